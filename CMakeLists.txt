@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.26)
+project(stillframe LANGUAGES C CXX)
+
+option(STILLFRAME_DEVELOPER "Build the tests and benchmarks, and fail on warnings" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(third_party/dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    -ffunction-sections -fdata-sections $<$<BOOL:${STILLFRAME_DEVELOPER}>:-Werror>)
+add_link_options(LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed)
+
+# A library of the sources under one top folder. Its headers are reached through a directory that
+# shows that folder alone, so a target can include only the layers that it links.
+function(stillframe_layer name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${name} STATIC ${sources})
+  set(headers ${PROJECT_BINARY_DIR}/include/${folder})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${headers}/${folder} SYMBOLIC)
+  target_include_directories(${name} PUBLIC ${headers})
+endfunction()
+
+stillframe_layer(stillframe_runtime runtime runtime/*.cc)
+target_link_libraries(stillframe_runtime
+  PUBLIC absl::inlined_vector absl::span absl::function_ref
+  PRIVATE stillframe_sleef Threads::Threads)
+
+stillframe_layer(stillframe_graph codegen codegen/graph/*.cc codegen/kernel/*.cc codegen/passes/*.cc)
+target_link_libraries(stillframe_graph
+  PUBLIC stillframe_runtime absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
+         absl::statusor absl::strings absl::str_format absl::cleanup)
+
+stillframe_layer(stillframe_codegen codegen codegen/llvm/*.cc codegen/targets/*.cc)
+target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillframe_llvm)
+
+stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
+target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)
+
+Python_add_library(_native MODULE WITH_SOABI python/native.cc)
+target_link_libraries(_native PRIVATE stillframe_frame_eval)
+install(TARGETS _native DESTINATION stillframe)
+
+if(STILLFRAME_DEVELOPER)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,209 @@
+// The graph IR: SSA values in a tree of regions. A value is visible to the nodes after its
+// definition in its region, and in the regions nested in those.
+//
+// Array operations mean what they do in NumPy: each reads its operands where it stands and makes a
+// fresh array or a view. Sizes are ordinary values, so two are known to be equal when they are the
+// same value.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "codegen/graph/layout.h"
+#include "codegen/graph/ops.h"
+#include "runtime/dtype.h"
+
+namespace stillframe::ir {
+
+struct Kernel;
+struct Node;
+struct Region;
+struct Value;
+
+using Values = absl::InlinedVector<Value*, 4>;
+using Attributes = absl::InlinedVector<int64_t, 2>;
+using Int128 = __int128;
+
+// Pointers and buffers exist only in lowered graphs, and arrays only in the others.
+enum class TypeKind : uint8_t { kScalar, kArray, kPointer, kBuffer };
+
+struct Type {
+  TypeKind kind = TypeKind::kScalar;
+  DType dtype = DType::kInt64;
+  Values shape;
+  Layout layout;
+
+  static Type Scalar(DType dtype) { return {TypeKind::kScalar, dtype, {}, {}}; }
+  static Type Pointer() { return {TypeKind::kPointer, DType::kInt64, {}, {}}; }
+  static Type Buffer() { return {TypeKind::kBuffer, DType::kInt64, {}, {}}; }
+  // Leaves the axes of length 1 out of the layout.
+  static Type Array(DType dtype, Values shape, const Layout& layout);
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  AxisSet UnitAxes() const;
+  bool IsCContiguous() const;
+  bool IsFortranContiguous() const;
+  // Whether one can stand for the other where control flow joins: they may differ only in sizes.
+  bool SameClassAs(const Type& other) const;
+
+  bool operator==(const Type&) const = default;
+};
+
+// The inclusive bounds of an integer or boolean value.
+struct Interval {
+  Int128 low;
+  Int128 high;
+
+  static Interval Of(DType dtype);
+  bool Within(const Interval& other) const { return low >= other.low && high <= other.high; }
+};
+
+// No array has a longer axis, since its bytes must be addressable.
+inline constexpr Interval kExtentRange = {0, INT64_MAX / 2};
+
+struct Value {
+  Type type;
+  Interval range = {0, 0};
+  Node* node = nullptr;      // Set if it is a node's result.
+  Region* region = nullptr;  // Set if it is a region's parameter.
+  Value* buffer = nullptr;   // Of a pointer: what it points into.
+  int64_t bits = 0;          // Of a constant: the integer, or the bits of a double.
+
+  DType dtype() const { return type.dtype; }
+  bool is_array() const { return type.kind == TypeKind::kArray; }
+  bool is_constant() const { return node == nullptr && region == nullptr; }
+  bool Is(int64_t integer) const { return is_constant() && !IsFloat(dtype()) && bits == integer; }
+  double AsDouble() const;
+};
+
+struct SourceLocation {
+  std::string file;
+  std::string function;
+  int line = 0;
+
+  auto operator<=>(const SourceLocation&) const = default;
+};
+
+// The values that the host needs in order to carry on from some point of the program. Control may
+// go back to that point: no memory has been written between it and a node that refers to it.
+struct Snapshot {
+  int id = 0;
+  std::vector<Value*> values;
+};
+
+enum class ExitKind : uint8_t {
+  kReturn,
+  kError,        // The program raises here, or computes something that the types cannot hold.
+  kSpeculation,  // A guess was wrong, and there is a general way to compile it.
+  kContinue,     // What follows is compiled when it is reached.
+  kLibraryCall,  // The host makes a call whose result's layout is known only afterwards.
+  kUnsupported,
+  kPoll,
+};
+
+struct Exit {
+  int id = 0;
+  ExitKind kind = ExitKind::kError;
+  std::string reason;
+  Snapshot* snapshot = nullptr;
+  int location = 0;
+};
+
+// An operation that can raise arithmetic errors. A fused kernel's site lists several.
+struct ErrorSource {
+  std::string name;
+  uint32_t errors = 0;
+  int location = 0;
+};
+struct ErrorSite {
+  std::vector<ErrorSource> sources;
+  int snapshot = 0;
+};
+
+struct Node {
+  Op op = Op::kExit;
+  Values operands;
+  Values results;
+  Attributes attributes;
+  std::string symbol;  // For an elementwise op, its name in warnings if that is not the op's.
+  absl::InlinedVector<Region*, 2> regions;
+  Node* target = nullptr;  // Of a break or a continue.
+  Exit* exit = nullptr;    // Where control goes if the node fails.
+  int site = -1;           // Among the graph's error sites.
+  std::shared_ptr<const Kernel> kernel;
+  bool fused = false;  // The array is never stored: each kernel that needs it computes it.
+  int location = 0;
+
+  Region* parent = nullptr;
+  int index = 0;  // Increases along the parent's nodes.
+
+  Value* result() const { return results.front(); }
+  bool IsMap() const { return IsElementwise(op) && result()->is_array(); }
+};
+
+struct Region {
+  Values parameters;
+  std::vector<Node*> nodes;
+  Node* parent = nullptr;
+
+  void Append(Node* node);
+  void SetNodes(std::vector<Node*> new_nodes);
+};
+
+class Graph {
+ public:
+  Graph() : body_(NewRegion(nullptr)) {}
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  // Its parameters are the inputs.
+  Region* body() const { return body_; }
+
+  Region* NewRegion(Node* parent);
+  Node* NewNode(Op op);
+  Value* AddParameter(Region* region, Type type);
+  Value* AddResult(Node* node, Type type);
+  Value* Constant(DType dtype, int64_t bits);
+  Snapshot* NewSnapshot(std::vector<Value*> values);
+  Exit* NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location);
+  int Locate(const SourceLocation& location);
+
+  size_t node_count() const { return nodes_.size(); }
+
+  // Indexed by their ids.
+  std::deque<Snapshot> snapshots;
+  std::deque<Exit> exits;
+  std::vector<SourceLocation> locations;
+  std::vector<ErrorSite> error_sites;
+
+ private:
+  Value* NewValue(Type type);
+
+  std::deque<Region> regions_;
+  std::deque<Node> nodes_;
+  std::deque<Value> values_;
+  std::map<std::pair<DType, int64_t>, Value*> constants_;
+  std::map<SourceLocation, int> location_ids_;
+  Region* body_;
+};
+
+// Visits nodes in program order, each before the nodes of its regions.
+void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit);
+
+// Visits what the node itself needs: its operands and the buffers that they point into, its
+// results' sizes, and its snapshot's values.
+void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit);
+
+// Whether `node` has always run when control reaches the end of `region`.
+bool DominatesEnd(const Node& node, const Region* region);
+
+// Whether `inner` is `outer` or lies inside it.
+bool Encloses(const Region* outer, const Region* inner);
+
+}  // namespace stillframe::ir

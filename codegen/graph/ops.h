@@ -1,0 +1,192 @@
+// The op table. Everything that lists operations is derived from it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "runtime/dtype.h"
+#include "runtime/math/fp_errors.h"
+
+namespace stillframe::ir {
+
+enum class OpClass : uint8_t {
+  // These work on scalars, or on arrays element by element, and fuse. A ufunc has NumPy's name.
+  kUfunc,
+  kPredicate,    // A ufunc whose result is boolean.
+  kElementwise,  // Not a ufunc.
+  // The result depends on the operands alone.
+  kPure,
+  // Reads memory or makes a fresh array: dropped if unused, but never shared.
+  kRead,
+  // Stays, and stays in order.
+  kEffect,
+  // Ends its region.
+  kTerminator,
+};
+
+inline constexpr int kVariadic = -1;
+
+// `cost` is for one float64 element of a vector, where an addition is 1. `errors` is what the
+// floating-point form can raise. `library` names the imported function, if one computes it.
+//
+// X(Op, name, arity, class, cost, errors, library)
+// clang-format off
+#define SF_OPS(X) \
+  X(Add,          "add",           2, kUfunc,       1,    kInvalid | kOverflow,     "") \
+  X(Subtract,     "subtract",      2, kUfunc,       1,    kInvalid | kOverflow,     "") \
+  X(Multiply,     "multiply",      2, kUfunc,       1,    kInvalid | kOverflow,     "") \
+  X(Divide,       "divide",        2, kUfunc,       12,   kAllFpErrors,             "") \
+  X(FloorDivide,  "floor_divide",  2, kUfunc,       300,  kAllFpErrors,             "floor_divide") \
+  X(Remainder,    "remainder",     2, kUfunc,       300,  kInvalid,                 "remainder") \
+  X(Fmod,         "fmod",          2, kUfunc,       300,  kInvalid,                 "fmod") \
+  X(Power,        "power",         2, kUfunc,       250,  kAllFpErrors,             "pow") \
+  X(Negative,     "negative",      1, kUfunc,       1,    0,                        "") \
+  X(Absolute,     "absolute",      1, kUfunc,       1,    0,                        "") \
+  X(Sign,         "sign",          1, kUfunc,       3,    0,                        "") \
+  X(Copysign,     "copysign",      2, kUfunc,       1,    0,                        "") \
+  X(Sqrt,         "sqrt",          1, kUfunc,       20,   kInvalid,                 "") \
+  X(Floor,        "floor",         1, kUfunc,       1,    0,                        "") \
+  X(Ceil,         "ceil",          1, kUfunc,       1,    0,                        "") \
+  X(Trunc,        "trunc",         1, kUfunc,       1,    0,                        "") \
+  X(Rint,         "rint",          1, kUfunc,       1,    0,                        "") \
+  X(Minimum,      "minimum",       2, kUfunc,       2,    0,                        "") \
+  X(Maximum,      "maximum",       2, kUfunc,       2,    0,                        "") \
+  X(And,          "bitwise_and",   2, kUfunc,       1,    0,                        "") \
+  X(Or,           "bitwise_or",    2, kUfunc,       1,    0,                        "") \
+  X(Xor,          "bitwise_xor",   2, kUfunc,       1,    0,                        "") \
+  X(Invert,       "invert",        1, kUfunc,       1,    0,                        "") \
+  X(LeftShift,    "left_shift",    2, kUfunc,       1,    0,                        "") \
+  X(RightShift,   "right_shift",   2, kUfunc,       1,    0,                        "") \
+  X(Exp,          "exp",           1, kUfunc,       30,   kOverflow,                "exp") \
+  X(Exp2,         "exp2",          1, kUfunc,       80,   kOverflow,                "exp2") \
+  X(Expm1,        "expm1",         1, kUfunc,       120,  kOverflow,                "expm1") \
+  X(Log,          "log",           1, kUfunc,       40,   kInvalid | kDivideByZero, "log") \
+  X(Log2,         "log2",          1, kUfunc,       100,  kInvalid | kDivideByZero, "log2") \
+  X(Log10,        "log10",         1, kUfunc,       100,  kInvalid | kDivideByZero, "log10") \
+  X(Log1p,        "log1p",         1, kUfunc,       100,  kInvalid | kDivideByZero, "log1p") \
+  X(Sin,          "sin",           1, kUfunc,       40,   kInvalid,                 "sin") \
+  X(Cos,          "cos",           1, kUfunc,       40,   kInvalid,                 "cos") \
+  X(Tan,          "tan",           1, kUfunc,       80,   kInvalid,                 "tan") \
+  X(Arcsin,       "arcsin",        1, kUfunc,       80,   kInvalid,                 "asin") \
+  X(Arccos,       "arccos",        1, kUfunc,       80,   kInvalid,                 "acos") \
+  X(Arctan,       "arctan",        1, kUfunc,       50,   0,                        "atan") \
+  X(Arctan2,      "arctan2",       2, kUfunc,       60,   0,                        "atan2") \
+  X(Sinh,         "sinh",          1, kUfunc,       100,  kOverflow,                "sinh") \
+  X(Cosh,         "cosh",          1, kUfunc,       100,  kOverflow,                "cosh") \
+  X(Tanh,         "tanh",          1, kUfunc,       50,   0,                        "tanh") \
+  X(Arcsinh,      "arcsinh",       1, kUfunc,       200,  0,                        "asinh") \
+  X(Arccosh,      "arccosh",       1, kUfunc,       200,  kInvalid,                 "acosh") \
+  X(Arctanh,      "arctanh",       1, kUfunc,       200,  kInvalid | kDivideByZero, "atanh") \
+  X(Cbrt,         "cbrt",          1, kUfunc,       150,  0,                        "cbrt") \
+  X(Hypot,        "hypot",         2, kUfunc,       150,  kOverflow,                "hypot") \
+  X(Equal,        "equal",         2, kPredicate,   1,    0,                        "") \
+  X(NotEqual,     "not_equal",     2, kPredicate,   1,    0,                        "") \
+  X(Less,         "less",          2, kPredicate,   1,    0,                        "") \
+  X(LessEqual,    "less_equal",    2, kPredicate,   1,    0,                        "") \
+  X(Greater,      "greater",       2, kPredicate,   1,    0,                        "") \
+  X(GreaterEqual, "greater_equal", 2, kPredicate,   1,    0,                        "") \
+  X(IsNan,        "isnan",         1, kPredicate,   1,    0,                        "") \
+  X(IsInf,        "isinf",         1, kPredicate,   1,    0,                        "") \
+  X(IsFinite,     "isfinite",      1, kPredicate,   1,    0,                        "") \
+  X(Signbit,      "signbit",       1, kPredicate,   1,    0,                        "") \
+  X(Select,       "select",        3, kElementwise, 1,    0,                        "") \
+  /* To the result's dtype; to the same one, it is a copy. */ \
+  X(Cast,         "cast",          1, kElementwise, 1,    0,                        "") \
+  \
+  /* Whether the integer operation would wrap. */ \
+  X(AddWraps,      "add_wraps",      2, kPure, 0, 0, "") \
+  X(SubtractWraps, "subtract_wraps", 2, kPure, 0, 0, "") \
+  X(MultiplyWraps, "multiply_wraps", 2, kPure, 0, 0, "") \
+  X(PowerWraps,    "power_wraps",    2, kPure, 0, 0, "") \
+  /* Its operand, which is known here to lie between the two attributes. */ \
+  X(Assume,        "assume",         1, kPure, 0, 0, "") \
+  /* The imported scalar function that the symbol names. */ \
+  X(CallMath,      "call_math",      kVariadic, kPure, 0, 0, "") \
+  \
+  /* See `ViewMap`. */ \
+  X(View,         "view",          kVariadic, kPure,   0, 0, "") \
+  /* A view of a C-contiguous array with another shape. */ \
+  X(Reshape,      "reshape",       1,         kPure,   0, 0, "") \
+  /* The attribute says whether it starts as zeros. */ \
+  X(New,          "new",           0,         kRead,   0, 0, "") \
+  /* The attributes are the combining op and a bit for each reduced axis. */ \
+  X(Reduce,       "reduce",        1,         kRead,   0, 0, "") \
+  /* Operands of one rank, at least 2, with equal batch axes. A vector's extra axis is dropped. */ \
+  X(Matmul,       "matmul",        2,         kRead,   0, kInvalid | kOverflow, "") \
+  /* (array, indices...) and (array, indices..., value), in bounds. */ \
+  X(GetElement,   "get_element",   kVariadic, kRead,   0, 0, "") \
+  X(SetElement,   "set_element",   kVariadic, kEffect, 0, 0, "") \
+  /* (target, source), as if the source were read in full first. */ \
+  X(Assign,       "assign",        2,         kEffect, 0, 0, "") \
+  \
+  /* Leaves by its exit unless the operand is true. */ \
+  X(Check,        "check",         1,         kEffect, 0, 0, "") \
+  /* If the operand is true, reports the errors in the attribute. */ \
+  X(ReportIf,     "report_if",     1,         kEffect, 0, 0, "") \
+  /* (first, second, result): reports the error, if any, of the op in the attribute. */ \
+  X(ReportResult, "report_result", 3,         kEffect, 0, 0, "") \
+  /* Lets the host run, if enough work has been done since the last time. */ \
+  X(Poll,         "poll",          0,         kEffect, 0, 0, "") \
+  \
+  /* Runs its region until a `break` to it, whose operands become its results. */ \
+  X(Block,        "block",         0,         kEffect,     0, 0, "") \
+  X(If,           "if",            1,         kTerminator, 0, 0, "") \
+  /* Its operands, and those of each `continue` to it, become its region's parameters. */ \
+  X(Loop,         "loop",          kVariadic, kTerminator, 0, 0, "") \
+  X(Break,        "break",         kVariadic, kTerminator, 0, 0, "") \
+  X(Continue,     "continue",      kVariadic, kTerminator, 0, 0, "") \
+  X(Exit,         "exit",          0,         kTerminator, 0, 0, "") \
+  \
+  /* These replace the array operations when the graph is lowered. Their operands are laid out */ \
+  /* as the runtime's function of the same name wants them. */ \
+  X(Allocate,     "allocate",      kVariadic, kRead,   0, 0, "") \
+  X(Launch,       "launch",        kVariadic, kEffect, 0, 0, "") \
+  X(CallMatmul,   "call_matmul",   kVariadic, kEffect, 0, 0, "") \
+  X(Retain,       "retain",        1,         kEffect, 0, 0, "") \
+  X(Release,      "release",       1,         kEffect, 0, 0, "") \
+  X(Data,         "data",          1,         kPure,   0, 0, "") \
+  X(Offset,       "offset",        2,         kPure,   0, 0, "") \
+  X(Load,         "load",          1,         kRead,   0, 0, "") \
+  X(Store,        "store",         2,         kEffect, 0, 0, "")
+// clang-format on
+
+enum class Op : uint8_t {
+#define SF_ENUMERATOR(op, ...) k##op,
+  SF_OPS(SF_ENUMERATOR)
+#undef SF_ENUMERATOR
+};
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  int arity;
+  OpClass op_class;
+  int cost;
+  uint32_t errors;
+  std::string_view library;
+};
+
+inline constexpr std::array kOps = {
+#define SF_ROW(op, name, arity, op_class, cost, errors, library) \
+  OpInfo{Op::k##op, name, arity, OpClass::op_class, cost, errors, library},
+    SF_OPS(SF_ROW)
+#undef SF_ROW
+};
+
+using stillframe::Info;
+constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
+constexpr bool IsUfunc(Op op) { return Info(op).op_class <= OpClass::kPredicate; }
+constexpr bool IsElementwise(Op op) { return Info(op).op_class <= OpClass::kElementwise; }
+
+// What an elementwise op can raise, given the dtypes of its last operand and its result.
+constexpr uint32_t PossibleErrors(Op op, DType operand, DType result) {
+  if (op == Op::kCast) {
+    if (IsFloat(operand) && IsInteger(result)) return kInvalid;
+    return operand == DType::kFloat64 && result == DType::kFloat32 ? kOverflow : 0;
+  }
+  if (IsFloat(operand)) return Info(op).errors;
+  if (op == Op::kFloorDivide) return kDivideByZero | kOverflow;
+  return op == Op::kRemainder || op == Op::kFmod ? kDivideByZero : 0;
+}
+
+}  // namespace stillframe::ir

@@ -1,0 +1,110 @@
+#include "codegen/kernel/kernel.h"
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace stillframe::ir {
+namespace {
+
+constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided"};
+
+std::string PrintStep(const Kernel::Step& step) {
+  switch (step.kind) {
+    case Kernel::Step::Kind::kConstant:
+      return PrintConstant(step.dtype, step.immediate);
+    case Kernel::Step::Kind::kScalar:
+      return absl::StrCat("scalar", step.immediate);
+    case Kernel::Step::Kind::kElement:
+      return absl::StrCat("array", step.immediate, "[...]");
+    default:
+      return absl::StrCat(std::string(Info(step.op).name), " $",
+                          absl::StrJoin(step.operands, ", $"));
+  }
+}
+
+}  // namespace
+
+int Kernel::InnerReducedLoops() const {
+  int count = 0;
+  while (count < rank && Contains(reduced_loops, rank - 1 - count)) ++count;
+  return count;
+}
+
+bool Kernel::Accumulates() const { return std::popcount(reduced_loops) > InnerReducedLoops(); }
+
+bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
+
+uint32_t Kernel::PossibleErrors() const {
+  const DType output = arrays[0].dtype;
+  uint32_t errors = combine.has_value() ? ir::PossibleErrors(*combine, output, output) : 0;
+  for (const Step& step : steps) {
+    if (step.kind != Step::Kind::kApply) continue;
+    errors |= ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype);
+  }
+  return errors;
+}
+
+int Kernel::Cost() const {
+  int cost = 0;  // In eighths, since a narrow type fills a vector with more elements.
+  for (const Array& array : arrays) {
+    cost += array.inner == InnerStride::kAny ? 128 : 3 * SizeOf(array.dtype);
+  }
+  for (const Step& step : steps) {
+    if (step.kind == Step::Kind::kApply) cost += Info(step.op).cost * SizeOf(step.dtype);
+  }
+  return (cost + 7) / 8;
+}
+
+int64_t IdentityBits(Op combine, DType dtype) {
+  const bool is_extremum = combine == Op::kMinimum || combine == Op::kMaximum;
+  const int neutral = combine == Op::kMultiply ? 1 : 0;
+  if (IsFloat(dtype)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (!is_extremum) return std::bit_cast<int64_t>(static_cast<double>(neutral));
+    return std::bit_cast<int64_t>(combine == Op::kMinimum ? kInfinity : -kInfinity);
+  }
+  if (!is_extremum) return neutral;
+  const int value_bits = dtype == DType::kBool ? 1 : (8 * SizeOf(dtype)) - IsSigned(dtype);
+  const auto largest = static_cast<int64_t>(~uint64_t{0} >> (64 - value_bits));
+  if (combine == Op::kMinimum) return largest;
+  return IsSigned(dtype) ? ~largest : 0;
+}
+
+std::string PrintConstant(DType dtype, int64_t bits) {
+  if (dtype == DType::kBool) return bits != 0 ? "true" : "false";
+  if (IsUnsigned(dtype)) return absl::StrCat(static_cast<uint64_t>(bits));
+  if (IsSigned(dtype)) return absl::StrCat(bits);
+  std::array<char, 32> digits;
+  std::string text(digits.data(),
+                   std::to_chars(digits.begin(), digits.end(), std::bit_cast<double>(bits)).ptr);
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+}
+
+std::string Print(const Kernel& kernel) {
+  std::string text = absl::StrCat("loops=", kernel.rank, " (");
+  for (size_t number = 0; number < kernel.arrays.size(); ++number) {
+    const Kernel::Array& array = kernel.arrays[number];
+    absl::StrAppend(&text, number == 0 ? "" : ", ", "array", number, ": ",
+                    kInnerStrideNames[static_cast<int>(array.inner)],
+                    array.may_overlap_output ? " may_overlap" : "");
+  }
+  text += ") {\n";
+  for (size_t number = 0; number < kernel.steps.size(); ++number) {
+    const Kernel::Step& step = kernel.steps[number];
+    absl::StrAppend(&text, "  $", number, ": ", std::string(Info(step.dtype).name), " = ",
+                    PrintStep(step), "\n");
+  }
+  text += "  array0[...] = ";
+  if (kernel.combine.has_value()) {
+    absl::StrAppend(&text, "reduce<", std::string(Info(*kernel.combine).name),
+                    " loops=", kernel.reduced_loops, "> ");
+  }
+  return absl::StrCat(text, "$", kernel.result, "\n}\n");
+}
+
+}  // namespace stillframe::ir

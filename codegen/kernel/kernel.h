@@ -1,0 +1,74 @@
+// The kernel IR: a rectangular loop nest with one output, free of any target. Its extents, pointers
+// and strides are arguments (see `runtime::KernelFunction`), so equal kernels share their code.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/graph/layout.h"
+#include "codegen/graph/ops.h"
+
+namespace stillframe::ir {
+
+// How an array moves along the innermost loop.
+enum class InnerStride : uint8_t { kUnit, kZero, kAny };
+
+struct Kernel {
+  struct Array {
+    DType dtype;
+    InnerStride inner;
+    bool may_overlap_output = false;
+
+    auto operator<=>(const Array&) const = default;
+  };
+
+  // One value of the loop body. Operands are earlier steps.
+  struct Step {
+    enum class Kind : uint8_t { kConstant, kScalar, kElement, kApply };
+
+    Kind kind;
+    DType dtype;
+    int64_t immediate = 0;  // A constant's bits, or the number of a scalar or of an array.
+    Op op = Op::kCast;
+    std::vector<int> operands = {};
+
+    auto operator<=>(const Step&) const = default;
+  };
+
+  int rank = 1;               // Loops, from the outermost.
+  std::vector<Array> arrays;  // The first is the output.
+  std::vector<DType> scalars;
+  std::vector<Step> steps;
+  int result = 0;  // The step that is stored or combined.
+
+  // A reduction combines the results along `reduced_loops`.
+  std::optional<Op> combine;
+  AxisSet reduced_loops = 0;
+
+  bool overwrites = false;      // The output existed before.
+  bool is_vector_copy = false;  // A plain assignment from one 1-D array to another.
+
+  // The innermost loops, if they are reduced, are combined in registers.
+  int InnerReducedLoops() const;
+  // Other reduced loops combine into the output, which must start as the identity.
+  bool Accumulates() const;
+  // Whether the elements must be combined strictly from first to last.
+  bool IsOrdered() const;
+
+  uint32_t PossibleErrors() const;
+  // Of one element, in the units of the op table.
+  int Cost() const;
+
+  auto operator<=>(const Kernel&) const = default;
+};
+
+// The bits, as in a constant, of the value that `combine` leaves others unchanged with.
+int64_t IdentityBits(Op combine, DType dtype);
+
+std::string PrintConstant(DType dtype, int64_t bits);
+std::string Print(const Kernel& kernel);
+
+}  // namespace stillframe::ir

@@ -1,0 +1,315 @@
+#include "codegen/llvm/elementwise.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "codegen/llvm/vector_math.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using ir::Op;
+using llvm::CmpInst;
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+Value* IntLike(const Value* like, int64_t number) {
+  return llvm::ConstantInt::get(like->getType(), number, number < 0);
+}
+
+Value* FloatLike(const Value* like, double number) {
+  return llvm::ConstantFP::get(like->getType(), number);
+}
+
+// The one value of all lanes, or null.
+Value* Uniform(Value* value) {
+  return value->getType()->isVectorTy() ? llvm::getSplatValue(value) : value;
+}
+
+CmpInst::Predicate PredicateOf(Op op, DType dtype) {
+  const auto pick = [dtype](auto real, auto with_sign, auto without_sign) {
+    if (IsFloat(dtype)) return real;
+    return IsSigned(dtype) ? with_sign : without_sign;
+  };
+  switch (op) {
+    case Op::kEqual:
+      return pick(CmpInst::FCMP_OEQ, CmpInst::ICMP_EQ, CmpInst::ICMP_EQ);
+    case Op::kNotEqual:
+      return pick(CmpInst::FCMP_UNE, CmpInst::ICMP_NE, CmpInst::ICMP_NE);
+    case Op::kLess:
+      return pick(CmpInst::FCMP_OLT, CmpInst::ICMP_SLT, CmpInst::ICMP_ULT);
+    case Op::kLessEqual:
+      return pick(CmpInst::FCMP_OLE, CmpInst::ICMP_SLE, CmpInst::ICMP_ULE);
+    case Op::kGreater:
+      return pick(CmpInst::FCMP_OGT, CmpInst::ICMP_SGT, CmpInst::ICMP_UGT);
+    default:
+      return pick(CmpInst::FCMP_OGE, CmpInst::ICMP_SGE, CmpInst::ICMP_UGE);
+  }
+}
+
+Value* Predicate(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
+  if (Info(op).arity == 2) return emit.CreateCmp(PredicateOf(op, dtype), a, b);
+  if (!IsFloat(dtype)) {
+    return emit.Splat(emit.getInt1(op == Op::kIsFinite), Emitter::LanesOf(a));
+  }
+  if (op == Op::kSignbit) return emit.CreateIsNeg(emit.BitsOf(a));
+  if (op == Op::kIsNan) return emit.CreateFCmpUNO(a, a);
+  Value* magnitude = emit.CreateUnaryIntrinsic(Intrinsic::fabs, a);
+  Value* infinity = llvm::ConstantFP::getInfinity(a->getType());
+  return emit.CreateFCmp(op == Op::kIsInf ? CmpInst::FCMP_OEQ : CmpInst::FCMP_ONE, magnitude,
+                         infinity);
+}
+
+// Out of range, C leaves the result open; this is what NumPy's loops give on x86.
+Value* FloatToInteger(Emitter& emit, Value* real, DType dtype, llvm::Type* type) {
+  const int bits = dtype == DType::kUInt32 ? 64 : std::max(32, 8 * SizeOf(dtype));
+  llvm::Type* wide = type->getWithNewBitWidth(bits);
+  if (dtype != DType::kUInt64) {
+    return emit.CreateTrunc(emit.CreateFreeze(emit.CreateFPToSI(real, wide)), type);
+  }
+  Value* is_high = emit.CreateFCmpOGE(real, FloatLike(real, 0x1p63));
+  Value* bias = emit.CreateSelect(is_high, FloatLike(real, 0x1p63), FloatLike(real, 0));
+  Value* low = emit.CreateFreeze(emit.CreateFPToSI(emit.CreateFSub(real, bias), wide));
+  return emit.CreateXor(low, emit.CreateShl(emit.CreateZExt(is_high, wide), 63));
+}
+
+Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
+  llvm::Type* type = value->getType()->getWithNewType(emit.TypeOf(to));
+  if (to == DType::kBool) {
+    return emit.CreateCmp(PredicateOf(Op::kNotEqual, from), value,
+                          llvm::Constant::getNullValue(value->getType()));
+  }
+  if (IsFloat(from)) {
+    if (!IsFloat(to)) return FloatToInteger(emit, value, to, type);
+    if (from == to) return value;
+    return to == DType::kFloat64 ? emit.CreateFPExt(value, type) : emit.CreateFPTrunc(value, type);
+  }
+  if (!IsFloat(to)) return emit.CreateIntCast(value, type, IsSigned(from));
+  if (from == DType::kBool) {
+    return emit.CreateSelect(value, llvm::ConstantFP::get(type, 1), llvm::ConstantFP::get(type, 0));
+  }
+  if (SizeOf(from) < 4) {
+    value = emit.CreateIntCast(value, value->getType()->getWithNewBitWidth(32), IsSigned(from));
+  } else if (IsUnsigned(from)) {
+    return emit.CreateUIToFP(value, type);
+  }
+  return emit.CreateSIToFP(value, type);
+}
+
+void NoteError(Emitter& emit, Value* lanes, uint32_t error) {
+  if (emit.software_errors == nullptr) return;
+  Value* found = emit.CreateSelect(emit.CreateIsNotNull(emit.LaneBits(lanes)), emit.getInt32(error),
+                                   emit.getInt32(0));
+  Value* so_far = emit.CreateLoad(emit.getInt32Ty(), emit.software_errors);
+  emit.CreateStore(emit.CreateOr(so_far, found), emit.software_errors);
+}
+
+// Neither a zero divisor nor the smallest integer over -1 may reach the hardware, which traps.
+Value* IntegerDivision(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
+  Value* zero = IntLike(a, 0);
+  Value* by_zero = emit.CreateICmpEQ(b, zero);
+  NoteError(emit, by_zero, kDivideByZero);
+  Value* unsafe = by_zero;
+  if (IsSigned(dtype)) {
+    Value* smallest =
+        llvm::ConstantInt::get(a->getType(), llvm::APInt::getSignedMinValue(8 * SizeOf(dtype)));
+    Value* wraps =
+        emit.CreateLogicalAnd(emit.CreateICmpEQ(b, IntLike(b, -1)), emit.CreateICmpEQ(a, smallest));
+    if (auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(Uniform(b));
+        constant == nullptr || constant->isMinusOne()) {
+      if (op == Op::kFloorDivide) NoteError(emit, wraps, kOverflow);
+      unsafe = emit.CreateOr(unsafe, wraps);
+    }
+  }
+  Value* divisor = emit.CreateSelect(unsafe, IntLike(b, 1), b);
+  Value* quotient = IsSigned(dtype) ? emit.CreateSDiv(a, divisor) : emit.CreateUDiv(a, divisor);
+  Value* remainder = emit.CreateSub(a, emit.CreateMul(quotient, divisor));
+  if (IsSigned(dtype) && op != Op::kFmod) {
+    Value* rounded_up = emit.CreateAnd(emit.CreateIsNotNull(remainder),
+                                       emit.CreateIsNeg(emit.CreateXor(remainder, divisor)));
+    quotient = emit.CreateAdd(quotient, emit.CreateSExt(rounded_up, a->getType()));
+    remainder = emit.CreateAdd(remainder, emit.CreateSelect(rounded_up, divisor, zero));
+  }
+  return op == Op::kFloorDivide ? emit.CreateSelect(by_zero, zero, quotient) : remainder;
+}
+
+Value* IntegerPower(Emitter& emit, Value* base, Value* exponent) {
+  if (const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(Uniform(exponent))) {
+    Value* result = IntLike(base, 1);
+    for (uint64_t bits = constant->getZExtValue(); bits != 0; bits >>= 1) {
+      if ((bits & 1) != 0) result = emit.CreateMul(result, base);
+      base = emit.CreateMul(base, base);
+    }
+    return result;
+  }
+  llvm::Type* type = base->getType();
+  const auto variable = [&](Value* start) {
+    Value* slot = emit.NewVariable(type);
+    emit.CreateStore(start, slot);
+    return slot;
+  };
+  Value* result = variable(IntLike(base, 1));
+  Value* square = variable(base);
+  Value* rest = variable(exponent);
+  const auto load = [&](Value* slot) { return emit.CreateLoad(type, slot); };
+  emit.While([&] { return emit.CreateIsNotNull(emit.LaneBits(emit.CreateIsNotNull(load(rest)))); },
+             [&] {
+               Value* odd = emit.CreateIsNotNull(emit.CreateAnd(load(rest), 1));
+               Value* factor = emit.CreateSelect(odd, load(square), IntLike(base, 1));
+               emit.CreateStore(emit.CreateMul(load(result), factor), result);
+               emit.CreateStore(emit.CreateMul(load(square), load(square)), square);
+               emit.CreateStore(emit.CreateLShr(load(rest), 1), rest);
+             });
+  return load(result);
+}
+
+// A count that is negative or too large shifts everything out.
+Value* Shift(Emitter& emit, Op op, DType dtype, Value* a, Value* count) {
+  Value* last_bit = IntLike(a, (8 * SizeOf(dtype)) - 1);
+  Value* in_range = emit.CreateICmpULE(count, last_bit);
+  count = emit.CreateSelect(in_range, count, last_bit);
+  if (op == Op::kRightShift && IsSigned(dtype)) return emit.CreateAShr(a, count);
+  Value* shifted = op == Op::kLeftShift ? emit.CreateShl(a, count) : emit.CreateLShr(a, count);
+  return emit.CreateSelect(in_range, shifted, IntLike(a, 0));
+}
+
+// Booleans count as unsigned integers of one bit, whose sum saturates.
+Value* IntegerOp(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
+  const bool is_signed = IsSigned(dtype);
+  switch (op) {
+    case Op::kAdd:
+      return dtype == DType::kBool ? emit.CreateOr(a, b) : emit.CreateAdd(a, b);
+    case Op::kSubtract:
+      return emit.CreateSub(a, b);
+    case Op::kMultiply:
+      return dtype == DType::kBool ? emit.CreateAnd(a, b) : emit.CreateMul(a, b);
+    case Op::kFloorDivide:
+    case Op::kRemainder:
+    case Op::kFmod:
+      return IntegerDivision(emit, op, dtype, a, b);
+    case Op::kPower:
+      return IntegerPower(emit, a, b);
+    case Op::kNegative:
+      return emit.CreateNeg(a);
+    case Op::kAbsolute:
+      return is_signed ? emit.CreateBinaryIntrinsic(Intrinsic::abs, a, emit.getFalse()) : a;
+    case Op::kSign: {
+      Value* nonzero = emit.CreateZExt(emit.CreateIsNotNull(a), a->getType());
+      return is_signed ? emit.CreateSelect(emit.CreateIsNeg(a), IntLike(a, -1), nonzero) : nonzero;
+    }
+    case Op::kMinimum:
+      return emit.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, a, b);
+    case Op::kMaximum:
+      return emit.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, a, b);
+    case Op::kAnd:
+      return emit.CreateAnd(a, b);
+    case Op::kOr:
+      return emit.CreateOr(a, b);
+    case Op::kXor:
+      return emit.CreateXor(a, b);
+    case Op::kInvert:
+      return emit.CreateNot(a);
+    case Op::kLeftShift:
+    case Op::kRightShift:
+      return Shift(emit, op, dtype, a, b);
+    default:  // Rounding.
+      return a;
+  }
+}
+
+// Exact, since the reciprocal of a power of two is.
+Value* Divide(Emitter& emit, Value* a, Value* b) {
+  if (const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantFP>(Uniform(b))) {
+    llvm::APFloat inverse = constant->getValue();
+    if (constant->getValue().getExactInverse(&inverse)) {
+      return emit.CreateFMul(a, llvm::ConstantFP::get(a->getType(), inverse));
+    }
+  }
+  return emit.CreateFDiv(a, b);
+}
+
+Value* Sqrt(Emitter& emit, Value* a) {
+  return emit.CallFloat(Intrinsic::sqrt, Intrinsic::experimental_constrained_sqrt, {a});
+}
+
+// Like NumPy, an array that is raised to one number looks for the exponents with an exact form.
+Value* FloatPower(Emitter& emit, DType dtype, Value* base, Value* exponent) {
+  const auto general = [&] { return EmitMathFunction(emit, Op::kPower, dtype, {base, exponent}); };
+  Value* uniform = Emitter::LanesOf(base) > 1 ? Uniform(exponent) : nullptr;
+  if (uniform == nullptr || llvm::isa<llvm::Constant>(uniform)) return general();
+  Value* result = emit.NewVariable(base->getType());
+  Value* handled = emit.getFalse();
+  const auto when = [&](double power, llvm::function_ref<Value*()> compute) {
+    Value* matches = emit.CreateFCmpOEQ(uniform, FloatLike(uniform, power));
+    handled = emit.CreateOr(handled, matches);
+    emit.If(matches, [&] { emit.CreateStore(compute(), result); });
+  };
+  when(1, [&] { return base; });
+  when(2, [&] { return emit.CreateFMul(base, base); });
+  when(0.5, [&] { return Sqrt(emit, base); });
+  when(-1, [&] { return emit.CreateFDiv(FloatLike(base, 1), base); });
+  emit.If(emit.CreateNot(handled), [&] { emit.CreateStore(general(), result); });
+  return emit.CreateLoad(base->getType(), result);
+}
+
+Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operands) {
+  Value* a = operands.front();
+  Value* b = operands.back();
+  switch (op) {
+    case Op::kAdd:
+      return emit.CreateFAdd(a, b);
+    case Op::kSubtract:
+      return emit.CreateFSub(a, b);
+    case Op::kMultiply:
+      return emit.CreateFMul(a, b);
+    case Op::kDivide:
+      return Divide(emit, a, b);
+    case Op::kPower:
+      return FloatPower(emit, dtype, a, b);
+    case Op::kNegative:
+      return emit.CreateFNeg(a);
+    case Op::kAbsolute:
+      return emit.CreateUnaryIntrinsic(Intrinsic::fabs, a);
+    case Op::kCopysign:
+      return emit.CreateBinaryIntrinsic(Intrinsic::copysign, a, b);
+    case Op::kSign: {
+      Value* zero = FloatLike(a, 0);
+      Value* unit = emit.CreateBinaryIntrinsic(Intrinsic::copysign, FloatLike(a, 1), a);
+      return emit.CreateSelect(emit.CreateFCmpONE(a, zero), unit,
+                               emit.CreateUnaryIntrinsic(Intrinsic::fabs, a));
+    }
+    case Op::kSqrt:
+      return Sqrt(emit, a);
+    case Op::kFloor:
+      return emit.CallFloat(Intrinsic::floor, Intrinsic::experimental_constrained_floor, {a});
+    case Op::kCeil:
+      return emit.CallFloat(Intrinsic::ceil, Intrinsic::experimental_constrained_ceil, {a});
+    case Op::kTrunc:
+      return emit.CallFloat(Intrinsic::trunc, Intrinsic::experimental_constrained_trunc, {a});
+    case Op::kRint:
+      return emit.CallFloat(Intrinsic::nearbyint, Intrinsic::experimental_constrained_nearbyint,
+                            {a});
+    case Op::kMinimum:
+    case Op::kMaximum: {
+      // A NaN wins, and the second of two zeros.
+      Value* beats = op == Op::kMinimum ? emit.CreateFCmpOLT(a, b) : emit.CreateFCmpOGT(a, b);
+      return emit.CreateSelect(emit.CreateOr(beats, emit.CreateFCmpUNO(a, a)), a, b);
+    }
+    default:
+      return EmitMathFunction(emit, op, dtype, operands);
+  }
+}
+
+}  // namespace
+
+Value* EmitElementwise(Emitter& emit, Op op, DType dtype, DType result,
+                       llvm::ArrayRef<Value*> operands) {
+  if (op == Op::kSelect) return emit.CreateSelect(operands[0], operands[1], operands[2]);
+  if (op == Op::kCast) return Cast(emit, operands[0], dtype, result);
+  if (Info(op).op_class == ir::OpClass::kPredicate) {
+    return Predicate(emit, op, dtype, operands.front(), operands.back());
+  }
+  if (IsFloat(dtype)) return FloatOp(emit, op, dtype, operands);
+  return IntegerOp(emit, op, dtype, operands.front(), operands.back());
+}
+
+}  // namespace stillframe::codegen

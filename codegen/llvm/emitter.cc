@@ -1,0 +1,162 @@
+#include "codegen/llvm/emitter.h"
+
+#include <llvm/IR/MDBuilder.h>
+
+#include <bit>
+
+namespace stillframe::codegen {
+
+llvm::Function* Emitter::BeginFunction(const llvm::Twine& name, llvm::Type* result,
+                                       llvm::ArrayRef<llvm::Type*> parameters) {
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
+                                          llvm::Function::InternalLinkage, name, module_);
+  function->setDoesNotThrow();
+  SetInsertPoint(llvm::BasicBlock::Create(getContext(), "", function));
+  return function;
+}
+
+llvm::BasicBlock* Emitter::NewBlock() {
+  return llvm::BasicBlock::Create(getContext(), "", GetInsertBlock()->getParent());
+}
+
+llvm::AllocaInst* Emitter::NewVariable(llvm::Type* type) {
+  const InsertPointGuard guard(*this);
+  llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+  SetInsertPoint(&entry, entry.begin());
+  return CreateAlloca(type);
+}
+
+llvm::Type* Emitter::TypeOf(DType dtype) {
+  return dtype == DType::kBool ? getInt1Ty() : MemoryTypeOf(dtype);
+}
+
+llvm::Type* Emitter::MemoryTypeOf(DType dtype) {
+  if (!IsFloat(dtype)) return getIntNTy(8 * SizeOf(dtype));
+  return dtype == DType::kFloat32 ? getFloatTy() : getDoubleTy();
+}
+
+llvm::Constant* Emitter::ConstantOf(DType dtype, int64_t bits) {
+  if (IsFloat(dtype)) return llvm::ConstantFP::get(TypeOf(dtype), std::bit_cast<double>(bits));
+  return llvm::ConstantInt::get(TypeOf(dtype), bits, IsSigned(dtype));
+}
+
+llvm::Value* Emitter::ToMemory(llvm::Value* value) {
+  if (!value->getType()->isIntOrIntVectorTy(1)) return value;
+  return CreateZExt(value, value->getType()->getWithNewBitWidth(8));
+}
+
+llvm::Value* Emitter::FromMemory(llvm::Value* value, DType dtype) {
+  return dtype == DType::kBool ? CreateIsNotNull(value) : value;
+}
+
+llvm::Value* Emitter::LoadScalar(DType dtype, llvm::Value* pointer) {
+  return FromMemory(CreateAlignedLoad(MemoryTypeOf(dtype), pointer, llvm::Align(1)), dtype);
+}
+
+void Emitter::StoreScalar(llvm::Value* value, llvm::Value* pointer) {
+  CreateAlignedStore(ToMemory(value), pointer, llvm::Align(1));
+}
+
+llvm::Value* Emitter::SlotAt(llvm::Value* slots, int64_t index) {
+  return CreateConstInBoundsGEP1_64(getInt64Ty(), slots, index);
+}
+
+int Emitter::LanesOf(const llvm::Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
+}
+
+llvm::Value* Emitter::Splat(llvm::Value* scalar, int lanes) {
+  return lanes == 1 ? scalar : CreateVectorSplat(lanes, scalar);
+}
+
+llvm::Value* Emitter::LaneBits(llvm::Value* mask) {
+  return CreateZExt(CreateBitCast(mask, getIntNTy(LanesOf(mask))), getInt64Ty());
+}
+
+llvm::Value* Emitter::BitsOf(llvm::Value* real) {
+  llvm::Type* type = real->getType();
+  return CreateBitCast(real, type->getWithNewType(getIntNTy(type->getScalarSizeInBits())));
+}
+
+llvm::Value* Emitter::CallFloat(llvm::Intrinsic::ID plain, llvm::Intrinsic::ID constrained,
+                                llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::Type* type = arguments[0]->getType();
+  if (!getIsFPConstrained()) return CreateIntrinsic(plain, {type}, arguments);
+  return CreateConstrainedFPCall(
+      llvm::Intrinsic::getOrInsertDeclaration(&module_, constrained, {type}), arguments);
+}
+
+llvm::FunctionCallee Emitter::Import(const llvm::Twine& name, llvm::Type* result,
+                                     llvm::ArrayRef<llvm::Type*> parameters) {
+  llvm::FunctionCallee callee =
+      module_.getOrInsertFunction(name.str(), llvm::FunctionType::get(result, parameters, false));
+  auto* function = llvm::cast<llvm::Function>(callee.getCallee());
+  function->setDoesNotThrow();
+  function->addFnAttr(llvm::Attribute::NonLazyBind);  // A call through the table, with no stub.
+  return callee;
+}
+
+llvm::CallInst* Emitter::CallImport(const llvm::Twine& name, llvm::Type* result,
+                                    llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::SmallVector<llvm::Type*> parameters;
+  for (const llvm::Value* argument : arguments) parameters.push_back(argument->getType());
+  return CreateCall(Import(name, result, parameters), arguments);
+}
+
+void Emitter::BranchRarely(llvm::Value* condition, llvm::BasicBlock* rare,
+                           llvm::BasicBlock* usual) {
+  CreateCondBr(condition, rare, usual, llvm::MDBuilder(getContext()).createUnlikelyBranchWeights());
+}
+
+void Emitter::If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely) {
+  llvm::BasicBlock* taken = NewBlock();
+  llvm::BasicBlock* after = NewBlock();
+  if (rarely) {
+    BranchRarely(condition, taken, after);
+  } else {
+    CreateCondBr(condition, taken, after);
+  }
+  SetInsertPoint(taken);
+  body();
+  CreateBr(after);
+  SetInsertPoint(after);
+}
+
+void Emitter::While(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body) {
+  llvm::BasicBlock* head = NewBlock();
+  CreateBr(head);
+  SetInsertPoint(head);
+  llvm::Value* repeats = condition();
+  llvm::BasicBlock* taken = NewBlock();
+  llvm::BasicBlock* after = NewBlock();
+  CreateCondBr(repeats, taken, after);
+  SetInsertPoint(taken);
+  body();
+  CreateBr(head);
+  SetInsertPoint(after);
+}
+
+llvm::Value* Emitter::For(llvm::Value* begin, llvm::Value* end, int64_t step,
+                          llvm::function_ref<void(llvm::Value*)> body) {
+  // Tested at the bottom, so that no pass has to rotate it.
+  llvm::BasicBlock* before = GetInsertBlock();
+  llvm::BasicBlock* head = NewBlock();
+  llvm::BasicBlock* after = NewBlock();
+  CreateCondBr(CreateICmpSLT(begin, end), head, after);
+  SetInsertPoint(head);
+  llvm::PHINode* index = CreatePHI(getInt64Ty(), 2);
+  index->addIncoming(begin, before);
+  body(index);
+  llvm::Value* next = CreateNSWAdd(index, getInt64(step));
+  llvm::BasicBlock* last = GetInsertBlock();
+  index->addIncoming(next, last);
+  CreateCondBr(CreateICmpSLT(next, end), head, after);
+  SetInsertPoint(after);
+  llvm::PHINode* stop = CreatePHI(getInt64Ty(), 2);
+  stop->addIncoming(begin, before);
+  stop->addIncoming(next, last);
+  return stop;
+}
+
+}  // namespace stillframe::codegen

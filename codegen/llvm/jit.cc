@@ -1,0 +1,66 @@
+#include "codegen/llvm/jit.h"
+
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+
+#include <atomic>
+
+#include "codegen/llvm/region_emitter.h"
+#include "runtime/imports.h"
+
+namespace stillframe::codegen {
+namespace {
+
+namespace orc = llvm::orc;
+
+struct Session {
+  Session()
+      : session(llvm::cantFail(orc::SelfExecutorProcessControl::Create(
+            nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
+        linker(session),
+        imports(session.createBareJITDylib("imports")) {
+    orc::SymbolMap symbols;
+    for (const runtime::Import& import : runtime::Imports()) {
+      symbols[session.intern(import.name)] = {orc::ExecutorAddr::fromPtr(import.address),
+                                              llvm::JITSymbolFlags::Exported};
+    }
+    llvm::cantFail(imports.define(orc::absoluteSymbols(std::move(symbols))));
+  }
+
+  orc::ExecutionSession session;
+  orc::ObjectLinkingLayer linker;
+  orc::JITDylib& imports;
+  std::atomic<uint64_t> regions_loaded = 0;
+};
+
+// Never destroyed: other threads may be in compiled code while the process exits.
+Session& TheSession() {
+  static auto* const session = new Session;
+  return *session;
+}
+
+absl::Status ToStatus(llvm::Error error) {
+  return absl::InternalError(llvm::toString(std::move(error)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(const std::string& object) {
+  Session& jit = TheSession();
+  orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));
+  std::unique_ptr<LoadedRegion> region(new LoadedRegion(library));
+  library.addToLinkOrder(jit.imports);
+  if (llvm::Error error = jit.linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
+    return ToStatus(std::move(error));
+  }
+  auto symbol = jit.session.lookup({&library}, kRegionSymbol);
+  if (!symbol) return ToStatus(symbol.takeError());
+  region->function_ = symbol->getAddress().toPtr<runtime::RegionFunction>();
+  return region;
+}
+
+LoadedRegion::~LoadedRegion() { llvm::consumeError(TheSession().session.removeJITDylib(library_)); }
+
+}  // namespace stillframe::codegen

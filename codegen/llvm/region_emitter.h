@@ -1,0 +1,17 @@
+// Emits a lowered graph as one function: a `runtime::RegionFunction`.
+#pragma once
+
+#include "codegen/graph/graph.h"
+#include "codegen/llvm/emitter.h"
+
+namespace stillframe::codegen {
+
+inline constexpr const char* kRegionSymbol = "sf.region";
+
+// Emits a `runtime::KernelFunction`. This is the part that differs between targets.
+using KernelEmitter = llvm::Function* (*)(llvm::Module&, VectorUnit, const ir::Kernel&);
+
+void EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
+                KernelEmitter emit_kernel);
+
+}  // namespace stillframe::codegen

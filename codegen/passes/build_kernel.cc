@@ -1,0 +1,273 @@
+#include "codegen/passes/build_kernel.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "codegen/graph/arrays.h"
+#include "codegen/kernel/kernel.h"
+
+namespace stillframe::ir {
+namespace {
+
+using Step = Kernel::Step;
+
+// The index along one axis of an array, in terms of the nest's axes.
+struct Index {
+  static constexpr int kFixed = -1;
+
+  Value* offset;
+  int nest_axis;
+  Value* step;
+  Value* extent;  // The nest axis's length as the nearest view spells it, or null.
+
+  auto operator<=>(const Index&) const = default;
+};
+using Indices = std::vector<Index>;
+
+// An array as the nest sees it: one stride and one extent for each of the nest's axes.
+struct Access {
+  Kernel::Array array;
+  Value* pointer;
+  Values strides;
+  Values extents;
+
+  bool SameElements(const Access& other) const {
+    return pointer == other.pointer && strides == other.strides && array.dtype == other.array.dtype;
+  }
+};
+
+class KernelBuilder {
+ public:
+  KernelBuilder(LoweredValues& values, const StoredArray& output, Exit* exit)
+      : values_(values), builder_(values.builder), output_(output), exit_(exit) {
+    for (size_t axis = 0; axis < output.shape.size(); ++axis) {
+      const bool moves = !output.shape[axis]->Is(1);
+      identity_.push_back({builder_.Int(0), moves ? static_cast<int>(axis) : Index::kFixed,
+                           builder_.Int(1), nullptr});
+    }
+    accesses_.push_back(AccessTo(output, identity_));
+    site_.snapshot = exit->snapshot->id;
+  }
+
+  void Store(const Node& map) {
+    kernel_.result = Compute(map, identity_);
+    Launch(map.result()->type.layout.order, 0);
+  }
+
+  void Assign(const Node& assignment) {
+    const Value* target = assignment.operands[0];
+    const Value* source = assignment.operands[1];
+    kernel_.overwrites = true;
+    kernel_.is_vector_copy = target->type.rank() == 1 && values_.arrays.contains(source);
+    kernel_.result = Evaluate(source, identity_);
+    Launch(LikeOrder(target->type.rank(), target->type.layout, target->type.UnitAxes()), 0);
+  }
+
+  Value* Reduce(const Node& reduction) {
+    Value* source = reduction.operands[0];
+    const DType dtype = source->dtype();
+    const auto combine = static_cast<Op>(reduction.attributes[0]);
+    const AxisSet axes = reduction.attributes[1] & ~source->type.UnitAxes();
+    kernel_.result = Evaluate(source, identity_);
+    NoteErrors(reduction.symbol.empty() ? "reduce" : reduction.symbol,
+               PossibleErrors(combine, dtype, dtype), reduction.location);
+    if (axes == 0) {
+      const int start = Add({Step::Kind::kConstant, dtype, IdentityBits(combine, dtype)});
+      kernel_.result = Add({Step::Kind::kApply, dtype, 0, combine, {start, kernel_.result}});
+    } else {
+      kernel_.combine = combine;
+    }
+    Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
+    if (output_.data != nullptr) return nullptr;
+    return builder_.graph().AddResult(launch, Type::Scalar(dtype));
+  }
+
+ private:
+  int Add(Step step) {
+    const auto [entry, added] = step_numbers_.emplace(step, kernel_.steps.size());
+    if (added) kernel_.steps.push_back(std::move(step));
+    return entry->second;
+  }
+
+  void NoteErrors(std::string name, uint32_t errors, int location) {
+    if (errors != 0) site_.sources.push_back({std::move(name), errors, location});
+  }
+
+  int Evaluate(const Value* value, const Indices& indices) {
+    if (!value->is_array()) return ReadScalar(values_.Scalar(value));
+    if (const auto stored = values_.arrays.find(value); stored != values_.arrays.end()) {
+      return ReadElement(stored->second, indices);
+    }
+    const Node& node = *value->node;
+    if (node.op == Op::kView) return Evaluate(node.operands[0], ThroughView(node, indices));
+    const std::pair key(value, indices);
+    if (const auto known = computed_.find(key); known != computed_.end()) return known->second;
+    const int step = Compute(node, indices);
+    computed_.emplace(key, step);
+    return step;
+  }
+
+  int Compute(const Node& map, const Indices& indices) {
+    std::vector<int> operands;
+    for (const Value* operand : map.operands) operands.push_back(Evaluate(operand, indices));
+    const DType from = map.operands.back()->dtype();
+    const DType dtype = map.result()->dtype();
+    if (map.op == Op::kCast && from == dtype) return operands[0];
+    NoteErrors(map.symbol.empty() ? std::string(Info(map.op).name) : map.symbol,
+               PossibleErrors(map.op, from, dtype), map.location);
+    return Add({Step::Kind::kApply, dtype, 0, map.op, std::move(operands)});
+  }
+
+  Indices ThroughView(const Node& view, const Indices& indices) {
+    const ViewMap map = ViewMap::Of(view);
+    Indices source;
+    for (const Value* offset : map.offsets) {
+      source.push_back({values_.Scalar(offset), Index::kFixed, builder_.Int(1), nullptr});
+    }
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      if (map.axes[axis].source_axis == ViewMap::kNewAxis) continue;
+      const Index& outer = indices[axis];
+      Index& inner = source[map.axes[axis].source_axis];
+      Value* step = values_.Scalar(map.axes[axis].step);
+      inner = {builder_.Add(inner.offset, builder_.Multiply(outer.offset, step)), outer.nest_axis,
+               builder_.Multiply(outer.step, step),
+               outer.extent != nullptr ? outer.extent : values_.Scalar(map.axes[axis].extent)};
+    }
+    return source;
+  }
+
+  Access AccessTo(const StoredArray& array, const Indices& indices) {
+    Access access = {{array.dtype, InnerStride::kAny},
+                     builder_.Int(0),
+                     Values(output_.shape.size(), builder_.Int(0)),
+                     output_.shape};
+    Values offsets;
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const Index& index = indices[axis];
+      offsets.push_back(index.offset);
+      if (index.nest_axis == Index::kFixed) continue;
+      access.strides[index.nest_axis] = builder_.Multiply(array.strides[axis], index.step);
+      access.extents[index.nest_axis] = index.extent != nullptr ? index.extent : array.shape[axis];
+    }
+    if (array.data != nullptr) access.pointer = values_.Address(array, offsets);
+    return access;
+  }
+
+  int ReadElement(const StoredArray& array, const Indices& indices) {
+    Access access = AccessTo(array, indices);
+    access.array.may_overlap_output =
+        kernel_.overwrites && array.MayOverlap(output_) && !access.SameElements(accesses_[0]);
+    // The output's own slot is not shared, since the runtime may point it at scratch memory.
+    auto found = std::find_if(accesses_.begin() + 1, accesses_.end(),
+                              [&](const Access& other) { return other.SameElements(access); });
+    if (found == accesses_.end()) found = accesses_.insert(found, std::move(access));
+    return Add({Step::Kind::kElement, array.dtype, found - accesses_.begin()});
+  }
+
+  int ReadScalar(Value* scalar) {
+    if (scalar->is_constant()) return Add({Step::Kind::kConstant, scalar->dtype(), scalar->bits});
+    const auto* found = std::ranges::find(scalars_, scalar);
+    const int64_t number = found - scalars_.begin();
+    if (found == scalars_.end()) {
+      scalars_.push_back(scalar);
+      kernel_.scalars.push_back(scalar->dtype());
+    }
+    return Add({Step::Kind::kScalar, scalar->dtype(), number});
+  }
+
+  bool RunsOnInto(int outer, int inner) {
+    return std::ranges::all_of(accesses_, [&](const Access& access) {
+      return access.strides[outer] ==
+             builder_.Multiply(access.strides[inner], access.extents[inner]);
+    });
+  }
+
+  // Neighbouring axes that every array walks as one become one loop, named by its innermost axis.
+  struct Loop {
+    int axis;
+    Value* extent;
+  };
+  std::vector<Loop> Collapse(const Axes& order, AxisSet reduced) {
+    std::vector<Loop> loops;
+    for (const int axis : order) {
+      Value* extent = output_.shape[axis];
+      if (extent->Is(1)) continue;
+      if (!loops.empty() && Contains(reduced, axis) == Contains(reduced, loops.back().axis) &&
+          RunsOnInto(loops.back().axis, axis)) {
+        loops.back() = {axis, builder_.Multiply(loops.back().extent, extent)};
+      } else {
+        loops.push_back({axis, extent});
+      }
+    }
+    return loops;
+  }
+
+  Node* Launch(const Axes& order, AxisSet reduced) {
+    const std::vector<Loop> loops = Collapse(order, reduced);
+    Values arguments;
+    for (const Loop& loop : loops) {
+      if (Contains(reduced, loop.axis)) kernel_.reduced_loops |= AxisBit(arguments.size());
+      arguments.push_back(loop.extent);
+    }
+    if (loops.empty()) arguments.push_back(builder_.Int(1));
+    kernel_.rank = static_cast<int>(arguments.size());
+    for (Access& access : accesses_) {
+      const int item_size = SizeOf(access.array.dtype);
+      arguments.push_back(access.pointer);
+      for (const Loop& loop : loops) arguments.push_back(access.strides[loop.axis]);
+      if (loops.empty()) arguments.push_back(builder_.Int(item_size));
+      if (arguments.back()->Is(item_size)) access.array.inner = InnerStride::kUnit;
+      if (arguments.back()->Is(0)) access.array.inner = InnerStride::kZero;
+      kernel_.arrays.push_back(access.array);
+    }
+    arguments.insert(arguments.end(), scalars_.begin(), scalars_.end());
+    if (kernel_.Accumulates()) FillWithIdentity(order);
+
+    Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));
+    launch->kernel = std::make_shared<const Kernel>(kernel_);
+    launch->exit = exit_;
+    launch->site = static_cast<int>(builder_.graph().error_sites.size());
+    builder_.graph().error_sites.push_back(site_);
+    return launch;
+  }
+
+  void FillWithIdentity(const Axes& order) {
+    StoredArray output = output_;
+    for (size_t axis = 0; axis < output.shape.size(); ++axis) {
+      if (output.strides[axis]->Is(0)) output.shape[axis] = builder_.Int(1);
+    }
+    KernelBuilder fill(values_, output, exit_);
+    fill.Add({Step::Kind::kConstant, output.dtype, IdentityBits(*kernel_.combine, output.dtype)});
+    fill.Launch(order, 0);
+  }
+
+  LoweredValues& values_;
+  Builder& builder_;
+  const StoredArray& output_;
+  Exit* exit_;
+  Indices identity_;
+  Kernel kernel_;
+  ErrorSite site_;
+  std::vector<Access> accesses_;
+  Values scalars_;
+  std::map<Step, int> step_numbers_;
+  std::map<std::pair<const Value*, Indices>, int> computed_;
+};
+
+}  // namespace
+
+Value* LaunchKernel(LoweredValues& values, const Node& root, const StoredArray& output,
+                    Exit* exit) {
+  KernelBuilder builder(values, output, exit);
+  if (root.op == Op::kReduce) return builder.Reduce(root);
+  if (root.op == Op::kAssign) {
+    builder.Assign(root);
+  } else {
+    builder.Store(root);
+  }
+  return nullptr;
+}
+
+}  // namespace stillframe::ir

@@ -1,0 +1,65 @@
+#include "codegen/targets/cpu/cpu_target.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/SubtargetFeature.h>
+
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/region_emitter.h"
+#include "codegen/targets/cpu/kernel_emitter.h"
+
+namespace stillframe::codegen::cpu {
+
+absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  const llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) return absl::InternalError(error);
+  llvm::SubtargetFeatures features;
+  if (cpu.empty()) {
+    for (const auto& [name, present] : llvm::sys::getHostCPUFeatures()) {
+      features.AddFeature(name, present);
+    }
+  }
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<Target>(
+      new Target(std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+          triple, cpu.empty() ? llvm::sys::getHostCPUName() : cpu, features.getString(), options,
+          llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less))));
+}
+
+Target::Target(std::unique_ptr<llvm::TargetMachine> machine) : machine_(std::move(machine)) {}
+Target::~Target() = default;
+
+bool Target::Has(const char* features) const {
+  return machine_->getMCSubtargetInfo()->checkFeatures(features);
+}
+
+std::string Target::cpu() const { return machine_->getTargetCPU().str(); }
+
+int Target::vector_bits() const {
+  if (Has("+avx512f,+avx512bw,+avx512dq,+avx512vl")) return 512;
+  return Has("+avx2,+fma") ? 256 : 128;
+}
+
+std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
+
+absl::StatusOr<std::string> Target::Compile(const ir::Graph& lowered) {
+  const std::scoped_lock lock(mutex_);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("stillframe", context);
+  module.setTargetTriple(machine_->getTargetTriple());
+  module.setDataLayout(machine_->createDataLayout());
+  EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
+  return GenerateObject(module, *machine_);
+}
+
+}  // namespace stillframe::codegen::cpu

@@ -1,0 +1,334 @@
+#include "codegen/targets/cpu/kernel_emitter.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "codegen/llvm/elementwise.h"
+
+namespace stillframe::codegen::cpu {
+namespace {
+
+using ir::InnerStride;
+using ir::Kernel;
+using llvm::Value;
+using Pointers = std::vector<Value*>;
+
+// Strided lanes are moved one by one, so more of them only lengthen the code.
+constexpr int kMostStridedLanes = 8;
+// A reduction this cheap is bound by the latency of combining unless it has several accumulators.
+constexpr int kCheapReductionCost = 24;
+constexpr int kAccumulators = 4;
+// As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
+constexpr int kSequentialTerms = 16;
+constexpr int kPairwiseLevels = 56;
+
+int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
+  if (kernel.IsOrdered() && kernel.InnerReducedLoops() > 0) return 1;
+  int widest = 1;
+  for (const Kernel::Step& step : kernel.steps) widest = std::max(widest, SizeOf(step.dtype));
+  const int lanes = unit.bits / 8 / widest;
+  const bool strided =
+      std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
+  return strided ? std::min(lanes, kMostStridedLanes) : lanes;
+}
+
+// The elements of one row that a vector covers.
+struct Span {
+  Value* first;
+  Value* count = nullptr;  // At least 1, and null if the vector is full.
+  Value* mask = nullptr;
+};
+
+class KernelEmitter {
+ public:
+  KernelEmitter(llvm::Module& module, VectorUnit unit, const Kernel& kernel)
+      : emit_(module, unit),
+        kernel_(kernel),
+        lanes_(ChooseLanes(kernel, unit)),
+        dtype_(kernel.arrays[0].dtype) {}
+
+  llvm::Function* Emit() {
+    llvm::Function* function =
+        emit_.BeginFunction("kernel", emit_.getInt32Ty(), {emit_.getPtrTy()});
+    function->addFnAttr(llvm::Attribute::StrictFP);
+    emit_.setIsFPConstrained(true);
+    emit_.setDefaultConstrainedRounding(llvm::RoundingMode::NearestTiesToEven);
+    emit_.software_errors = Variable(emit_.getInt32(0));
+    const Pointers pointers = ReadArguments(function->getArg(0));
+    const int inner_reduced = kernel_.InnerReducedLoops();
+    if (inner_reduced == 0) {
+      Nest(0, kernel_.rank - 1, pointers, [this](const Pointers& row) { MapRow(row); });
+    } else {
+      Nest(0, kernel_.rank - inner_reduced, pointers, [this](const Pointers& at) { Reduce(at); });
+    }
+    emit_.CreateRet(Read(emit_.software_errors));
+    return function;
+  }
+
+ private:
+  llvm::AllocaInst* Variable(Value* start) {
+    llvm::AllocaInst* variable = emit_.NewVariable(start->getType());
+    emit_.CreateStore(start, variable);
+    return variable;
+  }
+  Value* Read(llvm::AllocaInst* variable) {
+    return emit_.CreateLoad(variable->getAllocatedType(), variable);
+  }
+  Value* Int(int64_t number) { return emit_.getInt64(number); }
+  Value* Smaller(Value* a, Value* b) {
+    return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+  }
+
+  Pointers ReadArguments(Value* arguments) {
+    int64_t slot = 0;
+    const auto next = [&] { return emit_.SlotAt(arguments, slot++); };
+    const auto integers = [&] {
+      std::vector<Value*> values(kernel_.rank);
+      for (Value*& value : values) value = emit_.LoadScalar(DType::kInt64, next());
+      return values;
+    };
+    extents_ = integers();
+    Pointers pointers;
+    for (const Kernel::Array& array : kernel_.arrays) {
+      pointers.push_back(emit_.CreateLoad(emit_.getPtrTy(), next()));
+      strides_.push_back(integers());
+      if (array.inner == InnerStride::kUnit) strides_.back().back() = Int(SizeOf(array.dtype));
+    }
+    for (const DType dtype : kernel_.scalars) {
+      scalars_.push_back(emit_.Splat(emit_.LoadScalar(dtype, next()), lanes_));
+    }
+    return pointers;
+  }
+
+  // Runs the loops from `loop` up to `end`.
+  void Nest(int loop, int end, const Pointers& pointers,
+            llvm::function_ref<void(const Pointers&)> body) {
+    if (loop == end) return body(pointers);
+    emit_.For(Int(0), extents_[loop], 1, [&](Value* index) {
+      Pointers moved;
+      for (size_t array = 0; array < pointers.size(); ++array) {
+        moved.push_back(
+            emit_.CreatePtrAdd(pointers[array], emit_.CreateMul(index, strides_[array][loop])));
+      }
+      Nest(loop + 1, end, moved, body);
+    });
+  }
+
+  Span PartialSpan(Value* first, Value* end) {
+    if (lanes_ == 1) return {first};
+    Value* count = Smaller(emit_.CreateSub(end, first), Int(lanes_));
+    // No wider than the data, so that the mask fits in one register.
+    llvm::Type* narrow = emit_.getIntNTy(std::min(32, emit_.unit().bits / lanes_));
+    Value* numbers = emit_.CreateStepVector(llvm::FixedVectorType::get(narrow, lanes_));
+    return {first, count,
+            emit_.CreateICmpSLT(numbers, emit_.Splat(emit_.CreateTrunc(count, narrow), lanes_))};
+  }
+
+  Value* Address(const Pointers& row, size_t array, const Span& span, int lane = 0) {
+    Value* stride = strides_[array].back();
+    Value* address = emit_.CreatePtrAdd(row[array], emit_.CreateMul(span.first, stride));
+    if (lane == 0) return address;
+    Value* inside = Int(lane);
+    if (span.count != nullptr) {
+      inside = emit_.CreateSelect(emit_.CreateICmpSLT(inside, span.count), inside, Int(0));
+    }
+    return emit_.CreatePtrAdd(address, emit_.CreateMul(inside, stride));
+  }
+
+  Value* Load(const Pointers& row, size_t array, const Span& span) {
+    const auto [dtype, inner, may_overlap] = kernel_.arrays[array];
+    if (inner == InnerStride::kZero)
+      return emit_.Splat(emit_.LoadScalar(dtype, row[array]), lanes_);
+    if (lanes_ == 1) return emit_.LoadScalar(dtype, Address(row, array, span));
+    llvm::Type* item = emit_.MemoryTypeOf(dtype);
+    llvm::Type* vector = llvm::FixedVectorType::get(item, lanes_);
+    const auto load = [&](llvm::Type* type, int lane) {
+      return emit_.CreateAlignedLoad(type, Address(row, array, span, lane), llvm::Align(1));
+    };
+    Value* loaded = llvm::PoisonValue::get(vector);
+    if (inner == InnerStride::kAny) {
+      for (int lane = 0; lane < lanes_; ++lane) {
+        loaded = emit_.CreateInsertElement(loaded, load(item, lane), lane);
+      }
+    } else if (span.mask == nullptr) {
+      loaded = load(vector, 0);
+    } else {
+      loaded = emit_.CreateMaskedLoad(vector, Address(row, array, span), llvm::Align(1), span.mask,
+                                      emit_.Splat(load(item, 0), lanes_));
+    }
+    return emit_.FromMemory(loaded, dtype);
+  }
+
+  void Store(const Pointers& row, const Span& span, Value* value) {
+    value = emit_.ToMemory(value);
+    if (kernel_.arrays[0].inner != InnerStride::kUnit && lanes_ > 1) {
+      // A padding lane stores the first element again.
+      for (int lane = 0; lane < lanes_; ++lane) {
+        emit_.StoreScalar(emit_.CreateExtractElement(value, lane), Address(row, 0, span, lane));
+      }
+    } else if (span.mask == nullptr) {
+      emit_.CreateAlignedStore(value, Address(row, 0, span), llvm::Align(1));
+    } else {
+      emit_.CreateMaskedStore(value, Address(row, 0, span), llvm::Align(1), span.mask);
+    }
+  }
+
+  Value* EvaluateStep(const Kernel::Step& step, const std::vector<Value*>& earlier,
+                      const Pointers& row, const Span& span) {
+    switch (step.kind) {
+      case Kernel::Step::Kind::kConstant:
+        return emit_.Splat(emit_.ConstantOf(step.dtype, step.immediate), lanes_);
+      case Kernel::Step::Kind::kScalar:
+        return scalars_[step.immediate];
+      case Kernel::Step::Kind::kElement:
+        return Load(row, step.immediate, span);
+      default: {
+        llvm::SmallVector<Value*> operands;
+        for (const int operand : step.operands) operands.push_back(earlier[operand]);
+        return EmitElementwise(emit_, step.op, kernel_.steps[step.operands.back()].dtype,
+                               step.dtype, operands);
+      }
+    }
+  }
+
+  Value* Evaluate(const Pointers& row, const Span& span) {
+    std::vector<Value*> values;
+    for (const Kernel::Step& step : kernel_.steps) {
+      values.push_back(EvaluateStep(step, values, row, span));
+    }
+    return values[kernel_.result];
+  }
+
+  Value* Combine(Value* a, Value* b) {
+    return EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
+  }
+
+  void MapRow(const Pointers& row) {
+    const auto map = [&](const Span& span) {
+      Value* value = Evaluate(row, span);
+      if (kernel_.combine.has_value()) value = Combine(Load(row, 0, span), value);
+      Store(row, span, value);
+    };
+    Value* length = extents_.back();
+    Value* rest = emit_.For(Int(0), emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
+                            [&](Value* first) { map({first}); });
+    emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
+  }
+
+  Value* Identity() {
+    return emit_.Splat(emit_.ConstantOf(dtype_, IdentityBits(*kernel_.combine, dtype_)), lanes_);
+  }
+
+  // Combines the elements [begin, end) of a row, lane by lane, with `start`.
+  Value* ReduceRun(const Pointers& row, Value* begin, Value* end, Value* start) {
+    std::vector<llvm::AllocaInst*> sums = {Variable(start)};
+    while (std::ssize(sums) < Accumulators()) sums.push_back(Variable(Identity()));
+    const auto take = [&](llvm::AllocaInst* sum, const Span& span) {
+      Value* value = Evaluate(row, span);
+      if (span.mask != nullptr) value = emit_.CreateSelect(span.mask, value, Identity());
+      emit_.CreateStore(Combine(Read(sum), value), sum);
+    };
+    const int64_t stride = int64_t{lanes_} * Accumulators();
+    Value* rest =
+        emit_.For(begin, emit_.CreateSub(end, Int(stride - 1)), stride, [&](Value* first) {
+          for (int i = 0; i < Accumulators(); ++i) {
+            take(sums[i], {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))});
+          }
+        });
+    if (stride > 1) {
+      emit_.For(rest, end, lanes_, [&](Value* first) { take(sums[0], PartialSpan(first, end)); });
+    }
+    if (sums.size() == 1) return Read(sums[0]);
+    return Combine(Combine(Read(sums[0]), Read(sums[1])), Combine(Read(sums[2]), Read(sums[3])));
+  }
+
+  int Accumulators() const {
+    return lanes_ > 1 && kernel_.Cost() <= kCheapReductionCost ? kAccumulators : 1;
+  }
+
+  void ForEachReducedRow(const Pointers& at, llvm::function_ref<void(const Pointers&)> body) {
+    Nest(kernel_.rank - kernel_.InnerReducedLoops(), kernel_.rank - 1, at, body);
+  }
+
+  // The sums of short runs go on a stack, where equal numbers of them are added as in a binary
+  // counter, so the error grows with the logarithm of the length.
+  Value* PairwiseSum(const Pointers& at) {
+    llvm::Type* vector = Identity()->getType();
+    Value* stack = emit_.NewVariable(llvm::ArrayType::get(vector, kPairwiseLevels));
+    llvm::AllocaInst* depth = Variable(Int(0));
+    llvm::AllocaInst* runs = Variable(Int(0));
+    llvm::AllocaInst* sum = Variable(Identity());
+    const auto add = [&](llvm::AllocaInst* counter, int64_t amount) {
+      emit_.CreateStore(emit_.CreateAdd(Read(counter), Int(amount)), counter);
+    };
+    const auto top = [&] { return emit_.CreateGEP(vector, stack, Read(depth)); };
+    const auto pop = [&] {
+      add(depth, -1);
+      emit_.CreateStore(Combine(emit_.CreateLoad(vector, top()), Read(sum)), sum);
+    };
+    const int64_t run_length = int64_t{kSequentialTerms} * lanes_ * Accumulators();
+    ForEachReducedRow(at, [&](const Pointers& row) {
+      emit_.For(Int(0), extents_.back(), run_length, [&](Value* begin) {
+        Value* end = Smaller(emit_.CreateAdd(begin, Int(run_length)), extents_.back());
+        emit_.CreateStore(ReduceRun(row, begin, end, Identity()), sum);
+        llvm::AllocaInst* carries = Variable(Read(runs));
+        emit_.While([&] { return emit_.CreateTrunc(Read(carries), emit_.getInt1Ty()); },
+                    [&] {
+                      pop();
+                      emit_.CreateStore(emit_.CreateLShr(Read(carries), 1), carries);
+                    });
+        emit_.CreateStore(Read(sum), top());
+        add(depth, 1);
+        add(runs, 1);
+      });
+    });
+    emit_.If(emit_.CreateIsNotNull(Read(depth)), [&] { add(depth, -1); });  // `sum` is the top.
+    emit_.While([&] { return emit_.CreateIsNotNull(Read(depth)); }, pop);
+    return Read(sum);
+  }
+
+  Value* CombineLanes(Value* vector) {
+    if (lanes_ == 1) return vector;
+    for (int half = lanes_ / 2; half >= 1; half /= 2) {
+      // Every lane stays meaningful, so none can raise a flag that the result would not.
+      llvm::SmallVector<int> partners;
+      for (int lane = 0; lane < lanes_; ++lane) partners.push_back(lane ^ half);
+      vector = Combine(vector, emit_.CreateShuffleVector(vector, partners));
+    }
+    return emit_.CreateExtractElement(vector, uint64_t{0});
+  }
+
+  // Computes one element of the output.
+  void Reduce(const Pointers& at) {
+    Value* so_far = kernel_.Accumulates() ? emit_.LoadScalar(dtype_, at[0]) : nullptr;
+    Value* result = nullptr;
+    if (kernel_.combine == ir::Op::kAdd && IsFloat(dtype_)) {
+      result = PairwiseSum(at);
+    } else {
+      const bool carries_on = kernel_.IsOrdered() && so_far != nullptr;
+      llvm::AllocaInst* total = Variable(carries_on ? std::exchange(so_far, nullptr) : Identity());
+      ForEachReducedRow(at, [&](const Pointers& row) {
+        emit_.CreateStore(ReduceRun(row, Int(0), extents_.back(), Read(total)), total);
+      });
+      result = Read(total);
+    }
+    result = CombineLanes(result);
+    emit_.StoreScalar(so_far != nullptr ? Combine(so_far, result) : result, at[0]);
+  }
+
+  Emitter emit_;
+  const Kernel& kernel_;
+  int lanes_;
+  DType dtype_;
+  std::vector<Value*> extents_;
+  std::vector<std::vector<Value*>> strides_;
+  std::vector<Value*> scalars_;
+};
+
+}  // namespace
+
+llvm::Function* EmitKernel(llvm::Module& module, VectorUnit unit, const Kernel& kernel) {
+  return KernelEmitter(module, unit, kernel).Emit();
+}
+
+}  // namespace stillframe::codegen::cpu

@@ -1,0 +1,272 @@
+// Paths are followed in the order of their positions, so all that reach a place are there before
+// any goes on, and those with the same types become one.
+#include "frame_eval/capture/capture.h"
+
+#include <algorithm>
+#include <list>
+
+#include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/joins.h"
+#include "frame_eval/cpython/frame.h"
+
+namespace stillframe::capture {
+namespace {
+
+using cpython::kNoPosition;
+using trace::State;
+using trace::States;
+
+// Beyond these, a path is compiled when it is reached, as a region of its own.
+constexpr size_t kMostVersionsAtJoin = 8;
+constexpr int kMostVersionsOfLoop = 8;
+constexpr int kMostInstructions = 30'000;
+
+void Append(States& states, States more) { std::ranges::move(more, std::back_inserter(states)); }
+
+States Extract(States& states, absl::FunctionRef<bool(const State&)> wanted) {
+  States taken;
+  States rest;
+  for (State& state : states) (wanted(state) ? taken : rest).push_back(std::move(state));
+  states = std::move(rest);
+  return taken;
+}
+
+// Which of two states goes first. One that jumps back to a loop that it entered in the middle
+// waits for the rest of that loop's body.
+std::pair<int, int> Turn(const State& state) {
+  const int position = state.frame().position;
+  if (!state.jumped_back) return {2 * position, 0};
+  return {(2 * state.frame().bytecode().LoopEnd(position)) - 1, -position};
+}
+
+class Scheduler {
+ public:
+  explicit Scheduler(Tracer& tracer) : tracer_(tracer) {}
+
+  // Returns the states in which the innermost frame has returned.
+  States RunFrame(State entry) {
+    States states;
+    states.push_back(std::move(entry));
+    return RunSpan(std::move(states), kNoPosition, trace::kReturned);
+  }
+
+ private:
+  // Runs the states until each has left the positions after `begin` and before `end`.
+  States RunSpan(States pending, int begin, int end) {
+    States left;
+    while (true) {
+      Append(left, Extract(pending, [&](const State& state) {
+               return state.frame().position <= begin || state.frame().position >= end;
+             }));
+      if (pending.empty()) return left;
+      const std::pair turn = Turn(std::ranges::min(pending, {}, Turn));
+      for (State& state :
+           Meet(Extract(pending, [&](const State& other) { return Turn(other) == turn; }))) {
+        const bool heads_loop =
+            state.frame().bytecode().LoopEnd(state.frame().position) != kNoPosition;
+        Append(pending, heads_loop ? RunLoop(std::move(state)) : RunStraight(std::move(state)));
+      }
+    }
+  }
+
+  // Joins the states that are at one place with the same types.
+  States Meet(States states, ir::Region* scope = nullptr) {
+    if (states.size() == 1 && scope == nullptr) return states;
+    std::vector<States> groups;
+    for (State& state : states) {
+      state.machine.ForgetDeadValues(tracer_.terms.Empty());
+      auto group = std::ranges::find_if(groups, [&](States& known) {
+        return known[0].jumped_back == state.jumped_back &&
+               SameTypes(known[0].machine, state.machine);
+      });
+      (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
+    }
+    States joined;
+    for (States& group : groups) {
+      const int position = group[0].frame().position;
+      const auto versions = std::ranges::count(
+          joined, position, [](const State& state) { return state.frame().position; });
+      State state = Join(tracer_, std::move(group), scope);
+      if (std::cmp_less(versions, kMostVersionsAtJoin) || position == trace::kReturned) {
+        joined.push_back(std::move(state));
+      } else {
+        Postpone(std::move(state), "variables have many different types here");
+      }
+    }
+    return joined;
+  }
+
+  void Postpone(State state, const std::string& reason) {
+    tracer_.Begin(std::move(state));
+    tracer_.Abandon({ir::ExitKind::kContinue, reason});
+  }
+
+  // Runs one instruction, in each way that it can go, and any function that it inlines.
+  States Step(State state) {
+    const size_t depth = state.machine.frames.size();
+    States ready;
+    States done;
+    ready.push_back(std::move(state));
+    while (!ready.empty()) {
+      tracer_.Begin(std::move(ready.back()));
+      ready.pop_back();
+      ++instruction_count_;
+      States outcomes;
+      try {
+        Execute(tracer_);
+        outcomes = tracer_.End();
+      } catch (const trace::Stop& stop) {
+        outcomes = tracer_.Abandon(stop);
+      }
+      for (State& outcome : outcomes) {
+        if (outcome.cursor == nullptr) continue;
+        if (outcome.machine.frames.size() > depth) {
+          Append(done, RunCallee(std::move(outcome)));
+        } else {
+          (outcome.decisions.empty() ? done : ready).push_back(std::move(outcome));
+        }
+      }
+    }
+    return done;
+  }
+
+  States RunCallee(State entry) {
+    States returned = RunFrame(std::move(entry));
+    for (State& state : returned) {
+      const Term* result = state.frame().slots.front();
+      state.machine.frames.pop_back();
+      state.frame().slots.push_back(result);
+      ++state.frame().position;
+    }
+    return returned;
+  }
+
+  // Runs up to the next place where paths may part or meet.
+  States RunStraight(State state) {
+    while (true) {
+      if (instruction_count_ >= kMostInstructions) {
+        Postpone(std::move(state), "the function is very long");
+        return {};
+      }
+      const int next = state.frame().position + 1;
+      const bool may_meet =
+          next == state.frame().bytecode().size() || state.frame().bytecode().IsJumpTarget(next);
+      States states = Step(std::move(state));
+      if (may_meet || states.size() != 1 || states[0].frame().position != next) return states;
+      state = std::move(states[0]);
+    }
+  }
+
+  // One trip. States that come back to the head are left in `repeating`.
+  States RunBody(State head, States& repeating) {
+    const int begin = head.frame().position;
+    const int end = head.frame().bytecode().LoopEnd(begin);
+    States leaving = RunSpan(RunStraight(std::move(head)), begin, end);
+    Append(repeating, Extract(leaving, [begin](const State& state) {
+             return state.frame().position == begin;
+           }));
+    return leaving;
+  }
+
+  static bool IsForLoop(const State& state) {
+    return state.frame().instruction().opcode == cpython::Opcode::kForNext;
+  }
+
+  States RunLoop(State entry) {
+    States leaving;
+    if (IsForLoop(entry) && IteratesOverKnownItems(entry.frame().slots.back())) {
+      States repeating;
+      repeating.push_back(std::move(entry));
+      while (!repeating.empty()) {
+        for (State& head : Meet(std::exchange(repeating, {})))
+          Append(leaving, RunBody(std::move(head), repeating));
+      }
+      return leaving;
+    }
+    ir::Region* scope = entry.cursor->region;
+    entry.machine.ForgetDeadValues(tracer_.terms.Empty());
+    Versions versions;
+    std::vector<bool> varies = AssignedRoots(entry);
+    RunVersion(std::move(entry), std::move(varies), versions, leaving);
+    return Meet(std::move(leaving), scope);
+  }
+
+  struct Versions {
+    std::list<LoopVersion> enclosing;
+    int count = 0;
+  };
+
+  // A trip that changes a type is followed by another version of the loop, nested in this one so
+  // that it can come back. If none does, this one was just a peeled iteration.
+  void RunVersion(State entry, std::vector<bool> varies, Versions& versions, States& leaving) {
+    ++versions.count;
+    tracer_.Begin(
+        versions.enclosing.emplace_back(tracer_, std::move(entry), std::move(varies)).head());
+    tracer_.Poll();
+    States repeating;
+    Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
+    for (State& state : Meet(std::move(repeating))) {
+      state.machine.ForgetDeadValues(tracer_.terms.Empty());
+      std::vector<bool> must_vary = AssignedRoots(state);
+      const auto takes_it = [&](LoopVersion& version) {
+        return version.TryToContinue(tracer_, state, must_vary);
+      };
+      if (std::ranges::any_of(versions.enclosing, takes_it)) continue;
+      if (versions.count < kMostVersionsOfLoop) {
+        RunVersion(std::move(state), std::move(must_vary), versions, leaving);
+      } else {
+        Postpone(std::move(state), "variables keep changing their types in this loop");
+      }
+    }
+    versions.enclosing.pop_back();
+  }
+
+  // The roots that the loop at the state's position visibly changes.
+  static std::vector<bool> AssignedRoots(State& state) {
+    trace::Frame& frame = state.frame();
+    const cpython::Bytecode& bytecode = frame.bytecode();
+    std::vector<const Term**> assigned;
+    for (int slot = 0; slot < cpython::LocalSlotCount(bytecode.code()); ++slot) {
+      if (!bytecode.IsAssignedIn(frame.position, bytecode.LoopEnd(frame.position), slot)) continue;
+      const Term*& term = frame.slots[slot];
+      assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
+    }
+    if (IsForLoop(state)) assigned.push_back(&frame.slots.back());
+    std::vector<bool> varies;
+    for (const Term** root : state.machine.Roots())
+      varies.push_back(std::ranges::count(assigned, root) != 0);
+    return varies;
+  }
+
+  Tracer& tracer_;
+  int instruction_count_ = 0;
+};
+
+State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, const FrameView& view) {
+  trace::Frame frame = {&profile, tracer.inputs.Read({Source::Kind::kFunction}), position, {}};
+  const int locals = cpython::LocalSlotCount(profile.bytecode.code());
+  for (int slot = 0; slot < std::ssize(view.slots); ++slot) {
+    if (slot >= locals) {
+      frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
+    } else if (position == 0 && view.slots[slot] == nullptr) {
+      frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
+    } else if (profile.bytecode.IsLive(position, slot)) {
+      frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
+    } else {
+      frame.slots.push_back(tracer.inputs.Carry(slot));
+    }
+  }
+  return {.machine = {{frame}, {}}, .cursor = tracer.NewCursor(tracer.builder.region())};
+}
+
+}  // namespace
+
+trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
+                             trace::ProfileFinder find_profile) {
+  Tracer tracer(frame, find_profile,
+                [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
+  Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
+  return tracer.Finish();
+}
+
+}  // namespace stillframe::capture

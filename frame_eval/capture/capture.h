@@ -1,0 +1,12 @@
+// Captures a region: interprets a function's instructions over types, from any position, and builds
+// the graph of everything that can follow.
+#pragma once
+
+#include "frame_eval/trace/tracer.h"
+
+namespace stillframe::capture {
+
+trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
+                             trace::ProfileFinder find_profile);
+
+}  // namespace stillframe::capture

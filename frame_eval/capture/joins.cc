@@ -1,0 +1,200 @@
+#include "frame_eval/capture/joins.h"
+
+#include <algorithm>
+#include <map>
+
+#include "frame_eval/capture/instructions.h"
+
+namespace stillframe::capture {
+namespace {
+
+using ir::Value;
+using ir::Values;
+
+// Two such objects can be told apart by changing one, so they never share a variable.
+bool HasIdentity(const Term* term) {
+  return term->form == Form::kList || term->form == Form::kDict;
+}
+
+bool IsIterator(const Term* term) {
+  return term->form == Form::kRangeIterator || term->form == Form::kSequenceIterator;
+}
+
+bool SameType(const Term* first, const Term* second) {
+  if (first == second) return true;
+  if (first->form != second->form || HasIdentity(first)) return false;
+  if (first->form == Form::kInput) return first->input == second->input;
+  if (first->value != nullptr) {
+    return first->value->type.SameClassAs(second->value->type) &&
+           first->writeable == second->writeable;
+  }
+  if (IteratesOverKnownItems(first) && first->items[0]->value != second->items[0]->value)
+    return false;
+  return first->object == second->object && first->cell == second->cell &&
+         std::ranges::equal(first->items, second->items, SameType);
+}
+
+// Makes one term out of those that stand in the same place on each path.
+class Merger {
+ public:
+  Merger(Tracer& tracer, ir::Builder::Join join) : tracer_(tracer), join_(std::move(join)) {}
+
+  const Term* Merge(const Terms& terms) {
+    const Term*& merged = merged_terms_[terms];
+    if (merged != nullptr) return merged;
+    const Term* first = terms.front();
+    Term result = *first;
+    if (first->value != nullptr)
+      result.value =
+          MergeValues(Collect<Values>(terms, [](const Term* term) { return term->value; }));
+    for (size_t i = 0; i < result.items.size(); ++i) {
+      result.items[i] =
+          Merge(Collect<Terms>(terms, [i](const Term* term) { return term->items[i]; }));
+    }
+    const bool is_one_term = std::ranges::count(terms, first) == std::ssize(terms);
+    if (is_one_term && result.value == first->value && result.items == first->items)
+      return merged = first;
+    if (result.form != Form::kInput) result.input = -1;
+    return merged = tracer_.terms.Make(std::move(result));
+  }
+
+ private:
+  template <typename Result, typename Items, typename Part>
+  static Result Collect(const Items& items, Part part) {
+    Result parts;
+    for (const auto& item : items) parts.push_back(part(item));
+    return parts;
+  }
+
+  bool IsVisible(const Value* value) const {
+    const ir::Region* scope = join_.block->parent;
+    if (value->node != nullptr) return DominatesEnd(*value->node, scope);
+    return value->region == nullptr || Encloses(value->region, scope);
+  }
+
+  Value* MergeValues(const Values& values) {
+    Value* first = values.front();
+    if (std::ranges::count(values, first) == std::ssize(values) && IsVisible(first)) return first;
+    Value*& merged = merged_values_[values];
+    if (merged != nullptr) return merged;
+    ir::Type type = first->type;
+    for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+      type.shape[axis] = MergeValues(
+          Collect<Values>(values, [axis](const Value* value) { return value->type.shape[axis]; }));
+    }
+    merged = tracer_.builder.graph().AddResult(join_.block, std::move(type));
+    merged->range = first->range;
+    for (size_t path = 0; path < values.size(); ++path) {
+      join_.breaks[path]->operands.push_back(values[path]);
+      merged->range = {std::min(merged->range.low, values[path]->range.low),
+                       std::max(merged->range.high, values[path]->range.high)};
+    }
+    return merged;
+  }
+
+  Tracer& tracer_;
+  ir::Builder::Join join_;
+  std::map<Terms, const Term*> merged_terms_;
+  std::map<Values, Value*> merged_values_;
+};
+
+// The items that change as a loop goes round: of an iterator, only its position.
+size_t VaryingItems(const Term* term) {
+  if (HasIdentity(term)) return 0;
+  return IsIterator(term) ? 1 : term->items.size();
+}
+
+void AppendVaryingValues(const Term* term, Values& values) {
+  if (term->value != nullptr) {
+    std::ranges::copy_if(term->shape(), std::back_inserter(values),
+                         [](const Value* extent) { return !extent->Is(1); });
+    values.push_back(term->value);
+  }
+  for (size_t i = 0; i < VaryingItems(term); ++i) AppendVaryingValues(term->items[i], values);
+}
+
+// The same term with a parameter for each of the values above.
+const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
+  if (term->value == nullptr && VaryingItems(term) == 0) return term;
+  ir::Graph& graph = tracer.builder.graph();
+  Term result = *term;
+  result.input = -1;
+  if (term->value != nullptr) {
+    ir::Type type = term->value->type;
+    for (Value*& extent : type.shape) {
+      if (extent->Is(1)) continue;
+      extent = graph.AddParameter(body, extent->type);
+      extent->range = ir::kExtentRange;
+    }
+    result.value = graph.AddParameter(body, std::move(type));
+  }
+  for (size_t i = 0; i < VaryingItems(term); ++i)
+    result.items[i] = Parameterize(tracer, term->items[i], body);
+  return tracer.terms.Make(std::move(result));
+}
+
+}  // namespace
+
+bool SameTypes(trace::Machine& first, trace::Machine& second) {
+  return first.frames.back().position == second.frames.back().position &&
+         std::ranges::equal(
+             first.Roots(), second.Roots(),
+             [](const Term** left, const Term** right) { return SameType(*left, *right); });
+}
+
+trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
+  if (states.size() == 1 && scope == nullptr) return std::move(states.front());
+  Merger merger(tracer, tracer.JoinCursors(states, scope));
+  trace::State joined = states.front();
+  joined.cursor = tracer.NewCursor(tracer.builder.region());
+  std::vector<std::vector<const Term**>> roots;
+  for (trace::State& state : states) {
+    roots.push_back(state.machine.Roots());
+    if (scope != nullptr || state.checkpoint != joined.checkpoint) joined.checkpoint = nullptr;
+  }
+  size_t index = 0;
+  for (const Term** root : joined.machine.Roots()) {
+    Terms terms;
+    for (const std::vector<const Term**>& own : roots) terms.push_back(*own[index]);
+    *root = merger.Merge(terms);
+    ++index;
+  }
+  // A frame's function is no root, but it may be a term with values of its own.
+  for (trace::Frame& frame : joined.machine.frames)
+    frame.function = merger.Merge(Terms(states.size(), frame.function));
+  return joined;
+}
+
+LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> varies)
+    : head_(std::move(entry)), varies_(std::move(varies)) {
+  tracer.builder.SetRegion(head_.cursor->region);
+  loop_ = tracer.builder.Append(ir::Op::kLoop, {});
+  ir::Region* body = tracer.builder.graph().NewRegion(loop_);
+  const std::vector<const Term**> roots = head_.machine.Roots();
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (!varies_[i]) continue;
+    AppendVaryingValues(*roots[i], loop_->operands);
+    *roots[i] = Parameterize(tracer, *roots[i], body);
+  }
+  head_.cursor = tracer.NewCursor(body);
+  head_.checkpoint = nullptr;
+}
+
+bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector<bool>& must_vary) {
+  if (!SameTypes(head_.machine, state.machine)) return false;
+  const std::vector<const Term**> at_head = head_.machine.Roots();
+  const std::vector<const Term**> roots = state.machine.Roots();
+  Values values;
+  bool fits = true;
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (varies_[i]) AppendVaryingValues(*roots[i], values);
+    if (varies_[i] || *roots[i] != *at_head[i]) must_vary[i] = true;
+    fits = fits && (varies_[i] || *roots[i] == *at_head[i]);
+  }
+  if (!fits) return false;
+  tracer.builder.SetRegion(state.cursor->region);
+  tracer.builder.Append(ir::Op::kContinue, values)->target = loop_;
+  return true;
+}
+
+}  // namespace stillframe::capture

@@ -1,0 +1,35 @@
+// Where paths meet: after a branch, and at the head of a loop.
+#pragma once
+
+#include <vector>
+
+#include "frame_eval/trace/tracer.h"
+
+namespace stillframe::capture {
+
+// Whether the two are at one place with values of the same types, so that one piece of code can
+// serve both.
+bool SameTypes(trace::Machine& first, trace::Machine& second);
+
+// Joins states of the same types. With a `scope`, even a single one is brought out to that region.
+trace::State Join(trace::Tracer& tracer, trace::States states, ir::Region* scope = nullptr);
+
+// A loop, compiled for the types that it was entered with.
+class LoopVersion {
+ public:
+  // Opens the loop at the state's cursor. `varies` says which of the state's roots may change.
+  LoopVersion(trace::Tracer& tracer, trace::State entry, std::vector<bool> varies);
+
+  const trace::State& head() const { return head_; }
+
+  // Ends the state's path with a jump to the head, if it fits. If only the values of some roots
+  // stand in the way, marks them in `must_vary`.
+  bool TryToContinue(trace::Tracer& tracer, trace::State& state, std::vector<bool>& must_vary);
+
+ private:
+  ir::Node* loop_;
+  trace::State head_;
+  std::vector<bool> varies_;
+};
+
+}  // namespace stillframe::capture

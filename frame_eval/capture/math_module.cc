@@ -1,0 +1,133 @@
+// The `math` module. It calls the C library, as CPython does, and so gives the same bits.
+#include <numbers>
+
+#include "frame_eval/capture/instructions.h"
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/trace/arithmetic.h"
+#include "runtime/math/functions.h"
+
+namespace stillframe::capture {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+Values Floats(Tracer& tracer, const Call& call, size_t count) {
+  if (!call.keywords.empty() || call.positional.size() != count) {
+    trace::Unsupported("`" + call.name + "` with these arguments");
+  }
+  Values values;
+  for (const Term* argument : call.positional) {
+    argument = numpy::Unwrap(tracer, argument);
+    if (!argument->is_scalar()) trace::UnsupportedOn("`" + call.name + "` of", argument);
+    values.push_back(tracer.builder.Cast(argument->value, DType::kFloat64));
+  }
+  return values;
+}
+
+// Python raises where a NaN comes from numbers, or an infinity from finite ones.
+Value* Checked(Tracer& tracer, Value* result, const Values& arguments) {
+  ir::Builder& builder = tracer.builder;
+  Value* excused = builder.Bool(false);
+  for (Value* argument : arguments) {
+    Value* carried =
+        builder.And(builder.Apply(Op::kIsInf, {argument}), builder.Apply(Op::kIsInf, {result}));
+    excused = builder.Or(excused, builder.Or(builder.Apply(Op::kIsNan, {argument}), carried));
+  }
+  tracer.Check(builder.Or(builder.Apply(Op::kIsFinite, {result}), excused),
+               "a `math` function is out of its domain or range");
+  return result;
+}
+
+trace::Handler Library(const std::string& name, size_t arity) {
+  return [name, arity](Tracer& tracer, const Call& call) {
+    const Values x = Floats(tracer, call, arity);
+    return tracer.terms.Python(Checked(tracer, trace::CallMath(tracer.builder, name, x), x));
+  };
+}
+
+trace::Handler Primitive(Op op) {
+  return [op](Tracer& tracer, const Call& call) {
+    return tracer.terms.Python(tracer.builder.Apply(op, Floats(tracer, call, Info(op).arity)));
+  };
+}
+
+trace::Handler Scaled(double factor) {
+  return [factor](Tracer& tracer, const Call& call) {
+    return tracer.terms.Python(tracer.builder.Multiply(
+        Floats(tracer, call, 1)[0], tracer.builder.Float(DType::kFloat64, factor)));
+  };
+}
+
+trace::Handler Rounding(Op op) {
+  return [op](Tracer& tracer, const Call& call) {
+    Value* number = Floats(tracer, call, 1)[0];
+    const Term* argument = call.positional[0];
+    if (argument->is_python_scalar() && !IsFloat(argument->dtype()))
+      number = tracer.builder.Cast(argument->value, DType::kInt64);
+    // Of NumPy's scalars, only the one that is a Python float has `__trunc__`.
+    if (op == Op::kTrunc && !argument->is_python_scalar() &&
+        (argument->is_array() || argument->dtype() != DType::kFloat64)) {
+      trace::Fails("a NumPy scalar has no `__trunc__`");
+    }
+    return tracer.terms.Python(numpy::TruncateToInt(tracer, tracer.builder.Apply(op, {number})));
+  };
+}
+
+const Term* Sqrt(Tracer& tracer, const Call& call) {
+  ir::Builder& builder = tracer.builder;
+  Value* x = Floats(tracer, call, 1)[0];
+  tracer.Check(builder.Not(builder.Less(x, builder.Float(DType::kFloat64, 0))),
+               "`math.sqrt` of a negative number");
+  return tracer.terms.Python(builder.Apply(Op::kSqrt, {x}));
+}
+
+const Term* Log(Tracer& tracer, const Call& call) {
+  Terms logarithms;
+  for (Value* x : Floats(tracer, call, call.positional.size() == 2 ? 2 : 1)) {
+    logarithms.push_back(
+        tracer.terms.Python(Checked(tracer, trace::CallMath(tracer.builder, "log", {x}), {x})));
+  }
+  return logarithms.size() == 1 ? logarithms[0]
+                                : ApplyToNumbers(tracer, Operator::kDivide, logarithms);
+}
+
+const Term* Hypot(Tracer& tracer, const Call& call) {
+  Value* length = nullptr;
+  for (Value* x : Floats(tracer, call, call.positional.size() == 3 ? 3 : 2)) {
+    length = length == nullptr ? x : trace::CallMath(tracer.builder, "hypot", {length, x});
+  }
+  return tracer.terms.Python(length);
+}
+
+}  // namespace
+
+void AddMathModule(FunctionTable& table) {
+  const auto add = [&](const char* name, const trace::Handler& handler) {
+    table.Add("math", name, handler);
+  };
+  add("sqrt", Sqrt);
+  add("log", Log);
+  add("hypot", Hypot);
+  add("gamma", Library("tgamma", 1));
+  // The first entry for a function is the one that counts.
+#define SF_UNARY(name) add(#name, Library(#name, 1));
+#define SF_BINARY(name) add(#name, Library(#name, 2));
+  SF_UNARY_LIBM_FUNCTIONS(SF_UNARY)
+  SF_BINARY_LIBM_FUNCTIONS(SF_BINARY)
+#undef SF_UNARY
+#undef SF_BINARY
+  add("fabs", Primitive(Op::kAbsolute));
+  add("copysign", Primitive(Op::kCopysign));
+  add("isnan", Primitive(Op::kIsNan));
+  add("isinf", Primitive(Op::kIsInf));
+  add("isfinite", Primitive(Op::kIsFinite));
+  add("floor", Rounding(Op::kFloor));
+  add("ceil", Rounding(Op::kCeil));
+  add("trunc", Rounding(Op::kTrunc));
+  add("radians", Scaled(std::numbers::pi / 180));
+  add("degrees", Scaled(180 / std::numbers::pi));
+}
+
+}  // namespace stillframe::capture

@@ -1,0 +1,147 @@
+#include "frame_eval/cpython/bytecode.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "frame_eval/cpython/frame.h"
+
+namespace stillframe::cpython {
+namespace {
+
+// A function that uses one of these names may read any of its locals through its frame.
+constexpr std::array kFrameReaders = {"locals",     "vars",     "dir",       "eval",
+                                      "exec",       "super",    "_getframe", "currentframe",
+                                      "breakpoint", "set_trace"};
+
+void AddWords(const std::string& text, absl::flat_hash_set<std::string>& words) {
+  std::string word;
+  for (const char letter : text + " ") {
+    if (absl::ascii_isalnum(letter) || letter == '_' || !absl::ascii_isascii(letter)) {
+      word += letter;
+    } else if (!word.empty()) {
+      words.insert(std::exchange(word, {}));
+    }
+  }
+}
+
+}  // namespace
+
+Bytecode::Bytecode(PyCodeObject* code)
+    : code_(code),
+      instructions_(Decode(code)),
+      slot_count_(LocalSlotCount(code)),
+      words_per_set_((slot_count_ + 63) / 64) {
+  if (instructions_.empty()) instructions_.push_back({.opcode = Opcode::kUnsupported});
+  is_target_.resize(size());
+  assignments_.resize(slot_count_);
+  for (int position = 0; position < size(); ++position) {
+    const Instruction& instruction = instructions_[position];
+    if (instruction.target != kNoPosition) is_target_[instruction.target] = true;
+    if (instruction.opcode == Opcode::kStoreLocal || instruction.opcode == Opcode::kDeleteLocal ||
+        instruction.opcode == Opcode::kStoreInCell) {
+      assignments_[instruction.argument].push_back(position);
+    }
+  }
+  FindLoops();
+  FindRaises();
+  FindPinnedSlots();
+  FindLiveSlots();
+}
+
+bool Bytecode::IsLive(int position, int slot) const {
+  return pinned_[slot] ||
+         (live_[(position * words_per_set_) + (slot / 64)] >> (slot % 64) & 1) != 0;
+}
+
+bool Bytecode::IsAssignedIn(int begin, int end, int slot) const {
+  const auto first = std::ranges::lower_bound(assignments_[slot], begin);
+  return first != assignments_[slot].end() && *first < end;
+}
+
+std::vector<int> Bytecode::Successors(int position) const {
+  const Instruction& instruction = instructions_[position];
+  std::vector<int> successors;
+  if (instruction.target != kNoPosition) successors.push_back(instruction.target);
+  const bool falls_through = instruction.opcode != Opcode::kJump &&
+                             instruction.opcode != Opcode::kReturn &&
+                             instruction.opcode != Opcode::kRaise;
+  if (falls_through && position + 1 < size()) successors.push_back(position + 1);
+  return successors;
+}
+
+void Bytecode::FindLoops() {
+  loop_ends_.assign(size(), kNoPosition);
+  for (int position = 0; position < size(); ++position) {
+    const int target = instructions_[position].target;
+    if (target != kNoPosition && target <= position) loop_ends_[target] = position + 1;
+  }
+  // A `while` loop repeats its test at the bottom, but `continue` goes to the one at the top. That
+  // makes two loops which overlap, and the outer is stretched around the inner.
+  for (int start = size() - 1; start >= 0; --start) {
+    for (int inner = start + 1; inner < loop_ends_[start]; ++inner) {
+      loop_ends_[start] = std::max(loop_ends_[start], loop_ends_[inner]);
+    }
+  }
+}
+
+void Bytecode::FindRaises() {
+  always_raises_.resize(size());
+  for (int position = size() - 1; position >= 0; --position) {
+    const std::vector<int> successors = Successors(position);
+    always_raises_[position] =
+        successors.empty()
+            ? instructions_[position].opcode == Opcode::kRaise
+            : std::ranges::all_of(successors, [&](int next) { return always_raises_[next]; });
+  }
+}
+
+// Libraries such as numexpr and pandas look up the names in a string among their caller's locals.
+void Bytecode::FindPinnedSlots() {
+  bool reads_frame = false;
+  absl::flat_hash_set<std::string> quoted_words;
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.object == nullptr || !PyUnicode_CheckExact(instruction.object)) continue;
+    if (instruction.opcode == Opcode::kLoadConstant) {
+      AddWords(ToString(instruction.object), quoted_words);
+    } else {
+      reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
+    }
+  }
+  for (int slot = 0; slot < slot_count_; ++slot) {
+    pinned_.push_back(reads_frame || IsCellSlot(code_, slot) ||
+                      quoted_words.contains(ToString(SlotName(code_, slot))));
+  }
+}
+
+void Bytecode::FindLiveSlots() {
+  live_.assign(size() * words_per_set_, 0);
+  std::vector<uint64_t> live(words_per_set_);
+  const auto include = [&](int position) {
+    for (size_t word = 0; word < words_per_set_; ++word) {
+      live[word] |= live_[(position * words_per_set_) + word];
+    }
+  };
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (int position = size() - 1; position >= 0; --position) {
+      const Instruction& instruction = instructions_[position];
+      std::ranges::fill(live, 0);
+      std::ranges::for_each(Successors(position), include);
+      const uint64_t bit = uint64_t{1} << (instruction.argument % 64);
+      if (instruction.opcode == Opcode::kStoreLocal) {
+        live[instruction.argument / 64] &= ~bit;
+      } else if (instruction.opcode == Opcode::kLoadLocal ||
+                 instruction.opcode == Opcode::kDeleteLocal) {
+        live[instruction.argument / 64] |= bit;
+      }
+      if (instruction.handler != kNoPosition) include(instruction.handler);
+      const auto stored = live_.begin() + static_cast<ptrdiff_t>(position * words_per_set_);
+      changed |= !std::equal(live.begin(), live.end(), stored);
+      std::ranges::copy(live, stored);
+    }
+  }
+}
+
+}  // namespace stillframe::cpython

@@ -1,0 +1,49 @@
+// A code object's instructions, and what can be told from them without running them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "frame_eval/cpython/instruction.h"
+
+namespace stillframe::cpython {
+
+class Bytecode {
+ public:
+  // The code object outlives this.
+  explicit Bytecode(PyCodeObject* code);
+
+  PyCodeObject* code() const { return code_; }
+  int size() const { return static_cast<int>(instructions_.size()); }
+  const Instruction& operator[](int position) const { return instructions_[position]; }
+
+  bool IsJumpTarget(int position) const { return is_target_[position]; }
+  // One past the last instruction of the loop that starts here, or `kNoPosition`. Loops nest.
+  int LoopEnd(int position) const { return loop_ends_[position]; }
+  // Whether every path from here ends in `raise`.
+  bool AlwaysRaises(int position) const { return always_raises_[position]; }
+
+  // Whether the slot may be read from this position on, by an exception handler too.
+  bool IsLive(int position, int slot) const;
+  bool IsAssignedIn(int begin, int end, int slot) const;
+
+ private:
+  std::vector<int> Successors(int position) const;
+  void FindLoops();
+  void FindRaises();
+  void FindPinnedSlots();
+  void FindLiveSlots();
+
+  PyCodeObject* code_;
+  std::vector<Instruction> instructions_;
+  int slot_count_;
+  std::vector<bool> is_target_;
+  std::vector<int> loop_ends_;
+  std::vector<bool> always_raises_;
+  std::vector<bool> pinned_;  // Live everywhere.
+  size_t words_per_set_;
+  std::vector<uint64_t> live_;
+  std::vector<std::vector<int>> assignments_;  // For each slot, in order.
+};
+
+}  // namespace stillframe::cpython

@@ -1,0 +1,77 @@
+#include "frame_eval/guards/array_class.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ranges>
+
+#include "codegen/graph/graph.h"
+
+namespace stillframe {
+namespace {
+
+ir::AxisSet UnitAxes(PyArrayObject* array) {
+  ir::AxisSet axes = 0;
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    if (PyArray_DIM(array, axis) == 1) axes |= ir::AxisBit(axis);
+  }
+  return axes;
+}
+
+bool HasElements(PyArrayObject* array) {
+  const npy_intp* shape = PyArray_DIMS(array);
+  return std::count(shape, shape + PyArray_NDIM(array), 0) == 0;
+}
+
+}  // namespace
+
+std::optional<ArrayClass> ArrayClass::Of(PyArrayObject* array) {
+  const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(array));
+  if (!dtype.has_value()) return std::nullopt;
+  ArrayClass result = {
+      *dtype, PyArray_NDIM(array), UnitAxes(array), {}, (PyArray_ISWRITEABLE(array) != 0)};
+  ir::Axes& order = result.layout.order;
+  const bool has_elements = HasElements(array);
+  for (const int axis : ir::Without(ir::COrder(result.rank), result.unit_axes)) {
+    if (PyArray_DIM(array, axis) > ir::kExtentRange.high) return std::nullopt;
+    if (has_elements && PyArray_STRIDE(array, axis) == 0) {
+      result.writeable = false;
+    } else {
+      order.push_back(axis);
+    }
+  }
+  if (!has_elements || order.empty()) return result;
+
+  const auto distance = [array](int axis) { return std::abs(PyArray_STRIDE(array, axis)); };
+  std::ranges::sort(order, [&](int left, int right) {
+    return std::pair(-distance(left), left) < std::pair(-distance(right), right);
+  });
+  bool contiguous = true;
+  int64_t bytes =
+      SizeOf(*dtype);  // From the first element of the inner axes to the end of the last.
+  for (const int axis : std::views::reverse(order)) {
+    contiguous = contiguous && PyArray_STRIDE(array, axis) == bytes;
+    if (distance(axis) < bytes) result.writeable = false;
+    bytes += distance(axis) * (PyArray_DIM(array, axis) - 1);
+  }
+  if (!contiguous) {
+    const bool unit_inner = PyArray_STRIDE(array, order.back()) == SizeOf(*dtype);
+    result.layout.packing = unit_inner ? ir::Packing::kUnitInner : ir::Packing::kStrided;
+  }
+  return result;
+}
+
+bool ArrayClass::Includes(PyArrayObject* array) const {
+  if (PyArray_NDIM(array) != rank || UnitAxes(array) != unit_axes) return false;
+  if (PyArray_DESCR(array) != DescrOf(dtype) && DTypeOf(PyArray_DESCR(array)) != dtype)
+    return false;
+  const bool is_c_class = layout.packing == ir::Packing::kContiguous &&
+                          std::ssize(layout.order) + std::popcount(unit_axes) == rank &&
+                          std::ranges::is_sorted(layout.order);
+  // An empty array has every layout.
+  if ((is_c_class && PyArray_IS_C_CONTIGUOUS(array)) || !HasElements(array)) {
+    return (PyArray_ISWRITEABLE(array) != 0) == writeable;
+  }
+  return Of(array) == *this;
+}
+
+}  // namespace stillframe

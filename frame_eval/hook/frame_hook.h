@@ -1,0 +1,36 @@
+// The PEP 523 hook. It is installed only while some thread expects a frame: left in place, it would
+// slow every Python call and make deep recursion use the C stack.
+#pragma once
+
+#include "frame_eval/cpython/frame.h"
+
+namespace stillframe {
+
+// While one is alive, the new frames of this thread that it wants go to it instead of to the
+// interpreter. They nest, and the innermost alone is asked.
+class FrameInterceptor {
+ public:
+  FrameInterceptor();
+  FrameInterceptor(const FrameInterceptor&) = delete;
+  FrameInterceptor& operator=(const FrameInterceptor&) = delete;
+  virtual ~FrameInterceptor();
+
+  // Runs a frame as if there were no hook of ours.
+  static PyObject* Interpret(cpython::Frame frame);
+
+ protected:
+  virtual bool Wants(PyCodeObject* code) const = 0;
+  virtual PyObject* Run(cpython::Frame frame) = 0;
+
+  void Arm();
+  void Disarm();
+
+ private:
+  static PyObject* Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing);
+
+  PyThreadState* thread_;
+  FrameInterceptor* outer_;
+  bool armed_ = false;
+};
+
+}  // namespace stillframe

@@ -1,0 +1,14 @@
+// A call through a wrapper uses the C stack, which a plain Python call does not. So that recursion
+// goes as deep as it would undecorated, the call moves to a new stack when the present one runs
+// low.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "frame_eval/support/python.h"
+
+namespace stillframe {
+
+bool StackIsLow();
+PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
+
+}  // namespace stillframe

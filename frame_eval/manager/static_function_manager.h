@@ -1,0 +1,60 @@
+// The one place that maps code objects to what has been compiled for them. The GIL guards it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "frame_eval/manager/variant.h"
+
+namespace stillframe {
+
+struct Stats {
+  int64_t calls = 0;
+  int64_t compiled_calls = 0;
+  int64_t hand_backs = 0;
+  int64_t compilations = 0;
+};
+
+class StaticFunctionManager {
+ public:
+  static StaticFunctionManager& Instance();
+
+  // For a frame from the hook and for a callee met during capture alike. It lives as long as the
+  // code object does.
+  trace::CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
+
+  // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
+  // if the position has had all the variants that it may.
+  Variant* VariantFor(PyCodeObject* code, int position, const FrameView& frame,
+                      LoadedInputs& inputs, Stats& stats);
+
+  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame);
+
+  // How many code objects have an entry.
+  int64_t entry_count() const { return entry_count_; }
+
+ private:
+  // Variants stay until their code object dies, since a call may be running them.
+  struct Variants {
+    std::vector<std::unique_ptr<Variant>> all;
+    size_t last_used = 0;
+    bool closed = false;
+  };
+  struct Entry {
+    explicit Entry(PyCodeObject* code) : profile(code) {}
+
+    trace::CodeProfile profile;
+    std::map<int, Variants> by_position;
+  };
+
+  StaticFunctionManager();
+  Entry& EntryFor(PyCodeObject* code);
+  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame);
+
+  Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
+  int64_t entry_count_ = 0;
+};
+
+}  // namespace stillframe

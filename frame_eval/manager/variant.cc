@@ -1,0 +1,134 @@
+#include "frame_eval/manager/variant.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "codegen/graph/printer.h"
+#include "codegen/passes/pipeline.h"
+#include "codegen/targets/cpu/cpu_target.h"
+#include "frame_eval/support/log.h"
+
+namespace stillframe {
+namespace {
+
+using codegen::cpu::Target;
+using ir::Op;
+
+// Guarded by the GIL, and never destroyed.
+Target* target = nullptr;
+
+absl::StatusOr<Target*> TheTarget() {
+  if (target == nullptr && !SelectCpu(""))
+    return absl::InternalError("LLVM does not know this processor");
+  return target;
+}
+
+void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_finish) {
+  for (const ir::Node* node : region.nodes) {
+    const bool is_arithmetic = IsElementwise(node->op) || node->op == Op::kCallMath;
+    variant.computes |= is_arithmetic || node->op == Op::kContinue || node->op == Op::kReduce ||
+                        node->op == Op::kMatmul || node->op == Op::kNew ||
+                        node->op == Op::kAssign || node->op == Op::kSetElement ||
+                        node->op == Op::kGetElement || node->op == Op::kView ||
+                        node->op == Op::kReshape || node->op == Op::kIf;
+    if (node->exit != nullptr) {
+      const ir::ExitKind kind = node->exit->kind;
+      if (in_loop) variant.snapshot_is_in_loop[node->exit->snapshot->id] = true;
+      if (kind == ir::ExitKind::kUnsupported) {
+        variant.unsupported_exit =
+            std::min(node->exit->id, variant.unsupported_exit.value_or(INT_MAX));
+      }
+      may_finish |= node->op == Op::kExit && kind != ir::ExitKind::kUnsupported &&
+                    kind != ir::ExitKind::kError;
+    }
+    for (const ir::Region* inner : node->regions)
+      Survey(*inner, in_loop || node->op == Op::kLoop, variant, may_finish);
+  }
+}
+
+// A region that always ends in the interpreter is worth compiling only for its loops and kernels.
+bool HasBulkWork(const ir::Graph& lowered) {
+  bool found = false;
+  Walk(*lowered.body(), [&](const ir::Node* node) {
+    found |= node->op == Op::kLaunch || node->op == Op::kContinue;
+  });
+  return found;
+}
+
+absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& name) {
+  const bool dumps = LogEnabled(LogLevel::kDebug);
+  const auto lowered = ir::RunPasses(graph, [&](std::string_view pass, const ir::Graph& result) {
+    if (dumps)
+      Log(LogLevel::kDebug, absl::StrCat(name, " after ", std::string(pass), ":\n", Print(result)));
+  });
+  if (!lowered.ok()) return lowered.status();
+  bool may_finish = false;
+  Survey(*graph.body(), false, variant, may_finish);
+  if (!may_finish && !HasBulkWork(**lowered)) return absl::OkStatus();
+
+  variant.error_sites = (*lowered)->error_sites;
+  for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
+    variant.output_count = std::max(variant.output_count, snapshot.values.size());
+  }
+  const absl::StatusOr<Target*> cpu = TheTarget();
+  if (!cpu.ok()) return cpu.status();
+  const absl::StatusOr<std::string> object = (*cpu)->Compile(**lowered);
+  if (!object.ok()) return object.status();
+  auto loaded = codegen::LoadedRegion::Load(*object);
+  if (loaded.ok()) variant.code = *std::move(loaded);
+  return loaded.status();
+}
+
+}  // namespace
+
+std::string Variant::Describe(const VariantExit& exit) const {
+  const ir::SourceLocation& location = locations[exit.location];
+  return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
+}
+
+std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name) {
+  const auto start = std::chrono::steady_clock::now();
+  auto variant = std::make_unique<Variant>();
+  ir::Graph& graph = *capture.graph;
+  variant->inputs = std::move(capture.inputs);
+  variant->snapshots = std::move(capture.snapshots);
+  variant->snapshot_is_in_loop.resize(variant->snapshots.size());
+  variant->locations = graph.locations;
+  variant->location_functions = std::move(capture.location_functions);
+  for (const ir::Exit& exit : graph.exits) {
+    variant->exits.push_back(
+        {exit.kind, exit.reason, exit.location, exit.snapshot->id, capture.exits[exit.id]});
+  }
+  const absl::Status status = Generate(graph, *variant, name);
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  if (!status.ok()) {
+    Log(LogLevel::kError,
+        absl::StrCat(
+            name, " runs in the interpreter, after a fault in the compiler: ", status.message()));
+  } else if (variant->code != nullptr) {
+    Log(LogLevel::kInfo, absl::StrFormat("compiled %s in %.1f ms", name, time.count()));
+  } else {
+    const VariantExit& exit =
+        variant->exits[variant->unsupported_exit.value_or(variant->exits.size() - 1)];
+    Log(LogLevel::kInfo, absl::StrCat(name, " runs in the interpreter: ", variant->Describe(exit)));
+  }
+  return variant;
+}
+
+std::vector<std::pair<std::string, std::string>> DescribeTarget() {
+  const absl::StatusOr<Target*> cpu = TheTarget();
+  if (!cpu.ok()) return {{"LLVM", Target::LlvmVersion()}, {"CPU", "unknown"}};
+  return {{"LLVM", Target::LlvmVersion()},
+          {"CPU", (*cpu)->cpu()},
+          {"vector bits", std::to_string((*cpu)->vector_bits())}};
+}
+
+bool SelectCpu(const std::string& cpu) {
+  auto created = Target::Create(cpu);
+  if (created.ok()) target = created->release();
+  return created.ok();
+}
+
+}  // namespace stillframe

@@ -1,0 +1,52 @@
+// A region compiled for one set of types.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/llvm/jit.h"
+#include "frame_eval/trace/tracer.h"
+
+namespace stillframe {
+
+struct VariantExit {
+  ir::ExitKind kind;
+  std::string reason;
+  int location;
+  int snapshot;
+  trace::ExitDetails details;
+  bool logged = false;
+};
+
+struct Variant {
+  InputPlan inputs;
+  // Null if the region would gain nothing, or could not be compiled; the interpreter then runs it.
+  std::unique_ptr<codegen::LoadedRegion> code;
+  bool computes = false;    // It has arithmetic or a loop.
+  bool superseded = false;  // One of its speculations has failed.
+  size_t output_count = 0;
+
+  std::vector<VariantExit> exits;
+  std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
+  std::vector<SnapshotPlan> snapshots;
+  std::vector<bool> snapshot_is_in_loop;
+  std::vector<ir::ErrorSite> error_sites;
+  std::vector<ir::SourceLocation> locations;
+  std::vector<int> location_functions;
+
+  // As "file:line: reason".
+  std::string Describe(const VariantExit& exit) const;
+};
+
+// Never fails: a fault in the compiler is logged, and leaves a variant with no code.
+std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name);
+
+// The processor that code is compiled for, and the compiler, as lines of "name: value".
+std::vector<std::pair<std::string, std::string>> DescribeTarget();
+
+// For tests: compile for one of LLVM's processors from now on. Returns false if that fails.
+bool SelectCpu(const std::string& cpu);
+
+}  // namespace stillframe

@@ -1,0 +1,156 @@
+#include "frame_eval/numpy/dtypes.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codegen/graph/arrays.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// Python ints and floats adapt to the other operand. Bools do not.
+bool IsWeak(const Term* term) { return term->is_python_scalar() && term->dtype() != DType::kBool; }
+
+PyRef Succeeded(PyObject* result) {
+  if (result != nullptr) return PyRef::Steal(result);
+  const PyRef error = TakeException();
+  trace::Fails(ToString(error.get()));
+}
+
+DType Supported(PyObject* descr) {
+  const std::optional<DType> dtype = DTypeOf(reinterpret_cast<PyArray_Descr*>(descr));
+  if (dtype.has_value()) return *dtype;
+  trace::Unsupported("arithmetic in the dtype " + ToString(descr),
+                     "Use bool, an integer dtype, float32 or float64.");
+}
+
+}  // namespace
+
+std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands) {
+  const PyRef given = Succeeded(PyTuple_New(std::ssize(operands) + 1));
+  Py_ssize_t next = 0;
+  for (const Term* operand : operands) {
+    PyObject* weak = AsObject(IsFloat(operand->dtype()) ? &PyFloat_Type : &PyLong_Type);
+    PyTuple_SET_ITEM(given.get(), next++,
+                     Py_NewRef(IsWeak(operand) ? weak : AsObject(DescrOf(operand->dtype()))));
+  }
+  PyTuple_SET_ITEM(given.get(), next, Py_NewRef(Py_None));
+  const PyRef function = FindInModule("numpy._core.umath", ufunc.c_str());
+  const PyRef resolved =
+      Succeeded(PyObject_CallMethod(function.get(), "resolve_dtypes", "(O)", given.get()));
+  std::vector<DType> dtypes;
+  for (Py_ssize_t i = 0; i <= next; ++i)
+    dtypes.push_back(Supported(PyTuple_GET_ITEM(resolved.get(), i)));
+  return dtypes;
+}
+
+DType ResultType(const Terms& operands) {
+  const PyRef samples = Succeeded(PyTuple_New(std::ssize(operands)));
+  Py_ssize_t next = 0;
+  for (const Term* operand : operands) {
+    PyRef sample = PyRef::Borrow(AsObject(DescrOf(operand->dtype())));
+    if (IsWeak(operand)) {
+      sample = Succeeded(IsFloat(operand->dtype()) ? PyFloat_FromDouble(0) : PyLong_FromLong(0));
+    }
+    PyTuple_SET_ITEM(samples.get(), next++, sample.release());
+  }
+  const PyRef function = FindInModule("numpy._core.multiarray", "result_type");
+  return Supported(Succeeded(PyObject_CallObject(function.get(), samples.get())).get());
+}
+
+bool CanCastSameKind(DType from, DType to) {
+  return PyArray_CanCastTypeTo(DescrOf(from), DescrOf(to), NPY_SAME_KIND_CASTING) != 0;
+}
+
+DType ParseDType(Tracer& tracer, const Term* argument, DType if_absent) {
+  if (IsAbsent(argument)) return if_absent;
+  PyObject* constant = tracer.inputs.AsConstant(argument);
+  if (constant == nullptr) trace::UnsupportedOn("a dtype given as", argument);
+  PyArray_Descr* descr = nullptr;
+  PyArray_DescrConverter(constant, &descr);
+  return Supported(Succeeded(AsObject(descr)).get());
+}
+
+void RequireNumeric(const std::string& function, const Term* term) {
+  if (!term->is_numeric()) trace::UnsupportedOn(absl::StrCat("`", function, "` on"), term);
+}
+
+const Term* Unwrap(Tracer& tracer, const Term* term) {
+  if (!term->is_array() || term->rank() > 0) return term;
+  return tracer.terms.Numpy(ir::GetElement(tracer.builder, term->value, {}));
+}
+
+const Term* AsUInt64Constant(Tracer& tracer, const Term* term) {
+  if (term->form != Form::kConstant || !PyLong_CheckExact(term->object)) return term;
+  const uint64_t value = PyLong_AsUnsignedLongLong(term->object);
+  if (PyErr_Occurred() == nullptr)
+    return tracer.terms.Numpy(tracer.builder.Integer(DType::kUInt64, value));
+  PyErr_Clear();
+  return term;
+}
+
+Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
+  const ir::Interval wanted = ir::Interval::Of(dtype);
+  const ir::Interval own = ir::Interval::Of(integer->dtype());
+  Value* low = builder.Integer(integer->dtype(), std::max(wanted.low, own.low));
+  Value* high = builder.Integer(integer->dtype(), std::min(wanted.high, own.high));
+  return builder.And(builder.LessEqual(low, integer), builder.LessEqual(integer, high));
+}
+
+Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype) {
+  ir::Builder& builder = tracer.builder;
+  Value* result = builder.Cast(scalar, dtype);
+  const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
+  if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
+    tracer.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), "cast",
+                  errors);
+  } else if (errors == kInvalid) {
+    // What happens to a number that is far out of range is for NumPy's own loop to say.
+    const double limit = SizeOf(dtype) == 8 ? 0x1p63 : 0x1p31;
+    const double highest = IsUnsigned(dtype) && SizeOf(dtype) >= 4 ? 2 * limit : limit;
+    tracer.Check(builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
+                             builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
+                 "a float is out of range for an integer");
+  }
+  return result;
+}
+
+Value* ConvertOperand(Tracer& tracer, const Term* scalar, DType dtype) {
+  Value* value = scalar->value;
+  if (IsWeak(scalar) && IsInteger(value->dtype())) {
+    if (IsInteger(dtype)) {
+      tracer.Check(FitsIn(tracer.builder, value, dtype),
+                   "a Python int is out of range for its dtype");
+    }
+    if (IsFloat(dtype))
+      return tracer.builder.Cast(tracer.builder.Cast(value, DType::kFloat64), dtype);
+  }
+  return CastScalar(tracer, value, dtype);
+}
+
+Value* ConvertItem(Tracer& tracer, const Term* scalar, DType dtype) {
+  // NumPy scalars go into signed integers by way of `int()`, and are cast to anything else.
+  if (scalar->dtype() != dtype && (IsSigned(dtype) || (IsUnsigned(dtype) && IsWeak(scalar)))) {
+    scalar = tracer.terms.Python(TruncateToInt(tracer, scalar->value));
+  }
+  return ConvertOperand(tracer, scalar, dtype);
+}
+
+Value* TruncateToInt(Tracer& tracer, Value* scalar) {
+  if (!IsFloat(scalar->dtype())) {
+    tracer.Check(FitsIn(tracer.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
+  }
+  return CastScalar(tracer, scalar, DType::kInt64);
+}
+
+Value* AsIndex(Tracer& tracer, const Term* term) {
+  if (!term->is_numeric() || term->rank() > 0 || IsFloat(term->dtype())) return nullptr;
+  if (term->dtype() == DType::kBool && !term->is_python_scalar()) return nullptr;
+  return TruncateToInt(tracer, Unwrap(tracer, term)->value);
+}
+
+}  // namespace stillframe::numpy

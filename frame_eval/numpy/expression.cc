@@ -1,0 +1,121 @@
+#include "frame_eval/numpy/expression.h"
+
+#include <algorithm>
+
+#include "codegen/graph/arrays.h"
+#include "frame_eval/numpy/broadcast.h"
+
+namespace stillframe::numpy {
+
+using ir::Op;
+using ir::Value;
+
+Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target)
+    : tracer_(tracer), name_(std::move(name)), target_(target) {
+  for (const Term* operand : operands) {
+    values_.push_back(operands_.emplace_back(Unwrap(tracer, operand))->value);
+  }
+  if (target != nullptr) {
+    RequireWriteable(target);
+    shape_ = target->shape();
+    for (Value*& value : values_) value = BroadcastInto(tracer, value, shape_);
+  } else {
+    shape_ = BroadcastTogether(tracer, values_);
+  }
+  order_ = ir::ResultOrder(static_cast<int>(shape_.size()), values_);
+}
+
+Value* Expression::Operand(int index, DType dtype) {
+  if (values_[index]->is_array()) return Cast(values_[index], dtype);
+  return ConvertOperand(tracer_, operands_[index], dtype);
+}
+
+Value* Expression::Number(DType dtype, double number) const {
+  return IsFloat(dtype) ? builder().Float(dtype, number)
+                        : builder().Integer(dtype, static_cast<int64_t>(number));
+}
+
+Value* Expression::Map(Op op, const ir::Values& operands, DType dtype) {
+  return ir::Map(builder(), op, operands, dtype, shape_, order_, tracer_.FailureExit());
+}
+
+Value* Expression::Apply(Op op, const ir::Values& operands) {
+  const DType dtype = operands.back()->dtype();
+  // An array expression reports errors only if it has elements.
+  const bool may_raise = is_array() && ir::PossibleErrors(op, dtype, dtype) != 0;
+  if (!may_raise && std::ranges::none_of(operands, &Value::is_array))
+    return ApplyToScalars(op, operands);
+  Value* result =
+      Map(op, operands, Info(op).op_class == ir::OpClass::kPredicate ? DType::kBool : dtype);
+  if (may_raise && name_ != Info(op).name) result->node->symbol = name_;
+  return result;
+}
+
+Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
+  Value* first = operands.front();
+  Value* second = operands.back();
+  const DType dtype = second->dtype();
+  Value* result = builder().Apply(op, operands);
+  const uint32_t errors = ir::PossibleErrors(op, dtype, dtype);
+  if (errors == 0) return result;
+  if (IsFloat(dtype)) {
+    tracer_.Report(Op::kReportResult, {first, second, result}, static_cast<int>(op), name_, errors);
+    return result;
+  }
+  tracer_.Report(Op::kReportIf, {builder().Equal(second, Number(dtype, 0))}, kDivideByZero, name_,
+                 errors);
+  if (op == Op::kFloorDivide && IsSigned(dtype)) {
+    Value* smallest = builder().Integer(dtype, ir::Interval::Of(dtype).low);
+    Value* wraps =
+        builder().And(builder().Equal(first, smallest), builder().Equal(second, Number(dtype, -1)));
+    tracer_.Report(Op::kReportIf, {wraps}, kOverflow, name_, errors);
+  }
+  return result;
+}
+
+Value* Expression::Cast(Value* value, DType dtype) {
+  if (value->dtype() == dtype) return value;
+  return value->is_array() ? Map(Op::kCast, {value}, dtype) : CastScalar(tracer_, value, dtype);
+}
+
+const Term* Expression::Finish(Value* result) {
+  if (target_ != nullptr) {
+    if (!CanCastSameKind(result->dtype(), target_->dtype())) {
+      trace::Fails("the result cannot be cast to the dtype of its target");
+    }
+    Write(tracer_, target_->value, Cast(result, target_->dtype()));
+    return target_;
+  }
+  const bool is_fresh = result->is_array() && std::ranges::count(values_, result) == 0;
+  if (is_array() && !is_fresh) result = Map(Op::kCast, {result}, result->dtype());
+  return tracer_.terms.Numpy(result);
+}
+
+void RequireWriteable(const Term* array) {
+  if (!array->is_array()) trace::UnsupportedOn("writing to", array);
+  if (!array->writeable) trace::Fails("an array is read-only, or its elements share memory");
+}
+
+void Write(Tracer& tracer, Value* target, Value* source) {
+  // `a[i:j] += x` ends by assigning the view to itself.
+  if (source == target) return;
+  if (target->type.rank() == 0) {
+    ir::SetElement(tracer.builder, target, {}, source);
+  } else {
+    ir::Assign(tracer.builder, target, source, tracer.FailureExit());
+  }
+  tracer.NoteWrite();
+}
+
+Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shape,
+              const ir::Axes& order) {
+  return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());
+}
+
+Value* CastArray(Tracer& tracer, Value* array, DType dtype) {
+  if (array->dtype() == dtype) return array;
+  return CopyAs(tracer, array, dtype, array->type.shape,
+                ir::ResultOrder(array->type.rank(), ir::Values{array}));
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,53 @@
+// One elementwise NumPy operation, which may expand into several primitives. It works on scalars
+// and arrays alike, and gives its result the shape and the memory order that NumPy would.
+#pragma once
+
+#include <string>
+
+#include "frame_eval/numpy/dtypes.h"
+
+namespace stillframe::numpy {
+
+class Expression {
+ public:
+  // `name` is for warnings. With a `target`, the result is written there, as by `out=`.
+  Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target = nullptr);
+
+  ir::Builder& builder() const { return tracer_.builder; }
+  Tracer& tracer() const { return tracer_; }
+  bool is_array() const { return !shape_.empty(); }
+  void Rename(std::string name) { name_ = std::move(name); }
+
+  ir::Value* Operand(int index, DType dtype);
+  ir::Value* Number(DType dtype, double number) const;
+  ir::Value* Apply(ir::Op op, const ir::Values& operands);
+  ir::Value* Cast(ir::Value* value, DType dtype);
+
+  // A fresh array, a NumPy scalar, or the target.
+  const Term* Finish(ir::Value* result);
+
+ private:
+  ir::Value* ApplyToScalars(ir::Op op, const ir::Values& operands);
+  ir::Value* Map(ir::Op op, const ir::Values& operands, DType dtype);
+
+  Tracer& tracer_;
+  std::string name_;
+  Terms operands_;
+  ir::Values values_;  // The operands, broadcast.
+  const Term* target_;
+  ir::Values shape_;
+  ir::Axes order_;
+};
+
+// Ends the path unless the term is an array that may be written.
+void RequireWriteable(const Term* array);
+// The source is a scalar or has the target's shape, and has its dtype.
+void Write(Tracer& tracer, ir::Value* target, ir::Value* source);
+
+// A fresh array; the source is a scalar or has the shape.
+ir::Value* CopyAs(Tracer& tracer, ir::Value* source, DType dtype, const ir::Values& shape,
+                  const ir::Axes& order);
+// The array itself if it has the dtype.
+ir::Value* CastArray(Tracer& tracer, ir::Value* array, DType dtype);
+
+}  // namespace stillframe::numpy

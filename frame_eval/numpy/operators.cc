@@ -1,0 +1,87 @@
+// Operators are ufuncs, with a few rules of their own on top.
+#include <algorithm>
+
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/ufuncs.h"
+#include "frame_eval/trace/arithmetic.h"
+#include "frame_eval/trace/operators.h"
+
+namespace stillframe::numpy {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// `array ** number` may be another ufunc, which shows in warnings and, for booleans, in the dtype.
+std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent) {
+  if (!base->is_array() || !exponent->is_python_scalar()) return "";
+  const bool is_int = exponent->dtype() == DType::kInt64;
+  if (is_int && base->dtype() == DType::kBool) {
+    return tracer.Decide(tracer.builder.Equal(exponent->value, tracer.builder.Int(2))) ? "square"
+                                                                                       : "";
+  }
+  if (!exponent->value->is_constant()) return "";
+  if (is_int && exponent->value->Is(2)) return "square";
+  if (!IsFloat(base->dtype())) return "";
+  if (is_int && exponent->value->Is(-1)) return "reciprocal";
+  return exponent->value->AsDouble() == 0.5 ? "sqrt" : "";
+}
+
+// Scalars have arithmetic of their own, in which integers warn when they wrap. It is used when one
+// of them can hold the other.
+const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const Terms& operands) {
+  const std::vector<DType> loop = ResolveLoop(name, operands);
+  const DType common = op == Op::kDivide ? ResultType(operands) : loop[0];
+  const bool is_scalar_math =
+      common != DType::kBool && std::ranges::any_of(operands, [&](const Term* operand) {
+        return !operand->is_python_scalar() && operand->dtype() == common;
+      });
+  if (!is_scalar_math) return ApplyUfunc(tracer, name, operands);
+
+  const std::string scalar_name = "scalar " + name;
+  Expression expression(tracer, scalar_name, operands);
+  ir::Values values;
+  for (int i = 0; i < std::ssize(operands); ++i) {
+    values.push_back(expression.Cast(expression.Operand(i, common), loop[0]));
+  }
+  if (op == Op::kPower && IsFloat(common)) {
+    Value* power = trace::ScalarPower(tracer.builder, values[0], values[1]);
+    tracer.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
+                  scalar_name, kAllFpErrors);
+    return expression.Finish(power);
+  }
+  if (IsInteger(loop[0])) {
+    tracer.Report(Op::kReportIf, {trace::Wraps(tracer.builder, op, values)}, kOverflow, scalar_name,
+                  kOverflow);
+  }
+  return expression.Finish(ComputeUfunc(expression, name, loop));
+}
+
+}  // namespace
+
+const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, bool in_place) {
+  const auto [symbol, primitive] = trace::InfoOf(op);
+  if (std::ranges::any_of(operands, [](const Term* term) {
+        return term->is_numeric() && term->dtype() == DType::kUInt64;
+      })) {
+    for (const Term*& operand : operands) operand = AsUInt64Constant(tracer, operand);
+  }
+  for (const Term* operand : operands) RequireNumeric(symbol, operand);
+  const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
+  if (primitive == Op::kMatmul) {
+    if (target != nullptr) trace::Unsupported("`@=`", "Write `a[...] = a @ b`.");
+    return Matmul(tracer, operands[0], operands[1], "matmul");
+  }
+  const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
+  if (std::ranges::none_of(operands, &Term::is_array) &&
+      Info(primitive).op_class != ir::OpClass::kPredicate) {
+    return ApplyToScalars(tracer, primitive, name, operands);
+  }
+  if (primitive == Op::kPower) {
+    const std::string shortcut = PowerShortcut(tracer, operands[0], operands[1]);
+    if (!shortcut.empty()) return ApplyUfunc(tracer, shortcut, {operands[0]}, target);
+  }
+  return ApplyUfunc(tracer, name, operands, target);
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,60 @@
+#define STILLFRAME_DEFINES_NUMPY_API
+#include "frame_eval/support/numpy.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/kernels/matmul.h"
+
+namespace stillframe {
+namespace {
+
+// In the order of `DType`.
+constexpr std::array<int, kDTypeCount> kTypeNumbers = {
+    NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,   NPY_INT64,  NPY_UINT8,
+    NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+
+std::array<PyArray_Descr*, kDTypeCount> descrs;
+
+std::optional<DType> DTypeOfNumber(int type_number) {
+  const auto* found = std::ranges::find(kTypeNumbers, type_number);
+  if (found == kTypeNumbers.end()) return std::nullopt;
+  return static_cast<DType>(found - kTypeNumbers.begin());
+}
+
+}  // namespace
+
+bool ImportNumpy() {
+  if (PyArray_ImportNumPyAPI() < 0) return false;
+  std::ranges::transform(kTypeNumbers, descrs.begin(), PyArray_DescrFromType);
+  const PyRef matmul = FindInModule("numpy._core._multiarray_umath", "matmul");
+  if (!matmul) {
+    PyErr_SetString(PyExc_ImportError, "stillframe needs NumPy 2");
+    return false;
+  }
+  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(matmul.get());
+  for (ptrdiff_t loop = 0; loop < ufunc->ntypes; ++loop) {
+    if (const std::optional<DType> dtype = DTypeOfNumber(ufunc->types[loop * ufunc->nargs])) {
+      runtime::SetMatmulLoop(*dtype, ufunc->functions[loop], ufunc->data[loop]);
+    }
+  }
+  return true;
+}
+
+PyArray_Descr* DescrOf(DType dtype) { return descrs[static_cast<int>(dtype)]; }
+
+std::optional<DType> DTypeOf(const PyArray_Descr* descr) {
+  if (!PyArray_ISNBO(descr->byteorder) || PyDataType_METADATA(descr) != nullptr ||
+      PyDataType_HASFIELDS(descr)) {
+    return std::nullopt;
+  }
+  return DTypeOfNumber(descr->type_num);
+}
+
+std::optional<DType> DTypeOfScalarType(const PyTypeObject* type) {
+  const auto* found = std::ranges::find(descrs, type, &PyArray_Descr::typeobj);
+  if (found == descrs.end()) return std::nullopt;
+  return static_cast<DType>(found - descrs.begin());
+}
+
+}  // namespace stillframe

@@ -1,0 +1,38 @@
+// The NumPy C API, and its dtypes as ours.
+#pragma once
+
+#include "frame_eval/support/python.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL stillframe_numpy_api
+#ifndef STILLFRAME_DEFINES_NUMPY_API
+#define NO_IMPORT_ARRAY
+#endif
+#define NO_IMPORT_UFUNC
+#include <numpy/arrayobject.h>
+#include <numpy/ufuncobject.h>
+
+#include <optional>
+
+#include "runtime/dtype.h"
+
+namespace stillframe {
+
+// Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails.
+bool ImportNumpy();
+
+inline PyArrayObject* AsArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+
+// Borrowed.
+PyArray_Descr* DescrOf(DType dtype);
+
+// Nothing if results could not be given exactly this dtype: byte-swapped ones, those with metadata,
+// and `longlong`, whose scalars have a type of their own.
+std::optional<DType> DTypeOf(const PyArray_Descr* descr);
+std::optional<DType> DTypeOfScalarType(const PyTypeObject* type);
+
+// Where a NumPy scalar keeps its value.
+inline char* ScalarData(PyObject* scalar) { return reinterpret_cast<char*>(scalar + 1); }
+
+}  // namespace stillframe

@@ -1,0 +1,46 @@
+#include "frame_eval/support/python.h"
+
+namespace stillframe {
+
+PyRef FindAttribute(PyObject* object, const char* name) {
+  PyRef attribute =
+      PyRef::Steal(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);
+  if (!attribute) PyErr_Clear();
+  return attribute;
+}
+
+PyRef FindInModule(const char* module, const char* name) {
+  return FindAttribute(PyRef::Steal(PyImport_ImportModule(module)).get(), name);
+}
+
+std::string ToString(PyObject* object) {
+  const PyRef text = PyRef::Steal(PyObject_Str(object));
+  const PyRef bytes = PyRef::Steal(
+      text ? PyUnicode_AsEncodedString(text.get(), "utf-8", "surrogatepass") : nullptr);
+  if (bytes) return PyBytes_AS_STRING(bytes.get());
+  PyErr_Clear();
+  return "?";
+}
+
+PyRef ToPython(const std::string& text) {
+  return PyRef::Steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogatepass"));
+}
+
+PyRef TakeException() {
+  PyObject* type = nullptr;
+  PyObject* value = nullptr;
+  PyObject* traceback = nullptr;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  return PyRef::Steal(value);
+}
+
+void RestoreException(PyRef exception) {
+  PyObject* value = exception.release();
+  PyErr_Restore(Py_NewRef(Py_TYPE(value)), value, PyException_GetTraceback(value));
+}
+
+}  // namespace stillframe

@@ -1,0 +1,57 @@
+// The Python C API, and the one type that owns a reference.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+// CPython 3.11 declares the tracemalloc functions outside its own `extern "C"`.
+extern "C" {
+#include <Python.h>
+}
+
+#include <string>
+#include <utility>
+
+namespace stillframe {
+
+class PyRef {
+ public:
+  PyRef() = default;
+  // Both accept null.
+  static PyRef Steal(PyObject* object) { return PyRef(object); }
+  static PyRef Borrow(PyObject* object) { return PyRef(Py_XNewRef(object)); }
+
+  PyRef(const PyRef& other) : object_(Py_XNewRef(other.object_)) {}
+  PyRef(PyRef&& other) noexcept : object_(other.release()) {}
+  PyRef& operator=(PyRef other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~PyRef() { Py_XDECREF(object_); }
+
+  PyObject* get() const { return object_; }
+  PyObject* release() { return std::exchange(object_, nullptr); }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  explicit PyRef(PyObject* object) : object_(object) {}
+
+  PyObject* object_ = nullptr;
+};
+
+template <typename T>
+PyObject* AsObject(T* object) {
+  return reinterpret_cast<PyObject*>(object);
+}
+
+// These return null, and leave no error set, if there is no such thing.
+PyRef FindAttribute(PyObject* object, const char* name);
+PyRef FindInModule(const char* module, const char* name);
+
+// `str(object)`. A file name that is not valid UTF-8 survives the round trip through `ToPython`.
+std::string ToString(PyObject* object);
+PyRef ToPython(const std::string& text);
+
+// Takes the exception that is set, and sets it again.
+PyRef TakeException();
+void RestoreException(PyRef exception);
+
+}  // namespace stillframe

@@ -1,0 +1,63 @@
+#include "frame_eval/trace/snapshots.h"
+
+#include "absl/container/flat_hash_map.h"
+
+namespace stillframe::trace {
+namespace {
+
+class Planner {
+ public:
+  explicit Planner(const Machine& machine) : machine_(machine) {}
+
+  int Add(const Term* term) {
+    std::vector<Recipe>& recipes = snapshot.plan.recipes;
+    const auto [entry, added] = numbers_.emplace(term, recipes.size());
+    const int number = entry->second;
+    if (!added) return number;
+    recipes.emplace_back();
+    Recipe recipe = RecipeFor(*term);
+    recipes[number] = std::move(recipe);
+    return number;
+  }
+
+  PlannedSnapshot snapshot;
+
+ private:
+  Recipe RecipeFor(const Term& term) {
+    if (term.input >= 0) return {.form = Form::kInput, .index = term.input};
+    Recipe recipe = {.form = term.form, .object = PyRef::Borrow(term.object)};
+    if (term.value != nullptr) {
+      recipe.dtype = term.dtype();
+      recipe.rank = term.rank();
+      recipe.index = next_slot_;
+      next_slot_ += term.is_array() ? 3 + (2 * term.rank()) : 1;  // See `ir::Lower`.
+      snapshot.values.push_back(term.value);
+    }
+    if (term.form == Form::kCell) recipe.items = {Add(machine_.cells.at(term.cell))};
+    for (const Term* item : term.items) recipe.items.push_back(Add(item));
+    return recipe;
+  }
+
+  const Machine& machine_;
+  absl::flat_hash_map<const Term*, int> numbers_;
+  int next_slot_ = 0;
+};
+
+}  // namespace
+
+PlannedSnapshot PlanSnapshot(const Machine& machine, const Term* result) {
+  Planner planner(machine);
+  SnapshotPlan& plan = planner.snapshot.plan;
+  if (result != nullptr) {
+    plan.result = planner.Add(result);
+    return std::move(planner.snapshot);
+  }
+  for (const Frame& frame : machine.frames) {
+    SnapshotPlan::Frame planned = {planner.Add(frame.function), frame.position, {}};
+    for (const Term* slot : frame.slots) planned.slots.push_back(planner.Add(slot));
+    plan.frames.push_back(std::move(planned));
+  }
+  return std::move(planner.snapshot);
+}
+
+}  // namespace stillframe::trace

@@ -1,0 +1,17 @@
+// Turns terms into a snapshot of the graph and the plan that reads it.
+#pragma once
+
+#include "frame_eval/exits/recipe.h"
+#include "frame_eval/trace/state.h"
+
+namespace stillframe::trace {
+
+struct PlannedSnapshot {
+  std::vector<ir::Value*> values;
+  SnapshotPlan plan;
+};
+
+// Of the result if that is not null, and otherwise of the frames.
+PlannedSnapshot PlanSnapshot(const Machine& machine, const Term* result);
+
+}  // namespace stillframe::trace

@@ -1,0 +1,117 @@
+// The extension module `stillframe._native`. Its types are in `_native.pyi`.
+#include <array>
+
+#include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/explain.h"
+#include "frame_eval/manager/static_function.h"
+#include "frame_eval/support/numpy.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/threads/thread_pool.h"
+
+namespace stillframe {
+namespace {
+
+class Explainer final : public FrameInterceptor {
+ public:
+  explicit Explainer(PyObject* function) : function_(function) {}
+
+ private:
+  bool Wants(PyCodeObject* code) const override {
+    return AsObject(code) == PyFunction_GET_CODE(function_);
+  }
+
+  PyObject* Run(cpython::Frame frame) override {
+    Disarm();
+    return Explain(frame);
+  }
+
+  PyObject* function_;
+};
+
+PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* callable = nullptr;
+  PyObject* functions = nullptr;
+  int whole_graph = 0;
+  if (PyArg_ParseTuple(arguments, "OO!p", &callable, &PyTuple_Type, &functions, &whole_graph) == 0)
+    return nullptr;
+  return NewWrapper(callable, functions, whole_graph != 0);
+}
+
+PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
+  return Py_NewRef(IsWrapper(object) ? reinterpret_cast<WrapperHead*>(object)->callable : object);
+}
+
+PyObject* Counters(PyObject* /*module*/, PyObject* object) {
+  if (!IsWrapper(object)) Py_RETURN_NONE;
+  const Stats& stats = StatsOf(object);
+  return Py_BuildValue("{slslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
+                       "hand_backs", stats.hand_backs, "compilations", stats.compilations);
+}
+
+PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  PyObject* positional = nullptr;
+  PyObject* keywords = nullptr;
+  if (PyArg_ParseTuple(arguments, "O!O!O!", &PyFunction_Type, &function, &PyTuple_Type, &positional,
+                       &PyDict_Type, &keywords) == 0) {
+    return nullptr;
+  }
+  Explainer explainer(function);  // NOLINT(misc-const-correctness): the hook changes it.
+  return PyObject_Call(function, positional, keywords);
+}
+
+PyObject* TargetInfo(PyObject* /*module*/, PyObject* /*unused*/) {
+  PyRef info = PyRef::Steal(PyDict_New());
+  for (const auto& [name, value] : DescribeTarget()) {
+    if (!info || PyDict_SetItemString(info.get(), name.c_str(), ToPython(value).get()) < 0)
+      return nullptr;
+  }
+  return info.release();
+}
+
+PyObject* SetCpu(PyObject* /*module*/, PyObject* name) {
+  return PyBool_FromLong(SelectCpu(ToString(name)) ? 1 : 0);
+}
+
+PyObject* SetThreadCount(PyObject* /*module*/, PyObject* arguments) {
+  int count = 0;
+  if (PyArg_ParseTuple(arguments, "i", &count) == 0) return nullptr;
+  runtime::SetThreadCount(count);
+  Py_RETURN_NONE;
+}
+
+PyObject* ThreadCount(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyLong_FromLong(runtime::ThreadCount());
+}
+
+PyObject* AllocationCount(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyLong_FromLong(runtime::DataAllocationCount());
+}
+
+PyObject* EntryCount(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyLong_FromLong(StaticFunctionManager::Instance().entry_count());
+}
+
+std::array<PyMethodDef, 11> methods = {{
+    {"wrap", Wrap, METH_VARARGS},
+    {"unwrap", Unwrap, METH_O},
+    {"counters", Counters, METH_O},
+    {"explain", ExplainCall, METH_VARARGS},
+    {"target_info", TargetInfo, METH_NOARGS},
+    {"set_cpu", SetCpu, METH_O},
+    {"set_thread_count", SetThreadCount, METH_VARARGS},
+    {"thread_count", ThreadCount, METH_NOARGS},
+    {"allocation_count", AllocationCount, METH_NOARGS},
+    {"entry_count", EntryCount, METH_NOARGS},
+}};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, -1, methods.data()};
+
+}  // namespace
+}  // namespace stillframe
+
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): Python's name for it.
+PyMODINIT_FUNC PyInit__native() {
+  if (!stillframe::ImportNumpy() || !stillframe::CreateWrapperTypes()) return nullptr;
+  return PyModule_Create(&stillframe::definition);
+}

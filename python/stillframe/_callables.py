@@ -1,0 +1,53 @@
+"""Finds the Python functions behind a callable."""
+
+import functools
+import inspect
+from types import FunctionType, MethodType
+from typing import Any
+
+from stillframe import _native
+
+
+def python_functions(target: object) -> tuple[FunctionType, ...]:
+    """The functions that a call of `target` goes through, from the outermost."""
+    functions: list[FunctionType] = []
+    seen: set[int] = set()
+    while target is not None and id(target) not in seen and not isinstance(target, type):
+        seen.add(id(target))
+        target = _native.unwrap(target)
+        if isinstance(target, MethodType):
+            target = target.__func__
+        elif isinstance(target, functools.partial):
+            target = target.func
+        else:
+            function = target if isinstance(target, FunctionType) else _call_method(target)
+            if function is not None:
+                functions.append(function)
+            # A ufunc or `np.sum` names an implementation that is NumPy's business.
+            is_numpy = type(target).__module__ == "numpy"
+            target = None if is_numpy else inspect.getattr_static(target, "__wrapped__", None)
+    return tuple(functions)
+
+
+def first_call(
+    target: object, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[FunctionType, tuple[Any, ...], dict[str, Any]] | None:
+    """The first Python function that a call of `target` reaches, and its arguments there."""
+    target = _native.unwrap(target)
+    if isinstance(target, FunctionType):
+        return target, args, kwargs
+    if isinstance(target, MethodType):
+        return first_call(target.__func__, (target.__self__, *args), kwargs)
+    if isinstance(target, functools.partial):
+        return first_call(target.func, (*target.args, *args), target.keywords | kwargs)
+    if isinstance(target, staticmethod):
+        return first_call(target.__func__, args, kwargs)
+    if (method := _call_method(target)) is not None:
+        return method, (target, *args), kwargs
+    functions = python_functions(target)
+    return (functions[0], args, kwargs) if functions else None
+
+
+def _call_method(instance: object) -> FunctionType | None:
+    method = _native.unwrap(inspect.getattr_static(type(instance), "__call__", None))
+    return method if isinstance(method, FunctionType) else None

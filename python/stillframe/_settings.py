@@ -1,0 +1,56 @@
+"""The settings in the environment, which are read once, on import."""
+
+import logging
+import os
+import warnings
+from collections.abc import Mapping
+from typing import TypeVar
+
+from stillframe import _native
+
+T = TypeVar("T")
+
+NAMES = ("STILLFRAME_DISABLE", "STILLFRAME_LOG", "STILLFRAME_NUM_THREADS")
+
+_MOST_THREADS = 256
+_SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
+_LEVELS = {
+    "debug": logging.DEBUG,
+    "info": logging.INFO,
+    "warning": logging.WARNING,
+    "error": logging.ERROR,
+} | {word: logging.INFO if on else logging.NOTSET for word, on in _SWITCH.items()}
+
+logger = logging.getLogger("stillframe")
+
+
+def _read(name: str, choices: Mapping[str, T], expected: str) -> T | None:
+    """A bad value is reported and ignored: the program must run as it would without Stillframe."""
+    text = os.environ.get(name, "").strip()
+    if text and text.lower() not in choices:
+        warnings.warn(f"{name}={text!r} is ignored: it must be {expected}", stacklevel=1)
+    return choices.get(text.lower())
+
+
+def _log_to_stderr(level: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("stillframe: %(message)s"))
+    # Once the program has set up logging, its own handlers show the records.
+    handler.addFilter(lambda _: not logging.getLogger().handlers)
+    logger.addHandler(handler)
+    logger.setLevel(level)
+
+
+disabled = bool(_read("STILLFRAME_DISABLE", _SWITCH, "1 or 0"))
+
+if _level := _read("STILLFRAME_LOG", _LEVELS, "debug, info, warning or error"):
+    _log_to_stderr(_level)
+
+if _threads := _read(
+    "STILLFRAME_NUM_THREADS",
+    {str(count): count for count in range(1, _MOST_THREADS + 1)},
+    f"a whole number from 1 to {_MOST_THREADS}",
+):
+    _native.set_thread_count(_threads)

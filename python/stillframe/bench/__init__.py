@@ -1,0 +1,1 @@
+"""`stillframe bench`: times programs under NumPy, Stillframe and Numba."""

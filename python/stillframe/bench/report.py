@@ -1,0 +1,121 @@
+"""The table and the JSON form of a run."""
+
+import dataclasses
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+from stillframe.bench.worker import NUMPY, Measurement
+
+_HEADINGS = (
+    "program",
+    "engine",
+    "check",
+    "time",
+    "speed-up",
+    "compile",
+    "break even",
+    "peak memory",
+)
+
+
+@dataclass
+class Result:
+    name: str
+    measurements: list[Measurement]
+    """NumPy's comes first."""
+
+    def speed_up(self, measurement: Measurement) -> float | None:
+        baseline = self.measurements[0].seconds
+        return baseline / measurement.seconds if baseline and measurement.seconds else None
+
+    def calls_to_break_even(self, measurement: Measurement) -> int | None:
+        baseline, seconds = self.measurements[0].seconds, measurement.seconds
+        if (
+            not baseline
+            or not seconds
+            or measurement.compile_seconds is None
+            or seconds >= baseline
+        ):
+            return None
+        return max(math.ceil(measurement.compile_seconds / (baseline - seconds)), 1)
+
+
+def summary(results: list[Result]) -> dict[str, dict[str, Any]]:
+    """For each engine. A program that it fails on counts as running at NumPy's speed."""
+    engines = dict.fromkeys(m.engine for result in results for m in result.measurements[1:])
+    summaries = {}
+    for engine in engines:
+        pairs = [(r, m) for r in results for m in r.measurements if m.engine == engine]
+        speed_ups = [result.speed_up(measurement) or 1 for result, measurement in pairs]
+        compiles = [m.compile_seconds for _, m in pairs if m.compile_seconds is not None]
+        summaries[engine] = {
+            "programs": len(pairs),
+            "right": len(compiles),
+            "geometric_mean": statistics.geometric_mean(speed_ups),
+            "lowest": min(speed_ups),
+            "median_compile_seconds": statistics.median(compiles) if compiles else None,
+        }
+    return summaries
+
+
+def as_json(results: list[Result]) -> dict[str, Any]:
+    programs = {
+        result.name: {
+            measurement.engine: dataclasses.asdict(measurement)
+            | {
+                "speed_up": result.speed_up(measurement),
+                "calls_to_break_even": result.calls_to_break_even(measurement),
+            }
+            for measurement in result.measurements
+        }
+        for result in results
+    }
+    return {"programs": programs, "summary": summary(results)}
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    scale, unit = next(
+        (s, u) for s, u in ((1, "s"), (1e3, "ms"), (1e6, "us")) if seconds * s >= 1 or u == "us"
+    )
+    return f"{seconds * scale:.4g} {unit}"
+
+
+def _row(result: Result, measurement: Measurement) -> tuple[list[str], str]:
+    """The cells, and a remark after them."""
+    is_baseline = measurement.engine == NUMPY
+    cells = [result.name if is_baseline else "", measurement.engine]
+    if measurement.seconds is None:
+        return [*cells, "failed" if measurement.error else "WRONG"], measurement.error or ""
+    speed_up = result.speed_up(measurement)
+    cells += [
+        measurement.check or "",
+        _duration(measurement.seconds),
+        "" if is_baseline else f"{speed_up:.2f}x",
+        _duration(measurement.compile_seconds),
+        "" if is_baseline else str(result.calls_to_break_even(measurement) or "never"),
+        f"{(measurement.peak_bytes or 0) / 2**20:.0f} MiB",
+    ]
+    return cells, "handed back; see sf.explain" if measurement.hand_backs else ""
+
+
+def as_table(results: list[Result]) -> str:
+    rows = [(list(_HEADINGS), ""), *(_row(r, m) for r in results for m in r.measurements)]
+    widths = [
+        max(len(cells[i]) for cells, _ in rows if i < len(cells)) for i in range(len(_HEADINGS))
+    ]
+    lines = []
+    for cells, remark in rows:
+        aligned = [f"{cell:{'<' if i < 3 else '>'}{widths[i]}}" for i, cell in enumerate(cells)]
+        lines.append("  ".join([*aligned, remark]).rstrip())
+    lines.append("")
+    for engine, facts in summary(results).items():
+        lines.append(
+            f"{engine}: {facts['right']} of {facts['programs']} right, geometric mean "
+            f"{facts['geometric_mean']:.2f}x NumPy, lowest {facts['lowest']:.2f}x, "
+            f"median compile {_duration(facts['median_compile_seconds']) or 'unknown'}"
+        )
+    return "\n".join(lines).rstrip()

@@ -1,0 +1,145 @@
+"""What can be timed: the programs that are shipped, a user's function, and NPBench's kernels."""
+
+import importlib.machinery
+import importlib.util
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from stillframe.bench import programs
+
+Function = Callable[..., Any]
+MakeArguments = Callable[[], tuple[Any, ...]]
+
+
+class UsageError(Exception):
+    """The user asked for something that is not there."""
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_bench"
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    loader.exec_module(module)
+    return module
+
+
+@dataclass(frozen=True)
+class Shipped:
+    name: str
+
+    def load(self) -> tuple[Function, MakeArguments]:
+        return programs.PROGRAMS[self.name]
+
+    def rewrites(self) -> list[Path]:
+        return []
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    name: str
+    file: Path
+    arguments: str | None
+
+    def load(self) -> tuple[Function, MakeArguments]:
+        module = _import_file(self.file)
+        function = getattr(module, self.name, None)
+        if not callable(function):
+            raise UsageError(f"{self.file} has no function {self.name!r}")
+
+        def make_arguments() -> tuple[Any, ...]:
+            namespace = {"np": sys.modules["numpy"], **vars(module)}
+            arguments = tuple(eval(f"[{self.arguments or ''}]", namespace))
+            try:
+                inspect.signature(function).bind(*arguments)
+            except TypeError as mismatch:
+                example = '--args "np.ones(1000), 0.5"'
+                raise UsageError(f"{mismatch}; give its arguments as in {example}") from None
+            return arguments
+
+        return function, make_arguments
+
+    def rewrites(self) -> list[Path]:
+        return []
+
+
+@dataclass(frozen=True)
+class NPBenchKernel:
+    name: str
+    checkout: Path
+    preset: str
+    info: dict[str, Any] = field(compare=False)
+
+    def _file(self, suffix: str) -> Path:
+        folder: Path = self.checkout / "npbench" / "benchmarks" / self.info["relative_path"]
+        return folder / f"{self.info['module_name']}{suffix}.py"
+
+    def load(self, source: Path | None = None) -> tuple[Function, MakeArguments]:
+        def make_arguments() -> tuple[Any, ...]:
+            values = dict(self.info["parameters"][self.preset])
+            if setup := self.info.get("init"):
+                initialize = getattr(_import_file(self._file("")), setup["func_name"])
+                made = initialize(*(values[name] for name in setup["input_args"]))
+                names = setup["output_args"]
+                values.update(zip(names, made if len(names) > 1 else [made], strict=False))
+            return tuple(values[name] for name in self.info["input_args"])
+
+        module = _import_file(source or self._file("_numpy"))
+        return getattr(module, self.info["func_name"]), make_arguments
+
+    def rewrites(self) -> list[Path]:
+        """The suite's own versions for Numba: those in nopython mode, or else in object mode."""
+        for modes in (("n", "np", "npr"), ("o", "op", "opr")):
+            files = [self._file(f"_numba_{mode}") for mode in modes]
+            if present := [file for file in files if file.exists()]:
+                return present
+        return []
+
+
+Workload = Shipped | UserFunction | NPBenchKernel
+
+
+def _choose(names: list[str], known: list[str]) -> list[str]:
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"unknown program {unknown[0]!r}; choose from {', '.join(known)}")
+    return names or known
+
+
+def npbench_kernels(checkout: Path, preset: str, names: list[str]) -> list[Workload]:
+    files = {file.stem: file for file in sorted((checkout / "bench_info").glob("*.json"))}
+    if not files:
+        raise UsageError(f"{checkout} is no checkout of spcl/npbench: it has no bench_info/*.json")
+    kernels: list[Workload] = []
+    for name in _choose(names, list(files)):
+        try:
+            info = json.loads(files[name].read_bytes())["benchmark"]
+        except (ValueError, KeyError) as error:
+            raise UsageError(f"{files[name]} does not describe a benchmark: {error}") from None
+        kernels.append(NPBenchKernel(name, checkout.resolve(), preset, info))
+    return kernels
+
+
+def named_workloads(names: list[str], arguments: str | None) -> list[Workload]:
+    """Each name is that of a shipped program, or `file.py:function`."""
+    if arguments is not None and not any(":" in name for name in names):
+        raise UsageError("--args goes with file.py:function")
+    workloads: list[Workload] = []
+    for name in names or programs.PROGRAMS:
+        file, colon, function = name.rpartition(":")
+        if name.endswith(".py"):
+            raise UsageError(f"name a function too, as in {name}:function")
+        if not colon:
+            workloads.append(Shipped(*_choose([name], list(programs.PROGRAMS))))
+        elif Path(file).is_file():
+            workloads.append(UserFunction(function, Path(file).resolve(), arguments))
+        else:
+            raise UsageError(f"there is no file {file}")
+    return workloads

@@ -1,0 +1,59 @@
+// What one run of a compiled region has beside its arguments.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/memory/buffers.h"
+
+namespace stillframe::runtime {
+
+// An arithmetic error that the host is to report as a warning.
+struct FpWarning {
+  int64_t site;
+  uint32_t errors;
+  int64_t repeats;
+};
+
+// The host derives from this class.
+class CallContext {
+ public:
+  CallContext() = default;
+  CallContext(const CallContext&) = delete;
+  CallContext& operator=(const CallContext&) = delete;
+  virtual ~CallContext() = default;
+
+  // Called by loops after a bounded amount of work. Returns false to make the region leave.
+  virtual bool Poll() { return true; }
+  // Called before work that is long enough to let the host's other threads run.
+  virtual void BeginLongWork() {}
+
+  // Returns false if the operation must leave no effect, so that the host can do it again and react
+  // in its own way.
+  bool NoteFpErrors(int64_t site, uint32_t errors) {
+    if ((errors & stopping_errors) != 0) return false;
+    errors &= warning_errors;
+    if (errors == 0) return true;
+    // The sites of a loop body take turns, so an earlier entry may be this site's.
+    for (FpWarning& warning : warnings) {
+      if (warning.site == site && warning.errors == errors) {
+        ++warning.repeats;
+        return true;
+      }
+    }
+    warnings.push_back({site, errors, 1});
+    return true;
+  }
+
+  BufferSet buffers;
+  // Errors in neither mask are ignored.
+  uint32_t warning_errors = 0;
+  uint32_t stopping_errors = 0;
+  std::vector<FpWarning> warnings;
+};
+
+// A region returns the number of the exit that it took, and writes that exit's values to `outputs`.
+// A slot holds a scalar in its low bytes, a pointer, or a buffer's handle.
+using RegionFunction = int32_t (*)(CallContext* context, const int64_t* inputs, int64_t* outputs);
+
+}  // namespace stillframe::runtime

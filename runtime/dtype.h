@@ -1,0 +1,55 @@
+// The element types that compiled code computes with.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace stillframe {
+
+enum class DType : uint8_t {
+  kBool,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kFloat32,
+  kFloat64,
+};
+inline constexpr int kDTypeCount = 11;
+
+// NumPy's own limit.
+inline constexpr int kMaxRank = 64;
+
+struct DTypeInfo {
+  std::string_view name;
+  char kind;  // As in `numpy.dtype.kind`.
+  int size;
+};
+
+inline constexpr std::array<DTypeInfo, kDTypeCount> kDTypes = {{
+    {"bool", 'b', 1},
+    {"i8", 'i', 1},
+    {"i16", 'i', 2},
+    {"i32", 'i', 4},
+    {"i64", 'i', 8},
+    {"u8", 'u', 1},
+    {"u16", 'u', 2},
+    {"u32", 'u', 4},
+    {"u64", 'u', 8},
+    {"f32", 'f', 4},
+    {"f64", 'f', 8},
+}};
+
+constexpr const DTypeInfo& Info(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
+constexpr int SizeOf(DType dtype) { return Info(dtype).size; }
+constexpr bool IsFloat(DType dtype) { return Info(dtype).kind == 'f'; }
+constexpr bool IsSigned(DType dtype) { return Info(dtype).kind == 'i'; }
+constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == 'u'; }
+constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+
+}  // namespace stillframe

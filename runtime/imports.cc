@@ -1,0 +1,90 @@
+#include "runtime/imports.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/call_context.h"
+#include "runtime/kernels/launch.h"
+#include "runtime/kernels/matmul.h"
+#include "runtime/math/functions.h"
+#include "runtime/math/scalar_math.h"
+
+// SLEEF's header declares only the forms for the CPU that this file is compiled for, and here only
+// their addresses are needed. These are its deterministic forms: no lane affects another's result.
+#define SF_SLEEF_FORMS(FORM, name, ulp)                          \
+  FORM(Sleef_cinz_##name##f4_u##ulp##sse2, #name ".f32.128")     \
+  FORM(Sleef_cinz_##name##d2_u##ulp##sse2, #name ".f64.128")     \
+  FORM(Sleef_finz_##name##f8_u##ulp##avx2, #name ".f32.256")     \
+  FORM(Sleef_finz_##name##d4_u##ulp##avx2, #name ".f64.256")     \
+  FORM(Sleef_finz_##name##f16_u##ulp##avx512f, #name ".f32.512") \
+  FORM(Sleef_finz_##name##d8_u##ulp##avx512f, #name ".f64.512")
+#define SF_DECLARE_FORM(symbol, import_name) extern "C" void symbol();
+#define SF_DECLARE(name, ulp) SF_SLEEF_FORMS(SF_DECLARE_FORM, name, ulp)
+SF_SLEEF_FUNCTIONS(SF_DECLARE)
+
+namespace stillframe::runtime {
+namespace {
+
+// The description is the dtype, whether to clear it, the rank, the shape and the strides.
+Buffer* Allocate(CallContext* context, const int64_t* description) {
+  const auto rank = static_cast<size_t>(description[2]);
+  return context->buffers.Allocate(static_cast<DType>(description[0]), {description + 3, rank},
+                                   {description + 3 + rank, rank}, description[1] != 0);
+}
+
+void Retain(int64_t handle) {
+  if (!IsBorrowed(handle)) BufferSet::Retain(std::bit_cast<Buffer*>(handle));
+}
+
+void Release(int64_t handle) {
+  if (!IsBorrowed(handle)) BufferSet::Release(std::bit_cast<Buffer*>(handle));
+}
+
+// These return a negative number to make the region leave.
+int64_t Poll(CallContext* context) { return context->Poll() ? 0 : -1; }
+
+int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
+  return context->NoteFpErrors(site, errors) ? 0 : -1;
+}
+
+int64_t NoteResult(CallContext* context, int64_t site, Pole pole, double first, double second,
+                   double result) {
+  return NoteErrors(context, site, ClassifyFpError(first, second, result, pole));
+}
+
+template <typename Function>
+Import Named(const char* name, Function* function) {
+  return {name, reinterpret_cast<void*>(function)};
+}
+
+}  // namespace
+
+std::vector<Import> Imports() {
+#define SF_UNARY(name) \
+  Named<float(float)>("sf." #name ".f32", name##f), Named<double(double)>("sf." #name ".f64", name),
+#define SF_BINARY(name)                                    \
+  Named<float(float, float)>("sf." #name ".f32", name##f), \
+      Named<double(double, double)>("sf." #name ".f64", name),
+#define SF_FORM(symbol, import_name) Named("sf." import_name, symbol),
+#define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
+  return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
+          Named("sf.launch", Launch), Named("sf.matmul", Matmul), Named("sf.poll", Poll),
+          Named("sf.note_errors", NoteErrors), Named("sf.note_result", NoteResult),
+          Named("sf.integer_power_overflows", IntegerPowerOverflows),
+          Named("sf.patch_lanes.f32", PatchLanes<float>),
+          Named("sf.patch_lanes.f64", PatchLanes<double>),
+          Named("sf.remainder.f32", Remainder<float>), Named("sf.remainder.f64", Remainder<double>),
+          Named("sf.floor_divide.f32", FloorDivide<float>),
+          Named("sf.floor_divide.f64", FloorDivide<double>),
+          // LLVM calls these by their own names when the CPU has no instruction for the job.
+          Named("memcpy", memcpy), Named("memmove", memmove), Named("memset", memset),
+          Named<double(double)>("floor", floor), Named<double(double)>("ceil", ceil),
+          Named<double(double)>("trunc", trunc), Named<double(double)>("nearbyint", nearbyint),
+          Named("floorf", floorf), Named("ceilf", ceilf), Named("truncf", truncf),
+          Named("nearbyintf", nearbyintf),
+          SF_UNARY_LIBM_FUNCTIONS(SF_UNARY) SF_BINARY_LIBM_FUNCTIONS(SF_BINARY)
+              SF_SLEEF_FUNCTIONS(SF_SLEEF)};
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,18 @@
+// The import table: everything outside itself that compiled code may refer to, by name. Machine
+// code therefore holds no address of the process.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stillframe::runtime {
+
+struct Import {
+  std::string name;
+  void* address;
+};
+
+// Maths functions are named `sf.<name>.<f32 or f64>`, with `.<bits>` after it for a vector form.
+std::vector<Import> Imports();
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,73 @@
+#include "runtime/kernels/matmul.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "runtime/kernels/launch.h"
+#include "runtime/math/fp_errors.h"
+
+namespace stillframe::runtime {
+namespace {
+
+struct Loop {
+  MatmulLoop function = nullptr;
+  void* data = nullptr;
+};
+std::array<Loop, kDTypeCount> loops;
+
+constexpr int kArrays = 3;
+using Pointers = std::array<char*, kArrays>;
+
+struct Product {
+  Loop loop;
+  int64_t batch_rank;
+  const int64_t* extents;
+  std::array<const int64_t*, kArrays> strides;
+
+  void Run(int64_t axis, Pointers pointers) const {
+    if (axis == batch_rank) {
+      const std::array<intptr_t, 4> core = {1, extents[axis], extents[axis + 1], extents[axis + 2]};
+      std::array<intptr_t, 9> steps = {};
+      for (int array = 0; array < kArrays; ++array) {
+        std::copy_n(strides[array] + axis, 2, &steps[kArrays + (2 * array)]);
+      }
+      loop.function(pointers.data(), core.data(), steps.data(), loop.data);
+      return;
+    }
+    for (int64_t i = 0; i < extents[axis]; ++i) {
+      Run(axis + 1, pointers);
+      for (int array = 0; array < kArrays; ++array) pointers[array] += strides[array][axis];
+    }
+  }
+};
+
+}  // namespace
+
+void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data) {
+  loops[static_cast<int>(dtype)] = {loop, data};
+}
+
+int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
+  Product product = {loops[arguments[0]], arguments[1], arguments + 2, {}};
+  const int64_t rank = product.batch_rank;
+  Pointers pointers;
+  const int64_t* next = product.extents + rank + 3;
+  for (int array = 0; array < kArrays; ++array, next += rank + 3) {
+    pointers[array] = std::bit_cast<char*>(next[0]);
+    product.strides[array] = next + 1;
+  }
+  double products = 1;
+  for (int64_t axis = 0; axis < rank + 3; ++axis) {
+    if (axis != rank + 1 && product.extents[axis] == 0) return 0;
+    products *= static_cast<double>(product.extents[axis]);
+  }
+  const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
+  if (work >= kLongWork) context->BeginLongWork();
+  TakeFpErrors();
+  product.Run(0, pointers);
+  const uint32_t errors = TakeFpErrors();
+  return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,93 @@
+#include "runtime/kernels/strided.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+
+namespace stillframe::runtime {
+namespace {
+
+struct Span {
+  intptr_t begin;
+  intptr_t end;
+};
+
+Span BytesOf(const Strided& array) {
+  const auto start = std::bit_cast<intptr_t>(array.data);
+  Span span = {start, start + array.item_size};
+  for (int axis = 0; axis < array.rank; ++axis) {
+    const int64_t reach = (array.extents[axis] - 1) * array.strides[axis];
+    (reach < 0 ? span.begin : span.end) += reach;
+  }
+  return span;
+}
+
+template <typename Item>
+void CopyRow(char* target, int64_t target_stride, const char* source, int64_t source_stride,
+             int64_t count) {
+  if (target_stride == sizeof(Item) && source_stride == sizeof(Item)) {
+    std::memcpy(target, source, count * sizeof(Item));
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(target + (i * target_stride), source + (i * source_stride), sizeof(Item));
+  }
+}
+
+template <typename Item>
+void CopyFrom(int axis, const Strided& target, char* to, const Strided& source, const char* from) {
+  if (axis == target.rank - 1) {
+    CopyRow<Item>(to, target.strides[axis], from, source.strides[axis], target.extents[axis]);
+    return;
+  }
+  for (int64_t i = 0; i < target.extents[axis]; ++i) {
+    CopyFrom<Item>(axis + 1, target, to + (i * target.strides[axis]), source,
+                   from + (i * source.strides[axis]));
+  }
+}
+
+}  // namespace
+
+bool Interferes(const Strided& output, const Strided& input) {
+  const Span written = BytesOf(output);
+  const Span read = BytesOf(input);
+  if (written.end <= read.begin || read.end <= written.begin) return false;
+  const bool same_elements =
+      output.data == input.data && output.item_size == input.item_size &&
+      std::equal(output.strides, output.strides + output.rank, input.strides);
+  return !same_elements;
+}
+
+bool SharesElements(const Strided& first, const Strided& second) {
+  // Both are walked from their lowest address, like two sorted lists.
+  intptr_t left = BytesOf(first).begin;
+  intptr_t right = BytesOf(second).begin;
+  const intptr_t left_end = BytesOf(first).end;
+  const intptr_t right_end = BytesOf(second).end;
+  while (left < left_end && right < right_end) {
+    if (left + first.item_size <= right) {
+      left += std::abs(first.strides[0]);
+    } else if (right + second.item_size <= left) {
+      right += std::abs(second.strides[0]);
+    } else {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Copy(const Strided& target, const Strided& source) {
+  switch (target.item_size) {
+    case 1:
+      return CopyFrom<uint8_t>(0, target, target.data, source, source.data);
+    case 2:
+      return CopyFrom<uint16_t>(0, target, target.data, source, source.data);
+    case 4:
+      return CopyFrom<uint32_t>(0, target, target.data, source, source.data);
+    default:
+      return CopyFrom<uint64_t>(0, target, target.data, source, source.data);
+  }
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,50 @@
+// Scalar functions that compiled code calls because they are too long to emit.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+namespace stillframe::runtime {
+
+// Python's and NumPy's `%`: the result has the divisor's sign.
+template <typename T>
+T Remainder(T dividend, T divisor) {
+  const T remainder = std::fmod(dividend, divisor);
+  if (remainder == 0) return std::copysign(T{0}, divisor);
+  return std::isless(divisor, T{0}) != std::isless(remainder, T{0}) ? remainder + divisor
+                                                                    : remainder;
+}
+
+// Python's and NumPy's `//`, which agrees with `%` where `floor(a / b)` would not.
+template <typename T>
+T FloorDivide(T dividend, T divisor) {
+  if (divisor == 0) return dividend / divisor;
+  const T remainder = std::fmod(dividend, divisor);
+  T quotient = (dividend - remainder) / divisor;
+  if (remainder != 0 && std::isless(divisor, T{0}) != std::isless(remainder, T{0})) quotient -= 1;
+  if (quotient == 0) return std::copysign(T{0}, dividend / divisor);
+  const T floored = std::floor(quotient);
+  return std::isgreater(quotient - floored, T{0.5}) ? floored + 1 : floored;
+}
+
+// Returns 0 or 1.
+int64_t IntegerPowerOverflows(int64_t base, int64_t exponent);
+
+// The error of an operation whose result is not finite. `pole` says what an infinity from finite
+// operands means.
+enum class Pole : int64_t { kNever, kAlways, kIfFirstIsZero, kIfSecondIsZero };
+uint32_t ClassifyFpError(double first, double second, double result, Pole pole);
+
+// Recomputes the lanes whose bit is set with a scalar function of one argument, or of two if
+// `second` is not null. This also raises the flags that the function should.
+template <typename T>
+void PatchLanes(void* function, const T* first, const T* second, T* results, uint64_t lanes) {
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const int lane = __builtin_ctzll(lanes);
+    results[lane] = second == nullptr
+                        ? reinterpret_cast<T (*)(T)>(function)(first[lane])
+                        : reinterpret_cast<T (*)(T, T)>(function)(first[lane], second[lane]);
+  }
+}
+
+}  // namespace stillframe::runtime

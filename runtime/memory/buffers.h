@@ -1,0 +1,60 @@
+// The arrays that compiled code allocates during one call.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "runtime/dtype.h"
+
+namespace stillframe::runtime {
+
+// Compiled code reads `data`, which therefore comes first.
+struct Buffer {
+  char* data = nullptr;
+  size_t capacity = 0;
+  int64_t references = 0;
+  DType dtype = DType::kFloat64;
+  // Of the array that was allocated, which is the `base` of its views.
+  absl::InlinedVector<int64_t, 4> shape;
+  absl::InlinedVector<int64_t, 4> strides;
+};
+
+// An argument's memory belongs to the host. Compiled code names it by an odd number where a
+// `Buffer*` would stand, and counts no references to it.
+constexpr int64_t BorrowedHandle(int input) { return (int64_t{input} * 2) + 1; }
+constexpr bool IsBorrowed(int64_t handle) { return (handle & 1) != 0; }
+constexpr int BorrowedInput(int64_t handle) { return static_cast<int>(handle / 2); }
+
+// Owns every buffer of a call, so an exit from compiled code releases nothing itself. A buffer
+// whose last reference is dropped keeps its memory for the next allocation that fits, which makes a
+// temporary in a loop cost no `malloc` and no page fault.
+class BufferSet {
+ public:
+  BufferSet() = default;
+  BufferSet(const BufferSet&) = delete;
+  BufferSet& operator=(const BufferSet&) = delete;
+  ~BufferSet();
+
+  // Returns a buffer with one reference, or null if it is too large.
+  Buffer* Allocate(DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
+                   bool zeroed);
+  Buffer* AllocateBytes(size_t bytes, bool zeroed);
+
+  static void Retain(Buffer* buffer) { ++buffer->references; }
+  static void Release(Buffer* buffer) { --buffer->references; }
+
+  // Passes the memory to the caller, who frees it with `FreeData`.
+  static void Detach(Buffer* buffer);
+
+ private:
+  Buffer* FindIdle(size_t bytes);
+  void FreeIdle();
+
+  Buffer first_;  // Most calls allocate one array.
+  absl::InlinedVector<Buffer*, 8> buffers_ = {&first_};
+};
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,151 @@
+#include "runtime/threads/thread_pool.h"
+
+#include <immintrin.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <system_error>
+#include <thread>
+
+namespace stillframe::runtime {
+namespace {
+
+// Long enough to span the serial work between two kernels of a time step; waking costs about this.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+template <typename Predicate>
+bool SpinUntil(Predicate ready) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 32; ++i) {
+      if (ready()) return true;
+      _mm_pause();
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+class Pool {
+ public:
+  // Returns false, having done nothing, if another caller has the pool.
+  bool Run(int threads, int parts, absl::FunctionRef<void(int)> task) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    StartWorkers(threads - 1);
+    task_ = &task;
+    control_word_ = _mm_getcsr();
+    const uint32_t job = job_.load(std::memory_order_relaxed) + 2;
+    threads_.store(threads, std::memory_order_relaxed);
+    parts_.store(parts, std::memory_order_relaxed);
+    unfinished_.store(parts, std::memory_order_relaxed);
+    for (int part = 0; part < parts; ++part) open_[part].job.store(job, std::memory_order_release);
+    job_.store(job);
+    if (sleepers_.load() > 0) job_.notify_all();
+    Work(0, job);
+    while (!SpinUntil([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+      std::this_thread::yield();
+    }
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  // Holds the job's number until a thread claims the part. Numbers are odd, and 0 means claimed.
+  struct alignas(64) Part {
+    std::atomic<uint32_t> job{0};
+  };
+
+  void StartWorkers(int count) {
+    if (workers_ >= count) return;
+    // Signals are for the host's threads.
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    try {
+      for (; workers_ < count; ++workers_) std::thread(&Pool::Serve, this, workers_ + 1).detach();
+    } catch (const std::system_error&) {
+      workers_ = kMaxThreads;  // The system has no more; those that run take all the parts.
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  [[noreturn]] void Serve(int thread) {
+    pthread_setname_np(pthread_self(), "stillframe");
+    while (true) {
+      const uint32_t job = job_.load(std::memory_order_acquire);
+      if (thread < threads_.load(std::memory_order_relaxed)) Work(thread, job);
+      if (SpinUntil([&] { return job_.load(std::memory_order_relaxed) != job; })) continue;
+      sleepers_.fetch_add(1);
+      job_.wait(job);
+      sleepers_.fetch_sub(1);
+    }
+  }
+
+  // A late worker may read the counts of a newer job, but then it claims nothing. It touches the
+  // task only after a claim, when the caller is certain to be waiting.
+  void Work(int thread, uint32_t job) {
+    const int parts = parts_.load(std::memory_order_relaxed);
+    const int first = thread * parts / threads_.load(std::memory_order_relaxed);
+    for (int i = 0; i < parts; ++i) {
+      const int part = (first + i) % parts;
+      uint32_t expected = job;
+      if (open_[part].job.load(std::memory_order_relaxed) != job ||
+          !open_[part].job.compare_exchange_strong(expected, 0, std::memory_order_acquire)) {
+        continue;
+      }
+      // Rounding and denormal modes must not depend on which thread took the part.
+      if (thread != 0 && _mm_getcsr() != control_word_) _mm_setcsr(control_word_);
+      (*task_)(part);
+      unfinished_.fetch_sub(1, std::memory_order_release);
+    }
+  }
+
+  alignas(64) std::atomic<uint32_t> job_{1};
+  std::atomic<int> parts_{0};
+  std::atomic<int> threads_{1};
+  const absl::FunctionRef<void(int)>* task_ = nullptr;
+  uint32_t control_word_ = 0;
+  alignas(64) std::atomic<int> unfinished_{0};
+  alignas(64) std::atomic<bool> busy_{false};
+  std::atomic<int> sleepers_{0};
+  int workers_ = 0;
+  std::array<Part, kMaxParts> open_;
+};
+
+// Never destroyed, since its workers run until the process ends. A forked child has none of them,
+// so it abandons its copy.
+Pool& ThePool() {
+  static Pool* pool = [] {
+    pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+    return new Pool;
+  }();
+  return *pool;
+}
+
+int AvailableCpus() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0) return kMaxThreads;
+  return std::min(CPU_COUNT(&cpus), kMaxThreads);
+}
+
+std::atomic<int> thread_count{AvailableCpus()};
+
+}  // namespace
+
+int ThreadCount() { return thread_count.load(std::memory_order_relaxed); }
+
+void SetThreadCount(int count) { thread_count = std::clamp(count, 1, kMaxThreads); }
+
+void ParallelFor(int parts, absl::FunctionRef<void(int)> task) {
+  const int threads = std::min(ThreadCount(), parts);
+  if (threads > 1 && parts <= kMaxParts && ThePool().Run(threads, parts, task)) return;
+  for (int part = 0; part < parts; ++part) task(part);
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,81 @@
+"""Random arguments: every dtype and layout, empty axes, and arrays that overlap."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+FLOATS = ["float32", "float64"]
+DTYPES = ["bool", *INTEGERS, *FLOATS]
+
+_EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 17, 33, 70]
+_SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, 1e-30]
+
+
+def _contents(seed, count, dtype):
+    rng = np.random.default_rng(seed)
+    if dtype == "bool":
+        return rng.random(count) < 0.5
+    if dtype in FLOATS:
+        values, special = rng.uniform(-4, 4, count).astype(dtype), _SPECIAL
+    else:
+        limits = np.iinfo(dtype)
+        values = rng.integers(max(limits.min, -9), 10, count).astype(dtype)
+        special = [limits.min, limits.max]
+    if seed % 4 == 0 and count:
+        values[rng.integers(0, count, 3)] = rng.choice(np.array(special, dtype), 3)
+    return values
+
+
+@dataclass
+class ArraySpec:
+    """A view of a block of memory. Specs with one seed and dtype share their block."""
+
+    seed: int
+    dtype: str
+    shape: tuple
+    order: list
+    steps: list
+    offset: int
+
+    def make(self, blocks):
+        stored = [self.shape[axis] * abs(self.steps[axis]) for axis in self.order]
+        count = int(np.prod(stored))
+        key = (self.seed, self.dtype)
+        if key not in blocks or blocks[key].size < count + self.offset:
+            blocks[key] = _contents(self.seed, count + 8, self.dtype)
+        array = blocks[key][self.offset : self.offset + count].reshape(stored)
+        array = array.transpose(np.argsort(self.order))
+        return array[(*(slice(None, None, step) for step in self.steps), ...)]
+
+
+def random_arguments(rng: random.Random):
+    """Return a function that makes equal arguments each time, by name."""
+    shape = [rng.choice(_EXTENTS) for _ in range(rng.choice([1, 1, 2, 2, 2, 3, 4]))]
+    while np.prod([n or 1 for n in shape]) > 2000:
+        shape[shape.index(max(shape))] //= 2
+    specs = {}
+    for name in "abc":
+        own = tuple(shape)
+        if name != "a" and rng.random() < 0.25:
+            own = tuple(rng.choice([n, n, 1]) for n in shape[rng.randint(0, len(shape)) :])
+        order = list(range(len(own)))
+        if rng.random() < 0.3:
+            rng.shuffle(order)
+        steps = [rng.choice([1, 2, -1, -2]) if rng.random() < 0.15 else 1 for _ in own]
+        seed, dtype = rng.randrange(10**6), rng.choice(DTYPES + FLOATS * 3)
+        if specs and rng.random() < 0.25:
+            seed, dtype = specs["a"].seed, specs["a"].dtype
+        specs[name] = ArraySpec(seed, dtype, own, order, steps, rng.randint(0, 3))
+    scalars = {
+        "n": rng.randint(0, 5),
+        "x": rng.choice([rng.uniform(-3, 3), rng.uniform(0, 1), 0.0]),
+        "s": _contents(rng.randrange(10**6), 1, rng.choice(DTYPES))[0],
+    }
+
+    def make():
+        blocks = {}
+        return {name: spec.make(blocks) for name, spec in specs.items()} | scalars
+
+    return make
