@@ -32,11 +32,13 @@ stillframe_layer(stillframe_runtime runtime runtime/*.cc)
 target_link_libraries(stillframe_runtime
   PUBLIC absl::inlined_vector absl::span absl::function_ref
   PRIVATE stillframe_sleef Threads::Threads)
+# Its scalar functions run inside kernels, whose floating-point flags must be exact.
+target_compile_options(stillframe_runtime PRIVATE -ftrapping-math)
 
 stillframe_layer(stillframe_graph codegen codegen/graph/*.cc codegen/kernel/*.cc codegen/passes/*.cc)
 target_link_libraries(stillframe_graph
   PUBLIC stillframe_runtime absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
-         absl::statusor absl::strings absl::str_format absl::cleanup)
+         absl::statusor absl::strings absl::str_format)
 
 stillframe_layer(stillframe_codegen codegen codegen/llvm/*.cc codegen/targets/*.cc)
 target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillframe_llvm)

@@ -1,0 +1,3 @@
+add_executable(stillframe_microbench compile_time.cc dispatch.cc kernels.cc)
+target_link_libraries(stillframe_microbench PRIVATE stillframe_test_support benchmark::benchmark_main)
+target_compile_definitions(stillframe_microbench PRIVATE PYTHON_EXECUTABLE="${Python_EXECUTABLE}")

@@ -58,7 +58,8 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
 Pole PoleOf(Op op) {
   if ((Info(op).errors & kDivideByZero) == 0) return Pole::kNever;
   if (Info(op).arity == 1) return Pole::kAlways;
-  return op == Op::kPower ? Pole::kIfFirstIsZero : Pole::kIfSecondIsZero;
+  if (op == Op::kPower) return Pole::kIfFirstIsZero;
+  return op == Op::kFloorDivide ? Pole::kFloorDivision : Pole::kDivision;
 }
 
 class RegionEmitter {

@@ -67,8 +67,9 @@ trace::Handler Extremum(Operator beats) {
 
 const Term* Round(Tracer& tracer, const Call& call) {
   const auto [number] = call.Bind(1, {"number"});
-  if (!number->is_scalar() || number->dtype() == DType::kBool)
-    trace::UnsupportedOn("`round` of", number);
+  if (!number->is_numeric()) trace::UnsupportedOn("`round` of", number);
+  if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
+    trace::Fails("a value cannot be rounded");
   return tracer.terms.Python(
       numpy::TruncateToInt(tracer, tracer.builder.Apply(ir::Op::kRint, {number->value})));
 }

@@ -93,7 +93,8 @@ Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
 }
 
 const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
-  if (container->is_array()) return numpy::GetItem(tracer, container, key);
+  if (container->is_python_scalar()) trace::Fails("a number is indexed");
+  if (container->is_numeric()) return numpy::GetItem(tracer, container, key);
   if (IsDict(container)) {
     const std::optional<Terms> entries = tracer.inputs.Entries(container);
     if (!entries.has_value()) trace::Unsupported("indexing a large dict");

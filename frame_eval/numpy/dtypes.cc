@@ -28,6 +28,20 @@ DType Supported(PyObject* descr) {
                      "Use bool, an integer dtype, float32 or float64.");
 }
 
+// An operand's dtype shows in no result, so one that holds the same values will do.
+DType OperandDType(PyObject* descr) {
+  switch (reinterpret_cast<PyArray_Descr*>(descr)->type_num) {
+    case NPY_LONGLONG:
+      return DType::kInt64;
+    case NPY_ULONGLONG:
+      return DType::kUInt64;
+    case NPY_HALF:
+      return DType::kFloat32;
+    default:
+      return Supported(descr);
+  }
+}
+
 }  // namespace
 
 std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands) {
@@ -43,8 +57,10 @@ std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands) 
   const PyRef resolved =
       Succeeded(PyObject_CallMethod(function.get(), "resolve_dtypes", "(O)", given.get()));
   std::vector<DType> dtypes;
-  for (Py_ssize_t i = 0; i <= next; ++i)
-    dtypes.push_back(Supported(PyTuple_GET_ITEM(resolved.get(), i)));
+  const DType result = Supported(PyTuple_GET_ITEM(resolved.get(), next));
+  for (Py_ssize_t i = 0; i < next; ++i)
+    dtypes.push_back(OperandDType(PyTuple_GET_ITEM(resolved.get(), i)));
+  dtypes.push_back(result);
   return dtypes;
 }
 

@@ -112,6 +112,11 @@ Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shap
   return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());
 }
 
+const Term* ToArray(Tracer& tracer, const Term* numeric) {
+  if (numeric->is_array()) return numeric;
+  return tracer.terms.Numpy(CopyAs(tracer, numeric->value, numeric->dtype(), {}, {}));
+}
+
 Value* CastArray(Tracer& tracer, Value* array, DType dtype) {
   if (array->dtype() == dtype) return array;
   return CopyAs(tracer, array, dtype, array->type.shape,

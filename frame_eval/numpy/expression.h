@@ -47,6 +47,8 @@ void Write(Tracer& tracer, ir::Value* target, ir::Value* source);
 // A fresh array; the source is a scalar or has the shape.
 ir::Value* CopyAs(Tracer& tracer, ir::Value* source, DType dtype, const ir::Values& shape,
                   const ir::Axes& order);
+// A scalar becomes a fresh 0-d array.
+const Term* ToArray(Tracer& tracer, const Term* numeric);
 // The array itself if it has the dtype.
 ir::Value* CastArray(Tracer& tracer, ir::Value* array, DType dtype);
 

@@ -196,6 +196,7 @@ Value* NormalizeIndex(Tracer& tracer, Value* index, Value* length) {
 }
 
 const Term* GetItem(Tracer& tracer, const Term* array, const Term* key) {
+  array = ToArray(tracer, array);
   return Take(tracer, array, Select(tracer, array, key));
 }
 

@@ -28,21 +28,23 @@ std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent
 }
 
 // Scalars have arithmetic of their own, in which integers warn when they wrap. It is used when one
-// of them can hold the other.
+// of them can hold the other, unless the first is a NumPy bool.
 const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const Terms& operands) {
   const std::vector<DType> loop = ResolveLoop(name, operands);
   const DType common = op == Op::kDivide ? ResultType(operands) : loop[0];
-  const bool is_scalar_math =
-      common != DType::kBool && std::ranges::any_of(operands, [&](const Term* operand) {
-        return !operand->is_python_scalar() && operand->dtype() == common;
-      });
+  const bool starts_with_bool =
+      !operands[0]->is_python_scalar() && operands[0]->dtype() == DType::kBool;
+  const bool is_scalar_math = common != DType::kBool && !starts_with_bool &&
+                              std::ranges::any_of(operands, [&](const Term* operand) {
+                                return !operand->is_python_scalar() && operand->dtype() == common;
+                              });
   if (!is_scalar_math) return ApplyUfunc(tracer, name, operands);
 
   const std::string scalar_name = "scalar " + name;
   Expression expression(tracer, scalar_name, operands);
   ir::Values values;
   for (int i = 0; i < std::ssize(operands); ++i) {
-    values.push_back(expression.Cast(expression.Operand(i, common), loop[0]));
+    values.push_back(expression.Operand(i, loop[0]));
   }
   if (op == Op::kPower && IsFloat(common)) {
     Value* power = trace::ScalarPower(tracer.builder, values[0], values[1]);

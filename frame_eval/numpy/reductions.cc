@@ -18,7 +18,7 @@ class Reduction {
     if (!IsAbsent(out))
       trace::Unsupported("`" + call.name + "` with `out=`", "Assign the result instead.");
     source_ = Unwrap(tracer, source)->value;
-    axes_ = ParseAxes(axis);
+    axes_ = ParseAxes(axis, call.name.ends_with("mean"));
     keeps_axes_ = keepdims != nullptr && tracer.StaticInt(keepdims, "`keepdims`") != 0;
   }
 
@@ -49,11 +49,16 @@ class Reduction {
   }
 
  private:
-  ir::AxisSet ParseAxes(const Term* axis) {
+  ir::AxisSet ParseAxes(const Term* axis, bool is_mean) {
     const int rank = source_->type.rank();
     if (IsAbsent(axis)) return ir::AllAxes(rank);
     if (axis->form == Form::kList || axis->IsObjectOf(&PyList_Type))
       trace::Fails("the axes are a list");
+    // A ufunc's reduction, which a mean is not, lets a scalar have a first and a last axis.
+    if (rank == 0 && axis->is_scalar() && !is_mean) {
+      ParseAxis(tracer_, axis, 1);
+      return 0;
+    }
     ir::AxisSet axes = 0;
     for (const Term* item : tracer_.inputs.Items(axis).value_or(Terms{axis})) {
       const int parsed = ParseAxis(tracer_, item, rank);

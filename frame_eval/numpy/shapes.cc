@@ -69,8 +69,10 @@ std::optional<ir::ViewMap> UnitAxesView(ir::Builder& builder, const Term* array,
 
 const Term* Reshape(Tracer& tracer, const Call& call, const Term* array, const Term* new_shape,
                     const Term* order) {
-  if (!array->is_array()) trace::UnsupportedOn("`reshape` of", array);
+  RequireNumeric(call.name, array);
   ir::Values shape = ParseExtents(tracer, new_shape);
+  if (array->is_scalar() && shape.empty()) return tracer.terms.Numpy(array->value);
+  array = ToArray(tracer, array);
   if (ParseOrder(tracer, order, 'C') != 'C') CallNumpy(tracer, call, kViewOrCopy);
   if (!array->value->type.IsCContiguous()) {
     const std::optional<ir::ViewMap> map = UnitAxesView(tracer.builder, array, shape);
@@ -121,8 +123,6 @@ const Term* Flatten(Tracer& tracer, const Call& call) {
 }
 
 const Term* Transpose(Tracer& tracer, const Term* array, const Term* axes) {
-  if (array->form == Form::kNumpyScalar && IsAbsent(axes)) return array;
-  if (!array->is_array()) trace::UnsupportedOn("`transpose` of", array);
   ir::Axes permutation = ir::FortranOrder(array->rank());
   if (!IsAbsent(axes)) {
     permutation.clear();
@@ -133,6 +133,7 @@ const Term* Transpose(Tracer& tracer, const Term* array, const Term* axes) {
       trace::Fails("the axes do not match the array");
     }
   }
+  if (array->is_scalar()) return array;
   return tracer.terms.ViewOf(array, ir::Transpose(tracer.builder, array->value, permutation));
 }
 

@@ -156,15 +156,6 @@ bool RunThroughScratch(CallContext* context, KernelFunction kernel, const Kernel
   return accepted;
 }
 
-// NumPy copies overlapping vectors that run the same way in place, which reads what it has just
-// written if their strides differ. The result depends on its loops, so it must do the copy itself.
-bool OnlyNumpyKnowsResult(const Nest& nest) {
-  const int64_t target = nest.Array(0).strides[0];
-  const int64_t source = nest.Array(1).strides[0];
-  if (target == source || source == 0 || (target < 0) != (source < 0)) return false;
-  return SharesElements(nest.Array(0), nest.Array(1));
-}
-
 }  // namespace
 
 int64_t Launch(CallContext* context, KernelFunction kernel, const KernelInfo* info,
@@ -178,7 +169,11 @@ int64_t Launch(CallContext* context, KernelFunction kernel, const KernelInfo* in
   if (work >= kLongWork) context->BeginLongWork();
   if (info->overwrites != 0) {
     const bool overlaps = info->may_overlap != 0 && nest.OutputOverlapsInput();
-    if (overlaps && info->is_vector_copy != 0 && OnlyNumpyKnowsResult(nest)) return -1;
+    // Such a result is an accident of NumPy's loop, so it is NumPy that has to make it.
+    if (overlaps && info->is_vector_copy != 0 &&
+        NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(1))) {
+      return -1;
+    }
     if (overlaps || (info->possible_errors & context->stopping_errors) != 0) {
       return RunThroughScratch(context, kernel, *info, nest, work, site) ? work : -1;
     }

@@ -59,20 +59,22 @@ bool Interferes(const Strided& output, const Strided& input) {
   return !same_elements;
 }
 
-bool SharesElements(const Strided& first, const Strided& second) {
+bool NumpyCopyReadsItsOwnWrites(const Strided& target, const Strided& source) {
+  if (target.strides[0] == source.strides[0] || source.strides[0] == 0 ||
+      (target.strides[0] < 0) != (source.strides[0] < 0)) {
+    return false;
+  }
+  const int64_t count = target.extents[0];
+  const int64_t write_step = std::abs(target.strides[0]);
+  const int64_t read_step = std::abs(source.strides[0]);
+  const intptr_t first_write = BytesOf(target).begin;
+  const intptr_t first_read = BytesOf(source).begin;
+  const bool backwards = first_read < first_write && first_read + (count * read_step) > first_write;
   // Both are walked from their lowest address, like two sorted lists.
-  intptr_t left = BytesOf(first).begin;
-  intptr_t right = BytesOf(second).begin;
-  const intptr_t left_end = BytesOf(first).end;
-  const intptr_t right_end = BytesOf(second).end;
-  while (left < left_end && right < right_end) {
-    if (left + first.item_size <= right) {
-      left += std::abs(first.strides[0]);
-    } else if (right + second.item_size <= left) {
-      right += std::abs(second.strides[0]);
-    } else {
-      return true;
-    }
+  for (int64_t write = 0, read = 0; write < count && read < count;) {
+    const intptr_t gap = (first_read + (read * read_step)) - (first_write + (write * write_step));
+    if (std::abs(gap) < target.item_size && (backwards ? write > read : write < read)) return true;
+    ++(gap > 0 ? write : read);
   }
   return false;
 }

@@ -18,8 +18,10 @@ struct Strided {
 // be read. May answer true for arrays that only interleave.
 bool Interferes(const Strided& output, const Strided& input);
 
-// Exact, for vectors of one length whose strides have one sign.
-bool SharesElements(const Strided& first, const Strided& second);
+// NumPy copies between vectors whose strides have one sign without a temporary, choosing only the
+// direction. If the strides differ, that can read an element that it has already written. Returns
+// whether it would.
+bool NumpyCopyReadsItsOwnWrites(const Strided& target, const Strided& source);
 
 // The two have the same extents and item size, and do not overlap.
 void Copy(const Strided& target, const Strided& source);

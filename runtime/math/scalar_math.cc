@@ -17,8 +17,10 @@ uint32_t ClassifyFpError(double first, double second, double result, Pole pole) 
   if (std::isnan(result)) return std::isnan(first) || std::isnan(second) ? 0 : kInvalid;
   if (!std::isinf(result) || !std::isfinite(first) || !std::isfinite(second)) return 0;
   const bool at_pole = pole == Pole::kAlways || (pole == Pole::kIfFirstIsZero && first == 0) ||
-                       (pole == Pole::kIfSecondIsZero && second == 0);
-  return at_pole ? kDivideByZero : kOverflow;
+                       (pole >= Pole::kDivision && second == 0);
+  if (at_pole) return kDivideByZero;
+  // NumPy goes on to subtract the infinite quotient from its floor.
+  return pole == Pole::kFloorDivision ? kOverflow | kInvalid : kOverflow;
 }
 
 }  // namespace stillframe::runtime

@@ -32,7 +32,7 @@ int64_t IntegerPowerOverflows(int64_t base, int64_t exponent);
 
 // The error of an operation whose result is not finite. `pole` says what an infinity from finite
 // operands means.
-enum class Pole : int64_t { kNever, kAlways, kIfFirstIsZero, kIfSecondIsZero };
+enum class Pole : int64_t { kNever, kAlways, kIfFirstIsZero, kDivision, kFloorDivision };
 uint32_t ClassifyFpError(double first, double second, double result, Pole pole);
 
 // Recomputes the lanes whose bit is set with a scalar function of one argument, or of two if

@@ -3,7 +3,6 @@
 import copy
 import pickle
 import random
-import resource
 import statistics
 import sys
 import time
@@ -82,6 +81,12 @@ def _seeded(make_arguments: MakeArguments) -> tuple[Any, ...]:
     return make_arguments()
 
 
+def _peak_bytes() -> int:
+    """Not from `getrusage`, which also counts what the parent had when it started this process."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
 def _timed(function: Function, arguments: tuple[Any, ...]) -> tuple[float, object]:
     start = time.perf_counter()
     result = function(*arguments)
@@ -114,7 +119,7 @@ def measure(job: Job) -> Measurement:
         function = stillframe.try_ast(function)
         first_seconds, result = _timed(function, arguments)
         measurement.whole_graph = False
-    measurement.peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    measurement.peak_bytes = _peak_bytes()
 
     fresh = _seeded(make_arguments)
     changed = [

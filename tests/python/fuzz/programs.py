@@ -224,7 +224,8 @@ class Writer:
             lambda: f"({inner()} {rng.choice(['and', 'or'])} {inner()})",
             lambda: f"({inner()} if {inner()} else {inner()})",
             lambda: f"{rng.choice(['min', 'max'])}({inner()}, {inner()})",
-            lambda: f"{rng.choice(['abs', 'int', 'float', 'math.floor', 'math.sqrt'])}({inner()})",
+            lambda: f"{rng.choice(['abs', 'float', 'math.sqrt'])}({inner()})",
+            lambda: f"{rng.choice(['int', 'math.floor'])}(float({inner()}) % 99.5)",
             lambda: f"{self.array_name()}.{rng.choice(['size', 'ndim', 'shape[-1]'])}",
         ]
         return self.attempt(lambda: rng.choice(makers)(), literal)
@@ -241,7 +242,8 @@ class Writer:
         if kind < 0.3:
             return f"{target if depth else self.new_name('v')} = {self.array()}"
         if kind < 0.5:
-            return f"{scalar if depth else self.new_name('t')} {'=' if not depth else update} {self.scalar()}"
+            start = f"{scalar} {update}" if depth else f"{self.new_name('t')} ="
+            return f"{start} {self.scalar()}"
         if kind < 0.55:
             other = self.array_name()
             return f"{target}, {other} = {other}, {target}"

@@ -1,0 +1,118 @@
+"""What makes a function compile again, and what must not."""
+
+import logging
+import sys
+import types
+
+import numpy as np
+
+import stillframe as sf
+from oracle import assert_same, noise
+
+RATE = 2.0
+WEIGHTS = np.ones(3)
+settings = types.ModuleType("settings")
+
+
+def activation(x):
+    return x * x
+
+
+def test_shapes_and_scalar_values_compile_once():
+    def f(a, b, k, n):
+        return (a[1:] * k - b[:-1]).max(axis=1) + n
+
+    decorated = sf.to_static(f)
+    for i in range(100):
+        arguments = noise((i + 2, 103 - i)), noise((i + 2, 103 - i), seed=1), i / 7, i
+        assert_same(f(*arguments), decorated(*arguments))
+    assert sf.stats(decorated) == sf.Stats(calls=100, compiled_calls=100, compilations=1)
+
+
+def test_empty_array_compiles_nothing_new():
+    f = sf.to_static(lambda a: a[1:-1] * 2)
+    for a in noise(5), noise(0), noise(2):
+        assert_same(a[1:-1] * 2, f(a))
+    assert sf.stats(f) == sf.Stats(calls=3, compiled_calls=3, compilations=1)
+
+
+def test_each_dtype_rank_and_layout_gets_a_variant():
+    f = sf.to_static(lambda a: a + a)
+    a = noise((4, 6))
+    arrays = [a, a.T, a[:, ::2], a[:, :3], a[:1], a[0], a.astype(np.int8)]
+    for array in arrays * 2:
+        assert_same(array + array, f(array))
+    assert sf.stats(f).compilations == len(arrays)
+
+
+def test_axis_is_guarded():
+    f = sf.to_static(lambda a, axis: a.max(axis=axis - 1))
+    a = noise((3, 3))
+    for axis in 1, 2, 1, 0:
+        assert_same(a.max(axis=axis - 1), f(a, axis))
+    assert sf.stats(f).compilations == 3
+
+
+def test_values_of_globals_are_read_on_each_call(monkeypatch):
+    f = sf.to_static(lambda x: x * RATE + WEIGHTS + settings.offset)
+    for value in 1.0, 5.0:
+        monkeypatch.setitem(globals(), "RATE", value)
+        monkeypatch.setitem(globals(), "WEIGHTS", np.full(3, value))
+        settings.offset = value
+        assert_same(np.full(3, 4 * value), f(2.0))
+    assert sf.stats(f) == sf.Stats(calls=2, compiled_calls=2, compilations=1)
+
+
+def test_called_functions_are_guarded(monkeypatch):
+    f = sf.to_static(lambda x: activation(x) + abs(x))
+    assert f(-3) == 12
+    monkeypatch.setattr(activation, "__code__", (lambda x: x * 10).__code__)
+    assert f(-3) == -27
+    monkeypatch.setitem(globals(), "activation", lambda x, y=1: y)
+    assert f(-3) == 4
+    activation.__defaults__ = (5,)
+    assert f(-3) == 8
+    monkeypatch.setitem(globals(), "abs", lambda x: 100)
+    assert f(-3) == 105
+    assert sf.stats(f).compiled_calls == 5
+
+
+def test_subclass_is_not_taken_for_an_array():
+    f = sf.try_ast(lambda a: (a + 1).mean())
+    assert f(np.array([1.0, 9.0])) == 6
+    assert f(np.ma.masked_greater([1.0, 9.0], 5)) == 2
+    assert sf.stats(f).compiled_calls == 1
+
+
+def test_variants_are_capped(caplog):
+    def f(x, name):
+        return x + 1 if name == "0" else x
+
+    decorated = sf.try_ast(f)
+    with caplog.at_level(logging.WARNING, "stillframe"):
+        assert [decorated(1, str(i)) for i in range(80)] == [2] + [1] * 79
+    assert len(caplog.records) == 1
+    before = sf.stats(decorated).compiled_calls
+    assert decorated(1, "0") == 2
+    assert sf.stats(decorated).compiled_calls == before + 1
+
+
+def test_references_are_not_leaked():
+    def f(a, token, i):
+        view = a[1:]
+        for _ in range(2):
+            view[0] = activation(a[i])
+        return view, token
+
+    decorated = sf.try_ast(f)
+    a, token = np.ones(4), object()
+    counts = []
+    for _ in range(3):
+        for i in [0, 9] * 100:
+            try:  # noqa: SIM105
+                decorated(a, token, i)
+            except IndexError:
+                pass
+        counts.append([sys.getrefcount(x) for x in (a, token, activation, a.dtype)])
+    assert counts[1] == counts[2]
+    assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (300, 300)

@@ -1,0 +1,113 @@
+"""The maths functions: within 4 ULP of the true value, with the same bits everywhere."""
+
+import mpmath
+import numpy as np
+import pytest
+
+import stillframe as sf
+from oracle import check
+from stillframe import _native
+
+# NumPy's name: mpmath's function, and the range of arguments that matters most.
+FUNCTIONS = {
+    "exp": (mpmath.exp, -100, 88),
+    "exp2": (lambda x: 2**x, -100, 100),
+    "expm1": (mpmath.expm1, -5, 5),
+    "log": (mpmath.log, 0.3, 3),
+    "log2": (lambda x: mpmath.log(x, 2), 0.3, 3),
+    "log10": (mpmath.log10, 0.3, 3),
+    "log1p": (mpmath.log1p, -0.9, 3),
+    "sin": (mpmath.sin, -10, 10),
+    "cos": (mpmath.cos, -10, 10),
+    "tan": (mpmath.tan, -10, 10),
+    "arcsin": (mpmath.asin, -1, 1),
+    "arccos": (mpmath.acos, -1, 1),
+    "arctan": (mpmath.atan, -3, 3),
+    "sinh": (mpmath.sinh, -20, 20),
+    "cosh": (mpmath.cosh, -20, 20),
+    "tanh": (mpmath.tanh, -3, 3),
+    "arcsinh": (mpmath.asinh, -5, 5),
+    "arccosh": (mpmath.acosh, 1, 5),
+    "arctanh": (mpmath.atanh, -1, 1),
+    "cbrt": (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), -9, 9),
+    "arctan2": (mpmath.atan2, -3, 3),
+    "hypot": (mpmath.hypot, -3, 3),
+    "power": (mpmath.power, 0, 9),
+}
+each_function = pytest.mark.parametrize("name", FUNCTIONS)
+each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@pytest.fixture(params=["", "x86-64-v3", "x86-64"])
+def cpu(request):
+    if request.param == "x86-64-v3" and int(_native.target_info()["vector bits"]) < 256:
+        pytest.skip("this processor has no AVX2")
+    assert _native.set_cpu(request.param)
+    yield
+    _native.set_cpu("")
+
+
+def compiled(name):
+    parameters = "x, y" if getattr(np, name).nin == 2 else "x"
+    return sf.to_static(eval(f"lambda {parameters}: np.{name}({parameters})"))
+
+
+def samples(name, dtype):
+    rng = np.random.default_rng(5)
+    _, low, high = FUNCTIONS[name]
+    limits = np.finfo(dtype)
+    operands = []
+    for _ in range(getattr(np, name).nin):
+        exponents = rng.uniform(np.log2(float(limits.smallest_subnormal)), limits.maxexp - 1, 150)
+        anywhere = rng.choice([-1, 1], 150) * 2.0**exponents
+        turns = rng.integers(1, 2 ** rng.integers(2, 32, 50)) * (np.pi / 2)
+        operands.append(
+            np.concatenate([rng.uniform(low, high, 400), anywhere, turns]).astype(dtype)
+        )
+    return operands
+
+
+@each_function
+@each_precision
+@pytest.mark.usefixtures("cpu")
+@np.errstate(all="ignore")
+def test_accuracy(name, dtype):
+    operands = samples(name, dtype)
+    function = compiled(name)
+    got, rough = function(*operands), getattr(np, name)(*operands)
+    assert sf.stats(function).compiled_calls == 1
+    ordinary = np.isfinite(rough) & (rough != 0)
+    np.testing.assert_array_equal(got[~ordinary], rough[~ordinary])
+    with mpmath.workprec(1200):
+        for i in np.flatnonzero(ordinary):
+            arguments = [mpmath.mpf(float(operand[i])) for operand in operands]
+            error = abs(mpmath.mpf(float(got[i])) - FUNCTIONS[name][0](*arguments))
+            assert error <= 4 * float(np.spacing(abs(rough[i]))), arguments
+
+
+@each_function
+@each_precision
+@np.errstate(all="ignore")
+def test_same_bits_in_body_tail_strided_loop_and_scalar(name, dtype):
+    operands = samples(name, dtype)
+    function = compiled(name)
+    whole = function(*operands)
+    np.testing.assert_array_equal(function(*(x[::-3] for x in operands)), whole[::-3])
+    for i in range(0, len(whole) - 3, 7):
+        np.testing.assert_array_equal(function(*(x[i : i + 3] for x in operands)), whole[i : i + 3])
+        np.testing.assert_array_equal(function(*(x[i] for x in operands)), whole[i])
+    assert sf.stats(function).hand_backs == 0
+
+
+@each_function
+@each_precision
+def test_special_values_and_their_warnings(name, dtype):
+    function = compiled(name).__wrapped__
+    for special in 0.0, -0.0, 1, -1, 1000, -1000, 1e37, np.inf, -np.inf, np.nan:
+        x = np.array([special] * 3, dtype)
+        for operands in (
+            [(x,)]
+            if getattr(np, name).nin == 1
+            else [(x, x), (x, x * 0 - 3 if np.isfinite(special) else -x)]
+        ):
+            check(function, *operands, ulps=5)

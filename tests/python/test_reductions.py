@@ -1,0 +1,111 @@
+"""Reductions and products."""
+
+import math
+
+import numpy as np
+import pytest
+
+import stillframe as sf
+from fuzz.inputs import DTYPES
+from oracle import assert_same, check, check_hands_back, noise
+from stillframe import _native
+
+NAMES = ["sum", "prod", "min", "max", "mean", "any", "all"]
+
+
+def exact_values(shape, dtype):
+    """Sums of these are exact in any order."""
+    return np.random.default_rng(3).integers(0, 3, shape).astype(dtype)
+
+
+@pytest.fixture
+def threads():
+    count = _native.thread_count()
+    yield _native.set_thread_count
+    _native.set_thread_count(count)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype(dtype):
+    calls = ", ".join(f"a.{name}(), np.{name}(a, 0), a.{name}(axis=-1)" for name in NAMES)
+    check(eval(f"lambda a: ({calls})"), exact_values((3, 37), dtype))
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 1), (0, 2), (1, 2), ()], ids=str)
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_axes_and_layouts(axis, keepdims):
+    f = eval("lambda a, axis, keep: (a.sum(axis, keepdims=keep), np.max(a, axis, keepdims=keep))")
+    a = exact_values((5, 6, 19), float)
+    for view in a, a.T, a[::-1, :, ::2], a.transpose(1, 2, 0), a[:, :1]:
+        check(f, make=lambda view=view: (view, axis, keepdims))
+
+
+def test_every_length():
+    f = sf.to_static(lambda a: (a.sum(), a.min(), a @ a))
+    for length in [*range(2, 140), 511, 512, 513, 1025, 70_001, 1_000_003]:
+        a = exact_values(length, float)
+        a[-1] = -5
+        assert_same((a.sum(), a.min(), a @ a), f(a))
+    assert (sf.stats(f).compilations, sf.stats(f).hand_backs) == (1, 0)
+
+
+def test_empty_axes():
+    check(lambda a: (a.sum(), a.sum(0), a.prod(1), a.all(0), a.max(axis=1)), np.zeros((0, 3)))
+    check_hands_back(lambda a: a.max(axis=0), np.zeros((0, 3)))
+    check_hands_back(lambda a: a.mean(), np.zeros(0))
+
+
+@pytest.mark.parametrize("position", [0, 20, 36, 999_999])
+def test_nan_wins(position):
+    a = noise(max(position + 1, 37))
+    a[position] = np.nan
+    check(lambda a: (a.min(), a.max(), a.sum()), a)
+
+
+def test_outer_sums_and_all_products_keep_their_order():
+    check(lambda a: (a.sum(axis=0), a.prod(axis=0), a.prod(axis=1)), noise((300, 40)))
+    check(lambda a: (a.prod(), a[:, :5].prod()), noise((30, 10)))
+
+
+@pytest.mark.parametrize("shape", [(4_000_000,), (1_000_000, 5)])
+def test_float32_sum_is_pairwise(shape):
+    a = noise(shape, np.float32)[..., 1:]
+    f = sf.to_static(lambda a: a.sum())
+    assert f(a) == pytest.approx(math.fsum(a.ravel().tolist()), rel=4 * 2.0**-23)
+    assert sf.stats(f).compiled_calls == 1
+
+
+def test_bits_depend_on_neither_threads_nor_alignment(threads):
+    f = sf.to_static(lambda a: (np.exp(a).sum(), a.sum(axis=0), a.mean(axis=1)))
+    a = noise((1500, 1001), np.float32)
+    shifted = np.empty(a.size + 3, a.dtype)[3:].reshape(a.shape)
+    shifted[...] = a
+    threads(1)
+    expected = f(a)
+    for count in 2, 3, 8:
+        threads(count)
+        assert_same(expected, f(shifted))
+    assert sf.stats(f).compiled_calls == 4
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [((5,), (5,)), ((3, 5), (5,)), ((5,), (5, 2)), ((3, 5), (5, 2)), ((3, 0), (0, 2)),
+     ((0, 5), (5, 2)), ((1, 5), (5, 1)), ((4, 3, 5), (5, 2)), ((2, 1, 3, 5), (4, 5, 2)),
+     ((5,), (4, 5, 2)), ((70, 90), (90, 80))],
+    ids=str,
+)  # fmt: skip
+@pytest.mark.parametrize(
+    "dtypes", [(float, float), (np.float32, np.int8), (int, int), (bool, bool)]
+)
+def test_products(shapes, dtypes):
+    a, b = map(exact_values, shapes, dtypes)
+    check(lambda a, b: (a @ b, np.dot(a, b), a.dot(b), a[..., ::-1] @ b), a, b)
+
+
+def test_large_product_has_numpys_bits():
+    check(lambda a, b: (a @ b, a.T @ a, a @ b[:, 0]), noise((200, 300)), noise((300, 100)))
+
+
+def test_dot_with_a_scalar():
+    check(lambda a: np.dot(a, 2) + 1, noise(4))
