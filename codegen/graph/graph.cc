@@ -52,7 +52,7 @@ void Region::Append(Node* node) {
   nodes.push_back(node);
 }
 
-void Region::SetNodes(std::vector<Node*> new_nodes) {
+void Region::SetNodes(const std::vector<Node*>& new_nodes) {
   nodes.clear();
   for (Node* node : new_nodes) Append(node);
 }

@@ -153,7 +153,7 @@ struct Region {
   Node* parent = nullptr;
 
   void Append(Node* node);
-  void SetNodes(std::vector<Node*> new_nodes);
+  void SetNodes(const std::vector<Node*>& new_nodes);
 };
 
 class Graph {

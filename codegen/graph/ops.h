@@ -36,9 +36,9 @@ inline constexpr int kVariadic = -1;
   X(Subtract,     "subtract",      2, kUfunc,       1,    kInvalid | kOverflow,     "") \
   X(Multiply,     "multiply",      2, kUfunc,       1,    kInvalid | kOverflow,     "") \
   X(Divide,       "divide",        2, kUfunc,       12,   kAllFpErrors,             "") \
-  X(FloorDivide,  "floor_divide",  2, kUfunc,       300,  kAllFpErrors,             "floor_divide") \
-  X(Remainder,    "remainder",     2, kUfunc,       300,  kInvalid,                 "remainder") \
-  X(Fmod,         "fmod",          2, kUfunc,       300,  kInvalid,                 "fmod") \
+  X(FloorDivide,  "floor_divide",  2, kUfunc,       80,   kAllFpErrors,             "floor_divide") \
+  X(Remainder,    "remainder",     2, kUfunc,       60,   kInvalid,                 "remainder") \
+  X(Fmod,         "fmod",          2, kUfunc,       60,   kInvalid,                 "fmod") \
   X(Power,        "power",         2, kUfunc,       250,  kAllFpErrors,             "pow") \
   X(Negative,     "negative",      1, kUfunc,       1,    0,                        "") \
   X(Absolute,     "absolute",      1, kUfunc,       1,    0,                        "") \
@@ -58,25 +58,25 @@ inline constexpr int kVariadic = -1;
   X(LeftShift,    "left_shift",    2, kUfunc,       1,    0,                        "") \
   X(RightShift,   "right_shift",   2, kUfunc,       1,    0,                        "") \
   X(Exp,          "exp",           1, kUfunc,       30,   kOverflow,                "exp") \
-  X(Exp2,         "exp2",          1, kUfunc,       80,   kOverflow,                "exp2") \
-  X(Expm1,        "expm1",         1, kUfunc,       120,  kOverflow,                "expm1") \
+  X(Exp2,         "exp2",          1, kUfunc,       30,   kOverflow,                "exp2") \
+  X(Expm1,        "expm1",         1, kUfunc,       30,   kOverflow,                "expm1") \
   X(Log,          "log",           1, kUfunc,       40,   kInvalid | kDivideByZero, "log") \
-  X(Log2,         "log2",          1, kUfunc,       100,  kInvalid | kDivideByZero, "log2") \
-  X(Log10,        "log10",         1, kUfunc,       100,  kInvalid | kDivideByZero, "log10") \
-  X(Log1p,        "log1p",         1, kUfunc,       100,  kInvalid | kDivideByZero, "log1p") \
+  X(Log2,         "log2",          1, kUfunc,       45,   kInvalid | kDivideByZero, "log2") \
+  X(Log10,        "log10",         1, kUfunc,       45,   kInvalid | kDivideByZero, "log10") \
+  X(Log1p,        "log1p",         1, kUfunc,       55,   kInvalid | kDivideByZero, "log1p") \
   X(Sin,          "sin",           1, kUfunc,       40,   kInvalid,                 "sin") \
   X(Cos,          "cos",           1, kUfunc,       40,   kInvalid,                 "cos") \
-  X(Tan,          "tan",           1, kUfunc,       80,   kInvalid,                 "tan") \
+  X(Tan,          "tan",           1, kUfunc,       55,   kInvalid,                 "tan") \
   X(Arcsin,       "arcsin",        1, kUfunc,       80,   kInvalid,                 "asin") \
   X(Arccos,       "arccos",        1, kUfunc,       80,   kInvalid,                 "acos") \
   X(Arctan,       "arctan",        1, kUfunc,       50,   0,                        "atan") \
   X(Arctan2,      "arctan2",       2, kUfunc,       60,   0,                        "atan2") \
-  X(Sinh,         "sinh",          1, kUfunc,       100,  kOverflow,                "sinh") \
-  X(Cosh,         "cosh",          1, kUfunc,       100,  kOverflow,                "cosh") \
+  X(Sinh,         "sinh",          1, kUfunc,       50,   kOverflow,                "sinh") \
+  X(Cosh,         "cosh",          1, kUfunc,       50,   kOverflow,                "cosh") \
   X(Tanh,         "tanh",          1, kUfunc,       50,   0,                        "tanh") \
-  X(Arcsinh,      "arcsinh",       1, kUfunc,       200,  0,                        "asinh") \
-  X(Arccosh,      "arccosh",       1, kUfunc,       200,  kInvalid,                 "acosh") \
-  X(Arctanh,      "arctanh",       1, kUfunc,       200,  kInvalid | kDivideByZero, "atanh") \
+  X(Arcsinh,      "arcsinh",       1, kUfunc,       110,  0,                        "asinh") \
+  X(Arccosh,      "arccosh",       1, kUfunc,       90,   kInvalid,                 "acosh") \
+  X(Arctanh,      "arctanh",       1, kUfunc,       80,   kInvalid | kDivideByZero, "atanh") \
   X(Cbrt,         "cbrt",          1, kUfunc,       150,  0,                        "cbrt") \
   X(Hypot,        "hypot",         2, kUfunc,       150,  kOverflow,                "hypot") \
   X(Equal,        "equal",         2, kPredicate,   1,    0,                        "") \
@@ -130,6 +130,7 @@ inline constexpr int kVariadic = -1;
   \
   /* Runs its region until a `break` to it, whose operands become its results. */ \
   X(Block,        "block",         0,         kEffect,     0, 0, "") \
+  /* With an attribute, the second region is rarely run. */ \
   X(If,           "if",            1,         kTerminator, 0, 0, "") \
   /* Its operands, and those of each `continue` to it, become its region's parameters. */ \
   X(Loop,         "loop",          kVariadic, kTerminator, 0, 0, "") \

@@ -2,7 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
-#include "codegen/llvm/vector_math.h"
+#include "codegen/llvm/math/vector_math.h"
 
 namespace stillframe::codegen {
 namespace {

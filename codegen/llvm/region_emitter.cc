@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "codegen/kernel/kernel.h"
 #include "codegen/llvm/elementwise.h"
-#include "codegen/llvm/library_math.h"
+#include "codegen/llvm/math/library_math.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/math/scalar_math.h"
 
@@ -248,7 +248,11 @@ class RegionEmitter {
       EmitNodes(*node.regions[0]);
     } else if (node.op == Op::kIf) {
       const std::array blocks = {emit_.NewBlock(), emit_.NewBlock()};
-      emit_.CreateCondBr(Get(node.operands[0]), blocks[0], blocks[1]);
+      if (node.attributes.empty()) {
+        emit_.CreateCondBr(Get(node.operands[0]), blocks[0], blocks[1]);
+      } else {
+        emit_.BranchRarely(emit_.CreateNot(Get(node.operands[0])), blocks[1], blocks[0]);
+      }
       for (size_t side = 0; side < blocks.size(); ++side) {
         emit_.SetInsertPoint(blocks[side]);
         EmitNodes(*node.regions[side]);

@@ -98,7 +98,7 @@ class DeadCodeRemover {
         Sweep(*inner);
       }
     }
-    region.SetNodes(std::move(kept));
+    region.SetNodes(kept);
   }
 
   absl::flat_hash_map<Value*, std::vector<Value*>> sources_;

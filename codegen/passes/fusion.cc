@@ -20,12 +20,15 @@ constexpr int kCheapCost = 24;
 // A broadcast element is computed again for each copy of it, so it has to be nearly free.
 constexpr int kBroadcastBudget = 6;
 constexpr int kLoadCost = 1;
+// Building a kernel recurses along a chain, and LLVM's time grows faster than a block's length.
+constexpr int kLongestChain = 1000;
 
 // The places where a value is needed. Two uses count once if they are in one kernel and reach it
 // through the same views.
 struct Demand {
   absl::flat_hash_set<size_t> places;
   bool broadcast = false;
+  int depth = 1;  // Of fused maps from here to a kernel's root.
 };
 
 bool Broadcasts(const Node& view) {
@@ -69,7 +72,7 @@ class Fuser {
 
   bool Pays(const Node& map, const Demand& demand) const {
     const int cost = costs_.at(&map);
-    if (demand.broadcast && cost > kBroadcastBudget) return false;
+    if (demand.depth > kLongestChain || (demand.broadcast && cost > kBroadcastBudget)) return false;
     const auto repeats = static_cast<int>(demand.places.size()) - 1;
     return repeats == 0 || (cost <= kCheapCost && cost * repeats <= kRecomputeBudget);
   }
@@ -101,6 +104,7 @@ class Fuser {
       }
       const Demand& further = demands_.at(user);
       demand.broadcast |= further.broadcast;
+      demand.depth = std::max(demand.depth, further.depth + 1);
       for (const size_t place : further.places) {
         demand.places.insert(views == 0 ? place : absl::HashOf(views, place));
       }

@@ -5,6 +5,7 @@
 #include "codegen/passes/dead_code.h"
 #include "codegen/passes/fusion.h"
 #include "codegen/passes/lower.h"
+#include "codegen/passes/merge_reports.h"
 #include "codegen/passes/plan_buffers.h"
 
 namespace stillframe::ir {
@@ -34,6 +35,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   // Before planning, so that no buffer is kept for a pointer that is never used.
   run("dead code", RemoveDeadCode);
   run("buffer planning", PlanBuffers);
+  run("report merging", MergeReports);
 
   if (!status.ok()) return status;
   return lowered;

@@ -1,5 +1,6 @@
 // Python's built-in functions.
 #include <algorithm>
+#include <numeric>
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/numpy/numpy.h"
@@ -19,6 +20,12 @@ Value* ScalarArgument(Tracer& tracer, const Call& call, const Term* argument) {
 Value* ScalarOrZero(Tracer& tracer, const Call& call) {
   const auto [x] = call.Bind(0, {"/x"});
   return x != nullptr ? ScalarArgument(tracer, call, x) : tracer.builder.Int(0);
+}
+
+const Term* RequireVector(const Call& call, const Term* array) {
+  if (array->rank() == 1) return array;
+  trace::Unsupported("the built-in `" + call.name + "` of an array that is not a vector",
+                     "Use its `." + call.name + "()` method.");
 }
 
 const Term* Range(Tracer& tracer, const Call& call) {
@@ -49,19 +56,18 @@ trace::Handler Extremum(Operator beats) {
   return [beats](Tracer& tracer, const Call& call) {
     if (!call.keywords.empty())
       trace::Unsupported("`" + call.name + "` with `" + call.keywords[0].first + "=`");
+    const auto better = [&](const Term* best, const Term* item) {
+      return Choose(tracer, Truth(tracer, ApplyOperator(tracer, beats, {item, best})), item, best);
+    };
     if (call.positional.size() == 1 && call.positional[0]->is_array()) {
-      trace::Unsupported("the built-in `" + call.name + "` of an array",
-                         "Use its `." + call.name + "()` method.");
+      const Term* vector = RequireVector(call, call.positional[0]);
+      return FoldRest(tracer, vector, GetItem(tracer, vector, tracer.terms.Int(0)), better);
     }
     const Terms items = call.positional.size() == 1
                             ? ItemsOf(tracer, call.positional[0], "`" + call.name + "` of")
                             : call.positional;
     if (items.empty()) trace::Fails("there is nothing to choose from");
-    const Term* best = items[0];
-    for (const Term* item : std::span(items).subspan(1)) {
-      best = Choose(tracer, Truth(tracer, ApplyOperator(tracer, beats, {item, best})), item, best);
-    }
-    return best;
+    return std::accumulate(items.begin() + 1, items.end(), items[0], better);
   };
 }
 
@@ -109,13 +115,19 @@ const Term* IsInstance(Tracer& tracer, const Call& call) {
 }
 
 const Term* Sum(Tracer& tracer, const Call& call) {
-  const auto [iterable, start] = call.Bind(1, {"/iterable", "start"});
-  if (iterable->is_array())
-    trace::Unsupported("the built-in `sum` of an array", "Use its `.sum()` method.");
-  const Term* total = start != nullptr ? start : tracer.terms.Int(0);
-  for (const Term* item : ItemsOf(tracer, iterable, "`sum` of"))
-    total = ApplyOperator(tracer, Operator::kAdd, {total, item});
-  return total;
+  const auto [iterable, given_start] = call.Bind(1, {"/iterable", "start"});
+  const Term* start = given_start != nullptr ? given_start : tracer.terms.Int(0);
+  const auto add = [&](const Term* total, const Term* item) {
+    return ApplyOperator(tracer, Operator::kAdd, {total, item});
+  };
+  if (!iterable->is_array()) {
+    const Terms items = ItemsOf(tracer, iterable, "`sum` of");
+    return std::accumulate(items.begin(), items.end(), start, add);
+  }
+  const Term* vector = RequireVector(call, iterable);
+  if (!start->is_scalar()) trace::UnsupportedOn("`sum` that starts from", start);
+  if (!tracer.Decide(Truth(tracer, tracer.terms.Python(Length(tracer, vector))))) return start;
+  return FoldRest(tracer, vector, add(start, GetItem(tracer, vector, tracer.terms.Int(0))), add);
 }
 
 }  // namespace

@@ -98,9 +98,9 @@ class Binder {
 
 void Inline(Tracer& tracer, const Term* function, const Call& call) {
   const bool is_real = function->form != Form::kFunction;
-  if (is_real && IsLibraryFunction(function->object)) UnsupportedCall(function);
   auto* code = reinterpret_cast<PyCodeObject*>(
       is_real ? tracer.inputs.Read(Kind::kCode, function)->object : function->object);
+  if (is_real && IsLibraryFunction(function->object)) UnsupportedCall(function);
   const std::string name = absl::StrCat("`", ToString(code->co_name), "`");
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0) {
     trace::Unsupported("a generator or coroutine (" + name + ")", "Write it as a loop.");

@@ -85,9 +85,9 @@ bool IsTuple(const Term* term) {
 Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
   if (std::optional<Terms> items = tracer.inputs.Items(sequence)) return *std::move(items);
   if (IsTuple(sequence) || IsList(sequence)) {
-    trace::Unsupported(use + " a tuple or a list of more than " +
-                           std::to_string(trace::kMostUnrolledItems) + " items",
-                       "Make it an array.");
+    trace::Unsupported(
+        use + " a tuple or a list of more than " + std::to_string(kMostUnrolledItems) + " items",
+        "Make it an array.");
   }
   trace::UnsupportedOn(use, sequence);
 }

@@ -58,6 +58,10 @@ bool Advance(Tracer& tracer);
 // Such a loop is unrolled, since its items may differ in type.
 bool IteratesOverKnownItems(const Term* iterator);
 ir::Value* RangeLength(Tracer& tracer, const Term* range);
+// Combines a NumPy scalar with a vector's elements after the first, in order. `combine` keeps the
+// scalar's dtype, and neither branches nor writes.
+const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
+                     absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
 
 // calls.cc. These return null if they pushed a frame.
 const Term* CallWithStack(Tracer& tracer, const Instruction& instruction);

@@ -73,6 +73,27 @@ bool IteratesOverKnownItems(const Term* iterator) {
   return iterator->form == Form::kSequenceIterator && !iterator->items[1]->is_array();
 }
 
+const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
+                     absl::FunctionRef<const Term*(const Term*, const Term*)> combine) {
+  ir::Builder& builder = tracer.builder;
+  ir::Graph& graph = builder.graph();
+  ir::Node* block = builder.Append(Op::kBlock, {});
+  builder.SetRegion(graph.NewRegion(block));
+  ir::Node* loop = builder.Append(Op::kLoop, {builder.Int(1), first->value});
+  builder.SetRegion(graph.NewRegion(loop));
+  Value* index = graph.AddParameter(builder.region(), ir::Type::Scalar(DType::kInt64));
+  Value* so_far = graph.AddParameter(builder.region(), first->value->type);
+  ir::Node* test = builder.Append(Op::kIf, {builder.Less(index, vector->shape()[0])});
+
+  builder.SetRegion(graph.NewRegion(test));
+  Value* next = combine(tracer.terms.Numpy(so_far), numpy::Row(tracer, vector, index))->value;
+  builder.Append(Op::kContinue, {builder.Add(index, builder.Int(1)), next})->target = loop;
+  builder.SetRegion(graph.NewRegion(test));
+  builder.Append(Op::kBreak, {so_far})->target = block;
+  builder.SetRegion(block->parent);
+  return tracer.terms.Numpy(graph.AddResult(block, so_far->type));
+}
+
 Value* RangeLength(Tracer& tracer, const Term* range) {
   ir::Builder& builder = tracer.builder;
   Value* start = range->items[0]->value;

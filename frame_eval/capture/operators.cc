@@ -70,12 +70,12 @@ const Term* ApplyToTuples(Tracer& tracer, Operator op, const Term* left, const T
     append(right);
   } else if (op == Operator::kMultiply && right->is_python_scalar() && !IsFloat(right->dtype())) {
     const int64_t count = tracer.StaticInt(right, "a number of repeats");
-    if (count > trace::kMostUnrolledItems) return nullptr;
+    if (count > kMostUnrolledItems) return nullptr;
     for (int64_t i = 0; i < count; ++i) append(left);
   } else {
     return nullptr;
   }
-  return items.size() <= trace::kMostUnrolledItems ? tracer.terms.Tuple(items) : nullptr;
+  return items.size() <= kMostUnrolledItems ? tracer.terms.Tuple(items) : nullptr;
 }
 
 }  // namespace

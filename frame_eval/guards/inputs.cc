@@ -61,7 +61,8 @@ bool Holds(const Guard& guard, PyObject* object) {
     case kArray:
       return guard.array.Includes(AsArray(object));
     case kOther:
-      if (guard.length >= 0) return PyObject_Length(object) == guard.length;
+      if (guard.length >= 0)
+        return std::min(PyObject_Length(object), kMostUnrolledItems + 1) == guard.length;
       return (!PyLong_CheckExact(object) && !PyArray_CheckExact(object)) ||
              Guard::Of(object).kind == kOther;
     default:

@@ -52,6 +52,9 @@ struct Source {
   PyRef key = {};
 };
 
+// Longer containers are not taken apart, and a guard takes all longer lengths as one.
+inline constexpr Py_ssize_t kMostUnrolledItems = 64;
+
 struct Guard {
   enum class Kind : uint8_t {
     kAnything,

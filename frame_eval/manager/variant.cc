@@ -77,8 +77,9 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
   const absl::StatusOr<std::string> object = (*cpu)->Compile(**lowered);
   if (!object.ok()) return object.status();
   auto loaded = codegen::LoadedRegion::Load(*object);
-  if (loaded.ok()) variant.code = *std::move(loaded);
-  return loaded.status();
+  if (!loaded.ok()) return loaded.status();
+  variant.code = *std::move(loaded);
+  return absl::OkStatus();
 }
 
 }  // namespace

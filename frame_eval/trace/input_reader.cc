@@ -148,9 +148,8 @@ const Term* InputReader::ReadStackSlot(int slot) {
 
 bool InputReader::FixLength(const Term* container) {
   const Py_ssize_t length = PyObject_Length(container->object);
-  if (length > kMostUnrolledItems) return false;
-  plan_.inputs[container->input].guard.length = length;
-  return true;
+  plan_.inputs[container->input].guard.length = std::min(length, kMostUnrolledItems + 1);
+  return length <= kMostUnrolledItems;
 }
 
 std::optional<Terms> InputReader::Items(const Term* sequence) {

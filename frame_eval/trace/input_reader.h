@@ -11,9 +11,6 @@
 
 namespace stillframe::trace {
 
-// Longer tuples and lists are not taken apart.
-inline constexpr Py_ssize_t kMostUnrolledItems = 64;
-
 class InputReader {
  public:
   // Functions that capture knows are guarded by identity.

@@ -62,6 +62,22 @@ TEST_F(Passes, OnlyOtherElementsOfInputsMayOverlap) {
               HasSubstr("array1: unit, array2: unit, array3: unit may_overlap)"));
 }
 
+TEST_F(Passes, ChainOfScalarsIsTestedOnce) {
+  Value* x = Scalar(DType::kFloat64);
+  Value* result = x;
+  for (const Op op : {Op::kMultiply, Op::kAdd}) {
+    Node* report = graph.NewNode(Op::kReportResult);
+    report->operands = {result, x, builder.Apply(op, {result, x})};
+    report->attributes = {static_cast<int>(op)};
+    report->exit = failure;
+    graph.body()->Append(report);
+    result = report->operands[2];
+  }
+  Return({result});
+  EXPECT_THAT(After("report merging"),
+              ContainsRegex("else \\{\n *report_result<multiply>[^\n]*\n *report_result<add>"));
+}
+
 TEST_F(Passes, BufferIsReleasedAfterItsLastUse) {
   Value* stored = Map(Op::kExp, {a});
   Value* scaled = Map(Op::kDivide, {stored, Sum(stored)});

@@ -77,6 +77,14 @@ def test_called_functions_are_guarded(monkeypatch):
     assert sf.stats(f).compiled_calls == 5
 
 
+def test_refusal_holds_only_for_what_was_refused():
+    f = sf.try_ast(lambda function, items: function(items[0]) + 1)
+    assert f(np.isscalar, [2]) == 2
+    assert f(activation, [2] * 100) == 5
+    assert f(activation, [2]) == 5
+    assert (sf.stats(f).hand_backs, sf.stats(f).compiled_calls) == (2, 1)
+
+
 def test_subclass_is_not_taken_for_an_array():
     f = sf.try_ast(lambda a: (a + 1).mean())
     assert f(np.array([1.0, 9.0])) == 6

@@ -99,6 +99,28 @@ def test_same_bits_in_body_tail_strided_loop_and_scalar(name, dtype):
     assert sf.stats(function).hand_backs == 0
 
 
+@each_precision
+def test_logarithms_of_powers_are_whole(dtype):
+    f = sf.to_static(lambda twos, tens: (np.log2(twos), np.log10(tens)))
+    powers = np.arange(-30, 31)
+    tens = np.array([float(f"1e{power}") for power in powers], dtype)
+    for logarithms in f((2.0**powers).astype(dtype), tens):
+        np.testing.assert_array_equal(logarithms, powers)
+    assert sf.stats(f).compiled_calls == 1
+
+
+@each_precision
+@pytest.mark.usefixtures("cpu")
+def test_modulo_is_exact(dtype):
+    rng = np.random.default_rng(2)
+    b = (rng.normal(size=30_000) * 2.0 ** rng.integers(-140, 60, 30_000)).astype(dtype)
+    multiples = (b * np.round(rng.normal(size=b.size) * 2.0 ** rng.integers(0, 60, b.size))).astype(
+        dtype
+    )
+    for a in multiples, np.nextafter(multiples, 0), np.nextafter(multiples, np.inf), b[::-1].copy():
+        check(eval("lambda a, b: (a % b, a // b, np.fmod(a, b))"), a, b)
+
+
 @each_function
 @each_precision
 def test_special_values_and_their_warnings(name, dtype):

@@ -190,6 +190,16 @@ def test_many_variables_change_type_independently():
         check(f, noise(40, seed=seed))
 
 
+@pytest.mark.parametrize(
+    "values",
+    [[1.0, np.nan, 3.0], [np.nan, 1.0], [0.0, -0.0], [2], np.uint8([200, 100, 7])],
+    ids=str,
+)
+def test_builtins_of_a_vector(values):
+    check(lambda a: (min(a), max(a), sum(a), sum(a[:0]), sum(a * 2, 0.5)), np.array(values))
+    check_hands_back(lambda a: max(a[:0]), np.array(values))
+
+
 def test_loop_over_rows_writes_through():
     def f(a):
         for row in a:

@@ -33,6 +33,11 @@ def test_padding_nan_and_python_floats_do_not_warn():
     check(lambda a, x: a * (x * x), noise(3), 1e200)
 
 
+@pytest.mark.parametrize("values", [[1e308, 10, 1], [0, np.inf, 1], [1, 1, -1], [np.nan, 1, 1]])
+def test_error_early_in_a_scalar_chain(values):
+    check(lambda a: 1 / (np.sqrt((a[0] * a[1] + a[2]) / (a[2] + 1)) - 3), np.array(values, float))
+
+
 def test_error_on_another_thread_is_reported():
     a = noise(1_000_000)
     a[-1] = 0

@@ -1,4 +1,4 @@
-#include "codegen/llvm/library_math.h"
+#include "codegen/llvm/math/library_math.h"
 
 #include <llvm/IR/IntrinsicsX86.h>
 

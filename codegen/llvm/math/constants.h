@@ -9,12 +9,17 @@
 
 namespace stillframe::codegen {
 
+// A number, and what rounding it lost.
+using Split = std::array<double, 2>;
+
 struct MathConstants {
   int fraction_bits;
   int exponent_bias;
-  // Each is a sum of parts, the later ones being what rounding lost.
-  std::array<double, 2> ln2;
+  Split ln2;
   std::array<double, 3> half_pi;
+  Split log2_e;
+  Split log10_e;
+  Split log10_2;
   double exp_largest;            // exp of more may overflow.
   double exp_smallest;           // exp of less is 0.
   double trig_largest;           // `half_pi` reduces up to here with full accuracy.
@@ -68,6 +73,9 @@ inline constexpr MathConstants kFloat64Constants = {
     .exponent_bias = 1023,
     .ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
     .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
+    .log2_e = {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56},
+    .log10_e = {0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57},
+    .log10_2 = {0x1.34413509f8000p-2, -0x1.80433b83b532ap-44},
     .exp_largest = 709,
     .exp_smallest = -746,
     .trig_largest = 0x1p30,
@@ -84,6 +92,9 @@ inline constexpr MathConstants kFloat32Constants = {
     .exponent_bias = 127,
     .ln2 = {0x1.62e43p-1, -0x1.05c61p-29},
     .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
+    .log2_e = {0x1.715476p+0, 0x1.4ae0c0p-26},
+    .log10_e = {0x1.bcb7b2p-2, -0x1.5b235ep-27},
+    .log10_2 = {0x1.344000p-2, 0x1.3509f8p-18},
     .exp_largest = 88,
     .exp_smallest = -104,
     .trig_largest = 0x1p16,
