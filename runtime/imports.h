@@ -12,7 +12,7 @@ struct Import {
   void* address;
 };
 
-// Maths functions are named `sf.<name>.<f32 or f64>`, with `.<bits>` after it for a vector form.
+// Maths functions are named `sf.<name>.<dtype>`, with `.<bits>` after it for a vector form.
 std::vector<Import> Imports();
 
 }  // namespace stillframe::runtime

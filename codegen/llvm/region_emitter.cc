@@ -321,6 +321,11 @@ class RegionEmitter {
         Value* buffer = emit_.CallImport("sf.allocate", emit_.getPtrTy(),
                                          {context_, StoreSlots(Operands(node), arguments_)});
         LeaveIf(emit_.CreateIsNull(buffer), node);
+        if (node.operands[1]->Is(1)) {  // Clearing it costs about a unit a byte.
+          Spend(emit_.LoadScalar(
+              DType::kInt64,
+              emit_.CreatePtrAdd(buffer, emit_.getInt64(offsetof(runtime::Buffer, capacity)))));
+        }
         return buffer;
       }
       case Op::kData:

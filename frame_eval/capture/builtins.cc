@@ -168,6 +168,13 @@ void AddBuiltins(FunctionTable& table) {
     return tracer.terms.Python(numpy::TruncateToInt(tracer, ScalarOrZero(tracer, call)));
   });
   add("float", [](Tracer& tracer, const Call& call) {
+    if (call.positional.size() == 1 && call.keywords.empty() &&
+        call.positional[0]->IsObjectOf(&PyUnicode_Type)) {
+      const PyRef number =
+          PyRef::Steal(PyFloat_FromString(tracer.inputs.AsConstant(call.positional[0])));
+      if (!number) trace::Fails(ToString(TakeException().get()));
+      return tracer.terms.Constant(number.get());
+    }
     return tracer.terms.Python(tracer.builder.Cast(ScalarOrZero(tracer, call), DType::kFloat64));
   });
 }

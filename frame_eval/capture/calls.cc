@@ -15,14 +15,15 @@ constexpr size_t kDeepestInlining = 32;
 constexpr const char* kMismatch = "a call's arguments do not match the function";
 
 // Their functions would stop somewhere inside, where users can do nothing about it.
-bool IsLibraryFunction(PyObject* function) {
-  const PyRef module = FindAttribute(function, "__module__");
-  if (!module) return false;
-  const std::string name = ToString(module.get());
-  const PyRef package = ToPython(name.substr(0, name.find('.')));
-  PyObject* standard = PySys_GetObject("stdlib_module_names");
-  return ToString(package.get()) == "numpy" ||
-         (standard != nullptr && PySequence_Contains(standard, package.get()) == 1);
+bool IsLibraryFunction(const PyCodeObject* code) {
+  const auto folder_of = [](const char* module) {
+    const std::string file = ToString(FindInModule(module, "__file__").get());
+    return file.substr(0, file.rfind('/') + 1);
+  };
+  const std::string file = ToString(code->co_filename);
+  const bool is_installed = file.find("-packages/") != std::string::npos;
+  return file.starts_with(folder_of("numpy")) || file.starts_with("<frozen ") ||
+         (file.starts_with(folder_of("functools")) && !is_installed);
 }
 
 [[noreturn]] void UnsupportedCall(const Term* callable) {
@@ -100,7 +101,7 @@ void Inline(Tracer& tracer, const Term* function, const Call& call) {
   const bool is_real = function->form != Form::kFunction;
   auto* code = reinterpret_cast<PyCodeObject*>(
       is_real ? tracer.inputs.Read(Kind::kCode, function)->object : function->object);
-  if (is_real && IsLibraryFunction(function->object)) UnsupportedCall(function);
+  if (is_real && IsLibraryFunction(code)) UnsupportedCall(function);
   const std::string name = absl::StrCat("`", ToString(code->co_name), "`");
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0) {
     trace::Unsupported("a generator or coroutine (" + name + ")", "Write it as a loop.");

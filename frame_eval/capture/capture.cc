@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <list>
+#include <ranges>
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/joins.h"
@@ -16,6 +17,7 @@ using cpython::kNoPosition;
 using trace::State;
 using trace::States;
 
+constexpr size_t kMostUntaggedPaths = 3;
 // Beyond these, a path is compiled when it is reached, as a region of its own.
 constexpr size_t kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
@@ -29,6 +31,22 @@ States Extract(States& states, absl::FunctionRef<bool(const State&)> wanted) {
   for (State& state : states) (wanted(state) ? taken : rest).push_back(std::move(state));
   states = std::move(rest);
   return taken;
+}
+
+bool AreAtJumpTarget(const States& states) {
+  return !states.empty() && states[0].frame().bytecode().IsJumpTarget(states[0].frame().position);
+}
+
+std::vector<States> Group(States states, bool tagging) {
+  std::vector<States> groups;
+  for (State& state : states) {
+    auto group = std::ranges::find_if(groups, [&](States& known) {
+      return known[0].jumped_back == state.jumped_back &&
+             SameTypes(known[0].machine, state.machine, tagging);
+    });
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
+  }
+  return groups;
 }
 
 // Which of two states goes first. One that jumps back to a loop that it entered in the middle
@@ -72,15 +90,10 @@ class Scheduler {
   // Joins the states that are at one place with the same types.
   States Meet(States states, ir::Region* scope = nullptr) {
     if (states.size() == 1 && scope == nullptr) return states;
-    std::vector<States> groups;
-    for (State& state : states) {
-      state.machine.ForgetDeadValues(tracer_.terms.Empty());
-      auto group = std::ranges::find_if(groups, [&](States& known) {
-        return known[0].jumped_back == state.jumped_back &&
-               SameTypes(known[0].machine, state.machine);
-      });
-      (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
-    }
+    for (State& state : states) state.machine.ForgetDeadValues(tracer_.terms.Empty());
+    // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
+    std::vector<States> groups = Group(states, scope != nullptr || AreAtJumpTarget(states));
+    if (groups.size() > kMostUntaggedPaths) groups = Group(states, /*tagging=*/true);
     States joined;
     for (States& group : groups) {
       const int position = group[0].frame().position;
@@ -211,8 +224,10 @@ class Scheduler {
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
       };
-      if (std::ranges::any_of(versions.enclosing, takes_it)) continue;
+      if (std::ranges::any_of(std::views::reverse(versions.enclosing), takes_it)) continue;
       if (versions.count < kMostVersionsOfLoop) {
+        // The second version may well keep its types. If it does not, the third takes both.
+        if (versions.enclosing.size() > 1) versions.enclosing.back().Widen(tracer_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
       } else {
         Postpone(std::move(state), "variables keep changing their types in this loop");

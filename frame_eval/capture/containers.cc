@@ -1,5 +1,6 @@
 // Tuples, slices, and lists and dicts that are built and read but never changed.
 #include <algorithm>
+#include <ranges>
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/numpy/numpy.h"
@@ -44,6 +45,17 @@ const Term* Extended(Tracer& tracer, Terms entries, const Terms& added) {
     entries.insert(entries.end(), {added[i], added[i + 1]});
   }
   return tracer.terms.Compound(Form::kDict, entries);
+}
+
+// Nothing looks into the tuple that a region returns, so its items may keep their tags.
+Terms PopItems(Tracer& tracer, int count) {
+  const trace::Frame& frame = tracer.frame();
+  const bool is_result = tracer.state().machine.frames.size() == 1 &&
+                         frame.bytecode()[frame.position + 1].opcode == Opcode::kReturn;
+  if (!is_result) return tracer.Pop(count);
+  Terms items(count);
+  for (const Term*& item : std::views::reverse(items)) item = tracer.PopAsItIs();
+  return items;
 }
 
 const Term* SliceOf(Tracer& tracer, const Term* sequence, const Terms& items, const Term* slice) {
@@ -138,7 +150,7 @@ void BuildContainer(Tracer& tracer, const Instruction& instruction) {
   const int count = instruction.argument;
   switch (instruction.opcode) {
     case Opcode::kBuildTuple:
-      return tracer.Push(terms.Tuple(tracer.Pop(count)));
+      return tracer.Push(terms.Tuple(PopItems(tracer, count)));
     case Opcode::kBuildList:
       return tracer.Push(terms.Compound(Form::kList, tracer.Pop(count)));
     case Opcode::kBuildSlice:

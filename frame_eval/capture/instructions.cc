@@ -28,10 +28,12 @@ bool ExecuteJump(Tracer& tracer, const Instruction& instruction) {
       return tracer.Decide(Truth(tracer, tracer.Pop())) == instruction.flag;
     case Opcode::kJumpIfNone:
       return tracer.Pop()->Is(Py_None) == instruction.flag;
-    case Opcode::kJumpOrPop:
-      if (tracer.Decide(Truth(tracer, tracer.Peek(1))) == instruction.flag) return true;
-      tracer.Pop();
-      return false;
+    case Opcode::kJumpOrPop: {
+      const Term* value = tracer.Pop();
+      if (tracer.Decide(Truth(tracer, value)) != instruction.flag) return false;
+      tracer.Push(value);
+      return true;
+    }
     default:
       return true;
   }
@@ -96,7 +98,7 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kNop:
       return;
     case Opcode::kStoreLocal:
-      slots[instruction.argument] = tracer.Pop();
+      slots[instruction.argument] = tracer.PopAsItIs();
       return;
     case Opcode::kDeleteLocal:
       LoadLocal(tracer, instruction.argument);
@@ -105,7 +107,7 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kMakeCell:
       return MakeCell(tracer, instruction.argument);
     case Opcode::kStoreInCell:
-      return StoreInCell(tracer, instruction.argument, tracer.Pop());
+      return StoreInCell(tracer, instruction.argument, tracer.PopAsItIs());
     case Opcode::kCopyClosure:
       return CopyClosure(tracer, instruction.argument);
     case Opcode::kPop:
@@ -128,7 +130,7 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
 }
 
 void Return(Tracer& tracer) {
-  const Term* result = tracer.Pop();
+  const Term* result = tracer.PopAsItIs();
   if (tracer.state().machine.frames.size() == 1) return tracer.Return(result);
   tracer.frame().slots = {result};
   tracer.frame().position = trace::kReturned;

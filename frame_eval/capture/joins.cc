@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "frame_eval/capture/either.h"
 #include "frame_eval/capture/instructions.h"
 
 namespace stillframe::capture {
@@ -24,7 +25,7 @@ bool SameType(const Term* first, const Term* second) {
   if (first == second) return true;
   if (first->form != second->form || HasIdentity(first)) return false;
   if (first->form == Form::kInput) return first->input == second->input;
-  if (first->value != nullptr) {
+  if (first->is_numeric()) {
     return first->value->type.SameClassAs(second->value->type) &&
            first->writeable == second->writeable;
   }
@@ -98,6 +99,21 @@ class Merger {
   std::map<Values, Value*> merged_values_;
 };
 
+void TagAlike(Tracer& tracer, trace::States& states) {
+  std::vector<std::vector<const Term**>> roots;
+  for (trace::State& state : states) roots.push_back(state.machine.Roots());
+  for (size_t index = 0; index < roots[0].size(); ++index) {
+    if (!CanBeTagged(*roots[0][index])) continue;
+    Terms terms;
+    for (const std::vector<const Term**>& own : roots) terms.push_back(*own[index]);
+    const Terms cases = CasesOf(terms);
+    for (size_t path = 0; path < states.size(); ++path) {
+      tracer.builder.SetRegion(states[path].cursor->region);
+      *roots[path][index] = Tag(tracer, terms[path], cases);
+    }
+  }
+}
+
 // The items that change as a loop goes round: of an iterator, only its position.
 size_t VaryingItems(const Term* term) {
   if (HasIdentity(term)) return 0;
@@ -135,15 +151,16 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
 
 }  // namespace
 
-bool SameTypes(trace::Machine& first, trace::Machine& second) {
-  return first.frames.back().position == second.frames.back().position &&
-         std::ranges::equal(
-             first.Roots(), second.Roots(),
-             [](const Term** left, const Term** right) { return SameType(*left, *right); });
+bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
+  const auto same = [tagging](const Term** left, const Term** right) {
+    return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || SameType(*left, *right);
+  };
+  return first.HasLayoutOf(second) && std::ranges::equal(first.Roots(), second.Roots(), same);
 }
 
 trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
   if (states.size() == 1 && scope == nullptr) return std::move(states.front());
+  TagAlike(tracer, states);
   Merger merger(tracer, tracer.JoinCursors(states, scope));
   trace::State joined = states.front();
   joined.cursor = tracer.NewCursor(tracer.builder.region());
@@ -172,6 +189,8 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> v
   ir::Region* body = tracer.builder.graph().NewRegion(loop_);
   const std::vector<const Term**> roots = head_.machine.Roots();
   for (size_t i = 0; i < roots.size(); ++i) {
+    // Using a tagged variable replaces it by its case, so it comes back as another term.
+    if ((*roots[i])->form == Form::kEither) varies_[i] = true;
     if (!varies_[i]) continue;
     AppendVaryingValues(*roots[i], loop_->operands);
     *roots[i] = Parameterize(tracer, *roots[i], body);
@@ -181,20 +200,37 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> v
 }
 
 bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector<bool>& must_vary) {
-  if (!SameTypes(head_.machine, state.machine)) return false;
+  if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return false;
   const std::vector<const Term**> at_head = head_.machine.Roots();
   const std::vector<const Term**> roots = state.machine.Roots();
-  Values values;
   bool fits = true;
   for (size_t i = 0; i < roots.size(); ++i) {
-    if (varies_[i]) AppendVaryingValues(*roots[i], values);
-    if (varies_[i] || *roots[i] != *at_head[i]) must_vary[i] = true;
-    fits = fits && (varies_[i] || *roots[i] == *at_head[i]);
+    const Term* expected = *at_head[i];
+    const bool unchanged = *roots[i] == expected;
+    if (varies_[i] || !unchanged) must_vary[i] = true;
+    const bool has_new_type =
+        CanBeTagged(expected) && CasesOf({expected, *roots[i]}).size() > CasesOf({expected}).size();
+    fits = fits && (varies_[i] || unchanged) && !has_new_type;
   }
   if (!fits) return false;
-  tracer.builder.SetRegion(state.cursor->region);
+  Widen(tracer, state);
+  Values values;
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (varies_[i]) AppendVaryingValues(*roots[i], values);
+  }
   tracer.builder.Append(ir::Op::kContinue, values)->target = loop_;
   return true;
+}
+
+void LoopVersion::Widen(Tracer& tracer, trace::State& state) {
+  if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return;
+  tracer.builder.SetRegion(state.cursor->region);
+  const std::vector<const Term**> at_head = head_.machine.Roots();
+  const std::vector<const Term**> roots = state.machine.Roots();
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (CanBeTagged(*roots[i]))
+      *roots[i] = Tag(tracer, *roots[i], CasesOf({*at_head[i], *roots[i]}));
+  }
 }
 
 }  // namespace stillframe::capture

@@ -8,10 +8,11 @@
 namespace stillframe::capture {
 
 // Whether the two are at one place with values of the same types, so that one piece of code can
-// serve both.
-bool SameTypes(trace::Machine& first, trace::Machine& second);
+// serve both. With `tagging`, variables may differ where a tag can tell them apart.
+bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging);
 
-// Joins states of the same types. With a `scope`, even a single one is brought out to that region.
+// Joins states of the same types, or tags them to be. With a `scope`, even a single one is brought
+// out to that region.
 trace::State Join(trace::Tracer& tracer, trace::States states, ir::Region* scope = nullptr);
 
 // A loop, compiled for the types that it was entered with.
@@ -25,6 +26,9 @@ class LoopVersion {
   // Ends the state's path with a jump to the head, if it fits. If only the values of some roots
   // stand in the way, marks them in `must_vary`.
   bool TryToContinue(trace::Tracer& tracer, trace::State& state, std::vector<bool>& must_vary);
+
+  // Tags the state's variables so that they can also hold what this version's do.
+  void Widen(trace::Tracer& tracer, trace::State& state);
 
  private:
   ir::Node* loop_;

@@ -101,6 +101,69 @@ const Term* Hypot(Tracer& tracer, const Call& call) {
   return tracer.terms.Python(length);
 }
 
+// The runtime's function is negative where Python raises, or where its result is too long.
+trace::Handler OfIntegers(const std::string& name, size_t arity) {
+  return [name, arity](Tracer& tracer, const Call& call) {
+    Floats(tracer, call, arity);
+    Values integers;
+    for (const Term* argument : call.positional) {
+      if (integers.emplace_back(numpy::AsIndex(tracer, argument)) == nullptr)
+        trace::Fails("an argument is no integer");
+    }
+    Value* result = trace::CallMath(tracer.builder, name, integers);
+    tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), result),
+                 "an argument is negative, or an int needs more than 64 bits");
+    return tracer.terms.Python(result);
+  };
+}
+
+const Term* IsClose(Tracer& tracer, const Call& call) {
+  const auto [a, b, rel_tol, abs_tol] = call.Bind(2, {"a", "b", "*rel_tol", "*abs_tol"});
+  ir::Builder& builder = tracer.builder;
+  const auto or_else = [&](const Term* given, double number) {
+    return given != nullptr ? given : tracer.terms.Python(builder.Float(DType::kFloat64, number));
+  };
+  const Values x =
+      Floats(tracer, {call.name, {a, b, or_else(rel_tol, 1e-9), or_else(abs_tol, 0)}}, 4);
+  Value* zero = builder.Float(DType::kFloat64, 0);
+  tracer.Check(builder.Not(builder.Or(builder.Less(x[2], zero), builder.Less(x[3], zero))),
+               "a tolerance is negative");
+  const auto magnitude = [&](Value* number) { return builder.Apply(Op::kAbsolute, {number}); };
+  Value* gap = magnitude(builder.Subtract(x[0], x[1]));
+  Value* close = builder.LessEqual(gap, x[3]);
+  for (Value* side : {x[0], x[1]})
+    close = builder.Or(close, builder.LessEqual(gap, magnitude(builder.Multiply(x[2], side))));
+  for (Value* side : {x[0], x[1]})
+    close = builder.And(close, builder.Not(builder.Apply(Op::kIsInf, {side})));
+  return tracer.terms.Python(builder.Or(builder.Equal(x[0], x[1]), close));
+}
+
+const Term* Product(Tracer& tracer, const Call& call) {
+  const auto [iterable, start] = call.Bind(1, {"/iterable", "*start"});
+  const Term* product = start != nullptr ? start : tracer.terms.Int(1);
+  for (const Term* item : ItemsOf(tracer, iterable, "`math.prod` of"))
+    product = ApplyOperator(tracer, Operator::kMultiply, {product, item});
+  return product;
+}
+
+const Term* ModF(Tracer& tracer, const Call& call) {
+  ir::Builder& builder = tracer.builder;
+  Value* x = Floats(tracer, call, 1)[0];
+  Value* whole = builder.Apply(Op::kTrunc, {x});
+  Value* fraction = builder.Select(builder.Equal(x, whole), builder.Float(DType::kFloat64, 0),
+                                   builder.Subtract(x, whole));
+  return tracer.terms.Tuple({tracer.terms.Python(builder.Apply(Op::kCopysign, {fraction, x})),
+                             tracer.terms.Python(whole)});
+}
+
+const Term* LdExp(Tracer& tracer, const Call& call) {
+  const Values x = Floats(tracer, call, 2);
+  const Term* exponent = call.positional[1];
+  if (!exponent->is_python_scalar() || IsFloat(exponent->dtype()))
+    trace::Fails("an exponent is no int");
+  return tracer.terms.Python(Checked(tracer, trace::CallMath(tracer.builder, "ldexp", x), x));
+}
+
 }  // namespace
 
 void AddMathModule(FunctionTable& table) {
@@ -111,6 +174,13 @@ void AddMathModule(FunctionTable& table) {
   add("log", Log);
   add("hypot", Hypot);
   add("gamma", Library("tgamma", 1));
+  add("lgamma", Library("lgamma", 1));
+  add("isclose", IsClose);
+  add("prod", Product);
+  add("modf", ModF);
+  add("ldexp", LdExp);
+  for (const char* name : {"isqrt", "factorial"}) add(name, OfIntegers(name, 1));
+  for (const char* name : {"gcd", "lcm", "comb"}) add(name, OfIntegers(name, 2));
   // The first entry for a function is the one that counts.
 #define SF_UNARY(name) add(#name, Library(#name, 1));
 #define SF_BINARY(name) add(#name, Library(#name, 2));

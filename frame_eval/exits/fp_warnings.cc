@@ -53,6 +53,7 @@ ErrorPolicy ReadPolicy() {
   for (const ErrorName& name : kErrorNames) {
     const std::string mode = mode_of(name.in_errstate);
     if (mode == "ignore") continue;
+    policy.errstate_acts |= mode != "warn";
     (mode == "warn" && !may_raise ? policy.warning_errors : policy.stopping_errors) |= name.error;
   }
   return policy;

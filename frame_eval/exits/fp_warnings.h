@@ -13,6 +13,8 @@ struct ErrorPolicy {
   uint32_t warning_errors = 0;
   // These raise or call the user's code, so NumPy must do the operation itself.
   uint32_t stopping_errors = 0;
+  // `np.errstate` itself raises or calls something, which unlike a warning may not be dropped.
+  bool errstate_acts = false;
   // Compiled code does not notice underflow.
   bool needs_interpreter = false;
 

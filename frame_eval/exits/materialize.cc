@@ -56,6 +56,8 @@ PyObject* Materializer::Make(const Recipe& recipe) {
       int64_t slot = outputs_[recipe.index];
       return PyArray_Scalar(&slot, DescrOf(recipe.dtype), nullptr);
     }
+    case Form::kEither:
+      return Py_NewRef(item(outputs_[recipe.index]));
     case Form::kArray:
       return MakeArray(recipe);
     case Form::kTuple:

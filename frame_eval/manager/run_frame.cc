@@ -72,13 +72,18 @@ class Call {
   };
 
   Next RunRegion(Variant* variant, const FrameView& view) {
-    if (variant == nullptr || variant->code == nullptr) return Next::kHandBack;
+    if (variant == nullptr || variant->code == nullptr || variant->IsRetired())
+      return Next::kHandBack;
     ErrorPolicy policy;
-    if (!variant->error_sites.empty()) policy = ErrorPolicy::Current(frame_.thread());
-    if (policy.needs_interpreter) return Next::kHandBack;
+    if (!variant->error_sites.empty() || variant->drops_errors)
+      policy = ErrorPolicy::Current(frame_.thread());
+    if (policy.needs_interpreter || (policy.errstate_acts && variant->drops_errors))
+      return Next::kHandBack;
     RegionRun run(*variant, view, inputs_, policy);
     VariantExit& exit = run.Run();
     computed_ |= variant->computes;
+    ++variant->runs;
+    variant->unsupported_runs += exit.kind == ExitKind::kUnsupported ? 1 : 0;
     exception_ = std::move(run.exception);
     Materializer snapshot = run.Materialize(exit);
     if (!frames_.empty()) frames_.pop_back();

@@ -10,8 +10,6 @@
 namespace stillframe {
 namespace {
 
-// Enough for the compiler and for whatever the function calls.
-constexpr uintptr_t kReserveBytes = uintptr_t{1} << 20;
 constexpr size_t kNewStackBytes = size_t{16} << 20;
 constexpr size_t kGuardBytes = size_t{64} << 10;
 
@@ -35,11 +33,11 @@ uintptr_t FindStackEnd() {
 
 }  // namespace
 
-bool StackIsLow() {
+size_t StackBytesLeft() {
   uintptr_t& end = stack_end;
   if (end == 0) end = FindStackEnd();
   // On a stack that someone else has set up, the difference is huge one way or the other.
-  return std::bit_cast<uintptr_t>(__builtin_frame_address(0)) - end < kReserveBytes;
+  return std::bit_cast<uintptr_t>(__builtin_frame_address(0)) - end;
 }
 
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {

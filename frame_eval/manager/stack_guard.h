@@ -8,7 +8,12 @@
 
 namespace stillframe {
 
-bool StackIsLow();
+// What a call of a function needs, and what compiling one may.
+inline constexpr size_t kStackForCall = size_t{128} << 10;
+inline constexpr size_t kStackForCompiler = size_t{4} << 20;
+
+size_t StackBytesLeft();
+// `call` throws nothing.
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
 
 }  // namespace stillframe

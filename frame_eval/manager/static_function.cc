@@ -65,7 +65,7 @@ class WrapperCall final : public FrameInterceptor {
 };
 
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  if (StackIsLow())
+  if (StackBytesLeft() < kStackForCall)
     return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
@@ -93,14 +93,30 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
   return PyObject_GetAttr(AsWrapper(self).head.callable, name);
 }
 
-// What decides how a function runs must reach the function.
+// A wrapper has its own copy of a function's name and documentation, and of nothing else that
+// decides how the callable runs.
 int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
-  for (const char* forwarded : {"__code__", "__defaults__", "__kwdefaults__"}) {
-    if (PyUnicode_CompareWithASCIIString(name, forwarded) == 0) {
-      return PyObject_SetAttr(AsWrapper(self).head.callable, name, value);
-    }
+  PyObject* callable = AsWrapper(self).head.callable;
+  const std::string text = ToString(name);
+  const bool is_forwarded =
+      PyFunction_Check(callable)
+          ? text == "__code__" || text == "__defaults__" || text == "__kwdefaults__"
+          : !text.starts_with("__");
+  return is_forwarded ? PyObject_SetAttr(callable, name, value)
+                      : PyObject_GenericSetAttr(self, name, value);
+}
+
+// A class does this by itself for a plain function.
+PyObject* SetName(PyObject* self, PyObject* arguments) {
+  PyObject* owner = nullptr;
+  PyObject* name = nullptr;
+  if (PyArg_ParseTuple(arguments, "OU", &owner, &name) == 0) return nullptr;
+  const std::string text = ToString(name);
+  if (text == "__init_subclass__" || text == "__class_getitem__") {
+    const PyRef method = PyRef::Steal(PyClassMethod_New(self));
+    if (!method || PyObject_SetAttr(owner, name, method.get()) < 0) return nullptr;
   }
-  return PyObject_GenericSetAttr(self, name, value);
+  Py_RETURN_NONE;
 }
 
 PyObject* Repr(PyObject* self) {
@@ -109,9 +125,9 @@ PyObject* Repr(PyObject* self) {
                               wrapper.head.callable);
 }
 
-// Like a function, it is pickled and copied by name.
 PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
-  return PyObject_GetAttrString(self, "__qualname__");
+  const PyRef reduce = FindInModule("stillframe._decorators", "reduce_wrapper");
+  return PyObject_CallFunction(reduce.get(), "Oi", self, AsWrapper(self).whole_graph ? 1 : 0);
 }
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
@@ -153,7 +169,8 @@ PyTypeObject* CreateType(const char* name, unsigned flags) {
   }};
   static std::array<PyGetSetDef, 2> properties = {
       {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}}};
-  static std::array<PyMethodDef, 2> methods = {{{"__reduce__", Reduce, METH_NOARGS}}};
+  static std::array<PyMethodDef, 3> methods = {
+      {{"__reduce__", Reduce, METH_NOARGS}, {"__set_name__", SetName, METH_VARARGS}}};
   std::array slots = {Slot(Py_tp_call, PyVectorcall_Call),
                       Slot(Py_tp_descr_get, Bind),
                       Slot(Py_tp_getattro, GetAttribute),

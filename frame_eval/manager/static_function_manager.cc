@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
+#include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/log.h"
 
 namespace stillframe {
@@ -64,6 +65,15 @@ Variant* StaticFunctionManager::VariantFor(PyCodeObject* code, int position, con
 
 Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position,
                                            const FrameView& frame) {
+  if (StackBytesLeft() < kStackForCompiler) {
+    Variant* added = nullptr;
+    CallOnNewStack([&] {
+      added = AddVariant(variants, code, position, frame);
+      return nullptr;
+    });
+    PyErr_Clear();
+    return added;
+  }
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
   if (variants.all.size() >= kMostVariants) {

@@ -52,13 +52,25 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
 bool HasBulkWork(const ir::Graph& lowered) {
   bool found = false;
   Walk(*lowered.body(), [&](const ir::Node* node) {
-    found |= node->op == Op::kLaunch || node->op == Op::kContinue;
+    found |= node->op == Op::kLaunch || node->op == Op::kCallMatmul || node->op == Op::kContinue;
   });
   return found;
 }
 
+int CountArrayErrorSources(const ir::Graph& graph) {
+  int count = 0;
+  Walk(*graph.body(), [&](const ir::Node* node) {
+    const bool may_raise = node->IsMap() ? PossibleErrors(node->op, node->operands.back()->dtype(),
+                                                          node->result()->dtype()) != 0
+                                         : node->op == Op::kReduce || node->op == Op::kMatmul;
+    count += may_raise ? 1 : 0;
+  });
+  return count;
+}
+
 absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& name) {
   const bool dumps = LogEnabled(LogLevel::kDebug);
+  const int error_sources = CountArrayErrorSources(graph);
   const auto lowered = ir::RunPasses(graph, [&](std::string_view pass, const ir::Graph& result) {
     if (dumps)
       Log(LogLevel::kDebug, absl::StrCat(name, " after ", std::string(pass), ":\n", Print(result)));
@@ -66,7 +78,9 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
   Survey(*graph.body(), false, variant, may_finish);
-  if (!may_finish && !HasBulkWork(**lowered)) return absl::OkStatus();
+  variant.has_bulk_work = HasBulkWork(**lowered);
+  variant.drops_errors = CountArrayErrorSources(graph) < error_sources;
+  if (!may_finish && !variant.has_bulk_work) return absl::OkStatus();
 
   variant.error_sites = (*lowered)->error_sites;
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {

@@ -24,9 +24,13 @@ struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; the interpreter then runs it.
   std::unique_ptr<codegen::LoadedRegion> code;
-  bool computes = false;    // It has arithmetic or a loop.
-  bool superseded = false;  // One of its speculations has failed.
+  bool computes = false;       // It has arithmetic or a loop.
+  bool superseded = false;     // One of its speculations has failed.
+  bool has_bulk_work = false;  // A loop or a kernel.
+  bool drops_errors = false;   // An unused operation that could raise one is left out.
   size_t output_count = 0;
+  int64_t runs = 0;
+  int64_t unsupported_runs = 0;
 
   std::vector<VariantExit> exits;
   std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
@@ -35,6 +39,11 @@ struct Variant {
   std::vector<ir::ErrorSite> error_sites;
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
+
+  // With no bulk work, handing back often costs more than the other runs gain.
+  bool IsRetired() const {
+    return !has_bulk_work && unsupported_runs > 100 && 4 * unsupported_runs > runs;
+  }
 
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;

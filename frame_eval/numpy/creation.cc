@@ -137,6 +137,19 @@ const Term* FillMethod(Tracer& tracer, const Call& call) {
   return tracer.terms.None();
 }
 
+const Term* Item(Tracer& tracer, const Call& call) {
+  const auto [self] = call.Bind(1, {"/self"});
+  ir::Builder& builder = tracer.builder;
+  tracer.Check(builder.Equal(builder.Product(self->shape()), builder.Int(1)),
+               "an array has not just one element");
+  Value* element = self->is_scalar() ? self->value
+                                     : ir::GetElement(builder, self->value,
+                                                      ir::Values(self->rank(), builder.Int(0)));
+  if (IsInteger(self->dtype())) element = TruncateToInt(tracer, element);
+  return tracer.terms.Python(IsFloat(self->dtype()) ? builder.Cast(element, DType::kFloat64)
+                                                    : element);
+}
+
 // `np.float32(x)` and the like.
 trace::Handler ScalarType(DType dtype) {
   return [dtype](Tracer& tracer, const Call& call) {
@@ -170,6 +183,7 @@ void AddCreation(FunctionTable& table) {
   table.AddArrayMethod("copy", CopyMethod);
   table.AddArrayMethod("astype", AsType);
   table.AddArrayMethod("fill", FillMethod);
+  table.AddArrayMethod("item", Item);
   for (int number = 0; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
     table.Add("numpy", ToString(AsObject(DescrOf(dtype))), ScalarType(dtype));

@@ -107,6 +107,19 @@ void Write(Tracer& tracer, Value* target, Value* source) {
   tracer.NoteWrite();
 }
 
+const Term* Deliver(Tracer& tracer, const Term* result, const Term* out) {
+  if (IsAbsent(out)) return result;
+  RequireWriteable(out);
+  if (out->dtype() != result->dtype() || out->rank() != result->rank())
+    trace::Unsupported("an output whose dtype or rank is not the result's",
+                       "Assign the result instead.");
+  for (int axis = 0; axis < out->rank(); ++axis)
+    tracer.Check(tracer.builder.Equal(out->shape()[axis], result->shape()[axis]),
+                 "shapes do not match");
+  Write(tracer, out->value, result->value);
+  return out;
+}
+
 Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shape,
               const ir::Axes& order) {
   return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());

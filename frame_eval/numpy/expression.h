@@ -44,6 +44,9 @@ void RequireWriteable(const Term* array);
 // The source is a scalar or has the target's shape, and has its dtype.
 void Write(Tracer& tracer, ir::Value* target, ir::Value* source);
 
+// Copies a result into an `out=` argument of the same dtype and shape, if there is one.
+const Term* Deliver(Tracer& tracer, const Term* result, const Term* out);
+
 // A fresh array; the source is a scalar or has the shape.
 ir::Value* CopyAs(Tracer& tracer, ir::Value* source, DType dtype, const ir::Values& shape,
                   const ir::Axes& order);

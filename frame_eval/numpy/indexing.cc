@@ -183,6 +183,21 @@ Value* DropLeadingAxes(Tracer& tracer, Value* array, int rank) {
   return ir::View(tracer.builder, array, map);
 }
 
+void FillFromItems(Tracer& tracer, Value* target, const Term* sequence) {
+  const std::optional<Terms> items = tracer.inputs.Items(sequence);
+  if (!items.has_value() || items->size() < 2 || target->type.rank() != 1 ||
+      !std::ranges::all_of(*items, &Term::is_scalar))
+    trace::UnsupportedOn("filling this array from", sequence);
+  ir::Builder& builder = tracer.builder;
+  tracer.Check(builder.Equal(target->type.shape[0], builder.Int(std::ssize(*items))),
+               "shapes do not match");
+  ir::Values elements;
+  for (const Term* item : *items) elements.push_back(ConvertItem(tracer, item, target->dtype()));
+  for (int i = 0; i < std::ssize(elements); ++i)
+    ir::SetElement(builder, target, {builder.Int(i)}, elements[i]);
+  tracer.NoteWrite();
+}
+
 }  // namespace
 
 Value* NormalizeIndex(Tracer& tracer, Value* index, Value* length) {
@@ -210,10 +225,15 @@ const Term* Row(Tracer& tracer, const Term* array, Value* index) {
 void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* value) {
   RequireWriteable(array);
   const Selection selection = Select(tracer, array, key);
-  if (!value->is_numeric()) trace::UnsupportedOn("filling an array from", value);
   const DType dtype = array->dtype();
-  if (value->rank() > 0 && selection.map.axes.empty())
-    trace::Fails("an array is assigned to one element");
+  if (!value->is_numeric())
+    return FillFromItems(tracer, ir::View(tracer.builder, array->value, selection.map), value);
+  if (value->rank() > 0 && selection.map.axes.empty()) {
+    // NumPy takes the truth of an array of one element, but not its number.
+    if (selection.is_element && dtype != DType::kBool)
+      trace::Fails("an array is assigned to one element");
+    value = tracer.terms.ViewOf(value, DropLeadingAxes(tracer, value->value, 0));
+  }
   Value* source = value->value;
   if (value->is_scalar()) source = ConvertItem(tracer, value, dtype);
   if (value->is_array() && value->rank() == 0)

@@ -71,8 +71,7 @@ const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, 
   for (const Term* operand : operands) RequireNumeric(symbol, operand);
   const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
-    if (target != nullptr) trace::Unsupported("`@=`", "Write `a[...] = a @ b`.");
-    return Matmul(tracer, operands[0], operands[1], "matmul");
+    return Deliver(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);
   }
   const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
   if (std::ranges::none_of(operands, &Term::is_array) &&

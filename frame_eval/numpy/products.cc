@@ -46,13 +46,15 @@ void BroadcastBatches(Tracer& tracer, Value*& left, Value*& right) {
 }
 
 const Term* Dot(Tracer& tracer, const Call& call) {
-  const auto [a, b] = call.Bind(2, {"a", "b"});
+  const auto [a, b, out] = call.Bind(2, {"a", "b", "out"});
   RequireNumeric(call.name, a);
   RequireNumeric(call.name, b);
-  if (std::min(a->rank(), b->rank()) == 0 || std::max(a->rank(), b->rank()) > 2) {
-    CallNumpy(tracer, call, "its operands are not vectors or matrices");
-  }
-  return Matmul(tracer, a, b, "dot");
+  const bool is_product = std::min(a->rank(), b->rank()) > 0 && std::max(a->rank(), b->rank()) <= 2;
+  if (!IsAbsent(out) &&
+      (!is_product || !out->is_array() || out->rank() == 0 || !out->value->type.IsCContiguous()))
+    trace::Unsupported("`" + call.name + "` with this `out=`", "Assign the result instead.");
+  if (!is_product) CallNumpy(tracer, call, "its operands are not vectors or matrices");
+  return Deliver(tracer, Matmul(tracer, a, b, "dot"), out);
 }
 
 }  // namespace
@@ -67,6 +69,12 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
   Value* second = CastArray(tracer, right->value, dtype);
   if (left->rank() == 1 && right->rank() == 1) return VectorProduct(tracer, first, second, name);
 
+  // `dot` copies what BLAS cannot take, where `matmul` may use a slow loop.
+  for (Value** operand : {&first, &second}) {
+    const ir::Type& type = (*operand)->type;
+    if (name == "dot" && type.layout.packing == ir::Packing::kStrided)
+      *operand = CopyAs(tracer, *operand, dtype, type.shape, ir::COrder(type.rank()));
+  }
   if (left->rank() == 1) first = AsMatrix(builder, first, 0);
   if (right->rank() == 1) second = AsMatrix(builder, second, 1);
   BroadcastBatches(tracer, first, second);
@@ -82,8 +90,9 @@ void AddProducts(FunctionTable& table) {
   table.Add("numpy", "dot", Dot);
   table.AddArrayMethod("dot", Dot);
   table.Add("numpy", "matmul", [](Tracer& tracer, const Call& call) {
-    const auto [left, right] = call.Bind(2, {"/x1", "/x2"});
-    return ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false);
+    const auto [left, right, out] = call.Bind(2, {"/x1", "/x2", "out"});
+    return Deliver(tracer, ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false),
+                   out);
   });
 }
 

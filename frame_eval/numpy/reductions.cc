@@ -11,12 +11,11 @@ using ir::Value;
 
 class Reduction {
  public:
-  Reduction(Tracer& tracer, const Call& call, const Term* source, const Term* axis, const Term* out,
+  Reduction(Tracer& tracer, const Call& call, const Term* source, const Term* axis,
             const Term* keepdims)
       : tracer_(tracer) {
     RequireNumeric(call.name, source);
-    if (!IsAbsent(out))
-      trace::Unsupported("`" + call.name + "` with `out=`", "Assign the result instead.");
+
     source_ = Unwrap(tracer, source)->value;
     axes_ = ParseAxes(axis, call.name.ends_with("mean"));
     keeps_axes_ = keepdims != nullptr && tracer.StaticInt(keepdims, "`keepdims`") != 0;
@@ -78,10 +77,10 @@ trace::Handler SumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
         call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-    Reduction reduction(tracer, call, a, axis, out, keepdims);
+    Reduction reduction(tracer, call, a, axis, keepdims);
     DType wide = reduction.dtype();
     if (!IsFloat(wide)) wide = IsUnsigned(wide) ? DType::kUInt64 : DType::kInt64;
-    return reduction.Run(combine, ParseDType(tracer, dtype, wide));
+    return Deliver(tracer, reduction.Run(combine, ParseDType(tracer, dtype, wide)), out);
   };
 }
 
@@ -89,23 +88,24 @@ trace::Handler SumOrProduct(Op combine) {
 trace::Handler Extremum(Op combine, bool of_truth) {
   return [combine, of_truth](Tracer& tracer, const Call& call) {
     const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
-    Reduction reduction(tracer, call, a, axis, out, keepdims);
+    Reduction reduction(tracer, call, a, axis, keepdims);
     if (!of_truth) reduction.CheckedCount();
-    return reduction.Run(combine, of_truth ? DType::kBool : reduction.dtype());
+    return Deliver(tracer, reduction.Run(combine, of_truth ? DType::kBool : reduction.dtype()),
+                   out);
   };
 }
 
 const Term* Mean(Tracer& tracer, const Call& call) {
   const auto [a, axis, dtype, out, keepdims] =
       call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-  Reduction reduction(tracer, call, a, axis, out, keepdims);
+  Reduction reduction(tracer, call, a, axis, keepdims);
   const DType result =
       ParseDType(tracer, dtype, IsFloat(reduction.dtype()) ? reduction.dtype() : DType::kFloat64);
   const Term* count = tracer.terms.Numpy(reduction.CheckedCount());
   Expression mean(tracer, "divide", {reduction.Run(Op::kAdd, result), count});
   Value* quotient =
       mean.Apply(Op::kDivide, {mean.Operand(0, DType::kFloat64), mean.Operand(1, DType::kFloat64)});
-  return mean.Finish(mean.Cast(quotient, result));
+  return Deliver(tracer, mean.Finish(mean.Cast(quotient, result)), out);
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "frame_eval/trace/state.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "frame_eval/cpython/frame.h"
 
 namespace stillframe::trace {
@@ -32,6 +35,11 @@ void Machine::ForgetDeadValues(const Term* empty) {
     for (const Term* term : frame.slots) KeepCells(term, cells, reachable);
   }
   cells = std::move(reachable);
+}
+
+bool Machine::HasLayoutOf(const Machine& other) const {
+  return frames.back().position == other.frames.back().position &&
+         std::ranges::equal(std::views::keys(cells), std::views::keys(other.cells));
 }
 
 std::vector<const Term**> Machine::Roots() {

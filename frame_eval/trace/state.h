@@ -45,6 +45,9 @@ struct Machine {
   // states differ.
   void ForgetDeadValues(const Term* empty);
 
+  // Whether the two are at one position, with roots that correspond.
+  bool HasLayoutOf(const Machine& other) const;
+
   // Every place that holds a term: the slots, then the cells.
   std::vector<const Term**> Roots();
 };

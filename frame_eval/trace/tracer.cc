@@ -1,12 +1,19 @@
 #include "frame_eval/trace/tracer.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/trace/snapshots.h"
 
 namespace stillframe::trace {
+namespace {
+
+// Each can double the code of one instruction.
+constexpr size_t kMostDecisions = 4;
+
+}  // namespace
 
 void Unsupported(const std::string& what, const std::string& remedy) {
   throw Stop{ir::ExitKind::kUnsupported, what + " cannot be compiled", remedy};
@@ -79,13 +86,31 @@ Capture Tracer::Finish() {
   return std::move(capture_);
 }
 
-const Term* Tracer::Pop() { return Pop(1).front(); }
+const Term* Tracer::PopAsItIs() {
+  const Term* top = frame().slots.back();
+  frame().slots.pop_back();
+  return top;
+}
+
+const Term* Tracer::Pop() { return Settle(PopAsItIs()); }
 
 Terms Tracer::Pop(int count) {
-  Terms& slots = frame().slots;
-  Terms popped(slots.end() - count, slots.end());
-  slots.resize(slots.size() - count);
+  Terms popped(count);
+  for (const Term*& term : std::views::reverse(popped)) term = Pop();
   return popped;
+}
+
+const Term* Tracer::Settle(const Term* term) {
+  if (term->form != Form::kEither) return term;
+  if (decided_.size() >= kMostDecisions)
+    throw Stop{ir::ExitKind::kContinue, "many values here can have several types"};
+  size_t index = 0;
+  while (index + 1 < term->items.size() && !Decide(builder.Equal(term->value, builder.Int(index))))
+    ++index;
+  for (const Term** root : state_.machine.Roots()) {
+    if (*root == term) *root = term->items[index];
+  }
+  return term->items[index];
 }
 
 ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {

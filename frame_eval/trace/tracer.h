@@ -61,8 +61,11 @@ class Tracer {
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
   void Push(const Term* term) { frame().slots.push_back(term); }
+  // These part the paths for an `Either`, and return the case of this one.
   const Term* Pop();
   Terms Pop(int count);
+  // For an instruction that only moves the value.
+  const Term* PopAsItIs();
   // The top is 1.
   const Term*& Peek(int depth) { return frame().slots.end()[-depth]; }
 
@@ -101,6 +104,7 @@ class Tracer {
 
  private:
   void Locate();
+  const Term* Settle(const Term* term);
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
   ir::Exit* RollBack(ir::ExitKind kind, const std::string& reason);

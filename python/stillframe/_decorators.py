@@ -1,6 +1,7 @@
 """`try_ast` and `to_static`."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
@@ -34,6 +35,17 @@ def to_static(
 ) -> Any:
     """Like `try_ast`, but a call raises `CaptureError` if some part cannot be compiled."""
     return _decorator("to_static", function, device, fastmath)
+
+
+def reduce_wrapper(wrapper: Any, whole_graph: bool) -> str | tuple[Any, ...]:
+    """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps."""
+    name: str = getattr(wrapper, "__qualname__", "")
+    found = sys.modules.get(wrapper.__module__)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if found is wrapper:
+        return name
+    return to_static if whole_graph else try_ast, (_native.unwrap(wrapper),)
 
 
 def _decorator(name: str, function: Any, device: str, fastmath: bool) -> Any:

@@ -58,7 +58,7 @@ class Nest {
 
   uint32_t Run(int64_t work) const {
     if (work < 2 * kWorkPerThread) return RunHere(arguments_);
-    if (info_.combiner != Combiner::kNone) return RunReduction(work);
+    if (info_.combiner != Combiner::kNone) return IsDecidedEarly(work) ? 0 : RunReduction(work);
     const int64_t threads = std::min<int64_t>(ThreadCount(), work / kWorkPerThread);
     const int loop = LoopToCut(threads);
     if (threads == 1 || loop < 0) return RunHere(arguments_);
@@ -77,6 +77,19 @@ class Nest {
     TakeFpErrors();
     const uint32_t software_errors = kernel_(arguments);
     return software_errors | TakeFpErrors();
+  }
+
+  // Like NumPy, `any` and `all` stop at the first element that settles them. They look at
+  // stretches that grow fourfold, which costs at most a tenth more if there is none.
+  bool IsDecidedEarly(int64_t work) const {
+    if (info_.output_dtype != static_cast<int>(DType::kBool) || info_.possible_errors != 0)
+      return false;
+    for (int64_t parts = std::min({work / 10'000, Granules(0), int64_t{INT32_MAX}}); parts >= 16;
+         parts /= 4) {
+      kernel_(Cut(0, 0, static_cast<int>(parts)).data());
+      if ((*Array(0).data != 0) == (info_.combiner == Combiner::kMaximum)) return true;
+    }
+    return false;
   }
 
   // The number of parts follows from the shape alone, so that the threads do not change the bits.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 
 namespace stillframe::runtime {
 namespace {
@@ -21,6 +22,16 @@ Span BytesOf(const Strided& array) {
     (reach < 0 ? span.begin : span.end) += reach;
   }
   return span;
+}
+
+// All addresses of each are equal modulo the strides' common divisor, as for two columns.
+bool Interleave(const Strided& first, const Strided& second) {
+  int64_t period = 0;
+  for (int axis = 0; axis < first.rank; ++axis)
+    period = std::gcd(period, std::gcd(first.strides[axis], second.strides[axis]));
+  if (period < first.item_size + second.item_size) return false;
+  const int64_t gap = (((second.data - first.data) % period) + period) % period;
+  return gap >= first.item_size && gap + second.item_size <= period;
 }
 
 template <typename Item>
@@ -53,6 +64,7 @@ bool Interferes(const Strided& output, const Strided& input) {
   const Span written = BytesOf(output);
   const Span read = BytesOf(input);
   if (written.end <= read.begin || read.end <= written.begin) return false;
+  if (Interleave(output, input)) return false;
   const bool same_elements =
       output.data == input.data && output.item_size == input.item_size &&
       std::equal(output.strides, output.strides + output.rank, input.strides);

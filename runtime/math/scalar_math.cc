@@ -1,5 +1,9 @@
 #include "runtime/math/scalar_math.h"
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
 #include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
@@ -11,6 +15,49 @@ int64_t IntegerPowerOverflows(int64_t base, int64_t exponent) {
     if (exponent > 1 && __builtin_mul_overflow(base, base, &base)) return 1;
   }
   return 0;
+}
+
+int64_t IntegerSqrt(int64_t number) {
+  if (number < 0) return -1;
+  // Rounding to a double can make the root one too large, and no more.
+  const auto root = static_cast<uint64_t>(std::sqrt(static_cast<double>(number)));
+  return static_cast<int64_t>(std::cmp_greater(root * root, number) ? root - 1 : root);
+}
+
+int64_t Factorial(int64_t number) {
+  if (number < 0 || number > 20) return -1;
+  return number == 0 ? 1 : number * Factorial(number - 1);
+}
+
+int64_t Gcd(int64_t first, int64_t second) {
+  return first == INT64_MIN || second == INT64_MIN ? -1 : std::gcd(first, second);
+}
+
+int64_t Lcm(int64_t first, int64_t second) {
+  const int64_t divisor = Gcd(first, second);
+  if (divisor <= 0) return divisor;
+  int64_t multiple = 0;
+  return __builtin_mul_overflow(std::abs(first) / divisor, std::abs(second), &multiple) ? -1
+                                                                                        : multiple;
+}
+
+int64_t Combinations(int64_t total, int64_t chosen) {
+  if (total < 0 || chosen < 0) return -1;
+  __int128 count = chosen <= total ? 1 : 0;
+  for (int64_t i = 0; i < std::min(chosen, total - chosen); ++i) {
+    count = count * (total - i) / (i + 1);
+    if (count > INT64_MAX) return -1;
+  }
+  return static_cast<int64_t>(count);
+}
+
+double LogGamma(double number) {
+  int sign = 0;
+  return lgamma_r(number, &sign);
+}
+
+double TimesPowerOfTwo(double number, double exponent) {
+  return std::ldexp(number, static_cast<int>(std::clamp(exponent, -1e6, 1e6)));
 }
 
 uint32_t ClassifyFpError(double first, double second, double result, Pole pole) {

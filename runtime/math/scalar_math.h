@@ -30,6 +30,18 @@ T FloorDivide(T dividend, T divisor) {
 // Returns 0 or 1.
 int64_t IntegerPowerOverflows(int64_t base, int64_t exponent);
 
+// Python's `math` functions. Each returns -1 where Python raises, or the result does not fit.
+int64_t IntegerSqrt(int64_t number);
+int64_t Factorial(int64_t number);
+int64_t Gcd(int64_t first, int64_t second);
+int64_t Lcm(int64_t first, int64_t second);
+int64_t Combinations(int64_t total, int64_t chosen);
+
+// Unlike `lgamma`, it writes no global.
+double LogGamma(double number);
+// The exponent is a whole number.
+double TimesPowerOfTwo(double number, double exponent);
+
 // The error of an operation whose result is not finite. `pole` says what an infinity from finite
 // operands means.
 enum class Pole : int64_t { kNever, kAlways, kIfFirstIsZero, kDivision, kFloorDivision };

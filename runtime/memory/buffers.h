@@ -11,7 +11,7 @@
 
 namespace stillframe::runtime {
 
-// Compiled code reads `data`, which therefore comes first.
+// Compiled code reads `data`, which therefore comes first, and `capacity`.
 struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;

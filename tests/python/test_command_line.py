@@ -63,7 +63,7 @@ def test_table(capsys):
 
 def test_users_function_as_json(capsys, script):
     status, output, _ = bench(capsys, f"{script}:scale", "--args", "np.ones(9), 1.0001", "--json")
-    measured = json.loads(output)["programs"]["scale"]["stillframe"]
+    measured = json.loads(output)["programs"][f"{script}:scale"]["stillframe"]
     assert (status, measured["check"], measured["whole_graph"]) == (0, "exact", True)
     assert min(measured[key] for key in ("speed_up", "compile_seconds", "peak_bytes")) > 0
 
@@ -88,7 +88,7 @@ def test_wrong_result_is_not_timed(capsys, script):
         (["{}"], "name a function too"),
         (["{}:absent"], "has no function 'absent'"),
         (["{}:scale"], "--args"),
-        (["{}:scale", "--args", "1 +"], "SyntaxError"),
+        (["{}:scale", "--args", "1 +"], "not a list of Python expressions"),
         (["--npbench", "."], "no checkout of spcl/npbench"),
     ],
 )

@@ -1,5 +1,6 @@
 """What the decorators accept, and what they leave as it was."""
 
+import concurrent.futures
 import copy
 import functools
 import gc
@@ -153,6 +154,51 @@ def test_function_behind_an_interpreted_wrapper_is_compiled():
     f = sf.try_ast(logged(lambda x: x * x))
     assert_compiled(f, f(X)[1], X * X)
     assert events == ["before"]
+
+
+def square(x):
+    return x * x
+
+
+def test_wrapper_under_another_name_pickles_as_what_it_wraps():
+    for f in sf.to_static(square), sf.try_ast(functools.partial(square)):
+        restored = pickle.loads(pickle.dumps(f))
+        assert_compiled(restored, restored(X), X * X)
+
+
+def test_attributes_reach_a_callable_instance():
+    class Scale:
+        factor = 1
+
+        def __call__(self, x):
+            return x * self.factor
+
+    scale = sf.try_ast(Scale())
+    scale.factor = 5
+    duplicate = copy.deepcopy(scale)
+    scale.factor = 6
+    assert (duplicate(1), scale(1), scale.factor) == (5, 6, 6)
+
+
+def test_implicit_class_methods():
+    class Base:
+        @sf.try_ast
+        def __class_getitem__(cls, item):
+            return cls, item + 1
+
+    assert Base[1] == (Base, 2)
+
+
+def test_thread_with_a_small_stack_compiles():
+    namespace = {}
+    exec("def f(x):\n" + "    x = x + 1\n" * 1500 + "    return x", namespace)
+    f = sf.to_static(namespace["f"])
+    previous = threading.stack_size(256 * 1024)
+    try:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            assert_compiled(f, pool.submit(f, X).result(), X + 1500)
+    finally:
+        threading.stack_size(previous)
 
 
 def test_cache_keeps_its_methods():

@@ -216,6 +216,20 @@ def test_signal_handler_interrupts_a_loop():
     assert sf.stats(spin).compilations == 1
 
 
+def test_clearing_memory_counts_towards_a_poll():
+    @sf.to_static
+    def clear(progress):
+        for i in range(50_000):  # Too few trips for a poll by themselves.
+            progress[0] += np.zeros(1_000_000)[i] + 1
+
+    progress = np.zeros(1)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        clear(progress)
+    assert progress[0] < 50_000
+    assert sf.stats(clear).compilations == 1
+
+
 def test_loop_sees_a_global_that_another_thread_changes(monkeypatch):
     @sf.to_static
     def spin():

@@ -122,6 +122,8 @@ def test_reused_buffer_is_cleared():
         "b = a.copy(); a[1:] = b[:-1]",
         "a[2] = a[None, 3]",
         "a.fill(3)",
+        "a[1, :2] = a[1, 1], a[1, 0]",
+        "a[:, 0] = a[:, 1]",
     ],
 )
 @pytest.mark.parametrize("size", [6, 600])

@@ -200,6 +200,70 @@ def test_builtins_of_a_vector(values):
     check_hands_back(lambda a: max(a[:0]), np.array(values))
 
 
+def test_nested_accumulators_do_not_multiply_the_code():
+    def f(a):
+        total = best = 0
+        first = None
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                s = 0
+                for k in range(a.shape[2]):
+                    for x in a[i, j, k]:
+                        s += x - 1
+                total += max(s, 0)
+                if s > best:
+                    best = s
+                    first = i if first is None else first
+        return total, best, first
+
+    for shape in (2, 3, 2, 4), (2, 2, 0, 2), (0, 2, 2, 2):
+        check(f, noise(shape))
+    assert sf.explain(f, noise((2, 2, 2, 2))).graph.count(" loop ^") < 40
+
+
+def test_many_tagged_values_in_one_call():
+    def f(a):
+        p = q = r = s = t = u = 0
+        for x in a:
+            p, q, r, s, t, u = x, p, q, r, s, t
+        return helper(p, q, r, s, t, shift=u), max(p, q, r, s, t, u)
+
+    for length in 0, 3, 9:
+        check(f, noise(length))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "isqrt(a)",
+        "factorial(a % 30 - 1)",
+        "gcd(a, b)",
+        "lcm(a, b)",
+        "comb(a, b % 9 - 1)",
+        "prod((a, b))",
+        "modf(a)[0]",
+        "modf(a)[1]",
+        "ldexp(a, b)",
+        "isclose(a, b, abs_tol=1)",
+        "isclose(a, b)",
+    ],
+)
+def test_more_math(text):
+    numbers = [*INTS, *FLOATS, 3037000499**2 - 1, 1 + 1e-10]
+    agree_on_all(eval(f"lambda a, b: math.{text}"), [(a, b) for a in numbers for b in numbers])
+
+
+def test_special_floats_from_strings():
+    check(lambda x: (min(x, float("inf")), float("-Infinity"), float("nan") + x, math.lgamma(x)), 1)
+    check_hands_back(lambda x: x + float("many"), 1)
+
+
+def test_users_module_may_have_a_standard_name():
+    namespace = {"__name__": "wave"}
+    exec("def twice(x): return 2 * x\ndef f(x): return twice(x)", namespace)
+    check(namespace["f"], 1)
+
+
 def test_loop_over_rows_writes_through():
     def f(a):
         for row in a:

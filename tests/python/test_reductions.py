@@ -107,5 +107,23 @@ def test_large_product_has_numpys_bits():
     check(lambda a, b: (a @ b, a.T @ a, a @ b[:, 0]), noise((200, 300)), noise((300, 100)))
 
 
+def test_outputs():
+    def f(a, b, row):
+        a @= b
+        np.matmul(a, a, out=b)
+        np.dot(b, row, out=a[0])
+        return a.sum(axis=0, out=row), a.max().item()
+
+    check(f, exact_values((3, 3), float), exact_values((3, 3), float), np.ones(3))
+    check_hands_back(f, exact_values((3, 3), float), np.ones((3, 2)), np.ones(3))
+
+
+@pytest.mark.parametrize("position", [0, 5000, 2_999_999, slice(0)], ids=str)
+def test_any_and_all_of_a_long_array(position):
+    a = np.zeros(3_000_000, bool)
+    a[position] = True
+    check(lambda a: (a.any(), (~a).all(), a.all(), a.prod(dtype=bool)), a)
+
+
 def test_dot_with_a_scalar():
     check(lambda a: np.dot(a, 2) + 1, noise(4))

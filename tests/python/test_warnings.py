@@ -71,6 +71,11 @@ def test_raising_leaves_what_numpy_would(function):
         check_hands_back(function, noise(3), WITH_ZERO)
 
 
+def test_unused_result_still_raises():
+    with np.errstate(divide="raise"):
+        check_hands_back(lambda a: np.zeros_like(1 / a), WITH_ZERO)
+
+
 def test_filter_that_raises():
     outcomes = []
     for function in assigned, sf.to_static(assigned):

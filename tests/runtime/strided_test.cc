@@ -24,6 +24,8 @@ TEST_F(StridedBytes, OnlyOtherElementsInterfere) {
   EXPECT_FALSE(Interferes(At(0, &kForward), At(0, &kForward)));
   EXPECT_FALSE(Interferes(At(0, &kForward), At(4, &kForward)));
   EXPECT_FALSE(Interferes(At(0, &kForward), At(7, &kBackward)));
+  EXPECT_FALSE(Interferes(At(3, &kEveryOther), At(0, &kEveryOther)));
+  EXPECT_TRUE(Interferes(At(2, &kEveryOther), At(0, &kEveryOther)));
   EXPECT_TRUE(Interferes(At(0, &kForward), At(3, &kForward)));
   EXPECT_TRUE(Interferes(At(0, &kForward), At(6, &kBackward)));
 }

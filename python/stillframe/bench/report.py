@@ -89,7 +89,9 @@ def _row(result: Result, measurement: Measurement) -> tuple[list[str], str]:
     is_baseline = measurement.engine == NUMPY
     cells = [result.name if is_baseline else "", measurement.engine]
     if measurement.seconds is None:
-        return [*cells, "failed" if measurement.error else "WRONG"], measurement.error or ""
+        if measurement.error:
+            return [*cells, "failed"], measurement.error
+        return [*cells, "WRONG"], "differs from NumPy's run (is all randomness seeded?)"
     speed_up = result.speed_up(measurement)
     cells += [
         measurement.check or "",
@@ -113,9 +115,12 @@ def as_table(results: list[Result]) -> str:
         lines.append("  ".join([*aligned, remark]).rstrip())
     lines.append("")
     for engine, facts in summary(results).items():
-        lines.append(
-            f"{engine}: {facts['right']} of {facts['programs']} right, geometric mean "
-            f"{facts['geometric_mean']:.2f}x NumPy, lowest {facts['lowest']:.2f}x, "
-            f"median compile {_duration(facts['median_compile_seconds']) or 'unknown'}"
-        )
+        line = f"{engine}: {facts['right']} of {facts['programs']} right"
+        if facts["right"]:
+            line += (
+                f", geometric mean {facts['geometric_mean']:.2f}x NumPy, lowest "
+                f"{facts['lowest']:.2f}x, median compile "
+                + _duration(facts["median_compile_seconds"])
+            )
+        lines.append(line)
     return "\n".join(lines).rstrip()

@@ -1,5 +1,6 @@
 """What can be timed: the programs that are shipped, a user's function, and NPBench's kernels."""
 
+import ast
 import importlib.machinery
 import importlib.util
 import inspect
@@ -47,13 +48,14 @@ class Shipped:
 class UserFunction:
     name: str
     file: Path
+    function: str
     arguments: str | None
 
     def load(self) -> tuple[Function, MakeArguments]:
         module = _import_file(self.file)
-        function = getattr(module, self.name, None)
+        function = getattr(module, self.function, None)
         if not callable(function):
-            raise UsageError(f"{self.file} has no function {self.name!r}")
+            raise UsageError(f"{self.file} has no function {self.function!r}")
 
         def make_arguments() -> tuple[Any, ...]:
             namespace = {"np": sys.modules["numpy"], **vars(module)}
@@ -131,15 +133,19 @@ def named_workloads(names: list[str], arguments: str | None) -> list[Workload]:
     """Each name is that of a shipped program, or `file.py:function`."""
     if arguments is not None and not any(":" in name for name in names):
         raise UsageError("--args goes with file.py:function")
+    try:
+        ast.parse((arguments or "").strip())
+    except SyntaxError as error:
+        raise UsageError(f"--args is not a list of Python expressions: {error.msg}") from None
     workloads: list[Workload] = []
-    for name in names or programs.PROGRAMS:
+    for name in dict.fromkeys(names or programs.PROGRAMS):
         file, colon, function = name.rpartition(":")
         if name.endswith(".py"):
             raise UsageError(f"name a function too, as in {name}:function")
         if not colon:
             workloads.append(Shipped(*_choose([name], list(programs.PROGRAMS))))
         elif Path(file).is_file():
-            workloads.append(UserFunction(function, Path(file).resolve(), arguments))
+            workloads.append(UserFunction(name, Path(file).resolve(), function, arguments))
         else:
             raise UsageError(f"there is no file {file}")
     return workloads

@@ -174,6 +174,10 @@ class Writer:
             ]
         )
 
+    def where(self, condition, first, second):
+        self.value(f"{first} * {second}")  # What a Python int does that is out of range is open.
+        return f"np.where({condition}, {first}, {second})"
+
     def array(self, depth=0):
         rng = self.rng
         if depth > 2 or rng.random() < 0.15 * depth:
@@ -198,7 +202,7 @@ class Writer:
             lambda: f"({inner()} ** 2)",
             lambda: f"np.{rng.choice(_UNARY)}({inner()})",
             lambda: f"np.{rng.choice(_BINARY)}({inner()}, {operand()})",
-            lambda: f"np.where({inner()}, {operand()}, {inner()})",
+            lambda: self.where(inner(), operand(), inner()),
             lambda: f"(np.clip({inner()}, {operand()}, {operand()}) + False)",
             lambda: f"(({inner()} > 0).astype(np.{rng.choice(DTYPES)}) @ ({inner()} > 0).T)",
             lambda: f"blend({inner()}, {operand()}, weight={self.integer()})",
