@@ -80,6 +80,11 @@ PyObject* SetThreadCount(PyObject* /*module*/, PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
+PyObject* Pause(PyObject* /*module*/, PyObject* begins) {
+  AddPauses(begins == Py_True ? 1 : -1);
+  Py_RETURN_NONE;
+}
+
 PyObject* ThreadCount(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyLong_FromLong(runtime::ThreadCount());
 }
@@ -92,9 +97,10 @@ PyObject* EntryCount(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyLong_FromLong(StaticFunctionManager::Instance().entry_count());
 }
 
-std::array<PyMethodDef, 11> methods = {{
+std::array<PyMethodDef, 12> methods = {{
     {"wrap", Wrap, METH_VARARGS},
     {"unwrap", Unwrap, METH_O},
+    {"pause", Pause, METH_O},
     {"counters", Counters, METH_O},
     {"explain", ExplainCall, METH_VARARGS},
     {"target_info", TargetInfo, METH_NOARGS},

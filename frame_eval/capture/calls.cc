@@ -119,12 +119,43 @@ void Inline(Tracer& tracer, const Term* function, const Call& call) {
   frames.push_back({&tracer.find_profile(code), function, 0, std::move(slots)});
 }
 
+const Term* FixedAttribute(Tracer& tracer, const Term* owner, const char* name) {
+  return tracer.inputs.Read(Kind::kFixedAttribute, owner, 0,
+                            PyRef::Steal(PyUnicode_InternFromString(name)).get());
+}
+
+// Those that the call has already win.
+void AddKeywords(Tracer& tracer, const Term* dict, Call& call) {
+  const std::optional<Terms> entries = tracer.inputs.Entries(dict);
+  if (!entries.has_value()) trace::UnsupportedOn("`**` on", dict);
+  auto added = decltype(call.keywords)();
+  for (size_t i = 0; i < entries->size(); i += 2) {
+    PyObject* name = tracer.inputs.AsConstant((*entries)[i]);
+    if (name == nullptr || !PyUnicode_CheckExact(name)) trace::Fails("a keyword is no string");
+    added.emplace_back(ToString(name), (*entries)[i + 1]);
+  }
+  for (const auto& [name, value] : call.keywords) {
+    const auto same =
+        std::ranges::find(added, name, [](const auto& keyword) { return keyword.first; });
+    (same != added.end() ? *same : added.emplace_back()) = {name, value};
+  }
+  call.keywords = std::move(added);
+}
+
+bool IsPartial(const Term* term) {
+  return term->form == Form::kInput &&
+         AsObject(Py_TYPE(term->object)) == FindInModule("functools", "partial").get();
+}
+
+}  // namespace
+
 const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
   const FunctionTable::Entry* known = nullptr;
   if (callable->form == Form::kConstant) known = KnownFunctions().Find(callable->object);
   if (callable->form == Form::kMethod) {
-    known = KnownFunctions().FindArrayMethod(ToString(callable->object));
     call.positional.insert(call.positional.begin(), callable->items[0]);
+    if (callable->items.size() == 2) return Invoke(tracer, callable->items[1], std::move(call));
+    known = KnownFunctions().FindArrayMethod(ToString(callable->object));
   }
   if (known != nullptr) {
     call.name = known->name;
@@ -134,23 +165,33 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     return Invoke(tracer, tracer.inputs.Read(Kind::kWrapped, callable), std::move(call));
   }
   if (callable->IsObjectOf(&PyMethod_Type)) {
-    const auto part = [&](const char* name) {
-      return tracer.inputs.Read(Kind::kFixedAttribute, callable, 0,
-                                PyRef::Steal(PyUnicode_InternFromString(name)).get());
-    };
-    call.positional.insert(call.positional.begin(), part("__self__"));
-    return Invoke(tracer, part("__func__"), std::move(call));
+    call.positional.insert(call.positional.begin(), FixedAttribute(tracer, callable, "__self__"));
+    return Invoke(tracer, FixedAttribute(tracer, callable, "__func__"), std::move(call));
   }
-  if (callable->form != Form::kFunction && !callable->IsObjectOf(&PyFunction_Type))
-    UnsupportedCall(callable);
-  Inline(tracer, callable, call);
-  return nullptr;
+  if (IsPartial(callable)) {
+    const Terms first = ItemsOf(tracer, FixedAttribute(tracer, callable, "args"), "`partial` with");
+    call.positional.insert(call.positional.begin(), first.begin(), first.end());
+    AddKeywords(tracer, FixedAttribute(tracer, callable, "keywords"), call);
+    return Invoke(tracer, FixedAttribute(tracer, callable, "func"), std::move(call));
+  }
+  if (callable->form == Form::kFunction || callable->IsObjectOf(&PyFunction_Type)) {
+    Inline(tracer, callable, call);
+    return nullptr;
+  }
+  static PyObject* const call_name = PyUnicode_InternFromString("__call__");
+  const Term* method =
+      callable->form == Form::kInput ? FindMethod(tracer, callable, call_name) : nullptr;
+  if (method == nullptr) UnsupportedCall(callable);
+  return Invoke(tracer, method, std::move(call));
 }
 
-}  // namespace
-
 const Term* CallWithStack(Tracer& tracer, const Instruction& instruction) {
-  Call call = {.positional = tracer.Pop(instruction.argument)};
+  const Term* callable = tracer.Peek(instruction.argument + 1);
+  const bool takes_iterators =
+      callable->Is(AsObject(&PyEnum_Type)) || callable->Is(AsObject(&PyZip_Type));
+  Call call = {.positional = Terms(instruction.argument)};
+  for (const Term*& argument : std::views::reverse(call.positional))
+    argument = takes_iterators ? tracer.PopIterable() : tracer.Pop();
   const Py_ssize_t keyword_count =
       instruction.object != nullptr ? PyTuple_GET_SIZE(instruction.object) : 0;
   for (Py_ssize_t i = 0; i < keyword_count; ++i) {
@@ -159,24 +200,15 @@ const Term* CallWithStack(Tracer& tracer, const Instruction& instruction) {
   }
   call.positional.resize(call.positional.size() - keyword_count);
   // A comprehension's function lies where the empty slot would, with its first argument above it.
-  const Terms below = tracer.Pop(2);
-  if (below[0]->form == Form::kEmpty) return Invoke(tracer, below[1], std::move(call));
-  call.positional.insert(call.positional.begin(), below[1]);
-  return Invoke(tracer, below[0], std::move(call));
+  callable = tracer.PopIterable();
+  if (const Term* below = tracer.Pop(); below->form != Form::kEmpty)
+    call.positional.insert(call.positional.begin(), std::exchange(callable, below));
+  return Invoke(tracer, callable, std::move(call));
 }
 
 const Term* CallUnpacked(Tracer& tracer, bool has_keywords) {
   Call call;
-  if (has_keywords) {
-    const Term* keywords = tracer.Pop();
-    const std::optional<Terms> entries = tracer.inputs.Entries(keywords);
-    if (!entries.has_value()) trace::UnsupportedOn("`**` on", keywords);
-    for (size_t i = 0; i < entries->size(); i += 2) {
-      PyObject* name = tracer.inputs.AsConstant((*entries)[i]);
-      if (name == nullptr || !PyUnicode_CheckExact(name)) trace::Fails("a keyword is no string");
-      call.keywords.emplace_back(ToString(name), (*entries)[i + 1]);
-    }
-  }
+  if (has_keywords) AddKeywords(tracer, tracer.Pop(), call);
   call.positional = ItemsOf(tracer, tracer.Pop(), "`*` on");
   return Invoke(tracer, tracer.Pop(2)[1], std::move(call));
 }

@@ -236,7 +236,7 @@ class Scheduler {
     versions.enclosing.pop_back();
   }
 
-  // The roots that the loop at the state's position visibly changes.
+  // The roots that the loop at the state's position is likely to change.
   static std::vector<bool> AssignedRoots(State& state) {
     trace::Frame& frame = state.frame();
     const cpython::Bytecode& bytecode = frame.bytecode();
@@ -247,6 +247,7 @@ class Scheduler {
       assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
     }
     if (IsForLoop(state)) assigned.push_back(&frame.slots.back());
+    for (trace::HeapWrite& write : state.machine.writes) assigned.push_back(&write.value);
     std::vector<bool> varies;
     for (const Term** root : state.machine.Roots())
       varies.push_back(std::ranges::count(assigned, root) != 0);
@@ -271,7 +272,7 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
       frame.slots.push_back(tracer.inputs.Carry(slot));
     }
   }
-  return {.machine = {{frame}, {}}, .cursor = tracer.NewCursor(tracer.builder.region())};
+  return {.machine = {.frames = {frame}}, .cursor = tracer.NewCursor(tracer.builder.region())};
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ Terms PopItems(Tracer& tracer, int count) {
                          frame.bytecode()[frame.position + 1].opcode == Opcode::kReturn;
   if (!is_result) return tracer.Pop(count);
   Terms items(count);
-  for (const Term*& item : std::views::reverse(items)) item = tracer.PopAsItIs();
+  for (const Term*& item : std::views::reverse(items)) item = tracer.PopToStore();
   return items;
 }
 
@@ -71,7 +71,7 @@ const Term* SliceOf(Tracer& tracer, const Term* sequence, const Terms& items, co
   Py_ssize_t stop = bound(1, step > 0 ? INT32_MAX : -INT32_MAX);
   Terms taken(PySlice_AdjustIndices(std::ssize(items), &start, &stop, step));
   for (Py_ssize_t i = 0; i < std::ssize(taken); ++i) taken[i] = items[start + (i * step)];
-  return tracer.terms.Compound(IsTuple(sequence) ? Form::kTuple : Form::kList, taken);
+  return tracer.terms.Compound(IsList(sequence) ? Form::kList : Form::kTuple, taken);
 }
 
 const Term* ItemAt(Tracer& tracer, const Terms& items, const Term* key) {

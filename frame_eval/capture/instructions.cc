@@ -10,8 +10,8 @@ using cpython::Opcode;
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
   for (const auto add :
-       {AddBuiltins, AddMathModule, numpy::AddUfuncs, numpy::AddSelection, numpy::AddReductions,
-        numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
+       {AddBuiltins, AddIterators, AddMathModule, numpy::AddUfuncs, numpy::AddSelection,
+        numpy::AddReductions, numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
     add(*table);
   }
   return table;
@@ -21,9 +21,7 @@ FunctionTable* MakeKnownFunctions() {
 bool ExecuteJump(Tracer& tracer, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
-      if (Advance(tracer)) return false;
-      tracer.Pop();
-      return true;
+      return !Advance(tracer);
     case Opcode::kJumpIfTruth:
       return tracer.Decide(Truth(tracer, tracer.Pop())) == instruction.flag;
     case Opcode::kJumpIfNone:
@@ -55,14 +53,11 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kLoadGlobal:
       if (instruction.flag) tracer.Push(tracer.terms.Empty());
       return LoadGlobal(tracer, instruction.object);
-    case Opcode::kLoadAttribute: {
-      const Term* owner = tracer.Pop();
-      if (instruction.flag) tracer.Push(tracer.terms.Empty());
-      return LoadAttribute(tracer, owner, instruction.object);
-    }
     case Opcode::kPushEmpty:
       return tracer.terms.Empty();
     case Opcode::kCopy:
+      if (tracer.Peek(instruction.argument)->is_iterator())
+        trace::Unsupported("a second use of an iterator");
       return tracer.Peek(instruction.argument);
     case Opcode::kOperator: {
       const auto op = static_cast<Operator>(instruction.argument);
@@ -84,12 +79,26 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       return GetItem(tracer, pair[0], pair[1]);
     }
     case Opcode::kGetIterator:
-      return GetIterator(tracer, tracer.Pop());
+      return GetIterator(tracer, tracer.PopIterable());
     case Opcode::kMakeFunction:
       return MakeFunction(tracer, instruction.argument);
     default:
       return nullptr;
   }
+}
+
+bool MayCall(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kCall || instruction.opcode == Opcode::kCallUnpacked ||
+         instruction.opcode == Opcode::kLoadAttribute;
+}
+
+// Returns null if it pushed a frame, whose result will be the instruction's.
+const Term* EvaluateOrCall(Tracer& tracer, const Instruction& instruction) {
+  if (instruction.opcode == Opcode::kCall) return CallWithStack(tracer, instruction);
+  if (instruction.opcode == Opcode::kCallUnpacked) return CallUnpacked(tracer, instruction.flag);
+  const Term* owner = tracer.Pop();
+  if (instruction.flag) tracer.Push(tracer.terms.Empty());
+  return LoadAttribute(tracer, owner, instruction.object);
 }
 
 void Perform(Tracer& tracer, const Instruction& instruction) {
@@ -98,7 +107,7 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kNop:
       return;
     case Opcode::kStoreLocal:
-      slots[instruction.argument] = tracer.PopAsItIs();
+      slots[instruction.argument] = tracer.PopToStore();
       return;
     case Opcode::kDeleteLocal:
       LoadLocal(tracer, instruction.argument);
@@ -107,7 +116,13 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kMakeCell:
       return MakeCell(tracer, instruction.argument);
     case Opcode::kStoreInCell:
-      return StoreInCell(tracer, instruction.argument, tracer.PopAsItIs());
+      return StoreInCell(tracer, instruction.argument, tracer.PopToStore());
+    case Opcode::kStoreGlobal:
+      return StoreGlobal(tracer, instruction.object, tracer.PopToStore());
+    case Opcode::kStoreAttribute: {
+      const Term* owner = tracer.Pop();
+      return StoreAttribute(tracer, owner, instruction.object, tracer.PopToStore());
+    }
     case Opcode::kCopyClosure:
       return CopyClosure(tracer, instruction.argument);
     case Opcode::kPop:
@@ -130,7 +145,7 @@ void Perform(Tracer& tracer, const Instruction& instruction) {
 }
 
 void Return(Tracer& tracer) {
-  const Term* result = tracer.PopAsItIs();
+  const Term* result = tracer.PopToStore();
   if (tracer.state().machine.frames.size() == 1) return tracer.Return(result);
   tracer.frame().slots = {result};
   tracer.frame().position = trace::kReturned;
@@ -158,10 +173,8 @@ void Execute(Tracer& tracer) {
       tracer.frame().position = instruction.target;
       return;
     }
-  } else if (instruction.opcode == Opcode::kCall || instruction.opcode == Opcode::kCallUnpacked) {
-    const Term* result = instruction.opcode == Opcode::kCall
-                             ? CallWithStack(tracer, instruction)
-                             : CallUnpacked(tracer, instruction.flag);
+  } else if (MayCall(instruction)) {
+    const Term* result = EvaluateOrCall(tracer, instruction);
     if (result == nullptr) return;
     tracer.Push(result);
   } else if (const Term* result = Evaluate(tracer, instruction)) {

@@ -21,13 +21,23 @@ void Execute(Tracer& tracer);
 const FunctionTable& KnownFunctions();
 
 // variables.cc
+const Term* Bound(const Term* value);
 const Term* LoadLocal(Tracer& tracer, int slot);
-const Term* LoadGlobal(Tracer& tracer, PyObject* name);
-const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name);
 void MakeCell(Tracer& tracer, int slot);
 void CopyClosure(Tracer& tracer, int count);
 const Term* LoadFromCell(Tracer& tracer, int slot);
 void StoreInCell(Tracer& tracer, int slot, const Term* value);
+
+// heap.cc
+const Term* LoadGlobal(Tracer& tracer, PyObject* name);
+void StoreGlobal(Tracer& tracer, PyObject* name, const Term* value);
+const Term* LoadFromRealCell(Tracer& tracer, const Term* cell);
+void StoreInRealCell(Tracer& tracer, const Term* cell, const Term* value);
+// Returns null if it pushed the frame of a property.
+const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name);
+void StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value);
+// A Python function of a real object's class, bound to it; or null.
+const Term* FindMethod(Tracer& tracer, const Term* owner, PyObject* name);
 
 // operators.cc
 const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands,
@@ -52,8 +62,9 @@ void BuildContainer(Tracer& tracer, const Instruction& instruction);
 bool IsTuple(const Term* term);
 
 // iteration.cc
+void AddIterators(FunctionTable& table);
 const Term* GetIterator(Tracer& tracer, const Term* iterable);
-// Advances the iterator on top of the stack and pushes its item, or returns false.
+// Advances the iterator on top of the stack and pushes its item, or pops it and returns false.
 bool Advance(Tracer& tracer);
 // Such a loop is unrolled, since its items may differ in type.
 bool IteratesOverKnownItems(const Term* iterator);
@@ -64,6 +75,7 @@ const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
                      absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
 
 // calls.cc. These return null if they pushed a frame.
+const Term* Invoke(Tracer& tracer, const Term* callable, Call call);
 const Term* CallWithStack(Tracer& tracer, const Instruction& instruction);
 const Term* CallUnpacked(Tracer& tracer, bool has_keywords);
 const Term* MakeFunction(Tracer& tracer, int flags);

@@ -17,10 +17,6 @@ bool HasIdentity(const Term* term) {
   return term->form == Form::kList || term->form == Form::kDict;
 }
 
-bool IsIterator(const Term* term) {
-  return term->form == Form::kRangeIterator || term->form == Form::kSequenceIterator;
-}
-
 bool SameType(const Term* first, const Term* second) {
   if (first == second) return true;
   if (first->form != second->form || HasIdentity(first)) return false;
@@ -29,7 +25,8 @@ bool SameType(const Term* first, const Term* second) {
     return first->value->type.SameClassAs(second->value->type) &&
            first->writeable == second->writeable;
   }
-  if (IteratesOverKnownItems(first) && first->items[0]->value != second->items[0]->value)
+  if (IteratesOverKnownItems(first) && first->form != Form::kEnumerate &&
+      first->items[0]->value != second->items[0]->value)
     return false;
   return first->object == second->object && first->cell == second->cell &&
          std::ranges::equal(first->items, second->items, SameType);
@@ -117,7 +114,9 @@ void TagAlike(Tracer& tracer, trace::States& states) {
 // The items that change as a loop goes round: of an iterator, only its position.
 size_t VaryingItems(const Term* term) {
   if (HasIdentity(term)) return 0;
-  return IsIterator(term) ? 1 : term->items.size();
+  const bool has_position =
+      term->is_iterator() && term->form != Form::kEnumerate && term->form != Form::kZip;
+  return has_position ? 1 : term->items.size();
 }
 
 void AppendVaryingValues(const Term* term, Values& values) {

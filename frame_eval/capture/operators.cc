@@ -81,6 +81,7 @@ const Term* ApplyToTuples(Tracer& tracer, Operator op, const Term* left, const T
 }  // namespace
 
 const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands, bool in_place) {
+  tracer.NoteArithmetic();
   if (std::ranges::any_of(operands, IsNumpy))
     return numpy::ApplyOperator(tracer, op, operands, in_place);
   if (std::ranges::all_of(operands, &Term::is_python_scalar))

@@ -21,10 +21,6 @@ constexpr std::array kBinaryOperators = {
 
 const char* ConstructOf(int opcode) {
   switch (opcode) {
-    case STORE_ATTR:
-      return "assignment to an attribute";
-    case STORE_GLOBAL:
-      return "assignment to a global";
     case DELETE_ATTR:
     case DELETE_DEREF:
     case DELETE_GLOBAL:
@@ -81,6 +77,8 @@ Instruction Translate(PyCodeObject* code, int opcode, int argument, int next) {
     case LOAD_GLOBAL:                   return named(Opcode::kLoadGlobal, argument >> 1, (argument & 1) != 0);
     case LOAD_ATTR:                     return named(Opcode::kLoadAttribute, argument, false);
     case LOAD_METHOD:                   return named(Opcode::kLoadAttribute, argument, true);
+    case STORE_GLOBAL:                  return named(Opcode::kStoreGlobal, argument, false);
+    case STORE_ATTR:                    return named(Opcode::kStoreAttribute, argument, false);
     case PUSH_NULL:                     return plain(Opcode::kPushEmpty);
     case POP_TOP:                       return plain(Opcode::kPop);
     case COPY:                          return plain(Opcode::kCopy);

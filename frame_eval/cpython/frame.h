@@ -31,6 +31,11 @@ PyObject* SlotName(PyCodeObject* code, int slot);
 bool IsCellSlot(PyCodeObject* code, int slot);
 PyObject* BuiltinsOf(PyObject* function);
 
+// Borrowed or null, with no error set. The first searches the bases too. The second makes no dict
+// for an instance that keeps its attributes without one.
+PyObject* FindInType(PyTypeObject* type, PyObject* name);
+PyObject* ExistingDictOf(PyObject* object);
+
 // A frame that the hook was given: its arguments are bound, and it is not linked.
 class Frame {
  public:

@@ -44,6 +44,16 @@ PyObject* BuiltinsOf(PyObject* function) {
   return reinterpret_cast<PyFunctionObject*>(function)->func_builtins;
 }
 
+PyObject* FindInType(PyTypeObject* type, PyObject* name) { return _PyType_Lookup(type, name); }
+
+PyObject* ExistingDictOf(PyObject* object) {
+  // Where `_PyObject_ManagedDictPointer` looks; its header is not valid C++.
+  if (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MANAGED_DICT))
+    return reinterpret_cast<PyObject**>(object)[-3];
+  PyObject** dict = _PyObject_GetDictPtr(object);
+  return dict != nullptr ? *dict : nullptr;
+}
+
 PyObject* Frame::function() const { return AsObject(frame_->f_func); }
 
 PyCodeObject* Frame::code() const { return frame_->f_code; }

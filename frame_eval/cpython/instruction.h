@@ -26,6 +26,8 @@ enum class Opcode : uint8_t {
   kLoadConstant,   // `object`
   kLoadGlobal,     // `object` is the name. With `flag`, an empty slot is pushed first.
   kLoadAttribute,  // Likewise.
+  kStoreGlobal,
+  kStoreAttribute,
   kPushEmpty,
   kPop,
   kCopy,  // `argument` counts from the top, which is 1.

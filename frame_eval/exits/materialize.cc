@@ -16,7 +16,19 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
 
 }  // namespace
 
-PyRef Materializer::Result() { return PyRef::Borrow(Get(plan_.result)); }
+PyRef Materializer::Result() {
+  PyObject* result = Get(plan_.result);
+  return PyRef::Borrow(CarryOutWrites() ? result : nullptr);
+}
+
+bool Materializer::CarryOutWrites() {
+  for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
+  for (const auto& [holder, name, value] : plan_.writes) {
+    failed_ = failed_ ||
+              !StoreIn(holder.kind, inputs_.objects[holder.input].get(), name.get(), Get(value));
+  }
+  return !failed_;
+}
 
 bool Materializer::AppendFrames(std::vector<LiveFrame>& frames) {
   for (const SnapshotPlan::Frame& planned : plan_.frames) {
@@ -25,7 +37,7 @@ bool Materializer::AppendFrames(std::vector<LiveFrame>& frames) {
     frame.slots.reserve(planned.slots.size() + 1);
     for (const int slot : planned.slots) frame.slots.push_back(PyRef::Borrow(Get(slot)));
   }
-  return !failed_;
+  return CarryOutWrites();
 }
 
 PyObject* Materializer::Get(int recipe_number) {
@@ -82,8 +94,16 @@ PyObject* Materializer::Make(const Recipe& recipe) {
                                           nullptr);
     case Form::kRangeIterator:
     case Form::kSequenceIterator:
+    case Form::kReversed:
       return MakeIterator(recipe);
+    case Form::kEnumerate:
+      return PyObject_CallFunctionObjArgs(AsObject(&PyEnum_Type), item(1), item(0), nullptr);
+    case Form::kZip: {
+      const PyRef iterators = PyRef::Steal(Make({.form = Form::kTuple, .items = recipe.items}));
+      return iterators ? PyObject_CallObject(AsObject(&PyZip_Type), iterators.get()) : nullptr;
+    }
     case Form::kMethod:
+      if (count == 2) return PyMethod_New(item(1), item(0));
       return PyObject_GetAttr(item(0), recipe.object.get());
     case Form::kFunction:
       return MakeFunction(recipe);
@@ -118,7 +138,10 @@ PyObject* Materializer::MakeIterator(const Recipe& recipe) {
     const PyRef range = PyRef::Steal(Make({.form = Form::kRange, .items = recipe.items}));
     return range ? PyObject_GetIter(range.get()) : nullptr;
   }
-  PyRef iterator = PyRef::Steal(PyObject_GetIter(Get(recipe.items[1])));
+  PyObject* sequence = Get(recipe.items[1]);
+  PyRef iterator = PyRef::Steal(recipe.form == Form::kReversed
+                                    ? PyObject_CallOneArg(AsObject(&PyReversed_Type), sequence)
+                                    : PyObject_GetIter(sequence));
   if (!iterator) return nullptr;
   const PyRef done =
       PyRef::Steal(PyObject_CallMethod(iterator.get(), "__setstate__", "O", Get(recipe.items[0])));

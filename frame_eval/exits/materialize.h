@@ -22,13 +22,14 @@ class Materializer {
   Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs)
       : plan_(plan), inputs_(inputs), outputs_(outputs), made_(plan.recipes.size()) {}
 
-  // These set an error if they fail.
+  // Either also carries out the snapshot's assignments. They set an error if they fail.
   PyRef Result();
   bool AppendFrames(std::vector<LiveFrame>& frames);
 
  private:
   // Borrowed. Null if the value is empty, or if it or another failed.
   PyObject* Get(int recipe);
+  bool CarryOutWrites();
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
   PyObject* MakeIterator(const Recipe& recipe);

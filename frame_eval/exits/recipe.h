@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"
 #include "runtime/dtype.h"
 
@@ -20,13 +21,15 @@ enum class Form : uint8_t {
   kEither,  // One of the items, which are scalars or `None`. Its own value is that item's index.
   kTuple,
   kList,
-  kDict,   // Keys and values in turn.
-  kSlice,  // start, stop, step
-  kRange,  // start, stop, step
-  // The first item of an iterator is its position.
+  kDict,              // Keys and values in turn.
+  kSlice,             // start, stop, step
+  kRange,             // start, stop, step
   kRangeIterator,     // next, stop, step, first
   kSequenceIterator,  // index, sequence
-  kMethod,            // self; `object` is the name
+  kReversed,          // index, sequence
+  kEnumerate,         // count, iterator
+  kZip,               // iterators
+  kMethod,            // self, and the function if it has Python code; `object` is the name
   kCell,              // contents
   // `object` is the code. The items are a real function with the same globals, then the defaults,
   // keyword defaults, annotations and closure, each of which may be empty.
@@ -51,7 +54,15 @@ struct SnapshotPlan {
     std::vector<int> slots;
   };
 
+  // An assignment that compiled code has only noted.
+  struct Write {
+    Holder holder;
+    PyRef name;
+    int value;
+  };
+
   std::vector<Recipe> recipes;
+  std::vector<Write> writes;
   std::vector<Frame> frames;  // From the outermost; none for a return.
   int result = -1;
 };

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/guards/attributes.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe {
@@ -39,6 +40,20 @@ PyObject* DictEntry(PyObject* dict, int index, bool wants_key) {
   return wants_key ? key : value;
 }
 
+// A subclass of `tuple`, such as a named tuple, counts if it overrides none of this.
+bool IsPlainSequence(PyObject* object) {
+  if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) return true;
+  static const std::array names = {
+      PyUnicode_InternFromString("__iter__"), PyUnicode_InternFromString("__getitem__"),
+      PyUnicode_InternFromString("__len__"),  PyUnicode_InternFromString("__contains__"),
+      PyUnicode_InternFromString("__bool__"), PyUnicode_InternFromString("__reversed__"),
+      PyUnicode_InternFromString("__index__")};
+  return PyTuple_Check(object) && std::ranges::all_of(names, [object](PyObject* name) {
+           return cpython::FindInType(Py_TYPE(object), name) ==
+                  cpython::FindInType(&PyTuple_Type, name);
+         });
+}
+
 PyRef Quietly(PyObject* new_reference) {
   if (new_reference == nullptr) PyErr_Clear();
   return PyRef::Steal(new_reference);
@@ -61,8 +76,7 @@ bool Holds(const Guard& guard, PyObject* object) {
     case kArray:
       return guard.array.Includes(AsArray(object));
     case kOther:
-      if (guard.length >= 0)
-        return std::min(PyObject_Length(object), kMostUnrolledItems + 1) == guard.length;
+      if (guard.length >= 0) return CountedLength(object) == guard.length;
       return (!PyLong_CheckExact(object) && !PyArray_CheckExact(object)) ||
              Guard::Of(object).kind == kOther;
     default:
@@ -71,6 +85,13 @@ bool Holds(const Guard& guard, PyObject* object) {
 }
 
 }  // namespace
+
+Py_ssize_t CountedLength(PyObject* container) {
+  const bool is_sequence = PyTuple_Check(container) || PyList_Check(container);
+  if (!PyDict_CheckExact(container) && !(is_sequence && IsPlainSequence(container))) return -1;
+  return std::min(is_sequence ? Py_SIZE(container) : PyDict_GET_SIZE(container),
+                  kMostUnrolledItems + 1);
+}
 
 void RegisterWrapperType(const PyTypeObject* type) { wrapper_types.push_back(type); }
 
@@ -96,6 +117,14 @@ PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& lo
       return PyRef::Borrow(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), source.index));
     case kModuleAttribute:
       return PyRef::Borrow(LookUp(PyModule_GetDict(parent), source.key.get()));
+    case kAttribute:
+      return PlainAttribute(parent, source.key.get());
+    case kMethod:
+      return UnboundMethod(parent, source.key.get());
+    case kPropertyGetter:
+      return PropertyGetter(parent, source.key.get());
+    case kPlainStore:
+      return PyRef::Borrow(StoresPlainly(parent, source.key.get()) ? Py_None : nullptr);
     case kCellContents:
       return PyRef::Borrow(PyCell_GET(parent));
     case kItem:
@@ -162,16 +191,35 @@ void LoadedInputs::Unbox(const Guard& guard) {
   }
 }
 
-bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
+int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const {
   loaded.objects.clear();
   loaded.slots.clear();
   for (const Input& input : inputs) {
     loaded.objects.push_back(Fetch(input.source, frame, loaded));
-    if (!Holds(input.guard, loaded.objects.back().get())) return false;
+    if (!Holds(input.guard, loaded.objects.back().get()))
+      return static_cast<int>(loaded.objects.size()) - 1;
     loaded.Unbox(input.guard);
+  }
+  return -1;
+}
+
+bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
+  if (FailingInput(frame, loaded) >= 0) return false;
+  const auto storage = [&](const Holder& holder) {
+    return StorageOf(holder.kind, loaded.objects[holder.input].get());
+  };
+  for (const auto& [pair, same] : aliases) {
+    if ((storage(pair.first) == storage(pair.second)) != same) return false;
   }
   return std::ranges::all_of(constant_slots, [&](const auto& constant) {
     return loaded.slots[constant.first] == constant.second;
+  });
+}
+
+bool InputPlan::IsObsolete() const {
+  return std::ranges::any_of(inputs, [](const Input& input) {
+    return input.guard.kind == Guard::Kind::kWeakIdentity &&
+           PyWeakref_GET_OBJECT(input.guard.object.get()) == Py_None;
   });
 }
 
@@ -184,7 +232,12 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
     const Source& source = inputs[i].source;
     computed.push_back(source.kind == Source::Kind::kIteratorState ||
                        (source.parent >= 0 && computed[source.parent]));
-    if (!computed[i] && again.objects[i].get() != loaded.objects[i].get()) return false;
+    // So may a number be, or a bound method; their values and parts have been compared.
+    const bool is_made_anew = computed[i] ||
+                              (inputs[i].guard.kind >= Guard::Kind::kBool &&
+                               inputs[i].guard.kind <= Guard::Kind::kNumpyScalar) ||
+                              inputs[i].guard.type == &PyMethod_Type;
+    if (!is_made_anew && again.objects[i].get() != loaded.objects[i].get()) return false;
   }
   return true;
 }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "frame_eval/guards/array_class.h"
+#include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
@@ -37,6 +39,11 @@ struct Source {
     kKeywordDefaults,
     kClosure,
     kModuleAttribute,  // `key`
+    // `key`, of an instance or a class; see attributes.h.
+    kAttribute,
+    kMethod,
+    kPropertyGetter,
+    kPlainStore,  // `None`, if there is one
     kCellContents,
     kItem,  // `index`, of a tuple or a list
     kDictKey,
@@ -54,6 +61,9 @@ struct Source {
 
 // Longer containers are not taken apart, and a guard takes all longer lengths as one.
 inline constexpr Py_ssize_t kMostUnrolledItems = 64;
+
+// The length of a tuple, a list or a dict, as a guard sees it; -1 for anything else.
+Py_ssize_t CountedLength(PyObject* container);
 
 struct Guard {
   enum class Kind : uint8_t {
@@ -104,8 +114,15 @@ struct InputPlan {
   // Arguments that fix the structure of the graph, such as an axis.
   std::vector<std::pair<int, int64_t>> constant_slots;
 
-  // Returns false if a guard fails. Sets no error.
+  // Whether two holders are the same, where a variable that is assigned could be in both.
+  std::map<std::pair<Holder, Holder>, bool> aliases;
+
+  // Loads up to the first input whose own guard fails, and returns that, or else -1.
+  int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
+  // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
+  // Whether a function that was inlined is gone, so that the guards can never hold again.
+  bool IsObsolete() const;
   // Whether loading again would give the same.
   bool IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const;
 };

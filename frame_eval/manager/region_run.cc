@@ -11,6 +11,9 @@ namespace {
 // Taking the GIL back from a busy thread costs a switch interval, 5 ms by default.
 constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
 
+// By count, since leaving compiles the region that goes on.
+constexpr int kPollsBetweenWrites = 8;
+
 }  // namespace
 
 RegionRun::RegionRun(Variant& variant, const FrameView& frame, const LoadedInputs& inputs,
@@ -46,6 +49,11 @@ void RegionRun::TakeGil() {
 }
 
 bool RegionRun::Poll() {
+  // Signal handlers and other threads must see what was assigned, which takes an exit.
+  if (variant_.loops_with_writes) {
+    BeginLongWork();
+    return ++polls_ < kPollsBetweenWrites;
+  }
   if (released_thread_ != nullptr &&
       std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
     return true;

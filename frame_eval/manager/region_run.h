@@ -37,6 +37,7 @@ class RegionRun final : public runtime::CallContext {
   const FrameView& frame_;
   const LoadedInputs& inputs_;
   absl::InlinedVector<int64_t, 32> outputs_;
+  int polls_ = 0;
   PyThreadState* released_thread_ = nullptr;  // Set while the GIL is released.
   std::chrono::steady_clock::time_point released_at_;
 };

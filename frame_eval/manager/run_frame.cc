@@ -40,16 +40,18 @@ class Call {
 
   PyObject* Run(bool whole_graph, Outcome& outcome) {
     const FrameView view = {frame_.function(), frame_.locals()};
-    Variant* variant = manager_.VariantFor(frame_.code(), 0, view, inputs_, stats_);
+    const std::shared_ptr<Variant> variant =
+        manager_.VariantFor(frame_.code(), 0, view, inputs_, stats_);
     if (whole_graph && variant != nullptr && variant->unsupported_exit.has_value()) {
       return RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]);
     }
-    Next next = RunRegion(variant, view);
+    Next next = RunRegion(variant.get(), view);
     for (int regions = 1; next == Next::kContinue; ++regions) {
       if (regions % kRegionsBetweenTurns == 0 && !LetOthersRun()) break;
       const LiveFrame& top = frames_.back();
       const FrameView rest = {top.function.get(), Borrowed(top.slots)};
-      next = RunRegion(manager_.VariantFor(CodeOf(top), top.position, rest, inputs_, stats_), rest);
+      next = RunRegion(manager_.VariantFor(CodeOf(top), top.position, rest, inputs_, stats_).get(),
+                       rest);
     }
     if (next == Next::kFinish) {
       outcome = computed_ ? Outcome::kCompiled : Outcome::kPlain;
@@ -123,6 +125,7 @@ class Call {
       variant.superseded = true;
     }
     if (exit.kind == ExitKind::kLibraryCall) return MakeLibraryCall();
+    if (exit.kind == ExitKind::kPoll && !LetOthersRun()) return Next::kHandBack;
     return hands_back ? Next::kHandBack : Next::kContinue;
   }
 

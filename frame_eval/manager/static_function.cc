@@ -8,6 +8,7 @@
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/stack_guard.h"
+#include "frame_eval/support/log.h"
 
 namespace stillframe {
 namespace {
@@ -25,6 +26,10 @@ struct Wrapper {
 // The first wraps a function, which lets the interpreter call it as a method without binding it.
 PyTypeObject* function_wrapper_type = nullptr;
 PyTypeObject* callable_wrapper_type = nullptr;
+
+// The total spares most calls a look at the thread's own.
+int all_pauses = 0;
+thread_local int own_pauses = 0;
 
 Wrapper& AsWrapper(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
@@ -64,12 +69,22 @@ class WrapperCall final : public FrameInterceptor {
   Py_ssize_t deepest_ = -1;
 };
 
+bool MustRunPlainly(const Wrapper& wrapper) {
+  if (PyTuple_GET_SIZE(wrapper.functions) == 0 || (all_pauses > 0 && own_pauses > 0)) return true;
+  if (!cpython::IsTraced(PyThreadState_Get())) return false;
+  static bool said = false;
+  if (!std::exchange(said, true))
+    Log(LogLevel::kInfo,
+        "a debugger, a profiler or coverage is active, so functions run in the interpreter");
+  return true;
+}
+
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
   if (StackBytesLeft() < kStackForCall)
     return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
-  if (PyTuple_GET_SIZE(wrapper.functions) == 0 || cpython::IsTraced(PyThreadState_Get())) {
+  if (MustRunPlainly(wrapper)) {
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }
   WrapperCall call(wrapper);
@@ -214,6 +229,11 @@ PyObject* NewWrapper(PyObject* callable, PyObject* functions, bool whole_graph) 
   wrapper.vectorcall = Vectorcall;
   wrapper.whole_graph = whole_graph;
   return self;
+}
+
+void AddPauses(int count) {
+  all_pauses += count;
+  own_pauses += count;
 }
 
 const Stats& StatsOf(PyObject* wrapper) { return AsWrapper(wrapper).stats; }

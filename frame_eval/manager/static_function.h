@@ -14,6 +14,9 @@ bool CreateWrapperTypes();
 // outermost; their frames are the ones that are compiled.
 PyObject* NewWrapper(PyObject* callable, PyObject* functions, bool whole_graph);
 
+// While a thread has any pauses, its calls through wrappers run plainly.
+void AddPauses(int count);
+
 const Stats& StatsOf(PyObject* wrapper);
 
 }  // namespace stillframe

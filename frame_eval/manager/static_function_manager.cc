@@ -1,9 +1,11 @@
 #include "frame_eval/manager/static_function_manager.h"
 
+#include <algorithm>
 #include <exception>
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
+#include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/log.h"
 
@@ -11,6 +13,43 @@ namespace stillframe {
 namespace {
 
 constexpr size_t kMostVariants = 64;
+
+using VariantList = std::vector<std::shared_ptr<Variant>>;
+
+// Those for a definition that was replaced, as when a notebook's cell is run again.
+void DropUseless(VariantList& variants) {
+  // Destroying one can run Python code, so the list is put in order first.
+  const VariantList before = variants;
+  std::erase_if(variants, [](const auto& variant) {
+    return variant->superseded || variant->inputs.IsObsolete();
+  });
+}
+
+// The variable that the input is, or is a part of.
+std::string NameOf(const InputPlan& plan, int input, PyCodeObject* code) {
+  const Source& source = plan.inputs[input].source;
+  if (source.key) return ToString(source.key.get());
+  if (source.parent > 0) return NameOf(plan, source.parent, code);
+  const int locals = cpython::LocalSlotCount(code);
+  const int slot = source.kind == Source::Kind::kClosure
+                       ? locals - PyCode_GetNumFree(code) + source.index
+                       : source.index;
+  return slot < locals ? ToString(cpython::SlotName(code, slot)) : "a loop's iterator";
+}
+
+// The guard that most of the variants fail on.
+std::string WhatKeptChanging(const VariantList& variants, PyCodeObject* code,
+                             const FrameView& frame) {
+  std::map<std::string, int> failures;
+  for (const std::shared_ptr<Variant>& variant : VariantList(variants)) {
+    LoadedInputs loaded;
+    const int input = variant->inputs.FailingInput(frame, loaded);
+    ++failures[input >= 0 ? "`" + NameOf(variant->inputs, input, code) + "`"
+                          : "a value that fixes structure"];
+  }
+  return std::ranges::max_element(failures, {}, [](const auto& entry) { return entry.second; })
+      ->first;
+}
 
 }  // namespace
 
@@ -45,28 +84,30 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
-Variant* StaticFunctionManager::VariantFor(PyCodeObject* code, int position, const FrameView& frame,
-                                           LoadedInputs& inputs, Stats& stats) {
+std::shared_ptr<Variant> StaticFunctionManager::VariantFor(PyCodeObject* code, int position,
+                                                           const FrameView& frame,
+                                                           LoadedInputs& inputs, Stats& stats) {
   Variants& variants = EntryFor(code).by_position[position];
-  const size_t count = variants.all.size();
-  for (size_t tried = 0, index = variants.last_used; tried < count; ++tried, ++index) {
-    if (index >= count) index = 0;
-    Variant& variant = *variants.all[index];
-    if (variant.superseded || !variant.inputs.Load(frame, inputs)) continue;
+  for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
+       ++tried, ++index) {
+    if (index >= variants.all.size()) index = 0;
+    std::shared_ptr<Variant> variant = variants.all[index];
+    if (variant->superseded || !variant->inputs.Load(frame, inputs)) continue;
     variants.last_used = index;
-    return &variant;
+    return variant;
   }
-  Variant* added = variants.closed ? nullptr : AddVariant(variants, code, position, frame);
+  if (variants.closed) return nullptr;
+  std::shared_ptr<Variant> added = AddVariant(variants, code, position, frame);
   if (added == nullptr) return nullptr;
   stats.compilations += added->code != nullptr ? 1 : 0;
   // Another thread may have changed a global in the meantime.
   return added->inputs.Load(frame, inputs) ? added : nullptr;
 }
 
-Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position,
-                                           const FrameView& frame) {
+std::shared_ptr<Variant> StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
+                                                           int position, const FrameView& frame) {
   if (StackBytesLeft() < kStackForCompiler) {
-    Variant* added = nullptr;
+    std::shared_ptr<Variant> added;
     CallOnNewStack([&] {
       added = AddVariant(variants, code, position, frame);
       return nullptr;
@@ -76,17 +117,19 @@ Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* cod
   }
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
+  DropUseless(variants.all);
   if (variants.all.size() >= kMostVariants) {
     variants.closed = true;
     Log(LogLevel::kWarning,
-        absl::StrCat(name, " has been compiled for ", kMostVariants,
-                     " sets of types; calls with others run in the interpreter"));
+        absl::StrCat(name, " has been compiled for ", kMostVariants, " sets of types, since ",
+                     WhatKeptChanging(variants.all, code, frame),
+                     " kept changing; calls with others run in the interpreter"));
     return nullptr;
   }
   try {
     std::unique_ptr<Variant> variant = Compile(Capture(code, position, frame), name);
     variants.last_used = variants.all.size();
-    return variants.all.emplace_back(std::move(variant)).get();
+    return variants.all.emplace_back(std::move(variant));
   } catch (const std::exception& fault) {
     variants.closed = true;
     PyErr_Clear();

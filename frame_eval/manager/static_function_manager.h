@@ -27,8 +27,8 @@ class StaticFunctionManager {
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if the position has had all the variants that it may.
-  Variant* VariantFor(PyCodeObject* code, int position, const FrameView& frame,
-                      LoadedInputs& inputs, Stats& stats);
+  std::shared_ptr<Variant> VariantFor(PyCodeObject* code, int position, const FrameView& frame,
+                                      LoadedInputs& inputs, Stats& stats);
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame);
 
@@ -36,9 +36,8 @@ class StaticFunctionManager {
   int64_t entry_count() const { return entry_count_; }
 
  private:
-  // Variants stay until their code object dies, since a call may be running them.
   struct Variants {
-    std::vector<std::unique_ptr<Variant>> all;
+    std::vector<std::shared_ptr<Variant>> all;  // A call keeps the one that it runs.
     size_t last_used = 0;
     bool closed = false;
   };
@@ -51,7 +50,8 @@ class StaticFunctionManager {
 
   StaticFunctionManager();
   Entry& EntryFor(PyCodeObject* code);
-  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame);
+  std::shared_ptr<Variant> AddVariant(Variants& variants, PyCodeObject* code, int position,
+                                      const FrameView& frame);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

@@ -27,14 +27,13 @@ absl::StatusOr<Target*> TheTarget() {
 
 void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_finish) {
   for (const ir::Node* node : region.nodes) {
-    const bool is_arithmetic = IsElementwise(node->op) || node->op == Op::kCallMath;
-    variant.computes |= is_arithmetic || node->op == Op::kContinue || node->op == Op::kReduce ||
-                        node->op == Op::kMatmul || node->op == Op::kNew ||
-                        node->op == Op::kAssign || node->op == Op::kSetElement ||
-                        node->op == Op::kGetElement || node->op == Op::kView ||
-                        node->op == Op::kReshape || node->op == Op::kIf;
+    // Anything but leaving, and what holds other nodes.
+    variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
+                        node->op != Op::kLoop;
     if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
+      if (node->op == Op::kPoll && !variant.snapshots[node->exit->snapshot->id].writes.empty())
+        variant.loops_with_writes = true;
       if (in_loop) variant.snapshot_is_in_loop[node->exit->snapshot->id] = true;
       if (kind == ir::ExitKind::kUnsupported) {
         variant.unsupported_exit =
@@ -107,6 +106,7 @@ std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name
   const auto start = std::chrono::steady_clock::now();
   auto variant = std::make_unique<Variant>();
   ir::Graph& graph = *capture.graph;
+  variant->computes = capture.has_arithmetic;
   variant->inputs = std::move(capture.inputs);
   variant->snapshots = std::move(capture.snapshots);
   variant->snapshot_is_in_loop.resize(variant->snapshots.size());

@@ -24,10 +24,11 @@ struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; the interpreter then runs it.
   std::unique_ptr<codegen::LoadedRegion> code;
-  bool computes = false;       // It has arithmetic or a loop.
-  bool superseded = false;     // One of its speculations has failed.
-  bool has_bulk_work = false;  // A loop or a kernel.
-  bool drops_errors = false;   // An unused operation that could raise one is left out.
+  bool computes = false;           // It has arithmetic or a loop.
+  bool superseded = false;         // One of its speculations has failed.
+  bool has_bulk_work = false;      // A loop or a kernel.
+  bool drops_errors = false;       // An unused operation that could raise one is left out.
+  bool loops_with_writes = false;  // It has assignments to the heap that it has yet to carry out.
   size_t output_count = 0;
   int64_t runs = 0;
   int64_t unsupported_runs = 0;

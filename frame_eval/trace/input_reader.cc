@@ -116,45 +116,83 @@ const Term* InputReader::Expand(const Term* object) {
       {.form = is_range ? Form::kRange : Form::kSlice, .items = parts, .input = object->input});
 }
 
-// The state is (iter, (sequence,), index).
-const Term* InputReader::ExpandIterator(const Term* iterator) {
-  const std::optional<Terms> state = Items(Read(Kind::kIteratorState, iterator));
-  if (!state.has_value() || state->size() != 3 || !IsInt(state->back())) return iterator;
-  const Term* index = state->back();
-  const Term* sequence = Read(Kind::kItem, (*state)[1], 0);
+const Term* InputReader::ExpandPosition(const Term* iterator, const Term* sequence,
+                                        const Term* index) {
+  if (!IsInt(index)) return iterator;
   if (sequence->form == Form::kRange) {
-    ir::Value* step = sequence->items[2]->value;
+    const Terms& range = sequence->items;
     const Term* next = terms_.Python(
-        builder_.Add(sequence->items[0]->value, builder_.Multiply(index->value, step)));
-    return terms_.Compound(Form::kRangeIterator,
-                           {next, sequence->items[1], sequence->items[2], next});
+        builder_.Add(range[0]->value, builder_.Multiply(index->value, range[2]->value)));
+    return terms_.Compound(Form::kRangeIterator, {next, range[1], range[2], next});
   }
   if (!sequence->is_array()) {
     if (!Items(sequence).has_value()) return iterator;
     index = terms_.Python(Specialize(index->value));
   }
-  return terms_.Compound(Form::kSequenceIterator, {index, sequence});
+  const bool is_reversed =
+      iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
+  return terms_.Compound(is_reversed ? Form::kReversed : Form::kSequenceIterator,
+                         {index, sequence});
+}
+
+// The state is (iter, (sequence,), index), (enumerate, (iterator, count)) or (zip, iterators).
+const Term* InputReader::ExpandIterator(const Term* iterator) {
+  const std::array types = {&PyRangeIter_Type, &PySeqIter_Type,  &PyTupleIter_Type,
+                            &PyListIter_Type,  &PyReversed_Type, &PyListRevIter_Type,
+                            &PyEnum_Type,      &PyZip_Type};
+  if (std::ranges::none_of(types, [&](PyTypeObject* type) { return iterator->IsObjectOf(type); }))
+    return iterator;
+  const Terms state = Items(Read(Kind::kIteratorState, iterator)).value_or(Terms());
+  Terms parts = state.size() < 2 ? Terms() : Items(state[1]).value_or(Terms());
+  if (parts.empty()) return iterator;
+  if (iterator->IsObjectOf(&PyEnum_Type)) {
+    return IsInt(parts[1]) ? terms_.Compound(Form::kEnumerate, {parts[1], ExpandIterator(parts[0])})
+                           : iterator;
+  }
+  if (iterator->IsObjectOf(&PyZip_Type)) {
+    for (const Term*& part : parts) part = ExpandIterator(part);
+    return terms_.Compound(Form::kZip, parts);
+  }
+  // A reversed list that is used up has forgotten its list.
+  if (state.size() == 2)
+    return terms_.Compound(Form::kSequenceIterator, {terms_.Int(0), terms_.Tuple({})});
+  return ExpandPosition(iterator, parts[0], state[2]);
 }
 
 // Compiled code only ever leaves iterators that nothing else refers to, so it may replace them.
 const Term* InputReader::ReadStackSlot(int slot) {
-  const Term* term = Read({Kind::kSlot, -1, slot});
-  const std::array types = {&PyRangeIter_Type, &PySeqIter_Type, &PyTupleIter_Type,
-                            &PyListIter_Type};
-  const bool is_iterator =
-      std::ranges::any_of(types, [term](PyTypeObject* type) { return term->IsObjectOf(type); });
-  return is_iterator ? ExpandIterator(term) : term;
+  return ExpandIterator(Read({Kind::kSlot, -1, slot}));
 }
 
 bool InputReader::FixLength(const Term* container) {
-  const Py_ssize_t length = PyObject_Length(container->object);
-  plan_.inputs[container->input].guard.length = std::min(length, kMostUnrolledItems + 1);
-  return length <= kMostUnrolledItems;
+  const Py_ssize_t length = CountedLength(container->object);
+  plan_.inputs[container->input].guard.length = length;
+  return length >= 0 && length <= kMostUnrolledItems;
+}
+
+const void* InputReader::Access(const Holder& holder, PyObject* name, bool assigns) {
+  const auto storage_of = [this](const Holder& any) {
+    return StorageOf(any.kind, loaded_.objects[any.input].get());
+  };
+  const void* storage = storage_of(holder);
+  for (const auto& [other, is_assigned] : accesses_) {
+    const bool involves_entries =
+        holder.kind == Holder::Kind::kEntries || other.first.kind == Holder::Kind::kEntries;
+    if (other.first == holder || !(assigns || is_assigned) ||
+        (other.second != name && !involves_entries))
+      continue;
+    const bool same = storage_of(other.first) == storage;
+    plan_.aliases[std::minmax(holder, other.first)] = same;
+    if (same && involves_entries) return nullptr;
+  }
+  accesses_[{holder, name}] |= assigns;
+  return storage;
 }
 
 std::optional<Terms> InputReader::Items(const Term* sequence) {
   if (sequence->form == Form::kTuple || sequence->form == Form::kList) return sequence->items;
-  const bool is_real = sequence->IsObjectOf(&PyTuple_Type) || sequence->IsObjectOf(&PyList_Type);
+  const bool is_real = sequence->form == Form::kInput &&
+                       (PyTuple_Check(sequence->object) || PyList_Check(sequence->object));
   if (!is_real || !FixLength(sequence)) return std::nullopt;
   Terms items;
   for (int i = 0; i < Py_SIZE(sequence->object); ++i)
@@ -165,6 +203,7 @@ std::optional<Terms> InputReader::Items(const Term* sequence) {
 std::optional<Terms> InputReader::Entries(const Term* dict) {
   if (dict->form == Form::kDict) return dict->items;
   if (!dict->IsObjectOf(&PyDict_Type) || !FixLength(dict)) return std::nullopt;
+  if (Access({Holder::Kind::kEntries, dict->input}, nullptr, false) == nullptr) return std::nullopt;
   Terms entries;
   for (int i = 0; i < PyDict_GET_SIZE(dict->object); ++i) {
     entries.push_back(Read(Kind::kDictKey, dict, i));

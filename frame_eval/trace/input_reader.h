@@ -38,6 +38,11 @@ class InputReader {
   // Makes a constant of a scalar that depends on the inputs alone; otherwise returns null.
   ir::Value* Specialize(ir::Value* scalar);
 
+  // Notes that a variable on the heap is read or assigned, and returns its holder's storage. Guards
+  // then keep two holders the same, or apart, wherever that matters. Null if it is assigned through
+  // an object and also read as an entry of a dict.
+  const void* Access(const Holder& holder, PyObject* name, bool assigns);
+
   InputPlan TakePlan() { return std::move(plan_); }
 
  private:
@@ -48,12 +53,14 @@ class InputReader {
   bool FixLength(const Term* container);
   const Term* Expand(const Term* object);
   const Term* ExpandIterator(const Term* iterator);
+  const Term* ExpandPosition(const Term* iterator, const Term* sequence, const Term* index);
 
   FrameView frame_;
   ir::Builder& builder_;
   TermFactory& terms_;
   KnownTest is_known_;
   InputPlan plan_;
+  std::map<std::pair<Holder, PyObject*>, bool> accesses_;  // Whether each is assigned.
   LoadedInputs loaded_;
   std::map<std::tuple<Source::Kind, int, int, PyObject*>, const Term*> read_;
   absl::flat_hash_map<const ir::Value*, int> parameter_slots_;

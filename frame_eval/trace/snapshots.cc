@@ -48,6 +48,8 @@ class Planner {
 PlannedSnapshot PlanSnapshot(const Machine& machine, const Term* result) {
   Planner planner(machine);
   SnapshotPlan& plan = planner.snapshot.plan;
+  for (const HeapWrite& write : machine.writes)
+    plan.writes.push_back({write.holder, PyRef::Borrow(write.name), planner.Add(write.value)});
   if (result != nullptr) {
     plan.result = planner.Add(result);
     return std::move(planner.snapshot);

@@ -37,9 +37,18 @@ struct Frame {
   }
 };
 
+// An assignment to an attribute, a global or a real cell, which the next exit carries out.
+struct HeapWrite {
+  Holder holder;
+  const void* storage;
+  PyObject* name;  // Interned; null for a cell.
+  const Term* value;
+};
+
 struct Machine {
   std::vector<Frame> frames;         // From the outermost.
   std::map<int, const Term*> cells;  // The contents of cells that are not real.
+  std::vector<HeapWrite> writes;     // In the order of their first assignments.
 
   // Forgets variables that are never read again, so that they keep no array alive and make no two
   // states differ.
@@ -48,7 +57,7 @@ struct Machine {
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;
 
-  // Every place that holds a term: the slots, then the cells.
+  // Every place that holds a term: the slots, the cells and the writes.
   std::vector<const Term**> Roots();
 };
 

@@ -28,6 +28,7 @@ struct Term {
   bool is_scalar() const { return is_python_scalar() || form == Form::kNumpyScalar; }
   bool is_array() const { return form == Form::kArray; }
   bool is_numeric() const { return is_scalar() || is_array(); }
+  bool is_iterator() const { return form >= Form::kRangeIterator && form <= Form::kZip; }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
   // A constant or an input of exactly this type.
   bool IsObjectOf(const PyTypeObject* type) const {

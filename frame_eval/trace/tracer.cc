@@ -92,7 +92,15 @@ const Term* Tracer::PopAsItIs() {
   return top;
 }
 
-const Term* Tracer::Pop() { return Settle(PopAsItIs()); }
+const Term* Tracer::Pop() {
+  const Term* term = PopIterable();
+  if (term->is_iterator()) Unsupported("an iterator that is not looped over at once");
+  return term;
+}
+
+const Term* Tracer::PopIterable() { return Settle(PopAsItIs()); }
+
+const Term* Tracer::PopToStore() { return Peek(1)->form == Form::kEither ? PopAsItIs() : Pop(); }
 
 Terms Tracer::Pop(int count) {
   Terms popped(count);

@@ -38,6 +38,7 @@ struct ExitDetails {
 // A region's graph, and what surrounds it.
 struct Capture {
   std::unique_ptr<ir::Graph> graph;
+  bool has_arithmetic = false;  // Even if it was folded away.
   InputPlan inputs;
   std::vector<SnapshotPlan> snapshots;  // By their ids.
   std::vector<ExitDetails> exits;       // Likewise.
@@ -64,7 +65,10 @@ class Tracer {
   // These part the paths for an `Either`, and return the case of this one.
   const Term* Pop();
   Terms Pop(int count);
-  // For an instruction that only moves the value.
+  // Only this lets an iterator through, which must not come to be in two places.
+  const Term* PopIterable();
+  // Leaves an `Either` as it is.
+  const Term* PopToStore();
   const Term* PopAsItIs();
   // The top is 1.
   const Term*& Peek(int depth) { return frame().slots.end()[-depth]; }
@@ -82,6 +86,7 @@ class Tracer {
               uint32_t errors);
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
   void NoteWrite() { state_.checkpoint = nullptr; }
+  void NoteArithmetic() { capture_.has_arithmetic = true; }
   void Poll();
   void Return(const Term* result);
 

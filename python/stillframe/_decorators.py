@@ -1,8 +1,9 @@
-"""`try_ast` and `to_static`."""
+"""`try_ast` and `to_static`, and switching them off."""
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
@@ -35,6 +36,16 @@ def to_static(
 ) -> Any:
     """Like `try_ast`, but a call raises `CaptureError` if some part cannot be compiled."""
     return _decorator("to_static", function, device, fastmath)
+
+
+@contextlib.contextmanager
+def disabled() -> Iterator[None]:
+    """Inside the block, this thread's decorated functions run in the interpreter."""
+    _native.pause(True)
+    try:
+        yield
+    finally:
+        _native.pause(False)
 
 
 def reduce_wrapper(wrapper: Any, whole_graph: bool) -> str | tuple[Any, ...]:

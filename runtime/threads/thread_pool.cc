@@ -68,7 +68,11 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     try {
-      for (; workers_ < count; ++workers_) std::thread(&Pool::Serve, this, workers_ + 1).detach();
+      for (; workers_ < count; ++workers_) {
+        std::thread worker(&Pool::Serve, this, workers_ + 1);
+        pthread_setname_np(worker.native_handle(), "stillframe");
+        worker.detach();
+      }
     } catch (const std::system_error&) {
       workers_ = kMaxThreads;  // The system has no more; those that run take all the parts.
     }
@@ -76,7 +80,6 @@ class Pool {
   }
 
   [[noreturn]] void Serve(int thread) {
-    pthread_setname_np(pthread_self(), "stillframe");
     while (true) {
       const uint32_t job = job_.load(std::memory_order_acquire);
       if (thread < threads_.load(std::memory_order_relaxed)) Work(thread, job);

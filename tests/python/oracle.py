@@ -58,6 +58,14 @@ def form_of(array):
     return array.dtype, array.shape, array.size and strides, flags.writeable, flags.owndata
 
 
+def is_instance(value):
+    return (
+        hasattr(value, "__dict__")
+        and not isinstance(value, type)
+        and not hasattr(value, "__name__")
+    )
+
+
 def assert_same(want, got, ulps=0, where="result"):
     assert type(got) is type(want), f"{where}: {got!r} is not of the type of {want!r}"
     if isinstance(want, tuple | list):
@@ -68,6 +76,8 @@ def assert_same(want, got, ulps=0, where="result"):
         if isinstance(want, np.ndarray):
             assert form_of(got) == form_of(want), f"{where}: {form_of(got)} != {form_of(want)}"
         assert_same_numbers(np.asarray(want), np.asarray(got), ulps, where)
+    elif is_instance(want):
+        assert_same(list(vars(want).items()), list(vars(got).items()), ulps, f"vars({where})")
     elif type(want).__eq__ is not object.__eq__:
         assert got == want, f"{where}: {got!r} != {want!r}"
 

@@ -274,6 +274,17 @@ def test_undecorated_function_is_not_compiled():
     assert sf.stats(f).calls == 1
 
 
+def test_disabled_on_request_in_one_thread():
+    f = sf.to_static(lambda x: x + 1)
+    with sf.disabled(), concurrent.futures.ThreadPoolExecutor(1) as pool:
+        with sf.disabled():
+            f(X)
+        f(X)
+        assert sf.stats(f) == sf.Stats(calls=2)
+        assert_compiled(f, pool.submit(f, X).result(), X + 1)
+    assert_compiled(f, f(X), X + 1, calls=2)
+
+
 def test_tracer_sees_every_line():
     @sf.try_ast
     def f(x):

@@ -99,10 +99,20 @@ def test_variants_are_capped(caplog):
     decorated = sf.try_ast(f)
     with caplog.at_level(logging.WARNING, "stillframe"):
         assert [decorated(1, str(i)) for i in range(80)] == [2] + [1] * 79
-    assert len(caplog.records) == 1
+    assert ["`name` kept changing" in record.message for record in caplog.records] == [True]
     before = sf.stats(decorated).compiled_calls
     assert decorated(1, "0") == 2
     assert sf.stats(decorated).compiled_calls == before + 1
+
+
+def test_variants_for_replaced_definitions_do_not_count():
+    namespace = {}
+    exec("def f(x): return g(x) + 1", namespace)
+    f = sf.to_static(namespace["f"])
+    for k in range(80):
+        exec(f"def g(x): return x * {k}", namespace)
+        assert f(2) == 2 * k + 1
+    assert sf.stats(f).compiled_calls == 80
 
 
 def test_references_are_not_leaked():

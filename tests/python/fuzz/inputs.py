@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -74,8 +75,13 @@ def random_arguments(rng: random.Random):
         "s": _contents(rng.randrange(10**6), 1, rng.choice(DTYPES))[0],
     }
 
+    is_one_object = rng.random() < 0.3
+
     def make():
         blocks = {}
-        return {name: spec.make(blocks) for name, spec in specs.items()} | scalars
+        arrays = {name: spec.make(blocks) for name, spec in specs.items()}
+        first = SimpleNamespace(value=1.5, array=arrays["c"])
+        second = first if is_one_object else SimpleNamespace(value=2, array=arrays["b"])
+        return arrays | scalars | {"first": first, "second": second}
 
     return make

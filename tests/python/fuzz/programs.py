@@ -9,6 +9,7 @@ import math
 import random
 import textwrap
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Invalid(Exception):
 
 
 def _is_supported(value):
+    if isinstance(value, SimpleNamespace):
+        return all(map(_is_supported, vars(value).values()))
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.name in DTYPES and value.dtype.char not in "qQ" and value.size < 20000
     return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**50)
@@ -130,6 +133,9 @@ class Writer:
             parts.insert(rng.randint(0, len(parts)), "...")
         return ", ".join(parts)
 
+    def attribute(self, name):
+        return f"{self.rng.choice(['first', 'second'])}.{name}"
+
     def array_name(self):
         return self.rng.choice(self.names(lambda value: isinstance(value, np.ndarray)))
 
@@ -198,6 +204,7 @@ class Writer:
             *[lambda: binary(_OPERATORS)] * 5,
             *[lambda: self.view(inner())] * 4,
             lambda: binary(_COMPARISONS),
+            lambda: self.attribute("array"),
             lambda: f"({rng.choice('-~+')}{inner()})",
             lambda: f"({inner()} ** 2)",
             lambda: f"np.{rng.choice(_UNARY)}({inner()})",
@@ -223,6 +230,7 @@ class Writer:
         makers = [
             *[lambda: f"({inner()} {rng.choice(_OPERATORS)} {inner()})"] * 4,
             *[self.element] * 3,
+            lambda: self.attribute("value"),
             lambda: f"({inner()} {rng.choice(_COMPARISONS)} {inner()})",
             lambda: f"({rng.choice(['-', '~', 'not '])}{inner()})",
             lambda: f"({inner()} {rng.choice(['and', 'or'])} {inner()})",
@@ -251,6 +259,10 @@ class Writer:
         if kind < 0.55:
             other = self.array_name()
             return f"{target}, {other} = {other}, {target}"
+        if kind < 0.6:
+            return f"{self.attribute('value')} {update} {self.scalar()}"
+        if kind < 0.65:
+            return f"{self.attribute('array')} = {self.array()}"
         destination = rng.choice([view, view, view, f"{target}[...]", self.element()])
         source = rng.choice([self.array, self.array, self.scalar])()
         if (
@@ -288,10 +300,16 @@ class Writer:
                 f"{self.array_name()}[:3]",
             ]
         )
-        self.scope[name] = next(iter(eval(iterable, self.globals, self.scope)), 0)
+        target, iterable = rng.choice(
+            [(name, iterable)] * 4
+            + [(name, f"reversed({iterable})"), (f"{name}, _", f"zip({iterable}, (1, 2, 3))")]
+            + [(f"{name}, _", f"enumerate({iterable})")]
+        )
+        self.scope[name] = 0
+        self.run([f"for {target} in {iterable}: break"])
         body = self.block(depth, True)
         del self.scope[name]
-        return f"for {name} in {iterable}:\n{body}"
+        return f"for {target} in {iterable}:\n{body}"
 
     def statement(self, depth, in_loop):
         rng = self.rng
