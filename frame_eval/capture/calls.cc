@@ -168,6 +168,13 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     call.positional.insert(call.positional.begin(), FixedAttribute(tracer, callable, "__self__"));
     return Invoke(tracer, FixedAttribute(tracer, callable, "__func__"), std::move(call));
   }
+  // An array's method that was looked up before this region began.
+  if (callable->form == Form::kInput && PyCFunction_CheckExact(callable->object)) {
+    const Term* self = FixedAttribute(tracer, callable, "__self__");
+    PyObject* name = tracer.inputs.AsConstant(FixedAttribute(tracer, callable, "__name__"));
+    if (self->is_numeric())
+      return Invoke(tracer, LoadAttribute(tracer, self, name), std::move(call));
+  }
   if (IsPartial(callable)) {
     const Terms first = ItemsOf(tracer, FixedAttribute(tracer, callable, "args"), "`partial` with");
     call.positional.insert(call.positional.begin(), first.begin(), first.end());

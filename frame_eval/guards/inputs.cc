@@ -226,11 +226,13 @@ bool InputPlan::IsObsolete() const {
 bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const {
   LoadedInputs again;
   if (!Load(frame, again) || again.slots != loaded.slots) return false;
-  // What is reached through a computed object is made anew by each load, and cannot have changed.
+  // What is reached through a computed object may be made anew by each load, and cannot have
+  // changed.
   std::vector<bool> computed;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Source& source = inputs[i].source;
     computed.push_back(source.kind == Source::Kind::kIteratorState ||
+                       source.kind == Source::Kind::kFixedAttribute ||
                        (source.parent >= 0 && computed[source.parent]));
     // So may a number be, or a bound method; their values and parts have been compared.
     const bool is_made_anew = computed[i] ||

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "runtime/kernels/few_rows.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/math/fp_errors.h"
 
@@ -20,25 +21,39 @@ constexpr int kArrays = 3;
 using Pointers = std::array<char*, kArrays>;
 
 struct Product {
-  Loop loop;
+  DType dtype;
   int64_t batch_rank;
   const int64_t* extents;
   std::array<const int64_t*, kArrays> strides;
 
-  void Run(int64_t axis, Pointers pointers) const {
-    if (axis == batch_rank) {
-      const std::array<intptr_t, 4> core = {1, extents[axis], extents[axis + 1], extents[axis + 2]};
-      std::array<intptr_t, 9> steps = {};
-      for (int array = 0; array < kArrays; ++array) {
-        std::copy_n(strides[array] + axis, 2, &steps[kArrays + (2 * array)]);
-      }
-      loop.function(pointers.data(), core.data(), steps.data(), loop.data);
-      return;
-    }
+  uint32_t RunOne(Pointers pointers) const {
+    const auto matrix = [&](int array) {
+      return MatrixProduct::Matrix{pointers[array], strides[array][batch_rank],
+                                   strides[array][batch_rank + 1]};
+    };
+    const std::array<intptr_t, 4> core = {1, extents[batch_rank], extents[batch_rank + 1],
+                                          extents[batch_rank + 2]};
+    if (const auto errors =
+            MultiplyFewRows(dtype, {core[1], core[2], core[3], matrix(0), matrix(1), matrix(2)}))
+      return *errors;
+    std::array<intptr_t, 9> steps = {};
+    for (int array = 0; array < kArrays; ++array)
+      std::copy_n(strides[array] + batch_rank, 2, &steps[kArrays + (2 * array)]);
+    const Loop& loop = loops[static_cast<int>(dtype)];
+    TakeFpErrors();
+    loop.function(pointers.data(), core.data(), steps.data(), loop.data);
+    return TakeFpErrors();
+  }
+
+  // Returns the arithmetic errors.
+  uint32_t Run(int64_t axis, Pointers pointers) const {
+    if (axis == batch_rank) return RunOne(pointers);
+    uint32_t errors = 0;
     for (int64_t i = 0; i < extents[axis]; ++i) {
-      Run(axis + 1, pointers);
+      errors |= Run(axis + 1, pointers);
       for (int array = 0; array < kArrays; ++array) pointers[array] += strides[array][axis];
     }
+    return errors;
   }
 };
 
@@ -49,7 +64,7 @@ void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data) {
 }
 
 int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
-  Product product = {loops[arguments[0]], arguments[1], arguments + 2, {}};
+  Product product = {static_cast<DType>(arguments[0]), arguments[1], arguments + 2, {}};
   const int64_t rank = product.batch_rank;
   Pointers pointers;
   const int64_t* next = product.extents + rank + 3;
@@ -64,9 +79,7 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   }
   const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
   if (work >= kLongWork) context->BeginLongWork();
-  TakeFpErrors();
-  product.Run(0, pointers);
-  const uint32_t errors = TakeFpErrors();
+  const uint32_t errors = product.Run(0, pointers);
   return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
 }
 

@@ -50,6 +50,7 @@ def test_every_constant_slice(step):
         "a[:, ::2].reshape(-1)",
         "a[:, 0, 0].reshape(-1, 1)",
         "a.T.flatten()",
+        "a.ravel().clip(a.T.ravel())",
         "(a * 2)[1:, 0]",
         "a.T.copy()",
         "np.copy(a.T)",

@@ -107,6 +107,15 @@ def test_large_product_has_numpys_bits():
     check(lambda a, b: (a @ b, a.T @ a, a @ b[:, 0]), noise((200, 300)), noise((300, 100)))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(2, 4099, 1025), (8, 259, 16_391), (5, 1021, 4111)])
+def test_few_rows_times_a_large_matrix(dtype, shape, threads):
+    rows, depth, columns = shape
+    threads(3)
+    a, b = exact_values((depth, rows), dtype).T, exact_values((depth, columns + 1), dtype)[:, 1:]
+    check(lambda a, b: a @ b, make=lambda: (a, b))
+
+
 def test_outputs():
     def f(a, b, row):
         a @= b

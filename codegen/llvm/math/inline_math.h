@@ -41,6 +41,7 @@ class InlineMath {
   Value* Arcsinh(Value* x);
   Value* Arccosh(Value* x);
   Value* Arctanh(Value* x);
+  Value* Cbrt(Value* x);
 
   // trigonometry.cc
   Value* Sin(Value* x) { return ShiftedSine(x, 0); }

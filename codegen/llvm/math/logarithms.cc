@@ -70,4 +70,16 @@ Value* InlineMath::Arctanh(Value* x) {
   return CopySign(Multiply(ModestLog1p(Over(Add(a, a), Subtract(Real(1), a))), Real(0.5)), x);
 }
 
+// One step of Newton's method, on a residual that is all but exact, mends the estimate's last bits.
+Value* InlineMath::Cbrt(Value* x) {
+  Value* is_zero = Equals(x, 0);
+  Value* a = Select(is_zero, Real(1), Abs(x));
+  a = SetAside(Or(Below(a, SmallestNormal() * 0x1p60), Above(a, Huge())), a, 1);
+  const Logarithm parts = ReduceLog(a);
+  Value* root = Scale(ReduceExp(Multiply(SumLog(parts, parts.rest), Real(1.0 / 3))));
+  Value* square = Multiply(root, root);
+  Value* residual = Fma(Fma(root, root, Negate(square)), root, Fma(square, root, Negate(a)));
+  return Select(is_zero, x, CopySign(Subtract(root, Over(residual, Multiply(square, Real(3)))), x));
+}
+
 }  // namespace stillframe::codegen

@@ -26,6 +26,7 @@ Value* EmitInline(InlineMath& math, Op op, Value* x, Value* y) {
     case Op::kArcsinh:     return math.Arcsinh(x);
     case Op::kArccosh:     return math.Arccosh(x);
     case Op::kArctanh:     return math.Arctanh(x);
+    case Op::kCbrt:        return math.Cbrt(x);
     case Op::kSin:         return math.Sin(x);
     case Op::kCos:         return math.Cos(x);
     case Op::kTan:         return math.Tan(x);
