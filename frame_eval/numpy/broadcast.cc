@@ -12,6 +12,31 @@ using ir::Value;
 constexpr const char* kMismatch = "shapes do not match";
 constexpr const char* kUnforeseen = "an axis of length 1 is broadcast";
 
+// An axis that is broadcast has no say in the order of the result. Where that would matter for one
+// that stretches at run time, the paths part, and on one the array is returned with length 1 there.
+Value* NarrowWhereOrderDepends(trace::Tracer& tracer, Value* array, const ir::Values& stretched,
+                               size_t operand) {
+  ir::Builder& builder = tracer.builder;
+  const ir::Type& type = stretched[operand]->type;
+  std::vector<const ir::Layout*> layouts;
+  for (const Value* other : stretched) layouts.push_back(&other->type.layout);
+  for (const int axis : type.layout.order) {
+    const int own_axis = axis - (type.rank() - array->type.rank());
+    Value* extent = array->type.shape[own_axis];
+    if (extent == type.shape[axis]) continue;
+    const ir::Layout silent = {ir::Without(type.layout.order, ir::AxisBit(axis))};
+    layouts[operand] = &silent;
+    const bool matters = ir::ResultOrder(type.rank(), absl::MakeConstSpan(layouts)) !=
+                         ir::ResultOrder(type.rank(), stretched);
+    if (matters && tracer.Decide(builder.Equal(extent, builder.Int(1)))) {
+      ir::ViewMap map = ir::ViewMap::Identity(builder, array);
+      map.axes[own_axis].extent = builder.Int(1);
+      return ir::View(builder, array, map);
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Value* CommonExtent(trace::Tracer& tracer, Value* first, Value* second) {
@@ -64,7 +89,15 @@ ir::Values BroadcastTogether(trace::Tracer& tracer, ir::Values& arrays) {
       ++common;
     }
   }
-  for (Value*& array : arrays) array = BroadcastInto(tracer, array, shape);
+  ir::Values stretched;
+  for (Value* array : arrays) stretched.push_back(BroadcastInto(tracer, array, shape));
+  for (size_t i = 0; i < arrays.size() && tracer.HasGuessedWrongHere(); ++i) {
+    if (Value* narrowed = NarrowWhereOrderDepends(tracer, arrays[i], stretched, i)) {
+      arrays[i] = narrowed;
+      return BroadcastTogether(tracer, arrays);
+    }
+  }
+  arrays = stretched;
   return shape;
 }
 

@@ -3,6 +3,7 @@
 
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -23,10 +24,11 @@ const Term* Where(Tracer& tracer, const Call& call) {
                           : tracer.terms.Numpy(CopyAs(tracer, result, dtype, {}, {}));
 }
 
-// A Python int beyond the range of an integer array is no bound at all.
+// From NumPy 2.1, a Python int beyond the range of an integer array is no bound at all.
 const Term* Loosen(Tracer& tracer, const Term* array, const Term* bound, Op inwards) {
   if (!IsInteger(array->dtype()) || !bound->is_python_scalar() || !IsInteger(bound->dtype()))
     return bound;
+  if (PyArray_RUNTIME_VERSION <= NPY_2_0_API_VERSION) return bound;
   const ir::Interval range = ir::Interval::Of(array->dtype());
   const ir::Int128 limit =
       inwards == Op::kMaximum ? range.low : std::min<ir::Int128>(range.high, INT64_MAX);

@@ -146,8 +146,7 @@ void Tracer::Check(ir::Value* condition, const std::string& reason) {
 
 bool Tracer::Speculate(ir::Value* condition, const std::string& reason) {
   if (builder.IsKnown(condition)) return true;
-  const Frame& site = before_.frame();
-  if (condition->Is(0) || site.profile->failed_speculations.contains(site.position)) return false;
+  if (condition->Is(0) || HasGuessedWrongHere()) return false;
   builder.Check(condition, RollBack(ir::ExitKind::kSpeculation, reason));
   return true;
 }

@@ -77,6 +77,9 @@ class Tracer {
   void Check(ir::Value* condition, const std::string& reason);
   // Assumes the condition and returns true, unless that has failed at this instruction before.
   bool Speculate(ir::Value* condition, const std::string& reason);
+  bool HasGuessedWrongHere() const {
+    return before_.frame().profile->failed_speculations.contains(before_.frame().position);
+  }
   // Captures both ways, if it has to, by running the instruction again for the other.
   bool Decide(ir::Value* condition);
   // For operations that can run out of memory or meet an arithmetic error.

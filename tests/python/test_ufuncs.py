@@ -161,7 +161,7 @@ def test_where_and_clip():
             np.where(b, 1, 2.5),
             np.where(n, a[0], 1),
             np.clip(a, 0.8, 1.2),
-            np.clip(b, -1000, 50),
+            np.clip(b, 3, 50),
             b.clip(max=n),
             np.clip(a, a[::-1], None),
             np.clip(n, 0, 1),
@@ -169,6 +169,19 @@ def test_where_and_clip():
 
     check(f, noise(19, np.float32), noise(19, np.uint8), 7)
     check(lambda a: np.clip(a, 0.0, 1.0), edge_values("float64"))
+
+
+def test_clip_beyond_the_dtype():
+    verify = check_hands_back if np.__version__.startswith("2.0.") else check
+    verify(lambda a: np.clip(a, -1000, 1000), noise(9, np.uint8))
+
+
+def test_axis_that_stretches_at_run_time_has_no_say_in_the_order():
+    def f(a, b, n):
+        return a[:n] + b, b[:n].T * a.T, b[:n] - a[:, :1]
+
+    for n in 3, 1, 3:
+        check(f, noise((3, 4)), np.asfortranarray(noise((3, 4))), n)
 
 
 def test_fmin_and_fmax_skip_nan():

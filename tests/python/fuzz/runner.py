@@ -3,6 +3,7 @@
 import linecache
 import math
 import random
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def run_program(seed):
         arguments = {
             name: (value.dtype.name, value.shape, value.strides) if name in "abc" else value
             for name, value in make_arguments().items()
+            if not isinstance(value, SimpleNamespace)
         }
         body = source[source.index("def f") :]
         raise AssertionError(f"seed {seed}: {difference}\n{body}{arguments}") from None
