@@ -150,6 +150,7 @@ bool IsPartial(const Term* term) {
 }  // namespace
 
 const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
+  if (std::cmp_greater(++call.detours, kDeepestInlining)) UnsupportedCall(callable);
   const FunctionTable::Entry* known = nullptr;
   if (callable->form == Form::kConstant) known = KnownFunctions().Find(callable->object);
   if (callable->form == Form::kMethod) {

@@ -89,6 +89,7 @@ class Scheduler {
 
   // Joins the states that are at one place with the same types.
   States Meet(States states, ir::Region* scope = nullptr) {
+    for (State& state : states) tracer_.AddMissingRoots(state.machine);
     if (states.size() == 1 && scope == nullptr) return states;
     for (State& state : states) state.machine.ForgetDeadValues(tracer_.terms.Empty());
     // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
@@ -220,6 +221,7 @@ class Scheduler {
     Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
     for (State& state : Meet(std::move(repeating))) {
       state.machine.ForgetDeadValues(tracer_.terms.Empty());
+      tracer_.AddMissingRoots(state.machine);
       std::vector<bool> must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
@@ -247,7 +249,7 @@ class Scheduler {
       assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
     }
     if (IsForLoop(state)) assigned.push_back(&frame.slots.back());
-    for (trace::HeapWrite& write : state.machine.writes) assigned.push_back(&write.value);
+    for (const Term*& write : state.machine.writes) assigned.push_back(&write);
     std::vector<bool> varies;
     for (const Term** root : state.machine.Roots())
       varies.push_back(std::ranges::count(assigned, root) != 0);

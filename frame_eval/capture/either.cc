@@ -17,7 +17,8 @@ Terms OwnCases(const Term* term) { return term->form == Form::kEither ? term->it
 }  // namespace
 
 bool CanBeTagged(const Term* term) {
-  return term->is_scalar() || term->Is(Py_None) || term->form == Form::kEither;
+  return term->is_scalar() || term->Is(Py_None) || term->form == Form::kEmpty ||
+         term->form == Form::kEither;
 }
 
 Terms CasesOf(const Terms& terms) {

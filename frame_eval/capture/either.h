@@ -1,6 +1,7 @@
-// Variables that hold a scalar of one type on one path and of another, or `None`, on the next, as
-// after `s = 0` and a loop of `s += a[i]`. Code for each combination of several such variables
-// would grow exponentially, so they carry a tag instead, and paths part only where one is used.
+// Variables that hold a scalar of one type on one path and of another, `None` or nothing on the
+// next, as after `s = 0` and a loop of `s += a[i]`. Code for each combination of several such
+// variables would grow exponentially, so they carry a tag instead, and paths part only where one is
+// used.
 #pragma once
 
 #include "frame_eval/trace/tracer.h"

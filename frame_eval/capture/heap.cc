@@ -15,19 +15,21 @@ namespace {
 
 using Kind = Source::Kind;
 
-trace::HeapWrite* FindWrite(Tracer& tracer, const void* storage, PyObject* name) {
-  std::vector<trace::HeapWrite>& writes = tracer.state().machine.writes;
-  const auto found = std::ranges::find_if(writes, [&](const trace::HeapWrite& write) {
-    return write.storage == storage && write.name == name;
-  });
-  return found != writes.end() ? &*found : nullptr;
+size_t FindVariable(const Tracer& tracer, const void* storage, PyObject* name) {
+  const auto is_it = [&](const trace::HeapVariable& known) {
+    return known.storage == storage && known.name == name;
+  };
+  return std::ranges::find_if(tracer.heap_variables, is_it) - tracer.heap_variables.begin();
 }
+
+const Term* Present(const Term* term) { return term->form != Form::kEmpty ? term : nullptr; }
 
 // What this path has assigned to the variable, or null.
 const Term* Assigned(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name) {
-  const trace::HeapWrite* write =
-      FindWrite(tracer, tracer.inputs.Access({kind, owner->input}, name, false), name);
-  return write != nullptr ? write->value : nullptr;
+  const size_t variable =
+      FindVariable(tracer, tracer.inputs.Access({kind, owner->input}, name, false), name);
+  const Terms& writes = tracer.state().machine.writes;
+  return variable < writes.size() ? Present(tracer.SettleIfEmpty(writes[variable])) : nullptr;
 }
 
 void Assign(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
@@ -36,14 +38,12 @@ void Assign(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name
   const void* storage = tracer.inputs.Access(holder, name, true);
   if (storage == nullptr)
     trace::Unsupported("assignment to a namespace that is also read as a dict");
-  if (trace::HeapWrite* write = FindWrite(tracer, storage, name)) {
-    write->value = value;
-  } else {
-    tracer.state().machine.writes.push_back({holder, storage, name, value});
-  }
+  const size_t variable = FindVariable(tracer, storage, name);
+  if (variable == tracer.heap_variables.size())
+    tracer.heap_variables.push_back({holder, storage, name});
+  tracer.AddMissingRoots(tracer.state().machine);
+  tracer.state().machine.writes[variable] = value;
 }
-
-const Term* Present(const Term* term) { return term->form != Form::kEmpty ? term : nullptr; }
 
 [[noreturn]] void UnsupportedAttribute(const Term* owner, PyObject* name) {
   trace::Unsupported(absl::StrCat("`.", ToString(name), "` of ", Describe(owner)));
@@ -70,7 +70,7 @@ const Term* LoadGlobal(Tracer& tracer, PyObject* name) {
   const Term* function = tracer.frame().globals_owner();
   const Term* assigned = Assigned(tracer, Holder::Kind::kGlobals, function, name);
   return assigned != nullptr ? assigned
-                             : Bound(tracer.inputs.Read(Kind::kGlobal, function, 0, name));
+                             : Bound(tracer, tracer.inputs.Read(Kind::kGlobal, function, 0, name));
 }
 
 void StoreGlobal(Tracer& tracer, PyObject* name, const Term* value) {

@@ -21,7 +21,7 @@ void Execute(Tracer& tracer);
 const FunctionTable& KnownFunctions();
 
 // variables.cc
-const Term* Bound(const Term* value);
+const Term* Bound(Tracer& tracer, const Term* value);
 const Term* LoadLocal(Tracer& tracer, int slot);
 void MakeCell(Tracer& tracer, int slot);
 void CopyClosure(Tracer& tracer, int count);

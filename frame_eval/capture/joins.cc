@@ -199,6 +199,8 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> v
 }
 
 bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector<bool>& must_vary) {
+  tracer.AddMissingRoots(head_.machine);
+  varies_.resize(head_.machine.Roots().size());
   if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return false;
   const std::vector<const Term**> at_head = head_.machine.Roots();
   const std::vector<const Term**> roots = state.machine.Roots();

@@ -4,12 +4,15 @@
 
 namespace stillframe::capture {
 
-const Term* Bound(const Term* value) {
+const Term* Bound(Tracer& tracer, const Term* value) {
+  value = tracer.SettleIfEmpty(value);
   if (value->form == Form::kEmpty) trace::Fails("a variable has no value");
   return value;
 }
 
-const Term* LoadLocal(Tracer& tracer, int slot) { return Bound(tracer.frame().slots[slot]); }
+const Term* LoadLocal(Tracer& tracer, int slot) {
+  return Bound(tracer, tracer.frame().slots[slot]);
+}
 
 void MakeCell(Tracer& tracer, int slot) {
   const Term*& variable = tracer.frame().slots[slot];
@@ -29,8 +32,8 @@ void CopyClosure(Tracer& tracer, int count) {
 
 const Term* LoadFromCell(Tracer& tracer, int slot) {
   const Term* cell = tracer.frame().slots[slot];
-  return Bound(cell->form == Form::kCell ? tracer.state().machine.cells.at(cell->cell)
-                                         : LoadFromRealCell(tracer, cell));
+  return Bound(tracer, cell->form == Form::kCell ? tracer.state().machine.cells.at(cell->cell)
+                                                 : LoadFromRealCell(tracer, cell));
 }
 
 void StoreInCell(Tracer& tracer, int slot, const Term* value) {

@@ -24,8 +24,8 @@ PyRef Materializer::Result() {
 bool Materializer::CarryOutWrites() {
   for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
   for (const auto& [holder, name, value] : plan_.writes) {
-    failed_ = failed_ ||
-              !StoreIn(holder.kind, inputs_.objects[holder.input].get(), name.get(), Get(value));
+    if (Get(value) == nullptr) continue;
+    failed_ = !StoreIn(holder.kind, inputs_.objects[holder.input].get(), name.get(), Get(value));
   }
   return !failed_;
 }
@@ -46,6 +46,7 @@ PyObject* Materializer::Get(int recipe_number) {
   if (failed_ || recipe.form == Form::kEmpty) return nullptr;
   if (made) return made.get();
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index].get();
+  if (recipe.form == Form::kEither) return Get(recipe.items[outputs_[recipe.index]]);
   if (recipe.form == Form::kCell) {
     // It is made before its contents, which may be a function that refers to it.
     made = PyRef::Steal(PyCell_New(nullptr));
@@ -68,8 +69,6 @@ PyObject* Materializer::Make(const Recipe& recipe) {
       int64_t slot = outputs_[recipe.index];
       return PyArray_Scalar(&slot, DescrOf(recipe.dtype), nullptr);
     }
-    case Form::kEither:
-      return Py_NewRef(item(outputs_[recipe.index]));
     case Form::kArray:
       return MakeArray(recipe);
     case Form::kTuple:

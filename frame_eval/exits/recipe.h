@@ -18,7 +18,8 @@ enum class Form : uint8_t {
   kPythonScalar,
   kNumpyScalar,
   kArray,
-  kEither,  // One of the items, which are scalars or `None`. Its own value is that item's index.
+  kEither,  // One of the items, which are scalars, `None` or empty. Its own value is that item's
+            // index.
   kTuple,
   kList,
   kDict,              // Keys and values in turn.

@@ -13,11 +13,13 @@ namespace {
 bool IsFunction(PyObject* object) { return PyFunction_Check(object) || IsWrapper(object); }
 
 // Whether finding this in a class leads to nothing but a stored value, or a bound function.
-bool IsInert(PyObject* found) {
+bool IsInert(PyObject* found, PyObject* name) {
   if (found == nullptr || Py_TYPE(found)->tp_descr_get == nullptr || IsFunction(found)) return true;
   const PyTypeObject* type = Py_TYPE(found);
   if (type == &PyClassMethod_Type) return IsFunction(FindAttribute(found, "__func__").get());
-  return type == &PyMemberDescr_Type || type == &PyStaticMethod_Type ||
+  // A slot under a second name would hide an assignment to it.
+  if (type == &PyMemberDescr_Type) return PyDescr_NAME(found) == name;
+  return type == &PyStaticMethod_Type ||
          std::string_view(type->tp_name) == "_collections._tuplegetter";
 }
 
@@ -33,8 +35,9 @@ PyRef PlainAttribute(PyObject* object, PyObject* name) {
   PyTypeObject* type = Py_TYPE(object);
   const bool is_class = type->tp_getattro == PyType_Type.tp_getattro;
   if (!is_class && type->tp_getattro != PyObject_GenericGetAttr) return {};
-  if (!IsInert(cpython::FindInType(type, name))) return {};
-  if (is_class && !IsInert(cpython::FindInType(reinterpret_cast<PyTypeObject*>(object), name)))
+  if (!IsInert(cpython::FindInType(type, name), name)) return {};
+  if (is_class &&
+      !IsInert(cpython::FindInType(reinterpret_cast<PyTypeObject*>(object), name), name))
     return {};
   PyRef attribute = PyRef::Steal(PyObject_GetAttr(object, name));
   if (!attribute) PyErr_Clear();
@@ -67,7 +70,9 @@ bool StoresPlainly(PyObject* object, PyObject* name) {
   if (cpython::ExistingDictOf(object) == PyEval_GetBuiltins()) return false;
   PyObject* found = cpython::FindInType(type, name);
   if (found == nullptr || Py_TYPE(found)->tp_descr_set == nullptr) return type->tp_dictoffset != 0;
-  if (!Py_IS_TYPE(found, &PyMemberDescr_Type)) return false;
+  // An object with a dict is known by that, which it may share while its slots are its own.
+  if (!Py_IS_TYPE(found, &PyMemberDescr_Type) || cpython::ExistingDictOf(object) != nullptr)
+    return false;
   const auto* slot = reinterpret_cast<PyMemberDescrObject*>(found);
   return slot->d_member->type == T_OBJECT_EX && slot->d_member->flags == 0 &&
          PyDescr_NAME(slot) == name && PyType_IsSubtype(type, PyDescr_TYPE(slot)) != 0;

@@ -17,6 +17,8 @@ struct Call {
   Terms positional;  // A method's receiver is the first.
   std::vector<std::pair<std::string, const Term*>> keywords;
 
+  int detours = 0;  // Callables that have passed it on.
+
   // The arguments by parameter, null where absent. The first `required` must be there. A name that
   // starts with `*` is keyword-only, and one that starts with `/` is positional-only.
   template <size_t kCount>

@@ -45,11 +45,15 @@ class Planner {
 
 }  // namespace
 
-PlannedSnapshot PlanSnapshot(const Machine& machine, const Term* result) {
+PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
+                             const Term* result) {
   Planner planner(machine);
   SnapshotPlan& plan = planner.snapshot.plan;
-  for (const HeapWrite& write : machine.writes)
-    plan.writes.push_back({write.holder, PyRef::Borrow(write.name), planner.Add(write.value)});
+  for (size_t i = 0; i < machine.writes.size(); ++i) {
+    if (machine.writes[i]->form == Form::kEmpty) continue;
+    plan.writes.push_back(
+        {variables[i].holder, PyRef::Borrow(variables[i].name), planner.Add(machine.writes[i])});
+  }
   if (result != nullptr) {
     plan.result = planner.Add(result);
     return std::move(planner.snapshot);

@@ -12,6 +12,7 @@ struct PlannedSnapshot {
 };
 
 // Of the result if that is not null, and otherwise of the frames.
-PlannedSnapshot PlanSnapshot(const Machine& machine, const Term* result);
+PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
+                             const Term* result);
 
 }  // namespace stillframe::trace

@@ -34,15 +34,14 @@ void Machine::ForgetDeadValues(const Term* empty) {
     KeepCells(frame.function, cells, reachable);
     for (const Term* term : frame.slots) KeepCells(term, cells, reachable);
   }
-  for (const HeapWrite& write : writes) KeepCells(write.value, cells, reachable);
+  for (const Term* write : writes) KeepCells(write, cells, reachable);
   cells = std::move(reachable);
 }
 
 bool Machine::HasLayoutOf(const Machine& other) const {
-  const auto variable = [](const HeapWrite& write) { return std::pair(write.storage, write.name); };
   return frames.back().position == other.frames.back().position &&
          std::ranges::equal(std::views::keys(cells), std::views::keys(other.cells)) &&
-         std::ranges::equal(writes, other.writes, {}, variable, variable);
+         writes.size() == other.writes.size();
 }
 
 std::vector<const Term**> Machine::Roots() {
@@ -51,7 +50,7 @@ std::vector<const Term**> Machine::Roots() {
     for (const Term*& slot : frame.slots) roots.push_back(&slot);
   }
   for (auto& [number, contents] : cells) roots.push_back(&contents);
-  for (HeapWrite& write : writes) roots.push_back(&write.value);
+  for (const Term*& write : writes) roots.push_back(&write);
   return roots;
 }
 

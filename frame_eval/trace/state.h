@@ -37,18 +37,18 @@ struct Frame {
   }
 };
 
-// An assignment to an attribute, a global or a real cell, which the next exit carries out.
-struct HeapWrite {
+// An attribute, a global or a real cell that is assigned on some path.
+struct HeapVariable {
   Holder holder;
   const void* storage;
   PyObject* name;  // Interned; null for a cell.
-  const Term* value;
 };
 
 struct Machine {
   std::vector<Frame> frames;         // From the outermost.
   std::map<int, const Term*> cells;  // The contents of cells that are not real.
-  std::vector<HeapWrite> writes;     // In the order of their first assignments.
+  // For each `HeapVariable`, what the next exit is to store there. Empty or absent for nothing.
+  Terms writes;
 
   // Forgets variables that are never read again, so that they keep no array alive and make no two
   // states differ.

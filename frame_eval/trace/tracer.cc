@@ -108,6 +108,10 @@ Terms Tracer::Pop(int count) {
   return popped;
 }
 
+const Term* Tracer::SettleIfEmpty(const Term* term) {
+  return term->form == Form::kEither && term->items[0]->form == Form::kEmpty ? Settle(term) : term;
+}
+
 const Term* Tracer::Settle(const Term* term) {
   if (term->form != Form::kEither) return term;
   if (decided_.size() >= kMostDecisions)
@@ -122,7 +126,7 @@ const Term* Tracer::Settle(const Term* term) {
 }
 
 ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
-  PlannedSnapshot planned = PlanSnapshot(machine, result);
+  PlannedSnapshot planned = PlanSnapshot(machine, heap_variables, result);
   capture_.snapshots.push_back(std::move(planned.plan));
   return capture_.graph->NewSnapshot(std::move(planned.values));
 }

@@ -70,6 +70,8 @@ class Tracer {
   // Leaves an `Either` as it is.
   const Term* PopToStore();
   const Term* PopAsItIs();
+  // For a variable's value: parts the paths if it may or may not be empty.
+  const Term* SettleIfEmpty(const Term* term);
   // The top is 1.
   const Term*& Peek(int depth) { return frame().slots.end()[-depth]; }
 
@@ -96,6 +98,11 @@ class Tracer {
   // An integer or a boolean that fixes the structure of the graph, such as an axis.
   int64_t StaticInt(const Term* term, const std::string& what);
 
+  // Gives the machine a root for each heap variable that is known by now.
+  void AddMissingRoots(Machine& machine) const {
+    machine.writes.resize(heap_variables.size(), terms.Empty());
+  }
+
   Cursor* NewCursor(ir::Region* region);
   // `ir::Builder::JoinRegions`, keeping other cursors at their ends.
   ir::Builder::Join JoinCursors(const States& states, ir::Region* scope);
@@ -109,6 +116,7 @@ class Tracer {
   InputReader inputs;
   ProfileFinder find_profile;
   int cell_count = 0;
+  std::vector<HeapVariable> heap_variables;
 
  private:
   void Locate();

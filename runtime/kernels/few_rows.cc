@@ -54,7 +54,7 @@ struct Strip {
     const int64_t rows = product.rows;
     T* const sums = partial.data();
     for (int64_t start = 0, end = width; start < end; start += kLanes) {
-      std::array<Vector, kSteps> terms;
+      Vector terms[kSteps];  // As a template argument, GCC would take the type for a scalar.
       const int64_t column = ColumnOf(start);
 #pragma GCC unroll 8
       for (int step = 0; step < kSteps; ++step) {

@@ -32,5 +32,6 @@
   X(tan, 35)                                                                             \
   X(asin, 35)                                                                            \
   X(acos, 35)                                                                            \
-  X(atan, 35) X(sinh, 35) X(cosh, 35) X(tanh, 35) X(asinh, 10) X(acosh, 10) X(atanh, 10) \
-      X(cbrt, 10) X(pow, 10) X(atan2, 35) X(hypot, 05)
+  X(atan, 35)                                                                            \
+  X(sinh, 35) X(cosh, 35) X(tanh, 35) X(asinh, 10) X(acosh, 10) X(atanh, 10) X(cbrt, 10) \
+      X(pow, 10) X(atan2, 35) X(hypot, 05)

@@ -91,6 +91,34 @@ def test_error_inside_a_property():
     check_hands_back(lambda last: last.value + 1, Last())
 
 
+def test_conditional_assignments_share_their_code():
+    namespace = {}
+    tests = "".join(f"  if x[{i}] > 1.9: state.c{i} += 1\n" for i in range(12))
+    exec(f"def f(state, a):\n for x in a:\n{tests}", namespace)
+    state = types.SimpleNamespace(**{f"c{i}": 0 for i in range(12)})
+    check(namespace["f"], state, noise((10, 12)))
+    assert sf.explain(namespace["f"], state, noise((10, 12))).graph.count(" loop ^") == 2
+
+
+def test_slot_under_two_names_and_a_partial_of_itself():
+    class Aliased:
+        __slots__ = ("x",)
+
+        def __init__(self):
+            self.x = 1
+
+    def f(thing):
+        thing.x += 1
+        return thing.y
+
+    Aliased.y = Aliased.x
+    check_hands_back(f, make=lambda: (Aliased(),))
+    endless = functools.partial(abs)
+    endless.__setstate__((endless, (), {}, None))
+    decorated = sf.try_ast(lambda x: endless(x) if x else x + 1)
+    assert (decorated(0), sf.stats(decorated).compiled_calls) == (1, 1)
+
+
 def test_two_names_for_one_object():
     def f(first, second):
         first.x += 1
