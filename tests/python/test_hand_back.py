@@ -201,14 +201,22 @@ def test_unknown_construct_costs_nothing_until_it_is_reached():
     check_hands_back(f, noise(3), True)
 
 
-def test_signal_handler_interrupts_a_loop():
+@pytest.fixture
+def interrupt_soon():
+    """A process that was started in the background has no handler for Ctrl-C of its own."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_signal_handler_interrupts_a_loop(interrupt_soon):
     @sf.to_static
     def spin(a):
         while a[0] >= 0:
             a[1] += 1
 
     a = np.zeros(2)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    interrupt_soon()
     with pytest.raises(KeyboardInterrupt) as info:
         spin(a)
     assert traceback.extract_tb(info.tb)[-1].name == "spin"
@@ -216,14 +224,14 @@ def test_signal_handler_interrupts_a_loop():
     assert sf.stats(spin).compilations == 1
 
 
-def test_clearing_memory_counts_towards_a_poll():
+def test_clearing_memory_counts_towards_a_poll(interrupt_soon):
     @sf.to_static
     def clear(progress):
         for i in range(50_000):  # Too few trips for a poll by themselves.
-            progress[0] += np.zeros(1_000_000)[i] + 1
+            progress[0] += np.zeros(3_000_000)[i] + 1
 
     progress = np.zeros(1)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    interrupt_soon()
     with pytest.raises(KeyboardInterrupt):
         clear(progress)
     assert progress[0] < 50_000
