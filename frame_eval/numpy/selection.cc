@@ -51,8 +51,9 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
 
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
   Expression clip(tracer, "clip", {array, low, high}, target);
-  // Between zeros of either sign, NumPy keeps the element if the bounds are numbers.
-  const bool keeps_element = low->rank() == 0 && high->rank() == 0;
+  // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
+  const bool keeps_element =
+      PyArray_RUNTIME_VERSION > NPY_2_0_API_VERSION && low->rank() == 0 && high->rank() == 0;
   Value* result = clip.Operand(0, dtype);
   for (const auto& [index, op] : {std::pair(1, Op::kMaximum), std::pair(2, Op::kMinimum)}) {
     Value* bound = clip.Operand(index, dtype);
