@@ -7,6 +7,8 @@
 #include "frame_eval/support/numpy.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/threads/thread_pool.h"
+#include "frame_eval/manager/activation.h"
+#include "frame_eval/manager/run_frame.h"
 
 namespace stillframe {
 namespace {
@@ -22,7 +24,7 @@ class Explainer final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    return Explain(frame);
+    return frame.Finish(Explain(frame));
   }
 
   PyObject* function_;
@@ -44,8 +46,8 @@ PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
 PyObject* Counters(PyObject* /*module*/, PyObject* object) {
   if (!IsWrapper(object)) Py_RETURN_NONE;
   const Stats& stats = StatsOf(object);
-  return Py_BuildValue("{slslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
-                       "hand_backs", stats.hand_backs, "compilations", stats.compilations);
+  return Py_BuildValue("{slslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
+                       "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks, "compilations", stats.compilations);
 }
 
 PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
@@ -97,7 +99,19 @@ PyObject* EntryCount(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyLong_FromLong(StaticFunctionManager::Instance().entry_count());
 }
 
-std::array<PyMethodDef, 12> methods = {{
+PyObject* SwitchRetiring(PyObject* /*module*/, PyObject* on) {
+SetRetiring(on == Py_True);
+Py_RETURN_NONE;
+}
+
+PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
+long count = 0;
+int for_good = 0;
+if (PyArg_ParseTuple(arguments, "lp", &count, &for_good) == 0) return nullptr;
+return PyLong_FromLong(ForceHandBack(count, for_good != 0));
+}
+
+std::array<PyMethodDef, 14> methods = {{
     {"wrap", Wrap, METH_VARARGS},
     {"unwrap", Unwrap, METH_O},
     {"pause", Pause, METH_O},
@@ -109,6 +123,8 @@ std::array<PyMethodDef, 12> methods = {{
     {"thread_count", ThreadCount, METH_NOARGS},
     {"allocation_count", AllocationCount, METH_NOARGS},
     {"entry_count", EntryCount, METH_NOARGS},
+{"set_retiring", SwitchRetiring, METH_O},
+{"force_hand_back", ArmHandBack, METH_VARARGS},
 }};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, -1, methods.data()};

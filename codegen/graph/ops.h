@@ -125,6 +125,9 @@ inline constexpr int kVariadic = -1;
   X(ReportIf,     "report_if",     1,         kEffect, 0, 0, "") \
   /* (first, second, result): reports the error, if any, of the op in the attribute. */ \
   X(ReportResult, "report_result", 3,         kEffect, 0, 0, "") \
+  /* An operation of the host's on its own objects, by the number in the attribute. Its operands */ \
+  /* are passed as a snapshot's values are, and it may leave by its exit. */ \
+  X(Host,         "host",          kVariadic, kEffect, 0, 0, "") \
   /* Lets the host run, if enough work has been done since the last time. */ \
   X(Poll,         "poll",          0,         kEffect, 0, 0, "") \
   \

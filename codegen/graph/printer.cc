@@ -11,7 +11,7 @@ namespace stillframe::ir {
 namespace {
 
 constexpr std::array kExitKindNames = {"return",       "error",       "speculation", "continue",
-                                       "library_call", "unsupported", "poll"};
+                                       "library_call", "step", "unsupported", "poll", "host"};
 constexpr std::array kPackingNames = {"", " unit_inner", " strided"};
 
 class Printer {

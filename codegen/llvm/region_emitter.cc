@@ -70,7 +70,7 @@ class RegionEmitter {
   void Emit(const ir::Graph& graph) {
     llvm::Type* pointer = emit_.getPtrTy();
     llvm::Function* function =
-        emit_.BeginFunction(kRegionSymbol, emit_.getInt32Ty(), {pointer, pointer, pointer});
+        emit_.BeginFunction(kRegionSymbol, llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()), {pointer, pointer, pointer});
     function->setLinkage(llvm::Function::ExternalLinkage);
     context_ = function->getArg(0);
     outputs_ = function->getArg(2);
@@ -78,15 +78,9 @@ class RegionEmitter {
     emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
     size_t most_operands = 0;
     Walk(*graph.body(),
-         [&](const Node* node) { most_operands = std::max(most_operands, node->operands.size()); });
+         [&](const Node* node) { most_operands = std::max({most_operands, node->operands.size(), node->results.size()}); });
     arguments_ = emit_.NewVariable(llvm::ArrayType::get(emit_.getInt64Ty(), most_operands));
-    int64_t slot = 0;
-    for (const ir::Value* input : graph.body()->parameters) {
-      Value* address = emit_.SlotAt(function->getArg(1), slot++);
-      values_[input] = input->type.kind == ir::TypeKind::kScalar
-                           ? emit_.LoadScalar(input->dtype(), address)
-                           : emit_.CreateLoad(pointer, address);
-    }
+    LoadSlots(graph.body()->parameters, function->getArg(1));
     EmitNodes(*graph.body());
   }
 
@@ -121,19 +115,28 @@ class RegionEmitter {
     return slots;
   }
 
-  // Exits with one snapshot share the code that writes it.
+  void LoadSlots(const ir::Values& values, Value* slots) {
+  int64_t slot = 0;
+  for (const ir::Value* value : values) {
+    Value* address = emit_.SlotAt(slots, slot++);
+    values_[value] = value->type.kind == ir::TypeKind::kScalar ? emit_.LoadScalar(value->dtype(), address) : emit_.CreateLoad(emit_.getPtrTy(), address);
+  }
+}
+
+// Exits with one snapshot share the code that writes it.
   llvm::BasicBlock* EdgeTo(const ir::Exit& exit) {
     llvm::PHINode*& exit_id = snapshots_[exit.snapshot];
     if (exit_id == nullptr) {
       const Emitter::InsertPointGuard guard(emit_);
       emit_.SetInsertPoint(emit_.NewBlock());
-      exit_id = emit_.CreatePHI(emit_.getInt32Ty(), 2);
+      exit_id = emit_.CreatePHI(emit_.getInt64Ty(), 2);
       llvm::SmallVector<Value*> values;
       for (const ir::Value* value : exit.snapshot->values) values.push_back(Get(value));
       StoreSlots(values, outputs_);
-      emit_.CreateRet(exit_id);
+      std::array<Value*, 2> outcome = {exit_id, emit_.CreateSub(emit_.getInt64(kWorkBetweenPolls), emit_.CreateLoad(emit_.getInt64Ty(), budget_))};
+emit_.CreateAggregateRet(outcome.data(), outcome.size());
     }
-    exit_id->addIncoming(emit_.getInt32(exit.id), emit_.GetInsertBlock());
+    exit_id->addIncoming(emit_.getInt64(exit.id), emit_.GetInsertBlock());
     return exit_id->getParent();
   }
 
@@ -180,7 +183,12 @@ class RegionEmitter {
     return node.results.empty() ? nullptr : emit_.LoadScalar(node.result()->dtype(), output);
   }
 
-  void EmitReportResult(const Node& node) {
+  void EmitHost(const Node& node) {
+  Spend(CallOrLeave("sf.perform", {emit_.getInt64(node.attributes[0]), StoreSlots(Operands(node), arguments_)}, node));
+  LoadSlots(node.results, arguments_);
+}
+
+void EmitReportResult(const Node& node) {
     const DType dtype = node.operands[2]->dtype();
     Value* finite =
         EmitElementwise(emit_, Op::kIsFinite, dtype, DType::kBool, Get(node.operands[2]));
@@ -199,7 +207,7 @@ class RegionEmitter {
   void EmitPoll(const Node& node) {
     const auto poll = [&] {
       emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
-      CallOrLeave("sf.poll", {}, node);
+      CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
     };
     emit_.If(emit_.CreateIsNeg(Spend(emit_.getInt64(kIterationWork))), poll, /*rarely=*/true);
   }
@@ -277,7 +285,9 @@ class RegionEmitter {
       case Op::kReportResult:
         return EmitReportResult(node);
       case Op::kPoll:
-        return EmitPoll(node);
+return EmitPoll(node);
+case Op::kHost:
+return EmitHost(node);
       case Op::kStore:
         return emit_.StoreScalar(Get(node.operands[1]), Get(node.operands[0]));
       case Op::kLaunch:
@@ -344,8 +354,8 @@ class RegionEmitter {
 
   void EmitNodes(const ir::Region& region) {
     for (const Node* node : region.nodes) {
-      if (node->results.empty() || node->op == Op::kBlock) {
-        EmitEffect(*node);
+      if (node->results.empty() || node->op == Op::kBlock || node->op == Op::kHost) {
+EmitEffect(*node);
       } else {
         Value* value = EmitValue(*node);
         values_[node->result()] = value;

@@ -9,6 +9,8 @@
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/joins.h"
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/capture/loosening.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
 namespace {
@@ -22,6 +24,8 @@ constexpr size_t kMostUntaggedPaths = 3;
 constexpr size_t kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
 constexpr int kMostInstructions = 30'000;
+// Each adds a lesson, so this is only a safety net.
+constexpr int kMostRestarts = 1000;
 
 void Append(States& states, States more) { std::ranges::move(more, std::back_inserter(states)); }
 
@@ -92,9 +96,14 @@ class Scheduler {
     for (State& state : states) tracer_.AddMissingRoots(state.machine);
     if (states.size() == 1 && scope == nullptr) return states;
     for (State& state : states) state.machine.ForgetDeadValues(tracer_.terms.Empty());
-    // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
+ForgetDisagreements(tracer_, states);
+// Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
     std::vector<States> groups = Group(states, scope != nullptr || AreAtJumpTarget(states));
     if (groups.size() > kMostUntaggedPaths) groups = Group(states, /*tagging=*/true);
+if (groups.size() > 1) {
+const Loosening how = groups.size() > kMostUntaggedPaths ? Loosening::kAll : Loosening::kLikeOthers;
+if (LoosenAll(tracer_, states, how)) groups = Group(states, /*tagging=*/true);
+}
     States joined;
     for (States& group : groups) {
       const int position = group[0].frame().position;
@@ -119,7 +128,8 @@ class Scheduler {
   States Step(State state) {
     const size_t depth = state.machine.frames.size();
     States ready;
-    States done;
+States calling;
+States done;
     ready.push_back(std::move(state));
     while (!ready.empty()) {
       tracer_.Begin(std::move(ready.back()));
@@ -135,23 +145,19 @@ class Scheduler {
       for (State& outcome : outcomes) {
         if (outcome.cursor == nullptr) continue;
         if (outcome.machine.frames.size() > depth) {
-          Append(done, RunCallee(std::move(outcome)));
+          calling.push_back(std::move(outcome));
         } else {
           (outcome.decisions.empty() ? done : ready).push_back(std::move(outcome));
         }
       }
     }
-    return done;
-  }
+    for (State& entry : calling) Append(done, RunCallee(std::move(entry)));
+return done;
+}
 
   States RunCallee(State entry) {
     States returned = RunFrame(std::move(entry));
-    for (State& state : returned) {
-      const Term* result = state.frame().slots.front();
-      state.machine.frames.pop_back();
-      state.frame().slots.push_back(result);
-      ++state.frame().position;
-    }
+    for (State& state : returned) ResumeCaller(state);
     return returned;
   }
 
@@ -182,28 +188,32 @@ class Scheduler {
     return leaving;
   }
 
-  static bool IsForLoop(const State& state) {
-    return state.frame().instruction().opcode == cpython::Opcode::kForNext;
-  }
+  static bool IsUnrolled(const State& state) {
+const cpython::Instruction& head = state.frame().instruction();
+return head.opcode == cpython::Opcode::kForNext && IteratesOverKnownItems(state.frame().slots.end()[-head.argument]);
+}
 
-  States RunLoop(State entry) {
-    States leaving;
-    if (IsForLoop(entry) && IteratesOverKnownItems(entry.frame().slots.back())) {
-      States repeating;
-      repeating.push_back(std::move(entry));
-      while (!repeating.empty()) {
-        for (State& head : Meet(std::exchange(repeating, {})))
-          Append(leaving, RunBody(std::move(head), repeating));
-      }
-      return leaving;
-    }
-    ir::Region* scope = entry.cursor->region;
-    entry.machine.ForgetDeadValues(tracer_.terms.Empty());
-    Versions versions;
-    std::vector<bool> varies = AssignedRoots(entry);
-    RunVersion(std::move(entry), std::move(varies), versions, leaving);
-    return Meet(std::move(leaving), scope);
-  }
+States RunLoop(State entry) {
+States leaving;
+States repeating;
+repeating.push_back(std::move(entry));
+while (!repeating.empty()) {
+for (State& head : Meet(std::exchange(repeating, {}))) {
+Append(leaving, IsUnrolled(head) ? RunBody(std::move(head), repeating) : RunVersions(std::move(head)));
+}
+}
+return leaving;
+}
+
+States RunVersions(State entry) {
+ir::Region* scope = entry.cursor->region;
+PrepareForLoop(tracer_, entry);
+Versions versions;
+States leaving;
+std::vector<bool> varies = AssignedRoots(entry);
+RunVersion(std::move(entry), std::move(varies), versions, leaving);
+return Meet(std::move(leaving), scope);
+}
 
   struct Versions {
     std::list<LoopVersion> enclosing;
@@ -220,8 +230,9 @@ class Scheduler {
     States repeating;
     Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
     for (State& state : Meet(std::move(repeating))) {
-      state.machine.ForgetDeadValues(tracer_.terms.Empty());
-      tracer_.AddMissingRoots(state.machine);
+PrepareForLoop(tracer_, state);
+// Inputs and constants get a version of their own at first, which is all that a swap needs.
+Loosen(tracer_, state, versions.enclosing.back().head().machine, versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
       std::vector<bool> must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
@@ -248,7 +259,11 @@ class Scheduler {
       const Term*& term = frame.slots[slot];
       assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
     }
-    if (IsForLoop(state)) assigned.push_back(&frame.slots.back());
+    const auto add_unless_real = [&](const Term*& term) {
+if (term->form != Form::kObject) assigned.push_back(&term);
+};
+if (frame.instruction().opcode == cpython::Opcode::kForNext) add_unless_real(frame.slots.end()[-frame.instruction().argument]);
+if (frame.consumer != nullptr) add_unless_real(state.machine.frames.end()[-2].slots.back());
     for (const Term*& write : state.machine.writes) assigned.push_back(&write);
     std::vector<bool> varies;
     for (const Term** root : state.machine.Roots())
@@ -263,28 +278,40 @@ class Scheduler {
 State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, const FrameView& view) {
   trace::Frame frame = {&profile, tracer.inputs.Read({Source::Kind::kFunction}), position, {}};
   const int locals = cpython::LocalSlotCount(profile.bytecode.code());
-  for (int slot = 0; slot < std::ssize(view.slots); ++slot) {
-    if (slot >= locals) {
-      frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
-    } else if (position == 0 && view.slots[slot] == nullptr) {
-      frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
-    } else if (profile.bytecode.IsLive(position, slot)) {
-      frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
-    } else {
-      frame.slots.push_back(tracer.inputs.Carry(slot));
-    }
-  }
+  for (int slot = 0; slot < view.size(); ++slot) {
+const auto varying = tracer.lessons.passed_by_address.find(slot);
+if (slot >= locals) {
+frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
+} else if (position == 0 && view[slot] == nullptr) {
+frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
+} else if (varying != tracer.lessons.passed_by_address.end()) {
+frame.slots.push_back(tracer.inputs.ReadVarying(slot, varying->second));
+} else if (profile.bytecode.IsLive(position, slot)) {
+frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
+} else {
+frame.slots.push_back(tracer.terms.Untouched());
+}
+}
+tracer.starts_function = position == 0;
+tracer.arguments = frame.slots;
   return {.machine = {.frames = {frame}}, .cursor = tracer.NewCursor(tracer.builder.region())};
 }
 
 }  // namespace
 
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             trace::ProfileFinder find_profile) {
-  Tracer tracer(frame, find_profile,
-                [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
-  Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
-  return tracer.Finish();
+                             bool generalizes, trace::ProfileFinder find_profile) {
+trace::Lessons lessons = {.generalizes = generalizes, .thaws_containers = profile.has_aliased_containers};
+for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
+Tracer tracer(frame, lessons, find_profile, [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
+try {
+Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
+} catch (const trace::Restart&) {
+continue;
+}
+return tracer.Finish();
+}
+throw std::runtime_error("capture keeps starting again");
 }
 
 }  // namespace stillframe::capture

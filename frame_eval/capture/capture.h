@@ -6,7 +6,8 @@
 
 namespace stillframe::capture {
 
+// For `generalizes`, see `trace::Lessons`.
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             trace::ProfileFinder find_profile);
+                             bool generalizes, trace::ProfileFinder find_profile);
 
 }  // namespace stillframe::capture

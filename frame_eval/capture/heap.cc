@@ -1,119 +1,108 @@
 // Attributes, globals and real cells.
 //
-// An assignment to one changes nothing at once. It is part of the state, later reads find it there,
-// and whichever exit is taken carries it out. So `self.t += dt` in a loop costs what a local does.
+// Those of inputs are read on entry, and an assignment to one changes nothing at once. It is part of
+// the state, later reads find it there, and whichever exit is taken carries it out. So `self.t += dt`
+// in a loop costs what a local does.
+//
+// Those of other objects are read and written where the program says. Such an object may be an input
+// too, so a name that is assigned and also used in both ways is thawed: it is then always used in
+// the second.
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "frame_eval/capture/instructions.h"
-#include "frame_eval/guards/attributes.h"
-#include "frame_eval/numpy/numpy.h"
-#include "frame_eval/support/numpy.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
 namespace {
 
-using Kind = Source::Kind;
+using Kind = Holder::Kind;
+
+constexpr unsigned kReadEarly = 1;
+constexpr unsigned kWrittenLate = 2;
+constexpr unsigned kReadInPlace = 4;
+constexpr unsigned kWrittenInPlace = 8;
+
+[[noreturn]] void Thaw(Tracer& tracer, Kind kind, PyObject* name) {
+  tracer.lessons.thawed_names.emplace(kind, name);
+  throw trace::Restart{};
+}
+
+// Notes the use, and returns whether it is in place.
+bool IsUsedInPlace(Tracer& tracer, Kind kind, const Term* owner, PyObject* name, bool assigns) {
+  const bool in_place = owner->input < 0 || tracer.lessons.thawed_names.contains({kind, name});
+  // A recursive call runs the region again, with what was read on entry.
+  if (!in_place && assigns && tracer.lessons.recurses) Thaw(tracer, kind, name);
+  if (kind != Kind::kAttributes) return in_place;
+  if (!assigns && owner->IsObjectOf(&PyModule_Type)) {
+    if (in_place && tracer.lessons.recurses && !tracer.lessons.thawed_names.contains({Kind::kGlobals, name})) Thaw(tracer, Kind::kGlobals, name);
+    if (!tracer.lessons.recurses) return false;
+  }
+  unsigned& uses = tracer.attribute_uses[name];
+  uses |= in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
+  const bool is_assigned = (uses & (kWrittenLate | kWrittenInPlace)) != 0;
+  if (is_assigned && (uses & (kReadEarly | kWrittenLate)) != 0 && (uses & (kReadInPlace | kWrittenInPlace)) != 0) Thaw(tracer, kind, name);
+  return in_place;
+}
 
 size_t FindVariable(const Tracer& tracer, const void* storage, PyObject* name) {
-  const auto is_it = [&](const trace::HeapVariable& known) {
-    return known.storage == storage && known.name == name;
-  };
+  const auto is_it = [&](const trace::HeapVariable& known) { return known.storage == storage && known.name == name; };
   return std::ranges::find_if(tracer.heap_variables, is_it) - tracer.heap_variables.begin();
 }
 
-const Term* Present(const Term* term) { return term->form != Form::kEmpty ? term : nullptr; }
-
-// What this path has assigned to the variable, or null.
-const Term* Assigned(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name) {
-  const size_t variable =
-      FindVariable(tracer, tracer.inputs.Access({kind, owner->input}, name, false), name);
-  const Terms& writes = tracer.state().machine.writes;
-  return variable < writes.size() ? Present(tracer.SettleIfEmpty(writes[variable])) : nullptr;
-}
-
-void Assign(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
-            const Term* value) {
-  const Holder holder = {kind, owner->input};
-  const void* storage = tracer.inputs.Access(holder, name, true);
-  if (storage == nullptr)
-    trace::Unsupported("assignment to a namespace that is also read as a dict");
+// What this path has assigned to the variable, or an empty term.
+const Term* Assigned(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+  const void* storage = tracer.inputs.Access({kind, owner->input}, name, false);
+  if (storage == nullptr) trace::Unsupported("a namespace that is also changed as a dict");
   const size_t variable = FindVariable(tracer, storage, name);
-  if (variable == tracer.heap_variables.size())
-    tracer.heap_variables.push_back({holder, storage, name});
-  tracer.AddMissingRoots(tracer.state().machine);
-  tracer.state().machine.writes[variable] = value;
+  const Terms& writes = tracer.state().machine.writes;
+  return variable < writes.size() ? tracer.SettleIfEmpty(writes[variable]) : tracer.terms.Empty();
 }
 
-[[noreturn]] void UnsupportedAttribute(const Term* owner, PyObject* name) {
-  trace::Unsupported(absl::StrCat("`.", ToString(name), "` of ", Describe(owner)));
+Source::Kind SourceOf(Kind kind, const Term* owner) {
+  if (kind == Kind::kGlobals) return Source::Kind::kGlobal;
+  if (kind == Kind::kCell) return Source::Kind::kCellContents;
+  return owner->IsObjectOf(&PyModule_Type) ? Source::Kind::kModuleAttribute : Source::Kind::kAttribute;
 }
 
-const Term* AttributeOfValue(Tracer& tracer, const Term* owner, PyObject* name) {
-  const std::string text = ToString(name);
-  if (owner->is_numeric() && !owner->is_python_scalar()) {
-    if (const Term* attribute = numpy::GetAttribute(tracer, owner, text)) return attribute;
-    const bool scalar_lacks_it = owner->is_scalar() && (text == "dot" || text == "fill");
-    if (KnownFunctions().FindArrayMethod(text) != nullptr && !scalar_lacks_it) {
-      return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = {owner}});
-    }
-  } else if (owner->form == Form::kConstant && PyArray_DescrCheck(owner->object) &&
-             (text == "type" || text == "kind" || text == "itemsize")) {
-    return tracer.terms.Constant(FindAttribute(owner->object, text.c_str()).get());
-  }
-  UnsupportedAttribute(owner, name);
+const Term* ModelOf(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+  trace::Models& models = tracer.objects.models;
+  if (kind == Kind::kAttributes) return models.Attribute(owner, name);
+  return models.Example(kind == Kind::kCell ? PyCell_GET(owner->object) : cpython::GlobalOf(owner->object, name));
 }
 
 }  // namespace
 
-const Term* LoadGlobal(Tracer& tracer, PyObject* name) {
-  const Term* function = tracer.frame().globals_owner();
-  const Term* assigned = Assigned(tracer, Holder::Kind::kGlobals, function, name);
-  return assigned != nullptr ? assigned
-                             : Bound(tracer, tracer.inputs.Read(Kind::kGlobal, function, 0, name));
-}
-
-void StoreGlobal(Tracer& tracer, PyObject* name, const Term* value) {
-  Assign(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(), name, value);
-}
-
-const Term* LoadFromRealCell(Tracer& tracer, const Term* cell) {
-  const Term* assigned = Assigned(tracer, Holder::Kind::kCell, cell, nullptr);
-  return assigned != nullptr ? assigned : tracer.inputs.Read(Kind::kCellContents, cell);
-}
-
-void StoreInRealCell(Tracer& tracer, const Term* cell, const Term* value) {
-  Assign(tracer, Holder::Kind::kCell, cell, nullptr, value);
-}
-
-const Term* FindMethod(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (!UnboundMethod(owner->object, name)) return nullptr;
-  const Term* function = tracer.inputs.Read(Kind::kMethod, owner, 0, name);
-  return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = {owner, function}});
-}
-
-// Whichever source is chosen by this object guards that it still applies.
-const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (owner->form != Form::kInput) return AttributeOfValue(tracer, owner, name);
-  if (const Term* assigned = Assigned(tracer, Holder::Kind::kAttributes, owner, name))
-    return assigned;
-  if (const Term* method = FindMethod(tracer, owner, name)) return method;
-  if (PropertyGetter(owner->object, name)) {
-    return Invoke(tracer, tracer.inputs.Read(Kind::kPropertyGetter, owner, 0, name),
-                  {.positional = {owner}});
+const Term* LoadVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+  if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/false)) {
+    return tracer.objects.Load({Operation::Kind::kGetVariable, PyRef::Borrow(name), kind}, {owner}, ModelOf(tracer, kind, owner, name));
   }
-  const Kind kind = owner->IsObjectOf(&PyModule_Type) ? Kind::kModuleAttribute : Kind::kAttribute;
-  const Term* attribute = Present(tracer.inputs.Read(kind, owner, 0, name));
-  if (attribute == nullptr) UnsupportedAttribute(owner, name);
-  return attribute;
+  const Term* assigned = Assigned(tracer, kind, owner, name);
+  return assigned->form != Form::kEmpty ? assigned : tracer.inputs.Read(SourceOf(kind, owner), owner, 0, name);
 }
 
-void StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value) {
-  if (owner->form != Form::kInput ||
-      Present(tracer.inputs.Read(Kind::kPlainStore, owner, 0, name)) == nullptr) {
-    trace::Unsupported(absl::StrCat("assignment to `.", ToString(name), "` of ", Describe(owner)));
+void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name, const Term* value) {
+  if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/true)) {
+    tracer.objects.models.NoteAttribute(owner, name, value);
+    tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind}, {owner, value}, tracer.terms.None());
+    return;
   }
-  Assign(tracer, Holder::Kind::kAttributes, owner, name, value);
+  const Holder holder = {kind, owner->input};
+  const void* storage = tracer.inputs.Access(holder, name, true);
+  if (storage == nullptr) trace::Unsupported("assignment to a namespace that is also read as a dict");
+  const size_t variable = FindVariable(tracer, storage, name);
+  if (variable == tracer.heap_variables.size()) tracer.heap_variables.push_back({holder, storage, name});
+  tracer.AddMissingRoots(tracer.state().machine);
+  tracer.state().machine.writes[variable] = value;
+}
+
+bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
+  if (!IsUsedInPlace(tracer, Kind::kAttributes, owner, name, /*assigns=*/false)) {
+    return Assigned(tracer, Kind::kAttributes, owner, name)->form == Form::kEmpty && tracer.inputs.Ask(Source::Kind::kLacksAttribute, owner, 0, name);
+  }
+  PyObject* example = trace::Models::ExampleOf(owner);
+  if (example != nullptr && Attribute(name).Own(example) != nullptr) return false;
+  tracer.objects.Ask({Operation::Kind::kLacksAttribute, PyRef::Borrow(name)}, {owner}, std::nullopt);
+  return true;
 }
 
 }  // namespace stillframe::capture

@@ -1,5 +1,7 @@
 #include "frame_eval/capture/instructions.h"
 
+#include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/cpython/operators.h"
 #include "frame_eval/numpy/numpy.h"
 
 namespace stillframe::capture {
@@ -9,23 +11,45 @@ using cpython::Opcode;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
-  for (const auto add :
-       {AddBuiltins, AddIterators, AddMathModule, numpy::AddUfuncs, numpy::AddSelection,
+  for (const auto add : {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions, AddAttributeFunctions, AddCallables,
+        AddListMethods, AddDictMethods, AddComplex, AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection,
         numpy::AddReductions, numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
     add(*table);
   }
   return table;
 }
 
-// Returns whether the instruction jumps.
-bool ExecuteJump(Tracer& tracer, const Instruction& instruction) {
+// Pushes the item, or pops the iterator's slots and returns false.
+bool Advance(Tracer& tracer, int slots) {
+  const Term* iterator = tracer.Settle(tracer.Peek(slots));
+  const Term* item = Next(tracer, iterator);
+  if (item == nullptr) {
+    tracer.frame().slots.resize(tracer.frame().slots.size() - slots);
+    return false;
+  }
+  tracer.Peek(slots) = iterator;
+  tracer.Push(item);
+  return true;
+}
+
+// For `is`, the class of an object need not be known.
+const Term* PopToIdentify(Tracer& tracer) {
+  const Term* term = tracer.PopToStore();
+  return term->form == Form::kEither ? tracer.Settle(term) : term;
+}
+
+// Nothing if it has pushed a frame.
+std::optional<bool> Jumps(Tracer& tracer, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
-      return !Advance(tracer);
-    case Opcode::kJumpIfTruth:
-      return tracer.Decide(Truth(tracer, tracer.Pop())) == instruction.flag;
+      return !Advance(tracer, instruction.argument);
+    case Opcode::kJumpIfTruth: {
+      const Term* value = tracer.Pop();
+      if (CallTruthMethod(tracer, value)) return std::nullopt;
+      return tracer.Decide(Truth(tracer, value)) == instruction.flag;
+    }
     case Opcode::kJumpIfNone:
-      return tracer.Pop()->Is(Py_None) == instruction.flag;
+      return tracer.Decide(IsSame(tracer, PopToIdentify(tracer), tracer.terms.None())) == instruction.flag;
     case Opcode::kJumpOrPop: {
       const Term* value = tracer.Pop();
       if (tracer.Decide(Truth(tracer, value)) != instruction.flag) return false;
@@ -37,118 +61,183 @@ bool ExecuteJump(Tracer& tracer, const Instruction& instruction) {
   }
 }
 
+void Jump(Tracer& tracer, const Instruction& instruction) {
+  const cpython::Bytecode& bytecode = tracer.frame().bytecode();
+  const int position = tracer.frame().position;
+  const bool goes_back = instruction.target <= position;
+  if (goes_back && bytecode.IsInHandler(position) != bytecode.IsInHandler(instruction.target)) {
+    throw trace::Stop{ir::ExitKind::kStep, "an exception has been handled"};
+  }
+  const std::optional<bool> jumps = Jumps(tracer, instruction);
+  if (!jumps.has_value()) return;
+  tracer.state().jumped_back = *jumps && goes_back;
+  tracer.frame().position = *jumps ? instruction.target : position + 1;
+}
+
 const Term* Test(Tracer& tracer, ir::Value* condition, bool negated) {
   return tracer.terms.Python(negated ? tracer.builder.Not(condition) : condition);
 }
 
-// For the instructions that pop their operands and push one result; null for the others.
+const Term* EvaluateOperator(Tracer& tracer, const Instruction& instruction) {
+  const auto op = static_cast<Operator>(instruction.argument);
+  const Terms operands = tracer.Pop(cpython::IsUnary(op) ? 1 : 2);
+  if (CallOverload(tracer, op, operands, instruction.flag)) return nullptr;
+  // Only the interpreter's way of growing a string in place takes linear time.
+  const bool is_stored = tracer.frame().bytecode()[tracer.frame().position + 1].opcode == Opcode::kStoreLocal;
+  if (op == Operator::kAdd && instruction.flag && is_stored && TypeOf(operands[0]) == &PyUnicode_Type) {
+    trace::Unsupported("`+=` on a string", "Append to a list, and join that.");
+  }
+  return ApplyOperator(tracer, op, operands, instruction.flag);
+}
+
+// For the instructions that pop their operands and push one result. May call.
 const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kLoadLocal:
       return LoadLocal(tracer, instruction.argument);
+    case Opcode::kTakeLocal:
+      return std::exchange(tracer.frame().slots[instruction.argument], tracer.terms.Empty());
     case Opcode::kLoadFromCell:
       return LoadFromCell(tracer, instruction.argument);
     case Opcode::kLoadConstant:
       return tracer.terms.Constant(instruction.object);
     case Opcode::kLoadGlobal:
-      if (instruction.flag) tracer.Push(tracer.terms.Empty());
-      return LoadGlobal(tracer, instruction.object);
-    case Opcode::kPushEmpty:
-      return tracer.terms.Empty();
-    case Opcode::kCopy:
-      if (tracer.Peek(instruction.argument)->is_iterator())
-        trace::Unsupported("a second use of an iterator");
-      return tracer.Peek(instruction.argument);
-    case Opcode::kOperator: {
-      const auto op = static_cast<Operator>(instruction.argument);
-      return ApplyOperator(tracer, op, tracer.Pop(op >= Operator::kNegative ? 1 : 2),
-                           instruction.flag);
+      return Bound(tracer, LoadVariable(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(), instruction.object));
+    case Opcode::kLoadAttribute:
+      return LoadAttribute(tracer, tracer.Pop(), instruction.object);
+    case Opcode::kLoadSpecial:
+      return LoadSpecial(tracer, tracer.Pop(), instruction.object);
+    case Opcode::kCallSuper: {
+      const Terms three = tracer.Pop(3);
+      if (!three[0]->Is(AsObject(&PySuper_Type))) trace::UnsupportedOn("a call of", three[0]);
+      return MakeSuper(tracer, three[1], three[2]);
     }
-    case Opcode::kNot:
-      return Test(tracer, Truth(tracer, tracer.Pop()), true);
+    case Opcode::kCopy:
+      return tracer.Share(tracer.Peek(instruction.argument));
+    case Opcode::kOperator:
+      return EvaluateOperator(tracer, instruction);
+    case Opcode::kToBool: {
+      const Term* value = tracer.Pop();
+      return CallTruthMethod(tracer, value) ? nullptr : Test(tracer, Truth(tracer, value), instruction.flag);
+    }
     case Opcode::kIs: {
-      const Terms pair = tracer.Pop(2);
-      return Test(tracer, IsSame(tracer, pair[0], pair[1]), instruction.flag);
+      const Term* right = PopToIdentify(tracer);
+      return Test(tracer, IsSame(tracer, PopToIdentify(tracer), right), instruction.flag);
     }
     case Opcode::kContains: {
       const Terms pair = tracer.Pop(2);
+      if (CallSpecial(tracer, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership)) return nullptr;
       return Test(tracer, Contains(tracer, pair[1], pair[0]), instruction.flag);
     }
     case Opcode::kGetItem: {
       const Terms pair = tracer.Pop(2);
-      return GetItem(tracer, pair[0], pair[1]);
+      return CallSpecial(tracer, Name<"__getitem__">(), pair) ? nullptr : GetItem(tracer, pair[0], pair[1]);
     }
     case Opcode::kGetIterator:
       return GetIterator(tracer, tracer.PopIterable());
+    case Opcode::kCall:
+      return CallWithStack(tracer, instruction);
+    case Opcode::kCallUnpacked:
+      return CallUnpacked(tracer, instruction.flag);
     case Opcode::kMakeFunction:
-      return MakeFunction(tracer, instruction.argument);
+      return MakeFunction(tracer, tracer.Pop());
+    case Opcode::kSetFunctionPart: {
+      const Terms pair = tracer.Pop(2);
+      return WithPart(tracer, pair[1], static_cast<cpython::FunctionPart>(instruction.argument), pair[0]);
+    }
+    case Opcode::kStartGenerator:
+      if (tracer.frame().consumer == nullptr) trace::Unsupported("a generator or coroutine", "Write it as a loop.");
+      return tracer.terms.None();
+    case Opcode::kGetLength:
+    case Opcode::kHasTypeFlag:
+    case Opcode::kMatchKeys:
+    case Opcode::kMatchClass:
+      return MatchPattern(tracer, instruction);
+    case Opcode::kRaise:
+    case Opcode::kReraise:
+      trace::Fails("an exception is raised");
+    case Opcode::kPushException:
+    case Opcode::kPopException:
+    case Opcode::kMatchException:
+    case Opcode::kExitWithException:
+      throw trace::Stop{ir::ExitKind::kStep, "an exception is handled"};
+    case Opcode::kImport:
+    case Opcode::kImportFrom:
+      trace::Unsupported("an `import` statement", "Move it to the top of the module.");
+    case Opcode::kLoadClassBuilder:
+      trace::Unsupported("a `class` statement");
+    case Opcode::kClearCell:
+    case Opcode::kDeleteGlobal:
+    case Opcode::kDeleteAttribute:
+      trace::Unsupported("`del` of an attribute, a global or a shared variable");
     default:
-      return nullptr;
+      trace::Unsupported("this statement");
   }
 }
 
-bool MayCall(const Instruction& instruction) {
-  return instruction.opcode == Opcode::kCall || instruction.opcode == Opcode::kCallUnpacked ||
-         instruction.opcode == Opcode::kLoadAttribute;
-}
-
-// Returns null if it pushed a frame, whose result will be the instruction's.
-const Term* EvaluateOrCall(Tracer& tracer, const Instruction& instruction) {
-  if (instruction.opcode == Opcode::kCall) return CallWithStack(tracer, instruction);
-  if (instruction.opcode == Opcode::kCallUnpacked) return CallUnpacked(tracer, instruction.flag);
-  const Term* owner = tracer.Pop();
-  if (instruction.flag) tracer.Push(tracer.terms.Empty());
-  return LoadAttribute(tracer, owner, instruction.object);
-}
-
-void Perform(Tracer& tracer, const Instruction& instruction) {
+// Returns false if it has pushed a frame.
+bool Perform(Tracer& tracer, const Instruction& instruction) {
   Terms& slots = tracer.frame().slots;
   switch (instruction.opcode) {
     case Opcode::kNop:
-      return;
+      break;
     case Opcode::kStoreLocal:
-      slots[instruction.argument] = tracer.PopToStore();
-      return;
+      slots[instruction.argument] = tracer.PopAsItIs();
+      break;
     case Opcode::kDeleteLocal:
-      LoadLocal(tracer, instruction.argument);
-      slots[instruction.argument] = tracer.terms.Empty();
-      return;
+      Bound(tracer, std::exchange(slots[instruction.argument], tracer.terms.Empty()));
+      break;
     case Opcode::kMakeCell:
-      return MakeCell(tracer, instruction.argument);
+      MakeCell(tracer, instruction.argument);
+      break;
     case Opcode::kStoreInCell:
-      return StoreInCell(tracer, instruction.argument, tracer.PopToStore());
+      StoreInCell(tracer, instruction.argument, tracer.PopToStore());
+      break;
     case Opcode::kStoreGlobal:
-      return StoreGlobal(tracer, instruction.object, tracer.PopToStore());
+      StoreVariable(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(), instruction.object, tracer.PopToStore());
+      break;
     case Opcode::kStoreAttribute: {
       const Term* owner = tracer.Pop();
-      return StoreAttribute(tracer, owner, instruction.object, tracer.PopToStore());
+      return StoreAttribute(tracer, owner, instruction.object, tracer.PopToStore()) != nullptr;
     }
     case Opcode::kCopyClosure:
-      return CopyClosure(tracer, instruction.argument);
+      CopyClosure(tracer, instruction.argument);
+      break;
+    case Opcode::kRequireContext:
+      for (PyObject* name : {Name<"__enter__">(), Name<"__exit__">()}) LoadSpecial(tracer, tracer.Settle(tracer.Peek(1)), name);
+      break;
+    case Opcode::kPushEmpty:
+      slots.insert(slots.end() - instruction.argument, tracer.terms.Empty());
+      break;
     case Opcode::kPop:
-      return slots.pop_back();
+      slots.pop_back();
+      break;
     case Opcode::kSwap:
-      return std::swap(tracer.Peek(1), tracer.Peek(instruction.argument));
+      std::swap(tracer.Peek(1), tracer.Peek(instruction.argument));
+      break;
     case Opcode::kSetItem: {
-      const Terms three = tracer.Pop(3);
-      return SetItem(tracer, three[1], three[2], three[0]);
+      const Terms pair = tracer.Pop(2);
+      const Term* value = tracer.PopToStore();
+      if (CallSpecial(tracer, Name<"__setitem__">(), {pair[0], pair[1], value}, ResultUse::kDrop)) return false;
+      SetItem(tracer, pair[0], pair[1], value);
+      break;
     }
-    case Opcode::kUnpack:
-      return Unpack(tracer, tracer.Pop(), instruction.argument);
-    case Opcode::kRaise:
-      trace::Fails("an exception is raised");
-    case Opcode::kUnsupported:
-      trace::Unsupported(instruction.construct);
+    case Opcode::kDeleteItem: {
+      const Terms pair = tracer.Pop(2);
+      if (CallSpecial(tracer, Name<"__delitem__">(), pair, ResultUse::kDrop)) return false;
+      DeleteItem(tracer, pair[0], pair[1]);
+      break;
+    }
     default:
-      return BuildContainer(tracer, instruction);
+      if (instruction.opcode >= Opcode::kConvert && instruction.opcode <= Opcode::kListToTuple) {
+        Build(tracer, instruction);
+      } else if (const Term* result = Evaluate(tracer, instruction)) {
+        tracer.Push(result);
+      } else {
+        return false;
+      }
   }
-}
-
-void Return(Tracer& tracer) {
-  const Term* result = tracer.PopToStore();
-  if (tracer.state().machine.frames.size() == 1) return tracer.Return(result);
-  tracer.frame().slots = {result};
-  tracer.frame().position = trace::kReturned;
+  return true;
 }
 
 }  // namespace
@@ -165,24 +254,18 @@ const FunctionTable& KnownFunctions() {
 }
 
 void Execute(Tracer& tracer) {
-  const Instruction& instruction = tracer.frame().instruction();
-  if (instruction.opcode == Opcode::kReturn) return Return(tracer);
-  if (instruction.target != cpython::kNoPosition) {
-    if (ExecuteJump(tracer, instruction)) {
-      tracer.state().jumped_back = instruction.target <= tracer.frame().position;
-      tracer.frame().position = instruction.target;
-      return;
-    }
-  } else if (MayCall(instruction)) {
-    const Term* result = EvaluateOrCall(tracer, instruction);
-    if (result == nullptr) return;
-    tracer.Push(result);
-  } else if (const Term* result = Evaluate(tracer, instruction)) {
-    tracer.Push(result);
-  } else {
-    Perform(tracer, instruction);
+  const trace::Frame& frame = tracer.frame();
+  if (objects::IsForcingHandBacks() && std::exchange(tracer.state().checkpoint->is_new, false)) {
+    tracer.objects.Ask({Operation::Kind::kTrip}, {}, std::nullopt);
   }
-  ++tracer.frame().position;
+  if (const auto stop = tracer.lessons.stops.find({frame.profile, frame.position}); stop != tracer.lessons.stops.end()) {
+    throw trace::Stop(stop->second);
+  }
+  const Instruction& instruction = frame.instruction();
+  if (instruction.opcode == Opcode::kReturn) return Return(tracer);
+  if (instruction.opcode == Opcode::kYield) return Yield(tracer);
+  if (instruction.target != cpython::kNoPosition) return Jump(tracer, instruction);
+  if (Perform(tracer, instruction)) ++tracer.frame().position;
 }
 
 }  // namespace stillframe::capture

@@ -1,5 +1,11 @@
 // The capture of single instructions. Each family has a file of its own.
+//
+// A function that "may call" returns null if it has pushed a frame, whose result will be the
+// instruction's. The others make a break of whatever would need the user's code.
 #pragma once
+
+#include <optional>
+#include <string>
 
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/trace/functions.h"
@@ -9,6 +15,7 @@ namespace stillframe::capture {
 
 using cpython::Instruction;
 using cpython::Operator;
+using objects::Operation;
 using trace::Call;
 using trace::FunctionTable;
 using trace::Term;
@@ -20,6 +27,11 @@ using trace::Tracer;
 void Execute(Tracer& tracer);
 const FunctionTable& KnownFunctions();
 
+// returns.cc
+void Return(Tracer& tracer);
+// Pops the frame that has returned, and goes on in its caller.
+void ResumeCaller(trace::State& state);
+
 // variables.cc
 const Term* Bound(Tracer& tracer, const Term* value);
 const Term* LoadLocal(Tracer& tracer, int slot);
@@ -28,57 +40,138 @@ void CopyClosure(Tracer& tracer, int count);
 const Term* LoadFromCell(Tracer& tracer, int slot);
 void StoreInCell(Tracer& tracer, int slot, const Term* value);
 
-// heap.cc
-const Term* LoadGlobal(Tracer& tracer, PyObject* name);
-void StoreGlobal(Tracer& tracer, PyObject* name, const Term* value);
-const Term* LoadFromRealCell(Tracer& tracer, const Term* cell);
-void StoreInRealCell(Tracer& tracer, const Term* cell, const Term* value);
-// Returns null if it pushed the frame of a property.
+// heap.cc. Globals, real cells, and the attributes that real objects simply store. Loading gives an
+// empty term for what is known to be missing.
+const Term* LoadVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name);
+void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name, const Term* value);
+// Whether an instance has no attribute of its own by that name.
+bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name);
+
+// attributes.cc. Both may call.
 const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name);
-void StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value);
-// A Python function of a real object's class, bound to it; or null.
-const Term* FindMethod(Tracer& tracer, const Term* owner, PyObject* name);
+const Term* StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value);
+// A method of the object's class, bound to it.
+const Term* LoadSpecial(Tracer& tracer, const Term* owner, PyObject* name);
+const Term* FixedAttribute(Tracer& tracer, const Term* owner, PyObject* name);
+void AddAttributeFunctions(FunctionTable& table);
+
+// classes.cc
+bool HasUsersClass(const Term* term);
+bool IsClass(const Term* term);
+bool IsPythonFunction(const Term* term);
+// What the object's class has under a name, unbound; empty if nothing.
+const Term* InClass(Tracer& tracer, const Term* term, PyObject* name);
+// Whether that is the built-in type's own.
+bool InheritsFrom(Tracer& tracer, const Term* term, PyTypeObject* type, PyObject* name);
+bool HasTrait(Tracer& tracer, const Term* term, Trait trait, PyObject* name = nullptr);
+bool IsInstance(Tracer& tracer, const Term* term, const Term* classes);
+// The int or the string that an enum's member is, if it leaves this method to that type. Anything
+// else stays.
+const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method);
+const Term* Construct(Tracer& tracer, const Term* type, Call call);  // May call.
+const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance);
+void AddClassFunctions(FunctionTable& table);
+
+// overloads.cc. These return whether they have pushed the frame of a special method.
+bool CallSpecial(Tracer& tracer, PyObject* name, const Terms& operands, ResultUse use = ResultUse::kPush);
+bool CallOverload(Tracer& tracer, Operator op, const Terms& operands, bool in_place);
+bool CallTruthMethod(Tracer& tracer, const Term* term);
 
 // operators.cc
-const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands,
-                          bool in_place = false);
-ir::Value* Truth(Tracer& tracer, const Term* term);
-ir::Value* IsSame(Tracer& tracer, const Term* left, const Term* right);
-ir::Value* Contains(Tracer& tracer, const Term* container, const Term* item);
+const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands, bool in_place = false);
 // `first if condition else second`
 const Term* Choose(Tracer& tracer, ir::Value* condition, const Term* first, const Term* second);
+
+// comparisons.cc
+ir::Value* Truth(Tracer& tracer, const Term* term);
+ir::Value* IsSame(Tracer& tracer, const Term* left, const Term* right);
+// Of values that are not both numbers. Null if it takes a real comparison.
+ir::Value* AreEqual(Tracer& tracer, const Term* left, const Term* right);
+ir::Value* Contains(Tracer& tracer, const Term* container, const Term* item);
 
 // numbers.cc. Python's bool, int and float.
 const Term* ApplyToNumbers(Tracer& tracer, Operator op, const Terms& operands);
 
-// containers.cc
+// complex.cc. Null if the operands are not Python's numbers, one of them complex.
+const Term* ApplyToComplex(Tracer& tracer, Operator op, const Terms& operands);
+void AddComplex(FunctionTable& table);
+
+// containers.cc. Any container.
 const Term* GetItem(Tracer& tracer, const Term* container, const Term* key);
 void SetItem(Tracer& tracer, const Term* container, const Term* key, const Term* value);
+void DeleteItem(Tracer& tracer, const Term* container, const Term* key);
 ir::Value* Length(Tracer& tracer, const Term* container);
+// Gives a virtual object other items, unless it would be too long or hold itself.
+bool TryToChange(Tracer& tracer, const Term* object, Terms items);
+
+// sequences.cc. Tuples, named ones too, and lists.
+bool IsTuple(const Term* term);
+bool IsList(const Term* term);
+bool IsSequence(Tracer& tracer, const Term* term);
 // The items of something whose length is known now. `use` says what for, as in "unpacking".
 Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use);
-void Unpack(Tracer& tracer, const Term* sequence, int count);
-void BuildContainer(Tracer& tracer, const Instruction& instruction);
-bool IsTuple(const Term* term);
+// Likewise, if they are virtual or had better be.
+std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence);
+const Term* GetFromSequence(Tracer& tracer, const Term* sequence, const Term* key);
+void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* value);
+void Append(Tracer& tracer, const Term* list, const Term* item);
+void Extend(Tracer& tracer, const Term* list, const Term* iterable);
+void AddListMethods(FunctionTable& table);
+
+// dicts.cc. Dicts, and those of `defaultdict`.
+bool IsDict(const Term* term);
+// The value, or an empty term for none; null if only the real dict can tell.
+const Term* LookUpEarly(Tracer& tracer, const Term* dict, const Term* key);
+const Term* GetEntry(Tracer& tracer, const Term* dict, const Term* key);
+void SetEntry(Tracer& tracer, const Term* dict, const Term* key, const Term* value);
+const Term* BuildDict(Tracer& tracer, const Terms& entries);
+void UpdateDict(Tracer& tracer, const Term* dict, const Term* other, bool may_overwrite);
+void AddDictMethods(FunctionTable& table);
+
+// building.cc. From `kConvert` to `kListToTuple`.
+void Build(Tracer& tracer, const Instruction& instruction);
+
+// patterns.cc. From `kGetLength` to `kMatchClass`.
+const Term* MatchPattern(Tracer& tracer, const Instruction& instruction);
 
 // iteration.cc
 void AddIterators(FunctionTable& table);
 const Term* GetIterator(Tracer& tracer, const Term* iterable);
-// Advances the iterator on top of the stack and pushes its item, or pops it and returns false.
-bool Advance(Tracer& tracer);
+// Returns the next item and updates the iterator, or returns null.
+const Term* Next(Tracer& tracer, const Term*& iterator);
 // Such a loop is unrolled, since its items may differ in type.
 bool IteratesOverKnownItems(const Term* iterator);
 ir::Value* RangeLength(Tracer& tracer, const Term* range);
 // Combines a NumPy scalar with a vector's elements after the first, in order. `combine` keeps the
 // scalar's dtype, and neither branches nor writes.
-const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
-                     absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
+const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first, absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
 
-// calls.cc. These return null if they pushed a frame.
+// generators.cc
+const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call);
+// Gives the items of anything iterable to a consumer, as `(key(item), item)` if there is a key. It
+// pushes a frame and returns null.
+const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total, trace::Consumer consumer, const Term* key = nullptr);
+void Yield(Tracer& tracer);
+
+// folds.cc and collectors.cc. The built-ins that take all the items of something.
+void AddFolds(FunctionTable& table);
+void AddCollectors(FunctionTable& table);
+
+// calls.cc. These may call.
 const Term* Invoke(Tracer& tracer, const Term* callable, Call call);
 const Term* CallWithStack(Tracer& tracer, const Instruction& instruction);
 const Term* CallUnpacked(Tracer& tracer, bool has_keywords);
-const Term* MakeFunction(Tracer& tracer, int flags);
+void AddCallables(FunctionTable& table);
+
+// inlining.cc
+const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call);  // May call.
+trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call);
+const Term* MakeFunction(Tracer& tracer, const Term* code);
+const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart part, const Term* value);
+const Term* PartOf(const Term* function, cpython::FunctionPart part);
+
+// recursion.cc. For a frame whose function is being captured already.
+const Term* Recurse(Tracer& tracer, const trace::Frame& callee);
 
 // builtins.cc and math_module.cc
 void AddBuiltins(FunctionTable& table);

@@ -1,11 +1,14 @@
-// `for` over ranges, arrays, tuples and lists, and over `enumerate`, `zip` and `reversed` of them.
+// `for` over ranges, arrays and Python's containers, and over `enumerate`, `zip` and `reversed` of
+// them.
 //
-// An iterator is on the stack alone, so advancing it can replace its term. `Tracer::Pop` sees to
-// that: it refuses to let one go anywhere else.
+// A virtual iterator is in one place alone, so advancing it can replace its term. `Tracer::Share`
+// sees to that: it makes one real that is to go anywhere else.
 #include <algorithm>
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/objects/plain.h"
 
 namespace stillframe::capture {
 namespace {
@@ -16,7 +19,6 @@ using ir::Value;
 constexpr const char* kTooLong = "a range needs more than 64 bits";
 
 // Each of these returns the next item and updates the iterator's parts, or returns null.
-const Term* Next(Tracer& tracer, const Term*& iterator);
 
 const Term* NextOfRange(Tracer& tracer, Terms& parts) {
   ir::Builder& builder = tracer.builder;
@@ -34,55 +36,63 @@ const Term* NextOfRange(Tracer& tracer, Terms& parts) {
   return tracer.terms.Python(next);
 }
 
-const Term* NextOfSequence(Tracer& tracer, Terms& parts, int step) {
+const Term* NextOfSequence(Tracer& tracer, Terms& parts, int step, bool is_fixed) {
   ir::Builder& builder = tracer.builder;
-  const Term* index = parts[0];
+  Value* index = parts[0]->value;
   const Term* sequence = parts[1];
-  if (!tracer.Decide(step > 0 ? builder.Less(index->value, Length(tracer, sequence))
-                              : builder.LessEqual(builder.Int(0), index->value)))
-    return nullptr;
-  parts[0] = tracer.terms.Python(builder.Add(index->value, builder.Int(step)));
-  return sequence->is_array() ? numpy::Row(tracer, sequence, index->value)
-                              : GetItem(tracer, sequence, index);
+  Value* length = is_fixed && sequence->form == Form::kInput ? builder.Int(Py_SIZE(sequence->object)) : Length(tracer, sequence);
+  Value* remains = builder.Less(index, length);
+  if (step < 0) remains = builder.And(builder.LessEqual(builder.Int(0), index), IsList(sequence) ? remains : builder.Bool(true));
+  if (!tracer.Decide(remains)) return nullptr;
+  parts[0] = tracer.terms.Python(builder.Add(index, builder.Int(step)));
+  if (sequence->is_array()) return numpy::Row(tracer, sequence, index);
+  if (is_fixed || !sequence->is_real()) return GetFromSequence(tracer, sequence, tracer.terms.Python(index));
+  return tracer.objects.Element(sequence, index, tracer.objects.models.Item(sequence));
+}
+
+const Term* NextOfReal(Tracer& tracer, const Term* iterator) {
+  if (!objects::IsPlainIterator(TypeOf(iterator))) {
+    trace::UnsupportedOn("a loop over", iterator);
+  }
+  const Term* item = tracer.objects.Change({Operation::Kind::kNext}, {iterator}, AnyLike(tracer, tracer.objects.models.Item(iterator)));
+  if (tracer.Decide(tracer.builder.Cast(item->value, DType::kBool))) return item;
+  tracer.ForgetChange();
+  return nullptr;
 }
 
 const Term* NextOfEnumerate(Tracer& tracer, Terms& parts) {
   const Term* count = parts[0];
-  const Term* item = Next(tracer, parts[1]);
-  if (item == nullptr) return nullptr;
   parts[0] = ApplyToNumbers(tracer, Operator::kAdd, {count, tracer.terms.Int(1)});
-  return tracer.terms.Tuple({count, item});
+const Term* item = Next(tracer, parts[1]);
+return item != nullptr ? tracer.terms.Tuple({count, item}) : nullptr;
 }
 
-const Term* NextOfZip(Tracer& tracer, Terms& parts) {
+const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
   Terms items;
   for (const Term*& part : parts) {
-    if (items.emplace_back(Next(tracer, part)) == nullptr) return nullptr;
+    const Term* item = Next(tracer, part);
+    if (item == nullptr && !is_strict) return nullptr;
+    if (!items.empty() && (item == nullptr) != (items[0] == nullptr)) trace::Fails("the arguments of `zip` differ in length");
+    items.push_back(item);
   }
-  return tracer.terms.Tuple(items);
+  return items[0] != nullptr ? tracer.terms.Tuple(items) : nullptr;
 }
 
-const Term* Next(Tracer& tracer, const Term*& iterator) {
-  if (!iterator->is_iterator()) trace::UnsupportedOn("a loop over", iterator);
-  Terms parts = iterator->items;
-  const Form form = iterator->form;
-  const Term* item = nullptr;
-  if (form == Form::kRangeIterator) {
-    item = NextOfRange(tracer, parts);
-  } else if (form == Form::kEnumerate) {
-    item = NextOfEnumerate(tracer, parts);
-  } else if (form == Form::kZip) {
-    item = NextOfZip(tracer, parts);
-  } else {
-    item = NextOfSequence(tracer, parts, form == Form::kReversed ? -1 : 1);
+const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
+  const bool is_fixed = sequence->length >= 0 || tracer.inputs.Unrolls(sequence);
+  Value* first = tracer.builder.Int(0);
+  if (sequence->is_numeric() || form == Form::kReversed) {
+    Value* length = is_fixed && sequence->form == Form::kInput ? tracer.builder.Int(Py_SIZE(sequence->object)) : Length(tracer, sequence);
+    if (form == Form::kReversed) first = tracer.builder.Subtract(length, tracer.builder.Int(1));
   }
-  iterator = tracer.terms.Compound(form, parts);
-  return item;
+  return tracer.terms.Make({.form = form, .items = {tracer.terms.Python(first), sequence}, .is_fixed = is_fixed});
 }
 
-Value* SequenceLength(Tracer& tracer, const Term* sequence) {
-  if (!sequence->is_numeric()) ItemsOf(tracer, sequence, "a loop over");
-  return Length(tracer, sequence);
+const Term* OverContainer(Tracer& tracer, const Term* container) {
+  if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container))) trace::UnsupportedOn("a loop over", container);
+  // All that matters about the type is that it is plain.
+  const Term* model = tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));
+  return PlainCall::Of("builtins", "iter", "i", {container}).Create(tracer, model);
 }
 
 const Term* Enumerate(Tracer& tracer, const Call& call) {
@@ -94,11 +104,17 @@ const Term* Enumerate(Tracer& tracer, const Call& call) {
 }
 
 const Term* Zip(Tracer& tracer, const Call& call) {
-  if (!call.keywords.empty() || call.positional.empty())
-    trace::Unsupported("`zip` with these arguments");
+  if (call.positional.empty()) trace::Unsupported("`zip` with these arguments");
+const auto [strict] = Call{call.name, {}, call.keywords}.Bind(0, {"strict"});
+const bool is_strict = strict != nullptr && tracer.Decide(Truth(tracer, strict));
   Terms iterators;
   for (const Term* iterable : call.positional) iterators.push_back(GetIterator(tracer, iterable));
-  return tracer.terms.Compound(Form::kZip, iterators);
+  return tracer.terms.Make({.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
+}
+
+const Term* Map(Tracer& tracer, const Call& call) {
+  const auto [function, iterable] = call.Bind(2, {"/function", "/iterable"});
+  return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyMap_Type)), function, GetIterator(tracer, iterable)});
 }
 
 const Term* Reversed(Tracer& tracer, const Call& call) {
@@ -106,10 +122,9 @@ const Term* Reversed(Tracer& tracer, const Call& call) {
   const auto apply = [&](Operator op, const Term* left, const Term* right) {
     return ApplyToNumbers(tracer, op, {left, right});
   };
-  const bool is_range = sequence->form == Form::kRange;
-  Value* length = is_range ? RangeLength(tracer, sequence) : SequenceLength(tracer, sequence);
-  const Term* last = apply(Operator::kSubtract, tracer.terms.Python(length), tracer.terms.Int(1));
-  if (!is_range) return tracer.terms.Compound(Form::kReversed, {last, sequence});
+  if (sequence->is_numeric() || IsSequence(tracer, sequence)) return OverSequence(tracer, Form::kReversed, sequence);
+if (sequence->form != Form::kRange) trace::UnsupportedOn("`reversed` of", sequence);
+const Term* last = apply(Operator::kSubtract, tracer.terms.Python(RangeLength(tracer, sequence)), tracer.terms.Int(1));
   const Term* start = sequence->items[0];
   const Term* step = sequence->items[2];
   return GetIterator(
@@ -126,14 +141,14 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "enumerate", Enumerate);
   table.Add("builtins", "zip", Zip);
   table.Add("builtins", "reversed", Reversed);
+table.Add("builtins", "map", Map);
+table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) { return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]); });
 }
 
 const Term* GetIterator(Tracer& tracer, const Term* iterable) {
-  if (iterable->is_iterator()) return iterable;
-  if (iterable->form != Form::kRange) {
-    SequenceLength(tracer, iterable);
-    return tracer.terms.Compound(Form::kSequenceIterator, {tracer.terms.Int(0), iterable});
-  }
+  if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
+if (iterable->is_numeric() || IsSequence(tracer, iterable)) return OverSequence(tracer, Form::kSequenceIterator, iterable);
+if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
   const Terms& range = iterable->items;
   // The counter goes one step past the last item.
   Value* step = range[2]->value;
@@ -144,19 +159,28 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
   return tracer.terms.Compound(Form::kRangeIterator, {range[0], range[1], range[2], range[0]});
 }
 
-bool Advance(Tracer& tracer) {
-  const Term* iterator = tracer.PopAsItIs();
-  const Term* item = Next(tracer, iterator);
-  if (item == nullptr) return false;
-  tracer.Push(iterator);
-  tracer.Push(item);
-  return true;
+const Term* Next(Tracer& tracer, const Term*& iterator) {
+  if (iterator->form == Form::kGenerator) trace::Unsupported("a loop over a generator", "Write it as one loop.");
+  if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
+  Term advanced = *iterator;
+  const Term* item = nullptr;
+  if (advanced.form == Form::kRangeIterator) {
+    item = NextOfRange(tracer, advanced.items);
+  } else if (advanced.form == Form::kEnumerate) {
+    item = NextOfEnumerate(tracer, advanced.items);
+  } else if (advanced.form == Form::kZip) {
+    item = NextOfZip(tracer, advanced.items, advanced.object != nullptr);
+  } else {
+    item = NextOfSequence(tracer, advanced.items, advanced.form == Form::kReversed ? -1 : 1, advanced.is_fixed);
+  }
+  iterator = tracer.terms.Make(std::move(advanced));
+  return item;
 }
 
 bool IteratesOverKnownItems(const Term* iterator) {
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
-    return !iterator->items[1]->is_array();
-  return iterator->is_iterator() && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
+    return iterator->is_fixed || (!iterator->items[1]->is_array() && !iterator->items[1]->is_real());
+  return iterator->is_iterator() && iterator->form != Form::kGenerator && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 
 const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,

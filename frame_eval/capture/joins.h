@@ -7,6 +7,8 @@
 
 namespace stillframe::capture {
 
+bool SameType(const trace::Term* first, const trace::Term* second);
+
 // Whether the two are at one place with values of the same types, so that one piece of code can
 // serve both. With `tagging`, variables may differ where a tag can tell them apart.
 bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging);

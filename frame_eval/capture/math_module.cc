@@ -138,13 +138,7 @@ const Term* IsClose(Tracer& tracer, const Call& call) {
   return tracer.terms.Python(builder.Or(builder.Equal(x[0], x[1]), close));
 }
 
-const Term* Product(Tracer& tracer, const Call& call) {
-  const auto [iterable, start] = call.Bind(1, {"/iterable", "*start"});
-  const Term* product = start != nullptr ? start : tracer.terms.Int(1);
-  for (const Term* item : ItemsOf(tracer, iterable, "`math.prod` of"))
-    product = ApplyOperator(tracer, Operator::kMultiply, {product, item});
-  return product;
-}
+
 
 const Term* ModF(Tracer& tracer, const Call& call) {
   ir::Builder& builder = tracer.builder;
@@ -176,7 +170,7 @@ void AddMathModule(FunctionTable& table) {
   add("gamma", Library("tgamma", 1));
   add("lgamma", Library("lgamma", 1));
   add("isclose", IsClose);
-  add("prod", Product);
+  
   add("modf", ModF);
   add("ldexp", LdExp);
   for (const char* name : {"isqrt", "factorial"}) add(name, OfIntegers(name, 1));

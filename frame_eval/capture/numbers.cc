@@ -102,7 +102,7 @@ Value* ApplyToInts(Tracer& tracer, Op op, Values operands) {
 }  // namespace
 
 const Term* ApplyToNumbers(Tracer& tracer, Operator op, const Terms& operands) {
-  const Op primitive = trace::InfoOf(op).op;
+  const Op primitive = trace::PrimitiveOf(op);
   Values values;
   for (const Term* operand : operands) values.push_back(operand->value);
   const bool has_float = std::ranges::any_of(values, IsFloat, &Value::dtype);

@@ -1,148 +1,130 @@
-// Operators on any values: which of NumPy, Python's numbers and tuples is meant.
-#include "frame_eval/trace/operators.h"
-
+// Operators on any values: which of NumPy, Python's numbers and its containers is meant.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "codegen/graph/arrays.h"
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/cpython/operators.h"
 #include "frame_eval/numpy/numpy.h"
-#include "frame_eval/support/numpy.h"
+#include "frame_eval/objects/plain.h"
 
 namespace stillframe::capture {
 namespace {
 
-using ir::Value;
+// A longer list is likely to be indexed by a variable, and so to become real anyway.
+constexpr int64_t kMostRepeatsOfList = 8;
 
 bool IsNumpy(const Term* term) { return term->is_numeric() && !term->is_python_scalar(); }
+bool IsInt(const Term* term) { return term->is_python_scalar() && !IsFloat(term->dtype()); }
 
-bool IsSingleton(const Term* term) { return term->Is(Py_None) || term->Is(Py_Ellipsis); }
-
-// Strings, dtypes, types and `None` compare without running anything of the user's.
-Value* ConstantsEqual(Tracer& tracer, const Term* left, const Term* right) {
-  if ((left->is_python_scalar() && IsSingleton(right)) ||
-      (right->is_python_scalar() && IsSingleton(left))) {
-    return tracer.builder.Bool(false);
-  }
-  PyObject* first = tracer.inputs.AsConstant(left);
-  PyObject* second = tracer.inputs.AsConstant(right);
-  if (first == nullptr || second == nullptr || PyBytes_Check(first) || PyBytes_Check(second))
-    return nullptr;
-  const int equal = PyObject_RichCompareBool(first, second, Py_EQ);
-  if (equal >= 0) return tracer.builder.Bool(equal != 0);
-  PyErr_Clear();
-  trace::Fails("a comparison raises");
+PlainCall CallOf(Operator op, bool in_place, const char* needs, const Terms& operands) {
+  return {FindInModule("operator", ToString(cpython::MethodOf(op, in_place)).c_str()), needs, {cpython::SymbolOf(op), operands}};
 }
 
-// Python compares items by identity first, which a NaN would show; so only integers are taken.
-Value* ItemsEqual(Tracer& tracer, const Term* left, const Term* right) {
-  const bool are_numbers = left->is_scalar() && right->is_scalar();
-  const auto may_be_nan = [&](const Term* number) {
-    return IsFloat(number->dtype()) &&
-           !tracer.builder.Apply(ir::Op::kIsNan, {number->value})->Is(0);
-  };
-  if (left->is_array() || right->is_array() ||
-      (are_numbers && may_be_nan(left) && may_be_nan(right))) {
-    trace::Unsupported("a comparison of containers that hold arrays or floats");
-  }
-  return Truth(tracer, ApplyOperator(tracer, Operator::kEqual, {left, right}));
-}
-
-Value* TuplesEqual(Tracer& tracer, const Term* left, const Term* right) {
-  const Terms first = ItemsOf(tracer, left, "a comparison of");
-  const Terms second = ItemsOf(tracer, right, "a comparison of");
-  Value* equal = tracer.builder.Bool(first.size() == second.size());
-  for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    equal = tracer.builder.And(equal, ItemsEqual(tracer, first[i], second[i]));
-  }
-  return equal;
-}
-
-const Term* ApplyToTuples(Tracer& tracer, Operator op, const Term* left, const Term* right) {
-  if (op == Operator::kMultiply && !IsTuple(left)) std::swap(left, right);
-  if (!IsTuple(left)) return nullptr;
-  Terms items;
-  const auto append = [&](const Term* tuple) {
-    std::ranges::copy(ItemsOf(tracer, tuple, "arithmetic on"), std::back_inserter(items));
-  };
-  if (op == Operator::kAdd && IsTuple(right)) {
-    append(left);
-    append(right);
-  } else if (op == Operator::kMultiply && right->is_python_scalar() && !IsFloat(right->dtype())) {
-    const int64_t count = tracer.StaticInt(right, "a number of repeats");
-    if (count > kMostUnrolledItems) return nullptr;
-    for (int64_t i = 0; i < count; ++i) append(left);
+// `+` and `*` of tuples or lists whose items are known; null otherwise.
+const Term* ApplyToItems(Tracer& tracer, Operator op, const Term* sequence, const Term* other) {
+  const bool is_tuple = IsTuple(sequence);
+  const auto items_of = [&](const Term* term) { return is_tuple && !tracer.lessons.generalizes ? tracer.objects.Items(term) : UnrolledItems(tracer, term); };
+  std::optional<Terms> items = items_of(sequence);
+  if (!items.has_value()) return nullptr;
+  if (op == Operator::kAdd) {
+    const std::optional<Terms> more = items_of(other);
+    if (!more.has_value()) return nullptr;
+    items->insert(items->end(), more->begin(), more->end());
   } else {
-    return nullptr;
+    const ir::Value* count = is_tuple && !tracer.lessons.generalizes ? tracer.inputs.Specialize(other->value) : other->value;
+    if (count == nullptr || !count->is_constant() || count->bits > (is_tuple ? kMostUnrolledItems : kMostRepeatsOfList)) return nullptr;
+    const Terms once = std::exchange(*items, {});
+    for (int64_t i = 0; i < count->bits; ++i) items->insert(items->end(), once.begin(), once.end());
   }
-  return items.size() <= kMostUnrolledItems ? tracer.terms.Tuple(items) : nullptr;
+  return items->size() <= kMostUnrolledItems ? tracer.terms.Compound(is_tuple ? Form::kTuple : Form::kList, *items) : nullptr;
+}
+
+const Term* ApplyToSequences(Tracer& tracer, Operator op, const Terms& operands, bool in_place) {
+  const bool is_swapped = op == Operator::kMultiply && IsInt(operands[0]);
+  const Term* sequence = operands[is_swapped ? 1 : 0];
+  const Term* other = operands[is_swapped ? 0 : 1];
+  const bool is_text = TypeOf(sequence) == &PyUnicode_Type;
+  if (!IsTuple(sequence) && !IsList(sequence) && !is_text) return nullptr;
+  if (in_place && IsList(operands[0])) {
+    if (op != Operator::kAdd) return nullptr;
+    Extend(tracer, sequence, other);
+    return sequence;
+  }
+  if (is_text && op == Operator::kRemainder) return CallOf(op, false, "t", operands).Text(tracer);
+  const bool applies = op == Operator::kAdd ? TypeOf(other) == TypeOf(sequence) : op == Operator::kMultiply && IsInt(other);
+  if (!applies) return nullptr;
+  if (const Term* known = is_text ? nullptr : ApplyToItems(tracer, op, sequence, other)) return known;
+  trace::Models& models = tracer.objects.models;
+  const Term* item = models.Item(sequence);
+  return CallOf(op, false, "a", operands).Create(tracer, models.Like(TypeOf(sequence), item != nullptr ? item : models.Item(other)));
+}
+
+const Term* ApplyToSets(Tracer& tracer, Operator op, const Terms& operands, bool in_place) {
+  const auto is_set = [](const Term* term) { return TypeOf(term) == &PySet_Type || TypeOf(term) == &PyFrozenSet_Type; };
+  const bool applies = op == Operator::kAnd || op == Operator::kOr || op == Operator::kXor || op == Operator::kSubtract;
+  if (!applies || !std::ranges::all_of(operands, is_set)) return nullptr;
+  if (in_place && TypeOf(operands[0]) == &PySet_Type) {
+    CallOf(op, true, "mk", operands).Perform(tracer);
+    return operands[0];
+  }
+  trace::Models& models = tracer.objects.models;
+  return CallOf(op, false, "k", operands).Create(tracer, models.Like(TypeOf(operands[0]), models.Item(operands[0])));
+}
+
+const Term* Compare(Tracer& tracer, Operator op, const Terms& operands) {
+  if (op == Operator::kEqual || op == Operator::kNotEqual) {
+    if (ir::Value* equal = AreEqual(tracer, operands[0], operands[1])) return tracer.terms.Python(op == Operator::kEqual ? equal : tracer.builder.Not(equal));
+  }
+  return CallOf(op, false, "k", operands).Load(tracer, tracer.terms.Bool(false));
+}
+
+// `int | float`, for `isinstance`.
+const Term* UnionOfTypes(Tracer& tracer, Operator op, const Terms& operands) {
+  const auto is_constant = [](const Term* term) { return term->form == Form::kConstant; };
+  if (op != Operator::kOr || !std::ranges::all_of(operands, is_constant) || std::ranges::none_of(operands, IsClass)) return nullptr;
+  const PyRef both = PyRef::Steal(PyNumber_Or(operands[0]->object, operands[1]->object));
+  if (!both) trace::Fails(ToString(TakeException().get()));
+  return tracer.terms.Constant(both.get());
+}
+
+const Term* ApplyToObjects(Tracer& tracer, Operator op, const Terms& operands, bool in_place) {
+  for (const Term* operand : operands) {
+    if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric()) trace::Fails("an int needs more than 64 bits");
+  }
+  if (cpython::IsUnary(op)) return nullptr;
+  if (cpython::IsComparison(op)) return Compare(tracer, op, operands);
+  if (const Term* sequence = ApplyToSequences(tracer, op, operands, in_place)) return sequence;
+  if (const Term* set = ApplyToSets(tracer, op, operands, in_place)) return set;
+  return UnionOfTypes(tracer, op, operands);
 }
 
 }  // namespace
 
-const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands, bool in_place) {
-  tracer.NoteArithmetic();
-  if (std::ranges::any_of(operands, IsNumpy))
-    return numpy::ApplyOperator(tracer, op, operands, in_place);
-  if (std::ranges::all_of(operands, &Term::is_python_scalar))
-    return ApplyToNumbers(tracer, op, operands);
-  const Term* left = operands.front();
-  const Term* right = operands.back();
-  if (op == Operator::kEqual || op == Operator::kNotEqual) {
-    Value* equal = IsTuple(left) && IsTuple(right) ? TuplesEqual(tracer, left, right)
-                                                   : ConstantsEqual(tracer, left, right);
-    if (equal != nullptr)
-      return tracer.terms.Python(op == Operator::kEqual ? equal : tracer.builder.Not(equal));
-  } else if (const Term* tuple = ApplyToTuples(tracer, op, left, right)) {
-    return tuple;
+const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& given, bool in_place) {
+  Terms operands = given;
+  for (const Term*& operand : operands) operand = tracer.Settle(operand);
+  // NumPy would take an enum's member as an int of 64 bits, not as one of Python's.
+  if (!in_place || !HasUsersClass(operands[0])) {
+    const bool has_numpy = std::ranges::any_of(operands, IsNumpy);
+    if (!has_numpy) operands[0] = AsBuiltIn(tracer, operands[0], cpython::MethodOf(op));
+    if (!has_numpy && operands.size() == 2) operands[1] = AsBuiltIn(tracer, operands[1], cpython::ReflectedMethodOf(op));
   }
-  trace::UnsupportedOn(absl::StrCat("`", trace::InfoOf(op).symbol, "` on"),
-                       left->is_python_scalar() ? right : left);
-}
-
-Value* Truth(Tracer& tracer, const Term* term) {
-  ir::Builder& builder = tracer.builder;
-  if (term->is_scalar()) return builder.Cast(term->value, DType::kBool);
-  if (term->is_array()) {
-    tracer.Check(builder.Equal(builder.Product(term->shape()), builder.Int(1)),
-                 "the truth of an array is ambiguous");
-    return builder.Cast(
-        ir::GetElement(builder, term->value, ir::Values(term->rank(), builder.Int(0))),
-        DType::kBool);
+  const Term* result = ApplyToComplex(tracer, op, operands);
+  if (result == nullptr && std::ranges::all_of(operands, &Term::is_python_scalar)) result = ApplyToNumbers(tracer, op, operands);
+  const bool formats = op == Operator::kRemainder && TypeOf(operands[0]) == &PyUnicode_Type;
+  if (result == nullptr && !formats && std::ranges::any_of(operands, IsNumpy)) result = numpy::ApplyOperator(tracer, op, operands, in_place);
+  if (result != nullptr) {
+    tracer.NoteArithmetic();
+    return result;
   }
-  if (term->form == Form::kFunction || term->IsObjectOf(&PyFunction_Type))
-    return builder.Bool(true);
-  if (PyObject* constant = tracer.inputs.AsConstant(term))
-    return builder.Bool(PyObject_IsTrue(constant) == 1);
-  if (term->IsObjectOf(&PyLong_Type)) return builder.Bool(true);
-  return builder.Less(builder.Int(0), Length(tracer, term));
+  if (const Term* object = ApplyToObjects(tracer, op, operands, in_place)) return object;
+  trace::UnsupportedOn(absl::StrCat("`", cpython::SymbolOf(op), "` on"), operands[0]->is_python_scalar() ? operands.back() : operands[0]);
 }
 
-Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
-  ir::Builder& builder = tracer.builder;
-  const auto is_bool = [](const Term* term) {
-    return term->is_python_scalar() && term->dtype() == DType::kBool;
-  };
-  if (is_bool(left) && is_bool(right)) return builder.Equal(left->value, right->value);
-  if (is_bool(left) || is_bool(right)) return builder.Bool(false);
-  if (left->form == Form::kConstant && right->form == Form::kConstant)
-    return builder.Bool(left->object == right->object);
-  if (left == right || IsSingleton(left) || IsSingleton(right)) return builder.Bool(left == right);
-  trace::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));
-}
-
-Value* Contains(Tracer& tracer, const Term* container, const Term* item) {
-  Value* found = tracer.builder.Bool(false);
-  for (const Term* candidate : ItemsOf(tracer, container, "`in` on")) {
-    found = tracer.builder.Or(found, ItemsEqual(tracer, item, candidate));
-  }
-  return found;
-}
-
-const Term* Choose(Tracer& tracer, Value* condition, const Term* first, const Term* second) {
+const Term* Choose(Tracer& tracer, ir::Value* condition, const Term* first, const Term* second) {
   if (first->is_scalar() && first->form == second->form && first->dtype() == second->dtype()) {
-    return tracer.terms.Make(
-        {first->form, tracer.builder.Select(condition, first->value, second->value)});
+    return tracer.terms.Make({first->form, tracer.builder.Select(condition, first->value, second->value)});
   }
   return tracer.Decide(condition) ? first : second;
 }

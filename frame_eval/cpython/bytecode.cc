@@ -6,15 +6,19 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::cpython {
 namespace {
 
 // A function that uses one of these names may read any of its locals through its frame.
 constexpr std::array kFrameReaders = {"locals",     "vars",     "dir",       "eval",
-                                      "exec",       "super",    "_getframe", "currentframe",
+                                      "exec",    "_getframe", "currentframe",
                                       "breakpoint", "set_trace"};
+
+bool Raises(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kRaise || instruction.opcode == Opcode::kReraise;
+}
 
 void AddWords(const std::string& text, absl::flat_hash_set<std::string>& words) {
   std::string word;
@@ -41,12 +45,13 @@ Bytecode::Bytecode(PyCodeObject* code)
     const Instruction& instruction = instructions_[position];
     if (instruction.target != kNoPosition) is_target_[instruction.target] = true;
     if (instruction.opcode == Opcode::kStoreLocal || instruction.opcode == Opcode::kDeleteLocal ||
-        instruction.opcode == Opcode::kStoreInCell) {
+        instruction.opcode == Opcode::kStoreInCell || instruction.opcode == Opcode::kTakeLocal) {
       assignments_[instruction.argument].push_back(position);
     }
   }
-  FindLoops();
-  FindRaises();
+  FindHandlers();
+FindLoops();
+FindRaises();
   FindPinnedSlots();
   FindLiveSlots();
 }
@@ -67,16 +72,31 @@ std::vector<int> Bytecode::Successors(int position) const {
   if (instruction.target != kNoPosition) successors.push_back(instruction.target);
   const bool falls_through = instruction.opcode != Opcode::kJump &&
                              instruction.opcode != Opcode::kReturn &&
-                             instruction.opcode != Opcode::kRaise;
+                             !Raises(instruction);
   if (falls_through && position + 1 < size()) successors.push_back(position + 1);
   return successors;
 }
 
+void Bytecode::FindHandlers() {
+  in_handler_.assign(size(), true);
+  std::vector<int> reached = {0};
+  while (!reached.empty()) {
+    const int position = reached.back();
+    reached.pop_back();
+    if (!in_handler_[position]) continue;
+    in_handler_[position] = false;
+    std::ranges::copy(Successors(position), std::back_inserter(reached));
+  }
+}
+
+// A handler that jumps back to the code around it makes no loop.
 void Bytecode::FindLoops() {
   loop_ends_.assign(size(), kNoPosition);
   for (int position = 0; position < size(); ++position) {
     const int target = instructions_[position].target;
-    if (target != kNoPosition && target <= position) loop_ends_[target] = position + 1;
+    if (target == kNoPosition || target > position || in_handler_[position] != in_handler_[target]) continue;
+loop_ends_[target] = position + 1;
+last_loop_ = std::max(last_loop_, target);
   }
   // A `while` loop repeats its test at the bottom, but `continue` goes to the one at the top. That
   // makes two loops which overlap, and the outer is stretched around the inner.
@@ -93,7 +113,7 @@ void Bytecode::FindRaises() {
     const std::vector<int> successors = Successors(position);
     always_raises_[position] =
         successors.empty()
-            ? instructions_[position].opcode == Opcode::kRaise
+            ? Raises(instructions_[position])
             : std::ranges::all_of(successors, [&](int next) { return always_raises_[next]; });
   }
 }
@@ -101,17 +121,19 @@ void Bytecode::FindRaises() {
 // Libraries such as numexpr and pandas look up the names in a string among their caller's locals.
 void Bytecode::FindPinnedSlots() {
   bool reads_frame = false;
+bool calls_super = false;
   absl::flat_hash_set<std::string> quoted_words;
   for (const Instruction& instruction : instructions_) {
     if (instruction.object == nullptr || !PyUnicode_CheckExact(instruction.object)) continue;
     if (instruction.opcode == Opcode::kLoadConstant) {
       AddWords(ToString(instruction.object), quoted_words);
     } else {
-      reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
+      calls_super |= instruction.object == Name<"super">();
+reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
     }
   }
   for (int slot = 0; slot < slot_count_; ++slot) {
-    pinned_.push_back(reads_frame || IsCellSlot(code_, slot) ||
+    pinned_.push_back(reads_frame || (calls_super && slot == 0) || IsCellSlot(code_, slot) ||
                       quoted_words.contains(ToString(SlotName(code_, slot))));
   }
 }
@@ -132,7 +154,7 @@ void Bytecode::FindLiveSlots() {
       const uint64_t bit = uint64_t{1} << (instruction.argument % 64);
       if (instruction.opcode == Opcode::kStoreLocal) {
         live[instruction.argument / 64] &= ~bit;
-      } else if (instruction.opcode == Opcode::kLoadLocal ||
+      } else if (instruction.opcode == Opcode::kLoadLocal || instruction.opcode == Opcode::kTakeLocal ||
                  instruction.opcode == Opcode::kDeleteLocal) {
         live[instruction.argument / 64] |= bit;
       }

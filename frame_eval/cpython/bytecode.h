@@ -20,7 +20,12 @@ class Bytecode {
   bool IsJumpTarget(int position) const { return is_target_[position]; }
   // One past the last instruction of the loop that starts here, or `kNoPosition`. Loops nest.
   int LoopEnd(int position) const { return loop_ends_[position]; }
-  // Whether every path from here ends in `raise`.
+  // Whether only an exception leads here.
+bool IsInHandler(int position) const { return in_handler_[position]; }
+// Whether a loop starts after this position.
+bool HasLoopAfter(int position) const { return last_loop_ > position; }
+
+// Whether every path from here ends in `raise`.
   bool AlwaysRaises(int position) const { return always_raises_[position]; }
 
   // Whether the slot may be read from this position on, by an exception handler too.
@@ -29,7 +34,8 @@ class Bytecode {
 
  private:
   std::vector<int> Successors(int position) const;
-  void FindLoops();
+  void FindHandlers();
+void FindLoops();
   void FindRaises();
   void FindPinnedSlots();
   void FindLiveSlots();
@@ -38,7 +44,9 @@ class Bytecode {
   std::vector<Instruction> instructions_;
   int slot_count_;
   std::vector<bool> is_target_;
-  std::vector<int> loop_ends_;
+  std::vector<bool> in_handler_;
+std::vector<int> loop_ends_;
+int last_loop_ = kNoPosition;
   std::vector<bool> always_raises_;
   std::vector<bool> pinned_;  // Live everywhere.
   size_t words_per_set_;

@@ -1,7 +1,8 @@
-// Access to the interpreter's private state. With the decoders, the files behind this header are
-// the only ones that know CPython's version.
+// Access to the interpreter's frames and threads. This folder is the only one that knows CPython's
+// version.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "frame_eval/cpython/instruction.h"
@@ -17,26 +18,62 @@ using FrameEvaluator = PyObject* (*)(PyThreadState*, RawFrame*, int);
 // Null stands for the interpreter's own.
 FrameEvaluator InstalledEvaluator(PyThreadState* thread);
 void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator);
+PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing);
 
-// Whether a debugger, a profiler or coverage is watching this thread.
+// Whether a debugger, a profiler or coverage is watching this thread, or this code alone.
 bool IsTraced(PyThreadState* thread);
+bool IsMonitored(PyCodeObject* code);
+
+// Whether a signal, another thread or the collector is waiting for its turn.
+bool IsInterrupted(PyThreadState* thread);
+
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);
+
 // Whether another thread is shutting the interpreter down. Needs no GIL.
 bool IsAbandoned(const PyThreadState* thread);
 
-// The number of slots for locals, cells and free variables, and the name of each.
-int LocalSlotCount(PyCodeObject* code);
-PyObject* SlotName(PyCodeObject* code, int slot);
-bool IsCellSlot(PyCodeObject* code, int slot);
-PyObject* BuiltinsOf(PyObject* function);
+// How many more frames the recursion limit allows.
+int RecursionLeft(PyThreadState* thread);
 
-// Borrowed or null, with no error set. The first searches the bases too. The second makes no dict
-// for an instance that keeps its attributes without one.
-PyObject* FindInType(PyTypeObject* type, PyObject* name);
-PyObject* ExistingDictOf(PyObject* object);
+// The exception that `except` blocks are handling, or `None`. Returns the one before.
+PyRef SwapHandledException(PyThreadState* thread, PyRef exception);
 
-// A frame that the hook was given: its arguments are bound, and it is not linked.
+// While one is alive, CPython's own count of C calls does not run out, so that a wrapper recurses as
+// deep as its function. The caller sees to it that the stack suffices.
+class CallAllowance {
+ public:
+  explicit CallAllowance(PyThreadState* thread);
+  CallAllowance(const CallAllowance&) = delete;
+  CallAllowance& operator=(const CallAllowance&) = delete;
+  ~CallAllowance();
+
+ private:
+  [[maybe_unused]] PyThreadState* thread_;
+  [[maybe_unused]] int granted_ = 0;
+};
+
+// Moves the bounds that CPython checks the C stack against, and returns how far for the way back.
+intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end);
+void RestoreStackLimit(PyThreadState* thread, intptr_t distance);
+
+// A view of a frame's locals. References are borrowed, and null where unbound.
+class Locals {
+ public:
+  Locals(const uintptr_t* words, int count) : words_(words), count_(count) {}
+  int size() const { return count_; }
+  // From 3.14 on, the lowest bit marks a reference that is not counted.
+  PyObject* operator[](int slot) const {
+    return reinterpret_cast<PyObject*>(words_[slot] & ~uintptr_t{1});
+  }
+
+ private:
+  const uintptr_t* words_;
+  int count_;
+};
+
+// A frame that the hook was given: its arguments are bound, it is not linked, and its stack is empty.
+// Exactly one of `Start`, `ResumeAt` and `Finish` ends it.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}
@@ -44,28 +81,33 @@ class Frame {
   PyThreadState* thread() const { return thread_; }
   PyObject* function() const;
   PyCodeObject* code() const;
-  bool HasStarted() const;
-  // Borrowed, and null where unbound.
-  std::span<PyObject* const> locals() const;
+  bool BelongsToGenerator() const;
 
-  // Replaces the locals and the stack, taking the references.
-  void Overwrite(std::span<PyRef> slots);
-  void Push(PyRef value);
+  Locals locals() const;
+  // Returns what the slot held.
+  PyRef SwapLocal(int slot, PyRef value);
 
-  // Between these two, the frame appears on the stack as if it were running the instruction.
-  void Link(const Instruction& instruction);
+  // Between these two, the frame appears on the stack and counts towards the recursion limit.
+  void Link();
   void Unlink();
+  void MoveTo(const Instruction& instruction);
 
-  // Each gives the frame to the interpreter, and returns what the function does.
+  // Where the frame is, as a handler keeps it on the stack, and the way back there.
+  PyRef Place() const;
+  void ReturnTo(PyObject* place);
+
+  // Adds the linked frame to the traceback of the exception that is set.
+  void AddToTraceback();
+
+  // These two give the frame to the interpreter, and return what the function does.
   PyObject* Start(FrameEvaluator evaluator);
-  PyObject* ResumeAt(const Instruction& instruction);
-  PyObject* ThrowAt(const Instruction& instruction, PyRef exception);
+  PyObject* ResumeAt(const Instruction& instruction, std::span<PyRef> stack);
+  // The function has ended without the interpreter, with this result or with an error set.
+  PyObject* Finish(PyObject* result);
 
  private:
   PyThreadState* thread_;
   RawFrame* frame_;
 };
-
-PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing);
 
 }  // namespace stillframe::cpython

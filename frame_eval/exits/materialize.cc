@@ -2,11 +2,43 @@
 
 #include <bit>
 
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/exits/owned_array.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe {
 namespace {
+
+using Items = std::span<PyObject* const>;
+
+PyObject* CallWith(PyObject* callable, Items arguments) {
+  return PyObject_Vectorcall(callable, arguments.data(), arguments.size(), nullptr);
+}
+
+PyObject* Filled(PyRef object, Items pairs, int (*set)(PyObject*, PyObject*, PyObject*)) {
+  for (size_t i = 0; object && i < pairs.size(); i += 2) {
+    if (set(object.get(), pairs[i], pairs[i + 1]) < 0) return nullptr;
+  }
+  return object.release();
+}
+
+PyObject* MakeInstance(Items items) {
+  const PyRef nothing = NewTuple({});
+  return Filled(PyRef::Steal(PyBaseObject_Type.tp_new(AsType(items[0]), nothing.get(), nullptr)),
+                items.subspan(1), PyObject_GenericSetAttr);
+}
+
+PyObject* MakeFunction(PyObject* code, Items items) {
+  PyObject* function = PyFunction_New(code, PyFunction_GET_GLOBALS(items[0]));
+  for (int part = 0; function != nullptr && part < cpython::kFunctionPartCount; ++part) {
+    if (items[part + 1] == nullptr) continue;
+    cpython::SetFunctionPart(function, static_cast<cpython::FunctionPart>(part),
+                             PyRef::Borrow(items[part + 1]));
+  }
+  return function;
+}
+
+}  // namespace
 
 PyObject* MakePythonScalar(DType dtype, int64_t slot) {
   if (dtype == DType::kBool) return PyBool_FromLong(slot & 1);
@@ -14,115 +46,120 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
   return PyFloat_FromDouble(std::bit_cast<double>(slot));
 }
 
-}  // namespace
-
-PyRef Materializer::Result() {
-  PyObject* result = Get(plan_.result);
-  return PyRef::Borrow(CarryOutWrites() ? result : nullptr);
-}
-
+// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
 bool Materializer::CarryOutWrites() {
   for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
-  for (const auto& [holder, name, value] : plan_.writes) {
+  for (const auto& [holder, name, value, attribute] : plan_.writes) {
     if (Get(value) == nullptr) continue;
-    failed_ = !StoreIn(holder.kind, inputs_.objects[holder.input].get(), name.get(), Get(value));
+    PyObject* object = inputs_.objects[holder.input].get();
+    PyRef before;
+    failed_ = !StoreIn(holder.kind, object, attribute, Get(value), before);
+    if (before && Py_REFCNT(before.get()) == 1) kept_.push_back(std::move(before));
   }
   return !failed_;
 }
 
-bool Materializer::AppendFrames(std::vector<LiveFrame>& frames) {
-  for (const SnapshotPlan::Frame& planned : plan_.frames) {
-    LiveFrame& frame =
-        frames.emplace_back(LiveFrame{PyRef::Borrow(Get(planned.function)), planned.position, {}});
-    frame.slots.reserve(planned.slots.size() + 1);
-    for (const int slot : planned.slots) frame.slots.push_back(PyRef::Borrow(Get(slot)));
-  }
-  return CarryOutWrites();
+LiveFrame Materializer::MakeFrame(const SnapshotPlan::Frame& planned) {
+  LiveFrame frame = {PyRef::Borrow(Get(planned.function)), planned.position, planned.use, {}};
+  frame.slots.reserve(planned.slots.size());
+  for (const int slot : planned.slots) frame.slots.push_back(PyRef::Borrow(Get(slot)));
+  return frame;
 }
 
 PyObject* Materializer::Get(int recipe_number) {
   const Recipe& recipe = plan_.recipes[recipe_number];
   PyRef& made = made_[recipe_number];
-  if (failed_ || recipe.form == Form::kEmpty) return nullptr;
+  if (failed_) return nullptr;
   if (made) return made.get();
-  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index].get();
-  if (recipe.form == Form::kEither) return Get(recipe.items[outputs_[recipe.index]]);
-  if (recipe.form == Form::kCell) {
-    // It is made before its contents, which may be a function that refers to it.
-    made = PyRef::Steal(PyCell_New(nullptr));
-    if (made) PyCell_Set(made.get(), Get(recipe.items[0]));
-  } else {
-    for (const int item : recipe.items) Get(item);
-    if (!made && !failed_) made = PyRef::Steal(Make(recipe));
+  switch (recipe.form) {
+    case Form::kEmpty:
+    case Form::kUntouched:
+      return nullptr;
+    case Form::kConstant:
+      return recipe.object.get();
+    case Form::kInput:
+      return inputs_.objects[recipe.index].get();
+    case Form::kObject:
+      return std::bit_cast<PyObject*>(outputs_[recipe.index]);
+    case Form::kEither:
+      return Get(recipe.items[outputs_[recipe.index]]);
+    case Form::kPythonScalar:
+      made = PyRef::Steal(MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
+      break;
+    case Form::kRangeIterator:
+      made = cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
+                                       Integer(recipe.items[2]));
+      break;
+    case Form::kCell:
+      // It is made before its contents, which may be a function that refers to it.
+      made = PyRef::Steal(PyCell_New(nullptr));
+      if (made) PyCell_Set(made.get(), Get(recipe.items[0]));
+      break;
+    default:
+      for (const int item : recipe.items) Get(item);
+      if (!made && !failed_) made = PyRef::Steal(Make(recipe));
   }
   failed_ |= !made;
   return failed_ ? nullptr : made.get();
 }
 
+int64_t Materializer::Integer(int recipe_number) {
+  const Recipe& recipe = plan_.recipes[recipe_number];
+  return recipe.form == Form::kInput ? PyLong_AsLongLong(Get(recipe_number))
+                                     : outputs_[recipe.index];
+}
+
 PyObject* Materializer::Make(const Recipe& recipe) {
-  const auto item = [&](Py_ssize_t index) { return Get(recipe.items[index]); };
-  const Py_ssize_t count = std::ssize(recipe.items);
+  if (recipe.form == Form::kArray) return MakeArray(recipe);
+  absl::InlinedVector<PyObject*, 8> items;
+  for (const int item : recipe.items) items.push_back(Get(item));
   switch (recipe.form) {
-    case Form::kPythonScalar:
-      return MakePythonScalar(recipe.dtype, outputs_[recipe.index]);
     case Form::kNumpyScalar: {
       int64_t slot = outputs_[recipe.index];
       return PyArray_Scalar(&slot, DescrOf(recipe.dtype), nullptr);
     }
-    case Form::kArray:
-      return MakeArray(recipe);
+    case Form::kComplex:
+      return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
     case Form::kTuple:
-    case Form::kList: {
-      PyObject* sequence = recipe.form == Form::kTuple ? PyTuple_New(count) : PyList_New(count);
-      for (Py_ssize_t i = 0; sequence != nullptr && i < count; ++i) {
-        PySequence_Fast_ITEMS(sequence)[i] = Py_NewRef(item(i));
-      }
-      return sequence;
-    }
-    case Form::kDict: {
-      PyRef dict = PyRef::Steal(PyDict_New());
-      for (Py_ssize_t i = 0; dict && i < count; i += 2) {
-        if (PyDict_SetItem(dict.get(), item(i), item(i + 1)) < 0) return nullptr;
-      }
-      return dict.release();
-    }
+      return NewTuple(items).release();
+    case Form::kList:
+      return NewList(items).release();
+    case Form::kDict:
+      return Filled(PyRef::Steal(PyDict_New()), items, PyDict_SetItem);
+    case Form::kInstance:
+      return MakeInstance(items);
     case Form::kSlice:
-      return PySlice_New(item(0), item(1), item(2));
+      return PySlice_New(items[0], items[1], items[2]);
     case Form::kRange:
-      return PyObject_CallFunctionObjArgs(AsObject(&PyRange_Type), item(0), item(1), item(2),
-                                          nullptr);
-    case Form::kRangeIterator:
-    case Form::kSequenceIterator:
-    case Form::kReversed:
-      return MakeIterator(recipe);
-    case Form::kEnumerate:
-      return PyObject_CallFunctionObjArgs(AsObject(&PyEnum_Type), item(1), item(0), nullptr);
-    case Form::kZip: {
-      const PyRef iterators = PyRef::Steal(Make({.form = Form::kTuple, .items = recipe.items}));
-      return iterators ? PyObject_CallObject(AsObject(&PyZip_Type), iterators.get()) : nullptr;
-    }
-    case Form::kMethod:
-      if (count == 2) return PyMethod_New(item(1), item(0));
-      return PyObject_GetAttr(item(0), recipe.object.get());
-    case Form::kFunction:
-      return MakeFunction(recipe);
-    default:
-      return Py_NewRef(recipe.object.get());
-  }
+      return CallWith(AsObject(&PyRange_Type), items);
+    case Form::kGenerator:
+      return CallWith(items[0], Items(items).subspan(1));
+    case Form::kSuper:
+      return CallWith(AsObject(&PySuper_Type), items);
+    case Form::kPartial: {
+const PyRef keywords = PyRef::Steal(Filled(PyRef::Steal(PyDict_New()), ItemsOfSequence(items[2]), PyDict_SetItem));
+return keywords ? PyObject_Call(items[0], items[1], keywords.get()) : nullptr;
 }
-
-PyObject* Materializer::WholeArray(int64_t handle) {
-  if (runtime::IsBorrowed(handle)) return inputs_.objects[runtime::BorrowedInput(handle)].get();
-  for (const auto& [known, array] : adopted_) {
-    if (known == handle) return array.get();
+case Form::kMethod:
+      if (items.size() == 2) return PyMethod_New(items[1], items[0]);
+      return PyObject_GetAttr(items[0], recipe.object.get());
+    case Form::kFunction:
+      return MakeFunction(recipe.object.get(), items);
+    default:
+      return MakeIterator(recipe, items);
   }
-  return adopted_.emplace_back(handle, AdoptBuffer(*std::bit_cast<runtime::Buffer*>(handle)))
-      .second.get();
 }
 
 PyObject* Materializer::MakeArray(const Recipe& recipe) {
   const int64_t* slots = outputs_ + recipe.index;
-  PyObject* whole = WholeArray(slots[0]);
+  PyObject* whole = nullptr;
+  if (runtime::IsBorrowed(slots[0])) {
+    whole = inputs_.objects[runtime::BorrowedInput(slots[0])].get();
+  } else {
+    runtime::Buffer& buffer = *std::bit_cast<runtime::Buffer*>(slots[0]);
+    if (buffer.owner == nullptr) buffer.owner = kept_.emplace_back(AdoptBuffer(buffer)).get();
+    whole = static_cast<PyObject*>(buffer.owner);
+  }
   if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
   PyRef view = PyRef::Steal(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(PyArray_DESCR(AsArray(whole)))),
@@ -132,31 +169,19 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
   return view.release();
 }
 
-PyObject* Materializer::MakeIterator(const Recipe& recipe) {
-  if (recipe.form == Form::kRangeIterator) {
-    const PyRef range = PyRef::Steal(Make({.form = Form::kRange, .items = recipe.items}));
-    return range ? PyObject_GetIter(range.get()) : nullptr;
-  }
-  PyObject* sequence = Get(recipe.items[1]);
-  PyRef iterator = PyRef::Steal(recipe.form == Form::kReversed
-                                    ? PyObject_CallOneArg(AsObject(&PyReversed_Type), sequence)
-                                    : PyObject_GetIter(sequence));
-  if (!iterator) return nullptr;
-  const PyRef done =
-      PyRef::Steal(PyObject_CallMethod(iterator.get(), "__setstate__", "O", Get(recipe.items[0])));
-  return done ? iterator.release() : nullptr;
+PyObject* Materializer::MakeIterator(const Recipe& recipe, Items items) {
+  if (recipe.form == Form::kZip) {
+const PyRef options = PyRef::Steal(recipe.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
+return options ? PyObject_VectorcallDict(AsObject(&PyZip_Type), items.data(), items.size(), options.get()) : nullptr;
 }
-
-PyObject* Materializer::MakeFunction(const Recipe& recipe) {
-  PyRef function = PyRef::Steal(
-      PyFunction_New(recipe.object.get(), PyFunction_GET_GLOBALS(Get(recipe.items[0]))));
-  if (!function) return nullptr;
-  auto* fields = reinterpret_cast<PyFunctionObject*>(function.get());
-  fields->func_defaults = Py_XNewRef(Get(recipe.items[1]));
-  fields->func_kwdefaults = Py_XNewRef(Get(recipe.items[2]));
-  fields->func_annotations = Py_XNewRef(Get(recipe.items[3]));
-  fields->func_closure = Py_XNewRef(Get(recipe.items[4]));
-  return function.release();
+  if (recipe.form == Form::kEnumerate) {
+    return CallWith(AsObject(&PyEnum_Type), std::array{items[1], items[0]});
+  }
+  PyObject* iterator = recipe.form == Form::kReversed
+                           ? CallWith(AsObject(&PyReversed_Type), items.subspan(1))
+                           : PyObject_GetIter(items[1]);
+  if (iterator != nullptr) cpython::SetIteratorIndex(iterator, PyLong_AsSsize_t(items[0]));
+  return iterator;
 }
 
 }  // namespace stillframe

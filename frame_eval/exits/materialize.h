@@ -10,37 +10,45 @@
 
 namespace stillframe {
 
-// A frame between two regions, or on its way to the interpreter.
+// An inlined frame on its way to becoming a real one. With no function, it has returned its only
+// slot.
 struct LiveFrame {
   PyRef function;
   int position = 0;
+  ResultUse use = ResultUse::kPush;
   std::vector<PyRef> slots;
 };
 
+// What a run of a region keeps alive until it ends, so that its code need count no references.
+using KeptObjects = absl::InlinedVector<PyRef, 4>;
+
+PyObject* MakePythonScalar(DType dtype, int64_t slot);
+
+// Each function sets an error if it fails.
 class Materializer {
  public:
-  Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs)
-      : plan_(plan), inputs_(inputs), outputs_(outputs), made_(plan.recipes.size()) {}
+  Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
+               KeptObjects& kept)
+      : plan_(plan), inputs_(inputs), outputs_(outputs), kept_(kept), made_(plan.recipes.size()) {}
 
-  // Either also carries out the snapshot's assignments. They set an error if they fail.
-  PyRef Result();
-  bool AppendFrames(std::vector<LiveFrame>& frames);
-
- private:
   // Borrowed. Null if the value is empty, or if it or another failed.
   PyObject* Get(int recipe);
+  bool failed() const { return failed_; }
+
   bool CarryOutWrites();
+  LiveFrame MakeFrame(const SnapshotPlan::Frame& planned);
+
+ private:
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
-  PyObject* MakeIterator(const Recipe& recipe);
-  PyObject* MakeFunction(const Recipe& recipe);
-  PyObject* WholeArray(int64_t handle);
+  PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
+  int64_t Integer(int recipe);
 
   const SnapshotPlan& plan_;
   const LoadedInputs& inputs_;
   const int64_t* outputs_;
-  absl::InlinedVector<PyRef, 4> made_;
-  absl::InlinedVector<std::pair<int64_t, PyRef>, 2> adopted_;
+  KeptObjects& kept_;
+  absl::InlinedVector<PyRef, 16> made_;
   bool failed_ = false;
 };
 

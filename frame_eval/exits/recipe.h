@@ -10,32 +10,58 @@
 
 namespace stillframe {
 
-// The forms that a Python value takes while it is not a real object.
+// The forms that a Python value takes in compiled code.
 enum class Form : uint8_t {
-  kEmpty,     // An unbound variable, or the empty slot below a callable.
-  kConstant,  // `object`
-  kInput,     // A real object that compiled code does not look into.
+  kEmpty,      // An unbound variable, or the empty slot beside a callable.
+  kUntouched,  // A variable that is never read again, and keeps what it had on entry.
+  kConstant,   // `object`
+  kInput,      // A real object that is there on entry.
+  kObject,     // A real object that the region has come by as it ran. Its value is the address.
   kPythonScalar,
   kNumpyScalar,
   kArray,
-  kEither,  // One of the items, which are scalars, `None` or empty. Its own value is that item's
-            // index.
+  // One of the items, which are scalars, `None` or empty. Its own value is that item's index.
+  kEither,
+  kComplex,  // real, imaginary
   kTuple,
   kList,
   kDict,              // Keys and values in turn.
+  kInstance,          // The class, then names and values in turn.
   kSlice,             // start, stop, step
   kRange,             // start, stop, step
   kRangeIterator,     // next, stop, step, first
   kSequenceIterator,  // index, sequence
   kReversed,          // index, sequence
   kEnumerate,         // count, iterator
-  kZip,               // iterators
+  kZip,  // iterators; it is strict if it has an `object`
+  kGenerator,         // One that has not started: what makes it, and the arguments.
+  kSuper,  // class, instance
+kPartial,  // the type, a tuple of its arguments, and one of keywords and values in turn
   kMethod,            // self, and the function if it has Python code; `object` is the name
   kCell,              // contents
-  // `object` is the code. The items are a real function with the same globals, then the defaults,
-  // keyword defaults, annotations and closure, each of which may be empty.
+  // `object` is the code. The items are a real function with the same globals, and then each
+  // `cpython::FunctionPart`, which may be empty.
   kFunction,
 };
+
+// What the caller of an inlined function does with its result.
+enum class ResultUse : uint8_t {
+  kPush,
+  kDrop,
+  kInitialize,  // It must be `None`. The new instance is on the stack.
+  // Of an operator's method. Both operands are on the stack, in case it is `NotImplemented`.
+  kLeftOperand,
+  kRightOperand,
+kInequality,  // Of `__eq__`.
+  kLength,
+  kMembership,  // The instruction says whether it is negated.
+  // The result must be a bool, or a length, and the instruction then runs again on that.
+kTruth,
+kTruthOfLength,
+};
+
+constexpr bool KeepsOperands(ResultUse use) { return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality; }
+constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 
 struct Recipe {
   Form form = Form::kEmpty;
@@ -52,6 +78,7 @@ struct SnapshotPlan {
     int function;
     // An outer frame is at the call of the next, with the callable and the arguments popped.
     int position;
+    ResultUse use;
     std::vector<int> slots;
   };
 
@@ -59,13 +86,14 @@ struct SnapshotPlan {
   struct Write {
     Holder holder;
     PyRef name;
-    int value;
+int value;
+mutable Attribute attribute{name.get()};
   };
 
   std::vector<Recipe> recipes;
   std::vector<Write> writes;
   std::vector<Frame> frames;  // From the outermost; none for a return.
-  int result = -1;
+  std::vector<int> values;    // The result of a return, or the operands of an operation.
 };
 
 }  // namespace stillframe

@@ -1,81 +1,268 @@
 #include "frame_eval/guards/attributes.h"
 
+// It needs <Python.h> first.
 #include <structmember.h>
 
+#include <algorithm>
 #include <string_view>
+#include <vector>
 
-#include "frame_eval/cpython/frame.h"
-#include "frame_eval/guards/inputs.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe {
 namespace {
 
-bool IsFunction(PyObject* object) { return PyFunction_Check(object) || IsWrapper(object); }
+using cpython::FindInType;
+
+std::vector<const PyTypeObject*> wrapper_types;
+
+bool Inherits(PyTypeObject* type, PyTypeObject* base, PyObject* name) {
+  return FindInType(type, name) == FindInType(base, name);
+}
 
 // Whether finding this in a class leads to nothing but a stored value, or a bound function.
 bool IsInert(PyObject* found, PyObject* name) {
   if (found == nullptr || Py_TYPE(found)->tp_descr_get == nullptr || IsFunction(found)) return true;
   const PyTypeObject* type = Py_TYPE(found);
-  if (type == &PyClassMethod_Type) return IsFunction(FindAttribute(found, "__func__").get());
+  if (type == &PyClassMethod_Type) return IsFunction(cpython::FirstFieldOf(found));
   // A slot under a second name would hide an assignment to it.
   if (type == &PyMemberDescr_Type) return PyDescr_NAME(found) == name;
-  return type == &PyStaticMethod_Type ||
-         std::string_view(type->tp_name) == "_collections._tuplegetter";
+  return type == &PyStaticMethod_Type || FieldIndex(found) >= 0;
 }
 
-// Null too for a class that has `__getattr__` or `__getattribute__`.
-PyObject* FindInClass(PyObject* object, PyObject* name) {
-  PyTypeObject* type = Py_TYPE(object);
-  return type->tp_getattro == PyObject_GenericGetAttr ? cpython::FindInType(type, name) : nullptr;
+// The offset of one of `__slots__`, or 0.
+Py_ssize_t SlotOffset(PyTypeObject* type, PyObject* found, PyObject* name) {
+  if (found == nullptr || !Py_IS_TYPE(found, &PyMemberDescr_Type)) return 0;
+  const PyMemberDef& member = *reinterpret_cast<PyMemberDescrObject*>(found)->d_member;
+  const bool is_slot = member.type == T_OBJECT_EX && member.flags == 0 &&
+                       PyDescr_NAME(found) == name && PyType_IsSubtype(type, PyDescr_TYPE(found));
+  return is_slot ? member.offset : 0;
+}
+
+bool IsDataDescriptor(PyObject* found) {
+  return found != nullptr && Py_TYPE(found)->tp_descr_set != nullptr;
+}
+
+bool IsEnumField(PyObject* found, PyObject* name) {
+  static PyObject* base = nullptr;
+  if (name != Name<"value">() && name != Name<"name">()) return false;
+  if (base == nullptr) base = FindInModule("enum", "Enum").release();
+  return base != nullptr && found == FindInType(AsType(base), name);
+}
+
+PyRef Quietly(PyObject* new_reference) {
+  if (new_reference == nullptr) PyErr_Clear();
+  return PyRef::Steal(new_reference);
+}
+
+PyRef LoadFromClass(PyObject* type, PyObject* name) {
+  PyTypeObject* meta = Py_TYPE(type);
+  if (meta != &PyType_Type && !Inherits(meta, &PyType_Type, Name<"__getattribute__">())) return {};
+  PyObject* of_meta = FindInType(meta, name);
+  PyObject* own = FindInType(AsType(type), name);
+  const bool is_name = name == Name<"__name__">() && of_meta == FindInType(&PyType_Type, name);
+  if (!is_name && (IsDataDescriptor(of_meta) || (own == nullptr && of_meta != nullptr))) return {};
+  const bool is_built_in = own != nullptr && (Py_IS_TYPE(own, &PyWrapperDescr_Type) ||
+                                              Py_IS_TYPE(own, &PyMethodDescr_Type));
+  return is_built_in || IsInert(own, name) ? Quietly(PyType_Type.tp_getattro(type, name)) : PyRef();
+}
+
+bool MakesPlainly(PyTypeObject* type) {
+  PyTypeObject* base = type;
+  while (IsOrdinaryClass(base)) base = base->tp_base;
+  return type != base && base == &PyBaseObject_Type && type->tp_new == PyBaseObject_Type.tp_new &&
+         type->tp_finalize == nullptr && PyType_HasFeature(type, Py_TPFLAGS_IS_ABSTRACT) == 0;
+}
+
+bool IsTupleAlone(PyTypeObject* type) {
+  const std::array names = {Name<"__iter__">(), Name<"__getitem__">(),  Name<"__len__">(),
+                            Name<"__bool__">(), Name<"__contains__">(), Name<"__reversed__">(),
+                            Name<"__index__">()};
+  return PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) != 0 &&
+         std::ranges::all_of(names,
+                             [type](PyObject* name) { return Inherits(type, &PyTuple_Type, name); });
 }
 
 }  // namespace
 
-PyRef PlainAttribute(PyObject* object, PyObject* name) {
-  PyTypeObject* type = Py_TYPE(object);
-  const bool is_class = type->tp_getattro == PyType_Type.tp_getattro;
-  if (!is_class && type->tp_getattro != PyObject_GenericGetAttr) return {};
-  if (!IsInert(cpython::FindInType(type, name), name)) return {};
-  if (is_class &&
-      !IsInert(cpython::FindInType(reinterpret_cast<PyTypeObject*>(object), name), name))
-    return {};
-  PyRef attribute = PyRef::Steal(PyObject_GetAttr(object, name));
-  if (!attribute) PyErr_Clear();
-  return attribute;
+void Attribute::Classify(PyTypeObject* type) {
+  in_class_ = FindInType(type, name_);
+  inline_names_ = -1;
+  offset_ = SlotOffset(type, in_class_, name_);
+  const bool is_visible = HasTrait(AsObject(type), Trait::kLooksUpPlainly);
+  if (!is_visible) {
+    kind_ = Kind::kHidden;
+  } else if (!IsDataDescriptor(in_class_)) {
+    kind_ = Kind::kInstance;
+  } else if (offset_ != 0) {
+    kind_ = Kind::kSlot;
+  } else if (FieldIndex(in_class_) >= 0 && PyType_IsSubtype(type, &PyTuple_Type) != 0) {
+    kind_ = Kind::kItem;
+    offset_ = FieldIndex(in_class_);
+  } else if (IsEnumField(in_class_, name_)) {
+    kind_ = Kind::kEnumField;
+  } else {
+    const bool is_class = name_ == Name<"__class__">() && Inherits(type, &PyBaseObject_Type, name_);
+    kind_ = is_class || IsInert(in_class_, name_) ? Kind::kBuiltIn : Kind::kHidden;
+  }
+  is_stored_ = (is_visible || type == &PyModule_Type) &&
+               HasTrait(AsObject(type), Trait::kSetsPlainly) &&
+               HasTrait(AsObject(type), Trait::kHasRoomFor, name_);
+  version_ = type->tp_version_tag;
 }
 
-PyRef UnboundMethod(PyObject* object, PyObject* name) {
-  PyObject* found = FindInClass(object, name);
-  if (found == nullptr || !IsFunction(found)) return {};
-  // The instance may have an attribute of that name itself.
-  const PyRef bound = PlainAttribute(object, name);
-  const bool binds = bound && PyMethod_Check(bound.get()) &&
-                     PyMethod_GET_FUNCTION(bound.get()) == found &&
-                     PyMethod_GET_SELF(bound.get()) == object;
-  return binds ? PyRef::Borrow(found) : PyRef();
+PyObject** Attribute::InlinePlace(PyObject* object, PyObject** values) {
+  if (inline_names_ < 0 ||
+      (inline_index_ < 0 && inline_names_ != cpython::InlineNameCount(Py_TYPE(object)))) {
+    inline_names_ = cpython::InlineNameCount(Py_TYPE(object));
+    inline_index_ = cpython::InlineIndexOf(Py_TYPE(object), name_);
+  }
+  return inline_index_ >= 0 ? values + inline_index_ : nullptr;
 }
 
-PyRef PropertyGetter(PyObject* object, PyObject* name) {
-  PyObject* found = FindInClass(object, name);
-  return found != nullptr && Py_IS_TYPE(found, &PyProperty_Type) ? FindAttribute(found, "fget")
-                                                                 : PyRef();
+PyObject* Attribute::Own(PyObject* object) {
+  Refresh(Py_TYPE(object));
+  if (PyObject** values = cpython::InlineValuesOf(object)) {
+    PyObject** place = InlinePlace(object, values);
+    return place != nullptr ? *place : nullptr;
+  }
+  PyObject* dict = cpython::ExistingDictOf(object);
+  return dict != nullptr ? LookUp(dict, name_) : nullptr;
 }
 
-bool StoresPlainly(PyObject* object, PyObject* name) {
-  PyTypeObject* type = Py_TYPE(object);
-  const bool reads_plainly =
-      type->tp_getattro == PyObject_GenericGetAttr || PyModule_CheckExact(object);
-  if (type->tp_setattro != PyObject_GenericSetAttr || !reads_plainly) return false;
-  // A new built-in would change what names mean in every module.
-  if (cpython::ExistingDictOf(object) == PyEval_GetBuiltins()) return false;
-  PyObject* found = cpython::FindInType(type, name);
-  if (found == nullptr || Py_TYPE(found)->tp_descr_set == nullptr) return type->tp_dictoffset != 0;
-  // An object with a dict is known by that, which it may share while its slots are its own.
-  if (!Py_IS_TYPE(found, &PyMemberDescr_Type) || cpython::ExistingDictOf(object) != nullptr)
-    return false;
-  const auto* slot = reinterpret_cast<PyMemberDescrObject*>(found);
-  return slot->d_member->type == T_OBJECT_EX && slot->d_member->flags == 0 &&
-         PyDescr_NAME(slot) == name && PyType_IsSubtype(type, PyDescr_TYPE(slot)) != 0;
+PyObject** Attribute::Place(PyObject* object) {
+  Refresh(Py_TYPE(object));
+  if (!is_stored_) return nullptr;
+  PyObject** place = nullptr;
+  if (kind_ == Kind::kSlot) {
+    place = reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + offset_);
+  } else if (PyObject** values = cpython::InlineValuesOf(object)) {
+    place = InlinePlace(object, values);
+  }
+  return place != nullptr && *place != nullptr ? place : nullptr;
+}
+
+PyRef Attribute::Load(PyObject* object) {
+  if (PyType_Check(object)) return LoadFromClass(object, name_);
+  Refresh(Py_TYPE(object));
+  switch (kind_) {
+    case Kind::kHidden:
+      return {};
+    case Kind::kSlot:
+      return PyRef::Borrow(
+          *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + offset_));
+    case Kind::kItem:
+      return PyRef::Borrow(offset_ < Py_SIZE(object) ? PyTuple_GET_ITEM(object, offset_) : nullptr);
+    case Kind::kEnumField:
+      return Attribute(name_ == Name<"name">() ? Name<"_name_">() : Name<"_value_">()).Load(object);
+    case Kind::kInstance:
+      if (PyObject* own = Own(object)) return PyRef::Borrow(own);
+      if (in_class_ == nullptr || Py_TYPE(in_class_)->tp_descr_get == nullptr) {
+        return PyRef::Borrow(in_class_);
+      }
+      if (!IsInert(in_class_, name_)) return {};
+      [[fallthrough]];
+    case Kind::kBuiltIn:
+      return Quietly(PyObject_GenericGetAttr(object, name_));
+  }
+  return {};
+}
+
+PyObject* Attribute::Method(PyObject* object) {
+  const bool is_shadowed = Own(object) != nullptr;
+  const bool binds = kind_ == Kind::kInstance && in_class_ != nullptr && IsFunction(in_class_);
+  return binds && !is_shadowed ? in_class_ : nullptr;
+}
+
+
+
+bool Attribute::IsStored(PyObject* object) {
+  Refresh(Py_TYPE(object));
+  const PyObject* dict = cpython::ExistingDictOf(object);
+  // An object with a dict is known by that, which it may share while its slots are its own. A new
+  // built-in would change what names mean in every module.
+  return is_stored_ && (dict == nullptr || (kind_ != Kind::kSlot && dict != PyEval_GetBuiltins()));
+}
+
+bool HasTrait(PyObject* object, Trait trait, PyObject* name) {
+  if (!PyType_Check(object)) return false;
+  PyTypeObject* type = AsType(object);
+  switch (trait) {
+    case Trait::kLooksUpPlainly:
+      return type->tp_getattro == PyObject_GenericGetAttr ||
+             Inherits(type, &PyBaseObject_Type, Name<"__getattribute__">());
+    case Trait::kHasNoFallback:
+      return type->tp_getattro == PyObject_GenericGetAttr;
+    case Trait::kSetsPlainly:
+      return type->tp_setattro == PyObject_GenericSetAttr;
+    case Trait::kHasRoomFor: {
+      PyObject* found = FindInType(type, name);
+      if (IsDataDescriptor(found)) return SlotOffset(type, found, name) != 0;
+      return type->tp_dictoffset != 0 || PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) != 0;
+    }
+    case Trait::kIsCalledPlainly:
+      return Py_TYPE(type)->tp_call == PyType_Type.tp_call;
+    case Trait::kMakesPlainly:
+      return MakesPlainly(type);
+    case Trait::kIsTupleAlone:
+      return IsTupleAlone(type);
+    case Trait::kIsSequence:
+      return PyType_HasFeature(type, Py_TPFLAGS_SEQUENCE) != 0;
+    case Trait::kIsMapping:
+      return PyType_HasFeature(type, Py_TPFLAGS_MAPPING) != 0;
+  }
+  return false;
+}
+
+PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
+  if (!PyType_Check(type) || !PyType_Check(wanted)) return nullptr;
+  if (type == wanted) return Py_True;
+  // An instance can claim to be of another class.
+  const bool is_honest = PyType_HasFeature(AsType(type), Py_TPFLAGS_IMMUTABLETYPE) != 0
+                             ? std::string_view(AsType(type)->tp_name).find("Proxy") == std::string_view::npos
+                             : HasTrait(type, Trait::kLooksUpPlainly);
+  if (!is_honest || !Inherits(AsType(type), &PyBaseObject_Type, Name<"__class__">())) return nullptr;
+  if (Inherits(Py_TYPE(wanted), &PyType_Type, Name<"__instancecheck__">())) {
+    return PyType_IsSubtype(AsType(type), AsType(wanted)) != 0 ? Py_True : Py_False;
+  }
+  // An abstract base class goes by the class alone, and remembers its answers.
+  static PyObject* abstract = nullptr;
+  if (abstract == nullptr) abstract = FindInModule("abc", "ABCMeta").release();
+  if (AsObject(Py_TYPE(wanted)) != abstract) return nullptr;
+  const int answer = PyObject_IsSubclass(type, wanted);
+  if (answer >= 0) return answer != 0 ? Py_True : Py_False;
+  PyErr_Clear();
+  return nullptr;
+}
+
+PyObject* FindAfter(PyObject* type, PyObject* after, PyObject* name) {
+  if (!PyType_Check(type)) return nullptr;
+  bool has_passed = false;
+  for (PyObject* base : ItemsOfSequence(AsType(type)->tp_mro)) {
+    if (!std::exchange(has_passed, has_passed || base == after)) continue;
+    if (PyType_HasFeature(AsType(base), Py_TPFLAGS_HEAPTYPE) == 0) {
+      return base == AsObject(&PyBaseObject_Type) ? FindInType(AsType(base), name) : nullptr;
+    }
+    if (PyObject* found = LookUp(AsType(base)->tp_dict, name)) return found;
+  }
+  return nullptr;
+}
+
+Py_ssize_t FieldIndex(PyObject* descriptor) {
+  if (descriptor == nullptr || IsOrdinaryClass(Py_TYPE(descriptor)) ||
+      !std::string_view(Py_TYPE(descriptor)->tp_name).ends_with("collections._tuplegetter")) {
+    return -1;
+  }
+  return reinterpret_cast<Py_ssize_t>(cpython::FirstFieldOf(descriptor));
+}
+
+void RegisterWrapperType(const PyTypeObject* type) { wrapper_types.push_back(type); }
+
+bool IsWrapper(PyObject* object) { return std::ranges::count(wrapper_types, Py_TYPE(object)) != 0; }
+
+// The first kind of wrapper is that of functions.
+bool IsFunction(PyObject* object) {
+  return object != nullptr && (PyFunction_Check(object) || Py_TYPE(object) == wrapper_types[0]);
 }
 
 }  // namespace stillframe

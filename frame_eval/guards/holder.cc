@@ -1,6 +1,6 @@
 #include "frame_eval/guards/holder.h"
 
-#include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe {
 
@@ -12,11 +12,21 @@ const void* StorageOf(Holder::Kind kind, PyObject* object) {
   return dict != nullptr ? dict : object;
 }
 
-bool StoreIn(Holder::Kind kind, PyObject* object, PyObject* name, PyObject* value) {
-  if (kind == Holder::Kind::kCell) return PyCell_Set(object, value) == 0;
-  if (kind == Holder::Kind::kGlobals)
-    return PyDict_SetItem(PyFunction_GET_GLOBALS(object), name, value) == 0;
-  return PyObject_GenericSetAttr(object, name, value) == 0;
+bool StoreIn(Holder::Kind kind, PyObject* object, Attribute& name, PyObject* value, PyRef& before) {
+  if (kind == Holder::Kind::kCell) {
+    before = PyRef::Borrow(PyCell_GET(object));
+    return PyCell_Set(object, value) == 0;
+  }
+  if (kind == Holder::Kind::kGlobals) {
+    before = PyRef::Borrow(LookUp(PyFunction_GET_GLOBALS(object), name.name()));
+    return PyDict_SetItem(PyFunction_GET_GLOBALS(object), name.name(), value) == 0;
+  }
+  if (PyObject** place = name.Place(object)) {
+    before = PyRef::Steal(std::exchange(*place, Py_NewRef(value)));
+    return true;
+  }
+  before = PyRef::Borrow(name.Own(object));
+  return PyObject_GenericSetAttr(object, name.name(), value) == 0;
 }
 
 }  // namespace stillframe

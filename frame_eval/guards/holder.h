@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "frame_eval/support/python.h"
+#include "frame_eval/guards/attributes.h"
 
 namespace stillframe {
 
@@ -26,7 +27,7 @@ struct Holder {
 // Two holders have the same variables if these are equal. `object` is the holder's input.
 const void* StorageOf(Holder::Kind kind, PyObject* object);
 
-// Sets an error if it fails.
-bool StoreIn(Holder::Kind kind, PyObject* object, PyObject* name, PyObject* value);
+// Sets an error if it fails. `before` takes what the variable held.
+bool StoreIn(Holder::Kind kind, PyObject* object, Attribute& name, PyObject* value, PyRef& before);
 
 }  // namespace stillframe

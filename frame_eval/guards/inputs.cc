@@ -1,36 +1,12 @@
 #include "frame_eval/guards/inputs.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 
-#include "frame_eval/cpython/frame.h"
-#include "frame_eval/guards/attributes.h"
+#include "frame_eval/cpython/layouts.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe {
 namespace {
-
-std::vector<const PyTypeObject*> wrapper_types;
-
-bool FitsInt64(PyObject* integer) {
-  int overflow = 0;
-  PyLong_AsLongLongAndOverflow(integer, &overflow);
-  return overflow == 0;
-}
-
-PyObject* LookUp(PyObject* dict, PyObject* name) {
-  PyObject* found = PyDict_CheckExact(dict) ? PyDict_GetItemWithError(dict, name) : nullptr;
-  if (found == nullptr) PyErr_Clear();
-  return found;
-}
-
-PyObject* GlobalOf(PyObject* function, PyObject* name) {
-  PyObject* globals = PyFunction_GET_GLOBALS(function);
-  if (!PyDict_CheckExact(globals)) return nullptr;
-  PyObject* found = LookUp(globals, name);
-  return found != nullptr ? found : LookUp(cpython::BuiltinsOf(function), name);
-}
 
 PyObject* DictEntry(PyObject* dict, int index, bool wants_key) {
   Py_ssize_t position = 0;
@@ -40,155 +16,76 @@ PyObject* DictEntry(PyObject* dict, int index, bool wants_key) {
   return wants_key ? key : value;
 }
 
-// A subclass of `tuple`, such as a named tuple, counts if it overrides none of this.
-bool IsPlainSequence(PyObject* object) {
-  if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) return true;
-  static const std::array names = {
-      PyUnicode_InternFromString("__iter__"), PyUnicode_InternFromString("__getitem__"),
-      PyUnicode_InternFromString("__len__"),  PyUnicode_InternFromString("__contains__"),
-      PyUnicode_InternFromString("__bool__"), PyUnicode_InternFromString("__reversed__"),
-      PyUnicode_InternFromString("__index__")};
-  return PyTuple_Check(object) && std::ranges::all_of(names, [object](PyObject* name) {
-           return cpython::FindInType(Py_TYPE(object), name) ==
-                  cpython::FindInType(&PyTuple_Type, name);
-         });
+PyObject* Item(PyObject* sequence, Py_ssize_t index) {
+  if (!PyTuple_Check(sequence) && !PyList_Check(sequence)) return nullptr;
+  if (index < 0) index += Py_SIZE(sequence);
+  return index >= 0 && index < Py_SIZE(sequence) ? ItemsOfSequence(sequence)[index] : nullptr;
 }
 
-PyRef Quietly(PyObject* new_reference) {
-  if (new_reference == nullptr) PyErr_Clear();
-  return PyRef::Steal(new_reference);
-}
+PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 
-bool Holds(const Guard& guard, PyObject* object) {
-  using enum Guard::Kind;
-  if (guard.kind == kAnything) return true;
-  if (object == nullptr) return guard.kind == kMissing;
-  if (Py_TYPE(object) != guard.type) return false;
-  switch (guard.kind) {
-    case kIdentity:
-      return object == guard.object.get();
-    case kWeakIdentity:
-      return object == PyWeakref_GET_OBJECT(guard.object.get());
-    case kEqualString:
-      return object == guard.object.get() || PyUnicode_Compare(object, guard.object.get()) == 0;
-    case kInt:
-      return FitsInt64(object);
-    case kArray:
-      return guard.array.Includes(AsArray(object));
-    case kOther:
-      if (guard.length >= 0) return CountedLength(object) == guard.length;
-      return (!PyLong_CheckExact(object) && !PyArray_CheckExact(object)) ||
-             Guard::Of(object).kind == kOther;
-    default:
-      return true;
+PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
+  using enum Source::Kind;
+  PyObject* key = source.key.get();
+  const auto other = [&] { return loaded.objects[source.index].get(); };
+  // clang-format off
+  switch (source.kind) {
+    case kConstant:        return key;
+    case kReferent:        return cpython::Referent(key);
+    case kSame:            return parent;
+    case kIsSameAs:        return Answer(parent == other());
+    case kGlobal:          return cpython::GlobalOf(parent, key);
+    case kCode:            return PyFunction_GET_CODE(parent);
+    case kDefaults:        return PyFunction_GET_DEFAULTS(parent);
+    case kKeywordDefaults: return PyFunction_GET_KW_DEFAULTS(parent);
+    case kClosure:         return PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), source.index);
+    case kModuleAttribute: return cpython::NameIn(PyModule_GetDict(parent), key);
+    case kCellContents:    return PyCell_GET(parent);
+    case kItem:            return Item(parent, source.index);
+    case kDictKey:
+    case kDictValue:       return DictEntry(parent, source.index, source.kind == kDictKey);
+    case kDictItem:        return LookUp(parent, key);
+    case kWrapped:         return reinterpret_cast<WrapperHead*>(parent)->callable;
+    case kIsUnshared:      return Answer(Py_REFCNT(parent) == 1 + loaded.loads);
+    case kMethod:          return source.attribute.Method(parent);
+    case kLacksAttribute:  return Answer(source.attribute.Own(parent) == nullptr);
+    case kIsStored:        return Answer(source.attribute.IsStored(parent));
+    case kClass:           return AsObject(Py_TYPE(parent));
+    case kInClass:         return PyType_Check(parent) ? cpython::FindInType(AsType(parent), key) : nullptr;
+    case kAfterClass:      return FindAfter(parent, other(), key);
+    case kHasTrait:        return Answer(HasTrait(parent, static_cast<Trait>(source.index), key));
+    default: {
+      const PyObject* answer = InstanceTest(parent, other());
+      return answer == Py_False ? Py_Ellipsis : Answer(answer == Py_True);
+    }
   }
+  // clang-format on
 }
 
 }  // namespace
 
-Py_ssize_t CountedLength(PyObject* container) {
-  const bool is_sequence = PyTuple_Check(container) || PyList_Check(container);
-  if (!PyDict_CheckExact(container) && !(is_sequence && IsPlainSequence(container))) return -1;
-  return std::min(is_sequence ? Py_SIZE(container) : PyDict_GET_SIZE(container),
-                  kMostUnrolledItems + 1);
-}
-
-void RegisterWrapperType(const PyTypeObject* type) { wrapper_types.push_back(type); }
-
-bool IsWrapper(PyObject* object) { return std::ranges::count(wrapper_types, Py_TYPE(object)) != 0; }
-
 PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded) {
   using enum Source::Kind;
+  if (source.kind == kSlot) return PyRef::Borrow(frame[source.index]);
+  if (source.kind == kFunction) return PyRef::Borrow(frame.function);
   PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent].get() : nullptr;
-  switch (source.kind) {
-    case kFunction:
-      return PyRef::Borrow(frame.function);
-    case kSlot:
-      return PyRef::Borrow(frame.slots[source.index]);
-    case kGlobal:
-      return PyRef::Borrow(GlobalOf(parent, source.key.get()));
-    case kCode:
-      return PyRef::Borrow(PyFunction_GET_CODE(parent));
-    case kDefaults:
-      return PyRef::Borrow(PyFunction_GET_DEFAULTS(parent));
-    case kKeywordDefaults:
-      return PyRef::Borrow(PyFunction_GET_KW_DEFAULTS(parent));
-    case kClosure:
-      return PyRef::Borrow(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), source.index));
-    case kModuleAttribute:
-      return PyRef::Borrow(LookUp(PyModule_GetDict(parent), source.key.get()));
-    case kAttribute:
-      return PlainAttribute(parent, source.key.get());
-    case kMethod:
-      return UnboundMethod(parent, source.key.get());
-    case kPropertyGetter:
-      return PropertyGetter(parent, source.key.get());
-    case kPlainStore:
-      return PyRef::Borrow(StoresPlainly(parent, source.key.get()) ? Py_None : nullptr);
-    case kCellContents:
-      return PyRef::Borrow(PyCell_GET(parent));
-    case kItem:
-      return PyRef::Borrow(PySequence_Fast_GET_ITEM(parent, source.index));
-    case kDictKey:
-    case kDictValue:
-      return PyRef::Borrow(DictEntry(parent, source.index, source.kind == kDictKey));
-    case kWrapped:
-      return PyRef::Borrow(reinterpret_cast<WrapperHead*>(parent)->callable);
-    case kFixedAttribute:
-      return Quietly(PyObject_GetAttr(parent, source.key.get()));
-    case kIteratorState:
-      return Quietly(PyObject_CallMethod(parent, "__reduce__", nullptr));
+  if (source.kind == kAttribute) return source.attribute.Load(parent);
+  if (source.kind != kFixedAttribute && source.kind != kIteratorPart) {
+    return PyRef::Borrow(FetchBorrowed(source, parent, loaded));
   }
-  return {};
-}
-
-Guard Guard::Of(PyObject* object) {
-  if (object == nullptr) return {Kind::kMissing};
-  Guard guard = {Kind::kOther, Py_TYPE(object)};
-  if (PyBool_Check(object)) {
-    guard.kind = Kind::kBool;
-  } else if (PyLong_CheckExact(object) && FitsInt64(object)) {
-    guard.kind = Kind::kInt;
-  } else if (PyFloat_CheckExact(object)) {
-    guard.kind = Kind::kFloat;
-  } else if (const std::optional<DType> dtype = DTypeOfScalarType(guard.type)) {
-    guard.kind = Kind::kNumpyScalar;
-    guard.array.dtype = *dtype;
-  } else if (PyArray_CheckExact(object)) {
-    if (std::optional<ArrayClass> array = ArrayClass::Of(AsArray(object))) {
-      guard.kind = Kind::kArray;
-      guard.array = *std::move(array);
-    }
-  }
-  return guard;
+  PyRef made = source.kind == kIteratorPart
+                   ? cpython::IteratorPart(parent, source.index)
+                   : PyRef::Steal(PyObject_GetAttr(parent, source.key.get()));
+  if (!made) PyErr_Clear();
+  return made;
 }
 
 void LoadedInputs::Unbox(const Guard& guard) {
-  PyObject* object = objects.back().get();
-  switch (guard.kind) {
-    case Guard::Kind::kBool:
-      return slots.push_back(object == Py_True ? 1 : 0);
-    case Guard::Kind::kInt:
-      return slots.push_back(PyLong_AsLongLong(object));
-    case Guard::Kind::kFloat:
-      return slots.push_back(std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(object)));
-    case Guard::Kind::kNumpyScalar:
-      std::memcpy(&slots.emplace_back(0), ScalarData(object), SizeOf(guard.array.dtype));
-      return;
-    case Guard::Kind::kArray: {
-      PyArrayObject* array = AsArray(object);
-      for (int axis = 0; axis < guard.array.rank; ++axis) {
-        if (PyArray_DIM(array, axis) != 1) slots.push_back(PyArray_DIM(array, axis));
-      }
-      slots.push_back(runtime::BorrowedHandle(static_cast<int>(objects.size()) - 1));
-      slots.push_back(std::bit_cast<int64_t>(PyArray_DATA(array)));
-      for (int axis = 0; axis < guard.array.rank; ++axis)
-        slots.push_back(PyArray_STRIDE(array, axis));
-      return;
-    }
-    default:
-      return;
-  }
+  if (guard.kind < Guard::Kind::kBool) return;
+  std::array<int64_t, 4 + (2 * NPY_MAXDIMS)> words;
+  const int64_t handle = runtime::BorrowedHandle(static_cast<int>(objects.size()) - 1);
+  const int64_t* end = guard.Unbox(objects.back().get(), {&handle, 1}, words.data());
+  for (const int64_t* word = words.data(); word != end; ++word) slots.push_back(*word);
 }
 
 int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const {
@@ -196,8 +93,9 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
   loaded.slots.clear();
   for (const Input& input : inputs) {
     loaded.objects.push_back(Fetch(input.source, frame, loaded));
-    if (!Holds(input.guard, loaded.objects.back().get()))
+    if (!input.guard.Holds(loaded.objects.back().get())) {
       return static_cast<int>(loaded.objects.size()) - 1;
+    }
     loaded.Unbox(input.guard);
   }
   return -1;
@@ -218,27 +116,24 @@ bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
 
 bool InputPlan::IsObsolete() const {
   return std::ranges::any_of(inputs, [](const Input& input) {
+    if (input.source.kind == Source::Kind::kReferent) {
+      return cpython::Referent(input.source.key.get()) == nullptr;
+    }
     return input.guard.kind == Guard::Kind::kWeakIdentity &&
-           PyWeakref_GET_OBJECT(input.guard.object.get()) == Py_None;
+           cpython::Referent(input.guard.object.get()) == nullptr;
   });
 }
 
 bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const {
-  LoadedInputs again;
+  LoadedInputs again = {.loads = 2};
   if (!Load(frame, again) || again.slots != loaded.slots) return false;
-  // What is reached through a computed object may be made anew by each load, and cannot have
-  // changed.
-  std::vector<bool> computed;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Source& source = inputs[i].source;
-    computed.push_back(source.kind == Source::Kind::kIteratorState ||
-                       source.kind == Source::Kind::kFixedAttribute ||
-                       (source.parent >= 0 && computed[source.parent]));
-    // So may a number be, or a bound method; their values and parts have been compared.
-    const bool is_made_anew = computed[i] ||
-                              (inputs[i].guard.kind >= Guard::Kind::kBool &&
-                               inputs[i].guard.kind <= Guard::Kind::kNumpyScalar) ||
-                              inputs[i].guard.type == &PyMethod_Type;
+    const auto& [source, guard] = inputs[i];
+    // These may be made anew by each load. They cannot have changed, or their values and parts have
+    // been compared.
+    const bool is_made_anew =
+        source.kind == Source::Kind::kFixedAttribute || guard.type == &PyMethod_Type ||
+        (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar);
     if (!is_made_anew && again.objects[i].get() != loaded.objects[i].get()) return false;
   }
   return true;

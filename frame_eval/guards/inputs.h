@@ -8,90 +8,71 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "frame_eval/guards/array_class.h"
+#include "frame_eval/cpython/frame.h"
+#include "frame_eval/guards/attributes.h"
+#include "frame_eval/guards/guard.h"
 #include "frame_eval/guards/holder.h"
-#include "frame_eval/support/python.h"
 
 namespace stillframe {
 
-// Where a region is entered: a function's locals, then its stack. References are borrowed.
+// Where a region is entered. Its slots are the locals, then the stack. References are borrowed.
 struct FrameView {
   PyObject* function;
-  std::span<PyObject* const> slots;
+  cpython::Locals locals;
+  std::span<PyObject* const> stack = {};
+
+  int size() const { return locals.size() + static_cast<int>(stack.size()); }
+  PyObject* operator[](int slot) const {
+    return slot < locals.size() ? locals[slot] : stack[slot - locals.size()];
+  }
 };
 
-// How the wrapper that `try_ast` returns begins.
-struct WrapperHead {
-  PyObject_HEAD PyObject* callable;
-};
-// The types of wrappers say so here when they are made.
-void RegisterWrapperType(const PyTypeObject* type);
-bool IsWrapper(PyObject* object);
-
+// A source that asks a question gives `None` for yes, and is missing for no.
 struct Source {
   enum class Kind : uint8_t {
     kFunction,
-    kSlot,  // `index`
-    // The rest are parts of an earlier input.
-    kGlobal,  // `key`, of a function
+    kSlot,      // `index`
+    kConstant,  // `key`
+    kReferent,  // Of `key`, a weak reference.
+
+    // The rest are parts of an earlier input, the parent.
+    kSame,
+    kIsSameAs,  // The input `index`.
+    kGlobal,    // `key`, of a function
     kCode,
     kDefaults,
     kKeywordDefaults,
     kClosure,
     kModuleAttribute,  // `key`
-    // `key`, of an instance or a class; see attributes.h.
-    kAttribute,
-    kMethod,
-    kPropertyGetter,
-    kPlainStore,  // `None`, if there is one
     kCellContents,
-    kItem,  // `index`, of a tuple or a list
-    kDictKey,
-    kDictValue,
+    kItem,       // `index`, of a tuple or a list
+    kDictKey,    // `index`
+    kDictValue,  // `index`
+    kDictItem,   // `key`
     kWrapped,
     kFixedAttribute,  // `key`, of a built-in type that never changes it
-    kIteratorState,   // What `__reduce__` gives
+    kIteratorPart,    // `index`; see `cpython::IteratorPart`
+    kIsUnshared,
+
+    // `key`, of an instance or a class; see `Attribute`.
+    kAttribute,
+    kMethod,
+    kLacksAttribute,
+    kIsStored,
+
+    // Of classes; see attributes.h.
+    kClass,
+    kInClass,       // `key`, unbound
+    kAfterClass,    // `key`, after the input `index`
+    kHasTrait,      // `index`, and perhaps `key`
+    kIsInstanceOf,  // The input `index`. It gives `None` for yes and `...` for no.
   };
 
   Kind kind = Kind::kFunction;
   int parent = -1;
   int index = 0;
   PyRef key = {};
-};
-
-// Longer containers are not taken apart, and a guard takes all longer lengths as one.
-inline constexpr Py_ssize_t kMostUnrolledItems = 64;
-
-// The length of a tuple, a list or a dict, as a guard sees it; -1 for anything else.
-Py_ssize_t CountedLength(PyObject* container);
-
-struct Guard {
-  enum class Kind : uint8_t {
-    kAnything,
-    kMissing,
-    kIdentity,
-    kWeakIdentity,  // For code objects, which would otherwise keep each other alive.
-    kEqualString,
-    // These become the region's arguments.
-    kBool,
-    kInt,
-    kFloat,
-    kNumpyScalar,
-    kArray,
-    // None of the above, and of `type`; and of `length`, if that is not negative.
-    kOther,
-  };
-
-  Kind kind = Kind::kAnything;
-  // Not owned, since a class would keep its methods' code alive. Nothing is assumed about a class
-  // that can die.
-  PyTypeObject* type = nullptr;
-  PyRef object = {};
-  ArrayClass array = {};  // Only its dtype, for a NumPy scalar.
-  Py_ssize_t length = -1;
-
-  // One of `kMissing`, the arguments' kinds and `kOther`.
-  static Guard Of(PyObject* object);
+  mutable Attribute attribute{key.get()};
 };
 
 struct Input {
@@ -101,27 +82,36 @@ struct Input {
 
 // The inputs of one call.
 struct LoadedInputs {
-  absl::InlinedVector<PyRef, 12> objects;
-  absl::InlinedVector<int64_t, 32> slots;
+  absl::InlinedVector<PyRef, 24> objects;
+  absl::InlinedVector<int64_t, 48> slots;
+  int loads = 1;  // That hold these objects, this one included.
 
-  // Adds the slots of the last object: one for a scalar; an array's sizes but those of length 1,
-  // then its buffer, data and strides.
+  // Adds the slots of the last object.
   void Unbox(const Guard& guard);
+};
+
+// A variable that is read on entry, or assigned on exit. Without a name, it is all of the holder's.
+struct HeapAccess {
+  Holder holder;
+  PyObject* name;
+  bool assigns;
 };
 
 struct InputPlan {
   std::vector<Input> inputs;
   // Arguments that fix the structure of the graph, such as an axis.
   std::vector<std::pair<int, int64_t>> constant_slots;
-
   // Whether two holders are the same, where a variable that is assigned could be in both.
-  std::map<std::pair<Holder, Holder>, bool> aliases;
+  std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
+  // What the region itself must leave alone when it works on real objects.
+  std::vector<HeapAccess> accesses;
+  std::vector<int> frozen_lists;
 
   // Loads up to the first input whose own guard fails, and returns that, or else -1.
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
   // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
-  // Whether a function that was inlined is gone, so that the guards can never hold again.
+  // Whether a function that was inlined or a class is gone, so that the guards can never hold again.
   bool IsObsolete() const;
   // Whether loading again would give the same.
   bool IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const;

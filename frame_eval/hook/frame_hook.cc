@@ -23,7 +23,8 @@ FrameInterceptor::~FrameInterceptor() {
 }
 
 void FrameInterceptor::Arm() {
-  if (std::exchange(armed_, true) || armed_count++ > 0) return;
+  if (std::exchange(armed_, true)) return;
+++armed_count;
   const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread_);
   if (installed != Hook) previous_evaluator = installed;
   cpython::InstallEvaluator(thread_, Hook);
@@ -44,7 +45,7 @@ PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, 
   const cpython::Frame frame(thread, raw);
   FrameInterceptor* interceptor = current_interceptor;
   if (interceptor != nullptr && interceptor->armed_ && interceptor->Wants(frame.code()) &&
-      throwing == 0 && !frame.HasStarted()) {
+      throwing == 0 && !frame.BelongsToGenerator()) {
     return interceptor->Run(frame);
   }
   return cpython::Evaluate(previous_evaluator, thread, raw, throwing);

@@ -2,43 +2,62 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
+#include <vector>
 
 #include "frame_eval/exits/fp_warnings.h"
 #include "frame_eval/exits/materialize.h"
 #include "frame_eval/manager/variant.h"
-#include "runtime/call_context.h"
+#include "frame_eval/objects/workspace.h"
 
 namespace stillframe {
 
-class RegionRun final : public runtime::CallContext {
+// Lets signal handlers, other threads and the collector run. Returns what they raise.
+PyRef LetOthersRun(PyThreadState* thread);
+
+class RegionRun final : public objects::Workspace {
  public:
-  RegionRun(Variant& variant, const FrameView& frame, const LoadedInputs& inputs,
-            const ErrorPolicy& policy);
+  RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame, const LoadedInputs& inputs, const ErrorPolicy& policy);
 
   // Returns the exit that was taken, with the GIL held and the warnings given.
   VariantExit& Run();
 
   // Reads the exit's snapshot.
-  Materializer Materialize(const VariantExit& exit) const {
-    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data()};
-  }
+  Materializer Materialize(const VariantExit& exit) { return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_}; }
 
-  // What a signal handler or a warning raised, if any did.
-  PyRef exception;
+  // In the units of a kernel's cost.
+  int64_t work() const { return work_; }
+
+  // If the region has left in the middle of recursive calls: their frames from the innermost, and the
+  // exit that the innermost has taken, unless that has returned.
+  std::vector<LiveFrame> unwound;
+  VariantExit* inner_exit = nullptr;
 
  private:
-  bool Poll() override;
+  explicit RegionRun(RegionRun* caller);
+
+  VariantExit& RunWith(const int64_t* slots);
+  bool Poll(bool keeps_work) override;
+  int64_t Perform(int64_t number, int64_t* slots) override;
   void BeginLongWork() override;
   void TakeGil();
+  int64_t Descend(const objects::Operation& operation);
+  int64_t Recurse(const objects::Operation& operation, int64_t* slots);
+  int64_t Unwind(RegionRun& callee, VariantExit& exit);
   void DropRepeatedWarnings(const VariantExit& exit);
   void GiveWarnings();
 
   Variant& variant_;
+  PyThreadState* thread_;
   const FrameView& frame_;
-  const LoadedInputs& inputs_;
+  
+  int depth_ = 0;  // In frames, below the outermost run's first.
+  const int64_t* input_slots_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
+  int64_t work_ = 0;
   int polls_ = 0;
-  PyThreadState* released_thread_ = nullptr;  // Set while the GIL is released.
+  bool has_performed_ = false;  // Since the last poll.
+bool has_released_gil_ = false;
   std::chrono::steady_clock::time_point released_at_;
 };
 

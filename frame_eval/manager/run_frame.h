@@ -1,5 +1,4 @@
-// Runs a call from its first instruction to its result: in compiled regions for as long as it can,
-// and then in the interpreter.
+// Runs a call of a decorated function, unless that has been found not to pay.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
@@ -12,6 +11,9 @@ enum class Outcome : uint8_t {
   kCompiled,
   kHandedBack,
 };
+
+// For tests: whether code that gains nothing is left to the interpreter.
+void SetRetiring(bool on);
 
 // With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs.
 PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome& outcome);

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstdint>
+#include "frame_eval/cpython/frame.h"
 
 namespace stillframe {
 namespace {
@@ -60,11 +61,18 @@ PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
   Job job = {call};
   starting_job = &job;
   const uintptr_t outer_end = std::exchange(stack_end, std::bit_cast<uintptr_t>(stack));
-  swapcontext(&caller, &callee);
+  const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), stack_end + kGuardBytes);
+swapcontext(&caller, &callee);
+cpython::RestoreStackLimit(PyThreadState_Get(), distance);
   stack_end = outer_end;
   starting_job = nullptr;
   munmap(stack, kNewStackBytes);
   return job.result;
+}
+
+PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call) {
+const cpython::CallAllowance allowance(PyThreadState_Get());
+return StackBytesLeft() < kStackForCall ? CallOnNewStack(call) : call();
 }
 
 }  // namespace stillframe

@@ -16,4 +16,7 @@ size_t StackBytesLeft();
 // `call` throws nothing.
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
 
+// Makes the call wherever there is room for it, by CPython's count too.
+PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call);
+
 }  // namespace stillframe

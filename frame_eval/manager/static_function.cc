@@ -82,8 +82,9 @@ bool MustRunPlainly(const Wrapper& wrapper) {
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
   if (StackBytesLeft() < kStackForCall)
     return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
-  Wrapper& wrapper = AsWrapper(self);
-  ++wrapper.stats.calls;
+  const cpython::CallAllowance allowance(PyThreadState_Get());
+Wrapper& wrapper = AsWrapper(self);
+++wrapper.stats.calls;
   if (MustRunPlainly(wrapper)) {
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }

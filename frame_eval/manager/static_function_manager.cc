@@ -8,11 +8,14 @@
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/log.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe {
 namespace {
 
 constexpr size_t kMostVariants = 64;
+// After these, lengths and strings are no longer made constants for speed alone.
+constexpr size_t kMostSpecialVariants = 8;
 
 using VariantList = std::vector<std::shared_ptr<Variant>>;
 
@@ -32,7 +35,7 @@ std::string NameOf(const InputPlan& plan, int input, PyCodeObject* code) {
   if (source.parent > 0) return NameOf(plan, source.parent, code);
   const int locals = cpython::LocalSlotCount(code);
   const int slot = source.kind == Source::Kind::kClosure
-                       ? locals - PyCode_GetNumFree(code) + source.index
+                       ? locals - code->co_nfreevars + source.index
                        : source.index;
   return slot < locals ? ToString(cpython::SlotName(code, slot)) : "a loop's iterator";
 }
@@ -54,7 +57,7 @@ std::string WhatKeptChanging(const VariantList& variants, PyCodeObject* code,
 }  // namespace
 
 StaticFunctionManager::StaticFunctionManager()
-    : extra_index_(_PyEval_RequestCodeExtraIndex([](void* entry) {
+    : extra_index_(cpython::NewCodeExtra([](void* entry) {
         if (entry != nullptr) --Instance().entry_count_;
         delete static_cast<Entry*>(entry);
       })) {}
@@ -65,22 +68,21 @@ StaticFunctionManager& StaticFunctionManager::Instance() {
 }
 
 StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code) {
-  void* found = nullptr;
-  if (_PyCode_GetExtra(AsObject(code), extra_index_, &found) == 0 && found != nullptr)
+  
+  if (void* found = cpython::CodeExtra(code, extra_index_))
     return *static_cast<Entry*>(found);
   auto entry = std::make_unique<Entry>(code);
   // Decoding can run the garbage collector, and so let another thread get here first.
-  if (_PyCode_GetExtra(AsObject(code), extra_index_, &found) == 0 && found != nullptr)
+  if (void* found = cpython::CodeExtra(code, extra_index_))
     return *static_cast<Entry*>(found);
-  if (_PyCode_SetExtra(AsObject(code), extra_index_, entry.get()) < 0) throw std::bad_alloc();
+  if (!cpython::SetCodeExtra(code, extra_index_, entry.get())) throw std::bad_alloc();
   ++entry_count_;
   return *entry.release();
 }
 
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
-                                              const FrameView& frame) {
-  return capture::CaptureRegion(
-      ProfileOf(code), position, frame,
+                                              const FrameView& frame, bool generalizes) {
+return capture::CaptureRegion(ProfileOf(code), position, frame, generalizes,
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
@@ -96,7 +98,8 @@ std::shared_ptr<Variant> StaticFunctionManager::VariantFor(PyCodeObject* code, i
     variants.last_used = index;
     return variant;
   }
-  if (variants.closed) return nullptr;
+  inputs.objects.clear();
+if (variants.closed) return nullptr;
   std::shared_ptr<Variant> added = AddVariant(variants, code, position, frame);
   if (added == nullptr) return nullptr;
   stats.compilations += added->code != nullptr ? 1 : 0;
@@ -127,7 +130,7 @@ std::shared_ptr<Variant> StaticFunctionManager::AddVariant(Variants& variants, P
     return nullptr;
   }
   try {
-    std::unique_ptr<Variant> variant = Compile(Capture(code, position, frame), name);
+    std::unique_ptr<Variant> variant = Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name);
     variants.last_used = variants.all.size();
     return variants.all.emplace_back(std::move(variant));
   } catch (const std::exception& fault) {

@@ -29,8 +29,8 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
   for (const ir::Node* node : region.nodes) {
     // Anything but leaving, and what holds other nodes.
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
-                        node->op != Op::kLoop;
-    if (node->exit != nullptr) {
+                        node->op != Op::kLoop && node->op != Op::kHost;
+if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
       if (node->op == Op::kPoll && !variant.snapshots[node->exit->snapshot->id].writes.empty())
         variant.loops_with_writes = true;
@@ -39,15 +39,15 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
         variant.unsupported_exit =
             std::min(node->exit->id, variant.unsupported_exit.value_or(INT_MAX));
       }
-      may_finish |= node->op == Op::kExit && kind != ir::ExitKind::kUnsupported &&
-                    kind != ir::ExitKind::kError;
+      may_finish |= node->op == Op::kExit && kind != ir::ExitKind::kError;
+if (node->op == Op::kExit) variant.only_exit = node->exit->id;
     }
     for (const ir::Region* inner : node->regions)
       Survey(*inner, in_loop || node->op == Op::kLoop, variant, may_finish);
   }
 }
 
-// A region that always ends in the interpreter is worth compiling only for its loops and kernels.
+// A region that always hands back is worth compiling only for its loops and kernels.
 bool HasBulkWork(const ir::Graph& lowered) {
   bool found = false;
   Walk(*lowered.body(), [&](const ir::Node* node) {
@@ -77,9 +77,14 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
   Survey(*graph.body(), false, variant, may_finish);
-  variant.has_bulk_work = HasBulkWork(**lowered);
+  const ir::ExitKind last = variant.exits[variant.only_exit.value_or(0)].kind;
+// What it has to learn of an object, only its code can tell.
+const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
+variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
+if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
+variant.only_exit.reset();
   variant.drops_errors = CountArrayErrorSources(graph) < error_sources;
-  if (!may_finish && !variant.has_bulk_work) return absl::OkStatus();
+  
 
   variant.error_sites = (*lowered)->error_sites;
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
@@ -109,6 +114,7 @@ std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name
   variant->computes = capture.has_arithmetic;
   variant->inputs = std::move(capture.inputs);
   variant->snapshots = std::move(capture.snapshots);
+variant->operations = std::move(capture.operations);
   variant->snapshot_is_in_loop.resize(variant->snapshots.size());
   variant->locations = graph.locations;
   variant->location_functions = std::move(capture.location_functions);
@@ -124,10 +130,6 @@ std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name
             name, " runs in the interpreter, after a fault in the compiler: ", status.message()));
   } else if (variant->code != nullptr) {
     Log(LogLevel::kInfo, absl::StrFormat("compiled %s in %.1f ms", name, time.count()));
-  } else {
-    const VariantExit& exit =
-        variant->exits[variant->unsupported_exit.value_or(variant->exits.size() - 1)];
-    Log(LogLevel::kInfo, absl::StrCat(name, " runs in the interpreter: ", variant->Describe(exit)));
   }
   return variant;
 }

@@ -8,6 +8,7 @@
 
 #include "codegen/llvm/jit.h"
 #include "frame_eval/trace/tracer.h"
+#include "frame_eval/manager/ledger.h"
 
 namespace stillframe {
 
@@ -22,29 +23,27 @@ struct VariantExit {
 
 struct Variant {
   InputPlan inputs;
-  // Null if the region would gain nothing, or could not be compiled; the interpreter then runs it.
+  // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
   bool computes = false;           // It has arithmetic or a loop.
   bool superseded = false;         // One of its speculations has failed.
-  bool has_bulk_work = false;      // A loop or a kernel.
+  bool only_returns = false;  // It has nothing to compute, and no exit on the way.
   bool drops_errors = false;       // An unused operation that could raise one is left out.
   bool loops_with_writes = false;  // It has assignments to the heap that it has yet to carry out.
   size_t output_count = 0;
-  int64_t runs = 0;
-  int64_t unsupported_runs = 0;
+  Ledger ledger;
 
   std::vector<VariantExit> exits;
   std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
-  std::vector<SnapshotPlan> snapshots;
+  std::optional<int> only_exit;  // Where it ends, if it has nothing to compute.
+std::vector<objects::Operation> operations;
+std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
 
-  // With no bulk work, handing back often costs more than the other runs gain.
-  bool IsRetired() const {
-    return !has_bulk_work && unsupported_runs > 100 && 4 * unsupported_runs > runs;
-  }
+  
 
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;

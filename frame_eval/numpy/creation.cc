@@ -113,7 +113,7 @@ const Term* AsType(Tracer& tracer, const Call& call) {
   plan.dtype = ParseDType(tracer, dtype, DType::kFloat64);
   if (self->is_scalar()) return tracer.terms.Numpy(CastScalar(tracer, self->value, plan.dtype));
   if (copy != nullptr && tracer.StaticInt(copy, "`copy`") == 0 && plan.dtype == self->dtype()) {
-    if (letter != 'K') CallNumpy(tracer, call, "whether it copies depends on the strides");
+    if (letter != 'K') CallNumpy(call, "whether it copies depends on the strides");
     return self;
   }
   return Convert(tracer, plan, self);

@@ -108,9 +108,9 @@ struct Selection {
 };
 
 Terms KeyItems(Tracer& tracer, const Term* key) {
-  if (key->form != Form::kTuple && !key->IsObjectOf(&PyTuple_Type)) return {key};
-  std::optional<Terms> items = tracer.inputs.Items(key);
-  if (!items.has_value()) trace::Fails("there are too many indices");
+  if (TypeOf(key) != &PyTuple_Type) return {key};
+  std::optional<Terms> items = tracer.objects.Items(key);
+  if (!items.has_value()) trace::Unsupported("indexing with a tuple whose length changes");
   return *std::move(items);
 }
 
@@ -184,7 +184,7 @@ Value* DropLeadingAxes(Tracer& tracer, Value* array, int rank) {
 }
 
 void FillFromItems(Tracer& tracer, Value* target, const Term* sequence) {
-  const std::optional<Terms> items = tracer.inputs.Items(sequence);
+  const std::optional<Terms> items = tracer.objects.Items(sequence);
   if (!items.has_value() || items->size() < 2 || target->type.rank() != 1 ||
       !std::ranges::all_of(*items, &Term::is_scalar))
     trace::UnsupportedOn("filling this array from", sequence);

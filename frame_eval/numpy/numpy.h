@@ -45,7 +45,7 @@ int ParseAxis(Tracer& tracer, const Term* axis, int rank);
 // The letter of an `order=` argument.
 char ParseOrder(Tracer& tracer, const Term* order, char if_absent);
 // Leaves the present call to NumPy; compiled code goes on after it, with its result's layout known.
-[[noreturn]] void CallNumpy(Tracer& tracer, const Call& call, const std::string& why);
+[[noreturn]] void CallNumpy(const Call& call, const std::string& why);
 
 // products.cc
 void AddProducts(FunctionTable& table);

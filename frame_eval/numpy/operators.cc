@@ -62,13 +62,13 @@ const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const
 }  // namespace
 
 const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, bool in_place) {
-  const auto [symbol, primitive] = trace::InfoOf(op);
+  const Op primitive = trace::PrimitiveOf(op);
   if (std::ranges::any_of(operands, [](const Term* term) {
         return term->is_numeric() && term->dtype() == DType::kUInt64;
       })) {
     for (const Term*& operand : operands) operand = AsUInt64Constant(tracer, operand);
   }
-  for (const Term* operand : operands) RequireNumeric(symbol, operand);
+  for (const Term* operand : operands) RequireNumeric(cpython::SymbolOf(op), operand);
   const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
     return Deliver(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);

@@ -53,7 +53,7 @@ const Term* Dot(Tracer& tracer, const Call& call) {
   if (!IsAbsent(out) &&
       (!is_product || !out->is_array() || out->rank() == 0 || !out->value->type.IsCContiguous()))
     trace::Unsupported("`" + call.name + "` with this `out=`", "Assign the result instead.");
-  if (!is_product) CallNumpy(tracer, call, "its operands are not vectors or matrices");
+  if (!is_product) CallNumpy(call, "its operands are not vectors or matrices");
   return Deliver(tracer, Matmul(tracer, a, b, "dot"), out);
 }
 

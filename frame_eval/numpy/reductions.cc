@@ -59,7 +59,7 @@ class Reduction {
       return 0;
     }
     ir::AxisSet axes = 0;
-    for (const Term* item : tracer_.inputs.Items(axis).value_or(Terms{axis})) {
+    for (const Term* item : tracer_.objects.Items(axis).value_or(Terms{axis})) {
       const int parsed = ParseAxis(tracer_, item, rank);
       if (ir::Contains(axes, parsed)) trace::Fails("an axis is repeated");
       axes |= ir::AxisBit(parsed);

@@ -73,10 +73,10 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* array, const T
   ir::Values shape = ParseExtents(tracer, new_shape);
   if (array->is_scalar() && shape.empty()) return tracer.terms.Numpy(array->value);
   array = ToArray(tracer, array);
-  if (ParseOrder(tracer, order, 'C') != 'C') CallNumpy(tracer, call, kViewOrCopy);
+  if (ParseOrder(tracer, order, 'C') != 'C') CallNumpy(call, kViewOrCopy);
   if (!array->value->type.IsCContiguous()) {
     const std::optional<ir::ViewMap> map = UnitAxesView(tracer.builder, array, shape);
-    if (!map.has_value()) CallNumpy(tracer, call, kViewOrCopy);
+    if (!map.has_value()) CallNumpy(call, kViewOrCopy);
     return tracer.terms.ViewOf(array, ir::View(tracer.builder, array->value, *map));
   }
   CompleteShape(tracer, shape, Size(tracer, array));
@@ -107,7 +107,7 @@ const Term* Ravel(Tracer& tracer, const Call& call) {
   const auto [a, order] = call.Bind(1, {"a", "order"});
   if (!a->is_array()) trace::UnsupportedOn("`ravel` of", a);
   if (ParseOrder(tracer, order, 'C') != 'C' || !a->value->type.IsCContiguous())
-    CallNumpy(tracer, call, kViewOrCopy);
+    CallNumpy(call, kViewOrCopy);
   return tracer.terms.ViewOf(a, Flat(tracer, a->value, a));
 }
 
@@ -126,7 +126,7 @@ const Term* Transpose(Tracer& tracer, const Term* array, const Term* axes) {
   ir::Axes permutation = ir::FortranOrder(array->rank());
   if (!IsAbsent(axes)) {
     permutation.clear();
-    for (const Term* axis : tracer.inputs.Items(axes).value_or(Terms{axes})) {
+    for (const Term* axis : tracer.objects.Items(axes).value_or(Terms{axes})) {
       permutation.push_back(ParseAxis(tracer, axis, array->rank()));
     }
     if (!std::ranges::is_permutation(permutation, ir::COrder(array->rank()))) {
@@ -141,7 +141,7 @@ const Term* Transpose(Tracer& tracer, const Term* array, const Term* axes) {
 
 ir::Values ParseExtents(Tracer& tracer, const Term* shape) {
   ir::Values extents;
-  for (const Term* item : tracer.inputs.Items(shape).value_or(Terms{shape})) {
+  for (const Term* item : tracer.objects.Items(shape).value_or(Terms{shape})) {
     if (item->is_scalar() && !IsInteger(item->dtype())) trace::Fails("a size is no integer");
     if (extents.emplace_back(AsIndex(tracer, item)) == nullptr)
       trace::UnsupportedOn("a size given as", item);
@@ -166,10 +166,7 @@ char ParseOrder(Tracer& tracer, const Term* order, char if_absent) {
   return letter[0];
 }
 
-void CallNumpy(Tracer& tracer, const Call& call, const std::string& why) {
-  if (tracer.frame().instruction().opcode != cpython::Opcode::kCall) {
-    trace::Unsupported("this call of `" + call.name + "` with unpacked arguments");
-  }
+void CallNumpy(const Call& call, const std::string& why) {
   throw trace::Stop{ir::ExitKind::kLibraryCall, "`" + call.name + "`, since " + why};
 }
 

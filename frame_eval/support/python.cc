@@ -2,6 +2,21 @@
 
 namespace stillframe {
 
+namespace {
+
+PyRef Filled(PyObject* sequence, std::span<PyObject* const> items) {
+  for (size_t i = 0; sequence != nullptr && i < items.size(); ++i) {
+    PySequence_Fast_ITEMS(sequence)[i] = Py_NewRef(items[i]);
+  }
+  return PyRef::Steal(sequence);
+}
+
+}  // namespace
+
+PyRef NewTuple(std::span<PyObject* const> items) { return Filled(PyTuple_New(std::ssize(items)), items); }
+
+PyRef NewList(std::span<PyObject* const> items) { return Filled(PyList_New(std::ssize(items)), items); }
+
 PyRef FindAttribute(PyObject* object, const char* name) {
   PyRef attribute =
       PyRef::Steal(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);

@@ -7,6 +7,9 @@ extern "C" {
 #include <Python.h>
 }
 
+#include <algorithm>
+#include <array>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -40,6 +43,45 @@ class PyRef {
 template <typename T>
 PyObject* AsObject(T* object) {
   return reinterpret_cast<PyObject*>(object);
+}
+
+inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
+
+inline PyCodeObject* CodeOf(PyObject* function) {
+  return reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function));
+}
+
+inline std::span<PyObject* const> Borrowed(std::span<const PyRef> references) {
+  static_assert(sizeof(PyRef) == sizeof(PyObject*));
+  return {reinterpret_cast<PyObject* const*>(references.data()), references.size()};
+}
+
+// Of a tuple or a list, until it changes.
+inline std::span<PyObject* const> ItemsOfSequence(PyObject* sequence) {
+  return {PySequence_Fast_ITEMS(sequence), static_cast<size_t>(Py_SIZE(sequence))};
+}
+
+// Borrowed or null, with no error set.
+inline PyObject* LookUp(PyObject* dict, PyObject* key) {
+  PyObject* found = PyDict_GetItemWithError(dict, key);
+  if (found == nullptr) PyErr_Clear();
+  return found;
+}
+
+PyRef NewTuple(std::span<PyObject* const> items);
+PyRef NewList(std::span<PyObject* const> items);
+
+template <size_t kSize>
+struct Literal {
+  constexpr Literal(const char (&literal)[kSize]) { std::copy_n(literal, kSize, text.begin()); }
+  std::array<char, kSize> text;
+};
+
+// An interned string that lives for good: `Name<"__call__">()`.
+template <Literal kText>
+PyObject* Name() {
+  static PyObject* const name = PyUnicode_InternFromString(kText.text.data());
+  return name;
 }
 
 // These return null, and leave no error set, if there is no such thing.

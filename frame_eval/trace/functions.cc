@@ -36,6 +36,12 @@ void FunctionTable::Add(const char* module, const std::string& name, const Handl
   }
 }
 
+void FunctionTable::AddMethod(PyTypeObject* type, const char* name, const Handler& handler) {
+  if (PyObject* method = FindAttribute(AsObject(type), name).release()) {
+    functions_.emplace(method, Entry{absl::StrCat(type->tp_name, ".", name), handler});
+  }
+}
+
 void FunctionTable::AddArrayMethod(const std::string& name, const Handler& handler) {
   array_methods_.emplace(name, Entry{"ndarray." + name, handler});
 }

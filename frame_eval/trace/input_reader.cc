@@ -3,25 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <string_view>
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::trace {
 namespace {
 
 using Kind = Source::Kind;
 
-// Objects that live as long as their library, and so can be held by a guard.
-bool IsPermanent(PyObject* object) {
-  if (object == Py_None || object == Py_Ellipsis || PyArray_DescrCheck(object)) return true;
-  if (PyType_Check(object)) {
-    return !PyType_HasFeature(reinterpret_cast<PyTypeObject*>(object), Py_TPFLAGS_HEAPTYPE);
-  }
-  if (PyCFunction_Check(object)) {
-    PyObject* self = PyCFunction_GET_SELF(object);
-    return self == nullptr || PyModule_Check(self);
-  }
-  const std::string_view type = Py_TYPE(object)->tp_name;
-  return type == "numpy.ufunc" || type == "numpy._ArrayFunctionDispatcher";
-}
+constexpr Py_ssize_t kMostUnrolledObjects = 8;
 
 bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() == DType::kInt64; }
 
@@ -29,7 +18,8 @@ bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() 
 
 Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
   Guard guard = Guard::Of(object);
-  if (guard.kind != Guard::Kind::kOther || source.kind == Kind::kFunction) return guard;
+  const bool is_object = guard.kind == Guard::Kind::kOther || guard.kind == Guard::Kind::kInstance;
+if (!is_object || source.kind == Kind::kFunction) return guard;
   if (source.kind == Kind::kCode) {
     guard.kind = Guard::Kind::kWeakIdentity;
     guard.object = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
@@ -56,34 +46,12 @@ ir::Value* InputReader::AddParameter(ir::Type type, int slot) {
 
 Term InputReader::TermFor(int input, int slot) {
   const Guard& guard = plan_.inputs[input].guard;
-  const auto scalar = [&](Form form, DType dtype) {
-    return Term{.form = form, .value = AddParameter(ir::Type::Scalar(dtype), slot), .input = input};
-  };
-  switch (guard.kind) {
-    case Guard::Kind::kBool:
-      return scalar(Form::kPythonScalar, DType::kBool);
-    case Guard::Kind::kInt:
-      return scalar(Form::kPythonScalar, DType::kInt64);
-    case Guard::Kind::kFloat:
-      return scalar(Form::kPythonScalar, DType::kFloat64);
-    case Guard::Kind::kNumpyScalar:
-      return scalar(Form::kNumpyScalar, guard.array.dtype);
-    case Guard::Kind::kArray: {
-      ir::Values shape(guard.array.rank, builder_.Int(1));
-      for (const int axis : ir::Without(ir::COrder(guard.array.rank), guard.array.unit_axes)) {
-        shape[axis] = AddParameter(ir::Type::Scalar(DType::kInt64), slot++);
-        shape[axis]->range = ir::kExtentRange;
-      }
-      ir::Value* array =
-          AddParameter(ir::Type::Array(guard.array.dtype, shape, guard.array.layout), slot);
-      return {
-          .form = Form::kArray, .value = array, .input = input, .writeable = guard.array.writeable};
-    }
-    default:
-      return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
-              .object = loaded_.objects[input].get(),
-              .input = input};
-  }
+  if (guard.kind < Guard::Kind::kBool) {
+return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput, .object = loaded_.objects[input].get(), .input = input};
+}
+Term term = terms_.Unboxed(guard, [&](ir::Type type) { return AddParameter(std::move(type), slot++); });
+term.input = input;
+return term;
 }
 
 const Term* InputReader::Read(Source source) {
@@ -95,12 +63,42 @@ const Term* InputReader::Read(Source source) {
   Guard guard = GuardFor(source, object.get());
   const int input = Add(std::move(source), std::move(object), std::move(guard));
   const Term* term = is_missing ? terms_.Empty() : Expand(terms_.Make(TermFor(input, first_slot)));
-  return read_[key] = term;
+  first_reads_.emplace(term->object, term);
+return read_[key] = term;
 }
 
-const Term* InputReader::Carry(int slot) {
-  const int input = Add({Kind::kSlot, -1, slot}, PyRef::Borrow(frame_.slots[slot]), {});
-  return terms_.Make({.form = Form::kInput, .input = input});
+const Term* InputReader::ReadVarying(int slot, bool by_address) {
+  const Source source = {Kind::kSlot, -1, slot};
+  Term term;
+  if (by_address) {
+    Add(source, PyRef::Borrow(frame_[slot]), {Guard::Kind::kHandle});
+    term = {.form = Form::kObject, .value = AddParameter(ir::Type::Scalar(DType::kInt64), static_cast<int>(loaded_.slots.size()) - 1), .model = terms_.Make({.form = Form::kObject, .object = frame_[slot]})};
+  } else {
+    term = *Read(source);
+    term.input = -1;
+  }
+  varying_slots_.insert(parameter_slots_.extract(term.value));
+  return terms_.Make(std::move(term));
+}
+
+const Term* InputReader::ReadReferent(PyObject* weak_reference) {
+  PyObject* object = cpython::Referent(weak_reference);
+  if (object == nullptr) throw Restart{};
+  const auto known = first_reads_.find(object);
+  // An earlier input may be another object in another call, but then a new class is likely to be
+  // found in both places.
+  if (known != first_reads_.end() && PyType_Check(object)) return known->second;
+  return Read({Kind::kReferent, -1, 0, PyRef::Borrow(weak_reference)});
+}
+
+const Term* InputReader::Canonical(const Term* type) {
+  const Term* first = first_reads_.at(type->object);
+  if (first != type) Ask(Kind::kIsSameAs, type, first->input);
+  return first;
+}
+
+const Term* InputReader::AsInput(const Term* term) {
+  return term->input >= 0 ? term : Read({Kind::kConstant, -1, 0, PyRef::Borrow(term->object)});
 }
 
 const Term* InputReader::Expand(const Term* object) {
@@ -116,58 +114,46 @@ const Term* InputReader::Expand(const Term* object) {
       {.form = is_range ? Form::kRange : Form::kSlice, .items = parts, .input = object->input});
 }
 
-const Term* InputReader::ExpandPosition(const Term* iterator, const Term* sequence,
-                                        const Term* index) {
-  if (!IsInt(index)) return iterator;
-  if (sequence->form == Form::kRange) {
-    const Terms& range = sequence->items;
-    const Term* next = terms_.Python(
-        builder_.Add(range[0]->value, builder_.Multiply(index->value, range[2]->value)));
-    return terms_.Compound(Form::kRangeIterator, {next, range[1], range[2], next});
-  }
-  if (!sequence->is_array()) {
-    if (!Items(sequence).has_value()) return iterator;
-    index = terms_.Python(Specialize(index->value));
-  }
-  const bool is_reversed =
-      iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
-  return terms_.Compound(is_reversed ? Form::kReversed : Form::kSequenceIterator,
-                         {index, sequence});
+bool InputReader::Freeze(const Term* container) {
+  PyObject* object = container->object;
+  if (PyTuple_Check(object)) return true;
+  if (lessons_.thaws_containers || lessons_.thawed_objects.contains(object)) return false;
+  frozen_.insert(object);
+  if (PyDict_Check(object)) return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
+  if (std::ranges::count(plan_.frozen_lists, container->input) == 0) plan_.frozen_lists.push_back(container->input);
+  return true;
 }
 
-// The state is (iter, (sequence,), index), (enumerate, (iterator, count)) or (zip, iterators).
-const Term* InputReader::ExpandIterator(const Term* iterator) {
-  const std::array types = {&PyRangeIter_Type, &PySeqIter_Type,  &PyTupleIter_Type,
-                            &PyListIter_Type,  &PyReversed_Type, &PyListRevIter_Type,
-                            &PyEnum_Type,      &PyZip_Type};
-  if (std::ranges::none_of(types, [&](PyTypeObject* type) { return iterator->IsObjectOf(type); }))
-    return iterator;
-  const Terms state = Items(Read(Kind::kIteratorState, iterator)).value_or(Terms());
-  Terms parts = state.size() < 2 ? Terms() : Items(state[1]).value_or(Terms());
-  if (parts.empty()) return iterator;
-  if (iterator->IsObjectOf(&PyEnum_Type)) {
-    return IsInt(parts[1]) ? terms_.Compound(Form::kEnumerate, {parts[1], ExpandIterator(parts[0])})
-                           : iterator;
-  }
-  if (iterator->IsObjectOf(&PyZip_Type)) {
-    for (const Term*& part : parts) part = ExpandIterator(part);
-    return terms_.Compound(Form::kZip, parts);
-  }
-  // A reversed list that is used up has forgotten its list.
-  if (state.size() == 2)
-    return terms_.Compound(Form::kSequenceIterator, {terms_.Int(0), terms_.Tuple({})});
-  return ExpandPosition(iterator, parts[0], state[2]);
+void InputReader::Thaw(const PyObject* container) {
+  if (container != nullptr && lessons_.thawed_objects.insert(container).second && frozen_.contains(container)) throw Restart{};
 }
 
-// Compiled code only ever leaves iterators that nothing else refers to, so it may replace them.
-const Term* InputReader::ReadStackSlot(int slot) {
-  return ExpandIterator(Read({Kind::kSlot, -1, slot}));
+bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
+  const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
+  if (length < 0 || length > kMostUnrolledItems || PyDict_Check(sequence->object)) return false;
+  const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
+  const auto is_data = [](PyObject* item) { return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item); };
+  const bool are_data = std::ranges::all_of(items, is_data);
+  const bool are_alike = std::ranges::all_of(items, [&](PyObject* item) {
+    return Py_TYPE(item) == Py_TYPE(items[0]) && Guard::Of(items[0]).Holds(item) && PyCallable_Check(item) == 0;
+  });
+  const bool is_record = PyTuple_Check(sequence->object) && (length <= kMostUnrolledObjects || are_data);
+  const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
+  const bool gains = are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
+  return gains && !lessons_.generalizes && FixLength(sequence);
+}
+
+InputPlan InputReader::TakePlan() {
+  plan_.aliases.assign(aliases_.begin(), aliases_.end());
+  for (const auto& [variable, assigns] : accesses_) plan_.accesses.push_back({variable.first, variable.second, assigns});
+  return std::move(plan_);
 }
 
 bool InputReader::FixLength(const Term* container) {
   const Py_ssize_t length = CountedLength(container->object);
-  plan_.inputs[container->input].guard.length = length;
-  return length >= 0 && length <= kMostUnrolledItems;
+  if (length < 0 || length > kMostUnrolledItems || !Freeze(container)) return false;
+plan_.inputs[container->input].guard.length = length;
+return true;
 }
 
 const void* InputReader::Access(const Holder& holder, PyObject* name, bool assigns) {
@@ -182,7 +168,7 @@ const void* InputReader::Access(const Holder& holder, PyObject* name, bool assig
         (other.second != name && !involves_entries))
       continue;
     const bool same = storage_of(other.first) == storage;
-    plan_.aliases[std::minmax(holder, other.first)] = same;
+    aliases_[std::minmax(holder, other.first)] = same;
     if (same && involves_entries) return nullptr;
   }
   accesses_[{holder, name}] |= assigns;
@@ -203,7 +189,7 @@ std::optional<Terms> InputReader::Items(const Term* sequence) {
 std::optional<Terms> InputReader::Entries(const Term* dict) {
   if (dict->form == Form::kDict) return dict->items;
   if (!dict->IsObjectOf(&PyDict_Type) || !FixLength(dict)) return std::nullopt;
-  if (Access({Holder::Kind::kEntries, dict->input}, nullptr, false) == nullptr) return std::nullopt;
+  
   Terms entries;
   for (int i = 0; i < PyDict_GET_SIZE(dict->object); ++i) {
     entries.push_back(Read(Kind::kDictKey, dict, i));
@@ -228,7 +214,10 @@ ir::Value* InputReader::Specialize(ir::Value* scalar) {
     plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
     return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);
   }
-  const ir::Node* node = scalar->node;
+  if (const auto length = lengths_.find(scalar); length != lengths_.end()) {
+return FixLength(length->second) ? builder_.Int(CountedLength(length->second->object)) : nullptr;
+}
+const ir::Node* node = scalar->node;
   if (node == nullptr || (!IsElementwise(node->op) && node->op != ir::Op::kAssume)) return nullptr;
   ir::Values operands;
   for (ir::Value* operand : node->operands) {

@@ -3,10 +3,12 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "frame_eval/guards/inputs.h"
+#include "frame_eval/trace/lessons.h"
 #include "frame_eval/trace/term.h"
 
 namespace stillframe::trace {
@@ -16,54 +18,88 @@ class InputReader {
   // Functions that capture knows are guarded by identity.
   using KnownTest = bool (*)(PyObject*);
 
-  InputReader(const FrameView& frame, ir::Builder& builder, TermFactory& terms, KnownTest is_known)
-      : frame_(frame), builder_(builder), terms_(terms), is_known_(is_known) {}
+  InputReader(const FrameView& frame, ir::Builder& builder, TermFactory& terms, Lessons& lessons,
+              KnownTest is_known)
+      : frame_(frame), builder_(builder), terms_(terms), lessons_(lessons), is_known_(is_known) {}
 
   // Empty if the object is missing.
   const Term* Read(Source source);
   const Term* Read(Source::Kind kind, const Term* parent, int index = 0, PyObject* key = nullptr) {
     return Read({kind, parent->input, index, PyRef::Borrow(key)});
   }
-  // For a slot that is only carried along.
-  const Term* Carry(int slot);
+  // For a source that asks a question.
+  bool Ask(Source::Kind kind, const Term* parent, int index = 0, PyObject* key = nullptr) {
+    return Read(kind, parent, index, key)->form != Form::kEmpty;
+  }
+  bool Has(const Term* type, Trait trait, PyObject* name = nullptr) {
+    return Ask(Source::Kind::kHasTrait, type, static_cast<int>(trait), name);
+  }
   // For a slot on the stack, where a loop's iterator may be.
   const Term* ReadStackSlot(int slot);
+  // For an argument that a recursive call replaces. Its value is in the slot `SlotOf` gives.
+  const Term* ReadVarying(int slot, bool by_address);
+  int SlotOf(const ir::Value* parameter) const { return varying_slots_.at(parameter); }
+  // What a weak reference leads to, by way of an earlier input if one is that object.
+  const Term* ReadReferent(PyObject* weak_reference);
+  // The first input that is the same class, as a guard then makes sure.
+  const Term* Canonical(const Term* type);
+  // A constant, as something that sources can start from.
+  const Term* AsInput(const Term* term);
 
-  // The items of a tuple or a list, real or not.
+  // The items of a tuple or a list, virtual or an input.
   std::optional<Terms> Items(const Term* sequence);
   // The keys and values of a dict in turn.
   std::optional<Terms> Entries(const Term* dict);
+  // Whether a loop over an input had better take it apart, since its items need code of their own.
+  bool Unrolls(const Term* sequence, bool is_resumed = false);
+  // Whether the contents of a real tuple, list or dict may be read on entry. The region then leaves
+  // them alone.
+  bool Freeze(const Term* container);
+  // Makes the length of an input part of its type, if it is short and can be frozen.
+bool FixLength(const Term* container);
+// The region changes this object, which may be null.
+  void Thaw(const PyObject* container);
+
   // A constant's object or a string, or else null.
   PyObject* AsConstant(const Term* term);
   // Makes a constant of a scalar that depends on the inputs alone; otherwise returns null.
   ir::Value* Specialize(ir::Value* scalar);
+  // Lets `Specialize` know where a length has come from.
+  void NoteLength(const ir::Value* length, const Term* container) { lengths_[length] = container; }
 
   // Notes that a variable on the heap is read or assigned, and returns its holder's storage. Guards
   // then keep two holders the same, or apart, wherever that matters. Null if it is assigned through
   // an object and also read as an entry of a dict.
   const void* Access(const Holder& holder, PyObject* name, bool assigns);
 
-  InputPlan TakePlan() { return std::move(plan_); }
+  InputPlan TakePlan();
 
  private:
   int Add(Source source, PyRef object, Guard guard);
   Guard GuardFor(const Source& source, PyObject* object) const;
   Term TermFor(int input, int first_slot);
   ir::Value* AddParameter(ir::Type type, int slot);
-  bool FixLength(const Term* container);
+  
   const Term* Expand(const Term* object);
   const Term* ExpandIterator(const Term* iterator);
-  const Term* ExpandPosition(const Term* iterator, const Term* sequence, const Term* index);
+  const Term* ExpandRange(const Term* iterator);
+  const Term* ExpandPosition(const Term* iterator, const Term* index, const Term* sequence);
 
   FrameView frame_;
   ir::Builder& builder_;
   TermFactory& terms_;
+  Lessons& lessons_;
   KnownTest is_known_;
   InputPlan plan_;
   std::map<std::pair<Holder, PyObject*>, bool> accesses_;  // Whether each is assigned.
+  std::map<std::pair<Holder, Holder>, bool> aliases_;
+  std::set<const PyObject*> frozen_;
   LoadedInputs loaded_;
   std::map<std::tuple<Source::Kind, int, int, PyObject*>, const Term*> read_;
+  std::map<const PyObject*, const Term*> first_reads_;
   absl::flat_hash_map<const ir::Value*, int> parameter_slots_;
+  absl::flat_hash_map<const ir::Value*, int> varying_slots_;
+  absl::flat_hash_map<const ir::Value*, const Term*> lengths_;
 };
 
 }  // namespace stillframe::trace

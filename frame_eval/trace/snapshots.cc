@@ -25,6 +25,7 @@ class Planner {
  private:
   Recipe RecipeFor(const Term& term) {
     if (term.input >= 0) return {.form = Form::kInput, .index = term.input};
+if (term.literal != nullptr) return {.form = Form::kConstant, .object = PyRef::Borrow(term.literal)};
     Recipe recipe = {.form = term.form, .object = PyRef::Borrow(term.object)};
     if (term.value != nullptr) {
       recipe.dtype = term.dtype();
@@ -45,6 +46,13 @@ class Planner {
 
 }  // namespace
 
+PlannedSnapshot PlanValues(const Terms& values) {
+  const Machine without_cells;
+  Planner planner(without_cells);
+  for (const Term* value : values) planner.snapshot.plan.values.push_back(planner.Add(value));
+  return std::move(planner.snapshot);
+}
+
 PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
                              const Term* result) {
   Planner planner(machine);
@@ -55,11 +63,11 @@ PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVaria
         {variables[i].holder, PyRef::Borrow(variables[i].name), planner.Add(machine.writes[i])});
   }
   if (result != nullptr) {
-    plan.result = planner.Add(result);
+    plan.values = {planner.Add(result)};
     return std::move(planner.snapshot);
   }
   for (const Frame& frame : machine.frames) {
-    SnapshotPlan::Frame planned = {planner.Add(frame.function), frame.position, {}};
+    SnapshotPlan::Frame planned = {planner.Add(frame.function), frame.position, frame.use, {}};
     for (const Term* slot : frame.slots) planned.slots.push_back(planner.Add(slot));
     plan.frames.push_back(std::move(planned));
   }

@@ -11,6 +11,9 @@ struct PlannedSnapshot {
   SnapshotPlan plan;
 };
 
+// Of the operands of an operation.
+PlannedSnapshot PlanValues(const Terms& values);
+
 // Of the result if that is not null, and otherwise of the frames.
 PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
                              const Term* result);

@@ -3,10 +3,28 @@
 #include <algorithm>
 #include <ranges>
 
-#include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::trace {
 namespace {
+
+bool HoldsObject(const Term* term) {
+  const bool is_container = term->form >= Form::kTuple && term->form <= Form::kInstance;
+  return term->form == Form::kInput || term->form == Form::kObject ||
+         (is_container && std::ranges::any_of(term->items, HoldsObject));
+}
+
+const Term* Rewrite(const Term* term, const std::map<const Term*, const Term*>& replacements, std::map<const Term*, const Term*>& done, TermFactory& terms) {
+  if (const auto successor = replacements.find(term); successor != replacements.end()) {
+    return Rewrite(successor->second, replacements, done, terms);
+  }
+  if (term->items.empty()) return term;
+  const Term*& rewritten = done[term];
+  if (rewritten != nullptr) return rewritten;
+  Term copy = *term;
+  for (const Term*& item : copy.items) item = Rewrite(item, replacements, done, terms);
+  return rewritten = copy.items == term->items ? term : terms.Make(std::move(copy));
+}
 
 void KeepCells(const Term* term, const std::map<int, const Term*>& all,
                std::map<int, const Term*>& kept) {
@@ -18,18 +36,26 @@ void KeepCells(const Term* term, const std::map<int, const Term*>& all,
 
 }  // namespace
 
+int Frame::local_count() const { return position == kReturned ? 0 : cpython::LocalSlotCount(bytecode().code()); }
+
+void Machine::Replace(const std::map<const Term*, const Term*>& replacements, TermFactory& terms) {
+  if (replacements.empty()) return;
+  std::map<const Term*, const Term*> done;
+  for (const Term** root : Roots()) *root = Rewrite(*root, replacements, done, terms);
+  for (Frame& frame : frames) {
+const Term* function = Rewrite(frame.function, replacements, done, terms);
+if (function->form == frame.function->form) frame.function = function;
+}
+}
+
 void Machine::ForgetDeadValues(const Term* empty) {
   std::map<int, const Term*> reachable;
   for (Frame& frame : frames) {
-    const cpython::Bytecode& bytecode = frame.bytecode();
-    const int locals = frame.position == kReturned ? 0 : cpython::LocalSlotCount(bytecode.code());
-    for (int slot = 0; slot < locals; ++slot) {
-      // An argument that is never assigned costs nothing to keep, and its frame may be all that
-      // keeps it alive.
-      const bool is_free =
-          frame.slots[slot]->input >= 0 && !bytecode.IsAssignedIn(0, bytecode.size(), slot);
-      if (!is_free && !bytecode.IsLive(frame.position, slot)) frame.slots[slot] = empty;
-    }
+    for (int slot = 0, count = frame.local_count(); slot < count; ++slot) {
+const Term*& term = frame.slots[slot];
+const bool stays = term->input >= 0 || term->form == Form::kUntouched || HoldsObject(term);
+if (!stays && !frame.bytecode().IsLive(frame.position, slot)) term = empty;
+}
     if (cells.empty()) continue;
     KeepCells(frame.function, cells, reachable);
     for (const Term* term : frame.slots) KeepCells(term, cells, reachable);

@@ -2,35 +2,41 @@
 #pragma once
 
 #include <climits>
+#include <functional>
 #include <map>
 #include <memory>
-#include <set>
 #include <vector>
 
-#include "frame_eval/cpython/bytecode.h"
+#include "frame_eval/trace/profile.h"
 #include "frame_eval/trace/term.h"
 
 namespace stillframe::trace {
 
-// What is known of a code object, apart from any one capture.
-struct CodeProfile {
-  explicit CodeProfile(PyCodeObject* code) : bytecode(code) {}
+class Tracer;
 
-  cpython::Bytecode bytecode;
-  std::set<int> failed_speculations;  // Positions.
-};
-
-// The position of an inlined frame that has returned. Its only slot is the result.
+// The position of an inlined frame that has returned. Its slots are what its caller is to push.
 inline constexpr int kReturned = INT_MAX / 2;
+
+// What takes the items of an inlined generator, such as `sum`. Its total so far is on top of the
+// caller's stack.
+struct Consumer {
+  // Updates the total. Returns the result if no more items are wanted, and otherwise null.
+  std::function<const Term*(Tracer&, const Term*& total, const Term* item)> take;
+  std::function<const Term*(Tracer&, const Term* total)> finish;
+};
 
 struct Frame {
   CodeProfile* profile;
   const Term* function;
   int position = 0;
   Terms slots;  // The locals, then the stack.
+  ResultUse use = ResultUse::kPush;
+  bool is_decorated = false;
+  std::shared_ptr<const Consumer> consumer = nullptr;
 
   const cpython::Bytecode& bytecode() const { return profile->bytecode; }
   const cpython::Instruction& instruction() const { return bytecode()[position]; }
+  int local_count() const;
   // The real function whose globals the frame uses.
   const Term* globals_owner() const {
     return function->form == Form::kFunction ? function->items[0] : function;
@@ -50,22 +56,24 @@ struct Machine {
   // For each `HeapVariable`, what the next exit is to store there. Empty or absent for nothing.
   Terms writes;
 
-  // Forgets variables that are never read again, so that they keep no array alive and make no two
-  // states differ.
+  // Forgets variables that are never read again, so that they keep no array alive. One that holds a
+  // real object stays, since it may be all that keeps that alive.
   void ForgetDeadValues(const Term* empty);
-
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;
-
   // Every place that holds a term: the slots, the cells and the writes.
   std::vector<const Term**> Roots();
+  // Puts terms in the place of others, inside containers too.
+  void Replace(const std::map<const Term*, const Term*>& replacements, TermFactory& terms);
 };
 
 // A machine that the interpreter can go back to, for as long as nothing has been written.
 struct Checkpoint {
   Machine machine;
+  int time = 0;                      // See `Term::born`.
   ir::Snapshot* snapshot = nullptr;  // Made on first use.
   ir::Exit* failure = nullptr;
+  bool is_new = true;
 };
 
 // The end of a region, where a state's next node goes. A join may move it.
@@ -77,13 +85,21 @@ struct State {
   Machine machine;
   Cursor* cursor = nullptr;
   std::shared_ptr<Checkpoint> checkpoint;  // Null if a new one is due.
+  // No frame can be made for an inlined generator, so while one runs, nothing is written and every
+  // exit goes back to here.
+  std::shared_ptr<Checkpoint> transaction;
   bool jumped_back = false;
-  // The branches to take inside the next instruction, which has been run before up to the last.
+  int64_t saved_time = 0;  // A rough count of the nanoseconds that the interpreter would have taken.
+
+  // The next instruction has been run before, up to the last of these branches, which it is to take.
+  // It has made these changes to real objects by then, and must not repeat them.
   std::vector<bool> decisions;
+  Terms results_of_changes;
 
   Frame& frame() { return machine.frames.back(); }
   const Frame& frame() const { return machine.frames.back(); }
 };
+
 using States = std::vector<State>;
 
 }  // namespace stillframe::trace

@@ -25,8 +25,38 @@ std::string DescribeObject(PyObject* object) {
 
 }  // namespace
 
-std::string Describe(const Term* term) {
+PyTypeObject* TypeOf(const Term* term) {
+  // clang-format off
   switch (term->form) {
+    case Form::kConstant:
+    case Form::kInput:       return Py_TYPE(term->object);
+    case Form::kObject:      return term->type;
+    case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
+    case Form::kArray:       return &PyArray_Type;
+    case Form::kComplex:     return &PyComplex_Type;
+    case Form::kTuple:       return &PyTuple_Type;
+    case Form::kList:        return &PyList_Type;
+    case Form::kDict:        return &PyDict_Type;
+    case Form::kInstance:    return AsType(term->items[0]->object);
+    case Form::kSlice:       return &PySlice_Type;
+    case Form::kRange:       return &PyRange_Type;
+    case Form::kFunction:    return &PyFunction_Type;
+    case Form::kPythonScalar:
+      if (term->dtype() == DType::kBool) return &PyBool_Type;
+      return IsFloat(term->dtype()) ? &PyFloat_Type : &PyLong_Type;
+    default:                 return nullptr;
+  }
+  // clang-format on
+}
+
+std::string Describe(const Term* term) {
+if (term->is_iterator()) return "an iterator";
+switch (term->form) {
+case Form::kObject:
+case Form::kInstance:
+case Form::kComplex:
+if (TypeOf(term) == nullptr) return "a value that keeps changing its type";
+return absl::StrCat("an object of type `", TypeOf(term)->tp_name, "`");
     case Form::kConstant:
     case Form::kInput:
       return DescribeObject(term->object);
@@ -69,16 +99,38 @@ const Term* TermFactory::Constant(PyObject* object) {
   const Guard::Kind kind = Guard::Of(object).kind;
   if (kind == Guard::Kind::kBool) return Bool(object == Py_True);
   if (kind == Guard::Kind::kInt) return Int(PyLong_AsLongLong(object));
-  if (kind == Guard::Kind::kFloat) {
-    return Python(builder_.Float(DType::kFloat64, PyFloat_AS_DOUBLE(object)));
+  if (kind == Guard::Kind::kFloat) return Float(PyFloat_AS_DOUBLE(object));
+if (kind == Guard::Kind::kComplex) {
+return Compound(Form::kComplex, {Float(PyComplex_RealAsDouble(object)), Float(PyComplex_ImagAsDouble(object))});
+}
+Keep(object);
+if (PySlice_Check(object)) {
+const auto* slice = reinterpret_cast<PySliceObject*>(object);
+return Compound(Form::kSlice, {Constant(slice->start), Constant(slice->stop), Constant(slice->step)});
+}
+if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems) return Make({.form = Form::kConstant, .object = object});
+Terms items;
+for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));
+return Make({.form = Form::kTuple, .items = std::move(items), .literal = object});
+}
+
+Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value) {
+  const auto scalar = [&](DType dtype) { return new_value(ir::Type::Scalar(dtype)); };
+  switch (guard.kind) {
+    case Guard::Kind::kBool: return {Form::kPythonScalar, scalar(DType::kBool)};
+    case Guard::Kind::kInt: return {Form::kPythonScalar, scalar(DType::kInt64)};
+    case Guard::Kind::kFloat: return {Form::kPythonScalar, scalar(DType::kFloat64)};
+    case Guard::Kind::kComplex: return {.form = Form::kComplex, .items = {Python(scalar(DType::kFloat64)), Python(scalar(DType::kFloat64))}};
+    case Guard::Kind::kNumpyScalar: return {Form::kNumpyScalar, scalar(guard.array.dtype)};
+    default: break;
   }
-  kept_.push_back(PyRef::Borrow(object));
-  if (!PyTuple_CheckExact(object)) return Make({.form = Form::kConstant, .object = object});
-  Terms items;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(object); ++i) {
-    items.push_back(Constant(PyTuple_GET_ITEM(object, i)));
+  const ArrayClass& array = guard.array;
+  ir::Values shape(array.rank, builder_.Int(1));
+  for (const int axis : ir::Without(ir::COrder(array.rank), array.unit_axes)) {
+    shape[axis] = scalar(DType::kInt64);
+    shape[axis]->range = ir::kExtentRange;
   }
-  return Tuple(std::move(items));
+  return {.form = Form::kArray, .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)), .writeable = array.writeable};
 }
 
 }  // namespace stillframe::trace

@@ -13,6 +13,12 @@ namespace {
 // Each can double the code of one instruction.
 constexpr size_t kMostDecisions = 4;
 
+// What the interpreter takes, in nanoseconds: for any instruction, for an operator, and for each
+// step of an operation of NumPy's.
+constexpr int64_t kTimeOfInstruction = 4;
+constexpr int64_t kTimeOfArithmetic = 12;
+constexpr int64_t kTimeOfNumpy = 150;
+
 }  // namespace
 
 void Unsupported(const std::string& what, const std::string& remedy) {
@@ -22,58 +28,99 @@ void Unsupported(const std::string& what, const std::string& remedy) {
 void Fails(const std::string& reason) { throw Stop{ir::ExitKind::kError, reason}; }
 
 void UnsupportedOn(const std::string& what, const Term* operand) {
-  if (operand->IsObjectOf(&PyLong_Type)) Fails("an int needs more than 64 bits");
+  if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric()) Fails("an int needs more than 64 bits");
   Unsupported(absl::StrCat(what, " ", Describe(operand)));
 }
 
-Tracer::Tracer(const FrameView& frame, ProfileFinder find_profile, InputReader::KnownTest is_known)
+Tracer::Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile, InputReader::KnownTest is_known)
     : capture_{std::make_unique<ir::Graph>()},
       builder(capture_.graph.get()),
       terms(builder),
-      inputs(frame, builder, terms, is_known),
+      lessons(lessons), inputs(frame, builder, terms, lessons, is_known), objects(*this, terms),
       find_profile(find_profile) {}
 
 void Tracer::Begin(State state) {
   if (state.checkpoint == nullptr) {
     state.machine.ForgetDeadValues(terms.Empty());
-    state.checkpoint = std::make_shared<Checkpoint>(Checkpoint{state.machine});
+    // Even in a transaction it is a new one, since nothing may be fused across it.
+const Checkpoint* start = state.transaction.get();
+state.checkpoint = std::make_shared<Checkpoint>(start != nullptr ? Checkpoint{start->machine, start->time} : Checkpoint{state.machine, Now()});
   }
   before_ = state;
   state_ = std::move(state);
   state_.decisions.clear();
-  state_.jumped_back = false;
-  decided_.clear();
+  state_.results_of_changes.clear();
+state_.jumped_back = false;
+state_.saved_time += kTimeOfInstruction;
+decided_.clear();
+changes_.clear();
+replacements_.clear();
+site_count_ = 0;
   builder.SetRegion(state_.cursor->region);
   Locate();
 }
 
+const Frame& Tracer::UsersFrame() const {
+return *std::ranges::find_if(std::views::reverse(before_.machine.frames), [](const Frame& any) { return !any.profile->is_prelude; });
+}
+
+int Tracer::NewSite() {
+constexpr int kSitesPerPosition = 1000;
+const Frame& frame = before_.frame();
+return site_count_++ + (frame.profile->is_prelude ? (frame.position + 1) * kSitesPerPosition : 0);
+}
+
 void Tracer::Locate() {
-  const int line = frame().instruction().line;
-  const auto [entry, added] = locations_.try_emplace(std::pair(frame().profile, line));
-  if (added) {
-    const PyCodeObject* code = frame().bytecode().code();
-    entry->second =
-        capture_.graph->Locate({ToString(code->co_filename), ToString(code->co_qualname), line});
-    capture_.location_functions.resize(capture_.graph->locations.size(),
-                                       frame().globals_owner()->input);
-  }
+const Frame& users = UsersFrame();
+const int line = users.instruction().line;
+const auto [entry, added] = locations_.try_emplace(std::pair(users.profile, line));
+if (added) {
+const PyCodeObject* code = users.bytecode().code();
+entry->second = capture_.graph->Locate({ToString(code->co_filename), ToString(code->co_qualname), line});
+capture_.location_functions.resize(capture_.graph->locations.size(), users.globals_owner()->input);
+}
   builder.SetLocation(entry->second);
 }
 
 States Tracer::End() {
+state_.machine.Replace(replacements_, terms);
   forks_.push_back(std::move(state_));
   return std::exchange(forks_, {});
 }
 
+void Tracer::StopInFrame(size_t depth, const Stop& stop) {
+  const Frame& frame = before_.machine.frames[depth];
+  lessons.stops.insert({{frame.profile, frame.position}, stop});
+  throw Restart{};
+}
+
+void Tracer::StopTransaction(const Stop& stop) {
+  const std::vector<Frame>& frames = before_.machine.frames;
+  const auto generator = std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
+  StopInFrame(generator - frames.begin() - 1, {ir::ExitKind::kUnsupported, "in a generator expression, " + stop.reason, stop.remedy});
+}
+
+void Tracer::RequireNoChange(const std::string& reason) {
+  if (!HasChangedObjects() || before_.transaction != nullptr) return;
+  StopInFrame(before_.machine.frames.size() - 1, {ir::ExitKind::kUnsupported, "after an object has changed, " + reason});
+}
+
 States Tracer::Abandon(const Stop& stop) {
-  // Going back is free, but what was computed would be computed again. An error can afford that.
-  const bool is_error = stop.kind == ir::ExitKind::kError ||
-                        before_.frame().bytecode().AlwaysRaises(before_.frame().position);
+  RequireNoChange(stop.reason);
+  const std::vector<Frame>& frames = before_.machine.frames;
   ir::Exit* exit = nullptr;
-  if (is_error) {
-    const bool is_raise = stop.kind != ir::ExitKind::kError;
-    exit = RollBack(ir::ExitKind::kError, is_raise ? "an exception is raised" : stop.reason);
+  // Going back is free, but what was computed would be computed again. An error can afford that.
+  if (stop.kind == ir::ExitKind::kError || stop.kind == ir::ExitKind::kHost) {
+    exit = RollBack(stop.kind, stop.reason);
+  } else if (before_.frame().bytecode().AlwaysRaises(before_.frame().position)) {
+    exit = RollBack(ir::ExitKind::kError, "an exception is raised");
   } else {
+    for (size_t depth = 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size(); ++depth) {
+      if (frames[depth].is_decorated) break;
+      if (!frames[depth].profile->IsForeignTo(*frames[0].profile)) continue;
+      StopInFrame(depth - 1, {stop.kind, "a call of `" + ToString(frames[depth].bytecode().code()->co_name) + "` cannot be compiled", "Make the call outside the function."});
+    }
+    if (before_.transaction != nullptr) StopTransaction(stop);
     before_.machine.ForgetDeadValues(terms.Empty());
     exit = NewExit(stop, NewSnapshot(before_.machine, nullptr));
   }
@@ -92,15 +139,10 @@ const Term* Tracer::PopAsItIs() {
   return top;
 }
 
-const Term* Tracer::Pop() {
-  const Term* term = PopIterable();
-  if (term->is_iterator()) Unsupported("an iterator that is not looped over at once");
+const Term* Tracer::Latest(const Term* term) const {
+  for (auto next = replacements_.find(term); next != replacements_.end(); next = replacements_.find(term)) term = next->second;
   return term;
 }
-
-const Term* Tracer::PopIterable() { return Settle(PopAsItIs()); }
-
-const Term* Tracer::PopToStore() { return Peek(1)->form == Form::kEither ? PopAsItIs() : Pop(); }
 
 Terms Tracer::Pop(int count) {
   Terms popped(count);
@@ -113,16 +155,20 @@ const Term* Tracer::SettleIfEmpty(const Term* term) {
 }
 
 const Term* Tracer::Settle(const Term* term) {
-  if (term->form != Form::kEither) return term;
-  if (decided_.size() >= kMostDecisions)
-    throw Stop{ir::ExitKind::kContinue, "many values here can have several types"};
+  term = objects.Open(term);
+if (term->form != Form::kEither) return term;
+RequireDecisions();
   size_t index = 0;
   while (index + 1 < term->items.size() && !Decide(builder.Equal(term->value, builder.Int(index))))
     ++index;
-  for (const Term** root : state_.machine.Roots()) {
-    if (*root == term) *root = term->items[index];
-  }
+  Replace(term, term->items[index]);
   return term->items[index];
+}
+
+bool Tracer::CanDecide() const { return decided_.size() < kMostDecisions; }
+
+void Tracer::RequireDecisions() const {
+  if (!CanDecide()) throw Stop{ir::ExitKind::kContinue, "many values here can have several types"};
 }
 
 ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
@@ -132,7 +178,7 @@ ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
 }
 
 ir::Exit* Tracer::NewExit(const Stop& stop, ir::Snapshot* snapshot) {
-  capture_.exits.push_back({stop.remedy, before_.frame().profile, before_.frame().position});
+  capture_.exits.push_back({stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time});
   return capture_.graph->NewExit(stop.kind, stop.reason, snapshot, builder.location());
 }
 
@@ -145,12 +191,14 @@ ir::Exit* Tracer::RollBack(ir::ExitKind kind, const std::string& reason) {
 
 void Tracer::Check(ir::Value* condition, const std::string& reason) {
   if (condition->Is(0)) Fails(reason);
-  if (!builder.IsKnown(condition)) builder.Check(condition, RollBack(ir::ExitKind::kError, reason));
+  if (builder.IsKnown(condition)) return;
+RequireNoChange(reason);
+builder.Check(condition, RollBack(ir::ExitKind::kError, reason));
 }
 
 bool Tracer::Speculate(ir::Value* condition, const std::string& reason) {
   if (builder.IsKnown(condition)) return true;
-  if (condition->Is(0) || HasGuessedWrongHere()) return false;
+  if (condition->Is(0) || HasGuessedWrongHere() || HasChangedObjects()) return false;
   builder.Check(condition, RollBack(ir::ExitKind::kSpeculation, reason));
   return true;
 }
@@ -167,12 +215,71 @@ bool Tracer::Decide(ir::Value* condition) {
   other.cursor = NewCursor(capture_.graph->NewRegion(branch));
   other.decisions = decided_;
   other.decisions.push_back(false);
+other.results_of_changes = changes_;
   decided_.push_back(true);
   builder.SetRegion(state_.cursor->region);
   return true;
 }
 
+int Tracer::AddOperation(Operation operation) {
+  capture_.operations.push_back(std::move(operation));
+  return static_cast<int>(capture_.operations.size()) - 1;
+}
+
+ir::Exit* Tracer::OperationExit(int site) {
+  ir::Exit* exit = RollBack(ir::ExitKind::kHost, "an operation on an object raises, or needs the object's own code");
+  capture_.exits.back().site = site;
+  return exit;
+}
+
+ir::Exit* Tracer::ExitBeforeInstruction() {
+  if (before_.transaction != nullptr) return OperationExit();
+  Machine machine = before_.machine;
+  machine.ForgetDeadValues(terms.Empty());
+  return NewExit({ir::ExitKind::kHost, "an iterator raises"}, NewSnapshot(machine, nullptr));
+}
+
+ir::Exit* Tracer::ExitInCall(int site) {
+  Machine machine = state_.machine;
+  machine.Replace(replacements_, terms);
+  machine.ForgetDeadValues(terms.Empty());
+  ir::Exit* exit = NewExit({ir::ExitKind::kHost, "a recursive call leaves"}, NewSnapshot(machine, nullptr));
+  capture_.exits.back().site = site;
+  return exit;
+}
+
+// Nobody sees a change to what a transaction has made, if it goes back.
+const Term* Tracer::ChangeOnce(const Term* target, absl::FunctionRef<const Term*()> change) {
+  if (state_.transaction == nullptr || target->born < state_.transaction->time) NoteWrite();
+  const Terms& earlier = before_.results_of_changes;
+  return changes_.emplace_back(changes_.size() < earlier.size() ? earlier[changes_.size()] : change());
+}
+
+void Tracer::NoteWrite() {
+  if (state_.transaction != nullptr) {
+    StopTransaction({ir::ExitKind::kUnsupported, "a change to an array or an object cannot be compiled", "Write it as a loop."});
+  }
+  state_.checkpoint = nullptr;
+}
+
+void Tracer::RenewCheckpoint() {
+NoteWrite();
+Machine machine = before_.machine;
+machine.ForgetDeadValues(terms.Empty());
+before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
+}
+
+void Tracer::NoteArithmetic() {
+  capture_.has_arithmetic = true;
+  state_.saved_time += kTimeOfArithmetic;
+}
+
+void Tracer::BeginTransaction() {
+  if (state_.transaction == nullptr) state_.transaction = before_.checkpoint;
+}
+
 ir::Exit* Tracer::FailureExit() {
+state_.saved_time += kTimeOfNumpy;
   ir::Exit*& exit = before_.checkpoint->failure;
   if (exit == nullptr || exit->location != builder.location()) {
     exit = RollBack(ir::ExitKind::kError,
@@ -193,9 +300,11 @@ void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
   sites.push_back({{{name, errors, builder.location()}}, report->exit->snapshot->id});
 }
 
-void Tracer::Poll() { builder.Append(ir::Op::kPoll, {})->exit = RollBack(ir::ExitKind::kPoll, ""); }
+void Tracer::Poll() { const bool keeps_work = state_.transaction == nullptr;
+builder.Append(ir::Op::kPoll, {})->exit = RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError, keeps_work ? "" : "a signal handler raises"); }
 
 void Tracer::Return(const Term* result) {
+if (first_result == nullptr) first_result = result;
   ir::Exit* exit = NewExit({ir::ExitKind::kReturn, ""}, NewSnapshot(state_.machine, result));
   builder.Append(ir::Op::kExit, {})->exit = exit;
   state_.cursor = nullptr;

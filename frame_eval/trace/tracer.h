@@ -9,19 +9,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "codegen/graph/builder.h"
 #include "frame_eval/trace/input_reader.h"
+#include "frame_eval/trace/real_objects.h"
 #include "frame_eval/trace/state.h"
 
 namespace stillframe::trace {
 
-// Thrown where the present instruction cannot be compiled; the path ends with an exit before it.
-// Nearly every helper can come to that, and a status would have to be passed up by all of them.
-struct Stop {
-  ir::ExitKind kind;
-  std::string reason;
-  std::string remedy = {};
-};
-
-// `what` is a noun phrase, such as "a call of `print`".
+// A graph break. `what` is a noun phrase, such as "a call of `print`".
 [[noreturn]] void Unsupported(const std::string& what, const std::string& remedy = {});
 // For what raises in Python, or gives a value that compiled code cannot hold.
 [[noreturn]] void Fails(const std::string& reason);
@@ -33,6 +26,8 @@ struct ExitDetails {
   std::string remedy;
   CodeProfile* profile;
   int position;
+  int site = -1;           // Among the instruction's, if an unexpected object leads here.
+  int64_t saved_time = 0;  // See `State`.
 };
 
 // A region's graph, and what surrounds it.
@@ -42,6 +37,7 @@ struct Capture {
   InputPlan inputs;
   std::vector<SnapshotPlan> snapshots;  // By their ids.
   std::vector<ExitDetails> exits;       // Likewise.
+  std::vector<Operation> operations;
   std::vector<int> location_functions;  // For each location, an input with that module's globals.
 };
 
@@ -49,7 +45,8 @@ using ProfileFinder = absl::FunctionRef<CodeProfile&(PyCodeObject*)>;
 
 class Tracer {
  public:
-  Tracer(const FrameView& frame, ProfileFinder find_profile, InputReader::KnownTest is_known);
+  Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile,
+         InputReader::KnownTest is_known);
 
   // Takes the state on which the next instruction runs.
   void Begin(State state);
@@ -61,39 +58,69 @@ class Tracer {
 
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
+
   void Push(const Term* term) { frame().slots.push_back(term); }
-  // These part the paths for an `Either`, and return the case of this one.
-  const Term* Pop();
+  // These find out the value's class, parting the paths if it can have several.
+  const Term* Pop() { return Share(PopIterable()); }
   Terms Pop(int count);
-  // Only this lets an iterator through, which must not come to be in two places.
-  const Term* PopIterable();
-  // Leaves an `Either` as it is.
-  const Term* PopToStore();
+  // Only this lets a virtual iterator through, which must not come to be in two places.
+  const Term* PopIterable() { return Settle(PopAsItIs()); }
+  // Leaves the class open.
+  const Term* PopToStore() { return Share(PopAsItIs()); }
   const Term* PopAsItIs();
+  const Term* Settle(const Term* term);
   // For a variable's value: parts the paths if it may or may not be empty.
   const Term* SettleIfEmpty(const Term* term);
+  // A term that may be kept in several places.
+  const Term* Share(const Term* term) { return term->is_iterator() ? objects.Realize(term) : term; }
   // The top is 1.
   const Term*& Peek(int depth) { return frame().slots.end()[-depth]; }
+
+  // From the end of the instruction on, `successor` is wherever `term` was. This is how a virtual
+  // object changes.
+  void Replace(const Term* term, const Term* successor) { replacements_[term] = successor; }
+  const Term* Latest(const Term* term) const;
 
   // Hands back unless the condition holds. An instruction's checks come before its write.
   void Check(ir::Value* condition, const std::string& reason);
   // Assumes the condition and returns true, unless that has failed at this instruction before.
   bool Speculate(ir::Value* condition, const std::string& reason);
   bool HasGuessedWrongHere() const {
-    return before_.frame().profile->failed_speculations.contains(before_.frame().position);
+    return UsersFrame().profile->failed_speculations.contains(UsersFrame().position);
   }
   // Captures both ways, if it has to, by running the instruction again for the other.
   bool Decide(ir::Value* condition);
+  // Each decision can double the code of the instruction.
+  bool CanDecide() const;
+  void RequireDecisions() const;
+
   // For operations that can run out of memory or meet an arithmetic error.
   ir::Exit* FailureExit();
   // Appends a `kReportIf` or a `kReportResult`.
   void Report(ir::Op op, const ir::Values& operands, int64_t attribute, const std::string& name,
               uint32_t errors);
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
-  void NoteWrite() { state_.checkpoint = nullptr; }
-  void NoteArithmetic() { capture_.has_arithmetic = true; }
+  void NoteWrite();
+  // Nothing before this instruction will be done again.
+void RenewCheckpoint();
+void NoteArithmetic();
   void Poll();
   void Return(const Term* result);
+  // See `State::transaction`. The next frame is that of a generator.
+  void BeginTransaction();
+
+  // For `RealObjects`.
+  int AddOperation(Operation operation);
+  int NewSite();
+  Site& SiteAt(int site) { return UsersFrame().profile->sites[{UsersFrame().position, site}]; }
+  int Now() { return ++time_; }
+  ir::Exit* OperationExit(int site = -1);
+  ir::Exit* ExitBeforeInstruction();
+  ir::Exit* ExitInCall(int site);
+  const Term* ChangeOnce(const Term* target, absl::FunctionRef<const Term*()> change);
+  bool HasChangedObjects() const { return !changes_.empty(); }
+  // The last change has turned out to be none.
+  void ForgetChange() { changes_.pop_back(); }
 
   // An integer or a boolean that fixes the structure of the graph, such as an axis.
   int64_t StaticInt(const Term* term, const std::string& what);
@@ -102,7 +129,6 @@ class Tracer {
   void AddMissingRoots(Machine& machine) const {
     machine.writes.resize(heap_variables.size(), terms.Empty());
   }
-
   Cursor* NewCursor(ir::Region* region);
   // `ir::Builder::JoinRegions`, keeping other cursors at their ends.
   ir::Builder::Join JoinCursors(const States& states, ir::Region* scope);
@@ -113,21 +139,37 @@ class Tracer {
  public:
   ir::Builder builder;
   TermFactory terms;
+  Lessons& lessons;
   InputReader inputs;
+  RealObjects objects;
   ProfileFinder find_profile;
   int cell_count = 0;
   std::vector<HeapVariable> heap_variables;
+  // How each attribute's name has been used, as bits that heap.cc defines.
+  std::map<PyObject*, unsigned> attribute_uses;
+  bool starts_function = false;
+Terms arguments;  // The locals on entry.
+  const Term* first_result = nullptr;  // Of a return.
 
  private:
-  void Locate();
-  const Term* Settle(const Term* term);
+  // The innermost but for those of the prelude, which all functions share.
+const Frame& UsersFrame() const;
+void Locate();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
   ir::Exit* RollBack(ir::ExitKind kind, const std::string& reason);
+  // Starts again, with the present instruction of one of the frames as a break.
+  [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);
+  [[noreturn]] void StopTransaction(const Stop& stop);
+  void RequireNoChange(const std::string& reason);
 
   State before_;
   State state_;
   std::vector<bool> decided_;
+  Terms changes_;
+  std::map<const Term*, const Term*> replacements_;
+  int site_count_ = 0;
+  int time_ = 0;
   States forks_;
   std::deque<Cursor> cursors_;
   absl::flat_hash_map<ir::Region*, Cursor*> cursor_at_;

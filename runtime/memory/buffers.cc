@@ -55,10 +55,21 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed) {
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
   Free(buffer);
-  buffer->data = static_cast<char*>(AllocateData(bytes, zeroed));
+buffer->owner = nullptr;
+buffer->data = static_cast<char*>(AllocateData(bytes, zeroed));
   if (buffer->data == nullptr) return nullptr;
   buffer->capacity = bytes;
   buffer->references = 1;
+  return buffer;
+}
+
+Buffer* BufferSet::Wrap(void* owner) {
+  const auto unused = std::ranges::find_if(buffers_, [](const Buffer* buffer) {
+    return buffer->references == 0 && buffer->data == nullptr;
+  });
+  Buffer* buffer = unused != buffers_.end() ? *unused : buffers_.emplace_back(new Buffer);
+  buffer->references = 1;
+  buffer->owner = owner;
   return buffer;
 }
 

@@ -16,7 +16,8 @@ struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
   int64_t references = 0;
-  DType dtype = DType::kFloat64;
+  void* owner = nullptr;  // The host's array, if the memory is that one's.
+DType dtype = DType::kFloat64;
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
   absl::InlinedVector<int64_t, 4> strides;
@@ -43,7 +44,10 @@ class BufferSet {
                    bool zeroed);
   Buffer* AllocateBytes(size_t bytes, bool zeroed);
 
-  static void Retain(Buffer* buffer) { ++buffer->references; }
+  // A buffer with one reference that stands for an array of the host's.
+Buffer* Wrap(void* owner);
+
+static void Retain(Buffer* buffer) { ++buffer->references; }
   static void Release(Buffer* buffer) { --buffer->references; }
 
   // Passes the memory to the caller, who frees it with `FreeData`.

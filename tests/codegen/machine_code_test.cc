@@ -22,7 +22,7 @@ class MachineCode : public ::testing::TestWithParam<const char*>, protected test
     std::vector<int64_t> inputs = {std::ssize(vector)};
     testing::PassVector(inputs, vector);
     int64_t output = 0;
-    const ExitKind kind = graph.exits[code.function()(&context, inputs.data(), &output)].kind;
+    const ExitKind kind = graph.exits[code.function()(&context, inputs.data(), &output).exit].kind;
     return {kind, std::bit_cast<double>(output)};
   }
 };

@@ -1,0 +1,67 @@
+// Generators whose items all go to one built-in, as in `sum(x * x for x in xs)`. The generator is
+// inlined, and each `yield` becomes a step of the built-in.
+#include "frame_eval/capture/instructions.h"
+#include "frame_eval/cpython/layouts.h"
+
+namespace stillframe::capture {
+namespace {
+
+const Term* FromPrelude(Tracer& tracer, const char* name) {
+  PyRef function = FindInModule("stillframe._prelude", name);
+  if (!function) throw std::runtime_error("the prelude is missing");
+  return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, std::move(function)});
+}
+
+bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == "<genexpr>"; }
+
+}  // namespace
+
+const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call) {
+  const trace::Frame frame = NewFrame(tracer, function, call);
+  const PyCodeObject* code = frame.bytecode().code();
+  if ((code->co_flags & CO_GENERATOR) == 0 || !call.keywords.empty() || call.use != ResultUse::kPush || call.needs_frame) {
+    trace::Unsupported("a generator or coroutine (`" + ToString(code->co_name) + "`)", "Write it as a loop.");
+  }
+  Terms items = call.positional;
+  // From 3.15 on, the expression itself does this before it starts.
+  if (IsExpression(code)) items[0] = GetIterator(tracer, tracer.Settle(items[0]));
+  items.insert(items.begin(), function);
+  return tracer.terms.Compound(Form::kGenerator, items);
+}
+
+const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total, trace::Consumer consumer, const Term* key) {
+  const bool is_generator = iterable->form == Form::kGenerator;
+  Terms call = iterable->items;
+  if (key != nullptr) {
+    call = {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key, is_generator ? iterable : GetIterator(tracer, iterable)};
+  } else if (!is_generator) {
+    call = {FromPrelude(tracer, "each"), GetIterator(tracer, iterable)};
+  } else if (call[0]->Is(AsObject(&PyMap_Type))) {
+    call[0] = FromPrelude(tracer, "mapped");
+  }
+  if (call[0]->form == Form::kObject) trace::Unsupported("a generator whose function has been stored");
+  trace::Frame frame = NewFrame(tracer, call[0], {.positional = {call.begin() + 1, call.end()}});
+  frame.consumer = std::make_shared<trace::Consumer>(std::move(consumer));
+  tracer.BeginTransaction();
+  tracer.Push(total);
+  tracer.state().machine.frames.push_back(std::move(frame));
+  return nullptr;
+}
+
+void Yield(Tracer& tracer) {
+  trace::Frame& frame = tracer.frame();
+  const Term* item = tracer.PopToStore();
+  const Term*& total = tracer.state().machine.frames.end()[-2].slots.back();
+  total = tracer.Settle(total);
+  const Term* result = frame.consumer->take(tracer, total, item);
+  if (result == nullptr) {
+    tracer.Push(tracer.terms.None());
+    ++frame.position;
+    return;
+  }
+  if (!frame.profile->is_prelude && !IsExpression(frame.bytecode().code())) trace::Unsupported("closing a generator before its end");
+  frame.slots = {result};
+  frame.position = trace::kReturned;
+}
+
+}  // namespace stillframe::capture

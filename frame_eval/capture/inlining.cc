@@ -1,0 +1,134 @@
+// Functions with Python code: their making, the binding of their arguments, and their frames.
+#include <algorithm>
+
+#include "frame_eval/capture/instructions.h"
+#include "frame_eval/cpython/layouts.h"
+
+namespace stillframe::capture {
+namespace {
+
+using cpython::FunctionPart;
+using Kind = Source::Kind;
+
+constexpr size_t kDeepestInlining = 32;
+constexpr const char* kMismatch = "a call's arguments do not match the function";
+
+class Binder {
+ public:
+  Binder(Tracer& tracer, const Term* function, PyCodeObject* code)
+      : tracer_(tracer), function_(function), code_(code), named_count_(code->co_argcount + code->co_kwonlyargcount),
+        slots_(cpython::LocalSlotCount(code), tracer.terms.Empty()) {}
+
+  Terms Bind(const Call& call) {
+    const auto fixed = std::min<ptrdiff_t>(std::ssize(call.positional), code_->co_argcount);
+    std::copy_n(call.positional.begin(), fixed, slots_.begin());
+    const Terms extra(call.positional.begin() + fixed, call.positional.end());
+    Terms extra_keywords;
+    for (const auto& [name, value] : call.keywords) {
+      const int slot = FindParameter(name);
+      if (slot < 0) {
+        extra_keywords.insert(extra_keywords.end(), {tracer_.terms.Constant(ToPython(name).get()), value});
+      } else if (std::exchange(slots_[slot], value)->form != Form::kEmpty) {
+        trace::Fails(kMismatch);
+      }
+    }
+    int next = named_count_;
+    const auto gather = [&](int flag, Form form, Terms items) {
+      for (const Term*& item : items) item = item->form == Form::kEither ? tracer_.Settle(item) : tracer_.Share(item);
+      if ((code_->co_flags & flag) != 0) {
+        slots_[next++] = tracer_.terms.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
+      } else if (!items.empty()) {
+        trace::Fails(kMismatch);
+      }
+    };
+    gather(CO_VARARGS, Form::kTuple, extra);
+    gather(CO_VARKEYWORDS, Form::kDict, extra_keywords);
+    for (int slot = 0; slot < named_count_; ++slot) {
+      if (slots_[slot]->form == Form::kEmpty) slots_[slot] = DefaultFor(slot);
+    }
+    return slots_;
+  }
+
+ private:
+  int FindParameter(const std::string& name) const {
+    for (int slot = code_->co_posonlyargcount; slot < named_count_; ++slot) {
+      if (ToString(cpython::SlotName(code_, slot)) == name) return slot;
+    }
+    return -1;
+  }
+
+  const Term* DefaultFor(int slot) {
+    const bool is_positional = slot < code_->co_argcount;
+    const Term* defaults = function_->form == Form::kFunction
+            ? PartOf(function_, is_positional ? FunctionPart::kDefaults : FunctionPart::kKeywordDefaults)
+            : tracer_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults, function_);
+    if (defaults->form == Form::kEmpty) trace::Fails(kMismatch);
+    const Term* key = is_positional ? tracer_.terms.Int(slot - code_->co_argcount) : tracer_.terms.Constant(cpython::SlotName(code_, slot));
+    return GetItem(tracer_, defaults, key);
+  }
+
+  Tracer& tracer_;
+  const Term* function_;
+  PyCodeObject* code_;
+  int named_count_;
+  Terms slots_;
+};
+
+PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
+  return reinterpret_cast<PyCodeObject*>(function->form == Form::kFunction ? function->object : tracer.inputs.Read(Kind::kCode, function)->object);
+}
+
+// Capture would stop somewhere inside a library's function, where users can do nothing about it.
+void RefuseLibrary(Tracer& tracer, const Term* function, PyCodeObject* code) {
+  if (!tracer.find_profile(code).is_library) return;
+  const std::string name = ToString(code->co_qualname);
+  if (name == "errstate.__init__") return;
+  // A region has one way to treat arithmetic errors.
+  if (name == "errstate.__enter__" || name == "errstate.__exit__") throw trace::Stop{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
+  trace::Unsupported("a call of " + Describe(function), "Make the call outside the function.");
+}
+
+}  // namespace
+
+trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
+  PyCodeObject* code = CodeOf(tracer, function);
+  if (tracer.state().machine.frames.size() == kDeepestInlining) throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
+  return {&tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use, call.is_decorated};
+}
+
+const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call) {
+  PyCodeObject* code = CodeOf(tracer, function);
+  if (!call.is_decorated) RefuseLibrary(tracer, function, code);
+  if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0) return MakeGenerator(tracer, function, call);
+  trace::Frame frame = NewFrame(tracer, function, call);
+  std::vector<trace::Frame>& frames = tracer.state().machine.frames;
+  // One decorator's wrapper may be on the stack several times, as different functions.
+  const auto is_same = [&](const trace::Frame& outer) {
+    return outer.profile == frame.profile && (function->form == Form::kFunction || outer.function->object == function->object);
+  };
+  if (tracer.lessons.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
+    if (call.needs_frame) throw trace::Stop{ir::ExitKind::kStep, "a recursive call of a special method"};
+    return Recurse(tracer, frame);
+  }
+  frames.push_back(std::move(frame));
+  return nullptr;
+}
+
+const Term* MakeFunction(Tracer& tracer, const Term* code) {
+  Term function = {.form = Form::kFunction, .object = code->object, .items = Terms(1 + cpython::kFunctionPartCount, tracer.terms.Empty())};
+  function.items[0] = tracer.frame().globals_owner();
+  return tracer.terms.Make(std::move(function));
+}
+
+const Term* WithPart(Tracer& tracer, const Term* function, FunctionPart part, const Term* value) {
+  if (function->form != Form::kFunction || (part == FunctionPart::kClosure && value->form != Form::kTuple)) {
+    throw trace::Stop{ir::ExitKind::kStep, "a real function is being made"};
+  }
+  Term whole = *function;
+  whole.items[1 + static_cast<int>(part)] = value;
+  return tracer.terms.Make(std::move(whole));
+}
+
+const Term* PartOf(const Term* function, FunctionPart part) { return function->items[1 + static_cast<int>(part)]; }
+
+}  // namespace stillframe::capture

@@ -1,0 +1,25 @@
+// Gives up knowledge that keeps paths apart: a virtual object becomes a real one, and an input or a
+// constant becomes any object of its class.
+#pragma once
+
+#include "frame_eval/trace/tracer.h"
+
+namespace stillframe::capture {
+
+enum class Loosening : uint8_t {
+  kLikeOthers,  // Only where the other path has a real object already.
+  kVirtual,
+  kAll,
+};
+
+// Of states that meet: forgets the variables in which they differ, if those are never read again.
+void ForgetDisagreements(trace::Tracer& tracer, trace::States& states);
+
+// These return whether anything has changed.
+bool Loosen(trace::Tracer& tracer, trace::State& state, trace::Machine other, Loosening how);
+bool LoosenAll(trace::Tracer& tracer, trace::States& states, Loosening how);
+
+// For a state at the head of a loop: drops or makes real what the next trip is sure to change.
+void PrepareForLoop(trace::Tracer& tracer, trace::State& state);
+
+}  // namespace stillframe::capture

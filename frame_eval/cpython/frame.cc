@@ -1,0 +1,257 @@
+#define Py_BUILD_CORE_MODULE
+#include "frame_eval/cpython/frame.h"
+
+#include <algorithm>
+
+#undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
+#include <frameobject.h>
+#include <internal/pycore_frame.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_ceval.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+
+namespace stillframe::cpython {
+namespace {
+
+// A place is a capsule while it is on a stack of ours, so that it can be told from an int.
+constexpr const char* kPlaceName = "stillframe.place";
+
+ptrdiff_t UnitOfPlace(PyObject* place) {
+  return reinterpret_cast<ptrdiff_t>(PyCapsule_GetPointer(place, kPlaceName)) - 1;
+}
+
+#if PY_MINOR_VERSION <= 13
+using Slot = PyObject*;
+Slot ToSlot(PyRef value) { return value.release(); }
+PyRef FromSlot(Slot slot) { return PyRef::Steal(slot); }
+Slot SlotOfUnit(ptrdiff_t unit) { return PyLong_FromSsize_t(unit); }
+#else
+using Slot = _PyStackRef;
+Slot ToSlot(PyRef value) {
+  return value ? PyStackRef_FromPyObjectSteal(value.release()) : PyStackRef_NULL;
+}
+PyRef FromSlot(Slot slot) {
+  return PyRef::Steal(PyStackRef_IsNull(slot) ? nullptr : PyStackRef_AsPyObjectSteal(slot));
+}
+Slot SlotOfUnit(ptrdiff_t unit) { return PyStackRef_TagInt(unit); }
+#endif
+
+#if PY_MINOR_VERSION <= 12
+_Py_CODEUNIT*& InstructionPointer(RawFrame* frame) { return frame->prev_instr; }
+RawFrame*& CurrentFrame(PyThreadState* thread) { return thread->cframe->current_frame; }
+constexpr int kUnitsBehind = 1;  // Until it resumes.
+#else
+_Py_CODEUNIT*& InstructionPointer(RawFrame* frame) { return frame->instr_ptr; }
+RawFrame*& CurrentFrame(PyThreadState* thread) { return thread->current_frame; }
+constexpr int kUnitsBehind = 0;
+#endif
+
+#if PY_MINOR_VERSION == 11
+int& FramesLeft(PyThreadState* thread) { return thread->recursion_remaining; }
+#else
+int& FramesLeft(PyThreadState* thread) { return thread->py_recursion_remaining; }
+
+template <typename Monitors>
+bool HasTool(const Monitors& monitors) {
+  uint8_t tools = 0;
+  for (const uint8_t of_event : monitors.tools) tools |= of_event;
+  return tools != 0;
+}
+#endif
+
+#if PY_MINOR_VERSION == 12
+// Nothing that pops a frame is exported. The usual case is easy; for the others, the interpreter
+// unwinds the frame with an exception that is thrown away.
+void Pop(PyThreadState* thread, RawFrame* frame) {
+  auto* base = reinterpret_cast<PyObject**>(frame);
+  if (frame->frame_obj == nullptr && base != thread->datastack_chunk->data) {
+    for (int slot = 0; slot < frame->stacktop; ++slot) Py_XDECREF(frame->localsplus[slot]);
+    Py_XDECREF(frame->f_locals);
+    Py_DECREF(frame->f_funcobj);
+    Py_DECREF(frame->f_code);
+    thread->datastack_top = base;
+    return;
+  }
+  PyObject* raised = PyErr_GetRaisedException();
+  {
+    const PyRef object = PyRef::Borrow(AsObject(frame->frame_obj));
+    _Py_CODEUNIT* last = std::exchange(frame->prev_instr, _PyCode_CODE(frame->f_code));
+    PyErr_SetNone(PyExc_GeneratorExit);
+    _PyEval_EvalFrameDefault(thread, frame, 1);
+    PyErr_Clear();
+    if (object) reinterpret_cast<PyFrameObject*>(object.get())->f_frame->prev_instr = last;
+  }
+  PyErr_SetRaisedException(raised);
+}
+#endif
+
+}  // namespace
+
+FrameEvaluator InstalledEvaluator(PyThreadState* thread) { return thread->interp->eval_frame; }
+
+// CPython's setter would discard the code of its own JIT.
+void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator) {
+  thread->interp->eval_frame = evaluator;
+}
+
+PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing) {
+  return (evaluator != nullptr ? evaluator : _PyEval_EvalFrameDefault)(thread, frame, throwing);
+}
+
+bool IsTraced(PyThreadState* thread) {
+#if PY_MINOR_VERSION >= 12
+  if (HasTool(thread->interp->monitors)) return true;
+#endif
+  return thread->c_tracefunc != nullptr || thread->c_profilefunc != nullptr;
+}
+
+bool IsMonitored([[maybe_unused]] PyCodeObject* code) {
+#if PY_MINOR_VERSION >= 12
+  return code->_co_monitoring != nullptr && HasTool(code->_co_monitoring->local_monitors);
+#else
+  return false;
+#endif
+}
+
+bool IsInterrupted(PyThreadState* thread) {
+#if PY_MINOR_VERSION <= 12
+  return __atomic_load_n(&thread->interp->ceval.eval_breaker._value, __ATOMIC_RELAXED) != 0;
+#else
+  return (__atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & _PY_EVAL_EVENTS_MASK) != 0;
+#endif
+}
+
+long WarningFiltersVersion(PyThreadState* thread) {
+  return thread->interp->warnings.filters_version;
+}
+
+bool IsAbandoned(const PyThreadState* thread) {
+  const PyThreadState* finalizer = _PyRuntimeState_GetFinalizing(&_PyRuntime);
+  return finalizer != nullptr && finalizer != thread;
+}
+
+int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
+
+PyRef SwapHandledException(PyThreadState* thread, PyRef exception) {
+  if (PY_MINOR_VERSION >= 13 && exception.get() == Py_None) exception = {};
+  PyObject* before = std::exchange(thread->exc_info->exc_value, exception.release());
+  return before != nullptr ? PyRef::Steal(before) : PyRef::Borrow(Py_None);
+}
+
+#if PY_MINOR_VERSION == 12 || PY_MINOR_VERSION == 13
+CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {
+  constexpr int kEnough = 300;
+  granted_ = std::max(kEnough - thread->c_recursion_remaining, 0);
+  thread->c_recursion_remaining += granted_;
+}
+CallAllowance::~CallAllowance() { thread_->c_recursion_remaining -= granted_; }
+#else
+CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {}
+CallAllowance::~CallAllowance() = default;
+#endif
+
+#if PY_MINOR_VERSION >= 14
+intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end) {
+  const auto distance = static_cast<intptr_t>(
+      reinterpret_cast<_PyThreadStateImpl*>(thread)->c_stack_hard_limit - stack_end);
+  RestoreStackLimit(thread, -distance);
+  return distance;
+}
+void RestoreStackLimit(PyThreadState* thread, intptr_t distance) {
+  auto* state = reinterpret_cast<_PyThreadStateImpl*>(thread);
+  state->c_stack_top += distance;
+  state->c_stack_soft_limit += distance;
+  state->c_stack_hard_limit += distance;
+}
+#else
+intptr_t MoveStackLimit(PyThreadState* /*thread*/, uintptr_t /*stack_end*/) { return 0; }
+void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
+#endif
+
+PyObject* Frame::function() const {
+#if PY_MINOR_VERSION == 11
+  return AsObject(frame_->f_func);
+#elif PY_MINOR_VERSION <= 13
+  return frame_->f_funcobj;
+#else
+  return PyStackRef_AsPyObjectBorrow(frame_->f_funcobj);
+#endif
+}
+
+PyCodeObject* Frame::code() const {
+#if PY_MINOR_VERSION <= 12
+  return frame_->f_code;
+#else
+  return _PyFrame_GetCode(frame_);
+#endif
+}
+
+bool Frame::BelongsToGenerator() const { return frame_->owner == FRAME_OWNED_BY_GENERATOR; }
+
+Locals Frame::locals() const {
+  return {reinterpret_cast<const uintptr_t*>(frame_->localsplus), code()->co_nlocalsplus};
+}
+
+PyRef Frame::SwapLocal(int slot, PyRef value) {
+  return FromSlot(std::exchange(frame_->localsplus[slot], ToSlot(std::move(value))));
+}
+
+void Frame::Link() {
+  frame_->previous = std::exchange(CurrentFrame(thread_), frame_);
+  --FramesLeft(thread_);
+}
+
+void Frame::Unlink() {
+  CurrentFrame(thread_) = frame_->previous;
+  ++FramesLeft(thread_);
+}
+
+void Frame::MoveTo(const Instruction& instruction) {
+  InstructionPointer(frame_) = _PyCode_CODE(code()) + instruction.main_unit;
+}
+
+PyRef Frame::Place() const {
+  const ptrdiff_t unit = InstructionPointer(frame_) - _PyCode_CODE(code());
+  return PyRef::Steal(PyCapsule_New(reinterpret_cast<void*>(unit + 1), kPlaceName, nullptr));
+}
+
+void Frame::ReturnTo(PyObject* place) {
+  InstructionPointer(frame_) = _PyCode_CODE(code()) + UnitOfPlace(place);
+}
+
+void Frame::AddToTraceback() {
+  if (_PyFrame_IsIncomplete(frame_)) return;
+  PyRef exception = TakeException();
+  PyFrameObject* object = PyEval_GetFrame();
+  RestoreException(std::move(exception));
+  if (object != nullptr) PyTraceBack_Here(object);
+}
+
+PyObject* Frame::Start(FrameEvaluator evaluator) { return Evaluate(evaluator, thread_, frame_, 0); }
+
+PyObject* Frame::ResumeAt(const Instruction& instruction, std::span<PyRef> stack) {
+  for (PyRef& value : stack) {
+    const bool is_place = value && PyCapsule_IsValid(value.get(), kPlaceName) != 0;
+    _PyFrame_StackPush(frame_,
+                       is_place ? SlotOfUnit(UnitOfPlace(value.get())) : ToSlot(std::move(value)));
+  }
+  InstructionPointer(frame_) = _PyCode_CODE(code()) + instruction.first_unit - kUnitsBehind;
+  return _PyEval_EvalFrameDefault(thread_, frame_, 0);
+}
+
+// On 3.11 the hook's caller pops the frame.
+PyObject* Frame::Finish(PyObject* result) {
+#if PY_MINOR_VERSION == 12
+  Pop(thread_, frame_);
+#elif PY_MINOR_VERSION >= 13
+  _PyEval_FrameClearAndPop(thread_, frame_);
+#endif
+  return result;
+}
+
+}  // namespace stillframe::cpython

@@ -1,0 +1,233 @@
+#define Py_BUILD_CORE_MODULE
+#include "frame_eval/cpython/layouts.h"
+
+#undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
+#include <internal/pycore_code.h>
+#if PY_MINOR_VERSION >= 12
+#include <internal/pycore_dict.h>
+#include <internal/pycore_object.h>
+#endif
+#if PY_MINOR_VERSION >= 15
+#include <internal/pycore_lazyimportobject.h>
+#endif
+
+namespace stillframe::cpython {
+namespace {
+
+// CPython keeps these out of its headers, or in ones that are not valid C++.
+struct RangeIterator {
+  PyObject head;
+#if PY_MINOR_VERSION == 11
+  long index;
+#endif
+  long start;
+  long step;
+  long length;
+};
+
+struct SequenceIterator {
+  PyObject head;
+  Py_ssize_t index;
+  PyObject* sequence;
+};
+
+struct Enumerate {
+  SequenceIterator first;
+  PyObject* result;
+  PyObject* long_index;
+};
+
+struct Zip {
+  PyObject head;
+  Py_ssize_t size;
+  PyObject* iterators;
+  PyObject* result;
+  int strict;
+};
+
+struct SharedKeys {
+  struct Entry {
+    PyObject* key;
+    PyObject* value;
+  };
+
+  Py_ssize_t references;
+  uint8_t log2_size;
+  uint8_t log2_index_bytes;
+  uint8_t kind;
+  uint32_t version;
+  Py_ssize_t usable;
+  Py_ssize_t entry_count;
+
+  const Entry* entries() const {
+    return reinterpret_cast<const Entry*>(reinterpret_cast<const char*>(this + 1) +
+                                          (size_t{1} << log2_index_bytes));
+  }
+};
+
+const SharedKeys& KeysOf(PyTypeObject* type) {
+  return *reinterpret_cast<SharedKeys*>(reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys);
+}
+
+// On 3.12 it has its lowest bit set while it points to the values instead.
+PyObject* ManagedDictWord(PyObject* object) { return reinterpret_cast<PyObject**>(object)[-3]; }
+
+PyObject* Resolved(PyObject* global) {
+#if PY_MINOR_VERSION >= 15
+  if (global != nullptr && Py_IS_TYPE(global, &PyLazyImport_Type)) return nullptr;
+#endif
+  return global;
+}
+
+bool HasManagedDict(PyObject* object) {
+  return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MANAGED_DICT) != 0;
+}
+
+}  // namespace
+
+int LocalSlotCount(PyCodeObject* code) { return code->co_nlocalsplus; }
+
+PyObject* SlotName(PyCodeObject* code, int slot) {
+  return PyTuple_GET_ITEM(code->co_localsplusnames, slot);
+}
+
+bool IsCellSlot(PyCodeObject* code, int slot) {
+  return (_PyLocals_GetKind(code->co_localspluskinds, slot) & (CO_FAST_CELL | CO_FAST_FREE)) != 0;
+}
+
+#if PY_MINOR_VERSION == 11
+#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
+#define PyUnstable_Code_GetExtra _PyCode_GetExtra
+#define PyUnstable_Code_SetExtra _PyCode_SetExtra
+#endif
+
+Py_ssize_t NewCodeExtra(freefunc destroy) { return PyUnstable_Eval_RequestCodeExtraIndex(destroy); }
+
+void* CodeExtra(PyCodeObject* code, Py_ssize_t index) {
+  void* extra = nullptr;
+  PyUnstable_Code_GetExtra(AsObject(code), index, &extra);
+  return extra;
+}
+
+bool SetCodeExtra(PyCodeObject* code, Py_ssize_t index, void* extra) {
+  return PyUnstable_Code_SetExtra(AsObject(code), index, extra) == 0;
+}
+
+PyObject* BuiltinsOf(PyObject* function) {
+  return reinterpret_cast<PyFunctionObject*>(function)->func_builtins;
+}
+
+void SetFunctionPart(PyObject* new_function, FunctionPart part, PyRef value) {
+  auto* fields = reinterpret_cast<PyFunctionObject*>(new_function);
+  const std::array places = {
+      &fields->func_defaults, &fields->func_kwdefaults,
+      &fields->func_annotations, &fields->func_closure,
+#if PY_MINOR_VERSION >= 14
+      &fields->func_annotate,
+#endif
+  };
+  Py_XSETREF(*places[static_cast<int>(part)], value.release());
+}
+
+PyObject* Referent(PyObject* weak_reference) {
+  PyObject* object = reinterpret_cast<PyWeakReference*>(weak_reference)->wr_object;
+  return object != Py_None && Py_REFCNT(object) > 0 ? object : nullptr;
+}
+
+bool MatchesItself(PyTypeObject* type) { return PyType_HasFeature(type, _Py_TPFLAGS_MATCH_SELF) != 0; }
+
+PyObject* NameIn(PyObject* names, PyObject* name) {
+  return Resolved(PyDict_CheckExact(names) ? LookUp(names, name) : nullptr);
+}
+
+PyObject* GlobalOf(PyObject* function, PyObject* name) {
+  PyObject* globals = PyFunction_GET_GLOBALS(function);
+  if (!PyDict_CheckExact(globals)) return nullptr;
+  PyObject* found = LookUp(globals, name);
+  return found != nullptr ? Resolved(found) : NameIn(BuiltinsOf(function), name);
+}
+
+PyObject* FindInType(PyTypeObject* type, PyObject* name) { return _PyType_Lookup(type, name); }
+
+PyObject* ExistingDictOf(PyObject* object) {
+  if (HasManagedDict(object)) {
+    PyObject* word = ManagedDictWord(object);
+    return (reinterpret_cast<uintptr_t>(word) & 1) == 0 ? word : nullptr;
+  }
+  PyObject** dict = Py_TYPE(object)->tp_dictoffset != 0 ? _PyObject_GetDictPtr(object) : nullptr;
+  return dict != nullptr ? *dict : nullptr;
+}
+
+PyObject** InlineValuesOf(PyObject* object) {
+  if (!HasManagedDict(object)) return nullptr;
+#if PY_MINOR_VERSION == 11
+  return reinterpret_cast<PyObject***>(object)[-4];
+#elif PY_MINOR_VERSION == 12
+  const auto word = reinterpret_cast<uintptr_t>(ManagedDictWord(object));
+  return (word & 1) != 0 ? reinterpret_cast<PyObject**>(word + 1) : nullptr;
+#else
+  if (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_INLINE_VALUES) == 0) return nullptr;
+  PyDictValues* values = _PyObject_InlineValues(object);
+  return values->valid != 0 && ManagedDictWord(object) == nullptr ? values->values : nullptr;
+#endif
+}
+
+int InlineNameCount(PyTypeObject* type) { return static_cast<int>(KeysOf(type).entry_count); }
+
+int InlineIndexOf(PyTypeObject* type, PyObject* name) {
+  const SharedKeys& keys = KeysOf(type);
+  for (int index = 0; index < keys.entry_count; ++index) {
+    PyObject* key = keys.entries()[index].key;
+    if (key == name || PyUnicode_Compare(key, name) == 0) return index;
+  }
+  return -1;
+}
+
+std::array<int64_t, 3> RangeIteratorState(PyObject* iterator) {
+  const auto& range = *reinterpret_cast<RangeIterator*>(iterator);
+  const auto after = [&](uint64_t steps) {
+    return static_cast<int64_t>(range.start + (steps * range.step));
+  };
+#if PY_MINOR_VERSION == 11
+  return {after(range.index), after(range.length), range.step};
+#else
+  return {after(0), after(range.length), range.step};
+#endif
+}
+
+PyRef NewRangeIterator(int64_t next, int64_t stop, int64_t step) {
+  const __int128 distance = step > 0 ? __int128{stop} - next : __int128{next} - stop;
+  const __int128 stride = step > 0 ? step : -__int128{step};
+  __int128 length = std::max<__int128>(distance, 0);
+  if (stride != 1) length = (length + stride - 1) / stride;
+  if (length > INT64_MAX) {
+    const PyRef range =
+        PyRef::Steal(PyObject_CallFunction(AsObject(&PyRange_Type), "lll", next, stop, step));
+    return PyRef::Steal(range ? PyObject_GetIter(range.get()) : nullptr);
+  }
+  RangeIterator* range = PyObject_New(RangeIterator, &PyRangeIter_Type);
+  if (range == nullptr) return {};
+  *range = {.head = range->head, .start = next, .step = step, .length = static_cast<long>(length)};
+  return PyRef::Steal(AsObject(range));
+}
+
+PyRef IteratorPart(PyObject* iterator, int part) {
+  if (Py_IS_TYPE(iterator, &PyZip_Type)) {
+    const auto& zip = *reinterpret_cast<Zip*>(iterator);
+    return PyRef::Borrow(part == 0 ? zip.iterators : zip.strict != 0 ? Py_None : nullptr);
+  }
+  const auto& state = *reinterpret_cast<SequenceIterator*>(iterator);
+  if (Py_IS_TYPE(iterator, &PyEnum_Type)) {
+    if (reinterpret_cast<Enumerate*>(iterator)->long_index != nullptr) return {};
+  } else if (state.index < 0 && !Py_IS_TYPE(iterator, &PyReversed_Type) &&
+             !Py_IS_TYPE(iterator, &PyListRevIter_Type)) {
+    return {};
+  }
+  return part == 0 ? PyRef::Steal(PyLong_FromSsize_t(state.index)) : PyRef::Borrow(state.sequence);
+}
+
+void SetIteratorIndex(PyObject* iterator, Py_ssize_t index) {
+  reinterpret_cast<SequenceIterator*>(iterator)->index = index;
+}
+
+}  // namespace stillframe::cpython

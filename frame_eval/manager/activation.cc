@@ -1,0 +1,293 @@
+#include "frame_eval/manager/activation.h"
+
+#include <algorithm>
+
+#include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/manager/ledger.h"
+#include "frame_eval/manager/stack_guard.h"
+#include "frame_eval/step/results.h"
+#include "frame_eval/support/log.h"
+
+namespace stillframe {
+namespace {
+
+using ir::ExitKind;
+using step::Result;
+
+bool hands_back_for_good = false;
+
+StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
+
+// Only the interpreter can make a generator, and it keeps the frame.
+bool MakesGenerator(const PyCodeObject* code) { return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0; }
+
+void LogExit(const Variant& variant, VariantExit& exit, const char* what) {
+  if (!std::exchange(exit.logged, true)) Log(LogLevel::kInfo, what + variant.Describe(exit));
+}
+
+}  // namespace
+
+int64_t ForceHandBack(int64_t count, bool for_good) {
+  hands_back_for_good = count > 0 && for_good;
+  return objects::ForceHandBack(count);
+}
+
+PyObject* Activation::Callee::Run(cpython::Frame frame) {
+  Disarm();
+  return CallWithRoom([&] {
+    Activation activation(frame, Manager().ProfileOf(code_), call_);
+    return activation.Start(Manager().VariantFor(code_, 0, activation.View(), activation.inputs, call_.stats));
+  });
+}
+
+PyObject* Activation::Start(std::shared_ptr<Variant> variant) {
+  // The interpreter knows best when to raise `RecursionError`.
+  const bool has_work = variant != nullptr && (variant->code != nullptr || !variant->only_returns);
+  if (!has_work || MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 || cpython::IsMonitored(frame.code())) {
+    call_.has_handed_back |= variant == nullptr;
+    inputs.objects.clear();
+    return FrameInterceptor::Interpret(frame);
+  }
+  frame.Link();
+  const Result first = Enter(variant);
+  variant = nullptr;
+  return Finish(first);
+}
+
+PyObject* Activation::Resume(std::span<LiveFrame> frames, Sequel& sequel) {
+  std::vector<PyRef>& slots = frames[0].slots;
+  for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    if (slot < frame.locals().size()) {
+      frame.SwapLocal(slot, std::move(slots[slot]));
+    } else {
+      stack.push_back(std::move(slots[slot]));
+    }
+  }
+  position = frames[0].position;
+  frame.Link();
+  return Finish(GoOn(frames.subspan(1), sequel));
+}
+
+PyObject* Activation::Finish(Result result) {
+  while (result != Result::kReturned && result != Result::kNeedsInterpreter) {
+    if (result == Result::kDone) {
+      result = Advance();
+    } else if (Unwind(result)) {
+      steps_until_ = kReplay;
+      ends_in_break_ = false;
+      result = Result::kDone;
+    } else {
+      break;
+    }
+  }
+  frame.Unlink();
+  if (result == Result::kNeedsInterpreter) {
+    call_.has_handed_back |= !call_.has_given_up;
+    return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
+  }
+  return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
+}
+
+bool Activation::IsLosing() const {
+  if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
+  return call_.gain < -kMostLossBeforeLoop || (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
+}
+
+Result Activation::Advance() {
+  PyThreadState* thread = frame.thread();
+  if (!instruction().is_resumable) return steps_until_ != kNoSteps ? TakeStep() : Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
+  if (!call_.has_given_up && IsLosing()) {
+    call_.has_given_up = true;
+    Log(LogLevel::kInfo, ToString(frame.code()->co_qualname) + " goes on in the interpreter, since too little of it is compiled");
+  }
+  if (call_.has_given_up) return Result::kNeedsInterpreter;
+  if (steps_until_ != kNoSteps) return TakeStep();
+  if (cpython::IsInterrupted(thread)) {
+    frame.MoveTo(instruction());
+    if (PyRef exception = LetOthersRun(thread)) return Raise(std::move(exception));
+  }
+  return Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
+}
+
+Result Activation::TakeStep() {
+  const int from = position;
+  const bool is_last = steps_until_ == kOneStep || steps_until_ == from;
+  call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
+  call_.gain -= kCostOfStep;
+  call_.has_left_region = true;
+  const Result result = Step();
+  // The call may have started a debugger.
+  if (cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code())) call_.has_given_up = true;
+  const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition || (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
+  if (is_last || ends_replay) steps_until_ = kNoSteps;
+  return result;
+}
+
+Result Activation::Enter(const std::shared_ptr<Variant>& variant) {
+  ErrorPolicy policy;
+  if (variant != nullptr) {
+    call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
+    if (!variant->error_sites.empty() || variant->drops_errors) policy = ErrorPolicy::Current(frame.thread());
+    const bool may_run = !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
+    if (variant->code != nullptr && may_run) return RunRegion(*variant, policy);
+  }
+  inputs.objects.clear();
+  Sequel sequel = {kReplay};
+  if (variant != nullptr && variant->only_exit.has_value()) {
+    VariantExit& exit = variant->exits[*variant->only_exit];
+    const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
+    if (exit.kind == ExitKind::kError) {
+      LogExit(*variant, exit, "handed back to the interpreter at ");
+      sequel = HandBack();
+    } else if (!frames.empty()) {
+      sequel = {frames[0].position, exit.kind == ExitKind::kUnsupported && frames.size() == 1};
+      if (sequel.ends_in_break) LogExit(*variant, exit, "graph break at ");
+      call_.has_computed |= exit.kind == ExitKind::kLibraryCall;
+    }
+  } else {
+    sequel = HandBack();
+  }
+  return GoOn({}, sequel);
+}
+
+Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
+  absl::InlinedVector<LiveFrame, 2> inner;
+  Sequel sequel;
+  {
+    const FrameView view = View();
+    RegionRun run(variant, frame.thread(), view, inputs, policy);
+    VariantExit& exit = run.Run();
+    const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
+    call_.has_computed |= variant.computes;
+    call_.gain += exit.details.saved_time + (run.work() / kWorkPerSaving) - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+    Materializer made = run.Materialize(exit);
+    made.CarryOutWrites();
+    if (exit.kind == ExitKind::kReturn) {
+      PyObject* result = made.Get(plan.values[0]);
+      stack.clear();
+      stack.push_back(PyRef::Borrow(result));
+      if (result != nullptr && !run.exception) return Result::kReturned;
+      return Abort(result != nullptr ? std::move(run.exception) : TakeException());
+    }
+    for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1)) inner.push_back(made.MakeFrame(planned));
+    std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
+    if (!Adopt(plan, made)) return Abort(TakeException());
+    call_.has_left_region = true;
+    sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
+    sequel.exception = std::move(run.exception);
+  }
+  inputs.objects.clear();
+  return GoOn({inner.data(), inner.size()}, sequel);
+}
+
+// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
+bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
+  const std::vector<int>& slots = plan.frames[0].slots;
+  for (const int recipe : slots) made.Get(recipe);
+  if (made.failed()) return false;
+  step::Stack replaced = std::exchange(stack, {});
+  const cpython::Locals locals = frame.locals();
+  for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    PyObject* value = made.Get(slots[slot]);
+    if (slot >= locals.size()) {
+      stack.push_back(PyRef::Borrow(value));
+    } else if (value != locals[slot] && plan.recipes[slots[slot]].form != Form::kUntouched) {
+      replaced.push_back(frame.SwapLocal(slot, PyRef::Borrow(value)));
+    }
+  }
+  position = plan.frames[0].position;
+  return true;
+}
+
+Activation::Sequel Activation::HandBack() {
+  call_.has_handed_back = true;
+  call_.has_given_up |= hands_back_for_good;
+  return {kReplay};
+}
+
+Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run) {
+  const trace::ExitDetails& details = exit.details;
+  if (run.exception) return HandBack();
+  switch (exit.kind) {
+    case ExitKind::kPoll:
+      return {};
+    case ExitKind::kUnsupported:
+      LogExit(variant, exit, "graph break at ");
+      return {kOneStep, true};
+    case ExitKind::kLibraryCall:
+      call_.has_computed = true;
+      [[fallthrough]];
+    case ExitKind::kStep:
+      LogExit(variant, exit, "left a region at ");
+      return {kOneStep};
+    case ExitKind::kSpeculation:
+      details.profile->failed_speculations.insert(details.position);
+      variant.superseded = true;
+      [[fallthrough]];
+    case ExitKind::kContinue:
+      LogExit(variant, exit, "left a region at ");
+      return {};
+    case ExitKind::kHost:
+      if (run.unexpected && details.site >= 0) {
+        details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
+        variant.superseded = true;
+        return {};
+      }
+      if (run.disturbed && !std::exchange(variant.superseded, true)) {
+        profile_.has_aliased_containers = true;
+        return {};
+      }
+      [[fallthrough]];
+    default:
+      LogExit(variant, exit, "handed back to the interpreter at ");
+      return HandBack();
+  }
+}
+
+Result Activation::GoOn(std::span<LiveFrame> inner, Sequel& sequel) {
+  if (inner.empty()) {
+    steps_until_ = sequel.steps_until;
+    ends_in_break_ = sequel.ends_in_break;
+    return sequel.exception ? Raise(std::move(sequel.exception)) : Result::kDone;
+  }
+  steps_until_ = kNoSteps;
+  frame.MoveTo(instruction());
+  LiveFrame& callee = inner[0];
+  if (!callee.function) return step::UseResult(*this, callee.use, std::move(callee.slots[0]));
+  call_.gain -= kCostOfFreshFrame;
+  const int waits = bytecode.HasLoopAfter(position) ? 1 : 0;
+  call_.frames_before_loop += waits;
+  PyRef result = PyRef::Steal(CallWithRoom([&] {
+    return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
+      return Activation(fresh, Manager().ProfileOf(fresh.code()), call_).Resume(inner, sequel);
+    });
+  }));
+  call_.frames_before_loop -= waits;
+  return result ? step::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
+}
+
+Result Activation::Raise(PyRef exception) {
+  frame.MoveTo(instruction());
+  RestoreException(std::move(exception));
+  return Result::kRaised;
+}
+
+// There is no state to go on from, so no handler can run.
+Result Activation::Abort(PyRef exception) {
+  stack.clear();
+  stack.emplace_back();
+  RestoreException(std::move(exception));
+  return Result::kReturned;
+}
+
+void Activation::BeforeCall(PyObject* callable) {
+  if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
+  if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
+  if (!PyFunction_Check(callable) || call_.has_given_up) return;
+  PyCodeObject* code = CodeOf(callable);
+  if (!MakesGenerator(code) && !Manager().ProfileOf(code).IsForeignTo(call_.root)) callee_.emplace(code, call_);
+}
+
+void Activation::AfterCall() { callee_.reset(); }
+
+}  // namespace stillframe

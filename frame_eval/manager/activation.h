@@ -1,0 +1,94 @@
+// Runs a real frame to its end: in compiled regions where it can, by single steps between them, and
+// in the interpreter if that has to be or is faster.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/region_run.h"
+#include "frame_eval/manager/static_function_manager.h"
+#include "frame_eval/step/stepper.h"
+
+namespace stillframe {
+
+// What the frames of one call of a decorated function share.
+struct CallRecord {
+  Stats& stats;
+  const trace::CodeProfile& root;
+  bool may_give_up = true;
+  bool has_computed = false;
+  bool has_handed_back = false;
+  bool has_given_up = false;
+  bool has_left_region = false;
+  int frames_before_loop = 0;  // Those that are in a call, and have a loop still to come.
+  int64_t gain = 0;            // See ledger.h.
+};
+
+// For tests. With a count, the compiled code that is left by the forced hand-back of that number is
+// not entered again if `for_good`. Returns what was left of the count before.
+int64_t ForceHandBack(int64_t count, bool for_good);
+
+class Activation final : private step::Stepper {
+ public:
+  Activation(cpython::Frame real_frame, trace::CodeProfile& profile, CallRecord& call)
+      : Stepper(real_frame, profile.bytecode), profile_(profile), call_(call) {}
+
+  // From the first instruction, for which `inputs` are loaded already.
+  PyObject* Start(std::shared_ptr<Variant> variant);
+
+  LoadedInputs inputs;
+
+ private:
+  // How the innermost frame of a snapshot goes on.
+  struct Sequel {
+    int steps_until = kNoSteps;
+    bool ends_in_break = false;
+    PyRef exception = {};
+  };
+
+  // Other values of `steps_until` are the position of the last instruction to step.
+  static constexpr int kNoSteps = -1;
+  static constexpr int kOneStep = -2;
+  static constexpr int kReplay = -3;  // Up to a loop's head, or to the end of a handler.
+
+  // Has a Python function that a step calls run in the same way.
+  class Callee final : public FrameInterceptor {
+   public:
+    Callee(PyCodeObject* code, CallRecord& call) : code_(code), call_(call) {}
+
+   private:
+    bool Wants(PyCodeObject* code) const override { return code == code_; }
+    PyObject* Run(cpython::Frame frame) override;
+
+    PyCodeObject* code_;
+    CallRecord& call_;
+  };
+
+  PyObject* Finish(step::Result result);
+  PyObject* Resume(std::span<LiveFrame> frames, Sequel& sequel);
+  step::Result Advance();
+  step::Result TakeStep();
+  step::Result Enter(const std::shared_ptr<Variant>& variant);
+  step::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
+  Sequel SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run);
+  Sequel HandBack();
+  step::Result GoOn(std::span<LiveFrame> inner, Sequel& sequel);
+  bool Adopt(const SnapshotPlan& plan, Materializer& made);
+step::Result Abort(PyRef exception);
+  step::Result Raise(PyRef exception);
+  bool IsLosing() const;
+  FrameView View() const { return {frame.function(), frame.locals(), Borrowed(stack)}; }
+
+  void BeforeCall(PyObject* callable) override;
+  void AfterCall() override;
+
+  trace::CodeProfile& profile_;
+  CallRecord& call_;
+  int steps_until_ = kNoSteps;
+  bool ends_in_break_ = false;
+  std::optional<Callee> callee_;
+};
+
+}  // namespace stillframe

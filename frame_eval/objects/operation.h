@@ -1,0 +1,63 @@
+// What compiled code does to real objects, through the C API.
+//
+// An operation runs none of the user's code, so what the region has read on entry and what it has yet
+// to write both stay good. Where that is not certain, or where Python would raise, it does nothing
+// and the region leaves.
+#pragma once
+
+#include <string>
+
+#include "frame_eval/exits/recipe.h"
+#include "frame_eval/guards/attributes.h"
+#include "frame_eval/guards/guard.h"
+
+namespace stillframe::objects {
+
+struct Operation {
+  enum class Kind : uint8_t {
+    kTake,  // The operand itself, made real.
+    kTest,  // Whether the operand is as expected.
+    kLength,
+    kGetElement,  // Of a list or a tuple, by an int.
+    kSetElement,
+    kAppend,
+    kGetEntry,  // Of a dict.
+    kSetEntry,
+    kGetVariable,  // `object` is the name, in a holder of the kind `holder`.
+    kSetVariable,
+    kLacksAttribute,  // Fails if the instance has one named `object`.
+    kNext,            // Of a built-in iterator. The address is 0 at its end.
+    kCall,            // Of the built-in `object`, if the operands are as `needs` says.
+    kDescend,  // Fails if a recursive call would pass the recursion limit.
+kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
+    kTrip,            // For tests; see `ForceHandBack`.
+  };
+
+  Kind kind = Kind::kTake;
+  PyRef object = {};
+  Holder::Kind holder = Holder::Kind::kAttributes;
+  PyRef keywords = {};
+  const char* needs = "";  // See plain.h.
+
+  SnapshotPlan operands = {};
+  struct Argument {
+int slot;
+bool by_address;
+};
+std::vector<Argument> passed = {};
+  int frames = 0;  // How many inlined frames make a recursive call.
+
+  // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
+  Guard expected = {};
+  int same_as = -1;
+  int instance_of = -1;
+
+  mutable Attribute attribute{object.get()};
+};
+
+// For tests. With a count, regions that are compiled from now on have a `kTrip` at each snapshot, and
+// the one that uses the count up fails. Returns what was left of the count before.
+int64_t ForceHandBack(int64_t count);
+bool IsForcingHandBacks();
+
+}  // namespace stillframe::objects

@@ -1,0 +1,33 @@
+// Which objects built-in functions can work on without running any of the user's code.
+//
+// A call's needs are a letter for each argument, of which the last repeats:
+//   a  anything, since it is only stored or passed on
+//   k  a key: it is hashed or compared, with all that it holds
+//   t  text: it is formatted, with all that it holds
+//   n  a number of Python's own, or text
+//   i  a built-in container or iterator, whose items are only passed on
+//   e  the same, whose items are keys, or pairs that start with one
+//   m  a container that changes; `M` if its items are compared too
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "frame_eval/support/python.h"
+
+namespace stillframe::objects {
+
+// Says whether a list or a dict may be read, or changed.
+using Permission = absl::FunctionRef<bool(PyObject* container, bool changes)>;
+
+bool Meets(char need, PyObject* object, Permission permits);
+
+// An iterator that takes its items straight from a built-in container.
+bool IsPlainIterator(const PyTypeObject* type);
+bool IsPlainContainer(const PyTypeObject* type);
+
+PyTypeObject* DequeType();
+PyTypeObject* DefaultDictType();
+
+// `sorted_by(keys, items, reverse)`: the items of one list, in the order of those of another.
+PyObject* SortedByFunction();
+
+}  // namespace stillframe::objects

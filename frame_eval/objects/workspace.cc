@@ -1,0 +1,307 @@
+#include "frame_eval/objects/workspace.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/objects/plain.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::objects {
+namespace {
+
+using Kind = Operation::Kind;
+
+constexpr size_t kMostKeptObjects = 4096;
+constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
+// In the units of a kernel's cost, so that a poll comes before much has piled up.
+constexpr int64_t kWorkPerByte = 16;
+
+int64_t trips_left = 0;
+bool is_forcing = false;
+
+const Recipe& RecipeOf(const Operation& operation, int index) {
+  return operation.operands.recipes[operation.operands.values[index]];
+}
+
+// `list`, `int` and the like make their values without the user's code.
+bool HasPlainFactory(PyObject* default_dict) {
+  const PyRef factory = PyRef::Steal(PyObject_GetAttr(default_dict, Name<"default_factory">()));
+  return factory && PyType_Check(factory.get()) &&
+         (IsPlainContainer(AsType(factory.get())) || factory.get() == AsObject(&PyLong_Type) ||
+          factory.get() == AsObject(&PyFloat_Type));
+}
+
+}  // namespace
+
+int64_t ForceHandBack(int64_t count) {
+  is_forcing = count > 0;
+  return std::exchange(trips_left, count);
+}
+
+bool IsForcingHandBacks() { return is_forcing; }
+
+bool Workspace::IsCluttered(bool keeps_work) const {
+return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
+}
+
+// The instruction is done again on real objects, and then raises the same.
+int64_t Workspace::Fail() {
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_Exception) == 0) {
+    exception = TakeException();
+  }
+  PyErr_Clear();
+  return kFailed;
+}
+
+PyObject* Workspace::Operand(const Operation& operation, int index, const int64_t* slots,
+                             PyRef& made) {
+  const Recipe& recipe = RecipeOf(operation, index);
+  if (recipe.form == Form::kObject) return std::bit_cast<PyObject*>(slots[recipe.index]);
+  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index].get();
+  if (recipe.form == Form::kConstant) return recipe.object.get();
+  if (recipe.form == Form::kPythonScalar) {
+    made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
+    return made.get();
+  }
+  const size_t kept_before = kept_.size();
+  made = PyRef::Borrow(Materializer(operation.operands, inputs_, slots, kept_)
+                           .Get(operation.operands.values[index]));
+  for (size_t i = kept_before; made && i < kept_.size(); ++i) Weigh(kept_[i].get());
+  return made.get();
+}
+
+int64_t Workspace::Weigh(PyObject* fresh) {
+  int64_t bytes = 0;
+  if (PyArray_CheckExact(fresh)) {
+    bytes = PyArray_NBYTES(AsArray(fresh));
+  } else if (PyList_CheckExact(fresh) || PyTuple_CheckExact(fresh) || PyDict_CheckExact(fresh) ||
+             PyAnySet_CheckExact(fresh) || PyUnicode_CheckExact(fresh)) {
+    bytes = PyObject_Length(fresh) * int64_t{sizeof(PyObject*)};
+  }
+  kept_bytes_ += bytes;
+  return bytes * kWorkPerByte;
+}
+
+bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
+  if (operation.same_as >= 0) return result == inputs_.objects[operation.same_as].get();
+  if (operation.instance_of >= 0 &&
+      AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of].get()) {
+    return false;
+  }
+  return operation.expected.Holds(result);
+}
+
+int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
+  const Guard& expected = operation.expected;
+  if (result == nullptr) return Fail();
+  if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
+    slots[0] = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(result));
+    return 0;
+  }
+  if (!IsExpected(operation, result)) {
+    unexpected = PyRef::Borrow(result);
+    return kFailed;
+  }
+  if (expected.kind == Guard::Kind::kArray) {
+    kept_.push_back(PyRef::Borrow(result));
+    expected.Unbox(result, std::array<int64_t, 2>{std::bit_cast<int64_t>(buffers.Wrap(result)), 1},
+                   slots);
+  } else if (expected.kind == Guard::Kind::kInstance || expected.kind == Guard::Kind::kOther ||
+             expected.kind == Guard::Kind::kHandle) {
+    kept_.push_back(PyRef::Borrow(result));
+    slots[0] = std::bit_cast<int64_t>(result);
+  } else {
+    expected.Unbox(result, {}, slots);
+  }
+  return 0;
+}
+
+bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
+  const auto input = [this](int index) { return inputs_.objects[index].get(); };
+  if (!PyDict_Check(container)) {
+    disturbed = std::ranges::count(plan_.frozen_lists, container, input) != 0;
+    return !disturbed;
+  }
+  const auto storage_of = [&](const HeapAccess& access) {
+    return StorageOf(access.holder.kind, input(access.holder.input));
+  };
+  if (namespaces_.empty()) {
+    namespaces_.push_back(cpython::BuiltinsOf(input(0)));
+    for (const HeapAccess& access : plan_.accesses) {
+      const void* storage = storage_of(access);
+      if (std::ranges::count(namespaces_, storage) == 0) namespaces_.push_back(storage);
+    }
+  }
+  if (std::ranges::count(namespaces_, container) == 0) return true;
+  if (changes && container == namespaces_[0]) return false;
+  return std::ranges::none_of(plan_.accesses, [&](const HeapAccess& access) {
+    const bool clashes = (changes || access.assigns) && storage_of(access) == container &&
+                         (name == nullptr || access.name == nullptr || name == access.name);
+    disturbed = clashes && access.holder.kind == Holder::Kind::kEntries;
+    return clashes;
+  });
+}
+
+// A finaliser must not run in the middle of a region.
+void Workspace::Discard(PyRef object) {
+  PyObject* old = object.get();
+  if (old == nullptr || Py_REFCNT(old) > 1 || PyFloat_CheckExact(old) || PyLong_CheckExact(old)) return;
+  Weigh(old);
+  kept_.push_back(std::move(object));
+}
+
+int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
+                          PyObject*& place) {
+  const Recipe& recipe = RecipeOf(operation, index);
+  // Nobody can tell if a float that is held nowhere else changes its value.
+  if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1) {
+    reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
+return 0;
+}
+PyRef made;
+PyObject* value = Operand(operation, index, slots, made);
+if (value == nullptr) return Fail();
+Discard(PyRef::Steal(std::exchange(place, Py_NewRef(value))));
+return 0;
+}
+
+int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
+  const int64_t given = slots[RecipeOf(operation, 1).index];
+  const int64_t index = given < 0 ? given + Py_SIZE(sequence) : given;
+  if (index < 0 || index >= Py_SIZE(sequence)) return kFailed;
+  PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];
+  if (operation.kind == Kind::kGetElement) return Deliver(operation, place, slots);
+  if (!plan_.frozen_lists.empty() && !Permits(sequence, true)) return kFailed;
+  const Recipe& recipe = RecipeOf(operation, 2);
+  if (recipe.form <= Form::kPythonScalar) return Overwrite(operation, 2, slots, place);
+  // Making the value can run the collector, and so change the list.
+  PyRef made;
+  PyObject* value = Operand(operation, 2, slots, made);
+  if (value == nullptr || index >= Py_SIZE(sequence)) return Fail();
+  Discard(PyRef::Steal(std::exchange(PySequence_Fast_ITEMS(sequence)[index], Py_NewRef(value))));
+  return 0;
+}
+
+int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
+  const bool has_default = !PyDict_CheckExact(dict);
+  const bool sets = operation.kind == Kind::kSetEntry;
+  const auto permits = [this](PyObject* container, bool changes) { return Permits(container, changes); };
+  std::array<PyRef, 2> made;
+  PyObject* key = Operand(operation, 1, slots, made[0]);
+  if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
+  PyRef found = PyRef::Borrow(PyDict_GetItemWithError(dict, key));
+  if (!found && PyErr_Occurred() != nullptr) return Fail();
+  if (sets) {
+    PyObject* value = Operand(operation, 2, slots, made[1]);
+    if (value == nullptr || PyDict_SetItem(dict, key, value) < 0) return Fail();
+    Discard(std::move(found));
+    return 0;
+  }
+  if (!found && has_default && HasPlainFactory(dict)) found = PyRef::Steal(PyObject_GetItem(dict, key));
+  return Deliver(operation, found.get(), slots);
+}
+
+int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
+  PyObject* name = operation.object.get();
+  if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
+  if (operation.holder == Holder::Kind::kGlobals) return Deliver(operation, cpython::GlobalOf(owner, name), slots);
+  if (PyObject** place = operation.attribute.Place(owner)) return Deliver(operation, *place, slots);
+  PyObject* dict = cpython::ExistingDictOf(owner);
+  if (dict != nullptr && !Permits(dict, false, name)) return kFailed;
+  return Deliver(operation, operation.attribute.Load(owner).get(), slots);
+}
+
+int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots) {
+  PyObject* name = operation.object.get();
+  if (operation.holder == Holder::Kind::kAttributes) {
+    PyObject** place = operation.attribute.Place(owner);
+    if (place != nullptr && RecipeOf(operation, 1).form <= Form::kPythonScalar) {
+      return Overwrite(operation, 1, slots, *place);
+    }
+    if (!operation.attribute.IsStored(owner)) return kFailed;
+  }
+  auto* storage = static_cast<PyObject*>(const_cast<void*>(StorageOf(operation.holder, owner)));
+  if (storage != owner && !Permits(storage, true, name)) return kFailed;
+  PyRef made;
+  PyRef before;
+  PyObject* value = Operand(operation, 1, slots, made);
+  if (value == nullptr || !StoreIn(operation.holder, owner, operation.attribute, value, before)) return Fail();
+  Discard(std::move(before));
+  return 0;
+}
+
+// An iterator that has raised once may not do so again.
+int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
+  const PyRef item = PyRef::Steal(PyIter_Next(iterator));
+  if (item) return Deliver(operation, item.get(), slots);
+  slots[0] = 0;
+  if (PyErr_Occurred() == nullptr) return 0;
+  exception = TakeException();
+  return kFailed;
+}
+
+int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
+  const auto permits = [this](PyObject* container, bool changes) { return Permits(container, changes); };
+  const size_t count = operation.operands.values.size();
+  absl::InlinedVector<PyRef, 4> made(count);
+  absl::InlinedVector<PyObject*, 4> arguments(count);
+  const char* need = operation.needs;
+  for (size_t i = 0; i < count; ++i) {
+    arguments[i] = Operand(operation, static_cast<int>(i), slots, made[i]);
+    if (arguments[i] == nullptr || !Meets(*need, arguments[i], permits)) return Fail();
+    if (need[1] != '\0') ++need;
+  }
+  PyObject* keywords = operation.keywords.get();
+  const PyRef result = PyRef::Steal(PyObject_Vectorcall(
+      operation.object.get(), arguments.data(), count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
+  if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
+  
+  return Py_REFCNT(result.get()) <= 2 ? Weigh(result.get()) : 0;
+}
+
+int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
+  if (operation.kind == Kind::kCall) return Call(operation, slots);
+  if (operation.kind == Kind::kTrip) return trips_left > 0 && --trips_left == 0 ? kFailed : 0;
+  PyRef made;
+  PyObject* first = Operand(operation, 0, slots, made);
+  if (first == nullptr) return Fail();
+  switch (operation.kind) {
+    case Kind::kTest:
+      slots[0] = IsExpected(operation, first) ? 1 : 0;
+      return 0;
+    case Kind::kLength:
+      if (PyList_CheckExact(first) || PyTuple_Check(first)) {
+        slots[0] = Py_SIZE(first);
+        return 0;
+      }
+      if (PyDict_Check(first) && !Permits(first, false)) return kFailed;
+      slots[0] = PyObject_Length(first);
+      return slots[0] < 0 ? Fail() : 0;
+    case Kind::kGetElement:
+    case Kind::kSetElement:
+      return OnElement(operation, first, slots);
+    case Kind::kAppend: {
+      if (!plan_.frozen_lists.empty() && !Permits(first, true)) return kFailed;
+      PyRef made_item;
+      PyObject* item = Operand(operation, 1, slots, made_item);
+      return item == nullptr || PyList_Append(first, item) < 0 ? Fail() : 0;
+    }
+    case Kind::kGetEntry:
+    case Kind::kSetEntry:
+      return OnEntry(operation, first, slots);
+    case Kind::kGetVariable:
+      return GetVariable(operation, first, slots);
+    case Kind::kSetVariable:
+      return SetVariable(operation, first, slots);
+    case Kind::kLacksAttribute:
+      return operation.attribute.Own(first) == nullptr ? 0 : kFailed;
+    case Kind::kNext:
+      return Next(operation, first, slots);
+    default:
+      return Deliver(operation, first, slots);
+  }
+}
+
+}  // namespace stillframe::objects

@@ -1,0 +1,60 @@
+// Carries out the operations of one run of a region.
+#pragma once
+
+#include <span>
+
+#include "frame_eval/exits/materialize.h"
+#include "frame_eval/objects/operation.h"
+#include "runtime/call_context.h"
+
+namespace stillframe::objects {
+
+inline constexpr int64_t kFailed = -1;
+
+class Workspace : public runtime::CallContext {
+ public:
+  Workspace(const InputPlan& plan, const LoadedInputs& inputs) : plan_(plan), inputs_(inputs) {}
+
+  // Why an operation has failed, if not because Python would raise or run the user's code.
+  PyRef unexpected;        // Its result, which is of another class than was compiled for.
+  bool disturbed = false;  // It met a list or a dict that the region has read on entry.
+  PyRef exception;         // To be raised where the region leaves.
+
+ protected:
+  // Takes the operands from `slots`, and puts the result there. Returns the work done, or `kFailed`.
+  int64_t Carry(const Operation& operation, int64_t* slots);
+
+  // Borrowed from `made` or from something that outlives the operation. Null if memory ran out.
+  PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
+  int64_t Deliver(const Operation& operation, PyObject* result, int64_t* slots);
+
+  // Whether so much is kept that the region should leave, to let go of it.
+  // It has more patience if that would lose its work.
+bool IsCluttered(bool keeps_work) const;
+// Counts a new object towards that, and returns the work of making it.
+int64_t Weigh(PyObject* fresh);
+
+  const InputPlan& plan_;
+  const LoadedInputs& inputs_;
+  KeptObjects kept_;
+
+ private:
+  int64_t Fail();
+  bool IsExpected(const Operation& operation, PyObject* result) const;
+  bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
+  int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);
+  void Discard(PyRef object);
+
+  int64_t OnElement(const Operation& operation, PyObject* sequence, int64_t* slots);
+  int64_t OnEntry(const Operation& operation, PyObject* dict, int64_t* slots);
+  int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
+  int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
+  int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
+  int64_t Call(const Operation& operation, int64_t* slots);
+
+  // The dicts behind `InputPlan::accesses`, once they are needed.
+  absl::InlinedVector<const void*, 4> namespaces_;
+  int64_t kept_bytes_ = 0;
+};
+
+}  // namespace stillframe::objects

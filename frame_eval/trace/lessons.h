@@ -1,0 +1,45 @@
+// Some choices turn out wrong only later in a capture. It then starts again, knowing better.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "codegen/graph/graph.h"
+#include "frame_eval/guards/holder.h"
+#include "frame_eval/trace/profile.h"
+
+namespace stillframe::trace {
+
+// Thrown where the present instruction cannot be compiled; the path ends with an exit before it.
+// Nearly every helper can come to that, and a status would have to be passed up by all of them.
+struct Stop {
+  ir::ExitKind kind;
+  std::string reason;
+  std::string remedy = {};
+};
+
+// Thrown once a lesson has been added.
+struct Restart {};
+
+struct Lessons {
+  // The position has several variants already, so lengths and strings stay run-time values.
+  bool generalizes = false;
+
+  // Instructions that stop as a whole, since something would stop in the middle of them.
+  std::map<std::pair<const CodeProfile*, int>, Stop> stops;
+  // Functions that call themselves, and so are not inlined.
+  std::set<const CodeProfile*> recursive;
+
+  // What is read and written where the program says, and not on entry and exit: variables by name,
+  // and lists, dicts and cells by address.
+  std::set<std::pair<Holder::Kind, const PyObject*>> thawed_names;
+  std::set<const PyObject*> thawed_objects;
+  bool thaws_containers = false;
+
+  // The region calls itself. Each argument that changes is passed as its number, or by address.
+  bool recurses = false;
+  std::map<int, bool> passed_by_address;
+};
+
+}  // namespace stillframe::trace

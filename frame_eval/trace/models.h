@@ -1,0 +1,47 @@
+// Guesses what a real object holds, from the objects of the call that is being captured and from
+// what the function has stored. A guess is a term that the real thing is likely to resemble; compiled
+// code checks every one.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "frame_eval/trace/profile.h"
+#include "frame_eval/trace/term.h"
+
+namespace stillframe::trace {
+
+class Models {
+ public:
+  explicit Models(TermFactory& terms) : terms_(terms) {}
+
+  // These return null if there is no telling. The items of a dict are its keys.
+  const Term* Item(const Term* container, int64_t index = 0);
+  const Term* Value(const Term* dict, PyObject* key = nullptr);
+  const Term* Attribute(const Term* owner, PyObject* name);
+
+  void NoteItem(const Term* container, const Term* item);
+  void NoteValue(const Term* dict, const Term* value);
+  void NoteAttribute(const Term* owner, PyObject* name, const Term* value);
+
+  const Term* Example(PyObject* object);
+  // A new object of a type, or of any if that is null, with such items and values.
+  const Term* Like(PyTypeObject* type, const Term* item = nullptr, const Term* value = nullptr);
+
+  // The object of this call that a term is, or resembles; or null.
+  static PyObject* ExampleOf(const Term* term);
+  static std::optional<ValueClass> ClassOf(const Term* term);
+
+ private:
+  struct Contents {
+    const Term* item = nullptr;
+    const Term* value = nullptr;
+    std::map<PyObject*, const Term*> attributes;
+  };
+
+  TermFactory& terms_;
+  std::map<const Term*, Contents> stored_;
+  std::map<PyObject*, const Term*> examples_;
+};
+
+}  // namespace stillframe::trace

@@ -1,0 +1,221 @@
+#include "frame_eval/trace/real_objects.h"
+
+#include <algorithm>
+
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/trace/snapshots.h"
+#include "frame_eval/trace/tracer.h"
+
+namespace stillframe::trace {
+namespace {
+
+using Kind = Operation::Kind;
+
+// In the order of `Operation::Kind`.
+constexpr std::array kNames = {"take",         "test",         "length",          "get_element", "set_element",
+                               "append",       "get_entry",    "set_entry",       "get_variable", "set_variable",
+                               "lacks_attribute", "next", "call", "descend", "recurse", "trip"};
+
+ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
+
+}  // namespace
+
+// What has identity is made real by itself, so that it is one object wherever it goes.
+const Term* RealObjects::Prepare(const Term* term) {
+  term = tracer_.Latest(term);
+  if (term->form == Form::kCell) Unsupported("keeping a closure in a real object");
+  if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction || term->form == Form::kPartial) return Realize(term);
+  if (term->input >= 0 || term->literal != nullptr || term->items.empty()) return term;
+  Term copy = *term;
+  for (const Term*& item : copy.items) item = Prepare(item);
+  return copy.items == term->items ? term : tracer_.terms.Make(std::move(copy));
+}
+
+const Term* RealObjects::Realize(const Term* term) {
+  term = tracer_.Latest(term);
+  if (term->form == Form::kObject) return term;
+  Term recipe = *term;
+  for (const Term*& item : recipe.items) item = Prepare(item);
+  ir::Node* node = Emit({.expected = Unopened().guard}, {tracer_.terms.Make(std::move(recipe))});
+  Term real = {.form = Form::kObject,
+               .value = tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
+               .type = TypeOf(term),
+               .model = term};
+  if (real.type != nullptr && !IsPermanent(AsObject(real.type))) {
+    real.owner_class = tracer_.inputs.Canonical(ClassOf(term));
+  }
+  const bool is_new = term->input < 0 && term->form != Form::kConstant;
+  real.born = is_new ? tracer_.Now() : 0;
+  const Term* made = tracer_.terms.Make(std::move(real));
+  if (is_new) tracer_.Replace(term, made);
+  return made;
+}
+
+ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit* exit) {
+  PlannedSnapshot planned = PlanValues(operands);
+  operation.operands = std::move(planned.plan);
+  if (exit == nullptr) exit = tracer_.OperationExit();
+  ir::Node* node = tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
+  node->exit = exit;
+  node->symbol = kNames[static_cast<int>(operation.kind)];
+  if (operation.object && PyUnicode_Check(operation.object.get())) {
+    node->symbol += " " + ToString(operation.object.get());
+  }
+  node->attributes = {tracer_.AddOperation(std::move(operation))};
+  return node;
+}
+
+// Returns the input that the result must be, or be an instance of, if there is one.
+const Term* RealObjects::Expect(Operation& operation, const ValueClass& expected) {
+  operation.expected = expected.guard;
+  if (!expected.weak) return nullptr;
+  const Term* input = tracer_.inputs.ReadReferent(expected.weak.get());
+  if (expected.guard.kind == Guard::Kind::kWeakIdentity) {
+    operation.same_as = input->input;
+  } else {
+    operation.instance_of = input->input;
+    operation.expected = Unopened().guard;
+  }
+  return input;
+}
+
+const Term* RealObjects::Receive(Operation operation, const Terms& operands,
+                                 const ValueClass& expected, const Term* likely, ir::Exit* exit) {
+  const Guard& guard = expected.guard;
+  const Term* input = Expect(operation, expected);
+  ir::Node* node = Emit(std::move(operation), operands, exit);
+  const auto add_result = [&](ir::Type type) {
+    return tracer_.builder.graph().AddResult(node, std::move(type));
+  };
+  if (guard.kind == Guard::Kind::kWeakIdentity) return input;
+  if (guard.kind == Guard::Kind::kIdentity) return tracer_.terms.Constant(guard.object.get());
+  if (guard.kind == Guard::Kind::kAnything) return tracer_.terms.None();
+  if (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kArray) {
+    return tracer_.terms.Make(tracer_.terms.Unboxed(guard, add_result));
+  }
+  return tracer_.terms.Make({.form = Form::kObject,
+                             .value = add_result(ir::Type::Scalar(DType::kInt64)),
+                             .type = guard.type,
+                             .owner_class = input,
+                             .model = likely != nullptr ? likely : models.Like(nullptr),
+                             .length = static_cast<int>(guard.length)});
+}
+
+std::vector<ValueClass> RealObjects::Predict(int site, const Term* likely) {
+  const std::optional<ValueClass> likeliest = Models::ClassOf(likely);
+  return tracer_.SiteAt(site).Predict(likeliest.has_value() ? &*likeliest : nullptr);
+}
+
+const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass>& classes, int site) {
+  size_t chosen = 0;
+  for (; chosen + 1 < classes.size(); ++chosen) {
+    Operation test = {Kind::kTest};
+    Expect(test, classes[chosen]);
+    if (tracer_.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
+  }
+  return Receive({}, {object}, classes[chosen], object->model, tracer_.OperationExit(site));
+}
+
+const Term* RealObjects::Load(Operation operation, const Terms& operands, const Term* likely) {
+  Terms prepared = operands;
+  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const int site = tracer_.NewSite();
+  const std::vector<ValueClass> classes =
+      tracer_.HasChangedObjects() ? std::vector<ValueClass>() : Predict(site, likely);
+  if (classes.size() == 1) {
+    return Receive(std::move(operation), prepared, classes[0], likely, tracer_.OperationExit(site));
+  }
+  const Term* object = Receive(std::move(operation), prepared, Unopened(), likely);
+  return classes.empty() || !tracer_.CanDecide() ? object : Choose(object, classes, site);
+}
+
+const Term* RealObjects::Create(Operation operation, const Terms& operands, const Term* model) {
+  Terms prepared = operands;
+  for (const Term*& operand : prepared) operand = Prepare(operand);
+  Term made = *Receive(std::move(operation), prepared, Unopened(), model);
+  made.type = TypeOf(model);
+  made.owner_class = model->owner_class;
+  made.length = model->length;
+  made.born = tracer_.Now();
+  return tracer_.terms.Make(std::move(made));
+}
+
+ir::Value* RealObjects::Ask(Operation operation, const Terms& operands, std::optional<DType> dtype) {
+  Terms prepared = operands;
+  for (const Term*& operand : prepared) operand = Prepare(operand);
+  ir::Node* node = Emit(std::move(operation), prepared);
+  return dtype.has_value() ? tracer_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype)) : nullptr;
+}
+
+const Term* RealObjects::Change(Operation operation, const Terms& operands, const Term* likely) {
+  Terms prepared = operands;
+  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const bool may_raise_once = operation.kind == Kind::kNext;
+  return tracer_.ChangeOnce(prepared[0], [&] {
+    const bool drops = likely != nullptr && likely->Is(Py_None);
+    return Receive(std::move(operation), prepared, drops ? ValueClass{} : Unopened(), likely,
+                   may_raise_once ? tracer_.ExitBeforeInstruction() : nullptr);
+  });
+}
+
+const Term* RealObjects::Recurse(Operation operation, const Terms& operands, const Term* likely) {
+  Terms prepared = operands;
+  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const int site = tracer_.NewSite();
+  const std::vector<ValueClass> classes = Predict(site, likely);
+  return tracer_.ChangeOnce(prepared[0], [&] {
+    return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : Unopened(),
+                   likely, tracer_.ExitInCall(site));
+  });
+}
+
+const Term* RealObjects::Open(const Term* term) {
+  term = tracer_.Latest(term);
+  if (term->form != Form::kObject || term->type != nullptr) return term;
+  const int site = tracer_.NewSite();
+  const std::vector<ValueClass> classes = Predict(site, term->model);
+  if (tracer_.SiteAt(site).IsHopeless()) return term;
+  if (classes.empty()) {
+    // Nothing passes this, and the region is compiled again once the object has been seen.
+    Emit({.expected = {Guard::Kind::kMissing}}, {term}, tracer_.OperationExit(site));
+    throw Stop{ir::ExitKind::kHost, "the type of a value is not known until then"};
+  }
+  if (classes.size() > 1) tracer_.RequireDecisions();
+  const Term* opened = Choose(term, classes, site);
+  tracer_.Replace(term, opened);
+  return opened;
+}
+
+std::optional<Terms> RealObjects::Items(const Term* sequence) {
+  if (sequence->form != Form::kObject) {
+    std::optional<Terms> items = tracer_.inputs.Items(sequence);
+    for (size_t i = 0; items.has_value() && i < items->size(); ++i) {
+      if ((*items)[i]->form == Form::kObject) (*items)[i] = Open((*items)[i]);
+    }
+    return items;
+  }
+  if (sequence->length < 0) return std::nullopt;
+  Terms items;
+  for (int i = 0; i < sequence->length; ++i) {
+    items.push_back(Open(Element(sequence, tracer_.builder.Int(i), models.Item(sequence, i))));
+  }
+  return items;
+}
+
+const Term* RealObjects::Element(const Term* sequence, ir::Value* index, const Term* likely) {
+  return Load({Kind::kGetElement}, {sequence, tracer_.terms.Python(index)}, likely);
+}
+
+const Term* RealObjects::ClassOf(const Term* term) {
+  if (term->form == Form::kInstance) return term->items[0];
+  if (term->owner_class != nullptr) return term->owner_class;
+  PyObject* type = AsObject(TypeOf(term));
+  return IsPermanent(type) ? tracer_.inputs.AsInput(tracer_.terms.Constant(type))
+                           : tracer_.inputs.Read(Source::Kind::kClass, tracer_.inputs.AsInput(term));
+}
+
+ir::Value* RealObjects::IsSame(const Term* object, const Term* fixed) {
+  return Ask({.kind = Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input}, {object}, DType::kBool);
+}
+
+}  // namespace stillframe::trace
