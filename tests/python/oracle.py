@@ -1,6 +1,8 @@
 """Compares a decorated function with the same function undecorated."""
 
 import copy
+import inspect
+import itertools
 import traceback
 import warnings
 from dataclasses import dataclass
@@ -33,14 +35,64 @@ def observe(function, arguments):
     return Observation(result, error, arguments, kinds)
 
 
-def arrays_in(value):
+def slots_of(value):
+    return [
+        name
+        for owner in type(value).__mro__
+        if "__slots__" in vars(owner)
+        for name, member in vars(owner).items()
+        if inspect.ismemberdescriptor(member)
+    ]
+
+
+def is_instance(value):
+    """Whether its attributes are all there is to compare."""
+    if isinstance(value, type | np.ndarray | np.generic) or hasattr(value, "__name__"):
+        return False
+    return hasattr(value, "__dict__") or bool(slots_of(value))
+
+
+def parts_of(value):
+    """What a container or an instance holds, in order, each with the way to reach it."""
+    parts = []
     if isinstance(value, tuple | list):
-        return [array for item in value for array in arrays_in(item)]
-    return [value] if isinstance(value, np.ndarray) else []
+        parts += [(f"[{index}]", item) for index, item in enumerate(value)]
+    elif isinstance(value, dict):
+        for index, (key, item) in enumerate(value.items()):
+            parts += [(f".keys()[{index}]", key), (f".values()[{index}]", item)]
+    elif isinstance(value, set | frozenset):
+        parts += [(f"{{{index}}}", item) for index, item in enumerate(sorted(value, key=repr))]
+    elif isinstance(value, BaseException):
+        parts.append((".args", value.args))
+    if is_instance(value):
+        names = [name for name in slots_of(value) if hasattr(value, name)]
+        parts += [(f".{name}", getattr(value, name)) for name in names]
+        parts += [(f".{name}", item) for name, item in getattr(value, "__dict__", {}).items()]
+    return parts
+
+
+def is_mutable(value):
+    return isinstance(value, list | dict | set | np.ndarray) or (
+        is_instance(value) and not isinstance(value, tuple)
+    )
+
+
+def walk(value, where, seen):
+    """Yield each mutable object that `value` leads to, its place, and where it was first met."""
+    if is_mutable(value):
+        is_new = id(value) not in seen
+        yield value, where, seen.setdefault(id(value), where)
+        if not is_new:
+            return
+    for step, part in parts_of(value):
+        yield from walk(part, where + step, seen)
 
 
 def assert_same_numbers(want, got, ulps, where):
-    if want.dtype.kind != "f":
+    if want.dtype.kind == "c" and not ulps:
+        assert_same_numbers(want.real, got.real, ulps, f"{where}.real")
+        assert_same_numbers(want.imag, got.imag, ulps, f"{where}.imag")
+    elif want.dtype.kind not in "fc":
         np.testing.assert_array_equal(got, want, err_msg=where)
     elif ulps:
         tolerance = ulps * np.finfo(want.dtype).eps
@@ -58,41 +110,53 @@ def form_of(array):
     return array.dtype, array.shape, array.size and strides, flags.writeable, flags.owndata
 
 
-def is_instance(value):
-    return (
-        hasattr(value, "__dict__")
-        and not isinstance(value, type)
-        and not hasattr(value, "__name__")
-    )
-
-
-def assert_same(want, got, ulps=0, where="result"):
+def assert_same(want, got, ulps=0, where="result", enclosing=()):
     assert type(got) is type(want), f"{where}: {got!r} is not of the type of {want!r}"
-    if isinstance(want, tuple | list):
-        assert len(got) == len(want), where
-        for index, (wanted, given) in enumerate(zip(want, got, strict=True)):
-            assert_same(wanted, given, ulps, f"{where}[{index}]")
-    elif isinstance(want, np.ndarray | np.generic | float):
+    if want is got or id(want) in enclosing:
+        return
+    if isinstance(want, np.ndarray | np.generic | float | complex):
         if isinstance(want, np.ndarray):
             assert form_of(got) == form_of(want), f"{where}: {form_of(got)} != {form_of(want)}"
-        assert_same_numbers(np.asarray(want), np.asarray(got), ulps, where)
-    elif is_instance(want):
-        assert_same(list(vars(want).items()), list(vars(got).items()), ulps, f"vars({where})")
+        if isinstance(want, np.ma.MaskedArray):
+            np.testing.assert_array_equal(got.mask, want.mask, err_msg=f"{where}.mask")
+        wanted, given = np.asarray(want), np.asarray(got)
+        if given.dtype != wanted.dtype or given.tobytes() != wanted.tobytes():
+            assert_same_numbers(wanted, given, ulps, where)
+    elif isinstance(want, tuple | list | dict | set | frozenset) or is_instance(want):
+        wanted, given = dict(parts_of(want)), dict(parts_of(got))
+        assert list(given) == list(wanted), f"{where}: has {list(given)}, not {list(wanted)}"
+        for step, part in wanted.items():
+            assert_same(part, given[step], ulps, where + step, (*enclosing, id(want)))
     elif type(want).__eq__ is not object.__eq__:
         assert got == want, f"{where}: {got!r} != {want!r}"
 
 
 def sharing(observation):
-    results = arrays_in(observation.result)
-    others = results + arrays_in(observation.arguments)
-    return [(a is b, np.shares_memory(a, b)) for a in results for b in others]
+    """The pairs of places that hold one object, or arrays with memory in common."""
+    seen = {}
+    places = [
+        *walk(observation.result, "result", seen),
+        *walk(observation.arguments, "arguments", seen),
+    ]
+    arrays = [
+        (value, where)
+        for value, where, first in places
+        if where == first and isinstance(value, np.ndarray)
+    ]
+    aliases = {f"{where} is {first}" for _, where, first in places if where != first}
+    return aliases | {
+        f"{here} overlaps {there}"
+        for (a, here), (b, there) in itertools.combinations(arrays, 2)
+        if np.shares_memory(a, b)
+    }
 
 
 def assert_same_behaviour(want, got, ulps=0, may_drop_warnings=False):
     assert got.error == want.error, f"raised {got.error}, not {want.error}"
     assert_same(want.result, got.result, ulps)
     assert_same(want.arguments, got.arguments, ulps, "arguments")
-    assert sharing(got) == sharing(want), "views and copies differ"
+    wanted, given = sharing(want), sharing(got)
+    assert given == wanted, f"lost {sorted(wanted - given)}, gained {sorted(given - wanted)}"
     same = got.warnings <= want.warnings if may_drop_warnings else got.warnings == want.warnings
     assert same, f"warned of {got.warnings}, not {want.warnings}"
 

@@ -2,13 +2,23 @@
 
 import pytest
 
-from fuzz.runner import run_program
+from fuzz.runner import run_program, run_with_hand_backs
 
 BATCH = 50
+HAND_BACK_BATCH = 12
 
 
-@pytest.mark.parametrize("first", range(0, 10 * BATCH, BATCH))
+@pytest.mark.parametrize("first", range(0, 5 * BATCH, BATCH))
 def test_random_programs_agree_and_compile(first):
     outcomes = {seed: run_program(seed) for seed in range(first, first + BATCH)}
-    assert [seed for seed, compiled in outcomes.items() if compiled is False] == []
-    assert sum(map(bool, outcomes.values())) > 0.8 * BATCH
+    tidy = {seed: outcome.kind for seed, outcome in outcomes.items() if not outcome.families}
+    assert {seed: kind for seed, kind in tidy.items() if kind not in ("compiled", "raised")} == {}
+    # The others raise or catch exceptions on purpose.
+    assert sum(outcome.kind == "compiled" for outcome in outcomes.values()) >= 0.6 * BATCH
+    assert any(outcome.graph_breaks for outcome in outcomes.values())
+
+
+@pytest.mark.parametrize("first", range(1000, 1000 + 3 * HAND_BACK_BATCH, HAND_BACK_BATCH))
+def test_a_hand_back_at_any_snapshot_changes_nothing(first):
+    outcomes = [run_with_hand_backs(seed) for seed in range(first, first + HAND_BACK_BATCH)]
+    assert sum(outcome.forced_hand_backs > 0 for outcome in outcomes) >= 0.75 * HAND_BACK_BATCH

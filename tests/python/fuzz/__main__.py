@@ -1,48 +1,50 @@
-"""Compare random programs with plain NumPy."""
+"""Compare random programs with plain Python and NumPy."""
 
 import argparse
 import collections
-import faulthandler
-import logging
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from fuzz.runner import run_program
-from stillframe import _native
+from fuzz.runner import Program
+from fuzz.workers import run_seeds
 
-
-class FaultRecorder(logging.Handler):
-    def __init__(self):
-        super().__init__(logging.ERROR)
-        self.faults = []
-
-    def emit(self, record):
-        self.faults.append(record.getMessage())
+_MOST_SEEDS_IN_A_PROCESS = 250
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=5000)
     parser.add_argument("--cpu", help="compile for this processor, such as x86-64-v3")
+    parser.add_argument(
+        "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
+    )
+    parser.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
+    parser.add_argument("--show", type=int, metavar="SEED", help="only print that program")
     options = parser.parse_args()
-    faulthandler.enable()
-    if options.cpu:
-        _native.set_cpu(options.cpu)
-    recorder = FaultRecorder()
-    logging.getLogger("stillframe").addHandler(recorder)
-    outcomes = collections.Counter()
-    for seed in range(options.first, options.first + options.count):
-        try:
-            compiled = run_program(seed)
-            assert not recorder.faults, f"seed {seed}: {recorder.faults}"
-        except AssertionError as difference:
-            print(difference, end="\n\n", flush=True)
-            outcomes["differed"] += 1
-            recorder.faults.clear()
-        else:
-            outcomes[{True: "compiled", False: "handed back", None: "raised"}[compiled]] += 1
-    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    return 1 if outcomes["differed"] else 0
+    if options.count < 1 or options.jobs < 1:
+        parser.error("--count and --jobs must be at least 1")
+    return options
 
 
-sys.exit(main())
+def main():
+    options = parse_options()
+    if options.show is not None:
+        print(Program(options.show))
+        return 0
+    seeds = range(options.first, options.first + options.count)
+    size = min(_MOST_SEEDS_IN_A_PROCESS, -(-options.count // options.jobs))
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = pool.map(lambda batch: run_seeds(batch, options), batches)
+        outcomes = [outcome for result in results for outcome in result]
+    kinds = collections.Counter(outcome.kind for outcome in outcomes)
+    print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
+    print(f"{sum(outcome.graph_breaks > 0 for outcome in outcomes)} with graph breaks")
+    if options.hand_backs:
+        print(f"{sum(outcome.forced_hand_backs for outcome in outcomes)} hand-backs forced")
+    return 1 if kinds["differed"] or kinds["crashed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

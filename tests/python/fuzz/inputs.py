@@ -1,4 +1,4 @@
-"""Random arguments: every dtype and layout, empty axes, and arrays that overlap."""
+"""Random arguments: every dtype and layout, empty axes, arrays that overlap, and objects."""
 
 import random
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float32", "float64"]
 DTYPES = ["bool", *INTEGERS, *FLOATS]
+BODIES = ["Plain", "Slotted", "Record", "SlottedRecord", "Watched"]
 
 _EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 17, 33, 70]
 _SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, 1e-30]
@@ -51,8 +52,49 @@ class ArraySpec:
         return array[(*(slice(None, None, step) for step in self.steps), ...)]
 
 
-def random_arguments(rng: random.Random):
-    """Return a function that makes equal arguments each time, by name."""
+def _containers(rng, values):
+    """Lists, dicts and a set, which hold the other arguments and may be one another."""
+    kinds = [
+        lambda: rng.randint(-5, 9),
+        lambda: rng.uniform(-3, 3),
+        lambda: values[rng.choice("abc")],
+        lambda: values[rng.choice(["s", "first", "second"])],
+        lambda: (rng.randint(0, 3), values[rng.choice("ax")]),
+    ]
+
+    def contents():
+        chosen = rng.choice([kinds[:1], kinds[:1], kinds[1:2], kinds[1:2], kinds[2:3], kinds])
+        return [rng.choice(chosen)() for _ in range(rng.choice([0, 1, 2, 3, 3, 4, 9]))]
+
+    items = contents()
+    keys = rng.choice([["p", "q", "r", "u"], [2, 0, 3, 1]])
+    return {
+        "items": items,
+        "others": items if rng.random() < 0.3 else contents(),
+        "table": dict(zip(keys, contents(), strict=False)),
+        "seen": {rng.randint(-2, 9) for _ in range(rng.randint(0, 4))},
+    }
+
+
+def _objects(rng, library, values):
+    """Instances of every kind of class, some of them reached by more than one way."""
+
+    def body(value, array):
+        return getattr(library, rng.choice(BODIES))(value, values[array])
+
+    first = body(1.5, "c")
+    second = first if values["first"] is values["second"] else body(2, "b")
+    crowd = [first, second, body(0.25, "a"), body(-1.0, "c")]
+    return {
+        "first": first,
+        "second": second,
+        "bodies": rng.choices(crowd, k=rng.randint(1, 4)),
+        "pair": library.Pair(rng.randint(0, 3), values[rng.choice("ax")]),
+    }
+
+
+def random_arguments(rng: random.Random, families):
+    """Return a function of a library that makes equal arguments each time, by name."""
     shape = [rng.choice(_EXTENTS) for _ in range(rng.choice([1, 1, 2, 2, 2, 3, 4]))]
     while np.prod([n or 1 for n in shape]) > 2000:
         shape[shape.index(max(shape))] //= 2
@@ -76,12 +118,19 @@ def random_arguments(rng: random.Random):
     }
 
     is_one_object = rng.random() < 0.3
+    heap_seed = rng.random()
 
-    def make():
+    def make(library):
         blocks = {}
         arrays = {name: spec.make(blocks) for name, spec in specs.items()}
         first = SimpleNamespace(value=1.5, array=arrays["c"])
         second = first if is_one_object else SimpleNamespace(value=2, array=arrays["b"])
-        return arrays | scalars | {"first": first, "second": second}
+        values = arrays | scalars | {"first": first, "second": second}
+        heap_rng = random.Random(heap_seed)
+        if "objects" in families:
+            values |= _objects(heap_rng, library, values)
+        if "containers" in families:
+            values |= _containers(heap_rng, values)
+        return values
 
     return make

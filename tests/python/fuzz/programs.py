@@ -3,81 +3,69 @@
 Each candidate is tried on NumPy as it is written, and kept only if it works, so programs are
 nearly always valid without the generator knowing any rule of promotion or broadcasting. Only exact
 operations are used, which lets results be compared bit for bit and decide branches.
+
+This module writes arithmetic, indexing, loops and branches. `families` adds the rest of Python.
 """
 
-import math
+import contextlib
 import random
+import re
 import textwrap
 import warnings
-from types import SimpleNamespace
 
 import numpy as np
 
+from fuzz.families import FAMILIES
 from fuzz.inputs import DTYPES, FLOATS
+from fuzz.sandbox import Invalid, Sandbox, is_array, is_real
 
 _OPERATORS = ["+", "-", "*"] * 3 + ["/", "//", "%", "&", "|", "^", "<<", ">>"]
 _COMPARISONS = ["<", "<=", "==", "!=", ">", ">="]
 _UNARY = ["negative", "abs", "sign", "square", "sqrt", "floor", "ceil", "rint", "isnan", "isfinite"]
 _BINARY = ["minimum", "maximum", "logical_and", "logical_xor", "fmod", "subtract"]
-_HELPERS = """
-def blend(p, q, weight=2):
-    if weight > 1:
-        return p * weight - q
-    return q
-
-def bump(p, index):
-    p[index] += True
-    return p[index]
-"""
-
-
-class Invalid(Exception):
-    """A candidate is outside what is compared."""
-
-
-def _is_supported(value):
-    if isinstance(value, SimpleNamespace):
-        return all(map(_is_supported, vars(value).values()))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.name in DTYPES and value.dtype.char not in "qQ" and value.size < 20000
-    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**50)
+_EARLY_RETURN = re.compile(r"return (?=.*, a \+ a$)", re.MULTILINE)
 
 
 class Writer:
-    def __init__(self, rng: random.Random, make_arguments):
+    def __init__(self, rng: random.Random, make_arguments, families):
         self.rng = rng
-        self.make_arguments = make_arguments
+        self.globals = ["LEVEL", "WEIGHTS"] if "scopes" in families else []
+        self.sandbox = Sandbox(make_arguments, self.globals)
+        self.scope = self.sandbox.scope
+        self.names = self.sandbox.names
+        self.value = self.sandbox.value
+        self.families = [FAMILIES[name](self) for name in families]
         self.lines = []
-        self.scope = {}
         self.counter = 0
+        self.nesting = 0
 
     def program(self):
-        """The source of a function `f`."""
+        """The source of a function `f`, to be run among the names of `library`."""
+        rng = self.rng
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.replay()
-            for _ in range(self.rng.randint(2, 7)):
+            for _ in range(rng.randint(2, 5 if self.families else 7)):
                 self.try_statement()
-            names = self.names(lambda _: True)
-            results = {*names[-2:], *self.rng.sample(names, 2)}
+            names = self.names(lambda value: not callable(value))
+            results = {*names[-2:], *rng.sample(names, 2)}
             lines = [*self.lines, f"return {', '.join(sorted(results))}, a + a"]
-            if self.rng.random() < 0.05:
-                lines.insert(self.rng.randrange(len(lines)), "bump(a, len(a) + n)")
-        body = textwrap.indent("\n".join(lines), "    ")
-        return f"{_HELPERS}\ndef f({', '.join(self.make_arguments())}):\n{body}\n"
+        failures = ["bump(a, len(a) + n)"]
+        failures += [line for family in self.families for line in family.uncaught]
+        if rng.random() < (0.1 if self.families else 0.05):
+            lines.insert(rng.randrange(len(lines)), rng.choice(failures))
+        if self.globals:
+            lines.insert(0, f"global {', '.join(self.globals)}")
+        return f"def f({', '.join(self.sandbox.parameters)}):\n{self.indent(*lines)}\n"
 
     def replay(self):
-        self.globals = {"np": np, "math": math}
-        exec(_HELPERS, self.globals)
-        self.scope = self.make_arguments()
+        self.sandbox.reset()
         self.run(self.lines)
 
     def run(self, lines):
         # An early return is left out, so that what follows it is tried too.
-        exec("\n".join(lines).replace("return ", "_ = "), self.globals, self.scope)
-        self.scope.pop("_", None)
-        if not all(map(_is_supported, self.scope.values())):
-            raise Invalid
+        source = _EARLY_RETURN.sub("_ = ", "\n".join(lines))
+        self.sandbox.run(source.replace("nonlocal ", "global "))
 
     def try_statement(self):
         for _ in range(20):
@@ -91,27 +79,49 @@ class Writer:
                 self.lines.append(statement)
                 return
 
-    def value(self, text):
-        value = eval(text, self.globals, self.scope)
-        if not _is_supported(value):
-            raise Invalid
-        return value
+    @contextlib.contextmanager
+    def bound(self, prefix, value):
+        """A new variable, known only to what is written inside the block."""
+        name = self.new_name(prefix)
+        self.scope[name] = value
+        try:
+            yield name
+        finally:
+            self.scope.pop(name, None)
 
-    def names(self, wanted):
-        return [name for name, value in self.scope.items() if wanted(value)]
+    @staticmethod
+    def indent(*lines):
+        return textwrap.indent("\n".join(lines), "    ")
+
+    def untidy(self, kind, share, *arguments):
+        """With a probability of `share`, something of that kind from one of the families."""
+        makers = [getattr(family, kind) for family in self.families if hasattr(family, kind)]
+        if not makers or self.rng.random() >= share:
+            return None
+        return self.rng.choice(makers)(*arguments)
+
+    def untidy_expression(self, kind, share, depth, wanted):
+        """Whatever a family nests inside counts as deeper, which keeps expressions finite."""
+        if self.rng.random() >= share:
+            return None
+        self.nesting += 1
+        try:
+            return self.attempt(lambda: self.untidy(kind, 1, depth + 1), None, wanted)
+        finally:
+            self.nesting -= 1
 
     def new_name(self, prefix):
         self.counter += 1
         return f"{prefix}{self.counter}"
 
-    def attempt(self, make, fallback):
+    def attempt(self, make, fallback, wanted=lambda _: True):
         for _ in range(6):
             try:
                 text = make()
-                self.value(text)
+                if text and wanted(self.value(text)):
+                    return text
             except Exception:
                 continue
-            return text
         return fallback
 
     # Expressions
@@ -137,7 +147,7 @@ class Writer:
         return f"{self.rng.choice(['first', 'second'])}.{name}"
 
     def array_name(self):
-        return self.rng.choice(self.names(lambda value: isinstance(value, np.ndarray)))
+        return self.rng.choice(self.names(is_array))
 
     def element(self):
         name = self.array_name()
@@ -186,8 +196,11 @@ class Writer:
 
     def array(self, depth=0):
         rng = self.rng
+        depth += self.nesting
         if depth > 2 or rng.random() < 0.15 * depth:
             return self.array_name()
+        if text := self.untidy_expression("array", 0.15, depth, is_array):
+            return text
 
         def inner():
             return self.array(depth + 1)
@@ -221,8 +234,11 @@ class Writer:
     def scalar(self, depth=0):
         rng = self.rng
         literal = rng.choice(["0", "1", "2", "3", "7", "0.5", "2.5", "(-1)", "(-0.25)", "True"])
+        depth += self.nesting
         if depth > 2 or rng.random() < 0.25 * depth:
-            return rng.choice([literal, *self.names(np.isscalar)])
+            return rng.choice([literal, *self.names(is_real)])
+        if text := self.untidy_expression("scalar", 0.3, depth, is_real):
+            return text
 
         def inner():
             return self.scalar(depth + 1)
@@ -244,12 +260,18 @@ class Writer:
 
     # Statements. Each is run as it is written, so that those after it see its variables.
 
+    def assignment(self, depth, prefix, wanted, source):
+        """Inside a block only an old variable is assigned, as the block may never run."""
+        return (
+            f"{self.rng.choice(self.names(wanted)) if depth else self.new_name(prefix)} = {source}"
+        )
+
     def simple_statement(self, depth):
         rng = self.rng
         target = self.array_name()
         view = f"{target}[{self.index(self.scope[target].ndim)}]"
         update = rng.choice(["=", "=", "+=", "-=", "*=", "//=", "|="])
-        scalar = rng.choice(self.names(np.isscalar))
+        scalar = rng.choice(self.names(is_real))
         kind = rng.random()
         if kind < 0.3:
             return f"{target if depth else self.new_name('v')} = {self.array()}"
@@ -274,14 +296,14 @@ class Writer:
 
     def block(self, depth, in_loop):
         statements = []
-        for _ in range(self.rng.randint(1, 3)):
+        for _ in range(self.rng.randint(1, 2 if self.families else 3)):
             for _ in range(5):
                 try:
                     statements.append(self.statement(depth + 1, in_loop))
                 except Exception:
                     continue
                 break
-        return textwrap.indent("\n".join(statements or ["pass"]), "    ")
+        return self.indent(*statements or ["pass"])
 
     def loop(self, depth):
         rng = self.rng
@@ -292,9 +314,10 @@ class Writer:
             head = f"{name} = 0\nwhile {name} < {rng.randint(1, 4)}:\n    {name} += 1"
             del self.scope[name]
             return f"{head}\n{self.block(depth, True)}"
+        trips = self.attempt(self.integer, "n", lambda count: count < 40)
         iterable = rng.choice(
             [
-                f"range({self.integer()})",
+                f"range({trips})",
                 "range(1, 4)",
                 "range(5, n, -2)",
                 f"{self.array_name()}[:3]",
@@ -305,14 +328,21 @@ class Writer:
             + [(name, f"reversed({iterable})"), (f"{name}, _", f"zip({iterable}, (1, 2, 3))")]
             + [(f"{name}, _", f"enumerate({iterable})")]
         )
-        self.scope[name] = 0
-        self.run([f"for {target} in {iterable}: break"])
-        body = self.block(depth, True)
-        del self.scope[name]
-        return f"for {target} in {iterable}:\n{body}"
+        return self.for_loop(depth, [name], target, iterable)
+
+    def for_loop(self, depth, names, target, iterable):
+        self.scope.update(dict.fromkeys(names, 0))
+        try:
+            self.run([f"for {target} in {iterable}: break"])
+            return f"for {target} in {iterable}:\n{self.block(depth, True)}"
+        finally:
+            for name in names:
+                del self.scope[name]
 
     def statement(self, depth, in_loop):
         rng = self.rng
+        if depth < 2 and (text := self.untidy("compound", 0.25, depth, in_loop)):
+            return text
         kind = rng.random() + 0.15 * depth
         if kind < 0.2:
             return self.loop(depth)
@@ -322,6 +352,6 @@ class Writer:
         if in_loop and kind < 0.45:
             leave = rng.choice(["break", "continue", f"return {self.array()}, a + a"])
             return f"if {self.scalar()}:\n    {leave}"
-        text = self.simple_statement(depth)
+        text = self.untidy("statement", 0.55, depth) or self.simple_statement(depth)
         self.run([text])
         return text

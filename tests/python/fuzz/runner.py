@@ -1,43 +1,110 @@
 """Runs one random program both ways."""
 
+import dataclasses
 import linecache
-import math
 import random
-from types import SimpleNamespace
-
-import numpy as np
+import warnings
 
 import stillframe as sf
+from fuzz.families import random_families
 from fuzz.inputs import random_arguments
 from fuzz.programs import Writer
+from fuzz.sandbox import load_library
+from modes import forced_hand_back, retiring_off
 from oracle import assert_same_behaviour, observe
+
+_EVERY_SNAPSHOT_UP_TO = 60
+
+
+@dataclasses.dataclass
+class Outcome:
+    kind: str
+    families: list
+    graph_breaks: int = 0
+    forced_hand_backs: int = 0
+
+
+class Program:
+    def __init__(self, seed):
+        rng = random.Random(seed)
+        self.seed = seed
+        self.families = random_families(rng)
+        self.make_arguments = random_arguments(rng, self.families)
+        self.source = Writer(rng, self.make_arguments, self.families).program()
+        self.library = load_library()
+        file = f"<program {seed}>"
+        linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SyntaxWarning)
+            exec(compile(self.source, file, "exec"), vars(self.library))
+        self.want = self.observe(self.library.f)
+        self.decorated = sf.try_ast(self.library.f)
+
+    def observe(self, function):
+        """Globals, records and printed text count as one more argument."""
+        self.library.reset()
+        seen = observe(function, tuple(self.make_arguments(self.library).values()))
+        return dataclasses.replace(seen, arguments=(*seen.arguments, self.library.state()))
+
+    def assert_agrees(self, got, circumstance):
+        try:
+            assert_same_behaviour(self.want, got, may_drop_warnings=True)
+        except AssertionError as difference:
+            raise AssertionError(
+                f"seed {self.seed}, {circumstance}: {difference}\n{self}"
+            ) from None
+
+    def outcome(self, forced_hand_backs=0):
+        stats = sf.stats(self.decorated)
+        if self.want.error:
+            kind = "raised"
+        elif forced_hand_backs:
+            kind = "forced back"
+        elif stats.compiled_calls == stats.calls:
+            kind = "compiled"
+        else:
+            kind = "handed back" if stats.hand_backs else "interpreted"
+        return Outcome(kind, self.families, stats.graph_breaks, forced_hand_backs)
+
+    def __str__(self):
+        arguments = self.make_arguments(self.library)
+        described = {
+            name: (value.dtype.name, value.shape, value.strides)
+            for name, value in arguments.items()
+            if name in ("a", "b", "c")
+        }
+        return f"{self.source}{described | {name: arguments[name] for name in 'nxs'}}"
 
 
 def run_program(seed):
-    """Raise `AssertionError` on any difference. Return whether the program ran natively to its end.
-
-    None stands for a program that raises, where the interpreter is meant to take over.
-    """
-    rng = random.Random(seed)
-    make_arguments = random_arguments(rng)
-    source = Writer(rng, make_arguments).program()
-    file = f"<program {seed}>"
-    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    namespace = {"np": np, "math": math}
-    exec(compile(source, file, "exec"), namespace)
-    decorated = sf.try_ast(namespace["f"])
-    try:
-        want = observe(namespace["f"], tuple(make_arguments().values()))
+    """Raise `AssertionError` on any difference."""
+    program = Program(seed)
+    with retiring_off():
         # The second call meets what the first has learnt.
-        for _ in range(2):
-            got = observe(decorated, tuple(make_arguments().values()))
-            assert_same_behaviour(want, got, may_drop_warnings=True)
-    except AssertionError as difference:
-        arguments = {
-            name: (value.dtype.name, value.shape, value.strides) if name in "abc" else value
-            for name, value in make_arguments().items()
-            if not isinstance(value, SimpleNamespace)
-        }
-        body = source[source.index("def f") :]
-        raise AssertionError(f"seed {seed}: {difference}\n{body}{arguments}") from None
-    return None if want.error else sf.stats(decorated).compiled_calls == 2
+        for call in ("first call", "second call"):
+            program.assert_agrees(program.observe(program.decorated), call)
+    return program.outcome()
+
+
+def _snapshot_counts(seed):
+    rng = random.Random(seed)
+    count = 1
+    while True:
+        yield count
+        count += 1 if count < _EVERY_SNAPSHOT_UP_TO else rng.randint(1, count // 2)
+
+
+def run_with_hand_backs(seed):
+    """Like `run_program`, with a hand-back forced at each snapshot in turn."""
+    program = Program(seed)
+    forced = 0
+    with retiring_off():
+        for for_good in (True, False):
+            for count in _snapshot_counts(seed):
+                with forced_hand_back(count, for_good) as trial:
+                    got = program.observe(program.decorated)
+                program.assert_agrees(got, f"hand-back at snapshot {count}, {for_good=}")
+                if not trial.tripped:
+                    break
+                forced += 1
+    return program.outcome(forced)

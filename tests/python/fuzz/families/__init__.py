@@ -1,0 +1,27 @@
+"""The parts of Python beyond arithmetic, loops and branches. A program uses a few of them."""
+
+from fuzz.families.breaks import Breaks
+from fuzz.families.complex_numbers import ComplexNumbers
+from fuzz.families.containers import Containers
+from fuzz.families.exceptions import Exceptions
+from fuzz.families.objects import Objects
+from fuzz.families.patterns import Patterns
+from fuzz.families.scopes import Scopes
+from fuzz.families.strings import Strings
+
+FAMILIES = {
+    "breaks": Breaks,
+    "complex": ComplexNumbers,
+    "containers": Containers,
+    "exceptions": Exceptions,
+    "objects": Objects,
+    "patterns": Patterns,
+    "scopes": Scopes,
+    "strings": Strings,
+}
+_COMMON = ["breaks", "containers", "exceptions", "objects"]
+
+
+def random_families(rng):
+    """None for a quarter of the programs. Few at a time lets each go deep, and meet the others."""
+    return sorted(set(rng.choices([*FAMILIES, *_COMMON * 2], k=rng.choice([0, 1, 2, 4]))))

@@ -1,0 +1,54 @@
+"""Runs programs in other processes, so that a crash or a hang is pinned on its seed."""
+
+import faulthandler
+import multiprocessing
+import traceback
+
+from faults import record_faults
+from fuzz.runner import Outcome, run_program, run_with_hand_backs
+from stillframe import _native
+
+_SECONDS_FOR_A_HANG = 300
+
+
+def _work(seeds, options, connection):
+    faulthandler.enable()
+    if options.cpu:
+        _native.set_cpu(options.cpu)
+    faults = record_faults()
+    run = run_with_hand_backs if options.hand_backs else run_program
+    for seed in seeds:
+        faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)
+        faults.clear()
+        try:
+            outcome = run(seed)
+            assert not faults, f"seed {seed}: {faults}"
+        except AssertionError as difference:
+            print(difference, end="\n\n", flush=True)
+            outcome = Outcome("differed", [])
+        except Exception:
+            print(f"seed {seed}: {traceback.format_exc()}", flush=True)
+            outcome = Outcome("crashed", [])
+        connection.send(outcome)
+
+
+def run_seeds(seeds, options):
+    """Return an outcome for each seed. After a crash, a new process takes the seeds that remain."""
+    context = multiprocessing.get_context("spawn")
+    outcomes = []
+    while len(outcomes) < len(seeds):
+        receiver, sender = context.Pipe(duplex=False)
+        worker = context.Process(target=_work, args=(seeds[len(outcomes) :], options, sender))
+        worker.start()
+        sender.close()
+        with receiver:
+            try:
+                while len(outcomes) < len(seeds):
+                    outcomes.append(receiver.recv())
+            except EOFError:
+                worker.join()
+                seed = seeds[len(outcomes)]
+                print(f"seed {seed}: the process ended with {worker.exitcode}\n", flush=True)
+                outcomes.append(Outcome("crashed", []))
+        worker.join()
+    return outcomes

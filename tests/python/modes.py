@@ -1,0 +1,30 @@
+"""Switches of the compiler that only tests use."""
+
+import contextlib
+from types import SimpleNamespace
+
+from stillframe import _native
+
+
+@contextlib.contextmanager
+def retiring_off():
+    """Compiled code stays in use even where it loses to the interpreter."""
+    _native.set_retiring(False)
+    try:
+        yield
+    finally:
+        _native.set_retiring(True)
+
+
+@contextlib.contextmanager
+def forced_hand_back(count, for_good):
+    """Hand back at the `count`-th snapshot passed. Afterwards, `.tripped` says if there was one.
+
+    Only code that was compiled inside such a block has the trip points.
+    """
+    trial = SimpleNamespace(tripped=False)
+    _native.force_hand_back(count, for_good)
+    try:
+        yield trial
+    finally:
+        trial.tripped = _native.force_hand_back(0, False) == 0
