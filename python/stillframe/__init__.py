@@ -1,5 +1,14 @@
 """Stillframe compiles unchanged NumPy functions to native code."""
 
+from stillframe import _interpreter
+
+# This settles what `from stillframe import _native` gives the other modules. It depends on the
+# interpreter alone, so that a missing or broken extension is an error.
+if _interpreter.why_unsupported:
+    from stillframe import _plain as _native  # noqa: F401
+else:
+    __import__("stillframe._native")
+
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import CaptureError
 from stillframe._explain import explain

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
-from stillframe import _native, _settings
+from stillframe import _interpreter, _native, _settings
 from stillframe._callables import python_functions
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -64,6 +64,8 @@ def _decorator(name: str, function: Any, device: str, fastmath: bool) -> Any:
         raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
     if not isinstance(fastmath, bool):
         raise TypeError(f"{name}: fastmath must be True or False, not {fastmath!r}")
+    if _interpreter.why_unsupported and not _settings.disabled:
+        _interpreter.warn_once()
     decorate = functools.partial(_decorate, name)
     return decorate if function is _NO_FUNCTION else decorate(function)
 

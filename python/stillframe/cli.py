@@ -8,8 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 import stillframe
-from stillframe import _native, _settings
+from stillframe import _interpreter, _native, _settings
 from stillframe.bench import command as bench
+
+
+def _compilation() -> str:
+    if _interpreter.why_unsupported:
+        return f"off: {_interpreter.why_unsupported}"
+    return "off" if _settings.disabled else "on"
 
 
 def _info(_: argparse.Namespace) -> int:
@@ -19,7 +25,7 @@ def _info(_: argparse.Namespace) -> int:
         "NumPy": np.__version__,
         **_native.target_info(),
         "threads": _native.thread_count(),
-        "compilation": "off" if _settings.disabled else "on",
+        "compilation": _compilation(),
         **{name: os.environ.get(name, "(not set)") for name in _settings.NAMES},
     }
     width = max(map(len, facts))

@@ -1,0 +1,100 @@
+"""Stands in for the extension on an unsupported interpreter, and compiles nothing.
+
+It has those functions of `_native.pyi` that the package itself calls.
+"""
+
+import inspect
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+from stillframe._interpreter import why_unsupported
+
+
+class PlainFunction:
+    """Counts calls, and otherwise behaves as the extension's wrapper does."""
+
+    __slots__ = ("__dict__", "__weakref__", "_sf_calls", "_sf_target", "_sf_whole_graph")
+
+    def __init__(self, target: Callable[..., Any], whole_graph: bool) -> None:
+        self._sf_target = target
+        self._sf_whole_graph = whole_graph
+        self._sf_calls = 0
+
+    # A property has returned before the call begins. A method's frame would show in tracebacks,
+    # and shift a warning's `stacklevel`.
+    @property
+    def __call__(self) -> Callable[..., Any]:
+        self._sf_calls += 1
+        return self._sf_target
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        binds = instance is not None and hasattr(type(self._sf_target), "__get__")
+        return MethodType(self, instance) if binds else self
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        """A class does this by itself for a plain function."""
+        if name in ("__init_subclass__", "__class_getitem__"):
+            setattr(owner, name, classmethod(self))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sf_target, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in PlainFunction.__slots__ or not _decides_behaviour(self._sf_target, name):
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self._sf_target, name, value)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from stillframe._decorators import reduce_wrapper  # It imports this module.
+
+        return reduce_wrapper(self, self._sf_whole_graph)
+
+    def __repr__(self) -> str:
+        return f"<{'to_static' if self._sf_whole_graph else 'try_ast'} of {self._sf_target!r}>"
+
+
+def _decides_behaviour(target: object, attribute: str) -> bool:
+    if isinstance(target, FunctionType):
+        return attribute in ("__code__", "__defaults__", "__kwdefaults__")
+    return not attribute.startswith("__")
+
+
+def wrap(
+    target: Callable[..., Any], functions: tuple[FunctionType, ...], whole_graph: bool, /
+) -> Callable[..., Any]:
+    return PlainFunction(target, whole_graph)
+
+
+def unwrap(target: Any, /) -> Any:
+    return target._sf_target if type(target) is PlainFunction else target
+
+
+def counters(target: object, /) -> dict[str, int] | None:
+    return {"calls": target._sf_calls} if type(target) is PlainFunction else None
+
+
+def explain(
+    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], /
+) -> tuple[list[tuple[str, str, int, str]], str]:
+    inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
+    code = function.__code__
+    note = f"the whole function runs in the interpreter: {why_unsupported}"
+    return [(code.co_filename, code.co_qualname, code.co_firstlineno, note)], ""
+
+
+def pause(begins: bool, /) -> None:
+    pass
+
+
+def target_info() -> dict[str, str]:
+    return {}
+
+
+def set_thread_count(count: int, /) -> None:
+    pass
+
+
+def thread_count() -> int:
+    return 1
