@@ -2,13 +2,13 @@
 #include <array>
 
 #include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/activation.h"
 #include "frame_eval/manager/explain.h"
+#include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/static_function.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/threads/thread_pool.h"
-#include "frame_eval/manager/activation.h"
-#include "frame_eval/manager/run_frame.h"
 
 namespace stillframe {
 namespace {
@@ -47,7 +47,8 @@ PyObject* Counters(PyObject* /*module*/, PyObject* object) {
   if (!IsWrapper(object)) Py_RETURN_NONE;
   const Stats& stats = StatsOf(object);
   return Py_BuildValue("{slslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
-                       "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks, "compilations", stats.compilations);
+                       "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks,
+                       "compilations", stats.compilations);
 }
 
 PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
@@ -100,15 +101,15 @@ PyObject* EntryCount(PyObject* /*module*/, PyObject* /*unused*/) {
 }
 
 PyObject* SwitchRetiring(PyObject* /*module*/, PyObject* on) {
-SetRetiring(on == Py_True);
-Py_RETURN_NONE;
+  SetRetiring(on == Py_True);
+  Py_RETURN_NONE;
 }
 
 PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
-long count = 0;
-int for_good = 0;
-if (PyArg_ParseTuple(arguments, "lp", &count, &for_good) == 0) return nullptr;
-return PyLong_FromLong(ForceHandBack(count, for_good != 0));
+  long count = 0;
+  int for_good = 0;
+  if (PyArg_ParseTuple(arguments, "lp", &count, &for_good) == 0) return nullptr;
+  return PyLong_FromLong(ForceHandBack(count, for_good != 0));
 }
 
 std::array<PyMethodDef, 14> methods = {{
@@ -123,8 +124,8 @@ std::array<PyMethodDef, 14> methods = {{
     {"thread_count", ThreadCount, METH_NOARGS},
     {"allocation_count", AllocationCount, METH_NOARGS},
     {"entry_count", EntryCount, METH_NOARGS},
-{"set_retiring", SwitchRetiring, METH_O},
-{"force_hand_back", ArmHandBack, METH_VARARGS},
+    {"set_retiring", SwitchRetiring, METH_O},
+    {"force_hand_back", ArmHandBack, METH_VARARGS},
 }};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, -1, methods.data()};

@@ -24,12 +24,12 @@ class CallContext {
   virtual ~CallContext() = default;
 
   // Called by loops after a bounded amount of work. Returns false to make the region leave.
-// Without `keeps_work`, leaving would lose what the loop has done.
-virtual bool Poll(bool /*keeps_work*/) { return true; }
+  // Without `keeps_work`, leaving would lose what the loop has done.
+  virtual bool Poll(bool /*keeps_work*/) { return true; }
 
-// Carries out one of the host's own operations. `slots` holds the operands and takes the results.
-// Returns the work done, or a negative number to make the region leave.
-virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
+  // Carries out one of the host's own operations. `slots` holds the operands and takes the results.
+  // Returns the work done, or a negative number to make the region leave.
+  virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
   // Called before work that is long enough to let the host's other threads run.
   virtual void BeginLongWork() {}
 
@@ -64,6 +64,7 @@ struct RegionOutcome {
 
 // A region writes the values of the exit that it takes to `outputs`.
 // A slot holds a scalar in its low bytes, a pointer, or a buffer's handle.
-using RegionFunction = RegionOutcome (*)(CallContext* context, const int64_t* inputs, int64_t* outputs);
+using RegionFunction = RegionOutcome (*)(CallContext* context, const int64_t* inputs,
+                                         int64_t* outputs);
 
 }  // namespace stillframe::runtime

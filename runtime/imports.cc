@@ -42,9 +42,13 @@ void Release(int64_t handle) {
 }
 
 // These return a negative number to make the region leave.
-int64_t Poll(CallContext* context, int64_t keeps_work) { return context->Poll(keeps_work != 0) ? 0 : -1; }
+int64_t Poll(CallContext* context, int64_t keeps_work) {
+  return context->Poll(keeps_work != 0) ? 0 : -1;
+}
 
-int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) { return context->Perform(operation, slots); }
+int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
+  return context->Perform(operation, slots);
+}
 
 int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
   return context->NoteFpErrors(site, errors) ? 0 : -1;
@@ -72,8 +76,8 @@ std::vector<Import> Imports() {
 #define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
   return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
           Named("sf.launch", Launch), Named("sf.matmul", Matmul), Named("sf.poll", Poll),
-Named("sf.perform", Perform),
-          Named("sf.note_errors", NoteErrors), Named("sf.note_result", NoteResult),
+          Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
+          Named("sf.note_result", NoteResult),
           Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),

@@ -103,10 +103,11 @@ enum class ExitKind : uint8_t {
   kSpeculation,  // A guess was wrong, and there is a general way to compile it.
   kContinue,     // What follows is compiled when it is reached.
   kLibraryCall,  // The host makes a call whose result's layout is known only afterwards.
-  kStep,  // The host runs one instruction that needs a region to end, such as a call that is not inlined.
-kUnsupported,  // A graph break.
-kPoll,
-kHost,  // One of the host's operations has failed, and the host knows why.
+  kStep,  // The host runs one instruction that needs a region to end, such as a call that is not
+          // inlined.
+  kUnsupported,  // A graph break.
+  kPoll,
+  kHost,  // One of the host's operations has failed, and the host knows why.
 };
 
 struct Exit {

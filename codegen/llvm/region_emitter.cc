@@ -69,16 +69,18 @@ class RegionEmitter {
 
   void Emit(const ir::Graph& graph) {
     llvm::Type* pointer = emit_.getPtrTy();
-    llvm::Function* function =
-        emit_.BeginFunction(kRegionSymbol, llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()), {pointer, pointer, pointer});
+    llvm::Function* function = emit_.BeginFunction(
+        kRegionSymbol, llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()),
+        {pointer, pointer, pointer});
     function->setLinkage(llvm::Function::ExternalLinkage);
     context_ = function->getArg(0);
     outputs_ = function->getArg(2);
     budget_ = emit_.NewVariable(emit_.getInt64Ty());
     emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
     size_t most_operands = 0;
-    Walk(*graph.body(),
-         [&](const Node* node) { most_operands = std::max({most_operands, node->operands.size(), node->results.size()}); });
+    Walk(*graph.body(), [&](const Node* node) {
+      most_operands = std::max({most_operands, node->operands.size(), node->results.size()});
+    });
     arguments_ = emit_.NewVariable(llvm::ArrayType::get(emit_.getInt64Ty(), most_operands));
     LoadSlots(graph.body()->parameters, function->getArg(1));
     EmitNodes(*graph.body());
@@ -116,14 +118,16 @@ class RegionEmitter {
   }
 
   void LoadSlots(const ir::Values& values, Value* slots) {
-  int64_t slot = 0;
-  for (const ir::Value* value : values) {
-    Value* address = emit_.SlotAt(slots, slot++);
-    values_[value] = value->type.kind == ir::TypeKind::kScalar ? emit_.LoadScalar(value->dtype(), address) : emit_.CreateLoad(emit_.getPtrTy(), address);
+    int64_t slot = 0;
+    for (const ir::Value* value : values) {
+      Value* address = emit_.SlotAt(slots, slot++);
+      values_[value] = value->type.kind == ir::TypeKind::kScalar
+                           ? emit_.LoadScalar(value->dtype(), address)
+                           : emit_.CreateLoad(emit_.getPtrTy(), address);
+    }
   }
-}
 
-// Exits with one snapshot share the code that writes it.
+  // Exits with one snapshot share the code that writes it.
   llvm::BasicBlock* EdgeTo(const ir::Exit& exit) {
     llvm::PHINode*& exit_id = snapshots_[exit.snapshot];
     if (exit_id == nullptr) {
@@ -133,8 +137,10 @@ class RegionEmitter {
       llvm::SmallVector<Value*> values;
       for (const ir::Value* value : exit.snapshot->values) values.push_back(Get(value));
       StoreSlots(values, outputs_);
-      std::array<Value*, 2> outcome = {exit_id, emit_.CreateSub(emit_.getInt64(kWorkBetweenPolls), emit_.CreateLoad(emit_.getInt64Ty(), budget_))};
-emit_.CreateAggregateRet(outcome.data(), outcome.size());
+      std::array<Value*, 2> outcome = {
+          exit_id, emit_.CreateSub(emit_.getInt64(kWorkBetweenPolls),
+                                   emit_.CreateLoad(emit_.getInt64Ty(), budget_))};
+      emit_.CreateAggregateRet(outcome.data(), outcome.size());
     }
     exit_id->addIncoming(emit_.getInt64(exit.id), emit_.GetInsertBlock());
     return exit_id->getParent();
@@ -184,11 +190,13 @@ emit_.CreateAggregateRet(outcome.data(), outcome.size());
   }
 
   void EmitHost(const Node& node) {
-  Spend(CallOrLeave("sf.perform", {emit_.getInt64(node.attributes[0]), StoreSlots(Operands(node), arguments_)}, node));
-  LoadSlots(node.results, arguments_);
-}
+    Spend(CallOrLeave("sf.perform",
+                      {emit_.getInt64(node.attributes[0]), StoreSlots(Operands(node), arguments_)},
+                      node));
+    LoadSlots(node.results, arguments_);
+  }
 
-void EmitReportResult(const Node& node) {
+  void EmitReportResult(const Node& node) {
     const DType dtype = node.operands[2]->dtype();
     Value* finite =
         EmitElementwise(emit_, Op::kIsFinite, dtype, DType::kBool, Get(node.operands[2]));
@@ -207,7 +215,8 @@ void EmitReportResult(const Node& node) {
   void EmitPoll(const Node& node) {
     const auto poll = [&] {
       emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
-      CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
+      CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)},
+                  node);
     };
     emit_.If(emit_.CreateIsNeg(Spend(emit_.getInt64(kIterationWork))), poll, /*rarely=*/true);
   }
@@ -285,9 +294,9 @@ void EmitReportResult(const Node& node) {
       case Op::kReportResult:
         return EmitReportResult(node);
       case Op::kPoll:
-return EmitPoll(node);
-case Op::kHost:
-return EmitHost(node);
+        return EmitPoll(node);
+      case Op::kHost:
+        return EmitHost(node);
       case Op::kStore:
         return emit_.StoreScalar(Get(node.operands[1]), Get(node.operands[0]));
       case Op::kLaunch:
@@ -355,7 +364,7 @@ return EmitHost(node);
   void EmitNodes(const ir::Region& region) {
     for (const Node* node : region.nodes) {
       if (node->results.empty() || node->op == Op::kBlock || node->op == Op::kHost) {
-EmitEffect(*node);
+        EmitEffect(*node);
       } else {
         Value* value = EmitValue(*node);
         values_[node->result()] = value;

@@ -213,11 +213,12 @@ class Lowering {
 
   // Checks, reports, the host's operations and control flow stay as they are.
   void Copy(const Node& node) {
-    Node* copy = builder_.Append(node.op, Send(node.operands, /*with_shapes=*/node.op == Op::kHost));
+    Node* copy =
+        builder_.Append(node.op, Send(node.operands, /*with_shapes=*/node.op == Op::kHost));
     copies_[&node] = copy;
     copy->attributes = node.attributes;
     copy->symbol = node.symbol;
-copy->site = node.site;
+    copy->site = node.site;
     copy->exit = LowerExit(node.exit);
     if (node.target != nullptr) copy->target = copies_.at(node.target);
     for (const Region* region : node.regions) LowerRegion(*region, lowered_.NewRegion(copy));

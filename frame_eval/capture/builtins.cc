@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/plain_calls.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
-#include "frame_eval/capture/plain_calls.h"
 
 namespace stillframe::capture {
 namespace {
@@ -13,7 +13,9 @@ namespace {
 using ir::Value;
 
 Value* ScalarArgument(Tracer& tracer, const Call& call, const Term* argument) {
-  argument = numpy::Unwrap(tracer, AsBuiltIn(tracer, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
+  argument = numpy::Unwrap(
+      tracer,
+      AsBuiltIn(tracer, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
   if (!argument->is_scalar()) trace::UnsupportedOn("`" + call.name + "` of", argument);
   return argument->value;
 }
@@ -22,8 +24,6 @@ Value* ScalarOrZero(Tracer& tracer, const Call& call) {
   const auto [x] = call.Bind(0, {"/x"});
   return x != nullptr ? ScalarArgument(tracer, call, x) : tracer.builder.Int(0);
 }
-
-
 
 const Term* Range(Tracer& tracer, const Call& call) {
   call.Bind(1, {"/start", "/stop", "/step"});
@@ -48,11 +48,10 @@ const Term* Slice(Tracer& tracer, const Call& call) {
   return tracer.terms.Compound(Form::kSlice, bounds);
 }
 
-
-
 const Term* Round(Tracer& tracer, const Call& call) {
   const auto [number, digits] = call.Bind(1, {"number", "ndigits"});
-if (!IsAbsent(digits)) return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(tracer, number);
+  if (!IsAbsent(digits))
+    return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(tracer, number);
   if (!number->is_numeric()) trace::UnsupportedOn("`round` of", number);
   if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
     trace::Fails("a value cannot be rounded");
@@ -62,7 +61,8 @@ if (!IsAbsent(digits)) return PlainCall::Of("builtins", "round", "t", {number, d
 
 const Term* DivMod(Tracer& tracer, const Call& call) {
   const auto [x, y] = call.Bind(2, {"/x", "/y"});
-if (!x->is_numeric() || !y->is_numeric()) trace::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
+  if (!x->is_numeric() || !y->is_numeric())
+    trace::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
   return tracer.terms.Tuple({ApplyOperator(tracer, Operator::kFloorDivide, {x, y}),
                              ApplyOperator(tracer, Operator::kRemainder, {x, y})});
 }
@@ -70,7 +70,8 @@ if (!x->is_numeric() || !y->is_numeric()) trace::UnsupportedOn("`divmod` of", x-
 // As `int(x)` or `float(x)`.
 const Term* Parse(Tracer& tracer, const Call& call, const Term* likely) {
   const Term* text = call.positional[0];
-  if (text->form != Form::kConstant || call.name != "float" || call.positional.size() != 1 || !call.keywords.empty()) {
+  if (text->form != Form::kConstant || call.name != "float" || call.positional.size() != 1 ||
+      !call.keywords.empty()) {
     return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(tracer, likely);
   }
   const PyRef number = PyRef::Steal(PyFloat_FromString(text->object));
@@ -78,7 +79,9 @@ const Term* Parse(Tracer& tracer, const Call& call, const Term* likely) {
   return tracer.terms.Constant(number.get());
 }
 
-bool TakesText(const Call& call) { return !call.positional.empty() && TypeOf(call.positional[0]) == &PyUnicode_Type; }
+bool TakesText(const Call& call) {
+  return !call.positional.empty() && TypeOf(call.positional[0]) == &PyUnicode_Type;
+}
 
 }  // namespace
 
@@ -88,31 +91,37 @@ void AddBuiltins(FunctionTable& table) {
   };
   add("range", Range);
   add("slice", Slice);
-  
+
   add("round", Round);
   add("divmod", DivMod);
-  
+
   add("len", [](Tracer& tracer, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-return CallSpecial(tracer, Name<"__len__">(), {x}, ResultUse::kLength) ? nullptr : tracer.terms.Python(Length(tracer, x));
+    return CallSpecial(tracer, Name<"__len__">(), {x}, ResultUse::kLength)
+               ? nullptr
+               : tracer.terms.Python(Length(tracer, x));
   });
   add("abs", [](Tracer& tracer, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-return CallOverload(tracer, Operator::kAbsolute, {x}, false) ? nullptr : ApplyOperator(tracer, Operator::kAbsolute, {x});
+    return CallOverload(tracer, Operator::kAbsolute, {x}, false)
+               ? nullptr
+               : ApplyOperator(tracer, Operator::kAbsolute, {x});
   });
   add("pow", [](Tracer& tracer, const Call& call) {
     const auto [base, exp, mod] = call.Bind(2, {"base", "exp", "mod"});
-if (!IsAbsent(mod)) return PlainCall::Of("builtins", "pow", "n", {base, exp, mod}).Load(tracer, tracer.terms.Int(0));
+    if (!IsAbsent(mod))
+      return PlainCall::Of("builtins", "pow", "n", {base, exp, mod})
+          .Load(tracer, tracer.terms.Int(0));
     return ApplyOperator(tracer, Operator::kPower, {base, exp});
   });
-  
+
   add("bool", [](Tracer& tracer, const Call& call) {
     const auto [x] = call.Bind(0, {"/x"});
     return x != nullptr ? tracer.terms.Python(Truth(tracer, x)) : tracer.terms.Bool(false);
   });
   add("int", [](Tracer& tracer, const Call& call) {
     if (TakesText(call)) return Parse(tracer, call, tracer.terms.Int(0));
-return tracer.terms.Python(numpy::TruncateToInt(tracer, ScalarOrZero(tracer, call)));
+    return tracer.terms.Python(numpy::TruncateToInt(tracer, ScalarOrZero(tracer, call)));
   });
   add("float", [](Tracer& tracer, const Call& call) {
     if (TakesText(call)) return Parse(tracer, call, tracer.terms.Float(0));

@@ -26,7 +26,8 @@ void AddKeywords(Tracer& tracer, const Terms& entries, Call& call) {
     added.emplace_back(ToString(name), entries[i + 1]);
   }
   for (const auto& [name, value] : call.keywords) {
-    const auto same = std::ranges::find(added, name, [](const auto& keyword) { return keyword.first; });
+    const auto same =
+        std::ranges::find(added, name, [](const auto& keyword) { return keyword.first; });
     (same != added.end() ? *same : added.emplace_back()) = {name, value};
   }
   call.keywords = std::move(added);
@@ -42,48 +43,66 @@ PyRef PartialType() { return FindInModule("functools", "partial"); }
 
 const Term* InvokePartial(Tracer& tracer, const Term* partial, Call call) {
   const bool is_real = partial->form != Form::kPartial;
-  Terms first = is_real ? ItemsOf(tracer, FixedAttribute(tracer, partial, Name<"args">()), "`partial` with") : partial->items[1]->items;
+  Terms first =
+      is_real ? ItemsOf(tracer, FixedAttribute(tracer, partial, Name<"args">()), "`partial` with")
+              : partial->items[1]->items;
   if (is_real) first.insert(first.begin(), FixedAttribute(tracer, partial, Name<"func">()));
   const PyRef placeholder = FindInModule("functools", "Placeholder");
   for (const Term* argument : first) {
-    if (placeholder && TypeOf(argument) == Py_TYPE(placeholder.get())) trace::Unsupported("`partial` with a placeholder");
+    if (placeholder && TypeOf(argument) == Py_TYPE(placeholder.get()))
+      trace::Unsupported("`partial` with a placeholder");
   }
   call.positional.insert(call.positional.begin(), first.begin() + 1, first.end());
-  AddKeywords(tracer, is_real ? EntriesOf(tracer, FixedAttribute(tracer, partial, Name<"keywords">())) : partial->items[2]->items, call);
+  AddKeywords(tracer,
+              is_real ? EntriesOf(tracer, FixedAttribute(tracer, partial, Name<"keywords">()))
+                      : partial->items[2]->items,
+              call);
   return Invoke(tracer, first[0], std::move(call));
 }
 
 const Term* Partial(Tracer& tracer, const Call& call) {
   const Term* function = call.positional.empty() ? tracer.terms.None() : call.positional[0];
   const bool is_callable = function->form == Form::kMethod || function->form == Form::kPartial ||
-      (TypeOf(function) != nullptr && InClass(tracer, function, Name<"__call__">())->form != Form::kEmpty);
+                           (TypeOf(function) != nullptr &&
+                            InClass(tracer, function, Name<"__call__">())->form != Form::kEmpty);
   if (!is_callable) trace::UnsupportedOn("`partial` of", function);
   Terms positional;
   Terms keywords;
   for (const Term* argument : call.positional) positional.push_back(tracer.Share(argument));
-  for (const auto& [name, value] : call.keywords) keywords.insert(keywords.end(), {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
-  return tracer.terms.Compound(Form::kPartial, {tracer.terms.Constant(PartialType().get()), tracer.terms.Tuple(positional), tracer.terms.Tuple(keywords)});
+  for (const auto& [name, value] : call.keywords)
+    keywords.insert(keywords.end(),
+                    {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
+  return tracer.terms.Compound(
+      Form::kPartial, {tracer.terms.Constant(PartialType().get()), tracer.terms.Tuple(positional),
+                       tracer.terms.Tuple(keywords)});
 }
 
 const FunctionTable::Entry* FindKnown(const Term* callable) {
   if (callable->form == Form::kConstant) return KnownFunctions().Find(callable->object);
   if (callable->form != Form::kMethod || callable->items.size() != 1) return nullptr;
   const Term* self = callable->items[0];
-  if (self->is_numeric() && !self->is_python_scalar()) return KnownFunctions().FindArrayMethod(ToString(callable->object));
+  if (self->is_numeric() && !self->is_python_scalar())
+    return KnownFunctions().FindArrayMethod(ToString(callable->object));
   return KnownFunctions().Find(cpython::FindInType(TypeOf(self), callable->object));
 }
 
 // A bound method that is a real object. Null if it is not one, or not known.
 const Term* MethodFrom(Tracer& tracer, const Term* callable) {
   if (callable->IsObjectOf(&PyMethod_Type)) {
-    return tracer.terms.Compound(Form::kMethod, {FixedAttribute(tracer, callable, Name<"__self__">()), FixedAttribute(tracer, callable, Name<"__func__">())});
+    return tracer.terms.Compound(Form::kMethod,
+                                 {FixedAttribute(tracer, callable, Name<"__self__">()),
+                                  FixedAttribute(tracer, callable, Name<"__func__">())});
   }
   if (callable->form != Form::kInput || !PyCFunction_Check(callable->object)) return nullptr;
   PyObject* likely_self = PyCFunction_GET_SELF(callable->object);
   const PyRef likely_name = FindAttribute(callable->object, "__name__");
-  PyObject* method = likely_self != nullptr ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get()) : nullptr;
+  PyObject* method = likely_self != nullptr
+                         ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get())
+                         : nullptr;
   if (method == nullptr || !trace::IsPermanent(AsObject(Py_TYPE(likely_self)))) return nullptr;
-  if (KnownFunctions().Find(method) == nullptr && KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr) return nullptr;
+  if (KnownFunctions().Find(method) == nullptr &&
+      KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr)
+    return nullptr;
   const Term* self = FixedAttribute(tracer, callable, Name<"__self__">());
   PyObject* name = tracer.inputs.AsConstant(FixedAttribute(tracer, callable, Name<"__name__">()));
   return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = {self}});
@@ -108,14 +127,19 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     call.is_decorated = true;
     return Invoke(tracer, tracer.inputs.Read(Kind::kWrapped, callable), std::move(call));
   }
-  if (const Term* method = MethodFrom(tracer, callable)) return Invoke(tracer, method, std::move(call));
-  if (callable->form == Form::kPartial || callable->IsObjectOf(AsType(PartialType().get()))) return InvokePartial(tracer, callable, std::move(call));
-  if (callable->form == Form::kFunction || callable->IsObjectOf(&PyFunction_Type)) return CallFunction(tracer, callable, call);
-  if (callable->form == Form::kInput && IsClass(callable)) return Construct(tracer, callable, std::move(call));
+  if (const Term* method = MethodFrom(tracer, callable))
+    return Invoke(tracer, method, std::move(call));
+  if (callable->form == Form::kPartial || callable->IsObjectOf(AsType(PartialType().get())))
+    return InvokePartial(tracer, callable, std::move(call));
+  if (callable->form == Form::kFunction || callable->IsObjectOf(&PyFunction_Type))
+    return CallFunction(tracer, callable, call);
+  if (callable->form == Form::kInput && IsClass(callable))
+    return Construct(tracer, callable, std::move(call));
   if (callable->form == Form::kObject && callable->type == &PyFunction_Type) {
     throw trace::Stop{ir::ExitKind::kStep, "a call of a function that is not known until then"};
   }
-  const Term* method = HasUsersClass(callable) ? InClass(tracer, callable, Name<"__call__">()) : nullptr;
+  const Term* method =
+      HasUsersClass(callable) ? InClass(tracer, callable, Name<"__call__">()) : nullptr;
   if (method == nullptr || !IsPythonFunction(method)) UnsupportedCall(callable);
   call.positional.insert(call.positional.begin(), callable);
   return Invoke(tracer, method, std::move(call));
@@ -127,9 +151,11 @@ const Term* CallWithStack(Tracer& tracer, const Instruction& instruction) {
   stack.resize(stack.size() - operands.size());
   std::erase_if(operands, [](const Term* operand) { return operand->form == Form::kEmpty; });
   Call call = {.positional = {operands.begin() + 1, operands.end()}};
-  const Py_ssize_t keyword_count = instruction.object != nullptr ? PyTuple_GET_SIZE(instruction.object) : 0;
+  const Py_ssize_t keyword_count =
+      instruction.object != nullptr ? PyTuple_GET_SIZE(instruction.object) : 0;
   for (Py_ssize_t i = 0; i < keyword_count; ++i) {
-    call.keywords.emplace_back(ToString(PyTuple_GET_ITEM(instruction.object, i)), call.positional.end()[i - keyword_count]);
+    call.keywords.emplace_back(ToString(PyTuple_GET_ITEM(instruction.object, i)),
+                               call.positional.end()[i - keyword_count]);
   }
   call.positional.resize(call.positional.size() - keyword_count);
   return Invoke(tracer, operands[0], std::move(call));
@@ -149,7 +175,8 @@ void AddCallables(FunctionTable& table) {
   for (int index = 0; index <= static_cast<int>(Operator::kAbsolute); ++index) {
     const auto op = static_cast<Operator>(index);
     table.Add("operator", ToString(cpython::MethodOf(op)), [op](Tracer& tracer, const Call& call) {
-      if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2)) trace::Fails("an operator has the wrong arguments");
+      if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2))
+        trace::Fails("an operator has the wrong arguments");
       return ApplyOperator(tracer, op, call.positional);
     });
   }

@@ -8,8 +8,8 @@
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/joins.h"
-#include "frame_eval/cpython/frame.h"
 #include "frame_eval/capture/loosening.h"
+#include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
@@ -96,14 +96,15 @@ class Scheduler {
     for (State& state : states) tracer_.AddMissingRoots(state.machine);
     if (states.size() == 1 && scope == nullptr) return states;
     for (State& state : states) state.machine.ForgetDeadValues(tracer_.terms.Empty());
-ForgetDisagreements(tracer_, states);
-// Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
+    ForgetDisagreements(tracer_, states);
+    // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
     std::vector<States> groups = Group(states, scope != nullptr || AreAtJumpTarget(states));
     if (groups.size() > kMostUntaggedPaths) groups = Group(states, /*tagging=*/true);
-if (groups.size() > 1) {
-const Loosening how = groups.size() > kMostUntaggedPaths ? Loosening::kAll : Loosening::kLikeOthers;
-if (LoosenAll(tracer_, states, how)) groups = Group(states, /*tagging=*/true);
-}
+    if (groups.size() > 1) {
+      const Loosening how =
+          groups.size() > kMostUntaggedPaths ? Loosening::kAll : Loosening::kLikeOthers;
+      if (LoosenAll(tracer_, states, how)) groups = Group(states, /*tagging=*/true);
+    }
     States joined;
     for (States& group : groups) {
       const int position = group[0].frame().position;
@@ -128,8 +129,8 @@ if (LoosenAll(tracer_, states, how)) groups = Group(states, /*tagging=*/true);
   States Step(State state) {
     const size_t depth = state.machine.frames.size();
     States ready;
-States calling;
-States done;
+    States calling;
+    States done;
     ready.push_back(std::move(state));
     while (!ready.empty()) {
       tracer_.Begin(std::move(ready.back()));
@@ -152,8 +153,8 @@ States done;
       }
     }
     for (State& entry : calling) Append(done, RunCallee(std::move(entry)));
-return done;
-}
+    return done;
+  }
 
   States RunCallee(State entry) {
     States returned = RunFrame(std::move(entry));
@@ -189,31 +190,33 @@ return done;
   }
 
   static bool IsUnrolled(const State& state) {
-const cpython::Instruction& head = state.frame().instruction();
-return head.opcode == cpython::Opcode::kForNext && IteratesOverKnownItems(state.frame().slots.end()[-head.argument]);
-}
+    const cpython::Instruction& head = state.frame().instruction();
+    return head.opcode == cpython::Opcode::kForNext &&
+           IteratesOverKnownItems(state.frame().slots.end()[-head.argument]);
+  }
 
-States RunLoop(State entry) {
-States leaving;
-States repeating;
-repeating.push_back(std::move(entry));
-while (!repeating.empty()) {
-for (State& head : Meet(std::exchange(repeating, {}))) {
-Append(leaving, IsUnrolled(head) ? RunBody(std::move(head), repeating) : RunVersions(std::move(head)));
-}
-}
-return leaving;
-}
+  States RunLoop(State entry) {
+    States leaving;
+    States repeating;
+    repeating.push_back(std::move(entry));
+    while (!repeating.empty()) {
+      for (State& head : Meet(std::exchange(repeating, {}))) {
+        Append(leaving, IsUnrolled(head) ? RunBody(std::move(head), repeating)
+                                         : RunVersions(std::move(head)));
+      }
+    }
+    return leaving;
+  }
 
-States RunVersions(State entry) {
-ir::Region* scope = entry.cursor->region;
-PrepareForLoop(tracer_, entry);
-Versions versions;
-States leaving;
-std::vector<bool> varies = AssignedRoots(entry);
-RunVersion(std::move(entry), std::move(varies), versions, leaving);
-return Meet(std::move(leaving), scope);
-}
+  States RunVersions(State entry) {
+    ir::Region* scope = entry.cursor->region;
+    PrepareForLoop(tracer_, entry);
+    Versions versions;
+    States leaving;
+    std::vector<bool> varies = AssignedRoots(entry);
+    RunVersion(std::move(entry), std::move(varies), versions, leaving);
+    return Meet(std::move(leaving), scope);
+  }
 
   struct Versions {
     std::list<LoopVersion> enclosing;
@@ -230,9 +233,10 @@ return Meet(std::move(leaving), scope);
     States repeating;
     Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
     for (State& state : Meet(std::move(repeating))) {
-PrepareForLoop(tracer_, state);
-// Inputs and constants get a version of their own at first, which is all that a swap needs.
-Loosen(tracer_, state, versions.enclosing.back().head().machine, versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
+      PrepareForLoop(tracer_, state);
+      // Inputs and constants get a version of their own at first, which is all that a swap needs.
+      Loosen(tracer_, state, versions.enclosing.back().head().machine,
+             versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
       std::vector<bool> must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
@@ -260,10 +264,11 @@ Loosen(tracer_, state, versions.enclosing.back().head().machine, versions.enclos
       assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
     }
     const auto add_unless_real = [&](const Term*& term) {
-if (term->form != Form::kObject) assigned.push_back(&term);
-};
-if (frame.instruction().opcode == cpython::Opcode::kForNext) add_unless_real(frame.slots.end()[-frame.instruction().argument]);
-if (frame.consumer != nullptr) add_unless_real(state.machine.frames.end()[-2].slots.back());
+      if (term->form != Form::kObject) assigned.push_back(&term);
+    };
+    if (frame.instruction().opcode == cpython::Opcode::kForNext)
+      add_unless_real(frame.slots.end()[-frame.instruction().argument]);
+    if (frame.consumer != nullptr) add_unless_real(state.machine.frames.end()[-2].slots.back());
     for (const Term*& write : state.machine.writes) assigned.push_back(&write);
     std::vector<bool> varies;
     for (const Term** root : state.machine.Roots())
@@ -279,21 +284,21 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
   trace::Frame frame = {&profile, tracer.inputs.Read({Source::Kind::kFunction}), position, {}};
   const int locals = cpython::LocalSlotCount(profile.bytecode.code());
   for (int slot = 0; slot < view.size(); ++slot) {
-const auto varying = tracer.lessons.passed_by_address.find(slot);
-if (slot >= locals) {
-frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
-} else if (position == 0 && view[slot] == nullptr) {
-frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
-} else if (varying != tracer.lessons.passed_by_address.end()) {
-frame.slots.push_back(tracer.inputs.ReadVarying(slot, varying->second));
-} else if (profile.bytecode.IsLive(position, slot)) {
-frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
-} else {
-frame.slots.push_back(tracer.terms.Untouched());
-}
-}
-tracer.starts_function = position == 0;
-tracer.arguments = frame.slots;
+    const auto varying = tracer.lessons.passed_by_address.find(slot);
+    if (slot >= locals) {
+      frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
+    } else if (position == 0 && view[slot] == nullptr) {
+      frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
+    } else if (varying != tracer.lessons.passed_by_address.end()) {
+      frame.slots.push_back(tracer.inputs.ReadVarying(slot, varying->second));
+    } else if (profile.bytecode.IsLive(position, slot)) {
+      frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
+    } else {
+      frame.slots.push_back(tracer.terms.Untouched());
+    }
+  }
+  tracer.starts_function = position == 0;
+  tracer.arguments = frame.slots;
   return {.machine = {.frames = {frame}}, .cursor = tracer.NewCursor(tracer.builder.region())};
 }
 
@@ -301,17 +306,19 @@ tracer.arguments = frame.slots;
 
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
                              bool generalizes, trace::ProfileFinder find_profile) {
-trace::Lessons lessons = {.generalizes = generalizes, .thaws_containers = profile.has_aliased_containers};
-for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
-Tracer tracer(frame, lessons, find_profile, [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
-try {
-Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
-} catch (const trace::Restart&) {
-continue;
-}
-return tracer.Finish();
-}
-throw std::runtime_error("capture keeps starting again");
+  trace::Lessons lessons = {.generalizes = generalizes,
+                            .thaws_containers = profile.has_aliased_containers};
+  for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
+    Tracer tracer(frame, lessons, find_profile,
+                  [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
+    try {
+      Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
+    } catch (const trace::Restart&) {
+      continue;
+    }
+    return tracer.Finish();
+  }
+  throw std::runtime_error("capture keeps starting again");
 }
 
 }  // namespace stillframe::capture

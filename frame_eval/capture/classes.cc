@@ -18,8 +18,11 @@ const Term* Super(Tracer& tracer, const Call& call) {
   const trace::Frame& frame = tracer.frame();
   PyCodeObject* code = frame.bytecode().code();
   for (int slot = frame.local_count() - code->co_nfreevars; slot < frame.local_count(); ++slot) {
-    if (type != nullptr || code->co_argcount == 0 || cpython::SlotName(code, slot) != Name<"__class__">()) continue;
-    const Term* first = cpython::IsCellSlot(code, 0) ? LoadFromCell(tracer, 0) : LoadLocal(tracer, 0);
+    if (type != nullptr || code->co_argcount == 0 ||
+        cpython::SlotName(code, slot) != Name<"__class__">())
+      continue;
+    const Term* first =
+        cpython::IsCellSlot(code, 0) ? LoadFromCell(tracer, 0) : LoadLocal(tracer, 0);
     return MakeSuper(tracer, tracer.Settle(LoadFromCell(tracer, slot)), tracer.Settle(first));
   }
   trace::Unsupported("`super` with these arguments");
@@ -27,10 +30,15 @@ const Term* Super(Tracer& tracer, const Call& call) {
 
 const Term* NewNamedTuple(Tracer& tracer, const Call& call) {
   const auto [type, items] = call.Bind(2, {"/type", "/iterable"});
-  if (type->form != Form::kInput || items->form != Form::kTuple || !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
+  if (type->form != Form::kInput || items->form != Form::kTuple ||
+      !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
     trace::Unsupported("`tuple.__new__` with these arguments");
   }
-  const Term* model = tracer.terms.Make({.form = Form::kObject, .type = AsType(type->object), .owner_class = tracer.inputs.Canonical(type), .model = items, .length = static_cast<int>(items->items.size())});
+  const Term* model = tracer.terms.Make({.form = Form::kObject,
+                                         .type = AsType(type->object),
+                                         .owner_class = tracer.inputs.Canonical(type),
+                                         .model = items,
+                                         .length = static_cast<int>(items->items.size())});
   return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
 }
 
@@ -39,20 +47,29 @@ const Term* ConstructorOfNamedTuple(Tracer& tracer, const Term* type) {
   if (!tracer.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
   const Term* function = tracer.inputs.Read(Kind::kAttribute, type, 0, Name<"__new__">());
   if (!function->IsObjectOf(&PyFunction_Type)) return nullptr;
-  const auto* code = reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Kind::kCode, function)->object);
+  const auto* code =
+      reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Kind::kCode, function)->object);
   return ToString(code->co_names) == "('_tuple_new',)" ? function : nullptr;
 }
 
 }  // namespace
 
-bool HasUsersClass(const Term* term) { return TypeOf(term) != nullptr && !trace::IsPermanent(AsObject(TypeOf(term))); }
+bool HasUsersClass(const Term* term) {
+  return TypeOf(term) != nullptr && !trace::IsPermanent(AsObject(TypeOf(term)));
+}
 
-bool IsClass(const Term* term) { return (term->form == Form::kConstant || term->form == Form::kInput) && PyType_Check(term->object); }
+bool IsClass(const Term* term) {
+  return (term->form == Form::kConstant || term->form == Form::kInput) &&
+         PyType_Check(term->object);
+}
 
-bool IsPythonFunction(const Term* term) { return term->form == Form::kInput && IsFunction(term->object); }
+bool IsPythonFunction(const Term* term) {
+  return term->form == Form::kInput && IsFunction(term->object);
+}
 
 const Term* InClass(Tracer& tracer, const Term* term, PyObject* name) {
-  if (!HasUsersClass(term) && cpython::FindInType(TypeOf(term), name) == nullptr) return tracer.terms.Empty();
+  if (!HasUsersClass(term) && cpython::FindInType(TypeOf(term), name) == nullptr)
+    return tracer.terms.Empty();
   return tracer.inputs.Read(Kind::kInClass, tracer.objects.ClassOf(term), 0, name);
 }
 
@@ -62,17 +79,20 @@ bool InheritsFrom(Tracer& tracer, const Term* term, PyTypeObject* type, PyObject
 }
 
 bool HasTrait(Tracer& tracer, const Term* term, Trait trait, PyObject* name) {
-  return HasUsersClass(term) ? tracer.inputs.Has(tracer.objects.ClassOf(term), trait, name) : stillframe::HasTrait(AsObject(TypeOf(term)), trait, name);
+  return HasUsersClass(term) ? tracer.inputs.Has(tracer.objects.ClassOf(term), trait, name)
+                             : stillframe::HasTrait(AsObject(TypeOf(term)), trait, name);
 }
 
 bool IsInstance(Tracer& tracer, const Term* term, const Term* classes) {
   if (TypeOf(term) == nullptr) trace::UnsupportedOn("`isinstance` of", term);
   if (classes->form == Form::kConstant && !IsClass(classes)) {
     const PyRef members = FindAttribute(classes->object, "__args__");
-    if (members && !FindAttribute(classes->object, "__origin__")) classes = tracer.terms.Constant(members.get());
+    if (members && !FindAttribute(classes->object, "__origin__"))
+      classes = tracer.terms.Constant(members.get());
   }
   if (IsTuple(classes)) {
-    return std::ranges::any_of(ItemsOf(tracer, classes, "`isinstance` with"), [&](const Term* one) { return IsInstance(tracer, term, one); });
+    return std::ranges::any_of(ItemsOf(tracer, classes, "`isinstance` with"),
+                               [&](const Term* one) { return IsInstance(tracer, term, one); });
   }
   if (!IsClass(classes)) trace::UnsupportedOn("`isinstance` with", classes);
   const PyObject* answer = nullptr;
@@ -89,10 +109,13 @@ bool IsInstance(Tracer& tracer, const Term* term, const Term* classes) {
 
 const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method) {
   if (!HasUsersClass(term)) return term;
-  if (PyType_IsSubtype(TypeOf(term), &PyLong_Type) != 0 && InheritsFrom(tracer, term, &PyLong_Type, method)) {
-    return tracer.Settle(PlainCall::Of(&PyLong_Type, "__index__", "a", {term}).Load(tracer, tracer.terms.Int(0)));
+  if (PyType_IsSubtype(TypeOf(term), &PyLong_Type) != 0 &&
+      InheritsFrom(tracer, term, &PyLong_Type, method)) {
+    return tracer.Settle(
+        PlainCall::Of(&PyLong_Type, "__index__", "a", {term}).Load(tracer, tracer.terms.Int(0)));
   }
-  if (PyType_IsSubtype(TypeOf(term), &PyUnicode_Type) != 0 && InheritsFrom(tracer, term, &PyUnicode_Type, method)) {
+  if (PyType_IsSubtype(TypeOf(term), &PyUnicode_Type) != 0 &&
+      InheritsFrom(tracer, term, &PyUnicode_Type, method)) {
     return PlainCall::Of(&PyUnicode_Type, "__str__", "a", {term}).Text(tracer);
   }
   return term;
@@ -101,9 +124,11 @@ const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method) {
 const Term* Construct(Tracer& tracer, const Term* type, Call call) {
   if (tracer.inputs.Has(type, Trait::kIsCalledPlainly)) {
     const Term* initializer = tracer.inputs.Read(Kind::kInClass, type, 0, Name<"__init__">());
-    const bool has_none = initializer->Is(cpython::FindInType(&PyBaseObject_Type, Name<"__init__">()));
+    const bool has_none =
+        initializer->Is(cpython::FindInType(&PyBaseObject_Type, Name<"__init__">()));
     if (tracer.inputs.Has(type, Trait::kMakesPlainly)) {
-      const Term* instance = tracer.terms.Compound(Form::kInstance, {tracer.inputs.Canonical(type)});
+      const Term* instance =
+          tracer.terms.Compound(Form::kInstance, {tracer.inputs.Canonical(type)});
       if (has_none && call.positional.empty() && call.keywords.empty()) return instance;
       if (IsPythonFunction(initializer)) {
         tracer.Push(instance);
@@ -111,7 +136,8 @@ const Term* Construct(Tracer& tracer, const Term* type, Call call) {
         call.use = ResultUse::kInitialize;
         return Invoke(tracer, initializer, std::move(call));
       }
-    } else if (const Term* constructor = has_none ? ConstructorOfNamedTuple(tracer, type) : nullptr) {
+    } else if (const Term* constructor =
+                   has_none ? ConstructorOfNamedTuple(tracer, type) : nullptr) {
       call.positional.insert(call.positional.begin(), type);
       return Invoke(tracer, constructor, std::move(call));
     }
@@ -121,8 +147,12 @@ const Term* Construct(Tracer& tracer, const Term* type, Call call) {
 
 const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance) {
   const bool is_known = IsClass(type) && (IsClass(instance) || HasUsersClass(instance));
-  const Term* derived = !is_known ? nullptr : IsClass(instance) ? tracer.inputs.AsInput(instance) : tracer.objects.ClassOf(instance);
-  if (!is_known || !tracer.inputs.Read(Kind::kIsInstanceOf, derived, tracer.inputs.AsInput(type)->input)->Is(Py_None)) {
+  const Term* derived = !is_known           ? nullptr
+                        : IsClass(instance) ? tracer.inputs.AsInput(instance)
+                                            : tracer.objects.ClassOf(instance);
+  if (!is_known ||
+      !tracer.inputs.Read(Kind::kIsInstanceOf, derived, tracer.inputs.AsInput(type)->input)
+           ->Is(Py_None)) {
     trace::UnsupportedOn("`super` of", instance);
   }
   return tracer.terms.Compound(Form::kSuper, {type, instance});
@@ -136,12 +166,14 @@ void AddClassFunctions(FunctionTable& table) {
   });
   table.Add("builtins", "type", [](Tracer& tracer, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
-    if (TypeOf(object) == nullptr || objects::IsPlainIterator(TypeOf(object))) trace::UnsupportedOn("`type` of", object);
+    if (TypeOf(object) == nullptr || objects::IsPlainIterator(TypeOf(object)))
+      trace::UnsupportedOn("`type` of", object);
     return tracer.objects.ClassOf(object);
   });
   table.Add("builtins", "callable", [](Tracer& tracer, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
-    if (object->form == Form::kMethod || object->form == Form::kPartial) return tracer.terms.Bool(true);
+    if (object->form == Form::kMethod || object->form == Form::kPartial)
+      return tracer.terms.Bool(true);
     if (TypeOf(object) == nullptr) trace::UnsupportedOn("`callable` of", object);
     return tracer.terms.Bool(InClass(tracer, object, Name<"__call__">())->form != Form::kEmpty);
   });

@@ -9,7 +9,8 @@ namespace {
 using Finish = std::function<const Term*(Tracer&, const Term* container)>;
 
 bool IsContainer(Tracer& tracer, const Term* term) {
-  return TypeOf(term) != nullptr && (objects::IsPlainContainer(TypeOf(term)) || IsSequence(tracer, term));
+  return TypeOf(term) != nullptr &&
+         (objects::IsPlainContainer(TypeOf(term)) || IsSequence(tracer, term));
 }
 
 const Term* NewList(Tracer& tracer) { return tracer.terms.Compound(Form::kList, {}); }
@@ -25,48 +26,62 @@ const Term* Gather(Tracer& tracer, const Term* iterable, const Finish& finish) {
 // Gives `finish` the iterable, or a list of its items if it is no container. May call.
 const Term* Collect(Tracer& tracer, const Term* iterable, const Finish& finish) {
   if (iterable == nullptr) iterable = tracer.terms.Tuple({});
-  return IsContainer(tracer, iterable) ? finish(tracer, iterable) : Gather(tracer, iterable, finish);
+  return IsContainer(tracer, iterable) ? finish(tracer, iterable)
+                                       : Gather(tracer, iterable, finish);
 }
 
 const Term* Convert(Tracer& tracer, PyTypeObject* type, const char* needs, const Term* container) {
   trace::Models& models = tracer.objects.models;
-  return PlainCall{PyRef::Borrow(AsObject(type)), needs, {type->tp_name, {container}}}.Create(tracer, models.Like(type, models.Item(container)));
+  return PlainCall{PyRef::Borrow(AsObject(type)), needs, {type->tp_name, {container}}}.Create(
+      tracer, models.Like(type, models.Item(container)));
 }
 
 const Term* List(Tracer& tracer, const Call& call) {
   const auto [iterable] = call.Bind(0, {"/iterable"});
   if (iterable == nullptr) return NewList(tracer);
-  if (!IsContainer(tracer, iterable)) return Gather(tracer, iterable, [](Tracer&, const Term* list) { return list; });
+  if (!IsContainer(tracer, iterable))
+    return Gather(tracer, iterable, [](Tracer&, const Term* list) { return list; });
   const std::optional<Terms> items = UnrolledItems(tracer, iterable);
-  return items.has_value() ? tracer.terms.Compound(Form::kList, *items) : Convert(tracer, &PyList_Type, "i", iterable);
+  return items.has_value() ? tracer.terms.Compound(Form::kList, *items)
+                           : Convert(tracer, &PyList_Type, "i", iterable);
 }
 
 const Term* Tuple(Tracer& tracer, const Call& call) {
   return Collect(tracer, call.Bind(0, {"/iterable"})[0], [](Tracer& tracer, const Term* container) {
     if (IsTuple(container)) return container;
-    const bool may_be_known = IsSequence(tracer, container) && (container->form != Form::kInput || !tracer.lessons.generalizes);
-    const std::optional<Terms> items = may_be_known ? tracer.objects.Items(container) : std::nullopt;
-    return items.has_value() ? tracer.terms.Tuple(*items) : Convert(tracer, &PyTuple_Type, "i", container);
+    const bool may_be_known = IsSequence(tracer, container) &&
+                              (container->form != Form::kInput || !tracer.lessons.generalizes);
+    const std::optional<Terms> items =
+        may_be_known ? tracer.objects.Items(container) : std::nullopt;
+    return items.has_value() ? tracer.terms.Tuple(*items)
+                             : Convert(tracer, &PyTuple_Type, "i", container);
   });
 }
 
 trace::Handler Set(PyTypeObject* type) {
   return [type](Tracer& tracer, const Call& call) {
-    return Collect(tracer, call.Bind(0, {"/iterable"})[0], [type](Tracer& tracer, const Term* container) { return Convert(tracer, type, "k", container); });
+    return Collect(tracer, call.Bind(0, {"/iterable"})[0],
+                   [type](Tracer& tracer, const Term* container) {
+                     return Convert(tracer, type, "k", container);
+                   });
   };
 }
 
 const Term* Dict(Tracer& tracer, const Call& call) {
   if (call.positional.empty()) {
     Terms entries;
-    for (const auto& [name, value] : call.keywords) entries.insert(entries.end(), {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
+    for (const auto& [name, value] : call.keywords)
+      entries.insert(entries.end(),
+                     {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
     return BuildDict(tracer, entries);
   }
   return Collect(tracer, call.Bind(1, {"/iterable"})[0], [](Tracer& tracer, const Term* container) {
     if (container->form == Form::kDict) return tracer.terms.Compound(Form::kDict, container->items);
     trace::Models& models = tracer.objects.models;
     const Term* pair = AnyLike(tracer, models.Item(container));
-    const Term* model = IsDict(container) ? models.Like(&PyDict_Type, pair, models.Value(container)) : models.Like(&PyDict_Type, models.Item(pair, 0), models.Item(pair, 1));
+    const Term* model = IsDict(container)
+                            ? models.Like(&PyDict_Type, pair, models.Value(container))
+                            : models.Like(&PyDict_Type, models.Item(pair, 0), models.Item(pair, 1));
     return PlainCall::Of("builtins", "dict", "e", {container}).Create(tracer, model);
   });
 }
@@ -74,11 +89,16 @@ const Term* Dict(Tracer& tracer, const Call& call) {
 const Term* Sorted(Tracer& tracer, const Call& call) {
   const auto [iterable, key, given_reverse] = call.Bind(1, {"/iterable", "*key", "*reverse"});
   const Term* reverse = given_reverse != nullptr ? given_reverse : tracer.terms.Bool(false);
-  if (!reverse->is_python_scalar()) trace::UnsupportedOn("`sorted` with `reverse=` given as", reverse);
-  const auto like = [](Tracer& tracer, const Term* items) { return tracer.objects.models.Like(&PyList_Type, tracer.objects.models.Item(items)); };
+  if (!reverse->is_python_scalar())
+    trace::UnsupportedOn("`sorted` with `reverse=` given as", reverse);
+  const auto like = [](Tracer& tracer, const Term* items) {
+    return tracer.objects.models.Like(&PyList_Type, tracer.objects.models.Item(items));
+  };
   if (IsAbsent(key)) {
     return Collect(tracer, iterable, [reverse, like](Tracer& tracer, const Term* items) {
-      return PlainCall{FindInModule("builtins", "sorted"), "k", {"sorted", {items}, {{"reverse", reverse}}}}.Create(tracer, like(tracer, items));
+      return PlainCall{
+          FindInModule("builtins", "sorted"), "k", {"sorted", {items}, {{"reverse", reverse}}}}
+          .Create(tracer, like(tracer, items));
     });
   }
   // One list takes each key and then its item, since an instruction can make but one change.
@@ -91,26 +111,40 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
   const auto finish = [reverse](Tracer& tracer, const Term* list) {
     trace::Models& models = tracer.objects.models;
     const auto alternate = [&](int first) {
-      return GetFromSequence(tracer, list, tracer.terms.Compound(Form::kSlice, {tracer.terms.Int(first), tracer.terms.None(), tracer.terms.Int(2)}));
+      return GetFromSequence(
+          tracer, list,
+          tracer.terms.Compound(
+              Form::kSlice, {tracer.terms.Int(first), tracer.terms.None(), tracer.terms.Int(2)}));
     };
-    const Term* model = models.Like(&PyList_Type, list->items.empty() ? models.Value(list) : list->items[1]);
-    return PlainCall{PyRef::Borrow(objects::SortedByFunction()), "ka", {"sorted", {alternate(0), alternate(1), reverse}}}.Create(tracer, model);
+    const Term* model =
+        models.Like(&PyList_Type, list->items.empty() ? models.Value(list) : list->items[1]);
+    return PlainCall{PyRef::Borrow(objects::SortedByFunction()),
+                     "ka",
+                     {"sorted", {alternate(0), alternate(1), reverse}}}
+        .Create(tracer, model);
   };
   return Consume(tracer, iterable, NewList(tracer), {take, finish}, key);
 }
 
 const Term* Join(Tracer& tracer, const Call& call) {
   const auto [separator, iterable] = call.Bind(2, {"/self", "/iterable"});
-  return Collect(tracer, iterable, [self = separator](Tracer& tracer, const Term* items) { return CallPlainMethod(tracer, "join", {"str.join", {self, items}}); });
+  return Collect(tracer, iterable, [self = separator](Tracer& tracer, const Term* items) {
+    return CallPlainMethod(tracer, "join", {"str.join", {self, items}});
+  });
 }
 
 const Term* DefaultDict(Tracer& tracer, const Call& call) {
   const auto [factory] = call.Bind(1, {"/factory"});
-  if (factory->form != Form::kConstant || !IsClass(factory)) trace::UnsupportedOn("a `defaultdict` of", factory);
+  if (factory->form != Form::kConstant || !IsClass(factory))
+    trace::UnsupportedOn("a `defaultdict` of", factory);
   trace::Models& models = tracer.objects.models;
-  const bool is_number = factory->Is(AsObject(&PyLong_Type)) || factory->Is(AsObject(&PyFloat_Type));
-  const Term* value = !is_number ? models.Like(AsType(factory->object)) : factory->Is(AsObject(&PyLong_Type)) ? tracer.terms.Int(0) : tracer.terms.Float(0);
-  return PlainCall::Of("collections", "defaultdict", "a", {factory}).Create(tracer, models.Like(objects::DefaultDictType(), nullptr, value));
+  const bool is_number =
+      factory->Is(AsObject(&PyLong_Type)) || factory->Is(AsObject(&PyFloat_Type));
+  const Term* value = !is_number                            ? models.Like(AsType(factory->object))
+                      : factory->Is(AsObject(&PyLong_Type)) ? tracer.terms.Int(0)
+                                                            : tracer.terms.Float(0);
+  return PlainCall::Of("collections", "defaultdict", "a", {factory})
+      .Create(tracer, models.Like(objects::DefaultDictType(), nullptr, value));
 }
 
 const Term* Deque(Tracer& tracer, const Call& call) {
@@ -118,7 +152,8 @@ const Term* Deque(Tracer& tracer, const Call& call) {
   const Term* limit = given_limit != nullptr ? given_limit : tracer.terms.None();
   return Collect(tracer, iterable, [limit](Tracer& tracer, const Term* items) {
     trace::Models& models = tracer.objects.models;
-    return PlainCall::Of("collections", "deque", "in", {items, limit}).Create(tracer, models.Like(objects::DequeType(), models.Item(items)));
+    return PlainCall::Of("collections", "deque", "in", {items, limit})
+        .Create(tracer, models.Like(objects::DequeType(), models.Item(items)));
   });
 }
 

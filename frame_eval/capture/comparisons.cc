@@ -12,17 +12,24 @@ namespace {
 
 using ir::Value;
 
-bool IsSingleton(const Term* term) { return term->Is(Py_None) || term->Is(Py_Ellipsis) || term->Is(Py_NotImplemented); }
+bool IsSingleton(const Term* term) {
+  return term->Is(Py_None) || term->Is(Py_Ellipsis) || term->Is(Py_NotImplemented);
+}
 bool IsOpen(const Term* term) { return term->form != Form::kObject || term->type != nullptr; }
-bool IsFixed(const Term* term) { return term->form == Form::kConstant || term->form == Form::kInput; }
+bool IsFixed(const Term* term) {
+  return term->form == Form::kConstant || term->form == Form::kInput;
+}
 
 // Strings, dtypes, types and `None` compare without running anything of the user's.
 Value* ConstantsEqual(Tracer& tracer, const Term* left, const Term* right) {
   const auto can_be_constant = [&](const Term* term) {
-    return term->form == Form::kConstant ? !PyBytes_Check(term->object) : term->IsObjectOf(&PyUnicode_Type) && !tracer.lessons.generalizes;
+    return term->form == Form::kConstant
+               ? !PyBytes_Check(term->object)
+               : term->IsObjectOf(&PyUnicode_Type) && !tracer.lessons.generalizes;
   };
   if (!can_be_constant(left) || !can_be_constant(right)) return nullptr;
-  const int equal = PyObject_RichCompareBool(tracer.inputs.AsConstant(left), tracer.inputs.AsConstant(right), Py_EQ);
+  const int equal = PyObject_RichCompareBool(tracer.inputs.AsConstant(left),
+                                             tracer.inputs.AsConstant(right), Py_EQ);
   if (equal >= 0) return tracer.builder.Bool(equal != 0);
   PyErr_Clear();
   trace::Fails("a comparison raises");
@@ -33,19 +40,25 @@ Value* ItemsEqual(Tracer& tracer, const Term* left, const Term* right) {
   ir::Builder& builder = tracer.builder;
   left = tracer.Settle(left);
   right = tracer.Settle(right);
-  if (left->is_array() || right->is_array()) trace::Unsupported("a comparison of containers that hold arrays");
-  if (left->is_scalar() && right->is_scalar() && IsFloat(left->dtype()) && IsFloat(right->dtype())) {
-    tracer.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->value}), builder.Apply(ir::Op::kIsNan, {right->value}))), "containers that hold NaNs are compared");
+  if (left->is_array() || right->is_array())
+    trace::Unsupported("a comparison of containers that hold arrays");
+  if (left->is_scalar() && right->is_scalar() && IsFloat(left->dtype()) &&
+      IsFloat(right->dtype())) {
+    tracer.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->value}),
+                                         builder.Apply(ir::Op::kIsNan, {right->value}))),
+                 "containers that hold NaNs are compared");
   }
   if (left->form == Form::kComplex && right->form == Form::kComplex) {
-    return builder.And(ItemsEqual(tracer, left->items[0], right->items[0]), ItemsEqual(tracer, left->items[1], right->items[1]));
+    return builder.And(ItemsEqual(tracer, left->items[0], right->items[0]),
+                       ItemsEqual(tracer, left->items[1], right->items[1]));
   }
   return Truth(tracer, ApplyOperator(tracer, Operator::kEqual, {left, right}));
 }
 
 Value* TuplesEqual(Tracer& tracer, const Term* left, const Term* right) {
   const std::optional<Terms> first = UnrolledItems(tracer, left);
-  const std::optional<Terms> second = first.has_value() ? UnrolledItems(tracer, right) : std::nullopt;
+  const std::optional<Terms> second =
+      first.has_value() ? UnrolledItems(tracer, right) : std::nullopt;
   if (!first.has_value() || !second.has_value()) return nullptr;
   Value* equal = tracer.builder.Bool(first->size() == second->size());
   for (size_t i = 0; i < std::min(first->size(), second->size()); ++i) {
@@ -56,19 +69,26 @@ Value* TuplesEqual(Tracer& tracer, const Term* left, const Term* right) {
 
 bool GoesByIdentity(Tracer& tracer, const Term* term) {
   if (TypeOf(term) == nullptr) return false;
-  return IsSingleton(term) || (InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__eq__">()) && InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__ne__">()));
+  return IsSingleton(term) || (InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__eq__">()) &&
+                               InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__ne__">()));
 }
 
-bool IsNumberOrText(const Term* term) { return term->is_python_scalar() || TypeOf(term) == &PyUnicode_Type; }
+bool IsNumberOrText(const Term* term) {
+  return term->is_python_scalar() || TypeOf(term) == &PyUnicode_Type;
+}
 
 Value* AreSameObjects(Tracer& tracer, const Term* left, const Term* right) {
   ir::Builder& builder = tracer.builder;
-  if (left->form == Form::kObject && right->form == Form::kObject) return builder.Equal(left->value, right->value);
-  if (left->form == Form::kConstant && right->form == Form::kConstant) return builder.Bool(left->object == right->object);
+  if (left->form == Form::kObject && right->form == Form::kObject)
+    return builder.Equal(left->value, right->value);
+  if (left->form == Form::kConstant && right->form == Form::kConstant)
+    return builder.Bool(left->object == right->object);
   if (right->form == Form::kObject) std::swap(left, right);
-  if (left->form == Form::kObject || tracer.lessons.generalizes) return tracer.objects.IsSame(left, right);
+  if (left->form == Form::kObject || tracer.lessons.generalizes)
+    return tracer.objects.IsSame(left, right);
   const int other = tracer.inputs.AsInput(right)->input;
-  return builder.Bool(tracer.inputs.Ask(Source::Kind::kIsSameAs, tracer.inputs.AsInput(left), other));
+  return builder.Bool(
+      tracer.inputs.Ask(Source::Kind::kIsSameAs, tracer.inputs.AsInput(left), other));
 }
 
 }  // namespace
@@ -78,12 +98,18 @@ Value* Truth(Tracer& tracer, const Term* term) {
   term = AsBuiltIn(tracer, tracer.Settle(term), Name<"__bool__">());
   if (term->is_scalar()) return builder.Cast(term->value, DType::kBool);
   if (term->is_array()) {
-    tracer.Check(builder.Equal(builder.Product(term->shape()), builder.Int(1)), "the truth of an array is ambiguous");
-    return builder.Cast(ir::GetElement(builder, term->value, ir::Values(term->rank(), builder.Int(0))), DType::kBool);
+    tracer.Check(builder.Equal(builder.Product(term->shape()), builder.Int(1)),
+                 "the truth of an array is ambiguous");
+    return builder.Cast(
+        ir::GetElement(builder, term->value, ir::Values(term->rank(), builder.Int(0))),
+        DType::kBool);
   }
-  if (term->form == Form::kComplex) return builder.Or(Truth(tracer, term->items[0]), Truth(tracer, term->items[1]));
-  if (term->form == Form::kConstant && !term->Is(Py_NotImplemented)) return builder.Bool(PyObject_IsTrue(term->object) == 1);
-  if (term->form == Form::kMethod || term->form == Form::kPartial || TypeOf(term) == &PyLong_Type) return builder.Bool(true);
+  if (term->form == Form::kComplex)
+    return builder.Or(Truth(tracer, term->items[0]), Truth(tracer, term->items[1]));
+  if (term->form == Form::kConstant && !term->Is(Py_NotImplemented))
+    return builder.Bool(PyObject_IsTrue(term->object) == 1);
+  if (term->form == Form::kMethod || term->form == Form::kPartial || TypeOf(term) == &PyLong_Type)
+    return builder.Bool(true);
   if (TypeOf(term) == nullptr || InClass(tracer, term, Name<"__bool__">())->form != Form::kEmpty) {
     if (term->form != Form::kRange) trace::UnsupportedOn("the truth of", term);
   } else if (InClass(tracer, term, Name<"__len__">())->form == Form::kEmpty) {
@@ -100,9 +126,12 @@ Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
   if (!IsOpen(left) && !right->is_real()) left = tracer.Settle(left);
   if (!IsOpen(right) && !left->is_real()) right = tracer.Settle(right);
   if (IsOpen(left) && IsOpen(right)) {
-    if (IsSingleton(left) || IsSingleton(right)) return builder.Bool(IsFixed(left) && IsFixed(right) && left->object == right->object);
-    if (TypeOf(left) == &PyBool_Type && TypeOf(right) == &PyBool_Type) return builder.Equal(left->value, right->value);
-    const bool are_built_in = TypeOf(left) != nullptr && TypeOf(right) != nullptr && !(HasUsersClass(left) && HasUsersClass(right));
+    if (IsSingleton(left) || IsSingleton(right))
+      return builder.Bool(IsFixed(left) && IsFixed(right) && left->object == right->object);
+    if (TypeOf(left) == &PyBool_Type && TypeOf(right) == &PyBool_Type)
+      return builder.Equal(left->value, right->value);
+    const bool are_built_in = TypeOf(left) != nullptr && TypeOf(right) != nullptr &&
+                              !(HasUsersClass(left) && HasUsersClass(right));
     if (are_built_in && TypeOf(left) != TypeOf(right)) return builder.Bool(false);
   }
   // What is still virtual is nowhere else.
@@ -117,8 +146,11 @@ Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
 Value* AreEqual(Tracer& tracer, const Term* left, const Term* right) {
   if (IsTuple(left) && IsTuple(right)) return TuplesEqual(tracer, left, right);
   if (Value* equal = ConstantsEqual(tracer, left, right)) return equal;
-  if (IsNumberOrText(left) && IsNumberOrText(right)) return TypeOf(left) != TypeOf(right) ? tracer.builder.Bool(false) : nullptr;
-  if ((IsNumberOrText(left) || GoesByIdentity(tracer, left)) && (IsNumberOrText(right) || GoesByIdentity(tracer, right))) return IsSame(tracer, left, right);
+  if (IsNumberOrText(left) && IsNumberOrText(right))
+    return TypeOf(left) != TypeOf(right) ? tracer.builder.Bool(false) : nullptr;
+  if ((IsNumberOrText(left) || GoesByIdentity(tracer, left)) &&
+      (IsNumberOrText(right) || GoesByIdentity(tracer, right)))
+    return IsSame(tracer, left, right);
   return nullptr;
 }
 
@@ -126,11 +158,15 @@ Value* Contains(Tracer& tracer, const Term* container, const Term* item) {
   ir::Builder& builder = tracer.builder;
   if (const std::optional<Terms> items = UnrolledItems(tracer, container)) {
     Value* found = builder.Bool(false);
-    for (const Term* candidate : *items) found = builder.Or(found, ItemsEqual(tracer, item, candidate));
+    for (const Term* candidate : *items)
+      found = builder.Or(found, ItemsEqual(tracer, item, candidate));
     return found;
   }
-  if (const Term* value = IsDict(container) ? LookUpEarly(tracer, container, item) : nullptr) return builder.Bool(value->form != Form::kEmpty);
-  const bool is_hashed = IsDict(container) || TypeOf(container) == &PySet_Type || TypeOf(container) == &PyFrozenSet_Type || TypeOf(container) == &PyDictKeys_Type;
+  if (const Term* value = IsDict(container) ? LookUpEarly(tracer, container, item) : nullptr)
+    return builder.Bool(value->form != Form::kEmpty);
+  const bool is_hashed = IsDict(container) || TypeOf(container) == &PySet_Type ||
+                         TypeOf(container) == &PyFrozenSet_Type ||
+                         TypeOf(container) == &PyDictKeys_Type;
   Require(tracer, 'i', container, "`in` on");
   PlainCall test = PlainCall::Of("operator", "contains", is_hashed ? "ik" : "k", {container, item});
   test.call.name = "in";

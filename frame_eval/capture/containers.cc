@@ -9,16 +9,17 @@
 namespace stillframe::capture {
 namespace {
 
-
-
 bool Holds(const Term* term, const Term* wanted) {
-  return term == wanted || std::ranges::any_of(term->items, [wanted](const Term* item) { return Holds(item, wanted); });
+  return term == wanted || std::ranges::any_of(term->items, [wanted](const Term* item) {
+           return Holds(item, wanted);
+         });
 }
 
 // An index with ints for the members of enums, and with real tuples taken apart.
 const Term* PlainIndex(Tracer& tracer, const Term* key) {
   key = tracer.Settle(key);
-  if (key->form != Form::kTuple && key->form != Form::kSlice) return AsBuiltIn(tracer, key, Name<"__index__">());
+  if (key->form != Form::kTuple && key->form != Form::kSlice)
+    return AsBuiltIn(tracer, key, Name<"__index__">());
   Terms items = key->items;
   for (const Term*& item : items) item = PlainIndex(tracer, item);
   return items == key->items ? key : tracer.terms.Compound(key->form, items);
@@ -30,24 +31,33 @@ const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
   if (container->is_python_scalar()) trace::Fails("a number is indexed");
   if (container->is_numeric()) return numpy::GetItem(tracer, container, PlainIndex(tracer, key));
   if (IsDict(container)) return GetEntry(tracer, container, key);
-  if (IsSequence(tracer, container)) return GetFromSequence(tracer, container, PlainIndex(tracer, key));
+  if (IsSequence(tracer, container))
+    return GetFromSequence(tracer, container, PlainIndex(tracer, key));
   const PyTypeObject* type = TypeOf(container);
-  if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType()) trace::UnsupportedOn("indexing", container);
-  const PlainCall get = PlainCall::Of("operator", "getitem", "it", {container, PlainIndex(tracer, key)});
-  return type == &PyUnicode_Type ? get.Text(tracer) : get.Load(tracer, key->form == Form::kSlice ? container : tracer.objects.models.Item(container));
+  if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType())
+    trace::UnsupportedOn("indexing", container);
+  const PlainCall get =
+      PlainCall::Of("operator", "getitem", "it", {container, PlainIndex(tracer, key)});
+  return type == &PyUnicode_Type
+             ? get.Text(tracer)
+             : get.Load(tracer, key->form == Form::kSlice ? container
+                                                          : tracer.objects.models.Item(container));
 }
 
 void SetItem(Tracer& tracer, const Term* container, const Term* key, const Term* value) {
-  if (container->is_array()) return numpy::SetItem(tracer, container, PlainIndex(tracer, key), tracer.Settle(value));
+  if (container->is_array())
+    return numpy::SetItem(tracer, container, PlainIndex(tracer, key), tracer.Settle(value));
   if (IsDict(container)) return SetEntry(tracer, container, key, value);
   if (IsList(container)) return SetInList(tracer, container, PlainIndex(tracer, key), value);
-  if (TypeOf(container) != objects::DequeType()) trace::UnsupportedOn("assignment to an item of", container);
+  if (TypeOf(container) != objects::DequeType())
+    trace::UnsupportedOn("assignment to an item of", container);
   PlainCall::Of("operator", "setitem", "mta", {container, key, value}).Perform(tracer);
 }
 
 // What is popped stays alive until the region ends, so no finaliser runs.
 void DeleteItem(Tracer& tracer, const Term* container, const Term* key) {
-  if (!IsDict(container) && !IsList(container)) trace::UnsupportedOn("`del` of an item of", container);
+  if (!IsDict(container) && !IsList(container))
+    trace::UnsupportedOn("`del` of an item of", container);
   if (key->form == Form::kSlice) {
     PlainCall::Of("operator", "delitem", "mt", {container, key}).Perform(tracer);
   } else {
@@ -62,14 +72,18 @@ ir::Value* Length(Tracer& tracer, const Term* container) {
     return container->shape()[0];
   }
   if (container->form == Form::kRange) return RangeLength(tracer, container);
-  if (container->form == Form::kTuple || container->form == Form::kList) return builder.Int(std::ssize(container->items));
+  if (container->form == Form::kTuple || container->form == Form::kList)
+    return builder.Int(std::ssize(container->items));
   if (container->form == Form::kDict) return builder.Int(std::ssize(container->items) / 2);
   if (container->length >= 0) return builder.Int(container->length);
-  if (TypeOf(container) == nullptr || (!objects::IsPlainContainer(TypeOf(container)) && !IsSequence(tracer, container))) {
+  if (TypeOf(container) == nullptr ||
+      (!objects::IsPlainContainer(TypeOf(container)) && !IsSequence(tracer, container))) {
     trace::UnsupportedOn("the length or truth of", container);
   }
-  const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) && Py_SIZE(container->object) <= kLongestRecord;
-  if (is_record && !tracer.lessons.generalizes && tracer.inputs.FixLength(container)) return builder.Int(Py_SIZE(container->object));
+  const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) &&
+                         Py_SIZE(container->object) <= kLongestRecord;
+  if (is_record && !tracer.lessons.generalizes && tracer.inputs.FixLength(container))
+    return builder.Int(Py_SIZE(container->object));
   ir::Value* length = tracer.objects.Ask({Operation::Kind::kLength}, {container}, DType::kInt64);
   length->range = ir::kExtentRange;
   if (container->form == Form::kInput) tracer.inputs.NoteLength(length, container);
@@ -78,8 +92,10 @@ ir::Value* Length(Tracer& tracer, const Term* container) {
 
 bool TryToChange(Tracer& tracer, const Term* object, Terms items) {
   const size_t most = kMostUnrolledItems * (object->form == Form::kList ? 1 : 2);
-  if (!object->has_identity() || tracer.Latest(object) != object || items.size() > most) return false;
-  if (std::ranges::any_of(items, [object](const Term* item) { return Holds(item, object); })) return false;
+  if (!object->has_identity() || tracer.Latest(object) != object || items.size() > most)
+    return false;
+  if (std::ranges::any_of(items, [object](const Term* item) { return Holds(item, object); }))
+    return false;
   Term changed = *object;
   changed.items = std::move(items);
   tracer.Replace(object, tracer.terms.Make(std::move(changed)));

@@ -8,15 +8,19 @@ namespace {
 
 // Null unless it is a string or an int that is known now.
 PyRef ConstantKey(Tracer& tracer, const Term* key, bool insists = false) {
-  if (TypeOf(key) == &PyLong_Type && key->is_numeric() && key->value->is_constant()) return PyRef::Steal(PyLong_FromLongLong(key->value->bits));
-  const bool is_known = key->IsObjectOf(&PyUnicode_Type) && (key->form == Form::kConstant || insists || !tracer.lessons.generalizes);
+  if (TypeOf(key) == &PyLong_Type && key->is_numeric() && key->value->is_constant())
+    return PyRef::Steal(PyLong_FromLongLong(key->value->bits));
+  const bool is_known = key->IsObjectOf(&PyUnicode_Type) &&
+                        (key->form == Form::kConstant || insists || !tracer.lessons.generalizes);
   return PyRef::Borrow(is_known ? tracer.inputs.AsConstant(key) : nullptr);
 }
 
 // The index of a key among a virtual dict's entries, or their end.
 size_t FindKey(Tracer& tracer, const Terms& entries, PyObject* key) {
   size_t index = 0;
-  while (index < entries.size() && PyObject_RichCompareBool(ConstantKey(tracer, entries[index]).get(), key, Py_EQ) != 1) index += 2;
+  while (index < entries.size() &&
+         PyObject_RichCompareBool(ConstantKey(tracer, entries[index]).get(), key, Py_EQ) != 1)
+    index += 2;
   return index;
 }
 
@@ -25,7 +29,8 @@ bool Put(Tracer& tracer, Terms& entries, const Term* key, const Term* value, boo
   const PyRef constant = ConstantKey(tracer, key, insists);
   if (!constant) return false;
   const size_t index = FindKey(tracer, entries, constant.get());
-  if (index == entries.size()) entries.insert(entries.end(), {tracer.terms.Constant(constant.get()), nullptr});
+  if (index == entries.size())
+    entries.insert(entries.end(), {tracer.terms.Constant(constant.get()), nullptr});
   entries[index + 1] = value;
   return true;
 }
@@ -56,14 +61,20 @@ const Term* Pop(Tracer& tracer, const Call& call) {
 
 }  // namespace
 
-bool IsDict(const Term* term) { return TypeOf(term) == &PyDict_Type || TypeOf(term) == objects::DefaultDictType(); }
+bool IsDict(const Term* term) {
+  return TypeOf(term) == &PyDict_Type || TypeOf(term) == objects::DefaultDictType();
+}
 
 const Term* LookUpEarly(Tracer& tracer, const Term* dict, const Term* key) {
   const bool is_input = dict->form == Form::kInput && dict->IsObjectOf(&PyDict_Type);
-  const PyRef constant = dict->form == Form::kDict || (is_input && key->input < 0) ? ConstantKey(tracer, key) : PyRef();
+  const PyRef constant = dict->form == Form::kDict || (is_input && key->input < 0)
+                             ? ConstantKey(tracer, key)
+                             : PyRef();
   if (!constant) return nullptr;
   if (is_input) {
-    return tracer.inputs.Freeze(dict) ? tracer.inputs.Read(Source::Kind::kDictItem, dict, 0, constant.get()) : nullptr;
+    return tracer.inputs.Freeze(dict)
+               ? tracer.inputs.Read(Source::Kind::kDictItem, dict, 0, constant.get())
+               : nullptr;
   }
   const size_t index = FindKey(tracer, dict->items, constant.get());
   return index < dict->items.size() ? dict->items[index + 1] : tracer.terms.Empty();
@@ -78,12 +89,15 @@ const Term* GetEntry(Tracer& tracer, const Term* dict, const Term* key) {
   // A `defaultdict` may add the key. That can be done twice, but not before what has come earlier.
   const bool may_add = TypeOf(dict) != &PyDict_Type;
   if (may_add) tracer.RenewCheckpoint();
-  return tracer.objects.Load({Operation::Kind::kGetEntry}, {dict, key}, tracer.objects.models.Value(dict, trace::Models::ExampleOf(key)));
+  return tracer.objects.Load({Operation::Kind::kGetEntry}, {dict, key},
+                             tracer.objects.models.Value(dict, trace::Models::ExampleOf(key)));
 }
 
 void SetEntry(Tracer& tracer, const Term* dict, const Term* key, const Term* value) {
   Terms entries = dict->items;
-  if (dict->form == Form::kDict && Put(tracer, entries, key, value) && TryToChange(tracer, dict, std::move(entries))) return;
+  if (dict->form == Form::kDict && Put(tracer, entries, key, value) &&
+      TryToChange(tracer, dict, std::move(entries)))
+    return;
   Require(tracer, 'k', key, "a dict whose key is");
   tracer.inputs.Thaw(trace::Models::ExampleOf(dict));
   tracer.objects.models.NoteItem(dict, key);
@@ -102,16 +116,21 @@ const Term* BuildDict(Tracer& tracer, const Terms& given) {
     pairs.push_back(tracer.terms.Tuple({key, given[i + 1]}));
   }
   if (is_virtual) return tracer.terms.Compound(Form::kDict, entries);
-  return PlainCall::Of("builtins", "dict", "e", {tracer.terms.Tuple(pairs)}).Create(tracer, tracer.objects.models.Like(&PyDict_Type, given[0], given[1]));
+  return PlainCall::Of("builtins", "dict", "e", {tracer.terms.Tuple(pairs)})
+      .Create(tracer, tracer.objects.models.Like(&PyDict_Type, given[0], given[1]));
 }
 
 void UpdateDict(Tracer& tracer, const Term* dict, const Term* other, bool may_overwrite) {
-  const bool takes_apart = dict->form == Form::kDict && (!may_overwrite || other->form == Form::kDict);
-  if (const std::optional<Terms> added = takes_apart ? tracer.inputs.Entries(other) : std::nullopt) {
+  const bool takes_apart =
+      dict->form == Form::kDict && (!may_overwrite || other->form == Form::kDict);
+  if (const std::optional<Terms> added =
+          takes_apart ? tracer.inputs.Entries(other) : std::nullopt) {
     Terms entries = dict->items;
     bool is_virtual = true;
-    for (size_t i = 0; i < added->size() && is_virtual; i += 2) is_virtual = Put(tracer, entries, (*added)[i], (*added)[i + 1], /*insists=*/true);
-    if (is_virtual && !may_overwrite && entries.size() != dict->items.size() + added->size()) trace::Fails("a key is given twice");
+    for (size_t i = 0; i < added->size() && is_virtual; i += 2)
+      is_virtual = Put(tracer, entries, (*added)[i], (*added)[i + 1], /*insists=*/true);
+    if (is_virtual && !may_overwrite && entries.size() != dict->items.size() + added->size())
+      trace::Fails("a key is given twice");
     if (is_virtual && TryToChange(tracer, dict, std::move(entries))) return;
   }
   if (!may_overwrite || !IsDict(other)) trace::UnsupportedOn("`**` on", other);

@@ -8,7 +8,7 @@ namespace {
 using trace::Term;
 using trace::Terms;
 
-std::pair<Form, DType> TypeOf(const Term* term) {
+std::pair<Form, DType> CaseOf(const Term* term) {
   return {term->form, term->is_scalar() ? term->dtype() : DType::kBool};
 }
 
@@ -24,8 +24,8 @@ bool CanBeTagged(const Term* term) {
 Terms CasesOf(const Terms& terms) {
   Terms cases;
   for (const Term* term : terms) std::ranges::copy(OwnCases(term), std::back_inserter(cases));
-  std::ranges::sort(cases, {}, TypeOf);
-  cases.erase(std::ranges::unique(cases, {}, TypeOf).begin(), cases.end());
+  std::ranges::sort(cases, {}, CaseOf);
+  cases.erase(std::ranges::unique(cases, {}, CaseOf).begin(), cases.end());
   return cases;
 }
 
@@ -35,7 +35,7 @@ const Term* Tag(trace::Tracer& tracer, const Term* term, const Terms& cases) {
   ir::Builder& builder = tracer.builder;
   Term either = {.form = Form::kEither};
   for (const Term* wanted : cases) {
-    const auto found = std::ranges::find(own, TypeOf(wanted), TypeOf);
+    const auto found = std::ranges::find(own, CaseOf(wanted), CaseOf);
     if (found == own.end()) {
       ir::Value* unused =
           wanted->is_scalar() ? builder.Cast(builder.Int(0), wanted->dtype()) : nullptr;

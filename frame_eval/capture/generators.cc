@@ -19,8 +19,10 @@ bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == 
 const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call) {
   const trace::Frame frame = NewFrame(tracer, function, call);
   const PyCodeObject* code = frame.bytecode().code();
-  if ((code->co_flags & CO_GENERATOR) == 0 || !call.keywords.empty() || call.use != ResultUse::kPush || call.needs_frame) {
-    trace::Unsupported("a generator or coroutine (`" + ToString(code->co_name) + "`)", "Write it as a loop.");
+  if ((code->co_flags & CO_GENERATOR) == 0 || !call.keywords.empty() ||
+      call.use != ResultUse::kPush || call.needs_frame) {
+    trace::Unsupported("a generator or coroutine (`" + ToString(code->co_name) + "`)",
+                       "Write it as a loop.");
   }
   Terms items = call.positional;
   // From 3.15 on, the expression itself does this before it starts.
@@ -29,17 +31,20 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
   return tracer.terms.Compound(Form::kGenerator, items);
 }
 
-const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total, trace::Consumer consumer, const Term* key) {
+const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
+                    trace::Consumer consumer, const Term* key) {
   const bool is_generator = iterable->form == Form::kGenerator;
   Terms call = iterable->items;
   if (key != nullptr) {
-    call = {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key, is_generator ? iterable : GetIterator(tracer, iterable)};
+    call = {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key,
+            is_generator ? iterable : GetIterator(tracer, iterable)};
   } else if (!is_generator) {
     call = {FromPrelude(tracer, "each"), GetIterator(tracer, iterable)};
   } else if (call[0]->Is(AsObject(&PyMap_Type))) {
     call[0] = FromPrelude(tracer, "mapped");
   }
-  if (call[0]->form == Form::kObject) trace::Unsupported("a generator whose function has been stored");
+  if (call[0]->form == Form::kObject)
+    trace::Unsupported("a generator whose function has been stored");
   trace::Frame frame = NewFrame(tracer, call[0], {.positional = {call.begin() + 1, call.end()}});
   frame.consumer = std::make_shared<trace::Consumer>(std::move(consumer));
   tracer.BeginTransaction();
@@ -59,7 +64,8 @@ void Yield(Tracer& tracer) {
     ++frame.position;
     return;
   }
-  if (!frame.profile->is_prelude && !IsExpression(frame.bytecode().code())) trace::Unsupported("closing a generator before its end");
+  if (!frame.profile->is_prelude && !IsExpression(frame.bytecode().code()))
+    trace::Unsupported("closing a generator before its end");
   frame.slots = {result};
   frame.position = trace::kReturned;
 }

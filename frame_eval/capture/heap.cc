@@ -1,12 +1,12 @@
 // Attributes, globals and real cells.
 //
-// Those of inputs are read on entry, and an assignment to one changes nothing at once. It is part of
-// the state, later reads find it there, and whichever exit is taken carries it out. So `self.t += dt`
-// in a loop costs what a local does.
+// Those of inputs are read on entry, and an assignment to one changes nothing at once. It is part
+// of the state, later reads find it there, and whichever exit is taken carries it out. So `self.t
+// += dt` in a loop costs what a local does.
 //
-// Those of other objects are read and written where the program says. Such an object may be an input
-// too, so a name that is assigned and also used in both ways is thawed: it is then always used in
-// the second.
+// Those of other objects are read and written where the program says. Such an object may be an
+// input too, so a name that is assigned and also used in both ways is thawed: it is then always
+// used in the second.
 #include <algorithm>
 
 #include "frame_eval/capture/instructions.h"
@@ -34,18 +34,25 @@ bool IsUsedInPlace(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
   if (!in_place && assigns && tracer.lessons.recurses) Thaw(tracer, kind, name);
   if (kind != Kind::kAttributes) return in_place;
   if (!assigns && owner->IsObjectOf(&PyModule_Type)) {
-    if (in_place && tracer.lessons.recurses && !tracer.lessons.thawed_names.contains({Kind::kGlobals, name})) Thaw(tracer, Kind::kGlobals, name);
+    if (in_place && tracer.lessons.recurses &&
+        !tracer.lessons.thawed_names.contains({Kind::kGlobals, name}))
+      Thaw(tracer, Kind::kGlobals, name);
     if (!tracer.lessons.recurses) return false;
   }
   unsigned& uses = tracer.attribute_uses[name];
-  uses |= in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
+  uses |=
+      in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
   const bool is_assigned = (uses & (kWrittenLate | kWrittenInPlace)) != 0;
-  if (is_assigned && (uses & (kReadEarly | kWrittenLate)) != 0 && (uses & (kReadInPlace | kWrittenInPlace)) != 0) Thaw(tracer, kind, name);
+  if (is_assigned && (uses & (kReadEarly | kWrittenLate)) != 0 &&
+      (uses & (kReadInPlace | kWrittenInPlace)) != 0)
+    Thaw(tracer, kind, name);
   return in_place;
 }
 
 size_t FindVariable(const Tracer& tracer, const void* storage, PyObject* name) {
-  const auto is_it = [&](const trace::HeapVariable& known) { return known.storage == storage && known.name == name; };
+  const auto is_it = [&](const trace::HeapVariable& known) {
+    return known.storage == storage && known.name == name;
+  };
   return std::ranges::find_if(tracer.heap_variables, is_it) - tracer.heap_variables.begin();
 }
 
@@ -61,47 +68,57 @@ const Term* Assigned(Tracer& tracer, Kind kind, const Term* owner, PyObject* nam
 Source::Kind SourceOf(Kind kind, const Term* owner) {
   if (kind == Kind::kGlobals) return Source::Kind::kGlobal;
   if (kind == Kind::kCell) return Source::Kind::kCellContents;
-  return owner->IsObjectOf(&PyModule_Type) ? Source::Kind::kModuleAttribute : Source::Kind::kAttribute;
+  return owner->IsObjectOf(&PyModule_Type) ? Source::Kind::kModuleAttribute
+                                           : Source::Kind::kAttribute;
 }
 
 const Term* ModelOf(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
   trace::Models& models = tracer.objects.models;
   if (kind == Kind::kAttributes) return models.Attribute(owner, name);
-  return models.Example(kind == Kind::kCell ? PyCell_GET(owner->object) : cpython::GlobalOf(owner->object, name));
+  return models.Example(kind == Kind::kCell ? PyCell_GET(owner->object)
+                                            : cpython::GlobalOf(owner->object, name));
 }
 
 }  // namespace
 
 const Term* LoadVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/false)) {
-    return tracer.objects.Load({Operation::Kind::kGetVariable, PyRef::Borrow(name), kind}, {owner}, ModelOf(tracer, kind, owner, name));
+    return tracer.objects.Load({Operation::Kind::kGetVariable, PyRef::Borrow(name), kind}, {owner},
+                               ModelOf(tracer, kind, owner, name));
   }
   const Term* assigned = Assigned(tracer, kind, owner, name);
-  return assigned->form != Form::kEmpty ? assigned : tracer.inputs.Read(SourceOf(kind, owner), owner, 0, name);
+  return assigned->form != Form::kEmpty ? assigned
+                                        : tracer.inputs.Read(SourceOf(kind, owner), owner, 0, name);
 }
 
-void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name, const Term* value) {
+void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
+                   const Term* value) {
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/true)) {
     tracer.objects.models.NoteAttribute(owner, name, value);
-    tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind}, {owner, value}, tracer.terms.None());
+    tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind},
+                          {owner, value}, tracer.terms.None());
     return;
   }
   const Holder holder = {kind, owner->input};
   const void* storage = tracer.inputs.Access(holder, name, true);
-  if (storage == nullptr) trace::Unsupported("assignment to a namespace that is also read as a dict");
+  if (storage == nullptr)
+    trace::Unsupported("assignment to a namespace that is also read as a dict");
   const size_t variable = FindVariable(tracer, storage, name);
-  if (variable == tracer.heap_variables.size()) tracer.heap_variables.push_back({holder, storage, name});
+  if (variable == tracer.heap_variables.size())
+    tracer.heap_variables.push_back({holder, storage, name});
   tracer.AddMissingRoots(tracer.state().machine);
   tracer.state().machine.writes[variable] = value;
 }
 
 bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
   if (!IsUsedInPlace(tracer, Kind::kAttributes, owner, name, /*assigns=*/false)) {
-    return Assigned(tracer, Kind::kAttributes, owner, name)->form == Form::kEmpty && tracer.inputs.Ask(Source::Kind::kLacksAttribute, owner, 0, name);
+    return Assigned(tracer, Kind::kAttributes, owner, name)->form == Form::kEmpty &&
+           tracer.inputs.Ask(Source::Kind::kLacksAttribute, owner, 0, name);
   }
   PyObject* example = trace::Models::ExampleOf(owner);
   if (example != nullptr && Attribute(name).Own(example) != nullptr) return false;
-  tracer.objects.Ask({Operation::Kind::kLacksAttribute, PyRef::Borrow(name)}, {owner}, std::nullopt);
+  tracer.objects.Ask({Operation::Kind::kLacksAttribute, PyRef::Borrow(name)}, {owner},
+                     std::nullopt);
   return true;
 }
 

@@ -16,7 +16,10 @@ constexpr const char* kMismatch = "a call's arguments do not match the function"
 class Binder {
  public:
   Binder(Tracer& tracer, const Term* function, PyCodeObject* code)
-      : tracer_(tracer), function_(function), code_(code), named_count_(code->co_argcount + code->co_kwonlyargcount),
+      : tracer_(tracer),
+        function_(function),
+        code_(code),
+        named_count_(code->co_argcount + code->co_kwonlyargcount),
         slots_(cpython::LocalSlotCount(code), tracer.terms.Empty()) {}
 
   Terms Bind(const Call& call) {
@@ -27,16 +30,19 @@ class Binder {
     for (const auto& [name, value] : call.keywords) {
       const int slot = FindParameter(name);
       if (slot < 0) {
-        extra_keywords.insert(extra_keywords.end(), {tracer_.terms.Constant(ToPython(name).get()), value});
+        extra_keywords.insert(extra_keywords.end(),
+                              {tracer_.terms.Constant(ToPython(name).get()), value});
       } else if (std::exchange(slots_[slot], value)->form != Form::kEmpty) {
         trace::Fails(kMismatch);
       }
     }
     int next = named_count_;
     const auto gather = [&](int flag, Form form, Terms items) {
-      for (const Term*& item : items) item = item->form == Form::kEither ? tracer_.Settle(item) : tracer_.Share(item);
+      for (const Term*& item : items)
+        item = item->form == Form::kEither ? tracer_.Settle(item) : tracer_.Share(item);
       if ((code_->co_flags & flag) != 0) {
-        slots_[next++] = tracer_.terms.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
+        slots_[next++] =
+            tracer_.terms.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
       } else if (!items.empty()) {
         trace::Fails(kMismatch);
       }
@@ -59,11 +65,15 @@ class Binder {
 
   const Term* DefaultFor(int slot) {
     const bool is_positional = slot < code_->co_argcount;
-    const Term* defaults = function_->form == Form::kFunction
-            ? PartOf(function_, is_positional ? FunctionPart::kDefaults : FunctionPart::kKeywordDefaults)
-            : tracer_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults, function_);
+    const Term* defaults =
+        function_->form == Form::kFunction
+            ? PartOf(function_,
+                     is_positional ? FunctionPart::kDefaults : FunctionPart::kKeywordDefaults)
+            : tracer_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults,
+                                  function_);
     if (defaults->form == Form::kEmpty) trace::Fails(kMismatch);
-    const Term* key = is_positional ? tracer_.terms.Int(slot - code_->co_argcount) : tracer_.terms.Constant(cpython::SlotName(code_, slot));
+    const Term* key = is_positional ? tracer_.terms.Int(slot - code_->co_argcount)
+                                    : tracer_.terms.Constant(cpython::SlotName(code_, slot));
     return GetItem(tracer_, defaults, key);
   }
 
@@ -75,7 +85,9 @@ class Binder {
 };
 
 PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
-  return reinterpret_cast<PyCodeObject*>(function->form == Form::kFunction ? function->object : tracer.inputs.Read(Kind::kCode, function)->object);
+  return reinterpret_cast<PyCodeObject*>(function->form == Form::kFunction
+                                             ? function->object
+                                             : tracer.inputs.Read(Kind::kCode, function)->object);
 }
 
 // Capture would stop somewhere inside a library's function, where users can do nothing about it.
@@ -84,7 +96,8 @@ void RefuseLibrary(Tracer& tracer, const Term* function, PyCodeObject* code) {
   const std::string name = ToString(code->co_qualname);
   if (name == "errstate.__init__") return;
   // A region has one way to treat arithmetic errors.
-  if (name == "errstate.__enter__" || name == "errstate.__exit__") throw trace::Stop{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
+  if (name == "errstate.__enter__" || name == "errstate.__exit__")
+    throw trace::Stop{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
   trace::Unsupported("a call of " + Describe(function), "Make the call outside the function.");
 }
 
@@ -92,22 +105,28 @@ void RefuseLibrary(Tracer& tracer, const Term* function, PyCodeObject* code) {
 
 trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   PyCodeObject* code = CodeOf(tracer, function);
-  if (tracer.state().machine.frames.size() == kDeepestInlining) throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
-  return {&tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use, call.is_decorated};
+  if (tracer.state().machine.frames.size() == kDeepestInlining)
+    throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
+  return {
+      &tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use,
+      call.is_decorated};
 }
 
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call) {
   PyCodeObject* code = CodeOf(tracer, function);
   if (!call.is_decorated) RefuseLibrary(tracer, function, code);
-  if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0) return MakeGenerator(tracer, function, call);
+  if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
+    return MakeGenerator(tracer, function, call);
   trace::Frame frame = NewFrame(tracer, function, call);
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
   // One decorator's wrapper may be on the stack several times, as different functions.
   const auto is_same = [&](const trace::Frame& outer) {
-    return outer.profile == frame.profile && (function->form == Form::kFunction || outer.function->object == function->object);
+    return outer.profile == frame.profile &&
+           (function->form == Form::kFunction || outer.function->object == function->object);
   };
   if (tracer.lessons.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
-    if (call.needs_frame) throw trace::Stop{ir::ExitKind::kStep, "a recursive call of a special method"};
+    if (call.needs_frame)
+      throw trace::Stop{ir::ExitKind::kStep, "a recursive call of a special method"};
     return Recurse(tracer, frame);
   }
   frames.push_back(std::move(frame));
@@ -115,13 +134,16 @@ const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call)
 }
 
 const Term* MakeFunction(Tracer& tracer, const Term* code) {
-  Term function = {.form = Form::kFunction, .object = code->object, .items = Terms(1 + cpython::kFunctionPartCount, tracer.terms.Empty())};
+  Term function = {.form = Form::kFunction,
+                   .object = code->object,
+                   .items = Terms(1 + cpython::kFunctionPartCount, tracer.terms.Empty())};
   function.items[0] = tracer.frame().globals_owner();
   return tracer.terms.Make(std::move(function));
 }
 
 const Term* WithPart(Tracer& tracer, const Term* function, FunctionPart part, const Term* value) {
-  if (function->form != Form::kFunction || (part == FunctionPart::kClosure && value->form != Form::kTuple)) {
+  if (function->form != Form::kFunction ||
+      (part == FunctionPart::kClosure && value->form != Form::kTuple)) {
     throw trace::Stop{ir::ExitKind::kStep, "a real function is being made"};
   }
   Term whole = *function;
@@ -129,6 +151,8 @@ const Term* WithPart(Tracer& tracer, const Term* function, FunctionPart part, co
   return tracer.terms.Make(std::move(whole));
 }
 
-const Term* PartOf(const Term* function, FunctionPart part) { return function->items[1 + static_cast<int>(part)]; }
+const Term* PartOf(const Term* function, FunctionPart part) {
+  return function->items[1 + static_cast<int>(part)];
+}
 
 }  // namespace stillframe::capture

@@ -11,9 +11,11 @@ using cpython::Opcode;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
-  for (const auto add : {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions, AddAttributeFunctions, AddCallables,
-        AddListMethods, AddDictMethods, AddComplex, AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection,
-        numpy::AddReductions, numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
+  for (const auto add :
+       {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
+        AddAttributeFunctions, AddCallables, AddListMethods, AddDictMethods, AddComplex,
+        AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection, numpy::AddReductions,
+        numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
     add(*table);
   }
   return table;
@@ -49,7 +51,8 @@ std::optional<bool> Jumps(Tracer& tracer, const Instruction& instruction) {
       return tracer.Decide(Truth(tracer, value)) == instruction.flag;
     }
     case Opcode::kJumpIfNone:
-      return tracer.Decide(IsSame(tracer, PopToIdentify(tracer), tracer.terms.None())) == instruction.flag;
+      return tracer.Decide(IsSame(tracer, PopToIdentify(tracer), tracer.terms.None())) ==
+             instruction.flag;
     case Opcode::kJumpOrPop: {
       const Term* value = tracer.Pop();
       if (tracer.Decide(Truth(tracer, value)) != instruction.flag) return false;
@@ -83,8 +86,10 @@ const Term* EvaluateOperator(Tracer& tracer, const Instruction& instruction) {
   const Terms operands = tracer.Pop(cpython::IsUnary(op) ? 1 : 2);
   if (CallOverload(tracer, op, operands, instruction.flag)) return nullptr;
   // Only the interpreter's way of growing a string in place takes linear time.
-  const bool is_stored = tracer.frame().bytecode()[tracer.frame().position + 1].opcode == Opcode::kStoreLocal;
-  if (op == Operator::kAdd && instruction.flag && is_stored && TypeOf(operands[0]) == &PyUnicode_Type) {
+  const bool is_stored =
+      tracer.frame().bytecode()[tracer.frame().position + 1].opcode == Opcode::kStoreLocal;
+  if (op == Operator::kAdd && instruction.flag && is_stored &&
+      TypeOf(operands[0]) == &PyUnicode_Type) {
     trace::Unsupported("`+=` on a string", "Append to a list, and join that.");
   }
   return ApplyOperator(tracer, op, operands, instruction.flag);
@@ -102,7 +107,8 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kLoadConstant:
       return tracer.terms.Constant(instruction.object);
     case Opcode::kLoadGlobal:
-      return Bound(tracer, LoadVariable(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(), instruction.object));
+      return Bound(tracer, LoadVariable(tracer, Holder::Kind::kGlobals,
+                                        tracer.frame().globals_owner(), instruction.object));
     case Opcode::kLoadAttribute:
       return LoadAttribute(tracer, tracer.Pop(), instruction.object);
     case Opcode::kLoadSpecial:
@@ -118,7 +124,8 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       return EvaluateOperator(tracer, instruction);
     case Opcode::kToBool: {
       const Term* value = tracer.Pop();
-      return CallTruthMethod(tracer, value) ? nullptr : Test(tracer, Truth(tracer, value), instruction.flag);
+      return CallTruthMethod(tracer, value) ? nullptr
+                                            : Test(tracer, Truth(tracer, value), instruction.flag);
     }
     case Opcode::kIs: {
       const Term* right = PopToIdentify(tracer);
@@ -126,12 +133,14 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     }
     case Opcode::kContains: {
       const Terms pair = tracer.Pop(2);
-      if (CallSpecial(tracer, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership)) return nullptr;
+      if (CallSpecial(tracer, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership))
+        return nullptr;
       return Test(tracer, Contains(tracer, pair[1], pair[0]), instruction.flag);
     }
     case Opcode::kGetItem: {
       const Terms pair = tracer.Pop(2);
-      return CallSpecial(tracer, Name<"__getitem__">(), pair) ? nullptr : GetItem(tracer, pair[0], pair[1]);
+      return CallSpecial(tracer, Name<"__getitem__">(), pair) ? nullptr
+                                                              : GetItem(tracer, pair[0], pair[1]);
     }
     case Opcode::kGetIterator:
       return GetIterator(tracer, tracer.PopIterable());
@@ -143,10 +152,12 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       return MakeFunction(tracer, tracer.Pop());
     case Opcode::kSetFunctionPart: {
       const Terms pair = tracer.Pop(2);
-      return WithPart(tracer, pair[1], static_cast<cpython::FunctionPart>(instruction.argument), pair[0]);
+      return WithPart(tracer, pair[1], static_cast<cpython::FunctionPart>(instruction.argument),
+                      pair[0]);
     }
     case Opcode::kStartGenerator:
-      if (tracer.frame().consumer == nullptr) trace::Unsupported("a generator or coroutine", "Write it as a loop.");
+      if (tracer.frame().consumer == nullptr)
+        trace::Unsupported("a generator or coroutine", "Write it as a loop.");
       return tracer.terms.None();
     case Opcode::kGetLength:
     case Opcode::kHasTypeFlag:
@@ -194,7 +205,8 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
       StoreInCell(tracer, instruction.argument, tracer.PopToStore());
       break;
     case Opcode::kStoreGlobal:
-      StoreVariable(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(), instruction.object, tracer.PopToStore());
+      StoreVariable(tracer, Holder::Kind::kGlobals, tracer.frame().globals_owner(),
+                    instruction.object, tracer.PopToStore());
       break;
     case Opcode::kStoreAttribute: {
       const Term* owner = tracer.Pop();
@@ -204,7 +216,8 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
       CopyClosure(tracer, instruction.argument);
       break;
     case Opcode::kRequireContext:
-      for (PyObject* name : {Name<"__enter__">(), Name<"__exit__">()}) LoadSpecial(tracer, tracer.Settle(tracer.Peek(1)), name);
+      for (PyObject* name : {Name<"__enter__">(), Name<"__exit__">()})
+        LoadSpecial(tracer, tracer.Settle(tracer.Peek(1)), name);
       break;
     case Opcode::kPushEmpty:
       slots.insert(slots.end() - instruction.argument, tracer.terms.Empty());
@@ -218,7 +231,8 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kSetItem: {
       const Terms pair = tracer.Pop(2);
       const Term* value = tracer.PopToStore();
-      if (CallSpecial(tracer, Name<"__setitem__">(), {pair[0], pair[1], value}, ResultUse::kDrop)) return false;
+      if (CallSpecial(tracer, Name<"__setitem__">(), {pair[0], pair[1], value}, ResultUse::kDrop))
+        return false;
       SetItem(tracer, pair[0], pair[1], value);
       break;
     }
@@ -258,7 +272,8 @@ void Execute(Tracer& tracer) {
   if (objects::IsForcingHandBacks() && std::exchange(tracer.state().checkpoint->is_new, false)) {
     tracer.objects.Ask({Operation::Kind::kTrip}, {}, std::nullopt);
   }
-  if (const auto stop = tracer.lessons.stops.find({frame.profile, frame.position}); stop != tracer.lessons.stops.end()) {
+  if (const auto stop = tracer.lessons.stops.find({frame.profile, frame.position});
+      stop != tracer.lessons.stops.end()) {
     throw trace::Stop(stop->second);
   }
   const Instruction& instruction = frame.instruction();

@@ -43,7 +43,8 @@ void StoreInCell(Tracer& tracer, int slot, const Term* value);
 // heap.cc. Globals, real cells, and the attributes that real objects simply store. Loading gives an
 // empty term for what is known to be missing.
 const Term* LoadVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name);
-void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name, const Term* value);
+void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
+                   const Term* value);
 // Whether an instance has no attribute of its own by that name.
 bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name);
 
@@ -73,12 +74,14 @@ const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance);
 void AddClassFunctions(FunctionTable& table);
 
 // overloads.cc. These return whether they have pushed the frame of a special method.
-bool CallSpecial(Tracer& tracer, PyObject* name, const Terms& operands, ResultUse use = ResultUse::kPush);
+bool CallSpecial(Tracer& tracer, PyObject* name, const Terms& operands,
+                 ResultUse use = ResultUse::kPush);
 bool CallOverload(Tracer& tracer, Operator op, const Terms& operands, bool in_place);
 bool CallTruthMethod(Tracer& tracer, const Term* term);
 
 // operators.cc
-const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands, bool in_place = false);
+const Term* ApplyOperator(Tracer& tracer, Operator op, const Terms& operands,
+                          bool in_place = false);
 // `first if condition else second`
 const Term* Choose(Tracer& tracer, ir::Value* condition, const Term* first, const Term* second);
 
@@ -144,13 +147,15 @@ bool IteratesOverKnownItems(const Term* iterator);
 ir::Value* RangeLength(Tracer& tracer, const Term* range);
 // Combines a NumPy scalar with a vector's elements after the first, in order. `combine` keeps the
 // scalar's dtype, and neither branches nor writes.
-const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first, absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
+const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
+                     absl::FunctionRef<const Term*(const Term*, const Term*)> combine);
 
 // generators.cc
 const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call);
 // Gives the items of anything iterable to a consumer, as `(key(item), item)` if there is a key. It
 // pushes a frame and returns null.
-const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total, trace::Consumer consumer, const Term* key = nullptr);
+const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
+                    trace::Consumer consumer, const Term* key = nullptr);
 void Yield(Tracer& tracer);
 
 // folds.cc and collectors.cc. The built-ins that take all the items of something.
@@ -167,7 +172,8 @@ void AddCallables(FunctionTable& table);
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call);  // May call.
 trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call);
 const Term* MakeFunction(Tracer& tracer, const Term* code);
-const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart part, const Term* value);
+const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart part,
+                     const Term* value);
 const Term* PartOf(const Term* function, cpython::FunctionPart part);
 
 // recursion.cc. For a frame whose function is being captured already.

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "frame_eval/capture/instructions.h"
-#include "frame_eval/numpy/numpy.h"
 #include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/numpy/numpy.h"
 #include "frame_eval/objects/plain.h"
 
 namespace stillframe::capture {
@@ -40,13 +40,18 @@ const Term* NextOfSequence(Tracer& tracer, Terms& parts, int step, bool is_fixed
   ir::Builder& builder = tracer.builder;
   Value* index = parts[0]->value;
   const Term* sequence = parts[1];
-  Value* length = is_fixed && sequence->form == Form::kInput ? builder.Int(Py_SIZE(sequence->object)) : Length(tracer, sequence);
+  Value* length = is_fixed && sequence->form == Form::kInput
+                      ? builder.Int(Py_SIZE(sequence->object))
+                      : Length(tracer, sequence);
   Value* remains = builder.Less(index, length);
-  if (step < 0) remains = builder.And(builder.LessEqual(builder.Int(0), index), IsList(sequence) ? remains : builder.Bool(true));
+  if (step < 0)
+    remains = builder.And(builder.LessEqual(builder.Int(0), index),
+                          IsList(sequence) ? remains : builder.Bool(true));
   if (!tracer.Decide(remains)) return nullptr;
   parts[0] = tracer.terms.Python(builder.Add(index, builder.Int(step)));
   if (sequence->is_array()) return numpy::Row(tracer, sequence, index);
-  if (is_fixed || !sequence->is_real()) return GetFromSequence(tracer, sequence, tracer.terms.Python(index));
+  if (is_fixed || !sequence->is_real())
+    return GetFromSequence(tracer, sequence, tracer.terms.Python(index));
   return tracer.objects.Element(sequence, index, tracer.objects.models.Item(sequence));
 }
 
@@ -54,7 +59,8 @@ const Term* NextOfReal(Tracer& tracer, const Term* iterator) {
   if (!objects::IsPlainIterator(TypeOf(iterator))) {
     trace::UnsupportedOn("a loop over", iterator);
   }
-  const Term* item = tracer.objects.Change({Operation::Kind::kNext}, {iterator}, AnyLike(tracer, tracer.objects.models.Item(iterator)));
+  const Term* item = tracer.objects.Change({Operation::Kind::kNext}, {iterator},
+                                           AnyLike(tracer, tracer.objects.models.Item(iterator)));
   if (tracer.Decide(tracer.builder.Cast(item->value, DType::kBool))) return item;
   tracer.ForgetChange();
   return nullptr;
@@ -63,8 +69,8 @@ const Term* NextOfReal(Tracer& tracer, const Term* iterator) {
 const Term* NextOfEnumerate(Tracer& tracer, Terms& parts) {
   const Term* count = parts[0];
   parts[0] = ApplyToNumbers(tracer, Operator::kAdd, {count, tracer.terms.Int(1)});
-const Term* item = Next(tracer, parts[1]);
-return item != nullptr ? tracer.terms.Tuple({count, item}) : nullptr;
+  const Term* item = Next(tracer, parts[1]);
+  return item != nullptr ? tracer.terms.Tuple({count, item}) : nullptr;
 }
 
 const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
@@ -72,7 +78,8 @@ const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
   for (const Term*& part : parts) {
     const Term* item = Next(tracer, part);
     if (item == nullptr && !is_strict) return nullptr;
-    if (!items.empty() && (item == nullptr) != (items[0] == nullptr)) trace::Fails("the arguments of `zip` differ in length");
+    if (!items.empty() && (item == nullptr) != (items[0] == nullptr))
+      trace::Fails("the arguments of `zip` differ in length");
     items.push_back(item);
   }
   return items[0] != nullptr ? tracer.terms.Tuple(items) : nullptr;
@@ -82,16 +89,21 @@ const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
   const bool is_fixed = sequence->length >= 0 || tracer.inputs.Unrolls(sequence);
   Value* first = tracer.builder.Int(0);
   if (sequence->is_numeric() || form == Form::kReversed) {
-    Value* length = is_fixed && sequence->form == Form::kInput ? tracer.builder.Int(Py_SIZE(sequence->object)) : Length(tracer, sequence);
+    Value* length = is_fixed && sequence->form == Form::kInput
+                        ? tracer.builder.Int(Py_SIZE(sequence->object))
+                        : Length(tracer, sequence);
     if (form == Form::kReversed) first = tracer.builder.Subtract(length, tracer.builder.Int(1));
   }
-  return tracer.terms.Make({.form = form, .items = {tracer.terms.Python(first), sequence}, .is_fixed = is_fixed});
+  return tracer.terms.Make(
+      {.form = form, .items = {tracer.terms.Python(first), sequence}, .is_fixed = is_fixed});
 }
 
 const Term* OverContainer(Tracer& tracer, const Term* container) {
-  if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container))) trace::UnsupportedOn("a loop over", container);
+  if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
+    trace::UnsupportedOn("a loop over", container);
   // All that matters about the type is that it is plain.
-  const Term* model = tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));
+  const Term* model =
+      tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));
   return PlainCall::Of("builtins", "iter", "i", {container}).Create(tracer, model);
 }
 
@@ -105,16 +117,18 @@ const Term* Enumerate(Tracer& tracer, const Call& call) {
 
 const Term* Zip(Tracer& tracer, const Call& call) {
   if (call.positional.empty()) trace::Unsupported("`zip` with these arguments");
-const auto [strict] = Call{call.name, {}, call.keywords}.Bind(0, {"strict"});
-const bool is_strict = strict != nullptr && tracer.Decide(Truth(tracer, strict));
+  const auto [strict] = Call{call.name, {}, call.keywords}.Bind(0, {"strict"});
+  const bool is_strict = strict != nullptr && tracer.Decide(Truth(tracer, strict));
   Terms iterators;
   for (const Term* iterable : call.positional) iterators.push_back(GetIterator(tracer, iterable));
-  return tracer.terms.Make({.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
+  return tracer.terms.Make(
+      {.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
 }
 
 const Term* Map(Tracer& tracer, const Call& call) {
   const auto [function, iterable] = call.Bind(2, {"/function", "/iterable"});
-  return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyMap_Type)), function, GetIterator(tracer, iterable)});
+  return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyMap_Type)),
+                                                  function, GetIterator(tracer, iterable)});
 }
 
 const Term* Reversed(Tracer& tracer, const Call& call) {
@@ -122,9 +136,11 @@ const Term* Reversed(Tracer& tracer, const Call& call) {
   const auto apply = [&](Operator op, const Term* left, const Term* right) {
     return ApplyToNumbers(tracer, op, {left, right});
   };
-  if (sequence->is_numeric() || IsSequence(tracer, sequence)) return OverSequence(tracer, Form::kReversed, sequence);
-if (sequence->form != Form::kRange) trace::UnsupportedOn("`reversed` of", sequence);
-const Term* last = apply(Operator::kSubtract, tracer.terms.Python(RangeLength(tracer, sequence)), tracer.terms.Int(1));
+  if (sequence->is_numeric() || IsSequence(tracer, sequence))
+    return OverSequence(tracer, Form::kReversed, sequence);
+  if (sequence->form != Form::kRange) trace::UnsupportedOn("`reversed` of", sequence);
+  const Term* last = apply(Operator::kSubtract, tracer.terms.Python(RangeLength(tracer, sequence)),
+                           tracer.terms.Int(1));
   const Term* start = sequence->items[0];
   const Term* step = sequence->items[2];
   return GetIterator(
@@ -141,14 +157,17 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "enumerate", Enumerate);
   table.Add("builtins", "zip", Zip);
   table.Add("builtins", "reversed", Reversed);
-table.Add("builtins", "map", Map);
-table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) { return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]); });
+  table.Add("builtins", "map", Map);
+  table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
+    return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]);
+  });
 }
 
 const Term* GetIterator(Tracer& tracer, const Term* iterable) {
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
-if (iterable->is_numeric() || IsSequence(tracer, iterable)) return OverSequence(tracer, Form::kSequenceIterator, iterable);
-if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
+  if (iterable->is_numeric() || IsSequence(tracer, iterable))
+    return OverSequence(tracer, Form::kSequenceIterator, iterable);
+  if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
   const Terms& range = iterable->items;
   // The counter goes one step past the last item.
   Value* step = range[2]->value;
@@ -160,7 +179,8 @@ if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
 }
 
 const Term* Next(Tracer& tracer, const Term*& iterator) {
-  if (iterator->form == Form::kGenerator) trace::Unsupported("a loop over a generator", "Write it as one loop.");
+  if (iterator->form == Form::kGenerator)
+    trace::Unsupported("a loop over a generator", "Write it as one loop.");
   if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
   Term advanced = *iterator;
   const Term* item = nullptr;
@@ -171,7 +191,8 @@ const Term* Next(Tracer& tracer, const Term*& iterator) {
   } else if (advanced.form == Form::kZip) {
     item = NextOfZip(tracer, advanced.items, advanced.object != nullptr);
   } else {
-    item = NextOfSequence(tracer, advanced.items, advanced.form == Form::kReversed ? -1 : 1, advanced.is_fixed);
+    item = NextOfSequence(tracer, advanced.items, advanced.form == Form::kReversed ? -1 : 1,
+                          advanced.is_fixed);
   }
   iterator = tracer.terms.Make(std::move(advanced));
   return item;
@@ -179,8 +200,10 @@ const Term* Next(Tracer& tracer, const Term*& iterator) {
 
 bool IteratesOverKnownItems(const Term* iterator) {
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
-    return iterator->is_fixed || (!iterator->items[1]->is_array() && !iterator->items[1]->is_real());
-  return iterator->is_iterator() && iterator->form != Form::kGenerator && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
+    return iterator->is_fixed ||
+           (!iterator->items[1]->is_array() && !iterator->items[1]->is_real());
+  return iterator->is_iterator() && iterator->form != Form::kGenerator &&
+         std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 
 const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,

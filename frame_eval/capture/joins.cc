@@ -12,8 +12,6 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-
-
 bool IsBlank(const Term* model) { return model == nullptr || model->Is(Py_None); }
 
 // Makes one term out of those that stand in the same place on each path.
@@ -37,11 +35,11 @@ class Merger {
     if (is_one_term && result.value == first->value && result.items == first->items)
       return merged = first;
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
-for (const Term* term : terms) {
-result.born = std::min(result.born, term->born);
-if (term->literal != first->literal) result.literal = nullptr;
-if (result.form == Form::kObject && IsBlank(result.model)) result.model = term->model;
-}
+    for (const Term* term : terms) {
+      result.born = std::min(result.born, term->born);
+      if (term->literal != first->literal) result.literal = nullptr;
+      if (result.form == Form::kObject && IsBlank(result.model)) result.model = term->model;
+    }
     return merged = tracer_.terms.Make(std::move(result));
   }
 
@@ -109,7 +107,9 @@ size_t VaryingItems(const Term* term) {
 }
 
 // A real iterator is the same object on each trip.
-bool Varies(const Term* whole, size_t item) { return !whole->is_iterator() || whole->items[item]->form != Form::kObject; }
+bool Varies(const Term* whole, size_t item) {
+  return !whole->is_iterator() || whole->items[item]->form != Form::kObject;
+}
 
 void AppendVaryingValues(const Term* term, Values& values) {
   if (term->value != nullptr) {
@@ -118,8 +118,8 @@ void AppendVaryingValues(const Term* term, Values& values) {
     values.push_back(term->value);
   }
   for (size_t i = 0; i < VaryingItems(term); ++i) {
-if (Varies(term, i)) AppendVaryingValues(term->items[i], values);
-}
+    if (Varies(term, i)) AppendVaryingValues(term->items[i], values);
+  }
 }
 
 // The same term with a parameter for each of the values above.
@@ -128,9 +128,9 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
   ir::Graph& graph = tracer.builder.graph();
   Term result = *term;
   result.input = -1;
-result.literal = nullptr;
-result.born = 0;
-if (term->value != nullptr) {
+  result.literal = nullptr;
+  result.born = 0;
+  if (term->value != nullptr) {
     ir::Type type = term->value->type;
     for (Value*& extent : type.shape) {
       if (extent->Is(1)) continue;
@@ -140,25 +140,31 @@ if (term->value != nullptr) {
     result.value = graph.AddParameter(body, std::move(type));
   }
   for (size_t i = 0; i < VaryingItems(term); ++i) {
-if (Varies(term, i)) result.items[i] = Parameterize(tracer, term->items[i], body);
-}
+    if (Varies(term, i)) result.items[i] = Parameterize(tracer, term->items[i], body);
+  }
   return tracer.terms.Make(std::move(result));
 }
 
 }  // namespace
 
 bool SameType(const Term* first, const Term* second) {
-if (first == second) return true;
-if (first->form != second->form || first->has_identity() || first->is_fixed != second->is_fixed) return false;
-if (first->form == Form::kInput) return first->input == second->input;
-if (first->form == Form::kObject) {
-return first->type == second->type && first->owner_class == second->owner_class && first->length == second->length;
-}
-if (first->is_numeric()) {
-return first->value->type.SameClassAs(second->value->type) && first->writeable == second->writeable;
-}
-if (IteratesOverKnownItems(first) && first->form != Form::kEnumerate && first->items[0]->value != second->items[0]->value) return false;
-return first->object == second->object && first->cell == second->cell && std::ranges::equal(first->items, second->items, SameType);
+  if (first == second) return true;
+  if (first->form != second->form || first->has_identity() || first->is_fixed != second->is_fixed)
+    return false;
+  if (first->form == Form::kInput) return first->input == second->input;
+  if (first->form == Form::kObject) {
+    return first->type == second->type && first->owner_class == second->owner_class &&
+           first->length == second->length;
+  }
+  if (first->is_numeric()) {
+    return first->value->type.SameClassAs(second->value->type) &&
+           first->writeable == second->writeable;
+  }
+  if (IteratesOverKnownItems(first) && first->form != Form::kEnumerate &&
+      first->items[0]->value != second->items[0]->value)
+    return false;
+  return first->object == second->object && first->cell == second->cell &&
+         std::ranges::equal(first->items, second->items, SameType);
 }
 
 bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
@@ -178,7 +184,7 @@ trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
   for (trace::State& state : states) {
     roots.push_back(state.machine.Roots());
     if (scope != nullptr || state.checkpoint != joined.checkpoint) joined.checkpoint = nullptr;
-joined.saved_time = std::min(joined.saved_time, state.saved_time);
+    joined.saved_time = std::min(joined.saved_time, state.saved_time);
   }
   size_t index = 0;
   for (const Term** root : joined.machine.Roots()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/capture/joins.h"
+#include <ranges>
 
 namespace stillframe::capture {
 namespace {
@@ -13,17 +14,24 @@ using trace::Terms;
 using trace::Tracer;
 
 // A cell that is not real is part of the state, and so cannot go into a real object.
-bool CanBeReal(const Term* term) { return term->form != Form::kCell && std::ranges::all_of(term->items, CanBeReal); }
+bool CanBeReal(const Term* term) {
+  return term->form != Form::kCell && std::ranges::all_of(term->items, CanBeReal);
+}
 
 bool IsTakenApart(const Term* term) {
-  return term->form == Form::kTuple || term->form == Form::kMethod || (term->is_iterator() && term->form != Form::kGenerator);
+  return term->form == Form::kTuple || term->form == Form::kMethod ||
+         (term->is_iterator() && term->form != Form::kGenerator);
 }
 
 bool NeedsToBeReal(const Term* term, const Term* other, Loosening how) {
-  const bool is_fixed = term->form == Form::kInput || (term->form == Form::kConstant && !term->Is(Py_None));
+  const bool is_fixed =
+      term->form == Form::kInput || (term->form == Form::kConstant && !term->Is(Py_None));
   if (!CanBeReal(term) || (!term->has_identity() && !is_fixed)) return false;
   // Calls, modules and dtypes need to be known.
-  if (is_fixed && (PyCallable_Check(term->object) != 0 || PyModule_Check(term->object) || PyCell_Check(term->object) || (term->form == Form::kConstant && !PyUnicode_CheckExact(term->object)))) return false;
+  if (is_fixed && (PyCallable_Check(term->object) != 0 || PyModule_Check(term->object) ||
+                   PyCell_Check(term->object) ||
+                   (term->form == Form::kConstant && !PyUnicode_CheckExact(term->object))))
+    return false;
   const bool is_alike = other != nullptr && TypeOf(other) == TypeOf(term);
   if (is_alike && other->form == Form::kObject) return true;
   return is_fixed ? how == Loosening::kAll && is_alike : how != Loosening::kLikeOthers;
@@ -33,15 +41,18 @@ bool NeedsToBeReal(const Term* term, const Term* other, Loosening how) {
 // Without a tracer it only asks, and returns the term itself for yes.
 const Term* Loosened(Tracer* tracer, const Term* term, const Term* other, Loosening how) {
   if (other != nullptr && SameType(term, other)) return nullptr;
-  if (NeedsToBeReal(term, other, how)) return tracer != nullptr ? tracer->objects.Realize(term) : term;
+  if (NeedsToBeReal(term, other, how))
+    return tracer != nullptr ? tracer->objects.Realize(term) : term;
   if (!IsTakenApart(term) || term->is_fixed) return nullptr;
-  const bool corresponds = other != nullptr && other->form == term->form && other->items.size() == term->items.size();
+  const bool corresponds =
+      other != nullptr && other->form == term->form && other->items.size() == term->items.size();
   // A loop that is unrolled needs its items.
   if (term->is_iterator() && !corresponds) return nullptr;
   Term copy = *term;
   bool changes = false;
   for (size_t i = 0; i < copy.items.size(); ++i) {
-    if (const Term* item = Loosened(tracer, term->items[i], corresponds ? other->items[i] : nullptr, how)) {
+    if (const Term* item =
+            Loosened(tracer, term->items[i], corresponds ? other->items[i] : nullptr, how)) {
       copy.items[i] = item;
       changes = true;
     }
@@ -61,7 +72,8 @@ void Amend(Tracer& tracer, State& state, absl::FunctionRef<void(trace::Machine&)
 }
 
 void FindEmptyContainers(const Term* term, Terms& found) {
-  const bool is_container = term->form == Form::kList || (term->form == Form::kDict && !term->is_fixed);
+  const bool is_container =
+      term->form == Form::kList || (term->form == Form::kDict && !term->is_fixed);
   if (is_container && term->items.empty()) found.push_back(term);
   if (!term->is_iterator() && term->form != Form::kFunction) {
     for (const Term* item : term->items) FindEmptyContainers(item, found);
@@ -71,13 +83,15 @@ void FindEmptyContainers(const Term* term, Terms& found) {
 }  // namespace
 
 void ForgetDisagreements(Tracer& tracer, trace::States& states) {
-  const trace::Frame& first = states[0].frame();
-  if (std::ranges::any_of(states, [&](const State& state) { return state.frame().position != first.position; })) return;
-  for (int slot = 0; slot < first.local_count(); ++slot) {
-    const auto differs = [&](const State& state) { return state.frame().slots[slot] != first.slots[slot]; };
-    if (first.bytecode().IsLive(first.position, slot) || std::ranges::none_of(states, differs)) continue;
-    for (State& state : states) state.frame().slots[slot] = tracer.terms.Untouched();
-  }
+  for (State& own : states) {
+const trace::Frame& frame = own.frame();
+auto here = states | std::views::filter([&](const State& state) { return state.frame().position == frame.position; });
+for (int slot = 0; slot < frame.local_count(); ++slot) {
+const auto differs = [&](const State& state) { return state.frame().slots[slot] != frame.slots[slot]; };
+if (frame.bytecode().IsLive(frame.position, slot) || std::ranges::none_of(here, differs)) continue;
+for (State& state : here) state.frame().slots[slot] = tracer.terms.Untouched();
+}
+}
 }
 
 bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
@@ -104,7 +118,8 @@ bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
 bool LoosenAll(Tracer& tracer, trace::States& states, Loosening how) {
   bool changes = false;
   for (State& state : states) {
-    for (const State& other : states) changes |= &other != &state && Loosen(tracer, state, other.machine, how);
+    for (const State& other : states)
+      changes |= &other != &state && Loosen(tracer, state, other.machine, how);
   }
   return changes;
 }
@@ -118,10 +133,12 @@ void PrepareForLoop(Tracer& tracer, State& state) {
   for (int slot = 0; slot < frame.local_count(); ++slot) {
     if (!bytecode.IsAssignedIn(frame.position, bytecode.LoopEnd(frame.position), slot)) continue;
     if (!bytecode.IsLive(frame.position, slot)) frame.slots[slot] = tracer.terms.Untouched();
-    if (frame.slots[slot]->is_iterator() && CanBeReal(frame.slots[slot])) changing.push_back(frame.slots[slot]);
+    if (frame.slots[slot]->is_iterator() && CanBeReal(frame.slots[slot]))
+      changing.push_back(frame.slots[slot]);
   }
   for (const Term* term : frame.slots) FindEmptyContainers(term, changing);
-  if (frame.consumer != nullptr) FindEmptyContainers(state.machine.frames.end()[-2].slots.back(), changing);
+  if (frame.consumer != nullptr)
+    FindEmptyContainers(state.machine.frames.end()[-2].slots.back(), changing);
   if (changing.empty()) return;
   Amend(tracer, state, [&](trace::Machine&) {
     for (const Term* term : changing) tracer.objects.Realize(term);

@@ -138,8 +138,6 @@ const Term* IsClose(Tracer& tracer, const Call& call) {
   return tracer.terms.Python(builder.Or(builder.Equal(x[0], x[1]), close));
 }
 
-
-
 const Term* ModF(Tracer& tracer, const Call& call) {
   ir::Builder& builder = tracer.builder;
   Value* x = Floats(tracer, call, 1)[0];
@@ -170,7 +168,7 @@ void AddMathModule(FunctionTable& table) {
   add("gamma", Library("tgamma", 1));
   add("lgamma", Library("lgamma", 1));
   add("isclose", IsClose);
-  
+
   add("modf", ModF);
   add("ldexp", LdExp);
   for (const char* name : {"isqrt", "factorial"}) add(name, OfIntegers(name, 1));

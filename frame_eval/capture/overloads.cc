@@ -5,11 +5,15 @@
 namespace stillframe::capture {
 namespace {
 
-bool Has(Tracer& tracer, const Term* term, PyObject* name) { return InClass(tracer, term, name)->form != Form::kEmpty; }
+bool Has(Tracer& tracer, const Term* term, PyObject* name) {
+  return InClass(tracer, term, name)->form != Form::kEmpty;
+}
 
 bool CallBinary(Tracer& tracer, PyObject* name, const Terms& operands, ResultUse use) {
-  const Terms arguments = use == ResultUse::kRightOperand ? Terms{operands[1], operands[0]} : operands;
-  if (!HasUsersClass(arguments[0]) || !IsPythonFunction(InClass(tracer, arguments[0], name))) return false;
+  const Terms arguments =
+      use == ResultUse::kRightOperand ? Terms{operands[1], operands[0]} : operands;
+  if (!HasUsersClass(arguments[0]) || !IsPythonFunction(InClass(tracer, arguments[0], name)))
+    return false;
   for (const Term* operand : operands) tracer.Push(operand);
   return CallSpecial(tracer, name, arguments, use);
 }
@@ -19,7 +23,8 @@ bool IsOfSubclass(Tracer& tracer, const Term* right, const Term* left) {
   if (!HasUsersClass(right)) return false;
   const Term* base = tracer.inputs.Canonical(tracer.objects.ClassOf(left));
   const Term* derived = tracer.inputs.Canonical(tracer.objects.ClassOf(right));
-  return base != derived && !tracer.inputs.Read(Source::Kind::kIsInstanceOf, derived, base->input)->Is(Py_Ellipsis);
+  return base != derived &&
+         !tracer.inputs.Read(Source::Kind::kIsInstanceOf, derived, base->input)->Is(Py_Ellipsis);
 }
 
 }  // namespace
@@ -47,21 +52,25 @@ bool CallOverload(Tracer& tracer, Operator op, const Terms& operands, bool in_pl
     if (is_inherited && op == Operator::kNotEqual) {
       return CallBinary(tracer, Name<"__eq__">(), operands, ResultUse::kInequality);
     }
-    if (!is_inherited && Has(tracer, left, method)) return CallBinary(tracer, method, operands, ResultUse::kLeftOperand);
+    if (!is_inherited && Has(tracer, left, method))
+      return CallBinary(tracer, method, operands, ResultUse::kLeftOperand);
     // A comparison is reflected even within one class.
     if (!cpython::IsComparison(op) && TypeOf(left) == TypeOf(right)) return false;
   } else if (!left->is_python_scalar() && left->form != Form::kComplex) {
     return false;
   }
   // Python's numbers take those of their subclasses.
-  const bool is_refused = HasUsersClass(right) && (HasTrait(tracer, right, Trait::kMakesPlainly) || HasTrait(tracer, right, Trait::kIsTupleAlone));
-  return is_refused && CallBinary(tracer, cpython::ReflectedMethodOf(op), operands, ResultUse::kRightOperand);
+  const bool is_refused = HasUsersClass(right) && (HasTrait(tracer, right, Trait::kMakesPlainly) ||
+                                                   HasTrait(tracer, right, Trait::kIsTupleAlone));
+  return is_refused &&
+         CallBinary(tracer, cpython::ReflectedMethodOf(op), operands, ResultUse::kRightOperand);
 }
 
 bool CallTruthMethod(Tracer& tracer, const Term* term) {
   if (!HasUsersClass(term)) return false;
-  return Has(tracer, term, Name<"__bool__">()) ? CallSpecial(tracer, Name<"__bool__">(), {term}, ResultUse::kTruth)
-                                               : CallSpecial(tracer, Name<"__len__">(), {term}, ResultUse::kTruthOfLength);
+  return Has(tracer, term, Name<"__bool__">())
+             ? CallSpecial(tracer, Name<"__bool__">(), {term}, ResultUse::kTruth)
+             : CallSpecial(tracer, Name<"__len__">(), {term}, ResultUse::kTruthOfLength);
 }
 
 }  // namespace stillframe::capture

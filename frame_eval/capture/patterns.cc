@@ -11,7 +11,8 @@ using cpython::Opcode;
 
 const Term* MatchKeys(Tracer& tracer, const Term* subject, const Term* keys) {
   // The compiler has seen to it that constants are distinct.
-  if (!IsDict(subject) || (keys->literal == nullptr && keys->items.size() != 1)) trace::UnsupportedOn("this mapping pattern on", subject);
+  if (!IsDict(subject) || (keys->literal == nullptr && keys->items.size() != 1))
+    trace::UnsupportedOn("this mapping pattern on", subject);
   Terms values;
   for (const Term* key : keys->items) {
     if (!tracer.Decide(Contains(tracer, subject, tracer.Settle(key)))) return tracer.terms.None();
@@ -20,12 +21,14 @@ const Term* MatchKeys(Tracer& tracer, const Term* subject, const Term* keys) {
   return tracer.terms.Tuple(values);
 }
 
-const Term* MatchClass(Tracer& tracer, const Term* subject, const Term* type, const Term* keywords, int positional) {
+const Term* MatchClass(Tracer& tracer, const Term* subject, const Term* type, const Term* keywords,
+                       int positional) {
   if (!IsClass(type)) trace::Fails("a pattern names no class");
   if (!IsInstance(tracer, subject, type)) return tracer.terms.None();
   Terms values;
   Terms names;
-  if (positional == 1 && type->form == Form::kConstant && cpython::MatchesItself(AsType(type->object))) {
+  if (positional == 1 && type->form == Form::kConstant &&
+      cpython::MatchesItself(AsType(type->object))) {
     values.push_back(subject);
   } else if (positional > 0) {
     const Term* listed = LoadAttribute(tracer, type, Name<"__match_args__">());
@@ -37,11 +40,13 @@ const Term* MatchClass(Tracer& tracer, const Term* subject, const Term* type, co
   std::vector<PyObject*> seen;
   for (const Term* term : names) {
     PyObject* name = tracer.inputs.AsConstant(term);
-    if (name == nullptr || !PyUnicode_CheckExact(name) || PyUnicode_CHECK_INTERNED(name) == 0 || std::ranges::count(seen, name) != 0) {
+    if (name == nullptr || !PyUnicode_CheckExact(name) || PyUnicode_CHECK_INTERNED(name) == 0 ||
+        std::ranges::count(seen, name) != 0) {
       trace::Unsupported("a pattern with these names");
     }
     seen.push_back(name);
-    if (values.emplace_back(LoadAttribute(tracer, subject, name)) == nullptr) trace::Unsupported("a pattern that reads a property");
+    if (values.emplace_back(LoadAttribute(tracer, subject, name)) == nullptr)
+      trace::Unsupported("a pattern that reads a property");
   }
   return tracer.terms.Tuple(values);
 }
@@ -54,10 +59,13 @@ const Term* MatchPattern(Tracer& tracer, const Instruction& instruction) {
     return MatchClass(tracer, three[0], three[1], three[2], instruction.argument);
   }
   const Term* top = tracer.Settle(tracer.Peek(1));
-  if (instruction.opcode == Opcode::kMatchKeys) return MatchKeys(tracer, tracer.Settle(tracer.Peek(2)), top);
+  if (instruction.opcode == Opcode::kMatchKeys)
+    return MatchKeys(tracer, tracer.Settle(tracer.Peek(2)), top);
   if (instruction.opcode == Opcode::kGetLength) return tracer.terms.Python(Length(tracer, top));
   if (TypeOf(top) == nullptr) trace::UnsupportedOn("a pattern on", top);
-  return tracer.terms.Bool(HasTrait(tracer, top, instruction.argument == Py_TPFLAGS_SEQUENCE ? Trait::kIsSequence : Trait::kIsMapping));
+  return tracer.terms.Bool(HasTrait(
+      tracer, top,
+      instruction.argument == Py_TPFLAGS_SEQUENCE ? Trait::kIsSequence : Trait::kIsMapping));
 }
 
 }  // namespace stillframe::capture

@@ -10,7 +10,20 @@
 namespace stillframe::capture {
 namespace {
 
-enum class Gives : uint8_t { kNone, kBool, kInt, kText, kTexts, kItem, kValue, kPair, kCopy, kKeys, kValues, kPairs };
+enum class Gives : uint8_t {
+  kNone,
+  kBool,
+  kInt,
+  kText,
+  kTexts,
+  kItem,
+  kValue,
+  kPair,
+  kCopy,
+  kKeys,
+  kValues,
+  kPairs
+};
 
 struct Methods {
   PyTypeObject* type;
@@ -23,9 +36,13 @@ std::vector<Methods> AllMethods() {
   using enum Gives;
   PyTypeObject* deque = objects::DequeType();
   return {
-      {&PyUnicode_Type, "lower upper title capitalize strip lstrip rstrip replace zfill ljust rjust center removeprefix removesuffix", "n", kText},
+      {&PyUnicode_Type,
+       "lower upper title capitalize strip lstrip rstrip replace zfill ljust rjust center "
+       "removeprefix removesuffix",
+       "n", kText},
       {&PyUnicode_Type, "format join", "t", kText},
-      {&PyUnicode_Type, "startswith endswith isdigit isalpha isalnum isspace islower isupper", "t", kBool},
+      {&PyUnicode_Type, "startswith endswith isdigit isalpha isalnum isspace islower isupper", "t",
+       kBool},
       {&PyUnicode_Type, "find rfind index count", "n", kInt},
       {&PyUnicode_Type, "split rsplit splitlines", "n", kTexts},
       {&PyLong_Type, "bit_length bit_count", "n", kInt},
@@ -48,7 +65,8 @@ std::vector<Methods> AllMethods() {
       {&PyDict_Type, "keys", "i", kKeys},
       {&PyDict_Type, "values", "i", kValues},
       {&PyDict_Type, "items", "i", kPairs},
-      {&PySet_Type, "add discard remove clear update difference_update intersection_update", "mk", kNone},
+      {&PySet_Type, "add discard remove clear update difference_update intersection_update", "mk",
+       kNone},
       {&PySet_Type, "pop", "m", kItem},
       {&PySet_Type, "copy union intersection difference symmetric_difference", "ik", kCopy},
       {&PySet_Type, "issubset issuperset isdisjoint", "ik", kBool},
@@ -59,37 +77,59 @@ std::vector<Methods> AllMethods() {
   };
 }
 
-std::vector<std::string> NamesOf(const Methods& methods) { return absl::StrSplit(methods.names, ' '); }
+std::vector<std::string> NamesOf(const Methods& methods) {
+  return absl::StrSplit(methods.names, ' ');
+}
 
-const Term* CallMethod(Tracer& tracer, const Methods& methods, const std::string& name, const Call& call) {
+const Term* CallMethod(Tracer& tracer, const Methods& methods, const std::string& name,
+                       const Call& call) {
   if (call.positional.empty()) trace::Fails("an argument is missing");
   trace::Models& models = tracer.objects.models;
   const Term* self = call.positional[0];
   const Term* last = call.positional.back();
-  const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs, call};
+  const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
+                           call};
   const bool changes = methods.needs[0] == 'm' || methods.needs[0] == 'M';
-  const auto get = [&](const Term* likely) { return changes ? plain.Change(tracer, likely) : plain.Load(tracer, likely); };
-  const auto pair = [&] { return tracer.terms.Tuple({AnyLike(tracer, models.Item(self)), AnyLike(tracer, models.Value(self))}); };
+  const auto get = [&](const Term* likely) {
+    return changes ? plain.Change(tracer, likely) : plain.Load(tracer, likely);
+  };
+  const auto pair = [&] {
+    return tracer.terms.Tuple(
+        {AnyLike(tracer, models.Item(self)), AnyLike(tracer, models.Value(self))});
+  };
   switch (methods.gives) {
     case Gives::kNone:
-      if (name == "add" || name == "insert" || name.starts_with("append")) models.NoteItem(self, last);
+      if (name == "add" || name == "insert" || name.starts_with("append"))
+        models.NoteItem(self, last);
       if (name.starts_with("extend")) models.NoteItem(self, models.Item(last));
       return plain.Perform(tracer);
-    case Gives::kBool: return tracer.terms.Python(plain.Test(tracer));
-    case Gives::kInt: return get(tracer.terms.Int(0));
-    case Gives::kText: return plain.Text(tracer);
-    case Gives::kTexts: return plain.Create(tracer, models.Like(&PyList_Type, models.Like(&PyUnicode_Type)));
-    case Gives::kItem: return get(models.Item(self, -1));
+    case Gives::kBool:
+      return tracer.terms.Python(plain.Test(tracer));
+    case Gives::kInt:
+      return get(tracer.terms.Int(0));
+    case Gives::kText:
+      return plain.Text(tracer);
+    case Gives::kTexts:
+      return plain.Create(tracer, models.Like(&PyList_Type, models.Like(&PyUnicode_Type)));
+    case Gives::kItem:
+      return get(models.Item(self, -1));
     case Gives::kValue: {
       if (name == "setdefault") models.NoteValue(self, last);
-      const Term* value = call.positional.size() > 1 ? models.Value(self, trace::Models::ExampleOf(call.positional[1])) : nullptr;
+      const Term* value = call.positional.size() > 1
+                              ? models.Value(self, trace::Models::ExampleOf(call.positional[1]))
+                              : nullptr;
       return get(value == nullptr && call.positional.size() == 3 ? last : value);
     }
-    case Gives::kPair: return get(pair());
-    case Gives::kCopy: return plain.Create(tracer, models.Like(methods.type, models.Item(self), models.Value(self)));
-    case Gives::kKeys: return plain.Create(tracer, models.Like(&PyDictKeys_Type, models.Item(self)));
-    case Gives::kValues: return plain.Create(tracer, models.Like(&PyDictValues_Type, models.Value(self)));
-    default: return plain.Create(tracer, models.Like(&PyDictItems_Type, pair()));
+    case Gives::kPair:
+      return get(pair());
+    case Gives::kCopy:
+      return plain.Create(tracer, models.Like(methods.type, models.Item(self), models.Value(self)));
+    case Gives::kKeys:
+      return plain.Create(tracer, models.Like(&PyDictKeys_Type, models.Item(self)));
+    case Gives::kValues:
+      return plain.Create(tracer, models.Like(&PyDictValues_Type, models.Value(self)));
+    default:
+      return plain.Create(tracer, models.Like(&PyDictItems_Type, pair()));
   }
 }
 
@@ -98,11 +138,14 @@ bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
   if (term == nullptr || need == 'a' || depth == 3) return true;
   PyTypeObject* type = TypeOf(term);
   // An example of what a container holds.
-  if (type == nullptr && term->object != nullptr && term->form == Form::kObject) type = Py_TYPE(term->object);
+  if (type == nullptr && term->object != nullptr && term->form == Form::kObject)
+    type = Py_TYPE(term->object);
   if (type == nullptr) return term->form == Form::kObject || term->form == Form::kEither;
-  const bool is_container = objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
+  const bool is_container =
+      objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
   if (need == 'i' || need == 'e' || need == 'm') return is_container;
-  const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type || type == &PyComplex_Type;
+  const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
+                         type == &PyComplex_Type;
   if (is_number || type == &PyUnicode_Type || type == Py_TYPE(Py_None)) return true;
   if (need == 'n') return false;
   if (DTypeOfScalarType(type).has_value() || type == &PySlice_Type) return true;
@@ -113,7 +156,8 @@ bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
 }
 
 std::pair<Operation, Terms> Prepare(Tracer& tracer, const PlainCall& plain) {
-  Operation operation = {.kind = Operation::Kind::kCall, .object = plain.function, .needs = plain.needs};
+  Operation operation = {
+      .kind = Operation::Kind::kCall, .object = plain.function, .needs = plain.needs};
   Terms operands = plain.call.positional;
   std::vector<PyRef> names;
   for (const auto& [name, value] : plain.call.keywords) {
@@ -123,7 +167,8 @@ std::pair<Operation, Terms> Prepare(Tracer& tracer, const PlainCall& plain) {
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
   const std::string_view needs = plain.needs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    Require(tracer, needs[std::min(i, needs.size() - 1)], operands[i], "`" + plain.call.name + "` with");
+    Require(tracer, needs[std::min(i, needs.size() - 1)], operands[i],
+            "`" + plain.call.name + "` with");
   }
   return {std::move(operation), operands};
 }
@@ -136,11 +181,13 @@ const Term* ChangeWith(Tracer& tracer, const PlainCall& plain, const Term* likel
 
 }  // namespace
 
-PlainCall PlainCall::Of(const char* module, const char* function, const char* needs, Terms arguments) {
+PlainCall PlainCall::Of(const char* module, const char* function, const char* needs,
+                        Terms arguments) {
   return {FindInModule(module, function), needs, {function, std::move(arguments)}};
 }
 
-PlainCall PlainCall::Of(PyTypeObject* type, const char* method, const char* needs, Terms arguments) {
+PlainCall PlainCall::Of(PyTypeObject* type, const char* method, const char* needs,
+                        Terms arguments) {
   return {FindAttribute(AsObject(type), method), needs, {method, std::move(arguments)}};
 }
 
@@ -154,11 +201,17 @@ const Term* PlainCall::Create(Tracer& tracer, const Term* model) const {
   return tracer.objects.Create(std::move(operation), operands, model);
 }
 
-const Term* PlainCall::Change(Tracer& tracer, const Term* likely) const { return ChangeWith(tracer, *this, AnyLike(tracer, likely)); }
+const Term* PlainCall::Change(Tracer& tracer, const Term* likely) const {
+  return ChangeWith(tracer, *this, AnyLike(tracer, likely));
+}
 
-const Term* PlainCall::Perform(Tracer& tracer) const { return ChangeWith(tracer, *this, tracer.terms.None()); }
+const Term* PlainCall::Perform(Tracer& tracer) const {
+  return ChangeWith(tracer, *this, tracer.terms.None());
+}
 
-const Term* PlainCall::Text(Tracer& tracer) const { return Create(tracer, tracer.objects.models.Like(&PyUnicode_Type)); }
+const Term* PlainCall::Text(Tracer& tracer) const {
+  return Create(tracer, tracer.objects.models.Like(&PyUnicode_Type));
+}
 
 ir::Value* PlainCall::Test(Tracer& tracer) const {
   auto [operation, operands] = Prepare(tracer, *this);
@@ -169,7 +222,8 @@ ir::Value* PlainCall::Test(Tracer& tracer) const {
 void Require(Tracer& tracer, char need, const Term* term, const std::string& use) {
   if (MayMeet(tracer, need, term)) return;
   const bool is_container = TypeOf(term) != nullptr && objects::IsPlainContainer(TypeOf(term));
-  trace::Unsupported(use + " " + Describe(term) + (is_container && need != 'n' ? " that holds arrays or objects" : ""));
+  trace::Unsupported(use + " " + Describe(term) +
+                     (is_container && need != 'n' ? " that holds arrays or objects" : ""));
 }
 
 const Term* AnyLike(Tracer& tracer, const Term* likely) {
@@ -181,7 +235,8 @@ const Term* CallPlainMethod(Tracer& tracer, const char* name, const Call& call) 
   PyTypeObject* type = call.positional.empty() ? nullptr : TypeOf(call.positional[0]);
   for (const Methods& methods : AllMethods()) {
     if (type == nullptr || PyType_IsSubtype(type, methods.type) == 0) continue;
-    if (std::ranges::count(NamesOf(methods), name) != 0) return CallMethod(tracer, methods, name, call);
+    if (std::ranges::count(NamesOf(methods), name) != 0)
+      return CallMethod(tracer, methods, name, call);
   }
   trace::Unsupported("`" + call.name + "` with these arguments");
 }
@@ -189,7 +244,10 @@ const Term* CallPlainMethod(Tracer& tracer, const char* name, const Call& call) 
 void AddPlainCalls(FunctionTable& table) {
   for (const Methods& methods : AllMethods()) {
     for (const std::string& name : NamesOf(methods)) {
-      table.AddMethod(methods.type, name.c_str(), [methods, name](Tracer& tracer, const Call& call) { return CallMethod(tracer, methods, name, call); });
+      table.AddMethod(methods.type, name.c_str(),
+                      [methods, name](Tracer& tracer, const Call& call) {
+                        return CallMethod(tracer, methods, name, call);
+                      });
     }
   }
   for (const char* name : {"str", "repr", "ascii", "format", "chr", "bin", "hex", "oct"}) {

@@ -7,8 +7,10 @@ namespace stillframe::capture {
 namespace {
 
 const Term* RequireLength(Tracer& tracer, const Term* result) {
-  if (!result->is_python_scalar() || result->dtype() != DType::kInt64) trace::UnsupportedOn("a length that is", result);
-  tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), result->value), "a length is negative");
+  if (!result->is_python_scalar() || result->dtype() != DType::kInt64)
+    trace::UnsupportedOn("a length that is", result);
+  tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), result->value),
+               "a length is negative");
   return result;
 }
 
@@ -33,10 +35,14 @@ Terms Use(Tracer& tracer, ResultUse use, const Term* result) {
       if (TypeOf(result) != &PyBool_Type) trace::Fails("`__bool__` returns no bool");
       return {result};
     default:
-      if (result->Is(Py_NotImplemented) || (result->form == Form::kObject && result->type == nullptr)) {
-        throw trace::Stop{ir::ExitKind::kStep, "an operator's method may leave it to the other operand"};
+      if (result->Is(Py_NotImplemented) ||
+          (result->form == Form::kObject && result->type == nullptr)) {
+        throw trace::Stop{ir::ExitKind::kStep,
+                          "an operator's method may leave it to the other operand"};
       }
-      return {use == ResultUse::kInequality ? tracer.terms.Python(tracer.builder.Not(Truth(tracer, result))) : result};
+      return {use == ResultUse::kInequality
+                  ? tracer.terms.Python(tracer.builder.Not(Truth(tracer, result)))
+                  : result};
   }
 }
 
@@ -47,8 +53,10 @@ void Return(Tracer& tracer) {
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
   if (frames.size() == 1) return tracer.Return(result);
   trace::Frame& frame = tracer.frame();
-  frame.slots = frame.consumer != nullptr ? Terms{frame.consumer->finish(tracer, tracer.Settle(frames.end()[-2].slots.back()))}
-                                          : Use(tracer, frame.use, result);
+  frame.slots =
+      frame.consumer != nullptr
+          ? Terms{frame.consumer->finish(tracer, tracer.Settle(frames.end()[-2].slots.back()))}
+          : Use(tracer, frame.use, result);
   frame.position = trace::kReturned;
 }
 
@@ -60,7 +68,9 @@ void ResumeCaller(trace::State& state) {
   stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeepsOperands(callee.use) ? 2 : 0));
   stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
   if (!RepeatsInstruction(callee.use)) ++state.frame().position;
-  if (std::ranges::all_of(frames, [](const trace::Frame& frame) { return frame.consumer == nullptr; })) state.transaction = nullptr;
+  if (std::ranges::all_of(frames,
+                          [](const trace::Frame& frame) { return frame.consumer == nullptr; }))
+    state.transaction = nullptr;
 }
 
 }  // namespace stillframe::capture

@@ -13,7 +13,9 @@ using ir::Value;
 // An index that is not constant chooses among this many by branching.
 constexpr size_t kMostChoices = 8;
 
-bool IsVirtual(const Term* sequence) { return sequence->form == Form::kTuple || sequence->form == Form::kList; }
+bool IsVirtual(const Term* sequence) {
+  return sequence->form == Form::kTuple || sequence->form == Form::kList;
+}
 
 Value* IndexFrom(Tracer& tracer, const Term* key) {
   Value* index = numpy::AsIndex(tracer, key);
@@ -46,7 +48,9 @@ const Term* SliceOfItems(Tracer& tracer, const Term* sequence, const Term* slice
 // Null if there are too many to choose from.
 const Term* ItemAt(Tracer& tracer, const Terms& items, Value* index) {
   ir::Builder& builder = tracer.builder;
-  const bool are_alike = std::ranges::all_of(items, [&](const Term* item) { return item->is_scalar() && item->form == items[0]->form && item->dtype() == items[0]->dtype(); });
+  const bool are_alike = std::ranges::all_of(items, [&](const Term* item) {
+    return item->is_scalar() && item->form == items[0]->form && item->dtype() == items[0]->dtype();
+  });
   if (!index->is_constant() && !are_alike && items.size() > kMostChoices) return nullptr;
   index = numpy::NormalizeIndex(tracer, index, builder.Int(std::ssize(items)));
   if (index->is_constant()) return items[index->bits];
@@ -61,7 +65,8 @@ const Term* ItemAt(Tracer& tracer, const Terms& items, Value* index) {
 
 const Term* Pop(Tracer& tracer, const Call& call) {
   const auto [list, key] = call.Bind(1, {"/self", "/index"});
-  if (list->form != Form::kList || key != nullptr || list->items.empty()) return CallPlainMethod(tracer, "pop", call);
+  if (list->form != Form::kList || key != nullptr || list->items.empty())
+    return CallPlainMethod(tracer, "pop", call);
   TryToChange(tracer, list, {list->items.begin(), list->items.end() - 1});
   return list->items.back();
 }
@@ -81,36 +86,46 @@ bool IsTuple(const Term* term) { return TypeOf(term) == &PyTuple_Type; }
 bool IsList(const Term* term) { return TypeOf(term) == &PyList_Type; }
 
 bool IsSequence(Tracer& tracer, const Term* term) {
-  return IsTuple(term) || IsList(term) || (HasUsersClass(term) && HasTrait(tracer, term, Trait::kIsTupleAlone));
+  return IsTuple(term) || IsList(term) ||
+         (HasUsersClass(term) && HasTrait(tracer, term, Trait::kIsTupleAlone));
 }
 
 Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
   if (!IsSequence(tracer, sequence)) trace::UnsupportedOn(use, sequence);
   if (std::optional<Terms> items = tracer.objects.Items(sequence)) return *std::move(items);
-  trace::Unsupported(use + " a tuple or a list that changes, or has more than " + std::to_string(kMostUnrolledItems) + " items", "Make it an array.");
+  trace::Unsupported(use + " a tuple or a list that changes, or has more than " +
+                         std::to_string(kMostUnrolledItems) + " items",
+                     "Make it an array.");
 }
 
 std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence) {
   if (IsVirtual(sequence)) return sequence->items;
-  return sequence->length >= 0 || tracer.inputs.Unrolls(sequence) ? tracer.objects.Items(sequence) : std::nullopt;
+  return sequence->length >= 0 || tracer.inputs.Unrolls(sequence) ? tracer.objects.Items(sequence)
+                                                                  : std::nullopt;
 }
 
 const Term* GetFromSequence(Tracer& tracer, const Term* sequence, const Term* key) {
   trace::Models& models = tracer.objects.models;
   if (key->form == Form::kSlice) {
     if (const Term* known = SliceOfItems(tracer, sequence, key)) return known;
-    return PlainCall::Of("operator", "getitem", "at", {sequence, key}).Create(tracer, models.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type, models.Item(sequence)));
+    return PlainCall::Of("operator", "getitem", "at", {sequence, key})
+        .Create(tracer, models.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type,
+                                    models.Item(sequence)));
   }
   Value* index = IndexFrom(tracer, key);
-  if (sequence->form == Form::kInput && index->is_constant() && std::abs(index->bits) <= kMostUnrolledItems && tracer.inputs.Freeze(sequence)) {
-    const Term* item = tracer.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
+  if (sequence->form == Form::kInput && index->is_constant() &&
+      std::abs(index->bits) <= kMostUnrolledItems && tracer.inputs.Freeze(sequence)) {
+    const Term* item =
+        tracer.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
     if (item->form == Form::kEmpty) trace::Fails("an index is out of range");
     return item;
   }
   if (IsVirtual(sequence) || tracer.inputs.Unrolls(sequence, /*is_resumed=*/!IsTuple(sequence))) {
-    if (const Term* item = ItemAt(tracer, *tracer.inputs.Items(sequence), index)) return item;  // NOLINT(bugprone-unchecked-optional-access)
+    if (const Term* item = ItemAt(tracer, *tracer.inputs.Items(sequence), index))
+      return item;  // NOLINT(bugprone-unchecked-optional-access)
   }
-  return tracer.objects.Element(sequence, index, models.Item(sequence, index->is_constant() ? index->bits : 0));
+  return tracer.objects.Element(sequence, index,
+                                models.Item(sequence, index->is_constant() ? index->bits : 0));
 }
 
 void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* value) {
@@ -121,12 +136,14 @@ void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* va
   Value* index = IndexFrom(tracer, key);
   if (list->form == Form::kList && index->is_constant()) {
     Terms items = list->items;
-    items[numpy::NormalizeIndex(tracer, index, tracer.builder.Int(std::ssize(items)))->bits] = value;
+    items[numpy::NormalizeIndex(tracer, index, tracer.builder.Int(std::ssize(items)))->bits] =
+        value;
     if (TryToChange(tracer, list, std::move(items))) return;
   }
   tracer.inputs.Thaw(trace::Models::ExampleOf(list));
   tracer.objects.models.NoteItem(list, value);
-  tracer.objects.Change({Operation::Kind::kSetElement}, {list, tracer.terms.Python(index), value}, tracer.terms.None());
+  tracer.objects.Change({Operation::Kind::kSetElement}, {list, tracer.terms.Python(index), value},
+                        tracer.terms.None());
 }
 
 void Append(Tracer& tracer, const Term* list, const Term* item) {
@@ -139,7 +156,8 @@ void Append(Tracer& tracer, const Term* list, const Term* item) {
 }
 
 void Extend(Tracer& tracer, const Term* list, const Term* iterable) {
-  if (const std::optional<Terms> added = list->form == Form::kList ? UnrolledItems(tracer, iterable) : std::nullopt) {
+  if (const std::optional<Terms> added =
+          list->form == Form::kList ? UnrolledItems(tracer, iterable) : std::nullopt) {
     Terms items = list->items;
     items.insert(items.end(), added->begin(), added->end());
     if (TryToChange(tracer, list, std::move(items))) return;

@@ -14,7 +14,8 @@ const Term* Bound(Tracer& tracer, const Term* value) {
 const Term* LoadLocal(Tracer& tracer, int slot) {
   trace::Frame& frame = tracer.frame();
   const Term* value = Bound(tracer, frame.slots[slot]);
-  if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot)) return tracer.Share(value);
+  if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
+    return tracer.Share(value);
   frame.slots[slot] = tracer.terms.Empty();
   return value;
 }
@@ -30,19 +31,22 @@ void CopyClosure(Tracer& tracer, int count) {
   const int first = frame.local_count() - count;
   for (int i = 0; i < count; ++i) {
     frame.slots[first + i] = frame.function->form == Form::kFunction
-            ? PartOf(frame.function, cpython::FunctionPart::kClosure)->items[i]
-            : tracer.inputs.Read(Source::Kind::kClosure, frame.function, i);
+                                 ? PartOf(frame.function, cpython::FunctionPart::kClosure)->items[i]
+                                 : tracer.inputs.Read(Source::Kind::kClosure, frame.function, i);
   }
 }
 
 const Term* LoadFromCell(Tracer& tracer, int slot) {
   const Term* cell = tracer.frame().slots[slot];
-  return Bound(tracer, cell->form == Form::kCell ? tracer.state().machine.cells.at(cell->cell) : LoadVariable(tracer, Holder::Kind::kCell, cell, nullptr));
+  return Bound(tracer, cell->form == Form::kCell
+                           ? tracer.state().machine.cells.at(cell->cell)
+                           : LoadVariable(tracer, Holder::Kind::kCell, cell, nullptr));
 }
 
 void StoreInCell(Tracer& tracer, int slot, const Term* value) {
   const Term* cell = tracer.frame().slots[slot];
-  if (cell->form != Form::kCell) return StoreVariable(tracer, Holder::Kind::kCell, cell, nullptr, value);
+  if (cell->form != Form::kCell)
+    return StoreVariable(tracer, Holder::Kind::kCell, cell, nullptr, value);
   tracer.state().machine.cells.at(cell->cell) = value;
 }
 

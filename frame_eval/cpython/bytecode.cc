@@ -12,9 +12,8 @@ namespace stillframe::cpython {
 namespace {
 
 // A function that uses one of these names may read any of its locals through its frame.
-constexpr std::array kFrameReaders = {"locals",     "vars",     "dir",       "eval",
-                                      "exec",    "_getframe", "currentframe",
-                                      "breakpoint", "set_trace"};
+constexpr std::array kFrameReaders = {"locals",    "vars",         "dir",        "eval",     "exec",
+                                      "_getframe", "currentframe", "breakpoint", "set_trace"};
 
 bool Raises(const Instruction& instruction) {
   return instruction.opcode == Opcode::kRaise || instruction.opcode == Opcode::kReraise;
@@ -50,8 +49,8 @@ Bytecode::Bytecode(PyCodeObject* code)
     }
   }
   FindHandlers();
-FindLoops();
-FindRaises();
+  FindLoops();
+  FindRaises();
   FindPinnedSlots();
   FindLiveSlots();
 }
@@ -71,8 +70,7 @@ std::vector<int> Bytecode::Successors(int position) const {
   std::vector<int> successors;
   if (instruction.target != kNoPosition) successors.push_back(instruction.target);
   const bool falls_through = instruction.opcode != Opcode::kJump &&
-                             instruction.opcode != Opcode::kReturn &&
-                             !Raises(instruction);
+                             instruction.opcode != Opcode::kReturn && !Raises(instruction);
   if (falls_through && position + 1 < size()) successors.push_back(position + 1);
   return successors;
 }
@@ -94,9 +92,10 @@ void Bytecode::FindLoops() {
   loop_ends_.assign(size(), kNoPosition);
   for (int position = 0; position < size(); ++position) {
     const int target = instructions_[position].target;
-    if (target == kNoPosition || target > position || in_handler_[position] != in_handler_[target]) continue;
-loop_ends_[target] = position + 1;
-last_loop_ = std::max(last_loop_, target);
+    if (target == kNoPosition || target > position || in_handler_[position] != in_handler_[target])
+      continue;
+    loop_ends_[target] = position + 1;
+    last_loop_ = std::max(last_loop_, target);
   }
   // A `while` loop repeats its test at the bottom, but `continue` goes to the one at the top. That
   // makes two loops which overlap, and the outer is stretched around the inner.
@@ -121,7 +120,7 @@ void Bytecode::FindRaises() {
 // Libraries such as numexpr and pandas look up the names in a string among their caller's locals.
 void Bytecode::FindPinnedSlots() {
   bool reads_frame = false;
-bool calls_super = false;
+  bool calls_super = false;
   absl::flat_hash_set<std::string> quoted_words;
   for (const Instruction& instruction : instructions_) {
     if (instruction.object == nullptr || !PyUnicode_CheckExact(instruction.object)) continue;
@@ -129,7 +128,7 @@ bool calls_super = false;
       AddWords(ToString(instruction.object), quoted_words);
     } else {
       calls_super |= instruction.object == Name<"super">();
-reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
+      reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
     }
   }
   for (int slot = 0; slot < slot_count_; ++slot) {
@@ -154,7 +153,8 @@ void Bytecode::FindLiveSlots() {
       const uint64_t bit = uint64_t{1} << (instruction.argument % 64);
       if (instruction.opcode == Opcode::kStoreLocal) {
         live[instruction.argument / 64] &= ~bit;
-      } else if (instruction.opcode == Opcode::kLoadLocal || instruction.opcode == Opcode::kTakeLocal ||
+      } else if (instruction.opcode == Opcode::kLoadLocal ||
+                 instruction.opcode == Opcode::kTakeLocal ||
                  instruction.opcode == Opcode::kDeleteLocal) {
         live[instruction.argument / 64] |= bit;
       }

@@ -21,11 +21,11 @@ class Bytecode {
   // One past the last instruction of the loop that starts here, or `kNoPosition`. Loops nest.
   int LoopEnd(int position) const { return loop_ends_[position]; }
   // Whether only an exception leads here.
-bool IsInHandler(int position) const { return in_handler_[position]; }
-// Whether a loop starts after this position.
-bool HasLoopAfter(int position) const { return last_loop_ > position; }
+  bool IsInHandler(int position) const { return in_handler_[position]; }
+  // Whether a loop starts after this position.
+  bool HasLoopAfter(int position) const { return last_loop_ > position; }
 
-// Whether every path from here ends in `raise`.
+  // Whether every path from here ends in `raise`.
   bool AlwaysRaises(int position) const { return always_raises_[position]; }
 
   // Whether the slot may be read from this position on, by an exception handler too.
@@ -35,7 +35,7 @@ bool HasLoopAfter(int position) const { return last_loop_ > position; }
  private:
   std::vector<int> Successors(int position) const;
   void FindHandlers();
-void FindLoops();
+  void FindLoops();
   void FindRaises();
   void FindPinnedSlots();
   void FindLiveSlots();
@@ -45,8 +45,8 @@ void FindLoops();
   int slot_count_;
   std::vector<bool> is_target_;
   std::vector<bool> in_handler_;
-std::vector<int> loop_ends_;
-int last_loop_ = kNoPosition;
+  std::vector<int> loop_ends_;
+  int last_loop_ = kNoPosition;
   std::vector<bool> always_raises_;
   std::vector<bool> pinned_;  // Live everywhere.
   size_t words_per_set_;

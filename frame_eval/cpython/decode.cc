@@ -38,11 +38,11 @@ void ReadHandlers(PyCodeObject* code, std::vector<Instruction>& instructions) {
     const int end = PositionOf(instructions, start + number());
     const int handler = PositionOf(instructions, number());
     const int depth = number();
-for (int i = PositionOf(instructions, start); i < end; ++i) {
-instructions[i].handler = handler;
-instructions[i].handler_depth = depth >> 1;
-instructions[i].handler_takes_place = (depth & 1) != 0;
-}
+    for (int i = PositionOf(instructions, start); i < end; ++i) {
+      instructions[i].handler = handler;
+      instructions[i].handler_depth = depth >> 1;
+      instructions[i].handler_takes_place = (depth & 1) != 0;
+    }
   }
 }
 

@@ -39,8 +39,8 @@ int RecursionLeft(PyThreadState* thread);
 // The exception that `except` blocks are handling, or `None`. Returns the one before.
 PyRef SwapHandledException(PyThreadState* thread, PyRef exception);
 
-// While one is alive, CPython's own count of C calls does not run out, so that a wrapper recurses as
-// deep as its function. The caller sees to it that the stack suffices.
+// While one is alive, CPython's own count of C calls does not run out, so that a wrapper recurses
+// as deep as its function. The caller sees to it that the stack suffices.
 class CallAllowance {
  public:
   explicit CallAllowance(PyThreadState* thread);
@@ -72,8 +72,8 @@ class Locals {
   int count_;
 };
 
-// A frame that the hook was given: its arguments are bound, it is not linked, and its stack is empty.
-// Exactly one of `Start`, `ResumeAt` and `Finish` ends it.
+// A frame that the hook was given: its arguments are bound, it is not linked, and its stack is
+// empty. Exactly one of `Start`, `ResumeAt` and `Finish` ends it.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}

@@ -120,7 +120,7 @@ PyObject* BuiltinsOf(PyObject* function) {
 void SetFunctionPart(PyObject* new_function, FunctionPart part, PyRef value) {
   auto* fields = reinterpret_cast<PyFunctionObject*>(new_function);
   const std::array places = {
-      &fields->func_defaults, &fields->func_kwdefaults,
+      &fields->func_defaults,    &fields->func_kwdefaults,
       &fields->func_annotations, &fields->func_closure,
 #if PY_MINOR_VERSION >= 14
       &fields->func_annotate,
@@ -134,7 +134,9 @@ PyObject* Referent(PyObject* weak_reference) {
   return object != Py_None && Py_REFCNT(object) > 0 ? object : nullptr;
 }
 
-bool MatchesItself(PyTypeObject* type) { return PyType_HasFeature(type, _Py_TPFLAGS_MATCH_SELF) != 0; }
+bool MatchesItself(PyTypeObject* type) {
+  return PyType_HasFeature(type, _Py_TPFLAGS_MATCH_SELF) != 0;
+}
 
 PyObject* NameIn(PyObject* names, PyObject* name) {
   return Resolved(PyDict_CheckExact(names) ? LookUp(names, name) : nullptr);

@@ -30,7 +30,9 @@ void SetFunctionPart(PyObject* new_function, FunctionPart part, PyRef value);
 
 // The getter of a `property`, the function of a `classmethod`, the dict of a view, or, as a number,
 // the index of a named tuple's field.
-inline PyObject* FirstFieldOf(PyObject* object) { return *reinterpret_cast<PyObject**>(object + 1); }
+inline PyObject* FirstFieldOf(PyObject* object) {
+  return *reinterpret_cast<PyObject**>(object + 1);
+}
 
 // Borrowed, and null once it is dead.
 PyObject* Referent(PyObject* weak_reference);
@@ -38,8 +40,8 @@ PyObject* Referent(PyObject* weak_reference);
 // Whether `case type(x)` binds the subject itself.
 bool MatchesItself(PyTypeObject* type);
 
-// What a name means in a module, or in a function. Borrowed. Null too where the interpreter has more
-// to do: for a lazy import, and for a namespace that is not a plain dict.
+// What a name means in a module, or in a function. Borrowed. Null too where the interpreter has
+// more to do: for a lazy import, and for a namespace that is not a plain dict.
 PyObject* NameIn(PyObject* names, PyObject* name);
 PyObject* GlobalOf(PyObject* function, PyObject* name);
 
@@ -59,7 +61,8 @@ std::array<int64_t, 3> RangeIteratorState(PyObject* iterator);
 PyRef NewRangeIterator(int64_t next, int64_t stop, int64_t step);
 
 // The index and the sequence of an iterator over one, either way round; the count and the iterator
-// of an `enumerate`; the tuple of iterators of a `zip`, and `None` if it is strict. Null if it is exhausted or unusual.
+// of an `enumerate`; the tuple of iterators of a `zip`, and `None` if it is strict. Null if it is
+// exhausted or unusual.
 PyRef IteratorPart(PyObject* iterator, int part);
 void SetIteratorIndex(PyObject* iterator, Py_ssize_t index);
 

@@ -284,8 +284,8 @@ class Translator {
     const PyRef all = FindInModule("opcode", "_common_constants");
     if (!all) return Plain(kUnsupported);
     PyObject* constant = PyList_GET_ITEM(all.get(), argument_);
-    // `any(x for …)` is compiled twice: as a loop for when `any` is the built-in, and as a call. With
-    // something else to compare it to, the call is always taken.
+    // `any(x for …)` is compiled twice: as a loop for when `any` is the built-in, and as a call.
+    // With something else to compare it to, the call is always taken.
     const bool picks_loop = next_opcode_ == IS_OP && PyCallable_Check(constant) != 0;
     return {With(kLoadConstant, picks_loop ? Py_None : constant)};
   }

@@ -137,10 +137,11 @@ PyObject* Materializer::Make(const Recipe& recipe) {
     case Form::kSuper:
       return CallWith(AsObject(&PySuper_Type), items);
     case Form::kPartial: {
-const PyRef keywords = PyRef::Steal(Filled(PyRef::Steal(PyDict_New()), ItemsOfSequence(items[2]), PyDict_SetItem));
-return keywords ? PyObject_Call(items[0], items[1], keywords.get()) : nullptr;
-}
-case Form::kMethod:
+      const PyRef keywords = PyRef::Steal(
+          Filled(PyRef::Steal(PyDict_New()), ItemsOfSequence(items[2]), PyDict_SetItem));
+      return keywords ? PyObject_Call(items[0], items[1], keywords.get()) : nullptr;
+    }
+    case Form::kMethod:
       if (items.size() == 2) return PyMethod_New(items[1], items[0]);
       return PyObject_GetAttr(items[0], recipe.object.get());
     case Form::kFunction:
@@ -171,9 +172,12 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
 
 PyObject* Materializer::MakeIterator(const Recipe& recipe, Items items) {
   if (recipe.form == Form::kZip) {
-const PyRef options = PyRef::Steal(recipe.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
-return options ? PyObject_VectorcallDict(AsObject(&PyZip_Type), items.data(), items.size(), options.get()) : nullptr;
-}
+    const PyRef options =
+        PyRef::Steal(recipe.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
+    return options ? PyObject_VectorcallDict(AsObject(&PyZip_Type), items.data(), items.size(),
+                                             options.get())
+                   : nullptr;
+  }
   if (recipe.form == Form::kEnumerate) {
     return CallWith(AsObject(&PyEnum_Type), std::array{items[1], items[0]});
   }

@@ -33,10 +33,10 @@ enum class Form : uint8_t {
   kSequenceIterator,  // index, sequence
   kReversed,          // index, sequence
   kEnumerate,         // count, iterator
-  kZip,  // iterators; it is strict if it has an `object`
+  kZip,               // iterators; it is strict if it has an `object`
   kGenerator,         // One that has not started: what makes it, and the arguments.
-  kSuper,  // class, instance
-kPartial,  // the type, a tuple of its arguments, and one of keywords and values in turn
+  kSuper,             // class, instance
+  kPartial,           // the type, a tuple of its arguments, and one of keywords and values in turn
   kMethod,            // self, and the function if it has Python code; `object` is the name
   kCell,              // contents
   // `object` is the code. The items are a real function with the same globals, and then each
@@ -52,15 +52,17 @@ enum class ResultUse : uint8_t {
   // Of an operator's method. Both operands are on the stack, in case it is `NotImplemented`.
   kLeftOperand,
   kRightOperand,
-kInequality,  // Of `__eq__`.
+  kInequality,  // Of `__eq__`.
   kLength,
   kMembership,  // The instruction says whether it is negated.
   // The result must be a bool, or a length, and the instruction then runs again on that.
-kTruth,
-kTruthOfLength,
+  kTruth,
+  kTruthOfLength,
 };
 
-constexpr bool KeepsOperands(ResultUse use) { return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality; }
+constexpr bool KeepsOperands(ResultUse use) {
+  return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality;
+}
 constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 
 struct Recipe {
@@ -86,8 +88,8 @@ struct SnapshotPlan {
   struct Write {
     Holder holder;
     PyRef name;
-int value;
-mutable Attribute attribute{name.get()};
+    int value;
+    mutable Attribute attribute{name.get()};
   };
 
   std::vector<Recipe> recipes;

@@ -79,8 +79,8 @@ bool IsTupleAlone(PyTypeObject* type) {
                             Name<"__bool__">(), Name<"__contains__">(), Name<"__reversed__">(),
                             Name<"__index__">()};
   return PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) != 0 &&
-         std::ranges::all_of(names,
-                             [type](PyObject* name) { return Inherits(type, &PyTuple_Type, name); });
+         std::ranges::all_of(
+             names, [type](PyObject* name) { return Inherits(type, &PyTuple_Type, name); });
 }
 
 }  // namespace
@@ -174,8 +174,6 @@ PyObject* Attribute::Method(PyObject* object) {
   return binds && !is_shadowed ? in_class_ : nullptr;
 }
 
-
-
 bool Attribute::IsStored(PyObject* object) {
   Refresh(Py_TYPE(object));
   const PyObject* dict = cpython::ExistingDictOf(object);
@@ -218,10 +216,12 @@ PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
   if (!PyType_Check(type) || !PyType_Check(wanted)) return nullptr;
   if (type == wanted) return Py_True;
   // An instance can claim to be of another class.
-  const bool is_honest = PyType_HasFeature(AsType(type), Py_TPFLAGS_IMMUTABLETYPE) != 0
-                             ? std::string_view(AsType(type)->tp_name).find("Proxy") == std::string_view::npos
-                             : HasTrait(type, Trait::kLooksUpPlainly);
-  if (!is_honest || !Inherits(AsType(type), &PyBaseObject_Type, Name<"__class__">())) return nullptr;
+  const bool is_honest =
+      PyType_HasFeature(AsType(type), Py_TPFLAGS_IMMUTABLETYPE) != 0
+          ? std::string_view(AsType(type)->tp_name).find("Proxy") == std::string_view::npos
+          : HasTrait(type, Trait::kLooksUpPlainly);
+  if (!is_honest || !Inherits(AsType(type), &PyBaseObject_Type, Name<"__class__">()))
+    return nullptr;
   if (Inherits(Py_TYPE(wanted), &PyType_Type, Name<"__instancecheck__">())) {
     return PyType_IsSubtype(AsType(type), AsType(wanted)) != 0 ? Py_True : Py_False;
   }

@@ -10,13 +10,13 @@ namespace stillframe {
 class Attribute {
  public:
   explicit Attribute(PyObject* name = nullptr) : name_(name) {}
-PyObject* name() const { return name_; }
+  PyObject* name() const { return name_; }
 
   // `object.name`, of an instance or a class, if that involves no property or hook.
   PyRef Load(PyObject* object);
   // The function of the class that `object.name` would bind. Borrowed.
   PyObject* Method(PyObject* object);
-  
+
   // What the instance itself holds under the name. Borrowed.
   PyObject* Own(PyObject* object);
   // Whether `object.name = value` simply stores the value.

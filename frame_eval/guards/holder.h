@@ -4,8 +4,8 @@
 #include <compare>
 #include <cstdint>
 
-#include "frame_eval/support/python.h"
 #include "frame_eval/guards/attributes.h"
+#include "frame_eval/support/python.h"
 
 namespace stillframe {
 

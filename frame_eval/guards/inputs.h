@@ -111,7 +111,8 @@ struct InputPlan {
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
   // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
-  // Whether a function that was inlined or a class is gone, so that the guards can never hold again.
+  // Whether a function that was inlined or a class is gone, so that the guards can never hold
+  // again.
   bool IsObsolete() const;
   // Whether loading again would give the same.
   bool IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const;

@@ -24,7 +24,7 @@ FrameInterceptor::~FrameInterceptor() {
 
 void FrameInterceptor::Arm() {
   if (std::exchange(armed_, true)) return;
-++armed_count;
+  ++armed_count;
   const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread_);
   if (installed != Hook) previous_evaluator = installed;
   cpython::InstallEvaluator(thread_, Hook);

@@ -9,7 +9,8 @@ namespace {
 
 class Taker final : public FrameInterceptor {
  public:
-  Taker(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body) : code_(code), body_(body) {}
+  Taker(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body)
+      : code_(code), body_(body) {}
 
  private:
   bool Wants(PyCodeObject* code) const override { return code == code_; }
@@ -32,10 +33,12 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
     keywords = PyRef::Steal(PyTuple_New(code->co_kwonlyargcount));
     if (!keywords) return nullptr;
     for (int i = 0; i < code->co_kwonlyargcount; ++i) {
-      PyTuple_SET_ITEM(keywords.get(), i, Py_NewRef(cpython::SlotName(code, code->co_argcount + i)));
+      PyTuple_SET_ITEM(keywords.get(), i,
+                       Py_NewRef(cpython::SlotName(code, code->co_argcount + i)));
     }
   }
-  const absl::InlinedVector<PyObject*, 8> placeholders(code->co_argcount + code->co_kwonlyargcount, Py_None);
+  const absl::InlinedVector<PyObject*, 8> placeholders(code->co_argcount + code->co_kwonlyargcount,
+                                                       Py_None);
   Taker taker(code, body);  // NOLINT(misc-const-correctness): the hook changes it.
   return PyObject_Vectorcall(function, placeholders.data(), code->co_argcount, keywords.get());
 }

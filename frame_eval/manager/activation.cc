@@ -7,6 +7,7 @@
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/step/results.h"
 #include "frame_eval/support/log.h"
+#include <ranges>
 
 namespace stillframe {
 namespace {
@@ -19,7 +20,9 @@ bool hands_back_for_good = false;
 StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
 
 // Only the interpreter can make a generator, and it keeps the frame.
-bool MakesGenerator(const PyCodeObject* code) { return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0; }
+bool MakesGenerator(const PyCodeObject* code) {
+  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
 
 void LogExit(const Variant& variant, VariantExit& exit, const char* what) {
   if (!std::exchange(exit.logged, true)) Log(LogLevel::kInfo, what + variant.Describe(exit));
@@ -36,14 +39,16 @@ PyObject* Activation::Callee::Run(cpython::Frame frame) {
   Disarm();
   return CallWithRoom([&] {
     Activation activation(frame, Manager().ProfileOf(code_), call_);
-    return activation.Start(Manager().VariantFor(code_, 0, activation.View(), activation.inputs, call_.stats));
+    return activation.Start(
+        Manager().VariantFor(code_, 0, activation.View(), activation.inputs, call_.stats));
   });
 }
 
 PyObject* Activation::Start(std::shared_ptr<Variant> variant) {
   // The interpreter knows best when to raise `RecursionError`.
   const bool has_work = variant != nullptr && (variant->code != nullptr || !variant->only_returns);
-  if (!has_work || MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 || cpython::IsMonitored(frame.code())) {
+  if (!has_work || MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
+      cpython::IsMonitored(frame.code())) {
     call_.has_handed_back |= variant == nullptr;
     inputs.objects.clear();
     return FrameInterceptor::Interpret(frame);
@@ -90,15 +95,20 @@ PyObject* Activation::Finish(Result result) {
 
 bool Activation::IsLosing() const {
   if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
-  return call_.gain < -kMostLossBeforeLoop || (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
+  return call_.gain < -kMostLossBeforeLoop ||
+         (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
 }
 
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
-  if (!instruction().is_resumable) return steps_until_ != kNoSteps ? TakeStep() : Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
+  if (!instruction().is_resumable)
+    return steps_until_ != kNoSteps
+               ? TakeStep()
+               : Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
   if (!call_.has_given_up && IsLosing()) {
     call_.has_given_up = true;
-    Log(LogLevel::kInfo, ToString(frame.code()->co_qualname) + " goes on in the interpreter, since too little of it is compiled");
+    Log(LogLevel::kInfo, ToString(frame.code()->co_qualname) +
+                             " goes on in the interpreter, since too little of it is compiled");
   }
   if (call_.has_given_up) return Result::kNeedsInterpreter;
   if (steps_until_ != kNoSteps) return TakeStep();
@@ -117,8 +127,10 @@ Result Activation::TakeStep() {
   call_.has_left_region = true;
   const Result result = Step();
   // The call may have started a debugger.
-  if (cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code())) call_.has_given_up = true;
-  const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition || (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
+  if (cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()))
+    call_.has_given_up = true;
+  const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
+                           (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
   if (is_last || ends_replay) steps_until_ = kNoSteps;
   return result;
 }
@@ -127,8 +139,10 @@ Result Activation::Enter(const std::shared_ptr<Variant>& variant) {
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
-    if (!variant->error_sites.empty() || variant->drops_errors) policy = ErrorPolicy::Current(frame.thread());
-    const bool may_run = !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
+    if (!variant->error_sites.empty() || variant->drops_errors)
+      policy = ErrorPolicy::Current(frame.thread());
+    const bool may_run =
+        !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
     if (variant->code != nullptr && may_run) return RunRegion(*variant, policy);
   }
   inputs.objects.clear();
@@ -159,7 +173,8 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     VariantExit& exit = run.Run();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
-    call_.gain += exit.details.saved_time + (run.work() / kWorkPerSaving) - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+    call_.gain += exit.details.saved_time + (run.work() / kWorkPerSaving) - kCostOfRegion -
+                  (kCostOfRecipe * std::ssize(plan.recipes));
     Materializer made = run.Materialize(exit);
     made.CarryOutWrites();
     if (exit.kind == ExitKind::kReturn) {
@@ -169,7 +184,8 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
       if (result != nullptr && !run.exception) return Result::kReturned;
       return Abort(result != nullptr ? std::move(run.exception) : TakeException());
     }
-    for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1)) inner.push_back(made.MakeFrame(planned));
+    for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
+      inner.push_back(made.MakeFrame(planned));
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
     if (!Adopt(plan, made)) return Abort(TakeException());
     call_.has_left_region = true;
@@ -285,7 +301,8 @@ void Activation::BeforeCall(PyObject* callable) {
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (!PyFunction_Check(callable) || call_.has_given_up) return;
   PyCodeObject* code = CodeOf(callable);
-  if (!MakesGenerator(code) && !Manager().ProfileOf(code).IsForeignTo(call_.root)) callee_.emplace(code, call_);
+  if (!MakesGenerator(code) && !Manager().ProfileOf(code).IsForeignTo(call_.root))
+    callee_.emplace(code, call_);
 }
 
 void Activation::AfterCall() { callee_.reset(); }

@@ -76,7 +76,7 @@ class Activation final : private step::Stepper {
   Sequel HandBack();
   step::Result GoOn(std::span<LiveFrame> inner, Sequel& sequel);
   bool Adopt(const SnapshotPlan& plan, Materializer& made);
-step::Result Abort(PyRef exception);
+  step::Result Abort(PyRef exception);
   step::Result Raise(PyRef exception);
   bool IsLosing() const;
   FrameView View() const { return {frame.function(), frame.locals(), Borrowed(stack)}; }

@@ -72,10 +72,12 @@ class Annotator {
   void NoteExit(const ir::Exit& exit) {
     if (exit.kind == ir::ExitKind::kLibraryCall)
       Note(exit.location, "library call: " + exit.reason);
-    if (exit.kind == ir::ExitKind::kContinue || exit.kind == ir::ExitKind::kHost) Note(exit.location, "compiled when reached: " + exit.reason);
-if (exit.kind == ir::ExitKind::kStep) Note(exit.location, "new region: " + exit.reason);
-if (exit.kind == ir::ExitKind::kUnsupported) Note(exit.location, "break: " + exit.reason);
-if (exit.kind == ir::ExitKind::kError) Note(exit.location, "handed back to the interpreter: " + exit.reason);
+    if (exit.kind == ir::ExitKind::kContinue || exit.kind == ir::ExitKind::kHost)
+      Note(exit.location, "compiled when reached: " + exit.reason);
+    if (exit.kind == ir::ExitKind::kStep) Note(exit.location, "new region: " + exit.reason);
+    if (exit.kind == ir::ExitKind::kUnsupported) Note(exit.location, "break: " + exit.reason);
+    if (exit.kind == ir::ExitKind::kError)
+      Note(exit.location, "handed back to the interpreter: " + exit.reason);
   }
 
   void Visit(const Node& node) {
@@ -86,8 +88,8 @@ if (exit.kind == ir::ExitKind::kError) Note(exit.location, "handed back to the i
     } else if (node.op == Op::kNew) {
       Note(node.location, "new array");
     } else if (node.op == Op::kHost) {
-Note(node.location, "Python objects");
-} else if (node.op == Op::kPoll) {
+      Note(node.location, "Python objects");
+    } else if (node.op == Op::kPoll) {
       Note(node.location, "native loop");
     } else if (node.op == Op::kExit) {
       NoteExit(*node.exit);

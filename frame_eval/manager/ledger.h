@@ -1,5 +1,5 @@
-// Whether compiled code pays. Leaving and entering regions costs time that the interpreter would not
-// take, so a function that does little else is better left to it.
+// Whether compiled code pays. Leaving and entering regions costs time that the interpreter would
+// not take, so a function that does little else is better left to it.
 //
 // All figures are estimates in nanoseconds, made from counts: a clock would make runs differ.
 #pragma once

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "frame_eval/cpython/frame.h"
-#include "runtime/math/fp_errors.h"
-#include "frame_eval/manager/stack_guard.h"
 #include <ranges>
+#include "frame_eval/cpython/frame.h"
+#include "frame_eval/manager/stack_guard.h"
+#include "runtime/math/fp_errors.h"
 
 namespace stillframe {
 namespace {
@@ -23,156 +23,170 @@ constexpr int64_t kWorkOfCall = 1000;
 }  // namespace
 
 PyRef LetOthersRun(PyThreadState* thread) {
-if (PyErr_CheckSignals() < 0) return TakeException();
-if (!cpython::IsInterrupted(thread)) return {};
-const PyRef take_turn = FindInModule("stillframe._prelude", "take_turn");
-if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
-PyRef exception = TakeException();
-// Being that deep is the function's business.
-if (PyErr_GivenExceptionMatches(exception.get(), PyExc_RecursionError) != 0) return {};
-if (const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()))) {
-PyException_SetTraceback(exception.get(), FindAttribute(traceback.get(), "tb_next").get());
-}
-return exception;
-}
-
-RegionRun::RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame, const LoadedInputs& inputs, const ErrorPolicy& policy)
-: Workspace(variant.inputs, inputs), variant_(variant), thread_(thread), frame_(frame), outputs_(variant.output_count) {
-warning_errors = policy.warning_errors;
-stopping_errors = policy.stopping_errors;
+  if (PyErr_CheckSignals() < 0) return TakeException();
+  if (!cpython::IsInterrupted(thread)) return {};
+  const PyRef take_turn = FindInModule("stillframe._prelude", "take_turn");
+  if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
+  PyRef exception = TakeException();
+  // Being that deep is the function's business.
+  if (PyErr_GivenExceptionMatches(exception.get(), PyExc_RecursionError) != 0) return {};
+  if (const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()))) {
+    PyException_SetTraceback(exception.get(), FindAttribute(traceback.get(), "tb_next").get());
+  }
+  return exception;
 }
 
-RegionRun::RegionRun(RegionRun* caller) : RegionRun(caller->variant_, caller->thread_, caller->frame_, caller->inputs_, {caller->warning_errors, caller->stopping_errors}) {}
+RegionRun::RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame,
+                     const LoadedInputs& inputs, const ErrorPolicy& policy)
+    : Workspace(variant.inputs, inputs),
+      variant_(variant),
+      thread_(thread),
+      frame_(frame),
+      outputs_(variant.output_count) {
+  warning_errors = policy.warning_errors;
+  stopping_errors = policy.stopping_errors;
+}
+
+RegionRun::RegionRun(RegionRun* caller)
+    : RegionRun(caller->variant_, caller->thread_, caller->frame_, caller->inputs_,
+                {caller->warning_errors, caller->stopping_errors}) {}
 
 VariantExit& RegionRun::Run() {
-VariantExit& exit = RunWith(inputs_.slots.data());
-if (!warnings.empty()) GiveWarnings();
-return exit;
+  VariantExit& exit = RunWith(inputs_.slots.data());
+  if (!warnings.empty()) GiveWarnings();
+  return exit;
 }
 
 VariantExit& RegionRun::RunWith(const int64_t* slots) {
-input_slots_ = slots;
-const runtime::RegionOutcome outcome = variant_.code->function()(this, slots, outputs_.data());
-VariantExit& exit = variant_.exits[outcome.exit];
-work_ += outcome.work;
-TakeGil();
-if (!warnings.empty()) DropRepeatedWarnings(exit);
-return exit;
+  input_slots_ = slots;
+  const runtime::RegionOutcome outcome = variant_.code->function()(this, slots, outputs_.data());
+  VariantExit& exit = variant_.exits[outcome.exit];
+  work_ += outcome.work;
+  TakeGil();
+  if (!warnings.empty()) DropRepeatedWarnings(exit);
+  return exit;
 }
 
 void RegionRun::BeginLongWork() {
-if (std::exchange(has_released_gil_, true)) return;
-PyEval_SaveThread();
-released_at_ = std::chrono::steady_clock::now();
+  if (std::exchange(has_released_gil_, true)) return;
+  PyEval_SaveThread();
+  released_at_ = std::chrono::steady_clock::now();
 }
 
 void RegionRun::TakeGil() {
-if (!std::exchange(has_released_gil_, false)) return;
-// Python would end a daemon thread here, by unwinding through code that needs the GIL to clean up.
-while (cpython::IsAbandoned(thread_)) pause();
-PyEval_RestoreThread(thread_);
+  if (!std::exchange(has_released_gil_, false)) return;
+  // Python would end a daemon thread here, by unwinding through code that needs the GIL to clean
+  // up.
+  while (cpython::IsAbandoned(thread_)) pause();
+  PyEval_RestoreThread(thread_);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
-work_ += kWorkOfPoll;
-if (IsCluttered(keeps_work)) return false;
-const bool needs_gil = std::exchange(has_performed_, false);
-// Signal handlers and other threads must see what was assigned, which takes an exit.
-if (variant_.loops_with_writes && keeps_work) {
-if (needs_gil) return false;
-BeginLongWork();
-return ++polls_ < kPollsBetweenWrites;
-}
-if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns) return true;
-TakeGil();
-GiveWarnings();
-if (!exception) exception = LetOthersRun(thread_);
-if (exception || (keeps_work && !variant_.inputs.IsCurrent(frame_, inputs_))) return false;
-if (!needs_gil) BeginLongWork();
-return true;
+  work_ += kWorkOfPoll;
+  if (IsCluttered(keeps_work)) return false;
+  const bool needs_gil = std::exchange(has_performed_, false);
+  // Signal handlers and other threads must see what was assigned, which takes an exit.
+  if (variant_.loops_with_writes && keeps_work) {
+    if (needs_gil) return false;
+    BeginLongWork();
+    return ++polls_ < kPollsBetweenWrites;
+  }
+  if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
+    return true;
+  TakeGil();
+  GiveWarnings();
+  if (!exception) exception = LetOthersRun(thread_);
+  if (exception || (keeps_work && !variant_.inputs.IsCurrent(frame_, inputs_))) return false;
+  if (!needs_gil) BeginLongWork();
+  return true;
 }
 
 int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
-TakeGil();
-has_performed_ = true;
-const objects::Operation& operation = variant_.operations[number];
-if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
-if (operation.kind != objects::Operation::Kind::kRecurse) return Carry(operation, slots);
-if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
-int64_t work = objects::kFailed;
-CallOnNewStack([&] {
-work = Recurse(operation, slots);
-return nullptr;
-});
-if (PyErr_Occurred() != nullptr) exception = TakeException();
-return work;
+  TakeGil();
+  has_performed_ = true;
+  const objects::Operation& operation = variant_.operations[number];
+  if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
+  if (operation.kind != objects::Operation::Kind::kRecurse) return Carry(operation, slots);
+  if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
+  int64_t work = objects::kFailed;
+  CallOnNewStack([&] {
+    work = Recurse(operation, slots);
+    return nullptr;
+  });
+  if (PyErr_Occurred() != nullptr) exception = TakeException();
+  return work;
 }
 
 int64_t RegionRun::Descend(const objects::Operation& operation) {
-if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
-if (!cpython::IsInterrupted(thread_)) return 0;
-exception = LetOthersRun(thread_);
-return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? objects::kFailed : 0;
+  if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
+  if (!cpython::IsInterrupted(thread_)) return 0;
+  exception = LetOthersRun(thread_);
+  return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? objects::kFailed : 0;
 }
 
 int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) {
-absl::InlinedVector<int64_t, 16> arguments(input_slots_, input_slots_ + inputs_.slots.size());
-RegionRun callee(this);
-callee.depth_ = depth_ + operation.frames;
-int operand = 0;
-for (const auto& [slot, by_address] : operation.passed) {
-++operand;
-if (!by_address) {
-arguments[slot] = slots[operation.operands.recipes[operation.operands.values[operand]].index];
-continue;
-}
-PyRef made;
-PyObject* object = Operand(operation, operand, slots, made);
-if (object == nullptr) {
-exception = TakeException();
-return objects::kFailed;
-}
-if (made) callee.kept_.push_back(std::move(made));
-arguments[slot] = std::bit_cast<int64_t>(object);
-}
-VariantExit& exit = callee.RunWith(arguments.data());
-for (const runtime::FpWarning& warning : callee.warnings) {
-for (int64_t repeat = 0; repeat < warning.repeats; ++repeat) NoteFpErrors(warning.site, warning.errors);
-}
-work_ += callee.work_ + kWorkOfCall;
-if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
-const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
-const Recipe& recipe = plan.recipes[plan.values[0]];
-const Guard::Kind wanted = operation.expected.kind;
-if (recipe.form == Form::kPythonScalar && ((wanted == Guard::Kind::kInt && recipe.dtype == DType::kInt64) || (wanted == Guard::Kind::kFloat && recipe.dtype == DType::kFloat64))) {
-slots[0] = callee.outputs_[recipe.index];
-return 0;
-}
-Materializer made = callee.Materialize(exit);
-PyObject* result = made.Get(plan.values[0]);
-if (result == nullptr) {
-exception = TakeException();
-return objects::kFailed;
-}
-const int64_t work = Py_REFCNT(result) <= 2 ? Weigh(result) : 0;
-if (Deliver(operation, result, slots) != objects::kFailed) return work;
-unwound.push_back({.slots = {PyRef::Borrow(result)}});
-return objects::kFailed;
+  absl::InlinedVector<int64_t, 16> arguments(input_slots_, input_slots_ + inputs_.slots.size());
+  RegionRun callee(this);
+  callee.depth_ = depth_ + operation.frames;
+  int operand = 0;
+  for (const auto& [slot, by_address] : operation.passed) {
+    ++operand;
+    if (!by_address) {
+      arguments[slot] = slots[operation.operands.recipes[operation.operands.values[operand]].index];
+      continue;
+    }
+    PyRef made;
+    PyObject* object = Operand(operation, operand, slots, made);
+    if (object == nullptr) {
+      exception = TakeException();
+      return objects::kFailed;
+    }
+    if (made) callee.kept_.push_back(std::move(made));
+    arguments[slot] = std::bit_cast<int64_t>(object);
+  }
+  VariantExit& exit = callee.RunWith(arguments.data());
+  for (const runtime::FpWarning& warning : callee.warnings) {
+    for (int64_t repeat = 0; repeat < warning.repeats; ++repeat)
+      NoteFpErrors(warning.site, warning.errors);
+  }
+  work_ += callee.work_ + kWorkOfCall;
+  if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
+  const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
+  const Recipe& recipe = plan.recipes[plan.values[0]];
+  const Guard::Kind wanted = operation.expected.kind;
+  if (recipe.form == Form::kPythonScalar &&
+      ((wanted == Guard::Kind::kInt && recipe.dtype == DType::kInt64) ||
+       (wanted == Guard::Kind::kFloat && recipe.dtype == DType::kFloat64))) {
+    slots[0] = callee.outputs_[recipe.index];
+    return 0;
+  }
+  Materializer made = callee.Materialize(exit);
+  PyObject* result = made.Get(plan.values[0]);
+  if (result == nullptr) {
+    exception = TakeException();
+    return objects::kFailed;
+  }
+  const int64_t work = Py_REFCNT(result) <= 2 ? Weigh(result) : 0;
+  if (Deliver(operation, result, slots) != objects::kFailed) return work;
+  unwound.push_back({.slots = {PyRef::Borrow(result)}});
+  return objects::kFailed;
 }
 
 int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
-Materializer made = callee.Materialize(exit);
-unwound = std::move(callee.unwound);
-for (const SnapshotPlan::Frame& planned : std::views::reverse(variant_.snapshots[exit.snapshot].frames)) unwound.push_back(made.MakeFrame(planned));
-inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
-unexpected = std::move(callee.unexpected);
-disturbed = callee.disturbed;
-exception = std::move(callee.exception);
-if (made.failed()) {
-exception = TakeException();
-unwound.clear();
-}
-return objects::kFailed;
+  Materializer made = callee.Materialize(exit);
+  unwound = std::move(callee.unwound);
+  for (const SnapshotPlan::Frame& planned :
+       std::views::reverse(variant_.snapshots[exit.snapshot].frames))
+    unwound.push_back(made.MakeFrame(planned));
+  inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
+  unexpected = std::move(callee.unexpected);
+  disturbed = callee.disturbed;
+  exception = std::move(callee.exception);
+  if (made.failed()) {
+    exception = TakeException();
+    unwound.clear();
+  }
+  return objects::kFailed;
 }
 
 // What was done since the exit's snapshot is about to be done again, with its own warnings. In a

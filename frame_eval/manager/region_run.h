@@ -17,19 +17,22 @@ PyRef LetOthersRun(PyThreadState* thread);
 
 class RegionRun final : public objects::Workspace {
  public:
-  RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame, const LoadedInputs& inputs, const ErrorPolicy& policy);
+  RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame,
+            const LoadedInputs& inputs, const ErrorPolicy& policy);
 
   // Returns the exit that was taken, with the GIL held and the warnings given.
   VariantExit& Run();
 
   // Reads the exit's snapshot.
-  Materializer Materialize(const VariantExit& exit) { return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_}; }
+  Materializer Materialize(const VariantExit& exit) {
+    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_};
+  }
 
   // In the units of a kernel's cost.
   int64_t work() const { return work_; }
 
-  // If the region has left in the middle of recursive calls: their frames from the innermost, and the
-  // exit that the innermost has taken, unless that has returned.
+  // If the region has left in the middle of recursive calls: their frames from the innermost, and
+  // the exit that the innermost has taken, unless that has returned.
   std::vector<LiveFrame> unwound;
   VariantExit* inner_exit = nullptr;
 
@@ -50,14 +53,14 @@ class RegionRun final : public objects::Workspace {
   Variant& variant_;
   PyThreadState* thread_;
   const FrameView& frame_;
-  
+
   int depth_ = 0;  // In frames, below the outermost run's first.
   const int64_t* input_slots_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
   int polls_ = 0;
   bool has_performed_ = false;  // Since the last poll.
-bool has_released_gil_ = false;
+  bool has_released_gil_ = false;
   std::chrono::steady_clock::time_point released_at_;
 };
 

@@ -11,7 +11,9 @@ bool retires = true;
 PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
   const ir::SourceLocation& location = variant.locations[exit.location];
   const PyRef type = FindInModule("stillframe._errors", "CaptureError");
-  const PyRef error = PyRef::Steal(PyObject_CallFunction(type.get(), "OiOO", ToPython(location.file).get(), location.line, ToPython(exit.reason).get(), ToPython(exit.details.remedy).get()));
+  const PyRef error = PyRef::Steal(
+      PyObject_CallFunction(type.get(), "OiOO", ToPython(location.file).get(), location.line,
+                            ToPython(exit.reason).get(), ToPython(exit.details.remedy).get()));
   if (error) PyErr_SetObject(type.get(), error.get());
   return nullptr;
 }
@@ -25,7 +27,8 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
   trace::CodeProfile& profile = manager.ProfileOf(frame.code());
   CallRecord call = {stats, profile, retires && !whole_graph};
   Activation activation(frame, profile, call);
-  const std::shared_ptr<Variant> variant = manager.VariantFor(frame.code(), 0, {frame.function(), frame.locals()}, activation.inputs, stats);
+  const std::shared_ptr<Variant> variant = manager.VariantFor(
+      frame.code(), 0, {frame.function(), frame.locals()}, activation.inputs, stats);
   if (variant != nullptr && whole_graph && variant->unsupported_exit.has_value()) {
     return frame.Finish(RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]));
   }
@@ -41,9 +44,12 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
     outcome = Outcome::kCompiled;
   }
   // A call that is one region costs about what the interpreter's own call does.
-  const int64_t gain = call.has_left_region ? call.gain : std::max<int64_t>(call.gain, kCostOfRegion);
+  const int64_t gain =
+      call.has_left_region ? call.gain : std::max<int64_t>(call.gain, kCostOfRegion);
   if (variant != nullptr && call.may_give_up && variant->ledger.Book(gain) && result != nullptr) {
-    Log(LogLevel::kInfo, ToString(name.get()) + " runs in the interpreter for a while, since too little of it is compiled");
+    Log(LogLevel::kInfo,
+        ToString(name.get()) +
+            " runs in the interpreter for a while, since too little of it is compiled");
   }
   return result;
 }

@@ -62,8 +62,8 @@ PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
   starting_job = &job;
   const uintptr_t outer_end = std::exchange(stack_end, std::bit_cast<uintptr_t>(stack));
   const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), stack_end + kGuardBytes);
-swapcontext(&caller, &callee);
-cpython::RestoreStackLimit(PyThreadState_Get(), distance);
+  swapcontext(&caller, &callee);
+  cpython::RestoreStackLimit(PyThreadState_Get(), distance);
   stack_end = outer_end;
   starting_job = nullptr;
   munmap(stack, kNewStackBytes);
@@ -71,8 +71,8 @@ cpython::RestoreStackLimit(PyThreadState_Get(), distance);
 }
 
 PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call) {
-const cpython::CallAllowance allowance(PyThreadState_Get());
-return StackBytesLeft() < kStackForCall ? CallOnNewStack(call) : call();
+  const cpython::CallAllowance allowance(PyThreadState_Get());
+  return StackBytesLeft() < kStackForCall ? CallOnNewStack(call) : call();
 }
 
 }  // namespace stillframe

@@ -83,8 +83,8 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   if (StackBytesLeft() < kStackForCall)
     return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
   const cpython::CallAllowance allowance(PyThreadState_Get());
-Wrapper& wrapper = AsWrapper(self);
-++wrapper.stats.calls;
+  Wrapper& wrapper = AsWrapper(self);
+  ++wrapper.stats.calls;
   if (MustRunPlainly(wrapper)) {
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }

@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/log.h"
-#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe {
 namespace {
@@ -68,13 +68,10 @@ StaticFunctionManager& StaticFunctionManager::Instance() {
 }
 
 StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code) {
-  
-  if (void* found = cpython::CodeExtra(code, extra_index_))
-    return *static_cast<Entry*>(found);
+  if (void* found = cpython::CodeExtra(code, extra_index_)) return *static_cast<Entry*>(found);
   auto entry = std::make_unique<Entry>(code);
   // Decoding can run the garbage collector, and so let another thread get here first.
-  if (void* found = cpython::CodeExtra(code, extra_index_))
-    return *static_cast<Entry*>(found);
+  if (void* found = cpython::CodeExtra(code, extra_index_)) return *static_cast<Entry*>(found);
   if (!cpython::SetCodeExtra(code, extra_index_, entry.get())) throw std::bad_alloc();
   ++entry_count_;
   return *entry.release();
@@ -82,7 +79,8 @@ StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code
 
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
                                               const FrameView& frame, bool generalizes) {
-return capture::CaptureRegion(ProfileOf(code), position, frame, generalizes,
+  return capture::CaptureRegion(
+      ProfileOf(code), position, frame, generalizes,
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
@@ -99,7 +97,7 @@ std::shared_ptr<Variant> StaticFunctionManager::VariantFor(PyCodeObject* code, i
     return variant;
   }
   inputs.objects.clear();
-if (variants.closed) return nullptr;
+  if (variants.closed) return nullptr;
   std::shared_ptr<Variant> added = AddVariant(variants, code, position, frame);
   if (added == nullptr) return nullptr;
   stats.compilations += added->code != nullptr ? 1 : 0;
@@ -130,7 +128,8 @@ std::shared_ptr<Variant> StaticFunctionManager::AddVariant(Variants& variants, P
     return nullptr;
   }
   try {
-    std::unique_ptr<Variant> variant = Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name);
+    std::unique_ptr<Variant> variant =
+        Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name);
     variants.last_used = variants.all.size();
     return variants.all.emplace_back(std::move(variant));
   } catch (const std::exception& fault) {

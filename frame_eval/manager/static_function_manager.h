@@ -14,7 +14,7 @@ struct Stats {
   int64_t calls = 0;
   int64_t compiled_calls = 0;
   int64_t hand_backs = 0;
-int64_t graph_breaks = 0;
+  int64_t graph_breaks = 0;
   int64_t compilations = 0;
 };
 
@@ -31,7 +31,8 @@ class StaticFunctionManager {
   std::shared_ptr<Variant> VariantFor(PyCodeObject* code, int position, const FrameView& frame,
                                       LoadedInputs& inputs, Stats& stats);
 
-  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame, bool generalizes = false);
+  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
+                         bool generalizes = false);
 
   // How many code objects have an entry.
   int64_t entry_count() const { return entry_count_; }

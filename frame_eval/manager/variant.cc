@@ -30,7 +30,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
     // Anything but leaving, and what holds other nodes.
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
                         node->op != Op::kLoop && node->op != Op::kHost;
-if (node->exit != nullptr) {
+    if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
       if (node->op == Op::kPoll && !variant.snapshots[node->exit->snapshot->id].writes.empty())
         variant.loops_with_writes = true;
@@ -40,7 +40,7 @@ if (node->exit != nullptr) {
             std::min(node->exit->id, variant.unsupported_exit.value_or(INT_MAX));
       }
       may_finish |= node->op == Op::kExit && kind != ir::ExitKind::kError;
-if (node->op == Op::kExit) variant.only_exit = node->exit->id;
+      if (node->op == Op::kExit) variant.only_exit = node->exit->id;
     }
     for (const ir::Region* inner : node->regions)
       Survey(*inner, in_loop || node->op == Op::kLoop, variant, may_finish);
@@ -78,13 +78,12 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
   bool may_finish = false;
   Survey(*graph.body(), false, variant, may_finish);
   const ir::ExitKind last = variant.exits[variant.only_exit.value_or(0)].kind;
-// What it has to learn of an object, only its code can tell.
-const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
-variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
-if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
-variant.only_exit.reset();
+  // What it has to learn of an object, only its code can tell.
+  const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
+  variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
+  if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
+  variant.only_exit.reset();
   variant.drops_errors = CountArrayErrorSources(graph) < error_sources;
-  
 
   variant.error_sites = (*lowered)->error_sites;
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
@@ -114,7 +113,7 @@ std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name
   variant->computes = capture.has_arithmetic;
   variant->inputs = std::move(capture.inputs);
   variant->snapshots = std::move(capture.snapshots);
-variant->operations = std::move(capture.operations);
+  variant->operations = std::move(capture.operations);
   variant->snapshot_is_in_loop.resize(variant->snapshots.size());
   variant->locations = graph.locations;
   variant->location_functions = std::move(capture.location_functions);

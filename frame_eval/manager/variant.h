@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "codegen/llvm/jit.h"
-#include "frame_eval/trace/tracer.h"
 #include "frame_eval/manager/ledger.h"
+#include "frame_eval/trace/tracer.h"
 
 namespace stillframe {
 
@@ -27,7 +27,7 @@ struct Variant {
   std::unique_ptr<codegen::LoadedRegion> code;
   bool computes = false;           // It has arithmetic or a loop.
   bool superseded = false;         // One of its speculations has failed.
-  bool only_returns = false;  // It has nothing to compute, and no exit on the way.
+  bool only_returns = false;       // It has nothing to compute, and no exit on the way.
   bool drops_errors = false;       // An unused operation that could raise one is left out.
   bool loops_with_writes = false;  // It has assignments to the heap that it has yet to carry out.
   size_t output_count = 0;
@@ -35,15 +35,13 @@ struct Variant {
 
   std::vector<VariantExit> exits;
   std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
-  std::optional<int> only_exit;  // Where it ends, if it has nothing to compute.
-std::vector<objects::Operation> operations;
-std::vector<SnapshotPlan> snapshots;
+  std::optional<int> only_exit;         // Where it ends, if it has nothing to compute.
+  std::vector<objects::Operation> operations;
+  std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
-
-  
 
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;

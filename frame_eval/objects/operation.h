@@ -1,8 +1,8 @@
 // What compiled code does to real objects, through the C API.
 //
-// An operation runs none of the user's code, so what the region has read on entry and what it has yet
-// to write both stay good. Where that is not certain, or where Python would raise, it does nothing
-// and the region leaves.
+// An operation runs none of the user's code, so what the region has read on entry and what it has
+// yet to write both stay good. Where that is not certain, or where Python would raise, it does
+// nothing and the region leaves.
 #pragma once
 
 #include <string>
@@ -28,9 +28,9 @@ struct Operation {
     kLacksAttribute,  // Fails if the instance has one named `object`.
     kNext,            // Of a built-in iterator. The address is 0 at its end.
     kCall,            // Of the built-in `object`, if the operands are as `needs` says.
-    kDescend,  // Fails if a recursive call would pass the recursion limit.
-kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
-    kTrip,            // For tests; see `ForceHandBack`.
+    kDescend,         // Fails if a recursive call would pass the recursion limit.
+    kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
+    kTrip,     // For tests; see `ForceHandBack`.
   };
 
   Kind kind = Kind::kTake;
@@ -41,10 +41,10 @@ kRecurse,  // The region runs again, with the operands after the first `passed` 
 
   SnapshotPlan operands = {};
   struct Argument {
-int slot;
-bool by_address;
-};
-std::vector<Argument> passed = {};
+    int slot;
+    bool by_address;
+  };
+  std::vector<Argument> passed = {};
   int frames = 0;  // How many inlined frames make a recursive call.
 
   // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
@@ -55,8 +55,8 @@ std::vector<Argument> passed = {};
   mutable Attribute attribute{object.get()};
 };
 
-// For tests. With a count, regions that are compiled from now on have a `kTrip` at each snapshot, and
-// the one that uses the count up fails. Returns what was left of the count before.
+// For tests. With a count, regions that are compiled from now on have a `kTrip` at each snapshot,
+// and the one that uses the count up fails. Returns what was left of the count before.
 int64_t ForceHandBack(int64_t count);
 bool IsForcingHandBacks();
 

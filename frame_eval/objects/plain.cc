@@ -86,7 +86,8 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
   const PyRef sort = FindAttribute(order.get(), "sort");
   const PyRef key = FindAttribute(arguments[0], "__getitem__");
   if (!sort || !key) return PyErr_NoMemory();
-  const PyRef options = PyRef::Steal(Py_BuildValue("{sOsO}", "key", key.get(), "reverse", arguments[2]));
+  const PyRef options =
+      PyRef::Steal(Py_BuildValue("{sOsO}", "key", key.get(), "reverse", arguments[2]));
   if (!options || !PyRef::Steal(PyObject_VectorcallDict(sort.get(), nullptr, 0, options.get()))) {
     return nullptr;
   }
@@ -123,10 +124,11 @@ bool Meets(char need, PyObject* object, Permission permits) {
 }
 
 bool IsPlainIterator(const PyTypeObject* type) {
-  const std::array types = {&PyDictIterKey_Type,    &PyDictIterValue_Type,    &PyDictIterItem_Type,
-                            &PyDictRevIterKey_Type, &PyDictRevIterValue_Type, &PyDictRevIterItem_Type,
-                            &PySetIter_Type,        &PyListIter_Type,         &PyListRevIter_Type,
-                            &PyTupleIter_Type,      &PyRangeIter_Type,        &PyUnicodeIter_Type};
+  const std::array types = {
+      &PyDictIterKey_Type,    &PyDictIterValue_Type,    &PyDictIterItem_Type,
+      &PyDictRevIterKey_Type, &PyDictRevIterValue_Type, &PyDictRevIterItem_Type,
+      &PySetIter_Type,        &PyListIter_Type,         &PyListRevIter_Type,
+      &PyTupleIter_Type,      &PyRangeIter_Type,        &PyUnicodeIter_Type};
   if (type == nullptr || IsOrdinaryClass(const_cast<PyTypeObject*>(type))) return false;
   const std::string_view name = type->tp_name;
   return std::ranges::count(types, type) != 0 || name == "str_ascii_iterator" ||

@@ -42,7 +42,8 @@ int64_t ForceHandBack(int64_t count) {
 bool IsForcingHandBacks() { return is_forcing; }
 
 bool Workspace::IsCluttered(bool keeps_work) const {
-return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
+  return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
+                    : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
 }
 
 // The instruction is done again on real objects, and then raises the same.
@@ -146,25 +147,26 @@ bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
 // A finaliser must not run in the middle of a region.
 void Workspace::Discard(PyRef object) {
   PyObject* old = object.get();
-  if (old == nullptr || Py_REFCNT(old) > 1 || PyFloat_CheckExact(old) || PyLong_CheckExact(old)) return;
+  if (old == nullptr || Py_REFCNT(old) > 1 || PyFloat_CheckExact(old) || PyLong_CheckExact(old))
+    return;
   Weigh(old);
   kept_.push_back(std::move(object));
 }
 
 int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
-                          PyObject*& place) {
+                             PyObject*& place) {
   const Recipe& recipe = RecipeOf(operation, index);
   // Nobody can tell if a float that is held nowhere else changes its value.
   if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
       PyFloat_CheckExact(place) && Py_REFCNT(place) == 1) {
     reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
-return 0;
-}
-PyRef made;
-PyObject* value = Operand(operation, index, slots, made);
-if (value == nullptr) return Fail();
-Discard(PyRef::Steal(std::exchange(place, Py_NewRef(value))));
-return 0;
+    return 0;
+  }
+  PyRef made;
+  PyObject* value = Operand(operation, index, slots, made);
+  if (value == nullptr) return Fail();
+  Discard(PyRef::Steal(std::exchange(place, Py_NewRef(value))));
+  return 0;
 }
 
 int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
@@ -187,7 +189,9 @@ int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int
 int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
   const bool has_default = !PyDict_CheckExact(dict);
   const bool sets = operation.kind == Kind::kSetEntry;
-  const auto permits = [this](PyObject* container, bool changes) { return Permits(container, changes); };
+  const auto permits = [this](PyObject* container, bool changes) {
+    return Permits(container, changes);
+  };
   std::array<PyRef, 2> made;
   PyObject* key = Operand(operation, 1, slots, made[0]);
   if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
@@ -199,14 +203,16 @@ int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* 
     Discard(std::move(found));
     return 0;
   }
-  if (!found && has_default && HasPlainFactory(dict)) found = PyRef::Steal(PyObject_GetItem(dict, key));
+  if (!found && has_default && HasPlainFactory(dict))
+    found = PyRef::Steal(PyObject_GetItem(dict, key));
   return Deliver(operation, found.get(), slots);
 }
 
 int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
   PyObject* name = operation.object.get();
   if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
-  if (operation.holder == Holder::Kind::kGlobals) return Deliver(operation, cpython::GlobalOf(owner, name), slots);
+  if (operation.holder == Holder::Kind::kGlobals)
+    return Deliver(operation, cpython::GlobalOf(owner, name), slots);
   if (PyObject** place = operation.attribute.Place(owner)) return Deliver(operation, *place, slots);
   PyObject* dict = cpython::ExistingDictOf(owner);
   if (dict != nullptr && !Permits(dict, false, name)) return kFailed;
@@ -227,7 +233,8 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
   PyRef made;
   PyRef before;
   PyObject* value = Operand(operation, 1, slots, made);
-  if (value == nullptr || !StoreIn(operation.holder, owner, operation.attribute, value, before)) return Fail();
+  if (value == nullptr || !StoreIn(operation.holder, owner, operation.attribute, value, before))
+    return Fail();
   Discard(std::move(before));
   return 0;
 }
@@ -243,7 +250,9 @@ int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t*
 }
 
 int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
-  const auto permits = [this](PyObject* container, bool changes) { return Permits(container, changes); };
+  const auto permits = [this](PyObject* container, bool changes) {
+    return Permits(container, changes);
+  };
   const size_t count = operation.operands.values.size();
   absl::InlinedVector<PyRef, 4> made(count);
   absl::InlinedVector<PyObject*, 4> arguments(count);
@@ -254,10 +263,11 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
     if (need[1] != '\0') ++need;
   }
   PyObject* keywords = operation.keywords.get();
-  const PyRef result = PyRef::Steal(PyObject_Vectorcall(
-      operation.object.get(), arguments.data(), count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
+  const PyRef result = PyRef::Steal(
+      PyObject_Vectorcall(operation.object.get(), arguments.data(),
+                          count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
-  
+
   return Py_REFCNT(result.get()) <= 2 ? Weigh(result.get()) : 0;
 }
 

@@ -21,7 +21,8 @@ class Workspace : public runtime::CallContext {
   PyRef exception;         // To be raised where the region leaves.
 
  protected:
-  // Takes the operands from `slots`, and puts the result there. Returns the work done, or `kFailed`.
+  // Takes the operands from `slots`, and puts the result there. Returns the work done, or
+  // `kFailed`.
   int64_t Carry(const Operation& operation, int64_t* slots);
 
   // Borrowed from `made` or from something that outlives the operation. Null if memory ran out.
@@ -30,9 +31,9 @@ class Workspace : public runtime::CallContext {
 
   // Whether so much is kept that the region should leave, to let go of it.
   // It has more patience if that would lose its work.
-bool IsCluttered(bool keeps_work) const;
-// Counts a new object towards that, and returns the work of making it.
-int64_t Weigh(PyObject* fresh);
+  bool IsCluttered(bool keeps_work) const;
+  // Counts a new object towards that, and returns the work of making it.
+  int64_t Weigh(PyObject* fresh);
 
   const InputPlan& plan_;
   const LoadedInputs& inputs_;

@@ -9,8 +9,6 @@ namespace {
 using cpython::Instruction;
 using enum cpython::Opcode;
 
-
-
 PyObject* NewSet(std::span<PyObject* const> items) {
   PyRef set = PyRef::Steal(PySet_New(nullptr));
   for (PyObject* item : items) {
@@ -119,7 +117,7 @@ Result StepContainer(Stepper& stepper, const Instruction& instruction) {
     case kBuildList:
       return stepper.Replace(count, NewList(stepper.Top(count)).release());
     case kBuildSet:
-      
+
       return stepper.Replace(count, NewSet(stepper.Top(count)));
     case kBuildSlice:
       return stepper.Replace(count, PySlice_New(stepper.Peek(count), stepper.Peek(count - 1),

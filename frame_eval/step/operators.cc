@@ -32,8 +32,8 @@ Result Apply(Stepper& stepper, Operator op, bool in_place) {
     return stepper.Replace(0, text);
   }
   const int count = cpython::IsUnary(op) ? 1 : 2;
-  return stepper.Replace(count,
-                         cpython::ApplyOperator(op, in_place, stepper.Peek(count), stepper.Peek(1)));
+  return stepper.Replace(
+      count, cpython::ApplyOperator(op, in_place, stepper.Peek(count), stepper.Peek(1)));
 }
 
 Result Test(Stepper& stepper, int count, int truth, bool negated) {

@@ -1,7 +1,7 @@
 // The parts of a `match` statement.
+#include <algorithm>
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/step/stepper.h"
-#include <algorithm>
 
 namespace stillframe::step {
 namespace {

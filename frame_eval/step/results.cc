@@ -8,7 +8,8 @@ namespace {
 PyObject* AsLength(PyObject* result) {
   const PyRef index = PyRef::Steal(PyNumber_Index(result));
   if (!index) return nullptr;
-  if (PyNumber_AsSsize_t(index.get(), nullptr) < 0) return PyErr_Format(PyExc_ValueError, "__len__() should return >= 0");
+  if (PyNumber_AsSsize_t(index.get(), nullptr) < 0)
+    return PyErr_Format(PyExc_ValueError, "__len__() should return >= 0");
   const Py_ssize_t length = PyNumber_AsSsize_t(index.get(), PyExc_OverflowError);
   return length < 0 ? nullptr : PyLong_FromSsize_t(length);
 }
@@ -28,7 +29,8 @@ Result Apply(Stepper& stepper, ResultUse use, PyRef result) {
       return Result::kDone;
     case ResultUse::kInitialize:
       if (result.get() == Py_None) return Result::kDone;
-      return stepper.Replace(0, PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'", type));
+      return stepper.Replace(
+          0, PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'", type));
     case ResultUse::kLength:
     case ResultUse::kTruthOfLength:
       return stepper.Replace(0, AsLength(result.get()));
@@ -36,13 +38,17 @@ Result Apply(Stepper& stepper, ResultUse use, PyRef result) {
       return stepper.Replace(0, AsBool(result.get(), instruction.flag));
     case ResultUse::kTruth:
       if (PyBool_Check(result.get())) return stepper.Replace(0, result.release());
-      return stepper.Replace(0, PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", type));
+      return stepper.Replace(
+          0, PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", type));
     default:
       if (result.get() != Py_NotImplemented) {
-        return stepper.Replace(2, use == ResultUse::kInequality ? AsBool(result.get(), true) : result.release());
+        return stepper.Replace(
+            2, use == ResultUse::kInequality ? AsBool(result.get(), true) : result.release());
       }
-      return stepper.Replace(2, cpython::ApplyAfterRefusal(static_cast<cpython::Operator>(instruction.argument), instruction.flag,
-                                                           use == ResultUse::kRightOperand, stepper.Peek(2), stepper.Peek(1)));
+      return stepper.Replace(
+          2, cpython::ApplyAfterRefusal(static_cast<cpython::Operator>(instruction.argument),
+                                        instruction.flag, use == ResultUse::kRightOperand,
+                                        stepper.Peek(2), stepper.Peek(1)));
   }
 }
 

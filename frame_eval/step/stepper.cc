@@ -120,8 +120,8 @@ Result Stepper::Execute(const Instruction& instruction) {
     case kCallUnpacked:
       return CallUnpacked(instruction.flag);
     case kCallSuper:
-      return Replace(3,
-                     PyObject_Vectorcall(Peek(3), Top(2).data(), instruction.flag ? 2 : 0, nullptr));
+      return Replace(
+          3, PyObject_Vectorcall(Peek(3), Top(2).data(), instruction.flag ? 2 : 0, nullptr));
     case kMakeFunction:
       return Replace(1, PyFunction_New(Peek(1), PyFunction_GET_GLOBALS(frame.function())));
     case kSetFunctionPart:

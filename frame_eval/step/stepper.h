@@ -1,6 +1,6 @@
-// Runs single instructions on real objects through the C API. This is how a graph break is made, and
-// how a call gets from a failed check to a place where compiled code can go on: once CPython has a
-// frame, it never gives it back.
+// Runs single instructions on real objects through the C API. This is how a graph break is made,
+// and how a call gets from a failed check to a place where compiled code can go on: once CPython
+// has a frame, it never gives it back.
 //
 // An error that CPython words itself is left to it: the instruction then has no effect.
 #pragma once

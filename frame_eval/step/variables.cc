@@ -12,8 +12,6 @@ Result PushIfBound(Stepper& stepper, PyObject* value) {
   return value != nullptr ? stepper.Replace(0, Py_NewRef(value)) : Result::kNeedsInterpreter;
 }
 
-
-
 Result LoadSpecial(Stepper& stepper, PyObject* name) {
   PyObject* owner = stepper.Peek(1);
   PyRef found = PyRef::Borrow(cpython::FindInType(Py_TYPE(owner), name));
@@ -26,8 +24,9 @@ Result LoadSpecial(Stepper& stepper, PyObject* name) {
 Result Import(Stepper& stepper, PyObject* globals, PyObject* builtins, PyObject* name) {
   const PyRef import = PyRef::Borrow(cpython::NameIn(builtins, Name<"__import__">()));
   if (!import) return Result::kNeedsInterpreter;
-  return stepper.Replace(2, PyObject_CallFunctionObjArgs(import.get(), name, globals, Py_None,
-                                                         stepper.Peek(1), stepper.Peek(2), nullptr));
+  return stepper.Replace(
+      2, PyObject_CallFunctionObjArgs(import.get(), name, globals, Py_None, stepper.Peek(1),
+                                      stepper.Peek(2), nullptr));
 }
 
 Result ImportFrom(Stepper& stepper, PyObject* name) {

@@ -13,9 +13,13 @@ PyRef Filled(PyObject* sequence, std::span<PyObject* const> items) {
 
 }  // namespace
 
-PyRef NewTuple(std::span<PyObject* const> items) { return Filled(PyTuple_New(std::ssize(items)), items); }
+PyRef NewTuple(std::span<PyObject* const> items) {
+  return Filled(PyTuple_New(std::ssize(items)), items);
+}
 
-PyRef NewList(std::span<PyObject* const> items) { return Filled(PyList_New(std::ssize(items)), items); }
+PyRef NewList(std::span<PyObject* const> items) {
+  return Filled(PyList_New(std::ssize(items)), items);
+}
 
 PyRef FindAttribute(PyObject* object, const char* name) {
   PyRef attribute =

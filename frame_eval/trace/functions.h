@@ -18,9 +18,9 @@ struct Call {
   std::vector<std::pair<std::string, const Term*>> keywords;
 
   int detours = 0;  // Callables that have passed it on.
-ResultUse use = ResultUse::kPush;
-bool is_decorated = false;
-bool needs_frame = false;  // The caller takes no result but through `use`.
+  ResultUse use = ResultUse::kPush;
+  bool is_decorated = false;
+  bool needs_frame = false;  // The caller takes no result but through `use`.
 
   // The arguments by parameter, null where absent. The first `required` must be there. A name that
   // starts with `*` is keyword-only, and one that starts with `/` is positional-only.
@@ -49,8 +49,8 @@ class FunctionTable {
   // Does nothing if this version of the module has no such function.
   void Add(const char* module, const std::string& name, const Handler& handler);
   // For a method of a built-in type, whose receiver is the first argument.
-void AddMethod(PyTypeObject* type, const char* name, const Handler& handler);
-void AddArrayMethod(const std::string& name, const Handler& handler);
+  void AddMethod(PyTypeObject* type, const char* name, const Handler& handler);
+  void AddArrayMethod(const std::string& name, const Handler& handler);
 
   // These return null for what is not known.
   const Entry* Find(PyObject* function) const;

@@ -35,14 +35,16 @@ const Term* InputReader::ExpandRange(const Term* iterator) {
 
 const Term* InputReader::ExpandPosition(const Term* iterator, const Term* index,
                                         const Term* sequence) {
-  const bool is_sequence = sequence->IsObjectOf(&PyList_Type) || sequence->IsObjectOf(&PyTuple_Type);
+  const bool is_sequence =
+      sequence->IsObjectOf(&PyList_Type) || sequence->IsObjectOf(&PyTuple_Type);
   if (!is_sequence && !sequence->is_array()) return iterator;
   const bool is_reversed =
       iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
   const bool unrolls = is_sequence && Unrolls(sequence, /*is_resumed=*/true);
-  return terms_.Make({.form = is_reversed ? Form::kReversed : Form::kSequenceIterator,
-                      .items = {unrolls ? terms_.Python(Specialize(index->value)) : index, sequence},
-                      .is_fixed = unrolls});
+  return terms_.Make(
+      {.form = is_reversed ? Form::kReversed : Form::kSequenceIterator,
+       .items = {unrolls ? terms_.Python(Specialize(index->value)) : index, sequence},
+       .is_fixed = unrolls});
 }
 
 const Term* InputReader::ExpandIterator(const Term* iterator) {
@@ -62,7 +64,9 @@ const Term* InputReader::ExpandIterator(const Term* iterator) {
     for (int i = 0; i < Py_SIZE(first->object); ++i) {
       parts.push_back(ExpandIterator(Read(Kind::kItem, first, i)));
     }
-    return terms_.Make({.form = Form::kZip, .object = Ask(Kind::kIteratorPart, iterator, 1) ? Py_True : nullptr, .items = parts});
+    return terms_.Make({.form = Form::kZip,
+                        .object = Ask(Kind::kIteratorPart, iterator, 1) ? Py_True : nullptr,
+                        .items = parts});
   }
   const Term* second = Read(Kind::kIteratorPart, iterator, 1);
   return iterator->IsObjectOf(&PyEnum_Type)

@@ -19,7 +19,7 @@ bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() 
 Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
   Guard guard = Guard::Of(object);
   const bool is_object = guard.kind == Guard::Kind::kOther || guard.kind == Guard::Kind::kInstance;
-if (!is_object || source.kind == Kind::kFunction) return guard;
+  if (!is_object || source.kind == Kind::kFunction) return guard;
   if (source.kind == Kind::kCode) {
     guard.kind = Guard::Kind::kWeakIdentity;
     guard.object = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
@@ -47,11 +47,14 @@ ir::Value* InputReader::AddParameter(ir::Type type, int slot) {
 Term InputReader::TermFor(int input, int slot) {
   const Guard& guard = plan_.inputs[input].guard;
   if (guard.kind < Guard::Kind::kBool) {
-return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput, .object = loaded_.objects[input].get(), .input = input};
-}
-Term term = terms_.Unboxed(guard, [&](ir::Type type) { return AddParameter(std::move(type), slot++); });
-term.input = input;
-return term;
+    return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
+            .object = loaded_.objects[input].get(),
+            .input = input};
+  }
+  Term term =
+      terms_.Unboxed(guard, [&](ir::Type type) { return AddParameter(std::move(type), slot++); });
+  term.input = input;
+  return term;
 }
 
 const Term* InputReader::Read(Source source) {
@@ -64,7 +67,7 @@ const Term* InputReader::Read(Source source) {
   const int input = Add(std::move(source), std::move(object), std::move(guard));
   const Term* term = is_missing ? terms_.Empty() : Expand(terms_.Make(TermFor(input, first_slot)));
   first_reads_.emplace(term->object, term);
-return read_[key] = term;
+  return read_[key] = term;
 }
 
 const Term* InputReader::ReadVarying(int slot, bool by_address) {
@@ -72,7 +75,10 @@ const Term* InputReader::ReadVarying(int slot, bool by_address) {
   Term term;
   if (by_address) {
     Add(source, PyRef::Borrow(frame_[slot]), {Guard::Kind::kHandle});
-    term = {.form = Form::kObject, .value = AddParameter(ir::Type::Scalar(DType::kInt64), static_cast<int>(loaded_.slots.size()) - 1), .model = terms_.Make({.form = Form::kObject, .object = frame_[slot]})};
+    term = {.form = Form::kObject,
+            .value = AddParameter(ir::Type::Scalar(DType::kInt64),
+                                  static_cast<int>(loaded_.slots.size()) - 1),
+            .model = terms_.Make({.form = Form::kObject, .object = frame_[slot]})};
   } else {
     term = *Read(source);
     term.input = -1;
@@ -119,41 +125,51 @@ bool InputReader::Freeze(const Term* container) {
   if (PyTuple_Check(object)) return true;
   if (lessons_.thaws_containers || lessons_.thawed_objects.contains(object)) return false;
   frozen_.insert(object);
-  if (PyDict_Check(object)) return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
-  if (std::ranges::count(plan_.frozen_lists, container->input) == 0) plan_.frozen_lists.push_back(container->input);
+  if (PyDict_Check(object))
+    return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
+  if (std::ranges::count(plan_.frozen_lists, container->input) == 0)
+    plan_.frozen_lists.push_back(container->input);
   return true;
 }
 
 void InputReader::Thaw(const PyObject* container) {
-  if (container != nullptr && lessons_.thawed_objects.insert(container).second && frozen_.contains(container)) throw Restart{};
+  if (container != nullptr && lessons_.thawed_objects.insert(container).second &&
+      frozen_.contains(container))
+    throw Restart{};
 }
 
 bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
   const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
   if (length < 0 || length > kMostUnrolledItems || PyDict_Check(sequence->object)) return false;
   const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
-  const auto is_data = [](PyObject* item) { return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item); };
+  const auto is_data = [](PyObject* item) {
+    return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item);
+  };
   const bool are_data = std::ranges::all_of(items, is_data);
   const bool are_alike = std::ranges::all_of(items, [&](PyObject* item) {
-    return Py_TYPE(item) == Py_TYPE(items[0]) && Guard::Of(items[0]).Holds(item) && PyCallable_Check(item) == 0;
+    return Py_TYPE(item) == Py_TYPE(items[0]) && Guard::Of(items[0]).Holds(item) &&
+           PyCallable_Check(item) == 0;
   });
-  const bool is_record = PyTuple_Check(sequence->object) && (length <= kMostUnrolledObjects || are_data);
+  const bool is_record =
+      PyTuple_Check(sequence->object) && (length <= kMostUnrolledObjects || are_data);
   const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
-  const bool gains = are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
+  const bool gains =
+      are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
   return gains && !lessons_.generalizes && FixLength(sequence);
 }
 
 InputPlan InputReader::TakePlan() {
   plan_.aliases.assign(aliases_.begin(), aliases_.end());
-  for (const auto& [variable, assigns] : accesses_) plan_.accesses.push_back({variable.first, variable.second, assigns});
+  for (const auto& [variable, assigns] : accesses_)
+    plan_.accesses.push_back({variable.first, variable.second, assigns});
   return std::move(plan_);
 }
 
 bool InputReader::FixLength(const Term* container) {
   const Py_ssize_t length = CountedLength(container->object);
   if (length < 0 || length > kMostUnrolledItems || !Freeze(container)) return false;
-plan_.inputs[container->input].guard.length = length;
-return true;
+  plan_.inputs[container->input].guard.length = length;
+  return true;
 }
 
 const void* InputReader::Access(const Holder& holder, PyObject* name, bool assigns) {
@@ -189,7 +205,7 @@ std::optional<Terms> InputReader::Items(const Term* sequence) {
 std::optional<Terms> InputReader::Entries(const Term* dict) {
   if (dict->form == Form::kDict) return dict->items;
   if (!dict->IsObjectOf(&PyDict_Type) || !FixLength(dict)) return std::nullopt;
-  
+
   Terms entries;
   for (int i = 0; i < PyDict_GET_SIZE(dict->object); ++i) {
     entries.push_back(Read(Kind::kDictKey, dict, i));
@@ -215,9 +231,10 @@ ir::Value* InputReader::Specialize(ir::Value* scalar) {
     return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);
   }
   if (const auto length = lengths_.find(scalar); length != lengths_.end()) {
-return FixLength(length->second) ? builder_.Int(CountedLength(length->second->object)) : nullptr;
-}
-const ir::Node* node = scalar->node;
+    return FixLength(length->second) ? builder_.Int(CountedLength(length->second->object))
+                                     : nullptr;
+  }
+  const ir::Node* node = scalar->node;
   if (node == nullptr || (!IsElementwise(node->op) && node->op != ir::Op::kAssume)) return nullptr;
   ir::Values operands;
   for (ir::Value* operand : node->operands) {

@@ -56,8 +56,8 @@ class InputReader {
   // them alone.
   bool Freeze(const Term* container);
   // Makes the length of an input part of its type, if it is short and can be frozen.
-bool FixLength(const Term* container);
-// The region changes this object, which may be null.
+  bool FixLength(const Term* container);
+  // The region changes this object, which may be null.
   void Thaw(const PyObject* container);
 
   // A constant's object or a string, or else null.
@@ -79,7 +79,7 @@ bool FixLength(const Term* container);
   Guard GuardFor(const Source& source, PyObject* object) const;
   Term TermFor(int input, int first_slot);
   ir::Value* AddParameter(ir::Type type, int slot);
-  
+
   const Term* Expand(const Term* object);
   const Term* ExpandIterator(const Term* iterator);
   const Term* ExpandRange(const Term* iterator);

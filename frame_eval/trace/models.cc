@@ -52,7 +52,8 @@ PyObject* Models::ExampleOf(const Term* term) {
 const Term* Models::Example(PyObject* object) {
   if (object == nullptr) return nullptr;
   const Term*& example = examples_[object];
-  if (example == nullptr) example = terms_.Make({.form = Form::kObject, .object = terms_.Keep(object)});
+  if (example == nullptr)
+    example = terms_.Make({.form = Form::kObject, .object = terms_.Keep(object)});
   return example;
 }
 
@@ -71,7 +72,8 @@ const Term* Models::Item(const Term* container, int64_t index) {
   if (is_sequence && !root->items.empty()) return root->items[clamp(std::ssize(root->items))];
   if (root->form == Form::kDict && !root->items.empty()) return root->items[0];
   if (root->form == Form::kRange || root->form == Form::kRangeIterator) return root->items[0];
-  if (root->form == Form::kSequenceIterator || root->form == Form::kReversed) return Item(root->items[1]);
+  if (root->form == Form::kSequenceIterator || root->form == Form::kReversed)
+    return Item(root->items[1]);
   if (TypeOf(container) == &PyUnicode_Type) return Like(&PyUnicode_Type);
   if (PyObject* example = ExampleOf(root)) {
     if ((PyTuple_Check(example) || PyList_Check(example)) && Py_SIZE(example) > 0) {
@@ -93,7 +95,8 @@ const Term* Models::Value(const Term* dict, PyObject* key) {
   if (PyObject* example = ExampleOf(root); example != nullptr && PyDict_Check(example)) {
     PyObject* value = key != nullptr ? LookUp(example, key) : nullptr;
     Py_ssize_t position = 0;
-    if (value != nullptr || PyDict_Next(example, &position, nullptr, &value) != 0) return Example(value);
+    if (value != nullptr || PyDict_Next(example, &position, nullptr, &value) != 0)
+      return Example(value);
   }
   return stored_[root].value;
 }
@@ -107,9 +110,11 @@ const Term* Models::Attribute(const Term* owner, PyObject* name) {
     if (const PyRef value = stillframe::Attribute(name).Load(example)) return Example(value.get());
   }
   if (const Term* stored = stored_[root].attributes[name]) return stored;
-  PyObject* in_class = TypeOf(owner) != nullptr ? cpython::FindInType(TypeOf(owner), name) : nullptr;
+  PyObject* in_class =
+      TypeOf(owner) != nullptr ? cpython::FindInType(TypeOf(owner), name) : nullptr;
   if (FieldIndex(in_class) >= 0) return Item(owner, FieldIndex(in_class));
-  return in_class != nullptr && Py_TYPE(in_class)->tp_descr_get == nullptr ? Example(in_class) : nullptr;
+  return in_class != nullptr && Py_TYPE(in_class)->tp_descr_get == nullptr ? Example(in_class)
+                                                                           : nullptr;
 }
 
 void Models::NoteItem(const Term* container, const Term* item) {

@@ -1,6 +1,6 @@
 // Guesses what a real object holds, from the objects of the call that is being captured and from
-// what the function has stored. A guess is a term that the real thing is likely to resemble; compiled
-// code checks every one.
+// what the function has stored. A guess is a term that the real thing is likely to resemble;
+// compiled code checks every one.
 #pragma once
 
 #include <map>

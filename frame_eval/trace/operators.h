@@ -12,7 +12,11 @@ namespace stillframe::trace {
 constexpr ir::Op PrimitiveOf(cpython::Operator op) {
   using enum ir::Op;
   // In the order of `cpython::Operator`.
-  constexpr std::array kPrimitives = {kAdd, kSubtract, kMultiply, kDivide, kFloorDivide, kRemainder, kPower, kMatmul, kAnd, kOr, kXor, kLeftShift, kRightShift, kLess, kLessEqual, kEqual, kNotEqual, kGreater, kGreaterEqual, kNegative, kCast, kInvert, kAbsolute};
+  constexpr std::array kPrimitives = {
+      kAdd,          kSubtract, kMultiply,  kDivide, kFloorDivide, kRemainder,
+      kPower,        kMatmul,   kAnd,       kOr,     kXor,         kLeftShift,
+      kRightShift,   kLess,     kLessEqual, kEqual,  kNotEqual,    kGreater,
+      kGreaterEqual, kNegative, kCast,      kInvert, kAbsolute};
   return kPrimitives[static_cast<int>(op)];
 }
 

@@ -52,7 +52,8 @@ ValueClass ValueClass::Of(PyObject* object) {
     return {{Guard::Kind::kWeakIdentity}, WeakReference(object)};
   }
   ValueClass result = OfType(guard.type);
-  if (PyTuple_CheckExact(object) && Py_SIZE(object) <= kLongestRecord) result.guard.length = Py_SIZE(object);
+  if (PyTuple_CheckExact(object) && Py_SIZE(object) <= kLongestRecord)
+    result.guard.length = Py_SIZE(object);
   return result;
 }
 
@@ -85,7 +86,8 @@ void Site::NoteSurprise(PyObject* object) {
 // Classes and functions that keep dying would have it compiled again and again.
 bool Site::IsHopeless() const {
   if (surprises_ > kMostSurprises) return true;
-return seen_.size() > kMostClasses && (surprises_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
+  return seen_.size() > kMostClasses &&
+         (surprises_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
 }
 
 std::vector<ValueClass> Site::Predict(const ValueClass* likeliest) {

@@ -55,9 +55,9 @@ struct CodeProfile {
   bool is_prelude = false;
   std::string package;  // The installed one that it is part of.
 
-  std::set<int> failed_speculations;           // Positions.
+  std::set<int> failed_speculations;          // Positions.
   std::map<std::pair<int, int>, Site> sites;  // By position, and order within the instruction.
-  bool has_aliased_containers = false;         // So none is read on entry.
+  bool has_aliased_containers = false;        // So none is read on entry.
 };
 
 }  // namespace stillframe::trace

@@ -12,9 +12,10 @@ namespace {
 using Kind = Operation::Kind;
 
 // In the order of `Operation::Kind`.
-constexpr std::array kNames = {"take",         "test",         "length",          "get_element", "set_element",
-                               "append",       "get_entry",    "set_entry",       "get_variable", "set_variable",
-                               "lacks_attribute", "next", "call", "descend", "recurse", "trip"};
+constexpr std::array kNames = {"take",         "test",         "length",          "get_element",
+                               "set_element",  "append",       "get_entry",       "set_entry",
+                               "get_variable", "set_variable", "lacks_attribute", "next",
+                               "call",         "descend",      "recurse",         "trip"};
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 
@@ -24,7 +25,9 @@ ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 const Term* RealObjects::Prepare(const Term* term) {
   term = tracer_.Latest(term);
   if (term->form == Form::kCell) Unsupported("keeping a closure in a real object");
-  if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction || term->form == Form::kPartial) return Realize(term);
+  if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction ||
+      term->form == Form::kPartial)
+    return Realize(term);
   if (term->input >= 0 || term->literal != nullptr || term->items.empty()) return term;
   Term copy = *term;
   for (const Term*& item : copy.items) item = Prepare(item);
@@ -55,7 +58,8 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
   if (exit == nullptr) exit = tracer_.OperationExit();
-  ir::Node* node = tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
+  ir::Node* node =
+      tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
   node->symbol = kNames[static_cast<int>(operation.kind)];
   if (operation.object && PyUnicode_Check(operation.object.get())) {
@@ -106,7 +110,8 @@ std::vector<ValueClass> RealObjects::Predict(int site, const Term* likely) {
   return tracer_.SiteAt(site).Predict(likeliest.has_value() ? &*likeliest : nullptr);
 }
 
-const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass>& classes, int site) {
+const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass>& classes,
+                                int site) {
   size_t chosen = 0;
   for (; chosen + 1 < classes.size(); ++chosen) {
     Operation test = {Kind::kTest};
@@ -140,11 +145,13 @@ const Term* RealObjects::Create(Operation operation, const Terms& operands, cons
   return tracer_.terms.Make(std::move(made));
 }
 
-ir::Value* RealObjects::Ask(Operation operation, const Terms& operands, std::optional<DType> dtype) {
+ir::Value* RealObjects::Ask(Operation operation, const Terms& operands,
+                            std::optional<DType> dtype) {
   Terms prepared = operands;
   for (const Term*& operand : prepared) operand = Prepare(operand);
   ir::Node* node = Emit(std::move(operation), prepared);
-  return dtype.has_value() ? tracer_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype)) : nullptr;
+  return dtype.has_value() ? tracer_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype))
+                           : nullptr;
 }
 
 const Term* RealObjects::Change(Operation operation, const Terms& operands, const Term* likely) {
@@ -210,12 +217,14 @@ const Term* RealObjects::ClassOf(const Term* term) {
   if (term->form == Form::kInstance) return term->items[0];
   if (term->owner_class != nullptr) return term->owner_class;
   PyObject* type = AsObject(TypeOf(term));
-  return IsPermanent(type) ? tracer_.inputs.AsInput(tracer_.terms.Constant(type))
-                           : tracer_.inputs.Read(Source::Kind::kClass, tracer_.inputs.AsInput(term));
+  return IsPermanent(type)
+             ? tracer_.inputs.AsInput(tracer_.terms.Constant(type))
+             : tracer_.inputs.Read(Source::Kind::kClass, tracer_.inputs.AsInput(term));
 }
 
 ir::Value* RealObjects::IsSame(const Term* object, const Term* fixed) {
-  return Ask({.kind = Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input}, {object}, DType::kBool);
+  return Ask({.kind = Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input}, {object},
+             DType::kBool);
 }
 
 }  // namespace stillframe::trace

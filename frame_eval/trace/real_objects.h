@@ -28,7 +28,8 @@ class RealObjects {
 
   // Finds out the class of an object that has not been looked at, unless it can have too many.
   const Term* Open(const Term* term);
-  // A term for the same value as a `kObject`, which takes its place in the state if it has identity.
+  // A term for the same value as a `kObject`, which takes its place in the state if it has
+  // identity.
   const Term* Realize(const Term* term);
 
   // `InputReader::Items`, and those of a real tuple whose length is known.

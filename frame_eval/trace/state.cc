@@ -14,7 +14,8 @@ bool HoldsObject(const Term* term) {
          (is_container && std::ranges::any_of(term->items, HoldsObject));
 }
 
-const Term* Rewrite(const Term* term, const std::map<const Term*, const Term*>& replacements, std::map<const Term*, const Term*>& done, TermFactory& terms) {
+const Term* Rewrite(const Term* term, const std::map<const Term*, const Term*>& replacements,
+                    std::map<const Term*, const Term*>& done, TermFactory& terms) {
   if (const auto successor = replacements.find(term); successor != replacements.end()) {
     return Rewrite(successor->second, replacements, done, terms);
   }
@@ -36,26 +37,28 @@ void KeepCells(const Term* term, const std::map<int, const Term*>& all,
 
 }  // namespace
 
-int Frame::local_count() const { return position == kReturned ? 0 : cpython::LocalSlotCount(bytecode().code()); }
+int Frame::local_count() const {
+  return position == kReturned ? 0 : cpython::LocalSlotCount(bytecode().code());
+}
 
 void Machine::Replace(const std::map<const Term*, const Term*>& replacements, TermFactory& terms) {
   if (replacements.empty()) return;
   std::map<const Term*, const Term*> done;
   for (const Term** root : Roots()) *root = Rewrite(*root, replacements, done, terms);
   for (Frame& frame : frames) {
-const Term* function = Rewrite(frame.function, replacements, done, terms);
-if (function->form == frame.function->form) frame.function = function;
-}
+    const Term* function = Rewrite(frame.function, replacements, done, terms);
+    if (function->form == frame.function->form) frame.function = function;
+  }
 }
 
 void Machine::ForgetDeadValues(const Term* empty) {
   std::map<int, const Term*> reachable;
   for (Frame& frame : frames) {
     for (int slot = 0, count = frame.local_count(); slot < count; ++slot) {
-const Term*& term = frame.slots[slot];
-const bool stays = term->input >= 0 || term->form == Form::kUntouched || HoldsObject(term);
-if (!stays && !frame.bytecode().IsLive(frame.position, slot)) term = empty;
-}
+      const Term*& term = frame.slots[slot];
+      const bool stays = term->input >= 0 || term->form == Form::kUntouched || HoldsObject(term);
+      if (!stays && !frame.bytecode().IsLive(frame.position, slot)) term = empty;
+    }
     if (cells.empty()) continue;
     KeepCells(frame.function, cells, reachable);
     for (const Term* term : frame.slots) KeepCells(term, cells, reachable);

@@ -89,10 +89,11 @@ struct State {
   // exit goes back to here.
   std::shared_ptr<Checkpoint> transaction;
   bool jumped_back = false;
-  int64_t saved_time = 0;  // A rough count of the nanoseconds that the interpreter would have taken.
+  int64_t saved_time =
+      0;  // A rough count of the nanoseconds that the interpreter would have taken.
 
-  // The next instruction has been run before, up to the last of these branches, which it is to take.
-  // It has made these changes to real objects by then, and must not repeat them.
+  // The next instruction has been run before, up to the last of these branches, which it is to
+  // take. It has made these changes to real objects by then, and must not repeat them.
   std::vector<bool> decisions;
   Terms results_of_changes;
 

@@ -50,13 +50,13 @@ PyTypeObject* TypeOf(const Term* term) {
 }
 
 std::string Describe(const Term* term) {
-if (term->is_iterator()) return "an iterator";
-switch (term->form) {
-case Form::kObject:
-case Form::kInstance:
-case Form::kComplex:
-if (TypeOf(term) == nullptr) return "a value that keeps changing its type";
-return absl::StrCat("an object of type `", TypeOf(term)->tp_name, "`");
+  if (term->is_iterator()) return "an iterator";
+  switch (term->form) {
+    case Form::kObject:
+    case Form::kInstance:
+    case Form::kComplex:
+      if (TypeOf(term) == nullptr) return "a value that keeps changing its type";
+      return absl::StrCat("an object of type `", TypeOf(term)->tp_name, "`");
     case Form::kConstant:
     case Form::kInput:
       return DescribeObject(term->object);
@@ -100,29 +100,39 @@ const Term* TermFactory::Constant(PyObject* object) {
   if (kind == Guard::Kind::kBool) return Bool(object == Py_True);
   if (kind == Guard::Kind::kInt) return Int(PyLong_AsLongLong(object));
   if (kind == Guard::Kind::kFloat) return Float(PyFloat_AS_DOUBLE(object));
-if (kind == Guard::Kind::kComplex) {
-return Compound(Form::kComplex, {Float(PyComplex_RealAsDouble(object)), Float(PyComplex_ImagAsDouble(object))});
-}
-Keep(object);
-if (PySlice_Check(object)) {
-const auto* slice = reinterpret_cast<PySliceObject*>(object);
-return Compound(Form::kSlice, {Constant(slice->start), Constant(slice->stop), Constant(slice->step)});
-}
-if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems) return Make({.form = Form::kConstant, .object = object});
-Terms items;
-for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));
-return Make({.form = Form::kTuple, .items = std::move(items), .literal = object});
+  if (kind == Guard::Kind::kComplex) {
+    return Compound(Form::kComplex,
+                    {Float(PyComplex_RealAsDouble(object)), Float(PyComplex_ImagAsDouble(object))});
+  }
+  Keep(object);
+  if (PySlice_Check(object)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(object);
+    return Compound(Form::kSlice,
+                    {Constant(slice->start), Constant(slice->stop), Constant(slice->step)});
+  }
+  if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems)
+    return Make({.form = Form::kConstant, .object = object});
+  Terms items;
+  for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));
+  return Make({.form = Form::kTuple, .items = std::move(items), .literal = object});
 }
 
 Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value) {
   const auto scalar = [&](DType dtype) { return new_value(ir::Type::Scalar(dtype)); };
   switch (guard.kind) {
-    case Guard::Kind::kBool: return {Form::kPythonScalar, scalar(DType::kBool)};
-    case Guard::Kind::kInt: return {Form::kPythonScalar, scalar(DType::kInt64)};
-    case Guard::Kind::kFloat: return {Form::kPythonScalar, scalar(DType::kFloat64)};
-    case Guard::Kind::kComplex: return {.form = Form::kComplex, .items = {Python(scalar(DType::kFloat64)), Python(scalar(DType::kFloat64))}};
-    case Guard::Kind::kNumpyScalar: return {Form::kNumpyScalar, scalar(guard.array.dtype)};
-    default: break;
+    case Guard::Kind::kBool:
+      return {Form::kPythonScalar, scalar(DType::kBool)};
+    case Guard::Kind::kInt:
+      return {Form::kPythonScalar, scalar(DType::kInt64)};
+    case Guard::Kind::kFloat:
+      return {Form::kPythonScalar, scalar(DType::kFloat64)};
+    case Guard::Kind::kComplex:
+      return {.form = Form::kComplex,
+              .items = {Python(scalar(DType::kFloat64)), Python(scalar(DType::kFloat64))}};
+    case Guard::Kind::kNumpyScalar:
+      return {Form::kNumpyScalar, scalar(guard.array.dtype)};
+    default:
+      break;
   }
   const ArrayClass& array = guard.array;
   ir::Values shape(array.rank, builder_.Int(1));
@@ -130,7 +140,9 @@ Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::T
     shape[axis] = scalar(DType::kInt64);
     shape[axis]->range = ir::kExtentRange;
   }
-  return {.form = Form::kArray, .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)), .writeable = array.writeable};
+  return {.form = Form::kArray,
+          .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)),
+          .writeable = array.writeable};
 }
 
 }  // namespace stillframe::trace

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "codegen/graph/builder.h"
 #include "frame_eval/exits/recipe.h"
-#include "absl/functional/function_ref.h"
 #include "frame_eval/guards/guard.h"
 
 namespace stillframe::trace {
@@ -25,25 +25,25 @@ struct Term {
   int input = -1;          // The input that it is, in any form.
   int cell = -1;           // A cell's number.
   bool writeable = false;  // Of an array.
-// A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
-bool is_fixed = false;
-PyObject* literal = nullptr;  // The constant that a tuple is.
+  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
+  bool is_fixed = false;
+  PyObject* literal = nullptr;  // The constant that a tuple is.
 
-// Of a `kObject`. Its type is null until it has been looked at, and an input too if it can die.
-PyTypeObject* type = nullptr;
-const Term* owner_class = nullptr;
-const Term* model = nullptr;  // See `Models`.
-int length = -1;              // Of a tuple, if it is known.
-int born = 0;                 // When the region has made it, by `Tracer::Now`; otherwise 0.
+  // Of a `kObject`. Its type is null until it has been looked at, and an input too if it can die.
+  PyTypeObject* type = nullptr;
+  const Term* owner_class = nullptr;
+  const Term* model = nullptr;  // See `Models`.
+  int length = -1;              // Of a tuple, if it is known.
+  int born = 0;                 // When the region has made it, by `Tracer::Now`; otherwise 0.
 
   bool is_python_scalar() const { return form == Form::kPythonScalar; }
   bool is_scalar() const { return is_python_scalar() || form == Form::kNumpyScalar; }
   bool is_array() const { return form == Form::kArray; }
   bool is_numeric() const { return is_scalar() || is_array(); }
   bool is_iterator() const { return form >= Form::kRangeIterator && form <= Form::kGenerator; }
-// Two such objects can be told apart by changing one.
-bool has_identity() const { return form >= Form::kList && form <= Form::kInstance; }
-bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
+  // Two such objects can be told apart by changing one.
+  bool has_identity() const { return form >= Form::kList && form <= Form::kInstance; }
+  bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
   // A constant or an input of exactly this type.
   bool IsObjectOf(const PyTypeObject* type) const {
@@ -58,8 +58,8 @@ bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; 
 // An optional argument that was left out, or is `None`.
 inline bool IsAbsent(const Term* term) { return term == nullptr || term->Is(Py_None); }
 
-// Null if it is not known. A class that a `class` statement has made may be another at run time, and
-// what matters about it has to be read through `RealObjects::ClassOf`.
+// Null if it is not known. A class that a `class` statement has made may be another at run time,
+// and what matters about it has to be read through `RealObjects::ClassOf`.
 PyTypeObject* TypeOf(const Term* term);
 
 // For messages: "a dict", "`print`", "an array of dtype complex128".
@@ -71,7 +71,7 @@ class TermFactory {
 
   const Term* Make(Term term) { return &terms_.emplace_back(std::move(term)); }
   const Term* Empty() const { return &empty_; }
-const Term* Untouched() const { return &untouched_; }
+  const Term* Untouched() const { return &untouched_; }
   const Term* Python(ir::Value* scalar) { return Make({Form::kPythonScalar, scalar}); }
   const Term* Int(int64_t number) { return Python(builder_.Int(number)); }
   const Term* Bool(bool truth) { return Python(builder_.Bool(truth)); }
@@ -85,16 +85,16 @@ const Term* Untouched() const { return &untouched_; }
   const Term* Tuple(Terms items) { return Compound(Form::kTuple, std::move(items)); }
   // Numbers and tuples are taken apart.
   const Term* Constant(PyObject* object);
-const Term* Float(double number) { return Python(builder_.Float(DType::kFloat64, number)); }
-// A number or an array for which the guard holds. `new_value` is asked for each of its values.
-Term Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value);
-// Keeps an object alive until the capture ends.
-PyObject* Keep(PyObject* object) { return kept_.emplace_back(PyRef::Borrow(object)).get(); }
+  const Term* Float(double number) { return Python(builder_.Float(DType::kFloat64, number)); }
+  // A number or an array for which the guard holds. `new_value` is asked for each of its values.
+  Term Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value);
+  // Keeps an object alive until the capture ends.
+  PyObject* Keep(PyObject* object) { return kept_.emplace_back(PyRef::Borrow(object)).get(); }
 
  private:
   ir::Builder& builder_;
   Term empty_;
-Term untouched_ = {Form::kUntouched};
+  Term untouched_ = {Form::kUntouched};
   std::deque<Term> terms_;
   std::vector<PyRef> kept_;
 };

@@ -28,62 +28,71 @@ void Unsupported(const std::string& what, const std::string& remedy) {
 void Fails(const std::string& reason) { throw Stop{ir::ExitKind::kError, reason}; }
 
 void UnsupportedOn(const std::string& what, const Term* operand) {
-  if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric()) Fails("an int needs more than 64 bits");
+  if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric())
+    Fails("an int needs more than 64 bits");
   Unsupported(absl::StrCat(what, " ", Describe(operand)));
 }
 
-Tracer::Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile, InputReader::KnownTest is_known)
+Tracer::Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile,
+               InputReader::KnownTest is_known)
     : capture_{std::make_unique<ir::Graph>()},
       builder(capture_.graph.get()),
       terms(builder),
-      lessons(lessons), inputs(frame, builder, terms, lessons, is_known), objects(*this, terms),
+      lessons(lessons),
+      inputs(frame, builder, terms, lessons, is_known),
+      objects(*this, terms),
       find_profile(find_profile) {}
 
 void Tracer::Begin(State state) {
   if (state.checkpoint == nullptr) {
     state.machine.ForgetDeadValues(terms.Empty());
     // Even in a transaction it is a new one, since nothing may be fused across it.
-const Checkpoint* start = state.transaction.get();
-state.checkpoint = std::make_shared<Checkpoint>(start != nullptr ? Checkpoint{start->machine, start->time} : Checkpoint{state.machine, Now()});
+    const Checkpoint* start = state.transaction.get();
+    state.checkpoint =
+        std::make_shared<Checkpoint>(start != nullptr ? Checkpoint{start->machine, start->time}
+                                                      : Checkpoint{state.machine, Now()});
   }
   before_ = state;
   state_ = std::move(state);
   state_.decisions.clear();
   state_.results_of_changes.clear();
-state_.jumped_back = false;
-state_.saved_time += kTimeOfInstruction;
-decided_.clear();
-changes_.clear();
-replacements_.clear();
-site_count_ = 0;
+  state_.jumped_back = false;
+  state_.saved_time += kTimeOfInstruction;
+  decided_.clear();
+  changes_.clear();
+  replacements_.clear();
+  site_count_ = 0;
   builder.SetRegion(state_.cursor->region);
   Locate();
 }
 
 const Frame& Tracer::UsersFrame() const {
-return *std::ranges::find_if(std::views::reverse(before_.machine.frames), [](const Frame& any) { return !any.profile->is_prelude; });
+  return *std::ranges::find_if(std::views::reverse(before_.machine.frames),
+                               [](const Frame& any) { return !any.profile->is_prelude; });
 }
 
 int Tracer::NewSite() {
-constexpr int kSitesPerPosition = 1000;
-const Frame& frame = before_.frame();
-return site_count_++ + (frame.profile->is_prelude ? (frame.position + 1) * kSitesPerPosition : 0);
+  constexpr int kSitesPerPosition = 1000;
+  const Frame& frame = before_.frame();
+  return site_count_++ + (frame.profile->is_prelude ? (frame.position + 1) * kSitesPerPosition : 0);
 }
 
 void Tracer::Locate() {
-const Frame& users = UsersFrame();
-const int line = users.instruction().line;
-const auto [entry, added] = locations_.try_emplace(std::pair(users.profile, line));
-if (added) {
-const PyCodeObject* code = users.bytecode().code();
-entry->second = capture_.graph->Locate({ToString(code->co_filename), ToString(code->co_qualname), line});
-capture_.location_functions.resize(capture_.graph->locations.size(), users.globals_owner()->input);
-}
+  const Frame& users = UsersFrame();
+  const int line = users.instruction().line;
+  const auto [entry, added] = locations_.try_emplace(std::pair(users.profile, line));
+  if (added) {
+    const PyCodeObject* code = users.bytecode().code();
+    entry->second =
+        capture_.graph->Locate({ToString(code->co_filename), ToString(code->co_qualname), line});
+    capture_.location_functions.resize(capture_.graph->locations.size(),
+                                       users.globals_owner()->input);
+  }
   builder.SetLocation(entry->second);
 }
 
 States Tracer::End() {
-state_.machine.Replace(replacements_, terms);
+  state_.machine.Replace(replacements_, terms);
   forks_.push_back(std::move(state_));
   return std::exchange(forks_, {});
 }
@@ -96,13 +105,17 @@ void Tracer::StopInFrame(size_t depth, const Stop& stop) {
 
 void Tracer::StopTransaction(const Stop& stop) {
   const std::vector<Frame>& frames = before_.machine.frames;
-  const auto generator = std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
-  StopInFrame(generator - frames.begin() - 1, {ir::ExitKind::kUnsupported, "in a generator expression, " + stop.reason, stop.remedy});
+  const auto generator =
+      std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
+  StopInFrame(
+      generator - frames.begin() - 1,
+      {ir::ExitKind::kUnsupported, "in a generator expression, " + stop.reason, stop.remedy});
 }
 
 void Tracer::RequireNoChange(const std::string& reason) {
   if (!HasChangedObjects() || before_.transaction != nullptr) return;
-  StopInFrame(before_.machine.frames.size() - 1, {ir::ExitKind::kUnsupported, "after an object has changed, " + reason});
+  StopInFrame(before_.machine.frames.size() - 1,
+              {ir::ExitKind::kUnsupported, "after an object has changed, " + reason});
 }
 
 States Tracer::Abandon(const Stop& stop) {
@@ -115,10 +128,14 @@ States Tracer::Abandon(const Stop& stop) {
   } else if (before_.frame().bytecode().AlwaysRaises(before_.frame().position)) {
     exit = RollBack(ir::ExitKind::kError, "an exception is raised");
   } else {
-    for (size_t depth = 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size(); ++depth) {
+    for (size_t depth = 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size();
+         ++depth) {
       if (frames[depth].is_decorated) break;
       if (!frames[depth].profile->IsForeignTo(*frames[0].profile)) continue;
-      StopInFrame(depth - 1, {stop.kind, "a call of `" + ToString(frames[depth].bytecode().code()->co_name) + "` cannot be compiled", "Make the call outside the function."});
+      StopInFrame(depth - 1, {stop.kind,
+                              "a call of `" + ToString(frames[depth].bytecode().code()->co_name) +
+                                  "` cannot be compiled",
+                              "Make the call outside the function."});
     }
     if (before_.transaction != nullptr) StopTransaction(stop);
     before_.machine.ForgetDeadValues(terms.Empty());
@@ -140,7 +157,9 @@ const Term* Tracer::PopAsItIs() {
 }
 
 const Term* Tracer::Latest(const Term* term) const {
-  for (auto next = replacements_.find(term); next != replacements_.end(); next = replacements_.find(term)) term = next->second;
+  for (auto next = replacements_.find(term); next != replacements_.end();
+       next = replacements_.find(term))
+    term = next->second;
   return term;
 }
 
@@ -156,8 +175,8 @@ const Term* Tracer::SettleIfEmpty(const Term* term) {
 
 const Term* Tracer::Settle(const Term* term) {
   term = objects.Open(term);
-if (term->form != Form::kEither) return term;
-RequireDecisions();
+  if (term->form != Form::kEither) return term;
+  RequireDecisions();
   size_t index = 0;
   while (index + 1 < term->items.size() && !Decide(builder.Equal(term->value, builder.Int(index))))
     ++index;
@@ -178,7 +197,8 @@ ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
 }
 
 ir::Exit* Tracer::NewExit(const Stop& stop, ir::Snapshot* snapshot) {
-  capture_.exits.push_back({stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time});
+  capture_.exits.push_back(
+      {stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time});
   return capture_.graph->NewExit(stop.kind, stop.reason, snapshot, builder.location());
 }
 
@@ -192,8 +212,8 @@ ir::Exit* Tracer::RollBack(ir::ExitKind kind, const std::string& reason) {
 void Tracer::Check(ir::Value* condition, const std::string& reason) {
   if (condition->Is(0)) Fails(reason);
   if (builder.IsKnown(condition)) return;
-RequireNoChange(reason);
-builder.Check(condition, RollBack(ir::ExitKind::kError, reason));
+  RequireNoChange(reason);
+  builder.Check(condition, RollBack(ir::ExitKind::kError, reason));
 }
 
 bool Tracer::Speculate(ir::Value* condition, const std::string& reason) {
@@ -215,7 +235,7 @@ bool Tracer::Decide(ir::Value* condition) {
   other.cursor = NewCursor(capture_.graph->NewRegion(branch));
   other.decisions = decided_;
   other.decisions.push_back(false);
-other.results_of_changes = changes_;
+  other.results_of_changes = changes_;
   decided_.push_back(true);
   builder.SetRegion(state_.cursor->region);
   return true;
@@ -227,7 +247,8 @@ int Tracer::AddOperation(Operation operation) {
 }
 
 ir::Exit* Tracer::OperationExit(int site) {
-  ir::Exit* exit = RollBack(ir::ExitKind::kHost, "an operation on an object raises, or needs the object's own code");
+  ir::Exit* exit = RollBack(ir::ExitKind::kHost,
+                            "an operation on an object raises, or needs the object's own code");
   capture_.exits.back().site = site;
   return exit;
 }
@@ -243,7 +264,8 @@ ir::Exit* Tracer::ExitInCall(int site) {
   Machine machine = state_.machine;
   machine.Replace(replacements_, terms);
   machine.ForgetDeadValues(terms.Empty());
-  ir::Exit* exit = NewExit({ir::ExitKind::kHost, "a recursive call leaves"}, NewSnapshot(machine, nullptr));
+  ir::Exit* exit =
+      NewExit({ir::ExitKind::kHost, "a recursive call leaves"}, NewSnapshot(machine, nullptr));
   capture_.exits.back().site = site;
   return exit;
 }
@@ -252,21 +274,24 @@ ir::Exit* Tracer::ExitInCall(int site) {
 const Term* Tracer::ChangeOnce(const Term* target, absl::FunctionRef<const Term*()> change) {
   if (state_.transaction == nullptr || target->born < state_.transaction->time) NoteWrite();
   const Terms& earlier = before_.results_of_changes;
-  return changes_.emplace_back(changes_.size() < earlier.size() ? earlier[changes_.size()] : change());
+  return changes_.emplace_back(changes_.size() < earlier.size() ? earlier[changes_.size()]
+                                                                : change());
 }
 
 void Tracer::NoteWrite() {
   if (state_.transaction != nullptr) {
-    StopTransaction({ir::ExitKind::kUnsupported, "a change to an array or an object cannot be compiled", "Write it as a loop."});
+    StopTransaction({ir::ExitKind::kUnsupported,
+                     "a change to an array or an object cannot be compiled",
+                     "Write it as a loop."});
   }
   state_.checkpoint = nullptr;
 }
 
 void Tracer::RenewCheckpoint() {
-NoteWrite();
-Machine machine = before_.machine;
-machine.ForgetDeadValues(terms.Empty());
-before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
+  NoteWrite();
+  Machine machine = before_.machine;
+  machine.ForgetDeadValues(terms.Empty());
+  before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
 }
 
 void Tracer::NoteArithmetic() {
@@ -279,7 +304,7 @@ void Tracer::BeginTransaction() {
 }
 
 ir::Exit* Tracer::FailureExit() {
-state_.saved_time += kTimeOfNumpy;
+  state_.saved_time += kTimeOfNumpy;
   ir::Exit*& exit = before_.checkpoint->failure;
   if (exit == nullptr || exit->location != builder.location()) {
     exit = RollBack(ir::ExitKind::kError,
@@ -300,11 +325,15 @@ void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
   sites.push_back({{{name, errors, builder.location()}}, report->exit->snapshot->id});
 }
 
-void Tracer::Poll() { const bool keeps_work = state_.transaction == nullptr;
-builder.Append(ir::Op::kPoll, {})->exit = RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError, keeps_work ? "" : "a signal handler raises"); }
+void Tracer::Poll() {
+  const bool keeps_work = state_.transaction == nullptr;
+  builder.Append(ir::Op::kPoll, {})->exit =
+      RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
+               keeps_work ? "" : "a signal handler raises");
+}
 
 void Tracer::Return(const Term* result) {
-if (first_result == nullptr) first_result = result;
+  if (first_result == nullptr) first_result = result;
   ir::Exit* exit = NewExit({ir::ExitKind::kReturn, ""}, NewSnapshot(state_.machine, result));
   builder.Append(ir::Op::kExit, {})->exit = exit;
   state_.cursor = nullptr;

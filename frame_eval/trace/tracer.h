@@ -102,8 +102,8 @@ class Tracer {
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
   void NoteWrite();
   // Nothing before this instruction will be done again.
-void RenewCheckpoint();
-void NoteArithmetic();
+  void RenewCheckpoint();
+  void NoteArithmetic();
   void Poll();
   void Return(const Term* result);
   // See `State::transaction`. The next frame is that of a generator.
@@ -148,13 +148,13 @@ void NoteArithmetic();
   // How each attribute's name has been used, as bits that heap.cc defines.
   std::map<PyObject*, unsigned> attribute_uses;
   bool starts_function = false;
-Terms arguments;  // The locals on entry.
+  Terms arguments;                     // The locals on entry.
   const Term* first_result = nullptr;  // Of a return.
 
  private:
   // The innermost but for those of the prelude, which all functions share.
-const Frame& UsersFrame() const;
-void Locate();
+  const Frame& UsersFrame() const;
+  void Locate();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
   ir::Exit* RollBack(ir::ExitKind kind, const std::string& reason);

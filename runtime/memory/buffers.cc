@@ -55,8 +55,8 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed) {
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
   Free(buffer);
-buffer->owner = nullptr;
-buffer->data = static_cast<char*>(AllocateData(bytes, zeroed));
+  buffer->owner = nullptr;
+  buffer->data = static_cast<char*>(AllocateData(bytes, zeroed));
   if (buffer->data == nullptr) return nullptr;
   buffer->capacity = bytes;
   buffer->references = 1;

@@ -17,7 +17,7 @@ struct Buffer {
   size_t capacity = 0;
   int64_t references = 0;
   void* owner = nullptr;  // The host's array, if the memory is that one's.
-DType dtype = DType::kFloat64;
+  DType dtype = DType::kFloat64;
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
   absl::InlinedVector<int64_t, 4> strides;
@@ -45,9 +45,9 @@ class BufferSet {
   Buffer* AllocateBytes(size_t bytes, bool zeroed);
 
   // A buffer with one reference that stands for an array of the host's.
-Buffer* Wrap(void* owner);
+  Buffer* Wrap(void* owner);
 
-static void Retain(Buffer* buffer) { ++buffer->references; }
+  static void Retain(Buffer* buffer) { ++buffer->references; }
   static void Release(Buffer* buffer) { --buffer->references; }
 
   // Passes the memory to the caller, who frees it with `FreeData`.
