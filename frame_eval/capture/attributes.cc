@@ -63,6 +63,7 @@ const Term* AttributeOfBuiltIn(Tracer& tracer, const Term* owner, PyObject* name
   if (found != nullptr && Py_TYPE(const_cast<PyObject*>(found)) == &PyMethodDescr_Type &&
       has_no_dict)
     return Method(tracer, name, {owner});
+  if (found == nullptr && has_no_dict) trace::Fails("an attribute is missing");
   if (owner->form != Form::kInput && owner->form != Form::kObject)
     UnsupportedAttribute(owner, name);
   return nullptr;
@@ -126,9 +127,6 @@ bool LooksHidden(const Term* owner, PyObject* name) {
 }
 
 const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (name == Name<"__class__">() &&
-      IsInstance(tracer, owner, tracer.terms.Constant(AsObject(&PyBaseObject_Type))))
-    return tracer.objects.ClassOf(owner);
   PyObject* likely = cpython::FindInType(TypeOf(owner), name);
   const bool looks_bound =
       likely != nullptr &&
@@ -232,6 +230,9 @@ const Term* FixedAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
 const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
   if (owner->form == Form::kSuper) return AttributeOfSuper(tracer, owner, name);
   if (TypeOf(owner) == nullptr) UnsupportedAttribute(owner, name);
+  if (name == Name<"__class__">() &&
+      IsInstance(tracer, owner, tracer.terms.Constant(AsObject(&PyBaseObject_Type))))
+    return tracer.objects.ClassOf(owner);
   const Term* found = nullptr;
   if (HasUsersClass(owner) && !IsClass(owner)) {
     found = AttributeOfInstance(tracer, owner, name);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "frame_eval/capture/joins.h"
 #include <ranges>
+#include "frame_eval/capture/joins.h"
 
 namespace stillframe::capture {
 namespace {
@@ -84,14 +84,19 @@ void FindEmptyContainers(const Term* term, Terms& found) {
 
 void ForgetDisagreements(Tracer& tracer, trace::States& states) {
   for (State& own : states) {
-const trace::Frame& frame = own.frame();
-auto here = states | std::views::filter([&](const State& state) { return state.frame().position == frame.position; });
-for (int slot = 0; slot < frame.local_count(); ++slot) {
-const auto differs = [&](const State& state) { return state.frame().slots[slot] != frame.slots[slot]; };
-if (frame.bytecode().IsLive(frame.position, slot) || std::ranges::none_of(here, differs)) continue;
-for (State& state : here) state.frame().slots[slot] = tracer.terms.Untouched();
-}
-}
+    const trace::Frame& frame = own.frame();
+    auto here = states | std::views::filter([&](const State& state) {
+                  return state.frame().position == frame.position;
+                });
+    for (int slot = 0; slot < frame.local_count(); ++slot) {
+      const auto differs = [&](const State& state) {
+        return state.frame().slots[slot] != frame.slots[slot];
+      };
+      if (frame.bytecode().IsLive(frame.position, slot) || std::ranges::none_of(here, differs))
+        continue;
+      for (State& state : here) state.frame().slots[slot] = tracer.terms.Untouched();
+    }
+  }
 }
 
 bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {

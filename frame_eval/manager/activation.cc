@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/step/results.h"
 #include "frame_eval/support/log.h"
-#include <ranges>
 
 namespace stillframe {
 namespace {

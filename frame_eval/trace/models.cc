@@ -12,6 +12,10 @@ const Term* Root(const Term* term) {
   return term;
 }
 
+const Term* Either(const Term* first, const Term* later) {
+  return later != nullptr && (first == nullptr || first->object == Py_None) ? later : first;
+}
+
 void SetOnce(const Term*& place, const Term* value) {
   if (place == nullptr || place->Is(Py_None)) place = value;
 }
@@ -63,7 +67,27 @@ const Term* Models::Like(PyTypeObject* type, const Term* item, const Term* value
   return model;
 }
 
+// `None` tends to keep the place for what is stored later.
 const Term* Models::Item(const Term* container, int64_t index) {
+  return Either(ItemAtFirst(container, index), stored_[Root(container)].item);
+}
+
+const Term* Models::Value(const Term* dict, PyObject* key) {
+  return Either(ValueAtFirst(dict, key), stored_[Root(dict)].value);
+}
+
+const Term* Models::Attribute(const Term* owner, PyObject* name) {
+  if (const Term* own =
+          Either(AttributeAtFirst(owner, name), stored_[Root(owner)].attributes[name]))
+    return own;
+  PyObject* in_class =
+      TypeOf(owner) != nullptr ? cpython::FindInType(TypeOf(owner), name) : nullptr;
+  if (FieldIndex(in_class) >= 0) return Item(owner, FieldIndex(in_class));
+  return in_class != nullptr && Py_TYPE(in_class)->tp_descr_get == nullptr ? Example(in_class)
+                                                                           : nullptr;
+}
+
+const Term* Models::ItemAtFirst(const Term* container, int64_t index) {
   const Term* root = Root(container);
   const auto clamp = [index](int64_t size) {
     return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size - 1);
@@ -81,10 +105,10 @@ const Term* Models::Item(const Term* container, int64_t index) {
     }
     if (const PyRef first = FirstItem(example)) return Example(first.get());
   }
-  return stored_[root].item;
+  return nullptr;
 }
 
-const Term* Models::Value(const Term* dict, PyObject* key) {
+const Term* Models::ValueAtFirst(const Term* dict, PyObject* key) {
   const Term* root = Root(dict);
   if (root->form == Form::kDict && !root->items.empty()) {
     for (size_t i = 0; i < root->items.size(); i += 2) {
@@ -98,10 +122,10 @@ const Term* Models::Value(const Term* dict, PyObject* key) {
     if (value != nullptr || PyDict_Next(example, &position, nullptr, &value) != 0)
       return Example(value);
   }
-  return stored_[root].value;
+  return nullptr;
 }
 
-const Term* Models::Attribute(const Term* owner, PyObject* name) {
+const Term* Models::AttributeAtFirst(const Term* owner, PyObject* name) {
   const Term* root = Root(owner);
   for (size_t i = 1; root->form == Form::kInstance && i < root->items.size(); i += 2) {
     if (root->items[i]->object == name) return root->items[i + 1];
@@ -109,12 +133,7 @@ const Term* Models::Attribute(const Term* owner, PyObject* name) {
   if (PyObject* example = ExampleOf(root)) {
     if (const PyRef value = stillframe::Attribute(name).Load(example)) return Example(value.get());
   }
-  if (const Term* stored = stored_[root].attributes[name]) return stored;
-  PyObject* in_class =
-      TypeOf(owner) != nullptr ? cpython::FindInType(TypeOf(owner), name) : nullptr;
-  if (FieldIndex(in_class) >= 0) return Item(owner, FieldIndex(in_class));
-  return in_class != nullptr && Py_TYPE(in_class)->tp_descr_get == nullptr ? Example(in_class)
-                                                                           : nullptr;
+  return nullptr;
 }
 
 void Models::NoteItem(const Term* container, const Term* item) {

@@ -39,6 +39,10 @@ class Models {
     std::map<PyObject*, const Term*> attributes;
   };
 
+  const Term* ItemAtFirst(const Term* container, int64_t index);
+  const Term* ValueAtFirst(const Term* dict, PyObject* key);
+  const Term* AttributeAtFirst(const Term* owner, PyObject* name);
+
   TermFactory& terms_;
   std::map<const Term*, Contents> stored_;
   std::map<PyObject*, const Term*> examples_;

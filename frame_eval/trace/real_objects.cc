@@ -178,8 +178,9 @@ const Term* RealObjects::Recurse(Operation operation, const Terms& operands, con
 
 const Term* RealObjects::Open(const Term* term) {
   term = tracer_.Latest(term);
-  if (term->form != Form::kObject || term->type != nullptr) return term;
+  // Each operand has its own site, whether or not it needs one on this path.
   const int site = tracer_.NewSite();
+  if (term->form != Form::kObject || term->type != nullptr) return term;
   const std::vector<ValueClass> classes = Predict(site, term->model);
   if (tracer_.SiteAt(site).IsHopeless()) return term;
   if (classes.empty()) {

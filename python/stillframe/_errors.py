@@ -14,7 +14,7 @@ class CaptureError(Exception):
         self.line = line
         self.reason = reason
         self.remedy = (
-            f"{remedy or _DEFAULT_REMEDY} Or use `try_ast`, which leaves it to the interpreter."
+            f"{remedy or _DEFAULT_REMEDY} Or use `try_ast`, which compiles the code around it."
         )
 
     def __str__(self) -> str:

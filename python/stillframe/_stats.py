@@ -13,8 +13,9 @@ class Stats(NamedTuple):
     compiled_calls: int = 0
     """Calls that computed natively and finished without a hand-back."""
     hand_backs: int = 0
-    """Calls that the interpreter had to finish, or to run from the start."""
+    """Calls in which a check failed, so that Python and NumPy did some of the work again."""
     graph_breaks: int = 0
+    """Times that an operation that cannot be compiled was done on real objects."""
     compilations: int = 0
     disk_hits: int = 0
 

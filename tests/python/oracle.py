@@ -172,11 +172,18 @@ def compare(function, *arguments, make=None, ulps=0, decorator=sf.try_ast):
 def check(function, *arguments, **options):
     """The call behaves as it does undecorated, and runs natively to its end."""
     stats = compare(function, *arguments, decorator=sf.to_static, **options)
+    assert (stats.compiled_calls, stats.hand_backs, stats.graph_breaks) == (1, 0, 0)
+
+
+def check_breaks(function, *arguments, **options):
+    """The call behaves as it does undecorated, and goes on natively after its graph breaks."""
+    stats = compare(function, *arguments, **options)
     assert (stats.compiled_calls, stats.hand_backs) == (1, 0)
+    assert stats.graph_breaks > 0
 
 
 def check_hands_back(function, *arguments, **options):
-    """The call behaves as it does undecorated, though the interpreter finishes it."""
+    """The call behaves as it does undecorated, though a check fails in compiled code."""
     stats = compare(function, *arguments, **options)
     assert (stats.compiled_calls, stats.hand_backs) == (0, 1)
 

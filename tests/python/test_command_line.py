@@ -68,10 +68,10 @@ def test_users_function_as_json(capsys, script):
     assert min(measured[key] for key in ("speed_up", "compile_seconds", "peak_bytes")) > 0
 
 
-def test_function_that_hands_back_is_marked(capsys, script):
+def test_function_that_breaks_is_marked(capsys, script):
     status, output, _ = bench(capsys, f"{script}:noisy", "--args", "1")
     assert status == 0
-    assert "handed back" in output
+    assert "graph breaks" in output
 
 
 def test_wrong_result_is_not_timed(capsys, script):

@@ -82,7 +82,7 @@ def test_refusal_holds_only_for_what_was_refused():
     assert f(np.isscalar, [2]) == 2
     assert f(activation, [2] * 100) == 5
     assert f(activation, [2]) == 5
-    assert (sf.stats(f).hand_backs, sf.stats(f).compiled_calls) == (2, 1)
+    assert (sf.stats(f).graph_breaks, sf.stats(f).compiled_calls) == (1, 3)
 
 
 def test_subclass_is_not_taken_for_an_array():
@@ -93,16 +93,24 @@ def test_subclass_is_not_taken_for_an_array():
 
 
 def test_variants_are_capped(caplog):
-    def f(x, name):
-        return x + 1 if name == "0" else x
+    def f(x, source, name):
+        return x + getattr(source, name)
 
     decorated = sf.try_ast(f)
+    source = types.SimpleNamespace(**{f"n{i}": i for i in range(80)})
     with caplog.at_level(logging.WARNING, "stillframe"):
-        assert [decorated(1, str(i)) for i in range(80)] == [2] + [1] * 79
+        assert [decorated(1, source, f"n{i}") for i in range(80)] == list(range(1, 81))
     assert ["`name` kept changing" in record.message for record in caplog.records] == [True]
     before = sf.stats(decorated).compiled_calls
-    assert decorated(1, "0") == 2
+    assert decorated(1, source, "n0") == 1
     assert sf.stats(decorated).compiled_calls == before + 1
+
+
+def test_strings_that_keep_changing_stop_being_constants():
+    decorated = sf.try_ast(lambda x, name: x + 1 if name == "0" else x - 1)
+    assert [decorated(1, str(i)) for i in range(80)] == [2] + [0] * 79
+    assert sf.stats(decorated).compiled_calls == 80
+    assert sf.stats(decorated).compilations < 10
 
 
 def test_variants_for_replaced_definitions_do_not_count():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import check, check_hands_back, compare, noise
+from oracle import check, check_breaks, check_hands_back, compare, noise
 
 running = True
 
@@ -69,7 +69,7 @@ def test_handlers_catch_what_an_inlined_frame_raises():
     check(f, noise((2, 5)))
 
 
-def test_caller_goes_on_after_a_callee_hands_back():
+def test_caller_goes_on_after_a_break_in_a_callee():
     log = []
 
     def noisy(x, k):
@@ -84,7 +84,7 @@ def test_caller_goes_on_after_a_callee_hands_back():
                 total = total + noisy(a * x, k)
         return total
 
-    check_hands_back(f, noise(3))
+    check_breaks(f, noise(3))
     assert set(log) == {"f"}
 
 
@@ -95,11 +95,11 @@ def test_identities_and_bases_survive():
         for _ in range(n):
             a, fresh = fresh, a
             view[0] += 1
-        repr(n)
+        id(n)
         return same is fresh, same is a, view.base is same, pair[1] is same, same.base, view
 
     for n in 1, 2:
-        check_hands_back(f, noise(4), n)
+        check_breaks(f, noise(4), n)
 
 
 def test_names_in_strings_stay_visible_to_callees():
@@ -112,7 +112,7 @@ def test_names_in_strings_stay_visible_to_callees():
             a += 1
         return evaluate("doubled + 1")
 
-    check_hands_back(f, noise(3))
+    check_breaks(f, noise(3))
 
 
 @pytest.mark.parametrize(
@@ -163,11 +163,11 @@ def test_read_only_array_is_not_written():
 @pytest.mark.parametrize(
     "argument",
     [noise(3).astype(dtype) for dtype in (complex, np.float16, object, ">f8", np.longlong)]
-    + [[1, 2], "ab", 2**70, 1j],
+    + [b"ab", np.array(["a"], object), np.ma.masked_less(noise(3), 1)],
     ids=repr,
 )
-def test_other_types_run_in_the_interpreter(argument):
-    check_hands_back(lambda x: x * 2, argument)
+def test_other_types_are_breaks(argument):
+    check_breaks(lambda x, n: (x * 2, n + 1), argument, 1)
 
 
 def test_capture_error_names_the_place_and_runs_nothing():
@@ -198,7 +198,7 @@ def test_unknown_construct_costs_nothing_until_it_is_reached():
         return a * 2
 
     assert compare(f, noise(3), False).compiled_calls == 1
-    check_hands_back(f, noise(3), True)
+    check_breaks(f, noise(3), True)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import check, check_hands_back, noise
+from oracle import check, check_breaks, check_hands_back, noise
 
 counter = 0
 
@@ -112,7 +112,7 @@ def test_slot_under_two_names_and_a_partial_of_itself():
         return thing.y
 
     Aliased.y = Aliased.x
-    check_hands_back(f, make=lambda: (Aliased(),))
+    check_breaks(f, make=lambda: (Aliased(),))
     endless = functools.partial(abs)
     endless.__setstate__((endless, (), {}, None))
     decorated = sf.try_ast(lambda x: endless(x) if x else x + 1)
@@ -188,7 +188,7 @@ def test_changes_to_a_class_are_seen():
         change()
         results.append(f(model))
     assert results == [10, 20, 30, 40, 50, 60, 70]
-    assert sf.stats(f).compiled_calls == 6
+    assert sf.stats(f).compiled_calls == 7
 
 
 def test_hooks_and_frozen_instances_are_left_to_python():
@@ -211,8 +211,8 @@ def test_hooks_and_frozen_instances_are_left_to_python():
         return thing.x
 
     check_hands_back(f, Frozen(1))
-    check_hands_back(f, Doubling())
-    check_hands_back(lambda items: items[0] + 1, Backwards((1, 2)))
+    check_breaks(f, Doubling())
+    check_breaks(lambda items: items[0] + 1, Backwards((1, 2)))
 
 
 def test_other_threads_see_progress_and_can_stop_the_loop():
@@ -251,7 +251,7 @@ ITERABLES = [
 @pytest.mark.parametrize("iterable", ITERABLES)
 @pytest.mark.parametrize(
     ("body", "verify"),
-    [("pass", check), ("grid.T.reshape(-1)", check), ("t > 3 and str(t)", check_hands_back)],
+    [("pass", check), ("grid.T.reshape(-1)", check), ("t > 3 and id(t)", check_breaks)],
 )
 def test_iterators_also_across_exits(iterable, body, verify):
     namespace = {}
@@ -267,4 +267,4 @@ def test_iterator_in_a_variable_is_consumed_once():
             break
         return [i for i, _ in pairs]
 
-    check_hands_back(f, noise(3))
+    check(f, noise(3))

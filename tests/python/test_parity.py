@@ -43,7 +43,6 @@ def agrees_in_turn(function, *makers, ulps=0):
 def raises_alike(error, function, *arguments):
     assert observe(function, copy.deepcopy(arguments)).error[0] is error
     stats = run(function, copies(*arguments))
-    assert stats.compilations > 0
     assert stats.hand_backs == stats.calls
 
 

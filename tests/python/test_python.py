@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import assert_same_behaviour, check, check_hands_back, noise, observe
+from oracle import assert_same_behaviour, check, check_breaks, check_hands_back, noise, observe
 
 INTS = [0, 1, -1, 2, 7, -7, 63, 64, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, 1.0, -1.5, 0.3, 7.0, 1e308, -1e-308, math.inf, -math.inf, math.nan]
@@ -351,5 +351,5 @@ def test_function_from_exec_needs_no_source():
     check(namespace["f"], noise(10))
 
 
-def test_unknown_builtin_hands_back():
-    check_hands_back(lambda x: operator.add(x, 1), 2)
+def test_unknown_builtin_is_a_break():
+    check_breaks(lambda x: operator.index(x) + 1, 2)

@@ -101,7 +101,9 @@ def _row(result: Result, measurement: Measurement) -> tuple[list[str], str]:
         "" if is_baseline else str(result.calls_to_break_even(measurement) or "never"),
         f"{(measurement.peak_bytes or 0) / 2**20:.0f} MiB",
     ]
-    return cells, "handed back; see sf.explain" if measurement.hand_backs else ""
+    if measurement.hand_backs:
+        return cells, "handed back; see sf.explain"
+    return cells, "graph breaks; see sf.explain" if measurement.graph_breaks else ""
 
 
 def as_table(results: list[Result]) -> str:

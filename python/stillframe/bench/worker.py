@@ -50,6 +50,7 @@ class Measurement:
     """The process's largest resident size up to the end of the first call."""
     whole_graph: bool | None = None
     hand_backs: int | None = None
+    graph_breaks: int | None = None
 
 
 def _under_numba(function: Function) -> Function:
@@ -145,6 +146,7 @@ def measure(job: Job) -> Measurement:
         measurement.compile_seconds = max(first_seconds - measurement.seconds, 0)
     if job.engine == STILLFRAME:
         measurement.hand_backs = stillframe.stats(function).hand_backs
+        measurement.graph_breaks = stillframe.stats(function).graph_breaks
     return measurement
 
 
