@@ -85,11 +85,9 @@ bool HasTrait(Tracer& tracer, const Term* term, Trait trait, PyObject* name) {
 
 bool IsInstance(Tracer& tracer, const Term* term, const Term* classes) {
   if (TypeOf(term) == nullptr) trace::UnsupportedOn("`isinstance` of", term);
-  if (classes->form == Form::kConstant && !IsClass(classes)) {
-    const PyRef members = FindAttribute(classes->object, "__args__");
-    if (members && !FindAttribute(classes->object, "__origin__"))
-      classes = tracer.terms.Constant(members.get());
-  }
+  if (classes->form == Form::kConstant && classes->IsObjectOf(AsType(FindInModule("types", "UnionType").get()))) {
+classes = tracer.terms.Constant(FindAttribute(classes->object, "__args__").get());
+}
   if (IsTuple(classes)) {
     return std::ranges::any_of(ItemsOf(tracer, classes, "`isinstance` with"),
                                [&](const Term* one) { return IsInstance(tracer, term, one); });

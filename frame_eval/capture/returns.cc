@@ -65,7 +65,7 @@ void ResumeCaller(trace::State& state) {
   const trace::Frame callee = std::move(frames.back());
   frames.pop_back();
   Terms& stack = state.frame().slots;
-  stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeepsOperands(callee.use) ? 2 : 0));
+  stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeptOperands(callee.use)));
   stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
   if (!RepeatsInstruction(callee.use)) ++state.frame().position;
   if (std::ranges::all_of(frames,

@@ -15,6 +15,8 @@ inline constexpr bool kSumCompensatesAllNumbers = PY_MINOR_VERSION >= 14;
 // A real operand is not made complex first, which shows in the signs of zeros.
 inline constexpr bool kMixesRealAndComplex = PY_MINOR_VERSION >= 14;
 
+inline constexpr bool kInvertsBoolsQuietly = PY_MINOR_VERSION == 11;
+
 // The number of slots for locals, cells and free variables, and the name of each.
 int LocalSlotCount(PyCodeObject* code);
 PyObject* SlotName(PyCodeObject* code, int slot);

@@ -17,6 +17,9 @@ PyObject* ReflectedMethodOf(Operator op);
 // A new reference, or null with an error set. A unary operator ignores `right`.
 PyObject* ApplyOperator(Operator op, bool in_place, PyObject* left, PyObject* right);
 
+// Likewise, for what the `__bool__` of an object has returned.
+PyObject* RequireBool(PyObject* object, PyObject* result);
+
 // Goes on from where the method of one operand has returned `NotImplemented`.
 PyObject* ApplyAfterRefusal(Operator op, bool in_place, bool right_refused, PyObject* left,
                             PyObject* right);

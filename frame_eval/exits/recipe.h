@@ -19,7 +19,7 @@ enum class Form : uint8_t {
   kObject,     // A real object that the region has come by as it ran. Its value is the address.
   kPythonScalar,
   kNumpyScalar,
-  kArray,
+  kArray,  // Its item, if it has one, is the real object.
   // One of the items, which are scalars, `None` or empty. Its own value is that item's index.
   kEither,
   kComplex,  // real, imaginary
@@ -56,12 +56,13 @@ enum class ResultUse : uint8_t {
   kLength,
   kMembership,  // The instruction says whether it is negated.
   // The result must be a bool, or a length, and the instruction then runs again on that.
-  kTruth,
-  kTruthOfLength,
+  kTruth,  // The object is on the stack.
+kTruthOfLength,
 };
 
-constexpr bool KeepsOperands(ResultUse use) {
-  return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality;
+constexpr int KeptOperands(ResultUse use) {
+if (use == ResultUse::kTruth) return 1;
+return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality ? 2 : 0;
 }
 constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 

@@ -37,9 +37,7 @@ Result Apply(Stepper& stepper, ResultUse use, PyRef result) {
     case ResultUse::kMembership:
       return stepper.Replace(0, AsBool(result.get(), instruction.flag));
     case ResultUse::kTruth:
-      if (PyBool_Check(result.get())) return stepper.Replace(0, result.release());
-      return stepper.Replace(
-          0, PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", type));
+      return stepper.Replace(1, cpython::RequireBool(stepper.Peek(1), result.get()));
     default:
       if (result.get() != Py_NotImplemented) {
         return stepper.Replace(

@@ -165,7 +165,10 @@ def test_array_in_a_list_is_the_array_itself():
         kept.append(a)
         a += 1
         kept[-1][0] = 5
-        return a * 2, a
+        view = a[1:]
+        kept += [view, view]
+        kept.append(view)
+        return a * 2, a, view
 
     check(f, [], 3)
 

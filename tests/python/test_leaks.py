@@ -149,7 +149,7 @@ def outgrows_an_int(a, model, items, table):
 
 
 def fails_a_check(a, model, items, table):
-    return Sample(model.level * 7.5, a * 8.5), [items, element(a, len(a))]
+    return Sample(model.level * 7.5, a * 8.5), [items, element(a, len(items) + len(a))]
 
 
 def raises(a, model, items, table):

@@ -265,6 +265,11 @@ def test_iterator_in_a_variable_is_consumed_once():
         pairs = enumerate(a)
         for _ in pairs:
             break
-        return [i for i, _ in pairs]
+        return [i + 1 for i, _ in pairs]
 
-    check(f, noise(3))
+    def g(items):
+        rest = iter(items)
+        return next(rest) + next(rest, 5), [x * 2 for x in rest], next(rest, None)
+
+    check_breaks(f, noise(3))
+    check(g, [1, 2, 3, 4])
