@@ -46,6 +46,9 @@ target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillfr
 stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
 target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)
 
+# Entering and leaving a region goes through many small switches, which comparisons run faster.
+target_compile_options(stillframe_frame_eval PRIVATE -fno-jump-tables)
+
 Python_add_library(_native MODULE WITH_SOABI python/native.cc)
 target_link_libraries(_native PRIVATE stillframe_frame_eval)
 install(TARGETS _native DESTINATION stillframe)

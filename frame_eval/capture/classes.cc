@@ -85,9 +85,10 @@ bool HasTrait(Tracer& tracer, const Term* term, Trait trait, PyObject* name) {
 
 bool IsInstance(Tracer& tracer, const Term* term, const Term* classes) {
   if (TypeOf(term) == nullptr) trace::UnsupportedOn("`isinstance` of", term);
-  if (classes->form == Form::kConstant && classes->IsObjectOf(AsType(FindInModule("types", "UnionType").get()))) {
-classes = tracer.terms.Constant(FindAttribute(classes->object, "__args__").get());
-}
+  if (classes->form == Form::kConstant &&
+      classes->IsObjectOf(AsType(FindInModule("types", "UnionType").get()))) {
+    classes = tracer.terms.Constant(FindAttribute(classes->object, "__args__").get());
+  }
   if (IsTuple(classes)) {
     return std::ranges::any_of(ItemsOf(tracer, classes, "`isinstance` with"),
                                [&](const Term* one) { return IsInstance(tracer, term, one); });

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/trace/arithmetic.h"
 #include "frame_eval/trace/operators.h"
-#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
 namespace {
@@ -108,8 +108,10 @@ const Term* ApplyToNumbers(Tracer& tracer, Operator op, const Terms& operands) {
   for (const Term* operand : operands) values.push_back(operand->value);
   const bool has_float = std::ranges::any_of(values, IsFloat, &Value::dtype);
   if (op == Operator::kMatmul) trace::Fails("an operand of `@` is a scalar");
-  if (op == Operator::kInvert && values[0]->dtype() == DType::kBool && !cpython::kInvertsBoolsQuietly) trace::Fails("`~` is applied to a bool");
-if (op == Operator::kPositive) {
+  if (op == Operator::kInvert && values[0]->dtype() == DType::kBool &&
+      !cpython::kInvertsBoolsQuietly)
+    trace::Fails("`~` is applied to a bool");
+  if (op == Operator::kPositive) {
     return has_float ? operands[0]
                      : tracer.terms.Python(tracer.builder.Cast(values[0], DType::kInt64));
   }

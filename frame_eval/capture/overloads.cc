@@ -69,10 +69,11 @@ bool CallOverload(Tracer& tracer, Operator op, const Terms& operands, bool in_pl
 bool CallTruthMethod(Tracer& tracer, const Term* term) {
   if (!HasUsersClass(term)) return false;
   const Term* method = InClass(tracer, term, Name<"__bool__">());
-if (method->form == Form::kEmpty) return CallSpecial(tracer, Name<"__len__">(), {term}, ResultUse::kTruthOfLength);
-if (!IsPythonFunction(method)) return false;
-tracer.Push(term);
-return CallSpecial(tracer, Name<"__bool__">(), {term}, ResultUse::kTruth);
+  if (method->form == Form::kEmpty)
+    return CallSpecial(tracer, Name<"__len__">(), {term}, ResultUse::kTruthOfLength);
+  if (!IsPythonFunction(method)) return false;
+  tracer.Push(term);
+  return CallSpecial(tracer, Name<"__bool__">(), {term}, ResultUse::kTruth);
 }
 
 }  // namespace stillframe::capture

@@ -90,9 +90,12 @@ PyObject* ApplyOperator(Operator op, bool in_place, PyObject* left, PyObject* ri
 }
 
 PyObject* RequireBool(PyObject* object, PyObject* result) {
-if (PyBool_Check(result)) return Py_NewRef(result);
-if (PY_MINOR_VERSION >= 15) return PyErr_Format(PyExc_TypeError, "%T.__bool__() must return a bool, not %T", object, result);
-return PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s", Py_TYPE(result)->tp_name);
+  if (PyBool_Check(result)) return Py_NewRef(result);
+  if (PY_MINOR_VERSION >= 15)
+    return PyErr_Format(PyExc_TypeError, "%T.__bool__() must return a bool, not %T", object,
+                        result);
+  return PyErr_Format(PyExc_TypeError, "__bool__ should return bool, returned %s",
+                      Py_TYPE(result)->tp_name);
 }
 
 PyObject* ApplyAfterRefusal(Operator op, bool in_place, bool right_refused, PyObject* left,

@@ -50,8 +50,8 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
 bool Materializer::CarryOutWrites() {
   for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
   for (const auto& [holder, name, value, attribute] : plan_.writes) {
-    if (Get(value) == nullptr) continue;
-    PyObject* object = inputs_.objects[holder.input].get();
+    if (failed_ || Get(value) == nullptr) continue;
+    PyObject* object = inputs_.objects[holder.input];
     PyRef before;
     failed_ = !StoreIn(holder.kind, object, attribute, Get(value), before);
     if (before && Py_REFCNT(before.get()) == 1) kept_.push_back(std::move(before));
@@ -66,41 +66,35 @@ LiveFrame Materializer::MakeFrame(const SnapshotPlan::Frame& planned) {
   return frame;
 }
 
-PyObject* Materializer::Get(int recipe_number) {
-  const Recipe& recipe = plan_.recipes[recipe_number];
-  PyRef& made = made_[recipe_number];
-  if (failed_) return nullptr;
-  if (made) return made.get();
+PyObject* Materializer::Keep(int number, PyObject* made) {
+  owned_.Push(made);
+  failed_ |= made == nullptr;
+  return made_[number] = made;
+}
+
+PyObject* Materializer::MakeOnce(int number) {
+  const Recipe& recipe = plan_.recipes[number];
   switch (recipe.form) {
-    case Form::kEmpty:
-    case Form::kUntouched:
-      return nullptr;
-    case Form::kConstant:
-      return recipe.object.get();
-    case Form::kInput:
-      return inputs_.objects[recipe.index].get();
     case Form::kObject:
       return std::bit_cast<PyObject*>(outputs_[recipe.index]);
     case Form::kEither:
       return Get(recipe.items[outputs_[recipe.index]]);
     case Form::kPythonScalar:
-      made = PyRef::Steal(MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
-      break;
+      return Keep(number, MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
     case Form::kRangeIterator:
-      made = cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
-                                       Integer(recipe.items[2]));
-      break;
+      return Keep(number,
+                  cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
+                                            Integer(recipe.items[2]))
+                      .release());
     case Form::kCell:
       // It is made before its contents, which may be a function that refers to it.
-      made = PyRef::Steal(PyCell_New(nullptr));
-      if (made) PyCell_Set(made.get(), Get(recipe.items[0]));
-      break;
+      if (PyObject* cell = Keep(number, PyCell_New(nullptr)))
+        PyCell_Set(cell, Get(recipe.items[0]));
+      return made_[number];
     default:
       for (const int item : recipe.items) Get(item);
-      if (!made && !failed_) made = PyRef::Steal(Make(recipe));
+      return made_[number] != nullptr || failed_ ? made_[number] : Keep(number, Make(recipe));
   }
-  failed_ |= !made;
-  return failed_ ? nullptr : made.get();
 }
 
 int64_t Materializer::Integer(int recipe_number) {
@@ -155,7 +149,7 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
   const int64_t* slots = outputs_ + recipe.index;
   PyObject* whole = nullptr;
   if (runtime::IsBorrowed(slots[0])) {
-    whole = inputs_.objects[runtime::BorrowedInput(slots[0])].get();
+    whole = inputs_.objects[runtime::BorrowedInput(slots[0])];
   } else {
     runtime::Buffer& buffer = *std::bit_cast<runtime::Buffer*>(slots[0]);
     if (buffer.owner == nullptr) buffer.owner = kept_.emplace_back(AdoptBuffer(buffer)).get();

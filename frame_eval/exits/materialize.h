@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/inputs.h"
@@ -29,16 +30,29 @@ class Materializer {
  public:
   Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
                KeptObjects& kept)
-      : plan_(plan), inputs_(inputs), outputs_(outputs), kept_(kept), made_(plan.recipes.size()) {}
+      : plan_(plan),
+        inputs_(inputs),
+        outputs_(outputs),
+        kept_(kept),
+        made_(plan.recipes.size(), nullptr) {
+    owned_.Reserve(plan.recipes.size());
+  }
 
   // Borrowed. Null if the value is empty, or if it or another failed.
-  PyObject* Get(int recipe);
+  PyObject* Get(int number) {
+    const Recipe& recipe = plan_.recipes[number];
+    if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
+    if (recipe.form <= Form::kConstant) return recipe.object.get();
+    return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
+  }
   bool failed() const { return failed_; }
 
   bool CarryOutWrites();
   LiveFrame MakeFrame(const SnapshotPlan::Frame& planned);
 
  private:
+  PyObject* MakeOnce(int number);
+  PyObject* Keep(int number, PyObject* made);
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
   PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
@@ -48,7 +62,8 @@ class Materializer {
   const LoadedInputs& inputs_;
   const int64_t* outputs_;
   KeptObjects& kept_;
-  absl::InlinedVector<PyRef, 16> made_;
+  absl::FixedArray<PyObject*, 32> made_;
+  References<32> owned_;
   bool failed_ = false;
 };
 

@@ -57,12 +57,12 @@ enum class ResultUse : uint8_t {
   kMembership,  // The instruction says whether it is negated.
   // The result must be a bool, or a length, and the instruction then runs again on that.
   kTruth,  // The object is on the stack.
-kTruthOfLength,
+  kTruthOfLength,
 };
 
 constexpr int KeptOperands(ResultUse use) {
-if (use == ResultUse::kTruth) return 1;
-return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality ? 2 : 0;
+  if (use == ResultUse::kTruth) return 1;
+  return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality ? 2 : 0;
 }
 constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 

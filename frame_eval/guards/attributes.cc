@@ -143,6 +143,16 @@ PyObject** Attribute::Place(PyObject* object) {
 }
 
 PyRef Attribute::Load(PyObject* object) {
+  if (Py_TYPE(object)->tp_version_tag == version_ && version_ != 0 && kind_ == Kind::kInstance &&
+      inline_names_ >= 0 && inline_index_ >= 0) {
+    PyObject* const* values = cpython::InlineValuesOf(object);
+    if (values != nullptr && values[inline_index_] != nullptr)
+      return PyRef::Borrow(values[inline_index_]);
+  }
+  return LoadSlowly(object);
+}
+
+PyRef Attribute::LoadSlowly(PyObject* object) {
   if (PyType_Check(object)) return LoadFromClass(object, name_);
   Refresh(Py_TYPE(object));
   switch (kind_) {

@@ -38,6 +38,7 @@ class Attribute {
     if (type->tp_version_tag != version_ || version_ == 0) Classify(type);
   }
   void Classify(PyTypeObject* type);
+  PyRef LoadSlowly(PyObject* object);
   PyObject** InlinePlace(PyObject* object, PyObject** values);
 
   PyObject* name_;

@@ -52,14 +52,9 @@ Guard Guard::Of(PyObject* object) {
   return guard;
 }
 
-bool Guard::Holds(PyObject* candidate) const {
+bool Guard::HoldsBeyondType(PyObject* candidate) const {
   using enum Kind;
-  if (candidate == nullptr) return kind == kMissing || kind == kAnything;
-  if (kind == kInstance) return IsOrdinaryClass(Py_TYPE(candidate));
-  if (Py_TYPE(candidate) != type) return kind == kAnything || kind == kHandle;
   switch (kind) {
-    case kIdentity:
-      return candidate == object.get();
     case kWeakIdentity:
       return candidate == cpython::Referent(object.get());
     case kEqualString:

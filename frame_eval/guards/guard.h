@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "frame_eval/guards/array_class.h"
+#include "frame_eval/guards/attributes.h"
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
@@ -52,7 +53,14 @@ struct Guard {
   // `kMissing`, or one from `kInstance` to `kArray`.
   static Guard Of(PyObject* object);
 
-  bool Holds(PyObject* candidate) const;
+  bool Holds(PyObject* candidate) const {
+    if (candidate == nullptr) return kind == Kind::kMissing || kind == Kind::kAnything;
+    if (kind == Kind::kInstance) return IsOrdinaryClass(Py_TYPE(candidate));
+    if (Py_TYPE(candidate) != type) return kind == Kind::kAnything || kind == Kind::kHandle;
+    if (kind == Kind::kIdentity) return candidate == object.get();
+    return kind == Kind::kFloat || HoldsBeyondType(candidate);
+  }
+  bool HoldsBeyondType(PyObject* candidate) const;
 
   // Writes the slots of an object for which it holds, and returns their end. An array has its sizes
   // but those of length 1, then the words of `header`, then its data and strides.

@@ -27,7 +27,7 @@ PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
   using enum Source::Kind;
   PyObject* key = source.key.get();
-  const auto other = [&] { return loaded.objects[source.index].get(); };
+  const auto other = [&] { return loaded.objects[source.index]; };
   // clang-format off
   switch (source.kind) {
     case kConstant:        return key;
@@ -62,41 +62,52 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   // clang-format on
 }
 
-}  // namespace
-
-PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded) {
+[[gnu::always_inline]] inline PyObject* FetchNew(const Source& source, const FrameView& frame,
+                                                 const LoadedInputs& loaded) {
   using enum Source::Kind;
-  if (source.kind == kSlot) return PyRef::Borrow(frame[source.index]);
-  if (source.kind == kFunction) return PyRef::Borrow(frame.function);
-  PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent].get() : nullptr;
-  if (source.kind == kAttribute) return source.attribute.Load(parent);
-  if (source.kind != kFixedAttribute && source.kind != kIteratorPart) {
-    return PyRef::Borrow(FetchBorrowed(source, parent, loaded));
-  }
-  PyRef made = source.kind == kIteratorPart
-                   ? cpython::IteratorPart(parent, source.index)
-                   : PyRef::Steal(PyObject_GetAttr(parent, source.key.get()));
-  if (!made) PyErr_Clear();
+  if (source.kind == kSlot) return Py_XNewRef(frame[source.index]);
+  if (source.kind == kFunction) return Py_NewRef(frame.function);
+  PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
+  if (source.kind == kAttribute) return source.attribute.Load(parent).release();
+  if (source.kind != kFixedAttribute && source.kind != kIteratorPart)
+    return Py_XNewRef(FetchBorrowed(source, parent, loaded));
+  PyObject* made = source.kind == kIteratorPart
+                       ? cpython::IteratorPart(parent, source.index).release()
+                       : PyObject_GetAttr(parent, source.key.get());
+  if (made == nullptr) PyErr_Clear();
   return made;
 }
 
-void LoadedInputs::Unbox(const Guard& guard) {
-  if (guard.kind < Guard::Kind::kBool) return;
-  std::array<int64_t, 4 + (2 * NPY_MAXDIMS)> words;
-  const int64_t handle = runtime::BorrowedHandle(static_cast<int>(objects.size()) - 1);
-  const int64_t* end = guard.Unbox(objects.back().get(), {&handle, 1}, words.data());
-  for (const int64_t* word = words.data(); word != end; ++word) slots.push_back(*word);
+}  // namespace
+
+PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded) {
+  return PyRef::Steal(FetchNew(source, frame, loaded));
+}
+
+void LoadedInputs::Add(PyRef object, const Guard& guard) {
+  const size_t first = slots.size();
+  slots.resize(first + guard.MostSlots());
+  const int64_t handle = runtime::BorrowedHandle(static_cast<int>(objects.size()));
+  slots.resize(guard.Unbox(object.get(), {&handle, 1}, &slots[first]) - slots.data());
+  objects.Reserve(objects.size() + 1);
+  objects.Push(object.release());
 }
 
 int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const {
-  loaded.objects.clear();
-  loaded.slots.clear();
-  for (const Input& input : inputs) {
-    loaded.objects.push_back(Fetch(input.source, frame, loaded));
-    if (!input.guard.Holds(loaded.objects.back().get())) {
-      return static_cast<int>(loaded.objects.size()) - 1;
+  loaded.objects.Clear();
+  loaded.objects.Reserve(inputs.size());
+  if (loaded.slots.size() != slot_count) loaded.slots.resize(slot_count);
+  int64_t* slots = loaded.slots.data();
+  int index = 0;
+  for (const auto& [source, guard] : inputs) {
+    PyObject* object = FetchNew(source, frame, loaded);
+    loaded.objects.Push(object);
+    if (!guard.Holds(object)) return index;
+    if (guard.kind >= Guard::Kind::kBool) {
+      const int64_t handle = runtime::BorrowedHandle(index);
+      slots = guard.Unbox(object, {&handle, 1}, slots);
     }
-    loaded.Unbox(input.guard);
+    ++index;
   }
   return -1;
 }
@@ -104,7 +115,7 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
 bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
   if (FailingInput(frame, loaded) >= 0) return false;
   const auto storage = [&](const Holder& holder) {
-    return StorageOf(holder.kind, loaded.objects[holder.input].get());
+    return StorageOf(holder.kind, loaded.objects[holder.input]);
   };
   for (const auto& [pair, same] : aliases) {
     if ((storage(pair.first) == storage(pair.second)) != same) return false;
@@ -125,7 +136,8 @@ bool InputPlan::IsObsolete() const {
 }
 
 bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const {
-  LoadedInputs again = {.loads = 2};
+  LoadedInputs again;
+  again.loads = 2;
   if (!Load(frame, again) || again.slots != loaded.slots) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [source, guard] = inputs[i];
@@ -134,7 +146,7 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
     const bool is_made_anew =
         source.kind == Source::Kind::kFixedAttribute || guard.type == &PyMethod_Type ||
         (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar);
-    if (!is_made_anew && again.objects[i].get() != loaded.objects[i].get()) return false;
+    if (!is_made_anew && again.objects[i] != loaded.objects[i]) return false;
   }
   return true;
 }

@@ -12,6 +12,7 @@
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
 #include "frame_eval/guards/holder.h"
+#include "frame_eval/support/references.h"
 
 namespace stillframe {
 
@@ -82,12 +83,12 @@ struct Input {
 
 // The inputs of one call.
 struct LoadedInputs {
-  absl::InlinedVector<PyRef, 24> objects;
-  absl::InlinedVector<int64_t, 48> slots;
+  References<96> objects;
+  absl::InlinedVector<int64_t, 64> slots;
   int loads = 1;  // That hold these objects, this one included.
 
-  // Adds the slots of the last object.
-  void Unbox(const Guard& guard);
+  // Adds an object for which the guard holds, and its slots.
+  void Add(PyRef object, const Guard& guard);
 };
 
 // A variable that is read on entry, or assigned on exit. Without a name, it is all of the holder's.
@@ -99,6 +100,7 @@ struct HeapAccess {
 
 struct InputPlan {
   std::vector<Input> inputs;
+  size_t slot_count = 0;
   // Arguments that fix the structure of the graph, such as an axis.
   std::vector<std::pair<int, int64_t>> constant_slots;
   // Whether two holders are the same, where a variable that is assigned could be in both.

@@ -38,25 +38,27 @@ int64_t ForceHandBack(int64_t count, bool for_good) {
 PyObject* Activation::Callee::Run(cpython::Frame frame) {
   Disarm();
   return CallWithRoom([&] {
-    Activation activation(frame, Manager().ProfileOf(code_), call_);
-    return activation.Start(
-        Manager().VariantFor(code_, 0, activation.View(), activation.inputs, call_.stats));
+    const PyRef code = PyRef::Borrow(AsObject(code_));
+    Activation activation(frame, Manager().EntryFor(code_), call_);
+    return activation.Start(activation.FindVariant().get());
   });
 }
 
-PyObject* Activation::Start(std::shared_ptr<Variant> variant) {
+PyObject* Activation::Interpret() {
+  inputs_.objects.Clear();
+  return FrameInterceptor::Interpret(frame);
+}
+
+PyObject* Activation::Start(Variant* variant) {
   // The interpreter knows best when to raise `RecursionError`.
   const bool has_work = variant != nullptr && (variant->code != nullptr || !variant->only_returns);
   if (!has_work || MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
       cpython::IsMonitored(frame.code())) {
     call_.has_handed_back |= variant == nullptr;
-    inputs.objects.clear();
-    return FrameInterceptor::Interpret(frame);
+    return Interpret();
   }
   frame.Link();
-  const Result first = Enter(variant);
-  variant = nullptr;
-  return Finish(first);
+  return Finish(Enter(variant));
 }
 
 PyObject* Activation::Resume(std::span<LiveFrame> frames, Sequel& sequel) {
@@ -102,9 +104,7 @@ bool Activation::IsLosing() const {
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
   if (!instruction().is_resumable)
-    return steps_until_ != kNoSteps
-               ? TakeStep()
-               : Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
+    return steps_until_ != kNoSteps ? TakeStep() : Enter(FindVariant().get());
   if (!call_.has_given_up && IsLosing()) {
     call_.has_given_up = true;
     Log(LogLevel::kInfo, ToString(frame.code()->co_qualname) +
@@ -116,7 +116,7 @@ Result Activation::Advance() {
     frame.MoveTo(instruction());
     if (PyRef exception = LetOthersRun(thread)) return Raise(std::move(exception));
   }
-  return Enter(Manager().VariantFor(frame.code(), position, View(), inputs, call_.stats));
+  return Enter(FindVariant().get());
 }
 
 Result Activation::TakeStep() {
@@ -135,7 +135,7 @@ Result Activation::TakeStep() {
   return result;
 }
 
-Result Activation::Enter(const std::shared_ptr<Variant>& variant) {
+Result Activation::Enter(Variant* variant) {
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
@@ -145,7 +145,7 @@ Result Activation::Enter(const std::shared_ptr<Variant>& variant) {
         !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
     if (variant->code != nullptr && may_run) return RunRegion(*variant, policy);
   }
-  inputs.objects.clear();
+  inputs_.objects.Clear();
   Sequel sequel = {kReplay};
   if (variant != nullptr && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
@@ -169,20 +169,20 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   Sequel sequel;
   {
     const FrameView view = View();
-    RegionRun run(variant, frame.thread(), view, inputs, policy);
+    RegionRun run(variant, frame.thread(), view, inputs_, policy);
     VariantExit& exit = run.Run();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
     call_.gain += exit.details.saved_time + (run.work() / kWorkPerSaving) - kCostOfRegion -
                   (kCostOfRecipe * std::ssize(plan.recipes));
     Materializer made = run.Materialize(exit);
-    made.CarryOutWrites();
+    if (!plan.writes.empty()) made.CarryOutWrites();
     if (exit.kind == ExitKind::kReturn) {
       PyObject* result = made.Get(plan.values[0]);
       stack.clear();
       stack.push_back(PyRef::Borrow(result));
-      if (result != nullptr && !run.exception) return Result::kReturned;
-      return Abort(result != nullptr ? std::move(run.exception) : TakeException());
+      if (!made.failed() && !run.exception) return Result::kReturned;
+      return Abort(made.failed() ? TakeException() : std::move(run.exception));
     }
     for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
       inner.push_back(made.MakeFrame(planned));
@@ -192,27 +192,29 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
     sequel.exception = std::move(run.exception);
   }
-  inputs.objects.clear();
+  inputs_.objects.Clear();
   return GoOn({inner.data(), inner.size()}, sequel);
 }
 
 // What is overwritten dies only once all is in place, so that a finaliser sees the new state.
 bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
   const std::vector<int>& slots = plan.frames[0].slots;
-  for (const int recipe : slots) made.Get(recipe);
-  if (made.failed()) return false;
-  step::Stack replaced = std::exchange(stack, {});
   const cpython::Locals locals = frame.locals();
+  References<32> replaced;
+  replaced.Reserve(locals.size() + stack.size());
+  for (PyRef& value : stack) replaced.Push(value.release());
+  stack.resize(slots.size() - locals.size());
   for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    if (plan.recipes[slots[slot]].form == Form::kUntouched) continue;
     PyObject* value = made.Get(slots[slot]);
     if (slot >= locals.size()) {
-      stack.push_back(PyRef::Borrow(value));
-    } else if (value != locals[slot] && plan.recipes[slots[slot]].form != Form::kUntouched) {
-      replaced.push_back(frame.SwapLocal(slot, PyRef::Borrow(value)));
+      stack[slot - locals.size()] = PyRef::Borrow(value);
+    } else if (value != locals[slot]) {
+      replaced.Push(frame.SwapLocal(slot, PyRef::Borrow(value)).release());
     }
   }
   position = plan.frames[0].position;
-  return true;
+  return !made.failed();
 }
 
 Activation::Sequel Activation::HandBack() {
@@ -250,7 +252,7 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
         return {};
       }
       if (run.disturbed && !std::exchange(variant.superseded, true)) {
-        profile_.has_aliased_containers = true;
+        entry_.profile.has_aliased_containers = true;
         return {};
       }
       [[fallthrough]];
@@ -275,7 +277,7 @@ Result Activation::GoOn(std::span<LiveFrame> inner, Sequel& sequel) {
   call_.frames_before_loop += waits;
   PyRef result = PyRef::Steal(CallWithRoom([&] {
     return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
-      return Activation(fresh, Manager().ProfileOf(fresh.code()), call_).Resume(inner, sequel);
+      return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, sequel);
     });
   }));
   call_.frames_before_loop -= waits;

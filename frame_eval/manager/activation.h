@@ -32,13 +32,18 @@ int64_t ForceHandBack(int64_t count, bool for_good);
 
 class Activation final : private step::Stepper {
  public:
-  Activation(cpython::Frame real_frame, trace::CodeProfile& profile, CallRecord& call)
-      : Stepper(real_frame, profile.bytecode), profile_(profile), call_(call) {}
+  Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call)
+      : Stepper(real_frame, entry.profile.bytecode), entry_(entry), call_(call) {}
 
-  // From the first instruction, for which `inputs` are loaded already.
-  PyObject* Start(std::shared_ptr<Variant> variant);
+  // The variant for where the frame is, whose inputs are then loaded.
+  PinnedVariant FindVariant() {
+    return StaticFunctionManager::Instance().VariantFor(entry_, position, View(), inputs_,
+                                                        call_.stats);
+  }
 
-  LoadedInputs inputs;
+  // These two start at the first instruction.
+  PyObject* Start(Variant* variant);
+  PyObject* Interpret();
 
  private:
   // How the innermost frame of a snapshot goes on.
@@ -70,7 +75,7 @@ class Activation final : private step::Stepper {
   PyObject* Resume(std::span<LiveFrame> frames, Sequel& sequel);
   step::Result Advance();
   step::Result TakeStep();
-  step::Result Enter(const std::shared_ptr<Variant>& variant);
+  step::Result Enter(Variant* variant);
   step::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
   Sequel SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run);
   Sequel HandBack();
@@ -84,8 +89,9 @@ class Activation final : private step::Stepper {
   void BeforeCall(PyObject* callable) override;
   void AfterCall() override;
 
-  trace::CodeProfile& profile_;
+  StaticFunctionManager::Entry& entry_;
   CallRecord& call_;
+  LoadedInputs inputs_;
   int steps_until_ = kNoSteps;
   bool ends_in_break_ = false;
   std::optional<Callee> callee_;

@@ -200,7 +200,7 @@ void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {
 
 void RegionRun::GiveWarnings() {
   const auto globals_at = [this](int location) {
-    return PyFunction_GET_GLOBALS(inputs_.objects[variant_.location_functions[location]].get());
+    return PyFunction_GET_GLOBALS(inputs_.objects[variant_.location_functions[location]]);
   };
   for (const runtime::FpWarning& warning : std::exchange(warnings, {})) {
     for (int64_t repeat = 0; repeat < warning.repeats && !exception; ++repeat) {

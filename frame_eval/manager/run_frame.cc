@@ -23,20 +23,18 @@ PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
 void SetRetiring(bool on) { retires = on; }
 
 PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome& outcome) {
-  StaticFunctionManager& manager = StaticFunctionManager::Instance();
-  trace::CodeProfile& profile = manager.ProfileOf(frame.code());
-  CallRecord call = {stats, profile, retires && !whole_graph};
-  Activation activation(frame, profile, call);
-  const std::shared_ptr<Variant> variant = manager.VariantFor(
-      frame.code(), 0, {frame.function(), frame.locals()}, activation.inputs, stats);
+  // The frame may be all that keeps its code, and so its variants, alive.
+  const PyRef code = PyRef::Borrow(AsObject(frame.code()));
+  StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
+  CallRecord call = {stats, entry.profile, retires && !whole_graph};
+  Activation activation(frame, entry, call);
+  const PinnedVariant pinned = activation.FindVariant();
+  Variant* variant = pinned.get();
   if (variant != nullptr && whole_graph && variant->unsupported_exit.has_value()) {
     return frame.Finish(RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]));
   }
-  if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
-    activation.inputs.objects.clear();
-    return FrameInterceptor::Interpret(frame);
-  }
-  const PyRef name = PyRef::Borrow(frame.code()->co_qualname);
+  if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall())
+    return activation.Interpret();
   PyObject* result = activation.Start(variant);
   if (call.has_handed_back) {
     outcome = Outcome::kHandedBack;
@@ -48,7 +46,7 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
       call.has_left_region ? call.gain : std::max<int64_t>(call.gain, kCostOfRegion);
   if (variant != nullptr && call.may_give_up && variant->ledger.Book(gain) && result != nullptr) {
     Log(LogLevel::kInfo,
-        ToString(name.get()) +
+        ToString(entry.profile.bytecode.code()->co_qualname) +
             " runs in the interpreter for a while, since too little of it is compiled");
   }
   return result;

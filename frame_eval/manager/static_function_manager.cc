@@ -17,15 +17,17 @@ constexpr size_t kMostVariants = 64;
 // After these, lengths and strings are no longer made constants for speed alone.
 constexpr size_t kMostSpecialVariants = 8;
 
-using VariantList = std::vector<std::shared_ptr<Variant>>;
+using VariantList = std::vector<std::unique_ptr<Variant>>;
 
 // Those for a definition that was replaced, as when a notebook's cell is run again.
 void DropUseless(VariantList& variants) {
   // Destroying one can run Python code, so the list is put in order first.
-  const VariantList before = variants;
-  std::erase_if(variants, [](const auto& variant) {
-    return variant->superseded || variant->inputs.IsObsolete();
-  });
+  VariantList useless;
+  for (std::unique_ptr<Variant>& variant : variants) {
+    if (variant->pins == 0 && (variant->superseded || variant->inputs.IsObsolete()))
+      useless.push_back(std::move(variant));
+  }
+  std::erase(variants, nullptr);
 }
 
 // The variable that the input is, or is a part of.
@@ -44,7 +46,10 @@ std::string NameOf(const InputPlan& plan, int input, PyCodeObject* code) {
 std::string WhatKeptChanging(const VariantList& variants, PyCodeObject* code,
                              const FrameView& frame) {
   std::map<std::string, int> failures;
-  for (const std::shared_ptr<Variant>& variant : VariantList(variants)) {
+  // NOLINTNEXTLINE(modernize-loop-convert): a guard can run Python code, which may change the list.
+  for (size_t i = 0; i < variants.size(); ++i) {
+    const PinnedVariant pinned(variants[i].get());
+    const Variant* variant = pinned.get();
     LoadedInputs loaded;
     const int input = variant->inputs.FailingInput(frame, loaded);
     ++failures[input >= 0 ? "`" + NameOf(variant->inputs, input, code) + "`"
@@ -84,31 +89,31 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
-std::shared_ptr<Variant> StaticFunctionManager::VariantFor(PyCodeObject* code, int position,
-                                                           const FrameView& frame,
-                                                           LoadedInputs& inputs, Stats& stats) {
-  Variants& variants = EntryFor(code).by_position[position];
+PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
+                                                LoadedInputs& inputs, Stats& stats) {
+  Variants& variants = entry.by_position[position];
   for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
-    std::shared_ptr<Variant> variant = variants.all[index];
-    if (variant->superseded || !variant->inputs.Load(frame, inputs)) continue;
+    PinnedVariant variant(variants.all[index].get());
+    if (variant.get()->superseded || !variant.get()->inputs.Load(frame, inputs)) continue;
     variants.last_used = index;
     return variant;
   }
-  inputs.objects.clear();
-  if (variants.closed) return nullptr;
-  std::shared_ptr<Variant> added = AddVariant(variants, code, position, frame);
-  if (added == nullptr) return nullptr;
-  stats.compilations += added->code != nullptr ? 1 : 0;
+  inputs.objects.Clear();
+  PinnedVariant added(variants.closed
+                          ? nullptr
+                          : AddVariant(variants, entry.profile.bytecode.code(), position, frame));
+  if (added.get() == nullptr) return added;
+  stats.compilations += added.get()->code != nullptr ? 1 : 0;
   // Another thread may have changed a global in the meantime.
-  return added->inputs.Load(frame, inputs) ? added : nullptr;
+  return added.get()->inputs.Load(frame, inputs) ? std::move(added) : PinnedVariant();
 }
 
-std::shared_ptr<Variant> StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
-                                                           int position, const FrameView& frame) {
+Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position,
+                                           const FrameView& frame) {
   if (StackBytesLeft() < kStackForCompiler) {
-    std::shared_ptr<Variant> added;
+    Variant* added = nullptr;
     CallOnNewStack([&] {
       added = AddVariant(variants, code, position, frame);
       return nullptr;
@@ -131,7 +136,7 @@ std::shared_ptr<Variant> StaticFunctionManager::AddVariant(Variants& variants, P
     std::unique_ptr<Variant> variant =
         Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name);
     variants.last_used = variants.all.size();
-    return variants.all.emplace_back(std::move(variant));
+    return variants.all.emplace_back(std::move(variant)).get();
   } catch (const std::exception& fault) {
     variants.closed = true;
     PyErr_Clear();

@@ -20,16 +20,29 @@ struct Stats {
 
 class StaticFunctionManager {
  public:
+  struct Variants {
+    std::vector<std::unique_ptr<Variant>> all;
+    size_t last_used = 0;
+    bool closed = false;
+  };
+
+  struct Entry {
+    explicit Entry(PyCodeObject* code) : profile(code), by_position(profile.bytecode.size()) {}
+    trace::CodeProfile profile;
+    std::vector<Variants> by_position;
+  };
+
   static StaticFunctionManager& Instance();
 
   // For a frame from the hook and for a callee met during capture alike. It lives as long as the
   // code object does.
+  Entry& EntryFor(PyCodeObject* code);
   trace::CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if the position has had all the variants that it may.
-  std::shared_ptr<Variant> VariantFor(PyCodeObject* code, int position, const FrameView& frame,
-                                      LoadedInputs& inputs, Stats& stats);
+  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, LoadedInputs& inputs,
+                           Stats& stats);
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
                          bool generalizes = false);
@@ -38,22 +51,9 @@ class StaticFunctionManager {
   int64_t entry_count() const { return entry_count_; }
 
  private:
-  struct Variants {
-    std::vector<std::shared_ptr<Variant>> all;  // A call keeps the one that it runs.
-    size_t last_used = 0;
-    bool closed = false;
-  };
-  struct Entry {
-    explicit Entry(PyCodeObject* code) : profile(code) {}
-
-    trace::CodeProfile profile;
-    std::map<int, Variants> by_position;
-  };
-
   StaticFunctionManager();
-  Entry& EntryFor(PyCodeObject* code);
-  std::shared_ptr<Variant> AddVariant(Variants& variants, PyCodeObject* code, int position,
-                                      const FrameView& frame);
+
+  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

@@ -31,6 +31,7 @@ struct Variant {
   bool drops_errors = false;       // An unused operation that could raise one is left out.
   bool loops_with_writes = false;  // It has assignments to the heap that it has yet to carry out.
   size_t output_count = 0;
+  int pins = 0;
   Ledger ledger;
 
   std::vector<VariantExit> exits;
@@ -45,6 +46,25 @@ struct Variant {
 
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
+};
+
+// Keeps a variant from being dropped while a call uses it. The GIL guards the count.
+class PinnedVariant {
+ public:
+  explicit PinnedVariant(Variant* variant = nullptr) : variant_(variant) {
+    if (variant != nullptr) ++variant->pins;
+  }
+  PinnedVariant(PinnedVariant&& other) noexcept
+      : variant_(std::exchange(other.variant_, nullptr)) {}
+  PinnedVariant& operator=(PinnedVariant&&) = delete;
+  ~PinnedVariant() {
+    if (variant_ != nullptr) --variant_->pins;
+  }
+
+  Variant* get() const { return variant_; }
+
+ private:
+  Variant* variant_;
 };
 
 // Never fails: a fault in the compiler is logged, and leaves a variant with no code.

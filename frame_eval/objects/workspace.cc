@@ -59,7 +59,7 @@ PyObject* Workspace::Operand(const Operation& operation, int index, const int64_
                              PyRef& made) {
   const Recipe& recipe = RecipeOf(operation, index);
   if (recipe.form == Form::kObject) return std::bit_cast<PyObject*>(slots[recipe.index]);
-  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index].get();
+  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
   if (recipe.form == Form::kConstant) return recipe.object.get();
   if (recipe.form == Form::kPythonScalar) {
     made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
@@ -85,9 +85,9 @@ int64_t Workspace::Weigh(PyObject* fresh) {
 }
 
 bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
-  if (operation.same_as >= 0) return result == inputs_.objects[operation.same_as].get();
+  if (operation.same_as >= 0) return result == inputs_.objects[operation.same_as];
   if (operation.instance_of >= 0 &&
-      AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of].get()) {
+      AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of]) {
     return false;
   }
   return operation.expected.Holds(result);
@@ -119,7 +119,7 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
 }
 
 bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
-  const auto input = [this](int index) { return inputs_.objects[index].get(); };
+  const auto input = [this](int index) { return inputs_.objects[index]; };
   if (!PyDict_Check(container)) {
     disturbed = std::ranges::count(plan_.frozen_lists, container, input) != 0;
     return !disturbed;

@@ -9,12 +9,6 @@ using enum cpython::Opcode;
 
 std::span<PyObject* const> Stepper::Top(int count) const { return Borrowed(stack).last(count); }
 
-PyRef Stepper::Pop() {
-  PyRef top = std::move(stack.back());
-  stack.pop_back();
-  return top;
-}
-
 Result Stepper::Replace(int count, PyObject* result) {
   if (Discard(count, result != nullptr ? 0 : -1) == Result::kRaised) return Result::kRaised;
   stack.push_back(PyRef::Steal(result));

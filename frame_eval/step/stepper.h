@@ -42,7 +42,11 @@ class Stepper {
   // The top is 1.
   PyObject* Peek(int depth) const { return stack.end()[-depth].get(); }
   std::span<PyObject* const> Top(int count) const;
-  PyRef Pop();
+  PyRef Pop() {
+    PyRef top = std::move(stack.back());
+    stack.pop_back();
+    return top;
+  }
   // Replaces `count` values by a new reference, unless that is null.
   Result Replace(int count, PyObject* result);
   // Pops `count` values, unless the status is negative.

@@ -32,8 +32,7 @@ Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
 }
 
 int InputReader::Add(Source source, PyRef object, Guard guard) {
-  loaded_.objects.push_back(std::move(object));
-  loaded_.Unbox(guard);
+  loaded_.Add(std::move(object), guard);
   plan_.inputs.push_back({std::move(source), std::move(guard)});
   return static_cast<int>(plan_.inputs.size()) - 1;
 }
@@ -48,7 +47,7 @@ Term InputReader::TermFor(int input, int slot) {
   const Guard& guard = plan_.inputs[input].guard;
   if (guard.kind < Guard::Kind::kBool) {
     return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
-            .object = loaded_.objects[input].get(),
+            .object = loaded_.objects[input],
             .input = input};
   }
   Term term =
@@ -159,6 +158,7 @@ bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
 }
 
 InputPlan InputReader::TakePlan() {
+  plan_.slot_count = loaded_.slots.size();
   plan_.aliases.assign(aliases_.begin(), aliases_.end());
   for (const auto& [variable, assigns] : accesses_)
     plan_.accesses.push_back({variable.first, variable.second, assigns});
@@ -174,7 +174,7 @@ bool InputReader::FixLength(const Term* container) {
 
 const void* InputReader::Access(const Holder& holder, PyObject* name, bool assigns) {
   const auto storage_of = [this](const Holder& any) {
-    return StorageOf(any.kind, loaded_.objects[any.input].get());
+    return StorageOf(any.kind, loaded_.objects[any.input]);
   };
   const void* storage = storage_of(holder);
   for (const auto& [other, is_assigned] : accesses_) {

@@ -18,8 +18,9 @@ constexpr std::array kNames = {"take",         "test",         "length",        
                                "call",         "descend",      "recurse",         "trip"};
 
 bool MayBeView(const ir::Value* array) {
-const ir::Node* node = array->node;
-return node == nullptr || node->op == ir::Op::kView || node->op == ir::Op::kReshape || node->op == ir::Op::kBlock;
+  const ir::Node* node = array->node;
+  return node == nullptr || node->op == ir::Op::kView || node->op == ir::Op::kReshape ||
+         node->op == ir::Op::kBlock;
 }
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
@@ -33,20 +34,22 @@ const Term* RealObjects::Prepare(const Term* term) {
   if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction ||
       term->form == Form::kPartial)
     return Realize(term);
-  if (term->is_array() && term->input < 0 && term->items.empty() && MayBeView(term->value)) return Box(term);
-if (term->input >= 0 || term->literal != nullptr || term->items.empty()) return term;
+  if (term->is_array() && term->input < 0 && term->items.empty() && MayBeView(term->value))
+    return Box(term);
+  if (term->input >= 0 || term->literal != nullptr || term->items.empty()) return term;
   Term copy = *term;
   for (const Term*& item : copy.items) item = Prepare(item);
   return copy.items == term->items ? term : tracer_.terms.Make(std::move(copy));
 }
 
 const Term* RealObjects::Box(const Term* view) {
-ir::Node* node = Emit({.expected = Unopened().guard}, {view});
-Term boxed = *view;
-boxed.items = {tracer_.terms.Make({Form::kObject, tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
-const Term* successor = tracer_.terms.Make(std::move(boxed));
-tracer_.Replace(view, successor);
-return successor;
+  ir::Node* node = Emit({.expected = Unopened().guard}, {view});
+  Term boxed = *view;
+  boxed.items = {tracer_.terms.Make(
+      {Form::kObject, tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
+  const Term* successor = tracer_.terms.Make(std::move(boxed));
+  tracer_.Replace(view, successor);
+  return successor;
 }
 
 const Term* RealObjects::Realize(const Term* term) {

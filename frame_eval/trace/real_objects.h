@@ -44,8 +44,8 @@ class RealObjects {
 
  private:
   const Term* Prepare(const Term* term);
-// A view would be made anew each time that it escapes, so it keeps the object of the first.
-const Term* Box(const Term* view);
+  // A view would be made anew each time that it escapes, so it keeps the object of the first.
+  const Term* Box(const Term* view);
   ir::Node* Emit(Operation operation, const Terms& operands, ir::Exit* exit = nullptr);
   const Term* Expect(Operation& operation, const ValueClass& expected);
   const Term* Receive(Operation operation, const Terms& operands, const ValueClass& expected,

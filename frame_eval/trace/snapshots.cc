@@ -26,7 +26,7 @@ class Planner {
   Recipe RecipeFor(const Term& term) {
     if (term.input >= 0) return {.form = Form::kInput, .index = term.input};
     if (term.is_array() && !term.items.empty()) return RecipeFor(*term.items[0]);
-if (term.literal != nullptr)
+    if (term.literal != nullptr)
       return {.form = Form::kConstant, .object = PyRef::Borrow(term.literal)};
     Recipe recipe = {.form = term.form, .object = PyRef::Borrow(term.object)};
     if (term.value != nullptr) {
