@@ -94,11 +94,9 @@ const Term* Log(Tracer& tracer, const Call& call) {
 }
 
 const Term* Hypot(Tracer& tracer, const Call& call) {
-  Value* length = nullptr;
-  for (Value* x : Floats(tracer, call, call.positional.size() == 3 ? 3 : 2)) {
-    length = length == nullptr ? x : trace::CallMath(tracer.builder, "hypot", {length, x});
-  }
-  return tracer.terms.Python(length);
+  Values parts = Floats(tracer, call, call.positional.size() == 3 ? 3 : 2);
+  parts.resize(3, tracer.builder.Float(DType::kFloat64, 0));
+  return tracer.terms.Python(trace::CallMath(tracer.builder, "norm", parts));
 }
 
 // The runtime's function is negative where Python raises, or where its result is too long.

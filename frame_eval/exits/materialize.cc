@@ -80,6 +80,9 @@ PyObject* Materializer::MakeOnce(int number) {
     case Form::kEither:
       return Get(recipe.items[outputs_[recipe.index]]);
     case Form::kPythonScalar:
+      if (PyObject* nan =
+              IsLoadedNan(recipe, outputs_) ? FindFloat(outputs_[recipe.index]) : nullptr)
+        return nan;
       return Keep(number, MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
     case Form::kRangeIterator:
       return Keep(number,
@@ -95,6 +98,22 @@ PyObject* Materializer::MakeOnce(int number) {
       for (const int item : recipe.items) Get(item);
       return made_[number] != nullptr || failed_ ? made_[number] : Keep(number, Make(recipe));
   }
+}
+
+// Among the objects that the region has come by last, or else its inputs.
+PyObject* Materializer::FindFloat(int64_t bits) const {
+  constexpr size_t kMostSearched = 64;
+  const auto is_it = [bits](PyObject* object) {
+    return object != nullptr && PyFloat_CheckExact(object) &&
+           std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(object)) == bits;
+  };
+  for (size_t back = 1; back <= std::min(kept_.size(), kMostSearched); ++back) {
+    if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
+  }
+  for (size_t input = 0; input < inputs_.objects.size(); ++input) {
+    if (is_it(inputs_.objects[input])) return inputs_.objects[input];
+  }
+  return nullptr;
 }
 
 int64_t Materializer::Integer(int recipe_number) {

@@ -56,6 +56,7 @@ class Materializer {
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
   PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
+  PyObject* FindFloat(int64_t bits) const;
   int64_t Integer(int recipe);
 
   const SnapshotPlan& plan_;

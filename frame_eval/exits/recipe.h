@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <bit>
+#include <cmath>
 #include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"
 #include "runtime/dtype.h"
@@ -70,10 +72,17 @@ struct Recipe {
   Form form = Form::kEmpty;
   DType dtype = DType::kInt64;
   int rank = 0;
-  int index = 0;  // Of the input, or of the first output slot.
+  int index = 0;               // Of the input, or of the first output slot.
+  bool may_be_loaded = false;  // A float that no arithmetic need have made.
   PyRef object = {};
   std::vector<int> items = {};
 };
+
+// `x is np.nan` and `x in values` go by identity, so a NaN that passes through compiled code has to
+// come out as the object that it went in as.
+inline bool IsLoadedNan(const Recipe& recipe, const int64_t* slots) {
+  return recipe.may_be_loaded && std::isnan(std::bit_cast<double>(slots[recipe.index]));
+}
 
 // Recipes are named by their index, so a value that occurs twice is made once.
 struct SnapshotPlan {

@@ -61,7 +61,7 @@ PyObject* Workspace::Operand(const Operation& operation, int index, const int64_
   if (recipe.form == Form::kObject) return std::bit_cast<PyObject*>(slots[recipe.index]);
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
   if (recipe.form == Form::kConstant) return recipe.object.get();
-  if (recipe.form == Form::kPythonScalar) {
+  if (recipe.form == Form::kPythonScalar && !IsLoadedNan(recipe, slots)) {
     made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
     return made.get();
   }
@@ -98,6 +98,7 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
   if (result == nullptr) return Fail();
   if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
     slots[0] = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(result));
+    if (std::isnan(PyFloat_AS_DOUBLE(result))) kept_.push_back(PyRef::Borrow(result));
     return 0;
   }
   if (!IsExpected(operation, result)) {
@@ -158,7 +159,7 @@ int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_
   const Recipe& recipe = RecipeOf(operation, index);
   // Nobody can tell if a float that is held nowhere else changes its value.
   if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
-      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1) {
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !IsLoadedNan(recipe, slots)) {
     reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
     return 0;
   }

@@ -117,7 +117,9 @@ const Term* Models::ValueAtFirst(const Term* dict, PyObject* key) {
     return root->items[1];
   }
   if (PyObject* example = ExampleOf(root); example != nullptr && PyDict_Check(example)) {
-    PyObject* value = key != nullptr ? LookUp(example, key) : nullptr;
+    // Hashing another key could run the user's code.
+    const bool is_plain = key != nullptr && (PyUnicode_CheckExact(key) || PyLong_CheckExact(key));
+    PyObject* value = is_plain ? LookUp(example, key) : nullptr;
     Py_ssize_t position = 0;
     if (value != nullptr || PyDict_Next(example, &position, nullptr, &value) != 0)
       return Example(value);

@@ -70,4 +70,27 @@ uint32_t ClassifyFpError(double first, double second, double result, Pole pole) 
   return pole == Pole::kFloorDivision ? kOverflow | kInvalid : kOverflow;
 }
 
+double Norm(double x, double y, double z) {
+  const double largest = std::max({std::abs(x), std::abs(y), std::abs(z)});
+  if (!std::isfinite(x) || !std::isfinite(y) || !std::isfinite(z))
+    return std::hypot(std::hypot(x, y), z);
+  if (largest == 0) return 0;
+  // Squares and their rounding errors have to stay in range.
+  if (largest > 0x1p400 || largest < 0x1p-400) {
+    const double scale = largest > 1 ? 0x1p-700 : 0x1p700;
+    return Norm(x * scale, y * scale, z * scale) / scale;
+  }
+  double sum = 0;
+  double error = 0;
+  for (const double part : {x, y, z}) {
+    const double square = part * part;
+    const double total = sum + square;
+    error +=
+        std::fma(part, part, -square) + ((std::max(sum, square) - total) + std::min(sum, square));
+    sum = total;
+  }
+  const double root = std::sqrt(sum);
+  return root + ((std::fma(-root, root, sum) + error) / (2 * root));
+}
+
 }  // namespace stillframe::runtime

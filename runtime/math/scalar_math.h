@@ -59,4 +59,7 @@ void PatchLanes(void* function, const T* first, const T* second, T* results, uin
   }
 }
 
+// The length of a vector, rounded correctly in all but the rarest cases, as `math.hypot` is.
+double Norm(double x, double y, double z);
+
 }  // namespace stillframe::runtime

@@ -138,12 +138,17 @@ def sharing(observation):
         *walk(observation.result, "result", seen),
         *walk(observation.arguments, "arguments", seen),
     ]
+    # One view may come out as two equal ones, so views are compared by their memory alone.
     arrays = [
         (value, where)
         for value, where, first in places
-        if where == first and isinstance(value, np.ndarray)
+        if isinstance(value, np.ndarray) and (where == first or value.base is not None)
     ]
-    aliases = {f"{where} is {first}" for _, where, first in places if where != first}
+    aliases = {
+        f"{where} is {first}"
+        for value, where, first in places
+        if where != first and not (isinstance(value, np.ndarray) and value.base is not None)
+    }
     return aliases | {
         f"{here} overlaps {there}"
         for (a, here), (b, there) in itertools.combinations(arrays, 2)

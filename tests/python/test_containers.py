@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import check, check_hands_back, compare, noise
+from oracle import check, check_breaks, check_hands_back, compare, noise
 
 NAMES = {"np": np, "math": math, "cmath": cmath, "functools": functools, "operator": operator}
 
@@ -168,9 +168,18 @@ def test_array_in_a_list_is_the_array_itself():
         view = a[1:]
         kept += [view, view]
         kept.append(view)
-        return a * 2, a, view
+        return a * 2, a, view, len({id(view), *map(id, kept[1:])})
 
-    check(f, [], 3)
+    check_breaks(f, [], 3)
+
+
+def test_nan_stays_the_object_that_it_is():
+    def f(values):
+        kept = [x for x in values if not x > 1]
+        found = [x is np.nan for x in values]
+        return kept.count(np.nan), found, [x + 0 for x in values].count(np.nan)
+
+    check_breaks(f, make=lambda: ([0.5, np.nan, float("nan"), 2.0] * 20,))
 
 
 def test_unpacking_and_star_arguments():

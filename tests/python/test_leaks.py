@@ -136,6 +136,7 @@ def catches_a_missing_key(a, model, items, table):
 
 def swallows_in_a_with(a, model, items, table):
     scaled = a * 6.5
+    scaled[1:] += a[:-1]
     with model:
         refuse(scaled)
     return scaled + WEIGHTS

@@ -91,7 +91,7 @@ def test_math_of_one_number(name):
 @pytest.mark.parametrize("name", ["pow", "atan2", "hypot", "fmod", "copysign", "log"])
 def test_math_of_two_numbers(name):
     pairs = [(a, b) for a in [*FLOATS, 3] for b in [*FLOATS, 2]]
-    agree_on_all(eval(f"lambda a, b: math.{name}(a, b)"), pairs, ulps=1 if name == "hypot" else 0)
+    agree_on_all(eval(f"lambda a, b: math.{name}(a, b)"), pairs)
 
 
 def test_int_grows_past_64_bits():
