@@ -21,9 +21,12 @@ using trace::States;
 
 constexpr size_t kMostUntaggedPaths = 3;
 // Beyond these, a path is compiled when it is reached, as a region of its own.
-constexpr size_t kMostVersionsAtJoin = 8;
+constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
-constexpr int kMostInstructions = 30'000;
+// Versions multiply in nested loops, and LLVM's time grows faster than the code. See
+// `Tracer::size`.
+constexpr int kLargeRegion = 4'000;
+constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
 constexpr int kMostRestarts = 1000;
 
@@ -111,13 +114,18 @@ class Scheduler {
       const auto versions = std::ranges::count(
           joined, position, [](const State& state) { return state.frame().position; });
       State state = Join(tracer_, std::move(group), scope);
-      if (std::cmp_less(versions, kMostVersionsAtJoin) || position == trace::kReturned) {
+      if (versions < MostVersions(state, kMostVersionsAtJoin) || position == trace::kReturned) {
         joined.push_back(std::move(state));
       } else {
         Postpone(std::move(state), "variables have many different types here");
       }
     }
     return joined;
+  }
+
+  // What is put off in a transaction would make a break of it.
+  int MostVersions(const State& state, int usually) const {
+    return tracer_.size() < kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
   void Postpone(State state, const std::string& reason) {
@@ -135,7 +143,7 @@ class Scheduler {
     while (!ready.empty()) {
       tracer_.Begin(std::move(ready.back()));
       ready.pop_back();
-      ++instruction_count_;
+
       States outcomes;
       try {
         Execute(tracer_);
@@ -165,7 +173,7 @@ class Scheduler {
   // Runs up to the next place where paths may part or meet.
   States RunStraight(State state) {
     while (true) {
-      if (instruction_count_ >= kMostInstructions) {
+      if (tracer_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
         Postpone(std::move(state), "the function is very long");
         return {};
       }
@@ -242,7 +250,7 @@ class Scheduler {
         return version.TryToContinue(tracer_, state, must_vary);
       };
       if (std::ranges::any_of(std::views::reverse(versions.enclosing), takes_it)) continue;
-      if (versions.count < kMostVersionsOfLoop) {
+      if (versions.count < MostVersions(state, kMostVersionsOfLoop)) {
         // The second version may well keep its types. If it does not, the third takes both.
         if (versions.enclosing.size() > 1) versions.enclosing.back().Widen(tracer_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
@@ -277,7 +285,6 @@ class Scheduler {
   }
 
   Tracer& tracer_;
-  int instruction_count_ = 0;
 };
 
 State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, const FrameView& view) {

@@ -49,7 +49,7 @@ const Term* ConstructorOfNamedTuple(Tracer& tracer, const Term* type) {
   if (!function->IsObjectOf(&PyFunction_Type)) return nullptr;
   const auto* code =
       reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Kind::kCode, function)->object);
-  return ToString(code->co_names) == "('_tuple_new',)" ? function : nullptr;
+  return code != nullptr && ToString(code->co_names) == "('_tuple_new',)" ? function : nullptr;
 }
 
 }  // namespace

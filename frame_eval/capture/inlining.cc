@@ -85,9 +85,12 @@ class Binder {
 };
 
 PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
-  return reinterpret_cast<PyCodeObject*>(function->form == Form::kFunction
-                                             ? function->object
-                                             : tracer.inputs.Read(Kind::kCode, function)->object);
+  PyObject* code = function->form == Form::kFunction
+                       ? function->object
+                       : tracer.inputs.Read(Kind::kCode, function)->object;
+  if (code == nullptr || cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code)))
+    throw trace::Stop{ir::ExitKind::kStep, "a debugger watches the function that is called"};
+  return reinterpret_cast<PyCodeObject*>(code);
 }
 
 // Capture would stop somewhere inside a library's function, where users can do nothing about it.

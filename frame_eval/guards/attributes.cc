@@ -63,7 +63,8 @@ PyRef LoadFromClass(PyObject* type, PyObject* name) {
   const bool is_name = name == Name<"__name__">() && of_meta == FindInType(&PyType_Type, name);
   if (!is_name && (IsDataDescriptor(of_meta) || (own == nullptr && of_meta != nullptr))) return {};
   const bool is_built_in = own != nullptr && (Py_IS_TYPE(own, &PyWrapperDescr_Type) ||
-                                              Py_IS_TYPE(own, &PyMethodDescr_Type));
+                                              Py_IS_TYPE(own, &PyMethodDescr_Type) ||
+                                              Py_IS_TYPE(own, &PyClassMethodDescr_Type));
   return is_built_in || IsInert(own, name) ? Quietly(PyType_Type.tp_getattro(type, name)) : PyRef();
 }
 

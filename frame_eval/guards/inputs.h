@@ -40,7 +40,7 @@ struct Source {
     kSame,
     kIsSameAs,  // The input `index`.
     kGlobal,    // `key`, of a function
-    kCode,
+    kCode,      // Missing while a debugger watches it.
     kDefaults,
     kKeywordDefaults,
     kClosure,

@@ -28,9 +28,10 @@ std::string FolderOf(const char* module) {
 }  // namespace
 
 bool IsPermanent(PyObject* object) {
-  if (object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented ||
-      PyArray_DescrCheck(object)) {
-    return true;
+  if (object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented) return true;
+  if (PyArray_DescrCheck(object)) {
+    const auto* descr = reinterpret_cast<PyArray_Descr*>(object);
+    return PyDataType_ISNUMBER(descr) && PyDataType_ISNOTSWAPPED(descr);
   }
   if (PyType_Check(object)) return PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (Py_IS_TYPE(object, &PyWrapperDescr_Type) || Py_IS_TYPE(object, &PyMethodDescr_Type)) {
@@ -38,7 +39,10 @@ bool IsPermanent(PyObject* object) {
   }
   if (PyCFunction_Check(object)) {
     PyObject* self = PyCFunction_GET_SELF(object);
-    return self == nullptr || PyModule_Check(self) || (PyType_Check(self) && IsPermanent(self));
+    if (self == nullptr || PyModule_Check(self)) return true;
+    // Any other method of a class is bound anew each time.
+    return PyType_Check(self) && IsPermanent(self) &&
+           cpython::FindInType(AsType(self), Name<"__new__">()) == object;
   }
   const std::string_view type = Py_TYPE(object)->tp_name;
   return type == "numpy.ufunc" || type == "numpy._ArrayFunctionDispatcher";

@@ -19,6 +19,9 @@ constexpr int64_t kTimeOfInstruction = 4;
 constexpr int64_t kTimeOfArithmetic = 12;
 constexpr int64_t kTimeOfNumpy = 150;
 
+// In instructions; see `Tracer::size`.
+constexpr int kSizeOfCall = 10;
+
 }  // namespace
 
 void Unsupported(const std::string& what, const std::string& remedy) {
@@ -62,6 +65,7 @@ void Tracer::Begin(State state) {
   changes_.clear();
   replacements_.clear();
   site_count_ = 0;
+  ++size_;
   builder.SetRegion(state_.cursor->region);
   Locate();
 }
@@ -192,6 +196,7 @@ void Tracer::RequireDecisions() const {
 
 ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
   PlannedSnapshot planned = PlanSnapshot(machine, heap_variables, result);
+  size_ += static_cast<int>(planned.values.size());
   capture_.snapshots.push_back(std::move(planned.plan));
   return capture_.graph->NewSnapshot(std::move(planned.values));
 }
@@ -242,6 +247,7 @@ bool Tracer::Decide(ir::Value* condition) {
 }
 
 int Tracer::AddOperation(Operation operation) {
+  size_ += kSizeOfCall;
   capture_.operations.push_back(std::move(operation));
   return static_cast<int>(capture_.operations.size()) - 1;
 }
@@ -305,6 +311,7 @@ void Tracer::BeginTransaction() {
 
 ir::Exit* Tracer::FailureExit() {
   state_.saved_time += kTimeOfNumpy;
+  size_ += kSizeOfCall;
   ir::Exit*& exit = before_.checkpoint->failure;
   if (exit == nullptr || exit->location != builder.location()) {
     exit = RollBack(ir::ExitKind::kError,

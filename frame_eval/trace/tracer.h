@@ -56,6 +56,9 @@ class Tracer {
   States Abandon(const Stop& stop);
   Capture Finish();
 
+  // How much code there is so far, in instructions or what takes as long to compile.
+  int size() const { return size_; }
+
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
 
@@ -170,6 +173,7 @@ class Tracer {
   std::map<const Term*, const Term*> replacements_;
   int site_count_ = 0;
   int time_ = 0;
+  int size_ = 0;
   States forks_;
   std::deque<Cursor> cursors_;
   absl::flat_hash_map<ir::Region*, Cursor*> cursor_at_;

@@ -7,6 +7,7 @@ import types
 import numpy as np
 
 import stillframe as sf
+from modes import retiring_off
 from oracle import assert_same, noise
 
 RATE = 2.0
@@ -142,3 +143,52 @@ def test_references_are_not_leaked():
         counts.append([sys.getrefcount(x) for x in (a, token, activation, a.dtype)])
     assert counts[1] == counts[2]
     assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (300, 300)
+
+
+def test_defaults_cells_and_code_are_guarded():
+    gain = 2
+
+    def scaled(x, offset=1, *, sign=1):
+        return sign * (x * gain + offset)
+
+    f = sf.try_ast(lambda x: scaled(x))
+    results = [f(10)]
+    gain = 2.5
+    results.append(f(10))
+    scaled.__defaults__ = (3.0,)
+    results.append(f(10))
+    scaled.__kwdefaults__["sign"] = -1
+    results.append(f(10))
+    scaled.__code__ = (lambda x, offset, *, sign: x + gain).__code__
+    results.append(f(10))
+    assert results == [21, 26, 28, -28, 12.5]
+    assert sf.stats(f).compiled_calls == 5
+
+
+def test_classes_that_each_call_defines_share_their_code():
+    def f(x):
+        class Box:
+            def __init__(self, value):
+                self.value = value
+
+        return Box(x + 1).value * 2
+
+    decorated = sf.try_ast(f)
+    with retiring_off():
+        assert [decorated(i) for i in range(100)] == [2 * i + 2 for i in range(100)]
+    assert sf.stats(decorated).compilations <= 2
+    assert sf.stats(decorated).compiled_calls == 100
+
+
+def test_items_that_keep_changing_their_class_stop_being_compiled_for():
+    def f(items):
+        total = 0
+        for item in items:
+            total += item.size
+        return total
+
+    decorated = sf.try_ast(f)
+    for _ in range(30):
+        items = [type("Fresh", (), {"size": 2})() for _ in range(70)]
+        assert decorated(items) == 140
+    assert 0 < sf.stats(decorated).compilations < 20

@@ -1,0 +1,48 @@
+// A short row of references, for paths on which every nanosecond shows: it takes nothing to make,
+// and its room is asked for once.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "frame_eval/support/python.h"
+
+namespace stillframe {
+
+template <size_t kInline>
+class References {
+ public:
+  References() = default;  // NOLINT(*-member-init): what is beyond `size_` is never read.
+  References(const References&) = delete;
+  References& operator=(const References&) = delete;
+  ~References() { Clear(); }
+
+  size_t size() const { return size_; }
+  // Borrowed, and perhaps null.
+  PyObject* operator[](size_t index) const { return data_[index]; }
+
+  void Reserve(size_t count) {
+    if (count <= capacity_) return;
+    capacity_ = 2 * count;
+    auto larger = std::make_unique<PyObject*[]>(capacity_);  // NOLINT(*-c-arrays)
+    std::copy_n(data_, size_, larger.get());
+    heap_ = std::move(larger);
+    data_ = heap_.get();
+  }
+
+  // Takes over a reference. There must be room.
+  void Push(PyObject* stolen) { data_[size_++] = stolen; }
+
+  void Clear() {
+    while (size_ > 0) Py_XDECREF(data_[--size_]);
+  }
+
+ private:
+  std::array<PyObject*, kInline> inline_;
+  std::unique_ptr<PyObject*[]> heap_;  // NOLINT(*-c-arrays)
+  PyObject** data_ = inline_.data();
+  size_t size_ = 0;
+  size_t capacity_ = kInline;
+};
+
+}  // namespace stillframe
