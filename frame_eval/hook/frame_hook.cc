@@ -41,6 +41,11 @@ PyObject* FrameInterceptor::Interpret(cpython::Frame frame) {
   return frame.Start(previous_evaluator);
 }
 
+cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
+  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread);
+  return installed == Hook ? previous_evaluator : installed;
+}
+
 PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing) {
   const cpython::Frame frame(thread, raw);
   FrameInterceptor* interceptor = current_interceptor;

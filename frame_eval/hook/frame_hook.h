@@ -18,6 +18,9 @@ class FrameInterceptor {
   // Runs a frame as if there were no hook of ours.
   static PyObject* Interpret(cpython::Frame frame);
 
+  // Someone else's hook, or null.
+  static cpython::FrameEvaluator OtherHook(PyThreadState* thread);
+
  protected:
   virtual bool Wants(PyCodeObject* code) const = 0;
   virtual PyObject* Run(cpython::Frame frame) = 0;

@@ -126,9 +126,9 @@ Result Activation::TakeStep() {
   call_.gain -= kCostOfStep;
   call_.has_left_region = true;
   const Result result = Step();
-  // The call may have started a debugger.
-  if (cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()))
-    call_.has_given_up = true;
+  // A debugger or a frame hook that the step has started must see the rest.
+  call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
+                        FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
   const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
                            (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
   if (is_last || ends_replay) steps_until_ = kNoSteps;

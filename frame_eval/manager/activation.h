@@ -17,6 +17,7 @@ namespace stillframe {
 struct CallRecord {
   Stats& stats;
   const trace::CodeProfile& root;
+  cpython::FrameEvaluator other_hook;
   bool may_give_up = true;
   bool has_computed = false;
   bool has_handed_back = false;

@@ -26,7 +26,8 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
-  CallRecord call = {stats, entry.profile, retires && !whole_graph};
+  CallRecord call = {stats, entry.profile, FrameInterceptor::OtherHook(frame.thread()),
+                     retires && !whole_graph};
   Activation activation(frame, entry, call);
   const PinnedVariant pinned = activation.FindVariant();
   Variant* variant = pinned.get();

@@ -82,8 +82,8 @@ def test_break_sees_and_changes_attributes():
 
 
 def test_break_changes_the_type_of_a_global():
-    namespace = {"gain": 1}
-    source = "def f(n):\n t = 0\n for i in range(n):\n  t += gain\n  exec('global gain; gain /= 2')\n return t"
+    namespace = {"gain": 1, "HALVE": "global gain; gain /= 2"}
+    source = "def f(n):\n t = 0\n for i in range(n):\n  t += gain\n  exec(HALVE)\n return t"
     exec(source, namespace)
 
     def make():
