@@ -140,14 +140,21 @@ void AddToContainer(Tracer& tracer, const Instruction& instruction) {
 
 }  // namespace
 
-void Build(Tracer& tracer, const Instruction& instruction) {
-  if (instruction.opcode == Opcode::kUnpack)
-    return Unpack(tracer, tracer.Pop(), instruction.argument, -1);
-  if (instruction.opcode == Opcode::kUnpackStar)
-    return Unpack(tracer, tracer.Pop(), instruction.argument & 0xff, instruction.argument >> 8);
-  if (instruction.opcode >= Opcode::kAppendToList && instruction.opcode <= Opcode::kMergeDict)
-    return AddToContainer(tracer, instruction);
-  tracer.Push(Display(tracer, instruction));
+bool Build(Tracer& tracer, const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  const bool spreads = opcode == Opcode::kUnpackStar || opcode == Opcode::kExtendList ||
+                       (opcode == Opcode::kUnpack && !tracer.Settle(tracer.Peek(1))->is_array());
+  if (spreads && ListFirst(tracer)) return false;
+  if (opcode == Opcode::kUnpack) {
+    Unpack(tracer, tracer.Pop(), instruction.argument, -1);
+  } else if (opcode == Opcode::kUnpackStar) {
+    Unpack(tracer, tracer.Pop(), instruction.argument & 0xff, instruction.argument >> 8);
+  } else if (opcode >= Opcode::kAppendToList && opcode <= Opcode::kMergeDict) {
+    AddToContainer(tracer, instruction);
+  } else {
+    tracer.Push(Display(tracer, instruction));
+  }
+  return true;
 }
 
 }  // namespace stillframe::capture

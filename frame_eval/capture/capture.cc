@@ -23,9 +23,7 @@ constexpr size_t kMostUntaggedPaths = 3;
 // Beyond these, a path is compiled when it is reached, as a region of its own.
 constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
-// Versions multiply in nested loops, and LLVM's time grows faster than the code. See
-// `Tracer::size`.
-constexpr int kLargeRegion = 4'000;
+
 constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
 constexpr int kMostRestarts = 1000;
@@ -125,7 +123,7 @@ class Scheduler {
 
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
-    return tracer_.size() < kLargeRegion || state.transaction != nullptr ? usually : 2;
+    return tracer_.size() < trace::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
   void Postpone(State state, const std::string& reason) {

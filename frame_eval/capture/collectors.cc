@@ -159,6 +159,19 @@ const Term* Deque(Tracer& tracer, const Call& call) {
 
 }  // namespace
 
+bool ListFirst(Tracer& tracer) {
+  const Term* top = tracer.Settle(tracer.Peek(1));
+  // A function's generator may have no end.
+  const bool is_finite = top->is_iterator() ? top->form != Form::kGenerator || IsFinite(top)
+                                            : top->is_array() || (IsContainer(tracer, top) &&
+                                                                  !IsSequence(tracer, top));
+  if (!is_finite) return false;
+  tracer.PopAsItIs();
+  Gather(tracer, top, [](Tracer&, const Term* list) { return list; });
+  tracer.frame().use = ResultUse::kOperand;
+  return true;
+}
+
 void AddCollectors(FunctionTable& table) {
   table.Add("builtins", "list", List);
   table.Add("builtins", "tuple", Tuple);

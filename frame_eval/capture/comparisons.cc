@@ -168,7 +168,8 @@ Value* Contains(Tracer& tracer, const Term* container, const Term* item) {
                          TypeOf(container) == &PyFrozenSet_Type ||
                          TypeOf(container) == &PyDictKeys_Type;
   Require(tracer, 'i', container, "`in` on");
-  PlainCall test = PlainCall::Of("operator", "contains", is_hashed ? "ik" : "k", {container, item});
+  PlainCall test =
+      PlainCall::Of("operator", "contains", is_hashed ? "ik" : "sk", {container, item});
   test.call.name = "in";
   return test.Test(tracer);
 }

@@ -33,6 +33,7 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
 
 const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
                     trace::Consumer consumer, const Term* key) {
+  tracer.PrepareForTransaction();
   const bool is_generator = iterable->form == Form::kGenerator;
   Terms call = iterable->items;
   if (key != nullptr) {
@@ -51,6 +52,13 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
   tracer.Push(total);
   tracer.state().machine.frames.push_back(std::move(frame));
   return nullptr;
+}
+
+bool IsFinite(const Term* generator) {
+  const Term* maker = generator->items[0];
+  return maker->form == Form::kConstant ||
+         (maker->form == Form::kFunction &&
+          IsExpression(reinterpret_cast<PyCodeObject*>(maker->object)));
 }
 
 void Yield(Tracer& tracer) {

@@ -243,13 +243,11 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
       break;
     }
     default:
-      if (instruction.opcode >= Opcode::kConvert && instruction.opcode <= Opcode::kListToTuple) {
-        Build(tracer, instruction);
-      } else if (const Term* result = Evaluate(tracer, instruction)) {
-        tracer.Push(result);
-      } else {
-        return false;
-      }
+      if (instruction.opcode >= Opcode::kConvert && instruction.opcode <= Opcode::kListToTuple)
+        return Build(tracer, instruction);
+      const Term* result = Evaluate(tracer, instruction);
+      if (result == nullptr) return false;
+      tracer.Push(result);
   }
   return true;
 }

@@ -131,8 +131,8 @@ const Term* BuildDict(Tracer& tracer, const Terms& entries);
 void UpdateDict(Tracer& tracer, const Term* dict, const Term* other, bool may_overwrite);
 void AddDictMethods(FunctionTable& table);
 
-// building.cc. From `kConvert` to `kListToTuple`.
-void Build(Tracer& tracer, const Instruction& instruction);
+// building.cc. From `kConvert` to `kListToTuple`. Returns false if it has pushed a frame.
+bool Build(Tracer& tracer, const Instruction& instruction);
 
 // patterns.cc. From `kGetLength` to `kMatchClass`.
 const Term* MatchPattern(Tracer& tracer, const Instruction& instruction);
@@ -157,10 +157,14 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
 const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
                     trace::Consumer consumer, const Term* key = nullptr);
 void Yield(Tracer& tracer);
+bool IsFinite(const Term* generator);
 
 // folds.cc and collectors.cc. The built-ins that take all the items of something.
 void AddFolds(FunctionTable& table);
 void AddCollectors(FunctionTable& table);
+// If the top of the stack is iterable but no sequence, puts a list of its items there, and has the
+// instruction run again. Returns whether it has pushed a frame for that.
+bool ListFirst(Tracer& tracer);
 
 // calls.cc. These may call.
 const Term* Invoke(Tracer& tracer, const Term* callable, Call call);

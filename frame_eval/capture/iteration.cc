@@ -86,7 +86,12 @@ const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
 }
 
 const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
-  const bool is_fixed = sequence->length >= 0 || tracer.inputs.Unrolls(sequence);
+  const bool is_large = tracer.size() > trace::kLargeRegion;
+  if (is_large && sequence->literal != nullptr &&
+      std::ranges::all_of(sequence->items, &Term::is_scalar))
+    sequence = tracer.objects.Realize(sequence);
+  const bool is_fixed =
+      sequence->length >= 0 || tracer.inputs.Unrolls(sequence, /*is_resumed=*/is_large);
   Value* first = tracer.builder.Int(0);
   if (sequence->is_numeric() || form == Form::kReversed) {
     Value* length = is_fixed && sequence->form == Form::kInput
@@ -101,6 +106,7 @@ const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
 const Term* OverContainer(Tracer& tracer, const Term* container) {
   if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
     trace::UnsupportedOn("a loop over", container);
+  tracer.PrepareForTransaction();
   // All that matters about the type is that it is plain.
   const Term* model =
       tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));

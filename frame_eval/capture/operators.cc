@@ -95,7 +95,8 @@ const Term* Compare(Tracer& tracer, Operator op, const Terms& operands) {
     if (ir::Value* equal = AreEqual(tracer, operands[0], operands[1]))
       return tracer.terms.Python(op == Operator::kEqual ? equal : tracer.builder.Not(equal));
   }
-  return CallOf(op, false, "k", operands).Load(tracer, tracer.terms.Bool(false));
+  Require(tracer, 'k', operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
+  return CallOf(op, false, "ca", operands).Load(tracer, tracer.terms.Bool(false));
 }
 
 // `int | float`, for `isinstance`.
@@ -118,7 +119,17 @@ const Term* ApplyToObjects(Tracer& tracer, Operator op, const Terms& operands, b
   if (cpython::IsComparison(op)) return Compare(tracer, op, operands);
   if (const Term* sequence = ApplyToSequences(tracer, op, operands, in_place)) return sequence;
   if (const Term* set = ApplyToSets(tracer, op, operands, in_place)) return set;
-  return UnionOfTypes(tracer, op, operands);
+  const auto is_dict = [](const Term* term) { return TypeOf(term) == &PyDict_Type; };
+  if (op != Operator::kOr || !std::ranges::all_of(operands, is_dict))
+    return UnionOfTypes(tracer, op, operands);
+  if (in_place) {
+    UpdateDict(tracer, operands[0], operands[1], /*may_overwrite=*/true);
+    return operands[0];
+  }
+  trace::Models& models = tracer.objects.models;
+  return CallOf(op, false, "i", operands)
+      .Create(tracer,
+              models.Like(&PyDict_Type, models.Item(operands[1]), models.Value(operands[1])));
 }
 
 }  // namespace

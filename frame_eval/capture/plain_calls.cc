@@ -48,31 +48,34 @@ std::vector<Methods> AllMethods() {
       {&PyLong_Type, "bit_length bit_count", "n", kInt},
       {&PyFloat_Type, "is_integer", "n", kBool},
       {&PyTuple_Type, "index count", "k", kInt},
-      {&PyList_Type, "index count", "k", kInt},
+      {&PyList_Type, "index", "sk", kInt},
+      {&PyList_Type, "count", "k", kInt},
       {&PyList_Type, "insert", "mna", kNone},
-      {&PyList_Type, "clear reverse", "m", kNone},
+      {&PyList_Type, "clear", "d", kNone},
+      {&PyList_Type, "reverse", "m", kNone},
       {&PyList_Type, "extend", "mi", kNone},
-      {&PyList_Type, "remove", "Mk", kNone},
+      {&PyList_Type, "remove", "Sk", kNone},
       {&PyList_Type, "sort", "Mn", kNone},
       {&PyList_Type, "pop", "mk", kItem},
       {&PyList_Type, "copy", "i", kCopy},
       {&PyDict_Type, "get", "ika", kValue},
       {&PyDict_Type, "pop setdefault", "mka", kValue},
       {&PyDict_Type, "popitem", "m", kPair},
-      {&PyDict_Type, "update", "me", kNone},
-      {&PyDict_Type, "clear", "m", kNone},
+      {&PyDict_Type, "update", "ue", kNone},
+      {&PyDict_Type, "clear", "d", kNone},
       {&PyDict_Type, "copy", "i", kCopy},
       {&PyDict_Type, "keys", "i", kKeys},
       {&PyDict_Type, "values", "i", kValues},
       {&PyDict_Type, "items", "i", kPairs},
-      {&PySet_Type, "add discard remove clear update difference_update intersection_update", "mk",
-       kNone},
+      {&PySet_Type, "add discard remove update difference_update", "mk", kNone},
+      {&PySet_Type, "clear intersection_update", "dk", kNone},
       {&PySet_Type, "pop", "m", kItem},
       {&PySet_Type, "copy union intersection difference symmetric_difference", "ik", kCopy},
       {&PySet_Type, "issubset issuperset isdisjoint", "ik", kBool},
-      {deque, "append appendleft", "ma", kNone},
+      {deque, "append appendleft", "qa", kNone},
       {deque, "extend extendleft", "mi", kNone},
-      {deque, "clear rotate reverse", "mn", kNone},
+      {deque, "clear", "d", kNone},
+      {deque, "rotate reverse", "mn", kNone},
       {deque, "pop popleft", "m", kItem},
   };
 }
@@ -87,9 +90,12 @@ const Term* CallMethod(Tracer& tracer, const Methods& methods, const std::string
   trace::Models& models = tracer.objects.models;
   const Term* self = call.positional[0];
   const Term* last = call.positional.back();
+  // With bounds, the search may go past the first that is equal.
+  if (name == "index" && IsList(self) && call.positional.size() > 2)
+    trace::Unsupported("`list.index` with bounds");
   const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
                            call};
-  const bool changes = methods.needs[0] == 'm' || methods.needs[0] == 'M';
+  const bool changes = objects::Changes(methods.needs[0]);
   const auto get = [&](const Term* likely) {
     return changes ? plain.Change(tracer, likely) : plain.Load(tracer, likely);
   };
@@ -143,7 +149,8 @@ bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
   if (type == nullptr) return term->form == Form::kObject || term->form == Form::kEither;
   const bool is_container =
       objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
-  if (need == 'i' || need == 'e' || need == 'm') return is_container;
+  if (need == 'i' || need == 'e' || (objects::Changes(need) && need != 'M' && need != 'S'))
+    return is_container;
   const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
                          type == &PyComplex_Type;
   if (is_number || type == &PyUnicode_Type || type == Py_TYPE(Py_None)) return true;

@@ -46,7 +46,7 @@ class CallAllowance {
   explicit CallAllowance(PyThreadState* thread);
   CallAllowance(const CallAllowance&) = delete;
   CallAllowance& operator=(const CallAllowance&) = delete;
-  ~CallAllowance();
+  ~CallAllowance();  // NOLINT(performance-trivially-destructible): only on some versions.
 
  private:
   [[maybe_unused]] PyThreadState* thread_;

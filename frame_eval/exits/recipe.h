@@ -60,6 +60,7 @@ enum class ResultUse : uint8_t {
   // The result must be a bool, or a length, and the instruction then runs again on that.
   kTruth,  // The object is on the stack.
   kTruthOfLength,
+  kOperand,  // Any result, for the same. Only generators give one, and they get no real frame.
 };
 
 constexpr int KeptOperands(ResultUse use) {

@@ -173,8 +173,9 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     VariantExit& exit = run.Run();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
-    call_.gain += exit.details.saved_time + (run.work() / kWorkPerSaving) - kCostOfRegion -
-                  (kCostOfRecipe * std::ssize(plan.recipes));
+    const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
+    call_.gain += gain - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+    call_.gain_of_last_region = gain;
     Materializer made = run.Materialize(exit);
     if (!plan.writes.empty()) made.CarryOutWrites();
     if (exit.kind == ExitKind::kReturn) {

@@ -24,7 +24,8 @@ struct CallRecord {
   bool has_given_up = false;
   bool has_left_region = false;
   int frames_before_loop = 0;  // Those that are in a call, and have a loop still to come.
-  int64_t gain = 0;            // See ledger.h.
+  int64_t gain_of_last_region = 0;
+  int64_t gain = 0;  // See ledger.h.
 };
 
 // For tests. With a count, the compiled code that is left by the forced hand-back of that number is

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 namespace stillframe {
 
@@ -28,14 +29,16 @@ inline constexpr int64_t kMostLossBeforeLoop = 20'000'000;
 class Ledger {
  public:
   // Whether the next call is to run in the interpreter.
-  bool SkipsCall() { return calls_to_skip_ > 0 && calls_to_skip_-- > 0; }
+  bool SkipsCall() {
+    return std::exchange(calls_to_skip_, std::max<int64_t>(calls_to_skip_ - 1, 0)) > 0;
+  }
 
   // Returns whether that retires the variant. It gets another chance, after ever more calls.
   bool Book(int64_t gain) {
     ++calls_;
     balance_ = std::min(balance_ + gain, kMostSavings);
     if (balance_ > -kMostLoss) return false;
-    patience_ = std::min(patience_ * 8, kMostPatience);
+    patience_ = std::min(patience_ * 4, kMostPatience);
     calls_to_skip_ = std::min(calls_, kMostPatience) * patience_;
     balance_ = calls_ = 0;
     return true;

@@ -67,8 +67,9 @@ VariantExit& RegionRun::RunWith(const int64_t* slots) {
   return exit;
 }
 
+// What another thread assigned meanwhile would be overwritten by an older assignment of ours.
 void RegionRun::BeginLongWork() {
-  if (std::exchange(has_released_gil_, true)) return;
+  if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
   PyEval_SaveThread();
   released_at_ = std::chrono::steady_clock::now();
 }
@@ -86,17 +87,14 @@ bool RegionRun::Poll(bool keeps_work) {
   if (IsCluttered(keeps_work)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
-  if (variant_.loops_with_writes && keeps_work) {
-    if (needs_gil) return false;
-    BeginLongWork();
-    return ++polls_ < kPollsBetweenWrites;
-  }
+  if (variant_.puts_off_writes)
+    return !cpython::IsInterrupted(thread_) && (!keeps_work || ++polls_ < kPollsBetweenWrites);
   if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
     return true;
   TakeGil();
   GiveWarnings();
   if (!exception) exception = LetOthersRun(thread_);
-  if (exception || (keeps_work && !variant_.inputs.IsCurrent(frame_, inputs_))) return false;
+  if (exception || !variant_.inputs.IsCurrent(frame_, inputs_)) return false;
   if (!needs_gil) BeginLongWork();
   return true;
 }
@@ -105,6 +103,7 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   TakeGil();
   has_performed_ = true;
   const objects::Operation& operation = variant_.operations[number];
+  gain_of_operations_ += operation.gain;
   if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
   if (operation.kind != objects::Operation::Kind::kRecurse) return Carry(operation, slots);
   if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
@@ -150,6 +149,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
       NoteFpErrors(warning.site, warning.errors);
   }
   work_ += callee.work_ + kWorkOfCall;
+  gain_of_operations_ += callee.gain_of_operations_;
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
   const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
   const Recipe& recipe = plan.recipes[plan.values[0]];

@@ -28,8 +28,9 @@ class RegionRun final : public objects::Workspace {
     return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_};
   }
 
-  // In the units of a kernel's cost.
-  int64_t work() const { return work_; }
+  // See ledger.h.
+  int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
+  int64_t gain_of_operations() const { return gain_of_operations_; }
 
   // If the region has left in the middle of recursive calls: their frames from the innermost, and
   // the exit that the innermost has taken, unless that has returned.
@@ -58,6 +59,7 @@ class RegionRun final : public objects::Workspace {
   const int64_t* input_slots_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
+  int64_t gain_of_operations_ = 0;
   int polls_ = 0;
   bool has_performed_ = false;  // Since the last poll.
   bool has_released_gil_ = false;

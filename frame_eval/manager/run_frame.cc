@@ -34,8 +34,10 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
   if (variant != nullptr && whole_graph && variant->unsupported_exit.has_value()) {
     return frame.Finish(RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]));
   }
-  if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall())
+  if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
+    if (entry.by_position[0].all.size() == 1) outcome = Outcome::kRetired;
     return activation.Interpret();
+  }
   PyObject* result = activation.Start(variant);
   if (call.has_handed_back) {
     outcome = Outcome::kHandedBack;
@@ -43,8 +45,7 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
     outcome = Outcome::kCompiled;
   }
   // A call that is one region costs about what the interpreter's own call does.
-  const int64_t gain =
-      call.has_left_region ? call.gain : std::max<int64_t>(call.gain, kCostOfRegion);
+  const int64_t gain = call.has_left_region ? call.gain : call.gain_of_last_region + kCostOfRegion;
   if (variant != nullptr && call.may_give_up && variant->ledger.Book(gain) && result != nullptr) {
     Log(LogLevel::kInfo,
         ToString(entry.profile.bytecode.code()->co_qualname) +

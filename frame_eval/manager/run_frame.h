@@ -10,6 +10,7 @@ enum class Outcome : uint8_t {
   kPlain,  // The compiler had no part in it, or nothing to compute.
   kCompiled,
   kHandedBack,
+  kRetired,  // And the next calls are likely to be so too.
 };
 
 // For tests: whether code that gains nothing is left to the interpreter.

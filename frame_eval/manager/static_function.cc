@@ -20,12 +20,16 @@ struct Wrapper {
   PyObject* weak_references;
   vectorcallfunc vectorcall;
   bool whole_graph;
+  int calls_to_skip;
   Stats stats;
 };
 
 // The first wraps a function, which lets the interpreter call it as a method without binding it.
 PyTypeObject* function_wrapper_type = nullptr;
 PyTypeObject* callable_wrapper_type = nullptr;
+
+// A retired function is looked at once in so many calls, since even its guards take time.
+constexpr int kCallsBetweenLooks = 16;
 
 // The total spares most calls a look at the thread's own.
 int all_pauses = 0;
@@ -85,12 +89,14 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   const cpython::CallAllowance allowance(PyThreadState_Get());
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
-  if (MustRunPlainly(wrapper)) {
+  if (wrapper.calls_to_skip > 0 || MustRunPlainly(wrapper)) {
+    wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }
   WrapperCall call(wrapper);
   PyObject* result = PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   wrapper.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
+  if (call.outcome() == Outcome::kRetired) wrapper.calls_to_skip = kCallsBetweenLooks - 1;
   wrapper.stats.hand_backs += call.outcome() == Outcome::kHandedBack ? 1 : 0;
   return result;
 }

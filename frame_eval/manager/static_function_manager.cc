@@ -20,7 +20,7 @@ constexpr size_t kMostSpecialVariants = 8;
 using VariantList = std::vector<std::unique_ptr<Variant>>;
 
 // Those for a definition that was replaced, as when a notebook's cell is run again.
-void DropUseless(VariantList& variants) {
+int DropUseless(VariantList& variants) {
   // Destroying one can run Python code, so the list is put in order first.
   VariantList useless;
   for (std::unique_ptr<Variant>& variant : variants) {
@@ -28,6 +28,17 @@ void DropUseless(VariantList& variants) {
       useless.push_back(std::move(variant));
   }
   std::erase(variants, nullptr);
+  return static_cast<int>(
+      std::ranges::count_if(useless, [](const auto& variant) { return !variant->superseded; }));
+}
+
+// Where each call makes its own classes or functions, compiling for them has to get rarer. At the
+// start of a function, a person who edits and runs again is the likelier cause.
+bool IsTooSoon(StaticFunctionManager::Variants& variants, int position) {
+  const int excess = std::clamp(variants.outlived - (position == 0 ? 256 : 8), 0, 16);
+  if (++variants.misses <= 16 * excess * excess) return true;
+  variants.misses = 0;
+  return false;
 }
 
 // The variable that the input is, or is a part of.
@@ -123,7 +134,8 @@ Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* cod
   }
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
-  DropUseless(variants.all);
+  variants.outlived += DropUseless(variants.all);
+  if (IsTooSoon(variants, position)) return nullptr;
   if (variants.all.size() >= kMostVariants) {
     variants.closed = true;
     Log(LogLevel::kWarning,

@@ -24,6 +24,8 @@ class StaticFunctionManager {
     std::vector<std::unique_ptr<Variant>> all;
     size_t last_used = 0;
     bool closed = false;
+    int outlived = 0;  // Variants that were dropped because their code or classes are gone.
+    int misses = 0;    // Since the last compilation.
   };
 
   struct Entry {

@@ -32,8 +32,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
                         node->op != Op::kLoop && node->op != Op::kHost;
     if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
-      if (node->op == Op::kPoll && !variant.snapshots[node->exit->snapshot->id].writes.empty())
-        variant.loops_with_writes = true;
+      variant.puts_off_writes |= !variant.snapshots[node->exit->snapshot->id].writes.empty();
       if (in_loop) variant.snapshot_is_in_loop[node->exit->snapshot->id] = true;
       if (kind == ir::ExitKind::kUnsupported) {
         variant.unsupported_exit =

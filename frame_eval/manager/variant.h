@@ -25,11 +25,11 @@ struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
-  bool computes = false;           // It has arithmetic or a loop.
-  bool superseded = false;         // One of its speculations has failed.
-  bool only_returns = false;       // It has nothing to compute, and no exit on the way.
-  bool drops_errors = false;       // An unused operation that could raise one is left out.
-  bool loops_with_writes = false;  // It has assignments to the heap that it has yet to carry out.
+  bool computes = false;         // It has arithmetic or a loop.
+  bool superseded = false;       // One of its speculations has failed.
+  bool only_returns = false;     // It has nothing to compute, and no exit on the way.
+  bool drops_errors = false;     // An unused operation that could raise one is left out.
+  bool puts_off_writes = false;  // To attributes, globals or cells.
   size_t output_count = 0;
   int pins = 0;
   Ledger ledger;

@@ -52,6 +52,8 @@ struct Operation {
   int same_as = -1;
   int instance_of = -1;
 
+  // Roughly, in nanoseconds: what the code since the last operation saves, less what this costs.
+  int64_t gain = 0;
   mutable Attribute attribute{object.get()};
 };
 

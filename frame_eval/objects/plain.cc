@@ -67,11 +67,38 @@ bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
     const auto* slice = reinterpret_cast<PySliceObject*>(object);
     return is_plain(slice->start) && is_plain(slice->stop) && is_plain(slice->step);
   }
+  // A set knows the hashes of its items already.
+  if (is_key && PyAnySet_CheckExact(object)) return true;
   if (is_key && ComparesAsTuple(object)) return AllItems(object, is_plain);
   if (!IsContainer(object, permits)) return is_key && GoesByIdentity(Py_TYPE(object));
   if (!IsDict(object)) return AllItems(object, is_plain);
   const PyRef entries = PyRef::Steal(PyDict_Items(object));
   return entries && (is_key || PyDict_CheckExact(object)) && AllItems(entries.get(), is_plain);
+}
+
+bool IsPlainUpTo(PyObject* sequence, PyObject* wanted, Permission permits) {
+  if (!PyList_CheckExact(sequence) || wanted == nullptr) return IsPlain(sequence, true, permits);
+  if (!IsPlain(wanted, true, permits)) return false;
+  for (PyObject* item : ItemsOfSequence(sequence)) {
+    if (!IsPlain(item, true, permits)) return false;
+    if (const int equal = PyObject_RichCompareBool(item, wanted, Py_EQ)) return equal > 0;
+  }
+  return true;
+}
+
+bool ArePlainWhileEqual(PyObject* left, PyObject* right, Permission permits) {
+  const auto are_plain = [&](PyObject* first, PyObject* second) {
+    return IsPlain(first, true, permits) && IsPlain(second, true, permits);
+  };
+  if (Py_TYPE(left) != Py_TYPE(right) || (!PyList_CheckExact(left) && !PyTuple_CheckExact(left)))
+    return are_plain(left, right);
+  for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
+    if (!are_plain(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i])) return false;
+    const int equal =
+        PyObject_RichCompareBool(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i], Py_EQ);
+    if (equal != 1) return equal == 0;
+  }
+  return true;
 }
 
 PyTypeObject* FromCollections(const char* name, PyTypeObject*& known) {
@@ -100,7 +127,21 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 
 }  // namespace
 
-bool Meets(char need, PyObject* object, Permission permits) {
+void ForEachDropped(char need, PyObject* container, PyObject* next,
+                    absl::FunctionRef<void(PyObject*)> visit) {
+  if (need == 'q' && PyObject_Length(container) > 0) {
+    for (const Py_ssize_t end : {0, -1})
+      visit(PyRef::Steal(PySequence_GetItem(container, end)).get());
+  } else if (need == 'd' || (need == 'u' && next != nullptr)) {
+    AllItems(need == 'u' && IsDict(next) ? next : container, [&](PyObject* item) {
+      visit(item);
+      if (IsDict(container) && IsNumberOrText(item)) visit(LookUp(container, item));
+      return true;
+    });
+  }
+}
+
+bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
   const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
   switch (need) {
     case 'a':
@@ -118,8 +159,13 @@ bool Meets(char need, PyObject* object, Permission permits) {
                return PyTuple_CheckExact(pair) && Py_SIZE(pair) == 2 &&
                       is_key(PyTuple_GET_ITEM(pair, 0));
              });
+    case 's':
+      return IsPlainUpTo(object, next, permits);
+    case 'c':
+      return ArePlainWhileEqual(object, next, permits);
     default:
-      return permits(object, true) && (need == 'm' || is_key(object));
+      return permits(object, true) && (need != 'M' || is_key(object)) &&
+             (need != 'S' || IsPlainUpTo(object, next, permits));
   }
 }
 
@@ -154,7 +200,8 @@ PyTypeObject* DefaultDictType() {
 
 PyObject* SortedByFunction() {
   static PyMethodDef definition = {
-      "sorted_by", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(SortedBy)), METH_FASTCALL};
+      "sorted_by", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(SortedBy)),
+      METH_FASTCALL};
   static PyObject* function = nullptr;
   if (function == nullptr) function = PyCFunction_New(&definition, nullptr);
   return function;

@@ -7,9 +7,14 @@
 //   n  a number of Python's own, or text
 //   i  a built-in container or iterator, whose items are only passed on
 //   e  the same, whose items are keys, or pairs that start with one
-//   m  a container that changes; `M` if its items are compared too
+//   s  a sequence that is searched for the next argument
+//   c  a key that is compared with the next argument, which is one too
+//   m  a container that changes. It is `M` if its items are compared, `S` if it is searched, and
+//      `d`, `q` or `u` if it may drop any of them, one at either end, or the values that the next
+//      argument replaces.
 #pragma once
 
+#include <string_view>
 #include "absl/functional/function_ref.h"
 #include "frame_eval/support/python.h"
 
@@ -18,7 +23,16 @@ namespace stillframe::objects {
 // Says whether a list or a dict may be read, or changed.
 using Permission = absl::FunctionRef<bool(PyObject* container, bool changes)>;
 
-bool Meets(char need, PyObject* object, Permission permits);
+constexpr bool Changes(char need) {
+  return std::string_view("mMSdqu").find(need) != std::string_view::npos;
+}
+
+// It looks no further than the built-in will.
+bool Meets(char need, PyObject* object, Permission permits, PyObject* next = nullptr);
+
+// Visits what a container may drop.
+void ForEachDropped(char need, PyObject* container, PyObject* next,
+                    absl::FunctionRef<void(PyObject*)> visit);
 
 // An iterator that takes its items straight from a built-in container.
 bool IsPlainIterator(const PyTypeObject* type);

@@ -242,6 +242,10 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
 
 // An iterator that has raised once may not do so again.
 int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
+  const bool reads_values =
+      Py_IS_TYPE(iterator, &PyDictIterItem_Type) || Py_IS_TYPE(iterator, &PyDictIterValue_Type);
+  PyObject* dict = reads_values ? cpython::FirstFieldOf(iterator) : nullptr;
+  if (dict != nullptr && !Permits(dict, false)) return kFailed;
   const PyRef item = PyRef::Steal(PyIter_Next(iterator));
   if (item) return Deliver(operation, item.get(), slots);
   slots[0] = 0;
@@ -257,11 +261,22 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
   const size_t count = operation.operands.values.size();
   absl::InlinedVector<PyRef, 4> made(count);
   absl::InlinedVector<PyObject*, 4> arguments(count);
-  const char* need = operation.needs;
   for (size_t i = 0; i < count; ++i) {
     arguments[i] = Operand(operation, static_cast<int>(i), slots, made[i]);
-    if (arguments[i] == nullptr || !Meets(*need, arguments[i], permits)) return Fail();
+    if (arguments[i] == nullptr) return Fail();
+  }
+  const auto after = [&](size_t i) { return i + 1 < count ? arguments[i + 1] : nullptr; };
+  const char* need = operation.needs;
+  for (size_t i = 0; i < count; ++i) {
+    if (!Meets(*need, arguments[i], permits, after(i))) return Fail();
     if (need[1] != '\0') ++need;
+  }
+  // A finaliser must not run in the middle of a region.
+  if (count > 0 && Changes(operation.needs[0])) {
+    ForEachDropped(operation.needs[0], arguments[0], after(0), [this](PyObject* item) {
+      if (item != nullptr && !PyFloat_CheckExact(item) && !PyLong_CheckExact(item))
+        kept_.push_back(PyRef::Borrow(item));
+    });
   }
   PyObject* keywords = operation.keywords.get();
   const PyRef result = PyRef::Steal(
@@ -274,7 +289,8 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
   if (operation.kind == Kind::kCall) return Call(operation, slots);
-  if (operation.kind == Kind::kTrip) return trips_left > 0 && --trips_left == 0 ? kFailed : 0;
+  if (operation.kind == Kind::kTrip)
+    return std::exchange(trips_left, std::max<int64_t>(trips_left - 1, 0)) == 1 ? kFailed : 0;
   PyRef made;
   PyObject* first = Operand(operation, 0, slots, made);
   if (first == nullptr) return Fail();

@@ -9,7 +9,7 @@ namespace {
 using enum cpython::Opcode;
 
 // Null, with no error set, if one is repeated or cannot be hashed.
-PyRef Distinct(PyRef tuple) {
+PyRef Distinct(const PyRef& tuple) {
   const PyRef set = PyRef::Steal(tuple ? PySet_New(tuple.get()) : nullptr);
   PyErr_Clear();
   return set && PySet_GET_SIZE(set.get()) == PyTuple_GET_SIZE(tuple.get()) ? tuple : PyRef();

@@ -1,9 +1,23 @@
 #include "frame_eval/support/log.h"
 
+#include <unistd.h>
+#include <string_view>
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
 namespace {
+
+// Logging runs Python code, and so signal handlers. What one raises is raised again at the next
+// turn.
+void PutOffError() {
+  if (gettid() != getpid() || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return;
+  const auto raise = [](void* exception) {
+    RestoreException(PyRef::Steal(static_cast<PyObject*>(exception)));
+    return -1;
+  };
+  PyRef exception = TakeException();
+  if (Py_AddPendingCall(raise, exception.get()) == 0) exception.release();
+}
 
 // A handler that fails must not change what the user's function does.
 template <typename... Arguments>
@@ -12,7 +26,11 @@ PyRef CallLogger(const char* method, const char* format, Arguments... arguments)
   if (logger == nullptr) logger = FindInModule("stillframe._settings", "logger").release();
   if (logger == nullptr) return {};
   PyRef result = PyRef::Steal(PyObject_CallMethod(logger, method, format, arguments...));
-  if (!result) PyErr_Clear();
+  if (result) return result;
+  const bool may_be_handlers =
+      std::string_view(method) == "log" && PyErr_ExceptionMatches(PyExc_Exception) != 0;
+  if (!may_be_handlers) PutOffError();
+  PyErr_Clear();
   return result;
 }
 

@@ -19,6 +19,10 @@ constexpr int64_t kTimeOfInstruction = 4;
 constexpr int64_t kTimeOfArithmetic = 12;
 constexpr int64_t kTimeOfNumpy = 150;
 
+// What compiled code takes to reach an object, and to call a built-in, beyond the work itself.
+constexpr int64_t kCostOfOperation = 10;
+constexpr int64_t kCostOfPlainCall = 45;
+
 // In instructions; see `Tracer::size`.
 constexpr int kSizeOfCall = 10;
 
@@ -248,6 +252,8 @@ bool Tracer::Decide(ir::Value* condition) {
 
 int Tracer::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
+  operation.gain = std::exchange(state_.saved_time, 0) -
+                   (operation.kind == Operation::Kind::kCall ? kCostOfPlainCall : kCostOfOperation);
   capture_.operations.push_back(std::move(operation));
   return static_cast<int>(capture_.operations.size()) - 1;
 }
@@ -295,6 +301,23 @@ void Tracer::NoteWrite() {
 
 void Tracer::RenewCheckpoint() {
   NoteWrite();
+  MoveCheckpointHere();
+}
+
+// What a signal handler raises in a transaction is raised at its checkpoint.
+void Tracer::PrepareForTransaction() {
+  if (state_.transaction != nullptr || HasChangedObjects()) return;
+  const Machine& then = before_.checkpoint->machine;
+  const auto is_alike = [](const Frame& first, const Frame& second) {
+    return first.profile == second.profile &&
+           first.instruction().handler == second.instruction().handler;
+  };
+  if (!std::ranges::equal(then.frames, before_.machine.frames, is_alike) ||
+      then.writes != before_.machine.writes)
+    MoveCheckpointHere();
+}
+
+void Tracer::MoveCheckpointHere() {
   Machine machine = before_.machine;
   machine.ForgetDeadValues(terms.Empty());
   before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
@@ -306,6 +329,7 @@ void Tracer::NoteArithmetic() {
 }
 
 void Tracer::BeginTransaction() {
+  PrepareForTransaction();
   if (state_.transaction == nullptr) state_.transaction = before_.checkpoint;
 }
 
@@ -336,7 +360,7 @@ void Tracer::Poll() {
   const bool keeps_work = state_.transaction == nullptr;
   builder.Append(ir::Op::kPoll, {})->exit =
       RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
-               keeps_work ? "" : "a signal handler raises");
+               keeps_work ? "" : "a generator expression is interrupted");
 }
 
 void Tracer::Return(const Term* result) {

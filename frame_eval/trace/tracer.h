@@ -41,6 +41,10 @@ struct Capture {
   std::vector<int> location_functions;  // For each location, an input with that module's globals.
 };
 
+// From this `Tracer::size` on, code is copied less readily: copies multiply in nested loops, and
+// LLVM's time grows faster than the code.
+inline constexpr int kLargeRegion = 4'000;
+
 using ProfileFinder = absl::FunctionRef<CodeProfile&(PyCodeObject*)>;
 
 class Tracer {
@@ -111,6 +115,8 @@ class Tracer {
   void Return(const Term* result);
   // See `State::transaction`. The next frame is that of a generator.
   void BeginTransaction();
+  // Before making an object that a transaction may change.
+  void PrepareForTransaction();
 
   // For `RealObjects`.
   int AddOperation(Operation operation);
@@ -158,6 +164,7 @@ class Tracer {
   // The innermost but for those of the prelude, which all functions share.
   const Frame& UsersFrame() const;
   void Locate();
+  void MoveCheckpointHere();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
   ir::Exit* RollBack(ir::ExitKind kind, const std::string& reason);

@@ -278,3 +278,55 @@ def test_generator_with_effects_runs_them_once():
         return sum(log.append(x) or 6 // x for x in xs)
 
     assert compare(f, [1, 2, 0, 3], []).graph_breaks == 1
+
+
+def test_any_iterable_unpacks():
+    def f(a, d, n):
+        low, high = (x * n for x in (1, 2.5))
+        first, *rest = a
+        (key,) = d
+        p, q = map(abs, a[:2])
+        return (
+            low + high + first,
+            rest,
+            key,
+            p - q,
+            [*range(n), *zip(d, a, strict=False)],
+            d | {1: n},
+        )
+
+    check(f, noise(4), {"k": 1}, 3)
+    check_hands_back(f, noise(4), {"k": 1, "l": 2}, 3)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["xs.clear()", "del xs[:]", "xs[:] = [1]", "window.append(1)", "d.update({1: 2})", "d.clear()"],
+)
+def test_finaliser_loses_no_assignment(statement):
+    class State:
+        count = 0
+
+    class Mortal:
+        def __del__(self):
+            state.count += 1
+
+    namespace = {}
+    exec(f"def f(state, xs, window, d):\n state.count += 100\n {statement}", namespace)
+    state, f = State(), sf.to_static(namespace["f"])
+    containers = [Mortal()], deque([Mortal()], maxlen=1), {1: Mortal()}
+    f(state, *containers)
+    assert (state.count, sf.stats(f).compiled_calls) == (101, 1)
+
+
+def test_search_looks_no_further_than_python():
+    class Touchy:
+        def __eq__(self, other):
+            raise AssertionError
+
+        __hash__ = None
+
+    def f(xs, ys, n):
+        return n + 1 in xs, xs.index(n), xs == ys, xs < ys, xs.remove(n)
+
+    check(f, make=lambda: ([*range(90), Touchy()], [*range(1, 90), Touchy()], 3))

@@ -192,3 +192,13 @@ def test_items_that_keep_changing_their_class_stop_being_compiled_for():
         items = [type("Fresh", (), {"size": 2})() for _ in range(70)]
         assert decorated(items) == 140
     assert 0 < sf.stats(decorated).compilations < 20
+
+
+def test_code_that_each_call_makes_anew_is_not_compiled_for_ever():
+    def f(x):
+        return eval("lambda v: v * 2")(x) + 1
+
+    decorated = sf.try_ast(f)
+    with retiring_off():
+        assert [decorated(i) for i in range(300)] == [2 * i + 1 for i in range(300)]
+    assert 0 < sf.stats(decorated).compilations < 40

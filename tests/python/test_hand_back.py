@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -205,7 +206,7 @@ def test_unknown_construct_costs_nothing_until_it_is_reached():
 def interrupt_soon():
     """A process that was started in the background has no handler for Ctrl-C of its own."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start
+    yield lambda: threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     signal.signal(signal.SIGINT, previous)
 
 
@@ -249,3 +250,68 @@ def test_loop_sees_a_global_that_another_thread_changes(monkeypatch):
     threading.Timer(0.2, monkeypatch.setitem, (globals(), "running", False)).start()
     assert spin() > 0
     assert sf.stats(spin).compiled_calls == 1
+
+
+def test_signal_in_a_generator_expression_reaches_the_handlers_around_it(interrupt_soon):
+    def f(state, n):
+        state.phase = "solving"
+        try:
+            return sum(i % 7 for i in range(n))
+        except KeyboardInterrupt:
+            return state.phase
+
+    def g(n):
+        try:
+            return sum(i % 7 for i in range(n))
+        except KeyboardInterrupt:
+            return "caught"
+
+    for function, before, want in (f, [types.SimpleNamespace()], "solving"), (g, [], "caught"):
+        decorated = sf.try_ast(function)
+        assert decorated(*before, 8) == 21
+        assert sf.stats(decorated).compiled_calls == 1
+        interrupt_soon()
+        assert decorated(*before, 10**15) == want
+
+
+def sets_and_waits(state, n):
+    state.running = True
+    x = 0.0
+    while state.running and n > 0:
+        x = x * 0.5 + 1
+    return True
+
+
+def searches(state, n):
+    return any(not state.running for _ in range(n * 10**15))
+
+
+@pytest.mark.parametrize("function", [sets_and_waits, searches])
+def test_flag_that_another_thread_clears_ends_the_work(function):
+    state, decorated = types.SimpleNamespace(running=True), sf.try_ast(function)
+    decorated(state, 0)
+    assert sf.stats(decorated).compiled_calls == 1
+    timer = threading.Timer(0.05, setattr, (state, "running", False))
+    again = threading.Timer(5, setattr, (state, "running", 0))
+    again.start()
+    timer.start()
+    assert decorated(state, 1)
+    again.cancel()
+    assert state.running is False
+
+
+def test_threads_lose_no_updates_that_python_would_not():
+    @sf.try_ast
+    def f(state, a):
+        for _ in range(50):
+            state.count += 1
+            a *= 1.0001
+
+    state = types.SimpleNamespace(count=0)
+    f(state, noise(200_000))
+    threads = [threading.Thread(target=f, args=(state, noise(200_000))) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (state.count, sf.stats(f).compiled_calls) == (200, 4)
