@@ -11,6 +11,7 @@ using cpython::FunctionPart;
 using Kind = Source::Kind;
 
 constexpr size_t kDeepestInlining = 32;
+constexpr int64_t kTimeOfCall = 50;  // See `trace::State::saved_time`.
 constexpr const char* kMismatch = "a call's arguments do not match the function";
 
 class Binder {
@@ -132,6 +133,7 @@ const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call)
       throw trace::Stop{ir::ExitKind::kStep, "a recursive call of a special method"};
     return Recurse(tracer, frame);
   }
+  tracer.state().saved_time += kTimeOfCall;
   frames.push_back(std::move(frame));
   return nullptr;
 }

@@ -304,8 +304,12 @@ void Activation::BeforeCall(PyObject* callable) {
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (!PyFunction_Check(callable) || call_.has_given_up) return;
   PyCodeObject* code = CodeOf(callable);
-  if (!MakesGenerator(code) && !Manager().ProfileOf(code).IsForeignTo(call_.root))
-    callee_.emplace(code, call_);
+  StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
+  if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;
+  // One that has no loop may never be called again, unless it is recursive.
+  const bool is_cold = steps_until_ == kReplay && !entry.profile.bytecode.HasLoopAfter(-1) &&
+                       !std::exchange(entry.has_been_called, true);
+  if (!is_cold) callee_.emplace(code, call_);
 }
 
 void Activation::AfterCall() { callee_.reset(); }

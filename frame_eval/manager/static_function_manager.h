@@ -32,6 +32,7 @@ class StaticFunctionManager {
     explicit Entry(PyCodeObject* code) : profile(code), by_position(profile.bytecode.size()) {}
     trace::CodeProfile profile;
     std::vector<Variants> by_position;
+    bool has_been_called = false;
   };
 
   static StaticFunctionManager& Instance();

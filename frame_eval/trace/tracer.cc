@@ -19,9 +19,17 @@ constexpr int64_t kTimeOfInstruction = 4;
 constexpr int64_t kTimeOfArithmetic = 12;
 constexpr int64_t kTimeOfNumpy = 150;
 
-// What compiled code takes to reach an object, and to call a built-in, beyond the work itself.
-constexpr int64_t kCostOfOperation = 10;
-constexpr int64_t kCostOfPlainCall = 45;
+// What an operation takes beyond the work itself, which the interpreter would have too.
+int64_t CostOf(const Operation& operation) {
+  using enum Operation::Kind;
+  constexpr int64_t kOfObjectMade = 40;
+  const int64_t made = std::ranges::count_if(operation.operands.recipes, [](const Recipe& recipe) {
+    return recipe.form > Form::kPythonScalar;
+  });
+  if (operation.kind == kCall || operation.kind == kRecurse) return 90 + (kOfObjectMade * made);
+  return (operation.kind == kGetEntry || operation.kind == kSetEntry ? 40 : 15) +
+         (kOfObjectMade * made);
+}
 
 // In instructions; see `Tracer::size`.
 constexpr int kSizeOfCall = 10;
@@ -252,8 +260,7 @@ bool Tracer::Decide(ir::Value* condition) {
 
 int Tracer::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
-  operation.gain = std::exchange(state_.saved_time, 0) -
-                   (operation.kind == Operation::Kind::kCall ? kCostOfPlainCall : kCostOfOperation);
+  operation.gain = std::exchange(state_.saved_time, 0) - CostOf(operation);
   capture_.operations.push_back(std::move(operation));
   return static_cast<int>(capture_.operations.size()) - 1;
 }
