@@ -108,11 +108,12 @@ class Simulation:
         self.plate.diffuse(self.dt)
         self.time += self.dt
 
-    def run(self, steps: int) -> tuple[Grid, Sequence[float]]:
+    def run(self, steps: int, every: int) -> tuple[Grid, Sequence[float]]:
         for step in range(steps):
             self.step()
             self.history.append(self.plate.centre)
-            LOGGER.info("step %d: time %.2f, centre %.4f", step, self.time, self.history[-1])
+            if step % every == 0:
+                LOGGER.info("step %d: time %.2f, centre %.4f", step, self.time, self.history[-1])
         return self.plate.heat, self.history
 
 
@@ -140,23 +141,23 @@ def log_only(steps: int) -> None:
         LOGGER.info("step %d: time %.2f, centre %.4f", step, 0.5, 1.5)
 
 
-def compare_simulations(size: int, level: int, repeats: int) -> None:
-    steps, dt = 200, 0.5
+def compare_simulations(size: int, every: int, level: int, repeats: int) -> None:
+    steps, dt = 500, 0.5
     LOGGER.setLevel(level)
     run, fast_tidy = sf.try_ast(Simulation.run), sf.try_ast(tidy)
     contenders: list[Callable[[], Any]] = [
-        lambda: Simulation(size, dt).run(steps),
-        lambda: run(Simulation(size, dt), steps),
+        lambda: Simulation(size, dt).run(steps, every),
+        lambda: run(Simulation(size, dt), steps, every),
         lambda: fast_tidy(size, steps, dt, Material().diffusivity, Heater.power),
     ]
     results = [contender() for contender in contenders]
     for result in results[1:]:
         if not all(map(np.array_equal, result, results[0])):
             raise SystemExit("the simulations disagree")
-    times = best_times([*contenders, lambda: log_only(steps)], repeats)
+    times = best_times([*contenders, lambda: log_only(steps // every)], repeats)
     plain, classes, function, logs = (seconds / steps * 1e6 for seconds in times)
     print(
-        f"{size:4}  {'emitted' if level <= logging.INFO else 'filtered':8} {plain:8.2f}"
+        f"{size:4} {every:6}  {'emitted' if level <= logging.INFO else 'filtered':8} {plain:8.2f}"
         f" {classes:8.2f} {function:8.2f} {logs:8.2f} {classes / function:13.2f}"
         f" {(classes - logs) / function:12.2f}  {how_it_ran(run)}"
     )
@@ -165,10 +166,12 @@ def compare_simulations(size: int, level: int, repeats: int) -> None:
 def simulations(repeats: int) -> None:
     LOGGER.propagate = False
     LOGGER.addHandler(Discard())
-    print("A simulation that logs on every step, in microseconds a step")
-    print("size  records     plain  classes     tidy  logging  classes/tidy  w/o logging")
-    for size, level in itertools.product((48, 256), (logging.WARNING, logging.INFO)):
-        compare_simulations(size, level, repeats)
+    print("A simulation that logs from its time loop, in microseconds a step")
+    print("size  every  records     plain  classes     tidy  logging  classes/tidy  w/o logging")
+    for size, every, level in itertools.product(
+        (48, 256), (100, 1), (logging.WARNING, logging.INFO)
+    ):
+        compare_simulations(size, every, level, repeats)
 
 
 # One break

@@ -105,7 +105,11 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   const objects::Operation& operation = variant_.operations[number];
   gain_of_operations_ += operation.gain;
   if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
-  if (operation.kind != objects::Operation::Kind::kRecurse) return Carry(operation, slots);
+  if (operation.kind != objects::Operation::Kind::kRecurse) {
+    const int64_t work = Carry(operation, slots);
+    work_ -= std::max<int64_t>(work, 0);  // It brings the next poll nearer, but saves nothing.
+    return work;
+  }
   if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
   int64_t work = objects::kFailed;
   CallOnNewStack([&] {
