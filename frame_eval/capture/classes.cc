@@ -121,6 +121,7 @@ const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method) {
 }
 
 const Term* Construct(Tracer& tracer, const Term* type, Call call) {
+  if (const Term* member = MemberByValue(tracer, type, call)) return member;
   if (tracer.inputs.Has(type, Trait::kIsCalledPlainly)) {
     const Term* initializer = tracer.inputs.Read(Kind::kInClass, type, 0, Name<"__init__">());
     const bool has_none =

@@ -1,5 +1,5 @@
-// Generators whose items all go to one built-in, as in `sum(x * x for x in xs)`. The generator is
-// inlined, and each `yield` becomes a step of the built-in.
+// Generators whose items go to one built-in, as in `sum(x * x for x in xs)`, or to one loop. The
+// generator is inlined, and each `yield` becomes a step of the built-in.
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/cpython/layouts.h"
 
@@ -13,6 +13,21 @@ const Term* FromPrelude(Tracer& tracer, const char* name) {
 }
 
 bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == "<genexpr>"; }
+
+// The generator that the caller's loop is to go on with.
+const Term* Rest(Tracer& tracer) {
+  const trace::Frame& frame = tracer.frame();
+  const trace::Frame& caller = tracer.state().machine.frames.end()[-2];
+  const int loop_slots = caller.instruction().argument;
+  if (std::ssize(frame.slots) != frame.local_count() + loop_slots ||
+      frame.bytecode().code()->co_ncellvars != 0) {
+    trace::Unsupported("a loop over more than one `for`, or over closures,",
+                       "Write it as one loop.");
+  }
+  Terms items = caller.slots.end()[-1 - loop_slots]->items;
+  items.back() = frame.slots[frame.local_count()];
+  return tracer.terms.Compound(Form::kGenerator, items);
+}
 
 }  // namespace
 
@@ -61,9 +76,24 @@ bool IsFinite(const Term* generator) {
           IsExpression(reinterpret_cast<PyCodeObject*>(maker->object)));
 }
 
+// Between two items, an expression with one `for` is no different from a new one over the rest of
+// its iterator. So each item is the first of a new one, and an exit needs no generator that has
+// started.
+void AskForItem(Tracer& tracer, const Term* generator) {
+  if (!IsFinite(generator))
+    trace::Unsupported("a loop over a generator function", "Write it as one loop.");
+  Consume(tracer, generator, tracer.terms.Empty(), {});
+  tracer.frame().use = ResultUse::kNextItem;
+}
+
 void Yield(Tracer& tracer) {
   trace::Frame& frame = tracer.frame();
   const Term* item = tracer.PopToStore();
+  if (frame.use == ResultUse::kNextItem) {
+    frame.slots = {Rest(tracer), item};
+    frame.position = trace::kReturned;
+    return;
+  }
   const Term*& total = tracer.state().machine.frames.end()[-2].slots.back();
   total = tracer.Settle(total);
   const Term* result = frame.consumer->take(tracer, total, item);

@@ -44,7 +44,10 @@ const Term* PopToIdentify(Tracer& tracer) {
 std::optional<bool> Jumps(Tracer& tracer, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
-      return !Advance(tracer, instruction.argument);
+      if (tracer.Peek(instruction.argument)->form != Form::kGenerator)
+        return !Advance(tracer, instruction.argument);
+      AskForItem(tracer, tracer.Peek(instruction.argument));
+      return std::nullopt;
     case Opcode::kJumpIfTruth: {
       const Term* value = tracer.Pop();
       if (CallTruthMethod(tracer, value)) return std::nullopt;
@@ -139,6 +142,7 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     }
     case Opcode::kGetItem: {
       const Terms pair = tracer.Pop(2);
+      if (const Term* member = MemberByName(tracer, pair[0], pair[1])) return member;
       return CallSpecial(tracer, Name<"__getitem__">(), pair) ? nullptr
                                                               : GetItem(tracer, pair[0], pair[1]);
     }

@@ -73,6 +73,11 @@ const Term* Construct(Tracer& tracer, const Term* type, Call call);  // May call
 const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance);
 void AddClassFunctions(FunctionTable& table);
 
+// enums.cc. Null unless the term is an enum's class.
+const Term* MemberByValue(Tracer& tracer, const Term* type, const Call& call);
+const Term* MemberByName(Tracer& tracer, const Term* type, const Term* name);
+const Term* Members(Tracer& tracer, const Term* type);
+
 // overloads.cc. These return whether they have pushed the frame of a special method.
 bool CallSpecial(Tracer& tracer, PyObject* name, const Terms& operands,
                  ResultUse use = ResultUse::kPush);
@@ -156,6 +161,8 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
 // pushes a frame and returns null.
 const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
                     trace::Consumer consumer, const Term* key = nullptr);
+// For the head of a loop. It pushes a frame.
+void AskForItem(Tracer& tracer, const Term* generator);
 void Yield(Tracer& tracer);
 bool IsFinite(const Term* generator);
 

@@ -171,6 +171,7 @@ void AddIterators(FunctionTable& table) {
 
 const Term* GetIterator(Tracer& tracer, const Term* iterable) {
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
+  if (const Term* members = Members(tracer, iterable)) iterable = members;
   if (iterable->is_numeric() || IsSequence(tracer, iterable))
     return OverSequence(tracer, Form::kSequenceIterator, iterable);
   if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
@@ -186,7 +187,7 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
 
 const Term* Next(Tracer& tracer, const Term*& iterator) {
   if (iterator->form == Form::kGenerator)
-    trace::Unsupported("a loop over a generator", "Write it as one loop.");
+    trace::Unsupported("`zip` or `enumerate` of a generator", "Write it as one loop.");
   if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
   Term advanced = *iterator;
   const Term* item = nullptr;
@@ -208,8 +209,7 @@ bool IteratesOverKnownItems(const Term* iterator) {
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
     return iterator->is_fixed ||
            (!iterator->items[1]->is_array() && !iterator->items[1]->is_real());
-  return iterator->is_iterator() && iterator->form != Form::kGenerator &&
-         std::ranges::any_of(iterator->items, IteratesOverKnownItems);
+  return iterator->is_iterator() && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 
 const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,

@@ -100,14 +100,14 @@ void TagAlike(Tracer& tracer, trace::States& states) {
 
 // The items that change as a loop goes round: of an iterator, only its position.
 size_t VaryingItems(const Term* term) {
-  if (term->has_identity() || term->form == Form::kGenerator) return 0;
-  const bool has_position =
-      term->is_iterator() && term->form != Form::kEnumerate && term->form != Form::kZip;
+  if (term->has_identity()) return 0;
+  const bool has_position = term->is_iterator() && term->form < Form::kEnumerate;
   return has_position ? 1 : term->items.size();
 }
 
 // A real iterator is the same object on each trip.
 bool Varies(const Term* whole, size_t item) {
+  if (whole->form == Form::kGenerator) return whole->items[item]->is_iterator();
   return !whole->is_iterator() || whole->items[item]->form != Form::kObject;
 }
 
@@ -160,7 +160,7 @@ bool SameType(const Term* first, const Term* second) {
     return first->value->type.SameClassAs(second->value->type) &&
            first->writeable == second->writeable && first->items.size() == second->items.size();
   }
-  if (IteratesOverKnownItems(first) && first->form != Form::kEnumerate &&
+  if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
       first->items[0]->value != second->items[0]->value)
     return false;
   return first->object == second->object && first->cell == second->cell &&

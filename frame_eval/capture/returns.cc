@@ -46,6 +46,18 @@ Terms Use(Tracer& tracer, ResultUse use, const Term* result) {
   }
 }
 
+void ResumeLoop(trace::Frame& frame, const Terms& results) {
+  const Instruction& head = frame.instruction();
+  if (results.empty()) {
+    frame.slots.resize(frame.slots.size() - head.argument);
+    frame.position = head.target;
+    return;
+  }
+  frame.slots.end()[-head.argument] = results[0];
+  frame.slots.push_back(results[1]);
+  ++frame.position;
+}
+
 }  // namespace
 
 void Return(Tracer& tracer) {
@@ -53,10 +65,13 @@ void Return(Tracer& tracer) {
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
   if (frames.size() == 1) return tracer.Return(result);
   trace::Frame& frame = tracer.frame();
-  frame.slots =
-      frame.consumer != nullptr
-          ? Terms{frame.consumer->finish(tracer, tracer.Settle(frames.end()[-2].slots.back()))}
-          : Use(tracer, frame.use, result);
+  if (frame.consumer == nullptr) {
+    frame.slots = Use(tracer, frame.use, result);
+  } else if (frame.use == ResultUse::kNextItem) {
+    frame.slots.clear();
+  } else {
+    frame.slots = {frame.consumer->finish(tracer, tracer.Settle(frames.end()[-2].slots.back()))};
+  }
   frame.position = trace::kReturned;
 }
 
@@ -66,8 +81,12 @@ void ResumeCaller(trace::State& state) {
   frames.pop_back();
   Terms& stack = state.frame().slots;
   stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeptOperands(callee.use)));
-  stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
-  if (!RepeatsInstruction(callee.use)) ++state.frame().position;
+  if (callee.use == ResultUse::kNextItem) {
+    ResumeLoop(state.frame(), callee.slots);
+  } else {
+    stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
+    if (!RepeatsInstruction(callee.use)) ++state.frame().position;
+  }
   if (std::ranges::all_of(frames,
                           [](const trace::Frame& frame) { return frame.consumer == nullptr; }))
     state.transaction = nullptr;

@@ -23,6 +23,19 @@ Value* IndexFrom(Tracer& tracer, const Term* key) {
   return index;
 }
 
+std::optional<Terms> FirstItems(Tracer& tracer, const Term* sequence, Py_ssize_t count) {
+  if (sequence->form != Form::kInput || tracer.lessons.generalizes ||
+      !tracer.inputs.Freeze(sequence))
+    return std::nullopt;
+  Terms items;
+  for (int i = 0; i < count; ++i) {
+    const Term* item = tracer.inputs.Read(Source::Kind::kItem, sequence, i);
+    if (item->form == Form::kEmpty) break;
+    items.push_back(item);
+  }
+  return items;
+}
+
 // Null unless the items and the bounds are known.
 const Term* SliceOfItems(Tracer& tracer, const Term* sequence, const Term* slice) {
   const bool is_tuple = !IsList(sequence);
@@ -34,7 +47,10 @@ const Term* SliceOfItems(Tracer& tracer, const Term* sequence, const Term* slice
     if (bound == nullptr || !bound->is_constant()) return nullptr;
     bounds[part] = std::clamp<int64_t>(bound->bits, -INT32_MAX, INT32_MAX);
   }
-  const std::optional<Terms> items = UnrolledItems(tracer, sequence);
+  std::optional<Terms> items = UnrolledItems(tracer, sequence);
+  const bool is_head = bounds[0].value_or(0) >= 0 && bounds[1].value_or(-1) >= 0 &&
+                       bounds[1].value_or(0) <= kLongestRecord && !bounds[2].has_value();
+  if (!items.has_value() && is_head) items = FirstItems(tracer, sequence, bounds[1].value_or(0));
   if (!items.has_value()) return nullptr;
   const Py_ssize_t step = bounds[2].value_or(1);
   if (step == 0) trace::Fails("a slice's step is zero");

@@ -440,3 +440,14 @@ def test_arrays_kept_by_many_instances():
         return x
 
     check(f, [Base(noise(3, seed=i)) for i in range(70)], noise(3))
+
+
+def test_enum_class_is_called_indexed_and_iterated():
+    def f(values, name):
+        total = sum(mode.value for mode in Mode)
+        for value in values:
+            total += Mode(value).value
+        return total, Mode[name], list(Column), Column(1)
+
+    check(f, [1, 2.5] * 40, "FAST")
+    check_hands_back(f, [1, 7], "FAST")

@@ -330,3 +330,35 @@ def test_search_looks_no_further_than_python():
         return n + 1 in xs, xs.index(n), xs == ys, xs < ys, xs.remove(n)
 
     check(f, make=lambda: ([*range(90), Touchy()], [*range(1, 90), Touchy()], 3))
+
+
+@pytest.mark.parametrize("kind", ["short list", "long list", "tuple", "array", "range"])
+def test_loop_over_a_generator_expression(kind):
+    def f(xs, out):
+        total = 0
+        for value in (x * len(out) for x in xs if x > 2):
+            out.append(value)
+            total += value
+        for value in map(abs, xs):
+            if value > 9:
+                break
+            total -= value
+        return total, sum(y + 1 for y in (x / 2 for x in xs))
+
+    check(f, ITERABLES[kind], [0])
+
+
+def test_head_of_a_long_list_is_spread():
+    check(lambda xs: math.hypot(*xs[:2]), ITERABLES["long list"])
+
+
+def test_generator_expression_goes_on_after_a_break():
+    def f(n):
+        total = 0
+        for value in (i * total for i in range(n) if i % 3):
+            total += value + 1
+            if total > 20:
+                id(total)
+        return total
+
+    check_breaks(f, 9)

@@ -22,7 +22,8 @@ def agree_on_all(function, argument_lists, ulps=0):
         want = observe(function, arguments)
         assert_same_behaviour(want, observe(decorated, arguments), ulps)
         numbers = [*arguments, want.result]
-        if not want.error and all(isinstance(x, int | float) and abs(x) < 2**53 for x in numbers):
+        is_quiet = not want.error and not want.warnings
+        if is_quiet and all(isinstance(x, int | float) and abs(x) < 2**53 for x in numbers):
             assert sf.stats(decorated).hand_backs == before, arguments
     assert sf.stats(decorated).compiled_calls > 0
 

@@ -12,7 +12,11 @@ HAND_BACK_BATCH = 12
 def test_random_programs_agree_and_compile(first):
     outcomes = {seed: run_program(seed) for seed in range(first, first + BATCH)}
     tidy = {seed: outcome.kind for seed, outcome in outcomes.items() if not outcome.families}
-    assert {seed: kind for seed, kind in tidy.items() if kind not in ("compiled", "raised")} == {}
+    assert {
+        seed: kind
+        for seed, kind in tidy.items()
+        if kind not in ("compiled", "raised", "deprecated")
+    } == {}
     # The others raise or catch exceptions on purpose.
     assert sum(outcome.kind == "compiled" for outcome in outcomes.values()) >= 0.6 * BATCH
     assert any(outcome.graph_breaks for outcome in outcomes.values())

@@ -58,6 +58,8 @@ class Program:
         stats = sf.stats(self.decorated)
         if self.want.error:
             kind = "raised"
+        elif any(text.startswith("Bitwise inversion") for text in self.want.warnings):
+            kind = "deprecated"  # Only CPython gives that warning, so it takes a hand-back.
         elif forced_hand_backs:
             kind = "forced back"
         elif stats.compiled_calls == stats.calls:
