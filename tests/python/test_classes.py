@@ -346,7 +346,7 @@ class Reluctant:
 @pytest.mark.parametrize("other", [Reluctant(), 3])
 def test_not_implemented_passes_to_the_other_operand(other):
     stats = compare(lambda v, other: (v.x * 2, v + other), Vector(1.0), other)
-    assert stats.graph_breaks == 0
+    assert (stats.compiled_calls, stats.hand_backs, stats.graph_breaks) == (1, 0, 0)
 
 
 class Noisy:

@@ -270,7 +270,7 @@ def test_key_with_code_of_its_own_sees_earlier_writes():
             table[key] = i
         return len(table)
 
-    assert compare(f, Key(), 4).calls == 1
+    check_hands_back(f, Key(), 4)
 
 
 def test_generator_with_effects_runs_them_once():
