@@ -94,10 +94,13 @@ const Term* Bind(Tracer& tracer, const Term* found, const Term* owner, PyObject*
   if (IsBound(found)) return Method(tracer, name, {owner, found});
   if (!IsPresent(found) || IsPresent(InClass(tracer, found, Name<"__get__">())))
     UnsupportedAttribute(owner, name);
-  return found;
+  return IsClassVariable(tracer, name)
+             ? LoadVariable(tracer, Holder::Kind::kAttributes, tracer.objects.ClassOf(owner), name)
+             : found;
 }
 
 const Term* AttributeOfSuper(Tracer& tracer, const Term* super, PyObject* name) {
+  if (IsClassVariable(tracer, name)) UnsupportedAttribute(super, name);
   const Term* owner = super->items[1];
   const Term* type = IsClass(owner) ? tracer.inputs.AsInput(owner) : tracer.objects.ClassOf(owner);
   const Term* found = tracer.inputs.Read(Kind::kAfterClass, type,
@@ -111,8 +114,10 @@ const Term* AttributeOfSuper(Tracer& tracer, const Term* super, PyObject* name) 
 
 // Empty if an input is known to have no such attribute, or to hide it behind the user's code.
 const Term* Stored(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (IsClass(owner))
-    return tracer.inputs.Read(Kind::kAttribute, tracer.inputs.AsInput(owner), 0, name);
+  if (IsClass(owner)) {
+    owner = tracer.inputs.AsInput(owner);
+    if (!IsClassVariable(tracer, name)) return tracer.inputs.Read(Kind::kAttribute, owner, 0, name);
+  }
   return LoadVariable(tracer, Holder::Kind::kAttributes, owner, name);
 }
 
@@ -248,6 +253,11 @@ const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
 }
 
 const Term* StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value) {
+  if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&
+      !HasUsersClass(value) && value->form != Form::kFunction) {
+    StoreInClass(tracer, owner, name, value);
+    return value;
+  }
   const bool may_be_plain =
       owner->form != Form::kInstance || HasTrait(tracer, owner, Trait::kSetsPlainly);
   if (may_be_plain && TryToStore(tracer, owner, name, value)) return value;

@@ -50,6 +50,9 @@ const Term* Slice(Tracer& tracer, const Call& call) {
 
 const Term* Round(Tracer& tracer, const Call& call) {
   const auto [number, digits] = call.Bind(1, {"number", "ndigits"});
+  if (CallSpecial(tracer, Name<"__round__">(),
+                  IsAbsent(digits) ? Terms{number} : Terms{number, digits}))
+    return nullptr;
   if (!IsAbsent(digits))
     return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(tracer, number);
   if (!number->is_numeric()) trace::UnsupportedOn("`round` of", number);
@@ -124,6 +127,11 @@ void AddBuiltins(FunctionTable& table) {
     return tracer.terms.Python(numpy::TruncateToInt(tracer, ScalarOrZero(tracer, call)));
   });
   add("float", [](Tracer& tracer, const Call& call) {
+    if (call.positional.size() == 1 && call.keywords.empty() && HasUsersClass(call.positional[0])) {
+      const Term* method = InClass(tracer, call.positional[0], Name<"__float__">());
+      if (IsPythonFunction(method))
+        return Delegate(tracer, "as_float", {method, call.positional[0]});
+    }
     if (TakesText(call)) return Parse(tracer, call, tracer.terms.Float(0));
     return tracer.terms.Python(tracer.builder.Cast(ScalarOrZero(tracer, call), DType::kFloat64));
   });

@@ -129,6 +129,8 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
   }
   if (const Term* method = MethodFrom(tracer, callable))
     return Invoke(tracer, method, std::move(call));
+  if (IsGetter(callable)) return InvokeGetter(tracer, callable, call);
+  if (const Term* replaced = ReplaceInNamedTuple(tracer, callable, call)) return replaced;
   if (callable->form == Form::kPartial || callable->IsObjectOf(AsType(PartialType().get())))
     return InvokePartial(tracer, callable, std::move(call));
   if (callable->form == Form::kFunction || callable->IsObjectOf(&PyFunction_Type))
@@ -165,9 +167,14 @@ const Term* CallUnpacked(Tracer& tracer, bool has_keywords) {
   Call call;
   const Term* keywords = has_keywords ? tracer.Pop() : tracer.terms.Empty();
   if (keywords->form != Form::kEmpty) AddKeywords(tracer, EntriesOf(tracer, keywords), call);
-  call.positional = ItemsOf(tracer, tracer.Pop(), "`*` on");
+  const Term* arguments = tracer.Pop();
   const Terms pair = tracer.Pop(2);
-  return Invoke(tracer, pair[pair[0]->form == Form::kEmpty ? 1 : 0], std::move(call));
+  const Term* callable = pair[pair[0]->form == Form::kEmpty ? 1 : 0];
+  const bool transposes =
+      callable->Is(AsObject(&PyZip_Type)) && call.keywords.empty() && IsSequence(tracer, arguments);
+  if (transposes && !tracer.objects.Items(arguments).has_value()) return ZipRows(tracer, arguments);
+  call.positional = ItemsOf(tracer, arguments, "`*` on");
+  return Invoke(tracer, callable, std::move(call));
 }
 
 void AddCallables(FunctionTable& table) {

@@ -28,20 +28,6 @@ const Term* Super(Tracer& tracer, const Call& call) {
   trace::Unsupported("`super` with these arguments");
 }
 
-const Term* NewNamedTuple(Tracer& tracer, const Call& call) {
-  const auto [type, items] = call.Bind(2, {"/type", "/iterable"});
-  if (type->form != Form::kInput || items->form != Form::kTuple ||
-      !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
-    trace::Unsupported("`tuple.__new__` with these arguments");
-  }
-  const Term* model = tracer.terms.Make({.form = Form::kObject,
-                                         .type = AsType(type->object),
-                                         .owner_class = tracer.inputs.Canonical(type),
-                                         .model = items,
-                                         .length = static_cast<int>(items->items.size())});
-  return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
-}
-
 // The `__new__` that `namedtuple` writes gives an instance of the very class, which needs no more.
 const Term* ConstructorOfNamedTuple(Tracer& tracer, const Term* type) {
   if (!tracer.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
@@ -158,6 +144,19 @@ const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance) {
   return tracer.terms.Compound(Form::kSuper, {type, instance});
 }
 
+const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items) {
+  if (type->form != Form::kInput || items->form != Form::kTuple ||
+      !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
+    trace::Unsupported("`tuple.__new__` with these arguments");
+  }
+  const Term* model = tracer.terms.Make({.form = Form::kObject,
+                                         .type = AsType(type->object),
+                                         .owner_class = tracer.inputs.Canonical(type),
+                                         .model = items,
+                                         .length = static_cast<int>(items->items.size())});
+  return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
+}
+
 void AddClassFunctions(FunctionTable& table) {
   table.Add("builtins", "super", Super);
   table.Add("builtins", "isinstance", [](Tracer& tracer, const Call& call) {
@@ -177,7 +176,10 @@ void AddClassFunctions(FunctionTable& table) {
     if (TypeOf(object) == nullptr) trace::UnsupportedOn("`callable` of", object);
     return tracer.terms.Bool(InClass(tracer, object, Name<"__call__">())->form != Form::kEmpty);
   });
-  table.AddMethod(&PyTuple_Type, "__new__", NewNamedTuple);
+  table.AddMethod(&PyTuple_Type, "__new__", [](Tracer& tracer, const Call& call) {
+    const auto [type, items] = call.Bind(2, {"/type", "/iterable"});
+    return NewNamedTuple(tracer, type, items);
+  });
   table.AddMethod(&PyBaseObject_Type, "__init__", [](Tracer& tracer, const Call& call) {
     call.Bind(1, {"/self"});
     return tracer.terms.None();

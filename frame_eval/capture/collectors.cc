@@ -86,8 +86,19 @@ const Term* Dict(Tracer& tracer, const Call& call) {
   });
 }
 
+const Term* SortInPlace(Tracer& tracer, const Term* list, const Term* sorted) {
+  tracer.EndTransaction();
+  const Term* none = tracer.terms.None();
+  SetInList(tracer, list, tracer.terms.Compound(Form::kSlice, {none, none, none}), sorted);
+  return none;
+}
+
 const Term* Sorted(Tracer& tracer, const Call& call) {
   const auto [iterable, key, given_reverse] = call.Bind(1, {"/iterable", "*key", "*reverse"});
+  const bool in_place = call.name == "list.sort";
+  if (in_place && IsAbsent(key)) return CallPlainMethod(tracer, "sort", call);
+  if (in_place && !IsList(iterable)) trace::UnsupportedOn("`list.sort` of", iterable);
+  const Term* target = in_place ? tracer.objects.Realize(iterable) : nullptr;
   const Term* reverse = given_reverse != nullptr ? given_reverse : tracer.terms.Bool(false);
   if (!reverse->is_python_scalar())
     trace::UnsupportedOn("`sorted` with `reverse=` given as", reverse);
@@ -108,7 +119,7 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
     tracer.objects.models.NoteValue(list, pair->items[1]);
     return nullptr;
   };
-  const auto finish = [reverse](Tracer& tracer, const Term* list) {
+  const auto finish = [reverse, target](Tracer& tracer, const Term* list) {
     trace::Models& models = tracer.objects.models;
     const auto alternate = [&](int first) {
       return GetFromSequence(
@@ -118,12 +129,13 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
     };
     const Term* model =
         models.Like(&PyList_Type, list->items.empty() ? models.Value(list) : list->items[1]);
-    return PlainCall{PyRef::Borrow(objects::SortedByFunction()),
-                     "ka",
-                     {"sorted", {alternate(0), alternate(1), reverse}}}
-        .Create(tracer, model);
+    const Term* sorted = PlainCall{PyRef::Borrow(objects::SortedByFunction()),
+                                   "ka",
+                                   {"sorted", {alternate(0), alternate(1), reverse}}}
+                             .Create(tracer, model);
+    return target != nullptr ? SortInPlace(tracer, target, sorted) : sorted;
   };
-  return Consume(tracer, iterable, NewList(tracer), {take, finish}, key);
+  return Consume(tracer, in_place ? target : iterable, NewList(tracer), {take, finish}, key);
 }
 
 const Term* Join(Tracer& tracer, const Call& call) {
@@ -162,9 +174,10 @@ const Term* Deque(Tracer& tracer, const Call& call) {
 bool ListFirst(Tracer& tracer) {
   const Term* top = tracer.Settle(tracer.Peek(1));
   // A function's generator may have no end.
-  const bool is_finite = top->is_iterator() ? top->form != Form::kGenerator || IsFinite(top)
-                                            : top->is_array() || (IsContainer(tracer, top) &&
-                                                                  !IsSequence(tracer, top));
+  const bool is_finite = top->is_iterator()
+                             ? top->form != Form::kGenerator || IsFinite(top)
+                             : top->is_array() || objects::IsPlainIterator(TypeOf(top)) ||
+                                   (IsContainer(tracer, top) && !IsSequence(tracer, top));
   if (!is_finite) return false;
   tracer.PopAsItIs();
   Gather(tracer, top, [](Tracer&, const Term* list) { return list; });
@@ -179,6 +192,7 @@ void AddCollectors(FunctionTable& table) {
   table.Add("builtins", "frozenset", Set(&PyFrozenSet_Type));
   table.Add("builtins", "dict", Dict);
   table.Add("builtins", "sorted", Sorted);
+  table.AddMethod(&PyList_Type, "sort", Sorted);
   table.Add("collections", "defaultdict", DefaultDict);
   table.Add("collections", "deque", Deque);
   table.AddMethod(&PyUnicode_Type, "join", Join);

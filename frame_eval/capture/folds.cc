@@ -54,6 +54,9 @@ const Term* StartSum(Tracer& tracer, const Term* sum) {
 const Term* AddToSum(Tracer& tracer, const Term* total, const Term* item) {
   ir::Builder& builder = tracer.builder;
   item = tracer.Settle(item);
+  for (PyObject* method : {Name<"__add__">(), Name<"__radd__">()})
+    DelegateIfInstance(tracer, item, method);
+  DelegateIfInstance(tracer, total->items[0], Name<"__add__">());
   if (cpython::kSumCompensatesAllNumbers &&
       (item->form == Form::kComplex || total->items[0]->form == Form::kComplex)) {
     trace::Unsupported("`sum` of complex numbers", "Write it as a loop.");
@@ -77,6 +80,7 @@ const Term* AddToSum(Tracer& tracer, const Term* total, const Term* item) {
 const Term* Sum(Tracer& tracer, const Call& call) {
   const auto [iterable, given_start] = call.Bind(1, {"/iterable", "start"});
   const Term* start = given_start != nullptr ? given_start : tracer.terms.Int(0);
+  if (MustDelegate(tracer)) return Delegate(tracer, "summed", {iterable, start});
   if (const Term* item = PlainItemOf(tracer, iterable)) return CallBuiltIn(tracer, call, item);
   if (TypeOf(start) == &PyUnicode_Type ||
       (cpython::kSumCompensatesFloats && TypeOf(start) == &PyBool_Type))
@@ -111,6 +115,9 @@ const Term* Better(Tracer& tracer, Operator beats, bool has_keys, const Term* be
                    const Term* item) {
   item = tracer.Settle(item);
   const Terms keys = has_keys ? Terms{item->items[0], best->items[0]} : Terms{item, best};
+  for (PyObject* method : {Name<"__lt__">(), Name<"__gt__">()}) {
+    if (!has_keys) DelegateIfInstance(tracer, item, method);
+  }
   return Choose(tracer, Truth(tracer, ApplyOperator(tracer, beats, keys)), item, best);
 }
 
@@ -122,6 +129,10 @@ const Term* Extremum(Tracer& tracer, const Call& call, Operator beats) {
   const Terms& items = call.positional;
   if (items.size() > 1 && otherwise != nullptr)
     trace::Fails("a default is given with several arguments");
+  if (MustDelegate(tracer)) {
+    return Delegate(tracer, beats == Operator::kLess ? "least" : "greatest",
+                    {items.size() > 1 ? tracer.terms.Tuple(items) : items[0]});
+  }
   const auto better = [&](const Term* best, const Term* item) {
     return Better(tracer, beats, false, best, item);
   };

@@ -6,12 +6,6 @@
 namespace stillframe::capture {
 namespace {
 
-const Term* FromPrelude(Tracer& tracer, const char* name) {
-  PyRef function = FindInModule("stillframe._prelude", name);
-  if (!function) throw std::runtime_error("the prelude is missing");
-  return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, std::move(function)});
-}
-
 bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == "<genexpr>"; }
 
 // The generator that the caller's loop is to go on with.
@@ -30,6 +24,12 @@ const Term* Rest(Tracer& tracer) {
 }
 
 }  // namespace
+
+const Term* FromPrelude(Tracer& tracer, const char* name) {
+  PyRef function = FindInModule("stillframe._prelude", name);
+  if (!function) throw std::runtime_error("the prelude is missing");
+  return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, std::move(function)});
+}
 
 const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call) {
   const trace::Frame frame = NewFrame(tracer, function, call);
@@ -82,6 +82,7 @@ bool IsFinite(const Term* generator) {
 void AskForItem(Tracer& tracer, const Term* generator) {
   if (!IsFinite(generator))
     trace::Unsupported("a loop over a generator function", "Write it as one loop.");
+
   Consume(tracer, generator, tracer.terms.Empty(), {});
   tracer.frame().use = ResultUse::kNextItem;
 }

@@ -24,6 +24,9 @@ constexpr unsigned kWrittenInPlace = 8;
 
 [[noreturn]] void Thaw(Tracer& tracer, Kind kind, PyObject* name) {
   tracer.lessons.thawed_names.emplace(kind, name);
+  // The attribute may be a module's, which a recursive call must then not read on entry.
+  if (kind == Kind::kAttributes && tracer.lessons.recurses)
+    tracer.lessons.thawed_names.emplace(Kind::kGlobals, name);
   throw trace::Restart{};
 }
 
@@ -33,12 +36,8 @@ bool IsUsedInPlace(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
   // A recursive call runs the region again, with what was read on entry.
   if (!in_place && assigns && tracer.lessons.recurses) Thaw(tracer, kind, name);
   if (kind != Kind::kAttributes) return in_place;
-  if (!assigns && owner->IsObjectOf(&PyModule_Type)) {
-    if (in_place && tracer.lessons.recurses &&
-        !tracer.lessons.thawed_names.contains({Kind::kGlobals, name}))
-      Thaw(tracer, Kind::kGlobals, name);
-    if (!tracer.lessons.recurses) return false;
-  }
+  // A module's attribute is a global, and only guards can tell the one use from the other.
+  if (!assigns && owner->IsObjectOf(&PyModule_Type) && !tracer.lessons.recurses) return false;
   unsigned& uses = tracer.attribute_uses[name];
   uses |=
       in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
@@ -108,6 +107,15 @@ void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
     tracer.heap_variables.push_back({holder, storage, name});
   tracer.AddMissingRoots(tracer.state().machine);
   tracer.state().machine.writes[variable] = value;
+}
+
+bool IsClassVariable(const Tracer& tracer, PyObject* name) {
+  return tracer.lessons.class_variables.contains(name);
+}
+
+void StoreInClass(Tracer& tracer, const Term* type, PyObject* name, const Term* value) {
+  if (tracer.lessons.class_variables.insert(name).second) Thaw(tracer, Kind::kAttributes, name);
+  StoreVariable(tracer, Kind::kAttributes, type, name, value);
 }
 
 bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name) {

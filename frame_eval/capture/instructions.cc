@@ -13,9 +13,9 @@ FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
   for (const auto add :
        {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
-        AddAttributeFunctions, AddCallables, AddListMethods, AddDictMethods, AddComplex,
-        AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection, numpy::AddReductions,
-        numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
+        AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
+        AddComplex, AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection,
+        numpy::AddReductions, numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
     add(*table);
   }
   return table;
@@ -138,6 +138,10 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       const Terms pair = tracer.Pop(2);
       if (CallSpecial(tracer, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership))
         return nullptr;
+      if (IsSequence(tracer, pair[1]) && HasUsersClass(pair[0]) &&
+          IsPythonFunction(InClass(tracer, pair[0], Name<"__eq__">()))) {
+        return Delegate(tracer, "holds", {pair[1], pair[0], tracer.terms.Bool(!instruction.flag)});
+      }
       return Test(tracer, Contains(tracer, pair[1], pair[0]), instruction.flag);
     }
     case Opcode::kGetItem: {

@@ -47,6 +47,9 @@ void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObjec
                    const Term* value);
 // Whether an instance has no attribute of its own by that name.
 bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name);
+// Whether the region assigns to an attribute of that name on some class.
+bool IsClassVariable(const Tracer& tracer, PyObject* name);
+void StoreInClass(Tracer& tracer, const Term* type, PyObject* name, const Term* value);
 
 // attributes.cc. Both may call.
 const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name);
@@ -71,6 +74,7 @@ bool IsInstance(Tracer& tracer, const Term* term, const Term* classes);
 const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method);
 const Term* Construct(Tracer& tracer, const Term* type, Call call);  // May call.
 const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance);
+const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items);
 void AddClassFunctions(FunctionTable& table);
 
 // enums.cc. Null unless the term is an enum's class.
@@ -149,6 +153,8 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable);
 const Term* Next(Tracer& tracer, const Term*& iterator);
 // Such a loop is unrolled, since its items may differ in type.
 bool IteratesOverKnownItems(const Term* iterator);
+// `zip(*rows)`, where the number of rows is not known.
+const Term* ZipRows(Tracer& tracer, const Term* rows);
 ir::Value* RangeLength(Tracer& tracer, const Term* range);
 // Combines a NumPy scalar with a vector's elements after the first, in order. `combine` keeps the
 // scalar's dtype, and neither branches nor writes.
@@ -165,6 +171,19 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
 void AskForItem(Tracer& tracer, const Term* generator);
 void Yield(Tracer& tracer);
 bool IsFinite(const Term* generator);
+const Term* FromPrelude(Tracer& tracer, const char* name);
+
+// delegates.cc. Runs the prelude's function of that name. It pushes a frame and returns null.
+const Term* Delegate(Tracer& tracer, const char* name, Terms arguments);
+// Starts again if a built-in has met an item with this method, and `MustDelegate` then says so.
+void DelegateIfInstance(Tracer& tracer, const Term* item, PyObject* method);
+bool MustDelegate(Tracer& tracer);
+// An `itemgetter` or an `attrgetter`.
+bool IsGetter(const Term* term);
+const Term* InvokeGetter(Tracer& tracer, const Term* getter, const Call& call);  // May call.
+// Null unless the function is a named tuple's `_replace`.
+const Term* ReplaceInNamedTuple(Tracer& tracer, const Term* function, const Call& call);
+void AddDelegates(FunctionTable& table);
 
 // folds.cc and collectors.cc. The built-ins that take all the items of something.
 void AddFolds(FunctionTable& table);

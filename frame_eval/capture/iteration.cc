@@ -103,14 +103,14 @@ const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
       {.form = form, .items = {tracer.terms.Python(first), sequence}, .is_fixed = is_fixed});
 }
 
-const Term* OverContainer(Tracer& tracer, const Term* container) {
+const Term* OverContainer(Tracer& tracer, const Term* container, const char* maker = "iter") {
   if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
     trace::UnsupportedOn("a loop over", container);
   tracer.PrepareForTransaction();
   // All that matters about the type is that it is plain.
   const Term* model =
       tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));
-  return PlainCall::Of("builtins", "iter", "i", {container}).Create(tracer, model);
+  return PlainCall::Of("builtins", maker, "i", {container}).Create(tracer, model);
 }
 
 const Term* Enumerate(Tracer& tracer, const Call& call) {
@@ -144,6 +144,10 @@ const Term* Reversed(Tracer& tracer, const Call& call) {
   };
   if (sequence->is_numeric() || IsSequence(tracer, sequence))
     return OverSequence(tracer, Form::kReversed, sequence);
+  const PyTypeObject* type = TypeOf(sequence);
+  if (IsDict(sequence) || type == &PyDictKeys_Type || type == &PyDictValues_Type ||
+      type == &PyDictItems_Type)
+    return OverContainer(tracer, sequence, "reversed");
   if (sequence->form != Form::kRange) trace::UnsupportedOn("`reversed` of", sequence);
   const Term* last = apply(Operator::kSubtract, tracer.terms.Python(RangeLength(tracer, sequence)),
                            tracer.terms.Int(1));
@@ -158,6 +162,19 @@ const Term* Reversed(Tracer& tracer, const Call& call) {
 }
 
 }  // namespace
+
+const Term* ZipRows(Tracer& tracer, const Term* rows) {
+  trace::Models& models = tracer.objects.models;
+  const Term* row = models.Item(rows);
+  const std::optional<trace::ValueClass> likely = trace::Models::ClassOf(row);
+  if (likely.has_value() && likely->guard.type != &PyTuple_Type &&
+      likely->guard.type != &PyList_Type)
+    trace::Unsupported("`zip(*rows)` of many rows that are not tuples or lists");
+  tracer.PrepareForTransaction();
+  const Term* column = models.Like(&PyTuple_Type, row != nullptr ? models.Item(row) : nullptr);
+  return PlainCall{PyRef::Borrow(objects::ZipRowsFunction()), "r", {"zip", {rows}}}.Create(
+      tracer, models.Like(&PySetIter_Type, column));
+}
 
 void AddIterators(FunctionTable& table) {
   table.Add("builtins", "enumerate", Enumerate);

@@ -149,7 +149,8 @@ bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
   if (type == nullptr) return term->form == Form::kObject || term->form == Form::kEither;
   const bool is_container =
       objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
-  if (need == 'i' || need == 'e' || (objects::Changes(need) && need != 'M' && need != 'S'))
+  if (need == 'i' || need == 'e' || need == 'r' ||
+      (objects::Changes(need) && need != 'M' && need != 'S'))
     return is_container;
   const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
                          type == &PyComplex_Type;

@@ -223,6 +223,14 @@ bool HasTrait(PyObject* object, Trait trait, PyObject* name) {
   return false;
 }
 
+bool IsReplaceableInClass(PyObject* type, PyObject* name) {
+  PyTypeObject* meta = Py_TYPE(type);
+  const PyObject* old = FindInType(AsType(type), name);
+  return meta->tp_setattro == PyType_Type.tp_setattro && FindInType(meta, name) == nullptr &&
+         old != nullptr && old->ob_type->tp_descr_get == nullptr &&
+         !ToString(name).starts_with("__");
+}
+
 PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
   if (!PyType_Check(type) || !PyType_Check(wanted)) return nullptr;
   if (type == wanted) return Py_True;

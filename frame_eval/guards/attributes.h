@@ -74,6 +74,9 @@ inline bool IsOrdinaryClass(PyTypeObject* type) {
   return (type->tp_flags & kTested) == Py_TPFLAGS_HEAPTYPE;
 }
 
+// Whether `type.name = data` would put one piece of data in the place of another, and nothing else.
+bool IsReplaceableInClass(PyObject* type, PyObject* name);
+
 // Whether instances of `type` are instances of `wanted`, as `True` or `False`. Borrowed.
 PyObject* InstanceTest(PyObject* type, PyObject* wanted);
 

@@ -22,6 +22,12 @@ PyObject* Item(PyObject* sequence, Py_ssize_t index) {
   return index >= 0 && index < Py_SIZE(sequence) ? ItemsOfSequence(sequence)[index] : nullptr;
 }
 
+PyObject* ArgumentsOfGetter(PyObject* getter) {
+  const PyRef recipe = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
+  PyErr_Clear();
+  return recipe ? Py_NewRef(PyTuple_GET_ITEM(recipe.get(), 1)) : nullptr;
+}
+
 PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 
 PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
@@ -69,6 +75,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   if (source.kind == kFunction) return Py_NewRef(frame.function);
   PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
   if (source.kind == kAttribute) return source.attribute.Load(parent).release();
+  if (source.kind == kArgumentsOfGetter) return ArgumentsOfGetter(parent);
   if (source.kind != kFixedAttribute && source.kind != kIteratorPart)
     return Py_XNewRef(FetchBorrowed(source, parent, loaded));
   PyObject* made = source.kind == kIteratorPart
@@ -144,7 +151,8 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
     // These may be made anew by each load. They cannot have changed, or their values and parts have
     // been compared.
     const bool is_made_anew =
-        source.kind == Source::Kind::kFixedAttribute || guard.type == &PyMethod_Type ||
+        source.kind == Source::Kind::kFixedAttribute ||
+        source.kind == Source::Kind::kArgumentsOfGetter || guard.type == &PyMethod_Type ||
         (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar);
     if (!is_made_anew && again.objects[i] != loaded.objects[i]) return false;
   }

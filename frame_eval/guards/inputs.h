@@ -51,8 +51,9 @@ struct Source {
     kDictValue,  // `index`
     kDictItem,   // `key`
     kWrapped,
-    kFixedAttribute,  // `key`, of a built-in type that never changes it
-    kIteratorPart,    // `index`; see `cpython::IteratorPart`
+    kFixedAttribute,     // `key`, of a built-in type that never changes it
+    kIteratorPart,       // `index`; see `cpython::IteratorPart`
+    kArgumentsOfGetter,  // Of an `itemgetter` or an `attrgetter`.
     kIsUnshared,
 
     // `key`, of an instance or a class; see `Attribute`.

@@ -159,6 +159,9 @@ bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
                return PyTuple_CheckExact(pair) && Py_SIZE(pair) == 2 &&
                       is_key(PyTuple_GET_ITEM(pair, 0));
              });
+    case 'r':
+      return AllItems(
+          object, [](PyObject* row) { return PyTuple_CheckExact(row) || PyList_CheckExact(row); });
     case 's':
       return IsPlainUpTo(object, next, permits);
     case 'c':
@@ -196,6 +199,19 @@ PyTypeObject* DequeType() {
 PyTypeObject* DefaultDictType() {
   static PyTypeObject* type = nullptr;
   return FromCollections("defaultdict", type);
+}
+
+PyObject* ZipRowsFunction() {
+  static PyMethodDef definition = {
+      "zip_rows",
+      [](PyObject* /*self*/, PyObject* rows) {
+        const PyRef arguments = PyRef::Steal(PySequence_Tuple(rows));
+        return arguments ? PyObject_CallObject(AsObject(&PyZip_Type), arguments.get()) : nullptr;
+      },
+      METH_O};
+  static PyObject* function = nullptr;
+  if (function == nullptr) function = PyCFunction_New(&definition, nullptr);
+  return function;
 }
 
 PyObject* SortedByFunction() {

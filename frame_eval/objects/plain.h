@@ -7,6 +7,7 @@
 //   n  a number of Python's own, or text
 //   i  a built-in container or iterator, whose items are only passed on
 //   e  the same, whose items are keys, or pairs that start with one
+//   r  a list or a tuple of lists and tuples
 //   s  a sequence that is searched for the next argument
 //   c  a key that is compared with the next argument, which is one too
 //   m  a container that changes. It is `M` if its items are compared, `S` if it is searched, and
@@ -43,5 +44,7 @@ PyTypeObject* DefaultDictType();
 
 // `sorted_by(keys, items, reverse)`: the items of one list, in the order of those of another.
 PyObject* SortedByFunction();
+// `zip_rows(rows)`: `zip(*rows)`.
+PyObject* ZipRowsFunction();
 
 }  // namespace stillframe::objects

@@ -220,8 +220,22 @@ int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int6
   return Deliver(operation, operation.attribute.Load(owner).get(), slots);
 }
 
+int64_t Workspace::SetInClass(const Operation& operation, PyObject* type, const int64_t* slots) {
+  PyObject* name = operation.object.get();
+  PyRef made;
+  PyObject* value = Operand(operation, 1, slots, made);
+  if (value == nullptr || Py_TYPE(value)->tp_descr_get != nullptr ||
+      Py_TYPE(value)->tp_descr_set != nullptr || !IsReplaceableInClass(type, name))
+    return Fail();
+  PyRef before = PyRef::Borrow(cpython::FindInType(AsType(type), name));
+  if (PyObject_SetAttr(type, name, value) < 0) return Fail();
+  Discard(std::move(before));
+  return 0;
+}
+
 int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots) {
   PyObject* name = operation.object.get();
+  if (PyType_Check(owner)) return SetInClass(operation, owner, slots);
   if (operation.holder == Holder::Kind::kAttributes) {
     PyObject** place = operation.attribute.Place(owner);
     if (place != nullptr && RecipeOf(operation, 1).form <= Form::kPythonScalar) {

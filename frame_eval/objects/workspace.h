@@ -50,6 +50,7 @@ class Workspace : public runtime::CallContext {
   int64_t OnEntry(const Operation& operation, PyObject* dict, int64_t* slots);
   int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
   int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
+  int64_t SetInClass(const Operation& operation, PyObject* type, const int64_t* slots);
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
 

@@ -30,10 +30,13 @@ struct Lessons {
   std::map<std::pair<const CodeProfile*, int>, Stop> stops;
   // Functions that call themselves, and so are not inlined.
   std::set<const CodeProfile*> recursive;
+  // Calls of built-ins that meet the user's operators.
+  std::set<std::pair<const CodeProfile*, int>> delegated;
 
   // What is read and written where the program says, and not on entry and exit: variables by name,
   // and lists, dicts and cells by address.
   std::set<std::pair<Holder::Kind, const PyObject*>> thawed_names;
+  std::set<const PyObject*> class_variables;  // Among those names.
   std::set<const PyObject*> thawed_objects;
   bool thaws_containers = false;
 

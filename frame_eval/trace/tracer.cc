@@ -340,6 +340,11 @@ void Tracer::BeginTransaction() {
   if (state_.transaction == nullptr) state_.transaction = before_.checkpoint;
 }
 
+void Tracer::EndTransaction() {
+  const auto is_consumed = [](const Frame& frame) { return frame.consumer != nullptr; };
+  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1) state_.transaction = nullptr;
+}
+
 ir::Exit* Tracer::FailureExit() {
   state_.saved_time += kTimeOfNumpy;
   size_ += kSizeOfCall;

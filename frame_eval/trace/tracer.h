@@ -115,6 +115,8 @@ class Tracer {
   void Return(const Term* result);
   // See `State::transaction`. The next frame is that of a generator.
   void BeginTransaction();
+  // For a consumer whose last act is a change. It does nothing inside another transaction.
+  void EndTransaction();
   // Before making an object that a transaction may change.
   void PrepareForTransaction();
 

@@ -1,7 +1,7 @@
 """Loops that the compiler inlines in place of built-ins such as `sum`, `map` and `sorted`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -25,6 +25,69 @@ def keyed(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[o
 def keyed_at_once(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[object]:
     for item in list(items):
         yield key(item), item
+
+
+# Each of these yields the result of a built-in, or nothing to leave the call to the built-in.
+
+
+def summed(items: Iterable[Any], total: Any) -> Iterator[object]:
+    for item in list(items):
+        if type(total) is float and type(item) is float:
+            return  # `sum` may add these more accurately.
+        total = total + item
+    yield total
+
+
+def least(items: Iterable[Any]) -> Iterator[object]:
+    listed = list(items)
+    best = 0
+    for index in range(1, len(listed)):
+        if listed[index] < listed[best]:
+            best = index
+    yield listed[best]
+
+
+def greatest(items: Iterable[Any]) -> Iterator[object]:
+    listed = list(items)
+    best = 0
+    for index in range(1, len(listed)):
+        if listed[index] > listed[best]:
+            best = index
+    yield listed[best]
+
+
+def holds(items: Iterable[object], wanted: object, if_found: bool) -> Iterator[bool]:
+    for item in items:
+        # Which side CPython asks first depends on its version, and shows only between classes.
+        if type(item) is not type(wanted):
+            return
+        if item is wanted or item == wanted:
+            yield if_found
+    yield not if_found
+
+
+def as_float(method: Callable[[_Item], object], value: _Item) -> Iterator[float]:
+    result = method(value)
+    if type(result) is float:
+        yield result
+
+
+def made(cls: Callable[..., _Result], keywords: dict[str, object]) -> Iterator[_Result]:
+    yield cls(**keywords)
+
+
+def items_of(container: Any, keys: tuple[object, ...]) -> Iterator[object]:
+    found: tuple[object, ...] = ()
+    for key in keys:
+        found += (container[key],)
+    yield found[0] if len(keys) == 1 else found
+
+
+def attributes_of(owner: object, names: tuple[str, ...]) -> Iterator[object]:
+    found: tuple[object, ...] = ()
+    for name in names:
+        found += (getattr(owner, name),)
+    yield found[0] if len(names) == 1 else found
 
 
 def take_turn() -> None:

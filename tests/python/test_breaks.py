@@ -270,11 +270,13 @@ def test_tracer_that_a_break_starts_sees_the_rest():
         return y
 
     previous = sys.gettrace()
+    decorated = sf.try_ast(f)
     try:
-        result = sf.try_ast(f)(1)
+        result = decorated(1)
     finally:
         sys.settrace(previous)
     assert (result, lines[-2:]) == (4, [3, 4])
+    assert sf.stats(decorated).compilations == 1
 
 
 def test_profiler_sees_callees():
