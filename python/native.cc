@@ -112,7 +112,12 @@ PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
   return PyLong_FromLong(ForceHandBack(count, for_good != 0));
 }
 
-std::array<PyMethodDef, 14> methods = {{
+PyObject* Support(PyObject* /*module*/, PyObject* function) {
+  return ToPython(SupportOf(function)).release();
+}
+
+std::array<PyMethodDef, 15> methods = {{
+    {"support", Support, METH_O},
     {"wrap", Wrap, METH_VARARGS},
     {"unwrap", Unwrap, METH_O},
     {"pause", Pause, METH_O},

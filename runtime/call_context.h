@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/math/fp_errors.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe::runtime {
@@ -32,12 +33,14 @@ class CallContext {
   virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
   // Called before work that is long enough to let the host's other threads run.
   virtual void BeginLongWork() {}
+  // Called after another library's loop has run. Returns whether that has raised, and forgets it.
+  virtual bool TakeForeignError() { return false; }
 
   // Returns false if the operation must leave no effect, so that the host can do it again and react
   // in its own way.
   bool NoteFpErrors(int64_t site, uint32_t errors) {
     if ((errors & stopping_errors) != 0) return false;
-    errors &= warning_errors;
+    errors &= (errors & kForeseen) != 0 ? 0 : warning_errors;
     if (errors == 0) return true;
     // The sites of a loop body take turns, so an earlier entry may be this site's.
     for (FpWarning& warning : warnings) {

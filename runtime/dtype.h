@@ -19,8 +19,11 @@ enum class DType : uint8_t {
   kUInt64,
   kFloat32,
   kFloat64,
+  kFloat16,
+  kComplex64,
+  kComplex128,
 };
-inline constexpr int kDTypeCount = 11;
+inline constexpr int kDTypeCount = 14;
 
 // NumPy's own limit.
 inline constexpr int kMaxRank = 64;
@@ -43,6 +46,9 @@ inline constexpr std::array<DTypeInfo, kDTypeCount> kDTypes = {{
     {"u64", 'u', 8},
     {"f32", 'f', 4},
     {"f64", 'f', 8},
+    {"f16", 'f', 2},
+    {"c64", 'c', 8},
+    {"c128", 'c', 16},
 }};
 
 constexpr const DTypeInfo& Info(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
@@ -51,5 +57,17 @@ constexpr bool IsFloat(DType dtype) { return Info(dtype).kind == 'f'; }
 constexpr bool IsSigned(DType dtype) { return Info(dtype).kind == 'i'; }
 constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == 'u'; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+constexpr bool IsComplex(DType dtype) { return Info(dtype).kind == 'c'; }
+constexpr bool IsInexact(DType dtype) { return IsFloat(dtype) || IsComplex(dtype); }
+// The dtype of a real or an imaginary part. Any other stays.
+constexpr DType PartOf(DType dtype) {
+  if (!IsComplex(dtype)) return dtype;
+  return dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+constexpr DType ComplexOf(DType part) {
+  return part == DType::kFloat64 ? DType::kComplex128 : DType::kComplex64;
+}
+// How many 64-bit slots a scalar takes on its way into or out of compiled code.
+constexpr int SlotsOf(DType dtype) { return (SizeOf(dtype) + 7) / 8; }
 
 }  // namespace stillframe

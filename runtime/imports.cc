@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "runtime/call_context.h"
+#include "runtime/kernels/compress.h"
+#include "runtime/kernels/inner_loops.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/kernels/matmul.h"
 #include "runtime/math/functions.h"
@@ -22,6 +24,13 @@
 #define SF_DECLARE_FORM(symbol, import_name) extern "C" void symbol();
 #define SF_DECLARE(name, ulp) SF_SLEEF_FORMS(SF_DECLARE_FORM, name, ulp)
 SF_SLEEF_FUNCTIONS(SF_DECLARE)
+
+// The compiler's own conversions of float16.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void __extendhfsf2();
+extern "C" void __truncsfhf2();
+extern "C" void __truncdfhf2();
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace stillframe::runtime {
 namespace {
@@ -75,8 +84,9 @@ std::vector<Import> Imports() {
 #define SF_FORM(symbol, import_name) Named("sf." import_name, symbol),
 #define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
   return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
-          Named("sf.launch", Launch), Named("sf.matmul", Matmul), Named("sf.poll", Poll),
-          Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
+          Named("sf.launch", Launch), Named("sf.matmul", Matmul), Named("sf.compress", Compress),
+          Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
+          Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
           Named("sf.note_result", NoteResult),
           Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
@@ -88,11 +98,12 @@ std::vector<Import> Imports() {
           Named("sf.floor_divide.f32", FloorDivide<float>),
           Named("sf.floor_divide.f64", FloorDivide<double>),
           // LLVM calls these by their own names when the CPU has no instruction for the job.
-          Named("memcpy", memcpy), Named("memmove", memmove), Named("memset", memset),
-          Named<double(double)>("floor", floor), Named<double(double)>("ceil", ceil),
-          Named<double(double)>("trunc", trunc), Named<double(double)>("nearbyint", nearbyint),
-          Named("floorf", floorf), Named("ceilf", ceilf), Named("truncf", truncf),
-          Named("nearbyintf", nearbyintf),
+          Named("memcpy", memcpy), Named("__extendhfsf2", __extendhfsf2),
+          Named("__truncsfhf2", __truncsfhf2), Named("__truncdfhf2", __truncdfhf2),
+          Named("memmove", memmove), Named("memset", memset), Named<double(double)>("floor", floor),
+          Named<double(double)>("ceil", ceil), Named<double(double)>("trunc", trunc),
+          Named<double(double)>("nearbyint", nearbyint), Named("floorf", floorf),
+          Named("ceilf", ceilf), Named("truncf", truncf), Named("nearbyintf", nearbyintf),
           SF_UNARY_LIBM_FUNCTIONS(SF_UNARY) SF_BINARY_LIBM_FUNCTIONS(SF_BINARY)
               SF_SLEEF_FUNCTIONS(SF_SLEEF)};
 }

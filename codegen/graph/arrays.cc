@@ -111,6 +111,46 @@ Value* Reshape(Builder& builder, Value* contiguous, const Values& shape) {
   return builder.Pure(Op::kReshape, {contiguous}, Type::Array(contiguous->dtype(), shape, layout));
 }
 
+Value* Restride(Builder& builder, Value* source, DType dtype, Value* offset, const Values& shape,
+                const Values& strides, const Layout& layout) {
+  Values operands = {source, offset};
+  operands.insert(operands.end(), strides.begin(), strides.end());
+  return builder.Pure(Op::kRestride, operands, Type::Array(dtype, shape, layout));
+}
+
+Value* StrideOf(Builder& builder, Value* array, int axis) {
+  return builder.Pure(Op::kStride, {array}, Type::Scalar(DType::kInt64), {axis});
+}
+
+Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& indices,
+              const Values& shape, const Axes& order, Exit* exit) {
+  Values operands = indices;
+  operands.insert(operands.begin(), source);
+  Value* result = Map(builder, Op::kGather, operands, source->dtype(), shape, order, exit);
+  result->node->attributes.assign(axes.begin(), axes.end());
+  return result;
+}
+
+Value* Compress(Builder& builder, Value* mask, Value* source, Value* count, Exit* exit) {
+  if (source != nullptr)
+    return AppendFresh(builder, Op::kCompress, {mask, source},
+                       Type::Array(source->dtype(), {count}, {{0}}), exit);
+  return AppendFresh(builder, Op::kCompress, {mask},
+                     Type::Array(DType::kInt64, {count, builder.Int(mask->type.rank())}, {{0, 1}}),
+                     exit);
+}
+
+Value* CallCoreLoop(Builder& builder, Value* loop, const Values& operands,
+                    const Values& core_extents, int batch_rank, Type result, uint32_t errors,
+                    Exit* exit) {
+  Values all = {loop};
+  all.insert(all.end(), core_extents.begin(), core_extents.end());
+  all.insert(all.end(), operands.begin(), operands.end());
+  Value* output = AppendFresh(builder, Op::kCallCoreLoop, all, std::move(result), exit);
+  output->node->attributes = {errors, batch_rank, std::ssize(core_extents)};
+  return output;
+}
+
 Value* NewArray(Builder& builder, DType dtype, const Values& shape, const Axes& order, bool zeroed,
                 Exit* exit) {
   Value* array = AppendFresh(builder, Op::kNew, {}, Type::Array(dtype, shape, {order}), exit);

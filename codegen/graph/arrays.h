@@ -31,6 +31,11 @@ Value* Transpose(Builder& builder, Value* source, const Axes& permutation);
 Value* BroadcastTo(Builder& builder, Value* source, const Values& shape);
 Value* Reshape(Builder& builder, Value* contiguous, const Values& shape);
 
+// Nothing checks that it stays within the source.
+Value* Restride(Builder& builder, Value* source, DType dtype, Value* offset, const Values& shape,
+                const Values& strides, const Layout& layout);
+Value* StrideOf(Builder& builder, Value* array, int axis);
+
 Value* NewArray(Builder& builder, DType dtype, const Values& shape, const Axes& order, bool zeroed,
                 Exit* exit);
 
@@ -39,6 +44,21 @@ Value* Map(Builder& builder, Op op, const Values& operands, DType dtype, const V
            const Axes& order, Exit* exit);
 // The order that NumPy gives the result of a ufunc on these.
 Axes ResultOrder(int rank, const Values& operands);
+
+// `axes` gives for each of the source's axes the result's axis that runs along it, or `kIndexed` if
+// the next of `indices` chooses there. Those are int64, in bounds, and scalars or of the result's
+// shape.
+inline constexpr int kIndexed = -1;
+Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& indices,
+              const Values& shape, const Axes& order, Exit* exit);
+// `count` is how many elements of the mask are true. With no source, the result has a row of
+// coordinates for each.
+Value* Compress(Builder& builder, Value* mask, Value* source, Value* count, Exit* exit);
+// A generalised ufunc with one output, by its `runtime::InnerLoop`. The operands have the same
+// `batch_rank` leading axes as the result. It fails on any of `errors`.
+Value* CallCoreLoop(Builder& builder, Value* loop, const Values& operands,
+                    const Values& core_extents, int batch_rank, Type result, uint32_t errors,
+                    Exit* exit);
 
 // Returns a scalar if no axis remains.
 Value* Reduce(Builder& builder, Op combine, Value* source, AxisSet axes, bool keep_axes,

@@ -11,6 +11,8 @@ namespace stillframe::ir {
 namespace {
 
 DType ResultDType(Op op, const Values& operands) {
+  if (op == Op::kComplex) return ComplexOf(operands[0]->dtype());
+  if (op == Op::kReal || op == Op::kImaginary) return PartOf(operands[0]->dtype());
   const OpClass op_class = Info(op).op_class;
   const bool is_test = op_class == OpClass::kPredicate || op_class == OpClass::kPure;
   return is_test ? DType::kBool : operands.back()->dtype();
@@ -34,6 +36,9 @@ Value* Builder::Integer(DType dtype, Int128 number) {
 }
 
 Value* Builder::Float(DType dtype, double number) {
+  if (IsComplex(dtype))
+    return Apply(Op::kComplex, {Float(PartOf(dtype), number), Float(PartOf(dtype), 0)});
+  if (dtype == DType::kFloat16) number = static_cast<_Float16>(number);
   if (dtype == DType::kFloat32) number = static_cast<float>(number);
   return graph_->Constant(dtype, std::bit_cast<int64_t>(number));
 }
@@ -50,9 +55,11 @@ Value* Builder::Apply(Op op, const Values& operands) {
 
 Value* Builder::Cast(Value* scalar, DType dtype) {
   if (scalar->dtype() == dtype) return scalar;
+  if (IsComplex(dtype) && !IsComplex(scalar->dtype()))
+    return Apply(Op::kComplex, {Cast(scalar, PartOf(dtype)), Float(PartOf(dtype), 0)});
   if (Value* folded = FoldCast(*this, scalar, dtype)) return folded;
   Value* result = Pure(Op::kCast, {scalar}, Type::Scalar(dtype));
-  if (!IsFloat(scalar->dtype()) && !IsFloat(dtype) && scalar->range.Within(result->range)) {
+  if (!IsInexact(scalar->dtype()) && !IsInexact(dtype) && scalar->range.Within(result->range)) {
     result->range = scalar->range;
   }
   return result;

@@ -194,6 +194,10 @@ Value* Simplify(Builder& builder, Op op, const Values& operands) {
     if (a->is_constant()) return a->Is(1) ? operands[1] : b;
     return operands[1] == b ? b : nullptr;
   }
+  if (IsComplex(a->dtype())) {
+    const bool is_pair = a->node != nullptr && a->node->op == Op::kComplex;
+    return is_pair ? a->node->operands[op == Op::kReal ? 0 : 1] : nullptr;
+  }
   if (IsFloat(a->dtype())) return FoldFloat(builder, op, a, b);
   if (a->dtype() == DType::kBool) return SimplifyBoolean(builder, op, a, b);
   return SimplifyInteger(builder, op, a, b);
@@ -205,7 +209,7 @@ Value* FoldCast(Builder& builder, Value* scalar, DType dtype) {
     const Int128 number = scalar->range.low;
     // Through a double, a float would be rounded twice.
     if (dtype == DType::kFloat32) return builder.Float(dtype, static_cast<float>(number));
-    if (dtype == DType::kFloat64) return builder.Float(dtype, static_cast<double>(number));
+    if (IsFloat(dtype)) return builder.Float(dtype, static_cast<double>(number));
     return builder.Integer(dtype, number);
   }
   const double number = scalar->AsDouble();
@@ -218,7 +222,7 @@ Value* FoldCast(Builder& builder, Value* scalar, DType dtype) {
 Interval RangeOf(Op op, const Values& operands, DType dtype) {
   const Interval any = Interval::Of(dtype);
   const DType operand_dtype = operands.back()->dtype();
-  if (IsFloat(operand_dtype)) return any;
+  if (IsInexact(operand_dtype)) return any;
   const Interval& a = operands[op == Op::kSelect ? 1 : 0]->range;
   const Interval& b = operands.back()->range;
   if (op == Op::kSelect) return {std::min(a.low, b.low), std::max(a.high, b.high)};

@@ -38,7 +38,7 @@ bool Type::SameClassAs(const Type& other) const {
 
 Interval Interval::Of(DType dtype) {
   if (dtype == DType::kBool) return {0, 1};
-  const Int128 count = Int128{1} << (8 * SizeOf(dtype));
+  const Int128 count = Int128{1} << (8 * SizeOf(PartOf(dtype)));
   return IsUnsigned(dtype) ? Interval{0, count - 1} : Interval{-count / 2, (count / 2) - 1};
 }
 
@@ -113,6 +113,12 @@ int Graph::Locate(const SourceLocation& location) {
   const auto [entry, added] = location_ids_.emplace(location, locations.size());
   if (added) locations.push_back(location);
   return entry->second;
+}
+
+size_t SlotCount(absl::Span<Value* const> values) {
+  size_t count = 0;
+  for (const Value* value : values) count += SlotsOf(value->dtype());
+  return count;
 }
 
 void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit) {

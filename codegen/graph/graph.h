@@ -140,6 +140,9 @@ struct Node {
   Exit* exit = nullptr;    // Where control goes if the node fails.
   int site = -1;           // Among the graph's error sites.
   std::shared_ptr<const Kernel> kernel;
+  bool is_quiet = false;  // Its arithmetic errors give no warning.
+  bool is_repeated =
+      false;           // Another node raises the same errors, so dropping this one loses none.
   bool fused = false;  // The array is never stored: each kernel that needs it computes it.
   int location = 0;
 
@@ -195,6 +198,9 @@ class Graph {
   std::map<SourceLocation, int> location_ids_;
   Region* body_;
 };
+
+// The slots that these scalars, pointers and buffers take; see `SlotsOf`.
+size_t SlotCount(absl::Span<Value* const> values);
 
 // Visits nodes in program order, each before the nodes of its regions.
 void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit);

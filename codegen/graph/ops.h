@@ -92,6 +92,19 @@ inline constexpr int kVariadic = -1;
   X(Select,       "select",        3, kElementwise, 1,    0,                        "") \
   /* To the result's dtype; to the same one, it is a copy. */ \
   X(Cast,         "cast",          1, kElementwise, 1,    0,                        "") \
+  /* Rounded once, where the processor can. */ \
+  X(MultiplyAdd,  "multiply_add",  3, kElementwise, 1,    kInvalid | kOverflow,     "") \
+  /* Complex numbers are only moved, cast and taken apart. Their arithmetic is that of the parts. */ \
+  X(Complex,      "complex",       2, kElementwise, 0,    0,                        "") \
+  X(Real,         "real",          1, kElementwise, 0,    0,                        "") \
+  X(Imaginary,    "imaginary",     1, kElementwise, 0,    0,                        "") \
+  /* A vector that counts up from its operand. */ \
+  X(Count,        "count",         1, kElementwise, 1,    0,                        "") \
+  /* See `Gather`. */ \
+  X(Gather,       "gather",        kVariadic, kElementwise, 12,  0,                 "") \
+  /* (loop, operands...): a `runtime::InnerLoop`. The attributes are which of its arrays is the */ \
+  /* result, and whether it is another library's than NumPy's. */ \
+  X(CallLoop,     "call_loop",     kVariadic, kElementwise, 400, kAllFpErrors,      "") \
   \
   /* Whether the integer operation would wrap. */ \
   X(AddWraps,      "add_wraps",      2, kPure, 0, 0, "") \
@@ -107,6 +120,16 @@ inline constexpr int kVariadic = -1;
   X(View,         "view",          kVariadic, kPure,   0, 0, "") \
   /* A view of a C-contiguous array with another shape. */ \
   X(Reshape,      "reshape",       1,         kPure,   0, 0, "") \
+  /* (array, offset, strides...): a view of any dtype, in bytes. */ \
+  X(Restride,     "restride",      kVariadic, kPure,   0, 0, "") \
+  /* In bytes, of the axis in the attribute. */ \
+  X(Stride,       "stride",        1,         kPure,   0, 0, "") \
+  /* Whether two arrays may have memory in common. */ \
+  X(Overlaps,     "overlaps",      2,         kPure,   0, 0, "") \
+  /* (mask, source): the selected elements, or without a source their coordinates. */ \
+  X(Compress,     "compress",      kVariadic, kRead,   0, 0, "") \
+  /* See `CallCoreLoop`. */ \
+  X(CallCoreLoop, "call_core_loop", kVariadic, kRead,  0, 0, "") \
   /* The attribute says whether it starts as zeros. */ \
   X(New,          "new",           0,         kRead,   0, 0, "") \
   /* The attributes are the combining op and a bit for each reduced axis. */ \
@@ -128,6 +151,8 @@ inline constexpr int kVariadic = -1;
   /* An operation of the host's on its own objects, by the number in the attribute. Its operands */ \
   /* are passed as a snapshot's values are, and it may leave by its exit. */ \
   X(Host,         "host",          kVariadic, kEffect, 0, 0, "") \
+  /* Counts its operand as work that a loop without a poll has done. */ \
+  X(Spend,        "spend",         1,         kEffect, 0, 0, "") \
   /* Lets the host run, if enough work has been done since the last time. */ \
   X(Poll,         "poll",          0,         kEffect, 0, 0, "") \
   \
@@ -142,14 +167,15 @@ inline constexpr int kVariadic = -1;
   X(Exit,         "exit",          0,         kTerminator, 0, 0, "") \
   \
   /* These replace the array operations when the graph is lowered. Their operands are laid out */ \
-  /* as the runtime's function of the same name wants them. */ \
+  /* as the runtime's function of the same name, or of their symbol, wants them. */ \
   X(Allocate,     "allocate",      kVariadic, kRead,   0, 0, "") \
   X(Launch,       "launch",        kVariadic, kEffect, 0, 0, "") \
-  X(CallMatmul,   "call_matmul",   kVariadic, kEffect, 0, 0, "") \
+  X(CallRoutine,  "call_routine",  kVariadic, kEffect, 0, 0, "") \
   X(Retain,       "retain",        1,         kEffect, 0, 0, "") \
   X(Release,      "release",       1,         kEffect, 0, 0, "") \
   X(Data,         "data",          1,         kPure,   0, 0, "") \
   X(Offset,       "offset",        2,         kPure,   0, 0, "") \
+  X(Distance,     "distance",      2,         kPure,   0, 0, "") \
   X(Load,         "load",          1,         kRead,   0, 0, "") \
   X(Store,        "store",         2,         kEffect, 0, 0, "")
 // clang-format on
@@ -182,13 +208,22 @@ constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsUfunc(Op op) { return Info(op).op_class <= OpClass::kPredicate; }
 constexpr bool IsElementwise(Op op) { return Info(op).op_class <= OpClass::kElementwise; }
 
+constexpr bool IsView(Op op) {
+  return op == Op::kView || op == Op::kReshape || op == Op::kRestride;
+}
+
 // What an elementwise op can raise, given the dtypes of its last operand and its result.
 constexpr uint32_t PossibleErrors(Op op, DType operand, DType result) {
+  if (op == Op::kCallLoop) return kAllFpErrors;
   if (op == Op::kCast) {
-    if (IsFloat(operand) && IsInteger(result)) return kInvalid;
-    return operand == DType::kFloat64 && result == DType::kFloat32 ? kOverflow : 0;
+    if (IsInexact(operand) && IsInteger(result)) return kInvalid;
+    if (result == DType::kFloat16 && IsInteger(operand)) return SizeOf(operand) > 1 ? kOverflow : 0;
+    return IsInexact(operand) && IsInexact(result) &&
+                   SizeOf(PartOf(result)) < SizeOf(PartOf(operand))
+               ? kOverflow
+               : 0;
   }
-  if (IsFloat(operand)) return Info(op).errors;
+  if (IsInexact(operand)) return Info(op).errors;
   if (op == Op::kFloorDivide) return kDivideByZero | kOverflow;
   return op == Op::kRemainder || op == Op::kFmod ? kDivideByZero : 0;
 }

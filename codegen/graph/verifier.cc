@@ -21,6 +21,9 @@ bool IsScalar(const Value* value, DType dtype) { return value->type == Type::Sca
 bool ElementwiseTypesAgree(const Node& node) {
   const Type& result = node.result()->type;
   const DType dtype = node.operands.back()->dtype();
+  if (node.op == Op::kCallLoop) return node.IsMap();
+  if (node.op == Op::kGather)
+    return node.IsMap() && dtype == DType::kInt64 && result.dtype == node.operands[0]->dtype();
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Value* operand = node.operands[i];
     const bool is_condition = node.op == Op::kSelect && i == 0;
@@ -30,6 +33,9 @@ bool ElementwiseTypesAgree(const Node& node) {
     }
   }
   if (node.op == Op::kCast) return true;
+  if (node.op == Op::kComplex) return PartOf(result.dtype) == dtype;
+  if (node.op == Op::kReal || node.op == Op::kImaginary) return result.dtype == PartOf(dtype);
+  if (IsComplex(dtype) && node.op != Op::kSelect) return false;
   return result.dtype == (Info(node.op).op_class == OpClass::kPredicate ? DType::kBool : dtype);
 }
 

@@ -11,7 +11,7 @@
 namespace stillframe::ir {
 namespace {
 
-constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided"};
+constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided", "counted"};
 
 std::string PrintStep(const Kernel::Step& step) {
   switch (step.kind) {
@@ -20,7 +20,9 @@ std::string PrintStep(const Kernel::Step& step) {
     case Kernel::Step::Kind::kScalar:
       return absl::StrCat("scalar", step.immediate);
     case Kernel::Step::Kind::kElement:
-      return absl::StrCat("array", step.immediate, "[...]");
+      return absl::StrCat(
+          "array", step.immediate,
+          step.operands.empty() ? "[...]" : absl::StrCat("[... + $", step.operands[0], "]"));
     default:
       return absl::StrCat(std::string(Info(step.op).name), " $",
                           absl::StrJoin(step.operands, ", $"));
@@ -55,7 +57,10 @@ int Kernel::Cost() const {
     cost += array.inner == InnerStride::kAny ? 128 : 3 * SizeOf(array.dtype);
   }
   for (const Step& step : steps) {
-    if (step.kind == Step::Kind::kApply) cost += Info(step.op).cost * SizeOf(step.dtype);
+    if (step.kind == Step::Kind::kApply)
+      cost += Info(step.op).cost * (step.op == Op::kCallLoop ? 8 : SizeOf(step.dtype));
+    if (step.kind == Step::Kind::kElement && !step.operands.empty())
+      cost += 8 * Info(Op::kGather).cost;
   }
   return (cost + 7) / 8;
 }

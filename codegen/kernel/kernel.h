@@ -14,7 +14,8 @@
 namespace stillframe::ir {
 
 // How an array moves along the innermost loop.
-enum class InnerStride : uint8_t { kUnit, kZero, kAny };
+// One that is `kCounted` is no memory: its addresses are the numbers that a `kCount` gives.
+enum class InnerStride : uint8_t { kUnit, kZero, kAny, kCounted };
 
 struct Kernel {
   struct Array {
@@ -27,6 +28,7 @@ struct Kernel {
 
   // One value of the loop body. Operands are earlier steps.
   struct Step {
+    // An element with an operand lies that many bytes further on.
     enum class Kind : uint8_t { kConstant, kScalar, kElement, kApply };
 
     Kind kind;
@@ -50,6 +52,9 @@ struct Kernel {
 
   bool overwrites = false;      // The output existed before.
   bool is_vector_copy = false;  // A plain assignment from one 1-D array to another.
+
+  bool gathers_from_output = false;  // See `runtime::KernelInfo`.
+  bool calls_foreign_loop = false;
 
   // The innermost loops, if they are reduced, are combined in registers.
   int InnerReducedLoops() const;

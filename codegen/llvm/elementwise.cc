@@ -73,6 +73,21 @@ Value* FloatToInteger(Emitter& emit, Value* real, DType dtype, llvm::Type* type)
 }
 
 Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
+  if (from == to) return value;
+  if (IsComplex(from)) {
+    const auto part = [&](unsigned index) {
+      return Cast(emit, emit.CreateExtractValue(value, index), PartOf(from), PartOf(to));
+    };
+    if (to == DType::kBool) return emit.CreateOr(part(0), part(1));
+    return IsComplex(to) ? emit.Pair(part(0), part(1)) : part(0);
+  }
+  if (IsComplex(to)) {
+    Value* real = Cast(emit, value, from, PartOf(to));
+    return emit.Pair(real, FloatLike(real, 0));
+  }
+  const bool involves_half = from == DType::kFloat16 || (to == DType::kFloat16 && !IsFloat(from));
+  if (involves_half && to != DType::kFloat32)
+    return Cast(emit, Cast(emit, value, from, DType::kFloat32), DType::kFloat32, to);
   llvm::Type* type = value->getType()->getWithNewType(emit.TypeOf(to));
   if (to == DType::kBool) {
     return emit.CreateCmp(PredicateOf(Op::kNotEqual, from), value,
@@ -80,8 +95,8 @@ Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
   }
   if (IsFloat(from)) {
     if (!IsFloat(to)) return FloatToInteger(emit, value, to, type);
-    if (from == to) return value;
-    return to == DType::kFloat64 ? emit.CreateFPExt(value, type) : emit.CreateFPTrunc(value, type);
+    return SizeOf(to) > SizeOf(from) ? emit.CreateFPExt(value, type)
+                                     : emit.CreateFPTrunc(value, type);
   }
   if (!IsFloat(to)) return emit.CreateIntCast(value, type, IsSigned(from));
   if (from == DType::kBool) {
@@ -261,6 +276,10 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
       return emit.CreateFSub(a, b);
     case Op::kMultiply:
       return emit.CreateFMul(a, b);
+    case Op::kMultiplyAdd:
+      return emit.unit().has_fma
+                 ? emit.CallFloat(Intrinsic::fma, Intrinsic::experimental_constrained_fma, operands)
+                 : emit.CreateFAdd(emit.CreateFMul(a, operands[1]), b);
     case Op::kDivide:
       return Divide(emit, a, b);
     case Op::kPower:
@@ -303,8 +322,28 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
 
 Value* EmitElementwise(Emitter& emit, Op op, DType dtype, DType result,
                        llvm::ArrayRef<Value*> operands) {
+  if (op == Op::kComplex) return emit.Pair(operands[0], operands[1]);
+  if (op == Op::kReal || op == Op::kImaginary)
+    return emit.CreateExtractValue(operands[0], op == Op::kReal ? 0 : 1);
+  if (IsComplex(dtype) && op != Op::kCast) {  // A choice, or a step of a sum.
+    const auto part = [&](unsigned index) {
+      llvm::SmallVector<Value*> parts;
+      for (Value* operand : operands)
+        parts.push_back(operand->getType()->isStructTy() ? emit.CreateExtractValue(operand, index)
+                                                         : operand);
+      return EmitElementwise(emit, op, PartOf(dtype), PartOf(dtype), parts);
+    };
+    return emit.Pair(part(0), part(1));
+  }
   if (op == Op::kSelect) return emit.CreateSelect(operands[0], operands[1], operands[2]);
   if (op == Op::kCast) return Cast(emit, operands[0], dtype, result);
+  if (dtype == DType::kFloat16) {  // As in NumPy, each operation is done in float32 and rounded.
+    llvm::SmallVector<Value*> wide;
+    for (Value* operand : operands) wide.push_back(Cast(emit, operand, dtype, DType::kFloat32));
+    const DType wide_result = result == dtype ? DType::kFloat32 : result;
+    return Cast(emit, EmitElementwise(emit, op, DType::kFloat32, wide_result, wide), wide_result,
+                result);
+  }
   if (Info(op).op_class == ir::OpClass::kPredicate) {
     return Predicate(emit, op, dtype, operands.front(), operands.back());
   }

@@ -1,4 +1,5 @@
 #include "codegen/llvm/emitter.h"
+#include "llvm/Analysis/VectorUtils.h"
 
 #include <llvm/IR/MDBuilder.h>
 
@@ -27,25 +28,45 @@ llvm::AllocaInst* Emitter::NewVariable(llvm::Type* type) {
 }
 
 llvm::Type* Emitter::TypeOf(DType dtype) {
+  if (IsComplex(dtype)) return llvm::StructType::get(TypeOf(PartOf(dtype)), TypeOf(PartOf(dtype)));
   return dtype == DType::kBool ? getInt1Ty() : MemoryTypeOf(dtype);
 }
 
 llvm::Type* Emitter::MemoryTypeOf(DType dtype) {
+  if (IsComplex(dtype)) return llvm::FixedVectorType::get(TypeOf(PartOf(dtype)), 2);
+  if (dtype == DType::kFloat16) return getHalfTy();
   if (!IsFloat(dtype)) return getIntNTy(8 * SizeOf(dtype));
   return dtype == DType::kFloat32 ? getFloatTy() : getDoubleTy();
 }
 
 llvm::Constant* Emitter::ConstantOf(DType dtype, int64_t bits) {
+  if (IsComplex(dtype))
+    return llvm::ConstantStruct::getAnon(
+        {ConstantOf(PartOf(dtype), bits), ConstantOf(PartOf(dtype), 0)});
   if (IsFloat(dtype)) return llvm::ConstantFP::get(TypeOf(dtype), std::bit_cast<double>(bits));
   return llvm::ConstantInt::get(TypeOf(dtype), bits, IsSigned(dtype));
 }
 
 llvm::Value* Emitter::ToMemory(llvm::Value* value) {
+  if (value->getType()->isStructTy()) {
+    llvm::Value* real = CreateExtractValue(value, 0);
+    llvm::Value* imaginary = CreateExtractValue(value, 1);
+    if (LanesOf(real) == 1) return CreateInsertElement(Splat(real, 2), imaginary, 1);
+    return CreateShuffleVector(real, imaginary, llvm::createInterleaveMask(LanesOf(real), 2));
+  }
   if (!value->getType()->isIntOrIntVectorTy(1)) return value;
   return CreateZExt(value, value->getType()->getWithNewBitWidth(8));
 }
 
 llvm::Value* Emitter::FromMemory(llvm::Value* value, DType dtype) {
+  if (IsComplex(dtype)) {
+    const int lanes = LanesOf(value) / 2;
+    const auto part = [&](unsigned first) {
+      return lanes == 1 ? CreateExtractElement(value, first)
+                        : CreateShuffleVector(value, llvm::createStrideMask(first, 2, lanes));
+    };
+    return Pair(part(0), part(1));
+  }
   return dtype == DType::kBool ? CreateIsNotNull(value) : value;
 }
 
@@ -67,7 +88,16 @@ int Emitter::LanesOf(const llvm::Value* value) {
 }
 
 llvm::Value* Emitter::Splat(llvm::Value* scalar, int lanes) {
+  if (scalar->getType()->isStructTy())
+    return Pair(Splat(CreateExtractValue(scalar, 0), lanes),
+                Splat(CreateExtractValue(scalar, 1), lanes));
   return lanes == 1 ? scalar : CreateVectorSplat(lanes, scalar);
+}
+
+llvm::Value* Emitter::Pair(llvm::Value* real, llvm::Value* imaginary) {
+  llvm::Value* empty =
+      llvm::PoisonValue::get(llvm::StructType::get(real->getType(), real->getType()));
+  return CreateInsertValue(CreateInsertValue(empty, real, 0), imaginary, 1);
 }
 
 llvm::Value* Emitter::LaneBits(llvm::Value* mask) {
@@ -120,6 +150,19 @@ void Emitter::If(llvm::Value* condition, llvm::function_ref<void()> body, bool r
   SetInsertPoint(taken);
   body();
   CreateBr(after);
+  SetInsertPoint(after);
+}
+
+void Emitter::IfElse(llvm::Value* condition, llvm::function_ref<void()> if_true,
+                     llvm::function_ref<void()> if_false) {
+  const std::array sides = {std::pair(NewBlock(), if_true), std::pair(NewBlock(), if_false)};
+  llvm::BasicBlock* after = NewBlock();
+  CreateCondBr(condition, sides[0].first, sides[1].first);
+  for (const auto& [block, body] : sides) {
+    SetInsertPoint(block);
+    body();
+    CreateBr(after);
+  }
   SetInsertPoint(after);
 }
 

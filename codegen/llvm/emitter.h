@@ -31,7 +31,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::BasicBlock* NewBlock();
   llvm::AllocaInst* NewVariable(llvm::Type* type);
 
-  // A boolean is one bit in registers and a byte in memory.
+  // A boolean is one bit in registers and a byte in memory. A complex number is a pair of values in
+  // registers, and a vector of alternating parts in memory.
   llvm::Type* TypeOf(DType dtype);
   llvm::Type* MemoryTypeOf(DType dtype);
   llvm::Constant* ConstantOf(DType dtype, int64_t bits);
@@ -45,6 +46,7 @@ class Emitter : public llvm::IRBuilder<> {
   // These take scalars and vectors alike.
   static int LanesOf(const llvm::Value* value);
   llvm::Value* Splat(llvm::Value* scalar, int lanes);
+  llvm::Value* Pair(llvm::Value* real, llvm::Value* imaginary);
   llvm::Value* LaneBits(llvm::Value* mask);
   llvm::Value* BitsOf(llvm::Value* real);
   // Uses the constrained intrinsic where exceptions must be exact.
@@ -58,6 +60,8 @@ class Emitter : public llvm::IRBuilder<> {
                              llvm::ArrayRef<llvm::Value*> arguments);
 
   void If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely = false);
+  void IfElse(llvm::Value* condition, llvm::function_ref<void()> if_true,
+              llvm::function_ref<void()> if_false);
   void BranchRarely(llvm::Value* condition, llvm::BasicBlock* rare, llvm::BasicBlock* usual);
   void While(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body);
   // Counts from `begin` by `step` while below `end`, and returns where it stopped.

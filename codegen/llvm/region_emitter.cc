@@ -26,6 +26,7 @@ constexpr int64_t kIterationWork = 1000;
 
 Combiner CombinerOf(const ir::Kernel& kernel) {
   if (kernel.InnerReducedLoops() != kernel.rank || kernel.IsOrdered()) return Combiner::kNone;
+  if (kernel.arrays[0].dtype >= DType::kFloat16) return Combiner::kNone;
   const bool is_bool = kernel.arrays[0].dtype == DType::kBool;
   if (kernel.combine == Op::kAdd) return is_bool ? Combiner::kMaximum : Combiner::kAdd;
   if (kernel.combine == Op::kMultiply) return Combiner::kMultiply;
@@ -41,8 +42,11 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
       .reduced_loops = static_cast<int64_t>(kernel.reduced_loops),
       .possible_errors = kernel.PossibleErrors(),
       .overwrites = kernel.overwrites,
-      .may_overlap = std::ranges::any_of(kernel.arrays, &ir::Kernel::Array::may_overlap_output),
+      .may_overlap = kernel.gathers_from_output ||
+                     std::ranges::any_of(kernel.arrays, &ir::Kernel::Array::may_overlap_output),
       .is_vector_copy = kernel.is_vector_copy,
+      .gathers_from_output = kernel.gathers_from_output,
+      .calls_foreign_loop = kernel.calls_foreign_loop,
       .combiner = CombinerOf(kernel),
       .output_dtype = static_cast<int64_t>(kernel.arrays[0].dtype),
   };
@@ -79,7 +83,8 @@ class RegionEmitter {
     emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
     size_t most_operands = 0;
     Walk(*graph.body(), [&](const Node* node) {
-      most_operands = std::max({most_operands, node->operands.size(), node->results.size()});
+      most_operands =
+          std::max({most_operands, SlotCount(node->operands), SlotCount(node->results)});
     });
     arguments_ = emit_.NewVariable(llvm::ArrayType::get(emit_.getInt64Ty(), most_operands));
     LoadSlots(graph.body()->parameters, function->getArg(1));
@@ -113,14 +118,18 @@ class RegionEmitter {
 
   Value* StoreSlots(llvm::ArrayRef<Value*> values, Value* slots) {
     int64_t slot = 0;
-    for (Value* value : values) emit_.StoreScalar(value, emit_.SlotAt(slots, slot++));
+    for (Value* value : values) {
+      emit_.StoreScalar(value, emit_.SlotAt(slots, slot));
+      slot += value->getType() == emit_.TypeOf(DType::kComplex128) ? 2 : 1;
+    }
     return slots;
   }
 
   void LoadSlots(const ir::Values& values, Value* slots) {
     int64_t slot = 0;
     for (const ir::Value* value : values) {
-      Value* address = emit_.SlotAt(slots, slot++);
+      Value* address = emit_.SlotAt(slots, slot);
+      slot += SlotsOf(value->dtype());
       values_[value] = value->type.kind == ir::TypeKind::kScalar
                            ? emit_.LoadScalar(value->dtype(), address)
                            : emit_.CreateLoad(emit_.getPtrTy(), address);
@@ -153,7 +162,8 @@ class RegionEmitter {
   }
 
   // For the imports that take the context and fail by returning a negative number.
-  Value* CallOrLeave(const char* name, llvm::SmallVector<Value*> arguments, const Node& node) {
+  Value* CallOrLeave(const std::string& name, llvm::SmallVector<Value*> arguments,
+                     const Node& node) {
     arguments.insert(arguments.begin(), context_);
     Value* result = emit_.CallImport(name, emit_.getInt64Ty(), arguments);
     LeaveIf(emit_.CreateIsNeg(result), node);
@@ -181,7 +191,7 @@ class RegionEmitter {
   Value* EmitLaunch(const Node& node) {
     llvm::SmallVector<Value*> operands = Operands(node);
     Value*& output = operands[node.kernel->rank];
-    if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt64Ty());
+    if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt128Ty());
     const auto [function, info] = KernelFor(*node.kernel);
     Spend(CallOrLeave("sf.launch",
                       {function, info, StoreSlots(operands, arguments_), emit_.getInt64(node.site)},
@@ -302,8 +312,11 @@ class RegionEmitter {
       case Op::kLaunch:
         EmitLaunch(node);
         return;
-      case Op::kCallMatmul:
-        Spend(CallOrLeave("sf.matmul",
+      case Op::kSpend:
+        Spend(Get(node.operands[0]));
+        return;
+      case Op::kCallRoutine:
+        Spend(CallOrLeave("sf." + node.symbol,
                           {StoreSlots(Operands(node), arguments_), emit_.getInt64(node.site)},
                           node));
         return;
@@ -351,6 +364,8 @@ class RegionEmitter {
         return emit_.CreateLoad(emit_.getPtrTy(), Get(node.operands[0]));
       case Op::kOffset:
         return emit_.CreatePtrAdd(Get(node.operands[0]), Get(node.operands[1]));
+      case Op::kDistance:
+        return emit_.CreatePtrDiff(emit_.getInt8Ty(), Get(node.operands[1]), Get(node.operands[0]));
       case Op::kLoad:
         return emit_.LoadScalar(dtype, Get(node.operands[0]));
       case Op::kLaunch:

@@ -34,7 +34,8 @@ struct Access {
   Values extents;
 
   bool SameElements(const Access& other) const {
-    return pointer == other.pointer && strides == other.strides && array.dtype == other.array.dtype;
+    return pointer == other.pointer && strides == other.strides &&
+           array.dtype == other.array.dtype && array.inner == other.array.inner;
   }
 };
 
@@ -71,8 +72,7 @@ class KernelBuilder {
     const auto combine = static_cast<Op>(reduction.attributes[0]);
     const AxisSet axes = reduction.attributes[1] & ~source->type.UnitAxes();
     kernel_.result = Evaluate(source, identity_);
-    NoteErrors(reduction.symbol.empty() ? "reduce" : reduction.symbol,
-               PossibleErrors(combine, dtype, dtype), reduction.location);
+    NoteErrors(reduction, "reduce", PossibleErrors(combine, dtype, dtype));
     if (axes == 0) {
       const int start = Add({Step::Kind::kConstant, dtype, IdentityBits(combine, dtype)});
       kernel_.result = Add({Step::Kind::kApply, dtype, 0, combine, {start, kernel_.result}});
@@ -91,8 +91,10 @@ class KernelBuilder {
     return entry->second;
   }
 
-  void NoteErrors(std::string name, uint32_t errors, int location) {
-    if (errors != 0) site_.sources.push_back({std::move(name), errors, location});
+  void NoteErrors(const Node& node, std::string_view name, uint32_t errors) {
+    if (errors == 0 || node.is_quiet) return;
+    site_.sources.push_back(
+        {node.symbol.empty() ? std::string(name) : node.symbol, errors, node.location});
   }
 
   int Evaluate(const Value* value, const Indices& indices) {
@@ -110,14 +112,60 @@ class KernelBuilder {
   }
 
   int Compute(const Node& map, const Indices& indices) {
+    if (map.op == Op::kCount) return Count(map, indices[0]);
+    if (map.op == Op::kGather) return Gather(map, indices);
     std::vector<int> operands;
     for (const Value* operand : map.operands) operands.push_back(Evaluate(operand, indices));
     const DType from = map.operands.back()->dtype();
     const DType dtype = map.result()->dtype();
     if (map.op == Op::kCast && from == dtype) return operands[0];
-    NoteErrors(map.symbol.empty() ? std::string(Info(map.op).name) : map.symbol,
-               PossibleErrors(map.op, from, dtype), map.location);
-    return Add({Step::Kind::kApply, dtype, 0, map.op, std::move(operands)});
+    NoteErrors(map, Info(map.op).name, PossibleErrors(map.op, from, dtype));
+    const bool calls_loop = map.op == Op::kCallLoop;
+    kernel_.calls_foreign_loop |= calls_loop && map.attributes[1] != 0;
+    return Add({Step::Kind::kApply, dtype, calls_loop ? map.attributes[0] : 0, map.op,
+                std::move(operands)});
+  }
+
+  int Count(const Node& count, const Index& index) {
+    Value* first = builder_.Add(values_.Scalar(count.operands[0]), index.offset);
+    if (index.nest_axis == Index::kFixed) return ReadScalar(first);
+    Access access = {{DType::kInt64, InnerStride::kCounted},
+                     first,
+                     Values(output_.shape.size(), builder_.Int(0)),
+                     output_.shape};
+    access.strides[index.nest_axis] = index.step;
+    return Add({Step::Kind::kElement, DType::kInt64, NumberOf(std::move(access))});
+  }
+
+  int Gather(const Node& gather, const Indices& indices) {
+    const StoredArray& source = values_.arrays.at(gather.operands[0]);
+    Indices direct;
+    int offset = -1;
+    const auto* next = gather.operands.begin() + 1;
+    for (const int64_t axis : gather.attributes) {
+      Value* stride = source.strides[direct.size()];
+      direct.push_back(axis != kIndexed
+                           ? indices[axis]
+                           : Index{builder_.Int(0), Index::kFixed, builder_.Int(1), nullptr});
+      if (axis != kIndexed) continue;
+      const int bytes = Add({Step::Kind::kApply,
+                             DType::kInt64,
+                             0,
+                             Op::kMultiply,
+                             {Evaluate(*next++, indices), ReadScalar(stride)}});
+      offset = offset < 0 ? bytes
+                          : Add({Step::Kind::kApply, DType::kInt64, 0, Op::kAdd, {offset, bytes}});
+    }
+    if (kernel_.overwrites) {
+      Value* overlaps = values_.Overlaps(source, output_);
+      gathers_from_output_ =
+          gathers_from_output_ != nullptr ? builder_.Or(gathers_from_output_, overlaps) : overlaps;
+    }
+    return Add({Step::Kind::kElement,
+                source.dtype,
+                NumberOf(AccessTo(source, direct)),
+                Op::kGather,
+                {offset}});
   }
 
   Indices ThroughView(const Node& view, const Indices& indices) {
@@ -159,14 +207,27 @@ class KernelBuilder {
     Access access = AccessTo(array, indices);
     access.array.may_overlap_output =
         kernel_.overwrites && array.MayOverlap(output_) && !access.SameElements(accesses_[0]);
-    // The output's own slot is not shared, since the runtime may point it at scratch memory.
+    return Add({Step::Kind::kElement, array.dtype, NumberOf(std::move(access))});
+  }
+
+  // The output's own slot is not shared, since the runtime may point it at scratch memory.
+  int64_t NumberOf(Access access) {
     auto found = std::find_if(accesses_.begin() + 1, accesses_.end(),
                               [&](const Access& other) { return other.SameElements(access); });
-    if (found == accesses_.end()) found = accesses_.insert(found, std::move(access));
-    return Add({Step::Kind::kElement, array.dtype, found - accesses_.begin()});
+    if (found == accesses_.end()) found = accesses_.insert(found, access);
+    found->array.may_overlap_output |= access.array.may_overlap_output;
+    return found - accesses_.begin();
   }
 
   int ReadScalar(Value* scalar) {
+    if (IsComplex(scalar->dtype())) {
+      return Add({Step::Kind::kApply,
+                  scalar->dtype(),
+                  0,
+                  Op::kComplex,
+                  {ReadScalar(builder_.Apply(Op::kReal, {scalar})),
+                   ReadScalar(builder_.Apply(Op::kImaginary, {scalar}))}});
+    }
     if (scalar->is_constant()) return Add({Step::Kind::kConstant, scalar->dtype(), scalar->bits});
     const auto* found = std::ranges::find(scalars_, scalar);
     const int64_t number = found - scalars_.begin();
@@ -218,11 +279,18 @@ class KernelBuilder {
       arguments.push_back(access.pointer);
       for (const Loop& loop : loops) arguments.push_back(access.strides[loop.axis]);
       if (loops.empty()) arguments.push_back(builder_.Int(item_size));
-      if (arguments.back()->Is(item_size)) access.array.inner = InnerStride::kUnit;
-      if (arguments.back()->Is(0)) access.array.inner = InnerStride::kZero;
+      if (arguments.back()->Is(item_size) && access.array.inner != InnerStride::kCounted)
+        access.array.inner = InnerStride::kUnit;
+      if (arguments.back()->Is(0) && access.array.inner != InnerStride::kCounted)
+        access.array.inner = InnerStride::kZero;
       kernel_.arrays.push_back(access.array);
     }
     arguments.insert(arguments.end(), scalars_.begin(), scalars_.end());
+    if (gathers_from_output_ != nullptr && !gathers_from_output_->Is(0)) {
+      kernel_.gathers_from_output = true;
+      kernel_.scalars.push_back(DType::kBool);
+      arguments.push_back(gathers_from_output_);
+    }
     if (kernel_.Accumulates()) FillWithIdentity(order);
 
     Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));
@@ -252,6 +320,7 @@ class KernelBuilder {
   ErrorSite site_;
   std::vector<Access> accesses_;
   Values scalars_;
+  Value* gathers_from_output_ = nullptr;
   std::map<Step, int> step_numbers_;
   std::map<std::pair<const Value*, Indices>, int> computed_;
 };

@@ -81,6 +81,7 @@ class Fuser {
   // its operands are unchanged; no loop has begun; and no exit needs its result, since the host
   // would go back to before it.
   static bool CanAbsorb(const Node& user, const Value* value, const Node& map) {
+    if (user.op == Op::kGather && user.operands[0] == value) return false;
     const bool reads_elements = user.IsMap() || user.op == Op::kReduce ||
                                 (user.op == Op::kAssign && user.operands[0] != value);
     return reads_elements && user.exit->snapshot == map.exit->snapshot;

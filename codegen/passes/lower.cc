@@ -138,6 +138,12 @@ class Lowering {
     view.strides.assign(view.shape.size(), builder_.Int(0));
     if (node.op == Op::kReshape) {
       Pack(COrder(node.result()->type.rank()), view);
+    } else if (node.op == Op::kRestride) {
+      view.dtype = node.result()->dtype();
+      view.data = builder_.Pure(Op::kOffset, {source.data, values_.Scalar(node.operands[1])},
+                                Type::Pointer());
+      view.data->buffer = source.buffer();
+      view.strides = values_.Scalars(absl::MakeConstSpan(node.operands).subspan(2));
     } else {
       const ViewMap map = ViewMap::Of(node);
       view.data = values_.Address(source, values_.Scalars(map.offsets));
@@ -185,15 +191,53 @@ class Lowering {
     Values arguments = {builder_.Int(static_cast<int>(left.dtype)), builder_.Int(rank - 2)};
     arguments.insert(arguments.end(), left.shape.begin(), left.shape.end());
     arguments.push_back(right.shape.back());
-    for (const StoredArray* array : {&left, &right, &std::as_const(result)}) {
-      arguments.push_back(array->data);
-      arguments.insert(arguments.end(), array->strides.begin(), array->strides.end());
-    }
-    Node* call = builder_.Append(Op::kCallMatmul, std::move(arguments));
+    for (const StoredArray* array : {&left, &right, &std::as_const(result)})
+      Pass(*array, arguments);
+    CallRoutine(node, std::move(arguments));
+  }
+
+  static void Pass(const StoredArray& array, Values& arguments) {
+    arguments.push_back(array.data);
+    arguments.insert(arguments.end(), array.strides.begin(), array.strides.end());
+  }
+
+  void CallRoutine(const Node& node, Values arguments) {
+    Node* call = builder_.Append(Op::kCallRoutine, std::move(arguments));
+    call->symbol = Info(node.op).name;
     call->exit = LowerExit(node.exit);
     call->site = static_cast<int>(lowered_.error_sites.size());
     lowered_.error_sites.push_back(
-        {{{node.symbol, Info(node.op).errors, node.location}}, node.exit->snapshot->id});
+        {{{node.symbol, node.is_quiet ? 0 : Info(node.op).errors, node.location}},
+         node.exit->snapshot->id});
+  }
+
+  void LowerCompress(const Node& node) {
+    const StoredArray& output = Allocate(node, false);
+    const StoredArray& mask = values_.arrays.at(node.operands[0]);
+    Values arguments = {output.data, output.shape[0], builder_.Int(std::ssize(mask.shape))};
+    arguments.insert(arguments.end(), mask.shape.begin(), mask.shape.end());
+    Pass(mask, arguments);
+    const bool has_source = node.operands.size() == 2;
+    arguments.push_back(builder_.Int(has_source ? SizeOf(output.dtype) : 0));
+    if (has_source) Pass(values_.arrays.at(node.operands[1]), arguments);
+    CallRoutine(node, std::move(arguments));
+  }
+
+  void LowerCoreLoop(const Node& node) {
+    const StoredArray& output = Allocate(node, false);
+    const int64_t batch_rank = node.attributes[1];
+    Values arguments = {values_.Scalar(node.operands[0]), builder_.Int(node.attributes[0]),
+                        builder_.Int(batch_rank)};
+    arguments.insert(arguments.end(), output.shape.begin(), output.shape.begin() + batch_rank);
+    arguments.push_back(builder_.Int(node.attributes[2]));
+    Values rest(node.operands.begin() + 1, node.operands.end());
+    rest.push_back(node.result());
+    for (const Value* operand : rest) {
+      arguments.push_back(operand->is_array() ? builder_.Int(operand->type.rank())
+                                              : values_.Scalar(operand));
+      if (operand->is_array()) Pass(values_.arrays.at(operand), arguments);
+    }
+    CallRoutine(node, std::move(arguments));
   }
 
   Value* ElementAddress(const Node& node) {
@@ -203,6 +247,11 @@ class Lowering {
   }
 
   Value* LowerScalar(const Node& node) {
+    const auto array = [&](int index) -> const StoredArray& {
+      return values_.arrays.at(node.operands[index]);
+    };
+    if (node.op == Op::kStride) return array(0).strides[node.attributes[0]];
+    if (node.op == Op::kOverlaps) return values_.Overlaps(array(0), array(1));
     const Values operands = values_.Scalars(node.operands);
     const Value* result = node.result();
     if (node.op == Op::kCast) return builder_.Cast(operands[0], result->dtype());
@@ -235,7 +284,12 @@ class Lowering {
     switch (node.op) {
       case Op::kView:
       case Op::kReshape:
+      case Op::kRestride:
         return LowerView(node);
+      case Op::kCompress:
+        return LowerCompress(node);
+      case Op::kCallCoreLoop:
+        return LowerCoreLoop(node);
       case Op::kNew:
         Allocate(node, node.attributes[0] != 0);
         return;

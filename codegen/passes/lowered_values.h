@@ -55,6 +55,25 @@ class LoweredValues {
     return pointer;
   }
 
+  // Whether the bytes from the first to the last of each meet.
+  Value* Overlaps(const StoredArray& first, const StoredArray& second) {
+    if (!first.MayOverlap(second)) return builder.Bool(false);
+    const auto reach = [this](const StoredArray& array, Op direction) {
+      Value* bytes = builder.Int(direction == Op::kMaximum ? SizeOf(array.dtype) : 0);
+      for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+        Value* span = builder.Multiply(builder.Subtract(array.shape[axis], builder.Int(1)),
+                                       array.strides[axis]);
+        bytes = builder.Add(bytes, builder.Apply(direction, {span, builder.Int(0)}));
+      }
+      return bytes;
+    };
+    Value* gap =
+        builder.Pure(Op::kDistance, {first.data, second.data}, Type::Scalar(DType::kInt64));
+    return builder.And(
+        builder.Less(builder.Add(gap, reach(second, Op::kMinimum)), reach(first, Op::kMaximum)),
+        builder.Less(reach(first, Op::kMinimum), builder.Add(gap, reach(second, Op::kMaximum))));
+  }
+
   Builder builder;
   absl::flat_hash_map<const Value*, Value*> scalars;
   // Fused results, and views of them, are absent.

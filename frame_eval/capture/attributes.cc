@@ -30,7 +30,8 @@ size_t FindOwn(const Term* instance, PyObject* name) {
 const Term* AttributeOfNumpy(Tracer& tracer, const Term* owner, PyObject* name) {
   const std::string text = ToString(name);
   if (const Term* attribute = numpy::GetAttribute(tracer, owner, text)) return attribute;
-  const bool scalar_lacks_it = owner->is_scalar() && (text == "dot" || text == "fill");
+  const bool scalar_lacks_it =
+      cpython::FindInType(TypeOf(owner), name) == nullptr || (owner->is_scalar() && text == "fill");
   if (KnownFunctions().FindArrayMethod(text) == nullptr || scalar_lacks_it)
     UnsupportedAttribute(owner, name);
   return Method(tracer, name, {owner});
@@ -53,15 +54,13 @@ const Term* AttributeOfBuiltIn(Tracer& tracer, const Term* owner, PyObject* name
     if (const auto* part = std::ranges::find(parts, name); part != parts.end())
       return owner->items[part - parts.begin()];
   }
-  if (owner->form == Form::kConstant && PyArray_DescrCheck(owner->object) &&
-      (name == Name<"type">() || name == Name<"kind">() || name == Name<"itemsize">())) {
-    return tracer.terms.Constant(FindAttribute(owner->object, ToString(name).c_str()).get());
-  }
+  if (TypeOf(owner) == &PyArray_Type && KnownFunctions().FindArrayMethod(ToString(name)) != nullptr)
+    return Method(tracer, name, {owner});
   PyTypeObject* type = TypeOf(owner);
-  const PyObject* found = cpython::FindInType(type, name);
+  PyObject* found = cpython::FindInType(type, name);
   const bool has_no_dict = type->tp_dictoffset == 0 && type->tp_getattro == PyObject_GenericGetAttr;
-  if (found != nullptr && Py_TYPE(const_cast<PyObject*>(found)) == &PyMethodDescr_Type &&
-      has_no_dict)
+  if (found != nullptr &&
+      ((Py_IS_TYPE(found, &PyMethodDescr_Type) && has_no_dict) || IsLibraryMethod(found)))
     return Method(tracer, name, {owner});
   if (found == nullptr && has_no_dict) trace::Fails("an attribute is missing");
   if (owner->form != Form::kInput && owner->form != Form::kObject)
@@ -72,7 +71,8 @@ const Term* AttributeOfBuiltIn(Tracer& tracer, const Term* owner, PyObject* name
 bool IsBound(const Term* found) {
   return IsPythonFunction(found) || found->IsObjectOf(&PyClassMethod_Type) ||
          found->IsObjectOf(&PyStaticMethod_Type) ||
-         (found->form == Form::kConstant && found->IsObjectOf(&PyWrapperDescr_Type));
+         (found->form == Form::kConstant &&
+          (found->IsObjectOf(&PyWrapperDescr_Type) || IsLibraryMethod(found->object)));
 }
 
 // Applies the `__get__` of what was found in a class. May call.
@@ -135,7 +135,7 @@ const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* nam
   PyObject* likely = cpython::FindInType(TypeOf(owner), name);
   const bool looks_bound =
       likely != nullptr &&
-      (IsFunction(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
+      (IsFunction(likely) || IsLibraryMethod(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
        Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type));
   if (owner->form == Form::kInput && !looks_bound) return Stored(tracer, owner, name);
   // One guard does for the usual method.
@@ -234,6 +234,7 @@ const Term* FixedAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
 
 const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
   if (owner->form == Form::kSuper) return AttributeOfSuper(tracer, owner, name);
+  if (const Term* constant = numpy::ConstantAttribute(tracer, owner, name)) return constant;
   if (TypeOf(owner) == nullptr) UnsupportedAttribute(owner, name);
   if (name == Name<"__class__">() &&
       IsInstance(tracer, owner, tracer.terms.Constant(AsObject(&PyBaseObject_Type))))
@@ -253,6 +254,17 @@ const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
 }
 
 const Term* StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value) {
+  if (TypeOf(owner) == &PyArray_Type) {
+    if (owner->is_array() && (name == Name<"real">() || name == Name<"imag">()) &&
+        IsComplex(owner->dtype())) {
+      SetItem(tracer, numpy::GetAttribute(tracer, owner, ToString(name)),
+              tracer.terms.Constant(Py_Ellipsis), value);
+      return value;
+    }
+    // Every name for the array changes with it, so the region ends, and the next looks at them
+    // anew.
+    throw trace::Stop{ir::ExitKind::kLibraryCall, "assignment to `." + ToString(name) + "`"};
+  }
   if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&
       !HasUsersClass(value) && value->form != Form::kFunction) {
     StoreInClass(tracer, owner, name, value);

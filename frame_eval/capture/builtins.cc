@@ -16,7 +16,8 @@ Value* ScalarArgument(Tracer& tracer, const Call& call, const Term* argument) {
   argument = numpy::Unwrap(
       tracer,
       AsBuiltIn(tracer, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
-  if (!argument->is_scalar()) trace::UnsupportedOn("`" + call.name + "` of", argument);
+  if (!argument->is_scalar() || IsComplex(argument->dtype()))
+    trace::UnsupportedOn("`" + call.name + "` of", argument);
   return argument->value;
 }
 
@@ -55,7 +56,8 @@ const Term* Round(Tracer& tracer, const Call& call) {
     return nullptr;
   if (!IsAbsent(digits))
     return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(tracer, number);
-  if (!number->is_numeric()) trace::UnsupportedOn("`round` of", number);
+  if (!number->is_numeric() || IsComplex(number->dtype()))
+    trace::UnsupportedOn("`round` of", number);
   if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
     trace::Fails("a value cannot be rounded");
   return tracer.terms.Python(
@@ -100,9 +102,11 @@ void AddBuiltins(FunctionTable& table) {
 
   add("len", [](Tracer& tracer, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-    return CallSpecial(tracer, Name<"__len__">(), {x}, ResultUse::kLength)
-               ? nullptr
-               : tracer.terms.Python(Length(tracer, x));
+    const Term* sized = x;
+    if (CallSpecial(tracer, Name<"__len__">(), {x}, ResultUse::kLength))
+      return static_cast<const Term*>(nullptr);
+    return OperateOrLibraryCall(tracer, [&] { return tracer.terms.Python(Length(tracer, sized)); },
+                                "builtins", "len", FunctionTable::Effect::kReads, {x});
   });
   add("abs", [](Tracer& tracer, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});

@@ -5,6 +5,8 @@
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::capture {
 namespace {
@@ -77,13 +79,21 @@ const Term* Partial(Tracer& tracer, const Call& call) {
                        tracer.terms.Tuple(keywords)});
 }
 
-const FunctionTable::Entry* FindKnown(const Term* callable) {
-  if (callable->form == Form::kConstant) return KnownFunctions().Find(callable->object);
+// The function of a constant, or of a built-in type's method. Borrowed, and perhaps null.
+PyObject* FunctionOf(const Term* callable) {
+  if (callable->form == Form::kConstant) return callable->object;
   if (callable->form != Form::kMethod || callable->items.size() != 1) return nullptr;
-  const Term* self = callable->items[0];
-  if (self->is_numeric() && !self->is_python_scalar())
+  return cpython::FindInType(TypeOf(callable->items[0]), callable->object);
+}
+
+const FunctionTable::Entry* FindKnown(const Term* callable) {
+  const Term* self =
+      callable->form == Form::kMethod && callable->items.size() == 1 ? callable->items[0] : nullptr;
+  if (self != nullptr &&
+      ((self->is_numeric() && !self->is_python_scalar()) || TypeOf(self) == &PyArray_Type))
     return KnownFunctions().FindArrayMethod(ToString(callable->object));
-  return KnownFunctions().Find(cpython::FindInType(TypeOf(self), callable->object));
+  const FunctionTable::Entry* known = KnownFunctions().Find(FunctionOf(callable));
+  return known != nullptr && !known->is_indexed ? known : nullptr;
 }
 
 // A bound method that is a real object. Null if it is not one, or not known.
@@ -99,12 +109,15 @@ const Term* MethodFrom(Tracer& tracer, const Term* callable) {
   PyObject* method = likely_self != nullptr
                          ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get())
                          : nullptr;
-  if (method == nullptr || !trace::IsPermanent(AsObject(Py_TYPE(likely_self)))) return nullptr;
+  const bool is_draw = method != nullptr && IsLibraryMethod(method);
+  if (method == nullptr || (!is_draw && !trace::IsPermanent(AsObject(Py_TYPE(likely_self)))))
+    return nullptr;
   if (KnownFunctions().Find(method) == nullptr &&
       KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr)
     return nullptr;
   const Term* self = FixedAttribute(tracer, callable, Name<"__self__">());
   PyObject* name = tracer.inputs.AsConstant(FixedAttribute(tracer, callable, Name<"__name__">()));
+  if (is_draw) return tracer.terms.Compound(Form::kMethod, {self, tracer.terms.Constant(method)});
   return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = {self}});
 }
 
@@ -117,12 +130,11 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
     if (callable->items.size() == 2) return Invoke(tracer, callable->items[1], std::move(call));
   }
-  if (const FunctionTable::Entry* known = FindKnown(callable)) {
-    call.name = known->name;
-    for (const Term*& argument : call.positional) argument = tracer.Settle(argument);
-    for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
-    return known->handler(tracer, call);
-  }
+  if (const FunctionTable::Entry* known = FindKnown(callable))
+    return CallKnown(tracer, *known, FunctionOf(callable), std::move(call));
+  if (callable->form == Form::kConstant && numpy::IsCompiledUfunc(callable->object))
+    return CallKnown(tracer, numpy::EntryOfUfunc(callable->object), callable->object,
+                     std::move(call));
   if (callable->form == Form::kInput && IsWrapper(callable->object)) {
     call.is_decorated = true;
     return Invoke(tracer, tracer.inputs.Read(Kind::kWrapped, callable), std::move(call));
@@ -179,6 +191,12 @@ const Term* CallUnpacked(Tracer& tracer, bool has_keywords) {
 
 void AddCallables(FunctionTable& table) {
   table.Add("functools", "partial", Partial);
+  table.Add("operator", "index", [](Tracer& tracer, const Call& call) {
+    const auto [x] = call.Bind(1, {"/x"});
+    ir::Value* index = numpy::AsIndex(tracer, x);
+    if (index == nullptr) trace::UnsupportedOn("`operator.index` of", x);
+    return tracer.terms.Python(index);
+  });
   for (int index = 0; index <= static_cast<int>(Operator::kAbsolute); ++index) {
     const auto op = static_cast<Operator>(index);
     table.Add("operator", ToString(cpython::MethodOf(op)), [op](Tracer& tracer, const Call& call) {

@@ -42,6 +42,10 @@ Value* ItemsEqual(Tracer& tracer, const Term* left, const Term* right) {
   right = tracer.Settle(right);
   if (left->is_array() || right->is_array())
     trace::Unsupported("a comparison of containers that hold arrays");
+  if (std::ranges::any_of(std::array{left, right}, [](const Term* term) {
+        return term->is_scalar() && IsComplex(term->dtype());
+      }))
+    trace::Unsupported("a comparison of containers that hold NumPy's complex numbers");
   if (left->is_scalar() && right->is_scalar() && IsFloat(left->dtype()) &&
       IsFloat(right->dtype())) {
     tracer.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->value}),

@@ -6,6 +6,7 @@
 #include "frame_eval/capture/plain_calls.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
+#include "frame_eval/numpy/numpy.h"
 #include "frame_eval/trace/arithmetic.h"
 
 namespace stillframe::capture {
@@ -82,9 +83,12 @@ const Term* Complex(Tracer& tracer, const Call& call) {
   const auto part = [&](const Term* given) {
     return PartsOf(tracer, given != nullptr ? given : tracer.terms.Int(0), true).real;
   };
-  const auto is_real = [](const Term* given) { return given == nullptr || given->is_scalar(); };
+  const auto is_real = [](const Term* given) {
+    return given == nullptr || (given->is_scalar() && !stillframe::IsComplex(given->dtype()));
+  };
   if (is_real(real) && is_real(imaginary)) return Make(tracer, {part(real), part(imaginary)});
   if (imaginary == nullptr && IsComplex(real)) return real;
+  if (imaginary == nullptr && real->is_scalar()) return numpy::PythonComplex(tracer, real->value);
   trace::Unsupported("`complex` with these arguments");
 }
 

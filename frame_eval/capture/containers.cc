@@ -5,6 +5,7 @@
 #include "frame_eval/capture/plain_calls.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/objects/plain.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::capture {
 namespace {
@@ -13,6 +14,16 @@ bool Holds(const Term* term, const Term* wanted) {
   return term == wanted || std::ranges::any_of(term->items, [wanted](const Term* item) {
            return Holds(item, wanted);
          });
+}
+
+// Null unless it is a numeric field of a structured array that is there on entry.
+const Term* Field(Tracer& tracer, const Term* container, const Term* key) {
+  PyObject* name = container->IsObjectOf(&PyArray_Type) && key->IsObjectOf(&PyUnicode_Type)
+                       ? tracer.inputs.AsConstant(key)
+                       : nullptr;
+  const Term* field =
+      name != nullptr ? tracer.inputs.Read(Source::Kind::kField, container, 0, name) : nullptr;
+  return field != nullptr && field->is_array() ? field : nullptr;
 }
 
 // An index with ints for the members of enums, and with real tuples taken apart.
@@ -28,6 +39,7 @@ const Term* PlainIndex(Tracer& tracer, const Term* key) {
 }  // namespace
 
 const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
+  if (const Term* field = Field(tracer, container, key)) return field;
   if (container->is_python_scalar()) trace::Fails("a number is indexed");
   if (container->is_numeric()) return numpy::GetItem(tracer, container, PlainIndex(tracer, key));
   if (IsDict(container)) return GetEntry(tracer, container, key);
@@ -45,6 +57,8 @@ const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
 }
 
 void SetItem(Tracer& tracer, const Term* container, const Term* key, const Term* value) {
+  if (const Term* field = Field(tracer, container, key))
+    return SetItem(tracer, field, tracer.terms.Constant(Py_Ellipsis), value);
   if (container->is_array())
     return numpy::SetItem(tracer, container, PlainIndex(tracer, key), tracer.Settle(value));
   if (IsDict(container)) return SetEntry(tracer, container, key, value);

@@ -49,6 +49,7 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
 const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
                     trace::Consumer consumer, const Term* key) {
   tracer.PrepareForTransaction();
+  if (iterable->form == Form::kGenerator) iterable = GetIterator(tracer, iterable);
   const bool is_generator = iterable->form == Form::kGenerator;
   Terms call = iterable->items;
   if (key != nullptr) {

@@ -34,7 +34,8 @@ constexpr unsigned kWrittenInPlace = 8;
 bool IsUsedInPlace(Tracer& tracer, Kind kind, const Term* owner, PyObject* name, bool assigns) {
   const bool in_place = owner->input < 0 || tracer.lessons.thawed_names.contains({kind, name});
   // A recursive call runs the region again, with what was read on entry.
-  if (!in_place && assigns && tracer.lessons.recurses) Thaw(tracer, kind, name);
+  if (!in_place && assigns && (tracer.lessons.recurses || tracer.lessons.calls_library))
+    Thaw(tracer, kind, name);
   if (kind != Kind::kAttributes) return in_place;
   // A module's attribute is a global, and only guards can tell the one use from the other.
   if (!assigns && owner->IsObjectOf(&PyModule_Type) && !tracer.lessons.recurses) return false;

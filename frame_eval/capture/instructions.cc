@@ -8,14 +8,14 @@ namespace stillframe::capture {
 namespace {
 
 using cpython::Opcode;
+using Effect = FunctionTable::Effect;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
   for (const auto add :
        {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
         AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
-        AddComplex, AddMathModule, AddPlainCalls, numpy::AddUfuncs, numpy::AddSelection,
-        numpy::AddReductions, numpy::AddCreation, numpy::AddShapes, numpy::AddProducts}) {
+        AddComplex, AddMathModule, AddPlainCalls, numpy::AddNumpy}) {
     add(*table);
   }
   return table;
@@ -95,7 +95,51 @@ const Term* EvaluateOperator(Tracer& tracer, const Instruction& instruction) {
       TypeOf(operands[0]) == &PyUnicode_Type) {
     trace::Unsupported("`+=` on a string", "Append to a list, and join that.");
   }
-  return ApplyOperator(tracer, op, operands, instruction.flag);
+  return OperateOrLibraryCall(
+      tracer, [&] { return ApplyOperator(tracer, op, operands, instruction.flag); }, "operator",
+      ToString(cpython::MethodOf(op, instruction.flag)),
+      instruction.flag ? Effect::kWrites : Effect::kReads, operands);
+}
+
+const Term* EvaluateAttribute(Tracer& tracer, PyObject* name) {
+  const Term* owner = tracer.Pop();
+  const auto native = [&] { return LoadAttribute(tracer, owner, name); };
+  if (!numpy::IsPlainAttribute(ToString(name))) return native();
+  return OperateOrLibraryCall(tracer, native, "builtins", "getattr", Effect::kReads,
+                              {owner, tracer.terms.Constant(name)});
+}
+
+const Term* EvaluateItem(Tracer& tracer) {
+  const Terms pair = tracer.Pop(2);
+  if (const Term* member = MemberByName(tracer, pair[0], pair[1])) return member;
+  const FunctionTable::Entry* known =
+      pair[0]->form == Form::kConstant ? KnownFunctions().Find(pair[0]->object) : nullptr;
+  if (known != nullptr && known->is_indexed)
+    return CallKnown(tracer, *known, FindAttribute(pair[0]->object, "__getitem__").get(),
+                     {.positional = {pair[1]}});
+  if (CallSpecial(tracer, Name<"__getitem__">(), pair)) return nullptr;
+  const auto native = [&] { return GetItem(tracer, pair[0], pair[1]); };
+  return IsNumpys(pair[0])
+             ? OperateOrLibraryCall(tracer, native, "operator", "getitem", Effect::kReads, pair)
+             : native();
+}
+
+// Returns false if it has pushed a frame.
+bool PerformSetItem(Tracer& tracer) {
+  Terms operands = tracer.Pop(2);
+  operands.push_back(tracer.PopToStore());
+  if (CallSpecial(tracer, Name<"__setitem__">(), operands, ResultUse::kDrop)) return false;
+  const auto native = [&] {
+    SetItem(tracer, operands[0], operands[1], operands[2]);
+    return nullptr;
+  };
+  if (IsNumpys(operands[0])) {
+    operands[2] = tracer.Settle(operands[2]);
+    OperateOrLibraryCall(tracer, native, "operator", "setitem", Effect::kOnlyWrites, operands);
+  } else {
+    native();
+  }
+  return true;
 }
 
 // For the instructions that pop their operands and push one result. May call.
@@ -113,7 +157,7 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       return Bound(tracer, LoadVariable(tracer, Holder::Kind::kGlobals,
                                         tracer.frame().globals_owner(), instruction.object));
     case Opcode::kLoadAttribute:
-      return LoadAttribute(tracer, tracer.Pop(), instruction.object);
+      return EvaluateAttribute(tracer, instruction.object);
     case Opcode::kLoadSpecial:
       return LoadSpecial(tracer, tracer.Pop(), instruction.object);
     case Opcode::kCallSuper: {
@@ -144,12 +188,8 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
       }
       return Test(tracer, Contains(tracer, pair[1], pair[0]), instruction.flag);
     }
-    case Opcode::kGetItem: {
-      const Terms pair = tracer.Pop(2);
-      if (const Term* member = MemberByName(tracer, pair[0], pair[1])) return member;
-      return CallSpecial(tracer, Name<"__getitem__">(), pair) ? nullptr
-                                                              : GetItem(tracer, pair[0], pair[1]);
-    }
+    case Opcode::kGetItem:
+      return EvaluateItem(tracer);
     case Opcode::kGetIterator:
       return GetIterator(tracer, tracer.PopIterable());
     case Opcode::kCall:
@@ -236,14 +276,8 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kSwap:
       std::swap(tracer.Peek(1), tracer.Peek(instruction.argument));
       break;
-    case Opcode::kSetItem: {
-      const Terms pair = tracer.Pop(2);
-      const Term* value = tracer.PopToStore();
-      if (CallSpecial(tracer, Name<"__setitem__">(), {pair[0], pair[1], value}, ResultUse::kDrop))
-        return false;
-      SetItem(tracer, pair[0], pair[1], value);
-      break;
-    }
+    case Opcode::kSetItem:
+      return PerformSetItem(tracer);
     case Opcode::kDeleteItem: {
       const Terms pair = tracer.Pop(2);
       if (CallSpecial(tracer, Name<"__delitem__">(), pair, ResultUse::kDrop)) return false;

@@ -198,6 +198,21 @@ const Term* CallWithStack(Tracer& tracer, const Instruction& instruction);
 const Term* CallUnpacked(Tracer& tracer, bool has_keywords);
 void AddCallables(FunctionTable& table);
 
+// library_calls.cc. The result must be the instruction's. If `native` finds something that it does
+// not cover, and the arguments hold none of the user's code, NumPy makes the call.
+const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                PyObject* function, FunctionTable::Effect effect, const Call& call);
+const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
+                      Call call);
+// An array or a NumPy scalar, of any dtype.
+bool IsNumpys(const Term* term);
+// Whether a class has this as a method that may be a library call.
+bool IsLibraryMethod(PyObject* found);
+// For an operator or the like, if an operand is NumPy's. The function that is named does the same.
+const Term* OperateOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                 const char* module, const std::string& name,
+                                 FunctionTable::Effect effect, const Terms& operands);
+
 // inlining.cc
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call);  // May call.
 trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call);

@@ -36,7 +36,38 @@ const Term* NextOfRange(Tracer& tracer, Terms& parts) {
   return tracer.terms.Python(next);
 }
 
+// `np.ndindex` goes over an `_prelude.Positions`, which compiled code can pick up again anywhere.
+const Term* NextPosition(Tracer& tracer, Terms& parts) {
+  ir::Builder& builder = tracer.builder;
+  Terms position =
+      ItemsOf(tracer, LoadAttribute(tracer, parts[1], Name<"shape">()), "`np.ndindex` of");
+  ir::Values shape;
+  for (const Term* extent : position) shape.push_back(extent->value);
+  Value* rest = parts[0]->value;
+  if (!tracer.Decide(builder.Less(rest, builder.Product(shape)))) return nullptr;
+  parts[0] = tracer.terms.Python(builder.Add(rest, builder.Int(1)));
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    Value* extent = builder.Assume(shape[axis], {1, ir::kExtentRange.high});
+    rest = builder.Assume(rest, {0, INT64_MAX});
+    position[axis] =
+        tracer.terms.Python(axis == 0 ? rest : builder.Apply(Op::kRemainder, {rest, extent}));
+    rest = builder.Apply(Op::kFloorDivide, {rest, extent});
+  }
+  return tracer.terms.Tuple(position);
+}
+
+const Term* NdIndex(Tracer& tracer, const Call& call) {
+  if (!call.keywords.empty()) trace::Fails("`np.ndindex` takes no keywords");
+  const bool has_tuple = call.positional.size() == 1 && IsTuple(call.positional[0]);
+  Terms items = {tracer.terms.Constant(FindInModule("numpy", "ndindex").get())};
+  for (Value* extent : numpy::NewShape(
+           tracer, has_tuple ? call.positional[0] : tracer.terms.Tuple(call.positional)))
+    items.push_back(tracer.terms.Python(extent));
+  return tracer.terms.Compound(Form::kGenerator, items);
+}
+
 const Term* NextOfSequence(Tracer& tracer, Terms& parts, int step, bool is_fixed) {
+  if (trace::IsPositions(parts[1])) return NextPosition(tracer, parts);
   ir::Builder& builder = tracer.builder;
   Value* index = parts[0]->value;
   const Term* sequence = parts[1];
@@ -181,12 +212,21 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "zip", Zip);
   table.Add("builtins", "reversed", Reversed);
   table.Add("builtins", "map", Map);
+  table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
   table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
     return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]);
   });
 }
 
 const Term* GetIterator(Tracer& tracer, const Term* iterable) {
+  if (iterable->form == Form::kGenerator &&
+      iterable->items[0]->Is(FindInModule("numpy", "ndindex").get())) {
+    const Term* shape = tracer.terms.Tuple({iterable->items.begin() + 1, iterable->items.end()});
+    const Term* positions = tracer.terms.Compound(
+        Form::kInstance,
+        {FromPrelude(tracer, "Positions"), tracer.terms.Constant(Name<"shape">()), shape});
+    return tracer.terms.Compound(Form::kSequenceIterator, {tracer.terms.Int(0), positions});
+  }
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const Term* members = Members(tracer, iterable)) iterable = members;
   if (iterable->is_numeric() || IsSequence(tracer, iterable))
@@ -224,8 +264,8 @@ const Term* Next(Tracer& tracer, const Term*& iterator) {
 
 bool IteratesOverKnownItems(const Term* iterator) {
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
-    return iterator->is_fixed ||
-           (!iterator->items[1]->is_array() && !iterator->items[1]->is_real());
+    return iterator->is_fixed || iterator->items[1]->form == Form::kTuple ||
+           iterator->items[1]->form == Form::kList;
   return iterator->is_iterator() && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 

@@ -158,7 +158,8 @@ bool SameType(const Term* first, const Term* second) {
   }
   if (first->is_numeric()) {
     return first->value->type.SameClassAs(second->value->type) &&
-           first->writeable == second->writeable && first->items.size() == second->items.size();
+           first->writeable == second->writeable && first->is_locked == second->is_locked &&
+           first->items.size() == second->items.size();
   }
   if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
       first->items[0]->value != second->items[0]->value)

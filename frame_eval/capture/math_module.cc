@@ -20,7 +20,8 @@ Values Floats(Tracer& tracer, const Call& call, size_t count) {
   Values values;
   for (const Term* argument : call.positional) {
     argument = numpy::Unwrap(tracer, argument);
-    if (!argument->is_scalar()) trace::UnsupportedOn("`" + call.name + "` of", argument);
+    if (!argument->is_scalar() || IsComplex(argument->dtype()))
+      trace::UnsupportedOn("`" + call.name + "` of", argument);
     values.push_back(tracer.builder.Cast(argument->value, DType::kFloat64));
   }
   return values;

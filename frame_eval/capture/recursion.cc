@@ -7,7 +7,8 @@ namespace stillframe::capture {
 namespace {
 
 bool IsPassedAsNumber(const Term* own, const Term* given) {
-  return own->is_scalar() && own->form == given->form && own->dtype() == given->dtype();
+  return own->is_scalar() && SlotsOf(own->dtype()) == 1 && own->form == given->form &&
+         own->dtype() == given->dtype();
 }
 
 // Starts again unless the region takes each argument that this call changes, in a way that fits.

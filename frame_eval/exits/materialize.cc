@@ -128,8 +128,8 @@ PyObject* Materializer::Make(const Recipe& recipe) {
   for (const int item : recipe.items) items.push_back(Get(item));
   switch (recipe.form) {
     case Form::kNumpyScalar: {
-      int64_t slot = outputs_[recipe.index];
-      return PyArray_Scalar(&slot, DescrOf(recipe.dtype), nullptr);
+      return PyArray_Scalar(const_cast<int64_t*>(outputs_ + recipe.index), DescrOf(recipe.dtype),
+                            nullptr);
     }
     case Form::kComplex:
       return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
@@ -176,9 +176,9 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
   }
   if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
   PyRef view = PyRef::Steal(PyArray_NewFromDescr(
-      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(PyArray_DESCR(AsArray(whole)))),
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(recipe.dtype))),
       recipe.rank, slots + 3, slots + 3 + recipe.rank, std::bit_cast<void*>(slots[2]),
-      PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
+      recipe.is_locked ? 0 : PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
   if (!view || PyArray_SetBaseObject(AsArray(view.get()), Py_NewRef(whole)) < 0) return nullptr;
   return view.release();
 }

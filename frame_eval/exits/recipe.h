@@ -77,6 +77,7 @@ struct Recipe {
   int rank = 0;
   int index = 0;               // Of the input, or of the first output slot.
   bool may_be_loaded = false;  // A float that no arithmetic need have made.
+  bool is_locked = false;      // See `trace::Term`.
   PyRef object = {};
   std::vector<int> items = {};
 };

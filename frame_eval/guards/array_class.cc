@@ -60,6 +60,15 @@ std::optional<ArrayClass> ArrayClass::Of(PyArrayObject* array) {
   return result;
 }
 
+bool ArrayClass::Admits(PyArrayObject* array) const {
+  const std::optional<ArrayClass> own = Of(array);
+  if (!own.has_value() || own->dtype != dtype || own->rank != rank || own->writeable != writeable ||
+      (unit_axes & ~own->unit_axes) != 0)
+    return false;
+  return !HasElements(array) || (own->layout.order == ir::Without(layout.order, own->unit_axes) &&
+                                 own->layout.packing <= layout.packing);
+}
+
 bool ArrayClass::Includes(PyArrayObject* array) const {
   if (PyArray_NDIM(array) != rank || UnitAxes(array) != unit_axes) return false;
   if (PyArray_DESCR(array) != DescrOf(dtype) && DTypeOf(PyArray_DESCR(array)) != dtype)

@@ -19,6 +19,8 @@ struct ArrayClass {
   // Nothing if the dtype is not supported.
   static std::optional<ArrayClass> Of(PyArrayObject* array);
   bool Includes(PyArrayObject* array) const;
+  // Also if further axes happen to have length 1, as they may in any slice.
+  bool Admits(PyArrayObject* array) const;
 
   bool operator==(const ArrayClass&) const = default;
 };

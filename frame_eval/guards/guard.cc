@@ -89,10 +89,12 @@ int64_t* Guard::Unbox(PyObject* candidate, std::span<const int64_t> header, int6
     case Kind::kNumpyScalar:
       *slots = 0;
       std::memcpy(slots, ScalarData(candidate), SizeOf(array.dtype));
-      return slots + 1;
+      return slots + SlotsOf(array.dtype);
     case Kind::kArray: {
       PyArrayObject* real = AsArray(candidate);
-      slots = std::remove_copy(PyArray_DIMS(real), PyArray_DIMS(real) + array.rank, slots, 1);
+      for (int axis = 0; axis < array.rank; ++axis) {
+        if (!ir::Contains(array.unit_axes, axis)) *slots++ = PyArray_DIM(real, axis);
+      }
       for (const int64_t word : header) *slots++ = word;
       *slots++ = std::bit_cast<int64_t>(PyArray_DATA(real));
       for (int axis = 0; axis < array.rank; ++axis) *slots++ = PyArray_STRIDE(real, axis);

@@ -63,7 +63,7 @@ struct Guard {
   bool HoldsBeyondType(PyObject* candidate) const;
 
   // Writes the slots of an object for which it holds, and returns their end. An array has its sizes
-  // but those of length 1, then the words of `header`, then its data and strides.
+  // but those that its class has as 1, then the words of `header`, then its data and strides.
   int64_t* Unbox(PyObject* candidate, std::span<const int64_t> header, int64_t* slots) const;
   int MostSlots() const { return 4 + (2 * array.rank); }
 };

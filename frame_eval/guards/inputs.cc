@@ -28,6 +28,13 @@ PyObject* ArgumentsOfGetter(PyObject* getter) {
   return recipe ? Py_NewRef(PyTuple_GET_ITEM(recipe.get(), 1)) : nullptr;
 }
 
+PyObject* FieldOf(PyObject* array, PyObject* name) {
+  PyObject* field =
+      PyDataType_HASFIELDS(PyArray_DESCR(AsArray(array))) ? PyObject_GetItem(array, name) : nullptr;
+  if (field == nullptr) PyErr_Clear();
+  return field;
+}
+
 PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 
 PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
@@ -75,6 +82,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   if (source.kind == kFunction) return Py_NewRef(frame.function);
   PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
   if (source.kind == kAttribute) return source.attribute.Load(parent).release();
+  if (source.kind == kField) return FieldOf(parent, source.key.get());
   if (source.kind == kArgumentsOfGetter) return ArgumentsOfGetter(parent);
   if (source.kind != kFixedAttribute && source.kind != kIteratorPart)
     return Py_XNewRef(FetchBorrowed(source, parent, loaded));
@@ -152,7 +160,8 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
     // been compared.
     const bool is_made_anew =
         source.kind == Source::Kind::kFixedAttribute ||
-        source.kind == Source::Kind::kArgumentsOfGetter || guard.type == &PyMethod_Type ||
+        source.kind == Source::Kind::kArgumentsOfGetter || source.kind == Source::Kind::kField ||
+        guard.type == &PyMethod_Type ||
         (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar);
     if (!is_made_anew && again.objects[i] != loaded.objects[i]) return false;
   }

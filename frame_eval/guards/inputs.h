@@ -50,6 +50,7 @@ struct Source {
     kDictKey,    // `index`
     kDictValue,  // `index`
     kDictItem,   // `key`
+    kField,      // `key`, of a structured array
     kWrapped,
     kFixedAttribute,     // `key`, of a built-in type that never changes it
     kIteratorPart,       // `index`; see `cpython::IteratorPart`

@@ -169,7 +169,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   Sequel sequel;
   {
     const FrameView view = View();
-    RegionRun run(variant, frame.thread(), view, inputs_, policy);
+    RegionRun run(variant, frame, view, inputs_, policy);
     VariantExit& exit = run.Run();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;

@@ -10,7 +10,10 @@
 #include "absl/strings/str_join.h"
 #include "codegen/graph/printer.h"
 #include "codegen/passes/pipeline.h"
+#include "frame_eval/capture/instructions.h"
 #include "frame_eval/manager/static_function_manager.h"
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe {
 namespace {
@@ -85,10 +88,19 @@ class Annotator {
       NoteKernel(node);
     } else if (node.op == Op::kMatmul) {
       Note(node.location, "library call: " + node.symbol);
+    } else if (node.op == Op::kCallCoreLoop) {
+      Note(node.location, "LAPACK: " + node.symbol);
+    } else if (node.op == Op::kCompress) {
+      Note(node.location, "selected elements");
+    } else if (node.op == Op::kSpend) {
+      Note(node.location, "native loop");
     } else if (node.op == Op::kNew) {
       Note(node.location, "new array");
     } else if (node.op == Op::kHost) {
-      Note(node.location, "Python objects");
+      Note(node.location,
+           node.symbol.starts_with("library call") || node.symbol.starts_with("random draw")
+               ? node.symbol
+               : "Python objects");
     } else if (node.op == Op::kPoll) {
       Note(node.location, "native loop");
     } else if (node.op == Op::kExit) {
@@ -105,6 +117,15 @@ class Annotator {
 };
 
 }  // namespace
+
+std::string SupportOf(PyObject* function) {
+  const trace::FunctionTable& table = capture::KnownFunctions();
+  const trace::FunctionTable::Entry* known =
+      PyUnicode_Check(function) ? table.FindArrayMethod(ToString(function)) : table.Find(function);
+  if (known != nullptr) return known->handler ? "native" : "library call";
+  if (!numpy::IsCompiledUfunc(function)) return "break";
+  return AsUfunc(function).core_enabled != 0 ? "library call" : "native";
+}
 
 PyObject* Explain(cpython::Frame frame) {
   try {

@@ -36,11 +36,12 @@ PyRef LetOthersRun(PyThreadState* thread) {
   return exception;
 }
 
-RegionRun::RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame,
+RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
                      const LoadedInputs& inputs, const ErrorPolicy& policy)
     : Workspace(variant.inputs, inputs),
       variant_(variant),
-      thread_(thread),
+      real_frame_(real_frame),
+      thread_(real_frame.thread()),
       frame_(frame),
       outputs_(variant.output_count) {
   warning_errors = policy.warning_errors;
@@ -48,7 +49,7 @@ RegionRun::RegionRun(Variant& variant, PyThreadState* thread, const FrameView& f
 }
 
 RegionRun::RegionRun(RegionRun* caller)
-    : RegionRun(caller->variant_, caller->thread_, caller->frame_, caller->inputs_,
+    : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
                 {caller->warning_errors, caller->stopping_errors}) {}
 
 VariantExit& RegionRun::Run() {
@@ -80,6 +81,12 @@ void RegionRun::TakeGil() {
   // up.
   while (cpython::IsAbandoned(thread_)) pause();
   PyEval_RestoreThread(thread_);
+  ForgetGenerator();
+}
+
+bool RegionRun::TakeForeignError() {
+  TakeGil();
+  return PyErr_Occurred() != nullptr && TakeException();
 }
 
 bool RegionRun::Poll(bool keeps_work) {
@@ -92,6 +99,7 @@ bool RegionRun::Poll(bool keeps_work) {
   if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
     return true;
   TakeGil();
+  ForgetGenerator();
   GiveWarnings();
   if (!exception) exception = LetOthersRun(thread_);
   if (exception || !variant_.inputs.IsCurrent(frame_, inputs_)) return false;
@@ -106,7 +114,11 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   gain_of_operations_ += operation.gain;
   if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
   if (operation.kind != objects::Operation::Kind::kRecurse) {
-    const int64_t work = Carry(operation, slots);
+    const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
+    if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+    const int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
+    if (calls_library && unexpected && !operation.is_repeated)
+      unwound.push_back({.slots = {unexpected}});
     work_ -= std::max<int64_t>(work, 0);  // It brings the next poll nearer, but saves nothing.
     return work;
   }
@@ -123,6 +135,7 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 int64_t RegionRun::Descend(const objects::Operation& operation) {
   if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
   if (!cpython::IsInterrupted(thread_)) return 0;
+  ForgetGenerator();
   exception = LetOthersRun(thread_);
   return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? objects::kFailed : 0;
 }

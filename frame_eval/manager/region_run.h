@@ -17,7 +17,7 @@ PyRef LetOthersRun(PyThreadState* thread);
 
 class RegionRun final : public objects::Workspace {
  public:
-  RegionRun(Variant& variant, PyThreadState* thread, const FrameView& frame,
+  RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
             const LoadedInputs& inputs, const ErrorPolicy& policy);
 
   // Returns the exit that was taken, with the GIL held and the warnings given.
@@ -44,6 +44,7 @@ class RegionRun final : public objects::Workspace {
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
   void BeginLongWork() override;
+  bool TakeForeignError() override;
   void TakeGil();
   int64_t Descend(const objects::Operation& operation);
   int64_t Recurse(const objects::Operation& operation, int64_t* slots);
@@ -52,6 +53,7 @@ class RegionRun final : public objects::Workspace {
   void GiveWarnings();
 
   Variant& variant_;
+  cpython::Frame real_frame_;
   PyThreadState* thread_;
   const FrameView& frame_;
 

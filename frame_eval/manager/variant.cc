@@ -50,7 +50,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
 bool HasBulkWork(const ir::Graph& lowered) {
   bool found = false;
   Walk(*lowered.body(), [&](const ir::Node* node) {
-    found |= node->op == Op::kLaunch || node->op == Op::kCallMatmul || node->op == Op::kContinue;
+    found |= node->op == Op::kLaunch || node->op == Op::kCallRoutine || node->op == Op::kContinue;
   });
   return found;
 }
@@ -61,7 +61,7 @@ int CountArrayErrorSources(const ir::Graph& graph) {
     const bool may_raise = node->IsMap() ? PossibleErrors(node->op, node->operands.back()->dtype(),
                                                           node->result()->dtype()) != 0
                                          : node->op == Op::kReduce || node->op == Op::kMatmul;
-    count += may_raise ? 1 : 0;
+    count += may_raise && !node->is_quiet && !node->is_repeated ? 1 : 0;
   });
   return count;
 }
@@ -86,7 +86,7 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
 
   variant.error_sites = (*lowered)->error_sites;
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
-    variant.output_count = std::max(variant.output_count, snapshot.values.size());
+    variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }
   const absl::StatusOr<Target*> cpu = TheTarget();
   if (!cpu.ok()) return cpu.status();

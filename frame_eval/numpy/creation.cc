@@ -7,7 +7,7 @@
 namespace stillframe::numpy {
 namespace {
 
-using ir::Value;
+constexpr size_t kMostLeaves = 256;
 
 enum class Fill : uint8_t { kNothing, kZeros, kOnes };
 
@@ -18,14 +18,7 @@ struct Blueprint {
 };
 
 Blueprint FromShape(Tracer& tracer, const Term* shape, DType dtype, const Term* order) {
-  ir::Builder& builder = tracer.builder;
-  ir::Values extents = ParseExtents(tracer, shape);
-  for (Value*& extent : extents) {
-    tracer.Check(builder.And(builder.LessEqual(builder.Int(0), extent),
-                             builder.LessEqual(extent, builder.Int(ir::kExtentRange.high))),
-                 "a size is negative or too large");
-    extent = builder.Assume(extent, ir::kExtentRange);
-  }
+  const Values extents = NewShape(tracer, shape);
   const char letter = ParseOrder(tracer, order, 'C');
   if (letter != 'C' && letter != 'F') trace::Fails("the order is neither 'C' nor 'F'");
   const int rank = static_cast<int>(extents.size());
@@ -53,9 +46,11 @@ const Term* Build(Tracer& tracer, const Blueprint& plan, Fill fill) {
                                          fill == Fill::kZeros, tracer.FailureExit()));
 }
 
-Value* FillValue(Tracer& tracer, const Call& call, const Term* value, DType dtype) {
-  if (!value->is_scalar()) trace::UnsupportedOn("`" + call.name + "` with the contents of", value);
-  return ConvertOperand(tracer, value, dtype);
+Value* FillValue(Tracer& tracer, const Call& call, const Term* value, const Blueprint& plan) {
+  const Nd contents(tracer, value);
+  if (contents.term()->is_scalar()) return ConvertOperand(tracer, contents.term(), plan.dtype);
+  if (contents.rank() == 0 || std::cmp_greater(contents.rank(), plan.shape.size())) Refuse(call);
+  return contents.Broadcast(plan.shape).value();
 }
 
 trace::Handler Shaped(Fill fill) {
@@ -77,15 +72,15 @@ trace::Handler Like(Fill fill) {
 
 const Term* Full(Tracer& tracer, const Call& call) {
   const auto [shape, value, dtype, order] = call.Bind(2, {"shape", "fill_value", "dtype", "order"});
-  RequireNumeric(call.name, value);
-  const Blueprint plan = FromShape(tracer, shape, ParseDType(tracer, dtype, value->dtype()), order);
-  return Build(tracer, plan, FillValue(tracer, call, value, plan.dtype));
+  const Blueprint plan =
+      FromShape(tracer, shape, ParseDType(tracer, dtype, Nd(tracer, value).dtype()), order);
+  return Build(tracer, plan, FillValue(tracer, call, value, plan));
 }
 
 const Term* FullLike(Tracer& tracer, const Call& call) {
   const auto [model, value, dtype, order] = call.Bind(2, {"a", "fill_value", "dtype", "order"});
   const Blueprint plan = FromModel(tracer, call, model, dtype, ParseOrder(tracer, order, 'K'));
-  return Build(tracer, plan, FillValue(tracer, call, value, plan.dtype));
+  return Build(tracer, plan, FillValue(tracer, call, value, plan));
 }
 
 const Term* Convert(Tracer& tracer, const Blueprint& plan, const Term* source) {
@@ -113,38 +108,108 @@ const Term* AsType(Tracer& tracer, const Call& call) {
   plan.dtype = ParseDType(tracer, dtype, DType::kFloat64);
   if (self->is_scalar()) return tracer.terms.Numpy(CastScalar(tracer, self->value, plan.dtype));
   if (copy != nullptr && tracer.StaticInt(copy, "`copy`") == 0 && plan.dtype == self->dtype()) {
-    if (letter != 'K') CallNumpy(call, "whether it copies depends on the strides");
+    if (letter != 'K') Refuse(call);
     return self;
   }
   return Convert(tracer, plan, self);
 }
 
+struct Leaf {
+  Values position;
+  const Term* term;
+};
+
+// Returns the shape of what the term stands for.
+Values FindLeaves(Tracer& tracer, const Term* term, Values position, std::vector<Leaf>& leaves) {
+  term = AsOneValue(tracer, term);
+  if (term->is_numeric()) return leaves.emplace_back(position, Unwrap(tracer, term)).term->shape();
+  const std::optional<Terms> items = ShortItems(tracer, term);
+  if (!items.has_value() || leaves.size() > kMostLeaves || position.size() > kLongestRecord)
+    trace::UnsupportedOn("an array made of", term);
+  Values shape;
+  position.push_back(nullptr);
+  for (int i = 0; i < std::ssize(*items); ++i) {
+    position.back() = tracer.builder.Int(i);
+    const Values own = FindLeaves(tracer, tracer.Settle((*items)[i]), position, leaves);
+    if (i == 0) shape = own;
+    if (own.size() != shape.size()) trace::Fails("nested sequences are ragged");
+    for (size_t axis = 0; axis < own.size(); ++axis) RequireEqual(tracer, own[axis], shape[axis]);
+  }
+  shape.insert(shape.begin(), tracer.builder.Int(std::ssize(*items)));
+  return shape;
+}
+
+// As `np.array`. Without `copies`, an array that will do is returned itself.
+const Term* MakeArray(Tracer& tracer, const Call& call, const Term* given, const Term* dtype,
+                      char order, bool copies) {
+  const Term* source = AsOneValue(tracer, given);
+  if (!source->is_numeric()) {
+    source = ArrayOfItems(
+        tracer, source,
+        IsAbsent(dtype) ? std::nullopt : std::optional(ParseDType(tracer, dtype, DType::kFloat64)));
+    copies = false;
+  }
+  const Blueprint plan = FromModel(tracer, call, source, dtype, order);
+  if (copies || !source->is_array() || source->dtype() != plan.dtype)
+    return Convert(tracer, plan, source);
+  if (order == 'K' || IsPackedIn(Nd(tracer, source), plan.order)) return source;
+  return Convert(tracer, plan, source);
+}
+
 const Term* AsArray(Tracer& tracer, const Call& call) {
-  const auto [a, dtype] = call.Bind(1, {"a", "dtype"});
-  const Blueprint plan = FromModel(tracer, call, a, dtype, 'K');
-  return a->is_array() && a->dtype() == plan.dtype ? a : Convert(tracer, plan, a);
+  const auto [a, dtype, order] = call.Bind(1, {"a", "dtype", "order"});
+  return MakeArray(tracer, call, a, dtype, ParseOrder(tracer, order, 'K'), false);
+}
+
+trace::Handler AsPackedArray(char order) {
+  return [order](Tracer& tracer, const Call& call) {
+    const auto [a, dtype] = call.Bind(1, {"a", "dtype"});
+    return Nd(tracer, MakeArray(tracer, call, a, dtype, order, false)).AtLeast(1).term();
+  };
 }
 
 const Term* Array(Tracer& tracer, const Call& call) {
-  const auto [object, dtype] = call.Bind(1, {"object", "dtype"});
-  return Convert(tracer, FromModel(tracer, call, object, dtype, 'K'), object);
+  const auto [object, dtype, copy, order, ndmin] =
+      call.Bind(1, {"object", "dtype", "*copy", "*order", "*ndmin"});
+  if (!IsAbsent(copy) && !ParseFlag(tracer, copy)) Refuse(call);
+  const Term* array = MakeArray(tracer, call, object, dtype, ParseOrder(tracer, order, 'K'),
+                                copy == nullptr || !IsAbsent(copy));
+  return Nd(tracer, array).AtLeast(ParseSmallInt(tracer, ndmin, 0)).term();
+}
+
+const Term* CopyTo(Tracer& tracer, const Call& call) {
+  const auto [dst, src, where] = call.Bind(2, {"dst", "src", "*where"});
+  const Nd source(tracer, src);
+  if (!dst->is_array() || !dst->writeable || dst->rank() == 0 || source.rank() > dst->rank() ||
+      source.dtype() != dst->dtype())
+    Refuse(call);
+  const Nd target(tracer, dst);
+  const Nd mask = where != nullptr ? Nd(tracer, where) : Nd(tracer, tracer.builder.Bool(true));
+  if (mask.dtype() != DType::kBool) Refuse(call);
+  const Nd spread = Nd(tracer, Unwrap(tracer, source.term())).Broadcast(target.shape());
+  Write(
+      tracer, target.value(),
+      (where != nullptr ? Where(mask.Broadcast(target.shape()), spread, target) : spread).value());
+  return tracer.terms.None();
 }
 
 const Term* FillMethod(Tracer& tracer, const Call& call) {
   const auto [self, value] = call.Bind(2, {"/self", "/value"});
-  if (!value->is_scalar()) trace::UnsupportedOn("`fill` with", value);
+  if (!value->is_scalar() || !self->is_array()) Refuse(call);
   SetItem(tracer, self, tracer.terms.Constant(Py_Ellipsis), value);
   return tracer.terms.None();
 }
 
 const Term* Item(Tracer& tracer, const Call& call) {
   const auto [self] = call.Bind(1, {"/self"});
+  RequireNumeric(call.name, self);
   ir::Builder& builder = tracer.builder;
   tracer.Check(builder.Equal(builder.Product(self->shape()), builder.Int(1)),
                "an array has not just one element");
   Value* element = self->is_scalar() ? self->value
                                      : ir::GetElement(builder, self->value,
                                                       ir::Values(self->rank(), builder.Int(0)));
+  if (IsComplex(self->dtype())) return PythonComplex(tracer, element);
   if (IsInteger(self->dtype())) element = TruncateToInt(tracer, element);
   return tracer.terms.Python(IsFloat(self->dtype()) ? builder.Cast(element, DType::kFloat64)
                                                     : element);
@@ -156,6 +221,7 @@ trace::Handler ScalarType(DType dtype) {
     const auto [given] = call.Bind(0, {"/value"});
     const Term* value = given != nullptr ? given : tracer.terms.Int(0);
     if (dtype == DType::kUInt64) value = AsUInt64Constant(tracer, value);
+    value = AsOneValue(tracer, value);
     RequireNumeric(call.name, value);
     if (value->is_python_scalar()) return tracer.terms.Numpy(ConvertItem(tracer, value, dtype));
     if (value->rank() == 0)
@@ -169,24 +235,55 @@ trace::Handler ScalarType(DType dtype) {
 
 }  // namespace
 
+const Term* ArrayOfItems(Tracer& tracer, const Term* sequence, std::optional<DType> dtype) {
+  std::vector<Leaf> leaves;
+  const Values shape = FindLeaves(tracer, sequence, {}, leaves);
+  Nds strong;
+  for (const Leaf& leaf : leaves) strong.push_back(Nd::Strong(tracer, leaf.term));
+  const Nd array = Nd::Empty(tracer,
+                             dtype.has_value() ? *dtype
+                             : leaves.empty()  ? DType::kFloat64
+                                               : CommonDType(strong),
+                             shape);
+  for (const auto& [position, term] : leaves) {
+    if (term->is_scalar()) {
+      array.Set(position, dtype.has_value() ? ConvertItem(tracer, term, *dtype)
+                                            : CastScalar(tracer, term->value, array.dtype()));
+      continue;
+    }
+    Nd part = array;
+    for (Value* index : position) part = part.At(0, index);
+    part.Fill(Nd(tracer, term));
+  }
+  return array.term();
+}
+
 void AddCreation(FunctionTable& table) {
   for (const auto& [name, fill] :
        {std::pair("empty", Fill::kNothing), {"zeros", Fill::kZeros}, {"ones", Fill::kOnes}}) {
-    table.Add("numpy", name, Shaped(fill));
-    table.Add("numpy", name + std::string("_like"), Like(fill));
+    table.AddNumpy(name, Shaped(fill));
+    table.AddNumpy(name + std::string("_like"), Like(fill));
   }
-  table.Add("numpy", "full", Full);
-  table.Add("numpy", "full_like", FullLike);
-  table.Add("numpy", "copy", CopyFunction);
-  table.Add("numpy", "asarray", AsArray);
-  table.Add("numpy", "array", Array);
+  table.AddNumpy("full", Full);
+  table.AddNumpy("full_like", FullLike);
+  table.AddNumpy("copy", CopyFunction);
+  table.AddNumpy("asarray", AsArray);
+  table.AddNumpy("array", Array);
+  table.AddNumpy("asanyarray", AsArray);
+  table.AddNumpy("ascontiguousarray", AsPackedArray('C'));
+  table.AddNumpy("asfortranarray", AsPackedArray('F'));
+  table.AddNumpy("copyto", CopyTo, FunctionTable::Effect::kOnlyWrites);
+  table.AddNumpy("ndarray", [](Tracer& tracer, const Call& call) {
+    if (call.positional.size() > 2) Refuse(call);
+    return Shaped(Fill::kNothing)(tracer, call);
+  });
   table.AddArrayMethod("copy", CopyMethod);
   table.AddArrayMethod("astype", AsType);
-  table.AddArrayMethod("fill", FillMethod);
+  table.AddArrayMethod("fill", FillMethod, FunctionTable::Effect::kOnlyWrites);
   table.AddArrayMethod("item", Item);
   for (int number = 0; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
-    table.Add("numpy", ToString(AsObject(DescrOf(dtype))), ScalarType(dtype));
+    table.AddNumpy(ToString(AsObject(DescrOf(dtype))), ScalarType(dtype));
   }
 }
 

@@ -9,11 +9,13 @@
 namespace stillframe::numpy {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
 // Python ints and floats adapt to the other operand. Bools do not.
 bool IsWeak(const Term* term) { return term->is_python_scalar() && term->dtype() != DType::kBool; }
+
+PyObject* PythonTypeOf(DType dtype) {
+  if (IsComplex(dtype)) return AsObject(&PyComplex_Type);
+  return AsObject(IsFloat(dtype) ? &PyFloat_Type : &PyLong_Type);
+}
 
 PyRef Succeeded(PyObject* result) {
   if (result != nullptr) return PyRef::Steal(result);
@@ -25,7 +27,7 @@ DType Supported(PyObject* descr) {
   const std::optional<DType> dtype = DTypeOf(reinterpret_cast<PyArray_Descr*>(descr));
   if (dtype.has_value()) return *dtype;
   trace::Unsupported("arithmetic in the dtype " + ToString(descr),
-                     "Use bool, an integer dtype, float32 or float64.");
+                     "Use bool, or an integer, float or complex dtype of up to 64 bits a part.");
 }
 
 // An operand's dtype shows in no result, so one that holds the same values will do.
@@ -35,8 +37,7 @@ DType OperandDType(PyObject* descr) {
       return DType::kInt64;
     case NPY_ULONGLONG:
       return DType::kUInt64;
-    case NPY_HALF:
-      return DType::kFloat32;
+
     default:
       return Supported(descr);
   }
@@ -44,24 +45,51 @@ DType OperandDType(PyObject* descr) {
 
 }  // namespace
 
-std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands) {
-  const PyRef given = Succeeded(PyTuple_New(std::ssize(operands) + 1));
-  Py_ssize_t next = 0;
-  for (const Term* operand : operands) {
-    PyObject* weak = AsObject(IsFloat(operand->dtype()) ? &PyFloat_Type : &PyLong_Type);
-    PyTuple_SET_ITEM(given.get(), next++,
-                     Py_NewRef(IsWeak(operand) ? weak : AsObject(DescrOf(operand->dtype()))));
-  }
-  PyTuple_SET_ITEM(given.get(), next, Py_NewRef(Py_None));
-  const PyRef function = FindInModule("numpy._core.umath", ufunc.c_str());
-  const PyRef resolved =
-      Succeeded(PyObject_CallMethod(function.get(), "resolve_dtypes", "(O)", given.get()));
+PyObject* UfuncNamed(const std::string& name) {
+  return FindInModule("numpy._core.umath", name.c_str()).get();
+}
+
+std::vector<DType> ResolveLoop(PyObject* ufunc, const Terms& operands,
+                               std::optional<DType> wanted) {
+  std::vector<PyObject*> given(AsUfunc(ufunc).nargs, Py_None);
+  std::vector<PyObject*> signature = given;
+  for (size_t i = 0; i < operands.size(); ++i)
+    given[i] = IsWeak(operands[i]) ? PythonTypeOf(operands[i]->dtype())
+                                   : AsObject(DescrOf(operands[i]->dtype()));
+  if (wanted.has_value())
+    std::fill(signature.begin() + std::ssize(operands), signature.end(),
+              AsObject(DescrOf(*wanted)));
+  const PyRef arguments = NewTuple(std::array{NewTuple(given).get()});
+  const PyRef options = Succeeded(Py_BuildValue("{sO}", "signature", NewTuple(signature).get()));
+  const PyRef resolved = Succeeded(
+      PyObject_Call(FindAttribute(ufunc, "resolve_dtypes").get(), arguments.get(), options.get()));
   std::vector<DType> dtypes;
-  const DType result = Supported(PyTuple_GET_ITEM(resolved.get(), next));
-  for (Py_ssize_t i = 0; i < next; ++i)
-    dtypes.push_back(OperandDType(PyTuple_GET_ITEM(resolved.get(), i)));
-  dtypes.push_back(result);
+  for (PyObject* descr : ItemsOfSequence(resolved.get()))
+    dtypes.push_back(dtypes.size() < operands.size() ? OperandDType(descr) : Supported(descr));
   return dtypes;
+}
+
+DType WideDType(DType dtype) {
+  if (IsInexact(dtype)) return dtype;
+  return IsUnsigned(dtype) ? DType::kUInt64 : DType::kInt64;
+}
+
+void RequireCast(DType from, DType to) {
+  if (IsComplex(from) && !IsComplex(to) && to != DType::kBool)
+    trace::Unsupported("a cast of complex numbers to real ones", "Take `.real`.");
+}
+
+const Term* AsOneValue(Tracer& tracer, const Term* term) {
+  if (term->form != Form::kComplex) return term;
+  return tracer.terms.Python(
+      tracer.builder.Apply(Op::kComplex, {term->items[0]->value, term->items[1]->value}));
+}
+
+const Term* PythonComplex(Tracer& tracer, Value* scalar) {
+  scalar = tracer.builder.Cast(scalar, DType::kComplex128);
+  return tracer.terms.Compound(
+      Form::kComplex, {tracer.terms.Python(tracer.builder.Apply(Op::kReal, {scalar})),
+                       tracer.terms.Python(tracer.builder.Apply(Op::kImaginary, {scalar}))});
 }
 
 DType ResultType(const Terms& operands) {
@@ -70,7 +98,7 @@ DType ResultType(const Terms& operands) {
   for (const Term* operand : operands) {
     PyRef sample = PyRef::Borrow(AsObject(DescrOf(operand->dtype())));
     if (IsWeak(operand)) {
-      sample = Succeeded(IsFloat(operand->dtype()) ? PyFloat_FromDouble(0) : PyLong_FromLong(0));
+      sample = Succeeded(PyObject_CallNoArgs(PythonTypeOf(operand->dtype())));
     }
     PyTuple_SET_ITEM(samples.get(), next++, sample.release());
   }
@@ -119,6 +147,19 @@ Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
 
 Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype) {
   ir::Builder& builder = tracer.builder;
+  RequireCast(scalar->dtype(), dtype);
+  if (scalar->dtype() == dtype) return scalar;
+  if (IsComplex(dtype)) {
+    const bool has_parts = IsComplex(scalar->dtype());
+    return builder.Apply(
+        Op::kComplex,
+        {CastScalar(tracer, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar, PartOf(dtype)),
+         has_parts ? CastScalar(tracer, builder.Apply(Op::kImaginary, {scalar}), PartOf(dtype))
+                   : builder.Float(PartOf(dtype), 0)});
+  }
+  // An integer may overflow a float16, and a float16 cannot hold the limits below.
+  if (dtype == DType::kFloat16 ? IsInteger(scalar->dtype()) : scalar->dtype() == DType::kFloat16)
+    scalar = builder.Cast(scalar, DType::kFloat32);
   Value* result = builder.Cast(scalar, dtype);
   const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
   if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
@@ -142,7 +183,9 @@ Value* ConvertOperand(Tracer& tracer, const Term* scalar, DType dtype) {
       tracer.Check(FitsIn(tracer.builder, value, dtype),
                    "a Python int is out of range for its dtype");
     }
-    if (IsFloat(dtype))
+    if (dtype == DType::kFloat16)
+      return CastScalar(tracer, tracer.builder.Cast(value, DType::kFloat64), dtype);
+    if (IsInexact(dtype))
       return tracer.builder.Cast(tracer.builder.Cast(value, DType::kFloat64), dtype);
   }
   return CastScalar(tracer, value, dtype);
@@ -157,14 +200,14 @@ Value* ConvertItem(Tracer& tracer, const Term* scalar, DType dtype) {
 }
 
 Value* TruncateToInt(Tracer& tracer, Value* scalar) {
-  if (!IsFloat(scalar->dtype())) {
+  if (!IsInexact(scalar->dtype())) {
     tracer.Check(FitsIn(tracer.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
   }
   return CastScalar(tracer, scalar, DType::kInt64);
 }
 
 Value* AsIndex(Tracer& tracer, const Term* term) {
-  if (!term->is_numeric() || term->rank() > 0 || IsFloat(term->dtype())) return nullptr;
+  if (!term->is_numeric() || term->rank() > 0 || IsInexact(term->dtype())) return nullptr;
   if (term->dtype() == DType::kBool && !term->is_python_scalar()) return nullptr;
   return TruncateToInt(tracer, Unwrap(tracer, term)->value);
 }

@@ -7,20 +7,39 @@
 
 namespace stillframe::numpy {
 
+using ir::Op;
+using ir::Value;
+using ir::Values;
+using trace::IsAbsent;
 using trace::Term;
 using trace::Terms;
 using trace::Tracer;
 
-// The dtypes of a ufunc's loop: the operands', then the result's.
-std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands);
+// One of NumPy's own. Borrowed.
+PyObject* UfuncNamed(const std::string& name);
+// The dtypes of a ufunc's loop: the operands', then the results'. `wanted` is a `dtype=` argument.
+std::vector<DType> ResolveLoop(PyObject* ufunc, const Terms& operands,
+                               std::optional<DType> wanted = {});
+inline std::vector<DType> ResolveLoop(const std::string& ufunc, const Terms& operands) {
+  return ResolveLoop(UfuncNamed(ufunc), operands);
+}
 DType ResultType(const Terms& operands);
 bool CanCastSameKind(DType from, DType to);
+
+// What sums and products of a dtype are worked out in, and what means are.
+DType WideDType(DType dtype);
+inline DType InexactDType(DType dtype) { return IsInexact(dtype) ? dtype : DType::kFloat64; }
+// Leaves a cast that drops an imaginary part to NumPy, which warns of it.
+void RequireCast(DType from, DType to);
 
 // A `dtype=` argument.
 DType ParseDType(Tracer& tracer, const Term* argument, DType if_absent);
 
 // Ends the path unless the term is a scalar or an array.
 void RequireNumeric(const std::string& function, const Term* term);
+// A Python complex becomes a Python scalar of the dtype complex128, which only this layer knows.
+const Term* AsOneValue(Tracer& tracer, const Term* term);
+const Term* PythonComplex(Tracer& tracer, ir::Value* scalar);
 // A 0-d array becomes its element.
 const Term* Unwrap(Tracer& tracer, const Term* term);
 

@@ -7,10 +7,44 @@
 
 namespace stillframe::numpy {
 
-using ir::Op;
-using ir::Value;
+namespace {
 
-Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target)
+// Whether it raises nothing beside operands that have been made harmless.
+bool IsHarmless(Op op, const Values& operands, size_t index) {
+  const Value* operand = operands[index];
+  if (operand->is_array() || std::ranges::none_of(operands, &Value::is_array)) return false;
+  if (op == Op::kAdd || op == Op::kSubtract || op == Op::kMultiply || op == Op::kMultiplyAdd ||
+      (op == Op::kPower && index == 1))
+    return true;
+  return operand->is_constant() && std::abs(operand->AsDouble()) > 1e-3 &&
+         std::abs(operand->AsDouble()) < 1e3;
+}
+
+DType DTypeOfResult(Op op, DType operand) {
+  if (op == Op::kComplex) return ComplexOf(operand);
+  if (op == Op::kReal || op == Op::kImaginary) return PartOf(operand);
+  return Info(op).op_class == ir::OpClass::kPredicate ? DType::kBool : operand;
+}
+
+}  // namespace
+
+Value* MapUnderMask(Tracer& tracer, Value* mask, Op op, Values operands, DType dtype,
+                    const Values& shape, const ir::Axes& order) {
+  ir::Builder& builder = tracer.builder;
+  const Values given = operands;
+  for (size_t i = 0; mask != nullptr && ir::PossibleErrors(op, given.back()->dtype(), dtype) != 0 &&
+                     i < given.size();
+       ++i) {
+    if (IsHarmless(op, given, i)) continue;
+    Value* harmless = builder.Cast(builder.Int(op == Op::kArctanh ? 0 : 1), given[i]->dtype());
+    operands[i] = ir::Map(builder, Op::kSelect, {mask, given[i], harmless}, given[i]->dtype(),
+                          shape, order, tracer.FailureExit());
+  }
+  return ir::Map(builder, op, operands, dtype, shape, order, tracer.FailureExit());
+}
+
+Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target,
+                       const Term* mask)
     : tracer_(tracer), name_(std::move(name)), target_(target) {
   for (const Term* operand : operands) {
     values_.push_back(operands_.emplace_back(Unwrap(tracer, operand))->value);
@@ -19,6 +53,7 @@ Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, 
     RequireWriteable(target);
     shape_ = target->shape();
     for (Value*& value : values_) value = BroadcastInto(tracer, value, shape_);
+    if (mask != nullptr) mask_ = BroadcastInto(tracer, Unwrap(tracer, mask)->value, shape_);
   } else {
     shape_ = BroadcastTogether(tracer, values_);
   }
@@ -31,12 +66,22 @@ Value* Expression::Operand(int index, DType dtype) {
 }
 
 Value* Expression::Number(DType dtype, double number) const {
-  return IsFloat(dtype) ? builder().Float(dtype, number)
-                        : builder().Integer(dtype, static_cast<int64_t>(number));
+  return IsInexact(dtype) ? builder().Float(dtype, number)
+                          : builder().Integer(dtype, static_cast<int64_t>(number));
 }
 
 Value* Expression::Map(Op op, const ir::Values& operands, DType dtype) {
-  return ir::Map(builder(), op, operands, dtype, shape_, order_, tracer_.FailureExit());
+  return MapUnderMask(tracer_, mask_, op, operands, dtype, shape_, order_);
+}
+
+Value* Expression::CallLoop(Value* loop, Values operands, int result, DType dtype,
+                            bool is_foreign) {
+  if (mask_ != nullptr) trace::Unsupported("`" + name_ + "` with `where=`");
+  operands.insert(operands.begin(), loop);
+  Value* call = Map(Op::kCallLoop, operands, dtype);
+  call->node->attributes = {result, is_foreign ? 1 : 0};
+  call->node->symbol = name_;
+  return is_array() ? call : ir::GetElement(builder(), call, {});
 }
 
 Value* Expression::Apply(Op op, const ir::Values& operands) {
@@ -45,8 +90,7 @@ Value* Expression::Apply(Op op, const ir::Values& operands) {
   const bool may_raise = is_array() && ir::PossibleErrors(op, dtype, dtype) != 0;
   if (!may_raise && std::ranges::none_of(operands, &Value::is_array))
     return ApplyToScalars(op, operands);
-  Value* result =
-      Map(op, operands, Info(op).op_class == ir::OpClass::kPredicate ? DType::kBool : dtype);
+  Value* result = Map(op, operands, DTypeOfResult(op, dtype));
   if (may_raise && name_ != Info(op).name) result->node->symbol = name_;
   return result;
 }
@@ -75,6 +119,7 @@ Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
 
 Value* Expression::Cast(Value* value, DType dtype) {
   if (value->dtype() == dtype) return value;
+  RequireCast(value->dtype(), dtype);
   return value->is_array() ? Map(Op::kCast, {value}, dtype) : CastScalar(tracer_, value, dtype);
 }
 
@@ -83,7 +128,16 @@ const Term* Expression::Finish(Value* result) {
     if (!CanCastSameKind(result->dtype(), target_->dtype())) {
       trace::Fails("the result cannot be cast to the dtype of its target");
     }
-    Write(tracer_, target_->value, Cast(result, target_->dtype()));
+    result = Cast(result, target_->dtype());
+    if (mask_ != nullptr) result = Apply(Op::kSelect, {mask_, result, target_->value});
+    // As in `a[mask] += 1`, where a new array does as well, and fuses.
+    const ir::Node* maker = target_->value->node;
+    if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&
+        tracer_.IsTemporary(target_->value)) {
+      return tracer_.terms.Numpy(
+          CopyAs(tracer_, result, result->dtype(), shape_, target_->value->type.layout.order));
+    }
+    Write(tracer_, target_->value, result);
     return target_;
   }
   const bool is_fresh = result->is_array() && std::ranges::count(values_, result) == 0;
@@ -122,6 +176,7 @@ const Term* Deliver(Tracer& tracer, const Term* result, const Term* out) {
 
 Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shape,
               const ir::Axes& order) {
+  RequireCast(source->dtype(), dtype);
   return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());
 }
 

@@ -11,7 +11,9 @@ namespace stillframe::numpy {
 class Expression {
  public:
   // `name` is for warnings. With a `target`, the result is written there, as by `out=`.
-  Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target = nullptr);
+  // With a `mask` too, only where that is true.
+  Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target = nullptr,
+             const Term* mask = nullptr);
 
   ir::Builder& builder() const { return tracer_.builder; }
   Tracer& tracer() const { return tracer_; }
@@ -22,6 +24,10 @@ class Expression {
   ir::Value* Number(DType dtype, double number) const;
   ir::Value* Apply(ir::Op op, const ir::Values& operands);
   ir::Value* Cast(ir::Value* value, DType dtype);
+
+  // The result with that number among the arrays of a `runtime::InnerLoop`.
+  ir::Value* CallLoop(ir::Value* loop, ir::Values operands, int result, DType dtype,
+                      bool is_foreign);
 
   // A fresh array, a NumPy scalar, or the target.
   const Term* Finish(ir::Value* result);
@@ -35,9 +41,14 @@ class Expression {
   Terms operands_;
   ir::Values values_;  // The operands, broadcast.
   const Term* target_;
+  ir::Value* mask_ = nullptr;
   ir::Values shape_;
   ir::Axes order_;
 };
+
+// An `ir::Map` whose elements raise nothing where the mask is false.
+ir::Value* MapUnderMask(Tracer& tracer, ir::Value* mask, ir::Op op, ir::Values operands,
+                        DType dtype, const ir::Values& shape, const ir::Axes& order);
 
 // Ends the path unless the term is an array that may be written.
 void RequireWriteable(const Term* array);

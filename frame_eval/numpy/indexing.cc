@@ -1,16 +1,15 @@
-// Basic indexing: integers, slices, `None` and `...`.
+// Indexing by integers, slices, `None` and `...`, and the choice of any other kind.
 #include <algorithm>
 
 #include "codegen/graph/arrays.h"
+#include "frame_eval/numpy/advanced_indexing.h"
 #include "frame_eval/numpy/broadcast.h"
 #include "frame_eval/numpy/expression.h"
+#include "frame_eval/numpy/masks.h"
 #include "frame_eval/numpy/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
-
-using ir::Op;
-using ir::Value;
 
 struct Run {
   Value* start;
@@ -107,19 +106,11 @@ struct Selection {
   bool is_element;  // One integer for each axis, and nothing else.
 };
 
-Terms KeyItems(Tracer& tracer, const Term* key) {
-  if (TypeOf(key) != &PyTuple_Type) return {key};
-  std::optional<Terms> items = tracer.objects.Items(key);
-  if (!items.has_value()) trace::Unsupported("indexing with a tuple whose length changes");
-  return *std::move(items);
-}
-
 Value* IntegerIndex(Tracer& tracer, const Term* item) {
-  if (item->is_scalar() && IsFloat(item->dtype())) trace::Fails("an index is a float");
+  if (item->is_scalar() && IsInexact(item->dtype())) trace::Fails("an index is a float");
   if (item->is_scalar() && IsInteger(item->dtype())) return AsIndex(tracer, item);
   if (item->IsObjectOf(&PyLong_Type)) trace::Fails("an index is out of bounds");
-  trace::Unsupported("indexing an array with " + Describe(item),
-                     "Use integers and slices, or `np.where` in place of a mask.");
+  trace::Unsupported("indexing an array with " + Describe(item));
 }
 
 Selection Select(Tracer& tracer, const Term* array, const Term* key) {
@@ -183,19 +174,34 @@ Value* DropLeadingAxes(Tracer& tracer, Value* array, int rank) {
   return ir::View(tracer.builder, array, map);
 }
 
-void FillFromItems(Tracer& tracer, Value* target, const Term* sequence) {
+// A few numbers are stored one by one, with no array in between.
+bool TryToFillFromItems(Tracer& tracer, Value* target, const Term* sequence) {
   const std::optional<Terms> items = tracer.objects.Items(sequence);
   if (!items.has_value() || items->size() < 2 || target->type.rank() != 1 ||
       !std::ranges::all_of(*items, &Term::is_scalar))
-    trace::UnsupportedOn("filling this array from", sequence);
+    return false;
   ir::Builder& builder = tracer.builder;
-  tracer.Check(builder.Equal(target->type.shape[0], builder.Int(std::ssize(*items))),
-               "shapes do not match");
+  RequireEqual(tracer, target->type.shape[0], builder.Int(std::ssize(*items)));
   ir::Values elements;
   for (const Term* item : *items) elements.push_back(ConvertItem(tracer, item, target->dtype()));
   for (int i = 0; i < std::ssize(elements); ++i)
     ir::SetElement(builder, target, {builder.Int(i)}, elements[i]);
   tracer.NoteWrite();
+  return true;
+}
+
+void SetPicks(Tracer& tracer, const Term* array, const Term* key, const Term* value) {
+  const DType dtype = array->dtype();
+  const Nd source = value->is_scalar()
+                        ? Nd(tracer, ConvertItem(tracer, value, dtype))
+                        : Nd(tracer, value->is_array() ? Unwrap(tracer, value)
+                                                       : ArrayOfItems(tracer, value, dtype));
+  if (TryToSetMasked(Nd(tracer, array), key, source)) return;
+  const std::optional<Picks> picks = Picks::Of(tracer, array, key);
+  // A mask for all the axes takes no more than a vector.
+  if (!picks.has_value() || source.rank() > std::ssize(picks->shape()))
+    trace::UnsupportedOn("this assignment of", value);
+  picks->Scatter(source.As(dtype));
 }
 
 }  // namespace
@@ -212,6 +218,9 @@ Value* NormalizeIndex(Tracer& tracer, Value* index, Value* length) {
 
 const Term* GetItem(Tracer& tracer, const Term* array, const Term* key) {
   array = ToArray(tracer, array);
+  if (const Term* selected = TryToGetMasked(Nd(tracer, array), key)) return selected;
+  if (const std::optional<Picks> picks = Picks::Of(tracer, array, key))
+    return picks->Gather().term();
   return Take(tracer, array, Select(tracer, array, key));
 }
 
@@ -224,10 +233,17 @@ const Term* Row(Tracer& tracer, const Term* array, Value* index) {
 
 void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* value) {
   RequireWriteable(array);
+  value = AsOneValue(tracer, value);
+  if (IsAdvanced(tracer, key)) return SetPicks(tracer, array, key, value);
   const Selection selection = Select(tracer, array, key);
   const DType dtype = array->dtype();
-  if (!value->is_numeric())
-    return FillFromItems(tracer, ir::View(tracer.builder, array->value, selection.map), value);
+  if (!value->is_numeric()) {
+    if (TryToFillFromItems(tracer, ir::View(tracer.builder, array->value, selection.map), value))
+      return;
+    value = ArrayOfItems(tracer, value, dtype);
+    if (value->rank() > std::ssize(selection.map.axes))
+      trace::Unsupported("this assignment of a sequence");
+  }
   if (value->rank() > 0 && selection.map.axes.empty()) {
     // NumPy takes the truth of an array of one element, but not its number.
     if (selection.is_element && dtype != DType::kBool)

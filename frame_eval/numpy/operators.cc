@@ -9,9 +9,6 @@
 namespace stillframe::numpy {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
 // `array ** number` may be another ufunc, which shows in warnings and, for booleans, in the dtype.
 std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent) {
   if (!base->is_array() || !exponent->is_python_scalar()) return "";
@@ -20,9 +17,15 @@ std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent
     return tracer.Decide(tracer.builder.Equal(exponent->value, tracer.builder.Int(2))) ? "square"
                                                                                        : "";
   }
+  if (IsComplex(exponent->dtype())) return "";
+  // The kernel of a real power looks for these exponents itself.
+  if (!exponent->value->is_constant() && base->dtype() >= DType::kFloat16) {
+    ir::Builder& builder = tracer.builder;
+    for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0}) Expect(tracer, builder.Not(builder.Equal(builder.Cast(exponent->value, DType::kFloat64), builder.Float(DType::kFloat64, special))));
+  }
   if (!exponent->value->is_constant()) return "";
   if (is_int && exponent->value->Is(2)) return "square";
-  if (!IsFloat(base->dtype())) return "";
+  if (!IsInexact(base->dtype())) return "";
   if (is_int && exponent->value->Is(-1)) return "reciprocal";
   return exponent->value->AsDouble() == 0.5 ? "sqrt" : "";
 }
@@ -46,7 +49,7 @@ const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const
   for (int i = 0; i < std::ssize(operands); ++i) {
     values.push_back(expression.Operand(i, loop[0]));
   }
-  if (op == Op::kPower && IsFloat(common)) {
+  if (op == Op::kPower && IsFloat(common) && common != DType::kFloat16) {
     Value* power = trace::ScalarPower(tracer.builder, values[0], values[1]);
     tracer.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
                   scalar_name, kAllFpErrors);
@@ -68,7 +71,14 @@ const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, 
       })) {
     for (const Term*& operand : operands) operand = AsUInt64Constant(tracer, operand);
   }
-  for (const Term* operand : operands) RequireNumeric(cpython::SymbolOf(op), operand);
+  // A NumPy scalar leaves it to a list to repeat itself.
+  const bool has_array =
+      std::ranges::any_of(operands, &Term::is_array) && !(in_place && !operands[0]->is_numeric());
+  for (const Term*& operand : operands) {
+    operand = has_array && ShortItems(tracer, operand).has_value() ? Nd(tracer, operand).term()
+                                                                   : AsOneValue(tracer, operand);
+    RequireNumeric(cpython::SymbolOf(op), operand);
+  }
   const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
     return Deliver(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);

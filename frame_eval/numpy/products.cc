@@ -1,4 +1,4 @@
-// `@` and `dot`.
+// `@`, `dot` and the other products.
 #include <algorithm>
 
 #include "codegen/graph/arrays.h"
@@ -9,17 +9,14 @@
 namespace stillframe::numpy {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
-// A sum of products fuses with what makes its operands, and costs no call.
-const Term* VectorProduct(Tracer& tracer, Value* left, Value* right, const std::string& name) {
-  Value* products = ir::Map(tracer.builder, Op::kMultiply, {left, right}, left->dtype(),
-                            left->type.shape, {0}, tracer.FailureExit());
-  products->node->symbol = name;
-  Value* sum = ir::Reduce(tracer.builder, Op::kAdd, products, 1, false, tracer.FailureExit());
-  sum->node->symbol = name;
-  return tracer.terms.Numpy(sum);
+// Names the errors of the maps between the factors and the value.
+void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
+  ir::Node* node = value->node;
+  if (!value->is_array() || node == nullptr || node->symbol == name || std::ranges::count(factors, value, &Nd::value) != 0) return;
+  if (node->op == Op::kView) return Label(node->operands[0], factors, name, is_quiet);
+  node->symbol = name;
+  node->is_quiet = is_quiet;
+  for (Value* operand : node->operands) Label(operand, factors, name, is_quiet);
 }
 
 Value* AsMatrix(ir::Builder& builder, Value* vector, int new_axis) {
@@ -46,18 +43,105 @@ void BroadcastBatches(Tracer& tracer, Value*& left, Value*& right) {
 }
 
 const Term* Dot(Tracer& tracer, const Call& call) {
-  const auto [a, b, out] = call.Bind(2, {"a", "b", "out"});
-  RequireNumeric(call.name, a);
-  RequireNumeric(call.name, b);
+  const auto [first, second, out] = call.Bind(2, {"a", "b", "out"});
+  const Term* a = Nd::Strong(tracer, first).term();
+  const Term* b = Nd::Strong(tracer, second).term();
   const bool is_product = std::min(a->rank(), b->rank()) > 0 && std::max(a->rank(), b->rank()) <= 2;
   if (!IsAbsent(out) &&
       (!is_product || !out->is_array() || out->rank() == 0 || !out->value->type.IsCContiguous()))
     trace::Unsupported("`" + call.name + "` with this `out=`", "Assign the result instead.");
-  if (!is_product) CallNumpy(call, "its operands are not vectors or matrices");
+  if (!is_product) Refuse(call);
   return Deliver(tracer, Matmul(tracer, a, b, "dot"), out);
 }
 
+const Term* Outer(Tracer& tracer, const Call& call) {
+  const auto [a, b, out] = call.Bind(2, {"a", "b", "out"});
+  return ApplyUfunc(
+      tracer, "multiply",
+      {Nd::Strong(tracer, a).Flat().Expand(1).term(), Nd::Strong(tracer, b).Flat().term()},
+      IsAbsent(out) ? nullptr : out);
+}
+
+const Term* VDot(Tracer& tracer, const Call& call) {
+  const auto [a, b] = call.Bind(2, {"/a", "/b"});
+  const Nd left = Nd::Strong(tracer, a).Flat();
+  const Nd right = Nd::Strong(tracer, b).Flat();
+  RequireEqual(tracer, left.extent(0), right.extent(0));
+  return SumOfProducts({IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right}, 1,
+                       "vdot", /*is_quiet=*/true)
+      .term();
+}
+
+// Sums along pairs of axes, as one product of matrices.
+Nd Contract(const Nd& left, const ir::Axes& left_axes, const Nd& right,
+            const ir::Axes& right_axes) {
+  Tracer& tracer = left.tracer();
+  if (left_axes.size() != right_axes.size()) trace::Fails("shapes do not match");
+  for (size_t i = 0; i < left_axes.size(); ++i)
+    RequireEqual(tracer, left.extent(left_axes[i]), right.extent(right_axes[i]));
+  Values shape;
+  const auto as_matrix = [&](const Nd& array, const ir::Axes& summed, bool is_left) {
+    const ir::Axes kept = ir::Without(ir::COrder(array.rank()), SetOf(summed));
+    for (const int axis : kept) shape.push_back(array.extent(axis));
+    ir::Axes permutation;
+    Values sizes;
+    for (const ir::Axes* group : {is_left ? &kept : &summed, is_left ? &summed : &kept}) {
+      sizes.push_back(tracer.builder.Int(1));
+      for (const int axis : *group)
+        sizes.back() =
+            ProductOfExtents(tracer, sizes.back(), array.extent(permutation.emplace_back(axis)));
+    }
+    const Nd moved = array.Transpose(permutation);
+    return (kept.size() == 1 && summed.size() == 1 ? moved : moved.Reshape(sizes)).term();
+  };
+  const Term* first = as_matrix(left, left_axes, true);
+  const Nd product(tracer, Matmul(tracer, first, as_matrix(right, right_axes, false), "dot"));
+  if (shape.size() > kMaxRank) trace::Fails("an array has too many axes");
+  return product.Reshape(shape);
+}
+
+const Term* TensorDot(Tracer& tracer, const Call& call) {
+  const auto [a, b, axes] = call.Bind(2, {"a", "b", "axes"});
+  const Nd left = Nd::Strong(tracer, a);
+  const Nd right = Nd::Strong(tracer, b);
+  if (const std::optional<Terms> pair = axes != nullptr ? ShortItems(tracer, axes) : std::nullopt) {
+    if (pair->size() != 2 || std::ranges::any_of(*pair, IsAbsent)) Refuse(call);
+    return Contract(left, ParseAxes(tracer, (*pair)[0], left.rank()), right,
+                    ParseAxes(tracer, (*pair)[1], right.rank()))
+        .term();
+  }
+  const int count = ParseSmallInt(tracer, axes, 2);
+  if (count < 0 || count > std::min(left.rank(), right.rank())) Refuse(call);
+  return Contract(left, ir::Without(ir::COrder(left.rank()), ir::AllAxes(left.rank() - count)),
+                  right, ir::COrder(count))
+      .term();
+}
+
+const Term* Inner(Tracer& tracer, const Call& call) {
+  const auto [a, b] = call.Bind(2, {"/a", "/b"});
+  const Nd left = Nd::Strong(tracer, a);
+  const Nd right = Nd::Strong(tracer, b);
+  if (std::min(left.rank(), right.rank()) == 0 || std::max(left.rank(), right.rank()) > 2)
+    Refuse(call);
+  return Matmul(tracer, left.term(), right.Move(right.rank() - 1, 0).term(), "dot");
+}
+
 }  // namespace
+
+// It fuses with what makes its operands, and costs no call.
+Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, bool is_quiet) {
+  const DType dtype = CommonDType(factors);
+  const DType wide = dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
+  Nd product = factors[0].As(wide);
+  for (size_t i = 1; i < factors.size(); ++i) product = product * factors[i].As(wide);
+  Label(product.value(), factors, name, is_quiet);
+  const Nd sum = Sum(product, axes);
+  if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce) {
+    node->symbol = name;
+    node->is_quiet = is_quiet;
+  }
+  return sum.As(dtype);
+}
 
 const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const std::string& name) {
   if (left->rank() == 0 || right->rank() == 0) trace::Fails("an operand of `@` is a scalar");
@@ -65,9 +149,10 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
   const DType dtype = ResolveLoop("matmul", {left, right})[0];
   tracer.Check(builder.Equal(left->shape().back(), right->shape()[std::max(right->rank() - 2, 0)]),
                "shapes do not match");
+  if (left->rank() == 1 && right->rank() == 1)
+    return SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name).term();
   Value* first = CastArray(tracer, left->value, dtype);
   Value* second = CastArray(tracer, right->value, dtype);
-  if (left->rank() == 1 && right->rank() == 1) return VectorProduct(tracer, first, second, name);
 
   // `dot` copies what BLAS cannot take, where `matmul` may use a slow loop.
   for (Value** operand : {&first, &second}) {
@@ -87,9 +172,12 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
 }
 
 void AddProducts(FunctionTable& table) {
-  table.Add("numpy", "dot", Dot);
-  table.AddArrayMethod("dot", Dot);
-  table.Add("numpy", "matmul", [](Tracer& tracer, const Call& call) {
+  table.AddNumpyAndMethod("dot", Dot);
+  table.AddNumpy("outer", Outer);
+  table.AddNumpy("inner", Inner);
+  table.AddNumpy("vdot", VDot);
+  table.AddNumpy("tensordot", TensorDot);
+  table.AddNumpy("matmul", [](Tracer& tracer, const Call& call) {
     const auto [left, right, out] = call.Bind(2, {"/x1", "/x2", "out"});
     return Deliver(tracer, ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false),
                    out);

@@ -1,86 +1,24 @@
 // Reductions over any axes.
-#include "codegen/graph/arrays.h"
+
+#include "codegen/kernel/kernel.h"
 #include "frame_eval/numpy/expression.h"
+#include "frame_eval/numpy/masks.h"
 #include "frame_eval/numpy/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
-class Reduction {
- public:
-  Reduction(Tracer& tracer, const Call& call, const Term* source, const Term* axis,
-            const Term* keepdims)
-      : tracer_(tracer) {
-    RequireNumeric(call.name, source);
-
-    source_ = Unwrap(tracer, source)->value;
-    axes_ = ParseAxes(axis, call.name.ends_with("mean"));
-    keeps_axes_ = keepdims != nullptr && tracer.StaticInt(keepdims, "`keepdims`") != 0;
-  }
-
-  DType dtype() const { return source_->dtype(); }
-
-  // How many elements go into each result, which must be some.
-  Value* CheckedCount() {
-    ir::Builder& builder = tracer_.builder;
-    ir::Values extents;
-    for (const int axis : ir::Without(ir::COrder(source_->type.rank()), ~axes_)) {
-      Value* extent = extents.emplace_back(source_->type.shape[axis]);
-      tracer_.Check(builder.Less(builder.Int(0), extent), "a reduction has no elements");
-    }
-    return builder.Product(extents);
-  }
-
-  const Term* Run(Op combine, DType dtype) {
-    if (source_->is_array()) {
-      return tracer_.terms.Numpy(ir::Reduce(tracer_.builder, combine,
-                                            CastArray(tracer_, source_, dtype), axes_, keeps_axes_,
-                                            tracer_.FailureExit()));
-    }
-    Value* scalar = CastScalar(tracer_, source_, dtype);
-    // A sum starts from +0, which a -0 does not survive.
-    if (combine == Op::kAdd && IsFloat(dtype))
-      scalar = tracer_.builder.Add(tracer_.builder.Float(dtype, 0), scalar);
-    return tracer_.terms.Numpy(scalar);
-  }
-
- private:
-  ir::AxisSet ParseAxes(const Term* axis, bool is_mean) {
-    const int rank = source_->type.rank();
-    if (IsAbsent(axis)) return ir::AllAxes(rank);
-    if (axis->form == Form::kList || axis->IsObjectOf(&PyList_Type))
-      trace::Fails("the axes are a list");
-    // A ufunc's reduction, which a mean is not, lets a scalar have a first and a last axis.
-    if (rank == 0 && axis->is_scalar() && !is_mean) {
-      ParseAxis(tracer_, axis, 1);
-      return 0;
-    }
-    ir::AxisSet axes = 0;
-    for (const Term* item : tracer_.objects.Items(axis).value_or(Terms{axis})) {
-      const int parsed = ParseAxis(tracer_, item, rank);
-      if (ir::Contains(axes, parsed)) trace::Fails("an axis is repeated");
-      axes |= ir::AxisBit(parsed);
-    }
-    return axes;
-  }
-
-  Tracer& tracer_;
-  Value* source_;
-  ir::AxisSet axes_;
-  bool keeps_axes_;
-};
-
 trace::Handler SumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
         call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-    Reduction reduction(tracer, call, a, axis, keepdims);
-    DType wide = reduction.dtype();
-    if (!IsFloat(wide)) wide = IsUnsigned(wide) ? DType::kUInt64 : DType::kInt64;
-    return Deliver(tracer, reduction.Run(combine, ParseDType(tracer, dtype, wide)), out);
+    const Nd source = Nd::Strong(tracer, a);
+    const ir::AxisSet axes = ReducedAxes(source, axis);
+    return Deliver(tracer,
+                   Reduce(combine, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))),
+                          axes, ParseFlag(tracer, keepdims))
+                       .term(),
+                   out);
   };
 }
 
@@ -88,43 +26,139 @@ trace::Handler SumOrProduct(Op combine) {
 trace::Handler Extremum(Op combine, bool of_truth) {
   return [combine, of_truth](Tracer& tracer, const Call& call) {
     const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
-    Reduction reduction(tracer, call, a, axis, keepdims);
-    if (!of_truth) reduction.CheckedCount();
-    return Deliver(tracer, reduction.Run(combine, of_truth ? DType::kBool : reduction.dtype()),
+    const Nd source = Nd::Strong(tracer, a);
+    const ir::AxisSet axes = ReducedAxes(source, axis);
+    if (!of_truth) CheckedCount(source, axes);
+    return Deliver(tracer,
+                   Reduce(combine, of_truth ? source.As(DType::kBool) : source, axes,
+                          ParseFlag(tracer, keepdims))
+                       .term(),
                    out);
   };
 }
 
-const Term* Mean(Tracer& tracer, const Call& call) {
+const Term* MeanFunction(Tracer& tracer, const Call& call) {
   const auto [a, axis, dtype, out, keepdims] =
       call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-  Reduction reduction(tracer, call, a, axis, keepdims);
-  const DType result =
-      ParseDType(tracer, dtype, IsFloat(reduction.dtype()) ? reduction.dtype() : DType::kFloat64);
-  const Term* count = tracer.terms.Numpy(reduction.CheckedCount());
-  Expression mean(tracer, "divide", {reduction.Run(Op::kAdd, result), count});
-  Value* quotient =
-      mean.Apply(Op::kDivide, {mean.Operand(0, DType::kFloat64), mean.Operand(1, DType::kFloat64)});
-  return Deliver(tracer, mean.Finish(mean.Cast(quotient, result)), out);
+  const Nd source = Nd::Strong(tracer, a);
+  const std::optional<DType> wanted =
+      IsAbsent(dtype) ? std::nullopt : std::optional(ParseDType(tracer, dtype, DType::kFloat64));
+  return Deliver(
+      tracer, Mean(source, ReducedAxes(source, axis), ParseFlag(tracer, keepdims), wanted).term(),
+      out);
+}
+
+const Term* PeakToPeak(Tracer& tracer, const Call& call) {
+  const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
+  const Nd source = Nd::Strong(tracer, a);
+  const ir::AxisSet axes = ReducedAxes(source, axis);
+  CheckedCount(source, axes);
+  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  return Deliver(tracer,
+                 (Reduce(Op::kMaximum, source, axes, keeps_axes) -
+                  Reduce(Op::kMinimum, source, axes, keeps_axes))
+                     .term(),
+                 out);
+}
+
+const Term* CountNonzero(Tracer& tracer, const Call& call) {
+  const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
+  const Nd source = Nd::Strong(tracer, a);
+  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  const Nd count =
+      Sum(source.As(DType::kBool).As(DType::kInt64), ReducedAxes(source, axis), keeps_axes);
+  if (!IsAbsent(axis) || keeps_axes) return count.term();
+  // Its type depends on NumPy's version.
+  const PyRef sample =
+      PyRef::Steal(PyObject_CallOneArg(FindInModule("numpy", "count_nonzero").get(), Py_True));
+  if (!sample) trace::Fails(ToString(TakeException().get()));
+  return PyLong_CheckExact(sample.get()) ? tracer.terms.Python(count.value()) : count.term();
 }
 
 }  // namespace
 
-void AddReductions(FunctionTable& table) {
-  const std::vector<std::pair<std::string, trace::Handler>> reductions = {
-      {"sum", SumOrProduct(Op::kAdd)},
-      {"prod", SumOrProduct(Op::kMultiply)},
-      {"min", Extremum(Op::kMinimum, false)},
-      {"max", Extremum(Op::kMaximum, false)},
-      {"all", Extremum(Op::kMinimum, true)},
-      {"any", Extremum(Op::kMaximum, true)},
-      {"mean", Mean}};
-  for (const auto& [name, handler] : reductions) {
-    table.Add("numpy", name, handler);
-    table.AddArrayMethod(name, handler);
+Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
+  Tracer& tracer = source.tracer();
+  ir::Builder& builder = tracer.builder;
+  const DType dtype = source.dtype();
+  if (source.rank() == 0) {
+    Value* scalar = source.Get({});
+    // A sum starts from +0, which a -0 does not survive.
+    return combine == Op::kAdd && IsInexact(dtype)
+               ? Nd(tracer, builder.Float(dtype, 0)) + Nd(tracer, scalar)
+               : Nd(tracer, scalar);
   }
-  table.Add("numpy", "amin", Extremum(Op::kMinimum, false));
-  table.Add("numpy", "amax", Extremum(Op::kMaximum, false));
+  if (IsComplex(dtype) && combine != Op::kAdd)
+    trace::Unsupported("this reduction of complex numbers");
+  if (dtype == DType::kFloat16) {
+    // NumPy rounds after each row, so only whole rows can be done at once.
+    const ir::Axes order = ir::ResultOrder(source.rank(), Values{source.value()});
+    const bool are_rows = source.rank() == 1 || (axes == ir::AxisBit(order.back()) &&
+                                                 !source.extent(order.back())->Is(1));
+    if (!are_rows && (combine == Op::kAdd || combine == Op::kMultiply))
+      trace::Unsupported("this reduction of float16");
+    return Reduce(combine, source.As(DType::kFloat32), axes, keeps_axes).As(dtype);
+  }
+  const bool keeps_order = combine == Op::kMultiply && IsFloat(dtype);
+  if (const std::optional<Unmasked> whole =
+          axes == 1 && !keeps_axes && !keeps_order ? Unmask(source) : std::nullopt) {
+    Value* identity = IsComplex(dtype)
+                          ? builder.Float(dtype, 0)
+                          : builder.graph().Constant(dtype, ir::IdentityBits(combine, dtype));
+    const ir::Type& type = whole->values.value()->type;
+    Value* chosen =
+        ir::Map(builder, Op::kSelect, {whole->mask.value(), whole->values.value(), identity}, dtype,
+                type.shape, whole->values.order(), tracer.FailureExit());
+    return {tracer, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
+                               tracer.FailureExit())};
+  }
+  return {tracer,
+          ir::Reduce(builder, combine, source.value(), axes, keeps_axes, tracer.FailureExit())};
+}
+
+Nd Share(const Nd& total, const Nd& count) { return (total / count).As(total.dtype()); }
+
+Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
+  const DType result = dtype.value_or(InexactDType(source.dtype()));
+  Value* count = CheckedCount(source, axes);
+  const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
+  const Nd mean = Sum(source.As(sum), axes, keeps_axes) / Nd(source.tracer(), count);
+  return (mean.rank() > 0 ? mean.As(sum) : mean).As(result);
+}
+
+Value* Any(const Nd& truths) {
+  return Reduce(Op::kMaximum, truths, ir::AllAxes(truths.rank())).value();
+}
+
+Value* CheckedCount(const Nd& source, ir::AxisSet axes) {
+  ir::Builder& builder = source.builder();
+  Values extents;
+  for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes)) {
+    source.tracer().Check(builder.Less(builder.Int(0), extents.emplace_back(source.extent(axis))),
+                          "a reduction has no elements");
+  }
+  return builder.Product(extents);
+}
+
+ir::AxisSet ReducedAxes(const Nd& source, const Term* axis) {
+  if (axis != nullptr && TypeOf(axis) == &PyList_Type) trace::Unsupported("axes in a list");
+  if (source.rank() == 0 && !IsAbsent(axis) && axis->is_scalar())
+    trace::Unsupported("an axis of a scalar");
+  return SetOf(ParseAxes(source.tracer(), axis, source.rank()));
+}
+
+void AddReductions(FunctionTable& table) {
+  table.AddNumpyAndMethod("sum", SumOrProduct(Op::kAdd));
+  table.AddNumpyAndMethod("prod", SumOrProduct(Op::kMultiply));
+  table.AddNumpyAndMethod("min", Extremum(Op::kMinimum, false));
+  table.AddNumpyAndMethod("max", Extremum(Op::kMaximum, false));
+  table.AddNumpyAndMethod("all", Extremum(Op::kMinimum, true));
+  table.AddNumpyAndMethod("any", Extremum(Op::kMaximum, true));
+  table.AddNumpyAndMethod("mean", MeanFunction);
+  table.AddNumpy("amin", Extremum(Op::kMinimum, false));
+  table.AddNumpy("amax", Extremum(Op::kMaximum, false));
+  table.AddNumpy("ptp", PeakToPeak);
+  table.AddNumpy("count_nonzero", CountNonzero);
 }
 
 }  // namespace stillframe::numpy

@@ -1,6 +1,7 @@
-// `where` and `clip`.
+// Choosing among elements: `where`, `select`, `clip`, `take` and their kin.
 #include <algorithm>
 
+#include "frame_eval/numpy/advanced_indexing.h"
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
@@ -8,20 +9,66 @@
 namespace stillframe::numpy {
 namespace {
 
-using ir::Op;
-using ir::Value;
-
-const Term* Where(Tracer& tracer, const Call& call) {
+const Term* WhereFunction(Tracer& tracer, const Call& call) {
   const auto [condition, x, y] = call.Bind(1, {"/condition", "/x", "/y"});
-  if (y == nullptr) trace::Unsupported("`np.where` with one argument");
-  for (const Term* operand : {condition, x, y}) RequireNumeric(call.name, operand);
-  const DType dtype = ResultType({x, y});
-  Expression where(tracer, "where", {condition, x, y});
-  Value* result = where.Apply(Op::kSelect, {where.Operand(0, DType::kBool), where.Operand(1, dtype),
-                                            where.Operand(2, dtype)});
+  if (x == nullptr) return Nonzero(Nd(tracer, condition));
+  if (y == nullptr) trace::Fails("`np.where` has two arguments");
   // Unlike a ufunc, it makes an array even of scalars.
-  return where.is_array() ? where.Finish(result)
-                          : tracer.terms.Numpy(CopyAs(tracer, result, dtype, {}, {}));
+  return Where(Nd(tracer, condition), Nd(tracer, x), Nd(tracer, y)).AsArray().term();
+}
+
+const Term* Select(Tracer& tracer, const Call& call) {
+  const auto [condlist, choicelist, otherwise] =
+      call.Bind(2, {"condlist", "choicelist", "default"});
+  const Nds conditions = ParseArrays(tracer, condlist);
+  Nds choices;
+  for (const Term* choice : ShortItems(tracer, choicelist).value_or(Terms{}))
+    choices.emplace_back(tracer, choice);
+  if (choices.size() != conditions.size() || CommonDType(conditions) != DType::kBool) Refuse(call);
+  choices.push_back(otherwise != nullptr ? Nd(tracer, otherwise) : choices[0].Beside(0));
+  const DType dtype = CommonDType(choices);
+  Nd result = choices.back().As(dtype);
+  for (size_t i = conditions.size(); i-- > 0;)
+    result = Where(conditions[i], choices[i].As(dtype), result);
+  return result.AsArray().InCOrder().term();
+}
+
+const Term* Take(Tracer& tracer, const Call& call) {
+  const auto [a, indices, axis, out] = call.Bind(2, {"a", "indices", "axis", "out"});
+  const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
+  const Nd given = Nd::Strong(tracer, indices);
+  if (given.dtype() == DType::kUInt64) Refuse(call);
+  const Picks picks(source, {along}, {NormalizeIndices(given, source.extent(along))}, along);
+  return Deliver(
+      tracer,
+      Unwrap(tracer, picks.Gather(ir::COrder(static_cast<int>(picks.shape().size()))).term()), out);
+}
+
+const Term* TakeAlongAxis(Tracer& tracer, const Call& call) {
+  const auto [arr, indices, axis] = call.Bind(2, {"arr", "indices", "axis"});
+  if (axis == nullptr || !arr->is_array() || !indices->is_array()) Refuse(call);
+  const auto [source, along] = AlongAxis(Nd(tracer, arr), axis);
+  if (indices->rank() != source.rank()) Refuse(call);
+  Nds all;
+  for (int each = 0; each < source.rank(); ++each) {
+    all.push_back(each == along ? NormalizeIndices(Nd(tracer, indices), source.extent(along))
+                                : Nd::Count(tracer, source.extent(each), source.rank() - 1 - each));
+  }
+  return Picks(source, ir::COrder(source.rank()), all, 0).Gather().term();
+}
+
+const Term* Round(Tracer& tracer, const Call& call) {
+  const auto [a, decimals, out] = call.Bind(1, {"a", "decimals", "out"});
+  const Nd source = Nd::Strong(tracer, a);
+  const int digits = ParseSmallInt(tracer, decimals, 0);
+  if (!IsFloat(source.dtype()) || std::abs(digits) > 15) Refuse(call);
+  if (digits == 0) return Deliver(tracer, Apply("rint", {source}).term(), out);
+  const double scale = std::pow(10.0, std::abs(digits));
+  const Nd rounded = digits > 0 ? Apply("rint", {source * scale}) / scale
+                                : Apply("rint", {source / scale}) * scale;
+  const bool is_fortran =
+      source.value()->type.IsFortranContiguous() && !source.value()->type.IsCContiguous();
+  return Deliver(tracer, (is_fortran ? rounded : rounded.InCOrder()).term(), out);
 }
 
 // From NumPy 2.1, a Python int beyond the range of an integer array is no bound at all.
@@ -38,8 +85,8 @@ const Term* Loosen(Tracer& tracer, const Term* array, const Term* bound, Op inwa
 
 const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term* high,
                  const Term* out) {
-  for (const Term* operand : {array, low, high}) {
-    if (!IsAbsent(operand) || operand == array) RequireNumeric("clip", operand);
+  for (const Term** operand : {&array, &low, &high}) {
+    if (!IsAbsent(*operand) || operand == &array) *operand = Nd(tracer, *operand).term();
   }
   if (array->is_python_scalar()) array = tracer.terms.Numpy(array->value);
   const Term* target = IsAbsent(out) ? nullptr : out;
@@ -50,6 +97,7 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
   if (IsAbsent(high)) return ApplyUfunc(tracer, "maximum", {array, low}, target);
 
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
+  if (dtype >= DType::kFloat16) trace::Unsupported("`clip` in this dtype");
   Expression clip(tracer, "clip", {array, low, high}, target);
   // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
   const bool keeps_element =
@@ -65,8 +113,13 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
 }  // namespace
 
 void AddSelection(FunctionTable& table) {
-  table.Add("numpy", "where", Where);
-  table.Add("numpy", "clip", [](Tracer& tracer, const Call& call) {
+  table.AddNumpy("where", WhereFunction);
+  table.AddNumpy("select", Select);
+  table.AddNumpyAndMethod("take", Take);
+  table.AddNumpy("take_along_axis", TakeAlongAxis);
+  table.AddNumpyAndMethod("round", Round);
+  table.AddNumpy("around", Round);
+  table.AddNumpy("clip", [](Tracer& tracer, const Call& call) {
     const auto [a, a_min, a_max, out, min, max] =
         call.Bind(1, {"a", "a_min", "a_max", "out", "*min", "*max"});
     if (a_min == nullptr && a_max == nullptr) return Clip(tracer, a, min, max, out);

@@ -5,14 +5,13 @@
 #include <numbers>
 
 #include "codegen/graph/arrays.h"
+#include "frame_eval/numpy/inner_loops.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
+#include "runtime/kernels/inner_loops.h"
 
 namespace stillframe::numpy {
 namespace {
-
-using ir::Op;
-using ir::Value;
-using ir::Values;
 
 Value* Truth(Expression& e, Value* value) { return e.Cast(value, DType::kBool); }
 
@@ -30,7 +29,6 @@ Value* IgnoringNan(Expression& e, Op extremum, const Values& x) {
 }
 
 Value* Reciprocal(Expression& e, const Values& x) {
-  if (!IsFloat(x[0]->dtype())) trace::Unsupported("`np.reciprocal` of integers");
   return e.Apply(Op::kDivide, {e.Number(x[0]->dtype(), 1), x[0]});
 }
 
@@ -151,47 +149,103 @@ void AdaptComparedInt(Tracer& tracer, Terms& operands) {
   }
 }
 
-const Term* CallUfunc(Tracer& tracer, const std::string& name, const Call& call) {
-  Terms operands;
-  const Term* target = nullptr;
-  if (Ufuncs().at(name).arity == 1) {
-    const auto [x, out] = call.Bind(1, {"/x", "out"});
-    operands = {x};
-    target = out;
-  } else {
-    const auto [x1, x2, out] = call.Bind(2, {"/x1", "/x2", "out"});
-    operands = {x1, x2};
-    target = out;
+bool IsNumpys(PyObject* ufunc) { return UfuncNamed(AsUfunc(ufunc).name) == ufunc; }
+
+Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>& loop,
+               int output) {
+  const std::string name = AsUfunc(ufunc).name;
+  const int arity = AsUfunc(ufunc).nin;
+  Values operands;
+  for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
+  if (!HasPrimitives(ufunc, loop[0])) {
+    return expression.CallLoop(AddressOfLoop(expression.tracer(), ufunc, loop), operands,
+                               arity + output, loop[arity + output], !IsNumpys(ufunc));
   }
-  for (const Term* operand : operands) RequireNumeric(call.name, operand);
-  return ApplyUfunc(tracer, name, operands, IsAbsent(target) ? nullptr : target);
+  if (IsComplex(loop[0]) && !name.starts_with("logical_"))
+    return ComputeComplex(expression, name, operands);
+  const Ufunc& known = Ufuncs().at(name);
+  return loop[0] != loop[arity - 1] ? CompareAcrossSigns(expression, known, operands)
+                                    : known.compute(expression, operands);
+}
+
+struct Options {
+  const Term* target = nullptr;
+  const Term* mask = nullptr;
+  std::optional<DType> dtype = {};
+};
+
+const Term* ApplyWith(Tracer& tracer, PyObject* ufunc, Terms operands, const Options& options) {
+  const std::string name = AsUfunc(ufunc).name;
+  if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(tracer, operands);
+  const std::vector<DType> loop = ResolveLoop(ufunc, operands, options.dtype);
+  Expression expression(tracer, name, operands, options.target, options.mask);
+  Terms results;
+  for (int output = 0; output < AsUfunc(ufunc).nout; ++output)
+    results.push_back(expression.Finish(Compute(expression, ufunc, loop, output)));
+  return results.size() == 1 ? results[0] : tracer.terms.Tuple(results);
+}
+
+const Term* CallUfunc(Tracer& tracer, PyObject* ufunc, const Call& call) {
+  const PyUFuncObject& info = AsUfunc(ufunc);
+  if (info.core_enabled != 0 || info.nin == 0 || info.nargs > runtime::InnerLoop::kMostArrays)
+    Refuse(call);
+  if (std::ssize(call.positional) < info.nin) trace::Fails("an argument is missing");
+  const auto [out, where, dtype] =
+      Call{call.name, {call.positional.begin() + info.nin, call.positional.end()}, call.keywords}
+          .Bind(0, {"out", "*where", "*dtype"});
+  Options options = {IsAbsent(out) ? nullptr : out};
+  if (options.target != nullptr && out->form == Form::kTuple && out->items.size() == 1)
+    options.target = out->items[0];
+  if (options.target != nullptr && info.nout != 1) Refuse(call);
+  if (where != nullptr &&
+      !(where->is_scalar() && where->dtype() == DType::kBool && where->value->Is(1))) {
+    options.mask = Nd(tracer, where).term();
+    if (options.target == nullptr || !options.target->is_array() || options.target->rank() == 0 ||
+        options.mask->dtype() != DType::kBool)
+      Refuse(call);
+  }
+  if (!IsAbsent(dtype)) options.dtype = ParseDType(tracer, dtype, DType::kFloat64);
+  Terms operands;
+  for (int i = 0; i < info.nin; ++i) operands.push_back(Nd(tracer, call.positional[i]).term());
+  return ApplyWith(tracer, ufunc, operands, options);
 }
 
 }  // namespace
 
+bool HasPrimitives(PyObject* ufunc, DType dtype) {
+  const std::string name = AsUfunc(ufunc).name;
+  if (!IsNumpys(ufunc) || !Ufuncs().contains(name)) return false;
+  if (name.starts_with("logical_")) return true;
+  if (IsComplex(dtype)) return HasComplexForm(name);
+  // These have rules of their own for zeros, or would be rounded twice.
+  constexpr std::array kNotForHalves = {"minimum", "maximum", "fmin",    "fmax", "deg2rad",
+                                        "radians", "rad2deg", "degrees", "power"};
+  if (dtype == DType::kFloat16) return std::ranges::count(kNotForHalves, name) == 0;
+  return IsFloat(dtype) || name != "reciprocal";
+}
+
 Value* ComputeUfunc(Expression& expression, const std::string& name,
                     const std::vector<DType>& loop) {
-  const Ufunc& ufunc = Ufuncs().at(name);
-  Values operands;
-  for (int i = 0; i < ufunc.arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
-  if (loop[0] != loop[ufunc.arity - 1]) return CompareAcrossSigns(expression, ufunc, operands);
-  return ufunc.compute(expression, operands);
+  return Compute(expression, UfuncNamed(name), loop, 0);
 }
 
 const Term* ApplyUfunc(Tracer& tracer, const std::string& name, const Terms& operands,
                        const Term* target) {
-  Terms adapted = operands;
-  if (IsComparison(name)) AdaptComparedInt(tracer, adapted);
-  const std::vector<DType> loop = ResolveLoop(name, adapted);
-  Expression expression(tracer, name, adapted, target);
-  return expression.Finish(ComputeUfunc(expression, name, loop));
+  return ApplyWith(tracer, UfuncNamed(name), operands, {target});
 }
 
-void AddUfuncs(FunctionTable& table) {
-  for (const auto& [name, ufunc] : Ufuncs()) {
-    table.Add("numpy", name,
-              [name](Tracer& tracer, const Call& call) { return CallUfunc(tracer, name, call); });
-  }
+bool IsCompiledUfunc(PyObject* object) {
+  if (object == nullptr || !IsUfunc(object)) return false;
+  const PyUFuncObject& info = AsUfunc(object);
+  return IsNumpys(object) ||
+         std::any_of(info.types, info.types + (ptrdiff_t{info.ntypes} * info.nargs),
+                     [](char type) { return type != NPY_OBJECT; });
+}
+
+FunctionTable::Entry EntryOfUfunc(PyObject* ufunc) {
+  return {(IsNumpys(ufunc) ? "np." : "") + std::string(AsUfunc(ufunc).name),
+          [ufunc](Tracer& tracer, const Call& call) { return CallUfunc(tracer, ufunc, call); },
+          FunctionTable::Effect::kReads};
 }
 
 }  // namespace stillframe::numpy

@@ -1,4 +1,4 @@
-// What the operators share with the ufuncs.
+// What the operators and the ufuncs' methods share with the ufuncs.
 #pragma once
 
 #include <string>
@@ -7,6 +7,14 @@
 #include "frame_eval/numpy/expression.h"
 
 namespace stillframe::numpy {
+
+// Otherwise it runs by its own inner loop.
+bool HasPrimitives(PyObject* ufunc, DType dtype);
+
+// complex_ufuncs.cc
+bool HasComplexForm(const std::string& name);
+ir::Value* ComputeComplex(Expression& expression, const std::string& name,
+                          const ir::Values& operands);
 
 // Applies the named ufunc to the expression's operands. `loop` comes from `ResolveLoop`.
 ir::Value* ComputeUfunc(Expression& expression, const std::string& name,

@@ -10,8 +10,11 @@
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
+#include "frame_eval/cpython/instruction.h"
 
 namespace stillframe::objects {
+
+struct Distribution;
 
 struct Operation {
   enum class Kind : uint8_t {
@@ -28,7 +31,11 @@ struct Operation {
     kLacksAttribute,  // Fails if the instance has one named `object`.
     kNext,            // Of a built-in iterator. The address is 0 at its end.
     kCall,            // Of the built-in `object`, if the operands are as `needs` says.
-    kDescend,         // Fails if a recursive call would pass the recursion limit.
+    kRequireData,     // Fails unless the operands are fit for a library call.
+    // Of the function `object`. It is NumPy's own code that runs, so an exception is not raised
+    // again.
+    kLibraryCall,
+    kDescend,  // Fails if a recursive call would pass the recursion limit.
     kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
     kTrip,     // For tests; see `ForceHandBack`.
   };
@@ -46,6 +53,12 @@ struct Operation {
   };
   std::vector<Argument> passed = {};
   int frames = 0;  // How many inlined frames make a recursive call.
+
+  // Of a library call.
+  std::string name = {};                        // As `explain` shows it.
+  const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
+  const Distribution* draw = nullptr;           // A way to do it with no call.
+  bool is_repeated = false;                     // If it fails, the region goes back to before it.
 
   // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
   Guard expected = {};

@@ -101,6 +101,26 @@ bool ArePlainWhileEqual(PyObject* left, PyObject* right, Permission permits) {
   return true;
 }
 
+bool IsDataWithin(PyObject* object, int depth) {
+  if (IsNumberOrText(object)) return true;
+  if (PyArray_CheckExact(object)) return !PyDataType_REFCHK(PyArray_DESCR(AsArray(object)));
+  if (Py_IS_TYPE(object, &PyVoidArrType_Type))
+    return !PyDataType_REFCHK(reinterpret_cast<PyVoidScalarObject*>(object)->descr);
+  const auto is_data = [depth](PyObject* item) {
+    return depth > 0 && IsDataWithin(item, depth - 1);
+  };
+  if (PyList_CheckExact(object) ||
+      (PyTuple_Check(object) && HasTrait(AsObject(Py_TYPE(object)), Trait::kIsTupleAlone) &&
+       cpython::FindInType(Py_TYPE(object), Name<"__array__">()) == nullptr))
+    return std::ranges::all_of(ItemsOfSequence(object), is_data);
+  if (PySlice_Check(object)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(object);
+    return is_data(slice->start) && is_data(slice->stop) && is_data(slice->step);
+  }
+  if (PyType_Check(object)) return PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) != 0;
+  return PyArray_DescrCheck(object) || IsDataType(Py_TYPE(object));
+}
+
 PyTypeObject* FromCollections(const char* name, PyTypeObject*& known) {
   if (known == nullptr) known = AsType(FindInModule("collections", name).release());
   return known;
@@ -171,6 +191,20 @@ bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
              (need != 'S' || IsPlainUpTo(object, next, permits));
   }
 }
+
+bool IsDataType(PyTypeObject* type) {
+  static PyObject* random = nullptr;
+  if (random == nullptr) random = FindInModule("random", "Random").release();
+  const std::string_view name = type->tp_name;
+  const bool is_numpys =
+      !IsOrdinaryClass(type) &&
+      (name.starts_with("numpy.random.") ||
+       (PyType_IsSubtype(type, &PyGenericArrType_Type) != 0 && type != &PyVoidArrType_Type));
+  return is_numpys || AsObject(type) == random || type == &PyUnicode_Type ||
+         type == &PyRange_Type || type == &PyLong_Type || type == &PyEllipsis_Type;
+}
+
+bool IsData(PyObject* object) { return IsDataWithin(object, kDeepestNesting); }
 
 bool IsPlainIterator(const PyTypeObject* type) {
   const std::array types = {

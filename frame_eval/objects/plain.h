@@ -31,6 +31,11 @@ constexpr bool Changes(char need) {
 // It looks no further than the built-in will.
 bool Meets(char need, PyObject* object, Permission permits, PyObject* next = nullptr);
 
+// Whether NumPy can work on it without the user's code: numbers, text, arrays that hold no objects,
+// dtypes, random generators, and tuples, lists, slices and ranges of them.
+bool IsData(PyObject* object);
+bool IsDataType(PyTypeObject* type);  // Whatever its value.
+
 // Visits what a container may drop.
 void ForEachDropped(char need, PyObject* container, PyObject* next,
                     absl::FunctionRef<void(PyObject*)> visit);

@@ -80,6 +80,10 @@ int64_t Workspace::Weigh(PyObject* fresh) {
              PyAnySet_CheckExact(fresh) || PyUnicode_CheckExact(fresh)) {
     bytes = PyObject_Length(fresh) * int64_t{sizeof(PyObject*)};
   }
+  if (PyTuple_Check(fresh) && Py_SIZE(fresh) <= kLongestRecord) {
+    for (PyObject* item : ItemsOfSequence(fresh))
+      bytes += PyArray_CheckExact(item) ? PyArray_NBYTES(AsArray(item)) : 0;
+  }
   kept_bytes_ += bytes;
   return bytes * kWorkPerByte;
 }
@@ -90,7 +94,10 @@ bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
       AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of]) {
     return false;
   }
-  return operation.expected.Holds(result);
+  const Guard& expected = operation.expected;
+  return expected.Holds(result) ||
+         (expected.kind == Guard::Kind::kArray && PyArray_CheckExact(result) &&
+          expected.array.Admits(AsArray(result)));
 }
 
 int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
@@ -106,7 +113,7 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
     return kFailed;
   }
   if (expected.kind == Guard::Kind::kArray) {
-    kept_.push_back(PyRef::Borrow(result));
+    (operation.kind == Kind::kLibraryCall ? arrays_ : kept_).push_back(PyRef::Borrow(result));
     expected.Unbox(result, std::array<int64_t, 2>{std::bit_cast<int64_t>(buffers.Wrap(result)), 1},
                    slots);
   } else if (expected.kind == Guard::Kind::kInstance || expected.kind == Guard::Kind::kOther ||
@@ -303,6 +310,7 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
   if (operation.kind == Kind::kCall) return Call(operation, slots);
+  if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kTrip)
     return std::exchange(trips_left, std::max<int64_t>(trips_left - 1, 0)) == 1 ? kFailed : 0;
   PyRef made;

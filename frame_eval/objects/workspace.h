@@ -4,6 +4,7 @@
 #include <span>
 
 #include "frame_eval/exits/materialize.h"
+#include "frame_eval/objects/draws.h"
 #include "frame_eval/objects/operation.h"
 #include "runtime/call_context.h"
 
@@ -32,6 +33,10 @@ class Workspace : public runtime::CallContext {
   // Whether so much is kept that the region should leave, to let go of it.
   // It has more patience if that would lose its work.
   bool IsCluttered(bool keeps_work) const;
+  // Its result if that is not as expected, or else `exception`, is for the caller to go on with.
+  int64_t CallLibrary(const Operation& operation, int64_t* slots);
+  // Other threads have had a turn.
+  void ForgetGenerator() { generator_ = {}; }
   // Counts a new object towards that, and returns the work of making it.
   int64_t Weigh(PyObject* fresh);
 
@@ -51,12 +56,16 @@ class Workspace : public runtime::CallContext {
   int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
   int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
   int64_t SetInClass(const Operation& operation, PyObject* type, const int64_t* slots);
+  bool TryToDraw(const Operation& operation, int64_t* slots, PyRef& array);
+  int64_t RequireData(const Operation& operation, const int64_t* slots);
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
 
   // The dicts behind `InputPlan::accesses`, once they are needed.
   absl::InlinedVector<const void*, 4> namespaces_;
   int64_t kept_bytes_ = 0;
+  KeptObjects arrays_;  // Of library calls. They go as soon as compiled code has let go of them.
+  RandomGenerator generator_;
 };
 
 }  // namespace stillframe::objects

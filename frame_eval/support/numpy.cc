@@ -11,8 +11,8 @@ namespace {
 
 // In the order of `DType`.
 constexpr std::array<int, kDTypeCount> kTypeNumbers = {
-    NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,   NPY_INT64,  NPY_UINT8,
-    NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+    NPY_BOOL,   NPY_INT8,   NPY_INT16,   NPY_INT32,   NPY_INT64, NPY_UINT8,     NPY_UINT16,
+    NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64, NPY_HALF,  NPY_COMPLEX64, NPY_COMPLEX128};
 
 std::array<PyArray_Descr*, kDTypeCount> descrs;
 

@@ -11,9 +11,11 @@
 #endif
 #define NO_IMPORT_UFUNC
 #include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
 #include <numpy/ufuncobject.h>
 
 #include <optional>
+#include <string_view>
 
 #include "runtime/dtype.h"
 
@@ -31,6 +33,13 @@ PyArray_Descr* DescrOf(DType dtype);
 // and `longlong`, whose scalars have a type of their own.
 std::optional<DType> DTypeOf(const PyArray_Descr* descr);
 std::optional<DType> DTypeOfScalarType(const PyTypeObject* type);
+
+inline bool IsUfunc(PyObject* object) {
+  return std::string_view(Py_TYPE(object)->tp_name) == "numpy.ufunc";
+}
+inline const PyUFuncObject& AsUfunc(PyObject* object) {
+  return *reinterpret_cast<PyUFuncObject*>(object);
+}
 
 // Where a NumPy scalar keeps its value.
 inline char* ScalarData(PyObject* scalar) { return reinterpret_cast<char*>(scalar + 1); }

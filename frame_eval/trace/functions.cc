@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace stillframe::trace {
 
@@ -26,24 +27,38 @@ void Call::BindInto(size_t required, std::span<const char* const> names,
   if (std::ranges::count(bound.first(required), nullptr) != 0) Fails("an argument is missing");
 }
 
-void FunctionTable::Add(const char* module, const std::string& name, const Handler& handler) {
+void FunctionTable::Add(const char* module, const std::string& name, const Handler& handler,
+                        Effect effect) {
   // The reference is kept for good.
   if (PyObject* function = FindInModule(module, name.c_str()).release()) {
-    const std::string_view source = module;
     const std::string prefix =
-        source == "builtins" ? "" : std::string(source == "numpy" ? "np" : source) + ".";
-    functions_.emplace(function, Entry{prefix + name, handler});
+        absl::StrReplaceAll(absl::StrCat(module, "."), {{"builtins.", ""}, {"numpy", "np"}});
+    functions_.emplace(function, Entry{prefix + name, handler, effect});
   }
 }
 
-void FunctionTable::AddMethod(PyTypeObject* type, const char* name, const Handler& handler) {
+void FunctionTable::AddNumpy(const std::string& path, const Handler& handler, Effect effect) {
+  const std::string whole = "numpy." + path;
+  const size_t dot = whole.rfind('.');
+  Add(whole.substr(0, dot).c_str(), whole.substr(dot + 1), handler, effect);
+}
+
+void FunctionTable::AddIndexed(const std::string& name, const Handler& handler) {
+  functions_.emplace(FindInModule("numpy", name.c_str()).release(),
+                     Entry{"np." + name, handler, Effect::kReads, true});
+}
+
+void FunctionTable::AddMethod(PyTypeObject* type, const char* name, const Handler& handler,
+                              Effect effect) {
   if (PyObject* method = FindAttribute(AsObject(type), name).release()) {
-    functions_.emplace(method, Entry{absl::StrCat(type->tp_name, ".", name), handler});
+    functions_.emplace(
+        method, Entry{absl::StrCat(ToString(PyRef::Steal(PyType_GetName(type)).get()), ".", name),
+                      handler, effect});
   }
 }
 
-void FunctionTable::AddArrayMethod(const std::string& name, const Handler& handler) {
-  array_methods_.emplace(name, Entry{"ndarray." + name, handler});
+void FunctionTable::AddArrayMethod(const std::string& name, const Handler& handler, Effect effect) {
+  array_methods_.emplace(name, Entry{"ndarray." + name, handler, effect});
 }
 
 const FunctionTable::Entry* FunctionTable::Find(PyObject* function) const {

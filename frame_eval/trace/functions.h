@@ -41,16 +41,32 @@ using Handler = std::function<const Term*(Tracer&, const Call&)>;
 
 class FunctionTable {
  public:
+  // What a library call of the function may do. With `kNoCall`, what the handler refuses is a
+  // break.
+  enum class Effect : uint8_t { kNoCall, kReads, kWrites, kOnlyWrites /* It returns `None`. */ };
   struct Entry {
     std::string name;
-    Handler handler;
+    Handler handler;  // Empty if it is always a library call.
+    Effect effect = Effect::kNoCall;
+    bool is_indexed = false;  // As `np.r_` is. The handler gets the key.
   };
 
   // Does nothing if this version of the module has no such function.
-  void Add(const char* module, const std::string& name, const Handler& handler);
+  void Add(const char* module, const std::string& name, const Handler& handler,
+           Effect effect = Effect::kNoCall);
+  // `path` is as after `np.`. These keep the handler of an earlier entry.
+  void AddNumpy(const std::string& path, const Handler& handler, Effect effect = Effect::kReads);
+  void AddIndexed(const std::string& name, const Handler& handler);
+  // For a function and the array's method of the same name.
+  void AddNumpyAndMethod(const std::string& name, const Handler& handler) {
+    AddNumpy(name, handler);
+    AddArrayMethod(name, handler);
+  }
   // For a method of a built-in type, whose receiver is the first argument.
-  void AddMethod(PyTypeObject* type, const char* name, const Handler& handler);
-  void AddArrayMethod(const std::string& name, const Handler& handler);
+  void AddMethod(PyTypeObject* type, const char* name, const Handler& handler,
+                 Effect effect = Effect::kNoCall);
+  void AddArrayMethod(const std::string& name, const Handler& handler,
+                      Effect effect = Effect::kReads);
 
   // These return null for what is not known.
   const Entry* Find(PyObject* function) const;

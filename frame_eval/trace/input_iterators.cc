@@ -37,7 +37,7 @@ const Term* InputReader::ExpandPosition(const Term* iterator, const Term* index,
                                         const Term* sequence) {
   const bool is_sequence =
       sequence->IsObjectOf(&PyList_Type) || sequence->IsObjectOf(&PyTuple_Type);
-  if (!is_sequence && !sequence->is_array()) return iterator;
+  if (!is_sequence && !sequence->is_array() && !IsPositions(sequence)) return iterator;
   const bool is_reversed =
       iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
   const bool unrolls = is_sequence && Unrolls(sequence, /*is_resumed=*/true);

@@ -50,8 +50,10 @@ Term InputReader::TermFor(int input, int slot) {
             .object = loaded_.objects[input],
             .input = input};
   }
-  Term term =
-      terms_.Unboxed(guard, [&](ir::Type type) { return AddParameter(std::move(type), slot++); });
+  Term term = terms_.Unboxed(guard, [&](ir::Type type) {
+    const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
+    return AddParameter(std::move(type), std::exchange(slot, slot + slots));
+  });
   term.input = input;
   return term;
 }
@@ -225,7 +227,7 @@ PyObject* InputReader::AsConstant(const Term* term) {
 
 ir::Value* InputReader::Specialize(ir::Value* scalar) {
   if (scalar->is_constant()) return scalar;
-  if (IsFloat(scalar->dtype())) return nullptr;
+  if (IsInexact(scalar->dtype())) return nullptr;
   if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
     plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
     return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);

@@ -40,6 +40,9 @@ struct Lessons {
   std::set<const PyObject*> thawed_objects;
   bool thaws_containers = false;
 
+  // A library call lets signal handlers and other threads run, so no assignment is put off.
+  bool calls_library = false;
+
   // The region calls itself. Each argument that changes is passed as its number, or by address.
   bool recurses = false;
   std::map<int, bool> passed_by_address;

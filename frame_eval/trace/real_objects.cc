@@ -12,15 +12,14 @@ namespace {
 using Kind = Operation::Kind;
 
 // In the order of `Operation::Kind`.
-constexpr std::array kNames = {"take",         "test",         "length",          "get_element",
-                               "set_element",  "append",       "get_entry",       "set_entry",
-                               "get_variable", "set_variable", "lacks_attribute", "next",
-                               "call",         "descend",      "recurse",         "trip"};
+constexpr std::array kNames = {
+    "take",      "test",         "length",       "get_element",  "set_element",     "append",
+    "get_entry", "set_entry",    "get_variable", "set_variable", "lacks_attribute", "next",
+    "call",      "require_data", "library_call", "descend",      "recurse",         "trip"};
 
 bool MayBeView(const ir::Value* array) {
   const ir::Node* node = array->node;
-  return node == nullptr || node->op == ir::Op::kView || node->op == ir::Op::kReshape ||
-         node->op == ir::Op::kBlock;
+  return node == nullptr || IsView(node->op) || node->op == ir::Op::kBlock;
 }
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
@@ -79,7 +78,7 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   ir::Node* node =
       tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
-  node->symbol = kNames[static_cast<int>(operation.kind)];
+  node->symbol = operation.name.empty() ? kNames[static_cast<int>(operation.kind)] : operation.name;
   if (operation.object && PyUnicode_Check(operation.object.get())) {
     node->symbol += " " + ToString(operation.object.get());
   }
@@ -192,6 +191,28 @@ const Term* RealObjects::Recurse(Operation operation, const Terms& operands, con
     return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : Unopened(),
                    likely, tracer_.ExitInCall(site));
   });
+}
+
+const Term* RealObjects::CallLibrary(Operation operation, Terms operands, const Term* likely,
+                                     bool writes) {
+  for (const Term*& operand : operands)
+    operand = writes && operand->has_identity() ? Realize(operand) : tracer_.Latest(operand);
+  const int site = tracer_.NewSite();
+  // What the call has really given counts for more than a guess.
+  std::vector<ValueClass> classes = Predict(site, nullptr);
+  const std::optional<ValueClass> guess = Models::ClassOf(likely);
+  if (classes.empty() && guess.has_value() && !tracer_.SiteAt(site).IsHopeless())
+    classes = {*guess};
+  const bool is_in_transaction = tracer_.state().transaction != nullptr;
+  if (writes || !is_in_transaction) tracer_.NoteWrite();
+  tracer_.NoteArithmetic();
+  operation.is_repeated = is_in_transaction;
+  operation.place = &tracer_.state().machine.frames[0].instruction();
+  const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
+                              : classes.size() == 1                    ? classes[0]
+                                                                       : Unopened();
+  return Receive(std::move(operation), operands, expected, likely,
+                 is_in_transaction ? tracer_.OperationExit(site) : tracer_.ExitInCall(site));
 }
 
 const Term* RealObjects::Open(const Term* term) {

@@ -26,6 +26,10 @@ class RealObjects {
   // For a call of the region by itself, which the state is in the middle of.
   const Term* Recurse(Operation operation, const Terms& operands, const Term* likely);
 
+  // For a call that is the whole of the instruction, whose operands have been popped. One that
+  // `writes` cannot be repeated.
+  const Term* CallLibrary(Operation operation, Terms operands, const Term* likely, bool writes);
+
   // Finds out the class of an object that has not been looked at, unless it can have too many.
   const Term* Open(const Term* term);
   // A term for the same value as a `kObject`, which takes its place in the state if it has

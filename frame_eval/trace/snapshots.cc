@@ -32,13 +32,15 @@ class Planner {
     if (term.value != nullptr) {
       recipe.dtype = term.dtype();
       recipe.rank = term.rank();
+      recipe.is_locked = term.is_locked;
       recipe.index = next_slot_;
       const ir::Node* node = term.value->node;
       recipe.may_be_loaded = term.is_python_scalar() && IsFloat(term.dtype()) &&
                              !term.value->is_constant() &&
                              (node == nullptr || node->op == ir::Op::kHost ||
                               node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
-      next_slot_ += term.is_array() ? 3 + (2 * term.rank()) : 1;  // See `ir::Lower`.
+      next_slot_ +=
+          term.is_array() ? 3 + (2 * term.rank()) : SlotsOf(term.dtype());  // See `ir::Lower`.
       snapshot.values.push_back(term.value);
     }
     if (term.form == Form::kCell) recipe.items = {Add(machine_.cells.at(term.cell))};

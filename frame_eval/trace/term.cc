@@ -49,6 +49,12 @@ PyTypeObject* TypeOf(const Term* term) {
   // clang-format on
 }
 
+bool IsPositions(const Term* term) {
+  const PyTypeObject* type = TypeOf(term);
+  return type != nullptr && std::string_view(type->tp_name) == "Positions" &&
+         type == AsType(FindInModule("stillframe._prelude", "Positions").get());
+}
+
 std::string Describe(const Term* term) {
   if (term->is_iterator()) return "an iterator";
   switch (term->form) {
@@ -92,7 +98,10 @@ const Term* TermFactory::Numpy(ir::Value* value) {
 }
 
 const Term* TermFactory::ViewOf(const Term* array, ir::Value* view) {
-  return Make({.form = Form::kArray, .value = view, .writeable = array->writeable});
+  return Make({.form = Form::kArray,
+               .value = view,
+               .writeable = array->writeable,
+               .is_locked = array->is_locked});
 }
 
 const Term* TermFactory::Constant(PyObject* object) {
@@ -104,6 +113,8 @@ const Term* TermFactory::Constant(PyObject* object) {
     return Compound(Form::kComplex,
                     {Float(PyComplex_RealAsDouble(object)), Float(PyComplex_ImagAsDouble(object))});
   }
+  if (kind == Guard::Kind::kNumpyScalar && IsFloat(Guard::Of(object).array.dtype))
+    return Numpy(builder_.Float(Guard::Of(object).array.dtype, PyFloat_AsDouble(object)));
   Keep(object);
   if (PySlice_Check(object)) {
     const auto* slice = reinterpret_cast<PySliceObject*>(object);

@@ -25,6 +25,7 @@ struct Term {
   int input = -1;          // The input that it is, in any form.
   int cell = -1;           // A cell's number.
   bool writeable = false;  // Of an array.
+  bool is_locked = false;  // A view that is read-only even if its base is not.
   // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
@@ -61,6 +62,9 @@ inline bool IsAbsent(const Term* term) { return term == nullptr || term->Is(Py_N
 // Null if it is not known. A class that a `class` statement has made may be another at run time,
 // and what matters about it has to be read through `RealObjects::ClassOf`.
 PyTypeObject* TypeOf(const Term* term);
+
+// Whether it is an `_prelude.Positions`.
+bool IsPositions(const Term* term);
 
 // For messages: "a dict", "`print`", "an array of dtype complex128".
 std::string Describe(const Term* term);

@@ -26,9 +26,22 @@ int64_t CostOf(const Operation& operation) {
   const int64_t made = std::ranges::count_if(operation.operands.recipes, [](const Recipe& recipe) {
     return recipe.form > Form::kPythonScalar;
   });
-  if (operation.kind == kCall || operation.kind == kRecurse) return 90 + (kOfObjectMade * made);
+  if (operation.draw != nullptr) return -kTimeOfNumpy;
+  if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
+    return 90 + (kOfObjectMade * made);
   return (operation.kind == kGetEntry || operation.kind == kSetEntry ? 40 : 15) +
          (kOfObjectMade * made);
+}
+
+bool LeadsTo(const Term* term, const ir::Value* array) {
+  const ir::Value* value = term->value;
+  while (value != nullptr && value->node != nullptr && IsView(value->node->op))
+    value = value->node->operands[0];
+  const bool may_be_any = value != nullptr && value->is_array() && value->node != nullptr &&
+                          value->node->op == ir::Op::kBlock;
+  return value == array || may_be_any ||
+         std::ranges::any_of(term->items,
+                             [array](const Term* item) { return LeadsTo(item, array); });
 }
 
 // In instructions; see `Tracer::size`.
@@ -284,7 +297,7 @@ ir::Exit* Tracer::ExitInCall(int site) {
   machine.Replace(replacements_, terms);
   machine.ForgetDeadValues(terms.Empty());
   ir::Exit* exit =
-      NewExit({ir::ExitKind::kHost, "a recursive call leaves"}, NewSnapshot(machine, nullptr));
+      NewExit({ir::ExitKind::kHost, "a call raises or leaves"}, NewSnapshot(machine, nullptr));
   capture_.exits.back().site = site;
   return exit;
 }
@@ -328,6 +341,15 @@ void Tracer::MoveCheckpointHere() {
   Machine machine = before_.machine;
   machine.ForgetDeadValues(terms.Empty());
   before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
+}
+
+bool Tracer::IsTemporary(const ir::Value* array) {
+  const ir::Node* node = array->node;
+  if (node == nullptr || node->exit == nullptr || node->op == ir::Op::kHost ||
+      node->exit->snapshot != before_.checkpoint->snapshot)
+    return false;
+  return std::ranges::none_of(state_.machine.Roots(),
+                              [array](const Term** root) { return LeadsTo(*root, array); });
 }
 
 void Tracer::NoteArithmetic() {
@@ -383,7 +405,7 @@ void Tracer::Return(const Term* result) {
 }
 
 int64_t Tracer::StaticInt(const Term* term, const std::string& what) {
-  if (!term->is_scalar() || IsFloat(term->dtype())) UnsupportedOn(what + " given as", term);
+  if (!term->is_scalar() || IsInexact(term->dtype())) UnsupportedOn(what + " given as", term);
   const ir::Value* constant = inputs.Specialize(term->value);
   if (constant == nullptr) {
     Unsupported(what + " that changes as the function runs",

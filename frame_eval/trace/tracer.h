@@ -111,6 +111,8 @@ class Tracer {
   // Nothing before this instruction will be done again.
   void RenewCheckpoint();
   void NoteArithmetic();
+  // Whether the array was made since the last write, and no variable leads to it.
+  bool IsTemporary(const ir::Value* array);
   void Poll();
   void Return(const Term* result);
   // See `State::transaction`. The next frame is that of a generator.

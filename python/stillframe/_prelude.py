@@ -1,5 +1,6 @@
 """Loops that the compiler inlines in place of built-ins such as `sum`, `map` and `sorted`."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -88,6 +89,21 @@ def attributes_of(owner: object, names: tuple[str, ...]) -> Iterator[object]:
     for name in names:
         found += (getattr(owner, name),)
     yield found[0] if len(names) == 1 else found
+
+
+class Positions:
+    """The items of `np.ndindex(shape)`, as a sequence."""
+
+    shape: tuple[int, ...]
+
+    def __getitem__(self, index: int) -> tuple[int, ...]:
+        if index >= math.prod(self.shape):
+            raise IndexError
+        position = []
+        for extent in reversed(self.shape):
+            index, rest = divmod(index, extent)
+            position.append(rest)
+        return tuple(reversed(position))
 
 
 def take_turn() -> None:

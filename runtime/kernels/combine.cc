@@ -44,7 +44,7 @@ void CombineAs(Combiner combiner, int64_t* slots, int count) {
 }  // namespace
 
 void Combine(Combiner combiner, DType dtype, int64_t* slots, int count) {
-  // In the order of `DType`.
+  // In the order of `DType`. Reductions in the dtypes after these are not cut.
   static constexpr std::array<void (*)(Combiner, int64_t*, int), kDTypeCount> kByDType = {
       CombineAs<bool>,     CombineAs<int8_t>,  CombineAs<int16_t>,  CombineAs<int32_t>,
       CombineAs<int64_t>,  CombineAs<uint8_t>, CombineAs<uint16_t>, CombineAs<uint32_t>,

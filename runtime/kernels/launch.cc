@@ -47,6 +47,8 @@ class Nest {
   }
 
   bool OutputOverlapsInput() const {
+    const int64_t* end = arguments_ + PointerSlot(info_.array_count) + info_.scalar_count;
+    if (info_.gathers_from_output != 0 && (end[-1] & 1) != 0) return true;
     const Strided output = Array(0);
     for (int array = 1; array < info_.array_count; ++array) {
       if (info_.arrays()[array].may_overlap_output != 0 && Interferes(output, Array(array))) {
@@ -57,7 +59,7 @@ class Nest {
   }
 
   uint32_t Run(int64_t work) const {
-    if (work < 2 * kWorkPerThread) return RunHere(arguments_);
+    if (work < 2 * kWorkPerThread || info_.calls_foreign_loop != 0) return RunHere(arguments_);
     if (info_.combiner != Combiner::kNone) return IsDecidedEarly(work) ? 0 : RunReduction(work);
     const int64_t threads = std::min<int64_t>(ThreadCount(), work / kWorkPerThread);
     const int loop = LoopToCut(threads);
@@ -145,6 +147,7 @@ class Nest {
 };
 
 bool Accept(CallContext* context, const KernelInfo& info, int64_t site, uint32_t errors) {
+  if (info.calls_foreign_loop != 0 && context->TakeForeignError()) return false;
   errors &= info.possible_errors;
   return errors == 0 || context->NoteFpErrors(site, errors);
 }
@@ -187,7 +190,8 @@ int64_t Launch(CallContext* context, KernelFunction kernel, const KernelInfo* in
         NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(1))) {
       return -1;
     }
-    if (overlaps || (info->possible_errors & context->stopping_errors) != 0) {
+    if (overlaps || info->calls_foreign_loop != 0 ||
+        (info->possible_errors & context->stopping_errors) != 0) {
       return RunThroughScratch(context, kernel, *info, nest, work, site) ? work : -1;
     }
   }

@@ -29,9 +29,11 @@ struct KernelInfo {
   int64_t cost;           // Of one element, in units of about 12 ps.
   int64_t reduced_loops;  // A bit for each loop along which the output does not move.
   int64_t possible_errors;
-  int64_t overwrites;      // The output is an array that existed before.
-  int64_t may_overlap;     // Some input may overlap the output.
-  int64_t is_vector_copy;  // A plain assignment from one 1-D array to another.
+  int64_t overwrites;           // The output is an array that existed before.
+  int64_t may_overlap;          // Some input may overlap the output.
+  int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
+  int64_t gathers_from_output;  // The last scalar says whether it really may.
+  int64_t calls_foreign_loop;   // One that may use the host, and so stays on the calling thread.
   Combiner combiner;
   int64_t output_dtype;
 

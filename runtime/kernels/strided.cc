@@ -99,6 +99,8 @@ void Copy(const Strided& target, const Strided& source) {
       return CopyFrom<uint16_t>(0, target, target.data, source, source.data);
     case 4:
       return CopyFrom<uint32_t>(0, target, target.data, source, source.data);
+    case 16:
+      return CopyFrom<__uint128_t>(0, target, target.data, source, source.data);
     default:
       return CopyFrom<uint64_t>(0, target, target.data, source, source.data);
   }

@@ -12,6 +12,8 @@ inline constexpr uint32_t kInvalid = 0x1;
 inline constexpr uint32_t kDivideByZero = 0x4;
 inline constexpr uint32_t kOverflow = 0x8;
 inline constexpr uint32_t kAllFpErrors = kInvalid | kDivideByZero | kOverflow;
+// Beside other errors: they have not occurred yet, but the region must leave if they would stop it.
+inline constexpr uint32_t kForeseen = 0x100;
 
 // Returns this thread's sticky flags and clears them. Writing the register is slow, and rare.
 inline uint32_t TakeFpErrors() {

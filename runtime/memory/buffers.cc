@@ -73,6 +73,12 @@ Buffer* BufferSet::Wrap(void* owner) {
   return buffer;
 }
 
+bool BufferSet::IsInUse(const void* owner) const {
+  return std::ranges::any_of(buffers_, [owner](const Buffer* buffer) {
+    return buffer->owner == owner && buffer->references > 0;
+  });
+}
+
 void BufferSet::Detach(Buffer* buffer) {
   buffer->data = nullptr;
   buffer->capacity = 0;

@@ -47,6 +47,8 @@ class BufferSet {
   // A buffer with one reference that stands for an array of the host's.
   Buffer* Wrap(void* owner);
 
+  bool IsInUse(const void* owner) const;
+
   static void Retain(Buffer* buffer) { ++buffer->references; }
   static void Release(Buffer* buffer) { --buffer->references; }
 

@@ -20,6 +20,18 @@ class Observation:
     warnings: set
 
 
+@dataclass(frozen=True)
+class Tolerance:
+    ulps: int = 0
+    of_largest: bool = False
+    """The ULPs are those of an array's largest element, as sums need."""
+    owners: bool = True
+    """Whether a new array must own its data just where NumPy's does."""
+
+
+EXACT = Tolerance()
+
+
 def observe(function, arguments):
     result = error = None
     with warnings.catch_warnings(record=True) as caught:
@@ -88,45 +100,48 @@ def walk(value, where, seen):
         yield from walk(part, where + step, seen)
 
 
-def assert_same_numbers(want, got, ulps, where):
-    if want.dtype.kind == "c" and not ulps:
-        assert_same_numbers(want.real, got.real, ulps, f"{where}.real")
-        assert_same_numbers(want.imag, got.imag, ulps, f"{where}.imag")
+def assert_same_numbers(want, got, tolerance, where):
+    if want.dtype.kind == "c" and not tolerance.ulps:
+        assert_same_numbers(want.real, got.real, tolerance, f"{where}.real")
+        assert_same_numbers(want.imag, got.imag, tolerance, f"{where}.imag")
     elif want.dtype.kind not in "fc":
         np.testing.assert_array_equal(got, want, err_msg=where)
-    elif ulps:
-        tolerance = ulps * np.finfo(want.dtype).eps
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=0, err_msg=where)
+    elif tolerance.ulps:
+        share = tolerance.ulps * float(np.finfo(want.dtype).eps)
+        largest = np.abs(want[np.isfinite(want)]).max(initial=0) if tolerance.of_largest else 0
+        np.testing.assert_allclose(got, want, share, share * float(largest), err_msg=where)
     else:
         np.testing.assert_array_equal(got, want, err_msg=where)
         signs = (np.signbit(want) == np.signbit(got)) | np.isnan(want)
         assert np.all(signs), f"{where}: the signs of zeros differ"
 
 
-def form_of(array):
+def form_of(array, tolerance):
     """An axis of length 1 has no stride to speak of, nor has an empty array."""
     strides = [step for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
     flags = array.flags
-    return array.dtype, array.shape, array.size and strides, flags.writeable, flags.owndata
+    owns = flags.owndata and tolerance.owners
+    return array.dtype, array.shape, array.size and strides, flags.writeable, owns
 
 
-def assert_same(want, got, ulps=0, where="result", enclosing=()):
+def assert_same(want, got, tolerance=EXACT, where="result", enclosing=()):
     assert type(got) is type(want), f"{where}: {got!r} is not of the type of {want!r}"
     if want is got or id(want) in enclosing:
         return
     if isinstance(want, np.ndarray | np.generic | float | complex):
         if isinstance(want, np.ndarray):
-            assert form_of(got) == form_of(want), f"{where}: {form_of(got)} != {form_of(want)}"
+            forms = form_of(got, tolerance), form_of(want, tolerance)
+            assert forms[0] == forms[1], f"{where}: {forms[0]} != {forms[1]}"
         if isinstance(want, np.ma.MaskedArray):
             np.testing.assert_array_equal(got.mask, want.mask, err_msg=f"{where}.mask")
         wanted, given = np.asarray(want), np.asarray(got)
         if given.dtype != wanted.dtype or given.tobytes() != wanted.tobytes():
-            assert_same_numbers(wanted, given, ulps, where)
+            assert_same_numbers(wanted, given, tolerance, where)
     elif isinstance(want, tuple | list | dict | set | frozenset) or is_instance(want):
         wanted, given = dict(parts_of(want)), dict(parts_of(got))
         assert list(given) == list(wanted), f"{where}: has {list(given)}, not {list(wanted)}"
         for step, part in wanted.items():
-            assert_same(part, given[step], ulps, where + step, (*enclosing, id(want)))
+            assert_same(part, given[step], tolerance, where + step, (*enclosing, id(want)))
     elif type(want).__eq__ is not object.__eq__:
         assert got == want, f"{where}: {got!r} != {want!r}"
 
@@ -156,21 +171,22 @@ def sharing(observation):
     }
 
 
-def assert_same_behaviour(want, got, ulps=0, may_drop_warnings=False):
+def assert_same_behaviour(want, got, tolerance=EXACT, may_drop_warnings=False):
     assert got.error == want.error, f"raised {got.error}, not {want.error}"
-    assert_same(want.result, got.result, ulps)
-    assert_same(want.arguments, got.arguments, ulps, "arguments")
+    assert_same(want.result, got.result, tolerance)
+    assert_same(want.arguments, got.arguments, tolerance, "arguments")
     wanted, given = sharing(want), sharing(got)
     assert given == wanted, f"lost {sorted(wanted - given)}, gained {sorted(given - wanted)}"
     same = got.warnings <= want.warnings if may_drop_warnings else got.warnings == want.warnings
     assert same, f"warned of {got.warnings}, not {want.warnings}"
 
 
-def compare(function, *arguments, make=None, ulps=0, decorator=sf.try_ast):
+def compare(function, *arguments, make=None, ulps=0, decorator=sf.try_ast, **looser):
     """Run both ways, on copies of `arguments` or on what `make` returns. Return the stats."""
     make = make or (lambda: copy.deepcopy(arguments))
     decorated = decorator(function)
-    assert_same_behaviour(observe(function, make()), observe(decorated, make()), ulps)
+    want, got = observe(function, make()), observe(decorated, make())
+    assert_same_behaviour(want, got, Tolerance(ulps, **looser))
     return sf.stats(decorated)
 
 

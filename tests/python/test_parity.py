@@ -8,7 +8,7 @@ import pytest
 
 import stillframe as sf
 from modes import retiring_off
-from oracle import assert_same_behaviour, noise, observe
+from oracle import Tolerance, assert_same_behaviour, noise, observe
 
 each = pytest.mark.parametrize
 
@@ -21,7 +21,7 @@ def run(function, *makers, ulps=0):
     decorated = sf.try_ast(function)
     with retiring_off():
         for make in makers * 2:
-            assert_same_behaviour(observe(function, make()), observe(decorated, make()), ulps)
+            assert_same_behaviour(observe(function, make()), observe(decorated, make()), Tolerance(ulps))
     return sf.stats(decorated)
 
 

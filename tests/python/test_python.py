@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import assert_same_behaviour, check, check_breaks, check_hands_back, noise, observe
+from oracle import Tolerance, assert_same_behaviour, check, check_breaks, check_hands_back, noise, observe
 
 INTS = [0, 1, -1, 2, 7, -7, 63, 64, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, 1.0, -1.5, 0.3, 7.0, 1e308, -1e-308, math.inf, -math.inf, math.nan]
@@ -20,7 +20,7 @@ def agree_on_all(function, argument_lists, ulps=0):
     for arguments in argument_lists:
         before = sf.stats(decorated).hand_backs
         want = observe(function, arguments)
-        assert_same_behaviour(want, observe(decorated, arguments), ulps)
+        assert_same_behaviour(want, observe(decorated, arguments), Tolerance(ulps))
         numbers = [*arguments, want.result]
         is_quiet = not want.error and not want.warnings
         if is_quiet and all(isinstance(x, int | float) and abs(x) < 2**53 for x in numbers):

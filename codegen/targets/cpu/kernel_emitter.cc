@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "codegen/llvm/elementwise.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "runtime/kernels/inner_loops.h"
 
 namespace stillframe::codegen::cpu {
 namespace {
@@ -25,7 +27,8 @@ constexpr int kPairwiseLevels = 56;
 int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
   if (kernel.IsOrdered() && kernel.InnerReducedLoops() > 0) return 1;
   int widest = 1;
-  for (const Kernel::Step& step : kernel.steps) widest = std::max(widest, SizeOf(step.dtype));
+  for (const Kernel::Step& step : kernel.steps)
+    widest = std::max(widest, step.dtype == DType::kFloat16 ? 4 : SizeOf(PartOf(step.dtype)));
   const int lanes = unit.bits / 8 / widest;
   const bool strided =
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
@@ -135,28 +138,90 @@ class KernelEmitter {
     return emit_.CreatePtrAdd(address, emit_.CreateMul(inside, stride));
   }
 
+  static int PartCount(DType dtype) { return IsComplex(dtype) ? 2 : 1; }
+
+  llvm::Type* VectorInMemory(DType dtype) {
+    return llvm::FixedVectorType::get(emit_.MemoryTypeOf(PartOf(dtype)), lanes_ * PartCount(dtype));
+  }
+
+  Value* MaskInMemory(DType dtype, const Span& span) {
+    return IsComplex(dtype)
+               ? emit_.CreateShuffleVector(span.mask, llvm::createReplicatedMask(2, lanes_))
+               : span.mask;
+  }
+
+  Value* LoadRun(DType dtype, Value* address, const Span& span) {
+    if (span.mask == nullptr)
+      return emit_.CreateAlignedLoad(VectorInMemory(dtype), address, llvm::Align(1));
+    Value* padding = emit_.ToMemory(emit_.Splat(emit_.LoadScalar(dtype, address), lanes_));
+    return emit_.CreateMaskedLoad(VectorInMemory(dtype), address, llvm::Align(1),
+                                  MaskInMemory(dtype, span), padding);
+  }
+
+  Value* LoadLanes(DType dtype, llvm::function_ref<Value*(int lane)> address_of) {
+    llvm::Type* part_type = emit_.MemoryTypeOf(PartOf(dtype));
+    Value* loaded = llvm::PoisonValue::get(VectorInMemory(dtype));
+    for (int lane = 0; lane < lanes_; ++lane) {
+      Value* address = address_of(lane);
+      for (int part = 0; part < PartCount(dtype); ++part) {
+        loaded = emit_.CreateInsertElement(
+            loaded,
+            emit_.CreateAlignedLoad(part_type, emit_.CreateConstGEP1_64(part_type, address, part),
+                                    llvm::Align(1)),
+            (lane * PartCount(dtype)) + part);
+      }
+    }
+    return loaded;
+  }
+
+  // Each lane's distance from the first.
+  Value* LaneOffsets(Value* stride, const Span& span) {
+    if (lanes_ == 1) return Int(0);
+    Value* offsets = emit_.CreateMul(emit_.CreateStepVector(VectorInMemory(DType::kInt64)),
+                                     emit_.Splat(stride, lanes_));
+    return span.mask == nullptr
+               ? offsets
+               : emit_.CreateSelect(span.mask, offsets, emit_.Splat(Int(0), lanes_));
+  }
+
   Value* Load(const Pointers& row, size_t array, const Span& span) {
     const auto [dtype, inner, may_overlap] = kernel_.arrays[array];
+    if (inner == InnerStride::kCounted) {
+      Value* first = emit_.CreatePtrToInt(Address(row, array, span), emit_.getInt64Ty());
+      return emit_.CreateAdd(emit_.Splat(first, lanes_), LaneOffsets(strides_[array].back(), span));
+    }
     if (inner == InnerStride::kZero)
       return emit_.Splat(emit_.LoadScalar(dtype, row[array]), lanes_);
     if (lanes_ == 1) return emit_.LoadScalar(dtype, Address(row, array, span));
-    llvm::Type* item = emit_.MemoryTypeOf(dtype);
-    llvm::Type* vector = llvm::FixedVectorType::get(item, lanes_);
-    const auto load = [&](llvm::Type* type, int lane) {
-      return emit_.CreateAlignedLoad(type, Address(row, array, span, lane), llvm::Align(1));
-    };
-    Value* loaded = llvm::PoisonValue::get(vector);
-    if (inner == InnerStride::kAny) {
-      for (int lane = 0; lane < lanes_; ++lane) {
-        loaded = emit_.CreateInsertElement(loaded, load(item, lane), lane);
-      }
-    } else if (span.mask == nullptr) {
-      loaded = load(vector, 0);
-    } else {
-      loaded = emit_.CreateMaskedLoad(vector, Address(row, array, span), llvm::Align(1), span.mask,
-                                      emit_.Splat(load(item, 0), lanes_));
-    }
-    return emit_.FromMemory(loaded, dtype);
+    if (inner == InnerStride::kUnit)
+      return emit_.FromMemory(LoadRun(dtype, Address(row, array, span), span), dtype);
+    return emit_.FromMemory(
+        LoadLanes(dtype, [&](int lane) { return Address(row, array, span, lane); }), dtype);
+  }
+
+  // Neighbours, as in a row or a rolled array, are loaded at once.
+  Value* Gather(const Pointers& row, size_t array, const Span& span, Value* offsets) {
+    const DType dtype = kernel_.arrays[array].dtype;
+    Value* base = Address(row, array, span);
+    if (lanes_ == 1) return emit_.LoadScalar(dtype, emit_.CreatePtrAdd(base, offsets));
+    if (kernel_.arrays[array].inner != InnerStride::kZero)
+      offsets = emit_.CreateAdd(offsets, LaneOffsets(strides_[array].back(), span));
+    Value* first = emit_.CreateExtractElement(offsets, uint64_t{0});
+    Value* run = emit_.CreateAdd(emit_.Splat(first, lanes_), LaneOffsets(Int(SizeOf(dtype)), span));
+    Value* is_scattered = emit_.CreateIsNotNull(emit_.LaneBits(emit_.CreateICmpNE(offsets, run)));
+    llvm::AllocaInst* loaded = emit_.NewVariable(VectorInMemory(dtype));
+    emit_.IfElse(
+        is_scattered,
+        [&] {
+          emit_.CreateStore(LoadLanes(dtype,
+                                      [&](int lane) {
+                                        return emit_.CreatePtrAdd(
+                                            base, emit_.CreateExtractElement(offsets, lane));
+                                      }),
+                            loaded);
+        },
+        [&] { emit_.CreateStore(LoadRun(dtype, emit_.CreatePtrAdd(base, first), span), loaded); });
+    return emit_.FromMemory(Read(loaded), dtype);
   }
 
   void Store(const Pointers& row, const Span& span, Value* value) {
@@ -164,13 +229,37 @@ class KernelEmitter {
     if (kernel_.arrays[0].inner != InnerStride::kUnit && lanes_ > 1) {
       // A padding lane stores the first element again.
       for (int lane = 0; lane < lanes_; ++lane) {
-        emit_.StoreScalar(emit_.CreateExtractElement(value, lane), Address(row, 0, span, lane));
+        Value* element = IsComplex(dtype_)
+                             ? emit_.CreateShuffleVector(value, {2 * lane, (2 * lane) + 1})
+                             : emit_.CreateExtractElement(value, lane);
+        emit_.StoreScalar(element, Address(row, 0, span, lane));
       }
     } else if (span.mask == nullptr) {
       emit_.CreateAlignedStore(value, Address(row, 0, span), llvm::Align(1));
     } else {
-      emit_.CreateMaskedStore(value, Address(row, 0, span), llvm::Align(1), span.mask);
+      emit_.CreateMaskedStore(value, Address(row, 0, span), llvm::Align(1),
+                              MaskInMemory(dtype_, span));
     }
+  }
+
+  Value* CallLoop(const Kernel::Step& step, llvm::ArrayRef<Value*> operands, const Span& span) {
+    // With a gap, since NumPy's loops take arrays that touch as overlapping.
+    const int64_t spacing = (int64_t{lanes_} * SizeOf(DType::kComplex128)) + 64;
+    llvm::AllocaInst* arrays = emit_.NewVariable(
+        llvm::ArrayType::get(emit_.getInt8Ty(), spacing * runtime::InnerLoop::kMostArrays));
+    arrays->setAlignment(llvm::Align(16));
+    const auto array = [&](int64_t index) {
+      return emit_.CreatePtrAdd(arrays, Int(index * spacing));
+    };
+    for (int64_t index = 1; index < std::ssize(operands); ++index)
+      emit_.StoreScalar(operands[index], array(index - 1));
+    Value* loop = lanes_ == 1 ? operands[0] : emit_.CreateExtractElement(operands[0], uint64_t{0});
+    Value* errors = emit_.CallImport(
+        "sf.call_loop", emit_.getInt32Ty(),
+        {loop, arrays, Int(spacing), span.count != nullptr ? span.count : Int(lanes_)});
+    emit_.CreateStore(emit_.CreateOr(Read(emit_.software_errors), errors), emit_.software_errors);
+    if (lanes_ == 1) return emit_.LoadScalar(step.dtype, array(step.immediate));
+    return emit_.FromMemory(LoadRun(step.dtype, array(step.immediate), span), step.dtype);
   }
 
   Value* EvaluateStep(const Kernel::Step& step, const std::vector<Value*>& earlier,
@@ -181,10 +270,12 @@ class KernelEmitter {
       case Kernel::Step::Kind::kScalar:
         return scalars_[step.immediate];
       case Kernel::Step::Kind::kElement:
-        return Load(row, step.immediate, span);
+        return step.operands.empty() ? Load(row, step.immediate, span)
+                                     : Gather(row, step.immediate, span, earlier[step.operands[0]]);
       default: {
         llvm::SmallVector<Value*> operands;
         for (const int operand : step.operands) operands.push_back(earlier[operand]);
+        if (step.op == ir::Op::kCallLoop) return CallLoop(step, operands, span);
         return EmitElementwise(emit_, step.op, kernel_.steps[step.operands.back()].dtype,
                                step.dtype, operands);
       }
@@ -225,7 +316,9 @@ class KernelEmitter {
     while (std::ssize(sums) < Accumulators()) sums.push_back(Variable(Identity()));
     const auto take = [&](llvm::AllocaInst* sum, const Span& span) {
       Value* value = Evaluate(row, span);
-      if (span.mask != nullptr) value = emit_.CreateSelect(span.mask, value, Identity());
+      if (span.mask != nullptr)
+        value =
+            EmitElementwise(emit_, ir::Op::kSelect, dtype_, dtype_, {span.mask, value, Identity()});
       emit_.CreateStore(Combine(Read(sum), value), sum);
     };
     const int64_t stride = int64_t{lanes_} * Accumulators();
@@ -289,11 +382,15 @@ class KernelEmitter {
 
   Value* CombineLanes(Value* vector) {
     if (lanes_ == 1) return vector;
+    if (vector->getType()->isStructTy())
+      return emit_.Pair(CombineLanes(emit_.CreateExtractValue(vector, 0)),
+                        CombineLanes(emit_.CreateExtractValue(vector, 1)));
     for (int half = lanes_ / 2; half >= 1; half /= 2) {
       // Every lane stays meaningful, so none can raise a flag that the result would not.
       llvm::SmallVector<int> partners;
       for (int lane = 0; lane < lanes_; ++lane) partners.push_back(lane ^ half);
-      vector = Combine(vector, emit_.CreateShuffleVector(vector, partners));
+      vector = EmitElementwise(emit_, *kernel_.combine, PartOf(dtype_), PartOf(dtype_),
+                               {vector, emit_.CreateShuffleVector(vector, partners)});
     }
     return emit_.CreateExtractElement(vector, uint64_t{0});
   }
@@ -302,7 +399,7 @@ class KernelEmitter {
   void Reduce(const Pointers& at) {
     Value* so_far = kernel_.Accumulates() ? emit_.LoadScalar(dtype_, at[0]) : nullptr;
     Value* result = nullptr;
-    if (kernel_.combine == ir::Op::kAdd && IsFloat(dtype_)) {
+    if (kernel_.combine == ir::Op::kAdd && IsInexact(dtype_)) {
       result = PairwiseSum(at);
     } else {
       const bool carries_on = kernel_.IsOrdered() && so_far != nullptr;

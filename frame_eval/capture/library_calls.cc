@@ -1,0 +1,131 @@
+// What NumPy does itself, in the middle of a region: the functions that have no native form, and
+// the arguments that a native form does not cover.
+#include <algorithm>
+#include <ranges>
+
+#include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/samples.h"
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/cpython/operators.h"
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/objects/plain.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::capture {
+namespace {
+
+using Effect = FunctionTable::Effect;
+
+// Whether the term is likely to be `objects::IsData`. `doubtful` takes the parts that only a check
+// can vouch for.
+bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth = 0) {
+  if (term == nullptr || term->is_numeric() || term->form == Form::kEither || depth == 4)
+    return true;
+  if (!term->is_real()) {
+    const bool holds_data = term->form == Form::kComplex || term->form == Form::kTuple ||
+                            term->form == Form::kList || term->form == Form::kSlice ||
+                            term->form == Form::kRange;
+    return holds_data && std::ranges::all_of(term->items, [&](const Term* item) {
+             return LooksLikeData(tracer, tracer.Latest(item), doubtful,
+                                  doubtful != nullptr ? depth : depth + 1);
+           });
+  }
+  if (term->form == Form::kConstant) return objects::IsData(term->object) || numpy::IsCompiledUfunc(term->object);
+  PyTypeObject* type = TypeOf(term);
+  if (type != nullptr && !HasUsersClass(term) && objects::IsDataType(type)) return true;
+  if (doubtful != nullptr) doubtful->push_back(term);
+  PyObject* example = trace::Models::ExampleOf(term);
+  if (example != nullptr && !objects::IsData(example)) return false;
+  const bool is_sequence = type == &PyList_Type || type == &PyTuple_Type;
+  if (is_sequence)
+    return LooksLikeData(tracer, tracer.objects.models.Item(term), nullptr, depth + 1);
+  return example != nullptr || type == nullptr || type == &PyArray_Type ||
+         type == &PyVoidArrType_Type || objects::IsDataType(type) ||
+         PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
+}
+
+// Any argument from the third on may be an output.
+bool MayWrite(Effect effect, const Call& call) {
+  const auto is_output = [](const auto& keyword) {
+    return keyword.first == "out" || keyword.first == "overwrite_input" || keyword.first == "copy";
+  };
+  return effect != Effect::kReads || std::ranges::any_of(call.keywords, is_output) ||
+         std::ranges::any_of(call.positional | std::views::drop(2), &Term::is_array);
+}
+
+const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
+                        const Terms& operands) {
+  if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
+    throw trace::Restart{};
+  Operation operation = {.kind = Operation::Kind::kLibraryCall, .object = PyRef::Borrow(function)};
+  std::vector<PyRef> names;
+  for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
+  if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
+  operation.name = "library call: " + call.name;
+  const Term* likely = effect == Effect::kOnlyWrites
+                           ? tracer.terms.None()
+                           : SampleResult(tracer, function, operands, operation.keywords.get());
+  return tracer.objects.CallLibrary(std::move(operation), operands, likely, MayWrite(effect, call));
+}
+
+}  // namespace
+
+const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                PyObject* function, Effect effect, const Call& call) {
+  Terms operands = call.positional;
+  for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
+  Terms doubtful;
+  try {
+    return native();
+  } catch (const trace::Stop& stop) {
+    const bool can_call = stop.kind == ir::ExitKind::kUnsupported && function != nullptr &&
+                          effect != Effect::kNoCall && call.use == ResultUse::kPush &&
+                          !tracer.HasChangedObjects();
+    if (!can_call || !std::ranges::all_of(operands, [&](const Term* operand) {
+          return LooksLikeData(tracer, tracer.Latest(operand), &doubtful);
+        }))
+      throw;
+  }
+  const bool changes_lists = effect == Effect::kOnlyWrites && call.name.ends_with("shuffle");
+  for (const Term* part : doubtful) {
+    if (changes_lists) tracer.inputs.Thaw(trace::Models::ExampleOf(part));
+    tracer.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
+                       {part}, std::nullopt);
+  }
+  return CallLibrary(tracer, function, effect, call, operands);
+}
+
+const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
+                      Call call) {
+  call.name = known.name;
+  for (const Term*& argument : call.positional) argument = tracer.Settle(argument);
+  for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
+  const auto native = [&] {
+    if (!known.handler) trace::Unsupported("`" + call.name + "` with these arguments");
+    const Term* result = known.handler(tracer, call);
+    if (known.effect != Effect::kNoCall) tracer.NoteArithmetic();
+    return result;
+  };
+  return NativeOrLibraryCall(tracer, native, function, known.effect, call);
+}
+
+bool IsNumpys(const Term* term) {
+  PyTypeObject* type = TypeOf(term);
+  return type == &PyArray_Type || (type != nullptr && !HasUsersClass(term) &&
+                                   PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
+}
+
+bool IsLibraryMethod(PyObject* found) {
+  const FunctionTable::Entry* known = KnownFunctions().Find(found);
+  return known != nullptr && known->effect != Effect::kNoCall && !known->name.starts_with("np.");
+}
+
+const Term* OperateOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                 const char* module, const std::string& name, Effect effect,
+                                 const Terms& operands) {
+  if (std::ranges::none_of(operands, IsNumpys)) return native();
+  return NativeOrLibraryCall(tracer, native, FindInModule(module, name.c_str()).get(), effect,
+                             {name, operands});
+}
+
+}  // namespace stillframe::capture

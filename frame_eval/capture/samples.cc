@@ -1,0 +1,69 @@
+#include "frame_eval/capture/samples.h"
+
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::capture {
+namespace {
+
+using trace::Term;
+
+PyRef Tuple(const std::vector<PyRef>& items) {
+  return std::ranges::all_of(items, &PyRef::operator bool) ? NewTuple(Borrowed(items)) : PyRef();
+}
+
+PyRef Number(const ir::Value* value) {
+  if (!value->is_constant()) return PyRef::Borrow(Py_None);
+  return PyRef::Steal(IsFloat(value->dtype()) ? PyFloat_FromDouble(value->AsDouble())
+                                              : PyLong_FromLongLong(value->bits));
+}
+
+// As `_samples.py` reads it: a type, and what is known of the value. Null if nothing is.
+PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
+  if (term == nullptr || depth == 8) return {};
+  if (term->form == Form::kEither) return Outline(tracer, term->items.back(), depth);
+  const PyRef type = PyRef::Borrow(AsObject(TypeOf(term)));
+  if (term->is_scalar()) return Tuple({type, Number(term->value)});
+  std::vector<PyRef> parts;
+  if (term->is_array()) {
+    std::vector<PyRef> order;
+    for (const ir::Value* extent : term->shape()) parts.push_back(Number(extent));
+    for (const int axis : ir::CompleteOrder(term->rank(), term->value->type.layout.order))
+      order.push_back(PyRef::Steal(PyLong_FromLong(axis)));
+    return Tuple({type, Tuple({PyRef::Borrow(AsObject(DescrOf(term->dtype()))), Tuple(parts),
+                               Tuple(order)})});
+  }
+  if (!term->is_real()) {
+    for (const Term* item : term->items) parts.push_back(Outline(tracer, item, depth + 1));
+    return Tuple({type, Tuple(parts)});
+  }
+  PyObject* example = trace::Models::ExampleOf(term);
+  const bool is_sequence = TypeOf(term) == &PyList_Type || TypeOf(term) == &PyTuple_Type;
+  if (example != nullptr && !(is_sequence && PyObject_Length(example) == 0))
+    return Tuple({PyRef::Borrow(Py_None), PyRef::Borrow(example)});
+  if (!is_sequence)
+    return term->model != nullptr && (!type || TypeOf(term->model) == TypeOf(term))
+               ? Outline(tracer, term->model, depth + 1)
+               : PyRef();
+  for (int i = 0; i < (term->length >= 0 ? term->length : 4); ++i)
+    parts.push_back(Outline(tracer, tracer.objects.models.Item(term, i), depth + 1));
+  return Tuple({type, Tuple(parts)});
+}
+
+}  // namespace
+
+const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace::Terms& operands,
+                         PyObject* keywords) {
+  std::vector<PyRef> outlines;
+  for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
+  const PyRef arguments = Tuple({PyRef::Borrow(function), Tuple(outlines),
+                                 keywords != nullptr ? PyRef::Borrow(keywords) : NewTuple({})});
+  const PyRef sample = FindInModule("stillframe._samples", "result_of");
+  const PyRef result = PyRef::Steal(
+      arguments && sample ? PyObject_CallObject(sample.get(), arguments.get()) : nullptr);
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0)
+    PyErr_SetInterrupt();
+  PyErr_Clear();
+  return result.get() != Py_None ? tracer.objects.models.Example(result.get()) : nullptr;
+}
+
+}  // namespace stillframe::capture

@@ -1,0 +1,51 @@
+// Reads the arguments that NumPy's functions have in common.
+#pragma once
+
+#include "frame_eval/numpy/nd.h"
+#include "frame_eval/trace/functions.h"
+
+namespace stillframe::numpy {
+
+using trace::Call;
+
+// Leaves the call to NumPy.
+[[noreturn]] void Refuse(const Call& call);
+// Likewise, unless these are all left out or `None`.
+void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> arguments);
+// Assumes the condition. Once that has failed here, the call is left to NumPy.
+void Expect(Tracer& tracer, Value* condition);
+// Checks that two lengths are equal, where NumPy raises otherwise.
+void RequireEqual(Tracer& tracer, Value* first, Value* second);
+// Checks that it does not overflow.
+Value* ProductOfExtents(Tracer& tracer, Value* first, Value* second);
+
+// These fix the structure of the graph.
+bool ParseFlag(Tracer& tracer, const Term* flag, bool if_absent = false);
+int ParseSmallInt(Tracer& tracer, const Term* number, int if_absent);
+std::string ParseText(Tracer& tracer, const Term* text, const char* if_absent);
+int ParseAxis(Tracer& tracer, const Term* axis, int rank);
+inline int ParseAxis(Tracer& tracer, const Term* axis, int rank, int if_absent) {
+  return ParseAxis(tracer, axis != nullptr ? axis : tracer.terms.Int(if_absent), rank);
+}
+// An int or a sequence of distinct ones; all the axes if it is absent.
+ir::Axes ParseAxes(Tracer& tracer, const Term* axes, int rank);
+ir::AxisSet SetOf(const ir::Axes& axes);
+// The letter of an `order=` argument.
+char ParseOrder(Tracer& tracer, const Term* order, char if_absent);
+
+Value* ParseInt(Tracer& tracer, const Term* number);
+// An int or a sequence of them.
+Values ParseExtents(Tracer& tracer, const Term* shape);
+// Likewise, checked as the sizes of a new array.
+Values NewShape(Tracer& tracer, const Term* shape);
+
+// The items of a tuple or a list, if they had better be known now.
+std::optional<Terms> ShortItems(Tracer& tracer, const Term* sequence);
+// Each of those as an array or a NumPy scalar.
+Nds ParseArrays(Tracer& tracer, const Term* sequence);
+const Term* TupleOf(Tracer& tracer, const Nds& arrays, Form form = Form::kTuple);
+DType CommonDType(const Nds& arrays);
+// For `axis=None`, the array is flattened and the axis is 0.
+std::pair<Nd, int> AlongAxis(const Nd& array, const Term* axis);
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,106 @@
+// `einsum`, as one sum of products over all the labels.
+#include <algorithm>
+#include <cctype>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "frame_eval/numpy/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+// The axes under an ellipsis get the labels 1, 2, and so on, from the last.
+std::string Spell(const Call& call, const std::string& given, int hidden) {
+  std::string labels;
+  for (int label = hidden; label > 0; --label) labels += static_cast<char>(label);
+  const std::vector<std::string> parts = absl::StrSplit(given, "...");
+  const auto is_letters = [](const std::string& part) {
+    return std::ranges::all_of(
+        part, [](unsigned char letter) { return letter < 128 && std::isalpha(letter) != 0; });
+  };
+  if (parts.size() > 2 || hidden < 0 || hidden > ' ' || (hidden > 0 && parts.size() == 1) ||
+      !std::ranges::all_of(parts, is_letters))
+    Refuse(call);
+  return parts.size() == 1 ? given : parts[0] + labels + parts[1];
+}
+
+// Those under an ellipsis, and then in order those that occur once.
+std::string ImpliedOutput(const std::vector<std::string>& inputs) {
+  std::map<char, int> counts;
+  for (const std::string& input : inputs) {
+    for (const char label : input) ++counts[label];
+  }
+  std::string output = "...";
+  for (const auto& [label, count] : counts) {
+    if (count == 1 && label > ' ') output += label;
+  }
+  return output;
+}
+
+// A view with one axis for each of `all`.
+Nd Align(Nd operand, std::string labels, const std::string& all) {
+  Tracer& tracer = operand.tracer();
+  for (size_t first = 0; first < labels.size();) {
+    const size_t second = labels.find(labels[first], first + 1);
+    if (second == std::string::npos) {
+      ++first;
+      continue;
+    }
+    RequireEqual(tracer, operand.shape()[first], operand.shape()[second]);
+    operand =
+        Diagonal(operand, static_cast<int>(first), static_cast<int>(second), tracer.builder.Int(0));
+    labels += labels[first];
+    labels.erase(second, 1).erase(first, 1);
+  }
+  const ir::ViewMap own = ir::ViewMap::Identity(tracer.builder, operand.value());
+  ir::ViewMap map = {own.offsets, {}};
+  for (const char label : all) {
+    const size_t axis = labels.find(label);
+    map.axes.push_back(axis != std::string::npos
+                           ? own.axes[axis]
+                           : ir::ViewMap::Axis{ir::ViewMap::kNewAxis, tracer.builder.Int(0),
+                                               tracer.builder.Int(1)});
+  }
+  return operand.View(map);
+}
+
+const Term* Einsum(Tracer& tracer, const Call& call) {
+  if (call.positional.size() < 2 || !call.keywords.empty()) Refuse(call);
+  const std::vector<std::string> sides = absl::StrSplit(
+      absl::StrReplaceAll(ParseText(tracer, call.positional[0], ""), {{" ", ""}}), "->");
+  std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');
+  Nds operands =
+      ParseArrays(tracer, tracer.terms.Tuple({call.positional.begin() + 1, call.positional.end()}));
+  if (sides.size() > 2 || inputs.size() != operands.size() ||
+      CommonDType(operands) == DType::kFloat16)
+    Refuse(call);
+  int most_hidden = 0;
+  std::set<char> labels;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const int hidden = operands[i].rank() -
+                       static_cast<int>(inputs[i].size() - std::ranges::count(inputs[i], '.'));
+    inputs[i] = Spell(call, inputs[i], hidden);
+    labels.insert(inputs[i].begin(), inputs[i].end());
+    most_hidden = std::max(most_hidden, hidden);
+  }
+  const std::string output =
+      Spell(call, sides.size() == 2 ? sides[1] : ImpliedOutput(inputs), most_hidden);
+  std::string all = output;
+  for (const char label : output) {
+    if (labels.erase(label) == 0) Refuse(call);
+  }
+  all.append(labels.begin(), labels.end());
+  if (all.empty()) Refuse(call);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    operands[i] = Align(operands[i].AsArray(), inputs[i], all);
+  if (operands.size() == 1 && labels.empty()) return operands[0].term();
+  const ir::AxisSet summed =
+      ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));
+  return SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true).term();
+}
+
+}  // namespace
+
+void AddEinsum(FunctionTable& table) { table.AddNumpy("einsum", Einsum); }
+
+}  // namespace stillframe::numpy

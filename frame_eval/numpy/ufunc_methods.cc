@@ -1,0 +1,239 @@
+// `reduce`, `accumulate`, `reduceat`, `outer` and `at`, and the cumulative functions.
+
+#include "codegen/graph/loops.h"
+#include "frame_eval/numpy/advanced_indexing.h"
+#include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/ufuncs.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+Value* Combine(const std::string& ufunc, const Nd& total, Value* element) {
+  return Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
+}
+
+// Element by element, a ufunc's own loop is no faster from here than from NumPy.
+std::string NameOf(const Call& call, const Term* self, DType dtype) {
+  if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
+      AsUfunc(self->object).nin != 2 || !HasPrimitives(self->object, dtype))
+    Refuse(call);
+  return AsUfunc(self->object).name;
+}
+
+// The source, in the dtype that the ufunc keeps from step to step.
+Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array,
+           const Term* dtype) {
+  const Nd source = Nd::Strong(tracer, array);
+  const std::string name = NameOf(call, self, source.dtype());
+  const DType usual = name.starts_with("logical_")          ? DType::kBool
+                      : name == "add" || name == "multiply" ? WideDType(source.dtype())
+                                                            : source.dtype();
+  const Nd cast = source.As(ParseDType(tracer, dtype, usual));
+  if (source.rank() == 0 ||
+      std::ranges::count(ResolveLoop(name, {cast.term(), cast.term()}), cast.dtype()) != 3)
+    Refuse(call);
+  return cast;
+}
+
+// From the element at `position` up to `end` along the axis.
+Value* Fold(const std::string& name, const Nd& source, int axis, Values position, Value* end) {
+  ir::Builder& builder = source.builder();
+  Value* first = source.Get(position);
+  Value* second = builder.Add(position[axis], builder.Int(1));
+  if (name != "add" || !IsInexact(source.dtype())) {
+    return ir::For(builder, second, end, {first}, [&](Value* index, const Values& total) {
+      position[axis] = index;
+      return Values{Combine(name, Nd(source.tracer(), total[0]), source.Get(position))};
+    })[0];
+  }
+  // NumPy adds the rest pairwise, starting from -0.
+  ir::ViewMap rest = {
+      position,
+      {{axis, builder.Int(1),
+        builder.Assume(builder.Maximum(builder.Subtract(end, second), builder.Int(0)),
+                       ir::kExtentRange)}}};
+  rest.offsets[axis] = second;
+  return builder.Select(builder.Less(second, end), Combine(name, Sum(source.View(rest), 1), first),
+                        first);
+}
+
+const Term* ReduceMethod(Tracer& tracer, const Call& call) {
+  const auto [self, array, given_axis, dtype, out, keepdims] =
+      call.Bind(2, {"/self", "array", "axis", "dtype", "out", "keepdims"});
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  const std::string name = NameOf(call, self, source.dtype());
+  if (given_axis != nullptr && TypeOf(given_axis) == &PyList_Type) Refuse(call);
+  const ir::Axes axes =
+      ParseAxes(tracer, given_axis != nullptr ? given_axis : tracer.terms.Int(0), source.rank());
+  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  static const std::map<std::string, Op> kernels = {
+      {"add", Op::kAdd},         {"multiply", Op::kMultiply},   {"minimum", Op::kMinimum},
+      {"maximum", Op::kMaximum}, {"logical_and", Op::kMinimum}, {"logical_or", Op::kMaximum}};
+  const auto kernel = kernels.find(name);
+  for (const int axis : axes) {
+    if (kernel == kernels.end() || name.ends_with("mum"))
+      Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.extent(axis)));
+  }
+  if (kernel != kernels.end())
+    return Deliver(tracer, Reduce(kernel->second, source, SetOf(axes), keeps_axes).term(), out);
+  if (axes.size() != 1) Refuse(call);
+  const int axis = axes[0];
+  Values shape = source.shape();
+  shape[axis] = tracer.builder.Int(1);
+  const Nd folded = Nd::Empty(tracer, source.dtype(), shape,
+                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  ir::ForEachPosition(tracer.builder, shape, [&](const Values& position) {
+    folded.Set(position, Fold(name, source, axis, position, source.extent(axis)));
+  });
+  const Nd result = keeps_axes ? folded : folded.At(axis, 0);
+  return Deliver(tracer,
+                 (keeps_axes || result.rank() == 0 ? result : result.Copy(result.order())).term(),
+                 out);
+}
+
+const Term* AccumulateMethod(Tracer& tracer, const Call& call) {
+  const auto [self, array, axis, dtype, out] =
+      call.Bind(2, {"/self", "array", "axis", "dtype", "out"});
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  return Deliver(tracer,
+                 Accumulate(NameOf(call, self, source.dtype()), source,
+                            ParseAxis(tracer, axis, source.rank(), 0))
+                     .term(),
+                 out);
+}
+
+const Term* ReduceAt(Tracer& tracer, const Call& call) {
+  const auto [self, array, indices, given_axis, dtype] =
+      call.Bind(3, {"/self", "array", "indices", "axis", "dtype"});
+  ir::Builder& builder = tracer.builder;
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  const std::string name = NameOf(call, self, source.dtype());
+  const int axis = ParseAxis(tracer, given_axis, source.rank(), 0);
+  const Nd starts(tracer, indices);
+  if (starts.rank() != 1 || !IsSigned(starts.dtype()) || source.dtype() == DType::kFloat16)
+    Refuse(call);
+  tracer.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
+               "an index is out of bounds");
+  Values shape = source.shape();
+  shape[axis] = starts.extent(0);
+  const Nd result = Nd::Empty(tracer, source.dtype(), shape,
+                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  ir::ForEachPosition(builder, shape, [&](const Values& position) {
+    const auto start = [&](Value* index) {
+      return builder.Cast(starts.Get({index}), DType::kInt64);
+    };
+    Value* next = builder.Add(position[axis], builder.Int(1));
+    Value* has_next = builder.Less(next, shape[axis]);
+    Values first = position;
+    first[axis] = start(position[axis]);
+    result.Set(position,
+               Fold(name, source, axis, first,
+                    builder.Select(has_next, start(builder.Select(has_next, next, position[axis])),
+                                   source.extent(axis))));
+  });
+  return result.term();
+}
+
+const Term* Outer(Tracer& tracer, const Call& call) {
+  const auto [self, a, b] = Call{call.name, call.positional}.Bind(3, {"/self", "/A", "/B"});
+  if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
+      AsUfunc(self->object).nin != 2)
+    Refuse(call);
+  const Nd left = Nd::Strong(tracer, a);
+  const Nd right = Nd::Strong(tracer, b);
+  return EntryOfUfunc(self->object)
+      .handler(tracer, {call.name,
+                        {left.Expand(left.rank(), right.rank()).term(), right.term()},
+                        call.keywords});
+}
+
+const Term* At(Tracer& tracer, const Call& call) {
+  const auto [self, a, indices, b] = call.Bind(3, {"/self", "/a", "/indices", "/b"});
+  if (!a->is_array() || !a->writeable || self->form != Form::kConstant ||
+      !IsCompiledUfunc(self->object) || !HasPrimitives(self->object, a->dtype()) ||
+      (b != nullptr) != (AsUfunc(self->object).nin == 2))
+    Refuse(call);
+  const std::string name = AsUfunc(self->object).name;
+  const std::optional<Picks> picks = Picks::Of(tracer, a, indices);
+  const Nd operand = b != nullptr ? Nd::Strong(tracer, b) : Nd(tracer, tracer.builder.Int(0));
+  const std::vector<DType> loop =
+      ResolveLoop(name, b != nullptr ? Terms{a, operand.term()} : Terms{a});
+  // Nothing may fail once an element has been written.
+  if (!picks.has_value() || name == "power" || !HasPrimitives(self->object, loop[0]) ||
+      !CanCastSameKind(loop.back(), a->dtype()) || (IsFloat(loop.back()) && !IsInexact(a->dtype())))
+    Refuse(call);
+  if (IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod")
+    tracer.Report(Op::kReportIf, {tracer.builder.Bool(true)}, kForeseen | kAllFpErrors, name, 0);
+  picks->Scatter(operand, [&](Value* old, Value* given) {
+    const Nd first(tracer, old);
+    return Apply(name, b != nullptr ? Nds{first, Nd(tracer, given)} : Nds{first})
+        .As(old->dtype())
+        .value();
+  });
+  return tracer.terms.None();
+}
+
+trace::Handler Cumulative(const char* ufunc) {
+  return [ufunc](Tracer& tracer, const Call& call) {
+    const auto [a, axis, dtype, out] = call.Bind(1, {"a", "axis", "dtype", "out"});
+    const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
+    return Deliver(
+        tracer,
+        Accumulate(ufunc, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))), along)
+            .term(),
+        out);
+  };
+}
+
+}  // namespace
+
+Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
+  ir::Builder& builder = source.builder();
+  const Nd result = Nd::Empty(source.tracer(), source.dtype(), source.shape(),
+                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  Values firsts = source.shape();
+  firsts[axis] = builder.Minimum(firsts[axis], builder.Int(1));
+  const ir::Axes order = result.order();
+  const bool is_innermost =
+      ir::Without(order, source.value()->type.UnitAxes() & ~ir::AxisBit(axis)).back() == axis;
+  // Along the innermost axis, the total stays in a register.
+  builder.Append(Op::kSpend,
+                 {builder.Multiply(source.size(), builder.Int(is_innermost ? 100 : 0))});
+  ir::Nest(builder, is_innermost ? firsts : source.shape(), order, {},
+           [&](const Values& start, const Values&) {
+             Values position = start;
+             const auto step = [&](Value* index, const Values& total) {
+               position[axis] = index;
+               Value* next = Combine(ufunc, Nd(source.tracer(), total[0]), source.Get(position));
+               result.Set(position, next);
+               return Values{next};
+             };
+             Value* element = source.Get(start);
+             result.Set(start, element);
+             if (is_innermost) {
+               ir::For(builder, builder.Int(1), source.extent(axis), {element}, step);
+               return Values{};
+             }
+             ir::When(builder, builder.Less(builder.Int(0), start[axis]), [&] {
+               position[axis] = builder.Subtract(start[axis], builder.Int(1));
+               step(start[axis], {result.Get(position)});
+             });
+             return Values{};
+           });
+  return result;
+}
+
+void AddUfuncMethods(FunctionTable& table) {
+  using enum FunctionTable::Effect;
+  PyTypeObject* type = Py_TYPE(UfuncNamed("add"));
+  table.AddMethod(type, "reduce", ReduceMethod, kReads);
+  table.AddMethod(type, "accumulate", AccumulateMethod, kReads);
+  table.AddMethod(type, "reduceat", ReduceAt, kReads);
+  table.AddMethod(type, "outer", Outer, kReads);
+  table.AddMethod(type, "at", At, kOnlyWrites);
+  table.AddNumpyAndMethod("cumsum", Cumulative("add"));
+  table.AddNumpyAndMethod("cumprod", Cumulative("multiply"));
+}
+
+}  // namespace stillframe::numpy

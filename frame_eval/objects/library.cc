@@ -1,0 +1,91 @@
+// The operations of a workspace that call NumPy, or draw random numbers.
+#include <algorithm>
+#include <bit>
+
+#include "frame_eval/objects/plain.h"
+#include "frame_eval/objects/workspace.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::objects {
+namespace {
+
+// In the units of a kernel's cost. They only bring the next poll nearer.
+constexpr int64_t kWorkOfCall = 100'000;
+constexpr int64_t kWorkPerElement = 500;
+// A longer draw is left to NumPy, which lets other threads run meanwhile.
+constexpr int64_t kMostDrawsAtOnce = 1 << 16;
+
+int64_t WorkOn(PyObject* object) {
+  return object != nullptr && PyArray_CheckExact(object)
+             ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), INT32_MAX) * kWorkPerElement
+             : 0;
+}
+
+}  // namespace
+
+int64_t Workspace::RequireData(const Operation& operation, const int64_t* slots) {
+  PyRef made;
+  PyObject* object = Operand(operation, 0, slots, made);
+  const bool changes = *operation.needs == 'm';
+  return object != nullptr && IsData(object) &&
+                 (!changes || !PyList_Check(object) || Permits(object, true))
+             ? 0
+             : Fail();
+}
+
+// The operands are the generator, the parameters as bare numbers, and perhaps a tuple of sizes.
+bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& array) {
+  const Distribution& distribution = *operation.draw;
+  const SnapshotPlan& plan = operation.operands;
+  PyRef made;
+  PyObject* owner = Operand(operation, 0, slots, made);
+  if (owner != generator_.owner.get()) generator_ = RandomGenerator::Of(owner);
+  Parameters parameters = {};
+  const size_t count = distribution.parameters.size();
+  for (size_t i = 0; i < count; ++i) parameters[i] = slots[plan.recipes[plan.values[i + 1]].index];
+  if (!generator_.owner || !distribution.Accepts(generator_, parameters)) return false;
+  if (plan.values.size() == count + 1) {
+    distribution.Fill(generator_, parameters, 1, slots);
+    return true;
+  }
+  absl::InlinedVector<npy_intp, 4> shape;
+  int64_t size = 1;
+  for (const int extent : plan.recipes[plan.values.back()].items) {
+    size *= std::min(shape.emplace_back(slots[plan.recipes[extent].index]), kMostDrawsAtOnce + 1);
+    if (size > kMostDrawsAtOnce) return false;
+  }
+  array = PyRef::Steal(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(),
+                                         distribution.gives_integers ? NPY_INT64 : NPY_FLOAT64));
+  if (array)
+    distribution.Fill(generator_, parameters, size,
+                      static_cast<int64_t*>(PyArray_DATA(AsArray(array.get()))));
+  PyErr_Clear();
+  return static_cast<bool>(array);
+}
+
+int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
+  PyRef result;
+  const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
+  if (has_drawn && !result) return 0;
+  const auto is_dead = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
+  arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_dead), arrays_.end());
+  int64_t work = kWorkOfCall;
+  if (!has_drawn) {
+    Materializer made(operation.operands, inputs_, slots, arrays_);
+    absl::InlinedVector<PyObject*, 8> arguments;
+    for (const int value : operation.operands.values)
+      work += WorkOn(arguments.emplace_back(made.Get(value)));
+    PyObject* keywords = operation.keywords.get();
+    const size_t positional = arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0);
+    if (!made.failed())
+      result = PyRef::Steal(
+          PyObject_Vectorcall(operation.object.get(), arguments.data(), positional, keywords));
+    ForgetGenerator();
+  }
+  if (!result && !operation.is_repeated) exception = TakeException();
+  if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
+  return work + (operation.expected.kind == Guard::Kind::kArray ? WorkOn(result.get())
+                                                                : Weigh(result.get()));
+}
+
+}  // namespace stillframe::objects

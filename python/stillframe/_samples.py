@@ -1,0 +1,106 @@
+"""Runs a library function on small stand-ins, to learn what kind of result to expect.
+
+Compiled code checks each real result, so a wrong guess costs only another compilation.
+"""
+
+import contextlib
+import random
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Outline = tuple[Any, Any]
+"""A type and what is known of the value, or `None` and an object to imitate."""
+
+_LARGEST = 16
+_SIZES = (4, 3, 2)
+
+
+class _ThisThread:
+    """In a warning filter, it stands for a pattern that only this thread's warnings match."""
+
+    def __init__(self) -> None:
+        self.thread = threading.get_ident()
+
+    def match(self, _: object) -> bool:
+        return threading.get_ident() == self.thread
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Unlike `catch_warnings`, this is safe among threads, and shows no earlier warning again."""
+    filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
+    entry = ("ignore", _ThisThread(), Warning, None, 0)
+    filters.insert(0, entry)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        filters.remove(entry)
+
+
+def _small(number: Any, size: int) -> Any:
+    return number if abs(number) <= _LARGEST else type(number)(size)
+
+
+def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> NDArray[Any]:
+    shape = [size if extent is None else _small(extent, size) for extent in extents]
+    array = np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+    if dtype.kind in "biu":
+        array.flat = np.arange(array.size) % (2 if dtype.kind == "b" else size)
+    elif dtype.kind in "fc" and array.ndim >= 2:
+        array[...] = np.eye(*shape[-2:]) / 2 + 0.5 / size  # Positive definite, if it is square.
+    elif dtype.kind in "fc":
+        array.flat = np.arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
+    return array
+
+
+def _imitate(model: Any, size: int) -> Any:
+    if isinstance(model, np.ndarray):
+        extents = [extent if extent == 1 else None for extent in model.shape]
+        return _array(model.dtype, extents, range(model.ndim), size)
+    if isinstance(model, list | tuple):
+        items = [_imitate(item, size) for item in model[: _small(len(model), size)]]
+        return items if isinstance(model, list) else tuple(items)
+    if isinstance(model, np.random.Generator | np.random.BitGenerator):
+        bits = np.random.PCG64(0)
+        return np.random.Generator(bits) if isinstance(model, np.random.Generator) else bits
+    if isinstance(model, np.random.RandomState | np.random.SeedSequence | random.Random):
+        return type(model)(0)
+    if isinstance(model, range):
+        return range(size)
+    if isinstance(model, np.void):
+        return model.copy()
+    return _small(model, size) if isinstance(model, int | float | np.number) else model
+
+
+def _stand_in(outline: Outline, size: int) -> Any:
+    kind, known = outline
+    if kind is None:
+        return _imitate(known, size)
+    if kind is np.ndarray:
+        return _array(known[0], known[1], known[2], size)
+    if isinstance(known, tuple):
+        parts = [_stand_in(part, size) for part in known]
+        return kind(parts) if kind in (list, tuple) else kind(*parts)
+    if known is None:
+        return kind(size - 1 if issubclass(kind, int | np.integer) else 0.5)
+    return kind(_small(known, size))
+
+
+def result_of(
+    function: Callable[..., object], outlines: tuple[Outline, ...], names: tuple[str, ...]
+) -> object:
+    """`None` if no stand-ins suit the function. `names` are those of the last arguments."""
+    positional = len(outlines) - len(names)
+    with _quiet():
+        for size in _SIZES:
+            with contextlib.suppress(Exception):
+                arguments = [_stand_in(outline, size) for outline in outlines]
+                keywords = dict(zip(names, arguments[positional:], strict=True))
+                return function(*arguments[:positional], **keywords)
+    return None

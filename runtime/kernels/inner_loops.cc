@@ -1,0 +1,77 @@
+#include "runtime/kernels/inner_loops.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/kernels/launch.h"
+#include "runtime/math/fp_errors.h"
+
+namespace stillframe::runtime {
+namespace {
+
+using Pointers = std::array<char*, InnerLoop::kMostArrays>;
+
+struct Batches {
+  const InnerLoop& loop;
+  int64_t rank;
+  const int64_t* extents;
+  std::array<const int64_t*, InnerLoop::kMostArrays> strides = {};
+  // As the loop takes them. It runs the last batch axis itself.
+  absl::InlinedVector<intptr_t, 8> loop_extents = {};
+  absl::InlinedVector<intptr_t, 16> loop_strides = {};
+
+  uint32_t Run(int64_t axis, Pointers pointers) const {
+    if (axis + 1 >= rank) {
+      loop.function(pointers.data(), loop_extents.data(), loop_strides.data(), loop.data);
+      return TakeFpErrors();
+    }
+    uint32_t errors = 0;
+    for (int64_t i = 0; i < extents[axis]; ++i) {
+      errors |= Run(axis + 1, pointers);
+      for (int array = 0; array < loop.array_count; ++array)
+        pointers[array] += strides[array][axis];
+    }
+    return errors;
+  }
+};
+
+}  // namespace
+
+uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count) {
+  Pointers pointers;
+  for (int array = 0; array < loop->array_count; ++array)
+    pointers[array] = arrays + (array * spacing);
+  const uint32_t before = TakeFpErrors();
+  loop->function(pointers.data(), &count, loop->item_sizes.data(), loop->data);
+  return before;
+}
+
+int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*site*/) {
+  Batches batches = {*std::bit_cast<const InnerLoop*>(arguments[0]), arguments[2], arguments + 3};
+  const int64_t rank = batches.rank;
+  const int64_t* core = batches.extents + rank + 1;
+  const int64_t* next = core + core[-1];
+  batches.loop_extents.push_back(rank > 0 ? batches.extents[rank - 1] : 1);
+  batches.loop_extents.insert(batches.loop_extents.end(), core, next);
+
+  double steps = static_cast<double>(core[0]) * static_cast<double>(core[0]);
+  for (const int64_t* extent = batches.extents; extent != next; ++extent) {
+    if (extent != core - 1) steps *= static_cast<double>(*extent);
+  }
+  if (steps == 0) return 0;
+
+  Pointers pointers;
+  batches.loop_strides.resize(batches.loop.array_count);
+  for (int array = 0; array < batches.loop.array_count; ++array, next += 2 + next[0]) {
+    pointers[array] = std::bit_cast<char*>(next[1]);
+    const int64_t* strides = batches.strides[array] = next + 2;
+    if (rank > 0) batches.loop_strides[array] = strides[rank - 1];
+    batches.loop_strides.insert(batches.loop_strides.end(), strides + rank, strides + next[0]);
+  }
+  const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
+  if (work >= kLongWork) context->BeginLongWork();
+  TakeFpErrors();
+  return (batches.Run(0, pointers) & arguments[1]) == 0 ? work : -1;
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,29 @@
+// Calls the inner loops of ufuncs, which the host supplies.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/call_context.h"
+
+namespace stillframe::runtime {
+
+struct InnerLoop {
+  static constexpr int kMostArrays = 12;
+
+  void (*function)(char** arrays, const intptr_t* extents, const intptr_t* strides, void* data);
+  void* data;
+  int array_count;
+  std::array<intptr_t, kMostArrays> item_sizes;
+};
+
+// Runs an elementwise loop on arrays that lie `spacing` bytes apart. A loop may clear the
+// floating-point flags, so this returns those that were set before.
+uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count);
+
+// Runs the loop of a generalised ufunc. The arguments are the loop, the errors that mean failure,
+// the number of batch axes and their extents, the number of core extents and those; then for each
+// array its rank, its pointer and its strides. Returns as `Launch`.
+int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t site);
+
+}  // namespace stillframe::runtime

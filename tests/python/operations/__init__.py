@@ -1,0 +1,1 @@
+"""Compares each native operation with NumPy, on arguments that Hypothesis draws."""
