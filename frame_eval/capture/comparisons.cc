@@ -141,7 +141,7 @@ Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
   // What is still virtual is nowhere else.
   if (left->has_identity() || right->has_identity()) return builder.Bool(false);
   if (left->is_real() && right->is_real()) return AreSameObjects(tracer, left, right);
-  if (left->is_array() && right->is_array() && left->input >= 0 && right->input >= 0) {
+  if (left->is_numeric() && right->is_numeric() && left->input >= 0 && right->input >= 0) {
     return builder.Bool(tracer.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
   }
   trace::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));

@@ -30,7 +30,11 @@ bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth 
                                   doubtful != nullptr ? depth : depth + 1);
            });
   }
-  if (term->form == Form::kConstant) return objects::IsData(term->object) || numpy::IsCompiledUfunc(term->object);
+  if (term->form == Form::kConstant) {
+    const FunctionTable::Entry* known = KnownFunctions().Find(term->object);
+    return objects::IsData(term->object) || numpy::IsCompiledUfunc(term->object) ||
+           (known != nullptr && known->effect == Effect::kReads);
+  }
   PyTypeObject* type = TypeOf(term);
   if (type != nullptr && !HasUsersClass(term) && objects::IsDataType(type)) return true;
   if (doubtful != nullptr) doubtful->push_back(term);
@@ -111,8 +115,9 @@ const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObjec
 
 bool IsNumpys(const Term* term) {
   PyTypeObject* type = TypeOf(term);
-  return type == &PyArray_Type || (type != nullptr && !HasUsersClass(term) &&
-                                   PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
+  return type == &PyArray_Type || type == &PyArrayIter_Type ||
+         (type != nullptr && !HasUsersClass(term) &&
+          PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
 }
 
 bool IsLibraryMethod(PyObject* found) {

@@ -178,6 +178,12 @@ void Extend(Tracer& tracer, const Term* list, const Term* iterable) {
     items.insert(items.end(), added->begin(), added->end());
     if (TryToChange(tracer, list, std::move(items))) return;
   }
+  if (iterable->is_array() && iterable->rank() == 1) {
+    tracer.objects.models.NoteItem(
+        list, tracer.terms.Numpy(tracer.builder.Cast(tracer.builder.Int(0), iterable->dtype())));
+    PlainCall::Of(&PyList_Type, "extend", "ma", {list, iterable}).Perform(tracer);
+    return;
+  }
   CallPlainMethod(tracer, "extend", {"list.extend", {list, iterable}});
 }
 

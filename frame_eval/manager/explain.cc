@@ -124,7 +124,9 @@ std::string SupportOf(PyObject* function) {
       PyUnicode_Check(function) ? table.FindArrayMethod(ToString(function)) : table.Find(function);
   if (known != nullptr) return known->handler ? "native" : "library call";
   if (!numpy::IsCompiledUfunc(function)) return "break";
-  return AsUfunc(function).core_enabled != 0 ? "library call" : "native";
+  const PyUFuncObject& ufunc = AsUfunc(function);
+  const bool takes_numbers = ufunc.ntypes == 0 || PyTypeNum_ISNUMBER(ufunc.types[0]);
+  return ufunc.core_enabled == 0 && takes_numbers ? "native" : "library call";
 }
 
 PyObject* Explain(cpython::Frame frame) {

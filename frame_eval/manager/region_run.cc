@@ -62,7 +62,7 @@ VariantExit& RegionRun::RunWith(const int64_t* slots) {
   input_slots_ = slots;
   const runtime::RegionOutcome outcome = variant_.code->function()(this, slots, outputs_.data());
   VariantExit& exit = variant_.exits[outcome.exit];
-  work_ += outcome.work;
+  CountWork(outcome.work);
   TakeGil();
   if (!warnings.empty()) DropRepeatedWarnings(exit);
   return exit;
@@ -90,7 +90,7 @@ bool RegionRun::TakeForeignError() {
 }
 
 bool RegionRun::Poll(bool keeps_work) {
-  work_ += kWorkOfPoll;
+  CountWork(kWorkOfPoll);
   if (IsCluttered(keeps_work)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
@@ -119,7 +119,7 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
     const int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
     if (calls_library && unexpected && !operation.is_repeated)
       unwound.push_back({.slots = {unexpected}});
-    work_ -= std::max<int64_t>(work, 0);  // It brings the next poll nearer, but saves nothing.
+    work_of_operations_ += std::max<int64_t>(work, 0);
     return work;
   }
   if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);

@@ -46,6 +46,9 @@ class RegionRun final : public objects::Workspace {
   void BeginLongWork() override;
   bool TakeForeignError() override;
   void TakeGil();
+  void CountWork(int64_t spent) {
+    work_ += std::max<int64_t>(spent - std::exchange(work_of_operations_, 0), 0);
+  }
   int64_t Descend(const objects::Operation& operation);
   int64_t Recurse(const objects::Operation& operation, int64_t* slots);
   int64_t Unwind(RegionRun& callee, VariantExit& exit);
@@ -61,6 +64,8 @@ class RegionRun final : public objects::Workspace {
   const int64_t* input_slots_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
+  int64_t work_of_operations_ =
+      0;  // Since the last poll. It brings the next nearer, but saves nothing.
   int64_t gain_of_operations_ = 0;
   int polls_ = 0;
   bool has_performed_ = false;  // Since the last poll.

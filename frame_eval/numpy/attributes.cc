@@ -83,8 +83,8 @@ const Term* ConstantAttribute(Tracer& tracer, const Term* owner, PyObject* name)
 }
 
 bool IsPlainAttribute(const std::string& name) {
-  constexpr std::array kNames = {"shape",  "size",    "ndim", "dtype", "itemsize",
-                                 "nbytes", "strides", "T",    "real",  "imag"};
+  constexpr std::array kNames = {"shape",   "size", "ndim", "dtype", "itemsize", "nbytes",
+                                 "strides", "flat", "T",    "real",  "imag"};
   return std::ranges::count(kNames, name) != 0;
 }
 

@@ -45,7 +45,8 @@ constexpr std::array kLibrary = {
         "broadcast_arrays broadcast_shapes matrix_transpose diagflat choose compress extract ix_ "
         "triu_indices tril_indices triu_indices_from tril_indices_from diag_indices "
         "diag_indices_from "
-        "ravel_multi_index packbits unpackbits astype require asarray_chkfinite fromiter"},
+        "ravel_multi_index packbits unpackbits astype require asarray_chkfinite fromiter "
+        "apply_along_axis apply_over_axes piecewise"},
     Functions{
         "",
         "isreal iscomplex isposinf isneginf isfortran iterable array_equiv min_scalar_type isdtype "
@@ -60,7 +61,7 @@ constexpr std::array kLibrary = {
     Functions{"fft.",
               "fft ifft fft2 ifft2 fftn ifftn rfft irfft rfft2 irfft2 rfftn irfftn hfft ihfft "
               "fftfreq rfftfreq fftshift ifftshift"},
-    Functions{"emath.", "sqrt log log2 log10 logn power arccos arcsin arctanh"},
+    Functions{"lib.scimath.", "sqrt log log2 log10 logn power arccos arcsin arctanh"},
     Functions{"polynomial.polynomial.", "polyval polyfit polyder polyint polyvander"},
     Functions{"polynomial.legendre.", "leggauss legval legfit"},
     Functions{"polynomial.chebyshev.", "chebval chebfit chebgauss"},

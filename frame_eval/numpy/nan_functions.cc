@@ -21,7 +21,7 @@ Nd CountOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes, Value* le
 
 Nd MeanOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes) {
   if (IsComplex(source.dtype())) trace::Unsupported("this mean of complex numbers");
-return Share(Sum(Replaced(source, 0), axes, keeps_axes),
+  return Share(Sum(Replaced(source, 0), axes, keeps_axes),
                CountOfNumbers(source, axes, keeps_axes, source.builder().Int(0)));
 }
 
@@ -71,7 +71,7 @@ trace::Handler Variance(bool takes_root) {
     const auto [a, axis, ddof, keepdims] = call.Bind(1, {"a", "axis", "*ddof", "*keepdims"});
     const Nd given = Nd::Strong(tracer, a);
     const Nd source = given.As(InexactDType(given.dtype()));
-    
+
     const ir::AxisSet axes = ReducedAxes(source, axis);
     const bool keeps_axes = ParseFlag(tracer, keepdims);
     Value* lost = ddof != nullptr ? ParseInt(tracer, ddof) : tracer.builder.Int(0);

@@ -21,7 +21,9 @@ std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent
   // The kernel of a real power looks for these exponents itself.
   if (!exponent->value->is_constant() && base->dtype() >= DType::kFloat16) {
     ir::Builder& builder = tracer.builder;
-    for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0}) Expect(tracer, builder.Not(builder.Equal(builder.Cast(exponent->value, DType::kFloat64), builder.Float(DType::kFloat64, special))));
+    for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0})
+      Expect(tracer, builder.Not(builder.Equal(builder.Cast(exponent->value, DType::kFloat64),
+                                               builder.Float(DType::kFloat64, special))));
   }
   if (!exponent->value->is_constant()) return "";
   if (is_int && exponent->value->Is(2)) return "square";

@@ -12,7 +12,9 @@ namespace {
 // Names the errors of the maps between the factors and the value.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
   ir::Node* node = value->node;
-  if (!value->is_array() || node == nullptr || node->symbol == name || std::ranges::count(factors, value, &Nd::value) != 0) return;
+  if (!value->is_array() || node == nullptr || node->symbol == name ||
+      std::ranges::count(factors, value, &Nd::value) != 0)
+    return;
   if (node->op == Op::kView) return Label(node->operands[0], factors, name, is_quiet);
   node->symbol = name;
   node->is_quiet = is_quiet;

@@ -142,8 +142,8 @@ const Term* Indices(Tracer& tracer, const Call& call) {
   if (dimensions->is_numeric() || vectors.empty() || (dtype != nullptr && IsAbsent(dtype)))
     Refuse(call);
   const DType wanted = ParseDType(tracer, dtype, DType::kInt64);
-if (wanted == DType::kBool) Refuse(call);
-return DenseGrid(vectors, wanted);
+  if (wanted == DType::kBool) Refuse(call);
+  return DenseGrid(vectors, wanted);
 }
 
 struct Bounds {

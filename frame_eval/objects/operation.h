@@ -7,10 +7,10 @@
 
 #include <string>
 
+#include "frame_eval/cpython/instruction.h"
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
-#include "frame_eval/cpython/instruction.h"
 
 namespace stillframe::objects {
 

@@ -104,6 +104,8 @@ bool ArePlainWhileEqual(PyObject* left, PyObject* right, Permission permits) {
 bool IsDataWithin(PyObject* object, int depth) {
   if (IsNumberOrText(object)) return true;
   if (PyArray_CheckExact(object)) return !PyDataType_REFCHK(PyArray_DESCR(AsArray(object)));
+  if (Py_IS_TYPE(object, &PyArrayIter_Type))
+    return IsDataWithin(AsObject(reinterpret_cast<PyArrayIterObject*>(object)->ao), depth);
   if (Py_IS_TYPE(object, &PyVoidArrType_Type))
     return !PyDataType_REFCHK(reinterpret_cast<PyVoidScalarObject*>(object)->descr);
   const auto is_data = [depth](PyObject* item) {

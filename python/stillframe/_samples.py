@@ -73,6 +73,8 @@ def _imitate(model: Any, size: int) -> Any:
         return type(model)(0)
     if isinstance(model, range):
         return range(size)
+    if isinstance(model, np.flatiter):
+        return _imitate(model.base, size).flat
     if isinstance(model, np.void):
         return model.copy()
     return _small(model, size) if isinstance(model, int | float | np.number) else model

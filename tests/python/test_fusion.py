@@ -87,3 +87,32 @@ def test_result_is_an_ordinary_array():
     finally:
         tracemalloc.stop()
     assert sf.stats(f).compiled_calls == 2
+
+
+def test_masked_update_builds_no_index_or_copy():
+    def f(a, b):
+        a[a > 1] = 1 / np.sqrt(a[a > 1] - 1) + b[a > 1]
+        b[b < 1] *= 2
+
+    assert allocations(f, noise((50, 60)), noise((50, 60), seed=1)) == 0
+
+
+def test_masked_reduction_builds_no_index_or_copy():
+    def f(a, b):
+        chosen = a[b > 1]
+        return chosen.mean() + (chosen * chosen).sum() + chosen.max()
+
+    assert allocations(f, noise(999), noise(999, seed=1), ulps=16) == 0
+
+
+def test_gathers_and_grids_fuse():
+    def f(a, rows):
+        y, x = np.ogrid[: len(a), : a.shape[1]]
+        return (np.roll(a, 1, 0) + a[rows] * np.eye(len(a)) + (x > y)).sum(axis=0)
+
+    # The result, and the vector of rolled indices.
+    assert allocations(f, noise((50, 50)), np.arange(50) // 2) <= 2
+
+
+def test_complex_chain_allocates_only_its_result():
+    assert allocations(lambda z, a: (z * z + a * 1j).conj() - z, noise(99) * 2j, noise(99)) == 1

@@ -80,7 +80,7 @@ def test_called_functions_are_guarded(monkeypatch):
 
 def test_refusal_holds_only_for_what_was_refused():
     f = sf.try_ast(lambda function, items: function(items[0]) + 1)
-    assert f(np.isscalar, [2]) == 2
+    assert f(np.ma.count, [2]) == 2
     assert f(activation, [2] * 100) == 5
     assert f(activation, [2]) == 5
     assert (sf.stats(f).graph_breaks, sf.stats(f).compiled_calls) == (1, 3)

@@ -163,12 +163,16 @@ def test_read_only_array_is_not_written():
 
 @pytest.mark.parametrize(
     "argument",
-    [noise(3).astype(dtype) for dtype in (complex, np.float16, object, ">f8", np.longlong)]
-    + [b"ab", np.array(["a"], object), np.ma.masked_less(noise(3), 1)],
+    [noise(3).astype(object), b"ab", np.array(["a"], object), np.ma.masked_less(noise(3), 1)],
     ids=repr,
 )
 def test_other_types_are_breaks(argument):
     check_breaks(lambda x, n: (x * 2, n + 1), argument, 1)
+
+
+@pytest.mark.parametrize("dtype", [">f8", np.longlong, np.longdouble, "m8[s]"])
+def test_other_dtypes_are_library_calls(dtype):
+    check(lambda x, n: (x * 2, n + 1), np.arange(3).astype(dtype), 1)
 
 
 def test_capture_error_names_the_place_and_runs_nothing():

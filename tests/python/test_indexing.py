@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import assert_same, check, check_breaks, check_hands_back, compare, noise
+from oracle import assert_same, check, check_hands_back, compare, noise
 
 BOUNDS = [None, -9, -5, -2, 0, 1, 4, 5, 9]
 
@@ -200,6 +200,5 @@ def test_high_rank():
     check(lambda a: (a + a.T).sum(axis=(1, 4)), noise((2,) * 9, np.int32))
 
 
-def test_index_arrays_are_breaks():
-    check_breaks(lambda a: (a * 2)[a > 1], noise(9))
-    check_breaks(lambda a: (a * 2)[True], noise(9))
+def test_rare_indices_are_left_to_numpy():
+    check(lambda a: (a * 2)[True] + 1, noise(9))

@@ -133,3 +133,42 @@ def test_special_values_and_their_warnings(name, dtype):
             else [(x, x), (x, x * 0 - 3 if np.isfinite(special) else -x)]
         ):
             check(function, *operands, ulps=5)
+
+
+@each_precision
+@pytest.mark.parametrize("exponent", [3, 4, 1.5, -0.5, -1.5])
+def test_powers_with_a_shorter_form(exponent, dtype):
+    function = eval(f"lambda x: x ** {exponent}")
+    x = np.random.default_rng(0).uniform(0, 9, 500).astype(dtype)
+    with mpmath.workprec(200):
+        for base, got in zip(x, sf.to_static(function)(x), strict=True):
+            assert abs(float(got) - mpmath.mpf(float(base)) ** exponent) <= 4 * float(
+                np.spacing(got)
+            )
+    limits = np.finfo(dtype)
+    for special in (0.0, -0.0, np.inf, -np.inf, np.nan, -2, limits.max, limits.tiny, -limits.tiny):
+        check(function, np.array([special], dtype), ulps=4)
+
+
+@pytest.mark.usefixtures("cpu")
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_products_and_moduli_are_accurate(dtype):
+    x, y = np.random.default_rng(0).normal(size=(2, 600)).view(complex).astype(dtype)
+    function = sf.to_static(lambda x, y: (x * y, abs(x)))
+    eps = float(np.finfo(dtype).eps)
+    with mpmath.workprec(200):
+        for left, right, product, modulus in zip(x, y, *function(x, y), strict=True):
+            exact = mpmath.mpc(complex(left)) * complex(right)
+            assert abs(complex(product) - exact) <= 4 * eps * abs(exact)
+            assert abs(float(modulus) - abs(mpmath.mpc(complex(left)))) <= 4 * float(
+                np.spacing(modulus)
+            )
+    assert sf.stats(function).compiled_calls == 1
+
+
+@pytest.mark.usefixtures("cpu")
+def test_every_float16_is_converted_and_computed_with_as_in_numpy():
+    every = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    every = every[~np.isnan(every)]
+    check(lambda x: (x * x + x, x.astype(float), (x.astype(float) * 1.001).astype(x.dtype)), every)
+    check(lambda x: (np.exp(x), np.sin(x[abs(x) < 9])), every[every < 11], ulps=1, of_largest=True)

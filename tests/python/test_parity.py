@@ -21,7 +21,9 @@ def run(function, *makers, ulps=0):
     decorated = sf.try_ast(function)
     with retiring_off():
         for make in makers * 2:
-            assert_same_behaviour(observe(function, make()), observe(decorated, make()), Tolerance(ulps))
+            assert_same_behaviour(
+                observe(function, make()), observe(decorated, make()), Tolerance(ulps)
+            )
     return sf.stats(decorated)
 
 

@@ -1,13 +1,20 @@
 """Python's own numbers, control flow and calls."""
 
 import math
-import operator
 
 import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import Tolerance, assert_same_behaviour, check, check_breaks, check_hands_back, noise, observe
+from oracle import (
+    Tolerance,
+    assert_same_behaviour,
+    check,
+    check_breaks,
+    check_hands_back,
+    noise,
+    observe,
+)
 
 INTS = [0, 1, -1, 2, 7, -7, 63, 64, 2**31, 2**53 + 1, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -0.0, 1.0, -1.5, 0.3, 7.0, 1e308, -1e-308, math.inf, -math.inf, math.nan]
@@ -353,4 +360,4 @@ def test_function_from_exec_needs_no_source():
 
 
 def test_unknown_builtin_is_a_break():
-    check_breaks(lambda x: operator.index(x) + 1, 2)
+    check_breaks(lambda x: hash(x) + 1, 2)

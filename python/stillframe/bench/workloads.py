@@ -5,6 +5,7 @@ import importlib.machinery
 import importlib.util
 import inspect
 import json
+import pkgutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +13,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stillframe.bench import programs
+from stillframe.bench import fields, programs
 
 Function = Callable[..., Any]
 MakeArguments = Callable[[], tuple[Any, ...]]
+
+
+FIELDS = [module.name for module in pkgutil.iter_modules(fields.__path__)]
+SHIPPED = [*programs.PROGRAMS, *FIELDS]
 
 
 class UsageError(Exception):
@@ -38,7 +43,10 @@ class Shipped:
     name: str
 
     def load(self) -> tuple[Function, MakeArguments]:
-        return programs.PROGRAMS[self.name]
+        if self.name not in FIELDS:
+            return programs.PROGRAMS[self.name]
+        module = importlib.import_module(f"{fields.__name__}.{self.name}")
+        return module.run, module.inputs
 
     def rewrites(self) -> list[Path]:
         return []
@@ -138,12 +146,12 @@ def named_workloads(names: list[str], arguments: str | None) -> list[Workload]:
     except SyntaxError as error:
         raise UsageError(f"--args is not a list of Python expressions: {error.msg}") from None
     workloads: list[Workload] = []
-    for name in dict.fromkeys(names or programs.PROGRAMS):
+    for name in dict.fromkeys(names or SHIPPED):
         file, colon, function = name.rpartition(":")
         if name.endswith(".py"):
             raise UsageError(f"name a function too, as in {name}:function")
         if not colon:
-            workloads.append(Shipped(*_choose([name], list(programs.PROGRAMS))))
+            workloads.append(Shipped(*_choose([name], SHIPPED)))
         elif Path(file).is_file():
             workloads.append(UserFunction(name, Path(file).resolve(), function, arguments))
         else:

@@ -12,7 +12,25 @@ dtype  any dtype
 import numpy as np
 from hypothesis import strategies as st
 
-NAMES = ("a", "b", "c", "mask", "ax", "i", "j", "v", "w", "u", "m", "p", "s", "x", "n", "k", "dtype")
+NAMES = (
+    "a",
+    "b",
+    "c",
+    "mask",
+    "ax",
+    "i",
+    "j",
+    "v",
+    "w",
+    "u",
+    "m",
+    "p",
+    "s",
+    "x",
+    "n",
+    "k",
+    "dtype",
+)
 DTYPES = [np.dtype(code) for code in "dddffllD?bhiBHILeF"]
 LAYOUTS = ["C", "C", "F", "permuted", "stepped", "reversed", "inner"]
 EXTENTS = st.sampled_from([3, 2, 4, 5, 3, 1, 9, 0])
@@ -38,7 +56,11 @@ def laid_out(array, layout, rng):
     if layout in ("F", "permuted"):
         order = rng.permutation(array.ndim) if layout == "permuted" else range(array.ndim)[::-1]
         return array.transpose(order).copy().transpose(np.argsort(order))
-    step = {"stepped": slice(None, None, 2), "reversed": slice(None, None, -1), "inner": slice(1, -1)}
+    step = {
+        "stepped": slice(None, None, 2),
+        "reversed": slice(None, None, -1),
+        "inner": slice(1, -1),
+    }
     larger = {"stepped": lambda n: 2 * n, "reversed": lambda n: n, "inner": lambda n: n + 2}
     view = np.zeros([larger[layout](n) for n in array.shape], array.dtype)
     view = view[(step[layout],) * array.ndim]
@@ -59,7 +81,10 @@ def variables(draw, names, kinds, least_rank, finite):
     index_shape = [draw(EXTENTS) for _ in range(draw(st.integers(1, 2)))]
     arrays = {
         "a": (shape, dtype),
-        "b": ([draw(st.sampled_from([n, n, 1])) for n in shape[draw(st.integers(0, rank)) :]], other),
+        "b": (
+            [draw(st.sampled_from([n, n, 1])) for n in shape[draw(st.integers(0, rank)) :]],
+            other,
+        ),
         "c": (shape, dtype),
         "mask": (shape, np.dtype(bool)),
         "v": ([length], dtype),

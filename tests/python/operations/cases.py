@@ -1,8 +1,8 @@
 """One or more cases for each native function. `test_operations` fails if a function has none.
 
-A case is statements and a last expression, over the variables of `arguments`. Marks may go before it:
-`~` if it is not exact, `!` for finite numbers only, a digit for the least rank of `a`, and dtype
-kinds before a colon.
+A case is statements and a last expression, over the variables of `arguments`. Marks may go
+before it: `~` if it is not exact, `!` for finite numbers only, a digit for the least rank of `a`,
+and dtype kinds before a colon.
 """
 
 CASES = {
@@ -135,7 +135,8 @@ CASES = {
         f: np.finfo(a.dtype).eps * a, np.iinfo(np.int32).max
         np.ravel(a), a.ravel("F"), a.flatten(), a.flatten("F")
         np.reshape(a, -1), a.reshape(1, *a.shape)
-        np.transpose(a), a.transpose(), np.swapaxes(a, 0, ax), a.swapaxes(ax, -1), np.moveaxis(a, ax, 0)
+        np.transpose(a), a.transpose()
+        np.swapaxes(a, 0, ax), a.swapaxes(ax, -1), np.moveaxis(a, ax, 0)
         np.squeeze(a), a[None].squeeze(0), np.expand_dims(a, 0), np.expand_dims(a, (0, -1))
         np.broadcast_to(b, a.shape), np.atleast_1d(a), np.atleast_2d(a)
         np.flip(a), np.flip(a, ax), np.flipud(m), np.fliplr(m)
@@ -162,7 +163,8 @@ CASES = {
         np.outer(a, v), np.inner(v, w), np.inner(m, m)
         !np.tensordot(m, p, 1), np.tensordot(a, c, (ax, ax)), np.tensordot(v, w, 0)
         np.einsum("ij,jk->ik", m, p), np.einsum("i,i", v, w), np.einsum("ij,ij,jk->ki", m, m, p)
-        np.einsum("...ii->...i", s), np.einsum("...ii", s), np.einsum("ji", m), np.einsum("ij->j", m)
+        np.einsum("...ii->...i", s), np.einsum("...ii", s)
+        np.einsum("ji", m), np.einsum("ij->j", m)
         1 np.einsum("...i,...i->...", a, c), np.einsum("i...,j", a, v)
         np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s)
         np.linalg.solve(s, p), np.linalg.solve(s, m[0])

@@ -10,7 +10,9 @@ import stillframe as sf
 from operations.arguments import NAMES, variables
 from oracle import Tolerance, assert_same_behaviour, observe
 
-MARKS = re.compile(r"(?P<inexact>~?)(?P<finite>!?)(?P<rank>\d?)(?:(?P<kinds>[biufc]+):)? ?(?P<source>.*)")
+MARKS = re.compile(
+    r"(?P<inexact>~?)(?P<finite>!?)(?P<rank>\d?)(?:(?P<kinds>[biufc]+):)? ?(?P<source>.*)"
+)
 
 
 def function_of(source, names):
@@ -39,7 +41,9 @@ def run_case(case, examples):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(variables(names, marks["kinds"] or "biufc", int(marks["rank"] or 0), bool(marks["finite"])))
+    @given(
+        variables(names, marks["kinds"] or "biufc", int(marks["rank"] or 0), bool(marks["finite"]))
+    )
     def compare(make):
         function = function_of(source, names)
         decorated = sf.try_ast(function)

@@ -6,6 +6,7 @@ from fuzz.families.containers import Containers
 from fuzz.families.exceptions import Exceptions
 from fuzz.families.objects import Objects
 from fuzz.families.patterns import Patterns
+from fuzz.families.picking import Picking
 from fuzz.families.scopes import Scopes
 from fuzz.families.strings import Strings
 
@@ -16,10 +17,11 @@ FAMILIES = {
     "exceptions": Exceptions,
     "objects": Objects,
     "patterns": Patterns,
+    "picking": Picking,
     "scopes": Scopes,
     "strings": Strings,
 }
-_COMMON = ["breaks", "containers", "exceptions", "objects"]
+_COMMON = ["breaks", "containers", "exceptions", "objects", "picking"]
 
 
 def random_families(rng):

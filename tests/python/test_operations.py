@@ -1,0 +1,59 @@
+"""Every native function of NumPy, across dtypes, layouts, ranks, empty axes and special values."""
+
+import re
+
+import numpy as np
+import pytest
+
+from modes import retiring_off
+from numpy_coverage import table
+from operations.cases import CASES
+from operations.running import run_case
+
+LINES = [line.strip() for group in CASES.values() for line in group.strip().splitlines()]
+NATIVE = [
+    f"{prefix}.{name}"
+    for prefix, names in table.public_names()
+    for name in names
+    if table.support_of(f"{prefix}.{name}") == "native"
+]
+UFUNCS = {
+    ufunc.__name__: ufunc
+    for ufunc in (getattr(np, name[3:], None) for name in NATIVE)
+    if isinstance(ufunc, np.ufunc) and ufunc.signature is None
+}
+
+INEXACT = re.compile("exp|log(?!ical)|sin|cos|tan|power|hypot|cbrt")
+
+
+def ufunc_case(name):
+    mark = "~" if INEXACT.search(name) else ""
+    # Between zeros of either sign, these choose as the processor's instructions do.
+    end = " + 0" if name in ("fmin", "fmax") else ""
+    return f"{mark}np.{name}({'a, b' if UFUNCS[name].nin == 2 else 'a'}){end}"
+
+
+@pytest.mark.parametrize("case", [*LINES, *map(ufunc_case, UFUNCS)])
+def test_agrees_with_numpy_and_runs_natively(case):
+    with retiring_off():
+        ways = run_case(case, examples=20)
+    assert ways["break"] == 0
+    assert ways["native"] > 0, ways
+
+
+def test_every_native_function_has_a_case():
+    """Draws have tests of their own, as has `errstate`."""
+    text = " ".join(LINES)
+
+    def is_covered(name):
+        function = getattr(np, name[3:], None) if name.startswith("np.") else None
+        if function is not None:
+            same = [other for other in NATIVE if getattr(np, other[3:], None) is function]
+            return function in UFUNCS.values() or any(
+                f"{other}(" in text or f"{other}[" in text for other in same
+            )
+        spelling = name if name.startswith("np.") else "." + name.rpartition(".")[2]
+        return f"{spelling}(" in text
+
+    wanted = [name for name in NATIVE if not re.match(r"np.random|Generator|np.errstate", name)]
+    assert [name for name in wanted if not is_covered(name)] == []
