@@ -119,14 +119,12 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
     shape_.push_back(source.extent(axis));
   }
   const int after = static_cast<int>(shape_.size()) - place;
-  const bool has_rows =
-      std::ranges::any_of(shape_, [](const Value* extent) { return !extent->Is(1); });
+  has_rows_ = std::ranges::any_of(shape_, [](const Value* extent) { return !extent->Is(1); });
   shape_.insert(shape_.begin() + place, common.begin(), common.end());
   if (shape_.size() > kMaxRank) trace::Fails("an array has too many axes");
 
   // NumPy lays out the index's axes first, and the others as they are in the source.
-  for (const int axis :
-       has_rows&& indices.size() > 1 ? ir::COrder(count) : ir::ResultOrder(count, indices_))
+  for (const int axis : has_rows_ ? ir::COrder(count) : ir::ResultOrder(count, indices_))
     order_.push_back(place + axis);
   for (const int axis : ir::Without(source.order(), SetOf(indexed))) order_.push_back(axes_[axis]);
   for (Value*& index : indices_) {
@@ -147,14 +145,21 @@ void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)
   const Nd given = Apart(values, source_).Broadcast(shape_);
   Nds indices;
   for (Value* index : indices_) indices.push_back(Apart(Nd(tracer, index), source_));
-  ir::ForEachPosition(tracer.builder, shape_, [&](const Values& position) {
-    Values target;
-    auto index = indices.begin();
-    for (const int axis : axes_)
-      target.push_back(axis != ir::kIndexed ? position[axis] : (index++)->Get(position));
-    Value* element = given.Get(given.rank() > 0 ? position : Values{});
-    source_.Set(target, combine ? combine(source_.Get(target), element) : element);
-  });
+  // Which of two values for one element comes last is NumPy's choice.
+  Values walked = indices_;
+  walked.push_back(given.value());
+  const int rank = static_cast<int>(shape_.size());
+  ir::Nest(tracer.builder, shape_,
+           has_rows_ || combine ? ir::COrder(rank) : ir::ResultOrder(rank, walked), {},
+           [&](const Values& position, const Values&) {
+             Values target;
+             auto index = indices.begin();
+             for (const int axis : axes_)
+               target.push_back(axis != ir::kIndexed ? position[axis] : (index++)->Get(position));
+             Value* element = given.Get(given.rank() > 0 ? position : Values{});
+             source_.Set(target, combine ? combine(source_.Get(target), element) : element);
+             return Values{};
+           });
   tracer.NoteWrite();
 }
 

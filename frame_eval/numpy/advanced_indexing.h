@@ -26,7 +26,7 @@ class Picks {
   // In NumPy's memory order, unless another is given.
   Nd Gather() const { return Gather(order_); }
   Nd Gather(const ir::Axes& order) const;
-  // Stores the values in C order, or what `combine` makes of each old element and its value.
+  // Stores the values, or what `combine` makes of each old element and its value.
   void Scatter(const Nd& values,
                const std::function<Value*(Value* old, Value* given)>& combine = {}) const;
 
@@ -36,6 +36,7 @@ class Picks {
   Values indices_;
   Values shape_;
   ir::Axes order_;
+  bool has_rows_ = false;  // Each index picks more than one element.
 };
 
 }  // namespace stillframe::numpy

@@ -94,6 +94,11 @@ const Term* Einsum(Tracer& tracer, const Call& call) {
   for (size_t i = 0; i < inputs.size(); ++i)
     operands[i] = Align(operands[i].AsArray(), inputs[i], all);
   if (operands.size() == 1 && labels.empty()) return operands[0].term();
+  for (const Nd& operand : operands) {
+    if (output.size() > 1)
+      Expect(tracer,
+             tracer.builder.Less(tracer.builder.Int(0), operand.size()));  // Or it has no order.
+  }
   const ir::AxisSet summed =
       ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));
   return SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true).term();

@@ -5,9 +5,12 @@
 #include "frame_eval/numpy/broadcast.h"
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
+
+constexpr int kFirstApiWhereDotWarns = 0x14;  // NumPy 2.3.
 
 // Names the errors of the maps between the factors and the value.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
@@ -151,8 +154,17 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
   const DType dtype = ResolveLoop("matmul", {left, right})[0];
   tracer.Check(builder.Equal(left->shape().back(), right->shape()[std::max(right->rank() - 2, 0)]),
                "shapes do not match");
+  // `dot` takes two single elements as scalars, which shows in the sign of a zero.
+  if (name == "dot" && Nd(tracer, left).size()->Is(1) && Nd(tracer, right).size()->Is(1)) {
+    const Nd product = Nd(tracer, left).Flat().At(0, 0) * Nd(tracer, right).Flat().At(0, 0);
+    const int rank = left->rank() + right->rank() - 2;
+    return rank == 0 ? product.term()
+                     : tracer.terms.Numpy(CopyAs(tracer, product.value(), dtype,
+                                                 Values(rank, builder.Int(1)), ir::COrder(rank)));
+  }
+  const bool is_quiet = name == "dot" && PyArray_RUNTIME_VERSION < kFirstApiWhereDotWarns;
   if (left->rank() == 1 && right->rank() == 1)
-    return SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name).term();
+    return SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name, is_quiet).term();
   Value* first = CastArray(tracer, left->value, dtype);
   Value* second = CastArray(tracer, right->value, dtype);
 
@@ -170,6 +182,7 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                               (right->rank() == 1 ? ir::AxisBit(rank - 1) : 0);
   Value* product = ir::Matmul(builder, first, second, dropped, tracer.FailureExit());
   product->node->symbol = name;
+  product->node->is_quiet = is_quiet;
   return tracer.terms.Numpy(product);
 }
 

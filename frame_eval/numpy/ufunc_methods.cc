@@ -117,8 +117,10 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
                "an index is out of bounds");
   Values shape = source.shape();
   shape[axis] = starts.extent(0);
-  const Nd result = Nd::Empty(tracer, source.dtype(), shape,
-                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  const ir::Layout others = {ir::Without(source.value()->type.layout.order, ir::AxisBit(axis))};
+  const Nd result =
+      Nd::Empty(tracer, source.dtype(), shape,
+                ir::ResultOrder(source.rank(), absl::MakeConstSpan(std::array{&others})));
   ir::ForEachPosition(builder, shape, [&](const Values& position) {
     const auto start = [&](Value* index) {
       return builder.Cast(starts.Get({index}), DType::kInt64);
