@@ -32,6 +32,10 @@ def support_of(name: str) -> str:
     return _native.support(found.__func__ if inspect.ismethod(found) else found)
 
 
+def is_type_or_error(value: object) -> bool:
+    return inspect.isclass(value) and issubclass(value, np.generic | Exception)
+
+
 def public_names() -> Iterator[tuple[str, list[str]]]:
     for path in MODULES:
         prefix = f"np.{path}".rstrip(".")
@@ -43,7 +47,7 @@ def public_names() -> Iterator[tuple[str, list[str]]]:
             [
                 name
                 for name, value in values.items()
-                if (callable(value) and not inspect.isclass(value) and name != "test")
+                if (callable(value) and not is_type_or_error(value) and name != "test")
                 or support_of(f"{prefix}.{name}") != "break"
             ],
         )

@@ -44,6 +44,10 @@ class Builder {
   Value* Select(Value* condition, Value* if_true, Value* if_false) {
     return Apply(Op::kSelect, {condition, if_true, if_false});
   }
+  // For a condition that no processor can predict.
+  Value* SelectAtRandom(Value* condition, Value* if_true, Value* if_false) {
+    return Pure(Op::kSelect, {condition, if_true, if_false}, if_true->type, {1});
+  }
   Value* Product(const Values& factors);
 
   // Returns the result of an equal node if one is visible here.

@@ -86,15 +86,29 @@ void ForEachPosition(Builder& builder, const Values& shape,
        });
 }
 
-void When(Builder& builder, Value* condition, absl::FunctionRef<void()> body) {
-  Block(builder, [&](Node* block) {
+Values Branch(Builder& builder, Value* condition, absl::FunctionRef<Values()> if_true,
+              absl::FunctionRef<Values()> if_false) {
+  Values results;
+  Node* whole = Block(builder, [&](Node* block) {
     Node* test = builder.Append(Op::kIf, {condition});
-    builder.SetRegion(builder.graph().NewRegion(test));
-    body();
-    builder.Append(Op::kBreak, {})->target = block;
-    builder.SetRegion(builder.graph().NewRegion(test));
-    builder.Append(Op::kBreak, {})->target = block;
+    for (const auto& side : {if_true, if_false}) {
+      builder.SetRegion(builder.graph().NewRegion(test));
+      results = side();
+      builder.Append(Op::kBreak, results)->target = block;
+    }
   });
+  for (const Value* result : results) builder.graph().AddResult(whole, result->type);
+  return whole->results;
+}
+
+void When(Builder& builder, Value* condition, absl::FunctionRef<void()> body) {
+  Branch(
+      builder, condition,
+      [&] {
+        body();
+        return Values{};
+      },
+      [] { return Values{}; });
 }
 
 }  // namespace stillframe::ir

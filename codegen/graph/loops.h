@@ -21,5 +21,8 @@ void ForEachPosition(Builder& builder, const Values& shape,
                      absl::FunctionRef<void(const Values& position)> body);
 
 void When(Builder& builder, Value* condition, absl::FunctionRef<void()> body);
+// Computes only the side that is taken. Both give scalars of the same dtypes.
+Values Branch(Builder& builder, Value* condition, absl::FunctionRef<Values()> if_true,
+              absl::FunctionRef<Values()> if_false);
 
 }  // namespace stillframe::ir

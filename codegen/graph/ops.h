@@ -89,6 +89,8 @@ inline constexpr int kVariadic = -1;
   X(IsInf,        "isinf",         1, kPredicate,   1,    0,                        "") \
   X(IsFinite,     "isfinite",      1, kPredicate,   1,    0,                        "") \
   X(Signbit,      "signbit",       1, kPredicate,   1,    0,                        "") \
+  /* Of scalars, an attribute says that the condition is random. Of arrays, that the first choice */ \
+  /* raises nothing where it is not taken, and so need not be computed there. */ \
   X(Select,       "select",        3, kElementwise, 1,    0,                        "") \
   /* To the result's dtype; to the same one, it is a copy. */ \
   X(Cast,         "cast",          1, kElementwise, 1,    0,                        "") \
@@ -128,8 +130,8 @@ inline constexpr int kVariadic = -1;
   X(Overlaps,     "overlaps",      2,         kPure,   0, 0, "") \
   /* (mask, source): the selected elements, or without a source their coordinates. */ \
   X(Compress,     "compress",      kVariadic, kRead,   0, 0, "") \
-  /* See `CallCoreLoop`. */ \
-  X(CallCoreLoop, "call_core_loop", kVariadic, kRead,  0, 0, "") \
+  /* See `CallCoreLoop`. Even an unused one can fail. */ \
+  X(CallCoreLoop, "call_core_loop", kVariadic, kEffect, 0, 0, "") \
   /* The attribute says whether it starts as zeros. */ \
   X(New,          "new",           0,         kRead,   0, 0, "") \
   /* The attributes are the combining op and a bit for each reduced axis. */ \

@@ -41,6 +41,34 @@ bool Kernel::Accumulates() const { return std::popcount(reduced_loops) > InnerRe
 
 bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
 
+std::vector<int> Kernel::MaskedSteps() const {
+  constexpr int kCostOfBranch = 20;
+  std::vector<int> owners(steps.size(), -1);
+  for (int select = 0; select < std::ssize(steps); ++select) {
+    if (steps[select].op != Op::kSelect || steps[select].immediate == 0) continue;
+    const std::vector<int>& choice = steps[select].operands;
+    // What follows from the mask, less what any other step needs.
+    std::vector<bool> is_masked(steps.size());
+    for (int step = choice[0] + 1; step < select; ++step) {
+      is_masked[step] =
+          owners[step] < 0 && steps[step].immediate == 0 &&
+          std::ranges::any_of(
+              steps[step].operands,
+              [&](int operand) { return operand == choice[0] || is_masked[operand]; });
+    }
+    is_masked[choice[2]] = false;
+    int cost = 0;
+    for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
+      cost += is_masked[step] ? Info(steps[step].op).cost : 0;
+      if (is_masked[step] || step == select) continue;
+      for (const int operand : steps[step].operands) is_masked[operand] = false;
+    }
+    for (int step = 0; step < select && cost >= kCostOfBranch; ++step)
+      owners[step] = is_masked[step] ? select : owners[step];
+  }
+  return owners;
+}
+
 uint32_t Kernel::PossibleErrors() const {
   const DType output = arrays[0].dtype;
   uint32_t errors = combine.has_value() ? ir::PossibleErrors(*combine, output, output) : 0;

@@ -33,7 +33,7 @@ struct Kernel {
 
     Kind kind;
     DType dtype;
-    int64_t immediate = 0;  // A constant's bits, or the number of a scalar or of an array.
+    int64_t immediate = 0;  // A constant's bits, a scalar's or an array's number, or an attribute.
     Op op = Op::kCast;
     std::vector<int> operands = {};
 
@@ -63,6 +63,9 @@ struct Kernel {
   // Whether the elements must be combined strictly from first to last.
   bool IsOrdered() const;
 
+  // For each step, the `kSelect` under whose mask alone it is needed, or -1. Only for those whose
+  // steps cost enough to be worth skipping.
+  std::vector<int> MaskedSteps() const;
   uint32_t PossibleErrors() const;
   // Of one element, in the units of the op table.
   int Cost() const;

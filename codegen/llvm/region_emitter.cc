@@ -349,6 +349,16 @@ class RegionEmitter {
         return CallPure(MathImportName(node.symbol, dtype), emit_.TypeOf(dtype), node);
       case Op::kAssume:
         return Get(node.operands[0]);
+      case Op::kSelect: {
+        Value* choice = EmitElementwise(emit_, node.op, dtype, dtype, Operands(node));
+        // Or the back end would make a branch of it.
+        if (auto* select = llvm::dyn_cast<llvm::SelectInst>(choice);
+            select != nullptr && !node.attributes.empty()) {
+          select->setMetadata(llvm::LLVMContext::MD_unpredictable,
+                              llvm::MDNode::get(emit_.getContext(), {}));
+        }
+        return choice;
+      }
       case Op::kAllocate: {
         Value* buffer = emit_.CallImport("sf.allocate", emit_.getPtrTy(),
                                          {context_, StoreSlots(Operands(node), arguments_)});

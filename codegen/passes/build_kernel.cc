@@ -120,9 +120,8 @@ class KernelBuilder {
     const DType dtype = map.result()->dtype();
     if (map.op == Op::kCast && from == dtype) return operands[0];
     NoteErrors(map, Info(map.op).name, PossibleErrors(map.op, from, dtype));
-    const bool calls_loop = map.op == Op::kCallLoop;
-    kernel_.calls_foreign_loop |= calls_loop && map.attributes[1] != 0;
-    return Add({Step::Kind::kApply, dtype, calls_loop ? map.attributes[0] : 0, map.op,
+    kernel_.calls_foreign_loop |= map.op == Op::kCallLoop && map.attributes[1] != 0;
+    return Add({Step::Kind::kApply, dtype, map.attributes.empty() ? 0 : map.attributes[0], map.op,
                 std::move(operands)});
   }
 

@@ -256,8 +256,9 @@ class Lowering {
     const Value* result = node.result();
     if (node.op == Op::kCast) return builder_.Cast(operands[0], result->dtype());
     if (node.op == Op::kAssume) return builder_.Assume(operands[0], result->range);
-    if (node.op != Op::kCallMath) return builder_.Apply(node.op, operands);
-    return builder_.Pure(node.op, operands, result->type, {}, node.symbol);
+    if (node.op != Op::kCallMath && node.attributes.empty())
+      return builder_.Apply(node.op, operands);
+    return builder_.Pure(node.op, operands, result->type, node.attributes, node.symbol);
   }
 
   // Checks, reports, the host's operations and control flow stay as they are.

@@ -26,6 +26,10 @@ const Term* Field(Tracer& tracer, const Term* container, const Term* key) {
   return field != nullptr && field->is_array() ? field : nullptr;
 }
 
+bool IsFlatElement(const Term* container, const Term* key) {
+  return container->form == Form::kFlat && key->is_scalar() && IsInteger(key->dtype());
+}
+
 // An index with ints for the members of enums, and with real tuples taken apart.
 const Term* PlainIndex(Tracer& tracer, const Term* key) {
   key = tracer.Settle(key);
@@ -40,6 +44,8 @@ const Term* PlainIndex(Tracer& tracer, const Term* key) {
 
 const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
   if (const Term* field = Field(tracer, container, key)) return field;
+  if (IsFlatElement(container, key))
+    return numpy::GetItem(tracer, numpy::FlatView(tracer, container), key);
   if (container->is_python_scalar()) trace::Fails("a number is indexed");
   if (container->is_numeric()) return numpy::GetItem(tracer, container, PlainIndex(tracer, key));
   if (IsDict(container)) return GetEntry(tracer, container, key);
@@ -59,6 +65,8 @@ const Term* GetItem(Tracer& tracer, const Term* container, const Term* key) {
 void SetItem(Tracer& tracer, const Term* container, const Term* key, const Term* value) {
   if (const Term* field = Field(tracer, container, key))
     return SetItem(tracer, field, tracer.terms.Constant(Py_Ellipsis), value);
+  if (IsFlatElement(container, key) && value->is_scalar())
+    return numpy::SetItem(tracer, numpy::FlatView(tracer, container), key, value);
   if (container->is_array())
     return numpy::SetItem(tracer, container, PlainIndex(tracer, key), tracer.Settle(value));
   if (IsDict(container)) return SetEntry(tracer, container, key, value);

@@ -144,6 +144,47 @@ const Term* OverContainer(Tracer& tracer, const Term* container, const char* mak
   return PlainCall::Of("builtins", maker, "i", {container}).Create(tracer, model);
 }
 
+const Term* OverPositions(Tracer& tracer, const Term* shape) {
+  const Term* positions = tracer.terms.Compound(
+      Form::kInstance,
+      {FromPrelude(tracer, "Positions"), tracer.terms.Constant(Name<"shape">()), shape});
+  return tracer.terms.Compound(Form::kSequenceIterator, {tracer.terms.Int(0), positions});
+}
+
+// For `np.ndindex`, `np.ndenumerate` and `.flat`, if nothing else can advance them; otherwise null.
+const Term* OverNumpys(Tracer& tracer, const Term* iterable) {
+  const auto over_elements = [&](const Term* flat) {
+    return OverSequence(tracer, Form::kSequenceIterator, numpy::FlatView(tracer, flat));
+  };
+  const auto is = [&](const char* name) {
+    return iterable->form == Form::kGenerator &&
+           iterable->items[0]->Is(FindInModule("numpy", name).get());
+  };
+  const auto holds_it = [&](const Term** root) {
+    return *root == iterable || std::ranges::count((*root)->items, iterable) != 0;
+  };
+  if (iterable->form == Form::kFlat)
+    return std::ranges::none_of(tracer.state().machine.Roots(), holds_it) ? over_elements(iterable)
+                                                                          : nullptr;
+  if (is("ndindex"))
+    return OverPositions(tracer,
+                         tracer.terms.Tuple({iterable->items.begin() + 1, iterable->items.end()}));
+  if (!is("ndenumerate")) return nullptr;
+  const Term* array = iterable->items[1];
+  return tracer.terms.Compound(Form::kZip,
+                               {OverPositions(tracer, numpy::GetAttribute(tracer, array, "shape")),
+                                over_elements(numpy::GetAttribute(tracer, array, "flat"))});
+}
+
+const Term* NdEnumerate(Tracer& tracer, const Call& call) {
+  const auto [array] = call.Bind(1, {"arr"});
+  if (!array->is_array() || !array->value->type.IsCContiguous())
+    trace::Unsupported("`np.ndenumerate` of anything but a C-contiguous array",
+                       "Use `np.ndindex`.");
+  return tracer.terms.Compound(
+      Form::kGenerator, {tracer.terms.Constant(FindInModule("numpy", "ndenumerate").get()), array});
+}
+
 const Term* Enumerate(Tracer& tracer, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"iterable", "start"});
   Value* first = start != nullptr ? numpy::AsIndex(tracer, start) : tracer.builder.Int(0);
@@ -212,6 +253,7 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "zip", Zip);
   table.Add("builtins", "reversed", Reversed);
   table.Add("builtins", "map", Map);
+  table.AddNumpy("ndenumerate", NdEnumerate, FunctionTable::Effect::kNoCall);
   table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
   table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
     return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]);
@@ -219,14 +261,7 @@ void AddIterators(FunctionTable& table) {
 }
 
 const Term* GetIterator(Tracer& tracer, const Term* iterable) {
-  if (iterable->form == Form::kGenerator &&
-      iterable->items[0]->Is(FindInModule("numpy", "ndindex").get())) {
-    const Term* shape = tracer.terms.Tuple({iterable->items.begin() + 1, iterable->items.end()});
-    const Term* positions = tracer.terms.Compound(
-        Form::kInstance,
-        {FromPrelude(tracer, "Positions"), tracer.terms.Constant(Name<"shape">()), shape});
-    return tracer.terms.Compound(Form::kSequenceIterator, {tracer.terms.Int(0), positions});
-  }
+  if (const Term* iterator = OverNumpys(tracer, iterable)) return iterator;
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const Term* members = Members(tracer, iterable)) iterable = members;
   if (iterable->is_numeric() || IsSequence(tracer, iterable))

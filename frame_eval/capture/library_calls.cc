@@ -21,6 +21,7 @@ using Effect = FunctionTable::Effect;
 bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth = 0) {
   if (term == nullptr || term->is_numeric() || term->form == Form::kEither || depth == 4)
     return true;
+  if (term->form == Form::kFlat) return true;
   if (!term->is_real()) {
     const bool holds_data = term->form == Form::kComplex || term->form == Form::kTuple ||
                             term->form == Form::kList || term->form == Form::kSlice ||
@@ -43,18 +44,21 @@ bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth 
   const bool is_sequence = type == &PyList_Type || type == &PyTuple_Type;
   if (is_sequence)
     return LooksLikeData(tracer, tracer.objects.models.Item(term), nullptr, depth + 1);
-  return example != nullptr || type == nullptr || type == &PyArray_Type ||
-         type == &PyVoidArrType_Type || objects::IsDataType(type) ||
+  return example != nullptr || type == nullptr || type == &PyArray_Type || type == &PyArrayIter_Type || type == &PyVoidArrType_Type || objects::IsDataType(type) ||
          PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 
-// Any argument from the third on may be an output.
-bool MayWrite(Effect effect, const Call& call) {
-  const auto is_output = [](const auto& keyword) {
+// Whether it would show if the call were made twice. Outputs follow a ufunc's operands, and the
+// first two arguments of any other function that only reads; `overwrite_input` is later still.
+bool MayWrite(PyObject* function, Effect effect, const Call& call) {
+  const auto is_option = [](const auto& keyword) {
     return keyword.first == "out" || keyword.first == "overwrite_input" || keyword.first == "copy";
   };
-  return effect != Effect::kReads || std::ranges::any_of(call.keywords, is_output) ||
-         std::ranges::any_of(call.positional | std::views::drop(2), &Term::is_array);
+  const auto is_output = [](const Term* term) { return TypeOf(term) == &PyArray_Type; };
+  const int inputs = IsUfunc(function) ? AsUfunc(function).nin : 2;
+  return effect != Effect::kReads || call.positional.size() > 3 ||
+         std::ranges::any_of(call.keywords, is_option) ||
+         std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
 }
 
 const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
@@ -69,7 +73,8 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
   const Term* likely = effect == Effect::kOnlyWrites
                            ? tracer.terms.None()
                            : SampleResult(tracer, function, operands, operation.keywords.get());
-  return tracer.objects.CallLibrary(std::move(operation), operands, likely, MayWrite(effect, call));
+  return tracer.objects.CallLibrary(std::move(operation), operands, likely,
+                                    MayWrite(function, effect, call));
 }
 
 }  // namespace
@@ -91,6 +96,10 @@ const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()>
       throw;
   }
   const bool changes_lists = effect == Effect::kOnlyWrites && call.name.ends_with("shuffle");
+  for (const Term*& operand : operands) {
+    if (operand->form == Form::kFlat)
+      operand = tracer.objects.Realize(operand);  // The call may advance it.
+  }
   for (const Term* part : doubtful) {
     if (changes_lists) tracer.inputs.Thaw(trace::Models::ExampleOf(part));
     tracer.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},

@@ -21,6 +21,9 @@ PyRef Number(const ir::Value* value) {
 PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
   if (term == nullptr || depth == 8) return {};
   if (term->form == Form::kEither) return Outline(tracer, term->items.back(), depth);
+  if (term->form == Form::kFlat)
+    return Tuple(
+        {PyRef::Borrow(AsObject(&PyArrayIter_Type)), Outline(tracer, term->items[0], depth)});
   const PyRef type = PyRef::Borrow(AsObject(TypeOf(term)));
   if (term->is_scalar()) return Tuple({type, Number(term->value)});
   std::vector<PyRef> parts;

@@ -147,6 +147,8 @@ PyObject* Materializer::Make(const Recipe& recipe) {
       return CallWith(AsObject(&PyRange_Type), items);
     case Form::kGenerator:
       return CallWith(items[0], Items(items).subspan(1));
+    case Form::kFlat:
+      return PyArray_IterNew(items[0]);
     case Form::kSuper:
       return CallWith(AsObject(&PySuper_Type), items);
     case Form::kPartial: {

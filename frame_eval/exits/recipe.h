@@ -37,6 +37,7 @@ enum class Form : uint8_t {
   kEnumerate,         // count, iterator
   kZip,               // iterators; it is strict if it has an `object`
   kGenerator,         // One that has not started: what makes it, and the arguments.
+  kFlat,              // The `.flat` of a C-contiguous array, which has not been advanced.
   kSuper,             // class, instance
   kPartial,           // the type, a tuple of its arguments, and one of keywords and values in turn
   kMethod,            // self, and the function if it has Python code; `object` is the name

@@ -54,7 +54,10 @@ RegionRun::RegionRun(RegionRun* caller)
 
 VariantExit& RegionRun::Run() {
   VariantExit& exit = RunWith(inputs_.slots.data());
-  if (!warnings.empty()) GiveWarnings();
+  if (warnings.empty()) return exit;
+  PyRef later = std::move(exception);
+  GiveWarnings();
+  if (!exception) exception = std::move(later);
   return exit;
 }
 

@@ -60,7 +60,8 @@ int CountArrayErrorSources(const ir::Graph& graph) {
   Walk(*graph.body(), [&](const ir::Node* node) {
     const bool may_raise = node->IsMap() ? PossibleErrors(node->op, node->operands.back()->dtype(),
                                                           node->result()->dtype()) != 0
-                                         : node->op == Op::kReduce || node->op == Op::kMatmul;
+                                         : (node->op == Op::kReduce || node->op == Op::kMatmul) &&
+                                               IsInexact(node->result()->dtype());
     count += may_raise && !node->is_quiet && !node->is_repeated ? 1 : 0;
   });
   return count;

@@ -66,6 +66,8 @@ const Term* GetAttribute(Tracer& tracer, const Term* numeric, const std::string&
         tracer.builder.Multiply(self.size(), tracer.builder.Int(SizeOf(self.dtype()))));
   if (name == "T")
     return numeric->is_scalar() ? numeric : self.Transpose(ir::FortranOrder(self.rank())).term();
+  if (name == "flat" && numeric->is_array() && numeric->value->type.IsCContiguous())
+    return terms.Compound(Form::kFlat, {numeric});
   if (name == "mT" && self.rank() >= 2) return self.Move(self.rank() - 1, self.rank() - 2).term();
   return name == "real" || name == "imag" ? Part(self, name == "imag") : nullptr;
 }
@@ -115,10 +117,13 @@ void AddAttributes(FunctionTable& table) {
     });
   }
   for (const char* name : {"conj", "conjugate"}) {
-    table.AddArrayMethod(name, [](Tracer& tracer, const Call& call) {
-      const Nd self(tracer, call.Bind(1, {"/self"})[0]);
-      return (IsComplex(self.dtype()) ? Apply("conjugate", {self}) : self).term();
-    });
+    table.AddArrayMethod(
+        name,
+        [](Tracer& tracer, const Call& call) {
+          const Nd self(tracer, call.Bind(1, {"/self"})[0]);
+          return (IsComplex(self.dtype()) ? Apply("conjugate", {self}) : self).term();
+        },
+        FunctionTable::Effect::kWrites);
   }
   table.AddNumpy("angle", [](Tracer& tracer, const Call& call) {
     const Nd z = Nd::Strong(tracer, call.Bind(1, {"z"})[0]);

@@ -51,6 +51,29 @@ Value* Modulus(Expression& e, Parts x) {
 
 }  // namespace
 
+// Smith's method, for a divisor whose real part is the larger.
+Value* TryToDivideComplex(Expression& e, Value* dividend, Value* divisor) {
+  ir::Builder& builder = e.builder();
+  const Parts y = PartsOf(e, divisor);
+  Value* ratio = builder.Apply(Op::kDivide, {y.imaginary, y.real});
+  Value* one = builder.Float(ratio->dtype(), 1);
+  Value* denominator = builder.Add(y.real, builder.Multiply(y.imaginary, ratio));
+  Value* scale = builder.Apply(Op::kDivide, {one, denominator});
+  Value* is_usual = builder.And(builder.LessEqual(builder.Apply(Op::kAbsolute, {y.imaginary}),
+                                                  builder.Apply(Op::kAbsolute, {y.real})),
+                                builder.And(builder.Apply(Op::kIsFinite, {denominator}),
+                                            builder.Apply(Op::kIsFinite, {scale})));
+  if (!e.tracer().Speculate(is_usual, "a divisor is zero, not finite or mostly imaginary"))
+    return nullptr;
+  const Parts x = PartsOf(e, dividend);
+  const auto part = [&](Op op, Value* own, Value* other) {
+    return e.Apply(Op::kMultiply,
+                   {e.Apply(op, {own, e.Apply(Op::kMultiply, {other, ratio})}), scale});
+  };
+  return e.Apply(Op::kComplex,
+                 {part(Op::kAdd, x.real, x.imaginary), part(Op::kSubtract, x.imaginary, x.real)});
+}
+
 bool HasComplexForm(const std::string& name) {
   constexpr std::array kNames = {"add",      "subtract",  "multiply", "square", "negative",
                                  "positive", "conjugate", "absolute", "equal",  "not_equal",

@@ -87,7 +87,7 @@ const Term* Cross(Tracer& tracer, const Call& call) {
   return result.term();
 }
 
-// Each tap is one pass of vectors over the signal.
+// Each tap is one pass of vectors over the signal, unless there are more taps than results.
 trace::Handler Correlation(bool flips) {
   return [flips](Tracer& tracer, const Call& call) {
     const auto [a, v, given_mode] = call.Bind(2, {"a", "v", "mode"});
@@ -102,9 +102,11 @@ trace::Handler Correlation(bool flips) {
     Value* width = given[1].extent(0);
     Expect(tracer,
            builder.And(builder.Less(builder.Int(0), width), builder.LessEqual(width, length)));
-    // Long rows of few results are better left to BLAS.
-    Expect(tracer, builder.Or(builder.LessEqual(width, builder.Int(32)),
-                              builder.LessEqual(builder.Add(width, width), length)));
+
+    // On a signal that leaves the cache, NumPy's one pass wins for the short filters that it
+    // unrolls.
+    Expect(tracer, builder.Or(builder.Less(length, builder.Int(20'000)),
+                              builder.Less(builder.Int(11), width)));
     const Nd taps = flips ? given[1].As(dtype).Flip(0) : given[1].As(dtype);
     Nd signal = given[0].As(dtype);
     if (mode != "valid") {
@@ -123,9 +125,14 @@ trace::Handler Correlation(bool flips) {
     Value* count = builder.Assume(
         builder.Add(builder.Subtract(packed.extent(0), width), builder.Int(1)), ir::kExtentRange);
     const Values strides(2, builder.Int(SizeOf(dtype)));
-    const Nd shifted = packed.Restride(dtype, builder.Int(0), {width, count}, strides,
-                                       {{0, 1}, ir::Packing::kUnitInner});
-    return SumOfProducts({shifted, taps.Expand(1)}, 1, call.name, /*is_quiet=*/true).term();
+    const bool has_few_taps =
+        tracer.Speculate(builder.LessEqual(width, count), "a filter is longer than its result");
+    const Nd shifted = packed.Restride(dtype, builder.Int(0),
+                                       has_few_taps ? Values{width, count} : Values{count, width},
+                                       strides, {{0, 1}, ir::Packing::kUnitInner});
+    return SumOfProducts({shifted, has_few_taps ? taps.Expand(1) : taps.InCOrder()},
+                         has_few_taps ? 1 : 2, call.name, /*is_quiet=*/true)
+        .term();
   };
 }
 

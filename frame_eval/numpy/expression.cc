@@ -43,6 +43,14 @@ Value* MapUnderMask(Tracer& tracer, Value* mask, Op op, Values operands, DType d
   return ir::Map(builder, op, operands, dtype, shape, order, tracer.FailureExit());
 }
 
+Value* SelectUnderMask(Tracer& tracer, const Values& operands, const Values& shape,
+                       const ir::Axes& order) {
+  Value* chosen = ir::Map(tracer.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
+                          order, tracer.FailureExit());
+  chosen->node->attributes = {1};
+  return chosen;
+}
+
 Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target,
                        const Term* mask)
     : tracer_(tracer), name_(std::move(name)), target_(target) {
@@ -129,7 +137,8 @@ const Term* Expression::Finish(Value* result) {
       trace::Fails("the result cannot be cast to the dtype of its target");
     }
     result = Cast(result, target_->dtype());
-    if (mask_ != nullptr) result = Apply(Op::kSelect, {mask_, result, target_->value});
+    if (mask_ != nullptr)
+      result = SelectUnderMask(tracer_, {mask_, result, target_->value}, shape_, order_);
     // As in `a[mask] += 1`, where a new array does as well, and fuses.
     const ir::Node* maker = target_->value->node;
     if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&

@@ -50,6 +50,10 @@ class Expression {
 ir::Value* MapUnderMask(Tracer& tracer, ir::Value* mask, ir::Op op, ir::Values operands,
                         DType dtype, const ir::Values& shape, const ir::Axes& order);
 
+// Chooses what `MapUnderMask` has made, which then need not be computed where the mask is false.
+ir::Value* SelectUnderMask(Tracer& tracer, const ir::Values& operands, const ir::Values& shape,
+                           const ir::Axes& order);
+
 // Ends the path unless the term is an array that may be written.
 void RequireWriteable(const Term* array);
 // The source is a scalar or has the target's shape, and has its dtype.

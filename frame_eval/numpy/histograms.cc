@@ -8,6 +8,8 @@ namespace {
 
 // NumPy sums the weights of this many samples at a time, which shows in the last bits.
 constexpr int kBlockBits = 16;
+// Beyond this, sorting the samples as NumPy does beats a search for each.
+constexpr int kMostSearches = 2048;
 
 void AddAt(const Nd& totals, Value* bin, Value* amount) {
   totals.Set({bin}, totals.builder().Add(totals.Get({bin}), amount));
@@ -62,6 +64,10 @@ Nd EvenEdges(const Call& call, const Nd& samples, const Term* bins, const Term* 
   }
   Expect(tracer,
          All(Apply("isfinite", {ends[0]}) & Apply("isfinite", {ends[1]}) & (ends[0] < ends[1])));
+  // NumPy compares integers with the ends before it makes floats of them.
+  if (!IsFloat(samples.dtype()))
+    Expect(tracer,
+           All((ends[0].As(DType::kFloat64) > -0x1p52) & (ends[1].As(DType::kFloat64) < 0x1p52)));
   const Nd edges =
       Linspace(ends[0], ends[1], builder.Assume(builder.Add(count, builder.Int(1)), {2, INT32_MAX}))
           .As(InexactDType(CommonDType({ends[0], ends[1], samples})));
@@ -143,6 +149,8 @@ const Term* Histogram(Tracer& tracer, const Call& call) {
     Refuse(call);
   for (int axis = 0; axis < weights.rank(); ++axis)
     RequireEqual(tracer, weights.extent(axis), source.extent(axis));
+  if (!are_even)
+    Expect(tracer, tracer.builder.LessEqual(source.size(), tracer.builder.Int(kMostSearches)));
   const Nd samples = source.Flat();
   const Nd edges = are_even ? EvenEdges(call, samples, bins, range) : Nd(tracer, bins);
   if (edges.rank() != 1 || IsComplex(edges.dtype())) Refuse(call);

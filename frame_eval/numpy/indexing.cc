@@ -224,6 +224,11 @@ const Term* GetItem(Tracer& tracer, const Term* array, const Term* key) {
   return Take(tracer, array, Select(tracer, array, key));
 }
 
+const Term* FlatView(Tracer& tracer, const Term* flat) {
+  const Nd array(tracer, flat->items[0]);
+  return array.Reshape({array.size()}).term();
+}
+
 const Term* Row(Tracer& tracer, const Term* array, Value* index) {
   ir::ViewMap map = ir::ViewMap::Identity(tracer.builder, array->value);
   map.offsets[0] = index;

@@ -105,8 +105,9 @@ const Term* Norm(Tracer& tracer, const Call& call) {
                           "a norm is of another order"));
   };
   if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(tracer, ord, "") == "fro")) {
-    const Nd squares = IsComplex(source.dtype()) ? (Apply("conjugate", {source}) * source).Real()
-                                                 : source * source;
+    const Nd squares = IsComplex(source.dtype()) && !IsAbsent(axis)
+                           ? (Apply("conjugate", {source}) * source).Real()
+                           : source.SquaredModulus();
     return Apply("sqrt", {Sum(squares, axes, keeps_axes)}).term();
   }
   if (is(1)) return Sum(Abs(source), axes, keeps_axes).term();

@@ -117,12 +117,12 @@ bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source) {
     return false;
   for (int axis = 0; axis < mask.rank(); ++axis)
     RequireEqual(tracer, mask.extent(axis), array.extent(axis));
-  const Nd spread = whole->mask.Expand(mask.rank(), array.rank() - mask.rank());
+  const Nd spread = array.rank() > mask.rank()
+                        ? mask.Expand(mask.rank(), array.rank() - mask.rank())
+                        : whole->mask;
   const Values operands = {ir::BroadcastTo(tracer.builder, spread.value(), array.shape()),
                            whole->values.value(), array.value()};
-  Write(tracer, array.value(),
-        ir::Map(tracer.builder, Op::kSelect, operands, array.dtype(), array.shape(), array.order(),
-                tracer.FailureExit()));
+  Write(tracer, array.value(), SelectUnderMask(tracer, operands, array.shape(), array.order()));
   return true;
 }
 

@@ -112,7 +112,7 @@ void AddNanFunctions(FunctionTable& table) {
   table.AddNumpy("nanmean", NanMean);
   table.AddNumpy("nanvar", Variance(false));
   table.AddNumpy("nanstd", Variance(true));
-  table.AddNumpy("nan_to_num", NanToNum);
+  table.AddNumpy("nan_to_num", NanToNum, FunctionTable::Effect::kWrites);
 }
 
 }  // namespace stillframe::numpy

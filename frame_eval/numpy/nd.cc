@@ -149,6 +149,13 @@ Nd Nd::Real() const {
   return {*tracer_, part.Finish(part.Apply(Op::kReal, {part.Operand(0, dtype())}))};
 }
 
+Nd Nd::SquaredModulus() const {
+  if (!IsComplex(dtype())) return *this * *this;
+  Expression part(*tracer_, "imag", {term_});
+  const Nd imaginary(*tracer_, part.Finish(part.Apply(Op::kImaginary, {part.Operand(0, dtype())})));
+  return Real().SquaredModulus() + imaginary.SquaredModulus();
+}
+
 void Nd::Fill(const Nd& source) const {
   const Nd cast = Nd(*tracer_, Unwrap(*tracer_, source.term())).As(dtype());
   if (rank() == 0) return Set({}, cast.value());

@@ -67,6 +67,7 @@ class Nd {
   Nd Reshape(const Values& new_shape) const;
   Nd Flat() const;
   Nd Real() const;
+  Nd SquaredModulus() const;
   Nd Copy(const ir::Axes& wanted) const;
 
   // These write to an array that the present instruction has made, and has not read yet.

@@ -34,6 +34,8 @@ const Term* GetItem(Tracer& tracer, const Term* array, const Term* key);
 void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* value);
 // `array[index]`, where the index is known to be in bounds.
 const Term* Row(Tracer& tracer, const Term* array, Value* index);
+// The elements of a `Form::kFlat`, as a vector.
+const Term* FlatView(Tracer& tracer, const Term* flat);
 // Counts a negative index from the end, and checks the bounds.
 Value* NormalizeIndex(Tracer& tracer, Value* index, Value* length);
 

@@ -106,9 +106,8 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
                           ? builder.Float(dtype, 0)
                           : builder.graph().Constant(dtype, ir::IdentityBits(combine, dtype));
     const ir::Type& type = whole->values.value()->type;
-    Value* chosen =
-        ir::Map(builder, Op::kSelect, {whole->mask.value(), whole->values.value(), identity}, dtype,
-                type.shape, whole->values.order(), tracer.FailureExit());
+    Value* chosen = SelectUnderMask(tracer, {whole->mask.value(), whole->values.value(), identity},
+                                    type.shape, whole->values.order());
     return {tracer, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
                                tracer.FailureExit())};
   }

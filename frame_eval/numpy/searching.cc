@@ -7,12 +7,43 @@
 namespace stillframe::numpy {
 namespace {
 
-// In the order of `sort`, where NaNs come last.
-Value* Precedes(ir::Builder& builder, Value* first, Value* second) {
-  Value* is_less = builder.Less(first, second);
-  if (!IsFloat(first->dtype())) return is_less;
-  return builder.Or(is_less, builder.And(builder.Apply(Op::kIsNan, {second}),
-                                         builder.Not(builder.Apply(Op::kIsNan, {first}))));
+// Whether the key's place is after the element, in the order of `sort`, where NaNs come last.
+Value* IsAfter(ir::Builder& builder, Value* key, Value* element, bool is_right) {
+  Value* is_after = builder.Apply(is_right ? Op::kLessEqual : Op::kLess, {element, key});
+  if (!IsFloat(key->dtype())) return is_after;
+  Value* is_nan = builder.Apply(Op::kIsNan, {key});
+  return builder.Or(
+      is_after,
+      is_right ? is_nan : builder.And(is_nan, builder.Not(builder.Apply(Op::kIsNan, {element}))));
+}
+
+// From this length on, two passes of vectors beat one that carries an index.
+constexpr int kLongAxis = 8;
+constexpr int kMostBooleans = 2048;
+
+Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
+  ir::Builder& builder = source.builder();
+  Values shape = source.shape();
+  shape.erase(shape.begin() + axis);
+  const Nd places = Nd::Empty(source.tracer(), DType::kInt64, shape);
+  ir::ForEachPosition(builder, shape, [&](const Values& place) {
+    Values position = place;
+    position.insert(position.begin() + axis, builder.Int(0));
+    places.Set(place, ir::For(builder, builder.Int(1), source.extent(axis),
+                              {builder.Int(0), source.Get(position)},
+                              [&](Value* index, const Values& best) {
+                                position[axis] = index;
+                                Value* element = source.Get(position);
+                                Value* holds = builder.Apply(
+                                    extremum == Op::kMinimum ? Op::kLessEqual : Op::kGreaterEqual,
+                                    {best[1], element});
+                                if (IsFloat(source.dtype()))
+                                  holds = builder.Or(holds, builder.Apply(Op::kIsNan, {best[1]}));
+                                return Values{builder.SelectAtRandom(holds, best[0], index),
+                                              builder.Apply(extremum, {best[1], element})};
+                              })[0]);
+  });
+  return places;
 }
 
 // For each key, what `finish` makes of it and of its place. `Search` needs at least one element.
@@ -71,6 +102,7 @@ const Term* Interpolate(Tracer& tracer, const Call& call) {
     return (IsAbsent(given) ? fp.At(0, index) : Nd(tracer, given).As(DType::kFloat64)).value();
   };
   const Values ends = {end(given_left, 0), end(given_right, -1)};
+  const Values limits = {xp.At(0, 0).value(), xp.At(0, -1).value()};
   const auto between = [&](Value* key, Value* place) {
     Value* above = builder.Minimum(builder.Maximum(place, builder.Int(1)),
                                    builder.Subtract(xp.extent(0), builder.Int(1)));
@@ -90,8 +122,8 @@ const Term* Interpolate(Tracer& tracer, const Call& call) {
         from(0));
     for (const int side : {0, 1})
       result = builder.Select(builder.Equal(key, xs[side]), ys[side], result);
-    result = builder.Select(builder.Less(key, xs[0]), ends[0],
-                            builder.Select(builder.Less(xs[1], key), ends[1], result));
+    result = builder.Select(builder.Less(limits[1], key), ends[1],
+                            builder.Select(builder.Less(key, limits[0]), ends[0], result));
     return builder.Select(is_nan(key), key, result);
   };
   return SearchEach(call, xp, Nd::Strong(tracer, x).As(DType::kFloat64), true, DType::kFloat64,
@@ -126,10 +158,20 @@ const Term* Nonzero(const Nd& source) {
   return TupleOf(source.tracer(), columns);
 }
 
-// Two passes of vectors beat one that carries an index. A NaN is the extreme, if there is one.
+// A NaN is the extreme, if there is one.
 Nd ArgExtremum(Op extremum, const Nd& given, const Term* given_axis, bool keeps_axes) {
   const auto [source, axis] = AlongAxis(given, given_axis);
   Value* length = CheckedCount(source, ir::AxisBit(axis));
+  // NumPy stops at the first that is true.
+  if (source.dtype() == DType::kBool)
+    Expect(source.tracer(),
+           source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
+  if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
+      source.order().back() == axis &&
+      !source.tracer().Speculate(
+          source.builder().LessEqual(source.builder().Int(kLongAxis), length), "rows are short")) {
+    return ArgExtremumByElements(extremum, source, axis);
+  }
   const Nd is_extreme =
       Equal(source, Reduce(extremum, source, ir::AxisBit(axis), source.rank() > 1));
   const Nd places =
@@ -144,27 +186,29 @@ Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess) {
   ir::Builder& builder = sorted.builder();
   Value* one = builder.Int(1);
   const auto is_passed = [&](Value* index) {
-    Value* element = sorted.Get({index});
-    return is_right ? builder.Not(Precedes(builder, key, element))
-                    : Precedes(builder, element, key);
+    return IsAfter(builder, key, sorted.Get({index}), is_right);
   };
-  // The answer is between `low` and `low + width`. Keys in order tend to be near the last.
-  Value* length = sorted.extent(0);
-  Value* last = builder.Subtract(length, one);
-  Value* near_low = builder.Maximum(builder.Subtract(guess, one), builder.Int(0));
-  Value* near_high = builder.Minimum(builder.Add(guess, one), last);
-  Value* is_near = builder.And(is_passed(near_low), builder.Not(is_passed(near_high)));
-  const Values start = {builder.Select(is_near, near_low, builder.Int(0)),
-                        builder.Select(is_near, builder.Subtract(near_high, near_low), length)};
-  Value* low = ir::While(
-      builder, start, [&](const Values& range) { return builder.Less(one, range[1]); },
-      [&](const Values& range) {
-        Value* half = builder.Apply(Op::kRightShift, {range[1], one});
-        Value* middle = builder.Add(range[0], half);
-        return Values{builder.Select(is_passed(middle), middle, range[0]),
-                      builder.Subtract(range[1], half)};
+  const auto after = [&](Value* index) {
+    return Values{builder.Add(index, builder.Cast(is_passed(index), DType::kInt64))};
+  };
+  // The answer is between `range[0]` and `range[0] + range[1]`.
+  const auto halve = [&](const Values& range) {
+    Value* half = builder.Apply(Op::kRightShift, {range[1], one});
+    Value* middle = builder.Add(range[0], half);
+    return Values{builder.SelectAtRandom(is_passed(middle), middle, range[0]),
+                  builder.Subtract(range[1], half)};
+  };
+  // Keys that come in order tend to be at the last place, or the next.
+  Value* below = builder.Maximum(builder.Subtract(guess, one), builder.Int(0));
+  Value* above = builder.Minimum(builder.Add(guess, one), builder.Subtract(sorted.extent(0), one));
+  return ir::Branch(
+      builder, builder.And(is_passed(below), builder.Not(is_passed(above))),
+      [&] { return after(builder.Add(below, one)); },
+      [&] {
+        return after(ir::While(
+            builder, {builder.Int(0), sorted.extent(0)},
+            [&](const Values& range) { return builder.Less(one, range[1]); }, halve)[0]);
       })[0];
-  return builder.Add(low, builder.Cast(is_passed(low), DType::kInt64));
 }
 
 void AddSearching(FunctionTable& table) {

@@ -6,10 +6,6 @@
 namespace stillframe::numpy {
 namespace {
 
-Nd SquaredModulus(const Nd& x) {
-  return IsComplex(x.dtype()) ? (x * Apply("conjugate", {x})).Real() : x * x;
-}
-
 trace::Handler Variance(bool takes_root) {
   return [takes_root](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, ddof, keepdims] =
@@ -22,9 +18,9 @@ trace::Handler Variance(bool takes_root) {
     Value* freedom = builder.Subtract(CheckedCount(source, axes),
                                       ddof != nullptr ? ParseInt(tracer, ddof) : builder.Int(0));
     Expect(tracer, builder.Less(builder.Int(0), freedom));
-    const Nd variance = Share(
-        Sum(SquaredModulus(source - Mean(source, axes, true)), axes, ParseFlag(tracer, keepdims)),
-        Nd(tracer, freedom));
+    const Nd variance = Share(Sum((source - Mean(source, axes, true)).SquaredModulus(), axes,
+                                  ParseFlag(tracer, keepdims)),
+                              Nd(tracer, freedom));
     return Deliver(tracer, (takes_root ? Apply("sqrt", {variance}) : variance).term(), out);
   };
 }

@@ -9,6 +9,8 @@
 namespace stillframe::numpy {
 namespace {
 
+constexpr int kShortSum = 16;
+
 Value* Combine(const std::string& ufunc, const Nd& total, Value* element) {
   return Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
 }
@@ -41,21 +43,25 @@ Value* Fold(const std::string& name, const Nd& source, int axis, Values position
   ir::Builder& builder = source.builder();
   Value* first = source.Get(position);
   Value* second = builder.Add(position[axis], builder.Int(1));
-  if (name != "add" || !IsInexact(source.dtype())) {
-    return ir::For(builder, second, end, {first}, [&](Value* index, const Values& total) {
-      position[axis] = index;
-      return Values{Combine(name, Nd(source.tracer(), total[0]), source.Get(position))};
-    })[0];
-  }
-  // NumPy adds the rest pairwise, starting from -0.
-  ir::ViewMap rest = {
-      position,
-      {{axis, builder.Int(1),
-        builder.Assume(builder.Maximum(builder.Subtract(end, second), builder.Int(0)),
-                       ir::kExtentRange)}}};
+  const auto fold = [&](Value* start, Value* from) {
+    return ir::For(builder, from, end, {start}, [&](Value* index, const Values& total) {
+      Values here = position;
+      here[axis] = index;
+      return Values{Combine(name, Nd(source.tracer(), total[0]), source.Get(here))};
+    });
+  };
+  if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
+  // NumPy adds up the rest first, and pairwise if it is long.
+  Value* count = builder.Assume(builder.Maximum(builder.Subtract(end, second), builder.Int(0)),
+                                ir::kExtentRange);
+  ir::ViewMap rest = {position, {{axis, builder.Int(1), count}}};
   rest.offsets[axis] = second;
-  return builder.Select(builder.Less(second, end), Combine(name, Sum(source.View(rest), 1), first),
-                        first);
+  Value* zero = builder.Float(PartOf(source.dtype()), -0.0);
+  if (IsComplex(source.dtype())) zero = builder.Apply(Op::kComplex, {zero, zero});
+  const Values sum = ir::Branch(
+      builder, builder.Less(count, builder.Int(kShortSum)), [&] { return fold(zero, second); },
+      [&] { return Values{Sum(source.View(rest), 1).value()}; });
+  return Combine(name, Nd(source.tracer(), first), sum[0]);
 }
 
 const Term* ReduceMethod(Tracer& tracer, const Call& call) {
@@ -165,8 +171,9 @@ const Term* At(Tracer& tracer, const Call& call) {
   if (!picks.has_value() || name == "power" || !HasPrimitives(self->object, loop[0]) ||
       !CanCastSameKind(loop.back(), a->dtype()) || (IsFloat(loop.back()) && !IsInexact(a->dtype())))
     Refuse(call);
-  if (IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod")
-    tracer.Report(Op::kReportIf, {tracer.builder.Bool(true)}, kForeseen | kAllFpErrors, name, 0);
+  const bool may_raise =
+      IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod";
+  if (may_raise && !tracer.SpeculateOnErrorPolicy()) Refuse(call);
   picks->Scatter(operand, [&](Value* old, Value* given) {
     const Nd first(tracer, old);
     return Apply(name, b != nullptr ? Nds{first, Nd(tracer, given)} : Nds{first})

@@ -171,6 +171,10 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   Values operands;
   for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
   if (!HasPrimitives(ufunc, loop[0])) {
+    if (ufunc == UfuncNamed("divide") && !operands[1]->is_array()) {
+      if (Value* quotient = TryToDivideComplex(expression, operands[0], operands[1]))
+        return quotient;
+    }
     return expression.CallLoop(AddressOfLoop(expression.tracer(), ufunc, loop), operands,
                                arity + output, loop[arity + output], !IsNumpys(ufunc));
   }

@@ -13,6 +13,8 @@ bool HasPrimitives(PyObject* ufunc, DType dtype);
 
 // complex_ufuncs.cc
 bool HasComplexForm(const std::string& name);
+// By a scalar. Null once that has turned out to be a rare case.
+ir::Value* TryToDivideComplex(Expression& expression, ir::Value* dividend, ir::Value* divisor);
 ir::Value* ComputeComplex(Expression& expression, const std::string& name,
                           const ir::Values& operands);
 

@@ -12,12 +12,15 @@ namespace {
 // In the units of a kernel's cost. They only bring the next poll nearer.
 constexpr int64_t kWorkOfCall = 100'000;
 constexpr int64_t kWorkPerElement = 500;
+// Since a call may look at only one. Even so, a poll comes after every few dozen long calls.
+constexpr int64_t kMostCountedElements = 10'000;
 // A longer draw is left to NumPy, which lets other threads run meanwhile.
 constexpr int64_t kMostDrawsAtOnce = 1 << 16;
 
 int64_t WorkOn(PyObject* object) {
   return object != nullptr && PyArray_CheckExact(object)
-             ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), INT32_MAX) * kWorkPerElement
+             ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), kMostCountedElements) *
+                   kWorkPerElement
              : 0;
 }
 

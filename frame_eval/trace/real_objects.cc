@@ -31,7 +31,7 @@ const Term* RealObjects::Prepare(const Term* term) {
   term = tracer_.Latest(term);
   if (term->form == Form::kCell) Unsupported("keeping a closure in a real object");
   if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction ||
-      term->form == Form::kPartial)
+      term->form == Form::kPartial || term->form == Form::kFlat)
     return Realize(term);
   if (term->is_array() && term->input < 0 && term->items.empty() && MayBeView(term->value))
     return Box(term);

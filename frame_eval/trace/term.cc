@@ -39,6 +39,7 @@ PyTypeObject* TypeOf(const Term* term) {
     case Form::kDict:        return &PyDict_Type;
     case Form::kInstance:    return AsType(term->items[0]->object);
     case Form::kSlice:       return &PySlice_Type;
+    case Form::kFlat:        return &PyArrayIter_Type;
     case Form::kRange:       return &PyRange_Type;
     case Form::kFunction:    return &PyFunction_Type;
     case Form::kPythonScalar:

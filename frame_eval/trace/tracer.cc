@@ -390,6 +390,14 @@ void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
   sites.push_back({{{name, errors, builder.location()}}, report->exit->snapshot->id});
 }
 
+bool Tracer::SpeculateOnErrorPolicy() {
+  if (HasGuessedWrongHere()) return false;
+  Report(ir::Op::kReportIf, {builder.Bool(true)}, kForeseen | kAllFpErrors, "", 0);
+  builder.region()->nodes.back()->exit =
+      RollBack(ir::ExitKind::kSpeculation, "an arithmetic error would raise");
+  return true;
+}
+
 void Tracer::Poll() {
   const bool keeps_work = state_.transaction == nullptr;
   builder.Append(ir::Op::kPoll, {})->exit =

@@ -106,6 +106,8 @@ class Tracer {
   // Appends a `kReportIf` or a `kReportResult`.
   void Report(ir::Op op, const ir::Values& operands, int64_t attribute, const std::string& name,
               uint32_t errors);
+  // Assumes that no arithmetic error would stop the region, as `Speculate` does.
+  bool SpeculateOnErrorPolicy();
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
   void NoteWrite();
   // Nothing before this instruction will be done again.

@@ -86,6 +86,8 @@ def _stand_in(outline: Outline, size: int) -> Any:
         return _imitate(known, size)
     if kind is np.ndarray:
         return _array(known[0], known[1], known[2], size)
+    if kind is np.flatiter:
+        return _stand_in(known, size).flat
     if isinstance(known, tuple):
         parts = [_stand_in(part, size) for part in known]
         return kind(parts) if kind in (list, tuple) else kind(*parts)

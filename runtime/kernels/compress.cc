@@ -49,6 +49,14 @@ class Compression {
     for (int64_t first = 0; first < extent; first += 8) {
       uint64_t eight = 1;
       if (stride == 1 && first + 8 <= extent) std::memcpy(&eight, mask + first, 8);
+      if (stride == 1 && eight != 0 && first + 8 <= extent && found + 8 <= length) {
+#pragma GCC unroll 8
+        for (int64_t i = first; i < first + 8; ++i) {
+          store(found, i);
+          found += mask[i] != 0 ? 1 : 0;
+        }
+        continue;
+      }
       for (int64_t i = first; eight != 0 && i < std::min(first + 8, extent) && found < length;
            ++i) {
         store(found, i);
@@ -67,6 +75,7 @@ class Compression {
 
   void RowOfCoordinates(const char* mask) {
     auto* rows = reinterpret_cast<int64_t*>(output_);
+    if (rank_ == 1) return Row(mask, [rows](int64_t to, int64_t from) { rows[to] = from; });
     const int64_t first = found_;
     Row(mask,
         [rows, rank = rank_](int64_t to, int64_t from) { rows[((to + 1) * rank) - 1] = from; });

@@ -18,6 +18,7 @@ struct Loop {
 std::array<Loop, kDTypeCount> loops;
 
 constexpr int kArrays = 3;
+constexpr int64_t kSmallMatrix = 10'000;  // Elements.
 using Pointers = std::array<char*, kArrays>;
 
 struct Product {
@@ -26,19 +27,23 @@ struct Product {
   const int64_t* extents;
   std::array<const int64_t*, kArrays> strides;
 
-  uint32_t RunOne(Pointers pointers) const {
+  // With a `count`, also along the last batch axis.
+  uint32_t RunOne(Pointers pointers, int64_t count = 1) const {
     const auto matrix = [&](int array) {
       return MatrixProduct::Matrix{pointers[array], strides[array][batch_rank],
                                    strides[array][batch_rank + 1]};
     };
-    const std::array<intptr_t, 4> core = {1, extents[batch_rank], extents[batch_rank + 1],
+    const std::array<intptr_t, 4> core = {count, extents[batch_rank], extents[batch_rank + 1],
                                           extents[batch_rank + 2]};
-    if (const auto errors =
-            MultiplyFewRows(dtype, {core[1], core[2], core[3], matrix(0), matrix(1), matrix(2)}))
+    if (const auto errors = count == 1 ? MultiplyFewRows(dtype, {core[1], core[2], core[3],
+                                                                 matrix(0), matrix(1), matrix(2)})
+                                       : std::nullopt)
       return *errors;
     std::array<intptr_t, 9> steps = {};
     for (int array = 0; array < kArrays; ++array)
       std::copy_n(strides[array] + batch_rank, 2, &steps[kArrays + (2 * array)]);
+    for (int array = 0; array < kArrays && count > 1; ++array)
+      steps[array] = strides[array][batch_rank - 1];
     const Loop& loop = loops[static_cast<int>(dtype)];
     TakeFpErrors();
     loop.function(pointers.data(), core.data(), steps.data(), loop.data);
@@ -48,6 +53,8 @@ struct Product {
   // Returns the arithmetic errors.
   uint32_t Run(int64_t axis, Pointers pointers) const {
     if (axis == batch_rank) return RunOne(pointers);
+    if (axis == batch_rank - 1 && extents[axis + 2] * extents[axis + 3] < kSmallMatrix)
+      return RunOne(pointers, extents[axis]);
     uint32_t errors = 0;
     for (int64_t i = 0; i < extents[axis]; ++i) {
       errors |= Run(axis + 1, pointers);

@@ -11,7 +11,7 @@ import pytest
 
 import stillframe as sf
 from modes import retiring_off
-from oracle import check, check_breaks, check_hands_back, noise
+from oracle import check, check_breaks, check_hands_back, compare, noise
 
 RECORDS = np.dtype([("mass", "f8"), ("position", "f4", 3), ("id", "i2"), ("name", "U3")])
 
@@ -220,3 +220,54 @@ def test_ndindex_goes_on_after_a_break():
     f(want)
     np.testing.assert_array_equal(got, want)
     assert (sf.stats(decorated).graph_breaks, sf.stats(decorated).compiled_calls) == (8, 1)
+
+
+@pytest.mark.parametrize(
+    "call", ["np.square(a, a)", "np.fix(a * 1.5, a)", "np.fromiter(items, float, 1)"]
+)
+def test_generator_does_not_repeat_a_call_that_writes(call):
+    source = f"lambda a, b, c: (len(c) + 1, (items := b.flat) and sum({call}[0] + c[i] for i in range(3)))"
+    assert compare(eval(source), np.full(2, 2.0, ">f8"), np.arange(9.0), np.ones(2)).graph_breaks > 0
+
+
+@pytest.mark.parametrize("name", ["cholesky", "inv"])
+def test_unused_factorisation_still_raises(name):
+    function = getattr(np.linalg, name)
+
+    def f(a):
+        for jitter in range(5):
+            try:
+                function(a + jitter * np.eye(2))
+            except np.linalg.LinAlgError:
+                continue
+            return jitter
+        return None
+
+    check_hands_back(f, np.zeros((2, 2)))
+
+
+def test_warning_comes_before_the_error_that_it_explains():
+    check_hands_back(lambda a: np.nanargmax(a / a), np.zeros((2, 2)))
+
+
+def test_masks_and_at_stay_compiled_where_errors_would_raise():
+    def f(a, i):
+        a[a > 1] *= 0.9
+        a[a > 0] = np.sqrt(a[a > 0])
+        np.add.at(a, i, 1.0)
+
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        check(f, noise(50) - 1, np.array([1, 1, 4]))
+
+
+def test_interpolation_of_falling_points_is_numpys():
+    check(lambda x, xp: np.interp(x, xp, xp * 10), np.array([0.5, 1.5, 2.5]), np.arange(4.0)[::-1])
+
+
+def test_flat_that_has_a_name_keeps_its_place():
+    def f(a):
+        items = (a * 2).flat
+        first = next(items)
+        return first, [item + 1 for item in items], list(items)
+
+    assert compare(f, noise((2, 3))).compiled_calls == 1

@@ -17,6 +17,10 @@ using Pointers = std::vector<Value*>;
 
 // Strided lanes are moved one by one, so more of them only lengthen the code.
 constexpr int kMostStridedLanes = 8;
+// A call of an inner loop costs as much as a dozen elements, so it gets several vectors at once if
+// that does not make much more code.
+constexpr int kVectorsInTile = 8;
+constexpr size_t kMostStepsOfTile = 24;
 // A reduction this cheap is bound by the latency of combining unless it has several accumulators.
 constexpr int kCheapReductionCost = 24;
 constexpr int kAccumulators = 4;
@@ -32,7 +36,15 @@ int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
   const int lanes = unit.bits / 8 / widest;
   const bool strided =
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
-  return strided ? std::min(lanes, kMostStridedLanes) : lanes;
+  if (strided) return std::min(lanes, kMostStridedLanes);
+  // LLVM 22 cannot split the conversion of a long vector of float16.
+const auto is_short = [](const Kernel::Step& step) { return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather && Info(step.op).library.empty();
+  };
+  const bool takes_tiles =
+      std::ranges::count(kernel.steps, ir::Op::kCallLoop, &Kernel::Step::op) > 0 &&
+      !kernel.combine.has_value() && kernel.steps.size() <= kMostStepsOfTile &&
+      std::ranges::all_of(kernel.steps, is_short);
+  return takes_tiles ? std::min(kVectorsInTile * lanes, 64) : lanes;
 }
 
 // The elements of one row that a vector covers.
@@ -48,7 +60,8 @@ class KernelEmitter {
       : emit_(module, unit),
         kernel_(kernel),
         lanes_(ChooseLanes(kernel, unit)),
-        dtype_(kernel.arrays[0].dtype) {}
+        dtype_(kernel.arrays[0].dtype),
+        masked_steps_(kernel.MaskedSteps()) {}
 
   llvm::Function* Emit() {
     llvm::Function* function =
@@ -121,7 +134,7 @@ class KernelEmitter {
     if (lanes_ == 1) return {first};
     Value* count = Smaller(emit_.CreateSub(end, first), Int(lanes_));
     // No wider than the data, so that the mask fits in one register.
-    llvm::Type* narrow = emit_.getIntNTy(std::min(32, emit_.unit().bits / lanes_));
+    llvm::Type* narrow = emit_.getIntNTy(std::clamp(emit_.unit().bits / lanes_, 8, 32));
     Value* numbers = emit_.CreateStepVector(llvm::FixedVectorType::get(narrow, lanes_));
     return {first, count,
             emit_.CreateICmpSLT(numbers, emit_.Splat(emit_.CreateTrunc(count, narrow), lanes_))};
@@ -283,9 +296,26 @@ class KernelEmitter {
   }
 
   Value* Evaluate(const Pointers& row, const Span& span) {
-    std::vector<Value*> values;
-    for (const Kernel::Step& step : kernel_.steps) {
-      values.push_back(EvaluateStep(step, values, row, span));
+    std::vector<Value*> values(kernel_.steps.size());
+    const auto evaluate = [&](int step) {
+      return values[step] = EvaluateStep(kernel_.steps[step], values, row, span);
+    };
+    for (int step = 0; step < std::ssize(values); ++step) {
+      if (masked_steps_[step] >= 0) continue;
+      if (kernel_.steps[step].op != ir::Op::kSelect ||
+          std::ranges::count(masked_steps_, step) == 0) {
+        evaluate(step);
+        continue;
+      }
+      const std::vector<int>& choice = kernel_.steps[step].operands;
+      llvm::AllocaInst* chosen = Variable(values[choice[2]]);
+      emit_.If(emit_.CreateIsNotNull(emit_.LaneBits(values[choice[0]])), [&] {
+        for (int masked = 0; masked < step; ++masked) {
+          if (masked_steps_[masked] == step) evaluate(masked);
+        }
+        emit_.CreateStore(evaluate(step), chosen);
+      });
+      values[step] = Read(chosen);
     }
     return values[kernel_.result];
   }
@@ -417,6 +447,7 @@ class KernelEmitter {
   const Kernel& kernel_;
   int lanes_;
   DType dtype_;
+  std::vector<int> masked_steps_;
   std::vector<Value*> extents_;
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;

@@ -14,7 +14,9 @@ CASES = {
         np.multiply(a, b, dtype=dtype)
         a * 2j + b
         fc: a.T ** 2 - (1 + 2j) * abs(a.T)
-        ~c: a / b, a**0.5, a**-1, a**x
+        ~c: a / b, a**0.5, a**-1, a**3
+        ~c: a ** (x + 1.5)
+        c: a / (x + 0.25j), a / 3j, a / x
         c: a.real + 1, a.imag, a.conj(), np.real(a), np.imag(a), a.conjugate()
         ~c: np.angle(a)
         c: a.real = c.imag; a.imag *= 2; a
@@ -59,6 +61,7 @@ CASES = {
         1 a[mask] = c[mask] * 2 + a[mask]
         1f: a[a > 0] = 1 / a[a > 0]
         1 a[mask] += c[mask]
+        ~1f: a[mask] = np.log(a[mask]) / c[mask]; np.sqrt(c[a > 0]).sum()
         1 a[mask] = c[mask][::-1]
         2 a[mask[..., 0]] = 1
         1 a[mask].sum(), (a[mask] * c[mask]).mean()
@@ -126,6 +129,8 @@ CASES = {
         np.diag(v, k), np.diag(m, k), np.diagonal(m), s.diagonal(k, -1, -2)
         1 np.triu(a, k), np.tril(a)
         np.fill_diagonal(m, x)
+        [item for item in np.ndenumerate(a.copy())], [x for x in a.copy().flat]
+        a.flat[k] = x; a.flat[n] * 2
         [(p, q) for p, q in np.ndindex(n, 2)], sum(1 for _ in np.ndindex(a.shape))
     """,
     "shapes": """
@@ -159,6 +164,7 @@ CASES = {
         1iufc: np.gradient(a), np.gradient(a, 0.3, axis=ax, edge_order=2)
         iuf: np.cross(v[:3], w[:3]), np.cross(m[:, :3], v[:3])
         !c: np.cross(v[:3], w[:3]), np.cross(m[:, :3], v[:3])
+        biuf: np.convolve(v, w[:30]), np.correlate(v, w, "same")
         np.convolve(v, u), np.convolve(v, u, "same"), np.convolve(v, u, "valid"), np.correlate(v, u)
         biuf: np.dot(m, p), m.dot(p), np.matmul(s, p), v @ w, np.vdot(v, w)
         !c: np.dot(m, p), m.dot(p), np.matmul(s, p), v @ w, np.vdot(v, w)
