@@ -252,7 +252,7 @@ void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* val
   if (value->rank() > 0 && selection.map.axes.empty()) {
     // NumPy takes the truth of an array of one element, but not its number.
     if (selection.is_element && dtype != DType::kBool)
-      trace::Fails("an array is assigned to one element");
+      trace::Unsupported("assignment of an array to one element");
     value = tracer.terms.ViewOf(value, DropLeadingAxes(tracer, value->value, 0));
   }
   Value* source = value->value;

@@ -187,7 +187,11 @@ def test_extrema_keep_a_nan(place, dtype):
 )
 def test_long_float32_sums_are_as_accurate_as_numpys(function):
     # Added one by one, these tenths would be off by a percent or more.
-    agrees(function, np.full(4_000_000, 0.1, np.float32), ulps=16)
+    tenths = np.full(4_000_000, 0.1, np.float32)
+    decorated = sf.to_static(function)
+    got, plain, true = decorated(tenths), function(tenths), function(tenths.astype(float))
+    assert (got.dtype, got.shape, sf.stats(decorated).compiled_calls) == (plain.dtype, plain.shape, 1)
+    assert np.all(abs(got - true) <= np.maximum(abs(plain - true), 4 * np.spacing(plain)))
 
 
 def residuals(a, b):

@@ -11,7 +11,8 @@ def _is_array(value):
 
 class Picking(Family):
     def mask(self, name):
-        return f"({name} {self.one_of('>', '<=', '!=')} {self.number(2)})"
+        """With a float, since NumPy 2.0 can crash on an int that is out of range."""
+        return f"({name} {self.one_of('>', '<=', '!=')} float({self.number(2)}))"
 
     def indices(self, name):
         first = self.one_of("0", "-1", self.count())
