@@ -86,7 +86,18 @@ const Term* Dict(Tracer& tracer, const Call& call) {
   });
 }
 
+// A real list that no transaction may change.
+const Term* AsOlderObject(Tracer& tracer, const Term* list) {
+  tracer.inputs.Thaw(trace::Models::ExampleOf(list));
+  const Term* real = tracer.objects.Realize(list);
+  Term older = *real;
+  older.born = 0;
+  tracer.Replace(real, tracer.terms.Make(std::move(older)));
+  return tracer.Latest(real);
+}
+
 const Term* SortInPlace(Tracer& tracer, const Term* list, const Term* sorted) {
+  tracer.objects.Ask({Operation::Kind::kReveal}, {}, std::nullopt);
   tracer.EndTransaction();
   const Term* none = tracer.terms.None();
   SetInList(tracer, list, tracer.terms.Compound(Form::kSlice, {none, none, none}), sorted);
@@ -98,7 +109,7 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
   const bool in_place = call.name == "list.sort";
   if (in_place && IsAbsent(key)) return CallPlainMethod(tracer, "sort", call);
   if (in_place && !IsList(iterable)) trace::UnsupportedOn("`list.sort` of", iterable);
-  const Term* target = in_place ? tracer.objects.Realize(iterable) : nullptr;
+  const Term* target = in_place ? AsOlderObject(tracer, iterable) : nullptr;
   const Term* reverse = given_reverse != nullptr ? given_reverse : tracer.terms.Bool(false);
   if (!reverse->is_python_scalar())
     trace::UnsupportedOn("`sorted` with `reverse=` given as", reverse);
@@ -135,7 +146,10 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
                              .Create(tracer, model);
     return target != nullptr ? SortInPlace(tracer, target, sorted) : sorted;
   };
-  return Consume(tracer, in_place ? target : iterable, NewList(tracer), {take, finish}, key);
+  const Term* items =
+      !in_place ? iterable
+                : tracer.objects.Create({Operation::Kind::kHide}, {target}, like(tracer, target));
+  return Consume(tracer, items, NewList(tracer), {take, finish}, key);
 }
 
 const Term* Join(Tracer& tracer, const Call& call) {

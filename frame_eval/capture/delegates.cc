@@ -2,6 +2,7 @@
 // prelude that yields its result, so that any exit goes back to before the call.
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/plain_calls.h"
 
@@ -94,9 +95,19 @@ const Term* InvokeGetter(Tracer& tracer, const Term* getter, const Call& call) {
       is_real ? tracer.inputs.Read(Source::Kind::kArgumentsOfGetter, getter) : getter->items[1];
   const PyObject* type = is_real ? AsObject(TypeOf(getter)) : getter->items[0]->object;
   const auto [object] = call.Bind(1, {"/object"});
-  return Delegate(
-      tracer, type == FindInModule("operator", "itemgetter").get() ? "items_of" : "attributes_of",
-      {object, tracer.terms.Tuple(ItemsOf(tracer, keys, "a getter of"))});
+  Terms items = ItemsOf(tracer, keys, "a getter of");
+  if (type == FindInModule("operator", "itemgetter").get())
+    return Delegate(tracer, "items_of", {object, tracer.terms.Tuple(items)});
+  for (const Term*& path : items) {
+    PyObject* dotted = tracer.inputs.AsConstant(path);
+    if (dotted == nullptr)
+      trace::Unsupported("`attrgetter` of a name that changes as the function runs");
+    Terms names;
+    for (const auto name : absl::StrSplit(ToString(dotted), '.'))
+      names.push_back(tracer.terms.Constant(ToPython(std::string(name)).get()));
+    path = tracer.terms.Tuple(names);
+  }
+  return Delegate(tracer, "attributes_of", {object, tracer.terms.Tuple(items)});
 }
 
 bool IsGetter(const Term* term) {

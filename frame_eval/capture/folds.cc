@@ -80,11 +80,12 @@ const Term* AddToSum(Tracer& tracer, const Term* total, const Term* item) {
 const Term* Sum(Tracer& tracer, const Call& call) {
   const auto [iterable, given_start] = call.Bind(1, {"/iterable", "start"});
   const Term* start = given_start != nullptr ? given_start : tracer.terms.Int(0);
-  if (MustDelegate(tracer)) return Delegate(tracer, "summed", {iterable, start});
+
   if (const Term* item = PlainItemOf(tracer, iterable)) return CallBuiltIn(tracer, call, item);
   if (TypeOf(start) == &PyUnicode_Type ||
       (cpython::kSumCompensatesFloats && TypeOf(start) == &PyBool_Type))
     trace::UnsupportedOn("`sum` that starts from", start);
+  if (MustDelegate(tracer)) return Delegate(tracer, "summed", {iterable, start});
   if (IsVector(iterable) && start->is_scalar()) {
     const auto add = [&](const Term* total, const Term* item) {
       return ApplyOperator(tracer, Operator::kAdd, {total, item});
@@ -129,7 +130,7 @@ const Term* Extremum(Tracer& tracer, const Call& call, Operator beats) {
   const Terms& items = call.positional;
   if (items.size() > 1 && otherwise != nullptr)
     trace::Fails("a default is given with several arguments");
-  if (MustDelegate(tracer)) {
+  if (key == nullptr && MustDelegate(tracer)) {
     return Delegate(tracer, beats == Operator::kLess ? "least" : "greatest",
                     {items.size() > 1 ? tracer.terms.Tuple(items) : items[0]});
   }

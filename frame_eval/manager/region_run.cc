@@ -63,6 +63,7 @@ VariantExit& RegionRun::RunWith(const int64_t* slots) {
   VariantExit& exit = variant_.exits[outcome.exit];
   work_ += outcome.work;
   TakeGil();
+  RevealAll();
   if (!warnings.empty()) DropRepeatedWarnings(exit);
   return exit;
 }

@@ -26,9 +26,13 @@ struct Operation {
     kGetVariable,  // `object` is the name, in a holder of the kind `holder`.
     kSetVariable,
     kLacksAttribute,  // Fails if the instance has one named `object`.
-    kNext,            // Of a built-in iterator. The address is 0 at its end.
-    kCall,            // Of the built-in `object`, if the operands are as `needs` says.
-    kDescend,         // Fails if a recursive call would pass the recursion limit.
+    // As `list.sort` does while it calls a key, this empties a list, and gives its items in a new
+    // one. They go back at the next `kReveal`, or when the region leaves.
+    kHide,
+    kReveal,
+    kNext,     // Of a built-in iterator. The address is 0 at its end.
+    kCall,     // Of the built-in `object`, if the operands are as `needs` says.
+    kDescend,  // Fails if a recursive call would pass the recursion limit.
     kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
     kTrip,     // For tests; see `ForceHandBack`.
   };

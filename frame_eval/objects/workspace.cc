@@ -24,6 +24,14 @@ const Recipe& RecipeOf(const Operation& operation, int index) {
   return operation.operands.recipes[operation.operands.values[index]];
 }
 
+void SwapItems(PyObject* first, PyObject* second) {
+  auto* left = reinterpret_cast<PyListObject*>(first);
+  auto* right = reinterpret_cast<PyListObject*>(second);
+  std::swap(left->ob_base.ob_size, right->ob_base.ob_size);
+  std::swap(left->ob_item, right->ob_item);
+  std::swap(left->allocated, right->allocated);
+}
+
 // `list`, `int` and the like make their values without the user's code.
 bool HasPlainFactory(PyObject* default_dict) {
   const PyRef factory = PyRef::Steal(PyObject_GetAttr(default_dict, Name<"default_factory">()));
@@ -254,6 +262,20 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
   return 0;
 }
 
+int64_t Workspace::Hide(const Operation& operation, PyObject* list, int64_t* slots) {
+  const PyRef items = NewList({});
+  if (!items || !Permits(list, true)) return Fail();
+  SwapItems(list, items.get());
+  hidden_.emplace_back(PyRef::Borrow(list), items);
+  return Deliver(operation, items.get(), slots);
+}
+
+int64_t Workspace::Reveal() {
+  SwapItems(hidden_.back().first.get(), hidden_.back().second.get());
+  hidden_.pop_back();
+  return 0;
+}
+
 // An iterator that has raised once may not do so again.
 int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
   const bool reads_values =
@@ -303,6 +325,7 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
   if (operation.kind == Kind::kCall) return Call(operation, slots);
+  if (operation.kind == Kind::kReveal) return Reveal();
   if (operation.kind == Kind::kTrip)
     return std::exchange(trips_left, std::max<int64_t>(trips_left - 1, 0)) == 1 ? kFailed : 0;
   PyRef made;
@@ -338,6 +361,8 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
       return SetVariable(operation, first, slots);
     case Kind::kLacksAttribute:
       return operation.attribute.Own(first) == nullptr ? 0 : kFailed;
+    case Kind::kHide:
+      return Hide(operation, first, slots);
     case Kind::kNext:
       return Next(operation, first, slots);
     default:

@@ -32,6 +32,9 @@ class Workspace : public runtime::CallContext {
   // Whether so much is kept that the region should leave, to let go of it.
   // It has more patience if that would lose its work.
   bool IsCluttered(bool keeps_work) const;
+  void RevealAll() {
+    while (!hidden_.empty()) Reveal();
+  }
   // Counts a new object towards that, and returns the work of making it.
   int64_t Weigh(PyObject* fresh);
 
@@ -51,12 +54,15 @@ class Workspace : public runtime::CallContext {
   int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
   int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
   int64_t SetInClass(const Operation& operation, PyObject* type, const int64_t* slots);
+  int64_t Hide(const Operation& operation, PyObject* list, int64_t* slots);
+  int64_t Reveal();
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
 
   // The dicts behind `InputPlan::accesses`, once they are needed.
   absl::InlinedVector<const void*, 4> namespaces_;
   int64_t kept_bytes_ = 0;
+  std::vector<std::pair<PyRef, PyRef>> hidden_;  // Each list, and the one that has its items.
 };
 
 }  // namespace stillframe::objects

@@ -12,10 +12,10 @@ namespace {
 using Kind = Operation::Kind;
 
 // In the order of `Operation::Kind`.
-constexpr std::array kNames = {"take",         "test",         "length",          "get_element",
-                               "set_element",  "append",       "get_entry",       "set_entry",
-                               "get_variable", "set_variable", "lacks_attribute", "next",
-                               "call",         "descend",      "recurse",         "trip"};
+constexpr std::array kNames = {
+    "take",      "test",      "length",       "get_element",  "set_element",     "append",
+    "get_entry", "set_entry", "get_variable", "set_variable", "lacks_attribute", "hide",
+    "reveal",    "next",      "call",         "descend",      "recurse",         "trip"};
 
 bool MayBeView(const ir::Value* array) {
   const ir::Node* node = array->node;

@@ -28,10 +28,11 @@ def keyed_at_once(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> It
 
 
 # Each of these yields the result of a built-in, or nothing to leave the call to the built-in.
+# Only the first `yield` counts.
 
 
 def summed(items: Iterable[Any], total: Any) -> Iterator[object]:
-    for item in list(items):
+    for item in items:
         if type(total) is float and type(item) is float:
             return  # `sum` may add these more accurately.
         total = total + item
@@ -39,21 +40,25 @@ def summed(items: Iterable[Any], total: Any) -> Iterator[object]:
 
 
 def least(items: Iterable[Any]) -> Iterator[object]:
-    listed = list(items)
-    best = 0
-    for index in range(1, len(listed)):
-        if listed[index] < listed[best]:
-            best = index
-    yield listed[best]
+    best = None
+    for item in items:
+        if item is None:
+            return
+        if best is None or item < best:
+            best = item
+    if best is not None:
+        yield best
 
 
 def greatest(items: Iterable[Any]) -> Iterator[object]:
-    listed = list(items)
-    best = 0
-    for index in range(1, len(listed)):
-        if listed[index] > listed[best]:
-            best = index
-    yield listed[best]
+    best = None
+    for item in items:
+        if item is None:
+            return
+        if best is None or item > best:
+            best = item
+    if best is not None:
+        yield best
 
 
 def holds(items: Iterable[object], wanted: object, if_found: bool) -> Iterator[bool]:
@@ -83,11 +88,14 @@ def items_of(container: Any, keys: tuple[object, ...]) -> Iterator[object]:
     yield found[0] if len(keys) == 1 else found
 
 
-def attributes_of(owner: object, names: tuple[str, ...]) -> Iterator[object]:
+def attributes_of(owner: object, paths: tuple[tuple[str, ...], ...]) -> Iterator[object]:
     found: tuple[object, ...] = ()
-    for name in names:
-        found += (getattr(owner, name),)
-    yield found[0] if len(names) == 1 else found
+    for path in paths:
+        value = owner
+        for name in path:
+            value = getattr(value, name)
+        found += (value,)
+    yield found[0] if len(paths) == 1 else found
 
 
 def take_turn() -> None:

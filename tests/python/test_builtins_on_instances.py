@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 
 import stillframe as sf
-from oracle import check, check_hands_back
+from oracle import check, check_hands_back, compare
 
 
 @dataclass(order=True)
@@ -38,6 +38,14 @@ SECOND = itemgetter(1)
 BOTH = attrgetter("tax", "amount")
 
 
+def least(items, key=None):
+    return min(items, key=key)
+
+
+def total(items, start):
+    return sum(items, start)
+
+
 def wallet(count):
     return [Money(float(i * 7 % 11), i / 4) for i in range(count)]
 
@@ -57,6 +65,9 @@ def wallet(count):
         "Point(1.0, items[1].tax)._replace(x=items[2].tax * 2)",
         "sorted(items, key=attrgetter('amount'))",
         "max(items, key=BOTH)",
+        "attrgetter('tax.real', 'amount')(items[1])",
+        "least(items), least(items, lambda item: -item.amount)",
+        "items.sort(key=lambda item: item.tax * -len(items))",
         "sorted([(item.tax, item.amount) for item in items], key=SECOND)",
         "itemgetter(2, 0)(items), attrgetter('tax')(items[1]) + 1",
         "list(zip(*[(item.tax, item.amount, item) for item in items]))",
@@ -78,11 +89,35 @@ def test_compiles(expression, count):
         "dataclasses.replace(items[0], fee=1)",
         "Point(1.0, 2.0)._replace(z=items[0].tax)",
         "itemgetter(5)(items)",
+        "min([None, *items])",
+        "items.sort(key=lambda item: items[0].tax)",
         "items.sort(key=lambda item: 1 / item.amount)",
     ],
 )
 def test_errors_are_pythons(expression):
     check_hands_back(eval(f"lambda items: (len(items) + 1, {expression})"), wallet(3))
+
+
+def test_sum_still_refuses_strings():
+    assert compare(lambda items: (total(items, 0), total(["a"], "")), wallet(3)).graph_breaks == 1
+
+
+def test_a_key_may_not_change_the_list():
+    def f(n):
+        items = [3, 1, n + 1]
+        items.sort(key=lambda item: items.append(item) or item)
+
+    assert compare(f, 1).graph_breaks == 1
+
+
+def test_items_are_added_as_they_come():
+    def reused(count):
+        money = Money(0.0)
+        for i in range(count):
+            money.amount = i * 1.0
+            yield money
+
+    assert compare(lambda count: sum(reused(count + 1)), 4).compiled_calls == 1
 
 
 def test_rows_are_unpacked_into_columns():

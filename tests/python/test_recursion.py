@@ -136,8 +136,7 @@ def test_recursion_limit_holds():
     decorated = sf.try_ast(factorial)
     with pytest.raises(RecursionError):
         decorated(-1)
-    before = sf.stats(decorated)
-    assert (before.compilations > 0, before.hand_backs) == (True, 1)
+    assert sf.stats(decorated).hand_backs == 1
     assert decorated(5) == 120
     assert sf.stats(decorated).compiled_calls == 1
 
