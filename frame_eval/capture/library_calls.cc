@@ -44,7 +44,8 @@ bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth 
   const bool is_sequence = type == &PyList_Type || type == &PyTuple_Type;
   if (is_sequence)
     return LooksLikeData(tracer, tracer.objects.models.Item(term), nullptr, depth + 1);
-  return example != nullptr || type == nullptr || type == &PyArray_Type || type == &PyArrayIter_Type || type == &PyVoidArrType_Type || objects::IsDataType(type) ||
+  return example != nullptr || type == nullptr || type == &PyArray_Type ||
+         type == &PyArrayIter_Type || type == &PyVoidArrType_Type || objects::IsDataType(type) ||
          PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 

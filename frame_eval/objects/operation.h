@@ -29,9 +29,13 @@ struct Operation {
     kGetVariable,  // `object` is the name, in a holder of the kind `holder`.
     kSetVariable,
     kLacksAttribute,  // Fails if the instance has one named `object`.
-    kNext,            // Of a built-in iterator. The address is 0 at its end.
-    kCall,            // Of the built-in `object`, if the operands are as `needs` says.
-    kRequireData,     // Fails unless the operands are fit for a library call.
+    // As `list.sort` does while it calls a key, this empties a list, and gives its items in a new
+    // one. They go back at the next `kReveal`, or when the region leaves.
+    kHide,
+    kReveal,
+    kNext,         // Of a built-in iterator. The address is 0 at its end.
+    kCall,         // Of the built-in `object`, if the operands are as `needs` says.
+    kRequireData,  // Fails unless the operands are fit for a library call.
     // Of the function `object`. It is NumPy's own code that runs, so an exception is not raised
     // again.
     kLibraryCall,

@@ -37,6 +37,9 @@ class Workspace : public runtime::CallContext {
   int64_t CallLibrary(const Operation& operation, int64_t* slots);
   // Other threads have had a turn.
   void ForgetGenerator() { generator_ = {}; }
+  void RevealAll() {
+    while (!hidden_.empty()) Reveal();
+  }
   // Counts a new object towards that, and returns the work of making it.
   int64_t Weigh(PyObject* fresh);
 
@@ -58,6 +61,8 @@ class Workspace : public runtime::CallContext {
   int64_t SetInClass(const Operation& operation, PyObject* type, const int64_t* slots);
   bool TryToDraw(const Operation& operation, int64_t* slots, PyRef& array);
   int64_t RequireData(const Operation& operation, const int64_t* slots);
+  int64_t Hide(const Operation& operation, PyObject* list, int64_t* slots);
+  int64_t Reveal();
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
 
@@ -66,6 +71,7 @@ class Workspace : public runtime::CallContext {
   int64_t kept_bytes_ = 0;
   KeptObjects arrays_;  // Of library calls. They go as soon as compiled code has let go of them.
   RandomGenerator generator_;
+  std::vector<std::pair<PyRef, PyRef>> hidden_;  // Each list, and the one that has its items.
 };
 
 }  // namespace stillframe::objects

@@ -13,9 +13,10 @@ using Kind = Operation::Kind;
 
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
-    "take",      "test",         "length",       "get_element",  "set_element",     "append",
-    "get_entry", "set_entry",    "get_variable", "set_variable", "lacks_attribute", "next",
-    "call",      "require_data", "library_call", "descend",      "recurse",         "trip"};
+    "take",      "test",      "length",       "get_element",  "set_element",     "append",
+    "get_entry", "set_entry", "get_variable", "set_variable", "lacks_attribute", "hide",
+    "reveal",    "next",      "call",         "require_data", "library_call",    "descend",
+    "recurse",   "trip"};
 
 bool MayBeView(const ir::Value* array) {
   const ir::Node* node = array->node;

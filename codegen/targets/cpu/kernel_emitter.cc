@@ -38,7 +38,9 @@ int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
   if (strided) return std::min(lanes, kMostStridedLanes);
   // LLVM 22 cannot split the conversion of a long vector of float16.
-const auto is_short = [](const Kernel::Step& step) { return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather && Info(step.op).library.empty();
+  const auto is_short = [](const Kernel::Step& step) {
+    return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather &&
+           Info(step.op).library.empty();
   };
   const bool takes_tiles =
       std::ranges::count(kernel.steps, ir::Op::kCallLoop, &Kernel::Step::op) > 0 &&
