@@ -226,7 +226,8 @@ def test_ndindex_goes_on_after_a_break():
     "call", ["np.square(a, a)", "np.fix(a * 1.5, a)", "np.fromiter(items, float, 1)"]
 )
 def test_generator_does_not_repeat_a_call_that_writes(call):
-    source = f"lambda a, b, c: (len(c) + 1, (items := b.flat) and sum({call}[0] + c[i] for i in range(3)))"
+    total = f"sum({call}[0] + c[i] for i in range(3))"
+    source = f"lambda a, b, c: (len(c) + 1, (items := b.flat) and {total})"
     assert (
         compare(eval(source), np.full(2, 2.0, ">f8"), np.arange(9.0), np.ones(2)).graph_breaks > 0
     )
