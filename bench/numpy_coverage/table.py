@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stillframe import _native
+from stillframe._native import support
 
 FOLDER = Path(__file__).parent
 KINDS = ("native", "library call", "break")
@@ -23,13 +23,13 @@ def support_of(name: str) -> str:
     """`name` is as in `np.linalg.inv`, `np.add.at` or `ndarray.sum`."""
     first, *parts = name.split(".")
     if first == "ndarray":
-        return _native.support(parts[0])
+        return support(parts[0])
     if name == "np.errstate":  # A `with` statement begins a region, and is no break.
         return "native"
     root: object = np if first == "np" else CLASSES[first]
     owner = reduce(getattr, parts[:-1], root)
     found = getattr(np.ufunc if isinstance(owner, np.ufunc) else owner, parts[-1])
-    return _native.support(found.__func__ if inspect.ismethod(found) else found)
+    return support(found.__func__ if inspect.ismethod(found) else found)
 
 
 def is_type_or_error(value: object) -> bool:

@@ -41,7 +41,7 @@ PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
   }
   PyObject* example = trace::Models::ExampleOf(term);
   const bool is_sequence = TypeOf(term) == &PyList_Type || TypeOf(term) == &PyTuple_Type;
-  if (example != nullptr && !(is_sequence && PyObject_Length(example) == 0))
+  if (example != nullptr && (!is_sequence || PyObject_Length(example) != 0))
     return Tuple({PyRef::Borrow(Py_None), PyRef::Borrow(example)});
   if (!is_sequence)
     return term->model != nullptr && (!type || TypeOf(term->model) == TypeOf(term))

@@ -92,7 +92,7 @@ class Annotator {
       Note(node.location, "LAPACK: " + node.symbol);
     } else if (node.op == Op::kCompress) {
       Note(node.location, "selected elements");
-    } else if (node.op == Op::kSpend) {
+    } else if (node.op == Op::kSpend || node.op == Op::kPoll) {
       Note(node.location, "native loop");
     } else if (node.op == Op::kNew) {
       Note(node.location, "new array");
@@ -101,8 +101,7 @@ class Annotator {
            node.symbol.starts_with("library call") || node.symbol.starts_with("random draw")
                ? node.symbol
                : "Python objects");
-    } else if (node.op == Op::kPoll) {
-      Note(node.location, "native loop");
+
     } else if (node.op == Op::kExit) {
       NoteExit(*node.exit);
     } else if (node.op != Op::kBreak && node.op != Op::kBlock && node.op != Op::kLoop &&

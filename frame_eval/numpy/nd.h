@@ -37,7 +37,7 @@ class Nd {
   Nd Beside(double number) const { return {*tracer_, tracer_->terms.Float(number)}; }
   Nd Beside(int number) const { return {*tracer_, tracer_->terms.Int(number)}; }
   Nd Beside(Value* scalar) const { return {*tracer_, tracer_->terms.Python(scalar)}; }
-  static const Nd& Beside(const Nd& other) { return other; }
+  static Nd Beside(const Nd& other) { return other; }
 
   // Views. Nothing is checked.
   Nd View(const ir::ViewMap& map) const;

@@ -75,7 +75,7 @@ const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, 
   }
   // A NumPy scalar leaves it to a list to repeat itself.
   const bool has_array =
-      std::ranges::any_of(operands, &Term::is_array) && !(in_place && !operands[0]->is_numeric());
+      std::ranges::any_of(operands, &Term::is_array) && (!in_place || operands[0]->is_numeric());
   for (const Term*& operand : operands) {
     operand = has_array && ShortItems(tracer, operand).has_value() ? Nd(tracer, operand).term()
                                                                    : AsOneValue(tracer, operand);

@@ -215,7 +215,7 @@ const Term* CallUfunc(Tracer& tracer, PyObject* ufunc, const Call& call) {
     options.target = out->items[0];
   if (options.target != nullptr && info.nout != 1) Refuse(call);
   if (where != nullptr &&
-      !(where->is_scalar() && where->dtype() == DType::kBool && where->value->Is(1))) {
+      (!where->is_scalar() || where->dtype() != DType::kBool || !where->value->Is(1))) {
     options.mask = Nd(tracer, where).term();
     if (options.target == nullptr || !options.target->is_array() || options.target->rank() == 0 ||
         options.mask->dtype() != DType::kBool)

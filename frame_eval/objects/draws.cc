@@ -179,9 +179,9 @@ bool Distribution::Accepts(const RandomGenerator& generator, const Parameters& g
   if (way == Way::kIntegers) return function != nullptr && given[0] < given[1];
   for (size_t i = 0; i < parameters.size(); ++i) {
     const auto value = std::bit_cast<double>(given[i]);
-    if (!(value < kLargestParameter &&
-          value > (parameters[i].is_positive ? 0 : -kLargestParameter)))
-      return false;
+    const bool is_plain =
+        value < kLargestParameter && value > (parameters[i].is_positive ? 0 : -kLargestParameter);
+    if (!is_plain) return false;
   }
   if (way == Way::kUniform)
     return parameters.empty() || std::bit_cast<double>(given[0]) < std::bit_cast<double>(given[1]);

@@ -7,7 +7,7 @@
 
 #include "frame_eval/support/python.h"
 
-struct bitgen;
+struct bitgen;  // NOLINT(readability-identifier-naming): NumPy's name for it.
 
 namespace stillframe::objects {
 

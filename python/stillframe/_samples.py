@@ -51,11 +51,13 @@ def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> NDArray
     shape = [size if extent is None else _small(extent, size) for extent in extents]
     array = np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
     if dtype.kind in "biu":
-        array.flat = np.arange(array.size) % (2 if dtype.kind == "b" else size)
+        array.flat[:] = np.arange(array.size) % (2 if dtype.kind == "b" else size)
     elif dtype.kind in "fc" and array.ndim >= 2:
-        array[...] = np.eye(*shape[-2:]) / 2 + 0.5 / size  # Positive definite, if it is square.
+        array[...] = (
+            np.eye(shape[-2], shape[-1]) / 2 + 0.5 / size
+        )  # Positive definite, if it is square.
     elif dtype.kind in "fc":
-        array.flat = np.arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
+        array.flat[:] = np.arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
     return array
 
 
