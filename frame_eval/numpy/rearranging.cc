@@ -88,7 +88,7 @@ const Term* Roll(Tracer& tracer, const Call& call) {
     if (!indices.emplace(along, Where(index < 0, index + length, index)).second) Refuse(call);
   }
   const Nd rolled = Pick(source, indices, source.order());
-  return (source.rank() == array.rank() ? rolled : rolled.Reshape(array.shape())).term();
+  return (IsAbsent(axis) ? rolled.Reshape(array.shape()) : rolled).term();
 }
 
 // Before and after each axis, in turn.

@@ -202,3 +202,11 @@ def test_high_rank():
 
 def test_rare_indices_are_left_to_numpy():
     check(lambda a: (a * 2)[True] + 1, noise(9))
+
+
+def test_rolled_vector_is_a_view_as_in_numpy():
+    check(lambda a: np.roll(a, 1), noise(5))
+
+
+def test_empty_operands_give_a_product_no_order():
+    check_hands_back(lambda a, b: a @ (b + 1).T, np.ones(0), np.ones((5, 0, 4, 3)))
