@@ -8,6 +8,8 @@
 #include "frame_eval/manager/static_function.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/memory/allocator.h"
+#include "runtime/memory/pool.h"
+#include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
 
 namespace stillframe {
@@ -15,7 +17,7 @@ namespace {
 
 class Explainer final : public FrameInterceptor {
  public:
-  explicit Explainer(PyObject* function) : function_(function) {}
+  Explainer(PyObject* function, bool fastmath) : function_(function), fastmath_(fastmath) {}
 
  private:
   bool Wants(PyCodeObject* code) const override {
@@ -24,19 +26,46 @@ class Explainer final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    return frame.Finish(Explain(frame));
+    return frame.Finish(Explain(frame, fastmath_));
   }
 
   PyObject* function_;
+  bool fastmath_;
 };
 
 PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
   PyObject* callable = nullptr;
   PyObject* functions = nullptr;
+  PyObject* given = nullptr;
   int whole_graph = 0;
-  if (PyArg_ParseTuple(arguments, "OO!p", &callable, &PyTuple_Type, &functions, &whole_graph) == 0)
+  int fastmath = 0;
+  int reuses_buffers = 0;
+  int computes_in_place = 0;
+  int threads = 0;
+  long long calls_between_releases = 0;
+  if (PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &functions, &PyTuple_Type,
+                       &given) == 0 ||
+      PyArg_ParseTuple(given, "ppppiL", &whole_graph, &fastmath, &reuses_buffers,
+                       &computes_in_place, &threads, &calls_between_releases) == 0)
     return nullptr;
-  return NewWrapper(callable, functions, whole_graph != 0);
+  return NewWrapper(callable, functions,
+                    {whole_graph != 0,
+                     fastmath != 0,
+                     {threads, reuses_buffers != 0, computes_in_place != 0},
+                     calls_between_releases},
+                    given);
+}
+
+PyObject* OptionsOfWrapper(PyObject* /*module*/, PyObject* object) {
+  return Py_NewRef(IsWrapper(object) ? ArgumentsOf(object) : Py_None);
+}
+
+PyObject* Tally(PyObject* /*module*/, PyObject* /*unused*/) {
+  const runtime::Tally& tally = runtime::tally;
+  return Py_BuildValue("{slslslslslsk}", "work", tally.work.load(), "tiled_kernels",
+                       tally.tiled_kernels.load(), "shared_trips", tally.shared_trips.load(),
+                       "parallel_jobs", tally.parallel_jobs.load(), "pool_hits",
+                       tally.pool_hits.load(), "pooled_bytes", runtime::PooledBytes());
 }
 
 PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
@@ -55,11 +84,13 @@ PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
   PyObject* positional = nullptr;
   PyObject* keywords = nullptr;
-  if (PyArg_ParseTuple(arguments, "O!O!O!", &PyFunction_Type, &function, &PyTuple_Type, &positional,
-                       &PyDict_Type, &keywords) == 0) {
+  int fastmath = 0;
+  if (PyArg_ParseTuple(arguments, "O!O!O!p", &PyFunction_Type, &function, &PyTuple_Type,
+                       &positional, &PyDict_Type, &keywords, &fastmath) == 0) {
     return nullptr;
   }
-  Explainer explainer(function);  // NOLINT(misc-const-correctness): the hook changes it.
+  Explainer explainer(function,
+                      fastmath != 0);  // NOLINT(misc-const-correctness): the hook changes it.
   return PyObject_Call(function, positional, keywords);
 }
 
@@ -73,7 +104,9 @@ PyObject* TargetInfo(PyObject* /*module*/, PyObject* /*unused*/) {
 }
 
 PyObject* SetCpu(PyObject* /*module*/, PyObject* name) {
-  return PyBool_FromLong(SelectCpu(ToString(name)) ? 1 : 0);
+  const absl::Status status = SelectCpu(ToString(name));
+  if (status.ok()) Py_RETURN_NONE;
+  return PyErr_Format(PyExc_ValueError, "%s", std::string(status.message()).c_str());
 }
 
 PyObject* SetThreadCount(PyObject* /*module*/, PyObject* arguments) {
@@ -116,7 +149,9 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ToPython(SupportOf(function)).release();
 }
 
-std::array<PyMethodDef, 15> methods = {{
+std::array<PyMethodDef, 17> methods = {{
+    {"options", OptionsOfWrapper, METH_O},
+    {"tally", Tally, METH_NOARGS},
     {"support", Support, METH_O},
     {"wrap", Wrap, METH_VARARGS},
     {"unwrap", Unwrap, METH_O},

@@ -2,12 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "runtime/kernels/batch.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/memory/buffers.h"
+#include "runtime/strategy.h"
 
 namespace stillframe::runtime {
+
+// In the units of a kernel's cost: about a millisecond of kernels, or 100,000 trips of a loop.
+inline constexpr int64_t kWorkBetweenPolls = 100'000'000;
+inline constexpr int64_t kWorkOfTrip = 1000;
+// Work above this lets the host's other threads run.
+inline constexpr int64_t kLongWork = 20'000'000;
 
 // An arithmetic error that the host is to report as a warning.
 struct FpWarning {
@@ -42,22 +51,56 @@ class CallContext {
     if ((errors & stopping_errors) != 0) return false;
     errors &= (errors & kForeseen) != 0 ? 0 : warning_errors;
     if (errors == 0) return true;
-    // The sites of a loop body take turns, so an earlier entry may be this site's.
-    for (FpWarning& warning : warnings) {
-      if (warning.site == site && warning.errors == errors) {
-        ++warning.repeats;
-        return true;
-      }
-    }
-    warnings.push_back({site, errors, 1});
+    AddWarning({site, errors, 1});
     return true;
   }
 
+  void TakeWarnings(const CallContext& other) {
+    for (const FpWarning& warning : other.warnings) AddWarning(warning);
+  }
+
+  // Called before work that is done in one go.
+  void NoteWork(int64_t work) {
+    if (work < kLongWork) return;
+    has_done_long_work = true;
+    BeginLongWork();
+  }
+
+  // Likewise, for BLAS or LAPACK, which have threads of their own.
+  void NoteWorkOfLibrary(int64_t work);
+
+  int threads() const;
+  Buffer* AllocateBytes(size_t bytes, bool zeroed);
+
+  // Whatever touches arrays, other than by launching a kernel, must first flush the batch. That
+  // returns false as `NoteFpErrors` does.
+  bool has_batch() const { return batch_ != nullptr && !batch_->empty(); }
+  Batch& batch();
+  bool Flush() { return !has_batch() || RunBatch(); }
+
+  Strategy strategy;
+  int64_t polls = 0;
+  bool has_done_long_work = false;
   BufferSet buffers;
   // Errors in neither mask are ignored.
   uint32_t warning_errors = 0;
   uint32_t stopping_errors = 0;
   std::vector<FpWarning> warnings;
+
+ private:
+  // The sites of a loop body take turns, so an earlier entry may be this site's.
+  void AddWarning(const FpWarning& added) {
+    for (FpWarning& warning : warnings) {
+      if (warning.site != added.site || warning.errors != added.errors) continue;
+      warning.repeats += added.repeats;
+      return;
+    }
+    warnings.push_back(added);
+  }
+
+  bool RunBatch();
+
+  std::unique_ptr<Batch> batch_;
 };
 
 struct RegionOutcome {
@@ -65,8 +108,8 @@ struct RegionOutcome {
   int64_t work;  // Since the last poll, in the units of a kernel's cost.
 };
 
-// A region writes the values of the exit that it takes to `outputs`.
-// A slot holds a scalar in its low bytes, a pointer, or a buffer's handle.
+// A region writes the values of the exit that it takes to `outputs`, and may leave a batch to
+// flush. A slot holds a scalar in its low bytes, a pointer, or a buffer's handle.
 using RegionFunction = RegionOutcome (*)(CallContext* context, const int64_t* inputs,
                                          int64_t* outputs);
 

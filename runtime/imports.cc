@@ -1,5 +1,6 @@
 #include "runtime/imports.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include "runtime/kernels/matmul.h"
 #include "runtime/math/functions.h"
 #include "runtime/math/scalar_math.h"
+#include "runtime/threads/shared_loop.h"
 
 // SLEEF's header declares only the forms for the CPU that this file is compiled for, and here only
 // their addresses are needed. These are its deterministic forms: no lane affects another's result.
@@ -35,12 +37,33 @@ extern "C" void __truncdfhf2();
 namespace stillframe::runtime {
 namespace {
 
-// The description is the dtype, whether to clear it, the rank, the shape and the strides.
-Buffer* Allocate(CallContext* context, const int64_t* description) {
-  const auto rank = static_cast<size_t>(description[2]);
-  return context->buffers.Allocate(static_cast<DType>(description[0]), {description + 3, rank},
-                                   {description + 3 + rank, rank}, description[1] != 0);
+// The description is the dtype, whether to clear it, the rank, the shape and the strides. The array
+// may be computed in the place of `dying`, unless something else still refers to that.
+Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying) {
+  const auto dtype = static_cast<DType>(description[0]);
+  const int64_t* shape = description + 3;
+  const int64_t* strides = shape + description[2];
+  // As in NumPy, an empty axis does not excuse the others from fitting.
+  int64_t bytes = SizeOf(dtype);
+  for (const int64_t* extent = shape; extent != strides; ++extent) {
+    if (*extent != 0 && __builtin_mul_overflow(bytes, *extent, &bytes)) return nullptr;
+  }
+  if (std::find(shape, strides, 0) != strides) bytes = 0;
+  Buffer* buffer = dying;
+  if (dying != nullptr && dying->references == 1 && dying->Fits(bytes) &&
+      context->strategy.computes_in_place) {
+    BufferSet::Retain(dying);
+  } else {
+    buffer = context->AllocateBytes(bytes, description[1] != 0);
+  }
+  if (buffer == nullptr) return nullptr;
+  buffer->dtype = dtype;
+  buffer->shape.assign(shape, strides);
+  buffer->strides.assign(strides, strides + description[2]);
+  return buffer;
 }
+
+void Flush(CallContext* context) { context->Flush(); }
 
 void Retain(int64_t handle) {
   if (!IsBorrowed(handle)) BufferSet::Retain(std::bit_cast<Buffer*>(handle));
@@ -52,14 +75,18 @@ void Release(int64_t handle) {
 
 // These return a negative number to make the region leave.
 int64_t Poll(CallContext* context, int64_t keeps_work) {
+  context->Flush();
+  ++context->polls;
   return context->Poll(keeps_work != 0) ? 0 : -1;
 }
 
 int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
+  context->Flush();
   return context->Perform(operation, slots);
 }
 
 int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
+  context->Flush();  // Warnings keep their order.
   return context->NoteFpErrors(site, errors) ? 0 : -1;
 }
 
@@ -67,6 +94,8 @@ int64_t NoteResult(CallContext* context, int64_t site, Pole pole, double first, 
                    double result) {
   return NoteErrors(context, site, ClassifyFpError(first, second, result, pole));
 }
+
+int64_t StoppingErrors(const CallContext* context) { return context->stopping_errors; }
 
 template <typename Function>
 Import Named(const char* name, Function* function) {
@@ -84,7 +113,9 @@ std::vector<Import> Imports() {
 #define SF_FORM(symbol, import_name) Named("sf." import_name, symbol),
 #define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
   return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
-          Named("sf.launch", Launch), Named("sf.matmul", Matmul), Named("sf.compress", Compress),
+          Named("sf.launch", Launch), Named("sf.settle", Settle), Named("sf.flush", Flush),
+          Named("sf.share_loop", ShareLoop), Named("sf.stopping_errors", StoppingErrors),
+          Named("sf.matmul", Matmul), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
           Named("sf.note_result", NoteResult),

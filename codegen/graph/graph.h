@@ -116,6 +116,8 @@ struct Exit {
   std::string reason;
   Snapshot* snapshot = nullptr;
   int location = 0;
+  int model =
+      -1;  // If a pass has made it: the exit that the host is to take it for, but for its kind.
 };
 
 // An operation that can raise arithmetic errors. A fused kernel's site lists several.

@@ -134,7 +134,8 @@ inline constexpr int kVariadic = -1;
   X(CallCoreLoop, "call_core_loop", kVariadic, kEffect, 0, 0, "") \
   /* The attribute says whether it starts as zeros. */ \
   X(New,          "new",           0,         kRead,   0, 0, "") \
-  /* The attributes are the combining op and a bit for each reduced axis. */ \
+  /* The attributes are the combining op and a bit for each reduced axis. A third lets an outer */ \
+  /* axis be regrouped too. */ \
   X(Reduce,       "reduce",        1,         kRead,   0, 0, "") \
   /* Operands of one rank, at least 2, with equal batch axes. A vector's extra axis is dropped. */ \
   X(Matmul,       "matmul",        2,         kRead,   0, kInvalid | kOverflow, "") \
@@ -155,8 +156,13 @@ inline constexpr int kVariadic = -1;
   X(Host,         "host",          kVariadic, kEffect, 0, 0, "") \
   /* Counts its operand as work that a loop without a poll has done. */ \
   X(Spend,        "spend",         1,         kEffect, 0, 0, "") \
-  /* Lets the host run, if enough work has been done since the last time. */ \
+  /* Lets the host run, if enough work has been done since the last time. With an attribute, */ \
+  /* its loop may speculate. */ \
   X(Poll,         "poll",          0,         kEffect, 0, 0, "") \
+  /* (trips, whether they are independent): the next loop runs in vectors. See `VectorPlan`. */ \
+  X(Vectorize,    "vectorize",     2,         kEffect, 0, 0, "") \
+  /* Likewise on threads, with views of what it writes. See `runtime::ShareLoop`. */ \
+  X(Share,        "share",         kVariadic, kEffect, 0, 0, "") \
   \
   /* Runs its region until a `break` to it, whose operands become its results. */ \
   X(Block,        "block",         0,         kEffect,     0, 0, "") \
@@ -170,6 +176,7 @@ inline constexpr int kVariadic = -1;
   \
   /* These replace the array operations when the graph is lowered. Their operands are laid out */ \
   /* as the runtime's function of the same name, or of their symbol, wants them. */ \
+  /* With an attribute, an allocation ends with a buffer whose place it may take. */ \
   X(Allocate,     "allocate",      kVariadic, kRead,   0, 0, "") \
   X(Launch,       "launch",        kVariadic, kEffect, 0, 0, "") \
   X(CallRoutine,  "call_routine",  kVariadic, kEffect, 0, 0, "") \

@@ -1,5 +1,6 @@
 #include "codegen/kernel/kernel.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -40,6 +41,8 @@ int Kernel::InnerReducedLoops() const {
 bool Kernel::Accumulates() const { return std::popcount(reduced_loops) > InnerReducedLoops(); }
 
 bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
+
+bool Kernel::Gathers() const { return std::ranges::count(steps, Op::kGather, &Step::op) > 0; }
 
 std::vector<int> Kernel::MaskedSteps() const {
   constexpr int kCostOfBranch = 20;

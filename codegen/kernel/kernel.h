@@ -22,6 +22,7 @@ struct Kernel {
     DType dtype;
     InnerStride inner;
     bool may_overlap_output = false;
+    AxisSet still_loops = 0;  // Those along which it does not move, if the kernel accumulates.
 
     auto operator<=>(const Array&) const = default;
   };
@@ -49,6 +50,8 @@ struct Kernel {
   // A reduction combines the results along `reduced_loops`.
   std::optional<Op> combine;
   AxisSet reduced_loops = 0;
+  bool regroups = false;  // See `runtime::KernelInfo`.
+  bool gives_scalar = false;
 
   bool overwrites = false;      // The output existed before.
   bool is_vector_copy = false;  // A plain assignment from one 1-D array to another.
@@ -62,6 +65,8 @@ struct Kernel {
   bool Accumulates() const;
   // Whether the elements must be combined strictly from first to last.
   bool IsOrdered() const;
+
+  bool Gathers() const;
 
   // For each step, the `kSelect` under whose mask alone it is needed, or -1. Only for those whose
   // steps cost enough to be worth skipping.

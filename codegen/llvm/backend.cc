@@ -37,7 +37,8 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration()) Pipeline(function.hasInternalLinkage()).run(function, functions);
+    if (!function.isDeclaration())
+      Pipeline(function.hasFnAttribute(llvm::Attribute::StrictFP)).run(function, functions);
   }
 }
 

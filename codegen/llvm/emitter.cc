@@ -27,6 +27,12 @@ llvm::AllocaInst* Emitter::NewVariable(llvm::Type* type) {
   return CreateAlloca(type);
 }
 
+llvm::AllocaInst* Emitter::Variable(llvm::Value* start) {
+  llvm::AllocaInst* variable = NewVariable(start->getType());
+  CreateStore(start, variable);
+  return variable;
+}
+
 llvm::Type* Emitter::TypeOf(DType dtype) {
   if (IsComplex(dtype)) return llvm::StructType::get(TypeOf(PartOf(dtype)), TypeOf(PartOf(dtype)));
   return dtype == DType::kBool ? getInt1Ty() : MemoryTypeOf(dtype);
@@ -137,6 +143,12 @@ llvm::CallInst* Emitter::CallImport(const llvm::Twine& name, llvm::Type* result,
 void Emitter::BranchRarely(llvm::Value* condition, llvm::BasicBlock* rare,
                            llvm::BasicBlock* usual) {
   CreateCondBr(condition, rare, usual, llvm::MDBuilder(getContext()).createUnlikelyBranchWeights());
+}
+
+void Emitter::GoOnIf(llvm::Value* condition, llvm::BasicBlock* otherwise) {
+  llvm::BasicBlock* next = NewBlock();
+  CreateCondBr(condition, next, otherwise);
+  SetInsertPoint(next);
 }
 
 void Emitter::If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely) {

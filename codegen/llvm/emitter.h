@@ -30,6 +30,10 @@ class Emitter : public llvm::IRBuilder<> {
                                 llvm::ArrayRef<llvm::Type*> parameters);
   llvm::BasicBlock* NewBlock();
   llvm::AllocaInst* NewVariable(llvm::Type* type);
+  llvm::AllocaInst* Variable(llvm::Value* start);
+  llvm::Value* Read(llvm::AllocaInst* variable) {
+    return CreateLoad(variable->getAllocatedType(), variable);
+  }
 
   // A boolean is one bit in registers and a byte in memory. A complex number is a pair of values in
   // registers, and a vector of alternating parts in memory.
@@ -62,6 +66,7 @@ class Emitter : public llvm::IRBuilder<> {
   void If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely = false);
   void IfElse(llvm::Value* condition, llvm::function_ref<void()> if_true,
               llvm::function_ref<void()> if_false);
+  void GoOnIf(llvm::Value* condition, llvm::BasicBlock* otherwise);
   void BranchRarely(llvm::Value* condition, llvm::BasicBlock* rare, llvm::BasicBlock* usual);
   void While(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body);
   // Counts from `begin` by `step` while below `end`, and returns where it stopped.

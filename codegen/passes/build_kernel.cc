@@ -78,7 +78,10 @@ class KernelBuilder {
       kernel_.result = Add({Step::Kind::kApply, dtype, 0, combine, {start, kernel_.result}});
     } else {
       kernel_.combine = combine;
+      kernel_.regroups =
+          reduction.attributes.size() > 2 && Contains(axes, source->type.layout.order[0]);
     }
+    kernel_.gives_scalar = output_.data == nullptr;
     Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
     if (output_.data != nullptr) return nullptr;
     return builder_.graph().AddResult(launch, Type::Scalar(dtype));
@@ -248,6 +251,7 @@ class KernelBuilder {
   struct Loop {
     int axis;
     Value* extent;
+    Value* outermost_extent;
   };
   std::vector<Loop> Collapse(const Axes& order, AxisSet reduced) {
     std::vector<Loop> loops;
@@ -256,9 +260,10 @@ class KernelBuilder {
       if (extent->Is(1)) continue;
       if (!loops.empty() && Contains(reduced, axis) == Contains(reduced, loops.back().axis) &&
           RunsOnInto(loops.back().axis, axis)) {
-        loops.back() = {axis, builder_.Multiply(loops.back().extent, extent)};
+        loops.back() = {axis, builder_.Multiply(loops.back().extent, extent),
+                        loops.back().outermost_extent};
       } else {
-        loops.push_back({axis, extent});
+        loops.push_back({axis, extent, extent});
       }
     }
     return loops;
@@ -276,7 +281,11 @@ class KernelBuilder {
     for (Access& access : accesses_) {
       const int item_size = SizeOf(access.array.dtype);
       arguments.push_back(access.pointer);
-      for (const Loop& loop : loops) arguments.push_back(access.strides[loop.axis]);
+      for (size_t loop = 0; loop < loops.size(); ++loop) {
+        arguments.push_back(access.strides[loops[loop].axis]);
+        if (arguments.back()->Is(0) && kernel_.Accumulates())
+          access.array.still_loops |= AxisBit(loop);
+      }
       if (loops.empty()) arguments.push_back(builder_.Int(item_size));
       if (arguments.back()->Is(item_size) && access.array.inner != InnerStride::kCounted)
         access.array.inner = InnerStride::kUnit;
@@ -290,7 +299,9 @@ class KernelBuilder {
       kernel_.scalars.push_back(DType::kBool);
       arguments.push_back(gathers_from_output_);
     }
-    if (kernel_.Accumulates()) FillWithIdentity(order);
+    arguments.push_back(loops.empty() ? builder_.Int(1) : loops[0].outermost_extent);
+    kernel_.regroups &= !kernel_.Gathers() && !kernel_.calls_foreign_loop;
+    if (kernel_.Accumulates() && !kernel_.regroups) FillWithIdentity(order);
 
     Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));
     launch->kernel = std::make_shared<const Kernel>(kernel_);

@@ -240,10 +240,35 @@ class Lowering {
     CallRoutine(node, std::move(arguments));
   }
 
-  Value* ElementAddress(const Node& node) {
+  void LowerElement(const Node& node) {
     const Value* array = node.operands[0];
-    const auto indices = absl::MakeConstSpan(node.operands).subspan(1, array->type.rank());
-    return values_.Address(values_.arrays.at(array), values_.Scalars(indices));
+    Values indices =
+        values_.Scalars(absl::MakeConstSpan(node.operands).subspan(1, array->type.rank()));
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      if (array->type.shape[axis]->Is(1)) indices[axis] = builder_.Int(0);
+    }
+    Value* address = values_.Address(values_.arrays.at(array), indices);
+    Node* access =
+        node.op == Op::kGetElement
+            ? builder_.Append(Op::kLoad, {address})
+            : builder_.Append(Op::kStore, {address, values_.Scalar(node.operands.back())});
+    access->attributes = node.attributes;
+    if (node.op == Op::kGetElement)
+      values_.scalars[node.result()] = lowered_.AddResult(access, node.result()->type);
+  }
+
+  void LowerShare(const Node& node) {
+    Values arguments = {values_.Scalar(node.operands[0]), values_.Scalar(node.operands[1]),
+                        builder_.Int(node.attributes[0]),
+                        builder_.Int(std::ssize(node.operands) - 2)};
+    for (const Value* view : absl::MakeConstSpan(node.operands).subspan(2)) {
+      const StoredArray& array = values_.arrays.at(view);
+      arguments.insert(arguments.end(), {builder_.Int(SizeOf(array.dtype)),
+                                         builder_.Int(view->type.rank()), array.data});
+      arguments.insert(arguments.end(), array.shape.begin(), array.shape.end());
+      arguments.insert(arguments.end(), array.strides.begin(), array.strides.end());
+    }
+    builder_.Append(Op::kShare, std::move(arguments));
   }
 
   Value* LowerScalar(const Node& node) {
@@ -302,12 +327,10 @@ class Lowering {
         LaunchKernel(values_, node, values_.arrays.at(node.operands[0]), LowerExit(node.exit));
         return;
       case Op::kGetElement:
-        values_.scalars[node.result()] = lowered_.AddResult(
-            builder_.Append(Op::kLoad, {ElementAddress(node)}), node.result()->type);
-        return;
       case Op::kSetElement:
-        builder_.Append(Op::kStore, {ElementAddress(node), values_.Scalar(node.operands.back())});
-        return;
+        return LowerElement(node);
+      case Op::kShare:
+        return LowerShare(node);
       default:
         break;
     }

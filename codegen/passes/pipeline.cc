@@ -3,14 +3,21 @@
 #include "absl/strings/str_cat.h"
 #include "codegen/graph/verifier.h"
 #include "codegen/passes/dead_code.h"
+#include "codegen/passes/expand_products.h"
 #include "codegen/passes/fusion.h"
+#include "codegen/passes/in_place.h"
+#include "codegen/passes/loops/constant_parameters.h"
+#include "codegen/passes/loops/hoist_checks.h"
+#include "codegen/passes/loops/plan_loops.h"
 #include "codegen/passes/lower.h"
 #include "codegen/passes/merge_reports.h"
 #include "codegen/passes/plan_buffers.h"
+#include "codegen/passes/relax.h"
 
 namespace stillframe::ir {
 
-absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver observer) {
+absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver observer,
+                                                 bool fastmath) {
   absl::Status status;
   Graph* current = &graph;
   const auto run = [&](const char* name, absl::FunctionRef<void(Graph&)> pass) {
@@ -25,6 +32,13 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   std::unique_ptr<Graph> lowered;
 
   run("capture", [](Graph&) {});
+  run("constant parameters", ReplaceConstantParameters);
+  // So that no dead value seems to be carried, and no dead read to depend on a write.
+  run("dead code", RemoveDeadCode);
+  run("products", ExpandProducts);
+  if (fastmath) run("relaxing", RelaxArithmetic);
+  run("check hoisting", HoistChecks);
+  run("loop planning", [&](Graph& hoisted) { PlanLoops(hoisted, /*regroups_sums=*/fastmath); });
   // Before fusion, where an unused consumer would count as a reason to store an array.
   run("dead code", RemoveDeadCode);
   run("fusion", Fuse);
@@ -35,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   // Before planning, so that no buffer is kept for a pointer that is never used.
   run("dead code", RemoveDeadCode);
   run("buffer planning", PlanBuffers);
+  run("computing in place", ComputeInPlace);
   run("report merging", MergeReports);
 
   if (!status.ok()) return status;

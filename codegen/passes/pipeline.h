@@ -14,6 +14,7 @@ namespace stillframe::ir {
 using PassObserver = absl::FunctionRef<void(std::string_view pass, const Graph& graph)>;
 
 // Optimises `graph` in place and returns its lowered form. Fails if a pass leaves a broken graph.
-absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver observer);
+absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver observer,
+                                                 bool fastmath = false);
 
 }  // namespace stillframe::ir

@@ -170,7 +170,9 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   {
     const FrameView view = View();
     RegionRun run(variant, frame, view, inputs_, policy);
+    run.strategy = call_.options.strategy;
     VariantExit& exit = run.Run();
+    call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
     const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/options.h"
 #include "frame_eval/manager/region_run.h"
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/step/stepper.h"
@@ -15,6 +16,7 @@ namespace stillframe {
 
 // What the frames of one call of a decorated function share.
 struct CallRecord {
+  const Options& options;
   Stats& stats;
   const trace::CodeProfile& root;
   cpython::FrameEvaluator other_hook;
@@ -23,6 +25,7 @@ struct CallRecord {
   bool has_handed_back = false;
   bool has_given_up = false;
   bool has_left_region = false;
+  bool has_used_pool = false;
   int frames_before_loop = 0;  // Those that are in a call, and have a loop still to come.
   int64_t gain_of_last_region = 0;
   int64_t gain = 0;  // See ledger.h.
@@ -39,8 +42,8 @@ class Activation final : private step::Stepper {
 
   // The variant for where the frame is, whose inputs are then loaded.
   PinnedVariant FindVariant() {
-    return StaticFunctionManager::Instance().VariantFor(entry_, position, View(), inputs_,
-                                                        call_.stats);
+    return StaticFunctionManager::Instance().VariantFor(
+        entry_, position, View(), call_.options.fastmath, inputs_, call_.stats);
   }
 
   // These two start at the first instruction.

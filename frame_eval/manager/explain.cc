@@ -94,6 +94,10 @@ class Annotator {
       Note(node.location, "selected elements");
     } else if (node.op == Op::kSpend || node.op == Op::kPoll) {
       Note(node.location, "native loop");
+    } else if (node.op == Op::kVectorize) {
+      Note(node.location, "vectorised");
+    } else if (node.op == Op::kShare) {
+      Note(node.location, "threaded if it is long");
     } else if (node.op == Op::kNew) {
       Note(node.location, "new array");
     } else if (node.op == Op::kHost) {
@@ -128,12 +132,13 @@ std::string SupportOf(PyObject* function) {
   return ufunc.core_enabled == 0 && takes_numbers ? "native" : "library call";
 }
 
-PyObject* Explain(cpython::Frame frame) {
+PyObject* Explain(cpython::Frame frame, bool fastmath) {
   try {
     const trace::Capture capture = StaticFunctionManager::Instance().Capture(
         frame.code(), 0, {frame.function(), frame.locals()});
     const ir::Graph& graph = *capture.graph;
-    const auto lowered = ir::RunPasses(*capture.graph, [](std::string_view, const ir::Graph&) {});
+    const auto lowered =
+        ir::RunPasses(*capture.graph, [](std::string_view, const ir::Graph&) {}, fastmath);
     if (!lowered.ok()) throw std::runtime_error(std::string(lowered.status().message()));
     const PyRef notes = PyRef::Steal(PyList_New(0));
     for (const auto& [location, texts] : Annotator().Annotate(graph)) {

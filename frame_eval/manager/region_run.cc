@@ -6,6 +6,7 @@
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "runtime/math/fp_errors.h"
+#include "runtime/tally.h"
 
 namespace stillframe {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
 constexpr int kPollsBetweenWrites = 8;
 
 // In the units of a kernel's cost.
-constexpr int64_t kWorkOfPoll = 100'000'000;
+
 constexpr int64_t kWorkOfCall = 1000;
 
 }  // namespace
@@ -50,10 +51,14 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
 
 RegionRun::RegionRun(RegionRun* caller)
     : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
-                {caller->warning_errors, caller->stopping_errors}) {}
+                {caller->warning_errors, caller->stopping_errors}) {
+  strategy = caller->strategy;
+}
 
 VariantExit& RegionRun::Run() {
   VariantExit& exit = RunWith(inputs_.slots.data());
+  runtime::tally.work.store(runtime::tally.work.load(std::memory_order_relaxed) + work_,
+                            std::memory_order_relaxed);  // The GIL guards it.
   if (warnings.empty()) return exit;
   PyRef later = std::move(exception);
   GiveWarnings();
@@ -64,6 +69,7 @@ VariantExit& RegionRun::Run() {
 VariantExit& RegionRun::RunWith(const int64_t* slots) {
   input_slots_ = slots;
   const runtime::RegionOutcome outcome = variant_.code->function()(this, slots, outputs_.data());
+  Flush();
   VariantExit& exit = variant_.exits[outcome.exit];
   CountWork(outcome.work);
   TakeGil();
@@ -94,7 +100,7 @@ bool RegionRun::TakeForeignError() {
 }
 
 bool RegionRun::Poll(bool keeps_work) {
-  CountWork(kWorkOfPoll);
+  CountWork(runtime::kWorkBetweenPolls);
   if (IsCluttered(keeps_work)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
@@ -165,10 +171,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
     arguments[slot] = std::bit_cast<int64_t>(object);
   }
   VariantExit& exit = callee.RunWith(arguments.data());
-  for (const runtime::FpWarning& warning : callee.warnings) {
-    for (int64_t repeat = 0; repeat < warning.repeats; ++repeat)
-      NoteFpErrors(warning.site, warning.errors);
-  }
+  TakeWarnings(callee);
   work_ += callee.work_ + kWorkOfCall;
   gain_of_operations_ += callee.gain_of_operations_;
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);

@@ -2,6 +2,7 @@
 
 #include "frame_eval/manager/activation.h"
 #include "frame_eval/support/log.h"
+#include "runtime/memory/pool.h"
 
 namespace stillframe {
 namespace {
@@ -22,16 +23,16 @@ PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
 
 void SetRetiring(bool on) { retires = on; }
 
-PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome& outcome) {
+PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome) {
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
-  CallRecord call = {stats, entry.profile, FrameInterceptor::OtherHook(frame.thread()),
-                     retires && !whole_graph};
+  CallRecord call = {options, stats, entry.profile, FrameInterceptor::OtherHook(frame.thread()),
+                     retires && !options.whole_graph};
   Activation activation(frame, entry, call);
   const PinnedVariant pinned = activation.FindVariant();
   Variant* variant = pinned.get();
-  if (variant != nullptr && whole_graph && variant->unsupported_exit.has_value()) {
+  if (variant != nullptr && options.whole_graph && variant->unsupported_exit.has_value()) {
     return frame.Finish(RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]));
   }
   if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
@@ -39,6 +40,8 @@ PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome
     return activation.Interpret();
   }
   PyObject* result = activation.Start(variant);
+  if (call.has_used_pool && ++stats.calls_with_pool % options.calls_between_releases == 0)
+    runtime::ReleasePool();
   if (call.has_handed_back) {
     outcome = Outcome::kHandedBack;
   } else if (call.has_computed) {

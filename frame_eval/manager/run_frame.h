@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/manager/options.h"
 #include "frame_eval/manager/static_function_manager.h"
 
 namespace stillframe {
@@ -17,6 +18,6 @@ enum class Outcome : uint8_t {
 void SetRetiring(bool on);
 
 // With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs.
-PyObject* RunFrame(cpython::Frame frame, bool whole_graph, Stats& stats, Outcome& outcome);
+PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome);
 
 }  // namespace stillframe

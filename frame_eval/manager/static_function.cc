@@ -19,7 +19,8 @@ struct Wrapper {
   PyObject* dict;
   PyObject* weak_references;
   vectorcallfunc vectorcall;
-  bool whole_graph;
+  PyObject* arguments;  // Of the decorator, as Python has them.
+  Options options;
   int calls_to_skip;
   Stats stats;
 };
@@ -60,7 +61,7 @@ class WrapperCall final : public FrameInterceptor {
     const Py_ssize_t depth = DepthOf(frame.code());
     if (depth == PyTuple_GET_SIZE(wrapper_.functions) - 1) Disarm();
     Outcome outcome = Outcome::kPlain;
-    PyObject* result = RunFrame(frame, wrapper_.whole_graph, wrapper_.stats, outcome);
+    PyObject* result = RunFrame(frame, wrapper_.options, wrapper_.stats, outcome);
     if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kHandedBack))
       outcome_ = outcome;
     deepest_ = std::max(deepest_, depth);
@@ -143,13 +144,13 @@ PyObject* SetName(PyObject* self, PyObject* arguments) {
 
 PyObject* Repr(PyObject* self) {
   const Wrapper& wrapper = AsWrapper(self);
-  return PyUnicode_FromFormat("<%s of %R>", wrapper.whole_graph ? "to_static" : "try_ast",
+  return PyUnicode_FromFormat("<%s of %R>", wrapper.options.whole_graph ? "to_static" : "try_ast",
                               wrapper.head.callable);
 }
 
 PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
   const PyRef reduce = FindInModule("stillframe._decorators", "reduce_wrapper");
-  return PyObject_CallFunction(reduce.get(), "Oi", self, AsWrapper(self).whole_graph ? 1 : 0);
+  return PyObject_CallFunction(reduce.get(), "OO", self, AsWrapper(self).arguments);
 }
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
@@ -173,6 +174,7 @@ void Deallocate(PyObject* self) {
   Clear(self);
   Py_DECREF(wrapper.head.callable);
   Py_DECREF(wrapper.functions);
+  Py_DECREF(wrapper.arguments);
   PyTypeObject* type = Py_TYPE(self);
   type->tp_free(self);
   Py_DECREF(type);
@@ -222,7 +224,8 @@ bool CreateWrapperTypes() {
   return callable_wrapper_type != nullptr;
 }
 
-PyObject* NewWrapper(PyObject* callable, PyObject* functions, bool whole_graph) {
+PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
+                     PyObject* arguments) {
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(functions); ++i) {
     if (!PyFunction_Check(PyTuple_GET_ITEM(functions, i)))
       return PyErr_Format(PyExc_TypeError, "expected Python functions");
@@ -234,7 +237,8 @@ PyObject* NewWrapper(PyObject* callable, PyObject* functions, bool whole_graph) 
   wrapper.head.callable = Py_NewRef(callable);
   wrapper.functions = Py_NewRef(functions);
   wrapper.vectorcall = Vectorcall;
-  wrapper.whole_graph = whole_graph;
+  wrapper.options = options;
+  wrapper.arguments = Py_NewRef(arguments);
   return self;
 }
 
@@ -242,6 +246,8 @@ void AddPauses(int count) {
   all_pauses += count;
   own_pauses += count;
 }
+
+PyObject* ArgumentsOf(PyObject* wrapper) { return AsWrapper(wrapper).arguments; }
 
 const Stats& StatsOf(PyObject* wrapper) { return AsWrapper(wrapper).stats; }
 

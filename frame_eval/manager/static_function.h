@@ -2,6 +2,7 @@
 // time.
 #pragma once
 
+#include "frame_eval/manager/options.h"
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/support/python.h"
 
@@ -12,11 +13,13 @@ bool CreateWrapperTypes();
 
 // `functions` is a tuple of the Python functions that a call of `callable` may reach, from the
 // outermost; their frames are the ones that are compiled.
-PyObject* NewWrapper(PyObject* callable, PyObject* functions, bool whole_graph);
+PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
+                     PyObject* arguments);
 
 // While a thread has any pauses, its calls through wrappers run plainly.
 void AddPauses(int count);
 
+PyObject* ArgumentsOf(PyObject* wrapper);
 const Stats& StatsOf(PyObject* wrapper);
 
 }  // namespace stillframe

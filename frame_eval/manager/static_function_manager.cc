@@ -101,20 +101,22 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
 }
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
-                                                LoadedInputs& inputs, Stats& stats) {
+                                                bool fastmath, LoadedInputs& inputs, Stats& stats) {
   Variants& variants = entry.by_position[position];
   for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->superseded || !variant.get()->inputs.Load(frame, inputs)) continue;
+    if (variant.get()->superseded || variant.get()->fastmath != fastmath ||
+        !variant.get()->inputs.Load(frame, inputs))
+      continue;
     variants.last_used = index;
     return variant;
   }
   inputs.objects.Clear();
-  PinnedVariant added(variants.closed
-                          ? nullptr
-                          : AddVariant(variants, entry.profile.bytecode.code(), position, frame));
+  PinnedVariant added(variants.closed ? nullptr
+                                      : AddVariant(variants, entry.profile.bytecode.code(),
+                                                   position, frame, fastmath));
   if (added.get() == nullptr) return added;
   stats.compilations += added.get()->code != nullptr ? 1 : 0;
   // Another thread may have changed a global in the meantime.
@@ -122,11 +124,11 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
 }
 
 Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position,
-                                           const FrameView& frame) {
+                                           const FrameView& frame, bool fastmath) {
   if (StackBytesLeft() < kStackForCompiler) {
     Variant* added = nullptr;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame);
+      added = AddVariant(variants, code, position, frame, fastmath);
       return nullptr;
     });
     PyErr_Clear();
@@ -146,7 +148,8 @@ Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* cod
   }
   try {
     std::unique_ptr<Variant> variant =
-        Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name);
+        Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
+                fastmath);
     variants.last_used = variants.all.size();
     return variants.all.emplace_back(std::move(variant)).get();
   } catch (const std::exception& fault) {

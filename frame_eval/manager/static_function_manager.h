@@ -16,6 +16,7 @@ struct Stats {
   int64_t hand_backs = 0;
   int64_t graph_breaks = 0;
   int64_t compilations = 0;
+  int64_t calls_with_pool = 0;
 };
 
 class StaticFunctionManager {
@@ -44,8 +45,8 @@ class StaticFunctionManager {
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if the position has had all the variants that it may.
-  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, LoadedInputs& inputs,
-                           Stats& stats);
+  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, bool fastmath,
+                           LoadedInputs& inputs, Stats& stats);
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
                          bool generalizes = false);
@@ -56,7 +57,8 @@ class StaticFunctionManager {
  private:
   StaticFunctionManager();
 
-  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame);
+  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame,
+                      bool fastmath);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

@@ -20,7 +20,7 @@ using ir::Op;
 Target* target = nullptr;
 
 absl::StatusOr<Target*> TheTarget() {
-  if (target == nullptr && !SelectCpu(""))
+  if (target == nullptr && !SelectCpu("").ok())
     return absl::InternalError("LLVM does not know this processor");
   return target;
 }
@@ -67,13 +67,25 @@ int CountArrayErrorSources(const ir::Graph& graph) {
   return count;
 }
 
-absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& name) {
+absl::Status Generate(trace::Capture& capture, Variant& variant, const std::string& name) {
+  ir::Graph& graph = *capture.graph;
   const bool dumps = LogEnabled(LogLevel::kDebug);
   const int error_sources = CountArrayErrorSources(graph);
-  const auto lowered = ir::RunPasses(graph, [&](std::string_view pass, const ir::Graph& result) {
-    if (dumps)
-      Log(LogLevel::kDebug, absl::StrCat(name, " after ", std::string(pass), ":\n", Print(result)));
-  });
+  int live_error_sources = -1;
+  const auto lowered = ir::RunPasses(
+      graph,
+      [&](std::string_view pass, const ir::Graph& result) {
+        if (live_error_sources < 0 && pass == "dead code")
+          live_error_sources = CountArrayErrorSources(result);
+        if (dumps)
+          Log(LogLevel::kDebug,
+              absl::StrCat(name, " after ", std::string(pass), ":\n", Print(result)));
+      },
+      variant.fastmath);
+  for (const ir::Exit& exit : graph.exits) {
+    variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
+                             capture.exits[exit.model >= 0 ? exit.model : exit.id]});
+  }
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
   Survey(*graph.body(), false, variant, may_finish);
@@ -83,7 +95,7 @@ absl::Status Generate(ir::Graph& graph, Variant& variant, const std::string& nam
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
   if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
   variant.only_exit.reset();
-  variant.drops_errors = CountArrayErrorSources(graph) < error_sources;
+  variant.drops_errors = live_error_sources < error_sources;
 
   variant.error_sites = (*lowered)->error_sites;
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
@@ -106,10 +118,11 @@ std::string Variant::Describe(const VariantExit& exit) const {
   return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
 }
 
-std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name) {
+std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name, bool fastmath) {
   const auto start = std::chrono::steady_clock::now();
   auto variant = std::make_unique<Variant>();
-  ir::Graph& graph = *capture.graph;
+  const ir::Graph& graph = *capture.graph;
+  variant->fastmath = fastmath;
   variant->computes = capture.has_arithmetic;
   variant->inputs = std::move(capture.inputs);
   variant->snapshots = std::move(capture.snapshots);
@@ -117,11 +130,7 @@ std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name
   variant->snapshot_is_in_loop.resize(variant->snapshots.size());
   variant->locations = graph.locations;
   variant->location_functions = std::move(capture.location_functions);
-  for (const ir::Exit& exit : graph.exits) {
-    variant->exits.push_back(
-        {exit.kind, exit.reason, exit.location, exit.snapshot->id, capture.exits[exit.id]});
-  }
-  const absl::Status status = Generate(graph, *variant, name);
+  const absl::Status status = Generate(capture, *variant, name);
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   if (!status.ok()) {
     Log(LogLevel::kError,
@@ -141,10 +150,10 @@ std::vector<std::pair<std::string, std::string>> DescribeTarget() {
           {"vector bits", std::to_string((*cpu)->vector_bits())}};
 }
 
-bool SelectCpu(const std::string& cpu) {
+absl::Status SelectCpu(const std::string& cpu) {
   auto created = Target::Create(cpu);
   if (created.ok()) target = created->release();
-  return created.ok();
+  return created.status();
 }
 
 }  // namespace stillframe

@@ -25,6 +25,7 @@ struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
+  bool fastmath = false;
   bool computes = false;         // It has arithmetic or a loop.
   bool superseded = false;       // One of its speculations has failed.
   bool only_returns = false;     // It has nothing to compute, and no exit on the way.
@@ -68,12 +69,12 @@ class PinnedVariant {
 };
 
 // Never fails: a fault in the compiler is logged, and leaves a variant with no code.
-std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name);
+std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name, bool fastmath);
 
 // The processor that code is compiled for, and the compiler, as lines of "name: value".
 std::vector<std::pair<std::string, std::string>> DescribeTarget();
 
-// For tests: compile for one of LLVM's processors from now on. Returns false if that fails.
-bool SelectCpu(const std::string& cpu);
+// Compile for one of LLVM's processors from now on, or with no name for this one.
+absl::Status SelectCpu(const std::string& cpu);
 
 }  // namespace stillframe

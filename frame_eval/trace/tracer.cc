@@ -400,9 +400,10 @@ bool Tracer::SpeculateOnErrorPolicy() {
 
 void Tracer::Poll() {
   const bool keeps_work = state_.transaction == nullptr;
-  builder.Append(ir::Op::kPoll, {})->exit =
-      RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
-               keeps_work ? "" : "a generator expression is interrupted");
+  ir::Node* poll = builder.Append(ir::Op::kPoll, {});
+  if (keeps_work && !HasGuessedWrongHere()) poll->attributes = {1};
+  poll->exit = RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
+                        keeps_work ? "" : "a generator expression is interrupted");
 }
 
 void Tracer::Return(const Term* result) {

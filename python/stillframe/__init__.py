@@ -12,7 +12,18 @@ else:
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import CaptureError
 from stillframe._explain import explain
+from stillframe._options import BuildStrategy, ExecutionStrategy
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
-__all__ = ["CaptureError", "Stats", "disabled", "explain", "stats", "to_static", "try_ast"]
+__all__ = [
+    "BuildStrategy",
+    "CaptureError",
+    "ExecutionStrategy",
+    "Stats",
+    "disabled",
+    "explain",
+    "stats",
+    "to_static",
+    "try_ast",
+]

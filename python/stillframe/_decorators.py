@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 
 from stillframe import _interpreter, _native, _settings
 from stillframe._callables import python_functions
+from stillframe._options import BuildStrategy, ExecutionStrategy, Options, require_switch
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,26 +17,69 @@ _NO_FUNCTION: Any = object()
 
 
 @overload
-def try_ast(function: F, /, *, device: str = ..., fastmath: bool = ...) -> F: ...
+def try_ast(
+    function: F,
+    /,
+    *,
+    device: str = ...,
+    fastmath: bool = ...,
+    build_strategy: BuildStrategy | None = ...,
+    execution_strategy: ExecutionStrategy | None = ...,
+) -> F: ...
 @overload
-def try_ast(*, device: str = ..., fastmath: bool = ...) -> Callable[[F], F]: ...
-def try_ast(function: Any = _NO_FUNCTION, /, *, device: str = "cpu", fastmath: bool = False) -> Any:
+def try_ast(
+    *,
+    device: str = ...,
+    fastmath: bool = ...,
+    build_strategy: BuildStrategy | None = ...,
+    execution_strategy: ExecutionStrategy | None = ...,
+) -> Callable[[F], F]: ...
+def try_ast(
+    function: Any = _NO_FUNCTION,
+    /,
+    *,
+    device: str = "cpu",
+    fastmath: bool = False,
+    build_strategy: BuildStrategy | None = None,
+    execution_strategy: ExecutionStrategy | None = None,
+) -> Any:
     """Compile a function on its first call. Whatever cannot be compiled runs in the interpreter.
 
-    `device` is where it runs. `fastmath=True` permits results that differ from NumPy's.
+    `device` is where it runs. `fastmath=True` permits results that differ from NumPy's. The
+    strategies choose how it uses memory and threads.
     """
-    return _decorator("try_ast", function, device, fastmath)
+    return _decorator(False, function, device, fastmath, build_strategy, execution_strategy)
 
 
 @overload
-def to_static(function: F, /, *, device: str = ..., fastmath: bool = ...) -> F: ...
-@overload
-def to_static(*, device: str = ..., fastmath: bool = ...) -> Callable[[F], F]: ...
 def to_static(
-    function: Any = _NO_FUNCTION, /, *, device: str = "cpu", fastmath: bool = False
+    function: F,
+    /,
+    *,
+    device: str = ...,
+    fastmath: bool = ...,
+    build_strategy: BuildStrategy | None = ...,
+    execution_strategy: ExecutionStrategy | None = ...,
+) -> F: ...
+@overload
+def to_static(
+    *,
+    device: str = ...,
+    fastmath: bool = ...,
+    build_strategy: BuildStrategy | None = ...,
+    execution_strategy: ExecutionStrategy | None = ...,
+) -> Callable[[F], F]: ...
+def to_static(
+    function: Any = _NO_FUNCTION,
+    /,
+    *,
+    device: str = "cpu",
+    fastmath: bool = False,
+    build_strategy: BuildStrategy | None = None,
+    execution_strategy: ExecutionStrategy | None = None,
 ) -> Any:
     """Like `try_ast`, but a call raises `CaptureError` if some part cannot be compiled."""
-    return _decorator("to_static", function, device, fastmath)
+    return _decorator(True, function, device, fastmath, build_strategy, execution_strategy)
 
 
 @contextlib.contextmanager
@@ -48,7 +92,7 @@ def disabled() -> Iterator[None]:
         _native.pause(False)
 
 
-def reduce_wrapper(wrapper: Any, whole_graph: bool) -> str | tuple[Any, ...]:
+def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
     """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps."""
     name: str = getattr(wrapper, "__qualname__", "")
     found = sys.modules.get(wrapper.__module__)
@@ -56,36 +100,61 @@ def reduce_wrapper(wrapper: Any, whole_graph: bool) -> str | tuple[Any, ...]:
         found = getattr(found, part, None)
     if found is wrapper:
         return name
-    return to_static if whole_graph else try_ast, (_native.unwrap(wrapper),)
+    return _decorate, (options, _native.unwrap(wrapper))
 
 
-def _decorator(name: str, function: Any, device: str, fastmath: bool) -> Any:
+def _decorator(
+    whole_graph: bool,
+    function: Any,
+    device: str,
+    fastmath: bool,
+    build: BuildStrategy | None,
+    execution: ExecutionStrategy | None,
+) -> Any:
+    name = "to_static" if whole_graph else "try_ast"
     if device != "cpu":
         raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
-    if not isinstance(fastmath, bool):
-        raise TypeError(f"{name}: fastmath must be True or False, not {fastmath!r}")
+    require_switch(name, "fastmath", fastmath)
+    if not isinstance(build, BuildStrategy | None):
+        raise TypeError(f"{name}: build_strategy must be a BuildStrategy, not {build!r}")
+    if not isinstance(execution, ExecutionStrategy | None):
+        raise TypeError(
+            f"{name}: execution_strategy must be an ExecutionStrategy, not {execution!r}"
+        )
+    build = build or BuildStrategy()
+    execution = execution or ExecutionStrategy()
+    options = Options(
+        whole_graph,
+        fastmath,
+        build.memory_optimize,
+        build.enable_inplace,
+        execution.num_threads or 0,
+        execution.num_iteration_per_drop_scope,
+    )
     if _interpreter.why_unsupported and not _settings.disabled:
         _interpreter.warn_once()
-    decorate = functools.partial(_decorate, name)
+    decorate = functools.partial(_decorate, options)
     return decorate if function is _NO_FUNCTION else decorate(function)
 
 
-def _decorate(name: str, target: Any) -> Any:
+def _decorate(options: Options, target: Any) -> Any:
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(_decorate(name, target.__func__))
+        return type(target)(_decorate(options, target.__func__))
     if isinstance(target, MethodType):
-        return MethodType(_decorate(name, target.__func__), target.__self__)
+        return MethodType(_decorate(options, target.__func__), target.__self__)
     if not callable(target):
         hint = "; put it below @property" if isinstance(target, property) else ""
-        raise TypeError(f"{name} needs a callable, not {type(target).__name__!r}{hint}")
+        raise TypeError(
+            f"{options.decorator} needs a callable, not {type(target).__name__!r}{hint}"
+        )
 
     target = _native.unwrap(target)
     functions = python_functions(target)
     if not functions:
-        if name == "to_static":
+        if options.whole_graph:
             raise TypeError(f"to_static needs Python code to compile, and {target!r} has none")
         return target
-    wrapper = _native.wrap(target, () if _settings.disabled else functions, name == "to_static")
+    wrapper = _native.wrap(target, () if _settings.disabled else functions, options)
     # Another callable keeps its state to itself; the wrapper reads through to it.
     copied = functools.WRAPPER_UPDATES if isinstance(target, FunctionType) else ()
     return functools.update_wrapper(wrapper, target, updated=copied)

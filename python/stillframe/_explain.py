@@ -23,7 +23,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     call = first_call(function, args, kwargs)
     if call is None:
         raise TypeError(f"explain needs a function with Python code, not {function!r}")
-    notes, graph = _native.explain(*call)
+    options = _native.options(getattr(function, "__func__", function))
+    notes, graph = _native.explain(*call, options is not None and options.fastmath)
 
     outermost = call[0].__code__
     by_function: dict[tuple[str, str], dict[int, list[str]]] = defaultdict(dict)

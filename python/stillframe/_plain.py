@@ -9,16 +9,17 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from stillframe._interpreter import why_unsupported
+from stillframe._options import Options
 
 
 class PlainFunction:
     """Counts calls, and otherwise behaves as the extension's wrapper does."""
 
-    __slots__ = ("__dict__", "__weakref__", "_sf_calls", "_sf_target", "_sf_whole_graph")
+    __slots__ = ("__dict__", "__weakref__", "_sf_calls", "_sf_options", "_sf_target")
 
-    def __init__(self, target: Callable[..., Any], whole_graph: bool) -> None:
+    def __init__(self, target: Callable[..., Any], options: Options) -> None:
         self._sf_target = target
-        self._sf_whole_graph = whole_graph
+        self._sf_options = options
         self._sf_calls = 0
 
     # A property has returned before the call begins. A method's frame would show in tracebacks,
@@ -49,10 +50,10 @@ class PlainFunction:
     def __reduce__(self) -> str | tuple[Any, ...]:
         from stillframe._decorators import reduce_wrapper  # It imports this module.
 
-        return reduce_wrapper(self, self._sf_whole_graph)
+        return reduce_wrapper(self, self._sf_options)
 
     def __repr__(self) -> str:
-        return f"<{'to_static' if self._sf_whole_graph else 'try_ast'} of {self._sf_target!r}>"
+        return f"<{self._sf_options.decorator} of {self._sf_target!r}>"
 
 
 def _decides_behaviour(target: object, attribute: str) -> bool:
@@ -62,13 +63,17 @@ def _decides_behaviour(target: object, attribute: str) -> bool:
 
 
 def wrap(
-    target: Callable[..., Any], functions: tuple[FunctionType, ...], whole_graph: bool, /
+    target: Callable[..., Any], functions: tuple[FunctionType, ...], options: Options, /
 ) -> Callable[..., Any]:
-    return PlainFunction(target, whole_graph)
+    return PlainFunction(target, options)
 
 
 def unwrap(target: Any, /) -> Any:
     return target._sf_target if type(target) is PlainFunction else target
+
+
+def options(target: object, /) -> Options | None:
+    return target._sf_options if type(target) is PlainFunction else None
 
 
 def counters(target: object, /) -> dict[str, int] | None:
@@ -76,7 +81,7 @@ def counters(target: object, /) -> dict[str, int] | None:
 
 
 def explain(
-    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], /
+    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], fastmath: bool, /
 ) -> tuple[list[tuple[str, str, int, str]], str]:
     inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
     code = function.__code__
@@ -90,6 +95,10 @@ def pause(begins: bool, /) -> None:
 
 def target_info() -> dict[str, str]:
     return {}
+
+
+def set_cpu(name: str, /) -> None:
+    pass
 
 
 def set_thread_count(count: int, /) -> None:

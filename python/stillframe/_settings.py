@@ -2,17 +2,24 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from typing import TypeVar
 
 from stillframe import _native
+from stillframe._options import MOST_THREADS
 
 T = TypeVar("T")
 
-NAMES = ("STILLFRAME_DISABLE", "STILLFRAME_LOG", "STILLFRAME_NUM_THREADS")
+NAMES = (
+    "STILLFRAME_CPU",
+    "STILLFRAME_DISABLE",
+    "STILLFRAME_LOG",
+    "STILLFRAME_NUM_THREADS",
+    "OMP_NUM_THREADS",
+)
 
-_MOST_THREADS = 256
 _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
@@ -50,7 +57,18 @@ if _level := _read("STILLFRAME_LOG", _LEVELS, "debug, info, warning or error"):
 
 if _threads := _read(
     "STILLFRAME_NUM_THREADS",
-    {str(count): count for count in range(1, _MOST_THREADS + 1)},
-    f"a whole number from 1 to {_MOST_THREADS}",
+    {str(count): count for count in range(1, MOST_THREADS + 1)},
+    f"a whole number from 1 to {MOST_THREADS}",
 ):
     _native.set_thread_count(_threads)
+# It may list further counts, for nested teams. If it is wrong, that is for OpenMP to say.
+elif _openmp := re.fullmatch(
+    r"\s*0*([1-9][0-9]{0,8})\s*(,.*)?", os.environ.get("OMP_NUM_THREADS", "")
+):
+    _native.set_thread_count(int(_openmp[1]))
+
+if _cpu := os.environ.get("STILLFRAME_CPU", "").strip():
+    try:
+        _native.set_cpu(_cpu)
+    except ValueError as refusal:
+        warnings.warn(f"STILLFRAME_CPU={_cpu!r} is ignored: {refusal}", stacklevel=1)

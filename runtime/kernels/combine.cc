@@ -41,7 +41,23 @@ void CombineAs(Combiner combiner, int64_t* slots, int count) {
   }
 }
 
+template <typename T>
+void AddVectorsOf(char* vectors, int count, int64_t bytes) {
+  auto* numbers = reinterpret_cast<T*>(vectors);
+  for (; count > 1; count /= 2) {
+    const int64_t half = count / 2 * bytes / static_cast<int64_t>(sizeof(T));
+    for (int64_t i = 0; i < half; ++i) numbers[i] += numbers[half + i];
+  }
+}
+
 }  // namespace
+
+void AddVectors(DType dtype, char* vectors, int count, int64_t length, char* sum) {
+  const int64_t bytes = length * SizeOf(dtype);
+  (PartOf(dtype) == DType::kFloat32 ? AddVectorsOf<float> : AddVectorsOf<double>)(vectors, count,
+                                                                                  bytes);
+  std::memcpy(sum, vectors, bytes);
+}
 
 void Combine(Combiner combiner, DType dtype, int64_t* slots, int count) {
   // In the order of `DType`. Reductions in the dtypes after these are not cut.

@@ -4,11 +4,16 @@
 #include <cstdint>
 
 #include "runtime/dtype.h"
-#include "runtime/kernels/launch.h"
 
 namespace stillframe::runtime {
 
+enum class Combiner : int64_t { kNone, kAdd, kMultiply, kMinimum, kMaximum };
+
 // Each slot holds one result in its low bytes. They are combined pairwise into the first.
 void Combine(Combiner combiner, DType dtype, int64_t* slots, int count);
+
+// Adds up `count` vectors that lie one after another, pairwise and in place. Their numbers are
+// float32 or float64, or pairs of those, and `count` is a power of two.
+void AddVectors(DType dtype, char* vectors, int count, int64_t length, char* sum);
 
 }  // namespace stillframe::runtime

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "runtime/dtype.h"
-#include "runtime/kernels/launch.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -123,9 +122,10 @@ class Compression {
 
 int64_t Compress(CallContext* context, const int64_t* arguments, int64_t /*site*/) {
   if (arguments[1] == 0) return 0;
+  context->Flush();
   Compression compression(arguments);
   const int64_t work = compression.Elements() * kWorkPerElement;
-  if (work >= kLongWork) context->BeginLongWork();
+  context->NoteWork(work);
   compression.Run();
   return work;
 }

@@ -96,7 +96,7 @@ struct Strip {
 };
 
 template <typename T>
-std::optional<uint32_t> MultiplyAs(const MatrixProduct& product) {
+std::optional<uint32_t> MultiplyAs(const MatrixProduct& product, int most_threads) {
   constexpr int64_t kItem = sizeof(T);
   const bool suits = product.rows > 1 && product.rows <= kMostRows &&
                      product.depth >= kStepsInPartial && product.right.column_stride == kItem &&
@@ -105,12 +105,12 @@ std::optional<uint32_t> MultiplyAs(const MatrixProduct& product) {
   if (!suits || __builtin_cpu_supports("avx512f") == 0) return std::nullopt;
   // How the columns are shared out changes no sum.
   const int64_t threads =
-      std::min<int64_t>(ThreadCount(), product.columns * kItem / (kStripBytes / 4));
+      std::min<int64_t>(most_threads, product.columns * kItem / (kStripBytes / 4));
   const int64_t rounds =
       (product.columns + (threads * Strip<T>::kWidth) - 1) / (threads * Strip<T>::kWidth);
   const int64_t strips = rounds * threads;
   std::atomic<uint32_t> errors = 0;
-  ParallelFor(static_cast<int>(threads), [&](int thread) {
+  ParallelFor(most_threads, static_cast<int>(threads), [&](int thread) {
     TakeFpErrors();
     for (int64_t strip = thread * rounds; strip < (thread + 1) * rounds; ++strip) {
       const int64_t first = product.columns * strip / strips;
@@ -123,9 +123,11 @@ std::optional<uint32_t> MultiplyAs(const MatrixProduct& product) {
 
 }  // namespace
 
-std::optional<uint32_t> MultiplyFewRows(DType dtype, const MatrixProduct& product) {
+std::optional<uint32_t> MultiplyFewRows(DType dtype, const MatrixProduct& product,
+                                        int most_threads) {
   if (!IsFloat(dtype)) return std::nullopt;
-  return dtype == DType::kFloat32 ? MultiplyAs<float>(product) : MultiplyAs<double>(product);
+  return dtype == DType::kFloat32 ? MultiplyAs<float>(product, most_threads)
+                                  : MultiplyAs<double>(product, most_threads);
 }
 
 }  // namespace stillframe::runtime

@@ -28,6 +28,7 @@ struct MatrixProduct {
 };
 
 // Returns the arithmetic errors, or nothing if the product is not of that kind.
-std::optional<uint32_t> MultiplyFewRows(DType dtype, const MatrixProduct& product);
+std::optional<uint32_t> MultiplyFewRows(DType dtype, const MatrixProduct& product,
+                                        int most_threads);
 
 }  // namespace stillframe::runtime

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/kernels/launch.h"
 #include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
@@ -69,7 +68,8 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
     batches.loop_strides.insert(batches.loop_strides.end(), strides + rank, strides + next[0]);
   }
   const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
-  if (work >= kLongWork) context->BeginLongWork();
+  context->Flush();
+  context->NoteWorkOfLibrary(work);
   TakeFpErrors();
   return (batches.Run(0, pointers) & arguments[1]) == 0 ? work : -1;
 }

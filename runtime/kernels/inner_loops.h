@@ -23,7 +23,7 @@ uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t 
 
 // Runs the loop of a generalised ufunc. The arguments are the loop, the errors that mean failure,
 // the number of batch axes and their extents, the number of core extents and those; then for each
-// array its rank, its pointer and its strides. Returns as `Launch`.
+// array its rank, its pointer and its strides. Returns its work, or -1.
 int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t site);
 
 }  // namespace stillframe::runtime

@@ -1,201 +1,171 @@
 #include "runtime/kernels/launch.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
-#include "absl/container/inlined_vector.h"
-#include "runtime/kernels/combine.h"
 #include "runtime/kernels/strided.h"
-#include "runtime/math/fp_errors.h"
-#include "runtime/threads/thread_pool.h"
 
 namespace stillframe::runtime {
 namespace {
 
-// A thread's share must outweigh handing it over, which takes about a microsecond.
-constexpr int64_t kWorkPerThread = 200'000;
-// Long kernels are cut finer than one part a thread, so that a busy core delays them less.
-constexpr int64_t kWorkPerPart = 20'000'000;
-// Cuts along the inner loop fall between cache lines and vectors.
-constexpr int64_t kInnerGranule = 64;
-constexpr int kMaxPartialResults = 64;
+// A smaller kernel's arrays are in the cache anyway, and its dependences would take too long.
+constexpr int64_t kWorkToBeginBatch = 150'000;
+// A poll ends a batch, so work that is put off counts for less until it is done.
+constexpr int64_t kDiscountOfBatch = 16;
+// What calling a kernel costs, however small it is.
+constexpr int64_t kWorkOfLaunch = 1000;
+// An operand that overlaps the output is saved beforehand if it is this much smaller.
+constexpr int64_t kOutputOverSaved = 8;
 
-using Arguments = absl::InlinedVector<int64_t, 64>;
-
-class Nest {
+class Launcher {
  public:
-  Nest(KernelFunction kernel, const KernelInfo& info, const int64_t* arguments)
-      : kernel_(kernel), info_(info), arguments_(arguments) {}
+  Launcher(CallContext& context, int64_t site) : context_(context), site_(site) {}
 
-  int64_t Elements() const {
-    int64_t elements = 1;
-    for (int loop = 0; loop < info_.rank; ++loop) elements *= arguments_[loop];
-    return elements;
-  }
+  int64_t billed() const { return billed_; }
 
-  int64_t PointerSlot(int64_t array) const { return info_.rank + (array * (info_.rank + 1)); }
-
-  Arguments CopyArguments() const {
-    return {arguments_, arguments_ + PointerSlot(info_.array_count) + info_.scalar_count};
-  }
-
-  Strided Array(int64_t array) const {
-    const int64_t* slots = arguments_ + PointerSlot(array);
-    return {std::bit_cast<char*>(slots[0]), arguments_, slots + 1, static_cast<int>(info_.rank),
-            info_.arrays()[array].item_size};
-  }
-
-  bool OutputOverlapsInput() const {
-    const int64_t* end = arguments_ + PointerSlot(info_.array_count) + info_.scalar_count;
-    if (info_.gathers_from_output != 0 && (end[-1] & 1) != 0) return true;
-    const Strided output = Array(0);
-    for (int array = 1; array < info_.array_count; ++array) {
-      if (info_.arrays()[array].may_overlap_output != 0 && Interferes(output, Array(array))) {
-        return true;
-      }
+  // These return false on a failure.
+  bool Submit(const Nest& nest) {
+    const bool may_stop = (nest.info().possible_errors & context_.stopping_errors) != 0;
+    const int64_t work = nest.Work();
+    if (context_.has_batch() || work >= kWorkToBeginBatch || nest.info().regroups != 0) {
+      if (Batch::Suits(nest) && (!may_stop || nest.info().regroups != 0) && PutOff(nest, work))
+        return !may_stop || Flush();
+      Flush();
     }
-    return false;
+    billed_ += work;
+    context_.NoteWork(work);
+    const KernelInfo& info = nest.info();
+    if (info.regroups != 0) Clear(nest);
+    const uint32_t errors =
+        (work < kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
+        info.possible_errors;
+    if (info.calls_foreign_loop != 0 && context_.TakeForeignError()) return false;
+    return errors == 0 || context_.NoteFpErrors(site_, errors);
   }
 
-  uint32_t Run(int64_t work) const {
-    if (work < 2 * kWorkPerThread || info_.calls_foreign_loop != 0) return RunHere(arguments_);
-    if (info_.combiner != Combiner::kNone) return IsDecidedEarly(work) ? 0 : RunReduction(work);
-    const int64_t threads = std::min<int64_t>(ThreadCount(), work / kWorkPerThread);
-    const int loop = LoopToCut(threads);
-    if (threads == 1 || loop < 0) return RunHere(arguments_);
-    const int64_t rounds = std::clamp<int64_t>(work / kWorkPerPart / threads, 1, 4);
-    const int parts = static_cast<int>(std::min(threads * rounds, Granules(loop)));
-    std::atomic<uint32_t> errors = 0;
-    ParallelFor(parts, [&](int part) {
-      if (const uint32_t found = RunHere(Cut(loop, part, parts).data())) errors |= found;
-    });
-    return errors;
+  bool Overwrite(const Nest& nest) {
+    const KernelInfo& info = nest.info();
+    absl::InlinedVector<int, 4> overlapping;
+    bool needs_scratch = nest.GathersFromOutput() || info.calls_foreign_loop != 0 ||
+                         (info.possible_errors & context_.stopping_errors) != 0;
+    for (int array = 1; info.may_overlap != 0 && array < info.array_count; ++array) {
+      if (info.arrays()[array].may_overlap_output == 0 ||
+          !Interferes(nest.Array(0), nest.Array(array)))
+        continue;
+      // Such a result is an accident of NumPy's loop, so it is NumPy that has to make it.
+      if (info.is_vector_copy != 0 && NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(array)))
+        return false;
+      overlapping.push_back(array);
+      needs_scratch |= Packed(nest.Array(array)).elements * kOutputOverSaved > nest.Elements();
+    }
+    if (needs_scratch) return WriteThroughScratch(nest);
+    return overlapping.empty() ? Submit(nest) : SaveOperands(nest, overlapping);
+  }
+
+  static void Clear(const Nest& nest) {
+    std::memset(nest.Array(0).data, 0, nest.extent(1) * nest.Array(0).item_size);
   }
 
  private:
-  uint32_t RunHere(const int64_t* arguments) const {
-    if (info_.possible_errors == 0) return kernel_(arguments);
-    TakeFpErrors();
-    const uint32_t software_errors = kernel_(arguments);
-    return software_errors | TakeFpErrors();
-  }
-
-  // Like NumPy, `any` and `all` stop at the first element that settles them. They look at
-  // stretches that grow fourfold, which costs at most a tenth more if there is none.
-  bool IsDecidedEarly(int64_t work) const {
-    if (info_.output_dtype != static_cast<int>(DType::kBool) || info_.possible_errors != 0)
-      return false;
-    for (int64_t parts = std::min({work / 10'000, Granules(0), int64_t{INT32_MAX}}); parts >= 16;
-         parts /= 4) {
-      kernel_(Cut(0, 0, static_cast<int>(parts)).data());
-      if ((*Array(0).data != 0) == (info_.combiner == Combiner::kMaximum)) return true;
+  // The layout of a contiguous copy, in which what was broadcast stays so.
+  struct Packed {
+    explicit Packed(const Strided& array) : extents(array.rank, 1), strides(array.rank, 0) {
+      for (int loop = array.rank - 1; loop >= 0; --loop) {
+        if (array.strides[loop] == 0 && array.extents[loop] != 1) continue;
+        extents[loop] = array.extents[loop];
+        strides[loop] = elements * array.item_size;
+        elements *= extents[loop];
+      }
     }
-    return false;
+
+    absl::InlinedVector<int64_t, 4> extents;
+    absl::InlinedVector<int64_t, 4> strides;
+    int64_t elements = 1;
+  };
+
+  bool Flush() {
+    if (!context_.has_batch()) return true;
+    billed_ += context_.batch().work() - (context_.batch().work() / kDiscountOfBatch);
+    return context_.Flush();
   }
 
-  // The number of parts follows from the shape alone, so that the threads do not change the bits.
-  uint32_t RunReduction(int64_t work) const {
-    const int parts = static_cast<int>(
-        std::min({work / kWorkPerThread, Granules(0), int64_t{kMaxPartialResults}}));
-    std::array<int64_t, kMaxPartialResults> partials;
-    std::atomic<uint32_t> errors = 0;
-    ParallelFor(parts, [&](int part) {
-      Arguments arguments = Cut(0, part, parts);
-      arguments[PointerSlot(0)] = std::bit_cast<int64_t>(&partials[part]);
-      if (const uint32_t found = RunHere(arguments.data())) errors |= found;
-    });
-    TakeFpErrors();
-    Combine(info_.combiner, static_cast<DType>(info_.output_dtype), partials.data(), parts);
-    const Strided output = Array(0);
-    std::memcpy(output.data, partials.data(), output.item_size);
-    return errors | TakeFpErrors();
-  }
-
-  int64_t GranuleOf(int loop) const { return loop == info_.rank - 1 ? kInnerGranule : 1; }
-  int64_t Granules(int loop) const {
-    return (arguments_[loop] + GranuleOf(loop) - 1) / GranuleOf(loop);
-  }
-
-  // The outermost loop that divides evenly enough, or else the longest. No reduced loop is cut.
-  int LoopToCut(int64_t threads) const {
-    int longest = -1;
-    for (int loop = 0; loop < info_.rank; ++loop) {
-      if ((info_.reduced_loops >> loop & 1) != 0) continue;
-      if (Granules(loop) >= 8 * threads || Granules(loop) % threads == 0) return loop;
-      if (longest < 0 || Granules(loop) > Granules(longest)) longest = loop;
+  bool PutOff(const Nest& nest, int64_t work) {
+    if (!context_.has_batch() || !context_.batch().TryToAdd(nest, site_, context_.threads())) {
+      if (work < kWorkToBeginBatch && Batch::BlocksOf(nest) == 0) return false;
+      Flush();
+      context_.batch().TryToAdd(nest, site_, context_.threads());
     }
-    return longest;
+    billed_ += work / kDiscountOfBatch;
+    return true;
   }
 
-  Arguments Cut(int loop, int part, int parts) const {
-    const auto boundary = [&](int64_t index) {
-      return std::min(Granules(loop) * index / parts * GranuleOf(loop), arguments_[loop]);
-    };
-    Arguments arguments = CopyArguments();
-    const int64_t begin = boundary(part);
-    arguments[loop] = boundary(part + 1) - begin;
-    for (int array = 0; array < info_.array_count; ++array) {
-      arguments[PointerSlot(array)] += begin * arguments[PointerSlot(array) + 1 + loop];
+  // Points one of the arrays at new memory. Returns null if there is none.
+  Buffer* Redirect(const Nest& nest, int array, const Packed& packed, Arguments& arguments) {
+    Buffer* scratch = context_.AllocateBytes(packed.elements * nest.Array(array).item_size, false);
+    if (scratch == nullptr) return nullptr;
+    arguments[nest.PointerSlot(array)] = std::bit_cast<int64_t>(scratch->data);
+    std::ranges::copy(packed.strides, &arguments[nest.PointerSlot(array) + 1]);
+    return scratch;
+  }
+
+  bool WriteThroughScratch(const Nest& nest) {
+    Arguments arguments = nest.CopyArguments();
+    Buffer* scratch = Redirect(nest, 0, Packed(nest.Array(0)), arguments);
+    if (scratch == nullptr) return false;
+    const Nest redirected = nest.With(arguments.data());
+    const bool accepted = Submit(redirected);
+    if (accepted && !context_.has_batch() && nest.Work() < kWorkPerThread) {
+      Copy(nest.Array(0), redirected.Array(0));
+    } else if (accepted) {
+      Submit(Copying(nest.Array(0), redirected.Array(0), nest.outermost_axis()).nest());
     }
-    return arguments;
+    BufferSet::Release(scratch);
+    return accepted;
   }
 
-  KernelFunction kernel_;
-  const KernelInfo& info_;
-  const int64_t* arguments_;
+  bool SaveOperands(const Nest& nest, absl::Span<const int> operands) {
+    if (operands.empty()) return Submit(nest);
+    Flush();
+    const Packed packed(nest.Array(operands[0]));
+    Arguments arguments = nest.CopyArguments();
+    Buffer* saved = Redirect(nest, operands[0], packed, arguments);
+    if (saved == nullptr) return false;
+    const Nest redirected = nest.With(arguments.data());
+    Strided target = redirected.Array(operands[0]);
+    target.extents = packed.extents.data();
+    Copy(target, nest.Array(operands[0]));
+    const bool accepted = SaveOperands(redirected, operands.subspan(1));
+    BufferSet::Release(saved);
+    return accepted;
+  }
+
+  CallContext& context_;
+  int64_t site_;
+  int64_t billed_ = kWorkOfLaunch;
 };
-
-bool Accept(CallContext* context, const KernelInfo& info, int64_t site, uint32_t errors) {
-  if (info.calls_foreign_loop != 0 && context->TakeForeignError()) return false;
-  errors &= info.possible_errors;
-  return errors == 0 || context->NoteFpErrors(site, errors);
-}
-
-bool RunThroughScratch(CallContext* context, KernelFunction kernel, const KernelInfo& info,
-                       const Nest& nest, int64_t work, int64_t site) {
-  const Strided output = nest.Array(0);
-  Buffer* scratch = context->buffers.AllocateBytes(nest.Elements() * output.item_size, false);
-  if (scratch == nullptr) return false;
-  Arguments arguments = nest.CopyArguments();
-  int64_t* slots = &arguments[nest.PointerSlot(0)];
-  slots[0] = std::bit_cast<int64_t>(scratch->data);
-  int64_t stride = output.item_size;
-  for (int loop = output.rank - 1; loop >= 0; --loop) {
-    slots[1 + loop] = stride;
-    stride *= output.extents[loop];
-  }
-  const Nest redirected(kernel, info, arguments.data());
-  const bool accepted = Accept(context, info, site, redirected.Run(work));
-  if (accepted) Copy(output, redirected.Array(0));
-  BufferSet::Release(scratch);
-  return accepted;
-}
 
 }  // namespace
 
-int64_t Launch(CallContext* context, KernelFunction kernel, const KernelInfo* info,
-               const int64_t* arguments, int64_t site) {
+Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* info,
+                const int64_t* arguments, int64_t site) {
   const Nest nest(kernel, *info, arguments);
-  const int64_t work = nest.Elements() * info->cost;
-  if (work == 0) {
-    if (info->reduced_loops != 0) kernel(arguments);  // The result of reducing nothing.
-    return 0;
+  Launcher launcher(*context, site);
+  bool accepted = true;
+  if (nest.Elements() != 0) {
+    accepted = info->overwrites != 0 ? launcher.Overwrite(nest) : launcher.Submit(nest);
+  } else if (info->reduced_loops != 0) {  // The result of reducing nothing.
+    context->Flush();
+    if (info->regroups != 0) Launcher::Clear(nest);
+    kernel(arguments);
   }
-  if (work >= kLongWork) context->BeginLongWork();
-  if (info->overwrites != 0) {
-    const bool overlaps = info->may_overlap != 0 && nest.OutputOverlapsInput();
-    // Such a result is an accident of NumPy's loop, so it is NumPy that has to make it.
-    if (overlaps && info->is_vector_copy != 0 &&
-        NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(1))) {
-      return -1;
-    }
-    if (overlaps || info->calls_foreign_loop != 0 ||
-        (info->possible_errors & context->stopping_errors) != 0) {
-      return RunThroughScratch(context, kernel, *info, nest, work, site) ? work : -1;
-    }
-  }
-  return Accept(context, *info, site, nest.Run(work)) ? work : -1;
+  return {accepted ? launcher.billed() : -1, context->has_batch() ? 1 : 0};
+}
+
+int64_t Settle(CallContext* context, const char* address, int64_t size, int64_t is_write) {
+  const auto begin = std::bit_cast<intptr_t>(address);
+  if (context->has_batch() && context->batch().Conflicts({begin, begin + size}, is_write != 0))
+    context->Flush();
+  return context->has_batch() ? 1 : 0;
 }
 
 }  // namespace stillframe::runtime

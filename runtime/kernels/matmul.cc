@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "runtime/kernels/few_rows.h"
-#include "runtime/kernels/launch.h"
 #include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
@@ -19,6 +18,7 @@ std::array<Loop, kDTypeCount> loops;
 
 constexpr int kArrays = 3;
 constexpr int64_t kSmallMatrix = 10'000;  // Elements.
+constexpr int64_t kWorkToStack = 100'000;
 using Pointers = std::array<char*, kArrays>;
 
 struct Product {
@@ -26,6 +26,7 @@ struct Product {
   int64_t batch_rank;
   const int64_t* extents;
   std::array<const int64_t*, kArrays> strides;
+  int threads = 1;
 
   // With a `count`, also along the last batch axis.
   uint32_t RunOne(Pointers pointers, int64_t count = 1) const {
@@ -35,10 +36,11 @@ struct Product {
     };
     const std::array<intptr_t, 4> core = {count, extents[batch_rank], extents[batch_rank + 1],
                                           extents[batch_rank + 2]};
-    if (const auto errors = count == 1 ? MultiplyFewRows(dtype, {core[1], core[2], core[3],
-                                                                 matrix(0), matrix(1), matrix(2)})
-                                       : std::nullopt)
-      return *errors;
+    if (count == 1) {
+      const MatrixProduct single = {core[1], core[2], core[3], matrix(0), matrix(1), matrix(2)};
+      if (const std::optional<uint32_t> errors = MultiplyFewRows(dtype, single, threads))
+        return *errors;
+    }
     std::array<intptr_t, 9> steps = {};
     for (int array = 0; array < kArrays; ++array)
       std::copy_n(strides[array] + batch_rank, 2, &steps[kArrays + (2 * array)]);
@@ -48,6 +50,34 @@ struct Product {
     TakeFpErrors();
     loop.function(pointers.data(), core.data(), steps.data(), loop.data);
     return TakeFpErrors();
+  }
+
+  // Batches that share their right operand are more rows of one product.
+  uint32_t RunStacked(Pointers pointers) const {
+    if (batch_rank == 0) return RunOne(pointers);
+    const int64_t last = batch_rank - 1;
+    const int64_t rows = extents[batch_rank];
+    const auto runs_on = [&](int array) {
+      return rows == 1 || strides[array][last] == rows * strides[array][batch_rank];
+    };
+    const bool is_single = extents[last] == 1;
+    if (!is_single && (strides[1][last] != 0 || !runs_on(0) || !runs_on(2) || !IsInexact(dtype)))
+      return Run(0, pointers);
+    const auto without_last = [&](const int64_t* numbers, int count) {
+      absl::InlinedVector<int64_t, 8> rest(numbers, numbers + batch_rank + count);
+      rest.erase(rest.begin() + last);
+      return rest;
+    };
+    auto fewer = without_last(extents, 3);
+    fewer[last] = rows * extents[last];
+    std::array<absl::InlinedVector<int64_t, 8>, kArrays> steps;
+    Product stacked = {dtype, last, fewer.data(), {}, threads};
+    for (int array = 0; array < kArrays; ++array) {
+      steps[array] = without_last(strides[array], 2);
+      if (array != 1 && rows == 1 && !is_single) steps[array][last] = strides[array][last];
+      stacked.strides[array] = steps[array].data();
+    }
+    return stacked.RunStacked(pointers);
   }
 
   // Returns the arithmetic errors.
@@ -85,8 +115,11 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
     products *= static_cast<double>(product.extents[axis]);
   }
   const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
-  if (work >= kLongWork) context->BeginLongWork();
-  const uint32_t errors = product.Run(0, pointers);
+  context->Flush();
+  context->NoteWorkOfLibrary(work);
+  product.threads = work < kLongWork ? 1 : context->threads();
+  const uint32_t errors =
+      work < kWorkToStack ? product.Run(0, pointers) : product.RunStacked(pointers);
   return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
 }
 

@@ -15,7 +15,8 @@ using MatmulLoop = void (*)(char** arrays, const intptr_t* extents, const intptr
 void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data);
 
 // The arguments are the dtype, the number of batch axes, their extents, m, n and p; then for the
-// left, the right and the result a pointer, the batch strides and two more. Returns as `Launch`.
+// left, the right and the result a pointer, the batch strides and two more. Returns its work, or
+// -1.
 int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site);
 
 }  // namespace stillframe::runtime

@@ -9,26 +9,15 @@
 namespace stillframe::runtime {
 namespace {
 
-struct Span {
-  intptr_t begin;
-  intptr_t end;
-};
-
-Span BytesOf(const Strided& array) {
-  const auto start = std::bit_cast<intptr_t>(array.data);
-  Span span = {start, start + array.item_size};
-  for (int axis = 0; axis < array.rank; ++axis) {
-    const int64_t reach = (array.extents[axis] - 1) * array.strides[axis];
-    (reach < 0 ? span.begin : span.end) += reach;
-  }
-  return span;
-}
-
 // All addresses of each are equal modulo the strides' common divisor, as for two columns.
 bool Interleave(const Strided& first, const Strided& second) {
   int64_t period = 0;
-  for (int axis = 0; axis < first.rank; ++axis)
-    period = std::gcd(period, std::gcd(first.strides[axis], second.strides[axis]));
+  for (int axis = first.rank - 1; axis >= 0; --axis) {
+    for (const int64_t stride : {first.strides[axis], second.strides[axis]}) {
+      if (stride != period) period = std::gcd(period, stride);
+      if (period != 0 && period <= first.item_size) return false;
+    }
+  }
   if (period < first.item_size + second.item_size) return false;
   const int64_t gap = (((second.data - first.data) % period) + period) % period;
   return gap >= first.item_size && gap + second.item_size <= period;
@@ -61,14 +50,11 @@ void CopyFrom(int axis, const Strided& target, char* to, const Strided& source, 
 }  // namespace
 
 bool Interferes(const Strided& output, const Strided& input) {
-  const Span written = BytesOf(output);
-  const Span read = BytesOf(input);
-  if (written.end <= read.begin || read.end <= written.begin) return false;
-  if (Interleave(output, input)) return false;
+  if (!BytesOf(output).Meets(BytesOf(input))) return false;
   const bool same_elements =
       output.data == input.data && output.item_size == input.item_size &&
       std::equal(output.strides, output.strides + output.rank, input.strides);
-  return !same_elements;
+  return !same_elements && !Interleave(output, input);
 }
 
 bool NumpyCopyReadsItsOwnWrites(const Strided& target, const Strided& source) {

@@ -1,6 +1,8 @@
 // Overlap tests and copies for strided memory.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace stillframe::runtime {
@@ -13,6 +15,28 @@ struct Strided {
   int rank;
   int64_t item_size;
 };
+
+struct Span {
+  intptr_t begin;
+  intptr_t end;
+
+  bool Meets(const Span& other) const { return begin < other.end && other.begin < end; }
+  void Cover(const Span& other) {
+    *this = {std::min(begin, other.begin), std::max(end, other.end)};
+  }
+  bool operator==(const Span&) const = default;
+};
+
+inline Span BytesOf(const Strided& array) {
+  const auto start = std::bit_cast<intptr_t>(array.data);
+  Span span = {start, start + array.item_size};
+  for (int axis = 0; axis < array.rank; ++axis) {
+    const int64_t reach = (array.extents[axis] - 1) * array.strides[axis];
+    span.begin += std::min<int64_t>(reach, 0);
+    span.end += std::max<int64_t>(reach, 0);
+  }
+  return span;
+}
 
 // Whether writing `output` element by element could change an element of `input` that is still to
 // be read. May answer true for arrays that only interleave.

@@ -6,17 +6,19 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/memory/pool.h"
+
 namespace stillframe::runtime {
 namespace {
 
 // Stands just below the aligned data.
 struct Header {
-  void* start;
+  Block block;
   size_t bytes;
+  bool is_pooled;
 };
 
 constexpr size_t kOverhead = sizeof(Header) + kDataAlignment;
-constexpr size_t kPageBytes = 4096;
 // Page faults on a large fresh block cost more than most kernels unless its pages are huge.
 constexpr size_t kHugePageThreshold = size_t{4} << 20;
 
@@ -24,22 +26,23 @@ thread_local int64_t allocation_count = 0;
 
 Header& HeaderOf(void* data) { return static_cast<Header*>(data)[-1]; }
 
-char* AlignUp(char* pointer, size_t alignment) {
-  return pointer + (-reinterpret_cast<uintptr_t>(pointer) & (alignment - 1));
-}
-
 }  // namespace
 
-void* AllocateData(size_t bytes, bool zeroed) {
+void* AllocateData(size_t bytes, bool zeroed, bool is_pooled) {
   if (bytes > PTRDIFF_MAX - kOverhead) return nullptr;
-  void* start = zeroed ? std::calloc(bytes + kOverhead, 1) : std::malloc(bytes + kOverhead);
-  if (start == nullptr) return nullptr;
-  char* data = AlignUp(static_cast<char*>(start) + sizeof(Header), kDataAlignment);
-  if (bytes >= kHugePageThreshold) {
-    char* page = AlignUp(data, kPageBytes);
-    madvise(page, data + bytes - page, MADV_HUGEPAGE);
+  is_pooled = is_pooled && bytes >= kLeastPooledBytes;
+  const size_t size = bytes + kOverhead;
+  Block block = is_pooled ? TakeFromPool(size, !zeroed || bytes < kLazyZeroBytes) : Block{};
+  if (block.start == nullptr) {
+    block = {static_cast<char*>(zeroed ? std::calloc(size, 1) : std::malloc(size)), size};
+    if (block.start == nullptr) return nullptr;
+    if (bytes >= kHugePageThreshold) block.Advise(MADV_HUGEPAGE);
+  } else if (zeroed) {
+    std::memset(block.start, 0, size);
   }
-  HeaderOf(data) = {start, bytes};
+  char* data = block.start + sizeof(Header);
+  data += -reinterpret_cast<uintptr_t>(data) & (kDataAlignment - 1);
+  HeaderOf(data) = {block, bytes, is_pooled};
   ++allocation_count;
   return data;
 }
@@ -53,7 +56,9 @@ void* ResizeData(void* data, size_t bytes) {
 }
 
 void FreeData(void* data) {
-  if (data != nullptr) std::free(HeaderOf(data).start);
+  if (data == nullptr) return;
+  const Header& header = HeaderOf(data);
+  header.is_pooled ? GiveToPool(header.block) : std::free(header.block.start);
 }
 
 int64_t DataAllocationCount() { return allocation_count; }

@@ -4,14 +4,13 @@
 #include <cstring>
 
 #include "runtime/memory/allocator.h"
+#include "runtime/memory/pool.h"
 
 namespace stillframe::runtime {
 namespace {
 
 // Above this size, idle memory is given back before more is taken, so it never raises the peak.
 constexpr size_t kLargeBytes = size_t{256} << 10;
-// Above this size, fresh zero pages are cheaper than clearing: many may never be touched.
-constexpr size_t kLazyZeroBytes = size_t{32} << 20;
 
 void Free(Buffer* buffer) {
   FreeData(buffer->data);
@@ -27,36 +26,28 @@ BufferSet::~BufferSet() {
   }
 }
 
-Buffer* BufferSet::Allocate(DType dtype, absl::Span<const int64_t> shape,
-                            absl::Span<const int64_t> strides, bool zeroed) {
-  // As in NumPy, an empty axis does not excuse the others from fitting.
-  int64_t bytes = SizeOf(dtype);
-  bool empty = false;
-  for (const int64_t extent : shape) {
-    empty |= extent == 0;
-    if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes)) return nullptr;
-  }
-  Buffer* buffer = AllocateBytes(empty ? 0 : bytes, zeroed);
-  if (buffer == nullptr) return nullptr;
-  buffer->dtype = dtype;
-  buffer->shape.assign(shape.begin(), shape.end());
-  buffer->strides.assign(strides.begin(), strides.end());
-  return buffer;
-}
-
-Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed) {
-  Buffer* buffer = zeroed && bytes >= kLazyZeroBytes ? nullptr : FindIdle(bytes);
+Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
+                                 absl::FunctionRef<void()> settle) {
+  Buffer* buffer = !reuses || (zeroed && bytes >= kLazyZeroBytes) ? nullptr : FindIdle(bytes);
   if (buffer != nullptr) {
-    if (zeroed) std::memset(buffer->data, 0, bytes);
+    if (zeroed) {
+      settle();
+      std::memset(buffer->data, 0, bytes);
+    }
     buffer->references = 1;
     return buffer;
   }
-  if (bytes >= kLargeBytes) FreeIdle();
+  const auto is_dead = [](const Buffer* any) {
+    return any->references == 0 && any->data != nullptr;
+  };
+  if (std::ranges::any_of(buffers_, is_dead)) settle();
+  if (bytes >= kLargeBytes || !reuses) FreeIdle();
+  has_used_pool_ |= reuses && bytes >= kLeastPooledBytes;
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
   Free(buffer);
   buffer->owner = nullptr;
-  buffer->data = static_cast<char*>(AllocateData(bytes, zeroed));
+  buffer->data = static_cast<char*>(AllocateData(bytes, zeroed, reuses));
   if (buffer->data == nullptr) return nullptr;
   buffer->capacity = bytes;
   buffer->references = 1;
@@ -86,9 +77,7 @@ void BufferSet::Detach(Buffer* buffer) {
 
 Buffer* BufferSet::FindIdle(size_t bytes) {
   for (Buffer* buffer : buffers_) {
-    // The array may be returned and live long, so it does not get a much larger block.
-    const bool fits = buffer->capacity >= bytes && buffer->capacity <= (2 * bytes) + 256;
-    if (buffer->references == 0 && buffer->data != nullptr && fits) return buffer;
+    if (buffer->references == 0 && buffer->data != nullptr && buffer->Fits(bytes)) return buffer;
   }
   return nullptr;
 }

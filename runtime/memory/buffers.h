@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "runtime/dtype.h"
 
@@ -21,6 +22,9 @@ struct Buffer {
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
   absl::InlinedVector<int64_t, 4> strides;
+
+  // The array may be returned and live long, so it does not get a much larger block.
+  bool Fits(size_t bytes) const { return capacity >= bytes && capacity <= (2 * bytes) + 256; }
 };
 
 // An argument's memory belongs to the host. Compiled code names it by an odd number where a
@@ -39,10 +43,10 @@ class BufferSet {
   BufferSet& operator=(const BufferSet&) = delete;
   ~BufferSet();
 
-  // Returns a buffer with one reference, or null if it is too large.
-  Buffer* Allocate(DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
-                   bool zeroed);
-  Buffer* AllocateBytes(size_t bytes, bool zeroed);
+  // Returns a buffer with one reference, or null if it is too large. `settle` is called before the
+  // memory of a dead buffer is cleared or freed.
+  Buffer* AllocateBytes(size_t bytes, bool zeroed, bool reuses, absl::FunctionRef<void()> settle);
+  bool has_used_pool() const { return has_used_pool_; }
 
   // A buffer with one reference that stands for an array of the host's.
   Buffer* Wrap(void* owner);
@@ -59,6 +63,7 @@ class BufferSet {
   Buffer* FindIdle(size_t bytes);
   void FreeIdle();
 
+  bool has_used_pool_ = false;
   Buffer first_;  // Most calls allocate one array.
   absl::InlinedVector<Buffer*, 8> buffers_ = {&first_};
 };

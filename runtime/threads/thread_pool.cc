@@ -2,7 +2,6 @@
 
 #include <immintrin.h>
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,8 @@
 #include <cstdint>
 #include <system_error>
 #include <thread>
+#include "runtime/tally.h"
+#include "runtime/threads/cpu_count.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -37,6 +38,8 @@ class Pool {
   bool Run(int threads, int parts, absl::FunctionRef<void(int)> task) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     StartWorkers(threads - 1);
+    ++tally.parallel_jobs;
+    rests_.store(false, std::memory_order_relaxed);
     task_ = &task;
     control_word_ = _mm_getcsr();
     const uint32_t job = job_.load(std::memory_order_relaxed) + 2;
@@ -53,6 +56,8 @@ class Pool {
     busy_.store(false, std::memory_order_release);
     return true;
   }
+
+  void Rest() { rests_.store(true, std::memory_order_relaxed); }
 
  private:
   // Holds the job's number until a thread claims the part. Numbers are odd, and 0 means claimed.
@@ -83,7 +88,10 @@ class Pool {
     while (true) {
       const uint32_t job = job_.load(std::memory_order_acquire);
       if (thread < threads_.load(std::memory_order_relaxed)) Work(thread, job);
-      if (SpinUntil([&] { return job_.load(std::memory_order_relaxed) != job; })) continue;
+      const auto is_new = [&] { return job_.load(std::memory_order_relaxed) != job; };
+      const bool is_needed = thread < threads_.load(std::memory_order_relaxed);
+      if (is_needed) SpinUntil([&] { return is_new() || rests_.load(std::memory_order_relaxed); });
+      if (is_new()) continue;
       sleepers_.fetch_add(1);
       job_.wait(job);
       sleepers_.fetch_sub(1);
@@ -110,6 +118,7 @@ class Pool {
   }
 
   alignas(64) std::atomic<uint32_t> job_{1};
+  std::atomic<bool> rests_{false};
   std::atomic<int> parts_{0};
   std::atomic<int> threads_{1};
   const absl::FunctionRef<void(int)>* task_ = nullptr;
@@ -131,24 +140,23 @@ Pool& ThePool() {
   return *pool;
 }
 
-int AvailableCpus() {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0) return kMaxThreads;
-  return std::min(CPU_COUNT(&cpus), kMaxThreads);
-}
-
-std::atomic<int> thread_count{AvailableCpus()};
+std::atomic<int> thread_count = 0;
 
 }  // namespace
 
-int ThreadCount() { return thread_count.load(std::memory_order_relaxed); }
+int ThreadCount() {
+  if (thread_count.load(std::memory_order_relaxed) == 0) SetThreadCount(AvailableCpus());
+  return thread_count.load(std::memory_order_relaxed);
+}
 
 void SetThreadCount(int count) { thread_count = std::clamp(count, 1, kMaxThreads); }
 
-void ParallelFor(int parts, absl::FunctionRef<void(int)> task) {
-  const int threads = std::min(ThreadCount(), parts);
+void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task) {
+  threads = std::min({threads, parts, kMaxThreads});
   if (threads > 1 && parts <= kMaxParts && ThePool().Run(threads, parts, task)) return;
   for (int part = 0; part < parts; ++part) task(part);
 }
+
+void RestThreads() { ThePool().Rest(); }
 
 }  // namespace stillframe::runtime

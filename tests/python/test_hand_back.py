@@ -28,7 +28,8 @@ def test_index_error_in_a_loop_keeps_earlier_writes_only():
         decorated(out, np.arange(1.0, 4))
     assert out.tolist() == [2, 4, 6, -1, 0, 0]
     assert traceback.extract_tb(info.tb)[-1].line == "out[i] = source[i] * 2"
-    assert sf.stats(decorated) == sf.Stats(calls=1, hand_backs=1, compilations=1)
+    # The second compilation has the checks in their places again.
+    assert sf.stats(decorated) == sf.Stats(calls=1, hand_backs=1, compilations=2)
     check_hands_back(fill, np.zeros(6), np.arange(1.0, 4))
 
 

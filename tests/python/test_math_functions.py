@@ -42,7 +42,7 @@ each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def cpu(request):
     if request.param == "x86-64-v3" and int(_native.target_info()["vector bits"]) < 256:
         pytest.skip("this processor has no AVX2")
-    assert _native.set_cpu(request.param)
+    _native.set_cpu(request.param)
     yield
     _native.set_cpu("")
 

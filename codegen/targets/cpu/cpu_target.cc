@@ -21,6 +21,9 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) return absl::InternalError(error);
+  const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
+  if (!cpu.empty() && !known->isCPUStringValid(cpu))
+    return absl::NotFoundError("LLVM has no processor of that name");
   llvm::SubtargetFeatures features;
   if (cpu.empty()) {
     for (const auto& [name, present] : llvm::sys::getHostCPUFeatures()) {
@@ -29,10 +32,19 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
   }
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<Target>(
+  std::unique_ptr<Target> created(
       new Target(std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
           triple, cpu.empty() ? llvm::sys::getHostCPUName() : cpu, features.getString(), options,
           llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less))));
+  if (!created->Has("+64bit")) return absl::NotFoundError("it is no 64-bit processor");
+  for (const auto& [name, present] : llvm::sys::getHostCPUFeatures()) {
+    const bool is_used = name.starts_with("avx") || name.starts_with("sse") ||
+                         name.starts_with("bmi") || name.starts_with("fma") || name == "xop" ||
+                         name == "tbm" || name == "gfni";
+    if (!present && is_used && created->Has(("+" + name).str().c_str()))
+      return absl::FailedPreconditionError(("this processor lacks its " + name).str());
+  }
+  return created;
 }
 
 Target::Target(std::unique_ptr<llvm::TargetMachine> machine) : machine_(std::move(machine)) {}

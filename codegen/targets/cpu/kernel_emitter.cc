@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/llvm/elementwise.h"
+#include "codegen/targets/cpu/schedule.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "runtime/kernels/inner_loops.h"
 
@@ -15,39 +16,12 @@ using ir::Kernel;
 using llvm::Value;
 using Pointers = std::vector<Value*>;
 
-// Strided lanes are moved one by one, so more of them only lengthen the code.
-constexpr int kMostStridedLanes = 8;
-// A call of an inner loop costs as much as a dozen elements, so it gets several vectors at once if
-// that does not make much more code.
-constexpr int kVectorsInTile = 8;
-constexpr size_t kMostStepsOfTile = 24;
 // A reduction this cheap is bound by the latency of combining unless it has several accumulators.
 constexpr int kCheapReductionCost = 24;
 constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
-
-int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
-  if (kernel.IsOrdered() && kernel.InnerReducedLoops() > 0) return 1;
-  int widest = 1;
-  for (const Kernel::Step& step : kernel.steps)
-    widest = std::max(widest, step.dtype == DType::kFloat16 ? 4 : SizeOf(PartOf(step.dtype)));
-  const int lanes = unit.bits / 8 / widest;
-  const bool strided =
-      std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
-  if (strided) return std::min(lanes, kMostStridedLanes);
-  // LLVM 22 cannot split the conversion of a long vector of float16.
-  const auto is_short = [](const Kernel::Step& step) {
-    return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather &&
-           Info(step.op).library.empty();
-  };
-  const bool takes_tiles =
-      std::ranges::count(kernel.steps, ir::Op::kCallLoop, &Kernel::Step::op) > 0 &&
-      !kernel.combine.has_value() && kernel.steps.size() <= kMostStepsOfTile &&
-      std::ranges::all_of(kernel.steps, is_short);
-  return takes_tiles ? std::min(kVectorsInTile * lanes, 64) : lanes;
-}
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -74,7 +48,10 @@ class KernelEmitter {
     emit_.software_errors = Variable(emit_.getInt32(0));
     const Pointers pointers = ReadArguments(function->getArg(0));
     const int inner_reduced = kernel_.InnerReducedLoops();
-    if (inner_reduced == 0) {
+    if (const std::optional<Blocking> blocking = ChooseBlocking(kernel_, emit_.unit())) {
+      Nest(0, blocking->first_reduced - (blocking->rows > 1 ? 1 : 0), pointers,
+           [&](const Pointers& at) { AccumulateInBlocks(at, *blocking); });
+    } else if (inner_reduced == 0) {
       Nest(0, kernel_.rank - 1, pointers, [this](const Pointers& row) { MapRow(row); });
     } else {
       Nest(0, kernel_.rank - inner_reduced, pointers, [this](const Pointers& at) { Reduce(at); });
@@ -84,14 +61,8 @@ class KernelEmitter {
   }
 
  private:
-  llvm::AllocaInst* Variable(Value* start) {
-    llvm::AllocaInst* variable = emit_.NewVariable(start->getType());
-    emit_.CreateStore(start, variable);
-    return variable;
-  }
-  Value* Read(llvm::AllocaInst* variable) {
-    return emit_.CreateLoad(variable->getAllocatedType(), variable);
-  }
+  llvm::AllocaInst* Variable(Value* start) { return emit_.Variable(start); }
+  Value* Read(llvm::AllocaInst* variable) { return emit_.Read(variable); }
   Value* Int(int64_t number) { return emit_.getInt64(number); }
   Value* Smaller(Value* a, Value* b) {
     return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
@@ -122,14 +93,17 @@ class KernelEmitter {
   void Nest(int loop, int end, const Pointers& pointers,
             llvm::function_ref<void(const Pointers&)> body) {
     if (loop == end) return body(pointers);
-    emit_.For(Int(0), extents_[loop], 1, [&](Value* index) {
-      Pointers moved;
-      for (size_t array = 0; array < pointers.size(); ++array) {
-        moved.push_back(
-            emit_.CreatePtrAdd(pointers[array], emit_.CreateMul(index, strides_[array][loop])));
-      }
-      Nest(loop + 1, end, moved, body);
-    });
+    emit_.For(Int(0), extents_[loop], 1,
+              [&](Value* index) { Nest(loop + 1, end, Moved(pointers, loop, index), body); });
+  }
+
+  Pointers Moved(Pointers pointers, int loop, Value* index) {
+    for (size_t array = 0; array < pointers.size(); ++array) {
+      if (!ir::Contains(kernel_.arrays[array].still_loops, loop))
+        pointers[array] =
+            emit_.CreatePtrAdd(pointers[array], emit_.CreateMul(index, strides_[array][loop]));
+    }
+    return pointers;
   }
 
   Span PartialSpan(Value* first, Value* end) {
@@ -200,7 +174,8 @@ class KernelEmitter {
   }
 
   Value* Load(const Pointers& row, size_t array, const Span& span) {
-    const auto [dtype, inner, may_overlap] = kernel_.arrays[array];
+    const DType dtype = kernel_.arrays[array].dtype;
+    const InnerStride inner = kernel_.arrays[array].inner;
     if (inner == InnerStride::kCounted) {
       Value* first = emit_.CreatePtrToInt(Address(row, array, span), emit_.getInt64Ty());
       return emit_.CreateAdd(emit_.Splat(first, lanes_), LaneOffsets(strides_[array].back(), span));
@@ -336,6 +311,80 @@ class KernelEmitter {
     Value* rest = emit_.For(Int(0), emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
                             [&](Value* first) { map({first}); });
     emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
+  }
+
+  // Combines a stretch of the first reduced loop into a block of the output, in registers.
+  void AccumulateBlock(const std::vector<Pointers>& rows, const std::vector<Span>& spans, int loop,
+                       Value* begin, Value* end) {
+    std::vector<llvm::AllocaInst*> sums;
+    for (const Pointers& row : rows) {
+      for (const Span& span : spans) sums.push_back(Variable(Load(row, 0, span)));
+    }
+    const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
+      if (at == kernel_.rank - 1) {
+        for (size_t i = 0; i < sums.size(); ++i)
+          emit_.CreateStore(
+              Combine(Read(sums[i]), Evaluate(moved[i / spans.size()], spans[i % spans.size()])),
+              sums[i]);
+        return;
+      }
+      emit_.For(at == loop ? begin : Int(0), at == loop ? end : extents_[at], 1, [&](Value* index) {
+        std::vector<Pointers> further;
+        for (const Pointers& row : moved) further.push_back(Moved(row, at, index));
+        self(self, at + 1, further);
+      });
+    };
+    run(run, loop, rows);
+    for (size_t i = 0; i < sums.size(); ++i)
+      Store(rows[i / spans.size()], spans[i % spans.size()], Read(sums[i]));
+  }
+
+  void AccumulateRows(const std::vector<Pointers>& rows, const Blocking& blocking, Value* begin,
+                      Value* end) {
+    Value* length = extents_.back();
+    const int64_t width = int64_t{lanes_} * blocking.vectors;
+    Value* rest =
+        emit_.For(Int(0), emit_.CreateSub(length, Int(width - 1)), width, [&](Value* first) {
+          std::vector<Span> spans;
+          for (int64_t vector = 0; vector < blocking.vectors; ++vector)
+            spans.push_back({emit_.CreateAdd(first, Int(vector * lanes_))});
+          AccumulateBlock(rows, spans, blocking.first_reduced, begin, end);
+        });
+    emit_.For(rest, length, lanes_, [&](Value* first) {
+      AccumulateBlock(rows, {PartialSpan(first, length)}, blocking.first_reduced, begin, end);
+    });
+  }
+
+  void AccumulateInBlocks(const Pointers& at, const Blocking& blocking) {
+    const int loop = blocking.first_reduced;
+    const auto larger = [&](Value* a, Value* b) {
+      return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
+    };
+    Value* terms = Int(1);
+    for (int inner = loop + 1; inner < kernel_.rank - 1; ++inner)
+      terms = emit_.CreateMul(terms, extents_[inner]);
+    Value* in_cache = emit_.CreateUDiv(Int(blocking.cache_bytes / SizeOf(dtype_)),
+                                       larger(extents_.back(), Int(1)));
+    Value* stretch = larger(
+        emit_.CreateUDiv(larger(in_cache, Int(Blocking::kLeastTerms)), larger(terms, Int(1))),
+        Int(1));
+    llvm::AllocaInst* done = Variable(Int(0));
+    emit_.While([&] { return emit_.CreateICmpSLT(Read(done), extents_[loop]); },
+                [&] {
+                  Value* begin = Read(done);
+                  Value* end = Smaller(emit_.CreateAdd(begin, stretch), extents_[loop]);
+                  emit_.CreateStore(end, done);
+                  if (blocking.rows == 1) return AccumulateRows({at}, blocking, begin, end);
+                  // A row past the end is the last one again, and stores the same values.
+                  emit_.For(Int(0), extents_[loop - 1], blocking.rows, [&](Value* first) {
+                    std::vector<Pointers> rows;
+                    for (int row = 0; row < blocking.rows; ++row)
+                      rows.push_back(Moved(at, loop - 1,
+                                           Smaller(emit_.CreateAdd(first, Int(row)),
+                                                   emit_.CreateSub(extents_[loop - 1], Int(1)))));
+                    AccumulateRows(rows, blocking, begin, end);
+                  });
+                });
   }
 
   Value* Identity() {

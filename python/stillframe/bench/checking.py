@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Verdict = Literal["exact", "close", "wrong"]
+_BEST_FIRST: list[Verdict] = ["exact", "close", "wrong"]
 
 
 def leaves(value: object) -> Iterator[NDArray[Any]]:
@@ -16,7 +17,7 @@ def leaves(value: object) -> Iterator[NDArray[Any]]:
     if isinstance(value, tuple | list):
         for item in value:
             yield from leaves(item)
-    elif isinstance(value, np.ndarray | np.generic | int | float | complex | str | bytes):
+    elif isinstance(value, int | float | complex | str | bytes) or hasattr(value, "__array__"):
         yield np.asarray(value)
 
 
@@ -41,3 +42,12 @@ def judge(want: list[NDArray[Any]], got: list[NDArray[Any]]) -> Verdict:
     if "wrong" in verdicts:
         return "wrong"
     return "close" if "close" in verdicts else "exact"
+
+
+def judge_returned(want: list[NDArray[Any]], got: list[NDArray[Any]]) -> Verdict:
+    """For a rewrite that cannot write its arguments, and returns whichever of them it likes."""
+    best = [
+        min((_judge(one, other) for one in want), key=_BEST_FIRST.index, default="wrong")
+        for other in got
+    ]
+    return max(best, key=_BEST_FIRST.index, default="wrong")

@@ -1,19 +1,21 @@
 """The command line, and the processes that it starts."""
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import math
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from stillframe.bench import report, worker, workloads
-from stillframe.bench.worker import NUMBA, NUMBA_REWRITE, NUMPY, STILLFRAME, Job, Measurement
+from stillframe.bench import engines, report, worker, workloads
+from stillframe.bench.worker import Job, Measurement
 
 _BAR_WIDTH = 24
 
@@ -24,13 +26,24 @@ def _positive(text: str) -> float:
     return float(text)
 
 
+def _peers(text: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip() for name in text.split(",")))
+    for name in names:
+        if name not in engines.PEERS:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(engines.PEERS)}")
+    return names
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("programs", nargs="*", metavar="PROGRAM", help="a name, or file.py:function (default: all)")
     add("--args", help='the arguments of file.py:function, such as "np.ones(1000), 0.5"')
     add("--npbench", type=Path, metavar="PATH", help="run the kernels of a spcl/npbench checkout")
     add("--preset", choices=["S", "M", "L", "paper"], default="M", help="NPBench's sizes (M)")
-    add("--no-peers", action="store_true", help="leave out Numba")
+    add("--peers", type=_peers, help="some of numba,jax,torch (those that are installed)")
+    add("--no-peers", action="store_const", const=[], dest="peers", help="leave them all out")
+    add("--fastmath", action="store_true", help="also measure Stillframe with fastmath=True")
+    add("--plot", type=Path, metavar="FILE", help="draw the speed-ups, as in speed.svg")
     add("--seconds", type=_positive, default=0.5, help="how long to repeat each warm call (0.5)")
     add("--timeout", type=_positive, default=600, help="seconds that each process may take (600)")
     add("--json", action="store_true", help="print JSON instead of a table")
@@ -52,19 +65,21 @@ def _in_fresh_process(job: Job, timeout: float) -> Measurement:
     mailbox.write_bytes(pickle.dumps(job))
     # The user's file may have decorators of its own.
     environment = (
-        os.environ if job.engine == STILLFRAME else os.environ | {"STILLFRAME_DISABLE": "1"}
+        os.environ if job.engine in engines.OWN else os.environ | {"STILLFRAME_DISABLE": "1"}
     )
-    try:
-        process = subprocess.run(
-            [*worker.COMMAND, mailbox],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        return Measurement(job.engine, error=f"took more than {timeout:g} s")
+    quiet = subprocess.DEVNULL
+    command = [*worker.COMMAND, mailbox]
+    with subprocess.Popen(
+        command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
+    ) as process:
+        try:
+            process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return Measurement(job.engine, error=f"took more than {timeout:g} s")
+        finally:
+            # A peer's compilers would otherwise go on beside the next measurement.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
     answer = pickle.loads(mailbox.read_bytes())
     if isinstance(answer, Measurement):
         return answer
@@ -73,24 +88,52 @@ def _in_fresh_process(job: Job, timeout: float) -> Measurement:
 
 def _measure(
     workload: workloads.Workload,
-    with_numba: bool,
+    chosen: list[str],
     options: argparse.Namespace,
     announce: Callable[[str], None],
 ) -> report.Result:
     with tempfile.TemporaryDirectory(prefix="stillframe-bench-") as folder:
 
-        def under(engine: str, rewrite: Path | None = None) -> Measurement:
+        def under(engine: str, source: Path | None, numpy_seconds: float | None) -> Measurement:
             announce(f"{workload.name}: {engine}")
-            job = Job(workload, engine, Path(folder, "reference"), options.seconds, rewrite)
+            job = Job(
+                workload, engine, Path(folder, "reference"), options.seconds, source, numpy_seconds
+            )
             return _in_fresh_process(job, options.timeout)
 
-        measurements = [under(NUMPY)]
-        if measurements[0].error is None:
-            measurements += map(under, [STILLFRAME, NUMBA] if with_numba else [STILLFRAME])
-            if with_numba and workload.rewrites():
-                rewrites = [under(NUMBA_REWRITE, file) for file in workload.rewrites()]
-                measurements.append(min(rewrites, key=lambda found: found.seconds or math.inf))
+        measurements = [under(engines.NUMPY, None, None)]
+        for engine in chosen if measurements[0].error is None else []:
+            sources = engines.sources(engine, workload)
+            if tried := [under(engine, source, measurements[0].seconds) for source in sources]:
+                measurements.append(min(tried, key=lambda found: found.seconds or math.inf))
     return report.Result(workload.name, measurements)
+
+
+def _choose_engines(options: argparse.Namespace) -> list[str]:
+    wanted = list(engines.PEERS) if options.peers is None else options.peers
+    if missing := [name for name in wanted if importlib.util.find_spec(name) is None]:
+        hint = f"pip install {' '.join(missing)} scipy"
+        if options.peers is not None:
+            raise workloads.UsageError(f"{missing[0]} is not installed: {hint}")
+        print(f"To compare with more peers: {hint}", file=sys.stderr)
+    own = engines.OWN if options.fastmath else [engines.STILLFRAME]
+    return [
+        *own,
+        *(engine for name in wanted if name not in missing for engine in engines.PEERS[name]),
+    ]
+
+
+def _prepare_plot(path: Path) -> Callable[[list[report.Result]], None]:
+    """Whatever would stop it is found before the measurements, not after."""
+    if importlib.util.find_spec("matplotlib") is None:
+        raise workloads.UsageError("--plot needs Matplotlib: pip install matplotlib")
+    from stillframe.bench import plot
+
+    if path.suffix[1:].lower() not in plot.formats():
+        raise workloads.UsageError(f"{path} must end in one of {', '.join(plot.formats())}")
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise workloads.UsageError(f"cannot write {path}")
+    return lambda results: plot.draw(results, path)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -100,12 +143,11 @@ def run(options: argparse.Namespace) -> int:
             chosen = workloads.npbench_kernels(options.npbench, options.preset, options.programs)
         else:
             chosen = workloads.named_workloads(options.programs, options.args)
+        draw = _prepare_plot(options.plot) if options.plot is not None else None
+        contenders = _choose_engines(options)
     except workloads.UsageError as error:
         print(f"stillframe bench: {error}", file=sys.stderr)
         return 2
-    with_numba = not options.no_peers and importlib.util.find_spec("numba") is not None
-    if not options.no_peers and not with_numba:
-        print("To compare with Numba too: pip install numba scipy", file=sys.stderr)
 
     results: list[report.Result] = []
 
@@ -113,10 +155,12 @@ def run(options: argparse.Namespace) -> int:
         _show_progress(len(results), len(chosen), label)
 
     for workload in chosen:
-        results.append(_measure(workload, with_numba, options, announce))
+        results.append(_measure(workload, contenders, options, announce))
     announce("")
     print(
         json.dumps(report.as_json(results), indent=2) if options.json else report.as_table(results)
     )
+    if draw is not None:
+        draw(results)
     own = [measurement for result in results for measurement in result.measurements[:2]]
     return 0 if all(measurement.seconds is not None for measurement in own) else 1

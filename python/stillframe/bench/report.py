@@ -6,7 +6,8 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
-from stillframe.bench.worker import NUMPY, Measurement
+from stillframe.bench.engines import BASELINE, NUMPY, OWN
+from stillframe.bench.worker import Measurement
 
 _HEADINGS = (
     "program",
@@ -28,7 +29,15 @@ class Result:
 
     def speed_up(self, measurement: Measurement) -> float | None:
         baseline = self.measurements[0].seconds
-        return baseline / measurement.seconds if baseline and measurement.seconds else None
+        if not baseline or not measurement.seconds:
+            return None
+        return measurement.alternating_ratio or baseline / measurement.seconds
+
+    def speed_up_of(self, engine: str) -> float | None:
+        return next((self.speed_up(m) for m in self.measurements if m.engine == engine), None)
+
+    def best_of_baseline(self) -> float:
+        return max(self.speed_up_of(engine) or 1 for engine in BASELINE)
 
     def calls_to_break_even(self, measurement: Measurement) -> int | None:
         baseline, seconds = self.measurements[0].seconds, measurement.seconds
@@ -45,7 +54,8 @@ class Result:
 def summary(results: list[Result]) -> dict[str, dict[str, Any]]:
     """For each engine. A program that it fails on counts as running at NumPy's speed."""
     engines = dict.fromkeys(m.engine for result in results for m in result.measurements[1:])
-    summaries = {}
+    summaries: dict[str, dict[str, Any]] = {}
+    baseline = statistics.geometric_mean(result.best_of_baseline() for result in results)
     for engine in engines:
         pairs = [(r, m) for r in results for m in r.measurements if m.engine == engine]
         speed_ups = [result.speed_up(measurement) or 1 for result, measurement in pairs]
@@ -57,6 +67,8 @@ def summary(results: list[Result]) -> dict[str, dict[str, Any]]:
             "lowest": min(speed_ups),
             "median_compile_seconds": statistics.median(compiles) if compiles else None,
         }
+        if engine in OWN and any(peer in BASELINE for peer in engines):
+            summaries[engine]["over_best_peer"] = summaries[engine]["geometric_mean"] / baseline
     return summaries
 
 
@@ -124,5 +136,7 @@ def as_table(results: list[Result]) -> str:
                 f"{facts['lowest']:.2f}x, median compile "
                 + _duration(facts["median_compile_seconds"])
             )
+        if "over_best_peer" in facts:
+            line += f", {facts['over_best_peer']:.2f}x the best of NumPy, Numba and JAX"
         lines.append(line)
     return "\n".join(lines).rstrip()

@@ -8,23 +8,22 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 import stillframe
 from stillframe import _native
-from stillframe.bench.checking import Verdict, judge, leaves
-from stillframe.bench.workloads import Function, MakeArguments, NPBenchKernel, UsageError, Workload
-
-NUMPY = "numpy"
-STILLFRAME = "stillframe"
-NUMBA = "numba"
-NUMBA_REWRITE = "numba-rewrite"
+from stillframe.bench import engines
+from stillframe.bench.checking import Verdict, judge, judge_returned, leaves
+from stillframe.bench.workloads import Function, UsageError, Workload
 
 _LEAST_CALLS = 5
 _MOST_CALLS = 10_000
+# Calls that have taken this many times as long as was asked for need not be repeated that often.
+_PATIENCE = 4
+# Two processes can differ by a third, so a ratio below this is taken from alternating calls.
+_NEAR_ONE = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class Job:
     reference: Path
     """NumPy's job writes its results here, and the others read them."""
     seconds: float
-    rewrite: Path | None = None
+    source: Path | None = None
+    numpy_seconds: float | None = None
 
 
 @dataclass
@@ -44,46 +44,28 @@ class Measurement:
     check: Verdict | None = None
     seconds: float | None = None
     """The median of the warm calls."""
+    alternating_ratio: float | None = None
+    """The median of NumPy's time over this engine's, where the two took turns."""
     compile_seconds: float | None = None
-    """What the first call took beyond that."""
+    """What the first call took beyond the median."""
     peak_bytes: int | None = None
-    """The process's largest resident size up to the end of the first call."""
+    """The process's largest resident size during the first call."""
     whole_graph: bool | None = None
     hand_backs: int | None = None
     graph_breaks: int | None = None
 
 
-def _under_numba(function: Function) -> Function:
-    """Numba compiles the source unchanged if the functions that it calls are compiled too."""
-    import numba
-
-    namespace = function.__globals__
-    for name, value in list(namespace.items()):
-        plain = _native.unwrap(value)
-        if isinstance(plain, FunctionType) and plain.__globals__ is namespace:
-            namespace[name] = numba.njit(plain)
-    compiled: Function = numba.njit(function)
-    return compiled
-
-
-def _load(job: Job) -> tuple[Function, MakeArguments]:
-    if isinstance(job.workload, NPBenchKernel) and job.rewrite is not None:
-        return job.workload.load(job.rewrite)
-    function, make_arguments = job.workload.load()
-    function = _native.unwrap(function)
-    if job.engine == STILLFRAME:
-        return stillframe.to_static(function), make_arguments
-    return _under_numba(function) if job.engine == NUMBA else function, make_arguments
-
-
-def _seeded(make_arguments: MakeArguments) -> tuple[Any, ...]:
+def _seeded(contender: engines.Contender) -> tuple[Any, ...]:
     random.seed(0)
     np.random.seed(0)
-    return make_arguments()
+    return tuple(map(contender.convert, contender.make_arguments()))
+
+
+def _forget_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
 
 
 def _peak_bytes() -> int:
-    """Not from `getrusage`, which also counts what the parent had when it started this process."""
     status = Path("/proc/self/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
@@ -94,57 +76,91 @@ def _timed(function: Function, arguments: tuple[Any, ...]) -> tuple[float, objec
     return time.perf_counter() - start, result
 
 
-def _warm_seconds(
-    job: Job, function: Function, fresh: tuple[Any, ...], changed: list[bool]
-) -> float:
-    times: list[float] = []
-    deadline = time.perf_counter() + job.seconds
-    while len(times) < _LEAST_CALLS or (
-        time.perf_counter() < deadline and len(times) < _MOST_CALLS
-    ):
-        pairs = zip(fresh, changed, strict=True)
-        arguments = tuple(copy.deepcopy(value) if restore else value for value, restore in pairs)
-        times.append(_timed(function, arguments)[0])
-    return statistics.median(times)
+def _take_turns(
+    functions: list[Function],
+    fresh: tuple[Any, ...],
+    written: list[int],
+    seconds: float,
+    least: int,
+) -> list[list[float]]:
+    """The times of each function's calls."""
+    times: list[list[float]] = [[] for _ in functions]
+    start = time.perf_counter()
+    for calls in range(1, _MOST_CALLS + 1):
+        for function, own in zip(functions, times, strict=True):
+            arguments = tuple(
+                copy.deepcopy(value) if index in written else value
+                for index, value in enumerate(fresh)
+            )
+            own.append(_timed(function, arguments)[0])
+            del arguments
+        spent = time.perf_counter() - start
+        if (calls >= _LEAST_CALLS and spent >= seconds) or (
+            calls >= least and spent >= _PATIENCE * seconds
+        ):
+            break
+    return times
+
+
+def _check(
+    job: Job, result: object, arguments: tuple[Any, ...], written: list[int]
+) -> Verdict | None:
+    if job.engine == engines.NUMPY:
+        with job.reference.open("wb") as file:
+            pickle.dump(
+                (written, list(leaves((result, [arguments[i] for i in written])))), file, protocol=5
+            )
+        return None
+    with job.reference.open("rb") as file:
+        indices, wanted = pickle.load(file)
+    if job.engine == engines.JAX:
+        return judge_returned(wanted, list(leaves(result)))
+    if job.engine in engines.OWN and not set(written) <= set(indices):
+        return "wrong"
+    return judge(wanted, list(leaves((result, [arguments[i] for i in indices]))))
 
 
 def measure(job: Job) -> Measurement:
     measurement = Measurement(job.engine)
     np.random.seed(0)
-    function, make_arguments = _load(job)
-    arguments = _seeded(make_arguments)
+    contender = engines.load(job.engine, job.workload, job.source, job.reference.parent)
+    function = contender.function
+    arguments = _seeded(contender)
+    _forget_peak()
     try:
         first_seconds, result = _timed(function, arguments)
-        measurement.whole_graph = True if job.engine == STILLFRAME else None
+        measurement.whole_graph = True if job.engine in engines.OWN else None
     except stillframe.CaptureError:
-        function = stillframe.try_ast(function)
+        function = stillframe.try_ast(function, fastmath=job.engine == engines.FASTMATH)
         first_seconds, result = _timed(function, arguments)
         measurement.whole_graph = False
     measurement.peak_bytes = _peak_bytes()
 
-    fresh = _seeded(make_arguments)
-    changed = [
-        judge(list(leaves(before)), list(leaves(after))) != "exact"
-        for before, after in zip(fresh, arguments, strict=True)
+    fresh = _seeded(contender)
+    written = [
+        index
+        for index, (before, after) in enumerate(zip(fresh, arguments, strict=True))
+        if judge(list(leaves(before)), list(leaves(after))) != "exact"
     ]
-    written = {index: value for index, value in enumerate(arguments) if changed[index]}
-    if job.engine == NUMPY:
-        outcome = (list(written), list(leaves((result, list(written.values())))))
-        job.reference.write_bytes(pickle.dumps(outcome))
-    else:
-        indices, wanted = pickle.loads(job.reference.read_bytes())
-        measurement.check = judge(wanted, list(leaves((result, [arguments[i] for i in indices]))))
-        if job.engine == STILLFRAME and not set(written) <= set(indices):
-            measurement.check = "wrong"
-        if measurement.check == "wrong":
-            return measurement
-        del wanted
-    del result, arguments, written
+    measurement.check = _check(job, result, arguments, written)
+    if measurement.check == "wrong":
+        return measurement
+    del result, arguments
 
-    measurement.seconds = _warm_seconds(job, function, fresh, changed)
-    if job.engine != NUMPY:
+    measurement.seconds = statistics.median(
+        _take_turns([function], fresh, written, job.seconds, 1)[0]
+    )
+    if job.engine != engines.NUMPY:
         measurement.compile_seconds = max(first_seconds - measurement.seconds, 0)
-    if job.engine == STILLFRAME:
+    if job.engine in engines.OWN:
+        if job.numpy_seconds is not None and job.numpy_seconds < _NEAR_ONE * measurement.seconds:
+            pairs = zip(
+                *_take_turns(
+                    [_native.unwrap(function), function], fresh, written, 2 * job.seconds, 3
+                ),
+                strict=True,
+            )
+            measurement.alternating_ratio = statistics.median(plain / own for plain, own in pairs)
         measurement.hand_backs = stillframe.stats(function).hand_backs
         measurement.graph_breaks = stillframe.stats(function).graph_breaks
     return measurement

@@ -23,6 +23,10 @@ FIELDS = [module.name for module in pkgutil.iter_modules(fields.__path__)]
 SHIPPED = [*programs.PROGRAMS, *FIELDS]
 
 
+# Past its smallest size, one bit of its input changes its answer, so no result could be checked.
+_CHAOTIC = {"nbody": "S"}
+
+
 class UsageError(Exception):
     """The user asked for something that is not there."""
 
@@ -47,9 +51,6 @@ class Shipped:
             return programs.PROGRAMS[self.name]
         module = importlib.import_module(f"{fields.__name__}.{self.name}")
         return module.run, module.inputs
-
-    def rewrites(self) -> list[Path]:
-        return []
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,6 @@ class UserFunction:
 
         return function, make_arguments
 
-    def rewrites(self) -> list[Path]:
-        return []
-
 
 @dataclass(frozen=True)
 class NPBenchKernel:
@@ -105,13 +103,10 @@ class NPBenchKernel:
         module = _import_file(source or self._file("_numpy"))
         return getattr(module, self.info["func_name"]), make_arguments
 
-    def rewrites(self) -> list[Path]:
-        """The suite's own versions for Numba: those in nopython mode, or else in object mode."""
-        for modes in (("n", "np", "npr"), ("o", "op", "opr")):
-            files = [self._file(f"_numba_{mode}") for mode in modes]
-            if present := [file for file in files if file.exists()]:
-                return present
-        return []
+    def rewrites(self, *suffixes: str) -> list[Path]:
+        """Those of the suite's own versions that are there."""
+        files = [self._file(f"_{suffix}") for suffix in suffixes]
+        return [file for file in files if file.exists()]
 
 
 Workload = Shipped | UserFunction | NPBenchKernel
@@ -133,7 +128,7 @@ def npbench_kernels(checkout: Path, preset: str, names: list[str]) -> list[Workl
             info = json.loads(files[name].read_bytes())["benchmark"]
         except (ValueError, KeyError) as error:
             raise UsageError(f"{files[name]} does not describe a benchmark: {error}") from None
-        kernels.append(NPBenchKernel(name, checkout.resolve(), preset, info))
+        kernels.append(NPBenchKernel(name, checkout.resolve(), _CHAOTIC.get(name, preset), info))
     return kernels
 
 

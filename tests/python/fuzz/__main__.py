@@ -5,6 +5,7 @@ import collections
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from fuzz.nests import write_nest
 from fuzz.runner import Program
 from fuzz.workers import run_seeds
 
@@ -19,6 +20,7 @@ def parse_options():
     parser.add_argument(
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
     )
+    parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
     parser.add_argument("--show", type=int, metavar="SEED", help="only print that program")
     options = parser.parse_args()
@@ -30,7 +32,7 @@ def parse_options():
 def main():
     options = parse_options()
     if options.show is not None:
-        print(Program(options.show))
+        print("\n".join(write_nest(options.show).lines) if options.nests else Program(options.show))
         return 0
     seeds = range(options.first, options.first + options.count)
     size = min(_MOST_SEEDS_IN_A_PROCESS, -(-options.count // options.jobs))
@@ -41,6 +43,8 @@ def main():
     kinds = collections.Counter(outcome.kind for outcome in outcomes)
     print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
     print(f"{sum(outcome.graph_breaks > 0 for outcome in outcomes)} with graph breaks")
+    if options.nests:
+        print(dict(collections.Counter(name for outcome in outcomes for name in outcome.families)))
     if options.hand_backs:
         print(f"{sum(outcome.forced_hand_backs for outcome in outcomes)} hand-backs forced")
     return 1 if kinds["differed"] or kinds["crashed"] else 0

@@ -5,6 +5,7 @@ import multiprocessing
 import traceback
 
 from faults import record_faults
+from fuzz.nests import run_nest
 from fuzz.runner import Outcome, run_program, run_with_hand_backs
 from stillframe import _native
 
@@ -17,6 +18,7 @@ def _work(seeds, options, connection):
         _native.set_cpu(options.cpu)
     faults = record_faults()
     run = run_with_hand_backs if options.hand_backs else run_program
+    run = run_nest if options.nests else run
     for seed in seeds:
         faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)
         faults.clear()

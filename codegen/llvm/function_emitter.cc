@@ -1,0 +1,282 @@
+#include "codegen/llvm/function_emitter.h"
+
+#include <algorithm>
+
+#include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/pure_ops.h"
+#include "runtime/call_context.h"
+
+namespace stillframe::codegen {
+
+using ir::Node;
+using ir::Op;
+using llvm::Value;
+using runtime::kWorkBetweenPolls;
+
+// Its parameters are the context, inputs, outputs and further integers.
+llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
+                                       const ir::Region& code) {
+  llvm::Type* integer = emit_.getInt64Ty();
+  llvm::SmallVector<llvm::Type*> parameters(3, emit_.getPtrTy());
+  parameters.append(integers, integer);
+  llvm::Function* function =
+      emit_.BeginFunction(name, llvm::StructType::get(integer, integer), parameters);
+  context_ = function->getArg(0);
+  outputs_ = function->getArg(2);
+  budget_ = emit_.Variable(emit_.getInt64(kWorkBetweenPolls));
+  has_batch_ = emit_.Variable(emit_.getFalse());
+  size_t most_operands = 0;
+  Walk(code, [&](const Node* node) {
+    most_operands =
+        std::max({most_operands, SlotCount(node->operands) + 2, SlotCount(node->results)});
+  });
+  arguments_ = emit_.NewVariable(llvm::ArrayType::get(integer, most_operands));
+  return function;
+}
+
+void FunctionEmitter::EmitRegion(const ir::Graph& graph) {
+  llvm::Function* function = Begin(kRegionSymbol, 0, *graph.body());
+  function->setLinkage(llvm::Function::ExternalLinkage);
+  LoadSlots(graph.body()->parameters, function->getArg(1));
+  EmitNodes(*graph.body());
+}
+
+Value* FunctionEmitter::Get(const ir::Value* value) {
+  return value->is_constant() ? emit_.ConstantOf(value->dtype(), value->bits) : values_.at(value);
+}
+
+FunctionEmitter::Values FunctionEmitter::Get(absl::Span<ir::Value* const> values) {
+  Values emitted;
+  for (const ir::Value* value : values) emitted.push_back(Get(value));
+  return emitted;
+}
+
+Value* FunctionEmitter::StoreSlots(llvm::ArrayRef<Value*> values, Value* slots) {
+  int64_t slot = 0;
+  for (Value* value : values) {
+    emit_.StoreScalar(value, emit_.SlotAt(slots, slot));
+    slot += value->getType() == emit_.TypeOf(DType::kComplex128) ? 2 : 1;
+  }
+  return slots;
+}
+
+void FunctionEmitter::LoadSlots(absl::Span<ir::Value* const> values, Value* slots) {
+  int64_t slot = 0;
+  for (const ir::Value* value : values) {
+    Value* address = emit_.SlotAt(slots, slot);
+    slot += SlotsOf(value->dtype());
+    values_[value] = value->type.kind == ir::TypeKind::kScalar
+                         ? emit_.LoadScalar(value->dtype(), address)
+                         : emit_.CreateLoad(emit_.getPtrTy(), address);
+  }
+}
+
+Value* FunctionEmitter::WorkDone() {
+  return emit_.CreateSub(emit_.getInt64(kWorkBetweenPolls), emit_.Read(budget_));
+}
+
+void FunctionEmitter::Return(Value* exit) {
+  std::array<Value*, 2> outcome = {exit, WorkDone()};
+  emit_.CreateAggregateRet(outcome.data(), outcome.size());
+}
+
+// Exits with one snapshot share the code that writes it.
+llvm::BasicBlock* FunctionEmitter::EdgeTo(const ir::Exit& exit) {
+  llvm::PHINode*& exit_id = snapshots_[exit.snapshot];
+  if (exit_id == nullptr) {
+    const Emitter::InsertPointGuard guard(emit_);
+    emit_.SetInsertPoint(emit_.NewBlock());
+    exit_id = emit_.CreatePHI(emit_.getInt64Ty(), 2);
+    StoreSlots(Get(exit.snapshot->values), outputs_);
+    Return(exit_id);
+  }
+  exit_id->addIncoming(emit_.getInt64(exit.id), emit_.GetInsertBlock());
+  return exit_id->getParent();
+}
+
+void FunctionEmitter::LeaveIf(Value* condition, const Node& node) {
+  llvm::BasicBlock* next = emit_.NewBlock();
+  emit_.BranchRarely(condition, EdgeTo(*node.exit), next);
+  emit_.SetInsertPoint(next);
+}
+
+// For the imports that take the context and fail by returning a negative number.
+Value* FunctionEmitter::CallOrLeave(const std::string& name, Values arguments, const Node& node) {
+  arguments.insert(arguments.begin(), context_);
+  Value* result = emit_.CallImport(name, emit_.getInt64Ty(), arguments);
+  LeaveIf(emit_.CreateIsNeg(result), node);
+  return result;
+}
+
+Value* FunctionEmitter::Spend(Value* work) {
+  Value* rest = emit_.CreateSub(emit_.Read(budget_), work);
+  emit_.CreateStore(rest, budget_);
+  return rest;
+}
+
+void FunctionEmitter::EmitLaunch(const Node& node) {
+  Values operands = Get(node.operands);
+  Value*& output = operands[node.kernel->rank];
+  if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt128Ty());
+  const auto [function, info] = kernels_.Find(emit_, *node.kernel);
+  Value* launched = emit_.CallImport(
+      "sf.launch", llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()),
+      {context_, function, info, StoreSlots(operands, arguments_), emit_.getInt64(node.site)});
+  Value* work = emit_.CreateExtractValue(launched, 0);
+  LeaveIf(emit_.CreateIsNeg(work), node);
+  Spend(work);
+  emit_.CreateStore(emit_.CreateIsNotNull(emit_.CreateExtractValue(launched, 1)), has_batch_);
+  may_have_batch_ = true;
+  if (!node.results.empty())
+    values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), output);
+}
+
+void FunctionEmitter::EmitAllocate(const Node& node) {
+  Values operands = Get(node.operands);
+  Value* dying = node.attributes.empty() ? llvm::Constant::getNullValue(emit_.getPtrTy())
+                                         : operands.pop_back_val();
+  Value* buffer = emit_.CallImport("sf.allocate", emit_.getPtrTy(),
+                                   {context_, StoreSlots(operands, arguments_), dying});
+  LeaveIf(emit_.CreateIsNull(buffer), node);
+  if (node.operands[1]->Is(1)) {  // Clearing it costs about a unit a byte.
+    Spend(emit_.LoadScalar(
+        DType::kInt64,
+        emit_.CreatePtrAdd(buffer, emit_.getInt64(offsetof(runtime::Buffer, capacity)))));
+  }
+  values_[node.result()] = buffer;
+}
+
+void FunctionEmitter::EmitAccess(const Node& node) {
+  const bool stores = node.op == Op::kStore;
+  const DType dtype = (stores ? node.operands[1] : node.result())->dtype();
+  Value* address = Get(node.operands[0]);
+  const auto settle = [&] {
+    Value* is_left = emit_.CallImport(
+        "sf.settle", emit_.getInt64Ty(),
+        {context_, address, emit_.getInt64(SizeOf(dtype)), emit_.getInt64(stores ? 1 : 0)});
+    emit_.CreateStore(emit_.CreateIsNotNull(is_left), has_batch_);
+  };
+  if (may_have_batch_) emit_.If(emit_.Read(has_batch_), settle, /*rarely=*/true);
+  if (stores) return emit_.StoreScalar(Get(node.operands[1]), address);
+  values_[node.result()] = emit_.LoadScalar(dtype, address);
+}
+
+void FunctionEmitter::EmitReport(const Node& node) {
+  if (node.op == Op::kReportIf) {
+    const Values what = {emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])};
+    return emit_.If(
+        Get(node.operands[0]), [&] { CallOrLeave("sf.note_errors", what, node); }, /*rarely=*/true);
+  }
+  Value* finite = EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool,
+                                  Get(node.operands[2]));
+  const auto report = [&] {
+    LeaveIf(emit_.CreateIsNeg(NoteResult(emit_, context_, node, Get(node.operands))), node);
+  };
+  emit_.If(emit_.CreateNot(finite), report, /*rarely=*/true);
+}
+
+void FunctionEmitter::EmitPoll(const Node& node) {
+  const auto poll = [&] {
+    emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
+    CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
+  };
+  emit_.If(emit_.CreateIsNeg(Spend(emit_.getInt64(runtime::kWorkOfTrip))), poll, /*rarely=*/true);
+}
+
+llvm::BasicBlock* FunctionEmitter::NewLabel(const Node& node, const ir::Values& parameters) {
+  const Emitter::InsertPointGuard guard(emit_);
+  Label& label = labels_[&node] = {emit_.NewBlock(), {}};
+  emit_.SetInsertPoint(label.block);
+  for (const ir::Value* parameter : parameters)
+    values_[parameter] =
+        label.parameters.emplace_back(emit_.CreatePHI(TypeOf(emit_, parameter), 2));
+  return label.block;
+}
+
+void FunctionEmitter::Jump(const Node* target, llvm::ArrayRef<Value*> operands) {
+  const Label& label = labels_.at(target);
+  for (size_t i = 0; i < operands.size(); ++i)
+    label.parameters[i]->addIncoming(operands[i], emit_.GetInsertBlock());
+  emit_.CreateBr(label.block);
+}
+
+void FunctionEmitter::EmitIf(const Node& node) {
+  const std::array blocks = {emit_.NewBlock(), emit_.NewBlock()};
+  if (node.attributes.empty()) {
+    emit_.CreateCondBr(Get(node.operands[0]), blocks[0], blocks[1]);
+  } else {
+    emit_.BranchRarely(emit_.CreateNot(Get(node.operands[0])), blocks[1], blocks[0]);
+  }
+  for (size_t side = 0; side < blocks.size(); ++side) {
+    emit_.SetInsertPoint(blocks[side]);
+    EmitNodes(*node.regions[side]);
+  }
+}
+
+void FunctionEmitter::EmitNode(Node& node) {
+  switch (node.op) {
+    case Op::kCheck:
+      return LeaveIf(emit_.CreateNot(Get(node.operands[0])), node);
+    case Op::kReportIf:
+    case Op::kReportResult:
+      return EmitReport(node);
+    case Op::kPoll:
+      return EmitPoll(node);
+    case Op::kHost:
+      Spend(CallOrLeave(
+          "sf.perform",
+          {emit_.getInt64(node.attributes[0]), StoreSlots(Get(node.operands), arguments_)}, node));
+      return LoadSlots(node.results, arguments_);
+    case Op::kLoad:
+    case Op::kStore:
+      return EmitAccess(node);
+    case Op::kAllocate:
+      return EmitAllocate(node);
+    case Op::kLaunch:
+      return EmitLaunch(node);
+    case Op::kSpend:
+      Spend(Get(node.operands[0]));
+      return;
+    case Op::kCallRoutine:
+      Spend(CallOrLeave("sf." + node.symbol,
+                        {StoreSlots(Get(node.operands), arguments_), emit_.getInt64(node.site)},
+                        node));
+      return;
+    case Op::kRetain:
+    case Op::kRelease:
+      emit_.CallImport("sf." + std::string(Info(node.op).name), emit_.getVoidTy(),
+                       Get(node.operands));
+      return;
+    case Op::kShare:
+      share_mark_ = &node;
+      return;
+    case Op::kVectorize:
+      vector_mark_ = &node;
+      return;
+    case Op::kBlock: {
+      llvm::BasicBlock* after = NewLabel(node, node.results);
+      EmitNodes(*node.regions[0]);
+      return emit_.SetInsertPoint(after);
+    }
+    case Op::kLoop:
+      return EmitLoop(node);
+    case Op::kIf:
+      return EmitIf(node);
+    case Op::kExit:
+      emit_.CreateBr(EdgeTo(*node.exit));
+      return;
+    case Op::kBreak:
+    case Op::kContinue:
+      return Jump(node.target, Get(node.operands));
+    default: {
+      Value* result = EmitPure(emit_, node, Get(node.operands));
+      values_[node.result()] = result;
+    }
+  }
+}
+
+void FunctionEmitter::EmitNodes(const ir::Region& region) {
+  for (Node* node : region.nodes) EmitNode(*node);
+}
+
+}  // namespace stillframe::codegen

@@ -1,0 +1,71 @@
+#include "codegen/llvm/kernel_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/kernels/nest.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using ir::Op;
+using runtime::Combiner;
+
+// A batch needs to know what each row touches, and cannot keep what is summed across rows in order.
+bool RunsAlone(const ir::Kernel& kernel) {
+  return kernel.Gathers() || kernel.calls_foreign_loop || kernel.gives_scalar ||
+         kernel.Accumulates() || ir::Contains(kernel.reduced_loops, 0);
+}
+
+Combiner CombinerOf(const ir::Kernel& kernel) {
+  if (kernel.InnerReducedLoops() != kernel.rank || kernel.IsOrdered()) return Combiner::kNone;
+  if (kernel.arrays[0].dtype >= DType::kFloat16) return Combiner::kNone;
+  const bool is_bool = kernel.arrays[0].dtype == DType::kBool;
+  if (kernel.combine == Op::kAdd) return is_bool ? Combiner::kMaximum : Combiner::kAdd;
+  if (kernel.combine == Op::kMultiply) return Combiner::kMultiply;
+  return kernel.combine == Op::kMinimum ? Combiner::kMinimum : Combiner::kMaximum;
+}
+
+std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
+  const runtime::KernelInfo info = {
+      .rank = kernel.rank,
+      .array_count = std::ssize(kernel.arrays),
+      .scalar_count = std::ssize(kernel.scalars),
+      .cost = kernel.Cost(),
+      .reduced_loops = static_cast<int64_t>(kernel.reduced_loops),
+      .possible_errors = kernel.PossibleErrors(),
+      .overwrites = kernel.overwrites,
+      .may_overlap = kernel.gathers_from_output ||
+                     std::ranges::any_of(kernel.arrays, &ir::Kernel::Array::may_overlap_output),
+      .is_vector_copy = kernel.is_vector_copy,
+      .runs_alone = RunsAlone(kernel),
+      .gathers_from_output = kernel.gathers_from_output,
+      .calls_foreign_loop = kernel.calls_foreign_loop,
+      .regroups = kernel.regroups,
+      .combiner = CombinerOf(kernel),
+      .output_dtype = static_cast<int64_t>(kernel.arrays[0].dtype),
+  };
+  std::vector<uint64_t> words(sizeof(info) / sizeof(uint64_t));
+  std::memcpy(words.data(), &info, sizeof(info));
+  for (const ir::Kernel::Array& array : kernel.arrays) {
+    const uint64_t item_size = array.inner == ir::InnerStride::kCounted ? 0 : SizeOf(array.dtype);
+    words.insert(words.end(), {item_size, array.may_overlap_output});
+  }
+  return words;
+}
+
+}  // namespace
+
+const KernelTable::Entry& KernelTable::Find(Emitter& emit, const ir::Kernel& kernel) {
+  const auto [entry, added] = entries_.try_emplace(kernel);
+  if (added) {
+    const std::vector<uint64_t> words = Describe(kernel);
+    llvm::Constant* info = llvm::ConstantDataArray::get(emit.getContext(), words);
+    entry->second = {emit_kernel_(emit.module(), emit.unit(), kernel),
+                     new llvm::GlobalVariable(emit.module(), info->getType(), true,
+                                              llvm::GlobalValue::PrivateLinkage, info)};
+  }
+  return entry->second;
+}
+
+}  // namespace stillframe::codegen

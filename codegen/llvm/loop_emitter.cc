@@ -1,0 +1,210 @@
+// The loops of `FunctionEmitter`. A marked one runs a known number of trips, and then its head once
+// more to leave.
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "codegen/llvm/function_emitter.h"
+#include "codegen/llvm/pure_ops.h"
+#include "codegen/llvm/vector_trips.h"
+#include "runtime/threads/shared_loop.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using ir::CountedLoop;
+using ir::Node;
+using ir::Op;
+using llvm::Value;
+
+bool Holds(const Node& loop, std::initializer_list<Op> ops) {
+  bool found = false;
+  Walk(*loop.regions[0],
+       [&](const Node* node) { found |= std::ranges::count(ops, node->op) != 0; });
+  return found;
+}
+
+// Visits all but the code that runs after the last trip.
+void WalkTrips(const CountedLoop& counted, absl::FunctionRef<void(const Node*)> visit) {
+  std::ranges::for_each(counted.loop->regions[0]->nodes, visit);
+  Walk(*counted.body(), visit);
+}
+
+}  // namespace
+
+void FunctionEmitter::EmitLoop(Node& loop) {
+  const Node* share_mark = std::exchange(share_mark_, nullptr);
+  const Node* vector_mark = std::exchange(vector_mark_, nullptr);
+  // One test before a loop of single elements saves one for each.
+  const bool may_have_batch = may_have_batch_;
+  if (Holds(loop, {Op::kLaunch})) {
+    may_have_batch_ = true;
+  } else if (may_have_batch && Holds(loop, {Op::kLoad, Op::kStore})) {
+    const auto flush = [&] { emit_.CallImport("sf.flush", emit_.getVoidTy(), {context_}); };
+    emit_.If(emit_.Read(has_batch_), flush, /*rarely=*/true);
+    emit_.CreateStore(emit_.getFalse(), has_batch_);
+    may_have_batch_ = false;
+  }
+
+  const std::optional<CountedLoop> counted =
+      share_mark != nullptr || vector_mark != nullptr ? CountedLoop::Of(&loop) : std::nullopt;
+  if (!counted.has_value() || !VectorTrips::Suits(*counted, emit_.unit())) vector_mark = nullptr;
+  if (counted.has_value() && (share_mark != nullptr || vector_mark != nullptr)) {
+    // The head's values are about to be emitted twice.
+    auto snapshots = std::exchange(snapshots_, {});
+    const Values last = share_mark != nullptr ? EmitShared(*counted, *share_mark, vector_mark)
+                                              : EmitTrips(*counted, vector_mark, emit_.getInt64(0),
+                                                          Get(vector_mark->operands[0]));
+    snapshots_ = std::move(snapshots);
+    for (size_t i = 0; i < last.size(); ++i) values_[counted->parameters()[i]] = last[i];
+    EmitHead(*counted);
+    EmitNodes(*counted->test->regions[1]);
+  } else {
+    const Values start = Get(loop.operands);
+    llvm::BasicBlock* head = NewLabel(loop, loop.regions[0]->parameters);
+    Jump(&loop, start);
+    emit_.SetInsertPoint(head);
+    EmitNodes(*loop.regions[0]);
+  }
+  may_have_batch_ |= may_have_batch;
+}
+
+void FunctionEmitter::EmitHead(const CountedLoop& counted) {
+  for (Node* node : counted.loop->regions[0]->nodes) {
+    if (node != counted.poll && node != counted.test) EmitNode(*node);
+  }
+}
+
+// The counters after so many trips, and the other parameters as they start.
+FunctionEmitter::Values FunctionEmitter::After(const CountedLoop& counted, Value* trips) {
+  Values values = Get(counted.loop->operands);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (counted.steps[i].has_value())
+      values[i] =
+          emit_.CreateAdd(values[i], emit_.CreateMul(trips, emit_.getInt64(*counted.steps[i])));
+  }
+  return values;
+}
+
+// Returns the parameters at the end. Where the vectors give up, single trips run for a while.
+FunctionEmitter::Values FunctionEmitter::EmitTrips(const CountedLoop& counted,
+                                                   const Node* vector_mark, Value* begin,
+                                                   Value* end) {
+  const auto outer = [this](const ir::Value* value) { return Get(value); };
+  std::optional<VectorTrips> vectors;
+  if (vector_mark != nullptr)
+    vectors.emplace(emit_, counted, *vector_mark, outer, context_, budget_);
+  llvm::AllocaInst* trip = emit_.Variable(begin);
+  llvm::AllocaInst* next_try =
+      emit_.Variable(vectors ? emit_.CreateSelect(vectors->MayRun(), begin, end) : end);
+  llvm::SmallVector<llvm::AllocaInst*> carried;
+  for (Value* first : Get(counted.loop->operands)) carried.push_back(emit_.Variable(first));
+  const auto parameters_at = [&](Value* trips) {
+    Values values = After(counted, trips);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!counted.steps[i].has_value()) values[i] = emit_.Read(carried[i]);
+    }
+    return values;
+  };
+  const auto carry = [&](llvm::ArrayRef<Value*> values, Value* trips) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!counted.steps[i].has_value()) emit_.CreateStore(values[i], carried[i]);
+    }
+    emit_.CreateStore(emit_.CreateAdd(emit_.Read(trip), trips), trip);
+  };
+  const auto left = [&] { return emit_.CreateSub(end, emit_.Read(trip)); };
+
+  llvm::BasicBlock* next = NewLabel(*counted.loop, counted.parameters());
+  llvm::BasicBlock* head = emit_.NewBlock();
+  llvm::BasicBlock* single = emit_.NewBlock();
+  llvm::BasicBlock* done = emit_.NewBlock();
+  emit_.CreateBr(head);
+  emit_.SetInsertPoint(next);
+  const auto& passed = labels_.at(counted.loop).parameters;
+  carry(Values(passed.begin(), passed.end()), emit_.getInt64(1));
+  emit_.CreateBr(head);
+
+  emit_.SetInsertPoint(head);
+  const Values parameters = parameters_at(emit_.Read(trip));
+  for (size_t i = 0; i < parameters.size(); ++i) values_[counted.parameters()[i]] = parameters[i];
+  if (counted.poll != nullptr) EmitPoll(*counted.poll);
+  emit_.GoOnIf(emit_.CreateICmpSLT(emit_.Read(trip), end), done);
+  if (vectors.has_value()) {
+    const auto has_enough = [&] {
+      return emit_.CreateICmpSGE(left(), emit_.getInt64(vectors->least_trips()));
+    };
+    emit_.GoOnIf(
+        emit_.CreateAnd(emit_.CreateICmpSGE(emit_.Read(trip), emit_.Read(next_try)), has_enough()),
+        single);
+    llvm::BasicBlock* again = emit_.NewBlock();
+    llvm::BasicBlock* give_up = emit_.NewBlock();
+    emit_.CreateBr(again);
+    emit_.SetInsertPoint(again);
+    Value* count = vectors->CountFor(left());
+    carry(vectors->Emit(parameters_at(emit_.Read(trip)), count, give_up), count);
+    if (counted.poll != nullptr)
+      emit_.GoOnIf(emit_.CreateIsNotNeg(Spend(emit_.getInt64(runtime::kWorkOfTrip))), head);
+    emit_.CreateCondBr(has_enough(), again, head);
+    emit_.SetInsertPoint(give_up);
+    emit_.CreateStore(emit_.CreateAdd(emit_.Read(trip), emit_.getInt64(vectors->lanes())),
+                      next_try);
+    emit_.CreateBr(head);
+  } else {
+    emit_.CreateBr(single);
+  }
+  emit_.SetInsertPoint(single);
+  EmitHead(counted);
+  EmitNodes(*counted.body());
+  emit_.SetInsertPoint(done);
+  return parameters;
+}
+
+llvm::Function* FunctionEmitter::EmitLoopFunction(const CountedLoop& counted,
+                                                  const Node* vector_mark,
+                                                  absl::Span<ir::Value* const> captured) {
+  llvm::Function* function = Begin("loop", 3, *counted.loop->regions[0]);
+  LoadSlots(captured, function->getArg(1));
+  Spend(function->getArg(5));
+  may_have_batch_ = Holds(*counted.loop, {Op::kLaunch});
+  EmitTrips(counted, vector_mark, function->getArg(3), function->getArg(4));
+  Return(emit_.getInt64(runtime::kNoExit));
+  return function;
+}
+
+FunctionEmitter::Values FunctionEmitter::EmitShared(const CountedLoop& counted, const Node& mark,
+                                                    const Node* vector_mark) {
+  std::vector<ir::Value*> captured;
+  absl::flat_hash_set<const ir::Value*> seen;
+  const auto capture = [&](ir::Value* value) {
+    if (!value->is_constant() && !counted.Defines(value) && seen.insert(value).second)
+      captured.push_back(value);
+  };
+  size_t output_count = 0;
+  std::ranges::for_each(counted.loop->operands, capture);
+  if (vector_mark != nullptr) capture(vector_mark->operands[1]);
+  WalkTrips(counted, [&](const Node* node) {
+    std::ranges::for_each(node->operands, capture);
+    if (node->exit == nullptr) return;
+    std::ranges::for_each(node->exit->snapshot->values, capture);
+    output_count = std::max(output_count, SlotCount(node->exit->snapshot->values));
+  });
+  llvm::Function* body = FunctionEmitter(emit_.module(), emit_.unit(), kernels_)
+                             .EmitLoopFunction(counted, vector_mark, captured);
+
+  const int granule =
+      vector_mark != nullptr ? VectorTrips::LanesFor(counted, *vector_mark, emit_.unit()) : 1;
+  Values description = {emit_.getInt64(granule), emit_.getInt64(output_count)};
+  description.append(Get(mark.operands));
+  Value* slots = emit_.NewVariable(llvm::ArrayType::get(emit_.getInt64Ty(), SlotCount(captured)));
+  Value* outcome = emit_.CallImport("sf.share_loop", body->getReturnType(),
+                                    {context_, body, StoreSlots(Get(captured), slots), outputs_,
+                                     StoreSlots(description, arguments_), WorkDone()});
+  emit_.CreateStore(emit_.CreateSub(emit_.getInt64(runtime::kWorkBetweenPolls),
+                                    emit_.CreateExtractValue(outcome, 1)),
+                    budget_);
+  llvm::BasicBlock* leaves = emit_.NewBlock();
+  emit_.GoOnIf(emit_.CreateIsNeg(emit_.CreateExtractValue(outcome, 0)), leaves);
+  llvm::IRBuilder<>(leaves).CreateRet(outcome);
+  return After(counted, Get(mark.operands[0]));
+}
+
+}  // namespace stillframe::codegen

@@ -1,0 +1,86 @@
+#include "codegen/llvm/pure_ops.h"
+
+#include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/math/library_math.h"
+#include "runtime/math/scalar_math.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using ir::Op;
+using llvm::Value;
+using runtime::Pole;
+namespace Intrinsic = llvm::Intrinsic;
+
+Pole PoleOf(Op op) {
+  if ((Info(op).errors & kDivideByZero) == 0) return Pole::kNever;
+  if (Info(op).arity == 1) return Pole::kAlways;
+  if (op == Op::kPower) return Pole::kIfFirstIsZero;
+  return op == Op::kFloorDivide ? Pole::kFloorDivision : Pole::kDivision;
+}
+
+Value* CallPure(Emitter& emit, const llvm::Twine& name, llvm::Type* type,
+                llvm::ArrayRef<Value*> operands) {
+  llvm::CallInst* call = emit.CallImport(name, type, operands);
+  call->setDoesNotAccessMemory();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
+}
+
+}  // namespace
+
+bool IsCall(const ir::Node& node) { return node.op == Op::kCallMath || node.op == Op::kPowerWraps; }
+
+Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> operands) {
+  const DType dtype = node.result()->dtype();
+  const auto wraps = [&](Intrinsic::ID with_sign, Intrinsic::ID without) {
+    const Intrinsic::ID id = IsSigned(node.operands[0]->dtype()) ? with_sign : without;
+    return emit.CreateExtractValue(emit.CreateBinaryIntrinsic(id, operands[0], operands[1]), 1);
+  };
+  switch (node.op) {
+    case Op::kAddWraps:
+      return wraps(Intrinsic::sadd_with_overflow, Intrinsic::uadd_with_overflow);
+    case Op::kSubtractWraps:
+      return wraps(Intrinsic::ssub_with_overflow, Intrinsic::usub_with_overflow);
+    case Op::kMultiplyWraps:
+      return wraps(Intrinsic::smul_with_overflow, Intrinsic::umul_with_overflow);
+    case Op::kPowerWraps:
+      return emit.CreateIsNotNull(
+          CallPure(emit, "sf.integer_power_overflows", emit.getInt64Ty(), operands));
+    case Op::kCallMath:
+      return CallPure(emit, MathImportName(node.symbol, dtype), emit.TypeOf(dtype), operands);
+    case Op::kAssume:
+      return operands[0];
+    case Op::kData:
+      return emit.CreateLoad(emit.getPtrTy(), operands[0]);
+    case Op::kOffset:
+      return emit.CreatePtrAdd(operands[0], operands[1]);
+    case Op::kDistance:
+      return emit.CreatePtrDiff(emit.getInt8Ty(), operands[1], operands[0]);
+    default:
+      break;
+  }
+  Value* result = EmitElementwise(emit, node.op, node.operands.back()->dtype(), dtype, operands);
+  // Or the back end would make a branch of it.
+  if (auto* select = llvm::dyn_cast<llvm::SelectInst>(result);
+      select != nullptr && node.op == Op::kSelect && !node.attributes.empty())
+    select->setMetadata(llvm::LLVMContext::MD_unpredictable,
+                        llvm::MDNode::get(emit.getContext(), {}));
+  return result;
+}
+
+Value* NoteResult(Emitter& emit, Value* context, const ir::Node& report,
+                  llvm::ArrayRef<Value*> operands) {
+  const Pole pole = PoleOf(static_cast<Op>(report.attributes[0]));
+  llvm::SmallVector<Value*> arguments = {context, emit.getInt64(report.site),
+                                         emit.getInt64(static_cast<int64_t>(pole))};
+  for (Value* operand : operands)
+    arguments.push_back(emit.CreateFPCast(operand, emit.getDoubleTy()));
+  return emit.CallImport("sf.note_result", emit.getInt64Ty(), arguments);
+}
+
+llvm::Type* TypeOf(Emitter& emit, const ir::Value* value) {
+  return value->type.kind == ir::TypeKind::kScalar ? emit.TypeOf(value->dtype()) : emit.getPtrTy();
+}
+
+}  // namespace stillframe::codegen

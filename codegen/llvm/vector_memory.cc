@@ -1,0 +1,112 @@
+// The loads and stores of `VectorTrips`. A lane that is masked off touches no memory.
+#include "codegen/llvm/vector_trips.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using llvm::Value;
+
+// 1 or -1 if the lanes' elements are neighbours, and otherwise 0.
+int DirectionOf(const Value* step, int64_t item_size) {
+  const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(step);
+  if (constant == nullptr || std::abs(constant->getSExtValue()) != item_size) return 0;
+  return constant->isNegative() ? -1 : 1;
+}
+
+}  // namespace
+
+Value* VectorTrips::Load(DType dtype, Lanes address, Value* mask) {
+  llvm::Type* type = VectorOf(emit_.MemoryTypeOf(dtype));
+  Value* loaded = llvm::Constant::getNullValue(type);
+  const int direction = DirectionOf(address.step, SizeOf(dtype));
+  if (direction != 0) {
+    const auto ordered = [&](Value* vector) {
+      return direction < 0 ? emit_.CreateVectorReverse(vector) : vector;
+    };
+    Value* lowest = emit_.CreatePtrAdd(
+        address.value, emit_.getInt64(direction < 0 ? (1 - lanes_) * SizeOf(dtype) : 0));
+    loaded =
+        mask == nullptr
+            ? ordered(emit_.CreateAlignedLoad(type, lowest, llvm::Align(1)))
+            : ordered(emit_.CreateMaskedLoad(type, lowest, llvm::Align(1), ordered(mask), loaded));
+    return emit_.FromMemory(loaded, dtype);
+  }
+  if (mask != nullptr)
+    return emit_.FromMemory(
+        emit_.CreateMaskedGather(type, Widen(address), llvm::Align(1), mask, loaded), dtype);
+  for (int lane = 0; lane < lanes_; ++lane) {
+    Value* pointer =
+        address.step != nullptr
+            ? emit_.CreatePtrAdd(address.value, emit_.CreateMul(address.step, emit_.getInt64(lane)))
+            : emit_.CreateExtractElement(address.value, lane);
+    loaded = emit_.CreateInsertElement(
+        loaded, emit_.CreateAlignedLoad(emit_.MemoryTypeOf(dtype), pointer, llvm::Align(1)), lane);
+  }
+  return emit_.FromMemory(loaded, dtype);
+}
+
+void VectorTrips::Store(Value* vector, Lanes address, Value* mask) {
+  vector = emit_.ToMemory(vector);
+  if (mask == nullptr) mask = Widen({emit_.getTrue()});
+  const int64_t item_size = vector->getType()->getScalarSizeInBits() / 8;
+  const int direction = DirectionOf(address.step, item_size);
+  if (direction > 0) {
+    emit_.CreateMaskedStore(vector, address.value, llvm::Align(1), mask);
+  } else if (direction < 0) {
+    emit_.CreateMaskedStore(
+        emit_.CreateVectorReverse(vector),
+        emit_.CreatePtrAdd(address.value, emit_.getInt64((1 - lanes_) * item_size)), llvm::Align(1),
+        emit_.CreateVectorReverse(mask));
+  } else {
+    emit_.CreateMaskedScatter(vector, Widen(address), llvm::Align(1), mask);
+  }
+}
+
+void VectorTrips::MakeCells() {
+  const auto zero = [&](llvm::Type* type) {
+    return emit_.Variable(llvm::Constant::getNullValue(type));
+  };
+  counted_.WalkTrip([&](const ir::Node* node) {
+    if (node->op != ir::Op::kStore || node->attributes.empty() ||
+        cells_.contains(node->attributes[0]))
+      return;
+    const DType dtype = node->operands[1]->dtype();
+    cells_[node->attributes[0]] = {dtype, zero(VectorOf(emit_.TypeOf(dtype))),
+                                   zero(VectorOf(emit_.getInt1Ty())), zero(emit_.getPtrTy()),
+                                   zero(emit_.getInt64Ty())};
+  });
+}
+
+void VectorTrips::EmitAccess(const ir::Node& node, Value* mask) {
+  const Lanes address = Get(node.operands[0]);
+  Cell* cell = node.attributes.empty() ? nullptr : &cells_.at(node.attributes[0]);
+  if (node.op == ir::Op::kLoad) {
+    const DType dtype = node.result()->dtype();
+    Value* loaded = analysis_.Of(node.result()) == ir::Spread::kUniform
+                        ? emit_.LoadScalar(dtype, address.value)
+                        : Load(dtype, address, mask);
+    if (cell != nullptr)
+      loaded = emit_.CreateSelect(emit_.Read(cell->is_written), emit_.Read(cell->value), loaded);
+    values_[node.result()] = {loaded};
+    return;
+  }
+  Value* value = Vector(node.operands[1]);
+  if (cell == nullptr) return Store(value, address, mask);
+  if (mask == nullptr) mask = Widen({emit_.getTrue()});
+  emit_.CreateStore(emit_.CreateSelect(mask, value, emit_.Read(cell->value)), cell->value);
+  emit_.CreateStore(emit_.CreateOr(emit_.Read(cell->is_written), mask), cell->is_written);
+  emit_.CreateStore(address.value, cell->address);
+  emit_.CreateStore(address.step, cell->step);
+  if (llvm::isa<llvm::Constant>(address.step)) cell->constant_step = address.step;
+}
+
+void VectorTrips::WriteCells() {
+  for (const auto& [number, cell] : cells_) {
+    Store(emit_.Read(cell.value),
+          {emit_.Read(cell.address),
+           cell.constant_step != nullptr ? cell.constant_step : emit_.Read(cell.step)},
+          emit_.Read(cell.is_written));
+  }
+}
+
+}  // namespace stillframe::codegen

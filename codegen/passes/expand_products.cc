@@ -1,0 +1,75 @@
+#include "codegen/passes/expand_products.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "codegen/graph/arrays.h"
+
+namespace stillframe::ir {
+namespace {
+
+const Value* RootOf(const Value* array) {
+  while (array->node != nullptr && array->node->op == Op::kView) array = array->node->operands[0];
+  return array;
+}
+
+// Which operand is the matrix, or -1.
+int MatrixOf(const Node& node) {
+  if (node.op != Op::kMatmul || node.operands[0]->type.rank() != 2 ||
+      node.result()->type.rank() != 1)
+    return -1;
+  const int side = Contains(node.attributes[0], 0) ? 1 : 0;
+  const Type& matrix = node.operands[side]->type;
+  const bool suits = (matrix.dtype == DType::kFloat32 || matrix.dtype == DType::kFloat64) &&
+                     matrix.layout.order.size() == 2 &&
+                     matrix.layout.packing != Packing::kStrided &&
+                     node.operands[1 - side]->type.layout.order.size() == 1;
+  return suits ? side : -1;
+}
+
+void Expand(Builder& builder, Node& node, int side) {
+  builder.SetLocation(node.location);
+  Value* matrix = node.operands[side];
+  const int summed = 1 - side;
+  ViewMap map = ViewMap::Identity(builder, matrix);
+  map.axes[summed].source_axis = side;
+  map.axes[side] = {ViewMap::kNewAxis, builder.Int(0), matrix->type.shape[side]};
+  Value* vector = View(builder, node.operands[1 - side], map);
+  Value* terms = Map(builder, Op::kMultiply, {matrix, vector}, matrix->dtype(), matrix->type.shape,
+                     matrix->type.layout.order, node.exit);
+  terms->node->symbol = node.symbol;
+  terms->node->is_quiet = node.is_quiet;
+  node.op = Op::kReduce;
+  node.operands = {terms};
+  node.attributes = {static_cast<int64_t>(Op::kAdd), static_cast<int64_t>(AxisBit(summed)), 1};
+}
+
+void ExpandIn(Builder& builder, Region& region) {
+  absl::flat_hash_map<const Value*, int> passes;
+  for (const Node* node : region.nodes) {
+    for (Region* inner : node->regions) ExpandIn(builder, *inner);
+    if (const int side = MatrixOf(*node); side >= 0) ++passes[RootOf(node->operands[side])];
+    if (node->op == Op::kAssign && node->operands[0]->type.rank() == 2)
+      ++passes[RootOf(node->operands[0])];
+  }
+  builder.SetRegion(&region);
+  for (Node* node : std::exchange(region.nodes, {})) {
+    if (const int side = MatrixOf(*node); side >= 0) {
+      const Value* root = RootOf(node->operands[side]);
+      const Node* maker = root->node;
+      const bool is_fresh =
+          maker != nullptr && maker->IsMap() && maker->exit->snapshot == node->exit->snapshot;
+      if (is_fresh || passes[root] > 1 || getenv("ALLMV")) Expand(builder, *node, side);
+    }
+    region.Append(node);
+  }
+}
+
+}  // namespace
+
+void ExpandProducts(Graph& graph) {
+  Builder builder(&graph);
+  ExpandIn(builder, *graph.body());
+}
+
+}  // namespace stillframe::ir

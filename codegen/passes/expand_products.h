@@ -1,0 +1,12 @@
+// Spells out a product of a matrix and a vector as a sum of products, where that saves a pass over
+// the matrix: it then fuses with what makes the matrix, or shares a batch with its other users.
+// Otherwise BLAS does as well.
+#pragma once
+
+#include "codegen/graph/graph.h"
+
+namespace stillframe::ir {
+
+void ExpandProducts(Graph& graph);
+
+}  // namespace stillframe::ir

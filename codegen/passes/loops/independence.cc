@@ -1,0 +1,146 @@
+#include "codegen/passes/loops/independence.h"
+
+#include <algorithm>
+
+#include "codegen/graph/arrays.h"
+
+namespace stillframe::ir {
+namespace {
+
+using Bounds = Preheader::Bounds;
+
+constexpr size_t kMostPairs = 4096;
+
+Bounds BoundsOf(const Linear& index, Preheader& before) {
+  Value* constant = before.builder.Int(index.constant);
+  Bounds sum = {constant, constant};
+  for (const auto& [value, factor] : index.terms) {
+    Value* multiple = before.builder.Int(std::abs(factor));
+    const Bounds term = *before.BoundsOf(value);
+    sum = before.Combine(
+        factor > 0 ? Op::kAdd : Op::kSubtract, sum,
+        std::abs(factor) == 1 ? term : before.Combine(Op::kMultiply, term, {multiple, multiple}));
+  }
+  return sum;
+}
+
+Value* Holds(const Linear& index, Preheader& before) {
+  Builder& builder = before.builder;
+  Value* holds = builder.Bool(true);
+  for (Value* wrapped : index.wrapped) {
+    const std::optional<Bounds> bounds = before.BoundsOf(wrapped);
+    holds = builder.And(holds, bounds.has_value() ? builder.LessEqual(builder.Int(0), bounds->low)
+                                                  : builder.Bool(false));
+  }
+  return holds;
+}
+
+// Whether the two indices differ between any two different trips.
+Value* StayApart(const Linear& first, const Linear& second, Preheader& before) {
+  Builder& builder = before.builder;
+  if (first.HasTermsOf(second)) {
+    const int64_t gap = first.constant - second.constant;
+    return builder.Bool(first.slope == 0 ? gap != 0 : gap == 0 || gap % first.slope != 0);
+  }
+  const Bounds one = BoundsOf(first, before);
+  const Bounds other = BoundsOf(second, before);
+  return builder.Or(builder.Less(one.high, other.low), builder.Less(other.high, one.low));
+}
+
+Value* StayApart(const Access& write, const Access& other, Preheader& before) {
+  Builder& builder = before.builder;
+  if (write.array != other.array)
+    return builder.Not(
+        builder.Pure(Op::kOverlaps, {write.array, other.array}, Type::Scalar(DType::kBool)));
+  Value* apart = builder.Bool(false);
+  for (size_t axis = 0; axis < write.indices.size(); ++axis) {
+    const std::optional<Linear>& first = write.indices[axis];
+    const std::optional<Linear>& second = other.indices[axis];
+    if (!first.has_value() || !second.has_value()) continue;
+    // For `AreDistinct` too.
+    before.Require(builder.And(Holds(*first, before), Holds(*second, before)));
+    apart = builder.Or(apart, StayApart(*first, *second, before));
+  }
+  return apart;
+}
+
+Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before) {
+  Builder& builder = before.builder;
+  Value* array = writes[0]->array;
+  const ViewMap whole = ViewMap::Identity(builder, array);
+  ViewMap map = {whole.offsets, {}};
+  bool has_trips = false;
+  for (const int axis : CompleteOrder(array->type.rank(), array->type.layout.order)) {
+    const std::optional<Linear>& index = writes[0]->indices[axis];
+    const bool is_common =
+        index.has_value() && std::ranges::all_of(writes, [&](const Access* write) {
+          return write->indices[axis].has_value() && write->indices[axis]->SameAs(*index);
+        });
+    if (!is_common || (index->slope != 0 && has_trips)) {
+      map.axes.push_back(whole.axes[axis]);
+      continue;
+    }
+    const Bounds bounds = BoundsOf(*index, before);
+    before.Require(builder.And(builder.LessEqual(builder.Int(0), bounds.low),
+                               builder.Less(bounds.high, array->type.shape[axis])));
+    // Counters that run against each other have wider bounds than their sum.
+    const auto moves = [&](const Linear::Term& term) {
+      return before.Invariant(term.value) == nullptr;
+    };
+    if (std::ranges::count_if(index->terms, moves) > 1) return nullptr;
+    map.offsets[axis] = index->slope < 0 ? bounds.high : bounds.low;
+    if (index->slope == 0) continue;
+    map.axes.insert(map.axes.begin(), {axis, builder.Int(index->slope), before.trips()});
+    has_trips = true;
+  }
+  return has_trips ? View(builder, array, map) : nullptr;
+}
+
+}  // namespace
+
+bool RequireIndependence(const std::vector<Access>& accesses, Preheader& before) {
+  if (std::ranges::count(accesses, true, &Access::is_write) * accesses.size() > kMostPairs)
+    return false;
+  Values conditions;
+  for (const Access& write : accesses) {
+    for (const Access& other : accesses) {
+      if (!write.is_write || (other.is_write && &other < &write)) continue;
+      Value* apart = StayApart(write, other, before);
+      if (apart->Is(0)) return false;
+      if (std::ranges::count(conditions, apart) == 0)
+        before.Require(conditions.emplace_back(apart));
+    }
+  }
+  return !before.condition()->Is(0);
+}
+
+bool AreDistinct(const Access& write, const Access& other) {
+  if (write.array != other.array) return true;
+  bool shares_trip = false;
+  for (size_t axis = 0; axis < write.indices.size(); ++axis) {
+    const std::optional<Linear>& first = write.indices[axis];
+    const std::optional<Linear>& second = other.indices[axis];
+    if (!first.has_value() || !second.has_value() || !first->HasTermsOf(*second)) continue;
+    if (first->constant != second->constant) return true;
+    shares_trip |= first->slope != 0;
+  }
+  // Otherwise the trips are apart only because the two never meet at all.
+  return !shares_trip;
+}
+
+std::optional<Values> ViewsOfWrites(const std::vector<Access>& accesses, Preheader& before) {
+  Values arrays;
+  Values views;
+  for (const Access& first : accesses) {
+    if (!first.is_write || std::ranges::count(arrays, first.array) != 0) continue;
+    arrays.push_back(first.array);
+    std::vector<const Access*> writes;
+    for (const Access& access : accesses) {
+      if (access.is_write && access.array == first.array) writes.push_back(&access);
+    }
+    if (views.emplace_back(ViewOfWrites(writes, before)) == nullptr) return std::nullopt;
+  }
+  return views;
+}
+
+}  // namespace stillframe::ir

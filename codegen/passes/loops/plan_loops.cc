@@ -1,0 +1,179 @@
+#include "codegen/passes/loops/plan_loops.h"
+
+#include <algorithm>
+
+#include "codegen/passes/loops/independence.h"
+#include "codegen/passes/loops/vectorize.h"
+
+namespace stillframe::ir {
+namespace {
+
+// The analyses take more than linear time.
+constexpr int kMostNodes = 3000;
+constexpr double kMostCostInVectors = 0.8;
+// A loop that is known to be shorter is left as it is.
+constexpr int kLeastTrips = 8;
+// Handing a loop to the runtime takes as long as a few dozen plain trips, so one with no inner loop
+// or kernel must not be run too often itself.
+constexpr int kDeepestFlatShare = 1;
+
+class LoopPlanner {
+ public:
+  LoopPlanner(Graph& graph, bool regroups_sums) : graph_(graph), regroups_sums_(regroups_sums) {}
+
+  void Run() {
+    Survey(*graph_.body());
+    Mark(*graph_.body(), 0, /*may_share=*/true, /*may_vectorize=*/true);
+  }
+
+ private:
+  struct Candidate {
+    Value* trips;
+    Value* is_independent;
+    std::optional<Vectorization> vectorization;
+    Values sharing;  // The operands of its mark, if it can have one.
+    bool is_certain;
+  };
+
+  // Returns the cost of the region, with the best choice of vectors in it.
+  double Survey(const Region& region) {
+    double cost = 0;
+    for (Node* node : std::vector(region.nodes)) {
+      double inside = 0;
+      for (const Region* inner : node->regions) inside += Survey(*inner);
+      if (node->op == Op::kContinue) repeating_.insert(node->target);
+      if (repeating_.contains(node)) inside = kUsualTrips * Consider(node, inside);
+      cost += ScalarCost(*node) + inside;
+    }
+    return cost;
+  }
+
+  double Consider(Node* loop, double cost) {
+    int nodes = 0;
+    Walk(*loop->regions[0], [&](const Node*) { ++nodes; });
+    if (nodes > kMostNodes) return cost;
+    const std::optional<CountedLoop> counted = CountedLoop::Of(loop);
+    if (!counted.has_value()) return cost;
+    Preheader before(graph_, *counted);
+    if (before.trips() == nullptr || before.trips()->range.high < kLeastTrips) return cost;
+    const std::optional<std::vector<Access>> accesses = FindAccesses(*counted, before);
+    if (!accesses.has_value() || !RequireIndependence(*accesses, before)) return cost;
+    Candidate& candidate = candidates_[loop] = {before.trips(),
+                                                before.condition(),
+                                                TryToVectorize(*counted, *accesses),
+                                                {},
+                                                IsCertain(*counted)};
+    if (candidate.vectorization.has_value() &&
+        candidate.vectorization->cost > kMostCostInVectors * cost)
+      candidate.vectorization.reset();
+    if (CanBeShared(*counted)) {
+      if (const std::optional<Values> views = ViewsOfWrites(*accesses, before);
+          views.has_value() && !views->empty()) {
+        candidate.sharing = {before.trips(), before.condition()};
+        candidate.sharing.insert(candidate.sharing.end(), views->begin(), views->end());
+      }
+    }
+    return candidate.vectorization.has_value() ? candidate.vectorization->cost : cost;
+  }
+
+  // Any way out but an error would be taken too often to run a round again for it.
+  static bool CanBeShared(const CountedLoop& counted) {
+    bool can = std::ranges::all_of(counted.steps, &std::optional<int64_t>::has_value) &&
+               !counted.BreaksOut();
+    Walk(*counted.body(), [&](const Node* node) {
+      can &= node->op != Op::kExit || node->exit->kind == ExitKind::kError;
+    });
+    return can;
+  }
+
+  // Whether, once one trip has been run, the others cannot fail and take no longer than any could.
+  static bool IsCertain(const CountedLoop& counted) {
+    bool is_certain = true;
+    Walk(*counted.body(), [&](Node* node) {
+      const bool is_first = node == counted.body()->nodes[0];
+      if (node->op == Op::kCheck) is_certain &= is_first && !counted.Defines(node->operands[0]);
+      if (node->op == Op::kLoop) {
+        const std::optional<CountedLoop> inner = CountedLoop::Of(node);
+        is_certain &= inner.has_value() && !inner->BreaksOut() && RunsOnEveryTrip(*node, counted) &&
+                      IsFixed(inner->bound, counted) &&
+                      IsFixed(node->operands[inner->counter], counted);
+      }
+      const bool only_reports =
+          node->op == Op::kPoll || node->op == Op::kReportIf || node->op == Op::kReportResult;
+      is_certain &= node->exit == nullptr || only_reports || node->op == Op::kCheck;
+    });
+    return is_certain &&
+           std::ranges::count(counted.loop->regions[0]->nodes, Op::kCheck, &Node::op) == 0;
+  }
+
+  static bool IsFixed(const Value* value, const CountedLoop& counted) {
+    if (!counted.Defines(value)) return true;
+    const Node* node = value->node;
+    return node != nullptr && Info(node->op).op_class <= OpClass::kPure &&
+           std::ranges::none_of(node->operands,
+                                [&](const Value* operand) { return counted.Defines(operand); });
+  }
+
+  static bool RunsOnEveryTrip(const Node& node, const CountedLoop& counted) {
+    for (Node* holder = node.parent->parent; holder != counted.test;
+         holder = holder->parent->parent) {
+      if (holder->op == Op::kIf && !CountedLoop::Of(holder->parent->parent).has_value())
+        return false;
+    }
+    return true;
+  }
+
+  bool HasBulkWork(const Node& loop) const {
+    bool found = false;
+    Walk(*loop.regions[0], [&](const Node* node) {
+      found |= repeating_.contains(node) || node->IsMap() || node->op == Op::kAssign ||
+               node->op == Op::kReduce || node->op == Op::kMatmul || node->op == Op::kCallCoreLoop;
+    });
+    return found;
+  }
+
+  void Insert(Node& loop, Op op, Values operands, Attributes attributes) {
+    Node* mark = graph_.NewNode(op);
+    mark->operands = std::move(operands);
+    mark->attributes = std::move(attributes);
+    mark->location = loop.location;
+    loop.parent->nodes.pop_back();
+    loop.parent->Append(mark);
+    loop.parent->Append(&loop);
+  }
+
+  void Mark(const Region& region, int depth, bool may_share, bool may_vectorize) {
+    for (Node* node : std::vector(region.nodes)) {
+      // Only the last node can be a loop.
+      if (const auto found = candidates_.find(node); found != candidates_.end()) {
+        Candidate& candidate = found->second;
+        if (may_share && !candidate.sharing.empty() &&
+            (depth <= kDeepestFlatShare || HasBulkWork(*node))) {
+          Insert(*node, Op::kShare, candidate.sharing, {candidate.is_certain ? 1 : 0});
+          may_share = false;
+        }
+        if (may_vectorize && candidate.vectorization.has_value()) {
+          candidate.vectorization->plan.regroups_sums = regroups_sums_ ? 1 : 0;
+          Insert(*node, Op::kVectorize, {candidate.trips, candidate.is_independent},
+                 candidate.vectorization->plan.AsAttributes());
+          for (const auto& [access, cell] : candidate.vectorization->cells)
+            access->attributes = {cell};
+          may_vectorize = false;
+        }
+      }
+      for (const Region* inner : node->regions)
+        Mark(*inner, depth + (repeating_.contains(node) ? 1 : 0), may_share, may_vectorize);
+    }
+  }
+
+  Graph& graph_;
+  bool regroups_sums_;
+  absl::flat_hash_set<const Node*> repeating_;
+  absl::flat_hash_map<const Node*, Candidate> candidates_;
+};
+
+}  // namespace
+
+void PlanLoops(Graph& graph, bool regroups_sums) { LoopPlanner(graph, regroups_sums).Run(); }
+
+}  // namespace stillframe::ir

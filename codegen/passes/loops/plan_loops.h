@@ -1,0 +1,11 @@
+// Finds the loops whose trips are independent, and marks in each nest the outermost for threads and
+// the one that gains most for vectors. A mark stands just before its loop.
+#pragma once
+
+#include "codegen/graph/graph.h"
+
+namespace stillframe::ir {
+
+void PlanLoops(Graph& graph, bool regroups_sums);
+
+}  // namespace stillframe::ir

@@ -1,0 +1,62 @@
+#include "codegen/targets/cpu/schedule.h"
+
+#include <algorithm>
+
+namespace stillframe::codegen::cpu {
+namespace {
+
+using ir::InnerStride;
+using ir::Kernel;
+
+// Strided lanes are moved one by one, so more of them only lengthen the code.
+constexpr int kMostStridedLanes = 8;
+// A call of an inner loop costs as much as a dozen elements, so it gets several vectors at once if
+// that does not make much more code.
+constexpr int kVectorsInTile = 8;
+constexpr size_t kMostStepsOfTile = 24;
+// A block has a copy of the steps for each register, and more work would hide its loads anyway.
+constexpr int kMostCostInBlocks = 24;
+constexpr int64_t kFirstLevelBytes = 16 << 10;
+constexpr int64_t kSecondLevelBytes = 256 << 10;
+
+}  // namespace
+
+int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
+  if (kernel.IsOrdered() && kernel.InnerReducedLoops() > 0) return 1;
+  int widest = 1;
+  for (const Kernel::Step& step : kernel.steps)
+    widest = std::max(widest, step.dtype == DType::kFloat16 ? 4 : SizeOf(PartOf(step.dtype)));
+  const int lanes = unit.bits / 8 / widest;
+  const bool strided =
+      std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
+  if (strided) return std::min(lanes, kMostStridedLanes);
+  // LLVM 22 cannot split the conversion of a long vector of float16.
+  const auto is_short = [](const Kernel::Step& step) {
+    return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather &&
+           Info(step.op).library.empty();
+  };
+  const bool takes_tiles =
+      std::ranges::count(kernel.steps, ir::Op::kCallLoop, &Kernel::Step::op) > 0 &&
+      !kernel.combine.has_value() && kernel.steps.size() <= kMostStepsOfTile &&
+      std::ranges::all_of(kernel.steps, is_short);
+  return takes_tiles ? std::min(kVectorsInTile * lanes, 64) : lanes;
+}
+
+std::optional<Blocking> ChooseBlocking(const Kernel& kernel, VectorUnit unit) {
+  const auto is_cheap = [](const Kernel::Array& array) { return array.inner != InnerStride::kAny; };
+  if (kernel.rank < 2 || kernel.InnerReducedLoops() != 0 ||
+      !ir::Contains(kernel.reduced_loops, kernel.rank - 2) || kernel.Cost() > kMostCostInBlocks ||
+      !std::ranges::all_of(kernel.arrays, is_cheap))
+    return std::nullopt;
+  int first = kernel.rank - 2;
+  while (first > 0 && ir::Contains(kernel.reduced_loops, first - 1)) --first;
+  const auto is_shared = [&](const Kernel::Array& array) {
+    return array.inner == InnerStride::kUnit && ir::Contains(array.still_loops, first - 1);
+  };
+  if (first == 0 || std::ranges::none_of(kernel.arrays, is_shared))
+    return Blocking{first, 1, 4, kFirstLevelBytes};
+  return Blocking{first, 4, unit.bits == 512 && !IsComplex(kernel.arrays[0].dtype) ? 4 : 2,
+                  kSecondLevelBytes};
+}
+
+}  // namespace stillframe::codegen::cpu

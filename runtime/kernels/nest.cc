@@ -1,0 +1,142 @@
+#include "runtime/kernels/nest.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "runtime/math/fp_errors.h"
+#include "runtime/threads/thread_pool.h"
+
+namespace stillframe::runtime {
+namespace {
+
+constexpr int kMaxPartialResults = 64;
+constexpr int64_t kCacheLine = 64;
+// The lines that one row of a strip touches stay in the cache for the next rows.
+constexpr int64_t kStripWidth = 128;
+
+}  // namespace
+
+Arguments Nest::Slice(int loop, int64_t begin, int64_t end) const {
+  Arguments sliced = CopyArguments();
+  int64_t* slots = sliced.data();
+  slots[loop] = end - begin;
+  for (int array = 0; array < info_->array_count; ++array)
+    slots[PointerSlot(array)] += begin * slots[PointerSlot(array) + 1 + loop];
+  return sliced;
+}
+
+uint32_t Nest::Call() const {
+  if (is_copy()) {
+    Copy(Array(0), Array(1));
+    return 0;
+  }
+  if (info_->possible_errors == 0) return kernel_(arguments_);
+  TakeFpErrors();
+  const uint32_t software_errors = kernel_(arguments_);
+  return software_errors | TakeFpErrors();
+}
+
+// Whether some array is walked across its rows, and the next trip of an outer loop needs the same
+// cache lines again.
+bool Nest::Transposes() const {
+  const int inner = static_cast<int>(info_->rank) - 1;
+  if (inner == 0 || extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
+    return false;
+  for (int array = 0; array < info_->array_count; ++array) {
+    const int64_t* strides = Array(array).strides;
+    const auto is_short = [](int64_t stride) {
+      return stride != 0 && std::abs(stride) < kCacheLine;
+    };
+    if (std::abs(strides[inner]) >= kCacheLine && std::any_of(strides, strides + inner, is_short))
+      return true;
+  }
+  return false;
+}
+
+uint32_t Nest::RunHere() const {
+  if (!Transposes()) return Call();
+  const int inner = static_cast<int>(info_->rank) - 1;
+  uint32_t errors = 0;
+  for (int64_t begin = 0; begin < extent(inner); begin += kStripWidth)
+    errors |= With(Slice(inner, begin, std::min(begin + kStripWidth, extent(inner))).data()).Call();
+  return errors;
+}
+
+uint32_t Nest::Run(int threads) const {
+  const int64_t work = Work();
+  if (work < 2 * kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
+  if (info_->combiner != Combiner::kNone) return IsDecidedEarly() ? 0 : RunReduction(threads);
+  threads = static_cast<int>(std::min<int64_t>(threads, work / kWorkPerThread));
+  const int loop = LoopToCut(threads);
+  if (threads == 1 || loop < 0) return RunHere();
+  const int64_t rounds = std::clamp<int64_t>(work / kWorkPerPart / threads, 1, 4);
+  const int parts = static_cast<int>(std::min(threads * rounds, Granules(loop)));
+  std::atomic<uint32_t> errors = 0;
+  ParallelFor(threads, parts, [&](int part) {
+    if (const uint32_t found = With(Cut(loop, part, parts).data()).RunHere()) errors |= found;
+  });
+  return errors;
+}
+
+// Like NumPy, `any` and `all` stop at the first element that settles them. They look at
+// stretches that grow fourfold, which costs at most a tenth more if there is none.
+bool Nest::IsDecidedEarly() const {
+  if (info_->output_dtype != static_cast<int>(DType::kBool) || info_->possible_errors != 0)
+    return false;
+  for (int64_t parts = std::min({Work() / 10'000, Granules(0), int64_t{INT32_MAX}}); parts >= 16;
+       parts /= 4) {
+    kernel_(Cut(0, 0, static_cast<int>(parts)).data());
+    if ((*Array(0).data != 0) == (info_->combiner == Combiner::kMaximum)) return true;
+  }
+  return false;
+}
+
+// The number of parts follows from the shape alone, so that the threads do not change the bits.
+uint32_t Nest::RunReduction(int threads) const {
+  const int parts = static_cast<int>(
+      std::min({Work() / kWorkPerThread, Granules(0), int64_t{kMaxPartialResults}}));
+  std::array<int64_t, kMaxPartialResults> partials;
+  std::atomic<uint32_t> errors = 0;
+  ParallelFor(threads, parts, [&](int part) {
+    Arguments arguments = Cut(0, part, parts);
+    arguments[PointerSlot(0)] = std::bit_cast<int64_t>(&partials[part]);
+    if (const uint32_t found = With(arguments.data()).Call()) errors |= found;
+  });
+  TakeFpErrors();
+  Combine(info_->combiner, static_cast<DType>(info_->output_dtype), partials.data(), parts);
+  const Strided output = Array(0);
+  std::memcpy(output.data, partials.data(), output.item_size);
+  return errors | TakeFpErrors();
+}
+
+// The outermost loop that divides evenly enough, or else the longest. No reduced loop is cut.
+int Nest::LoopToCut(int64_t threads) const {
+  int longest = -1;
+  for (int loop = 0; loop < info_->rank; ++loop) {
+    if ((info_->reduced_loops >> loop & 1) != 0) continue;
+    if (Granules(loop) >= 8 * threads || Granules(loop) % threads == 0) return loop;
+    if (longest < 0 || Granules(loop) > Granules(longest)) longest = loop;
+  }
+  return longest;
+}
+
+Arguments Nest::Cut(int loop, int part, int parts) const {
+  const auto boundary = [&](int64_t index) {
+    return std::min(Granules(loop) * index / parts * GranuleOf(loop), extent(loop));
+  };
+  return Slice(loop, boundary(part), boundary(part + 1));
+}
+
+Copying::Copying(const Strided& target, const Strided& source, int64_t outermost_axis)
+    : info_{.rank = target.rank, .array_count = 2, .cost = target.item_size},
+      arrays_{{{target.item_size, 0}, {target.item_size, 0}}},
+      arguments_(target.extents, target.extents + target.rank) {
+  for (const Strided* array : {&target, &source}) {
+    arguments_.push_back(std::bit_cast<int64_t>(array->data));
+    arguments_.insert(arguments_.end(), array->strides, array->strides + array->rank);
+  }
+  arguments_.push_back(outermost_axis);
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,131 @@
+// A compiled loop nest with its arguments, and the ways to run it by itself.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "runtime/kernels/combine.h"
+#include "runtime/kernels/strided.h"
+
+namespace stillframe::runtime {
+
+// A kernel's arguments are its extents, then for each array a pointer and one stride in bytes per
+// loop, then its scalars. The first array is the output. Any box of the nest is therefore run by
+// the same code with other pointers and extents. Returns the errors that it found in software.
+//
+// One more argument is for the runtime: the extent of the outermost of the axes that the first loop
+// stands for.
+using KernelFunction = uint32_t (*)(const int64_t* arguments);
+
+// Compiled code holds this as a constant, followed by one `ArrayInfo` for each array.
+struct KernelInfo {
+  struct ArrayInfo {
+    int64_t item_size;  // 0 if it only counts, and is no memory.
+    int64_t may_overlap_output;
+  };
+
+  int64_t rank;
+  int64_t array_count;
+  int64_t scalar_count;
+  int64_t cost;           // Of one element, in units of about 12 ps.
+  int64_t reduced_loops;  // A bit for each loop along which the output does not move.
+  int64_t possible_errors;
+  int64_t overwrites;           // The output is an array that existed before.
+  int64_t may_overlap;          // Some input may overlap the output.
+  int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
+  int64_t runs_alone;           // It cannot be part of a batch.
+  int64_t gathers_from_output;  // The last scalar says whether it really may.
+  int64_t calls_foreign_loop;   // One that may use the host, and so stays on the calling thread.
+  // It adds rows to a contiguous vector that the runtime clears, and they may be grouped at will.
+  int64_t regroups;
+  Combiner combiner;
+  int64_t output_dtype;
+
+  const ArrayInfo* arrays() const { return reinterpret_cast<const ArrayInfo*>(this + 1); }
+};
+
+// A thread's share must outweigh handing it over, which takes about a microsecond.
+inline constexpr int64_t kWorkPerThread = 200'000;
+// Long work is cut finer than one part a thread, so that a busy core delays it less.
+inline constexpr int64_t kWorkPerPart = 20'000'000;
+// Cuts along the inner loop fall between cache lines and vectors.
+inline constexpr int64_t kInnerGranule = 64;
+
+using Arguments = absl::InlinedVector<int64_t, 96>;
+
+class Nest {
+ public:
+  // Without a kernel, it copies its second array to its first.
+  Nest(KernelFunction kernel, const KernelInfo& info, const int64_t* arguments)
+      : kernel_(kernel), info_(&info), arguments_(arguments) {}
+
+  Nest With(const int64_t* arguments) const { return {kernel_, *info_, arguments}; }
+
+  const KernelInfo& info() const { return *info_; }
+  bool is_copy() const { return kernel_ == nullptr; }
+  int64_t extent(int loop) const { return arguments_[loop]; }
+
+  int64_t Elements() const {
+    int64_t elements = 1;
+    for (int loop = 0; loop < info_->rank; ++loop) elements *= arguments_[loop];
+    return elements;
+  }
+  int64_t Work() const { return Elements() * info_->cost; }
+
+  int64_t PointerSlot(int64_t array) const { return info_->rank + (array * (info_->rank + 1)); }
+  int64_t EndOfScalars() const { return PointerSlot(info_->array_count) + info_->scalar_count; }
+  int64_t outermost_axis() const { return arguments_[EndOfScalars()]; }
+  bool GathersFromOutput() const {
+    return info_->gathers_from_output != 0 && (arguments_[EndOfScalars() - 1] & 1) != 0;
+  }
+
+  Strided Array(int64_t array) const {
+    const int64_t* slots = arguments_ + PointerSlot(array);
+    return {std::bit_cast<char*>(slots[0]), arguments_, slots + 1, static_cast<int>(info_->rank),
+            info_->arrays()[array].item_size};
+  }
+
+  absl::Span<const int64_t> arguments() const {
+    return {arguments_, static_cast<size_t>(EndOfScalars() + 1)};
+  }
+  Arguments CopyArguments() const { return {arguments().begin(), arguments().end()}; }
+  // The arguments for a stretch of one loop.
+  Arguments Slice(int loop, int64_t begin, int64_t end) const;
+
+  // These return the arithmetic errors.
+  uint32_t RunHere() const;
+  uint32_t Run(int threads) const;
+
+ private:
+  uint32_t Call() const;
+  bool Transposes() const;
+  bool IsDecidedEarly() const;
+  uint32_t RunReduction(int threads) const;
+  int64_t GranuleOf(int loop) const { return loop == info_->rank - 1 ? kInnerGranule : 1; }
+  int64_t Granules(int loop) const {
+    return (extent(loop) + GranuleOf(loop) - 1) / GranuleOf(loop);
+  }
+  int LoopToCut(int64_t threads) const;
+  Arguments Cut(int loop, int part, int parts) const;
+
+  KernelFunction kernel_;
+  const KernelInfo* info_;
+  const int64_t* arguments_;
+};
+
+// A `Nest` that copies between arrays of the same extents.
+class Copying {
+ public:
+  Copying(const Strided& target, const Strided& source, int64_t outermost_axis);
+  Nest nest() const { return {nullptr, info_, arguments_.data()}; }
+
+ private:
+  KernelInfo info_;
+  [[maybe_unused]] std::array<KernelInfo::ArrayInfo, 2> arrays_;  // Where `info_` looks for them.
+  Arguments arguments_;
+};
+
+}  // namespace stillframe::runtime

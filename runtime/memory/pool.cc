@@ -1,0 +1,101 @@
+#include "runtime/memory/pool.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+#include <vector>
+
+#include "runtime/tally.h"
+
+namespace stillframe::runtime {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+constexpr size_t kMostBytes = size_t{1} << 30;
+constexpr size_t kShareOfMemory = 16;
+constexpr size_t kMostBlocks = 64;
+// The system may take the pages of such a block if it runs short.
+constexpr size_t kReclaimableBytes = size_t{32} << 20;
+
+struct Pool {
+  // Frees the oldest blocks.
+  void ShrinkTo(size_t most_bytes, size_t most_blocks = kMostBlocks) {
+    while (bytes > most_bytes || blocks.size() > most_blocks) {
+      bytes -= blocks.front().size;
+      std::free(blocks.front().start);
+      blocks.erase(blocks.begin());
+    }
+  }
+
+  std::mutex mutex;
+  std::vector<Block> blocks;
+  size_t bytes = 0;
+};
+
+// Never destroyed, since arrays may be freed while the process exits.
+Pool& ThePool() {
+  static Pool* const pool = [] {
+    const auto unlock = [] { ThePool().mutex.unlock(); };
+    pthread_atfork([] { ThePool().mutex.lock(); }, unlock, unlock);
+    return new Pool;
+  }();
+  return *pool;
+}
+
+}  // namespace
+
+void Block::Advise(int advice) const {
+  const size_t skipped = -reinterpret_cast<uintptr_t>(start) & (kPageBytes - 1);
+  madvise(start + skipped, (size - skipped) / kPageBytes * kPageBytes, advice);
+}
+
+Block TakeFromPool(size_t size, bool may_be_used) {
+  Pool& pool = ThePool();
+  const std::scoped_lock lock(pool.mutex);
+  // The array may live long, so it does not get a much larger block. The newest is the warmest.
+  const auto found = std::find_if(
+      pool.blocks.rbegin(), pool.blocks.rend(),
+      [size](const Block& block) { return block.size >= size && block.size <= size + (size / 4); });
+  if (!may_be_used || found == pool.blocks.rend()) {
+    pool.ShrinkTo(pool.bytes - std::min(pool.bytes, size));
+    return {};
+  }
+  const Block block = *found;
+  pool.blocks.erase(std::next(found).base());
+  pool.bytes -= block.size;
+  ++tally.pool_hits;
+  return block;
+}
+
+void GiveToPool(Block block) {
+  if (block.size > PoolLimit()) return std::free(block.start);
+  if (block.size >= kReclaimableBytes) block.Advise(MADV_FREE);
+  Pool& pool = ThePool();
+  const std::scoped_lock lock(pool.mutex);
+  pool.ShrinkTo(PoolLimit() - block.size, kMostBlocks - 1);
+  pool.blocks.push_back(block);
+  pool.bytes += block.size;
+}
+
+void ReleasePool() {
+  const std::scoped_lock lock(ThePool().mutex);
+  ThePool().ShrinkTo(0);
+}
+
+size_t PooledBytes() {
+  const std::scoped_lock lock(ThePool().mutex);
+  return ThePool().bytes;
+}
+
+size_t PoolLimit() {
+  static const size_t limit = std::min(
+      kMostBytes, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * kPageBytes / kShareOfMemory);
+  return limit;
+}
+
+}  // namespace stillframe::runtime
