@@ -9,9 +9,9 @@ int CallContext::threads() const {
 }
 
 void CallContext::NoteWorkOfLibrary(int64_t work) {
-  constexpr int64_t kWorkForThreads = 1'000'000;
+  constexpr int64_t kWorkForThreads = 500'000;
+  keeps_to_one_thread = true;
   if (work < kWorkForThreads) return;
-  has_done_long_work = true;
   NoteWork(work);
   RestThreads();
 }

@@ -62,7 +62,7 @@ class CallContext {
   // Called before work that is done in one go.
   void NoteWork(int64_t work) {
     if (work < kLongWork) return;
-    has_done_long_work = true;
+    keeps_to_one_thread = true;
     BeginLongWork();
   }
 
@@ -80,7 +80,8 @@ class CallContext {
 
   Strategy strategy;
   int64_t polls = 0;
-  bool has_done_long_work = false;
+  // Set by work that a loop gains nothing by sharing: it has threads of its own, or takes a lock.
+  bool keeps_to_one_thread = false;
   BufferSet buffers;
   // Errors in neither mask are ignored.
   uint32_t warning_errors = 0;

@@ -39,7 +39,7 @@ inline constexpr int kVariadic = -1;
   X(FloorDivide,  "floor_divide",  2, kUfunc,       80,   kAllFpErrors,             "floor_divide") \
   X(Remainder,    "remainder",     2, kUfunc,       60,   kInvalid,                 "remainder") \
   X(Fmod,         "fmod",          2, kUfunc,       60,   kInvalid,                 "fmod") \
-  X(Power,        "power",         2, kUfunc,       250,  kAllFpErrors,             "pow") \
+  X(Power,        "power",         2, kUfunc,       110,  kAllFpErrors,             "pow") \
   X(Negative,     "negative",      1, kUfunc,       1,    0,                        "") \
   X(Absolute,     "absolute",      1, kUfunc,       1,    0,                        "") \
   X(Sign,         "sign",          1, kUfunc,       3,    0,                        "") \
@@ -78,7 +78,7 @@ inline constexpr int kVariadic = -1;
   X(Arccosh,      "arccosh",       1, kUfunc,       90,   kInvalid,                 "acosh") \
   X(Arctanh,      "arctanh",       1, kUfunc,       80,   kInvalid | kDivideByZero, "atanh") \
   X(Cbrt,         "cbrt",          1, kUfunc,       150,  0,                        "cbrt") \
-  X(Hypot,        "hypot",         2, kUfunc,       150,  kOverflow,                "hypot") \
+  X(Hypot,        "hypot",         2, kUfunc,       30,   kOverflow,                "hypot") \
   X(Equal,        "equal",         2, kPredicate,   1,    0,                        "") \
   X(NotEqual,     "not_equal",     2, kPredicate,   1,    0,                        "") \
   X(Less,         "less",          2, kPredicate,   1,    0,                        "") \

@@ -12,7 +12,7 @@
 namespace stillframe::ir {
 namespace {
 
-constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided", "counted"};
+constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided", "counted", "reversed"};
 
 std::string PrintStep(const Kernel::Step& step) {
   switch (step.kind) {
@@ -43,6 +43,20 @@ bool Kernel::Accumulates() const { return std::popcount(reduced_loops) > InnerRe
 bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
 
 bool Kernel::Gathers() const { return std::ranges::count(steps, Op::kGather, &Step::op) > 0; }
+
+bool Kernel::ShowsErrorsInResult() const {
+  if (!gives_scalar || calls_foreign_loop) return false;
+  if (PossibleErrors() == 0) return true;
+  const DType dtype = arrays[0].dtype;
+  const auto passes_on = [&](const Step& step) {
+    return step.kind != Step::Kind::kApply || step.op == Op::kAdd || step.op == Op::kSubtract ||
+           step.op == Op::kMultiply || step.op == Op::kNegative || step.op == Op::kAbsolute ||
+           (!IsInexact(steps[step.operands.back()].dtype) &&
+            ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype) == 0);
+  };
+  return combine == Op::kAdd && (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
+         std::ranges::all_of(steps, passes_on);
+}
 
 std::vector<int> Kernel::MaskedSteps() const {
   constexpr int kCostOfBranch = 20;

@@ -15,7 +15,7 @@ namespace stillframe::ir {
 
 // How an array moves along the innermost loop.
 // One that is `kCounted` is no memory: its addresses are the numbers that a `kCount` gives.
-enum class InnerStride : uint8_t { kUnit, kZero, kAny, kCounted };
+enum class InnerStride : uint8_t { kUnit, kZero, kAny, kCounted, kReversed };
 
 struct Kernel {
   struct Array {
@@ -67,6 +67,8 @@ struct Kernel {
   bool IsOrdered() const;
 
   bool Gathers() const;
+  // Whether it reduces to one number, which is finite only if there was no arithmetic error.
+  bool ShowsErrorsInResult() const;
 
   // For each step, the `kSelect` under whose mask alone it is needed, or -1. Only for those whose
   // steps cost enough to be worth skipping.

@@ -5,6 +5,7 @@
 #include "codegen/llvm/elementwise.h"
 #include "codegen/llvm/pure_ops.h"
 #include "runtime/call_context.h"
+#include "runtime/kernels/launch.h"
 
 namespace stillframe::codegen {
 
@@ -119,14 +120,38 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   Value*& output = operands[node.kernel->rank];
   if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt128Ty());
   const auto [function, info] = kernels_.Find(emit_, *node.kernel);
-  Value* launched = emit_.CallImport(
-      "sf.launch", llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()),
-      {context_, function, info, StoreSlots(operands, arguments_), emit_.getInt64(node.site)});
+  StoreSlots(operands, arguments_);
+  llvm::BasicBlock* done = emit_.NewBlock();
+  if (node.kernel->ShowsErrorsInResult()) {
+    // A small one needs nothing of the runtime, and reading the flags would take as long as it
+    // does.
+    llvm::BasicBlock* in_full = emit_.NewBlock();
+    Value* work = emit_.getInt64(node.kernel->Cost());
+    for (int loop = 0; loop < node.kernel->rank; ++loop)
+      work = emit_.CreateMul(work, operands[loop]);
+    emit_.GoOnIf(emit_.CreateAnd(emit_.CreateICmpULT(work, emit_.getInt64(runtime::kWorkPerThread)),
+                                 emit_.CreateNot(emit_.Read(has_batch_))),
+                 in_full);
+    emit_.CreateCall(function, {arguments_, emit_.getInt64(0)});
+    Spend(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
+    const DType dtype = node.result()->dtype();
+    emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
+                           ? emit_.getTrue()
+                           : EmitElementwise(emit_, Op::kIsFinite, dtype, DType::kBool,
+                                             emit_.LoadScalar(dtype, output)),
+                       done, in_full);
+    emit_.SetInsertPoint(in_full);
+  }
+  Value* launched =
+      emit_.CallImport("sf.launch", llvm::StructType::get(emit_.getInt64Ty(), emit_.getInt64Ty()),
+                       {context_, function, info, arguments_, emit_.getInt64(node.site)});
   Value* work = emit_.CreateExtractValue(launched, 0);
   LeaveIf(emit_.CreateIsNeg(work), node);
   Spend(work);
   emit_.CreateStore(emit_.CreateIsNotNull(emit_.CreateExtractValue(launched, 1)), has_batch_);
-  may_have_batch_ = true;
+  emit_.CreateBr(done);
+  emit_.SetInsertPoint(done);
+  may_have_batch_ |= !node.kernel->gives_scalar;
   if (!node.results.empty())
     values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), output);
 }

@@ -38,6 +38,8 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
       .may_overlap = kernel.gathers_from_output ||
                      std::ranges::any_of(kernel.arrays, &ir::Kernel::Array::may_overlap_output),
       .is_vector_copy = kernel.is_vector_copy,
+      .is_strided =
+          std::ranges::count(kernel.arrays, ir::InnerStride::kAny, &ir::Kernel::Array::inner) > 0,
       .runs_alone = RunsAlone(kernel),
       .gathers_from_output = kernel.gathers_from_output,
       .calls_foreign_loop = kernel.calls_foreign_loop,

@@ -291,6 +291,9 @@ class KernelBuilder {
         access.array.inner = InnerStride::kUnit;
       if (arguments.back()->Is(0) && access.array.inner != InnerStride::kCounted)
         access.array.inner = InnerStride::kZero;
+      if (arguments.back()->Is(-item_size) && access.array.inner == InnerStride::kAny &&
+          &access != accesses_.data() && !IsComplex(access.array.dtype))
+        access.array.inner = InnerStride::kReversed;
       kernel_.arrays.push_back(access.array);
     }
     arguments.insert(arguments.end(), scalars_.begin(), scalars_.end());

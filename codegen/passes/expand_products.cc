@@ -59,7 +59,7 @@ void ExpandIn(Builder& builder, Region& region) {
       const Node* maker = root->node;
       const bool is_fresh =
           maker != nullptr && maker->IsMap() && maker->exit->snapshot == node->exit->snapshot;
-      if (is_fresh || passes[root] > 1 || getenv("ALLMV")) Expand(builder, *node, side);
+      if (is_fresh || passes[root] > 1) Expand(builder, *node, side);
     }
     region.Append(node);
   }

@@ -70,12 +70,14 @@ bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
 
 bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads) {
   const Footprints footprints = FootprintsOf(nest, rows);
-  const std::optional<Lag> lag = dependences_.LagOf(footprints);
+  const int blocks = BlocksOf(nest);
+  // The sum of the blocks is written after all else.
+  const std::optional<Lag> lag =
+      dependences_.LagOf(absl::MakeConstSpan(footprints).subspan(blocks != 0 ? 1 : 0));
   if (!lag.has_value()) return false;
   const int64_t bands = std::clamp<int64_t>(rows_ / kLeastRows, 1, threads);
   if (lag->width() * kBandOverWedge * bands > rows_ || std::abs(lag->below) > 2 * rows_)
     return false;
-  const int blocks = BlocksOf(nest);
   // A block's rows must be added in order, and so lie in one band.
   if (blocks != 0 &&
       (rows != rows_ || rows != nest.extent(0) || lag->below != 0 || lag->above != 0))

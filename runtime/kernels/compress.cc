@@ -11,6 +11,7 @@ namespace stillframe::runtime {
 namespace {
 
 constexpr int64_t kWorkPerElement = 50;
+constexpr uint64_t kEightTrue = 0x0101010101010101;
 
 class Compression {
  public:
@@ -48,7 +49,14 @@ class Compression {
     for (int64_t first = 0; first < extent; first += 8) {
       uint64_t eight = 1;
       if (stride == 1 && first + 8 <= extent) std::memcpy(&eight, mask + first, 8);
-      if (stride == 1 && eight != 0 && first + 8 <= extent && found + 8 <= length) {
+      if (eight == 0) continue;
+      if (eight == kEightTrue && found + 8 <= length) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < 8; ++i) store(found + i, first + i);
+        found += 8;
+        continue;
+      }
+      if (stride == 1 && first + 8 <= extent && found + 8 <= length) {
 #pragma GCC unroll 8
         for (int64_t i = first; i < first + 8; ++i) {
           store(found, i);
@@ -56,8 +64,7 @@ class Compression {
         }
         continue;
       }
-      for (int64_t i = first; eight != 0 && i < std::min(first + 8, extent) && found < length;
-           ++i) {
+      for (int64_t i = first; i < std::min(first + 8, extent) && found < length; ++i) {
         store(found, i);
         found += mask[i * stride] != 0 ? 1 : 0;
       }

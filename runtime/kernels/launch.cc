@@ -10,12 +10,16 @@ namespace {
 
 // A smaller kernel's arrays are in the cache anyway, and its dependences would take too long.
 constexpr int64_t kWorkToBeginBatch = 150'000;
+constexpr int64_t kStridedWorkToBeginBatch = 50'000;
 // A poll ends a batch, so work that is put off counts for less until it is done.
 constexpr int64_t kDiscountOfBatch = 16;
-// What calling a kernel costs, however small it is.
-constexpr int64_t kWorkOfLaunch = 1000;
+
 // An operand that overlaps the output is saved beforehand if it is this much smaller.
 constexpr int64_t kOutputOverSaved = 8;
+
+bool BeginsBatch(const Nest& nest, int64_t work) {
+  return work >= (nest.info().is_strided != 0 ? kStridedWorkToBeginBatch : kWorkToBeginBatch);
+}
 
 class Launcher {
  public:
@@ -27,7 +31,7 @@ class Launcher {
   bool Submit(const Nest& nest) {
     const bool may_stop = (nest.info().possible_errors & context_.stopping_errors) != 0;
     const int64_t work = nest.Work();
-    if (context_.has_batch() || work >= kWorkToBeginBatch || nest.info().regroups != 0) {
+    if (context_.has_batch() || BeginsBatch(nest, work) || nest.info().regroups != 0) {
       if (Batch::Suits(nest) && (!may_stop || nest.info().regroups != 0) && PutOff(nest, work))
         return !may_stop || Flush();
       Flush();
@@ -91,7 +95,7 @@ class Launcher {
 
   bool PutOff(const Nest& nest, int64_t work) {
     if (!context_.has_batch() || !context_.batch().TryToAdd(nest, site_, context_.threads())) {
-      if (work < kWorkToBeginBatch && Batch::BlocksOf(nest) == 0) return false;
+      if (!BeginsBatch(nest, work) && Batch::BlocksOf(nest) == 0) return false;
       Flush();
       context_.batch().TryToAdd(nest, site_, context_.threads());
     }
@@ -156,7 +160,7 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   } else if (info->reduced_loops != 0) {  // The result of reducing nothing.
     context->Flush();
     if (info->regroups != 0) Launcher::Clear(nest);
-    kernel(arguments);
+    kernel(arguments, 0);
   }
   return {accepted ? launcher.billed() : -1, context->has_batch() ? 1 : 0};
 }

@@ -9,6 +9,9 @@
 
 namespace stillframe::runtime {
 
+// What calling a kernel costs, however small it is.
+inline constexpr int64_t kWorkOfLaunch = 1000;
+
 struct Launched {
   // That brings the next poll nearer, in the units of `KernelInfo::cost`. Negative if the kernel
   // has failed, and changed nothing that existed before.

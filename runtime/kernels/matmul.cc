@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "runtime/kernels/few_rows.h"
+#include "runtime/kernels/tiny_product.h"
 #include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
@@ -38,6 +39,7 @@ struct Product {
                                           extents[batch_rank + 2]};
     if (count == 1) {
       const MatrixProduct single = {core[1], core[2], core[3], matrix(0), matrix(1), matrix(2)};
+      if (MultiplyTiny(dtype, single)) return 0;
       if (const std::optional<uint32_t> errors = MultiplyFewRows(dtype, single, threads))
         return *errors;
     }
@@ -83,7 +85,9 @@ struct Product {
   // Returns the arithmetic errors.
   uint32_t Run(int64_t axis, Pointers pointers) const {
     if (axis == batch_rank) return RunOne(pointers);
-    if (axis == batch_rank - 1 && extents[axis + 2] * extents[axis + 3] < kSmallMatrix)
+    const bool is_last = axis == batch_rank - 1;
+    if (is_last && extents[axis + 2] * extents[axis + 3] < kSmallMatrix &&
+        !IsTiny(dtype, extents[axis + 1], extents[axis + 2], extents[axis + 3]))
       return RunOne(pointers, extents[axis]);
     uint32_t errors = 0;
     for (int64_t i = 0; i < extents[axis]; ++i) {
@@ -116,7 +120,9 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   }
   const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
   context->Flush();
-  context->NoteWorkOfLibrary(work);
+  const int64_t* core = product.extents + rank;
+  IsTiny(product.dtype, core[0], core[1], core[2]) ? context->NoteWork(work)
+                                                   : context->NoteWorkOfLibrary(work);
   product.threads = work < kLongWork ? 1 : context->threads();
   const uint32_t errors =
       work < kWorkToStack ? product.Run(0, pointers) : product.RunStacked(pointers);

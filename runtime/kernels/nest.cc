@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kMaxPartialResults = 64;
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kBytesToStream = int64_t{48} << 20;
 // The lines that one row of a strip touches stay in the cache for the next rows.
 constexpr int64_t kStripWidth = 128;
 
@@ -31,10 +32,20 @@ uint32_t Nest::Call() const {
     Copy(Array(0), Array(1));
     return 0;
   }
-  if (info_->possible_errors == 0) return kernel_(arguments_);
-  TakeFpErrors();
-  const uint32_t software_errors = kernel_(arguments_);
-  return software_errors | TakeFpErrors();
+  if (info_->possible_errors != 0) TakeFpErrors();
+  const uint32_t software_errors = kernel_(arguments_, streams_ ? 1 : 0);
+  if (streams_) _mm_sfence();
+  return info_->possible_errors != 0 ? software_errors | TakeFpErrors() : software_errors;
+}
+
+// An output that cannot stay in the cache need not be fetched into it, unless it is read anyway.
+bool Nest::IsWorthStreaming() const {
+  const Strided output = Array(0);
+  if (info_->reduced_loops != 0 || Elements() * output.item_size < kBytesToStream) return false;
+  for (int array = 1; array < info_->array_count; ++array) {
+    if (Array(array).data == output.data) return false;
+  }
+  return true;
 }
 
 // Whether some array is walked across its rows, and the next trip of an outer loop needs the same
@@ -67,6 +78,13 @@ uint32_t Nest::Run(int threads) const {
   const int64_t work = Work();
   if (work < 2 * kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
   if (info_->combiner != Combiner::kNone) return IsDecidedEarly() ? 0 : RunReduction(threads);
+  Nest nest = *this;
+  nest.streams_ = IsWorthStreaming();
+  return nest.RunInParts(threads);
+}
+
+uint32_t Nest::RunInParts(int threads) const {
+  const int64_t work = Work();
   threads = static_cast<int>(std::min<int64_t>(threads, work / kWorkPerThread));
   const int loop = LoopToCut(threads);
   if (threads == 1 || loop < 0) return RunHere();
@@ -86,7 +104,7 @@ bool Nest::IsDecidedEarly() const {
     return false;
   for (int64_t parts = std::min({Work() / 10'000, Granules(0), int64_t{INT32_MAX}}); parts >= 16;
        parts /= 4) {
-    kernel_(Cut(0, 0, static_cast<int>(parts)).data());
+    kernel_(Cut(0, 0, static_cast<int>(parts)).data(), 0);
     if ((*Array(0).data != 0) == (info_->combiner == Combiner::kMaximum)) return true;
   }
   return false;

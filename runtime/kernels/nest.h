@@ -17,8 +17,8 @@ namespace stillframe::runtime {
 // the same code with other pointers and extents. Returns the errors that it found in software.
 //
 // One more argument is for the runtime: the extent of the outermost of the axes that the first loop
-// stands for.
-using KernelFunction = uint32_t (*)(const int64_t* arguments);
+// stands for. With `streams`, the kernel may write past the caches.
+using KernelFunction = uint32_t (*)(const int64_t* arguments, int64_t streams);
 
 // Compiled code holds this as a constant, followed by one `ArrayInfo` for each array.
 struct KernelInfo {
@@ -36,6 +36,7 @@ struct KernelInfo {
   int64_t overwrites;           // The output is an array that existed before.
   int64_t may_overlap;          // Some input may overlap the output.
   int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
+  int64_t is_strided;           // Along the inner loop, for some array.
   int64_t runs_alone;           // It cannot be part of a batch.
   int64_t gathers_from_output;  // The last scalar says whether it really may.
   int64_t calls_foreign_loop;   // One that may use the host, and so stays on the calling thread.
@@ -62,7 +63,11 @@ class Nest {
   Nest(KernelFunction kernel, const KernelInfo& info, const int64_t* arguments)
       : kernel_(kernel), info_(&info), arguments_(arguments) {}
 
-  Nest With(const int64_t* arguments) const { return {kernel_, *info_, arguments}; }
+  Nest With(const int64_t* arguments) const {
+    Nest other = *this;
+    other.arguments_ = arguments;
+    return other;
+  }
 
   const KernelInfo& info() const { return *info_; }
   bool is_copy() const { return kernel_ == nullptr; }
@@ -101,6 +106,8 @@ class Nest {
 
  private:
   uint32_t Call() const;
+  bool IsWorthStreaming() const;
+  uint32_t RunInParts(int threads) const;
   bool Transposes() const;
   bool IsDecidedEarly() const;
   uint32_t RunReduction(int threads) const;
@@ -114,6 +121,7 @@ class Nest {
   KernelFunction kernel_;
   const KernelInfo* info_;
   const int64_t* arguments_;
+  bool streams_ = false;
 };
 
 // A `Nest` that copies between arrays of the same extents.

@@ -94,7 +94,7 @@ class SharedLoop {
 
  private:
   bool Pays(int64_t left) const {
-    return left >= 2 * granule_ && left >= kWorkToShare / work_of_trip_ && !used_threads_ &&
+    return left >= 2 * granule_ && left >= kWorkToShare / work_of_trip_ && !keeps_to_one_thread_ &&
            work_of_trip_ >= bytes_of_trip_ * kWorkOfSavedByte &&
            work_of_trip_ * granule_ <= kMostPollsOfPart * kWorkBetweenPolls / 2;
   }
@@ -102,14 +102,14 @@ class SharedLoop {
   void RunInOrder(int64_t count) {
     count = std::min((count + granule_ - 1) / granule_ * granule_, trips_ - done_);
     const int64_t before = (context_.polls * kWorkBetweenPolls) + outcome_.work;
-    context_.has_done_long_work = false;
+    context_.keeps_to_one_thread = false;
     outcome_ = body_(&context_, captured_, outputs_, done_, done_ + count, outcome_.work);
     context_.Flush();
     done_ += count;
     if (count == 0) return;
     const int64_t after = (context_.polls * kWorkBetweenPolls) + outcome_.work;
     work_of_trip_ = std::max<int64_t>((after - before) / count, 1);
-    used_threads_ = context_.has_done_long_work;
+    keeps_to_one_thread_ = context_.keeps_to_one_thread;
   }
 
   void CopyWritten(const PartContext& part, bool restores) const {
@@ -185,8 +185,8 @@ class SharedLoop {
 
   RegionOutcome outcome_;
   int64_t done_ = 0;
-  int64_t work_of_trip_ = 1;   // Of the latest.
-  bool used_threads_ = false;  // Their kernels were large enough to be shared themselves.
+  int64_t work_of_trip_ = 1;  // Of the latest.
+  bool keeps_to_one_thread_ = false;
 };
 
 }  // namespace

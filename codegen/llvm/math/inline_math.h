@@ -43,6 +43,10 @@ class InlineMath {
   Value* Arctanh(Value* x);
   Value* Cbrt(Value* x);
 
+  // powers.cc
+  Value* Power(Value* x, Value* y);
+  Value* Hypot(Value* x, Value* y);
+
   // trigonometry.cc
   Value* Sin(Value* x) { return ShiftedSine(x, 0); }
   Value* Cos(Value* x) { return ShiftedSine(x, 1); }
@@ -85,6 +89,13 @@ class InlineMath {
     Value* remainder;  // With the dividend's sign.
   };
 
+  // A number with twice the digits.
+  struct Pair {
+    Value* high;
+    Value* low;
+  };
+
+  Pair PreciseLog(Value* x);
   Exponential ReduceExp(Value* x);
   Value* ExpFraction(Value* r);
   Value* Scale(const Exponential& exponential);

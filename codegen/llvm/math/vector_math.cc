@@ -27,6 +27,8 @@ Value* EmitInline(InlineMath& math, Op op, Value* x, Value* y) {
     case Op::kArccosh:     return math.Arccosh(x);
     case Op::kArctanh:     return math.Arctanh(x);
     case Op::kCbrt:        return math.Cbrt(x);
+    case Op::kPower:       return math.Power(x, y);
+    case Op::kHypot:       return math.Hypot(x, y);
     case Op::kSin:         return math.Sin(x);
     case Op::kCos:         return math.Cos(x);
     case Op::kTan:         return math.Tan(x);

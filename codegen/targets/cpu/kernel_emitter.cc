@@ -22,6 +22,9 @@ constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
+// Aligning costs one more vector a row, and gains only where memory is the limit.
+constexpr int64_t kLeastVectorsToAlign = 16;
+constexpr int kMostCostToAlign = 150;
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -41,7 +44,8 @@ class KernelEmitter {
 
   llvm::Function* Emit() {
     llvm::Function* function =
-        emit_.BeginFunction("kernel", emit_.getInt32Ty(), {emit_.getPtrTy()});
+        emit_.BeginFunction("kernel", emit_.getInt32Ty(), {emit_.getPtrTy(), emit_.getInt64Ty()});
+    streams_ = emit_.CreateIsNotNull(function->getArg(1));
     function->addFnAttr(llvm::Attribute::StrictFP);
     emit_.setIsFPConstrained(true);
     emit_.setDefaultConstrainedRounding(llvm::RoundingMode::NearestTiesToEven);
@@ -82,6 +86,7 @@ class KernelEmitter {
       pointers.push_back(emit_.CreateLoad(emit_.getPtrTy(), next()));
       strides_.push_back(integers());
       if (array.inner == InnerStride::kUnit) strides_.back().back() = Int(SizeOf(array.dtype));
+      if (array.inner == InnerStride::kReversed) strides_.back().back() = Int(-SizeOf(array.dtype));
     }
     for (const DType dtype : kernel_.scalars) {
       scalars_.push_back(emit_.Splat(emit_.LoadScalar(dtype, next()), lanes_));
@@ -185,6 +190,19 @@ class KernelEmitter {
     if (lanes_ == 1) return emit_.LoadScalar(dtype, Address(row, array, span));
     if (inner == InnerStride::kUnit)
       return emit_.FromMemory(LoadRun(dtype, Address(row, array, span), span), dtype);
+    if (inner == InnerStride::kReversed && span.mask == nullptr)
+      return emit_.FromMemory(
+          emit_.CreateVectorReverse(LoadRun(dtype, Address(row, array, span, lanes_ - 1), span)),
+          dtype);
+    if (inner == InnerStride::kReversed) {
+      Value* padding =
+          emit_.ToMemory(emit_.Splat(emit_.LoadScalar(dtype, Address(row, array, span)), lanes_));
+      return emit_.FromMemory(
+          emit_.CreateVectorReverse(emit_.CreateMaskedLoad(
+              VectorInMemory(dtype), Address(row, array, {span.first}, lanes_ - 1), llvm::Align(1),
+              emit_.CreateVectorReverse(span.mask), padding)),
+          dtype);
+    }
     return emit_.FromMemory(
         LoadLanes(dtype, [&](int lane) { return Address(row, array, span, lane); }), dtype);
   }
@@ -301,16 +319,66 @@ class KernelEmitter {
     return EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
   }
 
+  // A long row starts with a part of a vector, after which no store is split between cache lines.
   void MapRow(const Pointers& row) {
-    const auto map = [&](const Span& span) {
+    const auto compute = [&](const Span& span) {
       Value* value = Evaluate(row, span);
-      if (kernel_.combine.has_value()) value = Combine(Load(row, 0, span), value);
-      Store(row, span, value);
+      return kernel_.combine.has_value() ? Combine(Load(row, 0, span), value) : value;
     };
     Value* length = extents_.back();
-    Value* rest = emit_.For(Int(0), emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
-                            [&](Value* first) { map({first}); });
-    emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
+    const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
+    const bool aligns = kernel_.arrays[0].inner == InnerStride::kUnit && bytes >= 16 &&
+                        bytes <= 128 && kernel_.Cost() <= kMostCostToAlign;
+    Value* head = Int(0);
+    Value* streams = nullptr;
+    if (aligns) {
+      Value* gap = emit_.CreateAnd(
+          emit_.CreateNeg(emit_.CreatePtrToInt(row[0], emit_.getInt64Ty())), bytes - 1);
+      Value* is_long = emit_.CreateICmpSGE(length, Int(kLeastVectorsToAlign * lanes_));
+      head = emit_.CreateSelect(is_long, emit_.CreateUDiv(gap, Int(SizeOf(dtype_))), head);
+      streams = emit_.CreateAnd(
+          {streams_, is_long, emit_.CreateIsNull(emit_.CreateAnd(gap, SizeOf(dtype_) - 1))});
+    }
+    const auto whole = [&](Value* first) {
+      Value* value = compute({first});
+      if (!aligns) return Store(row, {first}, value);
+      const auto stream = [&] {
+        emit_
+            .CreateAlignedStore(emit_.ToMemory(value), Address(row, 0, {first}), llvm::Align(bytes))
+            ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                          llvm::MDNode::get(emit_.getContext(),
+                                            llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
+      };
+      emit_.IfElse(emit_.CreateNot(streams), [&] { Store(row, {first}, value); }, stream);
+    };
+    // The whole vectors come first, so that the parts at both ends can share their code.
+    Value* rest = emit_.For(head, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_, whole);
+    const auto part = [&](Value* begin, Value* end) {
+      emit_.If(emit_.CreateICmpSLT(begin, end), [&] {
+        const Span span = PartialSpan(begin, end);
+        Store(row, span, compute(span));
+      });
+    };
+    if (!aligns) return part(rest, length);
+    emit_.For(emit_.CreateZExt(emit_.CreateIsNull(head), emit_.getInt64Ty()), Int(2), 1,
+              [&](Value* side) {
+                Value* is_head = emit_.CreateIsNull(side);
+                part(emit_.CreateSelect(is_head, Int(0), rest),
+                     emit_.CreateSelect(is_head, head, length));
+              });
+  }
+
+  // While it adds rows that are in the cache, those for the next kernel of its batch can be
+  // fetched.
+  void Prefetch(const Pointers& row, const std::vector<Span>& spans, Value* rows_ahead) {
+    const Pointers later = Moved(row, 0, rows_ahead);
+    for (size_t array = 1; array < row.size(); ++array) {
+      if (kernel_.arrays[array].inner != InnerStride::kUnit || later[array] == row[array]) continue;
+      for (const Span& span : spans)
+        emit_.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
+            {Address(later, array, span), emit_.getInt32(0), emit_.getInt32(2), emit_.getInt32(1)});
+    }
   }
 
   // Combines a stretch of the first reduced loop into a block of the output, in registers.
@@ -322,6 +390,7 @@ class KernelEmitter {
     }
     const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
       if (at == kernel_.rank - 1) {
+        if (kernel_.regroups) Prefetch(moved[0], spans, emit_.CreateSub(end, begin));
         for (size_t i = 0; i < sums.size(); ++i)
           emit_.CreateStore(
               Combine(Read(sums[i]), Evaluate(moved[i / spans.size()], spans[i % spans.size()])),
@@ -502,6 +571,7 @@ class KernelEmitter {
   std::vector<Value*> extents_;
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;
+  Value* streams_ = nullptr;
 };
 
 }  // namespace

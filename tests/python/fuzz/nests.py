@@ -113,10 +113,8 @@ class NestWriter(Writer):
                 depth, f"{self.written[0]}[i, 1:] += c[i, :-1] * {self.choose(*'abc')}[{other}, 1:]"
             )
         else:
-            self.add(
-                depth,
-                f"{self.target(counters)} {self.choose('=', '=', '+=', '-=')} {self.value(counters, 2)}",
-            )
+            operator = self.choose("=", "=", "+=", "-=")
+            self.add(depth, f"{self.target(counters)} {operator} {self.value(counters, 2)}")
 
     def index(self, counters, usual, chance):
         other = self.choose(*counters)
@@ -154,7 +152,8 @@ class NestWriter(Writer):
 
     def condition(self, counters):
         if self.rng.random() < 0.3:
-            return f"{counters[-1]} {self.choose('>', '!=', '% 3 ==')} {self.choose(1, 2, counters[0])}"
+            test = self.choose(">", "!=", "% 3 ==")
+            return f"{counters[-1]} {test} {self.choose(1, 2, counters[0])}"
         return f"{self.element(counters)} {self.choose('>', '<', '==')} {self.choose(2, 5, 8)}"
 
     def value(self, counters, depth):
