@@ -28,7 +28,8 @@ void Kernel(benchmark::State& state, Op op) {
   runtime::CallContext context;
   int64_t output = 0;
   for ([[maybe_unused]] const auto repeat : state)
-    code->function()(&context, inputs.data(), &output);
+    { code->function()(&context, inputs.data(), &output);
+ context.Flush(); }
   state.SetItemsProcessed(state.iterations() * state.range());
 }
 

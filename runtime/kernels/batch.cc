@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMostJobs = 1024;
 // The smallest tile is best for the cache, but calling a kernel must stay cheap beside its work.
-constexpr int64_t kWorkOfTile = 40'000;
+constexpr int64_t kWorkOfTile = 80'000;
 // Kernels that add up rows take several at once.
 constexpr int64_t kLeastRowsToAdd = 4;
 // The wedges leave threads idle, so they may be only this much of a band.

@@ -23,7 +23,8 @@ class MachineCode : public ::testing::TestWithParam<const char*>, protected test
     testing::PassVector(inputs, vector);
     int64_t output = 0;
     const ExitKind kind = graph.exits[code.function()(&context, inputs.data(), &output).exit].kind;
-    return {kind, std::bit_cast<double>(output)};
+    context.Flush();
+return {kind, std::bit_cast<double>(output)};
   }
 };
 INSTANTIATE_TEST_SUITE_P(Processors, MachineCode, ::testing::Values("", "x86-64"));

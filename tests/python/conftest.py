@@ -1,6 +1,9 @@
 import logging
+import os
 
 import pytest
+
+from stillframe import _native
 
 pytest.register_assert_rewrite("oracle")
 
@@ -11,3 +14,14 @@ def no_compiler_faults(caplog):
     yield
     records = caplog.get_records("call")
     assert not [record.getMessage() for record in records if record.levelno >= logging.ERROR]
+
+
+@pytest.fixture(params=["", "x86-64-v3", "x86-64"])
+def cpu(request):
+    """Compiles for this processor, for AVX2 and for the plainest."""
+    try:
+        _native.set_cpu(request.param)
+    except ValueError as refusal:
+        pytest.skip(str(refusal))
+    yield
+    _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))

@@ -1,4 +1,4 @@
-"""Switches of the compiler that only tests use."""
+"""Switches and counts of the compiler that only tests use."""
 
 import contextlib
 from types import SimpleNamespace
@@ -28,3 +28,27 @@ def forced_hand_back(count, for_good):
         yield trial
     finally:
         trial.tripped = _native.force_hand_back(0, False) == 0
+
+
+@contextlib.contextmanager
+def on_threads(count):
+    before = _native.thread_count()
+    _native.set_thread_count(count)
+    try:
+        yield
+    finally:
+        _native.set_thread_count(before)
+
+
+@contextlib.contextmanager
+def tally():
+    """Afterwards, the result has what the runtime counted during the block."""
+
+    def read():
+        return _native.tally() | {"allocations": _native.allocation_count()}
+
+    before, counted = read(), SimpleNamespace()
+    try:
+        yield counted
+    finally:
+        vars(counted).update({name: count - before[name] for name, count in read().items()})

@@ -68,6 +68,14 @@ def test_users_function_as_json(capsys, script):
     assert min(measured[key] for key in ("speed_up", "compile_seconds", "peak_bytes")) > 0
 
 
+def test_fastmath_is_reported_apart_and_plotted(capsys, script, tmp_path):
+    plot = tmp_path / "speed.svg"
+    arguments = "--args", "np.ones(9), 1.0001", "--fastmath", "--plot", plot
+    status, output, _ = bench(capsys, f"{script}:scale", *arguments)
+    assert (status, output.count("1 of 1 right")) == (0, 2)
+    assert "stillframe-fastmath" in plot.read_text()
+
+
 def test_function_that_breaks_is_marked(capsys, script):
     status, output, _ = bench(capsys, f"{script}:noisy", "--args", "1")
     assert status == 0
@@ -90,6 +98,8 @@ def test_wrong_result_is_not_timed(capsys, script):
         (["{}:scale"], "--args"),
         (["{}:scale", "--args", "1 +"], "not a list of Python expressions"),
         (["--npbench", "."], "no checkout of spcl/npbench"),
+        (["wave", "--plot", "speed.doc"], "must end in one of"),
+        (["wave", "--plot", "/no/such/folder/speed.svg"], "cannot write"),
     ],
 )
 def test_bad_input(capsys, script, arguments, message):

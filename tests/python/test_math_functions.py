@@ -6,7 +6,7 @@ import pytest
 
 import stillframe as sf
 from oracle import check
-from stillframe import _native
+
 
 # NumPy's name: mpmath's function, and the range of arguments that matters most.
 FUNCTIONS = {
@@ -36,15 +36,6 @@ FUNCTIONS = {
 }
 each_function = pytest.mark.parametrize("name", FUNCTIONS)
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-
-
-@pytest.fixture(params=["", "x86-64-v3", "x86-64"])
-def cpu(request):
-    if request.param == "x86-64-v3" and int(_native.target_info()["vector bits"]) < 256:
-        pytest.skip("this processor has no AVX2")
-    _native.set_cpu(request.param)
-    yield
-    _native.set_cpu("")
 
 
 def compiled(name):
@@ -172,3 +163,25 @@ def test_every_float16_is_converted_and_computed_with_as_in_numpy():
     every = every[~np.isnan(every)]
     check(lambda x: (x * x + x, x.astype(float), (x.astype(float) * 1.001).astype(x.dtype)), every)
     check(lambda x: (np.exp(x), np.sin(x[abs(x) < 9])), every[every < 11], ulps=1, of_largest=True)
+
+
+@each_precision
+@pytest.mark.usefixtures("cpu")
+def test_powers_near_the_ends_of_the_range(dtype):
+    """There the exponent magnifies the error of the logarithm most."""
+    rng = np.random.default_rng(3)
+    x = (1 + rng.uniform(-0.6, 1.2, 2000) ** rng.choice([1, 1, 7], 2000)).astype(dtype)
+    x = x[x != 1]
+    y = (rng.uniform(-0.97, 0.99, len(x)) * np.finfo(dtype).maxexp / np.log2(x)).astype(dtype)
+    with mpmath.workprec(200):
+        for base, exponent, got in zip(x, y, compiled("power")(x, y), strict=True):
+            error = abs(float(got) - mpmath.mpf(float(base)) ** float(exponent))
+            assert error <= 4 * mpmath.mpf(float(np.spacing(got))), (base, exponent)
+
+
+@each_precision
+def test_powers_that_can_be_exact_are(dtype):
+    x, y = (grid.ravel().astype(dtype) for grid in np.mgrid[-12:13, 0:7])
+    check(compiled("power").__wrapped__, x, y)
+    check(compiled("power").__wrapped__, np.full(200, 2, dtype), np.arange(-100, 100, dtype=dtype))
+    check(compiled("power").__wrapped__, np.full(9, 10, dtype), np.arange(9, dtype=dtype))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fuzz.nests import run_nest
 from fuzz.runner import run_program, run_with_hand_backs
 
 BATCH = 50
@@ -26,3 +27,14 @@ def test_random_programs_agree_and_compile(first):
 def test_a_hand_back_at_any_snapshot_changes_nothing(first):
     outcomes = [run_with_hand_backs(seed) for seed in range(first, first + HAND_BACK_BATCH)]
     assert sum(outcome.forced_hand_backs > 0 for outcome in outcomes) >= 0.75 * HAND_BACK_BATCH
+
+
+@pytest.mark.parametrize(("cpu", "first"), [("", 0), ("x86-64-v3", 30), ("x86-64", 60)], indirect=["cpu"])
+def test_random_nests_agree_and_are_reordered(cpu, first):
+    outcomes = [run_nest(seed) for seed in range(first, first + 30)]
+    assert {"vectorised", "tiled_kernels"} <= {name for found in outcomes for name in found.families}
+
+
+@pytest.mark.parametrize(("cpu", "first"), [("x86-64-v3", 300), ("x86-64", 330)], indirect=["cpu"])
+def test_random_programs_on_lesser_processors(cpu, first):
+    assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 30)) >= 15

@@ -15,9 +15,10 @@ print(sf.stats(f).calls, sf.stats(f).compiled_calls, names.count("stillframe\\n"
 """
 
 
-def run(program=PROGRAM, **settings):
+def run(program=PROGRAM, openmp="", **settings):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("STILLFRAME_")}
     environment |= {f"STILLFRAME_{name}": value for name, value in settings.items()}
+    environment["OMP_NUM_THREADS"] = openmp
     command = [sys.executable, "-c", program]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
@@ -33,6 +34,18 @@ def test_thread_count(count):
     assert (done.stdout, done.stderr) == (f"1 1 {count - 1}\n", "")
 
 
+def test_threads_follow_openmp_and_affinity():
+    assert run(openmp="3,1").stdout == "1 1 2\n"
+    assert run(openmp="3", NUM_THREADS="2").stdout == "1 1 1\n"
+    pinned = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert run(pinned + PROGRAM).stdout == "1 1 0\n"
+
+
+def test_lesser_processor():
+    done = run(PROGRAM + "print(sf._native.target_info()['vector bits'])", CPU="x86-64")
+    assert (done.stdout[:3], done.stdout.split()[-1]) == ("1 1", "128")
+
+
 def test_log():
     assert "stillframe: compiled <lambda> in" in run(LOG="info").stderr
     assert "fused sqrt" in run(LOG="DEBUG").stderr
@@ -44,7 +57,7 @@ def test_log_goes_to_the_programs_own_handlers():
     assert line.startswith("INFO:stillframe:compiled")
 
 
-@pytest.mark.parametrize("name", ["DISABLE", "LOG", "NUM_THREADS"])
+@pytest.mark.parametrize("name", ["CPU", "DISABLE", "LOG", "NUM_THREADS"])
 def test_bad_value_is_named_and_ignored(name):
     done = run(**{name: "-2x"})
     assert f"STILLFRAME_{name}='-2x' is ignored" in done.stderr

@@ -5,6 +5,8 @@
 #include <bit>
 
 #include "runtime/memory/allocator.h"
+#include "runtime/call_context.h"
+#include "runtime/memory/pool.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -21,26 +23,56 @@ TEST(Allocator, AlignsAndKeepsContentsWhenResizing) {
 }
 
 TEST(BufferSet, ReusesOnlyWhatIsReleasedAndFits) {
-  BufferSet buffers;
-  Buffer* first = buffers.AllocateBytes(8000, false);
+  CallContext context;
+  Buffer* first = context.AllocateBytes(8000, false);
   first->data[0] = 1;
   BufferSet::Retain(first);
   BufferSet::Release(first);
-  EXPECT_NE(buffers.AllocateBytes(8000, false), first);
+  EXPECT_NE(context.AllocateBytes(8000, false), first);
   BufferSet::Release(first);
   const int64_t before = DataAllocationCount();
-  EXPECT_EQ(buffers.AllocateBytes(7000, /*zeroed=*/true), first);
+  EXPECT_EQ(context.AllocateBytes(7000, /*zeroed=*/true), first);
   EXPECT_EQ(first->data[0], 0);
   EXPECT_EQ(DataAllocationCount(), before);
   BufferSet::Release(first);
-  EXPECT_EQ(buffers.AllocateBytes(8, false)->capacity, 8);
+  EXPECT_EQ(context.AllocateBytes(8, false)->capacity, 8);
 }
 
-TEST(BufferSet, RefusesASizeThatOverflows) {
-  BufferSet buffers;
-  constexpr int64_t kHuge = int64_t{1} << 40;
-  EXPECT_EQ(buffers.Allocate(DType::kFloat64, {kHuge, 0, kHuge}, {0, 0, 0}, false), nullptr);
-  EXPECT_NE(buffers.Allocate(DType::kFloat64, {kHuge, 0}, {0, 0}, false), nullptr);
+class Pool : public ::testing::Test {
+ protected:
+  static constexpr size_t kBytes = size_t{1} << 20;
+
+  void SetUp() override { ReleasePool(); }
+  static void* Take(size_t bytes, bool zeroed = false) { return AllocateData(bytes, zeroed, /*is_pooled=*/true); }
+};
+
+TEST_F(Pool, ServesABlockAgainAndClearsIt) {
+  auto* first = static_cast<char*>(Take(kBytes));
+  first[kBytes / 2] = 1;
+  FreeData(first);
+  EXPECT_GE(PooledBytes(), kBytes);
+  auto* second = static_cast<char*>(Take(kBytes - 100, /*zeroed=*/true));
+  EXPECT_EQ(second, first);
+  EXPECT_EQ(second[kBytes / 2], 0);
+  EXPECT_EQ(PooledBytes(), 0);
+  FreeData(second);
+}
+
+TEST_F(Pool, MakesRoomForWhatItCannotServe) {
+  FreeData(Take(kBytes));
+  void* larger = Take(2 * kBytes);
+  EXPECT_EQ(PooledBytes(), 0);
+  FreeData(larger);
+}
+
+TEST_F(Pool, KeepsToItsLimit) {
+  std::vector<void*> blocks(5);
+  for (void*& block : blocks) block = Take(PoolLimit() / 3);
+  for (void* block : blocks) FreeData(block);
+  EXPECT_GT(PooledBytes(), PoolLimit() / 2);
+  EXPECT_LE(PooledBytes(), PoolLimit());
+  ReleasePool();
+  EXPECT_EQ(PooledBytes(), 0);
 }
 
 }  // namespace

@@ -22,9 +22,8 @@ constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
-// Aligning costs one more vector a row, and gains only where memory is the limit.
-constexpr int64_t kLeastVectorsToAlign = 16;
-constexpr int kMostCostToAlign = 150;
+// A kernel that costs more is not bound by memory.
+constexpr int kMostCostToStream = 60;
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -319,66 +318,31 @@ class KernelEmitter {
     return EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
   }
 
-  // A long row starts with a part of a vector, after which no store is split between cache lines.
+  // Writes the whole vectors of a row past the caches, if it is asked to and they are aligned.
+  // Returns where it has stopped.
+  Value* Stream(const Pointers& row) {
+    const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
+    if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() || kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
+      return Int(0);
+    const llvm::Align alignment(std::min<int64_t>(bytes, 64));
+    Value* is_aligned = emit_.CreateIsNull(emit_.CreateAnd(emit_.CreatePtrToInt(row[0], emit_.getInt64Ty()), alignment.value() - 1));
+    Value* end = emit_.CreateSelect(emit_.CreateAnd(streams_, is_aligned), emit_.CreateSub(extents_.back(), Int(lanes_ - 1)), Int(0));
+    return emit_.For(Int(0), end, lanes_, [&](Value* first) {
+      emit_.CreateAlignedStore(emit_.ToMemory(Evaluate(row, {first})), Address(row, 0, {first}), alignment)
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal, llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
+    });
+  }
+
   void MapRow(const Pointers& row) {
     const auto compute = [&](const Span& span) {
       Value* value = Evaluate(row, span);
       return kernel_.combine.has_value() ? Combine(Load(row, 0, span), value) : value;
     };
+    const auto map = [&](const Span& span) { Store(row, span, compute(span)); };
     Value* length = extents_.back();
-    const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
-    const bool aligns = kernel_.arrays[0].inner == InnerStride::kUnit && bytes >= 16 &&
-                        bytes <= 128 && kernel_.Cost() <= kMostCostToAlign;
-    Value* head = Int(0);
-    Value* streams = nullptr;
-    if (aligns) {
-      Value* gap = emit_.CreateAnd(
-          emit_.CreateNeg(emit_.CreatePtrToInt(row[0], emit_.getInt64Ty())), bytes - 1);
-      Value* is_long = emit_.CreateICmpSGE(length, Int(kLeastVectorsToAlign * lanes_));
-      head = emit_.CreateSelect(is_long, emit_.CreateUDiv(gap, Int(SizeOf(dtype_))), head);
-      streams = emit_.CreateAnd(
-          {streams_, is_long, emit_.CreateIsNull(emit_.CreateAnd(gap, SizeOf(dtype_) - 1))});
-    }
-    const auto whole = [&](Value* first) {
-      Value* value = compute({first});
-      if (!aligns) return Store(row, {first}, value);
-      const auto stream = [&] {
-        emit_
-            .CreateAlignedStore(emit_.ToMemory(value), Address(row, 0, {first}), llvm::Align(bytes))
-            ->setMetadata(llvm::LLVMContext::MD_nontemporal,
-                          llvm::MDNode::get(emit_.getContext(),
-                                            llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
-      };
-      emit_.IfElse(emit_.CreateNot(streams), [&] { Store(row, {first}, value); }, stream);
-    };
-    // The whole vectors come first, so that the parts at both ends can share their code.
-    Value* rest = emit_.For(head, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_, whole);
-    const auto part = [&](Value* begin, Value* end) {
-      emit_.If(emit_.CreateICmpSLT(begin, end), [&] {
-        const Span span = PartialSpan(begin, end);
-        Store(row, span, compute(span));
-      });
-    };
-    if (!aligns) return part(rest, length);
-    emit_.For(emit_.CreateZExt(emit_.CreateIsNull(head), emit_.getInt64Ty()), Int(2), 1,
-              [&](Value* side) {
-                Value* is_head = emit_.CreateIsNull(side);
-                part(emit_.CreateSelect(is_head, Int(0), rest),
-                     emit_.CreateSelect(is_head, head, length));
-              });
-  }
-
-  // While it adds rows that are in the cache, those for the next kernel of its batch can be
-  // fetched.
-  void Prefetch(const Pointers& row, const std::vector<Span>& spans, Value* rows_ahead) {
-    const Pointers later = Moved(row, 0, rows_ahead);
-    for (size_t array = 1; array < row.size(); ++array) {
-      if (kernel_.arrays[array].inner != InnerStride::kUnit || later[array] == row[array]) continue;
-      for (const Span& span : spans)
-        emit_.CreateIntrinsic(
-            llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
-            {Address(later, array, span), emit_.getInt32(0), emit_.getInt32(2), emit_.getInt32(1)});
-    }
+    Value* start = Stream(row);
+    Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_, [&](Value* first) { map({first}); });
+    emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
   }
 
   // Combines a stretch of the first reduced loop into a block of the output, in registers.
@@ -390,8 +354,7 @@ class KernelEmitter {
     }
     const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
       if (at == kernel_.rank - 1) {
-        if (kernel_.regroups) Prefetch(moved[0], spans, emit_.CreateSub(end, begin));
-        for (size_t i = 0; i < sums.size(); ++i)
+ for (size_t i = 0; i < sums.size(); ++i)
           emit_.CreateStore(
               Combine(Read(sums[i]), Evaluate(moved[i / spans.size()], spans[i % spans.size()])),
               sums[i]);
