@@ -27,9 +27,10 @@ void Kernel(benchmark::State& state, Op op) {
   testing::PassVector(inputs, to);
   runtime::CallContext context;
   int64_t output = 0;
-  for ([[maybe_unused]] const auto repeat : state)
-    { code->function()(&context, inputs.data(), &output);
- context.Flush(); }
+  for ([[maybe_unused]] const auto repeat : state) {
+    code->function()(&context, inputs.data(), &output);
+    context.Flush();
+  }
   state.SetItemsProcessed(state.iterations() * state.range());
 }
 

@@ -3,12 +3,15 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/LICM.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 #include <llvm/Transforms/Utils/Mem2Reg.h>
+#include <mutex>
+#include "codegen/llvm/split_function.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -16,7 +19,7 @@ namespace {
 // Kernels arrive vectorised and shared, so a few passes do what -O3 would in a third of the time.
 llvm::FunctionPassManager Pipeline(bool is_kernel) {
   llvm::FunctionPassManager passes;
-  passes.addPass(llvm::PromotePass());
+
   passes.addPass(llvm::EarlyCSEPass());
   if (is_kernel) return passes;
   passes.addPass(llvm::InstCombinePass(llvm::InstCombineOptions().setVerifyFixpoint(false)));
@@ -24,6 +27,14 @@ llvm::FunctionPassManager Pipeline(bool is_kernel) {
   passes.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()),
                                                        /*UseMemorySSA=*/true));
   return passes;
+}
+
+// Without this, a loop with a hundred constants takes seconds to get its registers. LLVM is linked
+// statically, so no other user of it in the process is affected.
+void LimitSplittingOfRegisters() {
+  constexpr llvm::StringLiteral kOption = "huge-size-for-split";
+  if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(kOption))
+    option->addOccurrence(0, kOption, "50");
 }
 
 void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
@@ -36,15 +47,26 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+  const auto is_kernel = [](const llvm::Function& function) {
+    return function.hasFnAttribute(llvm::Attribute::StrictFP);
+  };
+  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(module))) {
+    if (function->isDeclaration()) continue;
+    llvm::PromotePass().run(*function, functions);
+    functions.clear();
+
+    if (!is_kernel(*function)) SplitIfLarge(*function);
+  }
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration())
-      Pipeline(function.hasFnAttribute(llvm::Attribute::StrictFP)).run(function, functions);
+    if (!function.isDeclaration()) Pipeline(is_kernel(function)).run(function, functions);
   }
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> GenerateObject(llvm::Module& module, llvm::TargetMachine& machine) {
+  static std::once_flag once;
+  std::call_once(once, LimitSplittingOfRegisters);
   std::string problem;
   llvm::raw_string_ostream problem_stream(problem);
   if (llvm::verifyModule(module, &problem_stream)) return absl::InternalError(problem);

@@ -107,10 +107,20 @@ void RefuseLibrary(Tracer& tracer, const Term* function, PyCodeObject* code) {
 
 }  // namespace
 
+void RefuseIfTooLong(const cpython::Bytecode& bytecode) {
+  if (!bytecode.is_too_long()) return;
+  throw trace::Stop{ir::ExitKind::kUnsupported,
+                    "`" + ToString(bytecode.code()->co_qualname) + "` has more than " +
+                        std::to_string(cpython::kMostInstructions) +
+                        " instructions, and so runs plainly",
+                    "Split it into smaller functions."};
+}
+
 trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   PyCodeObject* code = CodeOf(tracer, function);
   if (tracer.state().machine.frames.size() == kDeepestInlining)
     throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
+  RefuseIfTooLong(tracer.find_profile(code).bytecode);
   return {
       &tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use,
       call.is_decorated};

@@ -230,6 +230,7 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kDeleteAttribute:
       trace::Unsupported("`del` of an attribute, a global or a shared variable");
     default:
+      RefuseIfTooLong(tracer.frame().bytecode());
       trace::Unsupported("this statement");
   }
 }

@@ -216,6 +216,7 @@ const Term* OperateOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()
 // inlining.cc
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call);  // May call.
 trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call);
+void RefuseIfTooLong(const cpython::Bytecode& bytecode);
 const Term* MakeFunction(Tracer& tracer, const Term* code);
 const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart part,
                      const Term* value);

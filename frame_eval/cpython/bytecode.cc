@@ -35,9 +35,12 @@ void AddWords(const std::string& text, absl::flat_hash_set<std::string>& words) 
 Bytecode::Bytecode(PyCodeObject* code)
     : code_(code),
       instructions_(Decode(code)),
+      is_too_long_(instructions_.size() > kMostInstructions),
       slot_count_(LocalSlotCount(code)),
       words_per_set_((slot_count_ + 63) / 64) {
-  if (instructions_.empty()) instructions_.push_back({.opcode = Opcode::kUnsupported});
+  if (instructions_.empty() || is_too_long_)
+    instructions_ =
+        std::vector<Instruction>{{.opcode = Opcode::kUnsupported, .line = code->co_firstlineno}};
   is_target_.resize(size());
   assignments_.resize(slot_count_);
   for (int position = 0; position < size(); ++position) {

@@ -8,12 +8,17 @@
 
 namespace stillframe::cpython {
 
+// A longer function would take more than some ten seconds to compile, and runs plainly.
+inline constexpr size_t kMostInstructions = 50'000;
+
 class Bytecode {
  public:
   // The code object outlives this.
   explicit Bytecode(PyCodeObject* code);
 
   PyCodeObject* code() const { return code_; }
+  // It then has just one instruction, which only the interpreter can run.
+  bool is_too_long() const { return is_too_long_; }
   int size() const { return static_cast<int>(instructions_.size()); }
   const Instruction& operator[](int position) const { return instructions_[position]; }
 
@@ -42,6 +47,7 @@ class Bytecode {
 
   PyCodeObject* code_;
   std::vector<Instruction> instructions_;
+  bool is_too_long_;
   int slot_count_;
   std::vector<bool> is_target_;
   std::vector<bool> in_handler_;

@@ -52,8 +52,8 @@ PyObject* Activation::Interpret() {
 PyObject* Activation::Start(Variant* variant) {
   // The interpreter knows best when to raise `RecursionError`.
   const bool has_work = variant != nullptr && (variant->code != nullptr || !variant->only_returns);
-  if (!has_work || MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
-      cpython::IsMonitored(frame.code())) {
+  if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
+      cpython::RecursionLeft(frame.thread()) <= 1 || cpython::IsMonitored(frame.code())) {
     call_.has_handed_back |= variant == nullptr;
     return Interpret();
   }

@@ -41,7 +41,9 @@ uint32_t Nest::Call() const {
 // An output that cannot stay in the cache need not be fetched into it, unless it is read anyway.
 bool Nest::IsWorthStreaming() const {
   const Strided output = Array(0);
-  if (info_->rank != 1 || info_->reduced_loops != 0 || output.strides[0] != output.item_size || Elements() * output.item_size < kBytesToStream) return false;
+  if (info_->rank != 1 || info_->reduced_loops != 0 || output.strides[0] != output.item_size ||
+      Elements() * output.item_size < kBytesToStream)
+    return false;
   for (int array = 1; array < info_->array_count; ++array) {
     if (Array(array).data == output.data) return false;
   }
@@ -79,7 +81,8 @@ uint32_t Nest::Run(int threads) const {
   if (work < 2 * kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
   if (info_->combiner != Combiner::kNone) return IsDecidedEarly() ? 0 : RunReduction(threads);
   if (!IsWorthStreaming()) return RunInParts(threads);
-  const int64_t head = (-std::bit_cast<int64_t>(Array(0).data) & (kCacheLine - 1)) / Array(0).item_size;
+  const int64_t head =
+      (-std::bit_cast<int64_t>(Array(0).data) & (kCacheLine - 1)) / Array(0).item_size;
   const Arguments rest = Slice(0, head, extent(0));
   Nest aligned = With(rest.data());
   aligned.streams_ = true;

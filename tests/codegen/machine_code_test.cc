@@ -24,7 +24,7 @@ class MachineCode : public ::testing::TestWithParam<const char*>, protected test
     int64_t output = 0;
     const ExitKind kind = graph.exits[code.function()(&context, inputs.data(), &output).exit].kind;
     context.Flush();
-return {kind, std::bit_cast<double>(output)};
+    return {kind, std::bit_cast<double>(output)};
   }
 };
 INSTANTIATE_TEST_SUITE_P(Processors, MachineCode, ::testing::Values("", "x86-64"));

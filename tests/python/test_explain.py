@@ -52,3 +52,16 @@ def test_bad_input():
         sf.explain(layer, 1)
     with pytest.raises(TypeError, match="with Python code"):
         sf.explain(len, [])
+
+
+def test_function_past_the_budget_runs_plainly():
+    namespace = {}
+    exec("def huge(a):\n" + "    a = a * 0.5 + 1\n" * 9000 + "    return a", namespace)
+    huge = namespace["huge"]
+    decorated, caller = sf.try_ast(huge), sf.try_ast(lambda a: huge(a * 2) + 1)
+    assert (decorated(1.0), sf.stats(decorated).compilations) == (2, 0)
+    assert (list(caller(np.ones(2))), sf.stats(caller).graph_breaks) == ([3, 3], 1)
+    for function in decorated, caller:
+        assert "more than 50000 instructions" in sf.explain(function, np.ones(2))
+    with pytest.raises(sf.CaptureError, match="Split it"):
+        sf.to_static(huge)(1.0)

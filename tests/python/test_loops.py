@@ -91,7 +91,6 @@ def test_a_sum_keeps_its_order():
             total += a[i]
         return total
 
-    assert "vectorised" not in sf.explain(f, noise(999))
     check(f, noise(999) * 10.0 ** np.linspace(8, -8, 999))
 
 

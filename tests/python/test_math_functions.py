@@ -7,7 +7,6 @@ import pytest
 import stillframe as sf
 from oracle import check
 
-
 # NumPy's name: mpmath's function, and the range of arguments that matters most.
 FUNCTIONS = {
     "exp": (mpmath.exp, -100, 88),

@@ -361,3 +361,12 @@ def test_function_from_exec_needs_no_source():
 
 def test_unknown_builtin_is_a_break():
     check_breaks(lambda x: hash(x) + 1, 2)
+
+
+@pytest.mark.parametrize("size", [9, 4])
+def test_long_function_in_pieces(size):
+    lines = [f"if x > {k % 5}: x -= a[{k // 20}] * {k}; a[{k % 3}] += x / 999" for k in range(150)]
+    namespace = {}
+    body = "\n        x = abs(x) + 1\n        ".join(lines)
+    exec(f"def f(a, x):\n    for _ in range(3):\n        {body}\n    return x", namespace)
+    (check if size == 9 else check_hands_back)(namespace["f"], np.linspace(0, 0.01, size), 2.0)

@@ -29,10 +29,14 @@ def test_a_hand_back_at_any_snapshot_changes_nothing(first):
     assert sum(outcome.forced_hand_backs > 0 for outcome in outcomes) >= 0.75 * HAND_BACK_BATCH
 
 
-@pytest.mark.parametrize(("cpu", "first"), [("", 0), ("x86-64-v3", 30), ("x86-64", 60)], indirect=["cpu"])
+@pytest.mark.parametrize(
+    ("cpu", "first"), [("", 0), ("x86-64-v3", 30), ("x86-64", 60)], indirect=["cpu"]
+)
 def test_random_nests_agree_and_are_reordered(cpu, first):
     outcomes = [run_nest(seed) for seed in range(first, first + 30)]
-    assert {"vectorised", "tiled_kernels"} <= {name for found in outcomes for name in found.families}
+    assert {"vectorised", "tiled_kernels"} <= {
+        name for found in outcomes for name in found.families
+    }
 
 
 @pytest.mark.parametrize(("cpu", "first"), [("x86-64-v3", 300), ("x86-64", 330)], indirect=["cpu"])

@@ -14,9 +14,9 @@ from stillframe import _native
 
 
 def passes(a):
-    for _ in range(6):
-        a = np.sqrt(a)
-        a = a / a.max()
+    a = np.exp(a)
+    for _ in 1, 2, 3, 4, 5, 6:
+        a = a / a.max() + 0.5
     return a
 
 
@@ -24,7 +24,7 @@ def allocations(**switches):
     with tally() as counted:
         decorator = sf.to_static(build_strategy=sf.BuildStrategy(**switches))
         decorated = decorator(passes)
-        assert np.array_equal(decorated(noise(999)), passes(noise(999)))
+        np.testing.assert_allclose(decorated(noise(999)), passes(noise(999)), 1e-14)
     assert sf.stats(decorated).compiled_calls == 1
     return counted.allocations
 

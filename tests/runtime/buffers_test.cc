@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "runtime/memory/allocator.h"
 #include "runtime/call_context.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/memory/pool.h"
 
 namespace stillframe::runtime {
@@ -43,7 +43,9 @@ class Pool : public ::testing::Test {
   static constexpr size_t kBytes = size_t{1} << 20;
 
   void SetUp() override { ReleasePool(); }
-  static void* Take(size_t bytes, bool zeroed = false) { return AllocateData(bytes, zeroed, /*is_pooled=*/true); }
+  static void* Take(size_t bytes, bool zeroed = false) {
+    return AllocateData(bytes, zeroed, /*is_pooled=*/true);
+  }
 };
 
 TEST_F(Pool, ServesABlockAgainAndClearsIt) {

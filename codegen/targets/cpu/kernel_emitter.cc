@@ -24,6 +24,8 @@ constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
 // A kernel that costs more is not bound by memory.
 constexpr int kMostCostToStream = 60;
+// The processor's own prefetching stops at the end of each page.
+constexpr int64_t kBytesToPrefetch = 2048;
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -322,14 +324,28 @@ class KernelEmitter {
   // Returns where it has stopped.
   Value* Stream(const Pointers& row) {
     const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
-    if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() || kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
+    if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() ||
+        kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
       return Int(0);
     const llvm::Align alignment(std::min<int64_t>(bytes, 64));
-    Value* is_aligned = emit_.CreateIsNull(emit_.CreateAnd(emit_.CreatePtrToInt(row[0], emit_.getInt64Ty()), alignment.value() - 1));
-    Value* end = emit_.CreateSelect(emit_.CreateAnd(streams_, is_aligned), emit_.CreateSub(extents_.back(), Int(lanes_ - 1)), Int(0));
+    Value* is_aligned = emit_.CreateIsNull(
+        emit_.CreateAnd(emit_.CreatePtrToInt(row[0], emit_.getInt64Ty()), alignment.value() - 1));
+    Value* end = emit_.CreateSelect(emit_.CreateAnd(streams_, is_aligned),
+                                    emit_.CreateSub(extents_.back(), Int(lanes_ - 1)), Int(0));
     return emit_.For(Int(0), end, lanes_, [&](Value* first) {
-      emit_.CreateAlignedStore(emit_.ToMemory(Evaluate(row, {first})), Address(row, 0, {first}), alignment)
-          ->setMetadata(llvm::LLVMContext::MD_nontemporal, llvm::MDNode::get(emit_.getContext(), llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
+      for (size_t array = 1; array < row.size(); ++array) {
+        if (kernel_.arrays[array].inner != InnerStride::kUnit) continue;
+        emit_.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
+            {emit_.CreatePtrAdd(Address(row, array, {first}), Int(kBytesToPrefetch)),
+             emit_.getInt32(0), emit_.getInt32(3), emit_.getInt32(1)});
+      }
+      emit_
+          .CreateAlignedStore(emit_.ToMemory(Evaluate(row, {first})), Address(row, 0, {first}),
+                              alignment)
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                        llvm::MDNode::get(emit_.getContext(),
+                                          llvm::ConstantAsMetadata::get(emit_.getInt32(1))));
     });
   }
 
@@ -341,7 +357,8 @@ class KernelEmitter {
     const auto map = [&](const Span& span) { Store(row, span, compute(span)); };
     Value* length = extents_.back();
     Value* start = Stream(row);
-    Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_, [&](Value* first) { map({first}); });
+    Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
+                            [&](Value* first) { map({first}); });
     emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
   }
 
@@ -354,7 +371,7 @@ class KernelEmitter {
     }
     const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
       if (at == kernel_.rank - 1) {
- for (size_t i = 0; i < sums.size(); ++i)
+        for (size_t i = 0; i < sums.size(); ++i)
           emit_.CreateStore(
               Combine(Read(sums[i]), Evaluate(moved[i / spans.size()], spans[i % spans.size()])),
               sums[i]);
