@@ -46,6 +46,13 @@ target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillfr
 stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
 target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)
 
+# Parsing these is half the time of compiling or linting a file. The layers below have none, since
+# ccache could then not share them between versions of Python.
+target_precompile_headers(stillframe_frame_eval PRIVATE
+  <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <ranges> <set> <string>
+  <vector> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <absl/container/inlined_vector.h> <absl/status/statusor.h> <absl/strings/str_cat.h>)
+
 # Leaving a region and entering the next goes through many small functions and switches. With these
 # and link-time optimisation, a graph break takes about half the time.
 target_compile_options(stillframe_frame_eval PRIVATE -fno-jump-tables)

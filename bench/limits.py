@@ -48,10 +48,8 @@ def dispatch() -> None:
         return lambda: timer.timeit(calls)
 
     for name, peer in ("NumPy", formula), ("Numba", numba.njit(formula)):
-        theirs, ours, ratio = race(calling(peer), calling(sf.try_ast(formula)), 41)
-        print(
-            f"16 elements: {name} {theirs / calls * 1e9:.0f} ns, {ours / calls * 1e9:.0f} ns: {ratio:.2f}x"
-        )
+        _, ours, ratio = race(calling(peer), calling(sf.try_ast(formula)), 41)
+        print(f"16 elements: {ours / calls * 1e9:.0f} ns, {ratio:.2f}x as fast as {name}")
 
 
 BYSTANDER = """
@@ -94,7 +92,8 @@ def streaming() -> None:
             )
         gigabytes = 2 * a.nbytes / 1e9
         print(
-            f"streaming on {count}: memcpy {gigabytes / copy:.1f} GB/s, {gigabytes / ours:.1f} GB/s: {ratio:.0%}"
+            f"streaming on {count}: memcpy {gigabytes / copy:.1f} GB/s, "
+            f"{gigabytes / ours:.1f} GB/s: {ratio:.0%}"
         )
 
 
@@ -105,9 +104,8 @@ def threads() -> None:
     a = np.linspace(0, 9, 4_000_000)
     one, two = on_threads(waves, 1), on_threads(waves, 2)
     ratio = race(lambda: one(a), lambda: two(a), 61)[2]
-    print(
-        f"two threads: {ratio:.2f}x one, with {'the same' if np.array_equal(one(a), two(a)) else 'OTHER'} bits"
-    )
+    bits = "the same" if np.array_equal(one(a), two(a)) else "OTHER"
+    print(f"two threads: {ratio:.2f}x one, with {bits} bits")
 
 
 LONG_EXPRESSION = """
@@ -162,7 +160,8 @@ def compiling() -> None:
         rounds = [[first_call(statement, count) for count in (2, 20, 200)] for _ in range(3)]
         short, middle, long = map(statistics.median, zip(*rounds, strict=True))
         print(
-            f"{name}: 2, 20, 200 in {short * 1e3:.0f}, {middle * 1e3:.0f}, {long * 1e3:.0f} ms: {middle / short:.1f}x, {long / middle:.1f}x"
+            f"{name}: 2, 20, 200 in {short * 1e3:.0f}, {middle * 1e3:.0f}, {long * 1e3:.0f} ms: "
+            f"{middle / short:.1f}x, {long / middle:.1f}x"
         )
 
 

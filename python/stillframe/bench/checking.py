@@ -46,7 +46,7 @@ def judge(want: list[NDArray[Any]], got: list[NDArray[Any]]) -> Verdict:
 
 def judge_returned(want: list[NDArray[Any]], got: list[NDArray[Any]]) -> Verdict:
     """For a rewrite that cannot write its arguments, and returns whichever of them it likes."""
-    best = [
+    best: list[Verdict] = [
         min((_judge(one, other) for one in want), key=_BEST_FIRST.index, default="wrong")
         for other in got
     ]

@@ -68,7 +68,7 @@ def _in_fresh_process(job: Job, timeout: float) -> Measurement:
         os.environ if job.engine in engines.OWN else os.environ | {"STILLFRAME_DISABLE": "1"}
     )
     quiet = subprocess.DEVNULL
-    command = [*worker.COMMAND, mailbox]
+    command = [*worker.COMMAND, str(mailbox)]
     with subprocess.Popen(
         command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0
     ) as process:
