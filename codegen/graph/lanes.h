@@ -16,6 +16,9 @@ Carry CarryOf(const CountedLoop& counted, int parameter);
 
 // The attributes of `Op::kVectorize`.
 struct VectorPlan {
+  // In the place of a cell: the load is of one element, and a vector that writes it must give up.
+  static constexpr int kWatched = -1;
+
   int64_t vectors = 1;  // That run side by side, to hide an inner loop's latency.
   // Otherwise each store has an attribute that names its cell, and a load has one if it is of a
   // cell. Cells are written at the end, so until then a trip can be given up and left to scalar

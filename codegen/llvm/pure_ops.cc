@@ -27,6 +27,21 @@ Value* CallPure(Emitter& emit, const llvm::Twine& name, llvm::Type* type,
   return call;
 }
 
+// The test of a vector of long products takes its lanes one by one.
+Value* UnlessFactorsAreSmall(Emitter& emit, llvm::ArrayRef<Value*> factors, bool is_signed,
+                             llvm::function_ref<Value*()> wraps) {
+  llvm::Type* type = factors[0]->getType();
+  if (!type->isVectorTy() || type->getScalarSizeInBits() != 64) return wraps();
+  Value* bias = llvm::ConstantInt::get(type, is_signed ? uint64_t{1} << 31 : 0);
+  Value* is_large = emit.CreateIsNotNull(emit.CreateLShr(
+      emit.CreateOr(emit.CreateAdd(factors[0], bias), emit.CreateAdd(factors[1], bias)), 32));
+  llvm::AllocaInst* result = emit.Variable(llvm::Constant::getNullValue(is_large->getType()));
+  emit.If(
+      emit.CreateIsNotNull(emit.LaneBits(is_large)), [&] { emit.CreateStore(wraps(), result); },
+      /*rarely=*/true);
+  return emit.Read(result);
+}
+
 }  // namespace
 
 bool IsCall(const ir::Node& node) { return node.op == Op::kCallMath || node.op == Op::kPowerWraps; }
@@ -43,7 +58,9 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
     case Op::kSubtractWraps:
       return wraps(Intrinsic::ssub_with_overflow, Intrinsic::usub_with_overflow);
     case Op::kMultiplyWraps:
-      return wraps(Intrinsic::smul_with_overflow, Intrinsic::umul_with_overflow);
+      return UnlessFactorsAreSmall(emit, operands, IsSigned(node.operands[0]->dtype()), [&] {
+        return wraps(Intrinsic::smul_with_overflow, Intrinsic::umul_with_overflow);
+      });
     case Op::kPowerWraps:
       return emit.CreateIsNotNull(
           CallPure(emit, "sf.integer_power_overflows", emit.getInt64Ty(), operands));

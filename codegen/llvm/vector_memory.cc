@@ -13,6 +13,11 @@ int DirectionOf(const Value* step, int64_t item_size) {
   return constant->isNegative() ? -1 : 1;
 }
 
+bool IsWatched(const ir::Node& node) {
+  return node.op == ir::Op::kLoad && !node.attributes.empty() &&
+         node.attributes[0] == ir::VectorPlan::kWatched;
+}
+
 }  // namespace
 
 Value* VectorTrips::Load(DType dtype, Lanes address, Value* mask) {
@@ -67,19 +72,25 @@ void VectorTrips::MakeCells() {
     return emit_.Variable(llvm::Constant::getNullValue(type));
   };
   counted_.WalkTrip([&](const ir::Node* node) {
+    if (IsWatched(*node)) watched_.emplace_back(node, zero(emit_.getPtrTy()));
     if (node->op != ir::Op::kStore || node->attributes.empty() ||
         cells_.contains(node->attributes[0]))
       return;
     const DType dtype = node->operands[1]->dtype();
-    cells_[node->attributes[0]] = {dtype, zero(VectorOf(emit_.TypeOf(dtype))),
-                                   zero(VectorOf(emit_.getInt1Ty())), zero(emit_.getPtrTy()),
-                                   zero(emit_.getInt64Ty())};
+    // Some processors take hundreds of cycles to store no lanes at an address that is not mapped.
+    cells_[node->attributes[0]] = {
+        dtype, zero(VectorOf(emit_.TypeOf(dtype))), zero(VectorOf(emit_.getInt1Ty())),
+        emit_.Variable(emit_.NewVariable(emit_.getInt8Ty())), zero(emit_.getInt64Ty())};
   });
 }
 
 void VectorTrips::EmitAccess(const ir::Node& node, Value* mask) {
   const Lanes address = Get(node.operands[0]);
-  Cell* cell = node.attributes.empty() ? nullptr : &cells_.at(node.attributes[0]);
+  for (const auto& [load, variable] : watched_) {
+    if (load == &node) emit_.CreateStore(address.value, variable);
+  }
+  Cell* cell =
+      node.attributes.empty() || IsWatched(node) ? nullptr : &cells_.at(node.attributes[0]);
   if (node.op == ir::Op::kLoad) {
     const DType dtype = node.result()->dtype();
     Value* loaded = analysis_.Of(node.result()) == ir::Spread::kUniform
@@ -101,12 +112,17 @@ void VectorTrips::EmitAccess(const ir::Node& node, Value* mask) {
 }
 
 void VectorTrips::WriteCells() {
+  const auto address_of = [&](const Cell& cell) {
+    return Lanes{emit_.Read(cell.address),
+                 cell.constant_step != nullptr ? cell.constant_step : emit_.Read(cell.step)};
+  };
   for (const auto& [number, cell] : cells_) {
-    Store(emit_.Read(cell.value),
-          {emit_.Read(cell.address),
-           cell.constant_step != nullptr ? cell.constant_step : emit_.Read(cell.step)},
-          emit_.Read(cell.is_written));
+    for (const auto& [load, address] : watched_)
+      GiveUpIf(emit_.CreateICmpEQ(Widen(address_of(cell)), Widen({emit_.Read(address)})),
+               emit_.Read(cell.is_written));
   }
+  for (const auto& [number, cell] : cells_)
+    Store(emit_.Read(cell.value), address_of(cell), emit_.Read(cell.is_written));
 }
 
 }  // namespace stillframe::codegen

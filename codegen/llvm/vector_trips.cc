@@ -31,9 +31,9 @@ bool VectorTrips::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
   const ir::LaneAnalysis analysis(counted);
   bool suits = unit.bits >= 256;
   counted.WalkTrip([&](const Node* node) {
-    const bool is_cell =
-        (node->op == Op::kStore || node->op == Op::kLoad) && !node->attributes.empty();
-    suits &= !is_cell || analysis.Of(node->operands[0]) == Spread::kLinear;
+    if ((node->op != Op::kStore && node->op != Op::kLoad) || node->attributes.empty()) return;
+    suits &= analysis.Of(node->operands[0]) ==
+             (node->attributes[0] == ir::VectorPlan::kWatched ? Spread::kUniform : Spread::kLinear);
   });
   return suits;
 }

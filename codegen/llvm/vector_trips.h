@@ -102,6 +102,7 @@ class VectorTrips {
   absl::flat_hash_map<const ir::Value*, Lanes> values_;
   absl::node_hash_map<const ir::Node*, Label> labels_;
   std::map<int64_t, Cell> cells_;
+  std::vector<std::pair<const ir::Node*, llvm::AllocaInst*>> watched_;  // With their addresses.
 };
 
 }  // namespace stillframe::codegen

@@ -85,6 +85,12 @@ class Scheduler {
       const std::pair turn = Turn(std::ranges::min(pending, {}, Turn));
       for (State& state :
            Meet(Extract(pending, [&](const State& other) { return Turn(other) == turn; }))) {
+        // Going on round the loop would end at another place each time.
+        if (state.jumped_back && state.frame().profile->was_cut_short &&
+            state.transaction == nullptr) {
+          Postpone(std::move(state), "the loop is very long");
+          continue;
+        }
         const bool heads_loop =
             state.frame().bytecode().LoopEnd(state.frame().position) != kNoPosition;
         Append(pending, heads_loop ? RunLoop(std::move(state)) : RunStraight(std::move(state)));
@@ -172,6 +178,7 @@ class Scheduler {
   States RunStraight(State state) {
     while (true) {
       if (tracer_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
+        for (const trace::Frame& frame : state.machine.frames) frame.profile->was_cut_short = true;
         Postpone(std::move(state), "the function is very long");
         return {};
       }

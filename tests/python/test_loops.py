@@ -11,6 +11,7 @@ import pytest
 import stillframe as sf
 from modes import on_threads, tally
 from oracle import check, check_hands_back, compare, noise
+from stillframe import _native
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -20,6 +21,10 @@ def work_of(function, *arguments):
     with tally() as counted:
         check(function, *arguments)
     return counted.work
+
+
+def has_vectors():
+    return int(_native.target_info()["vector bits"]) >= 256
 
 
 def scale(a, b, shift):
@@ -59,9 +64,30 @@ def down_columns(a):
             a[i, j] += a[i - 1, j] * 0.5
 
 
+def reading_ahead(a):
+    for i in range(len(a) - 3):
+        a[i] = a[i + 1] * 0.5 + a[i + 3]
+
+
+def pivot_in_range(a, k):
+    for i in range(len(a)):
+        if a[i] > 0.6:
+            a[i] += a[k]
+
+
+def squares(a):
+    total = 0
+    for i in range(len(a)):
+        total += a[i] * a[i]
+    return total
+
+
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [
+        (reading_ahead, (noise(1001),)),
+        (pivot_in_range, (noise(1001) + 0.2, 403)),
+        (squares, (np.arange(-500, 500) * np.where(np.arange(1000) == 77, 2**40, 1),)),
         (scale, (noise(1001), noise(1001), 3)),
         (branching, (noise(1001), noise(1001, seed=1))),
         (escape_time, (np.zeros(203, int), noise(203))),
@@ -81,7 +107,14 @@ def test_arrays_that_overlap_keep_their_order():
 
     with tally() as in_order:
         check(scale, make=overlapping)
-    assert work_of(scale, noise(2000), noise(2000), 1) < 0.6 * in_order.work
+    if has_vectors():
+        assert work_of(scale, noise(2000), noise(2000), 1) < 0.6 * in_order.work
+
+
+def test_vectors_run_around_a_pivot():
+    assert work_of(pivot_in_range, noise(2000), 403) < 1.1 * work_of(
+        scale, noise(2000), noise(2000), 0
+    )
 
 
 def test_a_sum_keeps_its_order():

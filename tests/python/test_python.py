@@ -12,6 +12,7 @@ from oracle import (
     check,
     check_breaks,
     check_hands_back,
+    compare,
     noise,
     observe,
 )
@@ -370,3 +371,13 @@ def test_long_function_in_pieces(size):
     body = "\n        x = abs(x) + 1\n        ".join(lines)
     exec(f"def f(a, x):\n    for _ in range(3):\n        {body}\n    return x", namespace)
     (check if size == 9 else check_hands_back)(namespace["f"], np.linspace(0, 0.01, size), 2.0)
+
+
+def test_loop_longer_than_a_region_is_cut_at_fixed_places():
+    lines = ["x = x + 1" if k % 50 == 0 else "y = x, x, x, x; y = y, y, y" for k in range(2800)]
+    namespace = {}
+    body = "\n        ".join(lines)
+    exec(f"def f(x):\n    for _ in range(30):\n        {body}\n    return x", namespace)
+    stats = compare(namespace["f"], 0.5)
+    assert stats.compiled_calls == 1
+    assert 2 <= stats.compilations <= 5

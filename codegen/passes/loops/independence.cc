@@ -64,6 +64,23 @@ Value* StayApart(const Access& write, const Access& other, Preheader& before) {
   return apart;
 }
 
+bool ReadsAhead(const Access& write, const Access& read) {
+  for (size_t axis = 0; axis < write.indices.size(); ++axis) {
+    const std::optional<Linear>& first = write.indices[axis];
+    const std::optional<Linear>& second = read.indices[axis];
+    if (first.has_value() && second.has_value() && first->HasTermsOf(*second) &&
+        first->slope != 0 && (second->constant - first->constant) / first->slope > 0)
+      return true;
+  }
+  return false;
+}
+
+bool IsFixedElement(const Access& read) {
+  return std::ranges::all_of(read.indices, [](const std::optional<Linear>& index) {
+    return index.has_value() && index->slope == 0;
+  });
+}
+
 Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before) {
   Builder& builder = before.builder;
   Value* array = writes[0]->array;
@@ -98,20 +115,30 @@ Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before)
 
 }  // namespace
 
-bool RequireIndependence(const std::vector<Access>& accesses, Preheader& before) {
+std::optional<Independence> RequireIndependence(const std::vector<Access>& accesses,
+                                                Preheader& before) {
   if (std::ranges::count(accesses, true, &Access::is_write) * accesses.size() > kMostPairs)
-    return false;
+    return std::nullopt;
+  Independence found = {before.builder.Bool(true), {}};
   Values conditions;
   for (const Access& write : accesses) {
     for (const Access& other : accesses) {
       if (!write.is_write || (other.is_write && &other < &write)) continue;
       Value* apart = StayApart(write, other, before);
-      if (apart->Is(0)) return false;
-      if (std::ranges::count(conditions, apart) == 0)
+      const bool may_meet =
+          !apart->Is(1) && write.array == other.array && other.node->op == Op::kGetElement;
+      if (may_meet && (IsFixedElement(other) || ReadsAhead(write, other))) {
+        found.has_neither = before.builder.And(found.has_neither, apart);
+        if (IsFixedElement(other)) found.fixed_reads.push_back(other.node);
+      } else if (apart->Is(0)) {
+        return std::nullopt;
+      } else if (std::ranges::count(conditions, apart) == 0) {
         before.Require(conditions.emplace_back(apart));
+      }
     }
   }
-  return !before.condition()->Is(0);
+  if (before.condition()->Is(0)) return std::nullopt;
+  return found;
 }
 
 bool AreDistinct(const Access& write, const Access& other) {

@@ -5,8 +5,16 @@
 
 namespace stillframe::ir {
 
-// Makes the preheader require whatever keeps the trips apart. Returns false if nothing can.
-bool RequireIndependence(const std::vector<Access>& accesses, Preheader& before);
+// A vector of trips that stores only at its end can bear two kinds of dependence: a read of what a
+// later trip writes, and a read of one fixed element, if it gives up when it comes to write that.
+struct Independence {
+  Value* has_neither;
+  std::vector<Node*> fixed_reads;
+};
+
+// Makes the preheader require whatever else keeps the trips apart. Nothing if nothing can.
+std::optional<Independence> RequireIndependence(const std::vector<Access>& accesses,
+                                                Preheader& before);
 
 // Whether the two are different elements on every trip, given that the trips are independent.
 bool AreDistinct(const Access& write, const Access& other);

@@ -57,16 +57,26 @@ class LoopPlanner {
     Preheader before(graph_, *counted);
     if (before.trips() == nullptr || before.trips()->range.high < kLeastTrips) return cost;
     const std::optional<std::vector<Access>> accesses = FindAccesses(*counted, before);
-    if (!accesses.has_value() || !RequireIndependence(*accesses, before)) return cost;
+    if (!accesses.has_value()) return cost;
+    const std::optional<Independence> independence = RequireIndependence(*accesses, before);
+    if (!independence.has_value()) return cost;
     Candidate& candidate = candidates_[loop] = {before.trips(),
                                                 before.condition(),
                                                 TryToVectorize(*counted, *accesses),
                                                 {},
                                                 IsCertain(*counted)};
-    if (candidate.vectorization.has_value() &&
-        candidate.vectorization->cost > kMostCostInVectors * cost)
-      candidate.vectorization.reset();
-    if (CanBeShared(*counted)) {
+    before.Require(independence->has_neither);
+    if (std::optional<Vectorization>& vectors = candidate.vectorization) {
+      if (vectors->plan.stores_at_once != 0) {
+        candidate.is_independent = before.condition();
+      } else {
+        for (Node* read : independence->fixed_reads)
+          vectors->cells.emplace_back(read, VectorPlan::kWatched);
+      }
+      if (vectors->cost > kMostCostInVectors * cost || candidate.is_independent->Is(0))
+        vectors.reset();
+    }
+    if (!before.condition()->Is(0) && CanBeShared(*counted)) {
       if (const std::optional<Values> views = ViewsOfWrites(*accesses, before);
           views.has_value() && !views->empty()) {
         candidate.sharing = {before.trips(), before.condition()};

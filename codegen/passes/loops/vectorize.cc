@@ -177,9 +177,7 @@ class Vectorizer {
     const bool divides =
         (node.op == Op::kFloorDivide || node.op == Op::kRemainder || node.op == Op::kFmod) &&
         !IsFloat(node.result()->dtype());
-    if (divides || node.op == Op::kCallMath || node.op == Op::kPowerWraps ||
-        node.op == Op::kMultiplyWraps)
-      return scalar + 2;
+    if (divides || node.op == Op::kCallMath || node.op == Op::kPowerWraps) return scalar + 2;
     return 1.5 * scalar / kUsualLanes;
   }
 

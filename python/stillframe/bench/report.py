@@ -128,6 +128,7 @@ def as_table(results: list[Result]) -> str:
         aligned = [f"{cell:{'<' if i < 3 else '>'}{widths[i]}}" for i, cell in enumerate(cells)]
         lines.append("  ".join([*aligned, remark]).rstrip())
     lines.append("")
+    rivals = ", ".join(name for name in BASELINE if name == NUMPY or name in summary(results))
     for engine, facts in summary(results).items():
         line = f"{engine}: {facts['right']} of {facts['programs']} right"
         if facts["right"]:
@@ -137,6 +138,6 @@ def as_table(results: list[Result]) -> str:
                 + _duration(facts["median_compile_seconds"])
             )
         if "over_best_peer" in facts:
-            line += f", {facts['over_best_peer']:.2f}x the best of NumPy, Numba and JAX"
+            line += f", {facts['over_best_peer']:.2f}x the best of {rivals}"
         lines.append(line)
     return "\n".join(lines).rstrip()

@@ -124,6 +124,7 @@ class NestWriter(Writer):
             f"{usual} + 1",
             other,
             "0",
+            "n // 2",
             f"n - 1 - {usual}",
             f"({usual} + 1) % n",
             f"int(w[{usual}]) % n",
