@@ -3,6 +3,7 @@
 #include <immintrin.h>
 #include <pthread.h>
 
+#include <sched.h>
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -11,6 +12,8 @@
 #include <cstdint>
 #include <system_error>
 #include <thread>
+#include <utility>
+#include <vector>
 #include "runtime/tally.h"
 #include "runtime/threads/cpu_count.h"
 
@@ -48,7 +51,10 @@ class Pool {
     unfinished_.store(parts, std::memory_order_relaxed);
     for (int part = 0; part < parts; ++part) open_[part].job.store(job, std::memory_order_release);
     job_.store(job);
-    if (sleepers_.load() > 0) job_.notify_all();
+    if (sleepers_.load() > 0) {
+      KeepWorkersOffThisCpu();
+      job_.notify_all();
+    }
     Work(0, job);
     while (!SpinUntil([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
       std::this_thread::yield();
@@ -65,6 +71,18 @@ class Pool {
     std::atomic<uint32_t> job{0};
   };
 
+  // While BLAS's threads spin, no CPU seems idle, and the system would wake a worker on the
+  // caller's.
+  void KeepWorkersOffThisCpu() {
+    const int here = sched_getcpu();
+    cpu_set_t others;
+    if (here < 0 || std::exchange(avoided_cpu_, here) == here ||
+        sched_getaffinity(0, sizeof(others), &others) != 0)
+      return;
+    if (CPU_COUNT(&others) > 1) CPU_CLR(here, &others);
+    for (const pthread_t worker : handles_) pthread_setaffinity_np(worker, sizeof(others), &others);
+  }
+
   void StartWorkers(int count) {
     if (workers_ >= count) return;
     // Signals are for the host's threads.
@@ -76,6 +94,8 @@ class Pool {
       for (; workers_ < count; ++workers_) {
         std::thread worker(&Pool::Serve, this, workers_ + 1);
         pthread_setname_np(worker.native_handle(), "stillframe");
+        handles_.push_back(worker.native_handle());
+        avoided_cpu_ = -1;
         worker.detach();
       }
     } catch (const std::system_error&) {
@@ -127,6 +147,8 @@ class Pool {
   alignas(64) std::atomic<bool> busy_{false};
   std::atomic<int> sleepers_{0};
   int workers_ = 0;
+  std::vector<pthread_t> handles_;
+  int avoided_cpu_ = -1;
   std::array<Part, kMaxParts> open_;
 };
 
