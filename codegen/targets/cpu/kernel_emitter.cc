@@ -25,7 +25,7 @@ constexpr int kPairwiseLevels = 56;
 // A kernel that costs more is not bound by memory.
 constexpr int kMostCostToStream = 60;
 // The processor's own prefetching stops at the end of each page.
-constexpr int64_t kBytesToPrefetch = 2048;
+constexpr int64_t kBytesToPrefetch = 1536;
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -320,6 +320,18 @@ class KernelEmitter {
     return EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
   }
 
+  // Of the inputs that are read in order, and are not the same for every row.
+  void Prefetch(const Pointers& row, const Span& span, int64_t bytes_ahead, int level = 1) {
+    for (size_t array = 1; array < row.size(); ++array) {
+      if (kernel_.arrays[array].inner != InnerStride::kUnit ||
+          kernel_.arrays[array].still_loops != 0)
+        continue;
+      emit_.CreateIntrinsic(llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
+                            {emit_.CreatePtrAdd(Address(row, array, span), Int(bytes_ahead)),
+                             emit_.getInt32(0), emit_.getInt32(4 - level), emit_.getInt32(1)});
+    }
+  }
+
   // Writes the whole vectors of a row past the caches, if it is asked to and they are aligned.
   // Returns where it has stopped.
   Value* Stream(const Pointers& row) {
@@ -333,13 +345,7 @@ class KernelEmitter {
     Value* end = emit_.CreateSelect(emit_.CreateAnd(streams_, is_aligned),
                                     emit_.CreateSub(extents_.back(), Int(lanes_ - 1)), Int(0));
     return emit_.For(Int(0), end, lanes_, [&](Value* first) {
-      for (size_t array = 1; array < row.size(); ++array) {
-        if (kernel_.arrays[array].inner != InnerStride::kUnit) continue;
-        emit_.CreateIntrinsic(
-            llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
-            {emit_.CreatePtrAdd(Address(row, array, {first}), Int(kBytesToPrefetch)),
-             emit_.getInt32(0), emit_.getInt32(3), emit_.getInt32(1)});
-      }
+      Prefetch(row, {first}, kBytesToPrefetch);
       emit_
           .CreateAlignedStore(emit_.ToMemory(Evaluate(row, {first})), Address(row, 0, {first}),
                               alignment)
@@ -371,6 +377,9 @@ class KernelEmitter {
     }
     const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
       if (at == kernel_.rank - 1) {
+        // These rows are in the cache, so those for the next kernel of the batch can be fetched.
+        for (size_t i = 0; kernel_.regroups && i < spans.size(); ++i)
+          Prefetch(Moved(moved[0], 0, emit_.CreateSub(end, begin)), spans[i], 0, /*level=*/2);
         for (size_t i = 0; i < sums.size(); ++i)
           emit_.CreateStore(
               Combine(Read(sums[i]), Evaluate(moved[i / spans.size()], spans[i % spans.size()])),
@@ -455,7 +464,9 @@ class KernelEmitter {
     Value* rest =
         emit_.For(begin, emit_.CreateSub(end, Int(stride - 1)), stride, [&](Value* first) {
           for (int i = 0; i < Accumulators(); ++i) {
-            take(sums[i], {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))});
+            const Span span = {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))};
+            if (kernel_.rank > 1) Prefetch(row, span, kBytesToPrefetch);
+            take(sums[i], span);
           }
         });
     if (stride > 1) {
