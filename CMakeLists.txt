@@ -15,7 +15,8 @@ include(third_party/dependencies.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -ffunction-sections -fdata-sections $<$<BOOL:${STILLFRAME_DEVELOPER}>:-Werror>)
-add_link_options(LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed)
+# The disk cache tells builds apart by their ID.
+add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed)
 
 # A library of the sources under one top folder. Its headers are reached through a directory that
 # shows that folder alone, so a target can include only the layers that it links.

@@ -11,6 +11,7 @@
 #include "runtime/memory/pool.h"
 #include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
+#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe {
 namespace {
@@ -75,9 +76,9 @@ PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
 PyObject* Counters(PyObject* /*module*/, PyObject* object) {
   if (!IsWrapper(object)) Py_RETURN_NONE;
   const Stats& stats = StatsOf(object);
-  return Py_BuildValue("{slslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
+  return Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
                        "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks,
-                       "compilations", stats.compilations);
+                       "compilations", stats.compilations, "disk_hits", stats.disk_hits);
 }
 
 PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
@@ -107,6 +108,14 @@ PyObject* SetCpu(PyObject* /*module*/, PyObject* name) {
   const absl::Status status = SelectCpu(ToString(name));
   if (status.ok()) Py_RETURN_NONE;
   return PyErr_Format(PyExc_ValueError, "%s", std::string(status.message()).c_str());
+}
+
+PyObject* SetCache(PyObject* /*module*/, PyObject* arguments) {
+  const char* folder = nullptr;
+  long long most_bytes = 0;
+  if (PyArg_ParseTuple(arguments, "yL", &folder, &most_bytes) == 0) return nullptr;
+  SetDiskCache({folder, most_bytes});
+  Py_RETURN_NONE;
 }
 
 PyObject* SetThreadCount(PyObject* /*module*/, PyObject* arguments) {
@@ -149,7 +158,8 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ToPython(SupportOf(function)).release();
 }
 
-std::array<PyMethodDef, 17> methods = {{
+std::array<PyMethodDef, 18> methods = {{
+{"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},
     {"support", Support, METH_O},
@@ -176,5 +186,6 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 // NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier): Python's name for it.
 PyMODINIT_FUNC PyInit__native() {
   if (!stillframe::ImportNumpy() || !stillframe::CreateWrapperTypes()) return nullptr;
-  return PyModule_Create(&stillframe::definition);
+  Py_AtExit(stillframe::codegen::StopUsingLlvm);
+return PyModule_Create(&stillframe::definition);
 }

@@ -9,6 +9,7 @@
 
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
+#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -48,7 +49,8 @@ absl::Status ToStatus(llvm::Error error) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(const std::string& object) {
-  Session& jit = TheSession();
+  const auto use = UseLlvm();
+Session& jit = TheSession();
   orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));
   std::unique_ptr<LoadedRegion> region(new LoadedRegion(library));
   library.addToLinkOrder(jit.imports);

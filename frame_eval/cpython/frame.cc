@@ -130,10 +130,7 @@ long WarningFiltersVersion(PyThreadState* thread) {
   return thread->interp->warnings.filters_version;
 }
 
-bool IsAbandoned(const PyThreadState* thread) {
-  const PyThreadState* finalizer = _PyRuntimeState_GetFinalizing(&_PyRuntime);
-  return finalizer != nullptr && finalizer != thread;
-}
+
 
 int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
 

@@ -30,8 +30,7 @@ bool IsInterrupted(PyThreadState* thread);
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);
 
-// Whether another thread is shutting the interpreter down. Needs no GIL.
-bool IsAbandoned(const PyThreadState* thread);
+
 
 // How many more frames the recursion limit allows.
 int RecursionLeft(PyThreadState* thread);

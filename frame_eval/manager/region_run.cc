@@ -1,12 +1,13 @@
 #include "frame_eval/manager/region_run.h"
 
-#include <unistd.h>
+
 
 #include <ranges>
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/tally.h"
+#include "frame_eval/support/gil.h"
 
 namespace stillframe {
 namespace {
@@ -87,10 +88,7 @@ void RegionRun::BeginLongWork() {
 
 void RegionRun::TakeGil() {
   if (!std::exchange(has_released_gil_, false)) return;
-  // Python would end a daemon thread here, by unwinding through code that needs the GIL to clean
-  // up.
-  while (cpython::IsAbandoned(thread_)) pause();
-  PyEval_RestoreThread(thread_);
+  RetakeGil(thread_);
   ForgetGenerator();
 }
 

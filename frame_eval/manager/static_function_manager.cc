@@ -9,6 +9,9 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/log.h"
+#include <thread>
+#include "absl/cleanup/cleanup.h"
+#include "frame_eval/support/gil.h"
 
 namespace stillframe {
 namespace {
@@ -39,6 +42,16 @@ bool IsTooSoon(StaticFunctionManager::Variants& variants, int position) {
   if (++variants.misses <= 16 * excess * excess) return true;
   variants.misses = 0;
   return false;
+}
+
+// It polls, which needs no lock that a fork could leave held.
+void WaitForCompiler(StaticFunctionManager::Variants& variants) {
+  const int64_t begun = variants.compilations_begun;
+  if (variants.compiling_process != getpid()) variants.compiling_process = 0;
+  while (variants.compiling_process != 0 && variants.compilations_begun == begun) {
+    const ReleasedGil released;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 // The variable that the input is, or is a part of.
@@ -103,7 +116,9 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
                                                 bool fastmath, LoadedInputs& inputs, Stats& stats) {
   Variants& variants = entry.by_position[position];
-  for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
+  const int64_t begun = variants.compilations_begun;
+ const bool was_compiling = variants.compiling_process != 0;
+for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
@@ -114,21 +129,24 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
     return variant;
   }
   inputs.objects.Clear();
-  PinnedVariant added(variants.closed ? nullptr
-                                      : AddVariant(variants, entry.profile.bytecode.code(),
-                                                   position, frame, fastmath));
-  if (added.get() == nullptr) return added;
-  stats.compilations += added.get()->code != nullptr ? 1 : 0;
+  if (variants.closed) return PinnedVariant();
+  if (was_compiling) {
+    WaitForCompiler(variants);
+    return VariantFor(entry, position, frame, fastmath, inputs, stats);
+  }
+  PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame, fastmath, begun);
+  if (added.get() == nullptr) {
+    return variants.compilations_begun != begun ? VariantFor(entry, position, frame, fastmath, inputs, stats) : PinnedVariant();
+  }
+  if (added.get()->code != nullptr) ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
   // Another thread may have changed a global in the meantime.
   return added.get()->inputs.Load(frame, inputs) ? std::move(added) : PinnedVariant();
 }
 
-Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position,
-                                           const FrameView& frame, bool fastmath) {
-  if (StackBytesLeft() < kStackForCompiler) {
-    Variant* added = nullptr;
+PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame, bool fastmath, int64_t begun) {
+  if (StackBytesLeft() < kStackForCompiler) { PinnedVariant added;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame, fastmath);
+      added = AddVariant(variants, code, position, frame, fastmath, begun);
       return nullptr;
     });
     PyErr_Clear();
@@ -137,28 +155,32 @@ Variant* StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* cod
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
   variants.outlived += DropUseless(variants.all);
-  if (IsTooSoon(variants, position)) return nullptr;
+  if (IsTooSoon(variants, position)) return PinnedVariant();
   if (variants.all.size() >= kMostVariants) {
     variants.closed = true;
     Log(LogLevel::kWarning,
         absl::StrCat(name, " has been compiled for ", kMostVariants, " sets of types, since ",
                      WhatKeptChanging(variants.all, code, frame),
-                     " kept changing; calls with others run in the interpreter"));
-    return nullptr;
+                     " kept changing; calls with others run in the interpreter")); return PinnedVariant();
   }
   try {
-    std::unique_ptr<Variant> variant =
-        Compile(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
-                fastmath);
+    Compilation compilation(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name, fastmath);
+    if (variants.compilations_begun != begun) return PinnedVariant();
+    ++variants.compilations_begun;
+    variants.compiling_process = getpid();
+    absl::Cleanup finish = [&] { variants.compiling_process = 0; };
+    std::unique_ptr<Variant> variant = compilation.Finish();
+    std::move(finish).Invoke();
     variants.last_used = variants.all.size();
-    return variants.all.emplace_back(std::move(variant)).get();
+    PinnedVariant added(variants.all.emplace_back(std::move(variant)).get());
+    compilation.LogOutcome(*added.get());
+    return added;
   } catch (const std::exception& fault) {
     variants.closed = true;
     PyErr_Clear();
     Log(LogLevel::kError,
         absl::StrCat(name,
-                     " runs in the interpreter, after a fault in the compiler: ", fault.what()));
-    return nullptr;
+                     " runs in the interpreter, after a fault in the compiler: ", fault.what())); return PinnedVariant();
   }
 }
 

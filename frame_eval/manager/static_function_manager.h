@@ -16,6 +16,7 @@ struct Stats {
   int64_t hand_backs = 0;
   int64_t graph_breaks = 0;
   int64_t compilations = 0;
+ int64_t disk_hits = 0;
   int64_t calls_with_pool = 0;
 };
 
@@ -27,6 +28,9 @@ class StaticFunctionManager {
     bool closed = false;
     int outlived = 0;  // Variants that were dropped because their code or classes are gone.
     int misses = 0;    // Since the last compilation.
+    // One thread at a time makes code for a position, and the others wait to see if it fits them.
+    int64_t compilations_begun = 0;
+    pid_t compiling_process = 0;  // A forked child has no one to wait for.
   };
 
   struct Entry {
@@ -57,8 +61,8 @@ class StaticFunctionManager {
  private:
   StaticFunctionManager();
 
-  Variant* AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame,
-                      bool fastmath);
+  // Null also if another thread has begun a compilation since there were `begun`.
+  PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame, bool fastmath, int64_t begun);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

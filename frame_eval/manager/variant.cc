@@ -9,6 +9,7 @@
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/support/log.h"
+#include "frame_eval/support/gil.h"
 
 namespace stillframe {
 namespace {
@@ -16,8 +17,9 @@ namespace {
 using codegen::cpu::Target;
 using ir::Op;
 
-// Guarded by the GIL, and never destroyed.
+// The GIL guards both. A target is never destroyed, since a thread may be using it.
 Target* target = nullptr;
+codegen::DiskCache disk_cache;
 
 absl::StatusOr<Target*> TheTarget() {
   if (target == nullptr && !SelectCpu("").ok())
@@ -67,24 +69,27 @@ int CountArrayErrorSources(const ir::Graph& graph) {
   return count;
 }
 
-absl::Status Generate(trace::Capture& capture, Variant& variant, const std::string& name) {
-  ir::Graph& graph = *capture.graph;
+}  // namespace
+
+absl::Status Compilation::RunPasses() {
+  Variant& variant = *variant_;
+  ir::Graph& graph = *capture_.graph;
   const bool dumps = LogEnabled(LogLevel::kDebug);
   const int error_sources = CountArrayErrorSources(graph);
   int live_error_sources = -1;
-  const auto lowered = ir::RunPasses(
+  auto lowered = ir::RunPasses(
       graph,
       [&](std::string_view pass, const ir::Graph& result) {
         if (live_error_sources < 0 && pass == "dead code")
           live_error_sources = CountArrayErrorSources(result);
         if (dumps)
           Log(LogLevel::kDebug,
-              absl::StrCat(name, " after ", std::string(pass), ":\n", Print(result)));
+              absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
       variant.fastmath);
   for (const ir::Exit& exit : graph.exits) {
     variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
-                             capture.exits[exit.model >= 0 ? exit.model : exit.id]});
+                             capture_.exits[exit.model >= 0 ? exit.model : exit.id]});
   }
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
@@ -101,46 +106,56 @@ absl::Status Generate(trace::Capture& capture, Variant& variant, const std::stri
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
     variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }
-  const absl::StatusOr<Target*> cpu = TheTarget();
-  if (!cpu.ok()) return cpu.status();
-  const absl::StatusOr<std::string> object = (*cpu)->Compile(**lowered);
-  if (!object.ok()) return object.status();
-  auto loaded = codegen::LoadedRegion::Load(*object);
-  if (!loaded.ok()) return loaded.status();
-  variant.code = *std::move(loaded);
+  lowered_ = *std::move(lowered);
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::Status Compilation::Generate() {
+  const absl::StatusOr<Target*> cpu = TheTarget();
+  if (!cpu.ok()) return cpu.status();
+  const codegen::DiskCache cache = disk_cache;
+  const ReleasedGil released;
+  const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache);
+  if (!object.ok()) return object.status();
+  auto loaded = codegen::LoadedRegion::Load(object->bytes);
+  if (!loaded.ok()) return loaded.status();
+  variant_->code = *std::move(loaded);
+  variant_->is_from_disk = object->is_from_disk;
+  return absl::OkStatus();
+}
 
 std::string Variant::Describe(const VariantExit& exit) const {
   const ir::SourceLocation& location = locations[exit.location];
   return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
 }
 
-std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name, bool fastmath) {
-  const auto start = std::chrono::steady_clock::now();
-  auto variant = std::make_unique<Variant>();
-  const ir::Graph& graph = *capture.graph;
-  variant->fastmath = fastmath;
-  variant->computes = capture.has_arithmetic;
-  variant->inputs = std::move(capture.inputs);
-  variant->snapshots = std::move(capture.snapshots);
-  variant->operations = std::move(capture.operations);
-  variant->snapshot_is_in_loop.resize(variant->snapshots.size());
-  variant->locations = graph.locations;
-  variant->location_functions = std::move(capture.location_functions);
-  const absl::Status status = Generate(capture, *variant, name);
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  if (!status.ok()) {
-    Log(LogLevel::kError,
-        absl::StrCat(
-            name, " runs in the interpreter, after a fault in the compiler: ", status.message()));
-  } else if (variant->code != nullptr) {
-    Log(LogLevel::kInfo, absl::StrFormat("compiled %s in %.1f ms", name, time.count()));
-  }
-  return variant;
+Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath) : capture_(std::move(capture)), name_(std::move(name)) {
+  variant_->fastmath = fastmath;
+  variant_->computes = capture_.has_arithmetic;
+  variant_->inputs = std::move(capture_.inputs);
+  variant_->snapshots = std::move(capture_.snapshots);
+  variant_->operations = std::move(capture_.operations);
+  variant_->snapshot_is_in_loop.resize(variant_->snapshots.size());
+  variant_->locations = capture_.graph->locations;
+  variant_->location_functions = std::move(capture_.location_functions);
+  status_ = RunPasses();
 }
+
+std::unique_ptr<Variant> Compilation::Finish() {
+  if (lowered_ != nullptr) status_ = Generate();
+  return std::move(variant_);
+}
+
+void Compilation::LogOutcome(const Variant& variant) const {
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
+  if (!status_.ok()) {
+    Log(LogLevel::kError, absl::StrCat(name_, " runs in the interpreter, after a fault in the compiler: ", status_.message()));
+  } else if (variant.code != nullptr) {
+    Log(LogLevel::kInfo, absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_, time.count()));
+  }
+}
+
+void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }
 
 std::vector<std::pair<std::string, std::string>> DescribeTarget() {
   const absl::StatusOr<Target*> cpu = TheTarget();

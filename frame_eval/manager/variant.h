@@ -9,6 +9,8 @@
 #include "codegen/llvm/jit.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/trace/tracer.h"
+#include <chrono>
+#include "codegen/llvm/disk_cache.h"
 
 namespace stillframe {
 
@@ -25,7 +27,8 @@ struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
-  bool fastmath = false;
+  bool is_from_disk = false;
+bool fastmath = false;
   bool computes = false;         // It has arithmetic or a loop.
   bool superseded = false;       // One of its speculations has failed.
   bool only_returns = false;     // It has nothing to compute, and no exit on the way.
@@ -57,7 +60,7 @@ class PinnedVariant {
   }
   PinnedVariant(PinnedVariant&& other) noexcept
       : variant_(std::exchange(other.variant_, nullptr)) {}
-  PinnedVariant& operator=(PinnedVariant&&) = delete;
+  PinnedVariant& operator=(PinnedVariant&& other) noexcept { std::swap(variant_, other.variant_); return *this; }
   ~PinnedVariant() {
     if (variant_ != nullptr) --variant_->pins;
   }
@@ -68,8 +71,29 @@ class PinnedVariant {
   Variant* variant_;
 };
 
-// Never fails: a fault in the compiler is logged, and leaves a variant with no code.
-std::unique_ptr<Variant> Compile(trace::Capture capture, const std::string& name, bool fastmath);
+// From a capture to a variant. A fault in the compiler leaves one with no code.
+class Compilation {
+ public:
+  // Runs the passes, and perhaps Python code.
+  Compilation(trace::Capture capture, std::string name, bool fastmath);
+
+  // Runs no Python code, and lets other threads run meanwhile.
+  std::unique_ptr<Variant> Finish();
+  void LogOutcome(const Variant& variant) const;
+
+ private:
+  absl::Status RunPasses();
+  absl::Status Generate();
+
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  trace::Capture capture_;
+  std::string name_;
+  std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
+  std::unique_ptr<ir::Graph> lowered_;  // If it is to get code.
+  absl::Status status_;
+};
+
+void SetDiskCache(codegen::DiskCache cache);
 
 // The processor that code is compiled for, and the compiler, as lines of "name: value".
 std::vector<std::pair<std::string, std::string>> DescribeTarget();

@@ -8,7 +8,11 @@ if _interpreter.why_unsupported:
     from stillframe import _plain as _native  # noqa: F401
 else:
     __import__("stillframe._native")
+    from stillframe import _threadpoolctl
 
+    _threadpoolctl.install()
+
+from stillframe import testing
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import CaptureError
 from stillframe._explain import explain
@@ -24,6 +28,7 @@ __all__ = [
     "disabled",
     "explain",
     "stats",
+    "testing",
     "to_static",
     "try_ast",
 ]

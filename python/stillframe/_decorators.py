@@ -93,12 +93,18 @@ def disabled() -> Iterator[None]:
 
 
 def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
-    """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps."""
+    """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps.
+
+    cloudpickle sends a script's functions by value, since a worker cannot import them. Only its
+    frame shows that it is asking: several packages have copies of it under other names.
+    """
+    asker = sys._getframe().f_back
+    by_value = wrapper.__module__ == "__main__" and asker is not None and "cloudpickle" in asker.f_globals.get("__name__", "")
     name: str = getattr(wrapper, "__qualname__", "")
     found = sys.modules.get(wrapper.__module__)
     for part in name.split("."):
         found = getattr(found, part, None)
-    if found is wrapper:
+    if found is wrapper and not by_value:
         return name
     return _decorate, (options, _native.unwrap(wrapper))
 

@@ -97,6 +97,10 @@ def target_info() -> dict[str, str]:
     return {}
 
 
+def set_cache(folder: bytes, most_bytes: int, /) -> None:
+    pass
+
+
 def set_cpu(name: str, /) -> None:
     pass
 

@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Mapping
 from typing import TypeVar
 
-from stillframe import _native
+from stillframe import _cache, _native
 from stillframe._options import MOST_THREADS
 
 T = TypeVar("T")
 
 NAMES = (
+    "STILLFRAME_CACHE_DIR",
+    "STILLFRAME_CACHE_SIZE",
     "STILLFRAME_CPU",
     "STILLFRAME_DISABLE",
     "STILLFRAME_LOG",
@@ -41,6 +43,12 @@ def _read(name: str, choices: Mapping[str, T], expected: str) -> T | None:
     return choices.get(text.lower())
 
 
+def _read_count(name: str, least: int, most: int) -> int | None:
+    text = os.environ.get(name, "").strip()
+    is_fine = re.fullmatch("[0-9]{1,18}", text) and least <= int(text) <= most
+    return _read(name, {text: int(text)} if is_fine else {}, f"a whole number from {least} to {most}")
+
+
 def _log_to_stderr(level: int) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("stillframe: %(message)s"))
@@ -55,9 +63,7 @@ disabled = bool(_read("STILLFRAME_DISABLE", _SWITCH, "1 or 0"))
 if _level := _read("STILLFRAME_LOG", _LEVELS, "debug, info, warning or error"):
     _log_to_stderr(_level)
 
-if _threads := _read(
-    "STILLFRAME_NUM_THREADS",
-    {str(count): count for count in range(1, MOST_THREADS + 1)},
+if _threads := _read_count("STILLFRAME_NUM_THREADS", 1, MOST_THREADS): count for count in range(1, MOST_THREADS + 1)},
     f"a whole number from 1 to {MOST_THREADS}",
 ):
     _native.set_thread_count(_threads)
@@ -72,3 +78,9 @@ if _cpu := os.environ.get("STILLFRAME_CPU", "").strip():
         _native.set_cpu(_cpu)
     except ValueError as refusal:
         warnings.warn(f"STILLFRAME_CPU={_cpu!r} is ignored: {refusal}", stacklevel=1)
+
+cache_folder = _cache.find_folder()
+_size = _read_count("STILLFRAME_CACHE_SIZE", 0, 1_000_000)
+cache_mebibytes = _cache.DEFAULT_MEBIBYTES if _size is None else _size
+if cache_folder is not None:
+    _native.set_cache(os.fsencode(cache_folder), cache_mebibytes << 20)

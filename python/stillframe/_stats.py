@@ -18,6 +18,7 @@ class Stats(NamedTuple):
     """Times that an operation that cannot be compiled was done on real objects."""
     compilations: int = 0
     disk_hits: int = 0
+    """Regions that were loaded from the disk cache instead of being compiled."""
 
 
 def stats(function: object) -> Stats:

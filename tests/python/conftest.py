@@ -7,6 +7,10 @@ from stillframe import _native
 
 pytest.register_assert_rewrite("oracle")
 
+# Tests count compilations, here and in the processes that they start.
+os.environ["STILLFRAME_CACHE_SIZE"] = "0"
+_native.set_cache(b"", 0)
+
 
 @pytest.fixture(autouse=True)
 def no_compiler_faults(caplog):

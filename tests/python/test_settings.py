@@ -1,10 +1,11 @@
 """The environment's settings, each in a process of its own."""
 
-import os
 import subprocess
 import sys
 
 import pytest
+
+from processes import environment_with
 
 PROGRAM = """
 import os, numpy as np, stillframe as sf
@@ -16,9 +17,7 @@ print(sf.stats(f).calls, sf.stats(f).compiled_calls, names.count("stillframe\\n"
 
 
 def run(program=PROGRAM, openmp="", **settings):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("STILLFRAME_")}
-    environment |= {f"STILLFRAME_{name}": value for name, value in settings.items()}
-    environment["OMP_NUM_THREADS"] = openmp
+    environment = environment_with(**settings) | {"OMP_NUM_THREADS": openmp}
     command = [sys.executable, "-c", program]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
 
@@ -57,7 +56,7 @@ def test_log_goes_to_the_programs_own_handlers():
     assert line.startswith("INFO:stillframe:compiled")
 
 
-@pytest.mark.parametrize("name", ["CPU", "DISABLE", "LOG", "NUM_THREADS"])
+@pytest.mark.parametrize("name", ["CACHE_SIZE", "CPU", "DISABLE", "LOG", "NUM_THREADS"])
 def test_bad_value_is_named_and_ignored(name):
     done = run(**{name: "-2x"})
     assert f"STILLFRAME_{name}='-2x' is ignored" in done.stderr

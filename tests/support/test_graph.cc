@@ -73,7 +73,7 @@ std::string TestGraph::After(std::string_view pass) {
 std::unique_ptr<codegen::LoadedRegion> TestGraph::Compile(const std::string& cpu) {
   const auto lowered = OrThrow(ir::RunPasses(graph, [](std::string_view, const ir::Graph&) {}));
   const auto target = OrThrow(codegen::cpu::Target::Create(cpu));
-  return OrThrow(codegen::LoadedRegion::Load(OrThrow(target->Compile(*lowered))));
+  return OrThrow(codegen::LoadedRegion::Load(OrThrow(target->Compile(*lowered)).bytes));
 }
 
 void PassVector(std::vector<int64_t>& slots, std::span<double> vector) {

@@ -11,6 +11,7 @@
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/region_emitter.h"
 #include "codegen/targets/cpu/kernel_emitter.h"
+#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe::codegen::cpu {
 
@@ -63,15 +64,34 @@ int Target::vector_bits() const {
 
 std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 
-absl::StatusOr<std::string> Target::Compile(const ir::Graph& lowered) {
+std::unique_ptr<llvm::TargetMachine> Target::TakeMachine() {
   const std::scoped_lock lock(mutex_);
+  if (idle_machines_.empty()) {
+    return std::unique_ptr<llvm::TargetMachine>(machine_->getTarget().createTargetMachine(machine_->getTargetTriple(), machine_->getTargetCPU(), machine_->getTargetFeatureString(), machine_->Options, machine_->getRelocationModel(), machine_->getCodeModel(), machine_->getOptLevel()));
+  }
+  std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_machines_.back());
+  idle_machines_.pop_back();
+  return machine;
+}
+
+absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const DiskCache& cache) {
+  const auto use = UseLlvm();
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("stillframe", context);
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
   EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
-  return GenerateObject(module, *machine_);
+  const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
+  if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt) return Object{*std::move(stored), true};
+
+  std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
+  absl::StatusOr<std::string> bytes = GenerateObject(module, *machine);
+  if (!bytes.ok()) return bytes.status();
+  if (cache.is_on()) cache.Store(key, *bytes);
+  const std::scoped_lock lock(mutex_);
+  idle_machines_.push_back(std::move(machine));
+  return Object{*std::move(bytes)};
 }
 
 }  // namespace stillframe::codegen::cpu

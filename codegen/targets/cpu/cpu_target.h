@@ -7,6 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "codegen/graph/graph.h"
+#include "codegen/llvm/disk_cache.h"
+#include <vector>
 
 namespace llvm {
 class TargetMachine;
@@ -20,8 +22,12 @@ class Target {
   static absl::StatusOr<std::unique_ptr<Target>> Create(const std::string& cpu = "");
   ~Target();
 
-  // Returns an object file that refers only to the runtime's imports.
-  absl::StatusOr<std::string> Compile(const ir::Graph& lowered);
+  struct Object {
+    std::string bytes;  // It refers only to the runtime's imports.
+    bool is_from_disk = false;
+  };
+  // Several threads may call it at once.
+  absl::StatusOr<Object> Compile(const ir::Graph& lowered, const DiskCache& cache = {});
 
   std::string cpu() const;
   int vector_bits() const;
@@ -31,7 +37,10 @@ class Target {
   explicit Target(std::unique_ptr<llvm::TargetMachine> machine);
   bool Has(const char* features) const;
 
-  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<llvm::TargetMachine> TakeMachine();
+
+  std::unique_ptr<llvm::TargetMachine> machine_;  // Only looked at: compiling changes one.
+  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_machines_;
   std::mutex mutex_;
 };
 

@@ -1,0 +1,20 @@
+#include "codegen/llvm/llvm_use.h"
+
+#include <pthread.h>
+
+namespace stillframe::codegen {
+namespace {
+
+// Never destroyed. A child cannot unlock its copy, which belongs to a thread of the parent.
+std::shared_mutex* mutex = [] {
+  pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); }, [] { mutex = new std::shared_mutex; });
+  return new std::shared_mutex;
+}();
+
+}  // namespace
+
+std::shared_lock<std::shared_mutex> UseLlvm() { return std::shared_lock(*mutex); }
+
+void StopUsingLlvm() { mutex->lock(); }
+
+}  // namespace stillframe::codegen

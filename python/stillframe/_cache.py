@@ -1,0 +1,38 @@
+"""The folder of compiled code, as `codegen/llvm/disk_cache.h` lays it out."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+
+DEFAULT_MEBIBYTES = 256
+
+
+def find_folder() -> str | None:
+    """None for a user with no home."""
+    if chosen := os.environ.get("STILLFRAME_CACHE_DIR"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    bases = os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")
+    return next((os.path.join(base, "stillframe") for base in bases if os.path.isabs(base)), None)
+
+
+def why_unused(folder: str) -> str | None:
+    if not os.path.exists(folder):
+        return None
+    status = os.stat(folder)
+    if not stat.S_ISDIR(status.st_mode):
+        return "it is no folder"
+    if status.st_uid != os.geteuid():
+        return "it belongs to another user"
+    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return "others can write to it; chmod go-w mends that"
+    return None
+
+
+def entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Whatever else is in the folder is the user's."""
+    for shard in list(os.scandir(folder)) if os.path.isdir(folder) else ():
+        if re.fullmatch(r"code-\d+", shard.name) and shard.is_dir(follow_symlinks=False):
+            for entry in list(os.scandir(shard)):
+                if re.fullmatch(r"[0-9a-f]{40}(\.\d+)?", entry.name):
+                    yield entry

@@ -1,0 +1,132 @@
+"""Checks that a function behaves under Stillframe as it does in plain Python."""
+
+import copy
+import random
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from stillframe import _native
+from stillframe._decorators import disabled, try_ast
+from stillframe._stats import stats
+
+__all__ = ["assert_matches"]
+
+
+def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+    """Call `function` plainly and compiled, and raise `AssertionError` at the first difference.
+
+    Each call gets deep copies of the arguments, and the same states of `random` and `np.random`.
+    Exceptions, results, arguments, kinds of warnings and those states are compared. Floats may
+    differ in the last quarter of their digits, counted from an array's largest element. It also
+    fails if no compiled code ran, since nothing would then have been compared.
+    """
+    decorated = function
+    if _native.options(getattr(function, "__func__", function)) is None:
+        decorated = try_ast(function)
+    before, states = stats(decorated), (random.getstate(), np.random.get_state())
+    with disabled():
+        want = _observe(decorated, args, kwargs)
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    got = _observe(decorated, args, kwargs)
+    for part in want:
+        for difference in _differences(want[part], got[part], part, set()):
+            raise AssertionError(difference)
+    after = stats(decorated)
+    if (after.compiled_calls, after.hand_backs) == (before.compiled_calls, before.hand_backs):
+        raise AssertionError("no compiled code ran; sf.explain says why")
+
+
+def _copies(value: Any, memo: dict[int, Any]) -> Any:
+    """Views among the arguments keep their strides, and the memory that they share."""
+    if type(value) is not np.ndarray or id(value) in memo:
+        return copy.deepcopy(value, memo)
+    base = value.base
+    if type(base) is np.ndarray and base.flags.forc and value.size and not value.dtype.hasobject:
+        memory = _copies(base, memo).ravel(order="K")
+        offset = value.ctypes.data - base.ctypes.data
+        made = np.ndarray(value.shape, value.dtype, memory, offset, value.strides)
+    else:
+        made = copy.deepcopy(value, memo)
+    made.flags.writeable &= value.flags.writeable
+    return memo.setdefault(id(value), made)
+
+
+def _observe(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    memo: dict[int, Any] = {}
+    args = tuple(_copies(value, memo) for value in args)
+    kwargs = {name: _copies(value, memo) for name, value in kwargs.items()}
+    if hasattr(function, "__func__"):
+        function, args = function.__func__, (copy.deepcopy(function.__self__, memo), *args)  # type: ignore[attr-defined]
+    result = exception = None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            result = function(*args, **kwargs)
+        except Exception as raised:
+            exception = f"{type(raised).__name__}: {raised}"
+    # A warning from a fused kernel names several operations.
+    kinds = {str(warning.message).partition(" encountered in ")[0] for warning in caught}
+    return {
+        "exception": exception,
+        "result": result,
+        "args": args,
+        "kwargs": kwargs,
+        "warnings": kinds,
+        "random.getstate()": random.getstate(),
+        "np.random.get_state()": np.random.get_state(),
+    }
+
+
+def _parts(value: Any) -> Mapping[str, Any] | None:
+    if isinstance(value, tuple | list):
+        return {f"[{index}]": item for index, item in enumerate(value)}
+    if isinstance(value, Mapping):
+        return {f"[{key!r}]": item for key, item in value.items()}
+    if isinstance(value, np.random.Generator):
+        return {".bit_generator.state": value.bit_generator.state}
+    state = object.__getstate__(value) if not callable(value) else None
+    if isinstance(state, tuple):  # It has slots.
+        state = (state[0] or {}) | state[1]
+    return {f".{name}": item for name, item in state.items()} if isinstance(state, dict) else None
+
+
+def _mismatch(where: str, want: object, got: object) -> str:
+    return f"{where} is {got!r} compiled, but {want!r} in plain Python"
+
+
+def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+    if type(want) is not type(got):
+        yield _mismatch(where, want, got)
+    elif isinstance(want, np.ndarray | np.generic | float | complex):
+        yield from _differences_of_numbers(np.asarray(want), np.asarray(got), where)
+    elif want is got or (id(want), id(got)) in seen:
+        return
+    elif (wanted := _parts(want)) is not None and (given := _parts(got)) is not None:
+        if list(wanted) != list(given):
+            yield _mismatch(f"what {where} holds", list(wanted), list(given))
+        for step in wanted:
+            yield from _differences(wanted[step], given[step], where + step, seen | {(id(want), id(got))})
+    elif type(want).__eq__ is not object.__eq__ and not np.all(want == got):
+        yield _mismatch(where, want, got)
+
+
+def _differences_of_numbers(want: np.ndarray[Any, Any], got: np.ndarray[Any, Any], where: str) -> Iterator[str]:
+    for name in "dtype", "shape":
+        if getattr(want, name) != getattr(got, name):
+            yield _mismatch(f"{where}.{name}", getattr(want, name), getattr(got, name))
+    if want.dtype.hasobject or want.dtype.kind not in "biufc":
+        yield from _differences(want.tolist(), got.tolist(), where, set())
+        return
+    with np.errstate(all="ignore"):
+        same = want == got
+        if want.dtype.kind in "fc":
+            largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+            slack = float(np.finfo(want.dtype).eps) ** 0.75 * largest
+            same = np.isclose(got, want, rtol=0, atol=slack, equal_nan=True)
+    if not same.all():
+        index = tuple(map(int, np.unravel_index(np.argmin(same), want.shape)))
+        yield _mismatch(where + (str(list(index)) if index else ""), want[index].item(), got[index].item())

@@ -1,0 +1,111 @@
+"""Threads, forks and kills, for as long as is asked: `./dev soak`."""
+
+import argparse
+import faulthandler
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import stillframe as sf
+from faults import record_faults
+
+BODIES = [
+    "return np.sqrt(a * {k} + 1)",
+    "for _ in range(3):\n  a[1:] = a[:-1] * 0.5 + {k}\n return a",
+    "for i in range(min(len(a), 999)):\n  a[i] = a[i] * {k} + i\n return a.max()",
+]
+
+
+def make(number):
+    namespace = {"np": np}
+    exec("def f(a):\n " + BODIES[number % len(BODIES)].format(k=number), namespace)
+    return sf.to_static(namespace["f"])
+
+
+def try_out(function, rng):
+    a = np.arange(rng.choice([5, 3000, 600_000]), dtype=rng.choice("fd"))
+    assert np.array_equal(function(a.copy()), function.__wrapped__(a.copy()))
+    assert sf.stats(function).compiled_calls > 0
+
+
+def in_child(action):
+    if (child := os.fork()) == 0:
+        try:
+            # The watchdog of `faulthandler` is a thread, which a child lacks.
+            signal.alarm(120)
+            action()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def threads(seconds):
+    """Sixteen threads call, replace and drop shared functions, and fork."""
+    faulthandler.dump_traceback_later(seconds + 200, exit=True)
+    warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+    faults, shared, end = record_faults(), list(map(make, range(6))), time.monotonic() + seconds
+
+    def work(seed):
+        rng, counts = random.Random(seed), np.zeros(3, int)
+        while time.monotonic() < end:
+            kind, slot = rng.choices(range(3), [12, 2, 1])[0], rng.randrange(len(shared))
+            if kind == 1:
+                shared[slot] = make(rng.randrange(10**6))
+            if kind == 2:
+                in_child(lambda f=shared[slot]: (try_out(f, rng), try_out(make(7), rng)))
+            try_out(shared[slot], rng)
+            counts[kind] += 1
+        return counts
+
+    with ThreadPoolExecutor(16) as pool:
+        calls, new, forks = sum(pool.map(work, range(16)))
+    assert not faults, faults
+    print(f"{calls + new + forks} calls, {new} new functions, {forks} forks")
+
+
+def fill(count):
+    """Runs functions in a random order, of which other processes have stored some."""
+    rng, hits = random.Random(), 0
+    print(flush=True)
+    for number in rng.sample(range(count), count):
+        try_out(function := make(number), rng)
+        hits += sf.stats(function).disk_hits
+    print(f"{count} functions are right, and {hits} came from the cache")
+
+
+def kills(rounds):
+    """Eight processes fill one small cache, and are killed at random."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"STILLFRAME_CACHE_DIR": folder, "STILLFRAME_CACHE_SIZE": "2"}
+        command = [sys.executable, __file__, "fill", "200"]
+
+        def start_and_kill(_):
+            with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+                process.stdout.readline()
+                time.sleep(random.uniform(0, 0.6))
+                process.kill()
+            assert process.returncode in (0, -9)
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(start_and_kill, range(8 * rounds)))
+        subprocess.run(command, env=environment, check=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (threads, kills, fill)}
+    parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("amount", type=int, help="seconds for threads, and rounds for kills")
+    options = parser.parse_args()
+    parts[options.part](options.amount)

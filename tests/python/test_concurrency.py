@@ -1,0 +1,118 @@
+"""Threads, forks, other processes and the end of this one."""
+
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stillframe as sf
+from oracle import noise
+from processes import run_python
+
+
+def slow_to_compile():
+    namespace = {"np": np}
+    lines = "".join(f"\n a[1:] += a[:-1] / {k}" for k in range(2, 40))
+    exec(f"def f(a):{lines}\n return a", namespace)
+    return sf.to_static(namespace["f"])
+
+
+def test_threads_that_need_one_variant_share_it():
+    f, barrier = slow_to_compile(), threading.Barrier(8)
+
+    def call(_):
+        barrier.wait()
+        return f(noise(9))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(np.array_equal(got, f.__wrapped__(noise(9))) for got in pool.map(call, range(8)))
+    assert (sf.stats(f).compiled_calls, sf.stats(f).compilations) == (8, 1)
+
+
+def test_threads_compile_and_fork_at_once():
+    report = run_python(Path(__file__).with_name("soak.py"), "threads", 4)
+    assert min(map(int, report.split()[0:3:2])) > 0
+    assert not report.endswith(" 0 forks")
+
+
+@pytest.mark.parametrize("work", ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()"])
+def test_exit_with_daemon_threads(work):
+    program = f"""
+import itertools, threading, time, numpy as np, stillframe as sf
+@sf.to_static
+def endless(a):
+    while True:
+        a[1:] = np.sqrt(a[:-1])
+def compile_anew():
+    for k in itertools.count():
+        sf.to_static(eval(f"lambda a: np.sin(a * {{k}}).sum()"))(np.ones(9))
+for _ in range(3):
+    threading.Thread(target=lambda: {work}, daemon=True).start()
+time.sleep(0.3)
+print("done")
+"""
+    assert run_python("-c", program) == "done"
+
+
+SCRIPT = """
+import multiprocessing, pickle, joblib, numpy as np, stillframe as sf
+
+@sf.try_ast
+def total(a, depth):
+    return (a * a).sum() + (total(a, depth - 1) if depth else 0)
+
+def task(size):
+    return float(total(np.ones(size), 1)), sf.stats(total).compiled_calls > 0
+
+if __name__ == "__main__":
+    assert pickle.loads(pickle.dumps(total)) is total
+    task(10**6)
+    for method in "fork", "spawn", "forkserver":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.map(task, [10**6]), pool.apply(total, (np.ones(2), 0)))
+    print(*joblib.Parallel(2)([joblib.delayed(task)(3), joblib.delayed(total)(np.ones(2), 0)]))
+"""
+
+
+def test_functions_of_a_script_run_in_other_processes(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    output = run_python("-W", "ignore::DeprecationWarning", tmp_path / "script.py")
+    assert output.splitlines() == ["[(2000000.0, True)] 2.0"] * 3 + ["(6.0, True) 2.0"]
+
+
+def test_cloudpickle_takes_closures():
+    import cloudpickle
+
+    factor = 3.0
+    copy = pickle.loads(cloudpickle.dumps(sf.to_static(lambda a: a * factor)))
+    assert (copy(2.0), sf.stats(copy).compiled_calls) == (6, 1)
+
+
+@pytest.mark.parametrize("imports", ["threadpoolctl, stillframe", "stillframe, threadpoolctl"])
+def test_threadpoolctl_sees_and_limits_the_pool(imports):
+    program = f"""
+import numpy as np, {imports}
+def state():
+    before = stillframe._native.tally()["parallel_jobs"]
+    stillframe.to_static(lambda a: np.sin(a))(np.ones(10**6))
+    (pool,) = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "stillframe"]
+    print(pool["num_threads"], stillframe._native.tally()["parallel_jobs"] - before)
+with threadpoolctl.threadpool_limits(1):
+    state()
+state()
+"""
+    assert run_python("-c", program, NUM_THREADS=3) == "1 0\n3 1"
+
+
+def test_import_starts_no_thread_and_needs_no_other_package():
+    program = """
+import os, sys, numpy
+before, threads = set(sys.modules), os.listdir("/proc/self/task")
+import stillframe
+packages = {name.partition(".")[0] for name in set(sys.modules) - before}
+print(os.listdir("/proc/self/task") == threads, packages - sys.stdlib_module_names - {"numpy"})
+"""
+    assert run_python("-c", program).startswith("True {'stillframe'")

@@ -1,0 +1,62 @@
+"""`sf.testing.assert_matches`."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import stillframe as sf
+from oracle import noise
+
+
+@dataclass(slots=True)
+class Body:
+    place: np.ndarray
+
+    @sf.try_ast
+    def move(self, by):
+        self.place += np.sin(by) + np.random.random()
+        return {"self": self, "far": self.place.sum() > 3}
+
+
+def test_agreeing_calls_pass_and_touch_no_argument():
+    body = Body(noise(9))
+    sf.testing.assert_matches(body.move, by=noise(9))
+    assert np.array_equal(body.place, noise(9))
+    sf.testing.assert_matches(lambda a, i: (a * 2)[i], noise(9), 9)
+
+
+def test_copies_overlap_as_the_arguments_do():
+    seen = []
+
+    def f(a, b):
+        a += b
+        seen.append((np.shares_memory(a, b), b.strides, b.flags.writeable))
+
+    whole = noise(9)
+    sf.testing.assert_matches(f, whole[:4], np.broadcast_to(whole[6::-2], 4))
+    assert seen == [(True, (-16,), False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return 1, {'x': a + (np.arange(3) > 0) * turn}", r"result\[1\]\['x'\]\[1\] is 2.0 compiled, but 1.0"),
+        ("a[2] += turn", r"args\[0\]\[2\] is 2.0"),
+        ("return (a + 1).astype('df'[turn])", "result.dtype is"),
+        ("return (a + 1)[3 * turn]", 'exception is .IndexError'),
+        ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero'}"),
+        ("np.random.random(turn); return a + 1", "np.random.get_state"),
+    ],
+)
+def test_first_difference_is_named(body, message):
+    namespace = {"np": np, "turns": itertools.count()}
+    exec(f"def f(a):\n turn = next(turns)\n {body}", namespace)
+    with pytest.raises(AssertionError, match=message):
+        sf.testing.assert_matches(namespace["f"], np.ones(3))
+
+
+def test_it_fails_if_nothing_was_compiled():
+    with pytest.raises(AssertionError, match="no compiled code ran"):
+        sf.testing.assert_matches(lambda: None)
