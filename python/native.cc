@@ -1,6 +1,7 @@
 // The extension module `stillframe._native`. Its types are in `_native.pyi`.
 #include <array>
 
+#include "codegen/llvm/llvm_use.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/activation.h"
 #include "frame_eval/manager/explain.h"
@@ -11,7 +12,6 @@
 #include "runtime/memory/pool.h"
 #include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
-#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe {
 namespace {
@@ -76,9 +76,10 @@ PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
 PyObject* Counters(PyObject* /*module*/, PyObject* object) {
   if (!IsWrapper(object)) Py_RETURN_NONE;
   const Stats& stats = StatsOf(object);
-  return Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
-                       "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks,
-                       "compilations", stats.compilations, "disk_hits", stats.disk_hits);
+  return Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls",
+                       stats.compiled_calls, "hand_backs", stats.hand_backs, "graph_breaks",
+                       stats.graph_breaks, "compilations", stats.compilations, "disk_hits",
+                       stats.disk_hits);
 }
 
 PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
@@ -159,7 +160,7 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
 }
 
 std::array<PyMethodDef, 18> methods = {{
-{"set_cache", SetCache, METH_VARARGS},
+    {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},
     {"support", Support, METH_O},
@@ -187,5 +188,5 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 PyMODINIT_FUNC PyInit__native() {
   if (!stillframe::ImportNumpy() || !stillframe::CreateWrapperTypes()) return nullptr;
   Py_AtExit(stillframe::codegen::StopUsingLlvm);
-return PyModule_Create(&stillframe::definition);
+  return PyModule_Create(&stillframe::definition);
 }

@@ -39,8 +39,10 @@ std::string HashOf(std::initializer_list<llvm::StringRef> parts) {
 // Among them is the build ID, a hash of the whole library.
 std::string OwnNotes() {
   const auto* start = reinterpret_cast<const char*>(&__ehdr_start);
-  const llvm::ArrayRef segments(reinterpret_cast<const Elf64_Phdr*>(start + __ehdr_start.e_phoff), __ehdr_start.e_phnum);
-  const Elf64_Addr first = std::ranges::find(segments, Elf64_Word{PT_LOAD}, &Elf64_Phdr::p_type)->p_vaddr;
+  const llvm::ArrayRef segments(reinterpret_cast<const Elf64_Phdr*>(start + __ehdr_start.e_phoff),
+                                __ehdr_start.e_phnum);
+  const Elf64_Addr first =
+      std::ranges::find(segments, Elf64_Word{PT_LOAD}, &Elf64_Phdr::p_type)->p_vaddr;
   std::string notes;
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type == PT_NOTE) notes.append(start + (segment.p_vaddr - first), segment.p_memsz);
@@ -53,8 +55,10 @@ std::string OwnNotes() {
 class PrivateFile {
  public:
   PrivateFile(int folder, const std::string& name, int flags)
-      : descriptor_(openat(folder, name.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR)) {
-    is_open_ = fstat(descriptor_, &status_) == 0 && status_.st_uid == geteuid() && (status_.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+      : descriptor_(
+            openat(folder, name.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR)) {
+    is_open_ = fstat(descriptor_, &status_) == 0 && status_.st_uid == geteuid() &&
+               (status_.st_mode & (S_IWGRP | S_IWOTH)) == 0;
   }
   PrivateFile(const PrivateFile&) = delete;
   PrivateFile& operator=(const PrivateFile&) = delete;
@@ -73,7 +77,8 @@ class PrivateFile {
 };
 
 PrivateFile OpenShard(const std::string& folder, const std::string& key, bool creates) {
-  if (creates) std::ignore = llvm::sys::fs::create_directories(folder, true, llvm::sys::fs::owner_all);
+  if (creates)
+    std::ignore = llvm::sys::fs::create_directories(folder, true, llvm::sys::fs::owner_all);
   const PrivateFile top(AT_FDCWD, folder, O_DIRECTORY);
   const std::string name = "code-" + std::to_string(llvm::hexFromNibbles(key[0], key[1]) % kShards);
   if (creates) mkdirat(top.get(), name.c_str(), S_IRWXU);
@@ -82,13 +87,16 @@ PrivateFile OpenShard(const std::string& folder, const std::string& key, bool cr
 
 // Removes what was used longest ago, which includes what a killed writer has left.
 void Shrink(int shard, int64_t most_bytes) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(fcntl(shard, F_DUPFD_CLOEXEC, 0)), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(fcntl(shard, F_DUPFD_CLOEXEC, 0)),
+                                                    closedir);
   if (listing == nullptr) return;
   std::vector<std::tuple<int64_t, int64_t, std::string, int64_t>> files;
   int64_t total = 0;
   while (const dirent* entry = readdir(listing.get())) {
     struct stat status = {};
-    if (fstatat(shard, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode)) continue;
+    if (fstatat(shard, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode))
+      continue;
     const int64_t bytes = std::max(status.st_size, status.st_blocks * kBytesInBlock);
     files.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, entry->d_name, bytes);
     total += bytes;
@@ -108,12 +116,17 @@ std::string DiskCache::KeyOf(const llvm::Module& module, const llvm::TargetMachi
   llvm::BitcodeWriter writer(bitcode);
   writer.writeModule(module);
   writer.writeStrtab();
-  return HashOf({OwnNotes(), machine.getTargetCPU(), machine.getTargetFeatureString(), {bitcode.data(), bitcode.size()}});
+  return HashOf({OwnNotes(),
+                 machine.getTargetCPU(),
+                 machine.getTargetFeatureString(),
+                 {bitcode.data(), bitcode.size()}});
 }
 
 std::optional<std::string> DiskCache::Find(const std::string& key) const {
-  const PrivateFile file(OpenShard(folder, key, /*creates=*/false).get(), key, O_RDONLY | O_NOFOLLOW);
-  if (std::cmp_less(file.size(), kHashLength) || file.size() > most_bytes / kShards) return std::nullopt;
+  const PrivateFile file(OpenShard(folder, key, /*creates=*/false).get(), key,
+                         O_RDONLY | O_NOFOLLOW);
+  if (std::cmp_less(file.size(), kHashLength) || file.size() > most_bytes / kShards)
+    return std::nullopt;
   std::string entry(file.size(), '\0');
   if (read(file.get(), entry.data(), entry.size()) != file.size()) return std::nullopt;
   std::string object = entry.substr(kHashLength);
@@ -128,7 +141,8 @@ void DiskCache::Store(const std::string& key, const std::string& object) const {
   const PrivateFile shard = OpenShard(folder, key, /*creates=*/true);
   const std::string draft = key + "." + std::to_string(gettid());
   const PrivateFile file(shard.get(), draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  if (write(file.get(), entry.data(), entry.size()) != std::ssize(entry) || renameat(shard.get(), draft.c_str(), shard.get(), key.c_str()) != 0)
+  if (write(file.get(), entry.data(), entry.size()) != std::ssize(entry) ||
+      renameat(shard.get(), draft.c_str(), shard.get(), key.c_str()) != 0)
     unlinkat(shard.get(), draft.c_str(), 0);
   Shrink(shard.get(), most_bytes / kShards);
 }

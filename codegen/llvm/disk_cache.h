@@ -1,7 +1,7 @@
 // Object files from earlier processes. Nothing that goes wrong here is more than a miss.
 //
-// An entry is `<folder>/<shard>/<key>`, and holds a hash of the key and the object, then the object.
-// Each shard gets an equal share of the size, so that a write has to look through only one.
+// An entry is `<folder>/<shard>/<key>`, and holds a hash of the key and the object, then the
+// object. Each shard gets an equal share of the size, so that a write has to look through only one.
 // `_cache.py` knows this layout too.
 #pragma once
 

@@ -7,9 +7,9 @@
 
 #include <atomic>
 
+#include "codegen/llvm/llvm_use.h"
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
-#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -50,7 +50,7 @@ absl::Status ToStatus(llvm::Error error) {
 
 absl::StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(const std::string& object) {
   const auto use = UseLlvm();
-Session& jit = TheSession();
+  Session& jit = TheSession();
   orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));
   std::unique_ptr<LoadedRegion> region(new LoadedRegion(library));
   library.addToLinkOrder(jit.imports);

@@ -7,7 +7,8 @@ namespace {
 
 // Never destroyed. A child cannot unlock its copy, which belongs to a thread of the parent.
 std::shared_mutex* mutex = [] {
-  pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); }, [] { mutex = new std::shared_mutex; });
+  pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); },
+                 [] { mutex = new std::shared_mutex; });
   return new std::shared_mutex;
 }();
 

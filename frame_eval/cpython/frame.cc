@@ -130,8 +130,6 @@ long WarningFiltersVersion(PyThreadState* thread) {
   return thread->interp->warnings.filters_version;
 }
 
-
-
 int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
 
 PyRef SwapHandledException(PyThreadState* thread, PyRef exception) {

@@ -30,8 +30,6 @@ bool IsInterrupted(PyThreadState* thread);
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);
 
-
-
 // How many more frames the recursion limit allows.
 int RecursionLeft(PyThreadState* thread);
 

@@ -1,13 +1,11 @@
 #include "frame_eval/manager/region_run.h"
 
-
-
 #include <ranges>
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/stack_guard.h"
+#include "frame_eval/support/gil.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/tally.h"
-#include "frame_eval/support/gil.h"
 
 namespace stillframe {
 namespace {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <exception>
 
+#include <thread>
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/manager/stack_guard.h"
-#include "frame_eval/support/log.h"
-#include <thread>
-#include "absl/cleanup/cleanup.h"
 #include "frame_eval/support/gil.h"
+#include "frame_eval/support/log.h"
 
 namespace stillframe {
 namespace {
@@ -117,8 +117,8 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
                                                 bool fastmath, LoadedInputs& inputs, Stats& stats) {
   Variants& variants = entry.by_position[position];
   const int64_t begun = variants.compilations_begun;
- const bool was_compiling = variants.compiling_process != 0;
-for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
+  const bool was_compiling = variants.compiling_process != 0;
+  for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
@@ -134,17 +134,24 @@ for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
     WaitForCompiler(variants);
     return VariantFor(entry, position, frame, fastmath, inputs, stats);
   }
-  PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame, fastmath, begun);
+  PinnedVariant added =
+      AddVariant(variants, entry.profile.bytecode.code(), position, frame, fastmath, begun);
   if (added.get() == nullptr) {
-    return variants.compilations_begun != begun ? VariantFor(entry, position, frame, fastmath, inputs, stats) : PinnedVariant();
+    return variants.compilations_begun != begun
+               ? VariantFor(entry, position, frame, fastmath, inputs, stats)
+               : PinnedVariant();
   }
-  if (added.get()->code != nullptr) ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
+  if (added.get()->code != nullptr)
+    ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
   // Another thread may have changed a global in the meantime.
   return added.get()->inputs.Load(frame, inputs) ? std::move(added) : PinnedVariant();
 }
 
-PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame, bool fastmath, int64_t begun) {
-  if (StackBytesLeft() < kStackForCompiler) { PinnedVariant added;
+PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
+                                                int position, const FrameView& frame, bool fastmath,
+                                                int64_t begun) {
+  if (StackBytesLeft() < kStackForCompiler) {
+    PinnedVariant added;
     CallOnNewStack([&] {
       added = AddVariant(variants, code, position, frame, fastmath, begun);
       return nullptr;
@@ -161,10 +168,13 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     Log(LogLevel::kWarning,
         absl::StrCat(name, " has been compiled for ", kMostVariants, " sets of types, since ",
                      WhatKeptChanging(variants.all, code, frame),
-                     " kept changing; calls with others run in the interpreter")); return PinnedVariant();
+                     " kept changing; calls with others run in the interpreter"));
+    return PinnedVariant();
   }
   try {
-    Compilation compilation(Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name, fastmath);
+    Compilation compilation(
+        Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
+        fastmath);
     if (variants.compilations_begun != begun) return PinnedVariant();
     ++variants.compilations_begun;
     variants.compiling_process = getpid();
@@ -180,7 +190,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     PyErr_Clear();
     Log(LogLevel::kError,
         absl::StrCat(name,
-                     " runs in the interpreter, after a fault in the compiler: ", fault.what())); return PinnedVariant();
+                     " runs in the interpreter, after a fault in the compiler: ", fault.what()));
+    return PinnedVariant();
   }
 }
 

@@ -16,7 +16,7 @@ struct Stats {
   int64_t hand_backs = 0;
   int64_t graph_breaks = 0;
   int64_t compilations = 0;
- int64_t disk_hits = 0;
+  int64_t disk_hits = 0;
   int64_t calls_with_pool = 0;
 };
 
@@ -62,7 +62,8 @@ class StaticFunctionManager {
   StaticFunctionManager();
 
   // Null also if another thread has begun a compilation since there were `begun`.
-  PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position, const FrameView& frame, bool fastmath, int64_t begun);
+  PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
+                           const FrameView& frame, bool fastmath, int64_t begun);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

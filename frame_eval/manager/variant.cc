@@ -8,8 +8,8 @@
 #include "codegen/graph/printer.h"
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
-#include "frame_eval/support/log.h"
 #include "frame_eval/support/gil.h"
+#include "frame_eval/support/log.h"
 
 namespace stillframe {
 namespace {
@@ -129,7 +129,8 @@ std::string Variant::Describe(const VariantExit& exit) const {
   return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
 }
 
-Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath) : capture_(std::move(capture)), name_(std::move(name)) {
+Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath)
+    : capture_(std::move(capture)), name_(std::move(name)) {
   variant_->fastmath = fastmath;
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
@@ -149,9 +150,13 @@ std::unique_ptr<Variant> Compilation::Finish() {
 void Compilation::LogOutcome(const Variant& variant) const {
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
   if (!status_.ok()) {
-    Log(LogLevel::kError, absl::StrCat(name_, " runs in the interpreter, after a fault in the compiler: ", status_.message()));
+    Log(LogLevel::kError,
+        absl::StrCat(
+            name_, " runs in the interpreter, after a fault in the compiler: ", status_.message()));
   } else if (variant.code != nullptr) {
-    Log(LogLevel::kInfo, absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_, time.count()));
+    Log(LogLevel::kInfo,
+        absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_,
+                        time.count()));
   }
 }
 

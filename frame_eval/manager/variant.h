@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include <chrono>
+#include "codegen/llvm/disk_cache.h"
 #include "codegen/llvm/jit.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/trace/tracer.h"
-#include <chrono>
-#include "codegen/llvm/disk_cache.h"
 
 namespace stillframe {
 
@@ -28,7 +28,7 @@ struct Variant {
   // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
   bool is_from_disk = false;
-bool fastmath = false;
+  bool fastmath = false;
   bool computes = false;         // It has arithmetic or a loop.
   bool superseded = false;       // One of its speculations has failed.
   bool only_returns = false;     // It has nothing to compute, and no exit on the way.
@@ -60,7 +60,10 @@ class PinnedVariant {
   }
   PinnedVariant(PinnedVariant&& other) noexcept
       : variant_(std::exchange(other.variant_, nullptr)) {}
-  PinnedVariant& operator=(PinnedVariant&& other) noexcept { std::swap(variant_, other.variant_); return *this; }
+  PinnedVariant& operator=(PinnedVariant&& other) noexcept {
+    std::swap(variant_, other.variant_);
+    return *this;
+  }
   ~PinnedVariant() {
     if (variant_ != nullptr) --variant_->pins;
   }

@@ -99,7 +99,11 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
     frame shows that it is asking: several packages have copies of it under other names.
     """
     asker = sys._getframe().f_back
-    by_value = wrapper.__module__ == "__main__" and asker is not None and "cloudpickle" in asker.f_globals.get("__name__", "")
+    by_value = (
+        wrapper.__module__ == "__main__"
+        and asker is not None
+        and "cloudpickle" in asker.f_globals.get("__name__", "")
+    )
     name: str = getattr(wrapper, "__qualname__", "")
     found = sys.modules.get(wrapper.__module__)
     for part in name.split("."):

@@ -46,7 +46,9 @@ def _read(name: str, choices: Mapping[str, T], expected: str) -> T | None:
 def _read_count(name: str, least: int, most: int) -> int | None:
     text = os.environ.get(name, "").strip()
     is_fine = re.fullmatch("[0-9]{1,18}", text) and least <= int(text) <= most
-    return _read(name, {text: int(text)} if is_fine else {}, f"a whole number from {least} to {most}")
+    return _read(
+        name, {text: int(text)} if is_fine else {}, f"a whole number from {least} to {most}"
+    )
 
 
 def _log_to_stderr(level: int) -> None:
@@ -63,9 +65,7 @@ disabled = bool(_read("STILLFRAME_DISABLE", _SWITCH, "1 or 0"))
 if _level := _read("STILLFRAME_LOG", _LEVELS, "debug, info, warning or error"):
     _log_to_stderr(_level)
 
-if _threads := _read_count("STILLFRAME_NUM_THREADS", 1, MOST_THREADS): count for count in range(1, MOST_THREADS + 1)},
-    f"a whole number from 1 to {MOST_THREADS}",
-):
+if _threads := _read_count("STILLFRAME_NUM_THREADS", 1, MOST_THREADS):
     _native.set_thread_count(_threads)
 # It may list further counts, for nested teams. If it is wrong, that is for OpenMP to say.
 elif _openmp := re.fullmatch(

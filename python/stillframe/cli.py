@@ -3,8 +3,8 @@
 import argparse
 import contextlib
 import os
-import sys
 import platform
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +41,9 @@ def _show_cache(folder: str) -> None:
     for entry in _cache.entries(folder):
         with contextlib.suppress(FileNotFoundError):  # Another process may be pruning.
             sizes.append(entry.stat().st_size)
-    reason = _cache.why_unused(folder) if _settings.cache_mebibytes else "STILLFRAME_CACHE_SIZE is 0"
+    reason = (
+        _cache.why_unused(folder) if _settings.cache_mebibytes else "STILLFRAME_CACHE_SIZE is 0"
+    )
     print(f"folder   {folder}{f' (not used: {reason})' if reason else ''}")
     print(f"entries  {len(sizes)}")
     print(f"size     {sum(sizes) / 2**20:.1f} MiB of {_settings.cache_mebibytes} MiB")

@@ -55,7 +55,9 @@ def _copies(value: Any, memo: dict[int, Any]) -> Any:
     return memo.setdefault(id(value), made)
 
 
-def _observe(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _observe(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
     memo: dict[int, Any] = {}
     args = tuple(_copies(value, memo) for value in args)
     kwargs = {name: _copies(value, memo) for name, value in kwargs.items()}
@@ -109,12 +111,16 @@ def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) ->
         if list(wanted) != list(given):
             yield _mismatch(f"what {where} holds", list(wanted), list(given))
         for step in wanted:
-            yield from _differences(wanted[step], given[step], where + step, seen | {(id(want), id(got))})
+            yield from _differences(
+                wanted[step], given[step], where + step, seen | {(id(want), id(got))}
+            )
     elif type(want).__eq__ is not object.__eq__ and not np.all(want == got):
         yield _mismatch(where, want, got)
 
 
-def _differences_of_numbers(want: np.ndarray[Any, Any], got: np.ndarray[Any, Any], where: str) -> Iterator[str]:
+def _differences_of_numbers(
+    want: np.ndarray[Any, Any], got: np.ndarray[Any, Any], where: str
+) -> Iterator[str]:
     for name in "dtype", "shape":
         if getattr(want, name) != getattr(got, name):
             yield _mismatch(f"{where}.{name}", getattr(want, name), getattr(got, name))
@@ -129,4 +135,6 @@ def _differences_of_numbers(want: np.ndarray[Any, Any], got: np.ndarray[Any, Any
             same = np.isclose(got, want, rtol=0, atol=slack, equal_nan=True)
     if not same.all():
         index = tuple(map(int, np.unravel_index(np.argmin(same), want.shape)))
-        yield _mismatch(where + (str(list(index)) if index else ""), want[index].item(), got[index].item())
+        yield _mismatch(
+            where + (str(list(index)) if index else ""), want[index].item(), got[index].item()
+        )

@@ -14,8 +14,9 @@ namespace {
 constexpr size_t kMostJobs = 1024;
 // The smallest tile is best for the cache, but calling a kernel must stay cheap beside its work.
 constexpr int64_t kWorkOfTile = 80'000;
-// Kernels that add up rows take several at once.
+// Kernels that add up rows take several at once, if those and the next ones fit in the cache.
 constexpr int64_t kLeastRowsToAdd = 4;
+constexpr int64_t kMostBytesToAdd = 256 << 10;
 // The wedges leave threads idle, so they may be only this much of a band.
 constexpr int64_t kBandOverWedge = 4;
 constexpr int64_t kLeastRows = 16;
@@ -90,7 +91,11 @@ bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads
           : nest;
   Job& job =
       jobs_.emplace_back(Job{kept, arguments_.size(), site, rows, nest.extent(0) / rows, *lag});
-  if (blocks != 0) job.sums.resize(blocks * nest.extent(1) * nest.Array(0).item_size);
+  if (blocks != 0) {
+    const int64_t bytes_of_row = nest.extent(1) * nest.Array(0).item_size;
+    job.sums.resize(blocks * bytes_of_row);
+    rows_to_add_ = std::clamp<int64_t>(kMostBytesToAdd / bytes_of_row, 1, kLeastRowsToAdd);
+  }
   arguments_.insert(arguments_.end(), nest.arguments().begin(), nest.arguments().end());
   blocks_ = std::max(blocks_, blocks);
   width_ = std::max(width_, lag->width());
@@ -138,7 +143,7 @@ int Batch::PartCount(int threads) const {
 void Batch::RunBand(int part, int parts) {
   int64_t tile = (kWorkOfTile * std::ssize(jobs_) * rows_ / work_) + 1;
   if (tile > kInnerGranule / 2) tile = (tile + kInnerGranule - 1) / kInnerGranule * kInnerGranule;
-  if (blocks_ != 0) tile = (tile + kLeastRowsToAdd - 1) / kLeastRowsToAdd * kLeastRowsToAdd;
+  if (blocks_ != 0) tile = (tile + rows_to_add_ - 1) / rows_to_add_ * rows_to_add_;
   int64_t begin = rows_ * part / parts;
   int64_t end = rows_ * (part + 1) / parts;
   for (const Job& job : jobs_) {

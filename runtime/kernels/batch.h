@@ -62,6 +62,7 @@ class Batch {
   int64_t width_ = 0;
   int64_t work_ = 0;
   int blocks_ = 0;  // If a kernel regroups.
+  int64_t rows_to_add_ = 1;
 };
 
 }  // namespace stillframe::runtime

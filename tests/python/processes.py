@@ -16,6 +16,8 @@ def environment_with(**settings):
 def run_python(*arguments, **settings):
     """Return its output. It must succeed, and complain of nothing."""
     command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, env=environment_with(**settings), capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, env=environment_with(**settings), capture_output=True, text=True, timeout=300
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()

@@ -38,7 +38,9 @@ def test_threads_compile_and_fork_at_once():
     assert not report.endswith(" 0 forks")
 
 
-@pytest.mark.parametrize("work", ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()"])
+@pytest.mark.parametrize(
+    "work", ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()"]
+)
 def test_exit_with_daemon_threads(work):
     program = f"""
 import itertools, threading, time, numpy as np, stillframe as sf

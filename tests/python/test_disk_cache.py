@@ -29,7 +29,9 @@ def outcome(factor=2.5, **options):
     decorated = sf.to_static(namespace["f"], **options)
     np.testing.assert_allclose(decorated(noise(9)), namespace["f"](noise(9)), 1e-15)
     stats = sf.stats(decorated)
-    return {(1, 1, 0): "compiled", (1, 0, 1): "loaded"}[stats.compiled_calls, stats.compilations, stats.disk_hits]
+    return {(1, 1, 0): "compiled", (1, 0, 1): "loaded"}[
+        stats.compiled_calls, stats.compilations, stats.disk_hits
+    ]
 
 
 def files_in(folder):
@@ -52,7 +54,8 @@ def test_second_process_compiles_nothing(tmp_path):
     program = """
 import stillframe as sf
 from stillframe.bench import workloads
-for workload in workloads.named_workloads(["wave", "edit_distance", "mandelbrot", "kalman_tracker"], None):
+names = ["wave", "edit_distance", "mandelbrot", "kalman_tracker"]
+for workload in workloads.named_workloads(names, None):
     function, make_arguments = workload.load()
     decorated = sf.try_ast(function)
     decorated(*make_arguments())

@@ -42,10 +42,13 @@ def test_copies_overlap_as_the_arguments_do():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("return 1, {'x': a + (np.arange(3) > 0) * turn}", r"result\[1\]\['x'\]\[1\] is 2.0 compiled, but 1.0"),
+        (
+            "return 1, {'x': a + (np.arange(3) > 0) * turn}",
+            r"result\[1\]\['x'\]\[1\] is 2.0 compiled, but 1.0",
+        ),
         ("a[2] += turn", r"args\[0\]\[2\] is 2.0"),
         ("return (a + 1).astype('df'[turn])", "result.dtype is"),
-        ("return (a + 1)[3 * turn]", 'exception is .IndexError'),
+        ("return (a + 1)[3 * turn]", "exception is .IndexError"),
         ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero'}"),
         ("np.random.random(turn); return a + 1", "np.random.get_state"),
     ],

@@ -9,9 +9,9 @@
 #include <llvm/TargetParser/SubtargetFeature.h>
 
 #include "codegen/llvm/backend.h"
+#include "codegen/llvm/llvm_use.h"
 #include "codegen/llvm/region_emitter.h"
 #include "codegen/targets/cpu/kernel_emitter.h"
-#include "codegen/llvm/llvm_use.h"
 
 namespace stillframe::codegen::cpu {
 
@@ -67,7 +67,10 @@ std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 std::unique_ptr<llvm::TargetMachine> Target::TakeMachine() {
   const std::scoped_lock lock(mutex_);
   if (idle_machines_.empty()) {
-    return std::unique_ptr<llvm::TargetMachine>(machine_->getTarget().createTargetMachine(machine_->getTargetTriple(), machine_->getTargetCPU(), machine_->getTargetFeatureString(), machine_->Options, machine_->getRelocationModel(), machine_->getCodeModel(), machine_->getOptLevel()));
+    return std::unique_ptr<llvm::TargetMachine>(machine_->getTarget().createTargetMachine(
+        machine_->getTargetTriple(), machine_->getTargetCPU(), machine_->getTargetFeatureString(),
+        machine_->Options, machine_->getRelocationModel(), machine_->getCodeModel(),
+        machine_->getOptLevel()));
   }
   std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_machines_.back());
   idle_machines_.pop_back();
@@ -83,7 +86,8 @@ absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const D
   module.setDataLayout(machine_->createDataLayout());
   EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
   const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
-  if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt) return Object{*std::move(stored), true};
+  if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt)
+    return Object{*std::move(stored), true};
 
   std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
   absl::StatusOr<std::string> bytes = GenerateObject(module, *machine);

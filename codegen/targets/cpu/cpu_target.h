@@ -5,10 +5,10 @@
 #include <mutex>
 #include <string>
 
+#include <vector>
 #include "absl/status/statusor.h"
 #include "codegen/graph/graph.h"
 #include "codegen/llvm/disk_cache.h"
-#include <vector>
 
 namespace llvm {
 class TargetMachine;

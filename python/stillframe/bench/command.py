@@ -64,7 +64,9 @@ def _in_fresh_process(job: Job, timeout: float) -> Measurement:
     mailbox = job.reference.with_name("mailbox")
     mailbox.write_bytes(pickle.dumps(job))
     # Compile times are cold, and the user's file may have decorators of its own.
-    setting = {"STILLFRAME_CACHE_SIZE": "0"} if job.engine in engines.OWN else {"STILLFRAME_DISABLE": "1"}
+    setting = (
+        {"STILLFRAME_CACHE_SIZE": "0"} if job.engine in engines.OWN else {"STILLFRAME_DISABLE": "1"}
+    )
     environment = os.environ | setting
     quiet = subprocess.DEVNULL
     command = [*worker.COMMAND, str(mailbox)]
