@@ -28,11 +28,11 @@
 SF_SLEEF_FUNCTIONS(SF_DECLARE)
 
 // The compiler's own conversions of float16.
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" void __extendhfsf2();
 extern "C" void __truncsfhf2();
 extern "C" void __truncdfhf2();
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 
 namespace stillframe::runtime {
 namespace {

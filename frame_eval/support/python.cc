@@ -29,7 +29,12 @@ PyRef FindAttribute(PyObject* object, const char* name) {
 }
 
 PyRef FindInModule(const char* module, const char* name) {
-  return FindAttribute(PyRef::Steal(PyImport_ImportModule(module)).get(), name);
+  PyRef found = PyRef::Steal(PyImport_GetModule(ToPython(module).get()));
+  if (!found && PyErr_Occurred() == nullptr) {
+    const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._imports"));
+    if (imports) found = PyRef::Steal(PyObject_CallMethod(imports.get(), "load", "s", module));
+  }
+  return FindAttribute(found.get(), name);
 }
 
 std::string ToString(PyObject* object) {

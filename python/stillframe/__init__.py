@@ -8,7 +8,7 @@ if _interpreter.why_unsupported:
     from stillframe import _plain as _native  # noqa: F401
 else:
     __import__("stillframe._native")
-    from stillframe import _threadpoolctl
+    from stillframe import _imports, _threadpoolctl  # noqa: F401
 
     _threadpoolctl.install()
 

@@ -189,7 +189,7 @@ def test_interrupted_threaded_loop_has_done_a_prefix():
     out = np.zeros(2_000_000)
     f(out[:9], 1)
     out[:] = 0
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     with tally() as counted, pytest.raises(KeyboardInterrupt):
         f(out, 100_000)
     done = np.count_nonzero(out)
