@@ -115,6 +115,7 @@ import os, sys, numpy
 before, threads = set(sys.modules), os.listdir("/proc/self/task")
 import stillframe
 packages = {name.partition(".")[0] for name in set(sys.modules) - before}
-print(os.listdir("/proc/self/task") == threads, packages - sys.stdlib_module_names - {"numpy"})
+packages -= sys.stdlib_module_names | {"numpy"}
+print(os.listdir("/proc/self/task") == threads, *(p for p in packages if "sysconfigdata" not in p))
 """
-    assert run_python("-c", program).startswith("True {'stillframe'")
+    assert run_python("-c", program) == "True stillframe"
