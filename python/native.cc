@@ -184,8 +184,8 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 }  // namespace
 }  // namespace stillframe
 
-// NOLINTNEXTLINE(readability-identifier-naming,clang-diagnostic-reserved-identifier): Python's name
-// for it.
+// Python's name for it.
+// NOLINTNEXTLINE(readability-identifier-naming,clang-diagnostic-reserved-identifier)
 PyMODINIT_FUNC PyInit__native() {
   if (!stillframe::ImportNumpy() || !stillframe::CreateWrapperTypes()) return nullptr;
   Py_AtExit(stillframe::codegen::StopUsingLlvm);

@@ -74,4 +74,4 @@ def install() -> None:
     if _NAME in sys.modules:
         _register(sys.modules[_NAME])
     else:
-        sys.meta_path.insert(0, _Watcher())  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _Watcher())

@@ -114,7 +114,9 @@ def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) ->
             yield from _differences(
                 wanted[step], given[step], where + step, seen | {(id(want), id(got))}
             )
-    elif type(want).__eq__ is not object.__eq__ and not np.all(want == got):
+    elif any("__eq__" in vars(base) for base in type(want).__mro__[:-1]) and not np.all(
+        want == got
+    ):
         yield _mismatch(where, want, got)
 
 
