@@ -114,8 +114,9 @@ def test_import_starts_no_thread_and_needs_no_other_package():
 import os, sys, numpy
 before, threads = set(sys.modules), os.listdir("/proc/self/task")
 import stillframe
-packages = {name.partition(".")[0] for name in set(sys.modules) - before}
-packages -= sys.stdlib_module_names | {"numpy"}
-print(os.listdir("/proc/self/task") == threads, *(p for p in packages if "sysconfigdata" not in p))
+new = set(sys.modules) - before
+installed = [name for name in new if "site-packages" in repr(sys.modules[name])]
+packages = {name.partition(".")[0] for name in installed} - {"numpy"}
+print(os.listdir("/proc/self/task") == threads, *packages)
 """
     assert run_python("-c", program) == "True stillframe"
