@@ -48,15 +48,21 @@ import itertools, threading, time, numpy as np, stillframe as sf
 def endless(a):
     while True:
         a[1:] = np.sqrt(a[:-1])
+made = []
 def compile_anew():
     for k in itertools.count():
-        sf.to_static(eval(f"lambda a: np.sin(a * {{k}}).sum()"))(np.ones(9))
+        f = sf.to_static(eval(f"lambda a: np.sin(a * {{k}}).sum()"))
+        f(np.ones(9))
+        made.append(sf.stats(f).compilations)
 for _ in range(3):
     threading.Thread(target=lambda: {work}, daemon=True).start()
-time.sleep(0.3)
-print("done")
+for _ in range(100):
+    time.sleep(0.3)
+    if is_native := sf.stats(endless).compilations + sum(made) > 0:
+        break
+print(is_native)
 """
-    assert run_python("-c", program) == "done"
+    assert run_python("-c", program) == "True"
 
 
 SCRIPT = """

@@ -172,8 +172,11 @@ def test_powers_near_the_ends_of_the_range(dtype):
     x = (1 + rng.uniform(-0.6, 1.2, 2000) ** rng.choice([1, 1, 7], 2000)).astype(dtype)
     x = x[x != 1]
     y = (rng.uniform(-0.97, 0.99, len(x)) * np.finfo(dtype).maxexp / np.log2(x)).astype(dtype)
+    function = compiled("power")
+    powers = function(x, y)
+    assert sf.stats(function).compiled_calls == 1
     with mpmath.workprec(200):
-        for base, exponent, got in zip(x, y, compiled("power")(x, y), strict=True):
+        for base, exponent, got in zip(x, y, powers, strict=True):
             error = abs(float(got) - mpmath.mpf(float(base)) ** float(exponent))
             assert error <= 4 * mpmath.mpf(float(np.spacing(got))), (base, exponent)
 

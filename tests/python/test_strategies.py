@@ -139,3 +139,4 @@ def test_fastmath_keeps_checks_and_special_values():
     assert np.isnan(f(np.array([1, np.nan]), 1))
     with pytest.raises(IndexError):
         f(np.ones(2), 2)
+    assert (sf.stats(f).compiled_calls, sf.stats(f).hand_backs) == (1, 1)
