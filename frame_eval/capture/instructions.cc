@@ -242,7 +242,7 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kNop:
       break;
     case Opcode::kStoreLocal:
-      slots[instruction.argument] = tracer.PopAsItIs();
+      tracer.NoteUnbound(std::exchange(slots[instruction.argument], tracer.PopAsItIs()));
       break;
     case Opcode::kDeleteLocal:
       Bound(tracer, std::exchange(slots[instruction.argument], tracer.terms.Empty()));

@@ -38,20 +38,26 @@ void CompleteShape(Tracer& tracer, ir::Values& shape, Value* size) {
   tracer.Check(builder.Equal(known, size), "a new shape has another size");
 }
 
-// Whether no one stride leads through all the elements.
-bool MustCopyToFlatten(const Nd& array) {
+// A view if one stride leads through all the elements, and otherwise a copy.
+Nd ReshapeToVector(const Nd& array, Value* length) {
   ir::Builder& builder = array.builder();
+  Value* step = builder.Int(SizeOf(array.dtype()));
+  Value* count = builder.Int(1);
   Value* is_uneven = builder.Bool(false);
-  for (int axis = 1; axis < array.rank(); ++axis) {
-    Value* both_move =
-        builder.Less(builder.Int(1), builder.Minimum(array.extent(axis - 1), array.extent(axis)));
-    Value* runs_on = builder.Equal(array.stride(axis - 1),
-                                   builder.Multiply(array.stride(axis), array.extent(axis)));
-    is_uneven = builder.Or(is_uneven, builder.And(both_move, builder.Not(runs_on)));
+  for (int axis = array.rank() - 1; axis >= 0; --axis) {
+    Value* moves = builder.Less(builder.Int(1), array.extent(axis));
+    Value* is_innermost = builder.And(moves, builder.Equal(count, builder.Int(1)));
+    step = builder.Select(is_innermost, array.stride(axis), step);
+    Value* runs_on = builder.Equal(array.stride(axis), builder.Multiply(step, count));
+    is_uneven = builder.Or(is_uneven, builder.And(moves, builder.Not(runs_on)));
+    count = builder.Multiply(count, array.extent(axis));
   }
-  return array.tracer().Speculate(
-      builder.And(is_uneven, builder.Less(builder.Int(0), array.size())),
-      "an array can be reshaped in place");
+  Value* copies = builder.And(is_uneven, builder.Less(builder.Int(0), length));
+  if (array.tracer().Speculate(copies, "an array can be reshaped in place") ||
+      array.tracer().Decide(copies))
+    return array.Reshape({length});
+  return array.Restride(array.dtype(), builder.Int(0), {length}, {step},
+                        {{0}, ir::Packing::kStrided});
 }
 
 // With only axes of length 1 put in or taken out, a reshape is a view whatever the strides.
@@ -84,10 +90,9 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const T
   const std::optional<ir::ViewMap> map = UnitAxesView(tracer.builder, array.term(), shape);
   if (map.has_value()) return array.View(*map).term();
   CompleteShape(tracer, shape, array.size());
-  // Otherwise only NumPy knows whether it copies.
-  if (!array.value()->type.IsCContiguous() && (shape.size() != 1 || !MustCopyToFlatten(array)))
-    Refuse(call);
-  return array.Reshape(shape).term();
+  if (array.value()->type.IsCContiguous()) return array.Reshape(shape).term();
+  if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
+  return ReshapeToVector(array, shape[0]).term();
 }
 
 const Term* ReshapeMethod(Tracer& tracer, Call call) {

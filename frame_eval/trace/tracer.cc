@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "frame_eval/trace/snapshots.h"
 
@@ -33,10 +34,26 @@ int64_t CostOf(const Operation& operation) {
          (kOfObjectMade * made);
 }
 
-bool LeadsTo(const Term* term, const ir::Value* array) {
-  const ir::Value* value = term->value;
+const ir::Value* BaseOf(const ir::Value* value) {
   while (value != nullptr && value->node != nullptr && IsView(value->node->op))
     value = value->node->operands[0];
+  return value;
+}
+
+void AddArrays(const Term* term, absl::flat_hash_set<const ir::Value*>& arrays) {
+  if (term->is_array()) arrays.insert(BaseOf(term->value));
+  for (const Term* item : term->items) AddArrays(item, arrays);
+}
+
+absl::flat_hash_set<const ir::Value*> LiveArrays(Machine machine, const Term* empty) {
+  machine.ForgetDeadValues(empty);
+  absl::flat_hash_set<const ir::Value*> arrays;
+  for (const Term** root : machine.Roots()) AddArrays(*root, arrays);
+  return arrays;
+}
+
+bool LeadsTo(const Term* term, const ir::Value* array) {
+  const ir::Value* value = BaseOf(term->value);
   const bool may_be_any = value != nullptr && value->is_array() && value->node != nullptr &&
                           value->node->op == ir::Op::kBlock;
   return value == array || may_be_any ||
@@ -350,6 +367,21 @@ bool Tracer::IsTemporary(const ir::Value* array) {
     return false;
   return std::ranges::none_of(state_.machine.Roots(),
                               [array](const Term** root) { return LeadsTo(*root, array); });
+}
+
+// The checkpoint keeps its arrays alive, so `a = a[m]; b = b[m]` would hold all four at once. A new
+// one lets them go, and is free if all that it adds is in memory anyway.
+void Tracer::NoteUnbound(const Term* term) {
+  if (!term->is_array() || state_.checkpoint == nullptr || state_.transaction != nullptr) return;
+  const ir::Value* array = BaseOf(term->value);
+  if (array->region == capture_.graph->body()) return;  // An input, which the frame keeps.
+  const auto held = LiveArrays(state_.checkpoint->machine, terms.Empty());
+  if (!held.contains(array)) return;
+  const auto live = LiveArrays(state_.machine, terms.Empty());
+  const auto is_stored = [&](const ir::Value* any) {
+    return held.contains(any) || any->node == nullptr || !any->node->IsMap();
+  };
+  if (!live.contains(array) && std::ranges::all_of(live, is_stored)) state_.checkpoint = nullptr;
 }
 
 void Tracer::NoteArithmetic() {

@@ -112,6 +112,8 @@ class Tracer {
   void NoteWrite();
   // Nothing before this instruction will be done again.
   void RenewCheckpoint();
+  // A variable no longer holds the term, so its memory may be free to go.
+  void NoteUnbound(const Term* term);
   void NoteArithmetic();
   // Whether the array was made since the last write, and no variable leads to it.
   bool IsTemporary(const ir::Value* array);

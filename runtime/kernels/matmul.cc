@@ -20,6 +20,7 @@ std::array<Loop, kDTypeCount> loops;
 constexpr int kArrays = 3;
 constexpr int64_t kSmallMatrix = 10'000;  // Elements.
 constexpr int64_t kWorkToStack = 100'000;
+constexpr int64_t kRowsOfSlab = 2048;
 using Pointers = std::array<char*, kArrays>;
 
 struct Product {
@@ -28,6 +29,7 @@ struct Product {
   const int64_t* extents;
   std::array<const int64_t*, kArrays> strides;
   int threads = 1;
+  bool is_stacked = false;
 
   // With a `count`, also along the last batch axis.
   uint32_t RunOne(Pointers pointers, int64_t count = 1) const {
@@ -54,9 +56,22 @@ struct Product {
     return TakeFpErrors();
   }
 
+  // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.
+  uint32_t RunInSlabs(Pointers pointers) const {
+    const int64_t slabs = (extents[0] + kRowsOfSlab - 1) / kRowsOfSlab;
+    uint32_t errors = 0;
+    for (int64_t slab = 0; slab < slabs; ++slab) {
+      const int64_t rows = (extents[0] + slab) / slabs;
+      const std::array<int64_t, 3> fewer = {rows, extents[1], extents[2]};
+      errors |= Product{dtype, 0, fewer.data(), strides, threads}.RunOne(pointers);
+      for (const int array : {0, 2}) pointers[array] += rows * strides[array][0];
+    }
+    return errors;
+  }
+
   // Batches that share their right operand are more rows of one product.
   uint32_t RunStacked(Pointers pointers) const {
-    if (batch_rank == 0) return RunOne(pointers);
+    if (batch_rank == 0) return is_stacked ? RunInSlabs(pointers) : RunOne(pointers);
     const int64_t last = batch_rank - 1;
     const int64_t rows = extents[batch_rank];
     const auto runs_on = [&](int array) {
@@ -73,7 +88,7 @@ struct Product {
     auto fewer = without_last(extents, 3);
     fewer[last] = rows * extents[last];
     std::array<absl::InlinedVector<int64_t, 8>, kArrays> steps;
-    Product stacked = {dtype, last, fewer.data(), {}, threads};
+    Product stacked = {dtype, last, fewer.data(), {}, threads, is_stacked || !is_single};
     for (int array = 0; array < kArrays; ++array) {
       steps[array] = without_last(strides[array], 2);
       if (array != 1 && rows == 1 && !is_single) steps[array][last] = strides[array][last];

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from oracle import assert_same, check, check_hands_back, compare, noise
+from oracle import (
+    assert_same,
+    assert_same_behaviour,
+    check,
+    check_hands_back,
+    compare,
+    noise,
+    observe,
+)
 
 BOUNDS = [None, -9, -5, -2, 0, 1, 4, 5, 9]
 
@@ -210,3 +218,15 @@ def test_rolled_vector_is_a_view_as_in_numpy():
 
 def test_empty_operands_give_a_product_no_order():
     check_hands_back(lambda a, b: a @ (b + 1).T, np.ones(0), np.ones((5, 0, 4, 3)))
+
+
+@pytest.mark.parametrize("length", [-1, 12])
+def test_flattening_copies_only_where_numpy_does(length):
+    f = sf.to_static(
+        lambda a, shape: a.reshape(shape).transpose(1, 0, 2)[:, :, ::-1].reshape(length)
+    )
+    shapes = (2, 3, 2), (1, 12, 1), (12, 1, 1), (1, 1, 12), (1, 3, 4), (3, 4, 1), (3, 1, 4)
+    for shape in shapes:
+        want, got = (observe(any_f, (noise(12), shape)) for any_f in (f.__wrapped__, f))
+        assert_same_behaviour(want, got)
+    assert sf.stats(f).compiled_calls == len(shapes)
