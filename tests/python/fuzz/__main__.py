@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fuzz.nests import write_nest
 from fuzz.runner import Program
+from fuzz.shrinking import shrink
 from fuzz.workers import run_seeds
 
 _MOST_SEEDS_IN_A_PROCESS = 250
@@ -23,6 +24,7 @@ def parse_options():
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
     parser.add_argument("--show", type=int, metavar="SEED", help="only print that program")
+    parser.add_argument("--shrink", type=int, metavar="SEED", help="cut down one that differs")
     options = parser.parse_args()
     if options.count < 1 or options.jobs < 1:
         parser.error("--count and --jobs must be at least 1")
@@ -33,6 +35,9 @@ def main():
     options = parse_options()
     if options.show is not None:
         print("\n".join(write_nest(options.show).lines) if options.nests else Program(options.show))
+        return 0
+    if options.shrink is not None:
+        print(shrink(options.shrink) or "that program agrees")
         return 0
     seeds = range(options.first, options.first + options.count)
     size = min(_MOST_SEEDS_IN_A_PROCESS, -(-options.count // options.jobs))

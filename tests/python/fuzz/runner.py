@@ -25,12 +25,12 @@ class Outcome:
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, source=None):
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
         self.make_arguments = random_arguments(rng, self.families)
-        self.source = Writer(rng, self.make_arguments, self.families).program()
+        self.source = source or Writer(rng, self.make_arguments, self.families).program()
         self.library = load_library()
         file = f"<program {seed}>"
         linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
@@ -53,6 +53,12 @@ class Program:
             raise AssertionError(
                 f"seed {self.seed}, {circumstance}: {difference}\n{self}"
             ) from None
+
+    def run_twice(self):
+        """The second call meets what the first has learnt."""
+        with retiring_off():
+            for call in ("first call", "second call"):
+                self.assert_agrees(self.observe(self.decorated), call)
 
     def outcome(self, forced_hand_backs=0):
         stats = sf.stats(self.decorated)
@@ -81,10 +87,7 @@ class Program:
 def run_program(seed):
     """Raise `AssertionError` on any difference."""
     program = Program(seed)
-    with retiring_off():
-        # The second call meets what the first has learnt.
-        for call in ("first call", "second call"):
-            program.assert_agrees(program.observe(program.decorated), call)
+    program.run_twice()
     return program.outcome()
 
 

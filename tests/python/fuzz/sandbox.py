@@ -43,6 +43,8 @@ def _is_supported(value):
         return _is_supported(value.value) and _is_supported(value.array)
     if isinstance(value, dict):
         return _is_supported(list(value.values()))
+    if isinstance(value, set) and any(map(is_body, value)):
+        return False  # Its order would depend on their addresses.
     if isinstance(value, tuple | list | set):
         return len(value) < 40 and all(map(_is_supported, value))
     if isinstance(value, int):
