@@ -47,21 +47,32 @@ target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillfr
 stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
 target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)
 
-# Parsing these is half the time of compiling or linting a file. The layers below have none, since
-# ccache could then not share them between versions of Python.
-target_precompile_headers(stillframe_frame_eval PRIVATE
+# Parsing these is half the time of compiling or linting a file.
+set(common_headers
   <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <ranges> <set> <string>
   <vector> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
   <absl/container/inlined_vector.h> <absl/status/statusor.h> <absl/strings/str_cat.h>)
+target_precompile_headers(stillframe_graph PRIVATE ${common_headers})
+target_precompile_headers(stillframe_frame_eval PRIVATE ${common_headers})
+target_precompile_headers(stillframe_codegen PRIVATE
+  ${common_headers} <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
 
 # Leaving a region and entering the next goes through many small functions and switches. With these
 # and link-time optimisation, a graph break takes about half the time.
 target_compile_options(stillframe_frame_eval PRIVATE -fno-jump-tables)
 
-Python_add_library(_native MODULE WITH_SOABI python/native.cc)
+Python_add_library(_native MODULE WITH_SOABI python/native.cc python/daemon_threads.cc)
+# Numba and PyTorch bring other versions of LLVM and abseil into the process, so nothing may show.
+target_link_options(_native PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/exports.map
+                                    LINKER:--wrap=__gxx_personality_v0)
 target_link_libraries(_native PRIVATE stillframe_frame_eval)
-set_target_properties(stillframe_frame_eval _native PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  set_target_properties(stillframe_frame_eval _native PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
 install(TARGETS _native DESTINATION stillframe)
+if(STILLFRAME_MANYLINUX)
+  include(third_party/notices.cmake)
+endif()
 
 if(STILLFRAME_DEVELOPER)
   add_subdirectory(tests)

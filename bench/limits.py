@@ -4,9 +4,13 @@ The contenders of each figure take turns in one process, and it is the median of
 """
 
 import argparse
+import contextlib
+import os
+import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import timeit
 from collections.abc import Callable
@@ -165,8 +169,73 @@ def compiling() -> None:
         )
 
 
+STARTING = """
+import sys, time, numpy
+start = time.perf_counter()
+import stillframe as sf
+imported = time.perf_counter() - start
+from stillframe.bench import workloads
+function, make_arguments = workloads.named_workloads([sys.argv[1]], None)[0].load()
+arguments, decorated, times = [make_arguments() for _ in range(4)], sf.try_ast(function), []
+for given in arguments:
+    start = time.perf_counter()
+    decorated(*given)
+    times.append(time.perf_counter() - start)
+print(imported, times[0] - min(times[1:]), sf.stats(decorated).compilations)
+"""
+
+
+def starting() -> None:
+    """What a first call takes beyond a later one, with an empty cache and in the next process."""
+    imports = []
+    for name in "wave", "edit_distance", "mandelbrot", "kalman_tracker", "lattice_boltzmann":
+        rounds = []
+        for _ in range(5):
+            with tempfile.TemporaryDirectory() as folder:
+                settings = {"STILLFRAME_CACHE_DIR": folder, "STILLFRAME_CACHE_SIZE": "256"}
+                command = [sys.executable, "-c", STARTING, name]
+                cold, warm = (
+                    subprocess.check_output(command, env=os.environ | settings).split()
+                    for _ in range(2)
+                )
+            rounds.append((float(cold[1]), float(warm[1]), int(warm[2])))
+            imports += [float(cold[0]), float(warm[0])]
+        first, second, compiled = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"{name}: cold {first * 1e3:.1f} ms, from the cache {second * 1e3:.1f} ms "
+            f"({second / first:.0%}, {compiled} compilations)"
+        )
+    print(f"import, after NumPy's: {statistics.median(imports) * 1e3:.1f} ms")
+
+
+ENDLESS = {
+    "scalar loop": "while True: x = x * 0.5 + 1",
+    "small statements": "while True: a[1:9] = np.sqrt(a[:8])",
+    "tiled stencil": "while True: a[1:-1] = 0.5 * (b[2:] + b[:-2]); b[:] = a",
+    "threaded nest": "for i in range(len(a)):\n  for j in range(10**9): a[i] = a[i] * x + j",
+    "recursion": "return x if x > 99 else f(a, b, x + 1) + f(a, b, x + 2)",
+}
+
+
+def interrupting() -> None:
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for name, body in ENDLESS.items():
+        namespace: dict[str, Any] = {"np": np}
+        exec(f"def f(a, b, x):\n {body}", namespace)
+        function, delays = sf.to_static(namespace["f"]), []
+        for wait in np.linspace(0.5, 0.2, 8):
+            arguments = np.ones(10**6), np.ones(10**6), 0.5
+            due = time.perf_counter() + wait
+            signal.setitimer(signal.ITIMER_REAL, wait)
+            with contextlib.suppress(KeyboardInterrupt):
+                function(*arguments)
+            delays.append(time.perf_counter() - due)
+        print(f"{name}: interrupted within {max(delays) * 1e3:.0f} ms")
+
+
 PARTS = {
-    part.__name__: part for part in (dispatch, bystander, streaming, threads, memory, compiling)
+    part.__name__: part
+    for part in (dispatch, bystander, streaming, threads, memory, compiling, starting, interrupting)
 }
 
 if __name__ == "__main__":

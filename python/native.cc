@@ -148,6 +148,11 @@ PyObject* SwitchRetiring(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SwitchFaults(PyObject* /*module*/, PyObject* on) {
+  ForceFaults(on == Py_True);
+  Py_RETURN_NONE;
+}
+
 PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
   long count = 0;
   int for_good = 0;
@@ -159,7 +164,7 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ToPython(SupportOf(function)).release();
 }
 
-std::array<PyMethodDef, 18> methods = {{
+std::array<PyMethodDef, 19> methods = {{
     {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},
@@ -177,6 +182,7 @@ std::array<PyMethodDef, 18> methods = {{
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
     {"force_hand_back", ArmHandBack, METH_VARARGS},
+    {"force_faults", SwitchFaults, METH_O},
 }};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, -1, methods.data()};

@@ -79,9 +79,18 @@ const Term* ModelOf(Tracer& tracer, Kind kind, const Term* owner, PyObject* name
                                             : cpython::GlobalOf(owner->object, name));
 }
 
+// NumPy imports these when they are first named, in a `__getattr__` that would be a graph break.
+void ImportIfLazy(const Term* owner, PyObject* name) {
+  if (name != Name<"random">() && name != Name<"fft">() && name != Name<"polynomial">()) return;
+  PyObject* example = trace::Models::ExampleOf(owner);
+  if (example != nullptr && example == LookUp(PyImport_GetModuleDict(), Name<"numpy">()))
+    FindInModule(("numpy." + ToString(name)).c_str(), "__name__");
+}
+
 }  // namespace
 
 const Term* LoadVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+  if (kind == Kind::kAttributes) ImportIfLazy(owner, name);
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/false)) {
     return tracer.objects.Load({Operation::Kind::kGetVariable, PyRef::Borrow(name), kind}, {owner},
                                ModelOf(tracer, kind, owner, name));

@@ -300,11 +300,12 @@ bool Perform(Tracer& tracer, const Instruction& instruction) {
 const FunctionTable& KnownFunctions() {
   // Not a guarded static: imports can release the GIL, and a thread that waited for the guard with
   // the GIL held would never get it.
-  static const FunctionTable* table = nullptr;
+  static FunctionTable* table = nullptr;
   if (table == nullptr) {
-    const FunctionTable* made = MakeKnownFunctions();
+    FunctionTable* made = MakeKnownFunctions();
     table = made;
   }
+  table->CatchUp();
   return *table;
 }
 

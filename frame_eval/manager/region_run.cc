@@ -86,7 +86,7 @@ void RegionRun::BeginLongWork() {
 
 void RegionRun::TakeGil() {
   if (!std::exchange(has_released_gil_, false)) return;
-  RetakeGil(thread_);
+  PyEval_RestoreThread(thread_);
   ForgetGenerator();
 }
 

@@ -83,6 +83,15 @@ std::string WhatKeptChanging(const VariantList& variants, PyCodeObject* code,
       ->first;
 }
 
+void LogFault(StaticFunctionManager::Entry& entry, const std::string& name,
+              const std::string& fault) {
+  if (std::exchange(entry.has_logged_fault, true)) return;
+  Log(LogLevel::kError,
+      absl::StrCat(name, " runs in the interpreter, after a fault in the compiler: ", fault,
+                   "\nTo report it, stillframe.testing.dump_reproducer(\"bug.py\", function, "
+                   "*args) writes a script that shows it."));
+}
+
 }  // namespace
 
 StaticFunctionManager::StaticFunctionManager()
@@ -184,13 +193,13 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     variants.last_used = variants.all.size();
     PinnedVariant added(variants.all.emplace_back(std::move(variant)).get());
     compilation.LogOutcome(*added.get());
+    if (!compilation.status().ok())
+      LogFault(EntryFor(code), name, std::string(compilation.status().message()));
     return added;
   } catch (const std::exception& fault) {
     variants.closed = true;
     PyErr_Clear();
-    Log(LogLevel::kError,
-        absl::StrCat(name,
-                     " runs in the interpreter, after a fault in the compiler: ", fault.what()));
+    LogFault(EntryFor(code), name, fault.what());
     return PinnedVariant();
   }
 }

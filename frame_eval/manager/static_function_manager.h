@@ -38,6 +38,7 @@ class StaticFunctionManager {
     trace::CodeProfile profile;
     std::vector<Variants> by_position;
     bool has_been_called = false;
+    bool has_logged_fault = false;
   };
 
   static StaticFunctionManager& Instance();

@@ -149,15 +149,15 @@ std::unique_ptr<Variant> Compilation::Finish() {
 
 void Compilation::LogOutcome(const Variant& variant) const {
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
-  if (!status_.ok()) {
-    Log(LogLevel::kError,
-        absl::StrCat(
-            name_, " runs in the interpreter, after a fault in the compiler: ", status_.message()));
-  } else if (variant.code != nullptr) {
+  if (variant.code != nullptr) {
     Log(LogLevel::kInfo,
         absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_,
                         time.count()));
   }
+}
+
+void ForceFaults(bool on) {
+  if (const absl::StatusOr<Target*> cpu = TheTarget(); cpu.ok()) (*cpu)->is_faulty = on;
 }
 
 void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }

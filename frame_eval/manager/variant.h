@@ -83,6 +83,8 @@ class Compilation {
   // Runs no Python code, and lets other threads run meanwhile.
   std::unique_ptr<Variant> Finish();
   void LogOutcome(const Variant& variant) const;
+  // If it is not OK, the variant has no code.
+  const absl::Status& status() const { return status_; }
 
  private:
   absl::Status RunPasses();
@@ -103,5 +105,7 @@ std::vector<std::pair<std::string, std::string>> DescribeTarget();
 
 // Compile for one of LLVM's processors from now on, or with no name for this one.
 absl::Status SelectCpu(const std::string& cpu);
+// For tests: makes LLVM fail.
+void ForceFaults(bool on);
 
 }  // namespace stillframe

@@ -99,10 +99,11 @@ void AddNumpy(FunctionTable& table) {
       } else if (owner.ends_with('.') || owner.empty()) {
         table.AddNumpy(std::string(owner) + name, {}, effect);
       } else {
-        table.AddMethod(AsType(FindInModule(owner == "Random" ? "random" : "numpy.random",
-                                            std::string(owner).c_str())
-                                   .get()),
-                        name.c_str(), {}, effect);
+        const char* module = owner == "Random" ? "random" : "numpy.random";
+        table.WhenImported(module, [&table, module, owner, name, effect] {
+          const PyRef type = FindInModule(module, std::string(owner).c_str());
+          table.AddMethod(AsType(type.get()), name.c_str(), {}, effect);
+        });
       }
     }
   }

@@ -68,15 +68,13 @@ const Term* Draw(Tracer& tracer, const Distribution& distribution, const Call& c
   return tracer.objects.CallLibrary(std::move(operation), operands, model, /*writes=*/true);
 }
 
-}  // namespace
-
-void AddRandom(FunctionTable& table) {
+void AddDraws(FunctionTable& table, std::span<const Distribution> distributions) {
   const auto add = [&](const Distribution& distribution, const char* name,
                        const trace::Handler& handler) {
     table.AddMethod(objects::TypeOfSource(distribution.source), name, handler,
                     FunctionTable::Effect::kWrites);
   };
-  for (const Distribution& distribution : objects::Distributions()) {
+  for (const Distribution& distribution : distributions) {
     add(distribution, distribution.method, [&distribution](Tracer& tracer, const Call& call) {
       return Draw(tracer, distribution, call);
     });
@@ -94,6 +92,14 @@ void AddRandom(FunctionTable& table) {
                         sizes.empty() ? tracer.terms.None() : tracer.terms.Tuple(sizes)}});
         });
   }
+}
+
+}  // namespace
+
+void AddRandom(FunctionTable& table) {
+  table.WhenImported("numpy.random", [&table] { AddDraws(table, objects::NumpysDistributions()); });
+  table.WhenImported("_random",
+                     [&table] { AddDraws(table, {&objects::PythonsDistribution(), 1}); });
 }
 
 }  // namespace stillframe::numpy

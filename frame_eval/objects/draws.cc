@@ -54,7 +54,6 @@ std::vector<Distribution>* MakeDistributions() {
       {kRandomState, "standard_normal", {}, Way::kLegacyNormal},
       {kRandomState, "normal", {location, scale}, Way::kLegacyNormal},
       {kRandomState, "exponential", {scale}, Way::kLegacyExponential},
-      {kPython, "random", {}, Way::kPython},
   };
   const std::string file = ToString(FindInModule("numpy.random._generator", "__file__").get());
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD);
@@ -202,7 +201,12 @@ void Distribution::Fill(const RandomGenerator& generator, const Parameters& give
         DrawOne(*this, generator, std::bit_cast<double>(given[0]), std::bit_cast<double>(given[1]));
 }
 
-const std::vector<Distribution>& Distributions() {
+const Distribution& PythonsDistribution() {
+  static const Distribution uniform = {Source::kPython, "random", {}, Way::kPython};
+  return uniform;
+}
+
+const std::vector<Distribution>& NumpysDistributions() {
   // Not a guarded static, since imports can release the GIL.
   static const std::vector<Distribution>* all = nullptr;
   if (all == nullptr) {

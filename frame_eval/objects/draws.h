@@ -57,7 +57,8 @@ struct Distribution {
             int64_t* results) const;
 };
 
-const std::vector<Distribution>& Distributions();
+const std::vector<Distribution>& NumpysDistributions();
+const Distribution& PythonsDistribution();
 // Borrowed.
 PyTypeObject* TypeOfSource(Distribution::Source source);
 

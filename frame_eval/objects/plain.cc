@@ -196,7 +196,8 @@ bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
 
 bool IsDataType(PyTypeObject* type) {
   static PyObject* random = nullptr;
-  if (random == nullptr) random = FindInModule("random", "Random").release();
+  if (random == nullptr && IsImported("random"))
+    random = FindInModule("random", "Random").release();
   const std::string_view name = type->tp_name;
   const bool is_numpys =
       !IsOrdinaryClass(type) &&

@@ -23,9 +23,13 @@ void PutOffError() {
 template <typename... Arguments>
 PyRef CallLogger(const char* method, const char* format, Arguments... arguments) {
   static PyObject* logger = nullptr;
-  if (logger == nullptr) logger = FindInModule("stillframe._settings", "logger").release();
-  if (logger == nullptr) return {};
-  PyRef result = PyRef::Steal(PyObject_CallMethod(logger, method, format, arguments...));
+  if (logger == nullptr) {
+    const PyRef get_logger = FindInModule("logging", "getLogger");
+    if (!get_logger) return {};
+    logger = PyObject_CallFunction(get_logger.get(), "s", "stillframe");
+  }
+  PyRef result = PyRef::Steal(
+      logger != nullptr ? PyObject_CallMethod(logger, method, format, arguments...) : nullptr);
   if (result) return result;
   const bool may_be_handlers =
       std::string_view(method) == "log" && PyErr_ExceptionMatches(PyExc_Exception) != 0;
@@ -34,14 +38,19 @@ PyRef CallLogger(const char* method, const char* format, Arguments... arguments)
   return result;
 }
 
+// A program that has not imported `logging`, which is slow, has not lowered the level.
+bool MayBeEnabled(LogLevel level) { return level >= LogLevel::kWarning || IsImported("logging"); }
+
 }  // namespace
 
 bool LogEnabled(LogLevel level) {
-  return CallLogger("isEnabledFor", "i", static_cast<int>(level)).get() == Py_True;
+  return MayBeEnabled(level) &&
+         CallLogger("isEnabledFor", "i", static_cast<int>(level)).get() == Py_True;
 }
 
 void Log(LogLevel level, const std::string& message) {
-  CallLogger("log", "isO", static_cast<int>(level), "%s", ToPython(message).get());
+  if (MayBeEnabled(level))
+    CallLogger("log", "isO", static_cast<int>(level), "%s", ToPython(message).get());
 }
 
 }  // namespace stillframe

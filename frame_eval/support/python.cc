@@ -37,6 +37,13 @@ PyRef FindInModule(const char* module, const char* name) {
   return FindAttribute(found.get(), name);
 }
 
+bool IsImported(const char* module) {
+  PyObject* found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
+  if (found == nullptr || !PyModule_Check(found)) return false;
+  PyObject* spec = PyDict_GetItemString(PyModule_GetDict(found), "__spec__");
+  return FindAttribute(spec, "_initializing").get() != Py_True;
+}
+
 std::string ToString(PyObject* object) {
   const PyRef text = PyRef::Steal(PyObject_Str(object));
   const PyRef bytes = PyRef::Steal(

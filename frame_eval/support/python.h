@@ -88,6 +88,9 @@ PyObject* Name() {
 PyRef FindAttribute(PyObject* object, const char* name);
 PyRef FindInModule(const char* module, const char* name);
 
+// Whether the program has the module, and no thread is still running its body. Imports nothing.
+bool IsImported(const char* module);
+
 // `str(object)`. A file name that is not valid UTF-8 survives the round trip through `ToPython`.
 std::string ToString(PyObject* object);
 PyRef ToPython(const std::string& text);

@@ -27,14 +27,31 @@ void Call::BindInto(size_t required, std::span<const char* const> names,
   if (std::ranges::count(bound.first(required), nullptr) != 0) Fails("an argument is missing");
 }
 
+void FunctionTable::WhenImported(const std::string& module, std::function<void()> add) {
+  if (!waiting_.contains(module) && IsImported(module.c_str())) return add();
+  waiting_[module].push_back(std::move(add));
+}
+
+void FunctionTable::CatchUp() {
+  for (auto& [module, additions] : waiting_) {
+    if (additions.empty() || !IsImported(module.c_str())) continue;
+    // They can release the GIL. Another thread then makes them too, which does no harm, instead of
+    // going on with half of them.
+    for (const auto& add : std::vector(additions)) add();
+    additions.clear();
+  }
+}
+
 void FunctionTable::Add(const char* module, const std::string& name, const Handler& handler,
                         Effect effect) {
-  // The reference is kept for good.
-  if (PyObject* function = FindInModule(module, name.c_str()).release()) {
-    const std::string prefix =
-        absl::StrReplaceAll(absl::StrCat(module, "."), {{"builtins.", ""}, {"numpy", "np"}});
-    functions_.emplace(function, Entry{prefix + name, handler, effect});
-  }
+  WhenImported(module, [=, this, owner = std::string(module)] {
+    // The reference is kept for good.
+    if (PyObject* function = FindInModule(owner.c_str(), name.c_str()).release()) {
+      const std::string prefix =
+          absl::StrReplaceAll(owner + ".", {{"builtins.", ""}, {"numpy", "np"}});
+      functions_.emplace(function, Entry{prefix + name, handler, effect});
+    }
+  });
 }
 
 void FunctionTable::AddNumpy(const std::string& path, const Handler& handler, Effect effect) {

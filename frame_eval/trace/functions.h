@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "frame_eval/trace/tracer.h"
@@ -51,6 +52,11 @@ class FunctionTable {
     bool is_indexed = false;  // As `np.r_` is. The handler gets the key.
   };
 
+  // No one can call a function of a module that is not imported, and importing them all would take
+  // longer than loading a function from the disk cache. So `add` waits for `CatchUp`.
+  void WhenImported(const std::string& module, std::function<void()> add);
+  void CatchUp();
+
   // Does nothing if this version of the module has no such function.
   void Add(const char* module, const std::string& name, const Handler& handler,
            Effect effect = Effect::kNoCall);
@@ -75,6 +81,7 @@ class FunctionTable {
  private:
   absl::node_hash_map<PyObject*, Entry> functions_;
   absl::node_hash_map<std::string, Entry> array_methods_;
+  std::map<std::string, std::vector<std::function<void()>>> waiting_;
 };
 
 }  // namespace stillframe::trace

@@ -111,7 +111,8 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
     package = file.substr(0, file.find('/', start + marker.size()));
   }
   // Its functions are inlined down to the generator's own, so the stream is that of any version.
-  if (file == ToString(FindInModule("random", "__file__").get())) package = "random";
+  if (IsImported("random") && file == ToString(FindInModule("random", "__file__").get()))
+    package = "random";
   is_prelude = file == FolderOf("stillframe") + "_prelude.py";
   if (is_prelude) package.clear();
   is_library = file.starts_with(FolderOf("numpy")) || file.starts_with("<frozen ") ||

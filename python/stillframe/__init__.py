@@ -1,18 +1,18 @@
 """Stillframe compiles unchanged NumPy functions to native code."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from stillframe import _interpreter
 
-# This settles what `from stillframe import _native` gives the other modules. It depends on the
-# interpreter alone, so that a missing or broken extension is an error.
+# This settles what `from stillframe import _native` gives the other modules.
 if _interpreter.why_unsupported:
     from stillframe import _plain as _native  # noqa: F401
 else:
-    __import__("stillframe._native")
     from stillframe import _imports, _threadpoolctl  # noqa: F401
 
     _threadpoolctl.install()
 
-from stillframe import testing
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import CaptureError
 from stillframe._explain import explain
@@ -32,3 +32,16 @@ __all__ = [
     "to_static",
     "try_ast",
 ]
+
+if TYPE_CHECKING:
+    from stillframe import testing
+else:
+
+    def __getattr__(name: str) -> object:
+        """What few programs use is imported when it is first named."""
+        if name == "testing":
+            return importlib.import_module(f"stillframe.{name}")
+        raise AttributeError(f"module 'stillframe' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -95,14 +95,14 @@ def disabled() -> Iterator[None]:
 def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
     """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps.
 
-    cloudpickle sends a script's functions by value, since a worker cannot import them. Only its
-    frame shows that it is asking: several packages have copies of it under other names.
+    cloudpickle sends a script's functions by value, since a worker cannot import them, and those of
+    the modules that are registered with it. Only its frame shows that it is asking: several
+    packages have copies of it under other names.
     """
     asker = sys._getframe().f_back
-    by_value = (
-        wrapper.__module__ == "__main__"
-        and asker is not None
-        and "cloudpickle" in asker.f_globals.get("__name__", "")
+    registry = asker and asker.f_globals.get("list_registry_pickle_by_value")
+    by_value = registry is not None and any(
+        f"{wrapper.__module__}.".startswith(f"{package}.") for package in ("__main__", *registry())
     )
     name: str = getattr(wrapper, "__qualname__", "")
     found = sys.modules.get(wrapper.__module__)

@@ -1,12 +1,12 @@
 """The compiler's imports, which it makes when it first needs them."""
 
+import _thread
 import importlib
 import os
-import threading
 from types import ModuleType
 
 # A child that was forked in the middle of an import would wait for that module for ever.
-_lock = threading.RLock()
+_lock = _thread.RLock()
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )

@@ -1,8 +1,8 @@
-"""Whether this interpreter has the extension. `pyproject.toml` has the same rule for the build."""
+"""Loads the extension, or says why there is none. `pyproject.toml` has the rule for the build."""
 
 import functools
+import os
 import sys
-import sysconfig
 import warnings
 
 _NEWEST = (3, 15)
@@ -11,15 +11,41 @@ _NEWEST = (3, 15)
 def _why_unsupported() -> str | None:
     if sys.implementation.name != "cpython":
         return f"this interpreter is {sys.implementation.name}, and only CPython is supported"
+    system: str = sys.platform
+    if system != "linux":
+        return f"this system is {system}, and only Linux is supported"
+    if (machine := os.uname().machine) != "x86_64":
+        return f"this processor is {machine}, and only x86-64 is supported"
     version = "{}.{}".format(*sys.version_info)
-    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    if "t" in sys.abiflags:
         return f"this CPython {version} is free-threaded, and only builds with a GIL are supported"
     if sys.version_info[:2] > _NEWEST:
         return "this is CPython {}, and the newest supported is {}.{}".format(version, *_NEWEST)
     return None
 
 
-why_unsupported = _why_unsupported()
+def _is_pure_wheel() -> bool:
+    from importlib import metadata
+
+    beside = [os.path.dirname(os.path.dirname(__file__))]
+    return any(
+        "Tag: py3-none-any" in (found.read_text("WHEEL") or "")
+        for found in metadata.distributions(name="stillframe", path=beside)
+    )
+
+
+def _load_extension() -> str | None:
+    """Where one was installed, a missing or broken extension is an error."""
+    try:
+        __import__("stillframe._native")
+    except ModuleNotFoundError:
+        if not _is_pure_wheel():
+            raise
+        return "the pure-Python wheel is installed, not one for this system or a build from source"
+    return None
+
+
+why_unsupported = _why_unsupported() or _load_extension()
 
 
 @functools.cache

@@ -4,14 +4,13 @@ Compiled code checks each real result, so a wrong guess costs only another compi
 """
 
 import contextlib
-import random
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 Outline = tuple[Any, Any]
 """A type and what is known of the value, or `None` and an object to imitate."""
@@ -47,7 +46,7 @@ def _small(number: Any, size: int) -> Any:
     return number if abs(number) <= _LARGEST else type(number)(size)
 
 
-def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> NDArray[Any]:
+def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> np.ndarray[Any, Any]:
     shape = [size if extent is None else _small(extent, size) for extent in extents]
     array = np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
     if dtype.kind in "biu":
@@ -68,10 +67,13 @@ def _imitate(model: Any, size: int) -> Any:
     if isinstance(model, list | tuple):
         items = [_imitate(item, size) for item in model[: _small(len(model), size)]]
         return items if isinstance(model, list) else tuple(items)
-    if isinstance(model, np.random.Generator | np.random.BitGenerator):
-        bits = np.random.PCG64(0)
-        return np.random.Generator(bits) if isinstance(model, np.random.Generator) else bits
-    if isinstance(model, np.random.RandomState | np.random.SeedSequence | random.Random):
+    if (random := sys.modules.get("numpy.random")) is not None:
+        if isinstance(model, random.Generator | random.BitGenerator):
+            bits = random.PCG64(0)
+            return random.Generator(bits) if isinstance(model, random.Generator) else bits
+        if isinstance(model, random.RandomState | random.SeedSequence):
+            return type(model)(0)
+    if isinstance(model, getattr(sys.modules.get("random"), "Random", ())):
         return type(model)(0)
     if isinstance(model, range):
         return range(size)

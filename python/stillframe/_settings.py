@@ -1,6 +1,5 @@
 """The settings in the environment, which are read once, on import."""
 
-import logging
 import os
 import re
 import warnings
@@ -25,14 +24,9 @@ NAMES = (
 _SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
-_LEVELS = {
-    "debug": logging.DEBUG,
-    "info": logging.INFO,
-    "warning": logging.WARNING,
-    "error": logging.ERROR,
-} | {word: logging.INFO if on else logging.NOTSET for word, on in _SWITCH.items()}
-
-logger = logging.getLogger("stillframe")
+_LEVELS = {level: level.upper() for level in ("debug", "info", "warning", "error")} | {
+    word: "INFO" if on else "" for word, on in _SWITCH.items()
+}
 
 
 def _read(name: str, choices: Mapping[str, T], expected: str) -> T | None:
@@ -51,7 +45,10 @@ def _read_count(name: str, least: int, most: int) -> int | None:
     )
 
 
-def _log_to_stderr(level: int) -> None:
+def _log_to_stderr(level: str) -> None:
+    import logging  # It takes as long as all the rest of `import stillframe`.
+
+    logger = logging.getLogger("stillframe")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("stillframe: %(message)s"))
     # Once the program has set up logging, its own handlers show the records.

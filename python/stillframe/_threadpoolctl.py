@@ -1,6 +1,5 @@
 """Shows the threads to threadpoolctl, whether that is imported before Stillframe or after."""
 
-import importlib.util
 import os
 import sys
 from importlib.machinery import ModuleSpec
@@ -48,6 +47,8 @@ class _Watcher:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name != _NAME or self.is_searching:
             return None
+        import importlib.util
+
         self.is_searching = True
         try:
             spec = importlib.util.find_spec(name)

@@ -3,33 +3,16 @@
 import argparse
 import contextlib
 import os
-import platform
 import sys
 from collections.abc import Sequence
 
-import numpy as np
-
 import stillframe
-from stillframe import _cache, _interpreter, _native, _settings
+from stillframe import _cache, _facts, _interpreter, _settings
 from stillframe.bench import command as bench
 
 
-def _compilation() -> str:
-    if _interpreter.why_unsupported:
-        return f"off: {_interpreter.why_unsupported}"
-    return "off" if _settings.disabled else "on"
-
-
 def _info(_: argparse.Namespace) -> int:
-    facts = {
-        "stillframe": stillframe.__version__,
-        "Python": platform.python_version(),
-        "NumPy": np.__version__,
-        **_native.target_info(),
-        "threads": _native.thread_count(),
-        "compilation": _compilation(),
-        **{name: os.environ.get(name, "(not set)") for name in _settings.NAMES},
-    }
+    facts = _facts.gather()
     width = max(map(len, facts))
     for name, value in facts.items():
         print(f"{name:{width}}  {value}")
@@ -41,7 +24,7 @@ def _show_cache(folder: str) -> None:
     for entry in _cache.entries(folder):
         with contextlib.suppress(FileNotFoundError):  # Another process may be pruning.
             sizes.append(entry.stat().st_size)
-    reason = (
+    reason = _interpreter.why_unsupported or (
         _cache.why_unused(folder) if _settings.cache_mebibytes else "STILLFRAME_CACHE_SIZE is 0"
     )
     print(f"folder   {folder}{f' (not used: {reason})' if reason else ''}")

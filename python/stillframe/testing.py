@@ -10,9 +10,10 @@ import numpy as np
 
 from stillframe import _native
 from stillframe._decorators import disabled, try_ast
+from stillframe._reproducer import dump_reproducer
 from stillframe._stats import stats
 
-__all__ = ["assert_matches"]
+__all__ = ["assert_matches", "dump_reproducer"]
 
 
 def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:

@@ -1,7 +1,8 @@
-"""Threads, forks and kills, for as long as is asked: `./dev soak`."""
+"""Threads, forks, kills and new functions, for as long as is asked: `./dev soak`."""
 
 import argparse
 import faulthandler
+import gc
 import os
 import random
 import signal
@@ -12,6 +13,7 @@ import time
 import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -74,6 +76,21 @@ def threads(seconds):
     print(f"{calls + new + forks} calls, {new} new functions, {forks} forks")
 
 
+def functions(count):
+    """Defines, runs and drops functions, and compares the memory at a fifth of the way and after."""
+    sizes = []
+    for number in range(count):
+        function, a = make(number), np.arange(9.0)
+        assert np.array_equal(function(a.copy()), function.__wrapped__(a))
+        assert sf.stats(function).compilations == 1
+        if (number + 1) % (count // 5) == 0:
+            gc.collect()
+            pages = Path("/proc/self/statm").read_text().split()[1]
+            sizes.append(int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20)
+    print("resident MiB after each fifth:", *(f"{size:.1f}" for size in sizes))
+    assert sizes[-1] - sizes[0] < 2
+
+
 def fill(count):
     """Runs functions in a random order, of which other processes have stored some."""
     rng, hits = random.Random(), 0
@@ -103,9 +120,9 @@ def kills(rounds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, kills, fill)}
+    parts = {part.__name__: part for part in (threads, kills, functions, fill)}
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("amount", type=int, help="seconds for threads, and rounds for kills")
+    parser.add_argument("amount", type=int, help="of seconds, rounds of kills, or functions")
     options = parser.parse_args()
     parts[options.part](options.amount)

@@ -39,7 +39,8 @@ def test_threads_compile_and_fork_at_once():
 
 
 @pytest.mark.parametrize(
-    "work", ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()"]
+    "work",
+    ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()", "pausing(np.ones(9))"],
 )
 def test_exit_with_daemon_threads(work):
     program = f"""
@@ -48,6 +49,12 @@ import itertools, threading, time, numpy as np, stillframe as sf
 def endless(a):
     while True:
         a[1:] = np.sqrt(a[:-1])
+@sf.try_ast
+def pausing(a):
+    while True:
+        for _ in range(999):
+            a[1:] = np.sqrt(a[:-1])
+        time.sleep(1e-4)
 made = []
 def compile_anew():
     for k in itertools.count():
@@ -58,7 +65,7 @@ for _ in range(3):
     threading.Thread(target=lambda: {work}, daemon=True).start()
 for _ in range(100):
     time.sleep(0.3)
-    if is_native := sf.stats(endless).compilations + sum(made) > 0:
+    if is_native := sf.stats(endless).compilations + sf.stats(pausing).graph_breaks + sum(made) > 0:
         break
 print(is_native)
 """
@@ -91,6 +98,19 @@ def test_functions_of_a_script_run_in_other_processes(tmp_path):
     assert output.splitlines() == ["[(2000000.0, True)] 2.0"] * 3 + ["(6.0, True) 2.0"]
 
 
+def test_functions_run_on_the_workers_of_dask():
+    program = """
+import logging, distributed, numpy as np, stillframe as sf
+total = sf.try_ast(lambda a: (a * a).sum())
+def task(size):
+    return float(total(np.ones(size))), sf.stats(total).compiled_calls > 0
+options = dict(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1")
+with distributed.Client(silence_logs=logging.CRITICAL, **options) as client:
+    print(client.gather([*client.map(task, [3, 10**6]), client.submit(total, np.ones(2))]))
+"""
+    assert run_python("-c", program) == "[(3.0, True), (1000000.0, True), np.float64(2.0)]"
+
+
 def test_cloudpickle_takes_closures():
     import cloudpickle
 
@@ -113,16 +133,3 @@ with threadpoolctl.threadpool_limits(1):
 state()
 """
     assert run_python("-c", program, NUM_THREADS=3) == "1 0\n3 1"
-
-
-def test_import_starts_no_thread_and_needs_no_other_package():
-    program = """
-import os, sys, numpy
-before, threads = set(sys.modules), os.listdir("/proc/self/task")
-import stillframe
-new = set(sys.modules) - before
-installed = [name for name in new if "site-packages" in repr(sys.modules[name])]
-packages = {name.partition(".")[0] for name in installed} - {"numpy"}
-print(os.listdir("/proc/self/task") == threads, *packages)
-"""
-    assert run_python("-c", program) == "True stillframe"

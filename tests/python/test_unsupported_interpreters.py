@@ -16,8 +16,12 @@ ROOT = Path(__file__).parents[2]
 
 DISGUISES = {
     "CPython 3.16": "sys.version_info = (3, 16, 0, 'alpha', 1)",
-    "free-threaded": "sysconfig.get_config_vars().update(Py_GIL_DISABLED=1, ABIFLAGS='t')",
+    "free-threaded": "sysconfig.get_config_vars().update(Py_GIL_DISABLED=1, ABIFLAGS='t')\n"
+    "sys.abiflags = 't'",
     "graalpy": "sys.implementation.name = 'graalpy'",
+    "freebsd": "sysconfig.get_config_vars(); sys.platform = 'freebsd14'",
+    "aarch64": "import os, platform; system = os.uname(); platform.machine = lambda: 'aarch64'\n"
+    "os.uname = lambda: os.uname_result((*system[:4], 'aarch64'))",
 }
 SUPPORTED = "sys.version_info = (3, 15, 9, 'final', 0)"
 causes = pytest.mark.parametrize("cause", DISGUISES)
@@ -149,3 +153,10 @@ def test_wheel_needs_a_compiler_where_the_extension_is_supported(tmp_path: Path)
     done = build_wheel(tmp_path, SUPPORTED)
     assert done.returncode != 0
     assert "CMake configuration failed" in done.stdout + done.stderr
+
+
+def test_missing_packages_are_all_named(tmp_path: Path) -> None:
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("LLVM", "absl")]
+    done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True)
+    assert done.returncode != 0
+    assert b"sudo apt-get install libabsl-dev llvm-22-dev" in done.stderr

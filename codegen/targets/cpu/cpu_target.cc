@@ -8,12 +8,25 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/SubtargetFeature.h>
 
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
 #include "codegen/llvm/backend.h"
+#include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
 #include "codegen/llvm/region_emitter.h"
 #include "codegen/targets/cpu/kernel_emitter.h"
 
 namespace stillframe::codegen::cpu {
+namespace {
+
+// No x86 can select another architecture's instruction, which is a fatal error to LLVM.
+void Sabotage(llvm::Function& function) {
+  llvm::IRBuilder<> builder(function.getEntryBlock().getTerminator());
+  builder.CreateCall(
+      function.getParent()->getOrInsertFunction("llvm.aarch64.clrex", builder.getVoidTy()));
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
   llvm::InitializeNativeTarget();
@@ -79,12 +92,24 @@ std::unique_ptr<llvm::TargetMachine> Target::TakeMachine() {
 
 absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const DiskCache& cache) {
   const auto use = UseLlvm();
-  llvm::LLVMContext context;
+  absl::StatusOr<Object> object;
+  const absl::Status status = Contain([&](llvm::LLVMContext& context) {
+    object = CompileIn(context, lowered, cache);
+    return object.status();
+  });
+  if (!status.ok()) return status;
+  return object;
+}
+
+absl::StatusOr<Target::Object> Target::CompileIn(llvm::LLVMContext& context,
+                                                 const ir::Graph& lowered, const DiskCache& cache) {
   context.setDiscardValueNames(true);
-  llvm::Module module("stillframe", context);
+  // The context frees it.
+  llvm::Module& module = *new llvm::Module("stillframe", context);
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
   EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
+  if (is_faulty) Sabotage(*module.getFunction(kRegionSymbol));
   const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
   if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt)
     return Object{*std::move(stored), true};

@@ -5,14 +5,16 @@
 #include <mutex>
 #include <string>
 
+#include <atomic>
 #include <vector>
 #include "absl/status/statusor.h"
 #include "codegen/graph/graph.h"
 #include "codegen/llvm/disk_cache.h"
 
 namespace llvm {
+class LLVMContext;
 class TargetMachine;
-}
+}  // namespace llvm
 
 namespace stillframe::codegen::cpu {
 
@@ -33,9 +35,14 @@ class Target {
   int vector_bits() const;
   static std::string LlvmVersion();
 
+  // For tests: while it is set, LLVM fails on every graph.
+  std::atomic<bool> is_faulty = false;
+
  private:
   explicit Target(std::unique_ptr<llvm::TargetMachine> machine);
   bool Has(const char* features) const;
+  absl::StatusOr<Object> CompileIn(llvm::LLVMContext& context, const ir::Graph& lowered,
+                                   const DiskCache& cache);
 
   std::unique_ptr<llvm::TargetMachine> TakeMachine();
 

@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from stillframe import _interpreter
 from stillframe.bench import engines, report, worker, workloads
 from stillframe.bench.worker import Job, Measurement
 
@@ -140,6 +141,8 @@ def _prepare_plot(path: Path) -> Callable[[list[report.Result]], None]:
 def run(options: argparse.Namespace) -> int:
     """Return 1 if a program fails under NumPy, or fails or is wrong under Stillframe."""
     try:
+        if _interpreter.why_unsupported:
+            raise workloads.UsageError(f"there is nothing to time: {_interpreter.why_unsupported}")
         if options.npbench is not None:
             chosen = workloads.npbench_kernels(options.npbench, options.preset, options.programs)
         else:

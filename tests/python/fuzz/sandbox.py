@@ -1,7 +1,9 @@
 """Where candidate statements are tried, in plain Python, while a program is being written."""
 
 import contextlib
+import functools
 import importlib.util
+import marshal
 import sys
 from types import ModuleType, SimpleNamespace
 
@@ -16,11 +18,17 @@ class Invalid(Exception):
     """A candidate is outside what is compared."""
 
 
+@functools.cache
+def _marshalled_library():
+    spec = importlib.util.find_spec("fuzz.library")
+    return spec, marshal.dumps(spec.loader.get_code(spec.name))
+
+
 def load_library():
     """A new copy with new code objects, so that no program meets what another has compiled."""
-    spec = importlib.util.find_spec("fuzz.library")
+    spec, code = _marshalled_library()
     library = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(library)
+    exec(marshal.loads(code), vars(library))
     return library
 
 

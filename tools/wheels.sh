@@ -1,0 +1,49 @@
+# For `dev`: builds what users install, and tries it as they would.
+
+readonly MANYLINUX=$ROOT/.venvs/manylinux
+readonly PLATFORM=manylinux_2_28_x86_64
+
+# Leaves the wheel for CPython $version and the pure one in dist.
+build_wheels() {
+  venv=$ROOT/.venvs/wheel-$version group=wheel folder=build/wheel-$version
+  set_up
+  conda_install "$MANYLINUX" "llvmdev=$LLVM.1" sysroot_linux-64=2.28 gxx_impl_linux-64=14 \
+    libabseil-static sleef zlib zstd patchelf
+  say "building the wheels for CPython $version (a few minutes, the first time)"
+  rm -rf "$folder/unrepaired" dist/*-"cp${version/./}"-*.whl dist/*-any.whl
+  logged pip wheel -v --no-build-isolation --no-deps --wheel-dir "$folder/unrepaired" . \
+    -C build-dir="$folder" "${COMPILER[@]}" -C cmake.define.STILLFRAME_MANYLINUX="$MANYLINUX" \
+    -C cmake.define.CMAKE_TOOLCHAIN_FILE="$ROOT/third_party/manylinux.cmake"
+  PATH=$PATH:$MANYLINUX/bin logged auditwheel repair --ldpaths "$MANYLINUX/lib" --plat "$PLATFORM" \
+    --only-plat --wheel-dir dist "$folder"/unrepaired/*.whl
+  logged pip wheel --no-build-isolation --no-deps --wheel-dir dist . -C wheel.cmake=false
+}
+
+# try_install NAME WHAT... installs into a new environment outside the checkout, and goes there.
+try_install() {
+  local python=$venv/bin/python
+  [[ -v outside ]] || { outside=$(mktemp -d) && trap 'rm -rf "$outside"' EXIT; }
+  "$python" -m venv --without-pip "$outside/$1"
+  folder=$ROOT/build logged pip --python "$outside/$1/bin/python" install "${@:2}"
+  PATH=$outside/$1/bin:$PATH
+  cd "$outside"
+  timed stillframe bench --no-peers --seconds 0.05 wave edit_distance kalman_tracker
+}
+
+# Runs all the Python tests on the installed wheel, and those of the files themselves.
+test_wheel() {
+  build_wheels
+  try_install wheel "$ROOT"/dist/*-"cp${version/./}"-*.whl --group "$ROOT/pyproject.toml:test"
+  cd "$ROOT"
+  pytest --numprocesses auto --maxprocesses 8 -o testpaths="tests/wheels tests/python" "$@"
+}
+
+# Each builds afresh with the default compiler, so this takes long.
+test_sources() {
+  venv=$ROOT/.venvs/wheel-$version group=wheel folder=build/wheel-$version
+  set_up
+  rm -f dist/*.tar.gz
+  logged python -m build --sdist --no-isolation
+  (try_install git "git+file://$ROOT")
+  (try_install sdist "$ROOT"/dist/*.tar.gz)
+}
