@@ -283,7 +283,8 @@ void AddCreation(FunctionTable& table) {
   table.AddArrayMethod("item", Item);
   for (int number = 0; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
-    table.AddNumpy(ToString(AsObject(DescrOf(dtype))), ScalarType(dtype));
+    table.AddNumpy(ToString(PyRef::Steal(PyType_GetName(DescrOf(dtype)->typeobj)).get()),
+                   ScalarType(dtype));
   }
 }
 

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 
 namespace stillframe::trace {
 
@@ -28,7 +27,9 @@ void Call::BindInto(size_t required, std::span<const char* const> names,
 }
 
 void FunctionTable::WhenImported(const std::string& module, std::function<void()> add) {
-  if (!waiting_.contains(module) && IsImported(module.c_str())) return add();
+  if (!imported_.contains(module) && !waiting_.contains(module) && IsImported(module.c_str()))
+    imported_.insert(module);
+  if (imported_.contains(module)) return add();
   waiting_[module].push_back(std::move(add));
 }
 
@@ -47,9 +48,9 @@ void FunctionTable::Add(const char* module, const std::string& name, const Handl
   WhenImported(module, [=, this, owner = std::string(module)] {
     // The reference is kept for good.
     if (PyObject* function = FindInModule(owner.c_str(), name.c_str()).release()) {
-      const std::string prefix =
-          absl::StrReplaceAll(owner + ".", {{"builtins.", ""}, {"numpy", "np"}});
-      functions_.emplace(function, Entry{prefix + name, handler, effect});
+      std::string path = owner == "builtins" ? name : absl::StrCat(owner, ".", name);
+      if (path.starts_with("numpy.")) path.replace(0, path.find('.'), "np");
+      functions_.emplace(function, Entry{std::move(path), handler, effect});
     }
   });
 }

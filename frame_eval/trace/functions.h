@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <map>
+#include <set>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "frame_eval/trace/tracer.h"
@@ -81,6 +82,7 @@ class FunctionTable {
  private:
   absl::node_hash_map<PyObject*, Entry> functions_;
   absl::node_hash_map<std::string, Entry> array_methods_;
+  std::set<std::string> imported_;
   std::map<std::string, std::vector<std::function<void()>>> waiting_;
 };
 

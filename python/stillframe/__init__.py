@@ -16,7 +16,6 @@ else:
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import CaptureError
 from stillframe._explain import explain
-from stillframe._options import BuildStrategy, ExecutionStrategy
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
@@ -35,13 +34,19 @@ __all__ = [
 
 if TYPE_CHECKING:
     from stillframe import testing
+    from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
+    # What few programs use is imported when it is first named.
+    _LATE_MODULES = {"testing"}
+    _LATE_NAMES = {"BuildStrategy": "_strategies", "ExecutionStrategy": "_strategies"}
 
     def __getattr__(name: str) -> object:
-        """What few programs use is imported when it is first named."""
-        if name == "testing":
+        if name in _LATE_MODULES:
             return importlib.import_module(f"stillframe.{name}")
-        raise AttributeError(f"module 'stillframe' has no attribute {name!r}")
+        if name not in _LATE_NAMES:
+            raise AttributeError(f"module 'stillframe' has no attribute {name!r}")
+        found = getattr(importlib.import_module(f"stillframe.{_LATE_NAMES[name]}"), name)
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

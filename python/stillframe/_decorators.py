@@ -1,15 +1,20 @@
 """`try_ast` and `to_static`, and switching them off."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from stillframe import _interpreter, _native, _settings
 from stillframe._callables import python_functions
-from stillframe._options import BuildStrategy, ExecutionStrategy, Options, require_switch
+from stillframe._options import Options, require_switch
+
+if TYPE_CHECKING:
+    from stillframe._strategies import BuildStrategy, ExecutionStrategy
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -125,6 +130,19 @@ def _decorator(
     if device != "cpu":
         raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
     require_switch(name, "fastmath", fastmath)
+    options = Options(whole_graph, fastmath)
+    if build is not None or execution is not None:
+        options = _with_strategies(options, build, execution)
+    if _interpreter.why_unsupported and not _settings.disabled:
+        _interpreter.warn_once()
+    decorate = functools.partial(_decorate, options)
+    return decorate if function is _NO_FUNCTION else decorate(function)
+
+
+def _with_strategies(options: Options, build: object, execution: object) -> Options:
+    from stillframe._strategies import BuildStrategy, ExecutionStrategy
+
+    name = options.decorator
     if not isinstance(build, BuildStrategy | None):
         raise TypeError(f"{name}: build_strategy must be a BuildStrategy, not {build!r}")
     if not isinstance(execution, ExecutionStrategy | None):
@@ -133,18 +151,12 @@ def _decorator(
         )
     build = build or BuildStrategy()
     execution = execution or ExecutionStrategy()
-    options = Options(
-        whole_graph,
-        fastmath,
-        build.memory_optimize,
-        build.enable_inplace,
-        execution.num_threads or 0,
-        execution.num_iteration_per_drop_scope,
+    return options._replace(
+        memory_optimize=build.memory_optimize,
+        enable_inplace=build.enable_inplace,
+        num_threads=execution.num_threads or 0,
+        num_iteration_per_drop_scope=execution.num_iteration_per_drop_scope,
     )
-    if _interpreter.why_unsupported and not _settings.disabled:
-        _interpreter.warn_once()
-    decorate = functools.partial(_decorate, options)
-    return decorate if function is _NO_FUNCTION else decorate(function)
 
 
 def _decorate(options: Options, target: Any) -> Any:

@@ -77,7 +77,7 @@ def threads(seconds):
 
 
 def functions(count):
-    """Defines, runs and drops functions, and compares the memory at a fifth of the way and after."""
+    """Defines, runs and drops functions. After the first fifth, memory must stay flat."""
     sizes = []
     for number in range(count):
         function, a = make(number), np.arange(9.0)

@@ -53,7 +53,8 @@ def test_other_compilers_work_in_the_same_process(peer, order):
 import numpy as np, {order.format(peer)}
 def formula(a): return (a * a + 1).sum()
 ours = stillframe.to_static(formula)
-print(ours(np.ones(9)), float({USES[peer]}), ours(np.ones(9, "f")), stillframe.stats(ours).compiled_calls)
+print(ours(np.ones(9)), float({USES[peer]}), ours(np.ones(9, "f")), end=" ")
+print(stillframe.stats(ours).compiled_calls)
 """
     assert run_python("-c", program) == "18.0 18.0 18.0 2"
 

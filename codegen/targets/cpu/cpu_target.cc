@@ -10,6 +10,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
+#include "absl/memory/memory.h"
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
@@ -35,8 +36,8 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) return absl::InternalError(error);
-  const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
-  if (!cpu.empty() && !known->isCPUStringValid(cpu))
+  if (!cpu.empty() &&
+      !absl::WrapUnique(target->createMCSubtargetInfo(triple, "", ""))->isCPUStringValid(cpu))
     return absl::NotFoundError("LLVM has no processor of that name");
   llvm::SubtargetFeatures features;
   if (cpu.empty()) {
@@ -50,6 +51,7 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
       new Target(std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
           triple, cpu.empty() ? llvm::sys::getHostCPUName() : cpu, features.getString(), options,
           llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less))));
+  if (cpu.empty()) return created;
   if (!created->Has("+64bit")) return absl::NotFoundError("it is no 64-bit processor");
   for (const auto& [name, present] : llvm::sys::getHostCPUFeatures()) {
     const bool is_used = name.starts_with("avx") || name.starts_with("sse") ||

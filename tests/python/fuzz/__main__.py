@@ -17,6 +17,7 @@ def parse_options():
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=5000)
+    parser.add_argument("--statements", type=int, help="at the top level, instead of 2 to 7")
     parser.add_argument("--cpu", help="compile for this processor, such as x86-64-v3")
     parser.add_argument(
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
@@ -34,10 +35,13 @@ def parse_options():
 def main():
     options = parse_options()
     if options.show is not None:
-        print("\n".join(write_nest(options.show).lines) if options.nests else Program(options.show))
+        if options.nests:
+            print("\n".join(write_nest(options.show).lines))
+        else:
+            print(Program(options.show, options.statements))
         return 0
     if options.shrink is not None:
-        print(shrink(options.shrink) or "that program agrees")
+        print(shrink(options.shrink, options.statements) or "that program agrees")
         return 0
     seeds = range(options.first, options.first + options.count)
     size = min(_MOST_SEEDS_IN_A_PROCESS, -(-options.count // options.jobs))

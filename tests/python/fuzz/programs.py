@@ -39,13 +39,13 @@ class Writer:
         self.counter = 0
         self.nesting = 0
 
-    def program(self):
+    def program(self, statements=None):
         """The source of a function `f`, to be run among the names of `library`."""
         rng = self.rng
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.replay()
-            for _ in range(rng.randint(2, 5 if self.families else 7)):
+            for _ in range(statements or rng.randint(2, 5 if self.families else 7)):
                 self.try_statement()
             names = self.names(lambda value: not callable(value))
             results = {*names[-2:], *rng.sample(names, 2)}

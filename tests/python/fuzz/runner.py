@@ -25,12 +25,12 @@ class Outcome:
 
 
 class Program:
-    def __init__(self, seed, source=None):
+    def __init__(self, seed, statements=None, source=None):
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
         self.make_arguments = random_arguments(rng, self.families)
-        self.source = source or Writer(rng, self.make_arguments, self.families).program()
+        self.source = source or Writer(rng, self.make_arguments, self.families).program(statements)
         self.library = load_library()
         file = f"<program {seed}>"
         linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
@@ -84,9 +84,9 @@ class Program:
         return f"{self.source}{described | {name: arguments[name] for name in 'nxs'}}"
 
 
-def run_program(seed):
+def run_program(seed, statements=None):
     """Raise `AssertionError` on any difference."""
-    program = Program(seed)
+    program = Program(seed, statements)
     program.run_twice()
     return program.outcome()
 
@@ -99,9 +99,9 @@ def _snapshot_counts(seed):
         count += 1 if count < _EVERY_SNAPSHOT_UP_TO else rng.randint(1, count // 2)
 
 
-def run_with_hand_backs(seed):
+def run_with_hand_backs(seed, statements=None):
     """Like `run_program`, with a hand-back forced at each snapshot in turn."""
-    program = Program(seed)
+    program = Program(seed, statements)
     forced = 0
     with retiring_off():
         for for_good in (True, False):

@@ -40,7 +40,7 @@ def _candidates(source):
 def _differs(seed, source):
     signal.alarm(_SECONDS_FOR_A_HANG)
     try:
-        Program(seed, source).run_twice()
+        Program(seed, source=source).run_twice()
     except (SyntaxError, KeyboardInterrupt):
         return False
     except AssertionError:
@@ -50,15 +50,15 @@ def _differs(seed, source):
     return False
 
 
-def shrink(seed):
+def shrink(seed, statements=None):
     """Return the smallest program found that still differs, or None if this one agrees."""
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    source = Program(seed).source
+    source = Program(seed, statements).source
     if not _differs(seed, source):
         return None
     while True:
         shorter = (candidate for candidate in _candidates(source) if len(candidate) < len(source))
         smaller = next((candidate for candidate in shorter if _differs(seed, candidate)), None)
         if smaller is None:
-            return Program(seed, source)
+            return Program(seed, source=source)
         source = smaller

@@ -1,6 +1,7 @@
 """Runs programs in other processes, so that a crash or a hang is pinned on its seed."""
 
 import faulthandler
+import functools
 import multiprocessing
 import traceback
 
@@ -18,7 +19,7 @@ def _work(seeds, options, connection):
         _native.set_cpu(options.cpu)
     faults = record_faults()
     run = run_with_hand_backs if options.hand_backs else run_program
-    run = run_nest if options.nests else run
+    run = run_nest if options.nests else functools.partial(run, statements=options.statements)
     for seed in seeds:
         faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)
         faults.clear()
