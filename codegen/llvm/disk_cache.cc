@@ -7,6 +7,7 @@
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Threading.h>
 #include <llvm/Target/TargetMachine.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -139,7 +140,7 @@ void DiskCache::Store(const std::string& key, const std::string& object) const {
   const std::string entry = HashOf({key, object}) + object;
   if (std::ssize(entry) > most_bytes / kShards) return;
   const PrivateFile shard = OpenShard(folder, key, /*creates=*/true);
-  const std::string draft = key + "." + std::to_string(gettid());
+  const std::string draft = key + "." + std::to_string(llvm::get_threadid());
   const PrivateFile file(shard.get(), draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   if (write(file.get(), entry.data(), entry.size()) != std::ssize(entry) ||
       renameat(shard.get(), draft.c_str(), shard.get(), key.c_str()) != 0)

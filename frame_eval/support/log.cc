@@ -1,5 +1,6 @@
 #include "frame_eval/support/log.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <string_view>
 #include "frame_eval/support/python.h"
@@ -10,7 +11,7 @@ namespace {
 // Logging runs Python code, and so signal handlers. What one raises is raised again at the next
 // turn.
 void PutOffError() {
-  if (gettid() != getpid() || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return;
+  if (syscall(SYS_gettid) != getpid() || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return;
   const auto raise = [](void* exception) {
     RestoreException(PyRef::Steal(static_cast<PyObject*>(exception)));
     return -1;
