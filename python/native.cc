@@ -2,11 +2,14 @@
 #include <array>
 
 #include "codegen/llvm/llvm_use.h"
+#include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/accelerate.h"
 #include "frame_eval/manager/activation.h"
 #include "frame_eval/manager/explain.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/static_function.h"
+#include "frame_eval/support/capsule.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/memory/pool.h"
@@ -16,9 +19,9 @@
 namespace stillframe {
 namespace {
 
-class Explainer final : public FrameInterceptor {
+class Previewer final : public FrameInterceptor {
  public:
-  Explainer(PyObject* function, bool fastmath) : function_(function), fastmath_(fastmath) {}
+  Previewer(PyObject* function, bool fastmath) : function_(function), fastmath_(fastmath) {}
 
  private:
   bool Wants(PyCodeObject* code) const override {
@@ -27,34 +30,112 @@ class Explainer final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    return frame.Finish(Explain(frame, fastmath_));
+    return frame.Finish(Preview(frame, fastmath_));
   }
 
   PyObject* function_;
   bool fastmath_;
 };
 
-PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
-  PyObject* callable = nullptr;
-  PyObject* functions = nullptr;
-  PyObject* given = nullptr;
+// For "O&". The object is an `_options.Options`.
+int ReadOptions(PyObject* given, Options* options) {
   int whole_graph = 0;
   int fastmath = 0;
   int reuses_buffers = 0;
   int computes_in_place = 0;
   int threads = 0;
   long long calls_between_releases = 0;
+  const int status = PyArg_ParseTuple(given, "ppppiL", &whole_graph, &fastmath, &reuses_buffers,
+                                      &computes_in_place, &threads, &calls_between_releases);
+  *options = {whole_graph != 0,
+              fastmath != 0,
+              {threads, reuses_buffers != 0, computes_in_place != 0},
+              calls_between_releases};
+  return status;
+}
+
+// Likewise.
+int ReadFunction(PyObject* given, PyObject** function) {
+  *function = given;
+  if (IsUndecoratedFunction(given)) return 1;
+  PyErr_SetString(PyExc_TypeError, "expected a Python function");
+  return 0;
+}
+
+int ReadAcceleration(PyObject* given, std::shared_ptr<Acceleration>* acceleration) {
+  *acceleration = FromCapsule<Acceleration>(given);
+  return *acceleration != nullptr ? 1 : 0;
+}
+
+PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* callable = nullptr;
+  PyObject* functions = nullptr;
+  PyObject* given = nullptr;
+  Options options;
   if (PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &functions, &PyTuple_Type,
                        &given) == 0 ||
-      PyArg_ParseTuple(given, "ppppiL", &whole_graph, &fastmath, &reuses_buffers,
-                       &computes_in_place, &threads, &calls_between_releases) == 0)
+      ReadOptions(given, &options) == 0 || !ImportNumpy())
     return nullptr;
-  return NewWrapper(callable, functions,
-                    {whole_graph != 0,
-                     fastmath != 0,
-                     {threads, reuses_buffers != 0, computes_in_place != 0},
-                     calls_between_releases},
-                    given);
+  return NewWrapper(callable, functions, options, given);
+}
+
+PyObject* BeginAcceleration(PyObject* /*module*/, PyObject* arguments) {
+  Options options;
+  int is_eager = 0;
+  if (PyArg_ParseTuple(arguments, "O&p", ReadOptions, &options, &is_eager) == 0) return nullptr;
+  return NewCapsule(NewAcceleration(options, is_eager != 0));
+}
+
+PyObject* EndAcceleration(PyObject* /*module*/, PyObject* capsule) {
+  std::shared_ptr<Acceleration> acceleration;
+  if (ReadAcceleration(capsule, &acceleration) == 0) return nullptr;
+  acceleration->is_over = true;
+  Py_RETURN_NONE;
+}
+
+PyObject* WatchFunction(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  std::shared_ptr<Acceleration> acceleration;
+  if (PyArg_ParseTuple(arguments, "O&O&", ReadFunction, &function, ReadAcceleration,
+                       &acceleration) == 0)
+    return nullptr;
+  Watch::Begin(CodeOf(function), acceleration);
+  Watch::Attach(function);
+  Py_RETURN_NONE;
+}
+
+// Unless another acceleration has taken it over.
+PyObject* UnwatchFunction(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  std::shared_ptr<Acceleration> acceleration;
+  if (PyArg_ParseTuple(arguments, "O&O&", ReadFunction, &function, ReadAcceleration,
+                       &acceleration) == 0)
+    return nullptr;
+  const Watch* watch = Watch::Find(CodeOf(function));
+  if (watch == nullptr || watch->acceleration == acceleration) cpython::EndDiversion(function);
+  Py_RETURN_NONE;
+}
+
+PyObject* IsWatched(PyObject* /*module*/, PyObject* function) {
+  if (ReadFunction(function, &function) == 0) return nullptr;
+  const Watch* watch = Watch::Find(CodeOf(function));
+  return PyBool_FromLong(watch != nullptr && watch->is_on() ? 1 : 0);
+}
+
+PyObject* Watched(PyObject* /*module*/, PyObject* arguments) {
+  PyCodeObject* code = nullptr;
+  if (PyArg_ParseTuple(arguments, "O!", &PyCode_Type, &code) == 0) return nullptr;
+  return DescribeWatch(code);
+}
+
+PyObject* RunStatement(PyObject* /*module*/, PyObject* arguments) {
+  PyCodeObject* code = nullptr;
+  PyObject* globals = nullptr;
+  std::shared_ptr<Acceleration> acceleration;
+  if (PyArg_ParseTuple(arguments, "O!O!O&", &PyCode_Type, &code, &PyDict_Type, &globals,
+                       ReadAcceleration, &acceleration) == 0)
+    return nullptr;
+  return RunTopLevel(code, globals, acceleration);
 }
 
 PyObject* OptionsOfWrapper(PyObject* /*module*/, PyObject* object) {
@@ -75,23 +156,20 @@ PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
 
 PyObject* Counters(PyObject* /*module*/, PyObject* object) {
   if (!IsWrapper(object)) Py_RETURN_NONE;
-  const Stats& stats = StatsOf(object);
-  return Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls",
-                       stats.compiled_calls, "hand_backs", stats.hand_backs, "graph_breaks",
-                       stats.graph_breaks, "compilations", stats.compilations, "disk_hits",
-                       stats.disk_hits);
+  return AsDict(StatsOf(object)).release();
 }
 
-PyObject* ExplainCall(PyObject* /*module*/, PyObject* arguments) {
+PyObject* PreviewCall(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
   PyObject* positional = nullptr;
   PyObject* keywords = nullptr;
   int fastmath = 0;
-  if (PyArg_ParseTuple(arguments, "O!O!O!p", &PyFunction_Type, &function, &PyTuple_Type,
-                       &positional, &PyDict_Type, &keywords, &fastmath) == 0) {
+  if (PyArg_ParseTuple(arguments, "O&O!O!p", ReadFunction, &function, &PyTuple_Type, &positional,
+                       &PyDict_Type, &keywords, &fastmath) == 0 ||
+      !ImportNumpy()) {
     return nullptr;
   }
-  Explainer explainer(function,
+  Previewer previewer(function,
                       fastmath != 0);  // NOLINT(misc-const-correctness): the hook changes it.
   return PyObject_Call(function, positional, keywords);
 }
@@ -148,6 +226,11 @@ PyObject* SwitchRetiring(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SwitchPerfMap(PyObject* /*module*/, PyObject* on) {
+  SetPerfMap(on == Py_True);
+  Py_RETURN_NONE;
+}
+
 PyObject* SwitchFaults(PyObject* /*module*/, PyObject* on) {
   ForceFaults(on == Py_True);
   Py_RETURN_NONE;
@@ -161,10 +244,10 @@ PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* Support(PyObject* /*module*/, PyObject* function) {
-  return ToPython(SupportOf(function)).release();
+  return ImportNumpy() ? ToPython(SupportOf(function)).release() : nullptr;
 }
 
-std::array<PyMethodDef, 19> methods = {{
+std::array<PyMethodDef, 29> methods = {{
     {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},
@@ -173,7 +256,17 @@ std::array<PyMethodDef, 19> methods = {{
     {"unwrap", Unwrap, METH_O},
     {"pause", Pause, METH_O},
     {"counters", Counters, METH_O},
-    {"explain", ExplainCall, METH_VARARGS},
+    {"record", [](PyObject*, PyObject* callable) { return Record(callable); }, METH_O},
+    {"list_code", [](PyObject*, PyObject* capsule) { return ListRegion(capsule); }, METH_O},
+    {"begin_acceleration", BeginAcceleration, METH_VARARGS},
+    {"end_acceleration", EndAcceleration, METH_O},
+    {"watch", WatchFunction, METH_VARARGS},
+    {"unwatch", UnwatchFunction, METH_VARARGS},
+    {"is_watched", IsWatched, METH_O},
+    {"watched", Watched, METH_VARARGS},
+    {"run_top_level", RunStatement, METH_VARARGS},
+    {"set_perf_map", SwitchPerfMap, METH_O},
+    {"preview", PreviewCall, METH_VARARGS},
     {"target_info", TargetInfo, METH_NOARGS},
     {"set_cpu", SetCpu, METH_O},
     {"set_thread_count", SetThreadCount, METH_VARARGS},
@@ -193,7 +286,7 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 // Python's name for it.
 // NOLINTNEXTLINE(readability-identifier-naming,clang-diagnostic-reserved-identifier)
 PyMODINIT_FUNC PyInit__native() {
-  if (!stillframe::ImportNumpy() || !stillframe::CreateWrapperTypes()) return nullptr;
+  if (!stillframe::CreateWrapperTypes()) return nullptr;
   Py_AtExit(stillframe::codegen::StopUsingLlvm);
   return PyModule_Create(&stillframe::definition);
 }

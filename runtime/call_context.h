@@ -44,6 +44,8 @@ class CallContext {
   virtual void BeginLongWork() {}
   // Called after another library's loop has run. Returns whether that has raised, and forgets it.
   virtual bool TakeForeignError() { return false; }
+  // Called by a region that is timed, as it comes to one of its graph's locations.
+  virtual void Mark(int64_t /*location*/) {}
 
   // Returns false if the operation must leave no effect, so that the host can do it again and react
   // in its own way.

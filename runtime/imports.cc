@@ -85,6 +85,11 @@ int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
   return context->Perform(operation, slots);
 }
 
+void Mark(CallContext* context, int64_t location) {
+  context->Flush();
+  context->Mark(location);
+}
+
 int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
   context->Flush();  // Warnings keep their order.
   return context->NoteFpErrors(site, errors) ? 0 : -1;
@@ -118,7 +123,7 @@ std::vector<Import> Imports() {
           Named("sf.matmul", Matmul), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult),
+          Named("sf.note_result", NoteResult), Named("sf.mark", Mark),
           Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),

@@ -164,6 +164,18 @@ struct Region {
   void SetNodes(const std::vector<Node*>& new_nodes);
 };
 
+// Why a loop was not given vectors or threads. Null where it was.
+struct LoopVerdict {
+  const char* against_vectors = nullptr;
+  const char* against_threads = nullptr;
+};
+
+// What machine code is to have for the sake of people.
+struct Probes {
+  bool marks_locations = false;  // See `CallContext::Mark`.
+  bool names_functions = false;  // By their places in the source.
+};
+
 class Graph {
  public:
   Graph() : body_(NewRegion(nullptr)) {}
@@ -189,6 +201,8 @@ class Graph {
   std::deque<Exit> exits;
   std::vector<SourceLocation> locations;
   std::vector<ErrorSite> error_sites;
+  std::map<const Node*, LoopVerdict> loop_verdicts;
+  Probes probes;
 
  private:
   Value* NewValue(Type type);

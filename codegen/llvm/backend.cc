@@ -64,7 +64,8 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 
 }  // namespace
 
-absl::StatusOr<std::string> GenerateObject(llvm::Module& module, llvm::TargetMachine& machine) {
+absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
+                                     Output output) {
   static std::once_flag once;
   std::call_once(once, LimitSplittingOfRegisters);
   std::string problem;
@@ -76,7 +77,9 @@ absl::StatusOr<std::string> GenerateObject(llvm::Module& module, llvm::TargetMac
   llvm::raw_svector_ostream object_stream(object);
   llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, object_stream, nullptr,
-                                  llvm::CodeGenFileType::ObjectFile)) {
+                                  output == Output::kObject
+                                      ? llvm::CodeGenFileType::ObjectFile
+                                      : llvm::CodeGenFileType::AssemblyFile)) {
     return absl::InternalError("the target cannot write object files");
   }
   passes.run(module);

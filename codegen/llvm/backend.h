@@ -1,6 +1,7 @@
-// From LLVM IR to an object file.
+// From LLVM IR to machine code.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,10 @@ class TargetMachine;
 
 namespace stillframe::codegen {
 
-absl::StatusOr<std::string> GenerateObject(llvm::Module& module, llvm::TargetMachine& machine);
+enum class Output : uint8_t { kObject, kAssembly };
+
+// Leaves the module optimised.
+absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
+                                     Output output);
 
 }  // namespace stillframe::codegen

@@ -35,11 +35,14 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
   return function;
 }
 
-void FunctionEmitter::EmitRegion(const ir::Graph& graph) {
-  llvm::Function* function = Begin(kRegionSymbol, 0, *graph.body());
+void FunctionEmitter::EmitRegion() {
+  const ir::Region& body = *graph_.body();
+  llvm::Function* function = Begin(kRegionSymbol, 0, body);
   function->setLinkage(llvm::Function::ExternalLinkage);
-  LoadSlots(graph.body()->parameters, function->getArg(1));
-  EmitNodes(*graph.body());
+  LoadSlots(body.parameters, function->getArg(1));
+  emits_marks_ = graph_.probes.marks_locations;
+  if (emits_marks_) EmitMark(body.nodes.front()->location);
+  EmitNodes(body);
 }
 
 Value* FunctionEmitter::Get(const ir::Value* value) {
@@ -119,7 +122,7 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   Values operands = Get(node.operands);
   Value*& output = operands[node.kernel->rank];
   if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt128Ty());
-  const auto [function, info] = kernels_.Find(emit_, *node.kernel);
+  const auto [function, info] = kernels_.Find(emit_, *node.kernel, NameAt("kernel", node));
   StoreSlots(operands, arguments_);
   llvm::BasicBlock* done = emit_.NewBlock();
   if (node.kernel->ShowsErrorsInResult()) {
@@ -301,7 +304,13 @@ void FunctionEmitter::EmitNode(Node& node) {
 }
 
 void FunctionEmitter::EmitNodes(const ir::Region& region) {
-  for (Node* node : region.nodes) EmitNode(*node);
+  for (Node* node : region.nodes) {
+    if (emits_marks_) {
+      EmitMarkedNode(*node);
+    } else {
+      EmitNode(*node);
+    }
+  }
 }
 
 }  // namespace stillframe::codegen

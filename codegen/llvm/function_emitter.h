@@ -9,10 +9,11 @@ namespace stillframe::codegen {
 
 class FunctionEmitter {
  public:
-  FunctionEmitter(llvm::Module& module, VectorUnit unit, KernelTable& kernels)
-      : emit_(module, unit), kernels_(kernels) {}
+  FunctionEmitter(llvm::Module& module, VectorUnit unit, KernelTable& kernels,
+                  const ir::Graph& graph)
+      : emit_(module, unit), kernels_(kernels), graph_(graph) {}
 
-  void EmitRegion(const ir::Graph& graph);
+  void EmitRegion();
 
  private:
   using Value = llvm::Value;
@@ -46,6 +47,11 @@ class FunctionEmitter {
   void EmitNode(ir::Node& node);
   void EmitNodes(const ir::Region& region);
 
+  // probes.cc
+  std::string NameAt(const char* what, const ir::Node& node) const;
+  void EmitMark(int location);
+  void EmitMarkedNode(ir::Node& node);
+
   // loop_emitter.cc
   void EmitLoop(ir::Node& loop);
   void EmitHead(const ir::CountedLoop& counted);
@@ -59,6 +65,9 @@ class FunctionEmitter {
 
   Emitter emit_;
   KernelTable& kernels_;
+  const ir::Graph& graph_;
+  bool emits_marks_ = false;
+  const ir::Node* marked_loop_ = nullptr;  // The innermost around the present node.
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;
   Value* arguments_ = nullptr;             // Slots for what is passed to the runtime in memory.

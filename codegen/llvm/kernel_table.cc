@@ -58,14 +58,16 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
 
 }  // namespace
 
-const KernelTable::Entry& KernelTable::Find(Emitter& emit, const ir::Kernel& kernel) {
-  const auto [entry, added] = entries_.try_emplace(kernel);
+const KernelTable::Entry& KernelTable::Find(Emitter& emit, const ir::Kernel& kernel,
+                                            const std::string& name) {
+  const auto [entry, added] = entries_[name].try_emplace(kernel);
   if (added) {
     const std::vector<uint64_t> words = Describe(kernel);
     llvm::Constant* info = llvm::ConstantDataArray::get(emit.getContext(), words);
     entry->second = {emit_kernel_(emit.module(), emit.unit(), kernel),
                      new llvm::GlobalVariable(emit.module(), info->getType(), true,
                                               llvm::GlobalValue::PrivateLinkage, info)};
+    entry->second.function->setName(name);
   }
   return entry->second;
 }

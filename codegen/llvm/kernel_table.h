@@ -17,11 +17,12 @@ class KernelTable {
 
   explicit KernelTable(KernelEmitter emit_kernel) : emit_kernel_(emit_kernel) {}
 
-  const Entry& Find(Emitter& emit, const ir::Kernel& kernel);
+  // Equal kernels share their code if they have the same name.
+  const Entry& Find(Emitter& emit, const ir::Kernel& kernel, const std::string& name);
 
  private:
   KernelEmitter emit_kernel_;
-  std::map<ir::Kernel, Entry> entries_;
+  std::map<std::string, std::map<ir::Kernel, Entry>> entries_;
 };
 
 }  // namespace stillframe::codegen

@@ -161,7 +161,7 @@ FunctionEmitter::Values FunctionEmitter::EmitTrips(const CountedLoop& counted,
 llvm::Function* FunctionEmitter::EmitLoopFunction(const CountedLoop& counted,
                                                   const Node* vector_mark,
                                                   absl::Span<ir::Value* const> captured) {
-  llvm::Function* function = Begin("loop", 3, *counted.loop->regions[0]);
+  llvm::Function* function = Begin(NameAt("loop", *counted.loop), 3, *counted.loop->regions[0]);
   LoadSlots(captured, function->getArg(1));
   Spend(function->getArg(5));
   may_have_batch_ = Holds(*counted.loop, {Op::kLaunch});
@@ -187,7 +187,7 @@ FunctionEmitter::Values FunctionEmitter::EmitShared(const CountedLoop& counted, 
     std::ranges::for_each(node->exit->snapshot->values, capture);
     output_count = std::max(output_count, SlotCount(node->exit->snapshot->values));
   });
-  llvm::Function* body = FunctionEmitter(emit_.module(), emit_.unit(), kernels_)
+  llvm::Function* body = FunctionEmitter(emit_.module(), emit_.unit(), kernels_, graph_)
                              .EmitLoopFunction(counted, vector_mark, captured);
 
   const int granule =

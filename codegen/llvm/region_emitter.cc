@@ -7,7 +7,7 @@ namespace stillframe::codegen {
 void EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
                 KernelEmitter emit_kernel) {
   KernelTable kernels(emit_kernel);
-  FunctionEmitter(module, unit, kernels).EmitRegion(graph);
+  FunctionEmitter(module, unit, kernels, graph).EmitRegion();
 }
 
 }  // namespace stillframe::codegen

@@ -73,6 +73,19 @@ class Scheduler {
     return RunSpan(std::move(states), kNoPosition, trace::kReturned);
   }
 
+  void RunRegion(State entry) {
+    const cpython::Bytecode& bytecode = entry.frame().bytecode();
+    const int head = bytecode.LoopAround(entry.frame().position);
+    if (head <= 0 || !entry.frame().profile->compiles_loops_alone) {
+      RunFrame(std::move(entry));
+      return;
+    }
+    States states;
+    states.push_back(std::move(entry));
+    for (State& state : RunSpan(std::move(states), head - 1, bytecode.LoopEnd(head)))
+      Postpone(std::move(state), "the loop before it is over");
+  }
+
  private:
   // Runs the states until each has left the positions after `begin` and before `end`.
   States RunSpan(States pending, int begin, int end) {
@@ -242,6 +255,9 @@ class Scheduler {
     ++versions.count;
     tracer_.Begin(
         versions.enclosing.emplace_back(tracer_, std::move(entry), std::move(varies)).head());
+    // Otherwise it would have the line of whatever led to it.
+    if (tracer_.state().frame().instruction().opcode == cpython::Opcode::kForNext)
+      versions.enclosing.back().SetLocation(tracer_.builder.location());
     tracer_.Poll();
     States repeating;
     Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
@@ -324,7 +340,7 @@ trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const Fr
     Tracer tracer(frame, lessons, find_profile,
                   [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
     try {
-      Scheduler(tracer).RunFrame(EntryState(tracer, profile, position, frame));
+      Scheduler(tracer).RunRegion(EntryState(tracer, profile, position, frame));
     } catch (const trace::Restart&) {
       continue;
     }

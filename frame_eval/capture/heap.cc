@@ -75,6 +75,7 @@ Source::Kind SourceOf(Kind kind, const Term* owner) {
 const Term* ModelOf(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
   trace::Models& models = tracer.objects.models;
   if (kind == Kind::kAttributes) return models.Attribute(owner, name);
+  if (const Term* stored = kind == Kind::kGlobals ? models.Global(name) : nullptr) return stored;
   return models.Example(kind == Kind::kCell ? PyCell_GET(owner->object)
                                             : cpython::GlobalOf(owner->object, name));
 }
@@ -104,6 +105,7 @@ void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
                    const Term* value) {
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/true)) {
     tracer.objects.models.NoteAttribute(owner, name, value);
+    if (kind == Kind::kGlobals) tracer.objects.models.NoteGlobal(name, value);
     tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind},
                           {owner, value}, tracer.terms.None());
     return;

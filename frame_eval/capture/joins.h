@@ -24,6 +24,7 @@ class LoopVersion {
   LoopVersion(trace::Tracer& tracer, trace::State entry, std::vector<bool> varies);
 
   const trace::State& head() const { return head_; }
+  void SetLocation(int location) { loop_->location = location; }
 
   // Ends the state's path with a jump to the head, if it fits. If only the values of some roots
   // stand in the way, marks them in `must_vary`.

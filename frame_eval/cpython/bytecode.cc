@@ -58,6 +58,25 @@ Bytecode::Bytecode(PyCodeObject* code)
   FindLiveSlots();
 }
 
+int Bytecode::LoopAround(int position) const {
+  for (int head = position; head >= 0; --head) {
+    if (LoopEnd(head) > position) return head;
+  }
+  return kNoPosition;
+}
+
+bool Bytecode::CanLeaveEarly(int head) const {
+  for (int position = head + 1; position < LoopEnd(head); ++position) {
+    const auto is_outside = [&](int next) {
+      return (next < head || next >= LoopEnd(head)) && !AlwaysRaises(next) && !IsInHandler(next);
+    };
+    if (instructions_[position].opcode == Opcode::kReturn ||
+        std::ranges::any_of(Successors(position), is_outside))
+      return true;
+  }
+  return false;
+}
+
 bool Bytecode::IsLive(int position, int slot) const {
   return pinned_[slot] ||
          (live_[(position * words_per_set_) + (slot / 64)] >> (slot % 64) & 1) != 0;

@@ -25,6 +25,10 @@ class Bytecode {
   bool IsJumpTarget(int position) const { return is_target_[position]; }
   // One past the last instruction of the loop that starts here, or `kNoPosition`. Loops nest.
   int LoopEnd(int position) const { return loop_ends_[position]; }
+  // The head of the innermost loop that holds it, or `kNoPosition`.
+  int LoopAround(int position) const;
+  // Whether the loop that starts here can end elsewhere than at its head, exceptions aside.
+  bool CanLeaveEarly(int head) const;
   // Whether only an exception leads here.
   bool IsInHandler(int position) const { return in_handler_[position]; }
   // Whether a loop starts after this position.

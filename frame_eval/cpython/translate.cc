@@ -65,6 +65,10 @@ class Translator {
       case LOAD_GLOBAL:          return Loads(kLoadGlobal, 1);
       case STORE_GLOBAL:         return {Named(kStoreGlobal)};
       case DELETE_GLOBAL:        return {Named(kDeleteGlobal)};
+      // Only a module's own code gets here with these, so its locals are its globals.
+      case LOAD_NAME:            return {Named(kLoadGlobal)};
+      case STORE_NAME:           return {Named(kStoreGlobal)};
+      case DELETE_NAME:          return {Named(kDeleteGlobal)};
       case LOAD_ATTR:            return Loads(kLoadAttribute, kMinor >= 12 ? 1 : 0);
       case STORE_ATTR:           return {Named(kStoreAttribute)};
       case DELETE_ATTR:          return {Named(kDeleteAttribute)};

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/exits/owned_array.h"
 #include "frame_eval/support/numpy.h"
@@ -29,7 +30,7 @@ PyObject* MakeInstance(Items items) {
 }
 
 PyObject* MakeFunction(PyObject* code, Items items) {
-  PyObject* function = PyFunction_New(code, PyFunction_GET_GLOBALS(items[0]));
+  PyObject* function = cpython::NewFunction(code, PyFunction_GET_GLOBALS(items[0]));
   for (int part = 0; function != nullptr && part < cpython::kFunctionPartCount; ++part) {
     if (items[part + 1] == nullptr) continue;
     cpython::SetFunctionPart(function, static_cast<cpython::FunctionPart>(part),

@@ -63,7 +63,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kMethod:          return source.attribute.Method(parent);
     case kLacksAttribute:  return Answer(source.attribute.Own(parent) == nullptr);
     case kIsStored:        return Answer(source.attribute.IsStored(parent));
-    case kClass:           return AsObject(Py_TYPE(parent));
+    case kClass:           return AsObject(TrueTypeOf(parent));
     case kInClass:         return PyType_Check(parent) ? cpython::FindInType(AsType(parent), key) : nullptr;
     case kAfterClass:      return FindAfter(parent, other(), key);
     case kHasTrait:        return Answer(HasTrait(parent, static_cast<Trait>(source.index), key));

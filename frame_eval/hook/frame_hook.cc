@@ -41,6 +41,11 @@ PyObject* FrameInterceptor::Interpret(cpython::Frame frame) {
   return frame.Start(previous_evaluator);
 }
 
+bool FrameInterceptor::Expects(PyCodeObject* code) {
+  const FrameInterceptor* interceptor = current_interceptor;
+  return interceptor != nullptr && interceptor->armed_ && interceptor->Wants(code);
+}
+
 cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
   const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread);
   return installed == Hook ? previous_evaluator : installed;
@@ -48,11 +53,8 @@ cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
 
 PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing) {
   const cpython::Frame frame(thread, raw);
-  FrameInterceptor* interceptor = current_interceptor;
-  if (interceptor != nullptr && interceptor->armed_ && interceptor->Wants(frame.code()) &&
-      throwing == 0 && !frame.BelongsToGenerator()) {
-    return interceptor->Run(frame);
-  }
+  if (Expects(frame.code()) && throwing == 0 && !frame.BelongsToGenerator())
+    return current_interceptor->Run(frame);
   return cpython::Evaluate(previous_evaluator, thread, raw, throwing);
 }
 

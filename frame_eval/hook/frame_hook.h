@@ -18,6 +18,9 @@ class FrameInterceptor {
   // Runs a frame as if there were no hook of ours.
   static PyObject* Interpret(cpython::Frame frame);
 
+  // Whether the next frame of this code is going to be taken.
+  static bool Expects(PyCodeObject* code);
+
   // Someone else's hook, or null.
   static cpython::FrameEvaluator OtherHook(PyThreadState* thread);
 

@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include <ranges>
+#include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/manager/ledger.h"
+#include "frame_eval/manager/recorder.h"
+#include "frame_eval/manager/savings.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/step/results.h"
 #include "frame_eval/support/log.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe {
 namespace {
@@ -22,10 +26,6 @@ StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
 // Only the interpreter can make a generator, and it keeps the frame.
 bool MakesGenerator(const PyCodeObject* code) {
   return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
-}
-
-void LogExit(const Variant& variant, VariantExit& exit, const char* what) {
-  if (!std::exchange(exit.logged, true)) Log(LogLevel::kInfo, what + variant.Describe(exit));
 }
 
 }  // namespace
@@ -44,14 +44,51 @@ PyObject* Activation::Callee::Run(cpython::Frame frame) {
   });
 }
 
+void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char* what) const {
+  if (std::exchange(exit.logged, true)) return;
+  const std::string remark = what + variant.Describe(exit);
+  if (call_.watch != nullptr && exit.kind == ExitKind::kUnsupported &&
+      std::ranges::count(call_.watch->remarks, remark) == 0)
+    call_.watch->remarks.push_back(remark);
+  Log(LogLevel::kInfo, remark);
+}
+
+PinnedVariant Activation::FindVariant() {
+  is_earning_ = false;
+  const auto may_compile = [this] {
+    is_earning_ =
+        watch_ != nullptr && !watch_->Buy(bytecode, position, [this] { return TripsLeft(*this); });
+    entry_.profile.compiles_loops_alone |= watch_ != nullptr;
+    if (is_earning_ || ImportNumpy()) return !is_earning_;
+    PyErr_Clear();
+    call_.has_given_up = true;
+    return false;
+  };
+  const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
+  PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.fastmath,
+                                             inputs_, call_.stats, may_compile);
+  if (call_.watch != nullptr && found.get() != nullptr &&
+      call_.stats.compilations + call_.stats.disk_hits != regions) {
+    for (const ir::SourceLocation& place : found.get()->locations)
+      call_.watch->parts.emplace(place.file, place.function);
+  }
+  return found;
+}
+
 PyObject* Activation::Interpret() {
+  if (Recorder* recorder = Recorder::Active())
+    recorder->ChargeLine(frame.code(), frame.code()->co_firstlineno);
   inputs_.objects.Clear();
   return FrameInterceptor::Interpret(frame);
 }
 
 PyObject* Activation::Start(Variant* variant) {
+  // Functions that the interpreter makes are not watched.
+  const bool has_work =
+      is_earning_ ||
+      (variant != nullptr && (variant->code != nullptr || !variant->only_returns ||
+                              (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
   // The interpreter knows best when to raise `RecursionError`.
-  const bool has_work = variant != nullptr && (variant->code != nullptr || !variant->only_returns);
   if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
       cpython::RecursionLeft(frame.thread()) <= 1 || cpython::IsMonitored(frame.code())) {
     call_.has_handed_back |= variant == nullptr;
@@ -89,6 +126,8 @@ PyObject* Activation::Finish(Result result) {
   }
   frame.Unlink();
   if (result == Result::kNeedsInterpreter) {
+    if (Recorder* recorder = Recorder::Active())
+      recorder->NoteInterpreter(frame.code(), instruction().line);
     call_.has_handed_back |= !call_.has_given_up;
     return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
   }
@@ -96,6 +135,7 @@ PyObject* Activation::Finish(Result result) {
 }
 
 bool Activation::IsLosing() const {
+  if (watch_ != nullptr && watch_->IsHopeless(bytecode, position, call_.gain)) return true;
   if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
   return call_.gain < -kMostLossBeforeLoop ||
          (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
@@ -107,8 +147,9 @@ Result Activation::Advance() {
     return steps_until_ != kNoSteps ? TakeStep() : Enter(FindVariant().get());
   if (!call_.has_given_up && IsLosing()) {
     call_.has_given_up = true;
-    Log(LogLevel::kInfo, ToString(frame.code()->co_qualname) +
-                             " goes on in the interpreter, since too little of it is compiled");
+    Log(is_earning_ ? LogLevel::kDebug : LogLevel::kInfo,
+        ToString(frame.code()->co_qualname) +
+            " goes on in the interpreter, since too little of it is compiled");
   }
   if (call_.has_given_up) return Result::kNeedsInterpreter;
   if (steps_until_ != kNoSteps) return TakeStep();
@@ -119,13 +160,26 @@ Result Activation::Advance() {
   return Enter(FindVariant().get());
 }
 
+Result Activation::TakeWatchedStep() {
+  const int from = position;
+  SavingEstimate estimate(*this);
+  const Result result = Step();
+  if (result != Result::kDone && result != Result::kReturned) return result;
+  const Saving saving = estimate.Finish(*this);
+  call_.saving += saving.time;
+  watch_->NoteStep(bytecode, from, saving);
+  return result;
+}
+
 Result Activation::TakeStep() {
   const int from = position;
   const bool is_last = steps_until_ == kOneStep || steps_until_ == from;
   call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
-  call_.gain -= kCostOfStep;
+  call_.gain -= is_earning_ ? 0 : kCostOfStep;
   call_.has_left_region = true;
-  const Result result = Step();
+  if (Recorder* recorder = Recorder::Active())
+    recorder->ChargeLine(frame.code(), instruction().line);
+  const Result result = is_earning_ ? TakeWatchedStep() : Step();
   // A debugger or a frame hook that the step has started must see the rest.
   call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
                         FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
@@ -151,14 +205,14 @@ Result Activation::Enter(Variant* variant) {
     VariantExit& exit = variant->exits[*variant->only_exit];
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
     if (exit.kind == ExitKind::kError) {
-      LogExit(*variant, exit, "handed back to the interpreter at ");
+      NoteExit(*variant, exit, "handed back to the interpreter at ");
       sequel = HandBack();
     } else if (!frames.empty()) {
       sequel = {frames[0].position, exit.kind == ExitKind::kUnsupported && frames.size() == 1};
-      if (sequel.ends_in_break) LogExit(*variant, exit, "graph break at ");
+      if (sequel.ends_in_break) NoteExit(*variant, exit, "graph break at ");
       call_.has_computed |= exit.kind == ExitKind::kLibraryCall;
     }
-  } else {
+  } else if (!is_earning_) {
     sequel = HandBack();
   }
   return GoOn({}, sequel);
@@ -233,20 +287,20 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
     case ExitKind::kPoll:
       return {};
     case ExitKind::kUnsupported:
-      LogExit(variant, exit, "graph break at ");
+      NoteExit(variant, exit, "graph break at ");
       return {kOneStep, true};
     case ExitKind::kLibraryCall:
       call_.has_computed = true;
       [[fallthrough]];
     case ExitKind::kStep:
-      LogExit(variant, exit, "left a region at ");
+      NoteExit(variant, exit, "left a region at ");
       return {kOneStep};
     case ExitKind::kSpeculation:
       details.profile->failed_speculations.insert(details.position);
       variant.superseded = true;
       [[fallthrough]];
     case ExitKind::kContinue:
-      LogExit(variant, exit, "left a region at ");
+      NoteExit(variant, exit, "left a region at ");
       return {};
     case ExitKind::kHost:
       if (run.unexpected && details.site >= 0) {
@@ -260,7 +314,7 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
       }
       [[fallthrough]];
     default:
-      LogExit(variant, exit, "handed back to the interpreter at ");
+      NoteExit(variant, exit, "handed back to the interpreter at ");
       return HandBack();
   }
 }
@@ -302,9 +356,10 @@ Result Activation::Abort(PyRef exception) {
 }
 
 void Activation::BeforeCall(PyObject* callable) {
+  if (call_.watch != nullptr) return;  // The callee has a watch of its own, or was not asked for.
   if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
-  if (!PyFunction_Check(callable) || call_.has_given_up) return;
+  if (!IsUndecoratedFunction(callable) || call_.has_given_up) return;
   PyCodeObject* code = CodeOf(callable);
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
   if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;

@@ -10,6 +10,7 @@
 #include "frame_eval/manager/options.h"
 #include "frame_eval/manager/region_run.h"
 #include "frame_eval/manager/static_function_manager.h"
+#include "frame_eval/manager/watch.h"
 #include "frame_eval/step/stepper.h"
 
 namespace stillframe {
@@ -21,6 +22,7 @@ struct CallRecord {
   const trace::CodeProfile& root;
   cpython::FrameEvaluator other_hook;
   bool may_give_up = true;
+  Watch* watch = nullptr;  // Unless it was decorated.
   bool has_computed = false;
   bool has_handed_back = false;
   bool has_given_up = false;
@@ -28,7 +30,10 @@ struct CallRecord {
   bool has_used_pool = false;
   int frames_before_loop = 0;  // Those that are in a call, and have a loop still to come.
   int64_t gain_of_last_region = 0;
-  int64_t gain = 0;  // See ledger.h.
+  int64_t gain = 0;    // See ledger.h.
+  int64_t saving = 0;  // What compiling its steps would add.
+
+  bool MustEarn() const { return watch != nullptr && !watch->acceleration->is_eager; }
 };
 
 // For tests. With a count, the compiled code that is left by the forced hand-back of that number is
@@ -38,13 +43,13 @@ int64_t ForceHandBack(int64_t count, bool for_good);
 class Activation final : private step::Stepper {
  public:
   Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call)
-      : Stepper(real_frame, entry.profile.bytecode), entry_(entry), call_(call) {}
+      : Stepper(real_frame, entry.profile.bytecode),
+        entry_(entry),
+        call_(call),
+        watch_(call.MustEarn() ? &Watch::Of(real_frame.code()) : nullptr) {}
 
   // The variant for where the frame is, whose inputs are then loaded.
-  PinnedVariant FindVariant() {
-    return StaticFunctionManager::Instance().VariantFor(
-        entry_, position, View(), call_.options.fastmath, inputs_, call_.stats);
-  }
+  PinnedVariant FindVariant();
 
   // These two start at the first instruction.
   PyObject* Start(Variant* variant);
@@ -80,6 +85,8 @@ class Activation final : private step::Stepper {
   PyObject* Resume(std::span<LiveFrame> frames, Sequel& sequel);
   step::Result Advance();
   step::Result TakeStep();
+  step::Result TakeWatchedStep();
+  void NoteExit(const Variant& variant, VariantExit& exit, const char* what) const;
   step::Result Enter(Variant* variant);
   step::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
   Sequel SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run);
@@ -96,6 +103,8 @@ class Activation final : private step::Stepper {
 
   StaticFunctionManager::Entry& entry_;
   CallRecord& call_;
+  Watch* watch_;             // Null if its regions need not be earned.
+  bool is_earning_ = false;  // No variant was found, and none may be compiled yet.
   LoadedInputs inputs_;
   int steps_until_ = kNoSteps;
   bool ends_in_break_ = false;

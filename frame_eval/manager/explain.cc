@@ -1,123 +1,55 @@
 #include "frame_eval/manager/explain.h"
 
-#include <algorithm>
-#include <map>
-#include <ranges>
-#include <set>
-
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "codegen/graph/printer.h"
-#include "codegen/passes/pipeline.h"
 #include "frame_eval/capture/instructions.h"
-#include "frame_eval/manager/static_function_manager.h"
+#include "frame_eval/manager/recorder.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/capsule.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe {
 namespace {
 
-using ir::Node;
-using ir::Op;
+// These return new references, or null with an error set.
+PyObject* Text(const std::string& text) { return ToPython(text).release(); }
 
-class Annotator {
- public:
-  // For each location, what happens there.
-  std::map<int, std::vector<std::string>> Annotate(const ir::Graph& graph) {
-    Walk(*graph.body(), [this](const Node* node) { Visit(*node); });
-    for (const int location : scalar_locations_) {
-      if (!notes_.contains(location)) Note(location, "scalar code");
-    }
-    return std::move(notes_);
+PyObject* ListOf(const auto& items, const auto& convert) {
+  PyRef list = PyRef::Steal(PyList_New(0));
+  for (const auto& item : items) {
+    const PyRef converted = PyRef::Steal(list ? convert(item) : nullptr);
+    if (!converted || PyList_Append(list.get(), converted.get()) < 0) return nullptr;
   }
+  return list.release();
+}
 
- private:
-  void Note(int location, const std::string& text) {
-    std::vector<std::string>& notes = notes_[location];
-    if (std::ranges::count(notes, text) == 0) notes.push_back(text);
-  }
+PyObject* Place(const ir::SourceLocation& place) {
+  return Py_BuildValue("NNi", Text(place.file), Text(place.function), place.line);
+}
 
-  static std::string NameOf(const Node& node) {
-    if (node.op == Op::kReduce)
-      return "reduce " + std::string(Info(static_cast<Op>(node.attributes[0])).name);
-    if (node.op == Op::kSelect) return "where";
-    if (node.op == Op::kCast && node.operands[0]->dtype() == node.result()->dtype()) {
-      return node.operands[0]->is_array() ? "copy" : "fill";
-    }
-    return std::string(Info(node.op).name);
-  }
+double Seconds(Recorder::Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
 
-  static void Gather(const Node& node, std::vector<const Node*>& members) {
-    if (std::ranges::count(members, &node) != 0) return;
-    for (const ir::Value* operand : node.operands) {
-      const Node* source = operand->node;
-      while (source != nullptr && source->op == Op::kView) source = source->operands[0]->node;
-      if (source != nullptr && source->fused) Gather(*source, members);
-    }
-    members.push_back(&node);
-  }
+PyObject* Describe(const RegionReport& region) {
+  const auto note = [](const Note& note) {
+    return Py_BuildValue("NNNNi", Place(note.place), Text(note.kind), Text(note.text),
+                         Text(note.remedy), note.part);
+  };
+  const auto part = [](const Part& part) {
+    return Py_BuildValue("iN", part.loop, ListOf(part.sources, PyLong_FromLong));
+  };
+  return Py_BuildValue("NNNNN", Text(region.name), ListOf(region.annotation.notes, note),
+                       ListOf(region.annotation.parts, part), Text(region.graph),
+                       region.lowered != nullptr ? NewCapsule(region.lowered) : Py_NewRef(Py_None));
+}
 
-  void NoteKernel(const Node& root) {
-    std::vector<const Node*> members;
-    Gather(root, members);
-    std::map<int, std::vector<std::string>> names;
-    for (const Node* member : members) {
-      std::vector<std::string>& here = names[member->location];
-      if (std::ranges::count(here, NameOf(*member)) == 0) here.push_back(NameOf(*member));
-    }
-    ++kernel_count_;
-    for (const auto& [location, here] : names) {
-      Note(location, absl::StrCat("fused kernel ", kernel_count_, ": ", absl::StrJoin(here, ", ")));
-    }
-  }
-
-  void NoteExit(const ir::Exit& exit) {
-    if (exit.kind == ir::ExitKind::kLibraryCall)
-      Note(exit.location, "library call: " + exit.reason);
-    if (exit.kind == ir::ExitKind::kContinue || exit.kind == ir::ExitKind::kHost)
-      Note(exit.location, "compiled when reached: " + exit.reason);
-    if (exit.kind == ir::ExitKind::kStep) Note(exit.location, "new region: " + exit.reason);
-    if (exit.kind == ir::ExitKind::kUnsupported) Note(exit.location, "break: " + exit.reason);
-    if (exit.kind == ir::ExitKind::kError)
-      Note(exit.location, "handed back to the interpreter: " + exit.reason);
-  }
-
-  void Visit(const Node& node) {
-    if ((node.IsMap() && !node.fused) || node.op == Op::kReduce || node.op == Op::kAssign) {
-      NoteKernel(node);
-    } else if (node.op == Op::kMatmul) {
-      Note(node.location, "library call: " + node.symbol);
-    } else if (node.op == Op::kCallCoreLoop) {
-      Note(node.location, "LAPACK: " + node.symbol);
-    } else if (node.op == Op::kCompress) {
-      Note(node.location, "selected elements");
-    } else if (node.op == Op::kSpend || node.op == Op::kPoll) {
-      Note(node.location, "native loop");
-    } else if (node.op == Op::kVectorize) {
-      Note(node.location, "vectorised");
-    } else if (node.op == Op::kShare) {
-      Note(node.location, "threaded if it is long");
-    } else if (node.op == Op::kNew) {
-      Note(node.location, "new array");
-    } else if (node.op == Op::kHost) {
-      Note(node.location,
-           node.symbol.starts_with("library call") || node.symbol.starts_with("random draw")
-               ? node.symbol
-               : "Python objects");
-
-    } else if (node.op == Op::kExit) {
-      NoteExit(*node.exit);
-    } else if (node.op != Op::kBreak && node.op != Op::kBlock && node.op != Op::kLoop &&
-               node.op != Op::kContinue) {
-      scalar_locations_.insert(node.location);
-    }
-  }
-
-  std::map<int, std::vector<std::string>> notes_;
-  std::set<int> scalar_locations_;
-  int kernel_count_ = 0;
-};
+PyObject* DescribeRecording(const Recorder& recorder) {
+  const auto time = [](const auto& entry) {
+    return Py_BuildValue("Nd", Place(entry.first), Seconds(entry.second));
+  };
+  return Py_BuildValue("NNNdd", ListOf(recorder.regions, Describe), ListOf(recorder.times, time),
+                       ListOf(recorder.interpreted, Place), Seconds(recorder.compiling),
+                       Seconds(recorder.elsewhere));
+}
 
 }  // namespace
 
@@ -132,28 +64,36 @@ std::string SupportOf(PyObject* function) {
   return ufunc.core_enabled == 0 && takes_numbers ? "native" : "library call";
 }
 
-PyObject* Explain(cpython::Frame frame, bool fastmath) {
+PyObject* Preview(cpython::Frame frame, bool fastmath) {
   try {
-    const trace::Capture capture = StaticFunctionManager::Instance().Capture(
-        frame.code(), 0, {frame.function(), frame.locals()});
-    const ir::Graph& graph = *capture.graph;
-    const auto lowered =
-        ir::RunPasses(*capture.graph, [](std::string_view, const ir::Graph&) {}, fastmath);
-    if (!lowered.ok()) throw std::runtime_error(std::string(lowered.status().message()));
-    const PyRef notes = PyRef::Steal(PyList_New(0));
-    for (const auto& [location, texts] : Annotator().Annotate(graph)) {
-      const ir::SourceLocation& place = graph.locations[location];
-      for (const std::string& text : texts) {
-        const PyRef note = PyRef::Steal(Py_BuildValue("OOiO", ToPython(place.file).get(),
-                                                      ToPython(place.function).get(), place.line,
-                                                      ToPython(text).get()));
-        if (!notes || !note || PyList_Append(notes.get(), note.get()) < 0) return nullptr;
-      }
-    }
-    return Py_BuildValue("OO", notes.get(), ToPython(Print(graph)).get());
+    const Compilation compilation(StaticFunctionManager::Instance().Capture(
+                                      frame.code(), 0, {frame.function(), frame.locals()}),
+                                  ToString(frame.code()->co_qualname), fastmath);
+    if (!compilation.status().ok())
+      throw std::runtime_error(std::string(compilation.status().message()));
+    Recorder recorder;
+    recorder.regions.push_back(compilation.Report());
+    return DescribeRecording(recorder);
   } catch (const std::exception& fault) {
     return PyErr_Format(PyExc_RuntimeError, "a fault in the compiler: %s", fault.what());
   }
+}
+
+PyObject* Record(PyObject* callable) {
+  Recorder recorder;
+  const PyRef result = PyRef::Steal(PyObject_CallNoArgs(callable));
+  recorder.Charge(recorder.elsewhere);
+  const PyRef raised = result ? PyRef::Borrow(Py_None) : TakeException();
+  return Py_BuildValue("NO", DescribeRecording(recorder), raised.get());
+}
+
+PyObject* ListRegion(PyObject* capsule) {
+  const std::shared_ptr<ir::Graph> lowered = FromCapsule<ir::Graph>(capsule);
+  if (lowered == nullptr) return nullptr;
+  const auto listing = ListCode(*lowered);
+  if (listing.ok()) return Py_BuildValue("NN", Text(listing->first), Text(listing->second));
+  return PyErr_Format(PyExc_RuntimeError, "a fault in the compiler: %s",
+                      std::string(listing.status().message()).c_str());
 }
 
 }  // namespace stillframe

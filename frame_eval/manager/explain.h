@@ -1,12 +1,18 @@
-// What the compiler makes of each line of a call, without running it.
+// What the compiler makes of a call, as Python objects. `_native.pyi` has their form.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
 
 namespace stillframe {
 
-// Returns (notes, graph): a list of (file, function, line, text), and the optimised graph as text.
-PyObject* Explain(cpython::Frame frame, bool fastmath);
+// The recording of the frame's first region, which is not run.
+PyObject* Preview(cpython::Frame frame, bool fastmath);
+
+// Calls it with no arguments. Returns the recording, and what it has raised or `None`.
+PyObject* Record(PyObject* callable);
+
+// The LLVM IR and the assembly of a region's code.
+PyObject* ListRegion(PyObject* capsule);
 
 // "native", "library call" or "break", for a function or for the name of an array's method.
 std::string SupportOf(PyObject* function);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
 #include "runtime/math/fp_errors.h"
@@ -93,6 +94,10 @@ void RegionRun::TakeGil() {
 bool RegionRun::TakeForeignError() {
   TakeGil();
   return PyErr_Occurred() != nullptr && TakeException();
+}
+
+void RegionRun::Mark(int64_t location) {
+  if (Recorder* recorder = Recorder::OfThread()) recorder->Charge(*variant_.accounts[location]);
 }
 
 bool RegionRun::Poll(bool keeps_work) {

@@ -45,6 +45,7 @@ class RegionRun final : public objects::Workspace {
   int64_t Perform(int64_t number, int64_t* slots) override;
   void BeginLongWork() override;
   bool TakeForeignError() override;
+  void Mark(int64_t location) override;
   void TakeGil();
   void CountWork(int64_t spent) {
     work_ += std::max<int64_t>(spent - std::exchange(work_of_operations_, 0), 0);

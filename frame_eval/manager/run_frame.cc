@@ -1,6 +1,7 @@
 #include "frame_eval/manager/run_frame.h"
 
 #include "frame_eval/manager/activation.h"
+#include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/log.h"
 #include "runtime/memory/pool.h"
 
@@ -8,6 +9,10 @@ namespace stillframe {
 namespace {
 
 bool retires = true;
+
+// The total spares most calls a look at the thread's own.
+int all_pauses = 0;
+thread_local int own_pauses = 0;
 
 PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
   const ir::SourceLocation& location = variant.locations[exit.location];
@@ -23,12 +28,40 @@ PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
 
 void SetRetiring(bool on) { retires = on; }
 
-PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome) {
+void AddPauses(int count) {
+  all_pauses += count;
+  own_pauses += count;
+}
+
+bool MustRunPlainly() {
+  if (all_pauses > 0 && own_pauses > 0) return true;
+  if (!cpython::IsTraced(PyThreadState_Get())) return false;
+  static bool said = false;
+  if (!std::exchange(said, true))
+    Log(LogLevel::kInfo,
+        "a debugger, a profiler or coverage is active, so functions run in the interpreter");
+  return true;
+}
+
+PyRef AsDict(const Stats& stats) {
+  return PyRef::Steal(Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls",
+                                    stats.compiled_calls, "hand_backs", stats.hand_backs,
+                                    "graph_breaks", stats.graph_breaks, "compilations",
+                                    stats.compilations, "disk_hits", stats.disk_hits));
+}
+
+PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
+                   Watch* watch) {
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
-  CallRecord call = {options, stats, entry.profile, FrameInterceptor::OtherHook(frame.thread()),
-                     retires && !options.whole_graph};
+  CallRecord call = {options,
+                     stats,
+                     entry.profile,
+                     FrameInterceptor::OtherHook(frame.thread()),
+                     retires && !options.whole_graph,
+                     watch};
+  const KeptAccount kept;
   Activation activation(frame, entry, call);
   const PinnedVariant pinned = activation.FindVariant();
   Variant* variant = pinned.get();
@@ -37,11 +70,13 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   }
   if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
     if (entry.by_position[0].all.size() == 1) outcome = Outcome::kRetired;
+    if (watch != nullptr) watch->NoteCall(0, 0);
     return activation.Interpret();
   }
   PyObject* result = activation.Start(variant);
   if (call.has_used_pool && ++stats.calls_with_pool % options.calls_between_releases == 0)
     runtime::ReleasePool();
+  if (call.MustEarn()) watch->NoteCall(call.gain, call.saving);
   if (call.has_handed_back) {
     outcome = Outcome::kHandedBack;
   } else if (call.has_computed) {

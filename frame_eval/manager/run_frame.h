@@ -4,6 +4,7 @@
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/manager/options.h"
 #include "frame_eval/manager/static_function_manager.h"
+#include "frame_eval/manager/watch.h"
 
 namespace stillframe {
 
@@ -17,7 +18,15 @@ enum class Outcome : uint8_t {
 // For tests: whether code that gains nothing is left to the interpreter.
 void SetRetiring(bool on);
 
-// With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs.
-PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome);
+// While a thread has any pauses, its calls run plainly. So they do under a debugger.
+void AddPauses(int count);
+bool MustRunPlainly();
+
+// With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs. `watch`
+// is the frame's, unless it was decorated.
+PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
+                   Watch* watch = nullptr);
+
+PyRef AsDict(const Stats& stats);
 
 }  // namespace stillframe

@@ -8,7 +8,6 @@
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/stack_guard.h"
-#include "frame_eval/support/log.h"
 
 namespace stillframe {
 namespace {
@@ -31,10 +30,6 @@ PyTypeObject* callable_wrapper_type = nullptr;
 
 // A retired function is looked at once in so many calls, since even its guards take time.
 constexpr int kCallsBetweenLooks = 16;
-
-// The total spares most calls a look at the thread's own.
-int all_pauses = 0;
-thread_local int own_pauses = 0;
 
 Wrapper& AsWrapper(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
@@ -74,23 +69,13 @@ class WrapperCall final : public FrameInterceptor {
   Py_ssize_t deepest_ = -1;
 };
 
-bool MustRunPlainly(const Wrapper& wrapper) {
-  if (PyTuple_GET_SIZE(wrapper.functions) == 0 || (all_pauses > 0 && own_pauses > 0)) return true;
-  if (!cpython::IsTraced(PyThreadState_Get())) return false;
-  static bool said = false;
-  if (!std::exchange(said, true))
-    Log(LogLevel::kInfo,
-        "a debugger, a profiler or coverage is active, so functions run in the interpreter");
-  return true;
-}
-
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
   if (StackBytesLeft() < kStackForCall)
     return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
   const cpython::CallAllowance allowance(PyThreadState_Get());
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
-  if (wrapper.calls_to_skip > 0 || MustRunPlainly(wrapper)) {
+  if (wrapper.calls_to_skip > 0 || PyTuple_GET_SIZE(wrapper.functions) == 0 || MustRunPlainly()) {
     wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }
@@ -122,7 +107,7 @@ int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
   PyObject* callable = AsWrapper(self).head.callable;
   const std::string text = ToString(name);
   const bool is_forwarded =
-      PyFunction_Check(callable)
+      IsUndecoratedFunction(callable)
           ? text == "__code__" || text == "__defaults__" || text == "__kwdefaults__"
           : !text.starts_with("__");
   return is_forwarded ? PyObject_SetAttr(callable, name, value)
@@ -227,11 +212,11 @@ bool CreateWrapperTypes() {
 PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
                      PyObject* arguments) {
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(functions); ++i) {
-    if (!PyFunction_Check(PyTuple_GET_ITEM(functions, i)))
+    if (!IsUndecoratedFunction(PyTuple_GET_ITEM(functions, i)))
       return PyErr_Format(PyExc_TypeError, "expected Python functions");
   }
   PyObject* self = PyType_GenericAlloc(
-      PyFunction_Check(callable) ? function_wrapper_type : callable_wrapper_type, 0);
+      IsUndecoratedFunction(callable) ? function_wrapper_type : callable_wrapper_type, 0);
   if (self == nullptr) return nullptr;
   Wrapper& wrapper = AsWrapper(self);
   wrapper.head.callable = Py_NewRef(callable);
@@ -240,11 +225,6 @@ PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& opt
   wrapper.options = options;
   wrapper.arguments = Py_NewRef(arguments);
   return self;
-}
-
-void AddPauses(int count) {
-  all_pauses += count;
-  own_pauses += count;
 }
 
 PyObject* ArgumentsOf(PyObject* wrapper) { return AsWrapper(wrapper).arguments; }

@@ -16,9 +16,6 @@ bool CreateWrapperTypes();
 PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
                      PyObject* arguments);
 
-// While a thread has any pauses, its calls through wrappers run plainly.
-void AddPauses(int count);
-
 PyObject* ArgumentsOf(PyObject* wrapper);
 const Stats& StatsOf(PyObject* wrapper);
 

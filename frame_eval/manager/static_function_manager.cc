@@ -9,6 +9,7 @@
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
@@ -123,8 +124,11 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
 }
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
-                                                bool fastmath, LoadedInputs& inputs, Stats& stats) {
-  Variants& variants = entry.by_position[position];
+                                                bool fastmath, LoadedInputs& inputs, Stats& stats,
+                                                absl::FunctionRef<bool()> may_compile) {
+  Recorder* recorder = Recorder::Active();
+  Variants& variants =
+      recorder != nullptr ? recorder->VariantsAt(entry, position) : entry.by_position[position];
   const int64_t begun = variants.compilations_begun;
   const bool was_compiling = variants.compiling_process != 0;
   for (size_t tried = 0, index = variants.last_used; tried < variants.all.size();
@@ -141,13 +145,14 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
   if (variants.closed) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
-    return VariantFor(entry, position, frame, fastmath, inputs, stats);
+    return VariantFor(entry, position, frame, fastmath, inputs, stats, may_compile);
   }
+  if (!may_compile()) return PinnedVariant();
   PinnedVariant added =
       AddVariant(variants, entry.profile.bytecode.code(), position, frame, fastmath, begun);
   if (added.get() == nullptr) {
     return variants.compilations_begun != begun
-               ? VariantFor(entry, position, frame, fastmath, inputs, stats)
+               ? VariantFor(entry, position, frame, fastmath, inputs, stats, may_compile)
                : PinnedVariant();
   }
   if (added.get()->code != nullptr)
@@ -181,10 +186,14 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     return PinnedVariant();
   }
   try {
+    const KeptAccount kept;
+    Recorder* recorder = Recorder::Active();
+    if (recorder != nullptr) recorder->Charge(recorder->compiling);
     Compilation compilation(
         Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
         fastmath);
     if (variants.compilations_begun != begun) return PinnedVariant();
+    if (recorder != nullptr && compilation.status().ok()) recorder->Add(compilation);
     ++variants.compilations_begun;
     variants.compiling_process = getpid();
     absl::Cleanup finish = [&] { variants.compiling_process = 0; };

@@ -6,19 +6,11 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "frame_eval/manager/options.h"
 #include "frame_eval/manager/variant.h"
 
 namespace stillframe {
-
-struct Stats {
-  int64_t calls = 0;
-  int64_t compiled_calls = 0;
-  int64_t hand_backs = 0;
-  int64_t graph_breaks = 0;
-  int64_t compilations = 0;
-  int64_t disk_hits = 0;
-  int64_t calls_with_pool = 0;
-};
 
 class StaticFunctionManager {
  public:
@@ -49,9 +41,10 @@ class StaticFunctionManager {
   trace::CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
-  // if the position has had all the variants that it may.
+  // if it may not be, or if the position has had all the variants that it may.
   PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, bool fastmath,
-                           LoadedInputs& inputs, Stats& stats);
+                           LoadedInputs& inputs, Stats& stats,
+                           absl::FunctionRef<bool()> may_compile);
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
                          bool generalizes = false);

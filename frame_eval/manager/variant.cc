@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "codegen/graph/printer.h"
+#include "codegen/llvm/perf_map.h"
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/support/gil.h"
@@ -17,9 +18,10 @@ namespace {
 using codegen::cpu::Target;
 using ir::Op;
 
-// The GIL guards both. A target is never destroyed, since a thread may be using it.
+// The GIL guards these. A target is never destroyed, since a thread may be using it.
 Target* target = nullptr;
 codegen::DiskCache disk_cache;
+bool has_perf_map = false;
 
 absl::StatusOr<Target*> TheTarget() {
   if (target == nullptr && !SelectCpu("").ok())
@@ -114,6 +116,7 @@ absl::Status Compilation::Generate() {
   const absl::StatusOr<Target*> cpu = TheTarget();
   if (!cpu.ok()) return cpu.status();
   const codegen::DiskCache cache = disk_cache;
+  lowered_->probes.names_functions = has_perf_map;
   const ReleasedGil released;
   const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache);
   if (!object.ok()) return object.status();
@@ -121,6 +124,11 @@ absl::Status Compilation::Generate() {
   if (!loaded.ok()) return loaded.status();
   variant_->code = *std::move(loaded);
   variant_->is_from_disk = object->is_from_disk;
+  if (lowered_->probes.names_functions) {
+    const auto& [file, function, line] = lowered_->locations[lowered_->body()->nodes[0]->location];
+    codegen::AddToPerfMap(object->bytes, reinterpret_cast<const void*>(variant_->code->function()),
+                          absl::StrCat(function, ":region:", file, ":", line));
+  }
   return absl::OkStatus();
 }
 
@@ -142,6 +150,22 @@ Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath
   status_ = RunPasses();
 }
 
+RegionReport Compilation::Report() const {
+  std::vector<std::string> remedies;
+  for (const VariantExit& exit : variant_->exits) remedies.push_back(exit.details.remedy);
+  const absl::StatusOr<Target*> cpu = TheTarget();
+  return {name_, Annotate(*capture_.graph, remedies, cpu.ok() && (*cpu)->vector_bits() > 128),
+          Print(*capture_.graph), lowered_};
+}
+
+void Compilation::AddMarks(
+    absl::FunctionRef<std::chrono::steady_clock::duration*(const ir::SourceLocation&)> account_of) {
+  if (lowered_ == nullptr) return;
+  lowered_->probes.marks_locations = true;
+  for (const ir::SourceLocation& place : lowered_->locations)
+    variant_->accounts.push_back(account_of(place));
+}
+
 std::unique_ptr<Variant> Compilation::Finish() {
   if (lowered_ != nullptr) status_ = Generate();
   return std::move(variant_);
@@ -161,6 +185,17 @@ void ForceFaults(bool on) {
 }
 
 void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }
+
+void SetPerfMap(bool on) { has_perf_map = on; }
+
+absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered) {
+  const absl::StatusOr<Target*> cpu = TheTarget();
+  if (!cpu.ok()) return cpu.status();
+  lowered.probes = {.names_functions = true};
+  const absl::StatusOr<Target::Listing> listing = (*cpu)->List(lowered);
+  if (!listing.ok()) return listing.status();
+  return std::pair(listing->llvm_ir, listing->assembly);
+}
 
 std::vector<std::pair<std::string, std::string>> DescribeTarget() {
   const absl::StatusOr<Target*> cpu = TheTarget();

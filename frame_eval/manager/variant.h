@@ -9,6 +9,7 @@
 #include <chrono>
 #include "codegen/llvm/disk_cache.h"
 #include "codegen/llvm/jit.h"
+#include "frame_eval/manager/annotate.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/trace/tracer.h"
 
@@ -47,6 +48,7 @@ struct Variant {
   std::vector<ir::ErrorSite> error_sites;
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
+  std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.
 
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
@@ -74,11 +76,24 @@ class PinnedVariant {
   Variant* variant_;
 };
 
+// What `explain` shows of a region.
+struct RegionReport {
+  std::string name;
+  Annotation annotation;
+  std::string graph;
+  std::shared_ptr<ir::Graph> lowered;  // Null if it gets no code.
+};
+
 // From a capture to a variant. A fault in the compiler leaves one with no code.
 class Compilation {
  public:
   // Runs the passes, and perhaps Python code.
   Compilation(trace::Capture capture, std::string name, bool fastmath);
+
+  RegionReport Report() const;
+  // Makes the code say where it is, so that its time goes to these accounts.
+  void AddMarks(absl::FunctionRef<std::chrono::steady_clock::duration*(const ir::SourceLocation&)>
+                    account_of);
 
   // Runs no Python code, and lets other threads run meanwhile.
   std::unique_ptr<Variant> Finish();
@@ -94,11 +109,15 @@ class Compilation {
   trace::Capture capture_;
   std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
-  std::unique_ptr<ir::Graph> lowered_;  // If it is to get code.
+  std::shared_ptr<ir::Graph> lowered_;  // If it is to get code.
   absl::Status status_;
 };
 
 void SetDiskCache(codegen::DiskCache cache);
+void SetPerfMap(bool on);
+
+// The LLVM IR and the assembly.
+absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered);
 
 // The processor that code is compiled for, and the compiler, as lines of "name: value".
 std::vector<std::pair<std::string, std::string>> DescribeTarget();

@@ -4,7 +4,10 @@
 
 namespace stillframe::numpy {
 
-void Refuse(const Call& call) { trace::Unsupported("`" + call.name + "` with these arguments"); }
+void Refuse(const Call& call) {
+  trace::Unsupported("`" + call.name + "` with these arguments",
+                     "Leave out its rarer arguments, or make the call outside the loop.");
+}
 
 void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> arguments) {
   if (!std::ranges::all_of(arguments, IsAbsent)) Refuse(call);

@@ -1,5 +1,6 @@
 #include "frame_eval/step/stepper.h"
 
+#include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::step {
@@ -117,7 +118,7 @@ Result Stepper::Execute(const Instruction& instruction) {
       return Replace(
           3, PyObject_Vectorcall(Peek(3), Top(2).data(), instruction.flag ? 2 : 0, nullptr));
     case kMakeFunction:
-      return Replace(1, PyFunction_New(Peek(1), PyFunction_GET_GLOBALS(frame.function())));
+      return Replace(1, cpython::NewFunction(Peek(1), PyFunction_GET_GLOBALS(frame.function())));
     case kSetFunctionPart:
       std::swap(stack.back(), stack.end()[-2]);
       cpython::SetFunctionPart(Peek(2), static_cast<cpython::FunctionPart>(instruction.argument),

@@ -20,18 +20,21 @@ void PutOffError() {
   if (Py_AddPendingCall(raise, exception.get()) == 0) exception.release();
 }
 
+// Null if it cannot be had, perhaps with an error set.
+PyObject* Logger() {
+  static PyObject* logger = nullptr;
+  if (logger != nullptr) return logger;
+  const PyRef get_logger = FindInModule("logging", "getLogger");
+  return logger = get_logger ? PyObject_CallFunction(get_logger.get(), "s", "stillframe") : nullptr;
+}
+
 // A handler that fails must not change what the user's function does.
 template <typename... Arguments>
 PyRef CallLogger(const char* method, const char* format, Arguments... arguments) {
-  static PyObject* logger = nullptr;
-  if (logger == nullptr) {
-    const PyRef get_logger = FindInModule("logging", "getLogger");
-    if (!get_logger) return {};
-    logger = PyObject_CallFunction(get_logger.get(), "s", "stillframe");
-  }
+  PyObject* logger = Logger();
   PyRef result = PyRef::Steal(
       logger != nullptr ? PyObject_CallMethod(logger, method, format, arguments...) : nullptr);
-  if (result) return result;
+  if (result || PyErr_Occurred() == nullptr) return result;
   const bool may_be_handlers =
       std::string_view(method) == "log" && PyErr_ExceptionMatches(PyExc_Exception) != 0;
   if (!may_be_handlers) PutOffError();
@@ -39,8 +42,14 @@ PyRef CallLogger(const char* method, const char* format, Arguments... arguments)
   return result;
 }
 
-// A program that has not imported `logging`, which is slow, has not lowered the level.
-bool MayBeEnabled(LogLevel level) { return level >= LogLevel::kWarning || IsImported("logging"); }
+// A program that lowers the root's level for its own sake must print what it would without us. One
+// that has not imported `logging`, which is slow, has set no level.
+bool MayBeEnabled(LogLevel level) {
+  if (level >= LogLevel::kWarning) return true;
+  if (!IsImported("logging")) return false;
+  const PyRef own_level = CallLogger("__getattribute__", "s", "level");
+  return own_level && PyObject_IsTrue(own_level.get()) > 0;
+}
 
 }  // namespace
 

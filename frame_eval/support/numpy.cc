@@ -15,6 +15,7 @@ constexpr std::array<int, kDTypeCount> kTypeNumbers = {
     NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64, NPY_HALF,  NPY_COMPLEX64, NPY_COMPLEX128};
 
 std::array<PyArray_Descr*, kDTypeCount> descrs;
+bool has_numpy = false;
 
 std::optional<DType> DTypeOfNumber(int type_number) {
   const auto* found = std::ranges::find(kTypeNumbers, type_number);
@@ -24,7 +25,11 @@ std::optional<DType> DTypeOfNumber(int type_number) {
 
 }  // namespace
 
+bool HasNumpy() { return has_numpy; }
+
 bool ImportNumpy() {
+  if (has_numpy) return true;
+  FindInModule("numpy", "__name__");  // Which a fork waits for.
   if (PyArray_ImportNumPyAPI() < 0) return false;
   std::ranges::transform(kTypeNumbers, descrs.begin(), PyArray_DescrFromType);
   const PyRef matmul = FindInModule("numpy._core._multiarray_umath", "matmul");
@@ -38,7 +43,7 @@ bool ImportNumpy() {
       runtime::SetMatmulLoop(*dtype, ufunc->functions[loop], ufunc->data[loop]);
     }
   }
-  return true;
+  return has_numpy = true;
 }
 
 PyArray_Descr* DescrOf(DType dtype) { return descrs[static_cast<int>(dtype)]; }

@@ -21,8 +21,10 @@
 
 namespace stillframe {
 
-// Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails.
+// Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails. It is
+// left until something is to be compiled, so that a script with no use for NumPy does without.
 bool ImportNumpy();
+bool HasNumpy();
 
 inline PyArrayObject* AsArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 

@@ -47,6 +47,14 @@ PyObject* AsObject(T* object) {
 
 inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
 
+// Sees through the subtype that a diverted function may have; see cpython/diversion.h.
+inline PyTypeObject* TrueTypeOf(PyObject* object) {
+  return Py_TYPE(object)->tp_base == &PyFunction_Type ? &PyFunction_Type : Py_TYPE(object);
+}
+inline bool IsUndecoratedFunction(PyObject* object) {
+  return TrueTypeOf(object) == &PyFunction_Type;
+}
+
 inline PyCodeObject* CodeOf(PyObject* function) {
   return reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function));
 }

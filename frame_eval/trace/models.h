@@ -23,6 +23,9 @@ class Models {
   void NoteItem(const Term* container, const Term* item);
   void NoteValue(const Term* dict, const Term* value);
   void NoteAttribute(const Term* owner, PyObject* name, const Term* value);
+  // Scripts use one name for many things, so the last assignment counts.
+  void NoteGlobal(PyObject* name, const Term* value) { globals_[name] = value; }
+  const Term* Global(PyObject* name) { return globals_[name]; }
 
   const Term* Example(PyObject* object);
   // A new object of a type, or of any if that is null, with such items and values.
@@ -46,6 +49,7 @@ class Models {
   TermFactory& terms_;
   std::map<const Term*, Contents> stored_;
   std::map<PyObject*, const Term*> examples_;
+  std::map<PyObject*, const Term*> globals_;
 };
 
 }  // namespace stillframe::trace

@@ -115,7 +115,8 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
     package = "random";
   is_prelude = file == FolderOf("stillframe") + "_prelude.py";
   if (is_prelude) package.clear();
-  is_library = file.starts_with(FolderOf("numpy")) || file.starts_with("<frozen ") ||
+  is_library = (IsImported("numpy") && file.starts_with(FolderOf("numpy"))) ||
+               file.starts_with("<frozen ") ||
                (file.starts_with(FolderOf("functools")) && package.empty() && !is_prelude);
 }
 

@@ -13,7 +13,7 @@ std::string DescribeObject(PyObject* object) {
   }
   if (PyLong_CheckExact(object)) return "an int of more than 64 bits";
   // Only where reading a name runs none of the user's code.
-  const bool has_name = PyFunction_Check(object) || PyModule_CheckExact(object) ||
+  const bool has_name = IsUndecoratedFunction(object) || PyModule_CheckExact(object) ||
                         PyType_CheckExact(object) ||
                         (PyCallable_Check(object) != 0 && !PyMethod_Check(object) &&
                          !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE));
@@ -29,7 +29,7 @@ PyTypeObject* TypeOf(const Term* term) {
   // clang-format off
   switch (term->form) {
     case Form::kConstant:
-    case Form::kInput:       return Py_TYPE(term->object);
+    case Form::kInput:       return TrueTypeOf(term->object);
     case Form::kObject:      return term->type;
     case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
     case Form::kArray:       return &PyArray_Type;

@@ -14,31 +14,49 @@ else:
     _threadpoolctl.install()
 
 from stillframe._decorators import disabled, to_static, try_ast
-from stillframe._errors import CaptureError
-from stillframe._explain import explain
+from stillframe._errors import CaptureError, SettingsError
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
 __all__ = [
+    "Acceleration",
     "BuildStrategy",
     "CaptureError",
     "ExecutionStrategy",
+    "Explanation",
+    "SettingsError",
     "Stats",
+    "accelerate",
     "disabled",
     "explain",
+    "preview",
     "stats",
     "testing",
     "to_static",
     "try_ast",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext stillframe`."""
+    from stillframe import _magic
+
+    _magic.register(shell)
+
+
 if TYPE_CHECKING:
     from stillframe import testing
+    from stillframe._acceleration.api import Acceleration, accelerate
+    from stillframe._explain.api import Explanation, explain, preview
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
     # What few programs use is imported when it is first named.
     _LATE_MODULES = {"testing"}
-    _LATE_NAMES = {"BuildStrategy": "_strategies", "ExecutionStrategy": "_strategies"}
+    _LATE_NAMES = {
+        **dict.fromkeys(("Acceleration", "accelerate"), "_acceleration.api"),
+        **dict.fromkeys(("Explanation", "explain", "preview"), "_explain.api"),
+        **dict.fromkeys(("BuildStrategy", "ExecutionStrategy"), "_strategies"),
+    }
 
     def __getattr__(name: str) -> object:
         if name in _LATE_MODULES:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 DEFAULT_MEBIBYTES = 256
 
 
-def find_folder() -> str | None:
+def find_folder(chosen: str) -> str | None:
     """None for a user with no home."""
-    if chosen := os.environ.get("STILLFRAME_CACHE_DIR"):
+    if chosen:
         return os.path.abspath(os.path.expanduser(chosen))
     bases = os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")
     return next((os.path.join(base, "stillframe") for base in bases if os.path.isabs(base)), None)

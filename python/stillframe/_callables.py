@@ -1,11 +1,16 @@
 """Finds the Python functions behind a callable."""
 
 import functools
-import inspect
 from types import FunctionType, MethodType
 from typing import Any
 
 from stillframe import _native
+
+
+def _peek(owner: object, name: str) -> Any:
+    import inspect  # NumPy does so too, but `stillframe run` may do without both.
+
+    return inspect.getattr_static(owner, name, None)
 
 
 def python_functions(target: object) -> tuple[FunctionType, ...]:
@@ -25,7 +30,7 @@ def python_functions(target: object) -> tuple[FunctionType, ...]:
                 functions.append(function)
             # A ufunc or `np.sum` names an implementation that is NumPy's business.
             is_numpy = type(target).__module__ == "numpy"
-            target = None if is_numpy else inspect.getattr_static(target, "__wrapped__", None)
+            target = None if is_numpy else _peek(target, "__wrapped__")
     return tuple(functions)
 
 
@@ -49,5 +54,5 @@ def first_call(
 
 
 def _call_method(instance: object) -> FunctionType | None:
-    method = _native.unwrap(inspect.getattr_static(type(instance), "__call__", None))
+    method = _native.unwrap(_peek(type(instance), "__call__"))
     return method if isinstance(method, FunctionType) else None

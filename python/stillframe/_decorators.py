@@ -127,22 +127,27 @@ def _decorator(
     execution: ExecutionStrategy | None,
 ) -> Any:
     name = "to_static" if whole_graph else "try_ast"
-    if device != "cpu":
-        raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
-    require_switch(name, "fastmath", fastmath)
-    options = Options(whole_graph, fastmath)
-    if build is not None or execution is not None:
-        options = _with_strategies(options, build, execution)
-    if _interpreter.why_unsupported and not _settings.disabled:
-        _interpreter.warn_once()
+    options = make_options(name, device, fastmath, build, execution)._replace(
+        whole_graph=whole_graph
+    )
+    if _interpreter.why_unsupported and not _settings.get("disable"):
+        _interpreter.warn_once(4)
     decorate = functools.partial(_decorate, options)
     return decorate if function is _NO_FUNCTION else decorate(function)
 
 
-def _with_strategies(options: Options, build: object, execution: object) -> Options:
+def make_options(
+    name: str, device: str, fastmath: bool, build: object, execution: object
+) -> Options:
+    """`name` is that of the function that was given them."""
+    if device != "cpu":
+        raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
+    require_switch(name, "fastmath", fastmath)
+    options = Options(False, fastmath)
+    if build is None and execution is None:
+        return options
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 
-    name = options.decorator
     if not isinstance(build, BuildStrategy | None):
         raise TypeError(f"{name}: build_strategy must be a BuildStrategy, not {build!r}")
     if not isinstance(execution, ExecutionStrategy | None):
@@ -176,7 +181,7 @@ def _decorate(options: Options, target: Any) -> Any:
         if options.whole_graph:
             raise TypeError(f"to_static needs Python code to compile, and {target!r} has none")
         return target
-    wrapper = _native.wrap(target, () if _settings.disabled else functions, options)
+    wrapper = _native.wrap(target, () if _settings.get("disable") else functions, options)
     # Another callable keeps its state to itself; the wrapper reads through to it.
     copied = functools.WRAPPER_UPDATES if isinstance(target, FunctionType) else ()
     return functools.update_wrapper(wrapper, target, updated=copied)

@@ -1,6 +1,6 @@
 """The exceptions that Stillframe raises itself."""
 
-_DEFAULT_REMEDY = "Move it out of the function."
+DEFAULT_REMEDY = "Move it out of the function."
 
 
 class CaptureError(Exception):
@@ -14,8 +14,18 @@ class CaptureError(Exception):
         self.line = line
         self.reason = reason
         self.remedy = (
-            f"{remedy or _DEFAULT_REMEDY} Or use `try_ast`, which compiles the code around it."
+            f"{remedy or DEFAULT_REMEDY} Or use `try_ast`, which compiles the code around it."
         )
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.reason}. {self.remedy}"
+
+
+class UsageError(Exception):
+    """A command was asked for what it cannot do. The text is all that the user sees."""
+
+
+class SettingsError(UsageError, ValueError):
+    """A setting has an unknown name or a bad value."""
+
+    __module__ = "stillframe"

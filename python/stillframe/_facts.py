@@ -12,7 +12,7 @@ from stillframe import _interpreter, _native, _settings
 def _compilation() -> str:
     if _interpreter.why_unsupported:
         return f"off: {_interpreter.why_unsupported}"
-    return "off" if _settings.disabled else "on"
+    return "off" if _settings.get("disable") else "on"
 
 
 def gather() -> dict[str, object]:
@@ -23,5 +23,6 @@ def gather() -> dict[str, object]:
         **_native.target_info(),
         "threads": _native.thread_count(),
         "compilation": _compilation(),
-        **{name: os.environ.get(name, "(not set)") for name in _settings.NAMES},
+        **{origin: value for value, origin in _settings.choices.values() if origin},
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "(not set)"),
     }

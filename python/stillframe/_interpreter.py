@@ -1,6 +1,5 @@
 """Loads the extension, or says why there is none. `pyproject.toml` has the rule for the build."""
 
-import functools
 import os
 import sys
 import warnings
@@ -48,12 +47,18 @@ def _load_extension() -> str | None:
 why_unsupported = _why_unsupported() or _load_extension()
 
 
-@functools.cache
-def warn_once() -> None:
-    """The warning points at the user's line that called `try_ast` or `to_static`."""
+_has_warned = False
+
+
+def warn_once(stacklevel: int) -> None:
+    """The level is that of the user's line."""
+    global _has_warned
+    if _has_warned:
+        return
+    _has_warned = True
     warnings.warn(
         f"Stillframe compiles nothing here: {why_unsupported}. Decorated functions run as plain "
         "Python. Set STILLFRAME_DISABLE=1 to silence this warning.",
         RuntimeWarning,
-        stacklevel=4,
+        stacklevel=stacklevel,
     )

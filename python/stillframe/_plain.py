@@ -5,7 +5,7 @@ It has those functions of `_native.pyi` that the package itself calls.
 
 import inspect
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from stillframe._interpreter import why_unsupported
@@ -80,34 +80,44 @@ def counters(target: object, /) -> dict[str, int] | None:
     return {"calls": target._sf_calls} if type(target) is PlainFunction else None
 
 
-def explain(
+def preview(
     function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], fastmath: bool, /
-) -> tuple[list[tuple[str, str, int, str]], str]:
+) -> tuple[Any, ...]:
     inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
     code = function.__code__
-    note = f"the whole function runs in the interpreter: {why_unsupported}"
-    return [(code.co_filename, code.co_qualname, code.co_firstlineno, note)], ""
+    place = code.co_filename, code.co_qualname, code.co_firstlineno
+    note = place, "interpreter", f"it all runs in the interpreter: {why_unsupported}", "", -1
+    return [(code.co_qualname, [note], [], "", None)], [], [], 0.0, 0.0
 
 
-def pause(begins: bool, /) -> None:
-    pass
+def record(run: Callable[[], object], /) -> tuple[tuple[Any, ...], BaseException | None]:
+    recording: tuple[Any, ...] = [], [], [], 0.0, 0.0
+    try:
+        run()
+    except BaseException as raised:
+        return recording, raised
+    return recording, None
+
+
+def run_top_level(code: CodeType, namespace: dict[str, Any], acceleration: object, /) -> Any:
+    return eval(code, namespace)
 
 
 def target_info() -> dict[str, str]:
     return {}
 
 
-def set_cache(folder: bytes, most_bytes: int, /) -> None:
-    pass
-
-
-def set_cpu(name: str, /) -> None:
-    pass
-
-
-def set_thread_count(count: int, /) -> None:
-    pass
-
-
 def thread_count() -> int:
     return 1
+
+
+def support(function: object, /) -> str:
+    return "unknown"
+
+
+def _do_nothing(*_: object) -> Any:
+    pass
+
+
+pause = set_cache = set_cpu = set_perf_map = set_thread_count = _do_nothing
+begin_acceleration = end_acceleration = watch = unwatch = is_watched = watched = _do_nothing

@@ -3,9 +3,7 @@
 import base64
 import os
 import pprint
-import site
 import sys
-import sysconfig
 import textwrap
 import zlib
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stillframe import _extras, _facts
+from stillframe import _extras, _facts, _origins
 
 _SCRIPT = '''\
 """Repeats one call with Stillframe's log on, and compares it with plain Python.
@@ -45,16 +43,13 @@ print("The call was compiled, and matches plain Python.")
 
 def _own_modules() -> list[ModuleType]:
     """Those that are neither Python's nor installed."""
-    folders = *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
-    elsewhere = tuple(os.path.join(folder, "") for folder in (*folders, os.path.dirname(__file__)))
     return [
         module
         for name, module in list(sys.modules.items())
         if type(module) is ModuleType
         and module.__name__ == name
         and (file := vars(module).get("__file__") or "").endswith(".py")
-        and not file.startswith(elsewhere)
-        and "-packages" not in file
+        and _origins.is_users(file)
     ]
 
 

@@ -73,7 +73,7 @@ def _imitate(model: Any, size: int) -> Any:
             return random.Generator(bits) if isinstance(model, random.Generator) else bits
         if isinstance(model, random.RandomState | random.SeedSequence):
             return type(model)(0)
-    if isinstance(model, getattr(sys.modules.get("random"), "Random", ())):
+    if (standard := sys.modules.get("random")) is not None and isinstance(model, standard.Random):
         return type(model)(0)
     if isinstance(model, range):
         return range(size)

@@ -1,51 +1,59 @@
-"""The settings in the environment, which are read once, on import."""
+"""The settings that are in force. They are read on import, and again by the commands."""
 
+import contextlib
+import functools
 import os
 import re
 import warnings
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any
 
-from stillframe import _cache, _native
-from stillframe._options import MOST_THREADS
+from stillframe import _cache, _configuration, _native
+from stillframe._configuration import Choice
+from stillframe._errors import SettingsError
 
-T = TypeVar("T")
+_ENVIRONMENT = _configuration.from_environment()
 
-NAMES = (
-    "STILLFRAME_CACHE_DIR",
-    "STILLFRAME_CACHE_SIZE",
-    "STILLFRAME_CPU",
-    "STILLFRAME_DISABLE",
-    "STILLFRAME_LOG",
-    "STILLFRAME_NUM_THREADS",
-    "OMP_NUM_THREADS",
-)
-
-_SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
-    ("0", "false", "no", "off"), False
-)
-_LEVELS = {level: level.upper() for level in ("debug", "info", "warning", "error")} | {
-    word: "INFO" if on else "" for word, on in _SWITCH.items()
-}
+choices = _configuration.defaults()
+cache_folder: str | None = None
+_mistake: SettingsError | None = None
 
 
-def _read(name: str, choices: Mapping[str, T], expected: str) -> T | None:
-    """A bad value is reported and ignored: the program must run as it would without Stillframe."""
-    text = os.environ.get(name, "").strip()
-    if text and text.lower() not in choices:
-        warnings.warn(f"{name}={text!r} is ignored: it must be {expected}", stacklevel=1)
-    return choices.get(text.lower())
+def get(name: str) -> Any:
+    """A mistake in `pyproject.toml` is raised here, so that importing never fails for it."""
+    if _mistake is not None:
+        raise _mistake.with_traceback(None)
+    return choices[name].value
 
 
-def _read_count(name: str, least: int, most: int) -> int | None:
-    text = os.environ.get(name, "").strip()
-    is_fine = re.fullmatch("[0-9]{1,18}", text) and least <= int(text) <= most
-    return _read(
-        name, {text: int(text)} if is_fine else {}, f"a whole number from {least} to {most}"
-    )
+def load(folder: str | None = None, arguments: Mapping[str, object] | None = None) -> None:
+    """The project is that of the folder, or else of the working directory."""
+    project = _configuration.find_project(folder) if folder else None
+    with contextlib.suppress(FileNotFoundError):  # The working directory may be gone.
+        project = project or _configuration.find_project(os.getcwd())
+    stored = _configuration.from_project(project) if project else {}
+    apply(stored | _ENVIRONMENT | _configuration.from_arguments(arguments or {}))
 
 
-def _log_to_stderr(level: str) -> None:
+def apply(given: Mapping[str, Choice]) -> None:
+    global cache_folder, _mistake
+    before = dict(choices)
+    choices.update(_configuration.defaults() | dict(given))
+    _mistake = None
+    if get("log"):
+        _logger().setLevel(get("log").upper())
+    if threads := get("num_threads") or _openmp_threads():
+        _native.set_thread_count(threads)
+    _native.set_perf_map(get("perf"))
+    cache_folder = _cache.find_folder(get("cache_dir"))
+    if cache_folder is not None:
+        _native.set_cache(os.fsencode(cache_folder), get("cache_size") << 20)
+    if choices["cpu"] != before["cpu"]:
+        _set_cpu(*choices["cpu"])
+
+
+@functools.cache
+def _logger() -> Any:
     import logging  # It takes as long as all the rest of `import stillframe`.
 
     logger = logging.getLogger("stillframe")
@@ -54,30 +62,26 @@ def _log_to_stderr(level: str) -> None:
     # Once the program has set up logging, its own handlers show the records.
     handler.addFilter(lambda _: not logging.getLogger().handlers)
     logger.addHandler(handler)
-    logger.setLevel(level)
+    return logger
 
 
-disabled = bool(_read("STILLFRAME_DISABLE", _SWITCH, "1 or 0"))
+def _openmp_threads() -> int:
+    """It may list further counts, for nested teams. If it is wrong, that is for OpenMP to say."""
+    found = re.fullmatch(r"\s*0*([1-9][0-9]{0,8})\s*(,.*)?", os.environ.get("OMP_NUM_THREADS", ""))
+    return int(found[1]) if found else 0
 
-if _level := _read("STILLFRAME_LOG", _LEVELS, "debug, info, warning or error"):
-    _log_to_stderr(_level)
 
-if _threads := _read_count("STILLFRAME_NUM_THREADS", 1, MOST_THREADS):
-    _native.set_thread_count(_threads)
-# It may list further counts, for nested teams. If it is wrong, that is for OpenMP to say.
-elif _openmp := re.fullmatch(
-    r"\s*0*([1-9][0-9]{0,8})\s*(,.*)?", os.environ.get("OMP_NUM_THREADS", "")
-):
-    _native.set_thread_count(int(_openmp[1]))
-
-if _cpu := os.environ.get("STILLFRAME_CPU", "").strip():
+def _set_cpu(name: str, origin: str) -> None:
     try:
-        _native.set_cpu(_cpu)
+        _native.set_cpu(name)
     except ValueError as refusal:
-        warnings.warn(f"STILLFRAME_CPU={_cpu!r} is ignored: {refusal}", stacklevel=1)
+        if choices["cpu"] != _ENVIRONMENT.get("cpu"):
+            choices["cpu"] = Choice("", "")
+            raise SettingsError(f"{origin} cannot be {name!r}: {refusal}") from None
+        warnings.warn(f"{origin}={name!r} is ignored: {refusal}", stacklevel=1)
 
-cache_folder = _cache.find_folder()
-_size = _read_count("STILLFRAME_CACHE_SIZE", 0, 1_000_000)
-cache_mebibytes = _cache.DEFAULT_MEBIBYTES if _size is None else _size
-if cache_folder is not None:
-    _native.set_cache(os.fsencode(cache_folder), cache_mebibytes << 20)
+
+try:
+    load()
+except SettingsError as error:
+    _mistake = error

@@ -1,6 +1,6 @@
 """What happened to the calls of a decorated function."""
 
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import NamedTuple
 
 from stillframe import _native
@@ -22,10 +22,14 @@ class Stats(NamedTuple):
 
 
 def stats(function: object) -> Stats:
-    """The counts of a function or method that has `try_ast` or `to_static` on it."""
+    """The counts of a function or method that is decorated or accelerated."""
     if isinstance(function, MethodType | staticmethod | classmethod):
         function = function.__func__
     counters = _native.counters(function)
+    if isinstance(function, FunctionType) and (watch := _native.watched(function.__code__)):
+        counters = watch[0]
     if counters is None:
-        raise TypeError(f"{function!r} is not a Python function under try_ast or to_static")
+        raise TypeError(
+            f"{function!r} is not a Python function under try_ast, to_static or accelerate"
+        )
     return Stats(**counters)

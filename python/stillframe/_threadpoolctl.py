@@ -1,15 +1,10 @@
 """Shows the threads to threadpoolctl, whether that is imported before Stillframe or after."""
 
 import os
-import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 import stillframe
-from stillframe import _native
-
-_NAME = "threadpoolctl"
+from stillframe import _after_import, _native
 
 
 def _register(threadpoolctl: Any) -> None:
@@ -38,41 +33,6 @@ def _register(threadpoolctl: Any) -> None:
     threadpoolctl.register(StillframeController)
 
 
-class _Watcher:
-    """Importing it ourselves would take time, and set variables in the environment."""
-
-    def __init__(self) -> None:
-        self.is_searching = False
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if name != _NAME or self.is_searching:
-            return None
-        import importlib.util
-
-        self.is_searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self.is_searching = False
-        if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
-        return spec
-
-
-class _Loader:
-    def __init__(self, loader: Any) -> None:
-        self.loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self.loader.exec_module(module)
-        _register(module)
-
-
 def install() -> None:
-    if _NAME in sys.modules:
-        _register(sys.modules[_NAME])
-    else:
-        sys.meta_path.insert(0, _Watcher())
+    """Importing it ourselves would take time, and set variables in the environment."""
+    _after_import.listen(_after_import.Listener(lambda name: name == "threadpoolctl", _register))

@@ -1,73 +1,69 @@
 """The `stillframe` command."""
 
 import argparse
-import contextlib
-import os
+import importlib
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import stillframe
-from stillframe import _cache, _facts, _interpreter, _settings
-from stillframe.bench import command as bench
+from stillframe._errors import UsageError
+from stillframe._text import printable
 
 
-def _info(_: argparse.Namespace) -> int:
-    facts = _facts.gather()
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        print(f"{name:{width}}  {value}")
-    return 0
+class _Command(NamedTuple):
+    module: str
+    """It has `configure` and `run`, and is imported only if it is chosen."""
+    summary: str
+    runs_program: bool = False
+    """What that raises, Ctrl-C too, is Python's to report."""
 
 
-def _show_cache(folder: str) -> None:
-    sizes = []
-    for entry in _cache.entries(folder):
-        with contextlib.suppress(FileNotFoundError):  # Another process may be pruning.
-            sizes.append(entry.stat().st_size)
-    reason = _interpreter.why_unsupported or (
-        _cache.why_unused(folder) if _settings.cache_mebibytes else "STILLFRAME_CACHE_SIZE is 0"
+_COMMANDS = {
+    "run": _Command("_acceleration.command", "run a script, accelerated with no edits", True),
+    "explain": _Command("_explain.command", "run a script, and show what was compiled", True),
+    "migrate": _Command("migrate.command", "write a copy of a tree with decorators added"),
+    "bench": _Command("bench.command", "time programs against NumPy and the peers"),
+    "cache": _Command("_cache_command", "show or clear the compiled code on disk"),
+    "info": _Command("_info_command", "show versions, the CPU and the settings"),
+}
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    """Asking for the terminal's width would import shutil, on every run."""
+    return argparse.HelpFormatter(prog, width=100)
+
+
+def _choose(arguments: Sequence[str]) -> str:
+    parser = argparse.ArgumentParser(prog="stillframe", description=stillframe.__doc__)
+    parser.add_argument("--version", action="version", version=stillframe.__version__)
+    commands = parser.add_subparsers(
+        title="commands", dest="name", required=True, metavar="COMMAND"
     )
-    print(f"folder   {folder}{f' (not used: {reason})' if reason else ''}")
-    print(f"entries  {len(sizes)}")
-    print(f"size     {sum(sizes) / 2**20:.1f} MiB of {_settings.cache_mebibytes} MiB")
-
-
-def _clear_cache(folder: str) -> None:
-    entries = list(_cache.entries(folder))
-    for entry in entries:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(entry)
-    print(f"removed {len(entries)} entries from {folder}")
-
-
-_CACHE_ACTIONS = {"info": _show_cache, "clear": _clear_cache}
-
-
-def _run_cache(options: argparse.Namespace) -> int:
-    try:
-        if _settings.cache_folder is None:
-            raise OSError("there is no home folder; set STILLFRAME_CACHE_DIR")
-        _CACHE_ACTIONS[options.action](_settings.cache_folder)
-    except OSError as error:
-        print(f"stillframe cache: {error}", file=sys.stderr)
-        return 1
-    return 0
+    for name, command in _COMMANDS.items():
+        commands.add_parser(name, help=command.summary)
+    return str(parser.parse_args(arguments[:1]).name)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="stillframe", description=stillframe.__doc__)
-    parser.add_argument("--version", action="version", version=stillframe.__version__)
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    commands.add_parser("info", help="show versions, the CPU and the settings").set_defaults(
-        run=_info
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = arguments[0] if arguments and arguments[0] in _COMMANDS else _choose(arguments)
+    command = _COMMANDS[name]
+    module = importlib.import_module(f"stillframe.{command.module}")
+    parser = argparse.ArgumentParser(
+        f"stillframe {name}",
+        description=command.summary,
+        formatter_class=_formatter,
+        allow_abbrev=not command.runs_program,
     )
-    bench.configure(commands.add_parser("bench", help="time programs against NumPy and the peers"))
-    cache = commands.add_parser("cache", help="show or clear the compiled code on disk")
-    cache.add_argument("action", choices=_CACHE_ACTIONS)
-    cache.set_defaults(run=_run_cache)
-    options = parser.parse_args(arguments)
+    module.configure(parser)
+    options = parser.parse_args(arguments[1:])
     try:
-        status: int = options.run(options)
-    except KeyboardInterrupt:
-        return 130
-    return status
+        return int(module.run(options))
+    except (UsageError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
+        if command.runs_program and type(error) not in (UsageError, stillframe.SettingsError):
+            raise
+        if isinstance(error, KeyboardInterrupt):
+            return 130
+        print(f"stillframe {name}: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1

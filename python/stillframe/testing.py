@@ -1,6 +1,5 @@
 """Checks that a function behaves under Stillframe as it does in plain Python."""
 
-import copy
 import random
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stillframe import _native
+from stillframe._copying import copy_arguments
 from stillframe._decorators import disabled, try_ast
 from stillframe._reproducer import dump_reproducer
 from stillframe._stats import stats
@@ -41,29 +41,12 @@ def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
         raise AssertionError("no compiled code ran; sf.explain says why")
 
 
-def _copies(value: Any, memo: dict[int, Any]) -> Any:
-    """Views among the arguments keep their strides, and the memory that they share."""
-    if type(value) is not np.ndarray or id(value) in memo:
-        return copy.deepcopy(value, memo)
-    base = value.base
-    if type(base) is np.ndarray and base.flags.forc and value.size and not value.dtype.hasobject:
-        memory = _copies(base, memo).ravel(order="K")
-        offset = value.ctypes.data - base.ctypes.data
-        made = np.ndarray(value.shape, value.dtype, memory, offset, value.strides)
-    else:
-        made = copy.deepcopy(value, memo)
-    made.flags.writeable &= value.flags.writeable
-    return memo.setdefault(id(value), made)
-
-
 def _observe(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> dict[str, Any]:
-    memo: dict[int, Any] = {}
-    args = tuple(_copies(value, memo) for value in args)
-    kwargs = {name: _copies(value, memo) for name, value in kwargs.items()}
     if hasattr(function, "__func__"):
-        function, args = function.__func__, (copy.deepcopy(function.__self__, memo), *args)  # type: ignore[attr-defined]
+        function, args = function.__func__, (function.__self__, *args)  # type: ignore[attr-defined]
+    args, kwargs = copy_arguments(args, kwargs)
     result = exception = None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

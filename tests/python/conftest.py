@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from processes import Folder
 from stillframe import _native
 
 pytest.register_assert_rewrite("oracle")
@@ -29,3 +30,8 @@ def cpu(request):
         pytest.skip(str(refusal))
     yield
     _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)

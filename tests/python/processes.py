@@ -1,8 +1,26 @@
 """Runs a program in a process of its own."""
 
+import json
 import os
 import subprocess
 import sys
+import textwrap
+
+STILLFRAME = os.path.join(os.path.dirname(sys.executable), "stillframe")
+
+# Long enough to be compiled with no decorator.
+LOOP = """
+total = 0.0
+for i in range(3_000_000):
+    total += (i % 7) * 0.5
+"""
+HEAVY = """
+def heavy(n):
+    total = 0.0
+    for i in range(n):
+        total += (i % 7) * 0.5
+    return total
+"""
 
 
 def environment_with(**settings):
@@ -21,3 +39,33 @@ def run_python(*arguments, **settings):
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+
+    def write(self, name, *parts):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text("".join(map(textwrap.dedent, parts)))
+
+    def start(self, *command, **settings):
+        done = subprocess.run(
+            command,
+            cwd=self.path,
+            env=environment_with(**settings),
+            input=b"typed\n",
+            capture_output=True,
+            timeout=200,
+        )
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    def compare(self, *command, options=()):
+        """Returns what both gave, and the outcome for each name."""
+        want = self.start(sys.executable, *command)
+        report = self.path / "report.json"
+        assert self.start(STILLFRAME, "run", "--json", report, *options, *command) == want
+        outcomes = {}
+        for entry in json.loads(report.read_text()):
+            outcomes.setdefault(entry["name"], entry["outcome"])
+        return want, outcomes

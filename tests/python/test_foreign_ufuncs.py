@@ -24,7 +24,7 @@ special = pytest.importorskip("scipy.special")
 def test_has_the_loops_own_bits(expression, shape, dtype):
     function = eval(f"lambda a: {expression}", {"special": special})
     check(function, noise(shape, dtype))
-    assert "library call" not in str(sf.explain(function, noise(shape, dtype)))
+    assert "library call" not in str(sf.preview(function, noise(shape, dtype)))
 
 
 def test_fuses():

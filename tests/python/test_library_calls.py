@@ -44,7 +44,7 @@ RECORDS = np.dtype([("mass", "f8"), ("position", "f4", 3), ("id", "i2"), ("name"
 def test_is_part_of_the_region(expression):
     function = eval(f"lambda a: {expression}")
     check(function, noise((6, 6)))
-    assert "library call" in str(sf.explain(function, noise((6, 6))))
+    assert "library call" in str(sf.preview(function, noise((6, 6))))
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_fields_of_an_argument_are_native():
         return bodies["mass"] * 2
 
     check(f, make=records)
-    assert "library call" not in str(sf.explain(f, *records()))
+    assert "library call" not in str(sf.preview(f, *records()))
 
 
 def test_records_are_library_calls():

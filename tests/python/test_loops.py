@@ -96,7 +96,7 @@ def squares(a):
     ],
 )
 def test_independent_trips_are_vectorised(function, arguments):
-    assert "vectorised" in sf.explain(function, *arguments)
+    assert "vectorised" in sf.preview(function, *arguments)
     check(function, *arguments)
 
 
@@ -138,7 +138,7 @@ def test_lanes_that_a_branch_skips_do_not_warn():
                 a[i] = a[i] / b[i]
             a[i] += 1
 
-    assert "vectorised" in sf.explain(f, noise(99), noise(99))
+    assert "vectorised" in sf.preview(f, noise(99), noise(99))
     check(f, noise(99), np.arange(99.0) % 3)
 
 

@@ -97,7 +97,7 @@ def test_conditional_assignments_share_their_code():
     exec(f"def f(state, a):\n for x in a:\n{tests}", namespace)
     state = types.SimpleNamespace(**{f"c{i}": 0 for i in range(12)})
     check(namespace["f"], state, noise((10, 12)))
-    assert sf.explain(namespace["f"], state, noise((10, 12))).graph.count(" loop ^") == 2
+    assert sf.preview(namespace["f"], state, noise((10, 12))).graph.count(" loop ^") == 2
 
 
 def test_slot_under_two_names_and_a_partial_of_itself():

@@ -227,7 +227,7 @@ def test_nested_accumulators_do_not_multiply_the_code():
 
     for shape in (2, 3, 2, 4), (2, 2, 0, 2), (0, 2, 2, 2):
         check(f, noise(shape))
-    assert sf.explain(f, noise((2, 2, 2, 2))).graph.count(" loop ^") < 40
+    assert sf.preview(f, noise((2, 2, 2, 2))).graph.count(" loop ^") < 40
 
 
 def test_many_tagged_values_in_one_call():

@@ -30,7 +30,7 @@ def loop_of(draw):
 
 
 def assert_native(function, *arguments):
-    graph = sf.explain(function, *arguments).graph
+    graph = sf.preview(function, *arguments).graph
     assert (graph.count("<random draw"), graph.count("<library call")) == (1, 1)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from modes import retiring_off
 from oracle import check, check_hands_back, compare, noise
 
 
@@ -134,7 +135,8 @@ def test_break_at_the_bottom():
 
 def test_recursion_limit_holds():
     decorated = sf.try_ast(factorial)
-    with pytest.raises(RecursionError):
+    # Whether that loss retires it would depend on what other tests have gained with this code.
+    with retiring_off(), pytest.raises(RecursionError):
         decorated(-1)
     assert sf.stats(decorated).hand_backs == 1
     assert decorated(5) == 120

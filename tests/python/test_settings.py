@@ -1,11 +1,12 @@
-"""The environment's settings, each in a process of its own."""
+"""The settings, each in a process of its own."""
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from processes import environment_with
+from processes import STILLFRAME, environment_with
 
 PROGRAM = """
 import os, numpy as np, stillframe as sf
@@ -68,3 +69,57 @@ def test_forked_child_has_threads_of_its_own():
         "\nif os.fork() == 0:\n os._exit(int(f(np.ones(4_000_000)) != 4e6))\nprint(os.wait()[1])"
     )
     assert run(PROGRAM + child, NUM_THREADS="2").stdout == "1 1 1\n0\n"
+
+
+def test_misspelt_variable_is_named():
+    assert "the nearest is STILLFRAME_NUM_THREADS" in run(NUM_THREAD="2").stderr
+
+
+def test_arguments_then_environment_then_project(folder):
+    folder.write("app/deep/a.py", "import stillframe as sf; print(sf._native.thread_count())")
+    (folder.path / "app/pyproject.toml").write_bytes(
+        "[tool.stillframe]\r\nnum-threads = 3\r\n".encode("utf-8-sig")
+    )
+    script = "app/deep/a.py"
+    assert folder.start(STILLFRAME, "run", script)[1] == "3\n"
+    assert folder.start(STILLFRAME, "run", script, NUM_THREADS=4)[1] == "4\n"
+    assert folder.start(STILLFRAME, "run", "--num-threads=5", script, NUM_THREADS=4)[1] == "5\n"
+    folder.write("pyproject.toml", "[tool]\nstillframe = { num_threads = 6, cache_dir = 'code' }")
+    assert folder.start(sys.executable, script)[1] == "6\n"
+    assert f"{folder.path}/code" in folder.start(STILLFRAME, "cache", "info")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("num_thread = 2", "has no 'num_thread'; the nearest is num_threads"),
+        (
+            "log = 'debgu'",
+            "log cannot be 'debgu': it must be debug, info, warning or error; the nearest is debug",
+        ),
+        ("num_threads = 0", "num_threads cannot be 0: it must be a whole number from 1 to 256"),
+        ("num_threads = true", "num_threads cannot be True"),
+        ("include = [1]", "include cannot be [1]"),
+        ("cpu = 'abacus'", "cpu cannot be 'abacus'"),
+        ("log = ", "is not TOML"),
+    ],
+)
+def test_mistake_in_the_project_is_an_error(folder, line, message):
+    folder.write("pyproject.toml", f"[tool.stillframe]\n{line}")
+    folder.write("a.py", "import stillframe as sf\nprint('imported')\nsf.try_ast(lambda: 1)")
+    status, output, errors = folder.start(STILLFRAME, "run", "a.py")
+    assert (status, output, errors.count("\n"), message in errors) == (2, "", 1, True)
+    assert f"{folder.path}/pyproject.toml" in errors
+    status, output, errors = folder.start(sys.executable, "a.py")
+    assert (status, output, "SettingsError" in errors, message in errors) == (
+        1,
+        "imported\n",
+        True,
+        True,
+    )
+
+
+def test_documentation_is_the_table(folder):
+    table = folder.start(STILLFRAME, "info", "--settings")[1]
+    assert "`STILLFRAME_LOG`" in table
+    assert table in (Path(__file__).parents[2] / "docs/settings.md").read_text()

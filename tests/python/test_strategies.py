@@ -129,7 +129,7 @@ def test_fastmath_vectorises_sums_and_the_math_module():
             total += math.exp(a[i])
         return total
 
-    assert "vectorised" in sf.explain(sf.try_ast(f, fastmath=True), noise(9999))
+    assert "vectorised" in sf.preview(sf.try_ast(f, fastmath=True), noise(9999))
     strict, fast = both_ways(f, noise(9999))
     assert fast == pytest.approx(strict, rel=1e-13)
 

@@ -60,7 +60,7 @@ def test_functions_run_plainly_after_one_warning(folder: Path, cause: str) -> No
             second(first(1))
         second(first(2))
         assert sf.stats(first) == sf.stats(second) == sf.Stats(calls=2)
-        print(sf.explain(second, "not called"))
+        print(sf.preview(second, "not called"))
     """
     done = run(folder, DISGUISES[cause], program, STILLFRAME_NUM_THREADS="2")
     assert done.returncode == 0, done.stderr

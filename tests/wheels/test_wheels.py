@@ -49,7 +49,7 @@ def test_it_needs_only_what_every_system_has(wheel):
 def test_types_and_licences_are_shipped(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"stillframe/py.typed", "stillframe/_native.pyi"} <= set(names)
-    licensed = set(re.findall(r"licenses/third_party/([^/]+)/\w", " ".join(names)))
+    licensed = set(re.findall(r"licenses/third_party/([^/ ]+)/\w", " ".join(names)))
     assert licensed == {"libabseil-static", "llvmdev", "sleef", "zstd"}
 
 

@@ -17,6 +17,20 @@ constexpr int kLeastTrips = 8;
 // or kernel must not be run too often itself.
 constexpr int kDeepestFlatShare = 1;
 
+constexpr const char* kTooLarge = "its body is too large";
+constexpr const char* kUsesHost =
+    "it works on Python objects, draws random numbers or calls a library";
+constexpr const char* kUncounted = "the number of its trips is not known when it starts";
+constexpr const char* kShort = "it has too few trips";
+constexpr const char* kPassesArrays = "one trip passes an array on to the next";
+constexpr const char* kDependent = "one trip may touch what another writes";
+constexpr const char* kNoGain = "vectors would gain too little";
+constexpr const char* kCarries = "a variable passes from trip to trip, and must keep its order";
+constexpr const char* kLeaves = "it can be left early";
+constexpr const char* kNoOwnPart = "its trips do not each write their own part of an array";
+constexpr const char* kOuterHasIt = "a loop around it is";
+constexpr const char* kTooDeep = "it does too little for a loop so deep in a nest";
+
 class LoopPlanner {
  public:
   LoopPlanner(Graph& graph, bool regroups_sums) : graph_(graph), regroups_sums_(regroups_sums) {}
@@ -49,22 +63,34 @@ class LoopPlanner {
   }
 
   double Consider(Node* loop, double cost) {
+    LoopVerdict& verdict = graph_.loop_verdicts[loop];
+    const auto refuse = [&](const char* reason) {
+      verdict = {reason, reason};
+      return cost;
+    };
     int nodes = 0;
-    Walk(*loop->regions[0], [&](const Node*) { ++nodes; });
-    if (nodes > kMostNodes) return cost;
+    bool uses_host = false;
+    Walk(*loop->regions[0], [&](const Node* node) {
+      ++nodes;
+      uses_host |= node->op == Op::kHost;
+    });
+    if (nodes > kMostNodes) return refuse(kTooLarge);
+    if (uses_host) return refuse(kUsesHost);
     const std::optional<CountedLoop> counted = CountedLoop::Of(loop);
-    if (!counted.has_value()) return cost;
+    if (!counted.has_value()) return refuse(kUncounted);
     Preheader before(graph_, *counted);
-    if (before.trips() == nullptr || before.trips()->range.high < kLeastTrips) return cost;
+    if (before.trips() == nullptr) return refuse(kUncounted);
+    if (before.trips()->range.high < kLeastTrips) return refuse(kShort);
     const std::optional<std::vector<Access>> accesses = FindAccesses(*counted, before);
-    if (!accesses.has_value()) return cost;
+    if (!accesses.has_value()) return refuse(kPassesArrays);
     const std::optional<Independence> independence = RequireIndependence(*accesses, before);
-    if (!independence.has_value()) return cost;
-    Candidate& candidate = candidates_[loop] = {before.trips(),
-                                                before.condition(),
-                                                TryToVectorize(*counted, *accesses),
-                                                {},
-                                                IsCertain(*counted)};
+    if (!independence.has_value()) return refuse(kDependent);
+    Candidate& candidate =
+        candidates_[loop] = {before.trips(),
+                             before.condition(),
+                             TryToVectorize(*counted, *accesses, verdict.against_vectors),
+                             {},
+                             IsCertain(*counted)};
     before.Require(independence->has_neither);
     if (std::optional<Vectorization>& vectors = candidate.vectorization) {
       if (vectors->plan.stores_at_once != 0) {
@@ -73,27 +99,31 @@ class LoopPlanner {
         for (Node* read : independence->fixed_reads)
           vectors->cells.emplace_back(read, VectorPlan::kWatched);
       }
-      if (vectors->cost > kMostCostInVectors * cost || candidate.is_independent->Is(0))
-        vectors.reset();
+      if (vectors->cost > kMostCostInVectors * cost) verdict.against_vectors = kNoGain;
+      if (candidate.is_independent->Is(0)) verdict.against_vectors = kDependent;
+      if (verdict.against_vectors != nullptr) vectors.reset();
     }
-    if (!before.condition()->Is(0) && CanBeShared(*counted)) {
+    verdict.against_threads = before.condition()->Is(0) ? kDependent : WhyNotShared(*counted);
+    if (verdict.against_threads == nullptr) {
       if (const std::optional<Values> views = ViewsOfWrites(*accesses, before);
           views.has_value() && !views->empty()) {
         candidate.sharing = {before.trips(), before.condition()};
         candidate.sharing.insert(candidate.sharing.end(), views->begin(), views->end());
+      } else {
+        verdict.against_threads = kNoOwnPart;
       }
     }
     return candidate.vectorization.has_value() ? candidate.vectorization->cost : cost;
   }
 
   // Any way out but an error would be taken too often to run a round again for it.
-  static bool CanBeShared(const CountedLoop& counted) {
-    bool can = std::ranges::all_of(counted.steps, &std::optional<int64_t>::has_value) &&
-               !counted.BreaksOut();
+  static const char* WhyNotShared(const CountedLoop& counted) {
+    if (!std::ranges::all_of(counted.steps, &std::optional<int64_t>::has_value)) return kCarries;
+    bool leaves = counted.BreaksOut();
     Walk(*counted.body(), [&](const Node* node) {
-      can &= node->op != Op::kExit || node->exit->kind == ExitKind::kError;
+      leaves |= node->op == Op::kExit && node->exit->kind != ExitKind::kError;
     });
-    return can;
+    return leaves ? kLeaves : nullptr;
   }
 
   // Whether, once one trip has been run, the others cannot fail and take no longer than any could.
@@ -157,8 +187,12 @@ class LoopPlanner {
       // Only the last node can be a loop.
       if (const auto found = candidates_.find(node); found != candidates_.end()) {
         Candidate& candidate = found->second;
-        if (may_share && !candidate.sharing.empty() &&
-            (depth <= kDeepestFlatShare || HasBulkWork(*node))) {
+        auto& [against_vectors, against_threads] = graph_.loop_verdicts[node];
+        if (!may_vectorize) against_vectors = kOuterHasIt;
+        if (!may_share) against_threads = kOuterHasIt;
+        if (against_threads == nullptr && depth > kDeepestFlatShare && !HasBulkWork(*node))
+          against_threads = kTooDeep;
+        if (against_threads == nullptr) {
           Insert(*node, Op::kShare, candidate.sharing, {candidate.is_certain ? 1 : 0});
           may_share = false;
         }

@@ -39,23 +39,28 @@ class Vectorizer {
     });
   }
 
-  std::optional<Vectorization> Run() {
-    if (nodes_.size() > kMostNodes ||
-        !std::ranges::all_of(nodes_, [](const Node* node) { return HasVectorForm(*node); }))
+  std::optional<Vectorization> Run(const char*& why_not) {
+    const auto refuse = [&](const char* reason) {
+      why_not = reason;
       return std::nullopt;
+    };
+    if (nodes_.size() > kMostNodes) return refuse("its body is too large");
+    if (!std::ranges::all_of(nodes_, [](const Node* node) { return HasVectorForm(*node); }))
+      return refuse("it works on whole arrays, complex numbers or float16");
     int sums = 0;
     for (int i = 0; i < std::ssize(counted_.steps); ++i) {
       if (counted_.steps[i].has_value()) continue;
       const Carry carry = CarryOf(counted_, i);
       if (carry == Carry::kOther || counted_.parameters()[i]->dtype() == DType::kFloat16 ||
           IsComplex(counted_.parameters()[i]->dtype()))
-        return std::nullopt;
+        return refuse("each trip needs a variable from the one before");
       sums += carry == Carry::kSum ? 1 : 0;
       if (carry == Carry::kSum && IsFloat(counted_.parameters()[i]->dtype()))
         result_.cost += kCostOfTermInOrder;
     }
     if (!FindCells()) {
-      if (sums != 0 || !CannotGiveUp()) return std::nullopt;
+      if (sums != 0 || !CannotGiveUp())
+        return refuse("it writes several elements, and might have to stop in between");
       result_.cells.clear();
       result_.plan.stores_at_once = 1;
     }
@@ -202,8 +207,9 @@ double ScalarCost(const Node& node) {
 }
 
 std::optional<Vectorization> TryToVectorize(const CountedLoop& counted,
-                                            const std::vector<Access>& accesses) {
-  return Vectorizer(counted, accesses).Run();
+                                            const std::vector<Access>& accesses,
+                                            const char*& why_not) {
+  return Vectorizer(counted, accesses).Run(why_not);
 }
 
 }  // namespace stillframe::ir

@@ -16,7 +16,8 @@ struct Vectorization {
 };
 
 std::optional<Vectorization> TryToVectorize(const CountedLoop& counted,
-                                            const std::vector<Access>& accesses);
+                                            const std::vector<Access>& accesses,
+                                            const char*& why_not);
 
 // Of one node, roughly in instructions.
 double ScalarCost(const Node& node);

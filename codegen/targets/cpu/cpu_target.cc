@@ -103,21 +103,40 @@ absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const D
   return object;
 }
 
-absl::StatusOr<Target::Object> Target::CompileIn(llvm::LLVMContext& context,
-                                                 const ir::Graph& lowered, const DiskCache& cache) {
+absl::StatusOr<Target::Listing> Target::List(const ir::Graph& lowered) {
+  const auto use = UseLlvm();
+  Listing listing;
+  const absl::Status status = Contain([&](llvm::LLVMContext& context) {
+    llvm::Module& module = Emit(context, lowered);
+    llvm::raw_string_ostream(listing.llvm_ir) << module;
+    absl::StatusOr<std::string> assembly = Generate(module, *TakeMachine(), Output::kAssembly);
+    if (assembly.ok()) listing.assembly = *assembly;
+    return assembly.status();
+  });
+  if (!status.ok()) return status;
+  return listing;
+}
+
+llvm::Module& Target::Emit(llvm::LLVMContext& context, const ir::Graph& lowered) const {
   context.setDiscardValueNames(true);
   // The context frees it.
   llvm::Module& module = *new llvm::Module("stillframe", context);
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
   EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
+  return module;
+}
+
+absl::StatusOr<Target::Object> Target::CompileIn(llvm::LLVMContext& context,
+                                                 const ir::Graph& lowered, const DiskCache& cache) {
+  llvm::Module& module = Emit(context, lowered);
   if (is_faulty) Sabotage(*module.getFunction(kRegionSymbol));
   const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
   if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt)
     return Object{*std::move(stored), true};
 
   std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
-  absl::StatusOr<std::string> bytes = GenerateObject(module, *machine);
+  absl::StatusOr<std::string> bytes = Generate(module, *machine, Output::kObject);
   if (!bytes.ok()) return bytes.status();
   if (cache.is_on()) cache.Store(key, *bytes);
   const std::scoped_lock lock(mutex_);

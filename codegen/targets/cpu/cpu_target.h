@@ -13,6 +13,7 @@
 
 namespace llvm {
 class LLVMContext;
+class Module;
 class TargetMachine;
 }  // namespace llvm
 
@@ -31,6 +32,12 @@ class Target {
   // Several threads may call it at once.
   absl::StatusOr<Object> Compile(const ir::Graph& lowered, const DiskCache& cache = {});
 
+  struct Listing {
+    std::string llvm_ir;  // As it is given to LLVM.
+    std::string assembly;
+  };
+  absl::StatusOr<Listing> List(const ir::Graph& lowered);
+
   std::string cpu() const;
   int vector_bits() const;
   static std::string LlvmVersion();
@@ -41,6 +48,7 @@ class Target {
  private:
   explicit Target(std::unique_ptr<llvm::TargetMachine> machine);
   bool Has(const char* features) const;
+  llvm::Module& Emit(llvm::LLVMContext& context, const ir::Graph& lowered) const;
   absl::StatusOr<Object> CompileIn(llvm::LLVMContext& context, const ir::Graph& lowered,
                                    const DiskCache& cache);
 

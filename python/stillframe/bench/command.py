@@ -14,7 +14,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from stillframe import _interpreter
+from stillframe import _interpreter, _settings
+from stillframe._errors import UsageError
 from stillframe.bench import engines, report, worker, workloads
 from stillframe.bench.worker import Job, Measurement
 
@@ -48,7 +49,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=_positive, default=0.5, help="how long to repeat each warm call (0.5)")
     add("--timeout", type=_positive, default=600, help="seconds that each process may take (600)")
     add("--json", action="store_true", help="print JSON instead of a table")
-    parser.set_defaults(run=run)
 
 
 def _show_progress(done: int, total: int, label: str) -> None:
@@ -116,7 +116,7 @@ def _choose_engines(options: argparse.Namespace) -> list[str]:
     if missing := [name for name in wanted if importlib.util.find_spec(name) is None]:
         hint = f"pip install {' '.join(missing)} scipy"
         if options.peers is not None:
-            raise workloads.UsageError(f"{missing[0]} is not installed: {hint}")
+            raise UsageError(f"{missing[0]} is not installed: {hint}")
         print(f"To compare with more peers: {hint}", file=sys.stderr)
     own = engines.OWN if options.fastmath else [engines.STILLFRAME]
     return [
@@ -128,30 +128,27 @@ def _choose_engines(options: argparse.Namespace) -> list[str]:
 def _prepare_plot(path: Path) -> Callable[[list[report.Result]], None]:
     """Whatever would stop it is found before the measurements, not after."""
     if importlib.util.find_spec("matplotlib") is None:
-        raise workloads.UsageError("--plot needs Matplotlib: pip install matplotlib")
+        raise UsageError("--plot needs Matplotlib: pip install matplotlib")
     from stillframe.bench import plot
 
     if path.suffix[1:].lower() not in plot.formats():
-        raise workloads.UsageError(f"{path} must end in one of {', '.join(plot.formats())}")
+        raise UsageError(f"{path} must end in one of {', '.join(plot.formats())}")
     if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise workloads.UsageError(f"cannot write {path}")
+        raise UsageError(f"cannot write {path}")
     return lambda results: plot.draw(results, path)
 
 
 def run(options: argparse.Namespace) -> int:
     """Return 1 if a program fails under NumPy, or fails or is wrong under Stillframe."""
-    try:
-        if _interpreter.why_unsupported:
-            raise workloads.UsageError(f"there is nothing to time: {_interpreter.why_unsupported}")
-        if options.npbench is not None:
-            chosen = workloads.npbench_kernels(options.npbench, options.preset, options.programs)
-        else:
-            chosen = workloads.named_workloads(options.programs, options.args)
-        draw = _prepare_plot(options.plot) if options.plot is not None else None
-        contenders = _choose_engines(options)
-    except workloads.UsageError as error:
-        print(f"stillframe bench: {error}", file=sys.stderr)
-        return 2
+    _settings.load()
+    if _interpreter.why_unsupported:
+        raise UsageError(f"there is nothing to time: {_interpreter.why_unsupported}")
+    if options.npbench is not None:
+        chosen = workloads.npbench_kernels(options.npbench, options.preset, options.programs)
+    else:
+        chosen = workloads.named_workloads(options.programs, options.args)
+    draw = _prepare_plot(options.plot) if options.plot is not None else None
+    contenders = _choose_engines(options)
 
     results: list[report.Result] = []
 

@@ -14,9 +14,10 @@ import numpy as np
 
 import stillframe
 from stillframe import _native
+from stillframe._errors import UsageError
 from stillframe.bench import engines
 from stillframe.bench.checking import Verdict, judge, judge_returned, leaves
-from stillframe.bench.workloads import Function, UsageError, Workload
+from stillframe.bench.workloads import Function, Workload
 
 _LEAST_CALLS = 5
 _MOST_CALLS = 10_000

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from stillframe._errors import UsageError
 from stillframe.bench import fields, programs
 
 Function = Callable[..., Any]
@@ -25,10 +26,6 @@ SHIPPED = [*programs.PROGRAMS, *FIELDS]
 
 # Past its smallest size, one bit of its input changes its answer, so no result could be checked.
 _CHAOTIC = {"nbody": "S"}
-
-
-class UsageError(Exception):
-    """The user asked for something that is not there."""
 
 
 def _import_file(path: Path) -> ModuleType:

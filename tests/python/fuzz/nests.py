@@ -245,7 +245,7 @@ def run_nest(seed):
             }
             raise AssertionError(f"seed {seed}: {difference}\n{source}\n{facts}") from None
     fired = [key for key in ("tiled_kernels", "shared_trips") if _native.tally()[key] > before[key]]
-    if "vectorised" in sf.explain(decorated, *writer.arguments()):
+    if "vectorised" in sf.preview(decorated, *writer.arguments()):
         fired.append("vectorised")
     if want.error:
         return Outcome("raised", fired)

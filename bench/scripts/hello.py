@@ -1,0 +1,2 @@
+# All that it takes is the cost of starting.
+print("hello")

@@ -1,0 +1,46 @@
+// What `FunctionEmitter` adds for profilers and for `explain`.
+#include "absl/strings/str_cat.h"
+#include "codegen/llvm/function_emitter.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using ir::Node;
+using ir::Op;
+
+bool IsBulkWork(const Node& node) {
+  return node.op == Op::kLaunch || node.op == Op::kCallRoutine ||
+         (node.op == Op::kHost && node.symbol.starts_with("library call"));
+}
+
+}  // namespace
+
+std::string FunctionEmitter::NameAt(const char* what, const Node& node) const {
+  if (!graph_.probes.names_functions) return what;
+  const auto& [file, function, line] = graph_.locations[node.location];
+  return absl::StrCat(function, ":", what, ":", file, ":", line);
+}
+
+void FunctionEmitter::EmitMark(int location) {
+  emit_.CallImport("sf.mark", emit_.getVoidTy(), {context_, emit_.getInt64(location)});
+}
+
+// Reading the clock takes longer than a trip of scalar code, so a loop of that is timed whole.
+void FunctionEmitter::EmitMarkedNode(Node& node) {
+  if (IsBulkWork(node)) {
+    EmitMark(node.location);
+    EmitNode(node);
+    if (marked_loop_ != nullptr) EmitMark(marked_loop_->location);
+    return;
+  }
+  if (node.op != Op::kLoop) return EmitNode(node);
+  EmitMark(node.location);
+  const Node* outer = std::exchange(marked_loop_, &node);
+  emits_marks_ = false;
+  Walk(*node.regions[0], [&](const Node* inner) { emits_marks_ |= IsBulkWork(*inner); });
+  EmitNode(node);
+  emits_marks_ = true;
+  marked_loop_ = outer;
+}
+
+}  // namespace stillframe::codegen

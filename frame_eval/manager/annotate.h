@@ -1,0 +1,35 @@
+// What the passes have made of each line of a region, in words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/graph/graph.h"
+
+namespace stillframe {
+
+// `_explain/model.py` has the kinds.
+struct Note {
+  ir::SourceLocation place;
+  std::string kind;
+  std::string text;
+  std::string remedy;
+  int part = -1;
+};
+
+// A box in the picture of the graph. Its notes say what it is.
+struct Part {
+  int loop = -1;  // The part that it is in.
+  std::vector<int> sources;
+};
+
+struct Annotation {
+  std::vector<Note> notes;
+  std::vector<Part> parts;  // In the program's order.
+};
+
+// `graph` has been through the passes. `remedies` has one for each exit.
+Annotation Annotate(const ir::Graph& graph, const std::vector<std::string>& remedies,
+                    bool has_vectors);
+
+}  // namespace stillframe

@@ -1,0 +1,91 @@
+// Code that was not decorated, but is in a module that the user has named. It must earn its
+// compilation: it is stepped at first, and compiled once that has cost about as much as compiling
+// would, or once the rest of a loop is sure to. If it shows that it has nothing to gain, it goes
+// back to the interpreter for good.
+//
+// As in ledger.h, all figures are estimates in nanoseconds, made from counts.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "frame_eval/cpython/bytecode.h"
+#include "frame_eval/manager/options.h"
+
+namespace stillframe {
+
+// What one call of `sf.accelerate` has asked for.
+struct Acceleration {
+  Options options;
+  vectorcallfunc entry_point = nullptr;
+  bool is_eager = false;  // Nothing has to earn its compilation.
+  bool is_over = false;
+};
+
+// What compiling one instruction would do.
+struct Saving {
+  int64_t time = 0;  // On each run. Negative if compiled code is no good at it.
+  int64_t price = 0;
+};
+
+class Watch {
+ public:
+  // It lives as long as the code object. `Find` makes none.
+  static Watch& Of(PyCodeObject* code);
+  static Watch* Find(PyCodeObject* code);
+
+  // Also for the functions that the code defines. Leaves alone what cannot be stepped, such as a
+  // generator or the body of a class.
+  static void Begin(PyCodeObject* code, const std::shared_ptr<Acceleration>& acceleration);
+  // Diverts it if its code is being watched.
+  static void Attach(PyObject* function);
+  bool is_on() const { return acceleration != nullptr && !acceleration->is_over; }
+
+  void NoteStep(const cpython::Bytecode& bytecode, int position, Saving saving);
+  // Whether a region that starts here has been earned. If so, it is paid for.
+  bool Buy(const cpython::Bytecode& bytecode, int position,
+           absl::FunctionRef<int64_t()> trips_left);
+  // Whether the frame is better left to the interpreter.
+  bool IsHopeless(const cpython::Bytecode& bytecode, int position, int64_t gain) const;
+  // `gain` is that of the compiled code in a call that has ended.
+  void NoteCall(int64_t gain, int64_t saving);
+  // For a caller that is stepped too: what inlining this would do. The caller takes over most of
+  // the credit, so that the two are compiled once, together.
+  Saving Lend();
+
+  bool is_retired() const { return is_retired_; }
+  // The position that has done most to keep it from being compiled, or `kNoPosition`.
+  int WorstPosition() const;
+
+  std::shared_ptr<Acceleration> acceleration;
+  Stats stats;
+  std::vector<std::string> remarks;                     // On the exits of its compiled code.
+  std::set<std::pair<std::string, std::string>> parts;  // The files and functions in that code.
+
+ private:
+  struct Place {
+    int64_t saving = 0;  // So far.
+    int64_t price = 0;   // None until it has been run.
+    int64_t region_price = 0;
+    int64_t runs = 0;
+    int64_t runs_at_forecast = 1;
+  };
+
+  void Join(const std::shared_ptr<Acceleration>& given);
+  bool WillPay(const cpython::Bytecode& bytecode, int head,
+               absl::FunctionRef<int64_t()> trips_left);
+  int64_t PriceOfRegion(const cpython::Bytecode& bytecode, int position) const;
+
+  std::vector<Place> places_;
+  int64_t price_ = 0;
+  int64_t credit_ = 0;  // What compiled code would have saved.
+  int64_t effort_ = 0;  // What stepping has cost meanwhile.
+  int64_t waste_ = 0;   // Effort on code that turned out to have nothing to gain.
+  int64_t saving_of_call_ = 0;
+  bool is_retired_ = false;
+};
+
+}  // namespace stillframe

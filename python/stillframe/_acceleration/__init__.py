@@ -1,0 +1,1 @@
+"""Compiles code that has no decorator."""

@@ -1,0 +1,106 @@
+"""`accelerate`."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import re
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Self
+
+from stillframe import _interpreter, _settings
+from stillframe._acceleration import report
+from stillframe._acceleration.functions import functions_among
+from stillframe._acceleration.watcher import Watcher, is_within
+from stillframe._callables import python_functions
+from stillframe._decorators import make_options
+from stillframe._options import require_switch
+
+if TYPE_CHECKING:
+    from stillframe._strategies import BuildStrategy, ExecutionStrategy
+
+_NAME = r"\s*([^\W\d]\w*(?:\.\w+)*)\s*"
+
+
+class Acceleration:
+    """What `accelerate` returns. As a context manager, it is undone when the block ends."""
+
+    __module__ = "stillframe"
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def undo(self) -> None:
+        """From their next calls on, the functions are as they were."""
+        self._watcher.undo()
+
+    def report(self) -> str:
+        """What has been compiled so far, what has not, and why."""
+        return report.as_text(report.entries(self._watcher.codes.values()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.undo()
+
+
+def accelerate(
+    *targets: str | ModuleType,
+    eager: bool | None = None,
+    device: str = "cpu",
+    fastmath: bool | None = None,
+    build_strategy: BuildStrategy | None = None,
+    execution_strategy: ExecutionStrategy | None = None,
+) -> Acceleration:
+    """Compile the functions of modules where that pays, with no edit to their source.
+
+    A target is a module or a package, such as `"pkg.mod"`, which need not be imported yet, or one
+    function or class, as `"pkg.mod:name"` or `"pkg.mod,name"`. With `eager=True`, functions are
+    compiled on their first call. The other options are those of `try_ast`.
+    """
+    eager = _settings.get("eager") if eager is None else eager
+    require_switch("accelerate", "eager", eager)
+    fastmath = _settings.get("fastmath") if fastmath is None else fastmath
+    options = make_options("accelerate", device, fastmath, build_strategy, execution_strategy)
+    if not targets:
+        raise TypeError("accelerate needs the name of a module")
+    if _interpreter.why_unsupported and not _settings.get("disable"):
+        _interpreter.warn_once(3)
+    watcher = Watcher(options, eager)
+    try:
+        for target in targets:
+            _add(watcher, target.__name__ if isinstance(target, ModuleType) else target)
+    except BaseException:
+        watcher.undo()
+        raise
+    return Acceleration(watcher)
+
+
+def _add(watcher: Watcher, target: object) -> None:
+    if not isinstance(target, str):
+        raise TypeError(f"accelerate needs a module or a name, not {target!r}; see try_ast")
+    parts = re.fullmatch(f"{_NAME}(?:[:,]{_NAME})?", target)
+    if parts is None:
+        raise ValueError(f"accelerate: {target!r} is not like 'pkg.mod' or 'pkg.mod:function'")
+    module, name = parts.groups()
+    if name is not None:
+        found = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+        if isinstance(found, type):
+            functions = list(functions_among([found], found.__module__.__eq__))
+        else:
+            functions = list(python_functions(found))
+        if not functions:
+            raise TypeError(f"accelerate: {target!r} has no Python code")
+        watcher.watch(functions)
+        return
+    if module not in sys.modules and importlib.util.find_spec(module) is None:
+        raise ModuleNotFoundError(f"accelerate: there is no module {module!r}", name=module)
+    excluded = _settings.get("exclude")
+
+    def is_wanted(name: str, _file: str = "") -> bool:
+        return is_within(name, [module]) and not is_within(name, excluded)
+
+    watcher.watch_modules(is_wanted, is_wanted)

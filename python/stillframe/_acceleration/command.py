@@ -1,0 +1,72 @@
+"""`stillframe run`."""
+
+import argparse
+import atexit
+import os
+import sys
+
+from stillframe import _configuration, _settings
+from stillframe._acceleration import program
+from stillframe._acceleration.watcher import Watcher
+from stillframe._errors import UsageError
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-m", action="store_true", dest="is_module", help="run a module instead")
+    for setting in _configuration.SETTINGS:
+        effect = setting.effect.replace("`", "")
+        if setting.kind is _configuration.SWITCH:
+            parser.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=effect)
+        elif setting.kind is _configuration.MODULES:
+            parser.add_argument(setting.flag, action="append", metavar="PACKAGE", help=effect)
+        else:
+            parser.add_argument(setting.flag, metavar="VALUE", help=effect)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="the script and its arguments")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
+    parser.add_argument("--json", metavar="FILE", help="write the report there, as JSON")
+    add_program_arguments(parser)
+
+
+def writable(path: str) -> str:
+    """The program may change its working directory."""
+    folder = os.path.dirname(whole := os.path.abspath(path))
+    if os.path.isdir(whole) or not os.access(whole if os.path.exists(whole) else folder, os.W_OK):
+        raise UsageError(f"cannot write {path}")
+    return whole
+
+
+def _report_at_exit(watcher: Watcher, json_file: str | None) -> None:
+    # Importing these any later would make CPython forget that Ctrl-C has ended the program.
+    import json
+
+    from stillframe._acceleration import report
+
+    process = os.getpid()
+
+    @atexit.register
+    def write() -> None:
+        if os.getpid() != process:
+            return
+        entries = report.entries(watcher.codes.values())
+        if _settings.get("report"):
+            print(report.as_text(entries), file=sys.__stderr__)
+        if json_file is not None:
+            with open(json_file, "w", encoding="utf-8") as file:
+                json.dump([entry._asdict() for entry in entries], file, indent=1)
+
+
+def run(options: argparse.Namespace) -> int:
+    chosen = program.Program(options.command, options.is_module)
+    _settings.load(chosen.folder, vars(options))
+    json_file = options.json and writable(options.json)
+    watcher = program.watch_users_code()
+    if _settings.get("report") or json_file:
+        _report_at_exit(watcher, json_file)
+    try:
+        chosen.run(watcher.run)
+    except BaseException as error:
+        program.pass_on(error)
+    return 0

@@ -1,0 +1,60 @@
+"""Finds the functions that a namespace holds, without running any of the user's code."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType, MethodType
+from typing import Any
+
+# Of a list or a dict, such as a table of handlers. A longer one is data.
+_MOST_ITEMS = 64
+_DEEPEST = 8
+_CACHE = type(functools.cache(int))
+
+
+def _cell_contents(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # It is empty.
+            continue
+
+
+def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
+    kind = type(value)
+    if issubclass(kind, FunctionType):
+        return (value.__dict__.get("__wrapped__"), *_cell_contents(value))
+    if issubclass(kind, type):
+        members = type.__dict__["__dict__"].__get__(value)
+        module = members.get("__module__")
+        return list(members.values()) if type(module) is str and is_wanted(module) else ()
+    if kind in (staticmethod, classmethod, MethodType):
+        return (value.__func__,)
+    if kind is property:
+        return value.fget, value.fset, value.fdel
+    if kind in (functools.partial, functools.partialmethod, functools.cached_property):
+        return (value.func,)
+    if kind is _CACHE:
+        return (value.__dict__.get("__wrapped__"),)
+    if kind in (list, tuple, dict):
+        return list(itertools.islice(value.values() if kind is dict else value, _MOST_ITEMS))
+    return ()
+
+
+def functions_among(
+    values: Iterable[object], is_wanted: Callable[[str], bool]
+) -> Iterator[FunctionType]:
+    """Those of the modules that are wanted, with methods and what decorators hide.
+
+    What `try_ast` holds is left to it.
+    """
+    seen: dict[int, object] = {}
+    level = list(values)
+    for _ in range(_DEEPEST):
+        level = [seen.setdefault(id(value), value) for value in level if id(value) not in seen]
+        for value in level:
+            if issubclass(type(value), FunctionType):
+                function: Any = value
+                if is_wanted(str(function.__globals__.get("__name__"))):
+                    yield function
+        level = [inner for value in level for inner in _inside(value, is_wanted)]

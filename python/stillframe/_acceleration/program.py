@@ -1,0 +1,150 @@
+"""Starts a script or a module as `python` would, with the user's own code under watch."""
+
+import ast
+import builtins
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType, TracebackType
+from typing import Any, cast
+
+from stillframe import _after_import, _origins, _settings
+from stillframe._acceleration.top_level import Runner, Script
+from stillframe._acceleration.watcher import Watcher, is_within
+from stillframe._configuration import Choice
+from stillframe._errors import UsageError
+from stillframe._options import Options
+
+_LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must live.
+
+
+def watch_users_code() -> Watcher:
+    included, excluded = _settings.get("include"), (*_settings.get("exclude"), "stillframe")
+
+    def is_wanted(name: str, file: str) -> bool:
+        return is_within(name, included) or (bool(file) and _origins.is_users(file))
+
+    watcher = Watcher(Options(False, _settings.get("fastmath")), _settings.get("eager"))
+    watcher.watch_modules(lambda name: not is_within(name, excluded), is_wanted)
+    return watcher
+
+
+class _Heirloom:
+    """multiprocessing pickles it with each process, and unpickling accelerates that one."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _start_child, (_settings.choices,)
+
+
+def _start_child(choices: dict[str, Choice]) -> _Heirloom:
+    _settings.apply(choices)
+    watch_users_code()
+    return _Heirloom()
+
+
+def _bequeath(process: Any) -> None:
+    process.current_process()._config["stillframe"] = _Heirloom()
+
+
+def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    kept = []
+    while traceback is not None:
+        if not _origins.is_ours(traceback.tb_frame.f_code.co_filename):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        entry.tb_next, traceback = traceback, entry
+    return traceback
+
+
+def pass_on(error: BaseException) -> None:
+    """Raises what has ended the program, for Python to report without our frames."""
+    hook, traceback = sys.excepthook, _without_our_frames(error.__traceback__)
+
+    def show(kind: type[BaseException], value: BaseException, _: TracebackType | None) -> None:
+        sys.excepthook, sys.last_traceback = hook, traceback
+        hook(kind, value.with_traceback(traceback), traceback)
+
+    if not isinstance(error, SystemExit):
+        sys.excepthook = show
+    raise error
+
+
+class Program:
+    def __init__(self, command: Sequence[str], is_module: bool) -> None:
+        if not command:
+            raise UsageError("name a script, or a module after -m")
+        self._command, self._is_module = list(command), is_module
+        self._path = os.path.join(os.getcwd(), "" if is_module else command[0])
+        if not os.access(self._path, os.R_OK):
+            reason = "it may not be read" if os.path.exists(self._path) else "there is no such file"
+            raise UsageError(f"cannot open {command[0]}: {reason}")
+        self.folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(self._path))
+
+    def run(self, runner: Runner) -> None:
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        vars(main)["__builtins__"] = builtins
+        if sys.version_info < (3, 14):
+            main.__annotations__ = {}
+        sys.argv[:] = ["-m", *self._command[1:]] if self._is_module else self._command
+        sys.orig_argv[:] = [sys.executable, *["-m"] * self._is_module, *self._command]
+        _after_import.listen(_after_import.Listener("multiprocessing.process".__eq__, _bequeath))
+        if self._is_module:
+            self._search_first(self.folder)
+            _run_module(self._command[0], True, runner)
+        elif self._is_archive_or_folder():
+            self._search_first(self._path)
+            _run_module("__main__", False, runner)
+        else:
+            self._search_first(self.folder)
+            main.__file__, main.__loader__ = self._path, SourceFileLoader("__main__", self._path)
+            if sys.version_info < (3, 15):
+                vars(main)["__cached__"] = None
+            with open(self._path, "rb") as file:
+                source = file.read()
+            Script(_parse(source, self._path), self._path).run(vars(main), runner)
+
+    def _is_archive_or_folder(self) -> bool:
+        if os.path.isfile(self._path) and self._path.endswith(".py"):
+            return False
+        import pkgutil
+
+        return pkgutil.get_importer(self._path) is not None
+
+    def _search_first(self, folder: str) -> None:
+        if sys.flags.safe_path and folder == self.folder:
+            return
+        sys.path[: not sys.flags.safe_path] = [folder]
+        # A file there comes before a module of the same name that we happen to have imported.
+        for name, module in list(sys.modules.items()):
+            origin = getattr(getattr(module, "__spec__", None), "origin", None) or ""
+            is_ordinary = "." not in name and origin.endswith(".py") and name != "stillframe"
+            if is_ordinary and os.path.isfile(os.path.join(folder, f"{name}.py")):
+                del sys.modules[name]
+
+
+def _parse(source: str | bytes, file: str) -> ast.Module:
+    """`ast.parse` would show in the traceback of a syntax error."""
+    tree = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    return cast(ast.Module, tree)
+
+
+def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
+    """The interpreter itself calls this function of runpy's, whose `exec` is taken over once."""
+    import runpy
+    import warnings
+
+    def execute(code: CodeType, namespace: dict[str, Any]) -> None:
+        del vars(runpy)["exec"]
+        spec = namespace["__spec__"]
+        get_source: Callable[[str], str | None] = getattr(spec.loader, "get_source", lambda _: None)
+        if (source := get_source(spec.name)) is None:
+            runner(code, 1, namespace)
+            return
+        with warnings.catch_warnings(action="ignore"):  # runpy has compiled it too.
+            script = Script(_parse(source, code.co_filename), code.co_filename)
+        script.run(namespace, runner)
+
+    vars(runpy)["exec"] = execute
+    vars(runpy)["_run_module_as_main"](name, sets_argv)

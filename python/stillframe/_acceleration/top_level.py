@@ -1,0 +1,69 @@
+"""Runs a script one top-level statement at a time.
+
+The interpreter never gives a frame back, so in one frame the first `import *` or idle loop would
+lose all that follows. It also lets functions be watched as soon as they are defined.
+"""
+
+import __future__
+
+import ast
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any, NamedTuple
+
+Runner = Callable[[CodeType, int, dict[str, Any]], Any]
+_FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
+
+
+class _Statement(NamedTuple):
+    code: CodeType
+    line: int
+    arms: "tuple[list[_Statement], list[_Statement]] | None" = None
+    """Of an `if`, whose condition is the code. The one for false is first."""
+
+
+def _is_future(node: ast.stmt) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+
+
+class Script:
+    """All of it is compiled first, so a syntax error comes before any effect."""
+
+    def __init__(self, tree: ast.Module, file: str, flags: int = 0) -> None:
+        self._file, self._flags = file, flags
+        self._first = tree.body[0] if tree.body else None
+        # Only the whole shows whether these stand where they may.
+        if any(_is_future(node) or isinstance(node, ast.Global) for node in tree.body):
+            self._flags |= self._compile(tree, "exec").co_flags & _FUTURE_FLAGS
+        self._body = self._split(tree.body)
+
+    def _compile(self, tree: ast.Module | ast.Expression, mode: str) -> CodeType:
+        code: CodeType = compile(tree, self._file, mode, self._flags, dont_inherit=True)
+        return code
+
+    def _split(self, body: Sequence[ast.stmt]) -> list[_Statement]:
+        statements = []
+        for node in body:
+            if isinstance(node, ast.If):
+                truth = ast.IfExp(node.test, ast.Constant(True), ast.Constant(False))
+                test = ast.fix_missing_locations(ast.Expression(ast.copy_location(truth, node)))
+                code = self._compile(test, "eval")
+                arms = self._split(node.body), self._split(node.orelse)
+                statements.append(_Statement(code, node.lineno, (arms[1], arms[0])))
+            # Any other string would become the docstring.
+            elif (
+                node is self._first
+                or not isinstance(getattr(node, "value", None), ast.Constant)
+                or not isinstance(node, ast.Expr)
+            ):
+                code = self._compile(ast.Module([node], []), "exec")
+                statements.append(_Statement(code, node.lineno))
+        return statements
+
+    def run(self, namespace: dict[str, Any], runner: Runner) -> None:
+        pending = self._body[::-1]
+        while pending:
+            code, line, arms = pending.pop()
+            result = runner(code, line, namespace)
+            if arms is not None:
+                pending += reversed(arms[result])

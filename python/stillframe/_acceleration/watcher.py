@@ -1,0 +1,65 @@
+"""Puts functions and top-level code under watch, with one set of options."""
+
+import weakref
+from collections.abc import Callable, Iterable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from stillframe import _after_import, _native, _settings
+from stillframe._acceleration.functions import functions_among
+from stillframe._options import Options
+
+
+def is_within(module: str, packages: Iterable[str]) -> bool:
+    return any(f"{module}.".startswith(f"{package}.") for package in packages)
+
+
+class Watcher:
+    def __init__(self, options: Options, is_eager: bool) -> None:
+        self._token = _native.begin_acceleration(options, is_eager)
+        self.functions: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+        self._listeners: list[_after_import.Listener] = []
+        # By identity, since equal code may come from two files. Each has its first line.
+        self.codes: dict[int, tuple[CodeType, int]] = {}
+        if _settings.get("disable"):
+            self.undo()
+
+    def undo(self) -> None:
+        _native.end_acceleration(self._token)
+        while self._listeners:
+            _after_import.stop(self._listeners.pop())
+        for function in list(self.functions):
+            _native.unwatch(function, self._token)
+        self.functions.clear()
+
+    def watch(self, functions: Iterable[FunctionType]) -> None:
+        for function in functions:
+            code = function.__code__
+            self.functions.add(function)
+            self.codes[id(code)] = code, code.co_firstlineno
+            _native.watch(function, self._token)
+
+    def watch_modules(
+        self, may_want: Callable[[str], bool], wants_file: Callable[[str, str], bool]
+    ) -> None:
+        """Those that are imported already, and those to come."""
+
+        def notify(module: ModuleType) -> None:
+            if not issubclass(type(module), ModuleType):
+                return
+            namespace = object.__getattribute__(module, "__dict__")  # A lazy one must not wake.
+            name, file = namespace.get("__name__"), namespace.get("__file__")
+            if isinstance(name, str) and wants_file(name, file if isinstance(file, str) else ""):
+                self.watch(functions_among(namespace.values(), name.__eq__))
+
+        self._listeners.append(_after_import.Listener(may_want, notify))
+        _after_import.listen(self._listeners[-1])
+
+    def run(self, code: CodeType, line: int, namespace: dict[str, Any]) -> Any:
+        """Runs top-level code, and watches what it has defined."""
+        self.codes[id(code)] = code, line
+        result = _native.run_top_level(code, namespace, self._token)
+        if any(isinstance(constant, CodeType) for constant in code.co_consts):
+            values = [namespace.get(name) for name in code.co_names]
+            self.watch(functions_among(values, str(namespace.get("__name__")).__eq__))
+        return result

@@ -1,0 +1,43 @@
+"""`stillframe cache`."""
+
+import argparse
+import contextlib
+import os
+
+from stillframe import _cache, _interpreter, _settings
+
+
+def _show_cache(folder: str) -> None:
+    sizes = []
+    for entry in _cache.entries(folder):
+        with contextlib.suppress(FileNotFoundError):  # Another process may be pruning.
+            sizes.append(entry.stat().st_size)
+    reason = _interpreter.why_unsupported or (
+        _cache.why_unused(folder) if _settings.get("cache_size") else "its size is 0"
+    )
+    print(f"folder   {folder}{f' (not used: {reason})' if reason else ''}")
+    print(f"entries  {len(sizes)}")
+    print(f"size     {sum(sizes) / 2**20:.1f} MiB of {_settings.get('cache_size')} MiB")
+
+
+def _clear_cache(folder: str) -> None:
+    entries = list(_cache.entries(folder))
+    for entry in entries:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(entry)
+    print(f"removed {len(entries)} entries from {folder}")
+
+
+_CACHE_ACTIONS = {"info": _show_cache, "clear": _clear_cache}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=_CACHE_ACTIONS)
+
+
+def run(options: argparse.Namespace) -> int:
+    _settings.load()
+    if _settings.cache_folder is None:
+        raise OSError("there is no home folder; set STILLFRAME_CACHE_DIR")
+    _CACHE_ACTIONS[options.action](_settings.cache_folder)
+    return 0

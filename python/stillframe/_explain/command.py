@@ -1,0 +1,67 @@
+"""`stillframe explain`."""
+
+import argparse
+import functools
+import os
+from types import CodeType
+from typing import Any
+
+from stillframe import _settings
+from stillframe._acceleration import program
+from stillframe._acceleration.command import add_program_arguments, writable
+from stillframe._acceleration.watcher import Watcher
+from stillframe._errors import UsageError
+from stillframe._explain.watched import record
+from stillframe._options import Options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT[:FUNCTION] | -m MODULE[:FUNCTION]) [ARGUMENT ...]"
+    parser.add_argument("--html", metavar="FILE", help="write a page there instead of printing")
+    parser.add_argument("--ir", action="store_true", help="add the graph's IR and LLVM's")
+    parser.add_argument("--assembly", action="store_true", help="add the assembly")
+    add_program_arguments(parser)
+
+
+def _split_off_function(command: list[str]) -> tuple[list[str], str]:
+    if not command or os.path.exists(command[0]) or ":" not in command[0]:
+        return command, ""
+    script, _, function = command[0].rpartition(":")
+    return [script, *command[1:]], function
+
+
+def run(options: argparse.Namespace) -> int:
+    command, wanted = _split_off_function(options.command)
+    chosen = program.Program(command, options.is_module)
+    _settings.load(chosen.folder, vars(options))
+    html_file = options.html and writable(options.html)
+    watcher = program.watch_users_code()
+    eager = Watcher(Options(False, _settings.get("fastmath")), is_eager=True)
+
+    def run_statement(code: CodeType, line: int, namespace: dict[str, Any]) -> Any:
+        result = watcher.run(code, line, namespace)
+        if wanted and not eager.codes:
+            eager.watch([found for found in watcher.functions if found.__qualname__ == wanted])
+        return result
+
+    from stillframe._explain.api import Explanation
+
+    process = os.getpid()
+    model, raised = record(functools.partial(chosen.run, run_statement), command[0], [watcher])
+    if os.getpid() == process:
+        if wanted:
+            model.keep_only(wanted)
+            if not model.regions and raised is None:
+                raise UsageError(f"{command[0]} never called a function named {wanted}")
+        explanation = Explanation(model)
+        if html_file:
+            explanation.write_html(html_file, ir=options.ir, assembly=options.assembly)
+        else:
+            print(
+                explanation,
+                *explanation.listings(options.ir, options.assembly).values(),
+                sep="\n\n",
+            )
+    if raised is not None:
+        program.pass_on(raised)
+    return 0

@@ -1,0 +1,70 @@
+"""What the names in a file stand for, as far as its imports tell."""
+
+import ast
+from collections.abc import Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def dotted(node: ast.AST) -> str:
+    """Such as `np.linalg.solve`, or nothing for another kind of expression."""
+    if isinstance(node, ast.Attribute):
+        owner = dotted(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def callee(node: ast.AST) -> ast.AST:
+    """A decorator without its arguments."""
+    return node.func if isinstance(node, ast.Call) else node
+
+
+def is_within(path: str, package: str) -> bool:
+    return path == package or path.startswith(package + ".")
+
+
+def references(node: ast.AST) -> Iterator[ast.Name | ast.Attribute]:
+    """The longest dotted names."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name | ast.Attribute) and dotted(node):
+            yield node
+        else:
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def words(*nodes: ast.AST) -> set[str]:
+    """The parts of all names, which is how functions are matched from one file to another."""
+    return {
+        part for node in nodes for found in references(node) for part in dotted(found).split(".")
+    }
+
+
+class Imports:
+    """Scopes are not told apart: a name that is imported anywhere is taken to mean that."""
+
+    def __init__(self, nodes: list[ast.AST]) -> None:
+        self.paths: dict[str, str] = {}
+        for node in nodes:
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    root = alias.name.partition(".")[0]
+                    self.paths[alias.asname or root] = alias.name if alias.asname else root
+            elif isinstance(node, ast.ImportFrom):
+                module = "." * node.level + (node.module or "")
+                for alias in node.names:
+                    self.paths[alias.asname or alias.name] = f"{module}.{alias.name}"
+                    if (module, alias.name) == ("numba", "*"):
+                        self.paths |= {name: f"numba.{name}" for name in _STAR_OF_NUMBA}
+
+    def resolve(self, node: ast.AST) -> str:
+        """Such as `numpy.linalg.solve`, or nothing if it is not imported."""
+        root, dot, rest = dotted(node).partition(".")
+        return self.paths[root] + dot + rest if root in self.paths else ""
+
+    def names_from(self, package: str) -> set[str]:
+        return {name for name, path in self.paths.items() if is_within(path, package)}
+
+
+_STAR_OF_NUMBA = ("jit", "njit", "prange", "vectorize", "guvectorize", "stencil", "cfunc")

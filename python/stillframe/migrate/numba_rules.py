@@ -1,0 +1,136 @@
+"""Which uses of Numba can be converted, to what, and what a person must then look at."""
+
+import ast
+from collections.abc import Iterator
+
+from stillframe.migrate.names import Function, Imports, callee, dotted, is_within, references
+
+JITS = frozenset(
+    f"numba.{module}{name}" for module in ("", "core.decorators.") for name in ("jit", "njit")
+)
+PRANGES = frozenset({"numba.prange", "numba.misc.special.prange"})
+# Of a function under Numba. Ours have nothing like them.
+DISPATCHER_PARTS = frozenset(
+    {
+        "signatures",
+        "nopython_signatures",
+        "inspect_types",
+        "inspect_llvm",
+        "inspect_asm",
+        "parallel_diagnostics",
+        "recompile",
+        "overloads",
+    }
+)
+
+# Stillframe does these unasked, or they do not change results.
+_NEEDLESS_OPTIONS = frozenset(
+    {
+        "nopython",
+        "forceobj",
+        "looplift",
+        "cache",
+        "nogil",
+        "parallel",
+        "inline",
+        "boundscheck",
+        "debug",
+        "forceinline",
+    }
+)
+_WHY_KEPT = {
+    "numba.cuda": "Stillframe has no CUDA target",
+    "numba.stencil": "write the stencil with slices, which Stillframe fuses",
+    "numba.vectorize": "write it on whole arrays, with np.where for its branches",
+    "numba.guvectorize": "write the loop over the outer axes",
+    "numba.experimental.jitclass": "Stillframe compiles plain classes; remove the decorator",
+    "numba.typed": "Stillframe compiles plain lists and dicts",
+}
+
+
+def why_kept(path: str) -> str:
+    advice = (text for start, text in _WHY_KEPT.items() if is_within(path, start))
+    return f"{path} is left as it is: {next(advice, 'it has no counterpart')}"
+
+
+def convert_options(call: ast.Call, takes_function: bool) -> tuple[list[str], list[str]]:
+    """Our options for those of a call of `jit`, and what is lost."""
+    options, lost = [], []
+    if len(call.args) > takes_function:
+        lost.append("the signature is dropped, so arguments and results are no longer cast to it")
+    for keyword in call.keywords:
+        value = keyword.value
+        if keyword.arg == "fastmath":
+            is_constant = isinstance(value, ast.Constant)
+            if not isinstance(value, ast.Constant) or value.value:
+                is_on = is_constant or isinstance(value, ast.Set)
+                options.append("fastmath=" + ("True" if is_on else f"bool({ast.unparse(value)})"))
+        elif keyword.arg == "error_model":
+            if ast.unparse(value) != "'python'":
+                lost.append("error_model is dropped, so dividing Python numbers by zero raises")
+        elif keyword.arg not in _NEEDLESS_OPTIONS:
+            lost.append(f"the option {ast.unparse(keyword)} is dropped")
+    return options, lost
+
+
+def _may_wrap(function: Function) -> int:
+    """The line of what looks like a hash or a generator of random numbers, or 0."""
+    operations = [
+        node for node in ast.walk(function) if isinstance(node, ast.BinOp | ast.AugAssign)
+    ]
+    growing = [node for node in operations if isinstance(node.op, ast.Mult | ast.LShift)]
+    if any(isinstance(node.op, ast.Mod) for node in operations):
+        return 0
+    mixes = any(isinstance(node.op, ast.BitXor) for node in operations)
+    for node in growing:
+        operands = (node.left, node.right) if isinstance(node, ast.BinOp) else (node.value,)
+        numbers = [found.value for found in operands if isinstance(found, ast.Constant)]
+        is_large = any(type(number) is int and number >= 2**24 for number in numbers)
+        if is_large or mixes or _feeds_itself(function, node):
+            return node.lineno
+    return 0
+
+
+def _feeds_itself(function: Function, product: ast.AST) -> bool:
+    """As in `h = h * 31 + c` in a loop, with an int for a factor."""
+    if not isinstance(product, ast.BinOp):
+        return False
+    factors = {dotted(product.left), dotted(product.right)}
+    has_int = any(
+        isinstance(side, ast.Constant) and type(side.value) is int and side.value > 10
+        for side in (product.left, product.right)
+    )
+    return has_int and any(
+        isinstance(node, ast.Assign) and dotted(node.targets[0]) in factors - {""}
+        for loop in ast.walk(function)
+        if isinstance(loop, ast.For | ast.While)
+        for node in ast.walk(loop)
+        if getattr(node, "lineno", 0) == product.lineno
+    )
+
+
+def obstacle(function: Function, imports: Imports) -> tuple[int, str] | None:
+    """The line and the reason, if the function would not work or not agree without Numba."""
+    for statement in function.body:
+        for node in references(statement):
+            path = imports.resolve(node)
+            if is_within(path, "numba") and path not in PRANGES | JITS:
+                return node.lineno, f"it uses {path}"
+    if line := _may_wrap(function):
+        return line, "it may rely on Numba's integers wrapping at 64 bits, which Python's never do"
+    return None
+
+
+def random_streams(function: Function, imports: Imports) -> Iterator[tuple[int, str]]:
+    lines = [
+        node.lineno
+        for node in ast.walk(function)
+        if isinstance(node, ast.Call)
+        and imports.resolve(callee(node)).rpartition(".")[0] in ("numpy.random", "random")
+    ]
+    if lines:
+        yield (
+            min(lines),
+            f"{function.name} used Numba's separate random stream. It now shares the program's, "
+            "so seeds and draws elsewhere affect it",
+        )
