@@ -121,12 +121,17 @@ bool Watch::WillPay(const Bytecode& bytecode, int head, absl::FunctionRef<int64_
 }
 
 bool Watch::Buy(const Bytecode& bytecode, int position, absl::FunctionRef<int64_t()> trips_left) {
-  if (credit_ <= 0 || places_.empty() || places_[position].price == 0) return false;
+  if (places_.empty() || places_[position].price == 0) return false;
   if (WillPay(bytecode, position, trips_left)) {
-    // So that the regions after its breaks need not wait either.
-    credit_ += PriceOfRegion(bytecode, position);
-    return true;
+    const int64_t trips = places_[position].runs;
+    for (Place& place : std::span(places_).first(bytecode.LoopEnd(position)).subspan(position)) {
+      place.is_promised = 2 * place.runs > trips;
+      place.saving = 0;
+    }
+    places_[position].is_promised = true;
   }
+  if (std::exchange(places_[position].is_promised, false)) return true;
+  if (credit_ <= 0) return false;
   // It only grows, so it need not be found again until it has been reached.
   int64_t& price = places_[position].region_price;
   if (credit_ + effort_ < price) return false;

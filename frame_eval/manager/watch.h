@@ -72,6 +72,7 @@ class Watch {
     int64_t region_price = 0;
     int64_t runs = 0;
     int64_t runs_at_forecast = 1;
+    bool is_promised = false;  // It is on most trips of a loop that will pay.
   };
 
   void Join(const std::shared_ptr<Acceleration>& given);

@@ -1,13 +1,12 @@
 """What was compiled, what was not, and why."""
 
 import inspect
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 from typing import NamedTuple
 
 from stillframe import _native
-from stillframe._text import printable
+from stillframe._text import printable, short_path
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _TITLES = {
@@ -66,13 +65,14 @@ def entries(codes: Iterable[tuple[CodeType, int]]) -> list[Entry]:
 
 
 def _describe(entry: Entry) -> Iterator[str]:
-    here = os.path.join(os.path.abspath(""), "")
     counts = [(entry.calls, "call")] if entry.outcome in ("compiled", "cold") else []
     counts = [] if entry.name == "<module>" else counts
     counts += [(entry.regions, "region")] if entry.regions else []
     facts = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    yield f"  {entry.file.removeprefix(here)}:{entry.line} {entry.name}{facts and f' ({facts})'}"
-    yield from (f"      {remark.replace(here, '')}" for remark in entry.remarks)
+    yield f"  {short_path(entry.file)}:{entry.line} {entry.name}{facts and f' ({facts})'}"
+    yield from (
+        f"      {remark.replace(entry.file, short_path(entry.file))}" for remark in entry.remarks
+    )
 
 
 def as_text(found: Sequence[Entry]) -> str:

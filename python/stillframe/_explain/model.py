@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from stillframe import _origins
 from stillframe._errors import DEFAULT_REMEDY
+from stillframe._text import short_path
 
 # Unmarked lines between two that are further apart are left out.
 _LONGEST_GAP = 6
@@ -124,7 +125,9 @@ class Model:
                 grouped.setdefault(place[:2], []).append(line)
         outermost = self.regions[0].name.split()[0] if self.regions else ""
         return [
-            Section(file, function, list(_with_gaps_filled(file, grouped[file, function])))
+            Section(
+                short_path(file), function, list(_with_gaps_filled(file, grouped[file, function]))
+            )
             for file, function in sorted(grouped, key=lambda key: key[1] != outermost)
         ]
 

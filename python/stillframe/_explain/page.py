@@ -61,7 +61,9 @@ def _parts(model: Model, listings: Mapping[str, str]) -> Iterator[str]:
         yield "</table>"
     if not sections:
         yield "<p>Nothing to compute.</p>"
-    regions = [region for region in model.regions if region.boxes]
+    # One that goes on after a break often looks the same.
+    alike = {repr(region.boxes): region for region in reversed(model.regions) if region.boxes}
+    regions = [region for region in model.regions if alike.get(repr(region.boxes)) is region]
     for region in regions[:_MOST_PICTURES]:
         yield f"<h2>The graph of {_text(region.name)}</h2>{picture.draw(model, region)}"
         if len(region.boxes) > picture.MOST_BOXES:
