@@ -76,7 +76,7 @@ class Scheduler {
   void RunRegion(State entry) {
     const cpython::Bytecode& bytecode = entry.frame().bytecode();
     const int head = bytecode.LoopAround(entry.frame().position);
-    if (head <= 0 || !entry.frame().profile->compiles_loops_alone) {
+    if (head <= 0 || !entry.frame().profile->is_frugal) {
       RunFrame(std::move(entry));
       return;
     }

@@ -14,6 +14,9 @@ constexpr size_t kDeepestInlining = 32;
 // In instructions. Beside so many a real call costs little, and each copy would take long to
 // compile.
 constexpr int kLongestInlined = 2000;
+// A frugal region takes in whatever is that short, and others while it stays that small.
+constexpr int kShortFunction = 60;
+constexpr int kLargestFrugalRegion = 1000;
 constexpr int64_t kTimeOfCall = 50;  // See `trace::State::saved_time`.
 constexpr const char* kMismatch = "a call's arguments do not match the function";
 
@@ -124,8 +127,10 @@ trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   if (tracer.state().machine.frames.size() == kDeepestInlining)
     throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
   RefuseIfTooLong(tracer.find_profile(code).bytecode);
-  if (tracer.find_profile(code).bytecode.size() > kLongestInlined &&
-      tracer.state().transaction == nullptr)
+  const int longest = tracer.state().machine.frames[0].profile->is_frugal
+                          ? std::max<int>(kLargestFrugalRegion - tracer.size(), kShortFunction)
+                          : kLongestInlined;
+  if (tracer.find_profile(code).bytecode.size() > longest && tracer.state().transaction == nullptr)
     throw trace::Stop{ir::ExitKind::kStep, "a call of a long function"};
   return {
       &tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use,

@@ -58,11 +58,9 @@ PinnedVariant Activation::FindVariant() {
   const auto may_compile = [this] {
     is_earning_ =
         watch_ != nullptr && !watch_->Buy(bytecode, position, [this] { return TripsLeft(*this); });
-    entry_.profile.compiles_loops_alone |= watch_ != nullptr;
-    if (is_earning_ || ImportNumpy()) return !is_earning_;
-    PyErr_Clear();
-    call_.has_given_up = true;
-    return false;
+    entry_.profile.is_frugal |= call_.watch != nullptr;
+    call_.has_given_up |= !is_earning_ && !TryToImportNumpy();
+    return !is_earning_ && HasNumpy();
   };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
   PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.fastmath,

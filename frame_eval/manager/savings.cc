@@ -36,10 +36,9 @@ Kind KindOf(PyObject* object) {
     return overflow == 0 ? Kind::kNumber : Kind::kOther;
   }
   if (IsOrdinaryClass(Py_TYPE(object))) return Kind::kInstance;
-  if (!HasNumpy() && (!std::string_view(type->tp_name).starts_with("numpy.") || !ImportNumpy())) {
-    PyErr_Clear();
+  if (!HasNumpy() &&
+      (!std::string_view(type->tp_name).starts_with("numpy.") || !TryToImportNumpy()))
     return Kind::kOther;
-  }
   if (type == &PyArray_Type) return PyArray_ISNUMBER(AsArray(object)) ? Kind::kArray : Kind::kOther;
   return DTypeOfScalarType(type).has_value() ? Kind::kNumpyScalar : Kind::kOther;
 }

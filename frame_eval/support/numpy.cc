@@ -27,6 +27,16 @@ std::optional<DType> DTypeOfNumber(int type_number) {
 
 bool HasNumpy() { return has_numpy; }
 
+bool TryToImportNumpy() {
+  static bool has_tried = false;
+  if (has_numpy) return true;
+  const bool is_begun = LookUp(PyImport_GetModuleDict(), Name<"numpy">()) != nullptr;
+  if (is_begun ? !IsImported("numpy") : std::exchange(has_tried, true)) return false;
+  // The C API would print what goes wrong.
+  if (FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy()) PyErr_Clear();
+  return has_numpy;
+}
+
 bool ImportNumpy() {
   if (has_numpy) return true;
   FindInModule("numpy", "__name__");  // Which a fork waits for.

@@ -25,6 +25,8 @@ namespace stillframe {
 // left until something is to be compiled, so that a script with no use for NumPy does without.
 bool ImportNumpy();
 bool HasNumpy();
+// Sets no error. It fails while NumPy is being imported, which may run the user's import hooks.
+bool TryToImportNumpy();
 
 inline PyArrayObject* AsArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 

@@ -57,8 +57,9 @@ struct CodeProfile {
 
   std::set<int> failed_speculations;          // Positions.
   std::map<std::pair<int, int>, Site> sites;  // By position, and order within the instruction.
-  // A region that starts in a loop ends with it, since what follows may be cold.
-  bool compiles_loops_alone = false;
+  // Nobody has said that it is hot. So a region that starts in a loop ends with it, and less is
+  // inlined.
+  bool is_frugal = false;
   bool has_aliased_containers = false;  // So none is read on entry.
   bool was_cut_short = false;           // A region ended in it for its size.
 };

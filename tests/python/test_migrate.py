@@ -159,6 +159,13 @@ def test_what_needs_a_person(folder, migrate):
         @numba.njit
         def noise():
             return np.random.rand()
+
+        from math import log
+        entropy = numba.njit(lambda p: p)
+
+        @numba.njit
+        def surprise(p):
+            return -log(p)
     """
     folder.write("src/kept.py", kept)
     folder.write("src/helpers.py", helpers)
@@ -166,6 +173,7 @@ def test_what_needs_a_person(folder, migrate):
     words = {
         ("helpers.py", 4): "weight stays with Numba",
         ("helpers.py", 9): "separate random stream",
+        ("helpers.py", 16): "math.log in surprise now raises",
         ("kept.py", 4): "no CUDA target",
         ("kept.py", 8): "numba.stencil",
         ("kept.py", 16): "wrapping",

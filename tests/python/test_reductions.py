@@ -136,3 +136,12 @@ def test_any_and_all_of_a_long_array(position):
 
 def test_dot_with_a_scalar():
     check(lambda a: np.dot(a, 2) + 1, noise(4))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sums_of_a_few_terms_have_numpys_bits(dtype, cpu):
+    most = min(7, int(_native.target_info()["vector bits"]) // 8 // np.dtype(dtype).itemsize)
+    for length in range(2, most + 1):
+        check(
+            lambda a: (a.sum(axis=1), a[0].sum(), (a * a).mean(axis=1)), noise((50, length), dtype)
+        )

@@ -187,3 +187,23 @@ def test_bad_input(folder, arguments, message):
     folder.write("a.py", "print('ran')")
     status, output, errors = folder.start(STILLFRAME, "run", *arguments)
     assert (status, output, message in errors, "Traceback" in errors) == (2, "", True, False)
+
+
+@pytest.mark.parametrize("ending", ["import numpy", "pass"])
+def test_import_hook_runs_while_numpy_is_imported(folder, ending):
+    program = """
+        import sys
+
+        class Finder:
+            def find_spec(self, name, *_):
+                len(name) * 2
+
+        sys.meta_path.insert(0, Finder())
+    """
+    folder.write("a.py", program, ending, LOOP, "print(total)")
+    assert folder.compare("a.py", options=["--eager"])[1]["<module>"] == "compiled"
+
+
+def test_programs_own_logging_shows_nothing_of_ours(folder):
+    folder.write("a.py", "import logging; logging.basicConfig(level=logging.DEBUG)", LOOP)
+    assert folder.compare("a.py") == ((0, "", ""), {"<module>": "compiled"})

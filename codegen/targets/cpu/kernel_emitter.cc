@@ -22,6 +22,7 @@ constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
+constexpr int kFewTerms = 7;
 // A kernel that costs more is not bound by memory.
 constexpr int kMostCostToStream = 60;
 // The processor's own prefetching stops at the end of each page.
@@ -536,21 +537,36 @@ class KernelEmitter {
     return emit_.CreateExtractElement(vector, uint64_t{0});
   }
 
+  // NumPy adds a few terms from left to right, so this gives its very bits.
+  Value* AddLanes(Value* vector) {
+    const int few = std::min(lanes_, kFewTerms);
+    if (few <= 2 || kernel_.InnerReducedLoops() != 1) return CombineLanes(vector);
+    llvm::AllocaInst* sum = emit_.NewVariable(emit_.TypeOf(dtype_));
+    const auto in_order = [&] {
+      Value* so_far = emit_.CreateExtractElement(vector, uint64_t{0});
+      for (int lane = 1; lane < few; ++lane)
+        so_far = Combine(so_far, emit_.CreateExtractElement(vector, lane));
+      emit_.CreateStore(so_far, sum);
+    };
+    emit_.IfElse(emit_.CreateICmpSLE(extents_.back(), Int(few)), in_order,
+                 [&] { emit_.CreateStore(CombineLanes(vector), sum); });
+    return Read(sum);
+  }
+
   // Computes one element of the output.
   void Reduce(const Pointers& at) {
     Value* so_far = kernel_.Accumulates() ? emit_.LoadScalar(dtype_, at[0]) : nullptr;
     Value* result = nullptr;
     if (kernel_.combine == ir::Op::kAdd && IsInexact(dtype_)) {
-      result = PairwiseSum(at);
+      result = IsComplex(dtype_) ? CombineLanes(PairwiseSum(at)) : AddLanes(PairwiseSum(at));
     } else {
       const bool carries_on = kernel_.IsOrdered() && so_far != nullptr;
       llvm::AllocaInst* total = Variable(carries_on ? std::exchange(so_far, nullptr) : Identity());
       ForEachReducedRow(at, [&](const Pointers& row) {
         emit_.CreateStore(ReduceRun(row, Int(0), extents_.back(), Read(total)), total);
       });
-      result = Read(total);
+      result = CombineLanes(Read(total));
     }
-    result = CombineLanes(result);
     emit_.StoreScalar(so_far != nullptr ? Combine(so_far, result) : result, at[0]);
   }
 

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from stillframe.migrate.names import Function, Imports, callee, dotted, is_within, references
+from stillframe.migrate.names import Function, Imports, dotted, is_within, references
 
 JITS = frozenset(
     f"numba.{module}{name}" for module in ("", "core.decorators.") for name in ("jit", "njit")
@@ -37,6 +37,22 @@ _NEEDLESS_OPTIONS = frozenset(
         "debug",
         "forceinline",
     }
+)
+_PARTIAL_FUNCTIONS = frozenset(
+    f"math.{name}"
+    for name in (
+        "acos",
+        "acosh",
+        "asin",
+        "atanh",
+        "exp",
+        "log",
+        "log10",
+        "log1p",
+        "log2",
+        "pow",
+        "sqrt",
+    )
 )
 _WHY_KEPT = {
     "numba.cuda": "Stillframe has no CUDA target",
@@ -121,16 +137,27 @@ def obstacle(function: Function, imports: Imports) -> tuple[int, str] | None:
     return None
 
 
-def random_streams(function: Function, imports: Imports) -> Iterator[tuple[int, str]]:
-    lines = [
-        node.lineno
+def differences(function: Function, imports: Imports) -> Iterator[tuple[int, str]]:
+    """Of a function that is converted, with the first line of each kind."""
+    calls = sorted(
+        (node.lineno, imports.resolve(node.func))
         for node in ast.walk(function)
         if isinstance(node, ast.Call)
-        and imports.resolve(callee(node)).rpartition(".")[0] in ("numpy.random", "random")
-    ]
-    if lines:
+    )
+    draws = [line for line, path in calls if path.rpartition(".")[0] in ("numpy.random", "random")]
+    if draws:
         yield (
-            min(lines),
-            f"{function.name} used Numba's separate random stream. It now shares the program's, "
-            "so seeds and draws elsewhere affect it",
+            draws[0],
+            (
+                f"{function.name} used Numba's separate random stream. It now shares the "
+                "program's, so seeds and draws elsewhere affect it"
+            ),
+        )
+    for line, path in [call for call in calls if call[1] in _PARTIAL_FUNCTIONS][:1]:
+        yield (
+            line,
+            (
+                f"{path} in {function.name} now raises outside its range, where Numba gave NaN or "
+                "infinity, as NumPy's function does"
+            ),
         )

@@ -143,7 +143,7 @@ class Planner:
             for decorator in filter(source.is_jit, function.decorator_list):
                 self._replace(decorator, self._ours(*self._options(decorator)))
             self.report.concerns += map(
-                Remark._make, numba_rules.random_streams(function, self.imports)
+                Remark._make, numba_rules.differences(function, self.imports)
             )
         for node in source.nodes:
             if not isinstance(node, ast.Call) or id(node) in frozen:
