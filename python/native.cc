@@ -104,15 +104,11 @@ PyObject* WatchFunction(PyObject* /*module*/, PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
-// Unless another acceleration has taken it over.
-PyObject* UnwatchFunction(PyObject* /*module*/, PyObject* arguments) {
-  PyObject* function = nullptr;
-  std::shared_ptr<Acceleration> acceleration;
-  if (PyArg_ParseTuple(arguments, "O&O&", ReadFunction, &function, ReadAcceleration,
-                       &acceleration) == 0)
-    return nullptr;
+// Unless another acceleration still wants it.
+PyObject* UnwatchFunction(PyObject* /*module*/, PyObject* function) {
+  if (ReadFunction(function, &function) == 0) return nullptr;
   const Watch* watch = Watch::Find(CodeOf(function));
-  if (watch == nullptr || watch->acceleration == acceleration) cpython::EndDiversion(function);
+  if (watch == nullptr || !watch->is_on()) cpython::EndDiversion(function);
   Py_RETURN_NONE;
 }
 
@@ -261,7 +257,7 @@ std::array<PyMethodDef, 29> methods = {{
     {"begin_acceleration", BeginAcceleration, METH_VARARGS},
     {"end_acceleration", EndAcceleration, METH_O},
     {"watch", WatchFunction, METH_VARARGS},
-    {"unwatch", UnwatchFunction, METH_VARARGS},
+    {"unwatch", UnwatchFunction, METH_O},
     {"is_watched", IsWatched, METH_O},
     {"watched", Watched, METH_VARARGS},
     {"run_top_level", RunStatement, METH_VARARGS},

@@ -83,7 +83,7 @@ class Scheduler {
     States states;
     states.push_back(std::move(entry));
     for (State& state : RunSpan(std::move(states), head - 1, bytecode.LoopEnd(head)))
-      Postpone(std::move(state), "the loop before it is over");
+      Postpone(std::move(state), "the loop above was compiled alone");
   }
 
  private:

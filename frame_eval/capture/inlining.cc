@@ -17,6 +17,7 @@ constexpr int kLongestInlined = 2000;
 // A frugal region takes in whatever is that short, and others while it stays that small.
 constexpr int kShortFunction = 60;
 constexpr int kLargestFrugalRegion = 1000;
+constexpr int kLargestWeighedRegion = 16'000;
 constexpr int64_t kTimeOfCall = 50;  // See `trace::State::saved_time`.
 constexpr const char* kMismatch = "a call's arguments do not match the function";
 
@@ -127,9 +128,10 @@ trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   if (tracer.state().machine.frames.size() == kDeepestInlining)
     throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
   RefuseIfTooLong(tracer.find_profile(code).bytecode);
-  const int longest = tracer.state().machine.frames[0].profile->is_frugal
-                          ? std::max<int>(kLargestFrugalRegion - tracer.size(), kShortFunction)
-                          : kLongestInlined;
+  const trace::CodeProfile& root = *tracer.state().machine.frames[0].profile;
+  const int room = (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - tracer.size();
+  const int longest =
+      root.is_frugal ? std::clamp(room, kShortFunction, kLongestInlined) : kLongestInlined;
   if (tracer.find_profile(code).bytecode.size() > longest && tracer.state().transaction == nullptr)
     throw trace::Stop{ir::ExitKind::kStep, "a call of a long function"};
   return {

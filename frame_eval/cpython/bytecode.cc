@@ -65,6 +65,19 @@ int Bytecode::LoopAround(int position) const {
   return kNoPosition;
 }
 
+bool Bytecode::HasArithmeticLoopAfter(int position) const {
+  int end = 0;
+  int count = 0;
+  for (int next = position + 1; next < size() && count < 2; ++next) {
+    end = std::max(end, LoopEnd(next));
+    const Instruction& instruction = instructions_[next];
+    const auto op = static_cast<Operator>(instruction.argument);
+    count += int{next < end && instruction.opcode == Opcode::kOperator && op > Operator::kAdd &&
+                 op < Operator::kLess && op != Operator::kRemainder};
+  }
+  return count == 2;
+}
+
 bool Bytecode::CanLeaveEarly(int head) const {
   for (int position = head + 1; position < LoopEnd(head); ++position) {
     const auto is_outside = [&](int next) {

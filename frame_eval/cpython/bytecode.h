@@ -33,6 +33,8 @@ class Bytecode {
   bool IsInHandler(int position) const { return in_handler_[position]; }
   // Whether a loop starts after this position.
   bool HasLoopAfter(int position) const { return last_loop_ > position; }
+  // One with more arithmetic than counting takes.
+  bool HasArithmeticLoopAfter(int position) const;
 
   // Whether every path from here ends in `raise`.
   bool AlwaysRaises(int position) const { return always_raises_[position]; }

@@ -20,9 +20,11 @@ class WatchedCall final : public FrameInterceptor {
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
     // The call may undo or replace it.
-    const std::shared_ptr<Acceleration> acceleration = watch_.acceleration;
+    const std::shared_ptr<Acceleration> acceleration = watch_.acceleration();
     Outcome outcome = Outcome::kPlain;
+    watch_.BeginCall();
     PyObject* result = RunFrame(frame, acceleration->options, watch_.stats, outcome, &watch_);
+    watch_.EndCall();
     watch_.stats.compiled_calls += outcome == Outcome::kCompiled ? 1 : 0;
     watch_.stats.hand_backs += outcome == Outcome::kHandedBack ? 1 : 0;
     return result;
@@ -54,7 +56,7 @@ PyObject* Vectorcall(PyObject* function, PyObject* const* arguments, size_t coun
     return plainly();
   }
   if (FrameInterceptor::Expects(code) || MustRunPlainly()) return plainly();
-  if (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration)) return plainly();
+  if (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration())) return plainly();
   WatchedCall call(code, *watch);  // NOLINT(misc-const-correctness): the hook changes it.
   return plainly();
 }
@@ -92,8 +94,10 @@ PyObject* DescribeWatch(PyCodeObject* code) {
         ToPython(absl::StrCat("line ", instruction.line, ": ", WhyNoSaving(instruction))));
   }
   std::vector<PyRef> parts;
-  for (const auto& [file, function] : watch->parts)
-    parts.push_back(PyRef::Steal(PyTuple_Pack(2, ToPython(file).get(), ToPython(function).get())));
+  for (const auto& [file, function, line] : watch->parts) {
+    parts.push_back(
+        PyRef::Steal(Py_BuildValue("OOi", ToPython(file).get(), ToPython(function).get(), line)));
+  }
   return Py_BuildValue("NONN", AsDict(watch->stats).release(),
                        watch->is_retired() ? Py_True : Py_False,
                        NewList(Borrowed(remarks)).release(), NewList(Borrowed(parts)).release());

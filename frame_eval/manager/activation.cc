@@ -55,20 +55,27 @@ void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char*
 
 PinnedVariant Activation::FindVariant() {
   is_earning_ = false;
-  const auto may_compile = [this] {
+  const auto may_capture = [this] {
     is_earning_ =
         watch_ != nullptr && !watch_->Buy(bytecode, position, [this] { return TripsLeft(*this); });
     entry_.profile.is_frugal |= call_.watch != nullptr;
+    entry_.profile.is_weighed = watch_ != nullptr;
     call_.has_given_up |= !is_earning_ && !TryToImportNumpy();
     return !is_earning_ && HasNumpy();
   };
+  const auto may_generate = [this](const Compilation& compilation) {
+    if (watch_ == nullptr) return true;
+    const auto [kernels, nodes] = compilation.size();
+    is_earning_ = !watch_->Settle(position, kernels, nodes);
+    return !is_earning_;
+  };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
   PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.fastmath,
-                                             inputs_, call_.stats, may_compile);
+                                             inputs_, call_.stats, {may_capture, may_generate});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
     for (const ir::SourceLocation& place : found.get()->locations)
-      call_.watch->parts.emplace(place.file, place.function);
+      call_.watch->parts.emplace(place.file, place.function, place.line);
   }
   return found;
 }
@@ -160,10 +167,12 @@ Result Activation::Advance() {
 
 Result Activation::TakeWatchedStep() {
   const int from = position;
-  SavingEstimate estimate(*this);
+  const std::optional<Saving> known = watch_->KnownSaving(from);
+  std::optional<SavingEstimate> estimate;
+  if (!known.has_value()) estimate = SavingEstimate(*this);
   const Result result = Step();
   if (result != Result::kDone && result != Result::kReturned) return result;
-  const Saving saving = estimate.Finish(*this);
+  const Saving saving = known.has_value() ? *known : estimate->Finish(*this);
   call_.saving += saving.time;
   watch_->NoteStep(bytecode, from, saving);
   return result;
@@ -245,6 +254,8 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     if (!Adopt(plan, made)) return Abort(TakeException());
     call_.has_left_region = true;
     sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
+    if (watch_ != nullptr && (variant.superseded || exit.kind == ExitKind::kPoll))
+      watch_->Renew(bytecode, position);
     sequel.exception = std::move(run.exception);
   }
   inputs_.objects.Clear();

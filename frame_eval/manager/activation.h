@@ -33,7 +33,7 @@ struct CallRecord {
   int64_t gain = 0;    // See ledger.h.
   int64_t saving = 0;  // What compiling its steps would add.
 
-  bool MustEarn() const { return watch != nullptr && !watch->acceleration->is_eager; }
+  bool MustEarn() const { return watch != nullptr && !watch->acceleration()->is_eager; }
 };
 
 // For tests. With a count, the compiled code that is left by the forced hand-back of that number is

@@ -128,7 +128,7 @@ class Annotator {
             remedies_[exit.id];
         break;
       case ExitKind::kError:
-        Add(exit.location, "exit", "handed back to the interpreter: " + exit.reason);
+        Add(exit.location, "exit", "if reached, the interpreter takes over: " + exit.reason);
         break;
       default:
         break;

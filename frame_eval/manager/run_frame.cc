@@ -34,7 +34,8 @@ void AddPauses(int count) {
 }
 
 bool MustRunPlainly() {
-  if (all_pauses > 0 && own_pauses > 0) return true;
+  // Finalisers still run when modules can no longer be imported.
+  if ((all_pauses > 0 && own_pauses > 0) || Py_IsInitialized() == 0) return true;
   if (!cpython::IsTraced(PyThreadState_Get())) return false;
   static bool said = false;
   if (!std::exchange(said, true))

@@ -20,7 +20,7 @@ constexpr Saving kOnArrays = {450, 1'500'000};
 constexpr Saving kOnSequence = {0, 300'000};
 constexpr Saving kOnOtherObjects = {-20, 300'000};
 constexpr Saving kOfCall = {50, 0};
-constexpr Saving kOfBreak = {-120, 0};
+constexpr Saving kOfBreak = {-200, 0};
 constexpr int64_t kElementsPerSaving = 3;
 
 // In this order, the last of an instruction's operands decides.
@@ -92,6 +92,7 @@ SavingEstimate::SavingEstimate(const step::Stepper& stepper) {
     case kOperator: {
       const auto op = static_cast<cpython::Operator>(instruction.argument);
       LookAtOperands(stepper.Top(op >= cpython::Operator::kNegative ? 1 : 2));
+      if (instruction.flag && PyUnicode_CheckExact(stepper.Peek(2))) saving_ = kOfBreak;
       makes_array_ = makes_array_ && op != cpython::Operator::kMatmul;
       break;
     }
@@ -151,7 +152,7 @@ Saving SavingEstimate::OfCall(PyObject* result, PyCodeObject* caller) const {
   if (IsWrapper(callee)) return kOfCall;
   if (Watch* watch = IsUndecoratedFunction(callee) ? Watch::Find(CodeOf(callee)) : nullptr) {
     const Saving inside = CodeOf(callee) != caller ? watch->Lend() : Saving{};
-    return {kOfCall.time + inside.time, inside.price};
+    return {kOfCall.time + inside.time, inside.price, true};
   }
   const Kind kind = KindOf(result);
   if (kind == Kind::kArray || kind == Kind::kNumpyScalar) {

@@ -125,7 +125,7 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
                                                 bool fastmath, LoadedInputs& inputs, Stats& stats,
-                                                absl::FunctionRef<bool()> may_compile) {
+                                                const Permits& permits) {
   Recorder* recorder = Recorder::Active();
   Variants& variants =
       recorder != nullptr ? recorder->VariantsAt(entry, position) : entry.by_position[position];
@@ -145,14 +145,14 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
   if (variants.closed) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
-    return VariantFor(entry, position, frame, fastmath, inputs, stats, may_compile);
+    return VariantFor(entry, position, frame, fastmath, inputs, stats, permits);
   }
-  if (!may_compile()) return PinnedVariant();
-  PinnedVariant added =
-      AddVariant(variants, entry.profile.bytecode.code(), position, frame, fastmath, begun);
+  if (!permits.to_capture()) return PinnedVariant();
+  PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame,
+                                   fastmath, begun, permits);
   if (added.get() == nullptr) {
     return variants.compilations_begun != begun
-               ? VariantFor(entry, position, frame, fastmath, inputs, stats, may_compile)
+               ? VariantFor(entry, position, frame, fastmath, inputs, stats, permits)
                : PinnedVariant();
   }
   if (added.get()->code != nullptr)
@@ -163,11 +163,11 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
 
 PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
                                                 int position, const FrameView& frame, bool fastmath,
-                                                int64_t begun) {
+                                                int64_t begun, const Permits& permits) {
   if (StackBytesLeft() < kStackForCompiler) {
     PinnedVariant added;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame, fastmath, begun);
+      added = AddVariant(variants, code, position, frame, fastmath, begun, permits);
       return nullptr;
     });
     PyErr_Clear();
@@ -192,7 +192,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     Compilation compilation(
         Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
         fastmath);
-    if (variants.compilations_begun != begun) return PinnedVariant();
+    if (variants.compilations_begun != begun || !permits.to_generate(compilation))
+      return PinnedVariant();
     if (recorder != nullptr && compilation.status().ok()) recorder->Add(compilation);
     ++variants.compilations_begun;
     variants.compiling_process = getpid();

@@ -33,6 +33,12 @@ class StaticFunctionManager {
     bool has_logged_fault = false;
   };
 
+  // Asked before a region is captured, and again before LLVM is given it.
+  struct Permits {
+    absl::FunctionRef<bool()> to_capture;
+    absl::FunctionRef<bool(const Compilation&)> to_generate;
+  };
+
   static StaticFunctionManager& Instance();
 
   // For a frame from the hook and for a callee met during capture alike. It lives as long as the
@@ -43,8 +49,7 @@ class StaticFunctionManager {
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if it may not be, or if the position has had all the variants that it may.
   PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, bool fastmath,
-                           LoadedInputs& inputs, Stats& stats,
-                           absl::FunctionRef<bool()> may_compile);
+                           LoadedInputs& inputs, Stats& stats, const Permits& permits);
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
                          bool generalizes = false);
@@ -57,7 +62,8 @@ class StaticFunctionManager {
 
   // Null also if another thread has begun a compilation since there were `begun`.
   PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
-                           const FrameView& frame, bool fastmath, int64_t begun);
+                           const FrameView& frame, bool fastmath, int64_t begun,
+                           const Permits& permits);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
   int64_t entry_count_ = 0;

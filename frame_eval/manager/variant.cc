@@ -150,6 +150,16 @@ Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath
   status_ = RunPasses();
 }
 
+Compilation::Size Compilation::size() const {
+  Size size;
+  if (lowered_ == nullptr) return size;
+  Walk(*lowered_->body(), [&](const ir::Node* node) {
+    size.kernels += node->op == Op::kLaunch ? 1 : 0;
+    ++size.nodes;
+  });
+  return size;
+}
+
 RegionReport Compilation::Report() const {
   std::vector<std::string> remedies;
   for (const VariantExit& exit : variant_->exits) remedies.push_back(exit.details.remedy);

@@ -90,6 +90,13 @@ class Compilation {
   // Runs the passes, and perhaps Python code.
   Compilation(trace::Capture capture, std::string name, bool fastmath);
 
+  struct Size {
+    int64_t kernels = 0;
+    int64_t nodes = 0;
+  };
+  // Of what LLVM would be given.
+  Size size() const;
+
   RegionReport Report() const;
   // Makes the code say where it is, so that its time goes to these accounts.
   void AddMarks(absl::FunctionRef<std::chrono::steady_clock::duration*(const ir::SourceLocation&)>

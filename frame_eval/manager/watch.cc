@@ -13,21 +13,27 @@ namespace {
 using cpython::Bytecode;
 using cpython::kNoPosition;
 
-constexpr int64_t kEffortOfStep = 15;
+constexpr int64_t kEffortOfStep = 30;
 constexpr int64_t kEffortOfCall = 100;
 constexpr int64_t kCostOfCompiledCall = 400;
 // Code must save more than this on each instruction, so that little is not taken for enough.
 constexpr int64_t kLeastSavingOfStep = 1;
 constexpr int64_t kMostDebt = 50'000;
-constexpr int64_t kLeastEvidence = 500'000;
+constexpr int64_t kLeastEvidence = 1'000'000;
+constexpr int64_t kRunsBetweenLooks = 16;
+// Each frame that is stepped or compiled takes ten times the memory of the interpreter's.
+constexpr int kDeepest = 500;
 
 constexpr int64_t kPriceOfRegion = 12'000'000;
 constexpr int64_t kPriceOfInstruction = 30'000;
+constexpr int64_t kPriceOfKernel = 3'000'000;
+constexpr int64_t kPriceOfNode = 80'000;
 constexpr int64_t kPriceOfImportingNumpy = 80'000'000;
 
-constexpr int64_t kMostWaste = 300'000;
+constexpr int64_t kMostWaste = 600'000;
 // The interpreter never gives a frame back, so one with a further loop to come has more patience.
-constexpr int64_t kMostWasteBeforeLoop = 12'000'000;
+constexpr int64_t kMostWasteBeforeLoop = 6'000'000;
+constexpr int64_t kMostWasteBeforeArithmetic = 150'000'000;
 
 Py_ssize_t ExtraIndex() {
   static const Py_ssize_t index =
@@ -62,19 +68,37 @@ void Watch::Begin(PyCodeObject* code, const std::shared_ptr<Acceleration>& accel
 void Watch::Attach(PyObject* function) {
   const Watch* watch = Find(CodeOf(function));
   if (watch != nullptr && watch->is_on() && !watch->is_retired_)
-    cpython::Divert(function, watch->acceleration->entry_point);
+    cpython::Divert(function, watch->acceleration()->entry_point);
 }
 
+const std::shared_ptr<Acceleration>& Watch::acceleration() const {
+  auto newest = accelerations_.rbegin();
+  while ((*newest)->is_over && newest + 1 != accelerations_.rend()) ++newest;
+  return *newest;
+}
+
+void Watch::BeginCall() { is_retired_ |= ++depth_ > kDeepest && !acceleration()->is_eager; }
+
 void Watch::Join(const std::shared_ptr<Acceleration>& given) {
-  if (acceleration == given) return;
-  acceleration = given;
+  if (std::ranges::count(accelerations_, given) != 0) return;
+  std::erase_if(accelerations_, [](const auto& older) { return older->is_over; });
+  accelerations_.push_back(given);
   is_retired_ = false;
   waste_ = 0;
+}
+
+std::optional<Saving> Watch::KnownSaving(int position) const {
+  if (places_.empty()) return std::nullopt;
+  const Place& place = places_[position];
+  if (place.runs < kRunsBetweenLooks || place.runs % kRunsBetweenLooks == 0 || place.last.varies)
+    return std::nullopt;
+  return place.last;
 }
 
 void Watch::NoteStep(const Bytecode& bytecode, int position, Saving saving) {
   places_.resize(bytecode.size());
   Place& place = places_[position];
+  place.last = saving;
   const bool is_first = place.price == 0;
   const int64_t price = std::max(place.price, saving.price + kPriceOfInstruction);
   price_ += price - std::exchange(place.price, price);
@@ -104,46 +128,80 @@ int64_t Watch::PriceOfRegion(const Bytecode& bytecode, int position) const {
          (HasNumpy() || IsImported("numpy") ? 0 : kPriceOfImportingNumpy);
 }
 
-// The trips so far stand for those to come. It is asked again whenever they have doubled.
-bool Watch::WillPay(const Bytecode& bytecode, int head, absl::FunctionRef<int64_t()> trips_left) {
-  Place& place = places_[head];
-  if (place.runs < 2 * place.runs_at_forecast || credit_ < kLeastEvidence ||
-      bytecode.LoopEnd(head) == kNoPosition)
-    return false;
-  place.runs_at_forecast = place.runs;
-  double saving = 0;
-  for (int position = head; position < bytecode.LoopEnd(head); ++position)
-    saving += static_cast<double>(places_[position].saving -
-                                  (kLeastSavingOfStep * places_[position].runs));
-  return saving / static_cast<double>(place.runs) * static_cast<double>(trips_left()) >
-             static_cast<double>(PriceOfRegion(bytecode, head)) &&
-         !bytecode.CanLeaveEarly(head);
+// The trips so far stand for those to come. It is made again whenever they have doubled.
+void Watch::Forecast(const Bytecode& bytecode, int head, absl::FunctionRef<int64_t()> trips_left) {
+  Place& start = places_[head];
+  const int end = bytecode.LoopEnd(head);
+  if (end == kNoPosition || start.runs < 2 * start.runs_at_forecast || credit_ <= 0 ||
+      credit_ + effort_ < kLeastEvidence)
+    return;
+  start.runs_at_forecast = start.runs;
+  const int64_t trips = trips_left();
+  if (trips == 0 || bytecode.CanLeaveEarly(head)) return;
+  const std::span<Place> body = std::span(places_).first(end).subspan(head);
+  const auto rest = [&](auto part) {
+    double sum = 0;
+    for (const Place& place : body) sum += static_cast<double>(part(place));
+    return static_cast<int64_t>(std::clamp(sum / start.runs * trips, -1e15, 1e15));
+  };
+  const int64_t saving =
+      rest([](const Place& place) { return place.saving - (kLeastSavingOfStep * place.runs); });
+  // If the frame has no other loop, the choice is the interpreter. Else it is more stepping.
+  const bool is_last =
+      bytecode.LoopAround(head - 1) == kNoPosition && !bytecode.HasLoopAfter(end - 1);
+  const int64_t effort = rest([](const Place& place) { return kEffortOfStep * place.runs; });
+  const int64_t worth = saving + (is_last ? saving / 2 : std::min(effort, 2 * saving));
+  if (worth > PriceOfRegion(bytecode, head) && saving > start.least_price) {
+    advance_ = saving;
+    for (Place& place : body) place.is_promised = 2 * place.runs > start.runs;
+  } else if (is_last && start.runs >= kRunsBetweenLooks) {
+    is_loop_too_short_ = true;
+    credit_ += saving;  // The next call may afford it.
+  }
 }
 
 bool Watch::Buy(const Bytecode& bytecode, int position, absl::FunctionRef<int64_t()> trips_left) {
   if (places_.empty() || places_[position].price == 0) return false;
-  if (WillPay(bytecode, position, trips_left)) {
-    const int64_t trips = places_[position].runs;
-    for (Place& place : std::span(places_).first(bytecode.LoopEnd(position)).subspan(position)) {
-      place.is_promised = 2 * place.runs > trips;
-      place.saving = 0;
-    }
-    places_[position].is_promised = true;
-  }
-  if (std::exchange(places_[position].is_promised, false)) return true;
-  if (credit_ <= 0) return false;
+  Forecast(bytecode, position, trips_left);
+  paid_ = 0;
+  if (std::exchange(places_[position].is_promised, false) && advance_ > 0) return true;
+  if (credit_ <= 0 || is_loop_too_short_) return false;
   // It only grows, so it need not be found again until it has been reached.
   int64_t& price = places_[position].region_price;
   if (credit_ + effort_ < price) return false;
-  price = PriceOfRegion(bytecode, position);
+  price = std::max(PriceOfRegion(bytecode, position), places_[position].least_price);
   if (credit_ + effort_ < price) return false;
-  credit_ = std::max<int64_t>(credit_ + std::exchange(effort_, 0) - price, 0) / 2;
+  paid_ = credit_ + std::exchange(effort_, 0);
+  credit_ = (paid_ - price) / 2;
   return true;
 }
 
-bool Watch::IsHopeless(const Bytecode& bytecode, int position, int64_t gain) const {
-  return credit_ <= 0 && effort_ == 0 &&
-         waste_ - gain > (bytecode.HasLoopAfter(position) ? kMostWasteBeforeLoop : kMostWaste);
+bool Watch::Settle(int position, int64_t kernels, int64_t nodes) {
+  const int64_t price = (kernels * kPriceOfKernel) + (nodes * kPriceOfNode);
+  if (price <= kPriceOfRegion + advance_ + (2 * paid_)) {
+    advance_ = std::max<int64_t>(advance_ - price, 0);
+    last_price_ = price;
+    waste_ = 0;
+    return true;
+  }
+  places_[position].least_price = price;
+  credit_ = std::max(credit_, paid_);
+  advance_ = 0;
+  return false;
+}
+
+void Watch::Renew(const Bytecode& bytecode, int position) {
+  if (places_.empty()) return;
+  places_[std::max(bytecode.LoopAround(position), 0)].is_promised = true;
+  advance_ = std::max(advance_, last_price_);
+}
+
+bool Watch::IsHopeless(const Bytecode& bytecode, int position, int64_t gain) {
+  if (std::exchange(is_loop_too_short_, false)) return true;
+  if (credit_ > 0 || effort_ != 0 || waste_ - gain <= kMostWaste) return false;
+  if (!bytecode.HasLoopAfter(position)) return true;
+  return waste_ - gain > (bytecode.HasArithmeticLoopAfter(position) ? kMostWasteBeforeArithmetic
+                                                                    : kMostWasteBeforeLoop);
 }
 
 void Watch::NoteCall(int64_t gain, int64_t saving) {
@@ -151,13 +209,13 @@ void Watch::NoteCall(int64_t gain, int64_t saving) {
   saving_of_call_ = saving + (gain > 0 ? kCostOfCompiledCall : 0);
   credit_ -= kEffortOfCall;
   waste_ = std::max<int64_t>(waste_ + kEffortOfCall - gain, 0);
-  is_retired_ = waste_ > kMostWaste + std::max<int64_t>(credit_, 0);
+  is_retired_ |= waste_ > kMostWaste + std::max<int64_t>(credit_, 0);
 }
 
 Saving Watch::Lend() {
   if (saving_of_call_ > 2 * kEffortOfCall && stats.compilations + stats.disk_hits == 0)
     credit_ -= (saving_of_call_ - 2 * kEffortOfCall) * 2 / 3;
-  return {saving_of_call_, price_};
+  return {saving_of_call_, price_, true};
 }
 
 int Watch::WorstPosition() const {

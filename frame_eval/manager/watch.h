@@ -7,8 +7,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -29,6 +31,7 @@ struct Acceleration {
 struct Saving {
   int64_t time = 0;  // On each run. Negative if compiled code is no good at it.
   int64_t price = 0;
+  bool varies = false;  // It must be looked at on every run.
 };
 
 class Watch {
@@ -42,14 +45,25 @@ class Watch {
   static void Begin(PyCodeObject* code, const std::shared_ptr<Acceleration>& acceleration);
   // Diverts it if its code is being watched.
   static void Attach(PyObject* function);
-  bool is_on() const { return acceleration != nullptr && !acceleration->is_over; }
+  // The newest that has not been undone, if there is one.
+  const std::shared_ptr<Acceleration>& acceleration() const;
+  bool is_on() const { return !accelerations_.empty() && !acceleration()->is_over; }
 
+  void BeginCall();
+  void EndCall() { --depth_; }
+
+  // Most runs of an instruction are taken to be like the last that was looked at.
+  std::optional<Saving> KnownSaving(int position) const;
   void NoteStep(const cpython::Bytecode& bytecode, int position, Saving saving);
   // Whether a region that starts here has been earned. If so, it is paid for.
   bool Buy(const cpython::Bytecode& bytecode, int position,
            absl::FunctionRef<int64_t()> trips_left);
+  // Whether to go on with what was bought, now that its size is known.
+  bool Settle(int position, int64_t kernels, int64_t nodes);
+  // A region was left here for a wrong guess or a poll. The one that goes on is paid for already.
+  void Renew(const cpython::Bytecode& bytecode, int position);
   // Whether the frame is better left to the interpreter.
-  bool IsHopeless(const cpython::Bytecode& bytecode, int position, int64_t gain) const;
+  bool IsHopeless(const cpython::Bytecode& bytecode, int position, int64_t gain);
   // `gain` is that of the compiled code in a call that has ended.
   void NoteCall(int64_t gain, int64_t saving);
   // For a caller that is stepped too: what inlining this would do. The caller takes over most of
@@ -60,32 +74,39 @@ class Watch {
   // The position that has done most to keep it from being compiled, or `kNoPosition`.
   int WorstPosition() const;
 
-  std::shared_ptr<Acceleration> acceleration;
   Stats stats;
-  std::vector<std::string> remarks;                     // On the exits of its compiled code.
-  std::set<std::pair<std::string, std::string>> parts;  // The files and functions in that code.
+  std::vector<std::string> remarks;                           // On the exits of its compiled code.
+  std::set<std::tuple<std::string, std::string, int>> parts;  // Its files, functions and lines.
 
  private:
   struct Place {
     int64_t saving = 0;  // So far.
     int64_t price = 0;   // None until it has been run.
+    Saving last;
     int64_t region_price = 0;
+    int64_t least_price = 0;  // Of a region that was captured, and found too dear.
     int64_t runs = 0;
     int64_t runs_at_forecast = 1;
     bool is_promised = false;  // It is on most trips of a loop that will pay.
   };
 
   void Join(const std::shared_ptr<Acceleration>& given);
-  bool WillPay(const cpython::Bytecode& bytecode, int head,
-               absl::FunctionRef<int64_t()> trips_left);
+  void Forecast(const cpython::Bytecode& bytecode, int head,
+                absl::FunctionRef<int64_t()> trips_left);
   int64_t PriceOfRegion(const cpython::Bytecode& bytecode, int position) const;
 
+  std::vector<std::shared_ptr<Acceleration>> accelerations_;
   std::vector<Place> places_;
   int64_t price_ = 0;
-  int64_t credit_ = 0;  // What compiled code would have saved.
-  int64_t effort_ = 0;  // What stepping has cost meanwhile.
-  int64_t waste_ = 0;   // Effort on code that turned out to have nothing to gain.
+  int64_t credit_ = 0;   // What compiled code would have saved.
+  int64_t effort_ = 0;   // What stepping has cost meanwhile.
+  int64_t waste_ = 0;    // Effort on code that turned out to have nothing to gain.
+  int64_t advance_ = 0;  // What the rest of a loop will save, less what was compiled for it.
+  int64_t last_price_ = 0;
+  int64_t paid_ = 0;  // Out of the credit, for the region that is being captured.
   int64_t saving_of_call_ = 0;
+  int depth_ = 0;
+  bool is_loop_too_short_ = false;
   bool is_retired_ = false;
 };
 

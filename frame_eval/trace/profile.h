@@ -60,6 +60,7 @@ struct CodeProfile {
   // Nobody has said that it is hot. So a region that starts in a loop ends with it, and less is
   // inlined.
   bool is_frugal = false;
+  bool is_weighed = false;              // A region that is too large to pay will be refused whole.
   bool has_aliased_containers = false;  // So none is read on entry.
   bool was_cut_short = false;           // A region ended in it for its size.
 };

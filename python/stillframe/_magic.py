@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from stillframe import _extras, _native, _settings
 from stillframe._acceleration import report
 from stillframe._acceleration.functions import functions_among
+from stillframe._acceleration.program import without_our_frames
 from stillframe._acceleration.top_level import Script
 from stillframe._acceleration.watcher import Watcher
 from stillframe._explain.api import Explanation
@@ -33,18 +34,19 @@ def _parse(line: str) -> argparse.Namespace:
 
 def _prepare(shell: Any, cell: str, watcher: Watcher, results: list[Any]) -> Callable[[], None]:
     source = shell.transform_cell(cell)
-    file = shell.compile.cache(source, shell.execution_count, raw_code=cell)
+    file = shell.compile.cache(source, shell.displayhook.prompt_count, raw_code=cell)
     tree = shell.transform_ast(shell.compile.ast_parse(source, file))
-    last = None
-    if tree.body and isinstance(tree.body[-1], ast.Expr) and not cell.rstrip().endswith(";"):
-        node = tree.body.pop()
-        last = shell.compile(ast.Expression(node.value), file, "eval"), node.lineno
-    script = Script(tree, file)
+    node = tree.body[-1] if tree.body else None
+    shown = node if isinstance(node, ast.Expr) else None
+    if shown is not None:
+        tree.body.pop()
+    script = Script(shell.compile(tree, file, "exec"), tree)
+    last = shell.compile(ast.Expression(shown.value), file, "eval") if shown else None
 
     def run() -> None:
         script.run(shell.user_global_ns, watcher.run)
-        if last is not None:
-            results.append(watcher.run(*last, shell.user_global_ns))
+        if shown and last:
+            results.append(watcher.run(last, shown.lineno, shell.user_global_ns))
 
     return run
 
@@ -79,5 +81,14 @@ def _run_cell(shell: Any, line: str, cell: str) -> Any:
 
 
 def register(shell: Any) -> None:
-    magic = functools.wraps(_run_cell)(lambda line, cell: _run_cell(shell, line, cell))
-    shell.register_magic_function(magic, "cell", "stillframe")
+    @functools.wraps(_run_cell)
+    def magic(line: str, cell: str) -> Any:
+        __tracebackhide__ = True
+        try:
+            return _run_cell(shell, line, cell)
+        except BaseException as error:
+            error.__traceback__ = without_our_frames(error.__traceback__)
+            raise
+
+    magics = _extras.require("IPython.core.magic", "%%stillframe")
+    shell.register_magic_function(magics.output_can_be_silenced(magic), "cell", "stillframe")

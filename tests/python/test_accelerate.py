@@ -30,6 +30,23 @@ SHAPES = """
     def cached(n):
         return n * 2
 
+    class Hiding:
+        def __init__(self, function):
+            self.function = function
+
+        def __call__(self, a):
+            return a
+
+    @Hiding
+    def shifted(a):
+        return a - 1
+
+    def depth(n):
+        return 0.0 if n == 0 else depth(n - 1) + 0.5
+
+    def distance(p, q):
+        return np.sqrt(np.sum((p - q) ** 2))
+
     def make(k):
         def inner(a):
             return a * k
@@ -111,6 +128,7 @@ def test_every_kind_of_function_is_found(package):
         ].cell_contents(a),
         shapes.cached.__wrapped__: lambda: shapes.cached.__wrapped__(3),
         shapes.TABLE["double"]: lambda: shapes.TABLE["double"](a),
+        shapes.shifted.function: lambda: shapes.shifted.function(a),
         shapes.Grid.smooth: grid.smooth,
         shapes.Grid.total.fget: lambda: grid.total,
         shapes.Grid.squares.__func__: lambda: grid.squares(a),
@@ -174,3 +192,24 @@ def test_bad_target_leaves_nothing_accelerated(package, target, error, message):
     with pytest.raises(error, match=message):
         sf.accelerate("pkg.mod:other", target)
     assert (package("mod").other(8), sf.stats(package("mod").other).calls) == (10.5, 0)
+
+
+def test_older_request_outlives_the_undoing_of_a_newer(package):
+    with sf.accelerate("pkg", eager=True):
+        heavy = package("mod").heavy
+        sf.accelerate("pkg.mod:heavy").undo()
+        assert (heavy(8), sf.stats(heavy).compiled_calls) == (10.5, 1)
+    assert type(heavy) is FunctionType
+
+
+def test_short_function_stays_compiled_once_it_has_earned_that(package):
+    with sf.accelerate("pkg"):
+        distance, p = package("shapes").distance, np.array([3.0, 4.0])
+        assert {distance(p, 0 * p) for _ in range(30_000)} == {5}
+        assert sf.stats(distance).compiled_calls > 5000
+
+
+def test_deep_recursion_is_left_to_the_interpreter(package):
+    with sf.accelerate("pkg"):
+        depth = package("shapes").depth
+        assert (depth(700), 500 < sf.stats(depth).calls < 510) == (350, True)

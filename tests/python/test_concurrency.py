@@ -72,6 +72,22 @@ print(is_native)
     assert run_python("-c", program) == "True"
 
 
+def test_finaliser_calls_a_function_as_python_ends():
+    program = """
+import os, sys, numpy as np, stillframe as sf
+@sf.try_ast
+def double(a):
+    return a * 2
+class Last:
+    def __del__(self, double=double, write=os.write, a=np.ones(1, np.uint8)):
+        write(1, b"%d" % double(a)[0])
+last, sys.last = Last(), Last()
+double(np.ones(2))
+print(sf.stats(double).compiled_calls, flush=True)
+"""
+    assert run_python("-c", program) == "1\n22"
+
+
 SCRIPT = """
 import multiprocessing, pickle, joblib, numpy as np, stillframe as sf
 

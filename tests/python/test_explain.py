@@ -211,3 +211,10 @@ def test_perf_map_names_executable_code_by_function_and_line(folder):
     bounds = [[int(end, 16) for end in text.split("-")] for text in ranges]
     for start, size, _ in entries:
         assert any(low <= int(start, 16) <= high - int(size, 16) for low, high in bounds)
+
+
+def test_command_finds_a_function_that_is_imported_late(folder):
+    folder.write("work.py", "def double(x):\n    return x * 2.5\n")
+    folder.write("a.py", "def main():\n    import work\n    work.double(2)\nmain()")
+    status, output, errors = folder.start(STILLFRAME, "explain", "--report", "a.py:double")
+    assert (status, "scalar code" in output, errors.startswith("Compiled:")) == (0, True, True)

@@ -36,6 +36,7 @@ def test_loops_of_a_cell_are_compiled_and_its_last_value_shown(execute):
     seen = execute(f"%%stillframe --report\n{LOOP}total")
     assert seen["execute_result"]["data"]["text/plain"] == "4499997.0"
     assert seen["text"].startswith("Compiled:")
+    assert "execute_result" not in execute("%%stillframe\ntotal;  # Quiet.")
     assert execute("print(i)")["text"] == "2999999\n"
 
 
@@ -56,4 +57,7 @@ def test_explanations_are_pages(execute):
 def test_errors(execute):
     error = execute("%%stillframe\nx = 1\nx / 0")["error"]
     assert error["ename"] == "ZeroDivisionError"
+    assert "_acceleration" not in "".join(error["traceback"])
+    execute("from __future__ import annotations")
+    assert "error" not in execute("%%stillframe\ndef typed(x: Unknown): pass")
     assert "unrecognized arguments: --fast-math" in execute("%%stillframe --fast-math\n1")["text"]

@@ -91,7 +91,7 @@ def test_reports(folder, migrate, capsys):
         (10, "added @try_ast to norm"),
     ]
     assert report["numpy_totals"] == {"native": 1, "library call": 1, "break": 1, "unknown": 0}
-    assert "3 changes in 1 of 1 Python files" in capsys.readouterr().out
+    assert "3 changes in 1 of 1 Python file\n" in capsys.readouterr().out
     markdown = (folder.path / "out-report/migration.md").read_text()
     assert r"| \<b\>\|\*a\*\\x1b.py:11 | numpy.sqrt | native |" in markdown
 
@@ -241,3 +241,45 @@ def test_refusals(folder, monkeypatch, capsys, arguments, message):
     before = snapshot(folder.path)
     assert main(["migrate", *arguments]) == 2
     assert (message in capsys.readouterr().err, snapshot(folder.path)) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("body", "concern"),
+    [
+        ("h = 0\n    for c in x: h += c", "widened it to 64 bits"),
+        ("h = x * PRIME\n    return h % 7", "wrapping"),
+        ("return x * PRIME % 7", None),
+        ("for i in numba.prange(range): pass", "`range` is the built-in"),
+    ],
+)
+def test_integers_and_ranges_under_numba(folder, migrate, body, concern):
+    start = "import numba\nPRIME = 1099511628211\n@numba.njit\n"
+    folder.write("src/a.py", f"{start}def f(x, range):\n    {body}\n")
+    found = [concern in c["text"] for c in migrate()["needs_a_person"]]
+    assert found == [True] * (concern is not None)
+
+
+def test_what_stays_for_the_sake_of_other_code(folder, migrate):
+    source = """\
+        import numba
+
+        @numba.njit
+        def apply(f, x):
+            return f(numba.float32(x))
+
+        @numba.njit
+        def half(x):
+            return x / 2
+
+        print(apply(half, 1))
+    """
+    folder.write("src/a.py", source)
+    folder.write("src/setup.py", PLAIN)
+    assert migrate()["changes"] == []
+
+
+def test_main_does_not_write_through_a_link_into_the_input(folder, migrate):
+    folder.write("src/data/kept", "")
+    (folder.path / "src/link").symlink_to(folder.path / "src/data")
+    folder.write("src/main.py", HEAVY, "heavy(3_000_000), open('link/junk', 'w')")
+    assert len(migrate("--main", "src/main.py")["changes"]) == 2

@@ -48,6 +48,7 @@ def test_program_sees_what_it_would_under_python(folder, command):
         ("raise KeyboardInterrupt", -signal.SIGINT),
         ("import warnings; warnings.warn('look')", 0),
         ("import atexit; atexit.register(print, 'last')", 0),
+        ("class A:\n    def __del__(self): sum([i * 2 for i in range(3**13)])\na = A()", 0),
         ("class A:\n    def __del__(self): print('gone')\na = A()", 0),
     ],
 )
@@ -207,3 +208,30 @@ def test_import_hook_runs_while_numpy_is_imported(folder, ending):
 def test_programs_own_logging_shows_nothing_of_ours(folder):
     folder.write("a.py", "import logging; logging.basicConfig(level=logging.DEBUG)", LOOP)
     assert folder.compare("a.py") == ((0, "", ""), {"<module>": "compiled"})
+
+
+def test_source_that_is_too_deep_as_a_tree(folder):
+    folder.write("a.py", HEAVY, "x = 1\nprint(heavy(9), " + "x + " * 1500 + "x)")
+    assert folder.compare("--", "a.py")[0] == (0, "11.0 1501\n", "")
+
+
+def test_numeric_loop_after_one_with_nothing_to_gain(folder):
+    source = """
+        def main():
+            counts = {}
+            for i in range(50_000):
+                counts[str(i % 10)] = counts.get(str(i % 10), 0) + 1
+            total = 0.0
+            for i in range(3_000_000):
+                total += (i - 7) * 0.5
+            print(counts, total)
+        main()
+    """
+    folder.write("a.py", source)
+    assert folder.compare("a.py")[1] == {"main": "compiled"}
+
+
+def test_warning_of_the_parser_is_given_once(folder):
+    folder.write("a.py", LOOP, "print(total is 1)")
+    (_, _, errors), outcomes = folder.compare("a.py")
+    assert (errors.count("SyntaxWarning"), outcomes) == (1, {"<module>": "compiled"})

@@ -38,7 +38,7 @@ def writable(path: str) -> str:
     return whole
 
 
-def _report_at_exit(watcher: Watcher, json_file: str | None) -> None:
+def report_at_exit(watcher: Watcher, json_file: str | None) -> None:
     # Importing these any later would make CPython forget that Ctrl-C has ended the program.
     import json
 
@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
     json_file = options.json and writable(options.json)
     watcher = program.watch_users_code()
     if _settings.get("report") or json_file:
-        _report_at_exit(watcher, json_file)
+        report_at_exit(watcher, json_file)
     try:
         chosen.run(watcher.run)
     except BaseException as error:

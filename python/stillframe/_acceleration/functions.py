@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from types import FunctionType, MethodType
+from types import FunctionType, GetSetDescriptorType, MethodType
 from typing import Any
+
+from stillframe import _native
 
 # Of a list or a dict, such as a table of handlers. A longer one is data.
 _MOST_ITEMS = 64
 _DEEPEST = 8
-_CACHE = type(functools.cache(int))
 
 
 def _cell_contents(function: FunctionType) -> Iterator[object]:
@@ -18,6 +19,14 @@ def _cell_contents(function: FunctionType) -> Iterator[object]:
             yield cell.cell_contents
         except ValueError:  # It is empty.
             continue
+
+
+def _attributes(instance: object) -> list[object]:
+    for kind in type.__dict__["__mro__"].__get__(type(instance)):
+        slot = type.__dict__["__dict__"].__get__(kind).get("__dict__")
+        if type(slot) is GetSetDescriptorType:
+            return list(itertools.islice(slot.__get__(instance).values(), _MOST_ITEMS))
+    return []
 
 
 def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
@@ -34,10 +43,11 @@ def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
         return value.fget, value.fset, value.fdel
     if kind in (functools.partial, functools.partialmethod, functools.cached_property):
         return (value.func,)
-    if kind is _CACHE:
-        return (value.__dict__.get("__wrapped__"),)
     if kind in (list, tuple, dict):
         return list(itertools.islice(value.values() if kind is dict else value, _MOST_ITEMS))
+    # Such as a cache, `np.vectorize`, or a decorator that is a class.
+    if callable(value) and _native.options(value) is None:
+        return _attributes(value)
     return ()
 
 

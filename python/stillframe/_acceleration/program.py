@@ -1,13 +1,12 @@
 """Starts a script or a module as `python` would, with the user's own code under watch."""
 
-import ast
 import builtins
 import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType, TracebackType
-from typing import Any, cast
+from typing import Any
 
 from stillframe import _after_import, _origins, _settings
 from stillframe._acceleration.top_level import Runner, Script
@@ -47,7 +46,7 @@ def _bequeath(process: Any) -> None:
     process.current_process()._config["stillframe"] = _Heirloom()
 
 
-def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
         if not _origins.is_ours(traceback.tb_frame.f_code.co_filename):
@@ -60,7 +59,7 @@ def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None
 
 def pass_on(error: BaseException) -> None:
     """Raises what has ended the program, for Python to report without our frames."""
-    hook, traceback = sys.excepthook, _without_our_frames(error.__traceback__)
+    hook, traceback = sys.excepthook, without_our_frames(error.__traceback__)
 
     def show(kind: type[BaseException], value: BaseException, _: TracebackType | None) -> None:
         sys.excepthook, sys.last_traceback = hook, traceback
@@ -73,6 +72,7 @@ def pass_on(error: BaseException) -> None:
 
 class Program:
     def __init__(self, command: Sequence[str], is_module: bool) -> None:
+        command = command[1:] if command and command[0] == "--" else command
         if not command:
             raise UsageError("name a script, or a module after -m")
         self._command, self._is_module = list(command), is_module
@@ -103,7 +103,8 @@ class Program:
                 vars(main)["__cached__"] = None
             with open(self._path, "rb") as file:
                 source = file.read()
-            Script(_parse(source, self._path), self._path).run(vars(main), runner)
+            whole = compile(source, self._path, "exec", dont_inherit=True)
+            Script(whole, source).run(vars(main), runner)
 
     def _is_archive_or_folder(self) -> bool:
         if os.path.isfile(self._path) and self._path.endswith(".py"):
@@ -124,16 +125,9 @@ class Program:
                 del sys.modules[name]
 
 
-def _parse(source: str | bytes, file: str) -> ast.Module:
-    """`ast.parse` would show in the traceback of a syntax error."""
-    tree = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    return cast(ast.Module, tree)
-
-
 def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
     """The interpreter itself calls this function of runpy's, whose `exec` is taken over once."""
     import runpy
-    import warnings
 
     def execute(code: CodeType, namespace: dict[str, Any]) -> None:
         del vars(runpy)["exec"]
@@ -141,10 +135,8 @@ def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
         get_source: Callable[[str], str | None] = getattr(spec.loader, "get_source", lambda _: None)
         if (source := get_source(spec.name)) is None:
             runner(code, 1, namespace)
-            return
-        with warnings.catch_warnings(action="ignore"):  # runpy has compiled it too.
-            script = Script(_parse(source, code.co_filename), code.co_filename)
-        script.run(namespace, runner)
+        else:
+            Script(code, source).run(namespace, runner)
 
     vars(runpy)["exec"] = execute
     vars(runpy)["_run_module_as_main"](name, sets_argv)

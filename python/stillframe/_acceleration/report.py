@@ -41,7 +41,9 @@ def _with_inner(code: CodeType, line: int) -> Iterator[tuple[CodeType, int]]:
 def entries(codes: Iterable[tuple[CodeType, int]]) -> list[Entry]:
     found = {id(pair[0]): pair for outer in list(codes) for pair in _with_inner(*outer)}
     watches = [(code, line, _native.watched(code)) for code, line in found.values()]
-    inlined = {part for *_, watch in watches if watch for part in watch[3]}
+    inlined: dict[tuple[str, str], set[int]] = {}
+    for file, function, line in (part for *_, watch in watches if watch for part in watch[3]):
+        inlined.setdefault((file, function), set()).add(line)
     result = []
     for code, line, watch in watches:
         entry = Entry(code.co_filename, line, code.co_qualname, "not called")
@@ -54,7 +56,9 @@ def entries(codes: Iterable[tuple[CodeType, int]]) -> list[Entry]:
                 entry = entry._replace(outcome="compiled")
             elif is_retired or counts["calls"]:
                 entry = entry._replace(outcome="no gain" if is_retired else "cold")
-        if entry.outcome != "compiled" and is_function and (entry.file, entry.name) in inlined:
+        # Several functions of a file may have one name.
+        lines = inlined.get((entry.file, entry.name)) if is_function else None
+        if entry.outcome != "compiled" and lines and lines & {n for *_, n in code.co_lines()}:
             entry = entry._replace(outcome="inlined", remarks=())
         elif code.co_flags & _SUSPENDS:
             entry = entry._replace(outcome="generator")

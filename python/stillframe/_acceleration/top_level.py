@@ -7,6 +7,8 @@ lose all that follows. It also lets functions be watched as soon as they are def
 import __future__
 
 import ast
+import contextlib
+import warnings
 from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
@@ -22,20 +24,25 @@ class _Statement(NamedTuple):
     """Of an `if`, whose condition is the code. The one for false is first."""
 
 
-def _is_future(node: ast.stmt) -> bool:
-    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
+def _may_have_work(source: str | bytes) -> bool:
+    """Splitting a long file of data would take several times as long as compiling it."""
+    text = source if isinstance(source, str) else source.decode("latin-1")
+    return any(word in text for word in ("for", "while", "def", "lambda"))
 
 
 class Script:
-    """All of it is compiled first, so a syntax error comes before any effect."""
+    """`whole` is what Python has made of the source, with the errors and warnings that it gave."""
 
-    def __init__(self, tree: ast.Module, file: str, flags: int = 0) -> None:
-        self._file, self._flags = file, flags
-        self._first = tree.body[0] if tree.body else None
-        # Only the whole shows whether these stand where they may.
-        if any(_is_future(node) or isinstance(node, ast.Global) for node in tree.body):
-            self._flags |= self._compile(tree, "exec").co_flags & _FUTURE_FLAGS
-        self._body = self._split(tree.body)
+    def __init__(self, whole: CodeType, source: str | bytes | ast.Module) -> None:
+        self._file, self._flags = whole.co_filename, whole.co_flags & _FUTURE_FLAGS
+        self._body = [_Statement(whole, 1)]
+        if not isinstance(source, ast.Module) and not _may_have_work(source):
+            return
+        # As objects, a tree may be too deep where its source is not.
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(RecursionError):
+            tree = source if isinstance(source, ast.Module) else ast.parse(source, self._file)
+            self._first = tree.body[0] if tree.body else None
+            self._body = self._split(tree.body)
 
     def _compile(self, tree: ast.Module | ast.Expression, mode: str) -> CodeType:
         code: CodeType = compile(tree, self._file, mode, self._flags, dont_inherit=True)

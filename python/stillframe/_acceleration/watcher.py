@@ -18,6 +18,7 @@ class Watcher:
     def __init__(self, options: Options, is_eager: bool) -> None:
         self._token = _native.begin_acceleration(options, is_eager)
         self.functions: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+        self.observer: Callable[[FunctionType], object] | None = None
         self._listeners: list[_after_import.Listener] = []
         # By identity, since equal code may come from two files. Each has its first line.
         self.codes: dict[int, tuple[CodeType, int]] = {}
@@ -29,7 +30,7 @@ class Watcher:
         while self._listeners:
             _after_import.stop(self._listeners.pop())
         for function in list(self.functions):
-            _native.unwatch(function, self._token)
+            _native.unwatch(function)
         self.functions.clear()
 
     def watch(self, functions: Iterable[FunctionType]) -> None:
@@ -38,6 +39,8 @@ class Watcher:
             self.functions.add(function)
             self.codes[id(code)] = code, code.co_firstlineno
             _native.watch(function, self._token)
+            if self.observer is not None:
+                self.observer(function)
 
     def watch_modules(
         self, may_want: Callable[[str], bool], wants_file: Callable[[str, str], bool]

@@ -3,12 +3,11 @@
 import argparse
 import functools
 import os
-from types import CodeType
-from typing import Any
+from types import FunctionType
 
 from stillframe import _settings
 from stillframe._acceleration import program
-from stillframe._acceleration.command import add_program_arguments, writable
+from stillframe._acceleration.command import add_program_arguments, report_at_exit, writable
 from stillframe._acceleration.watcher import Watcher
 from stillframe._errors import UsageError
 from stillframe._explain.watched import record
@@ -38,16 +37,20 @@ def run(options: argparse.Namespace) -> int:
     watcher = program.watch_users_code()
     eager = Watcher(Options(False, _settings.get("fastmath")), is_eager=True)
 
-    def run_statement(code: CodeType, line: int, namespace: dict[str, Any]) -> Any:
-        result = watcher.run(code, line, namespace)
-        if wanted and not eager.codes:
-            eager.watch([found for found in watcher.functions if found.__qualname__ == wanted])
-        return result
+    def compile_at_once(function: FunctionType) -> None:
+        if function.__qualname__ == wanted:
+            eager.watch([function])
+
+    watcher.observer = compile_at_once
+    for function in list(watcher.functions):
+        compile_at_once(function)
+    if _settings.get("report"):
+        report_at_exit(watcher, None)
 
     from stillframe._explain.api import Explanation
 
     process = os.getpid()
-    model, raised = record(functools.partial(chosen.run, run_statement), command[0], [watcher])
+    model, raised = record(functools.partial(chosen.run, watcher.run), command[0], [watcher])
     if os.getpid() == process:
         if wanted:
             model.keep_only(wanted)

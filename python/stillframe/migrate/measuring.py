@@ -11,11 +11,22 @@ from pathlib import Path
 from stillframe._errors import UsageError
 
 
+def _turn_links(root: Path, copy: Path) -> None:
+    """Each leads where it did, but into the copy instead of the input."""
+    for folder, inner, names in os.walk(copy):
+        for link in filter(Path.is_symlink, (Path(folder, name) for name in (*inner, *names))):
+            target = Path(os.path.realpath(root / link.relative_to(copy)))
+            link.unlink()
+            is_inside = target.is_relative_to(root)
+            link.symlink_to(copy / target.relative_to(root) if is_inside else target)
+
+
 def functions_that_gain(root: Path, script: Path) -> frozenset[tuple[str, int]]:
     """It runs in a copy of the tree, which it may write to."""
     with tempfile.TemporaryDirectory() as folder:
         copy, report = Path(folder, root.name or "tree").resolve(), Path(folder, "report.json")
         shutil.copytree(root, copy, symlinks=True)
+        _turn_links(root, copy)
         if script.is_relative_to(root):
             script = copy / script.relative_to(root)
         search = [copy, copy / "src", *filter(None, [os.environ.get("PYTHONPATH")])]

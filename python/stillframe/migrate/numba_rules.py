@@ -1,7 +1,7 @@
 """Which uses of Numba can be converted, to what, and what a person must then look at."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from stillframe.migrate.names import Function, Imports, dotted, is_within, references
 
@@ -61,6 +61,10 @@ _WHY_KEPT = {
     "numba.guvectorize": "write the loop over the outer axes",
     "numba.experimental.jitclass": "Stillframe compiles plain classes; remove the decorator",
     "numba.typed": "Stillframe compiles plain lists and dicts",
+    **dict.fromkeys(JITS, "it is converted only where it is applied to a function by name"),
+    **dict.fromkeys(
+        PRANGES, "it is converted only where it is called, and `range` is the built-in"
+    ),
 }
 
 
@@ -89,22 +93,83 @@ def convert_options(call: ast.Call, takes_function: bool) -> tuple[list[str], li
     return options, lost
 
 
-def _may_wrap(function: Function) -> int:
+def _may_wrap(function: Function, large_names: set[str]) -> int:
     """The line of what looks like a hash or a generator of random numbers, or 0."""
     operations = [
         node for node in ast.walk(function) if isinstance(node, ast.BinOp | ast.AugAssign)
     ]
-    growing = [node for node in operations if isinstance(node.op, ast.Mult | ast.LShift)]
-    if any(isinstance(node.op, ast.Mod) for node in operations):
-        return 0
     mixes = any(isinstance(node.op, ast.BitXor) for node in operations)
-    for node in growing:
-        operands = (node.left, node.right) if isinstance(node, ast.BinOp) else (node.value,)
-        numbers = [found.value for found in operands if isinstance(found, ast.Constant)]
-        is_large = any(type(number) is int and number >= 2**24 for number in numbers)
+    # A remainder keeps a product from growing, as long as it is taken at once.
+    bounded = {
+        id(inner)
+        for node in operations
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod)
+        for inner in ast.walk(node.left)
+    }
+    reduced = {
+        dotted(node.target)
+        for node in operations
+        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Mod)
+    }
+    for node in operations:
+        if not isinstance(node.op, ast.Mult | ast.LShift) or id(node) in bounded:
+            continue
+        operands = (
+            (node.left, node.right) if isinstance(node, ast.BinOp) else (node.target, node.value)
+        )
+        if reduced.intersection(map(dotted, operands)):
+            continue
+        is_large = any(_is_large(found) or dotted(found) in large_names for found in operands)
         if is_large or mixes or _feeds_itself(function, node):
             return node.lineno
     return 0
+
+
+def _is_large(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) is int and node.value >= 2**24
+
+
+def names_of_large_ints(nodes: Iterable[ast.AST]) -> set[str]:
+    return {
+        dotted(target)
+        for node in nodes
+        if isinstance(node, ast.Assign) and _is_large(node.value)
+        for target in node.targets
+    } - {""}
+
+
+def _sums_elements(function: Function) -> int:
+    """The line on which a variable that starts as a literal int adds up elements, or 0."""
+    nodes = list(ast.walk(function))
+    counters = {
+        dotted(target)
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+        if type(node.value.value) is int
+        for target in node.targets
+    }
+    items = {
+        dotted(node.target)
+        for node in nodes
+        if isinstance(node, ast.For) and not isinstance(node.iter, ast.Call)
+    } - {""}
+
+    def has_element(node: ast.AST) -> bool:
+        if isinstance(node, ast.BinOp):
+            return not isinstance(node.op, ast.Div) and any(
+                map(has_element, (node.left, node.right))
+            )
+        return isinstance(node, ast.Subscript) or dotted(node) in items
+
+    return min(
+        (
+            node.lineno
+            for node in nodes
+            if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Mult)
+            if dotted(node.target) in counters - {""} and has_element(node.value)
+        ),
+        default=0,
+    )
 
 
 def _feeds_itself(function: Function, product: ast.AST) -> bool:
@@ -125,14 +190,14 @@ def _feeds_itself(function: Function, product: ast.AST) -> bool:
     )
 
 
-def obstacle(function: Function, imports: Imports) -> tuple[int, str] | None:
+def obstacle(function: Function, imports: Imports, large_names: set[str]) -> tuple[int, str] | None:
     """The line and the reason, if the function would not work or not agree without Numba."""
     for statement in function.body:
         for node in references(statement):
             path = imports.resolve(node)
             if is_within(path, "numba") and path not in PRANGES | JITS:
                 return node.lineno, f"it uses {path}"
-    if line := _may_wrap(function):
+    if line := _may_wrap(function, large_names):
         return line, "it may rely on Numba's integers wrapping at 64 bits, which Python's never do"
     return None
 
@@ -159,5 +224,13 @@ def differences(function: Function, imports: Imports) -> Iterator[tuple[int, str
             (
                 f"{path} in {function.name} now raises outside its range, where Numba gave NaN or "
                 "infinity, as NumPy's function does"
+            ),
+        )
+    if line := _sums_elements(function):
+        yield (
+            line,
+            (
+                f"this total in {function.name} now has the type of its elements, where Numba "
+                "widened it to 64 bits. If they are small integers, start it as np.int64(0)"
             ),
         )

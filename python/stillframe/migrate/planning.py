@@ -41,7 +41,8 @@ class Planner:
         if self.imports.names_from("numba"):
             self._convert_numba()
         self._note_dispatchers()
-        self._decorate(self.source.tree)
+        if self.source.path.rpartition("/")[2] != "setup.py":  # It runs before we are installed.
+            self._decorate(self.source.tree)
         if self.is_used and self.needed_import:
             self.edits.added_import = self.needed_import
             self.report.changes.append(Remark(0, f"added {self.needed_import}"))
@@ -132,7 +133,7 @@ class Planner:
                 frozen |= set(map(id, ast.walk(function)))
         for function in jitted:
             if id(function) in frozen:
-                line, reason = numba_rules.obstacle(function, self.imports) or (
+                line, reason = source.obstacle(function) or (
                     function.lineno,
                     "it calls, or is called by, code that only Numba can run",
                 )
@@ -152,7 +153,7 @@ class Planner:
                 has_options = isinstance(node.func, ast.Call)
                 options = self._options(node.func if has_options else node, not has_options)
                 self._replace(node, self._ours("{}", *options), wrapped)
-            elif self.imports.resolve(node.func) in numba_rules.PRANGES:
+            elif self.imports.resolve(node.func) in numba_rules.PRANGES and not source.hides_range:
                 self._replace(node.func, "range")
         self._account_for_the_rest({id(node) for f in jitted for node in ast.walk(f)} & frozen)
 

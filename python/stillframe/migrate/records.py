@@ -24,6 +24,8 @@ class Links:
     """Functions that stay with Numba, and all that its other uses name."""
     callees: dict[str, set[str]] = field(default_factory=dict)
     """Of each function under `jit`."""
+    arguments: dict[str, set[str]] = field(default_factory=dict)
+    """The names that are passed to each function."""
     wrappers: set[str] = field(default_factory=set)
     """The project's own names for Numba's decorators."""
     decorated: dict[str, set[str]] = field(default_factory=dict)
@@ -40,7 +42,11 @@ class Links:
         self.wrappers |= other.wrappers
         self.stubs |= other.stubs
         self.imported |= other.imported
-        for own, others in (self.callees, other.callees), (self.decorated, other.decorated):
+        for own, others in (
+            (self.callees, other.callees),
+            (self.decorated, other.decorated),
+            (self.arguments, other.arguments),
+        ):
             for name, words in others.items():
                 own.setdefault(name, set()).update(words)
 
@@ -50,11 +56,13 @@ class Links:
         self.kept |= {name for name, words in self.callees.items() if words & self.stubs}
         pending = list(self.kept)
         while pending:
-            added = self.callees.get(pending.pop(), set()) - self.kept
+            name = pending.pop()
+            given = self.arguments.get(name, set()) if name in self.callees else set()
+            added = (self.callees.get(name, set()) | (given & self.callees.keys())) - self.kept
             self.kept |= added
             pending += added
         self.converted = self.callees.keys() - self.kept
-        self.callees, self.decorated = {}, {}
+        self.callees, self.decorated, self.arguments = {}, {}, {}
 
 
 @dataclass

@@ -21,13 +21,17 @@ def _place(file: FileReport, line: int) -> str:
     return f"{file.path}:{line}" if line else file.path
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def summary(files: Sequence[FileReport]) -> Iterator[str]:
     changes = sum(len(file.changes) for file in files)
     changed = sum(file.converted is not None for file in files)
-    yield f"{changes} changes in {changed} of {len(files)} Python files"
+    yield f"{_counted(changes, 'change')} in {changed} of {_counted(len(files), 'Python file')}"
     yield "NumPy calls: " + ", ".join(f"{count} {name}" for name, count in _totals(files).items())
     concerns = [f"{_place(file, line)}: {text}" for file in files for line, text in file.concerns]
-    yield f"{len(concerns)} places need a person"
+    yield f"{_counted(len(concerns), 'place')} need{'s' * (len(concerns) == 1)} a person"
     yield from (f"  {printable(text)}" for text in concerns[:_MOST_CONCERNS_SHOWN])
     if len(concerns) > _MOST_CONCERNS_SHOWN:
         yield f"  and {len(concerns) - _MOST_CONCERNS_SHOWN} more"

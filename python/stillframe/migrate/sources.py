@@ -1,6 +1,7 @@
 """One parsed file, and what it asks of the others. `ast` is many times faster than LibCST."""
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from stillframe.migrate import numba_rules
@@ -29,6 +30,21 @@ class Source:
         self.functions = sorted(
             (node for node in self.nodes if isinstance(node, Function)),
             key=lambda node: (node.lineno, node.col_offset),
+        )
+
+    @functools.cached_property
+    def _large_names(self) -> set[str]:
+        return numba_rules.names_of_large_ints(self.nodes)
+
+    def obstacle(self, function: Function) -> tuple[int, str] | None:
+        return numba_rules.obstacle(function, self.imports, self._large_names)
+
+    @functools.cached_property
+    def hides_range(self) -> bool:
+        return "range" in self.imports.paths or any(
+            (isinstance(node, ast.Name) and node.id == "range" and type(node.ctx) is ast.Store)
+            or (isinstance(node, ast.arg) and node.arg == "range")
+            for node in self.nodes
         )
 
     def is_jit(self, node: ast.AST) -> bool:
@@ -75,6 +91,13 @@ class Source:
                     links.kept |= words(definition) | {definition.name}
                     if path.endswith((".intrinsic", ".overload", ".generated_jit")):
                         links.stubs |= {definition.name, *words(*getattr(decorator, "args", []))}
+        for node in self.nodes:
+            if isinstance(node, ast.Call):
+                given = (*node.args, *(keyword.value for keyword in node.keywords))
+                names = {dotted(value).rpartition(".")[2] for value in given} - {""}
+                links.arguments.setdefault(dotted(node.func).rpartition(".")[2], set()).update(
+                    names
+                )
         if self.imports.names_from("numba"):
             self._add_links_of_numba(links)
         return links
@@ -83,7 +106,7 @@ class Source:
         jitted = self.jitted()
         for function in jitted:
             links.callees[function.name] = words(*function.body)
-            if numba_rules.obstacle(function, self.imports):
+            if self.obstacle(function):
                 links.kept.add(function.name)
         # Another file may import these from here.
         links.wrappers = {
