@@ -47,15 +47,24 @@ target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillfr
 stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
 target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)
 
-# Parsing these is half the time of compiling or linting a file.
-set(common_headers
-  <algorithm> <chrono> <deque> <functional> <map> <memory> <optional> <ranges> <set> <string>
-  <vector> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
-  <absl/container/inlined_vector.h> <absl/status/statusor.h> <absl/strings/str_cat.h>)
-target_precompile_headers(stillframe_graph PRIVATE ${common_headers})
-target_precompile_headers(stillframe_frame_eval PRIVATE ${common_headers})
+# Parsing these is most of the time of compiling or linting a file.
+set(standard_headers
+  <algorithm> <chrono> <functional> <memory> <optional> <ranges> <string> <vector>
+  <absl/container/inlined_vector.h>)
+set(graph_headers
+  ${standard_headers} <deque> <map> <set> <absl/container/flat_hash_map.h>
+  <absl/container/flat_hash_set.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
+  [["codegen/graph/builder.h"]] [["codegen/graph/arrays.h"]])
+target_precompile_headers(stillframe_runtime PRIVATE ${standard_headers})
+target_precompile_headers(stillframe_graph PRIVATE ${graph_headers})
 target_precompile_headers(stillframe_codegen PRIVATE
-  ${common_headers} <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
+  ${graph_headers} <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> [["codegen/llvm/emitter.h"]])
+target_precompile_headers(stillframe_frame_eval PRIVATE
+  [["frame_eval/support/python.h"]] ${graph_headers} [["frame_eval/capture/instructions.h"]])
+# These define a macro for Python's or NumPy's headers.
+set_source_files_properties(
+  frame_eval/cpython/frame.cc frame_eval/cpython/layouts.cc frame_eval/support/numpy.cc
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # Leaving a region and entering the next goes through many small functions and switches. With these
 # and link-time optimisation, a graph break takes about half the time.

@@ -111,6 +111,7 @@ build() {
   if [[ -f $folder/installed ]]; then
     flock "$folder" cmake --build "$folder" --target _native "$@" -- --quiet >&2
     cmake --install "$folder" --prefix "$(<"$folder/installed")" >/dev/null
+    python -m compileall -q python/stillframe
     return
   fi
   say "building for CPython $version (a few minutes, the first time)"

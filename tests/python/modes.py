@@ -3,6 +3,7 @@
 import contextlib
 from types import SimpleNamespace
 
+import stillframe as sf
 from stillframe import _native
 
 
@@ -52,3 +53,9 @@ def tally():
         yield counted
     finally:
         vars(counted).update({name: count - before[name] for name, count in read().items()})
+
+
+def is_vectorised(function, *arguments):
+    """Or would be, but for the processor."""
+    has_vectors = _native.target_info()["vector bits"] != "128"
+    return ("vectorised" if has_vectors else "lacks AVX2") in sf.preview(function, *arguments)

@@ -28,6 +28,7 @@ def environment_with(**settings):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("STILLFRAME_")}
     if "CACHE_DIR" not in settings:
         settings.setdefault("CACHE_SIZE", 0)
+    inherited.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin as a process starts.
     return inherited | {f"STILLFRAME_{name}": str(value) for name, value in settings.items()}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from modes import on_threads, tally
+from modes import is_vectorised, on_threads, tally
 from oracle import check, check_hands_back, compare, noise
 from stillframe import _native
 
@@ -96,7 +96,7 @@ def squares(a):
     ],
 )
 def test_independent_trips_are_vectorised(function, arguments):
-    assert "vectorised" in sf.preview(function, *arguments)
+    assert is_vectorised(function, *arguments)
     check(function, *arguments)
 
 
@@ -138,7 +138,7 @@ def test_lanes_that_a_branch_skips_do_not_warn():
                 a[i] = a[i] / b[i]
             a[i] += 1
 
-    assert "vectorised" in sf.preview(f, noise(99), noise(99))
+    assert is_vectorised(f, noise(99), noise(99))
     check(f, noise(99), np.arange(99.0) % 3)
 
 

@@ -27,7 +27,8 @@ INEXACT = re.compile("exp|log(?!ical)|sin|cos|tan|power|hypot|cbrt")
 
 
 def ufunc_case(name):
-    mark = "~" if INEXACT.search(name) else ""
+    # The modulus of a complex number is not exact, and has a case of its own.
+    mark = "~" if INEXACT.search(name) else "biuf: " if name == "absolute" else ""
     # Between zeros of either sign, these choose as the processor's instructions do.
     end = " + 0" if name in ("fmin", "fmax") else ""
     return f"{mark}np.{name}({'a, b' if UFUNCS[name].nin == 2 else 'a'}){end}"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from modes import tally
+from modes import is_vectorised, tally
 from oracle import check, noise
 from stillframe import _native
 
@@ -129,7 +129,7 @@ def test_fastmath_vectorises_sums_and_the_math_module():
             total += math.exp(a[i])
         return total
 
-    assert "vectorised" in sf.preview(sf.try_ast(f, fastmath=True), noise(9999))
+    assert is_vectorised(sf.try_ast(f, fastmath=True), noise(9999))
     strict, fast = both_ways(f, noise(9999))
     assert fast == pytest.approx(strict, rel=1e-13)
 

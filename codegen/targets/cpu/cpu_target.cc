@@ -95,7 +95,7 @@ std::unique_ptr<llvm::TargetMachine> Target::TakeMachine() {
 absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const DiskCache& cache) {
   const auto use = UseLlvm();
   absl::StatusOr<Object> object;
-  const absl::Status status = Contain([&](llvm::LLVMContext& context) {
+  absl::Status status = Contain([&](llvm::LLVMContext& context) {
     object = CompileIn(context, lowered, cache);
     return object.status();
   });
@@ -106,7 +106,7 @@ absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const D
 absl::StatusOr<Target::Listing> Target::List(const ir::Graph& lowered) {
   const auto use = UseLlvm();
   Listing listing;
-  const absl::Status status = Contain([&](llvm::LLVMContext& context) {
+  absl::Status status = Contain([&](llvm::LLVMContext& context) {
     llvm::Module& module = Emit(context, lowered);
     llvm::raw_string_ostream(listing.llvm_ir) << module;
     absl::StatusOr<std::string> assembly = Generate(module, *TakeMachine(), Output::kAssembly);

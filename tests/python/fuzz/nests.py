@@ -6,6 +6,7 @@ import numpy as np
 
 import stillframe as sf
 from fuzz.runner import Outcome
+from modes import is_vectorised
 from oracle import assert_same_behaviour, observe
 from stillframe import _native
 
@@ -245,7 +246,7 @@ def run_nest(seed):
             }
             raise AssertionError(f"seed {seed}: {difference}\n{source}\n{facts}") from None
     fired = [key for key in ("tiled_kernels", "shared_trips") if _native.tally()[key] > before[key]]
-    if "vectorised" in sf.preview(decorated, *writer.arguments()):
+    if is_vectorised(decorated, *writer.arguments()):
         fired.append("vectorised")
     if want.error:
         return Outcome("raised", fired)

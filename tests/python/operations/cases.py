@@ -13,7 +13,9 @@ CASES = {
         fc: np.multiply(a, x, c)
         np.multiply(a, b, dtype=dtype)
         a * 2j + b
-        fc: a.T ** 2 - (1 + 2j) * abs(a.T)
+        f: a.T ** 2 - (1 + 2j) * abs(a.T)
+        c: a.T ** 2 - (1 + 2j) * a.T.real
+        ~c: np.absolute(a)
         ~c: a / b, a**0.5, a**-1, a**3
         ~c: a ** (x + 1.5)
         c: a / (x + 0.25j), a / 3j, a / x
