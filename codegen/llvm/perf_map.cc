@@ -1,7 +1,8 @@
 #include "codegen/llvm/perf_map.h"
 
 #include <fcntl.h>
-#include <llvm/Object/ELFObjectFile.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Object/SymbolSize.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,10 +27,9 @@ std::vector<Function> FunctionsOf(const std::string& object) {
   using llvm::cantFail;
   const auto file = cantFail(llvm::object::ObjectFile::createELFObjectFile({object, ""}));
   std::vector<Function> functions;
-  for (const llvm::object::ELFSymbolRef symbol : file->symbols()) {
-    if (symbol.getELFType() == llvm::ELF::STT_FUNC)
-      functions.push_back(
-          {cantFail(symbol.getName()).str(), cantFail(symbol.getValue()), symbol.getSize()});
+  for (const auto& [symbol, size] : llvm::object::computeSymbolSizes(*file)) {
+    if (cantFail(symbol.getType()) == llvm::object::SymbolRef::ST_Function)
+      functions.push_back({cantFail(symbol.getName()).str(), cantFail(symbol.getValue()), size});
   }
   return functions;
 }

@@ -11,7 +11,7 @@ namespace {
 using Reports = std::vector<Node*>;
 
 // Each report keeps its operands in registers until the test.
-constexpr size_t kLongestChain = 8;
+constexpr size_t kMostMerged = 8;
 
 // The operands that cannot be infinite or NaN if the result is finite.
 Values CarriedOperands(const Node& report) {
@@ -61,7 +61,7 @@ void MergeIn(Graph& graph, Region& region) {
       const auto earlier = open.extract(operand);
       if (!earlier || earlier.mapped()->exit->snapshot != node->exit->snapshot) continue;
       Reports& absorbed = chains[earlier.mapped()];
-      if (chain.size() + absorbed.size() >= kLongestChain) continue;
+      if (chain.size() + absorbed.size() >= kMostMerged) continue;
       std::ranges::copy(std::exchange(absorbed, {}), std::back_inserter(chain));
     }
     chain.push_back(node);

@@ -28,7 +28,9 @@ constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
 constexpr int kMostRestarts = 1000;
 
-void Append(States& states, States more) { std::ranges::move(more, std::back_inserter(states)); }
+void AppendStates(States& states, States more) {
+  std::ranges::move(more, std::back_inserter(states));
+}
 
 States Extract(States& states, absl::FunctionRef<bool(const State&)> wanted) {
   States taken;
@@ -91,9 +93,9 @@ class Scheduler {
   States RunSpan(States pending, int begin, int end) {
     States left;
     while (true) {
-      Append(left, Extract(pending, [&](const State& state) {
-               return state.frame().position <= begin || state.frame().position >= end;
-             }));
+      AppendStates(left, Extract(pending, [&](const State& state) {
+                     return state.frame().position <= begin || state.frame().position >= end;
+                   }));
       if (pending.empty()) return left;
       const std::pair turn = Turn(std::ranges::min(pending, {}, Turn));
       for (State& state :
@@ -106,7 +108,8 @@ class Scheduler {
         }
         const bool heads_loop =
             state.frame().bytecode().LoopEnd(state.frame().position) != kNoPosition;
-        Append(pending, heads_loop ? RunLoop(std::move(state)) : RunStraight(std::move(state)));
+        AppendStates(pending,
+                     heads_loop ? RunLoop(std::move(state)) : RunStraight(std::move(state)));
       }
     }
   }
@@ -177,7 +180,7 @@ class Scheduler {
         }
       }
     }
-    for (State& entry : calling) Append(done, RunCallee(std::move(entry)));
+    for (State& entry : calling) AppendStates(done, RunCallee(std::move(entry)));
     return done;
   }
 
@@ -209,9 +212,9 @@ class Scheduler {
     const int begin = head.frame().position;
     const int end = head.frame().bytecode().LoopEnd(begin);
     States leaving = RunSpan(RunStraight(std::move(head)), begin, end);
-    Append(repeating, Extract(leaving, [begin](const State& state) {
-             return state.frame().position == begin;
-           }));
+    AppendStates(repeating, Extract(leaving, [begin](const State& state) {
+                   return state.frame().position == begin;
+                 }));
     return leaving;
   }
 
@@ -227,8 +230,8 @@ class Scheduler {
     repeating.push_back(std::move(entry));
     while (!repeating.empty()) {
       for (State& head : Meet(std::exchange(repeating, {}))) {
-        Append(leaving, IsUnrolled(head) ? RunBody(std::move(head), repeating)
-                                         : RunVersions(std::move(head)));
+        AppendStates(leaving, IsUnrolled(head) ? RunBody(std::move(head), repeating)
+                                               : RunVersions(std::move(head)));
       }
     }
     return leaving;
@@ -260,7 +263,7 @@ class Scheduler {
       versions.enclosing.back().SetLocation(tracer_.builder.location());
     tracer_.Poll();
     States repeating;
-    Append(leaving, RunBody(std::move(tracer_.End().front()), repeating));
+    AppendStates(leaving, RunBody(std::move(tracer_.End().front()), repeating));
     for (State& state : Meet(std::move(repeating))) {
       PrepareForLoop(tracer_, state);
       // Inputs and constants get a version of their own at first, which is all that a swap needs.

@@ -152,7 +152,7 @@ const Term* Sorted(Tracer& tracer, const Call& call) {
   return Consume(tracer, items, NewList(tracer), {take, finish}, key);
 }
 
-const Term* Join(Tracer& tracer, const Call& call) {
+const Term* JoinStrings(Tracer& tracer, const Call& call) {
   const auto [separator, iterable] = call.Bind(2, {"/self", "/iterable"});
   return Collect(tracer, iterable, [self = separator](Tracer& tracer, const Term* items) {
     return CallPlainMethod(tracer, "join", {"str.join", {self, items}});
@@ -209,7 +209,7 @@ void AddCollectors(FunctionTable& table) {
   table.AddMethod(&PyList_Type, "sort", Sorted);
   table.Add("collections", "defaultdict", DefaultDict);
   table.Add("collections", "deque", Deque);
-  table.AddMethod(&PyUnicode_Type, "join", Join);
+  table.AddMethod(&PyUnicode_Type, "join", JoinStrings);
 }
 
 }  // namespace stillframe::capture

@@ -40,7 +40,7 @@ const Term* Zero(Tracer& tracer) {
   return Make(tracer, PartsOf(tracer, tracer.terms.Int(0), false));
 }
 
-Parts Sum(ir::Builder& builder, Op op, Parts left, Parts right) {
+Parts SumOfParts(ir::Builder& builder, Op op, Parts left, Parts right) {
   Value* real = builder.Apply(op, {left.real, right.real});
   if (right.imaginary == nullptr) return {real, left.imaginary};
   if (left.imaginary != nullptr)
@@ -48,7 +48,7 @@ Parts Sum(ir::Builder& builder, Op op, Parts left, Parts right) {
   return {real, op == Op::kAdd ? right.imaginary : builder.Apply(Op::kNegative, {right.imaginary})};
 }
 
-Parts Product(Tracer& tracer, Parts left, Parts right) {
+Parts ProductOfParts(Tracer& tracer, Parts left, Parts right) {
   ir::Builder& builder = tracer.builder;
   if (left.imaginary == nullptr) std::swap(left, right);
   if (right.imaginary == nullptr)
@@ -69,8 +69,8 @@ Parts Power(Tracer& tracer, Parts base, int64_t exponent) {
   ir::Builder& builder = tracer.builder;
   Parts power = PartsOf(tracer, tracer.terms.Int(1), false);
   for (; exponent > 0; exponent >>= 1) {
-    if ((exponent & 1) != 0) power = Product(tracer, power, base);
-    if (exponent > 1) base = Product(tracer, base, base);
+    if ((exponent & 1) != 0) power = ProductOfParts(tracer, power, base);
+    if (exponent > 1) base = ProductOfParts(tracer, base, base);
   }
   tracer.Check(builder.And(builder.Apply(Op::kIsFinite, {power.real}),
                            builder.Apply(Op::kIsFinite, {power.imaginary})),
@@ -120,11 +120,11 @@ const Term* ApplyToComplex(Tracer& tracer, Operator op, const Terms& operands) {
   };
   switch (op) {
     case Operator::kAdd:
-      return Make(tracer, Sum(builder, Op::kAdd, x, y));
+      return Make(tracer, SumOfParts(builder, Op::kAdd, x, y));
     case Operator::kSubtract:
-      return Make(tracer, Sum(builder, Op::kSubtract, x, y));
+      return Make(tracer, SumOfParts(builder, Op::kSubtract, x, y));
     case Operator::kMultiply:
-      return Make(tracer, Product(tracer, x, y));
+      return Make(tracer, ProductOfParts(tracer, x, y));
     case Operator::kPositive:
       return left;
     case Operator::kNegative:

@@ -43,7 +43,7 @@ const Term* Get(Tracer& tracer, const Call& call) {
   return otherwise != nullptr ? otherwise : tracer.terms.None();
 }
 
-const Term* Pop(Tracer& tracer, const Call& call) {
+const Term* PopKey(Tracer& tracer, const Call& call) {
   const auto [dict, key, otherwise] = call.Bind(2, {"/self", "/key", "/default"});
   const PyRef constant = dict->form == Form::kDict ? ConstantKey(tracer, key) : PyRef();
   if (!constant) return CallPlainMethod(tracer, "pop", call);
@@ -141,7 +141,7 @@ void UpdateDict(Tracer& tracer, const Term* dict, const Term* other, bool may_ov
 
 void AddDictMethods(FunctionTable& table) {
   table.AddMethod(&PyDict_Type, "get", Get);
-  table.AddMethod(&PyDict_Type, "pop", Pop);
+  table.AddMethod(&PyDict_Type, "pop", PopKey);
 }
 
 }  // namespace stillframe::capture

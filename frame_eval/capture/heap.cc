@@ -15,28 +15,27 @@
 namespace stillframe::capture {
 namespace {
 
-using Kind = Holder::Kind;
-
 constexpr unsigned kReadEarly = 1;
 constexpr unsigned kWrittenLate = 2;
 constexpr unsigned kReadInPlace = 4;
 constexpr unsigned kWrittenInPlace = 8;
 
-[[noreturn]] void Thaw(Tracer& tracer, Kind kind, PyObject* name) {
+[[noreturn]] void Thaw(Tracer& tracer, Holder::Kind kind, PyObject* name) {
   tracer.lessons.thawed_names.emplace(kind, name);
   // The attribute may be a module's, which a recursive call must then not read on entry.
-  if (kind == Kind::kAttributes && tracer.lessons.recurses)
-    tracer.lessons.thawed_names.emplace(Kind::kGlobals, name);
+  if (kind == Holder::Kind::kAttributes && tracer.lessons.recurses)
+    tracer.lessons.thawed_names.emplace(Holder::Kind::kGlobals, name);
   throw trace::Restart{};
 }
 
 // Notes the use, and returns whether it is in place.
-bool IsUsedInPlace(Tracer& tracer, Kind kind, const Term* owner, PyObject* name, bool assigns) {
+bool IsUsedInPlace(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
+                   bool assigns) {
   const bool in_place = owner->input < 0 || tracer.lessons.thawed_names.contains({kind, name});
   // A recursive call runs the region again, with what was read on entry.
   if (!in_place && assigns && (tracer.lessons.recurses || tracer.lessons.calls_library))
     Thaw(tracer, kind, name);
-  if (kind != Kind::kAttributes) return in_place;
+  if (kind != Holder::Kind::kAttributes) return in_place;
   // A module's attribute is a global, and only guards can tell the one use from the other.
   if (!assigns && owner->IsObjectOf(&PyModule_Type) && !tracer.lessons.recurses) return false;
   unsigned& uses = tracer.attribute_uses[name];
@@ -57,7 +56,7 @@ size_t FindVariable(const Tracer& tracer, const void* storage, PyObject* name) {
 }
 
 // What this path has assigned to the variable, or an empty term.
-const Term* Assigned(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+const Term* Assigned(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name) {
   const void* storage = tracer.inputs.Access({kind, owner->input}, name, false);
   if (storage == nullptr) trace::Unsupported("a namespace that is also changed as a dict");
   const size_t variable = FindVariable(tracer, storage, name);
@@ -65,19 +64,20 @@ const Term* Assigned(Tracer& tracer, Kind kind, const Term* owner, PyObject* nam
   return variable < writes.size() ? tracer.SettleIfEmpty(writes[variable]) : tracer.terms.Empty();
 }
 
-Source::Kind SourceOf(Kind kind, const Term* owner) {
-  if (kind == Kind::kGlobals) return Source::Kind::kGlobal;
-  if (kind == Kind::kCell) return Source::Kind::kCellContents;
+Source::Kind SourceOf(Holder::Kind kind, const Term* owner) {
+  if (kind == Holder::Kind::kGlobals) return Source::Kind::kGlobal;
+  if (kind == Holder::Kind::kCell) return Source::Kind::kCellContents;
   return owner->IsObjectOf(&PyModule_Type) ? Source::Kind::kModuleAttribute
                                            : Source::Kind::kAttribute;
 }
 
-const Term* ModelOf(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
+const Term* ModelOf(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name) {
   trace::Models& models = tracer.objects.models;
-  if (kind == Kind::kAttributes) return models.Attribute(owner, name);
-  if (const Term* stored = kind == Kind::kGlobals ? models.Global(name) : nullptr) return stored;
-  return models.Example(kind == Kind::kCell ? PyCell_GET(owner->object)
-                                            : cpython::GlobalOf(owner->object, name));
+  if (kind == Holder::Kind::kAttributes) return models.Attribute(owner, name);
+  if (const Term* stored = kind == Holder::Kind::kGlobals ? models.Global(name) : nullptr)
+    return stored;
+  return models.Example(kind == Holder::Kind::kCell ? PyCell_GET(owner->object)
+                                                    : cpython::GlobalOf(owner->object, name));
 }
 
 // NumPy imports these when they are first named, in a `__getattr__` that would be a graph break.
@@ -90,8 +90,8 @@ void ImportIfLazy(const Term* owner, PyObject* name) {
 
 }  // namespace
 
-const Term* LoadVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name) {
-  if (kind == Kind::kAttributes) ImportIfLazy(owner, name);
+const Term* LoadVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name) {
+  if (kind == Holder::Kind::kAttributes) ImportIfLazy(owner, name);
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/false)) {
     return tracer.objects.Load({Operation::Kind::kGetVariable, PyRef::Borrow(name), kind}, {owner},
                                ModelOf(tracer, kind, owner, name));
@@ -101,11 +101,11 @@ const Term* LoadVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject*
                                         : tracer.inputs.Read(SourceOf(kind, owner), owner, 0, name);
 }
 
-void StoreVariable(Tracer& tracer, Kind kind, const Term* owner, PyObject* name,
+void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
                    const Term* value) {
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/true)) {
     tracer.objects.models.NoteAttribute(owner, name, value);
-    if (kind == Kind::kGlobals) tracer.objects.models.NoteGlobal(name, value);
+    if (kind == Holder::Kind::kGlobals) tracer.objects.models.NoteGlobal(name, value);
     tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind},
                           {owner, value}, tracer.terms.None());
     return;
@@ -126,13 +126,14 @@ bool IsClassVariable(const Tracer& tracer, PyObject* name) {
 }
 
 void StoreInClass(Tracer& tracer, const Term* type, PyObject* name, const Term* value) {
-  if (tracer.lessons.class_variables.insert(name).second) Thaw(tracer, Kind::kAttributes, name);
-  StoreVariable(tracer, Kind::kAttributes, type, name, value);
+  if (tracer.lessons.class_variables.insert(name).second)
+    Thaw(tracer, Holder::Kind::kAttributes, name);
+  StoreVariable(tracer, Holder::Kind::kAttributes, type, name, value);
 }
 
 bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (!IsUsedInPlace(tracer, Kind::kAttributes, owner, name, /*assigns=*/false)) {
-    return Assigned(tracer, Kind::kAttributes, owner, name)->form == Form::kEmpty &&
+  if (!IsUsedInPlace(tracer, Holder::Kind::kAttributes, owner, name, /*assigns=*/false)) {
+    return Assigned(tracer, Holder::Kind::kAttributes, owner, name)->form == Form::kEmpty &&
            tracer.inputs.Ask(Source::Kind::kLacksAttribute, owner, 0, name);
   }
   PyObject* example = trace::Models::ExampleOf(owner);

@@ -16,7 +16,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-constexpr const char* kTooLong = "a range needs more than 64 bits";
+constexpr const char* kRangeTooLong = "a range needs more than 64 bits";
 
 // Each of these returns the next item and updates the iterator's parts, or returns null.
 
@@ -272,7 +272,7 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
   Value* step = range[2]->value;
   if (!step->Is(1) && !step->Is(-1)) {
     tracer.Check(tracer.builder.Not(tracer.builder.Apply(Op::kAddWraps, {range[1]->value, step})),
-                 kTooLong);
+                 kRangeTooLong);
   }
   return tracer.terms.Compound(Form::kRangeIterator, {range[0], range[1], range[2], range[0]});
 }
@@ -336,7 +336,7 @@ Value* RangeLength(Tracer& tracer, const Term* range) {
   Value* stride = builder.Apply(Op::kAbsolute, {step});
   tracer.Check(builder.And(builder.Not(builder.Apply(Op::kSubtractWraps, ends)),
                            builder.Less(builder.Int(0), stride)),
-               kTooLong);
+               kRangeTooLong);
   Value* span = builder.Maximum(builder.Apply(Op::kSubtract, ends), builder.Int(0));
   return builder.Add(
       builder.Apply(Op::kFloorDivide, {builder.Subtract(span, builder.Int(1)), stride}),

@@ -40,13 +40,13 @@ bool IsSteppedAtOnce(PyCodeObject* code, const Acceleration& acceleration) {
   return acceleration.is_eager || cpython::HasInnerCode(code) || cpython::HasLoop(code);
 }
 
-PyObject* Vectorcall(PyObject* function, PyObject* const* arguments, size_t count,
-                     PyObject* keywords) {
+PyObject* CallWatched(PyObject* function, PyObject* const* arguments, size_t count,
+                      PyObject* keywords) {
   const auto plainly = [&] {
     return cpython::CallUndiverted(function, arguments, count, keywords);
   };
   if (StackBytesLeft() < kStackForCall)
-    return CallOnNewStack([&] { return Vectorcall(function, arguments, count, keywords); });
+    return CallOnNewStack([&] { return CallWatched(function, arguments, count, keywords); });
   const cpython::CallAllowance allowance(PyThreadState_Get());
   PyCodeObject* code = CodeOf(function);
   const PyRef kept = PyRef::Borrow(AsObject(code));
@@ -65,7 +65,7 @@ PyObject* Vectorcall(PyObject* function, PyObject* const* arguments, size_t coun
 
 std::shared_ptr<Acceleration> NewAcceleration(const Options& options, bool is_eager) {
   cpython::ObserveNewFunctions(Watch::Attach);
-  return std::make_shared<Acceleration>(Acceleration{options, Vectorcall, is_eager});
+  return std::make_shared<Acceleration>(Acceleration{options, CallWatched, is_eager});
 }
 
 PyObject* RunTopLevel(PyCodeObject* code, PyObject* globals,

@@ -101,7 +101,7 @@ const Term* CopyMethod(Tracer& tracer, const Call& call) {
                  self);
 }
 
-const Term* AsType(Tracer& tracer, const Call& call) {
+const Term* AsDType(Tracer& tracer, const Call& call) {
   const auto [self, dtype, order, copy] = call.Bind(2, {"/self", "dtype", "order", "*copy"});
   const char letter = ParseOrder(tracer, order, 'K');
   Blueprint plan = FromModel(tracer, call, self, nullptr, letter);
@@ -278,7 +278,7 @@ void AddCreation(FunctionTable& table) {
     return Shaped(Fill::kNothing)(tracer, call);
   });
   table.AddArrayMethod("copy", CopyMethod);
-  table.AddArrayMethod("astype", AsType);
+  table.AddArrayMethod("astype", AsDType);
   table.AddArrayMethod("fill", FillMethod, FunctionTable::Effect::kOnlyWrites);
   table.AddArrayMethod("item", Item);
   for (int number = 0; number < kDTypeCount; ++number) {

@@ -25,7 +25,7 @@ Nd MeanOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes) {
                CountOfNumbers(source, axes, keeps_axes, source.builder().Int(0)));
 }
 
-trace::Handler SumOrProduct(Op combine) {
+trace::Handler NanSumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, keepdims] = call.Bind(1, {"a", "axis", "dtype", "*keepdims"});
     const Nd source = Replaced(Nd::Strong(tracer, a), combine == Op::kAdd ? 0 : 1);
@@ -43,7 +43,7 @@ trace::Handler Cumulative(const char* ufunc, double identity) {
   };
 }
 
-trace::Handler Extremum(Op combine, bool gives_index) {
+trace::Handler NanExtremum(Op combine, bool gives_index) {
   return [combine, gives_index](Tracer& tracer, const Call& call) {
     const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
     const Nd source = Nd::Strong(tracer, a);
@@ -66,7 +66,7 @@ const Term* NanMean(Tracer& tracer, const Call& call) {
       .term();
 }
 
-trace::Handler Variance(bool takes_root) {
+trace::Handler NanVariance(bool takes_root) {
   return [takes_root](Tracer& tracer, const Call& call) {
     const auto [a, axis, ddof, keepdims] = call.Bind(1, {"a", "axis", "*ddof", "*keepdims"});
     const Nd given = Nd::Strong(tracer, a);
@@ -101,17 +101,17 @@ const Term* NanToNum(Tracer& tracer, const Call& call) {
 }  // namespace
 
 void AddNanFunctions(FunctionTable& table) {
-  table.AddNumpy("nansum", SumOrProduct(Op::kAdd));
-  table.AddNumpy("nanprod", SumOrProduct(Op::kMultiply));
+  table.AddNumpy("nansum", NanSumOrProduct(Op::kAdd));
+  table.AddNumpy("nanprod", NanSumOrProduct(Op::kMultiply));
   table.AddNumpy("nancumsum", Cumulative("add", 0));
   table.AddNumpy("nancumprod", Cumulative("multiply", 1));
-  table.AddNumpy("nanmin", Extremum(Op::kMinimum, false));
-  table.AddNumpy("nanmax", Extremum(Op::kMaximum, false));
-  table.AddNumpy("nanargmin", Extremum(Op::kMinimum, true));
-  table.AddNumpy("nanargmax", Extremum(Op::kMaximum, true));
+  table.AddNumpy("nanmin", NanExtremum(Op::kMinimum, false));
+  table.AddNumpy("nanmax", NanExtremum(Op::kMaximum, false));
+  table.AddNumpy("nanargmin", NanExtremum(Op::kMinimum, true));
+  table.AddNumpy("nanargmax", NanExtremum(Op::kMaximum, true));
   table.AddNumpy("nanmean", NanMean);
-  table.AddNumpy("nanvar", Variance(false));
-  table.AddNumpy("nanstd", Variance(true));
+  table.AddNumpy("nanvar", NanVariance(false));
+  table.AddNumpy("nanstd", NanVariance(true));
   table.AddNumpy("nan_to_num", NanToNum, FunctionTable::Effect::kWrites);
 }
 

@@ -17,7 +17,7 @@ const Term* WhereFunction(Tracer& tracer, const Call& call) {
   return Where(Nd(tracer, condition), Nd(tracer, x), Nd(tracer, y)).AsArray().term();
 }
 
-const Term* Select(Tracer& tracer, const Call& call) {
+const Term* SelectByConditions(Tracer& tracer, const Call& call) {
   const auto [condlist, choicelist, otherwise] =
       call.Bind(2, {"condlist", "choicelist", "default"});
   const Nds conditions = ParseArrays(tracer, condlist);
@@ -33,7 +33,7 @@ const Term* Select(Tracer& tracer, const Call& call) {
   return result.AsArray().InCOrder().term();
 }
 
-const Term* Take(Tracer& tracer, const Call& call) {
+const Term* TakeAtIndices(Tracer& tracer, const Call& call) {
   const auto [a, indices, axis, out] = call.Bind(2, {"a", "indices", "axis", "out"});
   const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
   const Nd given = Nd::Strong(tracer, indices);
@@ -114,8 +114,8 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
 
 void AddSelection(FunctionTable& table) {
   table.AddNumpy("where", WhereFunction);
-  table.AddNumpy("select", Select);
-  table.AddNumpyAndMethod("take", Take);
+  table.AddNumpy("select", SelectByConditions);
+  table.AddNumpyAndMethod("take", TakeAtIndices);
   table.AddNumpy("take_along_axis", TakeAlongAxis);
   table.AddNumpyAndMethod("round", Round);
   table.AddNumpy("around", Round);

@@ -143,7 +143,7 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
   return result.term();
 }
 
-const Term* Outer(Tracer& tracer, const Call& call) {
+const Term* OuterOfUfunc(Tracer& tracer, const Call& call) {
   const auto [self, a, b] = Call{call.name, call.positional}.Bind(3, {"/self", "/A", "/B"});
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2)
@@ -239,7 +239,7 @@ void AddUfuncMethods(FunctionTable& table) {
   table.AddMethod(type, "reduce", ReduceMethod, kReads);
   table.AddMethod(type, "accumulate", AccumulateMethod, kReads);
   table.AddMethod(type, "reduceat", ReduceAt, kReads);
-  table.AddMethod(type, "outer", Outer, kReads);
+  table.AddMethod(type, "outer", OuterOfUfunc, kReads);
   table.AddMethod(type, "at", At, kOnlyWrites);
   table.AddNumpyAndMethod("cumsum", Cumulative("add"));
   table.AddNumpyAndMethod("cumprod", Cumulative("multiply"));

@@ -9,8 +9,6 @@
 namespace stillframe::trace {
 namespace {
 
-using Kind = Operation::Kind;
-
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
     "take",      "test",      "length",       "get_element",  "set_element",     "append",
@@ -132,7 +130,7 @@ const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass
                                 int site) {
   size_t chosen = 0;
   for (; chosen + 1 < classes.size(); ++chosen) {
-    Operation test = {Kind::kTest};
+    Operation test = {Operation::Kind::kTest};
     Expect(test, classes[chosen]);
     if (tracer_.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
   }
@@ -175,7 +173,7 @@ ir::Value* RealObjects::Ask(Operation operation, const Terms& operands,
 const Term* RealObjects::Change(Operation operation, const Terms& operands, const Term* likely) {
   Terms prepared = operands;
   for (const Term*& operand : prepared) operand = Prepare(operand);
-  const bool may_raise_once = operation.kind == Kind::kNext;
+  const bool may_raise_once = operation.kind == Operation::Kind::kNext;
   return tracer_.ChangeOnce(prepared[0], [&] {
     const bool drops = likely != nullptr && likely->Is(Py_None);
     return Receive(std::move(operation), prepared, drops ? ValueClass{} : Unopened(), likely,
@@ -251,7 +249,7 @@ std::optional<Terms> RealObjects::Items(const Term* sequence) {
 }
 
 const Term* RealObjects::Element(const Term* sequence, ir::Value* index, const Term* likely) {
-  return Load({Kind::kGetElement}, {sequence, tracer_.terms.Python(index)}, likely);
+  return Load({Operation::Kind::kGetElement}, {sequence, tracer_.terms.Python(index)}, likely);
 }
 
 const Term* RealObjects::ClassOf(const Term* term) {
@@ -264,8 +262,8 @@ const Term* RealObjects::ClassOf(const Term* term) {
 }
 
 ir::Value* RealObjects::IsSame(const Term* object, const Term* fixed) {
-  return Ask({.kind = Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input}, {object},
-             DType::kBool);
+  return Ask({.kind = Operation::Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input},
+             {object}, DType::kBool);
 }
 
 }  // namespace stillframe::trace

@@ -21,7 +21,7 @@ constexpr int kArrays = 3;
 constexpr int64_t kSmallMatrix = 10'000;  // Elements.
 constexpr int64_t kWorkToStack = 100'000;
 constexpr int64_t kRowsOfSlab = 2048;
-using Pointers = std::array<char*, kArrays>;
+using Operands = std::array<char*, kArrays>;
 
 struct Product {
   DType dtype;
@@ -32,7 +32,7 @@ struct Product {
   bool is_stacked = false;
 
   // With a `count`, also along the last batch axis.
-  uint32_t RunOne(Pointers pointers, int64_t count = 1) const {
+  uint32_t RunOne(Operands pointers, int64_t count = 1) const {
     const auto matrix = [&](int array) {
       return MatrixProduct::Matrix{pointers[array], strides[array][batch_rank],
                                    strides[array][batch_rank + 1]};
@@ -57,7 +57,7 @@ struct Product {
   }
 
   // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.
-  uint32_t RunInSlabs(Pointers pointers) const {
+  uint32_t RunInSlabs(Operands pointers) const {
     const int64_t slabs = (extents[0] + kRowsOfSlab - 1) / kRowsOfSlab;
     uint32_t errors = 0;
     for (int64_t slab = 0; slab < slabs; ++slab) {
@@ -70,7 +70,7 @@ struct Product {
   }
 
   // Batches that share their right operand are more rows of one product.
-  uint32_t RunStacked(Pointers pointers) const {
+  uint32_t RunStacked(Operands pointers) const {
     if (batch_rank == 0) return is_stacked ? RunInSlabs(pointers) : RunOne(pointers);
     const int64_t last = batch_rank - 1;
     const int64_t rows = extents[batch_rank];
@@ -98,7 +98,7 @@ struct Product {
   }
 
   // Returns the arithmetic errors.
-  uint32_t Run(int64_t axis, Pointers pointers) const {
+  uint32_t Run(int64_t axis, Operands pointers) const {
     if (axis == batch_rank) return RunOne(pointers);
     const bool is_last = axis == batch_rank - 1;
     if (is_last && extents[axis + 2] * extents[axis + 3] < kSmallMatrix &&
@@ -122,7 +122,7 @@ void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data) {
 int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   Product product = {static_cast<DType>(arguments[0]), arguments[1], arguments + 2, {}};
   const int64_t rank = product.batch_rank;
-  Pointers pointers;
+  Operands pointers;
   const int64_t* next = product.extents + rank + 3;
   for (int array = 0; array < kArrays; ++array, next += rank + 3) {
     pointers[array] = std::bit_cast<char*>(next[0]);

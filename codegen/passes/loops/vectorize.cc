@@ -9,7 +9,7 @@ namespace stillframe::ir {
 namespace {
 
 // The trip is emitted twice, and takes longer to compile with each vector.
-constexpr size_t kMostNodes = 600;
+constexpr size_t kMostVectorNodes = 600;
 constexpr size_t kMostNodesSideBySide = 100;
 
 constexpr double kUsualLanes = 6;
@@ -44,7 +44,7 @@ class Vectorizer {
       why_not = reason;
       return std::nullopt;
     };
-    if (nodes_.size() > kMostNodes) return refuse("its body is too large");
+    if (nodes_.size() > kMostVectorNodes) return refuse("its body is too large");
     if (!std::ranges::all_of(nodes_, [](const Node* node) { return HasVectorForm(*node); }))
       return refuse("it works on whole arrays, complex numbers or float16");
     int sums = 0;

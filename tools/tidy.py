@@ -1,0 +1,36 @@
+"""Runs clang-tidy on the sources of each folder as one unit.
+
+Most of its time goes to headers, so that is four times as fast as file by file. Names that are
+private to a file must therefore differ within its folder.
+"""
+
+import collections
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def main(build: Path) -> int:
+    units: dict[tuple[Path, tuple[str, ...]], list[str]] = collections.defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_bytes()):
+        if entry["file"].endswith(".cc"):
+            command = shlex.split(entry["command"])
+            flags = tuple(command[1 : command.index("-o")])
+            units[Path(entry["file"]).parent, flags].append(entry["file"])
+
+    def check(number: int, flags: tuple[str, ...], files: list[str]) -> int:
+        unit = build / f"lint-{number}.cc"
+        unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
+        return subprocess.run(["clang-tidy", "--quiet", unit, "--", *flags]).returncode
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        statuses = list(pool.map(check, range(len(units)), [f for _, f in units], units.values()))
+    return int(any(statuses))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))
