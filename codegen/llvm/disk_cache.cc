@@ -86,6 +86,13 @@ PrivateFile OpenShard(const std::string& folder, const std::string& key, bool cr
   return {top.get(), name, O_DIRECTORY | O_NOFOLLOW};
 }
 
+// An entry, or the draft of one. Whatever else is in the folder is the user's.
+bool IsOurs(llvm::StringRef name) {
+  const auto [key, writer] = name.split('.');
+  return key.size() == kHashLength && llvm::all_of(key, llvm::isHexDigit) &&
+         llvm::all_of(writer, llvm::isDigit);
+}
+
 // Removes what was used longest ago, which includes what a killed writer has left.
 void Shrink(int shard, int64_t most_bytes) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(fcntl(shard, F_DUPFD_CLOEXEC, 0)),
@@ -95,7 +102,8 @@ void Shrink(int shard, int64_t most_bytes) {
   int64_t total = 0;
   while (const dirent* entry = readdir(listing.get())) {
     struct stat status = {};
-    if (fstatat(shard, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+    if (!IsOurs(entry->d_name) ||
+        fstatat(shard, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
         !S_ISREG(status.st_mode))
       continue;
     const int64_t bytes = std::max(status.st_size, status.st_blocks * kBytesInBlock);

@@ -80,7 +80,7 @@ const Term* Parse(Tracer& tracer, const Call& call, const Term* likely) {
     return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(tracer, likely);
   }
   const PyRef number = PyRef::Steal(PyFloat_FromString(text->object));
-  if (!number) trace::Fails(ToString(TakeException().get()));
+  if (!number) trace::Fails(TakeErrorText());
   return tracer.terms.Constant(number.get());
 }
 

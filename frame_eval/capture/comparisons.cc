@@ -31,7 +31,7 @@ Value* ConstantsEqual(Tracer& tracer, const Term* left, const Term* right) {
   const int equal = PyObject_RichCompareBool(tracer.inputs.AsConstant(left),
                                              tracer.inputs.AsConstant(right), Py_EQ);
   if (equal >= 0) return tracer.builder.Bool(equal != 0);
-  PyErr_Clear();
+  DropError();
   trace::Fails("a comparison raises");
 }
 

@@ -106,7 +106,7 @@ const Term* UnionOfTypes(Tracer& tracer, Operator op, const Terms& operands) {
       std::ranges::none_of(operands, IsClass))
     return nullptr;
   const PyRef both = PyRef::Steal(PyNumber_Or(operands[0]->object, operands[1]->object));
-  if (!both) trace::Fails(ToString(TakeException().get()));
+  if (!both) trace::Fails(TakeErrorText());
   return tracer.terms.Constant(both.get());
 }
 

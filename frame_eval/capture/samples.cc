@@ -58,15 +58,18 @@ const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace:
                          PyObject* keywords) {
   std::vector<PyRef> outlines;
   for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
-  const PyRef arguments = Tuple({PyRef::Borrow(function), Tuple(outlines),
-                                 keywords != nullptr ? PyRef::Borrow(keywords) : NewTuple({})});
   const PyRef sample = FindInModule("stillframe._samples", "result_of");
-  const PyRef result = PyRef::Steal(
-      arguments && sample ? PyObject_CallObject(sample.get(), arguments.get()) : nullptr);
-  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0)
-    PyErr_SetInterrupt();
-  PyErr_Clear();
-  return result.get() != Py_None ? tracer.objects.models.Example(result.get()) : nullptr;
+  for (const int size : {4, 3, 2}) {
+    const PyRef arguments = Tuple({PyRef::Borrow(function), Tuple(outlines),
+                                   keywords != nullptr ? PyRef::Borrow(keywords) : NewTuple({}),
+                                   PyRef::Steal(PyLong_FromLong(size))});
+    if (!arguments || !sample) break;
+    if (const PyRef result =
+            Insist([&] { return PyObject_CallObject(sample.get(), arguments.get()); }))
+      return result.get() != Py_None ? tracer.objects.models.Example(result.get()) : nullptr;
+  }
+  DropError();
+  return nullptr;
 }
 
 }  // namespace stillframe::capture

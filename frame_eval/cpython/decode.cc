@@ -108,7 +108,7 @@ std::vector<Instruction> Decode(PyCodeObject* code) {
   }
   ReadHandlers(code, instructions);
   if (unspecialised && ReadLines(code, instructions)) return instructions;
-  PyErr_Clear();
+  DropError();
   return {};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -38,13 +39,10 @@ bool WarningMayRaise() {
   return false;
 }
 
-ErrorPolicy ReadPolicy() {
+std::optional<ErrorPolicy> ReadPolicy() {
   const PyRef geterr = FindInModule("numpy", "geterr");
-  const PyRef modes = PyRef::Steal(geterr ? PyObject_CallNoArgs(geterr.get()) : nullptr);
-  if (!modes) {
-    PyErr_Clear();
-    return {.needs_interpreter = true};
-  }
+  const PyRef modes = geterr ? Insist([&] { return PyObject_CallNoArgs(geterr.get()); }) : PyRef();
+  if (!modes) return std::nullopt;
   const auto mode_of = [&](const char* name) {
     return ToString(PyDict_GetItemString(modes.get(), name));
   };
@@ -67,18 +65,21 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread) {
   static PyObject* known_state = nullptr;
   static long known_filters = -1;
   static ErrorPolicy known_policy;
+  constexpr ErrorPolicy kUnknown = {.needs_interpreter = true};
   if (variable == nullptr) {
     variable = FindInModule("numpy._core._multiarray_umath", "_extobj_contextvar").release();
   }
   PyObject* found = nullptr;
   if (variable == nullptr || PyContextVar_Get(variable, nullptr, &found) < 0) {
-    PyErr_Clear();
-    return ReadPolicy();
+    DropError();
+    return ReadPolicy().value_or(kUnknown);
   }
   PyRef state = PyRef::Steal(found);
   const long filters = cpython::WarningFiltersVersion(thread);
   if (state.get() != known_state || filters != known_filters) {
-    known_policy = ReadPolicy();
+    const std::optional<ErrorPolicy> policy = ReadPolicy();
+    if (!policy.has_value()) return kUnknown;
+    known_policy = *policy;
     known_filters = filters;
     Py_XSETREF(known_state, state.release());
   }

@@ -51,7 +51,7 @@ bool IsEnumField(PyObject* found, PyObject* name) {
 }
 
 PyRef Quietly(PyObject* new_reference) {
-  if (new_reference == nullptr) PyErr_Clear();
+  if (new_reference == nullptr) DropError();
   return PyRef::Steal(new_reference);
 }
 
@@ -250,7 +250,7 @@ PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
   if (AsObject(Py_TYPE(wanted)) != abstract) return nullptr;
   const int answer = PyObject_IsSubclass(type, wanted);
   if (answer >= 0) return answer != 0 ? Py_True : Py_False;
-  PyErr_Clear();
+  DropError();
   return nullptr;
 }
 

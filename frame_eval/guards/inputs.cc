@@ -24,14 +24,14 @@ PyObject* Item(PyObject* sequence, Py_ssize_t index) {
 
 PyObject* ArgumentsOfGetter(PyObject* getter) {
   const PyRef recipe = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
-  PyErr_Clear();
+  DropError();
   return recipe ? Py_NewRef(PyTuple_GET_ITEM(recipe.get(), 1)) : nullptr;
 }
 
 PyObject* FieldOf(PyObject* array, PyObject* name) {
   PyObject* field =
       PyDataType_HASFIELDS(PyArray_DESCR(AsArray(array))) ? PyObject_GetItem(array, name) : nullptr;
-  if (field == nullptr) PyErr_Clear();
+  if (field == nullptr) DropError();
   return field;
 }
 
@@ -89,7 +89,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   PyObject* made = source.kind == kIteratorPart
                        ? cpython::IteratorPart(parent, source.index).release()
                        : PyObject_GetAttr(parent, source.key.get());
-  if (made == nullptr) PyErr_Clear();
+  if (made == nullptr) DropError();
   return made;
 }
 

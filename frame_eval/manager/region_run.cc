@@ -18,7 +18,6 @@ constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
 constexpr int kPollsBetweenWrites = 8;
 
 // In the units of a kernel's cost.
-
 constexpr int64_t kWorkOfCall = 1000;
 
 }  // namespace
@@ -100,7 +99,16 @@ void RegionRun::Mark(int64_t location) {
   if (Recorder* recorder = Recorder::OfThread()) recorder->Charge(*variant_.accounts[location]);
 }
 
+// The work of a built-in, such as a search of a list, is not known, so it cannot be counted.
+bool RegionRun::IsPollOverdue() {
+  if (!cpython::IsInterrupted(thread_)) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (!interrupted_at_.has_value()) interrupted_at_ = now;
+  return now - *interrupted_at_ >= kTimeBetweenTurns;
+}
+
 bool RegionRun::Poll(bool keeps_work) {
+  interrupted_at_.reset();
   CountWork(runtime::kWorkBetweenPolls);
   if (IsCluttered(keeps_work)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
@@ -127,7 +135,8 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
     if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
-    const int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
+    int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
+    if (work != objects::kFailed && IsPollOverdue()) work += runtime::kWorkBetweenPolls;
     if (calls_library && unexpected && !operation.is_repeated)
       unwound.push_back({.slots = {unexpected}});
     work_of_operations_ += std::max<int64_t>(work, 0);

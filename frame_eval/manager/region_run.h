@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "frame_eval/exits/fp_warnings.h"
@@ -50,6 +51,7 @@ class RegionRun final : public objects::Workspace {
   void CountWork(int64_t spent) {
     work_ += std::max<int64_t>(spent - std::exchange(work_of_operations_, 0), 0);
   }
+  bool IsPollOverdue();
   int64_t Descend(const objects::Operation& operation);
   int64_t Recurse(const objects::Operation& operation, int64_t* slots);
   int64_t Unwind(RegionRun& callee, VariantExit& exit);
@@ -72,6 +74,7 @@ class RegionRun final : public objects::Workspace {
   bool has_performed_ = false;  // Since the last poll.
   bool has_released_gil_ = false;
   std::chrono::steady_clock::time_point released_at_;
+  std::optional<std::chrono::steady_clock::time_point> interrupted_at_;
 };
 
 }  // namespace stillframe

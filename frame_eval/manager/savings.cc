@@ -51,7 +51,7 @@ bool IsOfModule(PyObject* function, std::initializer_list<std::string_view> modu
   PyObject* owner = PyCFunction_Check(function) ? PyCFunction_GET_SELF(function) : nullptr;
   if (owner == nullptr) return false;
   const char* name = PyModule_Check(owner) ? PyModule_GetName(owner) : Py_TYPE(owner)->tp_name;
-  if (name == nullptr) PyErr_Clear();
+  if (name == nullptr) DropError();
   return name != nullptr && std::ranges::count(modules, name) != 0;
 }
 
@@ -80,7 +80,7 @@ int64_t ItemsLeft(PyObject* iterator) {
     return 0;
   }
   const Py_ssize_t count = PyObject_LengthHint(iterator, 0);
-  if (count < 0) PyErr_Clear();
+  if (count < 0) DropError();
   return std::max<int64_t>(count, 0);
 }
 

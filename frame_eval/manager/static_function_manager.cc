@@ -170,7 +170,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
       added = AddVariant(variants, code, position, frame, fastmath, begun, permits);
       return nullptr;
     });
-    PyErr_Clear();
+    DropError();
     return added;
   }
   std::string name = ToString(code->co_qualname);
@@ -189,10 +189,13 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     const KeptAccount kept;
     Recorder* recorder = Recorder::Active();
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
+    const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
         Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
         fastmath);
-    if (variants.compilations_begun != begun || !permits.to_generate(compilation))
+    // An interrupted capture may have taken that for a failure of its own.
+    if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
+        !permits.to_generate(compilation))
       return PinnedVariant();
     if (recorder != nullptr && compilation.status().ok()) recorder->Add(compilation);
     ++variants.compilations_begun;
@@ -208,7 +211,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     return added;
   } catch (const std::exception& fault) {
     variants.closed = true;
-    PyErr_Clear();
+    DropError();
     LogFault(EntryFor(code), name, fault.what());
     return PinnedVariant();
   }

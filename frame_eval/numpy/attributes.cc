@@ -41,7 +41,7 @@ trace::Handler OfDTypes(const std::string& name) {
     if (!call.keywords.empty()) Refuse(call);
     const PyRef result = PyRef::Steal(PyObject_Vectorcall(
         FindInModule("numpy", name.c_str()).get(), arguments.data(), arguments.size(), nullptr));
-    if (!result) trace::Fails(ToString(TakeException().get()));
+    if (!result) trace::Fails(TakeErrorText());
     if (PyArray_DescrCheck(result.get()) && !trace::IsPermanent(result.get())) Refuse(call);
     return tracer.terms.Constant(result.get());
   };

@@ -19,8 +19,7 @@ PyObject* PythonTypeOf(DType dtype) {
 
 PyRef Succeeded(PyObject* result) {
   if (result != nullptr) return PyRef::Steal(result);
-  const PyRef error = TakeException();
-  trace::Fails(ToString(error.get()));
+  trace::Fails(TakeErrorText());
 }
 
 DType Supported(PyObject* descr) {

@@ -71,7 +71,7 @@ const Term* CountNonzero(Tracer& tracer, const Call& call) {
   // Its type depends on NumPy's version.
   const PyRef sample =
       PyRef::Steal(PyObject_CallOneArg(FindInModule("numpy", "count_nonzero").get(), Py_True));
-  if (!sample) trace::Fails(ToString(TakeException().get()));
+  if (!sample) trace::Fails(TakeErrorText());
   return PyLong_CheckExact(sample.get()) ? tracer.terms.Python(count.value()) : count.term();
 }
 

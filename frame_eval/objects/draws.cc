@@ -165,7 +165,7 @@ RandomGenerator RandomGenerator::Of(PyObject* owner) {
   void* bits = capsule && IsFree(bit_generator.get())
                    ? PyCapsule_GetPointer(capsule.get(), "BitGenerator")
                    : nullptr;
-  PyErr_Clear();
+  DropError();
   if (bits == nullptr) return {};
   return {PyRef::Borrow(owner), static_cast<bitgen*>(bits),
           is_legacy ? FindSpareNormal(owner, bit_generator.get()) : nullptr};

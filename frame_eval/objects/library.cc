@@ -62,7 +62,7 @@ bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& arr
   if (array)
     distribution.Fill(generator_, parameters, size,
                       static_cast<int64_t*>(PyArray_DATA(AsArray(array.get()))));
-  PyErr_Clear();
+  DropError();
   return static_cast<bool>(array);
 }
 

@@ -56,10 +56,7 @@ bool Workspace::IsCluttered(bool keeps_work) const {
 
 // The instruction is done again on real objects, and then raises the same.
 int64_t Workspace::Fail() {
-  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_Exception) == 0) {
-    exception = TakeException();
-  }
-  PyErr_Clear();
+  if (PyRef interruption = TakeInterruption()) exception = std::move(interruption);
   return kFailed;
 }
 

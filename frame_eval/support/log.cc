@@ -1,24 +1,9 @@
 #include "frame_eval/support/log.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-#include <string_view>
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
 namespace {
-
-// Logging runs Python code, and so signal handlers. What one raises is raised again at the next
-// turn.
-void PutOffError() {
-  if (syscall(SYS_gettid) != getpid() || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) return;
-  const auto raise = [](void* exception) {
-    RestoreException(PyRef::Steal(static_cast<PyObject*>(exception)));
-    return -1;
-  };
-  PyRef exception = TakeException();
-  if (Py_AddPendingCall(raise, exception.get()) == 0) exception.release();
-}
 
 // Null if it cannot be had, perhaps with an error set.
 PyObject* Logger() {
@@ -34,11 +19,7 @@ PyRef CallLogger(const char* method, const char* format, Arguments... arguments)
   PyObject* logger = Logger();
   PyRef result = PyRef::Steal(
       logger != nullptr ? PyObject_CallMethod(logger, method, format, arguments...) : nullptr);
-  if (result || PyErr_Occurred() == nullptr) return result;
-  const bool may_be_handlers =
-      std::string_view(method) == "log" && PyErr_ExceptionMatches(PyExc_Exception) != 0;
-  if (!may_be_handlers) PutOffError();
-  PyErr_Clear();
+  DropError();
   return result;
 }
 

@@ -33,7 +33,7 @@ bool TryToImportNumpy() {
   const bool is_begun = LookUp(PyImport_GetModuleDict(), Name<"numpy">()) != nullptr;
   if (is_begun ? !IsImported("numpy") : std::exchange(has_tried, true)) return false;
   // The C API would print what goes wrong.
-  if (FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy()) PyErr_Clear();
+  if (FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy()) DropError();
   return has_numpy;
 }
 

@@ -1,5 +1,8 @@
 #include "frame_eval/support/python.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 namespace stillframe {
 
 namespace {
@@ -9,6 +12,44 @@ PyRef Filled(PyObject* sequence, std::span<PyObject* const> items) {
     PySequence_Fast_ITEMS(sequence)[i] = Py_NewRef(items[i]);
   }
   return PyRef::Steal(sequence);
+}
+
+// More than one, since an interruption that was put off may come before a new one.
+constexpr int kMostInterruptions = 4;
+
+thread_local int64_t interruptions = 0;
+
+// A signal handler is called with a number and the frame that it interrupts.
+bool HasArgumentsOfHandler(std::span<PyObject* const> values, PyObject* caller) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i > 0 && values[i] == caller && PyLong_Check(values[i - 1])) return true;
+    if (PyTuple_CheckExact(values[i]) && Py_SIZE(values[i]) >= 2 &&
+        HasArgumentsOfHandler(ItemsOfSequence(values[i]).last(2), caller))
+      return true;
+  }
+  return false;
+}
+
+bool IsOfSignalHandler(PyFrameObject* frame) {
+  const PyRef caller = PyRef::Steal(AsObject(PyFrame_GetBack(frame)));
+  const PyRef locals = PyRef::Steal(PyFrame_GetLocals(frame));
+  const PyRef values = PyRef::Steal(locals ? PyMapping_Values(locals.get()) : nullptr);
+  PyErr_Clear();
+  return values && HasArgumentsOfHandler(ItemsOfSequence(values.get()), caller.get());
+}
+
+// The interpreter raises it at this thread's next turn.
+void PutOff(PyRef interruption) {
+  ++interruptions;
+  if (syscall(SYS_gettid) != getpid()) {
+    PyThreadState_SetAsyncExc(PyThread_get_thread_ident(), AsObject(Py_TYPE(interruption.get())));
+    return;
+  }
+  const auto raise = [](void* exception) {
+    RestoreException(PyRef::Steal(static_cast<PyObject*>(exception)));
+    return -1;
+  };
+  if (Py_AddPendingCall(raise, interruption.get()) == 0) interruption.release();
 }
 
 }  // namespace
@@ -22,18 +63,20 @@ PyRef NewList(std::span<PyObject* const> items) {
 }
 
 PyRef FindAttribute(PyObject* object, const char* name) {
-  PyRef attribute =
-      PyRef::Steal(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);
-  if (!attribute) PyErr_Clear();
-  return attribute;
+  if (object == nullptr) {
+    DropError();
+    return {};
+  }
+  return Insist([&] { return PyObject_GetAttrString(object, name); });
 }
 
 PyRef FindInModule(const char* module, const char* name) {
-  PyRef found = PyRef::Steal(PyImport_GetModule(ToPython(module).get()));
-  if (!found && PyErr_Occurred() == nullptr) {
+  const PyRef found = Insist([&] {
+    PyObject* imported = PyImport_GetModule(ToPython(module).get());
+    if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
     const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._imports"));
-    if (imports) found = PyRef::Steal(PyObject_CallMethod(imports.get(), "load", "s", module));
-  }
+    return imports ? PyObject_CallMethod(imports.get(), "load", "s", module) : nullptr;
+  });
   return FindAttribute(found.get(), name);
 }
 
@@ -45,11 +88,13 @@ bool IsImported(const char* module) {
 }
 
 std::string ToString(PyObject* object) {
-  const PyRef text = PyRef::Steal(PyObject_Str(object));
+  const PyRef text = object != nullptr && PyUnicode_CheckExact(object)
+                         ? PyRef::Borrow(object)
+                         : Insist([&] { return PyObject_Str(object); });
   const PyRef bytes = PyRef::Steal(
       text ? PyUnicode_AsEncodedString(text.get(), "utf-8", "surrogatepass") : nullptr);
   if (bytes) return PyBytes_AS_STRING(bytes.get());
-  PyErr_Clear();
+  DropError();
   return "?";
 }
 
@@ -73,5 +118,44 @@ void RestoreException(PyRef exception) {
   PyObject* value = exception.release();
   PyErr_Restore(Py_NewRef(Py_TYPE(value)), value, PyException_GetTraceback(value));
 }
+
+PyRef TakeInterruption() {
+  if (PyErr_Occurred() == nullptr) return {};
+  PyRef exception = TakeException();
+  if (PyErr_GivenExceptionMatches(exception.get(), PyExc_Exception) == 0) return exception;
+  const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()));
+  for (const auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get()); entry != nullptr;
+       entry = entry->tb_next) {
+    if (IsOfSignalHandler(entry->tb_frame)) return exception;
+  }
+  return {};
+}
+
+void DropError() {
+  if (PyRef interruption = TakeInterruption()) PutOff(std::move(interruption));
+}
+
+std::string TakeErrorText() {
+  const PyRef exception = TakeException();
+  std::string text = ToString(exception.get());
+  RestoreException(exception);
+  DropError();
+  return text;
+}
+
+PyRef Insist(absl::FunctionRef<PyObject*()> call) {
+  PyRef result;
+  PyRef last;
+  for (int tries = 0; tries <= kMostInterruptions; ++tries) {
+    result = PyRef::Steal(call());
+    PyRef interruption = result ? PyRef() : TakeInterruption();
+    if (!interruption) break;
+    last = std::move(interruption);
+  }
+  if (last) PutOff(std::move(last));
+  return result;
+}
+
+int64_t CountOfInterruptions() { return interruptions; }
 
 }  // namespace stillframe

@@ -13,6 +13,8 @@ extern "C" {
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
+
 namespace stillframe {
 
 class PyRef {
@@ -69,10 +71,26 @@ inline std::span<PyObject* const> ItemsOfSequence(PyObject* sequence) {
   return {PySequence_Fast_ITEMS(sequence), static_cast<size_t>(Py_SIZE(sequence))};
 }
 
+// Any Python code, and some C code, may run a signal handler. What that raises is an
+// *interruption*: it is meant for the program, and says nothing of the call that it came out of.
+// Hence these, in place of `PyErr_Clear`.
+
+// Clears the error, if any, and returns it if it is an interruption.
+PyRef TakeInterruption();
+// Clears the error, if any. An interruption is put off until the interpreter's next turn.
+void DropError();
+// The same, for the sake of its text.
+std::string TakeErrorText();
+// For a call that can be repeated, which it is if it is interrupted. Null if it fails, with the
+// error dropped.
+PyRef Insist(absl::FunctionRef<PyObject*()> call);
+// How many this thread has put off.
+int64_t CountOfInterruptions();
+
 // Borrowed or null, with no error set.
 inline PyObject* LookUp(PyObject* dict, PyObject* key) {
   PyObject* found = PyDict_GetItemWithError(dict, key);
-  if (found == nullptr) PyErr_Clear();
+  if (found == nullptr) DropError();
   return found;
 }
 

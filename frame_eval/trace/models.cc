@@ -24,7 +24,7 @@ PyRef FirstItem(PyObject* container) {
   if (!objects::IsPlainContainer(Py_TYPE(container))) return {};
   const PyRef iterator = PyRef::Steal(PyObject_GetIter(container));
   PyRef first = PyRef::Steal(iterator ? PyIter_Next(iterator.get()) : nullptr);
-  PyErr_Clear();
+  DropError();
   return first;
 }
 

@@ -16,23 +16,31 @@ def find_folder(chosen: str) -> str | None:
     return next((os.path.join(base, "stillframe") for base in bases if os.path.isabs(base)), None)
 
 
+def _shards(folder: str) -> Iterator[os.DirEntry[str]]:
+    for shard in list(os.scandir(folder)) if os.path.isdir(folder) else ():
+        if re.fullmatch(r"code-\d+", shard.name) and shard.is_dir(follow_symlinks=False):
+            yield shard
+
+
 def why_unused(folder: str) -> str | None:
     if not os.path.exists(folder):
-        return None
-    status = os.stat(folder)
-    if not stat.S_ISDIR(status.st_mode):
+        while not os.path.exists(folder):
+            folder = os.path.dirname(folder)
+        can_make = os.path.isdir(folder) and os.access(folder, os.W_OK)
+        return None if can_make else f"it cannot be made in {folder}"
+    if not os.path.isdir(folder):
         return "it is no folder"
-    if status.st_uid != os.geteuid():
-        return "it belongs to another user"
-    if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        return "others can write to it; chmod go-w mends that"
+    for name, status in ("it", os.stat(folder)), *((s.name, s.stat()) for s in _shards(folder)):
+        if status.st_uid != os.geteuid():
+            return f"{name} belongs to another user"
+        if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            return f"others can write to {name}; chmod -R go-w mends that"
     return None
 
 
 def entries(folder: str) -> Iterator[os.DirEntry[str]]:
     """Whatever else is in the folder is the user's."""
-    for shard in list(os.scandir(folder)) if os.path.isdir(folder) else ():
-        if re.fullmatch(r"code-\d+", shard.name) and shard.is_dir(follow_symlinks=False):
-            for entry in list(os.scandir(shard)):
-                if re.fullmatch(r"[0-9a-f]{40}(\.\d+)?", entry.name):
-                    yield entry
+    for shard in _shards(folder):
+        for entry in list(os.scandir(shard)):
+            if re.fullmatch(r"[0-9a-f]{40}(\.\d+)?", entry.name):
+                yield entry

@@ -11,7 +11,7 @@ def _show_cache(folder: str) -> None:
     sizes = []
     for entry in _cache.entries(folder):
         with contextlib.suppress(FileNotFoundError):  # Another process may be pruning.
-            sizes.append(entry.stat().st_size)
+            sizes.append(max(entry.stat().st_size, entry.stat().st_blocks * 512))
     reason = _interpreter.why_unsupported or (
         _cache.why_unused(folder) if _settings.get("cache_size") else "its size is 0"
     )

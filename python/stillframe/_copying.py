@@ -1,6 +1,9 @@
 """Lets a call be made without changing its arguments."""
 
 import copy
+import sys
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,9 +24,26 @@ def _copy(value: Any, memo: dict[int, Any]) -> Any:
     return memo.setdefault(id(value), made)
 
 
+def _arrays_in(root: object) -> Iterator[object]:
+    waiting, seen = [root], set()
+    while waiting:
+        value = waiting.pop()
+        if type(value) is np.ndarray:
+            yield value
+        elif not isinstance(value, int | float | str | type | ModuleType) and id(value) not in seen:
+            seen.add(id(value))
+            if isinstance(value, list | tuple):
+                waiting += value
+            elif isinstance(value, dict):
+                waiting += value.values()
+            elif hasattr(value, "__dict__"):
+                waiting.append(vars(value))
+
+
 def copy_arguments(
     args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    memo: dict[int, Any] = {}
-    copied = tuple(_copy(value, memo) for value in args)
-    return copied, {name: _copy(value, memo) for name, value in kwargs.items()}
+    memo: dict[int, Any] = {id(module): module for module in list(sys.modules.values())}
+    for array in _arrays_in((args, kwargs)):
+        _copy(array, memo)
+    return copy.deepcopy((args, kwargs), memo)

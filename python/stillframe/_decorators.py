@@ -115,7 +115,13 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
         found = getattr(found, part, None)
     if found is wrapper and not by_value:
         return name
-    return _decorate, (options, _native.unwrap(wrapper))
+    target = _native.unwrap(wrapper)
+    if not isinstance(target, FunctionType):
+        return _decorate, (options, target)
+    if asker is not None and asker.f_globals.get("__name__") == "copy":
+        return name  # A function is its own copy.
+    attributes = {key: value for key, value in vars(wrapper).items() if key != "__wrapped__"}
+    return _decorate, (options, target), attributes
 
 
 def _decorator(

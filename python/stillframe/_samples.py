@@ -16,7 +16,6 @@ Outline = tuple[Any, Any]
 """A type and what is known of the value, or `None` and an object to imitate."""
 
 _LARGEST = 16
-_SIZES = (4, 3, 2)
 
 
 class _ThisThread:
@@ -101,14 +100,14 @@ def _stand_in(outline: Outline, size: int) -> Any:
 
 
 def result_of(
-    function: Callable[..., object], outlines: tuple[Outline, ...], names: tuple[str, ...]
+    function: Callable[..., object],
+    outlines: tuple[Outline, ...],
+    names: tuple[str, ...],
+    size: int,
 ) -> object:
-    """`None` if no stand-ins suit the function. `names` are those of the last arguments."""
+    """`size` stands for what is not known. `names` are those of the last arguments."""
     positional = len(outlines) - len(names)
     with _quiet():
-        for size in _SIZES:
-            with contextlib.suppress(Exception):
-                arguments = [_stand_in(outline, size) for outline in outlines]
-                keywords = dict(zip(names, arguments[positional:], strict=True))
-                return function(*arguments[:positional], **keywords)
-    return None
+        arguments = [_stand_in(outline, size) for outline in outlines]
+        keywords = dict(zip(names, arguments[positional:], strict=True))
+        return function(*arguments[:positional], **keywords)

@@ -1,5 +1,6 @@
 """Checks that a function behaves under Stillframe as it does in plain Python."""
 
+import collections
 import random
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -68,12 +69,19 @@ def _observe(
 
 
 def _parts(value: Any) -> Mapping[str, Any] | None:
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | collections.deque):
         return {f"[{index}]": item for index, item in enumerate(value)}
     if isinstance(value, Mapping):
         return {f"[{key!r}]": item for key, item in value.items()}
     if isinstance(value, np.random.Generator):
         return {".bit_generator.state": value.bit_generator.state}
+    if isinstance(value, np.random.RandomState):
+        return {".get_state()": value.get_state(legacy=False)}
+    if isinstance(value, np.ma.MaskedArray):
+        return {".mask": np.ma.getmaskarray(value), ".compressed()": value.compressed()}
+    if hasattr(type(value), "to_numpy"):  # A table or a column.
+        labels = [list(axis) for axis in getattr(value, "axes", ())]
+        return {".axes": labels, ".to_numpy()": value.to_numpy()}
     state = object.__getstate__(value) if not callable(value) else None
     if isinstance(state, tuple):  # It has slots.
         state = (state[0] or {}) | state[1]
@@ -87,7 +95,7 @@ def _mismatch(where: str, want: object, got: object) -> str:
 def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) -> Iterator[str]:
     if type(want) is not type(got):
         yield _mismatch(where, want, got)
-    elif isinstance(want, np.ndarray | np.generic | float | complex):
+    elif isinstance(want, np.ndarray | np.generic | float | complex) and not np.ma.isMA(want):
         yield from _differences_of_numbers(np.asarray(want), np.asarray(got), where)
     elif want is got or (id(want), id(got)) in seen:
         return
@@ -110,6 +118,8 @@ def _differences_of_numbers(
     for name in "dtype", "shape":
         if getattr(want, name) != getattr(got, name):
             yield _mismatch(f"{where}.{name}", getattr(want, name), getattr(got, name))
+    if np.isfortran(want) != np.isfortran(got):
+        yield _mismatch(f"np.isfortran({where})", np.isfortran(want), np.isfortran(got))
     if want.dtype.hasobject or want.dtype.kind not in "biufc":
         yield from _differences(want.tolist(), got.tolist(), where, set())
         return

@@ -135,6 +135,18 @@ def test_cloudpickle_takes_closures():
     assert (copy(2.0), sf.stats(copy).compiled_calls) == (6, 1)
 
 
+def test_attributes_travel_and_a_function_is_its_own_copy():
+    import copy
+
+    import cloudpickle
+
+    event = sf.to_static(lambda y: y * 2)
+    event.terminal = True
+    sent = pickle.loads(cloudpickle.dumps(event))
+    assert (sent.terminal, sent(1.0), sf.stats(sent).compiled_calls) == (True, 2, 1)
+    assert copy.copy(event) is copy.deepcopy(event) is event
+
+
 @pytest.mark.parametrize("imports", ["threadpoolctl, stillframe", "stillframe, threadpoolctl"])
 def test_threadpoolctl_sees_and_limits_the_pool(imports):
     program = f"""

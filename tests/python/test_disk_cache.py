@@ -123,9 +123,13 @@ def test_size_is_capped_and_the_oldest_go(folder):
     for age, path in enumerate([old, newer]):
         path.write_bytes(bytes(600_000))
         os.utime(path, (age, age))
+    users = file.with_name("results.npy")
+    users.write_bytes(bytes(600_000))
+    os.utime(users, (0, 0))
     file.unlink()
     outcome()
     assert set(files_in(folder)) == {file, newer}
+    assert users.exists()
 
 
 def test_command(folder):
@@ -138,5 +142,8 @@ def test_command(folder):
     assert "entries  1\n" in command("info")
     assert command("clear").startswith("removed 1 ")
     assert (files_in(folder), (folder / "notes.txt").read_text()) == ([], "mine")
+    next(folder.glob("code-*")).chmod(0o777)
+    assert "not used: others can write to code-" in command("info")
+    assert "cannot be made" in _cache.why_unused(str(folder / "notes.txt" / "cache"))
     folder.chmod(0o777)
     assert "not used: others can write" in command("info")

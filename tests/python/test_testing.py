@@ -1,9 +1,11 @@
 """`sf.testing.assert_matches`."""
 
+import collections
 import itertools
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import stillframe as sf
@@ -25,6 +27,27 @@ def test_agreeing_calls_pass_and_touch_no_argument():
     sf.testing.assert_matches(body.move, by=noise(9))
     assert np.array_equal(body.place, noise(9))
     sf.testing.assert_matches(lambda a, i: (a * 2)[i], noise(9), 9)
+
+
+def test_tables_deques_and_modules_are_compared_by_what_they_hold():
+    def f(a, column, xp):
+        b = xp.exp(a) * 2
+        return pd.DataFrame({"b": b}), collections.deque([b]), column
+
+    sf.testing.assert_matches(f, noise(99), pd.Series([1, np.nan]), np)
+    turns = itertools.count()
+    with pytest.raises(AssertionError, match=r"result.to_numpy\(\)\[0\]"):
+        sf.testing.assert_matches(lambda a: pd.Series(a + next(turns)), noise(9))
+
+
+def test_views_inside_containers_stay_views():
+    seen = []
+    whole = noise(9)
+    sf.testing.assert_matches(
+        lambda p: seen.append(np.shares_memory(p[0], p[1]["odd"])) or p[0] * 2,
+        [whole, {"odd": whole[1::2]}],
+    )
+    assert seen == [True, True]
 
 
 def test_copies_overlap_as_the_arguments_do():
@@ -51,6 +74,9 @@ def test_copies_overlap_as_the_arguments_do():
         ("return (a + 1)[3 * turn]", "exception is .IndexError"),
         ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero'}"),
         ("np.random.random(turn); return a + 1", "np.random.get_state"),
+        ("return np.ones((2, 2), order='CF'[turn])", "isfortran"),
+        ("return np.ma.array(a + 1, mask=[0, turn, 0])", r"result.mask\[1\]"),
+        ("return a + 1, np.random.RandomState(turn)", "get_state"),
     ],
 )
 def test_first_difference_is_named(body, message):
