@@ -16,7 +16,7 @@ include(third_party/dependencies.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -ffunction-sections -fdata-sections $<$<BOOL:${STILLFRAME_DEVELOPER}>:-Werror>)
 # The disk cache tells builds apart by their ID.
-add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:--as-needed)
+add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
 # A library of the sources under one top folder. Its headers are reached through a directory that
 # shows that folder alone, so a target can include only the layers that it links.
@@ -73,7 +73,7 @@ target_compile_options(stillframe_frame_eval PRIVATE -fno-jump-tables)
 Python_add_library(_native MODULE WITH_SOABI python/native.cc python/daemon_threads.cc)
 # Numba and PyTorch bring other versions of LLVM and abseil into the process, so nothing may show.
 target_link_options(_native PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/exports.map
-                                    LINKER:--wrap=__gxx_personality_v0)
+                                    LINKER:--exclude-libs,ALL LINKER:--wrap=__gxx_personality_v0)
 target_link_libraries(_native PRIVATE stillframe_frame_eval)
 if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   set_target_properties(stillframe_frame_eval _native PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)

@@ -9,9 +9,8 @@ readonly PACKAGES=(
 readonly COMPILER=(
   -C build.targets=_native -C cmake.define.CMAKE_LINKER_TYPE=LLD
   -C cmake.define.CMAKE_C_COMPILER="clang-$LLVM" -C cmake.define.CMAKE_CXX_COMPILER="clang++-$LLVM"
-  -C cmake.define.CMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
 )
-build_settings=()
+build_settings=(-C cmake.define.CMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG")
 
 say() {
   echo "dev: $*" >&2

@@ -14,9 +14,10 @@ test_under_thread_sanitizer() {
 test_under_sanitizers() {
   venv=$ROOT/.venvs/sanitized-$version group=test folder=build/sanitized-$version
   apt_install "libclang-rt-$LLVM-dev"
-  # Without `vptr`, which needs type information that LLVM's libraries keep to themselves.
+  # Without `vptr`, which needs type information that LLVM's libraries keep to themselves,
+  # and `function`, which looks for a signature in front of generated code.
   build_settings=(-C cmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF -C install.strip=false
-    -C cmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize=vptr \
+    -C cmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize=vptr,function \
       -fno-sanitize-recover=all -shared-libsan -gline-tables-only -fno-omit-frame-pointer"
     -C cmake.define.CMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG")
   build stillframe_runtime_tests stillframe_codegen_tests

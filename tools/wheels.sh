@@ -12,7 +12,8 @@ build_wheels() {
   say "building the wheels for CPython $version (a few minutes, the first time)"
   rm -rf "$folder/unrepaired" dist/*-"cp${version/./}"-*.whl dist/*-any.whl
   logged pip wheel -v --no-build-isolation --no-deps --wheel-dir "$folder/unrepaired" . \
-    -C build-dir="$folder" "${COMPILER[@]}" -C cmake.define.STILLFRAME_MANYLINUX="$MANYLINUX" \
+    -C build-dir="$folder" "${COMPILER[@]}" "${build_settings[@]}" \
+    -C cmake.define.STILLFRAME_MANYLINUX="$MANYLINUX" \
     -C cmake.define.CMAKE_TOOLCHAIN_FILE="$ROOT/third_party/manylinux.cmake"
   PATH=$PATH:$MANYLINUX/bin logged auditwheel repair --ldpaths "$MANYLINUX/lib" --plat "$PLATFORM" \
     --only-plat --wheel-dir dist "$folder"/unrepaired/*.whl

@@ -186,6 +186,7 @@ trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
     roots.push_back(state.machine.Roots());
     if (scope != nullptr || state.checkpoint != joined.checkpoint) joined.checkpoint = nullptr;
     joined.saved_time = std::min(joined.saved_time, state.saved_time);
+    if (joined.last_operation < 0) joined.last_operation = state.last_operation;
   }
   size_t index = 0;
   for (const Term** root : joined.machine.Roots()) {
@@ -215,6 +216,7 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> v
   }
   head_.cursor = tracer.NewCursor(body);
   head_.checkpoint = nullptr;
+  head_.last_operation = -1;
 }
 
 bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector<bool>& must_vary) {
@@ -233,6 +235,7 @@ bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector
     fits = fits && (varies_[i] || unchanged) && !has_new_type;
   }
   if (!fits) return false;
+  tracer.CreditRestOfTrip(state);
   Widen(tracer, state);
   Values values;
   for (size_t i = 0; i < roots.size(); ++i) {

@@ -89,8 +89,10 @@ struct State {
   // exit goes back to here.
   std::shared_ptr<Checkpoint> transaction;
   bool jumped_back = false;
-  int64_t saved_time =
-      0;  // A rough count of the nanoseconds that the interpreter would have taken.
+  // A rough count of the nanoseconds that the interpreter would have taken since the last
+  // operation on real objects, and the number of that if it is in the present trip of a loop.
+  int64_t saved_time = 0;
+  int last_operation = -1;
 
   // The next instruction has been run before, up to the last of these branches, which it is to
   // take. It has made these changes to real objects by then, and must not repeat them.

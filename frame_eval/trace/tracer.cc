@@ -292,7 +292,11 @@ int Tracer::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
   operation.gain = std::exchange(state_.saved_time, 0) - CostOf(operation);
   capture_.operations.push_back(std::move(operation));
-  return static_cast<int>(capture_.operations.size()) - 1;
+  return state_.last_operation = static_cast<int>(capture_.operations.size()) - 1;
+}
+
+void Tracer::CreditRestOfTrip(const State& state) {
+  if (state.last_operation >= 0) capture_.operations[state.last_operation].gain += state.saved_time;
 }
 
 ir::Exit* Tracer::OperationExit(int site) {

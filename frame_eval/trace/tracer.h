@@ -128,6 +128,8 @@ class Tracer {
 
   // For `RealObjects`.
   int AddOperation(Operation operation);
+  // Only operations count their gains as they run, so the last also gets what is saved after it.
+  void CreditRestOfTrip(const State& state);
   int NewSite();
   Site& SiteAt(int site) { return UsersFrame().profile->sites[{UsersFrame().position, site}]; }
   int Now() { return ++time_; }

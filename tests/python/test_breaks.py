@@ -251,6 +251,22 @@ def test_loop_that_gains_is_not_retired():
     assert compare(f, noise(8), 50_000).graph_breaks == 50_000
 
 
+def test_loop_that_gains_after_its_last_string_operation_is_not_retired():
+    def f(table, first, second):
+        for i in range(1, len(first)):
+            for j in range(1, len(second)):
+                score = 2 if first[i] == second[j] else -1
+                table[i][j] = max(0, table[i - 1][j - 1] + score, table[i][j - 1] - 2)
+
+    decorated, texts = sf.try_ast(f), ("ACGT" * 20, "GATTACA" * 40)
+    want, got = np.zeros((2, 80, 280), int)
+    for _ in range(5):
+        f(want, *texts)
+        decorated(got, *texts)
+    assert np.array_equal(got, want)
+    assert sf.stats(decorated).compiled_calls == 5
+
+
 def test_tracer_that_a_break_starts_sees_the_rest():
     lines = []
 
