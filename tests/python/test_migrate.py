@@ -166,6 +166,10 @@ def test_what_needs_a_person(folder, migrate):
         @numba.njit
         def surprise(p):
             return -log(p)
+
+        @numba.njit
+        def spare(n, x):
+            return sum([x - 2 for _ in range(n)]) + (n - 8)
     """
     folder.write("src/kept.py", kept)
     folder.write("src/helpers.py", helpers)
@@ -174,6 +178,7 @@ def test_what_needs_a_person(folder, migrate):
         ("helpers.py", 4): "weight stays with Numba",
         ("helpers.py", 9): "separate random stream",
         ("helpers.py", 16): "math.log in surprise now raises",
+        ("helpers.py", 20): "n - 8 in spare now wraps",
         ("kept.py", 4): "no CUDA target",
         ("kept.py", 8): "numba.stencil",
         ("kept.py", 16): "wrapping",

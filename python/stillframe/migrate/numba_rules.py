@@ -172,6 +172,25 @@ def _sums_elements(function: Function) -> int:
     )
 
 
+def _lowers_count(function: Function) -> ast.BinOp | None:
+    """The first `n - 8` or the like, of a parameter that a `range` shows to be an integer."""
+    nodes = list(ast.walk(function))
+    counts = {node.arg for node in nodes if isinstance(node, ast.arg)} & {
+        dotted(bound)
+        for node in nodes
+        if isinstance(node, ast.Call) and dotted(node.func).endswith("range")
+        for bound in node.args
+    }
+    found = [
+        node
+        for node in nodes
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+        if dotted(node.left) in counts and isinstance(node.right, ast.Constant)
+        if type(node.right.value) is int and node.right.value > 1  # Counts are seldom 0.
+    ]
+    return min(found, key=lambda node: node.lineno, default=None)
+
+
 def _feeds_itself(function: Function, product: ast.AST) -> bool:
     """As in `h = h * 31 + c` in a loop, with an int for a factor."""
     if not isinstance(product, ast.BinOp):
@@ -232,5 +251,13 @@ def differences(function: Function, imports: Imports) -> Iterator[tuple[int, str
             (
                 f"this total in {function.name} now has the type of its elements, where Numba "
                 "widened it to 64 bits. If they are small integers, start it as np.int64(0)"
+            ),
+        )
+    if lowered := _lowers_count(function):
+        yield (
+            lowered.lineno,
+            (
+                f"{ast.unparse(lowered)} in {function.name} now wraps below zero for an unsigned "
+                f"NumPy integer, which Numba made signed. Pass int({dotted(lowered.left)})"
             ),
         )
