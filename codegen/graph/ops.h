@@ -96,6 +96,9 @@ inline constexpr int kVariadic = -1;
   X(Cast,         "cast",          1, kElementwise, 1,    0,                        "") \
   /* Rounded once, where the processor can. */ \
   X(MultiplyAdd,  "multiply_add",  3, kElementwise, 1,    kInvalid | kOverflow,     "") \
+  /* Of floats, and likewise all but rounded once. */ \
+  X(Cube,         "cube",          1, kElementwise, 6,    kOverflow,                "") \
+  X(FourthPower,  "fourth_power",  1, kElementwise, 7,    kOverflow,                "") \
   /* Complex numbers are only moved, cast and taken apart. Their arithmetic is that of the parts. */ \
   X(Complex,      "complex",       2, kElementwise, 0,    0,                        "") \
   X(Real,         "real",          1, kElementwise, 0,    0,                        "") \

@@ -266,6 +266,27 @@ Value* FloatPower(Emitter& emit, DType dtype, Value* base, Value* exponent) {
   return emit.CreateLoad(base->getType(), result);
 }
 
+Value* MultiplyAdd(Emitter& emit, Value* a, Value* b, Value* c) {
+  return emit.unit().has_fma
+             ? emit.CallFloat(Intrinsic::fma, Intrinsic::experimental_constrained_fma, {a, b, c})
+             : emit.CreateFAdd(emit.CreateFMul(a, b), c);
+}
+
+// The third or the fourth. What rounding the square loses is put back, so that it nearly always has
+// the bits of `pow`: a finite difference between compiled and plain code would magnify the last.
+Value* SmallPower(Emitter& emit, Value* x, int exponent) {
+  const int largest =
+      llvm::APFloat::semanticsMaxExponent(x->getType()->getScalarType()->getFltSemantics());
+  Value* may_be_finite = emit.CreateFCmpOLT(emit.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                                            FloatLike(x, std::ldexp(1, (largest / exponent) + 1)));
+  Value* modest = emit.CreateSelect(may_be_finite, x, FloatLike(x, 0));
+  Value* modest_square = emit.CreateFMul(modest, modest);
+  Value* lost = MultiplyAdd(emit, modest, modest, emit.CreateFNeg(modest_square));
+  Value* slope = exponent == 3 ? modest : emit.CreateFAdd(modest_square, modest_square);
+  Value* square = emit.CreateFMul(x, x);
+  return MultiplyAdd(emit, square, exponent == 3 ? x : square, emit.CreateFMul(lost, slope));
+}
+
 Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operands) {
   Value* a = operands.front();
   Value* b = operands.back();
@@ -277,9 +298,11 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
     case Op::kMultiply:
       return emit.CreateFMul(a, b);
     case Op::kMultiplyAdd:
-      return emit.unit().has_fma
-                 ? emit.CallFloat(Intrinsic::fma, Intrinsic::experimental_constrained_fma, operands)
-                 : emit.CreateFAdd(emit.CreateFMul(a, operands[1]), b);
+      return MultiplyAdd(emit, a, operands[1], b);
+    case Op::kCube:
+      return SmallPower(emit, a, 3);
+    case Op::kFourthPower:
+      return SmallPower(emit, a, 4);
     case Op::kDivide:
       return Divide(emit, a, b);
     case Op::kPower:

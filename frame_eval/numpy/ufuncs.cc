@@ -55,22 +55,20 @@ Value* HalfIntegerPower(Expression& e, Value* x, double exponent) {
                       : e.Apply(Op::kDivide, {Reciprocal(e, {magnitude}), root});
 }
 
-// The first five forms are NumPy's own for an array and a number. Products up to the fourth power
-// are within 3 ULP.
+// The first five forms are NumPy's own for an array and a number.
 Value* Power(Expression& e, const Values& x) {
   Value* base = x[0];
   if (!IsFloat(base->dtype())) {
     RequireNoNegative(e, x[1]);
   } else if (x[1]->is_constant()) {
     const double exponent = x[1]->AsDouble();
-    const auto square = [&](Value* value) { return e.Apply(Op::kMultiply, {value, value}); };
-    if (exponent == 2) return square(base);
+    if (exponent == 2) return e.Apply(Op::kMultiply, {base, base});
     if (exponent == 1) return base;
     if (exponent == 0) return e.Number(base->dtype(), 1);
     if (exponent == -1) return Reciprocal(e, {base});
     if (exponent == 0.5) return e.Apply(Op::kSqrt, {base});
-    if (exponent == 3) return e.Apply(Op::kMultiply, {square(base), base});
-    if (exponent == 4) return square(square(base));
+    if (exponent == 3) return e.Apply(Op::kCube, {base});
+    if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
     if (std::abs(exponent) == 1.5 || exponent == -0.5) return HalfIntegerPower(e, base, exponent);
   }
   return e.Apply(Op::kPower, x);

@@ -1,6 +1,7 @@
 """Many calls through breaks, hand-backs and exceptions leave references and memory as they were."""
 
 import contextlib
+import ctypes
 import functools
 import gc
 import logging
@@ -223,6 +224,10 @@ def objects_involved(given):
 
 
 def resident_bytes():
+    # AddressSanitizer keeps freed memory resident for a while, but counts what is in use.
+    if in_use := getattr(ctypes.CDLL(None), "__sanitizer_get_current_allocated_bytes", None):
+        in_use.restype = ctypes.c_size_t
+        return in_use()
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 

@@ -1,11 +1,15 @@
 """The maths functions: within 4 ULP of the true value, with the same bits everywhere."""
 
+import os
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 import pytest
 
 import stillframe as sf
 from oracle import check
+from stillframe import _native
 
 # NumPy's name: mpmath's function, and the range of arguments that matters most.
 FUNCTIONS = {
@@ -187,3 +191,20 @@ def test_powers_that_can_be_exact_are(dtype):
     check(compiled("power").__wrapped__, x, y)
     check(compiled("power").__wrapped__, np.full(200, 2, dtype), np.arange(-100, 100, dtype=dtype))
     check(compiled("power").__wrapped__, np.full(9, 10, dtype), np.arange(9, dtype=dtype))
+
+
+@pytest.mark.parametrize("exponent", [3, 4])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_small_powers_are_rounded_once(exponent, dtype):
+    try:
+        _native.set_cpu("x86-64-v3")
+    except ValueError:
+        pytest.skip("it takes a fused multiply-add")
+    x = np.random.default_rng(0).normal(size=500).astype(dtype)
+    f = sf.to_static(eval(f"lambda x: (x**{exponent}, x[0] ** {exponent})"))
+    try:
+        powers, first = f(x)
+    finally:
+        _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))
+    want = [dtype(float(Fraction(float(value)) ** exponent)) for value in x]
+    assert (list(powers), first, sf.stats(f).compiled_calls) == (want, want[0], 1)

@@ -101,7 +101,8 @@ def f(a, n):
     a[1] = 2
     return big
 f(np.zeros(2), 9)
-resource.setrlimit(resource.RLIMIT_AS, (1 << 36, 1 << 36))
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (1 << 36),) * 2)
 a = np.zeros(2)
 try:
     f(a, 1 << 34)
