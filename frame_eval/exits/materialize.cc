@@ -1,5 +1,6 @@
 #include "frame_eval/exits/materialize.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "frame_eval/cpython/diversion.h"
@@ -178,9 +179,14 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
     whole = static_cast<PyObject*>(buffer.owner);
   }
   if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
+  absl::InlinedVector<npy_intp, 4> strides(slots + 3 + recipe.rank,
+                                           slots + 3 + recipe.rank + recipe.rank);
+  // As NumPy, which gives a new empty array no strides for its views to inherit.
+  if (!runtime::IsBorrowed(slots[0]) && PyArray_SIZE(AsArray(whole)) == 0)
+    std::ranges::fill(strides, 0);
   PyRef view = PyRef::Steal(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(recipe.dtype))),
-      recipe.rank, slots + 3, slots + 3 + recipe.rank, std::bit_cast<void*>(slots[2]),
+      recipe.rank, slots + 3, strides.data(), std::bit_cast<void*>(slots[2]),
       recipe.is_locked ? 0 : PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
   if (!view || PyArray_SetBaseObject(AsArray(view.get()), Py_NewRef(whole)) < 0) return nullptr;
   return view.release();

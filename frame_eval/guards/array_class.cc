@@ -22,6 +22,13 @@ bool HasElements(PyArrayObject* array) {
   return std::count(shape, shape + PyArray_NDIM(array), 0) == 0;
 }
 
+// An empty array has any packing, but what is made from it may follow its strides.
+bool AllowsOrder(PyArrayObject* empty, const ir::Axes& order) {
+  return std::ranges::is_sorted(
+      ir::Without(order, UnitAxes(empty)), std::greater(),
+      [empty](int axis) { return std::abs(PyArray_STRIDE(empty, axis)); });
+}
+
 }  // namespace
 
 std::optional<ArrayClass> ArrayClass::Of(PyArrayObject* array) {
@@ -39,12 +46,13 @@ std::optional<ArrayClass> ArrayClass::Of(PyArrayObject* array) {
       order.push_back(axis);
     }
   }
-  if (!has_elements || order.empty()) return result;
+  if (order.empty()) return result;
 
   const auto distance = [array](int axis) { return std::abs(PyArray_STRIDE(array, axis)); };
   std::ranges::sort(order, [&](int left, int right) {
     return std::pair(-distance(left), left) < std::pair(-distance(right), right);
   });
+  if (!has_elements) return result;
   bool contiguous = true;
   int64_t bytes =
       SizeOf(*dtype);  // From the first element of the inner axes to the end of the last.
@@ -65,8 +73,9 @@ bool ArrayClass::Admits(PyArrayObject* array) const {
   if (!own.has_value() || own->dtype != dtype || own->rank != rank || own->writeable != writeable ||
       (unit_axes & ~own->unit_axes) != 0)
     return false;
-  return !HasElements(array) || (own->layout.order == ir::Without(layout.order, own->unit_axes) &&
-                                 own->layout.packing <= layout.packing);
+  if (!HasElements(array)) return AllowsOrder(array, layout.order);
+  return own->layout.order == ir::Without(layout.order, own->unit_axes) &&
+         own->layout.packing <= layout.packing;
 }
 
 bool ArrayClass::Includes(PyArrayObject* array) const {
@@ -76,10 +85,9 @@ bool ArrayClass::Includes(PyArrayObject* array) const {
   const bool is_c_class = layout.packing == ir::Packing::kContiguous &&
                           std::ssize(layout.order) + std::popcount(unit_axes) == rank &&
                           std::ranges::is_sorted(layout.order);
-  // An empty array has every layout.
-  if ((is_c_class && PyArray_IS_C_CONTIGUOUS(array)) || !HasElements(array)) {
-    return (PyArray_ISWRITEABLE(array) != 0) == writeable;
-  }
+  const bool has_flag = (PyArray_ISWRITEABLE(array) != 0) == writeable;
+  if (!HasElements(array)) return has_flag && AllowsOrder(array, layout.order);
+  if (is_c_class && PyArray_IS_C_CONTIGUOUS(array)) return has_flag;
   return Of(array) == *this;
 }
 

@@ -18,6 +18,12 @@ void Expect(Tracer& tracer, Value* condition) {
     trace::Unsupported("this rare case");
 }
 
+void RequireOrderFrom(Tracer& tracer, const Value* result, Value* extent) {
+  if (result->type.rank() > 1 && !result->type.IsCContiguous())
+    tracer.Check(tracer.builder.Less(tracer.builder.Int(0), extent),
+                 "an empty array has no memory order");
+}
+
 void RequireEqual(Tracer& tracer, Value* first, Value* second) {
   tracer.Check(tracer.builder.Equal(first, second), "shapes do not match");
 }

@@ -14,6 +14,9 @@ using trace::Call;
 void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> arguments);
 // Assumes the condition. Once that has failed here, the call is left to NumPy.
 void Expect(Tracer& tracer, Value* condition);
+// Checks that `extent`, an operand's, is positive, unless `result` is in C order. NumPy gives a new
+// empty array no strides, so no other order can be inherited from it.
+void RequireOrderFrom(Tracer& tracer, const Value* result, Value* extent);
 // Checks that two lengths are equal, where NumPy raises otherwise.
 void RequireEqual(Tracer& tracer, Value* first, Value* second);
 // Checks that it does not overflow.

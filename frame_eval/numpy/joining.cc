@@ -136,6 +136,7 @@ Nd Concatenate(const Nds& pieces, int axis) {
   }
   shape[axis] = starts.back();
   const Nd whole = Nd::Empty(tracer, CommonDType(pieces), shape, OrderOf(pieces));
+  for (const Nd& piece : pieces) RequireOrderFrom(tracer, whole.value(), piece.extent(axis));
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Nd part = whole.Slice(axis, starts[i], pieces[i].extent(axis));
     ir::Assign(builder, part.value(), pieces[i].As(whole.dtype()).value(), tracer.FailureExit());

@@ -181,9 +181,7 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
   const ir::AxisSet dropped = (left->rank() == 1 ? ir::AxisBit(rank - 2) : 0) |
                               (right->rank() == 1 ? ir::AxisBit(rank - 1) : 0);
   Value* product = ir::Matmul(builder, first, second, dropped, tracer.FailureExit());
-  // An empty operand has no strides that could give the result another order.
-  if (!product->type.IsCContiguous())
-    tracer.Check(builder.Less(builder.Int(0), left->shape().back()), "a product sums nothing");
+  RequireOrderFrom(tracer, product, left->shape().back());
   product->node->symbol = name;
   product->node->is_quiet = is_quiet;
   return tracer.terms.Numpy(product);

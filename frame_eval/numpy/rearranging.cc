@@ -161,6 +161,7 @@ const Term* Pad(Tracer& tracer, const Call& call) {
   const Nd filler(tracer, ConvertItem(tracer, constant != nullptr ? constant : tracer.terms.Int(0),
                                       source.dtype()));
   const Nd padded = Nd::Empty(tracer, source.dtype(), shape, order);
+  for (Value* extent : source.shape()) RequireOrderFrom(tracer, padded.value(), extent);
   Nd rest = padded;
   for (int axis = 0; axis < source.rank(); ++axis) {
     Value* before = widths[size_t{2} * axis];

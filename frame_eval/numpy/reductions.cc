@@ -111,8 +111,11 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
     return {tracer, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
                                tracer.FailureExit())};
   }
-  return {tracer,
-          ir::Reduce(builder, combine, source.value(), axes, keeps_axes, tracer.FailureExit())};
+  Value* result =
+      ir::Reduce(builder, combine, source.value(), axes, keeps_axes, tracer.FailureExit());
+  for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes))
+    RequireOrderFrom(tracer, result, source.extent(axis));
+  return {tracer, result};
 }
 
 Nd Share(const Nd& total, const Nd& count) { return (total / count).As(total.dtype()); }

@@ -145,3 +145,41 @@ def test_sums_of_a_few_terms_have_numpys_bits(dtype, cpu):
         check(
             lambda a: (a.sum(axis=1), a[0].sum(), (a * a).mean(axis=1)), noise((50, length), dtype)
         )
+
+
+FROM_NOTHING = {
+    "sum": lambda x, other: x.sum(0),
+    "prod": lambda x, other: np.prod(x, 0, keepdims=True),
+    "any": lambda x, other: x.any(0),
+    "norm": lambda x, other: np.linalg.norm(x, axis=0),
+    "concatenate": lambda x, other: np.concatenate([x, other]),
+    "pad": lambda x, other: np.pad(x, 1),
+}
+
+
+@pytest.mark.parametrize("name", FROM_NOTHING)
+def test_result_made_from_an_empty_array_has_numpys_order(name):
+    make = FROM_NOTHING[name]
+
+    def of_new(a, count):
+        return make(a[:count] * 2, a)
+
+    check(of_new, np.ones((2, 3, 5)), 0)
+    check(of_new, np.ones((2, 3, 5), order="F"), 2)
+    check_hands_back(of_new, np.ones((2, 3, 5), order="F"), 0)
+
+    # An empty slice keeps its strides, so it is not of the class that was compiled first.
+    decorated = sf.try_ast(make)
+    for order in "CF":
+        a = np.ones((2, 3, 5), order=order)
+        assert_same(make(a[:0], a), decorated(a[:0], a))
+    assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (1, 1)
+
+
+def test_view_of_a_new_empty_array_has_numpys_strides():
+    def f(a):
+        return (a + 1).T
+
+    decorated = sf.to_static(f)
+    assert decorated(np.ones((0, 3, 5))).strides == f(np.ones((0, 3, 5))).strides
+    assert sf.stats(decorated).compiled_calls == 1
