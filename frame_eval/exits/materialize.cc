@@ -40,6 +40,13 @@ PyObject* MakeFunction(PyObject* code, Items items) {
   return function;
 }
 
+// NumPy gives a new empty array none for its views to inherit, where compiled code packs them.
+bool HasNoStrides(PyArrayObject* array) {
+  const npy_intp* strides = PyArray_STRIDES(array);
+  return PyArray_SIZE(array) == 0 &&
+         std::count(strides, strides + PyArray_NDIM(array), 0) == PyArray_NDIM(array);
+}
+
 }  // namespace
 
 PyObject* MakePythonScalar(DType dtype, int64_t slot) {
@@ -181,9 +188,7 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
   if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
   absl::InlinedVector<npy_intp, 4> strides(slots + 3 + recipe.rank,
                                            slots + 3 + recipe.rank + recipe.rank);
-  // As NumPy, which gives a new empty array no strides for its views to inherit.
-  if (!runtime::IsBorrowed(slots[0]) && PyArray_SIZE(AsArray(whole)) == 0)
-    std::ranges::fill(strides, 0);
+  if (HasNoStrides(AsArray(whole))) std::ranges::fill(strides, 0);
   PyRef view = PyRef::Steal(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(recipe.dtype))),
       recipe.rank, slots + 3, strides.data(), std::bit_cast<void*>(slots[2]),

@@ -90,9 +90,16 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const T
   const std::optional<ir::ViewMap> map = UnitAxesView(tracer.builder, array.term(), shape);
   if (map.has_value()) return array.View(*map).term();
   CompleteShape(tracer, shape, array.size());
-  if (array.value()->type.IsCContiguous()) return array.Reshape(shape).term();
-  if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
-  return ReshapeToVector(array, shape[0]).term();
+  if (!array.value()->type.IsCContiguous()) {
+    if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
+    return ReshapeToVector(array, shape[0]).term();
+  }
+  // NumPy gives this view strides, where the others of a new empty array have none.
+  Value* has_elements = tracer.builder.Less(tracer.builder.Int(0), array.size());
+  if (shape.size() > 1 && !tracer.Speculate(has_elements, "an empty array is reshaped") &&
+      !tracer.Decide(has_elements))
+    Refuse(call);
+  return array.Reshape(shape).term();
 }
 
 const Term* ReshapeMethod(Tracer& tracer, Call call) {

@@ -183,3 +183,12 @@ def test_view_of_a_new_empty_array_has_numpys_strides():
     decorated = sf.to_static(f)
     assert decorated(np.ones((0, 3, 5))).strides == f(np.ones((0, 3, 5))).strides
     assert sf.stats(decorated).compiled_calls == 1
+
+
+@pytest.mark.parametrize(
+    "make", [lambda x: np.vecdot(x, x, axis=0), lambda x: np.einsum("ijk->jk", x)]
+)
+def test_numpy_is_given_empty_views_with_its_own_strides(make):
+    a = np.ones((0, 3, 5))
+    check(lambda a: make((a + 1).transpose(0, 2, 1)) + 1, a)
+    check(lambda a: make((a + 1).reshape(0, 5, 3).transpose(0, 2, 1)) + 1, a)
