@@ -27,15 +27,21 @@
 #define SF_DECLARE(name, ulp) SF_SLEEF_FORMS(SF_DECLARE_FORM, name, ulp)
 SF_SLEEF_FUNCTIONS(SF_DECLARE)
 
-// The compiler's own conversions of float16.
+// The compiler's own widening of float16.
 // NOLINTBEGIN(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" void __extendhfsf2();
-extern "C" void __truncsfhf2();
-extern "C" void __truncdfhf2();
 // NOLINTEND(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 
 namespace stillframe::runtime {
 namespace {
+
+// The compiler's own narrowing does not tell the flags that are read of an overflow.
+template <typename Wide>
+_Float16 ToFloat16(Wide number) {
+  const auto narrow = static_cast<_Float16>(number);
+  if (std::isinf(static_cast<float>(narrow)) && std::isfinite(number)) RaiseFpErrors(kOverflow);
+  return narrow;
+}
 
 // The description is the dtype, whether to clear it, the rank, the shape and the strides. The array
 // may be computed in the place of `dying`, unless something else still refers to that.
@@ -135,7 +141,7 @@ std::vector<Import> Imports() {
           Named("sf.floor_divide.f64", FloorDivide<double>),
           // LLVM calls these by their own names when the CPU has no instruction for the job.
           Named("memcpy", memcpy), Named("__extendhfsf2", __extendhfsf2),
-          Named("__truncsfhf2", __truncsfhf2), Named("__truncdfhf2", __truncdfhf2),
+          Named("__truncsfhf2", ToFloat16<float>), Named("__truncdfhf2", ToFloat16<double>),
           Named("memmove", memmove), Named("memset", memset), Named<double(double)>("floor", floor),
           Named<double(double)>("ceil", ceil), Named<double(double)>("trunc", trunc),
           Named<double(double)>("nearbyint", nearbyint), Named("floorf", floorf),

@@ -15,6 +15,8 @@ inline constexpr uint32_t kAllFpErrors = kInvalid | kDivideByZero | kOverflow;
 // Beside other errors: they have not occurred yet, but the region must leave if they would stop it.
 inline constexpr uint32_t kForeseen = 0x100;
 
+inline void RaiseFpErrors(uint32_t errors) { _mm_setcsr(_mm_getcsr() | errors); }
+
 // Returns this thread's sticky flags and clears them. Writing the register is slow, and rare.
 inline uint32_t TakeFpErrors() {
   const uint32_t status = _mm_getcsr();

@@ -170,6 +170,13 @@ def test_every_float16_is_converted_and_computed_with_as_in_numpy():
 
 @each_precision
 @pytest.mark.usefixtures("cpu")
+@pytest.mark.parametrize("number", [65519, 65520, -1e9, np.inf, np.nan])
+def test_narrowing_to_float16_warns_of_overflow(dtype, number):
+    check(lambda x: x.astype(np.float16), np.full(9, number, dtype))
+
+
+@each_precision
+@pytest.mark.usefixtures("cpu")
 def test_powers_near_the_ends_of_the_range(dtype):
     """There the exponent magnifies the error of the logarithm most."""
     rng = np.random.default_rng(3)
