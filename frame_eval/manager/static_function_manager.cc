@@ -28,12 +28,12 @@ int DropUseless(VariantList& variants) {
   // Destroying one can run Python code, so the list is put in order first.
   VariantList useless;
   for (std::unique_ptr<Variant>& variant : variants) {
-    if (variant->pins == 0 && (variant->superseded || variant->inputs.IsObsolete()))
+    if (variant->pins == 0 && (variant->IsStale() || variant->inputs.IsObsolete()))
       useless.push_back(std::move(variant));
   }
   std::erase(variants, nullptr);
   return static_cast<int>(
-      std::ranges::count_if(useless, [](const auto& variant) { return !variant->superseded; }));
+      std::ranges::count_if(useless, [](const auto& variant) { return !variant->IsStale(); }));
 }
 
 // Where each call makes its own classes or functions, compiling for them has to get rarer. At the
@@ -135,7 +135,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->superseded || variant.get()->fastmath != fastmath ||
+    if (variant.get()->IsStale() || variant.get()->fastmath != fastmath ||
         !variant.get()->inputs.Load(frame, inputs))
       continue;
     variants.last_used = index;

@@ -217,8 +217,10 @@ std::vector<std::pair<std::string, std::string>> DescribeTarget() {
 
 absl::Status SelectCpu(const std::string& cpu) {
   auto created = Target::Create(cpu);
-  if (created.ok()) target = created->release();
-  return created.status();
+  if (!created.ok()) return created.status();
+  if (target != nullptr && target->cpu() != (*created)->cpu()) ++cpu_changes;
+  target = created->release();
+  return absl::OkStatus();
 }
 
 }  // namespace stillframe

@@ -24,12 +24,16 @@ struct VariantExit {
   bool logged = false;
 };
 
+// How often `SelectCpu` has changed the processor. The GIL guards it.
+inline int cpu_changes = 0;
+
 struct Variant {
   InputPlan inputs;
   // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
   std::unique_ptr<codegen::LoadedRegion> code;
   bool is_from_disk = false;
   bool fastmath = false;
+  int cpu_changes_before = cpu_changes;
   bool computes = false;         // It has arithmetic or a loop.
   bool superseded = false;       // One of its speculations has failed.
   bool only_returns = false;     // It has nothing to compute, and no exit on the way.
@@ -50,6 +54,7 @@ struct Variant {
   std::vector<int> location_functions;
   std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.
 
+  bool IsStale() const { return superseded || cpu_changes_before != cpu_changes; }
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
 };

@@ -1,6 +1,7 @@
 """What makes a function compile again, and what must not."""
 
 import logging
+import os
 import sys
 import types
 
@@ -9,6 +10,7 @@ import numpy as np
 import stillframe as sf
 from modes import retiring_off
 from oracle import assert_same, noise
+from stillframe import _native
 
 RATE = 2.0
 WEIGHTS = np.ones(3)
@@ -202,3 +204,14 @@ def test_code_that_each_call_makes_anew_is_not_compiled_for_ever():
     with retiring_off():
         assert [decorated(i) for i in range(300)] == [2 * i + 1 for i in range(300)]
     assert 0 < sf.stats(decorated).compilations < 40
+
+
+def test_code_for_one_processor_does_not_serve_another():
+    f = sf.to_static(lambda a: a * 2)
+    try:
+        for name in "core2", "core2", "x86-64":
+            _native.set_cpu(name)
+            assert_same(noise(9) * 2, f(noise(9)))
+    finally:
+        _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))
+    assert sf.stats(f) == sf.Stats(calls=3, compiled_calls=3, compilations=2)
