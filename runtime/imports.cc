@@ -7,6 +7,7 @@
 
 #include "runtime/call_context.h"
 #include "runtime/kernels/compress.h"
+#include "runtime/kernels/dot.h"
 #include "runtime/kernels/inner_loops.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/kernels/matmul.h"
@@ -126,7 +127,8 @@ std::vector<Import> Imports() {
   return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
           Named("sf.launch", Launch), Named("sf.settle", Settle), Named("sf.flush", Flush),
           Named("sf.share_loop", ShareLoop), Named("sf.stopping_errors", StoppingErrors),
-          Named("sf.matmul", Matmul), Named("sf.compress", Compress),
+          Named("sf.matmul", Matmul), Named("sf.dot.f32", Dot<float>),
+          Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
           Named("sf.note_result", NoteResult), Named("sf.mark", Mark),

@@ -18,6 +18,7 @@
 #include "codegen/graph/layout.h"
 #include "codegen/graph/ops.h"
 #include "runtime/dtype.h"
+#include "runtime/kernels/dot.h"
 
 namespace stillframe::ir {
 
@@ -142,7 +143,8 @@ struct Node {
   Exit* exit = nullptr;    // Where control goes if the node fails.
   int site = -1;           // Among the graph's error sites.
   std::shared_ptr<const Kernel> kernel;
-  bool is_quiet = false;  // Its arithmetic errors give no warning.
+  runtime::DotKind dot = runtime::DotKind::kNone;  // Of a sum that NumPy makes as a dot product.
+  bool is_quiet = false;                           // Its arithmetic errors give no warning.
   bool is_repeated =
       false;           // Another node raises the same errors, so dropping this one loses none.
   bool fused = false;  // The array is never stored: each kernel that needs it computes it.

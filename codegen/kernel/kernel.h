@@ -10,6 +10,7 @@
 
 #include "codegen/graph/layout.h"
 #include "codegen/graph/ops.h"
+#include "runtime/kernels/dot.h"
 
 namespace stillframe::ir {
 
@@ -52,6 +53,7 @@ struct Kernel {
   AxisSet reduced_loops = 0;
   bool regroups = false;  // See `runtime::KernelInfo`.
   bool gives_scalar = false;
+  runtime::DotKind dot = runtime::DotKind::kNone;  // If the host's function may stand in for it.
 
   bool overwrites = false;      // The output existed before.
   bool is_vector_copy = false;  // A plain assignment from one 1-D array to another.

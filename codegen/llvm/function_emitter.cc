@@ -125,7 +125,16 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   const auto [function, info] = kernels_.Find(emit_, *node.kernel, NameAt("kernel", node));
   StoreSlots(operands, arguments_);
   llvm::BasicBlock* done = emit_.NewBlock();
-  if (node.kernel->ShowsErrorsInResult()) {
+  if (node.kernel->dot != runtime::DotKind::kNone) {
+    llvm::BasicBlock* declined = emit_.NewBlock();
+    Value* work = emit_.CallImport(
+        "sf.dot." + std::string(Info(node.result()->dtype()).name), emit_.getInt64Ty(),
+        {context_, arguments_, emit_.getInt64(node.kernel->arrays.size() - 1),
+         emit_.getInt64(static_cast<int>(node.kernel->dot))});
+    Spend(work);
+    emit_.CreateCondBr(emit_.CreateIsNull(work), declined, done);
+    emit_.SetInsertPoint(declined);
+  } else if (node.kernel->ShowsErrorsInResult()) {
     // A small one needs nothing of the runtime, and reading the flags would take as long as it
     // does.
     llvm::BasicBlock* in_full = emit_.NewBlock();

@@ -82,12 +82,23 @@ class KernelBuilder {
           reduction.attributes.size() > 2 && Contains(axes, source->type.layout.order[0]);
     }
     kernel_.gives_scalar = output_.data == nullptr;
+    if (axes != 0 && MultipliesRealElements()) kernel_.dot = reduction.dot;
     Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
     if (output_.data != nullptr) return nullptr;
     return builder_.graph().AddResult(launch, Type::Scalar(dtype));
   }
 
  private:
+  bool MultipliesRealElements() const {
+    const Step& product = kernel_.steps.back();
+    return product.op == Op::kMultiply &&
+           (product.dtype == DType::kFloat32 || product.dtype == DType::kFloat64) &&
+           std::ranges::all_of(product.operands, [&](int operand) {
+             const Step& factor = kernel_.steps[operand];
+             return factor.kind == Step::Kind::kElement && factor.operands.empty();
+           });
+  }
+
   int Add(Step step) {
     const auto [entry, added] = step_numbers_.emplace(step, kernel_.steps.size());
     if (added) kernel_.steps.push_back(std::move(step));
@@ -304,6 +315,12 @@ class KernelBuilder {
     }
     arguments.push_back(loops.empty() ? builder_.Int(1) : loops[0].outermost_extent);
     kernel_.regroups &= !kernel_.Gathers() && !kernel_.calls_foreign_loop;
+    // To gather a strided vector would take longer than the product.
+    if (kernel_.dot == runtime::DotKind::kOfCopies &&
+        !std::all_of(kernel_.arrays.begin() + 1, kernel_.arrays.end(), [](const Kernel::Array& a) {
+          return a.inner == InnerStride::kUnit || a.inner == InnerStride::kReversed;
+        }))
+      kernel_.dot = runtime::DotKind::kNone;
     if (kernel_.Accumulates() && !kernel_.regroups) FillWithIdentity(order);
 
     Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));

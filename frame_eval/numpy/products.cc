@@ -163,8 +163,12 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                                                  Values(rank, builder.Int(1)), ir::COrder(rank)));
   }
   const bool is_quiet = name == "dot" && PyArray_RUNTIME_VERSION < kFirstApiWhereDotWarns;
-  if (left->rank() == 1 && right->rank() == 1)
-    return SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name, is_quiet).term();
+  if (left->rank() == 1 && right->rank() == 1) {
+    const Nd sum = SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name, is_quiet);
+    if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce)
+      node->dot = name == "dot" ? runtime::DotKind::kOfCopies : runtime::DotKind::kInPlace;
+    return sum.term();
+  }
   Value* first = CastArray(tracer, left->value, dtype);
   Value* second = CastArray(tracer, right->value, dtype);
 

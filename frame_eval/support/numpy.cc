@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/kernels/dot.h"
 #include "runtime/kernels/matmul.h"
 
 namespace stillframe {
@@ -53,6 +54,8 @@ bool ImportNumpy() {
       runtime::SetMatmulLoop(*dtype, ufunc->functions[loop], ufunc->data[loop]);
     }
   }
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64})
+    runtime::SetDotFunction(dtype, PyDataType_GetArrFuncs(DescrOf(dtype))->dotfunc);
   return has_numpy = true;
 }
 

@@ -192,3 +192,33 @@ def test_numpy_is_given_empty_views_with_its_own_strides(make):
     a = np.ones((0, 3, 5))
     check(lambda a: make((a + 1).transpose(0, 2, 1)) + 1, a)
     check(lambda a: make((a + 1).reshape(0, 5, 3).transpose(0, 2, 1)) + 1, a)
+
+
+def levinson(r):
+    y = np.zeros_like(r)
+    error = r[0]
+    for k in range(1, len(r)):
+        gain = (r[k] - np.dot(y[1:k], r[k - 1 : 0 : -1])) / error
+        y[1:k] -= gain * y[k - 1 : 0 : -1]
+        y[k] = gain
+        error *= 1 - gain * gain
+    return y
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_recurrence_on_dot_products_keeps_numpys_bits(dtype):
+    signal = noise(1000).astype(dtype)
+    check(levinson, np.correlate(signal, signal, "full")[999:1300])
+
+
+@pytest.mark.parametrize("length", [0, 2, 3, 7, 15, 16, 33, 1001, 20_000])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_product_of_vectors_in_memory_has_numpys_bits(length, dtype):
+    def products(a, b, m):
+        return a @ b, a.dot(a), np.inner(a[::-1], b), a[::-1] @ b, m[:, 1] @ b
+
+    check(products, *(noise(shape).astype(dtype) for shape in (length, length, (length, 3))))
+
+
+def test_a_product_of_vectors_that_overflows_warns():
+    check(lambda a: a @ a, np.full(40, 1e200))
