@@ -22,6 +22,7 @@ add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 # shows that folder alone, so a target can include only the layers that it links.
 function(stillframe_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX /runtime/device/firmware/)
   add_library(${name} STATIC ${sources})
   set(headers ${PROJECT_BINARY_DIR}/include/${folder})
   file(MAKE_DIRECTORY ${headers})
@@ -29,10 +30,13 @@ function(stillframe_layer name folder)
   target_include_directories(${name} PUBLIC ${headers})
 endfunction()
 
+include(runtime/device/firmware/firmware.cmake)
+
 stillframe_layer(stillframe_runtime runtime runtime/*.cc)
 target_link_libraries(stillframe_runtime
-  PUBLIC absl::inlined_vector absl::span absl::function_ref
+  PUBLIC absl::inlined_vector absl::span absl::function_ref absl::statusor absl::strings
   PRIVATE stillframe_sleef Threads::Threads)
+stillframe_embed(stillframe_runtime runtime/device/emulator.cc monitor.elf)
 # Its scalar functions run inside kernels, whose floating-point flags must be exact.
 target_compile_options(stillframe_runtime PRIVATE -ftrapping-math)
 
@@ -43,6 +47,7 @@ target_link_libraries(stillframe_graph
 
 stillframe_layer(stillframe_codegen codegen codegen/llvm/*.cc codegen/targets/*.cc)
 target_link_libraries(stillframe_codegen PUBLIC stillframe_graph PRIVATE stillframe_llvm)
+stillframe_embed(stillframe_codegen codegen/targets/hexagon/link.cc library.elf)
 
 stillframe_layer(stillframe_frame_eval frame_eval frame_eval/*.cc)
 target_link_libraries(stillframe_frame_eval PUBLIC stillframe_codegen Python::Module Python::NumPy)

@@ -7,6 +7,7 @@
 #include "frame_eval/manager/accelerate.h"
 #include "frame_eval/manager/activation.h"
 #include "frame_eval/manager/explain.h"
+#include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/static_function.h"
 #include "frame_eval/support/capsule.h"
@@ -21,7 +22,7 @@ namespace {
 
 class Previewer final : public FrameInterceptor {
  public:
-  Previewer(PyObject* function, bool fastmath) : function_(function), fastmath_(fastmath) {}
+  Previewer(PyObject* function, Flavor flavor) : function_(function), flavor_(flavor) {}
 
  private:
   bool Wants(PyCodeObject* code) const override {
@@ -30,11 +31,11 @@ class Previewer final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    return frame.Finish(Preview(frame, fastmath_));
+    return frame.Finish(Preview(frame, flavor_));
   }
 
   PyObject* function_;
-  bool fastmath_;
+  Flavor flavor_;
 };
 
 // For "O&". The object is an `_options.Options`.
@@ -44,11 +45,13 @@ int ReadOptions(PyObject* given, Options* options) {
   int reuses_buffers = 0;
   int computes_in_place = 0;
   int threads = 0;
+  int device = 0;
   long long calls_between_releases = 0;
-  const int status = PyArg_ParseTuple(given, "ppppiL", &whole_graph, &fastmath, &reuses_buffers,
-                                      &computes_in_place, &threads, &calls_between_releases);
+  const int status =
+      PyArg_ParseTuple(given, "ppppiLi", &whole_graph, &fastmath, &reuses_buffers,
+                       &computes_in_place, &threads, &calls_between_releases, &device);
   *options = {whole_graph != 0,
-              fastmath != 0,
+              {fastmath != 0, static_cast<Processor>(device)},
               {threads, reuses_buffers != 0, computes_in_place != 0},
               calls_between_releases};
   return status;
@@ -159,14 +162,14 @@ PyObject* PreviewCall(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
   PyObject* positional = nullptr;
   PyObject* keywords = nullptr;
-  int fastmath = 0;
-  if (PyArg_ParseTuple(arguments, "O&O!O!p", ReadFunction, &function, &PyTuple_Type, &positional,
-                       &PyDict_Type, &keywords, &fastmath) == 0 ||
+  Options options;
+  if (PyArg_ParseTuple(arguments, "O&O!O!O&", ReadFunction, &function, &PyTuple_Type, &positional,
+                       &PyDict_Type, &keywords, ReadOptions, &options) == 0 ||
       !ImportNumpy()) {
     return nullptr;
   }
   Previewer previewer(function,
-                      fastmath != 0);  // NOLINT(misc-const-correctness): the hook changes it.
+                      options.flavor);  // NOLINT(misc-const-correctness): the hook changes it.
   return PyObject_Call(function, positional, keywords);
 }
 
@@ -191,6 +194,22 @@ PyObject* SetCache(PyObject* /*module*/, PyObject* arguments) {
   if (PyArg_ParseTuple(arguments, "yL", &folder, &most_bytes) == 0) return nullptr;
   SetDiskCache({folder, most_bytes});
   Py_RETURN_NONE;
+}
+
+PyObject* SetNpu(PyObject* /*module*/, PyObject* arguments) {
+  const char* emulator = nullptr;
+  const char* linker = nullptr;
+  double timeout = 0;
+  if (PyArg_ParseTuple(arguments, "yyd", &emulator, &linker, &timeout) == 0) return nullptr;
+  SetNpuTools({emulator, runtime::Seconds(timeout)}, linker);
+  Py_RETURN_NONE;
+}
+
+PyObject* ToDevice(PyObject* /*module*/, PyObject* array) {
+  if (!ImportNumpy()) return nullptr;
+  if (!PyArray_CheckExact(array) || !DTypeOf(PyArray_DESCR(AsArray(array))).has_value())
+    Py_RETURN_NONE;
+  return MakeResident(array);
 }
 
 PyObject* SetThreadCount(PyObject* /*module*/, PyObject* arguments) {
@@ -243,7 +262,11 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ImportNumpy() ? ToPython(SupportOf(function)).release() : nullptr;
 }
 
-std::array<PyMethodDef, 29> methods = {{
+std::array<PyMethodDef, 32> methods = {{
+    {"set_npu", SetNpu, METH_VARARGS},
+    {"to_device", ToDevice, METH_O},
+    {"npu_process", [](PyObject*, PyObject*) { return PyLong_FromLong(NpuProcess()); },
+     METH_NOARGS},
     {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},

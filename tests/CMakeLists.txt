@@ -10,3 +10,6 @@ foreach(layer runtime codegen)
 endforeach()
 target_link_libraries(stillframe_runtime_tests PRIVATE stillframe_runtime)
 target_link_libraries(stillframe_codegen_tests PRIVATE stillframe_test_support)
+
+find_program(HEXAGON_EMULATOR qemu-hexagon REQUIRED)
+target_compile_definitions(stillframe_runtime_tests PRIVATE SF_EMULATOR="${HEXAGON_EMULATOR}")

@@ -205,6 +205,7 @@ class Graph {
   std::vector<ErrorSite> error_sites;
   std::map<const Node*, LoopVerdict> loop_verdicts;
   Probes probes;
+  bool is_for_npu = false;
 
  private:
   Value* NewValue(Type type);

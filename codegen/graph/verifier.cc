@@ -103,7 +103,7 @@ class Verifier {
     if (node.op == Op::kCheck || node.op == Op::kExit) {
       Require(node.exit != nullptr, node, "has no exit");
     }
-    Require(!node.fused || node.IsMap(), node, "cannot be fused");
+    Require(!node.fused || node.IsMap() || node.op == Op::kReduce, node, "cannot be fused");
     if (problem_.empty()) Require(TypesAgree(node), node, "has operands of the wrong type");
   }
 

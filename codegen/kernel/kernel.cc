@@ -24,6 +24,8 @@ std::string PrintStep(const Kernel::Step& step) {
       return absl::StrCat(
           "array", step.immediate,
           step.operands.empty() ? "[...]" : absl::StrCat("[... + $", step.operands[0], "]"));
+    case Kernel::Step::Kind::kReduced:
+      return absl::StrCat("reduced $", step.operands[0]);
     default:
       return absl::StrCat(std::string(Info(step.op).name), " $",
                           absl::StrJoin(step.operands, ", $"));
@@ -38,7 +40,14 @@ int Kernel::InnerReducedLoops() const {
   return count;
 }
 
-bool Kernel::Accumulates() const { return std::popcount(reduced_loops) > InnerReducedLoops(); }
+int Kernel::ReducedStep() const {
+  const auto found = std::ranges::find(steps, Step::Kind::kReduced, &Step::kind);
+  return found != steps.end() ? static_cast<int>(found - steps.begin()) : -1;
+}
+
+bool Kernel::Accumulates() const {
+  return std::popcount(reduced_loops) > InnerReducedLoops() && ReducedStep() < 0;
+}
 
 bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
 

@@ -19,19 +19,24 @@ namespace stillframe::ir {
 enum class InnerStride : uint8_t { kUnit, kZero, kAny, kCounted, kReversed };
 
 struct Kernel {
+  static constexpr int kUnknownStep = -1;
+  static constexpr int kLongestKnownStep = 2;
+
   struct Array {
     DType dtype;
     InnerStride inner;
     bool may_overlap_output = false;
     AxisSet still_loops = 0;  // Those along which it does not move, if the kernel accumulates.
+    // For the NPU alone: its stride in items along each loop, or `kUnknownStep`.
+    std::vector<int> steps = {};
 
     auto operator<=>(const Array&) const = default;
   };
 
   // One value of the loop body. Operands are earlier steps.
   struct Step {
-    // An element with an operand lies that many bytes further on.
-    enum class Kind : uint8_t { kConstant, kScalar, kElement, kApply };
+    // An element with an operand lies that many bytes further on. For `kReduced`, see below.
+    enum class Kind : uint8_t { kConstant, kScalar, kElement, kApply, kReduced };
 
     Kind kind;
     DType dtype;
@@ -61,6 +66,9 @@ struct Kernel {
   bool gathers_from_output = false;  // See `runtime::KernelInfo`.
   bool calls_foreign_loop = false;
 
+  // On the NPU, a reduction of integers is a step: its operand combined along all the reduced
+  // loops, wherever they stand. Later steps finish the element, which is stored once. -1 if none.
+  int ReducedStep() const;
   // The innermost loops, if they are reduced, are combined in registers.
   int InnerReducedLoops() const;
   // Other reduced loops combine into the output, which must start as the identity.

@@ -29,12 +29,16 @@ llvm::FunctionPassManager Pipeline(bool is_kernel) {
   return passes;
 }
 
-// Without this, a loop with a hundred constants takes seconds to get its registers. LLVM is linked
-// statically, so no other user of it in the process is affected.
-void LimitSplittingOfRegisters() {
-  constexpr llvm::StringLiteral kOption = "huge-size-for-split";
-  if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(kOption))
-    option->addOccurrence(0, kOption, "50");
+// LLVM is linked statically, so no other user of it in the process is affected.
+void SetOptions() {
+  const auto set = [](llvm::StringRef name, llvm::StringRef value) {
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+      option->addOccurrence(0, name, value);
+  };
+  // Without this, a loop with a hundred constants takes seconds to get its registers.
+  set("huge-size-for-split", "50");
+  // That pass miscompiles a product that wraps and is then shifted right.
+  set("hexagon-vector-combine", "false");
 }
 
 void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
@@ -55,7 +59,8 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
     llvm::PromotePass().run(*function, functions);
     functions.clear();
 
-    if (!is_kernel(*function)) SplitIfLarge(*function);
+    // A region returns its exit and its work.
+    if (function->getReturnType()->isStructTy()) SplitIfLarge(*function);
   }
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) Pipeline(is_kernel(function)).run(function, functions);
@@ -67,7 +72,7 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
                                      Output output) {
   static std::once_flag once;
-  std::call_once(once, LimitSplittingOfRegisters);
+  std::call_once(once, SetOptions);
   std::string problem;
   llvm::raw_string_ostream problem_stream(problem);
   if (llvm::verifyModule(module, &problem_stream)) return absl::InternalError(problem);

@@ -59,16 +59,37 @@ Value* Predicate(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
                          infinity);
 }
 
+void NoteError(Emitter& emit, Value* lanes, uint32_t error) {
+  if (emit.software_errors == nullptr) return;
+  Value* found = emit.CreateSelect(emit.CreateIsNotNull(emit.LaneBits(lanes)), emit.getInt32(error),
+                                   emit.getInt32(0));
+  Value* so_far = emit.CreateLoad(emit.getInt32Ty(), emit.software_errors);
+  emit.CreateStore(emit.CreateOr(so_far, found), emit.software_errors);
+}
+
+// As x86 does it: what is out of range is invalid, and gives the smallest integer.
+Value* ToSigned(Emitter& emit, Value* real, llvm::Type* type) {
+  Value* converted = emit.CreateFreeze(emit.CreateFPToSI(real, type));
+  if (!emit.unit().is_npu) return converted;
+  const unsigned bits = type->getScalarSizeInBits();
+  const double limit = std::ldexp(1, static_cast<int>(bits) - 1);
+  Value* fits = emit.CreateAnd(emit.CreateFCmpOLT(real, FloatLike(real, limit)),
+                               emit.CreateOr(emit.CreateFCmpOGT(real, FloatLike(real, -limit - 1)),
+                                             emit.CreateFCmpOEQ(real, FloatLike(real, -limit))));
+  NoteError(emit, emit.CreateNot(fits), kInvalid);
+  return emit.CreateSelect(fits, converted, emit.getInt(llvm::APInt::getSignedMinValue(bits)));
+}
+
 // Out of range, C leaves the result open; this is what NumPy's loops give on x86.
 Value* FloatToInteger(Emitter& emit, Value* real, DType dtype, llvm::Type* type) {
   const int bits = dtype == DType::kUInt32 ? 64 : std::max(32, 8 * SizeOf(dtype));
   llvm::Type* wide = type->getWithNewBitWidth(bits);
   if (dtype != DType::kUInt64) {
-    return emit.CreateTrunc(emit.CreateFreeze(emit.CreateFPToSI(real, wide)), type);
+    return emit.CreateTrunc(ToSigned(emit, real, wide), type);
   }
   Value* is_high = emit.CreateFCmpOGE(real, FloatLike(real, 0x1p63));
   Value* bias = emit.CreateSelect(is_high, FloatLike(real, 0x1p63), FloatLike(real, 0));
-  Value* low = emit.CreateFreeze(emit.CreateFPToSI(emit.CreateFSub(real, bias), wide));
+  Value* low = ToSigned(emit, emit.CreateFSub(real, bias), wide);
   return emit.CreateXor(low, emit.CreateShl(emit.CreateZExt(is_high, wide), 63));
 }
 
@@ -108,14 +129,6 @@ Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
     return emit.CreateUIToFP(value, type);
   }
   return emit.CreateSIToFP(value, type);
-}
-
-void NoteError(Emitter& emit, Value* lanes, uint32_t error) {
-  if (emit.software_errors == nullptr) return;
-  Value* found = emit.CreateSelect(emit.CreateIsNotNull(emit.LaneBits(lanes)), emit.getInt32(error),
-                                   emit.getInt32(0));
-  Value* so_far = emit.CreateLoad(emit.getInt32Ty(), emit.software_errors);
-  emit.CreateStore(emit.CreateOr(so_far, found), emit.software_errors);
 }
 
 // Neither a zero divisor nor the smallest integer over -1 may reach the hardware, which traps.

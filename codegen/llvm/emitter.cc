@@ -40,7 +40,7 @@ llvm::Type* Emitter::TypeOf(DType dtype) {
 
 llvm::Type* Emitter::MemoryTypeOf(DType dtype) {
   if (IsComplex(dtype)) return llvm::FixedVectorType::get(TypeOf(PartOf(dtype)), 2);
-  if (dtype == DType::kFloat16) return getHalfTy();
+  if (dtype == DType::kFloat16) return unit_.is_npu ? getInt16Ty() : getHalfTy();
   if (!IsFloat(dtype)) return getIntNTy(8 * SizeOf(dtype));
   return dtype == DType::kFloat32 ? getFloatTy() : getDoubleTy();
 }
@@ -49,6 +49,9 @@ llvm::Constant* Emitter::ConstantOf(DType dtype, int64_t bits) {
   if (IsComplex(dtype))
     return llvm::ConstantStruct::getAnon(
         {ConstantOf(PartOf(dtype), bits), ConstantOf(PartOf(dtype), 0)});
+  if (dtype == DType::kFloat16)
+    return llvm::ConstantExpr::getBitCast(
+        llvm::ConstantFP::get(getHalfTy(), std::bit_cast<double>(bits)), TypeOf(dtype));
   if (IsFloat(dtype)) return llvm::ConstantFP::get(TypeOf(dtype), std::bit_cast<double>(bits));
   return llvm::ConstantInt::get(TypeOf(dtype), bits, IsSigned(dtype));
 }
@@ -76,12 +79,19 @@ llvm::Value* Emitter::FromMemory(llvm::Value* value, DType dtype) {
   return dtype == DType::kBool ? CreateIsNotNull(value) : value;
 }
 
+llvm::Align Emitter::AlignmentOf(llvm::Type* type) const {
+  return unit_.is_npu ? module_.getDataLayout().getABITypeAlign(type->getScalarType())
+                      : llvm::Align(1);
+}
+
 llvm::Value* Emitter::LoadScalar(DType dtype, llvm::Value* pointer) {
-  return FromMemory(CreateAlignedLoad(MemoryTypeOf(dtype), pointer, llvm::Align(1)), dtype);
+  llvm::Type* type = MemoryTypeOf(dtype);
+  return FromMemory(CreateAlignedLoad(type, pointer, AlignmentOf(type)), dtype);
 }
 
 void Emitter::StoreScalar(llvm::Value* value, llvm::Value* pointer) {
-  CreateAlignedStore(ToMemory(value), pointer, llvm::Align(1));
+  value = ToMemory(value);
+  CreateAlignedStore(value, pointer, AlignmentOf(value->getType()));
 }
 
 llvm::Value* Emitter::SlotAt(llvm::Value* slots, int64_t index) {
@@ -200,15 +210,15 @@ llvm::Value* Emitter::For(llvm::Value* begin, llvm::Value* end, int64_t step,
   llvm::BasicBlock* after = NewBlock();
   CreateCondBr(CreateICmpSLT(begin, end), head, after);
   SetInsertPoint(head);
-  llvm::PHINode* index = CreatePHI(getInt64Ty(), 2);
+  llvm::PHINode* index = CreatePHI(begin->getType(), 2);
   index->addIncoming(begin, before);
   body(index);
-  llvm::Value* next = CreateNSWAdd(index, getInt64(step));
+  llvm::Value* next = CreateNSWAdd(index, llvm::ConstantInt::getSigned(begin->getType(), step));
   llvm::BasicBlock* last = GetInsertBlock();
   index->addIncoming(next, last);
   CreateCondBr(CreateICmpSLT(next, end), head, after);
   SetInsertPoint(after);
-  llvm::PHINode* stop = CreatePHI(getInt64Ty(), 2);
+  llvm::PHINode* stop = CreatePHI(begin->getType(), 2);
   stop->addIncoming(begin, before);
   stop->addIncoming(next, last);
   return stop;

@@ -15,6 +15,8 @@ namespace stillframe::codegen {
 struct VectorUnit {
   int bits = 128;
   bool has_fma = false;
+  // It needs its scalars aligned, has no float16 but its bits, and converts floats in its own way.
+  bool is_npu = false;
 };
 
 class Emitter : public llvm::IRBuilder<> {
@@ -42,7 +44,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Constant* ConstantOf(DType dtype, int64_t bits);
   llvm::Value* ToMemory(llvm::Value* value);
   llvm::Value* FromMemory(llvm::Value* value, DType dtype);
-  // Neither assumes any alignment.
+  // Neither assumes any alignment, but on the NPU.
   llvm::Value* LoadScalar(DType dtype, llvm::Value* pointer);
   void StoreScalar(llvm::Value* value, llvm::Value* pointer);
   llvm::Value* SlotAt(llvm::Value* slots, int64_t index);
@@ -77,6 +79,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::AllocaInst* software_errors = nullptr;
 
  private:
+  llvm::Align AlignmentOf(llvm::Type* type) const;
+
   llvm::Module& module_;
   VectorUnit unit_;
 };

@@ -40,7 +40,7 @@ void FunctionEmitter::EmitRegion() {
   llvm::Function* function = Begin(kRegionSymbol, 0, body);
   function->setLinkage(llvm::Function::ExternalLinkage);
   LoadSlots(body.parameters, function->getArg(1));
-  emits_marks_ = graph_.probes.marks_locations;
+  emits_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
   if (emits_marks_) EmitMark(body.nodes.front()->location);
   EmitNodes(body);
 }
@@ -108,7 +108,7 @@ void FunctionEmitter::LeaveIf(Value* condition, const Node& node) {
 Value* FunctionEmitter::CallOrLeave(const std::string& name, Values arguments, const Node& node) {
   arguments.insert(arguments.begin(), context_);
   Value* result = emit_.CallImport(name, emit_.getInt64Ty(), arguments);
-  LeaveIf(emit_.CreateIsNeg(result), node);
+  if (node.exit != nullptr) LeaveIf(emit_.CreateIsNeg(result), node);
   return result;
 }
 
@@ -124,6 +124,18 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   if (!node.results.empty()) output = emit_.NewVariable(emit_.getInt128Ty());
   const auto [function, info] = kernels_.Find(emit_, *node.kernel, NameAt("kernel", node));
   StoreSlots(operands, arguments_);
+  if (emit_.unit().is_npu) {
+    Spend(CallOrLeave("sf.launch", {function, info, arguments_, emit_.getInt64(node.site)}, node));
+  } else {
+    LaunchOnCpu(node, {function, info}, operands);
+  }
+  if (!node.results.empty())
+    values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), output);
+}
+
+void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
+                                  const Values& operands) {
+  const auto [function, info] = kernel;
   llvm::BasicBlock* done = emit_.NewBlock();
   if (node.kernel->dot != runtime::DotKind::kNone) {
     llvm::BasicBlock* declined = emit_.NewBlock();
@@ -150,7 +162,7 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
     emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
                            ? emit_.getTrue()
                            : EmitElementwise(emit_, Op::kIsFinite, dtype, DType::kBool,
-                                             emit_.LoadScalar(dtype, output)),
+                                             emit_.LoadScalar(dtype, operands[node.kernel->rank])),
                        done, in_full);
     emit_.SetInsertPoint(in_full);
   }
@@ -164,8 +176,6 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   emit_.CreateBr(done);
   emit_.SetInsertPoint(done);
   may_have_batch_ |= !node.kernel->gives_scalar;
-  if (!node.results.empty())
-    values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), output);
 }
 
 void FunctionEmitter::EmitAllocate(const Node& node) {

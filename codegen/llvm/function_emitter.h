@@ -37,6 +37,7 @@ class FunctionEmitter {
   Value* CallOrLeave(const std::string& name, Values arguments, const ir::Node& node);
   Value* Spend(Value* work);
   void EmitLaunch(const ir::Node& node);
+  void LaunchOnCpu(const ir::Node& node, KernelTable::Entry kernel, const Values& operands);
   void EmitAllocate(const ir::Node& node);
   void EmitAccess(const ir::Node& node);
   void EmitReport(const ir::Node& node);

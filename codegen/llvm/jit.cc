@@ -48,7 +48,7 @@ absl::Status ToStatus(llvm::Error error) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LoadedRegion>> LoadedRegion::Load(const std::string& object) {
+absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::string_view object) {
   const auto use = UseLlvm();
   Session& jit = TheSession();
   orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "runtime/call_context.h"
+#include "runtime/device/cpu_device.h"
 
 namespace llvm::orc {
 class JITDylib;
@@ -13,21 +13,18 @@ class JITDylib;
 
 namespace stillframe::codegen {
 
-// Destroying it frees the machine code.
-class LoadedRegion {
+class LoadedRegion final : public runtime::CpuProgram {
  public:
-  static absl::StatusOr<std::unique_ptr<LoadedRegion>> Load(const std::string& object);
+  // A `runtime::CpuDevice::Loader`.
+  static absl::StatusOr<std::unique_ptr<CpuProgram>> Load(std::string_view object);
   LoadedRegion(const LoadedRegion&) = delete;
   LoadedRegion& operator=(const LoadedRegion&) = delete;
-  ~LoadedRegion();
-
-  runtime::RegionFunction function() const { return function_; }
+  ~LoadedRegion() override;
 
  private:
   explicit LoadedRegion(llvm::orc::JITDylib& library) : library_(library) {}
 
   llvm::orc::JITDylib& library_;
-  runtime::RegionFunction function_ = nullptr;
 };
 
 }  // namespace stillframe::codegen

@@ -36,7 +36,7 @@ void FunctionEmitter::EmitLoop(Node& loop) {
   const Node* vector_mark = std::exchange(vector_mark_, nullptr);
   // One test before a loop of single elements saves one for each.
   const bool may_have_batch = may_have_batch_;
-  if (Holds(loop, {Op::kLaunch})) {
+  if (Holds(loop, {Op::kLaunch}) && !emit_.unit().is_npu) {
     may_have_batch_ = true;
   } else if (may_have_batch && Holds(loop, {Op::kLoad, Op::kStore})) {
     const auto flush = [&] { emit_.CallImport("sf.flush", emit_.getVoidTy(), {context_}); };

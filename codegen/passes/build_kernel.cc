@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "codegen/graph/arrays.h"
 #include "codegen/kernel/kernel.h"
 
@@ -41,20 +42,32 @@ struct Access {
 
 class KernelBuilder {
  public:
-  KernelBuilder(LoweredValues& values, const StoredArray& output, Exit* exit)
+  // The axes that a fused reduction takes away become the nest's last.
+  KernelBuilder(LoweredValues& values, const StoredArray& output, Exit* exit,
+                const Node* fused_reduction = nullptr)
       : values_(values), builder_(values.builder), output_(output), exit_(exit) {
-    for (size_t axis = 0; axis < output.shape.size(); ++axis) {
-      const bool moves = !output.shape[axis]->Is(1);
+    if (fused_reduction != nullptr) {
+      const Type& source = fused_reduction->operands[0]->type;
+      for (const int axis :
+           Without(ResultOrder(source.rank(), Values{fused_reduction->operands[0]}),
+                   ~fused_reduction->attributes[1])) {
+        added_axes_[axis] = static_cast<int>(output_.shape.size());
+        output_.shape.push_back(values.Scalar(source.shape[axis]));
+        output_.strides.push_back(builder_.Int(0));
+      }
+    }
+    for (size_t axis = 0; axis < output_.shape.size(); ++axis) {
+      const bool moves = !output_.shape[axis]->Is(1);
       identity_.push_back({builder_.Int(0), moves ? static_cast<int>(axis) : Index::kFixed,
                            builder_.Int(1), nullptr});
     }
-    accesses_.push_back(AccessTo(output, identity_));
+    accesses_.push_back(AccessTo(output_, identity_));
     site_.snapshot = exit->snapshot->id;
   }
 
   void Store(const Node& map) {
-    kernel_.result = Compute(map, identity_);
-    Launch(map.result()->type.layout.order, 0);
+    kernel_.result = Compute(map, OwnIndices());
+    LaunchMap(map.result()->type.layout.order);
   }
 
   void Assign(const Node& assignment) {
@@ -62,8 +75,8 @@ class KernelBuilder {
     const Value* source = assignment.operands[1];
     kernel_.overwrites = true;
     kernel_.is_vector_copy = target->type.rank() == 1 && values_.arrays.contains(source);
-    kernel_.result = Evaluate(source, identity_);
-    Launch(LikeOrder(target->type.rank(), target->type.layout, target->type.UnitAxes()), 0);
+    kernel_.result = Evaluate(source, OwnIndices());
+    LaunchMap(LikeOrder(target->type.rank(), target->type.layout, target->type.UnitAxes()));
   }
 
   Value* Reduce(const Node& reduction) {
@@ -76,6 +89,9 @@ class KernelBuilder {
     if (axes == 0) {
       const int start = Add({Step::Kind::kConstant, dtype, IdentityBits(combine, dtype)});
       kernel_.result = Add({Step::Kind::kApply, dtype, 0, combine, {start, kernel_.result}});
+    } else if (builder_.graph().is_for_npu && !IsInexact(dtype)) {
+      kernel_.combine = combine;
+      kernel_.result = Add({Step::Kind::kReduced, dtype, 0, combine, {kernel_.result}});
     } else {
       kernel_.combine = combine;
       kernel_.regroups =
@@ -89,6 +105,34 @@ class KernelBuilder {
   }
 
  private:
+  Indices OwnIndices() const {
+    return {identity_.begin(), identity_.end() - std::ssize(added_axes_)};
+  }
+
+  void LaunchMap(Axes order) {
+    AxisSet reduced = 0;
+    for (size_t axis = OwnIndices().size(); axis < identity_.size(); ++axis) {
+      order.push_back(static_cast<int>(axis));
+      reduced |= AxisBit(static_cast<int>(axis));
+    }
+    Launch(order, reduced);
+  }
+
+  int ReduceInside(const Node& reduction, const Indices& indices) {
+    const Value* source = reduction.operands[0];
+    const bool keeps_axes = std::cmp_equal(indices.size(), source->type.rank());
+    Indices inside;
+    auto next = indices.begin();
+    for (int axis = 0; axis < source->type.rank(); ++axis) {
+      const bool is_reduced = added_axes_.contains(axis);
+      inside.push_back(is_reduced ? identity_[added_axes_[axis]] : *next);
+      if (!is_reduced || keeps_axes) ++next;
+    }
+    kernel_.combine = static_cast<Op>(reduction.attributes[0]);
+    return Add(
+        {Step::Kind::kReduced, source->dtype(), 0, *kernel_.combine, {Evaluate(source, inside)}});
+  }
+
   bool MultipliesRealElements() const {
     const Step& product = kernel_.steps.back();
     return product.op == Op::kMultiply &&
@@ -128,6 +172,7 @@ class KernelBuilder {
   int Compute(const Node& map, const Indices& indices) {
     if (map.op == Op::kCount) return Count(map, indices[0]);
     if (map.op == Op::kGather) return Gather(map, indices);
+    if (map.op == Op::kReduce) return ReduceInside(map, indices);
     std::vector<int> operands;
     for (const Value* operand : map.operands) operands.push_back(Evaluate(operand, indices));
     const DType from = map.operands.back()->dtype();
@@ -280,6 +325,24 @@ class KernelBuilder {
     return loops;
   }
 
+  static std::vector<int> KnownSteps(absl::Span<Value* const> strides, int item_size) {
+    std::vector<int> steps;
+    for (const Value* stride : strides) {
+      int step = Kernel::kLongestKnownStep;
+      while (step != Kernel::kUnknownStep && !stride->Is(int64_t{step} * item_size)) --step;
+      steps.push_back(step);
+    }
+    return steps;
+  }
+
+  void ForgetStepsThatScratchChanges() {
+    std::vector<int>& steps = kernel_.arrays[0].steps;
+    const int innermost = kernel_.rank - kernel_.InnerReducedLoops() - 1;
+    for (int loop = 0; loop < std::min<int>(innermost + 1, std::ssize(steps)); ++loop) {
+      if (loop != innermost || steps[loop] != 1) steps[loop] = Kernel::kUnknownStep;
+    }
+  }
+
   Node* Launch(const Axes& order, AxisSet reduced) {
     const std::vector<Loop> loops = Collapse(order, reduced);
     Values arguments;
@@ -305,8 +368,11 @@ class KernelBuilder {
       if (arguments.back()->Is(-item_size) && access.array.inner == InnerStride::kAny &&
           &access != accesses_.data() && !IsComplex(access.array.dtype))
         access.array.inner = InnerStride::kReversed;
+      if (builder_.graph().is_for_npu)
+        access.array.steps = KnownSteps(absl::MakeSpan(arguments).last(kernel_.rank), item_size);
       kernel_.arrays.push_back(access.array);
     }
+    if (kernel_.overwrites) ForgetStepsThatScratchChanges();
     arguments.insert(arguments.end(), scalars_.begin(), scalars_.end());
     if (gathers_from_output_ != nullptr && !gathers_from_output_->Is(0)) {
       kernel_.gathers_from_output = true;
@@ -343,7 +409,8 @@ class KernelBuilder {
 
   LoweredValues& values_;
   Builder& builder_;
-  const StoredArray& output_;
+  StoredArray output_;
+  std::map<int, int> added_axes_;  // From those of a fused reduction's source.
   Exit* exit_;
   Indices identity_;
   Kernel kernel_;
@@ -355,11 +422,26 @@ class KernelBuilder {
   std::map<std::pair<const Value*, Indices>, int> computed_;
 };
 
+// There is at most one.
+const Node* FusedReduction(const Node& node, absl::flat_hash_set<const Node*>& seen) {
+  for (const Value* operand : node.operands) {
+    const Node* source = operand->node;
+    if (source == nullptr || (!source->fused && source->op != Op::kView) ||
+        !seen.insert(source).second)
+      continue;
+    if (source->op == Op::kReduce) return source;
+    if (const Node* found = FusedReduction(*source, seen)) return found;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Value* LaunchKernel(LoweredValues& values, const Node& root, const StoredArray& output,
                     Exit* exit) {
-  KernelBuilder builder(values, output, exit);
+  absl::flat_hash_set<const Node*> seen;
+  KernelBuilder builder(values, output, exit,
+                        values.builder.graph().is_for_npu ? FusedReduction(root, seen) : nullptr);
   if (root.op == Op::kReduce) return builder.Reduce(root);
   if (root.op == Op::kAssign) {
     builder.Assign(root);

@@ -65,11 +65,45 @@ void ExpandIn(Builder& builder, Region& region) {
   }
 }
 
+// Its terms have the batch axes, then the rows, the depth and the columns.
+void ExpandWhole(Builder& builder, Node& node) {
+  builder.SetLocation(node.location);
+  const int rows = node.operands[0]->type.rank() - 2;
+  Values shape = node.operands[0]->type.shape;
+  shape.push_back(node.operands[1]->type.shape.back());
+  Values factors;
+  for (const int missing : {rows + 2, rows}) {
+    Value* operand = node.operands[factors.size()];
+    ViewMap map = ViewMap::Identity(builder, operand);
+    map.axes.insert(map.axes.begin() + missing,
+                    {ViewMap::kNewAxis, builder.Int(0), shape[missing]});
+    factors.push_back(View(builder, operand, map));
+  }
+  const auto dropped = static_cast<AxisSet>(node.attributes[0]);
+  const AxisSet summed =
+      AxisBit(rows + 1) | (dropped & AxisBit(rows)) | ((dropped & AxisBit(rows + 1)) << 1);
+  node.op = Op::kReduce;
+  node.operands = {Map(builder, Op::kMultiply, factors, factors[0]->dtype(), shape,
+                       COrder(rows + 3), node.exit)};
+  node.attributes = {static_cast<int64_t>(Op::kAdd), static_cast<int64_t>(summed)};
+}
+
+void ExpandIntegersIn(Builder& builder, Region& region) {
+  for (Node* node : std::exchange(region.nodes, {})) {
+    for (Region* inner : node->regions) ExpandIntegersIn(builder, *inner);
+    builder.SetRegion(&region);
+    if (node->op == Op::kMatmul && !IsInexact(node->result()->dtype()) &&
+        node->operands[0]->type.rank() < kMaxRank)
+      ExpandWhole(builder, *node);
+    region.Append(node);
+  }
+}
+
 }  // namespace
 
 void ExpandProducts(Graph& graph) {
   Builder builder(&graph);
-  ExpandIn(builder, *graph.body());
+  (graph.is_for_npu ? ExpandIntegersIn : ExpandIn)(builder, *graph.body());
 }
 
 }  // namespace stillframe::ir

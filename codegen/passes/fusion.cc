@@ -9,6 +9,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/hash/hash.h"
 #include "codegen/graph/arrays.h"
+#include "codegen/passes/npu/placement.h"
 
 namespace stillframe::ir {
 namespace {
@@ -28,7 +29,9 @@ constexpr int kLongestChain = 1000;
 struct Demand {
   absl::flat_hash_set<size_t> places;
   bool broadcast = false;
-  int depth = 1;  // Of fused maps from here to a kernel's root.
+  int depth = 1;               // Of fused maps from here to a kernel's root.
+  const Node* root = nullptr;  // Of one of the kernels.
+  bool is_reduced = false;     // In one of them.
 };
 
 bool Broadcasts(const Node& view) {
@@ -37,21 +40,29 @@ bool Broadcasts(const Node& view) {
   });
 }
 
+// The NPU's kernels can go on from these, as from a product to its requantisation.
+bool ReducesIntegersToArray(const Node& node) {
+  return node.op == Op::kReduce && node.result()->is_array() &&
+         !IsInexact(node.result()->dtype()) &&
+         (node.attributes[1] & ~node.operands[0]->type.UnitAxes()) != 0;
+}
+
 class Fuser {
  public:
   void Run(Graph& graph) {
+    is_for_npu_ = graph.is_for_npu;
     std::vector<Node*> maps;
     Walk(*graph.body(), [&](Node* node) {
       ForEachUse(*node, [&](Value* value) {
         if (value->is_array()) users_[value].push_back(node);
       });
-      if (!node->IsMap()) return;
-      maps.push_back(node);
-      NoteCost(*node);
+      if (node->IsMap()) NoteCost(*node);
+      if (node->IsMap() || (is_for_npu_ && ReducesIntegersToArray(*node))) maps.push_back(node);
     });
     for (Node* map : std::views::reverse(maps)) {
       Demand demand;
       map->fused = Collect(*map, map->result(), 0, false, demand) && Pays(*map, demand);
+      if (map->fused && map->op == Op::kReduce) map->fused = reducing_.insert(demand.root).second;
       if (map->fused) demands_[map] = std::move(demand);
     }
   }
@@ -71,6 +82,11 @@ class Fuser {
   }
 
   bool Pays(const Node& map, const Demand& demand) const {
+    if (map.op == Op::kReduce)
+      return demand.places.size() == 1 && !demand.broadcast && !demand.is_reduced;
+    // What is stored stays narrow, and the factors of a product stay elements.
+    if (is_for_npu_ && Widens(map) && demand.depth <= kLongestChain) return true;
+    if (is_for_npu_ && demand.broadcast && demand.is_reduced) return false;
     const int cost = costs_.at(&map);
     if (demand.depth > kLongestChain || (demand.broadcast && cost > kBroadcastBudget)) return false;
     const auto repeats = static_cast<int>(demand.places.size()) - 1;
@@ -80,15 +96,28 @@ class Fuser {
   // A map may be put off only as far as its snapshot holds. Nothing has been written until then, so
   // its operands are unchanged; no loop has begun; and no exit needs its result, since the host
   // would go back to before it.
-  static bool CanAbsorb(const Node& user, const Value* value, const Node& map) {
+  bool CanAbsorb(const Node& user, const Value* value, const Node& map) const {
     if (user.op == Op::kGather && user.operands[0] == value) return false;
     const bool reads_elements = user.IsMap() || user.op == Op::kReduce ||
                                 (user.op == Op::kAssign && user.operands[0] != value);
-    return reads_elements && user.exit->snapshot == map.exit->snapshot;
+    return reads_elements && user.exit->snapshot == map.exit->snapshot &&
+           (!is_for_npu_ || MayShareUnit(map, user));
+  }
+
+  bool MayShareUnit(const Node& map, const Node& user) const {
+    const Unit unit = LikelyUnit(map);
+    if (unit != Unit::kVector || map.op == Op::kReduce)
+      return unit == LikelyUnit(user) &&
+             (!user.fused || unit == LikelyUnit(*demands_.at(&user).root));
+    return Widens(map) || costs_.at(&map) <= kBroadcastBudget ||
+           LikelyUnit(user.fused ? *demands_.at(&user).root : user) == Unit::kVector;
   }
 
   // Returns false if some use needs the array in memory.
   bool Collect(const Node& map, const Value* value, size_t views, bool broadcast, Demand& demand) {
+    // A fused reduction adds its axes to the nest's.
+    if (map.op == Op::kReduce && value->type.rank() + map.operands[0]->type.rank() > kMaxRank)
+      return false;
     for (const Node* user : users_[value]) {
       if (user->op == Op::kView) {
         const size_t path = absl::HashOf(views, user);
@@ -99,12 +128,16 @@ class Fuser {
       }
       if (!CanAbsorb(*user, value, map)) return false;
       demand.broadcast |= broadcast;
+      demand.is_reduced |= user->op == Op::kReduce;
       if (!user->fused) {
+        demand.root = user;
         demand.places.insert(absl::HashOf(views, user));
         continue;
       }
       const Demand& further = demands_.at(user);
+      demand.root = further.root;
       demand.broadcast |= further.broadcast;
+      demand.is_reduced |= further.is_reduced;
       demand.depth = std::max(demand.depth, further.depth + 1);
       for (const size_t place : further.places) {
         demand.places.insert(views == 0 ? place : absl::HashOf(views, place));
@@ -113,6 +146,8 @@ class Fuser {
     return true;
   }
 
+  bool is_for_npu_ = false;
+  absl::flat_hash_set<const Node*> reducing_;  // The roots that have a fused reduction.
   absl::node_hash_map<const Value*, std::vector<const Node*>> users_;
   absl::flat_hash_map<const Node*, int> costs_;
   absl::flat_hash_map<const Node*, Demand> demands_;

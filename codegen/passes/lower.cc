@@ -20,6 +20,7 @@ class Lowering {
       : graph_(graph), lowered_(*lowered), values_(lowered), builder_(values_.builder) {}
 
   void Run() {
+    lowered_.is_for_npu = graph_.is_for_npu;
     lowered_.locations = graph_.locations;
     lowered_.error_sites = graph_.error_sites;
     for (size_t id = 0; id < graph_.snapshots.size(); ++id) lowered_.NewSnapshot({});
@@ -303,8 +304,9 @@ class Lowering {
   }
 
   void LowerNode(const Node& node) {
+    if (node.fused) return;
     if (node.IsMap()) {
-      if (!node.fused) LaunchKernel(values_, node, Allocate(node, false), LowerExit(node.exit));
+      LaunchKernel(values_, node, Allocate(node, false), LowerExit(node.exit));
       return;
     }
     switch (node.op) {

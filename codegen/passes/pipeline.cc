@@ -38,7 +38,9 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   run("products", ExpandProducts);
   if (fastmath) run("relaxing", RelaxArithmetic);
   run("check hoisting", HoistChecks);
-  run("loop planning", [&](Graph& hoisted) { PlanLoops(hoisted, /*regroups_sums=*/fastmath); });
+  // The NPU runs the trips of a loop one by one.
+  if (!graph.is_for_npu)
+    run("loop planning", [&](Graph& hoisted) { PlanLoops(hoisted, /*regroups_sums=*/fastmath); });
   // Before fusion, where an unused consumer would count as a reason to store an array.
   run("dead code", RemoveDeadCode);
   run("fusion", Fuse);
@@ -49,7 +51,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   // Before planning, so that no buffer is kept for a pointer that is never used.
   run("dead code", RemoveDeadCode);
   run("buffer planning", PlanBuffers);
-  run("computing in place", ComputeInPlace);
+  if (!graph.is_for_npu) run("computing in place", ComputeInPlace);
   run("report merging", MergeReports);
 
   if (!status.ok()) return status;

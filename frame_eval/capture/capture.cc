@@ -23,6 +23,8 @@ constexpr size_t kMostUntaggedPaths = 3;
 // Beyond these, a path is compiled when it is reached, as a region of its own.
 constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
+// Nothing is made real there, so a list that grows would use up any number.
+constexpr int kMostVersionsOnNpu = 3;
 
 constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
@@ -145,6 +147,7 @@ class Scheduler {
 
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
+    if (tracer_.lessons.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
     return tracer_.size() < trace::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
@@ -336,9 +339,8 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
 }  // namespace
 
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             bool generalizes, trace::ProfileFinder find_profile) {
-  trace::Lessons lessons = {.generalizes = generalizes,
-                            .thaws_containers = profile.has_aliased_containers};
+                             trace::Lessons lessons, trace::ProfileFinder find_profile) {
+  lessons.thaws_containers = profile.has_aliased_containers;
   for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
     Tracer tracer(frame, lessons, find_profile,
                   [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });

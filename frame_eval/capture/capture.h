@@ -6,8 +6,8 @@
 
 namespace stillframe::capture {
 
-// For `generalizes`, see `trace::Lessons`.
+// `lessons` are those that are known from the start.
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             bool generalizes, trace::ProfileFinder find_profile);
+                             trace::Lessons lessons, trace::ProfileFinder find_profile);
 
 }  // namespace stillframe::capture

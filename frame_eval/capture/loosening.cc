@@ -102,7 +102,9 @@ void ForgetDisagreements(Tracer& tracer, trace::States& states) {
 bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
   tracer.AddMissingRoots(other);
   tracer.AddMissingRoots(state.machine);
-  if (state.frame().position == trace::kReturned || !state.machine.HasLayoutOf(other)) return false;
+  if (tracer.lessons.is_for_npu || state.frame().position == trace::kReturned ||
+      !state.machine.HasLayoutOf(other))
+    return false;
   const std::vector<const Term**> theirs = other.Roots();
   const auto visit = [&](trace::Machine& machine, Tracer* emitter) {
     const std::vector<const Term**> roots = machine.Roots();
@@ -144,7 +146,7 @@ void PrepareForLoop(Tracer& tracer, State& state) {
   for (const Term* term : frame.slots) FindEmptyContainers(term, changing);
   if (frame.consumer != nullptr)
     FindEmptyContainers(state.machine.frames.end()[-2].slots.back(), changing);
-  if (changing.empty()) return;
+  if (changing.empty() || tracer.lessons.is_for_npu) return;
   Amend(tracer, state, [&](trace::Machine&) {
     for (const Term* term : changing) tracer.objects.Realize(term);
   });

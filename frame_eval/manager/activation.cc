@@ -6,6 +6,7 @@
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/manager/ledger.h"
+#include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/savings.h"
 #include "frame_eval/manager/stack_guard.h"
@@ -70,7 +71,7 @@ PinnedVariant Activation::FindVariant() {
     return !is_earning_;
   };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
-  PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.fastmath,
+  PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.flavor,
                                              inputs_, call_.stats, {may_capture, may_generate});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
@@ -91,7 +92,7 @@ PyObject* Activation::Start(Variant* variant) {
   // Functions that the interpreter makes are not watched.
   const bool has_work =
       is_earning_ ||
-      (variant != nullptr && (variant->code != nullptr || !variant->only_returns ||
+      (variant != nullptr && (variant->has_code() || !variant->only_returns ||
                               (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
   // The interpreter knows best when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
@@ -204,7 +205,7 @@ Result Activation::Enter(Variant* variant) {
       policy = ErrorPolicy::Current(frame.thread());
     const bool may_run =
         !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
-    if (variant->code != nullptr && may_run) return RunRegion(*variant, policy);
+    if (variant->has_code() && may_run) return RunRegion(*variant, policy);
   }
   inputs_.objects.Clear();
   Sequel sequel = {kReplay};
@@ -232,7 +233,9 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     const FrameView view = View();
     RegionRun run(variant, frame, view, inputs_, policy);
     run.strategy = call_.options.strategy;
-    VariantExit& exit = run.Run();
+    const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
+    if (!taken.ok()) return GoOnWithoutNpu(taken.status(), std::move(run.exception));
+    VariantExit& exit = **taken;
     call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
@@ -260,6 +263,17 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   }
   inputs_.objects.Clear();
   return GoOn({inner.data(), inner.size()}, sequel);
+}
+
+// What does not suit the NPU is left to NumPy, and a failure of the NPU's is raised.
+Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
+  const bool is_declined = absl::IsFailedPrecondition(cause) || absl::IsResourceExhausted(cause);
+  if (is_declined)
+    Log(LogLevel::kInfo, absl::StrCat(ToString(frame.code()->co_qualname),
+                                      " handed back to the interpreter: ", cause.message()));
+  Sequel sequel = HandBack();
+  sequel.exception = exception || is_declined ? std::move(exception) : DeviceErrorOf(cause);
+  return GoOn({}, sequel);
 }
 
 // What is overwritten dies only once all is in place, so that a finaliser sees the new state.

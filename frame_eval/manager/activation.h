@@ -89,6 +89,7 @@ class Activation final : private step::Stepper {
   void NoteExit(const Variant& variant, VariantExit& exit, const char* what) const;
   step::Result Enter(Variant* variant);
   step::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
+  step::Result GoOnWithoutNpu(const absl::Status& cause, PyRef exception);
   Sequel SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run);
   Sequel HandBack();
   step::Result GoOn(std::span<LiveFrame> inner, Sequel& sequel);

@@ -7,6 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codegen/passes/npu/placement.h"
+#include "codegen/targets/hexagon/schedule.h"
 
 namespace stillframe {
 namespace {
@@ -136,7 +138,7 @@ class Annotator {
   }
 
   void Visit(const Node& node) {
-    if ((node.IsMap() && !node.fused) || node.op == Op::kReduce || node.op == Op::kAssign) {
+    if (!node.fused && (node.IsMap() || node.op == Op::kReduce || node.op == Op::kAssign)) {
       AddKernel(node);
     } else if (node.op == Op::kMatmul) {
       AddCall(node, "library", "library call: " + node.symbol);
@@ -186,6 +188,29 @@ class Annotator {
 Annotation Annotate(const ir::Graph& graph, const std::vector<std::string>& remedies,
                     bool has_vectors) {
   return Annotator(graph, remedies, has_vectors).Run();
+}
+
+void AddPlacement(const ir::Graph& lowered, Annotation& annotation) {
+  const size_t before = annotation.notes.size();
+  const auto add = [&](const Node& node, const char* kind, const std::string& text) {
+    annotation.notes.push_back({lowered.locations[node.location], kind, text});
+  };
+  Walk(*lowered.body(), [&](const Node* node) {
+    const std::string reason = node->op == Op::kHost ? node->symbol : ir::WhyOnCpu(*node);
+    if (!reason.empty()) {
+      add(*node, "cpu", "on the CPU: " + reason);
+    } else if (node->op == Op::kLaunch) {
+      add(*node, "npu", codegen::hexagon::Describe(*node->kernel));
+    } else if (node->op == Op::kContinue) {
+      lowered.is_for_npu
+          ? add(*node->target, "npu", "loop on the NPU")
+          : add(*node->target, "cpu",
+                "loop on the CPU: its region has no kernel for the NPU, and needs the CPU");
+    }
+  });
+  if (annotation.notes.size() == before && !lowered.is_for_npu)
+    add(*lowered.body()->nodes.front(), "cpu",
+        "on the CPU: its region has no loop and no work on arrays");
 }
 
 }  // namespace stillframe

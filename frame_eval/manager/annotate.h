@@ -32,4 +32,7 @@ struct Annotation {
 Annotation Annotate(const ir::Graph& graph, const std::vector<std::string>& remedies,
                     bool has_vectors);
 
+// For a region that was meant for the NPU: where each kernel and loop runs, and why.
+void AddPlacement(const ir::Graph& lowered, Annotation& annotation);
+
 }  // namespace stillframe

@@ -64,11 +64,11 @@ std::string SupportOf(PyObject* function) {
   return ufunc.core_enabled == 0 && takes_numbers ? "native" : "library call";
 }
 
-PyObject* Preview(cpython::Frame frame, bool fastmath) {
+PyObject* Preview(cpython::Frame frame, Flavor flavor) {
   try {
     const Compilation compilation(StaticFunctionManager::Instance().Capture(
-                                      frame.code(), 0, {frame.function(), frame.locals()}),
-                                  ToString(frame.code()->co_qualname), fastmath);
+                                      frame.code(), 0, {frame.function(), frame.locals()}, flavor),
+                                  ToString(frame.code()->co_qualname), flavor);
     if (!compilation.status().ok())
       throw std::runtime_error(std::string(compilation.status().message()));
     Recorder recorder;

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/manager/options.h"
 
 namespace stillframe {
 
 // The recording of the frame's first region, which is not run.
-PyObject* Preview(cpython::Frame frame, bool fastmath);
+PyObject* Preview(cpython::Frame frame, Flavor flavor);
 
 // Calls it with no arguments. Returns the recording, and what it has raised or `None`.
 PyObject* Record(PyObject* callable);

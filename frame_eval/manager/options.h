@@ -4,13 +4,26 @@
 
 #include <cstdint>
 
+#include "runtime/device/counts.h"
 #include "runtime/strategy.h"
 
 namespace stillframe {
 
+// In the order of `_options.DEVICES`. The last keeps off the vector unit, to show what that gains.
+enum class Processor : uint8_t { kCpu, kNpu, kScalarNpu };
+
+// The options that change a region's code.
+struct Flavor {
+  bool fastmath = false;
+  Processor processor = Processor::kCpu;
+
+  bool is_for_npu() const { return processor != Processor::kCpu; }
+  bool operator==(const Flavor&) const = default;
+};
+
 struct Options {
   bool whole_graph = false;
-  bool fastmath = false;
+  Flavor flavor;
   runtime::Strategy strategy;
   int64_t calls_between_releases = 0;  // Of those that use the pool.
 };
@@ -23,6 +36,7 @@ struct Stats {
   int64_t compilations = 0;
   int64_t disk_hits = 0;
   int64_t calls_with_pool = 0;
+  runtime::DeviceCounts device;
 };
 
 }  // namespace stillframe

@@ -2,10 +2,12 @@
 
 #include <ranges>
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
 #include "runtime/math/fp_errors.h"
+#include "runtime/status.h"
 #include "runtime/tally.h"
 
 namespace stillframe {
@@ -54,8 +56,18 @@ RegionRun::RegionRun(RegionRun* caller)
   strategy = caller->strategy;
 }
 
-VariantExit& RegionRun::Run() {
-  VariantExit& exit = RunWith(inputs_.slots.data());
+absl::StatusOr<VariantExit*> RegionRun::Run(runtime::DeviceCounts& counts) {
+  VariantExit* exit = nullptr;
+  if (variant_.offloaded == nullptr) {
+    exit = &RunWith(inputs_.slots.data());
+  } else {
+    runtime::DeviceCounts own;
+    const absl::StatusOr<int64_t> number = RunOnNpu(own);
+    TakeGil();
+    counts.AddChange({}, own);
+    if (!number.ok()) return number.status();
+    exit = &Conclude({*number, 0});
+  }
   runtime::tally.work.store(runtime::tally.work.load(std::memory_order_relaxed) + work_,
                             std::memory_order_relaxed);  // The GIL guards it.
   if (warnings.empty()) return exit;
@@ -67,7 +79,29 @@ VariantExit& RegionRun::Run() {
 
 VariantExit& RegionRun::RunWith(const int64_t* slots) {
   input_slots_ = slots;
-  const runtime::RegionOutcome outcome = variant_.code->function()(this, slots, outputs_.data());
+  return Conclude(variant_.code->function()(this, slots, outputs_.data()));
+}
+
+absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
+  const runtime::NpuSettings settings = NpuSettings();
+  std::vector<runtime::HostArray> arrays = HostArrays(variant_.offloaded->plan(), inputs_);
+  if (!variant_.accounts.empty()) Mark(0);
+  BeginLongWork();
+  runtime::NpuTurn turn([this](auto wait) {
+    // Whoever has the turn may need the GIL before it is over.
+    std::optional<ReleasedGil> released;
+    if (!has_released_gil_) released.emplace();
+    wait();
+  });
+  SF_LET(device, turn.Device(settings));
+  const runtime::DeviceCounts before = device->counts;
+  absl::StatusOr<int64_t> exit = variant_.offloaded->Run(*device, *this, std::move(arrays),
+                                                         inputs_.slots.data(), outputs_.data());
+  counts.AddChange(before, device->counts);
+  return exit;
+}
+
+VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
   Flush();
   VariantExit& exit = variant_.exits[outcome.exit];
   CountWork(outcome.work);

@@ -21,8 +21,9 @@ class RegionRun final : public objects::Workspace {
   RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
             const LoadedInputs& inputs, const ErrorPolicy& policy);
 
-  // Returns the exit that was taken, with the GIL held and the warnings given.
-  VariantExit& Run();
+  // Returns the exit that was taken, with the GIL held and the warnings given. If the NPU fails or
+  // declines, nothing has happened.
+  absl::StatusOr<VariantExit*> Run(runtime::DeviceCounts& counts);
 
   // Reads the exit's snapshot.
   Materializer Materialize(const VariantExit& exit) {
@@ -42,6 +43,8 @@ class RegionRun final : public objects::Workspace {
   explicit RegionRun(RegionRun* caller);
 
   VariantExit& RunWith(const int64_t* slots);
+  absl::StatusOr<int64_t> RunOnNpu(runtime::DeviceCounts& counts);
+  VariantExit& Conclude(runtime::RegionOutcome outcome);
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
   void BeginLongWork() override;

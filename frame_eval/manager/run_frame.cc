@@ -45,10 +45,12 @@ bool MustRunPlainly() {
 }
 
 PyRef AsDict(const Stats& stats) {
-  return PyRef::Steal(Py_BuildValue("{slslslslslsl}", "calls", stats.calls, "compiled_calls",
-                                    stats.compiled_calls, "hand_backs", stats.hand_backs,
-                                    "graph_breaks", stats.graph_breaks, "compilations",
-                                    stats.compilations, "disk_hits", stats.disk_hits));
+  return PyRef::Steal(Py_BuildValue(
+      "{slslslslslslslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
+      "hand_backs", stats.hand_backs, "graph_breaks", stats.graph_breaks, "compilations",
+      stats.compilations, "disk_hits", stats.disk_hits, "device_launches", stats.device.launches,
+      "bytes_to_device", stats.device.bytes_to_device, "device_packets", stats.device.packets,
+      "device_vector_instructions", stats.device.vector_instructions));
 }
 
 PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
@@ -60,7 +62,7 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
                      stats,
                      entry.profile,
                      FrameInterceptor::OtherHook(frame.thread()),
-                     retires && !options.whole_graph,
+                     retires && !options.whole_graph && !options.flavor.is_for_npu(),
                      watch};
   const KeptAccount kept;
   Activation activation(frame, entry, call);

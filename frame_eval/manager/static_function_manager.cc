@@ -117,14 +117,16 @@ StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code
 }
 
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
-                                              const FrameView& frame, bool generalizes) {
+                                              const FrameView& frame, Flavor flavor,
+                                              bool generalizes) {
   return capture::CaptureRegion(
-      ProfileOf(code), position, frame, generalizes,
+      ProfileOf(code), position, frame,
+      {.generalizes = generalizes, .is_for_npu = flavor.is_for_npu()},
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
-                                                bool fastmath, LoadedInputs& inputs, Stats& stats,
+                                                Flavor flavor, LoadedInputs& inputs, Stats& stats,
                                                 const Permits& permits) {
   Recorder* recorder = Recorder::Active();
   Variants& variants =
@@ -135,7 +137,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->IsStale() || variant.get()->fastmath != fastmath ||
+    if (variant.get()->IsStale() || variant.get()->flavor != flavor ||
         !variant.get()->inputs.Load(frame, inputs))
       continue;
     variants.last_used = index;
@@ -145,29 +147,28 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
   if (variants.closed) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
-    return VariantFor(entry, position, frame, fastmath, inputs, stats, permits);
+    return VariantFor(entry, position, frame, flavor, inputs, stats, permits);
   }
   if (!permits.to_capture()) return PinnedVariant();
-  PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame,
-                                   fastmath, begun, permits);
+  PinnedVariant added =
+      AddVariant(variants, entry.profile.bytecode.code(), position, frame, flavor, begun, permits);
   if (added.get() == nullptr) {
     return variants.compilations_begun != begun
-               ? VariantFor(entry, position, frame, fastmath, inputs, stats, permits)
+               ? VariantFor(entry, position, frame, flavor, inputs, stats, permits)
                : PinnedVariant();
   }
-  if (added.get()->code != nullptr)
-    ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
+  if (added.get()->has_code()) ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
   // Another thread may have changed a global in the meantime.
   return added.get()->inputs.Load(frame, inputs) ? std::move(added) : PinnedVariant();
 }
 
 PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
-                                                int position, const FrameView& frame, bool fastmath,
+                                                int position, const FrameView& frame, Flavor flavor,
                                                 int64_t begun, const Permits& permits) {
   if (StackBytesLeft() < kStackForCompiler) {
     PinnedVariant added;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame, fastmath, begun, permits);
+      added = AddVariant(variants, code, position, frame, flavor, begun, permits);
       return nullptr;
     });
     DropError();
@@ -191,8 +192,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
-        Capture(code, position, frame, variants.all.size() >= kMostSpecialVariants), name,
-        fastmath);
+        Capture(code, position, frame, flavor, variants.all.size() >= kMostSpecialVariants), name,
+        flavor);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
         !permits.to_generate(compilation))

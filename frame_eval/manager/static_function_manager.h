@@ -48,10 +48,10 @@ class StaticFunctionManager {
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if it may not be, or if the position has had all the variants that it may.
-  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, bool fastmath,
+  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, Flavor flavor,
                            LoadedInputs& inputs, Stats& stats, const Permits& permits);
 
-  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
+  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame, Flavor flavor,
                          bool generalizes = false);
 
   // How many code objects have an entry.
@@ -62,7 +62,7 @@ class StaticFunctionManager {
 
   // Null also if another thread has begun a compilation since there were `begun`.
   PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
-                           const FrameView& frame, bool fastmath, int64_t begun,
+                           const FrameView& frame, Flavor flavor, int64_t begun,
                            const Permits& permits);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.

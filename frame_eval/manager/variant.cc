@@ -9,8 +9,10 @@
 #include "codegen/llvm/perf_map.h"
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
+#include "frame_eval/manager/npu.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
+#include "runtime/status.h"
 
 namespace stillframe {
 namespace {
@@ -88,7 +90,7 @@ absl::Status Compilation::RunPasses() {
           Log(LogLevel::kDebug,
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
-      variant.fastmath);
+      variant.flavor.fastmath);
   for (const ir::Exit& exit : graph.exits) {
     variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
                              capture_.exits[exit.model >= 0 ? exit.model : exit.id]});
@@ -109,12 +111,15 @@ absl::Status Compilation::RunPasses() {
     variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }
   lowered_ = *std::move(lowered);
+  lowered_->is_for_npu = lowered_->is_for_npu && ir::IsWorthOffloading(*lowered_);
+  if (lowered_->is_for_npu) offload_ = ir::SplitForNpu(*lowered_);
   return absl::OkStatus();
 }
 
 absl::Status Compilation::Generate() {
   const absl::StatusOr<Target*> cpu = TheTarget();
   if (!cpu.ok()) return cpu.status();
+  if (offload_.has_value()) return GenerateForNpu(**cpu);
   const codegen::DiskCache cache = disk_cache;
   lowered_->probes.names_functions = has_perf_map;
   const ReleasedGil released;
@@ -132,14 +137,33 @@ absl::Status Compilation::Generate() {
   return absl::OkStatus();
 }
 
+absl::Status Compilation::GenerateForNpu(codegen::Compiler& cpu) {
+  SF_LET(npu, NpuCompiler(variant_->flavor.processor));
+  const codegen::DiskCache cache = disk_cache;
+  const ReleasedGil released;
+  SF_LET(object, npu->Compile(*lowered_, cache));
+  variant_->is_from_disk = object.is_from_disk;
+  std::vector<std::string> pieces;
+  for (const std::unique_ptr<ir::Graph>& graph : offload_->pieces) {
+    SF_LET(piece, cpu.Compile(*graph, cache));
+    pieces.push_back(std::move(piece.bytes));
+  }
+  SF_LET(region,
+         runtime::OffloadedRegion::Create(std::move(offload_->plan), std::move(object.bytes),
+                                          pieces, codegen::LoadedRegion::Load));
+  variant_->offloaded = std::move(region);
+  return absl::OkStatus();
+}
+
 std::string Variant::Describe(const VariantExit& exit) const {
   const ir::SourceLocation& location = locations[exit.location];
   return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
 }
 
-Compilation::Compilation(trace::Capture capture, std::string name, bool fastmath)
+Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor)
     : capture_(std::move(capture)), name_(std::move(name)) {
-  variant_->fastmath = fastmath;
+  variant_->flavor = flavor;
+  capture_.graph->is_for_npu = flavor.is_for_npu();
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
   variant_->snapshots = std::move(capture_.snapshots);
@@ -164,8 +188,10 @@ RegionReport Compilation::Report() const {
   std::vector<std::string> remedies;
   for (const VariantExit& exit : variant_->exits) remedies.push_back(exit.details.remedy);
   const absl::StatusOr<Target*> cpu = TheTarget();
-  return {name_, Annotate(*capture_.graph, remedies, cpu.ok() && (*cpu)->vector_bits() > 128),
-          Print(*capture_.graph), lowered_};
+  Annotation annotation =
+      Annotate(*capture_.graph, remedies, cpu.ok() && (*cpu)->vector_bits() > 128);
+  if (variant_->flavor.is_for_npu() && lowered_ != nullptr) AddPlacement(*lowered_, annotation);
+  return {name_, std::move(annotation), Print(*capture_.graph), lowered_};
 }
 
 void Compilation::AddMarks(
@@ -183,7 +209,7 @@ std::unique_ptr<Variant> Compilation::Finish() {
 
 void Compilation::LogOutcome(const Variant& variant) const {
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
-  if (variant.code != nullptr) {
+  if (variant.has_code()) {
     Log(LogLevel::kInfo,
         absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_,
                         time.count()));
@@ -199,12 +225,11 @@ void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }
 void SetPerfMap(bool on) { has_perf_map = on; }
 
 absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered) {
-  const absl::StatusOr<Target*> cpu = TheTarget();
-  if (!cpu.ok()) return cpu.status();
+  SF_LET(compiler, lowered.is_for_npu ? NpuCompiler(Processor::kNpu)
+                                      : absl::StatusOr<codegen::Compiler*>(TheTarget()));
   lowered.probes = {.names_functions = true};
-  const absl::StatusOr<Target::Listing> listing = (*cpu)->List(lowered);
-  if (!listing.ok()) return listing.status();
-  return std::pair(listing->llvm_ir, listing->assembly);
+  SF_LET(listing, compiler->List(lowered));
+  return std::pair(listing.llvm_ir, listing.assembly);
 }
 
 std::vector<std::pair<std::string, std::string>> DescribeTarget() {

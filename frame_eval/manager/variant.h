@@ -7,11 +7,14 @@
 #include <vector>
 
 #include <chrono>
-#include "codegen/llvm/disk_cache.h"
+#include "codegen/llvm/compiler.h"
 #include "codegen/llvm/jit.h"
+#include "codegen/passes/npu/offload.h"
 #include "frame_eval/manager/annotate.h"
 #include "frame_eval/manager/ledger.h"
+#include "frame_eval/manager/options.h"
 #include "frame_eval/trace/tracer.h"
+#include "runtime/device/offload.h"
 
 namespace stillframe {
 
@@ -29,10 +32,12 @@ inline int cpu_changes = 0;
 
 struct Variant {
   InputPlan inputs;
-  // Null if the region would gain nothing, or could not be compiled; it is then run by steps.
-  std::unique_ptr<codegen::LoadedRegion> code;
+  // Both are null if the region would gain nothing, or could not be compiled; it is then run by
+  // steps.
+  std::unique_ptr<runtime::CpuProgram> code;
+  std::unique_ptr<runtime::OffloadedRegion> offloaded;
   bool is_from_disk = false;
-  bool fastmath = false;
+  Flavor flavor;
   int cpu_changes_before = cpu_changes;
   bool computes = false;         // It has arithmetic or a loop.
   bool superseded = false;       // One of its speculations has failed.
@@ -54,6 +59,7 @@ struct Variant {
   std::vector<int> location_functions;
   std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.
 
+  bool has_code() const { return code != nullptr || offloaded != nullptr; }
   bool IsStale() const { return superseded || cpu_changes_before != cpu_changes; }
   // As "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
@@ -93,7 +99,7 @@ struct RegionReport {
 class Compilation {
  public:
   // Runs the passes, and perhaps Python code.
-  Compilation(trace::Capture capture, std::string name, bool fastmath);
+  Compilation(trace::Capture capture, std::string name, Flavor flavor);
 
   struct Size {
     int64_t kernels = 0;
@@ -116,12 +122,14 @@ class Compilation {
  private:
   absl::Status RunPasses();
   absl::Status Generate();
+  absl::Status GenerateForNpu(codegen::Compiler& cpu);
 
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   trace::Capture capture_;
   std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
   std::shared_ptr<ir::Graph> lowered_;  // If it is to get code.
+  std::optional<ir::Offload> offload_;
   absl::Status status_;
 };
 

@@ -65,7 +65,8 @@ Nd Align(Nd operand, std::string labels, const std::string& all) {
 }
 
 const Term* Einsum(Tracer& tracer, const Call& call) {
-  if (call.positional.size() < 2 || !call.keywords.empty()) Refuse(call);
+  const bool has_dtype = call.keywords.size() == 1 && call.keywords[0].first == "dtype";
+  if (call.positional.size() < 2 || call.keywords.size() != (has_dtype ? 1 : 0)) Refuse(call);
   const std::vector<std::string> sides = absl::StrSplit(
       absl::StrReplaceAll(ParseText(tracer, call.positional[0], ""), {{" ", ""}}), "->");
   std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');
@@ -93,6 +94,8 @@ const Term* Einsum(Tracer& tracer, const Call& call) {
   if (all.empty()) Refuse(call);
   for (size_t i = 0; i < inputs.size(); ++i)
     operands[i] = Align(operands[i].AsArray(), inputs[i], all);
+  if (has_dtype && operands.size() == 1) Refuse(call);
+  if (has_dtype) operands = Widened(call, operands, call.keywords[0].second);
   if (operands.size() == 1 && labels.empty()) return operands[0].term();
   for (const Nd& operand : operands) {
     if (output.size() > 1)

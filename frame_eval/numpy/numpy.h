@@ -64,6 +64,8 @@ bool IsPlainAttribute(const std::string& name);
 void AddProducts(FunctionTable& table);
 const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const std::string& name);
 // A sum of products along axes that the operands, once broadcast, have in common.
+// For the `dtype=` of a product. It refuses all but a wider integer type.
+Nds Widened(const Call& call, Nds factors, const Term* dtype);
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
                  bool is_quiet = false);
 

@@ -133,6 +133,18 @@ const Term* Inner(Tracer& tracer, const Call& call) {
 
 }  // namespace
 
+Nds Widened(const Call& call, Nds factors, const Term* dtype) {
+  if (IsAbsent(dtype)) return factors;
+  const DType wide = ParseDType(factors[0].tracer(), dtype, DType::kInt64);
+  for (Nd& factor : factors) {
+    if (!IsInteger(wide) || IsInexact(factor.dtype()) ||
+        !ir::Interval::Of(factor.dtype()).Within(ir::Interval::Of(wide)))
+      Refuse(call);
+    factor = factor.As(wide);
+  }
+  return factors;
+}
+
 // It fuses with what makes its operands, and costs no call.
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, bool is_quiet) {
   const DType dtype = CommonDType(factors);
@@ -198,7 +210,12 @@ void AddProducts(FunctionTable& table) {
   table.AddNumpy("vdot", VDot);
   table.AddNumpy("tensordot", TensorDot);
   table.AddNumpy("matmul", [](Tracer& tracer, const Call& call) {
-    const auto [left, right, out] = call.Bind(2, {"/x1", "/x2", "out"});
+    auto [left, right, out, dtype] = call.Bind(2, {"/x1", "/x2", "out", "*dtype"});
+    if (!IsAbsent(dtype)) {
+      const Nds wide = Widened(call, {Nd::Strong(tracer, left), Nd::Strong(tracer, right)}, dtype);
+      left = wide[0].term();
+      right = wide[1].term();
+    }
     return Deliver(tracer, ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false),
                    out);
   });

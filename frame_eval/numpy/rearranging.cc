@@ -63,6 +63,17 @@ Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& orde
                              tracer.FailureExit())};
 }
 
+// The NPU gathers one element at a time, but copies in vectors.
+Nd RolledByCopies(const Nd& source, int axis, Value* shift) {
+  ir::Builder& builder = source.builder();
+  const Nd rolled = Nd::Empty(source.tracer(), source.dtype(), source.shape(), source.order());
+  shift = builder.Minimum(shift, source.extent(axis));
+  Value* rest = builder.Subtract(source.extent(axis), shift);
+  rolled.Slice(axis, shift, rest).Fill(source.Slice(axis, builder.Int(0), rest));
+  rolled.Slice(axis, builder.Int(0), shift).Fill(source.Slice(axis, rest, shift));
+  return rolled;
+}
+
 const Term* Roll(Tracer& tracer, const Call& call) {
   const auto [a, shift, axis] = call.Bind(2, {"a", "shift", "axis"});
   ir::Builder& builder = tracer.builder;
@@ -78,16 +89,25 @@ const Term* Roll(Tracer& tracer, const Call& call) {
   }
   if (shifts.size() == 1) shifts.resize(axes.size(), shifts[0]);
   if (array.rank() == 0 || axes.empty() || shifts.size() != axes.size()) Refuse(call);
-  std::map<int, Nd> indices;
+  std::map<int, Value*> distances;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int along = ParseAxis(tracer, axes[i], source.rank());
-    Value* length = source.extent(along);
-    const Nd index = Nd::Count(tracer, length) -
-                     builder.Apply(Op::kRemainder, {ParseInt(tracer, shifts[i]),
-                                                    builder.Maximum(length, builder.Int(1))});
-    if (!indices.emplace(along, Where(index < 0, index + length, index)).second) Refuse(call);
+    Value* distance = builder.Apply(
+        Op::kRemainder,
+        {ParseInt(tracer, shifts[i]), builder.Maximum(source.extent(along), builder.Int(1))});
+    if (!distances.emplace(along, distance).second) Refuse(call);
   }
-  const Nd rolled = Pick(source, indices, source.order());
+  Nd rolled = source;
+  std::map<int, Nd> indices;
+  for (const auto& [along, distance] : distances) {
+    if (tracer.lessons.is_for_npu) {
+      rolled = RolledByCopies(rolled, along, distance);
+      continue;
+    }
+    const Nd index = Nd::Count(tracer, source.extent(along)) - distance;
+    indices.emplace(along, Where(index < 0, index + source.extent(along), index));
+  }
+  if (!indices.empty()) rolled = Pick(source, indices, source.order());
   return (IsAbsent(axis) ? rolled.Reshape(array.shape()) : rolled).term();
 }
 
@@ -124,6 +144,32 @@ Nd Inside(const std::string& mode, const Nd& index, Value* length) {
             index));
 }
 
+// What goes on one side of an axis.
+Nd Margin(const std::string& mode, const Nd& inside, int axis, Value* width, bool is_after) {
+  ir::Builder& builder = inside.builder();
+  const Nd outwards = is_after != (mode == "wrap") ? inside.Flip(axis) : inside;
+  if (mode == "edge") return outwards.Slice(axis, builder.Int(0), builder.Int(1));
+  const Nd nearest = outwards.Slice(axis, builder.Int(mode == "reflect" ? 1 : 0), width);
+  return is_after ? nearest : nearest.Flip(axis);
+}
+
+// As for `RolledByCopies`. Each axis is padded with what the earlier ones have got.
+void FillMargins(const std::string& mode, const Nd& padded, const Nd& source,
+                 const Values& widths) {
+  ir::Builder& builder = padded.builder();
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    Nd part = padded;
+    for (int later = axis + 1; later < source.rank(); ++later)
+      part = part.Slice(later, widths[size_t{2} * later], source.extent(later));
+    Value* before = widths[size_t{2} * axis];
+    Value* after = widths[(2 * axis) + 1];
+    const Nd inside = part.Slice(axis, before, source.extent(axis));
+    part.Slice(axis, builder.Int(0), before).Fill(Margin(mode, inside, axis, before, false));
+    part.Slice(axis, builder.Add(before, source.extent(axis)), after)
+        .Fill(Margin(mode, inside, axis, after, true));
+  }
+}
+
 const Term* Pad(Tracer& tracer, const Call& call) {
   const auto [array, pad_width, given_mode, constant] =
       call.Bind(2, {"array", "pad_width", "mode", "*constant_values"});
@@ -151,7 +197,7 @@ const Term* Pad(Tracer& tracer, const Call& call) {
                              source.extent(axis),
                              builder.Add(widths[size_t{2} * axis], widths[(2 * axis) + 1]))))[0]);
   }
-  if (mode != "constant") {
+  if (mode != "constant" && !tracer.lessons.is_for_npu) {
     std::map<int, Nd> indices;
     for (int axis = 0; axis < source.rank(); ++axis)
       indices.emplace(axis, Inside(mode, Nd::Count(tracer, shape[axis]) - widths[size_t{2} * axis],
@@ -165,11 +211,15 @@ const Term* Pad(Tracer& tracer, const Call& call) {
   Nd rest = padded;
   for (int axis = 0; axis < source.rank(); ++axis) {
     Value* before = widths[size_t{2} * axis];
-    rest.Slice(axis, builder.Int(0), before).Fill(filler);
-    rest.Slice(axis, builder.Add(before, source.extent(axis)), widths[(2 * axis) + 1]).Fill(filler);
+    if (mode == "constant") {
+      rest.Slice(axis, builder.Int(0), before).Fill(filler);
+      rest.Slice(axis, builder.Add(before, source.extent(axis)), widths[(2 * axis) + 1])
+          .Fill(filler);
+    }
     rest = rest.Slice(axis, before, source.extent(axis));
   }
   rest.Fill(source);
+  if (mode != "constant") FillMargins(mode, padded, source, widths);
   return padded.term();
 }
 

@@ -25,6 +25,8 @@ struct Restart {};
 struct Lessons {
   // The position has several variants already, so lengths and strings stay run-time values.
   bool generalizes = false;
+  // That cannot reach Python's objects, so the region ends wherever one would be used.
+  bool is_for_npu = false;
 
   // Instructions that stop as a whole, since something would stop in the middle of them.
   std::map<std::pair<const CodeProfile*, int>, Stop> stops;

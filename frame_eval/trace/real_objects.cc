@@ -71,6 +71,11 @@ const Term* RealObjects::Realize(const Term* term) {
 }
 
 ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit* exit) {
+  if (tracer_.lessons.is_for_npu) {
+    throw Stop{ir::ExitKind::kStep, operation.kind == Operation::Kind::kLibraryCall
+                                        ? "the CPU makes the " + operation.name
+                                        : "the CPU works on Python objects"};
+  }
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
   if (exit == nullptr) exit = tracer_.OperationExit();

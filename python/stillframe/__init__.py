@@ -14,7 +14,7 @@ else:
     _threadpoolctl.install()
 
 from stillframe._decorators import disabled, to_static, try_ast
-from stillframe._errors import CaptureError, SettingsError
+from stillframe._errors import CaptureError, DeviceError, SettingsError
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
@@ -22,16 +22,20 @@ __all__ = [
     "Acceleration",
     "BuildStrategy",
     "CaptureError",
+    "Device",
+    "DeviceError",
     "ExecutionStrategy",
     "Explanation",
     "SettingsError",
     "Stats",
     "accelerate",
+    "devices",
     "disabled",
     "explain",
     "preview",
     "stats",
     "testing",
+    "to_device",
     "to_static",
     "try_ast",
 ]
@@ -47,6 +51,7 @@ def load_ipython_extension(shell: object) -> None:
 if TYPE_CHECKING:
     from stillframe import testing
     from stillframe._acceleration.api import Acceleration, accelerate
+    from stillframe._devices import Device, devices, to_device
     from stillframe._explain.api import Explanation, explain, preview
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
@@ -54,6 +59,7 @@ else:
     _LATE_MODULES = {"testing"}
     _LATE_NAMES = {
         **dict.fromkeys(("Acceleration", "accelerate"), "_acceleration.api"),
+        **dict.fromkeys(("Device", "devices", "to_device"), "_devices"),
         **dict.fromkeys(("Explanation", "explain", "preview"), "_explain.api"),
         **dict.fromkeys(("BuildStrategy", "ExecutionStrategy"), "_strategies"),
     }

@@ -87,6 +87,13 @@ SETTINGS = (
         "Compiles for it instead of this one, which must have all its features: `x86-64`, say, or "
         "`x86-64-v3` for AVX2",
     ),
+    Setting(
+        "device_timeout",
+        _count(1, 1_000_000),
+        10,
+        "The seconds of silence after which the NPU counts as hung, 10 by default. A long kernel "
+        "gets more, by its size.",
+    ),
     Setting("cache_dir", _FOLDER, "", "Holds the disk cache"),
     Setting(
         "cache_size",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from stillframe import _interpreter, _native, _settings
 from stillframe._callables import python_functions
-from stillframe._options import Options, require_switch
+from stillframe._options import DEVICES, Options, require_switch
 
 if TYPE_CHECKING:
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NO_FUNCTION: Any = object()
+
+forced_device: str | None = None
+"""Set by `stillframe explain --device`, for all of the program."""
 
 
 @overload
@@ -50,7 +53,7 @@ def try_ast(
 ) -> Any:
     """Compile a function on its first call. Whatever cannot be compiled runs in the interpreter.
 
-    `device` is where it runs. `fastmath=True` permits results that differ from NumPy's. The
+    `device` is "cpu" or "npu". `fastmath=True` permits results that differ from NumPy's. The
     strategies choose how it uses memory and threads.
     """
     return _decorator(False, function, device, fastmath, build_strategy, execution_strategy)
@@ -117,11 +120,11 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
         return name
     target = _native.unwrap(wrapper)
     if not isinstance(target, FunctionType):
-        return _decorate, (options, target)
+        return decorate, (options, target)
     if asker is not None and asker.f_globals.get("__name__") == "copy":
         return name  # A function is its own copy.
     attributes = {key: value for key, value in vars(wrapper).items() if key != "__wrapped__"}
-    return _decorate, (options, target), attributes
+    return decorate, (options, target), attributes
 
 
 def _decorator(
@@ -138,18 +141,20 @@ def _decorator(
     )
     if _interpreter.why_unsupported and not _settings.get("disable"):
         _interpreter.warn_once(4)
-    decorate = functools.partial(_decorate, options)
-    return decorate if function is _NO_FUNCTION else decorate(function)
+    if function is _NO_FUNCTION:
+        return functools.partial(decorate, options)
+    return decorate(options, function)
 
 
 def make_options(
     name: str, device: str, fastmath: bool, build: object, execution: object
 ) -> Options:
     """`name` is that of the function that was given them."""
-    if device != "cpu":
-        raise ValueError(f"{name}: unknown device {device!r}; the only one is 'cpu'")
+    if device not in DEVICES:
+        raise ValueError(f"{name}: unknown device {device!r}; choose 'cpu' or 'npu'")
     require_switch(name, "fastmath", fastmath)
-    options = Options(False, fastmath)
+    options = Options(False, fastmath, device=DEVICES.index(forced_device or device))
+    _prepare(options)
     if build is None and execution is None:
         return options
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
@@ -170,11 +175,19 @@ def make_options(
     )
 
 
-def _decorate(options: Options, target: Any) -> Any:
+def _prepare(options: Options) -> None:
+    if options.device:
+        from stillframe._devices import prepare_npu
+
+        prepare_npu()
+
+
+def decorate(options: Options, target: Any) -> Any:
+    _prepare(options)  # It may have been unpickled.
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(_decorate(options, target.__func__))
+        return type(target)(decorate(options, target.__func__))
     if isinstance(target, MethodType):
-        return MethodType(_decorate(options, target.__func__), target.__self__)
+        return MethodType(decorate(options, target.__func__), target.__self__)
     if not callable(target):
         hint = "; put it below @property" if isinstance(target, property) else ""
         raise TypeError(

@@ -29,3 +29,9 @@ class SettingsError(UsageError, ValueError):
     """A setting has an unknown name or a bad value."""
 
     __module__ = "stillframe"
+
+
+class DeviceError(RuntimeError):
+    """The NPU cannot be used, or has failed during a call."""
+
+    __module__ = "stillframe"

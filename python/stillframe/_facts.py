@@ -15,6 +15,11 @@ def _compilation() -> str:
     return "off" if _settings.get("disable") else "on"
 
 
+def _npu() -> str:
+    npu = stillframe.devices()[-1]
+    return npu.description if npu.is_available else f"none: {npu.problem}"
+
+
 def gather() -> dict[str, object]:
     return {
         "stillframe": stillframe.__version__,
@@ -22,6 +27,7 @@ def gather() -> dict[str, object]:
         "NumPy": np.__version__,
         **_native.target_info(),
         "threads": _native.thread_count(),
+        "NPU": _npu(),
         "compilation": _compilation(),
         **{origin: value for value, origin in _settings.choices.values() if origin},
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "(not set)"),

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 MOST_THREADS = 256
 CALLS_BETWEEN_DROPS = 100
+DEVICES = ("cpu", "npu")
+SCALAR_NPU = len(DEVICES)
+"""The NPU without its vector unit, which `stillframe bench` compares it with."""
 
 
 def require_switch(owner: str, name: str, value: object) -> None:
@@ -21,6 +24,8 @@ class Options(NamedTuple):
     num_threads: int = 0
     """0 for the process's number."""
     num_iteration_per_drop_scope: int = CALLS_BETWEEN_DROPS
+    device: int = 0
+    """Among `DEVICES`, or `SCALAR_NPU`."""
 
     @property
     def decorator(self) -> str:

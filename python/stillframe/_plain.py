@@ -81,7 +81,7 @@ def counters(target: object, /) -> dict[str, int] | None:
 
 
 def preview(
-    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], fastmath: bool, /
+    function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any], options: Options, /
 ) -> tuple[Any, ...]:
     inspect.signature(function, follow_wrapped=False).bind(*args, **kwargs)
     code = function.__code__

@@ -19,6 +19,13 @@ class Stats(NamedTuple):
     compilations: int = 0
     disk_hits: int = 0
     """Regions that were loaded from the disk cache instead of being compiled."""
+    device_launches: int = 0
+    """Regions that ran on the NPU."""
+    bytes_to_device: int = 0
+    """Of the arrays that were copied to it."""
+    device_packets: int = 0
+    """Packets of instructions that it executed. They are not cycles."""
+    device_vector_instructions: int = 0
 
 
 def stats(function: object) -> Stats:

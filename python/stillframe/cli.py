@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import stillframe
-from stillframe._errors import UsageError
+from stillframe._errors import DeviceError, UsageError
 from stillframe._text import printable
 
 
@@ -60,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments[1:])
     try:
         return int(module.run(options))
-    except (UsageError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
+    except (UsageError, DeviceError, OSError, ModuleNotFoundError, KeyboardInterrupt) as error:
         if command.runs_program and type(error) not in (UsageError, stillframe.SettingsError):
             raise
         if isinstance(error, KeyboardInterrupt):

@@ -4,10 +4,9 @@
 #include <cstdint>
 
 #include "runtime/dtype.h"
+#include "runtime/kernels/kernel_info.h"
 
 namespace stillframe::runtime {
-
-enum class Combiner : int64_t { kNone, kAdd, kMultiply, kMinimum, kMaximum };
 
 // Each slot holds one result in its low bytes. They are combined pairwise into the first.
 void Combine(Combiner combiner, DType dtype, int64_t* slots, int count);

@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "runtime/kernels/combine.h"
+#include "runtime/kernels/kernel_info.h"
 #include "runtime/kernels/strided.h"
 
 namespace stillframe::runtime {
@@ -19,34 +20,6 @@ namespace stillframe::runtime {
 // One more argument is for the runtime: the extent of the outermost of the axes that the first loop
 // stands for. With `streams`, the kernel may write past the caches.
 using KernelFunction = uint32_t (*)(const int64_t* arguments, int64_t streams);
-
-// Compiled code holds this as a constant, followed by one `ArrayInfo` for each array.
-struct KernelInfo {
-  struct ArrayInfo {
-    int64_t item_size;  // 0 if it only counts, and is no memory.
-    int64_t may_overlap_output;
-  };
-
-  int64_t rank;
-  int64_t array_count;
-  int64_t scalar_count;
-  int64_t cost;           // Of one element, in units of about 12 ps.
-  int64_t reduced_loops;  // A bit for each loop along which the output does not move.
-  int64_t possible_errors;
-  int64_t overwrites;           // The output is an array that existed before.
-  int64_t may_overlap;          // Some input may overlap the output.
-  int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
-  int64_t is_strided;           // Along the inner loop, for some array.
-  int64_t runs_alone;           // It cannot be part of a batch.
-  int64_t gathers_from_output;  // The last scalar says whether it really may.
-  int64_t calls_foreign_loop;   // One that may use the host, and so stays on the calling thread.
-  // It adds rows to a contiguous vector that the runtime clears, and they may be grouped at will.
-  int64_t regroups;
-  Combiner combiner;
-  int64_t output_dtype;
-
-  const ArrayInfo* arrays() const { return reinterpret_cast<const ArrayInfo*>(this + 1); }
-};
 
 // A thread's share must outweigh handing it over, which takes about a microsecond.
 inline constexpr int64_t kWorkPerThread = 200'000;

@@ -1,19 +1,13 @@
-// The arithmetic errors that NumPy reports, and the hardware flags that reveal them.
+// The hardware flags that reveal arithmetic errors.
 #pragma once
 
 #include <xmmintrin.h>
 
 #include <cstdint>
 
-namespace stillframe {
+#include "runtime/math/error_bits.h"
 
-// The values are the bits of x86's MXCSR, so that reading the flags needs no translation.
-inline constexpr uint32_t kInvalid = 0x1;
-inline constexpr uint32_t kDivideByZero = 0x4;
-inline constexpr uint32_t kOverflow = 0x8;
-inline constexpr uint32_t kAllFpErrors = kInvalid | kDivideByZero | kOverflow;
-// Beside other errors: they have not occurred yet, but the region must leave if they would stop it.
-inline constexpr uint32_t kForeseen = 0x100;
+namespace stillframe {
 
 inline void RaiseFpErrors(uint32_t errors) { _mm_setcsr(_mm_getcsr() | errors); }
 

@@ -18,7 +18,7 @@ class MachineCode : public ::testing::TestWithParam<const char*>, protected test
   runtime::CallContext context;
 
   // Returns the exit's kind, and its first value as a double.
-  std::pair<ExitKind, double> Run(const codegen::LoadedRegion& code, std::span<double> vector) {
+  std::pair<ExitKind, double> Run(const runtime::CpuProgram& code, std::span<double> vector) {
     std::vector<int64_t> inputs = {std::ssize(vector)};
     testing::PassVector(inputs, vector);
     int64_t output = 0;

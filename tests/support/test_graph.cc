@@ -70,7 +70,7 @@ std::string TestGraph::After(std::string_view pass) {
   return text;
 }
 
-std::unique_ptr<codegen::LoadedRegion> TestGraph::Compile(const std::string& cpu) {
+std::unique_ptr<runtime::CpuProgram> TestGraph::Compile(const std::string& cpu) {
   const auto lowered = OrThrow(ir::RunPasses(graph, [](std::string_view, const ir::Graph&) {}));
   const auto target = OrThrow(codegen::cpu::Target::Create(cpu));
   return OrThrow(codegen::LoadedRegion::Load(OrThrow(target->Compile(*lowered)).bytes));

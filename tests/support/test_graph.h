@@ -32,7 +32,7 @@ class TestGraph {
   // Runs the passes, and returns the text of the graph after the last one with this name.
   std::string After(std::string_view pass);
   // For one of LLVM's processors, or for this one.
-  std::unique_ptr<codegen::LoadedRegion> Compile(const std::string& cpu = "");
+  std::unique_ptr<runtime::CpuProgram> Compile(const std::string& cpu = "");
 
   ir::Graph graph;
   ir::Builder builder;

@@ -11,9 +11,6 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include "absl/memory/memory.h"
-#include "codegen/llvm/backend.h"
-#include "codegen/llvm/contain.h"
-#include "codegen/llvm/llvm_use.h"
 #include "codegen/llvm/region_emitter.h"
 #include "codegen/targets/cpu/kernel_emitter.h"
 
@@ -63,14 +60,13 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
   return created;
 }
 
-Target::Target(std::unique_ptr<llvm::TargetMachine> machine) : machine_(std::move(machine)) {}
-Target::~Target() = default;
+Target::Target(std::unique_ptr<llvm::TargetMachine> machine) : Compiler(std::move(machine)) {}
 
 bool Target::Has(const char* features) const {
-  return machine_->getMCSubtargetInfo()->checkFeatures(features);
+  return machine().getMCSubtargetInfo()->checkFeatures(features);
 }
 
-std::string Target::cpu() const { return machine_->getTargetCPU().str(); }
+std::string Target::cpu() const { return machine().getTargetCPU().str(); }
 
 int Target::vector_bits() const {
   if (Has("+avx512f,+avx512bw,+avx512dq,+avx512vl")) return 512;
@@ -79,69 +75,9 @@ int Target::vector_bits() const {
 
 std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 
-std::unique_ptr<llvm::TargetMachine> Target::TakeMachine() {
-  const std::scoped_lock lock(mutex_);
-  if (idle_machines_.empty()) {
-    return std::unique_ptr<llvm::TargetMachine>(machine_->getTarget().createTargetMachine(
-        machine_->getTargetTriple(), machine_->getTargetCPU(), machine_->getTargetFeatureString(),
-        machine_->Options, machine_->getRelocationModel(), machine_->getCodeModel(),
-        machine_->getOptLevel()));
-  }
-  std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_machines_.back());
-  idle_machines_.pop_back();
-  return machine;
-}
-
-absl::StatusOr<Target::Object> Target::Compile(const ir::Graph& lowered, const DiskCache& cache) {
-  const auto use = UseLlvm();
-  absl::StatusOr<Object> object;
-  absl::Status status = Contain([&](llvm::LLVMContext& context) {
-    object = CompileIn(context, lowered, cache);
-    return object.status();
-  });
-  if (!status.ok()) return status;
-  return object;
-}
-
-absl::StatusOr<Target::Listing> Target::List(const ir::Graph& lowered) {
-  const auto use = UseLlvm();
-  Listing listing;
-  absl::Status status = Contain([&](llvm::LLVMContext& context) {
-    llvm::Module& module = Emit(context, lowered);
-    llvm::raw_string_ostream(listing.llvm_ir) << module;
-    absl::StatusOr<std::string> assembly = Generate(module, *TakeMachine(), Output::kAssembly);
-    if (assembly.ok()) listing.assembly = *assembly;
-    return assembly.status();
-  });
-  if (!status.ok()) return status;
-  return listing;
-}
-
-llvm::Module& Target::Emit(llvm::LLVMContext& context, const ir::Graph& lowered) const {
-  context.setDiscardValueNames(true);
-  // The context frees it.
-  llvm::Module& module = *new llvm::Module("stillframe", context);
-  module.setTargetTriple(machine_->getTargetTriple());
-  module.setDataLayout(machine_->createDataLayout());
+void Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
   EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
-  return module;
-}
-
-absl::StatusOr<Target::Object> Target::CompileIn(llvm::LLVMContext& context,
-                                                 const ir::Graph& lowered, const DiskCache& cache) {
-  llvm::Module& module = Emit(context, lowered);
   if (is_faulty) Sabotage(*module.getFunction(kRegionSymbol));
-  const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
-  if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt)
-    return Object{*std::move(stored), true};
-
-  std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
-  absl::StatusOr<std::string> bytes = Generate(module, *machine, Output::kObject);
-  if (!bytes.ok()) return bytes.status();
-  if (cache.is_on()) cache.Store(key, *bytes);
-  const std::scoped_lock lock(mutex_);
-  idle_machines_.push_back(std::move(machine));
-  return Object{*std::move(bytes)};
 }
 
 }  // namespace stillframe::codegen::cpu

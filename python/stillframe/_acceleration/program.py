@@ -18,13 +18,15 @@ from stillframe._options import Options
 _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must live.
 
 
-def watch_users_code() -> Watcher:
+def watch_users_code(eager_options: Options | None = None) -> Watcher:
+    """With those options, all of it is compiled at once."""
     included, excluded = _settings.get("include"), (*_settings.get("exclude"), "stillframe")
 
     def is_wanted(name: str, file: str) -> bool:
         return is_within(name, included) or (bool(file) and _origins.is_users(file))
 
-    watcher = Watcher(Options(False, _settings.get("fastmath")), _settings.get("eager"))
+    options = eager_options or Options(False, _settings.get("fastmath"))
+    watcher = Watcher(options, eager_options is not None or _settings.get("eager"))
     watcher.watch_modules(lambda name: not is_within(name, excluded), is_wanted)
     return watcher
 

@@ -87,7 +87,7 @@ def _preview(
     call: tuple[FunctionType, tuple[Any, ...], dict[str, Any], Options], *remarks: str
 ) -> Explanation:
     function, args, kwargs, options = call
-    model = Model(_native.preview(function, args, kwargs, options.fastmath), function.__qualname__)
+    model = Model(_native.preview(function, args, kwargs, options), function.__qualname__)
     model.remarks += remarks
     return Explanation(model)
 

@@ -5,13 +5,13 @@ import functools
 import os
 from types import FunctionType
 
-from stillframe import _settings
+from stillframe import _decorators, _settings
 from stillframe._acceleration import program
 from stillframe._acceleration.command import add_program_arguments, report_at_exit, writable
 from stillframe._acceleration.watcher import Watcher
-from stillframe._errors import UsageError
+from stillframe._errors import DeviceError, UsageError
 from stillframe._explain.watched import record
-from stillframe._options import Options
+from stillframe._options import DEVICES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--html", metavar="FILE", help="write a page there instead of printing")
     parser.add_argument("--ir", action="store_true", help="add the graph's IR and LLVM's")
     parser.add_argument("--assembly", action="store_true", help="add the assembly")
+    parser.add_argument(
+        "--device", choices=DEVICES, help="compile all of it for that one; npu adds the assembly"
+    )
     add_program_arguments(parser)
 
 
@@ -34,8 +37,15 @@ def run(options: argparse.Namespace) -> int:
     chosen = program.Program(command, options.is_module)
     _settings.load(chosen.folder, vars(options))
     html_file = options.html and writable(options.html)
-    watcher = program.watch_users_code()
-    eager = Watcher(Options(False, _settings.get("fastmath")), is_eager=True)
+    _decorators.forced_device = options.device
+    options.assembly |= options.device == "npu"
+    try:
+        flavor = _decorators.make_options("explain", "cpu", _settings.get("fastmath"), None, None)
+    except DeviceError as missing:
+        raise UsageError(str(missing)) from None
+    # Nothing pays under emulation, so it is all compiled unless a function is named.
+    watcher = program.watch_users_code(flavor if flavor.device and not wanted else None)
+    eager = Watcher(flavor, is_eager=True)
 
     def compile_at_once(function: FunctionType) -> None:
         if function.__qualname__ == wanted:

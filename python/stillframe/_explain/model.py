@@ -21,7 +21,8 @@ class Place(NamedTuple):
 
 class Mark(NamedTuple):
     kind: str
-    """kernel, library, array, loop, vectors, threads, scalar, objects, exit, break, interpreter."""
+    """kernel, library, array, loop, vectors, threads, scalar, objects, exit, break, interpreter;
+    or npu or cpu, for where a function for the NPU runs it."""
     text: str
     remedy: str = ""
 
@@ -30,7 +31,13 @@ class Mark(NamedTuple):
         """How it is coloured."""
         if self.kind in ("vectors", "threads"):
             return "plain" if self.text.startswith("no ") else "good"
-        tones = {"kernel": "good", "loop": "good", "library": "library"}
+        tones = {
+            "kernel": "good",
+            "loop": "good",
+            "library": "library",
+            "npu": "good",
+            "cpu": "library",
+        }
         return (tones | {"break": "bad", "interpreter": "bad"}).get(self.kind, "plain")
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from stillframe import _interpreter, _settings
 from stillframe._errors import UsageError
+from stillframe._options import DEVICES
 from stillframe.bench import engines, report, worker, workloads
 from stillframe.bench.worker import Job, Measurement
 
@@ -42,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--args", help='the arguments of file.py:function, such as "np.ones(1000), 0.5"')
     add("--npbench", type=Path, metavar="PATH", help="run the kernels of a spcl/npbench checkout")
     add("--preset", choices=["S", "M", "L", "paper"], default="M", help="NPBench's sizes (M)")
+    add("--device", choices=DEVICES, default="cpu", help="npu counts packets instead of timing")
     add("--peers", type=_peers, help="some of numba,jax,torch (those that are installed)")
     add("--no-peers", action="store_const", const=[], dest="peers", help="leave them all out")
     add("--fastmath", action="store_true", help="also measure Stillframe with fastmath=True")
@@ -143,6 +145,12 @@ def run(options: argparse.Namespace) -> int:
     _settings.load()
     if _interpreter.why_unsupported:
         raise UsageError(f"there is nothing to time: {_interpreter.why_unsupported}")
+    if options.device == "npu":
+        if options.npbench or options.peers or options.fastmath or options.plot:
+            raise UsageError("--device npu takes only programs, --args and --json")
+        from stillframe.bench.npu import counting
+
+        return counting.run(options.programs, options.args, options.json)
     if options.npbench is not None:
         chosen = workloads.npbench_kernels(options.npbench, options.preset, options.programs)
     else:

@@ -141,8 +141,6 @@ def run(options: argparse.Namespace) -> int:
         for file in done:
             _print_diff(root, file)
     lines = list(reports.summary(done))
-    if options.device == "npu":
-        lines.append('This release has no NPU target yet, so it refuses device="npu".')
     if report is not None:
         reports.write(report, done)
         lines.append(f"The reports are in {printable(str(report))}")

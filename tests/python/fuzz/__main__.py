@@ -5,6 +5,7 @@ import collections
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from fuzz.integers import write_integer_program
 from fuzz.nests import write_nest
 from fuzz.runner import Program
 from fuzz.shrinking import shrink
@@ -23,6 +24,8 @@ def parse_options():
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
     )
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
+    parser.add_argument("--npu", action="store_true", help="write integer programs for the NPU")
+    parser.add_argument("--device", default="cpu", help="where the usual programs run")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
     parser.add_argument("--show", type=int, metavar="SEED", help="only print that program")
     parser.add_argument("--shrink", type=int, metavar="SEED", help="cut down one that differs")
@@ -37,6 +40,8 @@ def main():
     if options.show is not None:
         if options.nests:
             print("\n".join(write_nest(options.show).lines))
+        elif options.npu:
+            print(write_integer_program(options.show))
         else:
             print(Program(options.show, options.statements))
         return 0

@@ -25,7 +25,7 @@ class Outcome:
 
 
 class Program:
-    def __init__(self, seed, statements=None, source=None):
+    def __init__(self, seed, statements=None, source=None, device="cpu"):
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
@@ -38,7 +38,7 @@ class Program:
             warnings.simplefilter("ignore", SyntaxWarning)
             exec(compile(self.source, file, "exec"), vars(self.library))
         self.want = self.observe(self.library.f)
-        self.decorated = sf.try_ast(self.library.f)
+        self.decorated = sf.try_ast(device=device)(self.library.f)
 
     def observe(self, function):
         """Globals, records and printed text count as one more argument."""
@@ -84,9 +84,9 @@ class Program:
         return f"{self.source}{described | {name: arguments[name] for name in 'nxs'}}"
 
 
-def run_program(seed, statements=None):
+def run_program(seed, statements=None, device="cpu"):
     """Raise `AssertionError` on any difference."""
-    program = Program(seed, statements)
+    program = Program(seed, statements, device=device)
     program.run_twice()
     return program.outcome()
 

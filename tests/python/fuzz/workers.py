@@ -6,6 +6,7 @@ import multiprocessing
 import traceback
 
 from faults import record_faults
+from fuzz.integers import run_integer_program
 from fuzz.nests import run_nest
 from fuzz.runner import Outcome, run_program, run_with_hand_backs
 from stillframe import _native
@@ -18,8 +19,13 @@ def _work(seeds, options, connection):
     if options.cpu:
         _native.set_cpu(options.cpu)
     faults = record_faults()
-    run = run_with_hand_backs if options.hand_backs else run_program
+    run = (
+        run_with_hand_backs
+        if options.hand_backs
+        else functools.partial(run_program, device=options.device)
+    )
     run = run_nest if options.nests else functools.partial(run, statements=options.statements)
+    run = run_integer_program if options.npu else run
     for seed in seeds:
         faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)
         faults.clear()

@@ -1,0 +1,58 @@
+// Turns a lowered graph into machine code. Each target derives from it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "codegen/graph/graph.h"
+#include "codegen/llvm/disk_cache.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace stillframe::codegen {
+
+class Compiler {
+ public:
+  virtual ~Compiler();
+
+  struct Object {
+    std::string bytes;  // What the target's device loads.
+    bool is_from_disk = false;
+  };
+  // Several threads may call it at once.
+  absl::StatusOr<Object> Compile(const ir::Graph& lowered, const DiskCache& cache = {});
+
+  struct Listing {
+    std::string llvm_ir;  // As it is given to LLVM.
+    std::string assembly;
+  };
+  absl::StatusOr<Listing> List(const ir::Graph& lowered);
+
+ protected:
+  explicit Compiler(std::unique_ptr<llvm::TargetMachine> machine);
+
+  virtual void Emit(llvm::Module& module, const ir::Graph& lowered) const = 0;
+  // Makes an object file into what the device loads.
+  virtual absl::StatusOr<std::string> Finish(std::string object) const { return object; }
+
+  const llvm::TargetMachine& machine() const { return *machine_; }
+
+ private:
+  llvm::Module& NewModule(llvm::LLVMContext& context, const ir::Graph& lowered) const;
+  absl::StatusOr<Object> CompileIn(llvm::LLVMContext& context, const ir::Graph& lowered,
+                                   const DiskCache& cache);
+  std::unique_ptr<llvm::TargetMachine> TakeMachine();
+
+  std::unique_ptr<llvm::TargetMachine> machine_;  // Only looked at: compiling changes one.
+  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_machines_;
+  std::mutex mutex_;
+};
+
+}  // namespace stillframe::codegen

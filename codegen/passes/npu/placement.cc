@@ -1,0 +1,79 @@
+#include "codegen/passes/npu/placement.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codegen/kernel/kernel.h"
+
+namespace stillframe::ir {
+namespace {
+
+constexpr const char* kNoHalves = "the NPU has no float16";
+constexpr const char* kBlasProduct = "a product of floats keeps BLAS's order";
+
+std::string NoFunction(std::string_view name) {
+  return absl::StrCat("the NPU has no `", std::string(name), "`");
+}
+
+std::string WhyOnCpu(Op op, DType operand, DType result) {
+  if (op == Op::kCallLoop) return "it calls the loop of a ufunc";
+  if (operand == DType::kFloat16 || result == DType::kFloat16) return kNoHalves;
+  return IsFloat(operand) && !Info(op).library.empty() ? NoFunction(Info(op).name) : "";
+}
+
+std::string WhyOnCpu(const Kernel& kernel) {
+  if (kernel.dot != runtime::DotKind::kNone) return kBlasProduct;
+  for (const Kernel::Step& step : kernel.steps) {
+    if (IsComplex(step.dtype)) return "the NPU has no arrays of complex numbers";
+    const bool applies = step.kind == Kernel::Step::Kind::kApply;
+    std::string reason =
+        WhyOnCpu(applies ? step.op : Op::kCast,
+                 applies ? kernel.steps[step.operands.back()].dtype : step.dtype, step.dtype);
+    if (!reason.empty()) return reason;
+  }
+  return "";
+}
+
+}  // namespace
+
+Unit LikelyUnit(const Node& node) {
+  const DType operand = node.operands.back()->dtype();
+  const DType result = node.results.empty() ? operand : node.result()->dtype();
+  if (IsComplex(operand) || IsComplex(result) || !WhyOnCpu(node.op, operand, result).empty())
+    return Unit::kCpu;
+  if (IsFloat(operand) || IsFloat(result)) return Unit::kScalar;
+  if (node.op == Op::kGather)
+    return node.operands[0]->type.rank() == 1 ? Unit::kVector : Unit::kScalar;
+  const bool is_stepwise = node.op == Op::kFloorDivide || node.op == Op::kRemainder ||
+                           node.op == Op::kFmod || node.op == Op::kPower;
+  return is_stepwise && !node.operands[1]->is_constant() ? Unit::kScalar : Unit::kVector;
+}
+
+bool Widens(const Node& map) {
+  const DType from = map.operands.back()->dtype();
+  const DType to = map.result()->dtype();
+  return map.op == Op::kCast && !IsInexact(from) && !IsInexact(to) && SizeOf(to) >= SizeOf(from);
+}
+
+std::string WhyOnCpu(const Node& node) {
+  switch (node.op) {
+    case Op::kLaunch:
+      return WhyOnCpu(*node.kernel);
+    case Op::kCallRoutine:
+      if (node.symbol == Info(Op::kMatmul).name) return kBlasProduct;
+      return node.symbol == Info(Op::kCompress).name ? "the NPU cannot select by a mask"
+                                                     : "it calls LAPACK";
+    case Op::kCallMath:
+      return NoFunction(node.symbol);
+    case Op::kPowerWraps:
+      return "a power of Python ints is checked for overflow";
+    case Op::kReportResult:
+      return node.operands[2]->dtype() == DType::kFloat16 ? kNoHalves : "";
+    default:
+      return IsElementwise(node.op) && node.op != Op::kSelect
+                 ? WhyOnCpu(node.op, node.operands.back()->dtype(), node.result()->dtype())
+                 : "";
+  }
+}
+
+}  // namespace stillframe::ir

@@ -1,0 +1,16 @@
+// Links an object file and the firmware's library into a flat image, with `ld.lld`.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace stillframe::codegen::hexagon {
+
+// The image begins with this function, which must be alone in this section.
+inline constexpr const char* kEntrySymbol = "sf.entry";
+inline constexpr const char* kEntrySection = ".text.sf.entry";
+
+absl::StatusOr<std::string> Link(const std::string& linker, const std::string& object);
+
+}  // namespace stillframe::codegen::hexagon
