@@ -22,8 +22,17 @@ def main(build: Path) -> int:
             flags = tuple(command[1 : command.index("-o")])
             units[Path(entry["file"]).parent, flags].append(entry["file"])
 
+    # It is cross-compiled by commands of its own.
+    firmware = Path("runtime/device/firmware").resolve()
+    flags = (
+        *(firmware / "compile_flags.txt").read_text().split(),
+        f"-working-directory={firmware}",
+    )
+    for file in sorted(firmware.rglob("*.cc")):
+        units[file.parent, flags].append(str(file))
+
     def check(number: int, flags: tuple[str, ...], files: list[str]) -> int:
-        unit = build / f"lint-{number}.cc"
+        unit = build.resolve() / f"lint-{number}.cc"
         unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
         return subprocess.run(["clang-tidy", "--quiet", unit, "--", *flags]).returncode
 

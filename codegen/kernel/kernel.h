@@ -29,6 +29,8 @@ struct Kernel {
     AxisSet still_loops = 0;  // Those along which it does not move, if the kernel accumulates.
     // For the NPU alone: its stride in items along each loop, or `kUnknownStep`.
     std::vector<int> steps = {};
+    std::optional<std::pair<int64_t, int64_t>> range =
+        {};  // Likewise, if more is known than the dtype says.
 
     auto operator<=>(const Array&) const = default;
   };

@@ -257,6 +257,9 @@ class KernelBuilder {
       access.strides[index.nest_axis] = builder_.Multiply(array.strides[axis], index.step);
       access.extents[index.nest_axis] = index.extent != nullptr ? index.extent : array.shape[axis];
     }
+    if (array.range.has_value())
+      access.array.range = {static_cast<int64_t>(array.range->low),
+                            static_cast<int64_t>(array.range->high)};
     if (array.data != nullptr) access.pointer = values_.Address(array, offsets);
     return access;
   }

@@ -57,7 +57,9 @@ class Fuser {
         if (value->is_array()) users_[value].push_back(node);
       });
       if (node->IsMap()) NoteCost(*node);
-      if (node->IsMap() || (is_for_npu_ && ReducesIntegersToArray(*node))) maps.push_back(node);
+      const bool may_go_on = is_for_npu_ && ReducesIntegersToArray(*node);
+      if (may_go_on) costs_[node] = kCheapCost + 1;
+      if (node->IsMap() || may_go_on) maps.push_back(node);
     });
     for (Node* map : std::views::reverse(maps)) {
       Demand demand;
@@ -78,6 +80,8 @@ class Fuser {
       const auto known = costs_.find(source);
       cost += known != costs_.end() ? known->second : kLoadCost;
     }
+    // Such a cast always fuses, and what is dear behind it is stored.
+    if (is_for_npu_ && Widens(map)) cost = cost > kCheapCost ? kLoadCost : cost - 1;
     costs_[&map] = std::min(cost, kCheapCost + 1);
   }
 

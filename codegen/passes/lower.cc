@@ -117,6 +117,7 @@ class Lowering {
              values_.Scalars(type.shape),
              Values(type.rank())};
     Pack(CompleteOrder(type.rank(), type.layout.order), array);
+    if (!Interval::Of(type.dtype).Within(node.result()->range)) array.range = node.result()->range;
     Values description = {builder_.Int(static_cast<int>(type.dtype)), builder_.Int(zeroed ? 1 : 0),
                           builder_.Int(type.rank())};
     description.insert(description.end(), array.shape.begin(), array.shape.end());

@@ -17,6 +17,7 @@ struct StoredArray {
   Value* data = nullptr;
   Values shape;
   Values strides;
+  std::optional<Interval> range;  // Of its elements, if it is narrower than the dtype's.
 
   Value* buffer() const { return data->buffer; }
 

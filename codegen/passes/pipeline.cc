@@ -11,6 +11,7 @@
 #include "codegen/passes/loops/plan_loops.h"
 #include "codegen/passes/lower.h"
 #include "codegen/passes/merge_reports.h"
+#include "codegen/passes/npu/narrow.h"
 #include "codegen/passes/plan_buffers.h"
 #include "codegen/passes/relax.h"
 
@@ -43,6 +44,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
     run("loop planning", [&](Graph& hoisted) { PlanLoops(hoisted, /*regroups_sums=*/fastmath); });
   // Before fusion, where an unused consumer would count as a reason to store an array.
   run("dead code", RemoveDeadCode);
+  if (graph.is_for_npu) run("narrowing", NarrowIntegers);
   run("fusion", Fuse);
   run("lowering", [&](Graph& fused) {
     lowered = Lower(fused);

@@ -7,7 +7,8 @@ _OURS = os.path.join(os.path.dirname(__file__), "")
 
 
 def is_ours(file: str) -> bool:
-    return file.startswith(_OURS)
+    """The programs that are shipped stand for a user's."""
+    return file.startswith(_OURS) and not file.startswith(os.path.join(_OURS, "bench", ""))
 
 
 def is_users(file: str) -> bool:

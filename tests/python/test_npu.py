@@ -277,9 +277,9 @@ def test_the_examples_run_wholly_on_the_device(name):
         assert checking.judge([example.run(*arguments)], [decorated(*arguments)]) == "exact"
     assert sf.stats(decorated).device_launches - before.device_launches == 1
     assert sf.stats(decorated).compiled_calls == 2
-    assert not [
-        mark for mark in placement(example.run, *arguments) if "CPU" in mark or "scalar" in mark
-    ]
+    marks = placement(example.run, *arguments)
+    assert "on the NPU, in HVX vectors" in marks
+    assert not [mark for mark in marks if "CPU" in mark or "scalar" in mark]
 
 
 def test_the_classifier_knows_its_digits():

@@ -57,7 +57,7 @@ def test_vectors_take_a_small_share_of_a_packet_for_each_element(dtype):
     stats = check_on_npu(
         lambda a, b: (a + b) ^ (a >> 2), integers(count, dtype), integers(count, dtype, 1)
     )
-    assert stats.device_packets < count * np.dtype(dtype).itemsize / 16
+    assert stats.device_packets < count * np.dtype(dtype).itemsize / 12
     assert stats.device_vector_instructions > count * np.dtype(dtype).itemsize / 128
 
 

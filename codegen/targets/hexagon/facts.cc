@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "codegen/graph/fold.h"
-
 namespace stillframe::codegen::hexagon {
 
 using ir::Interval;
@@ -12,18 +10,12 @@ using ir::Op;
 using Step = ir::Kernel::Step;
 
 Container Container::Holding(const Interval& range) {
-  Container container = {1, range.low < 0};
-  while (container.bytes < 8 && !range.Within(container.range())) container.bytes *= 2;
-  return container;
+  return {SizeOf(ir::NarrowestHolding(range)), range.low < 0};
 }
 
 DType Container::dtype() const {
   return static_cast<DType>(static_cast<int>(is_signed ? DType::kInt8 : DType::kUInt8) +
                             std::countr_zero(static_cast<unsigned>(bytes)));
-}
-
-Interval Hull(const Interval& first, const Interval& second) {
-  return {std::min(first.low, second.low), std::max(first.high, second.high)};
 }
 
 StepFacts::StepFacts(const ir::Kernel& kernel, int loop, std::optional<Interval> sum)
@@ -38,6 +30,8 @@ StepFacts::StepFacts(const ir::Kernel& kernel, int loop, std::optional<Interval>
                                    : ir::Int128{step.immediate};
     } else if (step.kind == Step::Kind::kElement) {
       is_uniform &= kernel.arrays[step.immediate].steps[loop] == 0;
+      if (const auto& known = kernel.arrays[step.immediate].range)
+        range = {known->first, known->second};
     } else if (step.kind == Step::Kind::kReduced) {
       is_uniform = ir::Contains(kernel.reduced_loops, loop);
       if (sum.has_value() && sum->Within(range)) range = *sum;
@@ -50,24 +44,10 @@ StepFacts::StepFacts(const ir::Kernel& kernel, int loop, std::optional<Interval>
 }
 
 Interval StepFacts::RangeOfApplied(const Step& step) const {
-  const Interval any = Interval::Of(step.dtype);
-  const Interval& first = Range(step.operands.front());
-  const Interval& last = Range(step.operands.back());
-  if (IsInexact((*this)[step.operands.back()].dtype)) return any;
-  if (step.op == Op::kCast) return first.Within(any) ? first : any;
-  if (step.op == Op::kSign) return {first.low < 0 ? -1 : 0, 1};
-  if (step.op == Op::kRightShift && (last.low != last.high || last.low < 0 || last.low > 63))
-    return Hull(first, {first.low < 0 ? -1 : 0, 0});
-  if (step.op == Op::kOr || step.op == Op::kXor) {
-    const Interval both = Container::Holding(Hull(first, last)).range();
-    return both.Within(any) ? both : any;
-  }
-  std::vector<ir::Value> values;
-  for (const int operand : step.operands)
-    values.push_back({ir::Type::Scalar((*this)[operand].dtype), Range(operand)});
-  ir::Values operands;
-  for (ir::Value& value : values) operands.push_back(&value);
-  return ir::RangeOf(step.op, operands, step.dtype);
+  if (IsInexact((*this)[step.operands.back()].dtype)) return Interval::Of(step.dtype);
+  std::vector<Interval> operands;
+  for (const int operand : step.operands) operands.push_back(Range(operand));
+  return ir::RangeOfIntegers(step.op, operands, step.dtype);
 }
 
 bool StepFacts::MayWrap(int step) const {

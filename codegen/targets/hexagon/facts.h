@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "codegen/graph/graph.h"
+#include "codegen/graph/ranges.h"
 #include "codegen/kernel/kernel.h"
 
 namespace stillframe::codegen::hexagon {
@@ -19,8 +19,6 @@ struct Container {
   DType dtype() const;
   ir::Interval range() const { return ir::Interval::Of(dtype()); }
 };
-
-ir::Interval Hull(const ir::Interval& first, const ir::Interval& second);
 
 class StepFacts {
  public:

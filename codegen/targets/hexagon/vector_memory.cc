@@ -1,5 +1,7 @@
 #include "codegen/targets/hexagon/vector_memory.h"
 
+#include <llvm/IR/MDBuilder.h>
+
 namespace stillframe::codegen::hexagon {
 namespace {
 
@@ -14,6 +16,11 @@ Container ItemOf(DType dtype) { return {SizeOf(dtype), IsSigned(dtype)}; }
 
 VectorMemory::VectorMemory(NestEmitter& emit, Hvx& hvx, const StepFacts& facts)
     : emit_(emit), hvx_(hvx), facts_(facts) {
+  llvm::MDBuilder metadata(emit.getContext());
+  if (!emit.kernel().overwrites)
+    inputs_ = llvm::MDNode::get(
+        emit.getContext(),
+        metadata.createAliasScope("inputs", metadata.createAliasScopeDomain("kernel")));
   for (int step = 0; step < std::ssize(emit.kernel().steps); ++step) {
     if (facts[step].op != ir::Op::kGather || facts.IsUniform(facts[step].operands[0]) ||
         facts.TableIndex(step) < 0)
@@ -36,10 +43,13 @@ VectorMemory::VectorMemory(NestEmitter& emit, Hvx& hvx, const StepFacts& facts)
 
 Registers VectorMemory::LoadRegisters(Value* address, int count, int alignment) {
   Registers loaded;
-  for (int i = 0; i < count; ++i)
-    loaded.push_back(emit_.CreateAlignedLoad(hvx_.TypeOf(4),
-                                             emit_.CreateConstGEP1_32(hvx_.TypeOf(4), address, i),
-                                             llvm::Align(alignment)));
+  for (int i = 0; i < count; ++i) {
+    llvm::LoadInst* load = emit_.CreateAlignedLoad(
+        hvx_.TypeOf(4), emit_.CreateConstGEP1_32(hvx_.TypeOf(4), address, i),
+        llvm::Align(alignment));
+    if (alignment == 1) load->setMetadata(llvm::LLVMContext::MD_alias_scope, inputs_);
+    loaded.push_back(load);
+  }
   return loaded;
 }
 
@@ -84,9 +94,10 @@ void VectorMemory::Store(const Lanes& value, Value* address, Value* count) {
       const Mask exists =
           bytes.Compare(ir::Op::kLess, false, bytes.LaneNumbers(1), bytes.Splat(left, {1, false}));
       stored = emit_.CreateSelect(exists.registers[0], stored,
-                                  hvx_.As(1, LoadRegisters(place, 1, 1)[0]));
+                                  emit_.CreateAlignedLoad(hvx_.TypeOf(1), place, llvm::Align(1)));
     }
-    emit_.CreateAlignedStore(stored, place, llvm::Align(is_strided ? kVectorBytes : 1));
+    emit_.CreateAlignedStore(stored, place, llvm::Align(is_strided ? kVectorBytes : 1))
+        ->setMetadata(llvm::LLVMContext::MD_noalias, inputs_);
   }
   if (is_strided)
     emit_.CallImport("sf.copy_items", emit_.getVoidTy(),

@@ -30,6 +30,8 @@ class VectorMemory {
   NestEmitter& emit_;
   Hvx& hvx_;
   const StepFacts& facts_;
+  // Tells LLVM that a new output is apart from the inputs, so that it can overlap the trips.
+  llvm::MDNode* inputs_ = nullptr;
   // For each byte of its items, a table has a register for every 128 of them.
   std::map<int, std::vector<Registers>> tables_;
 };

@@ -35,7 +35,8 @@ static void pool(const uint8_t* restrict in, int height, int width, int channels
       const uint8_t* upper = in + (y * width + x) * channels;
       const uint8_t* lower = upper + width * channels;
       for (int c = 0; c < channels; ++c)
-        out[c] = larger(larger(upper[c], lower[c]), larger(upper[channels + c], lower[channels + c]));
+        out[c] =
+            larger(larger(upper[c], lower[c]), larger(upper[channels + c], lower[channels + c]));
     }
   }
 }

@@ -5,9 +5,10 @@ static void blur(const uint8_t* restrict in, int height, int width, uint8_t* res
     const uint8_t* middle = in + width;
     const uint8_t* lower = middle + width;
     for (int x = 0; x < width - 2; ++x) {
-      out[x] = (in[x] + 2 * in[x + 1] + in[x + 2] +
-                2 * (middle[x] + 2 * middle[x + 1] + middle[x + 2]) + lower[x] + 2 * lower[x + 1] +
-                lower[x + 2] + 8) >> 4;
+      out[x] =
+          (in[x] + 2 * in[x + 1] + in[x + 2] + 2 * (middle[x] + 2 * middle[x + 1] + middle[x + 2]) +
+           lower[x] + 2 * lower[x + 1] + lower[x + 2] + 8) >>
+          4;
     }
   }
 }
