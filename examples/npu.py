@@ -20,6 +20,5 @@ if __name__ == "__main__":
         on_npu = sf.try_ast(device="npu")(example.run)
         is_same = np.array_equal(on_npu(data, *map(resident, weights)), example.run(data, *weights))
         packets = sf.stats(on_npu).device_packets
-        print(
-            f"{example.__name__}: {'the same as' if is_same else 'NOT'} NumPy's, {packets:,} packets"
-        )
+        verdict = "matches" if is_same else "DIFFERS from"
+        print(f"{example.__name__} {verdict} NumPy, in {packets:,} packets")

@@ -94,20 +94,21 @@ class _Writer:
         bits = rng.choice([1, 2, 4, 7, 8, 11, 15, 16, 20, 31, 32, 40])
         scalar = rng.choice([self.constant(), self.constant(), "k", "v[0]"])
         operator, comparison = rng.choice(_OPERATORS), rng.choice(_COMPARISONS)
-        function = rng.choice(["minimum", "maximum"])
+        function, other = rng.choice(["minimum", "maximum"]), rng.choice([y, scalar])
+        shift, count = rng.choice(["<<", ">>", ">>"]), rng.choice([bits, "k", y, f"({y} & 7)"])
         return rng.choice(
             [
                 f"{x} {operator} {y}",
                 f"{p} {operator} {q}",
                 f"{p} * {q} + {self.wide(0)}",
                 f"{rng.choice([x, p])} {operator} {scalar}",
-                f"{rng.choice([x, p])} {rng.choice(['<<', '>>', '>>'])} {rng.choice([bits, 'k', y, f'({y} & 7)'])}",
+                f"{rng.choice([x, p])} {shift} {count}",
                 f"{rng.choice([x, p])} {rng.choice(['//', '%'])} {self.constant()}",
                 f"{x} ** {rng.choice([2, 3, 5])}",
                 f"{x}.astype(np.{rng.choice(_DTYPES)})",
                 f"np.{rng.choice(['abs', 'sign', 'negative', 'invert', 'logical_not'])}({x})",
                 f"np.{function}({rng.choice([x, p])}, {rng.choice([y, scalar])})",
-                f"np.where({x} {comparison} {rng.choice([y, scalar])}, {y}, {rng.choice([x, scalar])})",
+                f"np.where({x} {comparison} {other}, {y}, {rng.choice([x, scalar])})",
                 f"{x} {comparison} {rng.choice([y, scalar])}",
                 self.saturated(f"{p} {operator} {q}"),
                 self.saturated(f"({p} * {rng.choice([q, scalar])} + {1 << bits - 1}) >> {bits}"),
@@ -127,6 +128,7 @@ class _Writer:
         wide = rng.choice(["int32", "int32", "int32", *_WIDE])
         reduction = rng.choice(["sum", "sum", "max", "min", "prod", "any", "all", "argmax"])
         axis = rng.choice(["", "axis=0", "axis=-1", "axis=-1, keepdims=True"])
+        mode = rng.choice(["edge", "constant", "reflect", "wrap", "symmetric"])
         sums = rng.choice(
             [
                 f"{x}.astype(np.{wide}) @ w.astype(np.{wide})",
@@ -140,7 +142,7 @@ class _Writer:
                 f"{x}.{reduction}({axis})",
                 f"{x}[..., 2:].astype(np.{wide}) + 2 * {x}[..., 1:-1] - {y}[..., :-2]",
                 f"np.maximum({x}[..., :-1:2], {y}[..., 1::2])",
-                f"np.pad({x}, {rng.randint(1, 2)}, '{rng.choice(['edge', 'constant', 'reflect', 'wrap', 'symmetric'])}')",
+                f"np.pad({x}, {rng.randint(1, 2)}, '{mode}')",
                 f"np.roll({x}, {rng.choice(['k', 1, -2])}, {rng.choice([0, -1])})",
                 f"np.concatenate([{x}, {y}], axis=-1)",
                 f"{x}.T.copy()",

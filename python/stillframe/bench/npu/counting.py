@@ -128,9 +128,8 @@ def run(names: list[str], arguments: str | None, as_json: bool) -> int:
     _devices.prepare_npu()
     names = list(dict.fromkeys(names or EXAMPLES))
     if unknown := [name for name in names if name not in EXAMPLES and ":" not in name]:
-        raise UsageError(
-            f"unknown program {unknown[0]!r}; choose from {', '.join(EXAMPLES)}, or file.py:function"
-        )
+        known = ", ".join(EXAMPLES)
+        raise UsageError(f"unknown program {unknown[0]!r}; choose from {known} or file.py:function")
     if arguments is not None and not any(":" in name for name in names):
         raise UsageError("--args goes with file.py:function")
     if (compiler := in_c.find_compiler()) is None:
