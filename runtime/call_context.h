@@ -8,6 +8,7 @@
 #include "runtime/kernels/batch.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/memory/buffers.h"
+#include "runtime/memory/tape.h"
 #include "runtime/strategy.h"
 
 namespace stillframe::runtime {
@@ -80,6 +81,11 @@ class CallContext {
   Batch& batch();
   bool Flush() { return !has_batch() || RunBatch(); }
 
+  Tape& tape() {
+    if (tape_ == nullptr) tape_ = std::make_unique<Tape>(buffers);
+    return *tape_;
+  }
+
   Strategy strategy;
   int64_t polls = 0;
   // Set by work that a loop gains nothing by sharing: it has threads of its own, or takes a lock.
@@ -104,6 +110,7 @@ class CallContext {
   bool RunBatch();
 
   std::unique_ptr<Batch> batch_;
+  std::unique_ptr<Tape> tape_;
 };
 
 struct RegionOutcome {

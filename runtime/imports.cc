@@ -57,7 +57,7 @@ Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying
   }
   if (std::find(shape, strides, 0) != strides) bytes = 0;
   Buffer* buffer = dying;
-  if (dying != nullptr && dying->references == 1 && dying->Fits(bytes) &&
+  if (dying != nullptr && dying->references == 1 && dying->shadow == nullptr && dying->Fits(bytes) &&
       context->strategy.computes_in_place) {
     BufferSet::Retain(dying);
   } else {
@@ -107,6 +107,18 @@ int64_t NoteResult(CallContext* context, int64_t site, Pole pole, double first, 
   return NoteErrors(context, site, ClassifyFpError(first, second, result, pole));
 }
 
+int64_t PushOnTape(CallContext* context, const int64_t* slots, int64_t count, int64_t buffers) {
+  return context->tape().Push(slots, count, buffers);
+}
+
+void PopFromTape(CallContext* context, int64_t* slots, int64_t count) {
+  context->tape().Pop(*context, slots, count);
+}
+
+int64_t ActOnTape(CallContext* context, TapeAction action, int64_t operand) {
+  return context->tape().Act(*context, action, operand);
+}
+
 int64_t StoppingErrors(const CallContext* context) { return context->stopping_errors; }
 
 template <typename Function>
@@ -131,7 +143,7 @@ std::vector<Import> Imports() {
           Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult), Named("sf.mark", Mark),
+          Named("sf.note_result", NoteResult), Named("sf.mark", Mark), Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
           Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),

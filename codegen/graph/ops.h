@@ -92,7 +92,7 @@ inline constexpr int kVariadic = -1;
   /* Of scalars, an attribute says that the condition is random. Of arrays, that the first choice */ \
   /* raises nothing where it is not taken, and so need not be computed there. */ \
   X(Select,       "select",        3, kElementwise, 1,    0,                        "") \
-  /* To the result's dtype; to the same one, it is a copy. */ \
+  /* To the result's dtype, or a copy. An attribute matters only to gradients. */ \
   X(Cast,         "cast",          1, kElementwise, 1,    0,                        "") \
   /* Rounded once, where the processor can. */ \
   X(MultiplyAdd,  "multiply_add",  3, kElementwise, 1,    kInvalid | kOverflow,     "") \
@@ -147,6 +147,11 @@ inline constexpr int kVariadic = -1;
   X(SetElement,   "set_element",   kVariadic, kEffect, 0, 0, "") \
   /* (target, source), as if the source were read in full first. */ \
   X(Assign,       "assign",        2,         kEffect, 0, 0, "") \
+  \
+  /* By the `runtime::TapeAction` in the attribute. */ \
+  X(Tape,         "tape",          kVariadic, kEffect, 0, 0, "") \
+  /* The same view of `runtime::ShadowOf` its buffer. */ \
+  X(Shadow,       "shadow",        1,         kRead,   0, 0, "") \
   \
   /* Leaves by its exit unless the operand is true. */ \
   X(Check,        "check",         1,         kEffect, 0, 0, "") \

@@ -39,6 +39,8 @@ void SetOptions() {
   set("huge-size-for-split", "50");
   // That pass miscompiles a product that wraps and is then shifted right.
   set("hexagon-vector-combine", "false");
+  // This one, which x86 does not use, loses a mask of HVX in a loop that has very few trips.
+  set("enable-pipeliner", "false");
 }
 
 void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {

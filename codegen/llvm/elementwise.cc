@@ -1,5 +1,7 @@
 #include "codegen/llvm/elementwise.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "codegen/llvm/math/vector_math.h"
@@ -47,6 +49,13 @@ CmpInst::Predicate PredicateOf(Op op, DType dtype) {
 }
 
 Value* Predicate(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
+  // Of a choice between the two, LLVM would make Hexagon's maximum, which passes over a NaN.
+  if (emit.unit().is_npu && IsFloat(dtype) && Info(op).arity == 2) {
+    llvm::FunctionType* same = llvm::FunctionType::get(a->getType(), a->getType(), false);
+    llvm::CallInst* hidden = emit.CreateCall(llvm::InlineAsm::get(same, "", "=r,0", false), a);
+    hidden->setDoesNotAccessMemory();
+    a = hidden;
+  }
   if (Info(op).arity == 2) return emit.CreateCmp(PredicateOf(op, dtype), a, b);
   if (!IsFloat(dtype)) {
     return emit.Splat(emit.getInt1(op == Op::kIsFinite), Emitter::LanesOf(a));
@@ -346,7 +355,7 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
     case Op::kMinimum:
     case Op::kMaximum: {
       // A NaN wins, and the second of two zeros.
-      Value* beats = op == Op::kMinimum ? emit.CreateFCmpOLT(a, b) : emit.CreateFCmpOGT(a, b);
+      Value* beats = Predicate(emit, op == Op::kMinimum ? Op::kLess : Op::kGreater, dtype, a, b);
       return emit.CreateSelect(emit.CreateOr(beats, emit.CreateFCmpUNO(a, a)), a, b);
     }
     default:

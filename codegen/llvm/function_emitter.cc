@@ -208,6 +208,29 @@ void FunctionEmitter::EmitAccess(const Node& node) {
   values_[node.result()] = emit_.LoadScalar(dtype, address);
 }
 
+void FunctionEmitter::EmitTape(const Node& node) {
+  using runtime::TapeAction;
+  const auto action = static_cast<TapeAction>(node.attributes[0]);
+  if (action != TapeAction::kPush && action != TapeAction::kPop) {
+    Value* answer = emit_.CallImport("sf.tape", emit_.getInt64Ty(), {context_, emit_.getInt64(node.attributes[0]), Get(node.operands[0])});
+    values_[node.result()] = answer;
+    return;
+  }
+  const ir::Values& values = action == TapeAction::kPush ? node.operands : node.results;
+  const auto is_buffer = [](const ir::Value* value) { return value->type.kind == ir::TypeKind::kBuffer; };
+  ir::Values record;
+  std::ranges::copy_if(values, std::back_inserter(record), is_buffer);
+  Value* buffers = emit_.getInt64(record.size());
+  std::ranges::remove_copy_if(values, std::back_inserter(record), is_buffer);
+  Value* count = emit_.getInt64(SlotCount(record));
+  if (action == TapeAction::kPush) {
+    CallOrLeave("sf.tape_push", {StoreSlots(Get(record), arguments_), count, buffers}, node);
+  } else {
+    emit_.CallImport("sf.tape_pop", emit_.getVoidTy(), {context_, arguments_, count});
+    LoadSlots(record, arguments_);
+  }
+}
+
 void FunctionEmitter::EmitReport(const Node& node) {
   if (node.op == Op::kReportIf) {
     const Values what = {emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])};
@@ -277,6 +300,13 @@ void FunctionEmitter::EmitNode(Node& node) {
     case Op::kLoad:
     case Op::kStore:
       return EmitAccess(node);
+    case Op::kTape:
+      return EmitTape(node);
+    case Op::kShadow: {
+      Value* shadow = emit_.CallImport("sf.shadow", emit_.getPtrTy(), {context_, Get(node.operands[0])});
+      values_[node.result()] = shadow;
+      return LeaveIf(emit_.CreateIsNull(shadow), node);
+    }
     case Op::kAllocate:
       return EmitAllocate(node);
     case Op::kLaunch:

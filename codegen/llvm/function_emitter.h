@@ -40,6 +40,7 @@ class FunctionEmitter {
   void LaunchOnCpu(const ir::Node& node, KernelTable::Entry kernel, const Values& operands);
   void EmitAllocate(const ir::Node& node);
   void EmitAccess(const ir::Node& node);
+  void EmitTape(const ir::Node& node);
   void EmitReport(const ir::Node& node);
   void EmitPoll(const ir::Node& node);
   llvm::BasicBlock* NewLabel(const ir::Node& node, const ir::Values& parameters);

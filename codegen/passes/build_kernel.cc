@@ -384,12 +384,6 @@ class KernelBuilder {
     }
     arguments.push_back(loops.empty() ? builder_.Int(1) : loops[0].outermost_extent);
     kernel_.regroups &= !kernel_.Gathers() && !kernel_.calls_foreign_loop;
-    // To gather a strided vector would take longer than the product.
-    if (kernel_.dot == runtime::DotKind::kOfCopies &&
-        !std::all_of(kernel_.arrays.begin() + 1, kernel_.arrays.end(), [](const Kernel::Array& a) {
-          return a.inner == InnerStride::kUnit || a.inner == InnerStride::kReversed;
-        }))
-      kernel_.dot = runtime::DotKind::kNone;
     if (kernel_.Accumulates() && !kernel_.regroups) FillWithIdentity(order);
 
     Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));

@@ -259,6 +259,23 @@ class Lowering {
       values_.scalars[node.result()] = lowered_.AddResult(access, node.result()->type);
   }
 
+  void LowerShadow(const Node& node) {
+    StoredArray shadow = values_.arrays.at(node.operands[0]);
+    const auto start_of = [this](Value* buffer) {
+      Value* data = builder_.Pure(Op::kData, {buffer}, Type::Pointer());
+      data->buffer = buffer;
+      return data;
+    };
+    Value* offset = builder_.Pure(Op::kDistance, {start_of(shadow.buffer()), shadow.data}, Type::Scalar(DType::kInt64));
+    Node* call = builder_.Append(Op::kShadow, {shadow.buffer()});
+    call->exit = LowerExit(node.exit);
+    Value* buffer = lowered_.AddResult(call, Type::Buffer());
+    shadow.origin = Origin::kUnknown;
+    shadow.data = builder_.Pure(Op::kOffset, {start_of(buffer), offset}, Type::Pointer());
+    shadow.data->buffer = buffer;
+    values_.arrays[node.result()] = std::move(shadow);
+  }
+
   void LowerShare(const Node& node) {
     Values arguments = {values_.Scalar(node.operands[0]), values_.Scalar(node.operands[1]),
                         builder_.Int(node.attributes[0]),
@@ -332,6 +349,8 @@ class Lowering {
       case Op::kGetElement:
       case Op::kSetElement:
         return LowerElement(node);
+      case Op::kShadow:
+        return LowerShadow(node);
       case Op::kShare:
         return LowerShare(node);
       default:

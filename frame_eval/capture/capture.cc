@@ -25,6 +25,8 @@ constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
 // Nothing is made real there, so a list that grows would use up any number.
 constexpr int kMostVersionsOnNpu = 3;
+// There, a path that is put off is an error.
+constexpr int kMostVersionsInGradient = 48;
 
 constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
@@ -148,6 +150,7 @@ class Scheduler {
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
     if (tracer_.lessons.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
+    if (state.machine.IsInGradient()) usually = kMostVersionsInGradient;
     return tracer_.size() < trace::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
@@ -188,9 +191,36 @@ class Scheduler {
   }
 
   States RunCallee(State entry) {
-    States returned = RunFrame(std::move(entry));
+    States returned = entry.frame().differentiation != nullptr ? RunGradient(entry) : RunFrame(std::move(entry));
     for (State& state : returned) ResumeCaller(state);
     return returned;
+  }
+
+  States RunGradient(State& entry) {
+    const trace::Differentiation& differentiation = *entry.frame().differentiation;
+    const trace::Frame& caller = entry.machine.frames.end()[-2];
+    const std::pair<const trace::CodeProfile*, int> place = {caller.profile, caller.position};
+    ir::Region* scope = entry.cursor->region;
+    const size_t begin = scope->nodes.size();
+    States returned = RunFrame(entry);
+    if (!returned.empty()) returned = Meet(std::move(returned), scope);
+    entry.cursor = tracer_.NewCursor(scope);
+    tracer_.Begin(returned.empty() ? entry : returned[0]);
+    if (const auto refusal = tracer_.lessons.refusals.find(place); refusal != tracer_.lessons.refusals.end()) {
+      scope->nodes.resize(begin);
+      tracer_.builder.SetRegion(scope);
+      return tracer_.Abandon(refusal->second);
+    }
+    try {
+      if (returned.size() > 1) trace::RefuseGradient("its results differ in type from one `return` to another");
+      const Term* result = differentiation.finish(tracer_, returned.empty() ? Terms() : Terms(tracer_.frame().slots));
+      if (returned.empty()) return {};
+      tracer_.frame().slots = {result};
+    } catch (const trace::Stop& stop) {
+      tracer_.lessons.refusals.emplace(place, trace::Stop{ir::ExitKind::kError, stop.reason, stop.remedy, true, stop.place});
+      throw trace::Restart{};
+    }
+    return tracer_.End();
   }
 
   // Runs up to the next place where paths may part or meet.
@@ -338,12 +368,13 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
 
 }  // namespace
 
+bool IsKnown(PyObject* function) { return KnownFunctions().Find(function) != nullptr; }
+
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
                              trace::Lessons lessons, trace::ProfileFinder find_profile) {
   lessons.thaws_containers = profile.has_aliased_containers;
   for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
-    Tracer tracer(frame, lessons, find_profile,
-                  [](PyObject* object) { return KnownFunctions().Find(object) != nullptr; });
+    Tracer tracer(frame, lessons, find_profile, IsKnown);
     try {
       Scheduler(tracer).RunRegion(EntryState(tracer, profile, position, frame));
     } catch (const trace::Restart&) {

@@ -10,4 +10,7 @@ namespace stillframe::capture {
 trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
                              trace::Lessons lessons, trace::ProfileFinder find_profile);
 
+// Whether capture does the work of this function itself.
+bool IsKnown(PyObject* function);
+
 }  // namespace stillframe::capture

@@ -154,7 +154,11 @@ const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items) {
                                          .owner_class = tracer.inputs.Canonical(type),
                                          .model = items,
                                          .length = static_cast<int>(items->items.size())});
-  return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
+  Term made = *PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
+  // Elsewhere, `is` could tell that a view has been made again.
+  made.is_fixed = tracer.state().machine.IsInGradient();
+  if (made.is_fixed) made.model = items;
+  return tracer.terms.Make(std::move(made));
 }
 
 void AddClassFunctions(FunctionTable& table) {

@@ -80,11 +80,13 @@ const Term* ModelOf(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObje
                                                     : cpython::GlobalOf(owner->object, name));
 }
 
-// NumPy imports these when they are first named, in a `__getattr__` that would be a graph break.
+// These are imported when they are first named, in a `__getattr__` that would be a graph break.
 void ImportIfLazy(const Term* owner, PyObject* name) {
-  if (name != Name<"random">() && name != Name<"fft">() && name != Name<"polynomial">()) return;
   PyObject* example = trace::Models::ExampleOf(owner);
-  if (example != nullptr && example == LookUp(PyImport_GetModuleDict(), Name<"numpy">()))
+  if (example == nullptr) return;
+  if (example == LookUp(PyImport_GetModuleDict(), Name<"stillframe">())) FindAttribute(example, ToString(name).c_str());
+  if (name != Name<"random">() && name != Name<"fft">() && name != Name<"polynomial">()) return;
+  if (example == LookUp(PyImport_GetModuleDict(), Name<"numpy">()))
     FindInModule(("numpy." + ToString(name)).c_str(), "__name__");
 }
 

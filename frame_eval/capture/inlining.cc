@@ -93,10 +93,12 @@ class Binder {
 };
 
 PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
+  // The interpreter could not take a gradient's place.
+  const bool is_unwatched = tracer.state().machine.IsInGradient();
   PyObject* code = function->form == Form::kFunction
                        ? function->object
-                       : tracer.inputs.Read(Kind::kCode, function)->object;
-  if (code == nullptr || cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code)))
+                       : tracer.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
+  if (code == nullptr || (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
     throw trace::Stop{ir::ExitKind::kStep, "a debugger watches the function that is called"};
   return reinterpret_cast<PyCodeObject*>(code);
 }

@@ -15,7 +15,7 @@ FunctionTable* MakeKnownFunctions() {
   for (const auto add :
        {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
         AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
-        AddComplex, AddMathModule, AddPlainCalls, numpy::AddNumpy}) {
+        AddComplex, AddMathModule, AddPlainCalls, AddGradients, AddServices, numpy::AddNumpy}) {
     add(*table);
   }
   return table;

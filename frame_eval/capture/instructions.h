@@ -204,6 +204,8 @@ const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()>
                                 PyObject* function, FunctionTable::Effect effect, const Call& call);
 const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
                       Call call);
+// Summaries and checkpoints.
+void AddServices(FunctionTable& table);
 // An array or a NumPy scalar, of any dtype.
 bool IsNumpys(const Term* term);
 // Whether a class has this as a method that may be a library call.
@@ -221,6 +223,12 @@ const Term* MakeFunction(Tracer& tracer, const Term* code);
 const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart part,
                      const Term* value);
 const Term* PartOf(const Term* function, cpython::FunctionPart part);
+
+// trees.cc. The same tuples, lists, dicts and dataclasses, with other terms for all else in them.
+const Term* MapLeaves(Tracer& tracer, const Term* tree, absl::FunctionRef<const Term*(const Term*)> map, int depth = 0);
+
+// gradients.cc
+void AddGradients(FunctionTable& table);
 
 // recursion.cc. For a frame whose function is being captured already.
 const Term* Recurse(Tracer& tracer, const trace::Frame& callee);

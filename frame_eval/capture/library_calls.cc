@@ -62,6 +62,12 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
          std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
 }
 
+Terms OperandsOf(const Call& call) {
+  Terms operands = call.positional;
+  for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
+  return operands;
+}
+
 const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
                         const Terms& operands) {
   if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
@@ -82,8 +88,7 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
 
 const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
                                 PyObject* function, Effect effect, const Call& call) {
-  Terms operands = call.positional;
-  for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
+  Terms operands = OperandsOf(call);
   Terms doubtful;
   try {
     return native();
@@ -121,6 +126,17 @@ const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObjec
     return result;
   };
   return NativeOrLibraryCall(tracer, native, function, known.effect, call);
+}
+
+// These call the user's callbacks, whose changes a region sees as it does another thread's.
+void AddServices(FunctionTable& table) {
+  const auto add = [&table](const char* module, const char* name, const char* callee) {
+    table.Add(module, name, [module, callee](Tracer& tracer, const Call& call) {
+      return CallLibrary(tracer, FindInModule(module, callee).get(), Effect::kOnlyWrites, call, OperandsOf(call));
+    });
+  };
+  add("stillframe._summaries", "deliver", "collect");
+  add("stillframe.checkpoint", "save", "save");
 }
 
 bool IsNumpys(const Term* term) {

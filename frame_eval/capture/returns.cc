@@ -65,7 +65,12 @@ void Return(Tracer& tracer) {
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
   if (frames.size() == 1) return tracer.Return(result);
   trace::Frame& frame = tracer.frame();
-  if (frame.consumer == nullptr) {
+  // There, an error has the line of the user's `return`.
+  if (const auto& asker = frames.end()[-2].differentiation; asker != nullptr && frame.use == ResultUse::kPush)
+    asker->split(tracer, result);
+  if (frame.differentiation != nullptr) {
+    frame.slots = frame.differentiation->split(tracer, result);
+  } else if (frame.consumer == nullptr) {
     frame.slots = Use(tracer, frame.use, result);
   } else if (frame.use == ResultUse::kNextItem) {
     frame.slots.clear();
@@ -87,7 +92,7 @@ void ResumeCaller(trace::State& state) {
     stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
     if (!RepeatsInstruction(callee.use)) ++state.frame().position;
   }
-  if (std::ranges::all_of(frames,
+  if (!state.machine.IsInGradient() && std::ranges::all_of(frames,
                           [](const trace::Frame& frame) { return frame.consumer == nullptr; }))
     state.transaction = nullptr;
 }

@@ -48,7 +48,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kSame:            return parent;
     case kIsSameAs:        return Answer(parent == other());
     case kGlobal:          return cpython::GlobalOf(parent, key);
-    case kCode:            return cpython::IsMonitored(CodeOf(parent)) ? nullptr : PyFunction_GET_CODE(parent);
+    case kCode:            return source.index == 0 && cpython::IsMonitored(CodeOf(parent)) ? nullptr : PyFunction_GET_CODE(parent);
     case kDefaults:        return PyFunction_GET_DEFAULTS(parent);
     case kKeywordDefaults: return PyFunction_GET_KW_DEFAULTS(parent);
     case kClosure:         return PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), source.index);

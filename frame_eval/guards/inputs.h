@@ -40,7 +40,7 @@ struct Source {
     kSame,
     kIsSameAs,  // The input `index`.
     kGlobal,    // `key`, of a function
-    kCode,      // Missing while a debugger watches it.
+    kCode,      // Missing while a debugger watches it, unless there is an index.
     kDefaults,
     kKeywordDefaults,
     kClosure,

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include <ranges>
+#include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/manager/gradient_failure.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
@@ -27,6 +29,14 @@ StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
 // Only the interpreter can make a generator, and it keeps the frame.
 bool MakesGenerator(const PyCodeObject* code) {
   return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
+
+// An earlier exception wins over a callback's.
+void DeliverSummaries(PyRef& exception) {
+  if (PyErr_Occurred() != nullptr) return;
+  const PyRef result = PyRef::Steal(PyObject_CallNoArgs(FindInModule("stillframe._summaries", "flush").get()));
+  PyRef raised = result ? PyRef() : TakeException();
+  if (!exception) exception = std::move(raised);
 }
 
 }  // namespace
@@ -72,7 +82,7 @@ PinnedVariant Activation::FindVariant() {
   };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
   PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.flavor,
-                                             inputs_, call_.stats, {may_capture, may_generate});
+                                             inputs_, call_.stats, {may_capture, may_generate, call_.options.is_gradient});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
     for (const ir::SourceLocation& place : found.get()->locations)
@@ -96,7 +106,7 @@ PyObject* Activation::Start(Variant* variant) {
                               (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
   // The interpreter knows best when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
-      cpython::RecursionLeft(frame.thread()) <= 1 || cpython::IsMonitored(frame.code())) {
+      cpython::RecursionLeft(frame.thread()) <= 1 || (cpython::IsMonitored(frame.code()) && !call_.options.is_gradient)) {
     call_.has_handed_back |= variant == nullptr;
     return Interpret();
   }
@@ -203,14 +213,15 @@ Result Activation::Enter(Variant* variant) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
     if (!variant->error_sites.empty() || variant->drops_errors)
       policy = ErrorPolicy::Current(frame.thread());
-    const bool may_run =
-        !policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors);
+    const bool may_run = call_.options.is_gradient ||
+        (!policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors));
     if (variant->has_code() && may_run) return RunRegion(*variant, policy);
   }
   inputs_.objects.Clear();
   Sequel sequel = {kReplay};
   if (variant != nullptr && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
+    if (call_.options.is_gradient) NoteGradientFailure(*variant, exit);
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
     if (exit.kind == ExitKind::kError) {
       NoteExit(*variant, exit, "handed back to the interpreter at ");
@@ -233,6 +244,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     const FrameView view = View();
     RegionRun run(variant, frame, view, inputs_, policy);
     run.strategy = call_.options.strategy;
+    run.must_finish = call_.options.is_gradient;
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
     if (!taken.ok()) return GoOnWithoutNpu(taken.status(), std::move(run.exception));
     VariantExit& exit = **taken;
@@ -244,6 +256,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     call_.gain_of_last_region = gain;
     Materializer made = run.Materialize(exit);
     if (!plan.writes.empty()) made.CarryOutWrites();
+    if (variant.collects_summaries) DeliverSummaries(run.exception);
     if (exit.kind == ExitKind::kReturn) {
       PyObject* result = made.Get(plan.values[0]);
       stack.clear();
@@ -299,13 +312,14 @@ bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
 
 Activation::Sequel Activation::HandBack() {
   call_.has_handed_back = true;
-  call_.has_given_up |= hands_back_for_good;
+  call_.has_given_up |= hands_back_for_good || call_.options.is_gradient;
   return {kReplay};
 }
 
 Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run) {
   const trace::ExitDetails& details = exit.details;
   if (run.exception) return HandBack();
+  if (call_.options.is_gradient) NoteGradientFailure(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
       return {};
@@ -382,7 +396,8 @@ void Activation::BeforeCall(PyObject* callable) {
   if (call_.watch != nullptr) return;  // The callee has a watch of its own, or was not asked for.
   if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
-  if (!IsUndecoratedFunction(callable) || call_.has_given_up) return;
+  // A function that capture knows is called for what only its own code does.
+  if (!IsUndecoratedFunction(callable) || call_.has_given_up || capture::IsKnown(callable)) return;
   PyCodeObject* code = CodeOf(callable);
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
   if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;

@@ -26,6 +26,7 @@ struct Options {
   Flavor flavor;
   runtime::Strategy strategy;
   int64_t calls_between_releases = 0;  // Of those that use the pool.
+  bool is_gradient = false;  // The interpreter cannot stand in for it; see gradient_failure.h.
 };
 
 struct Stats {

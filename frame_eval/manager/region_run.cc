@@ -84,15 +84,17 @@ VariantExit& RegionRun::RunWith(const int64_t* slots) {
 
 absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
   const runtime::NpuSettings settings = NpuSettings();
+  runtime::NpuTurn turn;
+  while (!turn.has_come()) {
+    exception = LetOthersRun(thread_);
+    if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
+      return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
+    const ReleasedGil released;  // Whoever has the turn may need it.
+    turn.Await(kTimeBetweenTurns);
+  }
   std::vector<runtime::HostArray> arrays = HostArrays(variant_.offloaded->plan(), inputs_);
   if (!variant_.accounts.empty()) Mark(0);
   BeginLongWork();
-  runtime::NpuTurn turn([this](auto wait) {
-    // Whoever has the turn may need the GIL before it is over.
-    std::optional<ReleasedGil> released;
-    if (!has_released_gil_) released.emplace();
-    wait();
-  });
   SF_LET(device, turn.Device(settings));
   const runtime::DeviceCounts before = device->counts;
   absl::StatusOr<int64_t> exit = variant_.offloaded->Run(*device, *this, std::move(arrays),
@@ -147,7 +149,7 @@ bool RegionRun::Poll(bool keeps_work) {
   if (IsCluttered(keeps_work)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
-  if (variant_.puts_off_writes)
+  if (variant_.puts_off_writes && !must_finish)
     return !cpython::IsInterrupted(thread_) && (!keeps_work || ++polls_ < kPollsBetweenWrites);
   if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
     return true;
@@ -155,7 +157,7 @@ bool RegionRun::Poll(bool keeps_work) {
   ForgetGenerator();
   GiveWarnings();
   if (!exception) exception = LetOthersRun(thread_);
-  if (exception || !variant_.inputs.IsCurrent(frame_, inputs_)) return false;
+  if (exception || (!must_finish && !variant_.inputs.IsCurrent(frame_, inputs_))) return false;
   if (!needs_gil) BeginLongWork();
   return true;
 }

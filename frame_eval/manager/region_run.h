@@ -34,6 +34,8 @@ class RegionRun final : public objects::Workspace {
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
   int64_t gain_of_operations() const { return gain_of_operations_; }
 
+  bool must_finish = false;  // It goes on with what it has read, whatever others have changed.
+
   // If the region has left in the middle of recursive calls: their frames from the innermost, and
   // the exit that the innermost has taken, unless that has returned.
   std::vector<LiveFrame> unwound;

@@ -144,7 +144,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
     return variant;
   }
   inputs.objects.Clear();
-  if (variants.closed) return PinnedVariant();
+  if (variants.closed && !permits.is_needed) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
     return VariantFor(entry, position, frame, flavor, inputs, stats, permits);
@@ -177,8 +177,10 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
   variants.outlived += DropUseless(variants.all);
-  if (IsTooSoon(variants, position)) return PinnedVariant();
-  if (variants.all.size() >= kMostVariants) {
+  if (!permits.is_needed && IsTooSoon(variants, position)) return PinnedVariant();
+  if (variants.all.size() >= kMostVariants && permits.is_needed) {
+    variants.all.front()->superseded = true;
+  } else if (variants.all.size() >= kMostVariants) {
     variants.closed = true;
     Log(LogLevel::kWarning,
         absl::StrCat(name, " has been compiled for ", kMostVariants, " sets of types, since ",
@@ -192,7 +194,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
-        Capture(code, position, frame, flavor, variants.all.size() >= kMostSpecialVariants), name,
+        Capture(code, position, frame, flavor, !permits.is_needed && variants.all.size() >= kMostSpecialVariants), name,
         flavor);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||

@@ -43,6 +43,7 @@ struct Variant {
   bool superseded = false;       // One of its speculations has failed.
   bool only_returns = false;     // It has nothing to compute, and no exit on the way.
   bool drops_errors = false;     // An unused operation that could raise one is left out.
+  bool collects_summaries = false;
   bool puts_off_writes = false;  // To attributes, globals or cells.
   size_t output_count = 0;
   int pins = 0;

@@ -160,7 +160,7 @@ void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)
              source_.Set(target, combine ? combine(source_.Get(target), element) : element);
              return Values{};
            });
-  tracer.NoteWrite();
+  tracer.NoteWriteToArray();
 }
 
 }  // namespace stillframe::numpy

@@ -167,7 +167,7 @@ void Write(Tracer& tracer, Value* target, Value* source) {
   } else {
     ir::Assign(tracer.builder, target, source, tracer.FailureExit());
   }
-  tracer.NoteWrite();
+  tracer.NoteWriteToArray();
 }
 
 const Term* Deliver(Tracer& tracer, const Term* result, const Term* out) {

@@ -186,7 +186,7 @@ bool TryToFillFromItems(Tracer& tracer, Value* target, const Term* sequence) {
   for (const Term* item : *items) elements.push_back(ConvertItem(tracer, item, target->dtype()));
   for (int i = 0; i < std::ssize(elements); ++i)
     ir::SetElement(builder, target, {builder.Int(i)}, elements[i]);
-  tracer.NoteWrite();
+  tracer.NoteWriteToArray();
   return true;
 }
 
@@ -261,7 +261,7 @@ void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* val
     source = CastScalar(tracer, Unwrap(tracer, value)->value, dtype);
   if (selection.map.axes.empty()) {
     ir::SetElement(tracer.builder, array->value, selection.map.offsets, source);
-    return tracer.NoteWrite();
+    return tracer.NoteWriteToArray();
   }
   Value* target = ir::View(tracer.builder, array->value, selection.map);
   source = BroadcastInto(tracer, DropLeadingAxes(tracer, source, target->type.rank()),

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "codegen/graph/arrays.h"
+#include "codegen/passes/gradient/gradient.h"
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
@@ -80,6 +81,13 @@ std::optional<ir::ViewMap> UnitAxesView(ir::Builder& builder, const Term* array,
   return next == moving.end() ? std::optional(map) : std::nullopt;
 }
 
+// Where only NumPy knows whether it copies, since no derivative passes through a library call.
+const Term* ReshapeInGradient(const Nd& array, const ir::Values& shape) {
+  const Nd copy = array.Copy(ir::COrder(array.rank()));
+  ir::MarkAsMaybeView(*copy.value()->node);
+  return copy.Reshape(shape).term();
+}
+
 const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const Term* new_shape,
                     const Term* order) {
   const Nd source = Nd::Strong(tracer, given);
@@ -91,12 +99,13 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const T
   if (map.has_value()) return array.View(*map).term();
   CompleteShape(tracer, shape, array.size());
   if (!array.value()->type.IsCContiguous()) {
+    if (shape.size() != 1 && tracer.state().machine.IsInGradient()) return ReshapeInGradient(array, shape);
     if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
     return ReshapeToVector(array, shape[0]).term();
   }
   // NumPy gives this view strides, where the others of a new empty array have none.
   Value* has_elements = tracer.builder.Less(tracer.builder.Int(0), array.size());
-  if (shape.size() > 1 && !tracer.Speculate(has_elements, "an empty array is reshaped") &&
+  if (shape.size() > 1 && !tracer.state().machine.IsInGradient() && !tracer.Speculate(has_elements, "an empty array is reshaped") &&
       !tracer.Decide(has_elements))
     Refuse(call);
   return array.Reshape(shape).term();
@@ -126,6 +135,8 @@ Nd InIndexOrder(Tracer& tracer, const Call& call) {
 
 const Term* Ravel(Tracer& tracer, const Call& call) {
   const Nd array = InIndexOrder(tracer, call);
+  if (tracer.state().machine.IsInGradient() && !array.value()->type.IsCContiguous())
+    return ReshapeInGradient(array, {array.size()});
   return IsPackedIn(array, ir::COrder(array.rank())) ? array.Reshape({array.size()}).term()
                                                      : FlatCopy(array);
 }

@@ -156,7 +156,8 @@ bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
   const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
   const bool gains =
       are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
-  return gains && !lessons_.generalizes && FixLength(sequence);
+  // The NPU cannot fetch an item.
+  return (gains || lessons_.is_for_npu) && !lessons_.generalizes && FixLength(sequence);
 }
 
 InputPlan InputReader::TakePlan() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -17,6 +18,8 @@ struct Stop {
   ir::ExitKind kind;
   std::string reason;
   std::string remedy = {};
+  bool refuses_gradient = false;  // The error is not one that the program itself would raise.
+  std::optional<ir::SourceLocation> place = {};  // If it is not the instruction's.
 };
 
 // Thrown once a lesson has been added.
@@ -30,6 +33,8 @@ struct Lessons {
 
   // Instructions that stop as a whole, since something would stop in the middle of them.
   std::map<std::pair<const CodeProfile*, int>, Stop> stops;
+  // Calls for gradients that have none. The function is still captured, for the sake of its guards.
+  std::map<std::pair<const CodeProfile*, int>, Stop> refusals;
   // Functions that call themselves, and so are not inlined.
   std::set<const CodeProfile*> recursive;
   // Calls of built-ins that meet the user's operators.

@@ -113,6 +113,7 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
   // Its functions are inlined down to the generator's own, so the stream is that of any version.
   if (IsImported("random") && file == ToString(FindInModule("random", "__file__").get()))
     package = "random";
+  if (file.starts_with(FolderOf("stillframe"))) package = "stillframe";  // Installed or not.
   is_prelude = file == FolderOf("stillframe") + "_prelude.py";
   if (is_prelude) package.clear();
   is_library = (IsImported("numpy") && file.starts_with(FolderOf("numpy"))) ||

@@ -67,6 +67,10 @@ void Machine::ForgetDeadValues(const Term* empty) {
   cells = std::move(reachable);
 }
 
+bool Machine::IsInGradient() const {
+  return std::ranges::any_of(frames, [](const Frame& frame) { return frame.differentiation != nullptr; });
+}
+
 bool Machine::HasLayoutOf(const Machine& other) const {
   return frames.back().position == other.frames.back().position &&
          std::ranges::equal(std::views::keys(cells), std::views::keys(other.cells)) &&

@@ -25,6 +25,14 @@ struct Consumer {
   std::function<const Term*(Tracer&, const Term* total)> finish;
 };
 
+// What takes the derivatives of an inlined call. The frame's paths return a number or an array, and
+// one other value. They are joined, and `finish` then makes the result. It gets no parts if no path
+// returns.
+struct Differentiation {
+  std::function<Terms(Tracer&, const Term* returned)> split;
+  std::function<const Term*(Tracer&, const Terms& parts)> finish;
+};
+
 struct Frame {
   CodeProfile* profile;
   const Term* function;
@@ -33,6 +41,7 @@ struct Frame {
   ResultUse use = ResultUse::kPush;
   bool is_decorated = false;
   std::shared_ptr<const Consumer> consumer = nullptr;
+  std::shared_ptr<const Differentiation> differentiation = nullptr;
 
   const cpython::Bytecode& bytecode() const { return profile->bytecode; }
   const cpython::Instruction& instruction() const { return bytecode()[position]; }
@@ -59,6 +68,7 @@ struct Machine {
   // Forgets variables that are never read again, so that they keep no array alive. One that holds a
   // real object stays, since it may be all that keeps that alive.
   void ForgetDeadValues(const Term* empty);
+  bool IsInGradient() const;
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;
   // Every place that holds a term: the slots, the cells and the writes.
@@ -85,8 +95,8 @@ struct State {
   Machine machine;
   Cursor* cursor = nullptr;
   std::shared_ptr<Checkpoint> checkpoint;  // Null if a new one is due.
-  // No frame can be made for an inlined generator, so while one runs, nothing is written and every
-  // exit goes back to here.
+  // No frame can be made for an inlined generator or a gradient, so while one runs, nothing is
+  // written that anyone sees, and every exit goes back to here.
   std::shared_ptr<Checkpoint> transaction;
   bool jumped_back = false;
   // A rough count of the nanoseconds that the interpreter would have taken since the last

@@ -26,7 +26,8 @@ struct Term {
   int cell = -1;           // A cell's number.
   bool writeable = false;  // Of an array.
   bool is_locked = false;  // A view that is read-only even if its base is not.
-  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
+  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change;
+  // this named tuple has the very items of its model.
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
 

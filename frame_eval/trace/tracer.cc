@@ -72,6 +72,10 @@ void Unsupported(const std::string& what, const std::string& remedy) {
 
 void Fails(const std::string& reason) { throw Stop{ir::ExitKind::kError, reason}; }
 
+void RefuseGradient(const std::string& reason, const std::string& remedy) {
+  throw Stop{ir::ExitKind::kError, reason, remedy, /*refuses_gradient=*/true};
+}
+
 void UnsupportedOn(const std::string& what, const Term* operand) {
   if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric())
     Fails("an int needs more than 64 bits");
@@ -150,6 +154,9 @@ void Tracer::StopInFrame(size_t depth, const Stop& stop) {
 }
 
 void Tracer::StopTransaction(const Stop& stop) {
+  if (before_.machine.IsInGradient())
+    RefuseGradient("a function that is differentiated cannot draw random numbers, change an object from outside, or call a library that may write to its arguments",
+                   "Do that before or after it.");
   const std::vector<Frame>& frames = before_.machine.frames;
   const auto generator =
       std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
@@ -168,11 +175,17 @@ States Tracer::Abandon(const Stop& stop) {
   RequireNoChange(stop.reason);
   const std::vector<Frame>& frames = before_.machine.frames;
   ir::Exit* exit = nullptr;
+  if (stop.place.has_value()) {
+    builder.SetLocation(capture_.graph->Locate(*stop.place));
+    capture_.location_functions.resize(capture_.graph->locations.size(), UsersFrame().globals_owner()->input);
+  }
   // Going back is free, but what was computed would be computed again. An error can afford that.
   if (stop.kind == ir::ExitKind::kError || stop.kind == ir::ExitKind::kHost) {
-    exit = RollBack(stop.kind, stop.reason);
+    exit = RollBack(stop);
   } else if (before_.frame().bytecode().AlwaysRaises(before_.frame().position)) {
-    exit = RollBack(ir::ExitKind::kError, "an exception is raised");
+    exit = RollBack({ir::ExitKind::kError, "an exception is raised"});
+  } else if (before_.machine.IsInGradient()) {
+    exit = RollBack({ir::ExitKind::kError, stop.reason, stop.remedy, /*refuses_gradient=*/true});
   } else {
     for (size_t depth = 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size();
          ++depth) {
@@ -245,28 +258,32 @@ ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
 
 ir::Exit* Tracer::NewExit(const Stop& stop, ir::Snapshot* snapshot) {
   capture_.exits.push_back(
-      {stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time});
+      {stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time, stop.refuses_gradient});
   return capture_.graph->NewExit(stop.kind, stop.reason, snapshot, builder.location());
 }
 
-ir::Exit* Tracer::RollBack(ir::ExitKind kind, const std::string& reason) {
+ir::Exit* Tracer::RollBack(const Stop& stop) {
   Checkpoint& checkpoint = *before_.checkpoint;
   if (checkpoint.snapshot == nullptr)
     checkpoint.snapshot = NewSnapshot(checkpoint.machine, nullptr);
-  return NewExit({kind, reason}, checkpoint.snapshot);
+  return NewExit(stop, checkpoint.snapshot);
+}
+
+ir::Exit* Tracer::NewExitOfTransaction(ir::ExitKind kind, const std::string& reason) {
+  return NewExit({kind, reason}, NewSnapshot(before_.transaction->machine, nullptr));
 }
 
 void Tracer::Check(ir::Value* condition, const std::string& reason) {
   if (condition->Is(0)) Fails(reason);
   if (builder.IsKnown(condition)) return;
   RequireNoChange(reason);
-  builder.Check(condition, RollBack(ir::ExitKind::kError, reason));
+  builder.Check(condition, RollBack({ir::ExitKind::kError, reason}));
 }
 
 bool Tracer::Speculate(ir::Value* condition, const std::string& reason) {
   if (builder.IsKnown(condition)) return true;
   if (condition->Is(0) || HasGuessedWrongHere() || HasChangedObjects()) return false;
-  builder.Check(condition, RollBack(ir::ExitKind::kSpeculation, reason));
+  builder.Check(condition, RollBack({ir::ExitKind::kSpeculation, reason}));
   return true;
 }
 
@@ -300,8 +317,8 @@ void Tracer::CreditRestOfTrip(const State& state) {
 }
 
 ir::Exit* Tracer::OperationExit(int site) {
-  ir::Exit* exit = RollBack(ir::ExitKind::kHost,
-                            "an operation on an object raises, or needs the object's own code");
+  ir::Exit* exit = RollBack({ir::ExitKind::kHost,
+                            "an operation on an object raises, or needs the object's own code"});
   capture_.exits.back().site = site;
   return exit;
 }
@@ -337,6 +354,11 @@ void Tracer::NoteWrite() {
                      "a change to an array or an object cannot be compiled",
                      "Write it as a loop."});
   }
+  state_.checkpoint = nullptr;
+}
+
+void Tracer::NoteWriteToArray() {
+  if (!state_.machine.IsInGradient()) NoteWrite();
   state_.checkpoint = nullptr;
 }
 
@@ -400,7 +422,7 @@ void Tracer::BeginTransaction() {
 
 void Tracer::EndTransaction() {
   const auto is_consumed = [](const Frame& frame) { return frame.consumer != nullptr; };
-  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1) state_.transaction = nullptr;
+  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1 && !state_.machine.IsInGradient()) state_.transaction = nullptr;
 }
 
 ir::Exit* Tracer::FailureExit() {
@@ -408,9 +430,9 @@ ir::Exit* Tracer::FailureExit() {
   size_ += kSizeOfCall;
   ir::Exit*& exit = before_.checkpoint->failure;
   if (exit == nullptr || exit->location != builder.location()) {
-    exit = RollBack(ir::ExitKind::kError,
+    exit = RollBack({ir::ExitKind::kError,
                     "NumPy has to do an operation itself: an arithmetic error, an overlapping "
-                    "copy, or too little memory");
+                    "copy, or too little memory"});
   }
   return exit;
 }
@@ -430,7 +452,7 @@ bool Tracer::SpeculateOnErrorPolicy() {
   if (HasGuessedWrongHere()) return false;
   Report(ir::Op::kReportIf, {builder.Bool(true)}, kForeseen | kAllFpErrors, "", 0);
   builder.region()->nodes.back()->exit =
-      RollBack(ir::ExitKind::kSpeculation, "an arithmetic error would raise");
+      RollBack({ir::ExitKind::kSpeculation, "an arithmetic error would raise"});
   return true;
 }
 
@@ -438,8 +460,8 @@ void Tracer::Poll() {
   const bool keeps_work = state_.transaction == nullptr;
   ir::Node* poll = builder.Append(ir::Op::kPoll, {});
   if (keeps_work && !HasGuessedWrongHere()) poll->attributes = {1};
-  poll->exit = RollBack(keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
-                        keeps_work ? "" : "a generator expression is interrupted");
+  poll->exit = RollBack({keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
+                        keeps_work ? "" : "a generator expression or a gradient is interrupted"});
 }
 
 void Tracer::Return(const Term* result) {

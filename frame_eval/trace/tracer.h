@@ -18,6 +18,8 @@ namespace stillframe::trace {
 [[noreturn]] void Unsupported(const std::string& what, const std::string& remedy = {});
 // For what raises in Python, or gives a value that compiled code cannot hold.
 [[noreturn]] void Fails(const std::string& reason);
+// For what has no derivative, or cannot be part of one.
+[[noreturn]] void RefuseGradient(const std::string& reason, const std::string& remedy = {});
 // An operation on values that it does not know. A long int is a failed check, not a construct.
 [[noreturn]] void UnsupportedOn(const std::string& what, const Term* operand);
 
@@ -28,6 +30,7 @@ struct ExitDetails {
   int position;
   int site = -1;           // Among the instruction's, if an unexpected object leads here.
   int64_t saved_time = 0;  // See `State`.
+  bool refuses_gradient = false;
 };
 
 // A region's graph, and what surrounds it.
@@ -110,6 +113,8 @@ class Tracer {
   bool SpeculateOnErrorPolicy();
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
   void NoteWrite();
+  // In a gradient, that is an array of its own.
+  void NoteWriteToArray();
   // Nothing before this instruction will be done again.
   void RenewCheckpoint();
   // A variable no longer holds the term, so its memory may be free to go.
@@ -125,6 +130,9 @@ class Tracer {
   void EndTransaction();
   // Before making an object that a transaction may change.
   void PrepareForTransaction();
+
+  // To the start of the transaction. Nothing is fused across it, since its snapshot is a new one.
+  ir::Exit* NewExitOfTransaction(ir::ExitKind kind, const std::string& reason);
 
   // For `RealObjects`.
   int AddOperation(Operation operation);
@@ -177,7 +185,7 @@ class Tracer {
   void MoveCheckpointHere();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
-  ir::Exit* RollBack(ir::ExitKind kind, const std::string& reason);
+  ir::Exit* RollBack(const Stop& stop);
   // Starts again, with the present instruction of one of the frames as a break.
   [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);
   [[noreturn]] void StopTransaction(const Stop& stop);

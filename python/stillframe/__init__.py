@@ -14,30 +14,42 @@ else:
     _threadpoolctl.install()
 
 from stillframe._decorators import disabled, to_static, try_ast
-from stillframe._errors import CaptureError, DeviceError, SettingsError
+from stillframe._errors import CallbackError, CaptureError, CheckpointError, DeviceError, GradientError, SettingsError
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
 __all__ = [
     "Acceleration",
     "BuildStrategy",
+    "CallbackError",
     "CaptureError",
+    "CheckpointError",
     "Device",
     "DeviceError",
     "ExecutionStrategy",
     "Explanation",
+    "GradientError",
     "SettingsError",
     "Stats",
     "accelerate",
+    "broadcast",
+    "callbacks",
+    "checkpoint",
+    "data_parallel",
     "devices",
     "disabled",
     "explain",
+    "grad",
+    "jacobian",
     "preview",
     "stats",
+    "stop_gradient",
+    "summary",
     "testing",
     "to_device",
     "to_static",
     "try_ast",
+    "value_and_grad",
 ]
 
 
@@ -49,18 +61,22 @@ def load_ipython_extension(shell: object) -> None:
 
 
 if TYPE_CHECKING:
-    from stillframe import testing
+    from stillframe import callbacks, checkpoint, summary, testing
     from stillframe._acceleration.api import Acceleration, accelerate
     from stillframe._devices import Device, devices, to_device
     from stillframe._explain.api import Explanation, explain, preview
+    from stillframe._gradients import grad, jacobian, stop_gradient, value_and_grad
+    from stillframe._parallel.api import broadcast, data_parallel
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
     # What few programs use is imported when it is first named.
-    _LATE_MODULES = {"testing"}
+    _LATE_MODULES = {"callbacks", "checkpoint", "summary", "testing"}
     _LATE_NAMES = {
         **dict.fromkeys(("Acceleration", "accelerate"), "_acceleration.api"),
         **dict.fromkeys(("Device", "devices", "to_device"), "_devices"),
         **dict.fromkeys(("Explanation", "explain", "preview"), "_explain.api"),
+        **dict.fromkeys(("grad", "jacobian", "stop_gradient", "value_and_grad"), "_gradients"),
+        **dict.fromkeys(("broadcast", "data_parallel"), "_parallel.api"),
         **dict.fromkeys(("BuildStrategy", "ExecutionStrategy"), "_strategies"),
     }
 

@@ -68,16 +68,17 @@ def to_device(array: Array, /) -> Array:
     """
     import numpy as np
 
-    if type(array) is not np.ndarray:
+    given: Any = array
+    if type(given) is not np.ndarray:
         raise TypeError(f"to_device needs a plain NumPy array, not {type(array).__name__!r}")
-    copy: Any = array.copy(order="K")
+    copy: Any = given.copy(order="K")
     if _interpreter.why_unsupported or _settings.get("disable"):
         copy.flags.writeable = False
     else:
         prepare_npu()
         if (copy := _native.to_device(copy)) is None:
             raise TypeError(
-                f"to_device needs numbers that compiled code can hold, not {array.dtype}"
+                f"to_device needs numbers that compiled code can hold, not {given.dtype}"
             )
     resident: Array = copy
     return resident

@@ -21,6 +21,34 @@ class CaptureError(Exception):
         return f"{self.file}:{self.line}: {self.reason}. {self.remedy}"
 
 
+class GradientError(Exception):
+    """A function cannot be differentiated."""
+
+    __module__ = "stillframe"
+
+    def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
+        super().__init__(file, line, reason, remedy)
+        self.file = file
+        self.line = line
+        self.reason = reason
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: no gradient: {self.reason}. {self.remedy}".rstrip()
+
+
+class CallbackError(RuntimeError):
+    """A callback has returned `False`."""
+
+    __module__ = "stillframe"
+
+
+class CheckpointError(ValueError):
+    """A file is not a whole checkpoint that this release can read."""
+
+    __module__ = "stillframe"
+
+
 class UsageError(Exception):
     """A command was asked for what it cannot do. The text is all that the user sees."""
 

@@ -116,3 +116,8 @@ class Positions:
 
 def take_turn() -> None:
     """On entering any function, the interpreter attends to signals, threads and the collector."""
+
+
+def applied(function: Callable[..., _Result], /, *arguments: Any, **keywords: Any) -> _Result:
+    """The frame of a gradient."""
+    return function(*arguments, **keywords)

@@ -1,7 +1,7 @@
 #include "runtime/device/arguments.h"
 
 #include <algorithm>
-#include <deque>
+#include <cstring>
 
 #include "runtime/status.h"
 
@@ -15,6 +15,35 @@ constexpr int64_t kWidestPart = 8;
 int64_t AlignmentOf(const HostArray& array) { return std::min(array.item_size, kWidestPart); }
 
 Span SpanOf(const Argument* argument) { return BytesOf(argument->array.strided()); }
+
+// Of its first element, in an image of its span.
+int64_t StartOf(const Argument& argument) {
+  return std::bit_cast<intptr_t>(argument.array.data) - SpanOf(&argument).begin;
+}
+
+// Returns what to send.
+Strided KeepImage(Argument& argument) {
+  const HostArray& array = argument.array;
+  if (!argument.use.is_written || !array.is_writeable) return array.strided();
+  argument.sent.resize(SpanOf(&argument).end - SpanOf(&argument).begin);
+  const Strided image = array.At(argument.sent.data() + StartOf(argument));
+  Copy(image, array.strided());
+  return image;
+}
+
+void WriteChanges(const Argument& argument, const std::vector<char>& image, size_t axis,
+                  int64_t offset) {
+  const HostArray& array = argument.array;
+  const int64_t start = StartOf(argument);
+  for (int64_t i = 0; i < array.extents[axis]; ++i, offset += array.strides[axis]) {
+    const char* now = image.data() + start + offset;
+    if (axis + 1 < array.extents.size()) {
+      WriteChanges(argument, image, axis + 1, offset);
+    } else if (std::memcmp(now, argument.sent.data() + start + offset, array.item_size) != 0) {
+      std::memcpy(array.data + offset, now, array.item_size);
+    }
+  }
+}
 
 absl::Status CheckFit(const Argument& argument) {
   const HostArray& array = argument.array;
@@ -56,8 +85,9 @@ absl::Status DeviceArguments::CopyGroup(NpuDevice& device, Address owner,
       return std::tie(other.data, other.item_size, other.extents, other.strides) ==
              std::tie(array.data, array.item_size, array.extents, array.strides);
     };
+    const Strided sent = KeepImage(*group[i]);
     if (std::ranges::any_of(group.first(i), is_same)) continue;
-    SF_TRY(device.CopyIn(group[i]->address, array.strided()));
+    SF_TRY(device.CopyIn(group[i]->address, sent));
     device.counts.bytes_to_device += BytesToMove(array.strided());
   }
   return absl::OkStatus();
@@ -89,19 +119,14 @@ absl::Status DeviceArguments::CopyIn(NpuDevice& device, Address owner, int64_t* 
   return absl::OkStatus();
 }
 
-absl::Status DeviceArguments::CopyBack(NpuDevice& device, CpuDevice& cpu) const {
-  std::deque<OwnedBlock> blocks;
-  std::vector<std::pair<Strided, Address>> arrived;
-  for (const auto& [handle, array, use, address] : arguments_) {
-    if (!use.is_written || !array.is_writeable || array.empty()) continue;
-    const Span span = BytesOf(array.strided());
-    SF_LET(block, cpu.Allocate(span.end - span.begin, 0));
-    blocks.emplace_back(cpu, block);
-    const Address first = block + (std::bit_cast<intptr_t>(array.data) - span.begin);
-    SF_TRY(device.CopyOut(array.At(std::bit_cast<char*>(first)), address));
-    arrived.emplace_back(array.strided(), first);
+absl::Status DeviceArguments::CopyBack(Device& device) const {
+  std::vector<std::pair<const Argument*, std::vector<char>>> arrived;
+  for (const Argument& argument : arguments_) {
+    if (argument.sent.empty()) continue;
+    std::vector<char>& image = arrived.emplace_back(&argument, argument.sent.size()).second;
+    SF_TRY(device.CopyOut(argument.array.At(image.data() + StartOf(argument)), argument.address));
   }
-  for (const auto& [array, first] : arrived) SF_TRY(cpu.CopyOut(array, first));
+  for (const auto& [argument, image] : arrived) WriteChanges(*argument, image, 0, 0);
   return absl::OkStatus();
 }
 

@@ -37,6 +37,7 @@ class DeviceArguments {
     HostArray array;
     OffloadPlan::Input use;
     Address address = 0;  // Of its first element.
+    std::vector<char> sent;  // An image of its span, if it is written to.
   };
 
   // `arrays` are those of the plan's inputs.
@@ -44,8 +45,9 @@ class DeviceArguments {
 
   // Arrays that overlap here do so there. One that the device cannot take is `FailedPrecondition`.
   absl::Status CopyIn(NpuDevice& device, Address owner, int64_t* slots);
-  // The arguments change only if all that was written has arrived.
-  absl::Status CopyBack(NpuDevice& device, CpuDevice& cpu) const;
+  // The arguments change only if all that was written has arrived, and only in the elements that
+  // have changed there, since other threads may have written to the rest.
+  absl::Status CopyBack(Device& device) const;
 
   const Argument& WithHandle(int64_t handle) const;
 

@@ -9,7 +9,7 @@ namespace {
 
 // Never destroyed: other threads may be using the device while the process exits.
 struct Npu {
-  std::recursive_mutex mutex;
+  std::recursive_timed_mutex mutex;
   std::shared_ptr<NpuDevice> device;
 };
 
@@ -26,9 +26,14 @@ Npu*& TheNpu() {
 
 }  // namespace
 
-NpuTurn::NpuTurn(absl::FunctionRef<void(absl::FunctionRef<void()>)> wait)
-    : lock_(TheNpu()->mutex, std::try_to_lock) {
-  if (!lock_.owns_lock()) wait([this] { lock_.lock(); });
+NpuTurn::NpuTurn() : lock_(TheNpu()->mutex, std::try_to_lock) {}
+
+void NpuTurn::Await() {
+  if (!has_come()) lock_.lock();
+}
+
+void NpuTurn::Await(std::chrono::milliseconds longest) {
+  if (!has_come()) std::ignore = lock_.try_lock_for(longest);
 }
 
 NpuDevice* NpuTurn::RunningDevice() {

@@ -19,15 +19,18 @@ struct NpuSettings {
 // The right to use the NPU. A thread may hold several, as when a signal handler makes a call.
 class NpuTurn {
  public:
-  // `wait` is called with what blocks, if another thread has the turn.
-  explicit NpuTurn(absl::FunctionRef<void(absl::FunctionRef<void()>)> wait);
+  // Takes it if it is free. The rest may be used only once it has come.
+  NpuTurn();
+  bool has_come() const { return lock_.owns_lock(); }
+  void Await();
+  void Await(std::chrono::milliseconds longest);
 
   absl::StatusOr<std::shared_ptr<NpuDevice>> Device(const NpuSettings& settings);
   // Null if none is running.
   NpuDevice* RunningDevice();
 
  private:
-  std::unique_lock<std::recursive_mutex> lock_;
+  std::unique_lock<std::recursive_timed_mutex> lock_;
 };
 
 }  // namespace stillframe::runtime

@@ -37,7 +37,7 @@ class OffloadedRegion::Call {
     SF_LET(exit, Attend());
     SF_TRY(device_.Read(outputs, results, kSlotBytes * plan.output_slots));
     for (const int slot : plan.outputs[exit]) SF_TRY(Fetch(outputs + slot));
-    SF_TRY(arguments_.CopyBack(device_, region_.cpu_));
+    SF_TRY(arguments_.CopyBack(device_));
     return exit;
   }
 

@@ -47,13 +47,16 @@ int64_t Dot(CallContext* context, const int64_t* arguments, int64_t inputs, DotK
       functions[static_cast<int>(sizeof(Real) == 4 ? DType::kFloat32 : DType::kFloat64)];
   const int64_t length = arguments[0];
   if (length > kLongestDot || function == nullptr) return 0;
-  context->Flush();
   const auto array = [&](int64_t number) {
     return Vector{std::bit_cast<char*>(arguments[1 + (2 * number)]), arguments[2 + (2 * number)]};
   };
   Vector left = array(1);
   Vector right = array(inputs);
   if (!left.IsAligned(sizeof(Real)) || !right.IsAligned(sizeof(Real))) return 0;
+  // To gather a strided vector would take longer than the product.
+  const auto is_dense = [](Vector vector) { return std::abs(vector.stride) == sizeof(Real); };
+  if (kind == DotKind::kOfCopies && !(is_dense(left) && is_dense(right))) return 0;
+  context->Flush();
   if (kind == DotKind::kOfCopies) {
     left = Forwards<Real>(left, length, 0);
     right = Forwards<Real>(right, length, 1);

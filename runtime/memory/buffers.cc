@@ -12,6 +12,8 @@ namespace {
 // Above this size, idle memory is given back before more is taken, so it never raises the peak.
 constexpr size_t kLargeBytes = size_t{256} << 10;
 
+constexpr size_t kMostIdle = 16;
+
 void Free(Buffer* buffer) {
   FreeData(buffer->data);
   BufferSet::Detach(buffer);
@@ -68,6 +70,24 @@ bool BufferSet::IsInUse(const void* owner) const {
   return std::ranges::any_of(buffers_, [owner](const Buffer* buffer) {
     return buffer->owner == owner && buffer->references > 0;
   });
+}
+
+void BufferSet::SetAside(Buffer* buffer) {
+  if (buffer->owner == nullptr) buffers_.erase(std::find(buffers_.rbegin(), buffers_.rend(), buffer).base() - 1);
+}
+
+void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle) {
+  if (std::ranges::count(buffers_, buffer) == 0) buffers_.push_back(buffer);
+  if (buffers_.size() < count_to_trim_at_) return;
+  settle();
+  const auto drop = [this](Buffer* any) {
+    if (any->references != 0 || any == &first_) return false;
+    FreeData(any->data);
+    delete any;
+    return true;
+  };
+  buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), drop), buffers_.end());
+  count_to_trim_at_ = buffers_.size() + kMostIdle;
 }
 
 void BufferSet::Detach(Buffer* buffer) {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
@@ -18,6 +18,8 @@ struct Buffer {
   size_t capacity = 0;
   int64_t references = 0;
   void* owner = nullptr;  // The host's array, if the memory is that one's.
+  Buffer* shadow = nullptr;  // See `ShadowOf`. This has a reference to it.
+  int64_t holds = 0;  // How many of its references are a tape's.
   DType dtype = DType::kFloat64;
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
@@ -54,7 +56,14 @@ class BufferSet {
   bool IsInUse(const void* owner) const;
 
   static void Retain(Buffer* buffer) { ++buffer->references; }
-  static void Release(Buffer* buffer) { --buffer->references; }
+  static void Release(Buffer* buffer) {
+    if (--buffer->references == 0 && buffer->shadow != nullptr) Release(std::exchange(buffer->shadow, nullptr));
+  }
+
+  // A tape may hold a great many, which each allocation would otherwise look through. As they come
+  // back, those that are idle are freed now and then; for `settle`, see above.
+  void SetAside(Buffer* buffer);
+  void TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle);
 
   // Passes the memory to the caller, who frees it with `FreeData`.
   static void Detach(Buffer* buffer);
@@ -64,6 +73,7 @@ class BufferSet {
   void FreeIdle();
 
   bool has_used_pool_ = false;
+  size_t count_to_trim_at_ = 0;
   Buffer first_;  // Most calls allocate one array.
   absl::InlinedVector<Buffer*, 8> buffers_ = {&first_};
 };

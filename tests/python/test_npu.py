@@ -37,6 +37,15 @@ def test_a_loop_and_its_arrays_stay_on_the_device():
     }
 
 
+def test_a_loop_over_a_list_of_layers_is_one_launch():
+    def forward(x, layers):
+        for weights in layers:
+            x = np.clip(x.astype(np.int32) @ weights.astype(np.int32) >> 9, 0, 255).astype(np.uint8)
+        return x
+
+    check_on_npu(forward, integers((5, 32), "u1"), [integers((32, 32), "i1", n) for n in range(4)])
+
+
 def test_a_loop_over_elements_runs_on_the_device():
     def checksum(data):
         total = 0
@@ -241,7 +250,7 @@ def test_explain_shows_the_placement_and_the_assembly(folder):
         """
         import numpy as np
         def brighten(image):
-            return np.log1p(np.minimum(image.astype(np.int32) + 9, 255) + image)
+            return np.log1p(image), np.minimum(image.astype(np.int32) + 9, 255) + image
         brighten(np.ones((9, 300), np.uint8))
         """,
     )

@@ -124,6 +124,43 @@ except KeyboardInterrupt as interruption:
     assert run_python("-c", PROGRAM + trial, DEVICE_TIMEOUT=2) == "5 1 True"
 
 
+def test_a_launch_keeps_what_was_written_meanwhile_to_other_elements():
+    trial = """
+@sf.try_ast(device="npu")
+def count_first(a, steps):
+    for _ in range(steps):
+        a[0] += 1
+def meddle(*_):
+    a[1] = 7
+    raise KeyboardInterrupt
+a = np.zeros((2, 300), np.int32)
+count_first(a, 1)
+signal.signal(signal.SIGALRM, meddle)
+signal.setitimer(signal.ITIMER_REAL, 0.3)
+try:
+    count_first(a, 10**12)
+except KeyboardInterrupt:
+    print(a[0, 0] > 1, *set(a[1]))
+"""
+    assert run_python("-c", PROGRAM + trial) == "True 7"
+
+
+def test_a_call_that_waits_for_its_turn_takes_signals():
+    trial = """
+count(np.zeros(3, np.int32), 1)
+threading.Thread(target=count, args=(np.zeros(300, np.int32), 10**12), daemon=True).start()
+time.sleep(0.3)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.2)
+a = np.zeros(3, np.int32)
+try:
+    count(a, 1)
+except KeyboardInterrupt:
+    print(a.sum())
+"""
+    assert run_python("-c", PROGRAM + trial) == "0"
+
+
 def test_the_emulator_starts_on_first_use_and_ends_with_its_parent(folder):
     trial = """
 assert _native.npu_process() == 0

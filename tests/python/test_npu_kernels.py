@@ -223,3 +223,26 @@ def test_random_integer_programs(first):
 def test_random_programs_of_every_kind():
     outcomes = [run_program(seed, device="npu") for seed in range(25)]
     assert sum(outcome.kind == "compiled" for outcome in outcomes) >= 12
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_choices_between_floats_keep_nans_and_the_signs_of_zeros(dtype):
+    def choose(a, b):
+        return np.clip(a, 2.5, 4), np.where(a > b, a, b), np.where(a <= b, a, b), max(a[0], b[0])
+
+    check_on_npu(choose, *np.array([[np.nan, 1, 0.0, -0.0], [1, np.nan, -0.0, 0.0]], dtype))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 5])
+def test_long_integers_are_reduced_over_a_few_rows(rows):
+    def extremes(a):
+        return np.clip(a, 0, 255).max(0), (a & 255).min(0), np.clip(a, 0, 255).argmax(0)
+
+    check_on_npu(extremes, integers((rows, 300), "i2").astype("i8") >> 6)
+
+
+def test_a_choice_between_comparisons():
+    def choose(c, a, b):
+        return np.where(c, a != 0, b > 3), np.where(np.where(c, a > 0, b != 0), a, b)
+
+    check_on_npu(choose, integers(300, "i1") > 0, integers(300, "i1", 1), integers(300, "u1", 2))

@@ -215,9 +215,11 @@ def test_a_recurrence_on_dot_products_keeps_numpys_bits(dtype):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_product_of_vectors_in_memory_has_numpys_bits(length, dtype):
     def products(a, b, m):
-        return a @ b, a.dot(a), np.inner(a[::-1], b), a[::-1] @ b, m[:, 1] @ b
+        return a @ b, a.dot(a), np.inner(a[::-1], b), a[::-1] @ b, m[:, 1] @ b, np.vdot(a, b)
 
-    check(products, *(noise(shape).astype(dtype) for shape in (length, length, (length, 3))))
+    a, b, m = (noise(shape).astype(dtype) for shape in (length, length, (length, 3)))
+    check(products, a, b, m)
+    check(products, make=lambda: (a.copy()[::-1], b, m))
 
 
 def test_a_product_of_vectors_that_overflows_warns():

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "codegen/graph/counted_loop.h"
+#include "codegen/graph/editing.h"
 
 namespace stillframe::ir {
 namespace {
@@ -34,10 +35,6 @@ class Replacer {
   }
 
  private:
-  static const Values& Received(const Node& label) {
-    return label.op == Op::kLoop ? label.regions[0]->parameters : label.results;
-  }
-
   void Survey(const Node& node) {
     const bool is_label = node.op == Op::kLoop || node.op == Op::kBlock;
     for (Value* value : is_label ? Received(node) : node.results) {

@@ -20,6 +20,7 @@ constexpr int kDeepestFlatShare = 1;
 constexpr const char* kTooLarge = "its body is too large";
 constexpr const char* kUsesHost =
     "it works on Python objects, draws random numbers or calls a library";
+constexpr const char* kUsesTape = "a gradient keeps its trips in order";
 constexpr const char* kUncounted = "the number of its trips is not known when it starts";
 constexpr const char* kShort = "it has too few trips";
 constexpr const char* kPassesArrays = "one trip passes an array on to the next";
@@ -70,12 +71,15 @@ class LoopPlanner {
     };
     int nodes = 0;
     bool uses_host = false;
+    bool uses_tape = false;
     Walk(*loop->regions[0], [&](const Node* node) {
       ++nodes;
       uses_host |= node->op == Op::kHost;
+      uses_tape |= node->op == Op::kTape;
     });
     if (nodes > kMostNodes) return refuse(kTooLarge);
     if (uses_host) return refuse(kUsesHost);
+    if (uses_tape) return refuse(kUsesTape);
     const std::optional<CountedLoop> counted = CountedLoop::Of(loop);
     if (!counted.has_value()) return refuse(kUncounted);
     Preheader before(graph_, *counted);

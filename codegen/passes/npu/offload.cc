@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "codegen/graph/builder.h"
+#include "codegen/graph/editing.h"
 #include "codegen/kernel/kernel.h"
 #include "codegen/passes/npu/placement.h"
 
@@ -97,8 +97,7 @@ std::vector<OffloadPlan::Input> InputsOf(const Graph& graph) {
   Walk(*graph.body(), [&](const Node* node) {
     if (node->op == Op::kLoop || node->target != nullptr) {
       const Node* target = node->target != nullptr ? node->target : node;
-      const Values& taken =
-          target->op == Op::kLoop ? target->regions[0]->parameters : target->results;
+      const Values& taken = Received(*target);
       for (size_t i = 0; i < taken.size(); ++i) sources[taken[i]].push_back(node->operands[i]);
     } else if (node->op == Op::kStore) {
       written.push_back(node->operands[0]->buffer);

@@ -1,4 +1,6 @@
 // The arithmetic of `Hvx`. Up to 32 bits it is what any target does, register by register.
+#include <llvm/IR/IntrinsicsHexagon.h>
+
 #include "codegen/llvm/elementwise.h"
 #include "codegen/targets/hexagon/hvx.h"
 
@@ -42,9 +44,20 @@ Mask Hvx::Compare(Op op, bool is_signed, const Lanes& a, const Lanes& b) {
 
 Lanes Hvx::Select(const Mask& mask, const Lanes& if_true, const Lanes& if_false) {
   Lanes chosen = if_true;
-  for (size_t i = 0; i < chosen.registers.size(); ++i)
-    chosen.registers[i] = emit_.CreateSelect(mask.registers[i % mask.registers.size()],
-                                             if_true.registers[i], if_false.registers[i]);
+  for (size_t i = 0; i < chosen.registers.size(); ++i) {
+    Value* where = mask.registers[i % mask.registers.size()];
+    Value*& own = chosen.registers[i];
+    Value* other = if_false.registers[i];
+    if (llvm::isa<llvm::Constant>(own) || llvm::isa<llvm::Constant>(other)) {
+      own = emit_.CreateSelect(where, own, other);
+      continue;
+    }
+    // If both came from masks, LLVM would choose between the masks, which it has no code for.
+    llvm::Type* of_bytes = llvm::FixedVectorType::get(emit_.getInt1Ty(), kVectorBytes);
+    if (where->getType() != of_bytes)
+      where = emit_.CreateIntrinsic(of_bytes, llvm::Intrinsic::hexagon_V6_pred_typecast_128B, where);
+    own = As(chosen.bytes, Call("vmux", {where, own, other}));
+  }
   return chosen;
 }
 

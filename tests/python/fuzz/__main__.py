@@ -9,6 +9,7 @@ from fuzz.integers import write_integer_program
 from fuzz.nests import write_nest
 from fuzz.runner import Program
 from fuzz.shrinking import shrink
+from fuzz.smooth import write_smooth_program
 from fuzz.workers import run_seeds
 
 _MOST_SEEDS_IN_A_PROCESS = 250
@@ -25,6 +26,7 @@ def parse_options():
     )
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--npu", action="store_true", help="write integer programs for the NPU")
+    parser.add_argument("--gradients", action="store_true", help="check derivatives instead")
     parser.add_argument("--device", default="cpu", help="where the usual programs run")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
     parser.add_argument("--show", type=int, metavar="SEED", help="only print that program")
@@ -40,6 +42,8 @@ def main():
     if options.show is not None:
         if options.nests:
             print("\n".join(write_nest(options.show).lines))
+        elif options.gradients:
+            print(write_smooth_program(options.show))
         elif options.npu:
             print(write_integer_program(options.show))
         else:

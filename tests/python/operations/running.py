@@ -24,6 +24,11 @@ def has_nan(arguments):
     return any(isinstance(value, np.ndarray) and np.isnan(value).any() for value in arguments)
 
 
+def names_in(source):
+    bare = re.sub(r'"[^"]*"|for p, q|\(p, q\)', "", source)
+    return [name for name in NAMES if re.search(rf"(?<![\w.]){name}(?![\w=])", bare)]
+
+
 def function_of(source, names):
     *statements, last = source.split("; ")
     assigns = re.match(r"[^(=]*(\(.*\))?[^(=]* [-+*]?= ", last)
@@ -37,8 +42,7 @@ def run_case(case, examples):
     """Compare with NumPy, and count the examples by how they ran."""
     marks = MARKS.fullmatch(case)
     source = marks["source"]
-    bare = re.sub(r'"[^"]*"|for p, q|\(p, q\)', "", source)
-    names = [name for name in NAMES if re.search(rf"(?<![\w.]){name}(?![\w=])", bare)]
+    names = names_in(source)
     tolerance = Tolerance(ulps=64 if marks["inexact"] else 0, of_largest=True, owners=False)
     ways = Counter()
 

@@ -22,7 +22,8 @@ def convolve(images: Array, weights: Array, bias: Array) -> Array:
 
 def requantise(sums: Array, multiplier: Array) -> Array:
     """The clipping is also the ReLU."""
-    return np.clip((sums * multiplier + (1 << 19)) >> 20, 0, 255).astype(np.uint8)
+    scaled: Array = np.clip((sums * multiplier + (1 << 19)) >> 20, 0, 255)
+    return scaled.astype(np.uint8)
 
 
 def pool(images: Array) -> Array:

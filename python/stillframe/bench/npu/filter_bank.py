@@ -12,7 +12,8 @@ Array = NDArray[Any]
 def run(signal: Array, taps: Array) -> Array:
     windows = sliding_window_view(signal, taps.shape[1])
     sums = taps.astype(np.int32) @ windows.T.astype(np.int32)
-    return np.clip((sums + (1 << 14)) >> 15, -32768, 32767).astype(np.int16)
+    rounded: Array = np.clip((sums + (1 << 14)) >> 15, -32768, 32767)
+    return rounded.astype(np.int16)
 
 
 def inputs() -> tuple[Any, ...]:

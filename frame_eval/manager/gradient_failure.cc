@@ -1,0 +1,31 @@
+#include "frame_eval/manager/gradient_failure.h"
+
+namespace stillframe {
+namespace {
+
+struct Failure {
+  ir::SourceLocation place;
+  std::string reason = "it could not be compiled";
+  std::string remedy = "The log says why.";
+  bool may_be_programs = false;
+};
+
+thread_local std::optional<Failure> pending_failure;
+
+}  // namespace
+
+GradientAttempt::GradientAttempt() { pending_failure = Failure{}; }
+GradientAttempt::~GradientAttempt() { pending_failure.reset(); }
+
+void NoteGradientFailure(const Variant& variant, const VariantExit& exit) {
+  pending_failure = {variant.locations[exit.location], exit.reason, exit.details.remedy, !exit.details.refuses_gradient};
+}
+
+PyObject* TakeGradientFailure() {
+  const std::optional<Failure> taken = std::exchange(pending_failure, std::nullopt);
+  if (!taken.has_value()) Py_RETURN_NONE;
+  return Py_BuildValue("OiOOO", ToPython(taken->place.file).get(), taken->place.line, ToPython(taken->reason).get(),
+                       ToPython(taken->remedy).get(), taken->may_be_programs ? Py_True : Py_False);
+}
+
+}  // namespace stillframe

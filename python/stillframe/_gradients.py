@@ -1,0 +1,179 @@
+"""Derivatives of plain NumPy functions. The compiler knows these functions, and does their work."""
+
+import copy
+import functools
+import inspect
+import operator
+import weakref
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from stillframe import _interpreter, _native
+from stillframe._decorators import try_ast
+from stillframe._errors import GradientError
+from stillframe._options import Options, require_switch
+
+_Tree = TypeVar("_Tree")
+_Function = Callable[..., Any]
+_Request = tuple[int, int | tuple[int, ...], bool, int]
+
+MEMORY_BUDGET = 256 << 20
+_GRADIENT, _VALUE_AND_GRADIENT, _VALUE_AND_TANGENT = range(3)
+_OPTIONS = Options(False, False, is_gradient=True)
+
+# What is compiled hangs on a code object, so each function's derivatives need one of their own.
+_codes: weakref.WeakKeyDictionary[object, dict[object, CodeType]] = weakref.WeakKeyDictionary()
+
+
+def grad(
+    function: _Function,
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    memory_budget: int = MEMORY_BUDGET,
+) -> _Function:
+    """Return a function that gives the gradient of `function`'s real scalar result.
+
+    It is by the positional argument `argnums`, and nested as that is; for several, it is a tuple.
+    With `has_aux`, `function` returns `(result, aux)`, and this gives `(gradient, aux)`. Loops are
+    run again from checkpoints if what they keep would pass `memory_budget` bytes.
+    """
+    return _compiled(function, _request(_GRADIENT, function, argnums, has_aux, memory_budget))
+
+
+def value_and_grad(
+    function: _Function,
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    memory_budget: int = MEMORY_BUDGET,
+) -> _Function:
+    """Like `grad`, but it gives `(result, gradient)`, or `((result, aux), gradient)`."""
+    request = _request(_VALUE_AND_GRADIENT, function, argnums, has_aux, memory_budget)
+    return _compiled(function, request)
+
+
+def jacobian(function: _Function, argnums: int = 0) -> _Function:
+    """Return a function that gives the derivative of each element of the result by each of `x`.
+
+    `x` is the positional argument `argnums`, and the shape is the result's followed by its own.
+    The function is run once for each element of `x`.
+    """
+    number = operator.index(argnums)
+    _request(_VALUE_AND_TANGENT, function, number, False, 1)
+    request = (_VALUE_AND_TANGENT, 0, False, 1)
+
+    def of_array(x: Any, before: Any, after: Any, keywords: Any) -> Any:
+        return np.asarray(function(*before, x, *after, **keywords))
+
+    def of_scalar(x: Any, before: Any, after: Any, keywords: Any) -> Any:
+        return np.asarray(function(*before, x[0], *after, **keywords))
+
+    def columns(*arguments: Any, **keywords: Any) -> Any:
+        place = constant(number)
+        given = np.asarray(arguments[place])
+        x = given if np.issubdtype(given.dtype, np.inexact) else given.astype(np.float64)
+        inner = of_array if x.ndim else of_scalar
+        rest = arguments[:place], arguments[place:][1:], keywords
+        steps = np.zeros(x.size + 1, x.dtype)
+        steps[0] = 1
+        shape = x.shape or (1,)
+        x, direction = x.reshape(shape), steps[:-1].reshape(shape)
+        value, column = differentiate(inner, request, direction, x, *rest)
+        result = np.empty(np.shape(value) + (x.size,), column.dtype)
+        for index in range(x.size):
+            if index:
+                steps[index - 1], steps[index] = 0, 1
+                column = differentiate(inner, request, direction, x, *rest)[1]
+            result[..., index] = column
+        return result.reshape(np.shape(value) + given.shape)
+
+    for own in (of_array, of_scalar, columns):
+        _specialize(own, function, ("jacobian", own.__name__, number))
+    return try_ast(columns)
+
+
+def stop_gradient(x: _Tree, /) -> _Tree:
+    """Return `x`, which may be nested, as a constant: no derivative passes through it."""
+    return x
+
+
+def constant(number: int, /) -> int:
+    """Code is compiled for its very value."""
+    return number
+
+
+def differentiate(function: _Function, request: _Request, /, *arguments: Any, **keywords: Any) -> Any:
+    """What the interpreter does in place of the compiler."""
+    failure = _native.take_gradient_failure()
+    if failure is None:
+        request = _request(request[0], function, *request[1:])
+        return _compiled(function, request)(*arguments, **keywords)
+    file, line, reason, remedy, may_be_programs = failure
+    if may_be_programs:
+        given = arguments[request[0] == _VALUE_AND_TANGENT :]
+        _native.pause(True)
+        try:
+            function(*map(_copied, given), **{key: _copied(keywords[key]) for key in keywords})
+        finally:
+            _native.pause(False)
+    if file in ("", __file__) and (code := _code_of(function)) is not None:
+        file, line = code.co_filename, code.co_firstlineno
+    raise GradientError(file, line, reason, remedy)
+
+
+def _copied(argument: object) -> object:
+    try:
+        return copy.deepcopy(argument)
+    except (TypeError, copy.Error):
+        return argument
+
+
+def _request(
+    wanted: int, function: object, argnums: int | Sequence[int], has_aux: bool, budget: int
+) -> _Request:
+    name = ("grad", "value_and_grad", "jacobian")[wanted]
+    if not callable(function):
+        raise TypeError(f"{name} needs a callable, not {type(function).__name__!r}")
+    if _interpreter.why_unsupported:
+        raise RuntimeError(f"{name} needs the compiler: {_interpreter.why_unsupported}")
+    require_switch(name, "has_aux", has_aux)
+    try:
+        if isinstance(argnums, Sequence):
+            numbers: int | tuple[int, ...] = tuple(map(operator.index, argnums))
+        else:
+            numbers = operator.index(argnums)
+    except TypeError:
+        raise TypeError(f"{name}: argnums must be an int or several, not {argnums!r}") from None
+    if not isinstance(budget, int) or not 0 < budget < 1 << 62:
+        raise ValueError(f"{name}: memory_budget must be a positive int of bytes, not {budget!r}")
+    return wanted, numbers, has_aux, budget
+
+
+def _code_of(function: Any) -> CodeType | None:
+    function = inspect.unwrap(function)
+    while hasattr(function, "func"):
+        function = function.func
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code if isinstance(code, CodeType) else None
+
+
+def _specialize(own: Any, function: _Function, purpose: tuple[object, ...]) -> None:
+    name = f"{purpose[0]}({getattr(function, '__name__', type(function).__name__)})"
+    owner = _code_of(function) or type(function)
+    # Equal code objects need not be one.
+    key = (id(owner), name, *purpose)
+    own.__code__ = _codes.setdefault(owner, {}).setdefault(key, own.__code__.replace(co_name=name, co_qualname=name))
+    own.__name__ = own.__qualname__ = name
+
+
+def _compiled(function: _Function, request: _Request) -> _Function:
+    def derivative(*arguments: Any, **keywords: Any) -> Any:
+        return differentiate(function, request, *arguments, **keywords)
+
+    _specialize(derivative, function, (("grad", "value_and_grad", "jacobian")[request[0]], request))
+    wrapper: _Function = _native.wrap(derivative, (derivative,), _OPTIONS)
+    return functools.update_wrapper(wrapper, derivative)

@@ -1,0 +1,18 @@
+"""The callbacks that are registered."""
+
+from collections.abc import Callable
+from typing import Any
+
+from stillframe._errors import CallbackError
+
+Callback = Callable[[Any], object]
+
+of_summaries: list[Callback] = []
+of_checkpoints: list[Callback] = []
+
+
+def notify(callbacks: list[Callback], news: object) -> None:
+    for callback in tuple(callbacks):
+        if callback(news) is False:
+            name = getattr(callback, "__qualname__", repr(callback))
+            raise CallbackError(f"the callback {name} returned False")

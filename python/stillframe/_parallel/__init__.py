@@ -1,0 +1,1 @@
+"""Data parallelism: a batch in shards, on threads or on the ranks of MPI."""

@@ -1,0 +1,127 @@
+"""Combines the shares of MPI's ranks. Whatever may fail on one is settled before data moves."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from stillframe import _extras, _trees
+from stillframe._parallel.shares import Share, require_alike, term
+
+_BUCKET_BYTES = 4 << 20
+
+
+def require_communicator(name: str, comm: object) -> None:
+    if not isinstance(comm, _extras.require("mpi4py.MPI", f"{name} with `comm`").Intracomm):
+        raise TypeError(f"{name}: comm must be a communicator of mpi4py, not {comm!r}")
+
+
+def _portable(error: BaseException) -> BaseException:
+    try:
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return copy
+
+
+def _gather(comm: Any, make: Callable[[], Any]) -> list[Any]:
+    """What each rank has made. If one raises, all do."""
+    try:
+        message = pickle.dumps(make())
+    except BaseException as error:
+        comm.allgather(_portable(error))
+        raise
+    messages = comm.allgather(message)
+    for rank, sent in enumerate(messages):
+        if isinstance(sent, BaseException):
+            sent.add_note(f"It was raised on rank {rank}.")
+            raise sent
+    return list(map(pickle.loads, messages))
+
+
+def _buckets(arrays: dict[int, Any]) -> Iterator[list[int]]:
+    by_dtype: dict[Any, list[int]] = {}
+    for number, array in arrays.items():
+        by_dtype.setdefault(array.dtype, []).append(number)
+    for numbers in by_dtype.values():
+        bucket: list[int] = []
+        size = 0
+        for number in numbers:
+            bucket.append(number)
+            size += arrays[number].nbytes
+            if size >= _BUCKET_BYTES or number == numbers[-1]:
+                yield bucket
+                bucket, size = [], 0
+
+
+def _add_up(comm: Any, arrays: dict[int, Any]) -> Iterator[tuple[int, Any]]:
+    for bucket in _buckets(arrays):
+        dtype = arrays[bucket[0]].dtype
+        wide = np.float32 if dtype == np.float16 else dtype  # MPI has no such type.
+        own = np.concatenate([arrays[number].ravel() for number in bucket], dtype=wide)
+        total = np.empty_like(own)
+        comm.Allreduce(own, total)
+        ends = np.cumsum([arrays[number].size for number in bucket])
+        for number, part in zip(bucket, np.split(total, ends[:-1]), strict=True):
+            yield number, part.reshape(arrays[number].shape).astype(dtype, copy=False)[()]
+
+
+def combine_ranks(comm: Any, compute: Callable[[], Share], reduce: Any) -> Any:
+    """A share with no samples has no result, and takes its form from the others."""
+    own = Share(0, None)
+
+    def describe() -> tuple[Any, ...]:
+        nonlocal own
+        own = compute()
+        if not own.samples:
+            return (0,)
+        signature = own.signature(reduce)
+        leaves = _trees.leaves(own.result)
+        pairs = zip(leaves, signature[1], strict=True)
+        # What is concatenated goes whole, and of the rest only the dtypes.
+        sent = [
+            leaf if shape is None or way == "concat" else np.asarray(leaf).dtype
+            for leaf, (way, shape) in pairs
+        ]
+        return own.samples, signature, _trees.map_leaves(lambda _: None, own.result), sent
+
+    busy = [description for description in _gather(comm, describe) if description[0]]
+    if not busy:
+        raise ValueError("data_parallel: no rank has any samples")
+    samples, signatures, forms, sent = zip(*busy, strict=True)
+    require_alike(signatures)
+    leaves = _trees.leaves(own.result)
+    results, terms = {}, {}
+    columns = zip(signatures[0][1], zip(*sent, strict=True), strict=True)
+    for number, ((way, shape), column) in enumerate(columns):
+        if shape is None or way == "concat":
+            results[number] = None if shape is None else np.concatenate(column)
+            continue
+        dtype = np.result_type(*column)
+        leaf = np.asarray(leaves[number], dtype) if own.samples else np.zeros(shape, dtype)
+        terms[number] = np.asarray(term(leaf, way, own.samples / sum(samples)))
+    results.update(_add_up(comm, terms))
+    return _trees.with_leaves(forms[0], (results[number] for number in sorted(results)))
+
+
+def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
+    arrays: list[Any] = []
+
+    def describe() -> Any:
+        if comm.rank != root:
+            return None
+        leaves = _trees.leaves(tree)
+        are_plain = [type(leaf) is np.ndarray and leaf.dtype.kind in "biufc" for leaf in leaves]
+        pairs = list(zip(leaves, are_plain, strict=True))
+        arrays.extend(leaf.copy() for leaf, is_plain in pairs if is_plain)
+        rest = _trees.with_leaves(tree, (None if is_plain else leaf for leaf, is_plain in pairs))
+        return rest, are_plain, [(array.shape, array.dtype) for array in arrays]
+
+    rest, are_plain, types = _gather(comm, describe)[root]
+    arrays = arrays or [np.empty(*type_) for type_ in types]
+    for array in arrays:
+        comm.Bcast(array.reshape(-1).view(np.uint8), root)
+    received = iter(arrays)
+    pairs = zip(_trees.leaves(rest), are_plain, strict=True)
+    return _trees.with_leaves(rest, (next(received) if sent else leaf for leaf, sent in pairs))

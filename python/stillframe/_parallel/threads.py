@@ -1,0 +1,74 @@
+"""Splits a batch among the threads of one process."""
+
+import contextvars
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from stillframe import _trees
+from stillframe._options import MOST_THREADS
+from stillframe._parallel.shares import Share
+
+
+def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
+    if len(arguments) != len(axes):
+        raise TypeError(
+            f"data_parallel: in_axes has {len(axes)} entries, for {len(arguments)} positional arguments"
+        )
+    sizes = set()
+    for number, (argument, axis) in enumerate(zip(arguments, axes, strict=True)):
+        if axis is None:
+            continue
+        for leaf in _trees.leaves(argument):
+            if not isinstance(leaf, np.ndarray) or not -leaf.ndim <= axis < leaf.ndim:
+                raise ValueError(
+                    f"data_parallel: argument {number} must be made of arrays that have an axis {axis}"
+                )
+            sizes.add(leaf.shape[axis])
+    if len(sizes) != 1:
+        raise ValueError(f"data_parallel: the batch must have one size, not {sorted(sizes)}")
+    return sizes.pop()
+
+
+def _rows(argument: Any, axis: int | None, rows: slice) -> Any:
+    if axis is None:
+        return argument
+    return _trees.map_leaves(lambda a: a[(*[slice(None)] * (axis % a.ndim), rows)], argument)
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # A forked child has none of the threads.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, ()
+
+    def run(
+        self,
+        step: Callable[..., Any],
+        arguments: Sequence[Any],
+        axes: Sequence[int | None],
+        samples: int,
+        most: int,
+    ) -> list[Share]:
+        """All have ended when it returns, or raises the first one's error."""
+
+        def share(begin: int, end: int) -> Share:
+            rows = itertools.repeat(slice(begin, end))
+            return Share(end - begin, step(*map(_rows, arguments, axes, rows)))
+
+        count = max(min(samples, most), 1)
+        first, *rest = itertools.pairwise(samples * shard // count for shard in range(count + 1))
+        if os.getpid() not in self._pools:
+            self._pools = {os.getpid(): ThreadPoolExecutor(MOST_THREADS, "stillframe-shard")}
+        pool = self._pools[os.getpid()]
+        futures = [pool.submit(contextvars.copy_context().run, share, *ends) for ends in rest]
+        try:
+            own = share(*first)
+        finally:
+            wait(futures)
+        return [own, *(future.result() for future in futures)]

@@ -1,0 +1,117 @@
+"""Saves and loads the state of a computation, as `.npz` with no pickle."""
+
+import contextlib
+import operator
+import os
+import re
+import time
+import uuid
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stillframe import _checkpoint_format, _listeners, _summaries
+from stillframe._errors import CheckpointError
+
+__all__ = ["latest", "load", "save"]
+
+_PARTIAL = ".stillframe-partial-"
+_SECONDS_OF_A_SAVE = 3600  # A partial file that is older was left by a process that was killed.
+_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
+
+
+def save(path: str | os.PathLike[str], state: Any, *, keep: int | None = None) -> None:
+    """Write nested arrays, scalars and random generators. The file is whole, or as it was.
+
+    With `keep`, only so many remain of this one and the checkpoints beside it whose names have a
+    lower number in place of its last.
+    """
+    target = Path(path)
+    numbered = _NUMBERED.fullmatch(target.name)
+    if keep is not None and (operator.index(keep) < 1 or numbered is None):
+        raise ValueError(
+            f"checkpoint.save: keep must be 1 or more, and needs a name with a number, such as "
+            f"step-100.npz; it got {keep} and {target.name!r}"
+        )
+    arrays = _checkpoint_format.encode(state)
+    _summaries.flush()
+    _write(target, arrays)
+    if keep is not None and numbered is not None:
+        _prune(target.parent, numbered, keep)
+    _listeners.notify(_listeners.of_checkpoints, target)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Return the state that was saved, or raise `CheckpointError`."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if (member := archive.testzip()) is not None:
+                    raise ValueError(f"{member} is damaged")
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as arrays:
+                return _checkpoint_format.decode(arrays)
+        except zipfile.BadZipFile as cause:
+            reason = f"it is cut short, damaged, or no checkpoint ({cause})"
+        except ValueError as cause:
+            reason = str(cause)
+        except Exception as cause:  # Damage can make the readers raise nearly anything.
+            reason = f"it is damaged ({cause!r})"
+    raise CheckpointError(f"{os.fsdecode(path)} cannot be loaded: {reason}")
+
+
+def latest(folder: str | os.PathLike[str]) -> Path | None:
+    """Return the checkpoint in the folder whose name ends with the highest number, if there is one."""
+    found = sorted(_numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True)
+    return next((path for _, path in found if _is_checkpoint(path)), None)
+
+
+def _write(target: Path, arrays: dict[str, Any]) -> None:
+    folder = target.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    for left in folder.glob(f"{_PARTIAL}*"):
+        with contextlib.suppress(OSError):
+            if time.time() - left.stat().st_mtime > _SECONDS_OF_A_SAVE:
+                left.unlink()
+    partial = folder / f"{_PARTIAL}{uuid.uuid4().hex}"
+    try:
+        with partial.open("xb") as file:
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+    # Older ones may go only once the new name would outlast a power cut.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _numbered(folder: Path) -> Iterator[tuple[re.Match[str], Path]]:
+    for path in folder.glob("*"):
+        if (match := _NUMBERED.fullmatch(path.name)) and not path.name.startswith(_PARTIAL):
+            yield match, path
+
+
+def _is_checkpoint(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return f"{_checkpoint_format.MANIFEST}.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def _prune(folder: Path, newest: re.Match[str], keep: int) -> None:
+    older = sorted(
+        (int(match[2]), path)
+        for match, path in _numbered(folder)
+        if match.group(1, 3) == newest.group(1, 3) and int(match[2]) < int(newest[2]) and _is_checkpoint(path)
+    )
+    for _, path in older[::-1][keep - 1 :]:
+        path.unlink(missing_ok=True)

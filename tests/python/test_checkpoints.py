@@ -1,0 +1,161 @@
+"""Saving, loading, pruning, damage, and being killed."""
+
+import dataclasses
+import json
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import train_digits
+
+import stillframe as sf
+from processes import run_python
+
+
+class Pair(NamedTuple):
+    first: int
+    second: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    pair: Pair
+    name: str
+
+
+def state():
+    return {
+        "model": Model(Pair(1 << 80, np.asfortranarray(np.eye(2, 3, dtype="f2"))), "naïve"),
+        (1, None): [np.float32(0.1), np.array(2), -0.0, float("inf"), 1j, True, (), np.array(["a"])],
+        "rng": np.random.default_rng(5),
+    }
+
+
+def assert_is_the_state(got):
+    want = state()
+    assert got.pop("rng").random() == want.pop("rng").random()
+    assert repr(got) == repr(want)
+    assert got["model"].pair.second.flags.f_contiguous
+
+
+def test_a_state_comes_back_as_it_was(tmp_path):
+    sf.checkpoint.save(tmp_path / "new" / "state", state())
+    assert_is_the_state(sf.checkpoint.load(tmp_path / "new" / "state"))
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["state"]
+
+
+def test_a_file_of_format_1_still_opens():
+    assert_is_the_state(sf.checkpoint.load(Path(__file__).parent / "stored" / "checkpoint-1.npz"))
+
+
+def test_generators_go_on_where_they_were(tmp_path):
+    kinds = np.random.MT19937, np.random.Philox, np.random.SFC64, np.random.PCG64DXSM
+    modern = [np.random.Generator(kind(3)) for kind in kinds]
+    legacy, plain = np.random.RandomState(3), random.Random(3)
+
+    def draw(modern, legacy, plain):
+        own = [(rng.random(dtype="f4"), rng.spawn(1)[0].random()) for rng in modern]
+        return own, legacy.normal(), plain.gauss()
+
+    draw(modern, legacy, plain)
+    sf.checkpoint.save(tmp_path / "a.npz", (modern, legacy, plain))
+    assert draw(*sf.checkpoint.load(tmp_path / "a.npz")) == draw(modern, legacy, plain)
+
+
+@pytest.mark.parametrize("bad", [print, np.array([None]), np.ma.array([1]), {1}])
+def test_what_cannot_be_held_is_named_and_the_old_file_stays(tmp_path, bad):
+    sf.checkpoint.save(tmp_path / "a.npz", 1)
+    with pytest.raises(TypeError, match=r"state\['x'\]\[0\]"):
+        sf.checkpoint.save(tmp_path / "a.npz", {"x": [bad]})
+    assert sf.checkpoint.load(tmp_path / "a.npz") == 1
+
+
+def test_a_compiled_loop_saves_prunes_and_tells(tmp_path):
+    @sf.to_static
+    def walk(x, rng, folder):
+        for step in range(1, 121):
+            x += rng.normal(size=3)
+            if step % 20 == 0:
+                sf.checkpoint.save(f"{folder}/step-{step}.npz", {"x": x, "rng": rng}, keep=2)
+
+    others = {"step-1.npz", "other-5.npz", "step-500.txt"}
+    for name in others:
+        np.savez(tmp_path / "plain.npz", np.ones(1))
+        (tmp_path / "plain.npz").rename(tmp_path / name)
+    told, x = [], np.zeros(3)
+    sf.callbacks.on_checkpoint(told.append)
+    walk(x, np.random.default_rng(0), str(tmp_path))
+    sf.callbacks.remove(told.append)
+    assert sf.stats(walk)[:4] == (1, 1, 0, 0)
+    assert told == [tmp_path / f"step-{step}.npz" for step in range(20, 121, 20)]
+    assert {path.name for path in tmp_path.iterdir()} == others | {"step-100.npz", "step-120.npz"}
+    assert sf.checkpoint.latest(tmp_path) == told[-1]
+    assert sf.checkpoint.latest(tmp_path / "missing") is None
+    earlier = sf.checkpoint.load(told[-2])
+    for _ in range(20):
+        earlier["x"] += earlier["rng"].normal(size=3)
+    np.testing.assert_array_equal(earlier["x"], x)
+
+
+def test_keep_needs_a_number_in_the_name(tmp_path):
+    with pytest.raises(ValueError, match="a name with a number"):
+        sf.checkpoint.save(tmp_path / "last.npz", 1, keep=2)
+
+
+def test_damage_is_refused_or_harmless(tmp_path):
+    path = tmp_path / "a.npz"
+    sf.checkpoint.save(path, [np.arange(5)])
+    whole = path.read_bytes()
+    refusals = []
+    for place in range(len(whole)):
+        for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :]:
+            path.write_bytes(damaged)
+            try:
+                np.testing.assert_array_equal(sf.checkpoint.load(path), [np.arange(5)])
+            except sf.CheckpointError as refusal:
+                refusals.append(str(refusal))
+    assert len(refusals) > len(whole)
+    assert all(refusal.startswith(f"{path} cannot be loaded: ") for refusal in refusals)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cause"),
+    [
+        (None, "not written by checkpoint.save"),
+        ({"version": 2}, "format 2"),
+        ({"version": 1, "state": {"array": "x"}}, "Object arrays"),
+        ({"version": 1, "state": {"record": ["os", "system", None]}}, "must be defined first"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(tmp_path, manifest, cause):
+    text = np.frombuffer(json.dumps(manifest).encode(), "u1")
+    np.savez(tmp_path / "a.npz", x=[None], **({"stillframe_checkpoint": text} if manifest else {}))
+    with pytest.raises(sf.CheckpointError, match=cause):
+        sf.checkpoint.load(tmp_path / "a.npz")
+
+
+def test_training_that_is_killed_a_hundred_times_ends_with_the_same_bits(tmp_path):
+    trial = f"""
+import os, random, signal, sys, time, warnings
+from pathlib import Path
+sys.path.append({str(Path(train_digits.__file__).parent)!r})
+import numpy as np, stillframe as sf, train_digits
+warnings.simplefilter("ignore", DeprecationWarning)  # For a fork beside threads.
+folder, data = Path({str(tmp_path)!r}), train_digits.digits()
+train_digits.train(*data, 1)
+for _ in range(100):
+    if (child := os.fork()) == 0:
+        train_digits.train(*data, 10**9, saved=folder)
+    time.sleep(random.uniform(0, 0.04))
+    os.kill(child, signal.SIGKILL)
+    assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    for path in folder.glob("*.npz"):
+        sf.checkpoint.load(path)
+steps = sf.checkpoint.load(sf.checkpoint.latest(folder))["step"] + 70
+resumed, unbroken = (train_digits.train(*data, steps, saved=own) for own in (folder, None))
+np.testing.assert_equal(resumed["layers"], unbroken["layers"])
+print(resumed["losses"] == unbroken["losses"])
+"""
+    assert run_python("-c", trial) == "True"
