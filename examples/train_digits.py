@@ -57,7 +57,12 @@ def fresh_state() -> dict[str, Any]:
 
 
 def train(
-    x: Array, labels: Array, steps: int, threads: int = 1, comm: Any = None, saved: Path | None = None
+    x: Array,
+    labels: Array,
+    steps: int,
+    threads: int = 1,
+    comm: Any = None,
+    saved: Path | None = None,
 ) -> dict[str, Any]:
     is_first = comm is None or comm.rank == 0
     last = sf.checkpoint.latest(saved) if saved and is_first else None
@@ -96,7 +101,9 @@ def main() -> None:
     x, labels = digits()
     writes = options.summaries and is_first
     with sf.summary.Writer(options.summaries) if writes else contextlib.nullcontext():
-        state = train(x[400:], labels[400:], options.steps, options.threads, comm, options.checkpoints)
+        state = train(
+            x[400:], labels[400:], options.steps, options.threads, comm, options.checkpoints
+        )
     if is_first:
         right = scores(state["layers"], x[:400]).argmax(axis=1) == labels[:400]
         print("losses:", *state["losses"])

@@ -49,13 +49,14 @@ int ReadOptions(PyObject* given, Options* options) {
   int device = 0;
   int is_gradient = 0;
   long long calls_between_releases = 0;
-  const int status =
-      PyArg_ParseTuple(given, "ppppiLip", &whole_graph, &fastmath, &reuses_buffers,
-                       &computes_in_place, &threads, &calls_between_releases, &device, &is_gradient);
+  const int status = PyArg_ParseTuple(given, "ppppiLip", &whole_graph, &fastmath, &reuses_buffers,
+                                      &computes_in_place, &threads, &calls_between_releases,
+                                      &device, &is_gradient);
   *options = {whole_graph != 0,
               {fastmath != 0, static_cast<Processor>(device)},
               {threads, reuses_buffers != 0, computes_in_place != 0},
-              calls_between_releases, is_gradient != 0};
+              calls_between_releases,
+              is_gradient != 0};
   return status;
 }
 
@@ -269,7 +270,8 @@ std::array<PyMethodDef, 32> methods = {{
     {"to_device", ToDevice, METH_O},
     {"npu_process", [](PyObject*, PyObject*) { return PyLong_FromLong(NpuProcess()); },
      METH_NOARGS},
-    {"take_gradient_failure", [](PyObject*, PyObject*) { return TakeGradientFailure(); }, METH_NOARGS},
+    {"take_gradient_failure", [](PyObject*, PyObject*) { return TakeGradientFailure(); },
+     METH_NOARGS},
     {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},

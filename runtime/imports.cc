@@ -57,8 +57,8 @@ Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying
   }
   if (std::find(shape, strides, 0) != strides) bytes = 0;
   Buffer* buffer = dying;
-  if (dying != nullptr && dying->references == 1 && dying->shadow == nullptr && dying->Fits(bytes) &&
-      context->strategy.computes_in_place) {
+  if (dying != nullptr && dying->references == 1 && dying->shadow == nullptr &&
+      dying->Fits(bytes) && context->strategy.computes_in_place) {
     BufferSet::Retain(dying);
   } else {
     buffer = context->AllocateBytes(bytes, description[1] != 0);
@@ -143,7 +143,9 @@ std::vector<Import> Imports() {
           Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult), Named("sf.mark", Mark), Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
+          Named("sf.note_result", NoteResult), Named("sf.mark", Mark),
+          Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
+          Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
           Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),

@@ -74,7 +74,8 @@ Node* Cloner::Clone(const Node& node) {
 
 void Cloner::CloneNodes(const Region& region) {
   for (const Node* node : region.nodes) {
-    if (node->op != Op::kReportIf && node->op != Op::kReportResult && !take_over_(*node)) Clone(*node);
+    if (node->op != Op::kReportIf && node->op != Op::kReportResult && !take_over_(*node))
+      Clone(*node);
   }
 }
 

@@ -212,12 +212,16 @@ void FunctionEmitter::EmitTape(const Node& node) {
   using runtime::TapeAction;
   const auto action = static_cast<TapeAction>(node.attributes[0]);
   if (action != TapeAction::kPush && action != TapeAction::kPop) {
-    Value* answer = emit_.CallImport("sf.tape", emit_.getInt64Ty(), {context_, emit_.getInt64(node.attributes[0]), Get(node.operands[0])});
+    Value* answer =
+        emit_.CallImport("sf.tape", emit_.getInt64Ty(),
+                         {context_, emit_.getInt64(node.attributes[0]), Get(node.operands[0])});
     values_[node.result()] = answer;
     return;
   }
   const ir::Values& values = action == TapeAction::kPush ? node.operands : node.results;
-  const auto is_buffer = [](const ir::Value* value) { return value->type.kind == ir::TypeKind::kBuffer; };
+  const auto is_buffer = [](const ir::Value* value) {
+    return value->type.kind == ir::TypeKind::kBuffer;
+  };
   ir::Values record;
   std::ranges::copy_if(values, std::back_inserter(record), is_buffer);
   Value* buffers = emit_.getInt64(record.size());
@@ -303,7 +307,8 @@ void FunctionEmitter::EmitNode(Node& node) {
     case Op::kTape:
       return EmitTape(node);
     case Op::kShadow: {
-      Value* shadow = emit_.CallImport("sf.shadow", emit_.getPtrTy(), {context_, Get(node.operands[0])});
+      Value* shadow =
+          emit_.CallImport("sf.shadow", emit_.getPtrTy(), {context_, Get(node.operands[0])});
       values_[node.result()] = shadow;
       return LeaveIf(emit_.CreateIsNull(shadow), node);
     }

@@ -266,7 +266,8 @@ class Lowering {
       data->buffer = buffer;
       return data;
     };
-    Value* offset = builder_.Pure(Op::kDistance, {start_of(shadow.buffer()), shadow.data}, Type::Scalar(DType::kInt64));
+    Value* offset = builder_.Pure(Op::kDistance, {start_of(shadow.buffer()), shadow.data},
+                                  Type::Scalar(DType::kInt64));
     Node* call = builder_.Append(Op::kShadow, {shadow.buffer()});
     call->exit = LowerExit(node.exit);
     Value* buffer = lowered_.AddResult(call, Type::Buffer());

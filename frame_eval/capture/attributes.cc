@@ -131,6 +131,18 @@ bool LooksHidden(const Term* owner, PyObject* name) {
                           : TypeOf(owner)->tp_getattro != PyObject_GenericGetAttr;
 }
 
+const Term* AttributeOfNamedTuple(Tracer& tracer, const Term* owner, PyObject* name) {
+  const Term* found = InClass(tracer, owner, name);
+  const Py_ssize_t index = FieldIndex(found->object);
+  if (index < 0) return Bind(tracer, found, owner, name);
+  // No guard looks into the descriptor, so one looks at the names.
+  const Terms names = ItemsOf(tracer, InClass(tracer, owner, Name<"_fields">()), "`_fields` as");
+  if (index >= std::ssize(owner->items) || index >= std::ssize(names) ||
+      ToString(tracer.inputs.AsConstant(names[index])) != ToString(name))
+    UnsupportedAttribute(owner, name);
+  return owner->items[index];
+}
+
 const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* name) {
   PyObject* likely = cpython::FindInType(TypeOf(owner), name);
   const bool looks_bound =
@@ -149,6 +161,7 @@ const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* nam
     return own < owner->items.size() ? owner->items[own + 1]
                                      : Bind(tracer, InClass(tracer, owner, name), owner, name);
   }
+  if (owner->form == Form::kTuple) return AttributeOfNamedTuple(tracer, owner, name);
   if (looks_bound) {
     const Term* found = InClass(tracer, owner, name);
     if (!IsBound(found) || LacksAttribute(tracer, owner, name))

@@ -191,7 +191,8 @@ class Scheduler {
   }
 
   States RunCallee(State entry) {
-    States returned = entry.frame().differentiation != nullptr ? RunGradient(entry) : RunFrame(std::move(entry));
+    States returned =
+        entry.frame().differentiation != nullptr ? RunGradient(entry) : RunFrame(std::move(entry));
     for (State& state : returned) ResumeCaller(state);
     return returned;
   }
@@ -206,18 +207,22 @@ class Scheduler {
     if (!returned.empty()) returned = Meet(std::move(returned), scope);
     entry.cursor = tracer_.NewCursor(scope);
     tracer_.Begin(returned.empty() ? entry : returned[0]);
-    if (const auto refusal = tracer_.lessons.refusals.find(place); refusal != tracer_.lessons.refusals.end()) {
+    if (const auto refusal = tracer_.lessons.refusals.find(place);
+        refusal != tracer_.lessons.refusals.end()) {
       scope->nodes.resize(begin);
       tracer_.builder.SetRegion(scope);
       return tracer_.Abandon(refusal->second);
     }
     try {
-      if (returned.size() > 1) trace::RefuseGradient("its results differ in type from one `return` to another");
-      const Term* result = differentiation.finish(tracer_, returned.empty() ? Terms() : Terms(tracer_.frame().slots));
+      if (returned.size() > 1)
+        trace::RefuseGradient("its results differ in type from one `return` to another");
+      const Term* result = differentiation.finish(
+          tracer_, returned.empty() ? Terms() : Terms(tracer_.frame().slots));
       if (returned.empty()) return {};
       tracer_.frame().slots = {result};
     } catch (const trace::Stop& stop) {
-      tracer_.lessons.refusals.emplace(place, trace::Stop{ir::ExitKind::kError, stop.reason, stop.remedy, true, stop.place});
+      tracer_.lessons.refusals.emplace(
+          place, trace::Stop{ir::ExitKind::kError, stop.reason, stop.remedy, true, stop.place});
       throw trace::Restart{};
     }
     return tracer_.End();

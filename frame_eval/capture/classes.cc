@@ -149,16 +149,19 @@ const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items) {
       !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
     trace::Unsupported("`tuple.__new__` with these arguments");
   }
+  // Elsewhere, `is` could tell that it has been made twice.
+  if (tracer.state().machine.IsInGradient()) {
+    return tracer.terms.Make({.form = Form::kTuple,
+                              .items = items->items,
+                              .type = AsType(type->object),
+                              .owner_class = tracer.inputs.Canonical(type)});
+  }
   const Term* model = tracer.terms.Make({.form = Form::kObject,
                                          .type = AsType(type->object),
                                          .owner_class = tracer.inputs.Canonical(type),
                                          .model = items,
                                          .length = static_cast<int>(items->items.size())});
-  Term made = *PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
-  // Elsewhere, `is` could tell that a view has been made again.
-  made.is_fixed = tracer.state().machine.IsInGradient();
-  if (made.is_fixed) made.model = items;
-  return tracer.terms.Make(std::move(made));
+  return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
 }
 
 void AddClassFunctions(FunctionTable& table) {

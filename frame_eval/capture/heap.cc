@@ -84,7 +84,8 @@ const Term* ModelOf(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObje
 void ImportIfLazy(const Term* owner, PyObject* name) {
   PyObject* example = trace::Models::ExampleOf(owner);
   if (example == nullptr) return;
-  if (example == LookUp(PyImport_GetModuleDict(), Name<"stillframe">())) FindAttribute(example, ToString(name).c_str());
+  if (example == LookUp(PyImport_GetModuleDict(), Name<"stillframe">()))
+    FindAttribute(example, ToString(name).c_str());
   if (name != Name<"random">() && name != Name<"fft">() && name != Name<"polynomial">()) return;
   if (example == LookUp(PyImport_GetModuleDict(), Name<"numpy">()))
     FindInModule(("numpy." + ToString(name)).c_str(), "__name__");

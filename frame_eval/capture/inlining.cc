@@ -98,7 +98,8 @@ PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
   PyObject* code = function->form == Form::kFunction
                        ? function->object
                        : tracer.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
-  if (code == nullptr || (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
+  if (code == nullptr ||
+      (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
     throw trace::Stop{ir::ExitKind::kStep, "a debugger watches the function that is called"};
   return reinterpret_cast<PyCodeObject*>(code);
 }

@@ -225,7 +225,8 @@ const Term* WithPart(Tracer& tracer, const Term* function, cpython::FunctionPart
 const Term* PartOf(const Term* function, cpython::FunctionPart part);
 
 // trees.cc. The same tuples, lists, dicts and dataclasses, with other terms for all else in them.
-const Term* MapLeaves(Tracer& tracer, const Term* tree, absl::FunctionRef<const Term*(const Term*)> map, int depth = 0);
+const Term* MapLeaves(Tracer& tracer, const Term* tree,
+                      absl::FunctionRef<const Term*(const Term*)> map, int depth = 0);
 
 // gradients.cc
 void AddGradients(FunctionTable& table);

@@ -35,7 +35,6 @@ class Merger {
     if (is_one_term && result.value == first->value && result.items == first->items)
       return merged = first;
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
-    result.is_fixed &= result.form != Form::kObject;
     for (const Term* term : terms) {
       result.born = std::min(result.born, term->born);
       if (term->literal != first->literal) result.literal = nullptr;
@@ -131,7 +130,6 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
   result.input = -1;
   result.literal = nullptr;
   result.born = 0;
-  result.is_fixed &= result.form != Form::kObject;
   if (term->value != nullptr) {
     ir::Type type = term->value->type;
     for (Value*& extent : type.shape) {
@@ -167,6 +165,7 @@ bool SameType(const Term* first, const Term* second) {
       first->items[0]->value != second->items[0]->value)
     return false;
   return first->object == second->object && first->cell == second->cell &&
+         first->owner_class == second->owner_class &&
          std::ranges::equal(first->items, second->items, SameType);
 }
 

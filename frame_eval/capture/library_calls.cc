@@ -132,7 +132,8 @@ const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObjec
 void AddServices(FunctionTable& table) {
   const auto add = [&table](const char* module, const char* name, const char* callee) {
     table.Add(module, name, [module, callee](Tracer& tracer, const Call& call) {
-      return CallLibrary(tracer, FindInModule(module, callee).get(), Effect::kOnlyWrites, call, OperandsOf(call));
+      return CallLibrary(tracer, FindInModule(module, callee).get(), Effect::kOnlyWrites, call,
+                         OperandsOf(call));
     });
   };
   add("stillframe._summaries", "deliver", "collect");

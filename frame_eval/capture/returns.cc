@@ -66,7 +66,8 @@ void Return(Tracer& tracer) {
   if (frames.size() == 1) return tracer.Return(result);
   trace::Frame& frame = tracer.frame();
   // There, an error has the line of the user's `return`.
-  if (const auto& asker = frames.end()[-2].differentiation; asker != nullptr && frame.use == ResultUse::kPush)
+  if (const auto& asker = frames.end()[-2].differentiation;
+      asker != nullptr && frame.use == ResultUse::kPush)
     asker->split(tracer, result);
   if (frame.differentiation != nullptr) {
     frame.slots = frame.differentiation->split(tracer, result);
@@ -92,8 +93,9 @@ void ResumeCaller(trace::State& state) {
     stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());
     if (!RepeatsInstruction(callee.use)) ++state.frame().position;
   }
-  if (!state.machine.IsInGradient() && std::ranges::all_of(frames,
-                          [](const trace::Frame& frame) { return frame.consumer == nullptr; }))
+  if (!state.machine.IsInGradient() && std::ranges::all_of(frames, [](const trace::Frame& frame) {
+        return frame.consumer == nullptr;
+      }))
     state.transaction = nullptr;
 }
 

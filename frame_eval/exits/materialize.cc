@@ -30,6 +30,12 @@ PyObject* MakeInstance(Items items) {
                 items.subspan(1), PyObject_GenericSetAttr);
 }
 
+PyObject* MakeNamedTuple(Items items) {
+  const PyRef fields = NewTuple(items.subspan(1));
+  const PyRef arguments = fields ? NewTuple(std::array{fields.get()}) : PyRef();
+  return arguments ? PyTuple_Type.tp_new(AsType(items[0]), arguments.get(), nullptr) : nullptr;
+}
+
 PyObject* MakeFunction(PyObject* code, Items items) {
   PyObject* function = cpython::NewFunction(code, PyFunction_GET_GLOBALS(items[0]));
   for (int part = 0; function != nullptr && part < cpython::kFunctionPartCount; ++part) {
@@ -143,7 +149,7 @@ PyObject* Materializer::Make(const Recipe& recipe) {
     case Form::kComplex:
       return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
     case Form::kTuple:
-      return NewTuple(items).release();
+      return recipe.is_named ? MakeNamedTuple(items) : NewTuple(items).release();
     case Form::kList:
       return NewList(items).release();
     case Form::kDict:

@@ -79,6 +79,7 @@ struct Recipe {
   int index = 0;               // Of the input, or of the first output slot.
   bool may_be_loaded = false;  // A float that no arithmetic need have made.
   bool is_locked = false;      // See `trace::Term`.
+  bool is_named = false;       // A tuple whose class comes before its items.
   PyRef object = {};
   std::vector<int> items = {};
 };

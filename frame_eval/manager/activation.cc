@@ -34,7 +34,8 @@ bool MakesGenerator(const PyCodeObject* code) {
 // An earlier exception wins over a callback's.
 void DeliverSummaries(PyRef& exception) {
   if (PyErr_Occurred() != nullptr) return;
-  const PyRef result = PyRef::Steal(PyObject_CallNoArgs(FindInModule("stillframe._summaries", "flush").get()));
+  const PyRef result =
+      PyRef::Steal(PyObject_CallNoArgs(FindInModule("stillframe._summaries", "flush").get()));
   PyRef raised = result ? PyRef() : TakeException();
   if (!exception) exception = std::move(raised);
 }
@@ -81,8 +82,9 @@ PinnedVariant Activation::FindVariant() {
     return !is_earning_;
   };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
-  PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options.flavor,
-                                             inputs_, call_.stats, {may_capture, may_generate, call_.options.is_gradient});
+  PinnedVariant found =
+      Manager().VariantFor(entry_, position, View(), call_.options.flavor, inputs_, call_.stats,
+                           {may_capture, may_generate, call_.options.is_gradient});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
     for (const ir::SourceLocation& place : found.get()->locations)
@@ -106,7 +108,8 @@ PyObject* Activation::Start(Variant* variant) {
                               (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
   // The interpreter knows best when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
-      cpython::RecursionLeft(frame.thread()) <= 1 || (cpython::IsMonitored(frame.code()) && !call_.options.is_gradient)) {
+      cpython::RecursionLeft(frame.thread()) <= 1 ||
+      (cpython::IsMonitored(frame.code()) && !call_.options.is_gradient)) {
     call_.has_handed_back |= variant == nullptr;
     return Interpret();
   }
@@ -213,7 +216,8 @@ Result Activation::Enter(Variant* variant) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
     if (!variant->error_sites.empty() || variant->drops_errors)
       policy = ErrorPolicy::Current(frame.thread());
-    const bool may_run = call_.options.is_gradient ||
+    const bool may_run =
+        call_.options.is_gradient ||
         (!policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors));
     if (variant->has_code() && may_run) return RunRegion(*variant, policy);
   }

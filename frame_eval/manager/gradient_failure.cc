@@ -18,14 +18,16 @@ GradientAttempt::GradientAttempt() { pending_failure = Failure{}; }
 GradientAttempt::~GradientAttempt() { pending_failure.reset(); }
 
 void NoteGradientFailure(const Variant& variant, const VariantExit& exit) {
-  pending_failure = {variant.locations[exit.location], exit.reason, exit.details.remedy, !exit.details.refuses_gradient};
+  pending_failure = {variant.locations[exit.location], exit.reason, exit.details.remedy,
+                     !exit.details.refuses_gradient};
 }
 
 PyObject* TakeGradientFailure() {
   const std::optional<Failure> taken = std::exchange(pending_failure, std::nullopt);
   if (!taken.has_value()) Py_RETURN_NONE;
-  return Py_BuildValue("OiOOO", ToPython(taken->place.file).get(), taken->place.line, ToPython(taken->reason).get(),
-                       ToPython(taken->remedy).get(), taken->may_be_programs ? Py_True : Py_False);
+  return Py_BuildValue("OiOOO", ToPython(taken->place.file).get(), taken->place.line,
+                       ToPython(taken->reason).get(), ToPython(taken->remedy).get(),
+                       taken->may_be_programs ? Py_True : Py_False);
 }
 
 }  // namespace stillframe

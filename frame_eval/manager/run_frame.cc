@@ -59,12 +59,13 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
-  CallRecord call = {options,
-                     stats,
-                     entry.profile,
-                     FrameInterceptor::OtherHook(frame.thread()),
-                     retires && !options.whole_graph && !options.is_gradient && !options.flavor.is_for_npu(),
-                     watch};
+  CallRecord call = {
+      options,
+      stats,
+      entry.profile,
+      FrameInterceptor::OtherHook(frame.thread()),
+      retires && !options.whole_graph && !options.is_gradient && !options.flavor.is_for_npu(),
+      watch};
   const KeptAccount kept;
   std::optional<GradientAttempt> attempt;
   if (options.is_gradient) attempt.emplace();

@@ -194,8 +194,9 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
-        Capture(code, position, frame, flavor, !permits.is_needed && variants.all.size() >= kMostSpecialVariants), name,
-        flavor);
+        Capture(code, position, frame, flavor,
+                !permits.is_needed && variants.all.size() >= kMostSpecialVariants),
+        name, flavor);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
         !permits.to_generate(compilation))

@@ -37,8 +37,8 @@ class StaticFunctionManager {
   struct Permits {
     absl::FunctionRef<bool()> to_capture;
     absl::FunctionRef<bool(const Compilation&)> to_generate;
-  bool is_needed = false;  // The interpreter cannot do the work, so older variants make room.
-};
+    bool is_needed = false;  // The interpreter cannot do the work, so older variants make room.
+  };
 
   static StaticFunctionManager& Instance();
 

@@ -39,10 +39,10 @@ struct Variant {
   bool is_from_disk = false;
   Flavor flavor;
   int cpu_changes_before = cpu_changes;
-  bool computes = false;         // It has arithmetic or a loop.
-  bool superseded = false;       // One of its speculations has failed.
-  bool only_returns = false;     // It has nothing to compute, and no exit on the way.
-  bool drops_errors = false;     // An unused operation that could raise one is left out.
+  bool computes = false;      // It has arithmetic or a loop.
+  bool superseded = false;    // One of its speculations has failed.
+  bool only_returns = false;  // It has nothing to compute, and no exit on the way.
+  bool drops_errors = false;  // An unused operation that could raise one is left out.
   bool collects_summaries = false;
   bool puts_off_writes = false;  // To attributes, globals or cells.
   size_t output_count = 0;

@@ -72,8 +72,8 @@ const Term* VDot(Tracer& tracer, const Call& call) {
   const Nd left = Nd::Strong(tracer, a).Flat();
   const Nd right = Nd::Strong(tracer, b).Flat();
   RequireEqual(tracer, left.extent(0), right.extent(0));
-  const Nd sum = SumOfProducts({IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right}, 1,
-                       "vdot", /*is_quiet=*/true);
+  const Nd sum = SumOfProducts({IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right},
+                               1, "vdot", /*is_quiet=*/true);
   if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce)
     node->dot = runtime::DotKind::kInPlace;
   return sum.term();

@@ -99,14 +99,15 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const T
   if (map.has_value()) return array.View(*map).term();
   CompleteShape(tracer, shape, array.size());
   if (!array.value()->type.IsCContiguous()) {
-    if (shape.size() != 1 && tracer.state().machine.IsInGradient()) return ReshapeInGradient(array, shape);
+    if (shape.size() != 1 && tracer.state().machine.IsInGradient())
+      return ReshapeInGradient(array, shape);
     if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
     return ReshapeToVector(array, shape[0]).term();
   }
   // NumPy gives this view strides, where the others of a new empty array have none.
   Value* has_elements = tracer.builder.Less(tracer.builder.Int(0), array.size());
-  if (shape.size() > 1 && !tracer.state().machine.IsInGradient() && !tracer.Speculate(has_elements, "an empty array is reshaped") &&
-      !tracer.Decide(has_elements))
+  if (shape.size() > 1 && !tracer.state().machine.IsInGradient() &&
+      !tracer.Speculate(has_elements, "an empty array is reshaped") && !tracer.Decide(has_elements))
     Refuse(call);
   return array.Reshape(shape).term();
 }

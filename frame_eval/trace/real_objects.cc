@@ -254,10 +254,6 @@ std::optional<Terms> RealObjects::Items(const Term* sequence) {
 }
 
 const Term* RealObjects::Element(const Term* sequence, ir::Value* index, const Term* likely) {
-  if (sequence->form == Form::kObject && sequence->is_fixed && index->is_constant() && index->bits >= 0 && index->bits < sequence->length) {
-    const Term* item = sequence->model->items[index->bits];
-    if (item->is_numeric() || item->form == Form::kObject) return item;
-  }
   return Load({Operation::Kind::kGetElement}, {sequence, tracer_.terms.Python(index)}, likely);
 }
 

@@ -44,6 +44,8 @@ class Planner {
       snapshot.values.push_back(term.value);
     }
     if (term.form == Form::kCell) recipe.items = {Add(machine_.cells.at(term.cell))};
+    recipe.is_named = term.form == Form::kTuple && term.owner_class != nullptr;
+    if (recipe.is_named) recipe.items = {Add(term.owner_class)};
     for (const Term* item : term.items) recipe.items.push_back(Add(item));
     return recipe;
   }

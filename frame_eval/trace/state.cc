@@ -68,7 +68,8 @@ void Machine::ForgetDeadValues(const Term* empty) {
 }
 
 bool Machine::IsInGradient() const {
-  return std::ranges::any_of(frames, [](const Frame& frame) { return frame.differentiation != nullptr; });
+  return std::ranges::any_of(frames,
+                             [](const Frame& frame) { return frame.differentiation != nullptr; });
 }
 
 bool Machine::HasLayoutOf(const Machine& other) const {

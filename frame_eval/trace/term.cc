@@ -34,7 +34,7 @@ PyTypeObject* TypeOf(const Term* term) {
     case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
     case Form::kArray:       return &PyArray_Type;
     case Form::kComplex:     return &PyComplex_Type;
-    case Form::kTuple:       return &PyTuple_Type;
+    case Form::kTuple:       return term->type != nullptr ? term->type : &PyTuple_Type;
     case Form::kList:        return &PyList_Type;
     case Form::kDict:        return &PyDict_Type;
     case Form::kInstance:    return AsType(term->items[0]->object);

@@ -26,12 +26,12 @@ struct Term {
   int cell = -1;           // A cell's number.
   bool writeable = false;  // Of an array.
   bool is_locked = false;  // A view that is read-only even if its base is not.
-  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change;
-  // this named tuple has the very items of its model.
+  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
 
   // Of a `kObject`. Its type is null until it has been looked at, and an input too if it can die.
+  // A `kTuple` has the first two if it is named.
   PyTypeObject* type = nullptr;
   const Term* owner_class = nullptr;
   const Term* model = nullptr;  // See `Models`.

@@ -155,8 +155,10 @@ void Tracer::StopInFrame(size_t depth, const Stop& stop) {
 
 void Tracer::StopTransaction(const Stop& stop) {
   if (before_.machine.IsInGradient())
-    RefuseGradient("a function that is differentiated cannot draw random numbers, change an object from outside, or call a library that may write to its arguments",
-                   "Do that before or after it.");
+    RefuseGradient(
+        "a function that is differentiated cannot draw random numbers, change an object from "
+        "outside, or call a library that may write to its arguments",
+        "Do that before or after it.");
   const std::vector<Frame>& frames = before_.machine.frames;
   const auto generator =
       std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
@@ -177,7 +179,8 @@ States Tracer::Abandon(const Stop& stop) {
   ir::Exit* exit = nullptr;
   if (stop.place.has_value()) {
     builder.SetLocation(capture_.graph->Locate(*stop.place));
-    capture_.location_functions.resize(capture_.graph->locations.size(), UsersFrame().globals_owner()->input);
+    capture_.location_functions.resize(capture_.graph->locations.size(),
+                                       UsersFrame().globals_owner()->input);
   }
   // Going back is free, but what was computed would be computed again. An error can afford that.
   if (stop.kind == ir::ExitKind::kError || stop.kind == ir::ExitKind::kHost) {
@@ -257,8 +260,8 @@ ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
 }
 
 ir::Exit* Tracer::NewExit(const Stop& stop, ir::Snapshot* snapshot) {
-  capture_.exits.push_back(
-      {stop.remedy, UsersFrame().profile, UsersFrame().position, -1, before_.saved_time, stop.refuses_gradient});
+  capture_.exits.push_back({stop.remedy, UsersFrame().profile, UsersFrame().position, -1,
+                            before_.saved_time, stop.refuses_gradient});
   return capture_.graph->NewExit(stop.kind, stop.reason, snapshot, builder.location());
 }
 
@@ -317,8 +320,8 @@ void Tracer::CreditRestOfTrip(const State& state) {
 }
 
 ir::Exit* Tracer::OperationExit(int site) {
-  ir::Exit* exit = RollBack({ir::ExitKind::kHost,
-                            "an operation on an object raises, or needs the object's own code"});
+  ir::Exit* exit = RollBack(
+      {ir::ExitKind::kHost, "an operation on an object raises, or needs the object's own code"});
   capture_.exits.back().site = site;
   return exit;
 }
@@ -422,7 +425,9 @@ void Tracer::BeginTransaction() {
 
 void Tracer::EndTransaction() {
   const auto is_consumed = [](const Frame& frame) { return frame.consumer != nullptr; };
-  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1 && !state_.machine.IsInGradient()) state_.transaction = nullptr;
+  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1 &&
+      !state_.machine.IsInGradient())
+    state_.transaction = nullptr;
 }
 
 ir::Exit* Tracer::FailureExit() {
@@ -431,8 +436,8 @@ ir::Exit* Tracer::FailureExit() {
   ir::Exit*& exit = before_.checkpoint->failure;
   if (exit == nullptr || exit->location != builder.location()) {
     exit = RollBack({ir::ExitKind::kError,
-                    "NumPy has to do an operation itself: an arithmetic error, an overlapping "
-                    "copy, or too little memory"});
+                     "NumPy has to do an operation itself: an arithmetic error, an overlapping "
+                     "copy, or too little memory"});
   }
   return exit;
 }
@@ -461,7 +466,7 @@ void Tracer::Poll() {
   ir::Node* poll = builder.Append(ir::Op::kPoll, {});
   if (keeps_work && !HasGuessedWrongHere()) poll->attributes = {1};
   poll->exit = RollBack({keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
-                        keeps_work ? "" : "a generator expression or a gradient is interrupted"});
+                         keeps_work ? "" : "a generator expression or a gradient is interrupted"});
 }
 
 void Tracer::Return(const Term* result) {

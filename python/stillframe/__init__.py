@@ -14,7 +14,14 @@ else:
     _threadpoolctl.install()
 
 from stillframe._decorators import disabled, to_static, try_ast
-from stillframe._errors import CallbackError, CaptureError, CheckpointError, DeviceError, GradientError, SettingsError
+from stillframe._errors import (
+    CallbackError,
+    CaptureError,
+    CheckpointError,
+    DeviceError,
+    GradientError,
+    SettingsError,
+)
 from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"

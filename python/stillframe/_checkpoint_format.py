@@ -26,7 +26,9 @@ def _is_record(kind: object) -> bool:
 def _find_class(module: str, name: str) -> Any:
     """Nothing is imported."""
     found = functools.reduce(
-        lambda owner, part: getattr(owner, "__dict__", {}).get(part), name.split("."), sys.modules.get(module)
+        lambda owner, part: getattr(owner, "__dict__", {}).get(part),
+        name.split("."),
+        sys.modules.get(module),
     )
     return found if _is_record(found) else None
 
@@ -37,12 +39,16 @@ def _encode(value: Any, arrays: dict[str, Any], place: str, depth: int) -> Any:
 
     kind = type(value)
     if depth > _DEEPEST:
-        raise ValueError(f"a checkpoint's state holds itself, or is nested more than {_DEEPEST} deep")
+        raise ValueError(
+            f"a checkpoint's state holds itself, or is nested more than {_DEEPEST} deep"
+        )
     if value is None or kind in (bool, int, float, str):
         return value
     if kind is complex:
         return {"complex": [value.real, value.imag]}
-    if (kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)) and not value.dtype.hasobject:
+    if (
+        kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)
+    ) and not value.dtype.hasobject:
         arrays[name := f"array_{len(arrays)}"] = value
         return {"array" if isinstance(value, np.ndarray) else "scalar": name}
     if kind is np.random.Generator and type(value.bit_generator).__name__ in _BIT_GENERATORS:
@@ -79,7 +85,11 @@ def _bit_generator(state: dict[str, Any], seeds: dict[str, Any]) -> Any:
 def _record(module: str, name: str, items: dict[Any, Any]) -> Any:
     if (kind := _find_class(module, name)) is None:
         raise ValueError(f"it holds a {module}.{name}, which must be defined first")
-    fields = range(len(kind._fields)) if issubclass(kind, tuple) else [field.name for field in dataclasses.fields(kind)]
+    fields = (
+        range(len(kind._fields))
+        if issubclass(kind, tuple)
+        else [field.name for field in dataclasses.fields(kind)]
+    )
     if set(fields) != set(items):
         raise ValueError(f"its {module}.{name} has other fields than the class has now")
     return _trees.build(kind, items)
@@ -124,5 +134,7 @@ def decode(arrays: Mapping[str, Any]) -> Any:
         raise ValueError("it was not written by checkpoint.save")
     manifest = json.loads(arrays[MANIFEST].tobytes())
     if manifest["version"] != VERSION:
-        raise ValueError(f"it has format {manifest['version']}, and this release reads only {VERSION}")
+        raise ValueError(
+            f"it has format {manifest['version']}, and this release reads only {VERSION}"
+        )
     return _decode(manifest["state"], arrays)

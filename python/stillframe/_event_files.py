@@ -26,7 +26,13 @@ def _histogram(data: Any) -> dict[str, Any]:
     with np.errstate(over="ignore", invalid="ignore"):
         sums = {"sum": finite.sum(), "sum_squares": finite @ finite}
     counts = np.bincount(places, minlength=len(limits))
-    return sums | {"min": low, "max": high, "num": finite.size, "bucket_limit": limits, "bucket": counts}
+    return sums | {
+        "min": low,
+        "max": high,
+        "num": finite.size,
+        "bucket_limit": limits,
+        "bucket": counts,
+    }
 
 
 def _image(data: Any) -> dict[str, Any]:
@@ -35,7 +41,9 @@ def _image(data: Any) -> dict[str, Any]:
     height, width, channels = pixels.shape
     pixels = pixels.round().astype(np.uint8)
     encoded = io.BytesIO()
-    _library("PIL.Image").fromarray(pixels[..., 0] if channels == 1 else pixels).save(encoded, "PNG")
+    _library("PIL.Image").fromarray(pixels[..., 0] if channels == 1 else pixels).save(
+        encoded, "PNG"
+    )
     sizes = {"height": height, "width": width, "colorspace": channels}
     return sizes | {"encoded_image_string": encoded.getvalue()}
 

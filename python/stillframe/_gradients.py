@@ -106,7 +106,9 @@ def constant(number: int, /) -> int:
     return number
 
 
-def differentiate(function: _Function, request: _Request, /, *arguments: Any, **keywords: Any) -> Any:
+def differentiate(
+    function: _Function, request: _Request, /, *arguments: Any, **keywords: Any
+) -> Any:
     """What the interpreter does in place of the compiler."""
     failure = _native.take_gradient_failure()
     if failure is None:
@@ -166,7 +168,9 @@ def _specialize(own: Any, function: _Function, purpose: tuple[object, ...]) -> N
     owner = _code_of(function) or type(function)
     # Equal code objects need not be one.
     key = (id(owner), name, *purpose)
-    own.__code__ = _codes.setdefault(owner, {}).setdefault(key, own.__code__.replace(co_name=name, co_qualname=name))
+    own.__code__ = _codes.setdefault(owner, {}).setdefault(
+        key, own.__code__.replace(co_name=name, co_qualname=name)
+    )
     own.__name__ = own.__qualname__ = name
 
 

@@ -65,7 +65,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def latest(folder: str | os.PathLike[str]) -> Path | None:
     """Return the checkpoint in the folder whose name ends with the highest number, if there is one."""
-    found = sorted(_numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True)
+    found = sorted(
+        _numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True
+    )
     return next((path for _, path in found if _is_checkpoint(path)), None)
 
 
@@ -111,7 +113,9 @@ def _prune(folder: Path, newest: re.Match[str], keep: int) -> None:
     older = sorted(
         (int(match[2]), path)
         for match, path in _numbered(folder)
-        if match.group(1, 3) == newest.group(1, 3) and int(match[2]) < int(newest[2]) and _is_checkpoint(path)
+        if match.group(1, 3) == newest.group(1, 3)
+        and int(match[2]) < int(newest[2])
+        and _is_checkpoint(path)
     )
     for _, path in older[::-1][keep - 1 :]:
         path.unlink(missing_ok=True)

@@ -36,7 +36,7 @@ class DeviceArguments {
     int64_t handle;
     HostArray array;
     OffloadPlan::Input use;
-    Address address = 0;  // Of its first element.
+    Address address = 0;     // Of its first element.
     std::vector<char> sent;  // An image of its span, if it is written to.
   };
 

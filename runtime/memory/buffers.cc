@@ -73,7 +73,8 @@ bool BufferSet::IsInUse(const void* owner) const {
 }
 
 void BufferSet::SetAside(Buffer* buffer) {
-  if (buffer->owner == nullptr) buffers_.erase(std::find(buffers_.rbegin(), buffers_.rend(), buffer).base() - 1);
+  if (buffer->owner == nullptr)
+    buffers_.erase(std::find(buffers_.rbegin(), buffers_.rend(), buffer).base() - 1);
 }
 
 void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle) {

@@ -17,9 +17,9 @@ struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
   int64_t references = 0;
-  void* owner = nullptr;  // The host's array, if the memory is that one's.
+  void* owner = nullptr;     // The host's array, if the memory is that one's.
   Buffer* shadow = nullptr;  // See `ShadowOf`. This has a reference to it.
-  int64_t holds = 0;  // How many of its references are a tape's.
+  int64_t holds = 0;         // How many of its references are a tape's.
   DType dtype = DType::kFloat64;
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
@@ -57,7 +57,8 @@ class BufferSet {
 
   static void Retain(Buffer* buffer) { ++buffer->references; }
   static void Release(Buffer* buffer) {
-    if (--buffer->references == 0 && buffer->shadow != nullptr) Release(std::exchange(buffer->shadow, nullptr));
+    if (--buffer->references == 0 && buffer->shadow != nullptr)
+      Release(std::exchange(buffer->shadow, nullptr));
   }
 
   // A tape may hold a great many, which each allocation would otherwise look through. As they come

@@ -27,7 +27,9 @@ def central(function, arguments, number, step=1e-6):
 
 def assert_near(got, want):
     assert np.shape(got) == np.shape(want)
-    np.testing.assert_allclose(got, want, rtol=2e-5, atol=2e-6 * (1 + np.abs(want).max()), equal_nan=False)
+    np.testing.assert_allclose(
+        got, want, rtol=2e-5, atol=2e-6 * (1 + np.abs(want).max()), equal_nan=False
+    )
 
 
 def check_gradient(function, *arguments, forwards=True, **options):

@@ -28,7 +28,16 @@ class Model:
 def state():
     return {
         "model": Model(Pair(1 << 80, np.asfortranarray(np.eye(2, 3, dtype="f2"))), "naïve"),
-        (1, None): [np.float32(0.1), np.array(2), -0.0, float("inf"), 1j, True, (), np.array(["a"])],
+        (1, None): [
+            np.float32(0.1),
+            np.array(2),
+            -0.0,
+            float("inf"),
+            1j,
+            True,
+            (),
+            np.array(["a"]),
+        ],
         "rng": np.random.default_rng(5),
     }
 
@@ -110,7 +119,10 @@ def test_damage_is_refused_or_harmless(tmp_path):
     whole = path.read_bytes()
     refusals = []
     for place in range(len(whole)):
-        for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :]:
+        for damaged in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :],
+        ):
             path.write_bytes(damaged)
             try:
                 np.testing.assert_array_equal(sf.checkpoint.load(path), [np.arange(5)])

@@ -53,7 +53,11 @@ def weighed_item_of(value):
 
 def is_for_floats(case):
     marks = MARKS.fullmatch(case)
-    return marks["rank"] != "3" and "f" in (marks["kinds"] or "f") and not re.search(r"\dj|complex| for ", case)
+    return (
+        marks["rank"] != "3"
+        and "f" in (marks["kinds"] or "f")
+        and not re.search(r"\dj|complex| for ", case)
+    )
 
 
 CASES = [*LINES, *map(ufunc_case, UFUNCS), "a**3 + a**4 * c", "np.linalg.solve(s[0], m[0])"]

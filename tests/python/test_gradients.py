@@ -8,7 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import gradients as programs
 import numpy as np
 import pytest
 import scipy.integrate
@@ -16,6 +15,7 @@ import scipy.optimize
 import scipy.special
 import train_digits
 
+import gradients as programs
 import stillframe as sf
 from differences import assert_near, central, check_gradient
 from fuzz.smooth import run_smooth_program, write_smooth_program
@@ -143,6 +143,31 @@ def test_nested_arguments():
     np.testing.assert_allclose(got.parts["list"][1], 6 * b)
 
 
+class Net(NamedTuple):
+    layers: list
+    pair: Pair
+
+    def apply(self, x):
+        for layer in self.layers:
+            x = np.tanh(x @ layer["w"])
+        return x
+
+
+def test_named_tuples_hold_containers_and_go_round_loops():
+    def loss(net, x):
+        pair = net.pair
+        for _ in range(len(x)):
+            scale, shift = pair
+            pair = pair._replace(shift=net.apply(shift) * scale)
+        return square(pair.shift - x), pair
+
+    w, x = uniform(3, 3), uniform(3, seed=1)
+    got, pair = sf.grad(loss, has_aux=True)(Net([{"w": w}], Pair(2.0, x)), x)
+    want = central(lambda w: loss(Net([{"w": w}], Pair(2.0, x)), x)[0], (w,), 0)
+    assert (type(got), type(got.pair), type(pair)) == (Net, Pair, Pair)
+    assert_near(got.layers[0]["w"], want)
+
+
 @pytest.mark.parametrize("budget", [1, 1 << 20])
 def test_aux_is_what_the_function_returned(budget):
     def simulate(u):
@@ -176,7 +201,9 @@ def test_second_derivatives():
     assert sf.grad(sf.grad(math.sin))(0.3) == pytest.approx(-math.sin(0.3))
     hessian = sf.jacobian(sf.grad(lambda x: np.sum(np.sin(x) * x)))(x := uniform(3))
     np.testing.assert_allclose(hessian, np.diag(2 * np.cos(x) - x * np.sin(x)))
-    np.testing.assert_allclose(sf.jacobian(sf.grad(cubes))(x), np.diag(6 * x) + [[0, 1, 0], [1, 0, 0], [0, 0, 0]])
+    np.testing.assert_allclose(
+        sf.jacobian(sf.grad(cubes))(x), np.diag(6 * x) + [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+    )
 
 
 @pytest.mark.parametrize("is_made_inside", [False, True])
@@ -298,13 +325,19 @@ def test_jacobians_have_the_shapes_of_result_and_argument():
 
 def test_scipy_takes_a_jacobian():
     def kinetics(t, y, k):
-        return [-0.04 * y[0] + 1e4 * y[1] * y[2], 0.04 * y[0] - 1e4 * y[1] * y[2] - k * y[1] ** 2, k * y[1] ** 2]
+        return [
+            -0.04 * y[0] + 1e4 * y[1] * y[2],
+            0.04 * y[0] - 1e4 * y[1] * y[2] - k * y[1] ** 2,
+            k * y[1] ** 2,
+        ]
 
     def misfit(p, t, y):
         return p[0] * np.exp(-p[1] * t) - y
 
     stiff, fit = sf.jacobian(kinetics, 1), sf.jacobian(misfit)
-    solved = scipy.integrate.solve_ivp(kinetics, (0, 40), [1, 0, 0], "Radau", jac=stiff, args=(3e7,), rtol=1e-8)
+    solved = scipy.integrate.solve_ivp(
+        kinetics, (0, 40), [1, 0, 0], "Radau", jac=stiff, args=(3e7,), rtol=1e-8
+    )
     assert solved.y[0, -1] == pytest.approx(0.7158271, 1e-5)
     t = np.linspace(0, 2, 50)
     best = scipy.optimize.least_squares(misfit, [1, 1], fit, args=(t, 3 * np.exp(-0.7 * t)))

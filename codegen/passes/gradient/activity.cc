@@ -23,8 +23,10 @@ bool HasWindows(const Node& view) {
 }  // namespace
 
 bool CutsGradient(const Node& node) {
-  constexpr std::array kFlat = {Op::kSign, Op::kFloor, Op::kCeil, Op::kTrunc, Op::kRint, Op::kFloorDivide};
-  return std::ranges::count(kFlat, node.op) != 0 || (node.op == Op::kCast && node.attributes == Attributes{kCutsGradient});
+  constexpr std::array kFlat = {Op::kSign,  Op::kFloor, Op::kCeil,
+                                Op::kTrunc, Op::kRint,  Op::kFloorDivide};
+  return std::ranges::count(kFlat, node.op) != 0 ||
+         (node.op == Op::kCast && node.attributes == Attributes{kCutsGradient});
 }
 
 Activity::Activity(const Span& span, const Values& leaves, Value* result)
@@ -45,7 +47,8 @@ Activity::Activity(const Span& span, const Values& leaves, Value* result)
     Family& family = families_[Find(array)];
     if (family.segment < 0) array_families_.push_back(&family);
     Value* root = RootOf(array);
-    const bool is_received = root->node != nullptr ? root->node->op == Op::kBlock : root->region->parent != nullptr;
+    const bool is_received =
+        root->node != nullptr ? root->node->op == Op::kBlock : root->region->parent != nullptr;
     family.is_joined |= is_received && !IsOutside(root);
     family.has_windows |= array != root && HasWindows(*array->node);
     family.is_confined &= (family.segment < 0 || family.segment == segment) && !family.is_joined &&
@@ -71,7 +74,8 @@ void Activity::Survey(const std::vector<Node*>& nodes, int segment, int outermos
     places_[node] = {number, outermost_loop >= 0 ? outermost_loop : number};
     Note(*node, segment);
     for (const Region* region : node->regions)
-      Survey(region->nodes, ++segment_count_, repeating_.contains(node) ? places_[node].loop : outermost_loop);
+      Survey(region->nodes, ++segment_count_,
+             repeating_.contains(node) ? places_[node].loop : outermost_loop);
     if (node->op == Op::kBlock && segment != 0) segment = ++segment_count_;
   }
 }
@@ -128,7 +132,8 @@ const Value* Activity::Find(const Value* value) const {
 
 void Activity::Spread(const Value* start, bool forwards, bool Family::* flag) {
   absl::flat_hash_map<const Value*, std::vector<const Value*>> next;
-  for (const auto& [from, to] : flows_) next[Find(forwards ? from : to)].push_back(forwards ? to : from);
+  for (const auto& [from, to] : flows_)
+    next[Find(forwards ? from : to)].push_back(forwards ? to : from);
   for (std::vector pending = {start}; !pending.empty();) {
     const Value* value = pending.back();
     pending.pop_back();
@@ -141,9 +146,11 @@ void Activity::Spread(const Value* start, bool forwards, bool Family::* flag) {
 bool Activity::MarkActive(const Node& node) {
   const auto is_active = [this](const Value* value) { return IsActive(value); };
   bool found = Writes(node) ? IsActive(node.operands[0])
-                            : !IsView(node.op) && node.op != Op::kBlock && std::ranges::any_of(node.results, is_active);
+                            : !IsView(node.op) && node.op != Op::kBlock &&
+                                  std::ranges::any_of(node.results, is_active);
   if (const Node* label = LabelOf(node)) {
-    for (const Value* received : Received(*label)) found |= !received->is_array() && IsActive(received);
+    for (const Value* received : Received(*label))
+      found |= !received->is_array() && IsActive(received);
   }
   for (const Region* region : node.regions) {
     for (const Node* inner : region->nodes) found |= MarkActive(*inner);
@@ -185,13 +192,16 @@ bool Activity::MayChangeAfterUse(const Node& copy) const {
   const Family& made = FamilyOf(copy.result());
   int last_use = places_.at(&copy).number;
   for (const auto& [node, place] : places_) {
-    if (std::ranges::any_of(node->operands, [&](const Value* operand) { return &FamilyOf(operand) == &made; }))
+    if (std::ranges::any_of(node->operands,
+                            [&](const Value* operand) { return &FamilyOf(operand) == &made; }))
       last_use = std::max(last_use, place.number);
   }
-  return !made.writes.empty() || std::ranges::any_of(FamilyOf(copy.operands[0]).writes, [&](const Node* write) {
-    const int number = places_.at(write).number;
-    return made.is_confined ? number > places_.at(&copy).number && number < last_use : number >= places_.at(&copy).loop;
-  });
+  return !made.writes.empty() ||
+         std::ranges::any_of(FamilyOf(copy.operands[0]).writes, [&](const Node* write) {
+           const int number = places_.at(write).number;
+           return made.is_confined ? number > places_.at(&copy).number && number < last_use
+                                   : number >= places_.at(&copy).loop;
+         });
 }
 
 int Activity::UseCount(const Value* value) const {

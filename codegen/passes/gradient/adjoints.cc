@@ -22,17 +22,22 @@ bool AreNeighbours(const Value* first, const Value* second) {
     return plain;
   };
   const auto are_near = [](const Value* a, const Value* b) {
-    return a == b || (a->is_constant() && b->is_constant() && std::abs(a->bits - b->bits) <= kWidestStencil);
+    return a == b ||
+           (a->is_constant() && b->is_constant() && std::abs(a->bits - b->bits) <= kWidestStencil);
   };
-  return is_plain(first) && is_plain(second) && first->node->operands[0] == second->node->operands[0] &&
+  return is_plain(first) && is_plain(second) &&
+         first->node->operands[0] == second->node->operands[0] &&
          first->type.shape == second->type.shape &&
-         std::ranges::equal(ViewMap::Of(*first->node).offsets, ViewMap::Of(*second->node).offsets, are_near);
+         std::ranges::equal(ViewMap::Of(*first->node).offsets, ViewMap::Of(*second->node).offsets,
+                            are_near);
 }
 
 }  // namespace
 
 Cells::Cells(Writer& writer)
-    : writer_(writer), array_(NewArray(writer.builder, DType::kFloat64, {writer.builder.Int(2)}, {0}, /*zeroed=*/true, writer.exit())) {}
+    : writer_(writer),
+      array_(NewArray(writer.builder, DType::kFloat64, {writer.builder.Int(2)}, {0},
+                      /*zeroed=*/true, writer.exit())) {}
 
 Value* Cells::NumberOf(const Value* scalar) {
   const int64_t number = numbers_.try_emplace(scalar, numbers_.size()).first->second;
@@ -43,7 +48,9 @@ Value* Cells::NumberOf(const Value* scalar) {
 void Cells::Add(const Value* scalar, Value* adjoint) {
   Builder& builder = writer_.builder;
   Value* number = NumberOf(scalar);
-  SetElement(builder, array_, {number}, builder.Add(GetElement(builder, array_, {number}), builder.Cast(adjoint, DType::kFloat64)));
+  SetElement(
+      builder, array_, {number},
+      builder.Add(GetElement(builder, array_, {number}), builder.Cast(adjoint, DType::kFloat64)));
 }
 
 Value* Cells::Take(const Value* scalar) {
@@ -73,7 +80,8 @@ Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
   if (view.op == Op::kReshape) {
     if (!adjoint->is_array()) return adjoint;
     const Type& type = adjoint->type;
-    if (!type.IsCContiguous()) adjoint = writer_.Copy(adjoint, Type::Array(type.dtype, type.shape, {COrder(type.rank())}));
+    if (!type.IsCContiguous())
+      adjoint = writer_.Copy(adjoint, Type::Array(type.dtype, type.shape, {COrder(type.rank())}));
     return Reshape(builder, adjoint, recall(source->type.shape));
   }
   const ViewMap map = ViewMap::Of(view);
@@ -82,14 +90,18 @@ Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
   for (int axis = 0; axis < source->type.rank(); ++axis) {
     Value* extent = source->type.shape[axis];
     const auto* kept = std::ranges::find(map.axes, axis, &ViewMap::Axis::source_axis);
-    const bool is_whole = kept != map.axes.end() && kept->extent == extent && kept->step->Is(1) && map.offsets[axis]->Is(0);
+    const bool is_whole = kept != map.axes.end() && kept->extent == extent && kept->step->Is(1) &&
+                          map.offsets[axis]->Is(0);
     if (!is_whole && (!extent->Is(1) || kept != map.axes.end())) return nullptr;
     const auto own = static_cast<int>(kept - map.axes.begin());
-    back.axes.push_back({is_whole ? own : ViewMap::kNewAxis, builder.Int(is_whole ? 1 : 0), extent});
+    back.axes.push_back(
+        {is_whole ? own : ViewMap::kNewAxis, builder.Int(is_whole ? 1 : 0), extent});
     if (is_whole) summed &= ~AxisBit(own);
   }
   summed &= ~view.result()->type.UnitAxes();
-  if (summed != 0) adjoint = writer_.Sum(writer_.AsArray(adjoint, recall(view.result()->type)), summed, /*keeps_axes=*/true);
+  if (summed != 0)
+    adjoint = writer_.Sum(writer_.AsArray(adjoint, recall(view.result()->type)), summed,
+                          /*keeps_axes=*/true);
   if (!adjoint->is_array()) return adjoint;
   for (ViewMap::Axis& axis : back.axes) axis.extent = recall(axis.extent);
   return View(builder, adjoint, back);
@@ -97,7 +109,8 @@ Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
 
 void Adjoints::Add(Value* value, Value* adjoint) {
   if (adjoint == nullptr || !sweep_.activity.IsActive(value)) return;
-  if (!value->is_array() && adjoint->is_array()) adjoint = writer_.Sum(adjoint, AllAxes(adjoint->type.rank()), false);
+  if (!value->is_array() && adjoint->is_array())
+    adjoint = writer_.Sum(adjoint, AllAxes(adjoint->type.rank()), false);
   Value* root = value->is_array() ? sweep_.activity.RootOf(value) : value;
   for (; value != root; value = value->node->operands[0]) {
     Value* passed = ThroughView(*value->node, adjoint);
@@ -113,11 +126,13 @@ Value* Adjoints::MemoryOf(Value* root) {
   if (memory != nullptr) return memory;
   if (sweep_.activity.FamilyOf(root).is_confined) {
     const Type type = recall(root->type);
-    return memory = NewArray(writer_.builder, type.dtype, type.shape, OrderLike(type), /*zeroed=*/true, writer_.exit());
+    return memory = NewArray(writer_.builder, type.dtype, type.shape, OrderLike(type),
+                             /*zeroed=*/true, writer_.exit());
   }
   if (!IsAtHand(root, writer_.request.span)) return memory = ShadowOf(writer_, recall(root));
   Value*& shared = sweep_.shadows_at_hand[root];
-  if (shared == nullptr) InsertBefore(writer_.builder, *sweep_.start, [&] { shared = ShadowOf(writer_, root); });
+  if (shared == nullptr)
+    InsertBefore(writer_.builder, *sweep_.start, [&] { shared = ShadowOf(writer_, root); });
   return memory = shared;
 }
 
@@ -152,21 +167,27 @@ void Adjoints::AddStencil(const std::vector<Part>& parts) {
   for (const auto& [view, adjoint] : parts) boxes.emplace_back(Mirror(view), adjoint);
   std::vector<std::pair<Value*, Value*>> rims;
   for (int axis = 0; axis < rank; ++axis) {
-    const auto offset = [axis](const Part& part) { return part.view->node->operands[1 + axis]->bits; };
+    const auto offset = [axis](const Part& part) {
+      return part.view->node->operands[1 + axis]->bits;
+    };
     const int64_t least = offset(std::ranges::min(parts, {}, offset));
     const int64_t most = offset(std::ranges::max(parts, {}, offset));
     if (least == most) continue;
     Value* extent = boxes[0].first->type.shape[axis];
-    Value* common = builder.Maximum(builder.Subtract(extent, builder.Int(most - least)), builder.Int(0));
+    Value* common =
+        builder.Maximum(builder.Subtract(extent, builder.Int(most - least)), builder.Int(0));
     for (size_t i = 0; i < parts.size(); ++i) {
       const auto slice = [&](Value* start, Value* length) {
         const auto [mirror, adjoint] = boxes[i];
-        return std::pair(writer_.Slice(mirror, axis, start, length), adjoint->is_array() ? writer_.Slice(adjoint, axis, start, length) : adjoint);
+        return std::pair(
+            writer_.Slice(mirror, axis, start, length),
+            adjoint->is_array() ? writer_.Slice(adjoint, axis, start, length) : adjoint);
       };
       Value* begin = builder.Minimum(builder.Int(most - offset(parts[i])), extent);
       Value* end = builder.Add(begin, common);
       if (offset(parts[i]) != most) rims.push_back(slice(builder.Int(0), begin));
-      if (offset(parts[i]) != least) rims.push_back(slice(end, builder.Assume(builder.Subtract(extent, end), kExtentRange)));
+      if (offset(parts[i]) != least)
+        rims.push_back(slice(end, builder.Assume(builder.Subtract(extent, end), kExtentRange)));
       boxes[i] = slice(begin, common);
     }
   }
@@ -206,7 +227,8 @@ void Adjoints::Settle(Pending& pending) {
 
 void Adjoints::Settle(const Value* array) {
   for (size_t i = 0; i < pending_.size(); ++i) {
-    if (&sweep_.activity.FamilyOf(pending_[i].root) == &sweep_.activity.FamilyOf(array)) Settle(pending_[i]);
+    if (&sweep_.activity.FamilyOf(pending_[i].root) == &sweep_.activity.FamilyOf(array))
+      Settle(pending_[i]);
   }
 }
 
@@ -220,11 +242,13 @@ void Adjoints::SettleWritten() {
 Value* Adjoints::Take(Value* value) {
   Pending& pending = PendingFor(value);
   if (!value->is_array())
-    return writer_.Add(std::exchange(pending.whole, nullptr), sweep_.cells.Has(value) ? sweep_.cells.Take(value) : nullptr);
+    return writer_.Add(std::exchange(pending.whole, nullptr),
+                       sweep_.cells.Has(value) ? sweep_.cells.Take(value) : nullptr);
   const Activity::Family& family = sweep_.activity.FamilyOf(value);
   // Another name for it may have derivatives that are still to be added.
   for (size_t i = 0; family.is_joined && i < pending_.size(); ++i) {
-    if (&pending_[i] != &pending && &sweep_.activity.FamilyOf(pending_[i].root) == &family) Settle(pending_[i]);
+    if (&pending_[i] != &pending && &sweep_.activity.FamilyOf(pending_[i].root) == &family)
+      Settle(pending_[i]);
   }
   AddParts(pending);
   Value* stored = family.is_confined ? pending.memory : MemoryOf(value);

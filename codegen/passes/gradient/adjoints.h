@@ -41,7 +41,8 @@ Value* ShadowOf(Writer& writer, Value* array);
 
 class Adjoints {
  public:
-  explicit Adjoints(Sweep& sweep) : recall(sweep.writer, sweep.activity), sweep_(sweep), writer_(sweep.writer) {}
+  explicit Adjoints(Sweep& sweep)
+      : recall(sweep.writer, sweep.activity), sweep_(sweep), writer_(sweep.writer) {}
 
   Recall recall;
 

@@ -20,7 +20,11 @@ constexpr int64_t kSharesOfBudget = 4;
 class Checkpointer {
  public:
   Checkpointer(Sweep& sweep, Node& loop)
-      : activity_(sweep.activity), writer_(sweep.writer), builder_(writer_.builder), loop_(loop), body_(*loop.regions[0]) {
+      : activity_(sweep.activity),
+        writer_(sweep.writer),
+        builder_(writer_.builder),
+        loop_(loop),
+        body_(*loop.regions[0]) {
     for (Value* parameter : body_.parameters) Keep(parameter);
     Walk(body_, [this](const Node* node) {
       ForEachUse(*node, [this](Value* value) {
@@ -58,7 +62,9 @@ class Checkpointer {
     root == value ? changing_.push_back(root) : Keep(root);
   }
 
-  Value* PopNumber() { return builder_.graph().AddResult(writer_.Pop(), Type::Scalar(DType::kInt64)); }
+  Value* PopNumber() {
+    return builder_.graph().AddResult(writer_.Pop(), Type::Scalar(DType::kInt64));
+  }
 
   void PushRecord(const Record& record) {
     Values all = record.state;
@@ -74,7 +80,8 @@ class Checkpointer {
     Record record;
     for (const Value* value : state_) record.state.push_back(twin.AddResult(pop, value));
     for (const Value* array : changing_)
-      record.contents.push_back(builder_.graph().AddResult(pop, Type::Array(array->dtype(), twin(array->type.shape), {OrderLike(array->type)})));
+      record.contents.push_back(builder_.graph().AddResult(
+          pop, Type::Array(array->dtype(), twin(array->type.shape), {OrderLike(array->type)})));
     record.trips = builder_.graph().AddResult(pop, Type::Scalar(DType::kInt64));
     return record;
   }
@@ -86,7 +93,8 @@ class Checkpointer {
     Graph& graph = builder_.graph();
     Node* again = nullptr;
     Value* left = nullptr;
-    Exit* never = writer_.request.new_exit(ExitKind::kError, "a loop takes another course when it is run again");
+    Exit* never = writer_.request.new_exit(ExitKind::kError,
+                                           "a loop takes another course when it is run again");
     Cloner* cloner = nullptr;
     const auto redirect = [&](const Node& node) {
       if (node.target == &loop_) {
@@ -103,7 +111,8 @@ class Checkpointer {
     cloner = &twin;
     for (size_t i = 0; i < state_.size(); ++i) twin.Map(state_[i], earlier.state[i]);
     writer_.Fence();
-    for (size_t i = 0; i < changing_.size(); ++i) writer_.Assign(twin(changing_[i]), earlier.contents[i]);
+    for (size_t i = 0; i < changing_.size(); ++i)
+      writer_.Assign(twin(changing_[i]), earlier.contents[i]);
 
     Node* block = builder_.Append(Op::kBlock, {});
     builder_.SetRegion(graph.NewRegion(block));
@@ -112,7 +121,8 @@ class Checkpointer {
     builder_.SetRegion(graph.NewRegion(again));
     for (const Value* parameter : body_.parameters) twin.AddParameter(builder_.region(), parameter);
     left = graph.AddParameter(builder_.region(), later.trips->type);
-    if (body_.nodes[0]->op == Op::kPoll) builder_.Append(Op::kPoll, {})->exit = body_.nodes[0]->exit;
+    if (body_.nodes[0]->op == Op::kPoll)
+      builder_.Append(Op::kPoll, {})->exit = body_.nodes[0]->exit;
     Node* test = builder_.Append(Op::kIf, {builder_.Equal(left, builder_.Int(0))});
     builder_.SetRegion(graph.NewRegion(test));
     builder_.Append(Op::kBreak, twin(body_.parameters))->target = block;
@@ -122,7 +132,8 @@ class Checkpointer {
     for (const Value* parameter : body_.parameters) twin.AddResult(block, parameter);
     for (Value* parameter : body_.parameters) {
       if (!parameter->is_array() || !activity_.IsActive(parameter)) continue;
-      MoveDerivatives(later.state[std::ranges::find(state_, parameter) - state_.begin()], twin(parameter));
+      MoveDerivatives(later.state[std::ranges::find(state_, parameter) - state_.begin()],
+                      twin(parameter));
     }
   }
 
@@ -143,22 +154,28 @@ class Checkpointer {
     enum Note : uint8_t { kMark, kTrips, kBytesBefore, kBytesAtFirst, kNoteCount };
     Value* notes = nullptr;
     const auto get = [&](Note note) { return GetElement(builder_, notes, {builder_.Int(note)}); };
-    const auto set = [&](Note note, Value* number) { SetElement(builder_, notes, {builder_.Int(note)}, number); };
+    const auto set = [&](Note note, Value* number) {
+      SetElement(builder_, notes, {builder_.Int(note)}, number);
+    };
     const auto bytes = [&] { return writer_.OnTape(TapeAction::kBytes); };
     writer_.Fence();
     InsertBefore(builder_, loop_, [&] {
-      notes = NewArray(builder_, DType::kInt64, {builder_.Int(kNoteCount)}, {0}, /*zeroed=*/true, writer_.exit());
+      notes = NewArray(builder_, DType::kInt64, {builder_.Int(kNoteCount)}, {0}, /*zeroed=*/true,
+                       writer_.exit());
       set(kBytesBefore, bytes());
       set(kBytesAtFirst, bytes());
     });
     InsertBefore(builder_, *body_.nodes[body_.nodes[0]->op == Op::kPoll ? 1 : 0], [&] {
       // Once the checkpoints themselves outgrow a share, the stretches grow with them.
-      Value* share = builder_.Apply(Op::kFloorDivide, {writer_.request.budget, builder_.Int(kSharesOfBudget)});
-      Value* most = builder_.Maximum(share, builder_.Subtract(get(kBytesBefore), get(kBytesAtFirst)));
+      Value* share =
+          builder_.Apply(Op::kFloorDivide, {writer_.request.budget, builder_.Int(kSharesOfBudget)});
+      Value* most =
+          builder_.Maximum(share, builder_.Subtract(get(kBytesBefore), get(kBytesAtFirst)));
       When(builder_, builder_.Less(most, builder_.Subtract(bytes(), get(kBytesBefore))), [&] {
         Value* is_first = builder_.Equal(get(kMark), builder_.Int(0));
         When(builder_, is_first, [&] { set(kBytesAtFirst, bytes()); });
-        When(builder_, builder_.Not(is_first), [&] { writer_.OnTape(TapeAction::kRewind, get(kMark)); });
+        When(builder_, builder_.Not(is_first),
+             [&] { writer_.OnTape(TapeAction::kRewind, get(kMark)); });
         Record record = {state_, {}, builder_.Select(is_first, builder_.Int(0), get(kTrips))};
         for (Value* array : changing_) record.contents.push_back(writer_.Copy(array, array->type));
         PushRecord(record);
@@ -184,16 +201,20 @@ class Checkpointer {
 }  // namespace
 
 bool SuitsCheckpoints(const Sweep& sweep, const Node& loop, int depth) {
-  bool may_be_long = depth == 1 || (depth <= kDeepestCheckpoints && loop.regions[0]->nodes[0]->op == Op::kPoll);
+  bool may_be_long =
+      depth == 1 || (depth <= kDeepestCheckpoints && loop.regions[0]->nodes[0]->op == Op::kPoll);
   Walk(*loop.regions[0], [&](const Node* node) {
     // Others may change an object, which must not be done twice.
-    may_be_long &= node->op != Op::kHost || node->symbol.starts_with("library call") || node->symbol.starts_with("get_");
+    may_be_long &= node->op != Op::kHost || node->symbol.starts_with("library call") ||
+                   node->symbol.starts_with("get_");
   });
   return may_be_long && std::ranges::none_of(loop.regions[0]->parameters, [&](Value* parameter) {
            return parameter->is_array() && sweep.activity.MayOverlapItself(parameter);
          });
 }
 
-Value* AddCheckpoints(Sweep& sweep, Node& loop, Value* popped) { return Checkpointer(sweep, loop).Run(popped); }
+Value* AddCheckpoints(Sweep& sweep, Node& loop, Value* popped) {
+  return Checkpointer(sweep, loop).Run(popped);
+}
 
 }  // namespace stillframe::ir

@@ -7,7 +7,8 @@
 namespace stillframe::ir {
 
 Value* MarkLeaf(Builder& builder, Value* value) {
-  if (!value->is_array()) return builder.graph().AddResult(builder.Append(Op::kCast, {value}), value->type);
+  if (!value->is_array())
+    return builder.graph().AddResult(builder.Append(Op::kCast, {value}), value->type);
   const Node& shared = *View(builder, value, ViewMap::Identity(builder, value))->node;
   Node* own = builder.Append(Op::kView, shared.operands);
   own->attributes = shared.attributes;
@@ -15,7 +16,8 @@ Value* MarkLeaf(Builder& builder, Value* value) {
 }
 
 Value* StopGradient(Builder& builder, Value* value, Exit* exit) {
-  Value* copy = value->is_array() ? Map(builder, Op::kCast, {value}, value->dtype(), value->type.shape, OrderLike(value->type), exit)
+  Value* copy = value->is_array() ? Map(builder, Op::kCast, {value}, value->dtype(),
+                                        value->type.shape, OrderLike(value->type), exit)
                                   : MarkLeaf(builder, value);
   copy->node->attributes = {kCutsGradient};
   return copy;
@@ -38,7 +40,8 @@ Values Differentiate(Builder& builder, GradientRequest request, Values& kept) {
   builder.SetLocation(location);
   // To run a loop again puts back what its arrays held before.
   for (Value*& value : kept) {
-    if (request.uses_checkpoints && value->is_array() && !activity.FamilyOf(value).writes.empty()) value = writer.Copy(value, value->type);
+    if (request.uses_checkpoints && value->is_array() && !activity.FamilyOf(value).writes.empty())
+      value = writer.Copy(value, value->type);
   }
   writer.Fence();
 
@@ -56,7 +59,8 @@ Values Differentiate(Builder& builder, GradientRequest request, Values& kept) {
   adjoints.recall.Finish(nullptr);
   if (writer.has_tape()) {
     InsertBefore(builder, *nodes[0], [&] {
-      writer.OnTape(runtime::TapeAction::kLimit, request.uses_checkpoints ? builder.Int(INT64_MAX) : request.budget);
+      writer.OnTape(runtime::TapeAction::kLimit,
+                    request.uses_checkpoints ? builder.Int(INT64_MAX) : request.budget);
     });
   }
   return gradients;

@@ -50,8 +50,9 @@ void MarkAsMaybeView(Node& copy);
 Values Differentiate(Builder& builder, GradientRequest request, Values& kept);
 // For a span that always ends in an exit: it only gets those copies.
 void Isolate(Builder& builder, GradientRequest request);
-// Like `Differentiate`, in forward mode: how the result changes as the leaves do in these directions. The
-// leaves are packed, and the result may be an array.
-Value* PushForward(Builder& builder, GradientRequest request, const Values& directions, Values& kept);
+// Like `Differentiate`, in forward mode: how the result changes as the leaves do in these
+// directions. The leaves are packed, and the result may be an array.
+Value* PushForward(Builder& builder, GradientRequest request, const Values& directions,
+                   Values& kept);
 
 }  // namespace stillframe::ir

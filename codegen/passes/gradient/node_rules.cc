@@ -14,12 +14,15 @@ void RequireDerivative(const Node& node) {
   if (node.op == Op::kHost)
     refuse("derivatives cannot pass through a list or an object that is built as the function runs",
            "Keep the values in an array that is made beforehand.");
-  if (std::ranges::any_of(node.operands, is_complex) || std::ranges::any_of(node.results, is_complex))
+  if (std::ranges::any_of(node.operands, is_complex) ||
+      std::ranges::any_of(node.results, is_complex))
     refuse("complex numbers have no derivatives here", "Write it with real and imaginary parts.");
   if (node.op == Op::kTape || node.op == Op::kShadow)
     refuse("a gradient through loops or branches cannot be differentiated again");
   constexpr std::array kOfLapack = {"solve", "inv", "det", "cholesky"};
-  if (node.op == Op::kCallCoreLoop && std::ranges::none_of(kOfLapack, [&](const char* name) { return node.symbol.ends_with(name); }))
+  if (node.op == Op::kCallCoreLoop && std::ranges::none_of(kOfLapack, [&](const char* name) {
+        return node.symbol.ends_with(name);
+      }))
     refuse("`" + node.symbol + "` has no derivative");
 }
 
@@ -30,16 +33,21 @@ Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Va
   ViewMap map = {Values(reduced->type.rank(), builder.Int(0)), {}};
   for (int axis = 0, own = 0; axis < std::ssize(shape); ++axis) {
     const bool is_reduced = Contains(reduction.attributes[1], axis);
-    map.axes.push_back({is_reduced ? ViewMap::kNewAxis : own, builder.Int(is_reduced ? 0 : 1), shape[axis]});
+    map.axes.push_back(
+        {is_reduced ? ViewMap::kNewAxis : own, builder.Int(is_reduced ? 0 : 1), shape[axis]});
     own += !is_reduced || has_all_axes ? 1 : 0;
   }
   return View(builder, reduced, map);
 }
 
-Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source, absl::FunctionRef<Value*()> result) {
-  const auto spread = [&](Value* reduced) { return Formula(writer, Unreduced(writer, reduction, reduced, source.value()->type.shape)); };
+Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source,
+                          absl::FunctionRef<Value*()> result) {
+  const auto spread = [&](Value* reduced) {
+    return Formula(writer, Unreduced(writer, reduction, reduced, source.value()->type.shape));
+  };
   const auto over_axes = [&](Op op, const Formula& terms) {
-    Value* reduced = Reduce(writer.builder, op, terms.value(), reduction.attributes[1], true, writer.exit());
+    Value* reduced =
+        Reduce(writer.builder, op, terms.value(), reduction.attributes[1], true, writer.exit());
     reduced->node->is_quiet = true;
     return spread(reduced);
   };
@@ -52,38 +60,46 @@ Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& 
   const Formula is_zero = source(Op::kEqual, zero);
   const Formula factors = is_zero.Choose(one, source);
   const Formula zeros = is_zero.Choose(one, zero);
-  return over_axes(Op::kAdd, zeros)(Op::kEqual, zeros).Choose(over_axes(Op::kMultiply, factors) / factors, zero);
+  return over_axes(Op::kAdd, zeros)(Op::kEqual, zeros)
+      .Choose(over_axes(Op::kMultiply, factors) / factors, zero);
 }
 
 Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing) {
   if (missing == 0 || !array->is_array()) return array;
   ViewMap map = ViewMap::Identity(builder, array);
   for (int axis = 0; axis < rank; ++axis) {
-    if (Contains(missing, axis)) map.axes.insert(map.axes.begin() + axis, {ViewMap::kNewAxis, builder.Int(0), builder.Int(1)});
+    if (Contains(missing, axis))
+      map.axes.insert(map.axes.begin() + axis, {ViewMap::kNewAxis, builder.Int(0), builder.Int(1)});
   }
   return View(builder, array, map);
 }
 
-Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands, const Values& extents, const Type& like) {
-  Value* result = CallCoreLoop(writer.builder, loop, operands, extents, static_cast<int>(model.attributes[1]),
-                               Type::Array(like.dtype, like.shape, {COrder(like.rank())}), kInvalid, writer.exit());
+Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands,
+                  const Values& extents, const Type& like) {
+  Value* result = CallCoreLoop(
+      writer.builder, loop, operands, extents, static_cast<int>(model.attributes[1]),
+      Type::Array(like.dtype, like.shape, {COrder(like.rank())}), kInvalid, writer.exit());
   result->node->symbol = loop == writer.request.inverse() ? "np.linalg.inv" : model.symbol;
   result->node->is_quiet = true;
   return result;
 }
 
 Value* Inverse(Writer& writer, const Node& model, Value* matrices) {
-  return CallLapack(writer, model, writer.request.inverse(), {matrices}, {matrices->type.shape.back()}, matrices->type);
+  return CallLapack(writer, model, writer.request.inverse(), {matrices},
+                    {matrices->type.shape.back()}, matrices->type);
 }
 
 Value* LowerHalf(Writer& writer, Value* matrices) {
   Builder& builder = writer.builder;
   const Values shape = matrices->type.shape;
-  Value* count = Map(builder, Op::kCount, {builder.Int(0)}, DType::kInt64, {shape.back()}, {0}, writer.exit());
+  Value* count =
+      Map(builder, Op::kCount, {builder.Int(0)}, DType::kInt64, {shape.back()}, {0}, writer.exit());
   const Formula columns(writer, BroadcastTo(builder, count, shape));
   const Formula rows(writer, writer.Transposed(columns.value()));
   const Formula whole(writer, matrices);
-  return columns(Op::kLess, rows).Choose(whole, columns(Op::kEqual, rows).Choose(0.5 * whole, whole.Beside(0))).value();
+  return columns(Op::kLess, rows)
+      .Choose(whole, columns(Op::kEqual, rows).Choose(0.5 * whole, whole.Beside(0)))
+      .value();
 }
 
 }  // namespace stillframe::ir

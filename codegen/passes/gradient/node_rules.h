@@ -11,13 +11,15 @@ void RequireDerivative(const Node& node);
 // Gives what the reduction has made the shape of its source again.
 Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Values& shape);
 // Of a product's or an extremum's result, by each element. `result` is only asked for if needed.
-Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source, absl::FunctionRef<Value*()> result);
+Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source,
+                          absl::FunctionRef<Value*()> result);
 
 // Puts back axes of length 1 that stood for a vector's missing ones.
 Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing);
 
 // A call of LAPACK for the same batch as `model`.
-Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands, const Values& extents, const Type& like);
+Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands,
+                  const Values& extents, const Type& like);
 Value* Inverse(Writer& writer, const Node& model, Value* matrices);
 // The lower triangles, with half of the diagonal.
 Value* LowerHalf(Writer& writer, Value* matrices);

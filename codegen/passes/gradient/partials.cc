@@ -13,21 +13,33 @@ constexpr double kTwoOverRootPi = 2 * std::numbers::inv_sqrtpi;
 
 class Point {
  public:
-  Point(Writer& writer, const Node& node, size_t index, Value* seed, absl::FunctionRef<Value*(Value*)> recall)
-      : g(writer, seed), writer_(writer), node_(node), skipped_(node.op == Op::kCallLoop ? 1 : 0), index_(index - skipped_), recall_(recall) {}
+  Point(Writer& writer, const Node& node, size_t index, Value* seed,
+        absl::FunctionRef<Value*(Value*)> recall)
+      : g(writer, seed),
+        writer_(writer),
+        node_(node),
+        skipped_(node.op == Op::kCallLoop ? 1 : 0),
+        index_(index - skipped_),
+        recall_(recall) {}
 
-  Formula operand(size_t index) const { return {writer_, recall_(node_.operands[skipped_ + index])}; }
+  Formula operand(size_t index) const {
+    return {writer_, recall_(node_.operands[skipped_ + index])};
+  }
   size_t index() const { return index_; }
   bool is_first() const { return index_ == 0; }
   Formula x() const { return operand(index_); }
   Formula other() const { return operand(1 - index_); }
   Formula result() const { return {writer_, recall_(node_.result())}; }
   // Of a ufunc that has two.
-  bool is_first_result() const { return std::cmp_equal(node_.attributes[0], node_.operands.size() - 1); }
+  bool is_first_result() const {
+    return std::cmp_equal(node_.attributes[0], node_.operands.size() - 1);
+  }
   Formula zero() const { return g.Beside(0); }
 
   // For a slope that may be infinite. What `where` has not chosen then counts for nothing.
-  Formula Guarded(const Formula& product) const { return g(Op::kEqual, 0.0).Choose(zero(), product); }
+  Formula Guarded(const Formula& product) const {
+    return g(Op::kEqual, 0.0).Choose(zero(), product);
+  }
 
   Formula g;
 
@@ -44,15 +56,19 @@ using Rule = Formula (*)(const Point&);
 // Each of two that are equal gets half.
 template <Op kBeats>
 Formula Extremum(const Point& p) {
-  return p.x()(kBeats, p.other()).Choose(p.g, p.x()(Op::kEqual, p.other()).Choose(0.5 * p.g, p.zero()));
+  return p.x()(kBeats, p.other())
+      .Choose(p.g, p.x()(Op::kEqual, p.other()).Choose(0.5 * p.g, p.zero()));
 }
 
-Formula Remainder(const Point& p) { return p.is_first() ? p.g : -p.g * p.other()(Op::kFloorDivide, p.x()); }
+Formula Remainder(const Point& p) {
+  return p.is_first() ? p.g : -p.g * p.other()(Op::kFloorDivide, p.x());
+}
 
 Formula Power(const Point& p) {
   const Formula base = p.operand(0);
   if (!p.is_first())
-    return p.Guarded(p.g * p.result() * base(Op::kEqual, 0.0).Choose(base.Beside(1), base)(Op::kLog));
+    return p.Guarded(p.g * p.result() *
+                     base(Op::kEqual, 0.0).Choose(base.Beside(1), base)(Op::kLog));
   const Formula exponent = p.operand(1);
   const Formula lower = exponent(Op::kEqual, 0.0).Choose(exponent, exponent - 1.0);
   return p.Guarded(p.g * exponent * base(Op::kPower, lower));
@@ -63,7 +79,9 @@ Formula Length(const Point& p) {
   return p.result()(Op::kEqual, 0.0).Choose(p.zero(), p.g * p.x() / p.result());
 }
 
-Formula OverRoot(const Point& p, const Formula& square) { return p.Guarded(p.g / square(Op::kSqrt)); }
+Formula OverRoot(const Point& p, const Formula& square) {
+  return p.Guarded(p.g / square(Op::kSqrt));
+}
 Formula Bell(const Point& p) { return p.g * kTwoOverRootPi * (-(p.x() * p.x()))(Op::kExp); }
 
 // By the name of the op, of the C library's function, or of the ufunc whose loop is called.

@@ -18,13 +18,17 @@ Value* PrivateCopy(Writer& writer, Value* array) {
 class Privatizer {
  public:
   Privatizer(Writer& writer, GradientRequest& request)
-      : writer_(writer), request_(request), nodes_(request_.span.nodes()), activity_(request_.span, request_.leaves, request_.result) {}
+      : writer_(writer),
+        request_(request),
+        nodes_(request_.span.nodes()),
+        activity_(request_.span, request_.leaves, request_.result) {}
 
   void Run(Values& kept) {
     for (const Node* node : originals_) RequireUnchangedIfMaybeView(*node);
     Values older;
     for (const Activity::Family* family : activity_.families())
-      std::ranges::copy_if(family->roots, std::back_inserter(older), [this](Value* root) { return activity_.IsOutside(root); });
+      std::ranges::copy_if(family->roots, std::back_inserter(older),
+                           [this](Value* root) { return activity_.IsOutside(root); });
     InsertBefore(writer_.builder, *nodes_[0], [&] {
       for (Value* root : older) {
         if (!activity_.FamilyOf(root).writes.empty()) RequireApart(root, older);
@@ -37,7 +41,9 @@ class Privatizer {
     request_.span.begin = nodes_[0]->index;
     for (const Activity::Family* family : activity_.families()) {
       for (Value* root : family->roots) {
-        if (!activity_.IsOutside(root) && root->node != nullptr && root->node->op == Op::kHost && NeedsCopy(root)) CopyResult(root);
+        if (!activity_.IsOutside(root) && root->node != nullptr && root->node->op == Op::kHost &&
+            NeedsCopy(root))
+          CopyResult(root);
       }
     }
     ForEachOperand([this](Value*& operand) {
@@ -54,8 +60,10 @@ class Privatizer {
   void RequireUnchangedIfMaybeView(const Node& copy) const {
     if (copy.op != Op::kCast || copy.attributes != Attributes{kMayBeView}) return;
     if (activity_.MayChangeAfterUse(copy))
-      throw NoDerivative{copy.location, "it reshapes an array that is not contiguous, and later writes to that or to the result",
-                         "Copy the array before reshaping it."};
+      throw NoDerivative{
+          copy.location,
+          "it reshapes an array that is not contiguous, and later writes to that or to the result",
+          "Copy the array before reshaping it."};
   }
 
   void RequireApart(Value* written, const Values& older) {
@@ -63,26 +71,33 @@ class Privatizer {
     builder.SetLocation(activity_.FamilyOf(written).writes[0]->location);
     for (Value* other : older) {
       if (other == written) continue;
-      builder.Check(builder.Not(builder.Pure(Op::kOverlaps, {written, other}, Type::Scalar(DType::kBool))),
-                    request_.new_exit(ExitKind::kError, "it writes to an array that shares memory with another of its inputs"));
+      builder.Check(
+          builder.Not(builder.Pure(Op::kOverlaps, {written, other}, Type::Scalar(DType::kBool))),
+          request_.new_exit(ExitKind::kError,
+                            "it writes to an array that shares memory with another of its inputs"));
     }
   }
 
   void CopyResult(Value* result) {
     const Activity::Family& family = activity_.FamilyOf(result);
     if (!family.writes.empty() && !result->node->symbol.starts_with("library call"))
-      throw NoDerivative{family.writes[0]->location, "it writes to an array that it has found in a list or an object as it ran",
+      throw NoDerivative{family.writes[0]->location,
+                         "it writes to an array that it has found in a list or an object as it ran",
                          "Copy the array first."};
-    InsertBefore(writer_.builder, NodeAfter(*result->node), [&] { copies_[result] = PrivateCopy(writer_, result); });
+    InsertBefore(writer_.builder, NodeAfter(*result->node),
+                 [&] { copies_[result] = PrivateCopy(writer_, result); });
   }
 
   // A view from before the span is made again on the copy.
   Value* CopyOf(Value* value) {
-    if (!value->is_array() || !activity_.IsOutside(value) || !copies_.contains(activity_.RootOf(value))) return value;
+    if (!value->is_array() || !activity_.IsOutside(value) ||
+        !copies_.contains(activity_.RootOf(value)))
+      return value;
     if (!copies_.contains(value)) {
       Values operands = value->node->operands;
       operands[0] = CopyOf(operands[0]);
-      copies_[value] = writer_.builder.Pure(value->node->op, operands, value->type, value->node->attributes);
+      copies_[value] =
+          writer_.builder.Pure(value->node->op, operands, value->type, value->node->attributes);
     }
     return copies_[value];
   }
@@ -94,7 +109,8 @@ class Privatizer {
   std::vector<Node*> AllNodes() const {
     std::vector<Node*> all = nodes_;
     for (const Node* node : nodes_) {
-      for (const Region* region : node->regions) Walk(*region, [&](Node* inner) { all.push_back(inner); });
+      for (const Region* region : node->regions)
+        Walk(*region, [&](Node* inner) { all.push_back(inner); });
     }
     return all;
   }
@@ -109,6 +125,8 @@ class Privatizer {
 
 }  // namespace
 
-void MakePrivateCopies(Writer& writer, GradientRequest& request, Values& kept) { Privatizer(writer, request).Run(kept); }
+void MakePrivateCopies(Writer& writer, GradientRequest& request, Values& kept) {
+  Privatizer(writer, request).Run(kept);
+}
 
 }  // namespace stillframe::ir

@@ -24,9 +24,11 @@ Type Recall::operator()(Type type) {
 
 bool Recall::IsCheap(const Node& node) const {
   if (IsView(node.op)) return true;
-  if (Info(node.op).op_class > OpClass::kPure || node.op == Op::kStride || node.op == Op::kOverlaps) return false;
+  if (Info(node.op).op_class > OpClass::kPure || node.op == Op::kStride || node.op == Op::kOverlaps)
+    return false;
   const auto is_free = [this](const Value* operand) {
-    return !operand->is_array() && (!IsInexact(operand->dtype()) || IsAtHand(operand, writer_.request.span));
+    return !operand->is_array() &&
+           (!IsInexact(operand->dtype()) || IsAtHand(operand, writer_.request.span));
   };
   const auto dear = std::ssize(node.operands) - std::ranges::count_if(node.operands, is_free);
   return Info(node.op).cost <= 2 && node.op != Op::kCallMath && dear == 0;
@@ -35,7 +37,8 @@ bool Recall::IsCheap(const Node& node) const {
 Value* Recall::Remake(const Node& node) {
   const Value* original = node.result();
   const Values operands = (*this)(node.operands);
-  Value* made = writer_.builder.Pure(node.op, operands, (*this)(original->type), node.attributes, node.symbol);
+  Value* made = writer_.builder.Pure(node.op, operands, (*this)(original->type), node.attributes,
+                                     node.symbol);
   made->range = original->range;
   return made;
 }
@@ -75,15 +78,16 @@ Value* Recall::Contents(Value* value, const Node& node) {
     if (copy == nullptr) {
       Exit* exit = writer_.request.new_exit(ExitKind::kError, "its tape runs out of memory");
       InsertBefore(writer_.builder, is_result ? NodeAfter(node) : node, [&] {
-        copy = Map(writer_.builder, Op::kCast, {value}, value->dtype(), value->type.shape, OrderLike(value->type), exit);
+        copy = Map(writer_.builder, Op::kCast, {value}, value->dtype(), value->type.shape,
+                   OrderLike(value->type), exit);
       });
     }
     return (*this)(copy);
   }
   // A cheap map of one array need not be stored as well as that one.
   const Node* map = value->node;
-  const bool is_cheap = map != nullptr && map->IsMap() && !activity_.IsOutside(value) && Info(map->op).cost <= 2 &&
-                        activity_.FamilyOf(value).writes.empty() &&
+  const bool is_cheap = map != nullptr && map->IsMap() && !activity_.IsOutside(value) &&
+                        Info(map->op).cost <= 2 && activity_.FamilyOf(value).writes.empty() &&
                         std::ranges::count_if(map->operands, &Value::is_array) <= 1 &&
                         std::ranges::none_of(map->operands, [&](const Value* operand) {
                           return operand->is_array() && activity_.MayChangeAfter(operand, *map);
@@ -91,7 +95,8 @@ Value* Recall::Contents(Value* value, const Node& node) {
   if (!is_cheap) return (*this)(value);
   Values operands;
   for (Value* operand : map->operands) operands.push_back(Contents(operand, *map));
-  Value* made = Map(writer_.builder, map->op, operands, value->dtype(), (*this)(value->type.shape), value->type.layout.order, writer_.exit());
+  Value* made = Map(writer_.builder, map->op, operands, value->dtype(), (*this)(value->type.shape),
+                    value->type.layout.order, writer_.exit());
   made->node->is_quiet = true;
   return made;
 }

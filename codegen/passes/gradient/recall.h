@@ -12,7 +12,8 @@ bool IsAtHand(const Value* value, const Span& span);
 class Recall {
  public:
   // The backward segment begins where the writer is.
-  Recall(Writer& writer, const Activity& activity) : writer_(writer), activity_(activity), pop_(writer.Pop()) {}
+  Recall(Writer& writer, const Activity& activity)
+      : writer_(writer), activity_(activity), pop_(writer.Pop()) {}
 
   // The very value: of an array, its memory, whatever is in that by now. What is cheap is computed
   // again, and the rest comes from the tape.

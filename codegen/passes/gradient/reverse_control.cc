@@ -16,7 +16,8 @@ constexpr int64_t kEntryOfLoop = -1;
 
 class ControlReverser {
  public:
-  explicit ControlReverser(Sweep& sweep) : sweep_(sweep), writer_(sweep.writer), builder_(writer_.builder) {}
+  explicit ControlReverser(Sweep& sweep)
+      : sweep_(sweep), writer_(sweep.writer), builder_(writer_.builder) {}
 
   void Run(Adjoints& adjoints, const std::vector<Node*>& nodes) {
     for (Node* node : nodes) Number(*node);
@@ -26,7 +27,8 @@ class ControlReverser {
       } else if (sweep_.activity.IsActive(*node)) {
         adjoints.SettleWritten();
         for (Value* result : node->results) {
-          if (Value* adjoint = result->is_array() ? nullptr : adjoints.Take(result)) sweep_.cells.Add(result, adjoint);
+          if (Value* adjoint = result->is_array() ? nullptr : adjoints.Take(result))
+            sweep_.cells.Add(result, adjoint);
         }
         Enter(*node, Arrival(*node));
       }
@@ -52,7 +54,9 @@ class ControlReverser {
     ranges_[&node] = {begin, count_};
   }
 
-  Value* PopNumber() { return builder_.graph().AddResult(writer_.Pop(), Type::Scalar(DType::kInt64)); }
+  Value* PopNumber() {
+    return builder_.graph().AddResult(writer_.Pop(), Type::Scalar(DType::kInt64));
+  }
 
   void PushNumber(const Node& before, int64_t number) {
     InsertBefore(builder_, before, [&] { writer_.Push({builder_.Int(number)}); });
@@ -61,7 +65,8 @@ class ControlReverser {
   // The jump by which a block has ended.
   Value* Arrival(const Node& block) {
     const std::vector<Node*>& jumps = arrivals_[&block];
-    if (!sweep_.activity.IsActive(block) || jumps.size() == 1) return builder_.Int(ranges_[jumps[0]].begin);
+    if (!sweep_.activity.IsActive(block) || jumps.size() == 1)
+      return builder_.Int(ranges_[jumps[0]].begin);
     return PopNumber();
   }
 
@@ -74,7 +79,8 @@ class ControlReverser {
 
   Value* Provided(Value* condition, absl::FunctionRef<Value*()> body, Value* otherwise) {
     if (condition->is_constant()) return condition->Is(1) ? body() : otherwise;
-    return Branch(builder_, condition, [&] { return Values{body()}; }, [&] { return Values{otherwise}; })[0];
+    return Branch(
+        builder_, condition, [&] { return Values{body()}; }, [&] { return Values{otherwise}; })[0];
   }
 
   // `nodes` are straight code, and then what ends it.
@@ -86,10 +92,13 @@ class ControlReverser {
       // All are taken first, since one may be passed on as another.
       Values taken;
       for (const Value* received : Received(*label))
-        taken.push_back(!received->is_array() && sweep_.activity.IsActive(received) ? sweep_.cells.Take(received) : nullptr);
+        taken.push_back(!received->is_array() && sweep_.activity.IsActive(received)
+                            ? sweep_.cells.Take(received)
+                            : nullptr);
       for (size_t i = 0; i < taken.size(); ++i) adjoints.Add(end.operands[i], taken[i]);
     }
-    for (const Node* node : std::views::reverse(nodes.first(nodes.size() - 1))) ReverseNode(sweep_, adjoints, *node);
+    for (const Node* node : std::views::reverse(nodes.first(nodes.size() - 1)))
+      ReverseNode(sweep_, adjoints, *node);
     adjoints.Finish(&end);
     writer_.Fence();
   }
@@ -99,13 +108,16 @@ class ControlReverser {
     const auto [begin, end] = ranges_[&branch];
     const auto side = [&](int index) {
       const auto is_active = [this](const Node* node) { return sweep_.activity.IsActive(*node); };
-      if (std::ranges::any_of(branch.regions[index]->nodes, is_active)) Reverse(*branch.regions[index], jump);
+      if (std::ranges::any_of(branch.regions[index]->nodes, is_active))
+        Reverse(*branch.regions[index], jump);
       return Values{};
     };
     if (middle == begin || middle == end) {
       side(middle == begin ? 1 : 0);
     } else {
-      Branch(builder_, builder_.Less(jump, builder_.Int(middle)), [&] { return side(0); }, [&] { return side(1); });
+      Branch(
+          builder_, builder_.Less(jump, builder_.Int(middle)), [&] { return side(0); },
+          [&] { return side(1); });
     }
   }
 
@@ -124,7 +136,8 @@ class ControlReverser {
           Reverse(*loop.regions[0], last[0]);
           for (const Node* repeat : repeats) PushNumber(*repeat, ranges_[repeat].begin);
           Value* earlier = PopNumber();
-          const bool has_checkpoints = writer_.request.uses_checkpoints && SuitsCheckpoints(sweep_, loop, depth_);
+          const bool has_checkpoints =
+              writer_.request.uses_checkpoints && SuitsCheckpoints(sweep_, loop, depth_);
           return Values{has_checkpoints ? AddCheckpoints(sweep_, loop, earlier) : earlier};
         });
     --depth_;
@@ -134,10 +147,13 @@ class ControlReverser {
     const std::vector<Node*> nodes = region.nodes;
     Node& last = *nodes.back();
     // A jump out of a block may have passed over all that follows it.
-    const auto is_left = [](const Node* node) { return node->op == Op::kBlock && !IsClosed(*node); };
+    const auto is_left = [](const Node* node) {
+      return node->op == Op::kBlock && !IsClosed(*node);
+    };
     const auto first_left = std::ranges::find_if(nodes, is_left);
     const auto has_reached = [&](auto place, int64_t number) {
-      return place > first_left ? builder_.LessEqual(builder_.Int(number), jump) : builder_.Bool(true);
+      return place > first_left ? builder_.LessEqual(builder_.Int(number), jump)
+                                : builder_.Bool(true);
     };
     for (auto end = nodes.end() - 1;;) {
       auto begin = end;
@@ -150,16 +166,22 @@ class ControlReverser {
         if (is_inside_active && last.op == Op::kIf) ReverseBranch(last, jump);
         if (is_inside_active && last.op == Op::kLoop) ReverseLoop(last, jump);
         ReverseSegment({&*begin, static_cast<size_t>(end - begin + 1)});
-        if (is_inside_active && last.op == Op::kLoop && !arrivals_[&last].empty()) PushNumber(last, kEntryOfLoop);
+        if (is_inside_active && last.op == Op::kLoop && !arrivals_[&last].empty())
+          PushNumber(last, kEntryOfLoop);
         return block != nullptr ? Arrival(*block) : jump;
       };
-      Value* inside = is_left_by_jump ? Provided(has_reached(begin, ranges_[*end].begin), straight, jump) : jump;
+      Value* inside = is_left_by_jump
+                          ? Provided(has_reached(begin, ranges_[*end].begin), straight, jump)
+                          : jump;
       if (block == nullptr) return;
       end = begin - 1;
-      Provided(has_reached(end, ranges_[block].begin), [&] {
-        Enter(*block, inside);
-        return jump;
-      }, jump);
+      Provided(
+          has_reached(end, ranges_[block].begin),
+          [&] {
+            Enter(*block, inside);
+            return jump;
+          },
+          jump);
     }
   }
 

@@ -12,7 +12,12 @@ namespace {
 class NodeReverser {
  public:
   NodeReverser(Sweep& sweep, Adjoints& adjoints, const Node& node)
-      : activity_(sweep.activity), writer_(sweep.writer), builder_(writer_.builder), adjoints_(adjoints), recall_(adjoints.recall), node_(node) {}
+      : activity_(sweep.activity),
+        writer_(sweep.writer),
+        builder_(writer_.builder),
+        adjoints_(adjoints),
+        recall_(adjoints.recall),
+        node_(node) {}
 
   void Run() {
     RequireDerivative(node_);
@@ -42,7 +47,9 @@ class NodeReverser {
   Value* Old(Value* value) { return recall_.Contents(value, node_); }
   Formula Of(Value* value) { return {writer_, value}; }
   Value* Whole(Value* adjoint) { return writer_.AsArray(adjoint, recall_(node_.result()->type)); }
-  Values Indices() { return recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.operands[0]->type.rank())); }
+  Values Indices() {
+    return recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.operands[0]->type.rank()));
+  }
 
   // What stands for a whole array adds up to more than itself.
   void Give(Value* operand, Value* adjoint, const Value* like) {
@@ -53,7 +60,8 @@ class NodeReverser {
   }
 
   void AddAt(Value* mirror, const Values& position, Value* term) {
-    ir::SetElement(builder_, mirror, position, builder_.Add(GetElement(builder_, mirror, position), term));
+    ir::SetElement(builder_, mirror, position,
+                   builder_.Add(GetElement(builder_, mirror, position), term));
   }
 
   Value* At(Value* value, const Values& position) {
@@ -79,14 +87,17 @@ class NodeReverser {
     Value* mirror = adjoints_.Mirror(target);
     // In `a += b`, what `a` has stays where it is.
     const Node* sum = source->node;
-    const bool accumulates = sum != nullptr && sum->IsMap() && (sum->op == Op::kAdd || sum->op == Op::kSubtract) &&
+    const bool accumulates = sum != nullptr && sum->IsMap() &&
+                             (sum->op == Op::kAdd || sum->op == Op::kSubtract) &&
                              sum->operands[0] == target && activity_.UseCount(source) == 1 &&
                              sum->parent == node_.parent && &NodeAfterSkippingPure(*sum) == &node_;
     if (accumulates) source = sum->operands[1];
     Value* adjoint = activity_.IsActive(source) ? writer_.Copy(mirror, mirror->type) : nullptr;
     writer_.Fence();
     if (!accumulates) writer_.Assign(mirror, builder_.Float(mirror->dtype(), 0));
-    if (adjoint != nullptr) adjoints_.Add(source, accumulates && sum->op == Op::kSubtract ? (-Of(adjoint)).value() : adjoint);
+    if (adjoint != nullptr)
+      adjoints_.Add(source,
+                    accumulates && sum->op == Op::kSubtract ? (-Of(adjoint)).value() : adjoint);
   }
 
   static const Node& NodeAfterSkippingPure(const Node& node) {
@@ -107,11 +118,13 @@ class NodeReverser {
     if (!activity_.IsActive(node_.operands[0])) return;
     Value* mirror = adjoints_.Mirror(node_.operands[0]);
     Values indices;
-    for (Value* index : absl::MakeConstSpan(node_.operands).subspan(1)) indices.push_back(Old(index));
+    for (Value* index : absl::MakeConstSpan(node_.operands).subspan(1))
+      indices.push_back(Old(index));
     ForEachPosition(builder_, recall_(node_.result()->type.shape), [&](const Values& position) {
       Values source;
       const auto* next = indices.begin();
-      for (const int64_t axis : node_.attributes) source.push_back(axis == kIndexed ? At(*next++, position) : position[axis]);
+      for (const int64_t axis : node_.attributes)
+        source.push_back(axis == kIndexed ? At(*next++, position) : position[axis]);
       AddAt(mirror, source, At(adjoint, position));
     });
   }
@@ -132,7 +145,8 @@ class NodeReverser {
     Value* source = node_.operands[0];
     Formula g = Of(Unreduced(writer_, node_, adjoint, recall_(source->type.shape)));
     if (static_cast<Op>(node_.attributes[0]) != Op::kAdd)
-      g = g * SlopesOfReduction(writer_, node_, Of(Old(source)), [&] { return Old(node_.result()); });
+      g = g *
+          SlopesOfReduction(writer_, node_, Of(Old(source)), [&] { return Old(node_.result()); });
     adjoints_.Add(source, g.value());
   }
 
@@ -140,19 +154,25 @@ class NodeReverser {
     Value* left = node_.operands[0];
     Value* right = node_.operands[1];
     Value* g = WithAxes(builder_, Whole(adjoint), left->type.rank(), node_.attributes[0]);
-    if (activity_.IsActive(left)) adjoints_.Add(left, writer_.Product(g, writer_.Transposed(Old(right))));
-    if (activity_.IsActive(right)) adjoints_.Add(right, writer_.Product(writer_.Transposed(Old(left)), g));
+    if (activity_.IsActive(left))
+      adjoints_.Add(left, writer_.Product(g, writer_.Transposed(Old(right))));
+    if (activity_.IsActive(right))
+      adjoints_.Add(right, writer_.Product(writer_.Transposed(Old(left)), g));
   }
 
   void Solve(Value* matrices, Value* sides, Value* g) {
-    const Values extents = recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.attributes[2]));
-    Value* pulled = CallLapack(writer_, node_, recall_(node_.operands[0]), {writer_.Transposed(Old(matrices)), g}, extents, g->type);
+    const Values extents =
+        recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.attributes[2]));
+    Value* pulled = CallLapack(writer_, node_, recall_(node_.operands[0]),
+                               {writer_.Transposed(Old(matrices)), g}, extents, g->type);
     adjoints_.Add(sides, pulled);
     if (!activity_.IsActive(matrices)) return;
     const int rank = matrices->type.rank();
     const AxisSet missing = g->type.rank() < rank ? AxisBit(rank - 1) : 0;
-    adjoints_.Add(matrices, writer_.Product(WithAxes(builder_, (-Of(pulled)).value(), rank, missing),
-                                            writer_.Transposed(WithAxes(builder_, Old(node_.result()), rank, missing))));
+    adjoints_.Add(matrices,
+                  writer_.Product(
+                      WithAxes(builder_, (-Of(pulled)).value(), rank, missing),
+                      writer_.Transposed(WithAxes(builder_, Old(node_.result()), rank, missing))));
   }
 
   // Only the lower triangle is read, so that gets the upper one's share too.
@@ -172,10 +192,12 @@ class NodeReverser {
     if (node_.symbol.ends_with("cholesky")) return adjoints_.Add(matrices, Cholesky(g));
     if (node_.symbol.ends_with("inv")) {
       Value* inverse = writer_.Transposed(Old(node_.result()));
-      return adjoints_.Add(matrices, (-Of(writer_.Product(inverse, writer_.Product(g, inverse)))).value());
+      return adjoints_.Add(matrices,
+                           (-Of(writer_.Product(inverse, writer_.Product(g, inverse)))).value());
     }
     Value* inverse = writer_.Transposed(Inverse(writer_, node_, Old(matrices)));
-    Value* scale = WithAxes(builder_, (Of(g) * Of(Old(node_.result()))).value(), rank, AxisBit(rank - 2) | AxisBit(rank - 1));
+    Value* scale = WithAxes(builder_, (Of(g) * Of(Old(node_.result()))).value(), rank,
+                            AxisBit(rank - 2) | AxisBit(rank - 1));
     if (scale->is_array()) scale = BroadcastTo(builder_, scale, inverse->type.shape);
     adjoints_.Add(matrices, (Of(inverse) * Of(scale)).value());
   }

@@ -11,14 +11,17 @@ namespace {
 class Tangents {
  public:
   Tangents(Writer& writer, const Values& directions)
-      : writer_(writer), builder_(writer.builder), activity_(writer.request.span, writer.request.leaves, writer.request.result) {
+      : writer_(writer),
+        builder_(writer.builder),
+        activity_(writer.request.span, writer.request.leaves, writer.request.result) {
     const GradientRequest& request = writer.request;
     const std::vector<Node*> nodes = request.span.nodes();
     InsertBefore(builder_, *nodes[0], [&] {
       for (size_t i = 0; i < directions.size(); ++i) Define(request.leaves[i], directions[i]);
       for (const Activity::Family* family : activity_.families()) {
         for (Value* root : family->roots) {
-          if (activity_.IsOutside(root) && activity_.IsActive(root) && !activity_.IsLeaf(root)) Define(root, nullptr);
+          if (activity_.IsOutside(root) && activity_.IsActive(root) && !activity_.IsLeaf(root))
+            Define(root, nullptr);
         }
       }
     });
@@ -71,8 +74,9 @@ class Tangents {
   void Receive(Node& label) {
     for (const Value* value : Values(Received(label))) {
       if (!activity_.IsActive(value)) continue;
-      tangents_[value] = label.op == Op::kLoop ? builder_.graph().AddParameter(label.regions[0], value->type)
-                                               : builder_.graph().AddResult(&label, value->type);
+      tangents_[value] = label.op == Op::kLoop
+                             ? builder_.graph().AddParameter(label.regions[0], value->type)
+                             : builder_.graph().AddResult(&label, value->type);
     }
   }
 
@@ -94,7 +98,8 @@ class Tangents {
   }
 
   Value* Linear(const Node& node, size_t index) {
-    return activity_.IsActive(node.operands[index]) ? With(node, index, Of(node.operands[index])) : nullptr;
+    return activity_.IsActive(node.operands[index]) ? With(node, index, Of(node.operands[index]))
+                                                    : nullptr;
   }
 
   // Null for zero.
@@ -107,16 +112,21 @@ class Tangents {
     Value* sum = nullptr;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!activity_.IsActive(node.operands[i])) continue;
-      Value* term = node.op == Op::kMatmul ? Linear(node, i)
-                                           : TimesPartial(writer_, node, i, writer_.Cast(Of(node.operands[i]), node.result()->dtype()), [](Value* value) { return value; });
+      Value* term = node.op == Op::kMatmul
+                        ? Linear(node, i)
+                        : TimesPartial(writer_, node, i,
+                                       writer_.Cast(Of(node.operands[i]), node.result()->dtype()),
+                                       [](Value* value) { return value; });
       sum = writer_.Add(sum, term);
     }
     return sum;
   }
 
   Value* Reduce(const Node& node) {
-    if (static_cast<Op>(node.attributes[0]) == Op::kAdd || !activity_.IsActive(node.operands[0])) return Linear(node, 0);
-    const Formula slopes = SlopesOfReduction(writer_, node, {writer_, node.operands[0]}, [&] { return node.result(); });
+    if (static_cast<Op>(node.attributes[0]) == Op::kAdd || !activity_.IsActive(node.operands[0]))
+      return Linear(node, 0);
+    const Formula slopes = SlopesOfReduction(writer_, node, {writer_, node.operands[0]},
+                                             [&] { return node.result(); });
     Value* sum = With(node, 0, (slopes * Formula(writer_, Of(node.operands[0]))).value());
     sum->node->attributes[0] = static_cast<int64_t>(Op::kAdd);
     return sum;
@@ -129,7 +139,8 @@ class Tangents {
       const int rank = matrices->type.rank();
       const AxisSet missing = solution->type.rank() < rank ? AxisBit(rank - 1) : 0;
       Value* moved = writer_.Product(Of(matrices), WithAxes(builder_, solution, rank, missing));
-      sides = writer_.Apply(Op::kSubtract, {sides, missing != 0 ? writer_.Sum(moved, missing, false) : moved});
+      sides = writer_.Apply(Op::kSubtract,
+                            {sides, missing != 0 ? writer_.Sum(moved, missing, false) : moved});
     }
     return With(node, node.operands.size() - 1, writer_.AsArray(sides, solution->type));
   }
@@ -140,16 +151,23 @@ class Tangents {
     if (node.symbol.ends_with("solve")) return Solve(node, matrices);
     if (!activity_.IsActive(matrices)) return nullptr;
     Value* change = Of(matrices);
-    if (node.symbol.ends_with("inv")) return writer_.Apply(Op::kNegative, {writer_.Product(result, writer_.Product(change, result))});
+    if (node.symbol.ends_with("inv"))
+      return writer_.Apply(Op::kNegative,
+                           {writer_.Product(result, writer_.Product(change, result))});
     if (node.symbol.ends_with("cholesky")) {
       Value* inverse = Inverse(writer_, node, result);
       Value* half = LowerHalf(writer_, change);
       Value* whole = writer_.Add(half, writer_.Transposed(half));
-      return writer_.Product(result, LowerHalf(writer_, writer_.Product(inverse, writer_.Product(whole, writer_.Transposed(inverse)))));
+      return writer_.Product(
+          result,
+          LowerHalf(writer_,
+                    writer_.Product(inverse, writer_.Product(whole, writer_.Transposed(inverse)))));
     }
     const int rank = matrices->type.rank();
-    Value* terms = writer_.Apply(Op::kMultiply, {writer_.Transposed(Inverse(writer_, node, matrices)), change});
-    return writer_.Apply(Op::kMultiply, {writer_.Sum(terms, AxisBit(rank - 2) | AxisBit(rank - 1), false), result});
+    Value* terms = writer_.Apply(Op::kMultiply,
+                                 {writer_.Transposed(Inverse(writer_, node, matrices)), change});
+    return writer_.Apply(
+        Op::kMultiply, {writer_.Sum(terms, AxisBit(rank - 2) | AxisBit(rank - 1), false), result});
   }
 
   Writer& writer_;
@@ -160,7 +178,8 @@ class Tangents {
 
 }  // namespace
 
-Value* PushForward(Builder& builder, GradientRequest request, const Values& directions, Values& kept) {
+Value* PushForward(Builder& builder, GradientRequest request, const Values& directions,
+                   Values& kept) {
   Writer writer(builder, request);
   const int location = builder.location();
   MakePrivateCopies(writer, request, kept);

@@ -32,7 +32,9 @@ Value* WithoutRepeats(Writer& writer, Value* array) {
 
 Exit* Writer::exit() {
   if (exit_ == nullptr)
-    exit_ = request.new_exit(ExitKind::kError, "its derivative meets an arithmetic error that is set to raise, or runs out of memory");
+    exit_ = request.new_exit(
+        ExitKind::kError,
+        "its derivative meets an arithmetic error that is set to raise, or runs out of memory");
   return exit_;
 }
 
@@ -41,15 +43,21 @@ Value* Writer::Apply(Op op, const Values& operands) {
   if (array == operands.end()) return builder.Apply(op, operands);
   // Multiplying by a seed of 1 is exact. But a loop that is run again may overwrite the factor.
   const Value* first = operands.front();
-  if (op == Op::kMultiply && first->is_constant() && first->AsDouble() == 1 && !request.uses_checkpoints) return operands[1];
+  if (op == Op::kMultiply && first->is_constant() && first->AsDouble() == 1 &&
+      !request.uses_checkpoints)
+    return operands[1];
   const Values& shape = (*array)->type.shape;
-  const DType dtype = Info(op).op_class == OpClass::kPredicate ? DType::kBool : operands.back()->dtype();
-  return Quietly(Map(builder, op, operands, dtype, shape, ResultOrder(static_cast<int>(shape.size()), operands), exit()));
+  const DType dtype =
+      Info(op).op_class == OpClass::kPredicate ? DType::kBool : operands.back()->dtype();
+  return Quietly(Map(builder, op, operands, dtype, shape,
+                     ResultOrder(static_cast<int>(shape.size()), operands), exit()));
 }
 
 Value* Writer::Cast(Value* value, DType dtype) {
-  if (!value->is_array() || value->dtype() == dtype) return value->is_array() ? value : builder.Cast(value, dtype);
-  return Quietly(Map(builder, Op::kCast, {value}, dtype, value->type.shape, OrderLike(value->type), exit()));
+  if (!value->is_array() || value->dtype() == dtype)
+    return value->is_array() ? value : builder.Cast(value, dtype);
+  return Quietly(
+      Map(builder, Op::kCast, {value}, dtype, value->type.shape, OrderLike(value->type), exit()));
 }
 
 Value* Writer::Add(Value* first, Value* second) {
@@ -121,8 +129,9 @@ void Writer::Assign(Value* target, Value* source) {
 
 void Writer::Push(const Values& values) {
   if (overflow_ == nullptr)
-    overflow_ = request.uses_checkpoints ? request.new_exit(ExitKind::kError, "its tape runs out of memory")
-                                         : request.new_exit(ExitKind::kSpeculation, "a tape passes its budget");
+    overflow_ = request.uses_checkpoints
+                    ? request.new_exit(ExitKind::kError, "its tape runs out of memory")
+                    : request.new_exit(ExitKind::kSpeculation, "a tape passes its budget");
   Node* push = builder.Append(Op::kTape, values);
   push->attributes = {static_cast<int64_t>(runtime::TapeAction::kPush)};
   push->symbol = "push";

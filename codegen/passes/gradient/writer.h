@@ -29,7 +29,9 @@ class Writer {
   Value* Copy(Value* value, const Type& like);
   // Likewise, with the very type, though its memory is packed. `value` has no repeats.
   Value* Twin(Value* value, const Type& type);
-  Value* AsArray(Value* value, const Type& like) { return value->is_array() ? value : Copy(value, like); }
+  Value* AsArray(Value* value, const Type& like) {
+    return value->is_array() ? value : Copy(value, like);
+  }
   Value* Sum(Value* array, AxisSet axes, bool keeps_axes);
   Value* Product(Value* left, Value* right);
   Value* Transposed(Value* matrices);
@@ -58,7 +60,9 @@ class Formula {
   Formula(Writer& writer, Value* value) : writer_(&writer), value_(value) {}
 
   Value* value() const { return value_; }
-  Formula Beside(double number) const { return {*writer_, writer_->builder.Float(value_->dtype(), number)}; }
+  Formula Beside(double number) const {
+    return {*writer_, writer_->builder.Float(value_->dtype(), number)};
+  }
   static Formula Beside(const Formula& other) { return other; }
   Formula operator()(Op op) const { return {*writer_, writer_->Apply(op, {value_})}; }
   template <typename Other>
@@ -76,13 +80,13 @@ class Formula {
   Value* value_;
 };
 
-#define SF_FORMULA(symbol, op)                                            \
-  template <typename Right>                                               \
-  Formula operator symbol(const Formula& left, const Right& right) {      \
-    return left(op, right);                                               \
-  }                                                                       \
-  inline Formula operator symbol(double left, const Formula& right) {     \
-    return right.Beside(left)(op, right);                                 \
+#define SF_FORMULA(symbol, op)                                        \
+  template <typename Right>                                           \
+  Formula operator symbol(const Formula& left, const Right& right) {  \
+    return left(op, right);                                           \
+  }                                                                   \
+  inline Formula operator symbol(double left, const Formula& right) { \
+    return right.Beside(left)(op, right);                             \
   }
 SF_FORMULA(+, Op::kAdd)
 SF_FORMULA(-, Op::kSubtract)

@@ -117,7 +117,8 @@ class AccessFinder {
   }
 
   void Visit(Node& node) {
-    if (node.op == Op::kHost || node.op == Op::kTape || node.op == Op::kShadow || (node.op == Op::kCallLoop && node.attributes[1] != 0))
+    if (node.op == Op::kHost || node.op == Op::kTape || node.op == Op::kShadow ||
+        (node.op == Op::kCallLoop && node.attributes[1] != 0))
       is_known_ = false;
     if (!is_known_ || IsView(node.op) || node.op == Op::kStride || node.op == Op::kOverlaps) return;
     if (node.target != nullptr && !Encloses(counted_.loop->regions[0], node.target->regions[0]))

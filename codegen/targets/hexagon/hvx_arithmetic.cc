@@ -55,7 +55,8 @@ Lanes Hvx::Select(const Mask& mask, const Lanes& if_true, const Lanes& if_false)
     // If both came from masks, LLVM would choose between the masks, which it has no code for.
     llvm::Type* of_bytes = llvm::FixedVectorType::get(emit_.getInt1Ty(), kVectorBytes);
     if (where->getType() != of_bytes)
-      where = emit_.CreateIntrinsic(of_bytes, llvm::Intrinsic::hexagon_V6_pred_typecast_128B, where);
+      where =
+          emit_.CreateIntrinsic(of_bytes, llvm::Intrinsic::hexagon_V6_pred_typecast_128B, where);
     own = As(chosen.bytes, Call("vmux", {where, own, other}));
   }
   return chosen;

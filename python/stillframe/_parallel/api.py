@@ -43,7 +43,9 @@ def data_parallel(
     if any(way not in WAYS for way in _trees.leaves(reduce)):
         raise ValueError(f"data_parallel: reduce takes {', '.join(WAYS)}, not {reduce!r}")
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MOST_THREADS):
-        raise ValueError(f"data_parallel: workers must be from 1 to {MOST_THREADS}, not {workers!r}")
+        raise ValueError(
+            f"data_parallel: workers must be from 1 to {MOST_THREADS}, not {workers!r}"
+        )
     if comm is not None:
         ranks.require_communicator("data_parallel", comm)
     compiled = step if _native.options(step) is not None else try_ast(step)

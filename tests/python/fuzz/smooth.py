@@ -28,7 +28,9 @@ class _Writer:
 
     def place(self):
         name = self.rng.choice(_VECTORS)
-        return self.rng.choice([name] * 4 + [f"{name}[::-1]", f"m[{self.index()}]", f"m[:, {self.index()}]"])
+        return self.rng.choice(
+            [name] * 4 + [f"{name}[::-1]", f"m[{self.index()}]", f"m[:, {self.index()}]"]
+        )
 
     def scalar(self, depth=2):
         if depth == 0:
@@ -73,8 +75,12 @@ class _Writer:
             lambda: f"{vector} = np.sin({self.vector()})",
             lambda: f"{vector} = {self.place()}",
             lambda: f"{vector}, {other} = {other}, {vector}",
-            lambda: f"{self.place()}[:] {rng.choice(['=', '+=', '-=', '*='])} 0.4 * np.cos({self.vector()})",
-            lambda: f"{self.place()}[{self.index()}] {rng.choice(['=', '+=', '*='])} np.tanh({self.scalar()})",
+            lambda: (
+                f"{self.place()}[:] {rng.choice(['=', '+=', '-=', '*='])} 0.4 * np.cos({self.vector()})"
+            ),
+            lambda: (
+                f"{self.place()}[{self.index()}] {rng.choice(['=', '+=', '*='])} np.tanh({self.scalar()})"
+            ),
             lambda: f"{vector}[1:-1] += 0.1 * ({other}[2:] - 2 * {vector}[1:-1] + {other}[:-2])",
             lambda: f"{vector}[1:] = {other}[:-1]",
             lambda: f"{vector}[order] = np.sin({self.vector()})",
@@ -96,11 +102,17 @@ class _Writer:
             return [f"if {self.condition()}:", f"    {rng.choice(ways)}"]
         if kind == "if":
             lines = [f"if {self.condition()}:", *_indented(self.block(depth + 1))]
-            return lines + (["else:", *_indented(self.block(depth + 1))] if rng.random() < 0.5 else [])
+            return lines + (
+                ["else:", *_indented(self.block(depth + 1))] if rng.random() < 0.5 else []
+            )
         counter = f"i{depth}"
         head = [f"for {counter} in range({rng.choice(['n', '2', '7', *self.counters])}):"]
         if kind == "while":
-            head = [f"{counter} = 0", f"while {counter} < 5 + 3 * math.sin(x):", f"    {counter} += 1"]
+            head = [
+                f"{counter} = 0",
+                f"while {counter} < 5 + 3 * math.sin(x):",
+                f"    {counter} += 1",
+            ]
         self.counters.append(counter)
         body = self.block(depth + 1)
         self.counters.pop()
@@ -113,7 +125,11 @@ def _indented(lines):
 
 def write_smooth_program(seed):
     writer = _Writer(seed)
-    body = [*writer.block(0), *writer.block(0), "return x - y * (a @ np.cos(b + c)) + (m * c).sum()"]
+    body = [
+        *writer.block(0),
+        *writer.block(0),
+        "return x - y * (a @ np.cos(b + c)) + (m * c).sum()",
+    ]
     return "\n".join(["def program(a, b, c, m, x, y, n, order):", *_indented(body), ""])
 
 
@@ -125,7 +141,12 @@ def run_smooth_program(seed):
     exec(compile(source + "import math", file, "exec"), scope)
     program = scope["program"]
     rng = np.random.default_rng(seed)
-    arguments = (*(rng.uniform(-1, 1, shape) for shape in (5, 5, 5, (5, 5))), *rng.uniform(-1, 1, 2).tolist(), 3, np.array([3, 0, 4, 0, 1]))
+    arguments = (
+        *(rng.uniform(-1, 1, shape) for shape in (5, 5, 5, (5, 5))),
+        *rng.uniform(-1, 1, 2).tolist(),
+        3,
+        np.array([3, 0, 4, 0, 1]),
+    )
     for number in range(6):
         slopes = (central(program, arguments, number, step) for step in (1e-6, 1e-5))
         if not np.allclose(*slopes, 1e-5, 1e-6):

@@ -103,7 +103,8 @@ def _table(counts: dict[str, Count]) -> str:
     for name, count in counts.items():
         others = count.scalar_packets, count.c_packets, count.scalar_c_packets
         scalar, vectorised, plain = (
- against(None if count.hand_backs else other, count.packets) for other in others)
+            against(None if count.hand_backs else other, count.packets) for other in others
+        )
         check = count.check + ", handed back" * (count.hand_backs > 0)
         packets, launches = f"{count.packets:,}", str(count.launches)
         rows.append(
