@@ -2,6 +2,10 @@ cmake_minimum_required(VERSION 3.26)
 project(stillframe LANGUAGES C CXX)
 
 option(STILLFRAME_DEVELOPER "Build the tests and benchmarks, and fail on warnings" OFF)
+# pip builds the extension, plain CMake the C library, and a developer both.
+if(SKBUILD)
+  set(runtime_install EXCLUDE_FROM_ALL)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,7 +26,7 @@ add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 # shows that folder alone, so a target can include only the layers that it links.
 function(stillframe_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX /runtime/device/firmware/)
+  list(FILTER sources EXCLUDE REGEX "/runtime/(device/firmware|c_api)/")
   add_library(${name} STATIC ${sources})
   set(headers ${PROJECT_BINARY_DIR}/include/${folder})
   file(MAKE_DIRECTORY ${headers})
@@ -35,12 +39,21 @@ include(runtime/device/firmware/firmware.cmake)
 stillframe_layer(stillframe_runtime runtime runtime/*.cc)
 target_link_libraries(stillframe_runtime
   PUBLIC absl::inlined_vector absl::span absl::function_ref absl::statusor absl::strings
+         nlohmann_json::nlohmann_json
   PRIVATE stillframe_sleef Threads::Threads)
 stillframe_embed(stillframe_runtime runtime/device/emulator.cc monitor.elf)
 # Its scalar functions run inside kernels, whose floating-point flags must be exact.
 target_compile_options(stillframe_runtime PRIVATE -ftrapping-math)
 
-stillframe_layer(stillframe_graph codegen codegen/graph/*.cc codegen/kernel/*.cc codegen/passes/*.cc)
+if(STILLFRAME_DEVELOPER OR NOT SKBUILD)
+  include(runtime/c_api/library.cmake)
+endif()
+if(NOT SKBUILD AND NOT STILLFRAME_DEVELOPER)
+  return()
+endif()
+
+stillframe_layer(stillframe_graph codegen codegen/graph/*.cc codegen/kernel/*.cc codegen/passes/*.cc
+                 codegen/portable/*.cc)
 target_link_libraries(stillframe_graph
   PUBLIC stillframe_runtime absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
          absl::statusor absl::strings absl::str_format)

@@ -7,8 +7,9 @@
 #include "frame_eval/manager/accelerate.h"
 #include "frame_eval/manager/activation.h"
 #include "frame_eval/manager/explain.h"
-#include "frame_eval/manager/gradient_failure.h"
+#include "frame_eval/manager/last_failure.h"
 #include "frame_eval/manager/npu.h"
+#include "frame_eval/manager/packages.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/static_function.h"
 #include "frame_eval/support/capsule.h"
@@ -21,23 +22,30 @@
 namespace stillframe {
 namespace {
 
-class Previewer final : public FrameInterceptor {
- public:
-  Previewer(PyObject* function, Flavor flavor) : function_(function), flavor_(flavor) {}
+// Has CPython bind a call's arguments, and gives the frame to `inspect` in place of running it.
+PyObject* InspectCall(PyObject* function, PyObject* positional, PyObject* keywords,
+                      absl::FunctionRef<PyObject*(cpython::Frame)> inspect) {
+  class Inspector final : public FrameInterceptor {
+   public:
+    Inspector(PyObject* function, absl::FunctionRef<PyObject*(cpython::Frame)> inspect)
+        : function_(function), inspect_(inspect) {}
 
- private:
-  bool Wants(PyCodeObject* code) const override {
-    return AsObject(code) == PyFunction_GET_CODE(function_);
-  }
+   private:
+    bool Wants(PyCodeObject* code) const override {
+      return AsObject(code) == PyFunction_GET_CODE(function_);
+    }
 
-  PyObject* Run(cpython::Frame frame) override {
-    Disarm();
-    return frame.Finish(Preview(frame, flavor_));
-  }
+    PyObject* Run(cpython::Frame frame) override {
+      Disarm();
+      return frame.Finish(inspect_(frame));
+    }
 
-  PyObject* function_;
-  Flavor flavor_;
-};
+    PyObject* function_;
+    absl::FunctionRef<PyObject*(cpython::Frame)> inspect_;
+  };
+  Inspector inspector(function, inspect);  // NOLINT(misc-const-correctness): the hook changes it.
+  return PyObject_Call(function, positional, keywords);
+}
 
 // For "O&". The object is an `_options.Options`.
 int ReadOptions(PyObject* given, Options* options) {
@@ -47,16 +55,16 @@ int ReadOptions(PyObject* given, Options* options) {
   int computes_in_place = 0;
   int threads = 0;
   int device = 0;
-  int is_gradient = 0;
+  int has_no_fallback = 0;
   long long calls_between_releases = 0;
   const int status = PyArg_ParseTuple(given, "ppppiLip", &whole_graph, &fastmath, &reuses_buffers,
                                       &computes_in_place, &threads, &calls_between_releases,
-                                      &device, &is_gradient);
+                                      &device, &has_no_fallback);
   *options = {whole_graph != 0,
               {fastmath != 0, static_cast<Processor>(device)},
               {threads, reuses_buffers != 0, computes_in_place != 0},
               calls_between_releases,
-              is_gradient != 0};
+              has_no_fallback != 0};
   return status;
 }
 
@@ -171,9 +179,23 @@ PyObject* PreviewCall(PyObject* /*module*/, PyObject* arguments) {
       !ImportNumpy()) {
     return nullptr;
   }
-  Previewer previewer(function,
-                      options.flavor);  // NOLINT(misc-const-correctness): the hook changes it.
-  return PyObject_Call(function, positional, keywords);
+  return InspectCall(function, positional, keywords,
+                     [&](cpython::Frame frame) { return Preview(frame, options.flavor); });
+}
+
+PyObject* ExportCall(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  PyObject* positional = nullptr;
+  PyObject* open_axes = nullptr;
+  PyObject* name_parameter = nullptr;
+  int speculates = 0;
+  if (PyArg_ParseTuple(arguments, "O&O!O!pO", ReadFunction, &function, &PyTuple_Type, &positional,
+                       &PyList_Type, &open_axes, &speculates, &name_parameter) == 0 ||
+      !ImportNumpy())
+    return nullptr;
+  return InspectCall(function, positional, nullptr, [&](cpython::Frame frame) {
+    return ExportGraph(frame, open_axes, speculates != 0, name_parameter);
+  });
 }
 
 PyObject* TargetInfo(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -265,13 +287,16 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ImportNumpy() ? ToPython(SupportOf(function)).release() : nullptr;
 }
 
-std::array<PyMethodDef, 32> methods = {{
+std::array<PyMethodDef, 36> methods = {{
+    {"export_graph", ExportCall, METH_VARARGS},
+    {"check_manifest", CheckManifest, METH_O},
+    {"load_signature", LoadSignature, METH_VARARGS},
+    {"compile_ahead", CompileAhead, METH_VARARGS},
     {"set_npu", SetNpu, METH_VARARGS},
     {"to_device", ToDevice, METH_O},
     {"npu_process", [](PyObject*, PyObject*) { return PyLong_FromLong(NpuProcess()); },
      METH_NOARGS},
-    {"take_gradient_failure", [](PyObject*, PyObject*) { return TakeGradientFailure(); },
-     METH_NOARGS},
+    {"take_last_failure", [](PyObject*, PyObject*) { return TakeLastFailure(); }, METH_NOARGS},
     {"set_cache", SetCache, METH_VARARGS},
     {"options", OptionsOfWrapper, METH_O},
     {"tally", Tally, METH_NOARGS},

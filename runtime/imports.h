@@ -7,6 +7,9 @@
 
 namespace stillframe::runtime {
 
+// What compiled code exports: its `RegionFunction`.
+inline constexpr const char* kRegionSymbol = "sf.region";
+
 struct Import {
   std::string name;
   void* address;

@@ -64,8 +64,8 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
   }
   environment.push_back(nullptr);
   pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(),
-                                environment.data());
+  const int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(),
+                                 environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return failure(error);

@@ -13,3 +13,12 @@ target_link_libraries(stillframe_codegen_tests PRIVATE stillframe_test_support)
 
 find_program(HEXAGON_EMULATOR qemu-hexagon REQUIRED)
 target_compile_definitions(stillframe_runtime_tests PRIVATE SF_EMULATOR="${HEXAGON_EMULATOR}")
+
+# It is an object elsewhere too, so that the linters see it.
+add_library(stillframe_fuzz_target OBJECT EXCLUDE_FROM_ALL fuzzers/package_fuzzer.cc)
+target_link_libraries(stillframe_fuzz_target PUBLIC stillframe_graph)
+if(STILLFRAME_FUZZERS)
+  add_executable(stillframe_package_fuzzer)
+  target_link_libraries(stillframe_package_fuzzer PRIVATE stillframe_fuzz_target)
+  target_link_options(stillframe_package_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

@@ -4,7 +4,7 @@ readonly LLVM=22
 readonly PACKAGES=(
   "llvm-$LLVM-dev" "clang-$LLVM" "lld-$LLVM" "clang-format-$LLVM" "clang-tidy-$LLVM"
   libabsl-dev libsleef-dev libgtest-dev libgmock-dev libbenchmark-dev zlib1g-dev libzstd-dev
-  qemu-user openmpi-bin
+  nlohmann-json3-dev libzip-dev libssl-dev libopenblas-dev libdlpack-dev qemu-user openmpi-bin
 )
 
 readonly COMPILER=(

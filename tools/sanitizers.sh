@@ -36,3 +36,18 @@ test_under_sanitizers() {
   # Those of child processes too.
   ! grep -r -A 25 -E 'ERROR|runtime error' "$reports" && return "$status"
 }
+
+# Its seeds are the manifests and graphs of the tests' packages.
+fuzz_packages() {
+  local tree=build/fuzzing
+  build
+  apt_install "libclang-rt-$LLVM-dev"
+  logged cmake -S . -B "$tree" -G Ninja -DSTILLFRAME_DEVELOPER=ON -DCMAKE_LINKER_TYPE=LLD \
+    -DCMAKE_C_COMPILER="clang-$LLVM" -DCMAKE_CXX_COMPILER="clang++-$LLVM" -DSTILLFRAME_FUZZERS=ON \
+    -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
+      -fno-sanitize-recover=all"
+  logged cmake --build "$tree" --target stillframe_package_fuzzer
+  PYTHONPATH=tests/python:bench python -m fuzz.package_seeds "$tree/corpus"
+  "$tree/tests/stillframe_package_fuzzer" "$tree/corpus" -max_total_time="${1:-1800}" \
+    -max_len=32768 -timeout=20 -artifact_prefix="$tree/" -print_final_stats=1 "${@:2}"
+}

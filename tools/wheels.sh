@@ -8,7 +8,7 @@ build_wheels() {
   venv=$ROOT/.venvs/wheel-$version group=wheel folder=build/wheel-$version
   set_up
   conda_install "$MANYLINUX" "llvmdev=$LLVM.1" sysroot_linux-64=2.28 gxx_impl_linux-64=14 \
-    libabseil-static sleef zlib zstd patchelf
+    libabseil-static nlohmann_json sleef zlib zstd patchelf
   say "building the wheels for CPython $version (a few minutes, the first time)"
   rm -rf "$folder/unrepaired" dist/*-"cp${version/./}"-*.whl dist/*-any.whl
   logged pip wheel -v --no-build-isolation --no-deps --wheel-dir "$folder/unrepaired" . \

@@ -20,6 +20,10 @@ void InsertBefore(Builder& builder, const Node& node, absl::FunctionRef<void()> 
 
 const Node& NodeAfter(const Node& node) { return *std::ranges::find(node.parent->nodes, &node)[1]; }
 
+Value* Opaque(Builder& builder, Value* scalar) {
+  return builder.graph().AddResult(builder.Append(Op::kCast, {scalar}), scalar->type);
+}
+
 const Values& Received(const Node& label) {
   return label.op == Op::kLoop ? label.regions[0]->parameters : label.results;
 }

@@ -10,6 +10,9 @@ namespace stillframe::ir {
 void InsertBefore(Builder& builder, const Node& node, absl::FunctionRef<void()> build);
 const Node& NodeAfter(const Node& node);
 
+// The same scalar, as a new value of which nothing is known.
+Value* Opaque(Builder& builder, Value* scalar);
+
 // The values that a block's or a loop's jumps give values to.
 const Values& Received(const Node& label);
 

@@ -36,6 +36,12 @@ bool Type::SameClassAs(const Type& other) const {
          UnitAxes() == other.UnitAxes() && layout == other.layout;
 }
 
+AxisSet RepeatedAxes(const Type& type) {
+  AxisSet axes = AllAxes(type.rank()) & ~type.UnitAxes();
+  for (const int axis : type.layout.order) axes &= ~AxisBit(axis);
+  return axes;
+}
+
 Interval Interval::Of(DType dtype) {
   if (dtype == DType::kBool) return {0, 1};
   const Int128 count = Int128{1} << (8 * SizeOf(PartOf(dtype)));

@@ -56,6 +56,9 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+// Those that are broadcast.
+AxisSet RepeatedAxes(const Type& type);
+
 // The inclusive bounds of an integer or boolean value.
 struct Interval {
   Int128 low;

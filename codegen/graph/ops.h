@@ -190,6 +190,7 @@ inline constexpr int kVariadic = -1;
   X(CallRoutine,  "call_routine",  kVariadic, kEffect, 0, 0, "") \
   X(Retain,       "retain",        1,         kEffect, 0, 0, "") \
   X(Release,      "release",       1,         kEffect, 0, 0, "") \
+  /* With an attribute, the pointer at that offset in the buffer. */ \
   X(Data,         "data",          1,         kPure,   0, 0, "") \
   X(Offset,       "offset",        2,         kPure,   0, 0, "") \
   X(Distance,     "distance",      2,         kPure,   0, 0, "") \

@@ -69,7 +69,10 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
     case Op::kAssume:
       return operands[0];
     case Op::kData:
-      return emit.CreateLoad(emit.getPtrTy(), operands[0]);
+      return emit.CreateLoad(
+          emit.getPtrTy(), node.attributes.empty()
+                               ? operands[0]
+                               : emit.CreatePtrAdd(operands[0], emit.getInt64(node.attributes[0])));
     case Op::kOffset:
       return emit.CreatePtrAdd(operands[0], operands[1]);
     case Op::kDistance:

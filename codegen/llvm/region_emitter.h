@@ -3,10 +3,11 @@
 
 #include "codegen/graph/graph.h"
 #include "codegen/llvm/emitter.h"
+#include "runtime/imports.h"
 
 namespace stillframe::codegen {
 
-inline constexpr const char* kRegionSymbol = "sf.region";
+using runtime::kRegionSymbol;
 
 // Emits a `runtime::KernelFunction`. This is the part that differs between targets.
 using KernelEmitter = llvm::Function* (*)(llvm::Module&, VectorUnit, const ir::Kernel&);

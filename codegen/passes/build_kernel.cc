@@ -83,7 +83,10 @@ class KernelBuilder {
     Value* source = reduction.operands[0];
     const DType dtype = source->dtype();
     const auto combine = static_cast<Op>(reduction.attributes[0]);
-    const AxisSet axes = reduction.attributes[1] & ~source->type.UnitAxes();
+    AxisSet axes = reduction.attributes[1];
+    for (int axis = 0; axis < source->type.rank(); ++axis) {
+      if (output_.shape[axis]->Is(1)) axes &= ~AxisBit(axis);
+    }
     kernel_.result = Evaluate(source, identity_);
     NoteErrors(reduction, "reduce", PossibleErrors(combine, dtype, dtype));
     if (axes == 0) {

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "codegen/graph/arrays.h"
+#include "codegen/graph/editing.h"
 #include "codegen/passes/build_kernel.h"
 #include "codegen/passes/lowered_values.h"
 
@@ -262,7 +263,8 @@ class Lowering {
   void LowerShadow(const Node& node) {
     StoredArray shadow = values_.arrays.at(node.operands[0]);
     const auto start_of = [this](Value* buffer) {
-      Value* data = builder_.Pure(Op::kData, {buffer}, Type::Pointer());
+      Value* data =
+          builder_.Pure(Op::kData, {buffer}, Type::Pointer(), {offsetof(runtime::Buffer, start)});
       data->buffer = buffer;
       return data;
     };
@@ -299,6 +301,8 @@ class Lowering {
     if (node.op == Op::kOverlaps) return values_.Overlaps(array(0), array(1));
     const Values operands = values_.Scalars(node.operands);
     const Value* result = node.result();
+    if (node.op == Op::kCast && operands[0]->Is(1) && operands[0]->dtype() == result->dtype())
+      return Opaque(builder_, operands[0]);  // Or an axis would lose its loop.
     if (node.op == Op::kCast) return builder_.Cast(operands[0], result->dtype());
     if (node.op == Op::kAssume) return builder_.Assume(operands[0], result->range);
     if (node.op != Op::kCallMath && node.attributes.empty())

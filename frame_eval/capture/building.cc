@@ -144,6 +144,7 @@ bool Build(Tracer& tracer, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   const bool spreads = opcode == Opcode::kUnpackStar || opcode == Opcode::kExtendList ||
                        (opcode == Opcode::kUnpack && !tracer.Settle(tracer.Peek(1))->is_array());
+  if (opcode == Opcode::kExtendList) tracer.Peek(1) = RowsIfFew(tracer, tracer.Peek(1));
   if (spreads && ListFirst(tracer)) return false;
   if (opcode == Opcode::kUnpack) {
     Unpack(tracer, tracer.Pop(), instruction.argument, -1);

@@ -179,7 +179,7 @@ const Term* CallUnpacked(Tracer& tracer, bool has_keywords) {
   Call call;
   const Term* keywords = has_keywords ? tracer.Pop() : tracer.terms.Empty();
   if (keywords->form != Form::kEmpty) AddKeywords(tracer, EntriesOf(tracer, keywords), call);
-  const Term* arguments = tracer.Pop();
+  const Term* arguments = RowsIfFew(tracer, tracer.Pop());
   const Terms pair = tracer.Pop(2);
   const Term* callable = pair[pair[0]->form == Form::kEmpty ? 1 : 0];
   const bool transposes =

@@ -25,7 +25,7 @@ constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
 // Nothing is made real there, so a list that grows would use up any number.
 constexpr int kMostVersionsOnNpu = 3;
-// There, a path that is put off is an error.
+// There and in a package, a path that is put off is an error.
 constexpr int kMostVersionsInGradient = 48;
 
 constexpr int kLargestRegion = 30'000;
@@ -151,6 +151,7 @@ class Scheduler {
   int MostVersions(const State& state, int usually) const {
     if (tracer_.lessons.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
     if (state.machine.IsInGradient()) usually = kMostVersionsInGradient;
+    if (tracer_.lessons.exports.has_value()) return kMostVersionsInGradient;
     return tracer_.size() < trace::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
@@ -215,7 +216,8 @@ class Scheduler {
     }
     try {
       if (returned.size() > 1)
-        trace::RefuseGradient("its results differ in type from one `return` to another");
+        trace::RefuseGradient(
+            "what it returns, or assigns outside itself, differs in type from one path to another");
       const Term* result = differentiation.finish(
           tracer_, returned.empty() ? Terms() : Terms(tracer_.frame().slots));
       if (returned.empty()) return {};
@@ -232,6 +234,10 @@ class Scheduler {
   States RunStraight(State state) {
     while (true) {
       if (tracer_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
+        if (!std::exchange(tracer_.lessons.unrolled_ranges, {}).empty()) {
+          tracer_.lessons.may_unroll = false;
+          throw trace::Restart{};
+        }
         for (const trace::Frame& frame : state.machine.frames) frame.profile->was_cut_short = true;
         Postpone(std::move(state), "the function is very long");
         return {};
@@ -280,7 +286,7 @@ class Scheduler {
     PrepareForLoop(tracer_, entry);
     Versions versions;
     States leaving;
-    std::vector<bool> varies = AssignedRoots(entry);
+    Varying varies = AssignedRoots(entry);
     RunVersion(std::move(entry), std::move(varies), versions, leaving);
     return Meet(std::move(leaving), scope);
   }
@@ -292,7 +298,7 @@ class Scheduler {
 
   // A trip that changes a type is followed by another version of the loop, nested in this one so
   // that it can come back. If none does, this one was just a peeled iteration.
-  void RunVersion(State entry, std::vector<bool> varies, Versions& versions, States& leaving) {
+  void RunVersion(State entry, Varying varies, Versions& versions, States& leaving) {
     ++versions.count;
     tracer_.Begin(
         versions.enclosing.emplace_back(tracer_, std::move(entry), std::move(varies)).head());
@@ -307,7 +313,7 @@ class Scheduler {
       // Inputs and constants get a version of their own at first, which is all that a swap needs.
       Loosen(tracer_, state, versions.enclosing.back().head().machine,
              versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
-      std::vector<bool> must_vary = AssignedRoots(state);
+      Varying must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
       };
@@ -324,7 +330,7 @@ class Scheduler {
   }
 
   // The roots that the loop at the state's position is likely to change.
-  static std::vector<bool> AssignedRoots(State& state) {
+  static Varying AssignedRoots(State& state) {
     trace::Frame& frame = state.frame();
     const cpython::Bytecode& bytecode = frame.bytecode();
     std::vector<const Term**> assigned;
@@ -343,7 +349,7 @@ class Scheduler {
     std::vector<bool> varies;
     for (const Term** root : state.machine.Roots())
       varies.push_back(std::ranges::count(assigned, root) != 0);
-    return varies;
+    return {varies};
   }
 
   Tracer& tracer_;

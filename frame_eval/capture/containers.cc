@@ -102,9 +102,17 @@ ir::Value* Length(Tracer& tracer, const Term* container) {
       (!objects::IsPlainContainer(TypeOf(container)) && !IsSequence(tracer, container))) {
     trace::UnsupportedOn("the length or truth of", container);
   }
+  // A package has only the tuples that a library call gives, and checks each item that it takes.
+  PyObject* example = container->form == Form::kObject && tracer.lessons.exports.has_value()
+                          ? trace::Models::ExampleOf(container)
+                          : nullptr;
+  if (example != nullptr && PyTuple_Check(example)) return builder.Int(Py_SIZE(example));
   const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) &&
                          Py_SIZE(container->object) <= kLongestRecord;
-  if (is_record && !tracer.lessons.generalizes && tracer.inputs.FixLength(container))
+  const bool must_be_known = container->form == Form::kInput && tracer.NeedsVirtualObjects() &&
+                             !PyDict_Check(container->object);
+  if (((is_record && !tracer.lessons.generalizes) || must_be_known) &&
+      tracer.inputs.FixLength(container))
     return builder.Int(Py_SIZE(container->object));
   ir::Value* length = tracer.objects.Ask({Operation::Kind::kLength}, {container}, DType::kInt64);
   length->range = ir::kExtentRange;

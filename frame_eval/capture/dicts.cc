@@ -80,6 +80,22 @@ const Term* LookUpEarly(Tracer& tracer, const Term* dict, const Term* key) {
   return index < dict->items.size() ? dict->items[index + 1] : tracer.terms.Empty();
 }
 
+const Term* KnownView(Tracer& tracer, const Term* dict, std::string_view kind) {
+  const std::optional<Terms> entries = TypeOf(dict) == &PyDict_Type && tracer.NeedsVirtualObjects()
+                                           ? tracer.inputs.Entries(dict)
+                                           : std::nullopt;
+  if (!entries.has_value()) return nullptr;
+  Terms items;
+  for (size_t i = 0; i < entries->size(); i += 2) {
+    const PyRef constant = ConstantKey(tracer, (*entries)[i], /*insists=*/true);
+    const Term* key = constant ? tracer.terms.Constant(constant.get()) : (*entries)[i];
+    items.push_back(kind == "keys"     ? key
+                    : kind == "values" ? (*entries)[i + 1]
+                                       : tracer.terms.Tuple({key, (*entries)[i + 1]}));
+  }
+  return tracer.terms.Tuple(items);
+}
+
 const Term* GetEntry(Tracer& tracer, const Term* dict, const Term* key) {
   if (const Term* value = LookUpEarly(tracer, dict, key)) {
     if (value->form == Form::kEmpty) trace::Fails("a key is missing");
@@ -142,6 +158,12 @@ void UpdateDict(Tracer& tracer, const Term* dict, const Term* other, bool may_ov
 void AddDictMethods(FunctionTable& table) {
   table.AddMethod(&PyDict_Type, "get", Get);
   table.AddMethod(&PyDict_Type, "pop", PopKey);
+  for (const char* name : {"keys", "values", "items"}) {
+    table.AddMethod(&PyDict_Type, name, [name](Tracer& tracer, const Call& call) {
+      const Term* view = KnownView(tracer, call.Bind(1, {"/self"})[0], name);
+      return view != nullptr ? view : CallPlainMethod(tracer, name, call);
+    });
+  }
 }
 
 }  // namespace stillframe::capture

@@ -21,6 +21,12 @@ enum class Wanted : uint8_t { kGradient, kValueAndGradient, kValueAndTangent };
 
 bool IsReal(const Term* term) { return term->is_numeric() && IsFloat(term->dtype()); }
 
+// Such as a deque or a `SimpleNamespace`.
+bool HoldsItsOwnWay(PyTypeObject* type) {
+  return type != nullptr && type->tp_call == nullptr && type != &PyModule_Type &&
+         type != &PySlice_Type && PyType_IS_GC(type);
+}
+
 const Term* WithValue(Tracer& tracer, const Term* like, Value* value) {
   return like->is_python_scalar() ? tracer.terms.Python(value) : tracer.terms.Numpy(value);
 }
@@ -130,7 +136,8 @@ class Gradient {
     const bool holds_other_numbers =
         leaf->is_numeric() ? IsComplex(leaf->dtype())
                            : leaf->form == Form::kComplex || TypeOf(leaf) == &PyArray_Type ||
-                                 (HasUsersClass(leaf) && !IsClass(leaf)) || IsDict(leaf);
+                                 (HasUsersClass(leaf) && !IsClass(leaf)) || IsDict(leaf) ||
+                                 HoldsItsOwnWay(TypeOf(leaf));
     if (holds_other_numbers)
       RefuseGradient("it cannot be differentiated by " + Describe(leaf),
                      "Use real arrays, in tuples, lists, dicts and dataclasses.");

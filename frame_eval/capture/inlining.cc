@@ -94,7 +94,8 @@ class Binder {
 
 PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
   // The interpreter could not take a gradient's place.
-  const bool is_unwatched = tracer.state().machine.IsInGradient();
+  const bool is_unwatched =
+      tracer.state().machine.IsInGradient() || tracer.lessons.exports.has_value();
   PyObject* code = function->form == Form::kFunction
                        ? function->object
                        : tracer.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
@@ -135,7 +136,8 @@ trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   const int room = (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - tracer.size();
   const int longest =
       root.is_frugal ? std::clamp(room, kShortFunction, kLongestInlined) : kLongestInlined;
-  if (tracer.find_profile(code).bytecode.size() > longest && tracer.state().transaction == nullptr)
+  if (tracer.find_profile(code).bytecode.size() > longest &&
+      tracer.state().transaction == nullptr && !tracer.lessons.exports.has_value())
     throw trace::Stop{ir::ExitKind::kStep, "a call of a long function"};
   return {
       &tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use,
@@ -144,6 +146,10 @@ trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
 
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call) {
   PyCodeObject* code = CodeOf(tracer, function);
+  // Neither a package nor a gradient can end its region there.
+  if (tracer.NeedsVirtualObjects() && tracer.find_profile(code).is_library &&
+      ToString(code->co_qualname).starts_with("errstate.__e"))
+    return tracer.terms.None();
   if (!call.is_decorated) RefuseLibrary(tracer, function, code);
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
     return MakeGenerator(tracer, function, call);

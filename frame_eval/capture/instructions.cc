@@ -12,10 +12,10 @@ using Effect = FunctionTable::Effect;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
-  for (const auto add :
-       {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
-        AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
-        AddComplex, AddMathModule, AddPlainCalls, AddGradients, AddServices, numpy::AddNumpy}) {
+  for (const auto add : {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
+                         AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods,
+                         AddDictMethods, AddComplex, AddMathModule, AddPlainCalls, AddGradients,
+                         AddServices, AddModules, numpy::AddNumpy}) {
     add(*table);
   }
   return table;

@@ -122,6 +122,9 @@ bool IsList(const Term* term);
 bool IsSequence(Tracer& tracer, const Term* term);
 // The items of something whose length is known now. `use` says what for, as in "unpacking".
 Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use);
+// For `*array`: its rows as a tuple, if objects need to be virtual and they are few. Anything else
+// stays.
+const Term* RowsIfFew(Tracer& tracer, const Term* term);
 // Likewise, if they are virtual or had better be.
 std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence);
 const Term* GetFromSequence(Tracer& tracer, const Term* sequence, const Term* key);
@@ -134,6 +137,8 @@ void AddListMethods(FunctionTable& table);
 bool IsDict(const Term* term);
 // The value, or an empty term for none; null if only the real dict can tell.
 const Term* LookUpEarly(Tracer& tracer, const Term* dict, const Term* key);
+// Where objects need to be virtual, the "keys", "values" or "items" as a tuple. Otherwise null.
+const Term* KnownView(Tracer& tracer, const Term* dict, std::string_view kind);
 const Term* GetEntry(Tracer& tracer, const Term* dict, const Term* key);
 void SetEntry(Tracer& tracer, const Term* dict, const Term* key, const Term* value);
 const Term* BuildDict(Tracer& tracer, const Terms& entries);
@@ -206,6 +211,8 @@ const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObjec
                       Call call);
 // Summaries and checkpoints.
 void AddServices(FunctionTable& table);
+// Before any library call, since no assignment may be put off across one.
+void NoteLibraryCall(Tracer& tracer);
 // An array or a NumPy scalar, of any dtype.
 bool IsNumpys(const Term* term);
 // Whether a class has this as a method that may be a library call.
@@ -230,6 +237,14 @@ const Term* MapLeaves(Tracer& tracer, const Term* tree,
 
 // gradients.cc
 void AddGradients(FunctionTable& table);
+
+// exports.cc
+void ReturnFromExport(Tracer& tracer, const Term* result);
+// Gives a library call its node in a package, and returns that node's operands.
+Terms DescribeForExport(Tracer& tracer, const Call& call, Operation& operation);
+
+// modules.cc
+void AddModules(FunctionTable& table);
 
 // recursion.cc. For a frame whose function is being captured already.
 const Term* Recurse(Tracer& tracer, const trace::Frame& callee);

@@ -264,6 +264,7 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
   if (const Term* iterator = OverNumpys(tracer, iterable)) return iterator;
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const Term* members = Members(tracer, iterable)) iterable = members;
+  if (const Term* keys = KnownView(tracer, iterable, "keys")) iterable = keys;
   if (iterable->is_numeric() || IsSequence(tracer, iterable))
     return OverSequence(tracer, Form::kSequenceIterator, iterable);
   if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
@@ -274,7 +275,9 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
     tracer.Check(tracer.builder.Not(tracer.builder.Apply(Op::kAddWraps, {range[1]->value, step})),
                  kRangeTooLong);
   }
-  return tracer.terms.Compound(Form::kRangeIterator, {range[0], range[1], range[2], range[0]});
+  Term iterator = {.form = Form::kRangeIterator, .items = {range[0], range[1], range[2], range[0]}};
+  iterator.is_fixed = tracer.FixIfUnrolled(iterator);
+  return tracer.terms.Make(std::move(iterator));
 }
 
 const Term* Next(Tracer& tracer, const Term*& iterator) {
@@ -298,6 +301,7 @@ const Term* Next(Tracer& tracer, const Term*& iterator) {
 }
 
 bool IteratesOverKnownItems(const Term* iterator) {
+  if (iterator->form == Form::kRangeIterator) return iterator->is_fixed;
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
     return iterator->is_fixed || iterator->items[1]->form == Form::kTuple ||
            iterator->items[1]->form == Form::kList;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/container/flat_hash_set.h"
 #include "frame_eval/capture/either.h"
 #include "frame_eval/capture/instructions.h"
 
@@ -145,33 +146,84 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
   return tracer.terms.Make(std::move(result));
 }
 
-}  // namespace
+// Virtual objects correspond one to one, so that whatever shares one on a path does so on the
+// other.
+class Matcher {
+ public:
+  bool Match(const Term* first, const Term* second) {
+    if (first->form != second->form || first->is_fixed != second->is_fixed) return false;
+    if (first->has_identity()) {
+      const auto [partner, is_new] = partners_.emplace(first, second);
+      if (!is_new) return partner->second == second;
+      if (!taken_.insert(second).second) return false;
+    }
+    if (first == second && first->items.empty()) return true;
+    return HaveOneClass(first, second) &&
+           std::ranges::equal(first->items, second->items,
+                              [&](const Term* left, const Term* right) {
+                                return first->is_array() || Match(left, right);
+                              });
+  }
 
-bool SameType(const Term* first, const Term* second) {
-  if (first == second) return true;
-  if (first->form != second->form || first->has_identity() || first->is_fixed != second->is_fixed)
-    return false;
-  if (first->form == Form::kInput) return first->input == second->input;
-  if (first->form == Form::kObject) {
-    return first->type == second->type && first->owner_class == second->owner_class &&
-           first->length == second->length;
+ private:
+  static bool HaveOneClass(const Term* first, const Term* second) {
+    if (first->form == Form::kInput) return first->input == second->input;
+    if (first->form == Form::kObject) {
+      return first->type == second->type && first->owner_class == second->owner_class &&
+             first->length == second->length;
+    }
+    if (first->is_numeric()) {
+      return first->value->type.SameClassAs(second->value->type) &&
+             first->writeable == second->writeable && first->is_locked == second->is_locked &&
+             first->items.size() == second->items.size();
+    }
+    if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
+        first->items[0]->value != second->items[0]->value)
+      return false;
+    return first->object == second->object && first->cell == second->cell &&
+           first->owner_class == second->owner_class;
   }
-  if (first->is_numeric()) {
-    return first->value->type.SameClassAs(second->value->type) &&
-           first->writeable == second->writeable && first->is_locked == second->is_locked &&
-           first->items.size() == second->items.size();
-  }
-  if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
-      first->items[0]->value != second->items[0]->value)
-    return false;
-  return first->object == second->object && first->cell == second->cell &&
-         first->owner_class == second->owner_class &&
-         std::ranges::equal(first->items, second->items, SameType);
+
+  absl::flat_hash_map<const Term*, const Term*> partners_;
+  absl::flat_hash_set<const Term*> taken_;
+};
+
+void FindObjects(const Term* term, Terms& found) {
+  if (term->has_identity() && std::ranges::count(found, term) != 0) return;
+  if (term->has_identity()) found.push_back(term);
+  for (const Term* item : term->items) FindObjects(item, found);
 }
 
+// In an order that is the same for machines of the same types.
+Terms VirtualObjects(trace::Machine& machine) {
+  Terms found;
+  for (const Term** root : machine.Roots()) FindObjects(*root, found);
+  return found;
+}
+
+Terms ItemsOfObjects(trace::Machine& machine) {
+  Terms items;
+  for (const Term* object : VirtualObjects(machine))
+    items.insert(items.end(), object->items.begin(), object->items.end());
+  return items;
+}
+
+// But for what is in virtual objects. The two have matched.
+bool IsUnchanged(const Term* before, const Term* now) {
+  if (before == now || before->has_identity()) return true;
+  return before->form == now->form && before->value == nullptr && !before->items.empty() &&
+         before->input == now->input && before->literal == now->literal &&
+         std::ranges::equal(before->items, now->items, IsUnchanged);
+}
+
+}  // namespace
+
+bool SameType(const Term* first, const Term* second) { return Matcher().Match(first, second); }
+
 bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
-  const auto same = [tagging](const Term** left, const Term** right) {
-    return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || SameType(*left, *right);
+  Matcher matcher;
+  const auto same = [&](const Term** left, const Term** right) {
+    return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || matcher.Match(*left, *right);
   };
   return first.HasLayoutOf(second) && std::ranges::equal(first.Roots(), second.Roots(), same);
 }
@@ -202,7 +254,7 @@ trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
   return joined;
 }
 
-LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> varies)
+LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
     : head_(std::move(entry)), varies_(std::move(varies)) {
   tracer.builder.SetRegion(head_.cursor->region);
   loop_ = tracer.builder.Append(ir::Op::kLoop, {});
@@ -210,37 +262,61 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, std::vector<bool> v
   const std::vector<const Term**> roots = head_.machine.Roots();
   for (size_t i = 0; i < roots.size(); ++i) {
     // Using a tagged variable replaces it by its case, so it comes back as another term.
-    if ((*roots[i])->form == Form::kEither) varies_[i] = true;
-    if (!varies_[i]) continue;
+    if ((*roots[i])->form == Form::kEither) varies_.roots[i] = true;
+    if (!varies_.roots[i]) continue;
     AppendVaryingValues(*roots[i], loop_->operands);
     *roots[i] = Parameterize(tracer, *roots[i], body);
   }
+  std::map<const Term*, const Term*> carried;
+  size_t place = 0;
+  varies_.items.resize(ItemsOfObjects(head_.machine).size());
+  for (const Term* object : VirtualObjects(head_.machine)) {
+    Term copy = *object;
+    for (const Term*& item : copy.items) {
+      if (!varies_.items[place++]) continue;
+      AppendVaryingValues(item, loop_->operands);
+      item = Parameterize(tracer, item, body);
+    }
+    if (copy.items != object->items) carried[object] = tracer.terms.Make(std::move(copy));
+  }
+  head_.machine.Replace(carried, tracer.terms);
   head_.cursor = tracer.NewCursor(body);
   head_.checkpoint = nullptr;
   head_.last_operation = -1;
 }
 
-bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, std::vector<bool>& must_vary) {
+bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& must_vary) {
   tracer.AddMissingRoots(head_.machine);
-  varies_.resize(head_.machine.Roots().size());
+  varies_.roots.resize(head_.machine.Roots().size());
   if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return false;
   const std::vector<const Term**> at_head = head_.machine.Roots();
   const std::vector<const Term**> roots = state.machine.Roots();
   bool fits = true;
   for (size_t i = 0; i < roots.size(); ++i) {
     const Term* expected = *at_head[i];
-    const bool unchanged = *roots[i] == expected;
-    if (varies_[i] || !unchanged) must_vary[i] = true;
+    const bool unchanged = IsUnchanged(expected, *roots[i]);
+    if (varies_.roots[i] || !unchanged) must_vary.roots[i] = true;
     const bool has_new_type =
         CanBeTagged(expected) && CasesOf({expected, *roots[i]}).size() > CasesOf({expected}).size();
-    fits = fits && (varies_[i] || unchanged) && !has_new_type;
+    fits = fits && (varies_.roots[i] || unchanged) && !has_new_type;
+  }
+  const Terms first_items = ItemsOfObjects(head_.machine);
+  const Terms items = ItemsOfObjects(state.machine);
+  must_vary.items.resize(items.size());
+  for (size_t i = 0; i < items.size(); ++i) {
+    const bool unchanged = IsUnchanged(first_items[i], items[i]);
+    if (varies_.items[i] || !unchanged) must_vary.items[i] = true;
+    fits = fits && (varies_.items[i] || unchanged);
   }
   if (!fits) return false;
   tracer.CreditRestOfTrip(state);
   Widen(tracer, state);
   Values values;
   for (size_t i = 0; i < roots.size(); ++i) {
-    if (varies_[i]) AppendVaryingValues(*roots[i], values);
+    if (varies_.roots[i]) AppendVaryingValues(*roots[i], values);
+  }
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (varies_.items[i]) AppendVaryingValues(items[i], values);
   }
   tracer.builder.Append(ir::Op::kContinue, values)->target = loop_;
   return true;

@@ -17,18 +17,25 @@ bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging);
 // out to that region.
 trace::State Join(trace::Tracer& tracer, trace::States states, ir::Region* scope = nullptr);
 
+// What may change as a loop goes round: among a machine's roots, and the items of its virtual
+// objects.
+struct Varying {
+  std::vector<bool> roots;
+  std::vector<bool> items = {};
+};
+
 // A loop, compiled for the types that it was entered with.
 class LoopVersion {
  public:
-  // Opens the loop at the state's cursor. `varies` says which of the state's roots may change.
-  LoopVersion(trace::Tracer& tracer, trace::State entry, std::vector<bool> varies);
+  // Opens the loop at the state's cursor.
+  LoopVersion(trace::Tracer& tracer, trace::State entry, Varying varies);
 
   const trace::State& head() const { return head_; }
   void SetLocation(int location) { loop_->location = location; }
 
   // Ends the state's path with a jump to the head, if it fits. If only the values of some roots
   // stand in the way, marks them in `must_vary`.
-  bool TryToContinue(trace::Tracer& tracer, trace::State& state, std::vector<bool>& must_vary);
+  bool TryToContinue(trace::Tracer& tracer, trace::State& state, Varying& must_vary);
 
   // Tags the state's variables so that they can also hold what this version's do.
   void Widen(trace::Tracer& tracer, trace::State& state);
@@ -36,7 +43,7 @@ class LoopVersion {
  private:
   ir::Node* loop_;
   trace::State head_;
-  std::vector<bool> varies_;
+  Varying varies_;
 };
 
 }  // namespace stillframe::capture

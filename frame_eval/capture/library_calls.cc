@@ -70,8 +70,7 @@ Terms OperandsOf(const Call& call) {
 
 const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
                         const Terms& operands) {
-  if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
-    throw trace::Restart{};
+  NoteLibraryCall(tracer);
   Operation operation = {.kind = Operation::Kind::kLibraryCall, .object = PyRef::Borrow(function)};
   std::vector<PyRef> names;
   for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
@@ -80,11 +79,25 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
   const Term* likely = effect == Effect::kOnlyWrites
                            ? tracer.terms.None()
                            : SampleResult(tracer, function, operands, operation.keywords.get());
+  const bool is_portable = (call.name.starts_with("np.") || call.name.starts_with("ndarray.")) &&
+                           !MayWrite(function, effect, call);
+  if (tracer.lessons.exports.has_value() && is_portable) {
+    const Terms leaves = DescribeForExport(tracer, call, operation);
+    return tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false);
+  }
+  // A gradient that has to start again reports its summaries again.
+  const bool may_be_repeated =
+      call.name.ends_with("_summaries.deliver") && tracer.state().machine.IsInGradient();
   return tracer.objects.CallLibrary(std::move(operation), operands, likely,
-                                    MayWrite(function, effect, call));
+                                    !may_be_repeated && MayWrite(function, effect, call));
 }
 
 }  // namespace
+
+void NoteLibraryCall(Tracer& tracer) {
+  if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
+    throw trace::Restart{};
+}
 
 const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
                                 PyObject* function, Effect effect, const Call& call) {
@@ -106,6 +119,7 @@ const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()>
     if (operand->form == Form::kFlat)
       operand = tracer.objects.Realize(operand);  // The call may advance it.
   }
+  if (tracer.lessons.exports.has_value()) doubtful.clear();
   for (const Term* part : doubtful) {
     if (changes_lists) tracer.inputs.Thaw(trace::Models::ExampleOf(part));
     tracer.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},

@@ -23,6 +23,16 @@ bool IsTakenApart(const Term* term) {
          (term->is_iterator() && term->form != Form::kGenerator);
 }
 
+// Of virtual objects of one form and size. An instance's class counts as a key.
+bool HasKeysOf(const Term* object, const Term* other) {
+  if (object->form == Form::kInstance && !SameType(object->items[0], other->items[0])) return false;
+  for (size_t i = object->form == Form::kInstance ? 1 : 0;
+       object->form != Form::kList && i < object->items.size(); i += 2) {
+    if (!SameType(object->items[i], other->items[i])) return false;
+  }
+  return true;
+}
+
 bool NeedsToBeReal(const Term* term, const Term* other, Loosening how) {
   const bool is_fixed =
       term->form == Form::kInput || (term->form == Form::kConstant && !term->Is(Py_None));
@@ -41,11 +51,15 @@ bool NeedsToBeReal(const Term* term, const Term* other, Loosening how) {
 // Without a tracer it only asks, and returns the term itself for yes.
 const Term* Loosened(Tracer* tracer, const Term* term, const Term* other, Loosening how) {
   if (other != nullptr && SameType(term, other)) return nullptr;
-  if (NeedsToBeReal(term, other, how))
-    return tracer != nullptr ? tracer->objects.Realize(term) : term;
-  if (!IsTakenApart(term) || term->is_fixed) return nullptr;
+  if (tracer != nullptr && tracer->Latest(term) != term) return tracer->Latest(term);
   const bool corresponds =
       other != nullptr && other->form == term->form && other->items.size() == term->items.size();
+  // Its items may yet settle on their types, as a variable does.
+  const bool stays_virtual =
+      term->has_identity() && corresponds && how != Loosening::kAll && HasKeysOf(term, other);
+  if (!stays_virtual && NeedsToBeReal(term, other, how))
+    return tracer != nullptr ? tracer->objects.Realize(term) : term;
+  if (!stays_virtual && (!IsTakenApart(term) || term->is_fixed)) return nullptr;
   // A loop that is unrolled needs its items.
   if (term->is_iterator() && !corresponds) return nullptr;
   Term copy = *term;
@@ -59,7 +73,9 @@ const Term* Loosened(Tracer* tracer, const Term* term, const Term* other, Loosen
   }
   if (!changes || tracer == nullptr) return changes ? term : nullptr;
   copy.literal = nullptr;
-  return tracer->terms.Make(std::move(copy));
+  const Term* loose = tracer->terms.Make(std::move(copy));
+  if (stays_virtual) tracer->Replace(term, loose);
+  return loose;
 }
 
 // Emits code between two instructions.
@@ -102,7 +118,7 @@ void ForgetDisagreements(Tracer& tracer, trace::States& states) {
 bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
   tracer.AddMissingRoots(other);
   tracer.AddMissingRoots(state.machine);
-  if (tracer.lessons.is_for_npu || state.frame().position == trace::kReturned ||
+  if (tracer.lessons.avoids_objects() || state.frame().position == trace::kReturned ||
       !state.machine.HasLayoutOf(other))
     return false;
   const std::vector<const Term**> theirs = other.Roots();
@@ -146,7 +162,7 @@ void PrepareForLoop(Tracer& tracer, State& state) {
   for (const Term* term : frame.slots) FindEmptyContainers(term, changing);
   if (frame.consumer != nullptr)
     FindEmptyContainers(state.machine.frames.end()[-2].slots.back(), changing);
-  if (changing.empty() || tracer.lessons.is_for_npu) return;
+  if (changing.empty() || tracer.lessons.avoids_objects()) return;
   Amend(tracer, state, [&](trace::Machine&) {
     for (const Term* term : changing) tracer.objects.Realize(term);
   });

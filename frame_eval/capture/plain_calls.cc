@@ -84,6 +84,19 @@ std::vector<std::string> NamesOf(const Methods& methods) {
   return absl::StrSplit(methods.names, ' ');
 }
 
+// A string, a constant int or a tuple of them. Otherwise null.
+PyRef KnownText(Tracer& tracer, const Term* term) {
+  if (term->is_python_scalar() && term->dtype() == DType::kInt64 && term->value->is_constant())
+    return PyRef::Steal(PyLong_FromLongLong(term->value->bits));
+  if (term->IsObjectOf(&PyUnicode_Type)) return PyRef::Borrow(tracer.inputs.AsConstant(term));
+  if (term->form != Form::kTuple || !IsTuple(term)) return {};
+  std::vector<PyRef> items;
+  for (const Term* item : term->items) {
+    if (!items.emplace_back(KnownText(tracer, item))) return {};
+  }
+  return NewTuple(Borrowed(items));
+}
+
 const Term* CallMethod(Tracer& tracer, const Methods& methods, const std::string& name,
                        const Call& call) {
   if (call.positional.empty()) trace::Fails("an argument is missing");
@@ -218,6 +231,14 @@ const Term* PlainCall::Perform(Tracer& tracer) const {
 }
 
 const Term* PlainCall::Text(Tracer& tracer) const {
+  const PyRef arguments = tracer.NeedsVirtualObjects() && call.keywords.empty()
+                              ? KnownText(tracer, tracer.terms.Tuple(call.positional))
+                              : PyRef();
+  if (const PyRef text = arguments ? Insist([&] {
+        return PyObject_Call(function.get(), arguments.get(), nullptr);
+      })
+                                   : PyRef())
+    return tracer.terms.Constant(text.get());
   return Create(tracer, tracer.objects.models.Like(&PyUnicode_Type));
 }
 

@@ -63,7 +63,12 @@ void ResumeLoop(trace::Frame& frame, const Terms& results) {
 void Return(Tracer& tracer) {
   const Term* result = tracer.PopAsItIs();
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
-  if (frames.size() == 1) return tracer.Return(result);
+  if (frames.size() == 1 && !tracer.lessons.exports.has_value()) return tracer.Return(result);
+  // The function that is exported is the second, and its `return` has a line to speak of.
+  if (tracer.lessons.exports.has_value() && frames.size() <= 2 &&
+      tracer.frame().use == ResultUse::kPush && tracer.frame().consumer == nullptr &&
+      tracer.frame().differentiation == nullptr)
+    return ReturnFromExport(tracer, result);
   trace::Frame& frame = tracer.frame();
   // There, an error has the line of the user's `return`.
   if (const auto& asker = frames.end()[-2].differentiation;

@@ -114,6 +114,17 @@ Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
                      "Make it an array.");
 }
 
+const Term* RowsIfFew(Tracer& tracer, const Term* term) {
+  const Value* count = term->is_array() && term->rank() > 0 && tracer.NeedsVirtualObjects()
+                           ? tracer.inputs.Specialize(term->shape()[0])
+                           : nullptr;
+  if (count == nullptr || count->bits > kMostUnrolledItems) return term;
+  Terms rows;
+  for (int row = 0; row < count->bits; ++row)
+    rows.push_back(numpy::Row(tracer, term, tracer.builder.Int(row)));
+  return tracer.terms.Tuple(rows);
+}
+
 std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence) {
   if (IsVirtual(sequence)) return sequence->items;
   return sequence->length >= 0 || tracer.inputs.Unrolls(sequence) ? tracer.objects.Items(sequence)
@@ -163,6 +174,7 @@ void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* va
 }
 
 void Append(Tracer& tracer, const Term* list, const Term* item) {
+  if (tracer.lessons.exports.has_value()) tracer.UnrollIfShort();
   Terms items = list->items;
   items.push_back(item);
   if (TryToChange(tracer, list, std::move(items))) return;

@@ -1,4 +1,5 @@
 // Nests of containers, as the arguments of a gradient are.
+#include "absl/strings/str_split.h"
 #include "frame_eval/capture/instructions.h"
 
 namespace stillframe::capture {
@@ -23,8 +24,25 @@ Terms FieldsOf(Tracer& tracer, const Term* object) {
           : std::nullopt;
   if (!fields.has_value()) return {};
   Terms items = {tracer.inputs.Canonical(tracer.objects.ClassOf(object))};
-  for (size_t i = 0; i < fields->size(); i += 2) {
-    PyObject* name = tracer.inputs.AsConstant((*fields)[i]);
+  std::vector<std::string> names;
+  const auto add = [&](std::string_view name) {
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.emplace_back(name);
+  };
+  for (size_t i = 0; i < fields->size(); i += 2)
+    add(ToString(tracer.inputs.AsConstant((*fields)[i])));
+  // It may have attributes that are no fields.
+  const Term* own = object->form == Form::kInput
+                        ? tracer.inputs.Read(Source::Kind::kOwnNames, object)
+                        : tracer.terms.Empty();
+  const std::string text = own->form != Form::kEmpty ? ToString(tracer.inputs.AsConstant(own)) : "";
+  for (const auto name : absl::StrSplit(text, ' ')) add({name.data(), name.size()});
+  for (const trace::HeapVariable& assigned : tracer.heap_variables) {
+    if (assigned.holder == Holder{Holder::Kind::kAttributes, object->input})
+      add(ToString(assigned.name));
+  }
+  for (const std::string& field : names) {
+    PyObject* name =
+        tracer.terms.Keep(PyRef::Steal(PyUnicode_InternFromString(field.c_str())).get());
     const Term* value = LoadVariable(tracer, Holder::Kind::kAttributes, object, name);
     if (value->form != Form::kEmpty)
       items.insert(items.end(), {tracer.terms.Constant(name), value});

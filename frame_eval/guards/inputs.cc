@@ -35,6 +35,13 @@ PyObject* FieldOf(PyObject* array, PyObject* name) {
   return field;
 }
 
+PyObject* OwnNames(PyObject* instance) {
+  const PyRef dict = PyRef::Steal(PyObject_GenericGetDict(instance, nullptr));
+  PyObject* names = dict ? PyUnicode_Join(Name<" ">(), dict.get()) : nullptr;
+  if (names == nullptr) DropError();
+  return names;
+}
+
 PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 
 PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
@@ -83,6 +90,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
   if (source.kind == kAttribute) return source.attribute.Load(parent).release();
   if (source.kind == kField) return FieldOf(parent, source.key.get());
+  if (source.kind == kOwnNames) return OwnNames(parent);
   if (source.kind == kArgumentsOfGetter) return ArgumentsOfGetter(parent);
   if (source.kind != kFixedAttribute && source.kind != kIteratorPart)
     return Py_XNewRef(FetchBorrowed(source, parent, loaded));

@@ -56,6 +56,7 @@ struct Source {
     kIteratorPart,       // `index`; see `cpython::IteratorPart`
     kArgumentsOfGetter,  // Of an `itemgetter` or an `attrgetter`.
     kIsUnshared,
+    kOwnNames,  // Those in an instance's dict, as one string with spaces.
 
     // `key`, of an instance or a class; see `Attribute`.
     kAttribute,

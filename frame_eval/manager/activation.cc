@@ -6,7 +6,7 @@
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/fresh_frame.h"
-#include "frame_eval/manager/gradient_failure.h"
+#include "frame_eval/manager/last_failure.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
@@ -84,7 +84,7 @@ PinnedVariant Activation::FindVariant() {
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
   PinnedVariant found =
       Manager().VariantFor(entry_, position, View(), call_.options.flavor, inputs_, call_.stats,
-                           {may_capture, may_generate, call_.options.is_gradient});
+                           {may_capture, may_generate, call_.options.has_no_fallback});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
     for (const ir::SourceLocation& place : found.get()->locations)
@@ -109,7 +109,7 @@ PyObject* Activation::Start(Variant* variant) {
   // The interpreter knows best when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
       cpython::RecursionLeft(frame.thread()) <= 1 ||
-      (cpython::IsMonitored(frame.code()) && !call_.options.is_gradient)) {
+      (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
     call_.has_handed_back |= variant == nullptr;
     return Interpret();
   }
@@ -217,7 +217,7 @@ Result Activation::Enter(Variant* variant) {
     if (!variant->error_sites.empty() || variant->drops_errors)
       policy = ErrorPolicy::Current(frame.thread());
     const bool may_run =
-        call_.options.is_gradient ||
+        call_.options.has_no_fallback ||
         (!policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors));
     if (variant->has_code() && may_run) return RunRegion(*variant, policy);
   }
@@ -225,7 +225,7 @@ Result Activation::Enter(Variant* variant) {
   Sequel sequel = {kReplay};
   if (variant != nullptr && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
-    if (call_.options.is_gradient) NoteGradientFailure(*variant, exit);
+    if (call_.options.has_no_fallback) NoteLastFailure(*variant, exit);
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
     if (exit.kind == ExitKind::kError) {
       NoteExit(*variant, exit, "handed back to the interpreter at ");
@@ -248,7 +248,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     const FrameView view = View();
     RegionRun run(variant, frame, view, inputs_, policy);
     run.strategy = call_.options.strategy;
-    run.must_finish = call_.options.is_gradient;
+    run.must_finish = call_.options.has_no_fallback;
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
     if (!taken.ok()) return GoOnWithoutNpu(taken.status(), std::move(run.exception));
     VariantExit& exit = **taken;
@@ -316,14 +316,14 @@ bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
 
 Activation::Sequel Activation::HandBack() {
   call_.has_handed_back = true;
-  call_.has_given_up |= hands_back_for_good || call_.options.is_gradient;
+  call_.has_given_up |= hands_back_for_good || call_.options.has_no_fallback;
   return {kReplay};
 }
 
 Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run) {
   const trace::ExitDetails& details = exit.details;
   if (run.exception) return HandBack();
-  if (call_.options.is_gradient) NoteGradientFailure(variant, exit);
+  if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
       return {};

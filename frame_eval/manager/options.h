@@ -26,7 +26,7 @@ struct Options {
   Flavor flavor;
   runtime::Strategy strategy;
   int64_t calls_between_releases = 0;  // Of those that use the pool.
-  bool is_gradient = false;  // The interpreter cannot stand in for it; see gradient_failure.h.
+  bool has_no_fallback = false;  // The interpreter cannot stand in for it; see last_failure.h.
 };
 
 struct Stats {

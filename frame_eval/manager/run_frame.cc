@@ -1,7 +1,7 @@
 #include "frame_eval/manager/run_frame.h"
 
 #include "frame_eval/manager/activation.h"
-#include "frame_eval/manager/gradient_failure.h"
+#include "frame_eval/manager/last_failure.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/log.h"
 #include "runtime/memory/pool.h"
@@ -64,11 +64,11 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
       stats,
       entry.profile,
       FrameInterceptor::OtherHook(frame.thread()),
-      retires && !options.whole_graph && !options.is_gradient && !options.flavor.is_for_npu(),
+      retires && !options.whole_graph && !options.has_no_fallback && !options.flavor.is_for_npu(),
       watch};
   const KeptAccount kept;
-  std::optional<GradientAttempt> attempt;
-  if (options.is_gradient) attempt.emplace();
+  std::optional<SoleAttempt> attempt;
+  if (options.has_no_fallback) attempt.emplace();
   Activation activation(frame, entry, call);
   const PinnedVariant pinned = activation.FindVariant();
   Variant* variant = pinned.get();

@@ -76,7 +76,7 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
   if (wrapper.calls_to_skip > 0 || PyTuple_GET_SIZE(wrapper.functions) == 0 ||
-      (MustRunPlainly() && !wrapper.options.is_gradient)) {
+      (MustRunPlainly() && !wrapper.options.has_no_fallback)) {
     wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }

@@ -117,11 +117,9 @@ StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code
 }
 
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
-                                              const FrameView& frame, Flavor flavor,
-                                              bool generalizes) {
+                                              const FrameView& frame, trace::Lessons lessons) {
   return capture::CaptureRegion(
-      ProfileOf(code), position, frame,
-      {.generalizes = generalizes, .is_for_npu = flavor.is_for_npu()},
+      ProfileOf(code), position, frame, std::move(lessons),
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
 }
 
@@ -194,8 +192,9 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
-        Capture(code, position, frame, flavor,
-                !permits.is_needed && variants.all.size() >= kMostSpecialVariants),
+        Capture(code, position, frame,
+                {.generalizes = !permits.is_needed && variants.all.size() >= kMostSpecialVariants,
+                 .is_for_npu = flavor.is_for_npu()}),
         name, flavor);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||

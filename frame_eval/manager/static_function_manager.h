@@ -52,8 +52,8 @@ class StaticFunctionManager {
   PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, Flavor flavor,
                            LoadedInputs& inputs, Stats& stats, const Permits& permits);
 
-  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame, Flavor flavor,
-                         bool generalizes = false);
+  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
+                         trace::Lessons lessons);
 
   // How many code objects have an entry.
   int64_t entry_count() const { return entry_count_; }

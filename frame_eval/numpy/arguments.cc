@@ -14,7 +14,8 @@ void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> argument
 }
 
 void Expect(Tracer& tracer, Value* condition) {
-  if (!tracer.Speculate(condition, "the arguments are a rare case"))
+  if (!tracer.Speculate(condition, "the arguments are a rare case") &&
+      !(tracer.lessons.exports.has_value() && tracer.Decide(condition)))
     trace::Unsupported("this rare case");
 }
 

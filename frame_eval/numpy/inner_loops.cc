@@ -8,9 +8,23 @@
 
 namespace stillframe::numpy {
 
-Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
-  // These, and their ufuncs, are kept for good.
-  static auto* const addresses = new std::map<std::pair<PyObject*, int>, PyRef>;
+namespace {
+
+// These, and their ufuncs, are kept for good.
+auto& Addresses() {
+  static auto* const addresses = new std::map<std::pair<PyObject*, std::vector<DType>>, PyRef>;
+  return *addresses;
+}
+
+}  // namespace
+
+std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address) {
+  return std::ranges::find(Addresses(), address,
+                           [](const auto& entry) { return PyLong_AsLongLong(entry.second.get()); })
+      ->first;
+}
+
+Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
   const PyUFuncObject& info = AsUfunc(ufunc);
   const auto is_dtype = [](DType dtype, char type) {
     return PyArray_EquivTypenums(DescrOf(dtype)->type_num, type) != 0;
@@ -18,7 +32,7 @@ Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& 
   for (int index = 0; index < info.ntypes; ++index) {
     const std::span types(info.types + (ptrdiff_t{index} * info.nargs), info.nargs);
     if (info.functions[index] == nullptr || !std::ranges::equal(dtypes, types, is_dtype)) continue;
-    PyRef& address = (*addresses)[{ufunc, index}];
+    PyRef& address = Addresses()[{ufunc, dtypes}];
     if (!address) {
       auto* loop = new runtime::InnerLoop{
           info.functions[index], info.data != nullptr ? info.data[index] : nullptr, info.nargs, {}};
@@ -28,7 +42,12 @@ Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& 
     }
     return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, address})->value;
   }
-  trace::Unsupported(std::string("`") + info.name + "` in these dtypes");
+  return nullptr;
+}
+
+Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
+  if (Value* address = FindLoop(tracer, ufunc, dtypes)) return address;
+  trace::Unsupported(std::string("`") + AsUfunc(ufunc).name + "` in these dtypes");
 }
 
 }  // namespace stillframe::numpy

@@ -7,5 +7,9 @@ namespace stillframe::numpy {
 
 // The address of a `runtime::InnerLoop`, as an input, so that the graph holds none.
 Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes);
+// Likewise, but null if there is none.
+Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes);
+// The ufunc and the dtypes that such an address is for.
+std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address);
 
 }  // namespace stillframe::numpy

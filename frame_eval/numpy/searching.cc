@@ -167,7 +167,7 @@ Nd ArgExtremum(Op extremum, const Nd& given, const Term* given_axis, bool keeps_
     Expect(source.tracer(),
            source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
   if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
-      source.order().back() == axis &&
+      source.order().back() == axis && !source.tracer().lessons.exports.has_value() &&
       !source.tracer().Speculate(
           source.builder().LessEqual(source.builder().Int(kLongAxis), length), "rows are short")) {
     return ArgExtremumByElements(extremum, source, axis);

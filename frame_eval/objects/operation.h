@@ -63,6 +63,7 @@ struct Operation {
   const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
   const Distribution* draw = nullptr;           // A way to do it with no call.
   bool is_repeated = false;                     // If it fails, the region goes back to before it.
+  std::string portable = {};                    // Its node in a package, as JSON.
 
   // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
   Guard expected = {};

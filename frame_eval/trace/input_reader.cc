@@ -50,6 +50,7 @@ Term InputReader::TermFor(int input, int slot) {
             .object = loaded_.objects[input],
             .input = input};
   }
+  if (lessons_.exports.has_value()) return ExportedTerm(input, slot, *lessons_.exports);
   Term term = terms_.Unboxed(guard, [&](ir::Type type) {
     const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
     return AddParameter(std::move(type), std::exchange(slot, slot + slots));
@@ -156,8 +157,7 @@ bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
   const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
   const bool gains =
       are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
-  // The NPU cannot fetch an item.
-  return (gains || lessons_.is_for_npu) && !lessons_.generalizes && FixLength(sequence);
+  return (gains || lessons_.avoids_objects()) && !lessons_.generalizes && FixLength(sequence);
 }
 
 InputPlan InputReader::TakePlan() {
@@ -226,9 +226,19 @@ PyObject* InputReader::AsConstant(const Term* term) {
   return term->object;
 }
 
+PyObject* InputReader::Pin(const Term* term) {
+  if (term->form != Form::kInput)
+    throw Stop{ir::ExitKind::kStep, "the callee is not known until then"};
+  Guard& guard = plan_.inputs[term->input].guard;
+  guard.kind = Guard::Kind::kIdentity;
+  guard.object = PyRef::Borrow(term->object);
+  return term->object;
+}
+
 ir::Value* InputReader::Specialize(ir::Value* scalar) {
   if (scalar->is_constant()) return scalar;
-  if (IsInexact(scalar->dtype())) return nullptr;
+  if (IsInexact(scalar->dtype()) || (lessons_.exports.has_value() && scalar->node == nullptr))
+    return nullptr;
   if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
     plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
     return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);

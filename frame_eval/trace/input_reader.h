@@ -13,6 +13,12 @@
 
 namespace stillframe::trace {
 
+struct ExportedInput {
+  ir::Value* value;
+  PyRef array;       // Null for an argument.
+  std::string path;  // How the function has come by it, as "layers.0.bias".
+};
+
 class InputReader {
  public:
   // Functions that capture knows are guarded by identity.
@@ -62,8 +68,13 @@ class InputReader {
 
   // A constant's object or a string, or else null.
   PyObject* AsConstant(const Term* term);
+  // The very object, which the region then keeps alive.
+  PyObject* Pin(const Term* term);
   // Makes a constant of a scalar that depends on the inputs alone; otherwise returns null.
   ir::Value* Specialize(ir::Value* scalar);
+  // For taking back the guards of constants that have not been used.
+  size_t constant_count() const { return plan_.constant_slots.size(); }
+  void ForgetConstantsAfter(size_t count) { plan_.constant_slots.resize(count); }
   // Lets `Specialize` know where a length has come from.
   void NoteLength(const ir::Value* length, const Term* container) { lengths_[length] = container; }
 
@@ -74,10 +85,14 @@ class InputReader {
 
   InputPlan TakePlan();
 
+  std::vector<ExportedInput> exported;
+
  private:
   int Add(Source source, PyRef object, Guard guard);
   Guard GuardFor(const Source& source, PyObject* object) const;
   Term TermFor(int input, int first_slot);
+  Term ExportedTerm(int input, int slot, const ExportRequest& request);
+  std::string PathOf(int input) const;
   ir::Value* AddParameter(ir::Type type, int slot);
 
   const Term* Expand(const Term* object);

@@ -25,16 +25,31 @@ struct Stop {
 // Thrown once a lesson has been added.
 struct Restart {};
 
+// The frame calls the function that is exported, with a tuple of stand-ins for its inputs.
+struct ExportRequest {
+  static constexpr int kSlotOfArguments = 1;
+
+  std::vector<ir::AxisSet> open_axes = {};  // Of each. The other sizes are constants.
+  bool speculates = true;
+};
+
 struct Lessons {
+  // The region ends wherever a real object would be used.
+  bool avoids_objects() const { return is_for_npu || exports.has_value(); }
+
   // The position has several variants already, so lengths and strings stay run-time values.
   bool generalizes = false;
-  // That cannot reach Python's objects, so the region ends wherever one would be used.
   bool is_for_npu = false;
+  std::optional<ExportRequest> exports;
 
   // Instructions that stop as a whole, since something would stop in the middle of them.
   std::map<std::pair<const CodeProfile*, int>, Stop> stops;
   // Calls for gradients that have none. The function is still captured, for the sake of its guards.
   std::map<std::pair<const CodeProfile*, int>, Stop> refusals;
+  // Places where a loop over a range begins, by number, and those whose short ranges are unrolled.
+  std::map<std::pair<const CodeProfile*, int>, int> range_sites;
+  std::set<int> unrolled_ranges;
+  bool may_unroll = true;
   // Functions that call themselves, and so are not inlined.
   std::set<const CodeProfile*> recursive;
   // Calls of built-ins that meet the user's operators.

@@ -76,6 +76,19 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
                                         ? "the CPU makes the " + operation.name
                                         : "the CPU works on Python objects"};
   }
+  if (tracer_.NeedsVirtualObjects() && operation.kind != Operation::Kind::kLibraryCall &&
+      operation.kind != Operation::Kind::kTrip)
+    tracer_.UnrollIfShort();
+  const bool takes_from_result =
+      operation.kind == Operation::Kind::kGetElement && operands[0]->form == Form::kObject;
+  if (tracer_.lessons.exports.has_value() && operation.portable.empty() && !takes_from_result) {
+    throw Stop{ir::ExitKind::kStep,
+               operation.name.empty() ? "it works on a Python object as it runs"
+                                      : "a package cannot hold the " + operation.name,
+               operation.name.empty()
+                   ? "Keep data in arrays, and in tuples, lists and dicts whose length is fixed."
+                   : "Make the call outside the function."};
+  }
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
   if (exit == nullptr) exit = tracer_.OperationExit();

@@ -30,6 +30,10 @@ class RealObjects {
   // `writes` cannot be repeated.
   const Term* CallLibrary(Operation operation, Terms operands, const Term* likely, bool writes);
 
+  // For one whose result must be of the class.
+  const Term* Receive(Operation operation, const Terms& operands, const ValueClass& expected,
+                      const Term* likely, ir::Exit* exit = nullptr);
+
   // Finds out the class of an object that has not been looked at, unless it can have too many.
   const Term* Open(const Term* term);
   // A term for the same value as a `kObject`, which takes its place in the state if it has
@@ -52,8 +56,6 @@ class RealObjects {
   const Term* Box(const Term* view);
   ir::Node* Emit(Operation operation, const Terms& operands, ir::Exit* exit = nullptr);
   const Term* Expect(Operation& operation, const ValueClass& expected);
-  const Term* Receive(Operation operation, const Terms& operands, const ValueClass& expected,
-                      const Term* likely, ir::Exit* exit = nullptr);
   const Term* Choose(const Term* object, const std::vector<ValueClass>& classes, int site);
   std::vector<ValueClass> Predict(int site, const Term* likely);
 

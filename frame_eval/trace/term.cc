@@ -150,7 +150,7 @@ Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::T
   ir::Values shape(array.rank, builder_.Int(1));
   for (const int axis : ir::Without(ir::COrder(array.rank), array.unit_axes)) {
     shape[axis] = scalar(DType::kInt64);
-    shape[axis]->range = ir::kExtentRange;
+    if (!shape[axis]->is_constant()) shape[axis]->range = ir::kExtentRange;
   }
   return {.form = Form::kArray,
           .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)),

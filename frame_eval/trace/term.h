@@ -23,7 +23,7 @@ struct Term {
   PyObject* object = nullptr;
   Terms items = {};        // See `Form`. A cell's contents are in the state.
   int input = -1;          // The input that it is, in any form.
-  int cell = -1;           // A cell's number.
+  int cell = -1;           // A cell's number, or a range iterator's in `Lessons::range_sites`.
   bool writeable = false;  // Of an array.
   bool is_locked = false;  // A view that is read-only even if its base is not.
   // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.

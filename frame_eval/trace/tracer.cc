@@ -113,7 +113,7 @@ void Tracer::Begin(State state) {
   site_count_ = 0;
   ++size_;
   builder.SetRegion(state_.cursor->region);
-  Locate();
+  Locate(UsersFrame());
 }
 
 const Frame& Tracer::UsersFrame() const {
@@ -127,8 +127,7 @@ int Tracer::NewSite() {
   return site_count_++ + (frame.profile->is_prelude ? (frame.position + 1) * kSitesPerPosition : 0);
 }
 
-void Tracer::Locate() {
-  const Frame& users = UsersFrame();
+void Tracer::Locate(const Frame& users) {
   const int line = users.instruction().line;
   const auto [entry, added] = locations_.try_emplace(std::pair(users.profile, line));
   if (added) {
@@ -182,6 +181,13 @@ States Tracer::Abandon(const Stop& stop) {
     capture_.location_functions.resize(capture_.graph->locations.size(),
                                        UsersFrame().globals_owner()->input);
   }
+  const auto is_users = [](const Frame& frame) {
+    return frame.profile->package.empty() && !frame.profile->is_library &&
+           !frame.profile->is_prelude;
+  };
+  if (const auto own = std::ranges::find_if(std::views::reverse(frames), is_users);
+      before_.machine.IsInGradient() && !stop.place.has_value() && own != frames.rend())
+    Locate(*own);
   // Going back is free, but what was computed would be computed again. An error can afford that.
   if (stop.kind == ir::ExitKind::kError || stop.kind == ir::ExitKind::kHost) {
     exit = RollBack(stop);
@@ -190,10 +196,11 @@ States Tracer::Abandon(const Stop& stop) {
   } else if (before_.machine.IsInGradient()) {
     exit = RollBack({ir::ExitKind::kError, stop.reason, stop.remedy, /*refuses_gradient=*/true});
   } else {
-    for (size_t depth = 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size();
+    const size_t own = lessons.exports.has_value() ? 1 : 0;
+    for (size_t depth = own + 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size();
          ++depth) {
       if (frames[depth].is_decorated) break;
-      if (!frames[depth].profile->IsForeignTo(*frames[0].profile)) continue;
+      if (!frames[depth].profile->IsForeignTo(*frames[own].profile)) continue;
       StopInFrame(depth - 1, {stop.kind,
                               "a call of `" + ToString(frames[depth].bytecode().code()->co_name) +
                                   "` cannot be compiled",
@@ -209,6 +216,7 @@ States Tracer::Abandon(const Stop& stop) {
 
 Capture Tracer::Finish() {
   capture_.inputs = inputs.TakePlan();
+  capture_.exported = std::move(inputs.exported);
   return std::move(capture_);
 }
 
@@ -454,6 +462,7 @@ void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
 }
 
 bool Tracer::SpeculateOnErrorPolicy() {
+  if (lessons.exports.has_value()) return true;
   if (HasGuessedWrongHere()) return false;
   Report(ir::Op::kReportIf, {builder.Bool(true)}, kForeseen | kAllFpErrors, "", 0);
   builder.region()->nodes.back()->exit =
@@ -474,6 +483,11 @@ void Tracer::Return(const Term* result) {
   ir::Exit* exit = NewExit({ir::ExitKind::kReturn, ""}, NewSnapshot(state_.machine, result));
   builder.Append(ir::Op::kExit, {})->exit = exit;
   state_.cursor = nullptr;
+}
+
+void Tracer::ReturnTree(const Terms& leaves, std::string tree) {
+  Return(terms.Tuple(leaves));
+  capture_.exits.back().tree = std::move(tree);
 }
 
 int64_t Tracer::StaticInt(const Term* term, const std::string& what) {

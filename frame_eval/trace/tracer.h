@@ -31,6 +31,7 @@ struct ExitDetails {
   int site = -1;           // Among the instruction's, if an unexpected object leads here.
   int64_t saved_time = 0;  // See `State`.
   bool refuses_gradient = false;
+  std::string tree = {};  // What an exported function returns, as JSON over the snapshot's values.
 };
 
 // A region's graph, and what surrounds it.
@@ -42,6 +43,7 @@ struct Capture {
   std::vector<ExitDetails> exits;       // Likewise.
   std::vector<Operation> operations;
   std::vector<int> location_functions;  // For each location, an input with that module's globals.
+  std::vector<ExportedInput> exported;
 };
 
 // From this `Tracer::size` on, code is copied less readily: copies multiply in nested loops, and
@@ -96,6 +98,7 @@ class Tracer {
   // Assumes the condition and returns true, unless that has failed at this instruction before.
   bool Speculate(ir::Value* condition, const std::string& reason);
   bool HasGuessedWrongHere() const {
+    if (lessons.exports.has_value()) return !lessons.exports->speculates;
     return UsersFrame().profile->failed_speculations.contains(UsersFrame().position);
   }
   // Captures both ways, if it has to, by running the instruction again for the other.
@@ -124,6 +127,7 @@ class Tracer {
   bool IsTemporary(const ir::Value* array);
   void Poll();
   void Return(const Term* result);
+  void ReturnTree(const Terms& leaves, std::string tree);
   // See `State::transaction`. The next frame is that of a generator.
   void BeginTransaction();
   // For a consumer whose last act is a change. It does nothing inside another transaction.
@@ -133,6 +137,11 @@ class Tracer {
 
   // To the start of the transaction. Nothing is fused across it, since its snapshot is a new one.
   ir::Exit* NewExitOfTransaction(ir::ExitKind kind, const std::string& reason);
+  // Likewise, for work that writes only to arrays of its own.
+  ir::Snapshot* NewSnapshotOfCheckpoint() {
+    return NewSnapshot(before_.checkpoint->machine, nullptr);
+  }
+  ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
 
   // For `RealObjects`.
   int AddOperation(Operation operation);
@@ -148,6 +157,15 @@ class Tracer {
   bool HasChangedObjects() const { return !changes_.empty(); }
   // The last change has turned out to be none.
   void ForgetChange() { changes_.pop_back(); }
+
+  // Whether a real object would be an error here, or at least hide derivatives.
+  bool NeedsVirtualObjects() const {
+    return lessons.exports.has_value() || before_.machine.IsInGradient();
+  }
+  // Starts again with the innermost short loop over a range unrolled, if there is one.
+  void UnrollIfShort();
+  // Whether the iterator is to be unrolled. Its bounds then become constants.
+  bool FixIfUnrolled(Term& range_iterator);
 
   // An integer or a boolean that fixes the structure of the graph, such as an axis.
   int64_t StaticInt(const Term* term, const std::string& what);
@@ -181,10 +199,9 @@ class Tracer {
  private:
   // The innermost but for those of the prelude, which all functions share.
   const Frame& UsersFrame() const;
-  void Locate();
+  void Locate(const Frame& users);
   void MoveCheckpointHere();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
-  ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
   ir::Exit* RollBack(const Stop& stop);
   // Starts again, with the present instruction of one of the frames as a break.
   [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);

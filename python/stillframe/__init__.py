@@ -19,7 +19,10 @@ from stillframe._errors import (
     CaptureError,
     CheckpointError,
     DeviceError,
+    ExportError,
     GradientError,
+    PackageError,
+    RunError,
     SettingsError,
 )
 from stillframe._stats import Stats, stats
@@ -35,8 +38,14 @@ __all__ = [
     "DeviceError",
     "ExecutionStrategy",
     "Explanation",
+    "ExportError",
     "GradientError",
+    "InputSpec",
+    "Module",
+    "PackageError",
+    "RunError",
     "SettingsError",
+    "Signature",
     "Stats",
     "accelerate",
     "broadcast",
@@ -46,8 +55,10 @@ __all__ = [
     "devices",
     "disabled",
     "explain",
+    "export",
     "grad",
     "jacobian",
+    "load",
     "preview",
     "stats",
     "stop_gradient",
@@ -73,6 +84,9 @@ if TYPE_CHECKING:
     from stillframe._devices import Device, devices, to_device
     from stillframe._explain.api import Explanation, explain, preview
     from stillframe._gradients import grad, jacobian, stop_gradient, value_and_grad
+    from stillframe._packages.export import export
+    from stillframe._packages.module import Module, load
+    from stillframe._packages.specs import InputSpec, Signature
     from stillframe._parallel.api import broadcast, data_parallel
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
@@ -83,6 +97,9 @@ else:
         **dict.fromkeys(("Device", "devices", "to_device"), "_devices"),
         **dict.fromkeys(("Explanation", "explain", "preview"), "_explain.api"),
         **dict.fromkeys(("grad", "jacobian", "stop_gradient", "value_and_grad"), "_gradients"),
+        "export": "_packages.export",
+        **dict.fromkeys(("Module", "load"), "_packages.module"),
+        **dict.fromkeys(("InputSpec", "Signature"), "_packages.specs"),
         **dict.fromkeys(("broadcast", "data_parallel"), "_parallel.api"),
         **dict.fromkeys(("BuildStrategy", "ExecutionStrategy"), "_strategies"),
     }

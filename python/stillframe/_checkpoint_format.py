@@ -90,7 +90,7 @@ def _record(module: str, name: str, items: dict[Any, Any]) -> Any:
         if issubclass(kind, tuple)
         else [field.name for field in dataclasses.fields(kind)]
     )
-    if set(fields) != set(items):
+    if not set(fields) <= set(items) or (issubclass(kind, tuple) and len(fields) != len(items)):
         raise ValueError(f"its {module}.{name} has other fields than the class has now")
     return _trees.build(kind, items)
 

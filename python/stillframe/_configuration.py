@@ -199,6 +199,7 @@ def from_project(path: str) -> dict[str, Choice]:
     if not isinstance(table, dict):
         raise SettingsError(f"{path}: tool.stillframe must be a table")
     choices = {}
+    table.pop("package", None)  # It is for `stillframe package create`.
     for key, value in table.items():
         setting = _BY_NAME.get(key.replace("-", "_"))
         if setting is None:

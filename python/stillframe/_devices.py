@@ -50,6 +50,16 @@ def prepare_npu() -> None:
         _native.set_npu(emulator, linker, _settings.get("device_timeout"))
 
 
+def prepare_linker() -> None:
+    """For code that is not run here."""
+    linker = _find(_LINKERS, "linker", "lld")
+    try:
+        emulator = npu_tools()[0]
+    except DeviceError:
+        emulator = ""
+    _native.set_npu(os.fsencode(emulator), os.fsencode(linker), _settings.get("device_timeout"))
+
+
 def devices() -> list[Device]:
     """The CPU and the NPU, whether or not they can be used here."""
     problem = _interpreter.why_unsupported or None

@@ -37,6 +37,34 @@ class GradientError(Exception):
         return f"{self.file}:{self.line}: no gradient: {self.reason}. {self.remedy}".rstrip()
 
 
+class ExportError(Exception):
+    """A function cannot be exported."""
+
+    __module__ = "stillframe"
+
+    def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
+        super().__init__(file, line, reason, remedy)
+        self.file = file
+        self.line = line
+        self.reason = reason
+        self.remedy = remedy or DEFAULT_REMEDY
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: cannot export: {self.reason}. {self.remedy}"
+
+
+class PackageError(ValueError):
+    """A file is not a whole package that this release can read."""
+
+    __module__ = "stillframe"
+
+
+class RunError(RuntimeError):
+    """A package's function has failed where the original would have raised."""
+
+    __module__ = "stillframe"
+
+
 class CallbackError(RuntimeError):
     """A callback has returned `False`."""
 

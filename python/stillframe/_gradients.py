@@ -22,7 +22,7 @@ _Request = tuple[int, int | tuple[int, ...], bool, int]
 
 MEMORY_BUDGET = 256 << 20
 _GRADIENT, _VALUE_AND_GRADIENT, _VALUE_AND_TANGENT = range(3)
-_OPTIONS = Options(False, False, is_gradient=True)
+_OPTIONS = Options(False, False, has_no_fallback=True)
 
 # What is compiled hangs on a code object, so each function's derivatives need one of their own.
 _codes: weakref.WeakKeyDictionary[object, dict[object, CodeType]] = weakref.WeakKeyDictionary()
@@ -62,6 +62,8 @@ def jacobian(function: _Function, argnums: int = 0) -> _Function:
     `x` is the positional argument `argnums`, and the shape is the result's followed by its own.
     The function is run once for each element of `x`.
     """
+    if not isinstance(argnums, int | np.integer):
+        raise TypeError(f"jacobian: argnums must be one int, not {argnums!r}")
     number = operator.index(argnums)
     _request(_VALUE_AND_TANGENT, function, number, False, 1)
     request = (_VALUE_AND_TANGENT, 0, False, 1)
@@ -83,7 +85,7 @@ def jacobian(function: _Function, argnums: int = 0) -> _Function:
         shape = x.shape or (1,)
         x, direction = x.reshape(shape), steps[:-1].reshape(shape)
         value, column = differentiate(inner, request, direction, x, *rest)
-        result = np.empty(np.shape(value) + (x.size,), column.dtype)
+        result = np.empty(np.shape(value) + x.reshape(-1).shape, column.dtype)
         for index in range(x.size):
             if index:
                 steps[index - 1], steps[index] = 0, 1
@@ -110,7 +112,7 @@ def differentiate(
     function: _Function, request: _Request, /, *arguments: Any, **keywords: Any
 ) -> Any:
     """What the interpreter does in place of the compiler."""
-    failure = _native.take_gradient_failure()
+    failure = _native.take_last_failure()
     if failure is None:
         request = _request(request[0], function, *request[1:])
         return _compiled(function, request)(*arguments, **keywords)
@@ -179,5 +181,6 @@ def _compiled(function: _Function, request: _Request) -> _Function:
         return differentiate(function, request, *arguments, **keywords)
 
     _specialize(derivative, function, (("grad", "value_and_grad", "jacobian")[request[0]], request))
-    wrapper: _Function = _native.wrap(derivative, (derivative,), _OPTIONS)
+    own: Any = derivative
+    wrapper: _Function = _native.wrap(own, (own,), _OPTIONS)
     return functools.update_wrapper(wrapper, derivative)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from stillframe._errors import CallbackError
 
 Callback = Callable[[Any], object]
@@ -13,6 +15,7 @@ of_checkpoints: list[Callback] = []
 
 def notify(callbacks: list[Callback], news: object) -> None:
     for callback in tuple(callbacks):
-        if callback(news) is False:
+        answer = callback(news)
+        if isinstance(answer, bool | np.bool_) and not answer:
             name = getattr(callback, "__qualname__", repr(callback))
             raise CallbackError(f"the callback {name} returned False")

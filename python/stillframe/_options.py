@@ -26,7 +26,7 @@ class Options(NamedTuple):
     num_iteration_per_drop_scope: int = CALLS_BETWEEN_DROPS
     device: int = 0
     """Among `DEVICES`, or `SCALAR_NPU`."""
-    is_gradient: bool = False
+    has_no_fallback: bool = False
 
     @property
     def decorator(self) -> str:

@@ -32,6 +32,8 @@ def stats(function: object) -> Stats:
     """The counts of a function or method that is decorated or accelerated."""
     if isinstance(function, MethodType | staticmethod | classmethod):
         function = function.__func__
+    if type(function).__module__ == "stillframe":  # A package's module, or a method of one.
+        function = getattr(function, "compiled", function)
     counters = _native.counters(function)
     if isinstance(function, FunctionType) and (watch := _native.watched(function.__code__)):
         counters = watch[0]

@@ -1,18 +1,20 @@
 """Nests of tuples, lists, dicts and dataclasses."""
 
 import dataclasses
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any
 
 
 def parts(node: Any) -> dict[Any, Any] | None:
-    """By index, key or field. None for a leaf."""
+    """By index, key or attribute. None for a leaf."""
     if isinstance(node, tuple | list):
         return dict(enumerate(node))
     if isinstance(node, dict):
         return node
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
-        return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+        fields = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
+        return fields | getattr(node, "__dict__", {})
     return None
 
 
@@ -23,7 +25,7 @@ def build(kind: Any, items: dict[Any, Any]) -> Any:
     if issubclass(kind, list):
         return list(items.values())
     if issubclass(kind, dict):
-        return items
+        return kind(items) if kind is OrderedDict else items
     node = object.__new__(kind)
     for name, value in items.items():
         object.__setattr__(node, name, value)

@@ -64,11 +64,14 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def latest(folder: str | os.PathLike[str]) -> Path | None:
-    """Return the checkpoint in the folder whose name ends with the highest number, if there is one."""
+    """Return the checkpoint in the folder with the highest last number in its name, or None.
+
+    A damaged `.npz` counts as one, so that `load` says what is wrong with it.
+    """
     found = sorted(
         _numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True
     )
-    return next((path for _, path in found if _is_checkpoint(path)), None)
+    return next((path for _, path in found if _is_checkpoint(path) or _is_damaged(path)), None)
 
 
 def _write(target: Path, arrays: dict[str, Any]) -> None:
@@ -107,6 +110,10 @@ def _is_checkpoint(path: Path) -> bool:
             return f"{_checkpoint_format.MANIFEST}.npy" in archive.namelist()
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def _is_damaged(path: Path) -> bool:
+    return path.suffix == ".npz" and path.is_file() and not zipfile.is_zipfile(path)
 
 
 def _prune(folder: Path, newest: re.Match[str], keep: int) -> None:

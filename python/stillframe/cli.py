@@ -24,6 +24,7 @@ _COMMANDS = {
     "explain": _Command("_explain.command", "run a script, and show what was compiled", True),
     "migrate": _Command("migrate.command", "write a copy of a tree with decorators added"),
     "bench": _Command("bench.command", "time programs against NumPy and the peers"),
+    "package": _Command("_packages.command", "create, show, verify or run a package"),
     "cache": _Command("_cache_command", "show or clear the compiled code on disk"),
     "info": _Command("_info_command", "show versions, the CPU and the settings"),
 }

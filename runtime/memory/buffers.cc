@@ -51,7 +51,8 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
   buffer->owner = nullptr;
   buffer->data = static_cast<char*>(AllocateData(bytes, zeroed, reuses));
   if (buffer->data == nullptr) return nullptr;
-  buffer->capacity = bytes;
+  buffer->start = buffer->data;
+  buffer->bytes = buffer->capacity = bytes;
   buffer->references = 1;
   return buffer;
 }

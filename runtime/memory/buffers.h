@@ -12,11 +12,14 @@
 
 namespace stillframe::runtime {
 
-// Compiled code reads `data`, which therefore comes first, and `capacity`.
+// Compiled code reads `data`, which therefore comes first, `capacity` and `start`.
 struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
   int64_t references = 0;
+  // These two stay when the memory passes to the host, since a shadow has the same offsets.
+  char* start = nullptr;
+  size_t bytes = 0;
   void* owner = nullptr;     // The host's array, if the memory is that one's.
   Buffer* shadow = nullptr;  // See `ShadowOf`. This has a reference to it.
   int64_t holds = 0;         // How many of its references are a tape's.

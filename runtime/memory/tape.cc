@@ -29,7 +29,7 @@ int64_t Tape::Push(const int64_t* slots, int64_t count, int64_t buffers) {
       held_.push_back({top_, buffer});
       BufferSet::Retain(buffer);
       if (buffer->holds++ != 0) continue;
-      array_bytes_ += static_cast<int64_t>(buffer->capacity) + kBytesOfBuffer;
+      array_bytes_ += static_cast<int64_t>(buffer->bytes) + kBytesOfBuffer;
       buffers_.SetAside(buffer);
     }
   } catch (const std::bad_alloc&) {
@@ -43,7 +43,7 @@ void Tape::LetGoAbove(bool releases, absl::FunctionRef<void()> settle) {
   for (; !held_.empty() && held_.back().slot >= top_; held_.pop_back()) {
     Buffer* buffer = held_.back().buffer;
     if (--buffer->holds == 0) {
-      array_bytes_ -= static_cast<int64_t>(buffer->capacity) + kBytesOfBuffer;
+      array_bytes_ -= static_cast<int64_t>(buffer->bytes) + kBytesOfBuffer;
       buffers_.TakeBack(buffer, settle);
     }
     if (releases) BufferSet::Release(buffer);
@@ -67,7 +67,7 @@ int64_t Tape::Act(CallContext& context, TapeAction action, int64_t operand) {
 
 Buffer* ShadowOf(CallContext* context, Buffer* buffer) {
   if (buffer->shadow == nullptr) {
-    Buffer* shadow = context->AllocateBytes(buffer->capacity, /*zeroed=*/true);
+    Buffer* shadow = context->AllocateBytes(buffer->bytes, /*zeroed=*/true);
     if (shadow == nullptr) return nullptr;
     buffer->shadow = shadow;
   }

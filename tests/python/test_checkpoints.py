@@ -171,3 +171,10 @@ np.testing.assert_equal(resumed["layers"], unbroken["layers"])
 print(resumed["losses"] == unbroken["losses"])
 """
     assert run_python("-c", trial) == "True"
+
+
+def test_the_latest_is_not_passed_over_for_being_damaged(tmp_path):
+    sf.checkpoint.save(tmp_path / "step-1.npz", 1)
+    (tmp_path / "step-2.npz").write_bytes((tmp_path / "step-1.npz").read_bytes()[:50])
+    with pytest.raises(sf.CheckpointError, match=r"step-2\.npz"):
+        sf.checkpoint.load(sf.checkpoint.latest(tmp_path))

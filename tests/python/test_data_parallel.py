@@ -113,7 +113,8 @@ def test_ranks_combine_broadcast_and_fail_together(folder):
             np.testing.assert_allclose(got, want, 1e-3, strict=True)
         assert (count, list(column)) == (5, list(whole[:, 0]))
 
-        sent = sf.broadcast({"w": whole.T + comm.rank, "rank": comm.rank} if comm.rank else None, comm, 2)
+        own = {"w": whole.T + comm.rank, "rank": comm.rank} if comm.rank else None
+        sent = sf.broadcast(own, comm, 2)
         np.testing.assert_equal(sent, {"w": whole.T + 2, "rank": 2})
 
         class Local(Exception):
@@ -136,3 +137,10 @@ def test_ranks_combine_broadcast_and_fail_together(folder):
         """,
     )
     assert under_mpi(folder, "ranks.py") == "[0, 1, 2]\n"
+
+
+def test_what_would_depend_on_the_number_of_shards_is_refused():
+    with pytest.raises(ValueError, match="concat"):
+        sf.data_parallel(lambda x: 2 * x, [0], workers=2)(np.arange(4.0))
+    with pytest.raises(ValueError, match="read-only"):
+        sf.data_parallel(lambda w, x: np.add(w, 1, out=w), [None, 0])(np.ones(2), np.ones(4))

@@ -202,7 +202,7 @@ def test_second_derivatives():
     hessian = sf.jacobian(sf.grad(lambda x: np.sum(np.sin(x) * x)))(x := uniform(3))
     np.testing.assert_allclose(hessian, np.diag(2 * np.cos(x) - x * np.sin(x)))
     np.testing.assert_allclose(
-        sf.jacobian(sf.grad(cubes))(x), np.diag(6 * x) + [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+        sf.jacobian(sf.grad(cubes))(x), np.diag(6 * x) + np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0]])
     )
 
 
@@ -464,3 +464,110 @@ def test_the_functions_own_error_is_raised():
 def test_bad_requests(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+def keeps_its_states(u):
+    history = []
+    for _ in range(len(u) * 20):
+        u = np.sin(u)
+        history.append(u)
+    return u @ u
+
+
+def adds_to_a_diagonal(p):
+    k = np.outer(p, p)
+    k[np.diag_indices_from(k)] += 1
+    return square(k)
+
+
+def reads_a_view_from_a_library_call(x):
+    z, total = np.zeros(3), 0.0
+    view = np.atleast_3d(z)
+    for i in range(len(x) * 20):
+        z[i % 3] = i
+        total += view[0, :, 0] @ np.sin(x)
+    return total
+
+
+@dataclasses.dataclass
+class Body:
+    x: np.ndarray
+    v: np.ndarray
+
+
+def keeps_state_in_objects(x):
+    body = Body(x, np.zeros(3))
+    state = {"bodies": [body], "energy": 0}
+    for _ in range(len(x) * 20):
+        body.v -= 0.1 * np.sin(body.x)
+        state["bodies"][0].x = body.x + 0.1 * body.v
+        state["energy"] += square(body.v)
+    return state["energy"]
+
+
+def stacks_layers(x):
+    p, layers = {f"w{i}": x * i for i in range(3)}, [x]
+    for i in range(len(p)):
+        layers.append(np.tanh(layers[-1] + p[f"w{i}"]))
+    return np.stack(layers).sum() + sum(square(w) for w in p.values()) + sum(p[k][0] for k in p)
+
+
+def spreads_its_argument(p):
+    with np.errstate(all="ignore"):
+        return (lambda t, a, b, c: a * np.exp(-b * t) + c)(0.5, *p)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        keeps_its_states,
+        adds_to_a_diagonal,
+        reads_a_view_from_a_library_call,
+        keeps_state_in_objects,
+        stacks_layers,
+        spreads_its_argument,
+    ],
+)
+def test_functions_that_use_objects(function):
+    check_gradient(function, uniform(3))
+
+
+def test_an_alias_that_the_gradient_cannot_follow_is_an_error():
+    fields = [np.ones(3) for _ in range(70)]
+
+    def finds_it_again(x):
+        fields[0][:] = x
+        return sum(fields[i] @ x for i in range(len(x) * 20))
+
+    def writes_through(x):
+        y = np.zeros((3, 3))
+        np.rot90(y)[0] = x
+        return square(y)
+
+    for function, reason in (finds_it_again, "also finds"), (writes_through, "a view that"):
+        with pytest.raises(sf.GradientError, match=reason):
+            sf.grad(function)(uniform(3))
+
+
+def test_second_derivatives_where_the_first_is_zero():
+    assert sf.grad(sf.grad(lambda p: ((p - 1) / 2.5) ** 2))(1.0) == pytest.approx(0.32)
+
+
+def test_missing_data_that_is_masked_gives_no_nan():
+    data = np.array([1.0, np.nan, 2.0])
+    got = sf.grad(lambda p: np.where(np.isnan(data), 0, np.tanh(p - data) * (p - data)).sum())(
+        data * 0 + 1
+    )
+    assert (got[0], got[1]) == (0, 0)
+
+
+def test_a_dataclass_keeps_attributes_that_are_no_fields():
+    @dataclasses.dataclass
+    class Scaled:
+        w: np.ndarray
+        scale = 1
+
+    gradient, model = sf.grad(lambda m: m.scale * m.w.sum()), Scaled(uniform(2))
+    assert list(gradient(model).w) == [1, 1]
+    model.scale = 10
+    assert list(gradient(model).w) == [10, 10]

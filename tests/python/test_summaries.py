@@ -121,3 +121,11 @@ def test_tensorboard_reads_all_four_kinds(tmp_path):
     assert [sum(event.histogram_value.bucket) for event in read.Histograms("odd")] == [0, 2, 2, 1]
     picture = Image.open(io.BytesIO(read.Images("picture")[0].encoded_image_string))
     np.testing.assert_array_equal(picture, np.eye(3) * 64)
+
+
+def test_a_function_that_is_differentiated_reports():
+    def loss(x):
+        sf.summary.scalar("first", x[0])
+        return x @ x
+
+    assert [record["data"] for record in heard(sf.grad(loss), np.arange(3.0, 5))[0]] == [3]

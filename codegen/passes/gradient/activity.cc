@@ -185,7 +185,14 @@ bool Activity::MayOverlapItself(Value* array) const {
 }
 
 bool Activity::MayChangeAfter(const Value* array, const Node& node) const {
-  return FamilyOf(array).last_write >= places_.at(&node).loop;
+  const Family& family = FamilyOf(array);
+  // What the host gives may be a view of anything.
+  const bool is_hosts = std::ranges::any_of(family.roots, [this](const Value* root) {
+    return root->node != nullptr && root->node->op == Op::kHost && !IsOutside(root);
+  });
+  const int last_write =
+      is_hosts && !writes_.empty() ? places_.at(writes_.back()).number : family.last_write;
+  return last_write >= places_.at(&node).loop;
 }
 
 bool Activity::MayChangeAfterUse(const Node& copy) const {

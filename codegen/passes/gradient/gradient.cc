@@ -7,8 +7,7 @@
 namespace stillframe::ir {
 
 Value* MarkLeaf(Builder& builder, Value* value) {
-  if (!value->is_array())
-    return builder.graph().AddResult(builder.Append(Op::kCast, {value}), value->type);
+  if (!value->is_array()) return Opaque(builder, value);
   const Node& shared = *View(builder, value, ViewMap::Identity(builder, value))->node;
   Node* own = builder.Append(Op::kView, shared.operands);
   own->attributes = shared.attributes;

@@ -9,8 +9,15 @@ void RequireDerivative(const Node& node) {
     throw NoDerivative{node.location, reason, remedy};
   };
   const auto is_complex = [](const Value* value) { return IsComplex(value->dtype()); };
-  if (node.op == Op::kHost && node.symbol.starts_with("library call: "))
-    refuse("`" + node.symbol.substr(node.symbol.find(": ") + 2) + "` has no derivative");
+  // An item of a call's result is that call's business.
+  const Node* source =
+      node.op == Op::kHost && !node.operands.empty() ? node.operands[0]->node : nullptr;
+  const bool takes_from_host = source != nullptr && source->op == Op::kHost &&
+                               !node.operands[0]->is_array() &&
+                               node.operands[0]->dtype() == DType::kInt64;
+  const Node& call = takes_from_host ? *source : node;
+  if (call.op == Op::kHost && call.symbol.starts_with("library call: "))
+    refuse("`" + call.symbol.substr(call.symbol.find(": ") + 2) + "` has no derivative");
   if (node.op == Op::kHost)
     refuse("derivatives cannot pass through a list or an object that is built as the function runs",
            "Keep the values in an array that is made beforehand.");

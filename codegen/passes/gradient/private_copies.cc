@@ -41,9 +41,10 @@ class Privatizer {
     request_.span.begin = nodes_[0]->index;
     for (const Activity::Family* family : activity_.families()) {
       for (Value* root : family->roots) {
-        if (!activity_.IsOutside(root) && root->node != nullptr && root->node->op == Op::kHost &&
-            NeedsCopy(root))
-          CopyResult(root);
+        if (activity_.IsOutside(root) || root->node == nullptr || root->node->op != Op::kHost)
+          continue;
+        if (NeedsCopy(root)) CopyResult(root);
+        RequireNoAlias(root, older);
       }
     }
     ForEachOperand([this](Value*& operand) {
@@ -76,6 +77,30 @@ class Privatizer {
           request_.new_exit(ExitKind::kError,
                             "it writes to an array that shares memory with another of its inputs"));
     }
+  }
+
+  // The host may give a view of its operands, or an array whose writes go to a copy.
+  void RequireNoAlias(Value* result, const Values& older) {
+    Builder& builder = writer_.builder;
+    const Node& call = *result->node;
+    InsertBefore(builder, NodeAfter(call), [&] {
+      builder.SetLocation(call.location);
+      const auto require_apart = [&](Value* other, const char* reason) {
+        builder.Check(
+            builder.Not(builder.Pure(Op::kOverlaps, {result, other}, Type::Scalar(DType::kBool))),
+            request_.new_exit(ExitKind::kError, reason));
+      };
+      for (Value* other : older) {
+        if (!activity_.FamilyOf(other).writes.empty())
+          require_apart(
+              other, "it writes to an array that it also finds in a list or an object as it runs");
+      }
+      for (Value* operand : call.operands) {
+        if (operand->is_array() && NeedsCopy(result))
+          require_apart(copies_.contains(operand) ? copies_[operand] : operand,
+                        "it writes to a view that a library call has made");
+      }
+    });
   }
 
   void CopyResult(Value* result) {

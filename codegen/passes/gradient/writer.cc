@@ -14,12 +14,6 @@ Value* Quietly(Value* made) {
 
 Axes OrderLike(const Type& type) { return LikeOrder(type.rank(), type.layout, type.UnitAxes()); }
 
-AxisSet RepeatedAxes(const Type& type) {
-  AxisSet axes = AllAxes(type.rank()) & ~type.UnitAxes();
-  for (const int axis : type.layout.order) axes &= ~AxisBit(axis);
-  return axes;
-}
-
 Value* WithoutRepeats(Writer& writer, Value* array) {
   const AxisSet repeated = RepeatedAxes(array->type);
   if (repeated == 0) return array;

@@ -50,8 +50,7 @@ class Writer {
 };
 
 Axes OrderLike(const Type& type);
-// Those that are broadcast, and the view with one place along each.
-AxisSet RepeatedAxes(const Type& type);
+// The view with one place along each of the `RepeatedAxes`.
 Value* WithoutRepeats(Writer& writer, Value* array);
 
 // So that rules read as formulas.

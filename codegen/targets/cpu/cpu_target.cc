@@ -13,6 +13,7 @@
 #include "absl/memory/memory.h"
 #include "codegen/llvm/region_emitter.h"
 #include "codegen/targets/cpu/kernel_emitter.h"
+#include "runtime/status.h"
 
 namespace stillframe::codegen::cpu {
 namespace {
@@ -26,7 +27,7 @@ void Sabotage(llvm::Function& function) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
+absl::StatusOr<std::unique_ptr<Target>> Target::CreateForAny(const std::string& cpu) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   const llvm::Triple triple(llvm::sys::getProcessTriple());
@@ -48,8 +49,14 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
       new Target(std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
           triple, cpu.empty() ? llvm::sys::getHostCPUName() : cpu, features.getString(), options,
           llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less))));
+  if (!cpu.empty() && !created->Has("+64bit"))
+    return absl::NotFoundError("it is no 64-bit processor");
+  return created;
+}
+
+absl::StatusOr<std::unique_ptr<Target>> Target::Create(const std::string& cpu) {
+  SF_LET(created, CreateForAny(cpu));
   if (cpu.empty()) return created;
-  if (!created->Has("+64bit")) return absl::NotFoundError("it is no 64-bit processor");
   for (const auto& [name, present] : llvm::sys::getHostCPUFeatures()) {
     const bool is_used = name.starts_with("avx") || name.starts_with("sse") ||
                          name.starts_with("bmi") || name.starts_with("fma") || name == "xop" ||

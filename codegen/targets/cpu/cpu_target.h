@@ -13,6 +13,8 @@ class Target final : public Compiler {
  public:
   // `cpu` is one of LLVM's names, such as "x86-64-v3", or empty for this machine's processor.
   static absl::StatusOr<std::unique_ptr<Target>> Create(const std::string& cpu = "");
+  // Likewise, even if this machine cannot run its code.
+  static absl::StatusOr<std::unique_ptr<Target>> CreateForAny(const std::string& cpu);
 
   std::string cpu() const;
   int vector_bits() const;

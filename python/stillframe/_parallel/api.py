@@ -26,9 +26,9 @@ def data_parallel(
     """Return a function that runs `step` on shards of a batch, and combines what they give.
 
     `in_axes` has the batch's axis in each positional argument, or None for one that all get whole.
-    `reduce` is "mean", "sum" or "concat", or has one for each output. With a communicator of mpi4py,
-    each rank passes its own shard, and all get the whole batch's result. `workers` is the number
-    of threads: by default the process's, or one under MPI.
+    `reduce` is "mean", "sum" or "concat", or has one for each output. With a communicator of
+    mpi4py, each rank passes its own shard, and all get the whole batch's result. `workers` is the
+    number of threads: by default the process's, or one under MPI.
     """
     if not callable(step):
         raise TypeError(f"data_parallel needs a callable, not {type(step).__name__!r}")
@@ -69,7 +69,7 @@ def data_parallel(
 
 
 def broadcast(tree: _Tree, comm: Any = None, root: int = 0) -> _Tree:
-    """Give every rank a copy of the root's nested arrays and numbers. With no `comm`, return them."""
+    """Give every rank a copy of the root's nested arrays and numbers, if there is a `comm`."""
     if comm is None:
         return tree
     ranks.require_communicator("broadcast", comm)

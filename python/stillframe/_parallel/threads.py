@@ -17,16 +17,16 @@ from stillframe._parallel.shares import Share
 def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
     if len(arguments) != len(axes):
         raise TypeError(
-            f"data_parallel: in_axes has {len(axes)} entries, for {len(arguments)} positional arguments"
+            f"data_parallel: in_axes has {len(axes)} entries, for {len(arguments)} arguments"
         )
-    sizes = set()
+    sizes: set[int] = set()
     for number, (argument, axis) in enumerate(zip(arguments, axes, strict=True)):
         if axis is None:
             continue
         for leaf in _trees.leaves(argument):
             if not isinstance(leaf, np.ndarray) or not -leaf.ndim <= axis < leaf.ndim:
                 raise ValueError(
-                    f"data_parallel: argument {number} must be made of arrays that have an axis {axis}"
+                    f"data_parallel: argument {number} must be made of arrays with an axis {axis}"
                 )
             sizes.add(leaf.shape[axis])
     if len(sizes) != 1:
@@ -34,9 +34,26 @@ def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
     return sizes.pop()
 
 
+def _read_only(leaf: Any) -> Any:
+    """Every shard would make the same change, and at once."""
+    if not isinstance(leaf, np.ndarray) or not leaf.flags.writeable:
+        return leaf
+    view = leaf.view()
+    view.flags.writeable = False
+    return view
+
+
+def _bounds(samples: int, count: int) -> list[int]:
+    """If they can, the shards differ in size: the mean of a row for each sample is then refused."""
+    bounds = [samples * shard // count for shard in range(count + 1)]
+    if count > 1 and samples % count == 0 and samples > count:
+        bounds[1] += 1
+    return bounds
+
+
 def _rows(argument: Any, axis: int | None, rows: slice) -> Any:
     if axis is None:
-        return argument
+        return _trees.map_leaves(_read_only, argument)
     return _trees.map_leaves(lambda a: a[(*[slice(None)] * (axis % a.ndim), rows)], argument)
 
 
@@ -62,11 +79,13 @@ class Workers:
             return Share(end - begin, step(*map(_rows, arguments, axes, rows)))
 
         count = max(min(samples, most), 1)
-        first, *rest = itertools.pairwise(samples * shard // count for shard in range(count + 1))
+        first, *rest = itertools.pairwise(_bounds(samples, count))
         if os.getpid() not in self._pools:
             self._pools = {os.getpid(): ThreadPoolExecutor(MOST_THREADS, "stillframe-shard")}
         pool = self._pools[os.getpid()]
-        futures = [pool.submit(contextvars.copy_context().run, share, *ends) for ends in rest]
+        futures = [
+            pool.submit(contextvars.copy_context().run, share, begin, end) for begin, end in rest
+        ]
         try:
             own = share(*first)
         finally:

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from stillframe._errors import UsageError
+from stillframe._import_file import import_file
 from stillframe.bench import fields, programs
 
 Function = Callable[..., Any]
@@ -26,17 +26,6 @@ SHIPPED = [*programs.PROGRAMS, *FIELDS]
 
 # Past its smallest size, one bit of its input changes its answer, so no result could be checked.
 _CHAOTIC = {"nbody": "S"}
-
-
-def _import_file(path: Path) -> ModuleType:
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_bench"
-    loader = importlib.machinery.SourceFileLoader(name, str(path))
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    loader.exec_module(module)
-    return module
 
 
 @dataclass(frozen=True)
@@ -58,7 +47,7 @@ class UserFunction:
     arguments: str | None
 
     def load(self) -> tuple[Function, MakeArguments]:
-        module = _import_file(self.file)
+        module = import_file(self.file)
         function = getattr(module, self.function, None)
         if not callable(function):
             raise UsageError(f"{self.file} has no function {self.function!r}")
@@ -91,13 +80,13 @@ class NPBenchKernel:
         def make_arguments() -> tuple[Any, ...]:
             values = dict(self.info["parameters"][self.preset])
             if setup := self.info.get("init"):
-                initialize = getattr(_import_file(self._file("")), setup["func_name"])
+                initialize = getattr(import_file(self._file("")), setup["func_name"])
                 made = initialize(*(values[name] for name in setup["input_args"]))
                 names = setup["output_args"]
                 values.update(zip(names, made if len(names) > 1 else [made], strict=False))
             return tuple(values[name] for name in self.info["input_args"])
 
-        module = _import_file(source or self._file("_numpy"))
+        module = import_file(source or self._file("_numpy"))
         return getattr(module, self.info["func_name"]), make_arguments
 
     def rewrites(self, *suffixes: str) -> list[Path]:

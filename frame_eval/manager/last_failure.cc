@@ -1,4 +1,4 @@
-#include "frame_eval/manager/gradient_failure.h"
+#include "frame_eval/manager/last_failure.h"
 
 namespace stillframe {
 namespace {
@@ -14,15 +14,15 @@ thread_local std::optional<Failure> pending_failure;
 
 }  // namespace
 
-GradientAttempt::GradientAttempt() { pending_failure = Failure{}; }
-GradientAttempt::~GradientAttempt() { pending_failure.reset(); }
+SoleAttempt::SoleAttempt() { pending_failure = Failure{}; }
+SoleAttempt::~SoleAttempt() { pending_failure.reset(); }
 
-void NoteGradientFailure(const Variant& variant, const VariantExit& exit) {
+void NoteLastFailure(const Variant& variant, const VariantExit& exit) {
   pending_failure = {variant.locations[exit.location], exit.reason, exit.details.remedy,
                      !exit.details.refuses_gradient};
 }
 
-PyObject* TakeGradientFailure() {
+PyObject* TakeLastFailure() {
   const std::optional<Failure> taken = std::exchange(pending_failure, std::nullopt);
   if (!taken.has_value()) Py_RETURN_NONE;
   return Py_BuildValue("OiOOO", ToPython(taken->place.file).get(), taken->place.line,

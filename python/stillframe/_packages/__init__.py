@@ -1,0 +1,1 @@
+"""Packages: `export`, `load` and their command. docs/packages.md specifies the format."""

@@ -1,0 +1,1 @@
+"""Makes an ONNX model of a package's graph."""

@@ -1,0 +1,377 @@
+"""The elementwise operations. ONNX Runtime lacks many for narrow dtypes and for float64."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stillframe._packages.onnx.emitter import Emitter, NoForm, Tensor
+
+_COMPARISONS = {
+    "equal": "Equal",
+    "less": "Less",
+    "less_equal": "LessOrEqual",
+    "greater": "Greater",
+    "greater_equal": "GreaterOrEqual",
+}
+_DIRECT = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "negative": "Neg",
+    "absolute": "Abs",
+    "minimum": "Min",
+    "maximum": "Max",
+}
+_OF_FLOATS = {
+    "divide": "Div",
+    "power": "Pow",
+    "sqrt": "Sqrt",
+    "floor": "Floor",
+    "ceil": "Ceil",
+    "rint": "Round",
+    "exp": "Exp",
+    "log": "Log",
+    "sin": "Sin",
+    "cos": "Cos",
+    "tanh": "Tanh",
+    "expit": "Sigmoid",
+    "erf": "Erf",
+}
+_OF_INTEGERS = {
+    "bitwise_and": "BitwiseAnd",
+    "bitwise_or": "BitwiseOr",
+    "bitwise_xor": "BitwiseXor",
+    "invert": "BitwiseNot",
+}
+_OF_BOOLEANS = {
+    "add": "Or",
+    "maximum": "Or",
+    "bitwise_or": "Or",
+    "multiply": "And",
+    "minimum": "And",
+    "bitwise_and": "And",
+    "bitwise_xor": "Xor",
+    "invert": "Not",
+}
+_FOLDED = {
+    *_COMPARISONS,
+    *_DIRECT,
+    *_OF_INTEGERS,
+    "not_equal",
+    "divide",
+    "floor_divide",
+    "remainder",
+    "left_shift",
+    "right_shift",
+    "isnan",
+    "isfinite",
+}
+# They would take the high bit of a uint64 for a sign.
+_SIGNED = {"floor_divide", "remainder", "fmod", "sign", "power"}
+# The C library's names.
+_ALIASES = {
+    "pow": "power",
+    "asin": "arcsin",
+    "acos": "arccos",
+    "atan": "arctan",
+    "atan2": "arctan2",
+    "asinh": "arcsinh",
+    "acosh": "arccosh",
+    "atanh": "arctanh",
+}
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "f":
+        return np.dtype(np.float64 if dtype == np.float64 else np.float32)
+    return np.dtype(np.int32 if dtype.itemsize < 4 or dtype == np.int32 else np.int64)
+
+
+class Number:
+    """A tensor with operators, for writing formulas."""
+
+    def __init__(self, emit: Emitter, tensor: Tensor) -> None:
+        self.emit, self.tensor = emit, tensor
+
+    def __call__(self, name: str, *others: "Number | float") -> "Number":
+        return Number(
+            self.emit,
+            apply(self.emit, name, self.tensor, *(self.like(other).tensor for other in others)),
+        )
+
+    def like(self, other: "Number | float") -> "Number":
+        return (
+            other
+            if isinstance(other, Number)
+            else Number(self.emit, self.emit.constant(other, self.tensor.dtype))
+        )
+
+    def node(self, kind: str, *others: "Number", **attributes: Any) -> "Number":
+        return Number(
+            self.emit,
+            self.emit(kind, self.tensor, *(other.tensor for other in others), **attributes),
+        )
+
+    def to(self, dtype: Any) -> "Number":
+        return Number(self.emit, self.emit.cast(self.tensor, dtype))
+
+    def choose(self, first: "Number", second: "Number | float") -> "Number":
+        return self("where", first, first.like(second))
+
+    def __add__(self, other: "Number | float") -> "Number":
+        return self("add", other)
+
+    def __sub__(self, other: "Number | float") -> "Number":
+        return self("subtract", other)
+
+    def __mul__(self, other: "Number | float") -> "Number":
+        return self("multiply", other)
+
+    def __truediv__(self, other: "Number | float") -> "Number":
+        return self("divide", other)
+
+    def __lt__(self, other: "Number | float") -> "Number":
+        return self("less", other)
+
+    def __gt__(self, other: "Number | float") -> "Number":
+        return self("greater", other)
+
+    def __and__(self, other: "Number") -> "Number":
+        return self("bitwise_and", other)
+
+    def __or__(self, other: "Number") -> "Number":
+        return self("bitwise_or", other)
+
+    def __neg__(self) -> "Number":
+        return self("negative")
+
+    def __abs__(self) -> "Number":
+        return self("absolute")
+
+
+def _arctan(x: Number) -> Number:
+    rough = x.to(np.float32).node("Atan").to(x.tensor.dtype)
+    if x.tensor.dtype == np.float32:
+        return rough
+    # The tangent of what is left, which is so small that it equals its angle.
+    x = x("minimum", 1e100)("maximum", -1e100)
+    return rough + (x * rough("cos") - rough("sin")) / (rough("cos") + x * rough("sin"))
+
+
+def _arctan2(y: Number, x: Number) -> Number:
+    slope = y("equal", 0).choose(y, (y("isinf") & x("isinf")).choose(y.like(1), abs(y / x)))
+    angle = x("isnan").choose(x, slope("arctan"))
+    return x("signbit").choose(y.like(math.pi) - angle, angle)("copysign", y)
+
+
+def _log1p(x: Number) -> Number:
+    rounded = x + 1
+    return (rounded("equal", 1) | x("equal", math.inf)).choose(
+        x, rounded("log") * (x / (rounded - 1))
+    )
+
+
+def _expm1(x: Number) -> Number:
+    half = (x / 2)("tanh")
+    return (abs(x) < 0.5).choose(half * 2 / (x.like(1) - half), x("exp") - 1)
+
+
+def _arcsinh(x: Number) -> Number:
+    size = abs(x)
+    modest = (size + size * size / ((size * size + 1)("sqrt") + 1))("log1p")
+    return (size > 1e9).choose(size("log") + math.log(2), modest)("copysign", x)
+
+
+def _hypot(x: Number, y: Number) -> Number:
+    large, small = abs(x)("maximum", abs(y)), abs(x)("minimum", abs(y))
+    scaled = large("equal", 0).choose(
+        large, large * ((small / large) * (small / large) + 1)("sqrt")
+    )
+    return (x("isinf") | y("isinf")).choose(x.like(math.inf), scaled)
+
+
+def _remainder(a: Number, b: Number) -> Number:
+    rest = a("fmod", b)
+    return (rest("not_equal", 0) & (rest < 0)("bitwise_xor", b < 0)).choose(rest + b, rest)
+
+
+def _floor_divide(a: Number, b: Number) -> Number:
+    return b("equal", 0).choose(a / b, ((a - a("remainder", b)) / b)("rint"))
+
+
+_FLOAT_FORMULAS: dict[str, Callable[..., Number]] = {
+    "fmod": lambda a, b: a.node("Mod", b, fmod=1),
+    "remainder": _remainder,
+    "floor_divide": _floor_divide,
+    "isnan": lambda x: x.node("IsNaN", dtype=bool),
+    "isinf": lambda x: x.node("IsInf", dtype=bool),
+    "isfinite": lambda x: abs(x) < math.inf,
+    "signbit": lambda x: (x < 0) | (x.like(1) / x < 0),
+    "copysign": lambda x, y: abs(x) * y("signbit").choose(x.like(-1), 1),
+    "sign": lambda x: x("isnan").choose(x, x.node("Sign")),
+    "trunc": lambda x: (x < 0).choose(x("ceil"), x("floor")),
+    "multiply_add": lambda a, b, c: a * b + c,
+    "cube": lambda x: x * x * x,
+    "fourth_power": lambda x: (x * x) * (x * x),
+    "exp2": lambda x: x.like(2)("power", x),
+    "expm1": _expm1,
+    "log2": lambda x: x("log") / math.log(2),
+    "log10": lambda x: x("log") / math.log(10),
+    "log1p": _log1p,
+    "tan": lambda x: x("sin") / x("cos"),
+    "arctan": _arctan,
+    "arctan2": _arctan2,
+    "arcsin": lambda x: x("arctan2", ((x + 1) * (-x + 1))("sqrt")),
+    "arccos": lambda x: ((x + 1) * (-x + 1))("sqrt")("arctan2", x),
+    "sinh": lambda x: (x("expm1") - (-x)("expm1")) / 2,
+    "cosh": lambda x: (x("exp") + (-x)("exp")) / 2,
+    "arcsinh": _arcsinh,
+    "arccosh": lambda x: ((x - 1)("sqrt") * (x + 1)("sqrt") + (x - 1))("log1p"),
+    "arctanh": lambda x: (x("log1p") - (-x)("log1p")) / 2,
+    "cbrt": lambda x: abs(x)("power", 1 / 3)("copysign", x),
+    "hypot": _hypot,
+    **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
+    **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
+    "norm": lambda x, y, z: x("hypot", y)("hypot", z),
+    "logaddexp": lambda a, b: a("equal", b).choose(
+        a + math.log(2), a("maximum", b) + (-abs(a - b))("exp")("log1p")
+    ),
+}
+
+
+def _safe(divisor: Number) -> Number:
+    return (divisor("equal", 0) | divisor("equal", -1)).choose(divisor.like(1), divisor)
+
+
+def _truncated_remainder(a: Number, b: Number) -> Number:
+    rest = a("remainder", b)
+    return (rest("not_equal", 0) & (a < 0)("bitwise_xor", b < 0)).choose(rest - b, rest)
+
+
+def _quotient(a: Number, b: Number) -> Number:
+    rest = a("remainder", b)
+    below = rest("not_equal", 0) & (a < 0)("bitwise_xor", b < 0)
+    quotient = a.node("Div", _safe(b)) - below.to(a.tensor.dtype)
+    return b("equal", 0).choose(b, b("equal", -1).choose(-a, quotient))
+
+
+def _integer_power(base: Number, exponent: Number) -> Number:
+    if exponent.tensor.constant is None:
+        raise NoForm("ONNX has no exact power of integers whose exponent varies")
+    result = base * 0 + 1
+    for digit in f"{int(exponent.tensor.constant):b}":
+        result = result * result * base if digit == "1" else result * result
+    return result
+
+
+def _shift(direction: str, a: Number, count: Number, is_signed: bool = True) -> Number:
+    # Inverting what is negative, before and after, fills with ones.
+    fill = -(a < 0).to(a.tensor.dtype) if direction == "RIGHT" and is_signed else a.like(0)
+    bits, by = (own.to(np.uint64) for own in (a("bitwise_xor", fill), count & count.like(63)))
+    shifted = bits.node("BitShift", by, direction=direction).to(a.tensor.dtype)
+    return ((count < 0) | (count > 63)).choose(a.like(0), shifted)("bitwise_xor", fill)
+
+
+_INTEGER_FORMULAS: dict[str, Callable[..., Number]] = {
+    "fmod": _truncated_remainder,
+    "remainder": lambda a, b: a.node("Mod", _safe(b)),
+    "floor_divide": _quotient,
+    "power": _integer_power,
+    "sign": lambda x: x.node("Sign"),
+    "left_shift": functools.partial(_shift, "LEFT"),
+    "right_shift": functools.partial(_shift, "RIGHT"),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint"), lambda x: x),
+    **dict.fromkeys(("isnan", "isinf"), lambda x: x("not_equal", x)),
+    "isfinite": lambda x: x("equal", x),
+}
+
+
+def _simplified(emit: Emitter, name: str, operands: tuple[Tensor, ...]) -> Tensor | None:
+    """Sizes and indices are worked out here, which is what gives a static model."""
+    values = [operand.constant for operand in operands]
+    if name == "where" and values[0] is not None:
+        return operands[1 if values[0] else 2]
+    if name in _FOLDED and all(value is not None for value in values):
+        with np.errstate(all="ignore"):
+            result = getattr(np, name)(*values)
+        return emit.constant(result, result.dtype)
+    is_boolean = operands[0].dtype == bool
+    neutral = {
+        "add": 0,
+        "multiply": 1,
+        "bitwise_or": 0,
+        "bitwise_xor": 0,
+        "bitwise_and": 1 if is_boolean else -1,
+    }
+    if name in neutral and operands[0].dtype.kind in "bi":
+        for value, other in zip(values, operands[::-1], strict=True):
+            if value is not None and value == neutral[name]:
+                return other
+    return None
+
+
+def _wraps(name: str, a: Number, b: Number) -> Number:
+    limits = np.iinfo(a.tensor.dtype)
+    if a.tensor.constant is not None and b.tensor.constant is not None and name != "power":
+        exact = getattr(operator, name[:3])(int(a.tensor.constant), int(b.tensor.constant))
+        return Number(a.emit, a.emit.constant(not limits.min <= exact <= limits.max, bool))
+    rough = a.to(np.float64)(name, b.to(np.float64))
+    return (rough < limits.min) | (rough > limits.max)
+
+
+def _where(condition: Number, a: Number, b: Number) -> Number:
+    if a.tensor.dtype == bool:
+        return (condition & a) | (condition("invert") & b)
+    wide = working_dtype(a.tensor.dtype)
+    return condition.node("Where", a.to(wide), b.to(wide), dtype=wide).to(a.tensor.dtype)
+
+
+def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
+    """On the bits, as int64."""
+    if name in _SIGNED:
+        raise NoForm(f"ONNX Runtime has no `{name}` of uint64")
+    if name == "absolute":
+        return numbers[0]
+    if name == "right_shift":
+        return _shift("RIGHT", numbers[0], numbers[1], is_signed=False)
+    if name not in (*_COMPARISONS, "minimum", "maximum"):
+        return None
+    high_bit = np.iinfo(np.int64).min
+    result = numbers[0]("bitwise_xor", high_bit)(name, numbers[1]("bitwise_xor", high_bit))
+    return result if name in _COMPARISONS else result("bitwise_xor", high_bit)
+
+
+def _in_working_dtype(name: str, numbers: list[Number]) -> Number:
+    is_float = numbers[0].tensor.dtype.kind == "f"
+    if name in _COMPARISONS:
+        return numbers[0].node(_COMPARISONS[name], numbers[1], dtype=bool)
+    if kind := (_DIRECT | (_OF_FLOATS if is_float else _OF_INTEGERS)).get(name):
+        return numbers[0].node(kind, *numbers[1:])
+    if formula := (_FLOAT_FORMULAS if is_float else _INTEGER_FORMULAS).get(name):
+        return formula(*numbers)
+    raise NoForm(f"`{name}` has no ONNX form")
+
+
+def apply(emit: Emitter, name: str, *operands: Tensor) -> Tensor:
+    """With ONNX's broadcasting, so the result may have fewer elements than it stands for."""
+    name = _ALIASES.get(name, name)
+    if (simpler := _simplified(emit, name, operands)) is not None:
+        return simpler
+    numbers, dtype = [Number(emit, operand) for operand in operands], operands[-1].dtype
+    if name == "where":
+        return _where(*numbers).tensor
+    if name == "not_equal":
+        return numbers[0]("equal", numbers[1])("invert").tensor
+    if name.endswith("_wraps"):
+        return _wraps(name.removesuffix("_wraps"), *numbers).tensor
+    if dtype.kind == "b" and name in _OF_BOOLEANS:
+        return emit(_OF_BOOLEANS[name], *operands)
+    wide = [number.to(working_dtype(dtype)) for number in numbers]
+    result = (_of_uint64(name, wide) if dtype == np.uint64 else None) or _in_working_dtype(
+        name, wide
+    )
+    return (result if result.tensor.dtype == bool else result.to(dtype)).tensor

@@ -1,0 +1,131 @@
+"""A whole model: its inputs, outputs and metadata."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from onnx import helper
+
+import stillframe
+from stillframe._packages import graphs
+from stillframe._packages.onnx.arithmetic import apply
+from stillframe._packages.onnx.control import Translator
+from stillframe._packages.onnx.emitter import Emitter, NoForm, Tensor
+from stillframe._packages.onnx.operations import OK
+from stillframe._packages.specs import Entry
+from stillframe._packages.tracing import Traced
+
+_OPSET, _IR_VERSION = 21, 10
+_LARGEST = (2 << 30) - (16 << 20)  # Of a protocol buffer, less room for the nodes.
+
+
+def _guesses_at_data(graph: Entry) -> bool:
+    """Its other guesses are that open sizes agree, and the graph that makes none is much larger."""
+    nodes = list(graphs.walk(graph["nodes"]))
+    declared = [
+        *graph["inputs"],
+        *nodes,
+        *(own for node in nodes for own in node.get("receives", ())),
+    ]
+    sizes = {size for entry in declared for size in entry.get("shape", ()) if isinstance(size, str)}
+    for node in nodes:
+        is_of_sizes = all(
+            not isinstance(own, str) or own in sizes for own in node.get("operands", ())
+        )
+        if node["op"] == "guess" and not is_of_sizes:
+            return True
+        if "name" in node and "shape" not in node and (is_of_sizes or node["op"] == "stride"):
+            sizes.add(node["name"])
+    return False
+
+
+def _take_inputs(
+    translator: Translator, graph: Entry, traced: Traced, parameters: dict[str, Any]
+) -> list[Any]:
+    emit, declared, stored = translator.emit, [], {}
+    for number, entry in enumerate(graph["inputs"]):
+        if name := entry.get("parameter"):
+            if name not in stored:
+                stored[name] = emit.initializer(parameters[name], name)
+            translator.define(entry, stored[name])
+            continue
+        tensor, shape = Tensor(traced.inputs[number]["name"], np.dtype(entry["dtype"])), []
+        for axis, size in enumerate(entry.get("shape", [])):
+            shape.append(f"{tensor.name}_{axis}" if isinstance(size, str) else size)
+            if isinstance(size, str) and translator.is_static:
+                raise NoForm(
+                    f"axis {axis} of `{tensor.name}` is open, so the shapes are not fixed",
+                    "Give it a size.",
+                )
+            if isinstance(size, str):
+                translator.values[size] = emit(
+                    "Gather", emit("Shape", tensor, dtype=np.int64), emit.constant(axis)
+                )
+        translator.define(entry, tensor)
+        declared.append(tensor.declare(shape))
+    return declared
+
+
+def _guarded(translator: Translator, output: Tensor, name: str) -> Tensor:
+    """ONNX cannot raise, but an index that is out of range makes a runtime do so."""
+    emit, ok = translator.emit, translator.known(OK)
+    if ok.constant is not None:
+        return output
+    index, result = emit.cast(apply(emit, "invert", ok), np.int64), emit.fresh(output.dtype)
+    emit.add(
+        "Gather",
+        [emit("Unsqueeze", output, emit.constant([0])).name, index.name],
+        [result],
+        name=f"{name}: the function would raise on these inputs",
+    )
+    return result
+
+
+def _convert(
+    traced: Traced, graph: Entry, parameters: dict[str, Any], name: str, is_static: bool
+) -> Any:
+    names = [entry["name"] for entry in (*traced.inputs, *traced.outputs)]
+    emit = Emitter(names)
+    translator = Translator(emit, graph, is_static)
+    translator.skips_numpy = graph is not traced.graphs[0]
+    try:
+        if len(set(names)) < len(names):
+            raise NoForm("an input and an output have one name", "Choose others with `outputs`.")
+        if not traced.outputs:
+            raise NoForm(
+                "it returns nothing, and a model cannot write to its inputs", "Return them."
+            )
+        if sum(array.nbytes for array in parameters.values()) > _LARGEST:
+            raise NoForm("its parameters are larger than an ONNX file can be")
+        with emit.scope() as nodes:
+            inputs = _take_inputs(translator, graph, traced, parameters)
+            outputs = [
+                (
+                    _guarded(translator, tensor, entry["name"]),
+                    Tensor(entry["name"], tensor.dtype).declare(entry["shape"]),
+                )
+                for tensor, entry in zip(translator.outputs(), traced.outputs, strict=True)
+            ]
+    except NoForm as lack:
+        raise traced.error(lack.args[0], "".join(lack.args[1:]), translator.place) from None
+    return emit.graph(name or "model", nodes, inputs, outputs, is_main=True)
+
+
+def model_of(
+    traced: Traced, parameters: dict[str, Any], facts: dict[str, str], is_static: bool
+) -> Any:
+    # The first graph has no rare cases, so it can say what prevents a model.
+    graph = _convert(traced, traced.graphs[0], parameters, facts["name"], is_static)
+    if len(traced.graphs) > 1 and _guesses_at_data(traced.graphs[0]):
+        with contextlib.suppress(stillframe.ExportError):
+            graph = _convert(traced, traced.graphs[1], parameters, facts["name"], is_static)
+    model = helper.make_model(
+        graph,
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="stillframe",
+        producer_version=stillframe.__version__,
+        doc_string=facts["summary"],
+    )
+    helper.set_model_props(model, {key: text for key, text in facts.items() if text})
+    return model

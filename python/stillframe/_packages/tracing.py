@@ -1,0 +1,179 @@
+"""Makes a signature's graphs, and gathers the arrays that they capture."""
+
+import dataclasses
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stillframe import _callables, _native
+from stillframe._errors import ExportError
+from stillframe._packages import graphs
+from stillframe._packages.specs import Entry, InputSpec, Signature
+
+_OPEN_SIZE = 2  # Any but 1, which would be a constant.
+
+
+def _entry(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+class Parameters:
+    """Each array has one name, however many ways lead to it."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+
+    def name(self, array: Any, path: str) -> str:
+        if id(array) not in self._names:
+            name, number = path or "array", 1
+            while name in self.arrays:
+                number += 1
+                name = f"{path or 'array'}_{number}"
+            self._names[id(array)], self.arrays[name] = name, array
+        return self._names[id(array)]
+
+
+@dataclasses.dataclass
+class Traced:
+    function: Callable[..., Any]
+    inputs: list[Entry]
+    outputs: list[Entry]
+    texts: list[bytes]
+    graphs: list[Entry]
+
+    def error(self, reason: str, remedy: str = "", place: str = "") -> ExportError:
+        """`place` is a node's."""
+        return _error(self.function, reason, remedy, place)
+
+
+def _error(function: object, reason: str, remedy: str = "", place: str = "") -> ExportError:
+    codes = [own.__code__ for own in _callables.python_functions(function)]
+    file, line = (codes[-1].co_filename, codes[-1].co_firstlineno) if codes else (repr(function), 0)
+    if place:
+        name, _, number = place.rpartition(":")
+        file, line = file if file.endswith(f"/{name}") else name, int(number)
+    return ExportError(file, line, reason, remedy)
+
+
+def _stand_in(spec: InputSpec) -> Any:
+    array = np.empty([_OPEN_SIZE if size is None else size for size in spec.shape], spec.dtype)
+    if array.ndim:
+        return array
+    return spec.dtype(1) if spec.is_pythons else array.dtype.type(1)
+
+
+def _inputs(function: Callable[..., Any], specs: list[InputSpec]) -> list[Entry]:
+    names = [f"input_{number}" for number in range(len(specs))]
+    try:
+        bound = inspect.signature(function).bind(*range(len(specs)))
+        for name, number in bound.arguments.items():
+            if isinstance(number, int):
+                names[number] = name
+    except TypeError as cause:
+        raise TypeError(
+            f"export: the function does not take {len(specs)} inputs: {cause}"
+        ) from None
+    except ValueError:  # A built-in need not say.
+        pass
+    names = [spec.name or name for spec, name in zip(specs, names, strict=True)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"export: the inputs need different names, not {names}")
+    return [
+        {"name": name, "dtype": np.dtype(spec.dtype).name, "shape": list(spec.shape)}
+        | ({"python": True} if spec.is_pythons else {})
+        for name, spec in zip(names, specs, strict=True)
+    ]
+
+
+def _output_names(tree: Entry | None, path: str, names: dict[int, str]) -> None:
+    [(kind, content)] = (tree or {"none": None}).items()
+    if kind in ("value", "python"):
+        names[content] = path or "output"
+    elif kind == "dict":
+        for key, item in zip(content[::2], content[1::2], strict=True):
+            _output_names(item, f"{path}.{key['text']}" if path else key["text"], names)
+    elif kind in ("tuple", "list"):
+        for number, item in enumerate(content):
+            _output_names(item, f"{path or 'output'}_{number}", names)
+
+
+def _outputs(graph: Entry, given: Any) -> list[Entry]:
+    names: dict[int, str] = {}
+    _output_names(graph["result"], "", names)
+    chosen = [names[number] for number in sorted(names)] if given is None else given
+    are_names = isinstance(chosen, list | tuple) and all(
+        isinstance(name, str) and name for name in chosen
+    )
+    if not are_names or len(chosen) != len(names) or len(set(chosen)) != len(names):
+        raise ValueError(f"export: outputs must be {len(names)} different names, not {chosen!r}")
+    return [
+        {"name": name} | entry for name, entry in zip(chosen, graphs.outputs_of(graph), strict=True)
+    ]
+
+
+def _capture(
+    function: Callable[..., Any], specs: list[InputSpec], parameters: Parameters, speculates: bool
+) -> tuple[bytes, Entry]:
+    open_axes = [
+        sum(1 << axis for axis, size in enumerate(spec.shape) if size is None) for spec in specs
+    ]
+    text = _native.export_graph(
+        _entry, (function, *map(_stand_in, specs)), open_axes, speculates, parameters.name
+    )
+    if not isinstance(text, bytes):
+        raise _error(function, *text[2:]) if text[0] == __file__ else ExportError(*text)
+    graph = json.loads(text)
+    for entry in graph["inputs"]:
+        if entry.get("written") and "parameter" in entry:
+            reason = f"it may write to `{entry['parameter']}`, an array from outside itself"
+            raise _error(function, reason, "Copy it first, or take it as an input.")
+        if "parameter" in entry:
+            # It is stored whole, even if it is broadcast.
+            whole = [axis for axis, size in enumerate(entry["shape"]) if size != 1]
+            if sorted(entry["order"]) != whole:
+                raise _error(
+                    function,
+                    f"`{entry['parameter']}` is a broadcast array",
+                    "Copy it, or broadcast it in the function.",
+                )
+    try:
+        _native.load_signature([], [text], {})
+        graphs.functions_of(graph)
+    except ValueError as cause:
+        raise _error(function, str(cause)) from None
+    return text, graph
+
+
+def _kinds(graph: Entry) -> object:
+    return graph["result"], [
+        (entry["dtype"], len(entry["shape"])) for entry in graphs.outputs_of(graph)
+    ]
+
+
+def trace(signature: Signature, parameters: Parameters) -> Traced:
+    """If the first graph makes guesses, a second covers the other cases, where that can be made."""
+    function, specs = signature.function, signature.specs()
+    inputs = _inputs(function, specs)
+    text, graph = _capture(function, specs, parameters, True)
+    traced = Traced(function, inputs, _outputs(graph, signature.outputs), [text], [graph])
+    if any(node["op"] == "guess" for node in graphs.walk(graph["nodes"])):
+        try:
+            text, general = _capture(function, specs, parameters, False)
+        except ExportError:
+            general = None
+        if general is not None and _kinds(general) == _kinds(graph):
+            traced.texts.append(text)
+            traced.graphs.append(general)
+            for output, other in zip(traced.outputs, graphs.outputs_of(general), strict=True):
+                output["shape"] = [
+                    size if size == own else None
+                    for size, own in zip(output["shape"], other["shape"], strict=True)
+                ]
+    for number, entry in enumerate(inputs):
+        if any(own["inputs"][number].get("written") for own in traced.graphs):
+            entry["written"] = True
+    return traced
