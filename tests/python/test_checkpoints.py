@@ -157,9 +157,14 @@ import numpy as np, stillframe as sf, train_digits
 warnings.simplefilter("ignore", DeprecationWarning)  # For a fork beside threads.
 folder, data = Path({str(tmp_path)!r}), train_digits.digits()
 train_digits.train(*data, 1)
-for _ in range(100):
+for kill in range(100):
+    told, tell = os.pipe()
     if (child := os.fork()) == 0:
+        sf.callbacks.on_checkpoint(lambda _: os.write(tell, b"."))
         train_digits.train(*data, 10**9, saved=folder)
+    os.close(tell)
+    if kill % 2:  # So that it gets on, however slow the machine is.
+        assert os.read(told, 1)
     time.sleep(random.uniform(0, 0.04))
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL

@@ -113,8 +113,8 @@ def test_ranks_combine_broadcast_and_fail_together(folder):
             np.testing.assert_allclose(got, want, 1e-3, strict=True)
         assert (count, list(column)) == (5, list(whole[:, 0]))
 
-        own = {"w": whole.T + comm.rank, "rank": comm.rank} if comm.rank else None
-        sent = sf.broadcast(own, comm, 2)
+        start = {"w": whole.T + comm.rank, "rank": comm.rank} if comm.rank else None
+        sent = sf.broadcast(start, comm, 2)
         np.testing.assert_equal(sent, {"w": whole.T + 2, "rank": 2})
 
         class Local(Exception):

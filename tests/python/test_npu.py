@@ -257,7 +257,7 @@ def test_explain_shows_the_placement_and_the_assembly(folder):
     for script in ("script.py", "script.py:brighten"):
         status, report, errors = folder.start(STILLFRAME, "explain", "--device", "npu", script)
         assert (status, errors) == (0, "")
-        for part in ("on the NPU, in HVX vectors", "on the CPU: the NPU has no `log1p`", "vmem"):
+        for part in ("on the NPU, in HVX vectors", "on the CPU: the NPU has no float16", "vmem"):
             assert part in report
 
 

@@ -157,6 +157,8 @@ def test_wheel_needs_a_compiler_where_the_extension_is_supported(tmp_path: Path)
 
 def test_missing_packages_are_all_named(tmp_path: Path) -> None:
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("LLVM", "absl")]
-    done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True)
+    done = subprocess.run(
+        ["cmake", "-S", ROOT, "-B", tmp_path, "-DSKBUILD=2", *hidden], capture_output=True
+    )
     assert done.returncode != 0
     assert b"sudo apt-get install libabsl-dev llvm-22-dev" in done.stderr

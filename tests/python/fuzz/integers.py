@@ -108,7 +108,7 @@ class _Writer:
                 f"{x}.astype(np.{rng.choice(_DTYPES)})",
                 f"np.{rng.choice(['abs', 'sign', 'negative', 'invert', 'logical_not'])}({x})",
                 f"np.{function}({rng.choice([x, p])}, {rng.choice([y, scalar])})",
-                f"np.where({x} {comparison} {other}, {y}, {rng.choice([x, scalar])})",
+                f"np.where({x} {comparison} {other}, {y}, {rng.choice([x, f'{scalar} & 127'])})",
                 f"{x} {comparison} {rng.choice([y, scalar])}",
                 f"np.where({x}, {x} {comparison} {other}, {y} != {scalar})",
                 self.saturated(f"{p} {operator} {q}"),

@@ -76,10 +76,12 @@ class _Writer:
             lambda: f"{vector} = {self.place()}",
             lambda: f"{vector}, {other} = {other}, {vector}",
             lambda: (
-                f"{self.place()}[:] {rng.choice(['=', '+=', '-=', '*='])} 0.4 * np.cos({self.vector()})"
+                f"{self.place()}[:] {rng.choice(['=', '+=', '-=', '*='])} "
+                f"0.4 * np.cos({self.vector()})"
             ),
             lambda: (
-                f"{self.place()}[{self.index()}] {rng.choice(['=', '+=', '*='])} np.tanh({self.scalar()})"
+                f"{self.place()}[{self.index()}] {rng.choice(['=', '+=', '*='])} "
+                f"np.tanh({self.scalar()})"
             ),
             lambda: f"{vector}[1:-1] += 0.1 * ({other}[2:] - 2 * {vector}[1:-1] + {other}[:-2])",
             lambda: f"{vector}[1:] = {other}[:-1]",
