@@ -53,7 +53,8 @@ bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth 
 // first two arguments of any other function that only reads; `overwrite_input` is later still.
 bool MayWrite(PyObject* function, Effect effect, const Call& call) {
   const auto is_option = [](const auto& keyword) {
-    return keyword.first == "out" || keyword.first == "overwrite_input" || keyword.first == "copy";
+    return keyword.first == "out" || keyword.first.starts_with("overwrite") ||
+           keyword.first == "copy";
   };
   const auto is_output = [](const Term* term) { return TypeOf(term) == &PyArray_Type; };
   const int inputs = IsUfunc(function) ? AsUfunc(function).nin : 2;

@@ -89,7 +89,8 @@ void AddNumpy(FunctionTable& table) {
        {AddUfuncMethods, AddSelection,  AddReductions, AddNanFunctions,  AddStatistics,
         AddSearching,    AddHistograms, AddCreation,   AddRanges,        AddMatrices,
         AddAttributes,   AddShapes,     AddAxes,       AddJoining,       AddRearranging,
-        AddDifferences,  AddProducts,   AddEinsum,     AddLinearAlgebra, AddRandom})
+        AddDifferences,  AddProducts,   AddEinsum,     AddLinearAlgebra, AddRandom,
+        AddSciPy})
     add(table);
   for (const auto& [owner, names, effect] : kLibrary) {
     for (const auto piece : absl::StrSplit(names, ' ')) {

@@ -117,5 +117,6 @@ void AddHistograms(FunctionTable& table);
 void AddEinsum(FunctionTable& table);
 void AddLinearAlgebra(FunctionTable& table);
 void AddRandom(FunctionTable& table);
+void AddSciPy(FunctionTable& table);
 
 }  // namespace stillframe::numpy

@@ -1,9 +1,14 @@
 #include "runtime/package/json.h"
 
-#include <map>
+#include <algorithm>
 
 namespace stillframe::runtime {
 namespace {
+
+// In the order of `DType`.
+constexpr std::array<std::string_view, kDTypeCount> kNumpyNames = {
+    "bool",   "int8",   "int16",   "int32",   "int64",   "uint8",     "uint16",
+    "uint32", "uint64", "float32", "float64", "float16", "complex64", "complex128"};
 
 // Before parsing, since an open bracket takes the parser a hundred times its size.
 void RequireShallow(std::string_view text, int deepest) {
@@ -70,17 +75,11 @@ int64_t IntegerOf(const Json& number, int64_t low, int64_t high) {
   return integer;
 }
 
-std::string NameOf(DType dtype) {
-  static const auto* const kKinds = new std::map<char, std::string>{
-      {'i', "int"}, {'u', "uint"}, {'f', "float"}, {'c', "complex"}};
-  return dtype == DType::kBool ? "bool"
-                               : kKinds->at(Info(dtype).kind) + std::to_string(8 * SizeOf(dtype));
-}
+std::string NameOf(DType dtype) { return std::string(kNumpyNames[static_cast<int>(dtype)]); }
 
 DType DTypeNamed(std::string_view name) {
-  for (int number = 0; number < kDTypeCount; ++number) {
-    if (NameOf(static_cast<DType>(number)) == name) return static_cast<DType>(number);
-  }
+  const auto* found = std::ranges::find(kNumpyNames, name);
+  if (found != kNumpyNames.end()) return static_cast<DType>(found - kNumpyNames.begin());
   throw Malformed("there is no dtype `" + std::string(name) + "`");
 }
 

@@ -1,0 +1,69 @@
+"""SciPy's functions that are native or library calls."""
+
+import numpy as np
+import pytest
+from scipy import fft, linalg, ndimage, special
+
+import stillframe as sf
+from differences import check_gradient
+from oracle import Tolerance, assert_same_behaviour, observe
+
+
+def compare(function, *arguments, ulps=0):
+    decorated = sf.to_static(function)
+    for _ in range(2):
+        want, got = (
+            observe(own, tuple(a.copy("K") for a in arguments)) for own in (function, decorated)
+        )
+        assert_same_behaviour(want, got, Tolerance(ulps, of_largest=True, owners=False))
+    assert sf.stats(decorated)[:4] == (2, 2, 0, 0)
+    return sf.preview(decorated, *arguments).graph
+
+
+def scores(dtype):
+    x = np.random.default_rng(0).normal(0, 30, (6, 5)).astype(dtype)
+    x[1, :2] = x[1].max()
+    return x
+
+
+NATIVE = [
+    lambda x: (
+        special.logsumexp(x),
+        special.logsumexp(x, 0),
+        special.logsumexp(x, -1, keepdims=True),
+    ),
+    lambda x: (special.softmax(x), special.softmax(x.T, axis=0)),
+    lambda x: (special.log_softmax(x, 1), special.log_softmax(x[0])),
+]
+
+
+@pytest.mark.parametrize("function", NATIVE)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("odd", [0, -np.inf, np.inf, np.nan])
+def test_native_functions(function, dtype, odd):
+    x = scores(dtype)
+    x[2] = x[3, 1] = odd
+    assert "library call" not in compare(function, x, ulps=16)
+
+
+def test_they_have_gradients():
+    def loss(x):
+        return special.logsumexp(x, 1) @ special.softmax(x[:, 0]) + special.log_softmax(x)[0, 0]
+
+    check_gradient(loss, scores("f8") / 30)
+
+
+def test_a_small_rest_keeps_its_digits():
+    assert sf.to_static(lambda x: special.logsumexp(x))(np.array([0, -50.0])) == pytest.approx(
+        np.exp(-50), 1e-14, 0
+    )
+
+
+def test_library_calls_are_no_breaks():
+    def mixed(m, v):
+        factor = linalg.cho_factor(m @ m.T + np.eye(len(m)), lower=True)
+        solved = linalg.cho_solve(factor, v) + fft.dct(v) + special.logsumexp(m, 1, b=np.abs(m))
+        ndimage.laplace(m * 2, m)
+        return solved, ndimage.gaussian_filter(m, 1.0) + 1, ndimage.label(m > 0)[1]
+
+    assert "scipy.linalg.cho_solve" in compare(mixed, scores("f8"), np.arange(6.0), ulps=64)
