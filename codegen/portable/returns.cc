@@ -43,6 +43,16 @@ class ReturnMerger {
  private:
   static bool IsLeaf(const Json& tree) { return tree.contains("value") || tree.contains("python"); }
 
+  // Of a Python number. An int that varies is rounded to a float, as a sum that began with it would
+  // be.
+  bool Fits(Value& number, DType dtype) {
+    if (!IsInexact(dtype)) return number.range.Within(ir::Interval::Of(dtype));
+    if (!number.is_constant())
+      return !IsInexact(number.dtype()) || PartOf(dtype) == DType::kFloat64;
+    const Value* back = builder_.Cast(builder_.Cast(&number, PartOf(dtype)), number.dtype());
+    return back == &number;
+  }
+
   Json Merge(const std::vector<const Json*>& trees) {
     const Json& first = *trees[0];
     const bool has_items = first.is_object() && first.front().is_array();
@@ -80,7 +90,8 @@ class ReturnMerger {
     for (size_t path = 0; path < values.size() && !are_alike; ++path) {
       Value*& value = values[path];
       if (value->type.kind != type.kind || value->type.rank() != type.rank() ||
-          (value->dtype() != type.dtype && leaves[path]->contains("value")))
+          (value->dtype() != type.dtype &&
+           (leaves[path]->contains("value") || !Fits(*value, type.dtype))))
         RefuseDifference(*returns_[path]);
       InsertBefore(builder_, *returns_[path], [&] {
         value = value->is_array() ? Packed(value, values) : builder_.Cast(value, type.dtype);

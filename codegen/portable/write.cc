@@ -55,6 +55,15 @@ void Strip(ir::Graph& graph) {
   RemoveDeadCode(graph);
 }
 
+void RequireCopiesToServe(ir::Graph& graph) {
+  const ir::Activity activity({graph.body(), 0}, {}, graph.Constant(DType::kInt64, 0));
+  try {
+    Walk(*graph.body(), [&](const Node* node) { activity.RequireUnchangedIfMaybeView(*node); });
+  } catch (const ir::NoDerivative& lack) {
+    throw Unportable{lack.location, lack.reason, lack.remedy};
+  }
+}
+
 // A branch that only fails becomes a check, which keeps the rest from being nested.
 void Flatten(ir::Builder& builder, ir::Region& region) {
   for (size_t i = 0; i < region.nodes.size(); ++i) {
@@ -243,6 +252,7 @@ class GraphWriter {
 }  // namespace
 
 Json Write(ir::Graph& graph, const Description& description) {
+  RequireCopiesToServe(graph);
   Strip(graph);
   ir::Builder builder(&graph);
   Flatten(builder, *graph.body());

@@ -162,8 +162,6 @@ const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* nam
                                      : Bind(tracer, InClass(tracer, owner, name), owner, name);
   }
   if (owner->form == Form::kTuple) return AttributeOfNamedTuple(tracer, owner, name);
-  if (const Py_ssize_t field = FieldIndex(likely); field >= 0 && tracer.lessons.exports.has_value())
-    return GetFromSequence(tracer, owner, tracer.terms.Int(field));
   if (looks_bound) {
     const Term* found = InClass(tracer, owner, name);
     if (!IsBound(found) || LacksAttribute(tracer, owner, name))

@@ -173,6 +173,10 @@ class Scheduler {
 
       States outcomes;
       try {
+        if (tracer_.lessons.exports.has_value() &&
+            tracer_.frame().bytecode().MayCatch(tracer_.frame().position))
+          throw trace::Stop{ir::ExitKind::kStep, "a package cannot catch exceptions",
+                            "Test for the case with `if`."};
         Execute(tracer_);
         outcomes = tracer_.End();
       } catch (const trace::Stop& stop) {

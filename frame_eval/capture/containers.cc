@@ -102,11 +102,6 @@ ir::Value* Length(Tracer& tracer, const Term* container) {
       (!objects::IsPlainContainer(TypeOf(container)) && !IsSequence(tracer, container))) {
     trace::UnsupportedOn("the length or truth of", container);
   }
-  // A package has only the tuples that a library call gives, and checks each item that it takes.
-  PyObject* example = container->form == Form::kObject && tracer.lessons.exports.has_value()
-                          ? trace::Models::ExampleOf(container)
-                          : nullptr;
-  if (example != nullptr && PyTuple_Check(example)) return builder.Int(Py_SIZE(example));
   const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) &&
                          Py_SIZE(container->object) <= kLongestRecord;
   const bool must_be_known = container->form == Form::kInput && tracer.NeedsVirtualObjects() &&

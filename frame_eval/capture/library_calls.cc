@@ -63,6 +63,19 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
          std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
 }
 
+// A package keeps no object, so a tuple gives up its items at once.
+const Term* TakenApart(Tracer& tracer, const Term* result) {
+  PyObject* example = result->form == Form::kObject ? trace::Models::ExampleOf(result) : nullptr;
+  if (example == nullptr || !PyTuple_Check(example)) return result;
+  Term tuple = {.form = Form::kTuple,
+                .type = result->owner_class != nullptr ? result->type : nullptr,
+                .owner_class = result->owner_class};
+  for (int i = 0; i < Py_SIZE(example); ++i)
+    tuple.items.push_back(tracer.objects.Element(result, tracer.builder.Int(i),
+                                                 tracer.objects.models.Item(result, i)));
+  return tracer.terms.Make(std::move(tuple));
+}
+
 Terms OperandsOf(const Call& call) {
   Terms operands = call.positional;
   for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
@@ -84,7 +97,8 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
                            !MayWrite(function, effect, call);
   if (tracer.lessons.exports.has_value() && is_portable) {
     const Terms leaves = DescribeForExport(tracer, call, operation);
-    return tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false);
+    return TakenApart(
+        tracer, tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false));
   }
   // A gradient that has to start again reports its summaries again.
   const bool may_be_repeated =

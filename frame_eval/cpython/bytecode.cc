@@ -90,6 +90,17 @@ bool Bytecode::CanLeaveEarly(int head) const {
   return false;
 }
 
+bool Bytecode::MayCatch(int position) const {
+  for (int handler = instructions_[position].handler; handler > position;
+       handler = instructions_[position].handler) {
+    position = handler;
+    if (instructions_[handler].opcode == Opcode::kPushException &&
+        instructions_[handler + 1].opcode != Opcode::kExitWithException && !AlwaysRaises(handler))
+      return true;
+  }
+  return false;
+}
+
 bool Bytecode::IsLive(int position, int slot) const {
   return pinned_[slot] ||
          (live_[(position * words_per_set_) + (slot / 64)] >> (slot % 64) & 1) != 0;

@@ -41,6 +41,8 @@ class Bytecode {
 
   // Whether the slot may be read from this position on, by an exception handler too.
   bool IsLive(int position, int slot) const;
+  // Whether an `except` may end an exception that is raised there.
+  bool MayCatch(int position) const;
   bool IsAssignedIn(int begin, int end, int slot) const;
 
  private:

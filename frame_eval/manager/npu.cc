@@ -46,7 +46,7 @@ void SetNpuTools(runtime::NpuSettings settings, std::string linker) {
   Tools().linker = std::move(linker);
 }
 
-const runtime::NpuSettings& NpuSettings() { return Tools().settings; }
+runtime::NpuSettings NpuSettings() { return Tools().settings; }
 
 absl::StatusOr<codegen::Compiler*> NpuCompiler(Processor processor) {
   codegen::Compiler*& compiler = Tools().compilers[{Tools().linker, processor}];

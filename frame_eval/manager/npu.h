@@ -13,7 +13,7 @@
 namespace stillframe {
 
 void SetNpuTools(runtime::NpuSettings settings, std::string linker);
-const runtime::NpuSettings& NpuSettings();
+runtime::NpuSettings NpuSettings();
 
 // It is never destroyed, since a thread may be using it.
 absl::StatusOr<codegen::Compiler*> NpuCompiler(Processor processor);

@@ -8,6 +8,13 @@
 namespace stillframe::numpy {
 namespace {
 
+Values ExtentsAlong(const Nd& source, ir::AxisSet axes) {
+  Values extents;
+  for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes))
+    extents.push_back(source.extent(axis));
+  return extents;
+}
+
 trace::Handler SumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
@@ -122,7 +129,10 @@ Nd Share(const Nd& total, const Nd& count) { return (total / count).As(total.dty
 
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
   const DType result = dtype.value_or(InexactDType(source.dtype()));
-  Value* count = CheckedCount(source, axes);
+  // NumPy's warning is all that the check is for.
+  Value* count = source.tracer().lessons.exports.has_value()
+                     ? source.builder().Product(ExtentsAlong(source, axes))
+                     : CheckedCount(source, axes);
   const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
   const Nd mean = Sum(source.As(sum), axes, keeps_axes) / Nd(source.tracer(), count);
   return (mean.rank() > 0 ? mean.As(sum) : mean).As(result);
@@ -134,11 +144,9 @@ Value* Any(const Nd& truths) {
 
 Value* CheckedCount(const Nd& source, ir::AxisSet axes) {
   ir::Builder& builder = source.builder();
-  Values extents;
-  for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes)) {
-    source.tracer().Check(builder.Less(builder.Int(0), extents.emplace_back(source.extent(axis))),
-                          "a reduction has no elements");
-  }
+  const Values extents = ExtentsAlong(source, axes);
+  for (Value* extent : extents)
+    source.tracer().Check(builder.Less(builder.Int(0), extent), "a reduction has no elements");
   return builder.Product(extents);
 }
 

@@ -81,8 +81,8 @@ std::optional<ir::ViewMap> UnitAxesView(ir::Builder& builder, const Term* array,
   return next == moving.end() ? std::optional(map) : std::nullopt;
 }
 
-// Where only NumPy knows whether it copies, since no derivative passes through a library call.
-const Term* ReshapeInGradient(const Nd& array, const ir::Values& shape) {
+// Where only NumPy knows whether it copies, since neither a derivative nor a C program can call it.
+const Term* ReshapeByCopy(const Nd& array, const ir::Values& shape) {
   const Nd copy = array.Copy(ir::COrder(array.rank()));
   ir::MarkAsMaybeView(*copy.value()->node);
   return copy.Reshape(shape).term();
@@ -99,14 +99,15 @@ const Term* Reshape(Tracer& tracer, const Call& call, const Term* given, const T
   if (map.has_value()) return array.View(*map).term();
   CompleteShape(tracer, shape, array.size());
   if (!array.value()->type.IsCContiguous()) {
-    if (shape.size() != 1 && tracer.state().machine.IsInGradient())
-      return ReshapeInGradient(array, shape);
+    if ((shape.size() != 1 && tracer.state().machine.IsInGradient()) ||
+        tracer.lessons.exports.has_value())
+      return ReshapeByCopy(array, shape);
     if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
     return ReshapeToVector(array, shape[0]).term();
   }
   // NumPy gives this view strides, where the others of a new empty array have none.
   Value* has_elements = tracer.builder.Less(tracer.builder.Int(0), array.size());
-  if (shape.size() > 1 && !tracer.state().machine.IsInGradient() &&
+  if (shape.size() > 1 && !tracer.NeedsVirtualObjects() &&
       !tracer.Speculate(has_elements, "an empty array is reshaped") && !tracer.Decide(has_elements))
     Refuse(call);
   return array.Reshape(shape).term();
@@ -136,8 +137,8 @@ Nd InIndexOrder(Tracer& tracer, const Call& call) {
 
 const Term* Ravel(Tracer& tracer, const Call& call) {
   const Nd array = InIndexOrder(tracer, call);
-  if (tracer.state().machine.IsInGradient() && !array.value()->type.IsCContiguous())
-    return ReshapeInGradient(array, {array.size()});
+  if (tracer.NeedsVirtualObjects() && !array.value()->type.IsCContiguous())
+    return ReshapeByCopy(array, {array.size()});
   return IsPackedIn(array, ir::COrder(array.rank())) ? array.Reshape({array.size()}).term()
                                                      : FlatCopy(array);
 }

@@ -30,9 +30,9 @@ Term InputReader::ExportedTerm(int input, int slot, const ExportRequest& request
   const ir::Axes moving = ir::Without(ir::COrder(guard.array.rank), guard.array.unit_axes);
   const auto* axis = moving.begin();
   Term term = terms_.Unboxed(guard, [&](ir::Type type) {
-    const bool is_open =
-        is_argument && (guard.kind != Guard::Kind::kArray || axis == moving.end() ||
-                        ir::Contains(request.open_axes[source.index], *axis++));
+    bool is_open = is_argument;
+    if (is_open && axis != moving.end())
+      is_open = ir::Contains(request.open_axes[source.index], *axis++);
     if (is_open || type.kind == ir::TypeKind::kArray) return AddParameter(std::move(type), slot++);
     return ConstantInSlot(builder_, type.dtype, loaded_.slots[slot++]);
   });
@@ -59,7 +59,8 @@ std::string InputReader::PathOf(int input) const {
     return ToString(PyTuple_GET_ITEM(names.get(), source.index));
   }
   std::string step;
-  if (source.kind == kItem) step = std::to_string(source.index);
+  if (source.kind == kItem)
+    step = std::to_string(source.index < 0 ? source.index + Py_SIZE(parent) : source.index);
   if (source.kind == kDefaults) step = "defaults";
   if (source.kind == kAttribute || source.kind == kInClass || source.kind == kDictItem ||
       source.kind == kField)

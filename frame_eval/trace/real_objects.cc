@@ -82,12 +82,13 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   const bool takes_from_result =
       operation.kind == Operation::Kind::kGetElement && operands[0]->form == Form::kObject;
   if (tracer_.lessons.exports.has_value() && operation.portable.empty() && !takes_from_result) {
-    throw Stop{ir::ExitKind::kStep,
-               operation.name.empty() ? "it works on a Python object as it runs"
-                                      : "a package cannot hold the " + operation.name,
-               operation.name.empty()
-                   ? "Keep data in arrays, and in tuples, lists and dicts whose length is fixed."
-                   : "Make the call outside the function."};
+    throw Stop{
+        ir::ExitKind::kStep,
+        operation.name.empty() ? "it works on a Python object as it runs"
+                               : "a package cannot hold the " + operation.name,
+        operation.name.empty()
+            ? "Keep data in arrays, and in tuples, lists and dicts of a fixed length of at most 64."
+            : "Make the call outside the function."};
   }
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);

@@ -13,6 +13,15 @@ constexpr Seconds kPatienceWithNpu{60};
 
 using Slots = absl::InlinedVector<int64_t, 64>;
 
+// The code's own check would see only the packed copies.
+bool MayClash(const HostArray& first, const HostArray& second) {
+  const auto has_elements = [](const HostArray& array) {
+    return array.extents.size() > 1 && !array.empty();
+  };
+  return (first.is_writeable || second.is_writeable) && has_elements(first) &&
+         has_elements(second) && BytesOf(first.strided()).Meets(BytesOf(second.strided()));
+}
+
 void AddArray(const HostArray& array, size_t number, Slots& slots) {
   slots.insert(slots.end(),
                {BorrowedHandle(static_cast<int>(number)), std::bit_cast<int64_t>(array.data)});
@@ -56,10 +65,16 @@ absl::StatusOr<std::vector<OwnedTensor>> PackagedFunction::Run(
   std::vector<Copied> copies;
   for (const TensorSpec& spec : signature_.inputs) {
     SF_LET(given, ArrayOf(inputs[arguments.size()], spec));
-    if (IsPacked(arguments.emplace_back(given))) continue;
-    SF_LET(copy,
-           PackedCopy(given, copies.emplace_back(Copied{arguments.size() - 1, given}).memory));
-    arguments.back() = copy;
+    if (std::ranges::any_of(arguments,
+                            [&](const HostArray& other) { return MayClash(given, other); }))
+      return absl::AbortedError("an argument that it writes to may share memory with another");
+    arguments.push_back(given);
+  }
+  for (size_t number = 0; number < arguments.size(); ++number) {
+    if (IsPacked(arguments[number])) continue;
+    SF_LET(copy, PackedCopy(arguments[number],
+                            copies.emplace_back(Copied{number, arguments[number]}).memory));
+    arguments[number] = copy;
   }
   for (const Region& region : regions_) {
     CallContext context;

@@ -25,9 +25,9 @@ std::string Describe(DLDataType given, absl::Span<const int64_t> shape) {
 }
 
 struct Output {
-  DLManagedTensor managed;
   OwnedData memory;
   HostArray array;
+  std::optional<DLManagedTensor> managed;
 };
 
 }  // namespace
@@ -97,19 +97,19 @@ absl::StatusOr<HostArray> PackedCopy(const HostArray& array, OwnedData& memory) 
 }
 
 OwnedTensor NewTensor(const HostArray& packed, DType dtype, OwnedData memory) {
-  auto* output = new Output{{}, std::move(memory), PackedLike(packed)};
+  auto* output = new Output{std::move(memory), PackedLike(packed), std::nullopt};
   HostArray& array = output->array;
   for (int64_t& stride : array.strides) stride /= array.item_size;
-  output->managed = {{packed.data,
-                      {kDLCPU, 0},
-                      static_cast<int>(array.extents.size()) - 1,
-                      ToDlpack(dtype),
-                      array.extents.data() + 1,
-                      array.strides.data() + 1,
-                      0},
-                     output,
-                     [](DLManagedTensor* self) { delete static_cast<Output*>(self->manager_ctx); }};
-  return OwnedTensor(&output->managed);
+  return OwnedTensor(&output->managed.emplace(DLManagedTensor{
+      {packed.data,
+       {kDLCPU, 0},
+       static_cast<int>(array.extents.size()) - 1,
+       ToDlpack(dtype),
+       array.extents.data() + 1,
+       array.strides.data() + 1,
+       0},
+      output,
+      [](DLManagedTensor* self) { delete static_cast<Output*>(self->manager_ctx); }}));
 }
 
 }  // namespace stillframe::runtime

@@ -120,3 +120,12 @@ def test_strided_arguments_and_failures(tmp_path):
         with pytest.raises(Failure) as caught:
             package(*arguments, **options)
         assert (caught.value.args[0], text in caught.value.args[1]) == (status, True)
+
+
+def test_strided_arguments_that_overlap_are_refused(tmp_path):
+    def add(a, b):
+        a += b
+
+    sf.export(add, path := tmp_path / "it.sfm", [sf.InputSpec((None,))] * 2, targets=["x86-64"])
+    with pytest.raises(Failure, match="may share memory"):
+        Package(path)((x := np.ones(8))[2::2], x[:-2:2])

@@ -6,6 +6,7 @@ from pathlib import Path
 import make_packages
 import numpy as np
 import pytest
+from scipy import special
 
 import stillframe as sf
 from packaged import check_onnx
@@ -76,6 +77,33 @@ def test_where_the_function_raises_so_does_the_model(path):
     model = check_onnx(lambda *own: rare_cases(*own)[:2], path, (a, a, places), (a, a, -places))
     with pytest.raises(Exception, match="Gather"):
         model(a, a, places * 2)
+
+
+def test_what_onnx_runtime_would_round_away(path):
+    def extremes(k, x):
+        zero = x.sum() * 0
+        small = (
+            np.log(zero + 1e-300),
+            np.log(1e-300 - zero),
+            (zero + 1) * (1 + 1e-8) - 1,
+            (zero + 1) / (1 + 1e-8) - 1,
+        )
+        return (
+            k.sum(),
+            k.astype("u8").max(),
+            k.astype("i4").sum(dtype="i4"),
+            *small,
+            np.log(special.expit(x * 40)),
+            special.erf(x * 7),
+            special.erf(x / 1e9),
+        )
+
+    check_onnx(
+        extremes,
+        path,
+        (np.array([1700000000123456789, 2, -5, 1 << 62, 1 << 62]), uniform(99)),
+        ulps=256,
+    )
 
 
 def test_names_and_facts_are_kept(path):

@@ -216,6 +216,29 @@ def test_cases_that_the_first_graph_does_not_expect(path):
     assert sf.load(path)(*calls[0])[2:] == (None, {"complex": 5j, "text": "kept"})
 
 
+def merges_heads(x):
+    return x.transpose(0, 2, 1).reshape(len(x), -1)[:, :4].reshape(-1), x[x > 0].mean()
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty")
+def test_cases_that_the_compiler_leaves_to_numpy(path):
+    check_package(merges_heads, path, (uniform(3, 2, 4),), (-np.ones((1, 2, 2)),), ulps=8)
+    check_package(lambda x: np.histogram(x, 4), path, (uniform(9),), (np.ones(3),), in_c=False)
+    with pytest.warns(RuntimeWarning, match="an int is raised to a negative power"):
+        sf.export(lambda k: np.ones(2, "i1") * 2**k, path, [sf.InputSpec((), int)])
+
+
+def test_tied_weights_stay_tied(path):
+    encoder = uniform(3, 4)
+    decoder, bias = encoder.T, encoder[::-1, 1]
+    module = check_package(
+        lambda x: x @ encoder @ decoder + bias, path, (x := uniform(2, 3),), ulps=8
+    )
+    assert list(module.parameters) == ["encoder"]
+    module.parameters["encoder"] *= 2
+    assert_alike(4 * x @ encoder @ decoder + 2 * bias, module(x), 8)
+
+
 def smooth(u, steps):
     for _ in range(steps):
         u[1:-1] += 0.25 * (u[2:] + u[:-2] - 2 * u[1:-1])
@@ -313,6 +336,26 @@ def returns_an_object(x):
     return Model  # here
 
 
+def catches(x):
+    try:  # noqa: SIM105
+        x = x / x[3]  # here
+    except IndexError:
+        pass
+    return x
+
+
+def loses_digits(x):
+    if x[0] > 0:
+        return x.astype(np.float32).sum()
+    return 0.1  # here
+
+
+def writes_to_a_reshape(x):
+    flat = np.outer(x, x)[:, ::2].reshape(-1)  # here
+    flat[0] = 1
+    return flat
+
+
 def changes_its_rank(x):
     if x[0] > 0:
         return x
@@ -329,6 +372,9 @@ def changes_its_rank(x):
         (assigns_outside, "assigned to `COUNT`"),
         (returns_an_object, "it returns `Model`"),
         (changes_its_rank, "differ in type"),
+        (loses_digits, "differ in type"),
+        (catches, "cannot catch"),
+        (writes_to_a_reshape, "not contiguous"),
     ],
 )
 def test_what_cannot_be_exported_is_an_error_with_its_line(function, reason, path):

@@ -211,6 +211,15 @@ bool Activity::MayChangeAfterUse(const Node& copy) const {
          });
 }
 
+void Activity::RequireUnchangedIfMaybeView(const Node& copy) const {
+  if (copy.op != Op::kCast || copy.attributes != Attributes{kMayBeView} || !MayChangeAfterUse(copy))
+    return;
+  throw NoDerivative{
+      copy.location,
+      "it reshapes an array that is not contiguous, and later writes to that or to the result",
+      "Copy the array before reshaping it."};
+}
+
 int Activity::UseCount(const Value* value) const {
   const auto found = uses_.find(value);
   return found != uses_.end() ? found->second : 0;

@@ -39,8 +39,9 @@ class Activity {
   Value* RootOf(Value* array) const;
   bool MayOverlapItself(Value* array) const;
   bool MayChangeAfter(const Value* array, const Node& node) const;
-  // Whether its operand or its result may be written while the result lives.
-  bool MayChangeAfterUse(const Node& copy) const;
+  // Throws `NoDerivative` for a `kMayBeView` copy, if that or its operand may be written while it
+  // lives.
+  void RequireUnchangedIfMaybeView(const Node& copy) const;
   int UseCount(const Value* value) const;
 
   // Of arrays, in the order of the program.
@@ -50,6 +51,7 @@ class Activity {
   void Survey(const std::vector<Node*>& nodes, int segment, int outermost_loop);
   void Note(Node& node, int segment);
   void Connect(const Node& node);
+  bool MayChangeAfterUse(const Node& copy) const;
   const Value* Find(const Value* value) const;
   void Spread(const Value* start, bool forwards, bool Family::* flag);
   bool MarkActive(const Node& node);

@@ -24,7 +24,7 @@ class Privatizer {
         activity_(request_.span, request_.leaves, request_.result) {}
 
   void Run(Values& kept) {
-    for (const Node* node : originals_) RequireUnchangedIfMaybeView(*node);
+    for (const Node* node : originals_) activity_.RequireUnchangedIfMaybeView(*node);
     Values older;
     for (const Activity::Family* family : activity_.families())
       std::ranges::copy_if(family->roots, std::back_inserter(older),
@@ -56,15 +56,6 @@ class Privatizer {
   bool NeedsCopy(const Value* root) const {
     const Activity::Family& family = activity_.FamilyOf(root);
     return !family.writes.empty() || (activity_.IsActive(root) && !family.is_confined);
-  }
-
-  void RequireUnchangedIfMaybeView(const Node& copy) const {
-    if (copy.op != Op::kCast || copy.attributes != Attributes{kMayBeView}) return;
-    if (activity_.MayChangeAfterUse(copy))
-      throw NoDerivative{
-          copy.location,
-          "it reshapes an array that is not contiguous, and later writes to that or to the result",
-          "Copy the array before reshaping it."};
   }
 
   void RequireApart(Value* written, const Values& older) {

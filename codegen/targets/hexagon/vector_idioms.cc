@@ -188,7 +188,7 @@ Lanes VectorSteps::SaturatedShift(int step, Container container) {
   };
   const auto shift = facts_.Exactly(Op::kRightShift, step);
   const ir::Int128 count = shift.has_value() ? facts_.Constant(shift->second).value_or(0) : 0;
-  if (count > 0 && count < 8 * container.bytes) {
+  if (count > 0 && count < ir::Int128{8} * container.bytes) {
     const std::optional<int> unrounded =
         Besides(facts_, shift->first, ir::Int128{1} << (count - 1));
     const int shifted = unrounded.value_or(shift->first);

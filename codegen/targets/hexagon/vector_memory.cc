@@ -33,8 +33,8 @@ VectorMemory::VectorMemory(NestEmitter& emit, Hvx& hvx, const StepFacts& facts)
     std::vector<Registers>& planes = tables_[step];
     planes.resize(size);
     for (int i = 0; i < registers; ++i) {
-      const Registers bytes =
-          hvx.Separate({memory.begin() + (i * size), memory.begin() + ((i + 1) * size)}, 1);
+      const Registers bytes = hvx.Separate(
+          {memory.begin() + (ptrdiff_t{i} * size), memory.begin() + (ptrdiff_t{i + 1} * size)}, 1);
       for (int plane = 0; plane < size; ++plane)
         planes[plane].push_back(hvx.Call("vshuffb", bytes[plane]));
     }

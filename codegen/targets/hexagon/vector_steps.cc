@@ -51,7 +51,7 @@ Lanes VectorSteps::Get(int step, int bytes) {
     // Lanes that are wider than the dtype have not wrapped.
     if (bytes > SizeOf(dtype) && facts_.MayWrap(step) && IsInteger(dtype) &&
         facts_[step].kind != Kind::kElement) {
-      const Lanes unused = hvx_.Constant(8 * (bytes - SizeOf(dtype)), bytes);
+      const Lanes unused = hvx_.Constant(ir::Int128{8} * (bytes - SizeOf(dtype)), bytes);
       value = hvx_.Apply(Op::kRightShift, IsSigned(dtype),
                          hvx_.Apply(Op::kLeftShift, false, value, unused), unused);
     }

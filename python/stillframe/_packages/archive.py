@@ -55,6 +55,8 @@ def _digest(data: bytes) -> str:
 
 def write(archive: Archive, path: FilePath) -> None:
     """Nothing is compressed, so that the bytes depend on no library's version."""
+    if Path(path).suffix.lower() == ".onnx":
+        raise PackageError(f"{os.fspath(path)} cannot be written: only `export` makes ONNX models")
     members = dict(sorted(archive.members.items()))
     listed = {name: {"size": len(data), "sha256": _digest(data)} for name, data in members.items()}
     manifest = archive.manifest | {"format": FORMAT, "members": listed}

@@ -244,7 +244,7 @@ def _verify(options: argparse.Namespace) -> None:
 
 
 def _read_input(text: str) -> Any:
-    if not Path(text).exists() and re.fullmatch(r"[-+.\d][-+.\de]*|true|false", text):
+    if not Path(text).exists() and re.fullmatch(r"[-+.\d][-+.\deE]*|true|false", text):
         try:
             return (
                 json.loads(text)
@@ -313,22 +313,20 @@ def _run(options: argparse.Namespace) -> None:
         arrays = dict(
             zip((entry["name"] for entry in method.outputs), _leaves(result), strict=False)
         )
-        arrays = written | arrays if options.output.endswith(".npz") or not arrays else arrays
+        arrays |= {name + "_written" * (name in arrays): own for name, own in written.items()}
     _write_arrays(arrays, options.output)
 
 
 def _write_arrays(arrays: dict[str, Any], path: str) -> None:
     if path.endswith(".npy") and len(arrays) != 1:
-        raise UsageError(f"it has {len(arrays)} outputs, so the output must be an .npz file")
+        raise UsageError(f"it gives {len(arrays)} arrays, so the output must be an .npz file")
     with archive.replacing(path) as file:
         if path.endswith(".npy"):
             return np.save(file, next(iter(arrays.values())), allow_pickle=False)
         # `savez` would take an output named "file" for its own argument.
         with zipfile.ZipFile(file, "w") as packed:
             for name, array in arrays.items():
-                with packed.open(
-                    f"{str(name).replace('/', '_')}.npy", "w", force_zip64=True
-                ) as member:
+                with packed.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
 
 

@@ -16,8 +16,9 @@ from stillframe._options import require_switch
 from stillframe._packages import archive, graphs
 from stillframe._packages.archive import Archive, FilePath
 from stillframe._packages.module import is_free, load_program, parameter_bytes, require_compiler
+from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
-from stillframe._packages.tracing import Parameters, Traced, trace
+from stillframe._packages.tracing import Traced, trace
 
 TARGETS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "hexagon")
 
@@ -145,6 +146,8 @@ def _all_signatures(
 def _add_files(
     package: Archive, assets: Mapping[str, FilePath | bytes], processor: FilePath | None
 ) -> None:
+    if not isinstance(assets, Mapping):
+        raise TypeError("export: assets must be a dict from names to paths or bytes")
     package.manifest["assets"] = {name: f"assets/{name}" for name in assets}
     for name, source in assets.items():
         package.members[f"assets/{name}"] = (

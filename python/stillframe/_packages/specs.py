@@ -98,8 +98,9 @@ def conform(value: Any, entry: Entry, what: str) -> Any:
     try:
         array = np.asarray(value)
         kinds = array.dtype.kind, dtype.kind
-        if is_weak and (np.can_cast(array.dtype, dtype, "same_kind") or kinds == ("i", "u")):
-            array = np.asarray(value, dtype)
+        fits = np.can_cast(array.dtype, dtype, "same_kind") or kinds == ("i", "u") or not array.size
+        if is_weak and fits:
+            array = np.asarray(array.tolist() if array.size else array, dtype)
     except (ValueError, OverflowError) as cause:
         raise ValueError(f"{wanted}: {cause}") from None
     is_number = array.dtype.kind in "biufc"
@@ -115,4 +116,4 @@ def conform(value: Any, entry: Entry, what: str) -> Any:
         isinstance(value, np.ndarray) and array.flags.writeable and value.dtype == dtype
     ):
         raise ValueError(f"{what} is changed in place, so it must be an array that can be written")
-    return array if shape else array[()]
+    return array if shape else np.frombuffer(array.tobytes(), dtype)[0]

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from stillframe import _callables, _native
 from stillframe._errors import ExportError
 from stillframe._packages import graphs
+from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
 
 _OPEN_SIZE = 2  # Any but 1, which would be a constant.
@@ -18,23 +20,6 @@ _OPEN_SIZE = 2  # Any but 1, which would be a constant.
 
 def _entry(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
-
-
-class Parameters:
-    """Each array has one name, however many ways lead to it."""
-
-    def __init__(self) -> None:
-        self.arrays: dict[str, Any] = {}
-        self._names: dict[int, str] = {}
-
-    def name(self, array: Any, path: str) -> str:
-        if id(array) not in self._names:
-            name, number = path or "array", 1
-            while name in self.arrays:
-                number += 1
-                name = f"{path or 'array'}_{number}"
-            self._names[id(array)], self.arrays[name] = name, array
-        return self._names[id(array)]
 
 
 @dataclasses.dataclass
@@ -48,6 +33,12 @@ class Traced:
     def error(self, reason: str, remedy: str = "", place: str = "") -> ExportError:
         """`place` is a node's."""
         return _error(self.function, reason, remedy, place)
+
+    def warn_of_guesses(self, cause: str) -> None:
+        nodes = graphs.with_places(self.graphs[0])
+        cases = {f"{at}: {node['reason']}": None for at, node in nodes if node["op"] == "guess"}
+        text = f"what is exported fails in these cases ({'; '.join(cases)}), since for them {cause}"
+        warnings.warn(text, RuntimeWarning, stacklevel=2)
 
 
 def _error(function: object, reason: str, remedy: str = "", place: str = "") -> ExportError:
@@ -79,6 +70,11 @@ def _inputs(function: Callable[..., Any], specs: list[InputSpec]) -> list[Entry]
         ) from None
     except ValueError:  # A built-in need not say.
         pass
+    for spec, name in zip(specs, names, strict=True):
+        if spec.name in names and spec.name != name:
+            raise ValueError(
+                f"export: the inputs go by position, and `{spec.name}` is in the place of `{name}`"
+            )
     names = [spec.name or name for spec, name in zip(specs, names, strict=True)]
     if len(set(names)) < len(names):
         raise ValueError(f"export: the inputs need different names, not {names}")
@@ -140,6 +136,8 @@ def _capture(
                     f"`{entry['parameter']}` is a broadcast array",
                     "Copy it, or broadcast it in the function.",
                 )
+    parameters.tie_views(graph)
+    text = json.dumps(graph, separators=(",", ":"), sort_keys=True).encode()
     try:
         _native.load_signature([], [text], {})
         graphs.functions_of(graph)
@@ -163,9 +161,11 @@ def trace(signature: Signature, parameters: Parameters) -> Traced:
     if any(node["op"] == "guess" for node in graphs.walk(graph["nodes"])):
         try:
             text, general = _capture(function, specs, parameters, False)
-        except ExportError:
-            general = None
-        if general is not None and _kinds(general) == _kinds(graph):
+            if _kinds(general) != _kinds(graph):
+                raise traced.error("its results have other types")
+        except ExportError as cause:
+            traced.warn_of_guesses(cause.reason)
+        else:
             traced.texts.append(text)
             traced.graphs.append(general)
             for output, other in zip(traced.outputs, graphs.outputs_of(general), strict=True):

@@ -38,8 +38,6 @@ _OF_FLOATS = {
     "sin": "Sin",
     "cos": "Cos",
     "tanh": "Tanh",
-    "expit": "Sigmoid",
-    "erf": "Erf",
 }
 _OF_INTEGERS = {
     "bitwise_and": "BitwiseAnd",
@@ -194,6 +192,23 @@ def _hypot(x: Number, y: Number) -> Number:
     return (x("isinf") | y("isinf")).choose(x.like(math.inf), scaled)
 
 
+def _erf(x: Number) -> Number:
+    """In float64, as `tanh(x * series(|x|))`, whose series is smooth. From 6 on it is 1."""
+    if x.tensor.dtype == np.float32:
+        return x.node("Erf")
+
+    def slope(place: float) -> float:
+        at = 3 * (place + 1)
+        return math.log1p(2 * math.erf(at) / math.erfc(at)) / (2 * at)
+
+    first, *rest = np.polynomial.chebyshev.chebinterpolate(np.vectorize(slope), 48).tolist()
+    place, later, last = abs(x)("minimum", 6) / 3 - 1, x.like(0), x.like(0)
+    for term in reversed(rest):
+        later, last = place * 2 * later - last + term, later
+    series: Number = place * later - last + first
+    return (x * series)("tanh")
+
+
 def _remainder(a: Number, b: Number) -> Number:
     rest = a("fmod", b)
     return (rest("not_equal", 0) & (rest < 0)("bitwise_xor", b < 0)).choose(rest + b, rest)
@@ -234,6 +249,8 @@ _FLOAT_FORMULAS: dict[str, Callable[..., Number]] = {
     "arctanh": lambda x: (x("log1p") - (-x)("log1p")) / 2,
     "cbrt": lambda x: abs(x)("power", 1 / 3)("copysign", x),
     "hypot": _hypot,
+    "expit": lambda x: x.like(1) / ((-x)("exp") + 1),
+    "erf": _erf,
     **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
     "norm": lambda x, y, z: x("hypot", y)("hypot", z),
@@ -345,8 +362,25 @@ def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
     return result if name in _COMPARISONS else result("bitwise_xor", high_bit)
 
 
+def _past_the_optimiser(name: str, a: Number, b: Number) -> Number | None:
+    """ONNX Runtime drops a float64 operand that would be 0 or 1 as a float32."""
+    neutral = 0 if name in ("add", "subtract") else 1
+    with np.errstate(all="ignore"):
+        known = [own.tensor.constant for own in (a, b) if own.tensor.constant is not None]
+        if not any(value != neutral and np.float32(value) == neutral for value in known):
+            return None
+    if neutral == 0:
+        return a.node("Sum", b if name == "add" else -b)
+    return (a * 2)(name, b) / 2 if a.tensor.constant is not None else a(name, b * 2)(name, 0.5)
+
+
 def _in_working_dtype(name: str, numbers: list[Number]) -> Number:
     is_float = numbers[0].tensor.dtype.kind == "f"
+    is_basic = (
+        name in ("add", "subtract", "multiply", "divide") and numbers[0].tensor.dtype == np.float64
+    )
+    if is_basic and (kept := _past_the_optimiser(name, *numbers)):
+        return kept
     if name in _COMPARISONS:
         return numbers[0].node(_COMPARISONS[name], numbers[1], dtype=bool)
     if kind := (_DIRECT | (_OF_FLOATS if is_float else _OF_INTEGERS)).get(name):

@@ -245,8 +245,21 @@ class Memory:
         if dtype.kind == "b" and by != "bitwise_xor":
             name = "maximum" if by in ("add", "maximum", "bitwise_or") else "minimum"
             return (self.number(reduced(name, elements)) > 0).tensor
-        if by not in _REDUCTIONS or (dtype == np.uint64 and by.startswith(("min", "max"))):
+        if by not in _REDUCTIONS or (by == "multiply" and dtype.kind != "f"):
             raise NoForm(f"a reduction of {dtype} by `{by}` has no ONNX form")
+        if by == "add" and dtype.kind != "f":
+            # ONNX Runtime adds integers as doubles, which is exact for pieces of 22 bits.
+            bits, total = self.number(emit.cast(elements, np.int64)), self.number(0)
+            for shift in range(0, 8 * dtype.itemsize, 22):
+                piece = bits("right_shift", shift) if shift else bits
+                sums = self.number(reduced(by, piece("bitwise_and", (1 << 22) - 1).tensor))
+                total += sums * (1 << shift)
+            return emit.cast(total.tensor, dtype)
+        if dtype == np.uint64:
+            flipped = self.number(elements)("bitwise_xor", -(1 << 63))
+            return emit.cast(
+                self.number(reduced(by, flipped.tensor))("bitwise_xor", -(1 << 63)).tensor, dtype
+            )
         result = reduced(by, elements)
         if dtype.kind == "f" and by.startswith(("min", "max")):
             has_nan = (

@@ -1,6 +1,5 @@
 """A whole model: its inputs, outputs and metadata."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -19,24 +18,10 @@ _OPSET, _IR_VERSION = 21, 10
 _LARGEST = (2 << 30) - (16 << 20)  # Of a protocol buffer, less room for the nodes.
 
 
-def _guesses_at_data(graph: Entry) -> bool:
-    """Its other guesses are that open sizes agree, and the graph that makes none is much larger."""
-    nodes = list(graphs.walk(graph["nodes"]))
-    declared = [
-        *graph["inputs"],
-        *nodes,
-        *(own for node in nodes for own in node.get("receives", ())),
-    ]
-    sizes = {size for entry in declared for size in entry.get("shape", ()) if isinstance(size, str)}
-    for node in nodes:
-        is_of_sizes = all(
-            not isinstance(own, str) or own in sizes for own in node.get("operands", ())
-        )
-        if node["op"] == "guess" and not is_of_sizes:
-            return True
-        if "name" in node and "shape" not in node and (is_of_sizes or node["op"] == "stride"):
-            sizes.add(node["name"])
-    return False
+def _needs_general(graph: Entry) -> bool:
+    """Not for broadcasting alone, which would turn each view of an open size into a gather."""
+    guesses = (node for node in graphs.walk(graph["nodes"]) if node["op"] == "guess")
+    return any("is broadcast" not in node["reason"] for node in guesses)
 
 
 def _take_inputs(
@@ -76,7 +61,7 @@ def _guarded(translator: Translator, output: Tensor, name: str) -> Tensor:
         "Gather",
         [emit("Unsqueeze", output, emit.constant([0])).name, index.name],
         [result],
-        name=f"{name}: the function would raise on these inputs",
+        name=f"{name}: the function would raise on these inputs, or they are a rare case",
     )
     return result
 
@@ -116,9 +101,11 @@ def model_of(
 ) -> Any:
     # The first graph has no rare cases, so it can say what prevents a model.
     graph = _convert(traced, traced.graphs[0], parameters, facts["name"], is_static)
-    if len(traced.graphs) > 1 and _guesses_at_data(traced.graphs[0]):
-        with contextlib.suppress(stillframe.ExportError):
+    if len(traced.graphs) > 1 and _needs_general(traced.graphs[0]):
+        try:
             graph = _convert(traced, traced.graphs[1], parameters, facts["name"], is_static)
+        except stillframe.ExportError as cause:
+            traced.warn_of_guesses(cause.reason)
     model = helper.make_model(
         graph,
         opset_imports=[helper.make_opsetid("", _OPSET)],

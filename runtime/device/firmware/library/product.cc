@@ -145,7 +145,8 @@ Product* BeginProduct(Context* context, const ProductShape* shape) {
       (shape->may_wrap != 0 ? runtime::protocol::kDataBytes : ProductShape::kMostExactDepth))
     return nullptr;
   int32_t trips = 1;
-  while (trips < row_loops[0].extent && 2 * trips * rows_of_trip <= kRowsOfTile) trips *= 2;
+  while (trips < row_loops[0].extent && uint64_t{2} * trips * rows_of_trip <= kRowsOfTile)
+    trips *= 2;
   if (trips > row_loops[0].extent) trips = row_loops[0].extent;
   const uint64_t rows = (trips * rows_of_trip) + kRowsAtOnce;
   const uint64_t words = (depth + kWord - 1) / kWord;
