@@ -131,8 +131,9 @@ class Translator(Operations):
         return [(tensor, self.emit.fresh(tensor.dtype).declare()) for tensor in tensors]
 
     def _branch(self, condition: Tensor, *sides: Callable[[], _Labels]) -> _Labels:
-        if condition.constant is not None:
-            return sides[0 if condition.constant else 1]()
+        # ONNX Runtime can crash on folding nested branches, so none is left for it to fold.
+        if (outcome := self.emit.value_of(condition)) is not None:
+            return sides[0 if outcome else 1]()
         before, scopes, states, reached = self.state, [], [], []
         for side in sides:
             self.state = dict(before)

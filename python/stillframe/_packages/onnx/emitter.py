@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+OPSET = 21
 
 
 class NoForm(Exception):
@@ -41,6 +44,8 @@ class Emitter:
         self._shared: dict[object, Tensor] = {}
         self._constants: dict[object, Tensor] = {}
         self._initializers: list[Any] = []
+        self._fixed: set[str] = set()  # What no input decides.
+        self._fixed_nodes: list[Any] = []
 
     def fresh(self, dtype: Any, wish: str = "") -> Tensor:
         name = wish
@@ -53,6 +58,7 @@ class Emitter:
     def initializer(self, array: Any, wish: str = "") -> Tensor:
         tensor = self.fresh(array.dtype, wish)
         self._initializers.append(numpy_helper.from_array(array, tensor.name))
+        self._fixed.add(tensor.name)
         return tensor
 
     def constant(self, value: Any, dtype: Any = np.int64) -> Tensor:
@@ -70,7 +76,20 @@ class Emitter:
         if key not in self._shared:
             result = self._shared[key] = self.fresh(inputs[0].dtype if dtype is None else dtype)
             self.add(kind, [tensor.name for tensor in inputs], [result], **attributes)
+            if all(tensor.name in self._fixed for tensor in inputs):
+                self._fixed.add(result.name)
+                self._fixed_nodes.append(self._nodes[-1])
         return self._shared[key]
+
+    def value_of(self, scalar: Tensor) -> Any:
+        """None if an input decides it."""
+        if scalar.constant is not None or scalar.name not in self._fixed:
+            return scalar.constant
+        output = scalar, self.fresh(scalar.dtype).declare()
+        graph = self.graph("fixed", self._fixed_nodes, [], [output], is_main=True)
+        with np.errstate(all="ignore"):
+            (value,) = ReferenceEvaluator(graph, opsets={"": OPSET}).run(None, {})
+        return value
 
     def add(
         self, kind: str, inputs: Sequence[str], outputs: Sequence[Tensor], **attributes: Any

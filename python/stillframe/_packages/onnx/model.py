@@ -9,12 +9,12 @@ import stillframe
 from stillframe._packages import graphs
 from stillframe._packages.onnx.arithmetic import apply
 from stillframe._packages.onnx.control import Translator
-from stillframe._packages.onnx.emitter import Emitter, NoForm, Tensor
+from stillframe._packages.onnx.emitter import OPSET, Emitter, NoForm, Tensor
 from stillframe._packages.onnx.operations import OK
 from stillframe._packages.specs import Entry
 from stillframe._packages.tracing import Traced
 
-_OPSET, _IR_VERSION = 21, 10
+_IR_VERSION = 10
 _LARGEST = (2 << 30) - (16 << 20)  # Of a protocol buffer, less room for the nodes.
 
 
@@ -108,7 +108,7 @@ def model_of(
             traced.warn_of_guesses(cause.reason)
     model = helper.make_model(
         graph,
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=_IR_VERSION,
         producer_name="stillframe",
         producer_version=stillframe.__version__,
