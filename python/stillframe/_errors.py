@@ -3,51 +3,48 @@
 DEFAULT_REMEDY = "Move it out of the function."
 
 
-class CaptureError(Exception):
-    """A function under `to_static` uses something that cannot be part of its graph."""
-
-    __module__ = "stillframe"
+class _SourceError(Exception):
+    """Is about a line of the user's code."""
 
     def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
         super().__init__(file, line, reason, remedy)
         self.file = file
         self.line = line
         self.reason = reason
-        self.remedy = (
-            f"{remedy or DEFAULT_REMEDY} Or use `try_ast`, which compiles the code around it."
-        )
+        self.remedy = self._advice(remedy)
+
+    def _advice(self, remedy: str) -> str:
+        return remedy
+
+
+class CaptureError(_SourceError):
+    """A function under `to_static` uses something that cannot be part of its graph."""
+
+    __module__ = "stillframe"
+
+    def _advice(self, remedy: str) -> str:
+        return f"{remedy or DEFAULT_REMEDY} Or use `try_ast`, which compiles the code around it."
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.reason}. {self.remedy}"
 
 
-class GradientError(Exception):
+class GradientError(_SourceError):
     """A function cannot be differentiated."""
 
     __module__ = "stillframe"
-
-    def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
-        super().__init__(file, line, reason, remedy)
-        self.file = file
-        self.line = line
-        self.reason = reason
-        self.remedy = remedy
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: no gradient: {self.reason}. {self.remedy}".rstrip()
 
 
-class ExportError(Exception):
+class ExportError(_SourceError):
     """A function cannot be exported."""
 
     __module__ = "stillframe"
 
-    def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
-        super().__init__(file, line, reason, remedy)
-        self.file = file
-        self.line = line
-        self.reason = reason
-        self.remedy = remedy or DEFAULT_REMEDY
+    def _advice(self, remedy: str) -> str:
+        return remedy or DEFAULT_REMEDY
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: cannot export: {self.reason}. {self.remedy}"

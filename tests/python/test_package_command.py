@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import stillframe as sf
 from processes import STILLFRAME
 
 MODEL = """
@@ -93,3 +94,9 @@ def test_mistakes_get_one_line_and_leave_no_file(folder, run):
             False,
         )
     assert set(folder.path.glob("*.*")) == files
+
+
+def test_what_the_terminal_cannot_encode_is_spelt_out(folder):
+    sf.export(lambda x: -x, folder.path / "it.sfm", example_inputs=[1.0], author="Zoë")
+    shown = folder.start(STILLFRAME, "package", "show", "it.sfm", PYTHONIOENCODING="ascii")[1]
+    assert "author    Zo\\xeb\n" in shown

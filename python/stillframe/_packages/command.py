@@ -1,6 +1,7 @@
 """`stillframe package`."""
 
 import argparse
+import io
 import json
 import re
 import sys
@@ -331,6 +332,8 @@ def _write_arrays(arrays: dict[str, Any], path: str) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         require_compiler("it")
     except RuntimeError as error:
