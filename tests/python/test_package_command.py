@@ -96,7 +96,7 @@ def test_mistakes_get_one_line_and_leave_no_file(folder, run):
     assert set(folder.path.glob("*.*")) == files
 
 
-def test_what_the_terminal_cannot_encode_is_spelt_out(folder):
+def test_what_the_terminal_cannot_encode_is_spelt_out(folder, run, monkeypatch):
     sf.export(lambda x: -x, folder.path / "it.sfm", example_inputs=[1.0], author="Zoë")
-    shown = folder.start(STILLFRAME, "package", "show", "it.sfm", PYTHONIOENCODING="ascii")[1]
-    assert "author    Zo\\xeb\n" in shown
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "author    Zo\\xeb\n" in run("show", "it.sfm")[1]
