@@ -19,6 +19,8 @@ constexpr size_t kPageBytes = 4096;
 constexpr size_t kMostBytes = size_t{1} << 30;
 constexpr size_t kShareOfMemory = 16;
 constexpr size_t kMostBlocks = 64;
+// Without it, blocks of two sizes would push each other out on every call.
+constexpr size_t kSlackBytes = size_t{16} << 20;
 // The system may take the pages of such a block if it runs short.
 constexpr size_t kReclaimableBytes = size_t{32} << 20;
 
@@ -62,7 +64,7 @@ Block TakeFromPool(size_t size, bool may_be_used) {
       pool.blocks.rbegin(), pool.blocks.rend(),
       [size](const Block& block) { return block.size >= size && block.size <= size + (size / 4); });
   if (!may_be_used || found == pool.blocks.rend()) {
-    pool.ShrinkTo(pool.bytes - std::min(pool.bytes, size));
+    if (pool.bytes + size > kSlackBytes) pool.ShrinkTo(pool.bytes - std::min(pool.bytes, size));
     return {};
   }
   const Block block = *found;

@@ -1,6 +1,6 @@
 // Large blocks that were freed, kept for later calls: touching fresh pages costs more than most
-// kernels. It holds at most `PoolLimit`, and never raises the peak of what Stillframe has in use,
-// since a request that it cannot meet makes it give that much back.
+// kernels. It holds at most `PoolLimit`, and raises the peak of what Stillframe has in use by at
+// most 16 MiB: beyond that, a request that it cannot meet makes it give that much back.
 #pragma once
 
 #include <cstddef>

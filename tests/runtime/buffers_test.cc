@@ -60,9 +60,15 @@ TEST_F(Pool, ServesABlockAgainAndClearsIt) {
   FreeData(second);
 }
 
+TEST_F(Pool, KeepsSmallBlocksOfSeveralSizes) {
+  FreeData(Take(kBytes));
+  FreeData(Take(2 * kBytes));
+  EXPECT_GE(PooledBytes(), 3 * kBytes);
+}
+
 TEST_F(Pool, MakesRoomForWhatItCannotServe) {
   FreeData(Take(kBytes));
-  void* larger = Take(2 * kBytes);
+  void* larger = Take(size_t{16} << 20);
   EXPECT_EQ(PooledBytes(), 0);
   FreeData(larger);
 }
