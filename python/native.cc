@@ -287,7 +287,7 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ImportNumpy() ? ToPython(SupportOf(function)).release() : nullptr;
 }
 
-std::array<PyMethodDef, 36> methods = {{
+auto methods = std::to_array<PyMethodDef>({
     {"export_graph", ExportCall, METH_VARARGS},
     {"check_manifest", CheckManifest, METH_O},
     {"load_signature", LoadSignature, METH_VARARGS},
@@ -325,7 +325,8 @@ std::array<PyMethodDef, 36> methods = {{
     {"set_retiring", SwitchRetiring, METH_O},
     {"force_hand_back", ArmHandBack, METH_VARARGS},
     {"force_faults", SwitchFaults, METH_O},
-}};
+    {},
+});
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, -1, methods.data()};
 
