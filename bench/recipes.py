@@ -32,9 +32,8 @@ def main() -> None:
         runs[1]()
         first = time.perf_counter() - start
         plain, later = best_times(runs, 5)
-        print(
-            f"{title:15}{1e3 * plain:9.1f}{1e3 * first:11.1f}{1e3 * later:9.1f}{plain / later:10.1f}"
-        )
+        times = f"{1e3 * plain:9.1f}{1e3 * first:11.1f}{1e3 * later:9.1f}"
+        print(f"{title:15}{times}{plain / later:10.1f}")
 
 
 if __name__ == "__main__":

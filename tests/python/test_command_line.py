@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from stillframe.bench import worker
 from stillframe.bench.checking import judge, leaves
 from stillframe.bench.programs import PROGRAMS
 from stillframe.cli import main
@@ -80,6 +81,20 @@ def test_function_that_breaks_is_marked(capsys, script):
     status, output, _ = bench(capsys, f"{script}:noisy", "--args", "1")
     assert status == 0
     assert "graph breaks" in output
+
+
+def test_later_calls_that_compile_are_not_warm():
+    arrays = iter([np.ones(3, dtype) for dtype in ["f8", "f4", *["i4"] * 20]])
+
+    @sf.try_ast
+    def changing():
+        return next(arrays) * 2
+
+    changing()
+    assert len(worker._warm_up(changing, (), [])) >= 2
+    compilations = sf.stats(changing).compilations
+    changing()
+    assert sf.stats(changing).compilations == compilations
 
 
 def test_wrong_result_is_not_timed(capsys, script):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from modes import retiring_off
 from recipes import load, recipes
 
 # An optimiser that takes finite differences magnifies a change in the last bit.
@@ -23,7 +24,9 @@ def test_it_compiles_once_and_agrees(title):
     if "xarray" in source:
         pytest.importorskip("xarray")
     plain, decorated = load(source, is_decorated=False), load(source, is_decorated=True)
-    np.testing.assert_allclose(decorated["run"](), plain["run"](), rtol=TOLERANCES.get(title, 0))
+    with retiring_off():
+        got = decorated["run"]()
+    np.testing.assert_allclose(got, plain["run"](), rtol=TOLERANCES.get(title, 0))
     stats = sf.stats(decorated[re.search(r"try_ast\ndef (\w+)", source)[1]])
     assert (stats.compiled_calls, stats.compilations) == (stats.calls, 1)
     assert (stats.graph_breaks > 0) == (title == "to_numpy")

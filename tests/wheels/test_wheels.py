@@ -50,7 +50,7 @@ def test_types_and_licences_are_shipped(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"stillframe/py.typed", "stillframe/_native.pyi"} <= set(names)
     licensed = set(re.findall(r"licenses/third_party/([^/ ]+)/\w", " ".join(names)))
-    assert licensed == {"libabseil-static", "llvmdev", "sleef", "zstd"}
+    assert licensed == {"libabseil-static", "llvmdev", "nlohmann_json", "sleef", "zstd"}
 
 
 def test_pure_wheel_warns_once_and_runs_plainly(tmp_path):

@@ -21,6 +21,7 @@ from stillframe.bench.workloads import Function, Workload
 
 _LEAST_CALLS = 5
 _MOST_CALLS = 10_000
+_MOST_COLD_CALLS = 30
 # Calls that have taken this many times as long as was asked for need not be repeated that often.
 _PATIENCE = 4
 # Two processes can differ by a third, so a ratio below this is taken from alternating calls.
@@ -48,7 +49,7 @@ class Measurement:
     alternating_ratio: float | None = None
     """The median of NumPy's time over this engine's, where the two took turns."""
     compile_seconds: float | None = None
-    """What the first call took beyond the median."""
+    """What the calls that compiled took beyond the median."""
     peak_bytes: int | None = None
     """The process's largest resident size during the first call."""
     whole_graph: bool | None = None
@@ -77,6 +78,24 @@ def _timed(function: Function, arguments: tuple[Any, ...]) -> tuple[float, objec
     return time.perf_counter() - start, result
 
 
+def _restored(fresh: tuple[Any, ...], written: list[int]) -> tuple[Any, ...]:
+    return tuple(
+        copy.deepcopy(value) if index in written else value for index, value in enumerate(fresh)
+    )
+
+
+def _warm_up(function: Function, fresh: tuple[Any, ...], written: list[int]) -> list[float]:
+    """The times of the later calls that compile. Some code waits to be hot, or meets new types."""
+    times: list[float] = []
+    while len(times) < _MOST_COLD_CALLS:
+        before = stillframe.stats(function).compilations
+        seconds = _timed(function, _restored(fresh, written))[0]
+        if stillframe.stats(function).compilations == before:
+            break
+        times.append(seconds)
+    return times
+
+
 def _take_turns(
     functions: list[Function],
     fresh: tuple[Any, ...],
@@ -89,12 +108,7 @@ def _take_turns(
     start = time.perf_counter()
     for calls in range(1, _MOST_CALLS + 1):
         for function, own in zip(functions, times, strict=True):
-            arguments = tuple(
-                copy.deepcopy(value) if index in written else value
-                for index, value in enumerate(fresh)
-            )
-            own.append(_timed(function, arguments)[0])
-            del arguments
+            own.append(_timed(function, _restored(fresh, written))[0])
         spent = time.perf_counter() - start
         if (calls >= _LEAST_CALLS and spent >= seconds) or (
             calls >= least and spent >= _PATIENCE * seconds
@@ -148,11 +162,14 @@ def measure(job: Job) -> Measurement:
         return measurement
     del result, arguments
 
+    cold = [first_seconds]
+    if job.engine in engines.OWN:
+        cold += _warm_up(function, fresh, written)
     measurement.seconds = statistics.median(
         _take_turns([function], fresh, written, job.seconds, 1)[0]
     )
     if job.engine != engines.NUMPY:
-        measurement.compile_seconds = max(first_seconds - measurement.seconds, 0)
+        measurement.compile_seconds = max(sum(cold) - len(cold) * measurement.seconds, 0)
     if job.engine in engines.OWN:
         if job.numpy_seconds is not None and job.numpy_seconds < _NEAR_ONE * measurement.seconds:
             pairs = zip(
