@@ -571,3 +571,17 @@ def test_a_dataclass_keeps_attributes_that_are_no_fields():
     assert list(gradient(model).w) == [1, 1]
     model.scale = 10
     assert list(gradient(model).w) == [10, 10]
+
+
+def test_a_view_of_the_bits_is_refused():
+    def through_integers(x):
+        return (x.view(np.int64) & ~1).view(np.float64).sum()
+
+    for derivative in (sf.grad, sf.jacobian):
+        with pytest.raises(sf.GradientError, match="bits"):
+            derivative(through_integers)(uniform(3))
+
+    def of_a_constant(x):
+        return x.sum() * (sf.stop_gradient(x).view(np.int64) != 0).sum()
+
+    assert list(sf.grad(of_a_constant)(uniform(3))) == [3, 3, 3]

@@ -63,7 +63,20 @@ Activity::Activity(const Span& span, const Values& leaves, Value* result)
   }
   for (const Value* leaf : leaves) Spread(leaf, true, &Family::is_varied);
   Spread(result, false, &Family::is_useful);
+  for (const auto& [node, place] : places_) RefuseReinterpretation(*node);
   for (const Node* node : nodes) MarkActive(*node);
+}
+
+// Other integers, such as indices, are steps whose derivative really is zero.
+void Activity::RefuseReinterpretation(const Node& node) const {
+  if (node.op != Op::kHost || std::ranges::none_of(node.operands, [this](const Value* operand) {
+        return FamilyOf(operand).is_varied;
+      }))
+    return;
+  if (node.symbol.ends_with("ndarray.view") || node.symbol.ends_with("ndarray.tobytes")) {
+    throw NoDerivative{node.location, "it takes the bits of an array as they are",
+                       "Use `astype`, or `sf.stop_gradient` on the array."};
+  }
 }
 
 // A segment is straight code. Those of the span's own region count as one, since each of them has

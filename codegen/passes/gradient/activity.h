@@ -48,6 +48,7 @@ class Activity {
   const std::vector<const Family*>& families() const { return array_families_; }
 
  private:
+  void RefuseReinterpretation(const Node& node) const;
   void Survey(const std::vector<Node*>& nodes, int segment, int outermost_loop);
   void Note(Node& node, int segment);
   void Connect(const Node& node);
