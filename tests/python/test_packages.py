@@ -13,11 +13,12 @@ import make_packages
 import numpy as np
 import pytest
 import scipy.special
+from threadpoolctl import threadpool_limits
 
 import stillframe as sf
 from differences import assert_near, central
 from packaged import assert_alike, check_package
-from processes import Folder
+from processes import Folder, environment_with
 from stillframe._trees import leaves
 
 VECTOR = [sf.InputSpec((None,))]
@@ -83,7 +84,9 @@ assert all(sf.stats(module).compiled_calls == 1 for module in modules.values())
     assert Folder(tmp_path).start(python, "-c", trial) == (0, "", "")
     for name, got in pickle.loads((tmp_path / "results").read_bytes()).items():
         function, _, arguments = examples[name]
-        want = sf.to_static(function)(*arguments)
+        # As in the other process, since BLAS's bits depend on its threads.
+        with threadpool_limits(int(environment_with()["OPENBLAS_NUM_THREADS"]), "blas"):
+            want = sf.to_static(function)(*arguments)
         assert_alike(want, got, 0)
         assert_alike(function(*arguments), got, 256)
         assert list(map(type, leaves(got))) == list(map(type, leaves(want)))
