@@ -271,6 +271,11 @@ PyObject* SwitchPerfMap(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SwitchHeat(PyObject* /*module*/, PyObject* on) {
+  StaticFunctionManager::Instance().forces_heat = on == Py_True;
+  Py_RETURN_NONE;
+}
+
 PyObject* SwitchFaults(PyObject* /*module*/, PyObject* on) {
   ForceFaults(on == Py_True);
   Py_RETURN_NONE;
@@ -324,6 +329,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
     {"force_hand_back", ArmHandBack, METH_VARARGS},
+    {"force_heat", SwitchHeat, METH_O},
     {"force_faults", SwitchFaults, METH_O},
     {},
 });

@@ -65,8 +65,15 @@ Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying
   }
   if (buffer == nullptr) return nullptr;
   buffer->dtype = dtype;
-  buffer->shape.assign(shape, strides);
-  buffer->strides.assign(strides, strides + description[2]);
+  const auto rank = static_cast<size_t>(description[2]);
+  if (buffer->shape.size() != rank) {
+    buffer->shape.resize(rank);
+    buffer->strides.resize(rank);
+  }
+  for (size_t axis = 0; axis < rank; ++axis) {
+    buffer->shape[axis] = shape[axis];
+    buffer->strides[axis] = strides[axis];
+  }
   return buffer;
 }
 

@@ -86,6 +86,13 @@ struct Value {
   double AsDouble() const;
 };
 
+// A constant length up to which an axis is too short for vectors of its own.
+inline constexpr int64_t kLongestShortAxis = 9;
+constexpr bool IsShortAxis(int64_t length) { return length >= 2 && length <= kLongestShortAxis; }
+inline bool IsShortAxis(const Value* extent) {
+  return extent->is_constant() && IsShortAxis(extent->bits);
+}
+
 struct SourceLocation {
   std::string file;
   std::string function;
@@ -99,6 +106,7 @@ struct SourceLocation {
 struct Snapshot {
   int id = 0;
   std::vector<Value*> values;
+  int model = -1;  // If a pass has made it: the snapshot whose values these take the place of.
 };
 
 enum class ExitKind : uint8_t {
@@ -111,7 +119,8 @@ enum class ExitKind : uint8_t {
           // inlined.
   kUnsupported,  // A graph break.
   kPoll,
-  kHost,  // One of the host's operations has failed, and the host knows why.
+  kHost,       // One of the host's operations has failed, and the host knows why.
+  kNotFinite,  // See `Graph::expects_finite`.
 };
 
 struct Exit {
@@ -149,8 +158,9 @@ struct Node {
   runtime::DotKind dot = runtime::DotKind::kNone;  // Of a sum that NumPy makes as a dot product.
   bool is_quiet = false;                           // Its arithmetic errors give no warning.
   bool is_repeated =
-      false;           // Another node raises the same errors, so dropping this one loses none.
-  bool fused = false;  // The array is never stored: each kernel that needs it computes it.
+      false;  // Another node raises the same errors, so dropping this one loses none.
+  bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
+  bool fused = false;         // The array is never stored: each kernel that needs it computes it.
   int location = 0;
 
   Region* parent = nullptr;
@@ -209,6 +219,8 @@ class Graph {
   std::map<const Node*, LoopVerdict> loop_verdicts;
   Probes probes;
   bool is_for_npu = false;
+  bool is_hot = false;         // Its small arrays are unrolled.
+  bool expects_finite = true;  // Those too whose arithmetic can raise an error.
 
  private:
   Value* NewValue(Type type);

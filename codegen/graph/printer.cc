@@ -10,9 +10,9 @@
 namespace stillframe::ir {
 namespace {
 
-constexpr std::array kExitKindNames = {"return",      "error",        "speculation",
-                                       "continue",    "library_call", "step",
-                                       "unsupported", "poll",         "host"};
+constexpr std::array kExitKindNames = {"return",       "error",     "speculation", "continue",
+                                       "library_call", "step",      "unsupported", "poll",
+                                       "host",         "not_finite"};
 constexpr std::array kPackingNames = {"", " unit_inner", " strided"};
 
 class Printer {

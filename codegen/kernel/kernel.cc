@@ -95,6 +95,16 @@ std::vector<int> Kernel::MaskedSteps() const {
   return owners;
 }
 
+std::vector<bool> Kernel::UniformSteps() const {
+  std::vector<bool> is_uniform;
+  for (const Step& step : steps) {
+    is_uniform.push_back(
+        (step.kind != Step::Kind::kElement || arrays[step.immediate].inner == InnerStride::kZero) &&
+        std::ranges::all_of(step.operands, [&](int operand) { return is_uniform[operand]; }));
+  }
+  return is_uniform;
+}
+
 uint32_t Kernel::PossibleErrors() const {
   const DType output = arrays[0].dtype;
   uint32_t errors = combine.has_value() ? ir::PossibleErrors(*combine, output, output) : 0;

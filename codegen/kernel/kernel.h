@@ -62,6 +62,7 @@ struct Kernel {
   bool gives_scalar = false;
   runtime::DotKind dot = runtime::DotKind::kNone;  // If the host's function may stand in for it.
 
+  int row_length = 0;           // Of the innermost loop, if that is short and constant.
   bool overwrites = false;      // The output existed before.
   bool is_vector_copy = false;  // A plain assignment from one 1-D array to another.
 
@@ -85,6 +86,8 @@ struct Kernel {
   // For each step, the `kSelect` under whose mask alone it is needed, or -1. Only for those whose
   // steps cost enough to be worth skipping.
   std::vector<int> MaskedSteps() const;
+  // For each step, whether it stays the same along the innermost loop.
+  std::vector<bool> UniformSteps() const;
   uint32_t PossibleErrors() const;
   // Of one element, in the units of the op table.
   int Cost() const;

@@ -1,5 +1,6 @@
 #include "codegen/llvm/backend.h"
 
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -9,7 +10,7 @@
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/LICM.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
-#include <llvm/Transforms/Utils/Mem2Reg.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 #include <mutex>
 #include "codegen/llvm/split_function.h"
 
@@ -56,20 +57,27 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   const auto is_kernel = [](const llvm::Function& function) {
     return function.hasFnAttribute(llvm::Attribute::StrictFP);
   };
-  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(module))) {
-    if (function->isDeclaration()) continue;
-    llvm::PromotePass().run(*function, functions);
-    functions.clear();
-
-    // A region returns its exit and its work.
-    if (function->getReturnType()->isStructTy()) SplitIfLarge(*function);
-  }
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) Pipeline(is_kernel(function)).run(function, functions);
   }
 }
 
 }  // namespace
+
+void Prepare(llvm::Module& module) {
+  for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(module))) {
+    if (function->isDeclaration()) continue;
+    llvm::SmallVector<llvm::AllocaInst*> variables;
+    for (llvm::Instruction& instruction : function->getEntryBlock()) {
+      auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+      if (variable != nullptr && llvm::isAllocaPromotable(variable)) variables.push_back(variable);
+    }
+    llvm::DominatorTree dominators(*function);
+    llvm::PromoteMemToReg(variables, dominators);
+    // A region returns its exit and its work.
+    if (function->getReturnType()->isStructTy()) SplitIfLarge(*function);
+  }
+}
 
 absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
                                      Output output) {

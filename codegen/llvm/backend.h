@@ -15,7 +15,10 @@ namespace stillframe::codegen {
 
 enum class Output : uint8_t { kObject, kAssembly };
 
-// Leaves the module optimised.
+// Turns variables into values, and cuts up a large region.
+void Prepare(llvm::Module& module);
+
+// Takes a prepared module, and leaves it optimised.
 absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
                                      Output output);
 

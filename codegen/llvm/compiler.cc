@@ -4,9 +4,12 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <atomic>
+#include <future>
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
+#include "runtime/status.h"
 
 namespace stillframe::codegen {
 
@@ -26,24 +29,68 @@ std::unique_ptr<llvm::TargetMachine> Compiler::TakeMachine() {
   return machine;
 }
 
-absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered,
-                                                   const DiskCache& cache) {
+absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, const DiskCache& cache,
+                                                   int threads) {
   const auto use = UseLlvm();
-  absl::StatusOr<Object> object;
+  std::string key;
+  std::optional<std::string> stored;
+  std::optional<Partition> partition;
+  absl::StatusOr<std::string> bytes;
   absl::Status status = Contain([&](llvm::LLVMContext& context) {
-    object = CompileIn(context, lowered, cache);
-    return object.status();
+    llvm::Module& module = NewModule(context);
+    const EmittedKernels kernels = Emit(module, lowered);
+    if (cache.is_on()) key = DiskCache::KeyOf(module, *machine_);
+    if (cache.is_on() && (stored = cache.Find(key)).has_value()) return absl::OkStatus();
+    if (threads > 0 && (partition = Partition::Of(module, kernels, kernels_, threads)).has_value())
+      return absl::OkStatus();
+    Prepare(module);
+    bytes = ToObject(module, /*is_glue=*/false);
+    if (bytes.ok()) bytes = Finish(*std::move(bytes));
+    return absl::OkStatus();
   });
   if (!status.ok()) return status;
-  return object;
+  if (stored.has_value()) return Object{*std::move(stored), true};
+  if (partition.has_value()) bytes = CompileParts(*partition, threads);
+  if (!bytes.ok()) return bytes.status();
+  if (cache.is_on()) cache.Store(key, *bytes);
+  return Object{*std::move(bytes)};
+}
+
+absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, int threads) {
+  const std::vector<Part>& parts = partition.parts;
+  std::vector<SharedObject> objects(parts.size());
+  std::atomic<size_t> next = 0;
+  const auto take_parts = [&] {
+    absl::Status status;
+    for (size_t i = next++; i < parts.size() && status.ok(); i = next++) {
+      status = Contain([&](llvm::LLVMContext& context) -> absl::Status {
+        SF_LET(module, partition.Open(parts[i], context));
+        SF_LET(object, ToObject(*module, parts[i].is_glue));
+        objects[i] = std::make_shared<const std::string>(std::move(object));
+        if (!parts[i].kernels.empty()) kernels_.Add(parts[i].kernels, objects[i]);
+        return absl::OkStatus();
+      });
+    }
+    return status;
+  };
+  std::vector<std::future<absl::Status>> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(threads, parts.size()))
+    helpers.push_back(std::async(take_parts));
+  absl::Status status = take_parts();
+  for (std::future<absl::Status>& helper : helpers) status.Update(helper.get());
+  if (!status.ok()) return status;
+  objects.insert(objects.end(), partition.stored.begin(), partition.stored.end());
+  return Bundle(objects);
 }
 
 absl::StatusOr<Compiler::Listing> Compiler::List(const ir::Graph& lowered) {
   const auto use = UseLlvm();
   Listing listing;
   absl::Status status = Contain([&](llvm::LLVMContext& context) {
-    llvm::Module& module = NewModule(context, lowered);
+    llvm::Module& module = NewModule(context);
+    Emit(module, lowered);
     llvm::raw_string_ostream(listing.llvm_ir) << module;
+    Prepare(module);
     absl::StatusOr<std::string> assembly = Generate(module, *TakeMachine(), Output::kAssembly);
     if (assembly.ok()) listing.assembly = *assembly;
     return assembly.status();
@@ -52,32 +99,22 @@ absl::StatusOr<Compiler::Listing> Compiler::List(const ir::Graph& lowered) {
   return listing;
 }
 
-llvm::Module& Compiler::NewModule(llvm::LLVMContext& context, const ir::Graph& lowered) const {
+llvm::Module& Compiler::NewModule(llvm::LLVMContext& context) const {
   context.setDiscardValueNames(true);
   // The context frees it.
   llvm::Module& module = *new llvm::Module("stillframe", context);
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());
-  Emit(module, lowered);
   return module;
 }
 
-absl::StatusOr<Compiler::Object> Compiler::CompileIn(llvm::LLVMContext& context,
-                                                     const ir::Graph& lowered,
-                                                     const DiskCache& cache) {
-  llvm::Module& module = NewModule(context, lowered);
-  const std::string key = cache.is_on() ? DiskCache::KeyOf(module, *machine_) : "";
-  if (std::optional<std::string> stored = cache.is_on() ? cache.Find(key) : std::nullopt)
-    return Object{*std::move(stored), true};
-
+absl::StatusOr<std::string> Compiler::ToObject(llvm::Module& module, bool is_glue) {
   std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
-  absl::StatusOr<std::string> bytes = Generate(module, *machine, Output::kObject);
-  if (bytes.ok()) bytes = Finish(*std::move(bytes));
-  if (!bytes.ok()) return bytes.status();
-  if (cache.is_on()) cache.Store(key, *bytes);
+  machine->setFastISel(is_glue);
+  SF_LET(bytes, Generate(module, *machine, Output::kObject));
   const std::scoped_lock lock(mutex_);
   idle_machines_.push_back(std::move(machine));
-  return Object{*std::move(bytes)};
+  return bytes;
 }
 
 }  // namespace stillframe::codegen

@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "codegen/llvm/llvm_use.h"
+#include "codegen/llvm/parts.h"
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
 
@@ -54,8 +55,9 @@ absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::str
   orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));
   std::unique_ptr<LoadedRegion> region(new LoadedRegion(library));
   library.addToLinkOrder(jit.imports);
-  if (llvm::Error error = jit.linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
-    return ToStatus(std::move(error));
+  for (const std::string_view file : ObjectsOf(object)) {
+    if (llvm::Error error = jit.linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(file)))
+      return ToStatus(std::move(error));
   }
   auto symbol = jit.session.lookup({&library}, kRegionSymbol);
   if (!symbol) return ToStatus(symbol.takeError());

@@ -58,6 +58,14 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
 
 }  // namespace
 
+EmittedKernels KernelTable::All() const {
+  EmittedKernels all;
+  for (const auto& [name, of_name] : entries_) {
+    for (const auto& [kernel, entry] : of_name) all.emplace_back(kernel, entry.function);
+  }
+  return all;
+}
+
 const KernelTable::Entry& KernelTable::Find(Emitter& emit, const ir::Kernel& kernel,
                                             const std::string& name) {
   const auto [entry, added] = entries_[name].try_emplace(kernel);

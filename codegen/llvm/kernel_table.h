@@ -19,6 +19,7 @@ class KernelTable {
 
   // Equal kernels share their code if they have the same name.
   const Entry& Find(Emitter& emit, const ir::Kernel& kernel, const std::string& name);
+  EmittedKernels All() const;
 
  private:
   KernelEmitter emit_kernel_;

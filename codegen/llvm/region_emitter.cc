@@ -4,10 +4,11 @@
 
 namespace stillframe::codegen {
 
-void EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
-                KernelEmitter emit_kernel) {
+EmittedKernels EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
+                          KernelEmitter emit_kernel) {
   KernelTable kernels(emit_kernel);
   FunctionEmitter(module, unit, kernels, graph).EmitRegion();
+  return kernels.All();
 }
 
 }  // namespace stillframe::codegen

@@ -3,6 +3,7 @@
 
 #include "codegen/graph/graph.h"
 #include "codegen/llvm/emitter.h"
+#include "codegen/llvm/parts.h"
 #include "runtime/imports.h"
 
 namespace stillframe::codegen {
@@ -12,7 +13,7 @@ using runtime::kRegionSymbol;
 // Emits a `runtime::KernelFunction`. This is the part that differs between targets.
 using KernelEmitter = llvm::Function* (*)(llvm::Module&, VectorUnit, const ir::Kernel&);
 
-void EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
-                KernelEmitter emit_kernel);
+EmittedKernels EmitRegion(llvm::Module& module, VectorUnit unit, const ir::Graph& graph,
+                          KernelEmitter emit_kernel);
 
 }  // namespace stillframe::codegen

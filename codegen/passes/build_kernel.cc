@@ -101,7 +101,7 @@ class KernelBuilder {
           reduction.attributes.size() > 2 && Contains(axes, source->type.layout.order[0]);
     }
     kernel_.gives_scalar = output_.data == nullptr;
-    if (axes != 0 && MultipliesRealElements()) kernel_.dot = reduction.dot;
+    if (axes != 0 && IsRealDot(reduction) && MultipliesElements()) kernel_.dot = reduction.dot;
     Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
     if (output_.data != nullptr) return nullptr;
     return builder_.graph().AddResult(launch, Type::Scalar(dtype));
@@ -136,11 +136,9 @@ class KernelBuilder {
         {Step::Kind::kReduced, source->dtype(), 0, *kernel_.combine, {Evaluate(source, inside)}});
   }
 
-  bool MultipliesRealElements() const {
-    const Step& product = kernel_.steps.back();
-    return product.op == Op::kMultiply &&
-           (product.dtype == DType::kFloat32 || product.dtype == DType::kFloat64) &&
-           std::ranges::all_of(product.operands, [&](int operand) {
+  bool MultipliesElements() const {
+    const Step& product = kernel_.steps[kernel_.result];
+    return product.op == Op::kMultiply && std::ranges::all_of(product.operands, [&](int operand) {
              const Step& factor = kernel_.steps[operand];
              return factor.kind == Step::Kind::kElement && factor.operands.empty();
            });
@@ -331,6 +329,18 @@ class KernelBuilder {
     return loops;
   }
 
+  // A short row of cheap work is done in vectors of its own size. Dear work needs full ones, so
+  // they run across the rows.
+  void ArrangeShortRows(std::vector<Loop>& loops) {
+    constexpr int kMostCostInRows = 40;
+    if (loops.size() < 2 || !IsShortAxis(loops.back().extent)) return;
+    if (kernel_.Cost() <= kMostCostInRows) {
+      kernel_.row_length = static_cast<int>(loops.back().extent->bits);
+    } else if (!IsShortAxis(loops.end()[-2].extent)) {
+      std::swap(loops.back(), loops.end()[-2]);
+    }
+  }
+
   static std::vector<int> KnownSteps(absl::Span<Value* const> strides, int item_size) {
     std::vector<int> steps;
     for (const Value* stride : strides) {
@@ -350,7 +360,8 @@ class KernelBuilder {
   }
 
   Node* Launch(const Axes& order, AxisSet reduced) {
-    const std::vector<Loop> loops = Collapse(order, reduced);
+    std::vector<Loop> loops = Collapse(order, reduced);
+    if (reduced == 0 && !builder_.graph().is_for_npu) ArrangeShortRows(loops);
     Values arguments;
     for (const Loop& loop : loops) {
       if (Contains(reduced, loop.axis)) kernel_.reduced_loops |= AxisBit(arguments.size());

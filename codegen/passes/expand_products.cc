@@ -3,15 +3,11 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "codegen/graph/aliases.h"
 #include "codegen/graph/arrays.h"
 
 namespace stillframe::ir {
 namespace {
-
-const Value* RootOf(const Value* array) {
-  while (array->node != nullptr && array->node->op == Op::kView) array = array->node->operands[0];
-  return array;
-}
 
 // Which operand is the matrix, or -1.
 int MatrixOf(const Node& node) {

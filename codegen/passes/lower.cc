@@ -301,8 +301,10 @@ class Lowering {
     if (node.op == Op::kOverlaps) return values_.Overlaps(array(0), array(1));
     const Values operands = values_.Scalars(node.operands);
     const Value* result = node.result();
-    if (node.op == Op::kCast && operands[0]->Is(1) && operands[0]->dtype() == result->dtype())
-      return Opaque(builder_, operands[0]);  // Or an axis would lose its loop.
+    // A size that folded to 1 would lose its axis a loop.
+    if (node.op == Op::kCast && node.operands[0]->dtype() == result->dtype() &&
+        !IsInexact(result->dtype()))
+      return Opaque(builder_, operands[0]);
     if (node.op == Op::kCast) return builder_.Cast(operands[0], result->dtype());
     if (node.op == Op::kAssume) return builder_.Assume(operands[0], result->range);
     if (node.op != Op::kCallMath && node.attributes.empty())

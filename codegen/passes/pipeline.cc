@@ -14,6 +14,9 @@
 #include "codegen/passes/npu/narrow.h"
 #include "codegen/passes/plan_buffers.h"
 #include "codegen/passes/relax.h"
+#include "codegen/passes/repeated_work.h"
+#include "codegen/passes/small/short_axes.h"
+#include "codegen/passes/small/unroll.h"
 
 namespace stillframe::ir {
 
@@ -36,7 +39,16 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   run("constant parameters", ReplaceConstantParameters);
   // So that no dead value seems to be carried, and no dead read to depend on a write.
   run("dead code", RemoveDeadCode);
+  run("dots", SettleDots);
+  // Before the loops are planned, which can then run the elements of several trips in lanes.
+  if (graph.is_hot) run("unrolling", UnrollSmallArrays);
+  run("sharing", [](Graph& unrolled) {
+    ShareRepeatedWork(unrolled);
+    RemoveDeadCode(unrolled);
+  });
+  if (graph.is_hot) run("work hoisting", HoistRepeatedWork);
   run("products", ExpandProducts);
+  if (!graph.is_for_npu) run("short reductions", ExpandShortReductions);
   if (fastmath) run("relaxing", RelaxArithmetic);
   run("check hoisting", HoistChecks);
   // The NPU runs the trips of a loop one by one.

@@ -9,6 +9,7 @@
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/joins.h"
 #include "frame_eval/capture/loosening.h"
+#include "frame_eval/capture/trips.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
 
@@ -28,6 +29,9 @@ constexpr int kMostVersionsOnNpu = 3;
 // There and in a package, a path that is put off is an error.
 constexpr int kMostVersionsInGradient = 48;
 
+// A longer loop gets no copy for its first trip, if tags can do instead.
+constexpr int kLargestPeeledLoop = 400;
+constexpr int kMostAttemptsAtLoop = 3;
 constexpr int kLargestRegion = 30'000;
 // Each adds a lesson, so this is only a safety net.
 constexpr int kMostRestarts = 1000;
@@ -287,36 +291,53 @@ class Scheduler {
 
   States RunVersions(State entry) {
     ir::Region* scope = entry.cursor->region;
+    const double trips_outside = trips_;
+    trips_ *= LikelyTrips(tracer_, entry.frame());
+    if (trips_ >= kHotTrips && !tracer_.lessons.avoids_objects() &&
+        !std::exchange(tracer_.lessons.is_hot, true) && tracer_.inputs.has_short_axes())
+      throw trace::Restart{};
     PrepareForLoop(tracer_, entry);
     Versions versions;
     States leaving;
     Varying varies = AssignedRoots(entry);
     RunVersion(std::move(entry), std::move(varies), versions, leaving);
+    trips_ = trips_outside;
     return Meet(std::move(leaving), scope);
   }
 
   struct Versions {
     std::list<LoopVersion> enclosing;
     int count = 0;
+    int attempts = 1;  // At the first.
   };
 
   // A trip that changes a type is followed by another version of the loop, nested in this one so
   // that it can come back. If none does, this one was just a peeled iteration.
   void RunVersion(State entry, Varying varies, Versions& versions, States& leaving) {
     ++versions.count;
-    tracer_.Begin(
-        versions.enclosing.emplace_back(tracer_, std::move(entry), std::move(varies)).head());
+    const int size_before = tracer_.size();
+    tracer_.Begin(versions.enclosing.emplace_back(tracer_, entry, varies).head());
     // Otherwise it would have the line of whatever led to it.
     if (tracer_.state().frame().instruction().opcode == cpython::Opcode::kForNext)
       versions.enclosing.back().SetLocation(tracer_.builder.location());
     tracer_.Poll();
     States repeating;
     AppendStates(leaving, RunBody(std::move(tracer_.End().front()), repeating));
-    for (State& state : Meet(std::move(repeating))) {
+    repeating = Meet(std::move(repeating));
+    for (State& state : repeating) {
       PrepareForLoop(tracer_, state);
       // Inputs and constants get a version of their own at first, which is all that a swap needs.
       Loosen(tracer_, state, versions.enclosing.back().head().machine,
              versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
+    }
+    if (tracer_.size() - size_before > kLargestPeeledLoop &&
+        TryToDiscard(versions, entry, repeating, varies)) {
+      tracer_.ShrinkTo(size_before);
+      versions = {.attempts = versions.attempts + 1};
+      leaving.clear();
+      return RunVersion(std::move(entry), std::move(varies), versions, leaving);
+    }
+    for (State& state : repeating) {
       Varying must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
         return version.TryToContinue(tracer_, state, must_vary);
@@ -331,6 +352,28 @@ class Scheduler {
       }
     }
     versions.enclosing.pop_back();
+  }
+
+  // Takes a first version out of the graph, if another entry would serve the later trips too.
+  bool TryToDiscard(Versions& versions, State& entry, States& repeating, Varying& varies) {
+    const auto fits = [&](State& state) {
+      Varying unused = AssignedRoots(state);
+      return versions.enclosing.back().Fits(tracer_, state, unused);
+    };
+    if (versions.count > 1 || versions.attempts == kMostAttemptsAtLoop ||
+        tracer_.lessons.avoids_objects() || entry.machine.IsInGradient() ||
+        std::ranges::all_of(repeating, fits))
+      return false;
+    ir::Region* scope = entry.cursor->region;
+    ir::Node* loop = scope->nodes.back();
+    scope->nodes.pop_back();
+    tracer_.AddMissingRoots(entry.machine);
+    for (const State& state : repeating)
+      Loosen(tracer_, entry, state.machine, Loosening::kLikeOthers);
+    varies = AssignedRoots(entry);
+    if (Anticipate(tracer_, entry, repeating, varies)) return true;
+    scope->Append(loop);
+    return false;
   }
 
   // The roots that the loop at the state's position is likely to change.
@@ -357,6 +400,7 @@ class Scheduler {
   }
 
   Tracer& tracer_;
+  double trips_ = 1;  // Of all the loops that are open.
 };
 
 State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, const FrameView& view) {
@@ -365,7 +409,8 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
   for (int slot = 0; slot < view.size(); ++slot) {
     const auto varying = tracer.lessons.passed_by_address.find(slot);
     if (slot >= locals) {
-      frame.slots.push_back(tracer.inputs.ReadStackSlot(slot));
+      frame.slots.push_back(
+          TakeIteratorApart(tracer, tracer.inputs.Read({Source::Kind::kSlot, -1, slot})));
     } else if (position == 0 && view[slot] == nullptr) {
       frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
     } else if (varying != tracer.lessons.passed_by_address.end()) {
@@ -395,6 +440,8 @@ trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const Fr
     } catch (const trace::Restart&) {
       continue;
     }
+    tracer.builder.graph().is_hot = lessons.is_hot;
+    tracer.builder.graph().expects_finite = !profile.meets_non_finite;
     return tracer.Finish();
   }
   throw std::runtime_error("capture keeps starting again");

@@ -190,7 +190,9 @@ bool ListFirst(Tracer& tracer) {
   // A function's generator may have no end.
   const bool is_finite = top->is_iterator()
                              ? top->form != Form::kGenerator || IsFinite(top)
-                             : top->is_array() || objects::IsPlainIterator(TypeOf(top)) ||
+                             : top->is_array() ||
+                                   (objects::IsPlainIterator(TypeOf(top)) &&
+                                    TypeOf(top)->tp_name != std::string_view("itertools.count")) ||
                                    (IsContainer(tracer, top) && !IsSequence(tracer, top));
   if (!is_finite) return false;
   tracer.PopAsItIs();

@@ -12,10 +12,11 @@ using Effect = FunctionTable::Effect;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
-  for (const auto add : {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
-                         AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods,
-                         AddDictMethods, AddComplex, AddMathModule, AddPlainCalls, AddGradients,
-                         AddServices, AddModules, numpy::AddNumpy}) {
+  for (const auto add :
+       {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
+        AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
+        AddComplex, AddMathModule, AddPlainCalls, AddGradients, AddItertools, AddStandardLibrary,
+        AddServices, AddModules, numpy::AddNumpy}) {
     add(*table);
   }
   return table;
@@ -87,6 +88,8 @@ const Term* Test(Tracer& tracer, ir::Value* condition, bool negated) {
 const Term* EvaluateOperator(Tracer& tracer, const Instruction& instruction) {
   const auto op = static_cast<Operator>(instruction.argument);
   const Terms operands = tracer.Pop(cpython::IsUnary(op) ? 1 : 2);
+  if (const Term* product = instruction.flag ? nullptr : SparseProduct(tracer, op, operands))
+    return product;
   if (CallOverload(tracer, op, operands, instruction.flag)) return nullptr;
   // Only the interpreter's way of growing a string in place takes linear time.
   const bool is_stored =
@@ -221,8 +224,9 @@ const Term* Evaluate(Tracer& tracer, const Instruction& instruction) {
     case Opcode::kExitWithException:
       throw trace::Stop{ir::ExitKind::kStep, "an exception is handled"};
     case Opcode::kImport:
+      return Import(tracer, instruction.object);
     case Opcode::kImportFrom:
-      trace::Unsupported("an `import` statement", "Move it to the top of the module.");
+      return ImportFrom(tracer, tracer.Peek(1), instruction.object);
     case Opcode::kLoadClassBuilder:
       trace::Unsupported("a `class` statement");
     case Opcode::kClearCell:

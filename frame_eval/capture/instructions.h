@@ -122,8 +122,7 @@ bool IsList(const Term* term);
 bool IsSequence(Tracer& tracer, const Term* term);
 // The items of something whose length is known now. `use` says what for, as in "unpacking".
 Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use);
-// For `*array`: its rows as a tuple, if objects need to be virtual and they are few. Anything else
-// stays.
+// For `*array`: its rows as a tuple, if they are few. Anything else stays.
 const Term* RowsIfFew(Tracer& tracer, const Term* term);
 // Likewise, if they are virtual or had better be.
 std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence);
@@ -175,8 +174,21 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
 // For the head of a loop. It pushes a frame.
 void AskForItem(Tracer& tracer, const Term* generator);
 void Yield(Tracer& tracer);
+// As `InputReader::ExpandIterator`, and for a generator that has started too.
+const Term* TakeIteratorApart(Tracer& tracer, const Term* input);
 bool IsFinite(const Term* generator);
 const Term* FromPrelude(Tracer& tracer, const char* name);
+
+// sparse.cc. Null unless it is a product that has a native form.
+const Term* SparseProduct(Tracer& tracer, Operator op, const Terms& operands);
+
+// itertools.cc
+void AddItertools(FunctionTable& table);
+
+// standard_library.cc
+const Term* Import(Tracer& tracer, PyObject* name);
+const Term* ImportFrom(Tracer& tracer, const Term* module, PyObject* name);
+void AddStandardLibrary(FunctionTable& table);
 
 // delegates.cc. Runs the prelude's function of that name. It pushes a frame and returns null.
 const Term* Delegate(Tracer& tracer, const char* name, Terms arguments);

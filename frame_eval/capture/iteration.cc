@@ -117,12 +117,16 @@ const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
 }
 
 const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
-  const bool is_large = tracer.size() > trace::kLargeRegion;
-  if (is_large && sequence->literal != nullptr &&
-      std::ranges::all_of(sequence->items, &Term::is_scalar))
+  // Each place in its items would be a version of the loop that the generator feeds.
+  const bool feeds_loop =
+      tracer.frame().use == ResultUse::kNextItem && !tracer.NeedsVirtualObjects();
+  const bool is_large = feeds_loop || tracer.size() > trace::kLargeRegion;
+  if (feeds_loop ? sequence->form == Form::kTuple || sequence->form == Form::kList
+                 : is_large && sequence->literal != nullptr &&
+                       std::ranges::all_of(sequence->items, &Term::is_scalar))
     sequence = tracer.objects.Realize(sequence);
-  const bool is_fixed =
-      sequence->length >= 0 || tracer.inputs.Unrolls(sequence, /*is_resumed=*/is_large);
+  const bool is_fixed = !feeds_loop && (sequence->length >= 0 ||
+                                        tracer.inputs.Unrolls(sequence, /*is_resumed=*/is_large));
   Value* first = tracer.builder.Int(0);
   if (sequence->is_numeric() || form == Form::kReversed) {
     Value* length = is_fixed && sequence->form == Form::kInput
@@ -189,8 +193,12 @@ const Term* Enumerate(Tracer& tracer, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"iterable", "start"});
   Value* first = start != nullptr ? numpy::AsIndex(tracer, start) : tracer.builder.Int(0);
   if (first == nullptr) trace::UnsupportedOn("`enumerate` that starts from", start);
-  return tracer.terms.Compound(Form::kEnumerate,
-                               {tracer.terms.Python(first), GetIterator(tracer, iterable)});
+  const Term* iterator = GetIterator(tracer, iterable);
+  if (iterator->form == Form::kGenerator) {
+    return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyEnum_Type)),
+                                                    iterator, tracer.terms.Python(first)});
+  }
+  return tracer.terms.Compound(Form::kEnumerate, {tracer.terms.Python(first), iterator});
 }
 
 const Term* Zip(Tracer& tracer, const Call& call) {
@@ -201,12 +209,6 @@ const Term* Zip(Tracer& tracer, const Call& call) {
   for (const Term* iterable : call.positional) iterators.push_back(GetIterator(tracer, iterable));
   return tracer.terms.Make(
       {.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
-}
-
-const Term* Map(Tracer& tracer, const Call& call) {
-  const auto [function, iterable] = call.Bind(2, {"/function", "/iterable"});
-  return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyMap_Type)),
-                                                  function, GetIterator(tracer, iterable)});
 }
 
 const Term* Reversed(Tracer& tracer, const Call& call) {
@@ -252,7 +254,6 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "enumerate", Enumerate);
   table.Add("builtins", "zip", Zip);
   table.Add("builtins", "reversed", Reversed);
-  table.Add("builtins", "map", Map);
   table.AddNumpy("ndenumerate", NdEnumerate, FunctionTable::Effect::kNoCall);
   table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
   table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
@@ -282,7 +283,7 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
 
 const Term* Next(Tracer& tracer, const Term*& iterator) {
   if (iterator->form == Form::kGenerator)
-    trace::Unsupported("`zip` or `enumerate` of a generator", "Write it as one loop.");
+    trace::Unsupported("`zip` of a generator", "Write it as one loop.");
   if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
   Term advanced = *iterator;
   const Term* item = nullptr;
@@ -305,7 +306,8 @@ bool IteratesOverKnownItems(const Term* iterator) {
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
     return iterator->is_fixed || iterator->items[1]->form == Form::kTuple ||
            iterator->items[1]->form == Form::kList;
-  return iterator->is_iterator() && std::ranges::any_of(iterator->items, IteratesOverKnownItems);
+  return iterator->is_iterator() && iterator->suspended == nullptr &&
+         std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 
 const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "frame_eval/capture/either.h"
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
 namespace {
@@ -84,48 +85,43 @@ class Merger {
   std::map<Values, Value*> merged_values_;
 };
 
-void TagAlike(Tracer& tracer, trace::States& states) {
-  std::vector<std::vector<const Term**>> roots;
-  for (trace::State& state : states) roots.push_back(state.machine.Roots());
-  for (size_t index = 0; index < roots[0].size(); ++index) {
-    if (!CanBeTagged(*roots[0][index])) continue;
-    Terms terms;
-    for (const std::vector<const Term**>& own : roots) terms.push_back(*own[index]);
-    const Terms cases = CasesOf(terms);
-    for (size_t path = 0; path < states.size(); ++path) {
-      tracer.builder.SetRegion(states[path].cursor->region);
-      *roots[path][index] = Tag(tracer, terms[path], cases);
-    }
+// Which of a term's items change as a loop goes round. Of an iterator that is only its position,
+// unless it is `inside` a generator, which may have made another since.
+bool Varies(const Term* whole, size_t item, bool inside) {
+  if (whole->has_identity()) return false;
+  // The place in a loop that is unrolled counts as a type.
+  if (inside && item == 0 && whole->form < Form::kEnumerate && IteratesOverKnownItems(whole))
+    return false;
+  if (inside || !whole->is_iterator()) return true;
+  const Term* part = whole->items[item];
+  if (const cpython::Bytecode* bytecode = whole->suspended) {
+    const int slot = static_cast<int>(item) - 1;
+    return slot >= cpython::LocalSlotCount(bytecode->code()) || part->form == Form::kEither ||
+           (slot >= 0 && bytecode->IsAssignedIn(0, bytecode->size(), slot));
   }
+  if (whole->form == Form::kGenerator) return part->is_iterator() || part->is_python_scalar();
+  // A real iterator is the same object on each trip.
+  return whole->form < Form::kEnumerate ? item == 0 : part->form != Form::kObject;
 }
 
-// The items that change as a loop goes round: of an iterator, only its position.
-size_t VaryingItems(const Term* term) {
-  if (term->has_identity()) return 0;
-  const bool has_position = term->is_iterator() && term->form < Form::kEnumerate;
-  return has_position ? 1 : term->items.size();
-}
-
-// A real iterator is the same object on each trip.
-bool Varies(const Term* whole, size_t item) {
-  if (whole->form == Form::kGenerator) return whole->items[item]->is_iterator();
-  return !whole->is_iterator() || whole->items[item]->form != Form::kObject;
-}
-
-void AppendVaryingValues(const Term* term, Values& values) {
+void AppendVaryingValues(const Term* term, Values& values, bool inside = false) {
   if (term->value != nullptr) {
     std::ranges::copy_if(term->shape(), std::back_inserter(values),
                          [](const Value* extent) { return !extent->Is(1); });
     values.push_back(term->value);
   }
-  for (size_t i = 0; i < VaryingItems(term); ++i) {
-    if (Varies(term, i)) AppendVaryingValues(term->items[i], values);
+  for (size_t i = 0; i < term->items.size(); ++i) {
+    if (Varies(term, i, inside))
+      AppendVaryingValues(term->items[i], values, inside || term->suspended != nullptr);
   }
 }
 
-// The same term with a parameter for each of the values above.
-const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
-  if (term->value == nullptr && VaryingItems(term) == 0) return term;
+// The same term with a parameter for each of the values above. `may_keep` is asked about those of
+// short axes.
+const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body,
+                         absl::FunctionRef<bool(const Value* length)> may_keep,
+                         bool inside = false) {
+  if (term->value == nullptr && (term->has_identity() || term->items.empty())) return term;
   ir::Graph& graph = tracer.builder.graph();
   Term result = *term;
   result.input = -1;
@@ -135,13 +131,17 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
     ir::Type type = term->value->type;
     for (Value*& extent : type.shape) {
       if (extent->Is(1)) continue;
-      extent = graph.AddParameter(body, extent->type);
-      extent->range = ir::kExtentRange;
+      const bool stays = IsShortAxis(extent) && may_keep(extent);
+      Value* parameter = graph.AddParameter(body, extent->type);
+      parameter->range = ir::kExtentRange;
+      if (!stays) extent = parameter;
     }
     result.value = graph.AddParameter(body, std::move(type));
   }
-  for (size_t i = 0; i < VaryingItems(term); ++i) {
-    if (Varies(term, i)) result.items[i] = Parameterize(tracer, term->items[i], body);
+  for (size_t i = 0; i < term->items.size(); ++i) {
+    if (Varies(term, i, inside))
+      result.items[i] = Parameterize(tracer, term->items[i], body, may_keep,
+                                     inside || term->suspended != nullptr);
   }
   return tracer.terms.Make(std::move(result));
 }
@@ -150,6 +150,9 @@ const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body) {
 // other.
 class Matcher {
  public:
+  // With `tags_attributes`, those of instances may differ where a tag can tell them apart.
+  explicit Matcher(bool tags_attributes) : tags_attributes_(tags_attributes) {}
+
   bool Match(const Term* first, const Term* second) {
     if (first->form != second->form || first->is_fixed != second->is_fixed) return false;
     if (first->has_identity()) {
@@ -161,7 +164,10 @@ class Matcher {
     return HaveOneClass(first, second) &&
            std::ranges::equal(first->items, second->items,
                               [&](const Term* left, const Term* right) {
-                                return first->is_array() || Match(left, right);
+                                return first->is_array() ||
+                                       (tags_attributes_ && first->form == Form::kInstance &&
+                                        CanBeTagged(left) && CanBeTagged(right)) ||
+                                       Match(left, right);
                               });
   }
 
@@ -181,9 +187,10 @@ class Matcher {
         first->items[0]->value != second->items[0]->value)
       return false;
     return first->object == second->object && first->cell == second->cell &&
-           first->owner_class == second->owner_class;
+           first->suspended == second->suspended && first->owner_class == second->owner_class;
   }
 
+  bool tags_attributes_;
   absl::flat_hash_map<const Term*, const Term*> partners_;
   absl::flat_hash_set<const Term*> taken_;
 };
@@ -208,6 +215,34 @@ Terms ItemsOfObjects(trace::Machine& machine) {
   return items;
 }
 
+// The roots, and then the items of the virtual objects.
+Terms Variables(trace::Machine& machine) {
+  Terms variables;
+  for (const Term** root : machine.Roots()) variables.push_back(*root);
+  std::ranges::copy(ItemsOfObjects(machine), std::back_inserter(variables));
+  return variables;
+}
+
+// Tags the state's variables so that they can also hold those of other machines of the same types.
+void TagLike(Tracer& tracer, trace::State& state, const std::vector<Terms>& others) {
+  tracer.builder.SetRegion(state.cursor->region);
+  size_t index = 0;
+  const auto tag = [&](const Term*& term) {
+    Terms all = {term};
+    for (const Terms& variables : others) all.push_back(variables[index]);
+    ++index;
+    if (CanBeTagged(term)) term = Tag(tracer, term, CasesOf(all));
+  };
+  for (const Term** root : state.machine.Roots()) tag(*root);
+  std::map<const Term*, const Term*> tagged;
+  for (const Term* object : VirtualObjects(state.machine)) {
+    Term copy = *object;
+    std::ranges::for_each(copy.items, tag);
+    if (copy.items != object->items) tagged[object] = tracer.terms.Make(std::move(copy));
+  }
+  state.machine.Replace(tagged, tracer.terms);
+}
+
 // But for what is in virtual objects. The two have matched.
 bool IsUnchanged(const Term* before, const Term* now) {
   if (before == now || before->has_identity()) return true;
@@ -218,10 +253,10 @@ bool IsUnchanged(const Term* before, const Term* now) {
 
 }  // namespace
 
-bool SameType(const Term* first, const Term* second) { return Matcher().Match(first, second); }
+bool SameType(const Term* first, const Term* second) { return Matcher(true).Match(first, second); }
 
 bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
-  Matcher matcher;
+  Matcher matcher(tagging);
   const auto same = [&](const Term** left, const Term** right) {
     return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || matcher.Match(*left, *right);
   };
@@ -230,7 +265,9 @@ bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
 
 trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
   if (states.size() == 1 && scope == nullptr) return std::move(states.front());
-  TagAlike(tracer, states);
+  std::vector<Terms> variables;
+  for (trace::State& state : states) variables.push_back(Variables(state.machine));
+  for (trace::State& state : states) TagLike(tracer, state, variables);
   Merger merger(tracer, tracer.JoinCursors(states, scope));
   trace::State joined = states.front();
   joined.cursor = tracer.NewCursor(tracer.builder.region());
@@ -259,13 +296,21 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
   tracer.builder.SetRegion(head_.cursor->region);
   loop_ = tracer.builder.Append(ir::Op::kLoop, {});
   ir::Region* body = tracer.builder.graph().NewRegion(loop_);
+  const auto may_keep = [&](const Value* length) {
+    const trace::Frame& frame = head_.frame();
+    if (!tracer.lessons.is_hot ||
+        tracer.lessons.changing_in_loops.contains({frame.profile, frame.position, length->bits}))
+      return false;
+    kept_lengths_.push_back(body->parameters.size());
+    return true;
+  };
   const std::vector<const Term**> roots = head_.machine.Roots();
   for (size_t i = 0; i < roots.size(); ++i) {
     // Using a tagged variable replaces it by its case, so it comes back as another term.
     if ((*roots[i])->form == Form::kEither) varies_.roots[i] = true;
     if (!varies_.roots[i]) continue;
     AppendVaryingValues(*roots[i], loop_->operands);
-    *roots[i] = Parameterize(tracer, *roots[i], body);
+    *roots[i] = Parameterize(tracer, *roots[i], body, may_keep);
   }
   std::map<const Term*, const Term*> carried;
   size_t place = 0;
@@ -273,9 +318,10 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
   for (const Term* object : VirtualObjects(head_.machine)) {
     Term copy = *object;
     for (const Term*& item : copy.items) {
+      if (item->form == Form::kEither) varies_.items[place] = true;
       if (!varies_.items[place++]) continue;
       AppendVaryingValues(item, loop_->operands);
-      item = Parameterize(tracer, item, body);
+      item = Parameterize(tracer, item, body, may_keep);
     }
     if (copy.items != object->items) carried[object] = tracer.terms.Make(std::move(copy));
   }
@@ -285,32 +331,32 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
   head_.last_operation = -1;
 }
 
-bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& must_vary) {
+bool LoopVersion::Fits(Tracer& tracer, trace::State& state, Varying& must_vary) {
   tracer.AddMissingRoots(head_.machine);
   varies_.roots.resize(head_.machine.Roots().size());
   if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return false;
-  const std::vector<const Term**> at_head = head_.machine.Roots();
-  const std::vector<const Term**> roots = state.machine.Roots();
+  const Terms at_head = Variables(head_.machine);
+  const Terms now = Variables(state.machine);
+  const size_t roots = varies_.roots.size();
+  must_vary.items.resize(now.size() - roots);
   bool fits = true;
-  for (size_t i = 0; i < roots.size(); ++i) {
-    const Term* expected = *at_head[i];
-    const bool unchanged = IsUnchanged(expected, *roots[i]);
-    if (varies_.roots[i] || !unchanged) must_vary.roots[i] = true;
-    const bool has_new_type =
-        CanBeTagged(expected) && CasesOf({expected, *roots[i]}).size() > CasesOf({expected}).size();
-    fits = fits && (varies_.roots[i] || unchanged) && !has_new_type;
+  for (size_t i = 0; i < now.size(); ++i) {
+    const bool varies = i < roots ? varies_.roots[i] : varies_.items[i - roots];
+    const bool unchanged = IsUnchanged(at_head[i], now[i]);
+    if (varies || !unchanged) (i < roots ? must_vary.roots[i] : must_vary.items[i - roots]) = true;
+    const bool has_new_type = CanBeTagged(at_head[i]) &&
+                              CasesOf({at_head[i], now[i]}).size() > CasesOf({at_head[i]}).size();
+    fits = fits && (varies || unchanged) && !has_new_type;
   }
-  const Terms first_items = ItemsOfObjects(head_.machine);
-  const Terms items = ItemsOfObjects(state.machine);
-  must_vary.items.resize(items.size());
-  for (size_t i = 0; i < items.size(); ++i) {
-    const bool unchanged = IsUnchanged(first_items[i], items[i]);
-    if (varies_.items[i] || !unchanged) must_vary.items[i] = true;
-    fits = fits && (varies_.items[i] || unchanged);
-  }
-  if (!fits) return false;
+  return fits;
+}
+
+bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& must_vary) {
+  if (!Fits(tracer, state, must_vary)) return false;
   tracer.CreditRestOfTrip(state);
   Widen(tracer, state);
+  const std::vector<const Term**> roots = state.machine.Roots();
+  const Terms items = ItemsOfObjects(state.machine);
   Values values;
   for (size_t i = 0; i < roots.size(); ++i) {
     if (varies_.roots[i]) AppendVaryingValues(*roots[i], values);
@@ -318,19 +364,42 @@ bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& mu
   for (size_t i = 0; i < items.size(); ++i) {
     if (varies_.items[i]) AppendVaryingValues(items[i], values);
   }
+  bool keeps_lengths = true;
+  for (const size_t i : kept_lengths_) {
+    if (values[i] == loop_->operands[i]) continue;
+    tracer.lessons.changing_in_loops.emplace(state.frame().profile, state.frame().position,
+                                             loop_->operands[i]->bits);
+    keeps_lengths = false;
+  }
+  if (!keeps_lengths) throw trace::Restart{};
   tracer.builder.Append(ir::Op::kContinue, values)->target = loop_;
   return true;
 }
 
 void LoopVersion::Widen(Tracer& tracer, trace::State& state) {
-  if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return;
-  tracer.builder.SetRegion(state.cursor->region);
-  const std::vector<const Term**> at_head = head_.machine.Roots();
-  const std::vector<const Term**> roots = state.machine.Roots();
-  for (size_t i = 0; i < roots.size(); ++i) {
-    if (CanBeTagged(*roots[i]))
-      *roots[i] = Tag(tracer, *roots[i], CasesOf({*at_head[i], *roots[i]}));
+  if (SameTypes(head_.machine, state.machine, /*tagging=*/true))
+    TagLike(tracer, state, {Variables(head_.machine)});
+}
+
+bool Anticipate(Tracer& tracer, trace::State& entry, trace::States& later, Varying& varies) {
+  std::vector<Terms> variables;
+  for (trace::State& state : later) {
+    if (!SameTypes(entry.machine, state.machine, /*tagging=*/true)) return false;
+    variables.push_back(Variables(state.machine));
   }
+  const Terms first = Variables(entry.machine);
+  const size_t roots = entry.machine.Roots().size();
+  varies.roots.resize(roots);
+  varies.items.assign(first.size() - roots, false);
+  for (const Terms& now : variables) {
+    for (size_t i = 0; i < first.size(); ++i) {
+      // What has just been made real is likely to stay that object.
+      if (!IsUnchanged(first[i], now[i]) && first[i]->born == 0)
+        (i < roots ? varies.roots[i] : varies.items[i - roots]) = true;
+    }
+  }
+  TagLike(tracer, entry, variables);
+  return true;
 }
 
 }  // namespace stillframe::capture

@@ -24,6 +24,10 @@ struct Varying {
   std::vector<bool> items = {};
 };
 
+// Tags a loop's entry so that it can also hold the states of later trips, and marks what they
+// change. Returns false, with nothing done, if their types are too different.
+bool Anticipate(trace::Tracer& tracer, trace::State& entry, trace::States& later, Varying& varies);
+
 // A loop, compiled for the types that it was entered with.
 class LoopVersion {
  public:
@@ -33,8 +37,9 @@ class LoopVersion {
   const trace::State& head() const { return head_; }
   void SetLocation(int location) { loop_->location = location; }
 
-  // Ends the state's path with a jump to the head, if it fits. If only the values of some roots
-  // stand in the way, marks them in `must_vary`.
+  // If only the values of some roots stand in the way, marks them in `must_vary`.
+  bool Fits(trace::Tracer& tracer, trace::State& state, Varying& must_vary);
+  // Ends the state's path with a jump to the head, if it fits.
   bool TryToContinue(trace::Tracer& tracer, trace::State& state, Varying& must_vary);
 
   // Tags the state's variables so that they can also hold what this version's do.
@@ -44,6 +49,7 @@ class LoopVersion {
   ir::Node* loop_;
   trace::State head_;
   Varying varies_;
+  std::vector<size_t> kept_lengths_;  // The parameters for which constants stand.
 };
 
 }  // namespace stillframe::capture

@@ -115,9 +115,12 @@ Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
 }
 
 const Term* RowsIfFew(Tracer& tracer, const Term* term) {
-  const Value* count = term->is_array() && term->rank() > 0 && tracer.NeedsVirtualObjects()
-                           ? tracer.inputs.Specialize(term->shape()[0])
-                           : nullptr;
+  if (!term->is_array() || term->rank() == 0) return term;
+  const Value* likely = tracer.inputs.Sample(term->shape()[0]);
+  const bool is_few =
+      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !tracer.lessons.generalizes;
+  const Value* count =
+      is_few || tracer.NeedsVirtualObjects() ? tracer.inputs.Specialize(term->shape()[0]) : nullptr;
   if (count == nullptr || count->bits > kMostUnrolledItems) return term;
   Terms rows;
   for (int row = 0; row < count->bits; ++row)

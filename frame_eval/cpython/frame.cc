@@ -90,6 +90,10 @@ void Pop(PyThreadState* thread, RawFrame* frame) {
 }
 #endif
 
+RawFrame* FrameOf(PyObject* generator) {
+  return reinterpret_cast<RawFrame*>(&reinterpret_cast<PyGenObject*>(generator)->gi_iframe);
+}
+
 }  // namespace
 
 FrameEvaluator InstalledEvaluator(PyThreadState* thread) { return thread->interp->eval_frame; }
@@ -168,6 +172,29 @@ intptr_t MoveStackLimit(PyThreadState* /*thread*/, uintptr_t /*stack_end*/) { re
 void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
 #endif
 
+PyRef GeneratorPart(PyObject* generator, int part) {
+  if (reinterpret_cast<PyGenObject*>(generator)->gi_frame_state != FRAME_SUSPENDED) return {};
+  RawFrame* raw = FrameOf(generator);
+  const Frame frame(nullptr, raw);
+  if (part == kGeneratorFunction) {
+    const bool has_same_code = PyFunction_GET_CODE(frame.function()) == AsObject(frame.code());
+    return PyRef::Borrow(has_same_code ? frame.function() : nullptr);
+  }
+  if (part == kGeneratorNextUnit) {
+    return PyRef::Steal(
+        PyLong_FromSsize_t(InstructionPointer(raw) + kUnitsBehind - _PyCode_CODE(frame.code())));
+  }
+#if PY_MINOR_VERSION <= 13
+  const ptrdiff_t count = raw->stacktop;
+#else
+  const ptrdiff_t count = raw->stackpointer - raw->localsplus;
+  // The interpreter's own way of going through a list.
+  if (std::any_of(raw->localsplus, raw->stackpointer, PyStackRef_IsTaggedInt)) return {};
+#endif
+  if (part == kGeneratorSlotCount) return PyRef::Steal(PyLong_FromSsize_t(count));
+  return PyRef::Borrow(part < count ? frame.locals()[part] : nullptr);
+}
+
 PyObject* Frame::function() const {
 #if PY_MINOR_VERSION == 11
   return AsObject(frame_->f_func);
@@ -229,14 +256,27 @@ void Frame::AddToTraceback() {
 
 PyObject* Frame::Start(FrameEvaluator evaluator) { return Evaluate(evaluator, thread_, frame_, 0); }
 
-PyObject* Frame::ResumeAt(const Instruction& instruction, std::span<PyRef> stack) {
+void Frame::PrepareToResume(const Instruction& instruction, std::span<PyRef> stack) {
   for (PyRef& value : stack) {
     const bool is_place = value && PyCapsule_IsValid(value.get(), kPlaceName) != 0;
     _PyFrame_StackPush(frame_,
                        is_place ? SlotOfUnit(UnitOfPlace(value.get())) : ToSlot(std::move(value)));
   }
   InstructionPointer(frame_) = _PyCode_CODE(code()) + instruction.first_unit - kUnitsBehind;
+}
+
+PyObject* Frame::ResumeAt(const Instruction& instruction, std::span<PyRef> stack) {
+  PrepareToResume(instruction, stack);
   return _PyEval_EvalFrameDefault(thread_, frame_, 0);
+}
+
+PyObject* Frame::Suspend(const Instruction& start, const Instruction& next,
+                         std::span<PyRef> stack) {
+  PyObject* generator = ResumeAt(start, {});
+  if (generator == nullptr) return nullptr;
+  Frame(thread_, FrameOf(generator)).PrepareToResume(next, stack);
+  reinterpret_cast<PyGenObject*>(generator)->gi_frame_state = FRAME_SUSPENDED;
+  return generator;
 }
 
 // On 3.11 the hook's caller pops the frame.

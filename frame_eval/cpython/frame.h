@@ -54,6 +54,12 @@ class CallAllowance {
 intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end);
 void RestoreStackLimit(PyThreadState* thread, intptr_t distance);
 
+// Of a generator at a plain `yield`: a slot of its frame, or one of these. Null if there is none.
+inline constexpr int kGeneratorFunction = -1;
+inline constexpr int kGeneratorNextUnit = -2;
+inline constexpr int kGeneratorSlotCount = -3;
+PyRef GeneratorPart(PyObject* generator, int part);
+
 // A view of a frame's locals. References are borrowed, and null where unbound.
 class Locals {
  public:
@@ -70,7 +76,7 @@ class Locals {
 };
 
 // A frame that the hook was given: its arguments are bound, it is not linked, and its stack is
-// empty. Exactly one of `Start`, `ResumeAt` and `Finish` ends it.
+// empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` ends it.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}
@@ -99,10 +105,14 @@ class Frame {
   // These two give the frame to the interpreter, and return what the function does.
   PyObject* Start(FrameEvaluator evaluator);
   PyObject* ResumeAt(const Instruction& instruction, std::span<PyRef> stack);
+  // Has it run `start`, and returns the generator as one that has yielded just before `next`.
+  PyObject* Suspend(const Instruction& start, const Instruction& next, std::span<PyRef> stack);
   // The function has ended without the interpreter, with this result or with an error set.
   PyObject* Finish(PyObject* result);
 
  private:
+  void PrepareToResume(const Instruction& instruction, std::span<PyRef> stack);
+
   PyThreadState* thread_;
   RawFrame* frame_;
 };

@@ -6,6 +6,7 @@
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/exits/owned_array.h"
+#include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe {
@@ -44,6 +45,23 @@ PyObject* MakeFunction(PyObject* code, Items items) {
                              PyRef::Borrow(items[part + 1]));
   }
   return function;
+}
+
+PyObject* MakeSuspended(const Recipe& recipe, Items items) {
+  const cpython::Bytecode& bytecode = *recipe.suspended;
+  int start = 0;
+  while (bytecode[start].opcode != cpython::Opcode::kStartGenerator) ++start;
+  return WithFreshFrame(items[0], [&](cpython::Frame frame) {
+    std::vector<PyRef> stack;
+    for (int slot = 0; slot + 1 < std::ssize(items); ++slot) {
+      if (slot < frame.locals().size()) {
+        frame.SwapLocal(slot, PyRef::Borrow(items[slot + 1]));
+      } else {
+        stack.push_back(PyRef::Borrow(items[slot + 1]));
+      }
+    }
+    return frame.Suspend(bytecode[start], bytecode[recipe.index], stack);
+  });
 }
 
 // NumPy gives a new empty array none for its views to inherit, where compiled code packs them.
@@ -161,6 +179,7 @@ PyObject* Materializer::Make(const Recipe& recipe) {
     case Form::kRange:
       return CallWith(AsObject(&PyRange_Type), items);
     case Form::kGenerator:
+      if (recipe.suspended != nullptr) return MakeSuspended(recipe, items);
       return CallWith(items[0], Items(items).subspan(1));
     case Form::kFlat:
       return PyArray_IterNew(items[0]);

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cmath>
+#include "frame_eval/cpython/bytecode.h"
 #include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"
 #include "runtime/dtype.h"
@@ -36,12 +37,13 @@ enum class Form : uint8_t {
   kReversed,          // index, sequence
   kEnumerate,         // count, iterator
   kZip,               // iterators; it is strict if it has an `object`
-  kGenerator,         // One that has not started: what makes it, and the arguments.
-  kFlat,              // The `.flat` of a C-contiguous array, which has not been advanced.
-  kSuper,             // class, instance
-  kPartial,           // the type, a tuple of its arguments, and one of keywords and values in turn
-  kMethod,            // self, and the function if it has Python code; `object` is the name
-  kCell,              // contents
+  // What makes it, and the arguments. Once it has started: its function, and its frame's slots.
+  kGenerator,
+  kFlat,     // The `.flat` of a C-contiguous array, which has not been advanced.
+  kSuper,    // class, instance
+  kPartial,  // the type, a tuple of its arguments, and one of keywords and values in turn
+  kMethod,   // self, and the function if it has Python code; `object` is the name
+  kCell,     // contents
   // `object` is the code. The items are a real function with the same globals, and then each
   // `cpython::FunctionPart`, which may be empty.
   kFunction,
@@ -82,6 +84,7 @@ struct Recipe {
   bool is_named = false;       // A tuple whose class comes before its items.
   PyRef object = {};
   std::vector<int> items = {};
+  const cpython::Bytecode* suspended = nullptr;  // A generator's, which goes on at `index`.
 };
 
 // `x is np.nan` and `x in values` go by identity, so a NaN that passes through compiled code has to

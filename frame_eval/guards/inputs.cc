@@ -90,6 +90,8 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
   if (source.kind == kAttribute) return source.attribute.Load(parent).release();
   if (source.kind == kField) return FieldOf(parent, source.key.get());
+  if (source.kind == kIteratorPart && PyGen_CheckExact(parent))
+    return cpython::GeneratorPart(parent, source.index).release();
   if (source.kind == kOwnNames) return OwnNames(parent);
   if (source.kind == kArgumentsOfGetter) return ArgumentsOfGetter(parent);
   if (source.kind != kFixedAttribute && source.kind != kIteratorPart)
@@ -136,7 +138,10 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
 }
 
 bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
-  if (FailingInput(frame, loaded) >= 0) return false;
+  return FailingInput(frame, loaded) < 0 && AdmitsValues(loaded);
+}
+
+bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
   const auto storage = [&](const Holder& holder) {
     return StorageOf(holder.kind, loaded.objects[holder.input]);
   };

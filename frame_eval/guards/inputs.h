@@ -53,7 +53,7 @@ struct Source {
     kField,      // `key`, of a structured array
     kWrapped,
     kFixedAttribute,     // `key`, of a built-in type that never changes it
-    kIteratorPart,       // `index`; see `cpython::IteratorPart`
+    kIteratorPart,       // `index`; see `cpython::IteratorPart` and `GeneratorPart`
     kArgumentsOfGetter,  // Of an `itemgetter` or an `attrgetter`.
     kIsUnshared,
     kOwnNames,  // Those in an instance's dict, as one string with spaces.
@@ -106,6 +106,8 @@ struct InputPlan {
   size_t slot_count = 0;
   // Arguments that fix the structure of the graph, such as an axis.
   std::vector<std::pair<int, int64_t>> constant_slots;
+  // The lengths that short axes had at first. In a hot region, these are constants too.
+  std::vector<std::pair<int, int64_t>> short_axes;
   // Whether two holders are the same, where a variable that is assigned could be in both.
   std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
   // What the region itself must leave alone when it works on real objects.
@@ -114,6 +116,8 @@ struct InputPlan {
 
   // Loads up to the first input whose own guard fails, and returns that, or else -1.
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
+  // Whether the aliases and the constants hold, once all is loaded.
+  bool AdmitsValues(const LoadedInputs& loaded) const;
   // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
   // Whether a function that was inlined or a class is gone, so that the guards can never hold

@@ -336,6 +336,10 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
     case ExitKind::kStep:
       NoteExit(variant, exit, "left a region at ");
       return {kOneStep};
+    case ExitKind::kNotFinite:
+      entry_.profile.meets_non_finite = variant.superseded = true;
+      NoteExit(variant, exit, "left a region at ");
+      return {};
     case ExitKind::kSpeculation:
       details.profile->failed_speculations.insert(details.position);
       variant.superseded = true;

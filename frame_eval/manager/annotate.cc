@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "codegen/graph/aliases.h"
 #include "codegen/passes/npu/placement.h"
 #include "codegen/targets/hexagon/schedule.h"
 
@@ -26,15 +27,10 @@ std::string NameOf(const Node& node) {
   return std::string(Info(node.op).name);
 }
 
-const ir::Value* BaseOf(const ir::Value* value) {
-  while (value->node != nullptr && IsView(value->node->op)) value = value->node->operands[0];
-  return value;
-}
-
 void Gather(const Node& node, std::vector<const Node*>& members) {
   if (std::ranges::count(members, &node) != 0) return;
   for (const ir::Value* operand : node.operands) {
-    const Node* source = BaseOf(operand)->node;
+    const Node* source = RootOf(operand)->node;
     if (source != nullptr && source->fused) Gather(*source, members);
   }
   members.push_back(&node);
@@ -65,7 +61,7 @@ class Annotator {
       // What is assigned to is not read.
       for (const ir::Value* operand :
            absl::MakeSpan(member->operands).subspan(member->op == Op::kAssign ? 1 : 0)) {
-        if (const auto found = writers_.find(BaseOf(operand)); found != writers_.end())
+        if (const auto found = writers_.find(RootOf(operand)); found != writers_.end())
           sources.insert(found->second);
       }
     }
@@ -75,7 +71,7 @@ class Annotator {
       for (const ir::Value* made : member->results) {
         if (!member->fused) writers_[made] = part;
       }
-      if (member->op == Op::kAssign) writers_[BaseOf(member->operands[0])] = part;
+      if (member->op == Op::kAssign) writers_[RootOf(member->operands[0])] = part;
     }
     return part;
   }

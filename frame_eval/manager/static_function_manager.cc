@@ -45,6 +45,28 @@ bool IsTooSoon(StaticFunctionManager::Variants& variants, int position) {
   return false;
 }
 
+// `inputs` have passed the plan's guards. Returns whether any of its short axes has not changed.
+bool NoteLengths(StaticFunctionManager::Variants& variants, const InputPlan& plan,
+                 const LoadedInputs& inputs) {
+  bool has_steady_one = false;
+  for (const auto& [slot, first] : plan.short_axes) {
+    const int64_t length = inputs.slots[slot];
+    if (length != first) variants.changing_lengths.set(first);
+    if (length != first && ir::IsShortAxis(length)) variants.changing_lengths.set(length);
+    has_steady_one |= !variants.changing_lengths[first];
+  }
+  return has_steady_one;
+}
+
+void NoteCall(StaticFunctionManager::Variants& variants, Variant& variant,
+              const LoadedInputs& inputs) {
+  if (!NoteLengths(variants, variant.inputs, inputs)) {
+    variant.calls_until_hot = 0;
+  } else if (--variant.calls_until_hot == 0 && variant.has_code()) {
+    variants.is_hot = variant.superseded = true;
+  }
+}
+
 // It polls, which needs no lock that a fork could leave held.
 void WaitForCompiler(StaticFunctionManager::Variants& variants) {
   const int64_t begun = variants.compilations_begun;
@@ -118,6 +140,7 @@ StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code
 
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
                                               const FrameView& frame, trace::Lessons lessons) {
+  lessons.is_hot = (lessons.is_hot || forces_heat) && !lessons.avoids_objects();
   return capture::CaptureRegion(
       ProfileOf(code), position, frame, std::move(lessons),
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
@@ -135,9 +158,14 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->IsStale() || variant.get()->flavor != flavor ||
-        !variant.get()->inputs.Load(frame, inputs))
+    if (variant.get()->IsStale() || variant.get()->flavor != flavor) continue;
+    const InputPlan& plan = variant.get()->inputs;
+    if (plan.FailingInput(frame, inputs) >= 0) continue;
+    if (!plan.AdmitsValues(inputs)) {
+      NoteLengths(variants, plan, inputs);
       continue;
+    }
+    if (variant.get()->calls_until_hot > 0) NoteCall(variants, *variant.get(), inputs);
     variants.last_used = index;
     return variant;
   }
@@ -194,7 +222,9 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     Compilation compilation(
         Capture(code, position, frame,
                 {.generalizes = !permits.is_needed && variants.all.size() >= kMostSpecialVariants,
-                 .is_for_npu = flavor.is_for_npu()}),
+                 .is_for_npu = flavor.is_for_npu(),
+                 .is_hot = variants.is_hot,
+                 .changing_lengths = variants.changing_lengths}),
         name, flavor);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||

@@ -18,6 +18,8 @@ class StaticFunctionManager {
     std::vector<std::unique_ptr<Variant>> all;
     size_t last_used = 0;
     bool closed = false;
+    bool is_hot = false;
+    std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // See `trace::Lessons`.
     int outlived = 0;  // Variants that were dropped because their code or classes are gone.
     int misses = 0;    // Since the last compilation.
     // One thread at a time makes code for a position, and the others wait to see if it fits them.
@@ -54,6 +56,9 @@ class StaticFunctionManager {
 
   trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
                          trace::Lessons lessons);
+
+  // For tests: every region counts as hot.
+  bool forces_heat = false;
 
   // How many code objects have an entry.
   int64_t entry_count() const { return entry_count_; }

@@ -13,12 +13,17 @@
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
 #include "runtime/status.h"
+#include "runtime/threads/thread_pool.h"
 
 namespace stillframe {
 namespace {
 
 using codegen::cpu::Target;
 using ir::Op;
+
+// By then, the calls have lost about what compiling again takes.
+constexpr int kCallsToBeHot = 20'000;
+constexpr int kMostCompilingThreads = 4;
 
 // The GIL guards these. A target is never destroyed, since a thread may be using it.
 Target* target = nullptr;
@@ -93,6 +98,9 @@ absl::Status Compilation::RunPasses() {
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
       variant.flavor.fastmath);
+  for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
+    variant.snapshots.push_back(SnapshotPlan(variant.snapshots[graph.snapshots[id].model]));
+  variant.snapshot_is_in_loop.resize(variant.snapshots.size());
   for (const ir::Exit& exit : graph.exits) {
     variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
                              capture_.exits[exit.model >= 0 ? exit.model : exit.id]});
@@ -124,8 +132,10 @@ absl::Status Compilation::Generate() {
   if (offload_.has_value()) return GenerateForNpu(**cpu);
   const codegen::DiskCache cache = disk_cache;
   lowered_->probes.names_functions = has_perf_map;
+  // The map is made from one object file.
+  const int threads = has_perf_map ? 0 : std::min(runtime::ThreadCount(), kMostCompilingThreads);
   const ReleasedGil released;
-  const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache);
+  const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache, threads);
   if (!object.ok()) return object.status();
   auto loaded = codegen::LoadedRegion::Load(object->bytes);
   if (!loaded.ok()) return loaded.status();
@@ -168,9 +178,10 @@ Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor
   capture_.graph->is_for_npu = flavor.is_for_npu();
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
+  if (!capture_.graph->is_hot && !flavor.is_for_npu() && !variant_->inputs.short_axes.empty())
+    variant_->calls_until_hot = kCallsToBeHot;
   variant_->snapshots = std::move(capture_.snapshots);
   variant_->operations = std::move(capture_.operations);
-  variant_->snapshot_is_in_loop.resize(variant_->snapshots.size());
   variant_->locations = capture_.graph->locations;
   variant_->location_functions = std::move(capture_.location_functions);
   status_ = RunPasses();

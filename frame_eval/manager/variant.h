@@ -47,6 +47,7 @@ struct Variant {
   bool puts_off_writes = false;  // To attributes, globals or cells.
   size_t output_count = 0;
   int pins = 0;
+  int calls_until_hot = 0;  // If it is not yet, and has short axes.
   Ledger ledger;
 
   std::vector<VariantExit> exits;

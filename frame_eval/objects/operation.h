@@ -7,6 +7,7 @@
 
 #include <string>
 
+#include <array>
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/attributes.h"
@@ -45,11 +46,17 @@ struct Operation {
   };
 
   Kind kind = Kind::kTake;
+  // How the first operands are found, since their recipes lie elsewhere in memory.
+  struct Shortcut {
+    Form form = Form::kEmpty;
+    int index = 0;
+  };
   PyRef object = {};
   Holder::Kind holder = Holder::Kind::kAttributes;
   PyRef keywords = {};
   const char* needs = "";  // See plain.h.
 
+  std::array<Shortcut, 3> shortcuts = {};
   SnapshotPlan operands = {};
   struct Argument {
     int slot;

@@ -93,6 +93,7 @@ bool ArePlainWhileEqual(PyObject* left, PyObject* right, Permission permits) {
   if (Py_TYPE(left) != Py_TYPE(right) || (!PyList_CheckExact(left) && !PyTuple_CheckExact(left)))
     return are_plain(left, right);
   for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
+    if (ItemsOfSequence(left)[i] == ItemsOfSequence(right)[i]) continue;
     if (!are_plain(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i])) return false;
     const int equal =
         PyObject_RichCompareBool(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i], Py_EQ);
@@ -218,7 +219,9 @@ bool IsPlainIterator(const PyTypeObject* type) {
   if (type == nullptr || IsOrdinaryClass(const_cast<PyTypeObject*>(type))) return false;
   const std::string_view name = type->tp_name;
   return std::ranges::count(types, type) != 0 || name == "str_ascii_iterator" ||
-         name.ends_with("collections._deque_iterator");
+         name.ends_with("collections._deque_iterator") || name == "itertools.count" ||
+         name == "itertools.product" || name == "itertools.permutations" ||
+         name.starts_with("itertools.combinations");
 }
 
 bool IsPlainContainer(const PyTypeObject* type) {

@@ -40,7 +40,7 @@ bool IsDataType(PyTypeObject* type);  // Whatever its value.
 void ForEachDropped(char need, PyObject* container, PyObject* next,
                     absl::FunctionRef<void(PyObject*)> visit);
 
-// An iterator that takes its items straight from a built-in container.
+// An iterator that takes its items straight from a built-in container, or counts.
 bool IsPlainIterator(const PyTypeObject* type);
 bool IsPlainContainer(const PyTypeObject* type);
 

@@ -62,6 +62,16 @@ int64_t Workspace::Fail() {
 
 PyObject* Workspace::Operand(const Operation& operation, int index, const int64_t* slots,
                              PyRef& made) {
+  if (index < std::ssize(operation.shortcuts)) {
+    const auto [form, place] = operation.shortcuts[index];
+    if (form == Form::kObject) return std::bit_cast<PyObject*>(slots[place]);
+    if (form == Form::kInput) return inputs_.objects[place];
+  }
+  return MakeOperand(operation, index, slots, made);
+}
+
+PyObject* Workspace::MakeOperand(const Operation& operation, int index, const int64_t* slots,
+                                 PyRef& made) {
   const Recipe& recipe = RecipeOf(operation, index);
   if (recipe.form == Form::kObject) return std::bit_cast<PyObject*>(slots[recipe.index]);
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
@@ -183,7 +193,7 @@ int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_
 }
 
 int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
-  const int64_t given = slots[RecipeOf(operation, 1).index];
+  const int64_t given = slots[operation.shortcuts[1].index];
   const int64_t index = given < 0 ? given + Py_SIZE(sequence) : given;
   if (index < 0 || index >= Py_SIZE(sequence)) return kFailed;
   PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];

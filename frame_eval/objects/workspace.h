@@ -28,6 +28,8 @@ class Workspace : public runtime::CallContext {
 
   // Borrowed from `made` or from something that outlives the operation. Null if memory ran out.
   PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
+  [[gnu::noinline]] PyObject* MakeOperand(const Operation& operation, int index,
+                                          const int64_t* slots, PyRef& made);
   int64_t Deliver(const Operation& operation, PyObject* result, int64_t* slots);
 
   // Whether so much is kept that the region should leave, to let go of it.

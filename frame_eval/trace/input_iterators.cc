@@ -9,10 +9,6 @@ namespace stillframe::trace {
 
 using Kind = Source::Kind;
 
-const Term* InputReader::ReadStackSlot(int slot) {
-  return ExpandIterator(Read({Kind::kSlot, -1, slot}));
-}
-
 const Term* InputReader::ExpandRange(const Term* iterator) {
   const int input = iterator->input;
   // The slots follow the order of the inputs.

@@ -53,7 +53,14 @@ Term InputReader::TermFor(int input, int slot) {
   if (lessons_.exports.has_value()) return ExportedTerm(input, slot, *lessons_.exports);
   Term term = terms_.Unboxed(guard, [&](ir::Type type) {
     const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
-    return AddParameter(std::move(type), std::exchange(slot, slot + slots));
+    const bool is_extent = guard.kind == Guard::Kind::kArray && type.kind == ir::TypeKind::kScalar;
+    const int own = std::exchange(slot, slot + slots);
+    ir::Value* parameter = AddParameter(std::move(type), own);
+    const int64_t length = loaded_.slots[own];
+    if (!is_extent || !ir::IsShortAxis(length) || lessons_.changing_lengths[length])
+      return parameter;
+    plan_.short_axes.emplace_back(own, length);
+    return lessons_.is_hot ? Specialize(parameter) : parameter;
   });
   term.input = input;
   return term;
@@ -235,15 +242,16 @@ PyObject* InputReader::Pin(const Term* term) {
   return term->object;
 }
 
-ir::Value* InputReader::Specialize(ir::Value* scalar) {
+ir::Value* InputReader::Evaluate(ir::Value* scalar, bool guards) {
   if (scalar->is_constant()) return scalar;
   if (IsInexact(scalar->dtype()) || (lessons_.exports.has_value() && scalar->node == nullptr))
     return nullptr;
   if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
-    plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
+    if (guards) plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
     return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);
   }
   if (const auto length = lengths_.find(scalar); length != lengths_.end()) {
+    if (!guards) return builder_.Int(PyObject_Length(length->second->object));
     return FixLength(length->second) ? builder_.Int(CountedLength(length->second->object))
                                      : nullptr;
   }
@@ -251,7 +259,7 @@ ir::Value* InputReader::Specialize(ir::Value* scalar) {
   if (node == nullptr || (!IsElementwise(node->op) && node->op != ir::Op::kAssume)) return nullptr;
   ir::Values operands;
   for (ir::Value* operand : node->operands) {
-    if (operands.emplace_back(Specialize(operand)) == nullptr) return nullptr;
+    if (operands.emplace_back(Evaluate(operand, guards)) == nullptr) return nullptr;
   }
   const bool converts = node->op == ir::Op::kCast || node->op == ir::Op::kAssume;
   ir::Value* folded =

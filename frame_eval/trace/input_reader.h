@@ -40,8 +40,8 @@ class InputReader {
   bool Has(const Term* type, Trait trait, PyObject* name = nullptr) {
     return Ask(Source::Kind::kHasTrait, type, static_cast<int>(trait), name);
   }
-  // For a slot on the stack, where a loop's iterator may be.
-  const Term* ReadStackSlot(int slot);
+  // For what has just been read from a stack, where a loop's iterator may be.
+  const Term* ExpandIterator(const Term* iterator);
   // For an argument that a recursive call replaces. Its value is in the slot `SlotOf` gives.
   const Term* ReadVarying(int slot, bool by_address);
   int SlotOf(const ir::Value* parameter) const { return varying_slots_.at(parameter); }
@@ -71,7 +71,10 @@ class InputReader {
   // The very object, which the region then keeps alive.
   PyObject* Pin(const Term* term);
   // Makes a constant of a scalar that depends on the inputs alone; otherwise returns null.
-  ir::Value* Specialize(ir::Value* scalar);
+  ir::Value* Specialize(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/true); }
+  // Likewise, but it holds for this call alone.
+  ir::Value* Sample(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/false); }
+  bool has_short_axes() const { return !plan_.short_axes.empty(); }
   // For taking back the guards of constants that have not been used.
   size_t constant_count() const { return plan_.constant_slots.size(); }
   void ForgetConstantsAfter(size_t count) { plan_.constant_slots.resize(count); }
@@ -90,13 +93,13 @@ class InputReader {
  private:
   int Add(Source source, PyRef object, Guard guard);
   Guard GuardFor(const Source& source, PyObject* object) const;
+  ir::Value* Evaluate(ir::Value* scalar, bool guards);
   Term TermFor(int input, int first_slot);
   Term ExportedTerm(int input, int slot, const ExportRequest& request);
   std::string PathOf(int input) const;
   ir::Value* AddParameter(ir::Type type, int slot);
 
   const Term* Expand(const Term* object);
-  const Term* ExpandIterator(const Term* iterator);
   const Term* ExpandRange(const Term* iterator);
   const Term* ExpandPosition(const Term* iterator, const Term* index, const Term* sequence);
 

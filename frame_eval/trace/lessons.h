@@ -6,6 +6,8 @@
 #include <set>
 #include <string>
 
+#include <bitset>
+#include <tuple>
 #include "codegen/graph/graph.h"
 #include "frame_eval/guards/holder.h"
 #include "frame_eval/trace/profile.h"
@@ -41,6 +43,10 @@ struct Lessons {
   bool generalizes = false;
   bool is_for_npu = false;
   std::optional<ExportRequest> exports;
+  // It will run often enough to pay for constant lengths of short axes, and unrolled arrays.
+  bool is_hot = false;
+  std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // Among the axes of its inputs.
+  std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;  // By their heads.
 
   // Instructions that stop as a whole, since something would stop in the middle of them.
   std::map<std::pair<const CodeProfile*, int>, Stop> stops;

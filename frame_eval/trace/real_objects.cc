@@ -92,10 +92,15 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   }
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
+  for (size_t i = 0; i < std::min(operands.size(), operation.shortcuts.size()); ++i) {
+    const Recipe& recipe = operation.operands.recipes[operation.operands.values[i]];
+    operation.shortcuts[i] = {recipe.form, recipe.index};
+  }
   if (exit == nullptr) exit = tracer_.OperationExit();
   ir::Node* node =
       tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
+  node->keeps_arrays = operation.kind < Operation::Kind::kLibraryCall || operation.draw != nullptr;
   node->symbol = operation.name.empty() ? kNames[static_cast<int>(operation.kind)] : operation.name;
   if (operation.object && PyUnicode_Check(operation.object.get())) {
     node->symbol += " " + ToString(operation.object.get());

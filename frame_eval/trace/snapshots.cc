@@ -43,6 +43,8 @@ class Planner {
           term.is_array() ? 3 + (2 * term.rank()) : SlotsOf(term.dtype());  // See `ir::Lower`.
       snapshot.values.push_back(term.value);
     }
+    recipe.suspended = term.suspended;
+    if (term.suspended != nullptr) recipe.index = term.cell;
     if (term.form == Form::kCell) recipe.items = {Add(machine_.cells.at(term.cell))};
     recipe.is_named = term.form == Form::kTuple && term.owner_class != nullptr;
     if (recipe.is_named) recipe.items = {Add(term.owner_class)};

@@ -30,6 +30,8 @@ struct Term {
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
 
+  // Of a generator that has started. `cell` is then the position after its `yield`.
+  const cpython::Bytecode* suspended = nullptr;
   // Of a `kObject`. Its type is null until it has been looked at, and an input too if it can die.
   // A `kTuple` has the first two if it is named.
   PyTypeObject* type = nullptr;

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "codegen/graph/aliases.h"
 #include "frame_eval/trace/snapshots.h"
 
 namespace stillframe::trace {
@@ -34,14 +35,8 @@ int64_t CostOf(const Operation& operation) {
          (kOfObjectMade * made);
 }
 
-const ir::Value* BaseOf(const ir::Value* value) {
-  while (value != nullptr && value->node != nullptr && IsView(value->node->op))
-    value = value->node->operands[0];
-  return value;
-}
-
 void AddArrays(const Term* term, absl::flat_hash_set<const ir::Value*>& arrays) {
-  if (term->is_array()) arrays.insert(BaseOf(term->value));
+  if (term->is_array()) arrays.insert(RootOf(term->value));
   for (const Term* item : term->items) AddArrays(item, arrays);
 }
 
@@ -53,9 +48,9 @@ absl::flat_hash_set<const ir::Value*> LiveArrays(Machine machine, const Term* em
 }
 
 bool LeadsTo(const Term* term, const ir::Value* array) {
-  const ir::Value* value = BaseOf(term->value);
-  const bool may_be_any = value != nullptr && value->is_array() && value->node != nullptr &&
-                          value->node->op == ir::Op::kBlock;
+  const ir::Value* value = term->is_array() ? RootOf(term->value) : nullptr;
+  const bool may_be_any =
+      value != nullptr && value->node != nullptr && value->node->op == ir::Op::kBlock;
   return value == array || may_be_any ||
          std::ranges::any_of(term->items,
                              [array](const Term* item) { return LeadsTo(item, array); });
@@ -410,7 +405,7 @@ bool Tracer::IsTemporary(const ir::Value* array) {
 // one lets them go, and is free if all that it adds is in memory anyway.
 void Tracer::NoteUnbound(const Term* term) {
   if (!term->is_array() || state_.checkpoint == nullptr || state_.transaction != nullptr) return;
-  const ir::Value* array = BaseOf(term->value);
+  const ir::Value* array = RootOf(term->value);
   if (array->region == capture_.graph->body()) return;  // An input, which the frame keeps.
   const auto held = LiveArrays(state_.checkpoint->machine, terms.Empty());
   if (!held.contains(array)) return;

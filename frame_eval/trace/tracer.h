@@ -67,6 +67,8 @@ class Tracer {
 
   // How much code there is so far, in instructions or what takes as long to compile.
   int size() const { return size_; }
+  // What has been captured since it had that size is thrown away.
+  void ShrinkTo(int size) { size_ = size; }
 
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }

@@ -13,9 +13,64 @@ def each(items: Iterable[_Item]) -> Iterator[_Item]:
         yield item
 
 
+# A loop makes one of these four anew for each item, from its arguments as they are at the `yield`.
+# That goes by their having no other variable than `item`.
+
+
+def filtered(function: Callable[[_Item], object] | None, items: Iterable[_Item]) -> Iterator[_Item]:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+def numbered(items: Iterable[_Item], count: int) -> Iterator[tuple[int, _Item]]:
+    for item in items:
+        count += 1
+        yield count - 1, item
+
+
+def sliced(items: Iterable[_Item], count: int) -> Iterator[_Item]:
+    if count == 0:
+        return
+    for item in items:
+        count -= 1
+        yield item
+        if count == 0:
+            return
+
+
 def mapped(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     for item in items:
         yield function(item)
+
+
+def paired(items: Iterable[Any]) -> Iterator[object]:
+    before: tuple[Any, ...] = ()
+    for item in items:
+        if before:
+            yield before[0], item
+        before = (item,)
+
+
+def chained(*parts: Iterable[_Item]) -> Iterator[_Item]:
+    for part in parts:
+        for item in part:  # noqa: UP028
+            yield item
+
+
+def accumulated(
+    items: Iterable[Any], function: Callable[[Any, Any], Any] | None, initial: Any
+) -> Iterator[object]:
+    total: tuple[Any, ...] = ()
+    if initial is not None:
+        total = (initial,)
+        yield initial
+    for item in items:
+        if not total:
+            total = (item,)
+        else:
+            total = (total[0] + item if function is None else function(total[0], item),)
+        yield total[0]
 
 
 def keyed(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[object]:
@@ -38,6 +93,15 @@ def summed(items: Iterable[Any], total: Any) -> Iterator[object]:
             return  # `sum` may add these more accurately.
         total = total + item
     yield total
+
+
+def reduced(
+    function: Callable[[Any, Any], Any], items: Iterable[Any], total: tuple[Any, ...]
+) -> Iterator[object]:
+    for item in items:
+        total = (function(total[0], item) if total else item,)
+    if total:
+        yield total[0]
 
 
 def least(items: Iterable[Any]) -> Iterator[object]:

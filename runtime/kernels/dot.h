@@ -15,6 +15,8 @@ enum class DotKind : uint8_t {
   kOfCopies,  // One that runs backwards is copied first, which changes how the terms are grouped.
 };
 
+// So many terms are added from first to last, as NumPy does.
+inline constexpr int64_t kFewTerms = 7;
 // Longer ones stream from memory, where a kernel's threads do better than another library's.
 inline constexpr int64_t kLongestDot = 32'768;
 

@@ -139,6 +139,11 @@ int Nest::LoopToCut(int64_t threads) const {
   int longest = -1;
   for (int loop = 0; loop < info_->rank; ++loop) {
     if ((info_->reduced_loops >> loop & 1) != 0) continue;
+    // Threads would write to the same cache lines.
+    if (loop < info_->rank - 1 &&
+        std::abs(Array(0).strides[loop]) * extent(loop) < 2 * kCacheLine &&
+        std::abs(Array(0).strides[loop]) < std::abs(Array(0).strides[info_->rank - 1]))
+      continue;
     if (Granules(loop) >= 8 * threads || Granules(loop) % threads == 0) return loop;
     if (longest < 0 || Granules(loop) > Granules(longest)) longest = loop;
   }

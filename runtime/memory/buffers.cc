@@ -97,11 +97,15 @@ void BufferSet::Detach(Buffer* buffer) {
   buffer->capacity = 0;
 }
 
+// One of the very size is likely to have the shape too.
 Buffer* BufferSet::FindIdle(size_t bytes) {
+  Buffer* fitting = nullptr;
   for (Buffer* buffer : buffers_) {
-    if (buffer->references == 0 && buffer->data != nullptr && buffer->Fits(bytes)) return buffer;
+    if (buffer->references != 0 || buffer->data == nullptr) continue;
+    if (buffer->capacity == bytes) return buffer;
+    if (fitting == nullptr && buffer->Fits(bytes)) fitting = buffer;
   }
-  return nullptr;
+  return fitting;
 }
 
 void BufferSet::FreeIdle() {

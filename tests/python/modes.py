@@ -18,6 +18,16 @@ def retiring_off():
 
 
 @contextlib.contextmanager
+def forced_heat():
+    """What is compiled meanwhile counts as hot, however little it runs."""
+    _native.force_heat(True)
+    try:
+        yield
+    finally:
+        _native.force_heat(False)
+
+
+@contextlib.contextmanager
 def forced_hand_back(count, for_good):
     """Hand back at the `count`-th snapshot passed. Afterwards, `.tripped` says if there was one.
 

@@ -20,7 +20,7 @@ from modes import retiring_off
 from oracle import assert_same_behaviour, observe
 
 CALLS = 100_000
-WARM_UP = 2_000
+WARM_UP = 22_000  # Until the functions are hot.
 # A leak of one object, or of 16 bytes, on each call is well beyond these.
 SPARE_BLOCKS = 500
 SPARE_BYTES = 1 << 20

@@ -4,6 +4,7 @@ import pytest
 
 from fuzz.nests import run_nest
 from fuzz.runner import run_program, run_with_hand_backs
+from modes import forced_heat
 
 BATCH = 50
 HAND_BACK_BATCH = 12
@@ -42,3 +43,8 @@ def test_random_nests_agree_and_are_reordered(cpu, first):
 @pytest.mark.parametrize(("cpu", "first"), [("x86-64-v3", 300), ("x86-64", 330)], indirect=["cpu"])
 def test_random_programs_on_lesser_processors(cpu, first):
     assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 30)) >= 15
+
+
+def test_random_programs_in_hot_regions():
+    with forced_heat():
+        assert sum(run_program(seed).kind == "compiled" for seed in range(400, 450)) >= 30

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import fft, linalg, ndimage, special
+from scipy import fft, linalg, ndimage, sparse, special
 
 import stillframe as sf
 from differences import check_gradient
-from oracle import Tolerance, assert_same_behaviour, observe
+from oracle import Tolerance, assert_same_behaviour, check, check_hands_back, noise, observe
 
 
 def compare(function, *arguments, ulps=0):
@@ -67,3 +67,25 @@ def test_library_calls_are_no_breaks():
         return solved, ndimage.gaussian_filter(m, 1.0) + 1, ndimage.label(m > 0)[1]
 
     assert "scipy.linalg.cho_solve" in compare(mixed, scores("f8"), np.arange(6.0), ulps=64)
+
+
+def thinned(kind, dtype):
+    dense = noise((30, 20), dtype)
+    dense[dense < 1.7] = dense[4] = 0
+    return kind(dense)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize(("own", "other"), [("f8", "f8"), ("f4", "f8"), ("f8", "f4"), ("f4", "f4")])
+def test_csr_products_have_scipys_bits(kind, own, other):
+    matrix = thinned(kind, own)
+
+    def products(x, block):
+        return matrix @ (x + 1), matrix @ block, matrix @ block[:, 1], matrix.dot(x)
+
+    check(products, noise(20, other), np.asfortranarray(noise((20, 3), other)), owners=False)
+
+
+def test_a_csr_product_of_the_wrong_shape_raises_scipys_error():
+    matrix = thinned(sparse.csr_array, "f8")
+    check_hands_back(lambda x: matrix @ np.cumsum(x), noise(21))

@@ -9,10 +9,10 @@ from modes import retiring_off
 from stillframe.bench.checking import judge, leaves
 from stillframe.bench.workloads import FIELDS, Shipped
 
-# They use generators, heaps and `itertools`, which are graph breaks.
+# They use `Counter`, `yield from`, `cached_property` and the like, which are graph breaks.
 WITH_BREAKS = (
-    *("emergency_queue", "monetary_var", "phylogeny_likelihood", "power_grid", "river_catchment"),
-    *("robot_arm", "seismic_tomography", "smog_kinetics", "speech_formants", "voronoi_survey"),
+    *("monetary_var", "phylogeny_likelihood", "power_grid", "seismic_tomography"),
+    *("smog_kinetics", "voronoi_survey"),
 )
 
 
@@ -31,8 +31,6 @@ def test_is_right_across_its_breaks(name, caplog):
 
 
 @pytest.mark.parametrize("name", [name for name in FIELDS if name not in WITH_BREAKS])
-def test_is_right_and_breaks_only_on_the_standard_library(name, caplog):
+def test_is_right_and_has_no_break(name, caplog):
     run_and_compare(name, caplog)
-    breaks = [text for text in caplog.messages if text.startswith("graph break")]
-    others = ("product`", "pairwise`", "`reduce`")
-    assert [text for text in breaks if not any(other in text for other in others)] == []
+    assert [text for text in caplog.messages if text.startswith("graph break")] == []

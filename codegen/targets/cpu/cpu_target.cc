@@ -82,9 +82,11 @@ int Target::vector_bits() const {
 
 std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 
-void Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
-  EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
+EmittedKernels Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
+  EmittedKernels kernels =
+      EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
   if (is_faulty) Sabotage(*module.getFunction(kRegionSymbol));
+  return kernels;
 }
 
 }  // namespace stillframe::codegen::cpu

@@ -26,7 +26,7 @@ class Target final : public Compiler {
  private:
   explicit Target(std::unique_ptr<llvm::TargetMachine> machine);
   bool Has(const char* features) const;
-  void Emit(llvm::Module& module, const ir::Graph& lowered) const override;
+  EmittedKernels Emit(llvm::Module& module, const ir::Graph& lowered) const override;
 };
 
 }  // namespace stillframe::codegen::cpu

@@ -14,6 +14,7 @@ namespace {
 using ir::InnerStride;
 using ir::Kernel;
 using llvm::Value;
+using runtime::kFewTerms;
 using Pointers = std::vector<Value*>;
 
 // A reduction this cheap is bound by the latency of combining unless it has several accumulators.
@@ -22,7 +23,6 @@ constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
-constexpr int kFewTerms = 7;
 // A kernel that costs more is not bound by memory.
 constexpr int kMostCostToStream = 60;
 // The processor's own prefetching stops at the end of each page.
@@ -42,7 +42,8 @@ class KernelEmitter {
         kernel_(kernel),
         lanes_(ChooseLanes(kernel, unit)),
         dtype_(kernel.arrays[0].dtype),
-        masked_steps_(kernel.MaskedSteps()) {}
+        masked_steps_(kernel.MaskedSteps()),
+        is_uniform_(kernel.UniformSteps()) {}
 
   llvm::Function* Emit() {
     llvm::Function* function =
@@ -234,6 +235,12 @@ class KernelEmitter {
     return emit_.FromMemory(Read(loaded), dtype);
   }
 
+  // For offsets that are all the same, as when whole rows are gathered.
+  Value* LoadFurther(Pointers row, size_t array, const Span& span, Value* offsets) {
+    row[array] = emit_.CreatePtrAdd(row[array], emit_.CreateExtractElement(offsets, uint64_t{0}));
+    return Load(row, array, span);
+  }
+
   void Store(const Pointers& row, const Span& span, Value* value) {
     value = emit_.ToMemory(value);
     if (kernel_.arrays[0].inner != InnerStride::kUnit && lanes_ > 1) {
@@ -280,8 +287,10 @@ class KernelEmitter {
       case Kernel::Step::Kind::kScalar:
         return scalars_[step.immediate];
       case Kernel::Step::Kind::kElement:
-        return step.operands.empty() ? Load(row, step.immediate, span)
-                                     : Gather(row, step.immediate, span, earlier[step.operands[0]]);
+        if (step.operands.empty()) return Load(row, step.immediate, span);
+        if (!is_uniform_[step.operands[0]] || lanes_ == 1)
+          return Gather(row, step.immediate, span, earlier[step.operands[0]]);
+        return LoadFurther(row, step.immediate, span, earlier[step.operands[0]]);
       default: {
         llvm::SmallVector<Value*> operands;
         for (const int operand : step.operands) operands.push_back(earlier[operand]);
@@ -356,12 +365,23 @@ class KernelEmitter {
     });
   }
 
+  // The last vector may overlap the one before, so all are computed before any is stored.
+  void MapShortRow(const Pointers& row) {
+    std::vector<std::pair<Span, Value*>> results;
+    for (int first = 0; first < kernel_.row_length; first += lanes_) {
+      const Span span = {Int(std::min(first, kernel_.row_length - lanes_))};
+      results.emplace_back(span, Evaluate(row, span));
+    }
+    for (const auto& [span, value] : results) Store(row, span, value);
+  }
+
   void MapRow(const Pointers& row) {
     const auto compute = [&](const Span& span) {
       Value* value = Evaluate(row, span);
       return kernel_.combine.has_value() ? Combine(Load(row, 0, span), value) : value;
     };
     const auto map = [&](const Span& span) { Store(row, span, compute(span)); };
+    if (kernel_.row_length != 0) return MapShortRow(row);
     Value* length = extents_.back();
     Value* start = Stream(row);
     Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
@@ -461,17 +481,31 @@ class KernelEmitter {
             EmitElementwise(emit_, ir::Op::kSelect, dtype_, dtype_, {span.mask, value, Identity()});
       emit_.CreateStore(Combine(Read(sum), value), sum);
     };
+    // A few terms that would not each get a lane to be added from go into the first, one by one.
+    Value* one_by_one = emit_.getFalse();
+    if (kernel_.combine == ir::Op::kAdd && IsFloat(dtype_) && kernel_.InnerReducedLoops() == 1) {
+      one_by_one = emit_.CreateAnd(emit_.CreateICmpSLE(extents_.back(), Int(kFewTerms)),
+                                   emit_.CreateICmpSGT(extents_.back(), Int(lanes_)));
+    }
     const int64_t stride = int64_t{lanes_} * Accumulators();
-    Value* rest =
-        emit_.For(begin, emit_.CreateSub(end, Int(stride - 1)), stride, [&](Value* first) {
-          for (int i = 0; i < Accumulators(); ++i) {
-            const Span span = {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))};
-            if (kernel_.rank > 1) Prefetch(row, span, kBytesToPrefetch);
-            take(sums[i], span);
-          }
-        });
+    Value* last = emit_.CreateSelect(one_by_one, begin, emit_.CreateSub(end, Int(stride - 1)));
+    Value* rest = emit_.For(begin, stride > 1 ? last : end, stride, [&](Value* first) {
+      for (int i = 0; i < Accumulators(); ++i) {
+        const Span span = {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))};
+        if (kernel_.rank > 1) Prefetch(row, span, kBytesToPrefetch);
+        take(sums[i], span);
+      }
+    });
     if (stride > 1) {
-      emit_.For(rest, end, lanes_, [&](Value* first) { take(sums[0], PartialSpan(first, end)); });
+      llvm::AllocaInst* done = Variable(rest);
+      emit_.While([&] { return emit_.CreateICmpSLT(Read(done), end); },
+                  [&] {
+                    Value* first = Read(done);
+                    Value* next =
+                        emit_.CreateAdd(first, emit_.CreateSelect(one_by_one, Int(1), Int(lanes_)));
+                    take(sums[0], PartialSpan(first, Smaller(next, end)));
+                    emit_.CreateStore(next, done);
+                  });
     }
     if (sums.size() == 1) return Read(sums[0]);
     return Combine(Combine(Read(sums[0]), Read(sums[1])), Combine(Read(sums[2]), Read(sums[3])));
@@ -539,7 +573,7 @@ class KernelEmitter {
 
   // NumPy adds a few terms from left to right, so this gives its very bits.
   Value* AddLanes(Value* vector) {
-    const int few = std::min(lanes_, kFewTerms);
+    const int few = std::min<int>(lanes_, kFewTerms);
     if (few <= 2 || kernel_.InnerReducedLoops() != 1) return CombineLanes(vector);
     llvm::AllocaInst* sum = emit_.NewVariable(emit_.TypeOf(dtype_));
     const auto in_order = [&] {
@@ -575,6 +609,7 @@ class KernelEmitter {
   int lanes_;
   DType dtype_;
   std::vector<int> masked_steps_;
+  std::vector<bool> is_uniform_;
   std::vector<Value*> extents_;
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;

@@ -1,6 +1,7 @@
 #include "codegen/targets/cpu/schedule.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace stillframe::codegen::cpu {
 namespace {
@@ -26,7 +27,9 @@ int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
   int widest = 1;
   for (const Kernel::Step& step : kernel.steps)
     widest = std::max(widest, step.dtype == DType::kFloat16 ? 4 : SizeOf(PartOf(step.dtype)));
-  const int lanes = unit.bits / 8 / widest;
+  int lanes = unit.bits / 8 / widest;
+  if (kernel.row_length != 0)
+    lanes = std::min(lanes, static_cast<int>(std::bit_floor<unsigned>(kernel.row_length)));
   const bool strided =
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
   if (strided) return std::min(lanes, kMostStridedLanes);

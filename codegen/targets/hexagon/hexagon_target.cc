@@ -48,15 +48,17 @@ absl::StatusOr<std::unique_ptr<Target>> Target::Create(std::string linker, bool 
 Target::Target(std::unique_ptr<llvm::TargetMachine> machine, std::string linker, bool has_vectors)
     : Compiler(std::move(machine)), linker_(std::move(linker)), has_vectors_(has_vectors) {}
 
-void Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
+EmittedKernels Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
   const VectorUnit unit = {.bits = 8 * runtime::protocol::kVectorBytes, .is_npu = true};
-  EmitRegion(module, unit, lowered, has_vectors_ ? EmitKernel : EmitScalarKernel);
+  EmittedKernels kernels =
+      EmitRegion(module, unit, lowered, has_vectors_ ? EmitKernel : EmitScalarKernel);
   EmitEntry(module, unit);
   for (llvm::Function& function : module) {
     if (function.isIntrinsic()) continue;
     function.removeFnAttr(llvm::Attribute::NonLazyBind);
     function.setDSOLocal(true);
   }
+  return kernels;
 }
 
 absl::StatusOr<std::string> Target::Finish(std::string object) const {

@@ -17,7 +17,7 @@ class Target final : public Compiler {
 
  private:
   Target(std::unique_ptr<llvm::TargetMachine> machine, std::string linker, bool has_vectors);
-  void Emit(llvm::Module& module, const ir::Graph& lowered) const override;
+  EmittedKernels Emit(llvm::Module& module, const ir::Graph& lowered) const override;
   absl::StatusOr<std::string> Finish(std::string object) const override;
 
   std::string linker_;

@@ -24,6 +24,7 @@ def parse_options():
     parser.add_argument(
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
     )
+    parser.add_argument("--hot", action="store_true", help="compile every region as a hot one")
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--npu", action="store_true", help="write integer programs for the NPU")
     parser.add_argument("--gradients", action="store_true", help="check derivatives instead")

@@ -19,6 +19,7 @@ def _work(seeds, options, connection):
     faulthandler.enable()
     if options.cpu:
         _native.set_cpu(options.cpu)
+    _native.force_heat(options.hot)
     faults = record_faults()
     run = (
         run_with_hand_backs

@@ -1,0 +1,275 @@
+#include "codegen/passes/small/unroll.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "codegen/graph/arrays.h"
+#include "codegen/kernel/kernel.h"
+#include "codegen/passes/dead_code.h"
+#include "codegen/passes/small/known_elements.h"
+#include "codegen/passes/small/suspects.h"
+#include "runtime/kernels/tiny_product.h"
+
+namespace stillframe::ir {
+namespace {
+
+constexpr int64_t kMostElements = 16;
+// Each has a copy of the function's code.
+constexpr int64_t kMostElementsOfFunction = 4;
+
+// -1 unless it is constant and small.
+int64_t SmallSize(const Values& shape) {
+  int64_t size = 1;
+  for (const Value* extent : shape) {
+    if (!extent->is_constant() || extent->bits < 1 || extent->bits > kMostElements / size)
+      return -1;
+    size *= extent->bits;
+  }
+  return size;
+}
+
+bool IsSmall(const Value* value) {
+  return value->dtype() != DType::kFloat16 && SmallSize(value->type.shape) > 0;
+}
+
+// Drops the stores to new arrays that are never read.
+void DropUnreadArrays(Region& region, const absl::flat_hash_set<const Value*>& read) {
+  std::vector<Node*> kept;
+  for (Node* node : region.nodes) {
+    for (Region* inner : node->regions) DropUnreadArrays(*inner, read);
+    const Value* root = node->op == Op::kSetElement ? RootOf(node->operands[0]) : nullptr;
+    if (root == nullptr || root->node == nullptr || root->node->op != Op::kNew ||
+        read.contains(root))
+      kept.push_back(node);
+  }
+  region.SetNodes(kept);
+}
+
+void DropUnreadArrays(Graph& graph) {
+  absl::flat_hash_set<const Value*> read;
+  Walk(*graph.body(), [&](const Node* node) {
+    if (IsView(node->op) || node->op == Op::kSetElement) return;
+    ForEachUse(*node, [&](Value* value) {
+      if (value->is_array()) read.insert(RootOf(value));
+    });
+  });
+  DropUnreadArrays(*graph.body(), read);
+}
+
+class Unroller {
+ public:
+  explicit Unroller(Graph& graph) : builder_(&graph), aliases_(graph) {
+    Walk(*graph.body(), [this](const Node* node) {
+      if (IsRealDot(*node)) left_to_blas_.insert({node, node->operands[0]->node});
+    });
+  }
+
+  void Rewrite(Region& region) {
+    builder_.SetRegion(&region);
+    for (Node* node : std::exchange(region.nodes, {})) {
+      builder_.SetLocation(node->location);
+      if (!TryToUnroll(*node)) Keep(*node);
+    }
+  }
+
+ private:
+  using Element = absl::FunctionRef<Value*(const Values& position)>;
+
+  void Keep(Node& node) {
+    Region* region = builder_.region();
+    if (node.op == Op::kSetElement) {
+      suspects_.BeforeWrite(node.operands[0]);
+      region->Append(&node);
+      known_.NoteWrite(node.operands[0], {node.operands.begin() + 1, node.operands.end() - 1},
+                       node.operands.back());
+      return;
+    }
+    suspects_.Before(node);
+    region->Append(&node);
+    if (node.op == Op::kLoop) known_.Pass(node);
+    for (Region* inner : node.regions) {
+      KnownElements outside = known_;
+      Rewrite(*inner);
+      known_ = std::move(outside);
+    }
+    builder_.SetRegion(region);
+    if (Info(node.op).op_class != OpClass::kTerminator) known_.Pass(node);
+  }
+
+  bool TryToUnroll(Node& node) {
+    if (node.op == Op::kGetElement) {
+      Value* known =
+          known_.Find(node.operands[0], {node.operands.begin() + 1, node.operands.end()});
+      if (known != nullptr) Become(node, known);
+      return known != nullptr;
+    }
+    if (node.op == Op::kAssign) return IsSmall(node.operands[0]) && UnrollAssign(node);
+    if (node.results.size() != 1 || !IsSmall(node.result())) return false;
+    if (left_to_blas_.contains(&node)) return false;
+    if (node.IsMap()) return UnrollMap(node);
+    if (node.op == Op::kReduce) return UnrollReduce(node);
+    if (node.op == Op::kMatmul) return UnrollMatmul(node);
+    if (node.op != Op::kNew || node.attributes[0] == 0) return false;
+    return Fill(node, [&](const Values&) { return Zero(node.result()->dtype()); });
+  }
+
+  Value* Zero(DType dtype) { return builder_.Cast(builder_.Int(0), dtype); }
+
+  std::vector<Values> Positions(const Values& shape) {
+    std::vector<Values> positions(1);
+    for (const Value* extent : shape) {
+      for (const Values& outer : std::exchange(positions, {})) {
+        for (int64_t i = 0; i < extent->bits; ++i)
+          positions.emplace_back(outer).push_back(builder_.Int(i));
+      }
+    }
+    return positions;
+  }
+
+  // Its users stay as they are.
+  void Become(Node& node, Op op, Values operands, Attributes attributes) {
+    node.op = op;
+    node.operands = std::move(operands);
+    node.attributes = std::move(attributes);
+    node.symbol.clear();
+    builder_.region()->Append(&node);
+  }
+
+  void Become(Node& node, Value* scalar) {
+    node.exit = nullptr;
+    Become(node, Op::kCast, {scalar}, {});
+  }
+
+  bool Fill(Node& node, Element element) {
+    const Node allocation = {.op = Op::kNew, .exit = node.exit};
+    suspects_.Before(allocation);
+    if (!node.result()->is_array()) {
+      Become(node, element({}));
+      return true;
+    }
+    const std::vector<Values> positions = Positions(node.result()->type.shape);
+    Values elements;
+    for (const Values& position : positions) elements.push_back(element(position));
+    Become(node, Op::kNew, {}, {0});
+    for (size_t i = 0; i < positions.size(); ++i)
+      known_.Write(node.result(), positions[i], elements[i]);
+    return true;
+  }
+
+  bool CanShowErrors(Op op, const Value* last_operand, DType dtype) const {
+    if (PossibleErrors(op, last_operand->dtype(), dtype) == 0) return true;
+    if (IsFloat(dtype)) return builder_.graph().expects_finite;
+    return IsInteger(last_operand->dtype()) && !last_operand->is_array() &&
+           last_operand->range.low > 0;
+  }
+
+  bool UnrollMap(Node& node) {
+    const DType dtype = node.result()->dtype();
+    if (node.operands.back()->dtype() == DType::kFloat16 ||
+        !CanShowErrors(node.op, node.operands.back(), dtype) || node.op == Op::kCallLoop ||
+        (!Info(node.op).library.empty() && IsFloat(dtype) &&
+         SmallSize(node.result()->type.shape) > kMostElementsOfFunction))
+      return false;
+    return Fill(node, [&](const Values& position) {
+      if (node.op == Op::kCount) return builder_.Add(node.operands[0], position[0]);
+      if (node.op == Op::kGather) return Gather(node, position);
+      Values operands;
+      for (Value* operand : node.operands) operands.push_back(known_.Read(operand, position));
+      return suspects_.Apply(node, node.op, operands, dtype);
+    });
+  }
+
+  Value* Gather(const Node& node, const Values& position) {
+    Values indices;
+    const auto* next = node.operands.begin() + 1;
+    for (const int64_t axis : node.attributes)
+      indices.push_back(axis != kIndexed ? position[axis] : known_.Read(*next++, position));
+    return known_.Read(node.operands[0], indices);
+  }
+
+  bool UnrollReduce(Node& node) {
+    Value* source = node.operands[0];
+    const DType dtype = source->dtype();
+    const auto combine = static_cast<Op>(node.attributes[0]);
+    const auto axes = static_cast<AxisSet>(node.attributes[1]);
+    if (!IsSmall(source) || IsComplex(dtype) || !CanShowErrors(combine, source, dtype) ||
+        !ReducesInOrder(node))
+      return false;
+    Values reduced = source->type.shape;
+    for (const int axis : Without(COrder(source->type.rank()), axes))
+      reduced[axis] = builder_.Int(1);
+    const bool keeps_axes = node.result()->type.rank() == source->type.rank();
+    return Fill(node, [&](const Values& position) {
+      Value* total = builder_.graph().Constant(dtype, IdentityBits(combine, dtype));
+      for (Values term : Positions(reduced)) {
+        const auto* next = position.begin();
+        for (int axis = 0; axis < source->type.rank(); ++axis) {
+          if (!Contains(axes, axis)) term[axis] = *next;
+          if (!Contains(axes, axis) || keeps_axes) ++next;
+        }
+        total = suspects_.Apply(node, combine, {total, known_.Read(source, term)}, dtype);
+      }
+      return total;
+    });
+  }
+
+  bool UnrollMatmul(Node& node) {
+    Value* left = node.operands[0];
+    Value* right = node.operands[1];
+    const int rank = left->type.rank();
+    const DType dtype = left->dtype();
+    const Value* depth = left->type.shape.back()->is_constant() ? left->type.shape.back()
+                                                                : right->type.shape[rank - 2];
+    if (!depth->is_constant() || !IsFloat(dtype) || !CanShowErrors(Op::kAdd, left, dtype) ||
+        !runtime::IsTiny(dtype, SmallSize(node.result()->type.shape), depth->bits, 1))
+      return false;
+    return Fill(node, [&](Values position) {
+      for (const int axis : {rank - 2, rank - 1}) {
+        if (Contains(node.attributes[0], axis))
+          position.insert(position.begin() + axis, builder_.Int(0));
+      }
+      Value* sum = Zero(dtype);
+      for (int64_t step = 0; step < depth->bits; ++step) {
+        Values in_left = position;
+        Values in_right = position;
+        in_left[rank - 1] = in_right[rank - 2] = builder_.Int(step);
+        Value* product = suspects_.Apply(
+            node, Op::kMultiply, {known_.Read(left, in_left), known_.Read(right, in_right)}, dtype);
+        sum = suspects_.Apply(node, Op::kAdd, {sum, product}, dtype);
+      }
+      return sum;
+    });
+  }
+
+  bool UnrollAssign(const Node& node) {
+    Value* target = node.operands[0];
+    Value* source = node.operands[1];
+    // NumPy's own loop may read what it has written, which only the runtime can tell.
+    if (target->type.rank() == 1 && source->is_array() &&
+        aliases_.MayShare(RootOf(target), RootOf(source)))
+      return false;
+    const std::vector<Values> positions = Positions(target->type.shape);
+    Values elements;
+    for (const Values& position : positions) elements.push_back(known_.Read(source, position));
+    suspects_.BeforeWrite(target);
+    for (size_t i = 0; i < positions.size(); ++i) known_.Write(target, positions[i], elements[i]);
+    return true;
+  }
+
+  Builder builder_;
+  Aliases aliases_;
+  KnownElements known_{builder_, aliases_};
+  Suspects suspects_{builder_};
+  absl::flat_hash_set<const Node*> left_to_blas_;
+};
+
+}  // namespace
+
+void UnrollSmallArrays(Graph& graph) {
+  Unroller(graph).Rewrite(*graph.body());
+  RemoveDeadCode(graph);
+  DropUnreadArrays(graph);
+  RemoveDeadCode(graph);
+}
+
+}  // namespace stillframe::ir
