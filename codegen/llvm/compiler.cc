@@ -39,10 +39,13 @@ absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, con
   absl::Status status = Contain([&](llvm::LLVMContext& context) {
     llvm::Module& module = NewModule(context);
     const EmittedKernels kernels = Emit(module, lowered);
-    if (cache.is_on()) key = DiskCache::KeyOf(module, *machine_);
-    if (cache.is_on() && (stored = cache.Find(key)).has_value()) return absl::OkStatus();
-    if (threads > 0 && (partition = Partition::Of(module, kernels, kernels_, threads)).has_value())
-      return absl::OkStatus();
+    if (cache.is_on()) {
+      key = DiskCache::KeyOf(module, *machine_);
+      stored = cache.Find(key);
+    }
+    if (stored.has_value()) return absl::OkStatus();
+    if (threads > 0) partition = Partition::Of(module, kernels, kernels_, threads);
+    if (partition.has_value()) return absl::OkStatus();
     Prepare(module);
     bytes = ToObject(module, /*is_glue=*/false);
     if (bytes.ok()) bytes = Finish(*std::move(bytes));

@@ -15,8 +15,14 @@ bool IsContainer(Tracer& tracer, const Term* term) {
 
 const Term* NewList(Tracer& tracer) { return tracer.terms.Compound(Form::kList, {}); }
 
-const Term* Gather(Tracer& tracer, const Term* iterable, const Finish& finish) {
-  const auto take = [](Tracer& tracer, const Term*& list, const Term* item) -> const Term* {
+// With `most`, a further item is an error.
+const Term* Gather(Tracer& tracer, const Term* iterable, const Finish& finish,
+                   std::optional<int> most = {}) {
+  const auto take = [most](Tracer& tracer, const Term*& list, const Term* item) -> const Term* {
+    if (most.has_value()) {
+      tracer.Check(tracer.builder.Less(Length(tracer, list), tracer.builder.Int(*most)),
+                   "there are too many values to unpack");
+    }
     Append(tracer, list, item->form == Form::kEither ? tracer.Settle(item) : item);
     return nullptr;
   };
@@ -196,7 +202,11 @@ bool ListFirst(Tracer& tracer) {
                                    (IsContainer(tracer, top) && !IsSequence(tracer, top));
   if (!is_finite) return false;
   tracer.PopAsItIs();
-  Gather(tracer, top, [](Tracer&, const Term* list) { return list; });
+  const Instruction& instruction = tracer.frame().instruction();
+  Gather(
+      tracer, top, [](Tracer&, const Term* list) { return list; },
+      instruction.opcode == cpython::Opcode::kUnpack ? std::optional(instruction.argument)
+                                                     : std::nullopt);
   tracer.frame().use = ResultUse::kOperand;
   return true;
 }

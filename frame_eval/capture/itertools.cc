@@ -31,7 +31,7 @@ const Term* ISlice(Tracer& tracer, const Call& call) {
 // After an exit the prelude's own generator goes on, which must not show in a traceback.
 void RequireSequence(Tracer& tracer, const Call& call, const Term* iterable) {
   if (!IsSequence(tracer, iterable) && iterable->form != Form::kRange &&
-      !(iterable->is_array() && iterable->rank() > 0))
+      (!iterable->is_array() || iterable->rank() == 0))
     trace::UnsupportedOn("`" + call.name + "` of", iterable);
 }
 

@@ -214,8 +214,7 @@ Result Activation::Enter(Variant* variant) {
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
-    if (!variant->error_sites.empty() || variant->drops_errors)
-      policy = ErrorPolicy::Current(frame.thread());
+    if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread());
     const bool may_run =
         call_.options.has_no_fallback ||
         (!policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors));

@@ -156,8 +156,11 @@ bool RegionRun::Poll(bool keeps_work) {
   TakeGil();
   ForgetGenerator();
   GiveWarnings();
+  // A signal handler may write to an array whose work has been done already.
+  const bool goes_stale = variant_.hoists_work && keeps_work && cpython::IsInterrupted(thread_);
   if (!exception) exception = LetOthersRun(thread_);
-  if (exception || (!must_finish && !variant_.inputs.IsCurrent(frame_, inputs_))) return false;
+  if (exception || (!must_finish && (goes_stale || !variant_.inputs.IsCurrent(frame_, inputs_))))
+    return false;
   if (!needs_gil) BeginLongWork();
   return true;
 }

@@ -98,8 +98,9 @@ absl::Status Compilation::RunPasses() {
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
       variant.flavor.fastmath);
+  variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
   for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
-    variant.snapshots.push_back(SnapshotPlan(variant.snapshots[graph.snapshots[id].model]));
+    variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].model]);
   variant.snapshot_is_in_loop.resize(variant.snapshots.size());
   for (const ir::Exit& exit : graph.exits) {
     variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
@@ -117,6 +118,7 @@ absl::Status Compilation::RunPasses() {
   variant.drops_errors = live_error_sources < error_sources;
 
   variant.error_sites = (*lowered)->error_sites;
+  variant.can_raise = error_sources > 0 || !variant.error_sites.empty();
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
     variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }

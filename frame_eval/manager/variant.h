@@ -43,6 +43,8 @@ struct Variant {
   bool superseded = false;    // One of its speculations has failed.
   bool only_returns = false;  // It has nothing to compute, and no exit on the way.
   bool drops_errors = false;  // An unused operation that could raise one is left out.
+  bool can_raise = false;     // An arithmetic error, by its source.
+  bool hoists_work = false;   // It has read arrays before a loop for the whole of that.
   bool collects_summaries = false;
   bool puts_off_writes = false;  // To attributes, globals or cells.
   size_t output_count = 0;

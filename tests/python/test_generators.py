@@ -286,3 +286,17 @@ def test_a_loop_over_a_generator_goes_on_natively_after_a_break():
 
     assert compare(without_enumerate, noise((3, 3)), []).graph_breaks == 4
     check_breaks(run, noise((6, 3)), [])
+
+
+def test_unpacking_stops_at_the_first_item_too_many():
+    def run(a):
+        a += 1
+        p, q = (1 / x for x in np.array([1.0, 2, 3, 4, 0]))
+        return p, q
+
+    def endless(a):
+        a += 1
+        p, q = it.islice(map(abs, it.count()), 10**15)
+        return p, q
+
+    assert compare(run, noise(3)).hand_backs == compare(endless, noise(3)).hand_backs == 1

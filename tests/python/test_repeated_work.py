@@ -1,5 +1,7 @@
 """Dear work on arrays is done once, unless something could tell."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -104,3 +106,22 @@ def test_each_trip_gets_its_own_array_if_it_keeps_it():
         return [np.exp(a) for _ in range(120)]
 
     check(collect, noise(30), ulps=4)
+
+
+def test_a_signal_handlers_write_is_seen():
+    @sf.to_static
+    def wait(flags, steps):
+        for step in range(steps):
+            if flags.max() > 0:
+                return step
+        return -1
+
+    flags = np.zeros(30)
+    assert wait(flags, 200) == -1
+    before = signal.signal(signal.SIGVTALRM, lambda *_: flags.fill(1))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+    try:
+        assert wait(flags, 10**10) >= 0
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+    assert count_in_loop(wait, "reduce", flags, 200) == 0

@@ -225,3 +225,14 @@ def test_every_snapshot_has_the_arrays_that_were_unrolled():
         if not trial.tripped:
             break
     assert count > 8
+
+
+def test_underflow_raises_if_it_is_asked_to():
+    def squares(a):
+        for _ in range(300):
+            a = a * a
+        return a
+
+    check(squares, np.full(3, 1e-200))
+    with np.errstate(under="raise"):
+        assert compare(squares, np.full(3, 1e-200)).compiled_calls == 0

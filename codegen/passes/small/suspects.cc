@@ -42,7 +42,8 @@ void Suspects::Before(const Node& node) {
 // Going back forgets an array that was made since the snapshot.
 void Suspects::BeforeWrite(Value* array) {
   const Value* root = RootOf(array);
-  if (!values_.empty() && !(IsFresh(root) && root->node->exit->snapshot == exit_->snapshot)) Test();
+  if (values_.empty()) return;
+  if (!IsFresh(root) || root->node->exit->snapshot != exit_->snapshot) Test();
 }
 
 void Suspects::Test() {
