@@ -12,8 +12,10 @@ from stillframe.bench.workloads import FIELDS, Shipped
 # They use `Counter`, `yield from`, `cached_property` and the like, which are graph breaks.
 WITH_BREAKS = (
     *("monetary_var", "phylogeny_likelihood", "power_grid", "seismic_tomography"),
-    *("smog_kinetics", "voronoi_survey"),
+    *("smog_kinetics", "voronoi_survey", "drug_dosing", "forest_stand", "protein_ensemble"),
+    "spectrum_auction",
 )
+WITH_HAND_BACKS = ("chess_ratings", "powder_pattern")
 
 
 def run_and_compare(name, caplog):
@@ -22,15 +24,21 @@ def run_and_compare(name, caplog):
     with caplog.at_level(logging.INFO, "stillframe"), retiring_off():
         got = decorated(*make_arguments())
     assert judge(list(leaves(function(*make_arguments()))), list(leaves(got))) != "wrong"
-    assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (1, 0)
+    stats = sf.stats(decorated)
+    assert stats.compilations > 0
+    assert (stats.compiled_calls, stats.hand_backs) == (
+        (0, 1) if name in WITH_HAND_BACKS else (1, 0)
+    )
 
 
-@pytest.mark.parametrize("name", WITH_BREAKS)
+@pytest.mark.parametrize("name", WITH_BREAKS + WITH_HAND_BACKS)
 def test_is_right_across_its_breaks(name, caplog):
     run_and_compare(name, caplog)
 
 
-@pytest.mark.parametrize("name", [name for name in FIELDS if name not in WITH_BREAKS])
+@pytest.mark.parametrize(
+    "name", [name for name in FIELDS if name not in WITH_BREAKS + WITH_HAND_BACKS]
+)
 def test_is_right_and_has_no_break(name, caplog):
     run_and_compare(name, caplog)
     assert [text for text in caplog.messages if text.startswith("graph break")] == []

@@ -141,14 +141,18 @@ def measure(job: Job) -> Measurement:
     contender = engines.load(job.engine, job.workload, job.source, job.reference.parent)
     function = contender.function
     arguments = _seeded(contender)
+
+    def with_breaks() -> Function:
+        measurement.whole_graph = False
+        return stillframe.try_ast(contender.function, fastmath=job.engine == engines.FASTMATH)
+
     _forget_peak()
     try:
         first_seconds, result = _timed(function, arguments)
         measurement.whole_graph = True if job.engine in engines.OWN else None
     except stillframe.CaptureError:
-        function = stillframe.try_ast(function, fastmath=job.engine == engines.FASTMATH)
+        function = with_breaks()
         first_seconds, result = _timed(function, arguments)
-        measurement.whole_graph = False
     measurement.peak_bytes = _peak_bytes()
 
     fresh = _seeded(contender)
@@ -164,6 +168,9 @@ def measure(job: Job) -> Measurement:
 
     cold = [first_seconds]
     if job.engine in engines.OWN:
+        # It has come to a break as it ran, for which `to_static` may refuse a later call.
+        if measurement.whole_graph and stillframe.stats(function).graph_breaks:
+            function = with_breaks()
         cold += _warm_up(function, fresh, written)
     measurement.seconds = statistics.median(
         _take_turns([function], fresh, written, job.seconds, 1)[0]
