@@ -270,6 +270,7 @@ def test_logging_follows_the_level(caplog):
             run(a)
         seen.append((a[0], len(caplog.records), sf.stats(run).graph_breaks - before))
     assert seen == [(3, 0, 0), (33, 6, 6), (3, 0, 0)]
+    assert sf.stats(run).compiled_calls == 3
 
 
 def test_a_loop_over_a_generator_goes_on_natively_after_a_break():

@@ -124,4 +124,5 @@ def test_a_signal_handlers_write_is_seen():
         assert wait(flags, 10**10) >= 0
     finally:
         signal.signal(signal.SIGVTALRM, before)
+    assert sf.stats(wait).compiled_calls == 2
     assert count_in_loop(wait, "reduce", flags, 200) == 0
