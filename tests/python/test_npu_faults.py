@@ -40,7 +40,8 @@ def has_ended(process):
     status = Path(f"/proc/{process}/status")
     for _ in range(500):
         try:
-            if "zombie" in status.read_text():
+            # The first thread is a zombie before the others have closed the process's files.
+            if all(sign in status.read_text() for sign in ("zombie", "Threads:\t1\n")):
                 return True
         except OSError:
             return True
