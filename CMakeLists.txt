@@ -22,12 +22,28 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # The disk cache tells builds apart by their ID.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
+# Most of a file's time goes to the templates in its headers, so neighbours are compiled as one unit.
+# Names that are private to a file must therefore differ within its folder.
+function(stillframe_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(APPEND earlier_in_${folder} ${source})
+    list(LENGTH earlier_in_${folder} count)
+    math(EXPR unit "(${count} - 1) / 12")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${unit})
+  endforeach()
+endfunction()
+
 # A library of the sources under one top folder. Its headers are reached through a directory that
 # shows that folder alone, so a target can include only the layers that it links.
 function(stillframe_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
   list(FILTER sources EXCLUDE REGEX "/runtime/(device/firmware|c_api)/")
   add_library(${name} STATIC ${sources})
+  stillframe_compile_together(${name} ${sources})
   set(headers ${PROJECT_BINARY_DIR}/include/${folder})
   file(MAKE_DIRECTORY ${headers})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${headers}/${folder} SYMBOLIC)
@@ -82,7 +98,7 @@ target_precompile_headers(stillframe_frame_eval PRIVATE
 # These define a macro for Python's or NumPy's headers.
 set_source_files_properties(
   frame_eval/cpython/frame.cc frame_eval/cpython/layouts.cc frame_eval/support/numpy.cc
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Leaving a region and entering the next goes through many small functions and switches. With these
 # and link-time optimisation, a graph break takes about half the time.

@@ -7,6 +7,7 @@ private to a file must therefore differ within its folder.
 import collections
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,13 +15,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
+def sources_in(unit: Path) -> list[str]:
+    """CMake's own units only include the sources."""
+    if unit.suffix == ".cc":
+        return [str(unit)]
+    return re.findall(r'#include "(.*\.cc)"', unit.read_text())
+
+
 def main(build: Path) -> int:
     units: dict[tuple[Path, tuple[str, ...]], list[str]] = collections.defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_bytes()):
-        if entry["file"].endswith(".cc"):
-            command = shlex.split(entry["command"])
-            flags = tuple(command[1 : command.index("-o")])
-            units[Path(entry["file"]).parent, flags].append(entry["file"])
+        command = shlex.split(entry["command"])
+        flags = tuple(command[1 : command.index("-o")])
+        for source in sources_in(Path(entry["file"])):
+            units[Path(source).parent, flags].append(source)
 
     # It is cross-compiled by commands of its own.
     firmware = Path("runtime/device/firmware").resolve()

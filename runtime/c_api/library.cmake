@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 
 file(GLOB c_api_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cc)
 add_library(stillframe_c_library SHARED ${c_api_sources})
+stillframe_compile_together(stillframe_c_library ${c_api_sources})
 set_target_properties(stillframe_c_library PROPERTIES
   OUTPUT_NAME stillframe_runtime EXPORT_NAME runtime SOVERSION 1
   PUBLIC_HEADER ${CMAKE_CURRENT_LIST_DIR}/stillframe.h)
