@@ -100,20 +100,30 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
                                   builder.Subtract(builder.Cast(ends[1], DType::kFloat64), first)});
   if (are_even) Expect(tracer, builder.Apply(Op::kIsFinite, {scale}));
   const Nd totals = Nd::Zeros(tracer, weights.dtype(), {bins});
-  const Nd block = is_weighted ? Nd::Zeros(tracer, DType::kFloat64, {bins}) : totals;
-  const auto take = [&](Value* index, const Values&) {
-    Value* sample = builder.Cast(samples.Get({index}), edges.dtype());
-    ir::When(
-        builder,
-        builder.And(builder.LessEqual(ends[0], sample), builder.LessEqual(sample, ends[1])), [&] {
-          Value* bin = are_even
-                           ? EvenBinOf(edges, sample, first, scale)
-                           : builder.Subtract(
-                                 builder.Minimum(Search(edges, sample, true, builder.Int(0)), bins),
-                                 builder.Int(1));
-          AddAt(block, bin, builder.Cast(weights.Get({index}), block.dtype()));
-        });
-    return Values{};
+  // It has one more bin, for what is out of range.
+  const Nd block = Nd::Zeros(tracer, is_weighted ? DType::kFloat64 : totals.dtype(),
+                             {builder.Add(bins, builder.Int(1))});
+  const auto bin_of = [&](Value* sample) {
+    Value* is_inside =
+        builder.And(builder.LessEqual(ends[0], sample), builder.LessEqual(sample, ends[1]));
+    sample = builder.Select(is_inside, sample, ends[0]);
+    Value* bin = are_even ? EvenBinOf(edges, sample, first, scale)
+                          : builder.Subtract(
+                                builder.Minimum(Search(edges, sample, true, builder.Int(0)), bins),
+                                builder.Int(1));
+    return builder.Select(is_inside, bin, bins);
+  };
+  // In two loops, since a load may wait for the address of each store before it.
+  const Nd found = Nd::Empty(tracer, DType::kInt64,
+                             {builder.Minimum(samples.size(), builder.Int(1 << kBlockBits))});
+  const auto take = [&](Value* begin, Value* count) {
+    ir::ForEachPosition(builder, {count}, [&](const Values& at) {
+      found.Set(at, bin_of(builder.Cast(samples.Get({builder.Add(begin, at[0])}), edges.dtype())));
+    });
+    ir::ForEachPosition(builder, {count}, [&](const Values& at) {
+      AddAt(block, found.Get(at),
+            builder.Cast(weights.Get({builder.Add(begin, at[0])}), block.dtype()));
+    });
   };
   Value* bits = builder.Int(kBlockBits);
   builder.Append(Op::kSpend, {builder.Multiply(samples.size(), builder.Int(200))});
@@ -122,13 +132,11 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
       {builder.Add(builder.Apply(Op::kRightShift, {samples.size(), bits}), builder.Int(1))},
       [&](const Values& number) {
         Value* begin = builder.Apply(Op::kLeftShift, {number[0], bits});
-        ir::For(builder, begin,
-                builder.Minimum(builder.Add(begin, builder.Int(1 << kBlockBits)), samples.size()),
-                {}, take);
-        if (!is_weighted) return;
+        take(begin, builder.Minimum(builder.Subtract(samples.size(), begin),
+                                    builder.Int(1 << kBlockBits)));
         ir::ForEachPosition(builder, {bins}, [&](const Values& bin) {
           AddAt(totals, bin[0], builder.Cast(block.Get(bin), totals.dtype()));
-          block.Set(bin, builder.Float(DType::kFloat64, 0));
+          block.Set(bin, builder.Cast(builder.Int(0), block.dtype()));
         });
       });
   return totals;

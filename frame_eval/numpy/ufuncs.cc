@@ -43,18 +43,6 @@ void RequireNoNegative(Expression& e, Value* exponent) {
                    "an integer is raised to a negative power");
 }
 
-// Within 3 ULP. No step overflows unless the result does. `pow` takes -0 and -inf as if they were
-// positive.
-Value* HalfIntegerPower(Expression& e, Value* x, double exponent) {
-  Value* base = e.Apply(Op::kSelect, {e.Apply(Op::kIsInf, {x}), e.Apply(Op::kAbsolute, {x}), x});
-  Value* root = e.Apply(Op::kAbsolute, {e.Apply(Op::kSqrt, {base})});
-  if (exponent == -0.5) return Reciprocal(e, {root});
-  Value* magnitude =
-      e.Apply(Op::kAbsolute, {e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {root}), root, base})});
-  return exponent > 0 ? e.Apply(Op::kMultiply, {magnitude, root})
-                      : e.Apply(Op::kDivide, {Reciprocal(e, {magnitude}), root});
-}
-
 // The first five forms are NumPy's own for an array and a number.
 Value* Power(Expression& e, const Values& x) {
   Value* base = x[0];
@@ -69,7 +57,6 @@ Value* Power(Expression& e, const Values& x) {
     if (exponent == 0.5) return e.Apply(Op::kSqrt, {base});
     if (exponent == 3) return e.Apply(Op::kCube, {base});
     if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
-    if (std::abs(exponent) == 1.5 || exponent == -0.5) return HalfIntegerPower(e, base, exponent);
   }
   return e.Apply(Op::kPower, x);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
@@ -19,8 +20,7 @@ constexpr size_t kPageBytes = 4096;
 constexpr size_t kMostBytes = size_t{1} << 30;
 constexpr size_t kShareOfMemory = 16;
 constexpr size_t kMostBlocks = 64;
-// Without it, blocks of two sizes would push each other out on every call.
-constexpr size_t kSlackBytes = size_t{16} << 20;
+constexpr size_t kMostSlackBytes = size_t{16} << 20;
 // The system may take the pages of such a block if it runs short.
 constexpr size_t kReclaimableBytes = size_t{32} << 20;
 
@@ -30,13 +30,24 @@ struct Pool {
     while (bytes > most_bytes || blocks.size() > most_blocks) {
       bytes -= blocks.front().size;
       std::free(blocks.front().start);
+      freed_sizes[freed++ % kMostBlocks] = blocks.front().size;
       blocks.erase(blocks.begin());
     }
+  }
+
+  // Idle blocks must not raise the peak. But those of two sizes would push each other out on every
+  // call, so a size that is wanted again earns its room.
+  void MakeRoomFor(size_t size) {
+    if (std::ranges::count(freed_sizes, size) != 0) slack = std::min(slack + size, kMostSlackBytes);
+    if (bytes + size > slack) ShrinkTo(bytes - std::min(bytes, size));
   }
 
   std::mutex mutex;
   std::vector<Block> blocks;
   size_t bytes = 0;
+  size_t slack = 0;
+  std::array<size_t, kMostBlocks> freed_sizes = {};
+  size_t freed = 0;
 };
 
 // Never destroyed, since arrays may be freed while the process exits.
@@ -64,7 +75,7 @@ Block TakeFromPool(size_t size, bool may_be_used) {
       pool.blocks.rbegin(), pool.blocks.rend(),
       [size](const Block& block) { return block.size >= size && block.size <= size + (size / 4); });
   if (!may_be_used || found == pool.blocks.rend()) {
-    if (pool.bytes + size > kSlackBytes) pool.ShrinkTo(pool.bytes - std::min(pool.bytes, size));
+    pool.MakeRoomFor(size);
     return {};
   }
   const Block block = *found;
@@ -87,6 +98,8 @@ void GiveToPool(Block block) {
 void ReleasePool() {
   const std::scoped_lock lock(ThePool().mutex);
   ThePool().ShrinkTo(0);
+  ThePool().slack = 0;
+  ThePool().freed_sizes = {};
 }
 
 size_t PooledBytes() {

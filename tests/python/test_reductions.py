@@ -139,12 +139,12 @@ def test_dot_with_a_scalar():
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_sums_of_a_few_terms_have_numpys_bits(dtype, cpu):
-    most = min(7, int(_native.target_info()["vector bits"]) // 8 // np.dtype(dtype).itemsize)
-    for length in range(2, most + 1):
-        check(
-            lambda a: (a.sum(axis=1), a[0].sum(), (a * a).mean(axis=1)), noise((50, length), dtype)
-        )
+def test_sums_of_short_rows_have_numpys_bits(dtype, cpu):
+    def sums(a):
+        return a.sum(axis=1), a[0].sum(), (a * a).mean(axis=1), a[1, ::2].sum(), (1 / a[2]).sum()
+
+    for length in (*range(2, 42), 63, 64, 65, 100, 127, 128):
+        check(sums, noise((5, length), dtype))
 
 
 FROM_NOTHING = {

@@ -60,10 +60,17 @@ TEST_F(Pool, ServesABlockAgainAndClearsIt) {
   FreeData(second);
 }
 
-TEST_F(Pool, KeepsSmallBlocksOfSeveralSizes) {
-  FreeData(Take(kBytes));
-  FreeData(Take(2 * kBytes));
+TEST_F(Pool, KeepsSmallBlocksOfSeveralSizesThatRecur) {
+  for (int call = 0; call < 3; ++call) {
+    FreeData(Take(kBytes));
+    FreeData(Take(2 * kBytes));
+  }
   EXPECT_GE(PooledBytes(), 3 * kBytes);
+}
+
+TEST_F(Pool, KeepsOnlyTheLastOfShrinkingSizes) {
+  for (const size_t bytes : {8 * kBytes, 4 * kBytes, 2 * kBytes}) FreeData(Take(bytes));
+  EXPECT_LT(PooledBytes(), 3 * kBytes);
 }
 
 TEST_F(Pool, MakesRoomForWhatItCannotServe) {

@@ -96,6 +96,7 @@ class InlineMath {
   };
 
   Pair PreciseLog(Value* x);
+  Value* PowerByRoot(Value* x, double exponent);
   Exponential ReduceExp(Value* x);
   Value* ExpFraction(Value* r);
   Value* Scale(const Exponential& exponential);

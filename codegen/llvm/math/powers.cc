@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "codegen/llvm/math/inline_math.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace stillframe::codegen {
 
@@ -45,7 +46,29 @@ InlineMath::Pair InlineMath::PreciseLog(Value* x) {
   return sum({whole, Fma(parts.k, ln2.low, Fma(parts.k, ln2.high, Negate(whole)))}, fraction);
 }
 
+// For -1.5, -0.5 and 1.5. What each step loses is put back, so that the result is all but rounded
+// once and has the bits of the C library's `pow`, which an orbit would otherwise drift from.
+Value* InlineMath::PowerByRoot(Value* x, double exponent) {
+  const double largest = std::sqrt(Huge());
+  Value* vanishes = Equals(x, exponent > 0 ? 0 : INFINITY);
+  x = Select(vanishes, Real(1), x);
+  x = SetAside(Or(Below(x, 1 / largest), Above(x, largest)), x, 1);
+  Value* root = Sqrt(x);
+  // The true root is root + excess / root.
+  Value* excess = Multiply(Fma(Negate(root), root, x), Real(0.5));
+  Value* high = exponent == -0.5 ? root : Multiply(x, root);
+  Value* inverse = exponent > 0 ? nullptr : Over(Real(1), high);
+  Value* low =
+      exponent == -0.5 ? Multiply(excess, inverse) : Fma(excess, root, Fma(x, root, Negate(high)));
+  if (exponent > 0) return Select(vanishes, Real(0), Add(high, low));
+  Value* missing = Fma(Negate(inverse), low, Fma(Negate(inverse), high, Real(1)));
+  return Select(vanishes, Real(0), Fma(inverse, missing, inverse));
+}
+
 Value* InlineMath::Power(Value* x, Value* y) {
+  for (const double exponent : {-1.5, -0.5, 1.5})
+    if (llvm::PatternMatch::match(y, llvm::PatternMatch::m_SpecificFP(exponent)))
+      return PowerByRoot(x, exponent);
   const auto is_whole = [&](Value* number) { return emit_.CreateFCmpOEQ(Floor(number), number); };
   Value* vanishes = emit_.CreateAnd(Equals(x, 0), Above(y, 0));
   Value* base = Select(vanishes, Real(1), Abs(x));

@@ -5,6 +5,7 @@
 
 #include "codegen/llvm/elementwise.h"
 #include "codegen/targets/cpu/schedule.h"
+#include "codegen/targets/cpu/short_sum.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "runtime/kernels/inner_loops.h"
 
@@ -14,7 +15,6 @@ namespace {
 using ir::InnerStride;
 using ir::Kernel;
 using llvm::Value;
-using runtime::kFewTerms;
 using Pointers = std::vector<Value*>;
 
 // A reduction this cheap is bound by the latency of combining unless it has several accumulators.
@@ -474,39 +474,34 @@ class KernelEmitter {
   Value* ReduceRun(const Pointers& row, Value* begin, Value* end, Value* start) {
     std::vector<llvm::AllocaInst*> sums = {Variable(start)};
     while (std::ssize(sums) < Accumulators()) sums.push_back(Variable(Identity()));
-    const auto take = [&](llvm::AllocaInst* sum, const Span& span) {
-      Value* value = Evaluate(row, span);
-      if (span.mask != nullptr)
-        value =
-            EmitElementwise(emit_, ir::Op::kSelect, dtype_, dtype_, {span.mask, value, Identity()});
-      emit_.CreateStore(Combine(Read(sum), value), sum);
+    const auto take = [&](const std::vector<Span>& spans) {
+      std::vector<Value*> values;
+      for (const Span& span : spans) values.push_back(Evaluate(row, span));
+      const auto combine = [&] {
+        for (size_t i = 0; i < spans.size(); ++i) {
+          Value* value = spans[i].mask == nullptr
+                             ? values[i]
+                             : EmitElementwise(emit_, ir::Op::kSelect, dtype_, dtype_,
+                                               {spans[i].mask, values[i], Identity()});
+          emit_.CreateStore(Combine(Read(sums[i]), value), sums[i]);
+        }
+      };
+      const auto keep = [&] {
+        for (size_t i = 0; i < spans.size(); ++i) short_sum_->Keep(spans[i].first, values[i]);
+      };
+      short_sum_.has_value() ? emit_.IfElse(short_sum_->applies(), keep, combine) : combine();
     };
-    // A few terms that would not each get a lane to be added from go into the first, one by one.
-    Value* one_by_one = emit_.getFalse();
-    if (kernel_.combine == ir::Op::kAdd && IsFloat(dtype_) && kernel_.InnerReducedLoops() == 1) {
-      one_by_one = emit_.CreateAnd(emit_.CreateICmpSLE(extents_.back(), Int(kFewTerms)),
-                                   emit_.CreateICmpSGT(extents_.back(), Int(lanes_)));
-    }
     const int64_t stride = int64_t{lanes_} * Accumulators();
-    Value* last = emit_.CreateSelect(one_by_one, begin, emit_.CreateSub(end, Int(stride - 1)));
-    Value* rest = emit_.For(begin, stride > 1 ? last : end, stride, [&](Value* first) {
-      for (int i = 0; i < Accumulators(); ++i) {
-        const Span span = {emit_.CreateAdd(first, Int(int64_t{i} * lanes_))};
-        if (kernel_.rank > 1) Prefetch(row, span, kBytesToPrefetch);
-        take(sums[i], span);
+    Value* last = emit_.CreateSub(end, Int(stride - 1));
+    Value* rest = emit_.For(begin, last, stride, [&](Value* first) {
+      std::vector<Span> spans;
+      for (int64_t i = 0; i < Accumulators(); ++i) {
+        spans.push_back({emit_.CreateAdd(first, Int(i * lanes_))});
+        if (kernel_.rank > 1) Prefetch(row, spans.back(), kBytesToPrefetch);
       }
+      take(spans);
     });
-    if (stride > 1) {
-      llvm::AllocaInst* done = Variable(rest);
-      emit_.While([&] { return emit_.CreateICmpSLT(Read(done), end); },
-                  [&] {
-                    Value* first = Read(done);
-                    Value* next =
-                        emit_.CreateAdd(first, emit_.CreateSelect(one_by_one, Int(1), Int(lanes_)));
-                    take(sums[0], PartialSpan(first, Smaller(next, end)));
-                    emit_.CreateStore(next, done);
-                  });
-    }
+    if (stride > 1) emit_.For(rest, end, lanes_, [&](Value* at) { take({PartialSpan(at, end)}); });
     if (sums.size() == 1) return Read(sums[0]);
     return Combine(Combine(Read(sums[0]), Read(sums[1])), Combine(Read(sums[2]), Read(sums[3])));
   }
@@ -571,19 +566,16 @@ class KernelEmitter {
     return emit_.CreateExtractElement(vector, uint64_t{0});
   }
 
-  // NumPy adds a few terms from left to right, so this gives its very bits.
-  Value* AddLanes(Value* vector) {
-    const int few = std::min<int>(lanes_, kFewTerms);
-    if (few <= 2 || kernel_.InnerReducedLoops() != 1) return CombineLanes(vector);
+  Value* Sum(const Pointers& at) {
+    if (IsComplex(dtype_) || kernel_.InnerReducedLoops() != 1) return CombineLanes(PairwiseSum(at));
+    // A product with a vector has no order to keep but that of its unrolled form.
+    short_sum_.emplace(emit_, dtype_, lanes_, extents_.back(),
+                       kernel_.regroups ? runtime::kFewTerms : ShortSum::kMostTerms);
+    Value* vector = PairwiseSum(at);
     llvm::AllocaInst* sum = emit_.NewVariable(emit_.TypeOf(dtype_));
-    const auto in_order = [&] {
-      Value* so_far = emit_.CreateExtractElement(vector, uint64_t{0});
-      for (int lane = 1; lane < few; ++lane)
-        so_far = Combine(so_far, emit_.CreateExtractElement(vector, lane));
-      emit_.CreateStore(so_far, sum);
-    };
-    emit_.IfElse(emit_.CreateICmpSLE(extents_.back(), Int(few)), in_order,
-                 [&] { emit_.CreateStore(CombineLanes(vector), sum); });
+    emit_.IfElse(
+        short_sum_->applies(), [&] { emit_.CreateStore(short_sum_->Total(), sum); },
+        [&] { emit_.CreateStore(CombineLanes(vector), sum); });
     return Read(sum);
   }
 
@@ -592,7 +584,7 @@ class KernelEmitter {
     Value* so_far = kernel_.Accumulates() ? emit_.LoadScalar(dtype_, at[0]) : nullptr;
     Value* result = nullptr;
     if (kernel_.combine == ir::Op::kAdd && IsInexact(dtype_)) {
-      result = IsComplex(dtype_) ? CombineLanes(PairwiseSum(at)) : AddLanes(PairwiseSum(at));
+      result = Sum(at);
     } else {
       const bool carries_on = kernel_.IsOrdered() && so_far != nullptr;
       llvm::AllocaInst* total = Variable(carries_on ? std::exchange(so_far, nullptr) : Identity());
@@ -614,6 +606,7 @@ class KernelEmitter {
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;
   Value* streams_ = nullptr;
+  std::optional<ShortSum> short_sum_;
 };
 
 }  // namespace
