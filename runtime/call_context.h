@@ -41,6 +41,8 @@ class CallContext {
   // Carries out one of the host's own operations. `slots` holds the operands and takes the results.
   // Returns the work done, or a negative number to make the region leave.
   virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
+  // Called before some polls, with all of the host's objects that the region still has a use for.
+  virtual void Tidy(absl::Span<const int64_t> /*roots*/) {}
   // Called before work that is long enough to let the host's other threads run.
   virtual void BeginLongWork() {}
   // Called after another library's loop has run. Returns whether that has raised, and forgets it.
@@ -88,6 +90,7 @@ class CallContext {
 
   Strategy strategy;
   int64_t polls = 0;
+  void* host_state = nullptr;  // What the shortcuts of the host's operations work on.
   // Set by work that a loop gains nothing by sharing: it has threads of its own, or takes a lock.
   bool keeps_to_one_thread = false;
   BufferSet buffers;

@@ -99,6 +99,13 @@ int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
   return context->Perform(operation, slots);
 }
 
+void Tidy(CallContext* context, const int64_t* roots, int64_t count) {
+  context->Flush();
+  context->Tidy({roots, static_cast<size_t>(count)});
+}
+
+void* HostState(CallContext* context) { return context->host_state; }
+
 void Mark(CallContext* context, int64_t location) {
   context->Flush();
   context->Mark(location);
@@ -150,10 +157,10 @@ std::vector<Import> Imports() {
           Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult), Named("sf.mark", Mark),
-          Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
-          Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
-          Named("sf.integer_power_overflows", IntegerPowerOverflows),
+          Named("sf.note_result", NoteResult), Named("sf.mark", Mark), Named("sf.tidy", Tidy),
+          Named("sf.host_state", HostState), Named("sf.tape_push", PushOnTape),
+          Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape),
+          Named("sf.shadow", ShadowOf), Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),
           Named("sf.lgamma.f64", LogGamma), Named("sf.norm.f64", Norm),

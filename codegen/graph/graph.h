@@ -17,6 +17,7 @@
 #include "absl/functional/function_ref.h"
 #include "codegen/graph/layout.h"
 #include "codegen/graph/ops.h"
+#include "codegen/graph/shortcut.h"
 #include "runtime/dtype.h"
 #include "runtime/kernels/dot.h"
 
@@ -155,6 +156,7 @@ struct Node {
   Exit* exit = nullptr;    // Where control goes if the node fails.
   int site = -1;           // Among the graph's error sites.
   std::shared_ptr<const Kernel> kernel;
+  std::vector<Shortcut> shortcuts;  // Of an operation of the host's, to be tried in turn.
   runtime::DotKind dot = runtime::DotKind::kNone;  // Of a sum that NumPy makes as a dot product.
   bool is_quiet = false;                           // Its arithmetic errors give no warning.
   bool is_repeated =
@@ -218,6 +220,9 @@ class Graph {
   std::vector<ErrorSite> error_sites;
   std::map<const Node*, LoopVerdict> loop_verdicts;
   Probes probes;
+  // For a poll at which the host is to tidy up: the values that stand for its objects there.
+  std::map<const Node*, Values> roots;
+  bool has_shortcuts = false;
   bool is_for_npu = false;
   bool is_hot = false;         // Its small arrays are unrolled.
   bool expects_finite = true;  // Those too whose arithmetic can raise an error.

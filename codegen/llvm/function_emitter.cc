@@ -40,6 +40,8 @@ void FunctionEmitter::EmitRegion() {
   llvm::Function* function = Begin(kRegionSymbol, 0, body);
   function->setLinkage(llvm::Function::ExternalLinkage);
   LoadSlots(body.parameters, function->getArg(1));
+  if (graph_.has_shortcuts)
+    host_state_ = emit_.CallImport("sf.host_state", emit_.getInt64Ty(), {context_});
   emits_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
   if (emits_marks_) EmitMark(body.nodes.front()->location);
   EmitNodes(body);
@@ -252,6 +254,11 @@ void FunctionEmitter::EmitReport(const Node& node) {
 void FunctionEmitter::EmitPoll(const Node& node) {
   const auto poll = [&] {
     emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
+    if (const auto roots = graph_.roots.find(&node); roots != graph_.roots.end()) {
+      emit_.CallImport("sf.tidy", emit_.getVoidTy(),
+                       {context_, StoreSlots(Get(roots->second), outputs_),
+                        emit_.getInt64(roots->second.size())});
+    }
     CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
   };
   emit_.If(emit_.CreateIsNeg(Spend(emit_.getInt64(runtime::kWorkOfTrip))), poll, /*rarely=*/true);
@@ -297,10 +304,7 @@ void FunctionEmitter::EmitNode(Node& node) {
     case Op::kPoll:
       return EmitPoll(node);
     case Op::kHost:
-      Spend(CallOrLeave(
-          "sf.perform",
-          {emit_.getInt64(node.attributes[0]), StoreSlots(Get(node.operands), arguments_)}, node));
-      return LoadSlots(node.results, arguments_);
+      return EmitHost(node);
     case Op::kLoad:
     case Op::kStore:
       return EmitAccess(node);

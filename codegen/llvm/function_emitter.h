@@ -49,6 +49,9 @@ class FunctionEmitter {
   void EmitNode(ir::Node& node);
   void EmitNodes(const ir::Region& region);
 
+  // host_emitter.cc
+  void EmitHost(const ir::Node& node);
+
   // probes.cc
   std::string NameAt(const char* what, const ir::Node& node) const;
   void EmitMark(int location);
@@ -72,6 +75,7 @@ class FunctionEmitter {
   const ir::Node* marked_loop_ = nullptr;  // The innermost around the present node.
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;
+  Value* host_state_ = nullptr;
   Value* arguments_ = nullptr;             // Slots for what is passed to the runtime in memory.
   llvm::AllocaInst* budget_ = nullptr;     // The work left until the next poll.
   llvm::AllocaInst* has_batch_ = nullptr;  // Whether kernels may have been put off.

@@ -84,7 +84,7 @@ bool IsNumberOrText(const Term* term) {
 Value* AreSameObjects(Tracer& tracer, const Term* left, const Term* right) {
   ir::Builder& builder = tracer.builder;
   if (left->form == Form::kObject && right->form == Form::kObject)
-    return builder.Equal(left->value, right->value);
+    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
   if (left->form == Form::kConstant && right->form == Form::kConstant)
     return builder.Bool(left->object == right->object);
   if (right->form == Form::kObject) std::swap(left, right);

@@ -63,6 +63,27 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
          std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
 }
 
+// Whether it does with a list of numbers just what it would with an array of them.
+bool TakesArray(const Call& call) {
+  constexpr std::array kStatistics = {
+      "np.sum",    "np.mean",   "np.std",     "np.var",  "np.median", "np.min",        "np.max",
+      "np.argmin", "np.argmax", "np.argsort", "np.sort", "np.diff",   "np.percentile", "np.cumsum"};
+  const auto is_double = [](const Term* type) {
+    return type->Is(AsObject(&PyFloat_Type)) ||
+           type->Is(AsObject(DescrOf(DType::kFloat64)->typeobj));
+  };
+  if (call.name == "np.array" || call.name == "np.asarray") {
+    return call.positional.size() == 1 &&
+           std::ranges::all_of(call.keywords, [&](const auto& option) {
+             return option.first == "dtype" && is_double(option.second);
+           });
+  }
+  return std::ranges::count(kStatistics, call.name) != 0 && !call.positional.empty() &&
+         call.positional.size() <= 2 && std::ranges::all_of(call.keywords, [](const auto& option) {
+           return option.first == "axis" || option.first == "ddof";
+         });
+}
+
 // A package keeps no object, so a tuple gives up its items at once.
 const Term* TakenApart(Tracer& tracer, const Term* result) {
   PyObject* example = result->form == Form::kObject ? trace::Models::ExampleOf(result) : nullptr;
@@ -90,6 +111,7 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
   for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
   operation.name = "library call: " + call.name;
+  operation.takes_array = TakesArray(call);
   const Term* likely = effect == Effect::kOnlyWrites
                            ? tracer.terms.None()
                            : SampleResult(tracer, function, operands, operation.keywords.get());

@@ -174,7 +174,36 @@ PyObject** InlineValuesOf(PyObject* object) {
 #endif
 }
 
-int InlineNameCount(PyTypeObject* type) { return static_cast<int>(KeysOf(type).entry_count); }
+ir::Word InlineValuesOf(ir::Word object) {
+#if PY_MINOR_VERSION == 11
+  const ir::Word values = object.Load(-32);
+  values.Require();
+  return values;
+#elif PY_MINOR_VERSION == 12
+  const ir::Word word = object.Load(-24);
+  (word & 1).Require();
+  return word + 1;
+#else
+  const ir::Word values =
+      object + object.Load(offsetof(PyObject, ob_type)).Load(offsetof(PyTypeObject, tp_basicsize));
+  (values.Load(offsetof(PyDictValues, valid), 1).IsNot(0) & object.Load(-24).Is(0)).Require();
+  return values + offsetof(PyDictValues, values);
+#endif
+}
+
+std::pair<ir::Word, ir::Word> ValueOfSmallInt(ir::Word integer) {
+  static_assert(sizeof(digit) == 4);
+  const ir::Word size = integer.Load(sizeof(PyObject));
+  const ir::Word first = integer.Load(sizeof(PyVarObject), 4);
+#if PY_MINOR_VERSION == 11
+  return {(size + 1).IsBelow(3), size * first};
+#else
+  return {size.IsBelow(2 << _PyLong_NON_SIZE_BITS),
+          (((size & _PyLong_SIGN_MASK) * -1) + 1) * first};
+#endif
+}
+
+const Py_ssize_t& InlineNameCount(PyTypeObject* type) { return KeysOf(type).entry_count; }
 
 int InlineIndexOf(PyTypeObject* type, PyObject* name) {
   const SharedKeys& keys = KeysOf(type);

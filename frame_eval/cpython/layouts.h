@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "codegen/graph/shortcut.h"
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/support/python.h"
 
@@ -55,8 +56,13 @@ PyObject* ExistingDictOf(PyObject* object);
 // The attributes of an instance that has no dict, or null. They are in the order of the names that
 // its class has seen, to which more may be added; `name` is interned, and -1 means absent.
 PyObject** InlineValuesOf(PyObject* object);
-int InlineNameCount(PyTypeObject* type);
+const Py_ssize_t& InlineNameCount(PyTypeObject* type);
 int InlineIndexOf(PyTypeObject* type, PyObject* name);
+// In a shortcut, for an instance of a class that has had such attributes. It requires that it has.
+ir::Word InlineValuesOf(ir::Word object);
+
+// In a shortcut: whether an int has at most one digit, and its value if so.
+std::pair<ir::Word, ir::Word> ValueOfSmallInt(ir::Word integer);
 
 // Of the iterator of a range of small ints: the next item, the bound and the step.
 std::array<int64_t, 3> RangeIteratorState(PyObject* iterator);

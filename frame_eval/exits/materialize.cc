@@ -108,8 +108,11 @@ PyObject* Materializer::Keep(int number, PyObject* made) {
 PyObject* Materializer::MakeOnce(int number) {
   const Recipe& recipe = plan_.recipes[number];
   switch (recipe.form) {
-    case Form::kObject:
-      return std::bit_cast<PyObject*>(outputs_[recipe.index]);
+    case Form::kObject: {
+      auto* handle = std::bit_cast<PyObject*>(outputs_[recipe.index]);
+      if (handle == nullptr || !store::IsNative(handle)) return handle;
+      return Keep(number, Py_XNewRef(store_->Escape(handle)));
+    }
     case Form::kEither:
       return Get(recipe.items[outputs_[recipe.index]]);
     case Form::kPythonScalar:

@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/inputs.h"
+#include "frame_eval/store/store.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe {
@@ -20,20 +21,18 @@ struct LiveFrame {
   std::vector<PyRef> slots;
 };
 
-// What a run of a region keeps alive until it ends, so that its code need count no references.
-using KeptObjects = absl::InlinedVector<PyRef, 4>;
-
 PyObject* MakePythonScalar(DType dtype, int64_t slot);
 
 // Each function sets an error if it fails.
 class Materializer {
  public:
   Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
-               KeptObjects& kept)
+               KeptObjects& kept, store::Store* store)
       : plan_(plan),
         inputs_(inputs),
         outputs_(outputs),
         kept_(kept),
+        store_(store),
         made_(plan.recipes.size(), nullptr) {
     owned_.Reserve(plan.recipes.size());
   }
@@ -63,6 +62,7 @@ class Materializer {
   const LoadedInputs& inputs_;
   const int64_t* outputs_;
   KeptObjects& kept_;
+  store::Store* store_;  // If the run has one.
   absl::FixedArray<PyObject*, 32> made_;
   References<32> owned_;
   bool failed_ = false;

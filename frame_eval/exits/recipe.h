@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ranges>
 #include <vector>
 
 #include <bit>
@@ -82,6 +83,7 @@ struct Recipe {
   bool may_be_loaded = false;  // A float that no arithmetic need have made.
   bool is_locked = false;      // See `trace::Term`.
   bool is_named = false;       // A tuple whose class comes before its items.
+  int shape = -1;              // Of an operand that can be native; see `store::Shape`.
   PyRef object = {};
   std::vector<int> items = {};
   const cpython::Bytecode* suspended = nullptr;  // A generator's, which goes on at `index`.
@@ -91,6 +93,16 @@ struct Recipe {
 // come out as the object that it went in as.
 inline bool IsLoadedNan(const Recipe& recipe, const int64_t* slots) {
   return recipe.may_be_loaded && std::isnan(std::bit_cast<double>(slots[recipe.index]));
+}
+
+// Those of a tuple's items, or of the values of an instance's attributes.
+inline auto FieldRecipes(const Recipe& recipe) {
+  const int step = recipe.form == Form::kInstance ? 2 : 1;
+  const int first = step == 2 ? 2 : recipe.is_named ? 1 : 0;
+  const int count = (static_cast<int>(recipe.items.size()) - first + step - 1) / step;
+  return std::views::iota(0, count) | std::views::transform([&recipe, first, step](int i) {
+           return recipe.items[first + (i * step)];
+         });
 }
 
 // Recipes are named by their index, so a value that occurs twice is made once.

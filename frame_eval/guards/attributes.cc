@@ -115,7 +115,7 @@ void Attribute::Classify(PyTypeObject* type) {
 PyObject** Attribute::InlinePlace(PyObject* object, PyObject** values) {
   if (inline_names_ < 0 ||
       (inline_index_ < 0 && inline_names_ != cpython::InlineNameCount(Py_TYPE(object)))) {
-    inline_names_ = cpython::InlineNameCount(Py_TYPE(object));
+    inline_names_ = static_cast<int>(cpython::InlineNameCount(Py_TYPE(object)));
     inline_index_ = cpython::InlineIndexOf(Py_TYPE(object), name_);
   }
   return inline_index_ >= 0 ? values + inline_index_ : nullptr;
@@ -133,12 +133,18 @@ PyObject* Attribute::Own(PyObject* object) {
 
 PyObject** Attribute::Place(PyObject* object) {
   Refresh(Py_TYPE(object));
-  if (!is_stored_) return nullptr;
+  return is_stored_ ? PlaceToRead(object) : nullptr;
+}
+
+PyObject** Attribute::PlaceToRead(PyObject* object) {
+  Refresh(Py_TYPE(object));
   PyObject** place = nullptr;
   if (kind_ == Kind::kSlot) {
     place = reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + offset_);
+  } else if (kind_ == Kind::kItem) {
+    if (offset_ < Py_SIZE(object)) place = PySequence_Fast_ITEMS(object) + offset_;
   } else if (PyObject** values = cpython::InlineValuesOf(object)) {
-    place = InlinePlace(object, values);
+    if (kind_ == Kind::kInstance) place = InlinePlace(object, values);
   }
   return place != nullptr && *place != nullptr ? place : nullptr;
 }

@@ -23,6 +23,8 @@ class Attribute {
   bool IsStored(PyObject* object);
   // Where an instance with no dict keeps the value, if it has one and is free to replace it.
   PyObject** Place(PyObject* object);
+  // Likewise, only to read it.
+  PyObject** PlaceToRead(PyObject* object);
 
  private:
   enum class Kind : uint8_t {

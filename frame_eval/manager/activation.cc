@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <ranges>
+#include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/fresh_frame.h"
@@ -349,6 +350,9 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
     case ExitKind::kHost:
       if (run.unexpected && details.site >= 0) {
         details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
+        exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,
+                                   " is not as was guessed");
+        NoteExit(variant, exit, "left a region at ");
         variant.superseded = true;
         return {};
       }

@@ -48,6 +48,13 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
       outputs_(variant.output_count) {
   warning_errors = policy.warning_errors;
   stopping_errors = policy.stopping_errors;
+  if (variant.natives.has_value()) OpenStore(*variant.natives);
+}
+
+RegionRun::~RegionRun() {
+  if (operations_ == 0) return;
+  runtime::tally.host_operations += operations_;
+  if (store_ != nullptr) runtime::tally.escaped_objects += store_->escapes();
 }
 
 RegionRun::RegionRun(RegionRun* caller)
@@ -116,6 +123,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
 // What another thread assigned meanwhile would be overwritten by an older assignment of ours.
 void RegionRun::BeginLongWork() {
   if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
+  if (store_ != nullptr) store_->state().holds_gil = 0;
   PyEval_SaveThread();
   released_at_ = std::chrono::steady_clock::now();
 }
@@ -123,6 +131,7 @@ void RegionRun::BeginLongWork() {
 void RegionRun::TakeGil() {
   if (!std::exchange(has_released_gil_, false)) return;
   PyEval_RestoreThread(thread_);
+  if (store_ != nullptr) store_->state().holds_gil = 1;
   ForgetGenerator();
 }
 
@@ -141,6 +150,14 @@ bool RegionRun::IsPollOverdue() {
   const auto now = std::chrono::steady_clock::now();
   if (!interrupted_at_.has_value()) interrupted_at_ = now;
   return now - *interrupted_at_ >= kTimeBetweenTurns;
+}
+
+// The poll that follows sees what a finaliser has changed, unless it was read before the loop.
+void RegionRun::Tidy(absl::Span<const int64_t> roots) {
+  has_performed_ = true;
+  TakeGil();
+  if (store_->IsWorthCollecting(kept_bytes_))
+    LetGoOfDead(roots, /*may_run_code=*/!variant_.puts_off_writes && !variant_.hoists_work);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
@@ -169,7 +186,8 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   TakeGil();
   has_performed_ = true;
   const objects::Operation& operation = variant_.operations[number];
-  gain_of_operations_ += operation.gain;
+  saving_of_operations_ += operation.saving;
+  ++operations_;
   if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
@@ -222,7 +240,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   VariantExit& exit = callee.RunWith(arguments.data());
   TakeWarnings(callee);
   work_ += callee.work_ + kWorkOfCall;
-  gain_of_operations_ += callee.gain_of_operations_;
+  saving_of_operations_ += callee.gain_of_operations() - operation.cost;
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
   const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
   const Recipe& recipe = plan.recipes[plan.values[0]];

@@ -21,18 +21,20 @@ class RegionRun final : public objects::Workspace {
   RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
             const LoadedInputs& inputs, const ErrorPolicy& policy);
 
+  ~RegionRun() override;
+
   // Returns the exit that was taken, with the GIL held and the warnings given. If the NPU fails or
   // declines, nothing has happened.
   absl::StatusOr<VariantExit*> Run(runtime::DeviceCounts& counts);
 
   // Reads the exit's snapshot.
   Materializer Materialize(const VariantExit& exit) {
-    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_};
+    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_, store_.get()};
   }
 
   // See ledger.h.
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
-  int64_t gain_of_operations() const { return gain_of_operations_; }
+  int64_t gain_of_operations() const { return saving_of_operations_ - cost_of_operations_; }
 
   bool must_finish = false;  // It goes on with what it has read, whatever others have changed.
 
@@ -49,6 +51,7 @@ class RegionRun final : public objects::Workspace {
   VariantExit& Conclude(runtime::RegionOutcome outcome);
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
+  void Tidy(absl::Span<const int64_t> roots) override;
   void BeginLongWork() override;
   bool TakeForeignError() override;
   void Mark(int64_t location) override;
@@ -74,7 +77,8 @@ class RegionRun final : public objects::Workspace {
   int64_t work_ = 0;
   int64_t work_of_operations_ =
       0;  // Since the last poll. It brings the next nearer, but saves nothing.
-  int64_t gain_of_operations_ = 0;
+  int64_t saving_of_operations_ = 0;
+  int64_t operations_ = 0;
   int polls_ = 0;
   bool has_performed_ = false;  // Since the last poll.
   bool has_released_gil_ = false;

@@ -124,7 +124,12 @@ absl::Status Compilation::RunPasses() {
   }
   lowered_ = *std::move(lowered);
   lowered_->is_for_npu = lowered_->is_for_npu && ir::IsWorthOffloading(*lowered_);
-  if (lowered_->is_for_npu) offload_ = ir::SplitForNpu(*lowered_);
+  if (lowered_->is_for_npu) {
+    offload_ = ir::SplitForNpu(*lowered_);
+  } else {
+    variant.natives =
+        objects::PlanNatives(*lowered_, variant.operations, variant.snapshots, variant.inputs);
+  }
   return absl::OkStatus();
 }
 

@@ -13,6 +13,7 @@
 #include "frame_eval/manager/annotate.h"
 #include "frame_eval/manager/ledger.h"
 #include "frame_eval/manager/options.h"
+#include "frame_eval/objects/native_plan.h"
 #include "frame_eval/trace/tracer.h"
 #include "runtime/device/offload.h"
 
@@ -56,6 +57,7 @@ struct Variant {
   std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
   std::optional<int> only_exit;         // Where it ends, if it has nothing to compute.
   std::vector<objects::Operation> operations;
+  std::optional<objects::NativePlan> natives;
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;

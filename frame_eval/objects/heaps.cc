@@ -1,16 +1,12 @@
 #include "frame_eval/objects/heaps.h"
 
 #include <cmath>
-#include <optional>
 
-#include "absl/container/inlined_vector.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::objects {
 namespace {
-
-using Path = absl::InlinedVector<Py_ssize_t, 32>;
 
 bool IsDouble(PyObject* object) {
   return PyFloat_CheckExact(object) || Py_IS_TYPE(object, &PyDoubleArrType_Type);
@@ -36,28 +32,13 @@ PyObject* Decline() {
   return nullptr;
 }
 
-// Moves each item on the path one place towards its start, and returns the one that was there.
-PyObject* Shift(PyObject* heap, const Path& path, PyObject* last) {
-  for (auto place = path.rbegin(); place != path.rend(); ++place) {
-    PyObject* displaced = PyList_GET_ITEM(heap, *place);
-    PyList_SET_ITEM(heap, *place, std::exchange(last, displaced));
-  }
-  return last;
-}
-
 PyObject* HeapPush(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*count*/) {
   PyObject* heap = arguments[0];
   PyObject* item = arguments[1];
-  Path path = {PyList_GET_SIZE(heap)};
-  while (path.back() > 0) {
-    const Py_ssize_t parent = (path.back() - 1) / 2;
-    const std::optional<bool> rises = IsBefore(item, PyList_GET_ITEM(heap, parent));
-    if (!rises.has_value()) return Decline();
-    if (!*rises) break;
-    path.push_back(parent);
-  }
+  HeapPath path;
+  if (!FindPathUp(ItemsOfSequence(heap), item, IsBefore, path)) return Decline();
   if (PyList_Append(heap, item) < 0) return nullptr;
-  Shift(heap, path, item);
+  Shift(PySequence_Fast_ITEMS(heap), path, item);
   Py_RETURN_NONE;
 }
 
@@ -65,21 +46,9 @@ PyObject* HeapPop(PyObject* /*self*/, PyObject* heap) {
   const Py_ssize_t size = PyList_GET_SIZE(heap) - 1;
   if (size < 0) return Decline();
   PyObject* last = PyList_GET_ITEM(heap, size);
-  Path path = {0};
-  for (Py_ssize_t child = 1; child < size; child = (2 * child) + 1) {
-    const std::optional<bool> takes_left =
-        child + 1 < size ? IsBefore(PyList_GET_ITEM(heap, child), PyList_GET_ITEM(heap, child + 1))
-                         : true;
-    if (!takes_left.has_value()) return Decline();
-    child += *takes_left ? 0 : 1;
-    path.push_back(child);
-  }
-  for (; path.size() > 1; path.pop_back()) {
-    const std::optional<bool> rises = IsBefore(last, PyList_GET_ITEM(heap, path.back()));
-    if (!rises.has_value()) return Decline();
-    if (!*rises) break;
-  }
-  PyObject* first = Shift(heap, path, last);
+  HeapPath path;
+  if (!FindPathDown(ItemsOfSequence(heap).first(size), 0, last, IsBefore, path)) return Decline();
+  PyObject* first = Shift(PySequence_Fast_ITEMS(heap), path, last);
   Py_SET_SIZE(heap, size);
   return first;
 }

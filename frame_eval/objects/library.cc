@@ -67,6 +67,7 @@ bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& arr
 }
 
 int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
+  cost_of_operations_ += operation.cost;
   PyRef result;
   const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
   if (has_drawn && !result) return 0;
@@ -74,10 +75,15 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
   arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_dead), arrays_.end());
   int64_t work = kWorkOfCall;
   if (!has_drawn) {
-    Materializer made(operation.operands, inputs_, slots, arrays_);
+    Materializer made(operation.operands, inputs_, slots, arrays_, store_.get());
+    const auto [form, place] = operation.places[0];
+    const PyRef array = operation.takes_array && form == Form::kObject
+                            ? ArrayOf({slots[place], store::Tag::kObject})
+                            : PyRef();
     absl::InlinedVector<PyObject*, 8> arguments;
     for (const int value : operation.operands.values)
-      work += WorkOn(arguments.emplace_back(made.Get(value)));
+      work += WorkOn(
+          arguments.emplace_back(arguments.empty() && array ? array.get() : made.Get(value)));
     PyObject* keywords = operation.keywords.get();
     const size_t positional = arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0);
     if (!made.failed())

@@ -16,11 +16,13 @@
 namespace stillframe::objects {
 
 struct Distribution;
+struct NativeCall;
 
 struct Operation {
   enum class Kind : uint8_t {
-    kTake,  // The operand itself, made real.
-    kTest,  // Whether the operand is as expected.
+    kTake,     // The operand itself, made real.
+    kTest,     // Whether the operand is as expected.
+    kAreSame,  // Two objects, of which one may have escaped since its address was taken.
     kLength,
     kGetElement,  // Of a list or a tuple, by an int.
     kSetElement,
@@ -47,7 +49,7 @@ struct Operation {
 
   Kind kind = Kind::kTake;
   // How the first operands are found, since their recipes lie elsewhere in memory.
-  struct Shortcut {
+  struct Place {
     Form form = Form::kEmpty;
     int index = 0;
   };
@@ -56,7 +58,7 @@ struct Operation {
   PyRef keywords = {};
   const char* needs = "";  // See plain.h.
 
-  std::array<Shortcut, 3> shortcuts = {};
+  std::array<Place, 3> places = {};
   SnapshotPlan operands = {};
   struct Argument {
     int slot;
@@ -77,8 +79,23 @@ struct Operation {
   int same_as = -1;
   int instance_of = -1;
 
-  // Roughly, in nanoseconds: what the code since the last operation saves, less what this costs.
-  int64_t gain = 0;
+  // What is known of the first operand.
+  struct Subject {
+    PyTypeObject* type = nullptr;  // If it is built in. A named tuple counts as a tuple.
+    bool is_likely_native = false;
+    bool has_no_dict = false;  // Or at least does not keep the attribute `object` there.
+  };
+  Subject subject = {};
+  bool stores_iterator = false;  // Or a view, which must be real then.
+  bool takes_array = false;      // A library call that would make one of its first operand.
+  // These are planned once the region is complete; see native_plan.h.
+  const NativeCall* native_call = nullptr;
+  int hints = -1;
+
+  // Roughly, in nanoseconds: what the code since the last operation saves, and what this costs on
+  // real objects.
+  int64_t saving = 0;
+  int64_t cost = 0;
   mutable Attribute attribute{object.get()};
 };
 

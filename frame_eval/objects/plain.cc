@@ -22,10 +22,6 @@ bool IsDict(PyObject* object) {
   return PyDict_CheckExact(object) || Py_IS_TYPE(object, DefaultDictType());
 }
 
-bool IsDictView(const PyTypeObject* type) {
-  return type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type;
-}
-
 // It equals nothing but itself, and hashes by its address or, as an enum's member, by its name.
 bool GoesByIdentity(PyTypeObject* type) {
   static PyObject* enumeration = nullptr;
@@ -222,6 +218,10 @@ bool IsPlainIterator(const PyTypeObject* type) {
          name.ends_with("collections._deque_iterator") || name == "itertools.count" ||
          name == "itertools.product" || name == "itertools.permutations" ||
          name.starts_with("itertools.combinations");
+}
+
+bool IsDictView(const PyTypeObject* type) {
+  return type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type;
 }
 
 bool IsPlainContainer(const PyTypeObject* type) {

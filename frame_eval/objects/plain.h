@@ -43,6 +43,7 @@ void ForEachDropped(char need, PyObject* container, PyObject* next,
 // An iterator that takes its items straight from a built-in container, or counts.
 bool IsPlainIterator(const PyTypeObject* type);
 bool IsPlainContainer(const PyTypeObject* type);
+bool IsDictView(const PyTypeObject* type);
 
 PyTypeObject* DequeType();
 PyTypeObject* DefaultDictType();

@@ -24,12 +24,11 @@ const Recipe& RecipeOf(const Operation& operation, int index) {
   return operation.operands.recipes[operation.operands.values[index]];
 }
 
-void SwapItems(PyObject* first, PyObject* second) {
-  auto* left = reinterpret_cast<PyListObject*>(first);
-  auto* right = reinterpret_cast<PyListObject*>(second);
-  std::swap(left->ob_base.ob_size, right->ob_base.ob_size);
-  std::swap(left->ob_item, right->ob_item);
-  std::swap(left->allocated, right->allocated);
+// Whether it can be had without running the collector.
+bool IsAtHand(const Recipe& recipe, const int64_t* slots) {
+  return recipe.form == Form::kObject
+             ? !store::IsNative(std::bit_cast<PyObject*>(slots[recipe.index]))
+             : recipe.form <= Form::kNumpyScalar;
 }
 
 // `list`, `int` and the like make their values without the user's code.
@@ -50,6 +49,8 @@ int64_t ForceHandBack(int64_t count) {
 bool IsForcingHandBacks() { return is_forcing; }
 
 bool Workspace::IsCluttered(bool keeps_work) const {
+  if (keeps_work && store_ != nullptr)
+    return dying_.size() > kMostKeptObjects || dying_bytes_ > kMostKeptBytes;
   return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
                     : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
 }
@@ -62,9 +63,9 @@ int64_t Workspace::Fail() {
 
 PyObject* Workspace::Operand(const Operation& operation, int index, const int64_t* slots,
                              PyRef& made) {
-  if (index < std::ssize(operation.shortcuts)) {
-    const auto [form, place] = operation.shortcuts[index];
-    if (form == Form::kObject) return std::bit_cast<PyObject*>(slots[place]);
+  if (index < std::ssize(operation.places)) {
+    const auto [form, place] = operation.places[index];
+    if (form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[place]));
     if (form == Form::kInput) return inputs_.objects[place];
   }
   return MakeOperand(operation, index, slots, made);
@@ -73,18 +74,23 @@ PyObject* Workspace::Operand(const Operation& operation, int index, const int64_
 PyObject* Workspace::MakeOperand(const Operation& operation, int index, const int64_t* slots,
                                  PyRef& made) {
   const Recipe& recipe = RecipeOf(operation, index);
-  if (recipe.form == Form::kObject) return std::bit_cast<PyObject*>(slots[recipe.index]);
+  if (recipe.form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[recipe.index]));
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
   if (recipe.form == Form::kConstant) return recipe.object.get();
   if (recipe.form == Form::kPythonScalar && !IsLoadedNan(recipe, slots)) {
     made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
     return made.get();
   }
-  const size_t kept_before = kept_.size();
-  made = PyRef::Borrow(Materializer(operation.operands, inputs_, slots, kept_)
-                           .Get(operation.operands.values[index]));
-  for (size_t i = kept_before; made && i < kept_.size(); ++i) Weigh(kept_[i].get());
+  made = MakeObject(operation, operation.operands.values[index], slots);
   return made.get();
+}
+
+PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_t* slots) {
+  const size_t kept_before = kept_.size();
+  PyRef made = PyRef::Borrow(
+      Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
+  for (size_t i = kept_before; made && i < kept_.size(); ++i) Weigh(kept_[i].get());
+  return made;
 }
 
 int64_t Workspace::Weigh(PyObject* fresh) {
@@ -193,14 +199,13 @@ int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_
 }
 
 int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
-  const int64_t given = slots[operation.shortcuts[1].index];
+  const int64_t given = slots[operation.places[1].index];
   const int64_t index = given < 0 ? given + Py_SIZE(sequence) : given;
   if (index < 0 || index >= Py_SIZE(sequence)) return kFailed;
   PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];
   if (operation.kind == Kind::kGetElement) return Deliver(operation, place, slots);
   if (!plan_.frozen_lists.empty() && !Permits(sequence, true)) return kFailed;
-  const Recipe& recipe = RecipeOf(operation, 2);
-  if (recipe.form <= Form::kPythonScalar) return Overwrite(operation, 2, slots, place);
+  if (IsAtHand(RecipeOf(operation, 2), slots)) return Overwrite(operation, 2, slots, place);
   // Making the value can run the collector, and so change the list.
   PyRef made;
   PyObject* value = Operand(operation, 2, slots, made);
@@ -236,7 +241,10 @@ int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int6
   if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
   if (operation.holder == Holder::Kind::kGlobals)
     return Deliver(operation, cpython::GlobalOf(owner, name), slots);
-  if (PyObject** place = operation.attribute.Place(owner)) return Deliver(operation, *place, slots);
+  if (PyObject** place = operation.attribute.PlaceToRead(owner)) {
+    NoteRealAttribute(operation, owner, place);
+    return Deliver(operation, *place, slots);
+  }
   PyObject* dict = cpython::ExistingDictOf(owner);
   if (dict != nullptr && !Permits(dict, false, name)) return kFailed;
   return Deliver(operation, operation.attribute.Load(owner).get(), slots);
@@ -260,9 +268,9 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
   if (PyType_Check(owner)) return SetInClass(operation, owner, slots);
   if (operation.holder == Holder::Kind::kAttributes) {
     PyObject** place = operation.attribute.Place(owner);
-    if (place != nullptr && RecipeOf(operation, 1).form <= Form::kPythonScalar) {
+    if (place != nullptr) NoteRealAttribute(operation, owner, place);
+    if (place != nullptr && IsAtHand(RecipeOf(operation, 1), slots))
       return Overwrite(operation, 1, slots, *place);
-    }
     if (!operation.attribute.IsStored(owner)) return kFailed;
   }
   auto* storage = static_cast<PyObject*>(const_cast<void*>(StorageOf(operation.holder, owner)));
@@ -280,12 +288,12 @@ int64_t Workspace::Hide(const Operation& operation, PyObject* list, int64_t* slo
   const PyRef items = NewList({});
   if (!items || !Permits(list, true)) return Fail();
   SwapItems(list, items.get());
-  hidden_.emplace_back(PyRef::Borrow(list), items);
+  hidden_.emplace_back(list, items.get());
   return Deliver(operation, items.get(), slots);
 }
 
 int64_t Workspace::Reveal() {
-  SwapItems(hidden_.back().first.get(), hidden_.back().second.get());
+  SwapItems(hidden_.back().first, hidden_.back().second);
   hidden_.pop_back();
   return 0;
 }
@@ -338,6 +346,23 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
 }
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
+  if (store_ == nullptr) return OnReal(operation, slots);
+  if (store_->state().next_loan == store_->state().end_of_loans) store_->SettleLoans();
+  try {
+    // So that a change which has been made can always give its result.
+    store_->ReserveBox();
+    const std::optional<int64_t> work = OnNative(operation, slots);
+    if (!work.has_value()) return OnReal(operation, slots);
+    const int64_t bytes = store_->TakeGrowth();
+    if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
+    return *work == kFailed ? kFailed : *work + (bytes * kWorkPerByte);
+  } catch (const std::bad_alloc&) {
+    return Fail();
+  }
+}
+
+int64_t Workspace::OnReal(const Operation& operation, int64_t* slots) {
+  cost_of_operations_ += operation.cost;
   if (operation.kind == Kind::kCall) return Call(operation, slots);
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kReveal) return Reveal();
@@ -349,6 +374,9 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
   switch (operation.kind) {
     case Kind::kTest:
       slots[0] = IsExpected(operation, first) ? 1 : 0;
+      return 0;
+    case Kind::kAreSame:
+      slots[0] = first == Operand(operation, 1, slots, made) ? 1 : 0;
       return 0;
     case Kind::kLength:
       if (PyList_CheckExact(first) || PyTuple_Check(first)) {
@@ -375,7 +403,9 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
     case Kind::kSetVariable:
       return SetVariable(operation, first, slots);
     case Kind::kLacksAttribute:
-      return operation.attribute.Own(first) == nullptr ? 0 : kFailed;
+      if (operation.attribute.Own(first) != nullptr) return kFailed;
+      NoteRealAttribute(operation, first, nullptr);
+      return 0;
     case Kind::kHide:
       return Hide(operation, first, slots);
     case Kind::kNext:

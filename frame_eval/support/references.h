@@ -5,9 +5,13 @@
 #include <array>
 #include <memory>
 
+#include "absl/container/inlined_vector.h"
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
+
+// What a run of a region keeps alive, so that its code need count no references.
+using KeptObjects = absl::InlinedVector<PyRef, 4>;
 
 template <size_t kInline>
 class References {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/objects/plain.h"
 #include "frame_eval/trace/snapshots.h"
 #include "frame_eval/trace/tracer.h"
 
@@ -11,10 +12,10 @@ namespace {
 
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
-    "take",      "test",      "length",       "get_element",  "set_element",     "append",
-    "get_entry", "set_entry", "get_variable", "set_variable", "lacks_attribute", "hide",
-    "reveal",    "next",      "call",         "require_data", "library_call",    "descend",
-    "recurse",   "trip"};
+    "take",    "test",      "are_same",  "length",       "get_element",  "set_element",
+    "append",  "get_entry", "set_entry", "get_variable", "set_variable", "lacks_attribute",
+    "hide",    "reveal",    "next",      "call",         "require_data", "library_call",
+    "descend", "recurse",   "trip"};
 
 bool MayBeView(const ir::Value* array) {
   const ir::Node* node = array->node;
@@ -22,6 +23,29 @@ bool MayBeView(const ir::Value* array) {
 }
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
+
+Operation::Subject SubjectOf(const Operation& operation, const Term* term) {
+  Operation::Subject subject = {.is_likely_native = term->form == Form::kObject &&
+                                                    Models::ExampleOf(term) == nullptr};
+  PyTypeObject* type = TypeOf(term);
+  if (type == nullptr) return subject;
+  if (IsPermanent(AsObject(type))) subject.type = type;
+  if (PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) != 0) subject.type = &PyTuple_Type;
+  if (operation.kind == Operation::Kind::kLacksAttribute) {
+    subject.has_no_dict =
+        type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT);
+  } else if (operation.object && PyUnicode_Check(operation.object.get())) {
+    const PyObject* found = cpython::FindInType(type, operation.object.get());
+    subject.has_no_dict = found != nullptr && found->ob_type->tp_descr_set != nullptr;
+  }
+  return subject;
+}
+
+bool HoldsIterator(const Term* term) {
+  return term->form == Form::kObject
+             ? objects::IsPlainIterator(term->type) || objects::IsDictView(term->type)
+             : std::ranges::any_of(term->items, HoldsIterator);
+}
 
 }  // namespace
 
@@ -90,11 +114,16 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
             ? "Keep data in arrays, and in tuples, lists and dicts of a fixed length of at most 64."
             : "Make the call outside the function."};
   }
+  if (!operands.empty()) operation.subject = SubjectOf(operation, operands[0]);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    operation.stores_iterator |=
+        (i > 0 || operands[i]->form != Form::kObject) && HoldsIterator(operands[i]);
+  }
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
-  for (size_t i = 0; i < std::min(operands.size(), operation.shortcuts.size()); ++i) {
+  for (size_t i = 0; i < std::min(operands.size(), operation.places.size()); ++i) {
     const Recipe& recipe = operation.operands.recipes[operation.operands.values[i]];
-    operation.shortcuts[i] = {recipe.form, recipe.index};
+    operation.places[i] = {recipe.form, recipe.index};
   }
   if (exit == nullptr) exit = tracer_.OperationExit();
   ir::Node* node =

@@ -313,13 +313,15 @@ bool Tracer::Decide(ir::Value* condition) {
 
 int Tracer::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
-  operation.gain = std::exchange(state_.saved_time, 0) - CostOf(operation);
+  operation.saving = std::exchange(state_.saved_time, 0);
+  operation.cost = CostOf(operation);
   capture_.operations.push_back(std::move(operation));
   return state_.last_operation = static_cast<int>(capture_.operations.size()) - 1;
 }
 
 void Tracer::CreditRestOfTrip(const State& state) {
-  if (state.last_operation >= 0) capture_.operations[state.last_operation].gain += state.saved_time;
+  if (state.last_operation >= 0)
+    capture_.operations[state.last_operation].saving += state.saved_time;
 }
 
 ir::Exit* Tracer::OperationExit(int site) {

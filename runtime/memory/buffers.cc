@@ -73,6 +73,12 @@ bool BufferSet::IsInUse(const void* owner) const {
   });
 }
 
+void BufferSet::ForEachOwnerInUse(absl::FunctionRef<void(void*)> visit) const {
+  for (const Buffer* buffer : buffers_) {
+    if (buffer->owner != nullptr && buffer->references > 0) visit(buffer->owner);
+  }
+}
+
 void BufferSet::SetAside(Buffer* buffer) {
   if (buffer->owner == nullptr)
     buffers_.erase(std::find(buffers_.rbegin(), buffers_.rend(), buffer).base() - 1);

@@ -57,6 +57,7 @@ class BufferSet {
   Buffer* Wrap(void* owner);
 
   bool IsInUse(const void* owner) const;
+  void ForEachOwnerInUse(absl::FunctionRef<void(void*)> visit) const;
 
   static void Retain(Buffer* buffer) { ++buffer->references; }
   static void Release(Buffer* buffer) {

@@ -1,0 +1,91 @@
+// The usual case of one of the host's operations, as straight code on 64-bit words that is emitted
+// in line. It writes nothing until all its requirements hold, and the host is called if one fails.
+// So the host's layouts are known to the host alone.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace stillframe::ir {
+
+struct Shortcut {
+  enum class Kind : uint8_t {
+    kConstant,
+    kOperand,   // The bits of the node's operand with that number.
+    kIsNumber,  // Whether that operand is no NaN.
+    kState,     // See `CallContext::host_state`.
+    kAdd,
+    kMultiply,
+    kAnd,
+    kOr,
+    kXor,
+    kShiftRight,  // With zeros.
+    kEqual,
+    kLess,
+    kBelow,  // Unsigned.
+    kSelect,
+    kLoad,  // Of so many bytes. Four of them have a sign.
+    kStore,
+    kRequire,
+  };
+
+  struct Step {
+    Kind kind;
+    int64_t immediate = 0;
+    std::array<int, 3> operands = {-1, -1, -1};  // Earlier steps.
+  };
+
+  std::vector<Step> steps;
+  std::vector<Step> stores;
+  int result = -1;
+  int64_t work = 0;  // What it counts for, in the units of a kernel's cost.
+};
+
+// A step of a shortcut that is being written. A truth is 0 or 1.
+class Word {
+ public:
+  using Kind = Shortcut::Kind;
+
+  Word(Shortcut& shortcut, Kind kind, int64_t immediate = 0,
+       std::array<int, 3> operands = {-1, -1, -1})
+      : shortcut_(&shortcut), step_(static_cast<int>(shortcut.steps.size())) {
+    shortcut.steps.push_back({kind, immediate, operands});
+  }
+
+  Word Beside(int64_t number) const { return {*shortcut_, Kind::kConstant, number}; }
+  static Word Beside(Word other) { return other; }
+
+  Word operator+(auto other) const { return With(Kind::kAdd, Beside(other)); }
+  Word operator*(auto other) const { return With(Kind::kMultiply, Beside(other)); }
+  Word operator&(auto other) const { return With(Kind::kAnd, Beside(other)); }
+  Word operator|(auto other) const { return With(Kind::kOr, Beside(other)); }
+  Word operator^(auto other) const { return With(Kind::kXor, Beside(other)); }
+  Word operator>>(int bits) const { return With(Kind::kShiftRight, Beside(bits)); }
+  Word Is(auto other) const { return With(Kind::kEqual, Beside(other)); }
+  Word IsNot(auto other) const { return Is(other).Is(0); }
+  Word IsLess(auto other) const { return With(Kind::kLess, Beside(other)); }
+  Word IsAtLeast(auto other) const { return IsLess(other).Is(0); }
+  Word IsBelow(auto other) const { return With(Kind::kBelow, Beside(other)); }
+  Word Choose(auto if_true, auto if_false) const {
+    return {*shortcut_, Kind::kSelect, 0, {step_, Beside(if_true).step_, Beside(if_false).step_}};
+  }
+
+  Word Load(int64_t offset, int bytes = 8) const {
+    return {*shortcut_, Kind::kLoad, bytes, {(*this + offset).step_, -1, -1}};
+  }
+  void Store(int64_t offset, auto value, int bytes = 8) const {
+    shortcut_->stores.push_back(
+        {Kind::kStore, bytes, {(*this + offset).step_, Beside(value).step_, -1}});
+  }
+  void Require() const { shortcut_->steps.push_back({Kind::kRequire, 0, {step_, -1, -1}}); }
+  void Give() const { shortcut_->result = step_; }
+
+ private:
+  Word With(Kind kind, Word other) const { return {*shortcut_, kind, 0, {step_, other.step_, -1}}; }
+
+  Shortcut* shortcut_;
+  int step_;
+};
+
+}  // namespace stillframe::ir

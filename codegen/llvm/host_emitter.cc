@@ -1,0 +1,131 @@
+// The host's operations, and their shortcuts.
+#include "codegen/llvm/function_emitter.h"
+
+namespace stillframe::codegen {
+namespace {
+
+using llvm::Value;
+
+class ShortcutEmitter {
+ public:
+  ShortcutEmitter(Emitter& emit, llvm::ArrayRef<Value*> operands, Value* state)
+      : emit_(emit), operands_(operands), state_(state), declined_(emit.NewBlock()) {}
+
+  llvm::BasicBlock* declined() const { return declined_; }
+
+  // Returns its result, if it is to have one.
+  Value* Emit(const ir::Shortcut& shortcut, llvm::Type* type) {
+    for (const ir::Shortcut::Step& step : shortcut.steps) values_.push_back(EmitStep(step));
+    for (const ir::Shortcut::Step& step : shortcut.stores) EmitStep(step);
+    if (type == nullptr) return nullptr;
+    return emit_.CreateBitCast(
+        emit_.CreateZExtOrTrunc(values_[shortcut.result],
+                                emit_.getIntNTy(type->getPrimitiveSizeInBits())),
+        type);
+  }
+
+ private:
+  Value* Wide(Value* value) { return emit_.CreateZExt(value, emit_.getInt64Ty()); }
+  Value* Truth(Value* value) {
+    return value->getType()->isIntegerTy(1) ? value : emit_.CreateIsNotNull(value);
+  }
+  Value* Address(const ir::Shortcut::Step& step) {
+    return emit_.CreateIntToPtr(values_[step.operands[0]], emit_.getPtrTy());
+  }
+
+  Value* EmitStep(const ir::Shortcut::Step& step) {
+    using enum ir::Shortcut::Kind;
+    const auto at = [&](int index) { return values_[step.operands[index]]; };
+    const auto wide = [&](int index) { return Wide(at(index)); };
+    const auto logic = [&](llvm::Instruction::BinaryOps op) {
+      return at(0)->getType() == at(1)->getType() ? emit_.CreateBinOp(op, at(0), at(1))
+                                                  : emit_.CreateBinOp(op, wide(0), wide(1));
+    };
+    switch (step.kind) {
+      case kConstant:
+        return emit_.getInt64(step.immediate);
+      case kOperand: {
+        Value* operand = operands_[step.immediate];
+        return Wide(operand->getType()->isFloatingPointTy() ? emit_.BitsOf(operand) : operand);
+      }
+      case kIsNumber:
+        return emit_.CreateFCmpORD(operands_[step.immediate], operands_[step.immediate]);
+      case kState:
+        return state_;
+      case kAdd:
+        return emit_.CreateAdd(wide(0), wide(1));
+      case kMultiply:
+        return emit_.CreateMul(wide(0), wide(1));
+      case kAnd:
+        return logic(llvm::Instruction::And);
+      case kOr:
+        return logic(llvm::Instruction::Or);
+      case kXor:
+        return logic(llvm::Instruction::Xor);
+      case kShiftRight:
+        return emit_.CreateLShr(wide(0), wide(1));
+      case kEqual:
+        return emit_.CreateICmpEQ(wide(0), wide(1));
+      case kLess:
+        return emit_.CreateICmpSLT(wide(0), wide(1));
+      case kBelow:
+        return emit_.CreateICmpULT(wide(0), wide(1));
+      case kSelect:
+        return emit_.CreateSelect(Truth(at(0)), wide(1), wide(2));
+      case kLoad:
+        return emit_.CreateIntCast(emit_.CreateAlignedLoad(emit_.getIntNTy(8 * step.immediate),
+                                                           Address(step), llvm::Align(1)),
+                                   emit_.getInt64Ty(), /*isSigned=*/step.immediate == 4);
+      case kStore:
+        return emit_.CreateAlignedStore(
+            emit_.CreateTrunc(wide(1), emit_.getIntNTy(8 * step.immediate)), Address(step),
+            llvm::Align(1));
+      case kRequire: {
+        llvm::BasicBlock* next = emit_.NewBlock();
+        emit_.BranchRarely(emit_.CreateNot(Truth(at(0))), declined_, next);
+        emit_.SetInsertPoint(next);
+      }
+    }
+    return nullptr;
+  }
+
+  Emitter& emit_;
+  llvm::ArrayRef<Value*> operands_;
+  Value* state_;
+  llvm::BasicBlock* declined_;
+  std::vector<Value*> values_;
+};
+
+}  // namespace
+
+void FunctionEmitter::EmitHost(const ir::Node& node) {
+  const Values operands = Get(node.operands);
+  const auto perform = [&] {
+    Spend(CallOrLeave("sf.perform",
+                      {emit_.getInt64(node.attributes[0]), StoreSlots(operands, arguments_)},
+                      node));
+    LoadSlots(node.results, arguments_);
+  };
+  if (node.shortcuts.empty()) return perform();
+
+  llvm::Type* type = node.results.empty() ? nullptr : emit_.TypeOf(node.result()->dtype());
+  llvm::AllocaInst* result = type != nullptr ? emit_.NewVariable(type) : nullptr;
+  llvm::BasicBlock* done = emit_.NewBlock();
+  const auto finish = [&](Value* value) {
+    if (result != nullptr) emit_.CreateStore(value, result);
+    emit_.CreateBr(done);
+  };
+  for (const ir::Shortcut& shortcut : node.shortcuts) {
+    ShortcutEmitter emitter(emit_, operands, host_state_);
+    Value* value = emitter.Emit(shortcut, type);
+    if (shortcut.work > 0) Spend(emit_.getInt64(shortcut.work));
+    finish(value);
+    emit_.SetInsertPoint(emitter.declined());
+  }
+  perform();
+  finish(result != nullptr ? Get(node.result()) : nullptr);
+  emit_.SetInsertPoint(done);
+  if (result != nullptr) values_[node.result()] = emit_.Read(result);
+}
+
+}  // namespace stillframe::codegen
