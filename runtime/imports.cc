@@ -45,8 +45,10 @@ _Float16 ToFloat16(Wide number) {
 }
 
 // The description is the dtype, whether to clear it, the rank, the shape and the strides. The array
-// may be computed in the place of `dying`, unless something else still refers to that.
-Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying) {
+// may be computed in the place of `dying`, unless something else still refers to that. For
+// `reserved`, see `BufferSet::Reserve`.
+Buffer* AllocateAs(CallContext* context, const int64_t* description, Buffer* dying,
+                   Buffer** reserved) {
   const auto dtype = static_cast<DType>(description[0]);
   const int64_t* shape = description + 3;
   const int64_t* strides = shape + description[2];
@@ -58,8 +60,11 @@ Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying
   if (std::find(shape, strides, 0) != strides) bytes = 0;
   Buffer* buffer = dying;
   if (dying != nullptr && dying->references == 1 && dying->shadow == nullptr &&
-      dying->Fits(bytes) && context->strategy.computes_in_place) {
+      !dying->is_reserved && dying->Fits(bytes) && context->strategy.computes_in_place) {
     BufferSet::Retain(dying);
+  } else if (reserved != nullptr && context->strategy.reuses_buffers &&
+             (*reserved == nullptr || (*reserved)->references == 0)) {
+    buffer = context->buffers.Reserve(*reserved, bytes);
   } else {
     buffer = context->AllocateBytes(bytes, description[1] != 0);
   }
@@ -75,6 +80,14 @@ Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying
     buffer->strides[axis] = strides[axis];
   }
   return buffer;
+}
+
+Buffer* Allocate(CallContext* context, const int64_t* description, Buffer* dying) {
+  return AllocateAs(context, description, dying, nullptr);
+}
+
+Buffer* AllocateReserved(CallContext* context, const int64_t* description, Buffer** reserved) {
+  return AllocateAs(context, description, nullptr, reserved);
 }
 
 void Flush(CallContext* context) { context->Flush(); }
@@ -157,10 +170,11 @@ std::vector<Import> Imports() {
           Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
           Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
           Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult), Named("sf.mark", Mark), Named("sf.tidy", Tidy),
-          Named("sf.host_state", HostState), Named("sf.tape_push", PushOnTape),
-          Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape),
-          Named("sf.shadow", ShadowOf), Named("sf.integer_power_overflows", IntegerPowerOverflows),
+          Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
+          Named("sf.mark", Mark), Named("sf.tidy", Tidy), Named("sf.host_state", HostState),
+          Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
+          Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
+          Named("sf.integer_power_overflows", IntegerPowerOverflows),
           Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
           Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),
           Named("sf.lgamma.f64", LogGamma), Named("sf.norm.f64", Norm),

@@ -162,6 +162,7 @@ struct Node {
   bool is_repeated =
       false;  // Another node raises the same errors, so dropping this one loses none.
   bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
+  bool is_optional = false;   // Though its op is an effect, it is dropped if nothing uses it.
   bool fused = false;         // The array is never stored: each kernel that needs it computes it.
   int location = 0;
 

@@ -133,7 +133,8 @@ inline constexpr int kVariadic = -1;
   X(Overlaps,     "overlaps",      2,         kPure,   0, 0, "") \
   /* (mask, source): the selected elements, or without a source their coordinates. */ \
   X(Compress,     "compress",      kVariadic, kRead,   0, 0, "") \
-  /* See `CallCoreLoop`. Even an unused one can fail. */ \
+  /* See `CallCoreLoop`. Even an unused one can fail. A fourth attribute is the axis of the */ \
+  /* result that the loop takes for its last. */ \
   X(CallCoreLoop, "call_core_loop", kVariadic, kEffect, 0, 0, "") \
   /* The attribute says whether it starts as zeros. */ \
   X(New,          "new",           0,         kRead,   0, 0, "") \

@@ -14,6 +14,26 @@ using ir::Op;
 using llvm::Value;
 using runtime::kWorkBetweenPolls;
 
+namespace {
+
+// Of an allocation. A place that may take over a dying buffer needs none.
+bool IsSmallAndRepeated(const Node& node) {
+  constexpr int64_t kMostReservedElements = 128;
+  if (!node.attributes.empty() || !node.operands[1]->Is(0) ||
+      !std::ranges::all_of(node.operands, &ir::Value::is_constant))
+    return false;
+  int64_t elements = 1;
+  for (const ir::Value* extent :
+       absl::MakeConstSpan(node.operands).subspan(3, node.operands[2]->bits))
+    elements = std::min(elements * std::min(extent->bits, kMostReservedElements + 1),
+                        kMostReservedElements + 1);
+  const Node* outer = &node;
+  while (outer != nullptr && outer->op != Op::kLoop) outer = outer->parent->parent;
+  return outer != nullptr && elements <= kMostReservedElements;
+}
+
+}  // namespace
+
 // Its parameters are the context, inputs, outputs and further integers.
 llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
                                        const ir::Region& code) {
@@ -40,6 +60,10 @@ void FunctionEmitter::EmitRegion() {
   llvm::Function* function = Begin(kRegionSymbol, 0, body);
   function->setLinkage(llvm::Function::ExternalLinkage);
   LoadSlots(body.parameters, function->getArg(1));
+  reserves_buffers_ = graph_.is_hot && !emit_.unit().is_npu;
+  Walk(body, [this](const Node* node) {
+    reserves_buffers_ &= node->op != Op::kTape && node->op != Op::kShadow;
+  });
   if (graph_.has_shortcuts)
     host_state_ = emit_.CallImport("sf.host_state", emit_.getInt64Ty(), {context_});
   emits_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
@@ -180,7 +204,39 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
   may_have_batch_ |= !node.kernel->gives_scalar;
 }
 
+// Two buffers take turns, since one may be going round the loop.
+void FunctionEmitter::EmitReserved(const Node& node) {
+  llvm::Type* pointer = emit_.getPtrTy();
+  const std::array pair = {emit_.NewVariable(pointer), emit_.NewVariable(pointer)};
+  for (llvm::AllocaInst* place : pair)
+    llvm::IRBuilder<>(place->getNextNode())
+        .CreateStore(llvm::Constant::getNullValue(pointer), place);
+  Value* buffer = emit_.Read(pair[1]);
+  emit_.CreateStore(emit_.Read(pair[0]), pair[1]);
+  emit_.CreateStore(buffer, pair[0]);
+  llvm::AllocaInst* result = emit_.Variable(buffer);
+  llvm::BasicBlock* busy = emit_.NewBlock();
+  llvm::BasicBlock* done = emit_.NewBlock();
+  emit_.GoOnIf(emit_.CreateIsNotNull(buffer), busy);
+  Value* references =
+      emit_.CreatePtrAdd(buffer, emit_.getInt64(offsetof(runtime::Buffer, references)));
+  emit_.GoOnIf(emit_.CreateAnd(emit_.CreateIsNull(emit_.LoadScalar(DType::kInt64, references)),
+                               emit_.CreateIsNotNull(emit_.CreateLoad(pointer, buffer))),
+               busy);
+  emit_.StoreScalar(emit_.getInt64(1), references);
+  emit_.CreateBr(done);
+  emit_.SetInsertPoint(busy);
+  Value* made = emit_.CallImport("sf.allocate_reserved", pointer,
+                                 {context_, StoreSlots(Get(node.operands), arguments_), pair[0]});
+  LeaveIf(emit_.CreateIsNull(made), node);
+  emit_.CreateStore(made, result);
+  emit_.CreateBr(done);
+  emit_.SetInsertPoint(done);
+  values_[node.result()] = emit_.Read(result);
+}
+
 void FunctionEmitter::EmitAllocate(const Node& node) {
+  if (reserves_buffers_ && IsSmallAndRepeated(node)) return EmitReserved(node);
   Values operands = Get(node.operands);
   Value* dying = node.attributes.empty() ? llvm::Constant::getNullValue(emit_.getPtrTy())
                                          : operands.pop_back_val();

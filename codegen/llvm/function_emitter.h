@@ -38,6 +38,7 @@ class FunctionEmitter {
   Value* Spend(Value* work);
   void EmitLaunch(const ir::Node& node);
   void LaunchOnCpu(const ir::Node& node, KernelTable::Entry kernel, const Values& operands);
+  void EmitReserved(const ir::Node& node);
   void EmitAllocate(const ir::Node& node);
   void EmitAccess(const ir::Node& node);
   void EmitTape(const ir::Node& node);
@@ -72,6 +73,7 @@ class FunctionEmitter {
   KernelTable& kernels_;
   const ir::Graph& graph_;
   bool emits_marks_ = false;
+  bool reserves_buffers_ = false;
   const ir::Node* marked_loop_ = nullptr;  // The innermost around the present node.
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;

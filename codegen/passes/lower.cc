@@ -22,6 +22,7 @@ class Lowering {
 
   void Run() {
     lowered_.is_for_npu = graph_.is_for_npu;
+    lowered_.is_hot = graph_.is_hot;
     lowered_.locations = graph_.locations;
     lowered_.error_sites = graph_.error_sites;
     for (size_t id = 0; id < graph_.snapshots.size(); ++id) lowered_.NewSnapshot({});
@@ -227,7 +228,12 @@ class Lowering {
   }
 
   void LowerCoreLoop(const Node& node) {
-    const StoredArray& output = Allocate(node, false);
+    StoredArray output = Allocate(node, false);
+    if (node.attributes.size() > 3) {
+      for (Values* all : {&output.shape, &output.strides})
+        std::rotate(all->begin() + node.attributes[3], all->begin() + node.attributes[3] + 1,
+                    all->end());
+    }
     const int64_t batch_rank = node.attributes[1];
     Values arguments = {values_.Scalar(node.operands[0]), builder_.Int(node.attributes[0]),
                         builder_.Int(batch_rank)};
@@ -238,7 +244,8 @@ class Lowering {
     for (const Value* operand : rest) {
       arguments.push_back(operand->is_array() ? builder_.Int(operand->type.rank())
                                               : values_.Scalar(operand));
-      if (operand->is_array()) Pass(values_.arrays.at(operand), arguments);
+      if (operand->is_array())
+        Pass(operand == node.result() ? output : values_.arrays.at(operand), arguments);
     }
     CallRoutine(node, std::move(arguments));
   }

@@ -149,19 +149,18 @@ const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items) {
       !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
     trace::Unsupported("`tuple.__new__` with these arguments");
   }
+  const Term* named = tracer.terms.Make({.form = Form::kTuple,
+                                         .items = items->items,
+                                         .type = AsType(type->object),
+                                         .owner_class = tracer.inputs.Canonical(type)});
   // Elsewhere, `is` could tell that it has been made twice.
-  if (tracer.state().machine.IsInGradient()) {
-    return tracer.terms.Make({.form = Form::kTuple,
-                              .items = items->items,
-                              .type = AsType(type->object),
-                              .owner_class = tracer.inputs.Canonical(type)});
-  }
+  if (tracer.state().machine.IsInGradient()) return named;
   const Term* model = tracer.terms.Make({.form = Form::kObject,
                                          .type = AsType(type->object),
                                          .owner_class = tracer.inputs.Canonical(type),
                                          .model = items,
                                          .length = static_cast<int>(items->items.size())});
-  return PlainCall::Of(&PyTuple_Type, "__new__", "a", {type, items}).Create(tracer, model);
+  return tracer.objects.Create({Operation::Kind::kTake}, {named}, model);
 }
 
 void AddClassFunctions(FunctionTable& table) {

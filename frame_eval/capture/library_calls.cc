@@ -84,6 +84,26 @@ bool TakesArray(const Call& call) {
          });
 }
 
+bool IsDear(const std::string& name) {
+  constexpr std::array kFunctions = {
+      "sort",     "argsort",   "lexsort",       "unique",      "median",       "percentile",
+      "quantile", "nanmedian", "nanpercentile", "nanquantile", "corrcoef",     "histogram2d",
+      "polyfit",  "polyval",   "poly",          "roots",       "vander",       "kron",
+      "sinc",     "i0",        "isin",          "block",       "bartlett",     "blackman",
+      "hamming",  "hanning",   "kaiser",        "geomspace",   "triu_indices", "tril_indices"};
+  constexpr std::array kModules = {"np.linalg.", "np.fft.", "np.polynomial.", "scipy."};
+  return std::ranges::any_of(kModules,
+                             [&](const char* module) { return name.starts_with(module); }) ||
+         (name.starts_with("np.") && std::ranges::count(kFunctions, name.substr(3)) != 0);
+}
+
+// Whether it raises nothing and warns of nothing, and so need not be made if it is not used.
+bool IsInfallible(const Call& call) {
+  return (call.name == "np.sort" || call.name == "np.argsort" || call.name == "np.unique") &&
+         call.keywords.empty() && call.positional.size() == 1 && call.positional[0]->is_array() &&
+         call.positional[0]->rank() > 0;
+}
+
 // A package keeps no object, so a tuple gives up its items at once.
 const Term* TakenApart(Tracer& tracer, const Term* result) {
   PyObject* example = result->form == Form::kObject ? trace::Models::ExampleOf(result) : nullptr;
@@ -122,6 +142,8 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
     return TakenApart(
         tracer, tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false));
   }
+  operation.is_dear = IsDear(call.name) && !MayWrite(function, effect, call);
+  operation.is_repeated = IsInfallible(call) && !tracer.NeedsVirtualObjects();
   // A gradient that has to start again reports its summaries again.
   const bool may_be_repeated =
       call.name.ends_with("_summaries.deliver") && tracer.state().machine.IsInGradient();

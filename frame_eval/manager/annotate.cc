@@ -139,7 +139,8 @@ class Annotator {
     } else if (node.op == Op::kMatmul) {
       AddCall(node, "library", "library call: " + node.symbol);
     } else if (node.op == Op::kCallCoreLoop) {
-      AddCall(node, "library", "LAPACK: " + node.symbol);
+      AddCall(node, "library",
+              (node.symbol.starts_with("np.fft") ? "FFT: " : "LAPACK: ") + node.symbol);
     } else if (node.op == Op::kCompress) {
       AddCall(node, "array", "selected elements");
     } else if (node.op == Op::kNew) {

@@ -34,7 +34,12 @@ class RegionRun final : public objects::Workspace {
 
   // See ledger.h.
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
-  int64_t gain_of_operations() const { return saving_of_operations_ - cost_of_operations_; }
+  int64_t gain_of_operations() const {
+    const int64_t of_store =
+        store_ != nullptr ? kCostOfStore + (kCostOfEscape * store_->escapes()) : 0;
+    return saving_of_operations_ - cost_of_operations_ - (kCostOfOperation * operations_) -
+           of_store;
+  }
 
   bool must_finish = false;  // It goes on with what it has read, whatever others have changed.
 

@@ -10,6 +10,7 @@
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/manager/npu.h"
+#include "frame_eval/objects/repeated_calls.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
 #include "runtime/status.h"
@@ -73,7 +74,8 @@ int CountArrayErrorSources(const ir::Graph& graph) {
   Walk(*graph.body(), [&](const ir::Node* node) {
     const bool may_raise = node->IsMap() ? PossibleErrors(node->op, node->operands.back()->dtype(),
                                                           node->result()->dtype()) != 0
-                                         : (node->op == Op::kReduce || node->op == Op::kMatmul) &&
+                                         : (node->op == Op::kReduce || node->op == Op::kMatmul ||
+                                            node->op == Op::kCallCoreLoop) &&
                                                IsInexact(node->result()->dtype());
     count += may_raise && !node->is_quiet && !node->is_repeated ? 1 : 0;
   });
@@ -117,6 +119,7 @@ absl::Status Compilation::RunPasses() {
   variant.only_exit.reset();
   variant.drops_errors = live_error_sources < error_sources;
 
+  objects::FindRepeatedCalls(graph, variant.operations);
   variant.error_sites = (*lowered)->error_sites;
   variant.can_raise = error_sources > 0 || !variant.error_sites.empty();
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {

@@ -4,6 +4,7 @@
 
 #include "codegen/graph/loops.h"
 #include "frame_eval/numpy/broadcast.h"
+#include "frame_eval/numpy/elements.h"
 #include "frame_eval/numpy/masks.h"
 #include "frame_eval/numpy/numpy.h"
 
@@ -142,12 +143,16 @@ Nd Picks::Gather(const ir::Axes& order) const {
 
 void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
   Tracer& tracer = source_.tracer();
-  const Nd given = Apart(values, source_).Broadcast(shape_);
+  const auto apart = [this](const Nd& read) { return Apart(read, source_); };
+  // Only `ufunc.at` has made sure that no arithmetic error can stop it half way.
+  const Elements given = combine && values.rank() > 0
+                             ? Elements(values.Broadcast(shape_), apart)
+                             : Elements::Stored(apart(values).Broadcast(shape_));
   Nds indices;
   for (Value* index : indices_) indices.push_back(Apart(Nd(tracer, index), source_));
   // Which of two values for one element comes last is NumPy's choice.
   Values walked = indices_;
-  walked.push_back(given.value());
+  walked.push_back(given.array().value());
   const int rank = static_cast<int>(shape_.size());
   ir::Nest(tracer.builder, shape_,
            has_rows_ || combine ? ir::COrder(rank) : ir::ResultOrder(rank, walked), {},
@@ -156,7 +161,7 @@ void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)
              auto index = indices.begin();
              for (const int axis : axes_)
                target.push_back(axis != ir::kIndexed ? position[axis] : (index++)->Get(position));
-             Value* element = given.Get(given.rank() > 0 ? position : Values{});
+             Value* element = given.Get(position);
              source_.Set(target, combine ? combine(source_.Get(target), element) : element);
              return Values{};
            });

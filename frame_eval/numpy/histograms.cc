@@ -1,6 +1,7 @@
 // `bincount` and `histogram`.
 
 #include "codegen/graph/loops.h"
+#include "frame_eval/numpy/elements.h"
 #include "frame_eval/numpy/numpy.h"
 
 namespace stillframe::numpy {
@@ -41,8 +42,9 @@ const Term* BinCount(Tracer& tracer, const Call& call) {
                      : builder.Int(0);
   const Nd totals = Nd::Zeros(tracer, weights.dtype(),
                               {builder.Assume(builder.Maximum(needed, least), ir::kExtentRange)});
+  const Elements amounts(weights);
   ir::ForEachPosition(builder, given.shape(), [&](const Values& position) {
-    AddAt(totals, builder.Cast(given.Get(position), DType::kInt64), weights.Get(position));
+    AddAt(totals, builder.Cast(given.Get(position), DType::kInt64), amounts.Get(position));
   });
   return totals.term();
 }

@@ -59,9 +59,7 @@ constexpr std::array kLibrary = {
         "eig eigh eigvals eigvalsh svd svdvals qr lstsq pinv slogdet matrix_power matrix_rank "
         "cond multi_dot tensorsolve tensorinv matrix_norm vector_norm cross diagonal matmul "
         "matrix_transpose outer tensordot trace vecdot"},
-    Functions{"fft.",
-              "fft ifft fft2 ifft2 fftn ifftn rfft irfft rfft2 irfft2 rfftn irfftn hfft ihfft "
-              "fftfreq rfftfreq fftshift ifftshift"},
+    Functions{"fft.", "hfft ihfft fftfreq rfftfreq fftshift ifftshift"},
     Functions{"lib.scimath.", "sqrt log log2 log10 logn power arccos arcsin arctanh"},
     Functions{"polynomial.polynomial.", "polyval polyfit polyder polyint polyvander"},
     Functions{"polynomial.legendre.", "leggauss legval legfit"},
@@ -90,7 +88,7 @@ void AddNumpy(FunctionTable& table) {
         AddSearching,    AddHistograms, AddCreation,   AddRanges,        AddMatrices,
         AddAttributes,   AddShapes,     AddAxes,       AddJoining,       AddRearranging,
         AddDifferences,  AddProducts,   AddEinsum,     AddLinearAlgebra, AddRandom,
-        AddSciPy})
+        AddFourier,      AddSciPy})
     add(table);
   for (const auto& [owner, names, effect] : kLibrary) {
     for (const auto piece : absl::StrSplit(names, ' ')) {

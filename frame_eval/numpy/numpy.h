@@ -116,6 +116,7 @@ void AddDifferences(FunctionTable& table);
 void AddHistograms(FunctionTable& table);
 void AddEinsum(FunctionTable& table);
 void AddLinearAlgebra(FunctionTable& table);
+void AddFourier(FunctionTable& table);
 void AddRandom(FunctionTable& table);
 void AddSciPy(FunctionTable& table);
 

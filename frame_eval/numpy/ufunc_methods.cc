@@ -2,6 +2,7 @@
 
 #include "codegen/graph/loops.h"
 #include "frame_eval/numpy/advanced_indexing.h"
+#include "frame_eval/numpy/elements.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/numpy/ufuncs.h"
 #include "frame_eval/support/numpy.h"
@@ -39,15 +40,17 @@ Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array
 }
 
 // From the element at `position` up to `end` along the axis.
-Value* Fold(const std::string& name, const Nd& source, int axis, Values position, Value* end) {
+Value* Fold(const std::string& name, const Elements& elements, int axis, Values position,
+            Value* end) {
+  const Nd& source = elements.array();
   ir::Builder& builder = source.builder();
-  Value* first = source.Get(position);
+  Value* first = elements.Get(position);
   Value* second = builder.Add(position[axis], builder.Int(1));
   const auto fold = [&](Value* start, Value* from) {
     return ir::For(builder, from, end, {start}, [&](Value* index, const Values& total) {
       Values here = position;
       here[axis] = index;
-      return Values{Combine(name, Nd(source.tracer(), total[0]), source.Get(here))};
+      return Values{Combine(name, Nd(source.tracer(), total[0]), elements.Get(here))};
     });
   };
   if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
@@ -58,9 +61,19 @@ Value* Fold(const std::string& name, const Nd& source, int axis, Values position
   rest.offsets[axis] = second;
   Value* zero = builder.Float(PartOf(source.dtype()), -0.0);
   if (IsComplex(source.dtype())) zero = builder.Apply(Op::kComplex, {zero, zero});
+  const auto terms = [&] {
+    if (!elements.are_computed()) return source.View(rest);
+    const Nd segment = Nd::Empty(source.tracer(), source.dtype(), {count});
+    ir::ForEachPosition(builder, {count}, [&](const Values& index) {
+      Values here = position;
+      here[axis] = builder.Add(second, index[0]);
+      segment.Set(index, elements.Get(here));
+    });
+    return segment;
+  };
   const Values sum = ir::Branch(
       builder, builder.Less(count, builder.Int(kShortSum)), [&] { return fold(zero, second); },
-      [&] { return Values{Sum(source.View(rest), 1).value()}; });
+      [&] { return Values{Sum(terms(), 1).value()}; });
   return Combine(name, Nd(source.tracer(), first), sum[0]);
 }
 
@@ -90,7 +103,7 @@ const Term* ReduceMethod(Tracer& tracer, const Call& call) {
   const Nd folded = Nd::Empty(tracer, source.dtype(), shape,
                               ir::ResultOrder(source.rank(), Values{source.value()}));
   ir::ForEachPosition(tracer.builder, shape, [&](const Values& position) {
-    folded.Set(position, Fold(name, source, axis, position, source.extent(axis)));
+    folded.Set(position, Fold(name, Elements::Stored(source), axis, position, source.extent(axis)));
   });
   const Nd result = keeps_axes ? folded : folded.At(axis, 0);
   return Deliver(tracer,
@@ -127,6 +140,7 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
   const Nd result =
       Nd::Empty(tracer, source.dtype(), shape,
                 ir::ResultOrder(source.rank(), absl::MakeConstSpan(std::array{&others})));
+  const Elements elements(source);
   ir::ForEachPosition(builder, shape, [&](const Values& position) {
     const auto start = [&](Value* index) {
       return builder.Cast(starts.Get({index}), DType::kInt64);
@@ -136,7 +150,7 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
     Values first = position;
     first[axis] = start(position[axis]);
     result.Set(position,
-               Fold(name, source, axis, first,
+               Fold(name, elements, axis, first,
                     builder.Select(has_next, start(builder.Select(has_next, next, position[axis])),
                                    source.extent(axis))));
   });

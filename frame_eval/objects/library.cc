@@ -86,9 +86,14 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
           arguments.emplace_back(arguments.empty() && array ? array.get() : made.Get(value)));
     PyObject* keywords = operation.keywords.get();
     const size_t positional = arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0);
-    if (!made.failed())
-      result = PyRef::Steal(
+    const auto call = [&] {
+      return PyRef::Steal(
           PyObject_Vectorcall(operation.object.get(), arguments.data(), positional, keywords));
+    };
+    if (operation.may_recur && repeated_calls_ == nullptr)
+      repeated_calls_ = std::make_unique<RepeatedCalls>();
+    if (!made.failed())
+      result = operation.may_recur ? repeated_calls_->Call(operation, arguments, call) : call();
     ForgetGenerator();
   }
   if (!result && !operation.is_repeated) exception = TakeException();

@@ -72,7 +72,10 @@ struct Operation {
   const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
   const Distribution* draw = nullptr;           // A way to do it with no call.
   bool is_repeated = false;                     // If it fails, the region goes back to before it.
-  std::string portable = {};                    // Its node in a package, as JSON.
+  // Its result is new, depends on the values of its arguments alone, and takes long beside a copy.
+  bool is_dear = false;
+  bool may_recur = false;     // With the same values; see repeated_calls.h.
+  std::string portable = {};  // Its node in a package, as JSON.
 
   // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
   Guard expected = {};

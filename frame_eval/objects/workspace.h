@@ -8,6 +8,7 @@
 #include "frame_eval/objects/native_calls.h"
 #include "frame_eval/objects/native_plan.h"
 #include "frame_eval/objects/operation.h"
+#include "frame_eval/objects/repeated_calls.h"
 #include "runtime/call_context.h"
 
 namespace stillframe::objects {
@@ -104,6 +105,7 @@ class Workspace : public runtime::CallContext {
   int64_t dying_bytes_ = 0;
   KeptObjects arrays_;  // Of library calls. They go as soon as compiled code has let go of them.
   RandomGenerator generator_;
+  std::unique_ptr<RepeatedCalls> repeated_calls_;
   std::vector<std::pair<PyObject*, PyObject*>>
       hidden_;  // Each list, and the one that has its items.
 };

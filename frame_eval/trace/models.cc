@@ -53,6 +53,12 @@ PyObject* Models::ExampleOf(const Term* term) {
   return root->form >= Form::kConstant && root->form <= Form::kObject ? root->object : nullptr;
 }
 
+bool Models::IsLikelyNative(const Term* term) {
+  // A constant tuple tends to be the first of many that are made.
+  return term->form == Form::kObject &&
+         (ExampleOf(term) == nullptr || Root(term)->literal != nullptr);
+}
+
 const Term* Models::Example(PyObject* object) {
   if (object == nullptr) return nullptr;
   const Term*& example = examples_[object];

@@ -33,6 +33,8 @@ class Models {
 
   // The object of this call that a term is, or resembles; or null.
   static PyObject* ExampleOf(const Term* term);
+  // Whether it resembles what the region makes, rather than an object of this call.
+  static bool IsLikelyNative(const Term* term);
   static std::optional<ValueClass> ClassOf(const Term* term);
 
  private:

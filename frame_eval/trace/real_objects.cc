@@ -129,7 +129,8 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   ir::Node* node =
       tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
-  node->keeps_arrays = operation.kind < Operation::Kind::kLibraryCall || operation.draw != nullptr;
+  node->keeps_arrays = operation.kind < Operation::Kind::kLibraryCall ||
+                       operation.draw != nullptr || operation.is_dear;
   node->symbol = operation.name.empty() ? kNames[static_cast<int>(operation.kind)] : operation.name;
   if (operation.object && PyUnicode_Check(operation.object.get())) {
     node->symbol += " " + ToString(operation.object.get());
@@ -255,16 +256,21 @@ const Term* RealObjects::CallLibrary(Operation operation, Terms operands, const 
   const std::optional<ValueClass> guess = Models::ClassOf(likely);
   if (classes.empty() && guess.has_value() && !tracer_.SiteAt(site).IsHopeless())
     classes = {*guess};
-  const bool is_in_transaction = tracer_.state().transaction != nullptr;
-  if (writes || !is_in_transaction) tracer_.NoteWrite();
+  const bool is_optional = operation.is_repeated;
+  const bool is_repeated = is_optional || tracer_.state().transaction != nullptr;
+  if (writes || !is_repeated) tracer_.NoteWrite();
+  if (is_optional) tracer_.PrepareForTransaction();
   tracer_.NoteArithmetic();
-  operation.is_repeated = is_in_transaction;
+  operation.is_repeated = is_repeated;
   operation.place = &tracer_.state().machine.frames[0].instruction();
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
                               : classes.size() == 1                    ? classes[0]
                                                                        : Unopened();
-  return Receive(std::move(operation), operands, expected, likely,
-                 is_in_transaction ? tracer_.OperationExit(site) : tracer_.ExitInCall(site));
+  const Term* result =
+      Receive(std::move(operation), operands, expected, likely,
+              is_repeated ? tracer_.OperationExit(site) : tracer_.ExitInCall(site));
+  tracer_.builder.region()->nodes.back()->is_optional = is_optional;
+  return result;
 }
 
 const Term* RealObjects::Open(const Term* term) {

@@ -27,7 +27,7 @@ class RealObjects {
   const Term* Recurse(Operation operation, const Terms& operands, const Term* likely);
 
   // For a call that is the whole of the instruction, whose operands have been popped. One that
-  // `writes` cannot be repeated.
+  // `writes` cannot be repeated. One that `is_repeated` already is dropped if it is not used.
   const Term* CallLibrary(Operation operation, Terms operands, const Term* likely, bool writes);
 
   // For one whose result must be of the class.

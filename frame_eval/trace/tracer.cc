@@ -403,6 +403,12 @@ bool Tracer::IsTemporary(const ir::Value* array) {
                               [array](const Term** root) { return LeadsTo(*root, array); });
 }
 
+bool Tracer::IsAboutToDie(const ir::Value* array) {
+  const ir::Exit* exit = array->node->exit;
+  return exit != nullptr && exit->snapshot == before_.checkpoint->snapshot &&
+         !LiveArrays(state_.machine, terms.Empty()).contains(array);
+}
+
 // The checkpoint keeps its arrays alive, so `a = a[m]; b = b[m]` would hold all four at once. A new
 // one lets them go, and is free if all that it adds is in memory anyway.
 void Tracer::NoteUnbound(const Term* term) {

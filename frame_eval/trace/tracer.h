@@ -127,6 +127,8 @@ class Tracer {
   void NoteArithmetic();
   // Whether the array was made since the last write, and no variable leads to it.
   bool IsTemporary(const ir::Value* array);
+  // Likewise, but that a variable which is never read again may.
+  bool IsAboutToDie(const ir::Value* array);
   void Poll();
   void Return(const Term* result);
   void ReturnTree(const Terms& leaves, std::string tree);

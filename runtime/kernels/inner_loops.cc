@@ -1,9 +1,12 @@
 #include "runtime/kernels/inner_loops.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <cmath>
 
 #include "runtime/math/fp_errors.h"
+#include "runtime/threads/thread_pool.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -34,6 +37,32 @@ struct Batches {
   }
 };
 
+// The loop takes rows in vectors of at most this many, so each is done as it would be on one
+// thread.
+constexpr int64_t kRowsAtOnce = 8;
+constexpr int64_t kLeastSharedWork = 150'000;
+
+uint32_t RunInParts(const Batches& whole, const Pointers& pointers, int threads) {
+  const int64_t unit = whole.rank == 1 ? kRowsAtOnce : 1;
+  const int64_t units = whole.extents[0] / unit;
+  const auto parts = static_cast<int>(std::clamp<int64_t>(units, 1, threads));
+  std::atomic<uint32_t> errors = 0;
+  ParallelFor(threads, parts, [&](int part) {
+    const int64_t first = units * part / parts * unit;
+    absl::InlinedVector<int64_t, 4> extents(whole.extents, whole.extents + whole.rank);
+    extents[0] = (part + 1 == parts ? extents[0] : units * (part + 1) / parts * unit) - first;
+    Batches batches = whole;
+    batches.extents = extents.data();
+    batches.loop_extents[0] = extents.back();
+    Pointers moved = pointers;
+    for (int array = 0; array < whole.loop.array_count; ++array)
+      moved[array] += first * whole.strides[array][0];
+    TakeFpErrors();
+    errors |= batches.Run(0, moved);
+  });
+  return errors;
+}
+
 }  // namespace
 
 uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count) {
@@ -53,7 +82,9 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   batches.loop_extents.push_back(rank > 0 ? batches.extents[rank - 1] : 1);
   batches.loop_extents.insert(batches.loop_extents.end(), core, next);
 
-  double steps = static_cast<double>(core[0]) * static_cast<double>(core[0]);
+  const bool is_fourier = (arguments[1] & kIsFourier) != 0;
+  const auto order = static_cast<double>(core[0]);
+  double steps = is_fourier ? 4 * std::log2(order + 1) : order * order;
   for (const int64_t* extent = batches.extents; extent != next; ++extent) {
     if (extent != core - 1) steps *= static_cast<double>(*extent);
   }
@@ -69,7 +100,9 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   }
   const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
   context->Flush();
-  context->NoteWorkOfLibrary(work);
+  is_fourier ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
+  if (is_fourier && rank > 0 && work >= kLeastSharedWork && context->threads() > 1)
+    return (RunInParts(batches, pointers, context->threads()) & arguments[1]) == 0 ? work : -1;
   TakeFpErrors();
   return (batches.Run(0, pointers) & arguments[1]) == 0 ? work : -1;
 }

@@ -21,6 +21,9 @@ struct InnerLoop {
 // floating-point flags, so this returns those that were set before.
 uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count);
 
+// Beside the errors that mean failure: the loop is a Fourier transform, which threads can share.
+inline constexpr uint32_t kIsFourier = 1U << 30;
+
 // Runs the loop of a generalised ufunc. The arguments are the loop, the errors that mean failure,
 // the number of batch axes and their extents, the number of core extents and those; then for each
 // array its rank, its pointer and its strides. Returns its work, or -1.

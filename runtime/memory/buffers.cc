@@ -22,6 +22,7 @@ void Free(Buffer* buffer) {
 }  // namespace
 
 BufferSet::~BufferSet() {
+  buffers_.insert(buffers_.end(), reserved_.begin(), reserved_.end());
   for (Buffer* buffer : buffers_) {
     FreeData(buffer->data);
     if (buffer != &first_) delete buffer;
@@ -57,6 +58,16 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
   return buffer;
 }
 
+Buffer* BufferSet::Reserve(Buffer*& buffer, size_t bytes) {
+  if (buffer == nullptr) buffer = reserved_.emplace_back(new Buffer{.is_reserved = true});
+  buffer->owner = nullptr;
+  buffer->start = buffer->data = static_cast<char*>(AllocateData(bytes, /*zeroed=*/false));
+  if (buffer->data == nullptr) return nullptr;
+  buffer->bytes = buffer->capacity = bytes;
+  buffer->references = 1;
+  return buffer;
+}
+
 Buffer* BufferSet::Wrap(void* owner) {
   const auto unused = std::ranges::find_if(buffers_, [](const Buffer* buffer) {
     return buffer->references == 0 && buffer->data == nullptr;
@@ -68,14 +79,17 @@ Buffer* BufferSet::Wrap(void* owner) {
 }
 
 bool BufferSet::IsInUse(const void* owner) const {
-  return std::ranges::any_of(buffers_, [owner](const Buffer* buffer) {
-    return buffer->owner == owner && buffer->references > 0;
-  });
+  bool is_found = false;
+  ForEachOwnerInUse([&](const void* any) { is_found |= any == owner; });
+  return is_found;
 }
 
 void BufferSet::ForEachOwnerInUse(absl::FunctionRef<void(void*)> visit) const {
-  for (const Buffer* buffer : buffers_) {
-    if (buffer->owner != nullptr && buffer->references > 0) visit(buffer->owner);
+  for (const absl::Span<Buffer* const> all :
+       {absl::MakeConstSpan(buffers_), absl::MakeConstSpan(reserved_)}) {
+    for (const Buffer* buffer : all) {
+      if (buffer->owner != nullptr && buffer->references > 0) visit(buffer->owner);
+    }
   }
 }
 

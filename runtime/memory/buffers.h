@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
@@ -12,7 +13,7 @@
 
 namespace stillframe::runtime {
 
-// Compiled code reads `data`, which therefore comes first, `capacity` and `start`.
+// Compiled code reads `data`, which therefore comes first, `capacity`, `references` and `start`.
 struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
@@ -23,6 +24,7 @@ struct Buffer {
   void* owner = nullptr;     // The host's array, if the memory is that one's.
   Buffer* shadow = nullptr;  // See `ShadowOf`. This has a reference to it.
   int64_t holds = 0;         // How many of its references are a tape's.
+  bool is_reserved = false;  // See `Reserve`.
   DType dtype = DType::kFloat64;
   // Of the array that was allocated, which is the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
@@ -51,6 +53,9 @@ class BufferSet {
   // Returns a buffer with one reference, or null if it is too large. `settle` is called before the
   // memory of a dead buffer is cleared or freed.
   Buffer* AllocateBytes(size_t bytes, bool zeroed, bool reuses, absl::FunctionRef<void()> settle);
+  // Likewise, one that serves a single place in the code, which takes it again by itself whenever
+  // it is idle and has its memory. `buffer` is that place's, and must be null or idle.
+  Buffer* Reserve(Buffer*& buffer, size_t bytes);
   bool has_used_pool() const { return has_used_pool_; }
 
   // A buffer with one reference that stands for an array of the host's.
@@ -81,6 +86,7 @@ class BufferSet {
   size_t count_to_trim_at_ = 0;
   Buffer first_;  // Most calls allocate one array.
   absl::InlinedVector<Buffer*, 8> buffers_ = {&first_};
+  std::vector<Buffer*> reserved_;
 };
 
 }  // namespace stillframe::runtime

@@ -23,7 +23,7 @@ RECORDS = np.dtype([("mass", "f8"), ("position", "f4", 3), ("id", "i2"), ("name"
         "a[np.argsort(a[:, 0])] * 2",
         "np.unique((a * 2).astype(int), return_counts=True)[1] * 2",
         "np.median(a) + np.percentile(a, [25, 75], axis=1)",
-        "np.fft.irfft(np.fft.rfft(a) * 2) + 1",
+        "np.fft.hfft(np.fft.ihfft(a) * 2) + 1",
         "np.linalg.eigh(a + a.T).eigenvalues * 2",
         "[part * 2 for part in np.linalg.svd(a)]",
         "np.polyfit(a[0], a[1], 2) * 2",

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from modes import tally
 from oracle import check, compare, noise
 
 
@@ -126,3 +127,77 @@ def test_a_signal_handlers_write_is_seen():
         signal.signal(signal.SIGVTALRM, before)
     assert sf.stats(wait).compiled_calls == 2
     assert count_in_loop(wait, "reduce", flags, 200) == 0
+
+
+def test_a_library_call_that_no_trip_changes_is_made_once():
+    def f(a, m):
+        total = 0.0
+        for i in range(50):
+            values, vectors = np.linalg.eigh(m + m.T)
+            values[0] += i
+            total += values[0] * vectors[1, 1] + np.median(a)
+        return total
+
+    with tally() as counted:
+        check(f, noise(30), noise((4, 4)))
+    assert counted.shared_calls == 2 * 49
+
+
+def test_equal_library_calls_are_shared_but_their_results_are_not():
+    with tally() as counted:
+        check(lambda a, b: (np.sort(a), np.sort(b), np.sort(a)), noise(30), noise(30, seed=1))
+    assert counted.shared_calls == 1
+
+
+def test_a_library_call_sees_each_write():
+    def f(a, alias):
+        medians = np.zeros(40)
+        for i in range(40):
+            medians[i] = np.median(a)
+            if i % 4 == 3:
+                alias[i // 4] = -i
+        return medians
+
+    with tally() as counted:
+        check(f, make=lambda: (a := noise(11), a[::-1]))
+    assert counted.shared_calls > 0
+
+
+def test_an_unused_sort_is_dropped_but_not_a_call_that_can_raise():
+    def f(a, m):
+        np.sort(a)
+        np.linalg.eigvalsh(m)
+        return a + 1
+
+    with tally() as counted:
+        check(f, noise(30), noise((3, 3)))
+    assert counted.host_operations == 1
+
+
+def row_sums(data, x, columns, starts):
+    products = data * x[columns]
+    return np.add.reduceat(products, starts)
+
+
+def scattered(data, x, columns, starts):
+    np.add.at(x[20:], columns % 20, -data * x[:20][columns] / 3)
+
+
+def binned(data, x, columns, starts):
+    return np.bincount(abs(columns), data * x[columns])
+
+
+@pytest.mark.parametrize("function", [row_sums, scattered, binned])
+def test_a_gather_and_a_product_are_not_stored_for_a_scatter(function):
+    arguments = noise(200), noise(40), noise(200, int) % 40 - 20, np.array([0, 3, 3, 9, 90, 2, 195])
+    check(function, *arguments)
+    assert "gather" not in graph_of(function, *arguments)
+
+
+def test_one_pass_warns_of_its_product():
+    check(row_sums, np.full(4, 1e200), np.full(4, 1e200), np.arange(4), np.array([0, 2]))
+
+
+def test_a_scatter_onto_what_it_gathers_reads_the_old_values():
+    check(lambda x, i: np.add.at(x, i[::-1], 2 * x[i]), noise(9), np.arange(40) % 9)
+    check(lambda x, i: np.add.at(x, i[::-1], 2 * x[i]), np.arange(9), np.arange(40) % 9)

@@ -236,3 +236,17 @@ def test_underflow_raises_if_it_is_asked_to():
     check(squares, np.full(3, 1e-200))
     with np.errstate(under="raise"):
         assert compare(squares, np.full(3, 1e-200)).compiled_calls == 0
+
+
+def test_small_arrays_that_go_round_a_loop_keep_their_values():
+    def f(m, n):
+        older = old = new = np.ones(3)
+        kept = []
+        for i in range(n):
+            older, old, new = old, new, m @ new + older
+            if i % 7 == 0:
+                kept.append(old)
+        return older, old, new, kept
+
+    with forced_heat():
+        check(f, noise((3, 3)) / 8, 60, ulps=64)

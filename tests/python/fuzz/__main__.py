@@ -10,6 +10,7 @@ from fuzz.nests import write_nest
 from fuzz.runner import Program
 from fuzz.shrinking import shrink
 from fuzz.smooth import write_smooth_program
+from fuzz.stores import write_store_program
 from fuzz.workers import run_seeds
 
 _MOST_SEEDS_IN_A_PROCESS = 250
@@ -26,6 +27,7 @@ def parse_options():
     )
     parser.add_argument("--hot", action="store_true", help="compile every region as a hot one")
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
+    parser.add_argument("--stores", action="store_true", help="write loops over containers")
     parser.add_argument("--npu", action="store_true", help="write integer programs for the NPU")
     parser.add_argument("--gradients", action="store_true", help="check derivatives instead")
     parser.add_argument("--device", default="cpu", help="where the usual programs run")
@@ -45,6 +47,8 @@ def main():
             print("\n".join(write_nest(options.show).lines))
         elif options.gradients:
             print(write_smooth_program(options.show))
+        elif options.stores:
+            print(write_store_program(options.show))
         elif options.npu:
             print(write_integer_program(options.show))
         else:

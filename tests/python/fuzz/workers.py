@@ -10,6 +10,7 @@ from fuzz.integers import run_integer_program
 from fuzz.nests import run_nest
 from fuzz.runner import Outcome, run_program, run_with_hand_backs
 from fuzz.smooth import run_smooth_program
+from fuzz.stores import run_store_program
 from stillframe import _native
 
 _SECONDS_FOR_A_HANG = 300
@@ -29,6 +30,7 @@ def _work(seeds, options, connection):
     run = run_nest if options.nests else functools.partial(run, statements=options.statements)
     run = run_integer_program if options.npu else run
     run = run_smooth_program if options.gradients else run
+    run = run_store_program if options.stores else run
     for seed in seeds:
         faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)
         faults.clear()
