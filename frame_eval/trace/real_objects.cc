@@ -25,8 +25,7 @@ bool MayBeView(const ir::Value* array) {
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 
 Operation::Subject SubjectOf(const Operation& operation, const Term* term) {
-  Operation::Subject subject = {.is_likely_native = term->form == Form::kObject &&
-                                                    Models::ExampleOf(term) == nullptr};
+  Operation::Subject subject = {.is_likely_native = Models::IsLikelyNative(term)};
   PyTypeObject* type = TypeOf(term);
   if (type == nullptr) return subject;
   if (IsPermanent(AsObject(type))) subject.type = type;

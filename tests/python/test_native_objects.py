@@ -180,7 +180,8 @@ def test_a_long_chain_needs_no_stack():
         return links, nested
 
     links, nested = chain(200_000)
-    assert links[-1].rest is links[-2] and nested[-1][1] is nested[-2]
+    assert links[-1].rest is links[-2]
+    assert nested[-1][1] is nested[-2]
     assert (links[-1].value, sf.stats(chain).compiled_calls) == (199_999, 1)
 
 

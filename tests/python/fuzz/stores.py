@@ -143,7 +143,8 @@ def write_store_program(seed):
                 f"    {name} = {rng.choice(ways).format_map(Chooser())}"
                 for name, ways in _STARTS.items()
             ),
-            "    rows, records, arrays, heap, seen, groups = [], [], [], [], set(), defaultdict(list)",
+            "    rows, records, arrays, heap = [], [], [], []",
+            "    seen, groups = set(), defaultdict(list)",
             f"    t, state = 0.0, {seed % 1000}",
             "    for j in range(90):",
             "        state = (state * 1103515245 + 12345) % 2**31",
@@ -152,8 +153,8 @@ def write_store_program(seed):
                 f"        if choice == {number}:\n            {statement.format_map(Chooser())}"
                 for number, statement in enumerate(statements)
             ),
-            "    return (t, xs, list(q), q.maxlen, d, nodes, rows, records, arrays, heap, list(seen),",
-            "            groups)",
+            "    return (t, xs, list(q), q.maxlen, d, nodes, rows, records, arrays, heap,",
+            "            list(seen), groups)",
         ]
     )
 
