@@ -23,7 +23,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
 # Most of a file's time goes to the templates in its headers, so neighbours are compiled as one unit.
-# Names that are private to a file must therefore differ within its folder.
 function(stillframe_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source ${ARGN})

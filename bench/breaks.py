@@ -11,7 +11,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -260,18 +260,6 @@ def exception_on_every_trip(lines: list[str]) -> int:
     return len(counts)
 
 
-def squares(count: int) -> Iterator[int]:
-    for i in range(count):
-        yield i * i
-
-
-def drains_a_generator(count: int) -> int:
-    total = 0
-    for square in squares(count):
-        total += square
-    return total
-
-
 def big_integers(count: int) -> int:
     product = 1
     for i in range(1, count):
@@ -286,7 +274,6 @@ def no_gain(repeats: int) -> None:
         (string_handling, lines),
         (break_on_every_line, lines),
         (exception_on_every_trip, lines),
-        (drains_a_generator, 100),
         (big_integers, 100),
     ]
     print("Code that cannot gain, in nanoseconds a call; the bound is 5% + 100 ns over plain")

@@ -1,7 +1,6 @@
 """Runs clang-tidy on the sources of each folder as one unit.
 
-Most of its time goes to headers, so that is four times as fast as file by file. Names that are
-private to a file must therefore differ within its folder.
+Most of its time goes to headers, so that is four times as fast as file by file.
 """
 
 import collections

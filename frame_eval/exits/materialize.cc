@@ -116,9 +116,14 @@ PyObject* Materializer::MakeOnce(int number) {
     case Form::kEither:
       return Get(recipe.items[outputs_[recipe.index]]);
     case Form::kPythonScalar:
-      if (PyObject* nan =
-              IsLoadedNan(recipe, outputs_) ? FindFloat(outputs_[recipe.index]) : nullptr)
+      if (IsLoadedNan(recipe, outputs_)) {
+        const int64_t bits = outputs_[recipe.index];
+        PyObject* known = FindFloat(bits, /*may_be_input=*/!recipe.is_constant);
+        PyObject* nan = Keep(
+            number, known != nullptr ? Py_NewRef(known) : MakePythonScalar(recipe.dtype, bits));
+        if (nan != nullptr) kept_.push_back(PyRef::Borrow(nan));  // For its next use.
         return nan;
+      }
       return Keep(number, MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
     case Form::kRangeIterator:
       return Keep(number,
@@ -137,7 +142,7 @@ PyObject* Materializer::MakeOnce(int number) {
 }
 
 // Among the objects that the region has come by last, or else its inputs.
-PyObject* Materializer::FindFloat(int64_t bits) const {
+PyObject* Materializer::FindFloat(int64_t bits, bool may_be_input) const {
   constexpr size_t kMostSearched = 64;
   const auto is_it = [bits](PyObject* object) {
     return object != nullptr && PyFloat_CheckExact(object) &&
@@ -146,7 +151,7 @@ PyObject* Materializer::FindFloat(int64_t bits) const {
   for (size_t back = 1; back <= std::min(kept_.size(), kMostSearched); ++back) {
     if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
   }
-  for (size_t input = 0; input < inputs_.objects.size(); ++input) {
+  for (size_t input = 0; may_be_input && input < inputs_.objects.size(); ++input) {
     if (is_it(inputs_.objects[input])) return inputs_.objects[input];
   }
   return nullptr;

@@ -55,7 +55,7 @@ class Materializer {
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
   PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
-  PyObject* FindFloat(int64_t bits) const;
+  PyObject* FindFloat(int64_t bits, bool may_be_input) const;
   int64_t Integer(int recipe);
 
   const SnapshotPlan& plan_;

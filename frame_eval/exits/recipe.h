@@ -81,6 +81,7 @@ struct Recipe {
   int rank = 0;
   int index = 0;               // Of the input, or of the first output slot.
   bool may_be_loaded = false;  // A float that no arithmetic need have made.
+  bool is_constant = false;    // Likewise, but one that cannot be an input.
   bool is_locked = false;      // See `trace::Term`.
   bool is_named = false;       // A tuple whose class comes before its items.
   int shape = -1;              // Of an operand that can be native; see `store::Shape`.

@@ -19,6 +19,7 @@ inline constexpr int64_t kCostOfRecipe = 10;
 inline constexpr int64_t kCostOfOperation = 5;  // Any that takes no shortcut.
 inline constexpr int64_t kCostOfStore = 300;
 inline constexpr int64_t kCostOfEscape = 60;
+inline constexpr int64_t kCostOfEscapedItem = 10;
 
 // In the units of a kernel's cost: so much native work is taken to save a nanosecond.
 inline constexpr int64_t kWorkPerSaving = 30;

@@ -21,6 +21,8 @@ constexpr int kPollsBetweenWrites = 8;
 
 // In the units of a kernel's cost.
 constexpr int64_t kWorkOfCall = 1000;
+// For what is kept, so that a poll comes before much has piled up.
+constexpr int64_t kWorkPerByte = 16;
 
 }  // namespace
 
@@ -154,10 +156,9 @@ bool RegionRun::IsPollOverdue() {
 
 // The poll that follows sees what a finaliser has changed, unless it was read before the loop.
 void RegionRun::Tidy(absl::Span<const int64_t> roots) {
-  has_performed_ = true;
+  if (!store_->IsWorthCollecting(kept_bytes_)) return;
   TakeGil();
-  if (store_->IsWorthCollecting(kept_bytes_))
-    LetGoOfDead(roots, /*may_run_code=*/!variant_.puts_off_writes && !variant_.hoists_work);
+  LetGoOfDead(roots, /*may_run_code=*/!variant_.puts_off_writes && !variant_.hoists_work);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
@@ -192,8 +193,12 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
     if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+    const int64_t bytes_before = kept_bytes_;
     int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
-    if (work != objects::kFailed && IsPollOverdue()) work += runtime::kWorkBetweenPolls;
+    if (work != objects::kFailed) {
+      work += (kept_bytes_ - bytes_before) * kWorkPerByte;
+      if (IsPollOverdue()) work += runtime::kWorkBetweenPolls;
+    }
     if (calls_library && unexpected && !operation.is_repeated)
       unwound.push_back({.slots = {unexpected}});
     work_of_operations_ += std::max<int64_t>(work, 0);
@@ -251,14 +256,16 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
     slots[0] = callee.outputs_[recipe.index];
     return 0;
   }
+  const int64_t bytes_before = kept_bytes_;
   Materializer made = callee.Materialize(exit);
   PyObject* result = made.Get(plan.values[0]);
   if (result == nullptr) {
     exception = TakeException();
     return objects::kFailed;
   }
-  const int64_t work = Py_REFCNT(result) <= 2 ? Weigh(result) : 0;
-  if (Deliver(operation, result, slots) != objects::kFailed) return work;
+  if (Py_REFCNT(result) <= 2) Weigh(result);
+  if (Deliver(operation, result, slots) != objects::kFailed)
+    return (kept_bytes_ - bytes_before) * kWorkPerByte;
   unwound.push_back({.slots = {PyRef::Borrow(result)}});
   return objects::kFailed;
 }

@@ -35,8 +35,10 @@ class RegionRun final : public objects::Workspace {
   // See ledger.h.
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
   int64_t gain_of_operations() const {
-    const int64_t of_store =
-        store_ != nullptr ? kCostOfStore + (kCostOfEscape * store_->escapes()) : 0;
+    const int64_t of_store = store_ != nullptr
+                                 ? kCostOfStore + (kCostOfEscape * store_->escapes()) +
+                                       (kCostOfEscapedItem * store_->escaped_items())
+                                 : 0;
     return saving_of_operations_ - cost_of_operations_ - (kCostOfOperation * operations_) -
            of_store;
   }

@@ -98,8 +98,9 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
   }
   if (!result && !operation.is_repeated) exception = TakeException();
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
-  return work + (operation.expected.kind == Guard::Kind::kArray ? WorkOn(result.get())
-                                                                : Weigh(result.get()));
+  if (operation.expected.kind == Guard::Kind::kArray) return work + WorkOn(result.get());
+  Weigh(result.get());
+  return work;
 }
 
 }  // namespace stillframe::objects

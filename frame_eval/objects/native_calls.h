@@ -18,7 +18,9 @@ struct NativeCall {
   NativeResult (*function)(store::Store&, NativeArguments);
   size_t least_arguments;
   size_t most_arguments;
-  bool creates = false;  // Its first argument need not be native.
+  // Whether it makes a container, and so takes a first argument that is not native.
+  enum class Makes : uint8_t { kNothing, kNew, kCopy };
+  Makes makes = Makes::kNothing;
 };
 
 // native_sequences.cc and native_tables.cc

@@ -120,7 +120,11 @@ NativeResult ReverseAll(Store& /*store*/, Sequence& self, NativeArguments /*none
 
 // Its size if the item is absent.
 std::optional<int64_t> Search(const Store& store, std::span<const Cell> items, Cell wanted) {
+  const bool is_text = wanted.IsReal(&PyUnicode_Type);
   for (int64_t index = 0; index < std::ssize(items); ++index) {
+    if (is_text && items[index].IsReal(&PyUnicode_Type) &&
+        PyObject_Hash(items[index].handle()) != PyObject_Hash(wanted.handle()))
+      continue;
     const std::optional<bool> is_it = store::AreEqual(store, items[index], wanted);
     if (is_it.value_or(true)) return is_it.has_value() ? std::optional(index) : std::nullopt;
   }
@@ -166,21 +170,18 @@ std::optional<Slice> SliceOf(Cell key, int64_t size) {
 
 NativeResult GetItems(Store& store, NativeArguments arguments) {
   const Sequence* self = SequenceIn(arguments[0]);
-  if (!IsList(arguments[0])) {
-    const std::optional<int64_t> position =
-        self != nullptr ? PositionIn(*self, arguments[1]) : std::nullopt;
+  if (self == nullptr) return std::nullopt;
+  if (self->head.kind == store::Kind::kDeque) {
+    const std::optional<int64_t> position = PositionIn(*self, arguments[1]);
     return position.has_value() ? NativeResult(self->items[*position]) : std::nullopt;
   }
-  PyObject* list = arguments[0].handle();
-  const std::optional<Slice> slice =
-      SliceOf(arguments[1], self != nullptr ? self->head.size : Py_SIZE(list));
+  const std::optional<Slice> slice = SliceOf(arguments[1], self->head.size);
   if (!slice.has_value()) return std::nullopt;
   Sequence& taken = store.NewSequence(&PyList_Type, {});
   store.Reserve(taken, 0, slice->count);
-  for (int64_t& i = taken.head.size; i < slice->count; ++i) {
-    const int64_t from = slice->start + (i * slice->step);
-    taken.items[i] = self != nullptr ? self->items[from] : store.Keep(PyList_GET_ITEM(list, from));
-  }
+  taken.head.size = slice->count;
+  for (int64_t i = 0; i < slice->count; ++i)
+    taken.items[i] = self->items[slice->start + (i * slice->step)];
   return Cell::Of(&taken);
 }
 
@@ -206,6 +207,8 @@ NativeResult SetItems(Store& store, Sequence& self, NativeArguments arguments) {
 NativeResult ListOf(Store& store, NativeArguments iterable) {
   if (const Sequence* source = SequenceIn(iterable[0]))
     return NewNativeList(store, source->cells());
+  // A copy of a real list is quickest as a real one.
+  if (iterable[0].IsReal(&PyList_Type)) return std::nullopt;
   const std::optional<Cells> items = CellsOf(store, iterable[0]);
   return items.has_value() ? NativeResult(NewNativeList(store, *items)) : std::nullopt;
 }
@@ -219,6 +222,8 @@ NativeResult DequeOf(Store& store, NativeArguments arguments) {
   const Cell limit = arguments[1];
   if (limit.handle() != Py_None && (limit.tag != store::Tag::kInt || limit.bits < 0))
     return std::nullopt;
+  // It may keep only a few of very many.
+  if (limit.handle() != Py_None && arguments[0].IsReal(&PyRange_Type)) return std::nullopt;
   Sequence& deque = store.NewSequence(DequeType(), {}, limit.handle() == Py_None ? -1 : limit.bits);
   return ExtendBy(store, deque, arguments) ? NativeResult(Cell::Of(&deque)) : std::nullopt;
 }
@@ -392,15 +397,16 @@ NativeResult Heapify(Store& store, Sequence& self, NativeArguments /*none*/) {
 }  // namespace
 
 std::span<const NativeCall> CallsOnSequences() {
+  using enum NativeCall::Makes;
   static constexpr auto kCalls = std::to_array<NativeCall>({
-      {"list", ListOf, 1, 1, true},
-      {"list.copy", ListOf, 1, 1, true},
-      {"deque", DequeOf, 2, 2, true},
-      {"add", Concatenated, 2, 2, true},
-      {"mul", Repeated, 2, 2, true},
-      {"getitem", GetItems, 2, 2, true},
-      {"sorted", SortedList, 1, 2, true},
-      {"sorted_by", SortedByKeys, 3, 3, true},
+      {"list", ListOf, 1, 1, kNew},
+      {"list.copy", ListOf, 1, 1, kCopy},
+      {"deque", DequeOf, 2, 2, kNew},
+      {"add", Concatenated, 2, 2, kCopy},
+      {"mul", Repeated, 2, 2, kNew},
+      {"getitem", GetItems, 2, 2, kCopy},
+      {"sorted", SortedList, 1, 2, kCopy},
+      {"sorted_by", SortedByKeys, 3, 3, kCopy},
       {"tuple", OnSequence<TupleOf>, 1, 1},
       {"setitem", OnSequence<SetItems>, 3, 3},
       {"delitem", OnSequence<SetItems>, 2, 2},

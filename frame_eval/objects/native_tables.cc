@@ -23,6 +23,7 @@ std::optional<Lookup> LookUpKey(const Store& store, Cell container, Cell key) {
   if (container.kind() != store::Kind::kDict && container.kind() != store::Kind::kSet)
     return std::nullopt;
   auto& table = As<Table>(container.native());
+  ++table.lookups;
   const std::optional<uint32_t> hash = store::HashOf(store, key);
   const std::optional<Table::Entry*> entry =
       hash.has_value() ? store::Find(store, table, key, *hash) : std::nullopt;
@@ -96,10 +97,7 @@ NativeResult SetOf(Store& store, NativeArguments iterable) {
 NativeResult DictOf(Store& store, NativeArguments source) {
   const Cell dict = Cell::Of(&store.NewTable(&PyDict_Type));
   if (source[0].kind() == store::Kind::kDict) {
-    for (const Table::Entry& entry : As<Table>(source[0].native()).all()) {
-      if (entry.key.tag != store::Tag::kRemoved)
-        store::Insert(store, As<Table>(dict.native()), entry);
-    }
+    store::CopyEntries(store, As<Table>(source[0].native()), As<Table>(dict.native()));
     return dict;
   }
   const std::optional<Cells> pairs = CellsOf(store, source[0]);
@@ -223,11 +221,12 @@ NativeResult NextOfCursor(Store& store, Cursor& cursor) {
 }
 
 std::span<const NativeCall> CallsOnTables() {
+  using enum NativeCall::Makes;
   static constexpr auto kCalls = std::to_array<NativeCall>({
-      {"dict", DictOf, 1, 1, true},
-      {"defaultdict", NewDefaultDict, 1, 1, true},
-      {"set", SetOf, 1, 1, true},
-      {"dict.copy", DictOf, 1, 1},
+      {"dict", DictOf, 1, 1, kNew},
+      {"defaultdict", NewDefaultDict, 1, 1, kNew},
+      {"set", SetOf, 1, 1, kNew},
+      {"dict.copy", DictOf, 1, 1, kCopy},
       {"dict.get", GetOr, 2, 3},
       {"dict.setdefault", SetDefault, 2, 3},
       {"dict.pop", PopEntry, 2, 3},

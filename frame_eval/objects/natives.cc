@@ -21,6 +21,18 @@ bool HasTag(const Guard& guard, Tag tag) {
          tag < Tag::kNumpy;
 }
 
+NativeResult NoteOrigin(const Operation& operation, const NativeResult& made) {
+  const store::Kind kind = made.has_value() ? made->kind() : store::Kind::kFree;
+  if (kind == store::Kind::kDict || kind == store::Kind::kSet) {
+    store::As<store::Table>(made->native()).origin = &operation.origin;
+  } else if (kind == store::Kind::kList && operation.subject.type == &PyList_Type &&
+             operation.native_call->name != "mul") {
+    store::As<store::Sequence>(made->native()).origin = &operation.origin;
+  }
+  ++operation.origin.made;
+  return made;
+}
+
 // Whether its death runs none of the user's code.
 bool DiesQuietly(PyObject* object) {
   if (Py_REFCNT(object) > 1 || PyUnicode_CheckExact(object) || PyFloat_CheckExact(object) ||
@@ -268,11 +280,17 @@ std::optional<int64_t> Workspace::OnNative(const Operation& operation, int64_t* 
   if (operation.stores_iterator) return std::nullopt;
   if (operation.kind == kCall) {
     const NativeCall* call = operation.native_call;
-    if (call == nullptr || (self == nullptr && !call->creates)) return std::nullopt;
-    return deliver(CallNatively(operation, slots));
+    if (call == nullptr || (self == nullptr && call->makes != NativeCall::Makes::kNew))
+      return std::nullopt;
+    if (call->makes == NativeCall::Makes::kNothing) return deliver(CallNatively(operation, slots));
+    if (!operation.origin.pays()) return std::nullopt;
+    return deliver(NoteOrigin(operation, CallNatively(operation, slots)));
   }
-  if (operation.kind == kTake && (self != nullptr || form != Form::kObject))
-    return deliver(Take(operation, slots));
+  if (operation.kind == kTake && (self != nullptr || form != Form::kObject)) {
+    if (form != Form::kDict) return deliver(Take(operation, slots));
+    return operation.origin.pays() ? deliver(NoteOrigin(operation, Take(operation, slots)))
+                                   : std::nullopt;
+  }
   if (self == nullptr) return std::nullopt;
   if (operation.kind == kGetEntry || operation.kind == kSetEntry)
     return deliver(CallNatively(operation, slots));

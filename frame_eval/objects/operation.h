@@ -12,6 +12,7 @@
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
+#include "frame_eval/store/natives.h"
 
 namespace stillframe::objects {
 
@@ -99,6 +100,7 @@ struct Operation {
   // real objects.
   int64_t saving = 0;
   int64_t cost = 0;
+  mutable store::Origin origin = {};
   mutable Attribute attribute{object.get()};
 };
 

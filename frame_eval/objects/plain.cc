@@ -5,6 +5,7 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
+#include "frame_eval/store/natives.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::objects {
@@ -56,7 +57,10 @@ bool AllItems(PyObject* container, absl::FunctionRef<bool(PyObject*)> holds) {
 }
 
 bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
-  if (IsNumberOrText(object) || DTypeOfScalarType(Py_TYPE(object)).has_value()) return true;
+  if (IsNumberOrText(object)) return true;
+  // As a key, a NaN goes by its identity, which compiled code does not keep for NumPy's.
+  if (const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object)))
+    return !is_key || !IsFloat(*dtype) || store::PlainObject(object).tag != store::Tag::kObject;
   if (depth == kDeepestNesting) return false;
   const auto is_plain = [&](PyObject* item) { return IsPlain(item, is_key, permits, depth + 1); };
   if (PySlice_Check(object)) {

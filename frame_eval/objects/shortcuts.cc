@@ -379,6 +379,7 @@ class ShortcutWriter {
                                   sizeof(Table::Entry));
     const Word is_there = IsKey(entry + offsetof(Table::Entry, key), Operand(1));
     (must_find ? is_there : is_empty | is_there).Require();
+    self.Store(offsetof(Table, lookups), self.Load(offsetof(Table, lookups)) + 1);
     const Word value = entry + offsetof(Table::Entry, value);
     if (sets) return Put(value, Operand(2));
     if (must_find) return GiveCell(value);

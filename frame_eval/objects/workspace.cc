@@ -14,8 +14,6 @@ using Kind = Operation::Kind;
 
 constexpr size_t kMostKeptObjects = 4096;
 constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
-// In the units of a kernel's cost, so that a poll comes before much has piled up.
-constexpr int64_t kWorkPerByte = 16;
 
 int64_t trips_left = 0;
 bool is_forcing = false;
@@ -90,10 +88,12 @@ PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_
   PyRef made = PyRef::Borrow(
       Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
   for (size_t i = kept_before; made && i < kept_.size(); ++i) Weigh(kept_[i].get());
+  // That of a library call is not among those.
+  if (made && kept_.size() == kept_before && PyArray_CheckExact(made.get())) Weigh(made.get());
   return made;
 }
 
-int64_t Workspace::Weigh(PyObject* fresh) {
+void Workspace::Weigh(PyObject* fresh) {
   int64_t bytes = 0;
   if (PyArray_CheckExact(fresh)) {
     bytes = PyArray_NBYTES(AsArray(fresh));
@@ -106,7 +106,6 @@ int64_t Workspace::Weigh(PyObject* fresh) {
       bytes += PyArray_CheckExact(item) ? PyArray_NBYTES(AsArray(item)) : 0;
   }
   kept_bytes_ += bytes;
-  return bytes * kWorkPerByte;
 }
 
 bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
@@ -342,7 +341,8 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
                           count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
 
-  return Py_REFCNT(result.get()) <= 2 ? Weigh(result.get()) : 0;
+  if (Py_REFCNT(result.get()) <= 2) Weigh(result.get());
+  return 0;
 }
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
@@ -355,7 +355,7 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
     if (!work.has_value()) return OnReal(operation, slots);
     const int64_t bytes = store_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
-    return *work == kFailed ? kFailed : *work + (bytes * kWorkPerByte);
+    return *work;
   } catch (const std::bad_alloc&) {
     return Fail();
   }

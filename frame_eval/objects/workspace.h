@@ -50,8 +50,8 @@ class Workspace : public runtime::CallContext {
   void RevealAll() {
     while (!hidden_.empty()) Reveal();
   }
-  // Counts a new object towards that, and returns the work of making it.
-  int64_t Weigh(PyObject* fresh);
+  // Counts a new object towards that, in `kept_bytes_`.
+  void Weigh(PyObject* fresh);
 
   const InputPlan& plan_;
   const LoadedInputs& inputs_;

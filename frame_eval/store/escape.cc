@@ -84,6 +84,9 @@ class Store::Escaper {
   }
 
   void FillTable(const Table& table) {
+    constexpr int64_t kLookupsThatPay = 4;
+    if (table.origin != nullptr && table.lookups < kLookupsThatPay * table.head.size)
+      ++table.origin->wasted;
     for (const Table::Entry& entry : table.all()) {
       if (entry.key.tag == Tag::kRemoved) continue;
       const PyRef key = Real(entry.key);
@@ -97,6 +100,9 @@ class Store::Escaper {
 
   void Fill(Native* native) {
     PyObject* real = native->real;
+    store_.escaped_items_ += native->size;
+    if (native->kind == Kind::kList && As<Sequence>(native).origin != nullptr)
+      ++As<Sequence>(native).origin->wasted;
     if (const Shape* shape = store_.ShapeOf(native)) {
       for (size_t i = 0; i < shape->names.size(); ++i)
         Check(PyObject_GenericSetAttr(real, shape->names[i], Real(FieldsOf(native)[i]).get()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 namespace stillframe::store {
 namespace {
@@ -145,14 +146,20 @@ void Link(const Table& table, int32_t number) {
   table.index()[place] = number + 1;
 }
 
+// Returns its bytes.
+size_t GiveRoom(Store& store, Table& table, int32_t capacity) {
+  const size_t bytes = capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry));
+  auto* index = static_cast<int32_t*>(store.Allocate(bytes));
+  table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
+  table.capacity = capacity;
+  return bytes;
+}
+
 void Rebuild(Store& store, Table& table) {
   if (table.head.size >= kMostEntries) throw std::bad_alloc();
   const Table old = table;
   const auto capacity = std::bit_ceil<uint32_t>(table.head.size + (table.head.size / 2) + 4);
-  auto* index = static_cast<int32_t*>(
-      store.Allocate(capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry))));
-  table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
-  table.capacity = static_cast<int32_t>(capacity);
+  GiveRoom(store, table, static_cast<int32_t>(capacity));
   table.used = 0;
   for (const Table::Entry& entry : old.all()) {
     if (entry.key.tag == Tag::kRemoved) continue;
@@ -206,6 +213,14 @@ std::optional<Table::Entry*> Find(const Store& store, const Table& table, Cell k
     if (order == Order::kEqual) return entry;
   }
   return nullptr;
+}
+
+void CopyEntries(Store& store, const Table& source, Table& table) {
+  if (source.capacity == 0) return;
+  const size_t bytes = GiveRoom(store, table, source.capacity);
+  std::memcpy(table.index(), source.index(), bytes);
+  table.used = source.used;
+  table.head.size = source.head.size;
 }
 
 void Insert(Store& store, Table& table, Table::Entry entry) {

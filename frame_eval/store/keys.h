@@ -31,6 +31,8 @@ inline std::optional<bool> IsBefore(const Store& store, Cell left, Cell right) {
   };
   const Cell first = lead(left);
   const Cell second = lead(right);
+  if (left.IsReal(&PyUnicode_Type) && right.IsReal(&PyUnicode_Type))
+    return PyUnicode_Compare(left.handle(), right.handle()) < 0;
   if (left.tag == right.tag && first.tag == second.tag) {
     const int64_t a = first.bits;
     const int64_t b = second.bits;
@@ -51,6 +53,8 @@ std::optional<int64_t> IntegerOf(Cell cell);
 std::optional<Table::Entry*> Find(const Store& store, const Table& table, Cell key, uint32_t hash);
 // Of a key that is absent.
 void Insert(Store& store, Table& table, Table::Entry entry);
+// Into an empty table.
+void CopyEntries(Store& store, const Table& source, Table& table);
 inline void Remove(Table& table, Table::Entry& entry) {
   entry.key.tag = entry.value.tag = Tag::kRemoved;
   --table.head.size;

@@ -101,6 +101,15 @@ inline std::span<Cell> FieldsOf(Native* record) {
 
 struct Cursor;
 
+// A place that makes tables, or copies of lists. One that escapes with little use has cost more
+// than a real one would have.
+struct Origin {
+  int64_t made = 0;
+  int64_t wasted = 0;
+
+  bool pays() const { return 2 * wasted <= made; }
+};
+
 // A list or a deque.
 struct Sequence {
   Native head;
@@ -109,6 +118,7 @@ struct Sequence {
   Cursor* cursors;  // Those that have not come to their end. Any change makes it escape.
   Cell* memory;
   int64_t limit;  // A deque's `maxlen`, or -1.
+  Origin* origin;
 
   std::span<Cell> cells() const { return {items, static_cast<size_t>(head.size)}; }
 };
@@ -127,6 +137,8 @@ struct Table {
   int32_t capacity;
   Cursor* cursors;    // As above, but that values may be replaced.
   PyObject* factory;  // A `defaultdict`'s, which is a built-in class.
+  Origin* origin;
+  int64_t lookups;
 
   std::span<Entry> all() const { return {entries, static_cast<size_t>(used)}; }
   int32_t* index() const { return reinterpret_cast<int32_t*>(entries) - (2 * int64_t{capacity}); }

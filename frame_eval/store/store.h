@@ -89,6 +89,7 @@ class Store {
   // if memory ran out, as it then is for all others.
   PyObject* Escape(PyObject* handle) { return IsNative(handle) ? EscapeNative(handle) : handle; }
   int64_t escapes() const { return escapes_; }
+  int64_t escaped_items() const { return escaped_items_; }
 
  private:
   class Escaper;
@@ -123,6 +124,7 @@ class Store {
   int64_t live_bytes_ = 0;   // At it.
   size_t live_references_ = 0;
   int64_t escapes_ = 0;
+  int64_t escaped_items_ = 0;
   bool has_failed_ = false;
 };
 

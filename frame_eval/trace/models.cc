@@ -53,9 +53,9 @@ PyObject* Models::ExampleOf(const Term* term) {
   return root->form >= Form::kConstant && root->form <= Form::kObject ? root->object : nullptr;
 }
 
-bool Models::IsLikelyNative(const Term* term) {
+bool Models::IsLikelyNative(const Term* term) const {
   // A constant tuple tends to be the first of many that are made.
-  return term->form == Form::kObject &&
+  return term->form == Form::kObject && !real_.contains(Root(term)) &&
          (ExampleOf(term) == nullptr || Root(term)->literal != nullptr);
 }
 

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "frame_eval/trace/profile.h"
 #include "frame_eval/trace/term.h"
@@ -34,7 +35,8 @@ class Models {
   // The object of this call that a term is, or resembles; or null.
   static PyObject* ExampleOf(const Term* term);
   // Whether it resembles what the region makes, rather than an object of this call.
-  static bool IsLikelyNative(const Term* term);
+  bool IsLikelyNative(const Term* term) const;
+  void NoteReal(const Term* model) { real_.insert(model); }
   static std::optional<ValueClass> ClassOf(const Term* term);
 
  private:
@@ -50,6 +52,7 @@ class Models {
 
   TermFactory& terms_;
   std::map<const Term*, Contents> stored_;
+  std::set<const Term*> real_;
   std::map<PyObject*, const Term*> examples_;
   std::map<PyObject*, const Term*> globals_;
 };

@@ -24,8 +24,8 @@ bool MayBeView(const ir::Value* array) {
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 
-Operation::Subject SubjectOf(const Operation& operation, const Term* term) {
-  Operation::Subject subject = {.is_likely_native = Models::IsLikelyNative(term)};
+Operation::Subject SubjectOf(const Models& models, const Operation& operation, const Term* term) {
+  Operation::Subject subject = {.is_likely_native = models.IsLikelyNative(term)};
   PyTypeObject* type = TypeOf(term);
   if (type == nullptr) return subject;
   if (IsPermanent(AsObject(type))) subject.type = type;
@@ -113,7 +113,7 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
             ? "Keep data in arrays, and in tuples, lists and dicts of a fixed length of at most 64."
             : "Make the call outside the function."};
   }
-  if (!operands.empty()) operation.subject = SubjectOf(operation, operands[0]);
+  if (!operands.empty()) operation.subject = SubjectOf(models, operation, operands[0]);
   for (size_t i = 0; i < operands.size(); ++i) {
     operation.stores_iterator |=
         (i > 0 || operands[i]->form != Form::kObject) && HoldsIterator(operands[i]);
@@ -206,6 +206,10 @@ const Term* RealObjects::Load(Operation operation, const Terms& operands, const 
 const Term* RealObjects::Create(Operation operation, const Terms& operands, const Term* model) {
   Terms prepared = operands;
   for (const Term*& operand : prepared) operand = Prepare(operand);
+  // A copy of a real list is real.
+  if (TypeOf(model) == &PyList_Type && TypeOf(prepared[0]) == &PyList_Type &&
+      !models.IsLikelyNative(prepared[0]))
+    models.NoteReal(model);
   Term made = *Receive(std::move(operation), prepared, Unopened(), model);
   made.type = TypeOf(model);
   made.owner_class = model->owner_class;

@@ -36,9 +36,9 @@ class Planner {
       recipe.index = next_slot_;
       const ir::Node* node = term.value->node;
       recipe.may_be_loaded = term.is_python_scalar() && IsFloat(term.dtype()) &&
-                             !term.value->is_constant() &&
                              (node == nullptr || node->op == ir::Op::kHost ||
                               node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
+      recipe.is_constant = term.value->is_constant();
       next_slot_ +=
           term.is_array() ? 3 + (2 * term.rank()) : SlotsOf(term.dtype());  // See `ir::Lower`.
       snapshot.values.push_back(term.value);

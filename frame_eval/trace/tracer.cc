@@ -31,7 +31,9 @@ int64_t CostOf(const Operation& operation) {
   if (operation.draw != nullptr) return -kTimeOfNumpy;
   if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
     return 90 + (kOfObjectMade * made);
-  return (operation.kind == kGetEntry || operation.kind == kSetEntry ? 40 : 15) +
+  return (operation.kind == kSetEntry   ? 80
+          : operation.kind == kGetEntry ? 45
+                                        : 15) +
          (kOfObjectMade * made);
 }
 

@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,8 @@ pytest.register_assert_rewrite("oracle")
 # Tests count compilations, here and in the processes that they start.
 os.environ["STILLFRAME_CACHE_SIZE"] = "0"
 _native.set_cache(b"", 0)
+# A shell starts a background job with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

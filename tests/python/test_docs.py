@@ -1,4 +1,4 @@
-"""The Python examples of each page run as one program. The recipes have their own test."""
+"""The Python examples of each page run as one program. Recipes and commands are tested apart."""
 
 import re
 import shutil

@@ -3,6 +3,7 @@
 import copy
 import heapq
 import math
+import tracemalloc
 import weakref
 from collections import defaultdict, deque, namedtuple
 from dataclasses import dataclass
@@ -266,3 +267,57 @@ def test_what_cannot_be_compared_raises_as_usual():
 @pytest.mark.parametrize("first", [0, 5])
 def test_random_programs_agree_and_stay_native(first):
     assert sum(run_store_program(seed).kind == "native" for seed in range(first, first + 5)) >= 3
+
+
+def test_a_constant_nan_is_one_key():
+    def collect(n):
+        nan, seen, items = float("nan"), set(), []
+        for _ in range(n):
+            seen.add(nan)
+            items.append(nan)
+        return len(seen), nan in items
+
+    check(collect, 100)
+
+
+def test_numpys_nan_is_a_key_as_usual():
+    def count(a):
+        counts = {}
+        for x in a:
+            if x not in counts:
+                counts[x] = 0
+            counts[x] += 1
+        return list(counts.values())
+
+    assert compare(count, np.array([1, np.nan, 1, np.nan])).hand_backs == 1
+
+
+def test_arrays_that_a_container_drops_do_not_pile_up():
+    def smooth(a, n):
+        last = deque(maxlen=2)
+        for _ in range(n):
+            a = a * 0.5 + 1
+            last.append(a)
+        return last[0]
+
+    compiled, a = sf.to_static(smooth), np.ones(100_000)
+    tracemalloc.start()
+    try:
+        result = compiled(a, 500)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_array_equal(result, smooth(a, 500))
+    assert a.nbytes < peak < 20 * a.nbytes
+
+
+def test_a_place_whose_containers_only_escape_makes_real_ones():
+    def fill(sink, n):
+        row = [0.5 * i for i in range(n)]
+        for i in range(n):
+            sink.append(set(range(i + 1)))
+            sink.append(row[:])
+
+    with tally() as counted:
+        check(fill, [], 100)
+    assert 0 < counted.escaped_objects < 10

@@ -179,5 +179,9 @@ CASES = {
         1 np.einsum("...i,...i->...", a, c), np.einsum("i...,j", a, v)
         np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s)
         np.linalg.solve(s, p), np.linalg.solve(s, m[0])
+        np.fft.ifft(np.fft.fft(m.astype(complex))), np.fft.ifft2(np.fft.fft2(m.astype(complex)))
+        np.fft.ifftn(np.fft.fftn(m.astype(complex))), np.fft.rfft(np.fft.irfft(m.astype(complex)))
+        np.fft.rfft2(np.fft.irfft2(m.astype(complex)))
+        np.fft.rfftn(np.fft.irfftn(m.astype(complex)))
     """,
 }
