@@ -40,7 +40,7 @@ def main(build: Path) -> int:
 
     def check(number: int, flags: tuple[str, ...], files: list[str]) -> int:
         unit = build.resolve() / f"lint-{number}.cc"
-        unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in files))
+        unit.write_text("".join(f'#include "{file}"  // NOLINT\n' for file in sorted(files)))
         return subprocess.run(["clang-tidy", "--quiet", unit, "--", *flags]).returncode
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -7,7 +7,7 @@ namespace {
 
 using trace::Term;
 
-PyRef Tuple(const std::vector<PyRef>& items) {
+PyRef TupleOfAll(const std::vector<PyRef>& items) {
   return std::ranges::all_of(items, &PyRef::operator bool) ? NewTuple(Borrowed(items)) : PyRef();
 }
 
@@ -22,34 +22,34 @@ PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
   if (term == nullptr || depth == 8) return {};
   if (term->form == Form::kEither) return Outline(tracer, term->items.back(), depth);
   if (term->form == Form::kFlat)
-    return Tuple(
+    return TupleOfAll(
         {PyRef::Borrow(AsObject(&PyArrayIter_Type)), Outline(tracer, term->items[0], depth)});
   const PyRef type = PyRef::Borrow(AsObject(TypeOf(term)));
-  if (term->is_scalar()) return Tuple({type, Number(term->value)});
+  if (term->is_scalar()) return TupleOfAll({type, Number(term->value)});
   std::vector<PyRef> parts;
   if (term->is_array()) {
     std::vector<PyRef> order;
     for (const ir::Value* extent : term->shape()) parts.push_back(Number(extent));
     for (const int axis : ir::CompleteOrder(term->rank(), term->value->type.layout.order))
       order.push_back(PyRef::Steal(PyLong_FromLong(axis)));
-    return Tuple({type, Tuple({PyRef::Borrow(AsObject(DescrOf(term->dtype()))), Tuple(parts),
-                               Tuple(order)})});
+    return TupleOfAll({type, TupleOfAll({PyRef::Borrow(AsObject(DescrOf(term->dtype()))),
+                                         TupleOfAll(parts), TupleOfAll(order)})});
   }
   if (!term->is_real()) {
     for (const Term* item : term->items) parts.push_back(Outline(tracer, item, depth + 1));
-    return Tuple({type, Tuple(parts)});
+    return TupleOfAll({type, TupleOfAll(parts)});
   }
   PyObject* example = trace::Models::ExampleOf(term);
   const bool is_sequence = TypeOf(term) == &PyList_Type || TypeOf(term) == &PyTuple_Type;
   if (example != nullptr && (!is_sequence || PyObject_Length(example) != 0))
-    return Tuple({PyRef::Borrow(Py_None), PyRef::Borrow(example)});
+    return TupleOfAll({PyRef::Borrow(Py_None), PyRef::Borrow(example)});
   if (!is_sequence)
     return term->model != nullptr && (!type || TypeOf(term->model) == TypeOf(term))
                ? Outline(tracer, term->model, depth + 1)
                : PyRef();
   for (int i = 0; i < (term->length >= 0 ? term->length : 4); ++i)
     parts.push_back(Outline(tracer, tracer.objects.models.Item(term, i), depth + 1));
-  return Tuple({type, Tuple(parts)});
+  return TupleOfAll({type, TupleOfAll(parts)});
 }
 
 }  // namespace
@@ -60,9 +60,10 @@ const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace:
   for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
   const PyRef sample = FindInModule("stillframe._samples", "result_of");
   for (const int size : {4, 3, 2}) {
-    const PyRef arguments = Tuple({PyRef::Borrow(function), Tuple(outlines),
-                                   keywords != nullptr ? PyRef::Borrow(keywords) : NewTuple({}),
-                                   PyRef::Steal(PyLong_FromLong(size))});
+    const PyRef arguments =
+        TupleOfAll({PyRef::Borrow(function), TupleOfAll(outlines),
+                    keywords != nullptr ? PyRef::Borrow(keywords) : NewTuple({}),
+                    PyRef::Steal(PyLong_FromLong(size))});
     if (!arguments || !sample) break;
     if (const PyRef result =
             Insist([&] { return PyObject_CallObject(sample.get(), arguments.get()); }))

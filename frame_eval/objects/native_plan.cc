@@ -116,7 +116,8 @@ std::optional<NativePlan> PlanNatives(ir::Graph& lowered, std::vector<Operation>
     };
     if (operation.subject.is_likely_native) add(true);
     if (!operation.subject.is_likely_native || doubles) add(false);
-    if ((count += node->shortcuts.size()) >= kMostShortcuts) break;
+    count += node->shortcuts.size();
+    if (count >= kMostShortcuts) break;
   }
   lowered.has_shortcuts = count > 0;
   for (const ir::Node* loop : repetition.loops) {

@@ -123,7 +123,7 @@ NativeResult ViewOf(Store& store, NativeArguments dict) {
 std::optional<Cursor> StartOf(Cell iterable) {
   const store::Kind kind = iterable.kind();
   if (kind == store::Kind::kDict || kind == store::Kind::kDeque)
-    return Cursor{.source = iterable.native()};
+    return Cursor{.head = {.kind = store::Kind::kCursor}, .source = iterable.native()};
   if (kind != store::Kind::kView) return std::nullopt;
   const auto& view = As<Cursor>(iterable.native());
   return view.source->kind == store::Kind::kDict ? std::optional(view) : std::nullopt;

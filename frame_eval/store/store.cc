@@ -234,8 +234,8 @@ void Store::Sweep() {
       ++count;
     }
     // Of those that are empty, as many stay as will be wanted before the next collection.
-    if (count == chunk.count && (fresh_bytes_ -= static_cast<int64_t>(chunk.bytes())) < 0)
-      return true;
+    if (count == chunk.count) fresh_bytes_ -= static_cast<int64_t>(chunk.bytes());
+    if (count == chunk.count && fresh_bytes_ < 0) return true;
     if (count > 0)
       spare_[chunk.size_class].emplace_back(free, count * BytesOfClass(chunk.size_class));
     return false;
