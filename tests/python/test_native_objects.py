@@ -92,7 +92,7 @@ def test_usual_operations_are_in_line_and_nothing_is_built(function):
     with tally() as counted:
         sf.to_static(function)(100)
     assert counted.escaped_objects == 0
-    assert counted.host_operations < 100 * 100 / 10
+    assert 0 < counted.host_operations < 100 * 100 / 10
 
 
 def shortest_paths(n):
@@ -151,7 +151,7 @@ def test_real_lists_and_instances_are_in_line_too():
     check(move, make=make)
     with tally() as counted:
         sf.to_static(move)(*make())
-    assert counted.host_operations < 100 * 100 / 10
+    assert 0 < counted.host_operations < 100 * 100 / 10
 
 
 def test_what_escapes_is_built_once_and_stays_one_object():
@@ -201,18 +201,17 @@ def test_garbage_is_collected_without_leaving():
 
 
 def test_dead_arrays_go_as_the_loop_runs():
-    def replace(watched, n):
-        box = []
-        box.append(watched.pop())
-        for i in range(n):
-            box.append(np.full(1000, 1.0 * i))
-            box.pop(0)
-        return watched[0]
+    @sf.to_static
+    def drain(source, clock):
+        while source:
+            clock[0] += len(str(len(source) * 10**6))
+            source.pop()
 
-    watched = [[], np.ones(3)]
-    reference = weakref.ref(watched[1], lambda _: watched[0].append("dead"))
-    assert sf.to_static(replace)(watched, 50_000) == ["dead"]
-    assert reference() is None
+    source, clock, deaths = [np.ones(3) for _ in range(100_000)], np.zeros(1), []
+    reference = weakref.ref(source[-1], lambda _: deaths.append(clock[0]))
+    drain(source, clock)
+    assert (reference(), sf.stats(drain).compiled_calls) == (None, 1)
+    assert deaths[0] < clock[0]
 
 
 def test_a_nan_keeps_its_identity():
@@ -309,6 +308,7 @@ def test_arrays_that_a_container_drops_do_not_pile_up():
         tracemalloc.stop()
     np.testing.assert_array_equal(result, smooth(a, 500))
     assert a.nbytes < peak < 20 * a.nbytes
+    assert sf.stats(compiled).compiled_calls == 1
 
 
 def test_a_place_whose_containers_only_escape_makes_real_ones():
