@@ -17,7 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(third_party/dependencies.cmake)
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-plt
                     -ffunction-sections -fdata-sections $<$<BOOL:${STILLFRAME_DEVELOPER}>:-Werror>)
 # The disk cache tells builds apart by their ID.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)

@@ -70,12 +70,17 @@ Buffer* AllocateAs(CallContext* context, const int64_t* description, Buffer* dyi
   }
   if (buffer == nullptr) return nullptr;
   buffer->dtype = dtype;
+  // For an axis or two, `resize` and `assign` take several times as long.
   const auto rank = static_cast<size_t>(description[2]);
-  if (buffer->shape.size() != rank) {
-    buffer->shape.resize(rank);
-    buffer->strides.resize(rank);
+  while (buffer->shape.size() > rank) {
+    buffer->shape.pop_back();
+    buffer->strides.pop_back();
   }
   for (size_t axis = 0; axis < rank; ++axis) {
+    if (axis == buffer->shape.size()) {
+      buffer->shape.push_back(0);
+      buffer->strides.push_back(0);
+    }
     buffer->shape[axis] = shape[axis];
     buffer->strides[axis] = strides[axis];
   }

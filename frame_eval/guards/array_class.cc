@@ -79,7 +79,14 @@ bool ArrayClass::Admits(PyArrayObject* array) const {
 }
 
 bool ArrayClass::Includes(PyArrayObject* array) const {
-  if (PyArray_NDIM(array) != rank || UnitAxes(array) != unit_axes) return false;
+  if (PyArray_NDIM(array) != rank) return false;
+  // Tiny arrays are called for so often that the usual class has its own test.
+  if (rank == 1 && PyArray_DIM(array, 0) > 1 && PyArray_IS_C_CONTIGUOUS(array) &&
+      PyArray_DESCR(array) == DescrOf(dtype)) {
+    return layout.packing == ir::Packing::kContiguous && layout.order.size() == 1 &&
+           (PyArray_ISWRITEABLE(array) != 0) == writeable;
+  }
+  if (UnitAxes(array) != unit_axes) return false;
   if (PyArray_DESCR(array) != DescrOf(dtype) && DTypeOf(PyArray_DESCR(array)) != dtype)
     return false;
   const bool is_c_class = layout.packing == ir::Packing::kContiguous &&

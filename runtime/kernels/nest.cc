@@ -54,7 +54,7 @@ bool Nest::IsWorthStreaming() const {
 // cache lines again.
 bool Nest::Transposes() const {
   const int inner = static_cast<int>(info_->rank) - 1;
-  if (inner == 0 || extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
+  if (extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
     return false;
   for (int array = 0; array < info_->array_count; ++array) {
     const int64_t* strides = Array(array).strides;
@@ -68,7 +68,7 @@ bool Nest::Transposes() const {
 }
 
 uint32_t Nest::RunHere() const {
-  if (!Transposes()) return Call();
+  if (info_->rank == 1 || !Transposes()) return Call();
   const int inner = static_cast<int>(info_->rank) - 1;
   uint32_t errors = 0;
   for (int64_t begin = 0; begin < extent(inner); begin += kStripWidth)

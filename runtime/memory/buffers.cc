@@ -22,15 +22,19 @@ void Free(Buffer* buffer) {
 }  // namespace
 
 BufferSet::~BufferSet() {
-  buffers_.insert(buffers_.end(), reserved_.begin(), reserved_.end());
-  for (Buffer* buffer : buffers_) {
-    FreeData(buffer->data);
-    if (buffer != &first_) delete buffer;
-  }
+  for (Buffer* buffer : buffers_) Destroy(buffer);
+  for (Buffer* buffer : reserved_) Destroy(buffer);
+}
+
+void BufferSet::Destroy(Buffer* buffer) {
+  if (buffer->data != nullptr) FreeData(buffer->data);
+  if (buffer != &first_) delete buffer;
 }
 
 Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
                                  absl::FunctionRef<void()> settle) {
+  if (buffers_.size() == 1 && buffers_[0]->references == 0 && buffers_[0]->data == nullptr)
+    return Fill(buffers_[0], bytes, zeroed, reuses);
   Buffer* buffer = !reuses || (zeroed && bytes >= kLazyZeroBytes) ? nullptr : FindIdle(bytes);
   if (buffer != nullptr) {
     if (zeroed) {
@@ -45,10 +49,14 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
   };
   if (std::ranges::any_of(buffers_, is_dead)) settle();
   if (bytes >= kLargeBytes || !reuses) FreeIdle();
-  has_used_pool_ |= reuses && bytes >= kLeastPooledBytes;
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
   Free(buffer);
+  return Fill(buffer, bytes, zeroed, reuses);
+}
+
+Buffer* BufferSet::Fill(Buffer* buffer, size_t bytes, bool zeroed, bool reuses) {
+  has_used_pool_ |= reuses && bytes >= kLeastPooledBytes;
   buffer->owner = nullptr;
   buffer->data = static_cast<char*>(AllocateData(bytes, zeroed, reuses));
   if (buffer->data == nullptr) return nullptr;
@@ -60,12 +68,7 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
 
 Buffer* BufferSet::Reserve(Buffer*& buffer, size_t bytes) {
   if (buffer == nullptr) buffer = reserved_.emplace_back(new Buffer{.is_reserved = true});
-  buffer->owner = nullptr;
-  buffer->start = buffer->data = static_cast<char*>(AllocateData(bytes, /*zeroed=*/false));
-  if (buffer->data == nullptr) return nullptr;
-  buffer->bytes = buffer->capacity = bytes;
-  buffer->references = 1;
-  return buffer;
+  return Fill(buffer, bytes, /*zeroed=*/false, /*reuses=*/true);
 }
 
 Buffer* BufferSet::Wrap(void* owner) {
@@ -104,8 +107,7 @@ void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle) {
   settle();
   const auto drop = [this](Buffer* any) {
     if (any->references != 0 || any == &first_) return false;
-    FreeData(any->data);
-    delete any;
+    Destroy(any);
     return true;
   };
   buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), drop), buffers_.end());

@@ -79,6 +79,9 @@ class BufferSet {
   static void Detach(Buffer* buffer);
 
  private:
+  // Gives memory to a buffer that has none.
+  Buffer* Fill(Buffer* buffer, size_t bytes, bool zeroed, bool reuses);
+  void Destroy(Buffer* buffer);
   Buffer* FindIdle(size_t bytes);
   void FreeIdle();
 
