@@ -198,7 +198,8 @@ bool ListFirst(Tracer& tracer) {
                              ? top->form != Form::kGenerator || IsFinite(top)
                              : top->is_array() ||
                                    (objects::IsPlainIterator(TypeOf(top)) &&
-                                    TypeOf(top)->tp_name != std::string_view("itertools.count")) ||
+                                    TypeOf(top)->tp_name != std::string_view("itertools.count") &&
+                                    TypeOf(top)->tp_name != std::string_view("itertools.repeat")) ||
                                    (IsContainer(tracer, top) && !IsSequence(tracer, top));
   if (!is_finite) return false;
   tracer.PopAsItIs();

@@ -8,15 +8,37 @@ namespace {
 
 bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == "<genexpr>"; }
 
+PyRef ZipMaker(bool is_strict) {
+  return is_strict ? FindInModule("stillframe._prelude", "strict_zip")
+                   : PyRef::Borrow(AsObject(&PyZip_Type));
+}
+
+bool IsStrictZip(const Term* generator) { return generator->items[0]->Is(ZipMaker(true).get()); }
+
+bool IsZip(const Term* generator) {
+  return generator->items[0]->Is(ZipMaker(false).get()) || IsStrictZip(generator);
+}
+
+bool IsMapOfSeveral(const Term* generator) {
+  return generator->items[0]->Is(AsObject(&PyMap_Type)) && generator->items.size() > 3;
+}
+
+void AppendZipped(const Term* zip, Terms& iterators) {
+  iterators.insert(iterators.end(), zip->items.begin() + (zip->form == Form::kGenerator ? 1 : 0),
+                   zip->items.end());
+}
+
 // The prelude's generator that stands for a built-in iterator's.
 const char* StandInFor(const Term* maker) {
-  constexpr std::array<std::array<const char*, 3>, 6> kStandIns = {{
+  constexpr std::array<std::array<const char*, 3>, 8> kStandIns = {{
       {"builtins", "map", "mapped"},
       {"builtins", "filter", "filtered"},
       {"builtins", "enumerate", "numbered"},
       {"itertools", "islice", "sliced"},
       {"itertools", "pairwise", "paired"},
-      {"itertools", "chain", "chained"},
+      {"itertools", "takewhile", "taken"},
+      {"itertools", "starmap", "starmapped"},
+      {"stillframe._prelude", "from_iterable", "flattened"},
   }};
   if (maker->form == Form::kPartial) return "accumulated";
   for (const auto& [module, name, stand_in] : kStandIns) {
@@ -26,9 +48,12 @@ const char* StandInFor(const Term* maker) {
   return nullptr;
 }
 
-// Whether closing the generator at this `yield` would run any of its code.
-bool IsInTry(const cpython::Bytecode& bytecode, int position) {
-  const int handler = bytecode[position].handler;
+// Whether closing the generator at this `yield` would run any of the user's code.
+bool IsInTry(const trace::CodeProfile& profile, int position) {
+  if (profile.is_prelude) return false;
+  const cpython::Bytecode& bytecode = profile.bytecode;
+  // The `yield` of a `yield from` has a handler of its own.
+  const int handler = bytecode[position - (bytecode[position - 1].is_yield_from() ? 1 : 0)].handler;
   return bytecode.IsInHandler(position) ||
          (handler != cpython::kNoPosition &&
           bytecode[handler].opcode == cpython::Opcode::kPushException);
@@ -41,6 +66,17 @@ const Term* Restarted(Tracer& tracer, const Term* generator) {
   const trace::Frame& frame = tracer.frame();
   const PyCodeObject* code = frame.bytecode().code();
   const int loop_slots = tracer.state().machine.frames.end()[-2].instruction().argument;
+  if (IsZip(generator)) {
+    Terms parts = {frame.slots[frame.local_count()]};
+    if (generator->items.size() > 2)
+      AppendZipped(frame.slots[frame.local_count() + loop_slots], parts);
+    return Zipped(tracer, parts, IsStrictZip(generator));
+  }
+  if (IsMapOfSeveral(generator)) {
+    Terms items = {generator->items[0], frame.slots[0]};
+    AppendZipped(frame.slots[frame.local_count()], items);
+    return tracer.terms.Compound(Form::kGenerator, items);
+  }
   const bool is_plain = frame.profile->is_prelude ? frame.local_count() == code->co_argcount + 1
                                                   : IsExpression(code) && code->co_ncellvars == 0;
   if (!is_plain || generator->suspended != nullptr ||
@@ -56,7 +92,7 @@ const Term* Restarted(Tracer& tracer, const Term* generator) {
 
 const Term* Suspended(Tracer& tracer) {
   const trace::Frame& frame = tracer.frame();
-  if (IsInTry(frame.bytecode(), frame.position))
+  if (IsInTry(*frame.profile, frame.position))
     trace::Unsupported("a loop over a generator that yields inside `try` or `with`");
   Term generator = {.form = Form::kGenerator,
                     .items = {frame.function},
@@ -70,11 +106,39 @@ const Term* Suspended(Tracer& tracer) {
   return tracer.terms.Make(std::move(generator));
 }
 
+trace::Frame FrameOfZip(Tracer& tracer, Terms parts, bool is_strict) {
+  const char* name = parts.size() == 1 ? "zipped_alone" : is_strict ? "zipped_strictly" : "zipped";
+  if (parts.size() > 1)
+    parts = {parts[0], Zipped(tracer, {parts.begin() + 1, parts.end()}, is_strict)};
+  return NewFrame(tracer, FromPrelude(tracer, name), {.positional = parts});
+}
+
+// An iterator stays virtual only as an argument of its own.
+trace::Frame FrameOfChain(Tracer& tracer, const Term* chain, Terms parts) {
+  if (std::ranges::none_of(parts, &Term::is_iterator)) {
+    for (const Term*& part : parts) part = tracer.Share(part);
+    return NewFrame(tracer, FromPrelude(tracer, "flattened"),
+                    {.positional = {tracer.terms.Tuple(parts)}});
+  }
+  const Term* first = std::exchange(parts[0], chain);
+  const Term* others =
+      parts.size() == 2 ? parts[1] : tracer.terms.Compound(Form::kGenerator, parts);
+  return NewFrame(tracer, FromPrelude(tracer, "chained"), {.positional = {first, others}});
+}
+
 trace::Frame FrameOf(Tracer& tracer, const Term* generator) {
   const Term* function = generator->items[0];
   if (function->form == Form::kObject)
     trace::Unsupported("a generator whose function has been stored");
   Terms rest(generator->items.begin() + 1, generator->items.end());
+  if (IsMapOfSeveral(generator)) {
+    return NewFrame(
+        tracer, FromPrelude(tracer, "starmapped"),
+        {.positional = {rest[0], Zipped(tracer, {rest.begin() + 1, rest.end()}, false)}});
+  }
+  if (IsZip(generator)) return FrameOfZip(tracer, rest, IsStrictZip(generator));
+  if (function->Is(FindInModule("itertools", "chain").get()))
+    return FrameOfChain(tracer, function, rest);
   if (generator->suspended == nullptr) {
     if (function->form == Form::kPartial) rest.push_back(function->items[2]->items[1]);
     if (const char* name = StandInFor(function)) function = FromPrelude(tracer, name);
@@ -84,7 +148,47 @@ trace::Frame FrameOf(Tracer& tracer, const Term* generator) {
   return {&tracer.find_profile(generator->suspended->code()), function, generator->cell, rest};
 }
 
+void Enter(Tracer& tracer, const Term* generator, const Term* total, trace::Consumer consumer) {
+  trace::Frame frame = FrameOf(tracer, generator);
+  frame.consumer = std::make_shared<trace::Consumer>(std::move(consumer));
+  tracer.BeginTransaction();
+  tracer.Push(total);
+  tracer.state().machine.frames.push_back(std::move(frame));
+}
+
+bool UsesResult(const cpython::Bytecode& bytecode, const Instruction& head) {
+  int next = head.target;
+  while (bytecode[next].opcode == cpython::Opcode::kNop) ++next;
+  return head.is_yield_from() && bytecode[next].opcode != cpython::Opcode::kPop;
+}
+
+// `zip` and `enumerate` of what has been a real generator.
+const Term* WithPartsTakenApart(Tracer& tracer, const Term* iterator) {
+  if (iterator->form == Form::kEnumerate)
+    return Enumerated(tracer, TakeIteratorApart(tracer, iterator->items[1]), iterator->items[0]);
+  if (iterator->form != Form::kZip) return iterator;
+  Terms parts;
+  for (const Term* part : iterator->items) parts.push_back(TakeIteratorApart(tracer, part));
+  return Zipped(tracer, parts, iterator->object != nullptr);
+}
+
 }  // namespace
+
+const Term* Zipped(Tracer& tracer, Terms iterators, bool is_strict) {
+  if (std::ranges::count(iterators, Form::kGenerator, &Term::form) == 0) {
+    return tracer.terms.Make(
+        {.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
+  }
+  iterators.insert(iterators.begin(), tracer.terms.Constant(ZipMaker(is_strict).get()));
+  return tracer.terms.Compound(Form::kGenerator, std::move(iterators));
+}
+
+const Term* Enumerated(Tracer& tracer, const Term* iterator, const Term* first) {
+  if (iterator->form != Form::kGenerator)
+    return tracer.terms.Compound(Form::kEnumerate, {first, iterator});
+  return tracer.terms.Compound(Form::kGenerator,
+                               {tracer.terms.Constant(AsObject(&PyEnum_Type)), iterator, first});
+}
 
 const Term* FromPrelude(Tracer& tracer, const char* name) {
   PyRef function = FindInModule("stillframe._prelude", name);
@@ -95,12 +199,20 @@ const Term* FromPrelude(Tracer& tracer, const char* name) {
 const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call) {
   const trace::Frame frame = NewFrame(tracer, function, call);
   const PyCodeObject* code = frame.bytecode().code();
-  if ((code->co_flags & CO_GENERATOR) == 0 || !call.keywords.empty() ||
-      call.use != ResultUse::kPush || call.needs_frame) {
+  if ((code->co_flags & CO_GENERATOR) == 0 || call.use != ResultUse::kPush || call.needs_frame) {
     trace::Unsupported("a generator or coroutine (`" + ToString(code->co_name) + "`)",
                        "Write it as a loop.");
   }
+  if (!IsExpression(code) && !frame.profile->is_prelude &&
+      std::ranges::count(tracer.state().machine.frames, frame.profile, &trace::Frame::profile) != 0)
+    trace::Unsupported("a recursive generator (`" + ToString(code->co_name) + "`)",
+                       "Keep a stack in a list.");
   Terms items = call.positional;
+  if (!call.keywords.empty()) {
+    if (code->co_kwonlyargcount > 0 || (code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) != 0)
+      trace::Unsupported("keyword-only arguments of a generator", "Make them ordinary ones.");
+    items.assign(frame.slots.begin(), frame.slots.begin() + code->co_argcount);
+  }
   // From 3.15 on, the expression itself does this before it starts.
   if (IsExpression(code)) items[0] = GetIterator(tracer, tracer.Settle(items[0]));
   items.insert(items.begin(), function);
@@ -116,24 +228,25 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
     iterable = tracer.terms.Compound(
         Form::kGenerator, {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key,
                            is_generator ? iterable : GetIterator(tracer, iterable)});
-  } else if (!is_generator) {
+  } else if (!is_generator || IsZip(iterable)) {
     iterable = tracer.terms.Compound(Form::kGenerator,
                                      {FromPrelude(tracer, "each"), GetIterator(tracer, iterable)});
   }
-  trace::Frame frame = FrameOf(tracer, iterable);
-  frame.consumer = std::make_shared<trace::Consumer>(std::move(consumer));
-  tracer.BeginTransaction();
-  tracer.Push(total);
-  tracer.state().machine.frames.push_back(std::move(frame));
+  Enter(tracer, iterable, total, std::move(consumer));
   return nullptr;
 }
 
 bool IsFinite(const Term* generator) {
   const Term* maker = generator->items[0];
-  if (maker->Is(FindInModule("itertools", "islice").get())) return true;
+  if (maker->Is(FindInModule("itertools", "islice").get()) && !generator->items[3]->Is(Py_None))
+    return true;
+  // Its parts are not known yet.
+  if (maker->Is(FindInModule("stillframe._prelude", "from_iterable").get())) return false;
   const auto is_finite = [](const Term* item) {
     return item->form != Form::kGenerator || IsFinite(item);
   };
+  if (IsZip(generator))
+    return std::ranges::any_of(generator->items | std::views::drop(1), is_finite);
   return std::ranges::all_of(generator->items, is_finite) &&
          (maker->form == Form::kConstant || maker->form == Form::kPartial ||
           (maker->form == Form::kFunction &&
@@ -144,14 +257,20 @@ void AskForItem(Tracer& tracer, const Term* generator) {
   // After an exit, the prelude's frame would show in a traceback.
   if (generator->items[0]->form == Form::kPartial)
     trace::Unsupported("a loop over `accumulate`", "Make a list of it first.");
-  Consume(tracer, generator, tracer.terms.Empty(), {});
+  // Some built-ins pass on the result of the generator inside them.
+  if (UsesResult(tracer.frame().bytecode(), tracer.frame().instruction()) &&
+      generator->items[0]->form == Form::kConstant)
+    trace::Unsupported("the result of `yield from` a built-in iterator");
+  tracer.PrepareForTransaction();
+  Enter(tracer, GetIterator(tracer, generator), tracer.terms.Empty(), {});
   tracer.frame().use = ResultUse::kNextItem;
 }
 
 const Term* TakeIteratorApart(Tracer& tracer, const Term* input) {
   using Kind = Source::Kind;
   trace::InputReader& inputs = tracer.inputs;
-  if (!input->IsObjectOf(&PyGen_Type)) return inputs.ExpandIterator(input);
+  if (!input->IsObjectOf(&PyGen_Type))
+    return WithPartsTakenApart(tracer, inputs.ExpandIterator(input));
   // If a loop over it is a break anyway, each trip would make it anew.
   const auto is_loop = [](const auto& place) {
     return place.first->bytecode[place.second].opcode == cpython::Opcode::kForNext;
@@ -170,10 +289,8 @@ const Term* TakeIteratorApart(Tracer& tracer, const Term* input) {
   const int64_t unit = inputs.Specialize(part(cpython::kGeneratorNextUnit)->value)->bits;
   int next = 2;
   while (next < bytecode.size() && bytecode[next].first_unit != unit) ++next;
-  // `yield from` has no instructions of its own.
-  if (profile.is_library || next >= bytecode.size() || IsInTry(bytecode, next - 1) ||
-      bytecode[next - 1].opcode != cpython::Opcode::kYield ||
-      bytecode[next - 2].opcode == cpython::Opcode::kUnsupported)
+  if (profile.is_library || next >= bytecode.size() || IsInTry(profile, next - 1) ||
+      bytecode[next - 1].opcode != cpython::Opcode::kYield)
     return input;
   Term generator = {
       .form = Form::kGenerator, .items = {function}, .cell = next, .suspended = &bytecode};
@@ -206,7 +323,7 @@ void Yield(Tracer& tracer) {
     ++frame.position;
     return;
   }
-  if (IsInTry(frame.bytecode(), frame.position))
+  if (IsInTry(*frame.profile, frame.position))
     trace::Unsupported("closing a generator inside `try` or `with`");
   frame.slots = {result};
   frame.position = trace::kReturned;

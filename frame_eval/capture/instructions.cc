@@ -23,11 +23,13 @@ FunctionTable* MakeKnownFunctions() {
 }
 
 // Pushes the item, or pops the iterator's slots and returns false.
-bool Advance(Tracer& tracer, int slots) {
+bool Advance(Tracer& tracer, const Instruction& head) {
+  const int slots = head.argument;
   const Term* iterator = tracer.Settle(tracer.Peek(slots));
   const Term* item = Next(tracer, iterator);
   if (item == nullptr) {
     tracer.frame().slots.resize(tracer.frame().slots.size() - slots);
+    if (head.is_yield_from()) tracer.Push(tracer.terms.None());
     return false;
   }
   tracer.Peek(slots) = iterator;
@@ -46,7 +48,7 @@ std::optional<bool> Jumps(Tracer& tracer, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
       if (tracer.Peek(instruction.argument)->form != Form::kGenerator)
-        return !Advance(tracer, instruction.argument);
+        return !Advance(tracer, instruction);
       AskForItem(tracer, tracer.Peek(instruction.argument));
       return std::nullopt;
     case Opcode::kJumpIfTruth: {

@@ -177,6 +177,9 @@ void Yield(Tracer& tracer);
 // As `InputReader::ExpandIterator`, and for a generator that has started too.
 const Term* TakeIteratorApart(Tracer& tracer, const Term* input);
 bool IsFinite(const Term* generator);
+// `zip` and `enumerate` of iterators. With a generator among those, they are generators too.
+const Term* Zipped(Tracer& tracer, Terms iterators, bool is_strict);
+const Term* Enumerated(Tracer& tracer, const Term* iterator, const Term* first);
 const Term* FromPrelude(Tracer& tracer, const char* name);
 
 // sparse.cc. Null unless it is a product that has a native form.

@@ -193,12 +193,7 @@ const Term* Enumerate(Tracer& tracer, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"iterable", "start"});
   Value* first = start != nullptr ? numpy::AsIndex(tracer, start) : tracer.builder.Int(0);
   if (first == nullptr) trace::UnsupportedOn("`enumerate` that starts from", start);
-  const Term* iterator = GetIterator(tracer, iterable);
-  if (iterator->form == Form::kGenerator) {
-    return tracer.terms.Compound(Form::kGenerator, {tracer.terms.Constant(AsObject(&PyEnum_Type)),
-                                                    iterator, tracer.terms.Python(first)});
-  }
-  return tracer.terms.Compound(Form::kEnumerate, {tracer.terms.Python(first), iterator});
+  return Enumerated(tracer, GetIterator(tracer, iterable), tracer.terms.Python(first));
 }
 
 const Term* Zip(Tracer& tracer, const Call& call) {
@@ -207,8 +202,7 @@ const Term* Zip(Tracer& tracer, const Call& call) {
   const bool is_strict = strict != nullptr && tracer.Decide(Truth(tracer, strict));
   Terms iterators;
   for (const Term* iterable : call.positional) iterators.push_back(GetIterator(tracer, iterable));
-  return tracer.terms.Make(
-      {.form = Form::kZip, .object = is_strict ? Py_True : nullptr, .items = iterators});
+  return Zipped(tracer, iterators, is_strict);
 }
 
 const Term* Reversed(Tracer& tracer, const Call& call) {
@@ -282,8 +276,6 @@ const Term* GetIterator(Tracer& tracer, const Term* iterable) {
 }
 
 const Term* Next(Tracer& tracer, const Term*& iterator) {
-  if (iterator->form == Form::kGenerator)
-    trace::Unsupported("`zip` of a generator", "Write it as one loop.");
   if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
   Term advanced = *iterator;
   const Term* item = nullptr;

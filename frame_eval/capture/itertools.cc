@@ -12,38 +12,46 @@ const Term* Lazily(Tracer& tracer, const char* module, const char* name, Terms a
   return tracer.terms.Compound(Form::kGenerator, std::move(arguments));
 }
 
-trace::Handler WithFunction(const char* name) {
-  return [name](Tracer& tracer, const Call& call) {
+trace::Handler WithFunction(const char* module, const char* name) {
+  return [module, name](Tracer& tracer, const Call& call) {
     const auto [function, iterable] = call.Bind(2, {"/function", "/iterable"});
-    return Lazily(tracer, "builtins", name, {function, GetIterator(tracer, iterable)});
+    return Lazily(tracer, module, name, {function, GetIterator(tracer, iterable)});
   };
 }
 
+const Term* Mapping(Tracer& tracer, const Call& call) {
+  if (call.positional.size() <= 2 || !call.keywords.empty())
+    return WithFunction("builtins", "map")(tracer, call);
+  Terms arguments = call.positional;
+  for (const Term*& iterable : arguments | std::views::drop(1))
+    iterable = GetIterator(tracer, iterable);
+  return Lazily(tracer, "builtins", "map", arguments);
+}
+
+const Term* BoundOfSlice(Tracer& tracer, const Term* given, const Term* if_none) {
+  if (given == nullptr || given->Is(Py_None)) return if_none;
+  ir::Value* bound = numpy::AsIndex(tracer, given);
+  if (bound == nullptr) trace::UnsupportedOn("`islice` with", given);
+  tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), bound), "a count is negative");
+  return tracer.terms.Python(bound);
+}
+
 const Term* ISlice(Tracer& tracer, const Call& call) {
-  const auto [iterable, stop] = call.Bind(2, {"/iterable", "/stop"});
-  ir::Value* count = numpy::AsIndex(tracer, stop);
-  if (count == nullptr) trace::UnsupportedOn("`islice` up to", stop);
-  tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), count), "a count is negative");
-  return Lazily(tracer, "itertools", "islice",
-                {GetIterator(tracer, iterable), tracer.terms.Python(count)});
+  const auto [iterable, first, second] = call.Bind(2, {"/iterable", "/start", "/stop"});
+  const Term* start =
+      BoundOfSlice(tracer, second != nullptr ? first : nullptr, tracer.terms.Int(0));
+  const Term* stop = BoundOfSlice(tracer, second != nullptr ? second : first, tracer.terms.None());
+  return Lazily(tracer, "itertools", "islice", {GetIterator(tracer, iterable), start, stop});
 }
 
-// After an exit the prelude's own generator goes on, which must not show in a traceback.
-void RequireSequence(Tracer& tracer, const Call& call, const Term* iterable) {
-  if (!IsSequence(tracer, iterable) && iterable->form != Form::kRange &&
-      (!iterable->is_array() || iterable->rank() == 0))
-    trace::UnsupportedOn("`" + call.name + "` of", iterable);
-}
-
-const Term* Pairwise(Tracer& tracer, const Call& call) {
-  const auto [iterable] = call.Bind(1, {"/iterable"});
-  RequireSequence(tracer, call, iterable);
-  return Lazily(tracer, "itertools", "pairwise", {GetIterator(tracer, iterable)});
+trace::Handler OfIterable(const char* module, const char* name) {
+  return [module, name](Tracer& tracer, const Call& call) {
+    return Lazily(tracer, module, name, {GetIterator(tracer, call.Bind(1, {"/iterable"})[0])});
+  };
 }
 
 const Term* Chain(Tracer& tracer, const Call& call) {
   if (!call.keywords.empty()) trace::Fails("`chain` takes no keywords");
-  for (const Term* iterable : call.positional) RequireSequence(tracer, call, iterable);
   return Lazily(tracer, "itertools", "chain", call.positional);
 }
 
@@ -104,6 +112,11 @@ const Term* Counting(Tracer& tracer, const Call& call) {
   return NewIterator(tracer, call, "count", "n", start != nullptr ? start : tracer.terms.Int(0));
 }
 
+const Term* Repeating(Tracer& tracer, const Call& call) {
+  const auto [item, times] = call.Bind(1, {"/object", "times"});
+  return NewIterator(tracer, call, "repeat", "an", item);
+}
+
 const Term* Reduction(Tracer& tracer, const Call& call) {
   const auto [function, iterable, initial] = call.Bind(2, {"/function", "/iterable", "/initial"});
   const Terms start = initial != nullptr ? Terms{tracer.Share(initial)} : Terms{};
@@ -113,10 +126,16 @@ const Term* Reduction(Tracer& tracer, const Call& call) {
 }  // namespace
 
 void AddItertools(FunctionTable& table) {
-  for (const char* name : {"map", "filter"}) table.Add("builtins", name, WithFunction(name));
+  table.Add("builtins", "map", Mapping);
+  table.Add("builtins", "filter", WithFunction("builtins", "filter"));
+  for (const char* name : {"starmap", "takewhile"})
+    table.Add("itertools", name, WithFunction("itertools", name));
   table.Add("functools", "reduce", Reduction);
   table.Add("itertools", "islice", ISlice);
-  table.Add("itertools", "pairwise", Pairwise);
+  table.Add("itertools", "pairwise", OfIterable("itertools", "pairwise"));
+  table.Add("stillframe._prelude", "from_iterable",
+            OfIterable("stillframe._prelude", "from_iterable"));
+  table.Add("itertools", "repeat", Repeating);
   table.Add("itertools", "accumulate", Accumulate);
   table.Add("itertools", "chain", Chain);
   table.Add("itertools", "product", CartesianProduct);

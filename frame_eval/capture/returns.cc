@@ -48,8 +48,9 @@ Terms Use(Tracer& tracer, ResultUse use, const Term* result) {
 
 void ResumeLoop(trace::Frame& frame, const Terms& results) {
   const Instruction& head = frame.instruction();
-  if (results.empty()) {
+  if (results.size() < 2) {
     frame.slots.resize(frame.slots.size() - head.argument);
+    frame.slots.insert(frame.slots.end(), results.begin(), results.end());
     frame.position = head.target;
     return;
   }
@@ -79,7 +80,7 @@ void Return(Tracer& tracer) {
   } else if (frame.consumer == nullptr) {
     frame.slots = Use(tracer, frame.use, result);
   } else if (frame.use == ResultUse::kNextItem) {
-    frame.slots.clear();
+    frame.slots = frames.end()[-2].instruction().is_yield_from() ? Terms{result} : Terms{};
   } else {
     frame.slots = {frame.consumer->finish(tracer, tracer.Settle(frames.end()[-2].slots.back()))};
   }

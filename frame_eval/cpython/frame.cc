@@ -18,6 +18,12 @@
 namespace stillframe::cpython {
 namespace {
 
+#if PY_MINOR_VERSION >= 13
+constexpr int8_t kSuspendedInYieldFrom = FRAME_SUSPENDED_YIELD_FROM;
+#else
+constexpr int8_t kSuspendedInYieldFrom = FRAME_SUSPENDED;
+#endif
+
 // A place is a capsule while it is on a stack of ours, so that it can be told from an int.
 constexpr const char* kPlaceName = "stillframe.place";
 
@@ -173,7 +179,8 @@ void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
 #endif
 
 PyRef GeneratorPart(PyObject* generator, int part) {
-  if (reinterpret_cast<PyGenObject*>(generator)->gi_frame_state != FRAME_SUSPENDED) return {};
+  const int state = reinterpret_cast<PyGenObject*>(generator)->gi_frame_state;
+  if (state != FRAME_SUSPENDED && state != kSuspendedInYieldFrom) return {};
   RawFrame* raw = FrameOf(generator);
   const Frame frame(nullptr, raw);
   if (part == kGeneratorFunction) {
@@ -270,12 +277,13 @@ PyObject* Frame::ResumeAt(const Instruction& instruction, std::span<PyRef> stack
   return _PyEval_EvalFrameDefault(thread_, frame_, 0);
 }
 
-PyObject* Frame::Suspend(const Instruction& start, const Instruction& next,
+PyObject* Frame::Suspend(const Instruction& start, const Instruction& next, bool delegates,
                          std::span<PyRef> stack) {
   PyObject* generator = ResumeAt(start, {});
   if (generator == nullptr) return nullptr;
   Frame(thread_, FrameOf(generator)).PrepareToResume(next, stack);
-  reinterpret_cast<PyGenObject*>(generator)->gi_frame_state = FRAME_SUSPENDED;
+  reinterpret_cast<PyGenObject*>(generator)->gi_frame_state =
+      delegates ? kSuspendedInYieldFrom : int8_t{FRAME_SUSPENDED};
   return generator;
 }
 

@@ -54,7 +54,7 @@ class CallAllowance {
 intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end);
 void RestoreStackLimit(PyThreadState* thread, intptr_t distance);
 
-// Of a generator at a plain `yield`: a slot of its frame, or one of these. Null if there is none.
+// Of a generator at a `yield`: a slot of its frame, or one of these. Null if there is none.
 inline constexpr int kGeneratorFunction = -1;
 inline constexpr int kGeneratorNextUnit = -2;
 inline constexpr int kGeneratorSlotCount = -3;
@@ -106,7 +106,9 @@ class Frame {
   PyObject* Start(FrameEvaluator evaluator);
   PyObject* ResumeAt(const Instruction& instruction, std::span<PyRef> stack);
   // Has it run `start`, and returns the generator as one that has yielded just before `next`.
-  PyObject* Suspend(const Instruction& start, const Instruction& next, std::span<PyRef> stack);
+  // If it `delegates`, that was in a `yield from`.
+  PyObject* Suspend(const Instruction& start, const Instruction& next, bool delegates,
+                    std::span<PyRef> stack);
   // The function has ended without the interpreter, with this result or with an error set.
   PyObject* Finish(PyObject* result);
 

@@ -86,7 +86,7 @@ enum class Opcode : uint8_t {
 
   kGetIterator,
   // The iterator is the lowest of the top `argument` slots. When it is exhausted, pops them and
-  // jumps.
+  // jumps. With `flag` it is a `yield from`, and then pushes what the iterator has returned.
   kForNext,
   kJump,
   // These jump if the test gives `flag`.
@@ -169,6 +169,8 @@ struct Instruction {
   // In code units: where the interpreter resumes, and where it is while the instruction runs.
   int first_unit = 0;
   int main_unit = 0;
+
+  bool is_yield_from() const { return opcode == Opcode::kForNext && flag; }
 };
 
 // Empty if memory ran out.

@@ -11,6 +11,7 @@ using enum Opcode;
 
 constexpr int kMinor = PY_MINOR_VERSION;
 constexpr int kSlotsOfLoop = kMinor >= 15 ? 2 : 1;
+constexpr int kAfterYieldFrom = 2;
 
 // In the order of the `NB_…` constants.
 constexpr std::array kBinaryOperators = {
@@ -49,10 +50,11 @@ class Translator {
         keywords_(keywords) {}
 
   Translation Run() {
+    if (next_opcode_ == SEND) return Plain(kNop);  // It loads the first `None` to send.
     // clang-format off
     switch (raw_.opcode) {
-      case NOP:
-      case RESUME:               return Plain(kNop);
+      case NOP:                  return Plain(kNop);
+      case RESUME:               return Plain((argument_ & 3) == kAfterYieldFrom ? kPop : kNop);
       case LOAD_FAST:            return Plain(kLoadLocal);
       case STORE_FAST:           return Plain(kStoreLocal);
       case DELETE_FAST:          return Plain(kDeleteLocal);
@@ -110,6 +112,7 @@ class Translator {
       case MATCH_CLASS:          return Plain(kMatchClass);
       case GET_ITER:             return GetIterator();
       case FOR_ITER:             return ForNext();
+      case SEND:                 return Send();
       case JUMP_FORWARD:         return Jump(kJump, 1);
       case JUMP_BACKWARD:
       case JUMP_BACKWARD_NO_INTERRUPT: return Jump(kJump, -1);
@@ -152,7 +155,8 @@ class Translator {
       case JUMP_IF_TRUE_OR_POP:           return Jump(kJumpOrPop, 1, true);
       case JUMP_IF_FALSE_OR_POP:          return Jump(kJumpOrPop, 1, false);
 #else
-      case END_FOR:                       return Plain(kNop);  // Never reached; see `ForNext`.
+      case END_SEND:
+      case END_FOR:                       return Plain(kNop);  // See `Send` and `ForNext`.
       case LOAD_FAST_CHECK:               return Plain(kLoadLocal);
       case LOAD_FAST_AND_CLEAR:           return Plain(kTakeLocal);
       case BINARY_SLICE:                  return {{kBuildSlice, 2}, {kGetItem}};
@@ -178,6 +182,9 @@ class Translator {
       case FORMAT_WITH_SPEC:              return Plain(kFormat, true);
       case CALL_KW:                       return keywords_ != nullptr ? Call() : Plain(kUnsupported);
       case SET_FUNCTION_ATTRIBUTE:        return MakeFunction({}, argument_);
+#endif
+#if PY_MINOR_VERSION <= 14
+      case GET_YIELD_FROM_ITER:           return GetIterator();
 #endif
 #if PY_MINOR_VERSION == 12 || PY_MINOR_VERSION == 13
       case RETURN_CONST:                  return {With(kLoadConstant, Constant()), {kReturn}};
@@ -246,15 +253,21 @@ class Translator {
   }
 
   // A loop's second slot stays empty: it holds an index only where the first is a list itself.
-  Translation GetIterator() const {
-    if (kMinor >= 15 && argument_ != 0) return Plain(kUnsupported);
-    return If(kSlotsOfLoop == 2, {{kGetIterator}}, {kPushEmpty});
-  }
+  Translation GetIterator() const { return If(kSlotsOfLoop == 2, {{kGetIterator}}, {kPushEmpty}); }
 
   // It goes past the bytecodes that would pop the iterator.
   Translation ForNext() const {
     const int target = raw_.next_unit + argument_ + std::min(kMinor - 11, 2);
     return {{.opcode = kForNext, .argument = kSlotsOfLoop, .target = target}};
+  }
+
+  // `yield from` is a loop, since an inlined generator is sent nothing but `None`. The stack is the
+  // interpreter's at the `yield` alone, which is the only place where one is ever made real.
+  Translation Send() const {
+    return {{.opcode = kForNext,
+             .argument = kSlotsOfLoop,
+             .flag = true,
+             .target = raw_.next_unit + argument_}};
   }
 
   static Translation MakeFunction(Translation instructions, int parts) {
@@ -296,7 +309,7 @@ class Translator {
 
   PyCodeObject* code_;
   const RawInstruction& raw_;
-  [[maybe_unused]] int next_opcode_;
+  int next_opcode_;
   int argument_;
   PyObject*& keywords_;
 };

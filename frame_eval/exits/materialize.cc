@@ -60,7 +60,8 @@ PyObject* MakeSuspended(const Recipe& recipe, Items items) {
         stack.push_back(PyRef::Borrow(items[slot + 1]));
       }
     }
-    return frame.Suspend(bytecode[start], bytecode[recipe.index], stack);
+    return frame.Suspend(bytecode[start], bytecode[recipe.index],
+                         bytecode[recipe.index - 2].is_yield_from(), stack);
   });
 }
 

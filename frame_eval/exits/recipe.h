@@ -61,10 +61,12 @@ enum class ResultUse : uint8_t {
   kInequality,  // Of `__eq__`.
   kLength,
   kMembership,  // The instruction says whether it is negated.
-  kNextItem,  // For a loop. The generator as it is afterwards and the item, or nothing at its end.
-              // The result must be a bool, or a length, and the instruction then runs again on
-              // that.
-  kTruth,     // The object is on the stack.
+  // For a loop. The generator as it is afterwards and the item. At its end nothing, or its result
+  // for a `yield from`.
+  kNextItem,
+  // The result must be a bool, or a length, and the instruction then runs again on
+  // that.
+  kTruth,  // The object is on the stack.
   kTruthOfLength,
   kOperand,  // Any result, for the same. Only generators give one, and they get no real frame.
 };

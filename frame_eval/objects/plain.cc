@@ -220,8 +220,8 @@ bool IsPlainIterator(const PyTypeObject* type) {
   const std::string_view name = type->tp_name;
   return std::ranges::count(types, type) != 0 || name == "str_ascii_iterator" ||
          name.ends_with("collections._deque_iterator") || name == "itertools.count" ||
-         name == "itertools.product" || name == "itertools.permutations" ||
-         name.starts_with("itertools.combinations");
+         name == "itertools.repeat" || name == "itertools.product" ||
+         name == "itertools.permutations" || name.starts_with("itertools.combinations");
 }
 
 bool IsDictView(const PyTypeObject* type) {

@@ -341,8 +341,17 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
                           count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
 
+  const int64_t bytes_before = kept_bytes_;
   if (Py_REFCNT(result.get()) <= 2) Weigh(result.get());
+  ChargeForKeeping(kept_bytes_ - bytes_before);
   return 0;
+}
+
+// The interpreter frees a temporary at once, so that the next finds its memory in the cache.
+void Workspace::ChargeForKeeping(int64_t bytes) {
+  constexpr int64_t kBytesForFree = 1024;
+  constexpr int64_t kBytesPerNanosecond = 3;
+  cost_of_operations_ += std::max<int64_t>(bytes - kBytesForFree, 0) / kBytesPerNanosecond;
 }
 
 int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
@@ -355,6 +364,8 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
     if (!work.has_value()) return OnReal(operation, slots);
     const int64_t bytes = store_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
+    if (operation.origin.made > 0 && operation.subject.type == &PyDict_Type)
+      ChargeForKeeping(bytes);
     return *work;
   } catch (const std::bad_alloc&) {
     return Fail();

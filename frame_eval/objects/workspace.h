@@ -66,6 +66,7 @@ class Workspace : public runtime::CallContext {
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
   int64_t OnReal(const Operation& operation, int64_t* slots);
   int64_t Fail();
+  void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
   bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
   int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);

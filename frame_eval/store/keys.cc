@@ -146,13 +146,12 @@ void Link(const Table& table, int32_t number) {
   table.index()[place] = number + 1;
 }
 
-// Returns its bytes.
-size_t GiveRoom(Store& store, Table& table, int32_t capacity) {
+// The index is left to be filled.
+void GiveRoom(Store& store, Table& table, int32_t capacity) {
   const size_t bytes = capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry));
   auto* index = static_cast<int32_t*>(store.Allocate(bytes));
   table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
   table.capacity = capacity;
-  return bytes;
 }
 
 void Rebuild(Store& store, Table& table) {
@@ -160,6 +159,7 @@ void Rebuild(Store& store, Table& table) {
   const Table old = table;
   const auto capacity = std::bit_ceil<uint32_t>(table.head.size + (table.head.size / 2) + 4);
   GiveRoom(store, table, static_cast<int32_t>(capacity));
+  std::fill_n(table.index(), size_t{2} * capacity, 0);
   table.used = 0;
   for (const Table::Entry& entry : old.all()) {
     if (entry.key.tag == Tag::kRemoved) continue;
@@ -217,8 +217,9 @@ std::optional<Table::Entry*> Find(const Store& store, const Table& table, Cell k
 
 void CopyEntries(Store& store, const Table& source, Table& table) {
   if (source.capacity == 0) return;
-  const size_t bytes = GiveRoom(store, table, source.capacity);
-  std::memcpy(table.index(), source.index(), bytes);
+  GiveRoom(store, table, source.capacity);
+  std::copy_n(source.index(), size_t{2} * source.capacity, table.index());
+  std::ranges::copy(source.all(), table.entries);
   table.used = source.used;
   table.head.size = source.head.size;
 }

@@ -98,7 +98,7 @@ Native* Store::New(int size_class, Kind kind, PyTypeObject* type) {
 }
 
 void* Store::Allocate(size_t bytes) {
-  void* memory = std::calloc(bytes, 1);
+  void* memory = std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
   growth_ += static_cast<int64_t>(bytes);
   fresh_bytes_ += static_cast<int64_t>(bytes);

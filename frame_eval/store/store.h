@@ -72,7 +72,7 @@ class Store {
 
   // Makes room for so many more items, before the first and after the last.
   void Reserve(Sequence& sequence, int64_t before, int64_t after);
-  // Returns zeros. The memory is given back with `std::free`.
+  // The memory is given back with `std::free`.
   void* Allocate(size_t bytes);
 
   // Gives shortcuts room for more loans.

@@ -1,6 +1,9 @@
 """Loops that the compiler inlines in place of built-ins such as `sum`, `map` and `sorted`."""
 
+import functools
+import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -9,11 +12,11 @@ _Result = TypeVar("_Result")
 
 
 def each(items: Iterable[_Item]) -> Iterator[_Item]:
-    for item in items:  # noqa: UP028 - `yield from` is not compiled.
+    for item in items:  # noqa: UP028 - `yield from` would pass on `close`.
         yield item
 
 
-# A loop makes one of these four anew for each item, from its arguments as they are at the `yield`.
+# A loop makes one of these six anew for each item, from its arguments as they are at the `yield`.
 # That goes by their having no other variable than `item`.
 
 
@@ -29,14 +32,30 @@ def numbered(items: Iterable[_Item], count: int) -> Iterator[tuple[int, _Item]]:
         yield count - 1, item
 
 
-def sliced(items: Iterable[_Item], count: int) -> Iterator[_Item]:
-    if count == 0:
+def sliced(items: Iterable[_Item], start: int, stop: int | None) -> Iterator[_Item]:
+    if start == 0 and stop is not None and stop == 0:
         return
     for item in items:
-        count -= 1
-        yield item
-        if count == 0:
+        if stop is not None and stop > 0:
+            stop -= 1
+        if start > 0:
+            start -= 1
+        else:
+            yield item
+        if start == 0 and stop is not None and stop == 0:
             return
+
+
+def taken(function: Callable[[_Item], object], items: Iterable[_Item]) -> Iterator[_Item]:
+    for item in items:
+        if not function(item):
+            return
+        yield item
+
+
+def starmapped(function: Callable[..., _Result], items: Iterable[Any]) -> Iterator[_Result]:
+    for item in items:
+        yield function(*item)
 
 
 def mapped(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
@@ -44,18 +63,79 @@ def mapped(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
         yield function(item)
 
 
+# Likewise these, from the iterators of their loops, so only their first `yield` counts. `others` is
+# a `zip` of the rest.
+
+strict_zip = functools.partial(zip, strict=True)
+
+
+def zipped_alone(items: Iterable[_Item]) -> Iterator[tuple[_Item]]:
+    for item in items:
+        yield (item,)
+
+
+def zipped(items: Iterable[object], others: Iterable[tuple[object, ...]]) -> Iterator[object]:
+    for item in items:
+        for rest in others:
+            yield (item,) + rest  # noqa: RUF005 - that would make a list.
+        return
+
+
+def zipped_strictly(
+    items: Iterable[object], others: Iterable[tuple[object, ...]]
+) -> Iterator[object]:
+    for item in items:
+        for rest in others:
+            yield (item,) + rest  # noqa: RUF005
+        raise ValueError
+    for _ in others:
+        raise ValueError
+
+
+# After an exit these three themselves go on, so they keep their frames out of tracebacks.
+
+
 def paired(items: Iterable[Any]) -> Iterator[object]:
     before: tuple[Any, ...] = ()
-    for item in items:
-        if before:
-            yield before[0], item
-        before = (item,)
+    try:
+        for item in items:
+            if before:
+                yield before[0], item
+            before = (item,)
+    except BaseException:
+        _leave_traceback()
+        raise
 
 
-def chained(*parts: Iterable[_Item]) -> Iterator[_Item]:
-    for part in parts:
-        for item in part:  # noqa: UP028
+def chained(first: Iterable[_Item], second: Iterable[_Item]) -> Iterator[_Item]:
+    try:
+        for item in first:
             yield item
+        for item in second:
+            yield item
+    except BaseException:
+        _leave_traceback()
+        raise
+
+
+def flattened(parts: Iterable[Iterable[_Item]]) -> Iterator[_Item]:
+    try:
+        for part in parts:
+            for item in part:  # noqa: UP028
+                yield item
+    except BaseException:
+        _leave_traceback()
+        raise
+
+
+def _leave_traceback() -> None:
+    error = sys.exception()
+    if error is not None and error.__traceback__ is not None:
+        error.__traceback__ = error.__traceback__.tb_next
+
+
+# Each look-up makes another object, so this one stands for them all.
+from_iterable = itertools.chain.from_iterable
 
 
 def accumulated(

@@ -54,8 +54,7 @@ bool Nest::IsWorthStreaming() const {
 // cache lines again.
 bool Nest::Transposes() const {
   const int inner = static_cast<int>(info_->rank) - 1;
-  if (extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
-    return false;
+  if (extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0) return false;
   for (int array = 0; array < info_->array_count; ++array) {
     const int64_t* strides = Array(array).strides;
     const auto is_short = [](int64_t stride) {

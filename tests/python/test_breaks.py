@@ -241,6 +241,20 @@ def test_function_that_only_breaks_is_retired_and_still_right():
     assert sf.stats(decorated).graph_breaks == before
 
 
+@pytest.mark.parametrize("kind", [list, dict])
+def test_function_that_only_copies_large_containers_is_retired(kind):
+    def f(source, n):
+        own = {i: i for i in range(len(source))} if kind is dict else source
+        total = 0
+        for _ in range(n):
+            total += len(own.copy())
+        return total
+
+    decorated = sf.try_ast(f)
+    assert [decorated([0] * 2000, 200) for _ in range(4)] == [400_000] * 4
+    assert sf.stats(decorated).compiled_calls == 1
+
+
 def test_loop_that_gains_is_not_retired():
     def f(a, n):
         for i in range(n):

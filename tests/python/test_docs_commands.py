@@ -1,4 +1,4 @@
-"""The docs' shell, TOML and C examples run. Those that set up or build are only looked up."""
+"""The docs' shell, TOML and C examples run. `tests/set_up` runs those that install or build."""
 
 import json
 import os

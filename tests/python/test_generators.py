@@ -104,9 +104,68 @@ def folded(a, xs):
     )
 
 
+def counted(xs):
+    yield from xs
+    return len(xs)
+
+
+def delegating(a, xs):
+    yield from range(2)
+    count = yield from counted(xs)
+    yield from (x * count for x in xs)
+    yield from a[0]
+    nothing = yield from (1.5, 2.5)
+    for _ in range(2 if nothing is None else 3):
+        yield from map(abs, it.islice(fibonacci(), 2))
+
+
+def over_yield_from(a, xs):
+    for x in delegating(a, xs):
+        a[0] += x
+    return sum(counted(xs)), list(delegating(a, xs))
+
+
+def over_zips(a, xs):
+    for x, number in zip(xs, fibonacci(), strict=False):
+        a[0] += x * number
+    for (p, q), row, r in zip(enumerate(fibonacci()), a, (x + 1 for x in xs), strict=False):
+        row += p * q - r
+    for p, q in zip(counted(xs), map(abs, xs), strict=True):
+        a[1] += p - 2 * q
+    squares = dict(zip(xs, (x * x for x in xs), strict=True))
+    return (
+        squares,
+        list(zip(counted(xs))),
+        sum(p * q for p, q in zip(fibonacci(), xs, strict=False)),
+    )
+
+
+def over_chains(a, xs):
+    for x in it.chain.from_iterable([xs, xs[1:], []]):
+        a[0] += x
+    for p, q in it.pairwise(it.chain(counted(xs=xs), (x * x for x in xs))):
+        a[1] += p - q
+    for x in it.starmap(max, enumerate(xs)):
+        a[2] += x
+    for x, y in zip(map(operator.mul, xs, fibonacci()), range(3), strict=False):
+        a[y] += x
+    for x in it.repeat(4, 2):
+        a[2] *= x
+    return list(it.chain.from_iterable(range(x) for x in xs)), list(it.repeat(xs, 2))
+
+
+def over_stretches(a, xs):
+    for x in it.islice(fibonacci(), 2, 6):
+        a[0] += x
+    for x in it.takewhile(lambda n: n < 20, it.islice(fibonacci(), 3, None)):
+        a[1] += x
+    return [list(it.islice(xs, start, stop)) for start in range(4) for stop in range(4)]
+
+
 LOOPS = [
     *(over_neighbours, until_a_break, that_sees_the_loops_writes, with_a_closure, over_two_fors),
-    *(over_adapters, over_selections, folded),
+    *(over_adapters, over_selections, folded, over_yield_from, over_zips),
+    *(over_chains, over_stretches),
 ]
 
 
@@ -128,13 +187,23 @@ def test_the_interpreter_can_take_over_anywhere(function, for_good):
         assert trial.tripped or count > 1
 
 
-def test_an_error_has_the_generators_frame():
+@pytest.mark.parametrize(
+    "adapt",
+    [
+        lambda items: it.islice(items, 9),
+        lambda items: it.chain(range(2), items),
+        lambda items: it.chain.from_iterable((x,) for x in items),
+        lambda items: (p for p, _ in it.pairwise(items)),
+        lambda items: map(operator.add, items, range(9)),
+    ],
+)
+def test_an_error_has_the_generators_frame(adapt):
     def inverses(xs):
         for x in xs:
             yield 1 / x
 
     def run(a, xs):
-        for x in it.islice(inverses(xs), 9):
+        for x in adapt(inverses(xs)):
             a += x
 
     assert compare(run, noise(3), [2, 4, 0, 1]).hand_backs == 1
@@ -143,9 +212,7 @@ def test_an_error_has_the_generators_frame():
 def test_a_generator_that_cleans_up_is_left_to_the_interpreter():
     def guarded(log):
         try:
-            yield from ()
-            yield 1
-            yield 2
+            yield from (1, 2)
         finally:
             log.append("closed")
 
@@ -286,7 +353,55 @@ def test_a_loop_over_a_generator_goes_on_natively_after_a_break():
             a[i, j] = len(said)
 
     assert compare(without_enumerate, noise((3, 3)), []).graph_breaks == 4
-    check_breaks(run, noise((6, 3)), [])
+    assert compare(run, noise((6, 3)), []).graph_breaks == 1
+
+
+@pytest.mark.parametrize("place", [0, 3, 9, 12])
+def test_delegation_and_zip_go_on_natively_after_a_break(place):
+    def run(a, xs):
+        for k, x in zip(range(99), delegating(a, xs), strict=False):
+            a[1] += x
+            if k == place:
+                print(end="")
+
+    assert compare(run, noise((3, 3)), [3, 5, 2]).graph_breaks == 1
+
+
+def test_zip_asks_for_no_more_items_than_python():
+    def run(a, b):
+        return sum(x * y for x, y in zip(a, (1 / y for y in b), strict=False))
+
+    check(run, noise(2), np.array([1.0, 2, 0]))
+
+
+@pytest.mark.parametrize("lengths", [(2, 3, 3), (3, 2, 3), (3, 3, 2), (2, 2, 3)])
+def test_a_strict_zip_of_generators_raises(lengths):
+    def run(a, first, second, third):
+        for p, q, r in zip(counted(first), second, (2 * x for x in third), strict=True):
+            a += p * q * r
+
+    assert compare(run, noise(3), *map(noise, lengths)).hand_backs == 1
+
+
+def test_a_built_in_passes_on_a_generators_result():
+    def outer(xs):
+        yield (yield from map(abs, counted(xs)))
+
+    check_breaks(lambda a, xs: (a + 1, list(outer(xs))), noise(3), [-1, 2])
+
+
+def test_a_recursive_generator_is_a_break():
+    def halves(n):
+        if n > 1:
+            yield from halves(n // 2)
+            yield from halves(n - n // 2)
+        yield n
+
+    def run(a, n):
+        return a * sum(halves(n))
+
+    assert "a recursive generator" in str(sf.explain(run, noise(3), 9))
+    check_breaks(run, noise(3), 9)
 
 
 def test_unpacking_stops_at_the_first_item_too_many():
@@ -301,3 +416,17 @@ def test_unpacking_stops_at_the_first_item_too_many():
         return p, q
 
     assert compare(run, noise(3)).hand_backs == compare(endless, noise(3)).hand_backs == 1
+
+
+def test_an_adapter_that_escapes_is_the_built_in():
+    def run(a, xs):
+        a += 1
+        return (
+            *(map(max, xs, counted(xs)), zip(counted(xs), xs, strict=True)),
+            *(it.chain.from_iterable([xs]), it.chain(counted(xs)), it.islice(xs, 1, None)),
+        )
+
+    decorated = sf.try_ast(run)
+    want, got = ([(type(x), list(x)) for x in f(noise(3), [3, 5])] for f in (run, decorated))
+    assert got == want
+    assert sf.stats(decorated).compiled_calls == 1

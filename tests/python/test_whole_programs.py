@@ -9,7 +9,7 @@ from modes import retiring_off
 from stillframe.bench.checking import judge, leaves
 from stillframe.bench.workloads import FIELDS, Shipped
 
-# They use `Counter`, `yield from`, `cached_property` and the like, which are graph breaks.
+# They use `Counter`, `groupby`, `cached_property` and the like, which are graph breaks.
 WITH_BREAKS = (
     *("monetary_var", "phylogeny_likelihood", "power_grid", "seismic_tomography"),
     *("smog_kinetics", "voronoi_survey", "drug_dosing", "forest_stand", "protein_ensemble"),
