@@ -7,6 +7,7 @@
 #include "frame_eval/objects/native_calls.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/store/keys.h"
+#include "frame_eval/store/sorting.h"
 
 namespace stillframe::objects {
 namespace {
@@ -252,43 +253,22 @@ NativeResult Repeated(Store& store, NativeArguments arguments) {
   return Cell::Of(&list);
 }
 
-// Where every comparison has an answer the order is total, and all stable sorts agree.
 template <typename Item, typename Key>
-bool SortStably(const Store& store, std::span<Item> items, Key key, NativeArguments reverse) {
+bool SortAsAsked(const Store& store, std::span<Item> items, Key key, NativeArguments reverse) {
   if (!reverse.empty() && reverse[0].tag != store::Tag::kBool) return false;
-  const bool descends = !reverse.empty() && reverse[0].bits != 0;
-  bool is_known = true;
-  const auto is_before = [&](const Item& left, const Item& right) {
-    const std::optional<bool> answer =
-        store::IsBefore(store, key(descends ? right : left), key(descends ? left : right));
-    is_known &= answer.has_value();
-    return is_known && *answer;
-  };
-  // By merging, which is safe with comparisons that give up.
-  std::vector<Item> both;
-  for (size_t width = 1; width < items.size() && is_known; width *= 2) {
-    for (size_t middle = width; middle < items.size(); middle += 2 * width) {
-      if (!is_before(items[middle], items[middle - 1])) continue;
-      Item* first = &items[middle - width];
-      both.assign(first, items.data() + std::min(middle + width, items.size()));
-      const auto half = both.begin() + width;
-      std::merge(both.begin(), half, half, both.end(), first, is_before);
-    }
-  }
-  return is_known;
+  return store::SortStably(store, items, key, !reverse.empty() && reverse[0].bits != 0);
 }
 
 NativeResult SortedList(Store& store, NativeArguments arguments) {
   const NativeResult list = ListOf(store, arguments);
-  const bool is_done = list.has_value() && SortStably(store, SequenceIn(*list)->cells(),
-                                                      std::identity(), arguments.subspan(1));
+  const bool is_done = list.has_value() && SortAsAsked(store, SequenceIn(*list)->cells(),
+                                                       std::identity(), arguments.subspan(1));
   return is_done ? list : std::nullopt;
 }
 
 NativeResult SortInPlace(Store& store, Sequence& self, NativeArguments reverse) {
-  Cells items(self.items, self.items + self.head.size);
-  if (!SortStably(store, std::span(items), std::identity(), reverse)) return std::nullopt;
-  return Splice(store, self, 0, self.head.size, items);
+  if (!SortAsAsked(store, self.cells(), std::identity(), reverse)) return std::nullopt;
+  return NoneCell();
 }
 
 NativeResult SortedByKeys(Store& store, NativeArguments arguments) {
@@ -298,7 +278,7 @@ NativeResult SortedByKeys(Store& store, NativeArguments arguments) {
   using Pair = std::pair<Cell, Cell>;
   std::vector<Pair> pairs;
   for (size_t i = 0; i < keys->size(); ++i) pairs.emplace_back((*keys)[i], (*items)[i]);
-  if (!SortStably(store, std::span(pairs), std::mem_fn(&Pair::first), arguments.subspan(2)))
+  if (!SortAsAsked(store, std::span(pairs), std::mem_fn(&Pair::first), arguments.subspan(2)))
     return std::nullopt;
   std::ranges::transform(pairs, items->begin(), &Pair::second);
   return NewNativeList(store, *items);

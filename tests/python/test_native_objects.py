@@ -136,6 +136,33 @@ def test_heaps_views_sorts_and_arrays_build_nothing(function):
     assert counted.escaped_objects == 0
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    "key_of",
+    [
+        lambda i: i * 37 % 11,
+        lambda i: (i * 37 % 11 - 5) * 0.0 if i % 3 else i * 37 % 11 - 5.5,
+        lambda i: "ab"[i % 2] * (i * 37 % 4),
+        lambda i: "aéz"[i % 3] * (i * 37 % 4),
+        lambda i: i * 37 % 11 if i % 2 else float(i % 5),
+    ],
+)
+def test_a_sort_is_stable_whatever_is_in_order_already(key_of, reverse):
+    def run(keys, reverse):
+        places, own, seen = [], [], 0
+        for place, key in enumerate(keys):
+            places.append(place)
+            own.append(key)
+            if place % 50 in (0, 1, 7):
+                own.sort(reverse=reverse)
+                places = sorted(places, key=lambda k: keys[k], reverse=reverse)
+                seen += places[place // 2]
+        return repr(own), places, seen
+
+    with retiring_off():
+        check(run, [key_of(i) for i in range(160)], reverse)
+
+
 def test_real_lists_and_instances_are_in_line_too():
     def move(swarm, links, marks, weights):
         for _ in range(100):
