@@ -2,6 +2,7 @@
 // generator is inlined, and each `yield` becomes a step of the built-in.
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/objects/plain.h"
 
 namespace stillframe::capture {
 namespace {
@@ -28,24 +29,44 @@ void AppendZipped(const Term* zip, Terms& iterators) {
                    zip->items.end());
 }
 
-// The prelude's generator that stands for a built-in iterator's.
-const char* StandInFor(const Term* maker) {
-  constexpr std::array<std::array<const char*, 3>, 8> kStandIns = {{
-      {"builtins", "map", "mapped"},
-      {"builtins", "filter", "filtered"},
-      {"builtins", "enumerate", "numbered"},
-      {"itertools", "islice", "sliced"},
-      {"itertools", "pairwise", "paired"},
-      {"itertools", "takewhile", "taken"},
-      {"itertools", "starmap", "starmapped"},
-      {"stillframe._prelude", "from_iterable", "flattened"},
-  }};
-  if (maker->form == Form::kPartial) return "accumulated";
-  for (const auto& [module, name, stand_in] : kStandIns) {
-    if (maker->form == Form::kConstant && maker->Is(FindInModule(module, name).get()))
-      return stand_in;
+// The prelude's generator that stands for a built-in iterator.
+struct StandIn {
+  const char* module;
+  const char* maker;
+  const char* name;
+  bool restarts;  // See `Restarted`.
+  bool only_passes_on;
+};
+
+const StandIn* StandInFor(const Term* maker) {
+  static constexpr auto kStandIns = std::to_array<StandIn>({
+      {"builtins", "map", "mapped", true, false},
+      {"builtins", "filter", "filtered", true, false},
+      {"builtins", "enumerate", "numbered", true, true},
+      {"itertools", "islice", "sliced", true, true},
+      {"itertools", "takewhile", "taken", true, false},
+      {"itertools", "starmap", "starmapped", true, false},
+      {"itertools", "pairwise", "paired", false, true},
+      {"itertools", "chain", "chained", false, true},
+      {"stillframe._prelude", "from_iterable", "flattened", false, true},
+  });
+  static constexpr StandIn kOfPartial = {"itertools", "accumulate", "accumulated", false, false};
+  if (maker->form == Form::kPartial) return &kOfPartial;
+  if (maker->form != Form::kConstant) return nullptr;
+  const auto* found = std::ranges::find_if(kStandIns, [maker](const StandIn& stand_in) {
+    return maker->Is(FindInModule(stand_in.module, stand_in.maker).get());
+  });
+  return found != kStandIns.end() ? found : nullptr;
+}
+
+// Whether Python would get its items in a loop of C's, with no arithmetic and nothing to box.
+bool OnlyPassesOn(const Term* iterable) {
+  if (iterable->is_array()) return false;
+  if (iterable->form == Form::kGenerator) {
+    const StandIn* stand_in = StandInFor(iterable->items[0]);
+    if (stand_in == nullptr || !stand_in->only_passes_on) return false;
   }
-  return nullptr;
+  return std::ranges::all_of(iterable->items, OnlyPassesOn);
 }
 
 // Whether closing the generator at this `yield` would run any of the user's code.
@@ -77,8 +98,9 @@ const Term* Restarted(Tracer& tracer, const Term* generator) {
     AppendZipped(frame.slots[frame.local_count()], items);
     return tracer.terms.Compound(Form::kGenerator, items);
   }
-  const bool is_plain = frame.profile->is_prelude ? frame.local_count() == code->co_argcount + 1
-                                                  : IsExpression(code) && code->co_ncellvars == 0;
+  const StandIn* stand_in = StandInFor(generator->items[0]);
+  const bool is_plain =
+      stand_in != nullptr ? stand_in->restarts : IsExpression(code) && code->co_ncellvars == 0;
   if (!is_plain || generator->suspended != nullptr ||
       std::ssize(frame.slots) != frame.local_count() + loop_slots)
     return nullptr;
@@ -141,7 +163,8 @@ trace::Frame FrameOf(Tracer& tracer, const Term* generator) {
     return FrameOfChain(tracer, function, rest);
   if (generator->suspended == nullptr) {
     if (function->form == Form::kPartial) rest.push_back(function->items[2]->items[1]);
-    if (const char* name = StandInFor(function)) function = FromPrelude(tracer, name);
+    if (const StandIn* stand_in = StandInFor(function))
+      function = FromPrelude(tracer, stand_in->name);
     return NewFrame(tracer, function, {.positional = rest});
   }
   rest.push_back(tracer.terms.None());
@@ -210,7 +233,9 @@ const Term* MakeGenerator(Tracer& tracer, const Term* function, const Call& call
   Terms items = call.positional;
   if (!call.keywords.empty()) {
     if (code->co_kwonlyargcount > 0 || (code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) != 0)
-      trace::Unsupported("keyword-only arguments of a generator", "Make them ordinary ones.");
+      trace::Unsupported(
+          "a call with keywords of a generator that has `*` or `**` in its signature",
+          "Give it ordinary parameters.");
     items.assign(frame.slots.begin(), frame.slots.begin() + code->co_argcount);
   }
   // From 3.15 on, the expression itself does this before it starts.
@@ -224,6 +249,10 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
   tracer.PrepareForTransaction();
   if (iterable->form == Form::kGenerator) iterable = GetIterator(tracer, iterable);
   const bool is_generator = iterable->form == Form::kGenerator;
+  consumer.saves_nothing =
+      key == nullptr &&
+      (is_generator ? OnlyPassesOn(iterable)
+                    : objects::IsPlainIterator(TypeOf(iterable)) && iterable->is_real());
   if (key != nullptr) {
     iterable = tracer.terms.Compound(
         Form::kGenerator, {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key,

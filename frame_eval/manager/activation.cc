@@ -255,14 +255,18 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
-    const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
-    call_.gain += gain - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
-    call_.gain_of_last_region = gain;
+    // Once the exit's objects are made, since native ones escape then.
+    const auto book = [&] {
+      const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
+      call_.gain += gain - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+      call_.gain_of_last_region = gain;
+    };
     Materializer made = run.Materialize(exit);
     if (!plan.writes.empty()) made.CarryOutWrites();
     if (variant.collects_summaries) DeliverSummaries(run.exception);
     if (exit.kind == ExitKind::kReturn) {
       PyObject* result = made.Get(plan.values[0]);
+      book();
       stack.clear();
       stack.push_back(PyRef::Borrow(result));
       if (!made.failed() && !run.exception) return Result::kReturned;
@@ -272,6 +276,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
       inner.push_back(made.MakeFrame(planned));
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
     if (!Adopt(plan, made)) return Abort(TakeException());
+    book();
     call_.has_left_region = true;
     sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
     if (watch_ != nullptr && (variant.superseded || exit.kind == ExitKind::kPoll))

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "frame_eval/store/keys.h"
@@ -26,6 +28,9 @@ void MergeSort(std::span<Item> items, Less is_before) {
     std::copy(next, left.end(), first);
   };
   Item* const end = items.data() + items.size();
+  const auto falls = [&](const Item& one, const Item& next) { return is_before(next, one); };
+  if (std::ranges::adjacent_find(items, std::not_fn(falls)) == items.end())
+    return std::reverse(items.data(), end);
   Item* const rest = std::is_sorted_until(items.data(), end, is_before);
   for (ptrdiff_t width = 1; width < end - rest; width *= 2) {
     for (ptrdiff_t start = 0; start + width < end - rest; start += 2 * width)
@@ -42,9 +47,15 @@ inline bool IsAscii(Cell cell) {
 inline bool IsAsciiBefore(Cell left, Cell right) {
   const auto text = [](Cell cell) {
     const auto* head = reinterpret_cast<const PyASCIIObject*>(cell.handle());
-    return std::span(reinterpret_cast<const char*>(head + 1), head->length);
+    return std::string_view(reinterpret_cast<const char*>(head + 1), head->length);
   };
-  return std::ranges::lexicographical_compare(text(left), text(right));
+  constexpr size_t kEarly = 5;
+  const std::string_view first = text(left);
+  const std::string_view second = text(right);
+  for (size_t i = 0; i < std::min({first.size(), second.size(), kEarly}); ++i) {
+    if (first[i] != second[i]) return first[i] < second[i];
+  }
+  return first < second;
 }
 
 // Returns false, with nothing changed, if a comparison has no answer.

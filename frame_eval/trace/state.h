@@ -23,6 +23,7 @@ struct Consumer {
   // Updates the total. Returns the result if no more items are wanted, and otherwise null.
   std::function<const Term*(Tracer&, const Term*& total, const Term* item)> take;
   std::function<const Term*(Tracer&, const Term* total)> finish;
+  bool saves_nothing = false;  // Python's own loop is as quick; see manager/ledger.h.
 };
 
 // What takes the derivatives of an inlined call. The frame's paths return a number or an array, and

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "codegen/graph/aliases.h"
 #include "frame_eval/trace/snapshots.h"
+#include "runtime/call_context.h"
 
 namespace stillframe::trace {
 namespace {
@@ -35,6 +36,10 @@ int64_t CostOf(const Operation& operation) {
           : operation.kind == kGetEntry ? 45
                                         : 15) +
          (kOfObjectMade * made);
+}
+
+bool SavesNothing(const Frame& frame) {
+  return frame.consumer != nullptr && frame.consumer->saves_nothing;
 }
 
 void AddArrays(const Term* term, absl::flat_hash_set<const ir::Value*>& arrays) {
@@ -158,9 +163,10 @@ void Tracer::StopTransaction(const Stop& stop) {
   const std::vector<Frame>& frames = before_.machine.frames;
   const auto generator =
       std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
-  StopInFrame(
-      generator - frames.begin() - 1,
-      {ir::ExitKind::kUnsupported, "in a generator expression, " + stop.reason, stop.remedy});
+  StopInFrame(generator - frames.begin() - 1,
+              {ir::ExitKind::kUnsupported,
+               "between the items of a generator or of `map`, `zip` and the like, " + stop.reason,
+               stop.remedy});
 }
 
 void Tracer::RequireNoChange(const std::string& reason) {
@@ -315,6 +321,7 @@ bool Tracer::Decide(ir::Value* condition) {
 
 int Tracer::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
+  if (SavesNothing(state_.frame())) state_.saved_time = 0;
   operation.saving = std::exchange(state_.saved_time, 0);
   operation.cost = CostOf(operation);
   capture_.operations.push_back(std::move(operation));
@@ -322,7 +329,7 @@ int Tracer::AddOperation(Operation operation) {
 }
 
 void Tracer::CreditRestOfTrip(const State& state) {
-  if (state.last_operation >= 0)
+  if (state.last_operation >= 0 && !SavesNothing(state.frame()))
     capture_.operations[state.last_operation].saving += state.saved_time;
 }
 
@@ -361,7 +368,7 @@ const Term* Tracer::ChangeOnce(const Term* target, absl::FunctionRef<const Term*
 void Tracer::NoteWrite() {
   if (state_.transaction != nullptr) {
     StopTransaction({ir::ExitKind::kUnsupported,
-                     "a change to an array or an object cannot be compiled",
+                     "a change to an array, an object or an older iterator cannot be compiled",
                      "Write it as a loop."});
   }
   state_.checkpoint = nullptr;
@@ -481,6 +488,9 @@ void Tracer::Poll() {
   if (keeps_work && !HasGuessedWrongHere()) poll->attributes = {1};
   poll->exit = RollBack({keeps_work ? ir::ExitKind::kPoll : ir::ExitKind::kError,
                          keeps_work ? "" : "a generator expression or a gradient is interrupted"});
+  // Work counts as a gain. What is left of it still brings the next poll.
+  if (SavesNothing(state_.frame()) && !NeedsVirtualObjects())
+    builder.Append(ir::Op::kSpend, {builder.Int(-runtime::kWorkOfTrip * 9 / 10)});
 }
 
 void Tracer::Return(const Term* result) {

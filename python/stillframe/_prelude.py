@@ -17,7 +17,7 @@ def each(items: Iterable[_Item]) -> Iterator[_Item]:
 
 
 # A loop makes one of these six anew for each item, from its arguments as they are at the `yield`.
-# That goes by their having no other variable than `item`.
+# So they have one loop, and no other variable than `item`.
 
 
 def filtered(function: Callable[[_Item], object] | None, items: Iterable[_Item]) -> Iterator[_Item]:

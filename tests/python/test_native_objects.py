@@ -141,6 +141,9 @@ def test_heaps_views_sorts_and_arrays_build_nothing(function):
     "key_of",
     [
         lambda i: i * 37 % 11,
+        lambda i: -i,
+        lambda i: -(i // 2),
+        lambda i: "a long prefix " + str(i * 37 % 11),
         lambda i: (i * 37 % 11 - 5) * 0.0 if i % 3 else i * 37 % 11 - 5.5,
         lambda i: "ab"[i % 2] * (i * 37 % 4),
         lambda i: "aéz"[i % 3] * (i * 37 % 4),

@@ -11,7 +11,7 @@ from stillframe.bench.workloads import FIELDS, Shipped
 
 # They use `Counter`, `groupby`, `cached_property` and the like, which are graph breaks.
 WITH_BREAKS = (
-    *("monetary_var", "phylogeny_likelihood", "power_grid", "seismic_tomography"),
+    *("monetary_var", "phylogeny_likelihood", "seismic_tomography"),
     *("smog_kinetics", "voronoi_survey", "drug_dosing", "forest_stand", "protein_ensemble"),
     "spectrum_auction",
 )

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from processes import Folder
 from test_docs import ROOT
 from test_docs_commands import PAGES, SET_UP, commands
 
@@ -39,7 +40,8 @@ def users_environment(tmp_path_factory):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_runs(command, folder, users_environment):
+def test_runs(command, tmp_path, users_environment):
+    folder = Folder(tmp_path)
     folder.write("script.py", SCRIPT)
     folder.write("test/__init__.py", "")
     folder.write("test/support.py", "")
