@@ -25,7 +25,7 @@ try_install() {
   local python=$venv/bin/python
   [[ -v outside ]] || { outside=$(mktemp -d) && trap 'rm -rf "$outside"' EXIT; }
   "$python" -m venv --without-pip "$outside/$1"
-  folder=$ROOT/build logged pip --python "$outside/$1/bin/python" install "${@:2}"
+  folder=$ROOT/build logged pip --python "$outside/$1/bin/python" install --no-compile "${@:2}"
   PATH=$outside/$1/bin:$PATH
   cd "$outside"
   timed stillframe bench --no-peers --seconds 0.05 wave edit_distance kalman_tracker

@@ -241,8 +241,8 @@ NativeResult Repeated(Store& store, NativeArguments arguments) {
   if (!IsList(arguments[side]) || arguments[1 - side].tag != store::Tag::kInt) return std::nullopt;
   const Cells once = CellsOf(store, arguments[side]).value_or(Cells());
   int64_t size = 0;
-  if (__builtin_mul_overflow(std::ssize(once), std::max<int64_t>(arguments[1 - side].bits, 0),
-                             &size))
+  if (__builtin_mul_overflow(std::ssize(once),
+                             std::max<int64_t>(int64_t{arguments[1 - side].bits}, 0), &size))
     return std::nullopt;
   Sequence& list = store.NewSequence(&PyList_Type, {});
   store.Reserve(list, 0, size);

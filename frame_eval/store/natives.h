@@ -71,6 +71,7 @@ inline bool IsNative(const PyObject* handle) {
   return static_cast<int32_t>(reinterpret_cast<const Native*>(handle)->kind) < 0;
 }
 
+// Its `bits` may be misaligned, so a function that takes a reference gets a copy.
 struct [[gnu::packed]] Cell {
   int64_t bits;  // With zeros above those of the number.
   Tag tag;

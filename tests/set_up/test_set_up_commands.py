@@ -33,10 +33,9 @@ AFTERWARDS = {
 
 @pytest.fixture(scope="module")
 def users_environment(tmp_path_factory):
-    """The extras go into one environment, and share a build."""
     path = tmp_path_factory.mktemp("user")
     subprocess.run([sys.executable, "-m", "venv", path], check=True)
-    return {"PATH": f"{path}/bin:{os.environ['PATH']}", "SKBUILD_BUILD_DIR": f"{path}/build"}
+    return {"PATH": f"{path}/bin:{os.environ['PATH']}"}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
