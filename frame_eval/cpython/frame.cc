@@ -2,6 +2,7 @@
 #include "frame_eval/cpython/frame.h"
 
 #include <algorithm>
+#include <array>
 
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <frameobject.h>
@@ -179,8 +180,9 @@ void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
 #endif
 
 PyRef GeneratorPart(PyObject* generator, int part) {
-  const int state = reinterpret_cast<PyGenObject*>(generator)->gi_frame_state;
-  if (state != FRAME_SUSPENDED && state != kSuspendedInYieldFrom) return {};
+  constexpr std::array<int8_t, 2> kSuspended = {FRAME_SUSPENDED, kSuspendedInYieldFrom};
+  const int8_t state = reinterpret_cast<PyGenObject*>(generator)->gi_frame_state;
+  if (std::ranges::count(kSuspended, state) == 0) return {};
   RawFrame* raw = FrameOf(generator);
   const Frame frame(nullptr, raw);
   if (part == kGeneratorFunction) {
