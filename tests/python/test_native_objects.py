@@ -151,7 +151,7 @@ def test_heaps_views_sorts_and_arrays_build_nothing(function):
     ],
 )
 def test_a_sort_is_stable_whatever_is_in_order_already(key_of, reverse):
-    def run(keys, reverse):
+    def run(keys, reverse, out):
         places, own, seen = [], [], 0
         for place, key in enumerate(keys):
             places.append(place)
@@ -160,10 +160,17 @@ def test_a_sort_is_stable_whatever_is_in_order_already(key_of, reverse):
                 own.sort(reverse=reverse)
                 places = sorted(places, key=lambda k: keys[k], reverse=reverse)
                 seen += places[place // 2]
-        return repr(own), places, seen
+        for key, place in zip(own, places, strict=True):
+            out.append(repr(key))
+            out.append(place)
+        return seen
 
+    keys = [key_of(i) for i in range(160)]
     with retiring_off():
-        check(run, [key_of(i) for i in range(160)], reverse)
+        check(run, keys, reverse, [])  # It may leave once, to learn the class of the keys.
+        with tally() as counted:
+            check(run, keys, reverse, [])
+    assert counted.escaped_objects == 0  # Python's own sort would need real lists.
 
 
 def test_real_lists_and_instances_are_in_line_too():
