@@ -5,12 +5,14 @@ import functools
 import json
 import random
 import sys
+import time
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from stillframe import _trees
+from stillframe import _checkpoint_dtypes, _trees
+from stillframe._dtypes import is_user_defined
 
 VERSION = 1
 MANIFEST = "stillframe_checkpoint"
@@ -33,6 +35,26 @@ def _find_class(module: str, name: str) -> Any:
     return found if _is_record(found) else None
 
 
+def _encode_array(value: Any, arrays: dict[str, Any], place: str) -> Any:
+    name = f"array_{len(arrays)}"
+    if not is_user_defined(value.dtype):
+        arrays[name] = value
+        return name
+    try:
+        description = _checkpoint_dtypes.describe(value.dtype)
+    except TypeError as cause:
+        raise TypeError(f"a checkpoint cannot hold {place}, since {cause}") from None
+    arrays[name] = np.asarray(value).view(f"V{value.dtype.itemsize}")
+    return [name, description]
+
+
+def _decode_array(content: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(content, str):
+        return arrays[content]
+    name, description = content
+    return arrays[name].view(_checkpoint_dtypes.rebuild(description))
+
+
 def _encode(value: Any, arrays: dict[str, Any], place: str, depth: int) -> Any:
     def inner(item: Any, step: str = "") -> Any:
         return _encode(item, arrays, place + step, depth + 1)
@@ -49,8 +71,8 @@ def _encode(value: Any, arrays: dict[str, Any], place: str, depth: int) -> Any:
     if (
         kind in (np.ndarray, np.memmap) or isinstance(value, np.generic)
     ) and not value.dtype.hasobject:
-        arrays[name := f"array_{len(arrays)}"] = value
-        return {"array" if isinstance(value, np.ndarray) else "scalar": name}
+        form = "array" if isinstance(value, np.ndarray) else "scalar"
+        return {form: _encode_array(value, arrays, place)}
     if kind is np.random.Generator and type(value.bit_generator).__name__ in _BIT_GENERATORS:
         seeds = getattr(value.bit_generator.seed_seq, "state", {})
         return {"Generator": inner((value.bit_generator.state, seeds))}
@@ -70,7 +92,8 @@ def _encode(value: Any, arrays: dict[str, Any], place: str, depth: int) -> Any:
 
 def encode(state: object) -> dict[str, Any]:
     arrays: dict[str, Any] = {}
-    manifest = {"version": VERSION, "state": _encode(state, arrays, "state", 0)}
+    node = _encode(state, arrays, "state", 0)
+    manifest = {"version": VERSION, "saved": time.time_ns(), "state": node}
     return {MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays}
 
 
@@ -104,9 +127,9 @@ def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
         case "complex":
             return complex(*content)
         case "array":
-            return arrays[content]
+            return _decode_array(content, arrays)
         case "scalar":
-            return arrays[content][()]
+            return _decode_array(content, arrays)[()]
         case "tuple":
             return tuple(map(inner, content))
         case "list":
@@ -127,6 +150,11 @@ def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
             plain.setstate(inner(content))
             return plain
     raise ValueError(f"it holds an unknown {form!r}")
+
+
+def time_of_save(arrays: Mapping[str, Any]) -> int:
+    """In nanoseconds. It raises `KeyError` for a file that does not record it."""
+    return int(json.loads(arrays[MANIFEST].tobytes())["saved"])
 
 
 def decode(arrays: Mapping[str, Any]) -> Any:

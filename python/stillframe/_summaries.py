@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from stillframe import _listeners
+from stillframe._dtypes import is_user_defined
 
 _MOST_RECORDS = 256
 _MOST_BYTES = 16 << 20
@@ -42,6 +43,8 @@ def _checked(kind: str, tag: object, value: object) -> Any:
     if not isinstance(tag, str):
         raise TypeError(f"summary.{kind}: the tag must be a string, not {tag!r}")
     data = np.array(value)
+    if is_user_defined(data.dtype) and np.can_cast(data.dtype, np.float32):
+        data = data.astype(np.float32)  # This is exact for bfloat16 and the like.
     if data.dtype.kind not in "biuf":
         raise TypeError(f"summary.{kind}: {tag!r} must be real numbers, not {data.dtype}")
     is_image = data.size and (data.ndim == 2 or (data.ndim == 3 and data.shape[2] in (1, 3, 4)))

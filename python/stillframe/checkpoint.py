@@ -64,14 +64,43 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def latest(folder: str | os.PathLike[str]) -> Path | None:
-    """Return the checkpoint in the folder with the highest last number in its name, or None.
+    """Return the checkpoint to resume from, among those with a number in their names, or None.
 
-    A damaged `.npz` counts as one, so that `load` says what is wrong with it.
+    If the names differ only in their last number, it is the one with the highest. Otherwise it is
+    the one that was saved last, and `CheckpointError` is raised if that is in doubt. A damaged
+    `.npz` counts as a checkpoint, so that `load` says what is wrong with it.
     """
     found = sorted(
         _numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True
     )
-    return next((path for _, path in found if _is_checkpoint(path) or _is_damaged(path)), None)
+    series: dict[tuple[str, ...], list[Path]] = {}
+    for match, path in found:
+        if _is_checkpoint(path) or _is_damaged(path):
+            series.setdefault(match.group(1, 3), []).append(path)
+    if len(series) <= 1:
+        return next((paths[0] for paths in series.values()), None)
+    times = {path: _time_of_save(path) for paths in series.values() for path in paths}
+    last = max(times.values())
+    candidates = {path for path, saved in times.items() if saved == last}
+    candidates |= {paths[0] for paths in series.values() if candidates.intersection(paths)}
+    if len(candidates) > 1:
+        names = ", ".join(sorted(path.name for path in candidates))
+        raise CheckpointError(
+            f"the latest checkpoint in {os.fsdecode(folder)} is ambiguous: the names differ in "
+            f"more than their last number, and it could be any of {names}"
+        )
+    return candidates.pop()
+
+
+def _time_of_save(path: Path) -> int:
+    """The time in the file survives copying, unlike the file system's."""
+    # Damage can make the readers raise nearly anything.
+    with contextlib.suppress(Exception), path.open("rb") as file, np.load(file) as arrays:
+        return _checkpoint_format.time_of_save(arrays)
+    try:
+        return path.stat().st_mtime_ns
+    except FileNotFoundError:  # Another process has just pruned it.
+        return 0
 
 
 def _write(target: Path, arrays: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import random
 from pathlib import Path
 from typing import NamedTuple
@@ -183,3 +184,83 @@ def test_the_latest_is_not_passed_over_for_being_damaged(tmp_path):
     (tmp_path / "step-2.npz").write_bytes((tmp_path / "step-1.npz").read_bytes()[:50])
     with pytest.raises(sf.CheckpointError, match=r"step-2\.npz"):
         sf.checkpoint.load(sf.checkpoint.latest(tmp_path))
+
+
+def save_all(folder, names, **options):
+    for name in names:
+        sf.checkpoint.save(folder / name, name, **options)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["epoch8-error0.71.npz", "epoch9-error0.40.npz", "epoch10-error0.05.npz"],
+        ["it5_f64.npz", "it40_f64.npz", "it300_f64.npz"],
+        ["warmup-900.npz", "main-1.npz", "main-2.npz"],
+    ],
+)
+def test_among_several_series_the_latest_is_the_one_saved_last(tmp_path, names):
+    save_all(tmp_path, names, keep=2)
+    assert {path.name for path in tmp_path.iterdir()} == set(names)
+    assert sf.checkpoint.latest(tmp_path).name == names[-1]
+    # As after a copy, which gives the files new times in any order.
+    for age, name in enumerate(names):
+        os.utime(tmp_path / name, (1000 - age, 1000 - age))
+    assert sf.checkpoint.latest(tmp_path).name == names[-1]
+
+
+def test_in_one_series_the_latest_has_the_highest_number(tmp_path):
+    save_all(tmp_path, ["v2-step-10.npz", "v2-step-9.npz", "best.npz"])
+    assert sf.checkpoint.latest(tmp_path).name == "v2-step-10.npz"
+
+
+def test_an_ambiguous_latest_is_an_error(tmp_path):
+    save_all(tmp_path, ["a-1.npz", "b-7.npz", "b-3.npz"])
+    with pytest.raises(sf.CheckpointError, match=r"ambiguous.*b-3\.npz, b-7\.npz"):
+        sf.checkpoint.latest(tmp_path)
+
+
+def test_files_without_a_time_of_their_own_go_by_the_file_system(tmp_path):
+    stored = (Path(__file__).parent / "stored" / "checkpoint-1.npz").read_bytes()
+    for name in ("a-2.npz", "b-1.npz"):
+        (tmp_path / name).write_bytes(stored)
+        os.utime(tmp_path / name, (1000, 1000))
+    with pytest.raises(sf.CheckpointError, match=r"a-2\.npz, b-1\.npz"):
+        sf.checkpoint.latest(tmp_path)
+    os.utime(tmp_path / "b-1.npz", (1001, 1001))
+    assert sf.checkpoint.latest(tmp_path).name == "b-1.npz"
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float8_e4m3fn", "int4"])
+def test_dtypes_of_other_libraries_come_back(tmp_path, name):
+    dtype = np.dtype(getattr(pytest.importorskip("ml_dtypes"), name))
+    matrix = np.arange(6).astype(dtype).reshape(2, 3)
+    fields = [(("title", "id"), "i8"), ("pair", dtype, 2), ("inner", [("x", dtype)], 1)]
+    records = np.zeros(2, np.dtype(fields, align=True))
+    records["pair"] = matrix[:, :2]
+    values = [matrix.T, matrix[:, ::2], matrix[1, 1], matrix[1, 1, ...], matrix[:0], records]
+    values += [records[1], matrix.view(dtype.newbyteorder())]
+    sf.checkpoint.save(tmp_path / "a.npz", values)
+    loaded = sf.checkpoint.load(tmp_path / "a.npz")
+    for got, want in zip(loaded, values, strict=True):
+        assert (type(got), got.dtype, got.shape) == (type(want), want.dtype, want.shape)
+        assert np.all(got == want)
+    assert loaded[0].flags.f_contiguous
+
+
+def test_a_new_process_loads_bfloat16(tmp_path):
+    path = tmp_path / "a.npz"
+    sf.checkpoint.save(path, np.ones(1, pytest.importorskip("ml_dtypes").bfloat16))
+    code = f"import stillframe as sf; print(sf.checkpoint.load({str(path)!r}).dtype)"
+    assert run_python("-c", code) == "bfloat16"
+
+
+def test_a_dtype_that_could_not_be_found_again_is_refused(tmp_path, monkeypatch):
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    weights = np.ones(1, ml_dtypes.bfloat16)
+    sf.checkpoint.save(tmp_path / "a.npz", weights)
+    monkeypatch.delattr(ml_dtypes, "bfloat16")
+    with pytest.raises(TypeError, match=r"state\['w'\].*bfloat16"):
+        sf.checkpoint.save(tmp_path / "b.npz", {"w": weights})
+    with pytest.raises(sf.CheckpointError, match=r"ml_dtypes\.bfloat16"):
+        sf.checkpoint.load(tmp_path / "a.npz")

@@ -129,3 +129,10 @@ def test_a_function_that_is_differentiated_reports():
         return x @ x
 
     assert [record["data"] for record in heard(sf.grad(loss), np.arange(3.0, 5))[0]] == [3]
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2"])
+def test_short_floats_of_other_libraries_are_reported_as_float32(name):
+    weights = np.array([0.5, 3]).astype(getattr(pytest.importorskip("ml_dtypes"), name))
+    [[record]] = heard(sf.summary.tensor, "weights", weights)
+    np.testing.assert_array_equal(record["data"], np.float32([0.5, 3]), strict=True)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import stillframe as sf
+from stillframe._dtypes import is_user_defined
 from stillframe._errors import ExportError, PackageError, RunError, UsageError
 from stillframe._import_file import import_file
 from stillframe._options import DEVICES
@@ -321,6 +322,9 @@ def _run(options: argparse.Namespace) -> None:
 def _write_arrays(arrays: dict[str, Any], path: str) -> None:
     if path.endswith(".npy") and len(arrays) != 1:
         raise UsageError(f"it gives {len(arrays)} arrays, so the output must be an .npz file")
+    for name, array in arrays.items():
+        if is_user_defined(dtype := np.asarray(array).dtype):
+            raise UsageError(f"{name} has the dtype {dtype}, which an .npy file cannot name")
     with archive.replacing(path) as file:
         if path.endswith(".npy"):
             return np.save(file, next(iter(arrays.values())), allow_pickle=False)

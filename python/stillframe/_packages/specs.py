@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from stillframe._dtypes import is_user_defined
+
 Entry = dict[str, Any]
 """An object of the manifest's or a graph's JSON."""
 
@@ -38,7 +40,8 @@ class InputSpec:
         if len(shape) > _MOST_AXES or any(size is not None and size < 0 for size in shape):
             raise ValueError(f"InputSpec: {shape} is no shape; None leaves a size open")
         dtype = np.dtype(self.dtype)
-        if dtype.kind not in "biufc" or dtype.char in "gG" or not dtype.isnative:
+        is_number = dtype.kind in "biufc" and not is_user_defined(dtype)
+        if not is_number or dtype.char in "gG" or not dtype.isnative:
             raise TypeError(f"InputSpec: compiled code cannot hold {dtype}")
         if self.name is not None and not (isinstance(self.name, str) and self.name):
             raise TypeError(f"InputSpec: the name must be a string, not {self.name!r}")
