@@ -144,3 +144,46 @@ def test_what_would_depend_on_the_number_of_shards_is_refused():
         sf.data_parallel(lambda x: 2 * x, [0], workers=2)(np.arange(4.0))
     with pytest.raises(ValueError, match="read-only"):
         sf.data_parallel(lambda w, x: np.add(w, 1, out=w), [None, 0])(np.ones(2), np.ones(4))
+
+
+def test_no_message_is_longer_than_mpi_can_count(folder):
+    pytest.importorskip("ml_dtypes")
+    folder.write(
+        "pieces.py",
+        """
+        import pickle
+        import ml_dtypes, numpy as np, stillframe as sf
+        from mpi4py import MPI
+        from stillframe._parallel import ranks
+
+        LIMIT = ranks._PIECE_BYTES = 1000
+
+        class Limited(MPI.Intracomm):
+            def Bcast(self, data, root):
+                assert data.nbytes <= LIMIT
+                super().Bcast(data, root)
+
+            def Allreduce(self, terms, sums):
+                assert terms.nbytes <= LIMIT
+                super().Allreduce(terms, sums)
+
+            def allgather(self, message):
+                assert len(pickle.dumps(message)) < LIMIT / 2
+                return super().allgather(message)
+
+        comm, whole = Limited(MPI.COMM_WORLD), np.arange(3003.0).reshape(3, 1001)
+        tree = [whole.T, whole[:0], np.array(2), whole.astype(ml_dtypes.bfloat16), "x" * 5000]
+        tree.append(np.ones(3, ml_dtypes.float8_e5m2))
+        sent = sf.broadcast(tree if comm.rank == 1 else None, comm, 1)
+        for got, want in zip(sent, tree, strict=True):
+            assert np.asarray(got).dtype == np.asarray(want).dtype and np.array_equal(got, want)
+        assert sent[0].flags.f_contiguous
+
+        step = sf.data_parallel(lambda x: (x.sum(0), x * 1j), [0], ("sum", "concat"), comm)
+        np.testing.assert_equal(step(whole[comm.rank, None]), (whole.sum(0), whole * 1j))
+        done = comm.gather(comm.rank)
+        if done:
+            print(done)
+        """,
+    )
+    assert under_mpi(folder, "pieces.py") == "[0, 1, 2]\n"

@@ -10,6 +10,8 @@ from stillframe import _extras, _trees
 from stillframe._parallel.shares import Share, require_alike, term
 
 _BUCKET_BYTES = 4 << 20
+# Before MPI 4, counts and displacements are 32-bit integers.
+_PIECE_BYTES = 1 << 30
 
 
 def require_communicator(name: str, comm: object) -> None:
@@ -25,6 +27,17 @@ def _portable(error: BaseException) -> BaseException:
     return copy
 
 
+def _pieces(vector: Any) -> list[Any]:
+    """Views that are short enough for one call."""
+    length = max(_PIECE_BYTES // vector.itemsize, 1)
+    return [vector[start : start + length] for start in range(0, len(vector), length)]
+
+
+def _broadcast_bytes(comm: Any, vector: Any, root: int) -> None:
+    for piece in _pieces(vector.view(np.uint8)):
+        comm.Bcast(piece, root)
+
+
 def _gather(comm: Any, make: Callable[[], Any]) -> list[Any]:
     """What each rank has made. If one raises, all do."""
     try:
@@ -32,11 +45,16 @@ def _gather(comm: Any, make: Callable[[], Any]) -> list[Any]:
     except BaseException as error:
         comm.allgather(_portable(error))
         raise
-    messages = comm.allgather(message)
+    # A long message sends only its length at first.
+    messages = comm.allgather(message if len(message) * comm.size <= _PIECE_BYTES else len(message))
     for rank, sent in enumerate(messages):
         if isinstance(sent, BaseException):
             sent.add_note(f"It was raised on rank {rank}.")
             raise sent
+    for rank, sent in enumerate(messages):
+        if isinstance(sent, int):
+            messages[rank] = message if rank == comm.rank else bytearray(sent)
+            _broadcast_bytes(comm, np.frombuffer(messages[rank], np.uint8), rank)
     return list(map(pickle.loads, messages))
 
 
@@ -58,10 +76,12 @@ def _buckets(arrays: dict[int, Any]) -> Iterator[list[int]]:
 def _add_up(comm: Any, arrays: dict[int, Any]) -> Iterator[tuple[int, Any]]:
     for bucket in _buckets(arrays):
         dtype = arrays[bucket[0]].dtype
-        wide = np.float32 if dtype == np.float16 else dtype  # MPI has no such type.
+        is_short_float = dtype.kind == "f" and dtype.itemsize < 4  # MPI has no such types.
+        wide = np.float32 if is_short_float else dtype
         own = np.concatenate([arrays[number].ravel() for number in bucket], dtype=wide)
         total = np.empty_like(own)
-        comm.Allreduce(own, total)
+        for terms, sums in zip(_pieces(own), _pieces(total), strict=True):
+            comm.Allreduce(terms, sums)
         ends = np.cumsum([arrays[number].size for number in bucket])
         for number, part in zip(bucket, np.split(total, ends[:-1]), strict=True):
             yield number, part.reshape(arrays[number].shape).astype(dtype, copy=False)[()]
@@ -114,14 +134,14 @@ def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
         leaves = _trees.leaves(tree)
         are_plain = [type(leaf) is np.ndarray and leaf.dtype.kind in "biufc" for leaf in leaves]
         pairs = list(zip(leaves, are_plain, strict=True))
-        arrays.extend(leaf.copy() for leaf, is_plain in pairs if is_plain)
+        arrays.extend(leaf.copy("A") for leaf, is_plain in pairs if is_plain)
         rest = _trees.with_leaves(tree, (None if is_plain else leaf for leaf, is_plain in pairs))
-        return rest, are_plain, [(array.shape, array.dtype) for array in arrays]
+        return rest, are_plain, [(own.shape, own.dtype, "CF"[np.isfortran(own)]) for own in arrays]
 
     rest, are_plain, types = _gather(comm, describe)[root]
     arrays = arrays or [np.empty(*type_) for type_ in types]
     for array in arrays:
-        comm.Bcast(array.reshape(-1).view(np.uint8), root)
+        _broadcast_bytes(comm, array.ravel("A"), root)
     received = iter(arrays)
     pairs = zip(_trees.leaves(rest), are_plain, strict=True)
     return _trees.with_leaves(rest, (next(received) if sent else leaf for leaf, sent in pairs))
