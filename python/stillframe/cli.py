@@ -4,7 +4,7 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import stillframe
 from stillframe._errors import DeviceError, UsageError
@@ -30,6 +30,24 @@ _COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    """Takes options between positional arguments too. Its subcommands' parsers do likewise."""
+
+    _is_retrying = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        parsed = super().parse_known_args(args, namespace)
+        takes_list = any(action.nargs == "*" for action in self._actions)
+        # In older versions of Python, intermixed parsing calls this method.
+        if not parsed[1] or not takes_list or self._is_retrying:
+            return parsed
+        self._is_retrying = True
+        try:
+            return self.parse_known_intermixed_args(args)
+        finally:
+            self._is_retrying = False
+
+
 def _formatter(prog: str) -> argparse.HelpFormatter:
     """Asking for the terminal's width would import shutil, on every run."""
     return argparse.HelpFormatter(prog, width=100)
@@ -51,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     name = arguments[0] if arguments and arguments[0] in _COMMANDS else _choose(arguments)
     command = _COMMANDS[name]
     module = importlib.import_module(f"stillframe.{command.module}")
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         f"stillframe {name}",
         description=command.summary,
         formatter_class=_formatter,

@@ -140,3 +140,8 @@ def test_npbench_layout(capsys, tmp_path):
     (tmp_path / "bench_info" / "twice.json").write_text(json.dumps({"benchmark": description}))
     status, output, _ = bench(capsys, "--npbench", tmp_path, "--preset", "S", "--json")
     assert (status, json.loads(output)["programs"]["twice"]["stillframe"]["check"]) == (0, "exact")
+
+
+def test_options_may_come_between_programs(capsys):
+    status, _, errors = bench(capsys, "wave", "--json", "absent")
+    assert (status, "unrecognized" in errors, "absent" in errors) == (2, False, True)

@@ -100,3 +100,12 @@ def test_what_the_terminal_cannot_encode_is_spelt_out(folder, run, monkeypatch):
     sf.export(lambda x: -x, folder.path / "it.sfm", example_inputs=[1.0], author="Zoë")
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "author    Zo\\xeb\n" in run("show", "it.sfm")[1]
+
+
+@pytest.mark.parametrize("words", ["it.sfm -o y.npy x.npy -3", "it.sfm x.npy -o y.npy -3"])
+def test_options_may_come_between_the_package_and_its_inputs(folder, run, words):
+    sf.export(lambda x, k: x * k, folder.path / "it.sfm", example_inputs=[np.ones((2, 3)), 2])
+    assert run("run", *words.split())[0] == 0
+    np.testing.assert_array_equal(np.load(folder.path / "y.npy"), np.full((2, 3), -3))
+    status, _, errors = run("run", *words.split(), "--colour")
+    assert (status, "unrecognized arguments: --colour" in errors) == (2, True)
