@@ -35,8 +35,6 @@ _OF_FLOATS = {
     "rint": "Round",
     "exp": "Exp",
     "log": "Log",
-    "sin": "Sin",
-    "cos": "Cos",
     "tanh": "Tanh",
 }
 _OF_INTEGERS = {
@@ -53,7 +51,6 @@ _OF_BOOLEANS = {
     "minimum": "And",
     "bitwise_and": "And",
     "bitwise_xor": "Xor",
-    "invert": "Not",
 }
 _FOLDED = {
     *_COMPARISONS,
@@ -69,7 +66,9 @@ _FOLDED = {
     "isfinite",
 }
 # They would take the high bit of a uint64 for a sign.
-_SIGNED = {"floor_divide", "remainder", "fmod", "sign", "power"}
+_SIGNED = {"floor_divide", "remainder", "fmod"}
+# Their sum is pi to 119 bits, and the first two have only 33 bits each.
+_PARTS_OF_PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 # The C library's names.
 _ALIASES = {
     "pow": "power",
@@ -151,13 +150,39 @@ class Number:
         return self("absolute")
 
 
+def _sine_of_rest(x: Number, half_turns: Number) -> Number:
+    """`sin(x - half_turns * pi)`, with pi in parts whose products are exact."""
+    for part in _PARTS_OF_PI:
+        x = x - half_turns * part
+    return x.node("Sin")
+
+
+def _sine_or_cosine(kind: str, x: Number) -> Number:
+    """In float64, ONNX Runtime loses all digits near the zeros, so that sin(pi) is -0.0."""
+    if x.tensor.dtype == np.float32:
+        return x.node(kind)
+    if kind == "Sin":
+        whole = half_turns = (x / math.pi)("rint")
+    else:
+        whole = (x / math.pi)("ceil")
+        half_turns = whole - 0.5
+    sign = x.like(1) - (whole - (whole / 2)("floor") * 2) * 2
+    is_reduced = (abs(x) > 1) & (abs(x) < 1e6)
+    return is_reduced.choose(_sine_of_rest(x, half_turns) * sign, x.node(kind))
+
+
+def _tan(x: Number) -> Number:
+    return x.node("Tan") if x.tensor.dtype == np.float32 else x("sin") / x("cos")
+
+
 def _arctan(x: Number) -> Number:
     rough = x.to(np.float32).node("Atan").to(x.tensor.dtype)
     if x.tensor.dtype == np.float32:
         return rough
     # The tangent of what is left, which is so small that it equals its angle.
     x = x("minimum", 1e100)("maximum", -1e100)
-    return rough + (x * rough("cos") - rough("sin")) / (rough("cos") + x * rough("sin"))
+    angle = rough + (x * rough("cos") - rough("sin")) / (rough("cos") + x * rough("sin"))
+    return x("equal", 0).choose(x, angle)
 
 
 def _arctan2(y: Number, x: Number) -> Number:
@@ -173,9 +198,47 @@ def _log1p(x: Number) -> Number:
     )
 
 
+def _logarithm(base: int, x: Number) -> Number:
+    """The nearest power of the base is divided out first, so that its own logarithm is whole."""
+    limits = np.finfo(x.tensor.dtype)
+    most = math.floor(-math.log(limits.tiny, base))
+    whole = (x("log") / math.log(base))("rint")("minimum", most)("maximum", -most)
+    return whole + (x / x.like(base)("power", whole))("log") / math.log(base)
+
+
+def _cbrt(x: Number) -> Number:
+    """A step of Newton's method makes up for the rounding of 1 / 3."""
+    size = abs(x)
+    rough = size("power", 1 / 3)
+    root = rough - (rough - size / (rough * rough)) / 3
+    return (x("equal", 0) | x("isinf")).choose(x, root("copysign", x))
+
+
 def _expm1(x: Number) -> Number:
     half = (x / 2)("tanh")
-    return (abs(x) < 0.5).choose(half * 2 / (x.like(1) - half), x("exp") - 1)
+    small = (abs(x) < 1e-17).choose(x, half * 2 / (x.like(1) - half))
+    return (abs(x) < 0.5).choose(small, x("exp") - 1)
+
+
+def _half_of_exp(size: Number) -> Number:
+    """It stays finite a little beyond where `exp` overflows."""
+    root = (size / 2)("exp")
+    return root / 2 * root
+
+
+def _sinh(x: Number) -> Number:
+    grown = abs(x)("expm1")
+    modest = (grown + grown / (grown + 1)) / 2
+    return (abs(x) > 80).choose(_half_of_exp(abs(x)), modest)("copysign", x)
+
+
+def _cosh(x: Number) -> Number:
+    return (abs(x) > 80).choose(_half_of_exp(abs(x)), (x("exp") + (-x)("exp")) / 2)
+
+
+def _arccosh(x: Number) -> Number:
+    modest = ((x - 1)("sqrt") * (x + 1)("sqrt") + (x - 1))("log1p")
+    return (x > 1e9).choose(x("log") + math.log(2), modest)
 
 
 def _arcsinh(x: Number) -> Number:
@@ -184,16 +247,21 @@ def _arcsinh(x: Number) -> Number:
     return (size > 1e9).choose(size("log") + math.log(2), modest)("copysign", x)
 
 
-def _hypot(x: Number, y: Number) -> Number:
-    large, small = abs(x)("maximum", abs(y)), abs(x)("minimum", abs(y))
-    scaled = large("equal", 0).choose(
-        large, large * ((small / large) * (small / large) + 1)("sqrt")
+def _hypot(*sides: Number) -> Number:
+    """The scale is a power of two, so that a whole length of whole sides is exact."""
+    large = functools.reduce(lambda a, b: a("maximum", b), map(abs, sides))
+    exponent = np.finfo(large.tensor.dtype).maxexp
+    limit, factor = 2.0 ** (exponent // 4), 2.0 ** (exponent * 11 // 16)
+    scale = (large > limit).choose(
+        large.like(1 / factor), (large < 1 / limit).choose(large.like(factor), 1)
     )
-    return (x("isinf") | y("isinf")).choose(x.like(math.inf), scaled)
+    squares = functools.reduce(operator.add, ((own * scale) * (own * scale) for own in sides))
+    has_infinity = functools.reduce(operator.or_, (own("isinf") for own in sides))
+    return has_infinity.choose(large.like(math.inf), squares("sqrt") / scale)
 
 
 def _erf(x: Number) -> Number:
-    """In float64, as `tanh(x * series(|x|))`, whose series is smooth. From 6 on it is 1."""
+    """In float64, Taylor's series below 1, and then `tanh(x * series(|x|))`, which is smooth."""
     if x.tensor.dtype == np.float32:
         return x.node("Erf")
 
@@ -206,16 +274,33 @@ def _erf(x: Number) -> Number:
     for term in reversed(rest):
         later, last = place * 2 * later - last + term, later
     series: Number = place * later - last + first
-    return (x * series)("tanh")
+    taylor = x.like(0)
+    for power in reversed(range(19)):
+        coefficient = 2 / math.sqrt(math.pi) / (math.factorial(power) * (2 * power + 1))
+        taylor = x.like(coefficient) - taylor * (x * x)
+    return (abs(x) < 1).choose(x * taylor, (x * series)("tanh"))
+
+
+def _ignoring_nan(extremum: str, a: Number, b: Number) -> Number:
+    return a("isnan").choose(b, a)(extremum, b("isnan").choose(a, b))
+
+
+def _has_wrong_sign(rest: Number, divisor: Number) -> Number:
+    return rest("not_equal", 0) & (rest < 0)("bitwise_xor", divisor < 0)
 
 
 def _remainder(a: Number, b: Number) -> Number:
     rest = a("fmod", b)
-    return (rest("not_equal", 0) & (rest < 0)("bitwise_xor", b < 0)).choose(rest + b, rest)
+    return _has_wrong_sign(rest, b).choose(rest + b, rest)("copysign", b)
 
 
 def _floor_divide(a: Number, b: Number) -> Number:
-    return b("equal", 0).choose(a / b, ((a - a("remainder", b)) / b)("rint"))
+    """The quotient is nearly whole, and a tie between two whole numbers goes down."""
+    rest = a("fmod", b)
+    quotient = (a - rest) / b - _has_wrong_sign(rest, b).to(a.tensor.dtype)
+    below = quotient("floor")
+    whole = below + (quotient - below > 0.5).to(a.tensor.dtype)
+    return b("equal", 0).choose(a / b, whole("copysign", a / b))
 
 
 _FLOAT_FORMULAS: dict[str, Callable[..., Number]] = {
@@ -229,31 +314,35 @@ _FLOAT_FORMULAS: dict[str, Callable[..., Number]] = {
     "copysign": lambda x, y: abs(x) * y("signbit").choose(x.like(-1), 1),
     "sign": lambda x: x("isnan").choose(x, x.node("Sign")),
     "trunc": lambda x: (x < 0).choose(x("ceil"), x("floor")),
+    "fmin": functools.partial(_ignoring_nan, "minimum"),
+    "fmax": functools.partial(_ignoring_nan, "maximum"),
     "multiply_add": lambda a, b, c: a * b + c,
     "cube": lambda x: x * x * x,
     "fourth_power": lambda x: (x * x) * (x * x),
     "exp2": lambda x: x.like(2)("power", x),
     "expm1": _expm1,
-    "log2": lambda x: x("log") / math.log(2),
-    "log10": lambda x: x("log") / math.log(10),
+    "log2": functools.partial(_logarithm, 2),
+    "log10": functools.partial(_logarithm, 10),
     "log1p": _log1p,
-    "tan": lambda x: x("sin") / x("cos"),
+    "sin": functools.partial(_sine_or_cosine, "Sin"),
+    "cos": functools.partial(_sine_or_cosine, "Cos"),
+    "tan": _tan,
     "arctan": _arctan,
     "arctan2": _arctan2,
     "arcsin": lambda x: x("arctan2", ((x + 1) * (-x + 1))("sqrt")),
     "arccos": lambda x: ((x + 1) * (-x + 1))("sqrt")("arctan2", x),
-    "sinh": lambda x: (x("expm1") - (-x)("expm1")) / 2,
-    "cosh": lambda x: (x("exp") + (-x)("exp")) / 2,
+    "sinh": _sinh,
+    "cosh": _cosh,
     "arcsinh": _arcsinh,
-    "arccosh": lambda x: ((x - 1)("sqrt") * (x + 1)("sqrt") + (x - 1))("log1p"),
+    "arccosh": _arccosh,
     "arctanh": lambda x: (x("log1p") - (-x)("log1p")) / 2,
-    "cbrt": lambda x: abs(x)("power", 1 / 3)("copysign", x),
+    "cbrt": _cbrt,
     "hypot": _hypot,
     "expit": lambda x: x.like(1) / ((-x)("exp") + 1),
     "erf": _erf,
     **dict.fromkeys(("deg2rad", "radians"), lambda x: x * (math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), lambda x: x * (180 / math.pi)),
-    "norm": lambda x, y, z: x("hypot", y)("hypot", z),
+    "norm": _hypot,
     "logaddexp": lambda a, b: a("equal", b).choose(
         a + math.log(2), a("maximum", b) + (-abs(a - b))("exp")("log1p")
     ),
@@ -280,7 +369,7 @@ def _integer_power(base: Number, exponent: Number) -> Number:
     if exponent.tensor.constant is None:
         raise NoForm("ONNX has no exact power of integers whose exponent varies")
     result = base * 0 + 1
-    for digit in f"{int(exponent.tensor.constant):b}":
+    for digit in f"{int(exponent.tensor.constant) % 2**64:b}":
         result = result * result * base if digit == "1" else result * result
     return result
 
@@ -337,14 +426,26 @@ def _wraps(name: str, a: Number, b: Number) -> Number:
         exact = getattr(operator, name[:3])(int(a.tensor.constant), int(b.tensor.constant))
         return Number(a.emit, a.emit.constant(not limits.min <= exact <= limits.max, bool))
     rough = a.to(np.float64)(name, b.to(np.float64))
-    return (rough < limits.min) | (rough > limits.max)
+    # A result that has wrapped is off by the whole range at least, far more than any rounding.
+    return abs(rough - a(name, b).to(np.float64)) > 2.0 ** (limits.bits - 1)
+
+
+def _is_safe_first_choice(choice: Number) -> bool:
+    known = choice.tensor.constant
+    return known is not None and not (known == 0 and np.signbit(known))
 
 
 def _where(condition: Number, a: Number, b: Number) -> Number:
     if a.tensor.dtype == bool:
         return (condition & a) | (condition("invert") & b)
     wide = working_dtype(a.tensor.dtype)
-    return condition.node("Where", a.to(wide), b.to(wide), dtype=wide).to(a.tensor.dtype)
+    if wide.kind != "f" or _is_safe_first_choice(a):
+        return condition.node("Where", a.to(wide), b.to(wide), dtype=wide).to(a.tensor.dtype)
+    # ONNX Runtime turns -0.0 into 0.0 in the first choice, so only constants go there.
+    opposite = condition("invert")
+    if _is_safe_first_choice(b):
+        return _where(opposite, b, a)
+    return _where(opposite, a.like(1), a) * _where(condition, b.like(1), b)
 
 
 def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
@@ -353,6 +454,8 @@ def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
         raise NoForm(f"ONNX Runtime has no `{name}` of uint64")
     if name == "absolute":
         return numbers[0]
+    if name == "sign":
+        return numbers[0]("not_equal", 0).to(np.int64)
     if name == "right_shift":
         return _shift("RIGHT", numbers[0], numbers[1], is_signed=False)
     if name not in (*_COMPARISONS, "minimum", "maximum"):
@@ -363,22 +466,24 @@ def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
 
 
 def _past_the_optimiser(name: str, a: Number, b: Number) -> Number | None:
-    """ONNX Runtime drops a float64 operand that would be 0 or 1 as a float32."""
+    """ONNX Runtime drops an operand that is 0 or 1 as a float32, and makes `1 / x * y` `y / x`."""
+    if name == "divide" and a.tensor.constant == 1:
+        return a.like(-1) / -b
     neutral = 0 if name in ("add", "subtract") else 1
     with np.errstate(all="ignore"):
         known = [own.tensor.constant for own in (a, b) if own.tensor.constant is not None]
-        if not any(value != neutral and np.float32(value) == neutral for value in known):
-            return None
+        alike = [value for value in known if np.float32(value) == neutral]
     if neutral == 0:
-        return a.node("Sum", b if name == "add" else -b)
+        # Even a true zero matters, since -0.0 + 0.0 is 0.0.
+        return a.node("Sum", b if name == "add" else -b) if alike else None
+    if all(value == neutral for value in alike):
+        return None
     return (a * 2)(name, b) / 2 if a.tensor.constant is not None else a(name, b * 2)(name, 0.5)
 
 
 def _in_working_dtype(name: str, numbers: list[Number]) -> Number:
     is_float = numbers[0].tensor.dtype.kind == "f"
-    is_basic = (
-        name in ("add", "subtract", "multiply", "divide") and numbers[0].tensor.dtype == np.float64
-    )
+    is_basic = is_float and name in ("add", "subtract", "multiply", "divide")
     if is_basic and (kept := _past_the_optimiser(name, *numbers)):
         return kept
     if name in _COMPARISONS:
@@ -402,6 +507,9 @@ def apply(emit: Emitter, name: str, *operands: Tensor) -> Tensor:
         return numbers[0]("equal", numbers[1])("invert").tensor
     if name.endswith("_wraps"):
         return _wraps(name.removesuffix("_wraps"), *numbers).tensor
+    if dtype.kind == "b" and name == "invert":
+        # After a `Not`, ONNX Runtime's optimiser would swap the choices of a `Where`.
+        return emit("Xor", operands[0], emit.constant(True, bool))
     if dtype.kind == "b" and name in _OF_BOOLEANS:
         return emit(_OF_BOOLEANS[name], *operands)
     wide = [number.to(working_dtype(dtype)) for number in numbers]

@@ -261,6 +261,8 @@ class Memory:
                 self.number(reduced(by, flipped.tensor))("bitwise_xor", -(1 << 63)).tensor, dtype
             )
         result = reduced(by, elements)
+        if by == "add":  # NumPy starts from 0.0, so its sum is never -0.0.
+            result = (self.number(result) + 0).tensor
         if dtype.kind == "f" and by.startswith(("min", "max")):
             has_nan = (
                 self.number(reduced("maximum", emit.cast(apply(emit, "isnan", elements), np.int32)))
