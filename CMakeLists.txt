@@ -96,7 +96,8 @@ target_precompile_headers(stillframe_frame_eval PRIVATE
   [["frame_eval/support/python.h"]] ${graph_headers} [["frame_eval/capture/instructions.h"]])
 # These define a macro for Python's or NumPy's headers.
 set_source_files_properties(
-  frame_eval/cpython/frame.cc frame_eval/cpython/layouts.cc frame_eval/support/numpy.cc
+  frame_eval/cpython/call_stub.cc frame_eval/cpython/frame.cc frame_eval/cpython/layouts.cc
+  frame_eval/cpython/thread_state.cc frame_eval/support/numpy.cc
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Leaving a region and entering the next goes through many small functions and switches. With these

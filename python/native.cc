@@ -3,6 +3,7 @@
 
 #include "codegen/llvm/llvm_use.h"
 #include "frame_eval/cpython/diversion.h"
+#include "frame_eval/cpython/self_check.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/accelerate.h"
 #include "frame_eval/manager/activation.h"
@@ -31,9 +32,7 @@ PyObject* InspectCall(PyObject* function, PyObject* positional, PyObject* keywor
         : function_(function), inspect_(inspect) {}
 
    private:
-    bool Wants(PyCodeObject* code) const override {
-      return AsObject(code) == PyFunction_GET_CODE(function_);
-    }
+    bool Wants(PyCodeObject* code) const override { return code == CodeOf(function_); }
 
     PyObject* Run(cpython::Frame frame) override {
       Disarm();
@@ -294,7 +293,21 @@ PyObject* Support(PyObject* /*module*/, PyObject* function) {
   return ImportNumpy() ? ToPython(SupportOf(function)).release() : nullptr;
 }
 
+PyObject* CheckLayouts(PyObject* /*module*/, PyObject* /*unused*/) {
+  return Py_BuildValue("z", cpython::CheckLayouts());
+}
+
+PyObject* Original(PyObject* /*module*/, PyObject* arguments) {
+  const char* module = nullptr;
+  const char* name = nullptr;
+  if (PyArg_ParseTuple(arguments, "ss", &module, &name) == 0) return nullptr;
+  PyRef found = FindInModule(module, name);
+  return found ? found.release() : PyErr_Format(PyExc_AttributeError, "%s has no %s", module, name);
+}
+
 auto methods = std::to_array<PyMethodDef>({
+    {"check_layouts", CheckLayouts, METH_NOARGS},
+    {"original", Original, METH_VARARGS},
     {"export_graph", ExportCall, METH_VARARGS},
     {"check_manifest", CheckManifest, METH_O},
     {"load_signature", LoadSignature, METH_VARARGS},

@@ -9,9 +9,16 @@
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
+#include "runtime/memory/headroom.h"
 #include "runtime/status.h"
 
 namespace stillframe::codegen {
+namespace {
+
+// More than LLVM needs to optimise and compile an instruction.
+constexpr size_t kBytesPerInstruction = 2048;
+
+}  // namespace
 
 Compiler::Compiler(std::unique_ptr<llvm::TargetMachine> machine) : machine_(std::move(machine)) {}
 Compiler::~Compiler() = default;
@@ -44,6 +51,9 @@ absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, con
       stored = cache.Find(key);
     }
     if (stored.has_value()) return absl::OkStatus();
+    if (absl::Status room = RequireHeadroom(module.getInstructionCount() * kBytesPerInstruction);
+        !room.ok())
+      return room;
     if (threads > 0) partition = Partition::Of(module, kernels, kernels_, threads);
     if (partition.has_value()) return absl::OkStatus();
     Prepare(module);
@@ -77,7 +87,8 @@ absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, i
     return status;
   };
   std::vector<std::future<absl::Status>> helpers;
-  while (helpers.size() + 1 < std::min<size_t>(threads, parts.size()))
+  while (helpers.size() + 1 < std::min<size_t>(threads, parts.size()) &&
+         runtime::HasHeadroom((helpers.size() + 1) * runtime::kHeadroomForThread))
     helpers.push_back(std::async(take_parts));
   absl::Status status = take_parts();
   for (std::future<absl::Status>& helper : helpers) status.Update(helper.get());

@@ -12,6 +12,8 @@
 #include <exception>
 #include <mutex>
 
+#include "runtime/memory/headroom.h"
+
 namespace stillframe::codegen {
 namespace {
 
@@ -46,6 +48,7 @@ absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
     llvm::install_fatal_error_handler(Escape);
     llvm::install_bad_alloc_error_handler(Escape);
   });
+  if (absl::Status room = RequireHeadroom(0); !room.ok()) return room;
   const void* const stack_entries = llvm::SavePrettyStackState();
   std::jmp_buf here;
   if (setjmp(here) == 0) {  // NOLINT(modernize-avoid-setjmp-longjmp)
@@ -63,7 +66,15 @@ absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
   }
   way_out = nullptr;
   llvm::RestorePrettyStackState(stack_entries);
+  if (absl::Status room = RequireHeadroom(0); !room.ok()) return room;
   return absl::InternalError(fault.data());
+}
+
+absl::Status RequireHeadroom(size_t bytes) {
+  constexpr size_t kLeastHeadroom = size_t{12} << 20;
+  return runtime::HasHeadroom(kLeastHeadroom + bytes)
+             ? absl::OkStatus()
+             : absl::ResourceExhaustedError("too little memory is left");
 }
 
 }  // namespace stillframe::codegen

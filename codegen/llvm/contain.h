@@ -15,4 +15,8 @@ namespace stillframe::codegen {
 // must hold no lock.
 absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work);
 
+// LLVM does not reliably survive a failed allocation, so it is entered only with memory to spare:
+// a fixed amount, and `bytes` more. Otherwise the status is `ResourceExhausted`.
+absl::Status RequireHeadroom(size_t bytes);
+
 }  // namespace stillframe::codegen

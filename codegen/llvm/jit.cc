@@ -7,10 +7,12 @@
 
 #include <atomic>
 
+#include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
 #include "codegen/llvm/parts.h"
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
+#include "runtime/memory/headroom.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -50,6 +52,8 @@ absl::Status ToStatus(llvm::Error error) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::string_view object) {
+  // The linker holds locks, so a failure inside it could not be contained.
+  if (absl::Status room = RequireHeadroom(8 * object.size()); !room.ok()) return room;
   const auto use = UseLlvm();
   Session& jit = TheSession();
   orc::JITDylib& library = jit.session.createBareJITDylib(std::to_string(++jit.regions_loaded));
@@ -65,6 +69,11 @@ absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::str
   return region;
 }
 
-LoadedRegion::~LoadedRegion() { llvm::consumeError(TheSession().session.removeJITDylib(library_)); }
+LoadedRegion::~LoadedRegion() {
+  // Removing it allocates memory, so the code is leaked if there is none.
+  constexpr size_t kHeadroom = size_t{2} << 20;
+  if (runtime::HasHeadroom(kHeadroom))
+    llvm::consumeError(TheSession().session.removeJITDylib(library_));
+}
 
 }  // namespace stillframe::codegen

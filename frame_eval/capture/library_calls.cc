@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/replacements.h"
 #include "frame_eval/capture/samples.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
@@ -190,6 +191,8 @@ const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()>
 const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
                       Call call) {
   call.name = known.name;
+  if (function != nullptr && known.name.starts_with("np."))
+    RefuseIfItUsesReplacement(function, known.name);
   for (const Term*& argument : call.positional) argument = tracer.Settle(argument);
   for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
   const auto native = [&] {

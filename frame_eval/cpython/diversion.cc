@@ -2,6 +2,8 @@
 
 #include <opcode.h>
 
+#include "frame_eval/cpython/call_stub.h"
+
 namespace stillframe::cpython {
 namespace {
 
@@ -23,32 +25,13 @@ vectorcallfunc FindUsualCall(PyObject* model) {
 }
 
 #if PY_MINOR_VERSION == 11
-// This version runs a callee of the exact type without looking at its vectorcall, so a diverted
-// function has a subtype, which hides itself as far as it can.
-PyTypeObject* DivertedType() {
-  static std::array<PyMethodDef, 2> methods = {
-      {{"__reduce__",
-        [](PyObject* self, PyObject*) { return Py_NewRef(FieldsOf(self).func_qualname); },
-        METH_NOARGS}}};
-  static std::array<PyGetSetDef, 2> properties = {
-      {{"__class__", [](PyObject*, void*) { return Py_NewRef(&PyFunction_Type); }}}};
-  static PyTypeObject type = {.ob_base = {{1, nullptr}, 0},
-                              .tp_name = "function",
-                              .tp_flags = Py_TPFLAGS_DEFAULT,
-                              .tp_methods = methods.data(),
-                              .tp_getset = properties.data(),
-                              .tp_base = &PyFunction_Type};
-  if (PyType_HasFeature(&type, Py_TPFLAGS_READY) != 0) return &type;
-  // Its own would hide the function's.
-  if (PyType_Ready(&type) < 0 || PyDict_DelItemString(type.tp_dict, "__doc__") < 0) PyErr_Clear();
-  PyType_Modified(&type);
-  return &type;
-}
-
 void SetCall(PyObject* function, vectorcallfunc call) {
-  Py_SET_TYPE(function, call == usual_call ? &PyFunction_Type : DivertedType());
+  PyCodeObject* real = CodeOf(function);
+  PyObject* code = call == usual_call ? Py_NewRef(real) : NewCallStub(real);
+  if (code == nullptr) return PyErr_Clear();  // The function is then left alone.
   FieldsOf(function).vectorcall = call;
   FieldsOf(function).func_version = 0;
+  Py_SETREF(FieldsOf(function).func_code, code);
 }
 #else
 void SetCall(PyObject* function, vectorcallfunc call) {

@@ -62,13 +62,6 @@ constexpr int kUnitsBehind = 0;
 int& FramesLeft(PyThreadState* thread) { return thread->recursion_remaining; }
 #else
 int& FramesLeft(PyThreadState* thread) { return thread->py_recursion_remaining; }
-
-template <typename Monitors>
-bool HasTool(const Monitors& monitors) {
-  uint8_t tools = 0;
-  for (const uint8_t of_event : monitors.tools) tools |= of_event;
-  return tools != 0;
-}
 #endif
 
 #if PY_MINOR_VERSION == 12
@@ -103,81 +96,7 @@ RawFrame* FrameOf(PyObject* generator) {
 
 }  // namespace
 
-FrameEvaluator InstalledEvaluator(PyThreadState* thread) { return thread->interp->eval_frame; }
-
-// CPython's setter would discard the code of its own JIT.
-void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator) {
-  thread->interp->eval_frame = evaluator;
-}
-
-PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing) {
-  return (evaluator != nullptr ? evaluator : _PyEval_EvalFrameDefault)(thread, frame, throwing);
-}
-
-bool IsTraced(PyThreadState* thread) {
-#if PY_MINOR_VERSION >= 12
-  if (HasTool(thread->interp->monitors)) return true;
-#endif
-  return thread->c_tracefunc != nullptr || thread->c_profilefunc != nullptr;
-}
-
-bool IsMonitored([[maybe_unused]] PyCodeObject* code) {
-#if PY_MINOR_VERSION >= 12
-  return code->_co_monitoring != nullptr && HasTool(code->_co_monitoring->local_monitors);
-#else
-  return false;
-#endif
-}
-
-bool IsInterrupted(PyThreadState* thread) {
-#if PY_MINOR_VERSION <= 12
-  return __atomic_load_n(&thread->interp->ceval.eval_breaker._value, __ATOMIC_RELAXED) != 0;
-#else
-  return (__atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & _PY_EVAL_EVENTS_MASK) != 0;
-#endif
-}
-
-long WarningFiltersVersion(PyThreadState* thread) {
-  return thread->interp->warnings.filters_version;
-}
-
 int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
-
-PyRef SwapHandledException(PyThreadState* thread, PyRef exception) {
-  if (PY_MINOR_VERSION >= 13 && exception.get() == Py_None) exception = {};
-  PyObject* before = std::exchange(thread->exc_info->exc_value, exception.release());
-  return before != nullptr ? PyRef::Steal(before) : PyRef::Borrow(Py_None);
-}
-
-#if PY_MINOR_VERSION == 12 || PY_MINOR_VERSION == 13
-CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {
-  constexpr int kEnough = 300;
-  granted_ = std::max(kEnough - thread->c_recursion_remaining, 0);
-  thread->c_recursion_remaining += granted_;
-}
-CallAllowance::~CallAllowance() { thread_->c_recursion_remaining -= granted_; }
-#else
-CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {}
-CallAllowance::~CallAllowance() = default;
-#endif
-
-#if PY_MINOR_VERSION >= 14
-intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end) {
-  const auto distance = static_cast<intptr_t>(
-      reinterpret_cast<_PyThreadStateImpl*>(thread)->c_stack_hard_limit - stack_end);
-  RestoreStackLimit(thread, -distance);
-  return distance;
-}
-void RestoreStackLimit(PyThreadState* thread, intptr_t distance) {
-  auto* state = reinterpret_cast<_PyThreadStateImpl*>(thread);
-  state->c_stack_top += distance;
-  state->c_stack_soft_limit += distance;
-  state->c_stack_hard_limit += distance;
-}
-#else
-intptr_t MoveStackLimit(PyThreadState* /*thread*/, uintptr_t /*stack_end*/) { return 0; }
-void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
-#endif
 
 PyRef GeneratorPart(PyObject* generator, int part) {
   constexpr std::array<int8_t, 2> kSuspended = {FRAME_SUSPENDED, kSuspendedInYieldFrom};
@@ -186,7 +105,7 @@ PyRef GeneratorPart(PyObject* generator, int part) {
   RawFrame* raw = FrameOf(generator);
   const Frame frame(nullptr, raw);
   if (part == kGeneratorFunction) {
-    const bool has_same_code = PyFunction_GET_CODE(frame.function()) == AsObject(frame.code());
+    const bool has_same_code = CodeOf(frame.function()) == frame.code();
     return PyRef::Borrow(has_same_code ? frame.function() : nullptr);
   }
   if (part == kGeneratorNextUnit) {
@@ -223,6 +142,16 @@ PyCodeObject* Frame::code() const {
 }
 
 bool Frame::BelongsToGenerator() const { return frame_->owner == FRAME_OWNED_BY_GENERATOR; }
+
+void Frame::ReplaceStub() {
+#if PY_MINOR_VERSION == 11
+  PyCodeObject* real = BehindStub(frame_->f_code);
+  if (real == frame_->f_code) return;
+  frame_->prev_instr = _PyCode_CODE(real) - 1;
+  Py_INCREF(real);
+  Py_SETREF(frame_->f_code, real);
+#endif
+}
 
 Locals Frame::locals() const {
   return {reinterpret_cast<const uintptr_t*>(frame_->localsplus), code()->co_nlocalsplus};

@@ -1,58 +1,14 @@
-// Access to the interpreter's frames and threads. This folder is the only one that knows CPython's
-// version.
+// Access to the interpreter's frames. This folder is the only one that knows CPython's version.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
 #include "frame_eval/cpython/instruction.h"
+#include "frame_eval/cpython/thread_state.h"
 #include "frame_eval/support/python.h"
 
-struct _PyInterpreterFrame;
-
 namespace stillframe::cpython {
-
-using RawFrame = _PyInterpreterFrame;
-using FrameEvaluator = PyObject* (*)(PyThreadState*, RawFrame*, int);
-
-// Null stands for the interpreter's own.
-FrameEvaluator InstalledEvaluator(PyThreadState* thread);
-void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator);
-PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing);
-
-// Whether a debugger, a profiler or coverage is watching this thread, or this code alone.
-bool IsTraced(PyThreadState* thread);
-bool IsMonitored(PyCodeObject* code);
-
-// Whether a signal, another thread or the collector is waiting for its turn.
-bool IsInterrupted(PyThreadState* thread);
-
-// Changes whenever the warning filters do.
-long WarningFiltersVersion(PyThreadState* thread);
-
-// How many more frames the recursion limit allows.
-int RecursionLeft(PyThreadState* thread);
-
-// The exception that `except` blocks are handling, or `None`. Returns the one before.
-PyRef SwapHandledException(PyThreadState* thread, PyRef exception);
-
-// While one is alive, CPython's own count of C calls does not run out, so that a wrapper recurses
-// as deep as its function. The caller sees to it that the stack suffices.
-class CallAllowance {
- public:
-  explicit CallAllowance(PyThreadState* thread);
-  CallAllowance(const CallAllowance&) = delete;
-  CallAllowance& operator=(const CallAllowance&) = delete;
-  ~CallAllowance();  // NOLINT(performance-trivially-destructible): only on some versions.
-
- private:
-  [[maybe_unused]] PyThreadState* thread_;
-  [[maybe_unused]] int granted_ = 0;
-};
-
-// Moves the bounds that CPython checks the C stack against, and returns how far for the way back.
-intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end);
-void RestoreStackLimit(PyThreadState* thread, intptr_t distance);
 
 // Of a generator at a `yield`: a slot of its frame, or one of these. Null if there is none.
 inline constexpr int kGeneratorFunction = -1;
@@ -85,6 +41,8 @@ class Frame {
   PyObject* function() const;
   PyCodeObject* code() const;
   bool BelongsToGenerator() const;
+  // If it was made for the stub of a diverted function, it becomes a frame of the real code.
+  void ReplaceStub();
 
   Locals locals() const;
   // Returns what the slot held.

@@ -238,6 +238,10 @@ bool IsReplaceableInClass(PyObject* type, PyObject* name) {
 }
 
 PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
+  // The `__class__` of a decorated function says that it is a plain one. A test for `object`
+  // stays unanswered, since capture concludes from it that `__class__` is the type.
+  if (AsType(type) == wrapper_types[0] && wanted != type && AsType(wanted) != &PyBaseObject_Type)
+    type = AsObject(&PyFunction_Type);
   if (!PyType_Check(type) || !PyType_Check(wanted)) return nullptr;
   if (type == wanted) return Py_True;
   // An instance can claim to be of another class.

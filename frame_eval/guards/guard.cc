@@ -29,7 +29,7 @@ Py_ssize_t CountedLength(PyObject* container) {
 
 Guard Guard::Of(PyObject* object) {
   if (object == nullptr) return {Kind::kMissing};
-  Guard guard = {Kind::kOther, TrueTypeOf(object)};
+  Guard guard = {Kind::kOther, Py_TYPE(object)};
   if (PyBool_Check(object)) {
     guard.kind = Kind::kBool;
   } else if (PyLong_CheckExact(object) && FitsInt64(object)) {

@@ -56,8 +56,7 @@ struct Guard {
   bool Holds(PyObject* candidate) const {
     if (candidate == nullptr) return kind == Kind::kMissing || kind == Kind::kAnything;
     if (kind == Kind::kInstance) return IsOrdinaryClass(Py_TYPE(candidate));
-    if (Py_TYPE(candidate) != type && TrueTypeOf(candidate) != type)
-      return kind == Kind::kAnything || kind == Kind::kHandle;
+    if (Py_TYPE(candidate) != type) return kind == Kind::kAnything || kind == Kind::kHandle;
     if (kind == Kind::kIdentity) return candidate == object.get();
     return kind == Kind::kFloat || HoldsBeyondType(candidate);
   }

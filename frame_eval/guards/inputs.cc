@@ -55,7 +55,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kSame:            return parent;
     case kIsSameAs:        return Answer(parent == other());
     case kGlobal:          return cpython::GlobalOf(parent, key);
-    case kCode:            return source.index == 0 && cpython::IsMonitored(CodeOf(parent)) ? nullptr : PyFunction_GET_CODE(parent);
+    case kCode:            return source.index == 0 && cpython::IsMonitored(CodeOf(parent)) ? nullptr : AsObject(CodeOf(parent));
     case kDefaults:        return PyFunction_GET_DEFAULTS(parent);
     case kKeywordDefaults: return PyFunction_GET_KW_DEFAULTS(parent);
     case kClosure:         return PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), source.index);
@@ -70,7 +70,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kMethod:          return source.attribute.Method(parent);
     case kLacksAttribute:  return Answer(source.attribute.Own(parent) == nullptr);
     case kIsStored:        return Answer(source.attribute.IsStored(parent));
-    case kClass:           return AsObject(TrueTypeOf(parent));
+    case kClass:           return AsObject(Py_TYPE(parent));
     case kInClass:         return PyType_Check(parent) ? cpython::FindInType(AsType(parent), key) : nullptr;
     case kAfterClass:      return FindAfter(parent, other(), key);
     case kHasTrait:        return Answer(HasTrait(parent, static_cast<Trait>(source.index), key));

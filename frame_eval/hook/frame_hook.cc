@@ -12,10 +12,7 @@ cpython::FrameEvaluator previous_evaluator = nullptr;
 
 }  // namespace
 
-FrameInterceptor::FrameInterceptor()
-    : thread_(PyThreadState_Get()), outer_(std::exchange(current_interceptor, this)) {
-  Arm();
-}
+FrameInterceptor::FrameInterceptor() : outer_(std::exchange(current_interceptor, this)) { Arm(); }
 
 FrameInterceptor::~FrameInterceptor() {
   Disarm();
@@ -25,15 +22,15 @@ FrameInterceptor::~FrameInterceptor() {
 void FrameInterceptor::Arm() {
   if (std::exchange(armed_, true)) return;
   ++armed_count;
-  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread_);
+  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator();
   if (installed != Hook) previous_evaluator = installed;
-  cpython::InstallEvaluator(thread_, Hook);
+  cpython::InstallEvaluator(Hook);
 }
 
 void FrameInterceptor::Disarm() {
   if (!std::exchange(armed_, false) || --armed_count > 0) return;
-  if (cpython::InstalledEvaluator(thread_) == Hook) {
-    cpython::InstallEvaluator(thread_, previous_evaluator);
+  if (cpython::InstalledEvaluator() == Hook) {
+    cpython::InstallEvaluator(previous_evaluator);
   }
 }
 
@@ -46,13 +43,16 @@ bool FrameInterceptor::Expects(PyCodeObject* code) {
   return interceptor != nullptr && interceptor->armed_ && interceptor->Wants(code);
 }
 
-cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
-  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread);
+bool FrameInterceptor::IsInstalled() { return cpython::InstalledEvaluator() == Hook; }
+
+cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* /*thread*/) {
+  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator();
   return installed == Hook ? previous_evaluator : installed;
 }
 
 PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing) {
-  const cpython::Frame frame(thread, raw);
+  cpython::Frame frame(thread, raw);
+  frame.ReplaceStub();
   if (Expects(frame.code()) && throwing == 0 && !frame.BelongsToGenerator())
     return current_interceptor->Run(frame);
   return cpython::Evaluate(previous_evaluator, thread, raw, throwing);

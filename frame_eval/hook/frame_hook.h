@@ -21,6 +21,9 @@ class FrameInterceptor {
   // Whether the next frame of this code is going to be taken.
   static bool Expects(PyCodeObject* code);
 
+  // Whether new frames come to our hook before any other.
+  static bool IsInstalled();
+
   // Someone else's hook, or null.
   static cpython::FrameEvaluator OtherHook(PyThreadState* thread);
 
@@ -34,7 +37,6 @@ class FrameInterceptor {
  private:
   static PyObject* Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing);
 
-  PyThreadState* thread_;
   FrameInterceptor* outer_;
   bool armed_ = false;
 };

@@ -34,6 +34,22 @@ class WatchedCall final : public FrameInterceptor {
   Watch& watch_;
 };
 
+// Leaves the frame to the interpreter. The hook has to see it all the same; see `CallUndiverted`.
+class PlainFrame final : public FrameInterceptor {
+ public:
+  explicit PlainFrame(PyCodeObject* code) : code_(code) {}
+
+ private:
+  bool Wants(PyCodeObject* code) const override { return code == code_; }
+
+  PyObject* Run(cpython::Frame frame) override {
+    Disarm();
+    return Interpret(frame);
+  }
+
+  PyCodeObject* code_;
+};
+
 // Stepping must first decode it, which most code does not repay. But functions that it makes are
 // only noticed so.
 bool IsSteppedAtOnce(PyCodeObject* code, const Acceleration& acceleration) {
@@ -55,8 +71,12 @@ PyObject* CallWatched(PyObject* function, PyObject* const* arguments, size_t cou
     cpython::EndDiversion(function);
     return plainly();
   }
-  if (FrameInterceptor::Expects(code) || MustRunPlainly()) return plainly();
-  if (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration())) return plainly();
+  if (FrameInterceptor::Expects(code) && FrameInterceptor::IsInstalled()) return plainly();
+  if (MustRunPlainly() || IsShortOfStack() ||
+      (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration()))) {
+    PlainFrame frame(code);  // NOLINT(misc-const-correctness): the hook changes it.
+    return plainly();
+  }
   WatchedCall call(code, *watch);  // NOLINT(misc-const-correctness): the hook changes it.
   return plainly();
 }

@@ -58,7 +58,9 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
                    Watch* watch) {
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
-  StaticFunctionManager::Entry& entry = StaticFunctionManager::Instance().EntryFor(frame.code());
+  StaticFunctionManager::Entry* found = StaticFunctionManager::Instance().TryEntryFor(frame.code());
+  if (found == nullptr) return FrameInterceptor::Interpret(frame);
+  StaticFunctionManager::Entry& entry = *found;
   CallRecord call = {
       options,
       stats,

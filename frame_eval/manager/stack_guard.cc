@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdint>
 #include "frame_eval/cpython/frame.h"
+#include "runtime/memory/headroom.h"
 
 namespace stillframe {
 namespace {
@@ -14,7 +15,24 @@ namespace {
 constexpr size_t kNewStackBytes = size_t{16} << 20;
 constexpr size_t kGuardBytes = size_t{64} << 10;
 
-thread_local uintptr_t stack_end = 0;
+// The memory that is left is checked whenever a recursion has gone this much deeper than before.
+constexpr size_t kBytesBetweenChecks = size_t{256} << 10;
+// Leaving a compiled recursion makes real frames, which take several times the stack.
+constexpr size_t kGrowthOnLeaving = 6;
+constexpr size_t kHeadroomForProgram = size_t{16} << 20;
+
+struct Stack {
+  uintptr_t end = 0;
+  uintptr_t next_check = UINTPTR_MAX;  // Below this address.
+  // Subtracting an address from it gives the bytes in use, with those of the earlier stacks.
+  uintptr_t origin = 0;
+  bool is_mapped = false;  // Otherwise the kernel may have to extend it.
+};
+thread_local Stack current_stack;
+
+// The use of the stack from which memory was found to be short. The flag spares most calls a look.
+thread_local size_t short_from = SIZE_MAX;
+bool has_been_short = false;
 
 struct Job {
   absl::FunctionRef<PyObject*()> call;
@@ -22,23 +40,50 @@ struct Job {
 };
 thread_local Job* starting_job = nullptr;
 
-uintptr_t FindStackEnd() {
+Stack FindStack() {
+  Stack stack = {.end = 1, .next_check = 0};
   pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 1;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return stack;
   void* end = nullptr;
   size_t size = 0;
   pthread_attr_getstack(&attributes, &end, &size);
   pthread_attr_destroy(&attributes);
-  return std::bit_cast<uintptr_t>(end);
+  stack.end = std::bit_cast<uintptr_t>(end);
+  stack.origin = stack.end + size;
+  stack.next_check = stack.origin - kBytesBetweenChecks;
+  return stack;
+}
+
+uintptr_t StackPointer() { return std::bit_cast<uintptr_t>(__builtin_frame_address(0)); }
+
+[[gnu::noinline]] size_t CheckMemory(Stack& stack, uintptr_t here) {
+  if (stack.end == 0) stack = FindStack();
+  if (here >= stack.next_check || here < stack.end) return here - stack.end;
+  const size_t used = stack.origin - here;
+  if (used < short_from && !runtime::HasHeadroom((kGrowthOnLeaving * used) + kHeadroomForProgram)) {
+    short_from = used;
+    has_been_short = true;
+  }
+  // A stack that cannot be extended ends the process.
+  if (used >= short_from && !stack.is_mapped && !runtime::HasHeadroom(4 * kBytesBetweenChecks))
+    return 0;
+  stack.next_check = here - kBytesBetweenChecks;
+  return here - stack.end;
 }
 
 }  // namespace
 
 size_t StackBytesLeft() {
-  uintptr_t& end = stack_end;
-  if (end == 0) end = FindStackEnd();
+  Stack& stack = current_stack;
+  const uintptr_t here = StackPointer();
   // On a stack that someone else has set up, the difference is huge one way or the other.
-  return std::bit_cast<uintptr_t>(__builtin_frame_address(0)) - end;
+  return here >= stack.next_check ? here - stack.end : CheckMemory(stack, here);
+}
+
+bool IsShortOfStack() {
+  // Some room is allowed, since callers ask from different depths of one level of recursion.
+  return has_been_short &&
+         current_stack.origin - StackPointer() + (kBytesBetweenChecks / 2) >= short_from;
 }
 
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
@@ -60,11 +105,17 @@ PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
       0);
   Job job = {call};
   starting_job = &job;
-  const uintptr_t outer_end = std::exchange(stack_end, std::bit_cast<uintptr_t>(stack));
-  const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), stack_end + kGuardBytes);
+  const auto end = std::bit_cast<uintptr_t>(stack);
+  const uintptr_t top = end + kNewStackBytes;
+  const size_t used = current_stack.origin - std::min(StackPointer(), current_stack.origin);
+  const Stack outer = std::exchange(current_stack, {.end = end,
+                                                    .next_check = top - kBytesBetweenChecks,
+                                                    .origin = top + used,
+                                                    .is_mapped = true});
+  const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), end + kGuardBytes);
   swapcontext(&caller, &callee);
   cpython::RestoreStackLimit(PyThreadState_Get(), distance);
-  stack_end = outer_end;
+  current_stack = outer;
   starting_job = nullptr;
   munmap(stack, kNewStackBytes);
   return job.result;

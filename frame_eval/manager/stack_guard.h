@@ -12,8 +12,14 @@ namespace stillframe {
 inline constexpr size_t kStackForCall = size_t{128} << 10;
 inline constexpr size_t kStackForCompiler = size_t{4} << 20;
 
+// It is 0 if the stack would have to grow, and a limit on memory does not allow that.
 size_t StackBytesLeft();
-// `call` throws nothing.
+
+// Whether this thread's recursion is too deep for the memory that is left. Further calls should be
+// left to the interpreter, whose frames are much smaller.
+bool IsShortOfStack();
+
+// `call` throws nothing. If there is no memory for a stack, this raises `MemoryError`.
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
 
 // Makes the call wherever there is room for it, by CPython's count too.

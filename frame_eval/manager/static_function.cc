@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/stack_guard.h"
@@ -16,6 +17,9 @@ struct Wrapper {
   WrapperHead head;
   PyObject* functions;
   PyObject* dict;
+  // For a function: another one, never called, that keeps the wrapper's name, documentation and
+  // the like. That leaves the wrapper's `__dict__` to the program, as a function's is.
+  PyObject* namesake;
   PyObject* weak_references;
   vectorcallfunc vectorcall;
   PyObject* arguments;  // Of the decorator, as Python has them.
@@ -43,8 +47,7 @@ class WrapperCall final : public FrameInterceptor {
  private:
   Py_ssize_t DepthOf(PyCodeObject* code) const {
     for (Py_ssize_t depth = PyTuple_GET_SIZE(wrapper_.functions) - 1; depth >= 0; --depth) {
-      if (PyFunction_GET_CODE(PyTuple_GET_ITEM(wrapper_.functions, depth)) == AsObject(code))
-        return depth;
+      if (CodeOf(PyTuple_GET_ITEM(wrapper_.functions, depth)) == code) return depth;
     }
     return -1;
   }
@@ -76,7 +79,7 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
   if (wrapper.calls_to_skip > 0 || PyTuple_GET_SIZE(wrapper.functions) == 0 ||
-      (MustRunPlainly() && !wrapper.options.has_no_fallback)) {
+      ((MustRunPlainly() || IsShortOfStack()) && !wrapper.options.has_no_fallback)) {
     wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);
     return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
   }
@@ -95,24 +98,82 @@ PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
                                                              : Py_NewRef(self);
 }
 
+bool WrapsFunction(PyObject* self) { return Py_IS_TYPE(self, function_wrapper_type); }
+
+bool IsAmong(PyObject* name, std::initializer_list<const char*> names) {
+  return std::ranges::any_of(
+      names, [&](const char* one) { return PyUnicode_CompareWithASCIIString(name, one) == 0; });
+}
+
+// Whether it is one of the attributes that describe a function, and do not affect how it runs.
+bool IsDescription(PyObject* name) {
+  return IsAmong(name, {"__name__", "__qualname__", "__module__", "__doc__", "__annotations__",
+                        "__annotate__", "__type_params__"}) &&
+         cpython::FindInType(&PyFunction_Type, name) != nullptr;
+}
+
+PyObject* GetDescription(PyObject* self, PyObject* name) {
+  const Wrapper& wrapper = AsWrapper(self);
+  return PyObject_GetAttr(wrapper.namesake != nullptr ? wrapper.namesake : wrapper.head.callable,
+                          name);
+}
+
 PyObject* GetAttribute(PyObject* self, PyObject* name) {
+  const Wrapper& wrapper = AsWrapper(self);
+  if (WrapsFunction(self) && IsDescription(name)) return GetDescription(self, name);
   PyObject* own = PyObject_GenericGetAttr(self, name);
   if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
   PyErr_Clear();
-  return PyObject_GetAttr(AsWrapper(self).head.callable, name);
+  if (IsAmong(name, {"__wrapped__"})) return Py_NewRef(wrapper.head.callable);
+  // The wrapper of a function has a copy of its `__dict__`, from which a name may be deleted.
+  const bool has_copy =
+      wrapper.namesake != nullptr && cpython::FindInType(&PyFunction_Type, name) == nullptr;
+  return PyObject_GetAttr(has_copy ? wrapper.namesake : wrapper.head.callable, name);
 }
 
-// A wrapper has its own copy of a function's name and documentation, and of nothing else that
+// A wrapper has its own copy of a function's description and `__dict__`, and of nothing that
 // decides how the callable runs.
 int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
-  PyObject* callable = AsWrapper(self).head.callable;
-  const std::string text = ToString(name);
-  const bool is_forwarded =
-      IsUndecoratedFunction(callable)
-          ? text == "__code__" || text == "__defaults__" || text == "__kwdefaults__"
-          : !text.starts_with("__");
-  return is_forwarded ? PyObject_SetAttr(callable, name, value)
-                      : PyObject_GenericSetAttr(self, name, value);
+  Wrapper& wrapper = AsWrapper(self);
+  PyObject* callable = wrapper.head.callable;
+  if (!WrapsFunction(self)) {
+    return ToString(name).starts_with("__") ? PyObject_GenericSetAttr(self, name, value)
+                                            : PyObject_SetAttr(callable, name, value);
+  }
+  if (IsDescription(name)) {
+    if (wrapper.namesake == nullptr)
+      wrapper.namesake =
+          PyFunction_New(AsObject(CodeOf(callable)), PyFunction_GET_GLOBALS(callable));
+    return wrapper.namesake != nullptr ? PyObject_SetAttr(wrapper.namesake, name, value) : -1;
+  }
+  return IsAmong(name, {"__code__", "__defaults__", "__kwdefaults__", "__globals__", "__closure__",
+                        "__builtins__"})
+             ? PyObject_SetAttr(callable, name, value)
+             : PyObject_GenericSetAttr(self, name, value);
+}
+
+// `isinstance` consults this, so `inspect` and all that builds on it take the wrapper for a
+// function. A pickler such as cloudpickle would then send the bare code, and the decorator would be
+// lost. So the method in which picklers make that choice is told the truth.
+PyObject* GetClass(PyObject* self, void* /*unused*/) {
+  PyFrameObject* asker = PyEval_GetFrame();
+  const PyRef code = PyRef::Steal(asker != nullptr ? AsObject(PyFrame_GetCode(asker)) : nullptr);
+  const bool is_pickler =
+      code && IsAmong(reinterpret_cast<PyCodeObject*>(code.get())->co_name, {"reducer_override"});
+  return Py_NewRef(is_pickler ? Py_TYPE(self) : &PyFunction_Type);
+}
+
+// PyYAML and others choose a handler by `type(value).__mro__`. This is the metaclass of the wrapper
+// of functions, with which they choose the handler of functions.
+PyTypeObject* FunctionLikeMetaclass() {
+  static std::array<PyGetSetDef, 2> properties = {
+      {{"__mro__", [](PyObject*, void*) { return Py_NewRef(PyFunction_Type.tp_mro); }}}};
+  static PyTypeObject type = {.ob_base = {PyObject_HEAD_INIT(nullptr) 0},
+                              .tp_name = "stillframe.FunctionLike",
+                              .tp_flags = Py_TPFLAGS_DEFAULT,
+                              .tp_getset = properties.data(),
+                              .tp_base = &PyType_Type};
+  return PyType_Ready(&type) == 0 ? &type : nullptr;
 }
 
 // A class does this by itself for a plain function.
@@ -120,9 +181,10 @@ PyObject* SetName(PyObject* self, PyObject* arguments) {
   PyObject* owner = nullptr;
   PyObject* name = nullptr;
   if (PyArg_ParseTuple(arguments, "OU", &owner, &name) == 0) return nullptr;
-  const std::string text = ToString(name);
-  if (text == "__init_subclass__" || text == "__class_getitem__") {
-    const PyRef method = PyRef::Steal(PyClassMethod_New(self));
+  const bool is_static = IsAmong(name, {"__new__"});
+  if (is_static || IsAmong(name, {"__init_subclass__", "__class_getitem__"})) {
+    const PyRef method =
+        PyRef::Steal(is_static ? PyStaticMethod_New(self) : PyClassMethod_New(self));
     if (!method || PyObject_SetAttr(owner, name, method.get()) < 0) return nullptr;
   }
   Py_RETURN_NONE;
@@ -130,6 +192,10 @@ PyObject* SetName(PyObject* self, PyObject* arguments) {
 
 PyObject* Repr(PyObject* self) {
   const Wrapper& wrapper = AsWrapper(self);
+  if (WrapsFunction(self)) {
+    const PyRef name = PyRef::Steal(GetAttribute(self, Name<"__qualname__">()));
+    return name ? PyUnicode_FromFormat("<function %U at %p>", name.get(), self) : nullptr;
+  }
   return PyUnicode_FromFormat("<%s of %R>", wrapper.options.whole_graph ? "to_static" : "try_ast",
                               wrapper.head.callable);
 }
@@ -144,6 +210,7 @@ int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(AsWrapper(self).head.callable);
   Py_VISIT(AsWrapper(self).functions);
   Py_VISIT(AsWrapper(self).dict);
+  Py_VISIT(AsWrapper(self).namesake);
   return 0;
 }
 
@@ -160,6 +227,7 @@ void Deallocate(PyObject* self) {
   Clear(self);
   Py_DECREF(wrapper.head.callable);
   Py_DECREF(wrapper.functions);
+  Py_XDECREF(wrapper.namesake);
   Py_DECREF(wrapper.arguments);
   PyTypeObject* type = Py_TYPE(self);
   type->tp_free(self);
@@ -171,14 +239,12 @@ PyType_Slot Slot(int id, Pointer pointer) {
   return {id, reinterpret_cast<void*>(pointer)};
 }
 
-PyTypeObject* CreateType(const char* name, unsigned flags) {
+PyTypeObject* CreateType(const char* name, unsigned flags, PyGetSetDef* properties) {
   static std::array<PyMemberDef, 4> members = {{
       {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, dict), READONLY},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY},
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Wrapper, vectorcall), READONLY},
   }};
-  static std::array<PyGetSetDef, 2> properties = {
-      {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}}};
   static std::array<PyMethodDef, 3> methods = {
       {{"__reduce__", Reduce, METH_NOARGS}, {"__set_name__", SetName, METH_VARARGS}}};
   std::array slots = {Slot(Py_tp_call, PyVectorcall_Call),
@@ -190,7 +256,7 @@ PyTypeObject* CreateType(const char* name, unsigned flags) {
                       Slot(Py_tp_clear, Clear),
                       Slot(Py_tp_dealloc, Deallocate),
                       Slot(Py_tp_members, members.data()),
-                      Slot(Py_tp_getset, properties.data()),
+                      Slot(Py_tp_getset, properties),
                       Slot(Py_tp_methods, methods.data()),
                       PyType_Slot{}};
   flags |= Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
@@ -204,9 +270,18 @@ PyTypeObject* CreateType(const char* name, unsigned flags) {
 }  // namespace
 
 bool CreateWrapperTypes() {
-  function_wrapper_type = CreateType("stillframe.StaticFunction", Py_TPFLAGS_METHOD_DESCRIPTOR);
-  if (function_wrapper_type == nullptr) return false;
-  callable_wrapper_type = CreateType("stillframe.StaticCallable", 0);
+  const PyGetSetDef dict = {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict};
+  // pydoc reads it with `object.__getattribute__`.
+  const PyGetSetDef doc = {
+      "__doc__", [](PyObject* self, void*) { return GetDescription(self, Name<"__doc__">()); }};
+  static std::array<PyGetSetDef, 4> of_function = {dict, doc, {"__class__", GetClass}};
+  static std::array<PyGetSetDef, 2> of_callable = {dict};
+  function_wrapper_type =
+      CreateType("stillframe.StaticFunction", Py_TPFLAGS_METHOD_DESCRIPTOR, of_function.data());
+  PyTypeObject* metaclass = FunctionLikeMetaclass();
+  if (function_wrapper_type == nullptr || metaclass == nullptr) return false;
+  Py_SET_TYPE(function_wrapper_type, metaclass);
+  callable_wrapper_type = CreateType("stillframe.StaticCallable", 0, of_callable.data());
   return callable_wrapper_type != nullptr;
 }
 

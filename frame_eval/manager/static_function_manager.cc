@@ -13,6 +13,7 @@
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
+#include "runtime/memory/headroom.h"
 
 namespace stillframe {
 namespace {
@@ -20,6 +21,10 @@ namespace {
 constexpr size_t kMostVariants = 64;
 // After these, lengths and strings are no longer made constants for speed alone.
 constexpr size_t kMostSpecialVariants = 8;
+
+// With less memory to spare, a function runs in the interpreter until there is more. It covers
+// capture and the start of LLVM, and large regions ask again for what they need.
+constexpr size_t kHeadroomForCompiler = size_t{24} << 20;
 
 using VariantList = std::vector<std::unique_ptr<Variant>>;
 
@@ -138,6 +143,15 @@ StaticFunctionManager::Entry& StaticFunctionManager::EntryFor(PyCodeObject* code
   return *entry.release();
 }
 
+StaticFunctionManager::Entry* StaticFunctionManager::TryEntryFor(PyCodeObject* code) {
+  try {
+    return &EntryFor(code);
+  } catch (const std::bad_alloc&) {
+    DropError();
+    return nullptr;
+  }
+}
+
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
                                               const FrameView& frame, trace::Lessons lessons) {
   lessons.is_hot = (lessons.is_hot || forces_heat) && !lessons.avoids_objects();
@@ -149,6 +163,7 @@ trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
                                                 Flavor flavor, LoadedInputs& inputs, Stats& stats,
                                                 const Permits& permits) {
+  if (!permits.is_needed && IsShortOfStack()) return PinnedVariant();
   Recorder* recorder = Recorder::Active();
   Variants& variants =
       recorder != nullptr ? recorder->VariantsAt(entry, position) : entry.by_position[position];
@@ -175,7 +190,8 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
     WaitForCompiler(variants);
     return VariantFor(entry, position, frame, flavor, inputs, stats, permits);
   }
-  if (!permits.to_capture()) return PinnedVariant();
+  if (!permits.to_capture() || (!permits.is_needed && !runtime::HasHeadroom(kHeadroomForCompiler)))
+    return PinnedVariant();
   PinnedVariant added =
       AddVariant(variants, entry.profile.bytecode.code(), position, frame, flavor, begun, permits);
   if (added.get() == nullptr) {
@@ -239,9 +255,16 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     variants.last_used = variants.all.size();
     PinnedVariant added(variants.all.emplace_back(std::move(variant)).get());
     compilation.LogOutcome(*added.get());
-    if (!compilation.status().ok())
+    if (absl::IsResourceExhausted(compilation.status())) {
+      Log(LogLevel::kInfo, name + " runs in the interpreter, since too little memory is left");
+    } else if (!compilation.status().ok()) {
       LogFault(EntryFor(code), name, std::string(compilation.status().message()));
+    }
     return added;
+  } catch (const std::bad_alloc&) {
+    variants.closed = true;
+    DropError();
+    return PinnedVariant();
   } catch (const std::exception& fault) {
     variants.closed = true;
     DropError();

@@ -47,6 +47,8 @@ class StaticFunctionManager {
   // For a frame from the hook and for a callee met during capture alike. It lives as long as the
   // code object does.
   Entry& EntryFor(PyCodeObject* code);
+  // Null if memory runs out.
+  Entry* TryEntryFor(PyCodeObject* code);
   trace::CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null

@@ -3,7 +3,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "frame_eval/support/originals.h"
+
 namespace stillframe {
+
+PyObject stub_entry;
 
 namespace {
 
@@ -70,14 +74,20 @@ PyRef FindAttribute(PyObject* object, const char* name) {
   return Insist([&] { return PyObject_GetAttrString(object, name); });
 }
 
-PyRef FindInModule(const char* module, const char* name) {
-  const PyRef found = Insist([&] {
+PyRef FindModule(const char* module) {
+  return Insist([&] {
     PyObject* imported = PyImport_GetModule(ToPython(module).get());
     if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
     const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._imports"));
     return imports ? PyObject_CallMethod(imports.get(), "load", "s", module) : nullptr;
   });
-  return FindAttribute(found.get(), name);
+}
+
+PyRef FindInModule(const char* module, const char* name) {
+  PyRef bound = FindAttribute(FindModule(module).get(), name);
+  if (!bound || PyCallable_Check(bound.get()) == 0) return bound;
+  PyObject* original = FindOriginal(module, name, bound.get());
+  return original != nullptr ? PyRef::Borrow(original) : bound;
 }
 
 bool IsImported(const char* module) {

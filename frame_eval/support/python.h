@@ -49,16 +49,23 @@ PyObject* AsObject(T* object) {
 
 inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
 
-// Sees through the subtype that a diverted function may have; see cpython/diversion.h.
-inline PyTypeObject* TrueTypeOf(PyObject* object) {
-  return Py_TYPE(object)->tp_base == &PyFunction_Type ? &PyFunction_Type : Py_TYPE(object);
-}
-inline bool IsUndecoratedFunction(PyObject* object) {
-  return TrueTypeOf(object) == &PyFunction_Type;
+inline PyTypeObject* TrueTypeOf(PyObject* object) { return Py_TYPE(object); }
+inline bool IsUndecoratedFunction(PyObject* object) { return PyFunction_Check(object); }
+
+// On CPython 3.11 a diverted function holds a stub in place of its code; see cpython/diversion.h.
+// A stub has two constants: this object, and the code that it stands for.
+extern PyObject stub_entry;
+
+inline PyCodeObject* BehindStub(PyCodeObject* code) {
+  PyObject* constants = code->co_consts;
+  const bool is_stub = PY_MINOR_VERSION == 11 && PyTuple_GET_SIZE(constants) == 2 &&
+                       PyTuple_GET_ITEM(constants, 0) == &stub_entry;
+  return is_stub ? reinterpret_cast<PyCodeObject*>(PyTuple_GET_ITEM(constants, 1)) : code;
 }
 
+// Use this in place of `PyFunction_GET_CODE`.
 inline PyCodeObject* CodeOf(PyObject* function) {
-  return reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function));
+  return BehindStub(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function)));
 }
 
 inline std::span<PyObject* const> Borrowed(std::span<const PyRef> references) {
@@ -112,7 +119,12 @@ PyObject* Name() {
 
 // These return null, and leave no error set, if there is no such thing.
 PyRef FindAttribute(PyObject* object, const char* name);
+// If the program has replaced a function or a class of the module, this gives the original, as
+// long as that can be found; see originals.h.
 PyRef FindInModule(const char* module, const char* name);
+
+// Imports the module if it has to. Null if that fails, with no error set.
+PyRef FindModule(const char* module);
 
 // Whether the program has the module, and no thread is still running its body. Imports nothing.
 bool IsImported(const char* module);

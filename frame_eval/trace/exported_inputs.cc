@@ -55,7 +55,7 @@ std::string InputReader::PathOf(int input) const {
   if (source.parent < 0) return "";
   PyObject* parent = loaded_.objects[source.parent];
   if (source.kind == kClosure) {
-    const PyRef names = FindAttribute(PyFunction_GET_CODE(parent), "co_freevars");
+    const PyRef names = FindAttribute(AsObject(CodeOf(parent)), "co_freevars");
     return ToString(PyTuple_GET_ITEM(names.get(), source.index));
   }
   std::string step;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "frame_eval/support/originals.h"
 
 namespace stillframe::trace {
 
@@ -46,12 +47,15 @@ void FunctionTable::CatchUp() {
 void FunctionTable::Add(const char* module, const std::string& name, const Handler& handler,
                         Effect effect) {
   WhenImported(module, [=, this, owner = std::string(module)] {
+    const PyRef bound = FindAttribute(FindModule(owner.c_str()).get(), name.c_str());
+    if (!bound) return;
+    std::string path = owner == "builtins" ? name : absl::StrCat(owner, ".", name);
+    if (path.starts_with("numpy.")) path.replace(0, path.find('.'), "np");
+    const Entry entry = {std::move(path), handler, effect};
+    PyObject* original = FindOriginal(owner.c_str(), name.c_str(), bound.get());
     // The reference is kept for good.
-    if (PyObject* function = FindInModule(owner.c_str(), name.c_str()).release()) {
-      std::string path = owner == "builtins" ? name : absl::StrCat(owner, ".", name);
-      if (path.starts_with("numpy.")) path.replace(0, path.find('.'), "np");
-      functions_.emplace(function, Entry{std::move(path), handler, effect});
-    }
+    if (original != nullptr) functions_.emplace(Py_NewRef(original), entry);
+    if (original != bound.get()) replaced_[name].push_back({owner, entry});
   });
 }
 
@@ -62,16 +66,18 @@ void FunctionTable::AddNumpy(const std::string& path, const Handler& handler, Ef
 }
 
 void FunctionTable::AddIndexed(const std::string& name, const Handler& handler) {
-  functions_.emplace(FindInModule("numpy", name.c_str()).release(),
+  functions_.emplace(FindInModule("numpy.lib._index_tricks_impl", name.c_str()).release(),
                      Entry{"np." + name, handler, Effect::kReads, true});
 }
 
 void FunctionTable::AddMethod(PyTypeObject* type, const char* name, const Handler& handler,
                               Effect effect) {
-  if (PyObject* method = FindAttribute(AsObject(type), name).release()) {
+  PyRef method = FindAttribute(AsObject(type), name);
+  if (method && PyType_Check(AsObject(type)) && IsOriginalMethod(type, name, method.get())) {
     functions_.emplace(
-        method, Entry{absl::StrCat(ToString(PyRef::Steal(PyType_GetName(type)).get()), ".", name),
-                      handler, effect});
+        method.release(),
+        Entry{absl::StrCat(ToString(PyRef::Steal(PyType_GetName(type)).get()), ".", name), handler,
+              effect});
   }
 }
 
@@ -80,8 +86,17 @@ void FunctionTable::AddArrayMethod(const std::string& name, const Handler& handl
 }
 
 const FunctionTable::Entry* FunctionTable::Find(PyObject* function) const {
-  const auto found = functions_.find(function);
-  return found != functions_.end() ? &found->second : nullptr;
+  if (const auto found = functions_.find(function); found != functions_.end())
+    return &found->second;
+  if (function == nullptr || replaced_.empty()) return nullptr;
+  const std::string name(DefinedName(function));
+  const auto candidates = replaced_.find(name);
+  if (candidates == replaced_.end()) return nullptr;
+  for (const auto& [module, entry] : candidates->second) {
+    if (IsOriginal(module, name, function))
+      return &functions_.emplace(Py_NewRef(function), entry).first->second;
+  }
+  return nullptr;
 }
 
 const FunctionTable::Entry* FunctionTable::FindArrayMethod(const std::string& name) const {

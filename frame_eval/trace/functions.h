@@ -58,7 +58,8 @@ class FunctionTable {
   void WhenImported(const std::string& module, std::function<void()> add);
   void CatchUp();
 
-  // Does nothing if this version of the module has no such function.
+  // Does nothing if this version of the module has no such function. The entry is for the module's
+  // own function, whatever the program has bound to its name.
   void Add(const char* module, const std::string& name, const Handler& handler,
            Effect effect = Effect::kNoCall);
   // `path` is as after `np.`. These keep the handler of an earlier entry.
@@ -80,7 +81,10 @@ class FunctionTable {
   const Entry* FindArrayMethod(const std::string& name) const;
 
  private:
-  absl::node_hash_map<PyObject*, Entry> functions_;
+  mutable absl::node_hash_map<PyObject*, Entry> functions_;
+  // The modules and entries of the names that were bound to something else when they were added.
+  // The program may still hold the original, which joins `functions_` when `Find` meets it.
+  absl::node_hash_map<std::string, std::vector<std::pair<std::string, Entry>>> replaced_;
   absl::node_hash_map<std::string, Entry> array_methods_;
   std::set<std::string> imported_;
   std::map<std::string, std::vector<std::function<void()>>> waiting_;

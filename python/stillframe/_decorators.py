@@ -124,7 +124,8 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
     if asker is not None and asker.f_globals.get("__name__") == "copy":
         return name  # A function is its own copy.
     attributes = {key: value for key, value in vars(wrapper).items() if key != "__wrapped__"}
-    return decorate, (options, target), attributes
+    names = "__module__", "__name__", "__qualname__", "__doc__"
+    return decorate, (options, target), (attributes, {key: getattr(wrapper, key) for key in names})
 
 
 def _decorator(
@@ -203,4 +204,7 @@ def decorate(options: Options, target: Any) -> Any:
     wrapper = _native.wrap(target, () if _settings.get("disable") else functions, options)
     # Another callable keeps its state to itself; the wrapper reads through to it.
     copied = functools.WRAPPER_UPDATES if isinstance(target, FunctionType) else ()
-    return functools.update_wrapper(wrapper, target, updated=copied)
+    functools.update_wrapper(wrapper, target, updated=copied)
+    # The wrapper answers to `__wrapped__` by itself, and its `vars` stay those of the function.
+    del vars(wrapper)["__wrapped__"]
+    return wrapper

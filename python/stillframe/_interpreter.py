@@ -41,6 +41,9 @@ def _load_extension() -> str | None:
         if not _is_pure_wheel():
             raise
         return "the pure-Python wheel is installed, not one for this system or a build from source"
+    if (part := sys.modules["stillframe._native"].check_layouts()) is not None:
+        release = sys.version.split()[0]
+        return f"the layout of {part} in this CPython {release} could not be confirmed"
     return None
 
 

@@ -4,6 +4,7 @@ It has those functions of `_native.pyi` that the package itself calls.
 """
 
 import inspect
+import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -37,9 +38,18 @@ class PlainFunction:
         """A class does this by itself for a plain function."""
         if name in ("__init_subclass__", "__class_getitem__"):
             setattr(owner, name, classmethod(self))
+        elif name == "__new__":
+            setattr(owner, name, staticmethod(self))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` consults this. A pickler is told the truth, and so keeps the decorator."""
+        is_pickler = sys._getframe(1).f_code.co_name == "reducer_override"
+        is_function = type(self._sf_target) is FunctionType and not is_pickler
+        return FunctionType if is_function else PlainFunction
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._sf_target, name)
+        return self._sf_target if name == "__wrapped__" else getattr(self._sf_target, name)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in PlainFunction.__slots__ or not _decides_behaviour(self._sf_target, name):
@@ -53,6 +63,8 @@ class PlainFunction:
         return reduce_wrapper(self, self._sf_options)
 
     def __repr__(self) -> str:
+        if type(self._sf_target) is FunctionType:
+            return f"<function {self.__qualname__} at {id(self):#x}>"
         return f"<{self._sf_options.decorator} of {self._sf_target!r}>"
 
 

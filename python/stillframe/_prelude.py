@@ -1,11 +1,15 @@
 """Loops that the compiler inlines in place of built-ins such as `sum`, `map` and `sorted`."""
 
-import functools
-import itertools
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+
+from stillframe._native import original
+
+# The built-ins that these loops stand for do not notice if a program replaces other built-ins.
+for _name in ("divmod", "float", "getattr", "len", "list", "reversed", "tuple", "type", "zip"):
+    globals()[_name] = original("builtins", _name)
+_prod = original("math", "prod")
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -66,7 +70,7 @@ def mapped(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
 # Likewise these, from the iterators of their loops, so only their first `yield` counts. `others` is
 # a `zip` of the rest.
 
-strict_zip = functools.partial(zip, strict=True)
+strict_zip = original("functools", "partial")(zip, strict=True)
 
 
 def zipped_alone(items: Iterable[_Item]) -> Iterator[tuple[_Item]]:
@@ -135,7 +139,7 @@ def _leave_traceback() -> None:
 
 
 # Each look-up makes another object, so this one stands for them all.
-from_iterable = itertools.chain.from_iterable
+from_iterable = original("itertools", "chain").from_iterable
 
 
 def accumulated(
@@ -249,7 +253,7 @@ class Positions:
     shape: tuple[int, ...]
 
     def __getitem__(self, index: int) -> tuple[int, ...]:
-        if index >= math.prod(self.shape):
+        if index >= _prod(self.shape):
             raise IndexError
         position = []
         for extent in reversed(self.shape):

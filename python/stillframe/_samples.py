@@ -12,6 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from stillframe._native import original
+
+# A program that has replaced one of these must not see calls that it did not make.
+_arange, _errstate, _eye, _zeros = (
+    original("numpy", name) for name in ("arange", "errstate", "eye", "zeros")
+)
+
 Outline = tuple[Any, Any]
 """A type and what is known of the value, or `None` and an object to imitate."""
 
@@ -35,7 +42,7 @@ def _quiet() -> Iterator[None]:
     entry = ("ignore", _ThisThread(), Warning, None, 0)
     filters.insert(0, entry)
     try:
-        with np.errstate(all="ignore"):
+        with _errstate(all="ignore"):
             yield
     finally:
         filters.remove(entry)
@@ -47,15 +54,16 @@ def _small(number: Any, size: int) -> Any:
 
 def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> np.ndarray[Any, Any]:
     shape = [size if extent is None else _small(extent, size) for extent in extents]
-    array = np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+    axes = [order.index(axis) for axis in range(len(order))]
+    array: np.ndarray[Any, Any] = _zeros([shape[axis] for axis in order], dtype).transpose(axes)
     if dtype.kind in "biu":
-        array.flat[:] = np.arange(array.size) % (2 if dtype.kind == "b" else size)
+        array.flat[:] = _arange(array.size) % (2 if dtype.kind == "b" else size)
     elif dtype.kind in "fc" and array.ndim >= 2:
         array[...] = (
-            np.eye(shape[-2], shape[-1]) / 2 + 0.5 / size
+            _eye(shape[-2], shape[-1]) / 2 + 0.5 / size
         )  # Positive definite, if it is square.
     elif dtype.kind in "fc":
-        array.flat[:] = np.arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
+        array.flat[:] = _arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
     return array
 
 

@@ -35,7 +35,7 @@ def stats(function: object) -> Stats:
     if type(function).__module__ == "stillframe":  # A package's module, or a method of one.
         function = getattr(function, "compiled", function)
     counters = _native.counters(function)
-    if isinstance(function, FunctionType) and (watch := _native.watched(function.__code__)):
+    if type(function) is FunctionType and (watch := _native.watched(function.__code__)):
         counters = watch[0]
     if counters is None:
         raise TypeError(

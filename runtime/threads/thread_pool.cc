@@ -10,10 +10,11 @@
 #include <chrono>
 #include <csignal>
 #include <cstdint>
-#include <system_error>
+#include <exception>
 #include <thread>
 #include <utility>
 #include <vector>
+#include "runtime/memory/headroom.h"
 #include "runtime/tally.h"
 #include "runtime/threads/cpu_count.h"
 
@@ -91,14 +92,16 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     try {
-      for (; workers_ < count; ++workers_) {
+      // A thread that is joinable when an exception passes would end the process.
+      handles_.reserve(count);
+      for (; workers_ < count && HasHeadroom(kHeadroomForThread); ++workers_) {
         std::thread worker(&Pool::Serve, this, workers_ + 1);
         pthread_setname_np(worker.native_handle(), "stillframe");
         handles_.push_back(worker.native_handle());
         avoided_cpu_ = -1;
         worker.detach();
       }
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       workers_ = kMaxThreads;  // The system has no more; those that run take all the parts.
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
@@ -153,11 +156,12 @@ class Pool {
 };
 
 // Never destroyed, since its workers run until the process ends. A forked child has none of them,
-// so it abandons its copy.
+// so it abandons its copy. The storage is static, so that making the pool cannot fail.
 Pool& ThePool() {
   static Pool* pool = [] {
-    pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-    return new Pool;
+    alignas(Pool) static std::array<std::byte, sizeof(Pool)> storage;
+    pthread_atfork(nullptr, nullptr, [] { pool = new (storage.data()) Pool; });
+    return new (storage.data()) Pool;
   }();
   return *pool;
 }

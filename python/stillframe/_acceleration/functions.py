@@ -31,7 +31,7 @@ def _attributes(instance: object) -> list[object]:
 
 def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
     kind = type(value)
-    if issubclass(kind, FunctionType):
+    if kind is FunctionType:
         return (value.__dict__.get("__wrapped__"), *_cell_contents(value))
     if issubclass(kind, type):
         members = type.__dict__["__dict__"].__get__(value)
@@ -63,8 +63,6 @@ def functions_among(
     for _ in range(_DEEPEST):
         level = [seen.setdefault(id(value), value) for value in level if id(value) not in seen]
         for value in level:
-            if issubclass(type(value), FunctionType):
-                function: Any = value
-                if is_wanted(str(function.__globals__.get("__name__"))):
-                    yield function
+            if type(value) is FunctionType and is_wanted(str(value.__globals__.get("__name__"))):
+                yield value
         level = [inner for value in level for inner in _inside(value, is_wanted)]

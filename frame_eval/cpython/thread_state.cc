@@ -1,0 +1,250 @@
+#define Py_BUILD_CORE_MODULE
+#include "frame_eval/cpython/thread_state.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_ceval.h>
+#endif
+
+namespace stillframe::cpython {
+namespace {
+
+// Where the interpreter keeps these.
+FrameEvaluator* evaluator_field = nullptr;
+const long* filters_version_field = nullptr;
+
+// The words of a structure that lie within `reach` bytes of where the headers put a field.
+std::span<uintptr_t> WordsAround(void* start, size_t size, const void* field, size_t reach) {
+  const size_t offset = static_cast<const char*>(field) - static_cast<char*>(start);
+  const size_t first = offset - std::min(offset, reach);
+  const size_t end = std::min(offset + reach, size);
+  return {static_cast<uintptr_t*>(start) + (first / sizeof(uintptr_t)),
+          (end - first) / sizeof(uintptr_t)};
+}
+
+std::span<uintptr_t> InterpreterWordsAround(PyInterpreterState* interpreter, const void* field) {
+  constexpr size_t kReach = 4096;
+  return WordsAround(interpreter, sizeof(*interpreter), field, kReach);
+}
+
+// It has CPython's setter store a known value, and looks for that.
+bool LocateEvaluator(PyInterpreterState* interpreter) {
+  const FrameEvaluator marker = [](PyThreadState* thread, RawFrame* frame, int throwing) {
+    return _PyEval_EvalFrameDefault(thread, frame, throwing);
+  };
+  const FrameEvaluator before = _PyInterpreterState_GetEvalFrameFunc(interpreter);
+  _PyInterpreterState_SetEvalFrameFunc(interpreter, marker);
+  const auto words = InterpreterWordsAround(interpreter, &interpreter->eval_frame);
+  const auto found = std::ranges::find(words, std::bit_cast<uintptr_t>(marker));
+  _PyInterpreterState_SetEvalFrameFunc(interpreter, before);
+  if (found == words.end()) return false;
+  evaluator_field = reinterpret_cast<FrameEvaluator*>(&*found);
+  return true;
+}
+
+// It reports changes of the filters, and looks for the one word that counts them.
+bool LocateFiltersVersion(PyInterpreterState* interpreter) {
+  const PyRef report = FindAttribute(FindModule("warnings").get(), "_filters_mutated");
+  const auto words = InterpreterWordsAround(interpreter, &interpreter->warnings.filters_version);
+  // Another thread may disturb an attempt.
+  for (const uintptr_t changes : {5, 7, 11}) {
+    const std::vector<uintptr_t> before(words.begin(), words.end());
+    for (uintptr_t i = 0; report && i < changes; ++i)
+      Insist([&] { return PyObject_CallNoArgs(report.get()); });
+    std::vector<uintptr_t*> counters;
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (words[i] - before[i] == changes) counters.push_back(&words[i]);
+    }
+    if (counters.size() != 1) continue;
+    filters_version_field = reinterpret_cast<const long*>(counters[0]);
+    // Otherwise warnings that have been shown once would be shown again. The word is known to be
+    // the right one only if it counts the next change too.
+    const uintptr_t counted = *counters[0];
+    Insist([&] { return PyObject_CallNoArgs(report.get()); });
+    if (*counters[0] != counted + 1) continue;
+    *counters[0] -= changes + 1;
+    return true;
+  }
+  return false;
+}
+
+#if PY_MINOR_VERSION >= 12
+PyObject* list_monitored_events = nullptr;
+
+bool LocateMonitoring() {
+  list_monitored_events = FindAttribute(PySys_GetObject("monitoring"), "_all_events").release();
+  return list_monitored_events != nullptr;
+}
+
+// It starts at 0, and changes whenever a tool asks for other events.
+uint64_t MonitoringVersion(PyThreadState* thread) {
+#if PY_MINOR_VERSION == 12
+  return thread->interp->monitoring_version;
+#else
+  return __atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & ~_PY_EVAL_EVENTS_MASK;
+#endif
+}
+
+// Whether some tool of `sys.monitoring` wants events from all code.
+bool HasGlobalMonitor(PyThreadState* thread) {
+  static uint64_t known_version = 0;
+  static bool has_monitor = false;
+  const uint64_t version = MonitoringVersion(thread);
+  if (version == known_version) return has_monitor;
+  PyObject* raised = PyErr_GetRaisedException();
+  const PyRef events = Insist([] { return PyObject_CallNoArgs(list_monitored_events); });
+  PyErr_SetRaisedException(raised);
+  if (!events) return true;
+  known_version = version;
+  return has_monitor = PyObject_IsTrue(events.get()) != 0;
+}
+#else
+bool LocateMonitoring() { return true; }
+bool HasGlobalMonitor(PyThreadState* /*thread*/) { return false; }
+#endif
+
+#if PY_MINOR_VERSION >= 14
+// They follow the public part of a thread's state, which has grown in patch releases.
+struct StackLimits {
+  uintptr_t top;
+  uintptr_t soft;
+  uintptr_t hard;
+};
+static_assert(offsetof(_PyThreadStateImpl, c_stack_hard_limit) ==
+              offsetof(_PyThreadStateImpl, c_stack_top) + offsetof(StackLimits, hard));
+
+ptrdiff_t stack_limits_offset = 0;
+
+StackLimits& StackLimitsOf(PyThreadState* thread) {
+  return *reinterpret_cast<StackLimits*>(reinterpret_cast<char*>(thread) + stack_limits_offset);
+}
+
+// It looks for three falling addresses, of which the last two are a margin of whole pages apart.
+bool LocateStackLimits(PyThreadState* thread) {
+  constexpr size_t kReach = 72;
+  constexpr uintptr_t kPage = 4096;
+  constexpr uintptr_t kLargestMargin = uintptr_t{1} << 20;
+  auto* state = reinterpret_cast<_PyThreadStateImpl*>(thread);
+  const auto words = WordsAround(state, sizeof(*state), &state->c_stack_soft_limit, kReach);
+  int count = 0;
+  for (size_t i = 0; i + 2 < words.size(); ++i) {
+    const StackLimits limits = {words[i], words[i + 1], words[i + 2]};
+    const uintptr_t margin = limits.soft - limits.hard;
+    if (limits.top <= limits.soft || limits.hard < kLargestMargin || margin == 0 ||
+        margin > kLargestMargin || margin % kPage != 0)
+      continue;
+    ++count;
+    stack_limits_offset = reinterpret_cast<char*>(&words[i]) - reinterpret_cast<char*>(thread);
+  }
+  return count == 1;
+}
+#else
+bool LocateStackLimits(PyThreadState* /*thread*/) { return true; }
+#endif
+
+// The fields that are taken from the headers, or their neighbours, hold what they should.
+bool HasExpectedFields(PyThreadState* thread) {
+  const int limit = Py_GetRecursionLimit();
+  if (thread->interp != PyInterpreterState_Get() || thread->id != PyThreadState_GetID(thread) ||
+      thread->thread_id != PyThread_get_thread_ident() || RecursionLeft(thread) > limit)
+    return false;
+#if PY_MINOR_VERSION <= 12
+  // The eval breaker is beside it, and the version of monitoring before it.
+  if (thread->interp->ceval.recursion_limit != limit) return false;
+#endif
+#if PY_MINOR_VERSION == 11
+  return thread->recursion_limit == limit;
+#else
+  return thread->py_recursion_limit == limit;
+#endif
+}
+
+}  // namespace
+
+const char* LocateThreadState() {
+  PyThreadState* thread = PyThreadState_Get();
+  if (!HasExpectedFields(thread)) return "the state of threads";
+  if (!LocateStackLimits(thread)) return "the limits of the C stack";
+  if (!LocateEvaluator(thread->interp)) return "the frame hook";
+  if (!LocateFiltersVersion(thread->interp)) return "the state of warnings";
+  if (!LocateMonitoring()) return "the state of `sys.monitoring`";
+  return nullptr;
+}
+
+FrameEvaluator InstalledEvaluator() { return *evaluator_field; }
+
+// CPython's setter would discard the code of its own JIT.
+void InstallEvaluator(FrameEvaluator evaluator) { *evaluator_field = evaluator; }
+
+PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing) {
+  return (evaluator != nullptr ? evaluator : _PyEval_EvalFrameDefault)(thread, frame, throwing);
+}
+
+bool IsTraced(PyThreadState* thread) {
+  return thread->c_tracefunc != nullptr || thread->c_profilefunc != nullptr ||
+         HasGlobalMonitor(thread);
+}
+
+bool IsMonitored([[maybe_unused]] PyCodeObject* code) {
+#if PY_MINOR_VERSION >= 12
+  if (code->_co_monitoring == nullptr) return false;
+  uint8_t tools = 0;
+  for (const uint8_t of_event : code->_co_monitoring->local_monitors.tools) tools |= of_event;
+  return tools != 0;
+#else
+  return false;
+#endif
+}
+
+bool IsInterrupted(PyThreadState* thread) {
+#if PY_MINOR_VERSION <= 12
+  return __atomic_load_n(&thread->interp->ceval.eval_breaker._value, __ATOMIC_RELAXED) != 0;
+#else
+  return (__atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & _PY_EVAL_EVENTS_MASK) != 0;
+#endif
+}
+
+long WarningFiltersVersion(PyThreadState* /*thread*/) { return *filters_version_field; }
+
+PyRef SwapHandledException(PyThreadState* thread, PyRef exception) {
+  if (PY_MINOR_VERSION >= 13 && exception.get() == Py_None) exception = {};
+  PyObject* before = std::exchange(thread->exc_info->exc_value, exception.release());
+  return before != nullptr ? PyRef::Steal(before) : PyRef::Borrow(Py_None);
+}
+
+#if PY_MINOR_VERSION == 12 || PY_MINOR_VERSION == 13
+CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {
+  constexpr int kEnough = 300;
+  granted_ = std::max(kEnough - thread->c_recursion_remaining, 0);
+  thread->c_recursion_remaining += granted_;
+}
+CallAllowance::~CallAllowance() { thread_->c_recursion_remaining -= granted_; }
+#else
+CallAllowance::CallAllowance(PyThreadState* thread) : thread_(thread) {}
+CallAllowance::~CallAllowance() = default;
+#endif
+
+#if PY_MINOR_VERSION >= 14
+intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end) {
+  const auto distance = static_cast<intptr_t>(StackLimitsOf(thread).hard - stack_end);
+  RestoreStackLimit(thread, -distance);
+  return distance;
+}
+void RestoreStackLimit(PyThreadState* thread, intptr_t distance) {
+  StackLimits& limits = StackLimitsOf(thread);
+  limits.top += distance;
+  limits.soft += distance;
+  limits.hard += distance;
+}
+#else
+intptr_t MoveStackLimit(PyThreadState* /*thread*/, uintptr_t /*stack_end*/) { return 0; }
+void RestoreStackLimit(PyThreadState* /*thread*/, intptr_t /*distance*/) {}
+#endif
+
+}  // namespace stillframe::cpython
