@@ -13,10 +13,22 @@
 namespace stillframe::cpython {
 namespace {
 
-// `return +stub_entry`. Without a `RESUME`, CPython regards the frame as not yet started, and so
-// leaves it out of tracebacks and reports no call to a tracer.
-constexpr std::array<uint8_t, 6> kStubBytecode = {LOAD_CONST,   0, UNARY_POSITIVE, 0,
-                                                  RETURN_VALUE, 0};
+// Without a `RESUME`, CPython regards the frame as not yet started, and reports no call to a
+// tracer. An exception leaves by `RERAISE`, since any other way gives it a traceback entry
+// on 3.11.0.
+constexpr auto kStubBytecode = std::to_array<_Py_CODEUNIT>({
+    _Py_MAKECODEUNIT(LOAD_CONST, 0),
+    _Py_MAKECODEUNIT(FOR_ITER, 3),  // Calls `EnterFromStub`, and jumps if that gives nothing.
+    _Py_MAKECODEUNIT(SWAP, 2),
+    _Py_MAKECODEUNIT(POP_TOP, 0),
+    _Py_MAKECODEUNIT(RETURN_VALUE, 0),
+    _Py_MAKECODEUNIT(LOAD_CONST, 0),
+    _Py_MAKECODEUNIT(UNARY_POSITIVE, 0),  // Takes `raised_in_stub`.
+    _Py_MAKECODEUNIT(RERAISE, 0),
+});
+
+// No other thread can run between the two instructions that pass it on.
+PyObject* raised_in_stub = nullptr;
 
 getter usual_code_getter = nullptr;
 
@@ -63,7 +75,8 @@ void HideEndFromTracers(PyThreadState* thread, RawFrame* frame) {
   frame->f_locals = PyCapsule_New(thread, nullptr, [](PyObject* capsule) {
     PyThreadState_LeaveTracing(static_cast<PyThreadState*>(PyCapsule_GetPointer(capsule, nullptr)));
   });
-  if (frame->f_locals != nullptr) PyThreadState_EnterTracing(thread);
+  if (frame->f_locals == nullptr) return PyErr_Clear();
+  PyThreadState_EnterTracing(thread);
 }
 
 PyObject* EnterFromStub(PyObject* /*entry*/) {
@@ -77,7 +90,9 @@ PyObject* EnterFromStub(PyObject* /*entry*/) {
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   }
+  PyRef raised = result == nullptr ? TakeException() : PyRef();
   if (IsTraced(thread) && raw->f_locals == nullptr) HideEndFromTracers(thread, raw);
+  raised_in_stub = raised.release();
   frame.Link();
   return result;
 }
@@ -89,11 +104,13 @@ PyObject* GetRealCode(PyObject* function, void* closure) {
 
 // Makes `stub_entry` an object, and has the `__code__` of functions see through stubs.
 bool PrepareForStubs() {
-  static PyNumberMethods operators = {.nb_positive = EnterFromStub};
+  static PyNumberMethods operators = {
+      .nb_positive = [](PyObject*) { return std::exchange(raised_in_stub, nullptr); }};
   static PyTypeObject type = {.ob_base = {{1, nullptr}, 0},
                               .tp_name = "stillframe.StubEntry",
                               .tp_as_number = &operators,
-                              .tp_flags = Py_TPFLAGS_DEFAULT};
+                              .tp_flags = Py_TPFLAGS_DEFAULT,
+                              .tp_iternext = EnterFromStub};
   if (PyType_Ready(&type) < 0) return false;
   stub_entry = {1, &type};
   auto* descriptor = reinterpret_cast<PyGetSetDescrObject*>(
@@ -112,7 +129,7 @@ PyObject* NewCallStub(PyCodeObject* code) {
   PyRef constants = NewTuple(std::array{&stub_entry, AsObject(code)});
   PyRef no_handlers = PyRef::Steal(PyBytes_FromStringAndSize("", 0));
   if (!constants || !no_handlers) return nullptr;
-  constexpr int kUnits = kStubBytecode.size() / sizeof(_Py_CODEUNIT);
+  constexpr int kUnits = kStubBytecode.size();
   PyCodeObject* stub = PyObject_NewVar(PyCodeObject, &PyCode_Type, kUnits);
   if (stub == nullptr) return nullptr;
   const PyVarObject head = stub->ob_base;
@@ -123,7 +140,7 @@ PyObject* NewCallStub(PyCodeObject* code) {
     Py_INCREF(shared);
   stub->co_consts = constants.release();
   stub->co_exceptiontable = no_handlers.release();
-  stub->co_stacksize = std::max(code->co_stacksize, 1);
+  stub->co_stacksize = std::max(code->co_stacksize, 2);
   stub->co_warmup = -1;
   stub->co_weakreflist = nullptr;
   stub->co_extra = nullptr;
@@ -131,7 +148,7 @@ PyObject* NewCallStub(PyCodeObject* code) {
   stub->_co_linearray = nullptr;
   stub->_co_linearray_entry_size = 0;
   stub->_co_firsttraceable = kUnits;
-  std::memcpy(stub->co_code_adaptive, kStubBytecode.data(), kStubBytecode.size());
+  std::memcpy(stub->co_code_adaptive, kStubBytecode.data(), sizeof(kStubBytecode));
   return AsObject(stub);
 }
 

@@ -26,9 +26,10 @@ struct SeenFrame {
 } seen_frame;
 
 bool HasExpectedFrames(PyObject* function, PyObject* argument) {
-  const FrameEvaluator before = InstalledEvaluator();
+  PyThreadState* current = PyThreadState_Get();
+  const FrameEvaluator before = InstalledEvaluator(current);
   seen_frame.function = function;
-  InstallEvaluator([](PyThreadState* thread, RawFrame* raw, int throwing) {
+  InstallEvaluator(current, [](PyThreadState* thread, RawFrame* raw, int throwing) {
     const Frame frame(thread, raw);
     if (frame.function() == seen_frame.function && frame.code() == CodeOf(frame.function())) {
       seen_frame.code = frame.code();
@@ -37,7 +38,7 @@ bool HasExpectedFrames(PyObject* function, PyObject* argument) {
     return Evaluate(nullptr, thread, raw, throwing);
   });
   Insist([&] { return PyObject_CallFunctionObjArgs(function, Py_None, argument, nullptr); });
-  InstallEvaluator(before);
+  InstallEvaluator(current, before);
   return seen_frame.code == CodeOf(function) && seen_frame.second_local == argument;
 }
 

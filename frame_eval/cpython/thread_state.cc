@@ -15,13 +15,22 @@
 namespace stillframe::cpython {
 namespace {
 
-// Where the interpreter keeps these.
-FrameEvaluator* evaluator_field = nullptr;
-const long* filters_version_field = nullptr;
+// In the state of an interpreter.
+ptrdiff_t evaluator_offset = 0;
+ptrdiff_t filters_version_offset = 0;
+
+template <typename Field>
+Field& FieldAt(void* start, ptrdiff_t offset) {
+  return *reinterpret_cast<Field*>(static_cast<char*>(start) + offset);
+}
+
+ptrdiff_t OffsetIn(const void* start, const void* field) {
+  return static_cast<const char*>(field) - static_cast<const char*>(start);
+}
 
 // The words of a structure that lie within `reach` bytes of where the headers put a field.
 std::span<uintptr_t> WordsAround(void* start, size_t size, const void* field, size_t reach) {
-  const size_t offset = static_cast<const char*>(field) - static_cast<char*>(start);
+  const size_t offset = OffsetIn(start, field);
   const size_t first = offset - std::min(offset, reach);
   const size_t end = std::min(offset + reach, size);
   return {static_cast<uintptr_t*>(start) + (first / sizeof(uintptr_t)),
@@ -44,7 +53,7 @@ bool LocateEvaluator(PyInterpreterState* interpreter) {
   const auto found = std::ranges::find(words, std::bit_cast<uintptr_t>(marker));
   _PyInterpreterState_SetEvalFrameFunc(interpreter, before);
   if (found == words.end()) return false;
-  evaluator_field = reinterpret_cast<FrameEvaluator*>(&*found);
+  evaluator_offset = OffsetIn(interpreter, &*found);
   return true;
 }
 
@@ -62,7 +71,7 @@ bool LocateFiltersVersion(PyInterpreterState* interpreter) {
       if (words[i] - before[i] == changes) counters.push_back(&words[i]);
     }
     if (counters.size() != 1) continue;
-    filters_version_field = reinterpret_cast<const long*>(counters[0]);
+    filters_version_offset = OffsetIn(interpreter, counters[0]);
     // Otherwise warnings that have been shown once would be shown again. The word is known to be
     // the right one only if it counts the next change too.
     const uintptr_t counted = *counters[0];
@@ -122,27 +131,27 @@ static_assert(offsetof(_PyThreadStateImpl, c_stack_hard_limit) ==
 ptrdiff_t stack_limits_offset = 0;
 
 StackLimits& StackLimitsOf(PyThreadState* thread) {
-  return *reinterpret_cast<StackLimits*>(reinterpret_cast<char*>(thread) + stack_limits_offset);
+  return FieldAt<StackLimits>(thread, stack_limits_offset);
 }
 
-// It looks for three falling addresses, of which the last two are a margin of whole pages apart.
+// It looks for the first three falling addresses of which the last two are a margin of whole pages
+// apart. The base of the stack may follow at the same distance.
 bool LocateStackLimits(PyThreadState* thread) {
   constexpr size_t kReach = 72;
   constexpr uintptr_t kPage = 4096;
   constexpr uintptr_t kLargestMargin = uintptr_t{1} << 20;
   auto* state = reinterpret_cast<_PyThreadStateImpl*>(thread);
   const auto words = WordsAround(state, sizeof(*state), &state->c_stack_soft_limit, kReach);
-  int count = 0;
   for (size_t i = 0; i + 2 < words.size(); ++i) {
     const StackLimits limits = {words[i], words[i + 1], words[i + 2]};
     const uintptr_t margin = limits.soft - limits.hard;
     if (limits.top <= limits.soft || limits.hard < kLargestMargin || margin == 0 ||
         margin > kLargestMargin || margin % kPage != 0)
       continue;
-    ++count;
-    stack_limits_offset = reinterpret_cast<char*>(&words[i]) - reinterpret_cast<char*>(thread);
+    stack_limits_offset = OffsetIn(thread, &words[i]);
+    return true;
   }
-  return count == 1;
+  return false;
 }
 #else
 bool LocateStackLimits(PyThreadState* /*thread*/) { return true; }
@@ -177,10 +186,14 @@ const char* LocateThreadState() {
   return nullptr;
 }
 
-FrameEvaluator InstalledEvaluator() { return *evaluator_field; }
+FrameEvaluator InstalledEvaluator(PyThreadState* thread) {
+  return FieldAt<FrameEvaluator>(thread->interp, evaluator_offset);
+}
 
 // CPython's setter would discard the code of its own JIT.
-void InstallEvaluator(FrameEvaluator evaluator) { *evaluator_field = evaluator; }
+void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator) {
+  FieldAt<FrameEvaluator>(thread->interp, evaluator_offset) = evaluator;
+}
 
 PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing) {
   return (evaluator != nullptr ? evaluator : _PyEval_EvalFrameDefault)(thread, frame, throwing);
@@ -210,7 +223,9 @@ bool IsInterrupted(PyThreadState* thread) {
 #endif
 }
 
-long WarningFiltersVersion(PyThreadState* /*thread*/) { return *filters_version_field; }
+long WarningFiltersVersion(PyThreadState* thread) {
+  return FieldAt<long>(thread->interp, filters_version_offset);
+}
 
 PyRef SwapHandledException(PyThreadState* thread, PyRef exception) {
   if (PY_MINOR_VERSION >= 13 && exception.get() == Py_None) exception = {};

@@ -19,8 +19,8 @@ using FrameEvaluator = PyObject* (*)(PyThreadState*, RawFrame*, int);
 const char* LocateThreadState();
 
 // Null stands for the interpreter's own.
-FrameEvaluator InstalledEvaluator();
-void InstallEvaluator(FrameEvaluator evaluator);
+FrameEvaluator InstalledEvaluator(PyThreadState* thread);
+void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator);
 PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing);
 
 // Whether a debugger, a profiler or coverage is watching this thread, or this code alone.

@@ -12,7 +12,10 @@ cpython::FrameEvaluator previous_evaluator = nullptr;
 
 }  // namespace
 
-FrameInterceptor::FrameInterceptor() : outer_(std::exchange(current_interceptor, this)) { Arm(); }
+FrameInterceptor::FrameInterceptor()
+    : thread_(PyThreadState_Get()), outer_(std::exchange(current_interceptor, this)) {
+  Arm();
+}
 
 FrameInterceptor::~FrameInterceptor() {
   Disarm();
@@ -22,15 +25,15 @@ FrameInterceptor::~FrameInterceptor() {
 void FrameInterceptor::Arm() {
   if (std::exchange(armed_, true)) return;
   ++armed_count;
-  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator();
+  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread_);
   if (installed != Hook) previous_evaluator = installed;
-  cpython::InstallEvaluator(Hook);
+  cpython::InstallEvaluator(thread_, Hook);
 }
 
 void FrameInterceptor::Disarm() {
   if (!std::exchange(armed_, false) || --armed_count > 0) return;
-  if (cpython::InstalledEvaluator() == Hook) {
-    cpython::InstallEvaluator(previous_evaluator);
+  if (cpython::InstalledEvaluator(thread_) == Hook) {
+    cpython::InstallEvaluator(thread_, previous_evaluator);
   }
 }
 
@@ -43,10 +46,12 @@ bool FrameInterceptor::Expects(PyCodeObject* code) {
   return interceptor != nullptr && interceptor->armed_ && interceptor->Wants(code);
 }
 
-bool FrameInterceptor::IsInstalled() { return cpython::InstalledEvaluator() == Hook; }
+bool FrameInterceptor::IsInstalled() {
+  return cpython::InstalledEvaluator(PyThreadState_Get()) == Hook;
+}
 
-cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* /*thread*/) {
-  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator();
+cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
+  const cpython::FrameEvaluator installed = cpython::InstalledEvaluator(thread);
   return installed == Hook ? previous_evaluator : installed;
 }
 

@@ -37,6 +37,7 @@ class FrameInterceptor {
  private:
   static PyObject* Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing);
 
+  PyThreadState* thread_;
   FrameInterceptor* outer_;
   bool armed_ = false;
 };
