@@ -244,8 +244,10 @@ class Lowering {
     for (const Value* operand : rest) {
       arguments.push_back(operand->is_array() ? builder_.Int(operand->type.rank())
                                               : values_.Scalar(operand));
-      if (operand->is_array())
-        Pass(operand == node.result() ? output : values_.arrays.at(operand), arguments);
+      if (!operand->is_array()) continue;
+      const StoredArray& array = operand == node.result() ? output : values_.arrays.at(operand);
+      Pass(array, arguments);
+      arguments.insert(arguments.end(), array.shape.begin(), array.shape.end());
     }
     CallRoutine(node, std::move(arguments));
   }

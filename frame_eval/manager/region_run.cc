@@ -2,6 +2,7 @@
 
 #include <ranges>
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/pending_error.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/stack_guard.h"
@@ -138,8 +139,10 @@ void RegionRun::TakeGil() {
 }
 
 bool RegionRun::TakeForeignError() {
+  if (!cpython::HasPendingError(thread_)) return false;
   TakeGil();
-  return PyErr_Occurred() != nullptr && TakeException();
+  TakeException();
+  return true;
 }
 
 void RegionRun::Mark(int64_t location) {

@@ -9,7 +9,7 @@
 namespace stillframe::numpy {
 namespace {
 
-// The loops tell of a failed allocation in a way that only NumPy sees. Calls are cheap beyond this.
+// Beyond this length, the overhead of a library call does not matter.
 constexpr int64_t kLongestTransform = 1 << 18;
 
 struct Transform {

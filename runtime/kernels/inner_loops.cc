@@ -1,10 +1,17 @@
 #include "runtime/kernels/inner_loops.h"
 
+#include <sys/mman.h>
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <cmath>
+#include <optional>
+#include <vector>
 
+#include "runtime/kernels/aligned_operand.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
 
@@ -42,11 +49,40 @@ struct Batches {
 constexpr int64_t kRowsAtOnce = 8;
 constexpr int64_t kLeastSharedWork = 150'000;
 
-uint32_t RunInParts(const Batches& whole, const Pointers& pointers, int threads) {
+bool HasLimit(int resource) {
+  rlimit limit = {};
+  return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+// A loop that runs out of memory takes the GIL to say so, and on a thread of the pool it would wait
+// forever if the caller held that. So transforms are shared only if there is ample room for the
+// plans and the scratch rows of all threads.
+bool HasRoomToShare(int64_t points, int threads) {
+  constexpr int64_t kBytesPerPoint = 1024;
+  constexpr int64_t kBytesPerThread = 1 << 20;
+  // Trying takes microseconds, and without a limit the kernel does not refuse so little.
+  constexpr int64_t kFewPoints = 4096;
+  if (points <= kFewPoints && !HasLimit(RLIMIT_AS) && !HasLimit(RLIMIT_DATA)) return true;
+  const size_t bytes = ((points * kBytesPerPoint) + kBytesPerThread) * threads;
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
+}
+
+// Returns nothing if memory has run out. The loop's own report of that is lost on a thread of the
+// pool, which may also be running a trip of a shared loop.
+std::optional<uint32_t> RunTransforms(const Batches& batches, const Pointers& pointers) {
+  TakeFpErrors();
+  errno = 0;
+  const uint32_t errors = batches.Run(0, pointers);
+  return errno == ENOMEM ? std::nullopt : std::optional(errors);
+}
+
+std::optional<uint32_t> RunInParts(const Batches& whole, const Pointers& pointers, int threads) {
   const int64_t unit = whole.rank == 1 ? kRowsAtOnce : 1;
   const int64_t units = whole.extents[0] / unit;
   const auto parts = static_cast<int>(std::clamp<int64_t>(units, 1, threads));
   std::atomic<uint32_t> errors = 0;
+  std::atomic<bool> has_failed = false;
   ParallelFor(threads, parts, [&](int part) {
     const int64_t first = units * part / parts * unit;
     absl::InlinedVector<int64_t, 4> extents(whole.extents, whole.extents + whole.rank);
@@ -57,10 +93,11 @@ uint32_t RunInParts(const Batches& whole, const Pointers& pointers, int threads)
     Pointers moved = pointers;
     for (int array = 0; array < whole.loop.array_count; ++array)
       moved[array] += first * whole.strides[array][0];
-    TakeFpErrors();
-    errors |= batches.Run(0, moved);
+    const std::optional<uint32_t> own = RunTransforms(batches, moved);
+    errors |= own.value_or(0);
+    if (!own.has_value()) has_failed = true;
   });
-  return errors;
+  return has_failed ? std::nullopt : std::optional(errors.load());
 }
 
 }  // namespace
@@ -91,20 +128,39 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   if (steps == 0) return 0;
 
   Pointers pointers;
+  std::vector<AlignedCopy> copies;
+  context->Flush();
   batches.loop_strides.resize(batches.loop.array_count);
-  for (int array = 0; array < batches.loop.array_count; ++array, next += 2 + next[0]) {
+  for (int array = 0; array < batches.loop.array_count; ++array, next += 2 + (2 * next[0])) {
     pointers[array] = std::bit_cast<char*>(next[1]);
-    const int64_t* strides = batches.strides[array] = next + 2;
+    const int64_t* strides = next + 2;
+    const auto axes = static_cast<size_t>(next[0]);
+    const int64_t item_size = batches.loop.item_sizes[array];
+    if (!IsAlignedOperand(pointers[array], {strides, axes}, item_size)) {
+      copies.resize(batches.loop.array_count);
+      if (!copies[array].Replace(pointers[array], strides, {strides + axes, axes}, item_size))
+        return -1;
+    }
+    batches.strides[array] = strides;
     if (rank > 0) batches.loop_strides[array] = strides[rank - 1];
     batches.loop_strides.insert(batches.loop_strides.end(), strides + rank, strides + next[0]);
   }
   const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
-  context->Flush();
   is_fourier ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
-  if (is_fourier && rank > 0 && work >= kLeastSharedWork && context->threads() > 1)
-    return (RunInParts(batches, pointers, context->threads()) & arguments[1]) == 0 ? work : -1;
-  TakeFpErrors();
-  return (batches.Run(0, pointers) & arguments[1]) == 0 ? work : -1;
+  const bool is_shared = is_fourier && rank > 0 && work >= kLeastSharedWork &&
+                         context->threads() > 1 &&
+                         HasRoomToShare(std::max(core[0], core[1]), context->threads());
+  std::optional<uint32_t> errors;
+  if (is_shared) {
+    errors = RunInParts(batches, pointers, context->threads());
+  } else if (is_fourier) {
+    errors = RunTransforms(batches, pointers);
+  } else {
+    TakeFpErrors();
+    errors = batches.Run(0, pointers);
+  }
+  if (context->TakeForeignError() || !errors.has_value()) return -1;
+  return (*errors & arguments[1]) == 0 ? work : -1;
 }
 
 }  // namespace stillframe::runtime

@@ -26,7 +26,8 @@ inline constexpr uint32_t kIsFourier = 1U << 30;
 
 // Runs the loop of a generalised ufunc. The arguments are the loop, the errors that mean failure,
 // the number of batch axes and their extents, the number of core extents and those; then for each
-// array its rank, its pointer and its strides. Returns its work, or -1.
+// array its rank, its pointer, its strides and its extents. The last array is the output. Returns
+// its work, or -1 if the loop has raised or met one of those errors.
 int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t site);
 
 }  // namespace stillframe::runtime

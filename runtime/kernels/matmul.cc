@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <vector>
 
+#include "runtime/kernels/aligned_operand.h"
 #include "runtime/kernels/few_rows.h"
 #include "runtime/kernels/tiny_product.h"
 #include "runtime/math/fp_errors.h"
@@ -113,6 +115,21 @@ struct Product {
   }
 };
 
+// Replaces each of the two factors that NumPy would copy first. Returns false if memory runs out.
+bool AlignFactors(Product& product, Operands& pointers, std::vector<AlignedCopy>& copies) {
+  const auto rank = static_cast<size_t>(product.batch_rank);
+  const int64_t item_size = SizeOf(product.dtype);
+  for (const int side : {0, 1}) {
+    if (IsAlignedOperand(pointers[side], {product.strides[side], rank + 2}, item_size)) continue;
+    absl::InlinedVector<int64_t, 8> extents(product.extents, product.extents + rank);
+    extents.insert(extents.end(), product.extents + rank + side, product.extents + rank + side + 2);
+    copies.resize(2);
+    if (!copies[side].Replace(pointers[side], product.strides[side], extents, item_size))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data) {
@@ -135,12 +152,15 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   }
   const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
   context->Flush();
+  std::vector<AlignedCopy> copies;
+  if (!AlignFactors(product, pointers, copies)) return -1;
   const int64_t* core = product.extents + rank;
   IsTiny(product.dtype, core[0], core[1], core[2]) ? context->NoteWork(work)
                                                    : context->NoteWorkOfLibrary(work);
   product.threads = work < kLongWork ? 1 : context->threads();
   const uint32_t errors =
       work < kWorkToStack ? product.Run(0, pointers) : product.RunStacked(pointers);
+  if (context->TakeForeignError()) return -1;
   return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
 }
 
