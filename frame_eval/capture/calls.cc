@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/temporaries.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/numpy/numpy.h"
@@ -202,7 +203,7 @@ void AddCallables(FunctionTable& table) {
     table.Add("operator", ToString(cpython::MethodOf(op)), [op](Tracer& tracer, const Call& call) {
       if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2))
         trace::Fails("an operator has the wrong arguments");
-      return ApplyOperator(tracer, op, call.positional);
+      return ApplyToPopped(tracer, op, call.positional);
     });
   }
 }

@@ -4,6 +4,7 @@
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/capture/temporaries.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/objects/plain.h"
 
@@ -51,7 +52,7 @@ const Term* StartSum(Tracer& tracer, const Term* sum) {
                                 : Terms{sum});
 }
 
-const Term* AddToSum(Tracer& tracer, const Term* total, const Term* item) {
+const Term* AddToSum(Tracer& tracer, const Term* start, const Term* total, const Term* item) {
   ir::Builder& builder = tracer.builder;
   item = tracer.Settle(item);
   for (PyObject* method : {Name<"__add__">(), Name<"__radd__">()})
@@ -62,8 +63,7 @@ const Term* AddToSum(Tracer& tracer, const Term* total, const Term* item) {
     trace::Unsupported("`sum` of complex numbers", "Write it as a loop.");
   }
   if (total->items.size() == 1 || !item->is_python_scalar()) {
-    return StartSum(tracer,
-                    ApplyOperator(tracer, Operator::kAdd, {FinishSum(tracer, total), item}));
+    return StartSum(tracer, AddInSum(tracer, start, FinishSum(tracer, total), item));
   }
   const Term* sum = ApplyOperator(tracer, Operator::kAdd, {total->items[0], item});
   if (!IsPythonFloat(item) && !cpython::kSumCompensatesAllNumbers)
@@ -94,8 +94,8 @@ const Term* Sum(Tracer& tracer, const Call& call) {
     return FoldRest(tracer, iterable, add(start, GetItem(tracer, iterable, tracer.terms.Int(0))),
                     add);
   }
-  const auto take = [](Tracer& tracer, const Term*& total, const Term* item) -> const Term* {
-    total = AddToSum(tracer, total, item);
+  const auto take = [start](Tracer& tracer, const Term*& total, const Term* item) -> const Term* {
+    total = AddToSum(tracer, start, total, item);
     return nullptr;
   };
   return Consume(tracer, iterable, StartSum(tracer, start), {take, FinishSum});

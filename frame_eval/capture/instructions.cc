@@ -1,6 +1,7 @@
 #include "frame_eval/capture/instructions.h"
 
 #include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/capture/temporaries.h"
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/numpy/numpy.h"
 
@@ -100,10 +101,7 @@ const Term* EvaluateOperator(Tracer& tracer, const Instruction& instruction) {
       TypeOf(operands[0]) == &PyUnicode_Type) {
     trace::Unsupported("`+=` on a string", "Append to a list, and join that.");
   }
-  return OperateOrLibraryCall(
-      tracer, [&] { return ApplyOperator(tracer, op, operands, instruction.flag); }, "operator",
-      ToString(cpython::MethodOf(op, instruction.flag)),
-      instruction.flag ? Effect::kWrites : Effect::kReads, operands);
+  return ApplyOperatorOfInstruction(tracer, op, operands, instruction.flag);
 }
 
 const Term* EvaluateAttribute(Tracer& tracer, PyObject* name) {

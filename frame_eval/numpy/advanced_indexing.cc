@@ -109,7 +109,7 @@ std::optional<Picks> Picks::Of(Tracer& tracer, const Term* array, const Term* ke
 }
 
 Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int place)
-    : source_(source), axes_(source.rank(), ir::kIndexed) {
+    : source_(source), axes_(source.rank(), ir::kIndexed), is_transposed_(place > 0) {
   Tracer& tracer = source.tracer();
   for (const Nd& index : indices) indices_.push_back(index.value());
   const Values common = BroadcastTogether(tracer, indices_);

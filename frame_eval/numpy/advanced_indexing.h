@@ -24,7 +24,7 @@ class Picks {
 
   const Values& shape() const { return shape_; }
   // In NumPy's memory order, unless another is given.
-  Nd Gather() const { return Gather(order_); }
+  Nd Gather() const { return is_transposed_ ? Gather(order_).MarkedAsView() : Gather(order_); }
   Nd Gather(const ir::Axes& order) const;
   // Stores the values, or what `combine` makes of each old element and its value.
   void Scatter(const Nd& values,
@@ -36,6 +36,7 @@ class Picks {
   Values indices_;
   Values shape_;
   ir::Axes order_;
+  bool is_transposed_;     // NumPy moves the index's axes to their place by a view.
   bool has_rows_ = false;  // Each index picks more than one element.
 };
 

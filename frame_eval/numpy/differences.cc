@@ -84,7 +84,7 @@ const Term* Cross(Tracer& tracer, const Call& call) {
   shape.push_back(builder.Int(3));
   const Nd result = Nd::Empty(tracer, dtype, shape);
   for (int i = 0; i < 3; ++i) result.Put(result.rank() - 1, builder.Int(i), components[i]);
-  return result.term();
+  return result.MarkedAsView().term();
 }
 
 // Each tap is one pass of vectors over the signal, unless there are more taps than results.

@@ -112,6 +112,11 @@ Nd Nd::Locked() const {
           tracer_->terms.Make({.form = Form::kArray, .value = value(), .is_locked = true})};
 }
 
+Nd Nd::MarkedAsView() const {
+  tracer_->objects.models.NoteView(value());
+  return *this;
+}
+
 Nd Nd::Broadcast(const Values& wanted) const {
   Value* stretched = BroadcastInto(*tracer_, value(), wanted);
   return stretched == value() ? *this : Nd(*tracer_, stretched);

@@ -55,6 +55,8 @@ class Nd {
   Nd Restride(DType new_dtype, Value* offset, const Values& new_shape, const Values& strides,
               const ir::Layout& layout) const;
   Nd Locked() const;  // Read-only.
+  // For a new array where NumPy returns a view of one, which it does not reuse as a temporary.
+  Nd MarkedAsView() const;
   Value* stride(int axis) const { return ir::StrideOf(builder(), value(), axis); }
   // This one checks that it can.
   Nd Broadcast(const Values& wanted) const;

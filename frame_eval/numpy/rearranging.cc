@@ -33,7 +33,8 @@ const Term* Tile(Tracer& tracer, const Call& call) {
   if (!std::ranges::is_sorted(source.order()))
     Expect(tracer, builder.Not(builder.Equal(builder.Product(counts), builder.Int(1))));
   counts.insert(counts.begin(), source.rank() - counts.size(), builder.Int(1));
-  return Spread(source, counts, Values(source.rank(), builder.Int(1))).term();
+  const Nd tiled = Spread(source, counts, Values(source.rank(), builder.Int(1)));
+  return (builder.Product(counts)->Is(1) ? tiled : tiled.MarkedAsView()).term();
 }
 
 const Term* Repeat(Tracer& tracer, const Call& call) {

@@ -122,8 +122,9 @@ void AddStatistics(FunctionTable& table) {
   table.AddNumpyAndMethod("std", Variance(true));
   table.AddNumpy("average", Average);
   table.AddNumpy("cov", Covariance);
-  table.AddNumpy("isclose",
-                 [](Tracer& tracer, const Call& call) { return AreClose(tracer, call).term(); });
+  table.AddNumpy("isclose", [](Tracer& tracer, const Call& call) {
+    return AreClose(tracer, call).MarkedAsView().term();
+  });
   table.AddNumpy("allclose", [](Tracer& tracer, const Call& call) {
     return tracer.terms.Python(All(AreClose(tracer, call)));
   });

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "frame_eval/step/stepper.h"
+#include "frame_eval/step/temporaries.h"
 
 namespace stillframe::step {
 namespace {
@@ -31,6 +32,7 @@ Result Apply(Stepper& stepper, Operator op, bool in_place) {
     PyUnicode_Append(&text, more.get());
     return stepper.Replace(0, text);
   }
+  if (!in_place && op < Operator::kLess) return stepper.Replace(2, ApplyToStack(stepper, op));
   const int count = cpython::IsUnary(op) ? 1 : 2;
   return stepper.Replace(
       count, cpython::ApplyOperator(op, in_place, stepper.Peek(count), stepper.Peek(1)));

@@ -2,6 +2,7 @@
 
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/step/temporaries.h"
 
 namespace stillframe::step {
 
@@ -68,6 +69,10 @@ Result Stepper::Call(const Instruction& instruction) {
   if (!first[1]) std::swap(first[0], first[1]);
   const std::span<PyObject* const> operands = Top(first[0] ? slots : slots - 1);
   const size_t keywords = instruction.object != nullptr ? PyTuple_GET_SIZE(instruction.object) : 0;
+  if (keywords == 0 && !first[0]) {
+    if (const auto result = TryToCallOnTemporaries(*this, operands[0], instruction.argument))
+      return Replace(slots, *result);
+  }
   BeforeCall(operands[0]);
   PyObject* result = PyObject_Vectorcall(
       operands[0], operands.data() + 1,

@@ -74,6 +74,7 @@ class InputReader {
   ir::Value* Specialize(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/true); }
   // Likewise, but it holds for this call alone.
   ir::Value* Sample(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/false); }
+  const Source& SourceOf(const Term* input) const { return plan_.inputs[input->input].source; }
   bool has_short_axes() const { return !plan_.short_axes.empty(); }
   // For taking back the guards of constants that have not been used.
   size_t constant_count() const { return plan_.constant_slots.size(); }

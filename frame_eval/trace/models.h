@@ -37,6 +37,9 @@ class Models {
   // Whether it resembles what the region makes, rather than an object of this call.
   bool IsLikelyNative(const Term* term) const;
   void NoteReal(const Term* model) { real_.insert(model); }
+  // For a new array where NumPy's would be a view of one, and so would not own its data.
+  void NoteView(const ir::Value* array) { views_.insert(array); }
+  bool IsViewInNumpy(const ir::Value* array) const { return views_.contains(array); }
   static std::optional<ValueClass> ClassOf(const Term* term);
 
  private:
@@ -53,6 +56,7 @@ class Models {
   TermFactory& terms_;
   std::map<const Term*, Contents> stored_;
   std::set<const Term*> real_;
+  std::set<const ir::Value*> views_;
   std::map<PyObject*, const Term*> examples_;
   std::map<PyObject*, const Term*> globals_;
 };
