@@ -3,6 +3,9 @@
 
 #include "codegen/graph/arrays.h"
 #include "codegen/passes/gradient/gradient.h"
+#include "codegen/passes/gradient/lasting_writes.h"
+#include "codegen/passes/gradient/left_out_rows.h"
+#include "codegen/passes/gradient/squares.h"
 #include "codegen/passes/gradient/writer.h"
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/numpy/inner_loops.h"
@@ -17,7 +20,9 @@ using trace::RefuseGradient;
 constexpr const char* kModule = "stillframe._gradients";
 
 // As in that module.
-enum class Wanted : uint8_t { kGradient, kValueAndGradient, kValueAndTangent };
+// A Jacobian runs its function many times. Each of those runs is a `kTangent`, whose effects are
+// dropped, and one more run then has the effects, if there are any.
+enum class Wanted : uint8_t { kGradient, kValueAndGradient, kTangent, kEffects };
 
 bool IsReal(const Term* term) { return term->is_numeric() && IsFloat(term->dtype()); }
 
@@ -49,9 +54,55 @@ const Term* MapArrays(Tracer& tracer, const Term* term, absl::FunctionRef<Value*
   return mapped.items == term->items ? term : tracer.terms.Make(std::move(mapped));
 }
 
+// The arrays that an argument is, or has in its tuples, lists and dicts. An object's attributes are
+// state that the function may change, unless the argument `is_differentiated`.
+void CollectArguments(Tracer& tracer, const Term* term, bool is_differentiated,
+                      ir::Values& arrays) {
+  if (term->is_array()) arrays.push_back(term->value);
+  const bool is_container = term->form == Form::kTuple || term->form == Form::kList ||
+                            term->form == Form::kDict ||
+                            (term->form == Form::kInstance && is_differentiated);
+  Terms items = is_container ? term->items : Terms();
+  if (term->input >= 0)
+    std::ranges::copy(tracer.inputs.ItemsReadSoFar(term), std::back_inserter(items));
+  for (const Term* item : items) CollectArguments(tracer, item, is_differentiated, arrays);
+}
+
+// Whether a variable, or a virtual object in one, has changed. Dead variables do not count.
+bool HasChanged(const trace::Machine& before, const trace::Machine& now) {
+  const auto is_kept = [](const Term* old, const Term* term) {
+    return term == old || term->form == Form::kEmpty || term->form == Form::kUntouched;
+  };
+  for (size_t i = 0; i < now.writes.size(); ++i) {
+    if (!is_kept(i < before.writes.size() ? before.writes[i] : nullptr, now.writes[i])) return true;
+  }
+  for (size_t i = 0; i < before.frames.size(); ++i) {
+    if (!std::ranges::equal(before.frames[i].slots, now.frames[i].slots, is_kept)) return true;
+  }
+  return std::ranges::any_of(before.cells, [&](const auto& cell) {
+    const auto found = now.cells.find(cell.first);
+    return found != now.cells.end() && !is_kept(cell.second, found->second);
+  });
+}
+
+// An inlined generator cannot write, since its exits go back to before it. It is left to Python.
+void RequireNoGenerator(Tracer& tracer) {
+  const std::vector<trace::Frame>& frames = tracer.state().machine.frames;
+  const auto generator = std::ranges::find_if(
+      frames, [](const trace::Frame& frame) { return frame.consumer != nullptr; });
+  if (generator == frames.end()) return;
+  tracer.lessons.stops.insert(
+      {{generator[-1].profile, generator[-1].position},
+       {ir::ExitKind::kUnsupported,
+        "between the items of a generator or of `map`, `zip` and the like, a gradient that writes "
+        "to an array cannot be compiled",
+        "Write it as a loop."}});
+  throw trace::Restart{};
+}
+
 class Gradient {
  public:
-  Gradient(Tracer& tracer, const Term* request) {
+  Gradient(Tracer& tracer, const Term* request) : before_(tracer.state().machine) {
     const Terms parts = ItemsOf(tracer, request, "a gradient with");
     wanted_ = static_cast<Wanted>(tracer.StaticInt(parts[0], "a gradient"));
     is_single_ = !IsSequence(tracer, parts[1]);
@@ -62,12 +113,13 @@ class Gradient {
     if (!parts[3]->is_scalar() || parts[3]->dtype() != DType::kInt64)
       trace::UnsupportedOn("`memory_budget` as", parts[3]);
     budget_ = parts[3]->value;
-    uses_checkpoints_ = tracer.HasGuessedWrongHere();
+    speculates_ = !tracer.HasGuessedWrongHere();
   }
 
   // Returns the function's arguments, with leaves of their own.
-  Terms Begin(Tracer& tracer, Terms arguments) {
-    if (wanted_ == Wanted::kValueAndTangent) {
+  Terms Begin(Tracer& tracer, const Call& call) {
+    Terms arguments(call.positional.begin() + 2, call.positional.end());
+    if (is_forward_mode()) {
       direction_ = arguments[0]->value;
       arguments.erase(arguments.begin());
     }
@@ -87,6 +139,8 @@ class Gradient {
                        "Convert it to floats.");
       trees_.push_back(arguments[number]);
     }
+    arguments_ = arguments;
+    for (const auto& [name, value] : call.keywords) arguments_.push_back(value);
     span_ = {tracer.builder.region(), tracer.builder.region()->nodes.size()};
     return arguments;
   }
@@ -101,7 +155,7 @@ class Gradient {
     }
     const Term* result = tracer.Settle(parts[0]);
     ir::Builder& builder = tracer.builder;
-    const bool takes_arrays = wanted_ == Wanted::kValueAndTangent;
+    const bool takes_arrays = is_forward_mode();
     // As where one branch has `return 0`.
     const bool is_whole = result->is_python_scalar() && result->dtype() == DType::kInt64;
     if (!is_whole && (!IsReal(result) || (result->rank() != 0 && !takes_arrays))) {
@@ -132,6 +186,10 @@ class Gradient {
   }
 
  private:
+  bool is_forward_mode() const {
+    return wanted_ == Wanted::kTangent || wanted_ == Wanted::kEffects;
+  }
+
   const Term* Mark(Tracer& tracer, const Term* leaf) {
     const bool holds_other_numbers =
         leaf->is_numeric() ? IsComplex(leaf->dtype())
@@ -162,6 +220,32 @@ class Gradient {
     return ir::MarkLeaf(builder, chosen);
   }
 
+  ir::Values ArgumentArrays(Tracer& tracer) const {
+    ir::Values arrays;
+    for (const Term* argument : arguments_)
+      CollectArguments(tracer, argument, std::ranges::count(trees_, argument) != 0, arrays);
+    return arrays;
+  }
+
+  // The values that the function has assigned to attributes, globals and closures.
+  std::vector<const Term**> Assigned(Tracer& tracer) const {
+    Terms& writes = tracer.state().machine.writes;
+    std::vector<const Term**> assigned;
+    for (size_t i = 0; i < writes.size(); ++i) {
+      if (i >= before_.writes.size() || writes[i] != before_.writes[i])
+        assigned.push_back(&writes[i]);
+    }
+    return assigned;
+  }
+
+  void UndoAssignments(Tracer& tracer) const {
+    trace::Machine& machine = tracer.state().machine;
+    std::ranges::copy(before_.frames, machine.frames.begin());
+    machine.cells = before_.cells;
+    machine.writes = before_.writes;
+    tracer.AddMissingRoots(machine);
+  }
+
   const Term* Derive(Tracer& tracer, const Terms& parts) const {
     const auto new_exit = [&](ir::ExitKind kind, const std::string& reason) {
       return tracer.NewExitOfTransaction(kind, reason);
@@ -170,24 +254,38 @@ class Gradient {
       return numpy::AddressOfLoop(tracer, FindInModule("numpy.linalg._umath_linalg", "inv").get(),
                                   {DType::kFloat64, DType::kFloat64});
     };
-    const ir::GradientRequest request = {
-        span_,   leaves_,           parts.empty() ? budget_ : ResultOf(tracer, parts[0]),
-        budget_, uses_checkpoints_, new_exit,
-        inverse};
+    ir::GradientRequest request = {.span = span_,
+                                   .leaves = leaves_,
+                                   .result = parts.empty() ? budget_ : ResultOf(tracer, parts[0]),
+                                   .budget = budget_,
+                                   .uses_checkpoints = !speculates_,
+                                   .expects_no_nan = speculates_,
+                                   .new_exit = new_exit,
+                                   .inverse = inverse};
     if (parts.empty()) {
       ir::Isolate(tracer.builder, request);
       return nullptr;
     }
+    const bool has_assigned = HasChanged(before_, tracer.state().machine);
+    if (wanted_ == Wanted::kTangent) UndoAssignments(tracer);
     const Term* aux = tracer.Settle(parts[1]);
-    std::vector<const Term**> outliving = {&aux};
-    for (const Term*& write : tracer.state().machine.writes) outliving.push_back(&write);
+    std::vector<const Term**> outliving = Assigned(tracer);
+    outliving.push_back(&aux);
     ir::Values kept;
     for (const Term** term : outliving)
       MapArrays(tracer, *term, [&](Value* array) { return kept.emplace_back(array); });
+    ir::Builder& builder = tracer.builder;
+    const ir::LastingWrites writes(builder, request, ArgumentArrays(tracer), kept);
+    ir::SmoothSquaresOfLengths(builder, request);
     const ir::Values derivatives =
-        direction_ != nullptr
-            ? ir::Values{ir::PushForward(tracer.builder, request, {direction_}, kept)}
-            : ir::Differentiate(tracer.builder, request, kept);
+        is_forward_mode() ? ir::Values{ir::PushForward(builder, request, {direction_}, kept)}
+                          : ir::Differentiate(builder, request, kept);
+    if (!is_forward_mode()) ir::ExpectNoNanFromProducts(builder, request, derivatives);
+    if (wanted_ != Wanted::kTangent && !writes.empty()) {
+      const bool is_nested = before_.IsInGradient();
+      if (!is_nested) RequireNoGenerator(tracer);
+      writes.CarryOut(kept, is_nested);
+    }
     const auto* next = kept.begin();
     for (const Term** term : outliving)
       *term = MapArrays(tracer, *term, [&](Value*) { return *next++; });
@@ -195,7 +293,11 @@ class Gradient {
 
     trace::TermFactory& terms = tracer.terms;
     const Term* value = terms.Numpy(request.result);
-    if (direction_ != nullptr) return terms.Tuple({value, terms.Numpy(derivatives[0])});
+    if (wanted_ == Wanted::kEffects) return terms.None();
+    if (wanted_ == Wanted::kTangent) {
+      return terms.Tuple(
+          {value, terms.Numpy(derivatives[0]), terms.Bool(has_assigned || !writes.empty())});
+    }
     Terms trees = trees_;
     next = derivatives.begin();
     for (const Term*& tree : trees)
@@ -207,14 +309,16 @@ class Gradient {
     return terms.Tuple({has_aux_ ? terms.Tuple({value, aux}) : value, gradient});
   }
 
+  trace::Machine before_;  // The caller's, at the call.
   Wanted wanted_;
   std::vector<int64_t> numbers_;
   bool is_single_;
   bool has_aux_;
-  bool uses_checkpoints_;
+  bool speculates_;
   Value* budget_;
   Value* direction_ = nullptr;
-  Terms trees_;
+  Terms arguments_;
+  Terms trees_;  // The arguments that are differentiated.
   ir::Values leaves_;
   ir::Span span_ = {};
   bool has_real_result_ = false;
@@ -233,9 +337,7 @@ const Term* Differentiate(Tracer& tracer, const Call& call) {
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
   frames.push_back(frames.back());
   frames.back().differentiation = differentiation;
-  Call inner = {
-      .positional = gradient->Begin(tracer, {call.positional.begin() + 2, call.positional.end()}),
-      .keywords = call.keywords};
+  Call inner = {.positional = gradient->Begin(tracer, call), .keywords = call.keywords};
   inner.positional.insert(inner.positional.begin(), call.positional[0]);
   trace::Frame frame = NewFrame(tracer, FromPrelude(tracer, "applied"), inner);
   frame.differentiation = differentiation;

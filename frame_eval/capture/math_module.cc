@@ -141,10 +141,16 @@ const Term* ModF(Tracer& tracer, const Call& call) {
   ir::Builder& builder = tracer.builder;
   Value* x = Floats(tracer, call, 1)[0];
   Value* whole = builder.Apply(Op::kTrunc, {x});
-  Value* fraction = builder.Select(builder.Equal(x, whole), builder.Float(DType::kFloat64, 0),
-                                   builder.Subtract(x, whole));
-  return tracer.terms.Tuple({tracer.terms.Python(builder.Apply(Op::kCopysign, {fraction, x})),
-                             tracer.terms.Python(whole)});
+  // The fraction has the sign of `x`, even if it is zero. Unlike `copysign`, negating keeps its
+  // derivative there.
+  const auto mirrored = [&](Value* number) {
+    return builder.Select(builder.Apply(Op::kSignbit, {x}), builder.Apply(Op::kNegative, {number}),
+                          number);
+  };
+  Value* magnitude =
+      builder.Select(builder.Apply(Op::kIsInf, {x}), builder.Float(DType::kFloat64, 0),
+                     builder.Subtract(mirrored(x), mirrored(whole)));
+  return tracer.terms.Tuple({tracer.terms.Python(mirrored(magnitude)), tracer.terms.Python(whole)});
 }
 
 const Term* LdExp(Tracer& tracer, const Call& call) {

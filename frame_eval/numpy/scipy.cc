@@ -66,8 +66,11 @@ const Term* LogSumExp(Tracer& tracer, const Call& call) {
   const Nd result = Quietly(tracer, [&] {
     const Nd top = Reduce(Op::kMaximum, scores, axes, true);
     const Nd is_top = Equal(scores, top);
-    const Nd rest = Sum(Where(is_top, scores.Beside(0), Apply("exp", {scores - FiniteOrZero(top)})),
-                        axes, true);
+    const Nd weights = Apply("exp", {scores - FiniteOrZero(top)});
+    // The largest have a weight of exactly 1. Subtracting that leaves 0, and keeps its derivatives.
+    const Nd rest =
+        Sum(Where(is_top, Where(Apply("isfinite", {top}), weights - 1, scores.Beside(0)), weights),
+            axes, true);
     const Nd count = Sum(is_top.As(scores.dtype()), axes, true);
     return Apply("log1p", {rest / count}) + Apply("log", {count}) + top;
   });

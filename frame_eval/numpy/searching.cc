@@ -120,8 +120,15 @@ const Term* Interpolate(Tracer& tracer, const Call& call) {
         is_nan(from(0)),
         builder.Select(builder.And(is_nan(from(1)), builder.Equal(ys[0], ys[1])), ys[0], from(1)),
         from(0));
-    for (const int side : {0, 1})
-      result = builder.Select(builder.Equal(key, xs[side]), ys[side], result);
+    // On a grid point the result is that point's own number. `drop` is +0 there, so subtracting it
+    // changes no bit, and gives the result the derivatives of the segment.
+    Value* is_upper = builder.Equal(key, xs[1]);
+    Value* point = builder.Select(is_upper, xs[1], xs[0]);
+    Value* zero = builder.Float(DType::kFloat64, 0);
+    Value* drop = builder.Subtract(zero, builder.Multiply(slope, builder.Subtract(key, point)));
+    Value* on_point = builder.Subtract(builder.Select(is_upper, ys[1], ys[0]),
+                                       builder.Select(is_nan(drop), zero, drop));
+    result = builder.Select(builder.Equal(key, point), on_point, result);
     result = builder.Select(builder.Less(limits[1], key), ends[1],
                             builder.Select(builder.Less(key, limits[0]), ends[0], result));
     return builder.Select(is_nan(key), key, result);

@@ -39,7 +39,8 @@ Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent) {
   Value* lowest = builder.Float(base->dtype(), -std::numeric_limits<double>::infinity());
   Value* root =
       builder.Apply(Op::kSqrt, {builder.Select(builder.Equal(base, lowest), magnitude, base)});
-  return builder.Apply(Op::kAbsolute, {root});
+  // Adding zero turns -0 into +0. Unlike `abs`, it keeps the infinite derivative there.
+  return builder.Add(root, builder.Float(base->dtype(), 0));
 }
 
 }  // namespace stillframe::trace

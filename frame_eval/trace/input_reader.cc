@@ -167,6 +167,20 @@ bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
   return (gains || lessons_.avoids_objects()) && !lessons_.generalizes && FixLength(sequence);
 }
 
+Terms InputReader::ItemsReadSoFar(const Term* container) const {
+  // The fields of a named tuple are read as attributes.
+  const bool is_tuple = container->form == Form::kInput && PyTuple_Check(container->object);
+  Terms items;
+  for (const auto& [source, term] : read_) {
+    const Kind kind = std::get<0>(source);
+    const bool is_item = kind == Kind::kItem || kind == Kind::kDictValue ||
+                         kind == Kind::kDictItem || kind == Kind::kField ||
+                         (kind == Kind::kAttribute && is_tuple);
+    if (is_item && std::get<1>(source) == container->input) items.push_back(term);
+  }
+  return items;
+}
+
 InputPlan InputReader::TakePlan() {
   plan_.slot_count = loaded_.slots.size();
   plan_.aliases.assign(aliases_.begin(), aliases_.end());

@@ -56,6 +56,8 @@ class InputReader {
   std::optional<Terms> Items(const Term* sequence);
   // The keys and values of a dict in turn.
   std::optional<Terms> Entries(const Term* dict);
+  // Those items of a tuple or a list, or values of a dict, that have been read as inputs so far.
+  Terms ItemsReadSoFar(const Term* container) const;
   // Whether a loop over an input had better take it apart, since its items need code of their own.
   bool Unrolls(const Term* sequence, bool is_resumed = false);
   // Whether the contents of a real tuple, list or dict may be read on entry. The region then leaves

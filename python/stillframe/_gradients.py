@@ -21,7 +21,10 @@ _Function = Callable[..., Any]
 _Request = tuple[int, int | tuple[int, ...], bool, int]
 
 MEMORY_BUDGET = 256 << 20
-_GRADIENT, _VALUE_AND_GRADIENT, _VALUE_AND_TANGENT = range(3)
+# `_TANGENT` gives a result, its tangent, and whether the function has effects, which it drops.
+# `_EFFECTS` takes the same arguments, and only has the effects.
+_GRADIENT, _VALUE_AND_GRADIENT, _TANGENT, _EFFECTS = range(4)
+_NAMES = ("grad", "value_and_grad", "jacobian", "jacobian")
 _OPTIONS = Options(False, False, has_no_fallback=True)
 
 # What is compiled hangs on a code object, so each function's derivatives need one of their own.
@@ -60,13 +63,13 @@ def jacobian(function: _Function, argnums: int = 0) -> _Function:
     """Return a function that gives the derivative of each element of the result by each of `x`.
 
     `x` is the positional argument `argnums`, and the shape is the result's followed by its own.
-    The function is run once for each element of `x`.
+    The function is run once for each element of `x`, but its effects happen only once.
     """
     if not isinstance(argnums, int | np.integer):
         raise TypeError(f"jacobian: argnums must be one int, not {argnums!r}")
     number = operator.index(argnums)
-    _request(_VALUE_AND_TANGENT, function, number, False, 1)
-    request = (_VALUE_AND_TANGENT, 0, False, 1)
+    _request(_TANGENT, function, number, False, 1)
+    request, effects = (_TANGENT, 0, False, 1), (_EFFECTS, 0, False, 1)
 
     def of_array(x: Any, before: Any, after: Any, keywords: Any) -> Any:
         return np.asarray(function(*before, x, *after, **keywords))
@@ -84,13 +87,15 @@ def jacobian(function: _Function, argnums: int = 0) -> _Function:
         steps[0] = 1
         shape = x.shape or (1,)
         x, direction = x.reshape(shape), steps[:-1].reshape(shape)
-        value, column = differentiate(inner, request, direction, x, *rest)
+        value, column, has_effects = differentiate(inner, request, direction, x, *rest)
         result = np.empty(np.shape(value) + x.reshape(-1).shape, column.dtype)
         for index in range(x.size):
             if index:
                 steps[index - 1], steps[index] = 0, 1
                 column = differentiate(inner, request, direction, x, *rest)[1]
             result[..., index] = column
+        if has_effects:
+            differentiate(inner, effects, direction, x, *rest)
         return result.reshape(np.shape(value) + given.shape)
 
     for own in (of_array, of_scalar, columns):
@@ -118,7 +123,7 @@ def differentiate(
         return _compiled(function, request)(*arguments, **keywords)
     file, line, reason, remedy, may_be_programs = failure
     if may_be_programs:
-        given = arguments[request[0] == _VALUE_AND_TANGENT :]
+        given = arguments[request[0] in (_TANGENT, _EFFECTS) :]
         _native.pause(True)
         try:
             function(*map(_copied, given), **{key: _copied(keywords[key]) for key in keywords})
@@ -139,7 +144,7 @@ def _copied(argument: object) -> object:
 def _request(
     wanted: int, function: object, argnums: int | Sequence[int], has_aux: bool, budget: int
 ) -> _Request:
-    name = ("grad", "value_and_grad", "jacobian")[wanted]
+    name = _NAMES[wanted]
     if not callable(function):
         raise TypeError(f"{name} needs a callable, not {type(function).__name__!r}")
     if _interpreter.why_unsupported:
@@ -180,7 +185,7 @@ def _compiled(function: _Function, request: _Request) -> _Function:
     def derivative(*arguments: Any, **keywords: Any) -> Any:
         return differentiate(function, request, *arguments, **keywords)
 
-    _specialize(derivative, function, (("grad", "value_and_grad", "jacobian")[request[0]], request))
+    _specialize(derivative, function, (_NAMES[request[0]], request))
     own: Any = derivative
     wrapper: _Function = _native.wrap(own, (own,), _OPTIONS)
     return functools.update_wrapper(wrapper, derivative)

@@ -24,6 +24,8 @@ struct GradientRequest {
   Value* budget;  // For the tape, in bytes.
   // Without checkpoints, a tape that passes the budget is a failed speculation.
   bool uses_checkpoints;
+  // See `ExpectNoNanFromProducts`.
+  bool expects_no_nan;
   // One with a snapshot of its own, since nothing is fused from one snapshot to another.
   absl::FunctionRef<Exit*(ExitKind kind, const std::string& reason)> new_exit;
   // The `runtime::InnerLoop` of a float64 matrix's inverse.

@@ -2,7 +2,46 @@
 
 #include <algorithm>
 
+#include "codegen/graph/loops.h"
+#include "codegen/passes/gradient/partials.h"
+
 namespace stillframe::ir {
+namespace {
+
+// For each element, the product of those before it times that of those after it. Dividing the whole
+// product by the element would fail for zeros, and wherever that product is out of range.
+Value* ProductsOfOthers(Writer& writer, Value* source, AxisSet axes) {
+  Builder& builder = writer.builder;
+  const Values& shape = source->type.shape;
+  const Axes all = COrder(source->type.rank());
+  const Axes reduced = Without(all, ~axes);
+  Value* products = NewArray(builder, source->dtype(), shape, all, /*zeroed=*/false, writer.exit());
+  const auto sweep = [&](Values position, bool is_forwards) {
+    Values extents(shape.size(), builder.Int(1));
+    for (const int axis : reduced) extents[axis] = shape[axis];
+    Nest(builder, extents, reduced, {builder.Float(source->dtype(), 1)},
+         [&](const Values& steps, const Values& running) {
+           for (const int axis : reduced) {
+             Value* last = builder.Subtract(shape[axis], builder.Int(1));
+             position[axis] = is_forwards ? steps[axis] : builder.Subtract(last, steps[axis]);
+           }
+           SetElement(builder, products, position,
+                      is_forwards
+                          ? running[0]
+                          : builder.Multiply(GetElement(builder, products, position), running[0]));
+           return Values{builder.Multiply(running[0], GetElement(builder, source, position))};
+         });
+  };
+  Nest(builder, shape, Without(all, axes), {}, [&](const Values& position, const Values&) {
+    sweep(position, /*is_forwards=*/true);
+    sweep(position, /*is_forwards=*/false);
+    return Values{};
+  });
+  writer.Fence();
+  return products;
+}
+
+}  // namespace
 
 void RequireDerivative(const Node& node) {
   const auto refuse = [&](const std::string& reason, const std::string& remedy = {}) {
@@ -47,28 +86,20 @@ Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Va
   return View(builder, reduced, map);
 }
 
-Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source,
-                          absl::FunctionRef<Value*()> result) {
-  const auto spread = [&](Value* reduced) {
-    return Formula(writer, Unreduced(writer, reduction, reduced, source.value()->type.shape));
-  };
-  const auto over_axes = [&](Op op, const Formula& terms) {
-    Value* reduced =
-        Reduce(writer.builder, op, terms.value(), reduction.attributes[1], true, writer.exit());
-    reduced->node->is_quiet = true;
-    return spread(reduced);
-  };
-  const Formula zero = source.Beside(0);
-  const Formula one = source.Beside(1);
-  if (static_cast<Op>(reduction.attributes[0]) != Op::kMultiply) {  // Those that tie share it.
-    const Formula is_it = source(Op::kEqual, spread(result())).Choose(one, zero);
-    return is_it / over_axes(Op::kAdd, is_it);
+Formula TimesSlopesOfReduction(Writer& writer, const Node& reduction, const Formula& seed,
+                               Value* source, absl::FunctionRef<Value*()> result) {
+  const AxisSet axes = reduction.attributes[1];
+  if (static_cast<Op>(reduction.attributes[0]) == Op::kMultiply) {
+    const Formula others(writer, ProductsOfOthers(writer, source, axes));
+    return ZeroWhereAbsorbed(seed * others, {seed, others});
   }
-  const Formula is_zero = source(Op::kEqual, zero);
-  const Formula factors = is_zero.Choose(one, source);
-  const Formula zeros = is_zero.Choose(one, zero);
-  return over_axes(Op::kAdd, zeros)(Op::kEqual, zeros)
-      .Choose(over_axes(Op::kMultiply, factors) / factors, zero);
+  // The elements that tie share the derivative.
+  const auto spread = [&](Value* reduced) {
+    return Formula(writer, Unreduced(writer, reduction, reduced, source->type.shape));
+  };
+  const Formula is_it =
+      Formula(writer, source)(Op::kEqual, spread(result())).Choose(seed.Beside(1), seed.Beside(0));
+  return ZeroWhereAbsorbed(seed * (is_it / spread(writer.Sum(is_it.value(), axes, true))), {seed});
 }
 
 Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing) {

@@ -10,9 +10,10 @@ void RequireDerivative(const Node& node);
 
 // Gives what the reduction has made the shape of its source again.
 Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Values& shape);
-// Of a product's or an extremum's result, by each element. `result` is only asked for if needed.
-Formula SlopesOfReduction(Writer& writer, const Node& reduction, const Formula& source,
-                          absl::FunctionRef<Value*()> result);
+// `seed` times the derivative of a product's or an extremum's result by each element of `source`.
+// `result` is only asked for if needed.
+Formula TimesSlopesOfReduction(Writer& writer, const Node& reduction, const Formula& seed,
+                               Value* source, absl::FunctionRef<Value*()> result);
 
 // Puts back axes of length 1 that stood for a vector's missing ones.
 Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing);

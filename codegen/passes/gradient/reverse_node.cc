@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "codegen/graph/loops.h"
+#include "codegen/passes/gradient/cofactors.h"
+#include "codegen/passes/gradient/left_out_rows.h"
 #include "codegen/passes/gradient/node_rules.h"
 #include "codegen/passes/gradient/partials.h"
 
@@ -145,19 +147,24 @@ class NodeReverser {
     Value* source = node_.operands[0];
     Formula g = Of(Unreduced(writer_, node_, adjoint, recall_(source->type.shape)));
     if (static_cast<Op>(node_.attributes[0]) != Op::kAdd)
-      g = g *
-          SlopesOfReduction(writer_, node_, Of(Old(source)), [&] { return Old(node_.result()); });
+      g = TimesSlopesOfReduction(writer_, node_, g, Old(source),
+                                 [&] { return Old(node_.result()); });
     adjoints_.Add(source, g.value());
   }
 
   void Matmul(Value* adjoint) {
     Value* left = node_.operands[0];
     Value* right = node_.operands[1];
-    Value* g = WithAxes(builder_, Whole(adjoint), left->type.rank(), node_.attributes[0]);
-    if (activity_.IsActive(left))
-      adjoints_.Add(left, writer_.Product(g, writer_.Transposed(Old(right))));
-    if (activity_.IsActive(right))
-      adjoints_.Add(right, writer_.Product(writer_.Transposed(Old(left)), g));
+    const int rank = left->type.rank();
+    Value* g = WithAxes(builder_, Whole(adjoint), rank, node_.attributes[0]);
+    if (activity_.IsActive(left)) {
+      Value* factor = WithoutLeftOutRows(writer_, Old(right), g, rank - 2);
+      adjoints_.Add(left, writer_.Product(g, writer_.Transposed(factor)));
+    }
+    if (activity_.IsActive(right)) {
+      Value* factor = WithoutLeftOutRows(writer_, Old(left), g, rank - 1);
+      adjoints_.Add(right, writer_.Product(writer_.Transposed(factor), g));
+    }
   }
 
   void Solve(Value* matrices, Value* sides, Value* g) {
@@ -195,11 +202,11 @@ class NodeReverser {
       return adjoints_.Add(matrices,
                            (-Of(writer_.Product(inverse, writer_.Product(g, inverse)))).value());
     }
-    Value* inverse = writer_.Transposed(Inverse(writer_, node_, Old(matrices)));
-    Value* scale = WithAxes(builder_, (Of(g) * Of(Old(node_.result()))).value(), rank,
-                            AxisBit(rank - 2) | AxisBit(rank - 1));
-    if (scale->is_array()) scale = BroadcastTo(builder_, scale, inverse->type.shape);
-    adjoints_.Add(matrices, (Of(inverse) * Of(scale)).value());
+    const Formula cofactors = Of(
+        Cofactors(writer_, node_, recall_(node_.operands[0]), Old(matrices), Old(node_.result())));
+    Value* seed = WithAxes(builder_, g, rank, AxisBit(rank - 2) | AxisBit(rank - 1));
+    if (seed->is_array()) seed = BroadcastTo(builder_, seed, cofactors.value()->type.shape);
+    adjoints_.Add(matrices, ZeroWhereAbsorbed(cofactors * Of(seed), {Of(seed)}).value());
   }
 
   const Activity& activity_;

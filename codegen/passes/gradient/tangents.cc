@@ -1,6 +1,7 @@
 // Forward mode. Each active value gets a twin of the same type, which goes wherever it does.
 #include "codegen/graph/editing.h"
 #include "codegen/passes/gradient/activity.h"
+#include "codegen/passes/gradient/cofactors.h"
 #include "codegen/passes/gradient/node_rules.h"
 #include "codegen/passes/gradient/partials.h"
 #include "codegen/passes/gradient/private_copies.h"
@@ -125,9 +126,10 @@ class Tangents {
   Value* Reduce(const Node& node) {
     if (static_cast<Op>(node.attributes[0]) == Op::kAdd || !activity_.IsActive(node.operands[0]))
       return Linear(node, 0);
-    const Formula slopes = SlopesOfReduction(writer_, node, {writer_, node.operands[0]},
-                                             [&] { return node.result(); });
-    Value* sum = With(node, 0, (slopes * Formula(writer_, Of(node.operands[0]))).value());
+    const Formula terms = TimesSlopesOfReduction(writer_, node, {writer_, Of(node.operands[0])},
+                                                 node.operands[0], [&] { return node.result(); });
+    Value* sum = With(node, 0, terms.value());
+    sum->node->exit = writer_.exit();
     sum->node->attributes[0] = static_cast<int64_t>(Op::kAdd);
     return sum;
   }
@@ -164,10 +166,9 @@ class Tangents {
                     writer_.Product(inverse, writer_.Product(whole, writer_.Transposed(inverse)))));
     }
     const int rank = matrices->type.rank();
-    Value* terms = writer_.Apply(Op::kMultiply,
-                                 {writer_.Transposed(Inverse(writer_, node, matrices)), change});
-    return writer_.Apply(
-        Op::kMultiply, {writer_.Sum(terms, AxisBit(rank - 2) | AxisBit(rank - 1), false), result});
+    Value* terms = writer_.Apply(
+        Op::kMultiply, {Cofactors(writer_, node, node.operands[0], matrices, result), change});
+    return writer_.Sum(terms, AxisBit(rank - 2) | AxisBit(rank - 1), false);
   }
 
   Writer& writer_;
