@@ -21,9 +21,15 @@ inline constexpr int64_t kLongWork = 20'000'000;
 
 // An arithmetic error that the host is to report as a warning.
 struct FpWarning {
+  static constexpr int kUnknown = -1;
+
   int64_t site;
   uint32_t errors;
-  int64_t repeats;
+  int slot = kUnknown;  // Of the kernel's step that has raised them.
+  int64_t repeats = 1;  // Those that the host has yet to report.
+  bool was_reported = false;
+  // The count of polls when it first arose, if a poll is sure to come before its site runs again.
+  int64_t first_poll = kUnknown;
 };
 
 // The host derives from this class.
@@ -56,12 +62,29 @@ class CallContext {
     if ((errors & stopping_errors) != 0) return false;
     errors &= (errors & kForeseen) != 0 ? 0 : warning_errors;
     if (errors == 0) return true;
-    AddWarning({site, errors, 1});
+    AddWarning({site, errors});
     return true;
   }
 
+  // For a kernel, whose steps may have to be told apart.
+  void Track(int64_t site, StepErrors& step_errors) const {
+    if (site < std::ssize(checked_kernels))
+      step_errors.Start(checked_kernels[site].get(), warning_errors);
+  }
+  bool NoteFpErrors(int64_t site, uint32_t errors, const StepErrors& step_errors);
+
+  // Called by an operation that has added the warnings from `first` on. It returns enough work for
+  // the next iteration of a loop to poll, by which an exit can tell whether they are from its own.
+  int64_t DateWarnings(size_t first) {
+    for (size_t i = first; i < warnings.size(); ++i) warnings[i].first_poll = polls;
+    return first < warnings.size() ? kWorkBetweenPolls : 0;
+  }
+
   void TakeWarnings(const CallContext& other) {
-    for (const FpWarning& warning : other.warnings) AddWarning(warning);
+    for (FpWarning warning : other.warnings) {
+      warning.first_poll = FpWarning::kUnknown;
+      if (warning.repeats != 0) AddWarning(warning);
+    }
   }
 
   // Called before work that is done in one go.
@@ -98,12 +121,16 @@ class CallContext {
   uint32_t warning_errors = 0;
   uint32_t stopping_errors = 0;
   std::vector<FpWarning> warnings;
+  // By site. It is null where the flags of the whole kernel say enough.
+  absl::Span<const std::unique_ptr<CheckedKernel>> checked_kernels;
 
  private:
   // The sites of a loop body take turns, so an earlier entry may be this site's.
   void AddWarning(const FpWarning& added) {
     for (FpWarning& warning : warnings) {
-      if (warning.site != added.site || warning.errors != added.errors) continue;
+      if (warning.site != added.site || warning.errors != added.errors ||
+          warning.slot != added.slot)
+        continue;
       warning.repeats += added.repeats;
       return;
     }

@@ -231,8 +231,10 @@ void SetElement(Builder& builder, Value* array, const Values& indices, Value* sc
   node->operands.push_back(scalar);
 }
 
-void Assign(Builder& builder, Value* target, Value* source, Exit* exit) {
-  builder.Append(Op::kAssign, {target, source})->exit = exit;
+void Assign(Builder& builder, Value* target, Value* source, Exit* exit, Value* mask) {
+  Values operands = {target, source};
+  if (mask != nullptr) operands.push_back(mask);
+  builder.Append(Op::kAssign, operands)->exit = exit;
 }
 
 }  // namespace stillframe::ir

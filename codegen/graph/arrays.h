@@ -75,6 +75,6 @@ Value* Matmul(Builder& builder, Value* left, Value* right, AxisSet dropped, Exit
 Value* GetElement(Builder& builder, Value* array, const Values& indices);
 void SetElement(Builder& builder, Value* array, const Values& indices, Value* scalar);
 // The source is a scalar or has the target's shape, and has the target's dtype.
-void Assign(Builder& builder, Value* target, Value* source, Exit* exit);
+void Assign(Builder& builder, Value* target, Value* source, Exit* exit, Value* mask = nullptr);
 
 }  // namespace stillframe::ir

@@ -139,10 +139,14 @@ struct ErrorSource {
   std::string name;
   uint32_t errors = 0;
   int location = 0;
+  int position = 0;  // That of its node.
+  int slot = 0;      // In a kernel, that of its step; see `runtime::SlotOfStep`.
 };
 struct ErrorSite {
   std::vector<ErrorSource> sources;
   int snapshot = 0;
+  // It is set if several steps of the kernel can raise the same error.
+  std::shared_ptr<const Kernel> ambiguous_kernel = nullptr;
 };
 
 struct Node {
@@ -163,8 +167,10 @@ struct Node {
       false;  // Another node raises the same errors, so dropping this one loses none.
   bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
   bool is_optional = false;   // Though its op is an effect, it is dropped if nothing uses it.
+  bool is_required = false;   // It is computed in full, for the sake of its arithmetic errors.
   bool fused = false;         // The array is never stored: each kernel that needs it computes it.
   int location = 0;
+  int position = 0;  // In the whole graph, just before it is lowered.
 
   Region* parent = nullptr;
   int index = 0;  // Increases along the parent's nodes.
@@ -223,6 +229,11 @@ class Graph {
   Probes probes;
   // For a poll at which the host is to tidy up: the values that stand for its objects there.
   std::map<const Node*, Values> roots;
+  // A graph with this has no nodes. Its code returns, in place of an exit, the address of the
+  // kernel's checked form.
+  std::shared_ptr<const Kernel> checked_kernel;
+  bool gives_warnings = false;   // Its host reports arithmetic errors, which a package's does not.
+  bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
   bool has_shortcuts = false;
   bool is_for_npu = false;
   bool is_hot = false;         // Its small arrays are unrolled.

@@ -147,7 +147,9 @@ inline constexpr int kVariadic = -1;
   X(GetElement,   "get_element",   kVariadic, kRead,   0, 0, "") \
   X(SetElement,   "set_element",   kVariadic, kEffect, 0, 0, "") \
   /* (target, source), as if the source were read in full first. */ \
-  X(Assign,       "assign",        2,         kEffect, 0, 0, "") \
+  /* A third operand is a mask, outside which the source has the target's own elements. Those */ \
+  /* are not written, though whatever ignores the mask computes the same values. */ \
+  X(Assign,       "assign",        kVariadic, kEffect, 0, 0, "") \
   \
   /* By the `runtime::TapeAction` in the attribute. */ \
   X(Tape,         "tape",          kVariadic, kEffect, 0, 0, "") \

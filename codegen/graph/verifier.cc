@@ -58,6 +58,8 @@ bool TypesAgree(const Node& node) {
       return count == 2 + operands[0]->type.rank() &&
              IsScalar(operands.back(), operands[0]->dtype());
     case Op::kAssign:
+      if (count != 2 && (count != 3 || operands[2]->dtype() != DType::kBool)) return false;
+      [[fallthrough]];
     case Op::kMatmul:
       return operands[0]->dtype() == operands[1]->dtype() &&
              (!operands[1]->is_array() || operands[0]->type.rank() == operands[1]->type.rank());

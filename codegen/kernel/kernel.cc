@@ -83,6 +83,7 @@ std::vector<int> Kernel::MaskedSteps() const {
               [&](int operand) { return operand == choice[0] || is_masked[operand]; });
     }
     is_masked[choice[2]] = false;
+    if (mask >= 0) is_masked[mask] = false;
     int cost = 0;
     for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
       cost += is_masked[step] ? Info(steps[step].op).cost : 0;
@@ -105,13 +106,15 @@ std::vector<bool> Kernel::UniformSteps() const {
   return is_uniform;
 }
 
+uint32_t Kernel::ErrorsOf(const Step& step) const {
+  if (step.kind != Step::Kind::kApply) return 0;
+  return ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype);
+}
+
 uint32_t Kernel::PossibleErrors() const {
   const DType output = arrays[0].dtype;
   uint32_t errors = combine.has_value() ? ir::PossibleErrors(*combine, output, output) : 0;
-  for (const Step& step : steps) {
-    if (step.kind != Step::Kind::kApply) continue;
-    errors |= ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype);
-  }
+  for (const Step& step : steps) errors |= ErrorsOf(step);
   return errors;
 }
 
@@ -173,7 +176,9 @@ std::string Print(const Kernel& kernel) {
     absl::StrAppend(&text, "reduce<", std::string(Info(*kernel.combine).name),
                     " loops=", kernel.reduced_loops, "> ");
   }
-  return absl::StrCat(text, "$", kernel.result, "\n}\n");
+  absl::StrAppend(&text, "$", kernel.result);
+  if (kernel.mask >= 0) absl::StrAppend(&text, " where $", kernel.mask);
+  return text + "\n}\n";
 }
 
 }  // namespace stillframe::ir

@@ -54,6 +54,7 @@ struct Kernel {
   std::vector<DType> scalars;
   std::vector<Step> steps;
   int result = 0;  // The step that is stored or combined.
+  int mask = -1;   // If there is this step, a result is stored only where it is true.
 
   // A reduction combines the results along `reduced_loops`.
   std::optional<Op> combine;
@@ -68,6 +69,10 @@ struct Kernel {
 
   bool gathers_from_output = false;  // See `runtime::KernelInfo`.
   bool calls_foreign_loop = false;
+  // Its flags do not tell which operation to warn of. If it may also overwrite its own input, it
+  // must be able to stop at an error. See runtime/kernels/error_tracking.h.
+  bool has_ambiguous_errors = false;
+  bool can_stop = false;
 
   // On the NPU, a reduction of integers is a step: its operand combined along all the reduced
   // loops, wherever they stand. Later steps finish the element, which is stored once. -1 if none.
@@ -88,6 +93,7 @@ struct Kernel {
   std::vector<int> MaskedSteps() const;
   // For each step, whether it stays the same along the innermost loop.
   std::vector<bool> UniformSteps() const;
+  uint32_t ErrorsOf(const Step& step) const;
   uint32_t PossibleErrors() const;
   // Of one element, in the units of the op table.
   int Cost() const;

@@ -182,7 +182,8 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
     emit_.GoOnIf(emit_.CreateAnd(emit_.CreateICmpULT(work, emit_.getInt64(runtime::kWorkPerThread)),
                                  emit_.CreateNot(emit_.Read(has_batch_))),
                  in_full);
-    emit_.CreateCall(function, {arguments_, emit_.getInt64(0)});
+    emit_.CreateCall(
+        function, {arguments_, emit_.getInt64(0), llvm::Constant::getNullValue(emit_.getPtrTy())});
     Spend(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
     const DType dtype = node.result()->dtype();
     emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
@@ -297,12 +298,15 @@ void FunctionEmitter::EmitReport(const Node& node) {
   if (node.op == Op::kReportIf) {
     const Values what = {emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])};
     return emit_.If(
-        Get(node.operands[0]), [&] { CallOrLeave("sf.note_errors", what, node); }, /*rarely=*/true);
+        Get(node.operands[0]), [&] { Spend(CallOrLeave("sf.note_errors", what, node)); },
+        /*rarely=*/true);
   }
   Value* finite = EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool,
                                   Get(node.operands[2]));
   const auto report = [&] {
-    LeaveIf(emit_.CreateIsNeg(NoteResult(emit_, context_, node, Get(node.operands))), node);
+    Value* work = NoteResult(emit_, context_, node, Get(node.operands));
+    LeaveIf(emit_.CreateIsNeg(work), node);
+    Spend(work);
   };
   emit_.If(emit_.CreateNot(finite), report, /*rarely=*/true);
 }

@@ -26,6 +26,11 @@ Combiner CombinerOf(const ir::Kernel& kernel) {
   return kernel.combine == Op::kMinimum ? Combiner::kMinimum : Combiner::kMaximum;
 }
 
+runtime::Writes WritesOf(const ir::Kernel& kernel) {
+  if (kernel.mask >= 0) return runtime::Writes::kMasked;
+  return kernel.overwrites ? runtime::Writes::kExisting : runtime::Writes::kNew;
+}
+
 std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
   const runtime::KernelInfo info = {
       .rank = kernel.rank,
@@ -34,7 +39,7 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
       .cost = kernel.Cost(),
       .reduced_loops = static_cast<int64_t>(kernel.reduced_loops),
       .possible_errors = kernel.PossibleErrors(),
-      .overwrites = kernel.overwrites,
+      .writes = WritesOf(kernel),
       .may_overlap = kernel.gathers_from_output ||
                      std::ranges::any_of(kernel.arrays, &ir::Kernel::Array::may_overlap_output),
       .is_vector_copy = kernel.is_vector_copy,

@@ -183,16 +183,20 @@ void VectorTrips::EmitReport(const Node& node, Value* mask) {
         EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool, is_due));
   if (plan_.stores_at_once == 0) return GiveUpIf(is_due, mask);
   // No error stops the region, or the vectors would not be running.
+  const auto spend = [&](Value* work) {
+    emit_.CreateStore(emit_.CreateSub(emit_.Read(budget_), work), budget_);
+  };
   const auto note = [&](Value* lane) {
     if (node.op == Op::kReportIf) {
-      emit_.CallImport("sf.note_errors", emit_.getInt64Ty(),
-                       {context_, emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])});
+      spend(emit_.CallImport(
+          "sf.note_errors", emit_.getInt64Ty(),
+          {context_, emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])}));
       return;
     }
     llvm::SmallVector<Value*> scalars;
     for (const ir::Value* operand : node.operands)
       scalars.push_back(emit_.CreateExtractElement(Vector(operand), lane));
-    NoteResult(emit_, context_, node, scalars);
+    spend(NoteResult(emit_, context_, node, scalars));
   };
   is_due = Masked(Widen({is_due}), mask);
   emit_.If(Any(is_due), [&] { ForEachLane(is_due, note); }, /*rarely=*/true);

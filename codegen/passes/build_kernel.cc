@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "codegen/graph/arrays.h"
 #include "codegen/kernel/kernel.h"
+#include "runtime/kernels/error_tracking.h"
 
 namespace stillframe::ir {
 namespace {
@@ -74,7 +75,10 @@ class KernelBuilder {
     const Value* target = assignment.operands[0];
     const Value* source = assignment.operands[1];
     kernel_.overwrites = true;
-    kernel_.is_vector_copy = target->type.rank() == 1 && values_.arrays.contains(source);
+    const bool is_masked = assignment.operands.size() > 2;
+    kernel_.is_vector_copy =
+        target->type.rank() == 1 && values_.arrays.contains(source) && !is_masked;
+    if (is_masked) kernel_.mask = Evaluate(assignment.operands[2], OwnIndices());
     kernel_.result = Evaluate(source, OwnIndices());
     LaunchMap(LikeOrder(target->type.rank(), target->type.layout, target->type.UnitAxes()));
   }
@@ -88,7 +92,7 @@ class KernelBuilder {
       if (output_.shape[axis]->Is(1)) axes &= ~AxisBit(axis);
     }
     kernel_.result = Evaluate(source, identity_);
-    NoteErrors(reduction, "reduce", PossibleErrors(combine, dtype, dtype));
+    NoteErrors(reduction, "reduce", PossibleErrors(combine, dtype, dtype), runtime::kCombiningSlot);
     if (axes == 0) {
       const int start = Add({Step::Kind::kConstant, dtype, IdentityBits(combine, dtype)});
       kernel_.result = Add({Step::Kind::kApply, dtype, 0, combine, {start, kernel_.result}});
@@ -150,10 +154,32 @@ class KernelBuilder {
     return entry->second;
   }
 
-  void NoteErrors(const Node& node, std::string_view name, uint32_t errors) {
+  void NoteErrors(const Node& node, std::string_view name, uint32_t errors, int slot) {
+    if (node.is_quiet) quiet_errors_ |= errors;
     if (errors == 0 || node.is_quiet) return;
-    site_.sources.push_back(
-        {node.symbol.empty() ? std::string(name) : node.symbol, errors, node.location});
+    site_.sources.push_back({node.symbol.empty() ? std::string(name) : node.symbol, errors,
+                             node.location, node.position, slot});
+  }
+
+  // Whether the same error would give one warning from one step, and another or none from a second.
+  bool HasAmbiguousErrors() const {
+    for (const uint32_t error : {kDivideByZero, kOverflow, kInvalid}) {
+      const ErrorSource* first = nullptr;
+      for (const ErrorSource& source : site_.sources) {
+        if ((source.errors & error) == 0) continue;
+        if (first == nullptr) first = &source;
+        if ((quiet_errors_ & error) != 0 || source.name != first->name ||
+            source.location != first->location)
+          return true;
+      }
+    }
+    return false;
+  }
+
+  bool MayReadOutput() const {
+    return std::any_of(accesses_.begin() + 1, accesses_.end(), [this](const Access& access) {
+      return access.array.may_overlap_output || access.SameElements(accesses_[0]);
+    });
   }
 
   int Evaluate(const Value* value, const Indices& indices) {
@@ -179,10 +205,12 @@ class KernelBuilder {
     const DType from = map.operands.back()->dtype();
     const DType dtype = map.result()->dtype();
     if (map.op == Op::kCast && from == dtype) return operands[0];
-    NoteErrors(map, Info(map.op).name, PossibleErrors(map.op, from, dtype));
     kernel_.calls_foreign_loop |= map.op == Op::kCallLoop && map.attributes[1] != 0;
-    return Add({Step::Kind::kApply, dtype, map.attributes.empty() ? 0 : map.attributes[0], map.op,
-                std::move(operands)});
+    const int step = Add({Step::Kind::kApply, dtype, map.attributes.empty() ? 0 : map.attributes[0],
+                          map.op, std::move(operands)});
+    NoteErrors(map, Info(map.op).name, PossibleErrors(map.op, from, dtype),
+               runtime::SlotOfStep(step));
+    return step;
   }
 
   int Count(const Node& count, const Index& index) {
@@ -360,6 +388,8 @@ class KernelBuilder {
   }
 
   Node* Launch(const Axes& order, AxisSet reduced) {
+    kernel_.has_ambiguous_errors = HasAmbiguousErrors();
+    kernel_.can_stop = kernel_.has_ambiguous_errors && kernel_.overwrites && MayReadOutput();
     std::vector<Loop> loops = Collapse(order, reduced);
     if (reduced == 0 && !builder_.graph().is_for_npu) ArrangeShortRows(loops);
     Values arguments;
@@ -402,6 +432,7 @@ class KernelBuilder {
 
     Node* launch = builder_.Append(Op::kLaunch, std::move(arguments));
     launch->kernel = std::make_shared<const Kernel>(kernel_);
+    if (kernel_.has_ambiguous_errors) site_.ambiguous_kernel = launch->kernel;
     launch->exit = exit_;
     launch->site = static_cast<int>(builder_.graph().error_sites.size());
     builder_.graph().error_sites.push_back(site_);
@@ -426,6 +457,7 @@ class KernelBuilder {
   Indices identity_;
   Kernel kernel_;
   ErrorSite site_;
+  uint32_t quiet_errors_ = 0;
   std::vector<Access> accesses_;
   Values scalars_;
   Value* gathers_from_output_ = nullptr;

@@ -1,6 +1,7 @@
 #include "codegen/passes/dead_code.h"
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -25,12 +26,21 @@ Values* Destinations(Node& node) {
 
 class DeadCodeRemover {
  public:
-  void Run(Graph& graph) {
+  void Run(Graph& graph, absl::FunctionRef<bool(const Node&)> must_stay) {
     Walk(*graph.body(), [this](Node* node) { NoteJump(*node); });
-    Walk(*graph.body(), [this](Node* node) {
+    std::vector<Node*> staying;
+    Walk(*graph.body(), [&](Node* node) {
       if (IsRoot(*node)) MarkNode(node);
+      if (must_stay(*node)) staying.push_back(node);
     });
     Propagate();
+    // From the last, so that what only another of them uses can still be fused into that.
+    for (Node* node : std::views::reverse(staying)) {
+      if (live_nodes_.contains(node)) continue;
+      node->is_required = true;
+      MarkNode(node);
+      Propagate();
+    }
     // Jumps first: they find their dead operands by their destinations.
     Walk(*graph.body(), [this](Node* node) { TrimOperands(*node); });
     Sweep(*graph.body());
@@ -49,7 +59,7 @@ class DeadCodeRemover {
   bool IsRoot(const Node& node) const {
     // A loop that never repeats is a peeled iteration.
     if (node.op == Op::kPoll) return repeating_loops_.contains(node.parent->parent);
-    return Info(node.op).op_class >= OpClass::kEffect && !node.is_optional;
+    return node.is_required || (Info(node.op).op_class >= OpClass::kEffect && !node.is_optional);
   }
 
   void MarkNode(Node* node) {
@@ -110,6 +120,12 @@ class DeadCodeRemover {
 
 }  // namespace
 
-void RemoveDeadCode(Graph& graph) { DeadCodeRemover().Run(graph); }
+void RemoveDeadCode(Graph& graph) {
+  RemoveDeadCodeUnless(graph, [](const Node&) { return false; });
+}
+
+void RemoveDeadCodeUnless(Graph& graph, absl::FunctionRef<bool(const Node&)> must_stay) {
+  DeadCodeRemover().Run(graph, must_stay);
+}
 
 }  // namespace stillframe::ir

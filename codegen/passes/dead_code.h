@@ -8,4 +8,7 @@ namespace stillframe::ir {
 
 void RemoveDeadCode(Graph& graph);
 
+// Likewise, but an unused node that `must_stay` is marked as required, and so stays from now on.
+void RemoveDeadCodeUnless(Graph& graph, absl::FunctionRef<bool(const Node&)> must_stay);
+
 }  // namespace stillframe::ir

@@ -78,7 +78,8 @@ class Fuser {
     });
     for (Node* map : std::views::reverse(maps)) {
       Demand demand;
-      map->fused = Collect(*map, map->result(), 0, false, demand) && Pays(*map, demand);
+      map->fused =
+          !map->is_required && Collect(*map, map->result(), 0, false, demand) && Pays(*map, demand);
       if (map->fused && map->op == Op::kReduce) map->fused = reducing_.insert(demand.root).second;
       if (map->fused) demands_[map] = std::move(demand);
     }

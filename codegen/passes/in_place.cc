@@ -48,7 +48,7 @@ bool CanOverwrite(const Node& launch, const Value* buffer) {
 }  // namespace
 
 void ComputeInPlace(Graph& lowered) {
-  Walk(*lowered.body(), [](const Node* launch) {
+  Walk(*lowered.body(), [](Node* launch) {
     const Kernel* kernel = launch->kernel.get();
     if (kernel == nullptr || kernel->overwrites || kernel->combine.has_value() || kernel->Gathers())
       return;
@@ -58,6 +58,9 @@ void ComputeInPlace(Graph& lowered) {
       if (!CanOverwrite(*launch, dying)) continue;
       output->node->operands.push_back(dying);
       output->node->attributes = {1};
+      Kernel in_place = *kernel;
+      in_place.can_stop = in_place.has_ambiguous_errors;
+      launch->kernel = std::make_shared<const Kernel>(std::move(in_place));
       return;
     }
   });

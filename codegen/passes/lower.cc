@@ -211,7 +211,7 @@ class Lowering {
     call->exit = LowerExit(node.exit);
     call->site = static_cast<int>(lowered_.error_sites.size());
     lowered_.error_sites.push_back(
-        {{{node.symbol, node.is_quiet ? 0 : Info(node.op).errors, node.location}},
+        {{{node.symbol, node.is_quiet ? 0 : Info(node.op).errors, node.location, node.position}},
          node.exit->snapshot->id});
   }
 

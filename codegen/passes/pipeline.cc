@@ -1,8 +1,11 @@
 #include "codegen/passes/pipeline.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "codegen/graph/verifier.h"
 #include "codegen/passes/dead_code.h"
+#include "codegen/passes/error_sources.h"
 #include "codegen/passes/expand_products.h"
 #include "codegen/passes/fusion.h"
 #include "codegen/passes/in_place.h"
@@ -38,7 +41,8 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   run("capture", [](Graph&) {});
   run("constant parameters", ReplaceConstantParameters);
   // So that no dead value seems to be carried, and no dead read to depend on a write.
-  run("dead code", RemoveDeadCode);
+  std::vector<const Node*> partly_used;
+  run("dead code", [&](Graph& captured) { partly_used = RequireErrorSources(captured); });
   run("dots", SettleDots);
   // Before the loops are planned, which can then run the elements of several trips in lanes.
   if (graph.is_hot) run("unrolling", UnrollSmallArrays);
@@ -58,7 +62,9 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   run("dead code", RemoveDeadCode);
   if (graph.is_for_npu) run("narrowing", NarrowIntegers);
   run("fusion", Fuse);
+  graph.may_miss_errors = std::ranges::any_of(partly_used, &Node::fused);
   run("lowering", [&](Graph& fused) {
+    NumberErrorSources(fused);
     lowered = Lower(fused);
     current = lowered.get();
   });

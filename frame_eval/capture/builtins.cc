@@ -68,8 +68,20 @@ const Term* DivMod(Tracer& tracer, const Call& call) {
   const auto [x, y] = call.Bind(2, {"/x", "/y"});
   if (!x->is_numeric() || !y->is_numeric())
     trace::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
-  return tracer.terms.Tuple({ApplyOperator(tracer, Operator::kFloorDivide, {x, y}),
-                             ApplyOperator(tracer, Operator::kRemainder, {x, y})});
+  std::vector<ir::ErrorSite>& sites = tracer.builder.graph().error_sites;
+  const size_t first_site = sites.size();
+  const Terms results = {ApplyOperator(tracer, Operator::kFloorDivide, {x, y}),
+                         ApplyOperator(tracer, Operator::kRemainder, {x, y})};
+  // To NumPy's warnings, the two are one operation.
+  for (const Term* result : results) {
+    if (result->is_array()) result->value->node->symbol = "divmod";
+  }
+  for (size_t i = first_site; i < sites.size(); ++i) {
+    std::string& name = sites[i].sources[0].name;
+    if (name.ends_with("floor_divide") || name.ends_with("remainder"))
+      name = name.starts_with("scalar ") ? "scalar divmod" : "divmod";
+  }
+  return tracer.terms.Tuple(results);
 }
 
 // As `int(x)` or `float(x)`.

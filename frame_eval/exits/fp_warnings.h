@@ -2,30 +2,38 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "codegen/graph/graph.h"
+#include "frame_eval/guards/inputs.h"
 #include "frame_eval/support/python.h"
+#include "runtime/call_context.h"
 
 namespace stillframe {
 
 struct ErrorPolicy {
   // Reported once the region has stopped, as a `RuntimeWarning`.
   uint32_t warning_errors = 0;
-  // These raise or call the user's code, so NumPy must do the operation itself.
+  // These raise, call the user's code, or add to a list that the region reads, so NumPy must do the
+  // operation itself.
   uint32_t stopping_errors = 0;
-  // `np.errstate` itself raises or calls something, which unlike a warning may not be dropped.
-  bool errstate_acts = false;
   // Compiled code does not notice underflow.
   bool needs_interpreter = false;
 
-  // Sets no error.
-  static ErrorPolicy Current(PyThreadState* thread);
+  // For a region with these inputs. Sets no error.
+  static ErrorPolicy Current(PyThreadState* thread, const LoadedInputs& inputs);
 };
 
-// Warns of one of a site's errors. `globals_at` gives the module that a location is in. Returns
-// false if that raised.
-bool WarnOfFpError(uint32_t error, const ir::ErrorSite& site,
-                   const std::vector<ir::SourceLocation>& locations,
-                   absl::FunctionRef<PyObject*(int location)> globals_at);
+// Gives the warnings that are due, in the order of the program. `globals_at` gives the module that
+// a location is in. Returns false if a warning has raised.
+bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
+                    const std::vector<ir::ErrorSite>& sites,
+                    const std::vector<ir::SourceLocation>& locations,
+                    absl::FunctionRef<PyObject*(int location)> globals_at);
+
+// The work since a snapshot is about to be done again, and will then give its own warnings. This
+// takes back those that the run has noted for it.
+void DropWarningsSince(int snapshot, bool is_in_loop, const std::vector<ir::ErrorSite>& sites,
+                       runtime::CallContext& run);
 
 }  // namespace stillframe

@@ -215,10 +215,10 @@ Result Activation::Enter(Variant* variant) {
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
-    if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread());
+    if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||
-        (!policy.needs_interpreter && !(policy.errstate_acts && variant->drops_errors));
+        (!policy.needs_interpreter && !(policy.stopping_errors != 0 && variant->drops_errors));
     if (variant->has_code() && may_run) return RunRegion(*variant, policy);
   }
   inputs_.objects.Clear();

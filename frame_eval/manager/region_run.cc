@@ -51,6 +51,7 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
       outputs_(variant.output_count) {
   warning_errors = policy.warning_errors;
   stopping_errors = policy.stopping_errors;
+  checked_kernels = variant.checked_kernels;
   if (variant.natives.has_value()) OpenStore(*variant.natives);
 }
 
@@ -196,6 +197,11 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
     if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+    // The call's own warnings come at once, and must follow those of the work before it.
+    if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
+      GiveWarnings();
+      if (exception) return objects::kFailed;
+    }
     const int64_t bytes_before = kept_bytes_;
     int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
     if (work != objects::kFailed) {
@@ -290,30 +296,18 @@ int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
   return objects::kFailed;
 }
 
-// What was done since the exit's snapshot is about to be done again, with its own warnings. In a
-// loop they cannot be told from those of earlier iterations, and are kept.
 void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {
-  if (variant_.snapshot_is_in_loop[exit.snapshot]) return;
-  std::erase_if(warnings, [&](const runtime::FpWarning& warning) {
-    return variant_.error_sites[warning.site].snapshot == exit.snapshot;
-  });
+  if (exit.kind == ir::ExitKind::kPoll) return;  // Nothing has been done since its snapshot.
+  DropWarningsSince(exit.snapshot, variant_.snapshot_is_in_loop[exit.snapshot],
+                    variant_.error_sites, *this);
 }
 
 void RegionRun::GiveWarnings() {
   const auto globals_at = [this](int location) {
     return PyFunction_GET_GLOBALS(inputs_.objects[variant_.location_functions[location]]);
   };
-  for (const runtime::FpWarning& warning : std::exchange(warnings, {})) {
-    for (int64_t repeat = 0; repeat < warning.repeats && !exception; ++repeat) {
-      for (const uint32_t error : {kDivideByZero, kOverflow, kInvalid}) {
-        if ((warning.errors & error) == 0 || exception) continue;
-        if (!WarnOfFpError(error, variant_.error_sites[warning.site], variant_.locations,
-                           globals_at)) {
-          exception = TakeException();
-        }
-      }
-    }
-  }
+  if (!exception && !GiveFpWarnings(warnings, variant_.error_sites, variant_.locations, globals_at))
+    exception = TakeException();
 }
 
 }  // namespace stillframe

@@ -7,7 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "codegen/graph/printer.h"
 #include "codegen/llvm/perf_map.h"
+#include "codegen/passes/error_sources.h"
 #include "codegen/passes/pipeline.h"
+#include "codegen/targets/cpu/checked_kernel.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/objects/repeated_calls.h"
@@ -69,17 +71,10 @@ bool HasBulkWork(const ir::Graph& lowered) {
   return found;
 }
 
-int CountArrayErrorSources(const ir::Graph& graph) {
-  int count = 0;
-  Walk(*graph.body(), [&](const ir::Node* node) {
-    const bool may_raise = node->IsMap() ? PossibleErrors(node->op, node->operands.back()->dtype(),
-                                                          node->result()->dtype()) != 0
-                                         : (node->op == Op::kReduce || node->op == Op::kMatmul ||
-                                            node->op == Op::kCallCoreLoop) &&
-                                               IsInexact(node->result()->dtype());
-    count += may_raise && !node->is_quiet && !node->is_repeated ? 1 : 0;
-  });
-  return count;
+bool HasErrorSources(const ir::Graph& graph) {
+  bool found = false;
+  Walk(*graph.body(), [&](const ir::Node* node) { found |= IsErrorSource(*node); });
+  return found;
 }
 
 }  // namespace
@@ -88,13 +83,10 @@ absl::Status Compilation::RunPasses() {
   Variant& variant = *variant_;
   ir::Graph& graph = *capture_.graph;
   const bool dumps = LogEnabled(LogLevel::kDebug);
-  const int error_sources = CountArrayErrorSources(graph);
-  int live_error_sources = -1;
+  const bool has_error_sources = HasErrorSources(graph);
   auto lowered = ir::RunPasses(
       graph,
       [&](std::string_view pass, const ir::Graph& result) {
-        if (live_error_sources < 0 && pass == "dead code")
-          live_error_sources = CountArrayErrorSources(result);
         if (dumps)
           Log(LogLevel::kDebug,
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
@@ -117,11 +109,11 @@ absl::Status Compilation::RunPasses() {
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
   if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
   variant.only_exit.reset();
-  variant.drops_errors = live_error_sources < error_sources;
+  variant.drops_errors = graph.may_miss_errors;
 
   objects::FindRepeatedCalls(graph, variant.operations);
   variant.error_sites = (*lowered)->error_sites;
-  variant.can_raise = error_sources > 0 || !variant.error_sites.empty();
+  variant.can_raise = has_error_sources || !variant.error_sites.empty();
   for (const ir::Snapshot& snapshot : (*lowered)->snapshots) {
     variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }
@@ -139,6 +131,12 @@ absl::Status Compilation::RunPasses() {
 absl::Status Compilation::Generate() {
   const absl::StatusOr<Target*> cpu = TheTarget();
   if (!cpu.ok()) return cpu.status();
+  for (const ir::ErrorSite& site : variant_->error_sites) {
+    variant_->checked_kernels.push_back(
+        site.ambiguous_kernel != nullptr
+            ? codegen::cpu::CheckOnDemand(**cpu, disk_cache, site.ambiguous_kernel)
+            : nullptr);
+  }
   if (offload_.has_value()) return GenerateForNpu(**cpu);
   const codegen::DiskCache cache = disk_cache;
   lowered_->probes.names_functions = has_perf_map;
@@ -186,6 +184,7 @@ Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor
     : capture_(std::move(capture)), name_(std::move(name)) {
   variant_->flavor = flavor;
   capture_.graph->is_for_npu = flavor.is_for_npu();
+  capture_.graph->gives_warnings = true;
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
   if (!capture_.graph->is_hot && !flavor.is_for_npu() && !variant_->inputs.short_axes.empty())

@@ -43,7 +43,7 @@ struct Variant {
   bool computes = false;      // It has arithmetic or a loop.
   bool superseded = false;    // One of its speculations has failed.
   bool only_returns = false;  // It has nothing to compute, and no exit on the way.
-  bool drops_errors = false;  // An unused operation that could raise one is left out.
+  bool drops_errors = false;  // It may skip elements in which NumPy would meet one.
   bool can_raise = false;     // An arithmetic error, by its source.
   bool hoists_work = false;   // It has read arrays before a loop for the whole of that.
   bool collects_summaries = false;
@@ -61,6 +61,7 @@ struct Variant {
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
+  std::vector<std::unique_ptr<runtime::CheckedKernel>> checked_kernels;  // By site, or null.
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
   std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.

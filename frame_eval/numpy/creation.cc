@@ -1,6 +1,7 @@
 // New arrays, copies and conversions.
 #include "codegen/graph/arrays.h"
 #include "frame_eval/numpy/expression.h"
+#include "frame_eval/numpy/masks.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
 
@@ -187,9 +188,13 @@ const Term* CopyTo(Tracer& tracer, const Call& call) {
   const Nd mask = where != nullptr ? Nd(tracer, where) : Nd(tracer, tracer.builder.Bool(true));
   if (mask.dtype() != DType::kBool) Refuse(call);
   const Nd spread = Nd(tracer, Unwrap(tracer, source.term())).Broadcast(target.shape());
-  Write(
-      tracer, target.value(),
-      (where != nullptr ? Where(mask.Broadcast(target.shape()), spread, target) : spread).value());
+  if (where == nullptr) {
+    Write(tracer, target.value(), spread.value());
+  } else {
+    RequireMaskApart(mask, target);
+    const Nd chosen = mask.Broadcast(target.shape());
+    Write(tracer, target.value(), Where(chosen, spread, target).value(), chosen.value());
+  }
   return tracer.terms.None();
 }
 

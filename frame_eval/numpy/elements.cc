@@ -87,9 +87,12 @@ Value* Elements::Compute(Value* value, const Values& position) const {
   if (node.op == Op::kCast) return builder.Cast(operands[0], value->dtype());
   Value* result = builder.Apply(node.op, operands);
   if (const uint32_t errors = PossibleErrors(node.op, operands.back()->dtype(), value->dtype())) {
+    const int location = builder.location();
+    builder.SetLocation(node.location);
     array_.tracer().Report(
         Op::kReportResult, {operands.front(), operands.back(), result}, static_cast<int>(node.op),
         node.symbol.empty() ? std::string(Info(node.op).name) : node.symbol, errors);
+    builder.SetLocation(location);
   }
   return result;
 }

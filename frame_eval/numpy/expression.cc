@@ -146,7 +146,7 @@ const Term* Expression::Finish(Value* result) {
       return tracer_.terms.Numpy(
           CopyAs(tracer_, result, result->dtype(), shape_, target_->value->type.layout.order));
     }
-    Write(tracer_, target_->value, result);
+    Write(tracer_, target_->value, result, mask_);
     return target_;
   }
   const bool is_fresh = result->is_array() && std::ranges::count(values_, result) == 0;
@@ -159,13 +159,15 @@ void RequireWriteable(const Term* array) {
   if (!array->writeable) trace::Fails("an array is read-only, or its elements share memory");
 }
 
-void Write(Tracer& tracer, Value* target, Value* source) {
+void Write(Tracer& tracer, Value* target, Value* source, Value* mask) {
   // `a[i:j] += x` ends by assigning the view to itself.
   if (source == target) return;
   if (target->type.rank() == 0) {
     ir::SetElement(tracer.builder, target, {}, source);
   } else {
-    ir::Assign(tracer.builder, target, source, tracer.FailureExit());
+    // Gradients and packages work on copies of what they write, and so need no mask.
+    if (tracer.state().machine.IsInGradient() || tracer.lessons.exports.has_value()) mask = nullptr;
+    ir::Assign(tracer.builder, target, source, tracer.FailureExit(), mask);
   }
   tracer.NoteWriteToArray();
 }

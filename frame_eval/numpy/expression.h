@@ -56,8 +56,9 @@ ir::Value* SelectUnderMask(Tracer& tracer, const ir::Values& operands, const ir:
 
 // Ends the path unless the term is an array that may be written.
 void RequireWriteable(const Term* array);
-// The source is a scalar or has the target's shape, and has its dtype.
-void Write(Tracer& tracer, ir::Value* target, ir::Value* source);
+// The source is a scalar or has the target's shape, and has its dtype. Where a mask is false, the
+// source must have the target's own elements, and nothing is written.
+void Write(Tracer& tracer, ir::Value* target, ir::Value* source, ir::Value* mask = nullptr);
 
 // Copies a result into an `out=` argument of the same dtype and shape, if there is one.
 const Term* Deliver(Tracer& tracer, const Term* result, const Term* out);

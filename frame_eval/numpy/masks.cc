@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "codegen/graph/aliases.h"
 #include "frame_eval/numpy/arguments.h"
 #include "frame_eval/numpy/expression.h"
 
@@ -43,6 +44,17 @@ Value* CountOf(const Nd& mask) {
   }
   return mask.builder().Assume(Sum(mask.As(DType::kInt64), ir::AllAxes(mask.rank())).value(),
                                ir::kExtentRange);
+}
+
+// Testing for an overlap at run time would keep a computed mask from being fused.
+bool CannotShareMemory(const Nd& mask, const Nd& target) {
+  const Value* computed = ir::RootOf(mask.value());
+  const Value* written = ir::RootOf(target.value());
+  if (!ir::IsFresh(computed) || computed == written) return false;
+  const bool is_older =
+      written->node == nullptr && IsRecent(computed->node, mask.tracer().FailureExit()->snapshot);
+  return is_older || ir::IsFresh(written) || SizeOf(written->dtype()) > 1 ||
+         written->region == mask.builder().graph().body();
 }
 
 class Widener {
@@ -104,8 +116,21 @@ const Term* TryToGetMasked(const Nd& array, const Term* key) {
                                          tracer.FailureExit()));
 }
 
+void RequireMaskApart(const Nd& mask, const Nd& target) {
+  // A package refuses arguments that overlap.
+  if (mask.rank() == 0 || mask.value() == target.value() || CannotShareMemory(mask, target) ||
+      (mask.tracer().lessons.exports.has_value() &&
+       ir::RootOf(mask.value()) != ir::RootOf(target.value())))
+    return;
+  ir::Builder& builder = mask.builder();
+  Expect(mask.tracer(), builder.Not(builder.Pure(Op::kOverlaps, {mask.value(), target.value()},
+                                                 ir::Type::Scalar(DType::kBool))));
+}
+
 bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source) {
   Tracer& tracer = array.tracer();
+  if (key->form == Form::kTuple && key->items.size() == 1) key = key->items[0];
+  if (IsMask(key) && key->rank() == array.rank()) RequireMaskApart({tracer, key}, array);
   if (!IsMask(key) || key->rank() > array.rank() ||
       source.rank() > (key->rank() == array.rank() ? 1 : 0))
     return false;
@@ -122,7 +147,8 @@ bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source) {
                         : whole->mask;
   const Values operands = {ir::BroadcastTo(tracer.builder, spread.value(), array.shape()),
                            whole->values.value(), array.value()};
-  Write(tracer, array.value(), SelectUnderMask(tracer, operands, array.shape(), array.order()));
+  Write(tracer, array.value(), SelectUnderMask(tracer, operands, array.shape(), array.order()),
+        operands[0]);
   return true;
 }
 

@@ -13,6 +13,9 @@ Nd Coordinates(const Nd& mask);
 const Term* TryToGetMasked(const Nd& array, const Term* key);
 bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source);
 
+// NumPy reads such a mask while it writes the target, so it is left to NumPy if the two overlap.
+void RequireMaskApart(const Nd& mask, const Nd& target);
+
 struct Unmasked {
   Nd mask;
   Nd values;  // Anything at all where the mask is false.

@@ -12,8 +12,15 @@ namespace {
 
 constexpr int kShortSum = 16;
 
-Value* Combine(const std::string& ufunc, const Nd& total, Value* element) {
-  return Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
+// With a `method`, NumPy's warnings name that in place of the ufunc.
+Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
+               const char* method = nullptr) {
+  std::vector<ir::ErrorSite>& sites = total.builder().graph().error_sites;
+  const size_t first = sites.size();
+  Value* result = Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
+  for (size_t i = first; method != nullptr && i < sites.size(); ++i)
+    sites[i].sources[0].name = method;
+  return result;
 }
 
 // Element by element, a ufunc's own loop is no faster from here than from NumPy.
@@ -41,7 +48,7 @@ Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array
 
 // From the element at `position` up to `end` along the axis.
 Value* Fold(const std::string& name, const Elements& elements, int axis, Values position,
-            Value* end) {
+            Value* end, const char* method) {
   const Nd& source = elements.array();
   ir::Builder& builder = source.builder();
   Value* first = elements.Get(position);
@@ -50,7 +57,7 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
     return ir::For(builder, from, end, {start}, [&](Value* index, const Values& total) {
       Values here = position;
       here[axis] = index;
-      return Values{Combine(name, Nd(source.tracer(), total[0]), elements.Get(here))};
+      return Values{Combine(name, Nd(source.tracer(), total[0]), elements.Get(here), method)};
     });
   };
   if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
@@ -74,7 +81,7 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
   const Values sum = ir::Branch(
       builder, builder.Less(count, builder.Int(kShortSum)), [&] { return fold(zero, second); },
       [&] { return Values{Sum(terms(), 1).value()}; });
-  return Combine(name, Nd(source.tracer(), first), sum[0]);
+  return Combine(name, Nd(source.tracer(), first), sum[0], method);
 }
 
 const Term* ReduceMethod(Tracer& tracer, const Call& call) {
@@ -103,7 +110,8 @@ const Term* ReduceMethod(Tracer& tracer, const Call& call) {
   const Nd folded = Nd::Empty(tracer, source.dtype(), shape,
                               ir::ResultOrder(source.rank(), Values{source.value()}));
   ir::ForEachPosition(tracer.builder, shape, [&](const Values& position) {
-    folded.Set(position, Fold(name, Elements::Stored(source), axis, position, source.extent(axis)));
+    folded.Set(position,
+               Fold(name, Elements::Stored(source), axis, position, source.extent(axis), "reduce"));
   });
   const Nd result = keeps_axes ? folded : folded.At(axis, 0);
   return Deliver(tracer,
@@ -152,7 +160,8 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
     result.Set(position,
                Fold(name, elements, axis, first,
                     builder.Select(has_next, start(builder.Select(has_next, next, position[axis])),
-                                   source.extent(axis))));
+                                   source.extent(axis)),
+                    "reduceat"));
   });
   return result.term();
 }
@@ -228,7 +237,8 @@ Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
              Values position = start;
              const auto step = [&](Value* index, const Values& total) {
                position[axis] = index;
-               Value* next = Combine(ufunc, Nd(source.tracer(), total[0]), source.Get(position));
+               Value* next = Combine(ufunc, Nd(source.tracer(), total[0]), source.Get(position),
+                                     "accumulate");
                result.Set(position, next);
                return Values{next};
              };

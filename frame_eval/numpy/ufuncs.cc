@@ -1,4 +1,5 @@
 #include "frame_eval/numpy/ufuncs.h"
+#include "frame_eval/numpy/arguments.h"
 
 #include <algorithm>
 #include <map>
@@ -180,6 +181,14 @@ const Term* ApplyWith(Tracer& tracer, PyObject* ufunc, Terms operands, const Opt
   const std::string name = AsUfunc(ufunc).name;
   if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(tracer, operands);
   const std::vector<DType> loop = ResolveLoop(ufunc, operands, options.dtype);
+  // Another library's loop may raise half way, so a kernel computes all of it into scratch memory.
+  // For a large array the library call is as fast, and needs none.
+  constexpr int64_t kMostElementsInScratch = 1 << 17;
+  if (!IsNumpys(ufunc) && options.target != nullptr && options.target->is_array() &&
+      !tracer.state().machine.IsInGradient() && !tracer.lessons.exports.has_value()) {
+    Expect(tracer, tracer.builder.LessEqual(tracer.builder.Product(options.target->shape()),
+                                            tracer.builder.Int(kMostElementsInScratch)));
+  }
   Expression expression(tracer, name, operands, options.target, options.mask);
   Terms results;
   for (int output = 0; output < AsUfunc(ufunc).nout; ++output)

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 
+#include "absl/container/fixed_array.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
@@ -168,18 +169,24 @@ void Batch::RunTogether(int threads) {
   });
 }
 
-void Batch::Run(int threads, absl::FunctionRef<void(int64_t, uint32_t)> report) {
-  for (Job& job : jobs_) job.nest = job.nest.With(&arguments_[job.first_argument]);
+void Batch::Run(int threads, absl::FunctionRef<void(int64_t, StepErrors&)> track,
+                absl::FunctionRef<void(int64_t, uint32_t, const StepErrors&)> report) {
+  absl::FixedArray<StepErrors, 4> step_errors(jobs_.size());
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    Job& job = jobs_[i];
+    if (!job.nest.is_copy()) track(job.site, step_errors[i]);
+    job.nest = job.nest.With(&arguments_[job.first_argument]).Tracking(step_errors[i]);
+  }
   if (jobs_.size() == 1 && blocks_ == 0) {
     jobs_[0].errors = jobs_[0].nest.Run(threads);
   } else {
     RunTogether(threads);
     if (jobs_.size() > 1) tally.tiled_kernels += std::ssize(jobs_);
   }
-  for (Job& job : jobs_) {
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    Job& job = jobs_[i];
     if (!job.sums.empty()) job.AddUpSums();
-    if (const uint32_t errors = job.errors & job.nest.info().possible_errors)
-      report(job.site, errors);
+    report(job.site, job.errors & job.nest.info().possible_errors, step_errors[i]);
   }
   jobs_.clear();
   arguments_.clear();

@@ -31,8 +31,10 @@ class Batch {
 
   // Returns false if the kernel has to wait for the others, which an empty batch never does.
   bool TryToAdd(const Nest& nest, int64_t site, int threads);
-  // Leaves the batch empty, and reports each kernel's arithmetic errors.
-  void Run(int threads, absl::FunctionRef<void(int64_t site, uint32_t errors)> report);
+  // Leaves the batch empty. Each kernel's tracking of arithmetic errors is set up by `track`, and
+  // what it has found goes to `report`.
+  void Run(int threads, absl::FunctionRef<void(int64_t site, StepErrors&)> track,
+           absl::FunctionRef<void(int64_t site, uint32_t errors, const StepErrors&)> report);
 
  private:
   struct Job {

@@ -32,7 +32,7 @@ struct Batches {
   uint32_t Run(int64_t axis, Pointers pointers) const {
     if (axis + 1 >= rank) {
       loop.function(pointers.data(), loop_extents.data(), loop_strides.data(), loop.data);
-      return TakeFpErrors();
+      return TakeLibraryFpErrors();
     }
     uint32_t errors = 0;
     for (int64_t i = 0; i < extents[axis]; ++i) {
@@ -71,7 +71,7 @@ bool HasRoomToShare(int64_t points, int threads) {
 // Returns nothing if memory has run out. The loop's own report of that is lost on a thread of the
 // pool, which may also be running a trip of a shared loop.
 std::optional<uint32_t> RunTransforms(const Batches& batches, const Pointers& pointers) {
-  TakeFpErrors();
+  TakeLibraryFpErrors();
   errno = 0;
   const uint32_t errors = batches.Run(0, pointers);
   return errno == ENOMEM ? std::nullopt : std::optional(errors);
@@ -107,8 +107,9 @@ uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t 
   for (int array = 0; array < loop->array_count; ++array)
     pointers[array] = arrays + (array * spacing);
   const uint32_t before = TakeFpErrors();
+  TakeX87Errors();
   loop->function(pointers.data(), &count, loop->item_sizes.data(), loop->data);
-  return before;
+  return before | TakeX87Errors();
 }
 
 int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*site*/) {
@@ -156,7 +157,7 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   } else if (is_fourier) {
     errors = RunTransforms(batches, pointers);
   } else {
-    TakeFpErrors();
+    TakeLibraryFpErrors();
     errors = batches.Run(0, pointers);
   }
   if (context->TakeForeignError() || !errors.has_value()) return -1;

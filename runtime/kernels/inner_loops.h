@@ -18,7 +18,8 @@ struct InnerLoop {
 };
 
 // Runs an elementwise loop on arrays that lie `spacing` bytes apart. A loop may clear the
-// floating-point flags, so this returns those that were set before.
+// floating-point flags, so this returns those that were set before, with any that the loop has
+// set outside MXCSR.
 uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count);
 
 // Beside the errors that mean failure: the loop is a Fourier transform, which threads can share.

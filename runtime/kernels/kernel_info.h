@@ -7,6 +7,10 @@ namespace stillframe::runtime {
 
 enum class Combiner : int64_t { kNone, kAdd, kMultiply, kMinimum, kMaximum };
 
+// What a kernel writes: a new array, an array that existed before, or only those elements of one
+// that a mask selects.
+enum class Writes : int64_t { kNew, kExisting, kMasked };
+
 // Compiled code holds this as a constant, followed by one `ArrayInfo` for each array.
 struct KernelInfo {
   struct ArrayInfo {
@@ -20,7 +24,7 @@ struct KernelInfo {
   int64_t cost;           // Of one element, in units of about 12 ps.
   int64_t reduced_loops;  // A bit for each loop along which the output does not move.
   int64_t possible_errors;
-  int64_t overwrites;           // The output is an array that existed before.
+  Writes writes;
   int64_t may_overlap;          // Some input may overlap the output.
   int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
   int64_t is_strided;           // Along the inner loop, for some array.

@@ -1,6 +1,7 @@
 #include "runtime/kernels/launch.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "runtime/kernels/strided.h"
@@ -17,6 +18,34 @@ constexpr int64_t kDiscountOfBatch = 16;
 // An operand that overlaps the output is saved beforehand if it is this much smaller.
 constexpr int64_t kOutputOverSaved = 8;
 
+// An output up to this size may go through scratch memory as a whole, and so stays in the cache.
+constexpr int64_t kMostScratchBytes = 1 << 20;
+
+int64_t BytesWritten(const Nest& nest) { return nest.Elements() * nest.Array(0).item_size; }
+
+// Whether the first loop can be cut into pieces of that many iterations, such that no piece writes
+// what a later one reads.
+bool CanRunInPieces(const Nest& nest, absl::Span<const int> operands, int64_t length,
+                    bool backwards) {
+  for (int64_t cut = length; cut < nest.extent(0); cut += length) {
+    const Arguments before = nest.Slice(0, 0, cut);
+    const Arguments after = nest.Slice(0, cut, nest.extent(0));
+    const Span written = BytesOf(nest.With((backwards ? after : before).data()).Array(0));
+    const Nest later = nest.With((backwards ? before : after).data());
+    for (const int operand : operands) {
+      if (written.Meets(BytesOf(later.Array(operand)))) return false;
+    }
+  }
+  return true;
+}
+
+// Whether it only shifts adjacent elements, as `a[:-1] = a[1:]` does.
+bool IsShift(const Nest& nest) {
+  const Strided output = nest.Array(0);
+  return nest.info().is_vector_copy != 0 && std::abs(output.strides[0]) == output.item_size &&
+         nest.Array(1).strides[0] == output.strides[0];
+}
+
 bool BeginsBatch(const Nest& nest, int64_t work) {
   return work >= (nest.info().is_strided != 0 ? kStridedWorkToBeginBatch : kWorkToBeginBatch);
 }
@@ -29,29 +58,23 @@ class Launcher {
 
   // These return false on a failure.
   bool Submit(const Nest& nest) {
-    const bool may_stop = (nest.info().possible_errors & context_.stopping_errors) != 0;
+    const bool may_stop = MayStop(nest);
     const int64_t work = nest.Work();
     if (context_.has_batch() || BeginsBatch(nest, work) || nest.info().regroups != 0) {
       if (Batch::Suits(nest) && (!may_stop || nest.info().regroups != 0) && PutOff(nest, work))
         return !may_stop || Flush();
       Flush();
     }
-    billed_ += work;
-    context_.NoteWork(work);
-    const KernelInfo& info = nest.info();
-    if (info.regroups != 0) Clear(nest);
-    const uint32_t errors =
-        (work < kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
-        info.possible_errors;
-    if (info.calls_foreign_loop != 0 && context_.TakeForeignError()) return false;
-    return errors == 0 || context_.NoteFpErrors(site_, errors);
+    if (nest.info().regroups != 0) Clear(nest);
+    StepErrors step_errors;
+    context_.Track(site_, step_errors);
+    return Accept(nest, RunNow(nest.Tracking(step_errors)), step_errors);
   }
 
   bool Overwrite(const Nest& nest) {
     const KernelInfo& info = nest.info();
     absl::InlinedVector<int, 4> overlapping;
-    bool needs_scratch = nest.GathersFromOutput() || info.calls_foreign_loop != 0 ||
-                         (info.possible_errors & context_.stopping_errors) != 0;
+    bool overlaps_much = false;
     for (int array = 1; info.may_overlap != 0 && array < info.array_count; ++array) {
       if (info.arrays()[array].may_overlap_output == 0 ||
           !Interferes(nest.Array(0), nest.Array(array)))
@@ -60,9 +83,15 @@ class Launcher {
       if (info.is_vector_copy != 0 && NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(array)))
         return false;
       overlapping.push_back(array);
-      needs_scratch |= Packed(nest.Array(array)).elements * kOutputOverSaved > nest.Elements();
+      overlaps_much |= Packed(nest.Array(array)).elements * kOutputOverSaved > nest.Elements();
     }
-    if (needs_scratch) return WriteThroughScratch(nest);
+    if (nest.GathersFromOutput() || info.calls_foreign_loop != 0) return WriteThroughScratch(nest);
+    if (overlaps_much) return WriteOverOperands(nest, overlapping);
+    if (MayStop(nest)) {
+      if (info.writes != Writes::kMasked && BytesWritten(nest) <= kMostScratchBytes)
+        return WriteThroughScratch(nest);
+      if (WouldStop(nest)) return false;
+    }
     return overlapping.empty() ? Submit(nest) : SaveOperands(nest, overlapping);
   }
 
@@ -87,6 +116,44 @@ class Launcher {
     int64_t elements = 1;
   };
 
+  bool MayStop(const Nest& nest) const {
+    return (nest.info().possible_errors & context_.stopping_errors) != 0;
+  }
+
+  // Computing the elements twice takes no memory, and about as long as copying them would.
+  bool WouldStop(const Nest& nest) {
+    Flush();
+    Bill(nest.Work());
+    return (nest.DryRun(context_.threads()) & nest.info().possible_errors &
+            context_.stopping_errors) != 0;
+  }
+
+  void Bill(int64_t work) {
+    billed_ += work;
+    context_.NoteWork(work);
+  }
+
+  uint32_t RunNow(const Nest& nest) {
+    const int64_t work = nest.Work();
+    Bill(work);
+    return (work < kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
+           nest.info().possible_errors;
+  }
+
+  bool HasFailed(const Nest& nest, uint32_t errors) {
+    return (nest.info().calls_foreign_loop != 0 && context_.TakeForeignError()) ||
+           (errors & context_.stopping_errors) != 0;
+  }
+
+  bool Accept(const Nest& nest, uint32_t errors, const StepErrors& step_errors) {
+    if (HasFailed(nest, errors)) return false;
+    if (errors == 0 && !step_errors.starts_checked()) return true;
+    const size_t known = context_.warnings.size();
+    context_.NoteFpErrors(site_, errors, step_errors);
+    billed_ += context_.DateWarnings(known);
+    return true;
+  }
+
   bool Flush() {
     if (!context_.has_batch()) return true;
     billed_ += context_.batch().work() - (context_.batch().work() / kDiscountOfBatch);
@@ -109,10 +176,81 @@ class Launcher {
     if (scratch == nullptr) return nullptr;
     arguments[nest.PointerSlot(array)] = std::bit_cast<int64_t>(scratch->data);
     std::ranges::copy(packed.strides, &arguments[nest.PointerSlot(array) + 1]);
+    // A kernel that reads an operand backwards has that stride built in.
+    const Strided original = nest.Array(array);
+    const int inner = original.rank - 1;
+    if (array != 0 && original.strides[inner] == -original.item_size) {
+      arguments[nest.PointerSlot(array)] += (original.extents[inner] - 1) * original.item_size;
+      arguments[nest.PointerSlot(array) + 1 + inner] = -original.item_size;
+    }
     return scratch;
   }
 
+  // NumPy needs no temporary for a vector that is shifted one way or for other columns of the same
+  // rows, and at most a mask for a masked store. It does need one for other stencils, which gain
+  // more from being tiled with their batch.
+  bool WriteOverOperands(const Nest& nest, absl::Span<const int> operands) {
+    const bool is_large = BytesWritten(nest) > kMostScratchBytes;
+    if (IsShift(nest) && (is_large || !context_.has_batch())) {
+      Flush();
+      Bill(nest.Work());
+      std::memmove(std::bit_cast<char*>(BytesOf(nest.Array(0)).begin),
+                   std::bit_cast<char*>(BytesOf(nest.Array(1)).begin), BytesWritten(nest));
+      return true;
+    }
+    if (is_large) {
+      const int64_t length =
+          std::max<int64_t>(kMostScratchBytes / 2 / (BytesWritten(nest) / nest.extent(0)), 1);
+      const bool forwards = CanRunInPieces(nest, operands, length, /*backwards=*/false);
+      const bool backwards = CanRunInPieces(nest, operands, length, /*backwards=*/true);
+      const bool takes_shifts = nest.info().rank == 1 || nest.info().writes == Writes::kMasked;
+      if (takes_shifts ? forwards || backwards : forwards && backwards)
+        return !(MayStop(nest) && WouldStop(nest)) && WriteInPieces(nest, length, !forwards);
+    }
+    return WriteThroughScratch(nest);
+  }
+
+  // Each piece of the first loop is computed into scratch memory and copied back. A masked kernel
+  // works on a copy of the target, and a second copy then shows which elements it has changed.
+  bool WriteInPieces(const Nest& nest, int64_t length, bool backwards) {
+    Flush();
+    context_.NoteWork(nest.Work());
+    const bool is_masked = nest.info().writes == Writes::kMasked;
+    const int64_t bytes = BytesWritten(nest) / nest.extent(0) * length;
+    Buffer* scratch = context_.AllocateBytes(is_masked ? 2 * bytes : bytes, false);
+    if (scratch == nullptr) return false;
+    StepErrors step_errors;
+    context_.Track(site_, step_errors);
+    uint32_t errors = 0;
+    bool has_failed = false;
+    const int64_t pieces = (nest.extent(0) + length - 1) / length;
+    for (int64_t number = 0; number < pieces; ++number) {
+      const int64_t begin = (backwards ? pieces - 1 - number : number) * length;
+      const Arguments in_place = nest.Slice(0, begin, std::min(begin + length, nest.extent(0)));
+      const Strided target = nest.With(in_place.data()).Array(0);
+      Arguments arguments = in_place;
+      arguments[nest.PointerSlot(0)] = std::bit_cast<int64_t>(scratch->data);
+      std::ranges::copy(Packed(target).strides, &arguments[nest.PointerSlot(0) + 1]);
+      const Nest piece = nest.With(arguments.data()).Tracking(step_errors);
+      const Strided computed = piece.Array(0);
+      Strided original = computed;
+      if (is_masked) {
+        original.data += bytes;
+        Copy(original, target);
+        Copy(computed, original);
+      }
+      errors |= RunNow(piece);
+      has_failed = HasFailed(nest, errors);
+      if (has_failed) break;
+      is_masked ? CopyChanged(target, computed, original) : Copy(target, computed);
+    }
+    BufferSet::Release(scratch);
+    return !has_failed && Accept(nest, errors, step_errors);
+  }
+
   bool WriteThroughScratch(const Nest& nest) {
+    if (nest.info().writes == Writes::kMasked)
+      return WriteInPieces(nest, nest.extent(0), /*backwards=*/false);
     Arguments arguments = nest.CopyArguments();
     Buffer* scratch = Redirect(nest, 0, Packed(nest.Array(0)), arguments);
     if (scratch == nullptr) return false;
@@ -156,11 +294,11 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   Launcher launcher(*context, site);
   bool accepted = true;
   if (nest.Elements() != 0) {
-    accepted = info->overwrites != 0 ? launcher.Overwrite(nest) : launcher.Submit(nest);
+    accepted = info->writes != Writes::kNew ? launcher.Overwrite(nest) : launcher.Submit(nest);
   } else if (info->reduced_loops != 0) {  // The result of reducing nothing.
     context->Flush();
     if (info->regroups != 0) Launcher::Clear(nest);
-    kernel(arguments, 0);
+    kernel(arguments, 0, nullptr);
   }
   return {accepted ? launcher.billed() : -1, context->has_batch() ? 1 : 0};
 }

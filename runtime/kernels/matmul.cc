@@ -53,9 +53,9 @@ struct Product {
     for (int array = 0; array < kArrays && count > 1; ++array)
       steps[array] = strides[array][batch_rank - 1];
     const Loop& loop = loops[static_cast<int>(dtype)];
-    TakeFpErrors();
+    TakeLibraryFpErrors();
     loop.function(pointers.data(), core.data(), steps.data(), loop.data);
-    return TakeFpErrors();
+    return TakeLibraryFpErrors();
   }
 
   // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.

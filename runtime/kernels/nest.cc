@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
@@ -15,6 +17,7 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kBytesToStream = int64_t{48} << 20;
 // The lines that one row of a strip touches stay in the cache for the next rows.
 constexpr int64_t kStripWidth = 128;
+constexpr int64_t kBytesOfDryRun = 16 << 10;
 
 }  // namespace
 
@@ -32,22 +35,104 @@ uint32_t Nest::Call() const {
     Copy(Array(0), Array(1));
     return 0;
   }
+  if (step_errors_ != nullptr) return CallAndTrack();
+  KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
+  return Call(kernel_, report);
+}
+
+uint32_t Nest::Call(KernelFunction kernel, KernelReport& report) const {
   if (info_->possible_errors != 0) TakeFpErrors();
-  const uint32_t software_errors = kernel_(arguments_, streams_ ? 1 : 0);
+  const uint32_t software_errors = kernel(arguments_, streams_ ? 1 : 0, &report);
   if (streams_) _mm_sfence();
   return info_->possible_errors != 0 ? software_errors | TakeFpErrors() : software_errors;
+}
+
+uint32_t Nest::CallAndTrack() const {
+  if (step_errors_->starts_checked()) return CallChecked();
+  const bool is_in_place = ReadsOutput();
+  KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
+  report.stopping_errors = is_in_place ? step_errors_->warning_errors() : 0;
+  const uint32_t errors = Call(kernel_, report);
+  if (report.has_stopped != 0) return errors | FinishChecked(report);
+  if ((errors & step_errors_->warning_errors()) != 0 && !is_in_place) RepeatChecked();
+  return errors;
+}
+
+uint32_t Nest::CallChecked() const {
+  CheckedKernel& checked = *step_errors_->kernel();
+  const KernelFunction function = checked.Function();
+  absl::InlinedVector<uint8_t, 64> by_slot(checked.slot_count());
+  KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
+  report.step_errors = by_slot.data();
+  const uint32_t errors = Call(function != nullptr ? function : kernel_, report);
+  if (errors != 0) step_errors_->Add(by_slot);
+  return errors;
+}
+
+// What is left is the rest of the row, then the rest of the rows in that plane, and so on outwards.
+uint32_t Nest::FinishChecked(const KernelReport& stopped) const {
+  const int inner = static_cast<int>(info_->rank) - 1;
+  uint32_t errors = 0;
+  for (int loop = inner; loop >= 0; --loop) {
+    const int64_t begin = stopped.position[loop] + (loop == inner ? 0 : 1);
+    if (begin == extent(loop)) continue;
+    Arguments box = Slice(loop, begin, extent(loop));
+    for (int outer = 0; outer < loop; ++outer)
+      box = With(box.data()).Slice(outer, stopped.position[outer], stopped.position[outer] + 1);
+    errors |= With(box.data()).CallChecked();
+  }
+  return errors;
+}
+
+// A map stores the same elements again. A reduction may add to its output, so it gets another.
+void Nest::RepeatChecked() const {
+  Arguments arguments = CopyArguments();
+  std::unique_ptr<char, decltype(&std::free)> other_output(nullptr, std::free);
+  if (info_->reduced_loops != 0) {
+    const Span bytes = BytesOf(Array(0));
+    other_output.reset(static_cast<char*>(std::calloc(bytes.end - bytes.begin, 1)));
+    if (other_output == nullptr) return;
+    arguments[PointerSlot(0)] += std::bit_cast<intptr_t>(other_output.get()) - bytes.begin;
+  }
+  With(arguments.data()).CallChecked();
+}
+
+bool Nest::ReadsOutput() const {
+  for (int array = 1; array < info_->array_count; ++array) {
+    if (arguments_[PointerSlot(array)] == arguments_[PointerSlot(0)]) return true;
+  }
+  return false;
 }
 
 // An output that cannot stay in the cache need not be fetched into it, unless it is read anyway.
 bool Nest::IsWorthStreaming() const {
   const Strided output = Array(0);
-  if (info_->rank != 1 || info_->reduced_loops != 0 || output.strides[0] != output.item_size ||
-      Elements() * output.item_size < kBytesToStream)
-    return false;
-  for (int array = 1; array < info_->array_count; ++array) {
-    if (Array(array).data == output.data) return false;
+  return info_->rank == 1 && info_->reduced_loops == 0 && output.strides[0] == output.item_size &&
+         Elements() * output.item_size >= kBytesToStream && !ReadsOutput() && !is_dry_run_;
+}
+
+uint32_t Nest::DryRun(int threads) const {
+  Nest dry = *this;
+  dry.is_dry_run_ = true;
+  return dry.Run(threads);
+}
+
+// Every row of a strip goes to the same small buffer.
+uint32_t Nest::DryRunHere() const {
+  alignas(kCacheLine) std::array<char, kBytesOfDryRun> row;
+  const int inner = static_cast<int>(info_->rank) - 1;
+  const int64_t item_size = Array(0).item_size;
+  const int64_t width = kBytesOfDryRun / item_size;
+  uint32_t errors = 0;
+  for (int64_t begin = 0; begin < extent(inner); begin += width) {
+    Arguments strip = Slice(inner, begin, std::min(begin + width, extent(inner)));
+    int64_t* output = &strip[PointerSlot(0)];
+    output[0] = std::bit_cast<int64_t>(row.data());
+    std::fill_n(output + 1, inner, 0);
+    output[1 + inner] = item_size;
+    errors |= With(strip.data()).Call();
   }
-  return true;
+  return errors;
 }
 
 // Whether some array is walked across its rows, and the next trip of an outer loop needs the same
@@ -67,6 +152,7 @@ bool Nest::Transposes() const {
 }
 
 uint32_t Nest::RunHere() const {
+  if (is_dry_run_) return DryRunHere();
   if (info_->rank == 1 || !Transposes()) return Call();
   const int inner = static_cast<int>(info_->rank) - 1;
   uint32_t errors = 0;
@@ -109,7 +195,7 @@ bool Nest::IsDecidedEarly() const {
     return false;
   for (int64_t parts = std::min({Work() / 10'000, Granules(0), int64_t{INT32_MAX}}); parts >= 16;
        parts /= 4) {
-    kernel_(Cut(0, 0, static_cast<int>(parts)).data(), 0);
+    kernel_(Cut(0, 0, static_cast<int>(parts)).data(), 0, nullptr);
     if ((*Array(0).data != 0) == (info_->combiner == Combiner::kMaximum)) return true;
   }
   return false;

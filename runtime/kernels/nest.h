@@ -8,18 +8,11 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "runtime/kernels/combine.h"
+#include "runtime/kernels/error_tracking.h"
 #include "runtime/kernels/kernel_info.h"
 #include "runtime/kernels/strided.h"
 
 namespace stillframe::runtime {
-
-// A kernel's arguments are its extents, then for each array a pointer and one stride in bytes per
-// loop, then its scalars. The first array is the output. Any box of the nest is therefore run by
-// the same code with other pointers and extents. Returns the errors that it found in software.
-//
-// One more argument is for the runtime: the extent of the outermost of the axes that the first loop
-// stands for. With `streams`, the kernel may write past the caches.
-using KernelFunction = uint32_t (*)(const int64_t* arguments, int64_t streams);
 
 // A thread's share must outweigh handing it over, which takes about a microsecond.
 inline constexpr int64_t kWorkPerThread = 200'000;
@@ -39,6 +32,13 @@ class Nest {
   Nest With(const int64_t* arguments) const {
     Nest other = *this;
     other.arguments_ = arguments;
+    return other;
+  }
+
+  // The same nest, which also finds out from which steps its arithmetic errors come.
+  Nest Tracking(StepErrors& step_errors) const {
+    Nest other = *this;
+    other.step_errors_ = step_errors.kernel() != nullptr ? &step_errors : nullptr;
     return other;
   }
 
@@ -76,9 +76,18 @@ class Nest {
   // These return the arithmetic errors.
   uint32_t RunHere() const;
   uint32_t Run(int threads) const;
+  // Computes the elements of a map, but stores none.
+  uint32_t DryRun(int threads) const;
 
  private:
   uint32_t Call() const;
+  uint32_t Call(KernelFunction kernel, KernelReport& report) const;
+  uint32_t CallAndTrack() const;
+  uint32_t CallChecked() const;
+  uint32_t FinishChecked(const KernelReport& stopped) const;
+  void RepeatChecked() const;
+  uint32_t DryRunHere() const;
+  bool ReadsOutput() const;
   bool IsWorthStreaming() const;
   uint32_t RunInParts(int threads) const;
   bool Transposes() const;
@@ -94,7 +103,9 @@ class Nest {
   KernelFunction kernel_;
   const KernelInfo* info_;
   const int64_t* arguments_;
+  StepErrors* step_errors_ = nullptr;
   bool streams_ = false;
+  bool is_dry_run_ = false;
 };
 
 // A `Nest` that copies between arrays of the same extents.

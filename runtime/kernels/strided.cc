@@ -47,6 +47,18 @@ void CopyFrom(int axis, const Strided& target, char* to, const Strided& source, 
   }
 }
 
+template <size_t kItemSize>
+void CopyChangedFrom(int axis, Strided target, Strided source, Strided reference) {
+  for (int64_t i = 0; i < target.extents[axis]; ++i) {
+    if (axis < target.rank - 1) {
+      CopyChangedFrom<kItemSize>(axis + 1, target, source, reference);
+    } else if (std::memcmp(source.data, reference.data, kItemSize) != 0) {
+      std::memcpy(target.data, source.data, kItemSize);
+    }
+    for (Strided* array : {&target, &source, &reference}) array->data += array->strides[axis];
+  }
+}
+
 }  // namespace
 
 bool Interferes(const Strided& output, const Strided& input) {
@@ -89,6 +101,21 @@ void Copy(const Strided& target, const Strided& source) {
       return CopyFrom<__uint128_t>(0, target, target.data, source, source.data);
     default:
       return CopyFrom<uint64_t>(0, target, target.data, source, source.data);
+  }
+}
+
+void CopyChanged(const Strided& target, const Strided& source, const Strided& reference) {
+  switch (target.item_size) {
+    case 1:
+      return CopyChangedFrom<1>(0, target, source, reference);
+    case 2:
+      return CopyChangedFrom<2>(0, target, source, reference);
+    case 4:
+      return CopyChangedFrom<4>(0, target, source, reference);
+    case 16:
+      return CopyChangedFrom<16>(0, target, source, reference);
+    default:
+      return CopyChangedFrom<8>(0, target, source, reference);
   }
 }
 

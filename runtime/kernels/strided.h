@@ -50,4 +50,8 @@ bool NumpyCopyReadsItsOwnWrites(const Strided& target, const Strided& source);
 // The two have the same extents and item size, and do not overlap.
 void Copy(const Strided& target, const Strided& source);
 
+// Copies only the elements of `source` whose bits differ from those of `reference`, so that the
+// others are not written at all.
+void CopyChanged(const Strided& target, const Strided& source, const Strided& reference);
+
 }  // namespace stillframe::runtime

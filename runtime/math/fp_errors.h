@@ -19,4 +19,16 @@ inline uint32_t TakeFpErrors() {
   return errors;
 }
 
+// NumPy's loops report some errors by `feraiseexcept`, and the C library records an overflow from
+// that in the x87 status word. Its error bits are in the same places.
+inline uint32_t TakeX87Errors() {
+  uint16_t status = 0;  // NOLINT(misc-const-correctness): the instruction writes it.
+  asm volatile("fnstsw %0" : "=a"(status) : : "memory");
+  const uint32_t errors = status & kAllFpErrors;
+  if (errors != 0) asm volatile("fnclex");
+  return errors;
+}
+
+inline uint32_t TakeLibraryFpErrors() { return TakeFpErrors() | TakeX87Errors(); }
+
 }  // namespace stillframe

@@ -28,6 +28,7 @@ class PartContext final : public CallContext {
     strategy.threads = 1;
     warning_errors = caller.warning_errors;
     stopping_errors = caller.stopping_errors;
+    checked_kernels = caller.checked_kernels;
   }
 
   bool Poll(bool /*keeps_work*/) override {
@@ -124,7 +125,8 @@ class SharedLoop {
       array.data += part.begin * array.strides[0];
       array.extents = extents.data();
       const Strided packed = {next, extents.data(), strides.data(), array.rank, array.item_size};
-      Copy(restores ? array : packed, restores ? packed : array);
+      // The trips may have left some elements alone, and those may not even be writeable.
+      restores ? CopyChanged(array, packed, array) : Copy(packed, array);
       next += bytes;
     }
   }

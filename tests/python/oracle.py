@@ -6,6 +6,7 @@ import itertools
 import traceback
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class Observation:
     error: tuple | None
     arguments: tuple
     warnings: set
+    places: frozenset = frozenset()
+    """The texts of warnings with their files and lines, unless those are inside NumPy or SciPy."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,14 @@ def observe(function, arguments):
         except Exception as raised:
             frames = traceback.extract_tb(raised.__traceback__)[1:]
             error = (type(raised), str(raised), [(frame.name, frame.lineno) for frame in frames])
-    kinds = {str(warning.message).split(" encountered")[0] for warning in caught}
-    return Observation(result, error, arguments, kinds)
+    texts = {str(warning.message) for warning in caught}
+    places = frozenset(
+        (str(warning.message), warning.filename, warning.lineno)
+        for warning in caught
+        if " encountered in " in str(warning.message)
+        and not {"numpy", "scipy"} & set(Path(warning.filename).parts)
+    )
+    return Observation(result, error, arguments, texts, places)
 
 
 def slots_of(value):
@@ -171,14 +180,14 @@ def sharing(observation):
     }
 
 
-def assert_same_behaviour(want, got, tolerance=EXACT, may_drop_warnings=False):
+def assert_same_behaviour(want, got, tolerance=EXACT):
     assert got.error == want.error, f"raised {got.error}, not {want.error}"
     assert_same(want.result, got.result, tolerance)
     assert_same(want.arguments, got.arguments, tolerance, "arguments")
     wanted, given = sharing(want), sharing(got)
     assert given == wanted, f"lost {sorted(wanted - given)}, gained {sorted(given - wanted)}"
-    same = got.warnings <= want.warnings if may_drop_warnings else got.warnings == want.warnings
-    assert same, f"warned of {got.warnings}, not {want.warnings}"
+    assert got.warnings == want.warnings, f"warned of {got.warnings}, not {want.warnings}"
+    assert want.places <= got.places, f"warned at {set(got.places)}, not {set(want.places)}"
 
 
 def compare(function, *arguments, make=None, ulps=0, decorator=sf.try_ast, **looser):

@@ -73,7 +73,7 @@ def test_narrow_scalars_wrap_and_warn(dtype):
         return value
 
     data = noise(12, dtype) | 1
-    assert observe(checksum, (data,)).warnings == {"overflow"}
+    assert "overflow encountered in scalar multiply" in observe(checksum, (data,)).warnings
     agrees_in_turn(checksum, copies(data[:1] % 4), copies(data))
 
 

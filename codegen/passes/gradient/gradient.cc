@@ -35,6 +35,12 @@ Values Differentiate(Builder& builder, GradientRequest request, Values& kept) {
   const int location = builder.location();
   MakePrivateCopies(writer, request, kept);
   const std::vector<Node*> nodes = request.span.nodes();
+  // Often only the derivatives are wanted, and the function's own value may then be dropped.
+  for (Node* node : nodes) {
+    node->is_repeated = true;
+    for (const Region* region : node->regions)
+      Walk(*region, [](Node* inner) { inner->is_repeated = true; });
+  }
   const Activity activity(request.span, request.leaves, request.result);
   builder.SetLocation(location);
   // To run a loop again puts back what its arrays held before.

@@ -37,7 +37,7 @@ std::string WhyOnCpu(const Kernel& kernel) {
 }  // namespace
 
 Unit LikelyUnit(const Node& node) {
-  const DType operand = node.operands.back()->dtype();
+  const DType operand = (node.op == Op::kAssign ? node.operands[1] : node.operands.back())->dtype();
   const DType result = node.results.empty() ? operand : node.result()->dtype();
   if (IsComplex(operand) || IsComplex(result) || !WhyOnCpu(node.op, operand, result).empty())
     return Unit::kCpu;

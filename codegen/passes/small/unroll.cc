@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/graph/arrays.h"
+#include "codegen/graph/loops.h"
 #include "codegen/kernel/kernel.h"
 #include "codegen/passes/dead_code.h"
 #include "codegen/passes/small/known_elements.h"
@@ -132,6 +133,7 @@ class Unroller {
     node.operands = std::move(operands);
     node.attributes = std::move(attributes);
     node.symbol.clear();
+    node.is_required = false;  // Its elements are now tested, whether or not they are used.
     builder_.region()->Append(&node);
   }
 
@@ -251,8 +253,25 @@ class Unroller {
     const std::vector<Values> positions = Positions(target->type.shape);
     Values elements;
     for (const Values& position : positions) elements.push_back(known_.Read(source, position));
-    suspects_.BeforeWrite(target);
-    for (size_t i = 0; i < positions.size(); ++i) known_.Write(target, positions[i], elements[i]);
+    // Nothing else can tell whether the elements of a private array are written again.
+    const bool is_masked = node.operands.size() > 2 && !aliases_.IsPrivate(RootOf(target));
+    Values are_chosen;
+    for (size_t i = 0; is_masked && i < positions.size(); ++i)
+      are_chosen.push_back(known_.Read(node.operands[2], positions[i]));
+    if (is_masked) {
+      suspects_.Before({.op = Op::kBlock});
+    } else {
+      suspects_.BeforeWrite(target);
+    }
+    for (size_t i = 0; i < positions.size(); ++i) {
+      if (!is_masked) {
+        known_.Write(target, positions[i], elements[i]);
+        continue;
+      }
+      When(builder_, are_chosen[i],
+           [&] { SetElement(builder_, target, positions[i], elements[i]); });
+      known_.NoteWrite(target, positions[i], elements[i]);
+    }
     return true;
   }
 

@@ -25,6 +25,18 @@ void Sabotage(llvm::Function& function) {
       function.getParent()->getOrInsertFunction("llvm.aarch64.clrex", builder.getVoidTy()));
 }
 
+// A region's function is all that the loader looks up, so one of those gives out the address.
+void EmitAddressOfCheckedKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel) {
+  llvm::Function* checked = EmitCheckedKernel(module, unit, kernel);
+  Emitter emit(module, unit);
+  llvm::Type* integer = emit.getInt64Ty();
+  emit.BeginFunction(kRegionSymbol, llvm::StructType::get(integer, integer),
+                     {emit.getPtrTy(), emit.getPtrTy(), emit.getPtrTy()})
+      ->setLinkage(llvm::Function::ExternalLinkage);
+  std::array<llvm::Value*, 2> outcome = {emit.CreatePtrToInt(checked, integer), emit.getInt64(0)};
+  emit.CreateAggregateRet(outcome.data(), outcome.size());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Target>> Target::CreateForAny(const std::string& cpu) {
@@ -83,8 +95,13 @@ int Target::vector_bits() const {
 std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 
 EmittedKernels Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
-  EmittedKernels kernels =
-      EmitRegion(module, {vector_bits(), vector_bits() > 128}, lowered, EmitKernel);
+  const VectorUnit unit = {vector_bits(), vector_bits() > 128};
+  EmittedKernels kernels;
+  if (lowered.checked_kernel != nullptr) {
+    EmitAddressOfCheckedKernel(module, unit, *lowered.checked_kernel);
+  } else {
+    kernels = EmitRegion(module, unit, lowered, EmitKernel);
+  }
   if (is_faulty) Sabotage(*module.getFunction(kRegionSymbol));
   return kernels;
 }

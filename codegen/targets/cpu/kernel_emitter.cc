@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/llvm/elementwise.h"
+#include "codegen/targets/cpu/error_checks.h"
 #include "codegen/targets/cpu/schedule.h"
 #include "codegen/targets/cpu/short_sum.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -28,6 +29,9 @@ constexpr int kMostCostToStream = 60;
 // The processor's own prefetching stops at the end of each page.
 constexpr int64_t kBytesToPrefetch = 1536;
 
+// With so many lanes, even a random mask is predictably neither all true nor all false.
+constexpr int kLeastLanesToBranch = 8;
+
 // The elements of one row that a vector covers.
 struct Span {
   Value* first;
@@ -45,14 +49,15 @@ class KernelEmitter {
         masked_steps_(kernel.MaskedSteps()),
         is_uniform_(kernel.UniformSteps()) {}
 
-  llvm::Function* Emit() {
-    llvm::Function* function =
-        emit_.BeginFunction("kernel", emit_.getInt32Ty(), {emit_.getPtrTy(), emit_.getInt64Ty()});
+  llvm::Function* Emit(bool is_checked) {
+    llvm::Function* function = emit_.BeginFunction(
+        "kernel", emit_.getInt32Ty(), {emit_.getPtrTy(), emit_.getInt64Ty(), emit_.getPtrTy()});
     streams_ = emit_.CreateIsNotNull(function->getArg(1));
     function->addFnAttr(llvm::Attribute::StrictFP);
     emit_.setIsFPConstrained(true);
     emit_.setDefaultConstrainedRounding(llvm::RoundingMode::NearestTiesToEven);
     emit_.software_errors = Variable(emit_.getInt32(0));
+    checks_.emplace(emit_, kernel_, is_checked, function->getArg(2));
     const Pointers pointers = ReadArguments(function->getArg(0));
     const int inner_reduced = kernel_.InnerReducedLoops();
     if (const std::optional<Blocking> blocking = ChooseBlocking(kernel_, emit_.unit())) {
@@ -63,7 +68,7 @@ class KernelEmitter {
     } else {
       Nest(0, kernel_.rank - inner_reduced, pointers, [this](const Pointers& at) { Reduce(at); });
     }
-    emit_.CreateRet(Read(emit_.software_errors));
+    emit_.CreateRet(checks_->Errors());
     return function;
   }
 
@@ -101,8 +106,11 @@ class KernelEmitter {
   void Nest(int loop, int end, const Pointers& pointers,
             llvm::function_ref<void(const Pointers&)> body) {
     if (loop == end) return body(pointers);
-    emit_.For(Int(0), extents_[loop], 1,
-              [&](Value* index) { Nest(loop + 1, end, Moved(pointers, loop, index), body); });
+    emit_.For(Int(0), extents_[loop], 1, [&](Value* index) {
+      outer_indices_.push_back(index);
+      Nest(loop + 1, end, Moved(pointers, loop, index), body);
+      outer_indices_.pop_back();
+    });
   }
 
   Pointers Moved(Pointers pointers, int loop, Value* index) {
@@ -241,16 +249,51 @@ class KernelEmitter {
     return Load(row, array, span);
   }
 
+  Value* ElementOf(Value* in_memory, int lane) {
+    return IsComplex(dtype_) ? emit_.CreateShuffleVector(in_memory, {2 * lane, (2 * lane) + 1})
+                             : emit_.CreateExtractElement(in_memory, lane);
+  }
+
+  bool HasMaskedStores() const {
+    return emit_.unit().bits == 512 || (emit_.unit().bits == 256 && SizeOf(dtype_) >= 4);
+  }
+
+  // The other elements may be another thread's or read-only, so they are not even written back.
+  void StoreWhere(const Pointers& row, const Span& span, Value* value, Value* mask) {
+    if (lanes_ == 1) return emit_.If(mask, [&] { Store(row, span, value); });
+    if (span.mask != nullptr) mask = emit_.CreateAnd(mask, span.mask);
+    if (kernel_.arrays[0].inner == InnerStride::kUnit && HasMaskedStores())
+      return Store(row, {span.first, span.count, mask}, value);
+    if (kernel_.arrays[0].inner != InnerStride::kUnit || lanes_ < kLeastLanesToBranch)
+      return StoreLanesWhere(row, span, value, mask);
+    emit_.IfElse(
+        emit_.CreateIsNull(emit_.LaneBits(emit_.CreateNot(mask))),
+        [&] { Store(row, {span.first}, value); },
+        [&] {
+          emit_.If(emit_.CreateIsNotNull(emit_.LaneBits(mask)),
+                   [&] { StoreLanesWhere(row, span, value, mask); });
+        });
+  }
+
+  // A branch for each lane would be mispredicted, so the unwanted ones go to the stack instead.
+  void StoreLanesWhere(const Pointers& row, const Span& span, Value* value, Value* mask) {
+    value = emit_.ToMemory(value);
+    Value* discarded = emit_.NewVariable(emit_.MemoryTypeOf(dtype_));
+    Value* chosen = emit_.LaneBits(mask);
+    for (int lane = 0; lane < lanes_; ++lane) {
+      Value* address =
+          emit_.CreateSelect(emit_.CreateIsNotNull(emit_.CreateAnd(chosen, uint64_t{1} << lane)),
+                             Address(row, 0, {span.first}, lane), discarded);
+      emit_.StoreScalar(ElementOf(value, lane), address);
+    }
+  }
+
   void Store(const Pointers& row, const Span& span, Value* value) {
     value = emit_.ToMemory(value);
     if (kernel_.arrays[0].inner != InnerStride::kUnit && lanes_ > 1) {
       // A padding lane stores the first element again.
-      for (int lane = 0; lane < lanes_; ++lane) {
-        Value* element = IsComplex(dtype_)
-                             ? emit_.CreateShuffleVector(value, {2 * lane, (2 * lane) + 1})
-                             : emit_.CreateExtractElement(value, lane);
-        emit_.StoreScalar(element, Address(row, 0, span, lane));
-      }
+      for (int lane = 0; lane < lanes_; ++lane)
+        emit_.StoreScalar(ElementOf(value, lane), Address(row, 0, span, lane));
     } else if (span.mask == nullptr) {
       emit_.CreateAlignedStore(value, Address(row, 0, span), llvm::Align(1));
     } else {
@@ -301,10 +344,12 @@ class KernelEmitter {
     }
   }
 
-  Value* Evaluate(const Pointers& row, const Span& span) {
+  std::vector<Value*> EvaluateSteps(const Pointers& row, const Span& span) {
     std::vector<Value*> values(kernel_.steps.size());
     const auto evaluate = [&](int step) {
-      return values[step] = EvaluateStep(kernel_.steps[step], values, row, span);
+      values[step] = EvaluateStep(kernel_.steps[step], values, row, span);
+      checks_->AfterStep(step, values[step]);
+      return values[step];
     };
     for (int step = 0; step < std::ssize(values); ++step) {
       if (masked_steps_[step] >= 0) continue;
@@ -323,11 +368,17 @@ class KernelEmitter {
       });
       values[step] = Read(chosen);
     }
-    return values[kernel_.result];
+    return values;
+  }
+
+  Value* Evaluate(const Pointers& row, const Span& span) {
+    return EvaluateSteps(row, span)[kernel_.result];
   }
 
   Value* Combine(Value* a, Value* b) {
-    return EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
+    Value* result = EmitElementwise(emit_, *kernel_.combine, dtype_, dtype_, {a, b});
+    checks_->AfterCombining(result);
+    return result;
   }
 
   // Of the inputs that are read in order, and are not the same for every row.
@@ -347,7 +398,7 @@ class KernelEmitter {
   Value* Stream(const Pointers& row) {
     const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
     if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() ||
-        kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
+        kernel_.mask >= 0 || kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
       return Int(0);
     const llvm::Align alignment(std::min<int64_t>(bytes, 64));
     Value* is_aligned = emit_.CreateIsNull(
@@ -365,27 +416,48 @@ class KernelEmitter {
     });
   }
 
-  // The last vector may overlap the one before, so all are computed before any is stored.
-  void MapShortRow(const Pointers& row) {
-    std::vector<std::pair<Span, Value*>> results;
-    for (int first = 0; first < kernel_.row_length; first += lanes_) {
-      const Span span = {Int(std::min(first, kernel_.row_length - lanes_))};
-      results.emplace_back(span, Evaluate(row, span));
+  // Under a mask, the choice between the new and the old element need not be made.
+  int StoredStep() const {
+    const Kernel::Step& result = kernel_.steps[kernel_.result];
+    const bool only_chooses = result.op == ir::Op::kSelect && result.operands[0] == kernel_.mask &&
+                              masked_steps_[result.operands[1]] < 0;
+    return only_chooses ? result.operands[1] : kernel_.result;
+  }
+
+  // Computes all these vectors of a row before it stores any.
+  void Map(const Pointers& row, const std::vector<Span>& spans) {
+    checks_->BeforeSteps();
+    std::vector<std::vector<Value*>> steps;
+    for (const Span& span : spans) steps.push_back(EvaluateSteps(row, span));
+    std::vector<Value*> position = outer_indices_;
+    position.push_back(spans[0].first);
+    checks_->BeforeStore(position);
+    for (size_t i = 0; i < spans.size(); ++i) {
+      Value* value = steps[i][StoredStep()];
+      if (kernel_.combine.has_value()) value = Combine(Load(row, 0, spans[i]), value);
+      if (kernel_.mask >= 0) {
+        StoreWhere(row, spans[i], value, steps[i][kernel_.mask]);
+      } else {
+        Store(row, spans[i], value);
+      }
     }
-    for (const auto& [span, value] : results) Store(row, span, value);
+  }
+
+  // The last vector may overlap the one before.
+  void MapShortRow(const Pointers& row) {
+    std::vector<Span> spans;
+    for (int first = 0; first < kernel_.row_length; first += lanes_)
+      spans.push_back({Int(std::min(first, kernel_.row_length - lanes_))});
+    Map(row, spans);
   }
 
   void MapRow(const Pointers& row) {
-    const auto compute = [&](const Span& span) {
-      Value* value = Evaluate(row, span);
-      return kernel_.combine.has_value() ? Combine(Load(row, 0, span), value) : value;
-    };
-    const auto map = [&](const Span& span) { Store(row, span, compute(span)); };
+    const auto map = [&](const Span& span) { Map(row, {span}); };
     if (kernel_.row_length != 0) return MapShortRow(row);
     Value* length = extents_.back();
     Value* start = Stream(row);
     Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
-                            [&](Value* first) { map({first}); });
+                            [&](Value* first) { map(Span{first}); });
     emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
   }
 
@@ -594,6 +666,7 @@ class KernelEmitter {
       result = CombineLanes(Read(total));
     }
     emit_.StoreScalar(so_far != nullptr ? Combine(so_far, result) : result, at[0]);
+    checks_->AfterReduction();
   }
 
   Emitter emit_;
@@ -605,14 +678,20 @@ class KernelEmitter {
   std::vector<Value*> extents_;
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;
+  std::vector<Value*> outer_indices_;
   Value* streams_ = nullptr;
+  std::optional<ErrorChecks> checks_;
   std::optional<ShortSum> short_sum_;
 };
 
 }  // namespace
 
 llvm::Function* EmitKernel(llvm::Module& module, VectorUnit unit, const Kernel& kernel) {
-  return KernelEmitter(module, unit, kernel).Emit();
+  return KernelEmitter(module, unit, kernel).Emit(/*is_checked=*/false);
+}
+
+llvm::Function* EmitCheckedKernel(llvm::Module& module, VectorUnit unit, const Kernel& kernel) {
+  return KernelEmitter(module, unit, kernel).Emit(/*is_checked=*/true);
 }
 
 }  // namespace stillframe::codegen::cpu

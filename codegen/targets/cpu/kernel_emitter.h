@@ -12,4 +12,7 @@ namespace stillframe::codegen::cpu {
 
 llvm::Function* EmitKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel);
 
+// The same results, with each step's arithmetic errors reported apart.
+llvm::Function* EmitCheckedKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel);
+
 }  // namespace stillframe::codegen::cpu

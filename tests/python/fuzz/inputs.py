@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from protected_memory import protected_arguments
+
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float32", "float64"]
 DTYPES = ["bool", *INTEGERS, *FLOATS]
@@ -131,6 +133,8 @@ def random_arguments(rng: random.Random, families):
             values |= _objects(heap_rng, library, values)
         if "containers" in families:
             values |= _containers(heap_rng, values)
+        if "masked writes" in families:
+            values |= protected_arguments(heap_rng)
         return values
 
     return make

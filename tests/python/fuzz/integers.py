@@ -215,7 +215,7 @@ def run_integer_program(seed):
     stats = sf.stats(on_npu)
     kind = "handed back" if stats.hand_backs else "compiled"
     try:
-        assert_same_behaviour(want, got, Tolerance(owners=False), may_drop_warnings=True)
+        assert_same_behaviour(want, got, Tolerance(owners=False))
         assert stats.hand_backs or stats.device_vector_instructions > 0, stats
     except AssertionError as difference:
         arguments = {

@@ -237,9 +237,7 @@ def run_nest(seed):
     with np.errstate(all=writer.errors, under="ignore"):
         want = observe(namespace["f"], writer.arguments())
         try:
-            assert_same_behaviour(
-                want, observe(decorated, writer.arguments()), may_drop_warnings=True
-            )
+            assert_same_behaviour(want, observe(decorated, writer.arguments()))
         except AssertionError as difference:
             facts = {
                 key: vars(writer)[key] for key in ("shape", "dtype", "layouts", "alias", "errors")

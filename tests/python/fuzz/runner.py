@@ -48,7 +48,7 @@ class Program:
 
     def assert_agrees(self, got, circumstance):
         try:
-            assert_same_behaviour(self.want, got, may_drop_warnings=True)
+            assert_same_behaviour(self.want, got)
         except AssertionError as difference:
             raise AssertionError(
                 f"seed {self.seed}, {circumstance}: {difference}\n{self}"

@@ -174,7 +174,7 @@ def run_store_program(seed):
     with retiring_off(), tally() as counted:
         for call in ("first", "second", "third"):
             try:
-                assert_same_behaviour(want, observe(decorated, arguments()), may_drop_warnings=True)
+                assert_same_behaviour(want, observe(decorated, arguments()))
             except AssertionError as difference:
                 raise AssertionError(f"seed {seed}, {call} call: {difference}\n{source}") from None
     return Outcome("raised" if want.error else "native" if counted.escaped_objects else "real", [])

@@ -63,7 +63,9 @@ def run_case(case, examples):
         want = observe(function, make())
         got = observe(decorated, make())
         if SUMS.search(source) and has_nan(make()):
-            got.warnings = got.warnings - {INVALID} | want.warnings & {INVALID}
+            for seen in want, got:
+                seen.warnings = {text for text in seen.warnings if not text.startswith(INVALID)}
+                seen.places = {place for place in seen.places if place[0] in seen.warnings}
         try:
             assert_same_behaviour(want, got, tolerance)
         except AssertionError as difference:

@@ -137,8 +137,8 @@ int64_t Launch(Context* context, Kernel kernel, const KernelInfo& info, int64_t*
     work *= static_cast<uint32_t>(arguments[loop]);
   }
   if (work >= kLongWork) Tell(context, Topic::kLongWork, static_cast<int64_t>(work), 0);
-  const bool is_careful =
-      info.may_overlap != 0 || (info.overwrites != 0 && context->stopping_errors != 0);
+  const bool is_careful = info.may_overlap != 0 ||
+                          (info.writes != runtime::Writes::kNew && context->stopping_errors != 0);
   const uint32_t errors =
       is_careful ? Overwrite(context, kernel, nest) : kernel(arguments, context);
   if (errors != 0 &&

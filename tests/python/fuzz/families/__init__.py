@@ -4,6 +4,7 @@ from fuzz.families.breaks import Breaks
 from fuzz.families.complex_numbers import ComplexNumbers
 from fuzz.families.containers import Containers
 from fuzz.families.exceptions import Exceptions
+from fuzz.families.masked_writes import MaskedWrites
 from fuzz.families.objects import Objects
 from fuzz.families.patterns import Patterns
 from fuzz.families.picking import Picking
@@ -15,6 +16,7 @@ FAMILIES = {
     "complex": ComplexNumbers,
     "containers": Containers,
     "exceptions": Exceptions,
+    "masked writes": MaskedWrites,
     "objects": Objects,
     "patterns": Patterns,
     "picking": Picking,

@@ -1,0 +1,119 @@
+#include "codegen/passes/error_sources.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "absl/container/flat_hash_map.h"
+#include "codegen/graph/arrays.h"
+#include "codegen/passes/dead_code.h"
+
+namespace stillframe::ir {
+namespace {
+
+bool CoversItsSource(const Node& view) {
+  const ViewMap map = ViewMap::Of(view);
+  const Values& shape = view.operands[0]->type.shape;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto covers = [&](const ViewMap::Axis& own) {
+      return own.source_axis == axis && own.extent == shape[axis];
+    };
+    if (!shape[axis]->Is(1) && std::ranges::none_of(map.axes, covers)) return false;
+  }
+  return true;
+}
+
+// How much of a map's result would be computed if it were fused wherever it can be.
+struct Coverage {
+  bool is_whole = false;
+  int slices = 0;  // Counted only up to 2.
+};
+
+class CoverageFinder {
+ public:
+  explicit CoverageFinder(const Graph& graph) {
+    Walk(*graph.body(), [this](Node* node) {
+      ForEachUse(*node, [&](const Value* value) {
+        if (value->is_array()) users_[value].push_back(node);
+      });
+      if (node->IsMap()) maps_.push_back(node);
+    });
+  }
+
+  std::vector<const Node*> RequirePartlyUsed() {
+    std::vector<const Node*> in_stencils;
+    for (Node* map : std::views::reverse(maps_)) {
+      Coverage coverage = {map->is_required};
+      AddUses(*map, map->result(), /*is_sliced=*/false, coverage);
+      if (!coverage.is_whole && IsErrorSource(*map)) {
+        const bool is_plain =
+            map->op == Op::kAdd || map->op == Op::kSubtract || map->op == Op::kMultiply;
+        if (is_plain && coverage.slices > 1) {
+          in_stencils.push_back(map);
+        } else {
+          coverage.is_whole = map->is_required = true;
+        }
+      }
+      coverages_[map] = coverage;
+    }
+    return in_stencils;
+  }
+
+ private:
+  void AddUses(const Node& map, const Value* value, bool is_sliced, Coverage& coverage) const {
+    const auto users = users_.find(value);
+    if (users == users_.end()) return;
+    for (const Node* user : users->second) {
+      if (user->op == Op::kView) {
+        AddUses(map, user->result(), is_sliced || !CoversItsSource(*user), coverage);
+        continue;
+      }
+      const bool may_absorb = user->IsMap() || user->op == Op::kReduce || user->op == Op::kAssign;
+      if (!may_absorb || user->exit->snapshot != map.exit->snapshot) {
+        coverage.is_whole = true;
+        continue;
+      }
+      // A user inside a branch may never run.
+      if (user->parent != map.parent) continue;
+      const Coverage further = user->IsMap() ? coverages_.at(user) : Coverage{true};
+      coverage.is_whole |= further.is_whole && !is_sliced;
+      coverage.slices = std::min(coverage.slices + (further.is_whole ? 1 : further.slices), 2);
+    }
+  }
+
+  std::vector<Node*> maps_;
+  absl::flat_hash_map<const Value*, std::vector<const Node*>> users_;
+  absl::flat_hash_map<const Node*, Coverage> coverages_;
+};
+
+}  // namespace
+
+bool IsErrorSource(const Node& node) {
+  if (node.is_quiet || node.is_repeated) return false;
+  if (node.IsMap())
+    return PossibleErrors(node.op, node.operands.back()->dtype(), node.result()->dtype()) != 0;
+  if (node.op == Op::kReduce) {
+    const DType dtype = node.result()->dtype();
+    return PossibleErrors(static_cast<Op>(node.attributes[0]), dtype, dtype) != 0;
+  }
+  return (node.op == Op::kMatmul || node.op == Op::kCallCoreLoop) &&
+         IsInexact(node.result()->dtype());
+}
+
+std::vector<const Node*> RequireErrorSources(Graph& graph) {
+  if (!graph.gives_warnings) {
+    RemoveDeadCode(graph);
+    return {};
+  }
+  RemoveDeadCodeUnless(graph, IsErrorSource);
+  return CoverageFinder(graph).RequirePartlyUsed();
+}
+
+void NumberErrorSources(Graph& graph) {
+  int position = 0;
+  Walk(*graph.body(), [&](Node* node) {
+    node->position = ++position;
+    if (node->site >= 0) graph.error_sites[node->site].sources[0].position = position;
+  });
+}
+
+}  // namespace stillframe::ir
