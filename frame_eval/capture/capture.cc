@@ -6,6 +6,7 @@
 #include <list>
 #include <ranges>
 
+#include "frame_eval/capture/dead_locals.h"
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/joins.h"
 #include "frame_eval/capture/loosening.h"
@@ -52,12 +53,12 @@ bool AreAtJumpTarget(const States& states) {
   return !states.empty() && states[0].frame().bytecode().IsJumpTarget(states[0].frame().position);
 }
 
-std::vector<States> Group(States states, bool tagging) {
+std::vector<States> Group(Tracer& tracer, States states, bool tagging) {
   std::vector<States> groups;
   for (State& state : states) {
     auto group = std::ranges::find_if(groups, [&](States& known) {
       return known[0].jumped_back == state.jumped_back &&
-             SameTypes(known[0].machine, state.machine, tagging);
+             SameTypes(tracer, known[0].machine, state.machine, tagging);
     });
     (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
   }
@@ -126,15 +127,16 @@ class Scheduler {
   States Meet(States states, ir::Region* scope = nullptr) {
     for (State& state : states) tracer_.AddMissingRoots(state.machine);
     if (states.size() == 1 && scope == nullptr) return states;
-    for (State& state : states) state.machine.ForgetDeadValues(tracer_.terms.Empty());
-    ForgetDisagreements(tracer_, states);
+    for (State& state : states) tracer_.locals.ForgetDeadValues(state.machine);
+    ReconcileDeadLocals(tracer_, states);
     // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
-    std::vector<States> groups = Group(states, scope != nullptr || AreAtJumpTarget(states));
-    if (groups.size() > kMostUntaggedPaths) groups = Group(states, /*tagging=*/true);
+    std::vector<States> groups =
+        Group(tracer_, states, scope != nullptr || AreAtJumpTarget(states));
+    if (groups.size() > kMostUntaggedPaths) groups = Group(tracer_, states, /*tagging=*/true);
     if (groups.size() > 1) {
       const Loosening how =
           groups.size() > kMostUntaggedPaths ? Loosening::kAll : Loosening::kLikeOthers;
-      if (LoosenAll(tracer_, states, how)) groups = Group(states, /*tagging=*/true);
+      if (LoosenAll(tracer_, states, how)) groups = Group(tracer_, states, /*tagging=*/true);
     }
     States joined;
     for (States& group : groups) {
@@ -182,6 +184,8 @@ class Scheduler {
           throw trace::Stop{ir::ExitKind::kStep, "a package cannot catch exceptions",
                             "Test for the case with `if`."};
         Execute(tracer_);
+        CheckReleases(tracer_);
+        tracer_.locals.survey.NoteCaptured(tracer_.state_before().frame());
         outcomes = tracer_.End();
       } catch (const trace::Stop& stop) {
         outcomes = tracer_.Abandon(stop);
@@ -289,6 +293,13 @@ class Scheduler {
     return leaving;
   }
 
+  void PrepareForTrip(State& state) {
+    tracer_.locals.ForgetDeadValues(state.machine);
+    tracer_.AddMissingRoots(state.machine);
+    ReconcileDeadLocalsOfLoop(tracer_, state);
+    PrepareForLoop(tracer_, state);
+  }
+
   States RunVersions(State entry) {
     ir::Region* scope = entry.cursor->region;
     const double trips_outside = trips_;
@@ -296,7 +307,7 @@ class Scheduler {
     if (trips_ >= kHotTrips && !tracer_.lessons.avoids_objects() &&
         !std::exchange(tracer_.lessons.is_hot, true) && tracer_.inputs.has_short_axes())
       throw trace::Restart{};
-    PrepareForLoop(tracer_, entry);
+    PrepareForTrip(entry);
     Versions versions;
     States leaving;
     Varying varies = AssignedRoots(entry);
@@ -325,12 +336,16 @@ class Scheduler {
     AppendStates(leaving, RunBody(std::move(tracer_.End().front()), repeating));
     repeating = Meet(std::move(repeating));
     for (State& state : repeating) {
-      PrepareForLoop(tracer_, state);
+      PrepareForTrip(state);
       // Inputs and constants get a version of their own at first, which is all that a swap needs.
       Loosen(tracer_, state, versions.enclosing.back().head().machine,
              versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
     }
-    if (tracer_.size() - size_before > kLargestPeeledLoop &&
+    const auto has_new_dead_case = [&](const State& state) {
+      return HasNewDeadCase(versions.enclosing.back().head().frame(), state.frame());
+    };
+    if ((tracer_.size() - size_before > kLargestPeeledLoop ||
+         std::ranges::any_of(repeating, has_new_dead_case)) &&
         TryToDiscard(versions, entry, repeating, varies)) {
       tracer_.ShrinkTo(size_before);
       versions = {.attempts = versions.attempts + 1};
@@ -409,13 +424,14 @@ State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, cons
   for (int slot = 0; slot < view.size(); ++slot) {
     const auto varying = tracer.lessons.passed_by_address.find(slot);
     if (slot >= locals) {
-      frame.slots.push_back(
-          TakeIteratorApart(tracer, tracer.inputs.Read({Source::Kind::kSlot, -1, slot})));
+      frame.slots.push_back(ReadStackSlot(tracer, slot));
     } else if (position == 0 && view[slot] == nullptr) {
       frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
     } else if (varying != tracer.lessons.passed_by_address.end()) {
       frame.slots.push_back(tracer.inputs.ReadVarying(slot, varying->second));
-    } else if (profile.bytecode.IsLive(position, slot)) {
+    } else if (profile.bytecode.IsLive(position, slot) ||
+               // The frames of the inner calls are built from what the region has read.
+               (tracer.lessons.recurses && tracer.locals.MayBeRead(frame, slot))) {
       frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
     } else {
       frame.slots.push_back(tracer.terms.Untouched());
@@ -440,9 +456,12 @@ trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const Fr
     } catch (const trace::Restart&) {
       continue;
     }
+    if (!lessons.exports.has_value() && tracer.locals.survey.Teach(lessons)) continue;
     tracer.builder.graph().is_hot = lessons.is_hot;
     tracer.builder.graph().expects_finite = !profile.meets_non_finite;
-    return tracer.Finish();
+    trace::Capture capture = tracer.Finish();
+    capture.runs_plainly = profile.compares_numbers_by_identity;
+    return capture;
   }
   throw std::runtime_error("capture keeps starting again");
 }

@@ -59,16 +59,31 @@ Value* ItemsEqual(Tracer& tracer, const Term* left, const Term* right) {
   return Truth(tracer, ApplyOperator(tracer, Operator::kEqual, {left, right}));
 }
 
+// A Python number that is compared with one of NumPy's is cast, and may overflow with a warning.
+bool MayWarn(const Term* left, const Term* right) {
+  const auto is_narrow = [](const Term* term) {
+    return term->form == Form::kNumpyScalar && IsInexact(term->dtype()) &&
+           term->dtype() != DType::kFloat64;
+  };
+  const auto holds_narrow = [&](const Term* term) {
+    return is_narrow(term) || std::ranges::any_of(term->items, is_narrow);
+  };
+  return holds_narrow(left) != holds_narrow(right) || (holds_narrow(left) && !left->items.empty());
+}
+
 Value* TuplesEqual(Tracer& tracer, const Term* left, const Term* right) {
   const std::optional<Terms> first = UnrolledItems(tracer, left);
   const std::optional<Terms> second =
       first.has_value() ? UnrolledItems(tracer, right) : std::nullopt;
   if (!first.has_value() || !second.has_value()) return nullptr;
-  Value* equal = tracer.builder.Bool(first->size() == second->size());
+  Value* equal = tracer.builder.Bool(true);
   for (size_t i = 0; i < std::min(first->size(), second->size()); ++i) {
+    if (MayWarn((*first)[i], (*second)[i]) &&
+        !tracer.Decide(std::exchange(equal, tracer.builder.Bool(true))))
+      return tracer.builder.Bool(false);
     equal = tracer.builder.And(equal, ItemsEqual(tracer, (*first)[i], (*second)[i]));
   }
-  return equal;
+  return first->size() == second->size() ? equal : tracer.builder.Bool(false);
 }
 
 bool GoesByIdentity(Tracer& tracer, const Term* term) {
@@ -93,6 +108,40 @@ Value* AreSameObjects(Tracer& tracer, const Term* left, const Term* right) {
   const int other = tracer.inputs.AsInput(right)->input;
   return builder.Bool(
       tracer.inputs.Ask(Source::Kind::kIsSameAs, tracer.inputs.AsInput(left), other));
+}
+
+bool IsSurelyView(const Term* term) {
+  return term->is_known_by_term() && term->value->node != nullptr && IsView(term->value->node->op);
+}
+
+// CPython has one object for each of these.
+bool IsSmallInt(const Term* term) {
+  return TypeOf(term) == &PyLong_Type && term->is_scalar() && term->value->range.Within({-5, 256});
+}
+
+// Of two different terms, not both real. Joins keep tuples and views apart unless they are one
+// object, and one that is stored while it is in use becomes real. Null if it is not known.
+Value* AreSameValues(Tracer& tracer, const Term* left, const Term* right) {
+  ir::Builder& builder = tracer.builder;
+  if (left->is_real()) std::swap(left, right);
+  if (left->form == Form::kTuple && left->items.empty() && left->type == nullptr)
+    return IsTuple(right) ? builder.Equal(Length(tracer, right), builder.Int(0)) : nullptr;
+  if (right->is_scalar() && (IsSmallInt(left) || IsSmallInt(right)))
+    return builder.Equal(left->value, right->value);
+  if (left->input >= 0 && right->input >= 0 && !right->is_real())
+    return builder.Bool(tracer.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
+  if (tracer.NeedsVirtualObjects()) return nullptr;
+  if (left->is_array()) {
+    if (IsSurelyView(left) || (right->is_array() && IsSurelyView(right)))
+      return builder.Bool(false);
+    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
+  }
+  if (!left->is_known_by_term()) return nullptr;
+  if (left->literal != nullptr && !right->is_real())
+    return builder.Bool(left->literal == right->literal);
+  if (right->is_real() && (left->literal != nullptr || left->input >= 0))
+    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
+  return builder.Bool(false);
 }
 
 }  // namespace
@@ -141,8 +190,13 @@ Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
   // What is still virtual is nowhere else.
   if (left->has_identity() || right->has_identity()) return builder.Bool(false);
   if (left->is_real() && right->is_real()) return AreSameObjects(tracer, left, right);
-  if (left->is_numeric() && right->is_numeric() && left->input >= 0 && right->input >= 0) {
-    return builder.Bool(tracer.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
+  if (Value* answer = AreSameValues(tracer, left, right)) return answer;
+  const auto is_number = [](const Term* term) {
+    return term->is_scalar() || term->form == Form::kComplex;
+  };
+  if ((is_number(left) || is_number(right)) && !tracer.NeedsVirtualObjects()) {
+    tracer.state().machine.frames[0].profile->compares_numbers_by_identity = true;
+    trace::Unsupported("a function that applies `is` to numbers", "Use `==` or `math.isnan`.");
   }
   trace::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));
 }
@@ -162,8 +216,11 @@ Value* Contains(Tracer& tracer, const Term* container, const Term* item) {
   ir::Builder& builder = tracer.builder;
   if (const std::optional<Terms> items = UnrolledItems(tracer, container)) {
     Value* found = builder.Bool(false);
-    for (const Term* candidate : *items)
+    for (const Term* candidate : *items) {
+      if (MayWarn(item, candidate) && tracer.Decide(std::exchange(found, builder.Bool(false))))
+        return builder.Bool(true);
       found = builder.Or(found, ItemsEqual(tracer, item, candidate));
+    }
     return found;
   }
   if (const Term* value = IsDict(container) ? LookUpEarly(tracer, container, item) : nullptr)

@@ -73,15 +73,14 @@ void SetItem(Tracer& tracer, const Term* container, const Term* key, const Term*
   if (IsList(container)) return SetInList(tracer, container, PlainIndex(tracer, key), value);
   if (TypeOf(container) != objects::DequeType())
     trace::UnsupportedOn("assignment to an item of", container);
-  PlainCall::Of("operator", "setitem", "dta", {container, key, value}).Perform(tracer);
+  PlainCall::Of("operator", "setitem", "mta", {container, key, value}).Perform(tracer);
 }
 
-// What is popped stays alive until the region ends, so no finaliser runs.
 void DeleteItem(Tracer& tracer, const Term* container, const Term* key) {
   if (!IsDict(container) && !IsList(container))
     trace::UnsupportedOn("`del` of an item of", container);
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "delitem", "dt", {container, key}).Perform(tracer);
+    PlainCall::Of("operator", "delitem", "mt", {container, key}).Perform(tracer);
   } else {
     CallPlainMethod(tracer, "pop", {"del", {container, key}});
   }

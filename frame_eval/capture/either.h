@@ -8,6 +8,9 @@
 
 namespace stillframe::capture {
 
+// A local that the function never reads again can also have arrays and real objects as its cases;
+// see dead_locals.h.
+
 // Whether it can be one case of an `Either`, or is one.
 bool CanBeTagged(const trace::Term* term);
 

@@ -254,9 +254,9 @@ const Term* Consume(Tracer& tracer, const Term* iterable, const Term* total,
       (is_generator ? OnlyPassesOn(iterable)
                     : objects::IsPlainIterator(TypeOf(iterable)) && iterable->is_real());
   if (key != nullptr) {
-    iterable = tracer.terms.Compound(
-        Form::kGenerator, {FromPrelude(tracer, is_generator ? "keyed_at_once" : "keyed"), key,
-                           is_generator ? iterable : GetIterator(tracer, iterable)});
+    iterable = tracer.terms.Compound(Form::kGenerator,
+                                     {FromPrelude(tracer, "keyed"), key,
+                                      is_generator ? iterable : GetIterator(tracer, iterable)});
   } else if (!is_generator || IsZip(iterable)) {
     iterable = tracer.terms.Compound(Form::kGenerator,
                                      {FromPrelude(tracer, "each"), GetIterator(tracer, iterable)});

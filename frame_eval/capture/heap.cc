@@ -80,6 +80,32 @@ const Term* ModelOf(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObje
                                                     : cpython::GlobalOf(owner->object, name));
 }
 
+// Whether the holder has no such variable on entry. A guard keeps it so.
+bool IsNewName(Tracer& tracer, const Holder& holder, PyObject* name) {
+  if (holder.kind == Holder::Kind::kAttributes)
+    return tracer.inputs
+               .Read({Source::Kind::kLacksAttribute, holder.input, 0, PyRef::Borrow(name)})
+               ->form != Form::kEmpty;
+  return holder.kind == Holder::Kind::kGlobals &&
+         tracer.inputs.Read({Source::Kind::kGlobal, holder.input, 0, PyRef::Borrow(name)})->form ==
+             Form::kEmpty;
+}
+
+// A namespace keeps its names in the order in which they were added, and an exit carries out the
+// assignments in the order of the heap variables. So a new name must not overtake another.
+void RequireOrderOfNames(Tracer& tracer, const Holder& holder, const void* storage, PyObject* name,
+                         size_t first_later) {
+  const Terms& writes = tracer.state().machine.writes;
+  for (size_t i = first_later; i < writes.size() && !tracer.NeedsVirtualObjects(); ++i) {
+    const trace::HeapVariable& other = tracer.heap_variables[i];
+    if (other.storage != storage || writes[i]->form == Form::kEmpty) continue;
+    if (IsNewName(tracer, holder, name) && IsNewName(tracer, other.holder, other.name))
+      throw trace::Stop{.kind = ir::ExitKind::kStep,
+                        .reason = "a new name is added after another",
+                        .leaves_frame_alone = true};
+  }
+}
+
 // These are imported when they are first named, in a `__getattr__` that would be a graph break.
 void ImportIfLazy(const Term* owner, PyObject* name) {
   PyObject* example = trace::Models::ExampleOf(owner);
@@ -107,6 +133,8 @@ const Term* LoadVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, P
 void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObject* name,
                    const Term* value) {
   if (IsUsedInPlace(tracer, kind, owner, name, /*assigns=*/true)) {
+    if (owner->form == Form::kInput && !IsClass(owner))
+      RequireOrderOfNames(tracer, {kind, owner->input}, StorageOf(kind, owner->object), name, 0);
     tracer.objects.models.NoteAttribute(owner, name, value);
     if (kind == Holder::Kind::kGlobals) tracer.objects.models.NoteGlobal(name, value);
     tracer.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind},
@@ -118,10 +146,14 @@ void StoreVariable(Tracer& tracer, Holder::Kind kind, const Term* owner, PyObjec
   if (storage == nullptr)
     trace::Unsupported("assignment to a namespace that is also read as a dict");
   const size_t variable = FindVariable(tracer, storage, name);
+  CheckReleaseOfVariable(tracer, {SourceOf(kind, owner), owner->input, 0, PyRef::Borrow(name)});
   if (variable == tracer.heap_variables.size())
     tracer.heap_variables.push_back({holder, storage, name});
   tracer.AddMissingRoots(tracer.state().machine);
-  tracer.state().machine.writes[variable] = value;
+  const Term*& pending = tracer.state().machine.writes[variable];
+  if (pending->form == Form::kEmpty || pending->form == Form::kEither)
+    RequireOrderOfNames(tracer, holder, storage, name, variable + 1);
+  pending = value;
 }
 
 bool IsClassVariable(const Tracer& tracer, PyObject* name) {

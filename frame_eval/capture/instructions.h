@@ -51,6 +51,15 @@ bool LacksAttribute(Tracer& tracer, const Term* owner, PyObject* name);
 bool IsClassVariable(const Tracer& tracer, PyObject* name);
 void StoreInClass(Tracer& tracer, const Term* type, PyObject* name, const Term* value);
 
+// releases.cc. A value that is on the stack on entry, with iterators taken apart.
+const Term* ReadStackSlot(Tracer& tracer, int slot);
+// After an instruction. If it has let go of a reference that only the interpreter may release,
+// starts again and leaves the instruction to the interpreter.
+void CheckReleases(Tracer& tracer);
+// Likewise, before an assignment that is put off, and before the outermost frame returns.
+void CheckReleaseOfVariable(Tracer& tracer, const Source& variable);
+void CheckReleaseOfFrame(Tracer& tracer);
+
 // attributes.cc. Both may call.
 const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name);
 const Term* StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value);

@@ -251,7 +251,12 @@ void AddIterators(FunctionTable& table) {
   table.AddNumpy("ndenumerate", NdEnumerate, FunctionTable::Effect::kNoCall);
   table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
   table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
-    return GetIterator(tracer, call.Bind(1, {"/iterable"})[0]);
+    const auto [iterable] = call.Bind(1, {"/iterable"});
+    // Even at its end, a deque's iterator notices a change, so the deque has to be a real one.
+    if (TypeOf(iterable) != objects::DequeType()) return GetIterator(tracer, iterable);
+    return PlainCall::Of(objects::DequeType(), "__iter__", "i", {iterable})
+        .Create(tracer,
+                tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(iterable)));
   });
 }
 

@@ -14,6 +14,11 @@ namespace {
 using ir::Value;
 using ir::Values;
 
+// No program sees the objects inside a gradient or a package, where `is` between them is refused.
+bool TracksIdentity(const Tracer& tracer, const trace::Machine& machine) {
+  return !tracer.lessons.exports.has_value() && !machine.IsInGradient();
+}
+
 bool IsBlank(const Term* model) { return model == nullptr || model->Is(Py_None); }
 
 // Makes one term out of those that stand in the same place on each path.
@@ -39,6 +44,7 @@ class Merger {
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
     for (const Term* term : terms) {
       result.born = std::min(result.born, term->born);
+      result.may_be_view |= term->may_be_view;
       if (term->literal != first->literal) result.literal = nullptr;
       if (result.form == Form::kObject && IsBlank(result.model)) result.model = term->model;
     }
@@ -116,46 +122,88 @@ void AppendVaryingValues(const Term* term, Values& values, bool inside = false) 
   }
 }
 
-// The same term with a parameter for each of the values above. `may_keep` is asked about those of
-// short axes.
-const Term* Parameterize(Tracer& tracer, const Term* term, ir::Region* body,
-                         absl::FunctionRef<bool(const Value* length)> may_keep,
-                         bool inside = false) {
-  if (term->value == nullptr && (term->has_identity() || term->items.empty())) return term;
-  ir::Graph& graph = tracer.builder.graph();
-  Term result = *term;
-  result.input = -1;
-  result.literal = nullptr;
-  result.born = 0;
-  if (term->value != nullptr) {
-    ir::Type type = term->value->type;
+// Gives terms a parameter for each of the values above. A tuple or a view that is in several places
+// stays one term, since the loop is entered again only with the same sharing.
+class Parameterizer {
+ public:
+  // `may_keep` is asked about the lengths of short axes.
+  Parameterizer(Tracer& tracer, ir::Region* body, bool tracks, bool has_views,
+                absl::FunctionRef<bool(const Value* length)> may_keep)
+      : tracer_(tracer), body_(body), tracks_(tracks), has_views_(has_views), may_keep_(may_keep) {}
+
+  // Notes the parts of a variable that no trip changes.
+  void NoteFixed(const Term* term, bool varies, bool inside = false) {
+    if (term->has_identity()) return;
+    if (!varies && IsTracked(term)) successors_.emplace(term, term);
+    for (size_t i = 0; i < term->items.size(); ++i)
+      NoteFixed(term->items[i], varies && Varies(term, i, inside),
+                inside || term->suspended != nullptr);
+  }
+
+  const Term* Parameterize(const Term* term, bool inside = false) {
+    if (term->value == nullptr && (term->has_identity() || term->items.empty())) return term;
+    Term result = *term;
+    result.input = -1;
+    result.literal = nullptr;
+    result.born = 0;
+    result.may_be_view |= has_views_ && term->is_array();
+    if (term->value != nullptr) result.value = AddParameters(term->value->type);
+    for (size_t i = 0; i < term->items.size(); ++i) {
+      if (Varies(term, i, inside))
+        result.items[i] = Parameterize(term->items[i], inside || term->suspended != nullptr);
+    }
+    const Term* made = tracer_.terms.Make(std::move(result));
+    return IsTracked(term) ? successors_.emplace(term, made).first->second : made;
+  }
+
+ private:
+  bool IsTracked(const Term* term) const {
+    return tracks_ &&
+           (term->is_known_by_term() || (has_views_ && term->is_array() && term->items.empty()));
+  }
+
+  Value* AddParameters(ir::Type type) {
+    ir::Graph& graph = tracer_.builder.graph();
     for (Value*& extent : type.shape) {
       if (extent->Is(1)) continue;
-      const bool stays = IsShortAxis(extent) && may_keep(extent);
-      Value* parameter = graph.AddParameter(body, extent->type);
+      const bool stays = IsShortAxis(extent) && may_keep_(extent);
+      Value* parameter = graph.AddParameter(body_, extent->type);
       parameter->range = ir::kExtentRange;
       if (!stays) extent = parameter;
     }
-    result.value = graph.AddParameter(body, std::move(type));
+    return graph.AddParameter(body_, std::move(type));
   }
-  for (size_t i = 0; i < term->items.size(); ++i) {
-    if (Varies(term, i, inside))
-      result.items[i] = Parameterize(tracer, term->items[i], body, may_keep,
-                                     inside || term->suspended != nullptr);
+
+  Tracer& tracer_;
+  ir::Region* body_;
+  bool tracks_;
+  bool has_views_;
+  absl::FunctionRef<bool(const Value* length)> may_keep_;
+  absl::flat_hash_map<const Term*, const Term*> successors_;
+};
+
+// Whether a trip puts a view where the loop's head has taken the array to be whole.
+bool BringsView(const Term* at_head, const Term* now) {
+  if (at_head->is_array()) return now->is_known_by_term() && !at_head->may_be_view;
+  if (at_head->has_identity() || at_head->form == Form::kEither) return false;
+  for (size_t i = 0; i < std::min(at_head->items.size(), now->items.size()); ++i) {
+    if (BringsView(at_head->items[i], now->items[i])) return true;
   }
-  return tracer.terms.Make(std::move(result));
+  return false;
 }
 
 // Virtual objects correspond one to one, so that whatever shares one on a path does so on the
-// other.
+// other. With `tracks_identity`, so do tuples and views.
 class Matcher {
  public:
   // With `tags_attributes`, those of instances may differ where a tag can tell them apart.
-  explicit Matcher(bool tags_attributes) : tags_attributes_(tags_attributes) {}
+  Matcher(bool tags_attributes, bool tracks_identity)
+      : tags_attributes_(tags_attributes), tracks_identity_(tracks_identity) {}
 
   bool Match(const Term* first, const Term* second) {
     if (first->form != second->form || first->is_fixed != second->is_fixed) return false;
-    if (first->has_identity()) {
+    if (first->has_identity() ||
+        (tracks_identity_ && (first->is_known_by_term() || second->is_known_by_term()))) {
       const auto [partner, is_new] = partners_.emplace(first, second);
       if (!is_new) return partner->second == second;
       if (!taken_.insert(second).second) return false;
@@ -191,6 +239,7 @@ class Matcher {
   }
 
   bool tags_attributes_;
+  bool tracks_identity_;
   absl::flat_hash_map<const Term*, const Term*> partners_;
   absl::flat_hash_set<const Term*> taken_;
 };
@@ -253,10 +302,12 @@ bool IsUnchanged(const Term* before, const Term* now) {
 
 }  // namespace
 
-bool SameType(const Term* first, const Term* second) { return Matcher(true).Match(first, second); }
+bool SameType(const Term* first, const Term* second) {
+  return Matcher(/*tags_attributes=*/true, /*tracks_identity=*/false).Match(first, second);
+}
 
-bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging) {
-  Matcher matcher(tagging);
+bool SameTypes(Tracer& tracer, trace::Machine& first, trace::Machine& second, bool tagging) {
+  Matcher matcher(tagging, TracksIdentity(tracer, first));
   const auto same = [&](const Term** left, const Term** right) {
     return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || matcher.Match(*left, *right);
   };
@@ -305,23 +356,31 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
     return true;
   };
   const std::vector<const Term**> roots = head_.machine.Roots();
-  for (size_t i = 0; i < roots.size(); ++i) {
+  const Terms variables = Variables(head_.machine);
+  varies_.items.resize(variables.size() - roots.size());
+  Parameterizer parameterizer(
+      tracer, body, TracksIdentity(tracer, head_.machine),
+      tracer.lessons.loops_with_views.contains({head_.frame().profile, head_.frame().position}),
+      may_keep);
+  for (size_t i = 0; i < variables.size(); ++i) {
+    auto is_varying = i < roots.size() ? varies_.roots[i] : varies_.items[i - roots.size()];
     // Using a tagged variable replaces it by its case, so it comes back as another term.
-    if ((*roots[i])->form == Form::kEither) varies_.roots[i] = true;
-    if (!varies_.roots[i]) continue;
-    AppendVaryingValues(*roots[i], loop_->operands);
-    *roots[i] = Parameterize(tracer, *roots[i], body, may_keep);
+    if (variables[i]->form == Form::kEither) is_varying = true;
+    parameterizer.NoteFixed(variables[i], is_varying);
+  }
+  const auto carry = [&](const Term*& term) {
+    AppendVaryingValues(term, loop_->operands);
+    term = parameterizer.Parameterize(term);
+  };
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (varies_.roots[i]) carry(*roots[i]);
   }
   std::map<const Term*, const Term*> carried;
   size_t place = 0;
-  varies_.items.resize(ItemsOfObjects(head_.machine).size());
   for (const Term* object : VirtualObjects(head_.machine)) {
     Term copy = *object;
     for (const Term*& item : copy.items) {
-      if (item->form == Form::kEither) varies_.items[place] = true;
-      if (!varies_.items[place++]) continue;
-      AppendVaryingValues(item, loop_->operands);
-      item = Parameterize(tracer, item, body, may_keep);
+      if (varies_.items[place++]) carry(item);
     }
     if (copy.items != object->items) carried[object] = tracer.terms.Make(std::move(copy));
   }
@@ -334,7 +393,7 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
 bool LoopVersion::Fits(Tracer& tracer, trace::State& state, Varying& must_vary) {
   tracer.AddMissingRoots(head_.machine);
   varies_.roots.resize(head_.machine.Roots().size());
-  if (!SameTypes(head_.machine, state.machine, /*tagging=*/true)) return false;
+  if (!SameTypes(tracer, head_.machine, state.machine, /*tagging=*/true)) return false;
   const Terms at_head = Variables(head_.machine);
   const Terms now = Variables(state.machine);
   const size_t roots = varies_.roots.size();
@@ -353,6 +412,11 @@ bool LoopVersion::Fits(Tracer& tracer, trace::State& state, Varying& must_vary) 
 
 bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& must_vary) {
   if (!Fits(tracer, state, must_vary)) return false;
+  if (TracksIdentity(tracer, state.machine) &&
+      !std::ranges::equal(Variables(head_.machine), Variables(state.machine),
+                          std::not_fn(BringsView)) &&
+      tracer.lessons.loops_with_views.emplace(state.frame().profile, state.frame().position).second)
+    throw trace::Restart{};
   tracer.CreditRestOfTrip(state);
   Widen(tracer, state);
   const std::vector<const Term**> roots = state.machine.Roots();
@@ -377,14 +441,14 @@ bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& mu
 }
 
 void LoopVersion::Widen(Tracer& tracer, trace::State& state) {
-  if (SameTypes(head_.machine, state.machine, /*tagging=*/true))
+  if (SameTypes(tracer, head_.machine, state.machine, /*tagging=*/true))
     TagLike(tracer, state, {Variables(head_.machine)});
 }
 
 bool Anticipate(Tracer& tracer, trace::State& entry, trace::States& later, Varying& varies) {
   std::vector<Terms> variables;
   for (trace::State& state : later) {
-    if (!SameTypes(entry.machine, state.machine, /*tagging=*/true)) return false;
+    if (!SameTypes(tracer, entry.machine, state.machine, /*tagging=*/true)) return false;
     variables.push_back(Variables(state.machine));
   }
   const Terms first = Variables(entry.machine);

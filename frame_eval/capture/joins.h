@@ -11,7 +11,7 @@ bool SameType(const trace::Term* first, const trace::Term* second);
 
 // Whether the two are at one place with values of the same types, so that one piece of code can
 // serve both. With `tagging`, variables may differ where a tag can tell them apart.
-bool SameTypes(trace::Machine& first, trace::Machine& second, bool tagging);
+bool SameTypes(trace::Tracer& tracer, trace::Machine& first, trace::Machine& second, bool tagging);
 
 // Joins states of the same types, or tags them to be. With a `scope`, even a single one is brought
 // out to that region.

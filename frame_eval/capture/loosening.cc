@@ -13,11 +13,6 @@ using trace::Term;
 using trace::Terms;
 using trace::Tracer;
 
-// A cell that is not real is part of the state, and so cannot go into a real object.
-bool CanBeReal(const Term* term) {
-  return term->form != Form::kCell && std::ranges::all_of(term->items, CanBeReal);
-}
-
 bool IsTakenApart(const Term* term) {
   return term->form == Form::kTuple || term->form == Form::kMethod ||
          (term->is_iterator() && term->form != Form::kGenerator);
@@ -74,17 +69,8 @@ const Term* Loosened(Tracer* tracer, const Term* term, const Term* other, Loosen
   if (!changes || tracer == nullptr) return changes ? term : nullptr;
   copy.literal = nullptr;
   const Term* loose = tracer->terms.Make(std::move(copy));
-  if (stays_virtual) tracer->Replace(term, loose);
+  if (stays_virtual || term->is_known_by_term()) tracer->Replace(term, loose);
   return loose;
-}
-
-// Emits code between two instructions.
-void Amend(Tracer& tracer, State& state, absl::FunctionRef<void(trace::Machine&)> change) {
-  const bool jumped_back = state.jumped_back;
-  tracer.Begin(std::move(state));
-  change(tracer.state().machine);
-  state = std::move(tracer.End().front());
-  state.jumped_back = jumped_back;
 }
 
 void FindEmptyContainers(const Term* term, Terms& found) {
@@ -98,21 +84,16 @@ void FindEmptyContainers(const Term* term, Terms& found) {
 
 }  // namespace
 
-void ForgetDisagreements(Tracer& tracer, trace::States& states) {
-  for (State& own : states) {
-    const trace::Frame& frame = own.frame();
-    auto here = states | std::views::filter([&](const State& state) {
-                  return state.frame().position == frame.position;
-                });
-    for (int slot = 0; slot < frame.local_count(); ++slot) {
-      const auto differs = [&](const State& state) {
-        return state.frame().slots[slot] != frame.slots[slot];
-      };
-      if (frame.bytecode().IsLive(frame.position, slot) || std::ranges::none_of(here, differs))
-        continue;
-      for (State& state : here) state.frame().slots[slot] = tracer.terms.Untouched();
-    }
-  }
+bool CanBeReal(const Term* term) {
+  return term->form != Form::kCell && std::ranges::all_of(term->items, CanBeReal);
+}
+
+void Amend(Tracer& tracer, State& state, absl::FunctionRef<void(trace::Machine&)> change) {
+  const bool jumped_back = state.jumped_back;
+  tracer.Begin(std::move(state));
+  change(tracer.state().machine);
+  state = std::move(tracer.End().front());
+  state.jumped_back = jumped_back;
 }
 
 bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
@@ -148,14 +129,12 @@ bool LoosenAll(Tracer& tracer, trace::States& states, Loosening how) {
 }
 
 void PrepareForLoop(Tracer& tracer, State& state) {
-  state.machine.ForgetDeadValues(tracer.terms.Empty());
-  tracer.AddMissingRoots(state.machine);
   trace::Frame& frame = state.frame();
   const cpython::Bytecode& bytecode = frame.bytecode();
   Terms changing;
   for (int slot = 0; slot < frame.local_count(); ++slot) {
     if (!bytecode.IsAssignedIn(frame.position, bytecode.LoopEnd(frame.position), slot)) continue;
-    if (!bytecode.IsLive(frame.position, slot)) frame.slots[slot] = tracer.terms.Untouched();
+    if (!bytecode.IsLive(frame.position, slot)) continue;
     if (frame.slots[slot]->is_iterator() && CanBeReal(frame.slots[slot]))
       changing.push_back(frame.slots[slot]);
   }

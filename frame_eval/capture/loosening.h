@@ -12,14 +12,18 @@ enum class Loosening : uint8_t {
   kAll,
 };
 
-// Of states that meet: forgets the variables in which they differ, if those are never read again.
-void ForgetDisagreements(trace::Tracer& tracer, trace::States& states);
+// A cell that is not real is part of the state, and so cannot go into a real object.
+bool CanBeReal(const trace::Term* term);
+
+// Emits code between two instructions.
+void Amend(trace::Tracer& tracer, trace::State& state,
+           absl::FunctionRef<void(trace::Machine&)> change);
 
 // These return whether anything has changed.
 bool Loosen(trace::Tracer& tracer, trace::State& state, trace::Machine other, Loosening how);
 bool LoosenAll(trace::Tracer& tracer, trace::States& states, Loosening how);
 
-// For a state at the head of a loop: drops or makes real what the next trip is sure to change.
+// For a state at the head of a loop: makes real what the next trip is sure to change.
 void PrepareForLoop(trace::Tracer& tracer, trace::State& state);
 
 }  // namespace stillframe::capture

@@ -51,7 +51,7 @@ std::vector<Methods> AllMethods() {
       {&PyList_Type, "index", "sk", kInt},
       {&PyList_Type, "count", "k", kInt},
       {&PyList_Type, "insert", "mna", kNone},
-      {&PyList_Type, "clear", "d", kNone},
+      {&PyList_Type, "clear", "m", kNone},
       {&PyList_Type, "reverse", "m", kNone},
       {&PyList_Type, "extend", "mi", kNone},
       {&PyList_Type, "remove", "Sk", kNone},
@@ -61,20 +61,20 @@ std::vector<Methods> AllMethods() {
       {&PyDict_Type, "get", "ika", kValue},
       {&PyDict_Type, "pop setdefault", "mka", kValue},
       {&PyDict_Type, "popitem", "m", kPair},
-      {&PyDict_Type, "update", "ue", kNone},
-      {&PyDict_Type, "clear", "d", kNone},
+      {&PyDict_Type, "update", "me", kNone},
+      {&PyDict_Type, "clear", "m", kNone},
       {&PyDict_Type, "copy", "i", kCopy},
       {&PyDict_Type, "keys", "i", kKeys},
       {&PyDict_Type, "values", "i", kValues},
       {&PyDict_Type, "items", "i", kPairs},
       {&PySet_Type, "add discard remove update difference_update", "mk", kNone},
-      {&PySet_Type, "clear intersection_update", "dk", kNone},
+      {&PySet_Type, "clear intersection_update", "mk", kNone},
       {&PySet_Type, "pop", "m", kItem},
       {&PySet_Type, "copy union intersection difference symmetric_difference", "ik", kCopy},
       {&PySet_Type, "issubset issuperset isdisjoint", "ik", kBool},
-      {deque, "append appendleft", "qa", kNone},
+      {deque, "append appendleft", "ma", kNone},
       {deque, "extend extendleft", "mi", kNone},
-      {deque, "clear", "d", kNone},
+      {deque, "clear", "m", kNone},
       {deque, "rotate reverse", "mn", kNone},
       {deque, "pop popleft", "m", kItem},
   };
@@ -196,6 +196,7 @@ std::pair<Operation, Terms> Prepare(Tracer& tracer, const PlainCall& plain) {
 
 const Term* ChangeWith(Tracer& tracer, const PlainCall& plain, const Term* likely) {
   auto [operation, operands] = Prepare(tracer, plain);
+  operation.removal = objects::RemovalOf(plain.function.get(), TypeOf(operands[0]));
   tracer.inputs.Thaw(trace::Models::ExampleOf(operands[0]));
   return tracer.objects.Change(std::move(operation), operands, likely);
 }

@@ -53,6 +53,9 @@ const Term* Recurse(Tracer& tracer, const trace::Frame& callee) {
                                   : tracer.terms.Make({argument->form, argument->value}));
     operation.passed.push_back({tracer.inputs.SlotOf(tracer.arguments[slot]->value), by_address});
   }
+  tracer.locals.survey.NoteRecursion(tracer.state().machine);
+  if (std::ranges::count(tracer.arguments, Form::kUntouched, &Term::form) != 0)
+    tracer.locals.survey.NoteForgottenLocal(frames[0]);
   tracer.NoteArithmetic();
   tracer.objects.Ask({.kind = Operation::Kind::kDescend, .frames = operation.frames}, {},
                      std::nullopt);

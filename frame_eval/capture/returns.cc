@@ -64,7 +64,10 @@ void ResumeLoop(trace::Frame& frame, const Terms& results) {
 void Return(Tracer& tracer) {
   const Term* result = tracer.PopAsItIs();
   std::vector<trace::Frame>& frames = tracer.state().machine.frames;
-  if (frames.size() == 1 && !tracer.lessons.exports.has_value()) return tracer.Return(result);
+  if (frames.size() == 1 && !tracer.lessons.exports.has_value()) {
+    CheckReleaseOfFrame(tracer);
+    return tracer.Return(result);
+  }
   // The function that is exported is the second, and its `return` has a line to speak of.
   if (tracer.lessons.exports.has_value() && frames.size() <= 2 &&
       tracer.frame().use == ResultUse::kPush && tracer.frame().consumer == nullptr &&

@@ -160,7 +160,7 @@ const Term* GetFromSequence(Tracer& tracer, const Term* sequence, const Term* ke
 
 void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* value) {
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", "dti", {list, key, tracer.Settle(value)}).Perform(tracer);
+    PlainCall::Of("operator", "setitem", "mti", {list, key, tracer.Settle(value)}).Perform(tracer);
     return;
   }
   Value* index = IndexFrom(tracer, key);

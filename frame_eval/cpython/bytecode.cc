@@ -4,30 +4,16 @@
 #include <array>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::cpython {
 namespace {
 
-// A function that uses one of these names may read any of its locals through its frame.
-constexpr std::array kFrameReaders = {"locals",    "vars",         "dir",        "eval",     "exec",
-                                      "_getframe", "currentframe", "breakpoint", "set_trace"};
+// A function that uses one of these names may get hold of its own frame, and read it at any time.
+constexpr std::array kFrameReaders = {"_getframe", "currentframe", "breakpoint", "set_trace"};
 
 bool Raises(const Instruction& instruction) {
   return instruction.opcode == Opcode::kRaise || instruction.opcode == Opcode::kReraise;
-}
-
-void AddWords(const std::string& text, absl::flat_hash_set<std::string>& words) {
-  std::string word;
-  for (const char letter : text + " ") {
-    if (absl::ascii_isalnum(letter) || letter == '_' || !absl::ascii_isascii(letter)) {
-      word += letter;
-    } else if (!word.empty()) {
-      words.insert(std::exchange(word, {}));
-    }
-  }
 }
 
 }  // namespace
@@ -36,8 +22,7 @@ Bytecode::Bytecode(PyCodeObject* code)
     : code_(code),
       instructions_(Decode(code)),
       is_too_long_(instructions_.size() > kMostInstructions),
-      slot_count_(LocalSlotCount(code)),
-      words_per_set_((slot_count_ + 63) / 64) {
+      slot_count_(LocalSlotCount(code)) {
   if (instructions_.empty() || is_too_long_)
     instructions_ =
         std::vector<Instruction>{{.opcode = Opcode::kUnsupported, .line = code->co_firstlineno}};
@@ -55,7 +40,7 @@ Bytecode::Bytecode(PyCodeObject* code)
   FindLoops();
   FindRaises();
   FindPinnedSlots();
-  FindLiveSlots();
+  live_ = FindLiveness({});
 }
 
 int Bytecode::LoopAround(int position) const {
@@ -99,11 +84,6 @@ bool Bytecode::MayCatch(int position) const {
       return true;
   }
   return false;
-}
-
-bool Bytecode::IsLive(int position, int slot) const {
-  return pinned_[slot] ||
-         (live_[(position * words_per_set_) + (slot / 64)] >> (slot % 64) & 1) != 0;
 }
 
 bool Bytecode::IsAssignedIn(int begin, int end, int slot) const {
@@ -163,38 +143,33 @@ void Bytecode::FindRaises() {
   }
 }
 
-// Libraries such as numexpr and pandas look up the names in a string among their caller's locals.
 void Bytecode::FindPinnedSlots() {
   bool reads_frame = false;
   bool calls_super = false;
-  absl::flat_hash_set<std::string> quoted_words;
   for (const Instruction& instruction : instructions_) {
-    if (instruction.object == nullptr || !PyUnicode_CheckExact(instruction.object)) continue;
-    if (instruction.opcode == Opcode::kLoadConstant) {
-      AddWords(ToString(instruction.object), quoted_words);
-    } else {
-      calls_super |= instruction.object == Name<"super">();
-      reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
-    }
+    if (instruction.opcode == Opcode::kLoadConstant || instruction.object == nullptr ||
+        !PyUnicode_CheckExact(instruction.object))
+      continue;
+    calls_super |= instruction.object == Name<"super">();
+    reads_frame |= std::ranges::count(kFrameReaders, ToString(instruction.object)) != 0;
   }
-  for (int slot = 0; slot < slot_count_; ++slot) {
-    pinned_.push_back(reads_frame || (calls_super && slot == 0) || IsCellSlot(code_, slot) ||
-                      quoted_words.contains(ToString(SlotName(code_, slot))));
-  }
+  for (int slot = 0; slot < slot_count_; ++slot)
+    pinned_.push_back(reads_frame || (calls_super && slot == 0) || IsCellSlot(code_, slot));
 }
 
-void Bytecode::FindLiveSlots() {
-  live_.assign(size() * words_per_set_, 0);
-  std::vector<uint64_t> live(words_per_set_);
+Liveness Bytecode::FindLiveness(const std::set<int>& frame_readers) const {
+  Liveness result;
+  const size_t words = result.words_per_set_ = (slot_count_ + 63) / 64;
+  result.words_.assign(size() * words, 0);
+  std::vector<uint64_t> live(words);
   const auto include = [&](int position) {
-    for (size_t word = 0; word < words_per_set_; ++word) {
-      live[word] |= live_[(position * words_per_set_) + word];
-    }
+    for (size_t word = 0; word < words; ++word)
+      live[word] |= result.words_[(position * words) + word];
   };
   for (bool changed = true; std::exchange(changed, false);) {
     for (int position = size() - 1; position >= 0; --position) {
       const Instruction& instruction = instructions_[position];
-      std::ranges::fill(live, 0);
+      std::ranges::fill(live, frame_readers.contains(position) ? ~uint64_t{0} : 0);
       std::ranges::for_each(Successors(position), include);
       const uint64_t bit = uint64_t{1} << (instruction.argument % 64);
       if (instruction.opcode == Opcode::kStoreLocal) {
@@ -205,11 +180,12 @@ void Bytecode::FindLiveSlots() {
         live[instruction.argument / 64] |= bit;
       }
       if (instruction.handler != kNoPosition) include(instruction.handler);
-      const auto stored = live_.begin() + static_cast<ptrdiff_t>(position * words_per_set_);
+      const auto stored = result.words_.begin() + static_cast<ptrdiff_t>(position * words);
       changed |= !std::equal(live.begin(), live.end(), stored);
       std::ranges::copy(live, stored);
     }
   }
+  return result;
 }
 
 }  // namespace stillframe::cpython

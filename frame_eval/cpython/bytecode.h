@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "frame_eval/cpython/instruction.h"
@@ -10,6 +11,20 @@ namespace stillframe::cpython {
 
 // A longer function would take more than some ten seconds to compile, and runs plainly.
 inline constexpr size_t kMostInstructions = 50'000;
+
+// For each position in a function, the slots whose values may be read from there on.
+class Liveness {
+ public:
+  bool Contains(int position, int slot) const {
+    return (words_[(position * words_per_set_) + (slot / 64)] >> (slot % 64) & 1) != 0;
+  }
+
+ private:
+  friend class Bytecode;
+
+  size_t words_per_set_ = 0;
+  std::vector<uint64_t> words_;
+};
 
 class Bytecode {
  public:
@@ -40,18 +55,23 @@ class Bytecode {
   bool AlwaysRaises(int position) const { return always_raises_[position]; }
 
   // Whether the slot may be read from this position on, by an exception handler too.
-  bool IsLive(int position, int slot) const;
+  bool IsLive(int position, int slot) const {
+    return pinned_[slot] || live_.Contains(position, slot);
+  }
+  // The same analysis, where the instructions at `frame_readers` read every slot.
+  Liveness FindLiveness(const std::set<int>& frame_readers) const;
   // Whether an `except` may end an exception that is raised there.
   bool MayCatch(int position) const;
   bool IsAssignedIn(int begin, int end, int slot) const;
 
- private:
+  // Where control goes next, if nothing raises.
   std::vector<int> Successors(int position) const;
+
+ private:
   void FindHandlers();
   void FindLoops();
   void FindRaises();
   void FindPinnedSlots();
-  void FindLiveSlots();
 
   PyCodeObject* code_;
   std::vector<Instruction> instructions_;
@@ -63,8 +83,7 @@ class Bytecode {
   int last_loop_ = kNoPosition;
   std::vector<bool> always_raises_;
   std::vector<bool> pinned_;  // Live everywhere.
-  size_t words_per_set_;
-  std::vector<uint64_t> live_;
+  Liveness live_;
   std::vector<std::vector<int>> assignments_;  // For each slot, in order.
 };
 

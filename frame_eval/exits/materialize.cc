@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
@@ -117,15 +118,13 @@ PyObject* Materializer::MakeOnce(int number) {
     case Form::kEither:
       return Get(recipe.items[outputs_[recipe.index]]);
     case Form::kPythonScalar:
-      if (IsLoadedNan(recipe, outputs_)) {
-        const int64_t bits = outputs_[recipe.index];
-        PyObject* known = FindFloat(bits, /*may_be_input=*/!recipe.is_constant);
-        PyObject* nan = Keep(
-            number, known != nullptr ? Py_NewRef(known) : MakePythonScalar(recipe.dtype, bits));
-        if (nan != nullptr) kept_.push_back(PyRef::Borrow(nan));  // For its next use.
-        return nan;
-      }
-      return Keep(number, MakePythonScalar(recipe.dtype, outputs_[recipe.index]));
+    case Form::kNumpyScalar:
+      if (PyObject* original = recipe.may_be_loaded ? FindOriginal(recipe) : nullptr)
+        return Keep(number, Py_NewRef(original));
+      return Keep(number, recipe.form == Form::kPythonScalar
+                              ? MakePythonScalar(recipe.dtype, outputs_[recipe.index])
+                              : PyArray_Scalar(const_cast<int64_t*>(outputs_ + recipe.index),
+                                               DescrOf(recipe.dtype), nullptr));
     case Form::kRangeIterator:
       return Keep(number,
                   cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
@@ -142,20 +141,27 @@ PyObject* Materializer::MakeOnce(int number) {
   }
 }
 
-// Among the objects that the region has come by last, or else its inputs.
-PyObject* Materializer::FindFloat(int64_t bits, bool may_be_input) const {
+// An equal number among the objects that the region has come by last, or else among its inputs.
+PyObject* Materializer::FindOriginal(const Recipe& recipe) const {
   constexpr size_t kMostSearched = 64;
-  const auto is_it = [bits](PyObject* object) {
-    return object != nullptr && PyFloat_CheckExact(object) &&
-           std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(object)) == bits;
+  const bool is_python = recipe.form == Form::kPythonScalar;
+  const PyTypeObject* type =
+      store::TypeOf(is_python ? store::TagOfPython(recipe.dtype) : store::TagOfNumpy(recipe.dtype));
+  const int64_t* bits = outputs_ + recipe.index;
+  const auto is_it = [&](PyObject* object) {
+    if (object == nullptr || Py_TYPE(object) != type) return false;
+    if (type != &PyLong_Type) return std::memcmp(object + 1, bits, SizeOf(recipe.dtype)) == 0;
+    const store::Cell cell = store::PlainObject(object);
+    return cell.tag == store::Tag::kInt && cell.bits == *bits;
   };
-  for (size_t back = 1; back <= std::min(kept_.size(), kMostSearched); ++back) {
+  const size_t searched =
+      MayBeSentinel(recipe, outputs_) ? std::min(kept_.size(), kMostSearched) : 0;
+  for (size_t back = 1; back <= searched; ++back) {
     if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
   }
-  for (size_t input = 0; may_be_input && input < inputs_.objects.size(); ++input) {
-    if (is_it(inputs_.objects[input])) return inputs_.objects[input];
-  }
-  return nullptr;
+  if (recipe.is_constant) return nullptr;
+  const auto input = std::ranges::find_if(inputs_.objects.all(), is_it);
+  return input != inputs_.objects.all().end() ? *input : nullptr;
 }
 
 int64_t Materializer::Integer(int recipe_number) {
@@ -169,10 +175,6 @@ PyObject* Materializer::Make(const Recipe& recipe) {
   absl::InlinedVector<PyObject*, 8> items;
   for (const int item : recipe.items) items.push_back(Get(item));
   switch (recipe.form) {
-    case Form::kNumpyScalar: {
-      return PyArray_Scalar(const_cast<int64_t*>(outputs_ + recipe.index), DescrOf(recipe.dtype),
-                            nullptr);
-    }
     case Form::kComplex:
       return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
     case Form::kTuple:

@@ -44,6 +44,12 @@ class Materializer {
     if (recipe.form <= Form::kConstant) return recipe.object.get();
     return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
   }
+  // Whether it is a local that keeps its value on entry.
+  bool IsUntouched(int number) const {
+    const Recipe& recipe = plan_.recipes[number];
+    return recipe.form == Form::kEither ? IsUntouched(recipe.items[outputs_[recipe.index]])
+                                        : recipe.form == Form::kUntouched;
+  }
   bool failed() const { return failed_; }
 
   bool CarryOutWrites();
@@ -55,7 +61,7 @@ class Materializer {
   PyObject* Make(const Recipe& recipe);
   PyObject* MakeArray(const Recipe& recipe);
   PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
-  PyObject* FindFloat(int64_t bits, bool may_be_input) const;
+  PyObject* FindOriginal(const Recipe& recipe) const;
   int64_t Integer(int recipe);
 
   const SnapshotPlan& plan_;

@@ -82,7 +82,7 @@ struct Recipe {
   DType dtype = DType::kInt64;
   int rank = 0;
   int index = 0;               // Of the input, or of the first output slot.
-  bool may_be_loaded = false;  // A float that no arithmetic need have made.
+  bool may_be_loaded = false;  // A number that no arithmetic need have made.
   bool is_constant = false;    // Likewise, but one that cannot be an input.
   bool is_locked = false;      // See `trace::Term`.
   bool is_named = false;       // A tuple whose class comes before its items.
@@ -92,10 +92,26 @@ struct Recipe {
   const cpython::Bytecode* suspended = nullptr;  // A generator's, which goes on at `index`.
 };
 
-// `x is np.nan` and `x in values` go by identity, so a NaN that passes through compiled code has to
-// come out as the object that it went in as.
-inline bool IsLoadedNan(const Recipe& recipe, const int64_t* slots) {
-  return recipe.may_be_loaded && std::isnan(std::bit_cast<double>(slots[recipe.index]));
+constexpr int64_t BitsOfInfinity(DType dtype) {
+  return dtype == DType::kFloat64   ? 0x7ff0000000000000
+         : dtype == DType::kFloat32 ? 0x7f800000
+                                    : 0x7c00;
+}
+
+// `slot` may have anything above the bits of the float.
+constexpr int64_t MagnitudeOfFloat(DType dtype, int64_t slot) {
+  return slot & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
+}
+
+constexpr bool IsNan(DType dtype, int64_t slot) {
+  return IsFloat(dtype) && MagnitudeOfFloat(dtype, slot) > BitsOfInfinity(dtype);
+}
+
+// `x is math.inf` and `nan in values` go by identity, so such a float that passes through compiled
+// code has to come out as the object that it went in as.
+inline bool MayBeSentinel(const Recipe& recipe, const int64_t* slots) {
+  return recipe.may_be_loaded && IsFloat(recipe.dtype) &&
+         MagnitudeOfFloat(recipe.dtype, slots[recipe.index]) >= BitsOfInfinity(recipe.dtype);
 }
 
 // Those of a tuple's items, or of the values of an instance's attributes.

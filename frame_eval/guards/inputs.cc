@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/guards/lifetimes.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe {
@@ -151,6 +152,40 @@ bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
   return std::ranges::all_of(constant_slots, [&](const auto& constant) {
     return loaded.slots[constant.first] == constant.second;
   });
+}
+
+Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& frame,
+                        const LoadedInputs& loaded, int64_t most_visits,
+                        absl::FunctionRef<int64_t(PyObject*)> other_references) {
+  constexpr int64_t kMostBytesFreedLate = int64_t{16} << 20;
+  constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
+  const auto borrowed = [&](PyObject* object) {
+    return other_references(object) + loaded.objects.Count(object);
+  };
+  TrialRelease trial;
+  for (const Reference& reference : references) {
+    PyObject* object =
+        reference.slot >= 0 ? frame[reference.slot] : loaded.objects[reference.input];
+    if (object == nullptr || IsAtom(object) ||
+        (IsPlainArray(object) && PyArray_NBYTES(AsArray(object)) < kLeastCountedBytes))
+      continue;
+    trial.ignores_generators = reference.has_inlined_generators;
+    trial.Release(object, borrowed, most_visits);
+  }
+  if (trial.may_run_code() || trial.freed_bytes() > kMostBytesFreedLate) return Noticeable::kYes;
+  return trial.is_complete() ? Noticeable::kNo : Noticeable::kUnknown;
+}
+
+bool InputPlan::AdmitsLifetimes(const FrameView& frame, const LoadedInputs& loaded) const {
+  if (references.empty()) return true;
+  // Capture has searched a large container in full. A check on every entry can only sample it.
+  constexpr int64_t kMostVisits = 64;
+  const auto judge = [&](size_t count) {
+    return JudgeRelease(std::span(references).first(count), frame, loaded, kMostVisits,
+                        [](PyObject*) { return 0; });
+  };
+  return judge(released_count) != Noticeable::kYes &&
+         (references.size() == released_count || judge(references.size()) != Noticeable::kNo);
 }
 
 bool InputPlan::IsObsolete() const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
@@ -101,6 +102,21 @@ struct HeapAccess {
   bool assigns;
 };
 
+// A reference that exists on entry, and that the region overwrites or pops.
+struct Reference {
+  int slot = -1;                        // Of the frame.
+  int input = -1;                       // Otherwise, the input that is a variable's old value.
+  bool has_inlined_generators = false;  // Closing those runs no code.
+};
+
+// Whether the program could notice that references are released late; see lifetimes.h.
+enum class Noticeable : uint8_t { kNo, kUnknown, kYes };
+
+// `other_references` counts those that the compiler has to an object.
+Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& frame,
+                        const LoadedInputs& loaded, int64_t most_visits,
+                        absl::FunctionRef<int64_t(PyObject*)> other_references);
+
 struct InputPlan {
   std::vector<Input> inputs;
   size_t slot_count = 0;
@@ -113,11 +129,17 @@ struct InputPlan {
   // What the region itself must leave alone when it works on real objects.
   std::vector<HeapAccess> accesses;
   std::vector<int> frozen_lists;
+  // The region lets go of the first `released_count` of these only when it ends, which must make no
+  // difference. It leaves before it releases one of the others, which must be worth it.
+  std::vector<Reference> references;
+  size_t released_count = 0;
 
   // Loads up to the first input whose own guard fails, and returns that, or else -1.
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
   // Whether the aliases and the constants hold, once all is loaded.
   bool AdmitsValues(const LoadedInputs& loaded) const;
+  // Whether it releases what it may, and no less; see `references`.
+  bool AdmitsLifetimes(const FrameView& frame, const LoadedInputs& loaded) const;
   // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
   // Whether a function that was inlined or a class is gone, so that the guards can never hold

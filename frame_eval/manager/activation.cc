@@ -16,6 +16,7 @@
 #include "frame_eval/step/results.h"
 #include "frame_eval/support/log.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/memory/reserve.h"
 
 namespace stillframe {
 namespace {
@@ -108,8 +109,8 @@ PyObject* Activation::Start(Variant* variant) {
       (variant != nullptr && (variant->has_code() || !variant->only_returns ||
                               (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
   // The interpreter knows best when to raise `RecursionError`.
-  if (!has_work || bytecode.is_too_long() || MakesGenerator(frame.code()) ||
-      cpython::RecursionLeft(frame.thread()) <= 1 ||
+  if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
+      MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
       (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
     call_.has_handed_back |= variant == nullptr;
     return Interpret();
@@ -144,6 +145,7 @@ PyObject* Activation::Finish(Result result) {
       break;
     }
   }
+  inputs_.objects.Clear();
   frame.Unlink();
   if (result == Result::kNeedsInterpreter) {
     if (Recorder* recorder = Recorder::Active())
@@ -212,6 +214,8 @@ Result Activation::TakeStep() {
 }
 
 Result Activation::Enter(Variant* variant) {
+  if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable)
+    return Result::kNeedsInterpreter;
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
@@ -219,7 +223,9 @@ Result Activation::Enter(Variant* variant) {
     const bool may_run =
         call_.options.has_no_fallback ||
         (!policy.needs_interpreter && !(policy.stopping_errors != 0 && variant->drops_errors));
-    if (variant->has_code() && may_run) return RunRegion(*variant, policy);
+    call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
+    if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
+      return RunRegion(*variant, policy);
   }
   inputs_.objects.Clear();
   Sequel sequel = {kReplay};
@@ -275,7 +281,9 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
       inner.push_back(made.MakeFrame(planned));
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
-    if (!Adopt(plan, made)) return Abort(TakeException());
+    if (!Adopt(plan, made)) return RaiseOutOfMemory();
+    // Compiled code needs memory of its own in order to stop, so it would not be safe any more.
+    call_.has_given_up |= run.is_short_of_memory();
     book();
     call_.has_left_region = true;
     sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
@@ -307,7 +315,7 @@ bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
   for (PyRef& value : stack) replaced.Push(value.release());
   stack.resize(slots.size() - locals.size());
   for (int slot = 0; slot < std::ssize(slots); ++slot) {
-    if (plan.recipes[slots[slot]].form == Form::kUntouched) continue;
+    if (made.IsUntouched(slots[slot])) continue;
     PyObject* value = made.Get(slots[slot]);
     if (slot >= locals.size()) {
       stack[slot - locals.size()] = PyRef::Borrow(value);
@@ -353,6 +361,7 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
       NoteExit(variant, exit, "left a region at ");
       return {};
     case ExitKind::kHost:
+      if (run.is_cluttered) return {};
       if (run.unexpected && details.site >= 0) {
         details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
         exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,
@@ -398,6 +407,15 @@ Result Activation::Raise(PyRef exception) {
   frame.MoveTo(instruction());
   RestoreException(std::move(exception));
   return Result::kRaised;
+}
+
+// The values that could not be built are missing from the frame. A handler can still run if those
+// are only locals.
+Result Activation::RaiseOutOfMemory() {
+  runtime::ReleaseReserve();
+  call_.has_given_up = true;
+  const std::span<PyObject* const> kept = Borrowed(stack).first(instruction().handler_depth);
+  return std::ranges::count(kept, nullptr) == 0 ? Raise(TakeException()) : Abort(TakeException());
 }
 
 // There is no state to go on from, so no handler can run.

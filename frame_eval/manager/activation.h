@@ -94,6 +94,7 @@ class Activation final : private step::Stepper {
   Sequel HandBack();
   step::Result GoOn(std::span<LiveFrame> inner, Sequel& sequel);
   bool Adopt(const SnapshotPlan& plan, Materializer& made);
+  step::Result RaiseOutOfMemory();
   step::Result Abort(PyRef exception);
   step::Result Raise(PyRef exception);
   bool IsLosing() const;

@@ -25,6 +25,9 @@ constexpr int64_t kWorkOfCall = 1000;
 // For what is kept, so that a poll comes before much has piled up.
 constexpr int64_t kWorkPerByte = 16;
 
+constexpr int kLevelsBetweenChecks = 512;
+constexpr int64_t kBytesOfLevel = 16 << 10;
+
 }  // namespace
 
 PyRef LetOthersRun(PyThreadState* thread) {
@@ -42,12 +45,12 @@ PyRef LetOthersRun(PyThreadState* thread) {
 }
 
 RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
-                     const LoadedInputs& inputs, const ErrorPolicy& policy)
-    : Workspace(variant.inputs, inputs),
+                     const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller)
+    : Workspace(variant.inputs, inputs, frame, caller),
       variant_(variant),
       real_frame_(real_frame),
       thread_(real_frame.thread()),
-      frame_(frame),
+
       outputs_(variant.output_count) {
   warning_errors = policy.warning_errors;
   stopping_errors = policy.stopping_errors;
@@ -63,7 +66,7 @@ RegionRun::~RegionRun() {
 
 RegionRun::RegionRun(RegionRun* caller)
     : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
-                {caller->warning_errors, caller->stopping_errors}) {
+                {caller->warning_errors, caller->stopping_errors}, caller) {
   strategy = caller->strategy;
 }
 
@@ -158,17 +161,16 @@ bool RegionRun::IsPollOverdue() {
   return now - *interrupted_at_ >= kTimeBetweenTurns;
 }
 
-// The poll that follows sees what a finaliser has changed, unless it was read before the loop.
 void RegionRun::Tidy(absl::Span<const int64_t> roots) {
   if (!store_->IsWorthCollecting(kept_bytes_)) return;
   TakeGil();
-  LetGoOfDead(roots, /*may_run_code=*/!variant_.puts_off_writes && !variant_.hoists_work);
+  if (runtime::HasReserve()) LetGoOfDead(roots);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
   CountWork(runtime::kWorkBetweenPolls);
-  if (IsCluttered(keeps_work)) return false;
+  if (IsCluttered(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
   if (variant_.puts_off_writes && !must_finish)
@@ -190,7 +192,16 @@ bool RegionRun::Poll(bool keeps_work) {
 int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   TakeGil();
   has_performed_ = true;
-  const objects::Operation& operation = variant_.operations[number];
+  try {
+    return CarryOut(variant_.operations[number], slots);
+  } catch (const std::bad_alloc&) {
+    runtime::ReleaseReserve();
+    DropError();
+    return objects::kFailed;
+  }
+}
+
+int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
   saving_of_operations_ += operation.saving;
   ++operations_;
   if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
@@ -225,6 +236,10 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 
 int64_t RegionRun::Descend(const objects::Operation& operation) {
   if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
+  // Each level takes far more memory than a frame of CPython's, and as much again to unwind.
+  lacks_stack_ = depth_ % kLevelsBetweenChecks + operation.frames >= kLevelsBetweenChecks &&
+                 !runtime::HasRoomFor((depth_ + kLevelsBetweenChecks) * kBytesOfLevel);
+  if (lacks_stack_) return objects::kFailed;
   if (!cpython::IsInterrupted(thread_)) return 0;
   ForgetGenerator();
   exception = LetOthersRun(thread_);
@@ -251,6 +266,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
     if (made) callee.kept_.push_back(std::move(made));
     arguments[slot] = std::bit_cast<int64_t>(object);
   }
+  PrepareForCall();
   VariantExit& exit = callee.RunWith(arguments.data());
   TakeWarnings(callee);
   work_ += callee.work_ + kWorkOfCall;
@@ -288,6 +304,8 @@ int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
   inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
   unexpected = std::move(callee.unexpected);
   disturbed = callee.disturbed;
+  is_cluttered = callee.is_cluttered;
+  lacks_stack_ = callee.lacks_stack_;
   exception = std::move(callee.exception);
   if (made.failed()) {
     exception = TakeException();

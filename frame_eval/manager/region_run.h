@@ -10,6 +10,7 @@
 #include "frame_eval/exits/materialize.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/objects/workspace.h"
+#include "runtime/memory/reserve.h"
 
 namespace stillframe {
 
@@ -19,8 +20,7 @@ PyRef LetOthersRun(PyThreadState* thread);
 class RegionRun final : public objects::Workspace {
  public:
   RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
-            const LoadedInputs& inputs, const ErrorPolicy& policy);
-
+            const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller = nullptr);
   ~RegionRun() override;
 
   // Returns the exit that was taken, with the GIL held and the warnings given. If the NPU fails or
@@ -43,6 +43,8 @@ class RegionRun final : public objects::Workspace {
            of_store;
   }
 
+  bool is_short_of_memory() const { return lacks_stack_ || !runtime::HasReserve(); }
+
   bool must_finish = false;  // It goes on with what it has read, whatever others have changed.
 
   // If the region has left in the middle of recursive calls: their frames from the innermost, and
@@ -58,6 +60,7 @@ class RegionRun final : public objects::Workspace {
   VariantExit& Conclude(runtime::RegionOutcome outcome);
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
+  int64_t CarryOut(const objects::Operation& operation, int64_t* slots);
   void Tidy(absl::Span<const int64_t> roots) override;
   void BeginLongWork() override;
   bool TakeForeignError() override;
@@ -76,7 +79,6 @@ class RegionRun final : public objects::Workspace {
   Variant& variant_;
   cpython::Frame real_frame_;
   PyThreadState* thread_;
-  const FrameView& frame_;
 
   int depth_ = 0;  // In frames, below the outermost run's first.
   const int64_t* input_slots_ = nullptr;
@@ -89,6 +91,7 @@ class RegionRun final : public objects::Workspace {
   int polls_ = 0;
   bool has_performed_ = false;  // Since the last poll.
   bool has_released_gil_ = false;
+  bool lacks_stack_ = false;
   std::chrono::steady_clock::time_point released_at_;
   std::optional<std::chrono::steady_clock::time_point> interrupted_at_;
 };

@@ -180,6 +180,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
       NoteLengths(variants, plan, inputs);
       continue;
     }
+    if (!plan.AdmitsLifetimes(frame, inputs)) continue;
     if (variant.get()->calls_until_hot > 0) NoteCall(variants, *variant.get(), inputs);
     variants.last_used = index;
     return variant;

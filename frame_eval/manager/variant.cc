@@ -107,7 +107,8 @@ absl::Status Compilation::RunPasses() {
   // What it has to learn of an object, only its code can tell.
   const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
-  if (is_trivial || (!may_finish && !HasBulkWork(**lowered))) return absl::OkStatus();
+  if (is_trivial || capture_.runs_plainly || (!may_finish && !HasBulkWork(**lowered)))
+    return absl::OkStatus();
   variant.only_exit.reset();
   variant.drops_errors = graph.may_miss_errors;
 

@@ -17,6 +17,9 @@ constexpr int64_t kMostCountedElements = 10'000;
 // A longer draw is left to NumPy, which lets other threads run meanwhile.
 constexpr int64_t kMostDrawsAtOnce = 1 << 16;
 
+// Straight code has no poll at which to let go of the lists and tuples that calls have returned.
+constexpr int64_t kMostBytesBetweenPolls = int64_t{16} << 20;
+
 int64_t WorkOn(PyObject* object) {
   return object != nullptr && PyArray_CheckExact(object)
              ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), kMostCountedElements) *
@@ -71,8 +74,7 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
   PyRef result;
   const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
   if (has_drawn && !result) return 0;
-  const auto is_dead = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
-  arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_dead), arrays_.end());
+  ReleaseUnusedArrays();
   int64_t work = kWorkOfCall;
   if (!has_drawn) {
     Materializer made(operation.operands, inputs_, slots, arrays_, store_.get());
@@ -97,6 +99,11 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
     ForgetGenerator();
   }
   if (!result && !operation.is_repeated) exception = TakeException();
+  if (result && !operation.is_repeated && kept_bytes_ > kMostBytesBetweenPolls) {
+    is_cluttered = true;
+    unexpected = std::move(result);
+    return kFailed;
+  }
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
   if (operation.expected.kind == Guard::Kind::kArray) return work + WorkOn(result.get());
   Weigh(result.get());

@@ -33,29 +33,11 @@ NativeResult NoteOrigin(const Operation& operation, const NativeResult& made) {
   return made;
 }
 
-// Whether its death runs none of the user's code.
-bool DiesQuietly(PyObject* object) {
-  if (Py_REFCNT(object) > 1 || PyUnicode_CheckExact(object) || PyFloat_CheckExact(object) ||
-      PyLong_CheckExact(object) || PyComplex_CheckExact(object))
-    return true;
-  const auto is_number = [](PyObject* item) {
-    return item == Py_None || store::PlainObject(item).tag != Tag::kObject;
-  };
-  if (PyTuple_CheckExact(object)) return std::ranges::all_of(ItemsOfSequence(object), is_number);
-  if (PySlice_Check(object)) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(object);
-    return is_number(slice->start) && is_number(slice->stop) && is_number(slice->step);
-  }
-  if (!PyArray_CheckExact(object)) return false;
-  const auto* array = reinterpret_cast<PyArrayObject_fields*>(object);
-  return array->weakreflist == nullptr && !PyDataType_REFCHK(array->descr) &&
-         (array->base == nullptr || DiesQuietly(array->base));
-}
-
 }  // namespace
 
 void Workspace::OpenStore(const NativePlan& plan) {
-  store_ = std::make_unique<store::Store>(plan.shapes, plan.words.size(), kept_);
+  store_ =
+      std::make_unique<store::Store>(plan.shapes, plan.words.size(), kept_, inputs_.objects.all());
   int64_t* words = store_->words();
   std::ranges::copy(plan.words, words);
   for (const auto& [input, first] : plan.input_words) {
@@ -67,25 +49,20 @@ void Workspace::OpenStore(const NativePlan& plan) {
   host_state = &store_->state();
 }
 
-void Workspace::LetGoOfDead(absl::Span<const int64_t> roots, bool may_run_code) {
-  KeptObjects dead = store_->Collect(roots);
-  buffers.ForEachOwnerInUse(
-      [this](void* array) { kept_.push_back(PyRef::Borrow(static_cast<PyObject*>(array))); });
-  // Compiled code may still hold its bits; see `IsLoadedNan`.
-  const auto nan = std::find_if(dead.rbegin(), dead.rend(), [](const PyRef& object) {
-    return object && PyFloat_CheckExact(object.get()) &&
-           std::isnan(PyFloat_AS_DOUBLE(object.get()));
-  });
-  if (nan != dead.rend()) kept_.push_back(*nan);
-  kept_bytes_ = 0;
-  for (PyRef& object : dead) {
-    if (object && !may_run_code && !DiesQuietly(object.get())) {
-      Weigh(object.get());
-      dying_.push_back(std::move(object));
-    }
-    object = {};
+void Workspace::LetGoOfDead(absl::Span<const int64_t> roots) {
+  const KeptObjects dead = store_->Collect(roots);
+  // Compiled code may still hold the bits of the last NaN and the last infinity that it has loaded.
+  for (const int kind : {FP_INFINITE, FP_NAN}) {
+    const auto last = std::find_if(dead.rbegin(), dead.rend(), [kind](const PyRef& object) {
+      return object && PyFloat_Check(object.get()) &&
+             std::fpclassify(PyFloat_AS_DOUBLE(object.get())) == kind;
+    });
+    if (last != dead.rend()) kept_.push_back(*last);
   }
-  dying_bytes_ += std::exchange(kept_bytes_, 0);
+  kept_bytes_ = 0;
+  trial_.reset();
+  discounted_ = 0;
+  ReleaseUnusedArrays();
 }
 
 inline Cell Workspace::CellOf(const Operation& operation, int number, const int64_t* slots) {
@@ -318,12 +295,10 @@ void Workspace::SwapItems(PyObject* first, PyObject* second) {
   if (Cell::Of(first).kind() == store::Kind::kList && Cell::Of(second).kind() == store::Kind::kList)
     return std::swap(*reinterpret_cast<store::Sequence*>(first),
                      *reinterpret_cast<store::Sequence*>(second));
-  auto* left = reinterpret_cast<PyListObject*>(Real(first));
-  auto* right = reinterpret_cast<PyListObject*>(Real(second));
+  PyObject* left = Real(first);
+  PyObject* right = Real(second);
   if (left == nullptr || right == nullptr) return DropError();
-  std::swap(left->ob_base.ob_size, right->ob_base.ob_size);
-  std::swap(left->ob_item, right->ob_item);
-  std::swap(left->allocated, right->allocated);
+  store::SwapItemsOfLists(left, right);
 }
 
 }  // namespace stillframe::objects

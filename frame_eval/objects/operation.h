@@ -12,6 +12,7 @@
 #include "frame_eval/exits/recipe.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
+#include "frame_eval/objects/removals.h"
 #include "frame_eval/store/natives.h"
 
 namespace stillframe::objects {
@@ -59,6 +60,7 @@ struct Operation {
   PyRef keywords = {};
   const char* needs = "";  // See plain.h.
 
+  Removal removal = Removal::kNothing;
   std::array<Place, 3> places = {};
   SnapshotPlan operands = {};
   struct Argument {

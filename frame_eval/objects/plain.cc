@@ -150,20 +150,6 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 
 }  // namespace
 
-void ForEachDropped(char need, PyObject* container, PyObject* next,
-                    absl::FunctionRef<void(PyObject*)> visit) {
-  if (need == 'q' && PyObject_Length(container) > 0) {
-    for (const Py_ssize_t end : {0, -1})
-      visit(PyRef::Steal(PySequence_GetItem(container, end)).get());
-  } else if (need == 'd' || (need == 'u' && next != nullptr)) {
-    AllItems(need == 'u' && IsDict(next) ? next : container, [&](PyObject* item) {
-      visit(item);
-      if (IsDict(container) && IsNumberOrText(item)) visit(LookUp(container, item));
-      return true;
-    });
-  }
-}
-
 bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
   const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
   switch (need) {

@@ -10,9 +10,7 @@
 //   r  a list or a tuple of lists and tuples
 //   s  a sequence that is searched for the next argument
 //   c  a key that is compared with the next argument, which is one too
-//   m  a container that changes. It is `M` if its items are compared, `S` if it is searched, and
-//      `d`, `q` or `u` if it may drop any of them, one at either end, or the values that the next
-//      argument replaces.
+//   m  a container that changes. It is `M` if its items are compared, and `S` if it is searched.
 #pragma once
 
 #include <string_view>
@@ -25,7 +23,7 @@ namespace stillframe::objects {
 using Permission = absl::FunctionRef<bool(PyObject* container, bool changes)>;
 
 constexpr bool Changes(char need) {
-  return std::string_view("mMSdqu").find(need) != std::string_view::npos;
+  return std::string_view("mMS").find(need) != std::string_view::npos;
 }
 
 // It looks no further than the built-in will.
@@ -35,10 +33,6 @@ bool Meets(char need, PyObject* object, Permission permits, PyObject* next = nul
 // dtypes, random generators, and tuples, lists, slices and ranges of them.
 bool IsData(PyObject* object);
 bool IsDataType(PyTypeObject* type);  // Whatever its value.
-
-// Visits what a container may drop.
-void ForEachDropped(char need, PyObject* container, PyObject* next,
-                    absl::FunctionRef<void(PyObject*)> visit);
 
 // An iterator that takes its items straight from a built-in container, or counts.
 bool IsPlainIterator(const PyTypeObject* type);

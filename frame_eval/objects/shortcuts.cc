@@ -142,7 +142,14 @@ class ShortcutWriter {
     return {is_box | is_small, is_box.Choose(LengthOf(object), value)};
   }
 
-  static Word IsNoNan(Word bits) { return (bits & INT64_MAX).IsLess(0x7ff0000000000001); }
+  // The host has to see a NaN, and the first infinity; see `Workspace::KeepSentinel`.
+  Word NeedsNoIdentity(Word bits, Tag tag) const {
+    const DType dtype = store::DTypeOf(tag);
+    const Word magnitude = bits & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
+    if (tag != Tag::kFloat) return magnitude.IsLess(BitsOfInfinity(dtype) + 1);
+    return magnitude.IsLess(state_.Load(offsetof(State, has_seen_infinity)) +
+                            BitsOfInfinity(dtype));
+  }
 
   // Returns whether the result is the object itself.
   bool GiveObject(Word object) {
@@ -159,7 +166,7 @@ class ShortcutWriter {
       return false;
     }
     const Word bits = object.Load(sizeof(PyObject), SizeOf(store::DTypeOf(*tag)));
-    if (*tag == Tag::kFloat) IsNoNan(bits).Require();
+    if (IsFloat(store::DTypeOf(*tag))) NeedsNoIdentity(bits, *tag).Require();
     bits.Give();
     return false;
   }
@@ -259,6 +266,8 @@ class ShortcutWriter {
       const Item item = ItemOf(recipe);
       const Tag tag = is_python ? Tag::kFloat : store::TagOfNumpy(recipe.dtype);
       (CountOf(old).Is(1) & ClassOf(old).Is(Address(TypeOf(tag)))).Require();
+      if (is_python && recipe.may_be_loaded)
+        (item.bits & INT64_MAX).IsLess(BitsOfInfinity(recipe.dtype)).Require();
       return old.Store(sizeof(PyObject), item.bits);
     }
     const Word value = is_python && recipe.dtype == DType::kBool
@@ -266,6 +275,14 @@ class ShortcutWriter {
                            : Handle(recipe);
     (KindOf(value).IsAtLeast(0) & CountOf(old).IsNot(1)).Require();
     const Word change = value.IsNot(old);
+    // Otherwise the run's own references could hide that this is the last; see `IsAtom`.
+    const Word type = ClassOf(old);
+    const Word is_atom = (type.Load(offsetof(PyTypeObject, tp_flags)) &
+                          int64_t{Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HEAPTYPE})
+                             .Is(0) &
+                         type.Load(offsetof(PyTypeObject, tp_weaklistoffset)).Is(0);
+    (is_atom | change.Is(0) | state_.Load(offsetof(State, may_release_anything)).IsNot(0))
+        .Require();
     AddToCount(value, change);
     AddToCount(old, change * -1);
     place.Store(0, value);

@@ -4,8 +4,10 @@
 #include <bit>
 
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/memory/reserve.h"
 
 namespace stillframe::objects {
 namespace {
@@ -37,7 +39,33 @@ bool HasPlainFactory(PyObject* default_dict) {
           factory.get() == AsObject(&PyFloat_Type));
 }
 
+// A dict or a set may hold a key whose `__eq__` is the user's, and call it for a plain key with the
+// same hash. While one of these exists, that call raises before it has run.
+class RefusedCalls final : public FrameInterceptor {
+ public:
+  RefusedCalls() : had_collector_(PyGC_Disable() != 0) {}
+  ~RefusedCalls() override {
+    if (had_collector_) PyGC_Enable();
+  }
+
+ private:
+  // The members of an enumeration are plain keys, although they are hashed in Python.
+  bool Wants(PyCodeObject* code) const override { return code->co_name != Name<"__hash__">(); }
+
+  PyObject* Run(cpython::Frame frame) override {
+    PyErr_SetNone(PyExc_RuntimeError);
+    return frame.Finish(nullptr);
+  }
+
+  bool had_collector_;
+};
+
 }  // namespace
+
+int64_t BytesHeldBy(PyObject* array) {
+  PyObject* base = PyArray_BASE(AsArray(array));
+  return PyArray_NBYTES(AsArray(base != nullptr && PyArray_Check(base) ? base : array));
+}
 
 int64_t ForceHandBack(int64_t count) {
   is_forcing = count > 0;
@@ -47,14 +75,14 @@ int64_t ForceHandBack(int64_t count) {
 bool IsForcingHandBacks() { return is_forcing; }
 
 bool Workspace::IsCluttered(bool keeps_work) const {
-  if (keeps_work && store_ != nullptr)
-    return dying_.size() > kMostKeptObjects || dying_bytes_ > kMostKeptBytes;
+  if (keeps_work && store_ != nullptr) return false;
   return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
                     : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
 }
 
 // The instruction is done again on real objects, and then raises the same.
 int64_t Workspace::Fail() {
+  if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) runtime::ReleaseReserve();
   if (PyRef interruption = TakeInterruption()) exception = std::move(interruption);
   return kFailed;
 }
@@ -75,7 +103,7 @@ PyObject* Workspace::MakeOperand(const Operation& operation, int index, const in
   if (recipe.form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[recipe.index]));
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
   if (recipe.form == Form::kConstant) return recipe.object.get();
-  if (recipe.form == Form::kPythonScalar && !IsLoadedNan(recipe, slots)) {
+  if (recipe.form == Form::kPythonScalar && !MayBeSentinel(recipe, slots)) {
     made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
     return made.get();
   }
@@ -87,23 +115,33 @@ PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_
   const size_t kept_before = kept_.size();
   PyRef made = PyRef::Borrow(
       Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
-  for (size_t i = kept_before; made && i < kept_.size(); ++i) Weigh(kept_[i].get());
-  // That of a library call is not among those.
-  if (made && kept_.size() == kept_before && PyArray_CheckExact(made.get())) Weigh(made.get());
+  // An array that has just taken over a buffer is needed only as long as that.
+  for (size_t i = kept_before; i < kept_.size(); ++i) {
+    if (kept_[i] && PyArray_CheckExact(kept_[i].get())) KeepArray(std::move(kept_[i]));
+  }
+  kept_.erase(std::remove_if(kept_.begin() + static_cast<ptrdiff_t>(kept_before), kept_.end(),
+                             std::logical_not()),
+              kept_.end());
+  if (made) Weigh(made.get());
   return made;
 }
 
 void Workspace::Weigh(PyObject* fresh) {
   int64_t bytes = 0;
   if (PyArray_CheckExact(fresh)) {
-    bytes = PyArray_NBYTES(AsArray(fresh));
+    bytes = BytesHeldBy(fresh);
   } else if (PyList_CheckExact(fresh) || PyTuple_CheckExact(fresh) || PyDict_CheckExact(fresh) ||
              PyAnySet_CheckExact(fresh) || PyUnicode_CheckExact(fresh)) {
     bytes = PyObject_Length(fresh) * int64_t{sizeof(PyObject*)};
   }
-  if (PyTuple_Check(fresh) && Py_SIZE(fresh) <= kLongestRecord) {
-    for (PyObject* item : ItemsOfSequence(fresh))
-      bytes += PyArray_CheckExact(item) ? PyArray_NBYTES(AsArray(item)) : 0;
+  // The last items stand for the rest. Neighbours tend to be views of one array.
+  if (PyTuple_Check(fresh) || PyList_CheckExact(fresh)) {
+    const PyObject* last_base = nullptr;
+    for (PyObject* item : ItemsOfSequence(fresh).last(std::min(Py_SIZE(fresh), kLongestRecord))) {
+      if (!PyArray_CheckExact(item)) continue;
+      const PyObject* base = PyArray_BASE(AsArray(item));
+      if (std::exchange(last_base, base) != base || base == nullptr) bytes += BytesHeldBy(item);
+    }
   }
   kept_bytes_ += bytes;
 }
@@ -125,7 +163,7 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
   if (result == nullptr) return Fail();
   if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
     slots[0] = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(result));
-    if (std::isnan(PyFloat_AS_DOUBLE(result))) kept_.push_back(PyRef::Borrow(result));
+    if (!std::isfinite(PyFloat_AS_DOUBLE(result))) KeepSentinel(result);
     return 0;
   }
   if (!IsExpected(operation, result)) {
@@ -133,7 +171,7 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
     return kFailed;
   }
   if (expected.kind == Guard::Kind::kArray) {
-    (operation.kind == Kind::kLibraryCall ? arrays_ : kept_).push_back(PyRef::Borrow(result));
+    KeepArray(PyRef::Borrow(result));
     expected.Unbox(result, std::array<int64_t, 2>{std::bit_cast<int64_t>(buffers.Wrap(result)), 1},
                    slots);
   } else if (expected.kind == Guard::Kind::kInstance || expected.kind == Guard::Kind::kOther ||
@@ -142,6 +180,8 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
     slots[0] = std::bit_cast<int64_t>(result);
   } else {
     expected.Unbox(result, {}, slots);
+    if (expected.kind == Guard::Kind::kNumpyScalar && IsNan(expected.array.dtype, slots[0]))
+      KeepSentinel(result);
   }
   return 0;
 }
@@ -172,13 +212,11 @@ bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
   });
 }
 
-// A finaliser must not run in the middle of a region.
-void Workspace::Discard(PyRef object) {
-  PyObject* old = object.get();
-  if (old == nullptr || Py_REFCNT(old) > 1 || PyFloat_CheckExact(old) || PyLong_CheckExact(old))
-    return;
-  Weigh(old);
-  kept_.push_back(std::move(object));
+// It is found there again when compiled code boxes the same bits; see `MayBeSentinel`.
+void Workspace::KeepSentinel(PyObject* number) {
+  if (kept_.empty() || kept_.back().get() != number) kept_.push_back(PyRef::Borrow(number));
+  if (store_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
+    store_->state().has_seen_infinity = 1;
 }
 
 int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
@@ -186,13 +224,13 @@ int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_
   const Recipe& recipe = RecipeOf(operation, index);
   // Nobody can tell if a float that is held nowhere else changes its value.
   if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
-      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !IsLoadedNan(recipe, slots)) {
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayBeSentinel(recipe, slots)) {
     reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
     return 0;
   }
   PyRef made;
   PyObject* value = Operand(operation, index, slots, made);
-  if (value == nullptr) return Fail();
+  if (value == nullptr || (value != place && !MayRelease(place))) return Fail();
   Discard(PyRef::Steal(std::exchange(place, Py_NewRef(value))));
   return 0;
 }
@@ -208,7 +246,9 @@ int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int
   // Making the value can run the collector, and so change the list.
   PyRef made;
   PyObject* value = Operand(operation, 2, slots, made);
-  if (value == nullptr || index >= Py_SIZE(sequence)) return Fail();
+  if (value == nullptr || index >= Py_SIZE(sequence) ||
+      !MayRelease(PySequence_Fast_ITEMS(sequence)[index]))
+    return Fail();
   Discard(PyRef::Steal(std::exchange(PySequence_Fast_ITEMS(sequence)[index], Py_NewRef(value))));
   return 0;
 }
@@ -222,11 +262,18 @@ int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* 
   std::array<PyRef, 2> made;
   PyObject* key = Operand(operation, 1, slots, made[0]);
   if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
-  PyRef found = PyRef::Borrow(PyDict_GetItemWithError(dict, key));
-  if (!found && PyErr_Occurred() != nullptr) return Fail();
+  PyObject* value = sets ? Operand(operation, 2, slots, made[1]) : nullptr;
+  if (sets && value == nullptr) return Fail();
+  PyObject* old = nullptr;
+  {
+    const RefusedCalls refused;
+    old = PyDict_GetItemWithError(dict, key);
+  }
+  if (old == nullptr && PyErr_Occurred() != nullptr) return Fail();
+  if (sets && value != old && !MayRelease(old)) return kFailed;
+  PyRef found = PyRef::Borrow(old);
   if (sets) {
-    PyObject* value = Operand(operation, 2, slots, made[1]);
-    if (value == nullptr || PyDict_SetItem(dict, key, value) < 0) return Fail();
+    if (PyDict_SetItem(dict, key, value) < 0) return Fail();
     Discard(std::move(found));
     return 0;
   }
@@ -238,6 +285,9 @@ int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* 
 int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
   PyObject* name = operation.object.get();
   if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
+  if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner))
+    NoteGlobal(operation.holder == Holder::Kind::kGlobals ? cpython::GlobalOf(owner, name)
+                                                          : operation.attribute.Own(owner));
   if (operation.holder == Holder::Kind::kGlobals)
     return Deliver(operation, cpython::GlobalOf(owner, name), slots);
   if (PyObject** place = operation.attribute.PlaceToRead(owner)) {
@@ -256,6 +306,7 @@ int64_t Workspace::SetInClass(const Operation& operation, PyObject* type, const 
   if (value == nullptr || Py_TYPE(value)->tp_descr_get != nullptr ||
       Py_TYPE(value)->tp_descr_set != nullptr || !IsReplaceableInClass(type, name))
     return Fail();
+  if (!MayRelease(cpython::FindInType(AsType(type), name))) return kFailed;
   PyRef before = PyRef::Borrow(cpython::FindInType(AsType(type), name));
   if (PyObject_SetAttr(type, name, value) < 0) return Fail();
   Discard(std::move(before));
@@ -277,7 +328,12 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
   PyRef made;
   PyRef before;
   PyObject* value = Operand(operation, 1, slots, made);
-  if (value == nullptr || !StoreIn(operation.holder, owner, operation.attribute, value, before))
+  PyObject* old = operation.holder == Holder::Kind::kCell      ? PyCell_GET(owner)
+                  : operation.holder == Holder::Kind::kGlobals ? LookUp(storage, name)
+                                                               : operation.attribute.Own(owner);
+  if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner)) NoteGlobal(old);
+  if (value == nullptr || (value != old && !MayRelease(old)) ||
+      !StoreIn(operation.holder, owner, operation.attribute, value, before))
     return Fail();
   Discard(std::move(before));
   return 0;
@@ -311,6 +367,27 @@ int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t*
   return kFailed;
 }
 
+// Null if the call is not made, or raises.
+PyRef Workspace::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
+  std::optional<RefusedCalls> refused;
+  if (!arguments.empty() && (PyDict_Check(arguments[0]) || PyAnySet_Check(arguments[0])))
+    refused.emplace();
+  absl::InlinedVector<PyRef, 2> removed;
+  if (operation.removal != Removal::kNothing) {
+    const absl::InlinedVector<PyObject*, 2> objects = FindRemoved(operation.removal, arguments);
+    if (!objects.empty() && !MayReleaseAll(objects)) return {};
+    for (PyObject* object : objects) removed.push_back(PyRef::Borrow(object));
+  }
+  PyObject* keywords = operation.keywords.get();
+  PyRef result = PyRef::Steal(PyObject_Vectorcall(
+      operation.object.get(), arguments.data(),
+      arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
+  for (PyRef& object : removed) Discard(std::move(object));
+  if (operation.removal != Removal::kResult || !result || MayRelease(result.get())) return result;
+  PySet_Add(arguments[0], result.get());
+  return {};
+}
+
 int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
   const auto permits = [this](PyObject* container, bool changes) {
     return Permits(container, changes);
@@ -328,17 +405,7 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
     if (!Meets(*need, arguments[i], permits, after(i))) return Fail();
     if (need[1] != '\0') ++need;
   }
-  // A finaliser must not run in the middle of a region.
-  if (count > 0 && Changes(operation.needs[0])) {
-    ForEachDropped(operation.needs[0], arguments[0], after(0), [this](PyObject* item) {
-      if (item != nullptr && !PyFloat_CheckExact(item) && !PyLong_CheckExact(item))
-        kept_.push_back(PyRef::Borrow(item));
-    });
-  }
-  PyObject* keywords = operation.keywords.get();
-  const PyRef result = PyRef::Steal(
-      PyObject_Vectorcall(operation.object.get(), arguments.data(),
-                          count - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
+  const PyRef result = CallPlainly(operation, arguments);
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
 
   const int64_t bytes_before = kept_bytes_;
@@ -367,8 +434,8 @@ int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
     if (operation.origin.made > 0 && operation.subject.type == &PyDict_Type)
       ChargeForKeeping(bytes);
     return *work;
-  } catch (const std::bad_alloc&) {
-    return Fail();
+  } catch (const store::TooLargeToEscape&) {
+    return kFailed;
   }
 }
 
@@ -386,9 +453,12 @@ int64_t Workspace::OnReal(const Operation& operation, int64_t* slots) {
     case Kind::kTest:
       slots[0] = IsExpected(operation, first) ? 1 : 0;
       return 0;
-    case Kind::kAreSame:
-      slots[0] = first == Operand(operation, 1, slots, made) ? 1 : 0;
-      return 0;
+    case Kind::kAreSame: {
+      PyRef made_second;
+      const PyObject* second = Operand(operation, 1, slots, made_second);
+      slots[0] = first == second ? 1 : 0;
+      return second != nullptr ? 0 : Fail();
+    }
     case Kind::kLength:
       if (PyList_CheckExact(first) || PyTuple_Check(first)) {
         slots[0] = Py_SIZE(first);

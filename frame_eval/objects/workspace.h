@@ -4,6 +4,7 @@
 #include <span>
 
 #include "frame_eval/exits/materialize.h"
+#include "frame_eval/guards/lifetimes.h"
 #include "frame_eval/objects/draws.h"
 #include "frame_eval/objects/native_calls.h"
 #include "frame_eval/objects/native_plan.h"
@@ -15,14 +16,26 @@ namespace stillframe::objects {
 
 inline constexpr int64_t kFailed = -1;
 
+// The memory that an array keeps alive, which is that of its base if it is a view.
+int64_t BytesHeldBy(PyObject* array);
+
 class Workspace : public runtime::CallContext {
  public:
-  Workspace(const InputPlan& plan, const LoadedInputs& inputs) : plan_(plan), inputs_(inputs) {}
+  // `caller` is the run that has called this one, in a recursion.
+  Workspace(const InputPlan& plan, const LoadedInputs& inputs, const FrameView& frame,
+            Workspace* caller)
+      : plan_(plan),
+        inputs_(inputs),
+        frame_(frame),
+        caller_(caller),
+        root_(caller != nullptr ? caller->root_ : this) {}
+  ~Workspace() override;
 
   // Why an operation has failed, if not because Python would raise or run the user's code.
-  PyRef unexpected;        // Its result, which is of another class than was compiled for.
-  bool disturbed = false;  // It met a list or a dict that the region has read on entry.
-  PyRef exception;         // To be raised where the region leaves.
+  PyRef unexpected;           // Its result, which is of another class than was compiled for.
+  bool disturbed = false;     // It met a list or a dict that the region has read on entry.
+  bool is_cluttered = false;  // It leaves to let go of the results of earlier calls.
+  PyRef exception;            // To be raised where the region leaves.
 
  protected:
   // Takes the operands from `slots`, and puts the result there. Returns the work done, or
@@ -31,8 +44,16 @@ class Workspace : public runtime::CallContext {
 
   // natives.cc
   void OpenStore(const NativePlan& plan);
-  // Without `may_run_code`, an object whose death could run any is kept, as clutter.
-  void LetGoOfDead(absl::Span<const int64_t> roots, bool may_run_code);
+  void LetGoOfDead(absl::Span<const int64_t> roots);
+  // releases.cc. An array is kept for as long as compiled code refers to its buffer.
+  void KeepArray(PyRef array);
+  void ReleaseUnusedArrays();
+  // Before a recursive call, whose releases have to see through what this run keeps.
+  void PrepareForCall() {
+    ReleaseUnusedArrays();
+    buffers.FreeLargeIdle();
+    if (root_->trial_ != nullptr) DiscountKeptObjects();
+  }
 
   // Borrowed from `made` or from something that outlives the operation. Null if memory ran out.
   PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
@@ -55,22 +76,45 @@ class Workspace : public runtime::CallContext {
 
   const InputPlan& plan_;
   const LoadedInputs& inputs_;
+  const FrameView& frame_;
   KeptObjects kept_;
   int64_t kept_bytes_ = 0;
   std::unique_ptr<store::Store> store_;  // If the region has a `NativePlan`.
   int64_t cost_of_operations_ = 0;       // Of those on real objects; see `Operation::cost`.
 
  private:
+  // Whether the run can come by an object with a finaliser.
+  enum class Finalizers : uint8_t { kUnknown, kNone, kPossible };
+  static constexpr size_t kArraysBetweenReleases = 8;
+
+  // releases.cc
+  bool MayRelease(PyObject* object) {
+    return object == nullptr || IsAtom(object) || MayReleaseAll({&object, 1});
+  }
+  bool MayReleaseAll(std::span<PyObject* const> objects);
+  // Takes the reference that an operation has removed.
+  void Discard(PyRef object);
+  TrialRelease& Trial();
+  void DiscountKeptObjects();
+  void SearchForFinalizers();
+  void SetFinalizers(Finalizers known);
+  // The search for finalisers does not enter modules.
+  void NoteGlobal(PyObject* value) {
+    if (value != nullptr && !IsAtom(value) && !IsPlainArray(value))
+      SetFinalizers(Finalizers::kPossible);
+  }
+
   // Null with an error set if memory ran out.
   PyObject* Real(PyObject* handle) { return store_ != nullptr ? store_->Escape(handle) : handle; }
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
   int64_t OnReal(const Operation& operation, int64_t* slots);
   int64_t Fail();
+  void KeepSentinel(PyObject* number);
   void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
   bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
   int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);
-  void Discard(PyRef object);
+  PyRef CallPlainly(const Operation& operation, std::span<PyObject* const> arguments);
 
   int64_t OnElement(const Operation& operation, PyObject* sequence, int64_t* slots);
   int64_t OnEntry(const Operation& operation, PyObject* dict, int64_t* slots);
@@ -102,9 +146,15 @@ class Workspace : public runtime::CallContext {
 
   // The dicts behind `InputPlan::accesses`, once they are needed.
   absl::InlinedVector<const void*, 4> namespaces_;
-  KeptObjects dying_;  // See `LetGoOfDead`.
-  int64_t dying_bytes_ = 0;
-  KeptObjects arrays_;  // Of library calls. They go as soon as compiled code has let go of them.
+  KeptObjects arrays_;  // See `KeepArray`.
+  size_t most_arrays_ = kArraysBetweenReleases;
+  Workspace* caller_;
+  Workspace* root_;
+  size_t discounted_ = 0;  // How many of `kept_` the trial knows of.
+  // These three serve all the runs of a recursion, and are those of the root.
+  std::unique_ptr<TrialRelease> trial_;
+  uint64_t trials_ = 0;
+  Finalizers finalizers_ = Finalizers::kUnknown;
   RandomGenerator generator_;
   std::unique_ptr<RepeatedCalls> repeated_calls_;
   std::vector<std::pair<PyObject*, PyObject*>>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/store/store.h"
+#include "runtime/memory/reserve.h"
 
 namespace stillframe::store {
 
@@ -37,7 +38,7 @@ class Store::Escaper {
       case Kind::kTuple:
         return Checked(PyTuple_New(native->size));
       case Kind::kList:
-        return Checked(PyList_New(native->size));
+        return Checked(PyList_New(0));
       case Kind::kDeque:
         return Checked(As<Sequence>(native).limit < 0
                            ? PyObject_CallNoArgs(type)
@@ -68,7 +69,7 @@ class Store::Escaper {
   }
 
   PyRef Real(Cell cell) {
-    if (cell.tag != Tag::kObject) return Checked(MakeNumber(cell));
+    if (cell.tag != Tag::kObject) return Checked(store_.Box(cell).release());
     return PyRef::Borrow(cell.native() != nullptr ? Begin(cell.native()) : cell.handle());
   }
 
@@ -98,6 +99,24 @@ class Store::Escaper {
     }
   }
 
+  // The real list gets its memory only now, which may be what the last native one has given back.
+  // A long list gives its own back as it goes, so that the two never exist in full at once.
+  void FillList(Sequence& list) {
+    constexpr int64_t kItemsBetweenTrims = 1 << 17;
+    const PyRef filled = Checked(PyList_New(list.head.size));
+    PyObject** items = PySequence_Fast_ITEMS(filled.get());
+    for (int64_t left = list.head.size; left > 0; --left) {
+      items[left - 1] = Real(list.items[left - 1]).release();
+      if (left % kItemsBetweenTrims != 0) continue;
+      const int64_t in_front = list.items - list.memory;
+      if (void* memory = std::realloc(list.memory, (in_front + left) * sizeof(Cell)))
+        list.memory = static_cast<Cell*>(memory);
+      list.items = list.memory + in_front;
+      list.head.size = left;
+    }
+    SwapItemsOfLists(filled.get(), list.head.real);
+  }
+
   void Fill(Native* native) {
     PyObject* real = native->real;
     store_.escaped_items_ += native->size;
@@ -107,8 +126,7 @@ class Store::Escaper {
       for (size_t i = 0; i < shape->names.size(); ++i)
         Check(PyObject_GenericSetAttr(real, shape->names[i], Real(FieldsOf(native)[i]).get()));
     } else if (native->kind == Kind::kList) {
-      PyObject** place = PySequence_Fast_ITEMS(real);
-      for (const Cell item : As<Sequence>(native).cells()) *place++ = Real(item).release();
+      FillList(As<Sequence>(native));
     } else {
       if (native->kind == Kind::kDeque) {
         for (const Cell item : As<Sequence>(native).cells())
@@ -145,12 +163,27 @@ class Store::Escaper {
   std::vector<Native*> unfilled_;
 };
 
+PyRef Store::Box(Cell number) {
+  // Setting up the cache takes as long as making a few dozen numbers.
+  constexpr int64_t kLeastItemsForCache = 32;
+  if (boxes_ == nullptr && escaped_items_ >= kLeastItemsForCache)
+    boxes_ = std::make_unique<Boxes>(inputs_);
+  if (boxes_ != nullptr) return boxes_->Get(number);
+  for (PyObject* input : inputs_) {
+    if (input == nullptr || Py_TYPE(input) != TypeOf(number.tag)) continue;
+    if (const Cell cell = PlainObject(input); cell.tag == number.tag && cell.bits == number.bits)
+      return PyRef::Borrow(input);
+  }
+  return PyRef::Steal(MakeNumber(number));
+}
+
 PyObject* Store::EscapeNative(PyObject* handle) {
   auto* native = reinterpret_cast<Native*>(handle);
   try {
     if (!has_failed_) return native->real != nullptr ? native->real : Escaper(*this).Run(native);
   } catch (const std::bad_alloc&) {
     has_failed_ = true;
+    runtime::ReleaseReserve();
   }
   return PyErr_Occurred() != nullptr ? nullptr : PyErr_NoMemory();
 }

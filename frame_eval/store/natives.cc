@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "frame_eval/exits/recipe.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::store {
@@ -17,10 +18,7 @@ bool TryToUnbox(Tag tag, int64_t bits, Cell& cell) {
   if (IsComplex(dtype)) return false;
   if (SizeOf(dtype) < 8)
     bits &= (int64_t{1} << (dtype == DType::kBool ? 1 : 8 * SizeOf(dtype))) - 1;
-  const bool is_nan = dtype == DType::kFloat64 ? std::isnan(std::bit_cast<double>(bits))
-                      : dtype == DType::kFloat32
-                          ? (bits & 0x7fffffff) > 0x7f800000
-                          : dtype == DType::kFloat16 && (bits & 0x7fff) > 0x7c00;
+  const bool is_nan = IsNan(dtype, bits);
   if (!is_nan) cell = {bits, tag};
   return !is_nan;
 }

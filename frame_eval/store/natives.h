@@ -166,6 +166,15 @@ inline Cursor*& CursorsOf(Native* container) {
                                          : As<Table>(container).cursors;
 }
 
+// Of two real lists.
+inline void SwapItemsOfLists(PyObject* first, PyObject* second) {
+  auto* left = reinterpret_cast<PyListObject*>(first);
+  auto* right = reinterpret_cast<PyListObject*>(second);
+  std::swap(left->ob_base.ob_size, right->ob_base.ob_size);
+  std::swap(left->ob_item, right->ob_item);
+  std::swap(left->allocated, right->allocated);
+}
+
 // The class of a number.
 PyTypeObject* TypeOf(Tag tag);
 // `bits` may have anything above those of the number. Nothing, if it has to be an object.

@@ -1,4 +1,5 @@
 #include "frame_eval/store/store.h"
+#include "runtime/memory/reserve.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -14,6 +15,9 @@ constexpr int kFirstChunk = 8;
 constexpr int kMostDoublings = 7;
 constexpr int64_t kLeastCollectedBytes = 256 << 10;
 constexpr int64_t kBytesOfReference = 32;
+// A cell of 9 bytes becomes a pointer and a number of 32.
+constexpr int64_t kRealBytesForNative = 5;
+constexpr int64_t kLeastCheckedBytes = 256 << 10;
 
 size_t BytesOfClass(int size_class) {
   if (size_class == kClassOfSequences) return sizeof(Sequence);
@@ -44,8 +48,12 @@ Native* Store::Chunk::at(int index) const {
 }
 
 // NOLINTNEXTLINE(*-member-init): no loan is read before it is written.
-Store::Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept)
-    : shapes_(shapes), kept_(kept), state_((sizeof(State) / sizeof(int64_t)) + words) {
+Store::Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
+             std::span<PyObject* const> inputs)
+    : shapes_(shapes),
+      kept_(kept),
+      inputs_(inputs),
+      state_((sizeof(State) / sizeof(int64_t)) + words) {
   static const auto types = [] {
     std::array<PyTypeObject*, kTagCount> all = {};
     for (int tag = 0; tag < kTagCount; ++tag) all[tag] = TypeOf(static_cast<Tag>(tag));
@@ -68,14 +76,25 @@ const Shape* Store::ShapeOf(const Native* native) const {
   return &shapes_[static_cast<int32_t>(native->kind) - static_cast<int32_t>(Kind::kShaped)];
 }
 
+void Store::Grow(int64_t bytes) {
+  const int64_t size = live_bytes_ + fresh_bytes_ + bytes;
+  if (size > std::max(bytes_with_room_, kLeastCheckedBytes)) {
+    if (!runtime::HasRoomFor(2 * size * kRealBytesForNative)) throw TooLargeToEscape{};
+    bytes_with_room_ = 2 * size;
+  }
+  growth_ += bytes;
+  fresh_bytes_ += bytes;
+}
+
 void Store::Refill(int size_class) {
   Native*& free = state().free[size_class];
-  int64_t bytes = 0;
   if (!spare_.empty() && !spare_[size_class].empty()) {
-    std::tie(free, bytes) = spare_[size_class].back();
+    Grow(spare_[size_class].back().second);
+    free = spare_[size_class].back().first;
     spare_[size_class].pop_back();
   } else {
     Chunk made = {nullptr, size_class, kFirstChunk << chunks_made_[size_class]};
+    Grow(static_cast<int64_t>(made.bytes()));
     made.memory = std::make_unique_for_overwrite<char[]>(made.bytes());  // NOLINT(*-c-arrays)
     const Chunk& chunk = chunks_.emplace_back(std::move(made));
     chunks_made_[size_class] += chunks_made_[size_class] < kMostDoublings ? 1 : 0;
@@ -83,10 +102,7 @@ void Store::Refill(int size_class) {
       *chunk.at(i) = {.mark = Native::kUnmarked, .kind = Kind::kFree, .next_free = free};
       free = chunk.at(i);
     }
-    bytes = static_cast<int64_t>(chunk.bytes());
   }
-  growth_ += bytes;
-  fresh_bytes_ += bytes;
 }
 
 Native* Store::New(int size_class, Kind kind, PyTypeObject* type) {
@@ -98,10 +114,9 @@ Native* Store::New(int size_class, Kind kind, PyTypeObject* type) {
 }
 
 void* Store::Allocate(size_t bytes) {
+  Grow(static_cast<int64_t>(bytes));
   void* memory = std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
-  growth_ += static_cast<int64_t>(bytes);
-  fresh_bytes_ += static_cast<int64_t>(bytes);
   return memory;
 }
 
@@ -151,17 +166,15 @@ void Store::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t size = sequence.head.size;
   const int64_t in_front = sequence.items - sequence.memory;
   if (in_front >= before && sequence.room - size >= after) return;
-  if (after > PTRDIFF_MAX / 32) throw std::bad_alloc();
+  if (after > PTRDIFF_MAX / 1024) throw std::bad_alloc();
   // The first time, it is likely to get all that it will ever have.
   const int64_t slack = size == 0 && after > 1 ? 0 : (size / 2) + 4;
   const int64_t front = before > 0 ? before + slack : 0;
   const int64_t capacity = std::max(front + size + after + slack, in_front + sequence.room);
   if (capacity > in_front + sequence.room) {
+    Grow(static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(Cell)));
     void* memory = std::realloc(sequence.memory, capacity * sizeof(Cell));
     if (memory == nullptr) throw std::bad_alloc();
-    const auto added = static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(Cell));
-    growth_ += added;
-    fresh_bytes_ += added;
     sequence.memory = static_cast<Cell*>(memory);
   }
   sequence.items = sequence.memory + front;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "frame_eval/store/boxes.h"
 #include "frame_eval/store/natives.h"
 #include "frame_eval/support/references.h"
 
@@ -33,6 +34,8 @@ inline constexpr int kSizeClasses = SizeClassOfRecord(kMostFields) + 1;
 // What shortcuts work on. Words of their own follow it.
 struct State {
   int64_t holds_gil = 1;
+  int64_t may_release_anything = 0;  // No object that the run can come by has a finaliser.
+  int64_t has_seen_infinity = 0;
   // Where to note a real object whose count has been raised.
   PyObject** next_loan = nullptr;
   PyObject** end_of_loans = nullptr;
@@ -40,10 +43,14 @@ struct State {
   std::array<PyTypeObject*, kTagCount> types = {};
 };
 
+// Thrown in place of growing, if there would then be no memory left to build the real objects.
+struct TooLargeToEscape {};
+
 class Store {
  public:
   // The real objects that cells refer to are in `kept`, or outlive the run.
-  Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept);
+  Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
+        std::span<PyObject* const> inputs);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store();
@@ -104,15 +111,18 @@ class Store {
   };
 
   Native* New(int size_class, Kind kind, PyTypeObject* type);
+  void Grow(int64_t bytes);
   void Refill(int size_class);
   void Mark(PyObject* handle, std::vector<Native*>& pending);
   void MarkParts(Native* native, std::vector<Native*>& pending);
   void Sweep();
   static void FreeMemoryOf(Native* native);
   PyObject* EscapeNative(PyObject* handle);
+  PyRef Box(Cell number);
 
   const std::vector<Shape>& shapes_;
   KeptObjects& kept_;
+  std::span<PyObject* const> inputs_;
   std::vector<int64_t> state_;
   std::array<PyObject*, 256> loans_;
   std::vector<Chunk> chunks_;
@@ -120,9 +130,11 @@ class Store {
   // By size class, the free lists of swept chunks, and their bytes.
   std::vector<std::vector<std::pair<Native*, int64_t>>> spare_;
   int64_t growth_ = 0;
-  int64_t fresh_bytes_ = 0;  // Since the last collection.
-  int64_t live_bytes_ = 0;   // At it.
+  int64_t fresh_bytes_ = 0;      // Since the last collection.
+  int64_t live_bytes_ = 0;       // At it.
+  int64_t bytes_with_room_ = 0;  // Up to this size, it is known that all of it can escape.
   size_t live_references_ = 0;
+  std::unique_ptr<Boxes> boxes_;
   int64_t escapes_ = 0;
   int64_t escaped_items_ = 0;
   bool has_failed_ = false;

@@ -25,6 +25,9 @@ class References {
   // Borrowed, and perhaps null.
   PyObject* operator[](size_t index) const { return data_[index]; }
 
+  std::span<PyObject* const> all() const { return {data_, size_}; }
+  int64_t Count(const PyObject* object) const { return std::count(data_, data_ + size_, object); }
+
   void Reserve(size_t count) {
     if (count <= capacity_) return;
     capacity_ = 2 * count;

@@ -183,6 +183,9 @@ Terms InputReader::ItemsReadSoFar(const Term* container) const {
 
 InputPlan InputReader::TakePlan() {
   plan_.slot_count = loaded_.slots.size();
+  plan_.released_count = plan_.references.size();
+  std::ranges::copy(retained_variables_, std::back_inserter(plan_.references));
+  for (const int slot : lessons_.retained_slots) plan_.references.push_back({.slot = slot});
   plan_.aliases.assign(aliases_.begin(), aliases_.end());
   for (const auto& [variable, assigns] : accesses_)
     plan_.accesses.push_back({variable.first, variable.second, assigns});

@@ -89,11 +89,21 @@ class InputReader {
   // an object and also read as an entry of a dict.
   const void* Access(const Holder& holder, PyObject* name, bool assigns);
 
+  // input_releases.cc. These return whether the region may let go of a reference that exists on
+  // entry, and have a guard check it. Otherwise the region has to leave before it does.
+  bool TryToReleaseSlot(int slot, bool has_inlined_generators = false);
+  bool TryToReleaseVariable(const Source& source);
+  // Whether any finaliser would run if the frame were cleared now.
+  bool HasFinalizersInFrame() const;
+  const FrameView& frame() const { return frame_; }
+
   InputPlan TakePlan();
 
   std::vector<ExportedInput> exported;
 
  private:
+  bool TryToRelease(const Reference& reference);
+
   int Add(Source source, PyRef object, Guard guard);
   Guard GuardFor(const Source& source, PyObject* object) const;
   ir::Value* Evaluate(ir::Value* scalar, bool guards);
@@ -115,6 +125,8 @@ class InputReader {
   std::map<std::pair<Holder, PyObject*>, bool> accesses_;  // Whether each is assigned.
   std::map<std::pair<Holder, Holder>, bool> aliases_;
   std::set<const PyObject*> frozen_;
+  std::vector<Reference> retained_variables_;
+  std::map<std::tuple<Source::Kind, int, PyObject*>, bool> released_variables_;
   LoadedInputs loaded_;
   std::map<std::tuple<Source::Kind, int, int, PyObject*>, const Term*> read_;
   std::map<const PyObject*, const Term*> first_reads_;

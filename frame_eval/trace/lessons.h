@@ -22,6 +22,7 @@ struct Stop {
   std::string remedy = {};
   bool refuses_gradient = false;  // The error is not one that the program itself would raise.
   std::optional<ir::SourceLocation> place = {};  // If it is not the instruction's.
+  bool leaves_frame_alone = false;  // The instruction calls nothing that could read the locals.
 };
 
 // Thrown once a lesson has been added.
@@ -33,6 +34,12 @@ struct ExportRequest {
 
   std::vector<ir::AxisSet> open_axes = {};  // Of each. The other sizes are constants.
   bool speculates = true;
+};
+
+// The instructions of a function at which unknown code may read its locals; see frame_readers.h.
+struct FrameReaders {
+  std::set<int> positions;
+  cpython::Liveness liveness;
 };
 
 struct Lessons {
@@ -60,6 +67,12 @@ struct Lessons {
   std::set<const CodeProfile*> recursive;
   // Calls of built-ins that meet the user's operators.
   std::set<std::pair<const CodeProfile*, int>> delegated;
+
+  std::map<const CodeProfile*, FrameReaders> frame_readers;
+  // Loops, by their heads, in which a variable starts as a whole array and comes to hold a view.
+  std::set<std::pair<const CodeProfile*, int>> loops_with_views;
+  // Slots whose values on entry have to be released by the interpreter; see guards/lifetimes.h.
+  std::set<int> retained_slots;
 
   // What is read and written where the program says, and not on entry and exit: variables by name,
   // and lists, dicts and cells by address.

@@ -48,18 +48,59 @@ bool HoldsIterator(const Term* term) {
 
 }  // namespace
 
+Terms RealObjects::Prepare(const Operation& operation, const Terms& operands, bool changes) {
+  const std::string_view needs = operation.needs;
+  Terms prepared;
+  for (const Term* operand : operands) {
+    const bool is_first = prepared.empty();
+    const char need = needs.empty() ? ' ' : needs[std::min(prepared.size(), needs.size() - 1)];
+    Use use = !is_first && (changes || need == 'a') ? Use::kKeeps : Use::kKeepsItems;
+    if (!changes &&
+        (operation.kind == Operation::Kind::kGetEntry ||
+         std::string_view("kcst").find(need) != std::string_view::npos || needs == "ca"))
+      use = Use::kCompares;
+    prepared.push_back(
+        Prepare(operand, tracer_.NeedsVirtualObjects() ? Use::kCompares : use, false, operands));
+  }
+  return prepared;
+}
+
+// Containers find a NaN by its identity. Any other float may be boxed anew each time.
+const Term* RealObjects::PrepareFloat(const Term* number) {
+  ir::Builder& builder = tracer_.builder;
+  if (tracer_.HasChangedObjects() ||
+      tracer_.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->value})),
+                        "a NaN is stored while it is in use"))
+    return number;
+  ir::Node* node = Emit({.expected = Unopened().guard}, {number});
+  const Term* boxed =
+      tracer_.terms.Make({.form = Form::kObject,
+                          .value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
+                          .model = number});
+  tracer_.Replace(number, boxed);
+  return boxed;
+}
+
 // What has identity is made real by itself, so that it is one object wherever it goes.
-const Term* RealObjects::Prepare(const Term* term) {
+const Term* RealObjects::Prepare(const Term* term, Use use, bool is_held, const Terms& operands) {
   term = tracer_.Latest(term);
   if (term->form == Form::kCell) Unsupported("keeping a closure in a real object");
   if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction ||
       term->form == Form::kPartial || term->form == Form::kFlat)
     return Realize(term);
-  if (term->is_array() && term->input < 0 && term->items.empty() && MayBeView(term->value))
-    return Box(term);
-  if (term->input >= 0 || term->literal != nullptr || term->items.empty()) return term;
+  if (term->input >= 0) return term;
+  if (term->is_array() && term->items.empty() && MayBeView(term->value)) return Box(term);
+  const bool is_float = term->is_scalar() && IsFloat(term->dtype());
+  const bool is_shared =
+      use != Use::kCompares && (is_float || term->is_known_by_term()) &&
+      (is_held || tracer_.locals.IsShared(term, tracer_.state().machine, operands));
+  if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(term) : Realize(term);
+  if (term->literal != nullptr || term->items.empty() || term->form == Form::kEither) return term;
   Term copy = *term;
-  for (const Term*& item : copy.items) item = Prepare(item);
+  for (const Term*& item : copy.items)
+    item = Prepare(
+        item, use == Use::kCompares || term->form != Form::kTuple ? Use::kCompares : Use::kKeeps,
+        is_shared, operands);
   return copy.items == term->items ? term : tracer_.terms.Make(std::move(copy));
 }
 
@@ -77,12 +118,17 @@ const Term* RealObjects::Realize(const Term* term) {
   term = tracer_.Latest(term);
   if (term->form == Form::kObject) return term;
   Term recipe = *term;
-  for (const Term*& item : recipe.items) item = Prepare(item);
+  const bool is_container = term->has_identity() || term->form == Form::kTuple;
+  const Use use = is_container && !tracer_.NeedsVirtualObjects() && term->literal == nullptr
+                      ? Use::kKeeps
+                      : Use::kCompares;
+  for (const Term*& item : recipe.items) item = Prepare(item, use, false, {term});
   ir::Node* node = Emit({.expected = Unopened().guard}, {tracer_.terms.Make(std::move(recipe))});
   Term real = {.form = Form::kObject,
                .value = tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
                .type = TypeOf(term),
-               .model = term};
+               .model = term,
+               .length = term->form == Form::kTuple ? static_cast<int>(term->items.size()) : -1};
   if (real.type != nullptr && !IsPermanent(AsObject(real.type))) {
     real.owner_class = tracer_.inputs.Canonical(ClassOf(term));
   }
@@ -191,8 +237,8 @@ const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass
 }
 
 const Term* RealObjects::Load(Operation operation, const Terms& operands, const Term* likely) {
-  Terms prepared = operands;
-  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
+  tracer_.locals.survey.NoteGuessedClass();
   const int site = tracer_.NewSite();
   const std::vector<ValueClass> classes =
       tracer_.HasChangedObjects() ? std::vector<ValueClass>() : Predict(site, likely);
@@ -204,8 +250,7 @@ const Term* RealObjects::Load(Operation operation, const Terms& operands, const 
 }
 
 const Term* RealObjects::Create(Operation operation, const Terms& operands, const Term* model) {
-  Terms prepared = operands;
-  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
   // A copy of a real list is real.
   if (TypeOf(model) == &PyList_Type && TypeOf(prepared[0]) == &PyList_Type &&
       !models.IsLikelyNative(prepared[0]))
@@ -220,16 +265,14 @@ const Term* RealObjects::Create(Operation operation, const Terms& operands, cons
 
 ir::Value* RealObjects::Ask(Operation operation, const Terms& operands,
                             std::optional<DType> dtype) {
-  Terms prepared = operands;
-  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
   ir::Node* node = Emit(std::move(operation), prepared);
   return dtype.has_value() ? tracer_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype))
                            : nullptr;
 }
 
 const Term* RealObjects::Change(Operation operation, const Terms& operands, const Term* likely) {
-  Terms prepared = operands;
-  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const Terms prepared = Prepare(operation, operands, /*changes=*/true);
   const bool may_raise_once = operation.kind == Operation::Kind::kNext;
   return tracer_.ChangeOnce(prepared[0], [&] {
     const bool drops = likely != nullptr && likely->Is(Py_None);
@@ -239,8 +282,7 @@ const Term* RealObjects::Change(Operation operation, const Terms& operands, cons
 }
 
 const Term* RealObjects::Recurse(Operation operation, const Terms& operands, const Term* likely) {
-  Terms prepared = operands;
-  for (const Term*& operand : prepared) operand = Prepare(operand);
+  const Terms prepared = Prepare(operation, operands, /*changes=*/true);
   const int site = tracer_.NewSite();
   const std::vector<ValueClass> classes = Predict(site, likely);
   return tracer_.ChangeOnce(prepared[0], [&] {
@@ -281,6 +323,7 @@ const Term* RealObjects::Open(const Term* term) {
   // Each operand has its own site, whether or not it needs one on this path.
   const int site = tracer_.NewSite();
   if (term->form != Form::kObject || term->type != nullptr) return term;
+  tracer_.locals.survey.NoteGuessedClass();
   const std::vector<ValueClass> classes = Predict(site, term->model);
   if (tracer_.SiteAt(site).IsHopeless()) return term;
   if (classes.empty()) {

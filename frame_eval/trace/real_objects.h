@@ -51,7 +51,13 @@ class RealObjects {
   Models models;
 
  private:
-  const Term* Prepare(const Term* term);
+  // What an operation may do with an operand.
+  enum class Use : uint8_t { kCompares, kKeepsItems, kKeeps };
+
+  Terms Prepare(const Operation& operation, const Terms& operands, bool changes);
+  // `is_held` says that the program can reach the term through a container that stays virtual.
+  const Term* Prepare(const Term* term, Use use, bool is_held, const Terms& operands);
+  const Term* PrepareFloat(const Term* number);
   // A view would be made anew each time that it escapes, so it keeps the object of the first.
   const Term* Box(const Term* view);
   ir::Node* Emit(Operation operation, const Terms& operands, ir::Exit* exit = nullptr);

@@ -35,7 +35,8 @@ class Planner {
       recipe.is_locked = term.is_locked;
       recipe.index = next_slot_;
       const ir::Node* node = term.value->node;
-      recipe.may_be_loaded = term.is_python_scalar() && IsFloat(term.dtype()) &&
+      recipe.may_be_loaded = term.is_scalar() &&
+                             (IsFloat(term.dtype()) || TypeOf(&term) == &PyLong_Type) &&
                              (node == nullptr || node->op == ir::Op::kHost ||
                               node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
       recipe.is_constant = term.value->is_constant();

@@ -8,12 +8,6 @@
 namespace stillframe::trace {
 namespace {
 
-bool HoldsObject(const Term* term) {
-  const bool is_container = term->form >= Form::kTuple && term->form <= Form::kInstance;
-  return term->form == Form::kInput || term->form == Form::kObject ||
-         (is_container && std::ranges::any_of(term->items, HoldsObject));
-}
-
 const Term* Rewrite(const Term* term, const std::map<const Term*, const Term*>& replacements,
                     std::map<const Term*, const Term*>& done, TermFactory& terms) {
   if (const auto successor = replacements.find(term); successor != replacements.end()) {
@@ -51,15 +45,10 @@ void Machine::Replace(const std::map<const Term*, const Term*>& replacements, Te
   }
 }
 
-void Machine::ForgetDeadValues(const Term* empty) {
+void Machine::DropUnreachableCells() {
+  if (cells.empty()) return;
   std::map<int, const Term*> reachable;
-  for (Frame& frame : frames) {
-    for (int slot = 0, count = frame.local_count(); slot < count; ++slot) {
-      const Term*& term = frame.slots[slot];
-      const bool stays = term->input >= 0 || term->form == Form::kUntouched || HoldsObject(term);
-      if (!stays && !frame.bytecode().IsLive(frame.position, slot)) term = empty;
-    }
-    if (cells.empty()) continue;
+  for (const Frame& frame : frames) {
     KeepCells(frame.function, cells, reachable);
     for (const Term* term : frame.slots) KeepCells(term, cells, reachable);
   }

@@ -47,6 +47,8 @@ struct Frame {
   const cpython::Bytecode& bytecode() const { return profile->bytecode; }
   const cpython::Instruction& instruction() const { return bytecode()[position]; }
   int local_count() const;
+  // Whether an exit can make a real frame of it, as it cannot of a generator's or a gradient's.
+  bool can_be_real() const { return consumer == nullptr && differentiation == nullptr; }
   // The real function whose globals the frame uses.
   const Term* globals_owner() const {
     return function->form == Form::kFunction ? function->items[0] : function;
@@ -66,9 +68,8 @@ struct Machine {
   // For each `HeapVariable`, what the next exit is to store there. Empty or absent for nothing.
   Terms writes;
 
-  // Forgets variables that are never read again, so that they keep no array alive. One that holds a
-  // real object stays, since it may be all that keeps that alive.
-  void ForgetDeadValues(const Term* empty);
+  // Drops the cells that no variable leads to.
+  void DropUnreachableCells();
   bool IsInGradient() const;
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;

@@ -102,7 +102,8 @@ const Term* TermFactory::ViewOf(const Term* array, ir::Value* view) {
   return Make({.form = Form::kArray,
                .value = view,
                .writeable = array->writeable,
-               .is_locked = array->is_locked});
+               .is_locked = array->is_locked,
+               .may_be_view = true});
 }
 
 const Term* TermFactory::Constant(PyObject* object) {

@@ -26,6 +26,8 @@ struct Term {
   int cell = -1;           // A cell's number, or a range iterator's in `Lessons::range_sites`.
   bool writeable = false;  // Of an array.
   bool is_locked = false;  // A view that is read-only even if its base is not.
+  // The array may be a view that has no object yet, so that only this term says which one it is.
+  bool may_be_view = false;
   // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
@@ -47,6 +49,13 @@ struct Term {
   bool is_iterator() const { return form >= Form::kRangeIterator && form <= Form::kGenerator; }
   // Two such objects can be told apart by changing one.
   bool has_identity() const { return form >= Form::kList && form <= Form::kInstance; }
+  // It cannot be changed, but `is` can tell it from an equal object, and only this term says which
+  // object it is.
+  bool is_known_by_term() const {
+    if (form == Form::kArray) return may_be_view && items.empty();
+    return (form == Form::kTuple && !items.empty()) || form == Form::kSlice ||
+           form == Form::kRange || form == Form::kFunction || form == Form::kPartial;
+  }
   bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
   // A constant or an input of exactly this type.
@@ -97,6 +106,10 @@ class TermFactory {
   Term Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value);
   // Keeps an object alive until the capture ends.
   PyObject* Keep(PyObject* object) { return kept_.emplace_back(PyRef::Borrow(object)).get(); }
+
+  int CountKept(const PyObject* object) const {
+    return static_cast<int>(std::ranges::count(kept_, object, &PyRef::get));
+  }
 
  private:
   ir::Builder& builder_;

@@ -47,8 +47,8 @@ void AddArrays(const Term* term, absl::flat_hash_set<const ir::Value*>& arrays) 
   for (const Term* item : term->items) AddArrays(item, arrays);
 }
 
-absl::flat_hash_set<const ir::Value*> LiveArrays(Machine machine, const Term* empty) {
-  machine.ForgetDeadValues(empty);
+absl::flat_hash_set<const ir::Value*> LiveArrays(Machine machine, LocalsPolicy& locals) {
+  locals.ForgetDeadValues(machine);
   absl::flat_hash_set<const ir::Value*> arrays;
   for (const Term** root : machine.Roots()) AddArrays(*root, arrays);
   return arrays;
@@ -90,13 +90,14 @@ Tracer::Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_prof
       builder(capture_.graph.get()),
       terms(builder),
       lessons(lessons),
+      locals(lessons, terms),
       inputs(frame, builder, terms, lessons, is_known),
       objects(*this, terms),
       find_profile(find_profile) {}
 
 void Tracer::Begin(State state) {
   if (state.checkpoint == nullptr) {
-    state.machine.ForgetDeadValues(terms.Empty());
+    locals.ForgetDeadValues(state.machine);
     // Even in a transaction it is a new one, since nothing may be fused across it.
     const Checkpoint* start = state.transaction.get();
     state.checkpoint =
@@ -177,6 +178,7 @@ void Tracer::RequireNoChange(const std::string& reason) {
 
 States Tracer::Abandon(const Stop& stop) {
   RequireNoChange(stop.reason);
+  locals.survey.NoteExit(before_.machine, stop);
   const std::vector<Frame>& frames = before_.machine.frames;
   ir::Exit* exit = nullptr;
   if (stop.place.has_value()) {
@@ -210,7 +212,7 @@ States Tracer::Abandon(const Stop& stop) {
                               "Make the call outside the function."});
     }
     if (before_.transaction != nullptr) StopTransaction(stop);
-    before_.machine.ForgetDeadValues(terms.Empty());
+    locals.ForgetDeadValues(before_.machine);
     exit = NewExit(stop, NewSnapshot(before_.machine, nullptr));
   }
   builder.Append(ir::Op::kExit, {})->exit = exit;
@@ -343,14 +345,14 @@ ir::Exit* Tracer::OperationExit(int site) {
 ir::Exit* Tracer::ExitBeforeInstruction() {
   if (before_.transaction != nullptr) return OperationExit();
   Machine machine = before_.machine;
-  machine.ForgetDeadValues(terms.Empty());
+  locals.ForgetDeadValues(machine);
   return NewExit({ir::ExitKind::kHost, "an iterator raises"}, NewSnapshot(machine, nullptr));
 }
 
 ir::Exit* Tracer::ExitInCall(int site) {
   Machine machine = state_.machine;
   machine.Replace(replacements_, terms);
-  machine.ForgetDeadValues(terms.Empty());
+  locals.ForgetDeadValues(machine);
   ir::Exit* exit =
       NewExit({ir::ExitKind::kHost, "a call raises or leaves"}, NewSnapshot(machine, nullptr));
   capture_.exits.back().site = site;
@@ -399,7 +401,7 @@ void Tracer::PrepareForTransaction() {
 
 void Tracer::MoveCheckpointHere() {
   Machine machine = before_.machine;
-  machine.ForgetDeadValues(terms.Empty());
+  locals.ForgetDeadValues(machine);
   before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
 }
 
@@ -415,7 +417,7 @@ bool Tracer::IsTemporary(const ir::Value* array) {
 bool Tracer::IsAboutToDie(const ir::Value* array) {
   const ir::Exit* exit = array->node->exit;
   return exit != nullptr && exit->snapshot == before_.checkpoint->snapshot &&
-         !LiveArrays(state_.machine, terms.Empty()).contains(array);
+         !LiveArrays(state_.machine, locals).contains(array);
 }
 
 // The checkpoint keeps its arrays alive, so `a = a[m]; b = b[m]` would hold all four at once. A new
@@ -424,9 +426,9 @@ void Tracer::NoteUnbound(const Term* term) {
   if (!term->is_array() || state_.checkpoint == nullptr || state_.transaction != nullptr) return;
   const ir::Value* array = RootOf(term->value);
   if (array->region == capture_.graph->body()) return;  // An input, which the frame keeps.
-  const auto held = LiveArrays(state_.checkpoint->machine, terms.Empty());
+  const auto held = LiveArrays(state_.checkpoint->machine, locals);
   if (!held.contains(array)) return;
-  const auto live = LiveArrays(state_.machine, terms.Empty());
+  const auto live = LiveArrays(state_.machine, locals);
   const auto is_stored = [&](const ir::Value* any) {
     return held.contains(any) || any->node == nullptr || !any->node->IsMap();
   };

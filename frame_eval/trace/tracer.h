@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "codegen/graph/builder.h"
 #include "frame_eval/trace/input_reader.h"
+#include "frame_eval/trace/locals.h"
 #include "frame_eval/trace/real_objects.h"
 #include "frame_eval/trace/state.h"
 
@@ -38,6 +39,7 @@ struct ExitDetails {
 struct Capture {
   std::unique_ptr<ir::Graph> graph;
   bool has_arithmetic = false;  // Even if it was folded away.
+  bool runs_plainly = false;    // See `CodeProfile::compares_numbers_by_identity`.
   InputPlan inputs;
   std::vector<SnapshotPlan> snapshots;  // By their ids.
   std::vector<ExitDetails> exits;       // Likewise.
@@ -63,6 +65,8 @@ class Tracer {
   States End();
   // Ends the path with an exit before the instruction, and returns only those other sides.
   States Abandon(const Stop& stop);
+  // Starts again, with the present instruction of one of the frames as a break.
+  [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);
   Capture Finish();
 
   // How much code there is so far, in instructions or what takes as long to compile.
@@ -70,6 +74,8 @@ class Tracer {
   // What has been captured since it had that size is thrown away.
   void ShrinkTo(int size) { size_ = size; }
 
+  // The state on which the instruction began.
+  const State& state_before() const { return before_; }
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
 
@@ -189,6 +195,7 @@ class Tracer {
   ir::Builder builder;
   TermFactory terms;
   Lessons& lessons;
+  LocalsPolicy locals;
   InputReader inputs;
   RealObjects objects;
   ProfileFinder find_profile;
@@ -207,8 +214,7 @@ class Tracer {
   void MoveCheckpointHere();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
   ir::Exit* RollBack(const Stop& stop);
-  // Starts again, with the present instruction of one of the frames as a break.
-  [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);
+
   [[noreturn]] void StopTransaction(const Stop& stop);
   void RequireNoChange(const std::string& reason);
 

@@ -162,11 +162,6 @@ def keyed(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[o
         yield key(item), item
 
 
-def keyed_at_once(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[object]:
-    for item in list(items):
-        yield key(item), item
-
-
 # Each of these yields the result of a built-in, or nothing to leave the call to the built-in.
 # Only the first `yield` counts.
 

@@ -130,6 +130,13 @@ Buffer* BufferSet::FindIdle(size_t bytes) {
   return fitting;
 }
 
+void BufferSet::FreeLargeIdle() {
+  constexpr size_t kLeastFreedBytes = size_t{4} << 10;
+  for (Buffer* buffer : buffers_) {
+    if (buffer->references == 0 && buffer->capacity >= kLeastFreedBytes) Free(buffer);
+  }
+}
+
 void BufferSet::FreeIdle() {
   for (Buffer* buffer : buffers_) {
     if (buffer->references == 0) Free(buffer);

@@ -56,6 +56,8 @@ class BufferSet {
   // Likewise, one that serves a single place in the code, which takes it again by itself whenever
   // it is idle and has its memory. `buffer` is that place's, and must be null or idle.
   Buffer* Reserve(Buffer*& buffer, size_t bytes);
+  // Gives back the memory of large buffers that nothing uses.
+  void FreeLargeIdle();
   bool has_used_pool() const { return has_used_pool_; }
 
   // A buffer with one reference that stands for an array of the host's.

@@ -92,15 +92,13 @@ def parts_of(value):
     return parts
 
 
-def is_mutable(value):
-    return isinstance(value, list | dict | set | np.ndarray) or (
-        is_instance(value) and not isinstance(value, tuple)
-    )
+def has_identity(value):
+    return isinstance(value, list | dict | set | np.ndarray | tuple) or is_instance(value)
 
 
 def walk(value, where, seen):
-    """Yield each mutable object that `value` leads to, its place, and where it was first met."""
-    if is_mutable(value):
+    """Yield each object that `value` leads to, its place, and where it was first met."""
+    if has_identity(value):
         is_new = id(value) not in seen
         yield value, where, seen.setdefault(id(value), where)
         if not is_new:
@@ -162,17 +160,12 @@ def sharing(observation):
         *walk(observation.result, "result", seen),
         *walk(observation.arguments, "arguments", seen),
     ]
-    # One view may come out as two equal ones, so views are compared by their memory alone.
     arrays = [
         (value, where)
         for value, where, first in places
-        if isinstance(value, np.ndarray) and (where == first or value.base is not None)
+        if isinstance(value, np.ndarray) and where == first
     ]
-    aliases = {
-        f"{where} is {first}"
-        for value, where, first in places
-        if where != first and not (isinstance(value, np.ndarray) and value.base is not None)
-    }
+    aliases = {f"{where} is {first}" for _, where, first in places if where != first}
     return aliases | {
         f"{here} overlaps {there}"
         for (a, here), (b, there) in itertools.combinations(arrays, 2)

@@ -1,0 +1,121 @@
+#include "frame_eval/guards/lifetimes.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe {
+namespace {
+
+// A weak reference with no callback shows a death only when it is called, which ends the region.
+bool HasWeakCallback(PyObject* object) {
+  const Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
+  if (offset == 0) return false;
+  const auto* reference =
+      *reinterpret_cast<PyWeakReference**>(reinterpret_cast<char*>(object) + offset);
+  while (reference != nullptr && reference->wr_callback == nullptr) reference = reference->wr_next;
+  return reference != nullptr;
+}
+
+bool HasFinalizer(PyObject* object) {
+  return Py_TYPE(object)->tp_finalize != nullptr || Py_TYPE(object)->tp_del != nullptr ||
+         HasWeakCallback(object);
+}
+
+// Classes and modules are in cycles, so that only the collector can free them.
+bool IsNamespace(PyObject* object) { return PyType_Check(object) || PyModule_Check(object); }
+
+// Visits what the object refers to, until `visit` returns false. Returns whether it has seen all.
+bool ForEachReferent(PyObject* object, absl::FunctionRef<bool(PyObject*)> visit) {
+  if (PyArray_Check(object)) {
+    PyArrayObject* array = AsArray(object);
+    if (PyArray_BASE(array) != nullptr) {
+      if (!visit(PyArray_BASE(array))) return false;
+    } else if (PyDataType_REFCHK(PyArray_DESCR(array))) {
+      if (!PyArray_ISOBJECT(array)) return false;
+      for (PyObject* item :
+           std::span(static_cast<PyObject**>(PyArray_DATA(array)), PyArray_SIZE(array))) {
+        if (item != nullptr && !visit(item)) return false;
+      }
+    }
+  }
+  if (PyFunction_Check(object)) {
+    // Its globals belong to its module.
+    return std::ranges::all_of(
+        std::array{PyFunction_GET_CLOSURE(object), PyFunction_GET_DEFAULTS(object),
+                   PyFunction_GET_KW_DEFAULTS(object)},
+        [visit](PyObject* part) { return part == nullptr || visit(part); });
+  }
+  if (PyObject_IS_GC(object) == 0) return true;
+  const visitproc forward = [](PyObject* referent, void* visitor) {
+    return (*static_cast<absl::FunctionRef<bool(PyObject*)>*>(visitor))(referent) ? 0 : 1;
+  };
+  return Py_TYPE(object)->tp_traverse(object, forward, &visit) == 0;
+}
+
+}  // namespace
+
+bool IsPlainArray(PyObject* object) {
+  if (!PyArray_CheckExact(object)) return false;
+  const auto* array = reinterpret_cast<PyArrayObject_fields*>(object);
+  return array->weakreflist == nullptr && array->base == nullptr &&
+         !PyDataType_REFCHK(array->descr);
+}
+
+TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
+  for (auto& [key, entry] : first_entries_) {
+    if (key == object) return entry;
+  }
+  if (first_entries_.size() == first_entries_.capacity()) return other_entries_[object];
+  return first_entries_.emplace_back(object, Entry()).second;
+}
+
+void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits) {
+  const int64_t last_visit = visits_ + most_visits;
+  absl::InlinedVector<PyObject*, 16> pending;
+  const auto add = [&](PyObject* referent) {
+    if (!IsAtom(referent) && !IsNamespace(referent)) pending.push_back(referent);
+    return ++visits_ < last_visit;
+  };
+  if (object != nullptr) add(object);
+  for (size_t i = 0; i < pending.size() && !may_run_code_; ++i) {
+    PyObject* next = pending[i];
+    Entry& entry = EntryFor(next);
+    if (++entry.released + borrowed(next) < Py_REFCNT(next) || std::exchange(entry.is_dead, true))
+      continue;
+    if (PyArray_Check(next) && PyArray_BASE(AsArray(next)) == nullptr)
+      freed_bytes_ += PyArray_NBYTES(AsArray(next));
+    may_run_code_ = HasFinalizer(next) && !(ignores_generators && PyGen_CheckExact(next));
+    is_complete_ &= ForEachReferent(next, add);
+  }
+}
+
+void TrialRelease::Confirm(PyObject* object) {
+  if (object == nullptr || IsAtom(object) || IsNamespace(object)) return;
+  Entry& entry = EntryFor(object);
+  if (--entry.released == 0) entry.is_dead = false;
+}
+
+bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t most_visits) {
+  absl::flat_hash_set<PyObject*> seen;
+  const auto add = [&](PyObject* object) {
+    if (!IsAtom(object)) objects.push_back(object);
+    return --most_visits > 0;
+  };
+  while (!objects.empty()) {
+    PyObject* object = objects.back();
+    objects.pop_back();
+    if (object == nullptr || PyModule_Check(object) || !seen.insert(object).second) continue;
+    if (!PyType_Check(object)) {
+      if (HasFinalizer(object) || !ForEachReferent(object, add)) return true;
+    } else if (PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) == 0) {
+      add(AsType(object)->tp_bases);
+
+      add(AsType(object)->tp_dict);
+    }
+  }
+  return false;
+}
+
+}  // namespace stillframe

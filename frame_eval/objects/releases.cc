@@ -1,0 +1,108 @@
+// How a workspace lets go of real objects. An operation fails, with no effect, if it would remove
+// the last reference to an object with a finaliser; see guards/lifetimes.h.
+#include <algorithm>
+#include <bit>
+
+#include "frame_eval/objects/workspace.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::objects {
+namespace {
+
+// An operation that takes constant time in Python may not search much more than this.
+constexpr int64_t kMostVisitsOfRelease = 10'000;
+// In nanoseconds; see manager/ledger.h.
+constexpr int64_t kCostOfTrial = 30;
+constexpr int64_t kCostOfVisit = 3;
+// From this many trials on, each doubling brings an attempt to show that none is needed.
+constexpr uint64_t kTrialsBeforeSearch = 64;
+constexpr int64_t kSearchedForEachTrial = 32;
+
+constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
+
+}  // namespace
+
+// What the run keeps for its own sake does not count as a reference of the program's.
+void Workspace::DiscountKeptObjects() {
+  if (store_ != nullptr) store_->SettleLoans();
+  for (; discounted_ < kept_.size(); ++discounted_)
+    Trial().Release(kept_[discounted_].get(), [](PyObject*) { return 0; }, INT32_MAX);
+}
+
+TrialRelease& Workspace::Trial() {
+  if (root_->trial_ != nullptr) return *root_->trial_;
+  root_->trial_ = std::make_unique<TrialRelease>();
+  TrialRelease& trial = *root_->trial_;
+  const auto release = [&](PyObject* object) {
+    trial.Release(object, [](PyObject*) { return 0; }, kMostVisitsOfRelease);
+  };
+  for (const Reference& reference : std::span(plan_.references).first(plan_.released_count)) {
+    trial.ignores_generators |= reference.has_inlined_generators;
+    release(reference.slot >= 0 ? frame_[reference.slot] : inputs_.objects[reference.input]);
+  }
+  std::ranges::for_each(inputs_.objects.all(), release);
+  trial.ignores_generators = false;
+  for (Workspace* run = caller_; run != nullptr; run = run->caller_) run->DiscountKeptObjects();
+  return trial;
+}
+
+void Workspace::SearchForFinalizers() {
+  std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
+  for (const Workspace* run = this; run != nullptr; run = run->caller_)
+    std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
+  SetFinalizers(MayReachFinalizer(std::move(roots),
+                                  static_cast<int64_t>(root_->trials_) * kSearchedForEachTrial)
+                    ? Finalizers::kUnknown
+                    : Finalizers::kNone);
+}
+
+void Workspace::SetFinalizers(Finalizers known) {
+  root_->finalizers_ = known;
+  if (store_ != nullptr) store_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
+}
+
+bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
+  if (root_->finalizers_ == Finalizers::kNone || std::ranges::all_of(objects, IsPlainArray))
+    return true;
+  DiscountKeptObjects();
+  TrialRelease& trial = Trial();
+  const int64_t visits_before = trial.visits();
+  const auto count_in_arrays = [this](PyObject* object) {
+    return PyArray_CheckExact(object) ? std::ranges::count(arrays_, object, &PyRef::get) : 0;
+  };
+  for (PyObject* object : objects) trial.Release(object, count_in_arrays, kMostVisitsOfRelease);
+  cost_of_operations_ += kCostOfTrial + (kCostOfVisit * (trial.visits() - visits_before));
+  if (trial.may_run_code()) return false;
+  for (PyObject* object : objects) trial.Confirm(object);
+  if (++root_->trials_ >= kTrialsBeforeSearch && std::has_single_bit(root_->trials_) &&
+      root_->finalizers_ == Finalizers::kUnknown)
+    SearchForFinalizers();
+  return true;
+}
+
+// The trial takes it to live on, and compiled code may still have its address.
+void Workspace::Discard(PyRef object) {
+  if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
+  if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
+  Weigh(object.get());
+  kept_.push_back(std::move(object));
+}
+
+void Workspace::KeepArray(PyRef array) {
+  if (arrays_.size() >= most_arrays_ || BytesHeldBy(array.get()) >= kLargeArrayBytes)
+    ReleaseUnusedArrays();
+  arrays_.push_back(std::move(array));
+}
+
+void Workspace::ReleaseUnusedArrays() {
+  const auto is_unused = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
+  arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_unused), arrays_.end());
+  most_arrays_ = arrays_.size() + kArraysBetweenReleases;
+}
+
+Workspace::~Workspace() {
+  if (caller_ == nullptr || root_->trial_ == nullptr) return;
+  for (size_t i = 0; i < discounted_; ++i) root_->trial_->Confirm(kept_[i].get());
+}
+
+}  // namespace stillframe::objects

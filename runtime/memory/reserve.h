@@ -1,0 +1,20 @@
+// Address space that is set aside for when memory runs out.
+//
+// Compiled code needs a little memory in order to stop and hand its state to the interpreter, which
+// can then raise `MemoryError` where the program expects it. A failed `operator new` gets the
+// reserve too, unless the program has a new-handler of its own.
+#pragma once
+
+#include <cstdint>
+
+namespace stillframe::runtime {
+
+// Sets the reserve aside if it has been released. Returns whether there is one.
+bool HoldReserve();
+void ReleaseReserve();
+bool HasReserve();
+
+// Whether the process's limits allow that many more bytes. It takes two system calls.
+bool HasRoomFor(int64_t bytes);
+
+}  // namespace stillframe::runtime
