@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <frameobject.h>
 #include <internal/pycore_frame.h>
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
+#include <opcode.h>
 #if PY_MINOR_VERSION >= 13
 #include <internal/pycore_ceval.h>
 #endif
@@ -97,6 +99,55 @@ RawFrame* FrameOf(PyObject* generator) {
 }  // namespace
 
 int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
+
+std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable,
+                                       std::span<PyObject* const> arguments) {
+  RawFrame* raw = CurrentFrame(thread);
+  if (raw == nullptr || _PyFrame_IsIncomplete(raw)) return {};
+  PyCodeObject* code = Frame(thread, raw).code();
+  const PyRef bytes = PyRef::Steal(PyCode_GetCode(code));  // Its instructions are not specialised.
+  if (!bytes) PyErr_Clear();
+  if (!bytes) return {};
+  const ptrdiff_t unit = InstructionPointer(raw) - _PyCode_CODE(code);
+  if (unit < 0 || 2 * unit >= PyBytes_GET_SIZE(bytes.get())) return {};
+  const auto* instruction =
+      reinterpret_cast<const uint8_t*>(PyBytes_AS_STRING(bytes.get())) + (2 * unit);
+#if PY_MINOR_VERSION >= 13
+  const bool has_names = instruction[0] == CALL_KW;
+#else
+  const bool has_names = false;
+#endif
+  const ptrdiff_t count = std::ssize(arguments);
+  const bool has_self = count == instruction[1] + 1;
+  if ((instruction[0] != CALL && !has_names) || (count != instruction[1] && !has_self)) return {};
+
+  auto* stack = reinterpret_cast<uintptr_t*>(raw->localsplus) + code->co_nlocalsplus;
+#if PY_MINOR_VERSION <= 13
+  // The interpreter passes a pointer into its stack, whose depth it does not store.
+  const auto first = static_cast<ptrdiff_t>(std::bit_cast<uintptr_t>(arguments.data()) -
+                                            std::bit_cast<uintptr_t>(stack)) /
+                     ptrdiff_t{sizeof(uintptr_t)};
+#else
+  if (raw->stackpointer == nullptr) return {};
+  const ptrdiff_t first =
+      reinterpret_cast<uintptr_t*>(raw->stackpointer) - stack - count - (has_names ? 1 : 0);
+#endif
+  if (first < (has_self ? 1 : 2) || first + count > code->co_stacksize) return {};
+  const Locals slots = {stack, code->co_stacksize};
+  const int head = static_cast<int>(first) - (has_self || PY_MINOR_VERSION <= 12 ? 1 : 2);
+  if (slots[head] != callable) return {};
+  for (int i = 0; i < count; ++i) {
+    if (slots[static_cast<int>(first) + i] != arguments[i]) return {};
+  }
+  return {stack + first, arguments.size()};
+}
+
+void ReleaseLentArguments(std::span<uintptr_t> slots) {
+  for (uintptr_t& slot : slots) {
+    const Slot lent = std::exchange(reinterpret_cast<Slot&>(slot), ToSlot(PyRef::Borrow(Py_None)));
+    FromSlot(lent);
+  }
+}
 
 PyRef GeneratorPart(PyObject* generator, int part) {
   constexpr std::array<int8_t, 2> kSuspended = {FRAME_SUSPENDED, kSuspendedInYieldFrom};

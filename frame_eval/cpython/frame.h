@@ -31,6 +31,13 @@ class Locals {
   int count_;
 };
 
+// The slots of the running frame's stack that hold these arguments, if its present instruction is
+// the call of `callable` with them. Otherwise empty.
+std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable,
+                                       std::span<PyObject* const> arguments);
+// Puts `None` in their place.
+void ReleaseLentArguments(std::span<uintptr_t> slots);
+
 // A frame that the hook was given: its arguments are bound, it is not linked, and its stack is
 // empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` ends it.
 class Frame {

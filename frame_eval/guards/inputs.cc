@@ -158,7 +158,7 @@ Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& 
                         const LoadedInputs& loaded, int64_t most_visits,
                         absl::FunctionRef<int64_t(PyObject*)> other_references) {
   constexpr int64_t kMostBytesFreedLate = int64_t{16} << 20;
-  constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
+
   const auto borrowed = [&](PyObject* object) {
     return other_references(object) + loaded.objects.Count(object);
   };
@@ -166,9 +166,7 @@ Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& 
   for (const Reference& reference : references) {
     PyObject* object =
         reference.slot >= 0 ? frame[reference.slot] : loaded.objects[reference.input];
-    if (object == nullptr || IsAtom(object) ||
-        (IsPlainArray(object) && PyArray_NBYTES(AsArray(object)) < kLeastCountedBytes))
-      continue;
+    if (object == nullptr || IsNegligible(object)) continue;
     trial.ignores_generators = reference.has_inlined_generators;
     trial.Release(object, borrowed, most_visits);
   }

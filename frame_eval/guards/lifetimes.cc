@@ -63,6 +63,12 @@ bool IsPlainArray(PyObject* object) {
          !PyDataType_REFCHK(array->descr);
 }
 
+bool IsNegligible(PyObject* object) {
+  constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
+  return IsAtom(object) ||
+         (IsPlainArray(object) && PyArray_NBYTES(AsArray(object)) < kLeastCountedBytes);
+}
+
 TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
   for (auto& [key, entry] : first_entries_) {
     if (key == object) return entry;

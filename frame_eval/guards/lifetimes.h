@@ -25,6 +25,14 @@ inline bool IsAtom(PyObject* object) {
 // An array that owns its data, holds no objects and is not weakly referenced.
 bool IsPlainArray(PyObject* object);
 
+// Whether it can be told at a glance that nobody would notice when the object dies.
+bool IsNegligible(PyObject* object);
+
+// Whether the one reference that the caller knows of is all that keeps something of note alive.
+inline bool IsLastOfNote(PyObject* object) {
+  return object != nullptr && Py_REFCNT(object) == 1 && !IsNegligible(object);
+}
+
 // Trial deletion, as in a cycle collector.
 class TrialRelease {
  public:

@@ -1,5 +1,7 @@
 #include "frame_eval/hook/frame_hook.h"
 
+#include "frame_eval/hook/argument_handover.h"
+
 namespace stillframe {
 namespace {
 
@@ -58,6 +60,7 @@ cpython::FrameEvaluator FrameInterceptor::OtherHook(PyThreadState* thread) {
 PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, int throwing) {
   cpython::Frame frame(thread, raw);
   frame.ReplaceStub();
+  ArgumentHandover::NoteFrame(frame);
   if (Expects(frame.code()) && throwing == 0 && !frame.BelongsToGenerator())
     return current_interceptor->Run(frame);
   return cpython::Evaluate(previous_evaluator, thread, raw, throwing);

@@ -362,6 +362,11 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
       return {};
     case ExitKind::kHost:
       if (run.is_cluttered) return {};
+      if (run.meets_finalizer) {
+        exit.reason = "an object with a finaliser may die";
+        NoteExit(variant, exit, "left a region at ");
+        return {kReplay};
+      }
       if (run.unexpected && details.site >= 0) {
         details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
         exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,

@@ -25,9 +25,6 @@ constexpr int64_t kWorkOfCall = 1000;
 // For what is kept, so that a poll comes before much has piled up.
 constexpr int64_t kWorkPerByte = 16;
 
-constexpr int kLevelsBetweenChecks = 512;
-constexpr int64_t kBytesOfLevel = 16 << 10;
-
 }  // namespace
 
 PyRef LetOthersRun(PyThreadState* thread) {
@@ -236,9 +233,7 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
 
 int64_t RegionRun::Descend(const objects::Operation& operation) {
   if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
-  // Each level takes far more memory than a frame of CPython's, and as much again to unwind.
-  lacks_stack_ = depth_ % kLevelsBetweenChecks + operation.frames >= kLevelsBetweenChecks &&
-                 !runtime::HasRoomFor((depth_ + kLevelsBetweenChecks) * kBytesOfLevel);
+  lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
   if (lacks_stack_) return objects::kFailed;
   if (!cpython::IsInterrupted(thread_)) return 0;
   ForgetGenerator();
@@ -304,6 +299,7 @@ int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
   inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
   unexpected = std::move(callee.unexpected);
   disturbed = callee.disturbed;
+  meets_finalizer = callee.meets_finalizer;
   is_cluttered = callee.is_cluttered;
   lacks_stack_ = callee.lacks_stack_;
   exception = std::move(callee.exception);

@@ -6,6 +6,8 @@
 #include <cstddef>
 
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/guards/lifetimes.h"
+#include "frame_eval/hook/argument_handover.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/stack_guard.h"
@@ -78,6 +80,15 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   const cpython::CallAllowance allowance(PyThreadState_Get());
   Wrapper& wrapper = AsWrapper(self);
   ++wrapper.stats.calls;
+  std::optional<ArgumentHandover> handover;
+  const std::span all(arguments,
+                      PyVectorcall_NARGS(count) + (keywords != nullptr ? Py_SIZE(keywords) : 0));
+  if (std::ranges::any_of(all, IsLastOfNote) && PyFunction_Check(wrapper.head.callable) &&
+      !MustRunPlainly()) {
+    const std::span<uintptr_t> lent = cpython::FindLentArguments(PyThreadState_Get(), self, all);
+    if (!lent.empty())
+      handover.emplace(wrapper.head.callable, [lent] { cpython::ReleaseLentArguments(lent); });
+  }
   if (wrapper.calls_to_skip > 0 || PyTuple_GET_SIZE(wrapper.functions) == 0 ||
       ((MustRunPlainly() || IsShortOfStack()) && !wrapper.options.has_no_fallback)) {
     wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);

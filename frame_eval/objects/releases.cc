@@ -72,7 +72,8 @@ bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
   };
   for (PyObject* object : objects) trial.Release(object, count_in_arrays, kMostVisitsOfRelease);
   cost_of_operations_ += kCostOfTrial + (kCostOfVisit * (trial.visits() - visits_before));
-  if (trial.may_run_code()) return false;
+  meets_finalizer = trial.may_run_code();
+  if (meets_finalizer) return false;
   for (PyObject* object : objects) trial.Confirm(object);
   if (++root_->trials_ >= kTrialsBeforeSearch && std::has_single_bit(root_->trials_) &&
       root_->finalizers_ == Finalizers::kUnknown)

@@ -32,10 +32,11 @@ class Workspace : public runtime::CallContext {
   ~Workspace() override;
 
   // Why an operation has failed, if not because Python would raise or run the user's code.
-  PyRef unexpected;           // Its result, which is of another class than was compiled for.
-  bool disturbed = false;     // It met a list or a dict that the region has read on entry.
-  bool is_cluttered = false;  // It leaves to let go of the results of earlier calls.
-  PyRef exception;            // To be raised where the region leaves.
+  PyRef unexpected;              // Its result, which is of another class than was compiled for.
+  bool disturbed = false;        // It met a list or a dict that the region has read on entry.
+  bool meets_finalizer = false;  // It would have released the last reference to such an object.
+  bool is_cluttered = false;     // It leaves to let go of the results of earlier calls.
+  PyRef exception;               // To be raised where the region leaves.
 
  protected:
   // Takes the operands from `slots`, and puts the result there. Returns the work done, or

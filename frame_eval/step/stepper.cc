@@ -2,12 +2,25 @@
 
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/guards/lifetimes.h"
+#include "frame_eval/hook/argument_handover.h"
 #include "frame_eval/step/temporaries.h"
 
 namespace stillframe::step {
 
 using cpython::Instruction;
 using enum cpython::Opcode;
+
+namespace {
+
+// The Python function that gets a call's arguments with no other code in between, or null.
+PyObject* FunctionBehind(PyObject* callable) {
+  if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
+  if (IsWrapper(callable)) callable = reinterpret_cast<WrapperHead*>(callable)->callable;
+  return PyFunction_Check(callable) ? callable : nullptr;
+}
+
+}  // namespace
 
 std::span<PyObject* const> Stepper::Top(int count) const { return Borrowed(stack).last(count); }
 
@@ -72,6 +85,14 @@ Result Stepper::Call(const Instruction& instruction) {
   if (keywords == 0 && !first[0]) {
     if (const auto result = TryToCallOnTemporaries(*this, operands[0], instruction.argument))
       return Replace(slots, *result);
+  }
+  std::optional<ArgumentHandover> handover;
+  if (std::ranges::any_of(operands, IsLastOfNote)) {
+    if (PyObject* function = FunctionBehind(operands[0])) {
+      handover.emplace(function, [this, count = operands.size()] {
+        for (PyRef& argument : std::span(stack).last(count - 1)) argument = PyRef::Borrow(Py_None);
+      });
+    }
   }
   BeforeCall(operands[0]);
   PyObject* result = PyObject_Vectorcall(

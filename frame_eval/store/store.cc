@@ -1,5 +1,5 @@
 #include "frame_eval/store/store.h"
-#include "runtime/memory/reserve.h"
+#include "runtime/memory/headroom.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -79,7 +79,7 @@ const Shape* Store::ShapeOf(const Native* native) const {
 void Store::Grow(int64_t bytes) {
   const int64_t size = live_bytes_ + fresh_bytes_ + bytes;
   if (size > std::max(bytes_with_room_, kLeastCheckedBytes)) {
-    if (!runtime::HasRoomFor(2 * size * kRealBytesForNative)) throw TooLargeToEscape{};
+    if (!runtime::HasHeadroom(2 * size * kRealBytesForNative)) throw TooLargeToEscape{};
     bytes_with_room_ = 2 * size;
   }
   growth_ += bytes;

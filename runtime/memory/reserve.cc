@@ -1,4 +1,5 @@
 #include "runtime/memory/reserve.h"
+#include "runtime/memory/headroom.h"
 
 #include <sys/mman.h>
 
@@ -32,7 +33,7 @@ bool HasReserve() { return reserve.load(std::memory_order_relaxed) != nullptr; }
 bool HoldReserve() {
   if (HasReserve()) return true;
   if (std::get_new_handler() == nullptr) std::set_new_handler(OnFailedNew);
-  void* memory = HasRoomFor(2 * kReserveBytes) ? MapUntouched(kReserveBytes) : nullptr;
+  void* memory = HasHeadroom(2 * kReserveBytes) ? MapUntouched(kReserveBytes) : nullptr;
   if (void* other = memory != nullptr ? reserve.exchange(memory) : nullptr)
     munmap(other, kReserveBytes);
   return memory != nullptr;
@@ -40,12 +41,6 @@ bool HoldReserve() {
 
 void ReleaseReserve() {
   if (void* memory = reserve.exchange(nullptr)) munmap(memory, kReserveBytes);
-}
-
-bool HasRoomFor(int64_t bytes) {
-  void* memory = MapUntouched(bytes);
-  if (memory != nullptr) munmap(memory, bytes);
-  return memory != nullptr;
 }
 
 }  // namespace stillframe::runtime

@@ -14,7 +14,4 @@ bool HoldReserve();
 void ReleaseReserve();
 bool HasReserve();
 
-// Whether the process's limits allow that many more bytes. It takes two system calls.
-bool HasRoomFor(int64_t bytes);
-
 }  // namespace stillframe::runtime

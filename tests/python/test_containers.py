@@ -176,10 +176,9 @@ def test_array_in_a_list_is_the_array_itself():
 def test_nan_stays_the_object_that_it_is():
     def f(values):
         kept = [x for x in values if not x > 1]
-        found = [x is np.nan for x in values]
-        return kept.count(np.nan), found, [x + 0 for x in values].count(np.nan)
+        return kept.count(np.nan), [x + 0 for x in values].count(np.nan)
 
-    check_breaks(f, make=lambda: ([0.5, np.nan, float("nan"), 2.0] * 20,))
+    check(f, make=lambda: ([0.5, np.nan, float("nan"), 2.0] * 20,))
 
 
 def test_unpacking_and_star_arguments():

@@ -256,6 +256,32 @@ def test_a_callee_releases_its_argument():
     check_history(calls, lambda: (noise(3),))
 
 
+@pytest.mark.parametrize("way", ["position", "keyword", "method"])
+def test_a_decorated_function_releases_a_temporary_argument(way):
+    def calls(decorate):
+        @decorate
+        def consume(self, mortal):
+            before = Census.alive * mortal.name
+            mortal = None
+            return 2 * before + Census.alive
+
+        owner = type("Owner", (), {"consume": consume})()
+        results = []
+        for _ in range(20):  # The interpreter specialises the call on the way.
+            if way == "position":
+                results.append(consume(None, Mortal(3)))
+            elif way == "keyword":
+                results.append(consume(None, mortal=Mortal(3)))
+            else:
+                results.append(owner.consume(Mortal(3)))
+        return consume, results
+
+    (_, want), _ = history(calls, lambda: (lambda function: function,))
+    (decorated, got), _ = history(calls, lambda: (sf.try_ast,))
+    assert got == want == [6] * 20
+    assert sf.stats(decorated).compilations + sf.stats(decorated).compiled_calls > 0
+
+
 RESOURCE = None
 
 
