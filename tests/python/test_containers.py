@@ -361,3 +361,22 @@ def test_generator_expression_goes_on_after_a_break():
         return total
 
     check_breaks(f, 9)
+
+
+def test_a_comparison_that_python_skips_gives_no_warning():
+    def f(a):
+        return a[0] in (a[1], 1e300), (a[0], a[1]) == (a[0] + 1, 1e300)
+
+    check(f, np.ones(2, np.float32))
+
+
+def test_a_spent_iterator_notices_that_its_deque_has_changed():
+    def f(n):
+        for i in range(n):
+            queue = deque([i, 2])
+            items = iter(queue)
+            total = sum(items)
+            queue.append(total)
+        return next(items, None)
+
+    check_hands_back(f, 200)

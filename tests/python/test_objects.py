@@ -273,3 +273,57 @@ def test_iterator_in_a_variable_is_consumed_once():
 
     check_breaks(f, noise(3))
     check(g, [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_new_attributes_come_in_the_order_of_their_assignment(first):
+    def fills(record, first):
+        for i in range(first, first + 3):
+            if i % 3 == 0:
+                record.zero = i * 2
+            elif i % 3 == 1:
+                record.one = i * 2
+            else:
+                record.two = i * 2
+        return record
+
+    check(fills, make=lambda: (types.SimpleNamespace(), first))
+    check(fills, make=lambda: (Grid(), first))
+
+
+def test_a_new_attribute_that_a_library_call_follows():
+    def fills(record, a):
+        record.first = a[0] * 2
+        record.second = np.median(a)
+        record.third = a[1] * 2
+        return record
+
+    check(fills, make=lambda: (Grid(), noise(5)))
+
+
+@pytest.mark.parametrize("container", [dict.fromkeys, set])
+def test_a_stored_key_compares_in_the_present_state(container):
+    class Alias:
+        """Equal to its name while the state says so."""
+
+        def __hash__(self):
+            return hash("name")
+
+        def __eq__(self, other):
+            state.comparisons += 1
+            return state.time % 2 == 1
+
+    def looks_up(state, table):
+        found = []
+        for _ in range(4):
+            state.time += 1
+            found.append(("name" in table, state.comparisons > 0))
+        return found
+
+    decorated, results = sf.try_ast(looks_up), []
+    for function in (looks_up, decorated):
+        state = Grid()
+        state.comparisons = 0
+        results.append(function(state, container([Alias()])))
+    assert results[0] == results[1]
+    assert sf.stats(decorated).compilations + sf.stats(decorated).hand_backs > 0

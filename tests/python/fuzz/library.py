@@ -3,11 +3,15 @@
 import bisect  # noqa: F401
 import contextlib
 import copy
+import ctypes
 import enum
 import functools
 import io
 import logging
 import math  # noqa: F401
+import sys
+import weakref  # noqa: F401
+import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,10 +20,14 @@ import numpy as np
 # State. It is set before each call, and compared after it.
 
 LEVEL = WEIGHTS = JOURNAL = STREAM = TICKS = None
+SHELF = MORTALS = KEEPER = None
 
 
 def reset():
-    global LEVEL, WEIGHTS, JOURNAL, STREAM, TICKS
+    global LEVEL, WEIGHTS, JOURNAL, STREAM, TICKS, SHELF, MORTALS, KEEPER
+    JOURNAL = []  # What the last call has left dies now, and must not write to its journal.
+    SHELF, MORTALS, KEEPER = [None], [Mortal(tag) for tag in range(4, 12)], Shift(Mortal(12))
+    Mortal.deaths = 0
     LEVEL, WEIGHTS, JOURNAL, STREAM = 1, np.array([0.5, -2.0, 3.0]), [], io.StringIO()
     TICKS = (tick % 5 for tick in range(10**9))
     Body.gain = 2
@@ -29,7 +37,8 @@ def state():
     return {
         "LEVEL": LEVEL,
         "WEIGHTS": WEIGHTS,
-        "JOURNAL": JOURNAL,
+        "JOURNAL": list(JOURNAL),
+        "SHELF": SHELF,
         "STREAM": STREAM.getvalue(),
         "TICKS": next(TICKS),
         "gain": Body.gain,
@@ -122,6 +131,45 @@ def noisy_loop(value, count):
     for step in range(count):
         value = noisy(value, step) + next(TICKS)
     return value
+
+
+def _copy_of_data(value):
+    is_data = isinstance(value, np.ndarray | np.generic | int | float | complex | str)
+    return copy.copy(value) if is_data else type(value).__name__
+
+
+def note_locals(depth):
+    frame = sys._getframe(depth)
+    if frame.f_locals is not frame.f_globals:  # As they are while a program is being written.
+        JOURNAL.append({name: _copy_of_data(value) for name, value in frame.f_locals.items()})
+    return 1
+
+
+def note_callers(value):
+    doubled = value * 2  # noqa: F841
+    return unseen(note_locals, 2) + unseen(note_locals, 3)
+
+
+# Lifetimes
+
+
+class Mortal:
+    deaths = 0
+
+    def __init__(self, tag):
+        self.tag = tag
+
+    def __del__(self):
+        note_death(self.tag)
+
+
+def note_death(tag):
+    Mortal.deaths += 1
+    JOURNAL.append(("died", tag if isinstance(tag, int) else None, copy.copy(LEVEL)))
+
+
+def checksum(address, size):
+    return zlib.crc32(ctypes.string_at(address, size)) % 7
 
 
 # Classes

@@ -5,6 +5,9 @@ from fuzz.families.complex_numbers import ComplexNumbers
 from fuzz.families.containers import Containers
 from fuzz.families.exceptions import Exceptions
 from fuzz.families.masked_writes import MaskedWrites
+from fuzz.families.frames import Frames
+from fuzz.families.identity import Identity
+from fuzz.families.lifetimes import Lifetimes
 from fuzz.families.objects import Objects
 from fuzz.families.patterns import Patterns
 from fuzz.families.picking import Picking
@@ -17,13 +20,16 @@ FAMILIES = {
     "containers": Containers,
     "exceptions": Exceptions,
     "masked writes": MaskedWrites,
+    "frames": Frames,
+    "identity": Identity,
+    "lifetimes": Lifetimes,
     "objects": Objects,
     "patterns": Patterns,
     "picking": Picking,
     "scopes": Scopes,
     "strings": Strings,
 }
-_COMMON = ["breaks", "containers", "exceptions", "objects", "picking"]
+_COMMON = ["breaks", "containers", "exceptions", "identity", "lifetimes", "objects", "picking"]
 
 
 def random_families(rng):
