@@ -72,9 +72,9 @@ const Term* LookUpEarly(Tracer& tracer, const Term* dict, const Term* key) {
                              : PyRef();
   if (!constant) return nullptr;
   if (is_input) {
-    return tracer.inputs.Freeze(dict)
-               ? tracer.inputs.Read(Source::Kind::kDictItem, dict, 0, constant.get())
-               : nullptr;
+    if (!tracer.inputs.Freeze(dict)) return nullptr;
+    const Term* value = tracer.inputs.Read(Source::Kind::kDictItem, dict, 0, constant.get());
+    return value->Is(Py_NotImplemented) ? nullptr : value;
   }
   const size_t index = FindKey(tracer, dict->items, constant.get());
   return index < dict->items.size() ? dict->items[index + 1] : tracer.terms.Empty();

@@ -138,6 +138,12 @@ bool MatchesItself(PyTypeObject* type) {
   return PyType_HasFeature(type, _Py_TPFLAGS_MATCH_SELF) != 0;
 }
 
+bool HasOnlyStringKeys(PyObject* dict) {
+  constexpr uint8_t kGeneral = 0;
+  return reinterpret_cast<SharedKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys)->kind !=
+         kGeneral;
+}
+
 PyObject* NameIn(PyObject* names, PyObject* name) {
   return Resolved(PyDict_CheckExact(names) ? LookUp(names, name) : nullptr);
 }

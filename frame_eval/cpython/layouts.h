@@ -46,6 +46,9 @@ bool MatchesItself(PyTypeObject* type);
 // What a name means in a module, or in a function. Borrowed. Null too where the interpreter has
 // more to do: for a lazy import, and for a namespace that is not a plain dict.
 PyObject* NameIn(PyObject* names, PyObject* name);
+
+// It may say no for a dict that once had another key.
+bool HasOnlyStringKeys(PyObject* dict);
 PyObject* GlobalOf(PyObject* function, PyObject* name);
 
 // Borrowed or null, with no error set. The first searches the bases too. The second makes no dict

@@ -4,6 +4,7 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/lifetimes.h"
+#include "frame_eval/guards/plain_lookups.h"
 #include "runtime/memory/buffers.h"
 
 namespace stillframe {
@@ -43,6 +44,13 @@ PyObject* OwnNames(PyObject* instance) {
   return names;
 }
 
+PyObject* DictItem(PyObject* dict, PyObject* key) {
+  PyObject* found = LookUpPlainly(dict, key);
+  if (found != nullptr || PyErr_Occurred() == nullptr) return found;
+  DropError();
+  return Py_NotImplemented;
+}
+
 PyObject* Answer(bool yes) { return yes ? Py_None : nullptr; }
 
 PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
@@ -65,7 +73,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kItem:            return Item(parent, source.index);
     case kDictKey:
     case kDictValue:       return DictEntry(parent, source.index, source.kind == kDictKey);
-    case kDictItem:        return LookUp(parent, key);
+    case kDictItem:        return DictItem(parent, key);
     case kWrapped:         return reinterpret_cast<WrapperHead*>(parent)->callable;
     case kIsUnshared:      return Answer(Py_REFCNT(parent) == 1 + loaded.loads);
     case kMethod:          return source.attribute.Method(parent);

@@ -50,7 +50,7 @@ struct Source {
     kItem,       // `index`, of a tuple or a list
     kDictKey,    // `index`
     kDictValue,  // `index`
-    kDictItem,   // `key`
+    kDictItem,   // `key`. It gives `NotImplemented` if finding it would run the user's code.
     kField,      // `key`, of a structured array
     kWrapped,
     kFixedAttribute,     // `key`, of a built-in type that never changes it

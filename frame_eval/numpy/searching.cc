@@ -231,7 +231,7 @@ void AddSearching(FunctionTable& table) {
   table.AddNumpy("argwhere", [=](Tracer& tracer, const Call& call) {
     const Nd source = source_of(tracer, call);
     if (source.rank() == 0) Refuse(call);
-    return Coordinates(source.As(DType::kBool)).InOrder({1, 0}).term();
+    return Coordinates(source.As(DType::kBool)).InOrder({1, 0}).MarkedAsView().term();
   });
   for (const auto& [name, op] :
        {std::pair("argmin", Op::kMinimum), std::pair("argmax", Op::kMaximum)}) {

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/guards/plain_lookups.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/memory/reserve.h"
@@ -38,27 +38,6 @@ bool HasPlainFactory(PyObject* default_dict) {
          (IsPlainContainer(AsType(factory.get())) || factory.get() == AsObject(&PyLong_Type) ||
           factory.get() == AsObject(&PyFloat_Type));
 }
-
-// A dict or a set may hold a key whose `__eq__` is the user's, and call it for a plain key with the
-// same hash. While one of these exists, that call raises before it has run.
-class RefusedCalls final : public FrameInterceptor {
- public:
-  RefusedCalls() : had_collector_(PyGC_Disable() != 0) {}
-  ~RefusedCalls() override {
-    if (had_collector_) PyGC_Enable();
-  }
-
- private:
-  // The members of an enumeration are plain keys, although they are hashed in Python.
-  bool Wants(PyCodeObject* code) const override { return code->co_name != Name<"__hash__">(); }
-
-  PyObject* Run(cpython::Frame frame) override {
-    PyErr_SetNone(PyExc_RuntimeError);
-    return frame.Finish(nullptr);
-  }
-
-  bool had_collector_;
-};
 
 }  // namespace
 
@@ -264,11 +243,7 @@ int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* 
   if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
   PyObject* value = sets ? Operand(operation, 2, slots, made[1]) : nullptr;
   if (sets && value == nullptr) return Fail();
-  PyObject* old = nullptr;
-  {
-    const RefusedCalls refused;
-    old = PyDict_GetItemWithError(dict, key);
-  }
+  PyObject* old = LookUpPlainly(dict, key);
   if (old == nullptr && PyErr_Occurred() != nullptr) return Fail();
   if (sets && value != old && !MayRelease(old)) return kFailed;
   PyRef found = PyRef::Borrow(old);
@@ -370,7 +345,8 @@ int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t*
 // Null if the call is not made, or raises.
 PyRef Workspace::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
   std::optional<RefusedCalls> refused;
-  if (!arguments.empty() && (PyDict_Check(arguments[0]) || PyAnySet_Check(arguments[0])))
+  if (!arguments.empty() && (PyDict_Check(arguments[0]) ? !cpython::HasOnlyStringKeys(arguments[0])
+                                                        : PyAnySet_Check(arguments[0])))
     refused.emplace();
   absl::InlinedVector<PyRef, 2> removed;
   if (operation.removal != Removal::kNothing) {

@@ -49,7 +49,6 @@ PyObject* AsObject(T* object) {
 
 inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
 
-inline PyTypeObject* TrueTypeOf(PyObject* object) { return Py_TYPE(object); }
 inline bool IsUndecoratedFunction(PyObject* object) { return PyFunction_Check(object); }
 
 // On CPython 3.11 a diverted function holds a stub in place of its code; see cpython/diversion.h.

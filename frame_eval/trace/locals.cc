@@ -11,8 +11,8 @@ namespace {
 // function with more locals than this, the snapshots would grow with the square of its length.
 constexpr int kMostLocalsToKeepNumbers = 32;
 
-// Whether the array is on the frame's stack or in a callee. It is in use anyway, and NumPy would not
-// take it for a temporary while a variable holds it.
+// Whether the array is on the frame's stack or in a callee. It is in use anyway, and NumPy would
+// not take it for a temporary while a variable holds it.
 bool IsBeingPassed(const Term* array, const Machine& machine, const Frame& frame) {
   const auto holds_it = [&](const Frame& any) {
     const int first = &any == &frame ? frame.local_count() : 0;
@@ -52,7 +52,8 @@ void LocalsPolicy::ForgetDeadValues(Machine& machine) {
     const bool keeps_numbers = can_be_real && count <= kMostLocalsToKeepNumbers;
     for (int slot = 0; slot < count; ++slot) {
       const Term* term = frame.slots[slot];
-      const bool stays = term->input >= 0 || HoldsObject(term) || (keeps_numbers && term->is_scalar()) ||
+      const bool stays = term->input >= 0 || HoldsObject(term) ||
+                         (keeps_numbers && term->is_scalar()) ||
                          (term->is_array() && IsBeingPassed(term, machine, frame));
       if (!stays && !MayBeRead(frame, slot)) Forget(frame, slot);
     }

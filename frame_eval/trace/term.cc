@@ -29,7 +29,7 @@ PyTypeObject* TypeOf(const Term* term) {
   // clang-format off
   switch (term->form) {
     case Form::kConstant:
-    case Form::kInput:       return TrueTypeOf(term->object);
+    case Form::kInput:       return Py_TYPE(term->object);
     case Form::kObject:      return term->type;
     case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
     case Form::kArray:       return &PyArray_Type;

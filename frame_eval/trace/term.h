@@ -61,7 +61,7 @@ struct Term {
   // A constant or an input of exactly this type.
   bool IsObjectOf(const PyTypeObject* type) const {
     return (form == Form::kConstant || form == Form::kInput) && object != nullptr &&
-           TrueTypeOf(object) == type;
+           Py_TYPE(object) == type;
   }
   DType dtype() const { return value->dtype(); }
   int rank() const { return value->type.rank(); }

@@ -9,6 +9,9 @@ import os, resource, sys
 import numpy as np
 import stillframe as sf
 
+def height(n):
+    return 1 if n == 0 else 2 + height(n - 1)
+
 def smooth(u):
     for _ in range(3):
         u[1:-1] = np.sqrt(u[2:] * u[:-2])
@@ -25,11 +28,12 @@ def outcome(spare, function, argument):
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     return {10: "plain", 20: "compiled"}.get(status, status)
 
+sys.setrecursionlimit(10**6)
 print(*(outcome(spare, CALL) for spare in (14, 20, 26, 32, 48, 96, 400)))
 """
 
 
-@pytest.mark.parametrize("call", ["smooth, np.ones(400_000)"])
+@pytest.mark.parametrize("call", ["height, 60_000", "smooth, np.ones(400_000)"])
 def test_function_is_compiled_only_if_there_is_room(call):
     outcomes = run_python("-c", PROGRAM.replace("CALL", call), NUM_THREADS=4).split()
     assert set(outcomes) == {"plain", "compiled"}

@@ -53,9 +53,14 @@ def recursion(n, depth=5):
         return 0.0
     scratch = np.ones(n)
     scratch[0] = depth
-    top = np.sort(scratch[: n // 2])[-1]
+    top = scratch.max()
     del scratch
     return top + recursion(n, depth - 1)
+
+def recursion_after_library_call(n, depth=4):
+    if depth == 0:
+        return 0.0
+    return np.sort(np.full(n, depth + 0.5))[0] + recursion_after_library_call(n, depth - 1)
 
 def views_in_lists(n):
     total = 0.0
@@ -116,6 +121,7 @@ print(ours - numpys)
         "replace_items",
         "rebind_argument",
         "recursion",
+        "recursion_after_library_call",
         "views_in_lists",
         "best_of_many",
         "filled_list",

@@ -1,0 +1,37 @@
+// A dict or a set may hold a key whose `__eq__` is the user's, and call it for a plain key with the
+// same hash. Compiled code must not let that run, since the program's state is not all in place.
+#pragma once
+
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/hook/frame_hook.h"
+
+namespace stillframe {
+
+// While one exists, a call of a Python function raises before it has run.
+class RefusedCalls final : public FrameInterceptor {
+ public:
+  RefusedCalls() : had_collector_(PyGC_Disable() != 0) {}
+  ~RefusedCalls() override {
+    if (had_collector_) PyGC_Enable();
+  }
+
+ private:
+  // The members of an enumeration are plain keys, although they are hashed in Python.
+  bool Wants(PyCodeObject* code) const override { return code->co_name != Name<"__hash__">(); }
+
+  PyObject* Run(cpython::Frame frame) override {
+    PyErr_SetNone(PyExc_RuntimeError);
+    return frame.Finish(nullptr);
+  }
+
+  bool had_collector_;
+};
+
+// As `PyDict_GetItemWithError`, but it fails where that would run the user's code.
+inline PyObject* LookUpPlainly(PyObject* dict, PyObject* key) {
+  if (cpython::HasOnlyStringKeys(dict)) return PyDict_GetItemWithError(dict, key);
+  const RefusedCalls refused;
+  return PyDict_GetItemWithError(dict, key);
+}
+
+}  // namespace stillframe
