@@ -4,10 +4,10 @@ from fuzz.families.breaks import Breaks
 from fuzz.families.complex_numbers import ComplexNumbers
 from fuzz.families.containers import Containers
 from fuzz.families.exceptions import Exceptions
-from fuzz.families.masked_writes import MaskedWrites
 from fuzz.families.frames import Frames
 from fuzz.families.identity import Identity
 from fuzz.families.lifetimes import Lifetimes
+from fuzz.families.masked_writes import MaskedWrites
 from fuzz.families.objects import Objects
 from fuzz.families.patterns import Patterns
 from fuzz.families.picking import Picking
