@@ -109,6 +109,13 @@ Python_add_library(_native MODULE WITH_SOABI python/native.cc python/daemon_thre
 target_link_options(_native PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/exports.map
                                     LINKER:--exclude-libs,ALL LINKER:--wrap=__gxx_personality_v0)
 target_link_libraries(_native PRIVATE stillframe_frame_eval)
+# This lowers the compiler's share of a program's memory; see tools/symbol_order.sh.
+if(CMAKE_LINKER_TYPE STREQUAL "LLD")
+  set(order ${PROJECT_SOURCE_DIR}/third_party/llvm_symbol_order.txt)
+  target_link_options(_native PRIVATE LINKER:--symbol-ordering-file=${order}
+                                      LINKER:--no-warn-symbol-ordering)
+  set_target_properties(_native PROPERTIES LINK_DEPENDS ${order})
+endif()
 if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   set_target_properties(stillframe_frame_eval _native PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()

@@ -19,12 +19,34 @@ namespace {
 
 namespace orc = llvm::orc;
 
+// JITLink turns a call through the table of addresses into a direct one, and does so wrongly if the
+// target is in the lowest 4 GiB. So is `sin`, for example, when Python is not position-independent,
+// as on Debian and Ubuntu. This removes that pass.
+class WithoutRelaxation : public orc::ObjectLinkingLayer::Plugin {
+ public:
+  void modifyPassConfig(orc::MaterializationResponsibility& /*responsibility*/,
+                        llvm::jitlink::LinkGraph& /*graph*/,
+                        llvm::jitlink::PassConfiguration& passes) override {
+    passes.PreFixupPasses.clear();
+  }
+  llvm::Error notifyFailed(orc::MaterializationResponsibility& /*responsibility*/) override {
+    return llvm::Error::success();
+  }
+  llvm::Error notifyRemovingResources(orc::JITDylib& /*library*/,
+                                      orc::ResourceKey /*key*/) override {
+    return llvm::Error::success();
+  }
+  void notifyTransferringResources(orc::JITDylib& /*library*/, orc::ResourceKey /*to*/,
+                                   orc::ResourceKey /*from*/) override {}
+};
+
 struct Session {
   Session()
       : session(llvm::cantFail(orc::SelfExecutorProcessControl::Create(
             nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
         linker(session),
         imports(session.createBareJITDylib("imports")) {
+    linker.addPlugin(std::make_shared<WithoutRelaxation>());
     orc::SymbolMap symbols;
     for (const runtime::Import& import : runtime::Imports()) {
       symbols[session.intern(import.name)] = {orc::ExecutorAddr::fromPtr(import.address),

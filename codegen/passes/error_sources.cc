@@ -105,6 +105,11 @@ std::vector<const Node*> RequireErrorSources(Graph& graph) {
     return {};
   }
   RemoveDeadCodeUnless(graph, IsErrorSource);
+  // The NPU has no checked kernels that could tell one step's errors from another's.
+  if (graph.is_for_npu) {
+    Walk(*graph.body(),
+         [](Node* node) { node->is_required |= node->IsMap() && IsErrorSource(*node); });
+  }
   return CoverageFinder(graph).RequirePartlyUsed();
 }
 

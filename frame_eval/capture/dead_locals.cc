@@ -33,7 +33,8 @@ bool KeepsObjectAlive(Tracer& tracer, const State& state, int slot) {
   if (term->is_scalar()) return false;
   PyObject* object = tracer.inputs.frame()[slot];
   const bool is_data = object == nullptr || IsAtom(object) || PyArray_CheckExact(object);
-  return !is_data || !tracer.inputs.TryToReleaseSlot(slot);
+  return !is_data ||
+         !tracer.inputs.TryToReleaseSlot({.slot = slot, .is_in_loop = state.machine.IsInLoop()});
 }
 
 // Gives the local a form that can be tagged, if it has one.

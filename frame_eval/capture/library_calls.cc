@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "absl/cleanup/cleanup.h"
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/replacements.h"
 #include "frame_eval/capture/samples.h"
@@ -197,6 +198,11 @@ const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObjec
   for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
   const auto native = [&] {
     if (!known.handler) trace::Unsupported("`" + call.name + "` with these arguments");
+    const int location = tracer.builder.location();
+    const absl::Cleanup restore = [&] { tracer.builder.SetLocation(location); };
+    if (function != nullptr && known.effect != Effect::kNoCall && !IsUfunc(function) &&
+        !tracer.NeedsVirtualObjects())
+      tracer.LocateInLibrary(OutlineCall(tracer, function, call));
     const Term* result = known.handler(tracer, call);
     if (known.effect != Effect::kNoCall) tracer.NoteArithmetic();
     return result;

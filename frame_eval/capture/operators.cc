@@ -32,9 +32,11 @@ const Term* ApplyToItems(Tracer& tracer, Operator op, const Term* sequence, cons
   };
   std::optional<Terms> items = items_of(sequence);
   if (!items.has_value()) return nullptr;
+  // CPython gives back the tuple itself where it would be copied.
   if (op == Operator::kAdd) {
     const std::optional<Terms> more = items_of(other);
     if (!more.has_value()) return nullptr;
+    if (is_tuple && (more->empty() || items->empty())) return more->empty() ? sequence : other;
     items->insert(items->end(), more->begin(), more->end());
   } else {
     const ir::Value* count = is_tuple && !tracer.lessons.generalizes
@@ -43,6 +45,7 @@ const Term* ApplyToItems(Tracer& tracer, Operator op, const Term* sequence, cons
     if (count == nullptr || !count->is_constant() ||
         count->bits > (is_tuple ? kMostUnrolledItems : kMostRepeatsOfList))
       return nullptr;
+    if (is_tuple && count->bits == 1) return sequence;
     const Terms once = std::exchange(*items, {});
     for (int64_t i = 0; i < count->bits; ++i) items->insert(items->end(), once.begin(), once.end());
   }

@@ -32,7 +32,8 @@ const Term* ReadStackSlot(Tracer& tracer, int slot) {
   const Term* input = tracer.inputs.Read({Source::Kind::kSlot, -1, slot});
   const Term* parts = TakeIteratorApart(tracer, input);
   if (!HoldsStartedGenerator(parts) ||
-      tracer.inputs.TryToReleaseSlot(slot, /*has_inlined_generators=*/true))
+      tracer.inputs.TryToReleaseSlot(
+          {.slot = slot, .has_inlined_generators = true, .is_in_loop = true}))
     return parts;
   return input;
 }
@@ -43,6 +44,7 @@ void CheckReleases(Tracer& tracer) {
   if (before.frames.size() > 1 || tracer.lessons.exports.has_value()) return;
   const Terms& old_slots = before.frames[0].slots;
   const Terms& new_slots = after.frames[0].slots;
+  if (before.frames[0].instruction().opcode == cpython::Opcode::kReturn) return;
   // A loop replaces the term of its iterator on each trip, and it is still the same object.
   const bool is_loop = before.frames[0].instruction().opcode == cpython::Opcode::kForNext;
   if (is_loop && (new_slots.size() >= old_slots.size() || tracer.HasChangedObjects())) return;
@@ -53,7 +55,9 @@ void CheckReleases(Tracer& tracer) {
         on_entry->form == Form::kRangeIterator)
       continue;
     if (slot < first_lent && new_slots[slot] == old_slots[slot]) continue;
-    if (tracer.inputs.TryToReleaseSlot(static_cast<int>(slot))) continue;
+    if (tracer.inputs.TryToReleaseSlot(
+            {.slot = static_cast<int>(slot), .is_in_loop = !is_loop && before.IsInLoop()}))
+      continue;
     // Only this path has to leave, unless the instruction has had an effect already.
     if (is_loop || tracer.state().checkpoint != nullptr) throw ReleaseStop();
     tracer.StopInFrame(0, ReleaseStop());
@@ -61,7 +65,8 @@ void CheckReleases(Tracer& tracer) {
 }
 
 void CheckReleaseOfVariable(Tracer& tracer, const Source& variable) {
-  if (!tracer.NeedsVirtualObjects() && !tracer.inputs.TryToReleaseVariable(variable))
+  if (!tracer.NeedsVirtualObjects() &&
+      !tracer.inputs.TryToReleaseVariable(variable, tracer.state().machine.IsInLoop()))
     throw ReleaseStop();
 }
 

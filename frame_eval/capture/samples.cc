@@ -52,7 +52,35 @@ PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
   return TupleOfAll({type, TupleOfAll(parts)});
 }
 
+bool HoldsOnlyValues(const Term* term) {
+  const bool is_programs = (term->form == Form::kInput && !term->IsObjectOf(&PyUnicode_Type)) ||
+                           term->form == Form::kObject;
+  return term->is_numeric() || (!is_programs && std::ranges::all_of(term->items, HoldsOnlyValues));
+}
+
+bool HoldsFloats(const Term* term) {
+  return term->is_numeric() ? IsInexact(term->dtype())
+                            : std::ranges::any_of(term->items, HoldsFloats);
+}
+
 }  // namespace
+
+PyRef OutlineCall(trace::Tracer& tracer, PyObject* function, const trace::Call& call) {
+  trace::Terms operands = call.positional;
+  std::vector<PyRef> names;
+  for (const auto& [name, value] : call.keywords) {
+    names.push_back(ToPython(name));
+    operands.push_back(value);
+  }
+  if (!std::ranges::all_of(operands, HoldsOnlyValues) ||
+      std::ranges::none_of(operands, HoldsFloats))
+    return {};
+  std::vector<PyRef> outlines;
+  for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
+  PyRef outline = TupleOfAll({PyRef::Borrow(function), TupleOfAll(outlines), TupleOfAll(names)});
+  DropError();
+  return outline;
+}
 
 const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace::Terms& operands,
                          PyObject* keywords) {

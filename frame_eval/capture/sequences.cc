@@ -50,13 +50,15 @@ const Term* SliceOfItems(Tracer& tracer, const Term* sequence, const Term* slice
   std::optional<Terms> items = UnrolledItems(tracer, sequence);
   const bool is_head = bounds[0].value_or(0) >= 0 && bounds[1].value_or(-1) >= 0 &&
                        bounds[1].value_or(0) <= kLongestRecord && !bounds[2].has_value();
-  if (!items.has_value() && is_head) items = FirstItems(tracer, sequence, bounds[1].value_or(0));
+  const bool is_whole = items.has_value();
+  if (!is_whole && is_head) items = FirstItems(tracer, sequence, bounds[1].value_or(0));
   if (!items.has_value()) return nullptr;
   const Py_ssize_t step = bounds[2].value_or(1);
   if (step == 0) trace::Fails("a slice's step is zero");
   Py_ssize_t start = bounds[0].value_or(step > 0 ? 0 : INT32_MAX);
   Py_ssize_t stop = bounds[1].value_or(step > 0 ? INT32_MAX : -INT32_MAX);
   Terms taken(PySlice_AdjustIndices(std::ssize(*items), &start, &stop, step));
+  if (IsTuple(sequence) && is_whole && step == 1 && taken.size() == items->size()) return sequence;
   for (Py_ssize_t i = 0; i < std::ssize(taken); ++i) taken[i] = (*items)[start + (i * step)];
   return tracer.terms.Compound(is_tuple ? Form::kTuple : Form::kList, taken);
 }

@@ -14,9 +14,9 @@ const Term* Bound(Tracer& tracer, const Term* value) {
 const Term* LoadLocal(Tracer& tracer, int slot) {
   trace::Frame& frame = tracer.frame();
   const Term* value = Bound(tracer, frame.slots[slot]);
-  if (!value->is_iterator() || tracer.locals.MayBeRead(frame, slot, frame.position + 1))
+  if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
     return tracer.Share(value);
-  tracer.locals.Forget(frame, slot);
+  frame.slots[slot] = tracer.terms.Empty();
   return value;
 }
 

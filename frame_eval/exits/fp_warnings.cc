@@ -63,7 +63,7 @@ PyRef FindRecord(PyObject* context) {
     PyRef log = FindAttribute(context, "log");
     if (log && PyList_Check(log.get())) return log;
   }
-  const PyRef show = FindInModule("warnings", "_showwarnmsg_impl");
+  const PyRef show = FindAttribute(FindModule("warnings").get(), "_showwarnmsg_impl");
   return show ? FindAttribute(show.get(), "__self__") : PyRef();
 }
 
@@ -178,9 +178,16 @@ void SortByProgramOrder(std::vector<Message>& messages) {
   }
 }
 
-bool Warn(const Message& message, const ir::SourceLocation& location, PyObject* globals) {
-  const PyRef text =
-      ToPython(absl::StrCat(message.name->in_warning, " encountered in ", message.source->name));
+bool Warn(const Message& message, ir::SourceLocation location, PyObject* globals,
+          LibraryLocations& in_library) {
+  const std::string words =
+      absl::StrCat(message.name->in_warning, " encountered in ", message.source->name);
+  if (PyObject* place = in_library.Find(message.source->location, words)) {
+    location.file = ToString(PyTuple_GET_ITEM(place, 0));
+    location.line = static_cast<int>(PyLong_AsLong(PyTuple_GET_ITEM(place, 1)));
+    globals = PyTuple_GET_ITEM(place, 2);
+  }
+  const PyRef text = ToPython(words);
   const PyRef file = ToPython(location.file);
   const PyRef registry_name = ToPython("__warningregistry__");
   const PyRef new_registry = PyRef::Steal(PyDict_New());
@@ -235,9 +242,23 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   return policy;
 }
 
+PyObject* LibraryLocations::Find(int location, const std::string& text) {
+  const auto call = calls_.find(location);
+  if (call == calls_.end()) return nullptr;
+  const std::pair key(location, text);
+  if (!found_.contains(key)) {
+    const PyRef locate = FindInModule("stillframe._samples", "locate_warning");
+    PyRef place = Insist([&] {
+      return PyObject_CallFunction(locate.get(), "Os", call->second.get(), text.c_str());
+    });
+    found_.emplace(key, place.get() != Py_None ? std::move(place) : PyRef());
+  }
+  return found_.at(key).get();
+}
+
 bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
                     const std::vector<ir::ErrorSite>& sites,
-                    const std::vector<ir::SourceLocation>& locations,
+                    const std::vector<ir::SourceLocation>& locations, LibraryLocations& in_library,
                     absl::FunctionRef<PyObject*(int location)> globals_at) {
   std::vector<Message> messages;
   for (runtime::FpWarning& warning : warnings) {
@@ -250,7 +271,7 @@ bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
   for (const Message& message : messages) {
     const int location = message.source->location;
     for (int64_t repeat = 0; repeat < message.repeats; ++repeat) {
-      if (!Warn(message, locations[location], globals_at(location))) return false;
+      if (!Warn(message, locations[location], globals_at(location), in_library)) return false;
     }
   }
   return true;

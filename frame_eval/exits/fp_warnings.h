@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "codegen/graph/graph.h"
@@ -24,11 +26,27 @@ struct ErrorPolicy {
   static ErrorPolicy Current(PyThreadState* thread, const LoadedInputs& inputs);
 };
 
+// NumPy's functions that are written in Python, such as `np.var`, warn from their own source, where
+// a filter for the module `numpy` finds them. Each such call has a location of its own in the
+// graph. The line is found when it is first needed, by provoking the same warning with small
+// stand-ins.
+class LibraryLocations {
+ public:
+  // `call` is the first argument of `_samples.locate_warning`.
+  void Add(int location, PyRef call) { calls_[location] = std::move(call); }
+  // A tuple of the file, the line and the globals. Null if the warning is the caller's.
+  PyObject* Find(int location, const std::string& text);
+
+ private:
+  std::map<int, PyRef> calls_;
+  std::map<std::pair<int, std::string>, PyRef> found_;
+};
+
 // Gives the warnings that are due, in the order of the program. `globals_at` gives the module that
 // a location is in. Returns false if a warning has raised.
 bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
                     const std::vector<ir::ErrorSite>& sites,
-                    const std::vector<ir::SourceLocation>& locations,
+                    const std::vector<ir::SourceLocation>& locations, LibraryLocations& in_library,
                     absl::FunctionRef<PyObject*(int location)> globals_at);
 
 // The work since a snapshot is about to be done again, and will then give its own warnings. This

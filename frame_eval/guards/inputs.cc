@@ -162,36 +162,51 @@ bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
   });
 }
 
-Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& frame,
-                        const LoadedInputs& loaded, int64_t most_visits,
-                        absl::FunctionRef<int64_t(PyObject*)> other_references) {
-  constexpr int64_t kMostBytesFreedLate = int64_t{16} << 20;
+bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameView& frame,
+                             const LoadedInputs& loaded,
+                             absl::FunctionRef<int64_t(PyObject*)> other_references) {
+  // How much is searched, and how much may be freed late, before the region had better leave.
+  struct Patience {
+    int64_t visits;
+    int64_t bytes;
+  };
+  constexpr Patience kOutsideLoop = {128, int64_t{16} << 20};
+  constexpr Patience kInLoop = {250'000, int64_t{64} << 20};
+
+  const auto object_of = [&](const Reference& reference) {
+    return reference.slot >= 0 ? frame[reference.slot] : loaded.objects[reference.input];
+  };
+  const auto is_harmless = [&](const Reference& reference) {
+    PyObject* object = object_of(reference);
+    return object == nullptr || IsNegligible(object) || IsSmallAndInert(object);
+  };
+  const auto rest = std::ranges::find_if_not(references, is_harmless);
+  if (rest == references.end()) return false;
 
   const auto borrowed = [&](PyObject* object) {
     return other_references(object) + loaded.objects.Count(object);
   };
   TrialRelease trial;
-  for (const Reference& reference : references) {
-    PyObject* object =
-        reference.slot >= 0 ? frame[reference.slot] : loaded.objects[reference.input];
-    if (object == nullptr || IsNegligible(object)) continue;
+  bool is_too_large = false;
+  for (const Reference& reference : std::span(rest, references.end())) {
+    const int64_t bytes_before = trial.freed_bytes();
     trial.ignores_generators = reference.has_inlined_generators;
-    trial.Release(object, borrowed, most_visits);
+    const Patience patience = reference.is_in_loop ? kInLoop : kOutsideLoop;
+    trial.Release(object_of(reference), borrowed, patience.visits);
+    is_too_large |= trial.freed_bytes() > std::max(bytes_before, patience.bytes);
   }
-  if (trial.may_run_code() || trial.freed_bytes() > kMostBytesFreedLate) return Noticeable::kYes;
-  return trial.is_complete() ? Noticeable::kNo : Noticeable::kUnknown;
+  loaded.cost_of_trials += trial.cost();
+  return is_too_large || trial.may_run_code();
 }
 
 bool InputPlan::AdmitsLifetimes(const FrameView& frame, const LoadedInputs& loaded) const {
   if (references.empty()) return true;
-  // Capture has searched a large container in full. A check on every entry can only sample it.
-  constexpr int64_t kMostVisits = 64;
-  const auto judge = [&](size_t count) {
-    return JudgeRelease(std::span(references).first(count), frame, loaded, kMostVisits,
-                        [](PyObject*) { return 0; });
+  const auto is_noticeable = [&](size_t count) {
+    return IsLateReleaseNoticeable(std::span(references).first(count), frame, loaded,
+                                   [](PyObject*) { return 0; });
   };
-  return judge(released_count) != Noticeable::kYes &&
-         (references.size() == released_count || judge(references.size()) != Noticeable::kNo);
+  return !is_noticeable(released_count) &&
+         (references.size() == released_count || is_noticeable(references.size()));
 }
 
 bool InputPlan::IsObsolete() const {

@@ -89,7 +89,8 @@ struct Input {
 struct LoadedInputs {
   References<96> objects;
   absl::InlinedVector<int64_t, 64> slots;
-  int loads = 1;  // That hold these objects, this one included.
+  int loads = 1;                       // That hold these objects, this one included.
+  mutable int64_t cost_of_trials = 0;  // Of `IsLateReleaseNoticeable`, for the ledger to take.
 
   // Adds an object for which the guard holds, and its slots.
   void Add(PyRef object, const Guard& guard);
@@ -107,15 +108,14 @@ struct Reference {
   int slot = -1;                        // Of the frame.
   int input = -1;                       // Otherwise, the input that is a variable's old value.
   bool has_inlined_generators = false;  // Closing those runs no code.
+  bool is_in_loop = false;  // Leaving for its sake could then cost something on every trip.
 };
 
-// Whether the program could notice that references are released late; see lifetimes.h.
-enum class Noticeable : uint8_t { kNo, kUnknown, kYes };
-
+// Whether the program could notice that the references are released late; see lifetimes.h.
 // `other_references` counts those that the compiler has to an object.
-Noticeable JudgeRelease(std::span<const Reference> references, const FrameView& frame,
-                        const LoadedInputs& loaded, int64_t most_visits,
-                        absl::FunctionRef<int64_t(PyObject*)> other_references);
+bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameView& frame,
+                             const LoadedInputs& loaded,
+                             absl::FunctionRef<int64_t(PyObject*)> other_references);
 
 struct InputPlan {
   std::vector<Input> inputs;

@@ -8,6 +8,8 @@
 namespace stillframe {
 namespace {
 
+constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
+
 // A weak reference with no callback shows a death only when it is called, which ends the region.
 bool HasWeakCallback(PyObject* object) {
   const Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
@@ -44,7 +46,8 @@ bool ForEachReferent(PyObject* object, absl::FunctionRef<bool(PyObject*)> visit)
     // Its globals belong to its module.
     return std::ranges::all_of(
         std::array{PyFunction_GET_CLOSURE(object), PyFunction_GET_DEFAULTS(object),
-                   PyFunction_GET_KW_DEFAULTS(object)},
+                   PyFunction_GET_KW_DEFAULTS(object),
+                   reinterpret_cast<PyFunctionObject*>(object)->func_dict},
         [visit](PyObject* part) { return part == nullptr || visit(part); });
   }
   if (PyObject_IS_GC(object) == 0) return true;
@@ -57,16 +60,59 @@ bool ForEachReferent(PyObject* object, absl::FunctionRef<bool(PyObject*)> visit)
 }  // namespace
 
 bool IsPlainArray(PyObject* object) {
-  if (!PyArray_CheckExact(object)) return false;
+  if (!HasNumpy() || !PyArray_CheckExact(object)) return false;
   const auto* array = reinterpret_cast<PyArrayObject_fields*>(object);
   return array->weakreflist == nullptr && array->base == nullptr &&
          !PyDataType_REFCHK(array->descr);
 }
 
+int64_t BytesOf(PyObject* object) {
+  if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return 0;
+  if (PyUnicode_Check(object)) return PyUnicode_GET_LENGTH(object);
+  if (PyBytes_Check(object) || PyByteArray_CheckExact(object)) return Py_SIZE(object);
+  if (PyList_Check(object) || PyTuple_Check(object))
+    return Py_SIZE(object) * int64_t{sizeof(PyObject*)};
+  const bool owns_array =
+      HasNumpy() && PyArray_Check(object) && PyArray_BASE(AsArray(object)) == nullptr;
+  return owns_array ? PyArray_NBYTES(AsArray(object)) : 0;
+}
+
 bool IsNegligible(PyObject* object) {
-  constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
-  return IsAtom(object) ||
-         (IsPlainArray(object) && PyArray_NBYTES(AsArray(object)) < kLeastCountedBytes);
+  return (IsAtom(object) || IsPlainArray(object)) && BytesOf(object) < kLeastCountedBytes;
+}
+
+bool IsSmallAndInert(PyObject* object) {
+  std::array<PyObject*, 8> pending;
+  size_t count = 0;
+  int visits_left = 24;
+  const auto add = [&](PyObject* next) {
+    if (--visits_left < 0) return false;
+    if (IsNamespace(next) || IsNegligible(next)) return true;
+    if (count == pending.size() || IsAtom(next) || PyArray_Check(next) || HasFinalizer(next))
+      return false;
+    pending[count++] = next;
+    return true;
+  };
+  bool is_inert = add(object);
+  for (size_t i = 0; is_inert && i < count; ++i) is_inert = ForEachReferent(pending[i], add);
+  return is_inert;
+}
+
+int64_t BytesOwnedBy(PyObject* object) {
+  int64_t bytes = 0;
+  absl::InlinedVector<PyObject*, 16> pending = {object};
+  while (!pending.empty()) {
+    PyObject* next = pending.back();
+    pending.pop_back();
+    bytes += BytesOf(next);
+    // The first few parts of a container stand for the rest.
+    int samples_left = 32;
+    ForEachReferent(next, [&](PyObject* part) {
+      if (Py_REFCNT(part) == 1 && part != object && !IsNamespace(part)) pending.push_back(part);
+      return --samples_left > 0;
+    });
+  }
+  return bytes;
 }
 
 TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
@@ -78,22 +124,28 @@ TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
 }
 
 void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits) {
-  const int64_t last_visit = visits_ + most_visits;
+  constexpr int64_t kCostOfVisit = 2;
+  constexpr int64_t kCostOfObject = 15;
   absl::InlinedVector<PyObject*, 16> pending;
   const auto add = [&](PyObject* referent) {
-    if (!IsAtom(referent) && !IsNamespace(referent)) pending.push_back(referent);
-    return ++visits_ < last_visit;
+    if (!IsNamespace(referent) && (!IsAtom(referent) || BytesOf(referent) >= kLeastCountedBytes))
+      pending.push_back(referent);
+    cost_ += kCostOfVisit;
+    return --most_visits > 0;
   };
   if (object != nullptr) add(object);
   for (size_t i = 0; i < pending.size() && !may_run_code_; ++i) {
     PyObject* next = pending[i];
-    Entry& entry = EntryFor(next);
-    if (++entry.released + borrowed(next) < Py_REFCNT(next) || std::exchange(entry.is_dead, true))
-      continue;
-    if (PyArray_Check(next) && PyArray_BASE(AsArray(next)) == nullptr)
-      freed_bytes_ += PyArray_NBYTES(AsArray(next));
-    may_run_code_ = HasFinalizer(next) && !(ignores_generators && PyGen_CheckExact(next));
-    is_complete_ &= ForEachReferent(next, add);
+    cost_ += kCostOfObject;
+    // What only a dead object refers to cannot be met again, and needs no entry.
+    if (i == 0 || Py_REFCNT(next) > 1) {
+      Entry& entry = EntryFor(next);
+      if (++entry.released + borrowed(next) < Py_REFCNT(next) || std::exchange(entry.is_dead, true))
+        continue;
+    }
+    freed_bytes_ += BytesOf(next);
+    may_run_code_ = (HasFinalizer(next) && !(ignores_generators && PyGen_CheckExact(next))) ||
+                    !ForEachReferent(next, add);
   }
 }
 
@@ -112,7 +164,8 @@ bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t most_visits) {
   while (!objects.empty()) {
     PyObject* object = objects.back();
     objects.pop_back();
-    if (object == nullptr || PyModule_Check(object) || !seen.insert(object).second) continue;
+    if (object == nullptr || PyModule_Check(object)) continue;
+    if (Py_REFCNT(object) > 1 && !seen.insert(object).second) continue;
     if (!PyType_Check(object)) {
       if (HasFinalizer(object) || !ForEachReferent(object, add)) return true;
     } else if (PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) == 0) {

@@ -22,6 +22,9 @@ inline bool IsAtom(PyObject* object) {
          type->tp_weaklistoffset == 0;
 }
 
+// Of an object's own data, where that can be large.
+int64_t BytesOf(PyObject* object);
+
 // An array that owns its data, holds no objects and is not weakly referenced.
 bool IsPlainArray(PyObject* object);
 
@@ -33,23 +36,29 @@ inline bool IsLastOfNote(PyObject* object) {
   return object != nullptr && Py_REFCNT(object) == 1 && !IsNegligible(object);
 }
 
+// Whether a short look shows that it leads to no finaliser and to nothing large, whoever else
+// refers to its parts.
+bool IsSmallAndInert(PyObject* object);
+
+// An estimate of the memory that would be freed with the object.
+int64_t BytesOwnedBy(PyObject* object);
+
 // Trial deletion, as in a cycle collector.
 class TrialRelease {
  public:
   // Counts references to an object that the program itself does not have.
   using CountBorrowed = absl::FunctionRef<int64_t(PyObject*)>;
 
-  // Gives up one reference, and those of all that dies with it. It looks at no more than
-  // `most_visits` objects, the nearest first.
-  void Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits);
+  // Gives up one reference, and those of all that dies with it. That takes about as long as the
+  // deaths would. If more dies than `most_visits` can search, it is assumed to run code.
+  void Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits = 250'000);
 
   // The reference that was given up is about to be released for real.
   void Confirm(PyObject* object);
 
   bool may_run_code() const { return may_run_code_; }
-  int64_t freed_bytes() const { return freed_bytes_; }  // Of arrays.
-  bool is_complete() const { return is_complete_; }
-  int64_t visits() const { return visits_; }
+  int64_t freed_bytes() const { return freed_bytes_; }
+  int64_t cost() const { return cost_; }  // In nanoseconds; see manager/ledger.h.
 
   bool ignores_generators = false;  // They are known to have no clean-up to run.
 
@@ -65,9 +74,9 @@ class TrialRelease {
   absl::InlinedVector<std::pair<PyObject*, Entry>, 8> first_entries_;
   absl::flat_hash_map<PyObject*, Entry> other_entries_;
   bool may_run_code_ = false;
-  bool is_complete_ = true;
+
   int64_t freed_bytes_ = 0;
-  int64_t visits_ = 0;
+  int64_t cost_ = 0;
 };
 
 // Whether the objects may lead to one with a finaliser, through containers, instances and their

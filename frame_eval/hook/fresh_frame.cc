@@ -43,4 +43,21 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
   return PyObject_Vectorcall(function, placeholders.data(), code->co_argcount, keywords.get());
 }
 
+PyRef NewPlaceholderCode(const PyCodeObject* model, int line) {
+  const PyRef make = FindInModule("stillframe._samples", "code_at");
+  return Insist([&] { return PyObject_CallFunction(make.get(), "Oi", model, line); });
+}
+
+PyObject* CallFromPlace(PyObject* code, PyObject* globals, absl::FunctionRef<PyObject*()> call) {
+  const PyRef function = PyRef::Steal(PyFunction_New(code, globals));
+  if (!function) return nullptr;
+  return WithFreshFrame(function.get(), [&](cpython::Frame frame) {
+    frame.Link();
+    frame.MoveTo({.main_unit = static_cast<int>(Py_SIZE(code)) - 1});
+    PyObject* result = call();
+    frame.Unlink();
+    return frame.Finish(result);
+  });
+}
+
 }  // namespace stillframe

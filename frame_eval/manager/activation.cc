@@ -218,7 +218,8 @@ Result Activation::Enter(Variant* variant) {
     return Result::kNeedsInterpreter;
   ErrorPolicy policy;
   if (variant != nullptr) {
-    call_.gain -= kCostOfInput * std::ssize(variant->inputs.inputs);
+    call_.gain -= (kCostOfInput * std::ssize(variant->inputs.inputs)) +
+                  std::exchange(inputs_.cost_of_trials, 0);
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||

@@ -320,7 +320,8 @@ void RegionRun::GiveWarnings() {
   const auto globals_at = [this](int location) {
     return PyFunction_GET_GLOBALS(inputs_.objects[variant_.location_functions[location]]);
   };
-  if (!exception && !GiveFpWarnings(warnings, variant_.error_sites, variant_.locations, globals_at))
+  if (!exception && !GiveFpWarnings(warnings, variant_.error_sites, variant_.locations,
+                                    variant_.library_locations, globals_at))
     exception = TakeException();
 }
 

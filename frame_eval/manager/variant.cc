@@ -194,6 +194,7 @@ Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor
   variant_->operations = std::move(capture_.operations);
   variant_->locations = capture_.graph->locations;
   variant_->location_functions = std::move(capture_.location_functions);
+  variant_->library_locations = std::move(capture_.library_locations);
   status_ = RunPasses();
 }
 

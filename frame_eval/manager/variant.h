@@ -64,6 +64,7 @@ struct Variant {
   std::vector<std::unique_ptr<runtime::CheckedKernel>> checked_kernels;  // By site, or null.
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;
+  LibraryLocations library_locations;
   std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.
 
   bool has_code() const { return code != nullptr || offloaded != nullptr; }

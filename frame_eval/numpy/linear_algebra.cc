@@ -35,10 +35,11 @@ const Term* CallLapack(const Call& call, const char* name, const Nds& operands,
   const int batch_rank = operands[0].rank() - 2;
   Values arrays;
   std::vector<ir::Layout> batches;
-  for (const Nd& operand : operands)
-    batches.push_back(
-        {ir::Without(arrays.emplace_back(operand.As(dtype).value())->type.layout.order,
-                     ~ir::AllAxes(batch_rank))});
+  for (const Nd& operand : operands) {
+    arrays.push_back(operand.As(dtype).value());
+    // NumPy casts before it broadcasts, so an axis that is broadcast has no say in the order.
+    batches.push_back({ir::Without(operand.value()->type.layout.order, ~ir::AllAxes(batch_rank))});
+  }
   const std::array layouts = {&std::as_const(batches).front(), &std::as_const(batches).back()};
   ir::Axes order = ir::ResultOrder(batch_rank, absl::MakeConstSpan(layouts));
   Values shape(operands[0].shape().begin(), operands[0].shape().begin() + batch_rank);
@@ -105,6 +106,8 @@ const Term* Norm(Tracer& tracer, const Call& call) {
                           "a norm is of another order"));
   };
   if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(tracer, ord, "") == "fro")) {
+    if (IsAbsent(axis) && !keeps_axes && !IsComplex(source.dtype()))
+      return Apply("sqrt", {SumOfProducts({source, source}, axes, "dot", IsDotQuiet())}).term();
     const Nd squares = IsComplex(source.dtype()) && !IsAbsent(axis)
                            ? (Apply("conjugate", {source}) * source).Real()
                            : source.SquaredModulus();

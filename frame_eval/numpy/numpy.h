@@ -68,6 +68,8 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
 Nds Widened(const Call& call, Nds factors, const Term* dtype);
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
                  bool is_quiet = false);
+// Whether this NumPy's `dot` gives no warnings.
+bool IsDotQuiet();
 
 // reductions.cc
 void AddReductions(FunctionTable& table);

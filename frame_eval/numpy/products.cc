@@ -148,6 +148,8 @@ Nds Widened(const Call& call, Nds factors, const Term* dtype) {
 }
 
 // It fuses with what makes its operands, and costs no call.
+bool IsDotQuiet() { return PyArray_RUNTIME_VERSION < kFirstApiWhereDotWarns; }
+
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, bool is_quiet) {
   const DType dtype = CommonDType(factors);
   const DType wide = dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
@@ -176,7 +178,7 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                      : tracer.terms.Numpy(CopyAs(tracer, product.value(), dtype,
                                                  Values(rank, builder.Int(1)), ir::COrder(rank)));
   }
-  const bool is_quiet = name == "dot" && PyArray_RUNTIME_VERSION < kFirstApiWhereDotWarns;
+  const bool is_quiet = name == "dot" && IsDotQuiet();
   if (left->rank() == 1 && right->rank() == 1) {
     const Nd sum = SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name, is_quiet);
     if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce)

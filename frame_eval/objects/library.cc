@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/objects/workspace.h"
 #include "frame_eval/support/numpy.h"
@@ -88,9 +89,13 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
           arguments.emplace_back(arguments.empty() && array ? array.get() : made.Get(value)));
     PyObject* keywords = operation.keywords.get();
     const size_t positional = arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0);
+    const auto call_here = [&] {
+      return PyObject_Vectorcall(operation.object.get(), arguments.data(), positional, keywords);
+    };
     const auto call = [&] {
-      return PyRef::Steal(
-          PyObject_Vectorcall(operation.object.get(), arguments.data(), positional, keywords));
+      if (!operation.caller_code) return PyRef::Steal(call_here());
+      PyObject* globals = PyFunction_GET_GLOBALS(inputs_.objects[operation.caller_function]);
+      return PyRef::Steal(CallFromPlace(operation.caller_code.get(), globals, call_here));
     };
     if (operation.may_recur && repeated_calls_ == nullptr)
       repeated_calls_ = std::make_unique<RepeatedCalls>();

@@ -73,8 +73,12 @@ struct Operation {
   // Of a library call.
   std::string name = {};                        // As `explain` shows it.
   const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
-  const Distribution* draw = nullptr;           // A way to do it with no call.
-  bool is_repeated = false;                     // If it fails, the region goes back to before it.
+  // If another frame makes the call: code that has that frame's file and line, and a function with
+  // its globals.
+  PyRef caller_code = {};
+  int caller_function = -1;
+  const Distribution* draw = nullptr;  // A way to do it with no call.
+  bool is_repeated = false;            // If it fails, the region goes back to before it.
   // Its result is new, depends on the values of its arguments alone, and takes long beside a copy.
   bool is_dear = false;
   bool may_recur = false;     // With the same values; see repeated_calls.h.

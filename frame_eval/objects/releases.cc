@@ -9,14 +9,13 @@
 namespace stillframe::objects {
 namespace {
 
-// An operation that takes constant time in Python may not search much more than this.
-constexpr int64_t kMostVisitsOfRelease = 10'000;
-// In nanoseconds; see manager/ledger.h.
-constexpr int64_t kCostOfTrial = 30;
-constexpr int64_t kCostOfVisit = 3;
-// From this many trials on, each doubling brings an attempt to show that none is needed.
-constexpr uint64_t kTrialsBeforeSearch = 64;
-constexpr int64_t kSearchedForEachTrial = 32;
+// In nanoseconds; see manager/ledger.h. They include the loss of the operation's shortcut.
+constexpr int64_t kCostOfGlance = 50;
+constexpr int64_t kCostOfTrial = 80;
+// Once the trials have cost this much, each doubling brings an attempt to show that none is needed,
+// which may take about as long as they have.
+constexpr int64_t kCostBeforeSearch = 1500;
+constexpr int64_t kCostOfSearching = 3;  // For each reference.
 
 constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
 
@@ -26,7 +25,7 @@ constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
 void Workspace::DiscountKeptObjects() {
   if (store_ != nullptr) store_->SettleLoans();
   for (; discounted_ < kept_.size(); ++discounted_)
-    Trial().Release(kept_[discounted_].get(), [](PyObject*) { return 0; }, INT32_MAX);
+    Trial().Release(kept_[discounted_].get(), [](PyObject*) { return 0; });
 }
 
 TrialRelease& Workspace::Trial() {
@@ -34,7 +33,7 @@ TrialRelease& Workspace::Trial() {
   root_->trial_ = std::make_unique<TrialRelease>();
   TrialRelease& trial = *root_->trial_;
   const auto release = [&](PyObject* object) {
-    trial.Release(object, [](PyObject*) { return 0; }, kMostVisitsOfRelease);
+    trial.Release(object, [](PyObject*) { return 0; });
   };
   for (const Reference& reference : std::span(plan_.references).first(plan_.released_count)) {
     trial.ignores_generators |= reference.has_inlined_generators;
@@ -50,8 +49,7 @@ void Workspace::SearchForFinalizers() {
   std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
   for (const Workspace* run = this; run != nullptr; run = run->caller_)
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
-  SetFinalizers(MayReachFinalizer(std::move(roots),
-                                  static_cast<int64_t>(root_->trials_) * kSearchedForEachTrial)
+  SetFinalizers(MayReachFinalizer(std::move(roots), root_->cost_of_trials_ / kCostOfSearching)
                     ? Finalizers::kUnknown
                     : Finalizers::kNone);
 }
@@ -61,23 +59,37 @@ void Workspace::SetFinalizers(Finalizers known) {
   if (store_ != nullptr) store_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
 }
 
+void Workspace::ChargeForTrial(int64_t cost) {
+  cost_of_operations_ += cost;
+  const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
+  const auto doublings = [](int64_t total) {
+    return std::bit_width(static_cast<uint64_t>(total / kCostBeforeSearch));
+  };
+  if (doublings(before + cost) > doublings(before) && root_->finalizers_ == Finalizers::kUnknown)
+    SearchForFinalizers();
+}
+
 bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
   if (root_->finalizers_ == Finalizers::kNone || std::ranges::all_of(objects, IsPlainArray))
     return true;
+  if (std::ranges::all_of(objects, IsSmallAndInert)) {
+    ChargeForTrial(kCostOfGlance * std::ssize(objects));
+    return true;
+  }
+  const int64_t cost_before = root_->trial_ != nullptr ? root_->trial_->cost() : 0;
   DiscountKeptObjects();
   TrialRelease& trial = Trial();
-  const int64_t visits_before = trial.visits();
   const auto count_in_arrays = [this](PyObject* object) {
     return PyArray_CheckExact(object) ? std::ranges::count(arrays_, object, &PyRef::get) : 0;
   };
-  for (PyObject* object : objects) trial.Release(object, count_in_arrays, kMostVisitsOfRelease);
-  cost_of_operations_ += kCostOfTrial + (kCostOfVisit * (trial.visits() - visits_before));
+  for (PyObject* object : objects) trial.Release(object, count_in_arrays);
   meets_finalizer = trial.may_run_code();
-  if (meets_finalizer) return false;
+  if (meets_finalizer) {
+    cost_of_operations_ += trial.cost() - cost_before;
+    return false;
+  }
   for (PyObject* object : objects) trial.Confirm(object);
-  if (++root_->trials_ >= kTrialsBeforeSearch && std::has_single_bit(root_->trials_) &&
-      root_->finalizers_ == Finalizers::kUnknown)
-    SearchForFinalizers();
+  ChargeForTrial(kCostOfTrial + trial.cost() - cost_before);
   return true;
 }
 
@@ -85,7 +97,7 @@ bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
 void Workspace::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
-  Weigh(object.get());
+  kept_bytes_ += BytesOwnedBy(object.get());
   kept_.push_back(std::move(object));
 }
 

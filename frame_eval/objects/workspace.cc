@@ -82,7 +82,7 @@ PyObject* Workspace::MakeOperand(const Operation& operation, int index, const in
   if (recipe.form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[recipe.index]));
   if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
   if (recipe.form == Form::kConstant) return recipe.object.get();
-  if (recipe.form == Form::kPythonScalar && !MayBeSentinel(recipe, slots)) {
+  if (recipe.form == Form::kPythonScalar && !MayHaveOriginal(recipe, slots)) {
     made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
     return made.get();
   }
@@ -96,7 +96,9 @@ PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_
       Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
   // An array that has just taken over a buffer is needed only as long as that.
   for (size_t i = kept_before; i < kept_.size(); ++i) {
-    if (kept_[i] && PyArray_CheckExact(kept_[i].get())) KeepArray(std::move(kept_[i]));
+    if (!kept_[i] || !PyArray_CheckExact(kept_[i].get())) continue;
+    if (made && !PyArray_CheckExact(made.get())) kept_bytes_ += BytesHeldBy(kept_[i].get());
+    KeepArray(std::move(kept_[i]));
   }
   kept_.erase(std::remove_if(kept_.begin() + static_cast<ptrdiff_t>(kept_before), kept_.end(),
                              std::logical_not()),
@@ -109,9 +111,10 @@ void Workspace::Weigh(PyObject* fresh) {
   int64_t bytes = 0;
   if (PyArray_CheckExact(fresh)) {
     bytes = BytesHeldBy(fresh);
-  } else if (PyList_CheckExact(fresh) || PyTuple_CheckExact(fresh) || PyDict_CheckExact(fresh) ||
-             PyAnySet_CheckExact(fresh) || PyUnicode_CheckExact(fresh)) {
+  } else if (PyDict_CheckExact(fresh) || PyAnySet_CheckExact(fresh)) {
     bytes = PyObject_Length(fresh) * int64_t{sizeof(PyObject*)};
+  } else {
+    bytes = BytesOf(fresh);
   }
   // The last items stand for the rest. Neighbours tend to be views of one array.
   if (PyTuple_Check(fresh) || PyList_CheckExact(fresh)) {
@@ -198,12 +201,19 @@ void Workspace::KeepSentinel(PyObject* number) {
     store_->state().has_seen_infinity = 1;
 }
 
+// Whether a float may have come into the region as an object, which it then has to leave as.
+bool Workspace::MayHaveOriginal(const Recipe& recipe, const int64_t* slots) const {
+  return MayBeSentinel(recipe, slots) ||
+         (recipe.may_be_loaded && recipe.dtype == DType::kFloat64 &&
+          std::ranges::count(inputs_.slots, slots[recipe.index]) != 0);
+}
+
 int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
                              PyObject*& place) {
   const Recipe& recipe = RecipeOf(operation, index);
   // Nobody can tell if a float that is held nowhere else changes its value.
   if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
-      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayBeSentinel(recipe, slots)) {
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayHaveOriginal(recipe, slots)) {
     reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
     return 0;
   }

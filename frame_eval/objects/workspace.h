@@ -97,6 +97,7 @@ class Workspace : public runtime::CallContext {
   void Discard(PyRef object);
   TrialRelease& Trial();
   void DiscountKeptObjects();
+  void ChargeForTrial(int64_t cost);
   void SearchForFinalizers();
   void SetFinalizers(Finalizers known);
   // The search for finalisers does not enter modules.
@@ -111,6 +112,7 @@ class Workspace : public runtime::CallContext {
   int64_t OnReal(const Operation& operation, int64_t* slots);
   int64_t Fail();
   void KeepSentinel(PyObject* number);
+  bool MayHaveOriginal(const Recipe& recipe, const int64_t* slots) const;
   void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
   bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
@@ -154,7 +156,7 @@ class Workspace : public runtime::CallContext {
   size_t discounted_ = 0;  // How many of `kept_` the trial knows of.
   // These three serve all the runs of a recursion, and are those of the root.
   std::unique_ptr<TrialRelease> trial_;
-  uint64_t trials_ = 0;
+  int64_t cost_of_trials_ = 0;
   Finalizers finalizers_ = Finalizers::kUnknown;
   RandomGenerator generator_;
   std::unique_ptr<RepeatedCalls> repeated_calls_;

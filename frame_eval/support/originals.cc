@@ -95,7 +95,8 @@ bool IsDefinedAs(std::string_view module, std::string_view name, PyObject* objec
                             ? WithoutUnderscores(defined) == WithoutUnderscores(name)
                             : defined == name;
   // A ufunc does not say where it is from.
-  if (IsUfunc(object)) return module == "numpy" && Binds("numpy._core.umath", name, object);
+  if (IsUfunc(object))
+    return Binds(module == "numpy" ? "numpy._core.umath" : PathOf(module, "_ufuncs"), name, object);
   if (PyFunction_Check(object) && PackageOf(ModuleOfGlobals(object)) != PackageOf(module))
     return false;
   const std::string home = ClaimedModule(object);

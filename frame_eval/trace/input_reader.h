@@ -91,8 +91,8 @@ class InputReader {
 
   // input_releases.cc. These return whether the region may let go of a reference that exists on
   // entry, and have a guard check it. Otherwise the region has to leave before it does.
-  bool TryToReleaseSlot(int slot, bool has_inlined_generators = false);
-  bool TryToReleaseVariable(const Source& source);
+  bool TryToReleaseSlot(const Reference& reference);
+  bool TryToReleaseVariable(const Source& source, bool is_in_loop);
   // Whether any finaliser would run if the frame were cleared now.
   bool HasFinalizersInFrame() const;
   const FrameView& frame() const { return frame_; }

@@ -32,11 +32,11 @@ bool HoldsObject(const Term* term) {
          (is_container && std::ranges::any_of(term->items, HoldsObject));
 }
 
-bool LocalsPolicy::MayBeRead(const Frame& frame, int slot, int position) const {
-  if (frame.bytecode().IsLive(position, slot)) return true;
+bool LocalsPolicy::MayBeRead(const Frame& frame, int slot) const {
+  if (frame.bytecode().IsLive(frame.position, slot)) return true;
   const auto readers = lessons_.frame_readers.find(frame.profile);
   return readers != lessons_.frame_readers.end() && frame.can_be_real() &&
-         readers->second.liveness.Contains(position, slot);
+         readers->second.liveness.Contains(frame.position, slot);
 }
 
 void LocalsPolicy::Forget(Frame& frame, int slot) {

@@ -12,11 +12,8 @@ class LocalsPolicy {
  public:
   LocalsPolicy(const Lessons& lessons, TermFactory& terms) : lessons_(lessons), terms_(terms) {}
 
-  // Whether the function, or unknown code that it calls, may read the slot from `position` on.
-  bool MayBeRead(const Frame& frame, int slot, int position) const;
-  bool MayBeRead(const Frame& frame, int slot) const {
-    return MayBeRead(frame, slot, frame.position);
-  }
+  // Whether the function, or unknown code that it calls, may read the slot from now on.
+  bool MayBeRead(const Frame& frame, int slot) const;
   // Unbinds a local that nothing will read.
   void Forget(Frame& frame, int slot);
   // Forgets those whose values would cost something to keep. An array would have to be stored.

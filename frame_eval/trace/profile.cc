@@ -45,7 +45,9 @@ bool IsPermanent(PyObject* object) {
            cpython::FindInType(AsType(self), Name<"__new__">()) == object;
   }
   const std::string_view type = Py_TYPE(object)->tp_name;
-  return type == "numpy.ufunc" || type == "numpy._ArrayFunctionDispatcher";
+  // One from `np.frompyfunc` holds the user's function.
+  if (type == "numpy.ufunc") return AsUfunc(object).obj == nullptr;
+  return type == "numpy._ArrayFunctionDispatcher";
 }
 
 ValueClass ValueClass::Of(PyObject* object) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/trace/snapshots.h"
 #include "frame_eval/trace/tracer.h"
@@ -308,6 +309,13 @@ const Term* RealObjects::CallLibrary(Operation operation, Terms operands, const 
   tracer_.NoteArithmetic();
   operation.is_repeated = is_repeated;
   operation.place = &tracer_.state().machine.frames[0].instruction();
+  const Frame& caller = tracer_.UsersFrame();
+  const bool is_inlined =
+      tracer_.lessons.recurses || &caller != tracer_.state_before().machine.frames.data();
+  if (is_inlined && !is_optional && operation.draw == nullptr && !tracer_.NeedsVirtualObjects()) {
+    operation.caller_code = NewPlaceholderCode(caller.bytecode().code(), caller.instruction().line);
+    operation.caller_function = caller.globals_owner()->input;
+  }
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
                               : classes.size() == 1                    ? classes[0]
                                                                        : Unopened();

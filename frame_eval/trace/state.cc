@@ -56,6 +56,12 @@ void Machine::DropUnreachableCells() {
   cells = std::move(reachable);
 }
 
+bool Machine::IsInLoop() const {
+  return std::ranges::any_of(frames, [](const Frame& frame) {
+    return frame.bytecode().LoopAround(frame.position) != cpython::kNoPosition;
+  });
+}
+
 bool Machine::IsInGradient() const {
   return std::ranges::any_of(frames,
                              [](const Frame& frame) { return frame.differentiation != nullptr; });

@@ -71,6 +71,7 @@ struct Machine {
   // Drops the cells that no variable leads to.
   void DropUnreachableCells();
   bool IsInGradient() const;
+  bool IsInLoop() const;
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;
   // Every place that holds a term: the slots, the cells and the writes.

@@ -143,6 +143,15 @@ void Tracer::Locate(const Frame& users) {
   builder.SetLocation(entry->second);
 }
 
+void Tracer::LocateInLibrary(PyRef call) {
+  if (!call) return;
+  std::vector<ir::SourceLocation>& locations = capture_.graph->locations;
+  locations.push_back(ir::SourceLocation(locations[builder.location()]));
+  capture_.location_functions.push_back(UsersFrame().globals_owner()->input);
+  builder.SetLocation(static_cast<int>(locations.size()) - 1);
+  capture_.library_locations.Add(builder.location(), std::move(call));
+}
+
 States Tracer::End() {
   state_.machine.Replace(replacements_, terms);
   forks_.push_back(std::move(state_));
@@ -456,7 +465,8 @@ ir::Exit* Tracer::FailureExit() {
   state_.saved_time += kTimeOfNumpy;
   size_ += kSizeOfCall;
   ir::Exit*& exit = before_.checkpoint->failure;
-  if (exit == nullptr || exit->location != builder.location()) {
+  const std::vector<ir::SourceLocation>& locations = capture_.graph->locations;
+  if (exit == nullptr || locations[exit->location] != locations[builder.location()]) {
     exit = RollBack({ir::ExitKind::kError,
                      "NumPy has to do an operation itself: an arithmetic error, an overlapping "
                      "copy, or too little memory"});

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "codegen/graph/builder.h"
+#include "frame_eval/exits/fp_warnings.h"
 #include "frame_eval/trace/input_reader.h"
 #include "frame_eval/trace/locals.h"
 #include "frame_eval/trace/real_objects.h"
@@ -45,6 +46,7 @@ struct Capture {
   std::vector<ExitDetails> exits;       // Likewise.
   std::vector<Operation> operations;
   std::vector<int> location_functions;  // For each location, an input with that module's globals.
+  LibraryLocations library_locations;
   std::vector<ExportedInput> exported;
 };
 
@@ -74,6 +76,8 @@ class Tracer {
   // What has been captured since it had that size is thrown away.
   void ShrinkTo(int size) { size_ = size; }
 
+  // The innermost but for those of the prelude, which all functions share.
+  const Frame& UsersFrame() const;
   // The state on which the instruction began.
   const State& state_before() const { return before_; }
   State& state() { return state_; }
@@ -120,6 +124,9 @@ class Tracer {
   // Appends a `kReportIf` or a `kReportResult`.
   void Report(ir::Op op, const ir::Values& operands, int64_t attribute, const std::string& name,
               uint32_t errors);
+  // The nodes that follow stand for this call of NumPy's, which may be null; see
+  // `LibraryLocations`.
+  void LocateInLibrary(PyRef call);
   // Assumes that no arithmetic error would stop the region, as `Speculate` does.
   bool SpeculateOnErrorPolicy();
   // Memory has changed, so the interpreter can no longer go back to before this instruction.
@@ -208,8 +215,6 @@ class Tracer {
   const Term* first_result = nullptr;  // Of a return.
 
  private:
-  // The innermost but for those of the prelude, which all functions share.
-  const Frame& UsersFrame() const;
   void Locate(const Frame& users);
   void MoveCheckpointHere();
   ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);

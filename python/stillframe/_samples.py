@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,21 @@ _arange, _errstate, _eye, _zeros = (
 Outline = tuple[Any, Any]
 """A type and what is known of the value, or `None` and an object to imitate."""
 
+Place = tuple[str, int, dict[str, Any]]
+"""A file, a line and the module's globals."""
+
 _LARGEST = 16
+_INFINITY = float("inf")
+_EXTREMES = [
+    (1,),
+    (1, -1),
+    (_INFINITY,),
+    (_INFINITY, -_INFINITY),
+    (0,),
+    (_INFINITY, 0),
+    (1, 0),
+    (-1,),
+]
 
 
 class _ThisThread:
@@ -119,3 +134,56 @@ def result_of(
         arguments = [_stand_in(outline, size) for outline in outlines]
         keywords = dict(zip(names, arguments[positional:], strict=True))
         return function(*arguments[:positional], **keywords)
+
+
+class _ErrorLog:
+    """Notes where NumPy reports one arithmetic error from, in the "log" mode of `np.errstate`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.place: Place | None = None
+
+    def write(self, message: str) -> None:
+        frame = sys._getframe(1)
+        if self.place is None and message.rstrip().endswith(self.text):
+            self.place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals
+
+
+def _fill_with_extremes(value: Any, pattern: tuple[float, ...]) -> Any:
+    """A factor of 1 in the pattern stands for the largest finite number."""
+    if isinstance(value, list | tuple):
+        return type(value)(_fill_with_extremes(item, pattern) for item in value)
+    if not isinstance(value, np.ndarray | np.inexact) or value.dtype.kind not in "fc":
+        return value
+    filled = _zeros(value.shape, value.dtype)
+    filled.flat[:] = [factor * float(np.finfo(value.dtype).max) for factor in pattern]
+    return filled[()]
+
+
+def locate_warning(
+    call: tuple[Any, tuple[Outline, ...], tuple[str, ...]], text: str
+) -> Place | None:
+    """Where in its own Python code the function gives this warning. None if its caller does."""
+    function, outlines, names = call
+    positional = len(outlines) - len(names)
+    log = _ErrorLog(text)
+    for pattern in _EXTREMES:
+        # The stand-ins need not suit the function, and then the caller's line has to do.
+        with _quiet(), contextlib.suppress(Exception):
+            arguments = [_fill_with_extremes(_stand_in(one, 4), pattern) for one in outlines]
+            keywords = dict(zip(names, arguments[positional:], strict=True))
+            with _errstate(all="log", call=log):
+                function(*arguments[:positional], **keywords)
+        if log.place is not None:
+            return log.place if log.place[2] is not globals() else None
+    return None
+
+
+def code_at(model: CodeType, line: int) -> CodeType:
+    """A function's code that does nothing, on that line of the model's file."""
+    return (lambda: None).__code__.replace(
+        co_filename=model.co_filename,
+        co_name=model.co_name,
+        co_qualname=model.co_qualname,
+        co_firstlineno=line,
+    )

@@ -6,7 +6,6 @@ import itertools
 import traceback
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class Observation:
     arguments: tuple
     warnings: set
     places: frozenset = frozenset()
-    """The texts of warnings with their files and lines, unless those are inside NumPy or SciPy."""
+    """The texts of warnings with their files and lines."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,6 @@ def observe(function, arguments):
         (str(warning.message), warning.filename, warning.lineno)
         for warning in caught
         if " encountered in " in str(warning.message)
-        and not {"numpy", "scipy"} & set(Path(warning.filename).parts)
     )
     return Observation(result, error, arguments, texts, places)
 

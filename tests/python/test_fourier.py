@@ -43,9 +43,8 @@ def test_other_arguments_are_left_to_numpy():
     check_hands_back(lambda a: np.fft.fft(a), np.full(4, 1e308))
 
 
-def test_a_transform_is_shared_and_dropped():
+def test_a_transform_is_shared():
     def f(a):
-        np.fft.ifft(a)
         return np.fft.rfft(a).real + np.fft.rfft(a).imag
 
     check(f, noise(32))

@@ -115,6 +115,17 @@ def passes_round_loop(costs):
     return current is first, other is first, first, current, other
 
 
+def copies_that_are_none(costs):
+    pair = (costs[0], 1)
+    return (
+        pair[:] is pair,
+        pair + () is pair,  # noqa: RUF005
+        pair * 1 is pair,
+        tuple(pair) is pair,
+        pair[::-1] is pair,
+    )
+
+
 def slices_and_ranges(costs):
     whole, span = slice(0, len(costs)), range(len(costs))
     part, steps = whole, span
@@ -125,7 +136,15 @@ def slices_and_ranges(costs):
 
 
 @pytest.mark.parametrize(
-    "function", [keeps_best, fills_with_marker, stores_twice, passes_round_loop, slices_and_ranges]
+    "function",
+    [
+        keeps_best,
+        fills_with_marker,
+        stores_twice,
+        passes_round_loop,
+        copies_that_are_none,
+        slices_and_ranges,
+    ],
 )
 def test_tuples(function):
     for length in (20, 21):
@@ -206,3 +225,18 @@ def test_containers_find_a_nan_by_its_identity(convert):
 
     a = np.where(noise(30) > 1.5, np.nan, 1.0)
     assert compare(shares, a).compilations > 0
+
+
+def test_finite_sentinel_is_stored_as_itself():
+    missing = float("-999")
+
+    @sf.to_static
+    def f(a, appended, table):
+        for i, value in enumerate(a):
+            appended.append(missing if value < 0 else float(value))
+            table[i] = missing if value < 0 else float(value)
+
+    appended, table = [], {}
+    f(np.array([1.0, -1.0]), appended, table)
+    assert [value is missing for value in (*appended, *table.values())] == [False, True] * 2
+    assert sf.stats(f).compiled_calls == 1

@@ -59,8 +59,18 @@ def suspended():
     return started
 
 
+def function_with(attribute):
+    def function():
+        pass
+
+    function.attribute = attribute
+    return function
+
+
 KINDS = {
     "finaliser": Mortal,
+    "after a long list": lambda: Holder(([[] for _ in range(20_000)], [[Mortal()]])),
+    "attribute of a function": lambda: function_with(Mortal()),
     "inside an instance": lambda: Holder(Mortal()),
     "inside containers": lambda: Holder({"key": [(1, Mortal())]}),
     "weak callback": lambda: watched(Holder()),
@@ -350,3 +360,51 @@ def test_plain_objects_are_dropped_in_compiled_code():
             items.append(Holder(holder.content.content + 1))
 
     check(shuffles, [Holder(i) for i in range(20)], Holder())
+
+
+def drops_content(holder):
+    holder.content = None
+    return Census.alive * 2
+
+
+def drops_content_in_loop(holder):
+    total = 0
+    for _ in range(3):
+        holder.content = None
+        total += Census.alive
+    return total
+
+
+@pytest.mark.parametrize("length", [3, 1000, 300_000])
+@pytest.mark.parametrize("function", [drops_content, drops_content_in_loop])
+def test_finaliser_that_only_a_later_call_has(function, length):
+    decorated = sf.try_ast(function)
+    with retiring_off():
+        for last in (Holder, Mortal, Holder):
+
+            def arguments(last=last):
+                return (Holder([*[0.5] * length, last()]),)
+
+            assert history(decorated, arguments) == history(function, arguments)
+    assert sf.stats(decorated).compiled_calls == 3
+
+
+def test_comprehension_of_objects_with_finalisers():
+    def f(items):
+        batch = [items.pop() for _ in range(2)] + [Mortal(i) for i in range(3)]
+        return len(batch) + Census.alive
+
+    check_history(f, lambda: ([Mortal(i) for i in range(4)],))
+
+
+def test_ufunc_of_a_python_function_is_not_kept():
+    decorated = sf.try_ast(lambda ufunc, a: ufunc(a * 2))
+
+    def inner(x):
+        return x + 1
+
+    reference = weakref.ref(inner)
+    assert decorated(np.frompyfunc(inner, 1, 1), np.ones(2)).tolist() == [3, 3]
+    del inner
+    assert reference() is None
+    assert sf.stats(decorated).compiled_calls == 1

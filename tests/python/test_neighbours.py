@@ -2,10 +2,13 @@
 
 import importlib.util
 import os
+import subprocess
+import sys
+import sysconfig
 
 import pytest
 
-from processes import run_python
+from processes import environment_with, run_python
 
 
 def test_import_starts_no_thread_and_needs_no_other_package():
@@ -77,3 +80,20 @@ reveal_type(Model().step)
 """
     report = mypy.run(["--strict", "--follow-imports=silent", "-c", program])[0]
     assert report.replace("builtins.", "").count("def (x: float, *, n: int =) -> str") == 2, report
+
+
+SYSTEM_PYTHON = "/usr/bin/python{}.{}".format(*sys.version_info)
+
+
+@pytest.mark.skipif(not os.path.exists(SYSTEM_PYTHON), reason="the system has no such Python")
+def test_python_that_is_not_position_independent():
+    """Debian's is not, and so has the C library's `sin` at an address below 4 GiB."""
+    program = f"""
+import site
+site.addsitedir({sysconfig.get_path("platlib")!r})
+import math, stillframe as sf
+f = sf.to_static(lambda x: math.sin(x) + math.tanh(x))
+print(f(0.5) == math.sin(0.5) + math.tanh(0.5), sf.stats(f).compiled_calls)
+"""
+    output = subprocess.check_output([SYSTEM_PYTHON, "-c", program], env=environment_with())
+    assert output.split() == [b"True", b"1"]

@@ -14,7 +14,9 @@ def rows(n):
         for i in range(n):
             table.append((i, [i * 0.5] * 40))
     except MemoryError:
-        return "full" if len(table) > 1000 else "empty"
+        if table:  # Nothing can be allocated until it is cleared.
+            table.clear()
+            return "full"
     return "done"
 
 def entries(n):

@@ -5,7 +5,7 @@ import pytest
 from processes import run_python
 
 PROGRAM = """
-import sys, numpy as np, stillframe as sf
+import sys, types, numpy as np, stillframe as sf
 
 def narrowing(n):
     a, b, c = np.ones(n), np.ones(n), np.ones(n)
@@ -83,7 +83,19 @@ def filled_rows(n):
         rows[i][i % 1000] = 0
     return rows[0][:9], rows
 
+def replace_records(records):
+    for i in range(8):
+        records[i % 2] = {"step": i, "field": records[i % 2]["field"] + 1}
+    return records[0]["field"][:9].copy()
+
+def drop_bytes(box):
+    n = len(box.content)
+    box.content = None
+    return (np.arange(n // 8) + 1)[:9].copy()
+
 ARGUMENTS = {
+    replace_records: lambda n: [{"step": 0, "field": np.ones(n)} for _ in range(2)],
+    drop_bytes: lambda n: types.SimpleNamespace(content=b"x" * (8 * n)),
     assign_fields: Fields,
     assign_beside_library_call: Fields,
     replace_items: lambda n: [np.ones(n) for _ in range(4)],
@@ -126,6 +138,8 @@ print(ours - numpys)
         "best_of_many",
         "filled_list",
         "filled_rows",
+        "replace_records",
+        "drop_bytes",
     ],
 )
 def test_peak_is_numpys(name):

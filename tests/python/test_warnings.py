@@ -9,7 +9,7 @@ import pytest
 
 import stillframe as sf
 from modes import tally
-from oracle import Tolerance, assert_same, check, check_hands_back, compare, noise
+from oracle import Tolerance, assert_same, check, check_hands_back, compare, noise, observe
 from processes import run_python
 
 WITH_ZERO = np.array([1.0, 0.0, 2.0])
@@ -291,7 +291,17 @@ def test_recorded_warnings_are_there_at_once():
             b = 1 / a
             return before, len(caught), b
 
+        # The function that shows warnings has been seen before it was replaced.
+
+    check(lambda a: a + 1, noise(3))
     assert compare(f, WITH_ZERO).compilations > 0
+
+
+def test_norm_warns_as_a_dot_product():
+    def f(a):
+        return np.linalg.norm(a), np.log(a - a)
+
+    check_messages(f, np.full(3, 1e200))
 
 
 def test_hook_runs_before_the_next_statement():
@@ -357,3 +367,35 @@ def test_methods_and_divmod_have_numpys_names():
         return pairs, np.multiply.accumulate(a), np.multiply.reduceat(a, np.array([0, 2]))
 
     check(f, np.array([1e200, 1e200, 3.0]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: a.sum(),
+        lambda a: np.sum(a * 1.0, axis=0),
+        lambda a: np.var(a - 1),
+        lambda a: np.cumsum(a),
+        lambda a: np.diff(a[::-1] * [1, -1, 1, -1]),
+        lambda a: np.outer(a, a),
+    ],
+)
+def test_numpys_python_code_warns_from_its_own_source(function):
+    a = np.full(4, 1e308)
+    assert any("numpy" in file for _, file, _ in observe(function, (a,)).places)
+    check(function, a)
+
+
+def test_a_library_call_warns_from_the_line_of_an_inlined_function():
+    def helper(a):
+        return np.nanmedian(a), np.add.reduceat(a.astype(np.longdouble) * np.inf, [0])
+
+    def places(function):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            function(np.array([np.nan, np.nan]))
+            function(np.array([0.0, 1.0]))
+        return [(str(warning.message), warning.lineno) for warning in caught]
+
+    decorated = sf.to_static(lambda a: helper(a * 2))
+    assert places(decorated) == places(helper) != []
+    assert sf.stats(decorated).compiled_calls == 2
