@@ -26,11 +26,19 @@ bool HasFinalizer(PyObject* object) {
 }
 
 // Classes and modules are in cycles, so that only the collector can free them.
-bool IsNamespace(PyObject* object) { return PyType_Check(object) || PyModule_Check(object); }
+bool IsNamespace(PyObject* object) { return PyType_Check(object) || PyModule_CheckExact(object); }
+
+// Most objects have no buffer, which is quicker to see than their bases.
+bool IsArray(PyObject* object) {
+  const PyBufferProcs* buffer = Py_TYPE(object)->tp_as_buffer;
+  return buffer != nullptr && buffer->bf_getbuffer != nullptr && HasNumpy() &&
+         PyArray_Check(object);
+}
 
 // Visits what the object refers to, until `visit` returns false. Returns whether it has seen all.
-bool ForEachReferent(PyObject* object, absl::FunctionRef<bool(PyObject*)> visit) {
-  if (PyArray_Check(object)) {
+template <typename Visit>
+bool ForEachReferent(PyObject* object, Visit visit) {
+  if (IsArray(object)) {
     PyArrayObject* array = AsArray(object);
     if (PyArray_BASE(array) != nullptr) {
       if (!visit(PyArray_BASE(array))) return false;
@@ -52,7 +60,7 @@ bool ForEachReferent(PyObject* object, absl::FunctionRef<bool(PyObject*)> visit)
   }
   if (PyObject_IS_GC(object) == 0) return true;
   const visitproc forward = [](PyObject* referent, void* visitor) {
-    return (*static_cast<absl::FunctionRef<bool(PyObject*)>*>(visitor))(referent) ? 0 : 1;
+    return (*static_cast<Visit*>(visitor))(referent) ? 0 : 1;
   };
   return Py_TYPE(object)->tp_traverse(object, forward, &visit) == 0;
 }
@@ -72,8 +80,7 @@ int64_t BytesOf(PyObject* object) {
   if (PyBytes_Check(object) || PyByteArray_CheckExact(object)) return Py_SIZE(object);
   if (PyList_Check(object) || PyTuple_Check(object))
     return Py_SIZE(object) * int64_t{sizeof(PyObject*)};
-  const bool owns_array =
-      HasNumpy() && PyArray_Check(object) && PyArray_BASE(AsArray(object)) == nullptr;
+  const bool owns_array = IsArray(object) && PyArray_BASE(AsArray(object)) == nullptr;
   return owns_array ? PyArray_NBYTES(AsArray(object)) : 0;
 }
 
@@ -88,7 +95,7 @@ bool IsSmallAndInert(PyObject* object) {
   const auto add = [&](PyObject* next) {
     if (--visits_left < 0) return false;
     if (IsNamespace(next) || IsNegligible(next)) return true;
-    if (count == pending.size() || IsAtom(next) || PyArray_Check(next) || HasFinalizer(next))
+    if (count == pending.size() || IsAtom(next) || IsArray(next) || HasFinalizer(next))
       return false;
     pending[count++] = next;
     return true;
@@ -155,16 +162,18 @@ void TrialRelease::Confirm(PyObject* object) {
   if (--entry.released == 0) entry.is_dead = false;
 }
 
-bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t most_visits) {
+bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left) {
   absl::flat_hash_set<PyObject*> seen;
+  const PyObject* last_class = nullptr;
   const auto add = [&](PyObject* object) {
-    if (!IsAtom(object)) objects.push_back(object);
-    return --most_visits > 0;
+    if (!IsAtom(object) && object != last_class) objects.push_back(object);
+    if (PyType_Check(object)) last_class = object;
+    return --visits_left > 0;
   };
   while (!objects.empty()) {
     PyObject* object = objects.back();
     objects.pop_back();
-    if (object == nullptr || PyModule_Check(object)) continue;
+    if (object == nullptr || PyModule_CheckExact(object)) continue;
     if (Py_REFCNT(object) > 1 && !seen.insert(object).second) continue;
     if (!PyType_Check(object)) {
       if (HasFinalizer(object) || !ForEachReferent(object, add)) return true;

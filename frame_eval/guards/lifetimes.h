@@ -80,7 +80,7 @@ class TrialRelease {
 };
 
 // Whether the objects may lead to one with a finaliser, through containers, instances and their
-// classes. It looks at no more than `most_visits` objects, and beyond that assumes so.
-bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t most_visits);
+// classes. It counts `visits_left` down, and at zero assumes so.
+bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left);
 
 }  // namespace stillframe

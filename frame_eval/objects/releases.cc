@@ -10,12 +10,13 @@ namespace stillframe::objects {
 namespace {
 
 // In nanoseconds; see manager/ledger.h. They include the loss of the operation's shortcut.
-constexpr int64_t kCostOfGlance = 50;
-constexpr int64_t kCostOfTrial = 80;
-// Once the trials have cost this much, each doubling brings an attempt to show that none is needed,
-// which may take about as long as they have.
-constexpr int64_t kCostBeforeSearch = 1500;
-constexpr int64_t kCostOfSearching = 3;  // For each reference.
+constexpr int64_t kCostOfGlance = 90;
+constexpr int64_t kCostOfTrial = 120;
+constexpr int64_t kCostOfDiscard = 60;
+// Once the trials have cost this much, and again each time that has grown fourfold, a search tries
+// to show that none is needed. It may visit one reference for each nanosecond of theirs.
+constexpr int64_t kCostBeforeSearch = 1024;
+constexpr int64_t kCostOfSearching = 8;  // For each reference.
 
 constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
 
@@ -49,9 +50,9 @@ void Workspace::SearchForFinalizers() {
   std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
   for (const Workspace* run = this; run != nullptr; run = run->caller_)
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
-  SetFinalizers(MayReachFinalizer(std::move(roots), root_->cost_of_trials_ / kCostOfSearching)
-                    ? Finalizers::kUnknown
-                    : Finalizers::kNone);
+  int64_t visits_left = root_->cost_of_trials_;
+  if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
+  cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * kCostOfSearching;
 }
 
 void Workspace::SetFinalizers(Finalizers known) {
@@ -62,10 +63,10 @@ void Workspace::SetFinalizers(Finalizers known) {
 void Workspace::ChargeForTrial(int64_t cost) {
   cost_of_operations_ += cost;
   const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
-  const auto doublings = [](int64_t total) {
-    return std::bit_width(static_cast<uint64_t>(total / kCostBeforeSearch));
+  const auto stage = [](int64_t total) {
+    return (std::bit_width(static_cast<uint64_t>(total / kCostBeforeSearch)) + 1) / 2;
   };
-  if (doublings(before + cost) > doublings(before) && root_->finalizers_ == Finalizers::kUnknown)
+  if (stage(before + cost) > stage(before) && root_->finalizers_ == Finalizers::kUnknown)
     SearchForFinalizers();
 }
 
@@ -97,6 +98,7 @@ bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
 void Workspace::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
+  cost_of_operations_ += kCostOfDiscard;
   kept_bytes_ += BytesOwnedBy(object.get());
   kept_.push_back(std::move(object));
 }
