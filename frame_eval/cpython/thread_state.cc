@@ -49,7 +49,8 @@ bool LocateEvaluator(PyInterpreterState* interpreter) {
   };
   const FrameEvaluator before = _PyInterpreterState_GetEvalFrameFunc(interpreter);
   _PyInterpreterState_SetEvalFrameFunc(interpreter, marker);
-  const auto words = InterpreterWordsAround(interpreter, &interpreter->eval_frame);
+  const auto words =
+      InterpreterWordsAround(interpreter, static_cast<const void*>(&interpreter->eval_frame));
   const auto found = std::ranges::find(words, std::bit_cast<uintptr_t>(marker));
   _PyInterpreterState_SetEvalFrameFunc(interpreter, before);
   if (found == words.end()) return false;

@@ -223,7 +223,7 @@ Result Activation::Enter(Variant* variant) {
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||
-        (!policy.needs_interpreter && !(policy.stopping_errors != 0 && variant->drops_errors));
+        (!policy.needs_interpreter && (policy.stopping_errors == 0 || !variant->drops_errors));
     call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
     if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
       return RunRegion(*variant, policy);

@@ -170,9 +170,12 @@ const Term* Histogram(Tracer& tracer, const Call& call) {
   const Nd totals = Tally(samples, are_even ? edges : edges.As(CommonDType({samples, edges})),
                           weights.rank() > 0 ? weights.Flat() : weights, are_even);
   if (IsAbsent(density) || !ParseFlag(tracer, density)) return TupleOf(tracer, {totals, edges});
-  return TupleOf(tracer, {totals / (edges.Trim(0, 1, 0) - edges.Trim(0, 0, 1)).As(DType::kFloat64) /
-                              Sum(totals, 1),
-                          edges});
+  const Nd total = Sum(totals, 1);
+  // NumPy warns of an empty histogram from its own source.
+  Expect(tracer, total.As(DType::kBool).value());
+  return TupleOf(
+      tracer,
+      {totals / (edges.Trim(0, 1, 0) - edges.Trim(0, 0, 1)).As(DType::kFloat64) / total, edges});
 }
 
 }  // namespace

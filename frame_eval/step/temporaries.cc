@@ -21,9 +21,9 @@ bool IsLargeArray(PyObject* object) {
 
 bool CanHoldResult(Operator op, const OperandPair& operands, int side) {
   PyObject* given = operands[1 - side];
-  if (!IsLargeArray(operands[side]) ||
-      !(PyArray_CheckExact(given) || PyArray_CheckAnyScalar(given)))
-    return false;
+  if (!IsLargeArray(operands[side])) return false;
+  const bool is_numeric = PyArray_CheckExact(given) || PyArray_CheckAnyScalar(given);
+  if (!is_numeric) return false;
   PyArrayObject* own = AsArray(operands[side]);
   if (!PyArray_CHKFLAGS(own, NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE) ||
       PyArray_CHKFLAGS(own, NPY_ARRAY_WRITEBACKIFCOPY))

@@ -79,7 +79,8 @@ std::string_view ScopeOf(std::string_view module) {
   const size_t dot = module.find('.');
   if (dot == std::string_view::npos) return PackageOf(module);
   const std::string_view second = PackageOf(module.substr(dot + 1));
-  const bool is_internal = module[dot + 1] == '_' || second == "lib";
+  // `math.integer` has part of `math` from CPython 3.15 on.
+  const bool is_internal = module[dot + 1] == '_' || second == "lib" || second == "integer";
   return module.substr(0, is_internal ? dot : dot + 1 + second.size());
 }
 

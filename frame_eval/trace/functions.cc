@@ -55,7 +55,7 @@ void FunctionTable::Add(const char* module, const std::string& name, const Handl
     PyObject* original = FindOriginal(owner.c_str(), name.c_str(), bound.get());
     // The reference is kept for good.
     if (original != nullptr) functions_.emplace(Py_NewRef(original), entry);
-    if (original != bound.get()) replaced_[name].push_back({owner, entry});
+    if (original != bound.get()) replaced_[name].emplace_back(owner, entry);
   });
 }
 

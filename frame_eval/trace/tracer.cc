@@ -146,7 +146,7 @@ void Tracer::Locate(const Frame& users) {
 void Tracer::LocateInLibrary(PyRef call) {
   if (!call) return;
   std::vector<ir::SourceLocation>& locations = capture_.graph->locations;
-  locations.push_back(ir::SourceLocation(locations[builder.location()]));
+  locations.push_back(locations[builder.location()]);
   capture_.location_functions.push_back(UsersFrame().globals_owner()->input);
   builder.SetLocation(static_cast<int>(locations.size()) - 1);
   capture_.library_locations.Add(builder.location(), std::move(call));

@@ -4,6 +4,7 @@ Compiled code checks each real result, so a wrong guess costs only another compi
 """
 
 import contextlib
+import itertools
 import sys
 import threading
 import warnings
@@ -155,8 +156,9 @@ def _fill_with_extremes(value: Any, pattern: tuple[float, ...]) -> Any:
         return type(value)(_fill_with_extremes(item, pattern) for item in value)
     if not isinstance(value, np.ndarray | np.inexact) or value.dtype.kind not in "fc":
         return value
-    filled = _zeros(value.shape, value.dtype)
-    filled.flat[:] = [factor * float(np.finfo(value.dtype).max) for factor in pattern]
+    filled: Any = _zeros(value.shape, value.dtype)
+    largest = float(np.finfo(filled.dtype).max)
+    filled.flat[:] = [factor * largest for factor in pattern]
     return filled[()]
 
 
@@ -167,10 +169,11 @@ def locate_warning(
     function, outlines, names = call
     positional = len(outlines) - len(names)
     log = _ErrorLog(text)
-    for pattern in _EXTREMES:
+    # With the size 1, an int that is not known stands as 0, which is a valid axis.
+    for size, pattern in itertools.product((4, 1), _EXTREMES):
         # The stand-ins need not suit the function, and then the caller's line has to do.
         with _quiet(), contextlib.suppress(Exception):
-            arguments = [_fill_with_extremes(_stand_in(one, 4), pattern) for one in outlines]
+            arguments = [_fill_with_extremes(_stand_in(one, size), pattern) for one in outlines]
             keywords = dict(zip(names, arguments[positional:], strict=True))
             with _errstate(all="log", call=log):
                 function(*arguments[:positional], **keywords)

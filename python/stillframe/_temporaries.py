@@ -9,4 +9,4 @@ import numpy as np
 def sum_reuses_temporaries() -> bool:
     """NumPy looks for the interpreter in the last few C frames, so it depends on the build."""
     rows = np.zeros((256, 256), np.float32)
-    return bool(np.isfortran(sum([rows.T, rows])))  # type: ignore[arg-type]
+    return bool(np.asarray(sum([rows.T, rows])).flags.fnc)

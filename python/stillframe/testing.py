@@ -118,8 +118,8 @@ def _differences_of_numbers(
     for name in "dtype", "shape":
         if getattr(want, name) != getattr(got, name):
             yield _mismatch(f"{where}.{name}", getattr(want, name), getattr(got, name))
-    if np.isfortran(want) != np.isfortran(got):
-        yield _mismatch(f"np.isfortran({where})", np.isfortran(want), np.isfortran(got))
+    if want.flags.fnc != got.flags.fnc:
+        yield _mismatch(f"{where}.flags.fnc", want.flags.fnc, got.flags.fnc)
     if want.dtype.hasobject or want.dtype.kind not in "biufc":
         yield from _differences(want.tolist(), got.tolist(), where, set())
         return

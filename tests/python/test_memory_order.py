@@ -98,8 +98,8 @@ def test_compiled_and_interpreted(function):
 
 
 def test_numpy_does_reuse_temporaries():
-    assert np.isfortran(CASES[0](*operands())[0])
-    assert not np.isfortran(CASES[0](*operands(SMALL))[0])
+    assert CASES[0](*operands())[0].flags.fnc
+    assert not CASES[0](*operands(SMALL))[0].flags.fnc
 
 
 @pytest.mark.parametrize("shapes", [(SMALL, LARGE, SMALL, LARGE), (LARGE, SMALL, LARGE, SMALL)])

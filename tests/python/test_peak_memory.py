@@ -89,13 +89,13 @@ def replace_records(records):
     return records[0]["field"][:9].copy()
 
 def drop_bytes(box):
-    n = len(box.content)
+    n = box.n
     box.content = None
-    return (np.arange(n // 8) + 1)[:9].copy()
+    return (np.arange(n) + 1)[:9].copy()
 
 ARGUMENTS = {
     replace_records: lambda n: [{"step": 0, "field": np.ones(n)} for _ in range(2)],
-    drop_bytes: lambda n: types.SimpleNamespace(content=b"x" * (8 * n)),
+    drop_bytes: lambda n: types.SimpleNamespace(content=b"x" * (8 * n), n=n),
     assign_fields: Fields,
     assign_beside_library_call: Fields,
     replace_items: lambda n: [np.ones(n) for _ in range(4)],

@@ -74,7 +74,7 @@ def test_copies_overlap_as_the_arguments_do():
         ("return (a + 1)[3 * turn]", "exception is .IndexError"),
         ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero'}"),
         ("np.random.random(turn); return a + 1", "np.random.get_state"),
-        ("return np.ones((2, 2), order='CF'[turn])", "isfortran"),
+        ("return np.ones((2, 2), order='CF'[turn])", "flags.fnc"),
         ("return np.ma.array(a + 1, mask=[0, turn, 0])", r"result.mask\[1\]"),
         ("return a + 1, np.random.RandomState(turn)", "get_state"),
     ],

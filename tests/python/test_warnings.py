@@ -373,7 +373,7 @@ def test_methods_and_divmod_have_numpys_names():
     "function",
     [
         lambda a: a.sum(),
-        lambda a: np.sum(a * 1.0, axis=0),
+        lambda a: np.mean(a * 1.0, axis=0),
         lambda a: np.var(a - 1),
         lambda a: np.cumsum(a),
         lambda a: np.diff(a[::-1] * [1, -1, 1, -1]),

@@ -136,7 +136,7 @@ def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
         pairs = list(zip(leaves, are_plain, strict=True))
         arrays.extend(leaf.copy("A") for leaf, is_plain in pairs if is_plain)
         rest = _trees.with_leaves(tree, (None if is_plain else leaf for leaf, is_plain in pairs))
-        return rest, are_plain, [(own.shape, own.dtype, "CF"[np.isfortran(own)]) for own in arrays]
+        return rest, are_plain, [(own.shape, own.dtype, "CF"[own.flags.fnc]) for own in arrays]
 
     rest, are_plain, types = _gather(comm, describe)[root]
     arrays = arrays or [np.empty(*type_) for type_ in types]
