@@ -144,17 +144,18 @@ Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
   return builder.And(builder.LessEqual(low, integer), builder.LessEqual(integer, high));
 }
 
-Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype) {
+Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype, const std::string& name) {
   ir::Builder& builder = tracer.builder;
   RequireCast(scalar->dtype(), dtype);
   if (scalar->dtype() == dtype) return scalar;
   if (IsComplex(dtype)) {
     const bool has_parts = IsComplex(scalar->dtype());
     return builder.Apply(
-        Op::kComplex,
-        {CastScalar(tracer, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar, PartOf(dtype)),
-         has_parts ? CastScalar(tracer, builder.Apply(Op::kImaginary, {scalar}), PartOf(dtype))
-                   : builder.Float(PartOf(dtype), 0)});
+        Op::kComplex, {CastScalar(tracer, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar,
+                                  PartOf(dtype), name),
+                       has_parts ? CastScalar(tracer, builder.Apply(Op::kImaginary, {scalar}),
+                                              PartOf(dtype), name)
+                                 : builder.Float(PartOf(dtype), 0)});
   }
   // An integer may overflow a float16, and a float16 cannot hold the limits below.
   if (dtype == DType::kFloat16 ? IsInteger(scalar->dtype()) : scalar->dtype() == DType::kFloat16)
@@ -162,7 +163,7 @@ Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype) {
   Value* result = builder.Cast(scalar, dtype);
   const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
   if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
-    tracer.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), "cast",
+    tracer.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), name,
                   errors);
   } else if (errors == kInvalid) {
     // What happens to a number that is far out of range is for NumPy's own loop to say.

@@ -49,7 +49,8 @@ const Term* AsUInt64Constant(Tracer& tracer, const Term* term);
 
 ir::Value* FitsIn(ir::Builder& builder, ir::Value* integer, DType dtype);
 // As `astype`, with its warnings.
-ir::Value* CastScalar(Tracer& tracer, ir::Value* scalar, DType dtype);
+ir::Value* CastScalar(Tracer& tracer, ir::Value* scalar, DType dtype,
+                      const std::string& name = "cast");
 // As an operand of a ufunc: a Python int must fit.
 ir::Value* ConvertOperand(Tracer& tracer, const Term* scalar, DType dtype);
 // As `array[i] = scalar` or `np.int8(scalar)` of a Python number.

@@ -136,7 +136,14 @@ const Term* Expression::Finish(Value* result) {
     if (!CanCastSameKind(result->dtype(), target_->dtype())) {
       trace::Fails("the result cannot be cast to the dtype of its target");
     }
-    result = Cast(result, target_->dtype());
+    // NumPy counts an error of this cast as the ufunc's own.
+    if (const DType dtype = target_->dtype(); !result->is_array()) {
+      result = CastScalar(tracer_, result, dtype, name_);
+    } else if (result->dtype() != dtype) {
+      const bool may_raise = ir::PossibleErrors(Op::kCast, result->dtype(), dtype) != 0;
+      result = Cast(result, dtype);
+      if (may_raise) result->node->symbol = name_;
+    }
     if (mask_ != nullptr)
       result = SelectUnderMask(tracer_, {mask_, result, target_->value}, shape_, order_);
     // As in `a[mask] += 1`, where a new array does as well, and fuses.

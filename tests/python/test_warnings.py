@@ -297,6 +297,18 @@ def test_recorded_warnings_are_there_at_once():
     assert compare(f, WITH_ZERO).compilations > 0
 
 
+@pytest.mark.parametrize("shape", [(), (3,), (300, 300)])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+def test_overflow_into_a_narrower_output_is_the_ufuncs(dtype, shape):
+    def f(a, out):
+        out -= a
+        np.multiply(a, 2.0, out=out)
+        np.add(1e300, 1.0, out=out)
+        out[...] = a
+
+    check_messages(f, np.full(shape, 1e300), np.ones(shape, dtype))
+
+
 def test_norm_warns_as_a_dot_product():
     def f(a):
         return np.linalg.norm(a), np.log(a - a)
