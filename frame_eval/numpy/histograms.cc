@@ -172,7 +172,7 @@ const Term* Histogram(Tracer& tracer, const Call& call) {
   if (IsAbsent(density) || !ParseFlag(tracer, density)) return TupleOf(tracer, {totals, edges});
   const Nd total = Sum(totals, 1);
   // NumPy warns of an empty histogram from its own source.
-  Expect(tracer, total.As(DType::kBool).value());
+  if (!tracer.lessons.exports.has_value()) Expect(tracer, total.As(DType::kBool).value());
   return TupleOf(
       tracer,
       {totals / (edges.Trim(0, 1, 0) - edges.Trim(0, 0, 1)).As(DType::kFloat64) / total, edges});
