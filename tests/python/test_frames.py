@@ -106,7 +106,7 @@ def test_locals_in_a_handler():
         except IndexError:
             return PEEK(1)
 
-    assert compare(catches, noise(12), 99).compilations > 0
+    assert compare(catches, noise(12), 99).hand_backs == 1
 
 
 def test_locals_in_a_branch_for_another_class():
@@ -118,7 +118,7 @@ def test_locals_in_a_branch_for_another_class():
                 return PEEK(1)
             total += item
 
-    assert compare(dispatches, noise(12), [0.5] * 100 + ["stop"]).compilations > 0
+    assert compare(dispatches, noise(12), [0.5] * 100 + ["stop"]).compiled_calls > 0
 
 
 def test_locals_of_outer_calls_in_a_recursion():
@@ -127,7 +127,7 @@ def test_locals_of_outer_calls_in_a_recursion():
         a[0] = depth
         return (PEEK(1), PEEK(2)) if depth == 0 else descends(a, depth - 1, depth)
 
-    assert compare(descends, noise(12), 3).compilations > 0
+    assert compare(descends, noise(12), 3).compiled_calls > 0
 
 
 def test_pandas_finds_a_name_from_a_string_made_elsewhere():
@@ -150,7 +150,7 @@ def test_a_traceback_shows_the_numbers():
     with pytest.raises(IndexError) as raised:
         decorated(np.ones(12), 99)
     assert raised.traceback[-1].locals["scale"] == 12
-    assert sf.stats(decorated).compilations > 0
+    assert sf.stats(decorated).hand_backs == 1
 
 
 def test_printing_leaves_temporaries_fused(capsys):

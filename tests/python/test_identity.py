@@ -224,7 +224,8 @@ def test_containers_find_a_nan_by_its_identity(convert):
         return found, len(set(singles))
 
     a = np.where(noise(30) > 1.5, np.nan, 1.0)
-    assert compare(shares, a).compilations > 0
+    stats = compare(shares, a)
+    assert stats.compiled_calls + stats.hand_backs == 1
 
 
 def test_finite_sentinel_is_stored_as_itself():

@@ -100,7 +100,8 @@ def check_history(function, make_arguments):
             assert [history(decorated, make_arguments) for _ in range(2)] == [want, want]
     finally:
         gc.enable()
-    assert sf.stats(decorated).compilations > 0
+    stats = sf.stats(decorated)
+    assert stats.compiled_calls + stats.hand_backs >= 2
     return want
 
 

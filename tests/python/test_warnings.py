@@ -294,7 +294,7 @@ def test_recorded_warnings_are_there_at_once():
         # The function that shows warnings has been seen before it was replaced.
 
     check(lambda a: a + 1, noise(3))
-    assert compare(f, WITH_ZERO).compilations > 0
+    assert compare(f, WITH_ZERO).hand_backs == 1
 
 
 @pytest.mark.parametrize("shape", [(), (3,), (300, 300)])
