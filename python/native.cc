@@ -2,6 +2,7 @@
 #include <array>
 
 #include "codegen/llvm/llvm_use.h"
+#include "frame_eval/cpython/call_stub.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/self_check.h"
 #include "frame_eval/hook/frame_hook.h"
@@ -70,7 +71,7 @@ int ReadOptions(PyObject* given, Options* options) {
 // Likewise.
 int ReadFunction(PyObject* given, PyObject** function) {
   *function = given;
-  if (IsUndecoratedFunction(given)) return 1;
+  if (PyFunction_Check(given)) return 1;
   PyErr_SetString(PyExc_TypeError, "expected a Python function");
   return 0;
 }
@@ -80,16 +81,41 @@ int ReadAcceleration(PyObject* given, std::shared_ptr<Acceleration>* acceleratio
   return *acceleration != nullptr ? 1 : 0;
 }
 
-PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
-  PyObject* callable = nullptr;
+// Reads the arguments of `wrap` and of `decorate_in_place`.
+PyRef ReadDecoration(PyObject* arguments, PyObject** callable) {
   PyObject* functions = nullptr;
   PyObject* given = nullptr;
   Options options;
-  if (PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &functions, &PyTuple_Type,
+  if (PyArg_ParseTuple(arguments, "OO!O!", callable, &PyTuple_Type, &functions, &PyTuple_Type,
                        &given) == 0 ||
       ReadOptions(given, &options) == 0 || !ImportNumpy())
+    return {};
+  return NewDecoration(functions, options, given);
+}
+
+PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* callable = nullptr;
+  const PyRef decoration = ReadDecoration(arguments, &callable);
+  return decoration ? NewWrapper(callable, decoration.get()) : nullptr;
+}
+
+bool ShareAssignment(PyObject* function, const char* attribute) {
+  const PyRef share = FindInModule("stillframe._functions", "share_assignment");
+  return !share || PyRef::Steal(PyObject_CallFunction(share.get(), "Os", function, attribute));
+}
+
+PyObject* DecorateFunction(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  const PyRef decoration = ReadDecoration(arguments, &function);
+  if (!decoration || ReadFunction(function, &function) == 0 ||
+      !DecorateInPlace(function, decoration.get()))
     return nullptr;
-  return NewWrapper(callable, functions, options, given);
+  cpython::ObserveAssignments(ShareAssignment);
+  Py_RETURN_NONE;
+}
+
+PyObject* CopyFunction(PyObject* /*module*/, PyObject* function) {
+  return ReadFunction(function, &function) != 0 ? cpython::CopyFunction(function) : nullptr;
 }
 
 PyObject* BeginAcceleration(PyObject* /*module*/, PyObject* arguments) {
@@ -148,7 +174,8 @@ PyObject* RunStatement(PyObject* /*module*/, PyObject* arguments) {
 }
 
 PyObject* OptionsOfWrapper(PyObject* /*module*/, PyObject* object) {
-  return Py_NewRef(IsWrapper(object) ? ArgumentsOf(object) : Py_None);
+  const Decoration* decoration = DecorationOf(object);
+  return Py_NewRef(decoration != nullptr ? decoration->arguments.get() : Py_None);
 }
 
 PyObject* Tally(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -166,8 +193,8 @@ PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {
 }
 
 PyObject* Counters(PyObject* /*module*/, PyObject* object) {
-  if (!IsWrapper(object)) Py_RETURN_NONE;
-  return AsDict(StatsOf(object)).release();
+  const Decoration* decoration = DecorationOf(object);
+  return decoration != nullptr ? AsDict(decoration->stats).release() : Py_NewRef(Py_None);
 }
 
 PyObject* PreviewCall(PyObject* /*module*/, PyObject* arguments) {
@@ -323,6 +350,8 @@ auto methods = std::to_array<PyMethodDef>({
     {"support", Support, METH_O},
     {"wrap", Wrap, METH_VARARGS},
     {"unwrap", Unwrap, METH_O},
+    {"decorate_in_place", DecorateFunction, METH_VARARGS},
+    {"copy_function", CopyFunction, METH_O},
     {"pause", Pause, METH_O},
     {"counters", Counters, METH_O},
     {"record", [](PyObject*, PyObject* callable) { return Record(callable); }, METH_O},

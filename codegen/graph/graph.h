@@ -98,6 +98,8 @@ struct SourceLocation {
   std::string file;
   std::string function;
   int line = 0;
+  // If an operation is computed once for several lines: the location of each, where it warns.
+  std::vector<int> merged = {};
 
   auto operator<=>(const SourceLocation&) const = default;
 };

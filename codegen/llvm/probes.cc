@@ -17,7 +17,7 @@ bool IsBulkWork(const Node& node) {
 
 std::string FunctionEmitter::NameAt(const char* what, const Node& node) const {
   if (!graph_.probes.names_functions) return what;
-  const auto& [file, function, line] = graph_.locations[node.location];
+  const auto& [file, function, line, merged] = graph_.locations[node.location];
   return absl::StrCat(function, ":", what, ":", file, ":", line);
 }
 

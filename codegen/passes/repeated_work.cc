@@ -5,6 +5,7 @@
 
 #include "codegen/graph/aliases.h"
 #include "codegen/graph/counted_loop.h"
+#include "codegen/passes/error_sources.h"
 #include "codegen/passes/loops/preheader.h"
 
 namespace stillframe::ir {
@@ -33,9 +34,17 @@ ValueSet WrittenRoots(const Graph& graph) {
   return written;
 }
 
+bool AlwaysFollows(const Node& later, const Node& earlier) {
+  return later.parent == earlier.parent &&
+         std::ranges::none_of(later.parent->nodes, [&](const Node* node) {
+           return node->index > earlier.index && node->index < later.index &&
+                  !node->regions.empty() && !IsClosed(*node);
+         });
+}
+
 class Sharer {
  public:
-  explicit Sharer(const Graph& graph) : aliases_(graph), written_(WrittenRoots(graph)) {
+  explicit Sharer(Graph& graph) : graph_(graph), aliases_(graph), written_(WrittenRoots(graph)) {
     Walk(*graph.body(), [this](const Node* node) {
       if (node->exit == nullptr) return;
       for (const Value* value : node->exit->snapshot->values) shown_.insert(RootOf(value));
@@ -84,6 +93,7 @@ class Sharer {
     for (const Value* operand : node.operands) Describe(operand, key);
     for (const Node* earlier : nodes_[key]) {
       if (earlier->result()->type != result->type || !DominatesEnd(*earlier, node.parent)) continue;
+      if (WarnsElsewhere(node, *earlier) && !AlwaysFollows(node, *earlier)) continue;
       twins_[result] = earlier->result();
       if (IsDear(node)) Share(node, earlier->result());
       return;
@@ -91,9 +101,32 @@ class Sharer {
     nodes_[key].push_back(&node);
   }
 
+  bool WarnsElsewhere(const Node& node, const Node& earlier) const {
+    return graph_.gives_warnings && IsErrorSource(node) && node.location != earlier.location;
+  }
+
+  // The node and what it is computed from may now be dropped, so their twins warn in their place.
+  void MoveWarnings(Node& node) {
+    const auto twin = twins_.find(node.result());
+    if (twin == twins_.end() || !moved_.insert(&node).second) return;
+    Node& earlier = *twin->second->node;
+    if (WarnsElsewhere(node, earlier)) {
+      SourceLocation both = graph_.locations[earlier.location];
+      if (both.merged.empty()) both.merged = {earlier.location};
+      if (std::ranges::count(both.merged, node.location) == 0) both.merged.push_back(node.location);
+      earlier.location = graph_.Locate(both);
+      node.is_quiet = true;
+    }
+    for (const Value* operand : node.operands) {
+      if (operand->node != nullptr && operand->node->results.size() == 1)
+        MoveWarnings(*operand->node);
+    }
+  }
+
   void Share(Node& node, Value* earlier) {
     if (earlier->is_array() && shown_.contains(node.result())) return;
     replacements_[node.result()] = earlier;
+    MoveWarnings(node);
     // What is left of it is dead, or only stands in snapshots and shapes.
     node.op = Op::kCast;
     node.operands = {earlier};
@@ -102,13 +135,15 @@ class Sharer {
     if (!earlier->is_array()) node.exit = nullptr;
   }
 
+  Graph& graph_;
   Aliases aliases_;
   ValueSet written_;
+  absl::flat_hash_set<const Node*> moved_;
   ValueSet shown_;                                       // To the host, at some exit.
   absl::flat_hash_map<const Value*, int64_t> versions_;  // Null has that of all but the private.
   absl::flat_hash_map<const Value*, const Value*> twins_;
   absl::flat_hash_map<const Value*, Value*> replacements_;
-  absl::flat_hash_map<Key, std::vector<const Node*>> nodes_;
+  absl::flat_hash_map<Key, std::vector<Node*>> nodes_;
 };
 
 class WorkHoister {

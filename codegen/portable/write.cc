@@ -151,7 +151,7 @@ class GraphWriter {
       if (node->exit != nullptr) snapshot = node->exit->snapshot;
       if (snapshot != before && before != nullptr && node->op != Op::kPoll)
         list.push_back({{"op", "fence"}});
-      const auto& [file, function, line] =
+      const auto& [file, function, line, merged] =
           graph_.locations[node->exit != nullptr && node->results.empty() ? node->exit->location
                                                                           : node->location];
       const std::string place = file.substr(file.rfind('/') + 1) + ":" + std::to_string(line);

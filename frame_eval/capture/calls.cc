@@ -146,8 +146,11 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
   if (const Term* replaced = ReplaceInNamedTuple(tracer, callable, call)) return replaced;
   if (callable->form == Form::kPartial || callable->IsObjectOf(AsType(PartialType().get())))
     return InvokePartial(tracer, callable, std::move(call));
-  if (callable->form == Form::kFunction || callable->IsObjectOf(&PyFunction_Type))
+  if (callable->form == Form::kFunction) return CallFunction(tracer, callable, call);
+  if (callable->IsObjectOf(&PyFunction_Type)) {
+    call.is_decorated |= IsDecoratedFunction(callable->object);
     return CallFunction(tracer, callable, call);
+  }
   if (callable->form == Form::kInput && IsClass(callable))
     return Construct(tracer, callable, std::move(call));
   if (callable->form == Form::kObject && callable->type == &PyFunction_Type) {

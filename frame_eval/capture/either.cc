@@ -16,7 +16,7 @@ auto CaseOf(const Term* term) {
   const bool is_input = term->form == Form::kInput;
   return std::tuple(term->form, type.dtype, type.rank(), type.UnitAxes(), type.layout.order,
                     type.layout.packing, term->writeable, term->is_locked,
-                    is_input ? term->input : -1,
+                    is_input ? term->input : term->sentinel(),
                     term->form == Form::kConstant ? term->object : nullptr);
 }
 
@@ -31,10 +31,12 @@ ir::Value* PlaceholderArray(trace::Tracer& tracer) {
 
 // A term of the same case, for a path on which the tag chooses another.
 const Term* Unused(trace::Tracer& tracer, const Term* wanted) {
-  if (wanted->value == nullptr) return wanted;
+  if (wanted->value == nullptr || wanted->sentinel() >= 0) return wanted;
   ir::Builder& builder = tracer.builder;
   if (!wanted->is_array())
-    return tracer.terms.Make({wanted->form, builder.Cast(builder.Int(0), wanted->dtype())});
+    return tracer.terms.Make({.form = wanted->form,
+                              .value = builder.Cast(builder.Int(0), wanted->dtype()),
+                              .is_computed = true});
   ir::Values shape = wanted->shape();
   for (ir::Value*& extent : shape) extent = builder.Int(extent->Is(1) ? 1 : 0);
   return tracer.terms.Make(

@@ -42,9 +42,11 @@ class Merger {
     if (is_one_term && result.value == first->value && result.items == first->items)
       return merged = first;
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
+    result.is_computed = result.is_scalar();
     for (const Term* term : terms) {
       result.born = std::min(result.born, term->born);
       result.may_be_view |= term->may_be_view;
+      result.is_computed &= !term->is_scalar() || !term->may_be_loaded();
       if (term->literal != first->literal) result.literal = nullptr;
       if (result.form == Form::kObject && IsBlank(result.model)) result.model = term->model;
     }
@@ -95,6 +97,7 @@ class Merger {
 // unless it is `inside` a generator, which may have made another since.
 bool Varies(const Term* whole, size_t item, bool inside) {
   if (whole->has_identity()) return false;
+  if (whole->form == Form::kEither) return whole->items[item]->sentinel() < 0;
   // The place in a loop that is unrolled counts as a type.
   if (inside && item == 0 && whole->form < Form::kEnumerate && IteratesOverKnownItems(whole))
     return false;
@@ -146,6 +149,7 @@ class Parameterizer {
     result.input = -1;
     result.literal = nullptr;
     result.born = 0;
+    result.is_computed = false;
     result.may_be_view |= has_views_ && term->is_array();
     if (term->value != nullptr) result.value = AddParameters(term->value->type);
     for (size_t i = 0; i < term->items.size(); ++i) {
@@ -222,6 +226,8 @@ class Matcher {
  private:
   static bool HaveOneClass(const Term* first, const Term* second) {
     if (first->form == Form::kInput) return first->input == second->input;
+    if (first->form == Form::kEither)
+      return std::ranges::equal(first->items, second->items, {}, &Term::sentinel, &Term::sentinel);
     if (first->form == Form::kObject) {
       return first->type == second->type && first->owner_class == second->owner_class &&
              first->length == second->length;
@@ -369,6 +375,8 @@ LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
     parameterizer.NoteFixed(variables[i], is_varying);
   }
   const auto carry = [&](const Term*& term) {
+    if (term->sentinel() >= 0)
+      term = Tag(tracer, term, CasesOf({term, tracer.terms.Make({term->form, term->value})}));
     AppendVaryingValues(term, loop_->operands);
     term = parameterizer.Parameterize(term);
   };

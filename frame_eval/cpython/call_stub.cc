@@ -4,25 +4,30 @@
 #if PY_MINOR_VERSION == 11
 #include <internal/pycore_frame.h>
 #include <opcode.h>
+#endif
 
 #include <cstring>
 
 #include "absl/container/inlined_vector.h"
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::cpython {
 namespace {
 
+bool (*observer_of_assignments)(PyObject*, const char*) = nullptr;
+
+#if PY_MINOR_VERSION == 11
 // Without a `RESUME`, CPython regards the frame as not yet started, and reports no call to a
 // tracer. An exception leaves by `RERAISE`, since any other way gives it a traceback entry
 // on 3.11.0.
 constexpr auto kStubBytecode = std::to_array<_Py_CODEUNIT>({
-    _Py_MAKECODEUNIT(LOAD_CONST, 0),
+    _Py_MAKECODEUNIT(LOAD_CONST, 2),
     _Py_MAKECODEUNIT(FOR_ITER, 3),  // Calls `EnterFromStub`, and jumps if that gives nothing.
     _Py_MAKECODEUNIT(SWAP, 2),
     _Py_MAKECODEUNIT(POP_TOP, 0),
     _Py_MAKECODEUNIT(RETURN_VALUE, 0),
-    _Py_MAKECODEUNIT(LOAD_CONST, 0),
+    _Py_MAKECODEUNIT(LOAD_CONST, 2),
     _Py_MAKECODEUNIT(UNARY_POSITIVE, 0),  // Takes `raised_in_stub`.
     _Py_MAKECODEUNIT(RERAISE, 0),
 });
@@ -30,16 +35,27 @@ constexpr auto kStubBytecode = std::to_array<_Py_CODEUNIT>({
 // No other thread can run between the two instructions that pass it on.
 PyObject* raised_in_stub = nullptr;
 
-getter usual_code_getter = nullptr;
+// The last call that a stub has begun. Its callee looks at it before any other code can run.
+struct {
+  RawFrame* frame = nullptr;
+  PyObject* const* arguments = nullptr;
+} stub_call;
+
+PyObject* CallFromStub(RawFrame* frame, PyObject* const* arguments, size_t count,
+                       PyObject* keywords) {
+  stub_call = {frame, arguments};
+  PyObject* result = frame->f_func->vectorcall(AsObject(frame->f_func), arguments, count, keywords);
+  stub_call = {};
+  return result;
+}
 
 // Calls the function of a frame with the arguments that are bound in it.
 PyObject* RepeatCall(RawFrame* frame) {
   const PyCodeObject* code = frame->f_code;
-  PyObject* function = AsObject(frame->f_func);
   PyObject** slots = frame->localsplus;
   const int named_count = code->co_argcount + code->co_kwonlyargcount;
   if (code->co_kwonlyargcount == 0 && (code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) == 0)
-    return PyObject_Vectorcall(function, slots, named_count, nullptr);
+    return CallFromStub(frame, slots, named_count, nullptr);
 
   absl::InlinedVector<PyObject*, 16> arguments(slots, slots + code->co_argcount);
   PyObject** rest = slots + named_count;
@@ -63,7 +79,7 @@ PyObject* RepeatCall(RawFrame* frame) {
   }
   const PyRef keywords = NewTuple(names);
   if (!keywords) return nullptr;
-  return PyObject_Vectorcall(function, arguments.data(), positional_count, keywords.get());
+  return CallFromStub(frame, arguments.data(), positional_count, keywords.get());
 }
 
 // A tracer was not told of the stub's start, so it must not be told of its end. Tracing is
@@ -97,38 +113,17 @@ PyObject* EnterFromStub(PyObject* /*entry*/) {
   return result;
 }
 
-PyObject* GetRealCode(PyObject* function, void* closure) {
-  const PyRef held = PyRef::Steal(usual_code_getter(function, closure));
-  return held ? Py_NewRef(CodeOf(function)) : nullptr;
-}
-
-// Makes `stub_entry` an object, and has the `__code__` of functions see through stubs.
-bool PrepareForStubs() {
+void AddEntryPoints(PyTypeObject& type) {
   static PyNumberMethods operators = {
       .nb_positive = [](PyObject*) { return std::exchange(raised_in_stub, nullptr); }};
-  static PyTypeObject type = {.ob_base = {{1, nullptr}, 0},
-                              .tp_name = "stillframe.StubEntry",
-                              .tp_as_number = &operators,
-                              .tp_flags = Py_TPFLAGS_DEFAULT,
-                              .tp_iternext = EnterFromStub};
-  if (PyType_Ready(&type) < 0) return false;
-  stub_entry = {1, &type};
-  auto* descriptor = reinterpret_cast<PyGetSetDescrObject*>(
-      PyDict_GetItemString(PyFunction_Type.tp_dict, "__code__"));
-  static PyGetSetDef accessors = *descriptor->d_getset;
-  usual_code_getter = std::exchange(accessors.get, GetRealCode);
-  descriptor->d_getset = &accessors;
-  return true;
+  type.tp_as_number = &operators;
+  type.tp_iternext = EnterFromStub;
 }
 
-}  // namespace
-
 // Each comprehension of a watched function needs one, and `code.replace` takes microseconds.
-PyObject* NewCallStub(PyCodeObject* code) {
-  if (usual_code_getter == nullptr && !PrepareForStubs()) return nullptr;
-  PyRef constants = NewTuple(std::array{&stub_entry, AsObject(code)});
+PyObject* MakeStub(PyCodeObject* code, PyRef constants) {
   PyRef no_handlers = PyRef::Steal(PyBytes_FromStringAndSize("", 0));
-  if (!constants || !no_handlers) return nullptr;
+  if (!no_handlers) return nullptr;
   constexpr int kUnits = kStubBytecode.size();
   PyCodeObject* stub = PyObject_NewVar(PyCodeObject, &PyCode_Type, kUnits);
   if (stub == nullptr) return nullptr;
@@ -152,5 +147,91 @@ PyObject* NewCallStub(PyCodeObject* code) {
   return AsObject(stub);
 }
 
-}  // namespace stillframe::cpython
+#else
+void AddEntryPoints(PyTypeObject& /*type*/) {}
+
+PyObject* MakeStub(PyCodeObject* code, const PyRef& constants) {
+  const PyRef replace = PyRef::Steal(PyObject_GetAttrString(AsObject(code), "replace"));
+  if (!replace) return nullptr;
+  const PyRef changes = PyRef::Steal(
+      Py_BuildValue("{sNsi}", "co_consts", PySequence_Concat(code->co_consts, constants.get()),
+                    "co_flags", code->co_flags & ~CO_OPTIMIZED));
+  return changes ? PyObject_VectorcallDict(replace.get(), nullptr, 0, changes.get()) : nullptr;
+}
 #endif
+
+// In the accessors that follow, `usual` is CPython's own definition of the attribute.
+const PyGetSetDef& AsDefinition(void* usual) { return *static_cast<const PyGetSetDef*>(usual); }
+
+PyObject* GetAsUsual(PyObject* function, void* usual) {
+  return AsDefinition(usual).get(function, AsDefinition(usual).closure);
+}
+
+PyObject* GetRealCode(PyObject* function, void* usual) {
+  const PyRef held = PyRef::Steal(GetAsUsual(function, usual));
+  return held ? Py_NewRef(CodeOf(function)) : nullptr;
+}
+
+// New code gets a new stub.
+int SetBehindStub(PyObject* function, PyObject* value, void* usual) {
+  const PyGetSetDef& definition = AsDefinition(usual);
+  auto* fields = reinterpret_cast<PyFunctionObject*>(function);
+  const PyRef state = PyRef::Borrow(StateOfStub(function));
+  if (definition.set(function, value, definition.closure) < 0) return -1;
+  if (state && StateOfStub(function) == nullptr) {
+    PyObject* stub = NewCallStub(CodeOf(function), state.get());
+    if (stub == nullptr) return -1;
+    Py_SETREF(fields->func_code, stub);
+  }
+  const bool is_observed =
+      observer_of_assignments != nullptr && fields->func_weakreflist != nullptr;
+  return !is_observed || observer_of_assignments(function, definition.name) ? 0 : -1;
+}
+
+void ReplaceAccessors(PyGetSetDef& ours) {
+  auto* descriptor = reinterpret_cast<PyGetSetDescrObject*>(
+      FindInType(&PyFunction_Type, PyRef::Steal(PyUnicode_FromString(ours.name)).get()));
+  ours.doc = descriptor->d_getset->doc;
+  ours.closure = std::exchange(descriptor->d_getset, &ours);
+}
+
+// Makes `stub_entry` an object, and has the attributes of functions see through stubs.
+bool PrepareForStubs() {
+  static PyTypeObject type = {.ob_base = {PyObject_HEAD_INIT(nullptr) 0},
+                              .tp_name = "stillframe.StubEntry",
+                              .tp_flags = Py_TPFLAGS_DEFAULT};
+  AddEntryPoints(type);
+  if (PyType_Ready(&type) < 0) return false;
+  PyObject_Init(&stub_entry, &type);
+  static std::array<PyGetSetDef, 3> accessors = {{{"__code__", GetRealCode, SetBehindStub},
+                                                  {"__defaults__", GetAsUsual, SetBehindStub},
+                                                  {"__kwdefaults__", GetAsUsual, SetBehindStub}}};
+  for (PyGetSetDef& ours : accessors) ReplaceAccessors(ours);
+  return true;
+}
+
+}  // namespace
+
+PyObject* NewCallStub(PyCodeObject* code, PyObject* state) {
+  if (Py_TYPE(&stub_entry) == nullptr && !PrepareForStubs()) return nullptr;
+  PyRef constants = NewTuple(std::array{state, AsObject(code), &stub_entry});
+  return constants ? MakeStub(code, std::move(constants)) : nullptr;
+}
+
+std::span<uintptr_t> SlotsOfCallingStub([[maybe_unused]] PyObject* function,
+                                        [[maybe_unused]] PyObject* const* arguments) {
+#if PY_MINOR_VERSION == 11
+  RawFrame* frame = stub_call.frame;
+  if (frame != nullptr && stub_call.arguments == arguments && AsObject(frame->f_func) == function) {
+    return {reinterpret_cast<uintptr_t*>(frame->localsplus),
+            static_cast<size_t>(frame->f_code->co_nlocalsplus)};
+  }
+#endif
+  return {};
+}
+
+void ObserveAssignments(bool (*observer)(PyObject*, const char*)) {
+  observer_of_assignments = observer;
+}
+
+}  // namespace stillframe::cpython

@@ -1,12 +1,27 @@
-// The code that a diverted function holds on CPython 3.11; see diversion.h.
+// The code that a diverted function holds in place of its own; see diversion.h.
 #pragma once
+
+#include <cstdint>
+#include <span>
 
 #include "frame_eval/support/python.h"
 
 namespace stillframe::cpython {
 
-// Code with the parameters and the frame size of `code`. When it runs, it calls the vectorcall of
-// its function with the same arguments. It sets an error if it fails. Only 3.11 defines this.
-PyObject* NewCallStub(PyCodeObject* code);
+// Code with the parameters and the frame size of `code`, which keeps `state` for its maker. A call
+// of a function that holds it always reaches the function's vectorcall. It sets an error if it
+// fails.
+//
+// On 3.11 the interpreter runs the stub, which calls the vectorcall with the same arguments. Later
+// versions bypass the vectorcall only for code that has `CO_OPTIMIZED`, so there the stub is a copy
+// without that flag.
+PyObject* NewCallStub(PyCodeObject* code, PyObject* state);
+
+// If a stub is passing these arguments on, the slots of its frame. Otherwise empty.
+std::span<uintptr_t> SlotsOfCallingStub(PyObject* function, PyObject* const* arguments);
+
+// The observer is told after an assignment to the `__code__`, `__defaults__` or `__kwdefaults__`
+// of a function that has weak references. It sets an error if it returns false.
+void ObserveAssignments(bool (*observer)(PyObject* function, const char* attribute));
 
 }  // namespace stillframe::cpython

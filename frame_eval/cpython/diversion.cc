@@ -27,7 +27,7 @@ vectorcallfunc FindUsualCall(PyObject* model) {
 #if PY_MINOR_VERSION == 11
 void SetCall(PyObject* function, vectorcallfunc call) {
   PyCodeObject* real = CodeOf(function);
-  PyObject* code = call == usual_call ? Py_NewRef(real) : NewCallStub(real);
+  PyObject* code = call == usual_call ? Py_NewRef(real) : NewCallStub(real, Py_None);
   if (code == nullptr) return PyErr_Clear();  // The function is then left alone.
   FieldsOf(function).vectorcall = call;
   FieldsOf(function).func_version = 0;
@@ -54,6 +54,45 @@ void EndDiversion(PyObject* function) {
   if (FieldsOf(function).vectorcall == our_call) SetCall(function, usual_call);
 }
 
+bool DivertWithState(PyObject* function, vectorcallfunc target, PyObject* state) {
+  if (usual_call == nullptr) usual_call = FindUsualCall(function);
+  PyObject* stub = NewCallStub(CodeOf(function), state);
+  if (stub == nullptr) return false;
+#if PY_MINOR_VERSION == 11
+  FieldsOf(function).vectorcall = target;
+  FieldsOf(function).func_version = 0;
+#else
+  PyFunction_SetVectorcall(&FieldsOf(function), target);
+#endif
+  Py_SETREF(FieldsOf(function).func_code, stub);
+  return true;
+}
+
+PyObject* CopyFunction(PyObject* function) {
+  PyObject* copy = PyFunction_New(AsObject(CodeOf(function)), PyFunction_GET_GLOBALS(function));
+  if (copy == nullptr) return nullptr;
+  using Fields = PyFunctionObject;
+  for (PyObject* Fields::* part : {
+           &Fields::func_builtins,
+           &Fields::func_name,
+           &Fields::func_qualname,
+           &Fields::func_defaults,
+           &Fields::func_kwdefaults,
+           &Fields::func_closure,
+           &Fields::func_doc,
+           &Fields::func_module,
+           &Fields::func_annotations,
+#if PY_MINOR_VERSION >= 12
+           &Fields::func_typeparams,
+#endif
+#if PY_MINOR_VERSION >= 14
+           &Fields::func_annotate,
+#endif
+       })
+    Py_XSETREF(FieldsOf(copy).*part, Py_XNewRef(FieldsOf(function).*part));
+  return copy;
+}
+
 PyObject* NewFunction(PyObject* code, PyObject* globals) {
   PyObject* function = PyFunction_New(code, globals);
   if (function != nullptr && observer_of_new != nullptr) observer_of_new(function);
@@ -64,7 +103,19 @@ void ObserveNewFunctions(void (*observer)(PyObject*)) { observer_of_new = observ
 
 PyObject* CallUndiverted(PyObject* function, PyObject* const* arguments, size_t count,
                          PyObject* keywords) {
-  return usual_call(function, arguments, count, keywords);
+  if (usual_call == nullptr) return PyObject_Vectorcall(function, arguments, count, keywords);
+  PyObject* result = usual_call(function, arguments, count, keywords);
+#if PY_MINOR_VERSION == 11
+  // A generator takes its code from the function, and not from the frame.
+  if (result != nullptr &&
+      (PyGen_CheckExact(result) || PyCoro_CheckExact(result) || PyAsyncGen_CheckExact(result))) {
+    PyCodeObject*& code = reinterpret_cast<PyGenObject*>(result)->gi_code;
+    PyCodeObject* real = BehindStub(code);
+    Py_INCREF(real);
+    Py_SETREF(code, real);
+  }
+#endif
+  return result;
 }
 
 bool HasLoop(PyCodeObject* code) {

@@ -1,26 +1,32 @@
 // Sends the calls of an existing function elsewhere. It keeps its identity, so the diversion holds
 // for every name that it has, and no trace is left afterwards.
 //
-// From CPython 3.12 on, it is enough to replace the function's vectorcall. On 3.11 the interpreter
-// ignores that field when one Python function calls another, so the function's code is replaced as
-// well, by a stub with the same parameters that passes its arguments to the vectorcall. The stub
-// shows neither in `__code__` nor on the stack.
+// The function's vectorcall is replaced. The interpreter ignores that field when one Python
+// function calls another on 3.11, and for a warm `__init__` or property on later versions. So the
+// function's code can be replaced as well, by a stub (call_stub.h), which shows neither in
+// `__code__` nor on the stack.
 #pragma once
 
 #include "frame_eval/support/python.h"
 
 namespace stillframe::cpython {
 
-// These leave alone a function that someone else has diverted.
+// These leave alone a function that someone else has diverted. They use a stub only on 3.11.
 void Divert(PyObject* function, vectorcallfunc target);
 void EndDiversion(PyObject* function);
+
+// Diverts every call, for good, with a stub that keeps `state`. It sets an error if it fails.
+bool DivertWithState(PyObject* function, vectorcallfunc target, PyObject* state);
+
+// An undiverted function with the same parts, but for its `__dict__`. It sets an error if it fails.
+PyObject* CopyFunction(PyObject* function);
 
 // As `PyFunction_New`. The observer sees each function that is made so.
 PyObject* NewFunction(PyObject* code, PyObject* globals);
 void ObserveNewFunctions(void (*observer)(PyObject* function));
 
-// Only once some function has been diverted. While this one still is, the frame hook must be
-// installed, since it is the hook that gives the frame its real code.
+// While the function is diverted, the frame hook must be installed, since it is the hook that gives
+// the frame its real code.
 PyObject* CallUndiverted(PyObject* function, PyObject* const* arguments, size_t count,
                          PyObject* keywords);
 

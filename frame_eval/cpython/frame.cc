@@ -18,6 +18,8 @@
 #include <internal/pycore_interpframe.h>
 #endif
 
+#include "frame_eval/cpython/call_stub.h"
+
 namespace stillframe::cpython {
 namespace {
 
@@ -102,6 +104,8 @@ int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
 
 std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable,
                                        std::span<PyObject* const> arguments) {
+  if (const auto slots = SlotsOfCallingStub(callable, arguments.data()); !slots.empty())
+    return slots;
   RawFrame* raw = CurrentFrame(thread);
   if (raw == nullptr || _PyFrame_IsIncomplete(raw)) return {};
   PyCodeObject* code = Frame(thread, raw).code();
@@ -195,12 +199,19 @@ PyCodeObject* Frame::code() const {
 bool Frame::BelongsToGenerator() const { return frame_->owner == FRAME_OWNED_BY_GENERATOR; }
 
 void Frame::ReplaceStub() {
-#if PY_MINOR_VERSION == 11
-  PyCodeObject* real = BehindStub(frame_->f_code);
-  if (real == frame_->f_code) return;
-  frame_->prev_instr = _PyCode_CODE(real) - 1;
+  PyCodeObject* stub = code();
+  PyCodeObject* real = BehindStub(stub);
+  if (real == stub || BelongsToGenerator()) return;
+  InstructionPointer(frame_) = _PyCode_CODE(real) - kUnitsBehind;
+#if PY_MINOR_VERSION >= 12
+  // A frame of code without `CO_OPTIMIZED` is given the globals as its locals.
+  if ((real->co_flags & CO_OPTIMIZED) != 0) Py_CLEAR(frame_->f_locals);
+#endif
+#if PY_MINOR_VERSION <= 12
   Py_INCREF(real);
   Py_SETREF(frame_->f_code, real);
+#else
+  FromSlot(std::exchange(frame_->f_executable, ToSlot(PyRef::Borrow(AsObject(real)))));
 #endif
 }
 

@@ -31,7 +31,7 @@ class Locals {
   int count_;
 };
 
-// The slots of the running frame's stack that hold these arguments, if its present instruction is
+// The slots of the running frame or stub that hold these arguments, if its present instruction is
 // the call of `callable` with them. Otherwise empty.
 std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable,
                                        std::span<PyObject* const> arguments);

@@ -178,11 +178,11 @@ void SortByProgramOrder(std::vector<Message>& messages) {
   }
 }
 
-bool Warn(const Message& message, ir::SourceLocation location, PyObject* globals,
+bool Warn(const Message& message, int number, ir::SourceLocation location, PyObject* globals,
           LibraryLocations& in_library) {
   const std::string words =
       absl::StrCat(message.name->in_warning, " encountered in ", message.source->name);
-  if (PyObject* place = in_library.Find(message.source->location, words)) {
+  if (PyObject* place = in_library.Find(number, words)) {
     location.file = ToString(PyTuple_GET_ITEM(place, 0));
     location.line = static_cast<int>(PyLong_AsLong(PyTuple_GET_ITEM(place, 1)));
     globals = PyTuple_GET_ITEM(place, 2);
@@ -269,9 +269,12 @@ bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
   }
   SortByProgramOrder(messages);
   for (const Message& message : messages) {
-    const int location = message.source->location;
+    std::span<const int> places = locations[message.source->location].merged;
+    if (places.empty()) places = {&message.source->location, 1};
     for (int64_t repeat = 0; repeat < message.repeats; ++repeat) {
-      if (!Warn(message, locations[location], globals_at(location), in_library)) return false;
+      for (const int place : places) {
+        if (!Warn(message, place, locations[place], globals_at(place), in_library)) return false;
+      }
     }
   }
   return true;

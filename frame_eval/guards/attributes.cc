@@ -291,8 +291,7 @@ bool IsWrapper(PyObject* object) { return std::ranges::count(wrapper_types, Py_T
 
 // The first kind of wrapper is that of functions.
 bool IsFunction(PyObject* object) {
-  return object != nullptr &&
-         (IsUndecoratedFunction(object) || Py_TYPE(object) == wrapper_types[0]);
+  return object != nullptr && (PyFunction_Check(object) || Py_TYPE(object) == wrapper_types[0]);
 }
 
 }  // namespace stillframe

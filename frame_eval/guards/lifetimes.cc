@@ -163,6 +163,7 @@ void TrialRelease::Confirm(PyObject* object) {
 }
 
 bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left) {
+  constexpr int64_t kVisitsWorthSaving = 8;
   absl::flat_hash_set<PyObject*> seen;
   const PyObject* last_class = nullptr;
   const auto add = [&](PyObject* object) {
@@ -174,14 +175,19 @@ bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left) {
     PyObject* object = objects.back();
     objects.pop_back();
     if (object == nullptr || PyModule_CheckExact(object)) continue;
-    if (Py_REFCNT(object) > 1 && !seen.insert(object).second) continue;
+    if (Py_REFCNT(object) > 1 && seen.contains(object)) continue;
+    const size_t pending = objects.size();
+    const int64_t visits_before = visits_left;
     if (!PyType_Check(object)) {
       if (HasFinalizer(object) || !ForEachReferent(object, add)) return true;
     } else if (PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) == 0) {
       add(AsType(object)->tp_bases);
-
       add(AsType(object)->tp_dict);
     }
+    // A small object that leads nowhere is quicker to visit again than to remember.
+    if (Py_REFCNT(object) > 1 &&
+        (objects.size() > pending || visits_before - visits_left > kVisitsWorthSaving))
+      seen.insert(object);
   }
   return false;
 }

@@ -42,4 +42,21 @@ class FrameInterceptor {
   bool armed_ = false;
 };
 
+// Leaves the next frame of `code` to the interpreter. The hook has to see the frame of a diverted
+// function all the same; see `CallUndiverted`.
+class PlainFrame final : public FrameInterceptor {
+ public:
+  explicit PlainFrame(PyCodeObject* code) : code_(code) {}
+
+ private:
+  bool Wants(PyCodeObject* code) const override { return code == code_; }
+
+  PyObject* Run(cpython::Frame frame) override {
+    Disarm();
+    return Interpret(frame);
+  }
+
+  PyCodeObject* code_;
+};
+
 }  // namespace stillframe

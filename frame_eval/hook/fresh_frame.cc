@@ -1,6 +1,7 @@
 #include "frame_eval/hook/fresh_frame.h"
 
 #include "absl/container/inlined_vector.h"
+#include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/hook/frame_hook.h"
 
@@ -40,7 +41,7 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
   const absl::InlinedVector<PyObject*, 8> placeholders(code->co_argcount + code->co_kwonlyargcount,
                                                        Py_None);
   Taker taker(code, body);  // NOLINT(misc-const-correctness): the hook changes it.
-  return PyObject_Vectorcall(function, placeholders.data(), code->co_argcount, keywords.get());
+  return cpython::CallUndiverted(function, placeholders.data(), code->co_argcount, keywords.get());
 }
 
 PyRef NewPlaceholderCode(const PyCodeObject* model, int line) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/manager/lent_arguments.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/savings.h"
 #include "frame_eval/manager/stack_guard.h"
@@ -34,22 +35,6 @@ class WatchedCall final : public FrameInterceptor {
   Watch& watch_;
 };
 
-// Leaves the frame to the interpreter. The hook has to see it all the same; see `CallUndiverted`.
-class PlainFrame final : public FrameInterceptor {
- public:
-  explicit PlainFrame(PyCodeObject* code) : code_(code) {}
-
- private:
-  bool Wants(PyCodeObject* code) const override { return code == code_; }
-
-  PyObject* Run(cpython::Frame frame) override {
-    Disarm();
-    return Interpret(frame);
-  }
-
-  PyCodeObject* code_;
-};
-
 // Stepping must first decode it, which most code does not repay. But functions that it makes are
 // only noticed so.
 bool IsSteppedAtOnce(PyCodeObject* code, const Acceleration& acceleration) {
@@ -72,6 +57,7 @@ PyObject* CallWatched(PyObject* function, PyObject* const* arguments, size_t cou
     return plainly();
   }
   if (FrameInterceptor::Expects(code) && FrameInterceptor::IsInstalled()) return plainly();
+  const LentArguments lent(function, function, arguments, count, keywords);
   if (MustRunPlainly() || IsShortOfStack() ||
       (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration()))) {
     PlainFrame frame(code);  // NOLINT(misc-const-correctness): the hook changes it.

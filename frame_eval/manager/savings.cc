@@ -149,7 +149,7 @@ void SavingEstimate::LookAtOperands(std::span<PyObject* const> operands) {
 Saving SavingEstimate::OfCall(PyObject* result, PyCodeObject* caller) const {
   PyObject* callee = callee_.get();
   if (PyMethod_Check(callee)) callee = PyMethod_GET_FUNCTION(callee);
-  if (IsWrapper(callee)) return kOfCall;
+  if (IsWrapper(callee) || IsDecoratedFunction(callee)) return kOfCall;
   if (Watch* watch = IsUndecoratedFunction(callee) ? Watch::Find(CodeOf(callee)) : nullptr) {
     const Saving inside = CodeOf(callee) != caller ? watch->Lend() : Saving{};
     return {kOfCall.time + inside.time, inside.price, true};

@@ -6,100 +6,32 @@
 #include <cstddef>
 
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/guards/lifetimes.h"
-#include "frame_eval/hook/argument_handover.h"
-#include "frame_eval/hook/frame_hook.h"
-#include "frame_eval/manager/run_frame.h"
-#include "frame_eval/manager/stack_guard.h"
+#include "frame_eval/guards/attributes.h"
 
 namespace stillframe {
 namespace {
 
 struct Wrapper {
   WrapperHead head;
-  PyObject* functions;
+  PyObject* decoration;
   PyObject* dict;
   // For a function: another one, never called, that keeps the wrapper's name, documentation and
   // the like. That leaves the wrapper's `__dict__` to the program, as a function's is.
   PyObject* namesake;
   PyObject* weak_references;
   vectorcallfunc vectorcall;
-  PyObject* arguments;  // Of the decorator, as Python has them.
-  Options options;
-  int calls_to_skip;
-  Stats stats;
 };
 
 // The first wraps a function, which lets the interpreter call it as a method without binding it.
 PyTypeObject* function_wrapper_type = nullptr;
 PyTypeObject* callable_wrapper_type = nullptr;
 
-// A retired function is looked at once in so many calls, since even its guards take time.
-constexpr int kCallsBetweenLooks = 16;
-
 Wrapper& AsWrapper(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
-class WrapperCall final : public FrameInterceptor {
- public:
-  explicit WrapperCall(Wrapper& wrapper) : wrapper_(wrapper) {}
-
-  // That of the innermost frame, so that a decorator's own wrapper does not count against a call.
-  Outcome outcome() const { return outcome_; }
-
- private:
-  Py_ssize_t DepthOf(PyCodeObject* code) const {
-    for (Py_ssize_t depth = PyTuple_GET_SIZE(wrapper_.functions) - 1; depth >= 0; --depth) {
-      if (CodeOf(PyTuple_GET_ITEM(wrapper_.functions, depth)) == code) return depth;
-    }
-    return -1;
-  }
-
-  bool Wants(PyCodeObject* code) const override { return DepthOf(code) >= 0; }
-
-  PyObject* Run(cpython::Frame frame) override {
-    // An outer function of the chain may call the next from the interpreter.
-    const Py_ssize_t depth = DepthOf(frame.code());
-    if (depth == PyTuple_GET_SIZE(wrapper_.functions) - 1) Disarm();
-    Outcome outcome = Outcome::kPlain;
-    PyObject* result = RunFrame(frame, wrapper_.options, wrapper_.stats, outcome);
-    if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kHandedBack))
-      outcome_ = outcome;
-    deepest_ = std::max(deepest_, depth);
-    if (wrapper_.head.callable != frame.function()) Arm();
-    return result;
-  }
-
-  Wrapper& wrapper_;
-  Outcome outcome_ = Outcome::kPlain;
-  Py_ssize_t deepest_ = -1;
-};
-
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  if (StackBytesLeft() < kStackForCall)
-    return CallOnNewStack([&] { return Vectorcall(self, arguments, count, keywords); });
-  const cpython::CallAllowance allowance(PyThreadState_Get());
-  Wrapper& wrapper = AsWrapper(self);
-  ++wrapper.stats.calls;
-  std::optional<ArgumentHandover> handover;
-  const std::span all(arguments,
-                      PyVectorcall_NARGS(count) + (keywords != nullptr ? Py_SIZE(keywords) : 0));
-  if (std::ranges::any_of(all, IsLastOfNote) && PyFunction_Check(wrapper.head.callable) &&
-      !MustRunPlainly()) {
-    const std::span<uintptr_t> lent = cpython::FindLentArguments(PyThreadState_Get(), self, all);
-    if (!lent.empty())
-      handover.emplace(wrapper.head.callable, [lent] { cpython::ReleaseLentArguments(lent); });
-  }
-  if (wrapper.calls_to_skip > 0 || PyTuple_GET_SIZE(wrapper.functions) == 0 ||
-      ((MustRunPlainly() || IsShortOfStack()) && !wrapper.options.has_no_fallback)) {
-    wrapper.calls_to_skip = std::max(wrapper.calls_to_skip - 1, 0);
-    return PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
-  }
-  WrapperCall call(wrapper);
-  PyObject* result = PyObject_Vectorcall(wrapper.head.callable, arguments, count, keywords);
-  wrapper.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
-  if (call.outcome() == Outcome::kRetired) wrapper.calls_to_skip = kCallsBetweenLooks - 1;
-  wrapper.stats.hand_backs += call.outcome() == Outcome::kHandedBack ? 1 : 0;
-  return result;
+  const Wrapper& wrapper = AsWrapper(self);
+  return CallDecorated(AsDecoration(wrapper.decoration), self, wrapper.head.callable, arguments,
+                       count, keywords);
 }
 
 // It binds if the wrapped callable would.
@@ -207,19 +139,20 @@ PyObject* Repr(PyObject* self) {
     const PyRef name = PyRef::Steal(GetAttribute(self, Name<"__qualname__">()));
     return name ? PyUnicode_FromFormat("<function %U at %p>", name.get(), self) : nullptr;
   }
-  return PyUnicode_FromFormat("<%s of %R>", wrapper.options.whole_graph ? "to_static" : "try_ast",
+  return PyUnicode_FromFormat("<%s of %R>",
+                              DecorationOf(self)->options.whole_graph ? "to_static" : "try_ast",
                               wrapper.head.callable);
 }
 
 PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
   const PyRef reduce = FindInModule("stillframe._decorators", "reduce_wrapper");
-  return PyObject_CallFunction(reduce.get(), "OO", self, AsWrapper(self).arguments);
+  return PyObject_CallFunction(reduce.get(), "OO", self, DecorationOf(self)->arguments.get());
 }
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(AsWrapper(self).head.callable);
-  Py_VISIT(AsWrapper(self).functions);
+
   Py_VISIT(AsWrapper(self).dict);
   Py_VISIT(AsWrapper(self).namesake);
   return 0;
@@ -237,9 +170,9 @@ void Deallocate(PyObject* self) {
   if (wrapper.weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Clear(self);
   Py_DECREF(wrapper.head.callable);
-  Py_DECREF(wrapper.functions);
+  Py_DECREF(wrapper.decoration);
   Py_XDECREF(wrapper.namesake);
-  Py_DECREF(wrapper.arguments);
+
   PyTypeObject* type = Py_TYPE(self);
   type->tp_free(self);
   Py_DECREF(type);
@@ -296,26 +229,20 @@ bool CreateWrapperTypes() {
   return callable_wrapper_type != nullptr;
 }
 
-PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
-                     PyObject* arguments) {
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(functions); ++i) {
-    if (!IsUndecoratedFunction(PyTuple_GET_ITEM(functions, i)))
-      return PyErr_Format(PyExc_TypeError, "expected Python functions");
-  }
+PyObject* NewWrapper(PyObject* callable, PyObject* decoration) {
   PyObject* self = PyType_GenericAlloc(
-      IsUndecoratedFunction(callable) ? function_wrapper_type : callable_wrapper_type, 0);
+      PyFunction_Check(callable) ? function_wrapper_type : callable_wrapper_type, 0);
   if (self == nullptr) return nullptr;
   Wrapper& wrapper = AsWrapper(self);
   wrapper.head.callable = Py_NewRef(callable);
-  wrapper.functions = Py_NewRef(functions);
+  wrapper.decoration = Py_NewRef(decoration);
   wrapper.vectorcall = Vectorcall;
-  wrapper.options = options;
-  wrapper.arguments = Py_NewRef(arguments);
   return self;
 }
 
-PyObject* ArgumentsOf(PyObject* wrapper) { return AsWrapper(wrapper).arguments; }
-
-const Stats& StatsOf(PyObject* wrapper) { return AsWrapper(wrapper).stats; }
+const Decoration* DecorationOf(PyObject* object) {
+  if (IsWrapper(object)) return &AsDecoration(AsWrapper(object).decoration);
+  return IsDecoratedFunction(object) ? &AsDecoration(StateOfStub(object)) : nullptr;
+}
 
 }  // namespace stillframe

@@ -1,22 +1,15 @@
-// The callable that `try_ast` and `to_static` return. It arms the frame hook for one call at a
-// time.
+// The object that `try_ast` and `to_static` return where they cannot return a Python function.
 #pragma once
 
-#include "frame_eval/manager/options.h"
-#include "frame_eval/manager/static_function_manager.h"
-#include "frame_eval/support/python.h"
+#include "frame_eval/manager/decoration.h"
 
 namespace stillframe {
 
-// Sets an error if it fails.
+// These set an error if they fail.
 bool CreateWrapperTypes();
+PyObject* NewWrapper(PyObject* callable, PyObject* decoration);
 
-// `functions` is a tuple of the Python functions that a call of `callable` may reach, from the
-// outermost; their frames are the ones that are compiled.
-PyObject* NewWrapper(PyObject* callable, PyObject* functions, const Options& options,
-                     PyObject* arguments);
-
-PyObject* ArgumentsOf(PyObject* wrapper);
-const Stats& StatsOf(PyObject* wrapper);
+// Of a wrapper or of a function that was decorated in place. Otherwise null.
+const Decoration* DecorationOf(PyObject* object);
 
 }  // namespace stillframe

@@ -92,6 +92,7 @@ absl::Status Compilation::RunPasses() {
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
       variant.flavor.fastmath);
+  variant.locations = graph.locations;
   variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
   for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
     variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].model]);
@@ -151,7 +152,8 @@ absl::Status Compilation::Generate() {
   variant_->code = *std::move(loaded);
   variant_->is_from_disk = object->is_from_disk;
   if (lowered_->probes.names_functions) {
-    const auto& [file, function, line] = lowered_->locations[lowered_->body()->nodes[0]->location];
+    const auto& [file, function, line, merged] =
+        lowered_->locations[lowered_->body()->nodes[0]->location];
     codegen::AddToPerfMap(object->bytes, reinterpret_cast<const void*>(variant_->code->function()),
                           absl::StrCat(function, ":region:", file, ":", line));
   }
@@ -192,7 +194,7 @@ Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor
     variant_->calls_until_hot = kCallsToBeHot;
   variant_->snapshots = std::move(capture_.snapshots);
   variant_->operations = std::move(capture_.operations);
-  variant_->locations = capture_.graph->locations;
+
   variant_->location_functions = std::move(capture_.location_functions);
   variant_->library_locations = std::move(capture_.library_locations);
   status_ = RunPasses();

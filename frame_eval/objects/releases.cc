@@ -10,13 +10,13 @@ namespace stillframe::objects {
 namespace {
 
 // In nanoseconds; see manager/ledger.h. They include the loss of the operation's shortcut.
-constexpr int64_t kCostOfGlance = 90;
-constexpr int64_t kCostOfTrial = 120;
+constexpr int64_t kCostOfGlance = 150;
+constexpr int64_t kCostOfTrial = 200;
 constexpr int64_t kCostOfDiscard = 60;
 // Once the trials have cost this much, and again each time that has grown fourfold, a search tries
 // to show that none is needed. It may visit one reference for each nanosecond of theirs.
-constexpr int64_t kCostBeforeSearch = 1024;
-constexpr int64_t kCostOfSearching = 8;  // For each reference.
+constexpr int64_t kCostBeforeSearch = 4096;
+constexpr int64_t kCostOfSearching = 12;  // For each reference.
 
 constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
 

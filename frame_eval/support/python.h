@@ -49,17 +49,34 @@ PyObject* AsObject(T* object) {
 
 inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
 
-inline bool IsUndecoratedFunction(PyObject* object) { return PyFunction_Check(object); }
-
-// On CPython 3.11 a diverted function holds a stub in place of its code; see cpython/diversion.h.
-// A stub has two constants: this object, and the code that it stands for.
+// A diverted function may hold a stub in place of its code; see cpython/diversion.h. The last
+// constants of a stub are a state, the code that it stands for, and this object.
 extern PyObject stub_entry;
 
+// Counted from the last. Null if the code is not a stub.
+inline PyObject* ConstantOfStub(const PyCodeObject* code, int index) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(code->co_consts);
+  const bool is_stub = count > 0 && PyTuple_GET_ITEM(code->co_consts, count - 1) == &stub_entry;
+  return is_stub ? PyTuple_GET_ITEM(code->co_consts, count - 1 - index) : nullptr;
+}
+
 inline PyCodeObject* BehindStub(PyCodeObject* code) {
-  PyObject* constants = code->co_consts;
-  const bool is_stub = PY_MINOR_VERSION == 11 && PyTuple_GET_SIZE(constants) == 2 &&
-                       PyTuple_GET_ITEM(constants, 0) == &stub_entry;
-  return is_stub ? reinterpret_cast<PyCodeObject*>(PyTuple_GET_ITEM(constants, 1)) : code;
+  PyObject* real = ConstantOfStub(code, 1);
+  return real != nullptr ? reinterpret_cast<PyCodeObject*>(real) : code;
+}
+
+// It is `None` unless the function is decorated, and null if it has no stub.
+inline PyObject* StateOfStub(PyObject* function) {
+  return ConstantOfStub(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function)), 2);
+}
+
+inline bool IsDecoratedFunction(PyObject* object) {
+  const PyObject* state = PyFunction_Check(object) ? StateOfStub(object) : nullptr;
+  return state != nullptr && state != Py_None;
+}
+
+inline bool IsUndecoratedFunction(PyObject* object) {
+  return PyFunction_Check(object) && !IsDecoratedFunction(object);
 }
 
 // Use this in place of `PyFunction_GET_CODE`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <string_view>
 #include "frame_eval/cpython/layouts.h"
 
@@ -13,6 +14,18 @@ using Kind = Source::Kind;
 constexpr Py_ssize_t kMostUnrolledObjects = 8;
 
 bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() == DType::kInt64; }
+
+// Whether the last of the inputs is a NaN, or an infinity that equals an earlier, distinct one.
+bool IsSentinel(std::span<PyObject* const> inputs) {
+  PyObject* last = inputs.back();
+  if (!PyFloat_CheckExact(last)) return false;
+  const double value = PyFloat_AS_DOUBLE(last);
+  const auto is_equal = [&](PyObject* input) {
+    return input != nullptr && PyFloat_CheckExact(input) && PyFloat_AS_DOUBLE(input) == value;
+  };
+  return std::isnan(value) ||
+         (std::isinf(value) && *std::ranges::find_if(inputs, is_equal) != last);
+}
 
 }  // namespace
 
@@ -63,6 +76,7 @@ Term InputReader::TermFor(int input, int slot) {
     return lessons_.is_hot ? Specialize(parameter) : parameter;
   });
   term.input = input;
+  term.is_sentinel = IsSentinel(loaded_.objects.all().first(input + 1));
   return term;
 }
 

@@ -34,11 +34,10 @@ class Planner {
       recipe.rank = term.rank();
       recipe.is_locked = term.is_locked;
       recipe.index = next_slot_;
-      const ir::Node* node = term.value->node;
+
       recipe.may_be_loaded = term.is_scalar() &&
                              (IsFloat(term.dtype()) || TypeOf(&term) == &PyLong_Type) &&
-                             (node == nullptr || node->op == ir::Op::kHost ||
-                              node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
+                             term.may_be_loaded();
       recipe.is_constant = term.value->is_constant();
       next_slot_ +=
           term.is_array() ? 3 + (2 * term.rank()) : SlotsOf(term.dtype());  // See `ir::Lower`.

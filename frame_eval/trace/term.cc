@@ -13,7 +13,7 @@ std::string DescribeObject(PyObject* object) {
   }
   if (PyLong_CheckExact(object)) return "an int of more than 64 bits";
   // Only where reading a name runs none of the user's code.
-  const bool has_name = IsUndecoratedFunction(object) || PyModule_CheckExact(object) ||
+  const bool has_name = PyFunction_Check(object) || PyModule_CheckExact(object) ||
                         PyType_CheckExact(object) ||
                         (PyCallable_Check(object) != 0 && !PyMethod_Check(object) &&
                          !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE));

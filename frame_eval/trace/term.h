@@ -28,6 +28,10 @@ struct Term {
   bool is_locked = false;  // A view that is read-only even if its base is not.
   // The array may be a view that has no object yet, so that only this term says which one it is.
   bool may_be_view = false;
+  // An input that has the bits of other floats, as every NaN may. Where paths join, it is kept
+  // apart from those by a tag, so that it leaves the region as the object that it came in as.
+  bool is_sentinel = false;
+  bool is_computed = false;  // A joined number that arithmetic has made on every path.
   // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
   bool is_fixed = false;
   PyObject* literal = nullptr;  // The constant that a tuple is.
@@ -55,6 +59,14 @@ struct Term {
     if (form == Form::kArray) return may_be_view && items.empty();
     return (form == Form::kTuple && !items.empty()) || form == Form::kSlice ||
            form == Form::kRange || form == Form::kFunction || form == Form::kPartial;
+  }
+  // The input that a sentinel is, or else -1.
+  int sentinel() const { return is_sentinel ? input : -1; }
+  // Whether a number may be one that came into the region as an object.
+  bool may_be_loaded() const {
+    const ir::Node* node = value->node;
+    return !is_computed && (node == nullptr || node->op == ir::Op::kHost ||
+                            node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
   }
   bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }

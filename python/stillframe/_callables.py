@@ -4,7 +4,15 @@ import functools
 from types import FunctionType, MethodType
 from typing import Any
 
-from stillframe import _native
+from stillframe import _native, _settings
+
+
+def unwrap(target: Any) -> Any:
+    """The callable that `try_ast` or `to_static` was given. Anything else is returned as it is."""
+    if type(target) is FunctionType and _native.options(target) is not None:
+        # The program may have replaced the `__dict__` that holds the original.
+        return getattr(vars(target), "original", None) or _native.copy_function(target)
+    return _native.unwrap(target)
 
 
 def _peek(owner: object, name: str) -> Any:
@@ -19,7 +27,7 @@ def python_functions(target: object) -> tuple[FunctionType, ...]:
     seen: set[int] = set()
     while target is not None and id(target) not in seen and not isinstance(target, type):
         seen.add(id(target))
-        target = _native.unwrap(target)
+        target = unwrap(target)
         if isinstance(target, MethodType):
             target = target.__func__
         elif isinstance(target, functools.partial):
@@ -34,11 +42,16 @@ def python_functions(target: object) -> tuple[FunctionType, ...]:
     return tuple(functions)
 
 
+def compiled_functions(target: object) -> tuple[FunctionType, ...]:
+    """Those of `python_functions` that a decorator compiles."""
+    return () if _settings.get("disable") else python_functions(target)
+
+
 def first_call(
     target: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[FunctionType, tuple[Any, ...], dict[str, Any]] | None:
     """The first Python function that a call of `target` reaches, and its arguments there."""
-    target = _native.unwrap(target)
+    target = unwrap(target)
     if isinstance(target, FunctionType):
         return target, args, kwargs
     if isinstance(target, MethodType):
@@ -54,5 +67,5 @@ def first_call(
 
 
 def _call_method(instance: object) -> FunctionType | None:
-    method = _native.unwrap(_peek(type(instance), "__call__"))
+    method = unwrap(_peek(type(instance), "__call__"))
     return method if isinstance(method, FunctionType) else None

@@ -10,7 +10,8 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from stillframe import _interpreter, _native, _settings
-from stillframe._callables import python_functions
+from stillframe._callables import compiled_functions, python_functions, unwrap
+from stillframe._functions import decorated_copy, keeps_its_name, look_up
 from stillframe._options import DEVICES, Options, require_switch
 
 if TYPE_CHECKING:
@@ -113,10 +114,7 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
         f"{wrapper.__module__}.".startswith(f"{package}.") for package in ("__main__", *registry())
     )
     name: str = getattr(wrapper, "__qualname__", "")
-    found = sys.modules.get(wrapper.__module__)
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    if found is wrapper and not by_value:
+    if look_up(wrapper.__module__, name) is wrapper and not by_value:
         return name
     target = _native.unwrap(wrapper)
     if not isinstance(target, FunctionType):
@@ -155,7 +153,7 @@ def make_options(
         raise ValueError(f"{name}: unknown device {device!r}; choose 'cpu' or 'npu'")
     require_switch(name, "fastmath", fastmath)
     options = Options(False, fastmath, device=DEVICES.index(forced_device or device))
-    _prepare(options)
+    options.prepare_device()
     if build is None and execution is None:
         return options
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
@@ -176,15 +174,8 @@ def make_options(
     )
 
 
-def _prepare(options: Options) -> None:
-    if options.device:
-        from stillframe._devices import prepare_npu
-
-        prepare_npu()
-
-
 def decorate(options: Options, target: Any) -> Any:
-    _prepare(options)  # It may have been unpickled.
+    options.prepare_device()  # It may have been unpickled.
     if isinstance(target, staticmethod | classmethod):
         return type(target)(decorate(options, target.__func__))
     if isinstance(target, MethodType):
@@ -195,13 +186,15 @@ def decorate(options: Options, target: Any) -> Any:
             f"{options.decorator} needs a callable, not {type(target).__name__!r}{hint}"
         )
 
-    target = _native.unwrap(target)
-    functions = python_functions(target)
-    if not functions:
+    target = unwrap(target)
+    if not python_functions(target):
         if options.whole_graph:
             raise TypeError(f"to_static needs Python code to compile, and {target!r} has none")
         return target
-    wrapper = _native.wrap(target, () if _settings.get("disable") else functions, options)
+    is_supported = not _interpreter.why_unsupported
+    if is_supported and type(target) is FunctionType and not keeps_its_name(target):
+        return decorated_copy(target, options)
+    wrapper = _native.wrap(target, compiled_functions(target), options)
     # Another callable keeps its state to itself; the wrapper reads through to it.
     copied = functools.WRAPPER_UPDATES if isinstance(target, FunctionType) else ()
     functools.update_wrapper(wrapper, target, updated=copied)

@@ -28,6 +28,12 @@ class Options(NamedTuple):
     """Among `DEVICES`, or `SCALAR_NPU`."""
     has_no_fallback: bool = False
 
+    def prepare_device(self) -> None:
+        if self.device:
+            from stillframe._devices import prepare_npu
+
+            prepare_npu()
+
     @property
     def decorator(self) -> str:
         return "to_static" if self.whole_graph else "try_ast"

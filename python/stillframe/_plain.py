@@ -134,4 +134,5 @@ def _do_nothing(*_: object) -> Any:
 pause = set_cache = set_cpu = set_perf_map = set_thread_count = _do_nothing
 begin_acceleration = end_acceleration = watch = unwatch = is_watched = watched = _do_nothing
 # Their callers first make sure of the compiler.
+decorate_in_place = copy_function = _do_nothing
 take_last_failure = export_graph = check_manifest = load_signature = compile_ahead = _do_nothing

@@ -35,7 +35,8 @@ def stats(function: object) -> Stats:
     if type(function).__module__ == "stillframe":  # A package's module, or a method of one.
         function = getattr(function, "compiled", function)
     counters = _native.counters(function)
-    if type(function) is FunctionType and (watch := _native.watched(function.__code__)):
+    is_plain = counters is None and type(function) is FunctionType
+    if is_plain and (watch := _native.watched(function.__code__)):
         counters = watch[0]
     if counters is None:
         raise TypeError(

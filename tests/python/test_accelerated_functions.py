@@ -16,6 +16,7 @@ import pytest
 import yaml
 
 import stillframe as sf
+from modes import tally
 
 
 def weighted(a, /, weight=2.0, *extra, offset=0.0, **named):
@@ -27,7 +28,7 @@ def double(a):
 
 
 def caller_of(a):
-    a = a + 1
+    a = np.exp(a) + 1
     warnings.warn("from the caller", stacklevel=2)
     return sys._getframe(1).f_code.co_name, [frame.name for frame in traceback.extract_stack()]
 
@@ -89,6 +90,20 @@ def test_every_way_to_pass_arguments():
             weighted()
 
 
+def drops(argument, a):
+    reference = weakref.ref(argument)
+    del argument
+    return a + (reference() is None)
+
+
+def test_a_temporary_argument_dies_when_it_is_dropped():
+    with accelerated("drops"):
+        for _ in range(20):
+            result = drops(Row(), np.zeros(1))
+            assert result == 1
+        assert sf.stats(drops).compiled_calls == 20
+
+
 def test_call_sites_that_cpython_has_specialised():
     def loop():
         a, row = np.zeros(1), Row()
@@ -108,7 +123,7 @@ def test_call_sites_that_cpython_has_specialised():
 def test_stack_has_no_other_frames():
     def observe():
         with pytest.warns(UserWarning, match="caller") as caught:
-            caller, stack = caller_of(np.ones(1))
+            caller, stack = caller_of(np.ones(1000))
         with pytest.raises(TypeError) as raised:
             caller_of(None)
         lines = [frame.lineno for frame in traceback.extract_tb(raised.tb)]
@@ -116,8 +131,9 @@ def test_stack_has_no_other_frames():
 
     want = observe()
     with accelerated("caller_of"):
-        assert observe() == want
-        assert sf.stats(caller_of).compilations > 0
+        with tally() as counted:
+            assert observe() == want
+        assert counted.work > 0
 
 
 @pytest.mark.parametrize("install", [sys.settrace, sys.setprofile])

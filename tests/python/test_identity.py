@@ -3,6 +3,7 @@
 import collections
 import math
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -241,3 +242,31 @@ def test_finite_sentinel_is_stored_as_itself():
     f(np.array([1.0, -1.0]), appended, table)
     assert [value is missing for value in (*appended, *table.values())] == [False, True] * 2
     assert sf.stats(f).compiled_calls == 1
+
+
+def marks_missing(a, other):
+    return [np.nan if x > 0 else float(x) * other for x in a]
+
+
+def chooses_between(a, other):
+    return [math.inf if x > 0 else other for x in a]
+
+
+def keeps_default(a, other):
+    found = [other]
+    best = math.inf
+    for x in a:
+        if other > x > 100:
+            best = float(x)
+    return [*found, best]
+
+
+@pytest.mark.parametrize("function", [marks_missing, chooses_between, keeps_default])
+@pytest.mark.parametrize("other", [np.nan, float("nan"), math.inf, float("inf")])
+def test_floats_with_the_bits_of_a_sentinel_stay_apart_from_it(function, other):
+    def identities(values):
+        return [(v is np.nan, v is math.inf, v is other) for v in values]
+
+    decorated = sf.to_static(types.FunctionType(function.__code__.replace(), globals()))
+    assert identities(decorated(noise(40), other)) == identities(function(noise(40), other))
+    assert sf.stats(decorated).compiled_calls == 1

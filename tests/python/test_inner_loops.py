@@ -78,12 +78,13 @@ def test_a_loop_that_runs_out_of_memory_raises_before_the_next_statement(express
 import resource, numpy as np, stillframe as sf
 
 def work(x, log):
+    log[1:] += 1
     result = {expression}
     log[0] = 1
     return result
 
 def outcome(function, x):
-    log = np.zeros(1)
+    log = np.zeros(1000)
     try:
         function(x, log)
     except (MemoryError, np.linalg.LinAlgError) as error:
@@ -96,8 +97,9 @@ outcome(compiled, small)
 with open("/proc/self/statm") as sizes:
     used = int(sizes.read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (14 << 20), resource.RLIM_INFINITY))
+work_before = sf._native.tally()["work"]
 want, got = outcome(work, large), outcome(compiled, large)
-print(want[0], want == got, sf.stats(compiled).compilations > 0)
+print(want[0], want == got, sf._native.tally()["work"] > work_before)
 """
     raised, *checks = run_python("-c", program).split()
     if raised != "MemoryError":

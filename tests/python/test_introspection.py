@@ -148,6 +148,7 @@ TOOLS = {
         for way in (copy.copy, copy.deepcopy, lambda f: pickle.loads(pickle.dumps(f)))
     ],
     "pickles": lambda m: (pickle.dumps(m.Shape.area), cloudpickle.dumps(m.scale)),
+    "type": lambda m: (type(m.scale), type(vars(m.Shape)["area"]), joblib.hash(m.scale)),
     "new": lambda m: type(m.Shape().__new__(m.Shape)).__name__,
     **{
         tool.__name__: tool
@@ -167,6 +168,91 @@ def test_tool_sees_a_plain_function(path, tool):
     before = sf.stats(module.scale).compiled_calls
     assert list(module.scale(np.ones(2))) == [2, 2]
     assert sf.stats(module.scale).compiled_calls == before + 1
+
+
+@pytest.mark.parametrize("tool", sorted(TOOLS.keys() - {"type"}))
+def test_tool_sees_a_plain_function_that_was_decorated_after_its_definition(path, tool):
+    want = TOOLS[tool](load(lambda function: function, path))
+    module = load(lambda function: function, path)
+    module.scale = sf.try_ast(module.scale)
+    module.Shape.area = sf.try_ast(module.Shape.area)
+    assert TOOLS[tool](module) == want
+    before = sf.stats(module.scale).compiled_calls
+    assert list(module.scale(np.ones(2))) == [2, 2]
+    assert sf.stats(module.scale).compiled_calls == before + 1
+
+
+def halve(x):
+    return x / 2
+
+
+class Halver:
+    def halve(x):
+        return x / 2
+
+    fast = sf.try_ast(halve)
+
+
+@pytest.mark.parametrize("function", [sf.try_ast(halve), Halver.fast])
+def test_function_whose_original_keeps_the_name_can_be_pickled(function):
+    received = pickle.loads(pickle.dumps(function))
+    assert (list(received(np.ones(1))), sf.stats(received).compiled_calls) == ([0.5], 1)
+
+
+def test_call_sites_that_cpython_has_specialised():
+    class Point:
+        @sf.try_ast
+        def __init__(self, a):
+            self.a = a + 1
+
+        @property
+        @sf.try_ast
+        def doubled(self):
+            return self.a * 2
+
+        @sf.try_ast
+        def __getitem__(self, i):
+            return self.a + i
+
+    total = 0
+    for _ in range(200):
+        point = Point(np.ones(1))
+        total += point.doubled + point[1]
+    assert total == 1400
+    for function in (Point.__init__, Point.doubled.fget, Point.__getitem__):
+        assert sf.stats(function).compiled_calls == 200
+
+
+@pytest.mark.parametrize("is_set_on_original", [False, True])
+def test_new_code_and_defaults_reach_both_functions(is_set_on_original):
+    def plain(a, b=1, *, c=10):
+        return a + b + c
+
+    def other(a, b, d, *, c):
+        return a * b * c * d
+
+    decorated = sf.try_ast(plain)
+    assert decorated(np.ones(1)) == 12
+    changed = plain if is_set_on_original else decorated
+    changed.__code__, changed.__defaults__ = other.__code__, (2, 3)
+    changed.__kwdefaults__ = {"c": 5}
+    assert plain(np.ones(1)) == decorated(np.ones(1)) == 30
+    assert (decorated.__code__, sf.stats(decorated).compiled_calls) == (other.__code__, 2)
+
+
+def test_generator_has_the_code_of_its_function():
+    @sf.try_ast
+    def count():
+        yield sorted(locals())
+
+    assert (count().gi_code, list(count())) == (count.__code__, [[]])
+
+
+def test_function_outlives_a_new_dict():
+    function = sf.try_ast(lambda x: x + 1)
+    function.__dict__ = {}
+    assert (function(np.ones(1)), sf.stats(function).compiled_calls) == (2, 1)
+    assert sf.to_static(function)(np.ones(1)) == 2
 
 
 def test_scikit_learn_finds_the_parameters_of_fit():

@@ -87,6 +87,6 @@ def depth(n):
 
 sys.setrecursionlimit(10**5)
 threading.stack_size(1 << 20)
-threading.Thread(target=lambda: print(depth(20_000), sf.stats(depth).compilations > 0)).start()
+threading.Thread(target=lambda: print(depth(20_000), sf.stats(depth).compiled_calls > 0)).start()
 """
     assert run_python("-c", program) == "20003 True"

@@ -290,7 +290,7 @@ def test_a_decorated_function_releases_a_temporary_argument(way):
     (_, want), _ = history(calls, lambda: (lambda function: function,))
     (decorated, got), _ = history(calls, lambda: (sf.try_ast,))
     assert got == want == [6] * 20
-    assert sf.stats(decorated).compilations + sf.stats(decorated).compiled_calls > 0
+    assert sf.stats(decorated).compiled_calls == 20
 
 
 RESOURCE = None

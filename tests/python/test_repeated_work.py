@@ -28,6 +28,37 @@ def test_equal_work_is_shared():
     assert [graph.count(f" {name}") for name in ("exp", "matmul", "reduce")] == [1, 1, 1]
 
 
+def repeats_on_next_line(a, flag):
+    first = np.sum(1 / a) + np.log(a)
+    second = np.sum(1 / a) - np.log(a)
+    return first, second
+
+
+def repeats_in_branch(a, flag):
+    first = np.log(a)
+    if flag:
+        return np.log(a) * 2
+    return first
+
+
+def repeats_after_return(a, flag):
+    first = np.log(a)
+    if flag:
+        return first * 2
+    return np.log(a) + first
+
+
+@pytest.mark.parametrize("flag", [False, True])
+@pytest.mark.parametrize(
+    "function", [repeats_on_next_line, repeats_in_branch, repeats_after_return]
+)
+def test_shared_work_warns_at_each_line_that_is_reached(function, flag):
+    arguments = np.arange(30.0), flag
+    check(function, *arguments, ulps=16)
+    if function is repeats_on_next_line:
+        assert graph_of(function, *arguments).count(" log") == 1
+
+
 def written_between(a, b):
     first = a.sum()
     b[0] += 1

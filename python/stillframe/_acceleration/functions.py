@@ -46,7 +46,7 @@ def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
     if kind in (list, tuple, dict):
         return list(itertools.islice(value.values() if kind is dict else value, _MOST_ITEMS))
     # Such as a cache, `np.vectorize`, or a decorator that is a class.
-    if callable(value) and _native.options(value) is None:
+    if callable(value):
         return _attributes(value)
     return ()
 
@@ -61,7 +61,11 @@ def functions_among(
     seen: dict[int, object] = {}
     level = list(values)
     for _ in range(_DEEPEST):
-        level = [seen.setdefault(id(value), value) for value in level if id(value) not in seen]
+        level = [
+            seen.setdefault(id(value), value)
+            for value in level
+            if id(value) not in seen and _native.options(value) is None
+        ]
         for value in level:
             if type(value) is FunctionType and is_wanted(str(value.__globals__.get("__name__"))):
                 yield value

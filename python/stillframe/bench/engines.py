@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import stillframe
-from stillframe import _native
+from stillframe._callables import unwrap
 from stillframe.bench.workloads import Function, MakeArguments, NPBenchKernel, Workload
 
 NUMPY = "numpy"
@@ -59,7 +59,7 @@ def _under_numba(function: Function) -> Function:
 
     namespace = function.__globals__
     for name, value in list(namespace.items()):
-        plain = _native.unwrap(value)
+        plain = unwrap(value)
         if isinstance(plain, FunctionType) and plain.__globals__ is namespace:
             namespace[name] = numba.njit(plain)
     compiled: Function = numba.njit(function)
@@ -93,7 +93,7 @@ def load(engine: str, workload: Workload, source: Path | None, scratch: Path) ->
     if isinstance(workload, NPBenchKernel) and source is not None:
         return _under_jax(workload, source) if engine == JAX else Contender(*workload.load(source))
     function, make_arguments = workload.load()
-    function = _native.unwrap(function)
+    function = unwrap(function)
     if engine in OWN:
         function = stillframe.to_static(function, fastmath=engine == FASTMATH)
     elif engine == NUMBA:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import stillframe
-from stillframe import _native
+from stillframe._callables import unwrap
 from stillframe._errors import UsageError
 from stillframe.bench import engines
 from stillframe.bench.checking import Verdict, judge, judge_returned, leaves
@@ -180,9 +180,7 @@ def measure(job: Job) -> Measurement:
     if job.engine in engines.OWN:
         if job.numpy_seconds is not None and job.numpy_seconds < _NEAR_ONE * measurement.seconds:
             pairs = zip(
-                *_take_turns(
-                    [_native.unwrap(function), function], fresh, written, 2 * job.seconds, 3
-                ),
+                *_take_turns([unwrap(function), function], fresh, written, 2 * job.seconds, 3),
                 strict=True,
             )
             measurement.alternating_ratio = statistics.median(plain / own for plain, own in pairs)
