@@ -137,7 +137,8 @@ class Parameterizer {
   // Notes the parts of a variable that no trip changes.
   void NoteFixed(const Term* term, bool varies, bool inside = false) {
     if (term->has_identity()) return;
-    if (!varies && IsTracked(term)) successors_.emplace(term, term);
+    // The back edge is checked for the sharing of these alone, and not for that of whole arrays.
+    if (!varies && tracks_ && term->is_known_by_term()) successors_.emplace(term, term);
     for (size_t i = 0; i < term->items.size(); ++i)
       NoteFixed(term->items[i], varies && Varies(term, i, inside),
                 inside || term->suspended != nullptr);

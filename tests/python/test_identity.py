@@ -58,6 +58,15 @@ def starts_whole(rows, steps):
     return best is previous, best, previous
 
 
+def starts_as_an_argument(rows, steps):
+    current = None
+    for _ in range(steps):
+        current = rows
+        for i in range(steps):
+            current = rows[i % 2 :]
+    return current is rows, current
+
+
 def finds_view_in_list(rows, steps):
     views = [rows[i % 2] for i in range(steps + 1)]
     wanted = rows[1]
@@ -73,6 +82,8 @@ def finds_view_in_list(rows, steps):
         returns_aliases,
         equal_views_differ,
         starts_whole,
+        starts_as_an_argument,
+
         finds_view_in_list,
     ],
 )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fuzz.aliases import run_alias_program
 from fuzz.nests import run_nest
 from fuzz.runner import run_program, run_with_hand_backs
 from modes import forced_heat
@@ -48,3 +49,7 @@ def test_random_programs_on_lesser_processors(cpu, first):
 def test_random_programs_in_hot_regions():
     with forced_heat():
         assert sum(run_program(seed).kind == "compiled" for seed in range(400, 450)) >= 30
+
+
+def test_random_rebinding_keeps_identities():
+    assert {run_alias_program(seed).kind for seed in range(30)} == {"compiled"}
