@@ -2,7 +2,7 @@
 #include <array>
 
 #include "codegen/llvm/llvm_use.h"
-#include "frame_eval/cpython/call_stub.h"
+
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/self_check.h"
 #include "frame_eval/hook/frame_hook.h"
@@ -99,18 +99,13 @@ PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
   return decoration ? NewWrapper(callable, decoration.get()) : nullptr;
 }
 
-bool ShareAssignment(PyObject* function, const char* attribute) {
-  const PyRef share = FindInModule("stillframe._functions", "share_assignment");
-  return !share || PyRef::Steal(PyObject_CallFunction(share.get(), "Os", function, attribute));
-}
-
 PyObject* DecorateFunction(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
   const PyRef decoration = ReadDecoration(arguments, &function);
   if (!decoration || ReadFunction(function, &function) == 0 ||
       !DecorateInPlace(function, decoration.get()))
     return nullptr;
-  cpython::ObserveAssignments(ShareAssignment);
+
   Py_RETURN_NONE;
 }
 

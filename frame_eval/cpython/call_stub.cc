@@ -15,8 +15,6 @@
 namespace stillframe::cpython {
 namespace {
 
-bool (*observer_of_assignments)(PyObject*, const char*) = nullptr;
-
 #if PY_MINOR_VERSION == 11
 // Without a `RESUME`, CPython regards the frame as not yet started, and reports no call to a
 // tracer. An exception leaves by `RERAISE`, since any other way gives it a traceback entry
@@ -172,7 +170,8 @@ PyObject* GetRealCode(PyObject* function, void* usual) {
   return held ? Py_NewRef(CodeOf(function)) : nullptr;
 }
 
-// New code gets a new stub.
+// New code gets a new stub. The undecorated copy of a decorated function gets the value too, since
+// `inspect.signature` reads that; see `_functions.py`.
 int SetBehindStub(PyObject* function, PyObject* value, void* usual) {
   const PyGetSetDef& definition = AsDefinition(usual);
   auto* fields = reinterpret_cast<PyFunctionObject*>(function);
@@ -183,9 +182,10 @@ int SetBehindStub(PyObject* function, PyObject* value, void* usual) {
     if (stub == nullptr) return -1;
     Py_SETREF(fields->func_code, stub);
   }
-  const bool is_observed =
-      observer_of_assignments != nullptr && fields->func_weakreflist != nullptr;
-  return !is_observed || observer_of_assignments(function, definition.name) ? 0 : -1;
+  PyObject* attributes = IsDecoratedFunction(function) ? fields->func_dict : nullptr;
+  const PyRef undecorated =
+      attributes != nullptr ? FindAttribute(attributes, "undecorated") : PyRef();
+  return undecorated ? PyObject_SetAttrString(undecorated.get(), definition.name, value) : 0;
 }
 
 void ReplaceAccessors(PyGetSetDef& ours) {
@@ -203,7 +203,8 @@ bool PrepareForStubs() {
   AddEntryPoints(type);
   if (PyType_Ready(&type) < 0) return false;
   PyObject_Init(&stub_entry, &type);
-  static std::array<PyGetSetDef, 3> accessors = {{{"__code__", GetRealCode, SetBehindStub},
+  static std::array<PyGetSetDef, 4> accessors = {{{"__code__", GetRealCode, SetBehindStub},
+                                                  {"__annotations__", GetAsUsual, SetBehindStub},
                                                   {"__defaults__", GetAsUsual, SetBehindStub},
                                                   {"__kwdefaults__", GetAsUsual, SetBehindStub}}};
   for (PyGetSetDef& ours : accessors) ReplaceAccessors(ours);
@@ -228,10 +229,6 @@ std::span<uintptr_t> SlotsOfCallingStub([[maybe_unused]] PyObject* function,
   }
 #endif
   return {};
-}
-
-void ObserveAssignments(bool (*observer)(PyObject*, const char*)) {
-  observer_of_assignments = observer;
 }
 
 }  // namespace stillframe::cpython

@@ -20,8 +20,4 @@ PyObject* NewCallStub(PyCodeObject* code, PyObject* state);
 // If a stub is passing these arguments on, the slots of its frame. Otherwise empty.
 std::span<uintptr_t> SlotsOfCallingStub(PyObject* function, PyObject* const* arguments);
 
-// The observer is told after an assignment to the `__code__`, `__defaults__` or `__kwdefaults__`
-// of a function that has weak references. It sets an error if it returns false.
-void ObserveAssignments(bool (*observer)(PyObject* function, const char* attribute));
-
 }  // namespace stillframe::cpython

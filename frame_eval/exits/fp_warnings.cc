@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -178,6 +179,22 @@ void SortByProgramOrder(std::vector<Message>& messages) {
   }
 }
 
+// Work that several lines share warns at each. They lie in straight code, whose locations are
+// numbered in its order.
+std::vector<std::pair<const Message*, int>> AtEachLocation(
+    const std::vector<Message>& messages, const std::vector<ir::SourceLocation>& locations) {
+  std::vector<std::pair<const Message*, int>> placed;
+  for (const Message& message : std::views::reverse(messages)) {
+    const std::vector<int>& merged = locations[message.source->location].merged;
+    for (const int later : merged | std::views::drop(1)) {
+      const auto follows = [later](const auto& other) { return other.second >= later; };
+      placed.emplace(std::ranges::find_if(placed, follows), &message, later);
+    }
+    placed.emplace(placed.begin(), &message, merged.empty() ? message.source->location : merged[0]);
+  }
+  return placed;
+}
+
 bool Warn(const Message& message, int number, ir::SourceLocation location, PyObject* globals,
           LibraryLocations& in_library) {
   const std::string words =
@@ -268,13 +285,9 @@ bool GiveFpWarnings(std::vector<runtime::FpWarning>& warnings,
     warning.was_reported = true;
   }
   SortByProgramOrder(messages);
-  for (const Message& message : messages) {
-    std::span<const int> places = locations[message.source->location].merged;
-    if (places.empty()) places = {&message.source->location, 1};
-    for (int64_t repeat = 0; repeat < message.repeats; ++repeat) {
-      for (const int place : places) {
-        if (!Warn(message, place, locations[place], globals_at(place), in_library)) return false;
-      }
+  for (const auto& [message, place] : AtEachLocation(messages, locations)) {
+    for (int64_t repeat = 0; repeat < message->repeats; ++repeat) {
+      if (!Warn(*message, place, locations[place], globals_at(place), in_library)) return false;
     }
   }
   return true;

@@ -1,6 +1,8 @@
 #include "frame_eval/guards/inputs.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/lifetimes.h"
@@ -150,7 +152,21 @@ bool InputPlan::Load(const FrameView& frame, LoadedInputs& loaded) const {
   return FailingInput(frame, loaded) < 0 && AdmitsValues(loaded);
 }
 
+bool HasTwinSentinel(std::span<PyObject* const> inputs) {
+  const auto bits = [](PyObject* number) {
+    return std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(number));
+  };
+  PyObject* last = inputs.back();
+  if (std::isfinite(PyFloat_AS_DOUBLE(last))) return false;
+  return last != *std::ranges::find_if(inputs, [&](PyObject* input) {
+           return input != nullptr && PyFloat_CheckExact(input) && bits(input) == bits(last);
+         });
+}
+
 bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
+  for (const int input : untagged_floats) {
+    if (HasTwinSentinel(loaded.objects.all().first(input + 1))) return false;
+  }
   const auto storage = [&](const Holder& holder) {
     return StorageOf(holder.kind, loaded.objects[holder.input]);
   };

@@ -117,6 +117,10 @@ bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameV
                              const LoadedInputs& loaded,
                              absl::FunctionRef<int64_t(PyObject*)> other_references);
 
+// Whether the last of the inputs is a float that is not finite, and an earlier one is another
+// object with the same bits.
+bool HasTwinSentinel(std::span<PyObject* const> inputs);
+
 struct InputPlan {
   std::vector<Input> inputs;
   size_t slot_count = 0;
@@ -124,6 +128,8 @@ struct InputPlan {
   std::vector<std::pair<int, int64_t>> constant_slots;
   // The lengths that short axes had at first. In a hot region, these are constants too.
   std::vector<std::pair<int, int64_t>> short_axes;
+  // Floats that the region tells from the other inputs by their bits; see `HasTwinSentinel`.
+  std::vector<int> untagged_floats;
   // Whether two holders are the same, where a variable that is assigned could be in both.
   std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
   // What the region itself must leave alone when it works on real objects.

@@ -61,10 +61,11 @@ class DecoratedCall final : public FrameInterceptor {
 
 PyObject* CallFunctionInPlace(PyObject* function, PyObject* const* arguments, size_t count,
                               PyObject* keywords) {
-  PyObject* decoration = StateOfStub(function);
+  const PyRef decoration = PyRef::Borrow(StateOfStub(function));
   // Only C code can have taken the stub away.
-  if (decoration == nullptr) return cpython::CallUndiverted(function, arguments, count, keywords);
-  return CallDecorated(AsDecoration(decoration), function, function, arguments, count, keywords);
+  if (!decoration) return cpython::CallUndiverted(function, arguments, count, keywords);
+  return CallDecorated(AsDecoration(decoration.get()), function, function, arguments, count,
+                       keywords);
 }
 
 }  // namespace
@@ -96,9 +97,11 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
         [&] { return CallDecorated(decoration, self, callable, arguments, count, keywords); });
   }
   const cpython::CallAllowance allowance(PyThreadState_Get());
+  // A wrapper's options take the place of those that its function may have.
+  const bool is_diverted = IsDecoratedFunction(callable);
   const auto call_on = [&] {
-    return self == callable ? cpython::CallUndiverted(callable, arguments, count, keywords)
-                            : PyObject_Vectorcall(callable, arguments, count, keywords);
+    return is_diverted ? cpython::CallUndiverted(callable, arguments, count, keywords)
+                       : PyObject_Vectorcall(callable, arguments, count, keywords);
   };
   ++decoration.stats.calls;
   const LentArguments lent(self, callable, arguments, count, keywords);
@@ -106,7 +109,7 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
       ((MustRunPlainly() || IsShortOfStack()) && !decoration.options.has_no_fallback)) {
     decoration.calls_to_skip = std::max(decoration.calls_to_skip - 1, 0);
     std::optional<PlainFrame> frame;
-    if (self == callable) frame.emplace(CodeOf(callable));
+    if (is_diverted) frame.emplace(CodeOf(callable));
     return call_on();
   }
   DecoratedCall call(decoration, callable);  // NOLINT(misc-const-correctness): the hook changes it.

@@ -64,18 +64,17 @@ PyObject* GetDescription(PyObject* self, PyObject* name) {
 PyObject* GetAttribute(PyObject* self, PyObject* name) {
   const Wrapper& wrapper = AsWrapper(self);
   if (WrapsFunction(self) && IsDescription(name)) return GetDescription(self, name);
+  // The function's `__dict__`, which the wrapper shares, may name another.
+  if (IsAmong(name, {"__wrapped__"}) && IsUndecoratedFunction(wrapper.head.callable))
+    return Py_NewRef(wrapper.head.callable);
   PyObject* own = PyObject_GenericGetAttr(self, name);
   if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
   PyErr_Clear();
   if (IsAmong(name, {"__wrapped__"})) return Py_NewRef(wrapper.head.callable);
-  // The wrapper of a function has a copy of its `__dict__`, from which a name may be deleted.
-  const bool has_copy =
-      wrapper.namesake != nullptr && cpython::FindInType(&PyFunction_Type, name) == nullptr;
-  return PyObject_GetAttr(has_copy ? wrapper.namesake : wrapper.head.callable, name);
+  return PyObject_GetAttr(wrapper.head.callable, name);
 }
 
-// A wrapper has its own copy of a function's description and `__dict__`, and of nothing that
-// decides how the callable runs.
+// A wrapper has its own copy of a function's description, and of nothing else.
 int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
   Wrapper& wrapper = AsWrapper(self);
   PyObject* callable = wrapper.head.callable;

@@ -33,6 +33,14 @@ NativeResult NoteOrigin(const Operation& operation, const NativeResult& made) {
   return made;
 }
 
+// A sentinel stays boxed if its bits would lead back to another input.
+Cell CellOfInput(const LoadedInputs& inputs, int input) {
+  PyObject* object = inputs.objects[input];
+  return PyFloat_CheckExact(object) && HasTwinSentinel(inputs.objects.all().first(input + 1))
+             ? Cell::Of(object)
+             : store::PlainObject(object);
+}
+
 }  // namespace
 
 void Workspace::OpenStore(const NativePlan& plan) {
@@ -41,7 +49,7 @@ void Workspace::OpenStore(const NativePlan& plan) {
   int64_t* words = store_->words();
   std::ranges::copy(plan.words, words);
   for (const auto& [input, first] : plan.input_words) {
-    const Cell cell = store::PlainObject(inputs_.objects[input]);
+    const Cell cell = CellOfInput(inputs_, input);
     words[first + NativePlan::kAddress] = std::bit_cast<int64_t>(inputs_.objects[input]);
     words[first + NativePlan::kTag] = static_cast<int64_t>(cell.tag);
     words[first + NativePlan::kBits] = cell.bits;
@@ -75,7 +83,7 @@ inline Cell Workspace::CellOf(const Operation& operation, int number, const int6
 
 Cell Workspace::MakeCell(const Operation& operation, int number, const int64_t* slots) {
   const Recipe& recipe = operation.operands.recipes[number];
-  if (recipe.form == Form::kInput) return store::PlainObject(inputs_.objects[recipe.index]);
+  if (recipe.form == Form::kInput) return CellOfInput(inputs_, recipe.index);
   if (recipe.form == Form::kConstant) return store::PlainObject(recipe.object.get());
   if (recipe.form == Form::kPythonScalar || recipe.form == Form::kNumpyScalar) {
     const Tag tag = recipe.form == Form::kPythonScalar ? store::TagOfPython(recipe.dtype)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <ranges>
 #include <span>
 
 #include "frame_eval/store/natives.h"
@@ -14,7 +15,7 @@ namespace stillframe::store {
 class Boxes {
  public:
   explicit Boxes(std::span<PyObject* const> originals) {
-    for (PyObject* object : originals) {
+    for (PyObject* object : std::views::reverse(originals)) {  // The first of equal ones counts.
       const Cell cell = object != nullptr ? PlainObject(object) : Cell::Of(nullptr);
       if (cell.tag != Tag::kObject) EntryFor(cell) = {cell, PyRef::Borrow(object), true};
     }

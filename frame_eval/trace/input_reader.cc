@@ -15,18 +15,6 @@ constexpr Py_ssize_t kMostUnrolledObjects = 8;
 
 bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() == DType::kInt64; }
 
-// Whether the last of the inputs is a NaN, or an infinity that equals an earlier, distinct one.
-bool IsSentinel(std::span<PyObject* const> inputs) {
-  PyObject* last = inputs.back();
-  if (!PyFloat_CheckExact(last)) return false;
-  const double value = PyFloat_AS_DOUBLE(last);
-  const auto is_equal = [&](PyObject* input) {
-    return input != nullptr && PyFloat_CheckExact(input) && PyFloat_AS_DOUBLE(input) == value;
-  };
-  return std::isnan(value) ||
-         (std::isinf(value) && *std::ranges::find_if(inputs, is_equal) != last);
-}
-
 }  // namespace
 
 Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
@@ -76,7 +64,11 @@ Term InputReader::TermFor(int input, int slot) {
     return lessons_.is_hot ? Specialize(parameter) : parameter;
   });
   term.input = input;
-  term.is_sentinel = IsSentinel(loaded_.objects.all().first(input + 1));
+  if (guard.kind == Guard::Kind::kFloat) {
+    term.is_sentinel = std::isnan(PyFloat_AS_DOUBLE(loaded_.objects[input])) ||
+                       HasTwinSentinel(loaded_.objects.all().first(input + 1));
+    if (!term.is_sentinel) plan_.untagged_floats.push_back(input);
+  }
   return term;
 }
 

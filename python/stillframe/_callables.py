@@ -9,10 +9,11 @@ from stillframe import _native, _settings
 
 def unwrap(target: Any) -> Any:
     """The callable that `try_ast` or `to_static` was given. Anything else is returned as it is."""
+    target = _native.unwrap(target)
     if type(target) is FunctionType and _native.options(target) is not None:
-        # The program may have replaced the `__dict__` that holds the original.
-        return getattr(vars(target), "original", None) or _native.copy_function(target)
-    return _native.unwrap(target)
+        # The program may have replaced the `__dict__` that holds it.
+        return getattr(vars(target), "undecorated", None) or _native.copy_function(target)
+    return target
 
 
 def _peek(owner: object, name: str) -> Any:
@@ -33,7 +34,7 @@ def python_functions(target: object) -> tuple[FunctionType, ...]:
         elif isinstance(target, functools.partial):
             target = target.func
         else:
-            function = target if isinstance(target, FunctionType) else _call_method(target)
+            function = target if type(target) is FunctionType else _call_method(target)
             if function is not None:
                 functions.append(function)
             # A ufunc or `np.sum` names an implementation that is NumPy's business.
@@ -52,7 +53,7 @@ def first_call(
 ) -> tuple[FunctionType, tuple[Any, ...], dict[str, Any]] | None:
     """The first Python function that a call of `target` reaches, and its arguments there."""
     target = unwrap(target)
-    if isinstance(target, FunctionType):
+    if type(target) is FunctionType:
         return target, args, kwargs
     if isinstance(target, MethodType):
         return first_call(target.__func__, (target.__self__, *args), kwargs)
@@ -68,4 +69,4 @@ def first_call(
 
 def _call_method(instance: object) -> FunctionType | None:
     method = unwrap(_peek(type(instance), "__call__"))
-    return method if isinstance(method, FunctionType) else None
+    return method if type(method) is FunctionType else None

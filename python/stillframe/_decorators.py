@@ -10,8 +10,8 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from stillframe import _interpreter, _native, _settings
-from stillframe._callables import compiled_functions, python_functions, unwrap
-from stillframe._functions import decorated_copy, keeps_its_name, look_up
+from stillframe._callables import compiled_functions, python_functions
+from stillframe._functions import applies_decorator, decorate_in_place
 from stillframe._options import DEVICES, Options, require_switch
 
 if TYPE_CHECKING:
@@ -114,7 +114,10 @@ def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
         f"{wrapper.__module__}.".startswith(f"{package}.") for package in ("__main__", *registry())
     )
     name: str = getattr(wrapper, "__qualname__", "")
-    if look_up(wrapper.__module__, name) is wrapper and not by_value:
+    found = sys.modules.get(wrapper.__module__)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if found is wrapper and not by_value:
         return name
     target = _native.unwrap(wrapper)
     if not isinstance(target, FunctionType):
@@ -141,8 +144,12 @@ def _decorator(
     if _interpreter.why_unsupported and not _settings.get("disable"):
         _interpreter.warn_once(4)
     if function is _NO_FUNCTION:
-        return functools.partial(decorate, options)
-    return decorate(options, function)
+        return functools.partial(_apply, options)
+    return decorate(options, function, in_place=applies_decorator(sys._getframe(1).f_back))
+
+
+def _apply(options: Options, target: Any) -> Any:
+    return decorate(options, target, in_place=applies_decorator(sys._getframe().f_back))
 
 
 def make_options(
@@ -174,10 +181,10 @@ def make_options(
     )
 
 
-def decorate(options: Options, target: Any) -> Any:
+def decorate(options: Options, target: Any, *, in_place: bool = False) -> Any:
     options.prepare_device()  # It may have been unpickled.
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(decorate(options, target.__func__))
+        return type(target)(decorate(options, target.__func__, in_place=in_place))
     if isinstance(target, MethodType):
         return MethodType(decorate(options, target.__func__), target.__self__)
     if not callable(target):
@@ -186,18 +193,17 @@ def decorate(options: Options, target: Any) -> Any:
             f"{options.decorator} needs a callable, not {type(target).__name__!r}{hint}"
         )
 
-    target = unwrap(target)
+    target = _native.unwrap(target)
     if not python_functions(target):
         if options.whole_graph:
             raise TypeError(f"to_static needs Python code to compile, and {target!r} has none")
         return target
-    is_supported = not _interpreter.why_unsupported
-    if is_supported and type(target) is FunctionType and not keeps_its_name(target):
-        return decorated_copy(target, options)
+    if in_place and type(target) is FunctionType:
+        return decorate_in_place(target, options)
     wrapper = _native.wrap(target, compiled_functions(target), options)
-    # Another callable keeps its state to itself; the wrapper reads through to it.
-    copied = functools.WRAPPER_UPDATES if isinstance(target, FunctionType) else ()
-    functools.update_wrapper(wrapper, target, updated=copied)
-    # The wrapper answers to `__wrapped__` by itself, and its `vars` stay those of the function.
+    functools.update_wrapper(wrapper, target, updated=())
+    # The wrapper answers to `__wrapped__` by itself, and reads through to another callable's state.
     del vars(wrapper)["__wrapped__"]
+    if type(target) is FunctionType and not _interpreter.why_unsupported:
+        wrapper.__dict__ = vars(target)
     return wrapper

@@ -1,12 +1,14 @@
-"""Decorated functions that are real Python functions.
+"""Decorates a function in place, so that it stays the Python function that it was.
 
-Such a function is a copy of the original, with the same globals and closure, whose calls are
-diverted to the compiler.
+That is for the `@` syntax alone. `fast = try_ast(slow)` has to leave `slow` as it is, and a copy
+would not do for `fast`, since pickle refuses a function that its own name does not lead to.
 """
 
 from __future__ import annotations
 
+import opcode
 import sys
+import traceback
 import weakref
 from collections.abc import ItemsView, Iterator, KeysView, ValuesView
 from types import FrameType, FunctionType
@@ -17,34 +19,30 @@ from stillframe._callables import compiled_functions, unwrap
 from stillframe._options import Options
 
 
-class _Link(weakref.ref[FunctionType]):
-    """A weak reference to an original, by which its decorated copy can be found."""
-
-    __slots__ = ("copy",)
-    copy: weakref.ref[FunctionType]
-
-
 class _Attributes(dict[str, Any]):
     """The `__dict__` of a decorated function.
 
-    It does not list `__wrapped__`, so that `vars` and `dir` are those of the plain function. A
+    It does not list the `__wrapped__` that we add, so that `vars` and `dir` stay as they were. A
     pickler that sends the function by value does get that entry, which restores the decorator.
     """
 
-    __slots__ = ("link", "original")
+    __slots__ = ("function", "undecorated")
 
-    def __init__(self, function: FunctionType, original: FunctionType) -> None:
-        super().__init__(vars(original), __wrapped__=original)
-        self.original = original
-        self.link = _Link(original)
-        self.link.copy = weakref.ref(function)
+    def __init__(self, function: FunctionType, undecorated: FunctionType) -> None:
+        super().__init__(vars(function), __wrapped__=undecorated)
+        self.function = weakref.ref(function)
+        self.undecorated = undecorated
 
     def __contains__(self, name: object) -> bool:
-        is_ours = name == "__wrapped__" and self.get("__wrapped__") is self.original
-        return super().__contains__(name) and not is_ours
+        if name == "__wrapped__" and self.get("__wrapped__") is self.undecorated:
+            return name in vars(self.undecorated)
+        return super().__contains__(name)
 
     def __iter__(self) -> Iterator[str]:
         return filter(self.__contains__, super().__iter__())
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(list(self))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -63,82 +61,69 @@ class _Attributes(dict[str, Any]):
     def values(self) -> Any:
         return ValuesView(self)
 
+    # Only its frame shows who is asking. cloudpickle lists the items, and dill reduces the dict.
     def items(self) -> Any:
-        # Only its frame shows that cloudpickle is asking.
         is_sent = sys._getframe(1).f_code.co_name == "_function_getstate"
         return self._to_send().items() if is_sent else ItemsView(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self._to_send(),)
+        askers = (
+            str(frame.f_globals.get("__name__"))
+            for frame, _ in traceback.walk_stack(sys._getframe())
+        )
+        is_sent = any({"cloudpickle", "dill"} & set(asker.split(".")) for asker in askers)
+        return dict, (self._to_send() if is_sent else self.copy(),)
 
     def _to_send(self) -> dict[str, Any]:
-        function = self.link.copy()
+        function = self.function()
         if function is None:
             return self.copy()
-        return {"__wrapped__": _Restoration(function, self.original), **self}
+        wrapped = self.get("__wrapped__", self.undecorated)
+        return {**self, "__wrapped__": _Restoration(function, self.undecorated, wrapped)}
 
 
 class _Restoration:
-    """It is unpickled as the original, and decorates the copy of the function on the way."""
+    """It is unpickled as the value of `__wrapped__`, and decorates the function on the way."""
 
-    def __init__(self, function: FunctionType, original: FunctionType) -> None:
-        self._arguments = function, original, _native.options(function)
+    def __init__(self, function: FunctionType, undecorated: FunctionType, wrapped: object) -> None:
+        self._arguments = function, undecorated, _native.options(function), wrapped
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, self._arguments
 
 
-def _restore(function: FunctionType, original: FunctionType, options: Options) -> FunctionType:
+def _restore(
+    function: FunctionType, undecorated: FunctionType, options: Options, wrapped: object
+) -> object:
     if _native.options(function) is None and not _interpreter.why_unsupported:
         options.prepare_device()
-        _decorate(function, original, options)
-    return original
+        _divert(function, undecorated, options)
+    return wrapped
 
 
-def _decorate(function: FunctionType, original: FunctionType, options: Options) -> None:
-    function.__dict__ = _Attributes(function, original)
-    functions = tuple(function if f is original else f for f in compiled_functions(original))
-    _native.decorate_in_place(function, functions, options)
+def _divert(function: FunctionType, undecorated: FunctionType, options: Options) -> None:
+    function.__dict__ = _Attributes(function, undecorated)
+    reached = (function if f is undecorated else f for f in compiled_functions(undecorated))
+    _native.decorate_in_place(function, tuple(reached), options)
 
 
-def decorated_copy(original: FunctionType, options: Options) -> FunctionType:
-    function = _native.copy_function(original)
-    _decorate(function, original, options)
+def decorate_in_place(function: FunctionType, options: Options) -> FunctionType:
+    if _native.options(function) is not None:
+        undecorated = unwrap(function)
+    else:
+        if sys.version_info < (3, 14):  # Later, that would evaluate them too early.
+            function.__annotations__  # noqa: B018 - It makes the dict, which the copy then shares.
+        undecorated = _native.copy_function(function)
+        vars(undecorated).update(vars(function))
+    _divert(function, undecorated, options)
     return function
 
 
-def share_assignment(function: FunctionType, attribute: str) -> None:
-    """Give an original and its decorated copies the code or the defaults that one of them got."""
-    original = unwrap(function)
-    links = [link for link in weakref.getweakrefs(original) if isinstance(link, _Link)]
-    value = getattr(function, attribute)
-    for relative in (original, *(link.copy() for link in links)):
-        if relative is not None and getattr(relative, attribute) is not value:
-            setattr(relative, attribute, value)
-
-
-def look_up(module: str, qualified_name: str) -> object:
-    """What pickle finds under a name, or `None`."""
-    found: object = sys.modules.get(module)
-    for part in qualified_name.split("."):
-        found = getattr(found, part, None)
-    return found
-
-
-def keeps_its_name(function: FunctionType) -> bool:
-    """Whether it is bound to its own name, in its module or in a class body that is running.
-
-    pickle would then refuse a copy, since it takes a function only under the name that leads to it.
-    """
-    owner, _, name = function.__qualname__.rpartition(".")
-    if "<" in function.__qualname__:
+def applies_decorator(frame: FrameType | None) -> bool:
+    """Whether the frame's present call is that of an `@` line, which counts no argument."""
+    if frame is None or _interpreter.why_unsupported:
         return False
-    frame: FrameType | None = sys._getframe() if owner else None
-    while frame is not None and frame.f_code.co_qualname != owner:
-        frame = frame.f_back
-    if frame is not None:
-        return frame.f_locals.get(name) is function
-    # A module's `__getattr__` is not asked, since it could run the program's own code.
-    in_module = getattr(sys.modules.get(function.__module__), "__dict__", {})
-    found = look_up(function.__module__, function.__qualname__) if owner else in_module.get(name)
-    return found is function
+    code, offset = frame.f_code.co_code, frame.f_lasti
+    while opcode.opname[code[offset]] == "CACHE":
+        offset -= 2
+    return opcode.opname[code[offset]] == "CALL" and code[offset + 1] == 0

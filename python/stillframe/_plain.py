@@ -69,8 +69,8 @@ class PlainFunction:
 
 
 def _decides_behaviour(target: object, attribute: str) -> bool:
-    if isinstance(target, FunctionType):
-        return attribute in ("__code__", "__defaults__", "__kwdefaults__")
+    if attribute in ("__code__", "__defaults__", "__kwdefaults__"):
+        return isinstance(target, FunctionType)
     return not attribute.startswith("__")
 
 

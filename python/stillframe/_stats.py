@@ -35,9 +35,8 @@ def stats(function: object) -> Stats:
     if type(function).__module__ == "stillframe":  # A package's module, or a method of one.
         function = getattr(function, "compiled", function)
     counters = _native.counters(function)
-    is_plain = counters is None and type(function) is FunctionType
-    if is_plain and (watch := _native.watched(function.__code__)):
-        counters = watch[0]
+    if counters is None and type(function) is FunctionType:
+        counters = (_native.watched(function.__code__) or (None,))[0]
     if counters is None:
         raise TypeError(
             f"{function!r} is not a Python function under try_ast, to_static or accelerate"

@@ -3,7 +3,6 @@
 import collections
 import math
 import sys
-import types
 
 import numpy as np
 import pytest
@@ -83,7 +82,6 @@ def finds_view_in_list(rows, steps):
         equal_views_differ,
         starts_whole,
         starts_as_an_argument,
-
         finds_view_in_list,
     ],
 )
@@ -256,11 +254,11 @@ def test_finite_sentinel_is_stored_as_itself():
 
 
 def marks_missing(a, other):
-    return [np.nan if x > 0 else float(x) * other for x in a]
+    return [np.nan if x > 1 else float(x) * abs(other) * np.nan for x in a]
 
 
 def chooses_between(a, other):
-    return [math.inf if x > 0 else other for x in a]
+    return [math.inf if x > 1 else other for x in a]
 
 
 def keeps_default(a, other):
@@ -278,6 +276,7 @@ def test_floats_with_the_bits_of_a_sentinel_stay_apart_from_it(function, other):
     def identities(values):
         return [(v is np.nan, v is math.inf, v is other) for v in values]
 
-    decorated = sf.to_static(types.FunctionType(function.__code__.replace(), globals()))
-    assert identities(decorated(noise(40), other)) == identities(function(noise(40), other))
-    assert sf.stats(decorated).compiled_calls == 1
+    decorated = sf.to_static(function)
+    for given in (1.5, other):
+        assert identities(decorated(noise(40), given)) == identities(function(noise(40), given))
+    assert sf.stats(decorated).compiled_calls == 2

@@ -186,14 +186,12 @@ def halve(x):
     return x / 2
 
 
-class Halver:
-    def halve(x):
-        return x / 2
-
-    fast = sf.try_ast(halve)
+@sf.try_ast
+def decorated_halve(x):
+    return x / 2
 
 
-@pytest.mark.parametrize("function", [sf.try_ast(halve), Halver.fast])
+@pytest.mark.parametrize("function", [sf.try_ast(halve), sf.to_static(decorated_halve)])
 def test_function_whose_original_keeps_the_name_can_be_pickled(function):
     received = pickle.loads(pickle.dumps(function))
     assert (list(received(np.ones(1))), sf.stats(received).compiled_calls) == ([0.5], 1)
@@ -223,21 +221,68 @@ def test_call_sites_that_cpython_has_specialised():
         assert sf.stats(function).compiled_calls == 200
 
 
-@pytest.mark.parametrize("is_set_on_original", [False, True])
-def test_new_code_and_defaults_reach_both_functions(is_set_on_original):
-    def plain(a, b=1, *, c=10):
+def test_new_code_defaults_and_annotations():
+    @sf.try_ast
+    def f(a, b=1, *, c=10):
         return a + b + c
 
     def other(a, b, d, *, c):
         return a * b * c * d
 
-    decorated = sf.try_ast(plain)
-    assert decorated(np.ones(1)) == 12
-    changed = plain if is_set_on_original else decorated
-    changed.__code__, changed.__defaults__ = other.__code__, (2, 3)
-    changed.__kwdefaults__ = {"c": 5}
-    assert plain(np.ones(1)) == decorated(np.ones(1)) == 30
-    assert (decorated.__code__, sf.stats(decorated).compiled_calls) == (other.__code__, 2)
+    assert f(np.ones(1)) == 12
+    f.__code__, f.__defaults__, f.__kwdefaults__ = other.__code__, (2, 3), {"c": 5}
+    f.__annotations__ = {"a": float}
+    assert f(np.ones(1)) == f.__wrapped__(np.ones(1)) == 30
+    assert str(inspect.signature(f)) == "(a: float, b=2, d=3, *, c=5)"
+    assert (f.__code__, sf.stats(f).compiled_calls) == (other.__code__, 2)
+
+
+def counted(function):
+    @functools.wraps(function)
+    def counting(a):
+        counting.calls += 1
+        return function(a) * counting.scale
+
+    counting.calls, counting.scale = 0, 1
+    return counting
+
+
+@pytest.mark.parametrize("is_called", [False, True])
+def test_attributes_are_shared_with_the_decorator_below(is_called):
+    @sf.try_ast
+    @counted
+    def f(a):
+        return a + 1
+
+    if is_called:
+        f = sf.try_ast(counted(lambda a: a + 1))
+    f.scale = 10
+    assert (f(np.ones(1)), f.calls, sf.stats(f).compiled_calls) == (20, 1, 1)
+
+
+def test_proxy_of_a_function_can_be_decorated():
+    class Proxy:
+        __class__ = types.FunctionType
+
+        def __call__(self, a):
+            return a + 1
+
+    decorated = sf.try_ast(Proxy())
+    assert (decorated(np.ones(1)), sf.stats(decorated).compiled_calls) == (2, 1)
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, functools.wraps(halve)])
+def test_function_under_the_at_sign_stays_decorated_when_it_is_sent_by_value(outer):
+    @outer
+    @sf.to_static(fastmath=True)
+    def f(x):
+        return x + 1
+
+    f.note = 5
+    assert copy.copy(vars(f)) == pickle.loads(pickle.dumps(vars(f))) == vars(f)
+    received = pickle.loads(cloudpickle.dumps(f))
+    assert (type(received), list(vars(received))) == (types.FunctionType, list(vars(f)))
+    assert (list(received(np.ones(1))), sf.stats(received).compiled_calls) == ([2], 1)
 
 
 def test_generator_has_the_code_of_its_function():
@@ -249,7 +294,10 @@ def test_generator_has_the_code_of_its_function():
 
 
 def test_function_outlives_a_new_dict():
-    function = sf.try_ast(lambda x: x + 1)
+    @sf.try_ast
+    def function(x):
+        return x + 1
+
     function.__dict__ = {}
     assert (function(np.ones(1)), sf.stats(function).compiled_calls) == (2, 1)
     assert sf.to_static(function)(np.ones(1)) == 2

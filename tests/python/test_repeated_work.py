@@ -59,6 +59,21 @@ def test_shared_work_warns_at_each_line_that_is_reached(function, flag):
         assert graph_of(function, *arguments).count(" log") == 1
 
 
+def test_shared_work_warns_in_the_order_of_its_lines():
+    def f(a):
+        first = np.log(a)
+        root = np.sqrt(-a)
+        return first + root + np.log(a)
+
+    def lines(function):
+        with pytest.warns(RuntimeWarning) as caught:
+            function(np.arange(30.0))
+        return [warning.lineno for warning in caught]
+
+    assert lines(sf.to_static(f)) == lines(f)
+    assert graph_of(f, np.arange(30.0)).count(" log") == 1
+
+
 def written_between(a, b):
     first = a.sum()
     b[0] += 1

@@ -10,7 +10,6 @@ from fuzz.runner import Outcome
 from modes import retiring_off
 from oracle import assert_same_behaviour, observe
 
-
 _KINDS = {
     "arrays": (
         ("a", "b", "u", "v"),
