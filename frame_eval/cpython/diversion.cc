@@ -24,48 +24,49 @@ vectorcallfunc FindUsualCall(PyObject* model) {
   return made ? FieldsOf(made.get()).vectorcall : nullptr;
 }
 
-#if PY_MINOR_VERSION == 11
-void SetCall(PyObject* function, vectorcallfunc call) {
+// On 3.14 a warm read of a property looks at its function's code alone. A warm call of `__init__`
+// does not even do that, and would run the stub.
+bool NeedsStub(const PyCodeObject* code) {
+  return PY_MINOR_VERSION == 11 ||
+         (PY_MINOR_VERSION == 14 && code->co_argcount == 1 && (code->co_flags & CO_NESTED) == 0 &&
+          PyUnicode_CompareWithASCIIString(code->co_name, "__init__") != 0);
+}
+
+// With a `state`, the function gets a stub.
+bool SetCall(PyObject* function, vectorcallfunc call, PyObject* state) {
   PyCodeObject* real = CodeOf(function);
-  PyObject* code = call == usual_call ? Py_NewRef(real) : NewCallStub(real, Py_None);
-  if (code == nullptr) return PyErr_Clear();  // The function is then left alone.
+  PyObject* code = state != nullptr ? NewCallStub(real, state) : Py_NewRef(real);
+  if (code == nullptr) return false;
+#if PY_MINOR_VERSION == 11
   FieldsOf(function).vectorcall = call;
   FieldsOf(function).func_version = 0;
-  Py_SETREF(FieldsOf(function).func_code, code);
-}
 #else
-void SetCall(PyObject* function, vectorcallfunc call) {
   PyFunction_SetVectorcall(&FieldsOf(function), call);
+#endif
 #if PY_MINOR_VERSION >= 13
   // Without it, no call of the function would be specialised again.
-  if (call == usual_call) FieldsOf(function).func_version = CodeOf(function)->co_version;
+  if (call == usual_call) FieldsOf(function).func_version = real->co_version;
 #endif
+  Py_SETREF(FieldsOf(function).func_code, code);
+  return true;
 }
-#endif
 
 }  // namespace
 
 void Divert(PyObject* function, vectorcallfunc target) {
   if (usual_call == nullptr) usual_call = FindUsualCall(function);
-  if (FieldsOf(function).vectorcall == usual_call) SetCall(function, our_call = target);
+  if (FieldsOf(function).vectorcall != usual_call) return;
+  if (!SetCall(function, our_call = target, NeedsStub(CodeOf(function)) ? Py_None : nullptr))
+    PyErr_Clear();  // The function is then left alone.
 }
 
 void EndDiversion(PyObject* function) {
-  if (FieldsOf(function).vectorcall == our_call) SetCall(function, usual_call);
+  if (FieldsOf(function).vectorcall == our_call) SetCall(function, usual_call, nullptr);
 }
 
 bool DivertWithState(PyObject* function, vectorcallfunc target, PyObject* state) {
   if (usual_call == nullptr) usual_call = FindUsualCall(function);
-  PyObject* stub = NewCallStub(CodeOf(function), state);
-  if (stub == nullptr) return false;
-#if PY_MINOR_VERSION == 11
-  FieldsOf(function).vectorcall = target;
-  FieldsOf(function).func_version = 0;
-#else
-  PyFunction_SetVectorcall(&FieldsOf(function), target);
-#endif
-  Py_SETREF(FieldsOf(function).func_code, stub);
-  return true;
+  return SetCall(function, target, state);
 }
 
 PyObject* CopyFunction(PyObject* function) {

@@ -11,7 +11,7 @@
 
 namespace stillframe::cpython {
 
-// These leave alone a function that someone else has diverted. They use a stub only on 3.11.
+// These leave alone a function that someone else has diverted. They use a stub only where it helps.
 void Divert(PyObject* function, vectorcallfunc target);
 void EndDiversion(PyObject* function);
 
