@@ -212,12 +212,13 @@ PyObject* ExportCall(PyObject* /*module*/, PyObject* arguments) {
   PyObject* open_axes = nullptr;
   PyObject* name_parameter = nullptr;
   int speculates = 0;
+  int has_numpy = 0;
   if (PyArg_ParseTuple(arguments, "O&O!O!pO", ReadFunction, &function, &PyTuple_Type, &positional,
-                       &PyList_Type, &open_axes, &speculates, &name_parameter) == 0 ||
+                       &PyList_Type, &open_axes, &speculates, &has_numpy, &name_parameter) == 0 ||
       !ImportNumpy())
     return nullptr;
   return InspectCall(function, positional, nullptr, [&](cpython::Frame frame) {
-    return ExportGraph(frame, open_axes, speculates != 0, name_parameter);
+    return ExportGraph(frame, open_axes, speculates != 0, has_numpy != 0, name_parameter);
   });
 }
 

@@ -11,7 +11,10 @@
 #include "runtime/kernels/inner_loops.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/kernels/matmul.h"
+#include "runtime/kernels/pairwise_sum.h"
 #include "runtime/math/functions.h"
+#include "runtime/math/gamma.h"
+#include "runtime/math/host_math.h"
 #include "runtime/math/scalar_math.h"
 #include "runtime/threads/shared_loop.h"
 
@@ -154,6 +157,9 @@ int64_t ActOnTape(CallContext* context, TapeAction action, int64_t operand) {
 
 int64_t StoppingErrors(const CallContext* context) { return context->stopping_errors; }
 
+// The machine code of stored packages offers its dot products here before it runs their kernels.
+int64_t DeclineDot() { return 0; }
+
 template <typename Function>
 Import Named(const char* name, Function* function) {
   return {name, reinterpret_cast<void*>(function)};
@@ -169,35 +175,48 @@ std::vector<Import> Imports() {
       Named<double(double, double)>("sf." #name ".f64", name),
 #define SF_FORM(symbol, import_name) Named("sf." import_name, symbol),
 #define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
-  return {Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
-          Named("sf.launch", Launch), Named("sf.settle", Settle), Named("sf.flush", Flush),
-          Named("sf.share_loop", ShareLoop), Named("sf.stopping_errors", StoppingErrors),
-          Named("sf.matmul", Matmul), Named("sf.dot.f32", Dot<float>),
-          Named("sf.dot.f64", Dot<double>), Named("sf.compress", Compress),
-          Named("sf.call_loop", CallLoop), Named("sf.call_core_loop", CallCoreLoop),
-          Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-          Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
-          Named("sf.mark", Mark), Named("sf.tidy", Tidy), Named("sf.host_state", HostState),
-          Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
-          Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
-          Named("sf.integer_power_overflows", IntegerPowerOverflows),
-          Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
-          Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),
-          Named("sf.lgamma.f64", LogGamma), Named("sf.norm.f64", Norm),
-          Named("sf.ldexp.f64", TimesPowerOfTwo), Named("sf.patch_lanes.f32", PatchLanes<float>),
-          Named("sf.patch_lanes.f64", PatchLanes<double>),
-          Named("sf.remainder.f32", Remainder<float>), Named("sf.remainder.f64", Remainder<double>),
-          Named("sf.floor_divide.f32", FloorDivide<float>),
-          Named("sf.floor_divide.f64", FloorDivide<double>),
-          // LLVM calls these by their own names when the CPU has no instruction for the job.
-          Named("memcpy", memcpy), Named("__extendhfsf2", __extendhfsf2),
-          Named("__truncsfhf2", ToFloat16<float>), Named("__truncdfhf2", ToFloat16<double>),
-          Named("memmove", memmove), Named("memset", memset), Named<double(double)>("floor", floor),
-          Named<double(double)>("ceil", ceil), Named<double(double)>("trunc", trunc),
-          Named<double(double)>("nearbyint", nearbyint), Named("floorf", floorf),
-          Named("ceilf", ceilf), Named("truncf", truncf), Named("nearbyintf", nearbyintf),
-          SF_UNARY_LIBM_FUNCTIONS(SF_UNARY) SF_BINARY_LIBM_FUNCTIONS(SF_BINARY)
-              SF_SLEEF_FUNCTIONS(SF_SLEEF)};
+  return {
+      Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
+      Named("sf.launch", Launch), Named("sf.settle", Settle), Named("sf.flush", Flush),
+      Named("sf.share_loop", ShareLoop), Named("sf.stopping_errors", StoppingErrors),
+      Named("sf.matmul", Matmul<DotKind::kNone>),
+      Named("sf.numpy_matmul", Matmul<DotKind::kInPlace>),
+      Named("sf.numpy_dot", Matmul<DotKind::kOfCopies>), Named("sf.vector_product.f32", Dot<float>),
+      Named("sf.vector_product.f64", Dot<double>), Named("sf.dot.f32", DeclineDot),
+      Named("sf.dot.f64", DeclineDot), Named("sf.begin_sum.f32", PairwiseSum<float>::Begin),
+      Named("sf.begin_sum.f64", PairwiseSum<double>::Begin),
+      Named("sf.add_to_sum.f32", PairwiseSum<float>::Add),
+      Named("sf.add_to_sum.f64", PairwiseSum<double>::Add), Named("sf.compress", Compress),
+      Named("sf.call_loop", CallLoop), Named("sf.call_loop_where", CallLoopWhere),
+      Named("sf.host_loop", HostLoop), Named("sf.host_function.f32", CallHostFunction<float>),
+      Named("sf.host_function.f64", CallHostFunction<double>),
+      Named("sf.host_vector.f32", CallHostLoop<float>),
+      Named("sf.host_vector.f64", CallHostLoop<double>), Named("sf.call_core_loop", CallCoreLoop),
+      Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
+      Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
+      Named("sf.mark", Mark), Named("sf.tidy", Tidy), Named("sf.host_state", HostState),
+      Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
+      Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
+      Named("sf.integer_power_overflows", IntegerPowerOverflows),
+      Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
+      Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),
+      Named("sf.tgamma.f64", Gamma), Named("sf.lgamma.f64", LogGamma), Named("sf.norm.f64", Norm),
+      Named("sf.certain_norm.f64", CertainNorm), Named("sf.ldexp.f64", TimesPowerOfTwo),
+      Named("sf.patch_lanes.f32", PatchLanes<float>),
+      Named("sf.patch_lanes.f64", PatchLanes<double>), Named("sf.remainder.f32", Remainder<float>),
+      Named("sf.remainder.f64", Remainder<double>),
+      Named("sf.floor_divide.f32", FloorDivide<float>),
+      Named("sf.floor_divide.f64", FloorDivide<double>),
+      // LLVM calls these by their own names when the CPU has no instruction for the job.
+      Named("memcpy", memcpy), Named("__extendhfsf2", __extendhfsf2),
+      Named("__truncsfhf2", ToFloat16<float>), Named("__truncdfhf2", ToFloat16<double>),
+      Named("memmove", memmove), Named("memset", memset), Named<double(double)>("floor", floor),
+      Named<double(double)>("ceil", ceil), Named<double(double)>("trunc", trunc),
+      Named<double(double)>("nearbyint", nearbyint), Named("floorf", floorf), Named("ceilf", ceilf),
+      Named<double(double, double, double)>("fma", fma), Named("fmaf", fmaf),
+      Named("truncf", truncf), Named("nearbyintf", nearbyintf),
+      SF_UNARY_LIBM_FUNCTIONS(SF_UNARY) SF_BINARY_LIBM_FUNCTIONS(SF_BINARY)
+          SF_SLEEF_FUNCTIONS(SF_SLEEF)};
 }
 
 }  // namespace stillframe::runtime

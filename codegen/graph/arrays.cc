@@ -185,24 +185,6 @@ Value* Reduce(Builder& builder, Op combine, Value* source, AxisSet axes, bool ke
   return result;
 }
 
-bool ReducesInOrder(const Node& reduction) {
-  const Type& source = reduction.operands[0]->type;
-  const auto combine = static_cast<Op>(reduction.attributes[0]);
-  if (!IsInexact(source.dtype) || combine == Op::kMinimum || combine == Op::kMaximum) return true;
-  const AxisSet axes = reduction.attributes[1] & ~source.UnitAxes();
-  if (axes == 0) return true;
-  const Value* terms = source.shape[std::countr_zero(axes)];
-  return std::has_single_bit(axes) && terms->range.high <= runtime::kFewTerms;
-}
-
-bool IsRealDot(const Node& node) {
-  if (node.op != Op::kReduce || node.dot == runtime::DotKind::kNone) return false;
-  const Node* terms = node.operands[0]->node;
-  const DType dtype = node.result()->dtype();
-  return terms != nullptr && terms->op == Op::kMultiply &&
-         (dtype == DType::kFloat32 || dtype == DType::kFloat64);
-}
-
 Value* Matmul(Builder& builder, Value* left, Value* right, AxisSet dropped, Exit* exit) {
   const int batch_rank = left->type.rank() - 2;
   const AxisSet core = AxisBit(batch_rank) | AxisBit(batch_rank + 1);

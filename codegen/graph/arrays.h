@@ -64,11 +64,6 @@ Value* CallCoreLoop(Builder& builder, Value* loop, const Values& operands,
 Value* Reduce(Builder& builder, Op combine, Value* source, AxisSet axes, bool keep_axes,
               Exit* exit);
 
-// Whether the result is that of combining the elements from first to last, on any target.
-bool ReducesInOrder(const Node& reduction);
-// Whether it is the sum of a product of two real vectors, and so is left to BLAS.
-bool IsRealDot(const Node& node);
-
 // `dropped` holds those of the result's last two axes that stand for a vector's missing one.
 Value* Matmul(Builder& builder, Value* left, Value* right, AxisSet dropped, Exit* exit);
 

@@ -87,7 +87,10 @@ Value* Builder::Pure(Op op, const Values& operands, Type type, const Attributes&
   std::vector<Node*>& candidates = pure_nodes_[absl::HashOf(op, operands, attributes)];
   for (const Node* node : candidates) {
     if (node->op == op && node->operands == operands && node->attributes == attributes &&
-        node->symbol == symbol && node->result()->type == type && DominatesEnd(*node, region_)) {
+        node->symbol == symbol && node->result()->type == type &&
+        (!IsInexact(type.dtype) ||
+         graph_->IsRelaxed(node->location) == graph_->IsRelaxed(location_)) &&
+        DominatesEnd(*node, region_)) {
       return node->result();
     }
   }

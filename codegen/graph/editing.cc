@@ -63,6 +63,7 @@ Node* Cloner::Clone(const Node& node) {
   copy->exit = node.exit;
   copy->site = node.site;
   copy->dot = node.dot;
+  copy->sum_order = node.sum_order;
   copy->is_quiet = true;  // The original has given its warnings.
   copy->location = node.location;
   if (node.target != nullptr) copy->target = labels_.at(node.target);

@@ -20,6 +20,7 @@
 #include "codegen/graph/shortcut.h"
 #include "runtime/dtype.h"
 #include "runtime/kernels/dot.h"
+#include "runtime/kernels/pairwise_sum.h"
 
 namespace stillframe::ir {
 
@@ -100,6 +101,8 @@ struct SourceLocation {
   int line = 0;
   // If an operation is computed once for several lines: the location of each, where it warns.
   std::vector<int> merged = {};
+  bool fastmath =
+      false;  // It is in a function with that option, or in one that such a function calls.
 
   auto operator<=>(const SourceLocation&) const = default;
 };
@@ -163,8 +166,9 @@ struct Node {
   int site = -1;           // Among the graph's error sites.
   std::shared_ptr<const Kernel> kernel;
   std::vector<Shortcut> shortcuts;  // Of an operation of the host's, to be tried in turn.
-  runtime::DotKind dot = runtime::DotKind::kNone;  // Of a sum that NumPy makes as a dot product.
-  bool is_quiet = false;                           // Its arithmetic errors give no warning.
+  runtime::DotKind dot = runtime::DotKind::kNone;  // Of a product, or of a sum that stands for one.
+  runtime::SumOrder sum_order = runtime::SumOrder::kAny;  // Of another sum of floats.
+  bool is_quiet = false;                                  // Its arithmetic errors give no warning.
   bool is_repeated =
       false;  // Another node raises the same errors, so dropping this one loses none.
   bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
@@ -178,6 +182,15 @@ struct Node {
   int index = 0;  // Increases along the parent's nodes.
 
   Value* result() const { return results.front(); }
+  bool UsesHostLoop() const {
+    return IsMathFunction(op) &&
+           ir::UsesHostLoop(op, result()->dtype(), attributes.empty() ? 0 : attributes[0]);
+  }
+  // Whether it is a call of `pow` that can nearly always be done in line.
+  bool IsSimplePower() const {
+    return op == Op::kCallMath && symbol == "pow" && result()->dtype() == DType::kFloat64 &&
+           operands[1]->is_constant() && IsSimpleExponent(operands[1]->AsDouble());
+  }
   bool IsMap() const { return IsElementwise(op) && result()->is_array(); }
 };
 
@@ -220,6 +233,10 @@ class Graph {
   Exit* NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location);
   int Locate(const SourceLocation& location);
 
+  bool IsRelaxed(size_t location) const {
+    return location < locations.size() && locations[location].fastmath;
+  }
+
   size_t node_count() const { return nodes_.size(); }
 
   // Indexed by their ids.
@@ -235,6 +252,7 @@ class Graph {
   // kernel's checked form.
   std::shared_ptr<const Kernel> checked_kernel;
   bool gives_warnings = false;   // Its host reports arithmetic errors, which a package's does not.
+  bool has_host_loops = false;   // For its maths functions; see `UsesHostLoop`.
   bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
   bool has_shortcuts = false;
   bool is_for_npu = false;

@@ -142,6 +142,7 @@ inline constexpr int kVariadic = -1;
   /* axis be regrouped too. */ \
   X(Reduce,       "reduce",        1,         kRead,   0, 0, "") \
   /* Operands of one rank, at least 2, with equal batch axes. A vector's extra axis is dropped. */ \
+  /* `ChooseProducts` also makes one of two vectors, whose result is a scalar. */ \
   X(Matmul,       "matmul",        2,         kRead,   0, kInvalid | kOverflow, "") \
   /* (array, indices...) and (array, indices..., value), in bounds. */ \
   X(GetElement,   "get_element",   kVariadic, kRead,   0, 0, "") \
@@ -228,6 +229,28 @@ using stillframe::Info;
 constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsUfunc(Op op) { return Info(op).op_class <= OpClass::kPredicate; }
 constexpr bool IsElementwise(Op op) { return Info(op).op_class <= OpClass::kElementwise; }
+
+// Of floats, these round in a way that depends on the method. They use the host's own loop, unless
+// they have the attribute `kApproximate`.
+constexpr bool IsMathFunction(Op op) {
+  return (IsUfunc(op) && !Info(op).library.empty() && op != Op::kFloorDivide &&
+          op != Op::kRemainder && op != Op::kFmod) ||
+         op == Op::kCube || op == Op::kFourthPower;
+}
+inline constexpr int64_t kApproximate = 1;
+
+constexpr bool UsesHostLoop(Op op, DType dtype, int64_t attribute) {
+  return IsMathFunction(op) && (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
+         attribute != kApproximate;
+}
+// With these, a power needs only a few products or a root.
+constexpr bool IsSimpleExponent(double exponent) {
+  return exponent == 2 || exponent == 3 || exponent == 4 || exponent == 0.5;
+}
+// See runtime/math/host_math.h.
+constexpr int64_t HostLoopSlot(Op op, DType dtype) {
+  return (2 * static_cast<int64_t>(op)) + (dtype == DType::kFloat64 ? 1 : 0);
+}
 
 constexpr bool IsView(Op op) {
   return op == Op::kView || op == Op::kReshape || op == Op::kRestride;

@@ -49,7 +49,10 @@ bool Kernel::Accumulates() const {
   return std::popcount(reduced_loops) > InnerReducedLoops() && ReducedStep() < 0;
 }
 
-bool Kernel::IsOrdered() const { return combine == Op::kMultiply && IsFloat(arrays[0].dtype); }
+bool Kernel::IsOrdered() const {
+  return sum_order == runtime::SumOrder::kSequential ||
+         (combine == Op::kMultiply && IsFloat(arrays[0].dtype));
+}
 
 bool Kernel::Gathers() const { return std::ranges::count(steps, Op::kGather, &Step::op) > 0; }
 
@@ -77,7 +80,7 @@ std::vector<int> Kernel::MaskedSteps() const {
     std::vector<bool> is_masked(steps.size());
     for (int step = choice[0] + 1; step < select; ++step) {
       is_masked[step] =
-          owners[step] < 0 && steps[step].immediate == 0 &&
+          owners[step] < 0 && (steps[step].immediate == 0 || IsMathFunction(steps[step].op)) &&
           std::ranges::any_of(
               steps[step].operands,
               [&](int operand) { return operand == choice[0] || is_masked[operand]; });
@@ -119,13 +122,17 @@ uint32_t Kernel::PossibleErrors() const {
 }
 
 int Kernel::Cost() const {
+  constexpr int kLeastCostOfLoop = 64;
   int cost = 0;  // In eighths, since a narrow type fills a vector with more elements.
   for (const Array& array : arrays) {
     cost += array.inner == InnerStride::kAny ? 128 : 3 * SizeOf(array.dtype);
   }
   for (const Step& step : steps) {
-    if (step.kind == Step::Kind::kApply)
-      cost += Info(step.op).cost * (step.op == Op::kCallLoop ? 8 : SizeOf(step.dtype));
+    if (step.CallsLoop()) {
+      cost += 8 * std::max(Info(step.op).cost, kLeastCostOfLoop);
+    } else if (step.kind == Step::Kind::kApply) {
+      cost += Info(step.op).cost * SizeOf(step.dtype);
+    }
     if (step.kind == Step::Kind::kElement && !step.operands.empty())
       cost += 8 * Info(Op::kGather).cost;
   }

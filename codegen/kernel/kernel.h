@@ -10,7 +10,7 @@
 
 #include "codegen/graph/layout.h"
 #include "codegen/graph/ops.h"
-#include "runtime/kernels/dot.h"
+#include "runtime/kernels/pairwise_sum.h"
 
 namespace stillframe::ir {
 
@@ -46,6 +46,9 @@ struct Kernel {
     Op op = Op::kCast;
     std::vector<int> operands = {};
 
+    bool UsesHostLoop() const { return ir::UsesHostLoop(op, dtype, immediate); }
+    bool CallsLoop() const { return op == Op::kCallLoop || UsesHostLoop(); }
+
     auto operator<=>(const Step&) const = default;
   };
 
@@ -59,9 +62,9 @@ struct Kernel {
   // A reduction combines the results along `reduced_loops`.
   std::optional<Op> combine;
   AxisSet reduced_loops = 0;
-  bool regroups = false;  // See `runtime::KernelInfo`.
+  bool regroups = false;                                  // See `runtime::KernelInfo`.
+  runtime::SumOrder sum_order = runtime::SumOrder::kAny;  // Of its innermost loops.
   bool gives_scalar = false;
-  runtime::DotKind dot = runtime::DotKind::kNone;  // If the host's function may stand in for it.
 
   int row_length = 0;           // Of the innermost loop, if that is short and constant.
   bool overwrites = false;      // The output existed before.

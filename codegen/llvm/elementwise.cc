@@ -289,7 +289,7 @@ Value* FloatPower(Emitter& emit, DType dtype, Value* base, Value* exponent) {
 }
 
 Value* MultiplyAdd(Emitter& emit, Value* a, Value* b, Value* c) {
-  return emit.unit().has_fma
+  return emit.unit().has_fma || emit.unit().emulates_fma
              ? emit.CallFloat(Intrinsic::fma, Intrinsic::experimental_constrained_fma, {a, b, c})
              : emit.CreateFAdd(emit.CreateFMul(a, b), c);
 }

@@ -161,6 +161,14 @@ void Emitter::GoOnIf(llvm::Value* condition, llvm::BasicBlock* otherwise) {
   SetInsertPoint(next);
 }
 
+llvm::CallInst* Emitter::CallPureImport(const llvm::Twine& name, llvm::Type* result,
+                                        llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::CallInst* call = CallImport(name, result, arguments);
+  call->setDoesNotAccessMemory();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
+}
+
 void Emitter::If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely) {
   llvm::BasicBlock* taken = NewBlock();
   llvm::BasicBlock* after = NewBlock();

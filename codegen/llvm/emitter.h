@@ -17,6 +17,8 @@ struct VectorUnit {
   bool has_fma = false;
   // It needs its scalars aligned, has no float16 but its bits, and converts floats in its own way.
   bool is_npu = false;
+  // It lacks FMA, but the host's own libraries have it, and their bits are wanted at any cost.
+  bool emulates_fma = false;
 };
 
 class Emitter : public llvm::IRBuilder<> {
@@ -64,6 +66,10 @@ class Emitter : public llvm::IRBuilder<> {
                               llvm::ArrayRef<llvm::Type*> parameters);
   llvm::CallInst* CallImport(const llvm::Twine& name, llvm::Type* result,
                              llvm::ArrayRef<llvm::Value*> arguments);
+
+  // Its result depends on its arguments alone, so LLVM may move, share or drop it.
+  llvm::CallInst* CallPureImport(const llvm::Twine& name, llvm::Type* result,
+                                 llvm::ArrayRef<llvm::Value*> arguments);
 
   void If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely = false);
   void IfElse(llvm::Value* condition, llvm::function_ref<void()> if_true,

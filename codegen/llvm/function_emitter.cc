@@ -163,16 +163,7 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
                                   const Values& operands) {
   const auto [function, info] = kernel;
   llvm::BasicBlock* done = emit_.NewBlock();
-  if (node.kernel->dot != runtime::DotKind::kNone) {
-    llvm::BasicBlock* declined = emit_.NewBlock();
-    Value* work = emit_.CallImport(
-        "sf.dot." + std::string(Info(node.result()->dtype()).name), emit_.getInt64Ty(),
-        {context_, arguments_, emit_.getInt64(node.kernel->arrays.size() - 1),
-         emit_.getInt64(static_cast<int>(node.kernel->dot))});
-    Spend(work);
-    emit_.CreateCondBr(emit_.CreateIsNull(work), declined, done);
-    emit_.SetInsertPoint(declined);
-  } else if (node.kernel->ShowsErrorsInResult()) {
+  if (node.kernel->ShowsErrorsInResult()) {
     // A small one needs nothing of the runtime, and reading the flags would take as long as it
     // does.
     llvm::BasicBlock* in_full = emit_.NewBlock();
@@ -387,6 +378,8 @@ void FunctionEmitter::EmitNode(Node& node) {
       Spend(CallOrLeave("sf." + node.symbol,
                         {StoreSlots(Get(node.operands), arguments_), emit_.getInt64(node.site)},
                         node));
+      if (!node.results.empty())
+        values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), arguments_);
       return;
     case Op::kRetain:
     case Op::kRelease:

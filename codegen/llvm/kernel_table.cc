@@ -20,6 +20,9 @@ bool RunsAlone(const ir::Kernel& kernel) {
 Combiner CombinerOf(const ir::Kernel& kernel) {
   if (kernel.InnerReducedLoops() != kernel.rank || kernel.IsOrdered()) return Combiner::kNone;
   if (kernel.arrays[0].dtype >= DType::kFloat16) return Combiner::kNone;
+  if (kernel.sum_order == runtime::SumOrder::kInLanes) return Combiner::kNone;
+  if (kernel.sum_order == runtime::SumOrder::kPairwise) return Combiner::kPairwiseSum;
+  if (kernel.sum_order == runtime::SumOrder::kBuffered) return Combiner::kBufferedSum;
   const bool is_bool = kernel.arrays[0].dtype == DType::kBool;
   if (kernel.combine == Op::kAdd) return is_bool ? Combiner::kMaximum : Combiner::kAdd;
   if (kernel.combine == Op::kMultiply) return Combiner::kMultiply;

@@ -17,8 +17,8 @@ bool IsBulkWork(const Node& node) {
 
 std::string FunctionEmitter::NameAt(const char* what, const Node& node) const {
   if (!graph_.probes.names_functions) return what;
-  const auto& [file, function, line, merged] = graph_.locations[node.location];
-  return absl::StrCat(function, ":", what, ":", file, ":", line);
+  const ir::SourceLocation& place = graph_.locations[node.location];
+  return absl::StrCat(place.function, ":", what, ":", place.file, ":", place.line);
 }
 
 void FunctionEmitter::EmitMark(int location) {

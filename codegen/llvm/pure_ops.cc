@@ -1,6 +1,7 @@
 #include "codegen/llvm/pure_ops.h"
 
 #include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/math/exact_math.h"
 #include "codegen/llvm/math/library_math.h"
 #include "runtime/math/scalar_math.h"
 
@@ -17,14 +18,6 @@ Pole PoleOf(Op op) {
   if (Info(op).arity == 1) return Pole::kAlways;
   if (op == Op::kPower) return Pole::kIfFirstIsZero;
   return op == Op::kFloorDivide ? Pole::kFloorDivision : Pole::kDivision;
-}
-
-Value* CallPure(Emitter& emit, const llvm::Twine& name, llvm::Type* type,
-                llvm::ArrayRef<Value*> operands) {
-  llvm::CallInst* call = emit.CallImport(name, type, operands);
-  call->setDoesNotAccessMemory();
-  call->addFnAttr(llvm::Attribute::WillReturn);
-  return call;
 }
 
 // The test of a vector of long products takes its lanes one by one.
@@ -44,9 +37,13 @@ Value* UnlessFactorsAreSmall(Emitter& emit, llvm::ArrayRef<Value*> factors, bool
 
 }  // namespace
 
-bool IsCall(const ir::Node& node) { return node.op == Op::kCallMath || node.op == Op::kPowerWraps; }
+bool IsCall(const ir::Node& node) {
+  return (node.op == Op::kCallMath && !node.IsSimplePower()) || node.op == Op::kPowerWraps;
+}
 
 Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> operands) {
+  if (node.UsesHostLoop()) return EmitHostMath(emit, node, operands);
+  if (node.IsSimplePower()) return EmitSimplePower(emit, node, operands);
   const DType dtype = node.result()->dtype();
   const auto wraps = [&](Intrinsic::ID with_sign, Intrinsic::ID without) {
     const Intrinsic::ID id = IsSigned(node.operands[0]->dtype()) ? with_sign : without;
@@ -63,9 +60,9 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
       });
     case Op::kPowerWraps:
       return emit.CreateIsNotNull(
-          CallPure(emit, "sf.integer_power_overflows", emit.getInt64Ty(), operands));
+          emit.CallPureImport("sf.integer_power_overflows", emit.getInt64Ty(), operands));
     case Op::kCallMath:
-      return CallPure(emit, MathImportName(node.symbol, dtype), emit.TypeOf(dtype), operands);
+      return emit.CallPureImport(MathImportName(node.symbol, dtype), emit.TypeOf(dtype), operands);
     case Op::kAssume:
       return operands[0];
     case Op::kData:

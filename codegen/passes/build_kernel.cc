@@ -103,9 +103,10 @@ class KernelBuilder {
       kernel_.combine = combine;
       kernel_.regroups =
           reduction.attributes.size() > 2 && Contains(axes, source->type.layout.order[0]);
+      if (reduction.attributes.size() == 2 && !builder_.graph().is_for_npu)
+        kernel_.sum_order = reduction.sum_order;
     }
     kernel_.gives_scalar = output_.data == nullptr;
-    if (axes != 0 && IsRealDot(reduction) && MultipliesElements()) kernel_.dot = reduction.dot;
     Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
     if (output_.data != nullptr) return nullptr;
     return builder_.graph().AddResult(launch, Type::Scalar(dtype));
@@ -138,14 +139,6 @@ class KernelBuilder {
     kernel_.combine = static_cast<Op>(reduction.attributes[0]);
     return Add(
         {Step::Kind::kReduced, source->dtype(), 0, *kernel_.combine, {Evaluate(source, inside)}});
-  }
-
-  bool MultipliesElements() const {
-    const Step& product = kernel_.steps[kernel_.result];
-    return product.op == Op::kMultiply && std::ranges::all_of(product.operands, [&](int operand) {
-             const Step& factor = kernel_.steps[operand];
-             return factor.kind == Step::Kind::kElement && factor.operands.empty();
-           });
   }
 
   int Add(Step step) {

@@ -11,8 +11,8 @@ namespace {
 
 // Which operand is the matrix, or -1.
 int MatrixOf(const Node& node) {
-  if (node.op != Op::kMatmul || node.operands[0]->type.rank() != 2 ||
-      node.result()->type.rank() != 1)
+  if (node.op != Op::kMatmul || node.dot != runtime::DotKind::kNone ||
+      node.operands[0]->type.rank() != 2 || node.result()->type.rank() != 1)
     return -1;
   const int side = Contains(node.attributes[0], 0) ? 1 : 0;
   const Type& matrix = node.operands[side]->type;

@@ -1,6 +1,7 @@
 // Spells out a product of a matrix and a vector as a sum of products, where that saves a pass over
 // the matrix: it then fuses with what makes the matrix, or shares a batch with its other users.
-// Otherwise BLAS does as well. For the NPU, it is every product of integers that is spelled out.
+// That gives up BLAS's bits, so it is for `fastmath` and gradients. For the NPU, it is every
+// product of integers that is spelled out.
 #pragma once
 
 #include "codegen/graph/graph.h"

@@ -8,7 +8,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/hash/hash.h"
-#include "codegen/graph/aliases.h"
 #include "codegen/graph/arrays.h"
 #include "codegen/passes/npu/placement.h"
 
@@ -48,21 +47,8 @@ bool ReducesIntegersToArray(const Node& node) {
          (node.attributes[1] & ~node.operands[0]->type.UnitAxes()) != 0;
 }
 
-bool IsCopy(const Node& map) {
-  return map.op == Op::kCast && map.operands[0]->is_array() &&
-         map.operands[0]->dtype() == map.result()->dtype();
-}
-
-bool IsInMemory(const Value* array) {
-  const Node* maker = RootOf(array)->node;
-  return maker == nullptr || !maker->fused || (IsCopy(*maker) && IsInMemory(maker->operands[0]));
-}
-
 class Fuser {
  public:
-  // With `keeps_dots`, the factors of what is left to BLAS are stored.
-  explicit Fuser(bool keeps_dots) : keeps_dots_(keeps_dots) {}
-
   void Run(Graph& graph) {
     is_for_npu_ = graph.is_for_npu;
     std::vector<Node*> maps;
@@ -71,7 +57,6 @@ class Fuser {
         if (value->is_array()) users_[value].push_back(node);
       });
       if (node->IsMap()) NoteCost(*node);
-      if (keeps_dots_ && IsRealDot(*node)) products_of_dots_.insert(node->operands[0]->node);
       const bool may_go_on = is_for_npu_ && ReducesIntegersToArray(*node);
       if (may_go_on) costs_[node] = kCheapCost + 1;
       if (node->IsMap() || may_go_on) maps.push_back(node);
@@ -118,7 +103,6 @@ class Fuser {
   // would go back to before it.
   bool CanAbsorb(const Node& user, const Value* value, const Node& map) const {
     if (user.op == Op::kGather && user.operands[0] == value) return false;
-    if (products_of_dots_.contains(&user) && !IsCopy(map)) return false;
     const bool reads_elements = user.IsMap() || user.op == Op::kReduce ||
                                 (user.op == Op::kAssign && user.operands[0] != value);
     return reads_elements && user.exit->snapshot == map.exit->snapshot &&
@@ -167,9 +151,7 @@ class Fuser {
     return true;
   }
 
-  bool keeps_dots_;
   bool is_for_npu_ = false;
-  absl::flat_hash_set<const Node*> products_of_dots_;
   absl::flat_hash_set<const Node*> reducing_;  // The roots that have a fused reduction.
   absl::node_hash_map<const Value*, std::vector<const Node*>> users_;
   absl::flat_hash_map<const Node*, int> costs_;
@@ -178,20 +160,6 @@ class Fuser {
 
 }  // namespace
 
-void SettleDots(Graph& graph) {
-  std::vector<Node*> dots;
-  Walk(*graph.body(), [&](Node* node) {
-    if (IsRealDot(*node)) dots.push_back(node);
-  });
-  if (dots.empty()) return;
-  Fuser(/*keeps_dots=*/false).Run(graph);
-  for (Node* dot : dots) {
-    if (!std::ranges::all_of(dot->operands[0]->node->operands, IsInMemory))
-      dot->dot = runtime::DotKind::kNone;
-  }
-  Walk(*graph.body(), [](Node* node) { node->fused = false; });
-}
-
-void Fuse(Graph& graph) { Fuser(/*keeps_dots=*/true).Run(graph); }
+void Fuse(Graph& graph) { Fuser().Run(graph); }
 
 }  // namespace stillframe::ir

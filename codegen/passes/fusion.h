@@ -6,10 +6,6 @@
 
 namespace stillframe::ir {
 
-// A product of two vectors is left to BLAS unless the making of one would fuse into it. This
-// decides that before other passes change what is stored, so that they change no bits.
-void SettleDots(Graph& graph);
-
 void Fuse(Graph& graph);
 
 }  // namespace stillframe::ir

@@ -23,6 +23,7 @@ class Lowering {
   void Run() {
     lowered_.is_for_npu = graph_.is_for_npu;
     lowered_.is_hot = graph_.is_hot;
+    lowered_.has_host_loops = graph_.has_host_loops;
     lowered_.locations = graph_.locations;
     lowered_.error_sites = graph_.error_sites;
     for (size_t id = 0; id < graph_.snapshots.size(); ++id) lowered_.NewSnapshot({});
@@ -190,6 +191,7 @@ class Lowering {
     const StoredArray& left = values_.arrays.at(node.operands[0]);
     const StoredArray& right = values_.arrays.at(node.operands[1]);
     const int rank = node.operands[0]->type.rank();
+    if (rank == 1) return LowerVectorProduct(node, left, right);
     StoredArray result = Allocate(node, false);
     result.strides = SpreadStrides(result, rank, node.attributes[0]);
     Values arguments = {builder_.Int(static_cast<int>(left.dtype)), builder_.Int(rank - 2)};
@@ -197,7 +199,18 @@ class Lowering {
     arguments.push_back(right.shape.back());
     for (const StoredArray* array : {&left, &right, &std::as_const(result)})
       Pass(*array, arguments);
-    CallRoutine(node, std::move(arguments));
+    Node* call = CallRoutine(node, std::move(arguments));
+    if (node.dot != runtime::DotKind::kNone)
+      call->symbol = node.dot == runtime::DotKind::kInPlace ? "numpy_matmul" : "numpy_dot";
+  }
+
+  void LowerVectorProduct(const Node& node, const StoredArray& left, const StoredArray& right) {
+    Values arguments = {builder_.Int(static_cast<int>(node.dot)), left.shape[0]};
+    Pass(left, arguments);
+    Pass(right, arguments);
+    Node* call = CallRoutine(node, std::move(arguments));
+    call->symbol = "vector_product." + std::string(Info(left.dtype).name);
+    values_.scalars[node.result()] = lowered_.AddResult(call, node.result()->type);
   }
 
   static void Pass(const StoredArray& array, Values& arguments) {
@@ -205,7 +218,7 @@ class Lowering {
     arguments.insert(arguments.end(), array.strides.begin(), array.strides.end());
   }
 
-  void CallRoutine(const Node& node, Values arguments) {
+  Node* CallRoutine(const Node& node, Values arguments) {
     Node* call = builder_.Append(Op::kCallRoutine, std::move(arguments));
     call->symbol = Info(node.op).name;
     call->exit = LowerExit(node.exit);
@@ -213,6 +226,7 @@ class Lowering {
     lowered_.error_sites.push_back(
         {{{node.symbol, node.is_quiet ? 0 : Info(node.op).errors, node.location, node.position}},
          node.exit->snapshot->id});
+    return call;
   }
 
   void LowerCompress(const Node& node) {

@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "codegen/graph/verifier.h"
+#include "codegen/passes/choose_math.h"
+#include "codegen/passes/choose_products.h"
 #include "codegen/passes/dead_code.h"
 #include "codegen/passes/error_sources.h"
 #include "codegen/passes/expand_products.h"
@@ -25,6 +27,7 @@ namespace stillframe::ir {
 
 absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver observer,
                                                  bool fastmath) {
+  for (SourceLocation& location : graph.locations) location.fastmath |= fastmath;
   absl::Status status;
   Graph* current = &graph;
   const auto run = [&](const char* name, absl::FunctionRef<void(Graph&)> pass) {
@@ -40,10 +43,10 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
 
   run("capture", [](Graph&) {});
   run("constant parameters", ReplaceConstantParameters);
+  run("choosing products", ChooseProducts);
   // So that no dead value seems to be carried, and no dead read to depend on a write.
   std::vector<const Node*> partly_used;
   run("dead code", [&](Graph& captured) { partly_used = RequireErrorSources(captured); });
-  run("dots", SettleDots);
   // Before the loops are planned, which can then run the elements of several trips in lanes.
   if (graph.is_hot) run("unrolling", UnrollSmallArrays);
   run("sharing", [](Graph& unrolled) {
@@ -53,11 +56,12 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   if (graph.is_hot) run("work hoisting", HoistRepeatedWork);
   run("products", ExpandProducts);
   if (!graph.is_for_npu) run("short reductions", ExpandShortReductions);
-  if (fastmath) run("relaxing", RelaxArithmetic);
+  if (std::ranges::any_of(graph.locations, &SourceLocation::fastmath))
+    run("relaxing", RelaxArithmetic);
+  run("choosing maths", ChooseMath);
   run("check hoisting", HoistChecks);
   // The NPU runs the trips of a loop one by one.
-  if (!graph.is_for_npu)
-    run("loop planning", [&](Graph& hoisted) { PlanLoops(hoisted, /*regroups_sums=*/fastmath); });
+  if (!graph.is_for_npu) run("loop planning", PlanLoops);
   // Before fusion, where an unused consumer would count as a reason to store an array.
   run("dead code", RemoveDeadCode);
   if (graph.is_for_npu) run("narrowing", NarrowIntegers);

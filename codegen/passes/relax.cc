@@ -24,10 +24,12 @@ class Relaxer {
 
   void Visit(Region& region, const Region* loop) {
     for (Node* node : std::exchange(region.nodes, {})) {
-      if (node->op == Op::kReportResult) continue;
+      const bool is_relaxed = builder_.graph().IsRelaxed(node->location);
+      if (is_relaxed && node->op == Op::kReportResult) continue;
       builder_.SetRegion(&region);
       builder_.SetLocation(node->location);
-      if (node->results.size() == 1 && IsPlainFloat(node->result())) Rewrite(*node, loop);
+      if (is_relaxed && node->results.size() == 1 && IsPlainFloat(node->result()))
+        Rewrite(*node, loop);
       region.Append(node);
       for (Region* inner : node->regions) Visit(*inner, node->op == Op::kLoop ? inner : loop);
     }
@@ -35,7 +37,7 @@ class Relaxer {
 
  private:
   void Rewrite(Node& node, const Region* loop) {
-    if (node.op == Op::kCallMath) return Inline(node);
+    if (node.op == Op::kCallMath && !node.IsSimplePower()) return Inline(node);
     if (node.op == Op::kDivide) return UseReciprocal(node, loop);
     // A scalar sum would wait longer for each term, and could no longer be regrouped.
     if ((node.op == Op::kAdd || node.op == Op::kSubtract) && node.IsMap()) Contract(node);
@@ -72,7 +74,8 @@ class Relaxer {
     for (const int side : {1, 0}) {
       const Node* product = sum.operands[side]->node;
       if (product == nullptr || product->op != Op::kMultiply || !product->IsMap() ||
-          uses_[product->result()] != 1 || product->exit->snapshot != sum.exit->snapshot)
+          !builder_.graph().IsRelaxed(product->location) || uses_[product->result()] != 1 ||
+          product->exit->snapshot != sum.exit->snapshot)
         continue;
       Values operands = {product->operands[0], product->operands[1], sum.operands[1 - side]};
       if (sum.op == Op::kSubtract)

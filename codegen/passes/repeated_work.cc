@@ -46,6 +46,11 @@ class Sharer {
  public:
   explicit Sharer(Graph& graph) : graph_(graph), aliases_(graph), written_(WrittenRoots(graph)) {
     Walk(*graph.body(), [this](const Node* node) {
+      // BLAS has another routine for a matrix times its own transpose, so the two stay apart.
+      if (node->op == Op::kMatmul && node->dot != runtime::DotKind::kNone &&
+          node->result()->type.rank() >= 2) {
+        for (const Value* factor : node->operands) factors_.insert(RootOf(factor));
+      }
       if (node->exit == nullptr) return;
       for (const Value* value : node->exit->snapshot->values) shown_.insert(RootOf(value));
     });
@@ -87,8 +92,9 @@ class Sharer {
   void Number(Node& node) {
     Value* result = node.result();
     if (!NeverChanges(RootOf(result))) return;
-    Key key = {static_cast<int64_t>(node.op), static_cast<int64_t>(node.dot), node.is_quiet ? 1 : 0,
-               std::ssize(node.attributes)};
+    Key key = {static_cast<int64_t>(node.op),           static_cast<int64_t>(node.dot),
+               static_cast<int64_t>(node.sum_order),    node.is_quiet ? 1 : 0,
+               graph_.IsRelaxed(node.location) ? 1 : 0, std::ssize(node.attributes)};
     key.insert(key.end(), node.attributes.begin(), node.attributes.end());
     for (const Value* operand : node.operands) Describe(operand, key);
     for (const Node* earlier : nodes_[key]) {
@@ -125,12 +131,13 @@ class Sharer {
 
   void Share(Node& node, Value* earlier) {
     if (earlier->is_array() && shown_.contains(node.result())) return;
-    replacements_[node.result()] = earlier;
+    if (!factors_.contains(node.result())) replacements_[node.result()] = earlier;
     MoveWarnings(node);
-    // What is left of it is dead, or only stands in snapshots and shapes.
+    // What is left of it is a copy, which is usually dead or only stands in snapshots and shapes.
     node.op = Op::kCast;
     node.operands = {earlier};
     node.attributes.clear();
+    node.dot = runtime::DotKind::kNone;
     node.is_repeated = true;
     if (!earlier->is_array()) node.exit = nullptr;
   }
@@ -139,6 +146,7 @@ class Sharer {
   Aliases aliases_;
   ValueSet written_;
   absl::flat_hash_set<const Node*> moved_;
+  ValueSet factors_;
   ValueSet shown_;                                       // To the host, at some exit.
   absl::flat_hash_map<const Value*, int64_t> versions_;  // Null has that of all but the private.
   absl::flat_hash_map<const Value*, const Value*> twins_;

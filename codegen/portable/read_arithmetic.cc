@@ -19,7 +19,8 @@ struct MathFunction {
 #define SF_BINARY_ROW(name) MathFunction{#name, 2, "f32 f64"},
 constexpr std::array kMathFunctions = {SF_UNARY_LIBM_FUNCTIONS(SF_UNARY_ROW)
                                            SF_BINARY_LIBM_FUNCTIONS(SF_BINARY_ROW)
-                                               MathFunction{"lgamma", 1, "f64"},
+                                               MathFunction{"tgamma", 1, "f64"},
+                                       MathFunction{"lgamma", 1, "f64"},
                                        MathFunction{"norm", 3, "f64"},
                                        MathFunction{"ldexp", 2, "f64"},
                                        MathFunction{"isqrt", 1, "i64"},
@@ -126,6 +127,13 @@ Value* Reader::ReadReduce(const Json& node, const Values& operands) {
   if (node.value("regroups", false) && !source->type.layout.order.empty())
     result->node->attributes.push_back(1);
   result->node->dot = static_cast<runtime::DotKind>(IndexAmong(kDots, node.value("dot", "none")));
+  result->node->sum_order =
+      static_cast<runtime::SumOrder>(IndexAmong(kSumOrders, node.value("order", "any")));
+  Require(!node.contains("order") || (by->op == Op::kAdd && IsInexact(source->dtype()) &&
+                                      source->dtype() != DType::kFloat16),
+          "only a sum of floats has an order");
+  Require(result->node->sum_order < runtime::SumOrder::kInLanes || IsFloat(source->dtype()),
+          "only a real sum has that order");
   Require(!node.contains("dot") || (rank == 1 && !result->is_array() && by->op == Op::kAdd),
           "a dot product is a sum of one axis");
   return result;
@@ -145,7 +153,13 @@ Value* Reader::ReadMatmul(const Json& node, const Values& operands) {
   for (const int axis : dropped)
     Require(axis >= rank - 2 && operands[axis - rank + 2]->type.shape[axis]->Is(1),
             "`matmul` drops an axis that is not of length 1");
-  return ir::Matmul(builder_, operands[0], operands[1], SetOf(dropped), MemoryExit());
+  const auto dot = static_cast<runtime::DotKind>(IndexAmong(kDots, node.value("dot", "none")));
+  Require(dot != runtime::DotKind::kOfCopies ||
+              (rank == 2 && IsInexact(left.dtype) && left.dtype != DType::kFloat16),
+          "only a product of two matrices for BLAS has copies");
+  Value* product = ir::Matmul(builder_, operands[0], operands[1], SetOf(dropped), MemoryExit());
+  product->node->dot = dot;
+  return product;
 }
 
 }  // namespace stillframe::portable

@@ -49,5 +49,8 @@ inline constexpr auto kArithmetic = [] {
 // In the order of `ir::Packing` and of `runtime::DotKind`.
 inline constexpr std::array<std::string_view, 3> kPackings = {"contiguous", "rows", "strided"};
 inline constexpr std::array<std::string_view, 3> kDots = {"none", "in_place", "copies"};
+// In the order of `runtime::SumOrder`.
+inline constexpr std::array<std::string_view, 5> kSumOrders = {"any", "pairwise", "buffered",
+                                                               "lanes", "sequential"};
 
 }  // namespace stillframe::portable

@@ -151,7 +151,7 @@ class GraphWriter {
       if (node->exit != nullptr) snapshot = node->exit->snapshot;
       if (snapshot != before && before != nullptr && node->op != Op::kPoll)
         list.push_back({{"op", "fence"}});
-      const auto& [file, function, line, merged] =
+      const auto& [file, function, line, merged, fastmath] =
           graph_.locations[node->exit != nullptr && node->results.empty() ? node->exit->location
                                                                           : node->location];
       const std::string place = file.substr(file.rfind('/') + 1) + ":" + std::to_string(line);
@@ -212,7 +212,7 @@ class GraphWriter {
       case Op::kOverlaps:   return {{"op", "overlaps"}};
       case Op::kCompress:   return {{"op", "compress"}};
       case Op::kNew:        return {{"op", attributes[0] != 0 ? "zeros" : "empty"}};
-      case Op::kMatmul:     return {{"op", "matmul"}, {"axes", AxesOf(attributes[0])}};
+      case Op::kMatmul:     return {{"op", "matmul"}, {"axes", AxesOf(attributes[0])}, {"dot", kDots[static_cast<int>(node.dot)]}};
       case Op::kReduce:     return Reduction(node);
       case Op::kGetElement: return {{"op", "get"}};
       case Op::kSetElement: return {{"op", "set"}};
@@ -238,6 +238,8 @@ class GraphWriter {
                    ->name},
         {"axes", AxesOf(node.attributes[1])}};
     if (node.attributes.size() > 2) entry["regroups"] = true;
+    if (node.sum_order != runtime::SumOrder::kAny)
+      entry["order"] = kSumOrders[static_cast<int>(node.sum_order)];
     if (node.dot != runtime::DotKind::kNone) entry["dot"] = kDots[static_cast<int>(node.dot)];
     return entry;
   }

@@ -137,7 +137,8 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     return CallKnown(tracer, numpy::EntryOfUfunc(callable->object), callable->object,
                      std::move(call));
   if (callable->form == Form::kInput && IsWrapper(callable->object)) {
-    call.is_decorated = true;
+    // A wrapper's options take the place of those that its function may have.
+    if (!std::exchange(call.is_decorated, true)) call.fastmath = AsksForFastmath(callable->object);
     return Invoke(tracer, tracer.inputs.Read(Kind::kWrapped, callable), std::move(call));
   }
   if (const Term* method = MethodFrom(tracer, callable))
@@ -148,7 +149,8 @@ const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
     return InvokePartial(tracer, callable, std::move(call));
   if (callable->form == Form::kFunction) return CallFunction(tracer, callable, call);
   if (callable->IsObjectOf(&PyFunction_Type)) {
-    call.is_decorated |= IsDecoratedFunction(callable->object);
+    if (IsDecoratedFunction(callable->object) && !std::exchange(call.is_decorated, true))
+      call.fastmath = AsksForFastmath(callable->object);
     return CallFunction(tracer, callable, call);
   }
   if (callable->form == Form::kInput && IsClass(callable))

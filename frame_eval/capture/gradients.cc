@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "codegen/graph/arrays.h"
+#include "codegen/passes/choose_math.h"
 #include "codegen/passes/gradient/gradient.h"
 #include "codegen/passes/gradient/lasting_writes.h"
 #include "codegen/passes/gradient/left_out_rows.h"
@@ -178,7 +179,9 @@ class Gradient {
       if (!has_real_result_ && !parts.empty())
         throw ir::NoDerivative{whole_at_.value_or(0), "its result is an int, not a real scalar",
                                ""};
-      return Derive(tracer, parts);
+      const Term* derived = Derive(tracer, parts);
+      ir::ApproximateMath(span_.nodes());
+      return derived;
     } catch (const ir::NoDerivative& lack) {
       throw trace::Stop{ir::ExitKind::kError, lack.reason, lack.remedy, true,
                         tracer.builder.graph().locations[lack.location]};

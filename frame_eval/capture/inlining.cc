@@ -139,9 +139,13 @@ trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
   if (tracer.find_profile(code).bytecode.size() > longest &&
       tracer.state().transaction == nullptr && !tracer.lessons.exports.has_value())
     throw trace::Stop{ir::ExitKind::kStep, "a call of a long function"};
-  return {
-      &tracer.find_profile(code), function, 0, Binder(tracer, function, code).Bind(call), call.use,
-      call.is_decorated};
+  return {&tracer.find_profile(code),
+          function,
+          0,
+          Binder(tracer, function, code).Bind(call),
+          call.use,
+          call.is_decorated,
+          call.fastmath};
 }
 
 const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call) {

@@ -12,6 +12,7 @@
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/objects/plain.h"
 #include "frame_eval/support/numpy.h"
+#include "frame_eval/support/trials.h"
 
 namespace stillframe::capture {
 namespace {
@@ -165,6 +166,9 @@ const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()>
   Terms operands = OperandsOf(call);
   Terms doubtful;
   try {
+    if (effect != Effect::kNoCall && !BehavesAsTested(call.name))
+      trace::Unsupported("`" + call.name + "`, which has changed in this NumPy,",
+                         "Upgrade Stillframe.");
     return native();
   } catch (const trace::Stop& stop) {
     const bool can_call = stop.kind == ir::ExitKind::kUnsupported && function != nullptr &&

@@ -2,9 +2,12 @@
 #include <numbers>
 
 #include "frame_eval/capture/instructions.h"
+#include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/numpy/arguments.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/trace/arithmetic.h"
 #include "runtime/math/functions.h"
+#include "runtime/math/gamma.h"
 
 namespace stillframe::capture {
 namespace {
@@ -45,6 +48,23 @@ trace::Handler Library(const std::string& name, size_t arity) {
   return [name, arity](Tracer& tracer, const Call& call) {
     const Values x = Floats(tracer, call, arity);
     return tracer.terms.Python(Checked(tracer, trace::CallMath(tracer.builder, name, x), x));
+  };
+}
+
+// The runtime's function has CPython's bits for the usual arguments, and the rest are left to it.
+trace::Handler OfGammaKind(const char* name, const char* import, double most) {
+  return [=](Tracer& tracer, const Call& call) {
+    ir::Builder& builder = tracer.builder;
+    Value* x = Floats(tracer, call, 1)[0];
+    Value* is_usual = builder.And(
+        builder.LessEqual(builder.Float(DType::kFloat64, runtime::kLeastGammaArgument), x),
+        builder.Less(x, builder.Float(DType::kFloat64, most)));
+    if (!tracer.CallsHostForExactBits() || tracer.lessons.exports.has_value() ||
+        tracer.Speculate(is_usual, "an argument of a gamma function is negative or extreme"))
+      return Library(import, 1)(tracer, call);
+    tracer.NoteArithmetic();
+    return PlainCall{FindInModule("math", name), "n", {call.name, {tracer.terms.Python(x)}}}.Load(
+        tracer, tracer.terms.Float(0));
   };
 }
 
@@ -97,7 +117,18 @@ const Term* Log(Tracer& tracer, const Call& call) {
 const Term* Hypot(Tracer& tracer, const Call& call) {
   Values parts = Floats(tracer, call, call.positional.size() == 3 ? 3 : 2);
   parts.resize(3, tracer.builder.Float(DType::kFloat64, 0));
-  return tracer.terms.Python(trace::CallMath(tracer.builder, "norm", parts));
+  ir::Builder& builder = tracer.builder;
+  if (!tracer.CallsHostForExactBits() || tracer.lessons.exports.has_value())
+    return tracer.terms.Python(trace::CallMath(builder, "norm", parts));
+  Value* norm = trace::CallMath(builder, "certain_norm", parts);
+  if (numpy::IsUsually(tracer, builder.Not(builder.Less(norm, builder.Float(DType::kFloat64, 0)))))
+    return tracer.terms.Python(norm);
+  Terms numbers;
+  for (size_t i = 0; i < call.positional.size(); ++i)
+    numbers.push_back(tracer.terms.Python(parts[i]));
+  tracer.NoteArithmetic();
+  return PlainCall{FindInModule("math", "hypot"), "n", {call.name, numbers}}.Load(
+      tracer, tracer.terms.Float(0));
 }
 
 // The runtime's function is negative where Python raises, or where its result is too long.
@@ -170,8 +201,8 @@ void AddMathModule(FunctionTable& table) {
   add("sqrt", Sqrt);
   add("log", Log);
   add("hypot", Hypot);
-  add("gamma", Library("tgamma", 1));
-  add("lgamma", Library("lgamma", 1));
+  add("gamma", OfGammaKind("gamma", "tgamma", runtime::kMostGammaArgument));
+  add("lgamma", OfGammaKind("lgamma", "lgamma", runtime::kMostLogGammaArgument));
   add("isclose", IsClose);
 
   add("modf", ModF);

@@ -158,8 +158,10 @@ const Term* CallModule(Tracer& tracer, const Call& call) {
       FromCapsule<LoadedSignature>(tracer.inputs.Pin(call.positional[1]));
   if (PyDict_GET_SIZE(signature->functions.get()) != 0) NoteLibraryCall(tracer);
   Caller caller(tracer, *signature);
-  const portable::Program& program =
-      caller.speculates ? *signature->graphs.front() : *signature->graphs.back();
+  const bool calls_numpy = signature->with_numpy != nullptr && tracer.CallsHostForExactBits();
+  const portable::Program& program = !caller.speculates ? *signature->graphs.back()
+                                     : calls_numpy      ? *signature->with_numpy
+                                                        : *signature->graphs.front();
   const Json::array_t& declared = runtime::ListAt(program.document(), "inputs");
   const Term* stored = call.positional[2];
   const Term* given = call.positional[3];

@@ -37,7 +37,7 @@ void RequireDivisor(Tracer& tracer, Op op, Value* divisor) {
 // numbers that are.
 Value* FloatPower(Tracer& tracer, Value* base, Value* exponent) {
   ir::Builder& builder = tracer.builder;
-  Value* power = trace::ScalarPower(builder, base, exponent);
+  Value* power = trace::ScalarPower(builder, base, exponent, tracer.NeedsExactBits());
   const auto finite = [&](Value* value) { return builder.Apply(Op::kIsFinite, {value}); };
   tracer.Check(builder.Or(finite(power), builder.Not(builder.And(finite(base), finite(exponent)))),
                "a power overflows, is complex or divides by zero");

@@ -2,6 +2,7 @@
 #include "codegen/graph/loops.h"
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/numpy/nd.h"
+#include "frame_eval/support/trials.h"
 
 namespace stillframe::capture {
 namespace {
@@ -87,7 +88,8 @@ const Term* SparseProduct(Tracer& tracer, Operator op, const Terms& operands) {
   const bool is_csr = IsOfClass(matrix, "csr_matrix") ||
                       (op == Operator::kMatmul && IsOfClass(matrix, "csr_array"));
   if (!is_csr || !dense->is_array() || dense->rank() < 1 || dense->rank() > 2 ||
-      !IsSingleOrDouble(dense->dtype()) || tracer.NeedsVirtualObjects())
+      !IsSingleOrDouble(dense->dtype()) || tracer.NeedsVirtualObjects() ||
+      (tracer.NeedsExactBits() && !PassesTrial("sparse_product_is_sequential")))
     return nullptr;
   tracer.inputs.Pin(tracer.objects.ClassOf(matrix));
   const auto part = [&](PyObject* name) {

@@ -5,6 +5,7 @@
 #include "codegen/graph/aliases.h"
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/cpython/origins.h"
+#include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/nd.h"
 #include "frame_eval/step/temporaries.h"
 
@@ -12,6 +13,8 @@ namespace stillframe::capture {
 namespace {
 
 using cpython::Origin;
+
+constexpr const char* kDependsOnTemporary = "a result depends on whether an operand is a temporary";
 
 // Whether CPython would hold the only reference to an array that owns its data.
 enum class IsTemporary : uint8_t { kNo, kYes, kUnknown };
@@ -57,7 +60,7 @@ bool IsHeldByHeap(Tracer& tracer, const Term* term) {
 ir::Value* IsLargeAndOfShape(ir::Builder& builder, const numpy::Nd& own, const Term* other) {
   const int64_t least_size = step::kLeastReusedBytes / SizeOf(own.dtype());
   ir::Value* condition = builder.LessEqual(builder.Int(least_size), own.size());
-  for (int axis = 0; axis < own.rank(); ++axis) {
+  for (int axis = 0; axis < other->rank(); ++axis) {
     ir::Value* equal = builder.Equal(own.extent(axis), other->shape()[axis]);
     if (!builder.IsKnown(equal)) condition = builder.And(condition, equal);
   }
@@ -110,13 +113,55 @@ const Term* InOrderOfReusedOperand(Tracer& tracer, Operator op, const Terms& ope
     if (!GuessAboutSize(tracer, own, IsLargeAndOfShape(tracer.builder, own, operands[1 - side])))
       return result;
     if (is_unknown) {
-      throw trace::Stop{
-          ir::ExitKind::kStep,
-          "the memory order of a result depends on whether an operand is a temporary"};
+      throw trace::Stop{ir::ExitKind::kStep, kDependsOnTemporary};
     }
     return numpy::Nd(tracer, result).Copy(own.order()).term();
   }
   return result;
+}
+
+// Whether NumPy multiplies the other way round, in place of the right operand.
+bool SwapsFactors(Tracer& tracer, const Terms& factors,
+                  absl::FunctionRef<IsTemporary(int side)> classify) {
+  if (!tracer.NeedsExactBits() || !factors[1]->is_array() || factors[1]->rank() == 0 ||
+ !IsComplex(factors[1]->dtype())) return false;
+  const Terms numbers = {numpy::AsOneValue(tracer, factors[0]), factors[1]};
+  if (!numbers[0]->is_numeric() || !numpy::DependsOnFusing(tracer, numbers) ||
+      (factors[0]->form == Form::kNumpyScalar && !step::ScalarReusesTemporaries()))
+    return false;
+  const auto is_reusable = [&](int side) {
+    const Term* own = numbers[side];
+    const Term* other = numbers[1 - side];
+    const bool may_reuse =
+        own->rank() > 0 && (other->rank() == 0 || other->rank() == own->rank()) &&
+        step::MayReuseOperand(Operator::kMultiply, side, DescrOf(own->dtype()),
+                              DescrOf(other->dtype())) &&
+        own->value->type.layout.packing == ir::Packing::kContiguous && !IsHeldByHeap(tracer, own);
+    return may_reuse ? classify(side) : IsTemporary::kNo;
+  };
+  const IsTemporary left = is_reusable(0);
+  const IsTemporary right = is_reusable(1);
+  const bool is_unknown = left == IsTemporary::kUnknown || right == IsTemporary::kUnknown;
+  if (left == IsTemporary::kYes || right == IsTemporary::kNo ||
+      (is_unknown && tracer.NeedsVirtualObjects()))
+    return false;
+  const numpy::Nd own(tracer, factors[1]);
+  ir::Value* is_large = IsLargeAndOfShape(tracer.builder, own, numbers[0]);
+  if (tracer.lessons.exports.has_value() ? !tracer.Decide(is_large)
+                                         : !GuessAboutSize(tracer, own, is_large))
+    return false;
+  if (is_unknown) throw trace::Stop{ir::ExitKind::kStep, kDependsOnTemporary};
+  return true;
+}
+
+const Term* MultiplySwapped(Tracer& tracer, const Terms& factors) {
+  try {
+    return ApplyOperator(tracer, Operator::kMultiply, {factors[1], factors[0]});
+  } catch (const trace::Stop& stop) {
+    // A library call would hold another reference to the temporary.
+    if (stop.kind != ir::ExitKind::kUnsupported) throw;
+    throw trace::Stop{ir::ExitKind::kStep, kDependsOnTemporary};
+  }
 }
 
 // What a library call is to call. Only the result of another operator is taken for a temporary.
@@ -134,18 +179,22 @@ PyRef FunctionForLibraryCall(Tracer& tracer, Operator op, const Terms& operands,
 }  // namespace
 
 const Term* ApplyToPopped(Tracer& tracer, Operator op, const Terms& operands) {
-  const Term* result = ApplyOperator(tracer, op, operands);
   const Instruction& instruction = tracer.frame().instruction();
   // The arguments of a call such as `operator.add(*pair)` are held by a tuple.
   const bool are_from_stack =
       instruction.opcode == cpython::Opcode::kOperator ||
       (instruction.opcode == cpython::Opcode::kCall && instruction.argument == 2);
-  if (operands.size() != 2 || !are_from_stack) return result;
-  return InOrderOfReusedOperand(tracer, op, operands, result, [&](int side) {
+  if (operands.size() != 2 || !are_from_stack) return ApplyOperator(tracer, op, operands);
+  const auto classify = [&](int side) {
     const ir::Value* array = operands[side]->value;
-    return ir::RootOf(operands[1 - side]->value) == array ? IsTemporary::kNo
-                                                          : ClassifyPopped(tracer, array, 2 - side);
-  });
+    return operands[1 - side]->is_array() && ir::RootOf(operands[1 - side]->value) == array
+               ? IsTemporary::kNo
+               : ClassifyPopped(tracer, array, 2 - side);
+  };
+  const Term* result = op == Operator::kMultiply && SwapsFactors(tracer, operands, classify)
+                           ? MultiplySwapped(tracer, operands)
+                           : ApplyOperator(tracer, op, operands);
+  return InOrderOfReusedOperand(tracer, op, operands, result, classify);
 }
 
 const Term* ApplyOperatorOfInstruction(Tracer& tracer, Operator op, const Terms& operands,

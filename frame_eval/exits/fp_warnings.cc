@@ -103,7 +103,12 @@ std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
     return ToString(PyDict_GetItemString(modes.get(), name));
   };
   const bool can_wait = !WarningMayRaise(context) && !IsUsersHook(hook);
-  ErrorPolicy policy = {.needs_interpreter = mode_of("under") != "ignore"};
+  const PyRef getbufsize = FindInModule("numpy", "getbufsize");
+  const PyRef size = Insist([&] { return PyObject_CallNoArgs(getbufsize.get()); });
+  if (!size) return std::nullopt;
+  ErrorPolicy policy = {.needs_interpreter =
+                            mode_of("under") != "ignore" ||
+                            PyLong_AsLong(size.get()) != runtime::kNumpyBufferSize};
   for (const ErrorName& name : kErrorNames) {
     const std::string mode = mode_of(name.in_errstate);
     if (mode == "ignore") continue;

@@ -19,7 +19,7 @@ struct ErrorPolicy {
   // These raise, call the user's code, or add to a list that the region reads, so NumPy must do the
   // operation itself.
   uint32_t stopping_errors = 0;
-  // Compiled code does not notice underflow.
+  // Compiled code does not notice underflow, and sums as NumPy does with its default buffer.
   bool needs_interpreter = false;
 
   // For a region with these inputs. Sets no error.

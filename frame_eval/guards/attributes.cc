@@ -289,6 +289,13 @@ void RegisterWrapperType(const PyTypeObject* type) { wrapper_types.push_back(typ
 
 bool IsWrapper(PyObject* object) { return std::ranges::count(wrapper_types, Py_TYPE(object)) != 0; }
 
+bool AsksForFastmath(PyObject* decorated) {
+  PyObject* decoration = IsWrapper(decorated)
+                             ? reinterpret_cast<WrapperHead*>(decorated)->decoration
+                             : StateOfStub(decorated);
+  return static_cast<DecorationHead*>(PyCapsule_GetPointer(decoration, nullptr))->fastmath;
+}
+
 // The first kind of wrapper is that of functions.
 bool IsFunction(PyObject* object) {
   return object != nullptr && (PyFunction_Check(object) || Py_TYPE(object) == wrapper_types[0]);

@@ -91,7 +91,16 @@ Py_ssize_t FieldIndex(PyObject* descriptor);
 // How the wrapper that `try_ast` returns begins.
 struct WrapperHead {
   PyObject_HEAD PyObject* callable;
+  PyObject* decoration;
 };
+
+// How the contents of a decoration's capsule begin.
+struct DecorationHead {
+  bool fastmath;
+};
+
+// Of a wrapper or a decorated function.
+bool AsksForFastmath(PyObject* decorated);
 
 // The types of wrappers say so here when they are made.
 void RegisterWrapperType(const PyTypeObject* type);

@@ -77,8 +77,10 @@ PyRef NewDecoration(PyObject* functions, const Options& options, PyObject* argum
       return PyRef::Steal(PyErr_Format(PyExc_TypeError, "expected Python functions"));
     if (!references.emplace_back(PyRef::Steal(PyWeakref_NewRef(function, nullptr)))) return {};
   }
-  std::unique_ptr<Decoration> decoration(
-      new Decoration{NewTuple(Borrowed(references)), PyRef::Borrow(arguments), options});
+  std::unique_ptr<Decoration> decoration(new Decoration{{options.flavor.fastmath},
+                                                        NewTuple(Borrowed(references)),
+                                                        PyRef::Borrow(arguments),
+                                                        options});
   if (!decoration->functions) return {};
   PyRef owner = PyRef::Steal(PyCapsule_New(decoration.get(), nullptr,
                                            [](PyObject* dying) { delete &AsDecoration(dying); }));

@@ -1,6 +1,7 @@
 // What `try_ast` and `to_static` attach to a callable, and the call that arms the frame hook.
 #pragma once
 
+#include "frame_eval/guards/attributes.h"
 #include "frame_eval/manager/options.h"
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/support/python.h"
@@ -9,6 +10,7 @@ namespace stillframe {
 
 // The collector cannot see what it refers to, so it refers to nothing that could lead back to it.
 struct Decoration {
+  DecorationHead head;
   // Weak references to the Python functions that a call may reach, from the outermost. Their frames
   // are the ones that are compiled.
   PyRef functions;

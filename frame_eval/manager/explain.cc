@@ -66,10 +66,11 @@ std::string SupportOf(PyObject* function) {
 
 PyObject* Preview(cpython::Frame frame, Flavor flavor) {
   try {
-    const Compilation compilation(StaticFunctionManager::Instance().Capture(
-                                      frame.code(), 0, {frame.function(), frame.locals()},
-                                      {.is_for_npu = flavor.is_for_npu()}),
-                                  ToString(frame.code()->co_qualname), flavor);
+    const Compilation compilation(
+        StaticFunctionManager::Instance().Capture(
+            frame.code(), 0, {frame.function(), frame.locals()},
+            {.is_for_npu = flavor.is_for_npu(), .fastmath = flavor.fastmath}),
+        ToString(frame.code()->co_qualname), flavor);
     if (!compilation.status().ok())
       throw std::runtime_error(std::string(compilation.status().message()));
     Recorder recorder;

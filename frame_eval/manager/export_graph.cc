@@ -65,9 +65,9 @@ Json DescribeOperation(const ir::Node& node, const objects::Operation& operation
 
 }  // namespace
 
-PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates,
+PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates, bool has_numpy,
                       PyObject* name_parameter) {
-  trace::ExportRequest request = {.speculates = speculates};
+  trace::ExportRequest request = {.speculates = speculates, .has_numpy = has_numpy};
   for (PyObject* axes : ItemsOfSequence(open_axes))
     request.open_axes.push_back(PyLong_AsUnsignedLongLong(axes));
   trace::Capture capture;

@@ -40,8 +40,9 @@ PyObject* LoadSignature(PyObject* /*module*/, PyObject* arguments) {
   PyObject* inputs = nullptr;
   PyObject* graphs = nullptr;
   PyObject* functions = nullptr;
-  if (PyArg_ParseTuple(arguments, "O!O!O!", &PyList_Type, &inputs, &PyList_Type, &graphs,
-                       &PyDict_Type, &functions) == 0)
+  PyObject* with_numpy = nullptr;
+  if (PyArg_ParseTuple(arguments, "O!O!O!|S", &PyList_Type, &inputs, &PyList_Type, &graphs,
+                       &PyDict_Type, &functions, &with_numpy) == 0)
     return nullptr;
   const auto signature = std::make_shared<capture::LoadedSignature>();
   signature->functions = PyRef::Borrow(functions);
@@ -50,6 +51,11 @@ PyObject* LoadSignature(PyObject* /*module*/, PyObject* arguments) {
     const auto program = portable::Program::Parse(ViewOfBytes(text));
     if (!program.ok()) return RaiseValueError(program.status());
     signature->graphs.push_back(*program);
+  }
+  if (with_numpy != nullptr) {
+    const auto program = portable::Program::Parse(ViewOfBytes(with_numpy));
+    if (!program.ok()) return RaiseValueError(program.status());
+    signature->with_numpy = *program;
   }
   return NewCapsule(signature);
 }

@@ -8,7 +8,7 @@ namespace stillframe {
 
 // The frame has the function and a tuple of arguments. `name_parameter` is called with each
 // captured array and its path.
-PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates,
+PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates, bool has_numpy,
                       PyObject* name_parameter);
 
 PyObject* CheckManifest(PyObject* module, PyObject* text);

@@ -13,7 +13,6 @@ namespace {
 
 struct Wrapper {
   WrapperHead head;
-  PyObject* decoration;
   PyObject* dict;
   // For a function: another one, never called, that keeps the wrapper's name, documentation and
   // the like. That leaves the wrapper's `__dict__` to the program, as a function's is.
@@ -30,8 +29,8 @@ Wrapper& AsWrapper(PyObject* object) { return *reinterpret_cast<Wrapper*>(object
 
 PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& wrapper = AsWrapper(self);
-  return CallDecorated(AsDecoration(wrapper.decoration), self, wrapper.head.callable, arguments,
-                       count, keywords);
+  return CallDecorated(AsDecoration(wrapper.head.decoration), self, wrapper.head.callable,
+                       arguments, count, keywords);
 }
 
 // It binds if the wrapped callable would.
@@ -169,7 +168,7 @@ void Deallocate(PyObject* self) {
   if (wrapper.weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Clear(self);
   Py_DECREF(wrapper.head.callable);
-  Py_DECREF(wrapper.decoration);
+  Py_DECREF(wrapper.head.decoration);
   Py_XDECREF(wrapper.namesake);
 
   PyTypeObject* type = Py_TYPE(self);
@@ -234,13 +233,13 @@ PyObject* NewWrapper(PyObject* callable, PyObject* decoration) {
   if (self == nullptr) return nullptr;
   Wrapper& wrapper = AsWrapper(self);
   wrapper.head.callable = Py_NewRef(callable);
-  wrapper.decoration = Py_NewRef(decoration);
+  wrapper.head.decoration = Py_NewRef(decoration);
   wrapper.vectorcall = Vectorcall;
   return self;
 }
 
 const Decoration* DecorationOf(PyObject* object) {
-  if (IsWrapper(object)) return &AsDecoration(AsWrapper(object).decoration);
+  if (IsWrapper(object)) return &AsDecoration(AsWrapper(object).head.decoration);
   return IsDecoratedFunction(object) ? &AsDecoration(StateOfStub(object)) : nullptr;
 }
 

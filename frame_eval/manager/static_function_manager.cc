@@ -240,6 +240,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
         Capture(code, position, frame,
                 {.generalizes = !permits.is_needed && variants.all.size() >= kMostSpecialVariants,
                  .is_for_npu = flavor.is_for_npu(),
+                 .fastmath = flavor.fastmath,
                  .is_hot = variants.is_hot,
                  .changing_lengths = variants.changing_lengths}),
         name, flavor);

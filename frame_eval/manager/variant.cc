@@ -12,6 +12,7 @@
 #include "codegen/targets/cpu/checked_kernel.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/manager/npu.h"
+#include "frame_eval/numpy/inner_loops.h"
 #include "frame_eval/objects/repeated_calls.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
@@ -152,7 +153,7 @@ absl::Status Compilation::Generate() {
   variant_->code = *std::move(loaded);
   variant_->is_from_disk = object->is_from_disk;
   if (lowered_->probes.names_functions) {
-    const auto& [file, function, line, merged] =
+    const auto& [file, function, line, merged, fastmath] =
         lowered_->locations[lowered_->body()->nodes[0]->location];
     codegen::AddToPerfMap(object->bytes, reinterpret_cast<const void*>(variant_->code->function()),
                           absl::StrCat(function, ":region:", file, ":", line));
@@ -188,6 +189,7 @@ Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor
   variant_->flavor = flavor;
   capture_.graph->is_for_npu = flavor.is_for_npu();
   capture_.graph->gives_warnings = true;
+  capture_.graph->has_host_loops = numpy::ProvideMathLoops();
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
   if (!capture_.graph->is_hot && !flavor.is_for_npu() && !variant_->inputs.short_axes.empty())

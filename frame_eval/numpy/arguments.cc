@@ -19,6 +19,18 @@ void Expect(Tracer& tracer, Value* condition) {
     trace::Unsupported("this rare case");
 }
 
+bool IsUsually(Tracer& tracer, Value* condition) {
+  return tracer.Speculate(condition, "the arguments are a rare case") || tracer.Decide(condition);
+}
+
+void ExpectUsually(Tracer& tracer, Value* condition) {
+  if (!IsUsually(tracer, condition)) trace::Unsupported("this rare case");
+}
+
+void RefuseIfExact(Tracer& tracer) {
+  if (tracer.CallsHostForExactBits()) trace::Unsupported("this operation with NumPy's very bits");
+}
+
 void RequireOrderFrom(Tracer& tracer, const Value* result, Value* extent) {
   if (result->type.rank() > 1 && !result->type.IsCContiguous())
     tracer.Check(tracer.builder.Less(tracer.builder.Int(0), extent),

@@ -14,6 +14,12 @@ using trace::Call;
 void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> arguments);
 // Assumes the condition. Once that has failed here, the call is left to NumPy.
 void Expect(Tracer& tracer, Value* condition);
+// Whether it holds on this path. It is assumed to until it has failed once, and then tested.
+bool IsUsually(Tracer& tracer, Value* condition);
+// Like `Expect`, but after a failure only the calls that fail it are left to NumPy.
+void ExpectUsually(Tracer& tracer, Value* condition);
+// For a native form whose last bits are not NumPy's. It is left to NumPy if they have to be.
+void RefuseIfExact(Tracer& tracer);
 // Checks that `extent`, an operand's, is positive, unless `result` is in C order. NumPy gives a new
 // empty array no strides, so no other order can be inherited from it.
 void RequireOrderFrom(Tracer& tracer, const Value* result, Value* extent);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/ufuncs.h"
 
 namespace stillframe::numpy {
@@ -16,14 +17,15 @@ Parts PartsOf(Expression& e, Value* number) {
   return {e.Apply(Op::kReal, {number}), e.Apply(Op::kImaginary, {number})};
 }
 
-// NumPy's vector loops round once less than its scalars do.
+// NumPy's vector loops may round once less than its scalars do.
 Value* Product(Expression& e, Parts x, Parts y) {
   const auto times = [&](Value* left, Value* right) {
     return e.Apply(Op::kMultiply, {left, right});
   };
+  const bool is_fused = e.is_array() && LoopsFuse(e.tracer());
   const auto add = [&](Value* factor, Value* term) {
-    return e.is_array() ? e.Apply(Op::kMultiplyAdd, {x.real, factor, term})
-                        : e.Apply(Op::kAdd, {times(x.real, factor), term});
+    return is_fused ? e.Apply(Op::kMultiplyAdd, {x.real, factor, term})
+                    : e.Apply(Op::kAdd, {times(x.real, factor), term});
   };
   return e.Apply(Op::kComplex,
                  {add(y.real, e.Apply(Op::kNegative, {times(x.imaginary, y.imaginary)})),
@@ -44,9 +46,10 @@ Value* Modulus(Expression& e, Parts x) {
   Value* smaller = select(is_infinite, number(0), e.Apply(Op::kMinimum, sides));
   Value* ratio = e.Apply(
       Op::kDivide, {smaller, select(e.Apply(Op::kEqual, {larger, number(0)}), number(1), larger)});
-  return e.Apply(
-      Op::kMultiply,
-      {e.Apply(Op::kSqrt, {e.Apply(Op::kMultiplyAdd, {ratio, ratio, number(1)})}), larger});
+  Value* square = LoopsFuse(e.tracer())
+                      ? e.Apply(Op::kMultiplyAdd, {ratio, ratio, number(1)})
+                      : e.Apply(Op::kAdd, {e.Apply(Op::kMultiply, {ratio, ratio}), number(1)});
+  return e.Apply(Op::kMultiply, {e.Apply(Op::kSqrt, {square}), larger});
 }
 
 }  // namespace
@@ -89,7 +92,7 @@ Value* ComputeComplex(Expression& e, const std::string& name, const Values& oper
   if (name == "conjugate")
     return e.Apply(Op::kComplex, {x.real, e.Apply(Op::kNegative, {x.imaginary})});
   if (name == "absolute")
-    return e.is_array() ? Modulus(e, x) : e.Apply(Op::kHypot, {x.real, x.imaginary});
+    return e.is_scalar_math() ? e.Apply(Op::kHypot, {x.real, x.imaginary}) : Modulus(e, x);
   const ir::OpInfo& info = *std::ranges::find(ir::kOps, name, &ir::OpInfo::name);
   const auto apply = [&](Value* left, Value* right) {
     return e.Apply(info.op, info.arity == 1 ? Values{left} : Values{left, right});

@@ -70,6 +70,7 @@ const Term* Cross(Tracer& tracer, const Call& call) {
   ir::Builder& builder = tracer.builder;
   Nds sides = {Nd::Strong(tracer, first), Nd::Strong(tracer, second)};
   const DType dtype = CommonDType(sides);
+  if (IsComplex(dtype)) RefuseIfExact(tracer);
   for (Nd& side : sides) {
     if (side.rank() == 0 || dtype == DType::kBool) Refuse(call);
     Expect(tracer, builder.Equal(side.extent(-1), builder.Int(3)));
@@ -98,6 +99,8 @@ trace::Handler Correlation(bool flips) {
     if (given[0].rank() != 1 || given[1].rank() != 1 || dtype >= DType::kFloat16 ||
         (mode != "full" && mode != "same" && mode != "valid"))
       Refuse(call);
+    // NumPy calls BLAS for each result.
+    if (IsFloat(dtype)) RefuseIfExact(tracer);
     Value* length = given[0].extent(0);
     Value* width = given[1].extent(0);
     Expect(tracer,

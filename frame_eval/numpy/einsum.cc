@@ -1,10 +1,12 @@
 // `einsum`, as one sum of products over all the labels.
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/trials.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -64,6 +66,58 @@ Nd Align(Nd operand, std::string labels, const std::string& all) {
   return operand.View(map);
 }
 
+// Whether the neighbours along the axis are next to each other in memory.
+bool IsDenseAlong(const Nd& operand, int axis) {
+  const ir::Layout& layout = operand.value()->type.layout;
+  if (layout.order.back() == axis && layout.packing != ir::Packing::kStrided) return true;
+  if (!operand.tracer().CallsHostForExactBits()) return false;
+  ir::Builder& builder = operand.builder();
+  return !IsUsually(
+      operand.tracer(),
+      builder.Not(builder.Equal(operand.stride(axis), builder.Int(SizeOf(operand.dtype())))));
+}
+
+// The order in which NumPy adds the terms. It runs its innermost loop along the axis that comes
+// last in memory, and adds along the others from first to last. If the innermost axis is summed,
+// the order is known only in the simple cases that need none of its buffers.
+runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet summed) {
+  using enum runtime::SumOrder;
+  Tracer& tracer = terms.tracer();
+  ir::Builder& builder = tracer.builder;
+  const auto unknown = [&] {
+    RefuseIfExact(tracer);
+    return kAny;
+  };
+  if (IsComplex(terms.dtype()) || !PassesTrial("einsum_adds_as_known")) return unknown();
+  const ir::Axes moving = ir::Without(terms.order(), terms.value()->type.UnitAxes());
+  if (tracer.CallsHostForExactBits()) ExpectNoUnitAxisInside(terms, summed);
+  if (moving.empty() || !ir::Contains(summed, moving.back())) return kAny;
+
+  const auto is_summed = [&](int axis) { return ir::Contains(summed, axis); };
+  const auto count = std::ranges::count_if(moving, is_summed);
+  const ir::Layout whole = {moving, ir::Packing::kContiguous};
+  const bool are_whole = std::ranges::all_of(
+      operands, [&](const Nd& operand) { return operand.value()->type.layout == whole; });
+  const auto is_plain = [&](const Nd& operand) {
+    return operand.dtype() == terms.dtype() &&
+           std::ranges::count(operand.value()->type.layout.order, moving.back()) != 0;
+  };
+  if (operands.size() > 2 || !std::ranges::all_of(operands, is_plain) ||
+      !std::all_of(moving.end() - count, moving.end(), is_summed) ||
+      (!are_whole && (count > 1 || moving.size() > 3)))
+    return unknown();
+  Values extents;
+  for (const int axis : moving | std::views::filter(is_summed))
+    extents.push_back(terms.extent(axis));
+  if (tracer.CallsHostForExactBits())
+    Expect(tracer,
+           builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize)));
+  if (!std::ranges::all_of(operands,
+                           [&](const Nd& operand) { return IsDenseAlong(operand, moving.back()); }))
+    return kSequential;
+  return operands.size() == 2 ? kInLanes : unknown();
+}
+
 const Term* Einsum(Tracer& tracer, const Call& call) {
   const bool has_dtype = call.keywords.size() == 1 && call.keywords[0].first == "dtype";
   if (call.positional.size() < 2 || call.keywords.size() != (has_dtype ? 1 : 0)) Refuse(call);
@@ -104,7 +158,12 @@ const Term* Einsum(Tracer& tracer, const Call& call) {
   }
   const ir::AxisSet summed =
       ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));
-  return SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true).term();
+  const Nd sum = SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true);
+  if (IsInexact(sum.dtype()) && tracer.NeedsExactBits()) {
+    ir::Node& node = *sum.value()->node;
+    node.sum_order = OrderOfTerms(operands, {tracer, node.operands[0]}, summed);
+  }
+  return sum.term();
 }
 
 }  // namespace

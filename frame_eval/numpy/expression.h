@@ -18,6 +18,9 @@ class Expression {
   ir::Builder& builder() const { return tracer_.builder; }
   Tracer& tracer() const { return tracer_; }
   bool is_array() const { return !shape_.empty(); }
+  // Whether it stands for the arithmetic of NumPy's scalars, and not for a ufunc.
+  bool is_scalar_math() const { return name_.starts_with("scalar "); }
+  const ir::Axes& order() const { return order_; }
   void Rename(std::string name) { name_ = std::move(name); }
 
   ir::Value* Operand(int index, DType dtype);

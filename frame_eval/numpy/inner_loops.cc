@@ -5,6 +5,7 @@
 
 #include "frame_eval/support/numpy.h"
 #include "runtime/kernels/inner_loops.h"
+#include "runtime/math/host_math.h"
 
 namespace stillframe::numpy {
 
@@ -16,15 +17,8 @@ auto& Addresses() {
   return *addresses;
 }
 
-}  // namespace
-
-std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address) {
-  return std::ranges::find(Addresses(), address,
-                           [](const auto& entry) { return PyLong_AsLongLong(entry.second.get()); })
-      ->first;
-}
-
-Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
+// The address of a `runtime::InnerLoop`, as an int. Null if there is none.
+PyRef LookUpLoop(PyObject* ufunc, const std::vector<DType>& dtypes) {
   const PyUFuncObject& info = AsUfunc(ufunc);
   const auto is_dtype = [](DType dtype, char type) {
     return PyArray_EquivTypenums(DescrOf(dtype)->type_num, type) != 0;
@@ -40,9 +34,39 @@ Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtype
       address = PyRef::Steal(PyLong_FromVoidPtr(loop));
       Py_INCREF(ufunc);
     }
-    return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, address})->value;
+    return address;
   }
-  return nullptr;
+  return {};
+}
+
+}  // namespace
+
+std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address) {
+  return std::ranges::find(Addresses(), address,
+                           [](const auto& entry) { return PyLong_AsLongLong(entry.second.get()); })
+      ->first;
+}
+
+Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
+  const PyRef address = LookUpLoop(ufunc, dtypes);
+  return address ? tracer.inputs.Read({Source::Kind::kConstant, -1, 0, address})->value : nullptr;
+}
+
+bool ProvideMathLoops() {
+  static_assert(2 * ir::kOps.size() <= runtime::kHostLoopSlots);
+  static bool has_all = false;
+  if (has_all) return true;
+  for (const ir::OpInfo& info : ir::kOps) {
+    if (!IsMathFunction(info.op) || !ir::IsUfunc(info.op)) continue;
+    PyObject* ufunc = UfuncNamed(std::string(info.name));
+    for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
+      const PyRef address = LookUpLoop(ufunc, std::vector(info.arity + 1, dtype));
+      if (!address) return false;
+      runtime::SetHostLoop(ir::HostLoopSlot(info.op, dtype),
+                           static_cast<runtime::InnerLoop*>(PyLong_AsVoidPtr(address.get())));
+    }
+  }
+  return has_all = true;
 }
 
 Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {

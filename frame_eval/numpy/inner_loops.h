@@ -9,6 +9,8 @@ namespace stillframe::numpy {
 Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes);
 // Likewise, but null if there is none.
 Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes);
+// Gives the runtime NumPy's loops for the maths functions, once. Returns whether it has them all.
+bool ProvideMathLoops();
 // The ufunc and the dtypes that such an address is for.
 std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address);
 

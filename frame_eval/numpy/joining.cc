@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -45,8 +46,12 @@ const Term* ConcatenateFunction(Tracer& tracer, const Call& call) {
 
 const Term* Append(Tracer& tracer, const Call& call) {
   const auto [arr, values, axis] = call.Bind(2, {"arr", "values", "axis"});
-  return JoinAlong({Nd::Strong(tracer, arr), Nd::Strong(tracer, values)},
-                   axis != nullptr ? axis : tracer.terms.None());
+  const Nds pieces = {Nd::Strong(tracer, arr), Nd::Strong(tracer, values)};
+  // NumPy warns that Python's numbers will become weak here.
+  if (NumpyRelease() >= Release{2, 6} &&
+      CommonDType(pieces) != CommonDType({{tracer, arr}, {tracer, values}}))
+    Refuse(call);
+  return JoinAlong(pieces, axis != nullptr ? axis : tracer.terms.None());
 }
 
 const Term* Stack(Tracer& tracer, const Call& call) {

@@ -85,6 +85,18 @@ const Term* Solve(Tracer& tracer, const Call& call) {
   return CallLapack(call, is_vector ? "solve1" : "solve", sides, core, core);
 }
 
+// By dot products of the elements in the order in which they lie, as NumPy has it.
+Nd SquaredLength(const Nd& source) {
+  Tracer& tracer = source.tracer();
+  const Term* flat = source.Transpose(source.order()).InCOrder().Flat().term();
+  const auto square = [&](const Term* vector) {
+    return Nd(tracer, Matmul(tracer, vector, vector, "dot"));
+  };
+  if (!IsComplex(source.dtype())) return square(flat);
+  const Nd real = square(GetAttribute(tracer, flat, "real"));
+  return real + square(GetAttribute(tracer, flat, "imag"));
+}
+
 const Term* Norm(Tracer& tracer, const Call& call) {
   const auto [x, ord, axis, keepdims] = call.Bind(1, {"x", "ord", "axis", "keepdims"});
   const Nd given = Nd::Strong(tracer, x);
@@ -106,6 +118,11 @@ const Term* Norm(Tracer& tracer, const Call& call) {
                           "a norm is of another order"));
   };
   if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(tracer, ord, "") == "fro")) {
+    if (IsAbsent(axis) && tracer.NeedsExactBits()) {
+      const Nd length = Apply("sqrt", {SquaredLength(source)});
+      return (keeps_axes ? length.Reshape(Values(source.rank(), tracer.builder.Int(1))) : length)
+          .term();
+    }
     if (IsAbsent(axis) && !keeps_axes && !IsComplex(source.dtype()))
       return Apply("sqrt", {SumOfProducts({source, source}, axes, "dot", IsDotQuiet())}).term();
     const Nd squares = IsComplex(source.dtype()) && !IsAbsent(axis)

@@ -116,11 +116,6 @@ void AddMatrices(FunctionTable& table) {
   });
   table.AddNumpyAndMethod("trace", [](Tracer& tracer, const Call& call) {
     const Nd diagonal = DiagonalOf(tracer, call);
-    // Compiled code groups a longer sum differently from NumPy, and gains little on a diagonal.
-    constexpr int64_t kLongestDiagonal = 128;
-    if (IsInexact(diagonal.dtype()) && !tracer.NeedsVirtualObjects() && !tracer.lessons.is_for_npu)
-      Expect(tracer,
-             tracer.builder.LessEqual(diagonal.extent(-1), tracer.builder.Int(kLongestDiagonal)));
     return Sum(diagonal.As(WideDType(diagonal.dtype())), ir::AxisBit(diagonal.rank() - 1)).term();
   });
   table.AddNumpy("fill_diagonal", FillDiagonal, FunctionTable::Effect::kOnlyWrites);

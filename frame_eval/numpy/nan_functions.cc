@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/zeros.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -29,8 +30,8 @@ trace::Handler NanSumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, keepdims] = call.Bind(1, {"a", "axis", "dtype", "*keepdims"});
     const Nd source = Replaced(Nd::Strong(tracer, a), combine == Op::kAdd ? 0 : 1);
-    return Reduce(combine, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))),
-                  ReducedAxes(source, axis), ParseFlag(tracer, keepdims))
+    return ReduceAs(combine, source, ParseDType(tracer, dtype, WideDType(source.dtype())),
+                    ReducedAxes(source, axis), ParseFlag(tracer, keepdims))
         .term();
   };
 }
@@ -53,7 +54,7 @@ trace::Handler NanExtremum(Op combine, bool gives_index) {
     const Nd numbers = Replaced(source, combine == Op::kMinimum ? kInfinity : -kInfinity);
     const bool keeps_axes = ParseFlag(tracer, keepdims);
     return (gives_index ? ArgExtremum(combine, numbers, axis, keeps_axes)
-                        : Reduce(combine, numbers, axes, keeps_axes))
+                        : Extremum(combine, numbers, axes, keeps_axes, /*skips_nan=*/true))
         .term();
   };
 }

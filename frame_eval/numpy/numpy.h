@@ -63,9 +63,12 @@ bool IsPlainAttribute(const std::string& name);
 // products.cc
 void AddProducts(FunctionTable& table);
 const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const std::string& name);
-// A sum of products along axes that the operands, once broadcast, have in common.
+// Writes a product to its `out=` argument, if there is one.
+const Term* DeliverProduct(Tracer& tracer, const Term* product, const Term* out);
 // For the `dtype=` of a product. It refuses all but a wider integer type.
 Nds Widened(const Call& call, Nds factors, const Term* dtype);
+// A sum of products along axes that the operands, once broadcast, have in common. Along outer axes,
+// the terms are added from first to last.
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
                  bool is_quiet = false);
 // Whether this NumPy's `dot` gives no warnings.
@@ -74,6 +77,12 @@ bool IsDotQuiet();
 // reductions.cc
 void AddReductions(FunctionTable& table);
 ir::AxisSet ReducedAxes(const Nd& source, const Term* axis);
+// A reduction in another dtype. NumPy casts the terms in its buffer, which changes how they are
+// grouped.
+Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes);
+// NumPy drops the axes of length 1. Those that are kept inside a summed one may turn out to be
+// such, and it would then group the terms in another way.
+void ExpectNoUnitAxisInside(const Nd& source, ir::AxisSet axes);
 // How many elements go into each result, which must be some.
 Value* CheckedCount(const Nd& source, ir::AxisSet axes);
 

@@ -1,8 +1,10 @@
 // Operators are ufuncs, with a few rules of their own on top.
 #include <algorithm>
 
+#include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/numpy/ufuncs.h"
+#include "frame_eval/support/numpy.h"
 #include "frame_eval/trace/arithmetic.h"
 #include "frame_eval/trace/operators.h"
 
@@ -32,6 +34,32 @@ std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent
   return exponent->value->AsDouble() == 0.5 ? "sqrt" : "";
 }
 
+// Before NumPy 2.3, that goes for any real scalar, which then has no say in the dtype. Returns null
+// if it is an ordinary power.
+const Term* OldPowerShortcut(Tracer& tracer, const Term* base, const Term* exponent,
+                             const Term* target) {
+  if (!base->is_array() || exponent->rank() > 0 || IsComplex(exponent->dtype()) ||
+      (exponent->dtype() == DType::kBool && !exponent->is_python_scalar()))
+    return nullptr;
+  ir::Builder& builder = tracer.builder;
+  Value* number = builder.Cast(Unwrap(tracer, exponent)->value, DType::kFloat64);
+  if (!IsInexact(base->dtype())) {
+    if (!tracer.Decide(builder.Equal(number, builder.Float(DType::kFloat64, 2)))) return nullptr;
+    const bool widens = IsFloat(exponent->dtype()) && IsInteger(base->dtype()) && target == nullptr;
+    return ApplyUfunc(tracer, "square",
+                      {widens ? Nd(tracer, base).As(DType::kFloat64).term() : base}, target);
+  }
+  number = FixIfSpecial(tracer, number);
+  if (!number->is_constant()) return nullptr;
+  if (number->AsDouble() == 0)
+    return ApplyUfunc(tracer, "power", {base, tracer.terms.Int(0)}, target);
+  for (const auto& [special, ufunc] : {std::pair(1.0, "positive"), std::pair(-1.0, "reciprocal"),
+                                       std::pair(0.5, "sqrt"), std::pair(2.0, "square")}) {
+    if (number->AsDouble() == special) return ApplyUfunc(tracer, ufunc, {base}, target);
+  }
+  return nullptr;
+}
+
 // Scalars have arithmetic of their own, in which integers warn when they wrap. It is used when one
 // of them can hold the other, unless the first is a NumPy bool.
 const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const Terms& operands) {
@@ -52,7 +80,8 @@ const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const
     values.push_back(expression.Operand(i, loop[0]));
   }
   if (op == Op::kPower && IsFloat(common) && common != DType::kFloat16) {
-    Value* power = trace::ScalarPower(tracer.builder, values[0], values[1]);
+    Value* power =
+        trace::ScalarPower(tracer.builder, values[0], values[1], tracer.NeedsExactBits());
     tracer.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
                   scalar_name, kAllFpErrors);
     return expression.Finish(power);
@@ -83,14 +112,17 @@ const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, 
   }
   const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
-    return Deliver(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);
+    return DeliverProduct(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);
   }
   const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
   if (std::ranges::none_of(operands, &Term::is_array) &&
       Info(primitive).op_class != ir::OpClass::kPredicate) {
     return ApplyToScalars(tracer, primitive, name, operands);
   }
-  if (primitive == Op::kPower) {
+  if (primitive == Op::kPower && NumpyRelease() < Release{2, 3}) {
+    if (const Term* power = OldPowerShortcut(tracer, operands[0], operands[1], target))
+      return power;
+  } else if (primitive == Op::kPower) {
     const std::string shortcut = PowerShortcut(tracer, operands[0], operands[1]);
     if (!shortcut.empty()) return ApplyUfunc(tracer, shortcut, {operands[0]}, target);
   }

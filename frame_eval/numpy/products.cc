@@ -10,7 +10,7 @@
 namespace stillframe::numpy {
 namespace {
 
-constexpr int kFirstApiWhereDotWarns = 0x14;  // NumPy 2.3.
+using runtime::DotKind;
 
 // Names the errors of the maps between the factors and the value.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
@@ -47,6 +47,26 @@ void BroadcastBatches(Tracer& tracer, Value*& left, Value*& right) {
   }
 }
 
+DotKind KindOf(const Tracer& tracer, const std::string& name, DType dtype) {
+  if (!IsInexact(dtype) || !tracer.NeedsExactBits()) return DotKind::kNone;
+  return name == "dot" && dtype != DType::kFloat16 ? DotKind::kOfCopies : DotKind::kInPlace;
+}
+
+// A real one is a sum, which may fuse or be differentiated. See codegen/passes/choose_products.h.
+Nd VectorProduct(const Nd& left, const Nd& right, const std::string& name, bool is_quiet) {
+  Tracer& tracer = left.tracer();
+  const DType dtype = CommonDType({left, right});
+  const DotKind kind = KindOf(tracer, name, dtype);
+  if (kind == DotKind::kNone || dtype == DType::kFloat32 || dtype == DType::kFloat64) {
+    const Nd sum = SumOfProducts({left, right}, 1, name, is_quiet);
+    if (kind != DotKind::kNone) sum.value()->node->dot = kind;
+    return sum;
+  }
+  const Nd product(tracer, Matmul(tracer, left.Expand(0).term(), right.term(), name));
+  product.value()->node->is_quiet = is_quiet;
+  return product.At(0, 0);
+}
+
 const Term* Dot(Tracer& tracer, const Call& call) {
   const auto [first, second, out] = call.Bind(2, {"a", "b", "out"});
   const Term* a = Nd::Strong(tracer, first).term();
@@ -72,11 +92,17 @@ const Term* VDot(Tracer& tracer, const Call& call) {
   const Nd left = Nd::Strong(tracer, a).Flat();
   const Nd right = Nd::Strong(tracer, b).Flat();
   RequireEqual(tracer, left.extent(0), right.extent(0));
-  const Nd sum = SumOfProducts({IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right},
-                               1, "vdot", /*is_quiet=*/true);
-  if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce)
-    node->dot = runtime::DotKind::kInPlace;
-  return sum.term();
+  // NumPy has a routine that conjugates, and may flatten a view without a copy.
+  const auto is_view_of_matrix = [](const Term* term) {
+    return term->is_array() && term->rank() > 1 &&
+           term->value->type.layout.packing != ir::Packing::kContiguous;
+  };
+  const DType dtype = CommonDType({left, right});
+  if (IsComplex(dtype) || (IsFloat(dtype) && (is_view_of_matrix(a) || is_view_of_matrix(b))))
+    RefuseIfExact(tracer);
+  return VectorProduct(IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right, "vdot",
+                       /*is_quiet=*/true)
+      .term();
 }
 
 // Sums along pairs of axes, as one product of matrices.
@@ -99,7 +125,18 @@ Nd Contract(const Nd& left, const ir::Axes& left_axes, const Nd& right,
             ProductOfExtents(tracer, sizes.back(), array.extent(permutation.emplace_back(axis)));
     }
     const Nd moved = array.Transpose(permutation);
-    return (kept.size() == 1 && summed.size() == 1 ? moved : moved.Reshape(sizes)).term();
+    if (kept.size() == 1 && summed.size() == 1) return moved.term();
+    // NumPy's reshape avoids a copy where it can, and BLAS then sees other strides.
+    const ir::Type& type = moved.value()->type;
+    if (KindOf(tracer, "dot", CommonDType({left, right})) == DotKind::kNone || type.IsCContiguous())
+      return moved.Reshape(sizes).term();
+    ir::Axes swapped = ir::COrder(moved.rank());
+    std::ranges::rotate(swapped, swapped.begin() + std::ssize(is_left ? kept : summed));
+    const Nd other_way = moved.Transpose(swapped);
+    if (other_way.value()->type.IsCContiguous())
+      return other_way.Reshape({sizes[1], sizes[0]}).Transpose({1, 0}).term();
+    if (type.layout.packing != ir::Packing::kContiguous) RefuseIfExact(tracer);
+    return moved.Reshape(sizes).term();
   };
   const Term* first = as_matrix(left, left_axes, true);
   const Nd product(tracer, Matmul(tracer, first, as_matrix(right, right_axes, false), "dot"));
@@ -147,8 +184,15 @@ Nds Widened(const Call& call, Nds factors, const Term* dtype) {
   return factors;
 }
 
-// It fuses with what makes its operands, and costs no call.
-bool IsDotQuiet() { return PyArray_RUNTIME_VERSION < kFirstApiWhereDotWarns; }
+bool IsDotQuiet() { return NumpyRelease() < Release{2, 3}; }
+
+const Term* DeliverProduct(Tracer& tracer, const Term* product, const Term* out) {
+  // BLAS would be given the strides of the output.
+  if (!IsAbsent(out) && out->is_array() && IsInexact(product->dtype()) &&
+      !out->value->type.IsCContiguous())
+    RefuseIfExact(tracer);
+  return Deliver(tracer, product, out);
+}
 
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, bool is_quiet) {
   const DType dtype = CommonDType(factors);
@@ -156,7 +200,16 @@ Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, 
   Nd product = factors[0].As(wide);
   for (size_t i = 1; i < factors.size(); ++i) product = product * factors[i].As(wide);
   Label(product.value(), factors, name, is_quiet);
-  const Nd sum = Sum(product, axes);
+  Tracer& tracer = product.tracer();
+  const bool keeps_order = IsInexact(dtype) && tracer.NeedsExactBits();
+  if (keeps_order && factors.size() > 2) {
+    Values all;
+    for (const Nd& factor : factors) all.push_back(factor.AtLeast(product.rank()).value());
+    product = product.InOrder(ir::ResultOrder(product.rank(), all));
+  }
+  const Nd sum = keeps_order ? Nd(tracer, ir::Reduce(tracer.builder, Op::kAdd, product.value(),
+                                                     axes, false, tracer.FailureExit()))
+                             : Sum(product, axes);
   if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce) {
     node->symbol = name;
     node->is_quiet = is_quiet;
@@ -179,21 +232,28 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                                                  Values(rank, builder.Int(1)), ir::COrder(rank)));
   }
   const bool is_quiet = name == "dot" && IsDotQuiet();
-  if (left->rank() == 1 && right->rank() == 1) {
-    const Nd sum = SumOfProducts({Nd(tracer, left), Nd(tracer, right)}, 1, name, is_quiet);
-    if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce)
-      node->dot = name == "dot" ? runtime::DotKind::kOfCopies : runtime::DotKind::kInPlace;
-    return sum.term();
-  }
-  Value* first = CastArray(tracer, left->value, dtype);
-  Value* second = CastArray(tracer, right->value, dtype);
-
-  // `dot` copies what BLAS cannot take, where `matmul` may use a slow loop.
-  for (Value** operand : {&first, &second}) {
-    const ir::Type& type = (*operand)->type;
-    if (name == "dot" && type.layout.packing == ir::Packing::kStrided)
-      *operand = CopyAs(tracer, *operand, dtype, type.shape, ir::COrder(type.rank()));
-  }
+  if (left->rank() == 1 && right->rank() == 1)
+    return VectorProduct({tracer, left}, {tracer, right}, name, is_quiet).term();
+  const DotKind kind = KindOf(tracer, name, dtype);
+  // NumPy has routines of its own for that; see runtime/kernels/matmul.cc.
+  if (kind == DotKind::kOfCopies && IsComplex(dtype) && left->shape().back()->Is(1))
+    RefuseIfExact(tracer);
+  const auto prepared = [&](Value* operand) {
+    const ir::Type& type = operand->type;
+    // Where any order will do, a copy spares `matmul`'s slow loop.
+    if (name == "dot" && kind == DotKind::kNone && type.layout.packing == ir::Packing::kStrided)
+      return CopyAs(tracer, operand, dtype, type.shape, ir::COrder(type.rank()));
+    if (name == "dot" || kind == DotKind::kNone || type.dtype == dtype)
+      return CastArray(tracer, operand, dtype);
+    // A generalised ufunc casts each matrix into C order.
+    const int batch_rank = std::max(type.rank() - 2, 0);
+    ir::Axes order =
+        ir::Without(ir::ResultOrder(type.rank(), Values{operand}), ~ir::AllAxes(batch_rank));
+    for (int axis = batch_rank; axis < type.rank(); ++axis) order.push_back(axis);
+    return CopyAs(tracer, operand, dtype, type.shape, order);
+  };
+  Value* first = prepared(left->value);
+  Value* second = prepared(right->value);
   if (left->rank() == 1) first = AsMatrix(builder, first, 0);
   if (right->rank() == 1) second = AsMatrix(builder, second, 1);
   BroadcastBatches(tracer, first, second);
@@ -202,6 +262,7 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                               (right->rank() == 1 ? ir::AxisBit(rank - 1) : 0);
   Value* product = ir::Matmul(builder, first, second, dropped, tracer.FailureExit());
   RequireOrderFrom(tracer, product, left->shape().back());
+  product->node->dot = kind;
   product->node->symbol = name;
   product->node->is_quiet = is_quiet;
   return tracer.terms.Numpy(product);
@@ -220,8 +281,8 @@ void AddProducts(FunctionTable& table) {
       left = wide[0].term();
       right = wide[1].term();
     }
-    return Deliver(tracer, ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false),
-                   out);
+    return DeliverProduct(
+        tracer, ApplyOperator(tracer, cpython::Operator::kMatmul, {left, right}, false), out);
   });
 }
 

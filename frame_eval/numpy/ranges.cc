@@ -212,7 +212,7 @@ Nd Linspace(const Nd& start, const Nd& stop, Value* count, bool has_endpoint) {
   Value* gaps = builder.Subtract(count, builder.Int(has_endpoint ? 1 : 0));
   Expect(tracer, builder.Less(builder.Int(0), gaps));
   const Nd step = (stop.As(dtype) - start.As(dtype)) / gaps;
-  Expect(tracer, step.As(DType::kBool).value());
+  Expect(tracer, (step.As(DType::kBool) & Not(IsNan(step))).value());
   const Nd index = Nd::Count(tracer, count);
   const Nd points = index.As(dtype) * step + start.As(dtype);
   return has_endpoint ? Where(Equal(index, gaps), stop.As(dtype), points) : points;

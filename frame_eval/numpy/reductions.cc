@@ -1,9 +1,13 @@
 // Reductions over any axes.
 
+#include <ranges>
 #include "codegen/kernel/kernel.h"
+#include "frame_eval/numpy/arguments.h"
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/masks.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/zeros.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -15,6 +19,26 @@ Values ExtentsAlong(const Nd& source, ir::AxisSet axes) {
   return extents;
 }
 
+// Where the innermost summed axes of a view do not run on into each other, NumPy copies them into
+// its buffer. That changes nothing if they all fit.
+void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
+  const ir::Type& type = source.value()->type;
+  if (type.layout.packing == ir::Packing::kContiguous &&
+      std::ssize(type.layout.order) + std::popcount(type.UnitAxes()) >= type.rank())
+    return;
+  Values extents;
+  const ir::Axes order = ir::Without(source.order(), type.UnitAxes());
+  for (const int axis : std::views::reverse(order)) {
+    if (!ir::Contains(axes, axis)) break;
+    extents.push_back(source.extent(axis));
+  }
+  ir::Builder& builder = source.builder();
+  if (extents.size() > 1) {
+    Expect(source.tracer(),
+           builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize)));
+  }
+}
+
 trace::Handler SumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
@@ -22,23 +46,23 @@ trace::Handler SumOrProduct(Op combine) {
     const Nd source = Nd::Strong(tracer, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     return Deliver(tracer,
-                   Reduce(combine, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))),
-                          axes, ParseFlag(tracer, keepdims))
+                   ReduceAs(combine, source, ParseDType(tracer, dtype, WideDType(source.dtype())),
+                            axes, ParseFlag(tracer, keepdims))
                        .term(),
                    out);
   };
 }
 
 // With `of_truth`, this is `any` or `all`.
-trace::Handler Extremum(Op combine, bool of_truth) {
+trace::Handler ExtremumFunction(Op combine, bool of_truth) {
   return [combine, of_truth](Tracer& tracer, const Call& call) {
     const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
     const Nd source = Nd::Strong(tracer, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     if (!of_truth) CheckedCount(source, axes);
     return Deliver(tracer,
-                   Reduce(combine, of_truth ? source.As(DType::kBool) : source, axes,
-                          ParseFlag(tracer, keepdims))
+                   Extremum(combine, of_truth ? source.As(DType::kBool) : source, axes,
+                            ParseFlag(tracer, keepdims))
                        .term(),
                    out);
   };
@@ -62,8 +86,8 @@ const Term* PeakToPeak(Tracer& tracer, const Call& call) {
   CheckedCount(source, axes);
   const bool keeps_axes = ParseFlag(tracer, keepdims);
   return Deliver(tracer,
-                 (Reduce(Op::kMaximum, source, axes, keeps_axes) -
-                  Reduce(Op::kMinimum, source, axes, keeps_axes))
+                 (Extremum(Op::kMaximum, source, axes, keeps_axes) -
+                  Extremum(Op::kMinimum, source, axes, keeps_axes))
                      .term(),
                  out);
 }
@@ -106,7 +130,12 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
       trace::Unsupported("this reduction of float16");
     return Reduce(combine, source.As(DType::kFloat32), axes, keeps_axes).As(dtype);
   }
-  const bool keeps_order = combine == Op::kMultiply && IsFloat(dtype);
+  const bool is_exact_sum = combine == Op::kAdd && IsInexact(dtype) && tracer.NeedsExactBits();
+  const bool keeps_order = is_exact_sum || (combine == Op::kMultiply && IsFloat(dtype));
+  if (is_exact_sum && tracer.CallsHostForExactBits()) {
+    ExpectOneRun(source, axes);
+    ExpectNoUnitAxisInside(source, axes);
+  }
   if (const std::optional<Unmasked> whole =
           axes == 1 && !keeps_axes && !keeps_order ? Unmask(source) : std::nullopt) {
     Value* identity = IsComplex(dtype)
@@ -120,9 +149,34 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
   }
   Value* result =
       ir::Reduce(builder, combine, source.value(), axes, keeps_axes, tracer.FailureExit());
+  if (is_exact_sum) {
+    // Later releases do not cut a sum that needs no cast into bufferfuls.
+    result->node->sum_order = NumpyRelease() < Release{2, 3} ? runtime::SumOrder::kBuffered
+                                                             : runtime::SumOrder::kPairwise;
+  }
   for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes))
     RequireOrderFrom(tracer, result, source.extent(axis));
   return {tracer, result};
+}
+
+Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes) {
+  const Nd result = Reduce(combine, source.As(dtype), axes, keeps_axes);
+  ir::Node* node = result.value()->node;
+  if (dtype != source.dtype() && source.rank() > 0 && node != nullptr &&
+      node->sum_order != runtime::SumOrder::kAny)
+    node->sum_order = runtime::SumOrder::kBuffered;
+  return result;
+}
+
+void ExpectNoUnitAxisInside(const Nd& source, ir::AxisSet axes) {
+  ir::Builder& builder = source.builder();
+  const ir::Axes moving = ir::Without(source.order(), source.value()->type.UnitAxes());
+  const auto is_summed = [&](int axis) { return ir::Contains(axes, axis); };
+  Value* are_units = builder.Bool(true);
+  for (const int axis : moving | std::views::reverse | std::views::drop_while(is_summed)) {
+    if (is_summed(axis)) return ExpectUsually(source.tracer(), builder.Not(are_units));
+    are_units = builder.And(are_units, builder.Equal(source.extent(axis), builder.Int(1)));
+  }
 }
 
 Nd Share(const Nd& total, const Nd& count) { return (total / count).As(total.dtype()); }
@@ -134,7 +188,7 @@ Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType
                      ? source.builder().Product(ExtentsAlong(source, axes))
                      : CheckedCount(source, axes);
   const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
-  const Nd mean = Sum(source.As(sum), axes, keeps_axes) / Nd(source.tracer(), count);
+  const Nd mean = ReduceAs(Op::kAdd, source, sum, axes, keeps_axes) / Nd(source.tracer(), count);
   return (mean.rank() > 0 ? mean.As(sum) : mean).As(result);
 }
 
@@ -160,13 +214,13 @@ ir::AxisSet ReducedAxes(const Nd& source, const Term* axis) {
 void AddReductions(FunctionTable& table) {
   table.AddNumpyAndMethod("sum", SumOrProduct(Op::kAdd));
   table.AddNumpyAndMethod("prod", SumOrProduct(Op::kMultiply));
-  table.AddNumpyAndMethod("min", Extremum(Op::kMinimum, false));
-  table.AddNumpyAndMethod("max", Extremum(Op::kMaximum, false));
-  table.AddNumpyAndMethod("all", Extremum(Op::kMinimum, true));
-  table.AddNumpyAndMethod("any", Extremum(Op::kMaximum, true));
+  table.AddNumpyAndMethod("min", ExtremumFunction(Op::kMinimum, false));
+  table.AddNumpyAndMethod("max", ExtremumFunction(Op::kMaximum, false));
+  table.AddNumpyAndMethod("all", ExtremumFunction(Op::kMinimum, true));
+  table.AddNumpyAndMethod("any", ExtremumFunction(Op::kMaximum, true));
   table.AddNumpyAndMethod("mean", MeanFunction);
-  table.AddNumpy("amin", Extremum(Op::kMinimum, false));
-  table.AddNumpy("amax", Extremum(Op::kMaximum, false));
+  table.AddNumpy("amin", ExtremumFunction(Op::kMinimum, false));
+  table.AddNumpy("amax", ExtremumFunction(Op::kMaximum, false));
   table.AddNumpy("ptp", PeakToPeak);
   table.AddNumpy("count_nonzero", CountNonzero);
 }

@@ -1,6 +1,7 @@
 // SciPy, if the program has imported it: a few native functions, and the common library calls.
 #include "absl/strings/str_split.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/trials.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -60,6 +61,7 @@ Nd Quietly(Tracer& tracer, absl::FunctionRef<Nd()> compute) {
 const Term* LogSumExp(Tracer& tracer, const Call& call) {
   const auto [a, axis, b, keepdims] = call.Bind(1, {"a", "axis", "b", "keepdims"});
   RefuseIfGiven(call, {b});
+  if (!PassesTrial("logsumexp_is_as_known")) RefuseIfExact(tracer);
   const Nd scores = ScoresOf(tracer, call, a);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
   const bool keeps_axes = ParseFlag(tracer, keepdims);
@@ -79,6 +81,7 @@ const Term* LogSumExp(Tracer& tracer, const Call& call) {
 
 const Term* Softmax(Tracer& tracer, const Call& call) {
   const auto [x, axis] = call.Bind(1, {"x", "axis"});
+  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(tracer);
   const Nd scores = ScoresOf(tracer, call, x);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
   const Nd weights = Apply("exp", {scores - Reduce(Op::kMaximum, scores, axes, true)});
@@ -87,6 +90,7 @@ const Term* Softmax(Tracer& tracer, const Call& call) {
 
 const Term* LogSoftmax(Tracer& tracer, const Call& call) {
   const auto [x, axis] = call.Bind(1, {"x", "axis"});
+  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(tracer);
   const Nd scores = ScoresOf(tracer, call, x);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
   const Nd shifted = scores - FiniteOrZero(Reduce(Op::kMaximum, scores, axes, true));

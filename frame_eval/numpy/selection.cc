@@ -75,7 +75,7 @@ const Term* Round(Tracer& tracer, const Call& call) {
 const Term* Loosen(Tracer& tracer, const Term* array, const Term* bound, Op inwards) {
   if (!IsInteger(array->dtype()) || !bound->is_python_scalar() || !IsInteger(bound->dtype()))
     return bound;
-  if (PyArray_RUNTIME_VERSION <= NPY_2_0_API_VERSION) return bound;
+  if (NumpyRelease() < Release{2, 1}) return bound;
   const ir::Interval range = ir::Interval::Of(array->dtype());
   const ir::Int128 limit =
       inwards == Op::kMaximum ? range.low : std::min<ir::Int128>(range.high, INT64_MAX);
@@ -90,6 +90,8 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
   }
   if (array->is_python_scalar()) array = tracer.terms.Numpy(array->value);
   const Term* target = IsAbsent(out) ? nullptr : out;
+  if (IsAbsent(low) && IsAbsent(high) && NumpyRelease() < Release{2, 1})
+    trace::Fails("`clip` has no bounds");
   if (IsAbsent(low) && IsAbsent(high)) return ApplyUfunc(tracer, "positive", {array}, target);
   if (!IsAbsent(low)) low = Loosen(tracer, array, low, Op::kMaximum);
   if (!IsAbsent(high)) high = Loosen(tracer, array, high, Op::kMinimum);
@@ -101,7 +103,7 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
   Expression clip(tracer, "clip", {array, low, high}, target);
   // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
   const bool keeps_element =
-      PyArray_RUNTIME_VERSION > NPY_2_0_API_VERSION && low->rank() == 0 && high->rank() == 0;
+      NumpyRelease() >= Release{2, 1} && low->rank() == 0 && high->rank() == 0;
   Value* result = clip.Operand(0, dtype);
   for (const auto& [index, op] : {std::pair(1, Op::kMaximum), std::pair(2, Op::kMinimum)}) {
     Value* bound = clip.Operand(index, dtype);
@@ -122,6 +124,7 @@ void AddSelection(FunctionTable& table) {
   table.AddNumpy("clip", [](Tracer& tracer, const Call& call) {
     const auto [a, a_min, a_max, out, min, max] =
         call.Bind(1, {"a", "a_min", "a_max", "out", "*min", "*max"});
+    if ((a_min == nullptr || a_max == nullptr) && NumpyRelease() < Release{2, 1}) Refuse(call);
     if (a_min == nullptr && a_max == nullptr) return Clip(tracer, a, min, max, out);
     if (a_min == nullptr || a_max == nullptr || min != nullptr || max != nullptr) {
       trace::Fails("`np.clip` needs both of its bounds, given once");

@@ -171,6 +171,8 @@ const Term* GatherArguments(Tracer& tracer, Call& call) {
 void AddShapes(FunctionTable& table) {
   table.AddNumpy("reshape", [](Tracer& tracer, const Call& call) {
     const auto [a, shape, order] = call.Bind(2, {"/a", "shape", "order"});
+    // It had another name.
+    if (call.positional.size() < 2 && NumpyRelease() < Release{2, 1}) Refuse(call);
     return Reshape(tracer, call, a, shape, order);
   });
   table.AddArrayMethod("reshape", ReshapeMethod);

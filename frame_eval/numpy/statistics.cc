@@ -2,6 +2,7 @@
 
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
@@ -47,7 +48,7 @@ const Term* Average(Tracer& tracer, const Call& call) {
   }
   const DType dtype = CommonDType(
       {source, weights, Nd(tracer, tracer.builder.Float(InexactDType(source.dtype()), 0))});
-  const Nd total = Sum(weights.As(dtype), axes, keeps_axes);
+  const Nd total = ReduceAs(Op::kAdd, weights, dtype, axes, keeps_axes);
   tracer.Check(All(total.As(DType::kBool)), "weights sum to zero");
   return (Sum(source.As(dtype) * weights.As(dtype), axes, keeps_axes) / total).term();
 }
@@ -62,6 +63,9 @@ const Term* Covariance(Tracer& tracer, const Call& call) {
   for (Nd& part : parts) {
     if (part.rank() == 0 || part.rank() > 2 || (!has_rows && parts.size() == 2 && part.rank() == 2))
       Refuse(call);
+    // Before NumPy 2.2, a single row is not transposed.
+    if (!has_rows && part.rank() == 2 && NumpyRelease() < Release{2, 2})
+      Expect(tracer, builder.Not(builder.Equal(part.extent(0), builder.Int(1))));
     part = (has_rows || part.rank() == 1 ? part.AtLeast(2) : part.Transpose({1, 0})).As(dtype);
   }
   const Nd data = parts.size() == 1 ? parts[0] : Concatenate(parts, 0);

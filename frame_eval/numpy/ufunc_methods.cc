@@ -3,14 +3,14 @@
 #include "codegen/graph/loops.h"
 #include "frame_eval/numpy/advanced_indexing.h"
 #include "frame_eval/numpy/elements.h"
+#include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/numpy/ufuncs.h"
+#include "frame_eval/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
 namespace {
-
-constexpr int kShortSum = 16;
 
 // With a `method`, NumPy's warnings name that in place of the ufunc.
 Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
@@ -24,10 +24,11 @@ Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
 }
 
 // Element by element, a ufunc's own loop is no faster from here than from NumPy.
-std::string NameOf(const Call& call, const Term* self, DType dtype) {
+std::string NameOf(Tracer& tracer, const Call& call, const Term* self, DType dtype) {
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2 || !HasPrimitives(self->object, dtype))
     Refuse(call);
+  if (HasOtherBitsInMethods(AsUfunc(self->object).name, dtype)) RefuseIfExact(tracer);
   return AsUfunc(self->object).name;
 }
 
@@ -35,7 +36,7 @@ std::string NameOf(const Call& call, const Term* self, DType dtype) {
 Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array,
            const Term* dtype) {
   const Nd source = Nd::Strong(tracer, array);
-  const std::string name = NameOf(call, self, source.dtype());
+  const std::string name = NameOf(tracer, call, self, source.dtype());
   const DType usual = name.starts_with("logical_")          ? DType::kBool
                       : name == "add" || name == "multiply" ? WideDType(source.dtype())
                                                             : source.dtype();
@@ -79,8 +80,10 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
     return segment;
   };
   const Values sum = ir::Branch(
-      builder, builder.Less(count, builder.Int(kShortSum)), [&] { return fold(zero, second); },
-      [&] { return Values{Sum(terms(), 1).value()}; });
+      builder,
+      builder.LessEqual(count,
+                        builder.Int(runtime::kFewTerms / (IsComplex(source.dtype()) ? 2 : 1))),
+      [&] { return fold(zero, second); }, [&] { return Values{Sum(terms(), 1).value()}; });
   return Combine(name, Nd(source.tracer(), first), sum[0], method);
 }
 
@@ -88,7 +91,7 @@ const Term* ReduceMethod(Tracer& tracer, const Call& call) {
   const auto [self, array, given_axis, dtype, out, keepdims] =
       call.Bind(2, {"/self", "array", "axis", "dtype", "out", "keepdims"});
   const Nd source = Prepare(tracer, call, self, array, dtype);
-  const std::string name = NameOf(call, self, source.dtype());
+  const std::string name = NameOf(tracer, call, self, source.dtype());
   if (given_axis != nullptr && TypeOf(given_axis) == &PyList_Type) Refuse(call);
   const ir::Axes axes =
       ParseAxes(tracer, given_axis != nullptr ? given_axis : tracer.terms.Int(0), source.rank());
@@ -101,8 +104,14 @@ const Term* ReduceMethod(Tracer& tracer, const Call& call) {
     if (kernel == kernels.end() || name.ends_with("mum"))
       Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.extent(axis)));
   }
-  if (kernel != kernels.end())
-    return Deliver(tracer, Reduce(kernel->second, source, SetOf(axes), keeps_axes).term(), out);
+  if (kernel != kernels.end()) {
+    const Op combine = kernel->second;
+    const Nd result =
+        combine == Op::kMinimum || combine == Op::kMaximum
+            ? Extremum(combine, source, SetOf(axes), keeps_axes)
+            : ReduceAs(combine, Nd::Strong(tracer, array), source.dtype(), SetOf(axes), keeps_axes);
+    return Deliver(tracer, result.term(), out);
+  }
   if (axes.size() != 1) Refuse(call);
   const int axis = axes[0];
   Values shape = source.shape();
@@ -124,7 +133,7 @@ const Term* AccumulateMethod(Tracer& tracer, const Call& call) {
       call.Bind(2, {"/self", "array", "axis", "dtype", "out"});
   const Nd source = Prepare(tracer, call, self, array, dtype);
   return Deliver(tracer,
-                 Accumulate(NameOf(call, self, source.dtype()), source,
+                 Accumulate(NameOf(tracer, call, self, source.dtype()), source,
                             ParseAxis(tracer, axis, source.rank(), 0))
                      .term(),
                  out);
@@ -135,7 +144,7 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
       call.Bind(3, {"/self", "array", "indices", "axis", "dtype"});
   ir::Builder& builder = tracer.builder;
   const Nd source = Prepare(tracer, call, self, array, dtype);
-  const std::string name = NameOf(call, self, source.dtype());
+  const std::string name = NameOf(tracer, call, self, source.dtype());
   const int axis = ParseAxis(tracer, given_axis, source.rank(), 0);
   const Nd starts(tracer, indices);
   if (starts.rank() != 1 || !IsSigned(starts.dtype()) || source.dtype() == DType::kFloat16)
@@ -166,17 +175,24 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
   return result.term();
 }
 
+// From NumPy 2.6 on, a Python number is as weak in `outer` and `at` as in a call of the ufunc.
+Nd OperandOfMethod(Tracer& tracer, const Term* given) {
+  return NumpyRelease() >= Release{2, 6} ? Nd(tracer, given) : Nd::Strong(tracer, given);
+}
+
 const Term* OuterOfUfunc(Tracer& tracer, const Call& call) {
   const auto [self, a, b] = Call{call.name, call.positional}.Bind(3, {"/self", "/A", "/B"});
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2)
     Refuse(call);
-  const Nd left = Nd::Strong(tracer, a);
-  const Nd right = Nd::Strong(tracer, b);
+  const Nd left = OperandOfMethod(tracer, a);
+  const Nd right = OperandOfMethod(tracer, b);
+  const bool is_weak = left.term()->is_python_scalar();
   return EntryOfUfunc(self->object)
-      .handler(tracer, {call.name,
-                        {left.Expand(left.rank(), right.rank()).term(), right.term()},
-                        call.keywords});
+      .handler(tracer,
+               {call.name,
+                {(is_weak ? left : left.Expand(left.rank(), right.rank())).term(), right.term()},
+                call.keywords});
 }
 
 const Term* At(Tracer& tracer, const Call& call) {
@@ -187,21 +203,23 @@ const Term* At(Tracer& tracer, const Call& call) {
     Refuse(call);
   const std::string name = AsUfunc(self->object).name;
   const std::optional<Picks> picks = Picks::Of(tracer, a, indices);
-  const Nd operand = b != nullptr ? Nd::Strong(tracer, b) : Nd(tracer, tracer.builder.Int(0));
+  Nd operand = b != nullptr ? OperandOfMethod(tracer, b) : Nd(tracer, tracer.builder.Int(0));
   const std::vector<DType> loop =
       ResolveLoop(name, b != nullptr ? Terms{a, operand.term()} : Terms{a});
   // Nothing may fail once an element has been written.
   if (!picks.has_value() || name == "power" || !HasPrimitives(self->object, loop[0]) ||
       !CanCastSameKind(loop.back(), a->dtype()) || (IsFloat(loop.back()) && !IsInexact(a->dtype())))
     Refuse(call);
+  if (HasOtherBitsInMethods(name, loop[0])) RefuseIfExact(tracer);
   const bool may_raise =
       IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod";
   if (may_raise && !tracer.SpeculateOnErrorPolicy()) Refuse(call);
+  if (operand.term()->is_python_scalar())
+    operand = Nd(tracer, ConvertOperand(tracer, operand.term(), loop[1]));
   picks->Scatter(operand, [&](Value* old, Value* given) {
     const Nd first(tracer, old);
-    return Apply(name, b != nullptr ? Nds{first, Nd(tracer, given)} : Nds{first})
-        .As(old->dtype())
-        .value();
+    const Nd result = b != nullptr ? Nd(tracer, Combine(name, first, given, "at")) : Apply(name, {first});
+    return result.As(old->dtype()).value();
   });
   return tracer.terms.None();
 }
@@ -221,6 +239,7 @@ trace::Handler Cumulative(const char* ufunc) {
 }  // namespace
 
 Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
+  if (HasOtherBitsInMethods(ufunc, source.dtype())) RefuseIfExact(source.tracer());
   ir::Builder& builder = source.builder();
   const Nd result = Nd::Empty(source.tracer(), source.dtype(), source.shape(),
                               ir::ResultOrder(source.rank(), Values{source.value()}));

@@ -6,8 +6,10 @@
 #include <numbers>
 
 #include "codegen/graph/arrays.h"
+#include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/inner_loops.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/kernels/inner_loops.h"
 
@@ -24,6 +26,7 @@ Value* Scale(Expression& e, Value* angle, double numerator, double denominator) 
 }
 
 Value* IgnoringNan(Expression& e, Op extremum, const Values& x) {
+  if (IsFloat(x[0]->dtype()) && e.tracer().CallsHostForExactBits()) ExpectNoOppositeZeros(e, x);
   Value* first = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[0]}), x[1], x[0]});
   Value* second = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[1]}), x[0], x[1]});
   return e.Apply(extremum, {first, second});
@@ -44,20 +47,29 @@ void RequireNoNegative(Expression& e, Value* exponent) {
                    "an integer is raised to a negative power");
 }
 
-// The first five forms are NumPy's own for an array and a number.
-Value* Power(Expression& e, const Values& x) {
+// Whether NumPy's loop for `power` has an exact form for that exponent, if it is a scalar.
+bool HasExactPower(double exponent) {
+  if (NumpyRelease() >= Release{2, 3}) return std::ranges::count(kSpecialExponents, exponent) != 0;
+  return exponent == 2 && NumpyRelease() >= Release{2, 1};
+}
+
+Value* Power(Expression& e, Values x) {
   Value* base = x[0];
+  if (IsFloat(base->dtype()) && !x[1]->is_array() && !x[1]->is_constant() &&
+      e.tracer().CallsHostForExactBits())
+    x[1] = FixIfSpecial(e.tracer(), x[1]);
   if (!IsFloat(base->dtype())) {
     RequireNoNegative(e, x[1]);
   } else if (x[1]->is_constant()) {
     const double exponent = x[1]->AsDouble();
+    if (exponent == 3) return e.Apply(Op::kCube, {base});
+    if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
+    if (!HasExactPower(exponent) && e.tracer().NeedsExactBits()) return e.Apply(Op::kPower, x);
     if (exponent == 2) return e.Apply(Op::kMultiply, {base, base});
     if (exponent == 1) return base;
     if (exponent == 0) return e.Number(base->dtype(), 1);
     if (exponent == -1) return Reciprocal(e, {base});
     if (exponent == 0.5) return e.Apply(Op::kSqrt, {base});
-    if (exponent == 3) return e.Apply(Op::kCube, {base});
-    if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
   }
   return e.Apply(Op::kPower, x);
 }
@@ -156,7 +168,11 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   const int arity = AsUfunc(ufunc).nin;
   Values operands;
   for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
-  if (!HasPrimitives(ufunc, loop[0])) {
+  // Ours are computed in float32 for float16, and NumPy's `float_power` has a method of its own.
+  const bool has_other_bits =
+      expression.tracer().CallsHostForExactBits() &&
+      (name == "float_power" || (loop[0] == DType::kFloat16 && MathFunctionNamed(name)));
+  if (!HasPrimitives(ufunc, loop[0]) || has_other_bits) {
     if (ufunc == UfuncNamed("divide") && !operands[1]->is_array()) {
       if (Value* quotient = TryToDivideComplex(expression, operands[0], operands[1]))
         return quotient;
@@ -190,6 +206,16 @@ const Term* ApplyWith(Tracer& tracer, PyObject* ufunc, Terms operands, const Opt
                                             tracer.builder.Int(kMostElementsInScratch)));
   }
   Expression expression(tracer, name, operands, options.target, options.mask);
+  if (const std::optional<Op> op = IsNumpys(ufunc) ? MathFunctionNamed(name) : std::nullopt;
+      op.has_value() && IsFloat(loop[0]) && tracer.CallsHostForExactBits()) {
+    ExpectUsualPath(tracer, *op, loop[0], operands, options.target);
+    if (op == Op::kPower && operands[1]->rank() > 0) {
+      Value* exponents = expression.Operand(1, operands[1]->dtype());
+      ExpectUsualPathOfPower(tracer, exponents, expression.order());
+    }
+  }
+  if (IsNumpys(ufunc) && IsComplex(loop[0]) && tracer.CallsHostForExactBits())
+    ExpectUsualComplexPath(tracer, name, loop[0], operands, options.target);
   Terms results;
   for (int output = 0; output < AsUfunc(ufunc).nout; ++output)
     results.push_back(expression.Finish(Compute(expression, ufunc, loop, output)));
@@ -201,6 +227,11 @@ const Term* CallUfunc(Tracer& tracer, PyObject* ufunc, const Call& call) {
   if (info.core_enabled != 0 || info.nin == 0 || info.nargs > runtime::InnerLoop::kMostArrays)
     Refuse(call);
   if (std::ssize(call.positional) < info.nin) trace::Fails("an argument is missing");
+  const std::string_view name = info.name;
+  // NumPy warns that it is deprecated.
+  if (std::ssize(call.positional) > info.nin && (name == "maximum" || name == "minimum") &&
+      NumpyRelease() >= Release{2, 4})
+    Refuse(call);
   const auto [out, where, dtype] =
       Call{call.name, {call.positional.begin() + info.nin, call.positional.end()}, call.keywords}
           .Bind(0, {"out", "*where", "*dtype"});

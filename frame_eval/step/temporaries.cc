@@ -4,6 +4,7 @@
 
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/cpython/origins.h"
+#include "frame_eval/support/trials.h"
 
 namespace stillframe::step {
 namespace {
@@ -23,7 +24,9 @@ bool CanHoldResult(Operator op, const OperandPair& operands, int side) {
   PyObject* given = operands[1 - side];
   if (!IsLargeArray(operands[side])) return false;
   const bool is_numeric = PyArray_CheckExact(given) || PyArray_CheckAnyScalar(given);
-  if (!is_numeric) return false;
+  if (!is_numeric ||
+      (side == 1 && PyArray_IsScalar(given, ComplexFloating) && !ScalarReusesTemporaries()))
+    return false;
   PyArrayObject* own = AsArray(operands[side]);
   if (!PyArray_CHKFLAGS(own, NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE) ||
       PyArray_CHKFLAGS(own, NPY_ARRAY_WRITEBACKIFCOPY))
@@ -55,7 +58,8 @@ PyObject* ApplyToCopyOfTemporary(PyObject* plan, PyObject* const* arguments, Py_
   for (const int side : {0, 1}) {
     PyObject* other = operands[1 - side];
     if ((bits & (1 << side)) == 0 || !CanHoldResult(op, operands, side)) continue;
-    if (PyArray_IS_C_CONTIGUOUS(AsArray(operands[side])) || !PyArray_CheckExact(other)) break;
+    if (PyArray_IS_C_CONTIGUOUS(AsArray(operands[side])) || !PyArray_CheckExact(other))
+      return cpython::ApplyOperator(op, /*in_place=*/false, operands[side], other);
     const PyRef copy = PyRef::Steal(PyArray_NewCopy(AsArray(operands[side]), NPY_KEEPORDER));
     return copy ? cpython::ApplyOperator(op, /*in_place=*/true, copy.get(), other) : nullptr;
   }
@@ -106,12 +110,9 @@ bool MayReuseOperand(Operator op, int side, PyArray_Descr* own, PyArray_Descr* o
          PyArray_CanCastTypeTo(other, own, NPY_SAFE_CASTING) != 0;
 }
 
-bool SumReusesTemporaries() {
-  const PyRef trial = FindInModule("stillframe._temporaries", "sum_reuses_temporaries");
-  const PyRef answer = trial ? PyRef::Steal(PyObject_CallNoArgs(trial.get())) : PyRef();
-  if (!answer) DropError();
-  return answer.get() == Py_True;
-}
+bool SumReusesTemporaries() { return PassesTrial("sum_reuses_temporaries"); }
+
+bool ScalarReusesTemporaries() { return PassesTrial("scalar_reuses_temporaries"); }
 
 PyObject* ApplyToStack(const Stepper& stepper, Operator op) {
   return ApplyWithReuse(op, {stepper.Peek(2), stepper.Peek(1)}, [&](int side) {

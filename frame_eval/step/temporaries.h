@@ -1,7 +1,8 @@
 // NumPy computes a binary operator in place of an operand that is a large temporary, so the result
-// has that operand's memory order. It does so only when CPython's interpreter is the caller (see
-// `temp_elide.c` in NumPy), so our interpreter has to do the same itself. A unary operator gives
-// the same order either way.
+// has that operand's memory order. If that is the right operand, the two change places, which shows
+// in the last bits of a complex product. It does so only when CPython's interpreter is the caller
+// (see `temp_elide.c` in NumPy), so our interpreter has to do the same itself. A unary operator
+// gives the same order either way.
 #pragma once
 
 #include <array>
@@ -21,6 +22,8 @@ bool MayReuseOperand(cpython::Operator op, int side, PyArray_Descr* own, PyArray
 // Whether NumPy reuses temporaries when the built-in `sum` is the caller. That depends on how
 // CPython was built, so it is found by trial.
 bool SumReusesTemporaries();
+// Likewise when the left operand is a complex NumPy scalar, which depends on the release.
+bool ScalarReusesTemporaries();
 
 // Applies the binary operator to the top two values of the stack, and leaves them there. Like the
 // next function, it returns a new reference, or null with an error set.

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "runtime/kernels/dot.h"
-#include "runtime/kernels/matmul.h"
+#include "runtime/kernels/matrix_product.h"
 
 namespace stillframe {
 namespace {
@@ -17,6 +19,7 @@ constexpr std::array<int, kDTypeCount> kTypeNumbers = {
 
 std::array<PyArray_Descr*, kDTypeCount> descrs;
 bool has_numpy = false;
+Release release;
 
 std::optional<DType> DTypeOfNumber(int type_number) {
   const auto* found = std::ranges::find(kTypeNumbers, type_number);
@@ -56,8 +59,16 @@ bool ImportNumpy() {
   }
   for (const DType dtype : {DType::kFloat32, DType::kFloat64})
     runtime::SetDotFunction(dtype, PyDataType_GetArrFuncs(DescrOf(dtype))->dotfunc);
+  const PyRef version = FindInModule("numpy", "__version__");
+  const std::vector<std::string> parts =
+      absl::StrSplit(version ? ToString(version.get()) : "", '.');
+  if (parts.size() < 2 || !absl::SimpleAtoi(parts[0], &release.first) ||
+      !absl::SimpleAtoi(parts[1], &release.second))
+    release = {INT_MAX, 0};
   return has_numpy = true;
 }
+
+Release NumpyRelease() { return release; }
 
 PyArray_Descr* DescrOf(DType dtype) { return descrs[static_cast<int>(dtype)]; }
 

@@ -16,6 +16,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "runtime/dtype.h"
 
@@ -24,6 +25,12 @@ namespace stillframe {
 // Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails. It is
 // left until something is to be compiled, so that a script with no use for NumPy does without.
 bool ImportNumpy();
+
+// The major and minor version of the loaded NumPy, or zeros if there is none.
+using Release = std::pair<int, int>;
+Release NumpyRelease();
+// docs/development.md says how to move this on.
+inline constexpr Release kNewestTestedNumpy = {2, 6};
 bool HasNumpy();
 // Sets no error. It fails while NumPy is being imported, which may run the user's import hooks.
 bool TryToImportNumpy();

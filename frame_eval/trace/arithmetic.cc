@@ -30,7 +30,8 @@ Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Values&
   return builder.Pure(Op::kCallMath, operands, operands[0]->type, {}, name);
 }
 
-Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent) {
+Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent, bool is_exact) {
+  if (is_exact) return CallMath(builder, "pow", {base, exponent});
   if (exponent->is_constant() && exponent->AsDouble() == 2) return builder.Multiply(base, base);
   if (!exponent->is_constant() || exponent->AsDouble() != 0.5)
     return CallMath(builder, "pow", {base, exponent});

@@ -12,7 +12,8 @@ ir::Value* Wraps(ir::Builder& builder, ir::Op op, const ir::Values& operands);
 // The imported function of that name.
 ir::Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Values& operands);
 
-// The C library's `pow`, or a correctly rounded form where a constant exponent has one.
-ir::Value* ScalarPower(ir::Builder& builder, ir::Value* base, ir::Value* exponent);
+// The C library's `pow`. Unless it `is_exact`, a square and a root are the plain operations, which
+// in rare cases round the other way.
+ir::Value* ScalarPower(ir::Builder& builder, ir::Value* base, ir::Value* exponent, bool is_exact);
 
 }  // namespace stillframe::trace

@@ -22,6 +22,7 @@ struct Call {
   int detours = 0;  // Callables that have passed it on.
   ResultUse use = ResultUse::kPush;
   bool is_decorated = false;
+  bool fastmath = false;     // The callee is decorated with that option.
   bool needs_frame = false;  // The caller takes no result but through `use`.
 
   // The arguments by parameter, null where absent. The first `required` must be there. A name that

@@ -34,6 +34,7 @@ struct ExportRequest {
 
   std::vector<ir::AxisSet> open_axes = {};  // Of each. The other sizes are constants.
   bool speculates = true;
+  bool has_numpy = false;  // The graph will be run only where it can call NumPy.
 };
 
 // The instructions of a function at which unknown code may read its locals; see frame_readers.h.
@@ -49,6 +50,7 @@ struct Lessons {
   // The position has several variants already, so lengths and strings stay run-time values.
   bool generalizes = false;
   bool is_for_npu = false;
+  bool fastmath = false;
   std::optional<ExportRequest> exports;
   // It will run often enough to pay for constant lengths of short axes, and unrolled arrays.
   bool is_hot = false;

@@ -62,6 +62,8 @@ bool Machine::IsInLoop() const {
   });
 }
 
+bool Machine::IsUnderFastmath() const { return std::ranges::any_of(frames, &Frame::fastmath); }
+
 bool Machine::IsInGradient() const {
   return std::ranges::any_of(frames,
                              [](const Frame& frame) { return frame.differentiation != nullptr; });

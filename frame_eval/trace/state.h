@@ -41,6 +41,7 @@ struct Frame {
   Terms slots;  // The locals, then the stack.
   ResultUse use = ResultUse::kPush;
   bool is_decorated = false;
+  bool fastmath = false;
   std::shared_ptr<const Consumer> consumer = nullptr;
   std::shared_ptr<const Differentiation> differentiation = nullptr;
 
@@ -72,6 +73,7 @@ struct Machine {
   void DropUnreachableCells();
   bool IsInGradient() const;
   bool IsInLoop() const;
+  bool IsUnderFastmath() const;
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const Machine& other) const;
   // Every place that holds a term: the slots, the cells and the writes.

@@ -132,11 +132,12 @@ int Tracer::NewSite() {
 
 void Tracer::Locate(const Frame& users) {
   const int line = users.instruction().line;
-  const auto [entry, added] = locations_.try_emplace(std::pair(users.profile, line));
+  const bool fastmath = before_.machine.IsUnderFastmath();
+  const auto [entry, added] = locations_.try_emplace(std::tuple(users.profile, line, fastmath));
   if (added) {
     const PyCodeObject* code = users.bytecode().code();
-    entry->second =
-        capture_.graph->Locate({ToString(code->co_filename), ToString(code->co_qualname), line});
+    entry->second = capture_.graph->Locate(
+        {ToString(code->co_filename), ToString(code->co_qualname), line, {}, fastmath});
     capture_.location_functions.resize(capture_.graph->locations.size(),
                                        users.globals_owner()->input);
   }

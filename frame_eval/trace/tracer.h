@@ -179,6 +179,15 @@ class Tracer {
   bool NeedsVirtualObjects() const {
     return lessons.exports.has_value() || before_.machine.IsInGradient();
   }
+  // Whether results have to have the bits of CPython and NumPy.
+  bool NeedsExactBits() const {
+    return !lessons.fastmath && !before_.machine.IsUnderFastmath() && !lessons.is_for_npu &&
+           !before_.machine.IsInGradient();
+  }
+  // Whether NumPy and CPython will be at hand for the cases that only they get exactly right.
+  bool CallsHostForExactBits() const {
+    return NeedsExactBits() && (!lessons.exports.has_value() || lessons.exports->has_numpy);
+  }
   // Starts again with the innermost short loop over a range unrolled, if there is one.
   void UnrollIfShort();
   // Whether the iterator is to be unrolled. Its bounds then become constants.
@@ -234,7 +243,7 @@ class Tracer {
   States forks_;
   std::deque<Cursor> cursors_;
   absl::flat_hash_map<ir::Region*, Cursor*> cursor_at_;
-  absl::flat_hash_map<std::pair<CodeProfile*, int>, int> locations_;
+  absl::flat_hash_map<std::tuple<CodeProfile*, int, bool>, int> locations_;
 };
 
 }  // namespace stillframe::trace

@@ -38,6 +38,9 @@ _EXTREMES = [
     (_INFINITY, 0),
     (1, 0),
     (-1,),
+    # With an odd period, the elements also differ along the outer axes and the diagonal.
+    (_INFINITY, -_INFINITY, 0),
+    (1, -1, 1),
 ]
 
 
@@ -169,11 +172,14 @@ def locate_warning(
     function, outlines, names = call
     positional = len(outlines) - len(names)
     log = _ErrorLog(text)
-    # With the size 1, an int that is not known stands as 0, which is a valid axis.
-    for size, pattern in itertools.product((4, 1), _EXTREMES):
+    # An int that is not known stands as 3 and then as 0, which is a valid axis or offset.
+    for size_of_ints, pattern in itertools.product((4, 1), _EXTREMES):
         # The stand-ins need not suit the function, and then the caller's line has to do.
         with _quiet(), contextlib.suppress(Exception):
-            arguments = [_fill_with_extremes(_stand_in(one, size), pattern) for one in outlines]
+            arguments = [
+                _fill_with_extremes(_stand_in(one, size_of_ints if one[0] is int else 4), pattern)
+                for one in outlines
+            ]
             keywords = dict(zip(names, arguments[positional:], strict=True))
             with _errstate(all="log", call=log):
                 function(*arguments[:positional], **keywords)

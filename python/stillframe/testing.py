@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from stillframe import _native
+from stillframe._bits import have_same_bits
 from stillframe._copying import copy_arguments
 from stillframe._decorators import disabled, try_ast
+from stillframe._options import DEVICES
 from stillframe._reproducer import dump_reproducer
 from stillframe._stats import stats
 
@@ -21,13 +23,16 @@ def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     """Call `function` plainly and compiled, and raise `AssertionError` at the first difference.
 
     Each call gets deep copies of the arguments, and the same states of `random` and `np.random`.
-    Exceptions, results, arguments, kinds of warnings and those states are compared. Floats may
+    Exceptions, results, arguments, warnings and those states are compared. Numbers must
+    have the same bits. If the function is decorated with `fastmath=True` or for the NPU, floats may
     differ in the last quarter of their digits, counted from an array's largest element. It also
     fails if no compiled code ran, since nothing would then have been compared.
     """
     decorated = function
-    if _native.options(getattr(function, "__func__", function)) is None:
+    options = _native.options(getattr(function, "__func__", function))
+    if options is None:
         decorated = try_ast(function)
+    is_exact = options is None or not (options.fastmath or DEVICES[options.device] == "npu")
     before, states = stats(decorated), (random.getstate(), np.random.get_state())
     with disabled():
         want = _observe(decorated, args, kwargs)
@@ -35,7 +40,7 @@ def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     np.random.set_state(states[1])
     got = _observe(decorated, args, kwargs)
     for part in want:
-        for difference in _differences(want[part], got[part], part, set()):
+        for difference in _differences(want[part], got[part], part, set(), is_exact):
             raise AssertionError(difference)
     after = stats(decorated)
     if (after.compiled_calls, after.hand_backs) == (before.compiled_calls, before.hand_backs):
@@ -55,14 +60,12 @@ def _observe(
             result = function(*args, **kwargs)
         except Exception as raised:
             exception = f"{type(raised).__name__}: {raised}"
-    # A warning from a fused kernel names several operations.
-    kinds = {str(warning.message).partition(" encountered in ")[0] for warning in caught}
     return {
         "exception": exception,
         "result": result,
         "args": args,
         "kwargs": kwargs,
-        "warnings": kinds,
+        "warnings": {str(warning.message) for warning in caught},
         "random.getstate()": random.getstate(),
         "np.random.get_state()": np.random.get_state(),
     }
@@ -92,11 +95,11 @@ def _mismatch(where: str, want: object, got: object) -> str:
     return f"{where} is {got!r} compiled, but {want!r} in plain Python"
 
 
-def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]], is_exact: bool) -> Iterator[str]:
     if type(want) is not type(got):
         yield _mismatch(where, want, got)
     elif isinstance(want, np.ndarray | np.generic | float | complex) and not np.ma.isMA(want):
-        yield from _differences_of_numbers(np.asarray(want), np.asarray(got), where)
+        yield from _differences_of_numbers(np.asarray(want), np.asarray(got), where, is_exact)
     elif want is got or (id(want), id(got)) in seen:
         return
     elif (wanted := _parts(want)) is not None and (given := _parts(got)) is not None:
@@ -104,7 +107,7 @@ def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) ->
             yield _mismatch(f"what {where} holds", list(wanted), list(given))
         for step in wanted:
             yield from _differences(
-                wanted[step], given[step], where + step, seen | {(id(want), id(got))}
+                wanted[step], given[step], where + step, seen | {(id(want), id(got))}, is_exact
             )
     elif any("__eq__" in vars(base) for base in type(want).__mro__[:-1]) and not np.all(
         want == got
@@ -113,7 +116,7 @@ def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]]) ->
 
 
 def _differences_of_numbers(
-    want: np.ndarray[Any, Any], got: np.ndarray[Any, Any], where: str
+    want: np.ndarray[Any, Any], got: np.ndarray[Any, Any], where: str, is_exact: bool
 ) -> Iterator[str]:
     for name in "dtype", "shape":
         if getattr(want, name) != getattr(got, name):
@@ -121,11 +124,11 @@ def _differences_of_numbers(
     if want.flags.fnc != got.flags.fnc:
         yield _mismatch(f"{where}.flags.fnc", want.flags.fnc, got.flags.fnc)
     if want.dtype.hasobject or want.dtype.kind not in "biufc":
-        yield from _differences(want.tolist(), got.tolist(), where, set())
+        yield from _differences(want.tolist(), got.tolist(), where, set(), is_exact)
         return
     with np.errstate(all="ignore"):
-        same = want == got
-        if want.dtype.kind in "fc":
+        same = have_same_bits(want, got)
+        if want.dtype.kind in "fc" and not is_exact:
             largest = np.abs(want[np.isfinite(want)]).max(initial=0)
             slack = float(np.finfo(want.dtype).eps) ** 0.75 * largest
             same = np.isclose(got, want, rtol=0, atol=slack, equal_nan=True)

@@ -2,13 +2,15 @@
 
 #include <cblas.h>
 
+#include <algorithm>
 #include <climits>
 #include <complex>
 #include <cstring>
 #include <optional>
+#include <vector>
 
 #include "runtime/kernels/dot.h"
-#include "runtime/kernels/matmul.h"
+#include "runtime/kernels/matrix_product.h"
 
 namespace stillframe::runtime {
 namespace {

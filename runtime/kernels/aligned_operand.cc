@@ -5,7 +5,7 @@
 namespace stillframe::runtime {
 
 bool AlignedCopy::Replace(char*& data, const int64_t*& strides, absl::Span<const int64_t> extents,
-                          int64_t item_size) {
+                          int64_t item_size, int broadcast_axes) {
   const auto rank = static_cast<int>(extents.size());
   // `Copy` needs at least one axis, so one of length 1 is added.
   absl::InlinedVector<int64_t, 4> stored(rank + 1, 1);
@@ -15,7 +15,7 @@ bool AlignedCopy::Replace(char*& data, const int64_t*& strides, absl::Span<const
   int64_t bytes = item_size;
   for (int axis = rank - 1; axis >= 0; --axis) {
     if (extents[axis] == 0) return true;  // Nothing will be read.
-    if (strides[axis] == 0) continue;
+    if (strides[axis] == 0 && axis < broadcast_axes) continue;
     stored[axis] = extents[axis];
     strides_[axis] = bytes;
     if (__builtin_mul_overflow(bytes, extents[axis], &bytes)) return false;

@@ -2,6 +2,7 @@
 // the data is aligned and that strides are whole items. A field of a packed record array is not.
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <memory>
 
@@ -19,12 +20,13 @@ inline bool IsAlignedOperand(const char* data, absl::Span<const int64_t> strides
   return (bits & (item_size - 1)) == 0;
 }
 
-// An aligned copy of an operand, in C order. An axis that is broadcast stays so.
+// An aligned copy of an operand, in C order. Among the first `broadcast_axes`, a stride of 0 stays
+// so.
 class AlignedCopy {
  public:
   // Points `data` and `strides` at the copy. Returns false if there is not enough memory.
   bool Replace(char*& data, const int64_t*& strides, absl::Span<const int64_t> extents,
-               int64_t item_size);
+               int64_t item_size, int broadcast_axes = INT_MAX);
 
  private:
   struct Deleter {

@@ -4,36 +4,71 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <vector>
+#include <cstring>
 
 #include "runtime/kernels/launch.h"
+#include "runtime/kernels/nest.h"
+#include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
 namespace {
 
 constexpr int64_t kWorkOfTerm = 12;
+constexpr int64_t kLongestOnStack = 256;
 
 std::array<DotFunction, kDTypeCount> functions;
 
-struct Vector {
-  char* data;
-  int64_t stride;
-
-  bool IsAligned(int64_t size) const {
-    return ((std::bit_cast<intptr_t>(data) | stride) & (size - 1)) == 0;
-  }
-};
-
+// One of the factors, or a contiguous copy of it where NumPy would make one.
 template <typename Real>
-Vector Forwards(Vector vector, int64_t length, int side) {
-  if (vector.stride > 0) return vector;
-  thread_local std::array<std::vector<Real>, 2> copies;
-  std::vector<Real>& copy = copies[side];
-  if (std::ssize(copy) < length) copy.resize(length);
-  const Real* end = reinterpret_cast<const Real*>(vector.data) + 1;
-  std::reverse_copy(end - length, end, copy.data());
-  return {reinterpret_cast<char*>(copy.data()), sizeof(Real)};
-}
+class Factor {
+ public:
+  // NOLINTNEXTLINE(*-member-init): the array is written before it is read.
+  Factor(const int64_t* slots, DotKind kind)
+      : data_(std::bit_cast<char*>(slots[0])),
+        stride_(slots[1]),
+        needs_copy_(((slots[0] | slots[1]) & (sizeof(Real) - 1)) != 0 ||
+                    (kind == DotKind::kOfCopies && stride_ <= 0)) {}
+  Factor(const Factor&) = delete;
+  Factor& operator=(const Factor&) = delete;
+  ~Factor() {
+    if (buffer_ != nullptr) BufferSet::Release(buffer_);
+  }
+
+  char* data() const { return data_; }
+  int64_t stride() const { return stride_; }
+  Real first() const { return *reinterpret_cast<Real*>(data_); }
+
+  // Returns false if there is not enough memory.
+  bool Prepare(CallContext& context, int64_t length) {
+    return !needs_copy_ || Copy(context, length);
+  }
+
+ private:
+  bool Copy(CallContext& context, int64_t length) {
+    Real* copy = on_stack_.data();
+    if (length > kLongestOnStack) {
+      buffer_ = context.AllocateBytes(length * sizeof(Real), /*zeroed=*/false);
+      if (buffer_ == nullptr) return false;
+      copy = reinterpret_cast<Real*>(buffer_->data);
+    }
+    if (stride_ == -int64_t{sizeof(Real)} && std::bit_cast<intptr_t>(data_) % sizeof(Real) == 0) {
+      const Real* end = reinterpret_cast<const Real*>(data_) + 1;
+      std::reverse_copy(end - length, end, copy);
+    } else {
+      for (int64_t i = 0; i < length; ++i)
+        std::memcpy(copy + i, data_ + (i * stride_), sizeof(Real));
+    }
+    data_ = reinterpret_cast<char*>(copy);
+    stride_ = sizeof(Real);
+    return true;
+  }
+
+  char* data_;
+  int64_t stride_;
+  bool needs_copy_;
+  Buffer* buffer_ = nullptr;
+  alignas(64) std::array<Real, kLongestOnStack> on_stack_;
+};
 
 }  // namespace
 
@@ -42,31 +77,36 @@ void SetDotFunction(DType dtype, DotFunction function) {
 }
 
 template <typename Real>
-int64_t Dot(CallContext* context, const int64_t* arguments, int64_t inputs, DotKind kind) {
+int64_t Dot(CallContext* context, int64_t* arguments, int64_t site) {
   const DotFunction function =
       functions[static_cast<int>(sizeof(Real) == 4 ? DType::kFloat32 : DType::kFloat64)];
-  const int64_t length = arguments[0];
-  if (length > kLongestDot || function == nullptr) return 0;
-  const auto array = [&](int64_t number) {
-    return Vector{std::bit_cast<char*>(arguments[1 + (2 * number)]), arguments[2 + (2 * number)]};
-  };
-  Vector left = array(1);
-  Vector right = array(inputs);
-  if (!left.IsAligned(sizeof(Real)) || !right.IsAligned(sizeof(Real))) return 0;
-  // To gather a strided vector would take longer than the product.
-  const auto is_dense = [](Vector vector) { return std::abs(vector.stride) == sizeof(Real); };
-  if (kind == DotKind::kOfCopies && !(is_dense(left) && is_dense(right))) return 0;
+  const auto kind = static_cast<DotKind>(arguments[0]);
+  const int64_t length = arguments[1];
+  const int64_t work = kWorkOfLaunch + (length * kWorkOfTerm);
   context->Flush();
-  if (kind == DotKind::kOfCopies) {
-    left = Forwards<Real>(left, length, 0);
-    right = Forwards<Real>(right, length, 1);
-  }
-  auto* result = reinterpret_cast<Real*>(array(0).data);
-  function(left.data, left.stride, right.data, right.stride, result, length, nullptr);
-  return std::isfinite(*result) ? kWorkOfLaunch + (length * kWorkOfTerm) : 0;
+  Factor<Real> left(arguments + 2, kind);
+  Factor<Real> right(arguments + 4, kind);
+  if (!left.Prepare(*context, length) || !right.Prepare(*context, length)) return -1;
+  if (work >= kWorkPerThread) context->NoteWorkOfLibrary(work);
+  auto* result = reinterpret_cast<Real*>(arguments);
+  const auto multiply = [&] {
+    // `np.dot` takes single elements as scalars, which shows in the sign of a zero.
+    if (length == 1 && kind == DotKind::kOfCopies) {
+      *result = left.first() * right.first();
+    } else {
+      function(left.data(), left.stride(), right.data(), right.stride(), result, length, nullptr);
+    }
+  };
+  // Reading the flags takes as long as a short product, and only a result like this can have set
+  // one.
+  multiply();
+  if (std::isfinite(*result)) return work;
+  TakeLibraryFpErrors();
+  multiply();
+  return context->NoteFpErrors(site, TakeLibraryFpErrors()) ? work : -1;
 }
 
-template int64_t Dot<float>(CallContext*, const int64_t*, int64_t, DotKind);
-template int64_t Dot<double>(CallContext*, const int64_t*, int64_t, DotKind);
+template int64_t Dot<float>(CallContext*, int64_t*, int64_t);
+template int64_t Dot<double>(CallContext*, int64_t*, int64_t);
 
 }  // namespace stillframe::runtime

@@ -1,5 +1,4 @@
-// The product of two real vectors in memory. The host's own function computes it where it can, at
-// about the cost of a kernel, so that a recurrence such as Levinson's keeps the host's very bits.
+// The product of two real vectors, by the host's own function.
 #pragma once
 
 #include <cstdint>
@@ -9,26 +8,21 @@
 
 namespace stillframe::runtime {
 
+// Whose bits a product has to have. BLAS groups the terms by the strides that it is given.
 enum class DotKind : uint8_t {
-  kNone,
-  kInPlace,
-  kOfCopies,  // One that runs backwards is copied first, which changes how the terms are grouped.
+  kNone,      // Any order will do.
+  kInPlace,   // `np.matmul` passes its operands as they lie.
+  kOfCopies,  // `np.dot` copies those that run backwards, and matrices that are not contiguous.
 };
-
-// So many terms are added from first to last, as NumPy does.
-inline constexpr int64_t kFewTerms = 7;
-// Longer ones stream from memory, where a kernel's threads do better than another library's.
-inline constexpr int64_t kLongestDot = 32'768;
 
 using DotFunction = void (*)(void* left, intptr_t left_stride, void* right, intptr_t right_stride,
                              void* result, intptr_t length, void* unused);
 
 void SetDotFunction(DType dtype, DotFunction function);
 
-// Takes the arguments of the kernel that it stands in for, which reads `inputs` arrays. Returns its
-// work, or 0 if the kernel has to run, as it does to tell the errors of a result that is not
-// finite.
+// The arguments are the `DotKind`, the length, and a pointer and a stride for each vector. The
+// result replaces the first. Returns its work, or -1.
 template <typename Real>
-int64_t Dot(CallContext* context, const int64_t* arguments, int64_t inputs, DotKind kind);
+int64_t Dot(CallContext* context, int64_t* arguments, int64_t site);
 
 }  // namespace stillframe::runtime

@@ -17,7 +17,7 @@
 
 namespace stillframe::runtime {
 
-// What a kernel and its caller tell each other about arithmetic errors.
+// What a kernel and its caller tell each other, mostly about arithmetic errors.
 struct KernelReport {
   static constexpr int kMostLoops = 64;
 
@@ -28,6 +28,10 @@ struct KernelReport {
   uint8_t* step_errors = nullptr;
   // Once the kernel has stopped, this is each loop's index at the first element that is not done.
   std::array<int64_t, kMostLoops> position;
+  // Unless the count is 0, a sum in NumPy's order takes only this range of its terms. These come
+  // last, since the machine code in packages knows the places of the other fields.
+  int64_t first_term = 0;
+  int64_t term_count = 0;
 };
 
 // The first slot is for the combining operation of a reduction.

@@ -1,5 +1,6 @@
 #include "runtime/kernels/inner_loops.h"
 
+#include <emmintrin.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -8,7 +9,9 @@
 #include <bit>
 #include <cerrno>
 #include <cmath>
+#include <cstring>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "runtime/kernels/aligned_operand.h"
@@ -100,16 +103,49 @@ std::optional<uint32_t> RunInParts(const Batches& whole, const Pointers& pointer
   return has_failed ? std::nullopt : std::optional(errors.load());
 }
 
+template <typename T>
+uint32_t CallLoopAt(const InnerLoop* loop, char* const* arrays, std::span<const uint16_t> places) {
+  // With gaps, since NumPy's loops may take arrays that touch as overlapping.
+  std::array<std::array<T, kTileLength + 16>, 3> packed;  // NOLINT(*-member-init)
+  std::array<char*, 3> pointers = {};
+  const int result = loop->array_count - 1;
+  for (int array = 0; array <= result; ++array) {
+    pointers[array] = reinterpret_cast<char*>(packed[array].data());
+    for (size_t i = 0; array < result && i < places.size(); ++i)
+      std::memcpy(&packed[array][i], arrays[array] + (places[i] * sizeof(T)), sizeof(T));
+  }
+  const uint32_t errors = CallLoop(loop, pointers.data(), std::ssize(places));
+  for (size_t i = 0; i < places.size(); ++i)
+    std::memcpy(arrays[result] + (places[i] * sizeof(T)), &packed[result][i], sizeof(T));
+  return errors;
+}
+
 }  // namespace
 
-uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count) {
-  Pointers pointers;
-  for (int array = 0; array < loop->array_count; ++array)
-    pointers[array] = arrays + (array * spacing);
+uint32_t CallLoop(const InnerLoop* loop, char** arrays, int64_t count) {
   const uint32_t before = TakeFpErrors();
   TakeX87Errors();
-  loop->function(pointers.data(), &count, loop->item_sizes.data(), loop->data);
+  loop->function(arrays, &count, loop->item_sizes.data(), loop->data);
   return before | TakeX87Errors();
+}
+
+uint32_t CallLoopWhere(const InnerLoop* loop, char** arrays, int64_t count, const uint8_t* mask) {
+  std::array<uint16_t, kTileLength> places;  // NOLINT(*-member-init)
+  int64_t chosen = 0;
+  for (int64_t first = 0; first < count; first += 64) {
+    uint64_t bits = 0;
+    for (int64_t part = 0; part < 64; part += 16) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask + first + part));
+      bits |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_slli_epi16(bytes, 7))) << part;
+    }
+    if (count - first < 64) bits &= (uint64_t{1} << (count - first)) - 1;
+    for (; bits != 0; bits &= bits - 1) places[chosen++] = first + std::countr_zero(bits);
+  }
+  if (chosen == 0) return 0;
+  if (chosen == count) return CallLoop(loop, arrays, count);
+  const std::span selected(places.data(), chosen);
+  return loop->item_sizes[0] == sizeof(float) ? CallLoopAt<float>(loop, arrays, selected)
+                                              : CallLoopAt<double>(loop, arrays, selected);
 }
 
 int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*site*/) {

@@ -17,10 +17,15 @@ struct InnerLoop {
   std::array<intptr_t, kMostArrays> item_sizes;
 };
 
-// Runs an elementwise loop on arrays that lie `spacing` bytes apart. A loop may clear the
-// floating-point flags, so this returns those that were set before, with any that the loop has
-// set outside MXCSR.
-uint32_t CallLoop(const InnerLoop* loop, char* arrays, int64_t spacing, int64_t count);
+// A kernel calls an elementwise loop on at most this many elements at once.
+inline constexpr int64_t kTileLength = 512;
+
+// Runs an elementwise loop on contiguous arrays. A loop may clear the floating-point flags, so this
+// returns those that were set before, with any that the loop has set outside MXCSR.
+uint32_t CallLoop(const InnerLoop* loop, char** arrays, int64_t count);
+// Likewise for a real function of one or two arguments, on those elements of a tile whose byte in
+// `mask` is 1. The other results stay as they are. The mask has room for a whole tile.
+uint32_t CallLoopWhere(const InnerLoop* loop, char** arrays, int64_t count, const uint8_t* mask);
 
 // Beside the errors that mean failure: the loop is a Fourier transform, which threads can share.
 inline constexpr uint32_t kIsFourier = 1U << 30;

@@ -5,7 +5,16 @@
 
 namespace stillframe::runtime {
 
-enum class Combiner : int64_t { kNone, kAdd, kMultiply, kMinimum, kMaximum };
+// For the last two, see pairwise_sum.h.
+enum class Combiner : int64_t {
+  kNone,
+  kAdd,
+  kMultiply,
+  kMinimum,
+  kMaximum,
+  kPairwiseSum,
+  kBufferedSum
+};
 
 // What a kernel writes: a new array, an array that existed before, or only those elements of one
 // that a mask selects.

@@ -2,60 +2,112 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
+#include <cstring>
 #include <vector>
 
 #include "runtime/kernels/aligned_operand.h"
-#include "runtime/kernels/few_rows.h"
+#include "runtime/kernels/nest.h"
 #include "runtime/kernels/tiny_product.h"
 #include "runtime/math/fp_errors.h"
+#include "runtime/threads/thread_pool.h"
 
 namespace stillframe::runtime {
 namespace {
 
-struct Loop {
-  MatmulLoop function = nullptr;
-  void* data = nullptr;
-};
-std::array<Loop, kDTypeCount> loops;
-
 constexpr int kArrays = 3;
-constexpr int64_t kSmallMatrix = 10'000;  // Elements.
+constexpr int64_t kWorkOfMatrixTerm = 4;
+constexpr int64_t kWorkOfCall = 2000;
 constexpr int64_t kWorkToStack = 100'000;
 constexpr int64_t kRowsOfSlab = 2048;
+constexpr int64_t kLeastBatchToProbe = 16;
+// BLAS does a product of up to so many terms on one thread.
+constexpr int64_t kMostTermsToShare = 1 << 18;
 using Operands = std::array<char*, kArrays>;
 
-struct Product {
+struct Products {
   DType dtype;
   int64_t batch_rank;
   const int64_t* extents;
   std::array<const int64_t*, kArrays> strides;
-  int threads = 1;
+  TinyMultiplier tiny = nullptr;
   bool is_stacked = false;
 
-  // With a `count`, also along the last batch axis.
-  uint32_t RunOne(Operands pointers, int64_t count = 1) const {
+  MatrixProduct At(const Operands& pointers) const {
     const auto matrix = [&](int array) {
       return MatrixProduct::Matrix{pointers[array], strides[array][batch_rank],
                                    strides[array][batch_rank + 1]};
     };
-    const std::array<intptr_t, 4> core = {count, extents[batch_rank], extents[batch_rank + 1],
-                                          extents[batch_rank + 2]};
-    if (count == 1) {
-      const MatrixProduct single = {core[1], core[2], core[3], matrix(0), matrix(1), matrix(2)};
-      if (MultiplyTiny(dtype, single)) return 0;
-      if (const std::optional<uint32_t> errors = MultiplyFewRows(dtype, single, threads))
-        return *errors;
-    }
-    std::array<intptr_t, 9> steps = {};
-    for (int array = 0; array < kArrays; ++array)
-      std::copy_n(strides[array] + batch_rank, 2, &steps[kArrays + (2 * array)]);
+    const int64_t* core = extents + batch_rank;
+    return {dtype, core[0], core[1], core[2], matrix(0), matrix(1), matrix(2)};
+  }
+
+  // Does that many along the last batch axis. Like the next ones, it returns the arithmetic errors.
+  uint32_t RunRow(const Operands& pointers, int64_t count) const {
+    MatrixProduct product = At(pointers);
+    std::array<int64_t, kArrays> steps = {};
     for (int array = 0; array < kArrays && count > 1; ++array)
       steps[array] = strides[array][batch_rank - 1];
-    const Loop& loop = loops[static_cast<int>(dtype)];
+    for (; tiny != nullptr && count > 0 && tiny(product); --count) {
+      product.left.data += steps[0];
+      product.right.data += steps[1];
+      product.result.data += steps[2];
+    }
+    if (count == 0) return 0;
     TakeLibraryFpErrors();
-    loop.function(pointers.data(), core.data(), steps.data(), loop.data);
+    CallMatmulLoop(product, count, steps);
     return TakeLibraryFpErrors();
+  }
+
+  // Does the products [begin, end) of the batch, counted in C order.
+  uint32_t Run(const Operands& first, int64_t begin, int64_t end) const {
+    if (batch_rank == 0) return RunRow(first, 1);
+    const int64_t length = extents[batch_rank - 1];
+    uint32_t errors = 0;
+    while (begin < end) {
+      Operands pointers = first;
+      for (int64_t axis = batch_rank - 1, rest = begin; axis >= 0; rest /= extents[axis--]) {
+        for (int array = 0; array < kArrays; ++array)
+          pointers[array] += rest % extents[axis] * strides[array][axis];
+      }
+      const int64_t count = std::min(length - (begin % length), end - begin);
+      errors |= RunRow(pointers, count);
+      begin += count;
+    }
+    return errors;
+  }
+
+  int64_t Count() const {
+    int64_t count = 1;
+    for (int64_t axis = 0; axis < batch_rank; ++axis) count *= extents[axis];
+    return count;
+  }
+
+  // NumPy's loop copies other matrices, and needs the host if that fails.
+  bool SuitsBlas(int side) const {
+    const int64_t* own = strides[side] + batch_rank;
+    const int64_t* core = extents + batch_rank + side;
+    const int64_t size = SizeOf(dtype);
+    return core[0] == 1 || core[1] == 1 || (own[1] == size && own[0] >= core[1] * size) ||
+           (own[0] == size && own[1] >= core[0] * size);
+  }
+
+  bool CanShare() const {
+    const int64_t* core = extents + batch_rank;
+    return Count() > 1 && core[0] * core[1] * core[2] <= kMostTermsToShare && SuitsBlas(0) &&
+           SuitsBlas(1);
+  }
+
+  uint32_t Share(const Operands& pointers, int threads, int64_t work) const {
+    const int64_t count = Count();
+    const int64_t parts = std::min({count, work / kWorkPerThread, int64_t{4} * threads});
+    if (threads == 1 || parts < 2) return Run(pointers, 0, count);
+    std::atomic<uint32_t> errors = 0;
+    ParallelFor(threads, static_cast<int>(parts), [&](int64_t part) {
+      errors |= Run(pointers, count * part / parts, count * (part + 1) / parts);
+    });
+    return errors;
   }
 
   // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.
@@ -65,23 +117,30 @@ struct Product {
     for (int64_t slab = 0; slab < slabs; ++slab) {
       const int64_t rows = (extents[0] + slab) / slabs;
       const std::array<int64_t, 3> fewer = {rows, extents[1], extents[2]};
-      errors |= Product{dtype, 0, fewer.data(), strides, threads}.RunOne(pointers);
+      errors |= Products{dtype, 0, fewer.data(), strides}.RunRow(pointers, 1);
       for (const int array : {0, 2}) pointers[array] += rows * strides[array][0];
     }
     return errors;
   }
 
-  // Batches that share their right operand are more rows of one product.
-  uint32_t RunStacked(Operands pointers) const {
-    if (batch_rank == 0) return is_stacked ? RunInSlabs(pointers) : RunOne(pointers);
+  // Batches that share their right operand are more rows of one product, if any order will do.
+  bool CanStack() const {
+    if (batch_rank == 0) return false;
     const int64_t last = batch_rank - 1;
     const int64_t rows = extents[batch_rank];
     const auto runs_on = [&](int array) {
       return rows == 1 || strides[array][last] == rows * strides[array][batch_rank];
     };
+    return extents[last] == 1 ||
+           (strides[1][last] == 0 && runs_on(0) && runs_on(2) && IsInexact(dtype));
+  }
+
+  uint32_t RunStacked(const Operands& pointers) const {
+    if (batch_rank == 0 && is_stacked) return RunInSlabs(pointers);
+    if (!CanStack()) return Run(pointers, 0, Count());
+    const int64_t last = batch_rank - 1;
+    const int64_t rows = extents[batch_rank];
     const bool is_single = extents[last] == 1;
-    if (!is_single && (strides[1][last] != 0 || !runs_on(0) || !runs_on(2) || !IsInexact(dtype)))
-      return Run(0, pointers);
     const auto without_last = [&](const int64_t* numbers, int count) {
       absl::InlinedVector<int64_t, 8> rest(numbers, numbers + batch_rank + count);
       rest.erase(rest.begin() + last);
@@ -90,7 +149,8 @@ struct Product {
     auto fewer = without_last(extents, 3);
     fewer[last] = rows * extents[last];
     std::array<absl::InlinedVector<int64_t, 8>, kArrays> steps;
-    Product stacked = {dtype, last, fewer.data(), {}, threads, is_stacked || !is_single};
+    Products stacked = {
+        dtype, last, fewer.data(), {}, is_single ? tiny : nullptr, is_stacked || !is_single};
     for (int array = 0; array < kArrays; ++array) {
       steps[array] = without_last(strides[array], 2);
       if (array != 1 && rows == 1 && !is_single) steps[array][last] = strides[array][last];
@@ -98,70 +158,101 @@ struct Product {
     }
     return stacked.RunStacked(pointers);
   }
-
-  // Returns the arithmetic errors.
-  uint32_t Run(int64_t axis, Operands pointers) const {
-    if (axis == batch_rank) return RunOne(pointers);
-    const bool is_last = axis == batch_rank - 1;
-    if (is_last && extents[axis + 2] * extents[axis + 3] < kSmallMatrix &&
-        !IsTiny(dtype, extents[axis + 1], extents[axis + 2], extents[axis + 3]))
-      return RunOne(pointers, extents[axis]);
-    uint32_t errors = 0;
-    for (int64_t i = 0; i < extents[axis]; ++i) {
-      errors |= Run(axis + 1, pointers);
-      for (int array = 0; array < kArrays; ++array) pointers[array] += strides[array][axis];
-    }
-    return errors;
-  }
 };
 
+// Whether `np.dot` gives BLAS a copy of the matrix.
+bool DotCopies(const char* data, const int64_t* extents, const int64_t* strides, int64_t size) {
+  if (std::bit_cast<intptr_t>(data) % size != 0) return true;
+  if (extents[0] == 1 || extents[1] == 1)
+    return extents[0] != extents[1] && strides[extents[0] == 1 ? 1 : 0] <= 0;
+  return !(strides[1] == size && strides[0] == extents[1] * size) &&
+         !(strides[0] == size && strides[1] == extents[0] * size);
+}
+
 // Replaces each of the two factors that NumPy would copy first. Returns false if memory runs out.
-bool AlignFactors(Product& product, Operands& pointers, std::vector<AlignedCopy>& copies) {
-  const auto rank = static_cast<size_t>(product.batch_rank);
-  const int64_t item_size = SizeOf(product.dtype);
+bool CopyFactors(Products& products, Operands& pointers, bool is_dot,
+                 std::vector<AlignedCopy>& copies) {
+  const auto rank = static_cast<size_t>(products.batch_rank);
+  const int64_t size = SizeOf(products.dtype);
   for (const int side : {0, 1}) {
-    if (IsAlignedOperand(pointers[side], {product.strides[side], rank + 2}, item_size)) continue;
-    absl::InlinedVector<int64_t, 8> extents(product.extents, product.extents + rank);
-    extents.insert(extents.end(), product.extents + rank + side, product.extents + rank + side + 2);
+    const int64_t* core = products.extents + rank + side;
+    if (IsAlignedOperand(pointers[side], {products.strides[side], rank + 2}, size) &&
+        !(is_dot && DotCopies(pointers[side], core, products.strides[side], size)))
+      continue;
+    absl::InlinedVector<int64_t, 8> extents(products.extents, products.extents + rank);
+    extents.insert(extents.end(), core, core + 2);
     copies.resize(2);
-    if (!copies[side].Replace(pointers[side], product.strides[side], extents, item_size))
+    if (!copies[side].Replace(pointers[side], products.strides[side], extents, size,
+                              /*broadcast_axes=*/static_cast<int>(rank)))
       return false;
   }
   return true;
 }
 
-}  // namespace
-
-void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data) {
-  loops[static_cast<int>(dtype)] = {loop, data};
+// `np.dot` takes a single element as a scalar. Two are simply multiplied, and otherwise BLAS skips
+// the work if the scalar is 0. Returns whether that has settled the result.
+template <typename T>
+bool TakeAsScalars(const MatrixProduct& product) {
+  const T left = *reinterpret_cast<T*>(product.left.data);
+  const T right = *reinterpret_cast<T*>(product.right.data);
+  T* result = reinterpret_cast<T*>(product.result.data);
+  if (product.rows == 1 && product.columns == 1) {
+    *result = left * right;
+    return *result == 0;
+  }
+  if (!(product.rows == 1 && left == 0) && !(product.columns == 1 && right == 0)) return false;
+  std::fill_n(result, product.rows * product.columns, 0);
+  return true;
 }
 
+}  // namespace
+
+template <DotKind kKind>
 int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
-  Product product = {static_cast<DType>(arguments[0]), arguments[1], arguments + 2, {}};
-  const int64_t rank = product.batch_rank;
+  Products products = {static_cast<DType>(arguments[0]), arguments[1], arguments + 2, {}};
+  const int64_t rank = products.batch_rank;
   Operands pointers;
-  const int64_t* next = product.extents + rank + 3;
+  const int64_t* next = products.extents + rank + 3;
   for (int array = 0; array < kArrays; ++array, next += rank + 3) {
     pointers[array] = std::bit_cast<char*>(next[0]);
-    product.strides[array] = next + 1;
+    products.strides[array] = next + 1;
   }
-  double products = 1;
+  double terms = 1;
   for (int64_t axis = 0; axis < rank + 3; ++axis) {
-    if (axis != rank + 1 && product.extents[axis] == 0) return 0;
-    products *= static_cast<double>(product.extents[axis]);
+    if (axis != rank + 1 && products.extents[axis] == 0) return 0;
+    terms *= static_cast<double>(products.extents[axis]);
   }
-  const auto work = static_cast<int64_t>(std::min(4 * products, 1e15));
+  const int64_t count = products.Count();
+  const auto work = static_cast<int64_t>(
+      std::min((kWorkOfMatrixTerm * terms) + (kWorkOfCall * static_cast<double>(count)), 1e15));
   context->Flush();
   std::vector<AlignedCopy> copies;
-  if (!AlignFactors(product, pointers, copies)) return -1;
-  const int64_t* core = product.extents + rank;
-  IsTiny(product.dtype, core[0], core[1], core[2]) ? context->NoteWork(work)
-                                                   : context->NoteWorkOfLibrary(work);
-  product.threads = work < kLongWork ? 1 : context->threads();
-  const uint32_t errors =
-      work < kWorkToStack ? product.Run(0, pointers) : product.RunStacked(pointers);
+  if (!CopyFactors(products, pointers, kKind == DotKind::kOfCopies, copies)) return -1;
+  const MatrixProduct first = products.At(pointers);
+  if (kKind == DotKind::kOfCopies && first.depth == 1) {
+    // The routines for that round complex numbers in other ways, so it is left to NumPy.
+    if (IsComplex(first.dtype)) return -1;
+    if (first.dtype == DType::kFloat32 ? TakeAsScalars<float>(first) : TakeAsScalars<double>(first))
+      return work;
+  }
+  if (kKind == DotKind::kNone) {
+    products.tiny = FindTinyMultiplier(first);
+  } else if (count >= kLeastBatchToProbe) {
+    products.tiny = FindExactTinyMultiplier(first);
+  }
+  const bool stacks =
+      kKind == DotKind::kNone && kWorkOfMatrixTerm * terms >= kWorkToStack && products.CanStack();
+  const bool shares = !stacks && work >= 2 * kWorkPerThread && products.CanShare();
+  shares || products.tiny != nullptr ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
+  const uint32_t errors = stacks   ? products.RunStacked(pointers)
+                          : shares ? products.Share(pointers, context->threads(), work)
+                                   : products.Run(pointers, 0, count);
   if (context->TakeForeignError()) return -1;
   return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
 }
+
+template int64_t Matmul<DotKind::kNone>(CallContext*, const int64_t*, int64_t);
+template int64_t Matmul<DotKind::kInPlace>(CallContext*, const int64_t*, int64_t);
+template int64_t Matmul<DotKind::kOfCopies>(CallContext*, const int64_t*, int64_t);
 
 }  // namespace stillframe::runtime

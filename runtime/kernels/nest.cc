@@ -41,6 +41,8 @@ uint32_t Nest::Call() const {
 }
 
 uint32_t Nest::Call(KernelFunction kernel, KernelReport& report) const {
+  report.first_term = first_term_;
+  report.term_count = term_count_;
   if (info_->possible_errors != 0) TakeFpErrors();
   const uint32_t software_errors = kernel(arguments_, streams_ ? 1 : 0, &report);
   if (streams_) _mm_sfence();
@@ -164,6 +166,8 @@ uint32_t Nest::RunHere() const {
 uint32_t Nest::Run(int threads) const {
   const int64_t work = Work();
   if (work < 2 * kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
+  if (info_->combiner == Combiner::kPairwiseSum || info_->combiner == Combiner::kBufferedSum)
+    return RunExactSum(threads);
   if (info_->combiner != Combiner::kNone) return IsDecidedEarly() ? 0 : RunReduction(threads);
   if (!IsWorthStreaming()) return RunInParts(threads);
   const int64_t head =

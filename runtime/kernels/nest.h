@@ -93,6 +93,9 @@ class Nest {
   bool Transposes() const;
   bool IsDecidedEarly() const;
   uint32_t RunReduction(int threads) const;
+  // split_sums.cc
+  uint32_t RunExactSum(int threads) const;
+  uint32_t SumRange(int64_t begin, int64_t end, int64_t& total) const;
   int64_t GranuleOf(int loop) const { return loop == info_->rank - 1 ? kInnerGranule : 1; }
   int64_t Granules(int loop) const {
     return (extent(loop) + GranuleOf(loop) - 1) / GranuleOf(loop);
@@ -104,6 +107,8 @@ class Nest {
   const KernelInfo* info_;
   const int64_t* arguments_;
   StepErrors* step_errors_ = nullptr;
+  int64_t first_term_ = 0;  // See `KernelReport`.
+  int64_t term_count_ = 0;
   bool streams_ = false;
   bool is_dry_run_ = false;
 };

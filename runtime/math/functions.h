@@ -5,7 +5,7 @@
 // X(name)
 #define SF_UNARY_LIBM_FUNCTIONS(X)                                                              \
   X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) X(acos) \
-  X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(cbrt) X(erf) X(erfc) X(tgamma)
+  X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(cbrt) X(erf) X(erfc)
 #define SF_BINARY_LIBM_FUNCTIONS(X) X(pow) X(atan2) X(hypot) X(fmod)
 
 // X(name, SLEEF's bound on the error in tenths of an ULP)

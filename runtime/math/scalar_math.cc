@@ -51,11 +51,6 @@ int64_t Combinations(int64_t total, int64_t chosen) {
   return static_cast<int64_t>(count);
 }
 
-double LogGamma(double number) {
-  int sign = 0;
-  return lgamma_r(number, &sign);
-}
-
 double TimesPowerOfTwo(double number, double exponent) {
   return std::ldexp(number, static_cast<int>(std::clamp(exponent, -1e6, 1e6)));
 }
@@ -70,16 +65,12 @@ uint32_t ClassifyFpError(double first, double second, double result, Pole pole) 
   return pole == Pole::kFloorDivision ? kOverflow | kInvalid : kOverflow;
 }
 
-double Norm(double x, double y, double z) {
-  const double largest = std::max({std::abs(x), std::abs(y), std::abs(z)});
-  if (!std::isfinite(x) || !std::isfinite(y) || !std::isfinite(z))
-    return std::hypot(std::hypot(x, y), z);
-  if (largest == 0) return 0;
-  // Squares and their rounding errors have to stay in range.
-  if (largest > 0x1p400 || largest < 0x1p-400) {
-    const double scale = largest > 1 ? 0x1p-700 : 0x1p700;
-    return Norm(x * scale, y * scale, z * scale) / scale;
-  }
+namespace {
+
+bool IsModerate(double size) { return size >= 0x1p-400 && size <= 0x1p400; }
+
+// A root, and what it lacks. The squares and their rounding errors have to be in range.
+std::pair<double, double> NormInTwoParts(double x, double y, double z) {
   double sum = 0;
   double error = 0;
   for (const double part : {x, y, z}) {
@@ -90,7 +81,31 @@ double Norm(double x, double y, double z) {
     sum = total;
   }
   const double root = std::sqrt(sum);
-  return root + ((std::fma(-root, root, sum) + error) / (2 * root));
+  return {root, (std::fma(-root, root, sum) + error) / (2 * root)};
+}
+
+}  // namespace
+
+double Norm(double x, double y, double z) {
+  const double largest = std::max({std::abs(x), std::abs(y), std::abs(z)});
+  if (!std::isfinite(x) || !std::isfinite(y) || !std::isfinite(z))
+    return std::hypot(std::hypot(x, y), z);
+  if (largest == 0) return 0;
+  if (!IsModerate(largest)) {
+    const double scale = largest > 1 ? 0x1p-700 : 0x1p700;
+    return Norm(x * scale, y * scale, z * scale) / scale;
+  }
+  const auto [root, rest] = NormInTwoParts(x, y, z);
+  return root + rest;
+}
+
+double CertainNorm(double x, double y, double z) {
+  const double largest = std::max({std::abs(x), std::abs(y), std::abs(z)});
+  if (largest == 0 || !std::isfinite(x + y + z))
+    return std::isfinite(largest) && largest > 0x1p400 ? -1 : Norm(x, y, z);
+  if (!IsModerate(largest)) return -1;
+  const auto [root, rest] = NormInTwoParts(x, y, z);
+  return root + (rest * (1 - 0x1p-30)) == root + (rest * (1 + 0x1p-30)) ? root + rest : -1;
 }
 
 }  // namespace stillframe::runtime

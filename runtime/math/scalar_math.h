@@ -37,8 +37,6 @@ int64_t Gcd(int64_t first, int64_t second);
 int64_t Lcm(int64_t first, int64_t second);
 int64_t Combinations(int64_t total, int64_t chosen);
 
-// Unlike `lgamma`, it writes no global.
-double LogGamma(double number);
 // The exponent is a whole number.
 double TimesPowerOfTwo(double number, double exponent);
 
@@ -61,5 +59,7 @@ void PatchLanes(void* function, const T* first, const T* second, T* results, uin
 
 // The length of a vector, rounded correctly in all but the rarest cases, as `math.hypot` is.
 double Norm(double x, double y, double z);
+// Likewise, but -1 where CPython's method might round the other way: next to a tie, or far from 1.
+double CertainNorm(double x, double y, double z);
 
 }  // namespace stillframe::runtime

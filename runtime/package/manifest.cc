@@ -101,6 +101,7 @@ Manifest::Signature ReadSignature(const Manifest& manifest, const Json& entry) {
   const Json::array_t& graphs = ListAt(entry, "graphs");
   Require(graphs.size() == 1 || graphs.size() == 2, "a signature has one graph or two");
   for (const Json& graph : graphs) MemberNamed(manifest, graph);
+  if (entry.contains("with_numpy")) MemberNamed(manifest, entry.at("with_numpy"));
   Require(entry.at("fastmath").is_boolean(), "`fastmath` must be true or false");
   for (const auto& [target, member] : TableAt(entry, "code"))
     signature.code[target] = MemberNamed(manifest, member);
@@ -127,6 +128,8 @@ absl::StatusOr<Manifest> Manifest::Parse(std::string_view text) {
       manifest.signatures[name] = ReadSignature(manifest, entry);
       for (const Json& graph : ListAt(entry, "graphs"))
         Require(used.insert(TextOf(graph)).second, "two graphs share a member");
+      Require(!entry.contains("with_numpy") || used.insert(TextOf(entry.at("with_numpy"))).second,
+              "two graphs share a member");
     }
     for (const auto& asset : TableAt(document, "assets")) MemberNamed(manifest, asset.second);
     if (!document.at("processor").is_null()) MemberNamed(manifest, document.at("processor"));

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from modes import CPUS, for_cpu
 from processes import Folder
 from stillframe import _native
 
@@ -24,15 +25,13 @@ def no_compiler_faults(caplog):
     assert not [record.getMessage() for record in records if record.levelno >= logging.ERROR]
 
 
-@pytest.fixture(params=["", "x86-64-v3", "x86-64"])
+@pytest.fixture(params=CPUS)
 def cpu(request):
     """Compiles for this processor, for AVX2 and for the plainest."""
-    try:
-        _native.set_cpu(request.param)
-    except ValueError as refusal:
-        pytest.skip(str(refusal))
-    yield
-    _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))
+    with for_cpu(request.param) as can_run:
+        if not can_run:
+            pytest.skip(f"this processor cannot run code for {request.param}")
+        yield
 
 
 @pytest.fixture

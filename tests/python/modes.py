@@ -1,6 +1,7 @@
 """Switches and counts of the compiler that only tests use."""
 
 import contextlib
+import os
 from types import SimpleNamespace
 
 import stillframe as sf
@@ -39,6 +40,23 @@ def forced_hand_back(count, for_good):
         yield trial
     finally:
         trial.tripped = _native.force_hand_back(0, False) == 0
+
+
+CPUS = ("", "x86-64-v3", "x86-64")
+
+
+@contextlib.contextmanager
+def for_cpu(name):
+    """Compile for that processor, if this one can run its code. It yields whether it can."""
+    try:
+        _native.set_cpu(name)
+    except ValueError:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        _native.set_cpu(os.environ.get("STILLFRAME_CPU", ""))
 
 
 @contextlib.contextmanager

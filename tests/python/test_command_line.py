@@ -49,7 +49,7 @@ def test_shipped_program_compiles_whole(name):
     for version in function, decorated:
         arguments = make_arguments()
         outcomes.append(list(leaves((version(*arguments), arguments))))
-    assert judge(*outcomes) != "wrong"
+    assert judge(*outcomes) == "exact"
     assert sf.stats(decorated).compiled_calls == 1
 
 

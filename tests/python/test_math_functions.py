@@ -1,4 +1,4 @@
-"""The maths functions: within 4 ULP of the true value, with the same bits everywhere."""
+"""The maths functions of `fastmath`: within 4 ULP of the truth, with the same bits everywhere."""
 
 import os
 
@@ -42,7 +42,7 @@ each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 def compiled(name):
     parameters = "x, y" if getattr(np, name).nin == 2 else "x"
-    return sf.to_static(eval(f"lambda {parameters}: np.{name}({parameters})"))
+    return sf.to_static(eval(f"lambda {parameters}: np.{name}({parameters})"), fastmath=True)
 
 
 def samples(name, dtype):
@@ -94,7 +94,7 @@ def test_same_bits_in_body_tail_strided_loop_and_scalar(name, dtype):
 
 @each_precision
 def test_logarithms_of_powers_are_whole(dtype):
-    f = sf.to_static(lambda twos, tens: (np.log2(twos), np.log10(tens)))
+    f = sf.to_static(lambda twos, tens: (np.log2(twos), np.log10(tens)), fastmath=True)
     powers = np.arange(-30, 31)
     tens = np.array([float(f"1e{power}") for power in powers], dtype)
     for logarithms in f((2.0**powers).astype(dtype), tens):
@@ -125,7 +125,7 @@ def test_special_values_and_their_warnings(name, dtype):
             if getattr(np, name).nin == 1
             else [(x, x), (x, x * 0 - 3 if np.isfinite(special) else -x)]
         ):
-            check(function, *operands, ulps=5)
+            check(function, *operands)
 
 
 @each_precision
@@ -134,13 +134,13 @@ def test_powers_with_a_shorter_form(exponent, dtype):
     function = eval(f"lambda x: x ** {exponent}")
     x = np.random.default_rng(0).uniform(0, 9, 500).astype(dtype)
     with mpmath.workprec(200):
-        for base, got in zip(x, sf.to_static(function)(x), strict=True):
+        for base, got in zip(x, sf.to_static(function, fastmath=True)(x), strict=True):
             assert abs(float(got) - mpmath.mpf(float(base)) ** exponent) <= 4 * float(
                 np.spacing(got)
             )
     limits = np.finfo(dtype)
     for special in (0.0, -0.0, np.inf, -np.inf, np.nan, -2, limits.max, limits.tiny, -limits.tiny):
-        check(function, np.array([special], dtype), ulps=4)
+        check(function, np.array([special], dtype))
 
 
 @pytest.mark.usefixtures("cpu")
@@ -164,7 +164,7 @@ def test_every_float16_is_converted_and_computed_with_as_in_numpy():
     every = np.arange(1 << 16).astype(np.uint16).view(np.float16)
     every = every[~np.isnan(every)]
     check(lambda x: (x * x + x, x.astype(float), (x.astype(float) * 1.001).astype(x.dtype)), every)
-    check(lambda x: (np.exp(x), np.sin(x[abs(x) < 9])), every[every < 11], ulps=1, of_largest=True)
+    check(lambda x: (np.exp(x), np.sin(x[abs(x) < 9])), every[every < 11])
 
 
 @each_precision
@@ -208,7 +208,7 @@ def test_small_powers_are_rounded_once(exponent, dtype):
         pytest.skip("it takes a fused multiply-add")
     x = np.random.default_rng(0).normal(size=500).astype(dtype)
     x = x if isinstance(exponent, int) else abs(x)
-    f = sf.to_static(eval(f"lambda x: (x**{exponent}, x[0] ** {exponent})"))
+    f = sf.to_static(eval(f"lambda x: (x**{exponent}, x[0] ** {exponent})"), fastmath=True)
     try:
         powers, first = f(x)
     finally:

@@ -1,5 +1,6 @@
 """Every native function of NumPy, across dtypes, layouts, ranks, empty axes and special values."""
 
+import os
 import re
 
 import numpy as np
@@ -23,21 +24,16 @@ UFUNCS = {
     if isinstance(ufunc, np.ufunc) and ufunc.signature is None
 }
 
-INEXACT = re.compile("exp|log(?!ical)|sin|cos|tan|power|hypot|cbrt")
 
 
 def ufunc_case(name):
-    # The modulus of a complex number is not exact, and has a case of its own.
-    mark = "~" if INEXACT.search(name) else "biuf: " if name == "absolute" else ""
-    # Between zeros of either sign, these choose as the processor's instructions do.
-    end = " + 0" if name in ("fmin", "fmax") else ""
-    return f"{mark}np.{name}({'a, b' if UFUNCS[name].nin == 2 else 'a'}){end}"
+    return f"np.{name}({'a, b' if UFUNCS[name].nin == 2 else 'a'})"
 
 
 @pytest.mark.parametrize("case", [*LINES, *map(ufunc_case, UFUNCS)])
 def test_agrees_with_numpy_and_runs_natively(case):
     with retiring_off():
-        ways = run_case(case, examples=20)
+        ways = run_case(case, examples=int(os.environ.get("EXAMPLES", "20")))
     assert ways["break"] == 0
     assert ways["native"] > 0, ways
 

@@ -23,7 +23,7 @@ def run_and_compare(name, caplog):
     decorated = sf.try_ast(function)
     with caplog.at_level(logging.INFO, "stillframe"), retiring_off():
         got = decorated(*make_arguments())
-    assert judge(list(leaves(function(*make_arguments()))), list(leaves(got))) != "wrong"
+    assert judge(list(leaves(function(*make_arguments()))), list(leaves(got))) == "exact"
     stats = sf.stats(decorated)
     assert stats.compilations > 0
     assert (stats.compiled_calls, stats.hand_backs) == (

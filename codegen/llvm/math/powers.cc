@@ -46,23 +46,14 @@ InlineMath::Pair InlineMath::PreciseLog(Value* x) {
   return sum({whole, Fma(parts.k, ln2.low, Fma(parts.k, ln2.high, Negate(whole)))}, fraction);
 }
 
-// For -1.5, -0.5 and 1.5. What each step loses is put back, so that the result is all but rounded
-// once and has the bits of the C library's `pow`, which an orbit would otherwise drift from.
+// For -1.5, -0.5 and 1.5, at a fraction of the cost of the general form.
 Value* InlineMath::PowerByRoot(Value* x, double exponent) {
   const double largest = std::sqrt(Huge());
   Value* vanishes = Equals(x, exponent > 0 ? 0 : INFINITY);
   x = Select(vanishes, Real(1), x);
   x = SetAside(Or(Below(x, 1 / largest), Above(x, largest)), x, 1);
-  Value* root = Sqrt(x);
-  // The true root is root + excess / root.
-  Value* excess = Multiply(Fma(Negate(root), root, x), Real(0.5));
-  Value* high = exponent == -0.5 ? root : Multiply(x, root);
-  Value* inverse = exponent > 0 ? nullptr : Over(Real(1), high);
-  Value* low =
-      exponent == -0.5 ? Multiply(excess, inverse) : Fma(excess, root, Fma(x, root, Negate(high)));
-  if (exponent > 0) return Select(vanishes, Real(0), Add(high, low));
-  Value* missing = Fma(Negate(inverse), low, Fma(Negate(inverse), high, Real(1)));
-  return Select(vanishes, Real(0), Fma(inverse, missing, inverse));
+  Value* power = exponent == -0.5 ? Sqrt(x) : Multiply(x, Sqrt(x));
+  return Select(vanishes, Real(0), exponent > 0 ? power : Over(Real(1), power));
 }
 
 Value* InlineMath::Power(Value* x, Value* y) {

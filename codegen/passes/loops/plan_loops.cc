@@ -34,7 +34,7 @@ constexpr const char* kTooDeep = "it does too little for a loop so deep in a nes
 
 class LoopPlanner {
  public:
-  LoopPlanner(Graph& graph, bool regroups_sums) : graph_(graph), regroups_sums_(regroups_sums) {}
+  explicit LoopPlanner(Graph& graph) : graph_(graph) {}
 
   void Run() {
     Survey(*graph_.body());
@@ -201,7 +201,7 @@ class LoopPlanner {
           may_share = false;
         }
         if (may_vectorize && candidate.vectorization.has_value()) {
-          candidate.vectorization->plan.regroups_sums = regroups_sums_ ? 1 : 0;
+          candidate.vectorization->plan.regroups_sums = graph_.IsRelaxed(node->location) ? 1 : 0;
           Insert(*node, Op::kVectorize, {candidate.trips, candidate.is_independent},
                  candidate.vectorization->plan.AsAttributes());
           for (const auto& [access, cell] : candidate.vectorization->cells)
@@ -215,13 +215,12 @@ class LoopPlanner {
   }
 
   Graph& graph_;
-  bool regroups_sums_;
   absl::flat_hash_set<const Node*> repeating_;
   absl::flat_hash_map<const Node*, Candidate> candidates_;
 };
 
 }  // namespace
 
-void PlanLoops(Graph& graph, bool regroups_sums) { LoopPlanner(graph, regroups_sums).Run(); }
+void PlanLoops(Graph& graph) { LoopPlanner(graph).Run(); }
 
 }  // namespace stillframe::ir

@@ -6,6 +6,6 @@
 
 namespace stillframe::ir {
 
-void PlanLoops(Graph& graph, bool regroups_sums);
+void PlanLoops(Graph& graph);
 
 }  // namespace stillframe::ir

@@ -182,7 +182,9 @@ class Vectorizer {
     const bool divides =
         (node.op == Op::kFloorDivide || node.op == Op::kRemainder || node.op == Op::kFmod) &&
         !IsFloat(node.result()->dtype());
-    if (divides || node.op == Op::kCallMath || node.op == Op::kPowerWraps) return scalar + 2;
+    if (divides || (node.op == Op::kCallMath && !node.IsSimplePower()) ||
+        node.op == Op::kPowerWraps)
+      return scalar + 2;
     return 1.5 * scalar / kUsualLanes;
   }
 
@@ -197,6 +199,7 @@ class Vectorizer {
 }  // namespace
 
 double ScalarCost(const Node& node) {
+  if (node.IsSimplePower()) return kCostOfCall / 4.0;
   if (node.op == Op::kCallMath || node.op == Op::kPowerWraps) return kCostOfCall;
   if (node.op == Op::kAssume || node.op == Op::kBlock || node.op == Op::kBreak ||
       node.op == Op::kView)

@@ -22,7 +22,6 @@ std::string WhyOnCpu(Op op, DType operand, DType result) {
 }
 
 std::string WhyOnCpu(const Kernel& kernel) {
-  if (kernel.dot != runtime::DotKind::kNone) return kBlasProduct;
   for (const Kernel::Step& step : kernel.steps) {
     if (IsComplex(step.dtype)) return "the NPU has no arrays of complex numbers";
     const bool applies = step.kind == Kernel::Step::Kind::kApply;

@@ -4,13 +4,14 @@
 
 #include "codegen/graph/arrays.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/passes/small/short_reduction.h"
 
 namespace stillframe::ir {
 namespace {
 
 // -1 if it is no such reduction.
 int ShortAxisOf(const Node& node) {
-  if (node.op != Op::kReduce || !node.result()->is_array() || !ReducesInOrder(node)) return -1;
+  if (node.op != Op::kReduce || !node.result()->is_array() || !HasKnownOrder(node)) return -1;
   const Type& source = node.operands[0]->type;
   const AxisSet axes = node.attributes[1] & ~source.UnitAxes();
   if (!std::has_single_bit(axes) || IsComplex(source.dtype) || source.dtype == DType::kFloat16)
@@ -32,18 +33,22 @@ void ExpandAlong(Builder& builder, Node& node, int axis) {
   }
   if (node.symbol.empty()) node.symbol = "reduce";
 
-  Values operands = {builder.graph().Constant(type.dtype, IdentityBits(combine, type.dtype)),
-                     View(builder, source, map)};
-  for (int64_t index = 1; index < source->type.shape[axis]->bits; ++index) {
-    Value* so_far = Map(builder, combine, operands, type.dtype, type.shape,
+  Values terms;
+  for (int64_t index = 0; index < source->type.shape[axis]->bits; ++index) {
+    map.offsets[axis] = builder.Int(index);
+    terms.push_back(View(builder, source, map));
+  }
+  Value* identity = builder.graph().Constant(type.dtype, IdentityBits(combine, type.dtype));
+  const Value* total = CombineInOrder(node, identity, terms, [&](Value* first, Value* second) {
+    Value* so_far = Map(builder, combine, {first, second}, type.dtype, type.shape,
                         CompleteOrder(type.rank(), type.layout.order), node.exit);
     so_far->node->symbol = node.symbol;
     so_far->node->is_quiet = node.is_quiet;
-    map.offsets[axis] = builder.Int(index);
-    operands = {so_far, View(builder, source, map)};
-  }
+    return so_far;
+  });
+  // The node takes the place of the last step, which is left dead.
   node.op = combine;
-  node.operands = operands;
+  node.operands = total->node->operands;
   node.attributes.clear();
 }
 

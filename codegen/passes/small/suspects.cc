@@ -15,8 +15,10 @@ bool PassesOn(Op op, size_t operand) {
 }  // namespace
 
 Value* Suspects::Apply(const Node& node, Op op, const Values& operands, DType dtype) {
-  Value* result =
-      op == Op::kCast ? builder_.Cast(operands[0], dtype) : builder_.Apply(op, operands);
+  Value* result = op == Op::kCast ? builder_.Cast(operands[0], dtype)
+                  : IsMathFunction(op) && IsFloat(dtype)
+                      ? builder_.Pure(op, operands, Type::Scalar(dtype), node.attributes)
+                      : builder_.Apply(op, operands);
   if (node.is_quiet || !IsFloat(dtype) || PossibleErrors(op, operands.back()->dtype(), dtype) == 0)
     return result;
   if (values_.empty()) exit_ = node.exit;

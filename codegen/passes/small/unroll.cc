@@ -8,8 +8,9 @@
 #include "codegen/kernel/kernel.h"
 #include "codegen/passes/dead_code.h"
 #include "codegen/passes/small/known_elements.h"
+#include "codegen/passes/small/short_reduction.h"
+#include "codegen/passes/small/small_product.h"
 #include "codegen/passes/small/suspects.h"
-#include "runtime/kernels/tiny_product.h"
 
 namespace stillframe::ir {
 namespace {
@@ -59,11 +60,7 @@ void DropUnreadArrays(Graph& graph) {
 
 class Unroller {
  public:
-  explicit Unroller(Graph& graph) : builder_(&graph), aliases_(graph) {
-    Walk(*graph.body(), [this](const Node* node) {
-      if (IsRealDot(*node)) left_to_blas_.insert({node, node->operands[0]->node});
-    });
-  }
+  explicit Unroller(Graph& graph) : builder_(&graph), aliases_(graph) {}
 
   void Rewrite(Region& region) {
     builder_.SetRegion(&region);
@@ -106,7 +103,6 @@ class Unroller {
     }
     if (node.op == Op::kAssign) return IsSmall(node.operands[0]) && UnrollAssign(node);
     if (node.results.size() != 1 || !IsSmall(node.result())) return false;
-    if (left_to_blas_.contains(&node)) return false;
     if (node.IsMap()) return UnrollMap(node);
     if (node.op == Op::kReduce) return UnrollReduce(node);
     if (node.op == Op::kMatmul) return UnrollMatmul(node);
@@ -195,23 +191,26 @@ class Unroller {
     const auto combine = static_cast<Op>(node.attributes[0]);
     const auto axes = static_cast<AxisSet>(node.attributes[1]);
     if (!IsSmall(source) || IsComplex(dtype) || !CanShowErrors(combine, source, dtype) ||
-        !ReducesInOrder(node))
+        !HasKnownOrder(node))
       return false;
     Values reduced = source->type.shape;
     for (const int axis : Without(COrder(source->type.rank()), axes))
       reduced[axis] = builder_.Int(1);
     const bool keeps_axes = node.result()->type.rank() == source->type.rank();
     return Fill(node, [&](const Values& position) {
-      Value* total = builder_.graph().Constant(dtype, IdentityBits(combine, dtype));
+      Values terms;
       for (Values term : Positions(reduced)) {
         const auto* next = position.begin();
         for (int axis = 0; axis < source->type.rank(); ++axis) {
           if (!Contains(axes, axis)) term[axis] = *next;
           if (!Contains(axes, axis) || keeps_axes) ++next;
         }
-        total = suspects_.Apply(node, combine, {total, known_.Read(source, term)}, dtype);
+        terms.push_back(known_.Read(source, term));
       }
-      return total;
+      Value* identity = builder_.graph().Constant(dtype, IdentityBits(combine, dtype));
+      return CombineInOrder(node, identity, terms, [&](Value* first, Value* second) {
+        return suspects_.Apply(node, combine, {first, second}, dtype);
+      });
     });
   }
 
@@ -220,26 +219,33 @@ class Unroller {
     Value* right = node.operands[1];
     const int rank = left->type.rank();
     const DType dtype = left->dtype();
-    const Value* depth = left->type.shape.back()->is_constant() ? left->type.shape.back()
-                                                                : right->type.shape[rank - 2];
-    if (!depth->is_constant() || !IsFloat(dtype) || !CanShowErrors(Op::kAdd, left, dtype) ||
-        !runtime::IsTiny(dtype, SmallSize(node.result()->type.shape), depth->bits, 1))
-      return false;
+    if (!IsFloat(dtype) || !CanShowErrors(Op::kAdd, left, dtype)) return false;
+    const std::vector<runtime::TermOrder> orders = OrderOfSmallProduct(node, aliases_);
+    if (orders.empty()) return false;
+    size_t element = 0;
     return Fill(node, [&](Values position) {
       for (const int axis : {rank - 2, rank - 1}) {
-        if (Contains(node.attributes[0], axis))
+        if (rank > 1 && Contains(node.attributes[0], axis))
           position.insert(position.begin() + axis, builder_.Int(0));
       }
-      Value* sum = Zero(dtype);
-      for (int64_t step = 0; step < depth->bits; ++step) {
+      position.resize(rank);
+      const auto factors = [&](int term) {
         Values in_left = position;
         Values in_right = position;
-        in_left[rank - 1] = in_right[rank - 2] = builder_.Int(step);
-        Value* product = suspects_.Apply(
-            node, Op::kMultiply, {known_.Read(left, in_left), known_.Read(right, in_right)}, dtype);
-        sum = suspects_.Apply(node, Op::kAdd, {sum, product}, dtype);
-      }
-      return sum;
+        in_left[rank - 1] = in_right[std::max(rank - 2, 0)] = builder_.Int(term);
+        return Values{known_.Read(left, in_left), known_.Read(right, in_right)};
+      };
+      return orders[element++ % orders.size()].Evaluate(
+          Zero(dtype),
+          [&](int term) { return suspects_.Apply(node, Op::kMultiply, factors(term), dtype); },
+          [&](int term, Value* sum) {
+            Values operands = factors(term);
+            operands.push_back(sum);
+            return suspects_.Apply(node, Op::kMultiplyAdd, operands, dtype);
+          },
+          [&](Value* first, Value* second) {
+            return suspects_.Apply(node, Op::kAdd, {first, second}, dtype);
+          });
     });
   }
 
@@ -279,7 +285,6 @@ class Unroller {
   Aliases aliases_;
   KnownElements known_{builder_, aliases_};
   Suspects suspects_{builder_};
-  absl::flat_hash_set<const Node*> left_to_blas_;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ class LazyCheckedKernel final : public runtime::CheckedKernel {
   std::unique_ptr<runtime::CpuProgram> Compile() const {
     ir::Graph graph;
     graph.checked_kernel = kernel_;
+    graph.has_host_loops = true;
     const absl::StatusOr<Compiler::Object> object = compiler_.Compile(graph, cache_);
     if (!object.ok()) return nullptr;
     auto loaded = LoadedRegion::Load(object->bytes);

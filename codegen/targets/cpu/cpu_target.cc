@@ -95,7 +95,10 @@ int Target::vector_bits() const {
 std::string Target::LlvmVersion() { return LLVM_VERSION_STRING; }
 
 EmittedKernels Target::Emit(llvm::Module& module, const ir::Graph& lowered) const {
-  const VectorUnit unit = {vector_bits(), vector_bits() > 128};
+  const VectorUnit unit = {
+      .bits = vector_bits(),
+      .has_fma = vector_bits() > 128,
+      .emulates_fma = lowered.has_host_loops && __builtin_cpu_supports("fma") != 0};
   EmittedKernels kernels;
   if (lowered.checked_kernel != nullptr) {
     EmitAddressOfCheckedKernel(module, unit, *lowered.checked_kernel);

@@ -14,9 +14,7 @@ using llvm::Value;
 using runtime::KernelReport;
 
 // Whether any error in the step leaves an infinity or a NaN in its result.
-bool ShowsErrors(const Kernel::Step& step) {
-  return IsFloat(step.dtype) && step.op != Op::kCallLoop;
-}
+bool ShowsErrors(const Kernel::Step& step) { return IsFloat(step.dtype) && !step.CallsLoop(); }
 
 // Whether the result is not finite wherever that operand is not.
 bool KeepsNonFinite(const Kernel::Step& step, size_t operand) {
@@ -63,7 +61,7 @@ Value* ErrorChecks::IsNotFinite(DType dtype, Value* result) {
 
 Value* ErrorChecks::MayHaveFailed(const Kernel::Step& step, Value* result) {
   if (ShowsErrors(step)) return IsNotFinite(step.dtype, result);
-  if (step.op == Op::kCallLoop || step.op == Op::kCast) return emit_.getTrue();
+  if (step.CallsLoop() || step.op == Op::kCast) return emit_.getTrue();
   return emit_.CreateIsNotNull(emit_.Read(emit_.software_errors));
 }
 

@@ -17,6 +17,8 @@ class ErrorChecks {
 
   void BeforeSteps() { emit_.CreateStore(emit_.getFalse(), is_suspect_); }
   void AfterStep(int step, llvm::Value* result);
+  // The steps of a tile's stages are not tested, so the flags have to be read.
+  void AfterStages() { emit_.CreateStore(emit_.getTrue(), is_suspect_); }
   void AfterCombining(llvm::Value* result);
   // Whatever flags are set now come from the end of a reduction.
   void AfterReduction();

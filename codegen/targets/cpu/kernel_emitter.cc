@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/math/rounded_math.h"
 #include "codegen/targets/cpu/error_checks.h"
+#include "codegen/targets/cpu/exact_sum.h"
+#include "codegen/targets/cpu/loop_calls.h"
 #include "codegen/targets/cpu/schedule.h"
 #include "codegen/targets/cpu/short_sum.h"
+#include "codegen/targets/cpu/tiles.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "runtime/kernels/inner_loops.h"
 
@@ -47,7 +51,8 @@ class KernelEmitter {
         lanes_(ChooseLanes(kernel, unit)),
         dtype_(kernel.arrays[0].dtype),
         masked_steps_(kernel.MaskedSteps()),
-        is_uniform_(kernel.UniformSteps()) {}
+        is_uniform_(kernel.UniformSteps()),
+        is_buffered_(kernel.steps.size()) {}
 
   llvm::Function* Emit(bool is_checked) {
     llvm::Function* function = emit_.BeginFunction(
@@ -57,7 +62,11 @@ class KernelEmitter {
     emit_.setIsFPConstrained(true);
     emit_.setDefaultConstrainedRounding(llvm::RoundingMode::NearestTiesToEven);
     emit_.software_errors = Variable(emit_.getInt32(0));
-    checks_.emplace(emit_, kernel_, is_checked, function->getArg(2));
+    report_ = function->getArg(2);
+    checks_.emplace(emit_, kernel_, is_checked, report_);
+    // A checked kernel looks at the flags after each step, so it calls a loop for each vector.
+    if (!is_checked && kernel_.row_length == 0) tiles_ = PlanTiles(kernel_);
+    calls_.emplace(emit_, kernel_, std::max<int64_t>(runtime::kTileLength, lanes_));
     const Pointers pointers = ReadArguments(function->getArg(0));
     const int inner_reduced = kernel_.InnerReducedLoops();
     if (const std::optional<Blocking> blocking = ChooseBlocking(kernel_, emit_.unit())) {
@@ -302,24 +311,150 @@ class KernelEmitter {
     }
   }
 
+  Value* LoadBuffer(DType dtype, Value* address, const Span& span) {
+    return lanes_ == 1 ? emit_.LoadScalar(dtype, address)
+                       : emit_.FromMemory(LoadRun(dtype, address, span), dtype);
+  }
+
+  // Null unless the step is a `kCallLoop`, whose first operand is a scalar argument.
+  Value* AddressOfLoop(const Kernel::Step& step) {
+    if (step.op != ir::Op::kCallLoop) return nullptr;
+    Value* address = scalars_[kernel_.steps[step.operands[0]].immediate];
+    return lanes_ == 1 ? address : emit_.CreateExtractElement(address, uint64_t{0});
+  }
+
+  // On one vector, where there are no tiles.
   Value* CallLoop(const Kernel::Step& step, llvm::ArrayRef<Value*> operands, const Span& span) {
-    // With a gap, since NumPy's loops take arrays that touch as overlapping.
-    const int64_t spacing = (int64_t{lanes_} * SizeOf(DType::kComplex128)) + 64;
-    llvm::AllocaInst* arrays = emit_.NewVariable(
-        llvm::ArrayType::get(emit_.getInt8Ty(), spacing * runtime::InnerLoop::kMostArrays));
-    arrays->setAlignment(llvm::Align(16));
-    const auto array = [&](int64_t index) {
-      return emit_.CreatePtrAdd(arrays, Int(index * spacing));
+    std::vector<Value*> arrays;
+    for (Value* operand : operands.drop_front(step.op == ir::Op::kCallLoop ? 1 : 0))
+      emit_.StoreScalar(operand, arrays.emplace_back(calls_->Buffer(1 + std::ssize(arrays))));
+    calls_->Call(step, AddressOfLoop(step), arrays, calls_->Buffer(0),
+                 span.count != nullptr ? span.count : Int(lanes_));
+    return LoadBuffer(step.dtype, calls_->Buffer(0), span);
+  }
+
+  Value* InTile(Value* buffer, DType dtype, const Span& span) {
+    return emit_.CreatePtrAdd(
+        buffer, emit_.CreateMul(emit_.CreateSub(span.first, tile_origin_), Int(SizeOf(dtype))));
+  }
+  Value* InTile(int step, const Span& span) {
+    return InTile(calls_->Buffer(tiles_.buffers[step]), kernel_.steps[step].dtype, span);
+  }
+
+  void ForEachSpan(Value* begin, Value* end, llvm::function_ref<void(const Span&)> body) {
+    Value* rest = emit_.For(begin, emit_.CreateSub(end, Int(lanes_ - 1)), lanes_,
+                            [&](Value* first) { body(Span{first}); });
+    emit_.If(emit_.CreateICmpSLT(rest, end), [&] { body(PartialSpan(rest, end)); });
+  }
+
+  std::optional<double> ConstantExponent(const Kernel::Step& call) const {
+    const Kernel::Step& last = kernel_.steps[call.operands.back()];
+    if (call.op != ir::Op::kPower || last.kind != Kernel::Step::Kind::kConstant) return {};
+    return std::bit_cast<double>(last.immediate);
+  }
+
+  // Whether a vector form settles most lanes, so that the loop is called for the others alone.
+  // Under a mask, that could be more work than NumPy does.
+  bool RoundsFirst(const TilePlan::Stage& stage) const {
+    const Kernel::Step& call = kernel_.steps[stage.call];
+    return call.UsesHostLoop() && stage.mask < 0 &&
+           HasRoundedForm(emit_.unit(), call.op, call.dtype, ConstantExponent(call));
+  }
+
+  bool WritesOutput(const TilePlan::Stage& stage) const {
+    return tiles_.writes_output && stage.call == kernel_.result && !RoundsFirst(stage);
+  }
+
+  // The elements [begin, end) of some rows that follow each other. Several are whole rows.
+  struct Tile {
+    Pointers first_row;
+    Value* rows;
+    Value* begin;
+    Value* end;
+  };
+
+  void PrepareCall(const TilePlan::Stage& stage, const Pointers& row, const Span& span,
+                   const std::vector<int>& wanted) {
+    const Kernel::Step& call = kernel_.steps[stage.call];
+    const std::vector<Value*> values = EvaluateSteps(row, span, wanted);
+    for (const int step : stage.stored) emit_.StoreScalar(values[step], InTile(step, span));
+    if (!RoundsFirst(stage) && stage.mask < 0) return;
+    const auto [results, is_due] =
+        RoundsFirst(stage)
+            ? EmitRounded(emit_, call.op, values[stage.operands[0]], ConstantExponent(call))
+            : Rounded{emit_.Splat(emit_.ConstantOf(call.dtype, 0), lanes_), values[stage.mask]};
+    emit_.StoreScalar(results, InTile(stage.call, span));
+    emit_.StoreScalar(is_due, InTile(calls_->MaskBuffer(), DType::kBool, span));
+  }
+
+  void RunStage(const TilePlan::Stage& stage, const Tile& tile) {
+    const Kernel::Step& call = kernel_.steps[stage.call];
+    std::vector<int> wanted = stage.stored;
+    if (RoundsFirst(stage)) wanted.push_back(stage.operands[0]);
+    if (stage.mask >= 0) wanted.push_back(stage.mask);
+    Value* length = emit_.CreateSub(tile.end, tile.begin);
+    const auto prepare_row = [&](Value* index) {
+      const Pointers row =
+          kernel_.rank > 1 ? Moved(tile.first_row, kernel_.rank - 2, index) : tile.first_row;
+      tile_origin_ = emit_.CreateSub(tile.begin, emit_.CreateMul(index, length));
+      ForEachSpan(tile.begin, tile.end,
+                  [&](const Span& span) { PrepareCall(stage, row, span, wanted); });
     };
-    for (int64_t index = 1; index < std::ssize(operands); ++index)
-      emit_.StoreScalar(operands[index], array(index - 1));
-    Value* loop = lanes_ == 1 ? operands[0] : emit_.CreateExtractElement(operands[0], uint64_t{0});
-    Value* errors = emit_.CallImport(
-        "sf.call_loop", emit_.getInt32Ty(),
-        {loop, arrays, Int(spacing), span.count != nullptr ? span.count : Int(lanes_)});
-    emit_.CreateStore(emit_.CreateOr(Read(emit_.software_errors), errors), emit_.software_errors);
-    if (lanes_ == 1) return emit_.LoadScalar(step.dtype, array(step.immediate));
-    return emit_.FromMemory(LoadRun(step.dtype, array(step.immediate), span), step.dtype);
+    if (!wanted.empty()) emit_.For(Int(0), tile.rows, 1, prepare_row);
+    for (const int step : stage.stored) is_buffered_[step] = true;
+    const auto in_place = [&](int64_t array) {
+      return Address(tile.first_row, array, {tile.begin});
+    };
+    std::vector<Value*> arrays;
+    for (const int operand : stage.operands) {
+      arrays.push_back(is_buffered_[operand] ? calls_->Buffer(tiles_.buffers[operand])
+                                             : in_place(kernel_.steps[operand].immediate));
+    }
+    calls_->Call(call, AddressOfLoop(call), arrays,
+                 WritesOutput(stage) ? in_place(0) : calls_->Buffer(tiles_.buffers[stage.call]),
+                 emit_.CreateMul(tile.rows, length),
+                 RoundsFirst(stage) || stage.mask >= 0 ? calls_->MaskBuffer() : nullptr);
+    is_buffered_[stage.call] = true;
+  }
+
+  // Runs `body` on [begin, end) of a row: at once, or on each tile when its calls have been made.
+  void InTiles(const Pointers& row, Value* begin, Value* end,
+               llvm::function_ref<void(Value* begin, Value* end)> body) {
+    if (tiles_.stages.empty()) return body(begin, end);
+    Value* length = extents_.back();
+    Value* packs = emit_.getFalse();
+    Value* rows = Int(1);
+    Value* place = Int(0);  // Among the rows that share a tile.
+    if (kernel_.rank > 1) {
+      Value* most =
+          emit_.CreateUDiv(Int(runtime::kTileLength),
+                           emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, length, Int(1)));
+      packs = emit_.CreateICmpSGT(most, Int(1));
+      most = emit_.CreateSelect(packs, most, Int(1));
+      place = emit_.CreateURem(outer_indices_.back(), most);
+      rows = Smaller(most, emit_.CreateSub(extents_[kernel_.rank - 2], outer_indices_.back()));
+    }
+    emit_.For(begin, end, runtime::kTileLength, [&](Value* first) {
+      Value* last = Smaller(emit_.CreateAdd(first, Int(runtime::kTileLength)), end);
+      Value* is_filled =
+          emit_.CreateAnd(packs, emit_.CreateIsNotNull(emit_.CreateOr(place, first)));
+      emit_.If(emit_.CreateNot(is_filled), [&] {
+        for (const TilePlan::Stage& stage : tiles_.stages)
+          RunStage(stage, {row, rows, first, emit_.CreateSelect(packs, length, last)});
+        checks_->AfterStages();
+        checks_->BeforeStore(PositionOf(first));
+      });
+      tile_origin_ =
+          emit_.CreateSelect(packs, emit_.CreateNeg(emit_.CreateMul(place, length)), first);
+      if (!WritesOutput(tiles_.stages.back())) body(first, last);
+      is_buffered_.assign(is_buffered_.size(), false);
+    });
+  }
+
+  std::vector<Value*> PositionOf(Value* in_row) const {
+    std::vector<Value*> position = outer_indices_;
+    position.push_back(in_row);
+    return position;
   }
 
   Value* EvaluateStep(const Kernel::Step& step, const std::vector<Value*>& earlier,
@@ -337,24 +472,32 @@ class KernelEmitter {
       default: {
         llvm::SmallVector<Value*> operands;
         for (const int operand : step.operands) operands.push_back(earlier[operand]);
-        if (step.op == ir::Op::kCallLoop) return CallLoop(step, operands, span);
+        if (step.CallsLoop()) return CallLoop(step, operands, span);
         return EmitElementwise(emit_, step.op, kernel_.steps[step.operands.back()].dtype,
                                step.dtype, operands);
       }
     }
   }
 
-  std::vector<Value*> EvaluateSteps(const Pointers& row, const Span& span) {
+  // Gives those steps that the `wanted` ones need.
+  std::vector<Value*> EvaluateSteps(const Pointers& row, const Span& span,
+                                    const std::vector<int>& wanted) {
+    const std::vector<bool> is_needed = NeededSteps(kernel_, wanted, is_buffered_);
     std::vector<Value*> values(kernel_.steps.size());
     const auto evaluate = [&](int step) {
+      if (is_buffered_[step])
+        return values[step] = LoadBuffer(kernel_.steps[step].dtype, InTile(step, span), span);
       values[step] = EvaluateStep(kernel_.steps[step], values, row, span);
       checks_->AfterStep(step, values[step]);
       return values[step];
     };
+    const auto branches = [&](int select) {
+      return select >= 0 && is_needed[select] && !is_buffered_[select] &&
+             std::ranges::count(masked_steps_, select) != 0;
+    };
     for (int step = 0; step < std::ssize(values); ++step) {
-      if (masked_steps_[step] >= 0) continue;
-      if (kernel_.steps[step].op != ir::Op::kSelect ||
-          std::ranges::count(masked_steps_, step) == 0) {
+      if (!is_needed[step] || branches(masked_steps_[step])) continue;
+      if (kernel_.steps[step].op != ir::Op::kSelect || !branches(step)) {
         evaluate(step);
         continue;
       }
@@ -362,7 +505,7 @@ class KernelEmitter {
       llvm::AllocaInst* chosen = Variable(values[choice[2]]);
       emit_.If(emit_.CreateIsNotNull(emit_.LaneBits(values[choice[0]])), [&] {
         for (int masked = 0; masked < step; ++masked) {
-          if (masked_steps_[masked] == step) evaluate(masked);
+          if (masked_steps_[masked] == step && is_needed[masked]) evaluate(masked);
         }
         emit_.CreateStore(evaluate(step), chosen);
       });
@@ -372,7 +515,7 @@ class KernelEmitter {
   }
 
   Value* Evaluate(const Pointers& row, const Span& span) {
-    return EvaluateSteps(row, span)[kernel_.result];
+    return EvaluateSteps(row, span, {kernel_.result})[kernel_.result];
   }
 
   Value* Combine(Value* a, Value* b) {
@@ -428,10 +571,10 @@ class KernelEmitter {
   void Map(const Pointers& row, const std::vector<Span>& spans) {
     checks_->BeforeSteps();
     std::vector<std::vector<Value*>> steps;
-    for (const Span& span : spans) steps.push_back(EvaluateSteps(row, span));
-    std::vector<Value*> position = outer_indices_;
-    position.push_back(spans[0].first);
-    checks_->BeforeStore(position);
+    std::vector<int> wanted = {kernel_.result};
+    if (kernel_.mask >= 0) wanted.push_back(kernel_.mask);
+    for (const Span& span : spans) steps.push_back(EvaluateSteps(row, span, wanted));
+    checks_->BeforeStore(PositionOf(spans[0].first));
     for (size_t i = 0; i < spans.size(); ++i) {
       Value* value = steps[i][StoredStep()];
       if (kernel_.combine.has_value()) value = Combine(Load(row, 0, spans[i]), value);
@@ -452,13 +595,10 @@ class KernelEmitter {
   }
 
   void MapRow(const Pointers& row) {
-    const auto map = [&](const Span& span) { Map(row, {span}); };
     if (kernel_.row_length != 0) return MapShortRow(row);
-    Value* length = extents_.back();
-    Value* start = Stream(row);
-    Value* rest = emit_.For(start, emit_.CreateSub(length, Int(lanes_ - 1)), lanes_,
-                            [&](Value* first) { map(Span{first}); });
-    emit_.If(emit_.CreateICmpSLT(rest, length), [&] { map(PartialSpan(rest, length)); });
+    InTiles(row, Stream(row), extents_.back(), [&](Value* begin, Value* end) {
+      ForEachSpan(begin, end, [&](const Span& span) { Map(row, {span}); });
+    });
   }
 
   // Combines a stretch of the first reduced loop into a block of the output, in registers.
@@ -564,16 +704,18 @@ class KernelEmitter {
       short_sum_.has_value() ? emit_.IfElse(short_sum_->applies(), keep, combine) : combine();
     };
     const int64_t stride = int64_t{lanes_} * Accumulators();
-    Value* last = emit_.CreateSub(end, Int(stride - 1));
-    Value* rest = emit_.For(begin, last, stride, [&](Value* first) {
-      std::vector<Span> spans;
-      for (int64_t i = 0; i < Accumulators(); ++i) {
-        spans.push_back({emit_.CreateAdd(first, Int(i * lanes_))});
-        if (kernel_.rank > 1) Prefetch(row, spans.back(), kBytesToPrefetch);
-      }
-      take(spans);
+    InTiles(row, begin, end, [&](Value* from, Value* to) {
+      Value* rest =
+          emit_.For(from, emit_.CreateSub(to, Int(stride - 1)), stride, [&](Value* first) {
+            std::vector<Span> spans;
+            for (int64_t i = 0; i < Accumulators(); ++i) {
+              spans.push_back({emit_.CreateAdd(first, Int(i * lanes_))});
+              if (kernel_.rank > 1) Prefetch(row, spans.back(), kBytesToPrefetch);
+            }
+            take(spans);
+          });
+      if (stride > 1) emit_.For(rest, to, lanes_, [&](Value* at) { take({PartialSpan(at, to)}); });
     });
-    if (stride > 1) emit_.For(rest, end, lanes_, [&](Value* at) { take({PartialSpan(at, end)}); });
     if (sums.size() == 1) return Read(sums[0]);
     return Combine(Combine(Read(sums[0]), Read(sums[1])), Combine(Read(sums[2]), Read(sums[3])));
   }
@@ -638,11 +780,40 @@ class KernelEmitter {
     return emit_.CreateExtractElement(vector, uint64_t{0});
   }
 
+  Value* SumInOrder(const Pointers& at) {
+    Value* count = Int(1);
+    for (int loop = kernel_.rank - kernel_.InnerReducedLoops(); loop < kernel_.rank; ++loop)
+      count = emit_.CreateMul(count, extents_[loop]);
+    ExactSum sum(emit_, kernel_, *checks_, count, report_);
+    const auto keep_row = [&](const Pointers& row) {
+      emit_.For(Int(0), extents_.back(), ExactSum::kPortion, [&](Value* begin) {
+        Value* end = Smaller(emit_.CreateAdd(begin, Int(ExactSum::kPortion)), extents_.back());
+        InTiles(row, begin, end, [&](Value* from, Value* to) {
+          ForEachSpan(from, to, [&](const Span& span) {
+            Prefetch(row, span, kBytesToPrefetch);
+            sum.Keep(emit_.CreateSub(span.first, begin), Evaluate(row, span));
+          });
+        });
+        sum.Advance(emit_.CreateSub(end, begin));
+      });
+    };
+    const auto keep_all = [&] { ForEachReducedRow(at, keep_row); };
+    const Kernel::Step& term = kernel_.steps[kernel_.result];
+    if (kernel_.InnerReducedLoops() == 1 && term.kind == Kernel::Step::Kind::kElement &&
+        term.operands.empty() && kernel_.arrays[term.immediate].inner == InnerStride::kUnit) {
+      emit_.IfElse(sum.is_short(), keep_all, [&] { sum.TakeAll(at[term.immediate]); });
+    } else {
+      keep_all();
+    }
+    return sum.Total();
+  }
+
   Value* Sum(const Pointers& at) {
+    if (kernel_.sum_order != runtime::SumOrder::kAny) return SumInOrder(at);
     if (IsComplex(dtype_) || kernel_.InnerReducedLoops() != 1) return CombineLanes(PairwiseSum(at));
-    // A product with a vector has no order to keep but that of its unrolled form.
-    short_sum_.emplace(emit_, dtype_, lanes_, extents_.back(),
-                       kernel_.regroups ? runtime::kFewTerms : ShortSum::kMostTerms);
+    // There is no order to keep but that of its unrolled form.
+    short_sum_.emplace(emit_, dtype_, runtime::kFewTerms + lanes_, extents_.back(),
+                       runtime::kFewTerms);
     Value* vector = PairwiseSum(at);
     llvm::AllocaInst* sum = emit_.NewVariable(emit_.TypeOf(dtype_));
     emit_.IfElse(
@@ -655,7 +826,7 @@ class KernelEmitter {
   void Reduce(const Pointers& at) {
     Value* so_far = kernel_.Accumulates() ? emit_.LoadScalar(dtype_, at[0]) : nullptr;
     Value* result = nullptr;
-    if (kernel_.combine == ir::Op::kAdd && IsInexact(dtype_)) {
+    if (kernel_.combine == ir::Op::kAdd && IsInexact(dtype_) && !kernel_.IsOrdered()) {
       result = Sum(at);
     } else {
       const bool carries_on = kernel_.IsOrdered() && so_far != nullptr;
@@ -675,11 +846,16 @@ class KernelEmitter {
   DType dtype_;
   std::vector<int> masked_steps_;
   std::vector<bool> is_uniform_;
+  TilePlan tiles_;
+  std::vector<bool> is_buffered_;  // For each step, at the present point of a tile.
+  Value* tile_origin_ = nullptr;   // The index in the present row at which the buffers start.
+  std::optional<LoopCalls> calls_;
   std::vector<Value*> extents_;
   std::vector<std::vector<Value*>> strides_;
   std::vector<Value*> scalars_;
   std::vector<Value*> outer_indices_;
   Value* streams_ = nullptr;
+  Value* report_ = nullptr;
   std::optional<ErrorChecks> checks_;
   std::optional<ShortSum> short_sum_;
 };

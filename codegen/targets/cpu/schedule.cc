@@ -11,10 +11,6 @@ using ir::Kernel;
 
 // Strided lanes are moved one by one, so more of them only lengthen the code.
 constexpr int kMostStridedLanes = 8;
-// A call of an inner loop costs as much as a dozen elements, so it gets several vectors at once if
-// that does not make much more code.
-constexpr int kVectorsInTile = 8;
-constexpr size_t kMostStepsOfTile = 24;
 // A block has a copy of the steps for each register, and more work would hide its loads anyway.
 constexpr int kMostCostInBlocks = 24;
 constexpr int64_t kFirstLevelBytes = 16 << 10;
@@ -32,17 +28,7 @@ int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
     lanes = std::min(lanes, static_cast<int>(std::bit_floor<unsigned>(kernel.row_length)));
   const bool strided =
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
-  if (strided) return std::min(lanes, kMostStridedLanes);
-  // LLVM 22 cannot split the conversion of a long vector of float16.
-  const auto is_short = [](const Kernel::Step& step) {
-    return step.dtype != DType::kFloat16 && step.op != ir::Op::kGather &&
-           Info(step.op).library.empty();
-  };
-  const bool takes_tiles =
-      std::ranges::count(kernel.steps, ir::Op::kCallLoop, &Kernel::Step::op) > 0 &&
-      !kernel.combine.has_value() && kernel.steps.size() <= kMostStepsOfTile &&
-      std::ranges::all_of(kernel.steps, is_short);
-  return takes_tiles ? std::min(kVectorsInTile * lanes, 64) : lanes;
+  return strided ? std::min(lanes, kMostStridedLanes) : lanes;
 }
 
 std::optional<Blocking> ChooseBlocking(const Kernel& kernel, VectorUnit unit) {

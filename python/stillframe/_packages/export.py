@@ -18,7 +18,7 @@ from stillframe._packages.archive import Archive, FilePath
 from stillframe._packages.module import is_free, load_program, parameter_bytes, require_compiler
 from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
-from stillframe._packages.tracing import Traced, trace
+from stillframe._packages.tracing import Traced, trace, trace_with_numpy
 
 TARGETS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "hexagon")
 
@@ -93,7 +93,9 @@ def export(
     for key, signature in _all_signatures(default, main, signatures or {}).items():
         report(f"capturing {key}")
         traced[key] = trace(signature, parameters)
-        _add_signature(package, key, traced[key])
+        _add_signature(
+            package, key, traced[key], trace_with_numpy(signature, traced[key], parameters)
+        )
     _add_parameters(package, traced, parameters, frozen)
     add_code(package, targets, report, lambda key, *rest: traced[key].error(*rest))
     report(f"writing {os.fspath(path)}")
@@ -165,7 +167,7 @@ def _add_files(
             raise ExportError(os.fspath(processor), 1, f"a processor must define `{missing[0]}`")
 
 
-def _add_signature(package: Archive, name: str, traced: Traced) -> None:
+def _add_signature(package: Archive, name: str, traced: Traced, with_numpy: bytes | None) -> None:
     members = [f"graphs/{name}.json", f"graphs/{name}.general.json"][: len(traced.texts)]
     package.members.update(zip(members, traced.texts, strict=True))
     options = _native.options(getattr(traced.function, "__func__", traced.function))
@@ -176,6 +178,9 @@ def _add_signature(package: Archive, name: str, traced: Traced) -> None:
         "fastmath": bool(options and options.fastmath),
         "code": {},
     }
+    if with_numpy is not None:
+        member = package.manifest["signatures"][name]["with_numpy"] = f"graphs/{name}.numpy.json"
+        package.members[member] = with_numpy
 
 
 def _add_parameters(

@@ -26,15 +26,16 @@ def load_program(package: Archive, signature: Entry) -> object:
     """Verify the signature's graphs, and that they are what the manifest says."""
     functions: dict[str, Any] = {}
     texts = [package.members[member] for member in signature["graphs"]]
+    exact = [package.members[signature["with_numpy"]]] if "with_numpy" in signature else []
     program = _native.load_signature(
-        [entry["name"] for entry in signature["inputs"]], texts, functions
+        [entry["name"] for entry in signature["inputs"]], texts, functions, *exact
     )
     count, parameters = len(signature["inputs"]), package.manifest["parameters"]
 
     def kind(entry: Entry) -> object:
         return entry["dtype"], graphs.fixed_sizes(entry)
 
-    for graph in map(json.loads, texts):
+    for graph in map(json.loads, texts + exact):
         arguments, rest = graph["inputs"][:count], graph["inputs"][count:]
         wanted = [*signature["inputs"], *(parameters.get(own.get("parameter")) for own in rest)]
         agrees = None not in wanted and list(map(kind, graph["inputs"])) == list(map(kind, wanted))

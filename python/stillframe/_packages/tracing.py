@@ -112,13 +112,22 @@ def _outputs(graph: Entry, given: Any) -> list[Entry]:
 
 
 def _capture(
-    function: Callable[..., Any], specs: list[InputSpec], parameters: Parameters, speculates: bool
+    function: Callable[..., Any],
+    specs: list[InputSpec],
+    parameters: Parameters,
+    speculates: bool,
+    has_numpy: bool = False,
 ) -> tuple[bytes, Entry]:
     open_axes = [
         sum(1 << axis for axis, size in enumerate(spec.shape) if size is None) for spec in specs
     ]
     text = _native.export_graph(
-        _entry, (function, *map(_stand_in, specs)), open_axes, speculates, parameters.name
+        _entry,
+        (function, *map(_stand_in, specs)),
+        open_axes,
+        speculates,
+        has_numpy,
+        parameters.name,
     )
     if not isinstance(text, bytes):
         raise _error(function, *text[2:]) if text[0] == __file__ else ExportError(*text)
@@ -177,3 +186,21 @@ def trace(signature: Signature, parameters: Parameters) -> Traced:
         if any(own["inputs"][number].get("written") for own in traced.graphs):
             entry["written"] = True
     return traced
+
+
+def trace_with_numpy(signature: Signature, traced: Traced, parameters: Parameters) -> bytes | None:
+    """A graph for `load`, if NumPy's bits take calls that the first graph does without."""
+
+    def calls(graph: Entry) -> int:
+        return sum(node["op"] in graphs.NEEDING_NUMPY for node in graphs.walk(graph["nodes"]))
+
+    def interface(graph: Entry) -> object:
+        inputs = [(entry.get("parameter"), entry.get("written")) for entry in graph["inputs"]]
+        return sorted(inputs, key=repr), _kinds(graph)
+
+    try:
+        text, graph = _capture(signature.function, signature.specs(), parameters, True, True)
+    except ExportError:
+        return None
+    first = traced.graphs[0]
+    return text if calls(graph) > calls(first) and interface(graph) == interface(first) else None

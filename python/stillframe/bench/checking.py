@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from stillframe._bits import have_same_bits
+
 Verdict = Literal["exact", "close", "wrong"]
 _BEST_FIRST: list[Verdict] = ["exact", "close", "wrong"]
 
@@ -25,7 +27,7 @@ def _judge(want: NDArray[Any], got: NDArray[Any]) -> Verdict:
     if want.shape != got.shape:
         return "wrong"
     is_inexact = want.dtype.kind in "fc"
-    if np.array_equal(want, got, equal_nan=is_inexact):
+    if have_same_bits(want, got).all():
         return "exact"
     if not is_inexact:
         return "wrong"

@@ -132,7 +132,8 @@ def _check(
         return judge_returned(wanted, list(leaves(result)))
     if job.engine in engines.OWN and not set(written) <= set(indices):
         return "wrong"
-    return judge(wanted, list(leaves((result, [arguments[i] for i in indices]))))
+    verdict = judge(wanted, list(leaves((result, [arguments[i] for i in indices]))))
+    return "wrong" if verdict == "close" and job.engine == engines.STILLFRAME else verdict
 
 
 def measure(job: Job) -> Measurement:

@@ -24,10 +24,6 @@ FIELDS = [module.name for module in pkgutil.iter_modules(fields.__path__)]
 SHIPPED = [*programs.PROGRAMS, *FIELDS]
 
 
-# Past its smallest size, one bit of its input changes its answer, so no result could be checked.
-_CHAOTIC = {"nbody": "S"}
-
-
 @dataclass(frozen=True)
 class Shipped:
     name: str
@@ -114,7 +110,7 @@ def npbench_kernels(checkout: Path, preset: str, names: list[str]) -> list[Workl
             info = json.loads(files[name].read_bytes())["benchmark"]
         except (ValueError, KeyError) as error:
             raise UsageError(f"{files[name]} does not describe a benchmark: {error}") from None
-        kernels.append(NPBenchKernel(name, checkout.resolve(), _CHAOTIC.get(name, preset), info))
+        kernels.append(NPBenchKernel(name, checkout.resolve(), preset, info))
     return kernels
 
 

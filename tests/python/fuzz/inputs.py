@@ -1,5 +1,6 @@
 """Random arguments: every dtype and layout, empty axes, arrays that overlap, and objects."""
 
+import functools
 import random
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -11,9 +12,13 @@ from protected_memory import protected_arguments
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float32", "float64"]
 DTYPES = ["bool", *INTEGERS, *FLOATS]
+COMPLEX = ["complex64", "complex128", "complex128"]
 BODIES = ["Plain", "Slotted", "Record", "SlottedRecord", "Watched"]
 
-_EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 17, 33, 70]
+_EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 17, 33, 70, 150]
+# NumPy reuses temporaries from 256 KiB, which is 16,384 to 65,536 of their elements.
+_LARGE_SHAPES = [(17_000,), (33_000,), (66_000,), (130, 130), (190, 180), (260, 260), (11_000, 3), (4, 9000), (20, 30, 57)]
+_SHARE_OF_LARGE = 0.12
 _SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, 1e-30]
 
 
@@ -21,6 +26,8 @@ def _contents(seed, count, dtype):
     rng = np.random.default_rng(seed)
     if dtype == "bool":
         return rng.random(count) < 0.5
+    if dtype in COMPLEX:
+        return _contents(seed, 2 * count, "float64").view("complex128").astype(dtype)
     if dtype in FLOATS:
         values, special = rng.uniform(-4, 4, count).astype(dtype), _SPECIAL
     else:
@@ -30,6 +37,9 @@ def _contents(seed, count, dtype):
     if seed % 4 == 0 and count:
         values[rng.integers(0, count, 3)] = rng.choice(np.array(special, dtype), 3)
     return values
+
+
+_remembered_contents = functools.lru_cache(8)(_contents)
 
 
 @dataclass
@@ -48,7 +58,7 @@ class ArraySpec:
         count = int(np.prod(stored))
         key = (self.seed, self.dtype)
         if key not in blocks or blocks[key].size < count + self.offset:
-            blocks[key] = _contents(self.seed, count + 8, self.dtype)
+            blocks[key] = _remembered_contents(self.seed, count + 8, self.dtype).copy()
         array = blocks[key][self.offset : self.offset + count].reshape(stored)
         array = array.transpose(np.argsort(self.order))
         return array[(*(slice(None, None, step) for step in self.steps), ...)]
@@ -100,6 +110,9 @@ def random_arguments(rng: random.Random, families):
     shape = [rng.choice(_EXTENTS) for _ in range(rng.choice([1, 1, 2, 2, 2, 3, 4]))]
     while np.prod([n or 1 for n in shape]) > 2000:
         shape[shape.index(max(shape))] //= 2
+    if rng.random() < _SHARE_OF_LARGE:
+        shape = list(rng.choice(_LARGE_SHAPES))
+    dtypes = DTYPES + FLOATS * 5 + COMPLEX * rng.choice([0] * 7 + [1, 9])
     specs = {}
     for name in "abc":
         own = tuple(shape)
@@ -109,7 +122,7 @@ def random_arguments(rng: random.Random, families):
         if rng.random() < 0.3:
             rng.shuffle(order)
         steps = [rng.choice([1, 2, -1, -2]) if rng.random() < 0.15 else 1 for _ in own]
-        seed, dtype = rng.randrange(10**6), rng.choice(DTYPES + FLOATS * 3)
+        seed, dtype = rng.randrange(10**6), rng.choice(dtypes)
         if specs and rng.random() < 0.25:
             seed, dtype = specs["a"].seed, specs["a"].dtype
         specs[name] = ArraySpec(seed, dtype, own, order, steps, rng.randint(0, 3))

@@ -164,7 +164,7 @@ class NestWriter(Writer):
         left, right = self.value(counters, depth - 1), self.value(counters, depth - 1)
         forms = ["({} + {})", "({} - {})", "({} * {})", "max({}, {})", "({} if {} > 4 else x)"]
         forms += (
-            ["({} / {})", "(np.sqrt(abs({})) + {})"] if "float" in self.dtype else ["({} // {})"]
+            ["({} / {})", "(np.sqrt(abs({})) + {})", "(np.sin({}) * {})", "(abs({}) ** 1.5 - {})"] if "float" in self.dtype else ["({} // {})"]
         )
         return self.choose(*forms).format(left, right)
 
@@ -209,12 +209,13 @@ class SweepWriter(Writer):
             f"{target}[{', '.join(['-step'] * rank)}] = 3",
             "a, b = b, a",
         ]
+        if "float" in self.dtype:
+            forms += [f"t = np.tanh({first}) + np.cos({second})", f"t = {first} / np.exp(c).sum(axis={axis}, keepdims=True)"]
         if rank > 1:
             forms.append(
                 f"for j in range(1, n): {target}[..., j] = {first}[..., j - 1] - c[..., j]"
             )
         if rank == 2:
-            # Small whole numbers, whose sums are exact in any order.
             forms.append("v = c @ (w % 3); w = ((v % 3) @ c) % 5")
         self.add(2, self.choose(*forms))
 

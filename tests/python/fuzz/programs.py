@@ -1,8 +1,8 @@
 """Writes random programs.
 
 Each candidate is tried on NumPy as it is written, and kept only if it works, so programs are
-nearly always valid without the generator knowing any rule of promotion or broadcasting. Only exact
-operations are used, which lets results be compared bit for bit and decide branches.
+nearly always valid without the generator knowing any rule of promotion or broadcasting. Results are
+compared bit for bit, and the last bits of inexact operations decide branches and indices.
 
 This module writes arithmetic, indexing, loops and branches. `families` adds the rest of Python.
 """
@@ -16,8 +16,9 @@ import warnings
 import numpy as np
 
 from fuzz.families import FAMILIES
+from fuzz.inexact import Inexact
 from fuzz.inputs import DTYPES, FLOATS
-from fuzz.sandbox import Invalid, Sandbox, is_array, is_real
+from fuzz.sandbox import Invalid, Sandbox, bounded_memory, is_array, is_real
 
 _OPERATORS = ["+", "-", "*"] * 3 + ["/", "//", "%", "&", "|", "^", "<<", ">>"]
 _COMPARISONS = ["<", "<=", "==", "!=", ">", ">="]
@@ -35,6 +36,7 @@ class Writer:
         self.names = self.sandbox.names
         self.value = self.sandbox.value
         self.families = [FAMILIES[name](self) for name in families]
+        self.inexact = Inexact(self)
         self.lines = []
         self.counter = 0
         self.nesting = 0
@@ -42,7 +44,7 @@ class Writer:
     def program(self, statements=None):
         """The source of a function `f`, to be run among the names of `library`."""
         rng = self.rng
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), bounded_memory():
             warnings.simplefilter("ignore")
             self.replay()
             for _ in range(statements or rng.randint(2, 5 if self.families else 7)):
@@ -127,6 +129,8 @@ class Writer:
     # Expressions
 
     def integer(self):
+        if self.rng.random() < 0.04:
+            return self.attempt(self.inexact.integer, "0")
         name = self.rng.choice(self.names(lambda value: type(value) is int) or ["1"])
         return self.rng.choice([str(self.rng.randint(-3, 4)), name, f"{name} - 1", f"-{name}"])
 
@@ -167,19 +171,14 @@ class Writer:
         axes = tuple(self.rng.sample(range(value.ndim), self.rng.randint(0, value.ndim)))
         axis = self.rng.choice([None, axes, -1, 0])
         options = f"axis={axis}, keepdims={self.rng.random() < 0.4}"
-        kind = self.rng.choice(["sum", "prod", "min", "max", "any", "all", "mean"])
-        if kind == "mean":
-            if value.size == 0:
-                raise Invalid
-            return f"np.mean({source} > 0, {options})"
-        if value.dtype.kind == "f" and kind in ("sum", "prod"):
-            source = f"({source} > 0).astype(np.{value.dtype.name})"
-        # Which zero is the larger is left open, and adding one settles it.
-        return f"(np.{kind}({source}, {options}) + {value.dtype.kind != 'b' and 0})"
+        kind = self.rng.choice(["sum", "sum", "prod", "min", "max", "any", "all", "mean"])
+        if kind == "mean" and value.size == 0:
+            raise Invalid
+        return f"np.{kind}({source}, {options})"
 
     def conversion(self, source):
         dtype = self.rng.choice(DTYPES)
-        if np.asarray(self.value(source)).dtype.kind == "f" and dtype not in [*FLOATS, "bool"]:
+        if np.asarray(self.value(source)).dtype.kind in "fc" and dtype not in [*FLOATS, "bool"]:
             source = f"np.where(abs({source}) < 100, abs({source}), 0)"
         return self.rng.choice(
             [
@@ -223,11 +222,12 @@ class Writer:
             lambda: f"np.{rng.choice(_UNARY)}({inner()})",
             lambda: f"np.{rng.choice(_BINARY)}({inner()}, {operand()})",
             lambda: self.where(inner(), operand(), inner()),
-            lambda: f"(np.clip({inner()}, {operand()}, {operand()}) + False)",
-            lambda: f"(({inner()} > 0).astype(np.{rng.choice(DTYPES)}) @ ({inner()} > 0).T)",
+            lambda: f"np.clip({inner()}, {operand()}, {operand()})",
+            lambda: f"(({inner()} > 0).astype(np.{rng.choice(DTYPES)}) @ {inner()}.T)",
             lambda: f"blend({inner()}, {operand()}, weight={self.integer()})",
             lambda: self.reduction(inner()),
             lambda: self.conversion(inner()),
+            *[lambda: self.inexact.array(inner, operand)] * 9,
         ]
         return self.attempt(lambda: rng.choice(makers)(), self.array_name())
 
@@ -247,6 +247,7 @@ class Writer:
             *[lambda: f"({inner()} {rng.choice(_OPERATORS)} {inner()})"] * 4,
             *[self.element] * 3,
             lambda: self.attribute("value"),
+            *[lambda: self.inexact.scalar(inner, lambda: self.array(depth + 1))] * 6,
             lambda: f"({inner()} {rng.choice(_COMPARISONS)} {inner()})",
             lambda: f"({rng.choice(['-', '~', 'not '])}{inner()})",
             lambda: f"({inner()} {rng.choice(['and', 'or'])} {inner()})",
@@ -289,7 +290,7 @@ class Writer:
         source = rng.choice([self.array, self.array, self.scalar])()
         if (
             self.scope[target].dtype.kind in "iu"
-            and np.asarray(self.value(source)).dtype.kind == "f"
+            and np.asarray(self.value(source)).dtype.kind in "fc"
         ):
             source = f"({source} > 0)"
         return f"{destination} {update} {source}"

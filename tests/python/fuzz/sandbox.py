@@ -4,14 +4,19 @@ import contextlib
 import functools
 import importlib.util
 import marshal
+import re
+import resource
 import sys
-from types import ModuleType, SimpleNamespace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from fuzz.inputs import DTYPES
+from fuzz.inputs import COMPLEX, DTYPES
 
 _MOST_LINES_RUN = 5000
+_MOST_ELEMENTS = 150_000
+_MOST_BYTES = 300 << 20
 
 
 class Invalid(Exception):
@@ -46,7 +51,7 @@ def is_body(value):
 
 def _is_supported(value):
     if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.name in DTYPES and value.dtype.char not in "qQ" and value.size < 20000
+        return value.dtype.name in DTYPES + COMPLEX and value.dtype.char not in "qQ" and value.size < _MOST_ELEMENTS
     if isinstance(value, SimpleNamespace) or is_body(value):
         return _is_supported(value.value) and _is_supported(value.array)
     if isinstance(value, dict):
@@ -60,21 +65,17 @@ def _is_supported(value):
     return isinstance(value, float | complex | str) or callable(value)
 
 
-class _ExactNumPy(ModuleType):
-    """Refuses an inexact reduction, as when a later trip of a loop brings floats to it."""
-
-    def __getattr__(self, name):
-        function = getattr(np, name)
-        if name not in ("sum", "prod"):
-            return function
-
-        def reduce(source, **options):
-            values = np.asarray(source)
-            if values.dtype.kind == "f" and not np.all((values == 0) | (values == 1)):
-                raise Invalid
-            return function(source, **options)
-
-        return reduce
+@contextlib.contextmanager
+def bounded_memory():
+    """A candidate that broadcasts two large arrays against each other raises `MemoryError`."""
+    status = Path("/proc/self/status").read_text()
+    used = int(re.search(r"VmData:\s*(\d+)", status)[1]) * 1024
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (used + _MOST_BYTES, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
 
 
 @contextlib.contextmanager
@@ -106,7 +107,6 @@ class Sandbox:
     def __init__(self, make_arguments, shared_names):
         self.make_arguments = make_arguments
         self.library = load_library()
-        self.library.np = _ExactNumPy("numpy")
         self.scope = vars(self.library)
         self.own_names = set(self.scope)
         self.hidden_names = self.own_names - set(shared_names)

@@ -33,11 +33,11 @@ NAMES = (
 )
 DTYPES = [np.dtype(code) for code in "dddffllD?bhiBHILeF"]
 LAYOUTS = ["C", "C", "F", "permuted", "stepped", "reversed", "inner"]
-EXTENTS = st.sampled_from([3, 2, 4, 5, 3, 1, 9, 0])
+EXTENTS = st.sampled_from([3, 2, 4, 5, 3, 1, 9, 17, 0])
 
 
 def values(rng, shape, dtype, special):
-    """Quarters, so that sums are exact in any order."""
+    """Half of the floats are quarters, for the sake of ties. The others make every rounding show."""
     if dtype.kind == "c":
         numbers = np.empty(shape, dtype)
         numbers.real = values(rng, shape, np.dtype("d"), special)
@@ -47,7 +47,8 @@ def values(rng, shape, dtype, special):
     if dtype.kind != "f":
         return np.asarray(numbers % 2 if dtype.kind == "b" else numbers).astype(dtype)
     rare = rng.choice([np.nan, np.inf, -np.inf, -0.0, 0.0], shape)
-    return np.where(rng.random(shape) < 0.25 * special, rare, numbers / 4).astype(dtype)
+    usual = np.where(rng.random(shape) < 0.5, numbers / 4, rng.uniform(-2, 2, shape))
+    return np.where(rng.random(shape) < 0.25 * special, rare, usual).astype(dtype)
 
 
 def laid_out(array, layout, rng):
@@ -69,7 +70,7 @@ def laid_out(array, layout, rng):
 
 
 @st.composite
-def variables(draw, names, kinds, least_rank, finite):
+def variables(draw, names, kinds, least_rank):
     """Return a function that makes the named variables afresh."""
     dtypes = st.sampled_from([dtype for dtype in DTYPES if dtype.kind in kinds])
     dtype = draw(dtypes)
@@ -77,7 +78,7 @@ def variables(draw, names, kinds, least_rank, finite):
     least_rank = max(least_rank, int(not {"ax", "i", "j"}.isdisjoint(names)))
     rank = draw(st.sampled_from([rank for rank in (2, 1, 3, 4, 0) if rank >= least_rank]))
     shape = [draw(EXTENTS) for _ in range(rank)]
-    length, rows, inner = draw(st.sampled_from([7, 3, 20, 70, 1, 0])), draw(EXTENTS), draw(EXTENTS)
+    length, rows, inner = draw(st.sampled_from([7, 3, 20, 150, 1, 0])), draw(EXTENTS), draw(EXTENTS)
     index_shape = [draw(EXTENTS) for _ in range(draw(st.integers(1, 2)))]
     arrays = {
         "a": (shape, dtype),
@@ -111,7 +112,7 @@ def variables(draw, names, kinds, least_rank, finite):
             extent = shape[0 if name == "i" else -1]
             array = rng.integers(-extent * wraps, max(extent, 1), index_shape)
         else:
-            array = values(rng, *arrays[name], special and not finite and name != "s")
+            array = values(rng, *arrays[name], special and name != "s")
         if name == "s":
             array = array @ array.conj().swapaxes(-1, -2) + np.eye(inner, dtype=dtype)
         return laid_out(np.sort(array) if name == "u" else array, layouts[name], rng)

@@ -1,46 +1,45 @@
 """One or more cases for each native function. `test_operations` fails if a function has none.
 
 A case is statements and a last expression, over the variables of `arguments`. Marks may go
-before it: `~` if it is not exact, `!` for finite numbers only, a digit for the least rank of `a`,
-and dtype kinds before a colon.
+before it: a digit for the least rank of `a`, and dtype kinds before a colon.
 """
 
 CASES = {
     "ufuncs": """
         np.add(a, b, out=c, where=mask)
         f: np.divide(a, b, out=c, where=mask)
-        ~f: np.log(a, out=(c,), where=a > 0)
+        f: np.log(a, out=(c,), where=a > 0)
         fc: np.multiply(a, x, c)
         np.multiply(a, b, dtype=dtype)
         a * 2j + b
         f: a.T ** 2 - (1 + 2j) * abs(a.T)
         c: a.T ** 2 - (1 + 2j) * a.T.real
-        ~c: np.absolute(a)
-        ~c: a / b, a**0.5, a**-1, a**3
-        ~c: a ** (x + 1.5)
+        c: np.absolute(a)
+        c: a / b, a**0.5, a**-1, a**3
+        c: a ** (x + 1.5)
         c: a / (x + 0.25j), a / 3j, a / x
         c: a.real + 1, a.imag, a.conj(), np.real(a), np.imag(a), a.conjugate()
-        ~c: np.angle(a)
+        c: np.angle(a)
         c: a.real = c.imag; a.imag *= 2; a
-        ~1c: z = a.ravel()[0]; z * z + x, abs(z), z.real, z / 3, complex(z), z == z, bool(z)
+        1c: z = a.ravel()[0]; z * z + x, abs(z), z.real, z / 3, complex(z), z == z, bool(z)
         a.astype(dtype)
         1 a + [1], [x] * a
         divmod(a, b)
     """,
     "methods": """
         1 np.add.reduce(a), np.multiply.reduce(a, ax), np.logical_or.reduce(a, axis=None)
-        biuf: np.maximum.reduce(a, ax, keepdims=True) + 0
-        iuf: np.subtract.reduce(a, ax), np.fmax.reduce(a, ax, keepdims=True) + 0
+        biuf: np.maximum.reduce(a, ax, keepdims=True)
+        iuf: np.subtract.reduce(a, ax), np.fmax.reduce(a, ax, keepdims=True)
         biu: np.bitwise_xor.reduce(a, ax), np.logical_xor.accumulate(a, ax)
-        biuf: np.add.accumulate(a, ax), np.minimum.accumulate(a, ax) + 0
+        biuf: np.add.accumulate(a, ax), np.minimum.accumulate(a, ax)
         np.add.reduceat(a, abs(i.ravel()) // 2)
-        biuf: np.maximum.reduceat(a, abs(j.ravel()) // 2, axis=-1) + 0
+        biuf: np.maximum.reduceat(a, abs(j.ravel()) // 2, axis=-1)
         np.add.outer(a, v), np.multiply.outer(v, x)
         np.add.at(a, i, c[i])
         iuf: np.add.at(a, i, 1); np.negative.at(a, i); np.multiply.at(a, i, 2)
         2iuf: np.subtract.at(a, (i, ..., j), a[i, ..., j])
         np.cumsum(a), a.cumsum(ax), np.cumsum(a, ax, dtype)
-        ~np.cumprod(a, ax), v.cumprod()
+        np.cumprod(a, ax), v.cumprod()
     """,
     "indexing": """
         a[i]
@@ -63,11 +62,11 @@ CASES = {
         1 a[mask] = c[mask] * 2 + a[mask]
         1f: a[a > 0] = 1 / a[a > 0]
         1 a[mask] += c[mask]
-        ~1f: a[mask] = np.log(a[mask]) / c[mask]; np.sqrt(c[a > 0]).sum()
+        1f: a[mask] = np.log(a[mask]) / c[mask]; np.sqrt(c[a > 0]).sum()
         1 a[mask] = c[mask][::-1]
         2 a[mask[..., 0]] = 1
         1 a[mask].sum(), (a[mask] * c[mask]).mean()
-        1biuf: a[mask].max() + 0, a[mask].any()
+        1biuf: a[mask].max(), a[mask].any()
         m[...] = [[x]]
         np.take(a, i, 0), a.take(j, axis=-1), np.take(a, 0)
         np.take_along_axis(a, np.argmax(mask, ax, keepdims=True), ax)
@@ -84,28 +83,28 @@ CASES = {
         iu: np.bincount(abs(v)), np.bincount(abs(v), w, minlength=n)
         1iuf: np.histogram(a), np.histogram(a, n + 1, (-1, 2), density=True)
         iuf: np.histogram(v, 5, weights=w / 3), np.histogram(v, u)
-        biuf: np.clip(a, 0, x) + 0, a.clip(b, 2) + 0
+        biuf: np.clip(a, 0, x), a.clip(b, 2)
         f: np.round(a, 1), a.round(), np.around(a * 30, -1)
     """,
     "reductions": """
         np.sum(a), a.sum(ax), np.sum(a, keepdims=True)
-        ~biuf: np.prod(a), a.prod(ax)
-        biuf: np.min(a) + 0, np.max(a, ax) + 0, np.amin(a) + 0, np.amax(a) + 0, a.min() + a.max()
+        biuf: np.prod(a), a.prod(ax)
+        biuf: np.min(a), np.max(a, ax), np.amin(a), np.amax(a), a.min() + a.max()
         np.any(a), np.all(a, ax), a.any(ax), a.all(), np.count_nonzero(a), np.count_nonzero(a, ax)
         np.mean(a), a.mean(ax, keepdims=True)
-        ~np.var(a), a.var(ax, ddof=1), np.std(a, ax, keepdims=True), a.std()
-        ~np.average(a), np.average(a, ax, abs(c) + 1), np.average(m, -1, abs(m[0]) + 1)
-        ~np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True)
-        iuf: np.ptp(a) + 0, np.ptp(a, ax) + 0
+        np.var(a), a.var(ax, ddof=1), np.std(a, ax, keepdims=True), a.std()
+        np.average(a), np.average(a, ax, abs(c) + 1), np.average(m, -1, abs(m[0]) + 1)
+        np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True)
+        iuf: np.ptp(a), np.ptp(a, ax)
         2 np.trace(a), a.trace(k, -1, 0)
-        ~1 np.linalg.norm(a), np.linalg.norm(a, axis=ax, keepdims=True)
-        ~np.linalg.norm(v, 1), np.linalg.norm(v, np.inf), np.linalg.norm(m, "fro")
+        1 np.linalg.norm(a), np.linalg.norm(a, axis=ax, keepdims=True)
+        np.linalg.norm(v, 1), np.linalg.norm(v, np.inf), np.linalg.norm(m, "fro")
         np.isclose(a, b), np.allclose(a, c, 1, x), np.isclose(a, x, atol=0.25, equal_nan=True)
         np.array_equal(a, c), np.array_equal(a, a)
         np.nansum(a), np.nansum(a, ax), np.nancumsum(a, ax), np.nanmean(a), np.nanmean(a, ax)
-        ~biuf: np.nanprod(a, ax), np.nancumprod(v)
-        biuf: np.nanmin(a) + 0, np.nanmax(a, ax) + 0, np.nanargmin(a, ax), np.nanargmax(a)
-        ~biuf: np.nanvar(a), np.nanstd(a, ax, ddof=1)
+        biuf: np.nanprod(a, ax), np.nancumprod(v)
+        biuf: np.nanmin(a), np.nanmax(a, ax), np.nanargmin(a, ax), np.nanargmax(a)
+        biuf: np.nanvar(a), np.nanstd(a, ax, ddof=1)
         f: np.nan_to_num(a), np.nan_to_num(a, nan=x, posinf=2)
     """,
     "creation": """
@@ -123,7 +122,7 @@ CASES = {
         np.complex64(a), np.complex128(x + 1j)
         np.arange(n), np.arange(k, 9, n + 1), np.arange(x, 7, 0.3), np.arange(9, k, -2, dtype)
         np.linspace(x, 7, n + 2), np.linspace(k, 9.3, 7, False), np.linspace(0, 9, dtype=dtype)
-        ~np.logspace(k, 3, n + 2), np.logspace(0, x + 2, base=2)
+        np.logspace(k, 3, n + 2), np.logspace(0, x + 2, base=2)
         np.meshgrid(v, u), np.meshgrid(u, v, w, indexing="ij", sparse=True)
         np.mgrid[0:n, k:4], np.mgrid[0:1:5j, -1:1:0.3], np.mgrid[k:x], np.mgrid[x:7:4j]
         np.ogrid[:n, 0:1:3j], np.indices((n, 2, 3)), np.indices([n], dtype)
@@ -164,15 +163,15 @@ CASES = {
     "products": """
         np.diff(a, axis=ax), np.diff(v, 2)
         1iufc: np.gradient(a), np.gradient(a, 0.3, axis=ax, edge_order=2)
-        iuf: np.cross(v[:3], w[:3]), np.cross(m[:, :3], v[:3])
-        !c: np.cross(v[:3], w[:3]), np.cross(m[:, :3], v[:3])
+        iufc: np.cross(v[:3], w[:3]), np.cross(m[:, :3], v[:3])
         biuf: np.convolve(v, w[:30]), np.correlate(v, w, "same")
         np.convolve(v, u), np.convolve(v, u, "same"), np.convolve(v, u, "valid"), np.correlate(v, u)
-        biuf: np.dot(m, p), m.dot(p), np.matmul(s, p), v @ w, np.vdot(v, w)
-        !c: np.dot(m, p), m.dot(p), np.matmul(s, p), v @ w, np.vdot(v, w)
+        np.dot(m, p), m.dot(p), np.matmul(s, p), v @ w, np.dot(v, w)
+        np.vdot(v, w), np.vdot(a, c)
+        m @ m.T, m.T.dot(m), m @ p[:, 0], np.dot(m, p[:, 0]), m[0] @ p, np.dot(m[0], p)
         np.outer(a, v)
-        biuf: np.inner(v, w), np.inner(m, m)
-        !np.tensordot(m, p, 1), np.tensordot(a, c, (ax, ax)), np.tensordot(v, w, 0)
+        np.inner(v, w), np.inner(m, m)
+        np.tensordot(m, p, 1), np.tensordot(a, c, (ax, ax)), np.tensordot(v, w, 0)
         np.einsum("ij,jk->ik", m, p), np.einsum("i,i", v, w), np.einsum("ij,ij,jk->ki", m, m, p)
         np.einsum("...ii->...i", s), np.einsum("...ii", s)
         np.einsum("ji", m), np.einsum("ij->j", m)

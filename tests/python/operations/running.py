@@ -1,27 +1,20 @@
 """Runs one case on many arguments."""
 
+import itertools
+import os
 import re
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 
 import stillframe as sf
+from modes import CPUS, for_cpu, forced_heat
 from operations.arguments import NAMES, variables
 from oracle import Tolerance, assert_same_behaviour, observe
 
-MARKS = re.compile(
-    r"(?P<inexact>~?)(?P<finite>!?)(?P<rank>\d?)(?:(?P<kinds>[biufc]+):)? ?(?P<source>.*)"
-)
-
-
-# A sum that meets a NaN before two opposite infinities is not invalid, so its order shows.
-SUMS = re.compile(r"(?<!cum)sum\(|mean|average|var|std|cov|norm|dot|inner|trace|@|add.reduce")
-INVALID = "invalid value"
-
-
-def has_nan(arguments):
-    return any(isinstance(value, np.ndarray) and np.isnan(value).any() for value in arguments)
+MARKS = re.compile(r"(?P<rank>\d?)(?:(?P<kinds>[biufc]+):)? ?(?P<source>.*)")
 
 
 def names_in(source):
@@ -39,12 +32,16 @@ def function_of(source, names):
 
 
 def run_case(case, examples):
-    """Compare with NumPy, and count the examples by how they ran."""
+    """Compare with NumPy, and count the examples by how they ran.
+
+    They are compiled for each processor in turn, and every fourth as a hot region.
+    """
     marks = MARKS.fullmatch(case)
     source = marks["source"]
     names = names_in(source)
-    tolerance = Tolerance(ulps=64 if marks["inexact"] else 0, of_largest=True, owners=False)
+    tolerance = Tolerance(owners=False)
     ways = Counter()
+    modes = zip(itertools.cycle(CPUS), itertools.cycle([False, False, False, True]))
 
     @settings(
         max_examples=examples,
@@ -54,18 +51,17 @@ def run_case(case, examples):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(
-        variables(names, marks["kinds"] or "biufc", int(marks["rank"] or 0), bool(marks["finite"]))
-    )
+    @given(variables(names, marks["kinds"] or "biufc", int(marks["rank"] or 0)))
+    def compare_in_turn(make):
+        cpu, is_hot = next(modes)
+        with for_cpu(os.environ.get("STILLFRAME_CPU", cpu)), forced_heat() if is_hot else nullcontext():
+            compare(make)
+
     def compare(make):
         function = function_of(source, names)
         decorated = sf.try_ast(function)
         want = observe(function, make())
         got = observe(decorated, make())
-        if SUMS.search(source) and has_nan(make()):
-            for seen in want, got:
-                seen.warnings = {text for text in seen.warnings if not text.startswith(INVALID)}
-                seen.places = {place for place in seen.places if place[0] in seen.warnings}
         try:
             assert_same_behaviour(want, got, tolerance)
         except AssertionError as difference:
@@ -80,5 +76,5 @@ def run_case(case, examples):
             is_native = "library call" not in sf.preview(decorated, *make()).graph
             ways["native" if is_native else "library"] += 1
 
-    compare()
+    compare_in_turn()
     return ways

@@ -1,4 +1,4 @@
-"""Complex scalars. Only products of small whole numbers are exact, so there are no others."""
+"""Complex scalars."""
 
 from fuzz.families.family import Family
 
@@ -22,7 +22,7 @@ class ComplexNumbers(Family):
             lambda: f"complex(float({self.number(depth)}), float({self.number(depth)}))",
             lambda: f"({inner()} {self.rng.choice('+-')} {inner()})",
             lambda: f"(float({self.number(depth)}) {self.rng.choice('+-')} {inner()})",
-            lambda: f"({self.whole()} * {self.whole()})",
+            lambda: f"({self.one_of(self.whole(), inner())} * {inner()})",
             lambda: f"(-{inner()})",
             lambda: f"{inner()}.conjugate()",
         )

@@ -1,0 +1,94 @@
+"""What depends on how NumPy and SciPy were built, or on the processor. Each trial runs once."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+
+def scattered(*shape: int, dtype: Any = np.float64) -> Any:
+    """Numbers between -2 and 2 with full mantissas. They are the same under every NumPy."""
+    count = functools.reduce(operator.mul, shape, 1)
+    places = np.arange(1, count + 1, dtype=np.int64)
+    return (
+        ((places * places * 7919 + places * 104_729) % 10_007 / 2501.75 - 2)
+        .astype(dtype)
+        .reshape(shape)
+    )
+
+
+def _are_same(first: Any, second: Any) -> bool:
+    return bool(np.asarray(first).tobytes() == np.asarray(second).tobytes())
+
+
+def _in_turn(terms: Any) -> Any:
+    return functools.reduce(operator.add, terms)
+
+
+@functools.cache
+def sum_reuses_temporaries() -> bool:
+    """NumPy looks for the interpreter in the last few C frames, so it depends on the build."""
+    rows = np.zeros((256, 256), np.float32)
+    return bool(np.asarray(sum([rows.T, rows])).flags.fnc)
+
+
+@functools.cache
+def complex_loops_fuse() -> bool:
+    real, imaginary = scattered(2, 32)
+    numbers = real + 1j * imaginary
+    return not _are_same((numbers * numbers).real, real * real - imaginary * imaginary)
+
+
+@functools.cache
+def scalar_reuses_temporaries() -> bool:
+    """Only the bits of a complex product show it, and only if the loops fuse."""
+    numbers, scalar = np.tile(scattered(64).view(complex), 512), np.complex128(0.3 + 0.7j)
+    return not _are_same(scalar * numbers.copy(), np.multiply(scalar, numbers))
+
+
+@functools.cache
+def einsum_adds_as_known() -> bool:
+    """It is compiled for NumPy's least processor: on x86-64, 16-byte vectors and no FMA."""
+    left, right = scattered(2, 16, 11)
+    terms = (left * right).T
+    lanes = [_in_turn(terms[order]) for order in ([6, 4, 2, 0, 8, 10], [7, 5, 3, 1, 9])]
+    return (
+        _are_same(np.einsum("ij,ij->i", left, right), _in_turn(lanes))
+        and _are_same(np.einsum("ij,ij->i", left[:, ::2], right[:, ::2]), _in_turn(terms[::2]))
+        and _are_same(np.einsum("ij,ij->j", left, right), _in_turn(terms.T))
+    )
+
+
+@functools.cache
+def logsumexp_is_as_known() -> bool:
+    from scipy.special import logsumexp
+
+    scores = scattered(32, 9)
+    scores[0, :2] = 2
+    top = scores.max(1, keepdims=True)
+    count = (scores == top).sum(1)
+    rest = np.where(scores == top, 0, np.exp(scores - top)).sum(1)
+    return _are_same(logsumexp(scores, 1), np.log1p(rest / count) + np.log(count) + top[:, 0])
+
+
+@functools.cache
+def softmax_is_as_known() -> bool:
+    from scipy.special import log_softmax, softmax
+
+    scores = scattered(32, 9)
+    shifted = scores - scores.max(1, keepdims=True)
+    total = np.exp(shifted).sum(1, keepdims=True)
+    return _are_same(softmax(scores, 1), np.exp(shifted) / total) and _are_same(
+        log_softmax(scores, 1), shifted - np.log(total)
+    )
+
+
+@functools.cache
+def sparse_product_is_sequential() -> bool:
+    from scipy.sparse import csr_array
+
+    matrix, columns = scattered(16, 20), scattered(20, 3)
+    wanted = _in_turn(matrix.T[:, :, None] * columns[:, None])
+    sparse = csr_array(matrix)
+    return _are_same(sparse @ columns, wanted) and _are_same(sparse @ columns[:, 0], wanted[:, 0])
