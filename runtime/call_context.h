@@ -67,9 +67,11 @@ class CallContext {
   }
 
   // For a kernel, whose steps may have to be told apart.
+  CheckedKernel* CheckedKernelAt(int64_t site) const {
+    return site < std::ssize(checked_kernels) ? checked_kernels[site].get() : nullptr;
+  }
   void Track(int64_t site, StepErrors& step_errors) const {
-    if (site < std::ssize(checked_kernels))
-      step_errors.Start(checked_kernels[site].get(), warning_errors);
+    step_errors.Start(CheckedKernelAt(site), warning_errors);
   }
   bool NoteFpErrors(int64_t site, uint32_t errors, const StepErrors& step_errors);
 

@@ -157,7 +157,7 @@ inline constexpr int kVariadic = -1;
   /* The same view of `runtime::ShadowOf` its buffer. */ \
   X(Shadow,       "shadow",        1,         kRead,   0, 0, "") \
   \
-  /* Leaves by its exit unless the operand is true. */ \
+  /* Leaves by its exit unless the operand is true. For its attribute, see `SinkChecks`. */ \
   X(Check,        "check",         1,         kEffect, 0, 0, "") \
   /* If the operand is true, reports the errors in the attribute. */ \
   X(ReportIf,     "report_if",     1,         kEffect, 0, 0, "") \

@@ -56,6 +56,10 @@ bool Kernel::IsOrdered() const {
 
 bool Kernel::Gathers() const { return std::ranges::count(steps, Op::kGather, &Step::op) > 0; }
 
+bool Kernel::OnlyComputes() const {
+  return !overwrites && !regroups && !calls_foreign_loop && PossibleErrors() == 0;
+}
+
 bool Kernel::ShowsErrorsInResult() const {
   if (!gives_scalar || calls_foreign_loop) return false;
   if (PossibleErrors() == 0) return true;

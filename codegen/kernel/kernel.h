@@ -72,7 +72,7 @@ struct Kernel {
 
   bool gathers_from_output = false;  // See `runtime::KernelInfo`.
   bool calls_foreign_loop = false;
-  // Its flags do not tell which operation to warn of. If it may also overwrite its own input, it
+  // Its flags do not tell which operation to warn of. If it also overwrites its own input, it
   // must be able to stop at an error. See runtime/kernels/error_tracking.h.
   bool has_ambiguous_errors = false;
   bool can_stop = false;
@@ -88,6 +88,8 @@ struct Kernel {
   bool IsOrdered() const;
 
   bool Gathers() const;
+  // Whether it fills a new array and can raise nothing, so that a small one needs no launcher.
+  bool OnlyComputes() const;
   // Whether it reduces to one number, which is finite only if there was no arithmetic error.
   bool ShowsErrorsInResult() const;
 

@@ -163,20 +163,23 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
                                   const Values& operands) {
   const auto [function, info] = kernel;
   llvm::BasicBlock* done = emit_.NewBlock();
-  if (node.kernel->ShowsErrorsInResult()) {
+  if (node.kernel->ShowsErrorsInResult() || node.kernel->OnlyComputes()) {
     // A small one needs nothing of the runtime, and reading the flags would take as long as it
     // does.
     llvm::BasicBlock* in_full = emit_.NewBlock();
     Value* work = emit_.getInt64(node.kernel->Cost());
     for (int loop = 0; loop < node.kernel->rank; ++loop)
       work = emit_.CreateMul(work, operands[loop]);
-    emit_.GoOnIf(emit_.CreateAnd(emit_.CreateICmpULT(work, emit_.getInt64(runtime::kWorkPerThread)),
-                                 emit_.CreateNot(emit_.Read(has_batch_))),
-                 in_full);
+    emit_.GoOnIf(
+        emit_.CreateAnd(emit_.CreateICmpULT(
+                            work, emit_.getInt64(node.results.empty() ? runtime::kWorkOfSmallKernel
+                                                                      : runtime::kWorkPerThread)),
+                        emit_.CreateNot(emit_.Read(has_batch_))),
+        in_full);
     emit_.CreateCall(
         function, {arguments_, emit_.getInt64(0), llvm::Constant::getNullValue(emit_.getPtrTy())});
     Spend(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
-    const DType dtype = node.result()->dtype();
+    const DType dtype = node.kernel->arrays[0].dtype;
     emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
                            ? emit_.getTrue()
                            : EmitElementwise(emit_, Op::kIsFinite, dtype, DType::kBool,

@@ -59,7 +59,10 @@ std::vector<uint64_t> Describe(const ir::Kernel& kernel) {
   std::memcpy(words.data(), &info, sizeof(info));
   for (const ir::Kernel::Array& array : kernel.arrays) {
     const uint64_t item_size = array.inner == ir::InnerStride::kCounted ? 0 : SizeOf(array.dtype);
-    words.insert(words.end(), {item_size, array.may_overlap_output});
+    const int64_t overlap =
+        kernel.has_ambiguous_errors && !kernel.can_stop ? runtime::KernelInfo::kEvenInPlace : 1;
+    words.insert(words.end(),
+                 {item_size, array.may_overlap_output ? static_cast<uint64_t>(overlap) : 0});
   }
   return words;
 }

@@ -169,10 +169,9 @@ class KernelBuilder {
     return false;
   }
 
-  bool MayReadOutput() const {
-    return std::any_of(accesses_.begin() + 1, accesses_.end(), [this](const Access& access) {
-      return access.array.may_overlap_output || access.SameElements(accesses_[0]);
-    });
+  bool ReadsOutput() const {
+    return std::any_of(accesses_.begin() + 1, accesses_.end(),
+                       [this](const Access& access) { return access.SameElements(accesses_[0]); });
   }
 
   int Evaluate(const Value* value, const Indices& indices) {
@@ -382,7 +381,7 @@ class KernelBuilder {
 
   Node* Launch(const Axes& order, AxisSet reduced) {
     kernel_.has_ambiguous_errors = HasAmbiguousErrors();
-    kernel_.can_stop = kernel_.has_ambiguous_errors && kernel_.overwrites && MayReadOutput();
+    kernel_.can_stop = kernel_.has_ambiguous_errors && kernel_.overwrites && ReadsOutput();
     std::vector<Loop> loops = Collapse(order, reduced);
     if (reduced == 0 && !builder_.graph().is_for_npu) ArrangeShortRows(loops);
     Values arguments;

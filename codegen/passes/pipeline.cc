@@ -20,6 +20,7 @@
 #include "codegen/passes/plan_buffers.h"
 #include "codegen/passes/relax.h"
 #include "codegen/passes/repeated_work.h"
+#include "codegen/passes/sink_checks.h"
 #include "codegen/passes/small/short_axes.h"
 #include "codegen/passes/small/unroll.h"
 
@@ -64,6 +65,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   if (!graph.is_for_npu) run("loop planning", PlanLoops);
   // Before fusion, where an unused consumer would count as a reason to store an array.
   run("dead code", RemoveDeadCode);
+  run("check sinking", SinkChecks);
   if (graph.is_for_npu) run("narrowing", NarrowIntegers);
   run("fusion", Fuse);
   graph.may_miss_errors = std::ranges::any_of(partly_used, &Node::fused);

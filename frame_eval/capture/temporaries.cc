@@ -124,7 +124,8 @@ const Term* InOrderOfReusedOperand(Tracer& tracer, Operator op, const Terms& ope
 bool SwapsFactors(Tracer& tracer, const Terms& factors,
                   absl::FunctionRef<IsTemporary(int side)> classify) {
   if (!tracer.NeedsExactBits() || !factors[1]->is_array() || factors[1]->rank() == 0 ||
- !IsComplex(factors[1]->dtype())) return false;
+      !IsComplex(factors[1]->dtype()))
+    return false;
   const Terms numbers = {numpy::AsOneValue(tracer, factors[0]), factors[1]};
   if (!numbers[0]->is_numeric() || !numpy::DependsOnFusing(tracer, numbers) ||
       (factors[0]->form == Form::kNumpyScalar && !step::ScalarReusesTemporaries()))

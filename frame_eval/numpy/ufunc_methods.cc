@@ -218,7 +218,8 @@ const Term* At(Tracer& tracer, const Call& call) {
     operand = Nd(tracer, ConvertOperand(tracer, operand.term(), loop[1]));
   picks->Scatter(operand, [&](Value* old, Value* given) {
     const Nd first(tracer, old);
-    const Nd result = b != nullptr ? Nd(tracer, Combine(name, first, given, "at")) : Apply(name, {first});
+    const Nd result =
+        b != nullptr ? Nd(tracer, Combine(name, first, given, "at")) : Apply(name, {first});
     return result.As(old->dtype()).value();
   });
   return tracer.terms.None();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "codegen/passes/sink_checks.h"
 #include "frame_eval/numpy/arguments.h"
 
 namespace stillframe::numpy {
@@ -78,7 +79,12 @@ Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, boo
                               dtype, (combine == Op::kMaximum ? 1 : -1) * SmallestNumber(dtype)));
   const Nd marked = Where(Equal(source, 0) & Apply("signbit", {source}), marker, source);
   const Nd result = Reduce(combine, marked, axes, keeps_axes);
-  ExpectUsually(tracer, tracer.builder.Not(Any(Equal(result, marker))));
+  Value* has_no_tie = tracer.builder.Not(Any(Equal(result, marker)));
+  ExpectUsually(tracer, has_no_tie);
+  const std::vector<ir::Node*>& nodes = tracer.builder.region()->nodes;
+  if (result.rank() > 0 && !nodes.empty() && nodes.back()->op == Op::kCheck &&
+      nodes.back()->operands[0] == has_no_tie)
+    nodes.back()->attributes = {ir::kCheckCanWait};
   return result;
 }
 

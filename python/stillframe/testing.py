@@ -95,7 +95,9 @@ def _mismatch(where: str, want: object, got: object) -> str:
     return f"{where} is {got!r} compiled, but {want!r} in plain Python"
 
 
-def _differences(want: Any, got: Any, where: str, seen: set[tuple[int, int]], is_exact: bool) -> Iterator[str]:
+def _differences(
+    want: Any, got: Any, where: str, seen: set[tuple[int, int]], is_exact: bool
+) -> Iterator[str]:
     if type(want) is not type(got):
         yield _mismatch(where, want, got)
     elif isinstance(want, np.ndarray | np.generic | float | complex) and not np.ma.isMA(want):

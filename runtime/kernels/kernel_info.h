@@ -22,8 +22,12 @@ enum class Writes : int64_t { kNew, kExisting, kMasked };
 
 // Compiled code holds this as a constant, followed by one `ArrayInfo` for each array.
 struct KernelInfo {
+  static constexpr int64_t kEvenInPlace = 2;
+
   struct ArrayInfo {
     int64_t item_size;  // 0 if it only counts, and is no memory.
+    // `kEvenInPlace` says that the kernel cannot stop at an error, and so must not overwrite even
+    // the very elements that it reads.
     int64_t may_overlap_output;
   };
 

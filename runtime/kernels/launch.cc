@@ -5,13 +5,14 @@
 #include <cstring>
 
 #include "runtime/kernels/strided.h"
+#include "runtime/math/fp_errors.h"
 
 namespace stillframe::runtime {
 namespace {
 
 // A smaller kernel's arrays are in the cache anyway, and its dependences would take too long.
 constexpr int64_t kWorkToBeginBatch = 150'000;
-constexpr int64_t kStridedWorkToBeginBatch = 50'000;
+constexpr int64_t kStridedWorkToBeginBatch = kWorkOfSmallKernel;
 // A poll ends a batch, so work that is put off counts for less until it is done.
 constexpr int64_t kDiscountOfBatch = 16;
 
@@ -50,6 +51,27 @@ bool BeginsBatch(const Nest& nest, int64_t work) {
   return work >= (nest.info().is_strided != 0 ? kStridedWorkToBeginBatch : kWorkToBeginBatch);
 }
 
+// Whether the kernel would overwrite elements of that operand which it still needs.
+bool Clobbers(const Nest& nest, int array) {
+  const int64_t overlap = nest.info().arrays()[array].may_overlap_output;
+  if (overlap == 0 || !BytesOf(nest.Array(0)).Meets(BytesOf(nest.Array(array)))) return false;
+  return Interferes(nest.Array(0), nest.Array(array)) ||
+         (overlap == KernelInfo::kEvenInPlace && nest.Array(array).data == nest.Array(0).data);
+}
+
+// Whether a small kernel can simply be called.
+bool NeedsNoLauncher(const CallContext& context, const Nest& nest) {
+  const KernelInfo& info = nest.info();
+  if (context.has_batch() ||
+      (info.regroups | info.calls_foreign_loop | info.gathers_from_output) != 0 ||
+      (info.possible_errors & context.stopping_errors) != 0)
+    return false;
+  for (int array = 1; info.may_overlap != 0 && array < info.array_count; ++array) {
+    if (Clobbers(nest, array)) return false;
+  }
+  return true;
+}
+
 class Launcher {
  public:
   Launcher(CallContext& context, int64_t site) : context_(context), site_(site) {}
@@ -76,9 +98,7 @@ class Launcher {
     absl::InlinedVector<int, 4> overlapping;
     bool overlaps_much = false;
     for (int array = 1; info.may_overlap != 0 && array < info.array_count; ++array) {
-      if (info.arrays()[array].may_overlap_output == 0 ||
-          !Interferes(nest.Array(0), nest.Array(array)))
-        continue;
+      if (!Clobbers(nest, array)) continue;
       // Such a result is an accident of NumPy's loop, so it is NumPy that has to make it.
       if (info.is_vector_copy != 0 && NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(array)))
         return false;
@@ -93,6 +113,16 @@ class Launcher {
       if (WouldStop(nest)) return false;
     }
     return overlapping.empty() ? Submit(nest) : SaveOperands(nest, overlapping);
+  }
+
+  // For a kernel that has been called directly, and has had these errors.
+  bool Report(const Nest& nest, uint32_t errors, const KernelReport& report) {
+    StepErrors step_errors;
+    context_.Track(site_, step_errors);
+    Bill(nest.Work());
+    return Accept(nest,
+                  nest.Tracking(step_errors).Diagnose(errors, report) & nest.info().possible_errors,
+                  step_errors);
   }
 
   static void Clear(const Nest& nest) {
@@ -286,10 +316,9 @@ class Launcher {
   int64_t billed_ = kWorkOfLaunch;
 };
 
-}  // namespace
-
-Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* info,
-                const int64_t* arguments, int64_t site) {
+[[gnu::noinline]] Launched LaunchInFull(CallContext* context, KernelFunction kernel,
+                                        const KernelInfo* info, const int64_t* arguments,
+                                        int64_t site) {
   const Nest nest(kernel, *info, arguments);
   Launcher launcher(*context, site);
   bool accepted = true;
@@ -301,6 +330,27 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
     kernel(arguments, 0, nullptr);
   }
   return {accepted ? launcher.billed() : -1, context->has_batch() ? 1 : 0};
+}
+
+}  // namespace
+
+// Most launches are of small kernels, which take less time than the launcher would.
+Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* info,
+                const int64_t* arguments, int64_t site) {
+  const Nest nest(kernel, *info, arguments);
+  const int64_t work = nest.Work();
+  const CheckedKernel* checked = context->CheckedKernelAt(site);
+  if (work == 0 || work >= kWorkOfSmallKernel || !NeedsNoLauncher(*context, nest) ||
+      (checked != nullptr && checked->is_preferred.load(std::memory_order_relaxed)))
+    return LaunchInFull(context, kernel, info, arguments, site);
+  KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
+  report.stopping_errors = checked != nullptr ? context->warning_errors : 0;
+  if (info->possible_errors != 0) TakeFpErrors();
+  uint32_t errors = kernel(arguments, 0, &report);
+  if (info->possible_errors != 0) errors |= TakeFpErrors();
+  if (errors == 0) return {kWorkOfLaunch + work, 0};
+  Launcher launcher(*context, site);
+  return {launcher.Report({kernel, *info, arguments}, errors, report) ? launcher.billed() : -1, 0};
 }
 
 int64_t Settle(CallContext* context, const char* address, int64_t size, int64_t is_write) {

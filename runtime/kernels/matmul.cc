@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -25,6 +26,24 @@ constexpr int64_t kLeastBatchToProbe = 16;
 // BLAS does a product of up to so many terms on one thread.
 constexpr int64_t kMostTermsToShare = 1 << 18;
 using Operands = std::array<char*, kArrays>;
+
+// If so, its result is also contiguous.
+bool IsSmall(const MatrixProduct& product) {
+  constexpr int64_t kMostElements = 36;
+  const auto& [dtype, rows, depth, columns, left, right, result] = product;
+  return IsInexact(dtype) && dtype != DType::kFloat16 && rows * columns <= kMostElements &&
+         depth <= kMostElements && (rows == 1 || result.row_stride == columns * SizeOf(dtype)) &&
+         (columns == 1 || result.column_stride == SizeOf(dtype));
+}
+
+template <typename T>
+bool IsFinite(const MatrixProduct& product) {
+  const T* parts = reinterpret_cast<const T*>(product.result.data);
+  const int64_t count = product.rows * product.columns * (IsComplex(product.dtype) ? 2 : 1);
+  bool is_finite = true;
+  for (int64_t i = 0; i < count; ++i) is_finite &= std::isfinite(parts[i]);
+  return is_finite;
+}
 
 struct Products {
   DType dtype;
@@ -55,6 +74,13 @@ struct Products {
       product.result.data += steps[2];
     }
     if (count == 0) return 0;
+    // Reading the flags takes as long as a small product, and a finite result shows that none is
+    // set.
+    if (count == 1 && IsSmall(product)) {
+      CallMatmulLoop(product);
+      if (PartOf(dtype) == DType::kFloat32 ? IsFinite<float>(product) : IsFinite<double>(product))
+        return 0;
+    }
     TakeLibraryFpErrors();
     CallMatmulLoop(product, count, steps);
     return TakeLibraryFpErrors();

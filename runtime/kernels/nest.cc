@@ -51,12 +51,16 @@ uint32_t Nest::Call(KernelFunction kernel, KernelReport& report) const {
 
 uint32_t Nest::CallAndTrack() const {
   if (step_errors_->starts_checked()) return CallChecked();
-  const bool is_in_place = ReadsOutput();
   KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
-  report.stopping_errors = is_in_place ? step_errors_->warning_errors() : 0;
+  report.stopping_errors = step_errors_->warning_errors();
   const uint32_t errors = Call(kernel_, report);
+  return errors == 0 ? 0 : Diagnose(errors, report);
+}
+
+uint32_t Nest::Diagnose(uint32_t errors, const KernelReport& report) const {
+  if (step_errors_ == nullptr) return errors;
   if (report.has_stopped != 0) return errors | FinishChecked(report);
-  if ((errors & step_errors_->warning_errors()) != 0 && !is_in_place) RepeatChecked();
+  if ((errors & step_errors_->warning_errors()) != 0 && !ReadsOutput()) RepeatChecked();
   return errors;
 }
 

@@ -78,6 +78,9 @@ class Nest {
   uint32_t Run(int threads) const;
   // Computes the elements of a map, but stores none.
   uint32_t DryRun(int threads) const;
+  // After a call of the kernel has had these errors, it finds out from which steps, and does
+  // whatever the kernel has left undone.
+  uint32_t Diagnose(uint32_t errors, const KernelReport& report) const;
 
  private:
   uint32_t Call() const;

@@ -44,12 +44,12 @@ def _compare(function, other, arguments, ulps, writes=True):
 
 
 def check_package(function, path, *calls, ulps=0, is_open=True, in_c=True):
-    """Each call is a tuple of arguments. Returns the module."""
+    """Each call is a tuple of arguments. `ulps` is for the C library. Returns the module."""
     in_c &= c_library.PREFIX is not None
     sf.export(function, path, specs_of(calls[0], is_open), targets=["x86-64-v3"] if in_c else [])
     module = sf.load(path)
     for arguments in calls:
-        _compare(function, module, arguments, ulps)
+        _compare(function, module, arguments, 0)
         if in_c:
             _compare(function, c_library.Package(path), arguments, ulps)
     return module
@@ -98,6 +98,7 @@ def change_graph(path, change):
     def in_archive(manifest, members):
         signature = manifest["signatures"][manifest["default"]]
         del signature["graphs"][1:]
+        signature.pop("with_numpy", None)
         graph = json.loads(members[signature["graphs"][0]])
         change(graph)
         members[signature["graphs"][0]] = json.dumps(graph).encode()

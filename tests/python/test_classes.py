@@ -177,7 +177,7 @@ def test_methods_and_operators(expression, source):
     namespace = dict(globals())
     exec(f"def f(given, many, n, w):\n v = {source}\n return {expression}", namespace)
     many = [Vector(float(i), 1.0) for i in range(100)]
-    check(namespace["f"], Vector(1.5, 2.5), many, 7, Vector(3.0, -1.0), ulps=2)
+    check(namespace["f"], Vector(1.5, 2.5), many, 7, Vector(3.0, -1.0))
 
 
 def test_instances_made_in_a_loop():

@@ -10,9 +10,9 @@ from oracle import check, noise
 from stillframe import _native
 
 
-def allocations(function, *arguments, ulps=0):
+def allocations(function, *arguments):
     before = _native.allocation_count()
-    check(function, *arguments, ulps=ulps)
+    check(function, *arguments)
     return _native.allocation_count() - before
 
 
@@ -47,7 +47,7 @@ def test_stencil_and_reduction_allocate_nothing():
 
 
 def test_expensive_operand_is_computed_before_it_is_broadcast():
-    assert allocations(lambda a, b: np.exp(a)[:, None] * b, noise(30), noise(40), ulps=8) == 2
+    assert allocations(lambda a, b: np.exp(a)[:, None] * b, noise(30), noise(40)) == 2
 
 
 def test_unused_work_is_dropped():
@@ -102,7 +102,7 @@ def test_masked_reduction_builds_no_index_or_copy():
         chosen = a[b > 1]
         return chosen.mean() + (chosen * chosen).sum() + chosen.max()
 
-    assert allocations(f, noise(999), noise(999, seed=1), ulps=16) == 0
+    assert allocations(f, noise(999), noise(999, seed=1)) == 0
 
 
 def test_gathers_and_grids_fuse():

@@ -301,7 +301,7 @@ def test_imports_inside_a_function():
 
     import cmath  # noqa: F401
 
-    check(run, noise(3), ulps=4)
+    check(run, noise(3))
 
 
 def test_the_first_import_is_made_for_real(monkeypatch):

@@ -50,9 +50,9 @@ def multiplies(a):
 
 @pytest.mark.parametrize("place", [packed, packed_rows, shifted])
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
-@pytest.mark.parametrize(("function", "ulps"), [(factorises, 0), (transforms, 0), (multiplies, 16)])
-def test_operands_that_are_not_aligned(function, ulps, dtype, place):
-    check(function, make=lambda: [place(matrices(dtype))], ulps=ulps, owners=False)
+@pytest.mark.parametrize("function", [factorises, transforms, multiplies])
+def test_operands_that_are_not_aligned(function, dtype, place):
+    check(function, make=lambda: [place(matrices(dtype))], owners=False)
 
 
 def test_an_elementwise_loop_of_another_library():

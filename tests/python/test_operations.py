@@ -25,7 +25,6 @@ UFUNCS = {
 }
 
 
-
 def ufunc_case(name):
     return f"np.{name}({'a, b' if UFUNCS[name].nin == 2 else 'a'})"
 

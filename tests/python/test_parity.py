@@ -8,7 +8,7 @@ import pytest
 
 import stillframe as sf
 from modes import retiring_off
-from oracle import Tolerance, assert_same_behaviour, noise, observe
+from oracle import assert_same_behaviour, noise, observe
 
 each = pytest.mark.parametrize
 
@@ -16,14 +16,12 @@ OFFSETS = np.zeros(4)
 transfer = np.abs
 
 
-def run(function, *makers, ulps=0):
+def run(function, *makers):
     """Compare one call for each maker of arguments, and then all again. Return the stats."""
     decorated = sf.try_ast(function)
     with retiring_off():
         for make in makers * 2:
-            assert_same_behaviour(
-                observe(function, make()), observe(decorated, make()), Tolerance(ulps)
-            )
+            assert_same_behaviour(observe(function, make()), observe(decorated, make()))
     return sf.stats(decorated)
 
 
@@ -31,15 +29,15 @@ def copies(*arguments):
     return lambda: copy.deepcopy(arguments)
 
 
-def agrees(function, *arguments, ulps=0):
+def agrees(function, *arguments):
     """Each call runs compiled code to its end, though it may break on the way."""
-    stats = run(function, copies(*arguments), ulps=ulps)
+    stats = run(function, copies(*arguments))
     assert stats.compiled_calls == stats.calls
 
 
-def agrees_in_turn(function, *makers, ulps=0):
+def agrees_in_turn(function, *makers):
     """Some of the calls may need the interpreter."""
-    assert run(function, *makers, ulps=ulps).compiled_calls > 0
+    assert run(function, *makers).compiled_calls > 0
 
 
 def raises_alike(error, function, *arguments):
@@ -95,7 +93,7 @@ def test_whole_float_exponent_gives_floats(dtype):
     def f(a, power):
         return a**3.0, a**-1.0, a**power, a[0] ** 2.0
 
-    agrees(f, np.array([100, 7, 31], dtype), -2.0, ulps=8)
+    agrees(f, np.array([100, 7, 31], dtype), -2.0)
 
 
 @each("dtype", [np.float32, np.float64, np.int32])

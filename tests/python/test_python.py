@@ -7,7 +7,6 @@ import pytest
 
 import stillframe as sf
 from oracle import (
-    Tolerance,
     assert_same_behaviour,
     check,
     check_breaks,
@@ -22,13 +21,13 @@ FLOATS = [0.0, -0.0, 1.0, -1.5, 0.3, 7.0, 1e308, -1e-308, math.inf, -math.inf, m
 NUMBERS = [False, True, *INTS, *FLOATS]
 
 
-def agree_on_all(function, argument_lists, ulps=0):
+def agree_on_all(function, argument_lists):
     """Every call behaves the same, and those with modest numbers stay in compiled code."""
     decorated = sf.to_static(function)
     for arguments in argument_lists:
         before = sf.stats(decorated).hand_backs
         want = observe(function, arguments)
-        assert_same_behaviour(want, observe(decorated, arguments), Tolerance(ulps))
+        assert_same_behaviour(want, observe(decorated, arguments))
         numbers = [*arguments, want.result]
         is_quiet = not want.error and not want.warnings
         if is_quiet and all(isinstance(x, int | float) and abs(x) < 2**53 for x in numbers):

@@ -23,7 +23,7 @@ def test_equal_work_is_shared():
         return np.exp(2 * a) + (m @ m).sum(), a - np.exp(2 * a) * (m @ m).sum()
 
     arguments = noise(30), noise((20, 20))
-    check(twice, *arguments, ulps=16)
+    check(twice, *arguments)
     graph = graph_of(twice, *arguments)
     assert [graph.count(f" {name}") for name in ("exp", "matmul", "reduce")] == [1, 1, 1]
 
@@ -54,7 +54,7 @@ def repeats_after_return(a, flag):
 )
 def test_shared_work_warns_at_each_line_that_is_reached(function, flag):
     arguments = np.arange(30.0), flag
-    check(function, *arguments, ulps=16)
+    check(function, *arguments)
     if function is repeats_on_next_line:
         assert graph_of(function, *arguments).count(" log") == 1
 
@@ -117,7 +117,7 @@ def written_in_a_loop(a, b):
     ],
 )
 def test_what_could_tell_is_done_again(function):
-    check(function, make=lambda: (noise(30),) * 2, ulps=8)
+    check(function, make=lambda: (noise(30),) * 2)
 
 
 def relax(u, rates, picks, steps):
@@ -130,7 +130,7 @@ def relax(u, rates, picks, steps):
 
 def test_invariant_work_leaves_a_hot_loop():
     arguments = noise(30), noise(40), np.arange(30), 200
-    check(relax, *arguments, ulps=64)
+    check(relax, *arguments)
     assert "exp" in graph_of(relax, *arguments)
     assert (
         count_in_loop(relax, "exp", *arguments) == count_in_loop(relax, "reduce", *arguments) == 0
@@ -143,8 +143,8 @@ def test_hoisted_work_fails_only_if_there_is_a_trip(steps, rate, pick):
     def run(u, rates, picks, steps):
         return relax(u, rates, picks, steps)
 
-    check(run, noise(30), noise(40), np.arange(30), 200, ulps=64)
-    stats = compare(run, noise(30), rate * noise(40), np.full(30, pick), steps, ulps=64)
+    check(run, noise(30), noise(40), np.arange(30), 200)
+    stats = compare(run, noise(30), rate * noise(40), np.full(30, pick), steps)
     assert stats.hand_backs == (steps > 0 and pick > 0)
 
 
@@ -152,7 +152,7 @@ def test_each_trip_gets_its_own_array_if_it_keeps_it():
     def collect(a):
         return [np.exp(a) for _ in range(120)]
 
-    check(collect, noise(30), ulps=4)
+    check(collect, noise(30))
 
 
 def test_a_signal_handlers_write_is_seen():

@@ -9,13 +9,13 @@ from differences import check_gradient
 from oracle import Tolerance, assert_same_behaviour, check, check_hands_back, noise, observe
 
 
-def compare(function, *arguments, ulps=0):
+def compare(function, *arguments):
     decorated = sf.to_static(function)
     for _ in range(2):
         want, got = (
             observe(own, tuple(a.copy("K") for a in arguments)) for own in (function, decorated)
         )
-        assert_same_behaviour(want, got, Tolerance(ulps, of_largest=True, owners=False))
+        assert_same_behaviour(want, got, Tolerance(owners=False))
     assert sf.stats(decorated)[:4] == (2, 2, 0, 0)
     return sf.preview(decorated, *arguments).graph
 
@@ -43,7 +43,7 @@ NATIVE = [
 def test_native_functions(function, dtype, odd):
     x = scores(dtype)
     x[2] = x[3, 1] = odd
-    assert "library call" not in compare(function, x, ulps=16)
+    assert "library call" not in compare(function, x)
 
 
 def test_they_have_gradients():
@@ -66,7 +66,7 @@ def test_library_calls_are_no_breaks():
         ndimage.laplace(m * 2, m)
         return solved, ndimage.gaussian_filter(m, 1.0) + 1, ndimage.label(m > 0)[1]
 
-    assert "scipy.linalg.cho_solve" in compare(mixed, scores("f8"), np.arange(6.0), ulps=64)
+    assert "scipy.linalg.cho_solve" in compare(mixed, scores("f8"), np.arange(6.0))
 
 
 def thinned(kind, dtype):

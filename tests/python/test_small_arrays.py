@@ -33,7 +33,7 @@ def compare_with_general(function, arguments, ulps):
     with forced_heat():
         got = run(hot)
     assert_same_behaviour(usual, got)
-    assert_same_behaviour(want, got, Tolerance(ulps, of_largest=True, owners=False))
+    assert_same_behaviour(want, got, Tolerance(owners=False))
     assert sf.stats(hot)[:4] == sf.stats(general)[:4] == (1, 1, 0, 0)
     return hot
 
@@ -128,7 +128,7 @@ def test_a_long_loop_is_hot_from_the_first_call():
     arguments = noise(3), noise(3, seed=1)
     assert not is_unrolled(sf.to_static(orbit(20)), *arguments)
     assert is_unrolled(sf.to_static(orbit(500)), *arguments)
-    check(orbit(500), *arguments, ulps=4000, of_largest=True)
+    check(orbit(500), *arguments)
 
 
 def test_lengths_that_change_soon_compile_no_more():
@@ -221,7 +221,7 @@ def test_every_snapshot_has_the_arrays_that_were_unrolled():
     for count in range(1, 100):
         with forced_heat(), retiring_off(), forced_hand_back(count, False) as trial:
             got = observe(decorated, copy.deepcopy(arguments))
-        assert_same_behaviour(want, got, Tolerance(256, of_largest=True))
+        assert_same_behaviour(want, got)
         if not trial.tripped:
             break
     assert count > 8
@@ -249,4 +249,4 @@ def test_small_arrays_that_go_round_a_loop_keep_their_values():
         return older, old, new, kept
 
     with forced_heat():
-        check(f, noise((3, 3)) / 8, 60, ulps=64)
+        check(f, noise((3, 3)) / 8, 60)

@@ -59,7 +59,7 @@ def test_two_products_are_one_pass_with_the_same_bits_on_any_threads():
 
     a, x = noise((1500, 700)), noise(700)
     with tally() as counted:
-        check(f, a, x, ulps=64)
+        check(f, a, x)
     assert counted.tiled_kernels == 2
     results = [
         sf.to_static(f, execution_strategy=sf.ExecutionStrategy(num_threads=count))(a, x)

@@ -9,7 +9,7 @@ import pytest
 
 import stillframe as sf
 from modes import tally
-from oracle import Tolerance, assert_same, check, check_hands_back, compare, noise, observe
+from oracle import assert_same, check, check_hands_back, compare, noise, observe
 from processes import run_python
 
 WITH_ZERO = np.array([1.0, 0.0, 2.0])
@@ -32,7 +32,7 @@ def test_both_arms_of_where_count():
 
 
 def test_padding_nan_and_python_floats_do_not_warn():
-    check(lambda a: np.log(a) / a, noise(3), ulps=8)
+    check(lambda a: np.log(a) / a, noise(3))
     check(lambda a: (a < 1, np.maximum(a, 0), np.sin(a) + 1, a.max()), np.full(20, np.nan))
     check(lambda a, x: a * (x * x), noise(3), 1e200)
 
@@ -121,7 +121,7 @@ def messages(function, arguments, prepare=lambda: None):
     return [(str(warning.message), warning.lineno) for warning in caught], result
 
 
-def check_messages(function, *arguments, calls=2, ulps=0):
+def check_messages(function, *arguments, calls=2):
     """The second call starts with the checked form of a kernel that has warned."""
     decorated = sf.to_static(function)
     want, wanted_result = messages(function, arguments)
@@ -129,7 +129,7 @@ def check_messages(function, *arguments, calls=2, ulps=0):
     for _ in range(calls):
         got, result = messages(decorated, arguments)
         assert got == want
-        assert_same(wanted_result, result, Tolerance(ulps))
+        assert_same(wanted_result, result)
     assert sf.stats(decorated).compiled_calls == calls
 
 
@@ -206,7 +206,7 @@ def test_fused_functions_integers_and_casts():
         n[:] = n // n + n % (n - 1) + (1 / x).astype(int)
         return x, n
 
-    check_messages(f, np.linspace(-1000, 1000, 4).repeat(9), np.arange(36), ulps=4)
+    check_messages(f, np.linspace(-1000, 1000, 4).repeat(9), np.arange(36))
 
 
 def test_sum_is_told_from_its_terms():

@@ -4,8 +4,11 @@ import numpy as np
 
 from fuzz.sandbox import Invalid, is_real
 
-_FUNCTIONS = "exp log sin cos tanh exp log sin cos tan log1p expm1 log2 log10 arctan arcsinh cbrt sinh".split()
-_MATH = "exp log sin cos tan tanh atan erf log1p log10 cbrt gamma lgamma".split()
+_FUNCTIONS = ["exp", "log", "sin", "cos", "tanh"] * 2 + ["tan", "log1p", "expm1", "log2", "log10"]
+_FUNCTIONS += ["arctan", "arcsinh", "cbrt", "sinh"]
+_STATISTICS = ["var", "std", "cumsum", "linalg.norm", "nansum"]
+_MATH = ["exp", "log", "sin", "cos", "tan", "tanh", "atan", "erf", "log1p", "log10", "cbrt"]
+_MATH += ["gamma", "lgamma"]
 _EXPONENTS = ["3", "4", "0.5", "1.5", "-1", "-1.5", "1.7", "-2", "2.0"]
 _SUBSCRIPTS = [
     "...i,...i->...",
@@ -35,12 +38,14 @@ class Inexact:
 
         makers = [
             *[lambda: f"np.{rng.choice(_FUNCTIONS)}({inner()})"] * 4,
-            lambda: f"np.{rng.choice(['hypot', 'arctan2', 'power', 'fmax'])}({inner()}, {operand()})",
+            lambda: (
+                f"np.{rng.choice(['hypot', 'arctan2', 'power', 'fmax'])}({inner()}, {operand()})"
+            ),
             lambda: f"(abs({inner()}) ** {rng.choice([*_EXPONENTS, operand()])})",
             lambda: f"({inner()} * ({inner()} + {rng.choice(['0.3j', '0.3'])}))",
             *[lambda: self.product(inner)] * 4,
             lambda: self.einsum(inner),
-            lambda: f"np.{rng.choice(['var', 'std', 'cumsum', 'linalg.norm', 'nansum'])}({inner()}, axis={axis()})",
+            lambda: f"np.{rng.choice(_STATISTICS)}({inner()}, axis={axis()})",
             lambda: self.masked_sum(inner()),
         ]
         return rng.choice(makers)()
@@ -72,7 +77,10 @@ class Inexact:
 
     def einsum(self, inner):
         subscripts, first = self.rng.choice(_SUBSCRIPTS), inner()
-        if np.size(self.writer.value(first)) ** 2 > _MOST_TERMS and subscripts in ("ij,kj->ik", "ij,ik->jk"):
+        if np.size(self.writer.value(first)) ** 2 > _MOST_TERMS and subscripts in (
+            "ij,kj->ik",
+            "ij,ik->jk",
+        ):
             raise Invalid
         others = [self.rng.choice([first, inner()]) for _ in range(subscripts.count(","))]
         return f"np.einsum('{subscripts}', {', '.join([first, *others])})"
@@ -104,6 +112,10 @@ class Inexact:
         writer = self.writer
         name = self.rng.choice(writer.names(is_real))
         number = self.rng.choice(
-            [f"math.sin({name} + 0.3)", f"(abs({name}) + 0.3) ** 1.7", f"np.cos({writer.array_name()}).sum()"]
+            [
+                f"math.sin({name} + 0.3)",
+                f"(abs({name}) + 0.3) ** 1.7",
+                f"np.cos({writer.array_name()}).sum()",
+            ]
         )
         return f"int(float({number}) * 2.0**54 % 3)"

@@ -17,7 +17,17 @@ BODIES = ["Plain", "Slotted", "Record", "SlottedRecord", "Watched"]
 
 _EXTENTS = [0, 1, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 9, 17, 33, 70, 150]
 # NumPy reuses temporaries from 256 KiB, which is 16,384 to 65,536 of their elements.
-_LARGE_SHAPES = [(17_000,), (33_000,), (66_000,), (130, 130), (190, 180), (260, 260), (11_000, 3), (4, 9000), (20, 30, 57)]
+_LARGE_SHAPES = [
+    (17_000,),
+    (33_000,),
+    (66_000,),
+    (130, 130),
+    (190, 180),
+    (260, 260),
+    (11_000, 3),
+    (4, 9000),
+    (20, 30, 57),
+]
 _SHARE_OF_LARGE = 0.12
 _SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, 1e-30]
 

@@ -164,7 +164,9 @@ class NestWriter(Writer):
         left, right = self.value(counters, depth - 1), self.value(counters, depth - 1)
         forms = ["({} + {})", "({} - {})", "({} * {})", "max({}, {})", "({} if {} > 4 else x)"]
         forms += (
-            ["({} / {})", "(np.sqrt(abs({})) + {})", "(np.sin({}) * {})", "(abs({}) ** 1.5 - {})"] if "float" in self.dtype else ["({} // {})"]
+            ["({} / {})", "(np.sqrt(abs({})) + {})", "(np.sin({}) * {})", "(abs({}) ** 1.5 - {})"]
+            if "float" in self.dtype
+            else ["({} // {})"]
         )
         return self.choose(*forms).format(left, right)
 
@@ -210,7 +212,10 @@ class SweepWriter(Writer):
             "a, b = b, a",
         ]
         if "float" in self.dtype:
-            forms += [f"t = np.tanh({first}) + np.cos({second})", f"t = {first} / np.exp(c).sum(axis={axis}, keepdims=True)"]
+            forms += [
+                f"t = np.tanh({first}) + np.cos({second})",
+                f"t = {first} / np.exp(c).sum(axis={axis}, keepdims=True)",
+            ]
         if rank > 1:
             forms.append(
                 f"for j in range(1, n): {target}[..., j] = {first}[..., j - 1] - c[..., j]"

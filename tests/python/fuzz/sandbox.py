@@ -51,7 +51,11 @@ def is_body(value):
 
 def _is_supported(value):
     if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.name in DTYPES + COMPLEX and value.dtype.char not in "qQ" and value.size < _MOST_ELEMENTS
+        return (
+            value.dtype.name in DTYPES + COMPLEX
+            and value.dtype.char not in "qQ"
+            and value.size < _MOST_ELEMENTS
+        )
     if isinstance(value, SimpleNamespace) or is_body(value):
         return _is_supported(value.value) and _is_supported(value.array)
     if isinstance(value, dict):

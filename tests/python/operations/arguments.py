@@ -37,7 +37,7 @@ EXTENTS = st.sampled_from([3, 2, 4, 5, 3, 1, 9, 17, 0])
 
 
 def values(rng, shape, dtype, special):
-    """Half of the floats are quarters, for the sake of ties. The others make every rounding show."""
+    """Half of the floats are quarters, for the sake of ties. The others show every rounding."""
     if dtype.kind == "c":
         numbers = np.empty(shape, dtype)
         numbers.real = values(rng, shape, np.dtype("d"), special)

@@ -54,7 +54,10 @@ def run_case(case, examples):
     @given(variables(names, marks["kinds"] or "biufc", int(marks["rank"] or 0)))
     def compare_in_turn(make):
         cpu, is_hot = next(modes)
-        with for_cpu(os.environ.get("STILLFRAME_CPU", cpu)), forced_heat() if is_hot else nullcontext():
+        with (
+            for_cpu(os.environ.get("STILLFRAME_CPU", cpu)),
+            forced_heat() if is_hot else nullcontext(),
+        ):
             compare(make)
 
     def compare(make):
