@@ -213,7 +213,7 @@ PyObject* ExportCall(PyObject* /*module*/, PyObject* arguments) {
   PyObject* name_parameter = nullptr;
   int speculates = 0;
   int has_numpy = 0;
-  if (PyArg_ParseTuple(arguments, "O&O!O!pO", ReadFunction, &function, &PyTuple_Type, &positional,
+  if (PyArg_ParseTuple(arguments, "O&O!O!ppO", ReadFunction, &function, &PyTuple_Type, &positional,
                        &PyList_Type, &open_axes, &speculates, &has_numpy, &name_parameter) == 0 ||
       !ImportNumpy())
     return nullptr;

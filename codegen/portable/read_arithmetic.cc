@@ -128,8 +128,8 @@ Value* Reader::ReadReduce(const Json& node, const Values& operands) {
     result->node->attributes.push_back(1);
   result->node->dot = static_cast<runtime::DotKind>(IndexAmong(kDots, node.value("dot", "none")));
   result->node->sum_order =
-      static_cast<runtime::SumOrder>(IndexAmong(kSumOrders, node.value("order", "any")));
-  Require(!node.contains("order") || (by->op == Op::kAdd && IsInexact(source->dtype()) &&
+      static_cast<runtime::SumOrder>(IndexAmong(kSumOrders, node.value("summation", "any")));
+  Require(!node.contains("summation") || (by->op == Op::kAdd && IsInexact(source->dtype()) &&
                                       source->dtype() != DType::kFloat16),
           "only a sum of floats has an order");
   Require(result->node->sum_order < runtime::SumOrder::kInLanes || IsFloat(source->dtype()),

@@ -239,7 +239,7 @@ class GraphWriter {
         {"axes", AxesOf(node.attributes[1])}};
     if (node.attributes.size() > 2) entry["regroups"] = true;
     if (node.sum_order != runtime::SumOrder::kAny)
-      entry["order"] = kSumOrders[static_cast<int>(node.sum_order)];
+      entry["summation"] = kSumOrders[static_cast<int>(node.sum_order)];
     if (node.dot != runtime::DotKind::kNone) entry["dot"] = kDots[static_cast<int>(node.dot)];
     return entry;
   }

@@ -4,6 +4,7 @@
 
 #include "frame_eval/capture/instructions.h"
 #include "frame_eval/capture/plain_calls.h"
+#include "frame_eval/cpython/operators.h"
 #include "frame_eval/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
 
@@ -84,6 +85,12 @@ const Term* DivMod(Tracer& tracer, const Call& call) {
   return tracer.terms.Tuple(results);
 }
 
+const Term* ApplyOperatorOfBuiltin(Tracer& tracer, Operator op, const Terms& operands) {
+  return OperateOrLibraryCall(
+      tracer, [&] { return ApplyOperator(tracer, op, operands); }, "operator",
+      ToString(cpython::MethodOf(op)), FunctionTable::Effect::kReads, operands);
+}
+
 // As `int(x)` or `float(x)`.
 const Term* Parse(Tracer& tracer, const Call& call, const Term* likely) {
   const Term* text = call.positional[0];
@@ -124,14 +131,14 @@ void AddBuiltins(FunctionTable& table) {
     const auto [x] = call.Bind(1, {"/x"});
     return CallOverload(tracer, Operator::kAbsolute, {x}, false)
                ? nullptr
-               : ApplyOperator(tracer, Operator::kAbsolute, {x});
+               : ApplyOperatorOfBuiltin(tracer, Operator::kAbsolute, {x});
   });
   add("pow", [](Tracer& tracer, const Call& call) {
     const auto [base, exp, mod] = call.Bind(2, {"base", "exp", "mod"});
     if (!IsAbsent(mod))
       return PlainCall::Of("builtins", "pow", "n", {base, exp, mod})
           .Load(tracer, tracer.terms.Int(0));
-    return ApplyOperator(tracer, Operator::kPower, {base, exp});
+    return ApplyOperatorOfBuiltin(tracer, Operator::kPower, {base, exp});
   });
 
   add("bool", [](Tracer& tracer, const Call& call) {

@@ -41,6 +41,7 @@ _EXTREMES = [
     # With an odd period, the elements also differ along the outer axes and the diagonal.
     (_INFINITY, -_INFINITY, 0),
     (1, -1, 1),
+    (0, 0, 0, _INFINITY, *[0] * 12),
 ]
 
 
@@ -173,11 +174,13 @@ def locate_warning(
     positional = len(outlines) - len(names)
     log = _ErrorLog(text)
     # An int that is not known stands as 3 and then as 0, which is a valid axis or offset.
-    for size_of_ints, pattern in itertools.product((4, 1), _EXTREMES):
+    for (size, size_of_ints), pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
         # The stand-ins need not suit the function, and then the caller's line has to do.
         with _quiet(), contextlib.suppress(Exception):
             arguments = [
-                _fill_with_extremes(_stand_in(one, size_of_ints if one[0] is int else 4), pattern)
+                _fill_with_extremes(
+                    _stand_in(one, size_of_ints if one[0] is int else size), pattern
+                )
                 for one in outlines
             ]
             keywords = dict(zip(names, arguments[positional:], strict=True))

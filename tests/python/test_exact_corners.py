@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from modes import retiring_off
+from modes import forced_heat, retiring_off
 from oracle import check, compare, noise
 from test_exact_sums import terms
 
@@ -49,7 +49,15 @@ def test_a_large_temporary_on_the_right_comes_first_in_a_complex_product(size):
 
     arguments = terms(size, complex), terms(size + 1, complex)[1:]
     check(products, *arguments)
-    assert compare(lambda z, w: z.astype("F")[::-1] * (w.astype("F") + 1), *arguments).compilations
+    assert compare(
+        lambda z, w: z.astype("F")[::-1] * (w.astype("F") + 1), *arguments
+    ).compiled_calls
+
+
+def test_the_unused_part_of_a_small_product_warns():
+    with forced_heat():
+        check(lambda z: (z.conj() * z).real.sum(), np.array([complex(-np.inf, 3), 1j, 2]))
+        check(lambda z: np.linalg.norm(z, axis=0), np.array([complex(-np.inf, 3), 1j, 2]))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

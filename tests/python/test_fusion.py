@@ -100,9 +100,21 @@ def test_masked_update_builds_no_index_or_copy():
 def test_masked_reduction_builds_no_index_or_copy():
     def f(a, b):
         chosen = a[b > 1]
-        return chosen.mean() + (chosen * chosen).sum() + chosen.max()
+        return chosen.min() + (chosen * 9).astype(int).sum() + chosen.max()
 
     assert allocations(f, noise(999), noise(999, seed=1)) == 0
+
+
+def test_masked_sums_of_floats_share_one_copy():
+    """NumPy's order follows the places of the terms among those that are selected."""
+
+    def f(a, b):
+        chosen = a[b > 1]
+        return chosen.mean() + (chosen * chosen).sum()
+
+    arguments = noise(999), noise(999, seed=1)
+    assert allocations(f, *arguments) == 2  # The other is the mask.
+    assert "compress" not in sf.preview(sf.to_static(f, fastmath=True), *arguments).graph
 
 
 def test_gathers_and_grids_fuse():

@@ -16,9 +16,7 @@ def test_random_programs_agree_and_compile(first):
     outcomes = {seed: run_program(seed) for seed in range(first, first + BATCH)}
     tidy = {seed: outcome.kind for seed, outcome in outcomes.items() if not outcome.families}
     assert {
-        seed: kind
-        for seed, kind in tidy.items()
-        if kind not in ("compiled", "raised", "deprecated")
+        seed: kind for seed, kind in tidy.items() if kind not in ("compiled", "raised", "warned")
     } == {}
     # The others raise or catch exceptions on purpose.
     assert sum(outcome.kind == "compiled" for outcome in outcomes.values()) >= 0.6 * BATCH

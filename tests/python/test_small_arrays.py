@@ -20,8 +20,8 @@ def is_unrolled(function, *arguments):
     return not re.search(r"\[[^]]*\] = (?!view|reshape|new|block)|= reduce|assign", graph)
 
 
-def compare_with_general(function, arguments, ulps):
-    """Return the hot function, once it has given the general one's bits and NumPy's numbers."""
+def compare_with_general(function, arguments):
+    """Return the hot function, once it has given the general one's bits, which are NumPy's."""
 
     def run(own):
         return observe(own, copy.deepcopy(arguments))
@@ -66,7 +66,7 @@ GROUPED = ["(v - w) @ w, (a + b) @ b", "m @ a, b @ m, m @ n.T @ m"]
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_unrolled_arrays_have_the_general_bits(source, dtype, cpu):
     function, arguments = small_case(source, dtype)
-    hot = compare_with_general(function, arguments, 0 if source in EXACT else 8)
+    hot = compare_with_general(function, arguments)
     with forced_heat():
         assert is_unrolled(hot, *arguments)
 
@@ -74,12 +74,12 @@ def test_unrolled_arrays_have_the_general_bits(source, dtype, cpu):
 @pytest.mark.parametrize("source", EXACT)
 @pytest.mark.parametrize("dtype", ["i1", "u8"])
 def test_integers(source, dtype):
-    compare_with_general(*small_case(source, dtype), 0)
+    compare_with_general(*small_case(source, dtype))
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_a_product_of_stored_vectors_stays_blass(dtype):
-    compare_with_general(*small_case("c = v / w; c[0] = 1; a @ b, c @ w, v.dot(w[::-1])", dtype), 0)
+    compare_with_general(*small_case("c = v / w; c[0] = 1; a @ b, c @ w, v.dot(w[::-1])", dtype))
 
 
 ROWS = [
@@ -98,9 +98,8 @@ ROWS = [
 def test_short_rows_have_the_general_bits(source, length, rows, cpu):
     names = [name for name in "pqi" if re.search(rf"(?<![\w.]){name}\b", source)]
     values = {"p": 20 * noise((rows, length)), "q": noise(rows), "i": noise(rows, int) % rows}
-    is_exact = "exp" not in source and length <= 7
     arguments = tuple(values[name] for name in names)
-    compare_with_general(function_of(source, names), arguments, 0 if is_exact else 8)
+    compare_with_general(function_of(source, names), arguments)
 
 
 def test_a_sum_along_a_short_axis_fuses_with_its_user():

@@ -72,7 +72,7 @@ def test_copies_overlap_as_the_arguments_do():
         ("a[2] += turn", r"args\[0\]\[2\] is 2.0"),
         ("return (a + 1).astype('df'[turn])", "result.dtype is"),
         ("return (a + 1)[3 * turn]", "exception is .IndexError"),
-        ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero'}"),
+        ("a /= 1 - turn; a[:] = 0", "warnings is {'divide by zero encountered in divide'}"),
         ("np.random.random(turn); return a + 1", "np.random.get_state"),
         ("return np.ones((2, 2), order='CF'[turn])", "flags.fnc"),
         ("return np.ma.array(a + 1, mask=[0, turn, 0])", r"result.mask\[1\]"),

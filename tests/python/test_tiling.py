@@ -53,16 +53,18 @@ def test_what_was_put_off_is_done_before_an_error():
     assert counted.tiled_kernels > 0
 
 
-def test_two_products_are_one_pass_with_the_same_bits_on_any_threads():
+def test_two_products_under_fastmath_are_one_pass_with_the_same_bits_on_any_threads():
     def f(a, x):
         return a.T @ (a @ x)
 
     a, x = noise((1500, 700)), noise(700)
     with tally() as counted:
-        check(f, a, x)
+        np.testing.assert_allclose(sf.to_static(f, fastmath=True)(a, x), f(a, x), 1e-13)
     assert counted.tiled_kernels == 2
     results = [
-        sf.to_static(f, execution_strategy=sf.ExecutionStrategy(num_threads=count))(a, x)
+        sf.to_static(f, fastmath=True, execution_strategy=sf.ExecutionStrategy(num_threads=count))(
+            a, x
+        )
         for count in (1, 2, 7)
     ]
     assert len({result.tobytes() for result in results}) == 1

@@ -6,7 +6,7 @@
 #include "codegen/graph/arrays.h"
 #include "codegen/graph/loops.h"
 #include "codegen/kernel/kernel.h"
-#include "codegen/passes/dead_code.h"
+#include "codegen/passes/error_sources.h"
 #include "codegen/passes/small/known_elements.h"
 #include "codegen/passes/small/short_reduction.h"
 #include "codegen/passes/small/small_product.h"
@@ -291,9 +291,10 @@ class Unroller {
 
 void UnrollSmallArrays(Graph& graph) {
   Unroller(graph).Rewrite(*graph.body());
-  RemoveDeadCode(graph);
+  // An array that has not been unrolled may have lost its last reader, and still has to warn.
+  RequireErrorSources(graph);
   DropUnreadArrays(graph);
-  RemoveDeadCode(graph);
+  RequireErrorSources(graph);
 }
 
 }  // namespace stillframe::ir

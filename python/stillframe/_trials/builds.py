@@ -1,25 +1,23 @@
 """What depends on how NumPy and SciPy were built, or on the processor. Each trial runs once."""
 
 import functools
+import importlib
 import operator
 from typing import Any
 
-import numpy as np
+# The program may have replaced the public names.
+_core: Any = importlib.import_module("numpy._core._multiarray_umath")
 
 
-def scattered(*shape: int, dtype: Any = np.float64) -> Any:
+def scattered(*shape: int) -> Any:
     """Numbers between -2 and 2 with full mantissas. They are the same under every NumPy."""
     count = functools.reduce(operator.mul, shape, 1)
-    places = np.arange(1, count + 1, dtype=np.int64)
-    return (
-        ((places * places * 7919 + places * 104_729) % 10_007 / 2501.75 - 2)
-        .astype(dtype)
-        .reshape(shape)
-    )
+    places = _core.arange(1, count + 1)
+    return ((places * places * 7919 + places * 104_729) % 10_007 / 2501.75 - 2).reshape(shape)
 
 
 def _are_same(first: Any, second: Any) -> bool:
-    return bool(np.asarray(first).tobytes() == np.asarray(second).tobytes())
+    return bool(_core.asarray(first).tobytes() == _core.asarray(second).tobytes())
 
 
 def _in_turn(terms: Any) -> Any:
@@ -29,8 +27,8 @@ def _in_turn(terms: Any) -> Any:
 @functools.cache
 def sum_reuses_temporaries() -> bool:
     """NumPy looks for the interpreter in the last few C frames, so it depends on the build."""
-    rows = np.zeros((256, 256), np.float32)
-    return bool(np.asarray(sum([rows.T, rows])).flags.fnc)
+    rows = _core.zeros((256, 256), "f4")
+    return bool(_core.asarray(sum([rows.T, rows])).flags.fnc)
 
 
 @functools.cache
@@ -43,8 +41,8 @@ def complex_loops_fuse() -> bool:
 @functools.cache
 def scalar_reuses_temporaries() -> bool:
     """Only the bits of a complex product show it, and only if the loops fuse."""
-    numbers, scalar = np.tile(scattered(64).view(complex), 512), np.complex128(0.3 + 0.7j)
-    return not _are_same(scalar * numbers.copy(), np.multiply(scalar, numbers))
+    numbers, scalar = scattered(64).view(complex).repeat(512), scattered(2).view(complex)[0]
+    return not _are_same(scalar * numbers.copy(), _core.multiply(scalar, numbers))
 
 
 @functools.cache
@@ -54,33 +52,33 @@ def einsum_adds_as_known() -> bool:
     terms = (left * right).T
     lanes = [_in_turn(terms[order]) for order in ([6, 4, 2, 0, 8, 10], [7, 5, 3, 1, 9])]
     return (
-        _are_same(np.einsum("ij,ij->i", left, right), _in_turn(lanes))
-        and _are_same(np.einsum("ij,ij->i", left[:, ::2], right[:, ::2]), _in_turn(terms[::2]))
-        and _are_same(np.einsum("ij,ij->j", left, right), _in_turn(terms.T))
+        _are_same(_core.c_einsum("ij,ij->i", left, right), _in_turn(lanes))
+        and _are_same(_core.c_einsum("ij,ij->i", left[:, ::2], right[:, ::2]), _in_turn(terms[::2]))
+        and _are_same(_core.c_einsum("ij,ij->j", left, right), _in_turn(terms.T))
     )
 
 
 @functools.cache
 def logsumexp_is_as_known() -> bool:
-    from scipy.special import logsumexp
+    from scipy.special._logsumexp import logsumexp
 
     scores = scattered(32, 9)
     scores[0, :2] = 2
     top = scores.max(1, keepdims=True)
     count = (scores == top).sum(1)
-    rest = np.where(scores == top, 0, np.exp(scores - top)).sum(1)
-    return _are_same(logsumexp(scores, 1), np.log1p(rest / count) + np.log(count) + top[:, 0])
+    rest = _core.where(scores == top, 0, _core.exp(scores - top)).sum(1)
+    return _are_same(logsumexp(scores, 1), _core.log1p(rest / count) + _core.log(count) + top[:, 0])
 
 
 @functools.cache
 def softmax_is_as_known() -> bool:
-    from scipy.special import log_softmax, softmax
+    from scipy.special._logsumexp import log_softmax, softmax
 
     scores = scattered(32, 9)
     shifted = scores - scores.max(1, keepdims=True)
-    total = np.exp(shifted).sum(1, keepdims=True)
-    return _are_same(softmax(scores, 1), np.exp(shifted) / total) and _are_same(
-        log_softmax(scores, 1), shifted - np.log(total)
+    total = _core.exp(shifted).sum(1, keepdims=True)
+    return _are_same(softmax(scores, 1), _core.exp(shifted) / total) and _are_same(
+        log_softmax(scores, 1), shifted - _core.log(total)
     )
 
 

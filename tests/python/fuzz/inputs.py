@@ -115,14 +115,17 @@ def _objects(rng, library, values):
     }
 
 
-def random_arguments(rng: random.Random, families):
-    """Return a function of a library that makes equal arguments each time, by name."""
+def random_arguments(rng: random.Random, families, is_plain=False):
+    """Return a function of a library that makes equal arguments each time, by name.
+
+    With `is_plain`, the arrays are small and real.
+    """
     shape = [rng.choice(_EXTENTS) for _ in range(rng.choice([1, 1, 2, 2, 2, 3, 4]))]
     while np.prod([n or 1 for n in shape]) > 2000:
         shape[shape.index(max(shape))] //= 2
-    if rng.random() < _SHARE_OF_LARGE:
+    if rng.random() < _SHARE_OF_LARGE and not is_plain:
         shape = list(rng.choice(_LARGE_SHAPES))
-    dtypes = DTYPES + FLOATS * 5 + COMPLEX * rng.choice([0] * 7 + [1, 9])
+    dtypes = DTYPES + FLOATS * 5 + COMPLEX * (0 if is_plain else rng.choice([0] * 7 + [1, 9]))
     specs = {}
     for name in "abc":
         own = tuple(shape)

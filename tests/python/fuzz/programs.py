@@ -28,7 +28,9 @@ _EARLY_RETURN = re.compile(r"return (?=.*, a \+ a$)", re.MULTILINE)
 
 
 class Writer:
-    def __init__(self, rng: random.Random, make_arguments, families):
+    def __init__(self, rng: random.Random, make_arguments, families, is_exact=False):
+        """With `is_exact`, results do not depend on the method or on the order of a sum."""
+        self.is_exact = is_exact
         self.rng = rng
         self.globals = ["LEVEL", "WEIGHTS"] if "scopes" in families else []
         self.sandbox = Sandbox(make_arguments, self.globals)
@@ -129,7 +131,7 @@ class Writer:
     # Expressions
 
     def integer(self):
-        if self.rng.random() < 0.04:
+        if self.rng.random() < 0.04 and not self.is_exact:
             return self.attempt(self.inexact.integer, "0")
         name = self.rng.choice(self.names(lambda value: type(value) is int) or ["1"])
         return self.rng.choice([str(self.rng.randint(-3, 4)), name, f"{name} - 1", f"-{name}"])
@@ -174,7 +176,10 @@ class Writer:
         kind = self.rng.choice(["sum", "sum", "prod", "min", "max", "any", "all", "mean"])
         if kind == "mean" and value.size == 0:
             raise Invalid
-        return f"np.{kind}({source}, {options})"
+        return f"np.{kind}({self.summable(source)}, {options})"
+
+    def summable(self, source):
+        return f"({source} > 0)" if self.is_exact else source
 
     def conversion(self, source):
         dtype = self.rng.choice(DTYPES)
@@ -223,11 +228,13 @@ class Writer:
             lambda: f"np.{rng.choice(_BINARY)}({inner()}, {operand()})",
             lambda: self.where(inner(), operand(), inner()),
             lambda: f"np.clip({inner()}, {operand()}, {operand()})",
-            lambda: f"(({inner()} > 0).astype(np.{rng.choice(DTYPES)}) @ {inner()}.T)",
+            lambda: (
+                f"(({inner()} > 0).astype(np.{rng.choice(DTYPES)}) @ {self.summable(inner())}.T)"
+            ),
             lambda: f"blend({inner()}, {operand()}, weight={self.integer()})",
             lambda: self.reduction(inner()),
             lambda: self.conversion(inner()),
-            *[lambda: self.inexact.array(inner, operand)] * 9,
+            *[lambda: self.inexact.array(inner, operand)] * (0 if self.is_exact else 9),
         ]
         return self.attempt(lambda: rng.choice(makers)(), self.array_name())
 
@@ -247,7 +254,8 @@ class Writer:
             *[lambda: f"({inner()} {rng.choice(_OPERATORS)} {inner()})"] * 4,
             *[self.element] * 3,
             lambda: self.attribute("value"),
-            *[lambda: self.inexact.scalar(inner, lambda: self.array(depth + 1))] * 6,
+            *[lambda: self.inexact.scalar(inner, lambda: self.array(depth + 1))]
+            * (0 if self.is_exact else 6),
             lambda: f"({inner()} {rng.choice(_COMPARISONS)} {inner()})",
             lambda: f"({rng.choice(['-', '~', 'not '])}{inner()})",
             lambda: f"({inner()} {rng.choice(['and', 'or'])} {inner()})",

@@ -14,6 +14,8 @@ from modes import forced_hand_back, retiring_off
 from oracle import assert_same_behaviour, observe
 
 _EVERY_SNAPSHOT_UP_TO = 60
+# Only CPython or NumPy itself gives these.
+_WARNINGS_THAT_HAND_BACK = ("Bitwise inversion", "Mean of empty", "Degrees of freedom")
 
 
 @dataclasses.dataclass
@@ -29,8 +31,11 @@ class Program:
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
-        self.make_arguments = random_arguments(rng, self.families)
-        self.source = source or Writer(rng, self.make_arguments, self.families).program(statements)
+        is_exact = device == "npu"  # It has maths of its own.
+        self.make_arguments = random_arguments(rng, self.families, is_exact)
+        self.source = source or Writer(rng, self.make_arguments, self.families, is_exact).program(
+            statements
+        )
         self.library = load_library()
         file = f"<program {seed}>"
         linecache.cache[file] = (len(self.source), None, self.source.splitlines(True), file)
@@ -64,8 +69,8 @@ class Program:
         stats = sf.stats(self.decorated)
         if self.want.error:
             kind = "raised"
-        elif any(text.startswith("Bitwise inversion") for text in self.want.warnings):
-            kind = "deprecated"  # Only CPython gives that warning, so it takes a hand-back.
+        elif any(text.startswith(_WARNINGS_THAT_HAND_BACK) for text in self.want.warnings):
+            kind = "warned"
         elif forced_hand_backs:
             kind = "forced back"
         elif stats.compiled_calls == stats.calls:
