@@ -130,7 +130,7 @@ Value* Reader::ReadReduce(const Json& node, const Values& operands) {
   result->node->sum_order =
       static_cast<runtime::SumOrder>(IndexAmong(kSumOrders, node.value("summation", "any")));
   Require(!node.contains("summation") || (by->op == Op::kAdd && IsInexact(source->dtype()) &&
-                                      source->dtype() != DType::kFloat16),
+                                          source->dtype() != DType::kFloat16),
           "only a sum of floats has an order");
   Require(result->node->sum_order < runtime::SumOrder::kInLanes || IsFloat(source->dtype()),
           "only a real sum has that order");

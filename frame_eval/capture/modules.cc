@@ -46,6 +46,13 @@ class Caller final : public portable::Surroundings {
     speculates = !tracer.HasGuessedWrongHere();
   }
 
+  const portable::Program& ChooseGraph() {
+    is_optional_ =
+        speculates && signature_.with_numpy != nullptr && tracer_.CallsHostForExactBits();
+    if (is_optional_) return *signature_.with_numpy;
+    return speculates ? *signature_.graphs.front() : *signature_.graphs.back();
+  }
+
   ir::Snapshot* NewSnapshot() override { return tracer_.NewSnapshotOfCheckpoint(); }
   ir::Exit* NewExit(ir::ExitKind kind, const std::string& reason, ir::Snapshot* snapshot) override {
     return tracer_.NewExit({kind, reason}, snapshot);
@@ -63,6 +70,8 @@ class Caller final : public portable::Surroundings {
   ir::Value* Ask(const Json& node, const ir::Values& operands, const ir::Type* type,
                  ir::Exit* exit) override {
     if (tracer_.lessons.is_for_npu) return nullptr;
+    // If it fails, the general graph can take over.
+    if (is_optional_) exit = NewExit(ir::ExitKind::kSpeculation, exit->reason, exit->snapshot);
     trace::TermFactory& terms = tracer_.terms;
     Operation operation = {Operation::Kind::kGetElement};
     Terms given;
@@ -110,6 +119,7 @@ class Caller final : public portable::Surroundings {
 
   Tracer& tracer_;
   const LoadedSignature& signature_;
+  bool is_optional_ = false;
 };
 
 // Whatever does not fit as it is goes to Python, which converts it or says what is wrong.
@@ -158,10 +168,7 @@ const Term* CallModule(Tracer& tracer, const Call& call) {
       FromCapsule<LoadedSignature>(tracer.inputs.Pin(call.positional[1]));
   if (PyDict_GET_SIZE(signature->functions.get()) != 0) NoteLibraryCall(tracer);
   Caller caller(tracer, *signature);
-  const bool calls_numpy = signature->with_numpy != nullptr && tracer.CallsHostForExactBits();
-  const portable::Program& program = !caller.speculates ? *signature->graphs.back()
-                                     : calls_numpy      ? *signature->with_numpy
-                                                        : *signature->graphs.front();
+  const portable::Program& program = caller.ChooseGraph();
   const Json::array_t& declared = runtime::ListAt(program.document(), "inputs");
   const Term* stored = call.positional[2];
   const Term* given = call.positional[3];

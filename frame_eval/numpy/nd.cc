@@ -154,11 +154,11 @@ Nd Nd::Real() const {
   return {*tracer_, part.Finish(part.Apply(Op::kReal, {part.Operand(0, dtype())}))};
 }
 
-Nd Nd::SquaredModulus() const {
-  if (!IsComplex(dtype())) return *this * *this;
+Nd Nd::SquaredModulus(bool by_square) const {
+  if (!IsComplex(dtype())) return by_square ? Apply("square", {*this}) : *this * *this;
   Expression part(*tracer_, "imag", {term_});
   const Nd imaginary(*tracer_, part.Finish(part.Apply(Op::kImaginary, {part.Operand(0, dtype())})));
-  return Real().SquaredModulus() + imaginary.SquaredModulus();
+  return Real().SquaredModulus(by_square) + imaginary.SquaredModulus(by_square);
 }
 
 void Nd::Fill(const Nd& source) const {

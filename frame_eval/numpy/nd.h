@@ -69,7 +69,7 @@ class Nd {
   Nd Reshape(const Values& new_shape) const;
   Nd Flat() const;
   Nd Real() const;
-  Nd SquaredModulus() const;
+  Nd SquaredModulus(bool by_square = false) const;  // That names the ufunc in warnings.
   Nd Copy(const ir::Axes& wanted) const;
 
   // These write to an array that the present instruction has made, and has not read yet.

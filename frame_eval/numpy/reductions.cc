@@ -39,6 +39,12 @@ void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
   }
 }
 
+// By the operator, whose warnings name the arithmetic of scalars.
+Nd Quotient(const Nd& total, const Nd& count) {
+  return {total.tracer(), ApplyOperator(total.tracer(), cpython::Operator::kDivide,
+                                        {total.term(), count.term()}, /*in_place=*/false)};
+}
+
 trace::Handler SumOrProduct(Op combine) {
   return [combine](Tracer& tracer, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
@@ -179,7 +185,7 @@ void ExpectNoUnitAxisInside(const Nd& source, ir::AxisSet axes) {
   }
 }
 
-Nd Share(const Nd& total, const Nd& count) { return (total / count).As(total.dtype()); }
+Nd Share(const Nd& total, const Nd& count) { return Quotient(total, count).As(total.dtype()); }
 
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
   const DType result = dtype.value_or(InexactDType(source.dtype()));
@@ -188,7 +194,8 @@ Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType
                      ? source.builder().Product(ExtentsAlong(source, axes))
                      : CheckedCount(source, axes);
   const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
-  const Nd mean = ReduceAs(Op::kAdd, source, sum, axes, keeps_axes) / Nd(source.tracer(), count);
+  const Nd mean =
+      Quotient(ReduceAs(Op::kAdd, source, sum, axes, keeps_axes), {source.tracer(), count});
   return (mean.rank() > 0 ? mean.As(sum) : mean).As(result);
 }
 

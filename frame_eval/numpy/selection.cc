@@ -4,6 +4,7 @@
 #include "frame_eval/numpy/advanced_indexing.h"
 #include "frame_eval/numpy/expression.h"
 #include "frame_eval/numpy/numpy.h"
+#include "frame_eval/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::numpy {
@@ -104,9 +105,20 @@ const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term*
   // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
   const bool keeps_element =
       NumpyRelease() >= Release{2, 1} && low->rank() == 0 && high->rank() == 0;
+  // It may do so too if they are broadcast along its innermost loop.
+  const auto may_stand_still = [&](int index, const Term* bound) {
+    if (bound->rank() == 0) return true;
+    const ir::Type& type = clip.Operand(index, bound->dtype())->type;
+    const ir::Axes moving = ir::Without(clip.order(), type.UnitAxes());
+    return moving.empty() || std::ranges::count(type.layout.order, moving.back()) == 0;
+  };
+  const bool is_uncertain = IsFloat(dtype) && tracer.CallsHostForExactBits() &&
+                            low->rank() + high->rank() > 0 && may_stand_still(1, low) &&
+                            may_stand_still(2, high);
   Value* result = clip.Operand(0, dtype);
   for (const auto& [index, op] : {std::pair(1, Op::kMaximum), std::pair(2, Op::kMinimum)}) {
     Value* bound = clip.Operand(index, dtype);
+    if (is_uncertain) ExpectNoOppositeZeros(clip, {result, bound});
     result = clip.Apply(op, keeps_element ? ir::Values{bound, result} : ir::Values{result, bound});
   }
   return clip.Finish(result);

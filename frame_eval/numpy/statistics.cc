@@ -19,9 +19,10 @@ trace::Handler Variance(bool takes_root) {
     Value* freedom = builder.Subtract(CheckedCount(source, axes),
                                       ddof != nullptr ? ParseInt(tracer, ddof) : builder.Int(0));
     Expect(tracer, builder.Less(builder.Int(0), freedom));
-    const Nd variance = Share(Sum((source - Mean(source, axes, true)).SquaredModulus(), axes,
-                                  ParseFlag(tracer, keepdims)),
-                              Nd(tracer, freedom));
+    const Nd variance = Share(
+        Sum((source - Mean(source, axes, true)).SquaredModulus(NumpyRelease() >= Release{2, 4}),
+            axes, ParseFlag(tracer, keepdims)),
+        Nd(tracer, freedom));
     return Deliver(tracer, (takes_root ? Apply("sqrt", {variance}) : variance).term(), out);
   };
 }

@@ -5,6 +5,7 @@ Compiled code checks each real result, so a wrong guess costs only another compi
 
 import contextlib
 import itertools
+import math
 import sys
 import threading
 import warnings
@@ -28,6 +29,9 @@ Place = tuple[str, int, dict[str, Any]]
 """A file, a line and the module's globals."""
 
 _LARGEST = 16
+# Arrays of many axes would be huge, as would the outer product of two.
+_MOST_ELEMENTS = 1 << 16
+_MOST_COMBINATIONS = 1 << 24
 _INFINITY = float("inf")
 _EXTREMES = [
     (1,),
@@ -74,6 +78,8 @@ def _small(number: Any, size: int) -> Any:
 
 def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> np.ndarray[Any, Any]:
     shape = [size if extent is None else _small(extent, size) for extent in extents]
+    if math.prod(shape) > _MOST_ELEMENTS:
+        raise MemoryError
     axes = [order.index(axis) for axis in range(len(order))]
     array: np.ndarray[Any, Any] = _zeros([shape[axis] for axis in order], dtype).transpose(axes)
     if dtype.kind in "biu":
@@ -135,10 +141,25 @@ def result_of(
 ) -> object:
     """`size` stands for what is not known. `names` are those of the last arguments."""
     positional = len(outlines) - len(names)
-    with _quiet():
-        arguments = [_stand_in(outline, size) for outline in outlines]
+
+    def call(size_of_first: int) -> object:
+        sizes = itertools.chain([size_of_first], itertools.repeat(size))
+        arguments = list(map(_stand_in, outlines, sizes))
+        if (
+            math.prod(one.size for one in arguments[:2] if isinstance(one, np.ndarray))
+            > _MOST_COMBINATIONS
+        ):
+            raise MemoryError
         keywords = dict(zip(names, arguments[positional:], strict=True))
         return function(*arguments[:positional], **keywords)
+
+    with _quiet():
+        result = call(size)
+        # A length of 1 may only come of the stand-ins being equally long, as in a convolution.
+        if isinstance(result, np.ndarray) and result.shape == (1,):
+            with contextlib.suppress(Exception):
+                return call(2 * size)
+        return result
 
 
 class _ErrorLog:

@@ -37,12 +37,18 @@ bool IsSmall(const MatrixProduct& product) {
 }
 
 template <typename T>
-bool IsFinite(const MatrixProduct& product) {
+bool IsFiniteAs(const MatrixProduct& product) {
   const T* parts = reinterpret_cast<const T*>(product.result.data);
   const int64_t count = product.rows * product.columns * (IsComplex(product.dtype) ? 2 : 1);
   bool is_finite = true;
   for (int64_t i = 0; i < count; ++i) is_finite &= std::isfinite(parts[i]);
   return is_finite;
+}
+
+// The result has to be contiguous.
+bool IsFinite(const MatrixProduct& product) {
+  return PartOf(product.dtype) == DType::kFloat32 ? IsFiniteAs<float>(product)
+                                                  : IsFiniteAs<double>(product);
 }
 
 struct Products {
@@ -78,8 +84,7 @@ struct Products {
     // set.
     if (count == 1 && IsSmall(product)) {
       CallMatmulLoop(product);
-      if (PartOf(dtype) == DType::kFloat32 ? IsFinite<float>(product) : IsFinite<double>(product))
-        return 0;
+      if (IsFinite(product)) return 0;
     }
     TakeLibraryFpErrors();
     CallMatmulLoop(product, count, steps);
@@ -273,6 +278,8 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   const uint32_t errors = stacks   ? products.RunStacked(pointers)
                           : shares ? products.Share(pointers, context->threads(), work)
                                    : products.Run(pointers, 0, count);
+  // For one term, `np.dot` calls BLAS where this loop does not, and may meet other errors.
+  if (kKind == DotKind::kOfCopies && first.depth == 1 && !IsFinite(first)) return -1;
   if (context->TakeForeignError()) return -1;
   return errors == 0 || context->NoteFpErrors(site, errors) ? work : -1;
 }

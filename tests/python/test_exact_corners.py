@@ -93,3 +93,16 @@ def test_hypot_at_ties_and_extremes():
     sides += [(3e-320, 7e-321), (1e300, 1e300), (math.inf, math.nan), (0.0, 0.0), (0.3, 0.7)]
     with retiring_off():
         assert compare(lengths, np.array(sides)).compiled_calls == 1
+
+
+def test_clip_between_zeros_with_bounds_that_are_broadcast():
+    def clipped(a, low):
+        return np.clip(a, low[:1], 1), np.clip(a, low[:, None], 1), np.clip(a, low, 1)
+
+    with retiring_off():
+        assert compare(clipped, np.zeros((3, 3)), np.full(3, -0.0)).compiled_calls == 1
+
+
+def test_statistics_warn_in_the_words_of_this_release():
+    check(lambda a: (a.var(), a.std(0)), np.array([[1e200, 1], [-1e200, 2]]))
+    check(lambda z: z.mean(), np.array([complex(np.inf, 1), 2j]))

@@ -274,3 +274,7 @@ def test_flat_that_has_a_name_keeps_its_place():
         return first, [item + 1 for item in items], list(items)
 
     assert compare(f, noise((2, 3))).compiled_calls == 1
+
+
+def test_a_call_on_arrays_of_many_axes_is_not_tried_on_huge_stand_ins():
+    check(lambda a: np.inner(a, a), np.zeros((2,) * 7 + (0,) + (2,) * 4))

@@ -89,3 +89,13 @@ def test_first_difference_is_named(body, message):
 def test_it_fails_if_nothing_was_compiled():
     with pytest.raises(AssertionError, match="no compiled code ran"):
         sf.testing.assert_matches(lambda: None)
+
+
+def test_the_last_bit_counts_unless_fastmath_is_on():
+    def nudged(a, turns=[0]):  # noqa: B006
+        turns[0] += 1
+        return np.nextafter(a, turns[0] % 2 * 9)
+
+    with pytest.raises(AssertionError, match=r"result\[0\] is"):
+        sf.testing.assert_matches(nudged, np.ones(3))
+    sf.testing.assert_matches(sf.try_ast(nudged, fastmath=True), np.ones(3))
