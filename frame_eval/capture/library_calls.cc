@@ -60,6 +60,7 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
            keyword.first == "copy";
   };
   const auto is_output = [](const Term* term) { return TypeOf(term) == &PyArray_Type; };
+  if (call.name == "np.einsum") return std::ranges::any_of(call.keywords, is_option);
   const int inputs = IsUfunc(function) ? AsUfunc(function).nin : 2;
   return effect != Effect::kReads || call.positional.size() > 3 ||
          std::ranges::any_of(call.keywords, is_option) ||

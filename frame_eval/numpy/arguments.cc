@@ -27,6 +27,49 @@ void ExpectUsually(Tracer& tracer, Value* condition) {
   if (!IsUsually(tracer, condition)) trace::Unsupported("this rare case");
 }
 
+void ExpectFewTerms(Tracer& tracer, const Values& extents) {
+  ir::Builder& builder = tracer.builder;
+  Value* are_few =
+      builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize));
+  // A package has no other way to NumPy than a branch.
+  if (!tracer.lessons.exports.has_value()) return Expect(tracer, are_few);
+  if (!tracer.Decide(are_few)) trace::Unsupported("this long sum");
+}
+
+void RefuseIfBroadcast(const Nds& operands) {
+  for (const Nd& operand : operands) {
+    if (operand.rank() > 0 && ir::RepeatedAxes(operand.value()->type) != 0)
+      RefuseIfExact(operand.tracer());
+  }
+}
+
+bool MayOverlapItself(const Value* array) {
+  while (array->type.layout.packing != ir::Packing::kContiguous) {
+    if (array->node == nullptr || array->node->op != Op::kView) return true;
+    array = array->node->operands[0];
+  }
+  return false;
+}
+
+void ExpectStridesInOrder(const Nd& array, bool allows_ties) {
+  ir::Builder& builder = array.builder();
+  const ir::Axes& order = array.value()->type.layout.order;
+  const auto size = [&](int axis) { return builder.Apply(Op::kAbsolute, {array.stride(axis)}); };
+  const auto is_short = [&](int axis) {
+    return builder.LessEqual(array.extent(axis), builder.Int(1));
+  };
+  Value* is_ordered = builder.Bool(true);
+  for (size_t place = 1; place < order.size(); ++place) {
+    const int outer = order[place - 1];
+    const int inner = order[place];
+    Value* is_larger = allows_ties && outer < inner ? builder.LessEqual(size(inner), size(outer))
+                                                    : builder.Less(size(inner), size(outer));
+    is_ordered = builder.And(is_ordered,
+                             builder.Or(is_larger, builder.Or(is_short(outer), is_short(inner))));
+  }
+  Expect(array.tracer(), is_ordered);
+}
+
 void RefuseIfExact(Tracer& tracer) {
   if (tracer.CallsHostForExactBits()) trace::Unsupported("this operation with NumPy's very bits");
 }

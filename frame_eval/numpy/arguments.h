@@ -18,6 +18,14 @@ void Expect(Tracer& tracer, Value* condition);
 bool IsUsually(Tracer& tracer, Value* condition);
 // Like `Expect`, but after a failure only the calls that fail it are left to NumPy.
 void ExpectUsually(Tracer& tracer, Value* condition);
+// That a sum along axes of these lengths fits in NumPy's buffer.
+void ExpectFewTerms(Tracer& tracer, const Values& extents);
+// For a function whose order of summation follows NumPy's copies of a broadcast array.
+void RefuseIfBroadcast(const Nds& operands);
+// Whether it may be a view like a sliding window, whose strides a step can put in another order.
+bool MayOverlapItself(const Value* array);
+// That the real strides are in the order of the array's layout. NumPy breaks a tie in C order.
+void ExpectStridesInOrder(const Nd& array, bool allows_ties);
 // For a native form whose last bits are not NumPy's. It is left to NumPy if they have to be.
 void RefuseIfExact(Tracer& tracer);
 // Checks that `extent`, an operand's, is positive, unless `result` is in C order. NumPy gives a new

@@ -83,14 +83,19 @@ bool IsDenseAlong(const Nd& operand, int axis) {
 runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet summed) {
   using enum runtime::SumOrder;
   Tracer& tracer = terms.tracer();
-  ir::Builder& builder = tracer.builder;
   const auto unknown = [&] {
     RefuseIfExact(tracer);
     return kAny;
   };
   if (IsComplex(terms.dtype()) || !PassesTrial("einsum_adds_as_known")) return unknown();
   const ir::Axes moving = ir::Without(terms.order(), terms.value()->type.UnitAxes());
-  if (tracer.CallsHostForExactBits()) ExpectNoUnitAxisInside(terms, summed);
+  RefuseIfBroadcast(operands);
+  if (tracer.CallsHostForExactBits()) {
+    ExpectNoUnitAxisInside(terms, summed);
+    for (const Nd& operand : operands) {
+      if (MayOverlapItself(operand.value())) ExpectStridesInOrder(operand, /*allows_ties=*/false);
+    }
+  }
   if (moving.empty() || !ir::Contains(summed, moving.back())) return kAny;
 
   const auto is_summed = [&](int axis) { return ir::Contains(summed, axis); };
@@ -109,9 +114,7 @@ runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet
   Values extents;
   for (const int axis : moving | std::views::filter(is_summed))
     extents.push_back(terms.extent(axis));
-  if (tracer.CallsHostForExactBits())
-    Expect(tracer,
-           builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize)));
+  if (tracer.CallsHostForExactBits()) ExpectFewTerms(tracer, extents);
   if (!std::ranges::all_of(operands,
                            [&](const Nd& operand) { return IsDenseAlong(operand, moving.back()); }))
     return kSequential;

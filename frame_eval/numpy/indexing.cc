@@ -156,9 +156,17 @@ Selection Select(Tracer& tracer, const Term* array, const Term* key) {
 }
 
 const Term* Take(Tracer& tracer, const Term* array, const Selection& selection) {
-  if (!selection.is_element)
-    return tracer.terms.ViewOf(array, ir::View(tracer.builder, array->value, selection.map));
-  return tracer.terms.Numpy(ir::GetElement(tracer.builder, array->value, selection.map.offsets));
+  if (selection.is_element)
+    return tracer.terms.Numpy(ir::GetElement(tracer.builder, array->value, selection.map.offsets));
+  const Term* view =
+      tracer.terms.ViewOf(array, ir::View(tracer.builder, array->value, selection.map));
+  const bool has_steps = std::ranges::any_of(selection.map.axes, [](const ir::ViewMap::Axis& axis) {
+    return axis.source_axis != ir::ViewMap::kNewAxis && !axis.step->Is(1) && !axis.step->Is(-1);
+  });
+  if (has_steps && MayOverlapItself(array->value) && tracer.NeedsExactBits() &&
+      !tracer.lessons.exports.has_value())
+    ExpectStridesInOrder({tracer, view}, /*allows_ties=*/true);
+  return view;
 }
 
 // An assigned array may have more axes than its target, if they have length 1.

@@ -100,6 +100,7 @@ Nd SquaredLength(const Nd& source) {
 const Term* Norm(Tracer& tracer, const Call& call) {
   const auto [x, ord, axis, keepdims] = call.Bind(1, {"x", "ord", "axis", "keepdims"});
   const Nd given = Nd::Strong(tracer, x);
+  RefuseIfBroadcast({given});
   const Nd source = given.As(InexactDType(given.dtype()));
   const ir::AxisSet axes = ReducedAxes(source, axis);
   const int count = std::popcount(axes);

@@ -10,6 +10,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Nd Replaced(const Nd& source, double filler) {
+  RefuseIfBroadcast({source});
   return IsInexact(source.dtype()) ? Where(IsNan(source), source.Beside(filler), source) : source;
 }
 

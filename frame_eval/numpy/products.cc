@@ -98,6 +98,7 @@ const Term* VDot(Tracer& tracer, const Call& call) {
            term->value->type.layout.packing != ir::Packing::kContiguous;
   };
   const DType dtype = CommonDType({left, right});
+  if (IsFloat(dtype)) RefuseIfBroadcast({Nd::Strong(tracer, a), Nd::Strong(tracer, b)});
   if (IsComplex(dtype) || (IsFloat(dtype) && (is_view_of_matrix(a) || is_view_of_matrix(b))))
     RefuseIfExact(tracer);
   return VectorProduct(IsComplex(left.dtype()) ? Apply("conjugate", {left}) : left, right, "vdot",

@@ -211,8 +211,9 @@ Nd Linspace(const Nd& start, const Nd& stop, Value* count, bool has_endpoint) {
     trace::Unsupported("`np.linspace` between these bounds");
   Value* gaps = builder.Subtract(count, builder.Int(has_endpoint ? 1 : 0));
   Expect(tracer, builder.Less(builder.Int(0), gaps));
+  Expect(tracer, Not(Equal(stop.As(dtype), start.As(dtype))).value());
   const Nd step = (stop.As(dtype) - start.As(dtype)) / gaps;
-  Expect(tracer, (step.As(DType::kBool) & Not(IsNan(step))).value());
+  Expect(tracer, step.As(DType::kBool).value());
   const Nd index = Nd::Count(tracer, count);
   const Nd points = index.As(dtype) * step + start.As(dtype);
   return has_endpoint ? Where(Equal(index, gaps), stop.As(dtype), points) : points;

@@ -32,11 +32,7 @@ void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
     if (!ir::Contains(axes, axis)) break;
     extents.push_back(source.extent(axis));
   }
-  ir::Builder& builder = source.builder();
-  if (extents.size() > 1) {
-    Expect(source.tracer(),
-           builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize)));
-  }
+  if (extents.size() > 1) ExpectFewTerms(source.tracer(), extents);
 }
 
 // By the operator, whose warnings name the arithmetic of scalars.
@@ -134,6 +130,10 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
                                                  !source.extent(order.back())->Is(1));
     if (!are_rows && (combine == Op::kAdd || combine == Op::kMultiply))
       trace::Unsupported("this reduction of float16");
+    // Before NumPy 2.3, it also rounds after each bufferful.
+    if (NumpyRelease() < Release{2, 3} && (combine == Op::kAdd || combine == Op::kMultiply) &&
+        tracer.CallsHostForExactBits())
+      ExpectFewTerms(tracer, ExtentsAlong(source, axes));
     return Reduce(combine, source.As(DType::kFloat32), axes, keeps_axes).As(dtype);
   }
   const bool is_exact_sum = combine == Op::kAdd && IsInexact(dtype) && tracer.NeedsExactBits();
@@ -166,6 +166,11 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
 }
 
 Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes) {
+  if (combine == Op::kAdd && dtype != source.dtype() && IsInexact(dtype) && source.rank() > 0 &&
+      source.tracer().CallsHostForExactBits()) {
+    ExpectOneRun(source, axes);
+    RefuseIfBroadcast({source});
+  }
   const Nd result = Reduce(combine, source.As(dtype), axes, keeps_axes);
   ir::Node* node = result.value()->node;
   if (dtype != source.dtype() && source.rank() > 0 && node != nullptr &&

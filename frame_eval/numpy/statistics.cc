@@ -38,6 +38,7 @@ const Term* Average(Tracer& tracer, const Call& call) {
     return Mean(source, axes, keeps_axes).term();
   }
   Nd weights = Nd::Strong(tracer, given_weights);
+  RefuseIfBroadcast({source, weights});
   if (weights.rank() == source.rank()) {
     for (int each = 0; each < source.rank(); ++each)
       RequireEqual(tracer, weights.extent(each), source.extent(each));
@@ -59,6 +60,7 @@ const Term* Covariance(Tracer& tracer, const Call& call) {
   ir::Builder& builder = tracer.builder;
   Nds parts = {Nd::Strong(tracer, m)};
   if (!IsAbsent(y)) parts.push_back(Nd::Strong(tracer, y));
+  RefuseIfBroadcast(parts);
   const DType dtype = IsComplex(CommonDType(parts)) ? DType::kComplex128 : DType::kFloat64;
   const bool has_rows = ParseFlag(tracer, rowvar, true);
   for (Nd& part : parts) {

@@ -83,7 +83,14 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
       builder,
       builder.LessEqual(count,
                         builder.Int(runtime::kFewTerms / (IsComplex(source.dtype()) ? 2 : 1))),
-      [&] { return fold(zero, second); }, [&] { return Values{Sum(terms(), 1).value()}; });
+      [&] { return fold(zero, second); },
+      [&] {
+        Value* total = Sum(terms(), 1).value();
+        // No release takes these terms through its buffer.
+        if (total->node->sum_order != runtime::SumOrder::kAny)
+          total->node->sum_order = runtime::SumOrder::kPairwise;
+        return Values{total};
+      });
   return Combine(name, Nd(source.tracer(), first), sum[0], method);
 }
 

@@ -117,8 +117,10 @@ def _imitate(model: Any, size: int) -> Any:
     return _small(model, size) if isinstance(model, int | float | np.number) else model
 
 
-def _stand_in(outline: Outline, size: int) -> Any:
+def _stand_in(outline: Outline, size: int, size_of_ints: int | None = None) -> Any:
     kind, known = outline
+    if kind is int:
+        size = size_of_ints or size
     if kind is None:
         return _imitate(known, size)
     if kind is np.ndarray:
@@ -126,11 +128,21 @@ def _stand_in(outline: Outline, size: int) -> Any:
     if kind is np.flatiter:
         return _stand_in(known, size).flat
     if isinstance(known, tuple):
-        parts = [_stand_in(part, size) for part in known]
+        parts = [_stand_in(part, size, size_of_ints) for part in known]
         return kind(parts) if kind in (list, tuple) else kind(*parts)
     if known is None:
         return kind(size - 1 if issubclass(kind, int | np.integer) else 0.5)
     return kind(_small(known, size))
+
+
+def _call(function: Callable[..., object], arguments: list[Any], names: tuple[str, ...]) -> object:
+    """`names` are those of the last arguments."""
+    sizes = (one.size for one in arguments[:2] if isinstance(one, np.ndarray))
+    if math.prod(sizes) > _MOST_COMBINATIONS:
+        raise MemoryError
+    positional = len(arguments) - len(names)
+    keywords = dict(zip(names, arguments[positional:], strict=True))
+    return function(*arguments[:positional], **keywords)
 
 
 def result_of(
@@ -140,18 +152,10 @@ def result_of(
     size: int,
 ) -> object:
     """`size` stands for what is not known. `names` are those of the last arguments."""
-    positional = len(outlines) - len(names)
 
     def call(size_of_first: int) -> object:
         sizes = itertools.chain([size_of_first], itertools.repeat(size))
-        arguments = list(map(_stand_in, outlines, sizes))
-        if (
-            math.prod(one.size for one in arguments[:2] if isinstance(one, np.ndarray))
-            > _MOST_COMBINATIONS
-        ):
-            raise MemoryError
-        keywords = dict(zip(names, arguments[positional:], strict=True))
-        return function(*arguments[:positional], **keywords)
+        return _call(function, list(map(_stand_in, outlines, sizes)), names)
 
     with _quiet():
         result = call(size)
@@ -192,21 +196,16 @@ def locate_warning(
 ) -> Place | None:
     """Where in its own Python code the function gives this warning. None if its caller does."""
     function, outlines, names = call
-    positional = len(outlines) - len(names)
     log = _ErrorLog(text)
     # An int that is not known stands as 3 and then as 0, which is a valid axis or offset.
     for (size, size_of_ints), pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
         # The stand-ins need not suit the function, and then the caller's line has to do.
         with _quiet(), contextlib.suppress(Exception):
             arguments = [
-                _fill_with_extremes(
-                    _stand_in(one, size_of_ints if one[0] is int else size), pattern
-                )
-                for one in outlines
+                _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern) for one in outlines
             ]
-            keywords = dict(zip(names, arguments[positional:], strict=True))
             with _errstate(all="log", call=log):
-                function(*arguments[:positional], **keywords)
+                _call(function, arguments, names)
         if log.place is not None:
             return log.place if log.place[2] is not globals() else None
     return None

@@ -72,7 +72,11 @@ def test_dot_takes_a_single_element_as_a_scalar(scalar):
             a[:, :n] @ x[:n],
         )
 
-    check(products, np.array([[-2.0, 1], [np.inf, 2], [np.nan, 3]]), np.array([scalar, 1]), 1)
+    check(products, np.array([[-2.0, 1], [0.0, 2], [5, 3]]), np.array([scalar, 1]), 1)
+    stats = compare(
+        products, np.array([[-2.0, 1], [np.inf, 2], [np.nan, 3]]), np.array([scalar, 1]), 1
+    )
+    assert (stats.compiled_calls, stats.hand_backs) == ((0, 1) if scalar else (1, 0))
 
 
 @pytest.mark.parametrize("threads", [1, 3])

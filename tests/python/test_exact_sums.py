@@ -6,6 +6,7 @@ import pytest
 import stillframe as sf
 from modes import on_threads, tally
 from oracle import check, compare, noise
+from packaged import check_package
 
 
 def terms(shape, dtype=np.float64):
@@ -78,3 +79,44 @@ def test_another_size_of_buffer_is_left_to_numpy():
     with np.errstate():
         np.setbufsize(1024)
         assert decorated(a) == total(a)
+
+
+def test_long_sums_with_a_cast_in_segments_and_in_float16():
+    def sums(a):
+        flat = a.ravel()
+        return (
+            a[:, :140].sum(dtype=np.float32),
+            (a * 1e9 + 1.7e18).astype(np.int64)[:, :140].mean(),
+            np.add.reduceat(flat, [0, 300]),
+            (flat / 1e7).astype(np.float16).sum(),
+        )
+
+    assert compare(sums, terms((130, 143))).compiled_calls == 1
+
+
+def test_sliding_windows_are_summed_in_the_order_of_their_strides():
+    def sums(a, taps):
+        windows = np.lib.stride_tricks.sliding_window_view(a, 40)
+        stepped = windows[:, ::2]
+        return stepped.sum(1), stepped * 2, windows.sum(1), np.einsum("i,ij->j", taps, windows[:9])
+
+    assert compare(sums, terms(100), terms(9)).compiled_calls == 1
+
+
+def test_broadcast_operands():
+    def sums(a):
+        rows, columns = np.broadcast_to(a, (45, 45)), np.broadcast_to(a[:, None], (45, 45))
+        return (
+            (np.linalg.norm(rows), np.nansum(rows), np.average(rows, 1, abs(columns)), rows.sum()),
+            (np.einsum("ij->j", columns), np.vdot(rows[:1], columns[:1]), columns.sum(1)),
+        )
+
+    assert compare(sums, terms(45)).compiled_calls == 1
+
+
+def test_a_package_with_open_sizes_has_the_bits_of_long_sums(tmp_path):
+    def sums(a):
+        return a[1:-1, 1:-1].sum(), np.einsum("ij,ij", a, a), np.einsum("ij,ij,ij", a, a, a)
+
+    calls = (terms((200, 300)),), (terms((9, 7)),)
+    check_package(sums, tmp_path / "it.sfm", *calls, ulps=256)

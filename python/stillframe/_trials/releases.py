@@ -21,7 +21,7 @@ from stillframe._trials.builds import scattered
 # The dtypes of the first and the other operands, the shape of `a`, the Python number `x`, the
 # length of the vectors, and whether there are infinities, NaNs and negative zeros.
 _SETTINGS = (
-    ("f8", "f8", (5, 3, 4), 0.3, 20_000, False),
+    ("f8", "f8", (5, 3, 4), 0.3, 150, False),
     ("f8", "i2", (4, 150), 2, 70, False),
     ("f8", "f4", (3, 4), 0.5, 7, True),
     ("f4", "f4", (4, 1), -1, 7, False),
@@ -31,12 +31,20 @@ _SETTINGS = (
     ("u1", "i1", (6,), 300, 7, False),
     ("?", "?", (3, 4), True, 7, False),
     ("c16", "f4", (3, 4), 0.3, 7, False),
+    ("f8", "f4", (130, 143), 0.3, 20_000, False),
+    ("f2", "f2", (2, 9000), 0.3, 9000, False),
+)
+# The last settings are longer than NumPy's buffer. They are for sums, and an outer product of them
+# would be huge.
+_LARGE_SETTINGS = 2
+_SUMS = re.compile(
+    r"np\.(nan)?(sum|mean|var|std|average)\(|\.(sum|mean|var|std|reduce|reduceat)\(|einsum\('(i,i|ij,ij)'"
 )
 # The last bits and the warnings of these depend on the processor. Compiled code gets them from
 # NumPy's own loops or from BLAS.
 _BY_PROCESSOR = re.compile(
     r"exp|log(?!ical)|sin|cos|tan|pow|\*\*|hypot|cbrt|angle|"
-    r"@|dot|inner|matmul|cov|linalg|fft|convolve|correlate|einsum|max|min|ptp|\dj"
+    r"@|dot|inner|matmul|cov|linalg|fft|convolve|correlate|max|min|ptp|\dj"
 )
 
 
@@ -121,7 +129,7 @@ def _outcome(source: str, number: int) -> list[object]:
 def digest_of(source: str) -> str:
     """Of what these statements do to their variables and to `result`, in every setting."""
     digest = hashlib.sha256()
-    for number in range(len(_SETTINGS)):
+    for number in range(len(_SETTINGS) - (0 if _SUMS.search(source) else _LARGE_SETTINGS)):
         for part in _outcome(source, number):
             digest.update(part if isinstance(part, bytes) else repr(part).encode())
     return digest.hexdigest()[:8]

@@ -27,6 +27,9 @@ def parse_options():
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
     )
     parser.add_argument("--hot", action="store_true", help="compile every region as a hot one")
+    parser.add_argument(
+        "--exact", action="store_true", help="use only exact operations on small arrays"
+    )
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--stores", action="store_true", help="write loops over containers")
     parser.add_argument("--aliases", action="store_true", help="write loops that rebind variables")
@@ -56,7 +59,7 @@ def main():
         elif options.npu:
             print(write_integer_program(options.show))
         else:
-            print(Program(options.show, options.statements))
+            print(Program(options.show, options.statements, is_exact=options.exact))
         return 0
     if options.shrink is not None:
         print(shrink(options.shrink, options.statements) or "that program agrees")

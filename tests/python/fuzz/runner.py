@@ -27,11 +27,11 @@ class Outcome:
 
 
 class Program:
-    def __init__(self, seed, statements=None, source=None, device="cpu"):
+    def __init__(self, seed, statements=None, source=None, device="cpu", is_exact=False):
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
-        is_exact = device == "npu"  # It has maths of its own.
+        is_exact |= device == "npu"  # It has maths of its own.
         self.make_arguments = random_arguments(rng, self.families, is_exact)
         self.source = source or Writer(rng, self.make_arguments, self.families, is_exact).program(
             statements
@@ -89,9 +89,9 @@ class Program:
         return f"{self.source}{described | {name: arguments[name] for name in 'nxs'}}"
 
 
-def run_program(seed, statements=None, device="cpu"):
+def run_program(seed, statements=None, device="cpu", is_exact=False):
     """Raise `AssertionError` on any difference."""
-    program = Program(seed, statements, device=device)
+    program = Program(seed, statements, device=device, is_exact=is_exact)
     program.run_twice()
     return program.outcome()
 

@@ -26,7 +26,7 @@ def _work(seeds, options, connection):
     run = (
         run_with_hand_backs
         if options.hand_backs
-        else functools.partial(run_program, device=options.device)
+        else functools.partial(run_program, device=options.device, is_exact=options.exact)
     )
     run = run_nest if options.nests else functools.partial(run, statements=options.statements)
     run = run_integer_program if options.npu else run

@@ -92,6 +92,7 @@ CASES = {
         biuf: np.min(a), np.max(a, ax), np.amin(a), np.amax(a), a.min() + a.max()
         np.any(a), np.all(a, ax), a.any(ax), a.all(), np.count_nonzero(a), np.count_nonzero(a, ax)
         np.mean(a), a.mean(ax, keepdims=True)
+        1f: a[..., 1:].sum(), np.sum(a[..., 1:], dtype="f4"), a[..., ::2].mean()
         np.var(a), a.var(ax, ddof=1), np.std(a, ax, keepdims=True), a.std()
         np.average(a), np.average(a, ax, abs(c) + 1), np.average(m, -1, abs(m[0]) + 1)
         np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True)
