@@ -5,7 +5,6 @@ Compiled code checks each real result, so a wrong guess costs only another compi
 
 import contextlib
 import itertools
-import math
 import sys
 import threading
 import warnings
@@ -21,6 +20,7 @@ from stillframe._native import original
 _arange, _errstate, _eye, _zeros = (
     original("numpy", name) for name in ("arange", "errstate", "eye", "zeros")
 )
+_prod = original("math", "prod")
 
 Outline = tuple[Any, Any]
 """A type and what is known of the value, or `None` and an object to imitate."""
@@ -78,7 +78,7 @@ def _small(number: Any, size: int) -> Any:
 
 def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> np.ndarray[Any, Any]:
     shape = [size if extent is None else _small(extent, size) for extent in extents]
-    if math.prod(shape) > _MOST_ELEMENTS:
+    if _prod(shape) > _MOST_ELEMENTS:
         raise MemoryError
     axes = [order.index(axis) for axis in range(len(order))]
     array: np.ndarray[Any, Any] = _zeros([shape[axis] for axis in order], dtype).transpose(axes)
@@ -138,7 +138,7 @@ def _stand_in(outline: Outline, size: int, size_of_ints: int | None = None) -> A
 def _call(function: Callable[..., object], arguments: list[Any], names: tuple[str, ...]) -> object:
     """`names` are those of the last arguments."""
     sizes = (one.size for one in arguments[:2] if isinstance(one, np.ndarray))
-    if math.prod(sizes) > _MOST_COMBINATIONS:
+    if _prod(sizes) > _MOST_COMBINATIONS:
         raise MemoryError
     positional = len(arguments) - len(names)
     keywords = dict(zip(names, arguments[positional:], strict=True))
