@@ -22,10 +22,34 @@ bool CoversItsSource(const Node& view) {
   return true;
 }
 
+// Whether it takes only a row or a few elements of an axis, as no part of a stencil does.
+bool IsNarrow(const Node& view) {
+  const ViewMap map = ViewMap::Of(view);
+  const Values& shape = view.operands[0]->type.shape;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto is_wide = [&](const ViewMap::Axis& own) {
+      return own.source_axis == axis &&
+             (!own.extent->is_constant() ||
+              (shape[axis]->is_constant() && 2 * own.extent->bits >= shape[axis]->bits));
+    };
+    if (!shape[axis]->Is(1) && std::ranges::none_of(map.axes, is_wide)) return true;
+  }
+  return false;
+}
+
+// The slices that lie between a map and a use of it that is computed in full.
+using Slices = std::vector<const Node*>;
+
 // How much of a map's result would be computed if it were fused wherever it can be.
 struct Coverage {
   bool is_whole = false;
-  int slices = 0;  // Counted only up to 2.
+  std::vector<Slices> parts;  // Up to two that differ.
+
+  void AddPart(Slices slices) {
+    is_whole |= slices.empty();
+    if (parts.size() < 2 && std::ranges::count(parts, slices) == 0)
+      parts.push_back(std::move(slices));
+  }
 };
 
 class CoverageFinder {
@@ -42,12 +66,12 @@ class CoverageFinder {
   std::vector<const Node*> RequirePartlyUsed() {
     std::vector<const Node*> in_stencils;
     for (Node* map : std::views::reverse(maps_)) {
-      Coverage coverage = {map->is_required};
-      AddUses(*map, map->result(), /*is_sliced=*/false, coverage);
+      Coverage coverage = {.is_whole = map->is_required};
+      AddUses(*map, map->result(), {}, coverage);
       if (!coverage.is_whole && IsErrorSource(*map)) {
         const bool is_plain =
             map->op == Op::kAdd || map->op == Op::kSubtract || map->op == Op::kMultiply;
-        if (is_plain && coverage.slices > 1) {
+        if (is_plain && coverage.parts.size() > 1) {
           in_stencils.push_back(map);
         } else {
           coverage.is_whole = map->is_required = true;
@@ -59,12 +83,15 @@ class CoverageFinder {
   }
 
  private:
-  void AddUses(const Node& map, const Value* value, bool is_sliced, Coverage& coverage) const {
+  void AddUses(const Node& map, const Value* value, const Slices& slices,
+               Coverage& coverage) const {
     const auto users = users_.find(value);
     if (users == users_.end()) return;
     for (const Node* user : users->second) {
       if (user->op == Op::kView) {
-        AddUses(map, user->result(), is_sliced || !CoversItsSource(*user), coverage);
+        Slices longer = slices;
+        if (!CoversItsSource(*user)) longer.push_back(user);
+        AddUses(map, user->result(), longer, coverage);
         continue;
       }
       const bool may_absorb = user->IsMap() || user->op == Op::kReduce || user->op == Op::kAssign;
@@ -74,9 +101,15 @@ class CoverageFinder {
       }
       // A user inside a branch may never run.
       if (user->parent != map.parent) continue;
-      const Coverage further = user->IsMap() ? coverages_.at(user) : Coverage{true};
-      coverage.is_whole |= further.is_whole && !is_sliced;
-      coverage.slices = std::min(coverage.slices + (further.is_whole ? 1 : further.slices), 2);
+      if (std::ranges::any_of(slices, [](const Node* view) { return IsNarrow(*view); })) continue;
+      if (!user->IsMap() || coverages_.at(user).is_whole) {
+        coverage.AddPart(slices);
+        continue;
+      }
+      for (Slices further : coverages_.at(user).parts) {
+        further.insert(further.end(), slices.begin(), slices.end());
+        coverage.AddPart(std::move(further));
+      }
     }
   }
 

@@ -226,7 +226,11 @@ const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const st
                "shapes do not match");
   // `dot` takes two single elements as scalars, which shows in the sign of a zero.
   if (name == "dot" && Nd(tracer, left).size()->Is(1) && Nd(tracer, right).size()->Is(1)) {
-    const Nd product = Nd(tracer, left).Flat().At(0, 0) * Nd(tracer, right).Flat().At(0, 0);
+    if (IsComplex(dtype)) RefuseIfExact(tracer);
+    const Nds factors = {Nd(tracer, left).Flat(), Nd(tracer, right).Flat()};
+    const Nd products = factors[0] * factors[1];
+    Label(products.value(), factors, name, IsDotQuiet());
+    const Nd product = products.At(0, 0);
     const int rank = left->rank() + right->rank() - 2;
     return rank == 0 ? product.term()
                      : tracer.terms.Numpy(CopyAs(tracer, product.value(), dtype,

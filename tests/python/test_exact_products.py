@@ -79,6 +79,11 @@ def test_dot_takes_a_single_element_as_a_scalar(scalar):
     assert (stats.compiled_calls, stats.hand_backs) == ((0, 1) if scalar else (1, 0))
 
 
+@pytest.mark.parametrize("value", [np.float32(1e30), np.int8(100)])
+def test_dot_of_single_elements_warns_as_dot(value):
+    check(lambda a: (np.dot(a[:1], a[1:2]), np.tensordot(a[:1], a[:1], 1)), np.full(3, value))
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("shape", [(5000, 3, 3), (40, 50, 4, 4), (300, 20, 20)])
 def test_batches(shape, threads):

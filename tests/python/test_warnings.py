@@ -238,6 +238,16 @@ def sliced_off(a, flag):
     return (1 / a)[:3] + 1
 
 
+def one_slice_read_twice(a, flag):
+    head = (a * 10)[:3]
+    return (head + 1) * (head + 2)
+
+
+def two_short_slices(a, flag):
+    rows = np.multiply.outer(a, np.full(20, 10.0))
+    return rows[0] + rows[1]
+
+
 def used_in_another_branch(a, flag):
     large = a * 10
     if flag:
@@ -250,7 +260,9 @@ def stencil(a, flag):
     return large[:3] + large[1:4]
 
 
-@pytest.mark.parametrize("function", [unused, sliced_off, used_in_another_branch])
+@pytest.mark.parametrize(
+    "function", [unused, sliced_off, one_slice_read_twice, two_short_slices, used_in_another_branch]
+)
 def test_elements_that_nothing_uses_warn(function):
     check_messages(function, troubled(50), False)
 
