@@ -56,7 +56,8 @@ bool SetCall(PyObject* function, vectorcallfunc call, PyObject* state) {
 void Divert(PyObject* function, vectorcallfunc target) {
   if (usual_call == nullptr) usual_call = FindUsualCall(function);
   if (FieldsOf(function).vectorcall != usual_call) return;
-  if (!SetCall(function, our_call = target, NeedsStub(CodeOf(function)) ? Py_None : nullptr))
+  our_call = target;
+  if (!SetCall(function, target, NeedsStub(CodeOf(function)) ? Py_None : nullptr))
     PyErr_Clear();  // The function is then left alone.
 }
 

@@ -196,8 +196,9 @@ bool DotCopies(const char* data, const int64_t* extents, const int64_t* strides,
   if (std::bit_cast<intptr_t>(data) % size != 0) return true;
   if (extents[0] == 1 || extents[1] == 1)
     return extents[0] != extents[1] && strides[extents[0] == 1 ? 1 : 0] <= 0;
-  return !(strides[1] == size && strides[0] == extents[1] * size) &&
-         !(strides[0] == size && strides[1] == extents[0] * size);
+  const bool is_in_c_order = strides[1] == size && strides[0] == extents[1] * size;
+  const bool is_in_fortran_order = strides[0] == size && strides[1] == extents[0] * size;
+  return !is_in_c_order && !is_in_fortran_order;
 }
 
 // Replaces each of the two factors that NumPy would copy first. Returns false if memory runs out.

@@ -47,7 +47,8 @@ double LanczosSum(double x) {
 }  // namespace
 
 double Gamma(double number) {
-  if (!(number >= kLeastGammaArgument && number < kMostGammaArgument)) return std::tgamma(number);
+  const bool is_in_range = number >= kLeastGammaArgument && number < kMostGammaArgument;
+  if (!is_in_range) return std::tgamma(number);
   if (number == std::floor(number) && number <= kLargestExactFactor + 1) {
     double factorial = 1;
     for (int factor = 2; factor < number; ++factor) factorial *= factor;
@@ -62,9 +63,9 @@ double Gamma(double number) {
 }
 
 double LogGamma(double number) {
+  const bool is_in_range = number >= kLeastGammaArgument && number < kMostLogGammaArgument;
   // Unlike `lgamma`, this writes no global.
-  if (int sign = 0; !(number >= kLeastGammaArgument && number < kMostLogGammaArgument))
-    return lgamma_r(number, &sign);
+  if (int sign = 0; !is_in_range) return lgamma_r(number, &sign);
   if (number == 1 || number == 2) return 0;
   return (std::log(LanczosSum(number)) - kShift) +
          ((number - 0.5) * (std::log(number + kShift - 0.5) - 1));
