@@ -12,6 +12,7 @@
 #include "frame_eval/manager/last_failure.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/packages.h"
+#include "frame_eval/manager/pauses.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/static_function.h"
 #include "frame_eval/support/capsule.h"

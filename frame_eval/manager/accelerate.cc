@@ -4,6 +4,7 @@
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/manager/lent_arguments.h"
+#include "frame_eval/manager/pauses.h"
 #include "frame_eval/manager/run_frame.h"
 #include "frame_eval/manager/savings.h"
 #include "frame_eval/manager/stack_guard.h"

@@ -11,10 +11,6 @@ namespace {
 
 bool retires = true;
 
-// The total spares most calls a look at the thread's own.
-int all_pauses = 0;
-thread_local int own_pauses = 0;
-
 PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
   const ir::SourceLocation& location = variant.locations[exit.location];
   const PyRef type = FindInModule("stillframe._errors", "CaptureError");
@@ -28,22 +24,6 @@ PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
 }  // namespace
 
 void SetRetiring(bool on) { retires = on; }
-
-void AddPauses(int count) {
-  all_pauses += count;
-  own_pauses += count;
-}
-
-bool MustRunPlainly() {
-  // Finalisers still run when modules can no longer be imported.
-  if ((all_pauses > 0 && own_pauses > 0) || Py_IsInitialized() == 0) return true;
-  if (!cpython::IsTraced(PyThreadState_Get())) return false;
-  static bool said = false;
-  if (!std::exchange(said, true))
-    Log(LogLevel::kInfo,
-        "a debugger, a profiler or coverage is active, so functions run in the interpreter");
-  return true;
-}
 
 PyRef AsDict(const Stats& stats) {
   return PyRef::Steal(Py_BuildValue(

@@ -18,10 +18,6 @@ enum class Outcome : uint8_t {
 // For tests: whether code that gains nothing is left to the interpreter.
 void SetRetiring(bool on);
 
-// While a thread has any pauses, its calls run plainly. So they do under a debugger.
-void AddPauses(int count);
-bool MustRunPlainly();
-
 // With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs. `watch`
 // is the frame's, unless it was decorated.
 PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,

@@ -9,6 +9,7 @@
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/manager/pauses.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
@@ -155,6 +156,9 @@ StaticFunctionManager::Entry* StaticFunctionManager::TryEntryFor(PyCodeObject* c
 trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
                                               const FrameView& frame, trace::Lessons lessons) {
   lessons.is_hot = (lessons.is_hot || forces_heat) && !lessons.avoids_objects();
+  // Capture calls NumPy's own Python, which `--include numpy` would have it capture in turn.
+  AddPauses(1);
+  const absl::Cleanup resume = [] { AddPauses(-1); };
   return capture::CaptureRegion(
       ProfileOf(code), position, frame, std::move(lessons),
       [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });

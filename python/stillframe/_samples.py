@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from stillframe._native import original
+from stillframe._native import original, pause
 
 # A program that has replaced one of these must not see calls that it did not make.
 _arange, _errstate, _eye, _zeros = (
@@ -65,10 +65,12 @@ def _quiet() -> Iterator[None]:
     filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     entry = ("ignore", _ThisThread(), Warning, None, 0)
     filters.insert(0, entry)
+    pause(True)
     try:
         with _errstate(all="ignore"):
             yield
     finally:
+        pause(False)
         filters.remove(entry)
 
 

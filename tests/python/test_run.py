@@ -159,6 +159,18 @@ def test_include_and_exclude(folder):
     assert folder.compare("a.py")[1] == {"heavy": "compiled", "installed": "compiled"}
 
 
+def test_numpy_itself_can_be_included(folder):
+    program = """
+        import numpy as np
+        print(np.polyval([1.0, 2, 3], np.arange(5.0)))
+    """
+    folder.write("a.py", program)
+    assert (
+        folder.compare("a.py", options=["--eager", "--include", "numpy"])[1]["polyval"]
+        == "compiled"
+    )
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_children_are_accelerated(folder, method):
     program = f"""
