@@ -10,7 +10,17 @@
 namespace stillframe::ir {
 namespace {
 
+// Whether it repeats its source a number of times that may be zero.
+bool MayRepeatNever(const Node& view) {
+  return std::ranges::any_of(ViewMap::Of(view).axes, [&](const ViewMap::Axis& axis) {
+    return axis.source_axis == ViewMap::kNewAxis &&
+           (!axis.extent->is_constant() || axis.extent->Is(0)) &&
+           std::ranges::count(view.operands[0]->type.shape, axis.extent) == 0;
+  });
+}
+
 bool CoversItsSource(const Node& view) {
+  if (MayRepeatNever(view)) return false;
   const ViewMap map = ViewMap::Of(view);
   const Values& shape = view.operands[0]->type.shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -22,8 +32,9 @@ bool CoversItsSource(const Node& view) {
   return true;
 }
 
-// Whether it takes only a row or a few elements of an axis, as no part of a stencil does.
+// Whether it may take only a row or a few elements, as no part of a stencil does.
 bool IsNarrow(const Node& view) {
+  if (MayRepeatNever(view)) return true;
   const ViewMap map = ViewMap::Of(view);
   const Values& shape = view.operands[0]->type.shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {

@@ -1,5 +1,6 @@
 // Operators are ufuncs, with a few rules of their own on top.
 #include <algorithm>
+#include <array>
 
 #include "frame_eval/numpy/exact_loops.h"
 #include "frame_eval/numpy/numpy.h"
@@ -93,6 +94,23 @@ const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const
   return expression.Finish(ComputeUfunc(expression, name, loop));
 }
 
+// The order of complex numbers warns of a NaN, depending on its side, and under the name of the
+// ufunc that ran. Returns null for any other operation.
+const Term* OrderComplex(Tracer& tracer, Op op, const Terms& operands) {
+  constexpr std::array kOrders = {Op::kLess, Op::kLessEqual, Op::kGreaterEqual, Op::kGreater};
+  const auto place = std::ranges::find(kOrders, op) - kOrders.begin();
+  if (place == std::ssize(kOrders) || tracer.lessons.exports.has_value() ||
+      std::ranges::none_of(operands, [](const Term* term) { return IsComplex(term->dtype()); }))
+    return nullptr;
+  if (std::ranges::none_of(operands, &Term::is_array))
+    trace::Unsupported("the order of complex scalars");
+  // Python has the array do the reflected comparison.
+  return operands[0]->is_python_scalar()
+             ? ApplyUfunc(tracer, std::string(Info(kOrders.rbegin()[place]).name),
+                          {operands[1], operands[0]})
+             : nullptr;
+}
+
 }  // namespace
 
 const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, bool in_place) {
@@ -114,6 +132,7 @@ const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, 
   if (primitive == Op::kMatmul) {
     return DeliverProduct(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);
   }
+  if (const Term* order = OrderComplex(tracer, primitive, operands)) return order;
   const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
   if (std::ranges::none_of(operands, &Term::is_array) &&
       Info(primitive).op_class != ir::OpClass::kPredicate) {

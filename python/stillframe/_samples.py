@@ -45,6 +45,8 @@ _EXTREMES = [
     # With an odd period, the elements also differ along the outer axes and the diagonal.
     (_INFINITY, -_INFINITY, 0),
     (1, -1, 1),
+    # The sum of these is finite, and their squares are not.
+    (0.01, -0.01),
     (0, 0, 0, _INFINITY, *[0] * 12),
 ]
 

@@ -267,6 +267,19 @@ def test_elements_that_nothing_uses_warn(function):
     check_messages(function, troubled(50), False)
 
 
+def test_elements_that_are_broadcast_against_nothing_warn():
+    check_messages(lambda a, rows: rows - a * 10, troubled(50), np.zeros((0, 50)))
+
+
+def test_the_order_of_complex_numbers_warns_as_the_reflected_comparison():
+    a = np.array([1j, np.nan, complex(1, np.nan)])
+    check_messages(lambda a, x: (x <= a, x > a, a[1] <= a[0].real), a, 0.5)
+
+
+def test_overflow_in_the_squares_of_a_variance_is_reported_from_numpy():
+    check(lambda a: a.std(), np.array([[1e30, -1e30], [1, 2]], np.float32))
+
+
 @pytest.mark.parametrize("function", [unused, sliced_off, used_in_another_branch, stencil])
 def test_elements_that_nothing_uses_raise(function):
     arguments = troubled(50), False

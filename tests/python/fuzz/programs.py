@@ -62,9 +62,9 @@ class Writer:
             lines.insert(0, f"global {', '.join(self.globals)}")
         return f"def f({', '.join(self.sandbox.parameters)}):\n{self.indent(*lines)}\n"
 
-    def replay(self):
+    def replay(self, *further):
         self.sandbox.reset()
-        self.run(self.lines)
+        self.run([*self.lines, *further])
 
     def run(self, lines):
         # An early return is left out, so that what follows it is tried too.
@@ -75,8 +75,7 @@ class Writer:
         for _ in range(20):
             try:
                 statement = self.statement(depth=0, in_loop=False)
-                self.replay()
-                self.run([statement])
+                self.replay(statement)
             except Exception:
                 self.replay()
             else:

@@ -15,12 +15,13 @@ class Picking(Family):
         return f"({name} {self.one_of('>', '<=', '!=')} float({self.number(2)}))"
 
     def indices(self, name):
+        """Each may stand for a long row, so there are not as many as a large array has elements."""
         first = self.one_of("0", "-1", self.count())
         return self.one_of(
             f"[{first}, 0, -1]",
             f"np.arange(len({name}))[::-1]",
-            f"np.flatnonzero({self.mask(name)}) % len({name})",
-            f"np.argsort({name}.ravel(), kind='stable') % len({name})",
+            f"np.flatnonzero({self.mask(name)})[:300] % len({name})",
+            f"np.argsort({name}.ravel(), kind='stable')[:300] % len({name})",
         )
 
     def array(self, depth):
