@@ -94,7 +94,10 @@ Nd SquaredLength(const Nd& source) {
   };
   if (!IsComplex(source.dtype())) return square(flat);
   const Nd real = square(GetAttribute(tracer, flat, "real"));
-  return real + square(GetAttribute(tracer, flat, "imag"));
+  const Nd imaginary = square(GetAttribute(tracer, flat, "imag"));
+  // By the operator, whose warnings name the arithmetic of scalars.
+  return {tracer, ApplyOperator(tracer, cpython::Operator::kAdd, {real.term(), imaginary.term()},
+                                /*in_place=*/false)};
 }
 
 const Term* Norm(Tracer& tracer, const Call& call) {

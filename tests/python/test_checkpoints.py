@@ -149,6 +149,7 @@ def test_other_files_are_refused_with_the_cause(tmp_path, manifest, cause):
         sf.checkpoint.load(tmp_path / "a.npz")
 
 
+@pytest.mark.long
 def test_training_that_is_killed_a_hundred_times_ends_with_the_same_bits(tmp_path):
     trial = f"""
 import os, random, signal, sys, time, warnings

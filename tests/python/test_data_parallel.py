@@ -84,6 +84,7 @@ def under_mpi(folder, *arguments):
     return output
 
 
+@pytest.mark.long
 def test_threads_and_ranks_train_the_classifier_alike(tmp_path):
     x, labels = train_digits.digits()
     one, two = (train_digits.train(x[400:], labels[400:], 600, threads) for threads in (1, 2))

@@ -150,6 +150,7 @@ def exact(name, point, order):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("modes", ["f", "b", "fb", "bb"])
+@pytest.mark.long
 def test_elementwise_rules(modes, dtype):
     derivative = elementwise
     for mode in reversed(modes):
@@ -270,6 +271,7 @@ def assert_derivatives(functions, firsts, seconds):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("family", COMPOSITES)
+@pytest.mark.long
 def test_smooth_composites(family):
     total = together(COMPOSITES[family])
     gradient = sf.grad(total)

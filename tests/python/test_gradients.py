@@ -32,6 +32,7 @@ def square(x):
 
 
 @pytest.mark.parametrize("first", range(0, 120, 30))
+@pytest.mark.long
 def test_random_programs(first):
     short = [s for s in range(first, first + 30) if write_smooth_program(s).count("\n") < 14]
     kinds = [run_smooth_program(seed).kind for seed in short]

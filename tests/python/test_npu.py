@@ -295,6 +295,7 @@ def test_the_classifier_knows_its_digits():
     assert np.mean(digits.run(*digits.inputs()) == digits.load()[1][1::2]) > 0.95
 
 
+@pytest.mark.long
 def test_bench_counts_packets(capsys):
     assert main(["bench", "--device", "npu", "--json"]) == 0
     counts = json.loads(capsys.readouterr().out)

@@ -220,6 +220,7 @@ def test_random_integer_programs(first):
     assert [outcome.kind for outcome in outcomes] == ["compiled"] * 20
 
 
+@pytest.mark.long
 def test_random_programs_of_every_kind():
     outcomes = [run_program(seed, device="npu") for seed in range(25)]
     assert sum(outcome.kind == "compiled" for outcome in outcomes) >= 12

@@ -25,6 +25,7 @@ def operators(path):
 
 
 @pytest.mark.parametrize("name", ["digits", "solver", "edges", "quantised"])
+@pytest.mark.long
 def test_the_examples(name, path):
     function, _, arguments = (
         make_packages.quantised() if name == "quantised" else make_packages.examples()[name]

@@ -13,7 +13,9 @@ HAND_BACK_BATCH = 12
 LEFT_TO_NUMPY = {196: "handed back"}
 
 
-@pytest.mark.parametrize("first", range(0, 5 * BATCH, BATCH))
+@pytest.mark.parametrize(
+    "first", [0, BATCH, *(pytest.param(n * BATCH, marks=pytest.mark.long) for n in (2, 3, 4))]
+)
 def test_random_programs_agree_and_compile(first):
     outcomes = {seed: run_program(seed) for seed in range(first, first + BATCH)}
     tidy = {seed: outcome.kind for seed, outcome in outcomes.items() if not outcome.families}

@@ -339,6 +339,7 @@ def test_norm_warns_as_a_dot_product():
         return np.linalg.norm(a), np.log(a - a)
 
     check_messages(f, np.full(3, 1e200))
+    check_messages(f, np.array([1e154 + 1e154j]))
 
 
 def test_hook_runs_before_the_next_statement():
