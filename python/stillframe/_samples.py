@@ -33,7 +33,7 @@ _LARGEST = 16
 _MOST_ELEMENTS = 1 << 16
 _MOST_COMBINATIONS = 1 << 24
 _INFINITY = float("inf")
-_EXTREMES = [
+_EXTREMES: list[tuple[complex, ...]] = [
     (1,),
     (1, -1),
     (_INFINITY,),
@@ -47,6 +47,8 @@ _EXTREMES = [
     (1, -1, 1),
     # The sum of these is finite, and their squares are not.
     (0.01, -0.01),
+    # The squares of its parts are finite, and their sum is not.
+    (0.8 + 0.8j,),
     (0, 0, 0, _INFINITY, *[0] * 12),
 ]
 
@@ -183,15 +185,15 @@ class _ErrorLog:
             self.place = frame.f_code.co_filename, frame.f_lineno, frame.f_globals
 
 
-def _fill_with_extremes(value: Any, pattern: tuple[float, ...]) -> Any:
-    """A factor of 1 in the pattern stands for the largest finite number."""
+def _fill_with_extremes(value: Any, pattern: tuple[complex, ...]) -> Any:
+    """A real factor is one of the largest finite number, and a complex one of its square root."""
     if isinstance(value, list | tuple):
         return type(value)(_fill_with_extremes(item, pattern) for item in value)
     if not isinstance(value, np.ndarray | np.inexact) or value.dtype.kind not in "fc":
         return value
     filled: Any = _zeros(value.shape, value.dtype)
     largest = float(np.finfo(filled.dtype).max)
-    filled.flat[:] = [factor * largest for factor in pattern]
+    filled.flat[:] = [one * (largest**0.5 if one.imag else largest) for one in pattern]
     return filled[()]
 
 

@@ -22,7 +22,9 @@ def test_chain_allocates_only_its_result():
         other = np.where(shared > 1.5, shared, -a).astype(np.float32)
         return np.clip(other * other - 2.0 * b, -1, 1) / shared
 
-    assert allocations(f, noise((50, 60)), noise(60)) == 1
+    assert allocations(f, noise((50, 60)), noise((50, 60))) == 1
+    # The row `2.0 * b` is stored, since it would have to warn even if `a` had no rows.
+    assert allocations(f, noise((50, 60)), noise(60)) == 2
 
 
 def test_chain_through_calls_and_branches():
