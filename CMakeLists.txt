@@ -22,17 +22,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # The disk cache tells builds apart by their ID.
 add_link_options(LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed)
 
-# Most of a file's time goes to the templates in its headers, so neighbours are compiled as one unit.
+# Most of a file's compile time goes to the templates in its headers, so the sources of each folder
+# are compiled as one unit. Names that are private to a file must therefore differ within a folder.
+# The units are always whole folders, so that adding a file never brings two others together.
 function(stillframe_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source ${ARGN})
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     string(MAKE_C_IDENTIFIER ${folder} folder)
-    list(APPEND earlier_in_${folder} ${source})
-    list(LENGTH earlier_in_${folder} count)
-    math(EXPR unit "(${count} - 1) / 12")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${unit})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
 endfunction()
 
@@ -67,8 +66,8 @@ if(NOT SKBUILD AND NOT STILLFRAME_DEVELOPER)
   return()
 endif()
 
-stillframe_layer(stillframe_graph codegen codegen/graph/*.cc codegen/kernel/*.cc codegen/passes/*.cc
-                 codegen/portable/*.cc)
+stillframe_layer(stillframe_graph codegen codegen/ir/*.cc codegen/analysis/*.cc codegen/passes/*.cc
+                 codegen/transforms/*.cc codegen/serialize/*.cc)
 target_link_libraries(stillframe_graph
   PUBLIC stillframe_runtime absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
          absl::statusor absl::strings absl::str_format)
@@ -87,13 +86,13 @@ set(standard_headers
 set(graph_headers
   ${standard_headers} <deque> <map> <set> <absl/container/flat_hash_map.h>
   <absl/container/flat_hash_set.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
-  [["codegen/graph/builder.h"]] [["codegen/graph/arrays.h"]])
+  [["codegen/ir/builder.h"]] [["codegen/ir/arrays.h"]])
 target_precompile_headers(stillframe_runtime PRIVATE ${standard_headers})
 target_precompile_headers(stillframe_graph PRIVATE ${graph_headers})
 target_precompile_headers(stillframe_codegen PRIVATE
   ${graph_headers} <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> [["codegen/llvm/emitter.h"]])
 target_precompile_headers(stillframe_frame_eval PRIVATE
-  [["frame_eval/support/python.h"]] ${graph_headers} [["frame_eval/capture/instructions.h"]])
+  [["frame_eval/support/python.h"]] ${graph_headers} [["frame_eval/capture/bytecode/instructions.h"]])
 # These define a macro for Python's or NumPy's headers.
 set_source_files_properties(
   frame_eval/cpython/call_stub.cc frame_eval/cpython/frame.cc frame_eval/cpython/layouts.cc

@@ -16,7 +16,7 @@
 #include "runtime/math/gamma.h"
 #include "runtime/math/host_math.h"
 #include "runtime/math/scalar_math.h"
-#include "runtime/threads/shared_loop.h"
+#include "runtime/threads/parallel_for.h"
 
 // SLEEF's header declares only the forms for the CPU that this file is compiled for, and here only
 // their addresses are needed. These are its deterministic forms: no lane affects another's result.

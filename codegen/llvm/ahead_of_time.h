@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/llvm/compiler.h"
-#include "codegen/portable/program.h"
+#include "codegen/serialize/program.h"
 
 namespace stillframe::codegen {
 

@@ -9,7 +9,7 @@
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"
-#include "runtime/memory/headroom.h"
+#include "runtime/platform/headroom.h"
 #include "runtime/status.h"
 
 namespace stillframe::codegen {

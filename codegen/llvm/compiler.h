@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 #include "codegen/llvm/disk_cache.h"
 #include "codegen/llvm/parts.h"
 

@@ -12,7 +12,7 @@
 #include <exception>
 #include <mutex>
 
-#include "runtime/memory/headroom.h"
+#include "runtime/platform/headroom.h"
 
 namespace stillframe::codegen {
 namespace {

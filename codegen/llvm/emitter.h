@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "codegen/graph/ops.h"
+#include "codegen/ir/ops.h"
 
 namespace stillframe::codegen {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
-#include "codegen/graph/counted_loop.h"
+#include "codegen/analysis/counted_loop.h"
 #include "codegen/llvm/kernel_table.h"
 
 namespace stillframe::codegen {

@@ -12,7 +12,7 @@
 #include "codegen/llvm/parts.h"
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
-#include "runtime/memory/headroom.h"
+#include "runtime/platform/headroom.h"
 
 namespace stillframe::codegen {
 namespace {

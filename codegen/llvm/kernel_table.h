@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/region_emitter.h"
 
 namespace stillframe::codegen {

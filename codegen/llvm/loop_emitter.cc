@@ -5,8 +5,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "codegen/llvm/function_emitter.h"
 #include "codegen/llvm/pure_ops.h"
-#include "codegen/llvm/vector_trips.h"
-#include "runtime/threads/shared_loop.h"
+#include "codegen/llvm/vector_loop.h"
+#include "runtime/threads/parallel_for.h"
 
 namespace stillframe::codegen {
 namespace {

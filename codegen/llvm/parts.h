@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 
 namespace llvm {
 class Function;

@@ -1,7 +1,7 @@
 // The nodes of a lowered graph whose results depend on their operands alone.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen {

@@ -1,7 +1,7 @@
 // Emits a lowered graph as one function: a `runtime::RegionFunction`.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 #include "codegen/llvm/emitter.h"
 #include "codegen/llvm/parts.h"
 #include "runtime/imports.h"

@@ -1,5 +1,5 @@
 // The loads and stores of `VectorTrips`. A lane that is masked off touches no memory.
-#include "codegen/llvm/vector_trips.h"
+#include "codegen/llvm/vector_loop.h"
 
 namespace stillframe::codegen {
 namespace {

@@ -2,7 +2,7 @@
 // our faster forms, which are within 4 ULP.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

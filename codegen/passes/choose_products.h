@@ -5,7 +5,7 @@
 // will do, also for what a package has asked.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

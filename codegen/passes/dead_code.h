@@ -2,7 +2,7 @@
 // plenty: it carries every live variable across each join and builds sizes that it may not use.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

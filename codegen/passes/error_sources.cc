@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_map.h"
-#include "codegen/graph/arrays.h"
+#include "codegen/ir/arrays.h"
 #include "codegen/passes/dead_code.h"
 
 namespace stillframe::ir {

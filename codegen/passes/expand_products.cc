@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "codegen/graph/aliases.h"
-#include "codegen/graph/arrays.h"
+#include "codegen/analysis/aliases.h"
+#include "codegen/ir/arrays.h"
 
 namespace stillframe::ir {
 namespace {

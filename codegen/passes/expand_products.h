@@ -4,7 +4,7 @@
 // product of integers that is spelled out.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

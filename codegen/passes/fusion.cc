@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/hash/hash.h"
-#include "codegen/graph/arrays.h"
+#include "codegen/ir/arrays.h"
 #include "codegen/passes/npu/placement.h"
 
 namespace stillframe::ir {

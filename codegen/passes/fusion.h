@@ -2,7 +2,7 @@
 // registers instead, so a whole expression makes one pass over memory.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

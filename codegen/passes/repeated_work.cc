@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "codegen/graph/aliases.h"
-#include "codegen/graph/counted_loop.h"
+#include "codegen/analysis/aliases.h"
+#include "codegen/analysis/counted_loop.h"
 #include "codegen/passes/error_sources.h"
 #include "codegen/passes/loops/preheader.h"
 

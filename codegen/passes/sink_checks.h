@@ -3,7 +3,7 @@
 // be tiled together with those after it.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

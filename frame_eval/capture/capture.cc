@@ -6,11 +6,11 @@
 #include <list>
 #include <ranges>
 
-#include "frame_eval/capture/dead_locals.h"
-#include "frame_eval/capture/instructions.h"
-#include "frame_eval/capture/joins.h"
-#include "frame_eval/capture/loosening.h"
-#include "frame_eval/capture/trips.h"
+#include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/paths/dead_locals.h"
+#include "frame_eval/capture/paths/iteration_counts.h"
+#include "frame_eval/capture/paths/joins.h"
+#include "frame_eval/capture/paths/widening.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
 

@@ -2,7 +2,7 @@
 // the graph of everything that can follow.
 #pragma once
 
-#include "frame_eval/trace/tracer.h"
+#include "frame_eval/capture/core/context.h"
 
 namespace stillframe::capture {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "codegen/graph/shortcut.h"
+#include "codegen/ir/fast_path.h"
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/support/python.h"
 

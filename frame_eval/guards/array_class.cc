@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "codegen/graph/layout.h"
+#include "codegen/ir/layout.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe {

@@ -58,7 +58,7 @@ class TrialRelease {
 
   bool may_run_code() const { return may_run_code_; }
   int64_t freed_bytes() const { return freed_bytes_; }
-  int64_t cost() const { return cost_; }  // In nanoseconds; see manager/ledger.h.
+  int64_t cost() const { return cost_; }  // In nanoseconds; see tiering/ledger.h.
 
   bool ignores_generators = false;  // They are known to have no clean-up to run.
 

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "codegen/graph/aliases.h"
+#include "codegen/analysis/aliases.h"
 #include "codegen/passes/npu/placement.h"
 #include "codegen/targets/hexagon/schedule.h"
 

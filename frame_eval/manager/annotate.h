@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe {
 

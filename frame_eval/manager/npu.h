@@ -6,7 +6,7 @@
 
 #include "codegen/llvm/compiler.h"
 #include "frame_eval/guards/inputs.h"
-#include "frame_eval/manager/options.h"
+#include "frame_eval/support/options.h"
 #include "runtime/device/npu.h"
 #include "runtime/device/offload.h"
 

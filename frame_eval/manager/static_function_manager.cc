@@ -9,12 +9,12 @@
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/manager/pauses.h"
+#include "frame_eval/hook/pauses.h"
+#include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/manager/recorder.h"
-#include "frame_eval/manager/stack_guard.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
-#include "runtime/memory/headroom.h"
+#include "runtime/platform/headroom.h"
 
 namespace stillframe {
 namespace {

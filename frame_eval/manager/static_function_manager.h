@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "frame_eval/manager/options.h"
 #include "frame_eval/manager/variant.h"
+#include "frame_eval/support/options.h"
 
 namespace stillframe {
 

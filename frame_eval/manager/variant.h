@@ -10,11 +10,11 @@
 #include "codegen/llvm/compiler.h"
 #include "codegen/llvm/jit.h"
 #include "codegen/passes/npu/offload.h"
+#include "frame_eval/capture/core/context.h"
 #include "frame_eval/manager/annotate.h"
-#include "frame_eval/manager/ledger.h"
-#include "frame_eval/manager/options.h"
-#include "frame_eval/objects/native_plan.h"
-#include "frame_eval/trace/tracer.h"
+#include "frame_eval/objects/operations/heap_plan.h"
+#include "frame_eval/support/options.h"
+#include "frame_eval/tiering/ledger.h"
 #include "runtime/device/offload.h"
 
 namespace stillframe {

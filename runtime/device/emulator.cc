@@ -11,8 +11,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/device/transport.h"
+#include "runtime/platform/subprocess.h"
 #include "runtime/status.h"
-#include "runtime/subprocess.h"
 
 namespace stillframe::runtime {
 

@@ -14,9 +14,9 @@
 #include <thread>
 #include <utility>
 #include <vector>
-#include "runtime/memory/headroom.h"
+#include "runtime/platform/cpu_count.h"
+#include "runtime/platform/headroom.h"
 #include "runtime/tally.h"
-#include "runtime/threads/cpu_count.h"
 
 namespace stillframe::runtime {
 namespace {

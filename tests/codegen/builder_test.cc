@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "codegen/graph/printer.h"
-#include "codegen/graph/verifier.h"
+#include "codegen/ir/printer.h"
+#include "codegen/ir/verifier.h"
 #include "support/test_graph.h"
 
 namespace stillframe::ir {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "codegen/passes/pipeline.h"
-#include "codegen/portable/program.h"
+#include "codegen/serialize/program.h"
 #include "runtime/package/manifest.h"
 
 namespace {

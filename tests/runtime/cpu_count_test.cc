@@ -1,4 +1,4 @@
-#include "runtime/threads/cpu_count.h"
+#include "runtime/platform/cpu_count.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

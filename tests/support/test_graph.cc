@@ -4,7 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
-#include "codegen/graph/printer.h"
+#include "codegen/ir/printer.h"
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
 

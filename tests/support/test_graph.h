@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/graph/arrays.h"
+#include "codegen/ir/arrays.h"
 #include "codegen/llvm/jit.h"
 
 namespace stillframe::testing {

@@ -2,7 +2,7 @@
 // that run in vectors. They leave the floating-point flags undefined.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen {

@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "codegen/graph/counted_loop.h"
-#include "codegen/graph/editing.h"
+#include "codegen/analysis/counted_loop.h"
+#include "codegen/ir/editing.h"
 
 namespace stillframe::ir {
 namespace {

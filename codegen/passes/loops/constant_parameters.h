@@ -2,7 +2,7 @@
 // seem to be carried from trip to trip.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

@@ -3,7 +3,7 @@
 // comes to the error, if there is one, in program order.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/graph/arrays.h"
+#include "codegen/ir/arrays.h"
 
 namespace stillframe::ir {
 namespace {

@@ -2,7 +2,7 @@
 // the one that gains most for vectors. A mark stands just before its loop.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

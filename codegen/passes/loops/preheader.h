@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "codegen/graph/builder.h"
-#include "codegen/graph/counted_loop.h"
+#include "codegen/analysis/counted_loop.h"
+#include "codegen/ir/builder.h"
 
 namespace stillframe::ir {
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "codegen/graph/lanes.h"
+#include "codegen/analysis/lanes.h"
 #include "codegen/passes/loops/accesses.h"
 
 namespace stillframe::ir {

@@ -2,8 +2,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "codegen/graph/arrays.h"
-#include "codegen/graph/ranges.h"
+#include "codegen/analysis/ranges.h"
+#include "codegen/ir/arrays.h"
 #include "codegen/passes/npu/placement.h"
 
 namespace stillframe::ir {

@@ -3,7 +3,7 @@
 // size, and its readers still know its range.
 #pragma once
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 
 namespace stillframe::ir {
 

@@ -4,8 +4,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "codegen/graph/editing.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/editing.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/passes/npu/placement.h"
 
 namespace stillframe::ir {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "codegen/graph/graph.h"
+#include "codegen/ir/graph.h"
 #include "runtime/device/offload_plan.h"
 
 namespace stillframe::ir {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 
 namespace stillframe::ir {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/compiler.h"
 #include "runtime/kernels/error_tracking.h"
 

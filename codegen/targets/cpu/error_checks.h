@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen::cpu {

@@ -2,7 +2,7 @@
 // in line, and more by the runtime, a portion at a time; see runtime/kernels/pairwise_sum.h.
 #pragma once
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 #include "codegen/targets/cpu/error_checks.h"
 #include "codegen/targets/cpu/short_sum.h"

@@ -5,7 +5,7 @@
 // end of a row repeat the vector's first, and so raise nothing of their own.
 #pragma once
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen::cpu {

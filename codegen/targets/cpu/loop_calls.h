@@ -1,7 +1,7 @@
 // The calls of the host's elementwise loops in a kernel, and the buffers that they work on.
 #pragma once
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen::cpu {

@@ -1,6 +1,6 @@
 #include "codegen/targets/cpu/short_sum.h"
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/elementwise.h"
 
 namespace stillframe::codegen::cpu {

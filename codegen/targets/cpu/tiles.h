@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 
 namespace stillframe::codegen::cpu {
 

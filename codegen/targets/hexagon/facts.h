@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "codegen/graph/ranges.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/analysis/ranges.h"
+#include "codegen/ir/kernel.h"
 
 namespace stillframe::codegen::hexagon {
 

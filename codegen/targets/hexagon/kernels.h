@@ -1,7 +1,7 @@
 // The NPU's `KernelEmitter`s.
 #pragma once
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen::hexagon {

@@ -1,8 +1,8 @@
 #include "codegen/targets/hexagon/link.h"
 
 #include "absl/strings/str_cat.h"
+#include "runtime/platform/subprocess.h"
 #include "runtime/status.h"
-#include "runtime/subprocess.h"
 
 namespace stillframe::codegen::hexagon {
 

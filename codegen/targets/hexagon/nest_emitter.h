@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/ir/kernel.h"
 #include "codegen/llvm/emitter.h"
 
 namespace stillframe::codegen::hexagon {

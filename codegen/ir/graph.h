@@ -1,0 +1,289 @@
+// The graph IR: SSA values in a tree of regions. A value is visible to the nodes after its
+// definition in its region, and in the regions nested in those.
+//
+// Array operations mean what they do in NumPy: each reads its operands where it stands and makes a
+// fresh array or a view. Sizes are ordinary values, so two are known to be equal when they are the
+// same value.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "codegen/ir/fast_path.h"
+#include "codegen/ir/layout.h"
+#include "codegen/ir/ops.h"
+#include "runtime/dtype.h"
+#include "runtime/kernels/dot.h"
+#include "runtime/kernels/pairwise_sum.h"
+
+namespace stillframe::ir {
+
+struct Kernel;
+struct Node;
+struct Region;
+struct Value;
+
+using Values = absl::InlinedVector<Value*, 4>;
+using Attributes = absl::InlinedVector<int64_t, 2>;
+using Int128 = __int128;
+
+// Pointers and buffers exist only in lowered graphs, and arrays only in the others.
+enum class TypeKind : uint8_t { kScalar, kArray, kPointer, kBuffer };
+
+struct Type {
+  TypeKind kind = TypeKind::kScalar;
+  DType dtype = DType::kInt64;
+  Values shape;
+  Layout layout;
+
+  static Type Scalar(DType dtype) { return {TypeKind::kScalar, dtype, {}, {}}; }
+  static Type Pointer() { return {TypeKind::kPointer, DType::kInt64, {}, {}}; }
+  static Type Buffer() { return {TypeKind::kBuffer, DType::kInt64, {}, {}}; }
+  // Leaves the axes of length 1 out of the layout.
+  static Type Array(DType dtype, Values shape, const Layout& layout);
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  AxisSet UnitAxes() const;
+  bool IsCContiguous() const;
+  bool IsFortranContiguous() const;
+  // Whether one can stand for the other where control flow joins: they may differ only in sizes.
+  bool SameClassAs(const Type& other) const;
+
+  bool operator==(const Type&) const = default;
+};
+
+// Those that are broadcast.
+AxisSet RepeatedAxes(const Type& type);
+
+// The inclusive bounds of an integer or boolean value.
+struct Interval {
+  Int128 low;
+  Int128 high;
+
+  static Interval Of(DType dtype);
+  bool Within(const Interval& other) const { return low >= other.low && high <= other.high; }
+};
+
+// No array has a longer axis, since its bytes must be addressable.
+inline constexpr Interval kExtentRange = {0, INT64_MAX / 2};
+
+struct Value {
+  Type type;
+  Interval range = {0, 0};
+  Node* node = nullptr;      // Set if it is a node's result.
+  Region* region = nullptr;  // Set if it is a region's parameter.
+  Value* buffer = nullptr;   // Of a pointer: what it points into.
+  int64_t bits = 0;          // Of a constant: the integer, or the bits of a double.
+
+  DType dtype() const { return type.dtype; }
+  bool is_array() const { return type.kind == TypeKind::kArray; }
+  bool is_constant() const { return node == nullptr && region == nullptr; }
+  bool Is(int64_t integer) const { return is_constant() && !IsFloat(dtype()) && bits == integer; }
+  double AsDouble() const;
+};
+
+// A constant length up to which an axis is too short for vectors of its own.
+inline constexpr int64_t kLongestShortAxis = 9;
+constexpr bool IsShortAxis(int64_t length) { return length >= 2 && length <= kLongestShortAxis; }
+inline bool IsShortAxis(const Value* extent) {
+  return extent->is_constant() && IsShortAxis(extent->bits);
+}
+
+struct SourceLocation {
+  std::string file;
+  std::string function;
+  int line = 0;
+  // If an operation is computed once for several lines: the location of each, where it warns.
+  std::vector<int> merged = {};
+  bool fastmath =
+      false;  // It is in a function with that option, or in one that such a function calls.
+
+  auto operator<=>(const SourceLocation&) const = default;
+};
+
+// The values that the host needs in order to carry on from some point of the program. Control may
+// go back to that point: no memory has been written between it and a node that refers to it.
+struct Snapshot {
+  int id = 0;
+  std::vector<Value*> values;
+  int model = -1;  // If a pass has made it: the snapshot whose values these take the place of.
+};
+
+enum class ExitKind : uint8_t {
+  kReturn,
+  kError,        // The program raises here, or computes something that the types cannot hold.
+  kSpeculation,  // A guess was wrong, and there is a general way to compile it.
+  kContinue,     // What follows is compiled when it is reached.
+  kLibraryCall,  // The host makes a call whose result's layout is known only afterwards.
+  kStep,  // The host runs one instruction that needs a region to end, such as a call that is not
+          // inlined.
+  kUnsupported,  // A graph break.
+  kPoll,
+  kHost,       // One of the host's operations has failed, and the host knows why.
+  kNotFinite,  // See `Graph::expects_finite`.
+};
+
+struct Exit {
+  int id = 0;
+  ExitKind kind = ExitKind::kError;
+  std::string reason;
+  Snapshot* snapshot = nullptr;
+  int location = 0;
+  int model =
+      -1;  // If a pass has made it: the exit that the host is to take it for, but for its kind.
+};
+
+// An operation that can raise arithmetic errors. A fused kernel's site lists several.
+struct ErrorSource {
+  std::string name;
+  uint32_t errors = 0;
+  int location = 0;
+  int position = 0;  // That of its node.
+  int slot = 0;      // In a kernel, that of its step; see `runtime::SlotOfStep`.
+};
+struct ErrorSite {
+  std::vector<ErrorSource> sources;
+  int snapshot = 0;
+  // It is set if several steps of the kernel can raise the same error.
+  std::shared_ptr<const Kernel> ambiguous_kernel = nullptr;
+};
+
+struct Node {
+  Op op = Op::kExit;
+  Values operands;
+  Values results;
+  Attributes attributes;
+  std::string symbol;  // For an elementwise op, its name in warnings if that is not the op's.
+  absl::InlinedVector<Region*, 2> regions;
+  Node* target = nullptr;  // Of a break or a continue.
+  Exit* exit = nullptr;    // Where control goes if the node fails.
+  int site = -1;           // Among the graph's error sites.
+  std::shared_ptr<const Kernel> kernel;
+  std::vector<Shortcut> shortcuts;  // Of an operation of the host's, to be tried in turn.
+  runtime::DotKind dot = runtime::DotKind::kNone;  // Of a product, or of a sum that stands for one.
+  runtime::SumOrder sum_order = runtime::SumOrder::kAny;  // Of another sum of floats.
+  bool is_quiet = false;                                  // Its arithmetic errors give no warning.
+  bool is_repeated =
+      false;  // Another node raises the same errors, so dropping this one loses none.
+  bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
+  bool is_optional = false;   // Though its op is an effect, it is dropped if nothing uses it.
+  bool is_required = false;   // It is computed in full, for the sake of its arithmetic errors.
+  bool fused = false;         // The array is never stored: each kernel that needs it computes it.
+  int location = 0;
+  int position = 0;  // In the whole graph, just before it is lowered.
+
+  Region* parent = nullptr;
+  int index = 0;  // Increases along the parent's nodes.
+
+  Value* result() const { return results.front(); }
+  bool UsesHostLoop() const {
+    return IsMathFunction(op) &&
+           ir::UsesHostLoop(op, result()->dtype(), attributes.empty() ? 0 : attributes[0]);
+  }
+  // Whether it is a call of `pow` that can nearly always be done in line.
+  bool IsSimplePower() const {
+    return op == Op::kCallMath && symbol == "pow" && result()->dtype() == DType::kFloat64 &&
+           operands[1]->is_constant() && IsSimpleExponent(operands[1]->AsDouble());
+  }
+  bool IsMap() const { return IsElementwise(op) && result()->is_array(); }
+};
+
+struct Region {
+  Values parameters;
+  std::vector<Node*> nodes;
+  Node* parent = nullptr;
+
+  void Append(Node* node);
+  void SetNodes(const std::vector<Node*>& new_nodes);
+};
+
+// Why a loop was not given vectors or threads. Null where it was.
+struct LoopVerdict {
+  const char* against_vectors = nullptr;
+  const char* against_threads = nullptr;
+};
+
+// What machine code is to have for the sake of people.
+struct Probes {
+  bool marks_locations = false;  // See `CallContext::Mark`.
+  bool names_functions = false;  // By their places in the source.
+};
+
+class Graph {
+ public:
+  Graph() : body_(NewRegion(nullptr)) {}
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  // Its parameters are the inputs.
+  Region* body() const { return body_; }
+
+  Region* NewRegion(Node* parent);
+  Node* NewNode(Op op);
+  Value* AddParameter(Region* region, Type type);
+  Value* AddResult(Node* node, Type type);
+  Value* Constant(DType dtype, int64_t bits);
+  Snapshot* NewSnapshot(std::vector<Value*> values);
+  Exit* NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location);
+  int Locate(const SourceLocation& location);
+
+  bool IsRelaxed(size_t location) const {
+    return location < locations.size() && locations[location].fastmath;
+  }
+
+  size_t node_count() const { return nodes_.size(); }
+
+  // Indexed by their ids.
+  std::deque<Snapshot> snapshots;
+  std::deque<Exit> exits;
+  std::vector<SourceLocation> locations;
+  std::vector<ErrorSite> error_sites;
+  std::map<const Node*, LoopVerdict> loop_verdicts;
+  Probes probes;
+  // For a poll at which the host is to tidy up: the values that stand for its objects there.
+  std::map<const Node*, Values> roots;
+  // A graph with this has no nodes. Its code returns, in place of an exit, the address of the
+  // kernel's checked form.
+  std::shared_ptr<const Kernel> checked_kernel;
+  bool gives_warnings = false;   // Its host reports arithmetic errors, which a package's does not.
+  bool has_host_loops = false;   // For its maths functions; see `UsesHostLoop`.
+  bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
+  bool has_shortcuts = false;
+  bool is_for_npu = false;
+  bool is_hot = false;         // Its small arrays are unrolled.
+  bool expects_finite = true;  // Those too whose arithmetic can raise an error.
+
+ private:
+  Value* NewValue(Type type);
+
+  std::deque<Region> regions_;
+  std::deque<Node> nodes_;
+  std::deque<Value> values_;
+  std::map<std::pair<DType, int64_t>, Value*> constants_;
+  std::map<SourceLocation, int> location_ids_;
+  Region* body_;
+};
+
+// The slots that these scalars, pointers and buffers take; see `SlotsOf`.
+size_t SlotCount(absl::Span<Value* const> values);
+
+// Visits nodes in program order, each before the nodes of its regions.
+void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit);
+
+// Visits what the node itself needs: its operands and the buffers that they point into, its
+// results' sizes, and its snapshot's values.
+void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit);
+
+// Whether `node` has always run when control reaches the end of `region`.
+bool DominatesEnd(const Node& node, const Region* region);
+
+// Whether `inner` is `outer` or lies inside it.
+bool Encloses(const Region* outer, const Region* inner);
+
+}  // namespace stillframe::ir

@@ -1,0 +1,195 @@
+#include "codegen/ir/kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace stillframe::ir {
+namespace {
+
+constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided", "counted", "reversed"};
+
+std::string PrintStep(const Kernel::Step& step) {
+  switch (step.kind) {
+    case Kernel::Step::Kind::kConstant:
+      return PrintConstant(step.dtype, step.immediate);
+    case Kernel::Step::Kind::kScalar:
+      return absl::StrCat("scalar", step.immediate);
+    case Kernel::Step::Kind::kElement:
+      return absl::StrCat(
+          "array", step.immediate,
+          step.operands.empty() ? "[...]" : absl::StrCat("[... + $", step.operands[0], "]"));
+    case Kernel::Step::Kind::kReduced:
+      return absl::StrCat("reduced $", step.operands[0]);
+    default:
+      return absl::StrCat(std::string(Info(step.op).name), " $",
+                          absl::StrJoin(step.operands, ", $"));
+  }
+}
+
+}  // namespace
+
+int Kernel::InnerReducedLoops() const {
+  int count = 0;
+  while (count < rank && Contains(reduced_loops, rank - 1 - count)) ++count;
+  return count;
+}
+
+int Kernel::ReducedStep() const {
+  const auto found = std::ranges::find(steps, Step::Kind::kReduced, &Step::kind);
+  return found != steps.end() ? static_cast<int>(found - steps.begin()) : -1;
+}
+
+bool Kernel::Accumulates() const {
+  return std::popcount(reduced_loops) > InnerReducedLoops() && ReducedStep() < 0;
+}
+
+bool Kernel::IsOrdered() const {
+  return sum_order == runtime::SumOrder::kSequential ||
+         (combine == Op::kMultiply && IsFloat(arrays[0].dtype));
+}
+
+bool Kernel::Gathers() const { return std::ranges::count(steps, Op::kGather, &Step::op) > 0; }
+
+bool Kernel::OnlyComputes() const {
+  return !overwrites && !regroups && !calls_foreign_loop && PossibleErrors() == 0;
+}
+
+bool Kernel::ShowsErrorsInResult() const {
+  if (!gives_scalar || calls_foreign_loop) return false;
+  if (PossibleErrors() == 0) return true;
+  const DType dtype = arrays[0].dtype;
+  const auto passes_on = [&](const Step& step) {
+    return step.kind != Step::Kind::kApply || step.op == Op::kAdd || step.op == Op::kSubtract ||
+           step.op == Op::kMultiply || step.op == Op::kNegative || step.op == Op::kAbsolute ||
+           (!IsInexact(steps[step.operands.back()].dtype) &&
+            ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype) == 0);
+  };
+  return combine == Op::kAdd && (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
+         std::ranges::all_of(steps, passes_on);
+}
+
+std::vector<int> Kernel::MaskedSteps() const {
+  constexpr int kCostOfBranch = 20;
+  std::vector<int> owners(steps.size(), -1);
+  for (int select = 0; select < std::ssize(steps); ++select) {
+    if (steps[select].op != Op::kSelect || steps[select].immediate == 0) continue;
+    const std::vector<int>& choice = steps[select].operands;
+    // What follows from the mask, less what any other step needs.
+    std::vector<bool> is_masked(steps.size());
+    for (int step = choice[0] + 1; step < select; ++step) {
+      is_masked[step] =
+          owners[step] < 0 && (steps[step].immediate == 0 || IsMathFunction(steps[step].op)) &&
+          std::ranges::any_of(
+              steps[step].operands,
+              [&](int operand) { return operand == choice[0] || is_masked[operand]; });
+    }
+    is_masked[choice[2]] = false;
+    if (mask >= 0) is_masked[mask] = false;
+    int cost = 0;
+    for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
+      cost += is_masked[step] ? Info(steps[step].op).cost : 0;
+      if (is_masked[step] || step == select) continue;
+      for (const int operand : steps[step].operands) is_masked[operand] = false;
+    }
+    for (int step = 0; step < select && cost >= kCostOfBranch; ++step)
+      owners[step] = is_masked[step] ? select : owners[step];
+  }
+  return owners;
+}
+
+std::vector<bool> Kernel::UniformSteps() const {
+  std::vector<bool> is_uniform;
+  for (const Step& step : steps) {
+    is_uniform.push_back(
+        (step.kind != Step::Kind::kElement || arrays[step.immediate].inner == InnerStride::kZero) &&
+        std::ranges::all_of(step.operands, [&](int operand) { return is_uniform[operand]; }));
+  }
+  return is_uniform;
+}
+
+uint32_t Kernel::ErrorsOf(const Step& step) const {
+  if (step.kind != Step::Kind::kApply) return 0;
+  return ir::PossibleErrors(step.op, steps[step.operands.back()].dtype, step.dtype);
+}
+
+uint32_t Kernel::PossibleErrors() const {
+  const DType output = arrays[0].dtype;
+  uint32_t errors = combine.has_value() ? ir::PossibleErrors(*combine, output, output) : 0;
+  for (const Step& step : steps) errors |= ErrorsOf(step);
+  return errors;
+}
+
+int Kernel::Cost() const {
+  constexpr int kLeastCostOfLoop = 64;
+  int cost = 0;  // In eighths, since a narrow type fills a vector with more elements.
+  for (const Array& array : arrays) {
+    cost += array.inner == InnerStride::kAny ? 128 : 3 * SizeOf(array.dtype);
+  }
+  for (const Step& step : steps) {
+    if (step.CallsLoop()) {
+      cost += 8 * std::max(Info(step.op).cost, kLeastCostOfLoop);
+    } else if (step.kind == Step::Kind::kApply) {
+      cost += Info(step.op).cost * SizeOf(step.dtype);
+    }
+    if (step.kind == Step::Kind::kElement && !step.operands.empty())
+      cost += 8 * Info(Op::kGather).cost;
+  }
+  return (cost + 7) / 8;
+}
+
+int64_t IdentityBits(Op combine, DType dtype) {
+  const bool is_extremum = combine == Op::kMinimum || combine == Op::kMaximum;
+  const int neutral = combine == Op::kMultiply ? 1 : 0;
+  if (IsFloat(dtype)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (!is_extremum) return std::bit_cast<int64_t>(static_cast<double>(neutral));
+    return std::bit_cast<int64_t>(combine == Op::kMinimum ? kInfinity : -kInfinity);
+  }
+  if (!is_extremum) return neutral;
+  const int value_bits = dtype == DType::kBool ? 1 : (8 * SizeOf(dtype)) - IsSigned(dtype);
+  const auto largest = static_cast<int64_t>(~uint64_t{0} >> (64 - value_bits));
+  if (combine == Op::kMinimum) return largest;
+  return IsSigned(dtype) ? ~largest : 0;
+}
+
+std::string PrintConstant(DType dtype, int64_t bits) {
+  if (dtype == DType::kBool) return bits != 0 ? "true" : "false";
+  if (IsUnsigned(dtype)) return absl::StrCat(static_cast<uint64_t>(bits));
+  if (IsSigned(dtype)) return absl::StrCat(bits);
+  std::array<char, 32> digits;
+  std::string text(digits.data(),
+                   std::to_chars(digits.begin(), digits.end(), std::bit_cast<double>(bits)).ptr);
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+}
+
+std::string Print(const Kernel& kernel) {
+  std::string text = absl::StrCat("loops=", kernel.rank, " (");
+  for (size_t number = 0; number < kernel.arrays.size(); ++number) {
+    const Kernel::Array& array = kernel.arrays[number];
+    absl::StrAppend(&text, number == 0 ? "" : ", ", "array", number, ": ",
+                    kInnerStrideNames[static_cast<int>(array.inner)],
+                    array.may_overlap_output ? " may_overlap" : "");
+  }
+  text += ") {\n";
+  for (size_t number = 0; number < kernel.steps.size(); ++number) {
+    const Kernel::Step& step = kernel.steps[number];
+    absl::StrAppend(&text, "  $", number, ": ", std::string(Info(step.dtype).name), " = ",
+                    PrintStep(step), "\n");
+  }
+  text += "  array0[...] = ";
+  if (kernel.combine.has_value()) {
+    absl::StrAppend(&text, "reduce<", std::string(Info(*kernel.combine).name),
+                    " loops=", kernel.reduced_loops, "> ");
+  }
+  absl::StrAppend(&text, "$", kernel.result);
+  if (kernel.mask >= 0) absl::StrAppend(&text, " where $", kernel.mask);
+  return text + "\n}\n";
+}
+
+}  // namespace stillframe::ir

@@ -1,0 +1,10 @@
+// The rewrites that `fastmath=True` permits; docs/usage.md says what each gives up.
+#pragma once
+
+#include "codegen/ir/graph.h"
+
+namespace stillframe::ir {
+
+void RelaxArithmetic(Graph& graph);
+
+}  // namespace stillframe::ir

@@ -1,0 +1,14 @@
+// Releases each buffer of a lowered graph right after its last use, so that the next allocation
+// reuses its memory while it is still in the cache.
+//
+// An allocation, a loop parameter and a block result each own one reference. Exits release nothing:
+// the call's `BufferSet` frees what is left.
+#pragma once
+
+#include "codegen/ir/graph.h"
+
+namespace stillframe::ir {
+
+void PlanBuffers(Graph& graph);
+
+}  // namespace stillframe::ir

@@ -1,0 +1,56 @@
+// The names in a package's graphs, which docs/packages.md specifies. They stay as they are when
+// the compiler's own operations change.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "codegen/ir/ops.h"
+
+namespace stillframe::portable {
+
+struct Arithmetic {
+  std::string_view name;
+  ir::Op op;
+  std::string_view kinds;  // Of the operands' dtype, as in `numpy.dtype.kind`.
+};
+
+// clang-format off
+inline constexpr auto kArithmetic = [] {
+  using enum ir::Op;
+  return std::to_array<Arithmetic>({
+    {"add", kAdd, "biuf"}, {"subtract", kSubtract, "iuf"}, {"multiply", kMultiply, "biuf"},
+    {"divide", kDivide, "f"}, {"floor_divide", kFloorDivide, "iuf"}, {"remainder", kRemainder, "iuf"},
+    {"fmod", kFmod, "iuf"}, {"power", kPower, "iuf"}, {"negative", kNegative, "iuf"},
+    {"absolute", kAbsolute, "biuf"}, {"sign", kSign, "iuf"}, {"copysign", kCopysign, "f"},
+    {"sqrt", kSqrt, "f"}, {"floor", kFloor, "biuf"}, {"ceil", kCeil, "biuf"}, {"trunc", kTrunc, "biuf"},
+    {"rint", kRint, "biuf"}, {"minimum", kMinimum, "biuf"}, {"maximum", kMaximum, "biuf"},
+    {"bitwise_and", kAnd, "biu"}, {"bitwise_or", kOr, "biu"}, {"bitwise_xor", kXor, "biu"},
+    {"invert", kInvert, "biu"}, {"left_shift", kLeftShift, "iu"}, {"right_shift", kRightShift, "iu"},
+    {"exp", kExp, "f"}, {"exp2", kExp2, "f"}, {"expm1", kExpm1, "f"}, {"log", kLog, "f"},
+    {"log2", kLog2, "f"}, {"log10", kLog10, "f"}, {"log1p", kLog1p, "f"}, {"sin", kSin, "f"},
+    {"cos", kCos, "f"}, {"tan", kTan, "f"}, {"arcsin", kArcsin, "f"}, {"arccos", kArccos, "f"},
+    {"arctan", kArctan, "f"}, {"arctan2", kArctan2, "f"}, {"sinh", kSinh, "f"}, {"cosh", kCosh, "f"},
+    {"tanh", kTanh, "f"}, {"arcsinh", kArcsinh, "f"}, {"arccosh", kArccosh, "f"},
+    {"arctanh", kArctanh, "f"}, {"cbrt", kCbrt, "f"}, {"hypot", kHypot, "f"},
+    {"equal", kEqual, "biuf"}, {"not_equal", kNotEqual, "biuf"}, {"less", kLess, "biuf"},
+    {"less_equal", kLessEqual, "biuf"}, {"greater", kGreater, "biuf"},
+    {"greater_equal", kGreaterEqual, "biuf"}, {"isnan", kIsNan, "biuf"}, {"isinf", kIsInf, "biuf"},
+    {"isfinite", kIsFinite, "biuf"}, {"signbit", kSignbit, "f"},
+    {"where", kSelect, "biufc"}, {"cast", kCast, "biufc"}, {"multiply_add", kMultiplyAdd, "f"},
+    {"cube", kCube, "f"}, {"fourth_power", kFourthPower, "f"},
+    {"complex", kComplex, "f"}, {"real", kReal, "c"}, {"imag", kImaginary, "c"},
+    {"add_wraps", kAddWraps, "iu"}, {"subtract_wraps", kSubtractWraps, "iu"},
+    {"multiply_wraps", kMultiplyWraps, "iu"}, {"power_wraps", kPowerWraps, "i"},
+  });
+}();
+// clang-format on
+
+// In the order of `ir::Packing` and of `runtime::DotKind`.
+inline constexpr std::array<std::string_view, 3> kPackings = {"contiguous", "rows", "strided"};
+inline constexpr std::array<std::string_view, 3> kDots = {"none", "in_place", "copies"};
+// In the order of `runtime::SumOrder`.
+inline constexpr std::array<std::string_view, 5> kSumOrders = {"any", "pairwise", "buffered",
+                                                               "lanes", "sequential"};
+
+}  // namespace stillframe::portable

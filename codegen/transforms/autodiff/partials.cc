@@ -1,0 +1,258 @@
+#include "codegen/transforms/autodiff/partials.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <optional>
+
+namespace stillframe::ir {
+namespace {
+
+using std::numbers::ln10;
+using std::numbers::ln2;
+constexpr double kTwoOverRootPi = 2 * std::numbers::inv_sqrtpi;
+
+class Point {
+ public:
+  Point(Writer& writer, const Node& node, size_t index, Value* seed,
+        absl::FunctionRef<Value*(Value*)> recall)
+      : g(writer, seed),
+        writer_(writer),
+        node_(node),
+        skipped_(node.op == Op::kCallLoop ? 1 : 0),
+        index_(index - skipped_),
+        recall_(recall) {}
+
+  Formula operand(size_t index) const {
+    return {writer_, recall_(node_.operands[skipped_ + index])};
+  }
+  size_t index() const { return index_; }
+  bool is_first() const { return index_ == 0; }
+  Formula x() const { return operand(index_); }
+  Formula other() const { return operand(1 - index_); }
+  Formula result() const { return {writer_, recall_(node_.result())}; }
+  // Of a ufunc that has two.
+  bool is_first_result() const {
+    return std::cmp_equal(node_.attributes[0], node_.operands.size() - 1);
+  }
+  Formula zero() const { return g.Beside(0); }
+  Formula AsFloat(const Formula& number) const {
+    return {writer_, writer_.Cast(number.value(), g.value()->dtype())};
+  }
+
+  Formula g;
+
+ private:
+  Writer& writer_;
+  const Node& node_;
+  size_t skipped_;
+  size_t index_;
+  absl::FunctionRef<Value*(Value*)> recall_;
+};
+
+using Rule = Formula (*)(const Point&);
+
+// Each of two that are equal gets half.
+template <Op kBeats>
+Formula Extremum(const Point& p) {
+  return p.x()(kBeats, p.other())
+      .Choose(p.g, p.x()(Op::kEqual, p.other()).Choose(0.5 * p.g, p.zero()));
+}
+
+Formula Remainder(const Point& p) {
+  return p.is_first() ? p.g : -p.g * p.other()(Op::kFloorDivide, p.x());
+}
+
+Formula Power(const Point& p) {
+  const Formula base = p.operand(0);
+  if (!p.is_first()) {
+    const Formula is_flat = base(Op::kEqual, 0.0)(Op::kOr, p.result()(Op::kEqual, 0.0));
+    return p.g * p.result() * is_flat.Choose(base.Beside(1), base)(Op::kLog);
+  }
+  const Formula exponent = p.operand(1);
+  const Formula lower = base(Op::kPower, exponent - 1.0);
+  return p.g * ZeroWhereAbsorbed(exponent * lower, {exponent});
+}
+
+// At the origin it is 0, as for `abs`.
+Formula Length(const Point& p) {
+  return p.result()(Op::kEqual, 0.0).Choose(p.zero(), p.g * (p.x() / p.result()));
+}
+
+// The sum of the two squares could overflow or underflow, and the length cannot.
+Formula Angle(const Point& p) {
+  const Formula length = p.operand(0)(Op::kHypot, p.operand(1));
+  return (p.is_first() ? p.g : -p.g) * (p.other() / length) / length;
+}
+
+Formula Arctan(const Point& p) {
+  const Formula length = p.x()(Op::kHypot, 1.0);
+  return p.g / length / length;
+}
+
+// The value of `-abs(x)`. At 0 it has the slope of one side, where `abs` has none, so a smooth
+// function that is written in terms of it keeps its higher derivatives there.
+Formula MinusMagnitude(const Formula& x) { return x(Op::kLess, 0.0).Choose(x, -x); }
+
+// The factors keep the digits near 1, and the square keeps those of the derivative near 0.
+Formula OneMinusSquare(const Formula& x) {
+  return x(Op::kAbsolute)(Op::kLess, 0.5).Choose(1.0 - (x * x), (1.0 - x) * (1.0 + x));
+}
+
+// Far from 0 the result rounds to 1, so `1 - |tanh x|` is taken as `exp(-2|x|) (1 + |tanh x|)`.
+Formula Tanh(const Point& p) {
+  const Formula magnitude = p.result()(Op::kAbsolute);
+  const Formula sum = 1.0 + magnitude;
+  const Formula far = (-2.0 * p.x()(Op::kAbsolute))(Op::kExp) * (sum * sum);
+  return p.g * magnitude(Op::kLess, 0.5).Choose(1.0 - (p.result() * p.result()), far);
+}
+
+// Likewise, `1 - expit(x)` is `exp(-x) expit(x)`.
+Formula Expit(const Point& p) {
+  const Formula small = MinusMagnitude(p.x())(Op::kExp) * p.result();
+  return p.g * p.result() * p.x()(Op::kGreater, 1.0).Choose(small, 1.0 - p.result());
+}
+
+// The logistic function of the operands' difference. The result is of no use here, since large
+// operands round away what has been added to them. Equal infinities count as a tie.
+template <Op kExponential>
+Formula LogOfSum(const Point& p) {
+  const Formula is_tie = p.x()(Op::kIsInf)(Op::kAnd, p.x()(Op::kEqual, p.other()));
+  const Formula lead = is_tie.Choose(p.zero(), p.x() - p.other());
+  const Formula small = MinusMagnitude(lead)(kExponential);
+  return p.g * (lead(Op::kLess, 0.0).Choose(small, small.Beside(1)) / (1.0 + small));
+}
+
+// NumPy's exponent is an integer array. The power of two is applied in halves, since it may be out
+// of range where the product is not.
+Formula TimesPowerOfTwo(const Point& p) {
+  const Formula exponent = p.AsFloat(p.other());
+  const Formula half = (0.5 * exponent)(Op::kFloor);
+  return p.g * half(Op::kExp2) * (exponent - half)(Op::kExp2);
+}
+
+Formula OverRoot(const Point& p, const Formula& square) { return p.g / square(Op::kSqrt); }
+Formula Bell(const Point& p) { return p.g * kTwoOverRootPi * (-(p.x() * p.x()))(Op::kExp); }
+
+// By the name of the op, of the C library's function, or of the ufunc whose loop is called.
+const std::map<std::string_view, Rule>& Rules() {
+  // clang-format off
+  static const auto* const rules = new std::map<std::string_view, Rule>{
+    {"add",          [](const Point& p) { return p.g; }},
+    {"cast",         [](const Point& p) { return p.g; }},
+    {"subtract",     [](const Point& p) { return p.is_first() ? p.g : -p.g; }},
+    {"negative",     [](const Point& p) { return -p.g; }},
+    {"multiply",     [](const Point& p) { return p.g * p.other(); }},
+    {"multiply_add", [](const Point& p) { return p.index() == 2 ? p.g : p.g * p.other(); }},
+    {"divide",       [](const Point& p) { return p.is_first() ? p.g / p.other() : -(p.g * p.result()) / p.x(); }},
+    {"remainder",    Remainder},
+    {"divmod",       [](const Point& p) { return p.is_first_result() ? p.zero() : Remainder(p); }},
+    {"modf",         [](const Point& p) { return p.is_first_result() ? p.g : p.zero(); }},
+    {"frexp",        [](const Point& p) { return p.x()(Op::kEqual, 0.0).Choose(p.g, p.g * p.result() / p.x()); }},
+    {"heaviside",    [](const Point& p) { return p.is_first() ? p.zero() : p.other()(Op::kEqual, 0.0).Choose(p.g, p.zero()); }},
+    {"nextafter",    [](const Point& p) { return p.is_first() ? p.g : p.zero(); }},
+    {"spacing",      [](const Point& p) { return p.zero(); }},
+    {"fmod",         [](const Point& p) { return p.is_first() ? p.g : -p.g * ((p.other() - p.result()) / p.x())(Op::kRint); }},
+    {"power",        Power},
+    {"cube",         [](const Point& p) { return p.g * (3.0 * p.x() * p.x()); }},
+    {"fourth_power", [](const Point& p) { return p.g * (4.0 * p.x() * p.x() * p.x()); }},
+    {"absolute",     [](const Point& p) { return p.g * p.x()(Op::kSign); }},
+    {"copysign",     [](const Point& p) { return p.is_first() ? p.g * p.x()(Op::kSign) * p.result()(Op::kSign) : p.zero(); }},
+    {"minimum",      Extremum<Op::kLess>},
+    {"maximum",      Extremum<Op::kGreater>},
+    {"select",       [](const Point& p) { return p.index() == 1 ? p.operand(0).Choose(p.g, p.zero()) : p.operand(0).Choose(p.zero(), p.g); }},
+    {"sqrt",         [](const Point& p) { return 0.5 * p.g / p.result(); }},
+    {"cbrt",         [](const Point& p) { return p.g / (3.0 * p.result() * p.result()); }},
+    {"exp",          [](const Point& p) { return p.g * p.result(); }},
+    {"exp2",         [](const Point& p) { return p.g * ln2 * p.result(); }},
+    {"expm1",        [](const Point& p) { return p.g * p.x()(Op::kExp); }},
+    {"log",          [](const Point& p) { return p.g / p.x(); }},
+    {"log2",         [](const Point& p) { return p.g * (1 / ln2) / p.x(); }},
+    {"log10",        [](const Point& p) { return p.g * (1 / ln10) / p.x(); }},
+    {"log1p",        [](const Point& p) { return p.g / (1.0 + p.x()); }},
+    {"sin",          [](const Point& p) { return p.g * p.x()(Op::kCos); }},
+    {"cos",          [](const Point& p) { return -p.g * p.x()(Op::kSin); }},
+    {"tan",          [](const Point& p) { return p.g * (1.0 + (p.result() * p.result())); }},
+    {"arcsin",       [](const Point& p) { return OverRoot(p, OneMinusSquare(p.x())); }},
+    {"arccos",       [](const Point& p) { return -OverRoot(p, OneMinusSquare(p.x())); }},
+    {"arctan",       Arctan},
+    {"arctan2",      Angle},
+    {"sinh",         [](const Point& p) { return p.g * p.x()(Op::kCosh); }},
+    {"cosh",         [](const Point& p) { return p.g * p.x()(Op::kSinh); }},
+    {"tanh",         Tanh},
+    {"arcsinh",      [](const Point& p) { return p.g / p.x()(Op::kHypot, 1.0); }},
+    {"arccosh",      [](const Point& p) { return OverRoot(p, p.x() - 1.0) / (p.x() + 1.0)(Op::kSqrt); }},
+    {"arctanh",      [](const Point& p) { return p.g / OneMinusSquare(p.x()); }},
+    {"hypot",        Length},
+    {"norm",         Length},
+    {"ldexp",        TimesPowerOfTwo},
+    {"erf",          Bell},
+    {"erfc",         [](const Point& p) { return -Bell(p); }},
+    {"ndtr",         [](const Point& p) { return p.g * (kTwoOverRootPi / (2 * std::numbers::sqrt2)) * (-0.5 * p.x() * p.x())(Op::kExp); }},
+    {"expit",        Expit},
+    {"log_expit",    [](const Point& p) { return -p.g * p.result()(Op::kExpm1); }},
+    {"logit",        [](const Point& p) { return p.g / (p.x() * (1.0 - p.x())); }},
+    {"logaddexp",    LogOfSum<Op::kExp>},
+    {"logaddexp2",   LogOfSum<Op::kExp2>},
+  };
+  // clang-format on
+  return *rules;
+}
+
+std::string_view NameOfRule(const Node& node) {
+  if (node.op != Op::kCallMath && node.op != Op::kCallLoop) return Info(node.op).name;
+  const auto* same = std::ranges::find(kOps, node.symbol, &OpInfo::library);
+  return node.op == Op::kCallMath && same != kOps.end() ? same->name : node.symbol;
+}
+
+// Another library's ufunc has a rule only if it is one of SciPy's special functions.
+bool IsUnknownUfunc(const Node& node) {
+  constexpr std::array<std::string_view, 10> kSpecial = {
+      "erf", "erfc", "ndtr", "expit", "log_expit", "logit", "log1p", "expm1", "exp2", "cbrt"};
+  return node.op == Op::kCallLoop && node.attributes[1] != 0 &&
+         std::ranges::count(kSpecial, node.symbol) == 0;
+}
+
+// Whether the derivative is sure to be finite.
+bool HasFiniteSlope(const Node& node, size_t operand) {
+  constexpr std::array kPiecewiseLinear = {Op::kAdd,    Op::kSubtract, Op::kNegative, Op::kCast,
+                                           Op::kSelect, Op::kMinimum,  Op::kMaximum};
+  if (node.op != Op::kMultiply && (node.op != Op::kDivide || operand != 0))
+    return std::ranges::count(kPiecewiseLinear, node.op) != 0;
+  const Value* factor = node.operands[1 - operand];
+  return factor->is_constant() && std::isnormal(factor->AsDouble());
+}
+
+}  // namespace
+
+Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula> factors) {
+  std::optional<Formula> has_zero;
+  for (const Formula& factor : factors) {
+    const Formula is_zero = factor(Op::kEqual, 0.0);
+    if (is_zero.value()->Is(0)) continue;
+    has_zero = has_zero.has_value() ? (*has_zero)(Op::kOr, is_zero) : is_zero;
+  }
+  if (!has_zero.has_value()) return product;
+  // Testing the factors alone would lose the second derivative where the first happens to be 0.
+  return product(Op::kIsNan)(Op::kAnd, *has_zero).Choose(product.Beside(0), product);
+}
+
+Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
+                    absl::FunctionRef<Value*(Value*)> recall) {
+  const std::string_view name = NameOfRule(node);
+  const auto rule = Rules().find(name);
+  if (rule == Rules().end() || IsUnknownUfunc(node))
+    throw NoDerivative{node.location, "`" + std::string(name) + "` has no derivative", ""};
+  const Point point(writer, node, operand, seed, recall);
+  const Formula term = rule->second(point);
+  if (term.value()->is_constant() && term.value()->AsDouble() == 0) return nullptr;
+  if (HasFiniteSlope(node, operand)) return term.value();
+  // A product or a quotient that is held at zero by its other operand does not depend on this one.
+  if (node.op == Op::kMultiply) return ZeroWhereAbsorbed(term, {point.g, point.other()}).value();
+  if (node.op == Op::kDivide && operand == 1)
+    return ZeroWhereAbsorbed(term, {point.g, point.result()}).value();
+  return ZeroWhereAbsorbed(term, {point.g}).value();
+}
+
+}  // namespace stillframe::ir

@@ -1,0 +1,161 @@
+#include "frame_eval/capture/core/abstract_value.h"
+
+#include "absl/strings/str_cat.h"
+#include "frame_eval/guards/inputs.h"
+
+namespace stillframe::trace {
+namespace {
+
+std::string DescribeObject(PyObject* object) {
+  if (object == Py_None) return "`None`";
+  if (PyArray_CheckExact(object)) {
+    return "an array of dtype " + ToString(AsObject(PyArray_DESCR(AsArray(object))));
+  }
+  if (PyLong_CheckExact(object)) return "an int of more than 64 bits";
+  // Only where reading a name runs none of the user's code.
+  const bool has_name = PyFunction_Check(object) || PyModule_CheckExact(object) ||
+                        PyType_CheckExact(object) ||
+                        (PyCallable_Check(object) != 0 && !PyMethod_Check(object) &&
+                         !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE));
+  if (const PyRef name = has_name ? FindAttribute(object, "__name__") : PyRef()) {
+    return absl::StrCat("`", ToString(name.get()), "`");
+  }
+  return absl::StrCat("an object of type `", Py_TYPE(object)->tp_name, "`");
+}
+
+}  // namespace
+
+PyTypeObject* TypeOf(const Term* term) {
+  // clang-format off
+  switch (term->form) {
+    case Form::kConstant:
+    case Form::kInput:       return Py_TYPE(term->object);
+    case Form::kObject:      return term->type;
+    case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
+    case Form::kArray:       return &PyArray_Type;
+    case Form::kComplex:     return &PyComplex_Type;
+    case Form::kTuple:       return term->type != nullptr ? term->type : &PyTuple_Type;
+    case Form::kList:        return &PyList_Type;
+    case Form::kDict:        return &PyDict_Type;
+    case Form::kInstance:    return AsType(term->items[0]->object);
+    case Form::kSlice:       return &PySlice_Type;
+    case Form::kFlat:        return &PyArrayIter_Type;
+    case Form::kRange:       return &PyRange_Type;
+    case Form::kFunction:    return &PyFunction_Type;
+    case Form::kPythonScalar:
+      if (term->dtype() == DType::kBool) return &PyBool_Type;
+      return IsFloat(term->dtype()) ? &PyFloat_Type : &PyLong_Type;
+    default:                 return nullptr;
+  }
+  // clang-format on
+}
+
+bool IsPositions(const Term* term) {
+  const PyTypeObject* type = TypeOf(term);
+  return type != nullptr && std::string_view(type->tp_name) == "Positions" &&
+         type == AsType(FindInModule("stillframe._prelude", "Positions").get());
+}
+
+std::string Describe(const Term* term) {
+  if (term->is_iterator()) return "an iterator";
+  switch (term->form) {
+    case Form::kObject:
+    case Form::kInstance:
+    case Form::kComplex:
+      if (TypeOf(term) == nullptr) return "a value that keeps changing its type";
+      return absl::StrCat("an object of type `", TypeOf(term)->tp_name, "`");
+    case Form::kConstant:
+    case Form::kInput:
+      return DescribeObject(term->object);
+    case Form::kPythonScalar:
+      if (term->dtype() == DType::kBool) return "a bool";
+      return IsFloat(term->dtype()) ? "a float" : "an int";
+    case Form::kNumpyScalar:
+      return "a NumPy scalar";
+    case Form::kArray:
+      return "an array";
+    case Form::kTuple:
+      return "a tuple";
+    case Form::kList:
+      return "a list";
+    case Form::kDict:
+      return "a dict";
+    case Form::kSlice:
+      return "a slice";
+    case Form::kRange:
+      return "a range";
+    case Form::kMethod:
+      return absl::StrCat("the method `", ToString(term->object), "`");
+    case Form::kFunction:
+      return "a function";
+    default:
+      return "this value";
+  }
+}
+
+const Term* TermFactory::Numpy(ir::Value* value) {
+  if (!value->is_array()) return Make({Form::kNumpyScalar, value});
+  return Make({.form = Form::kArray, .value = value, .writeable = true});
+}
+
+const Term* TermFactory::ViewOf(const Term* array, ir::Value* view) {
+  return Make({.form = Form::kArray,
+               .value = view,
+               .writeable = array->writeable,
+               .is_locked = array->is_locked,
+               .may_be_view = true});
+}
+
+const Term* TermFactory::Constant(PyObject* object) {
+  const Guard::Kind kind = Guard::Of(object).kind;
+  if (kind == Guard::Kind::kBool) return Bool(object == Py_True);
+  if (kind == Guard::Kind::kInt) return Int(PyLong_AsLongLong(object));
+  if (kind == Guard::Kind::kFloat) return Float(PyFloat_AS_DOUBLE(object));
+  if (kind == Guard::Kind::kComplex) {
+    return Compound(Form::kComplex,
+                    {Float(PyComplex_RealAsDouble(object)), Float(PyComplex_ImagAsDouble(object))});
+  }
+  if (kind == Guard::Kind::kNumpyScalar && IsFloat(Guard::Of(object).array.dtype))
+    return Numpy(builder_.Float(Guard::Of(object).array.dtype, PyFloat_AsDouble(object)));
+  Keep(object);
+  if (PySlice_Check(object)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(object);
+    return Compound(Form::kSlice,
+                    {Constant(slice->start), Constant(slice->stop), Constant(slice->step)});
+  }
+  if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems)
+    return Make({.form = Form::kConstant, .object = object});
+  Terms items;
+  for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));
+  return Make({.form = Form::kTuple, .items = std::move(items), .literal = object});
+}
+
+Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value) {
+  const auto scalar = [&](DType dtype) { return new_value(ir::Type::Scalar(dtype)); };
+  switch (guard.kind) {
+    case Guard::Kind::kBool:
+      return {Form::kPythonScalar, scalar(DType::kBool)};
+    case Guard::Kind::kInt:
+      return {Form::kPythonScalar, scalar(DType::kInt64)};
+    case Guard::Kind::kFloat:
+      return {Form::kPythonScalar, scalar(DType::kFloat64)};
+    case Guard::Kind::kComplex:
+      return {.form = Form::kComplex,
+              .items = {Python(scalar(DType::kFloat64)), Python(scalar(DType::kFloat64))}};
+    case Guard::Kind::kNumpyScalar:
+      return {Form::kNumpyScalar, scalar(guard.array.dtype)};
+    default:
+      break;
+  }
+  const ArrayClass& array = guard.array;
+  ir::Values shape(array.rank, builder_.Int(1));
+  for (const int axis : ir::Without(ir::COrder(array.rank), array.unit_axes)) {
+    shape[axis] = scalar(DType::kInt64);
+    if (!shape[axis]->is_constant()) shape[axis]->range = ir::kExtentRange;
+  }
+  return {.form = Form::kArray,
+          .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)),
+          .writeable = array.writeable};
+}
+
+}  // namespace stillframe::trace

@@ -1,0 +1,55 @@
+// Finds the instructions at which unknown code may read a frame's locals, as `DataFrame.query` and
+// numexpr do.
+//
+// A local that the function itself never reads again is normally forgotten, which lets a named
+// temporary fuse. It has to be kept on the way to such an instruction. Which ones they are is known
+// only when a capture has ended, so the capture is then repeated.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "frame_eval/capture/core/retry_hints.h"
+#include "frame_eval/capture/core/state.h"
+
+namespace stillframe::trace {
+
+class FrameReaderSurvey {
+ public:
+  // The instruction has been captured, so what it calls is known.
+  void NoteCaptured(const Frame& frame);
+  // The region ends before the innermost frame's instruction.
+  void NoteExit(const Machine& machine, const Stop& stop);
+  // The innermost frame calls the region's own function.
+  void NoteRecursion(const Machine& machine) { recursions_.push_back(StackOf(machine)); }
+  // The region loads objects whose class may be a surprise, and lead to code that was skipped.
+  void NoteGuessedClass() { guesses_classes_ = true; }
+  void NoteForgottenLocal(const Frame& frame) { forgetful_.insert(frame.profile); }
+
+  // Adds what was found to the lessons. Returns whether the capture has to be repeated.
+  bool Teach(Lessons& lessons) const;
+
+ private:
+  struct Place {
+    const CodeProfile* profile;
+    int position;
+  };
+  using Stack = std::vector<Place>;
+  struct Exit {
+    Stack stack;
+    bool calls_unknown_code;
+  };
+
+  static Stack StackOf(const Machine& machine);
+  // The calls that were not captured, among the instructions that `starts` lead to.
+  std::set<int> UnknownCallsFrom(const CodeProfile* profile, std::vector<int> starts) const;
+
+  std::map<const CodeProfile*, std::vector<bool>> captured_;
+  std::vector<Exit> exits_;
+  std::vector<Stack> recursions_;
+  std::set<const CodeProfile*> forgetful_;
+  bool guesses_classes_ = false;
+};
+
+}  // namespace stillframe::trace

@@ -1,0 +1,293 @@
+#include "frame_eval/capture/core/input_reader.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <string_view>
+#include "frame_eval/cpython/layouts.h"
+
+namespace stillframe::trace {
+namespace {
+
+using Kind = Source::Kind;
+
+constexpr Py_ssize_t kMostUnrolledObjects = 8;
+
+bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() == DType::kInt64; }
+
+}  // namespace
+
+Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
+  Guard guard = Guard::Of(object);
+  const bool is_object = guard.kind == Guard::Kind::kOther || guard.kind == Guard::Kind::kInstance;
+  if (!is_object || source.kind == Kind::kFunction) return guard;
+  if (source.kind == Kind::kCode) {
+    guard.kind = Guard::Kind::kWeakIdentity;
+    guard.object = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
+    if (!guard.object) throw std::bad_alloc();
+  } else if (IsPermanent(object) || is_known_(object)) {
+    guard.kind = Guard::Kind::kIdentity;
+    guard.object = PyRef::Borrow(object);
+  }
+  return guard;
+}
+
+int InputReader::Add(Source source, PyRef object, Guard guard) {
+  loaded_.Add(std::move(object), guard);
+  plan_.inputs.push_back({std::move(source), std::move(guard)});
+  return static_cast<int>(plan_.inputs.size()) - 1;
+}
+
+ir::Value* InputReader::AddParameter(ir::Type type, int slot) {
+  ir::Value* parameter = builder_.graph().AddParameter(builder_.graph().body(), std::move(type));
+  parameter_slots_[parameter] = slot;
+  return parameter;
+}
+
+Term InputReader::TermFor(int input, int slot) {
+  const Guard& guard = plan_.inputs[input].guard;
+  if (guard.kind < Guard::Kind::kBool) {
+    return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
+            .object = loaded_.objects[input],
+            .input = input};
+  }
+  if (lessons_.exports.has_value()) return ExportedTerm(input, slot, *lessons_.exports);
+  Term term = terms_.Unboxed(guard, [&](ir::Type type) {
+    const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
+    const bool is_extent = guard.kind == Guard::Kind::kArray && type.kind == ir::TypeKind::kScalar;
+    const int own = std::exchange(slot, slot + slots);
+    ir::Value* parameter = AddParameter(std::move(type), own);
+    const int64_t length = loaded_.slots[own];
+    if (!is_extent || !ir::IsShortAxis(length) || lessons_.changing_lengths[length])
+      return parameter;
+    plan_.short_axes.emplace_back(own, length);
+    return lessons_.is_hot ? Specialize(parameter) : parameter;
+  });
+  term.input = input;
+  if (guard.kind == Guard::Kind::kFloat) {
+    term.is_sentinel = std::isnan(PyFloat_AS_DOUBLE(loaded_.objects[input])) ||
+                       HasTwinSentinel(loaded_.objects.all().first(input + 1));
+    if (!term.is_sentinel) plan_.untagged_floats.push_back(input);
+  }
+  return term;
+}
+
+const Term* InputReader::Read(Source source) {
+  const std::tuple key(source.kind, source.parent, source.index, source.key.get());
+  if (const auto known = read_.find(key); known != read_.end()) return known->second;
+  PyRef object = Fetch(source, frame_, loaded_);
+  const bool is_missing = !object;
+  const int first_slot = static_cast<int>(loaded_.slots.size());
+  Guard guard = GuardFor(source, object.get());
+  const int input = Add(std::move(source), std::move(object), std::move(guard));
+  const Term* term = is_missing ? terms_.Empty() : Expand(terms_.Make(TermFor(input, first_slot)));
+  first_reads_.emplace(term->object, term);
+  return read_[key] = term;
+}
+
+const Term* InputReader::ReadVarying(int slot, bool by_address) {
+  const Source source = {Kind::kSlot, -1, slot};
+  Term term;
+  if (by_address) {
+    Add(source, PyRef::Borrow(frame_[slot]), {Guard::Kind::kHandle});
+    term = {.form = Form::kObject,
+            .value = AddParameter(ir::Type::Scalar(DType::kInt64),
+                                  static_cast<int>(loaded_.slots.size()) - 1),
+            .model = terms_.Make({.form = Form::kObject, .object = frame_[slot]})};
+  } else {
+    term = *Read(source);
+    term.input = -1;
+  }
+  varying_slots_.insert(parameter_slots_.extract(term.value));
+  return terms_.Make(std::move(term));
+}
+
+const Term* InputReader::ReadReferent(PyObject* weak_reference) {
+  PyObject* object = cpython::Referent(weak_reference);
+  if (object == nullptr) throw Restart{};
+  const auto known = first_reads_.find(object);
+  // An earlier input may be another object in another call, but then a new class is likely to be
+  // found in both places.
+  if (known != first_reads_.end() && PyType_Check(object)) return known->second;
+  return Read({Kind::kReferent, -1, 0, PyRef::Borrow(weak_reference)});
+}
+
+const Term* InputReader::Canonical(const Term* type) {
+  const Term* first = first_reads_.at(type->object);
+  if (first != type) Ask(Kind::kIsSameAs, type, first->input);
+  return first;
+}
+
+const Term* InputReader::AsInput(const Term* term) {
+  return term->input >= 0 ? term : Read({Kind::kConstant, -1, 0, PyRef::Borrow(term->object)});
+}
+
+const Term* InputReader::Expand(const Term* object) {
+  const bool is_range = object->IsObjectOf(&PyRange_Type);
+  if (!is_range && !object->IsObjectOf(&PySlice_Type)) return object;
+  Terms parts;
+  for (const char* name : {"start", "stop", "step"}) {
+    const PyRef key = PyRef::Steal(PyUnicode_InternFromString(name));
+    parts.push_back(Read(Kind::kFixedAttribute, object, 0, key.get()));
+  }
+  if (is_range && !std::ranges::all_of(parts, IsInt)) return object;
+  return terms_.Make(
+      {.form = is_range ? Form::kRange : Form::kSlice, .items = parts, .input = object->input});
+}
+
+bool InputReader::Freeze(const Term* container) {
+  PyObject* object = container->object;
+  if (PyTuple_Check(object)) return true;
+  if (lessons_.thaws_containers || lessons_.thawed_objects.contains(object)) return false;
+  frozen_.insert(object);
+  if (PyDict_Check(object))
+    return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
+  if (std::ranges::count(plan_.frozen_lists, container->input) == 0)
+    plan_.frozen_lists.push_back(container->input);
+  return true;
+}
+
+void InputReader::Thaw(const PyObject* container) {
+  if (container != nullptr && lessons_.thawed_objects.insert(container).second &&
+      frozen_.contains(container))
+    throw Restart{};
+}
+
+bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
+  const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
+  if (length < 0 || length > kMostUnrolledItems || PyDict_Check(sequence->object)) return false;
+  const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
+  const auto is_data = [](PyObject* item) {
+    return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item);
+  };
+  const bool are_data = std::ranges::all_of(items, is_data);
+  const bool are_alike = std::ranges::all_of(items, [&](PyObject* item) {
+    return Py_TYPE(item) == Py_TYPE(items[0]) && Guard::Of(items[0]).Holds(item) &&
+           PyCallable_Check(item) == 0;
+  });
+  const bool is_record =
+      PyTuple_Check(sequence->object) && (length <= kMostUnrolledObjects || are_data);
+  const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
+  const bool gains =
+      are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
+  return (gains || lessons_.avoids_objects()) && !lessons_.generalizes && FixLength(sequence);
+}
+
+Terms InputReader::ItemsReadSoFar(const Term* container) const {
+  // The fields of a named tuple are read as attributes.
+  const bool is_tuple = container->form == Form::kInput && PyTuple_Check(container->object);
+  Terms items;
+  for (const auto& [source, term] : read_) {
+    const Kind kind = std::get<0>(source);
+    const bool is_item = kind == Kind::kItem || kind == Kind::kDictValue ||
+                         kind == Kind::kDictItem || kind == Kind::kField ||
+                         (kind == Kind::kAttribute && is_tuple);
+    if (is_item && std::get<1>(source) == container->input) items.push_back(term);
+  }
+  return items;
+}
+
+InputPlan InputReader::TakePlan() {
+  plan_.slot_count = loaded_.slots.size();
+  plan_.released_count = plan_.references.size();
+  std::ranges::copy(retained_variables_, std::back_inserter(plan_.references));
+  for (const int slot : lessons_.retained_slots) plan_.references.push_back({.slot = slot});
+  plan_.aliases.assign(aliases_.begin(), aliases_.end());
+  for (const auto& [variable, assigns] : accesses_)
+    plan_.accesses.push_back({variable.first, variable.second, assigns});
+  return std::move(plan_);
+}
+
+bool InputReader::FixLength(const Term* container) {
+  const Py_ssize_t length = CountedLength(container->object);
+  if (length < 0 || length > kMostUnrolledItems || !Freeze(container)) return false;
+  plan_.inputs[container->input].guard.length = length;
+  return true;
+}
+
+const void* InputReader::Access(const Holder& holder, PyObject* name, bool assigns) {
+  const auto storage_of = [this](const Holder& any) {
+    return StorageOf(any.kind, loaded_.objects[any.input]);
+  };
+  const void* storage = storage_of(holder);
+  for (const auto& [other, is_assigned] : accesses_) {
+    const bool involves_entries =
+        holder.kind == Holder::Kind::kEntries || other.first.kind == Holder::Kind::kEntries;
+    if (other.first == holder || !(assigns || is_assigned) ||
+        (other.second != name && !involves_entries))
+      continue;
+    const bool same = storage_of(other.first) == storage;
+    aliases_[std::minmax(holder, other.first)] = same;
+    if (same && involves_entries) return nullptr;
+  }
+  accesses_[{holder, name}] |= assigns;
+  return storage;
+}
+
+std::optional<Terms> InputReader::Items(const Term* sequence) {
+  if (sequence->form == Form::kTuple || sequence->form == Form::kList) return sequence->items;
+  const bool is_real = sequence->form == Form::kInput &&
+                       (PyTuple_Check(sequence->object) || PyList_Check(sequence->object));
+  if (!is_real || !FixLength(sequence)) return std::nullopt;
+  Terms items;
+  for (int i = 0; i < Py_SIZE(sequence->object); ++i)
+    items.push_back(Read(Kind::kItem, sequence, i));
+  return items;
+}
+
+std::optional<Terms> InputReader::Entries(const Term* dict) {
+  if (dict->form == Form::kDict) return dict->items;
+  if (!dict->IsObjectOf(&PyDict_Type) || !FixLength(dict)) return std::nullopt;
+
+  Terms entries;
+  for (int i = 0; i < PyDict_GET_SIZE(dict->object); ++i) {
+    entries.push_back(Read(Kind::kDictKey, dict, i));
+    entries.push_back(Read(Kind::kDictValue, dict, i));
+  }
+  return entries;
+}
+
+PyObject* InputReader::AsConstant(const Term* term) {
+  if (term->form == Form::kConstant) return term->object;
+  if (!term->IsObjectOf(&PyUnicode_Type)) return nullptr;
+  Guard& guard = plan_.inputs[term->input].guard;
+  guard.kind = Guard::Kind::kEqualString;
+  guard.object = PyRef::Borrow(term->object);
+  return term->object;
+}
+
+PyObject* InputReader::Pin(const Term* term) {
+  if (term->form != Form::kInput)
+    throw Stop{ir::ExitKind::kStep, "the callee is not known until then"};
+  Guard& guard = plan_.inputs[term->input].guard;
+  guard.kind = Guard::Kind::kIdentity;
+  guard.object = PyRef::Borrow(term->object);
+  return term->object;
+}
+
+ir::Value* InputReader::Evaluate(ir::Value* scalar, bool guards) {
+  if (scalar->is_constant()) return scalar;
+  if (IsInexact(scalar->dtype()) || (lessons_.exports.has_value() && scalar->node == nullptr))
+    return nullptr;
+  if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
+    if (guards) plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
+    return builder_.Integer(scalar->dtype(), loaded_.slots[slot->second]);
+  }
+  if (const auto length = lengths_.find(scalar); length != lengths_.end()) {
+    if (!guards) return builder_.Int(PyObject_Length(length->second->object));
+    return FixLength(length->second) ? builder_.Int(CountedLength(length->second->object))
+                                     : nullptr;
+  }
+  const ir::Node* node = scalar->node;
+  if (node == nullptr || (!IsElementwise(node->op) && node->op != ir::Op::kAssume)) return nullptr;
+  ir::Values operands;
+  for (ir::Value* operand : node->operands) {
+    if (operands.emplace_back(Evaluate(operand, guards)) == nullptr) return nullptr;
+  }
+  const bool converts = node->op == ir::Op::kCast || node->op == ir::Op::kAssume;
+  ir::Value* folded =
+      converts ? builder_.Cast(operands[0], scalar->dtype()) : builder_.Apply(node->op, operands);
+  return folded->is_constant() ? folded : nullptr;
+}
+
+}  // namespace stillframe::trace

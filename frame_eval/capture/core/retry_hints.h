@@ -1,0 +1,94 @@
+// Some choices turn out wrong only later in a capture. It then starts again, knowing better.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include <bitset>
+#include <tuple>
+#include "codegen/ir/graph.h"
+#include "frame_eval/feedback/profile.h"
+#include "frame_eval/guards/holder.h"
+
+namespace stillframe::trace {
+
+// Thrown where the present instruction cannot be compiled; the path ends with an exit before it.
+// Nearly every helper can come to that, and a status would have to be passed up by all of them.
+struct Stop {
+  ir::ExitKind kind;
+  std::string reason;
+  std::string remedy = {};
+  bool refuses_gradient = false;  // The error is not one that the program itself would raise.
+  std::optional<ir::SourceLocation> place = {};  // If it is not the instruction's.
+  bool leaves_frame_alone = false;  // The instruction calls nothing that could read the locals.
+};
+
+// Thrown once a lesson has been added.
+struct Restart {};
+
+// The frame calls the function that is exported, with a tuple of stand-ins for its inputs.
+struct ExportRequest {
+  static constexpr int kSlotOfArguments = 1;
+
+  std::vector<ir::AxisSet> open_axes = {};  // Of each. The other sizes are constants.
+  bool speculates = true;
+  bool has_numpy = false;  // The graph will be run only where it can call NumPy.
+};
+
+// The instructions of a function at which unknown code may read its locals; see frame_readers.h.
+struct FrameReaders {
+  std::set<int> positions;
+  cpython::Liveness liveness;
+};
+
+struct Lessons {
+  // The region ends wherever a real object would be used.
+  bool avoids_objects() const { return is_for_npu || exports.has_value(); }
+
+  // The position has several variants already, so lengths and strings stay run-time values.
+  bool generalizes = false;
+  bool is_for_npu = false;
+  bool fastmath = false;
+  std::optional<ExportRequest> exports;
+  // It will run often enough to pay for constant lengths of short axes, and unrolled arrays.
+  bool is_hot = false;
+  std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // Among the axes of its inputs.
+  std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;  // By their heads.
+
+  // Instructions that stop as a whole, since something would stop in the middle of them.
+  std::map<std::pair<const CodeProfile*, int>, Stop> stops;
+  // Calls for gradients that have none. The function is still captured, for the sake of its guards.
+  std::map<std::pair<const CodeProfile*, int>, Stop> refusals;
+  // Places where a loop over a range begins, by number, and those whose short ranges are unrolled.
+  std::map<std::pair<const CodeProfile*, int>, int> range_sites;
+  std::set<int> unrolled_ranges;
+  bool may_unroll = true;
+  // Functions that call themselves, and so are not inlined.
+  std::set<const CodeProfile*> recursive;
+  // Calls of built-ins that meet the user's operators.
+  std::set<std::pair<const CodeProfile*, int>> delegated;
+
+  std::map<const CodeProfile*, FrameReaders> frame_readers;
+  // Loops, by their heads, in which a variable starts as a whole array and comes to hold a view.
+  std::set<std::pair<const CodeProfile*, int>> loops_with_views;
+  // Slots whose values on entry have to be released by the interpreter; see guards/lifetimes.h.
+  std::set<int> retained_slots;
+
+  // What is read and written where the program says, and not on entry and exit: variables by name,
+  // and lists, dicts and cells by address.
+  std::set<std::pair<Holder::Kind, const PyObject*>> thawed_names;
+  std::set<const PyObject*> class_variables;  // Among those names.
+  std::set<const PyObject*> thawed_objects;
+  bool thaws_containers = false;
+
+  // A library call lets signal handlers and other threads run, so no assignment is put off.
+  bool calls_library = false;
+
+  // The region calls itself. Each argument that changes is passed as its number, or by address.
+  bool recurses = false;
+  std::map<int, bool> passed_by_address;
+};
+
+}  // namespace stillframe::trace

@@ -1,0 +1,21 @@
+// Turns terms into a snapshot of the graph and the plan that reads it.
+#pragma once
+
+#include "frame_eval/capture/core/state.h"
+#include "frame_eval/deopt/deopt_value.h"
+
+namespace stillframe::trace {
+
+struct PlannedSnapshot {
+  std::vector<ir::Value*> values;
+  SnapshotPlan plan;
+};
+
+// Of the operands of an operation.
+PlannedSnapshot PlanValues(const Terms& values);
+
+// Of the result if that is not null, and otherwise of the frames.
+PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
+                             const Term* result);
+
+}  // namespace stillframe::trace

@@ -1,0 +1,250 @@
+// What NumPy does itself, in the middle of a region: the functions that have no native form, and
+// the arguments that a native form does not cover.
+#include <algorithm>
+#include <ranges>
+
+#include "absl/cleanup/cleanup.h"
+#include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/library_calls/replacements.h"
+#include "frame_eval/capture/library_calls/samples.h"
+#include "frame_eval/capture/numpy/numpy.h"
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/cpython/operators.h"
+#include "frame_eval/objects/operations/plain.h"
+#include "frame_eval/support/numpy.h"
+#include "frame_eval/support/trials.h"
+
+namespace stillframe::capture {
+namespace {
+
+using Effect = FunctionTable::Effect;
+
+// Whether the term is likely to be `objects::IsData`. `doubtful` takes the parts that only a check
+// can vouch for.
+bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth = 0) {
+  if (term == nullptr || term->is_numeric() || term->form == Form::kEither || depth == 4)
+    return true;
+  if (term->form == Form::kFlat) return true;
+  if (!term->is_real()) {
+    const bool holds_data = term->form == Form::kComplex || term->form == Form::kTuple ||
+                            term->form == Form::kList || term->form == Form::kSlice ||
+                            term->form == Form::kRange;
+    return holds_data && std::ranges::all_of(term->items, [&](const Term* item) {
+             return LooksLikeData(tracer, tracer.Latest(item), doubtful,
+                                  doubtful != nullptr ? depth : depth + 1);
+           });
+  }
+  if (term->form == Form::kConstant) {
+    const FunctionTable::Entry* known = KnownFunctions().Find(term->object);
+    return objects::IsData(term->object) || numpy::IsCompiledUfunc(term->object) ||
+           (known != nullptr && known->effect == Effect::kReads);
+  }
+  PyTypeObject* type = TypeOf(term);
+  if (type != nullptr && !HasUsersClass(term) && objects::IsDataType(type)) return true;
+  if (doubtful != nullptr) doubtful->push_back(term);
+  PyObject* example = trace::Models::ExampleOf(term);
+  if (example != nullptr && !objects::IsData(example)) return false;
+  const bool is_sequence = type == &PyList_Type || type == &PyTuple_Type;
+  if (is_sequence)
+    return LooksLikeData(tracer, tracer.objects.models.Item(term), nullptr, depth + 1);
+  return example != nullptr || type == nullptr || type == &PyArray_Type ||
+         type == &PyArrayIter_Type || type == &PyVoidArrType_Type || objects::IsDataType(type) ||
+         PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
+}
+
+// Whether it would show if the call were made twice. Outputs follow a ufunc's operands, and the
+// first two arguments of any other function that only reads; `overwrite_input` is later still.
+bool MayWrite(PyObject* function, Effect effect, const Call& call) {
+  const auto is_option = [](const auto& keyword) {
+    return keyword.first == "out" || keyword.first.starts_with("overwrite") ||
+           keyword.first == "copy";
+  };
+  const auto is_output = [](const Term* term) { return TypeOf(term) == &PyArray_Type; };
+  if (call.name == "np.einsum") return std::ranges::any_of(call.keywords, is_option);
+  const int inputs = IsUfunc(function) ? AsUfunc(function).nin : 2;
+  return effect != Effect::kReads || call.positional.size() > 3 ||
+         std::ranges::any_of(call.keywords, is_option) ||
+         std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
+}
+
+// Whether it does with a list of numbers just what it would with an array of them.
+bool TakesArray(const Call& call) {
+  constexpr std::array kStatistics = {
+      "np.sum",    "np.mean",   "np.std",     "np.var",  "np.median", "np.min",        "np.max",
+      "np.argmin", "np.argmax", "np.argsort", "np.sort", "np.diff",   "np.percentile", "np.cumsum"};
+  const auto is_double = [](const Term* type) {
+    return type->Is(AsObject(&PyFloat_Type)) ||
+           type->Is(AsObject(DescrOf(DType::kFloat64)->typeobj));
+  };
+  if (call.name == "np.array" || call.name == "np.asarray") {
+    return call.positional.size() == 1 &&
+           std::ranges::all_of(call.keywords, [&](const auto& option) {
+             return option.first == "dtype" && is_double(option.second);
+           });
+  }
+  return std::ranges::count(kStatistics, call.name) != 0 && !call.positional.empty() &&
+         call.positional.size() <= 2 && std::ranges::all_of(call.keywords, [](const auto& option) {
+           return option.first == "axis" || option.first == "ddof";
+         });
+}
+
+bool IsDear(const std::string& name) {
+  constexpr std::array kFunctions = {
+      "sort",     "argsort",   "lexsort",       "unique",      "median",       "percentile",
+      "quantile", "nanmedian", "nanpercentile", "nanquantile", "corrcoef",     "histogram2d",
+      "polyfit",  "polyval",   "poly",          "roots",       "vander",       "kron",
+      "sinc",     "i0",        "isin",          "block",       "bartlett",     "blackman",
+      "hamming",  "hanning",   "kaiser",        "geomspace",   "triu_indices", "tril_indices"};
+  constexpr std::array kModules = {"np.linalg.", "np.fft.", "np.polynomial.", "scipy."};
+  return std::ranges::any_of(kModules,
+                             [&](const char* module) { return name.starts_with(module); }) ||
+         (name.starts_with("np.") && std::ranges::count(kFunctions, name.substr(3)) != 0);
+}
+
+// Whether it raises nothing and warns of nothing, and so need not be made if it is not used.
+bool IsInfallible(const Call& call) {
+  return (call.name == "np.sort" || call.name == "np.argsort" || call.name == "np.unique") &&
+         call.keywords.empty() && call.positional.size() == 1 && call.positional[0]->is_array() &&
+         call.positional[0]->rank() > 0;
+}
+
+// A package keeps no object, so a tuple gives up its items at once.
+const Term* TakenApart(Tracer& tracer, const Term* result) {
+  PyObject* example = result->form == Form::kObject ? trace::Models::ExampleOf(result) : nullptr;
+  if (example == nullptr || !PyTuple_Check(example)) return result;
+  Term tuple = {.form = Form::kTuple,
+                .type = result->owner_class != nullptr ? result->type : nullptr,
+                .owner_class = result->owner_class};
+  for (int i = 0; i < Py_SIZE(example); ++i)
+    tuple.items.push_back(tracer.objects.Element(result, tracer.builder.Int(i),
+                                                 tracer.objects.models.Item(result, i)));
+  return tracer.terms.Make(std::move(tuple));
+}
+
+Terms OperandsOf(const Call& call) {
+  Terms operands = call.positional;
+  for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
+  return operands;
+}
+
+const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
+                        const Terms& operands) {
+  NoteLibraryCall(tracer);
+  Operation operation = {.kind = Operation::Kind::kLibraryCall, .object = PyRef::Borrow(function)};
+  std::vector<PyRef> names;
+  for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
+  if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
+  operation.name = "library call: " + call.name;
+  operation.takes_array = TakesArray(call);
+  const Term* likely = effect == Effect::kOnlyWrites
+                           ? tracer.terms.None()
+                           : SampleResult(tracer, function, operands, operation.keywords.get());
+  const bool is_portable = (call.name.starts_with("np.") || call.name.starts_with("ndarray.")) &&
+                           !MayWrite(function, effect, call);
+  if (tracer.lessons.exports.has_value() && is_portable) {
+    const Terms leaves = DescribeForExport(tracer, call, operation);
+    return TakenApart(
+        tracer, tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false));
+  }
+  operation.is_dear = IsDear(call.name) && !MayWrite(function, effect, call);
+  operation.is_repeated = IsInfallible(call) && !tracer.NeedsVirtualObjects();
+  // A gradient that has to start again reports its summaries again.
+  const bool may_be_repeated =
+      call.name.ends_with("_summaries.deliver") && tracer.state().machine.IsInGradient();
+  return tracer.objects.CallLibrary(std::move(operation), operands, likely,
+                                    !may_be_repeated && MayWrite(function, effect, call));
+}
+
+}  // namespace
+
+void NoteLibraryCall(Tracer& tracer) {
+  if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
+    throw trace::Restart{};
+}
+
+const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                PyObject* function, Effect effect, const Call& call) {
+  Terms operands = OperandsOf(call);
+  Terms doubtful;
+  try {
+    if (effect != Effect::kNoCall && !BehavesAsTested(call.name))
+      trace::Unsupported("`" + call.name + "`, which has changed in this NumPy,",
+                         "Upgrade Stillframe.");
+    return native();
+  } catch (const trace::Stop& stop) {
+    const bool can_call = stop.kind == ir::ExitKind::kUnsupported && function != nullptr &&
+                          effect != Effect::kNoCall && call.use == ResultUse::kPush &&
+                          !tracer.HasChangedObjects();
+    if (!can_call || !std::ranges::all_of(operands, [&](const Term* operand) {
+          return LooksLikeData(tracer, tracer.Latest(operand), &doubtful);
+        }))
+      throw;
+  }
+  const bool changes_lists = effect == Effect::kOnlyWrites && call.name.ends_with("shuffle");
+  for (const Term*& operand : operands) {
+    if (operand->form == Form::kFlat)
+      operand = tracer.objects.Realize(operand);  // The call may advance it.
+  }
+  if (tracer.lessons.exports.has_value()) doubtful.clear();
+  for (const Term* part : doubtful) {
+    if (changes_lists) tracer.inputs.Thaw(trace::Models::ExampleOf(part));
+    tracer.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
+                       {part}, std::nullopt);
+  }
+  return CallLibrary(tracer, function, effect, call, operands);
+}
+
+const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
+                      Call call) {
+  call.name = known.name;
+  if (function != nullptr && known.name.starts_with("np."))
+    RefuseIfItUsesReplacement(function, known.name);
+  for (const Term*& argument : call.positional) argument = tracer.Settle(argument);
+  for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
+  const auto native = [&] {
+    if (!known.handler) trace::Unsupported("`" + call.name + "` with these arguments");
+    const int location = tracer.builder.location();
+    const absl::Cleanup restore = [&] { tracer.builder.SetLocation(location); };
+    if (function != nullptr && known.effect != Effect::kNoCall && !IsUfunc(function) &&
+        !tracer.NeedsVirtualObjects())
+      tracer.LocateInLibrary(OutlineCall(tracer, function, call));
+    const Term* result = known.handler(tracer, call);
+    if (known.effect != Effect::kNoCall) tracer.NoteArithmetic();
+    return result;
+  };
+  return NativeOrLibraryCall(tracer, native, function, known.effect, call);
+}
+
+// These call the user's callbacks, whose changes a region sees as it does another thread's.
+void AddServices(FunctionTable& table) {
+  const auto add = [&table](const char* module, const char* name, const char* callee) {
+    table.Add(module, name, [module, callee](Tracer& tracer, const Call& call) {
+      return CallLibrary(tracer, FindInModule(module, callee).get(), Effect::kOnlyWrites, call,
+                         OperandsOf(call));
+    });
+  };
+  add("stillframe._summaries", "deliver", "collect");
+  add("stillframe.checkpoint", "save", "save");
+}
+
+bool IsNumpys(const Term* term) {
+  PyTypeObject* type = TypeOf(term);
+  return type == &PyArray_Type || type == &PyArrayIter_Type ||
+         (type != nullptr && !HasUsersClass(term) &&
+          PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
+}
+
+bool IsLibraryMethod(PyObject* found) {
+  const FunctionTable::Entry* known = KnownFunctions().Find(found);
+  return known != nullptr && known->effect != Effect::kNoCall && !known->name.starts_with("np.");
+}
+
+const Term* OperateOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
+                                 const char* module, const std::string& name, Effect effect,
+                                 const Terms& operands) {
+  if (std::ranges::none_of(operands, IsNumpys)) return native();
+  return NativeOrLibraryCall(tracer, native, FindInModule(module, name.c_str()).get(), effect,
+                             {name, operands});
+}
+
+}  // namespace stillframe::capture

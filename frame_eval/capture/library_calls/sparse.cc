@@ -1,0 +1,119 @@
+// The product of one of SciPy's CSR matrices and an array. Terms are added in SciPy's order.
+#include "codegen/ir/element_loops.h"
+#include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/numpy/nd.h"
+#include "frame_eval/support/trials.h"
+
+namespace stillframe::capture {
+namespace {
+
+using ir::Value;
+using ir::Values;
+using numpy::Nd;
+
+bool IsOfClass(const Term* term, const char* name) {
+  return TypeOf(term) != nullptr && IsImported("scipy.sparse") &&
+         AsObject(TypeOf(term)) == FindInModule("scipy.sparse", name).get();
+}
+
+bool IsVectorOf(const Term* term, bool (*is_of_kind)(DType)) {
+  return term != nullptr && term->is_array() && term->rank() == 1 && is_of_kind(term->dtype());
+}
+
+bool IsSingleOrDouble(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
+
+struct Csr {
+  Nd Times(const Nd& dense) const {
+    ir::Builder& builder = dense.builder();
+    Values shape = dense.shape();
+    shape[0] = rows;
+    const Nd product = dense.rank() == 1 ? Nd::Empty(dense.tracer(), dense.dtype(), shape)
+                                         : Nd::Zeros(dense.tracer(), dense.dtype(), shape);
+    Value* count = builder.Minimum(data.extent(0), indices.extent(0));
+    ir::ForEachPosition(builder, {rows}, [&](const Values& row) {
+      const auto pointer = [&](int offset) {
+        return Below(starts.Get({builder.Add(row[0], builder.Int(offset))}),
+                     builder.Add(count, builder.Int(1)));
+      };
+      Value* begin = pointer(0);
+      Value* end = pointer(1);
+      builder.Append(
+          ir::Op::kSpend,
+          {builder.Multiply(builder.Maximum(builder.Subtract(end, begin), builder.Int(0)),
+                            builder.Int(kWorkOfTerm))});
+      const Values sum = ir::For(
+          builder, begin, end, {builder.Float(dense.dtype(), 0)},
+          [&](Value* term, const Values& so_far) -> Values {
+            Value* column = Below(indices.Get({term}), dense.extent(0));
+            Value* weight = builder.Cast(data.Get({term}), dense.dtype());
+            if (dense.rank() == 1)
+              return {builder.Add(so_far[0], builder.Multiply(weight, dense.Get({column})))};
+            ir::ForEachPosition(builder, {shape[1]}, [&](const Values& at) {
+              product.Set({row[0], at[0]},
+                          builder.Add(product.Get({row[0], at[0]}),
+                                      builder.Multiply(weight, dense.Get({column, at[0]}))));
+            });
+            return so_far;
+          });
+      if (dense.rank() == 1) product.Set(row, sum[0]);
+    });
+    return product;
+  }
+
+  // The product is new, so it is not too late for a check.
+  Value* Below(Value* index, Value* limit) const {
+    ir::Builder& builder = data.builder();
+    index = builder.Cast(index, DType::kInt64);
+    data.tracer().Check(
+        builder.Less(builder.Cast(index, DType::kUInt64), builder.Cast(limit, DType::kUInt64)),
+        "a sparse matrix has an index out of bounds");
+    return builder.Assume(index, ir::kExtentRange);
+  }
+
+  static constexpr int64_t kWorkOfTerm = 100;
+
+  Nd data;
+  Nd indices;
+  Nd starts;
+  Value* rows;
+};
+
+}  // namespace
+
+const Term* SparseProduct(Tracer& tracer, Operator op, const Terms& operands) {
+  if ((op != Operator::kMatmul && op != Operator::kMultiply) || !HasUsersClass(operands[0]))
+    return nullptr;
+  const Term* matrix = operands[0];
+  const Term* dense = operands[1];
+  const bool is_csr = IsOfClass(matrix, "csr_matrix") ||
+                      (op == Operator::kMatmul && IsOfClass(matrix, "csr_array"));
+  if (!is_csr || !dense->is_array() || dense->rank() < 1 || dense->rank() > 2 ||
+      !IsSingleOrDouble(dense->dtype()) || tracer.NeedsVirtualObjects() ||
+      (tracer.NeedsExactBits() && !PassesTrial("sparse_product_is_sequential")))
+    return nullptr;
+  tracer.inputs.Pin(tracer.objects.ClassOf(matrix));
+  const auto part = [&](PyObject* name) {
+    return tracer.Settle(
+        Bound(tracer, LoadVariable(tracer, Holder::Kind::kAttributes, matrix, name)));
+  };
+  const Term* data = part(Name<"data">());
+  const Term* indices = part(Name<"indices">());
+  const Term* starts = part(Name<"indptr">());
+  const Terms shape = ItemsOf(tracer, part(Name<"_shape">()), "the shape in");
+  if (!IsVectorOf(data, IsSingleOrDouble) || !IsVectorOf(indices, IsSigned) ||
+      !IsVectorOf(starts, IsSigned) || shape.size() != 2 ||
+      !std::ranges::all_of(shape, &Term::is_python_scalar))
+    return nullptr;
+  ir::Builder& builder = tracer.builder;
+  Value* rows = builder.Subtract(starts->shape()[0], builder.Int(1));
+  tracer.Check(builder.And(builder.And(builder.Equal(shape[0]->value, rows),
+                                       builder.LessEqual(builder.Int(0), rows)),
+                           builder.Equal(shape[1]->value, dense->shape()[0])),
+               "shapes do not match");
+  tracer.NoteArithmetic();
+  const Csr csr = {
+      {tracer, data}, {tracer, indices}, {tracer, starts}, builder.Assume(rows, ir::kExtentRange)};
+  return csr.Times(Nd(tracer, dense).As(std::max(data->dtype(), dense->dtype()))).term();
+}
+
+}  // namespace stillframe::capture

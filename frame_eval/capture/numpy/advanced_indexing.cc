@@ -1,0 +1,171 @@
+#include "frame_eval/capture/numpy/advanced_indexing.h"
+
+#include <algorithm>
+
+#include "codegen/ir/element_loops.h"
+#include "frame_eval/capture/numpy/broadcast.h"
+#include "frame_eval/capture/numpy/elements.h"
+#include "frame_eval/capture/numpy/masks.h"
+#include "frame_eval/capture/numpy/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+bool IsIndexArray(const Term* item) {
+  return item->is_array() || TypeOf(item) == &PyList_Type || TypeOf(item) == &PyTuple_Type;
+}
+
+// What is read while the target is written must not change meanwhile.
+Nd Apart(const Nd& read, const Nd& target) {
+  if (read.rank() == 0) return {read.tracer(), read.Get({})};
+  ir::Builder& builder = read.builder();
+  Value* overlaps =
+      builder.Pure(Op::kOverlaps, {read.value(), target.value()}, ir::Type::Scalar(DType::kBool));
+  if (read.tracer().Speculate(builder.Not(overlaps), "an array overlaps the one that is written"))
+    return read;
+  return read.Copy(read.order());
+}
+
+}  // namespace
+
+Terms KeyItems(Tracer& tracer, const Term* key) {
+  if (TypeOf(key) != &PyTuple_Type) return {key};
+  std::optional<Terms> items = tracer.objects.Items(key);
+  if (!items.has_value()) trace::Unsupported("indexing with a tuple whose length changes");
+  return *std::move(items);
+}
+
+bool IsAdvanced(Tracer& tracer, const Term* key) {
+  return std::ranges::any_of(KeyItems(tracer, key), IsIndexArray);
+}
+
+Nd NormalizeIndices(const Nd& indices, Value* length) {
+  Tracer& tracer = indices.tracer();
+  if (!IsInteger(indices.dtype())) trace::Unsupported("indices that are not integers");
+  const Nd wide = Nd(tracer, Unwrap(tracer, indices.term())).As(DType::kInt64);
+  if (wide.rank() == 0) return {tracer, NormalizeIndex(tracer, wide.value(), length)};
+  // As an unsigned number, one that is negative is too large.
+  const auto are_inside = [&](const Nd& any) {
+    return tracer.builder.Not(
+        Any(any.As(DType::kUInt64) >= Nd(tracer, tracer.builder.Cast(length, DType::kUInt64))));
+  };
+  if (!tracer.HasGuessedWrongHere() && tracer.Speculate(are_inside(wide), "an index is negative"))
+    return wide;
+  const Nd wrapped = Where(wide < 0, wide + length, wide);
+  tracer.Check(are_inside(wrapped), "an index is out of bounds");
+  return wrapped;
+}
+
+std::optional<Picks> Picks::Of(Tracer& tracer, const Term* array, const Term* key) {
+  if (!IsAdvanced(tracer, key)) return std::nullopt;
+  Terms items = KeyItems(tracer, key);
+  int spare_axes = array->rank();
+  for (const Term*& item : items) {
+    if (IsIndexArray(item)) item = Nd(tracer, item).term();
+    const bool is_mask = item->is_numeric() && item->dtype() == DType::kBool;
+    if (is_mask && item->rank() == 0) trace::Unsupported("indexing with one boolean");
+    if (!item->Is(Py_None) && !item->Is(Py_Ellipsis)) spare_axes -= is_mask ? item->rank() : 1;
+  }
+  if (spare_axes < 0) trace::Fails("there are too many indices");
+
+  // First a view, which keeps the indexed axes whole.
+  const Term* none = tracer.terms.None();
+  Terms basic;
+  Nds given;
+  ir::Axes indexed;
+  int axis = 0;
+  int runs = 0;  // Of arrays and integers that stand side by side.
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (!items[i]->is_numeric()) {
+      basic.push_back(items[i]);
+      axis += items[i]->Is(Py_Ellipsis) ? spare_axes : 1;
+      continue;
+    }
+    runs += i == 0 || !items[i - 1]->is_numeric() ? 1 : 0;
+    const Nd& index = given.emplace_back(tracer, items[i]);
+    for (int covered = index.dtype() == DType::kBool ? index.rank() : 1; covered > 0; --covered) {
+      basic.push_back(tracer.terms.Compound(Form::kSlice, {none, none, none}));
+      indexed.push_back(axis++);
+    }
+  }
+  const Nd view(tracer, GetItem(tracer, array, tracer.terms.Tuple(basic)));
+
+  Nds indices;
+  for (const Nd& index : given) {
+    const auto length = [&] { return view.extent(indexed[indices.size()]); };
+    if (index.dtype() != DType::kBool) {
+      indices.push_back(NormalizeIndices(index, length()));
+      continue;
+    }
+    const Nd coordinates = Coordinates(index);
+    for (int own = 0; own < index.rank(); ++own) {
+      RequireEqual(tracer, index.extent(own), length());
+      indices.push_back(coordinates.At(1, own));
+    }
+  }
+  if (std::ranges::all_of(indices, [](const Nd& index) { return index.rank() == 0; }))
+    trace::Unsupported("indexing with an array of no axes");
+  return Picks(view, indexed, indices, runs == 1 ? indexed[0] : 0);
+}
+
+Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int place)
+    : source_(source), axes_(source.rank(), ir::kIndexed), is_transposed_(place > 0) {
+  Tracer& tracer = source.tracer();
+  for (const Nd& index : indices) indices_.push_back(index.value());
+  const Values common = BroadcastTogether(tracer, indices_);
+  const int count = static_cast<int>(common.size());
+  for (const int axis : ir::Without(ir::COrder(source.rank()), SetOf(indexed))) {
+    const int own = static_cast<int>(shape_.size());
+    axes_[axis] = own < place ? own : own + count;
+    shape_.push_back(source.extent(axis));
+  }
+  const int after = static_cast<int>(shape_.size()) - place;
+  has_rows_ = std::ranges::any_of(shape_, [](const Value* extent) { return !extent->Is(1); });
+  shape_.insert(shape_.begin() + place, common.begin(), common.end());
+  if (shape_.size() > kMaxRank) trace::Fails("an array has too many axes");
+
+  // NumPy lays out the index's axes first, and the others as they are in the source.
+  for (const int axis : has_rows_ ? ir::COrder(count) : ir::ResultOrder(count, indices_))
+    order_.push_back(place + axis);
+  for (const int axis : ir::Without(source.order(), SetOf(indexed))) order_.push_back(axes_[axis]);
+  for (Value*& index : indices_) {
+    if (index->is_array())
+      index =
+          ir::BroadcastTo(tracer.builder, Nd(tracer, index).Expand(count, after).value(), shape_);
+  }
+}
+
+Nd Picks::Gather(const ir::Axes& order) const {
+  Tracer& tracer = source_.tracer();
+  return {tracer, ir::Gather(tracer.builder, source_.value(), axes_, indices_, shape_, order,
+                             tracer.FailureExit())};
+}
+
+void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
+  Tracer& tracer = source_.tracer();
+  const auto apart = [this](const Nd& read) { return Apart(read, source_); };
+  // Only `ufunc.at` has made sure that no arithmetic error can stop it half way.
+  const Elements given = combine && values.rank() > 0
+                             ? Elements(values.Broadcast(shape_), apart)
+                             : Elements::Stored(apart(values).Broadcast(shape_));
+  Nds indices;
+  for (Value* index : indices_) indices.push_back(Apart(Nd(tracer, index), source_));
+  // Which of two values for one element comes last is NumPy's choice.
+  Values walked = indices_;
+  walked.push_back(given.array().value());
+  const int rank = static_cast<int>(shape_.size());
+  ir::Nest(tracer.builder, shape_,
+           has_rows_ || combine ? ir::COrder(rank) : ir::ResultOrder(rank, walked), {},
+           [&](const Values& position, const Values&) {
+             Values target;
+             auto index = indices.begin();
+             for (const int axis : axes_)
+               target.push_back(axis != ir::kIndexed ? position[axis] : (index++)->Get(position));
+             Value* element = given.Get(position);
+             source_.Set(target, combine ? combine(source_.Get(target), element) : element);
+             return Values{};
+           });
+  tracer.NoteWriteToArray();
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,104 @@
+#include "frame_eval/capture/numpy/broadcast.h"
+
+#include <algorithm>
+
+#include "codegen/ir/arrays.h"
+
+namespace stillframe::numpy {
+namespace {
+
+using ir::Value;
+
+constexpr const char* kMismatch = "shapes do not match";
+constexpr const char* kUnforeseen = "an axis of length 1 is broadcast";
+
+// An axis that is broadcast has no say in the order of the result. Where that would matter for one
+// that stretches at run time, the paths part, and on one the array is returned with length 1 there.
+Value* NarrowWhereOrderDepends(trace::Tracer& tracer, Value* array, const ir::Values& stretched,
+                               size_t operand) {
+  ir::Builder& builder = tracer.builder;
+  const ir::Type& type = stretched[operand]->type;
+  std::vector<const ir::Layout*> layouts;
+  for (const Value* other : stretched) layouts.push_back(&other->type.layout);
+  for (const int axis : type.layout.order) {
+    const int own_axis = axis - (type.rank() - array->type.rank());
+    Value* extent = array->type.shape[own_axis];
+    if (extent == type.shape[axis]) continue;
+    const ir::Layout silent = {ir::Without(type.layout.order, ir::AxisBit(axis))};
+    layouts[operand] = &silent;
+    const bool matters = ir::ResultOrder(type.rank(), absl::MakeConstSpan(layouts)) !=
+                         ir::ResultOrder(type.rank(), stretched);
+    if (matters && tracer.Decide(builder.Equal(extent, builder.Int(1)))) {
+      ir::ViewMap map = ir::ViewMap::Identity(builder, array);
+      map.axes[own_axis].extent = builder.Int(1);
+      return ir::View(builder, array, map);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Value* CommonExtent(trace::Tracer& tracer, Value* first, Value* second) {
+  if (first == second || second->Is(1)) return first;
+  if (first->Is(1)) return second;
+  ir::Builder& builder = tracer.builder;
+  if (second->is_constant()) std::swap(first, second);
+  Value* equal = builder.Equal(second, first);
+  Value* first_is_one = builder.Equal(first, builder.Int(1));
+  if (!builder.IsKnown(equal)) {
+    tracer.Check(builder.Or(equal, builder.Or(first_is_one, builder.Equal(second, builder.Int(1)))),
+                 kMismatch);
+  }
+  return tracer.Speculate(equal, kUnforeseen) ? first : builder.Select(first_is_one, second, first);
+}
+
+Value* BroadcastInto(trace::Tracer& tracer, Value* array, const ir::Values& shape) {
+  if (!array->is_array()) return array;
+  if (std::cmp_greater(array->type.rank(), shape.size())) trace::Fails(kMismatch);
+  ir::Builder& builder = tracer.builder;
+  ir::ViewMap map = ir::ViewMap::Identity(builder, array);
+  const auto* wanted = shape.end() - array->type.rank();
+  bool stretches_at_run_time = false;
+  for (ir::ViewMap::Axis& axis : map.axes) {
+    Value* extent = *wanted++;
+    Value* equal = builder.Equal(axis.extent, extent);
+    if (axis.extent->Is(1)) continue;
+    if (!builder.IsKnown(equal)) {
+      Value* is_one = builder.Equal(axis.extent, builder.Int(1));
+      tracer.Check(builder.Or(equal, is_one), kMismatch);
+      if (!tracer.Speculate(equal, kUnforeseen)) {
+        axis = {axis.source_axis, builder.Select(is_one, builder.Int(0), builder.Int(1)), extent};
+        stretches_at_run_time = true;
+      }
+    }
+  }
+  return ir::BroadcastTo(builder, stretches_at_run_time ? ir::View(builder, array, map) : array,
+                         shape);
+}
+
+ir::Values BroadcastTogether(trace::Tracer& tracer, ir::Values& arrays) {
+  ir::Values shape;
+  for (const Value* array : arrays) {
+    const ir::Values& own = array->type.shape;
+    if (own.size() > shape.size())
+      shape.insert(shape.begin(), own.size() - shape.size(), tracer.builder.Int(1));
+    auto* common = shape.end() - own.size();
+    for (Value* extent : own) {
+      *common = CommonExtent(tracer, *common, extent);
+      ++common;
+    }
+  }
+  ir::Values stretched;
+  for (Value* array : arrays) stretched.push_back(BroadcastInto(tracer, array, shape));
+  for (size_t i = 0; i < arrays.size() && tracer.HasGuessedWrongHere(); ++i) {
+    if (Value* narrowed = NarrowWhereOrderDepends(tracer, arrays[i], stretched, i)) {
+      arrays[i] = narrowed;
+      return BroadcastTogether(tracer, arrays);
+    }
+  }
+  arrays = stretched;
+  return shape;
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,215 @@
+#include "frame_eval/capture/numpy/dtypes.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "codegen/ir/arrays.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+// Python ints and floats adapt to the other operand. Bools do not.
+bool IsWeak(const Term* term) { return term->is_python_scalar() && term->dtype() != DType::kBool; }
+
+PyObject* PythonTypeOf(DType dtype) {
+  if (IsComplex(dtype)) return AsObject(&PyComplex_Type);
+  return AsObject(IsFloat(dtype) ? &PyFloat_Type : &PyLong_Type);
+}
+
+PyRef Succeeded(PyObject* result) {
+  if (result != nullptr) return PyRef::Steal(result);
+  trace::Fails(TakeErrorText());
+}
+
+DType Supported(PyObject* descr) {
+  const std::optional<DType> dtype = DTypeOf(reinterpret_cast<PyArray_Descr*>(descr));
+  if (dtype.has_value()) return *dtype;
+  trace::Unsupported("arithmetic in the dtype " + ToString(descr),
+                     "Use bool, or an integer, float or complex dtype of up to 64 bits a part.");
+}
+
+// An operand's dtype shows in no result, so one that holds the same values will do.
+DType OperandDType(PyObject* descr) {
+  switch (reinterpret_cast<PyArray_Descr*>(descr)->type_num) {
+    case NPY_LONGLONG:
+      return DType::kInt64;
+    case NPY_ULONGLONG:
+      return DType::kUInt64;
+
+    default:
+      return Supported(descr);
+  }
+}
+
+}  // namespace
+
+PyObject* UfuncNamed(const std::string& name) {
+  return FindInModule("numpy._core.umath", name.c_str()).get();
+}
+
+std::vector<DType> ResolveLoop(PyObject* ufunc, const Terms& operands,
+                               std::optional<DType> wanted) {
+  std::vector<PyObject*> given(AsUfunc(ufunc).nargs, Py_None);
+  std::vector<PyObject*> signature = given;
+  for (size_t i = 0; i < operands.size(); ++i)
+    given[i] = IsWeak(operands[i]) ? PythonTypeOf(operands[i]->dtype())
+                                   : AsObject(DescrOf(operands[i]->dtype()));
+  if (wanted.has_value())
+    std::fill(signature.begin() + std::ssize(operands), signature.end(),
+              AsObject(DescrOf(*wanted)));
+  const PyRef arguments = NewTuple(std::array{NewTuple(given).get()});
+  const PyRef options = Succeeded(Py_BuildValue("{sO}", "signature", NewTuple(signature).get()));
+  const PyRef resolved = Succeeded(
+      PyObject_Call(FindAttribute(ufunc, "resolve_dtypes").get(), arguments.get(), options.get()));
+  std::vector<DType> dtypes;
+  for (PyObject* descr : ItemsOfSequence(resolved.get()))
+    dtypes.push_back(dtypes.size() < operands.size() ? OperandDType(descr) : Supported(descr));
+  return dtypes;
+}
+
+DType WideDType(DType dtype) {
+  if (IsInexact(dtype)) return dtype;
+  return IsUnsigned(dtype) ? DType::kUInt64 : DType::kInt64;
+}
+
+void RequireCast(DType from, DType to) {
+  if (IsComplex(from) && !IsComplex(to) && to != DType::kBool)
+    trace::Unsupported("a cast of complex numbers to real ones", "Take `.real`.");
+}
+
+const Term* AsOneValue(Tracer& tracer, const Term* term) {
+  if (term->form != Form::kComplex) return term;
+  return tracer.terms.Python(
+      tracer.builder.Apply(Op::kComplex, {term->items[0]->value, term->items[1]->value}));
+}
+
+const Term* PythonComplex(Tracer& tracer, Value* scalar) {
+  scalar = tracer.builder.Cast(scalar, DType::kComplex128);
+  return tracer.terms.Compound(
+      Form::kComplex, {tracer.terms.Python(tracer.builder.Apply(Op::kReal, {scalar})),
+                       tracer.terms.Python(tracer.builder.Apply(Op::kImaginary, {scalar}))});
+}
+
+DType ResultType(const Terms& operands) {
+  const PyRef samples = Succeeded(PyTuple_New(std::ssize(operands)));
+  Py_ssize_t next = 0;
+  for (const Term* operand : operands) {
+    PyRef sample = PyRef::Borrow(AsObject(DescrOf(operand->dtype())));
+    if (IsWeak(operand)) {
+      sample = Succeeded(PyObject_CallNoArgs(PythonTypeOf(operand->dtype())));
+    }
+    PyTuple_SET_ITEM(samples.get(), next++, sample.release());
+  }
+  const PyRef function = FindInModule("numpy._core.multiarray", "result_type");
+  return Supported(Succeeded(PyObject_CallObject(function.get(), samples.get())).get());
+}
+
+bool CanCastSameKind(DType from, DType to) {
+  return PyArray_CanCastTypeTo(DescrOf(from), DescrOf(to), NPY_SAME_KIND_CASTING) != 0;
+}
+
+DType ParseDType(Tracer& tracer, const Term* argument, DType if_absent) {
+  if (IsAbsent(argument)) return if_absent;
+  PyObject* constant = tracer.inputs.AsConstant(argument);
+  if (constant == nullptr) trace::UnsupportedOn("a dtype given as", argument);
+  PyArray_Descr* descr = nullptr;
+  PyArray_DescrConverter(constant, &descr);
+  return Supported(Succeeded(AsObject(descr)).get());
+}
+
+void RequireNumeric(const std::string& function, const Term* term) {
+  if (!term->is_numeric()) trace::UnsupportedOn(absl::StrCat("`", function, "` on"), term);
+}
+
+const Term* Unwrap(Tracer& tracer, const Term* term) {
+  if (!term->is_array() || term->rank() > 0) return term;
+  return tracer.terms.Numpy(ir::GetElement(tracer.builder, term->value, {}));
+}
+
+const Term* AsUInt64Constant(Tracer& tracer, const Term* term) {
+  if (term->form != Form::kConstant || !PyLong_CheckExact(term->object)) return term;
+  const uint64_t value = PyLong_AsUnsignedLongLong(term->object);
+  if (PyErr_Occurred() == nullptr)
+    return tracer.terms.Numpy(tracer.builder.Integer(DType::kUInt64, value));
+  PyErr_Clear();
+  return term;
+}
+
+Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
+  const ir::Interval wanted = ir::Interval::Of(dtype);
+  const ir::Interval own = ir::Interval::Of(integer->dtype());
+  Value* low = builder.Integer(integer->dtype(), std::max(wanted.low, own.low));
+  Value* high = builder.Integer(integer->dtype(), std::min(wanted.high, own.high));
+  return builder.And(builder.LessEqual(low, integer), builder.LessEqual(integer, high));
+}
+
+Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype, const std::string& name) {
+  ir::Builder& builder = tracer.builder;
+  RequireCast(scalar->dtype(), dtype);
+  if (scalar->dtype() == dtype) return scalar;
+  if (IsComplex(dtype)) {
+    const bool has_parts = IsComplex(scalar->dtype());
+    return builder.Apply(
+        Op::kComplex, {CastScalar(tracer, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar,
+                                  PartOf(dtype), name),
+                       has_parts ? CastScalar(tracer, builder.Apply(Op::kImaginary, {scalar}),
+                                              PartOf(dtype), name)
+                                 : builder.Float(PartOf(dtype), 0)});
+  }
+  // An integer may overflow a float16, and a float16 cannot hold the limits below.
+  if (dtype == DType::kFloat16 ? IsInteger(scalar->dtype()) : scalar->dtype() == DType::kFloat16)
+    scalar = builder.Cast(scalar, DType::kFloat32);
+  Value* result = builder.Cast(scalar, dtype);
+  const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
+  if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
+    tracer.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), name,
+                  errors);
+  } else if (errors == kInvalid) {
+    // What happens to a number that is far out of range is for NumPy's own loop to say.
+    const double limit = SizeOf(dtype) == 8 ? 0x1p63 : 0x1p31;
+    const double highest = IsUnsigned(dtype) && SizeOf(dtype) >= 4 ? 2 * limit : limit;
+    tracer.Check(builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
+                             builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
+                 "a float is out of range for an integer");
+  }
+  return result;
+}
+
+Value* ConvertOperand(Tracer& tracer, const Term* scalar, DType dtype) {
+  Value* value = scalar->value;
+  if (IsWeak(scalar) && IsInteger(value->dtype())) {
+    if (IsInteger(dtype)) {
+      tracer.Check(FitsIn(tracer.builder, value, dtype),
+                   "a Python int is out of range for its dtype");
+    }
+    if (dtype == DType::kFloat16)
+      return CastScalar(tracer, tracer.builder.Cast(value, DType::kFloat64), dtype);
+    if (IsInexact(dtype))
+      return tracer.builder.Cast(tracer.builder.Cast(value, DType::kFloat64), dtype);
+  }
+  return CastScalar(tracer, value, dtype);
+}
+
+Value* ConvertItem(Tracer& tracer, const Term* scalar, DType dtype) {
+  // NumPy scalars go into signed integers by way of `int()`, and are cast to anything else.
+  if (scalar->dtype() != dtype && (IsSigned(dtype) || (IsUnsigned(dtype) && IsWeak(scalar)))) {
+    scalar = tracer.terms.Python(TruncateToInt(tracer, scalar->value));
+  }
+  return ConvertOperand(tracer, scalar, dtype);
+}
+
+Value* TruncateToInt(Tracer& tracer, Value* scalar) {
+  if (!IsInexact(scalar->dtype())) {
+    tracer.Check(FitsIn(tracer.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
+  }
+  return CastScalar(tracer, scalar, DType::kInt64);
+}
+
+Value* AsIndex(Tracer& tracer, const Term* term) {
+  if (!term->is_numeric() || term->rank() > 0 || IsInexact(term->dtype())) return nullptr;
+  if (term->dtype() == DType::kBool && !term->is_python_scalar()) return nullptr;
+  return TruncateToInt(tracer, Unwrap(tracer, term)->value);
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,212 @@
+#include "frame_eval/capture/numpy/expression.h"
+
+#include <algorithm>
+
+#include "codegen/ir/arrays.h"
+#include "frame_eval/capture/numpy/broadcast.h"
+
+namespace stillframe::numpy {
+
+namespace {
+
+// Whether it raises nothing beside operands that have been made harmless.
+bool IsHarmless(Op op, const Values& operands, size_t index) {
+  const Value* operand = operands[index];
+  if (operand->is_array() || std::ranges::none_of(operands, &Value::is_array)) return false;
+  if (op == Op::kAdd || op == Op::kSubtract || op == Op::kMultiply || op == Op::kMultiplyAdd ||
+      (op == Op::kPower && index == 1))
+    return true;
+  return operand->is_constant() && std::abs(operand->AsDouble()) > 1e-3 &&
+         std::abs(operand->AsDouble()) < 1e3;
+}
+
+DType DTypeOfResult(Op op, DType operand) {
+  if (op == Op::kComplex) return ComplexOf(operand);
+  if (op == Op::kReal || op == Op::kImaginary) return PartOf(operand);
+  return Info(op).op_class == ir::OpClass::kPredicate ? DType::kBool : operand;
+}
+
+}  // namespace
+
+Value* MapUnderMask(Tracer& tracer, Value* mask, Op op, Values operands, DType dtype,
+                    const Values& shape, const ir::Axes& order) {
+  ir::Builder& builder = tracer.builder;
+  const Values given = operands;
+  for (size_t i = 0; mask != nullptr && ir::PossibleErrors(op, given.back()->dtype(), dtype) != 0 &&
+                     i < given.size();
+       ++i) {
+    if (IsHarmless(op, given, i)) continue;
+    Value* harmless = builder.Cast(builder.Int(op == Op::kArctanh ? 0 : 1), given[i]->dtype());
+    operands[i] = ir::Map(builder, Op::kSelect, {mask, given[i], harmless}, given[i]->dtype(),
+                          shape, order, tracer.FailureExit());
+  }
+  return ir::Map(builder, op, operands, dtype, shape, order, tracer.FailureExit());
+}
+
+Value* SelectUnderMask(Tracer& tracer, const Values& operands, const Values& shape,
+                       const ir::Axes& order) {
+  Value* chosen = ir::Map(tracer.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
+                          order, tracer.FailureExit());
+  chosen->node->attributes = {1};
+  return chosen;
+}
+
+Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target,
+                       const Term* mask)
+    : tracer_(tracer), name_(std::move(name)), target_(target) {
+  for (const Term* operand : operands) {
+    values_.push_back(operands_.emplace_back(Unwrap(tracer, operand))->value);
+  }
+  if (target != nullptr) {
+    RequireWriteable(target);
+    shape_ = target->shape();
+    for (Value*& value : values_) value = BroadcastInto(tracer, value, shape_);
+    if (mask != nullptr) mask_ = BroadcastInto(tracer, Unwrap(tracer, mask)->value, shape_);
+  } else {
+    shape_ = BroadcastTogether(tracer, values_);
+  }
+  order_ = ir::ResultOrder(static_cast<int>(shape_.size()), values_);
+}
+
+Value* Expression::Operand(int index, DType dtype) {
+  if (values_[index]->is_array()) return Cast(values_[index], dtype);
+  return ConvertOperand(tracer_, operands_[index], dtype);
+}
+
+Value* Expression::Number(DType dtype, double number) const {
+  return IsInexact(dtype) ? builder().Float(dtype, number)
+                          : builder().Integer(dtype, static_cast<int64_t>(number));
+}
+
+Value* Expression::Map(Op op, const ir::Values& operands, DType dtype) {
+  return MapUnderMask(tracer_, mask_, op, operands, dtype, shape_, order_);
+}
+
+Value* Expression::CallLoop(Value* loop, Values operands, int result, DType dtype,
+                            bool is_foreign) {
+  if (mask_ != nullptr) trace::Unsupported("`" + name_ + "` with `where=`");
+  operands.insert(operands.begin(), loop);
+  Value* call = Map(Op::kCallLoop, operands, dtype);
+  call->node->attributes = {result, is_foreign ? 1 : 0};
+  call->node->symbol = name_;
+  return is_array() ? call : ir::GetElement(builder(), call, {});
+}
+
+Value* Expression::Apply(Op op, const ir::Values& operands) {
+  const DType dtype = operands.back()->dtype();
+  // An array expression reports errors only if it has elements.
+  const bool may_raise = is_array() && ir::PossibleErrors(op, dtype, dtype) != 0;
+  if (!may_raise && std::ranges::none_of(operands, &Value::is_array))
+    return ApplyToScalars(op, operands);
+  Value* result = Map(op, operands, DTypeOfResult(op, dtype));
+  if (may_raise && name_ != Info(op).name) result->node->symbol = name_;
+  return result;
+}
+
+Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
+  Value* first = operands.front();
+  Value* second = operands.back();
+  const DType dtype = second->dtype();
+  Value* result = builder().Apply(op, operands);
+  const uint32_t errors = ir::PossibleErrors(op, dtype, dtype);
+  if (errors == 0) return result;
+  if (IsFloat(dtype)) {
+    tracer_.Report(Op::kReportResult, {first, second, result}, static_cast<int>(op), name_, errors);
+    return result;
+  }
+  tracer_.Report(Op::kReportIf, {builder().Equal(second, Number(dtype, 0))}, kDivideByZero, name_,
+                 errors);
+  if (op == Op::kFloorDivide && IsSigned(dtype)) {
+    Value* smallest = builder().Integer(dtype, ir::Interval::Of(dtype).low);
+    Value* wraps =
+        builder().And(builder().Equal(first, smallest), builder().Equal(second, Number(dtype, -1)));
+    tracer_.Report(Op::kReportIf, {wraps}, kOverflow, name_, errors);
+  }
+  return result;
+}
+
+Value* Expression::Cast(Value* value, DType dtype) {
+  if (value->dtype() == dtype) return value;
+  RequireCast(value->dtype(), dtype);
+  return value->is_array() ? Map(Op::kCast, {value}, dtype) : CastScalar(tracer_, value, dtype);
+}
+
+const Term* Expression::Finish(Value* result) {
+  if (target_ != nullptr) {
+    if (!CanCastSameKind(result->dtype(), target_->dtype())) {
+      trace::Fails("the result cannot be cast to the dtype of its target");
+    }
+    // NumPy counts an error of this cast as the ufunc's own.
+    if (const DType dtype = target_->dtype(); !result->is_array()) {
+      result = CastScalar(tracer_, result, dtype, name_);
+    } else if (result->dtype() != dtype) {
+      const bool may_raise = ir::PossibleErrors(Op::kCast, result->dtype(), dtype) != 0;
+      result = Cast(result, dtype);
+      if (may_raise) result->node->symbol = name_;
+    }
+    if (mask_ != nullptr)
+      result = SelectUnderMask(tracer_, {mask_, result, target_->value}, shape_, order_);
+    // As in `a[mask] += 1`, where a new array does as well, and fuses.
+    const ir::Node* maker = target_->value->node;
+    if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&
+        tracer_.IsTemporary(target_->value)) {
+      return tracer_.terms.Numpy(
+          CopyAs(tracer_, result, result->dtype(), shape_, target_->value->type.layout.order));
+    }
+    Write(tracer_, target_->value, result, mask_);
+    return target_;
+  }
+  const bool is_fresh = result->is_array() && std::ranges::count(values_, result) == 0;
+  if (is_array() && !is_fresh) result = Map(Op::kCast, {result}, result->dtype());
+  return tracer_.terms.Numpy(result);
+}
+
+void RequireWriteable(const Term* array) {
+  if (!array->is_array()) trace::UnsupportedOn("writing to", array);
+  if (!array->writeable) trace::Fails("an array is read-only, or its elements share memory");
+}
+
+void Write(Tracer& tracer, Value* target, Value* source, Value* mask) {
+  // `a[i:j] += x` ends by assigning the view to itself.
+  if (source == target) return;
+  if (target->type.rank() == 0) {
+    ir::SetElement(tracer.builder, target, {}, source);
+  } else {
+    // Gradients and packages work on copies of what they write, and so need no mask.
+    if (tracer.state().machine.IsInGradient() || tracer.lessons.exports.has_value()) mask = nullptr;
+    ir::Assign(tracer.builder, target, source, tracer.FailureExit(), mask);
+  }
+  tracer.NoteWriteToArray();
+}
+
+const Term* Deliver(Tracer& tracer, const Term* result, const Term* out) {
+  if (IsAbsent(out)) return result;
+  RequireWriteable(out);
+  if (out->dtype() != result->dtype() || out->rank() != result->rank())
+    trace::Unsupported("an output whose dtype or rank is not the result's",
+                       "Assign the result instead.");
+  for (int axis = 0; axis < out->rank(); ++axis)
+    tracer.Check(tracer.builder.Equal(out->shape()[axis], result->shape()[axis]),
+                 "shapes do not match");
+  Write(tracer, out->value, result->value);
+  return out;
+}
+
+Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shape,
+              const ir::Axes& order) {
+  RequireCast(source->dtype(), dtype);
+  return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());
+}
+
+const Term* ToArray(Tracer& tracer, const Term* numeric) {
+  if (numeric->is_array()) return numeric;
+  return tracer.terms.Numpy(CopyAs(tracer, numeric->value, numeric->dtype(), {}, {}));
+}
+
+Value* CastArray(Tracer& tracer, Value* array, DType dtype) {
+  if (array->dtype() == dtype) return array;
+  return CopyAs(tracer, array, dtype, array->type.shape,
+                ir::ResultOrder(array->type.rank(), ir::Values{array}));
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,171 @@
+// Views that move, add, drop or repeat axes.
+#include <algorithm>
+
+#include "frame_eval/capture/numpy/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+// A scalar has methods of its own for these.
+Nd ArrayOf(Tracer& tracer, const Call& call, const Term* term) {
+  const Nd array(tracer, term);
+  if (!array.term()->is_array()) Refuse(call);
+  return array;
+}
+
+const Term* Transpose(const Call& call, const Nd& array, const Term* axes) {
+  const ir::Axes permutation = IsAbsent(axes) ? ir::FortranOrder(array.rank())
+                                              : ParseAxes(array.tracer(), axes, array.rank());
+  if (std::ssize(permutation) != array.rank())
+    trace::Fails("the axes of `" + call.name + "` do not match the array");
+  return array.Transpose(permutation).term();
+}
+
+const Term* SwapAxes(Tracer& tracer, const Call& call) {
+  const auto [a, axis1, axis2] = call.Bind(3, {"/a", "/axis1", "/axis2"});
+  const Nd array = ArrayOf(tracer, call, a);
+  ir::Axes permutation = ir::COrder(array.rank());
+  const int first = ParseAxis(tracer, axis1, array.rank());
+  std::swap(permutation[first], permutation[ParseAxis(tracer, axis2, array.rank())]);
+  return array.Transpose(permutation).term();
+}
+
+const Term* MoveAxis(Tracer& tracer, const Call& call) {
+  const auto [a, source, destination] = call.Bind(3, {"a", "source", "destination"});
+  const Nd array = ArrayOf(tracer, call, a);
+  const ir::Axes from = ParseAxes(tracer, source, array.rank());
+  const ir::Axes to = ParseAxes(tracer, destination, array.rank());
+  if (IsAbsent(source) || IsAbsent(destination) || from.size() != to.size()) Refuse(call);
+  const ir::Axes others = ir::Without(ir::COrder(array.rank()), SetOf(from));
+  const auto* next = others.begin();
+  ir::Axes permutation;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const auto* moved = std::ranges::find(to, axis);
+    permutation.push_back(moved != to.end() ? from[moved - to.begin()] : *next++);
+  }
+  return array.Transpose(permutation).term();
+}
+
+const Term* Squeeze(Tracer& tracer, const Call& call) {
+  const auto [a, axis] = call.Bind(1, {"a", "axis"});
+  ir::Builder& builder = tracer.builder;
+  const Nd array = ArrayOf(tracer, call, a);
+  if (array.rank() == 0 || (axis != nullptr && TypeOf(axis) == &PyList_Type)) Refuse(call);
+  const ir::AxisSet dropped = IsAbsent(axis) ? array.value()->type.UnitAxes()
+                                             : SetOf(ParseAxes(tracer, axis, array.rank()));
+  ir::ViewMap map = ir::ViewMap::Identity(builder, array.value());
+  for (int each = array.rank() - 1; each >= 0; --each) {
+    if (ir::Contains(dropped, each)) {
+      RequireEqual(tracer, array.extent(each), builder.Int(1));
+      map.axes.erase(map.axes.begin() + each);
+    } else if (IsAbsent(axis)) {
+      Expect(tracer, builder.Not(builder.Equal(array.extent(each), builder.Int(1))));
+    }
+  }
+  return (dropped == 0 ? array : array.View(map)).term();
+}
+
+const Term* ExpandDims(Tracer& tracer, const Call& call) {
+  const auto [a, axis] = call.Bind(2, {"a", "axis"});
+  Nd array = Nd::Strong(tracer, a);
+  const auto count = static_cast<int>(ShortItems(tracer, axis).value_or(Terms{axis}).size());
+  if (IsAbsent(axis) || count == 0) Refuse(call);
+  ir::Axes added = ParseAxes(tracer, axis, array.rank() + count);
+  std::ranges::sort(added);
+  for (const int each : added) array = array.Expand(each);
+  return array.term();
+}
+
+const Term* BroadcastTo(Tracer& tracer, const Call& call) {
+  const auto [array, shape] = call.Bind(2, {"array", "shape"});
+  const Nd source = Nd::Strong(tracer, array).AsArray();
+  const Values wanted = NewShape(tracer, shape);
+  Value* size = tracer.builder.Int(SizeOf(source.dtype()));
+  for (Value* extent : wanted) size = ProductOfExtents(tracer, size, extent);
+  return source.View(ir::ViewMap::Identity(tracer.builder, source.value()))
+      .Broadcast(wanted)
+      .Locked()
+      .term();
+}
+
+trace::Handler AtLeast(int rank) {
+  return [rank](Tracer& tracer, const Call& call) {
+    return Nd::Strong(tracer, call.Bind(1, {"/a"})[0]).AtLeast(rank).term();
+  };
+}
+
+trace::Handler Flip(std::optional<int> fixed_axis) {
+  return [fixed_axis](Tracer& tracer, const Call& call) {
+    const auto [m, axis] = call.Bind(1, {"m", "axis"});
+    Nd array = ArrayOf(tracer, call, m);
+    if (array.rank() == 0 || (fixed_axis.has_value() && axis != nullptr)) Refuse(call);
+    const ir::Axes axes = ParseAxes(
+        tracer, fixed_axis.has_value() ? tracer.terms.Int(*fixed_axis) : axis, array.rank());
+    array = array.View(ir::ViewMap::Identity(tracer.builder, array.value()));
+    for (const int each : axes) array = array.Flip(each);
+    return array.term();
+  };
+}
+
+const Term* SlidingWindowView(Tracer& tracer, const Call& call) {
+  const auto [x, window_shape, axis] = call.Bind(2, {"x", "window_shape", "axis"});
+  Nd array = ArrayOf(tracer, call, x);
+  const Values widths = NewShape(tracer, window_shape);
+  const ir::Axes axes = ParseAxes(tracer, axis, array.rank());
+  if (axes.empty() || axes.size() != widths.size() || axes.size() + array.rank() > kMaxRank)
+    Refuse(call);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    tracer.Check(tracer.builder.LessEqual(widths[i], array.extent(axes[i])),
+                 "a window is larger than its array");
+    array = Windows(array, axes[i], widths[i]);
+  }
+  return array.Locked().term();
+}
+
+}  // namespace
+
+Nd Windows(const Nd& array, int axis, Value* width) {
+  ir::Builder& builder = array.builder();
+  Values shape = array.shape();
+  Values strides;
+  for (int each = 0; each < array.rank(); ++each) strides.push_back(array.stride(each));
+  shape[axis] = builder.Assume(builder.Add(builder.Subtract(shape[axis], width), builder.Int(1)),
+                               ir::kExtentRange);
+  shape.push_back(width);
+  strides.push_back(strides[axis]);
+  // Of two equal strides, the later axis counts as the inner.
+  ir::Axes order = array.value()->type.layout.order;
+  auto* place = std::ranges::find(order, axis);
+  if (place == order.end()) trace::Unsupported("windows along an axis that does not move");
+
+  order.insert(place + 1, array.rank());
+  return array.Restride(array.dtype(), builder.Int(0), shape, strides,
+                        {order, ir::Packing::kStrided});
+}
+
+void AddAxes(FunctionTable& table) {
+  table.AddNumpy("transpose", [](Tracer& tracer, const Call& call) {
+    const auto [a, axes] = call.Bind(1, {"a", "axes"});
+    return Transpose(call, ArrayOf(tracer, call, a), axes);
+  });
+  table.AddArrayMethod("transpose", [](Tracer& tracer, Call call) {
+    const Term* axes = GatherArguments(tracer, call);
+    const auto [self] = call.Bind(1, {"/self"});
+    return self->is_scalar() && axes == nullptr
+               ? self
+               : Transpose(call, ArrayOf(tracer, call, self), axes);
+  });
+  table.AddNumpyAndMethod("swapaxes", SwapAxes);
+  table.AddNumpy("moveaxis", MoveAxis);
+  table.AddNumpyAndMethod("squeeze", Squeeze);
+  table.AddNumpy("expand_dims", ExpandDims);
+  table.AddNumpy("broadcast_to", BroadcastTo);
+  table.AddNumpy("atleast_1d", AtLeast(1));
+  table.AddNumpy("atleast_2d", AtLeast(2));
+  table.AddNumpy("flip", Flip(std::nullopt));
+  table.AddNumpy("flipud", Flip(0));
+  table.AddNumpy("fliplr", Flip(1));
+  table.AddNumpy("lib.stride_tricks.sliding_window_view", SlidingWindowView);
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,249 @@
+// Where things are: nonzero elements, extremes, and places in a sorted vector.
+
+#include "codegen/ir/element_loops.h"
+#include "frame_eval/capture/numpy/masks.h"
+#include "frame_eval/capture/numpy/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+// Whether the key's place is after the element, in the order of `sort`, where NaNs come last.
+Value* IsAfter(ir::Builder& builder, Value* key, Value* element, bool is_right) {
+  Value* is_after = builder.Apply(is_right ? Op::kLessEqual : Op::kLess, {element, key});
+  if (!IsFloat(key->dtype())) return is_after;
+  Value* is_nan = builder.Apply(Op::kIsNan, {key});
+  return builder.Or(
+      is_after,
+      is_right ? is_nan : builder.And(is_nan, builder.Not(builder.Apply(Op::kIsNan, {element}))));
+}
+
+// From this length on, two passes of vectors beat one that carries an index.
+constexpr int kLongAxis = 8;
+constexpr int kMostBooleans = 2048;
+
+Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
+  ir::Builder& builder = source.builder();
+  Values shape = source.shape();
+  shape.erase(shape.begin() + axis);
+  const Nd places = Nd::Empty(source.tracer(), DType::kInt64, shape);
+  ir::ForEachPosition(builder, shape, [&](const Values& place) {
+    Values position = place;
+    position.insert(position.begin() + axis, builder.Int(0));
+    places.Set(place, ir::For(builder, builder.Int(1), source.extent(axis),
+                              {builder.Int(0), source.Get(position)},
+                              [&](Value* index, const Values& best) {
+                                position[axis] = index;
+                                Value* element = source.Get(position);
+                                Value* holds = builder.Apply(
+                                    extremum == Op::kMinimum ? Op::kLessEqual : Op::kGreaterEqual,
+                                    {best[1], element});
+                                if (IsFloat(source.dtype()))
+                                  holds = builder.Or(holds, builder.Apply(Op::kIsNan, {best[1]}));
+                                return Values{builder.SelectAtRandom(holds, best[0], index),
+                                              builder.Apply(extremum, {best[1], element})};
+                              })[0]);
+  });
+  return places;
+}
+
+// For each key, what `finish` makes of it and of its place. `Search` needs at least one element.
+Nd SearchEach(const Call& call, const Nd& sorted, const Nd& keys, bool is_right, DType dtype,
+              absl::FunctionRef<Value*(Value* key, Value* place)> finish) {
+  Tracer& tracer = keys.tracer();
+  ir::Builder& builder = tracer.builder;
+  if (sorted.rank() != 1 || IsComplex(sorted.dtype())) Refuse(call);
+  Expect(tracer, builder.Less(builder.Int(0), sorted.extent(0)));
+  if (keys.rank() == 0)
+    return {tracer, finish(keys.Get({}), Search(sorted, keys.Get({}), is_right, builder.Int(0)))};
+  const Nd results = Nd::Empty(tracer, dtype, keys.shape());
+  ir::Nest(builder, keys.shape(), ir::COrder(keys.rank()), {builder.Int(0)},
+           [&](const Values& position, const Values& last) {
+             Value* key = keys.Get(position);
+             Value* place = Search(sorted, key, is_right, last[0]);
+             results.Set(position, finish(key, place));
+             return Values{place};
+           });
+  return results;
+}
+
+const Term* Places(const Call& call, const Nd& sorted, const Nd& keys, bool is_right) {
+  const DType dtype = CommonDType({sorted, keys});
+  return SearchEach(call, sorted.As(dtype), keys.As(dtype), is_right, DType::kInt64,
+                    [](Value*, Value* place) { return place; })
+      .term();
+}
+
+const Term* SearchSorted(Tracer& tracer, const Call& call) {
+  const auto [a, v, given_side] = call.Bind(2, {"a", "v", "side"});
+  const std::string side = ParseText(tracer, given_side, "left");
+  if (side != "left" && side != "right") Refuse(call);
+  return Places(call, Nd::Strong(tracer, a), Nd::Strong(tracer, v), side == "right");
+}
+
+const Term* Digitize(Tracer& tracer, const Call& call) {
+  const auto [x, given_bins, right] = call.Bind(2, {"x", "bins", "right"});
+  const Nd bins = Nd::Strong(tracer, given_bins);
+  if (bins.rank() != 1 || IsComplex(bins.dtype())) Refuse(call);
+  Expect(tracer, All(bins.Trim(0, 0, 1) <= bins.Trim(0, 1, 0)));
+  return Places(call, bins, Nd::Strong(tracer, x), !ParseFlag(tracer, right));
+}
+
+const Term* Interpolate(Tracer& tracer, const Call& call) {
+  const auto [x, given_xp, given_fp, given_left, given_right] =
+      call.Bind(3, {"x", "xp", "fp", "left", "right"});
+  ir::Builder& builder = tracer.builder;
+  const Nd xp = Nd::Strong(tracer, given_xp).As(DType::kFloat64);
+  const Nd fp = Nd::Strong(tracer, given_fp).As(DType::kFloat64);
+  if (xp.rank() != 1 || fp.rank() != 1) Refuse(call);
+  RequireEqual(tracer, xp.extent(0), fp.extent(0));
+  Expect(tracer, builder.Less(builder.Int(1), xp.extent(0)));
+  const auto end = [&](const Term* given, int index) {
+    if (!IsAbsent(given) && !given->is_scalar()) Refuse(call);
+    return (IsAbsent(given) ? fp.At(0, index) : Nd(tracer, given).As(DType::kFloat64)).value();
+  };
+  const Values ends = {end(given_left, 0), end(given_right, -1)};
+  const Values limits = {xp.At(0, 0).value(), xp.At(0, -1).value()};
+  const auto between = [&](Value* key, Value* place) {
+    Value* above = builder.Minimum(builder.Maximum(place, builder.Int(1)),
+                                   builder.Subtract(xp.extent(0), builder.Int(1)));
+    Value* below = builder.Subtract(above, builder.Int(1));
+    const Values xs = {xp.Get({below}), xp.Get({above})};
+    const Values ys = {fp.Get({below}), fp.Get({above})};
+    Value* slope = builder.Apply(Op::kDivide,
+                                 {builder.Subtract(ys[1], ys[0]), builder.Subtract(xs[1], xs[0])});
+    const auto from = [&](int side) {
+      return builder.Add(builder.Multiply(slope, builder.Subtract(key, xs[side])), ys[side]);
+    };
+    const auto is_nan = [&](Value* value) { return builder.Apply(Op::kIsNan, {value}); };
+    // What is not a number from one side is tried from the other.
+    Value* result = builder.Select(
+        is_nan(from(0)),
+        builder.Select(builder.And(is_nan(from(1)), builder.Equal(ys[0], ys[1])), ys[0], from(1)),
+        from(0));
+    // On a grid point the result is that point's own number. `drop` is +0 there, so subtracting it
+    // changes no bit, and gives the result the derivatives of the segment.
+    Value* is_upper = builder.Equal(key, xs[1]);
+    Value* point = builder.Select(is_upper, xs[1], xs[0]);
+    Value* zero = builder.Float(DType::kFloat64, 0);
+    Value* drop = builder.Subtract(zero, builder.Multiply(slope, builder.Subtract(key, point)));
+    Value* on_point = builder.Subtract(builder.Select(is_upper, ys[1], ys[0]),
+                                       builder.Select(is_nan(drop), zero, drop));
+    result = builder.Select(builder.Equal(key, point), on_point, result);
+    result = builder.Select(builder.Less(limits[1], key), ends[1],
+                            builder.Select(builder.Less(key, limits[0]), ends[0], result));
+    return builder.Select(is_nan(key), key, result);
+  };
+  return SearchEach(call, xp, Nd::Strong(tracer, x).As(DType::kFloat64), true, DType::kFloat64,
+                    between)
+      .term();
+}
+
+const Term* UnravelIndex(Tracer& tracer, const Call& call) {
+  const auto [indices, given_shape] = call.Bind(2, {"indices", "shape"});
+  ir::Builder& builder = tracer.builder;
+  Value* rest = ParseInt(tracer, indices);
+  const Values shape = NewShape(tracer, given_shape);
+  Value* size = builder.Int(1);
+  for (Value* extent : shape) size = ProductOfExtents(tracer, size, extent);
+  tracer.Check(builder.And(builder.LessEqual(builder.Int(0), rest), builder.Less(rest, size)),
+               "an index is out of bounds");
+  Terms position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    position[axis] = tracer.terms.Numpy(builder.Apply(Op::kRemainder, {rest, shape[axis]}));
+    rest = builder.Apply(Op::kFloorDivide, {rest, shape[axis]});
+  }
+  return tracer.terms.Tuple(position);
+}
+
+}  // namespace
+
+const Term* Nonzero(const Nd& source) {
+  if (source.rank() == 0) trace::Unsupported("`nonzero` of a scalar");
+  const Nd coordinates = Coordinates(source.As(DType::kBool));
+  Nds columns;
+  for (int axis = 0; axis < source.rank(); ++axis) columns.push_back(coordinates.At(1, axis));
+  return TupleOf(source.tracer(), columns);
+}
+
+// A NaN is the extreme, if there is one.
+Nd ArgExtremum(Op extremum, const Nd& given, const Term* given_axis, bool keeps_axes) {
+  const auto [source, axis] = AlongAxis(given, given_axis);
+  Value* length = CheckedCount(source, ir::AxisBit(axis));
+  // NumPy stops at the first that is true.
+  if (source.dtype() == DType::kBool)
+    Expect(source.tracer(),
+           source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
+  if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
+      source.order().back() == axis && !source.tracer().lessons.exports.has_value() &&
+      !source.tracer().Speculate(
+          source.builder().LessEqual(source.builder().Int(kLongAxis), length), "rows are short")) {
+    return ArgExtremumByElements(extremum, source, axis);
+  }
+  const Nd is_extreme =
+      Equal(source, Reduce(extremum, source, ir::AxisBit(axis), source.rank() > 1));
+  const Nd places =
+      Where(IsFloat(source.dtype()) ? is_extreme | IsNan(source) : is_extreme,
+            Nd::Count(source.tracer(), length, source.rank() - 1 - axis), source.Beside(length));
+  const Nd first =
+      Reduce(Op::kMinimum, places, ir::AxisBit(axis), keeps_axes && given.rank() > 0).InCOrder();
+  return keeps_axes ? first.AtLeast(given.rank()) : first;
+}
+
+Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess) {
+  ir::Builder& builder = sorted.builder();
+  Value* one = builder.Int(1);
+  const auto is_passed = [&](Value* index) {
+    return IsAfter(builder, key, sorted.Get({index}), is_right);
+  };
+  const auto after = [&](Value* index) {
+    return Values{builder.Add(index, builder.Cast(is_passed(index), DType::kInt64))};
+  };
+  // The answer is between `range[0]` and `range[0] + range[1]`.
+  const auto halve = [&](const Values& range) {
+    Value* half = builder.Apply(Op::kRightShift, {range[1], one});
+    Value* middle = builder.Add(range[0], half);
+    return Values{builder.SelectAtRandom(is_passed(middle), middle, range[0]),
+                  builder.Subtract(range[1], half)};
+  };
+  // Keys that come in order tend to be at the last place, or the next.
+  Value* below = builder.Maximum(builder.Subtract(guess, one), builder.Int(0));
+  Value* above = builder.Minimum(builder.Add(guess, one), builder.Subtract(sorted.extent(0), one));
+  return ir::Branch(
+      builder, builder.And(is_passed(below), builder.Not(is_passed(above))),
+      [&] { return after(builder.Add(below, one)); },
+      [&] {
+        return after(ir::While(
+            builder, {builder.Int(0), sorted.extent(0)},
+            [&](const Values& range) { return builder.Less(one, range[1]); }, halve)[0]);
+      })[0];
+}
+
+void AddSearching(FunctionTable& table) {
+  const auto source_of = [](Tracer& tracer, const Call& call) {
+    return Nd::Strong(tracer, call.Bind(1, {"a"})[0]);
+  };
+  table.AddNumpyAndMethod("nonzero", [=](Tracer& tracer, const Call& call) {
+    return Nonzero(source_of(tracer, call));
+  });
+  table.AddNumpy("flatnonzero", [=](Tracer& tracer, const Call& call) {
+    return Nonzero(source_of(tracer, call).As(DType::kBool).Flat())->items[0];
+  });
+  table.AddNumpy("argwhere", [=](Tracer& tracer, const Call& call) {
+    const Nd source = source_of(tracer, call);
+    if (source.rank() == 0) Refuse(call);
+    return Coordinates(source.As(DType::kBool)).InOrder({1, 0}).MarkedAsView().term();
+  });
+  for (const auto& [name, op] :
+       {std::pair("argmin", Op::kMinimum), std::pair("argmax", Op::kMaximum)}) {
+    table.AddNumpyAndMethod(name, [extremum = op](Tracer& tracer, const Call& call) {
+      const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
+      return ArgExtremum(extremum, Nd::Strong(tracer, a), axis, ParseFlag(tracer, keepdims)).term();
+    });
+  }
+  table.AddNumpyAndMethod("searchsorted", SearchSorted);
+  table.AddNumpy("digitize", Digitize);
+  table.AddNumpy("interp", Interpolate);
+  table.AddNumpy("unravel_index", UnravelIndex);
+}
+
+}  // namespace stillframe::numpy

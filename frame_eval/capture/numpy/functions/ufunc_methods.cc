@@ -1,0 +1,299 @@
+// `reduce`, `accumulate`, `reduceat`, `outer` and `at`, and the cumulative functions.
+
+#include "codegen/ir/element_loops.h"
+#include "frame_eval/capture/numpy/advanced_indexing.h"
+#include "frame_eval/capture/numpy/elements.h"
+#include "frame_eval/capture/numpy/exact_loops.h"
+#include "frame_eval/capture/numpy/numpy.h"
+#include "frame_eval/capture/numpy/ufuncs.h"
+#include "frame_eval/capture/numpy/zeros.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::numpy {
+namespace {
+
+// With a `method`, NumPy's warnings name that in place of the ufunc.
+Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
+               const char* method = nullptr) {
+  std::vector<ir::ErrorSite>& sites = total.builder().graph().error_sites;
+  const size_t first = sites.size();
+  Value* result = Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
+  for (size_t i = first; method != nullptr && i < sites.size(); ++i)
+    sites[i].sources[0].name = method;
+  return result;
+}
+
+// Element by element, a ufunc's own loop is no faster from here than from NumPy.
+std::string NameOf(Tracer& tracer, const Call& call, const Term* self, DType dtype) {
+  if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
+      AsUfunc(self->object).nin != 2 || !HasPrimitives(self->object, dtype))
+    Refuse(call);
+  if (HasOtherBitsInMethods(AsUfunc(self->object).name, dtype)) RefuseIfExact(tracer);
+  return AsUfunc(self->object).name;
+}
+
+// The source, in the dtype that the ufunc keeps from step to step.
+Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array,
+           const Term* dtype) {
+  const Nd source = Nd::Strong(tracer, array);
+  const std::string name = NameOf(tracer, call, self, source.dtype());
+  const DType usual = name.starts_with("logical_")          ? DType::kBool
+                      : name == "add" || name == "multiply" ? WideDType(source.dtype())
+                                                            : source.dtype();
+  const Nd cast = source.As(ParseDType(tracer, dtype, usual));
+  if (source.rank() == 0 ||
+      std::ranges::count(ResolveLoop(name, {cast.term(), cast.term()}), cast.dtype()) != 3)
+    Refuse(call);
+  return cast;
+}
+
+// From the element at `position` up to `end` along the axis.
+Value* Fold(const std::string& name, const Elements& elements, int axis, Values position,
+            Value* end, const char* method) {
+  const Nd& source = elements.array();
+  ir::Builder& builder = source.builder();
+  Value* first = elements.Get(position);
+  Value* second = builder.Add(position[axis], builder.Int(1));
+  const auto fold = [&](Value* start, Value* from) {
+    return ir::For(builder, from, end, {start}, [&](Value* index, const Values& total) {
+      Values here = position;
+      here[axis] = index;
+      return Values{Combine(name, Nd(source.tracer(), total[0]), elements.Get(here), method)};
+    });
+  };
+  if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
+  // NumPy adds up the rest first, and pairwise if it is long.
+  Value* count = builder.Assume(builder.Maximum(builder.Subtract(end, second), builder.Int(0)),
+                                ir::kExtentRange);
+  ir::ViewMap rest = {position, {{axis, builder.Int(1), count}}};
+  rest.offsets[axis] = second;
+  Value* zero = builder.Float(PartOf(source.dtype()), -0.0);
+  if (IsComplex(source.dtype())) zero = builder.Apply(Op::kComplex, {zero, zero});
+  const auto terms = [&] {
+    if (!elements.are_computed()) return source.View(rest);
+    const Nd segment = Nd::Empty(source.tracer(), source.dtype(), {count});
+    ir::ForEachPosition(builder, {count}, [&](const Values& index) {
+      Values here = position;
+      here[axis] = builder.Add(second, index[0]);
+      segment.Set(index, elements.Get(here));
+    });
+    return segment;
+  };
+  const Values sum = ir::Branch(
+      builder,
+      builder.LessEqual(count,
+                        builder.Int(runtime::kFewTerms / (IsComplex(source.dtype()) ? 2 : 1))),
+      [&] { return fold(zero, second); },
+      [&] {
+        Value* total = Sum(terms(), 1).value();
+        // No release takes these terms through its buffer.
+        if (total->node->sum_order != runtime::SumOrder::kAny)
+          total->node->sum_order = runtime::SumOrder::kPairwise;
+        return Values{total};
+      });
+  return Combine(name, Nd(source.tracer(), first), sum[0], method);
+}
+
+const Term* ReduceMethod(Tracer& tracer, const Call& call) {
+  const auto [self, array, given_axis, dtype, out, keepdims] =
+      call.Bind(2, {"/self", "array", "axis", "dtype", "out", "keepdims"});
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  const std::string name = NameOf(tracer, call, self, source.dtype());
+  if (given_axis != nullptr && TypeOf(given_axis) == &PyList_Type) Refuse(call);
+  const ir::Axes axes =
+      ParseAxes(tracer, given_axis != nullptr ? given_axis : tracer.terms.Int(0), source.rank());
+  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  static const std::map<std::string, Op> kernels = {
+      {"add", Op::kAdd},         {"multiply", Op::kMultiply},   {"minimum", Op::kMinimum},
+      {"maximum", Op::kMaximum}, {"logical_and", Op::kMinimum}, {"logical_or", Op::kMaximum}};
+  const auto kernel = kernels.find(name);
+  for (const int axis : axes) {
+    if (kernel == kernels.end() || name.ends_with("mum"))
+      Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.extent(axis)));
+  }
+  if (kernel != kernels.end()) {
+    const Op combine = kernel->second;
+    const Nd result =
+        combine == Op::kMinimum || combine == Op::kMaximum
+            ? Extremum(combine, source, SetOf(axes), keeps_axes)
+            : ReduceAs(combine, Nd::Strong(tracer, array), source.dtype(), SetOf(axes), keeps_axes);
+    return Deliver(tracer, result.term(), out);
+  }
+  if (axes.size() != 1) Refuse(call);
+  const int axis = axes[0];
+  Values shape = source.shape();
+  shape[axis] = tracer.builder.Int(1);
+  const Nd folded = Nd::Empty(tracer, source.dtype(), shape,
+                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  ir::ForEachPosition(tracer.builder, shape, [&](const Values& position) {
+    folded.Set(position,
+               Fold(name, Elements::Stored(source), axis, position, source.extent(axis), "reduce"));
+  });
+  const Nd result = keeps_axes ? folded : folded.At(axis, 0);
+  return Deliver(tracer,
+                 (keeps_axes || result.rank() == 0 ? result : result.Copy(result.order())).term(),
+                 out);
+}
+
+const Term* AccumulateMethod(Tracer& tracer, const Call& call) {
+  const auto [self, array, axis, dtype, out] =
+      call.Bind(2, {"/self", "array", "axis", "dtype", "out"});
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  return Deliver(tracer,
+                 Accumulate(NameOf(tracer, call, self, source.dtype()), source,
+                            ParseAxis(tracer, axis, source.rank(), 0))
+                     .term(),
+                 out);
+}
+
+const Term* ReduceAt(Tracer& tracer, const Call& call) {
+  const auto [self, array, indices, given_axis, dtype] =
+      call.Bind(3, {"/self", "array", "indices", "axis", "dtype"});
+  ir::Builder& builder = tracer.builder;
+  const Nd source = Prepare(tracer, call, self, array, dtype);
+  const std::string name = NameOf(tracer, call, self, source.dtype());
+  const int axis = ParseAxis(tracer, given_axis, source.rank(), 0);
+  const Nd starts(tracer, indices);
+  if (starts.rank() != 1 || !IsSigned(starts.dtype()) || source.dtype() == DType::kFloat16)
+    Refuse(call);
+  tracer.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
+               "an index is out of bounds");
+  Values shape = source.shape();
+  shape[axis] = starts.extent(0);
+  const ir::Layout others = {ir::Without(source.value()->type.layout.order, ir::AxisBit(axis))};
+  const Nd result =
+      Nd::Empty(tracer, source.dtype(), shape,
+                ir::ResultOrder(source.rank(), absl::MakeConstSpan(std::array{&others})));
+  const Elements elements(source);
+  ir::ForEachPosition(builder, shape, [&](const Values& position) {
+    const auto start = [&](Value* index) {
+      return builder.Cast(starts.Get({index}), DType::kInt64);
+    };
+    Value* next = builder.Add(position[axis], builder.Int(1));
+    Value* has_next = builder.Less(next, shape[axis]);
+    Values first = position;
+    first[axis] = start(position[axis]);
+    result.Set(position,
+               Fold(name, elements, axis, first,
+                    builder.Select(has_next, start(builder.Select(has_next, next, position[axis])),
+                                   source.extent(axis)),
+                    "reduceat"));
+  });
+  return result.term();
+}
+
+// From NumPy 2.6 on, a Python number is as weak in `outer` and `at` as in a call of the ufunc.
+Nd OperandOfMethod(Tracer& tracer, const Term* given) {
+  return NumpyRelease() >= Release{2, 6} ? Nd(tracer, given) : Nd::Strong(tracer, given);
+}
+
+const Term* OuterOfUfunc(Tracer& tracer, const Call& call) {
+  const auto [self, a, b] = Call{call.name, call.positional}.Bind(3, {"/self", "/A", "/B"});
+  if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
+      AsUfunc(self->object).nin != 2)
+    Refuse(call);
+  const Nd left = OperandOfMethod(tracer, a);
+  const Nd right = OperandOfMethod(tracer, b);
+  const bool is_weak = left.term()->is_python_scalar();
+  return EntryOfUfunc(self->object)
+      .handler(tracer,
+               {call.name,
+                {(is_weak ? left : left.Expand(left.rank(), right.rank())).term(), right.term()},
+                call.keywords});
+}
+
+const Term* At(Tracer& tracer, const Call& call) {
+  const auto [self, a, indices, b] = call.Bind(3, {"/self", "/a", "/indices", "/b"});
+  if (!a->is_array() || !a->writeable || self->form != Form::kConstant ||
+      !IsCompiledUfunc(self->object) || !HasPrimitives(self->object, a->dtype()) ||
+      (b != nullptr) != (AsUfunc(self->object).nin == 2))
+    Refuse(call);
+  const std::string name = AsUfunc(self->object).name;
+  const std::optional<Picks> picks = Picks::Of(tracer, a, indices);
+  Nd operand = b != nullptr ? OperandOfMethod(tracer, b) : Nd(tracer, tracer.builder.Int(0));
+  const std::vector<DType> loop =
+      ResolveLoop(name, b != nullptr ? Terms{a, operand.term()} : Terms{a});
+  // Nothing may fail once an element has been written.
+  if (!picks.has_value() || name == "power" || !HasPrimitives(self->object, loop[0]) ||
+      !CanCastSameKind(loop.back(), a->dtype()) || (IsFloat(loop.back()) && !IsInexact(a->dtype())))
+    Refuse(call);
+  if (HasOtherBitsInMethods(name, loop[0])) RefuseIfExact(tracer);
+  const bool may_raise =
+      IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod";
+  if (may_raise && !tracer.SpeculateOnErrorPolicy()) Refuse(call);
+  if (operand.term()->is_python_scalar())
+    operand = Nd(tracer, ConvertOperand(tracer, operand.term(), loop[1]));
+  picks->Scatter(operand, [&](Value* old, Value* given) {
+    const Nd first(tracer, old);
+    const Nd result =
+        b != nullptr ? Nd(tracer, Combine(name, first, given, "at")) : Apply(name, {first});
+    return result.As(old->dtype()).value();
+  });
+  return tracer.terms.None();
+}
+
+trace::Handler Cumulative(const char* ufunc) {
+  return [ufunc](Tracer& tracer, const Call& call) {
+    const auto [a, axis, dtype, out] = call.Bind(1, {"a", "axis", "dtype", "out"});
+    const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
+    return Deliver(
+        tracer,
+        Accumulate(ufunc, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))), along)
+            .term(),
+        out);
+  };
+}
+
+}  // namespace
+
+Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
+  if (HasOtherBitsInMethods(ufunc, source.dtype())) RefuseIfExact(source.tracer());
+  ir::Builder& builder = source.builder();
+  const Nd result = Nd::Empty(source.tracer(), source.dtype(), source.shape(),
+                              ir::ResultOrder(source.rank(), Values{source.value()}));
+  Values firsts = source.shape();
+  firsts[axis] = builder.Minimum(firsts[axis], builder.Int(1));
+  const ir::Axes order = result.order();
+  const bool is_innermost =
+      ir::Without(order, source.value()->type.UnitAxes() & ~ir::AxisBit(axis)).back() == axis;
+  // Along the innermost axis, the total stays in a register.
+  builder.Append(Op::kSpend,
+                 {builder.Multiply(source.size(), builder.Int(is_innermost ? 100 : 0))});
+  ir::Nest(builder, is_innermost ? firsts : source.shape(), order, {},
+           [&](const Values& start, const Values&) {
+             Values position = start;
+             const auto step = [&](Value* index, const Values& total) {
+               position[axis] = index;
+               Value* next = Combine(ufunc, Nd(source.tracer(), total[0]), source.Get(position),
+                                     "accumulate");
+               result.Set(position, next);
+               return Values{next};
+             };
+             Value* element = source.Get(start);
+             result.Set(start, element);
+             if (is_innermost) {
+               ir::For(builder, builder.Int(1), source.extent(axis), {element}, step);
+               return Values{};
+             }
+             ir::When(builder, builder.Less(builder.Int(0), start[axis]), [&] {
+               position[axis] = builder.Subtract(start[axis], builder.Int(1));
+               step(start[axis], {result.Get(position)});
+             });
+             return Values{};
+           });
+  return result;
+}
+
+void AddUfuncMethods(FunctionTable& table) {
+  using enum FunctionTable::Effect;
+  PyTypeObject* type = Py_TYPE(UfuncNamed("add"));
+  table.AddMethod(type, "reduce", ReduceMethod, kReads);
+  table.AddMethod(type, "accumulate", AccumulateMethod, kReads);
+  table.AddMethod(type, "reduceat", ReduceAt, kReads);
+  table.AddMethod(type, "outer", OuterOfUfunc, kReads);
+  table.AddMethod(type, "at", At, kOnlyWrites);
+  table.AddNumpyAndMethod("cumsum", Cumulative("add"));
+  table.AddNumpyAndMethod("cumprod", Cumulative("multiply"));
+}
+
+}  // namespace stillframe::numpy

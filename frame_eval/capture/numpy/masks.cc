@@ -1,0 +1,163 @@
+#include "frame_eval/capture/numpy/masks.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "codegen/analysis/aliases.h"
+#include "frame_eval/capture/numpy/arguments.h"
+#include "frame_eval/capture/numpy/expression.h"
+
+namespace stillframe::numpy {
+namespace {
+
+bool IsMask(const Term* key) {
+  return key->is_array() && key->dtype() == DType::kBool && key->rank() > 0;
+}
+
+// Nothing has been written since a node that goes back to the present snapshot.
+bool IsRecent(const ir::Node* node, const ir::Snapshot* now) {
+  return node != nullptr && node->exit != nullptr && node->exit->snapshot == now;
+}
+
+// Whether two values have the same elements, as the two masks in `a[a > 0] = 1 / a[a > 0]` do.
+bool AreSame(const Value* first, const Value* second, const ir::Snapshot* now, int depth = 0) {
+  if (first == second) return true;
+  const ir::Node* left = first->node;
+  const ir::Node* right = second->node;
+  if (left == nullptr || right == nullptr || depth == 8 || first->type != second->type)
+    return false;
+  const bool are_maps = IsRecent(left, now) && IsRecent(right, now) && left->IsMap();
+  return (are_maps || left->op == Op::kView) && left->op == right->op &&
+         left->attributes == right->attributes &&
+         std::ranges::equal(left->operands, right->operands, [&](const Value* a, const Value* b) {
+           return AreSame(a, b, now, depth + 1);
+         });
+}
+
+// What one mask selects twice has one length, and so needs no check.
+Value* CountOf(const Nd& mask) {
+  const ir::Snapshot* now = mask.tracer().FailureExit()->snapshot;
+  for (const ir::Node* node : std::views::reverse(mask.builder().region()->nodes)) {
+    if (node->exit != nullptr && node->exit->snapshot != now) break;
+    if (node->op == Op::kCompress && AreSame(node->operands[0], mask.value(), now))
+      return node->result()->type.shape[0];
+  }
+  return mask.builder().Assume(Sum(mask.As(DType::kInt64), ir::AllAxes(mask.rank())).value(),
+                               ir::kExtentRange);
+}
+
+// Testing for an overlap at run time would keep a computed mask from being fused.
+bool CannotShareMemory(const Nd& mask, const Nd& target) {
+  const Value* computed = ir::RootOf(mask.value());
+  const Value* written = ir::RootOf(target.value());
+  if (!ir::IsFresh(computed) || computed == written) return false;
+  const bool is_older =
+      written->node == nullptr && IsRecent(computed->node, mask.tracer().FailureExit()->snapshot);
+  return is_older || ir::IsFresh(written) || SizeOf(written->dtype()) > 1 ||
+         written->region == mask.builder().graph().body();
+}
+
+class Widener {
+ public:
+  explicit Widener(Tracer& tracer) : tracer_(tracer), now_(tracer.FailureExit()->snapshot) {}
+
+  Value* mask() const { return mask_; }
+
+  bool CanWiden(const Value* value) {
+    const ir::Node* node = value->node;
+    if (!value->is_array() || !wide_.emplace(value, nullptr).second) return true;
+    if (!IsRecent(node, now_)) return false;
+    if (node->op == Op::kCompress && node->operands.size() == 2) {
+      if (mask_ == nullptr) mask_ = node->operands[0];
+      return AreSame(mask_, node->operands[0], now_);
+    }
+    return node->IsMap() && node->op < Op::kCount &&
+           std::ranges::all_of(
+               node->operands, [this](const Value* operand) { return CanWiden(operand); });
+  }
+
+  Value* Widen(Value* value) {
+    if (!value->is_array()) return value;
+    const ir::Node& node = *value->node;
+    if (node.op == Op::kCompress) return node.operands[1];
+    if (Value* known = wide_[value]) return known;
+    Values operands;
+    for (Value* operand : node.operands) operands.push_back(Widen(operand));
+    Value* wide = MapUnderMask(tracer_, mask_, node.op, operands, value->dtype(), mask_->type.shape,
+                               ir::ResultOrder(mask_->type.rank(), operands));
+    wide->node->symbol = node.symbol;
+    wide->node->location = node.location;
+    wide->node->is_quiet = node.is_quiet;
+    value->node->is_repeated = true;
+    return wide_[value] = wide;
+  }
+
+ private:
+  Tracer& tracer_;
+  const ir::Snapshot* now_;
+  Value* mask_ = nullptr;
+  std::map<const Value*, Value*> wide_;
+};
+
+}  // namespace
+
+Nd Coordinates(const Nd& mask) {
+  return {mask.tracer(), ir::Compress(mask.builder(), mask.value(), nullptr, CountOf(mask),
+                                      mask.tracer().FailureExit())};
+}
+
+const Term* TryToGetMasked(const Nd& array, const Term* key) {
+  if (!IsMask(key) || key->rank() != array.rank()) return nullptr;
+  Tracer& tracer = array.tracer();
+  const Nd mask(tracer, key);
+  for (int axis = 0; axis < mask.rank(); ++axis)
+    RequireEqual(tracer, mask.extent(axis), array.extent(axis));
+  return tracer.terms.Numpy(ir::Compress(tracer.builder, mask.value(), array.value(), CountOf(mask),
+                                         tracer.FailureExit()));
+}
+
+void RequireMaskApart(const Nd& mask, const Nd& target) {
+  // A package refuses arguments that overlap.
+  if (mask.rank() == 0 || mask.value() == target.value() || CannotShareMemory(mask, target) ||
+      (mask.tracer().lessons.exports.has_value() &&
+       ir::RootOf(mask.value()) != ir::RootOf(target.value())))
+    return;
+  ir::Builder& builder = mask.builder();
+  Expect(mask.tracer(), builder.Not(builder.Pure(Op::kOverlaps, {mask.value(), target.value()},
+                                                 ir::Type::Scalar(DType::kBool))));
+}
+
+bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source) {
+  Tracer& tracer = array.tracer();
+  if (key->form == Form::kTuple && key->items.size() == 1) key = key->items[0];
+  if (IsMask(key) && key->rank() == array.rank()) RequireMaskApart({tracer, key}, array);
+  if (!IsMask(key) || key->rank() > array.rank() ||
+      source.rank() > (key->rank() == array.rank() ? 1 : 0))
+    return false;
+  const Nd mask(tracer, key);
+  const Nd cast = source.As(array.dtype());
+  const std::optional<Unmasked> whole = cast.rank() > 0 ? Unmask(cast) : Unmasked{mask, cast};
+  if (!whole.has_value() ||
+      !AreSame(whole->mask.value(), mask.value(), tracer.FailureExit()->snapshot))
+    return false;
+  for (int axis = 0; axis < mask.rank(); ++axis)
+    RequireEqual(tracer, mask.extent(axis), array.extent(axis));
+  const Nd spread = array.rank() > mask.rank()
+                        ? mask.Expand(mask.rank(), array.rank() - mask.rank())
+                        : whole->mask;
+  const Values operands = {ir::BroadcastTo(tracer.builder, spread.value(), array.shape()),
+                           whole->values.value(), array.value()};
+  Write(tracer, array.value(), SelectUnderMask(tracer, operands, array.shape(), array.order()),
+        operands[0]);
+  return true;
+}
+
+std::optional<Unmasked> Unmask(const Nd& vector) {
+  Widener widener(vector.tracer());
+  if (vector.rank() != 1 || !widener.CanWiden(vector.value()) || widener.mask() == nullptr)
+    return std::nullopt;
+  return Unmasked{{vector.tracer(), widener.mask()},
+                  {vector.tracer(), widener.Widen(vector.value())}};
+}
+
+}  // namespace stillframe::numpy

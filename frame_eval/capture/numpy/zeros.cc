@@ -1,0 +1,91 @@
+#include "frame_eval/capture/numpy/zeros.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "codegen/passes/sink_checks.h"
+#include "frame_eval/capture/numpy/arguments.h"
+
+namespace stillframe::numpy {
+namespace {
+
+constexpr int kDeepestSearch = 6;
+
+// An array that was made before the snapshot `now` may have been written since.
+bool MayHoldMinusZero(const Value* value, const ir::Snapshot* now, int depth = 0) {
+  if (!IsInexact(value->dtype())) return false;
+  if (value->is_constant()) return value->AsDouble() == 0 && std::signbit(value->AsDouble());
+  const ir::Node* node = value->node;
+  if (node == nullptr || depth == kDeepestSearch ||
+      (node->exit != nullptr && node->exit->snapshot != now))
+    return true;
+  const auto may_come_from = [&](const Value* operand) {
+    return MayHoldMinusZero(operand, now, depth + 1);
+  };
+  switch (node->op) {
+    case Op::kAbsolute:
+    case Op::kExp:
+    case Op::kHypot:
+      return false;
+    case Op::kMultiply:
+      return node->operands[0] != node->operands[1];
+    case Op::kAdd:
+      return std::ranges::all_of(node->operands, may_come_from);
+    case Op::kReduce:
+      return node->attributes[0] != static_cast<int64_t>(Op::kAdd);
+    case Op::kSubtract:
+    case Op::kSqrt:
+    case Op::kView:
+      return may_come_from(node->operands[0]);
+    default:
+      return true;
+  }
+}
+
+double SmallestNumber(DType dtype) {
+  if (dtype == DType::kFloat16) return 0x1p-24;
+  return dtype == DType::kFloat32 ? std::numeric_limits<float>::denorm_min()
+                                  : std::numeric_limits<double>::denorm_min();
+}
+
+}  // namespace
+
+void ExpectNoOppositeZeros(Expression& expression, const Values& operands) {
+  Tracer& tracer = expression.tracer();
+  const ir::Snapshot* now = tracer.FailureExit()->snapshot;
+  if (std::ranges::none_of(operands, [&](const Value* x) { return MayHoldMinusZero(x, now); }) ||
+      std::ranges::any_of(operands,
+                          [](const Value* x) { return x->is_constant() && x->AsDouble() != 0; }))
+    return;
+  const Nd first(tracer, operands[0]);
+  const Nd second(tracer, operands[1]);
+  const Nd signs_differ =
+      Apply("not_equal", {Apply("signbit", {first}), Apply("signbit", {second})});
+  ExpectUsually(tracer, tracer.builder.Not(Any(Equal(first, second) & signs_differ)));
+}
+
+// Each -0 is replaced by a number that beats both zeros and nothing else. Only if that wins can
+// there have been a tie.
+Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, bool skips_nan) {
+  Tracer& tracer = source.tracer();
+  const ir::Axes moving = ir::Without(source.order(), source.value()->type.UnitAxes());
+  if (!tracer.CallsHostForExactBits() || moving.empty() ||
+      !(skips_nan || ir::Contains(axes, moving.back())) ||
+      !MayHoldMinusZero(source.value(), tracer.FailureExit()->snapshot))
+    return Reduce(combine, source, axes, keeps_axes);
+  const DType dtype = source.dtype();
+  const Nd marker(tracer, tracer.builder.Float(
+                              dtype, (combine == Op::kMaximum ? 1 : -1) * SmallestNumber(dtype)));
+  const Nd marked = Where(Equal(source, 0) & Apply("signbit", {source}), marker, source);
+  const Nd result = Reduce(combine, marked, axes, keeps_axes);
+  Value* has_no_tie = tracer.builder.Not(Any(Equal(result, marker)));
+  ExpectUsually(tracer, has_no_tie);
+  const std::vector<ir::Node*>& nodes = tracer.builder.region()->nodes;
+  if (result.rank() > 0 && !nodes.empty() && nodes.back()->op == Op::kCheck &&
+      nodes.back()->operands[0] == has_no_tie)
+    nodes.back()->attributes = {ir::kCheckCanWait};
+  return result;
+}
+
+}  // namespace stillframe::numpy

@@ -1,0 +1,254 @@
+#include "frame_eval/deopt/materialize.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "frame_eval/cpython/diversion.h"
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/deopt/owned_array.h"
+#include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe {
+namespace {
+
+using Items = std::span<PyObject* const>;
+
+PyObject* CallWith(PyObject* callable, Items arguments) {
+  return PyObject_Vectorcall(callable, arguments.data(), arguments.size(), nullptr);
+}
+
+PyObject* Filled(PyRef object, Items pairs, int (*set)(PyObject*, PyObject*, PyObject*)) {
+  for (size_t i = 0; object && i < pairs.size(); i += 2) {
+    if (set(object.get(), pairs[i], pairs[i + 1]) < 0) return nullptr;
+  }
+  return object.release();
+}
+
+PyObject* MakeInstance(Items items) {
+  const PyRef nothing = NewTuple({});
+  return Filled(PyRef::Steal(PyBaseObject_Type.tp_new(AsType(items[0]), nothing.get(), nullptr)),
+                items.subspan(1), PyObject_GenericSetAttr);
+}
+
+PyObject* MakeNamedTuple(Items items) {
+  const PyRef fields = NewTuple(items.subspan(1));
+  const PyRef arguments = fields ? NewTuple(std::array{fields.get()}) : PyRef();
+  return arguments ? PyTuple_Type.tp_new(AsType(items[0]), arguments.get(), nullptr) : nullptr;
+}
+
+PyObject* MakeFunction(PyObject* code, Items items) {
+  PyObject* function = cpython::NewFunction(code, PyFunction_GET_GLOBALS(items[0]));
+  for (int part = 0; function != nullptr && part < cpython::kFunctionPartCount; ++part) {
+    if (items[part + 1] == nullptr) continue;
+    cpython::SetFunctionPart(function, static_cast<cpython::FunctionPart>(part),
+                             PyRef::Borrow(items[part + 1]));
+  }
+  return function;
+}
+
+PyObject* MakeSuspended(const Recipe& recipe, Items items) {
+  const cpython::Bytecode& bytecode = *recipe.suspended;
+  int start = 0;
+  while (bytecode[start].opcode != cpython::Opcode::kStartGenerator) ++start;
+  return WithFreshFrame(items[0], [&](cpython::Frame frame) {
+    std::vector<PyRef> stack;
+    for (int slot = 0; slot + 1 < std::ssize(items); ++slot) {
+      if (slot < frame.locals().size()) {
+        frame.SwapLocal(slot, PyRef::Borrow(items[slot + 1]));
+      } else {
+        stack.push_back(PyRef::Borrow(items[slot + 1]));
+      }
+    }
+    return frame.Suspend(bytecode[start], bytecode[recipe.index],
+                         bytecode[recipe.index - 2].is_yield_from(), stack);
+  });
+}
+
+// NumPy gives a new empty array none for its views to inherit, where compiled code packs them.
+bool HasNoStrides(PyArrayObject* array) {
+  const npy_intp* strides = PyArray_STRIDES(array);
+  return PyArray_SIZE(array) == 0 &&
+         std::count(strides, strides + PyArray_NDIM(array), 0) == PyArray_NDIM(array);
+}
+
+}  // namespace
+
+PyObject* MakePythonScalar(DType dtype, int64_t slot) {
+  if (dtype == DType::kBool) return PyBool_FromLong(slot & 1);
+  if (dtype == DType::kInt64) return PyLong_FromLongLong(slot);
+  return PyFloat_FromDouble(std::bit_cast<double>(slot));
+}
+
+// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
+bool Materializer::CarryOutWrites() {
+  for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
+  for (const auto& [holder, name, value, attribute] : plan_.writes) {
+    if (failed_ || Get(value) == nullptr) continue;
+    PyObject* object = inputs_.objects[holder.input];
+    PyRef before;
+    failed_ = !StoreIn(holder.kind, object, attribute, Get(value), before);
+    if (before && Py_REFCNT(before.get()) == 1) kept_.push_back(std::move(before));
+  }
+  return !failed_;
+}
+
+LiveFrame Materializer::MakeFrame(const SnapshotPlan::Frame& planned) {
+  LiveFrame frame = {PyRef::Borrow(Get(planned.function)), planned.position, planned.use, {}};
+  frame.slots.reserve(planned.slots.size());
+  for (const int slot : planned.slots) frame.slots.push_back(PyRef::Borrow(Get(slot)));
+  return frame;
+}
+
+PyObject* Materializer::Keep(int number, PyObject* made) {
+  owned_.Push(made);
+  failed_ |= made == nullptr;
+  return made_[number] = made;
+}
+
+PyObject* Materializer::MakeOnce(int number) {
+  const Recipe& recipe = plan_.recipes[number];
+  switch (recipe.form) {
+    case Form::kObject: {
+      auto* handle = std::bit_cast<PyObject*>(outputs_[recipe.index]);
+      if (handle == nullptr || !store::IsNative(handle)) return handle;
+      return Keep(number, Py_XNewRef(store_->Escape(handle)));
+    }
+    case Form::kEither:
+      return Get(recipe.items[outputs_[recipe.index]]);
+    case Form::kPythonScalar:
+    case Form::kNumpyScalar:
+      if (PyObject* original = recipe.may_be_loaded ? FindOriginal(recipe) : nullptr)
+        return Keep(number, Py_NewRef(original));
+      return Keep(number, recipe.form == Form::kPythonScalar
+                              ? MakePythonScalar(recipe.dtype, outputs_[recipe.index])
+                              : PyArray_Scalar(const_cast<int64_t*>(outputs_ + recipe.index),
+                                               DescrOf(recipe.dtype), nullptr));
+    case Form::kRangeIterator:
+      return Keep(number,
+                  cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
+                                            Integer(recipe.items[2]))
+                      .release());
+    case Form::kCell:
+      // It is made before its contents, which may be a function that refers to it.
+      if (PyObject* cell = Keep(number, PyCell_New(nullptr)))
+        PyCell_Set(cell, Get(recipe.items[0]));
+      return made_[number];
+    default:
+      for (const int item : recipe.items) Get(item);
+      return made_[number] != nullptr || failed_ ? made_[number] : Keep(number, Make(recipe));
+  }
+}
+
+// An equal number among the objects that the region has come by last, or else among its inputs.
+PyObject* Materializer::FindOriginal(const Recipe& recipe) const {
+  constexpr size_t kMostSearched = 64;
+  const bool is_python = recipe.form == Form::kPythonScalar;
+  const PyTypeObject* type =
+      store::TypeOf(is_python ? store::TagOfPython(recipe.dtype) : store::TagOfNumpy(recipe.dtype));
+  const int64_t* bits = outputs_ + recipe.index;
+  const auto is_it = [&](PyObject* object) {
+    if (object == nullptr || Py_TYPE(object) != type) return false;
+    if (type != &PyLong_Type) return std::memcmp(object + 1, bits, SizeOf(recipe.dtype)) == 0;
+    const store::Cell cell = store::PlainObject(object);
+    return cell.tag == store::Tag::kInt && cell.bits == *bits;
+  };
+  const size_t searched =
+      MayBeSentinel(recipe, outputs_) ? std::min(kept_.size(), kMostSearched) : 0;
+  for (size_t back = 1; back <= searched; ++back) {
+    if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
+  }
+  if (recipe.is_constant) return nullptr;
+  const auto input = std::ranges::find_if(inputs_.objects.all(), is_it);
+  return input != inputs_.objects.all().end() ? *input : nullptr;
+}
+
+int64_t Materializer::Integer(int recipe_number) {
+  const Recipe& recipe = plan_.recipes[recipe_number];
+  return recipe.form == Form::kInput ? PyLong_AsLongLong(Get(recipe_number))
+                                     : outputs_[recipe.index];
+}
+
+PyObject* Materializer::Make(const Recipe& recipe) {
+  if (recipe.form == Form::kArray) return MakeArray(recipe);
+  absl::InlinedVector<PyObject*, 8> items;
+  for (const int item : recipe.items) items.push_back(Get(item));
+  switch (recipe.form) {
+    case Form::kComplex:
+      return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
+    case Form::kTuple:
+      return recipe.is_named ? MakeNamedTuple(items) : NewTuple(items).release();
+    case Form::kList:
+      return NewList(items).release();
+    case Form::kDict:
+      return Filled(PyRef::Steal(PyDict_New()), items, PyDict_SetItem);
+    case Form::kInstance:
+      return MakeInstance(items);
+    case Form::kSlice:
+      return PySlice_New(items[0], items[1], items[2]);
+    case Form::kRange:
+      return CallWith(AsObject(&PyRange_Type), items);
+    case Form::kGenerator:
+      if (recipe.suspended != nullptr) return MakeSuspended(recipe, items);
+      return CallWith(items[0], Items(items).subspan(1));
+    case Form::kFlat:
+      return PyArray_IterNew(items[0]);
+    case Form::kSuper:
+      return CallWith(AsObject(&PySuper_Type), items);
+    case Form::kPartial: {
+      const PyRef keywords = PyRef::Steal(
+          Filled(PyRef::Steal(PyDict_New()), ItemsOfSequence(items[2]), PyDict_SetItem));
+      return keywords ? PyObject_Call(items[0], items[1], keywords.get()) : nullptr;
+    }
+    case Form::kMethod:
+      if (items.size() == 2) return PyMethod_New(items[1], items[0]);
+      return PyObject_GetAttr(items[0], recipe.object.get());
+    case Form::kFunction:
+      return MakeFunction(recipe.object.get(), items);
+    default:
+      return MakeIterator(recipe, items);
+  }
+}
+
+PyObject* Materializer::MakeArray(const Recipe& recipe) {
+  const int64_t* slots = outputs_ + recipe.index;
+  PyObject* whole = nullptr;
+  if (runtime::IsBorrowed(slots[0])) {
+    whole = inputs_.objects[runtime::BorrowedInput(slots[0])];
+  } else {
+    runtime::Buffer& buffer = *std::bit_cast<runtime::Buffer*>(slots[0]);
+    if (buffer.owner == nullptr) buffer.owner = kept_.emplace_back(AdoptBuffer(buffer)).get();
+    whole = static_cast<PyObject*>(buffer.owner);
+  }
+  if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
+  absl::InlinedVector<npy_intp, 4> strides(slots + 3 + recipe.rank,
+                                           slots + 3 + recipe.rank + recipe.rank);
+  if (HasNoStrides(AsArray(whole))) std::ranges::fill(strides, 0);
+  PyRef view = PyRef::Steal(PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(recipe.dtype))),
+      recipe.rank, slots + 3, strides.data(), std::bit_cast<void*>(slots[2]),
+      recipe.is_locked ? 0 : PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
+  if (!view || PyArray_SetBaseObject(AsArray(view.get()), Py_NewRef(whole)) < 0) return nullptr;
+  return view.release();
+}
+
+PyObject* Materializer::MakeIterator(const Recipe& recipe, Items items) {
+  if (recipe.form == Form::kZip) {
+    const PyRef options =
+        PyRef::Steal(recipe.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
+    return options ? PyObject_VectorcallDict(AsObject(&PyZip_Type), items.data(), items.size(),
+                                             options.get())
+                   : nullptr;
+  }
+  if (recipe.form == Form::kEnumerate) {
+    return CallWith(AsObject(&PyEnum_Type), std::array{items[1], items[0]});
+  }
+  PyObject* iterator = recipe.form == Form::kReversed
+                           ? CallWith(AsObject(&PyReversed_Type), items.subspan(1))
+                           : PyObject_GetIter(items[1]);
+  if (iterator != nullptr) cpython::SetIteratorIndex(iterator, PyLong_AsSsize_t(items[0]));
+  return iterator;
+}
+
+}  // namespace stillframe

@@ -1,0 +1,77 @@
+// Makes the real objects of a snapshot.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
+#include "frame_eval/deopt/deopt_value.h"
+#include "frame_eval/guards/inputs.h"
+#include "frame_eval/objects/heap/unboxed_heap.h"
+#include "runtime/memory/buffers.h"
+
+namespace stillframe {
+
+// An inlined frame on its way to becoming a real one. With no function, it has returned its only
+// slot.
+struct LiveFrame {
+  PyRef function;
+  int position = 0;
+  ResultUse use = ResultUse::kPush;
+  std::vector<PyRef> slots;
+};
+
+PyObject* MakePythonScalar(DType dtype, int64_t slot);
+
+// Each function sets an error if it fails.
+class Materializer {
+ public:
+  Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
+               KeptObjects& kept, store::Store* store)
+      : plan_(plan),
+        inputs_(inputs),
+        outputs_(outputs),
+        kept_(kept),
+        store_(store),
+        made_(plan.recipes.size(), nullptr) {
+    owned_.Reserve(plan.recipes.size());
+  }
+
+  // Borrowed. Null if the value is empty, or if it or another failed.
+  PyObject* Get(int number) {
+    const Recipe& recipe = plan_.recipes[number];
+    if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
+    if (recipe.form <= Form::kConstant) return recipe.object.get();
+    return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
+  }
+  // Whether it is a local that keeps its value on entry.
+  bool IsUntouched(int number) const {
+    const Recipe& recipe = plan_.recipes[number];
+    return recipe.form == Form::kEither ? IsUntouched(recipe.items[outputs_[recipe.index]])
+                                        : recipe.form == Form::kUntouched;
+  }
+  bool failed() const { return failed_; }
+
+  bool CarryOutWrites();
+  LiveFrame MakeFrame(const SnapshotPlan::Frame& planned);
+
+ private:
+  PyObject* MakeOnce(int number);
+  PyObject* Keep(int number, PyObject* made);
+  PyObject* Make(const Recipe& recipe);
+  PyObject* MakeArray(const Recipe& recipe);
+  PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
+  PyObject* FindOriginal(const Recipe& recipe) const;
+  int64_t Integer(int recipe);
+
+  const SnapshotPlan& plan_;
+  const LoadedInputs& inputs_;
+  const int64_t* outputs_;
+  KeptObjects& kept_;
+  store::Store* store_;  // If the run has one.
+  absl::FixedArray<PyObject*, 32> made_;
+  References<32> owned_;
+  bool failed_ = false;
+};
+
+}  // namespace stillframe

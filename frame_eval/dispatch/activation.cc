@@ -1,0 +1,452 @@
+#include "frame_eval/dispatch/activation.h"
+
+#include <algorithm>
+
+#include <ranges>
+#include "absl/strings/str_cat.h"
+#include "frame_eval/capture/capture.h"
+#include "frame_eval/cpython/diversion.h"
+#include "frame_eval/dispatch/last_failure.h"
+#include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/hook/stack_guard.h"
+#include "frame_eval/interpreter/results.h"
+#include "frame_eval/manager/npu.h"
+#include "frame_eval/manager/recorder.h"
+#include "frame_eval/support/log.h"
+#include "frame_eval/support/numpy.h"
+#include "frame_eval/tiering/ledger.h"
+#include "frame_eval/tiering/savings.h"
+#include "runtime/platform/reserve.h"
+
+namespace stillframe {
+namespace {
+
+using ir::ExitKind;
+using step::Result;
+
+bool hands_back_for_good = false;
+
+StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
+
+// Only the interpreter can make a generator, and it keeps the frame.
+bool MakesGenerator(const PyCodeObject* code) {
+  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
+
+// An earlier exception wins over a callback's.
+void DeliverSummaries(PyRef& exception) {
+  if (PyErr_Occurred() != nullptr) return;
+  const PyRef result =
+      PyRef::Steal(PyObject_CallNoArgs(FindInModule("stillframe._summaries", "flush").get()));
+  PyRef raised = result ? PyRef() : TakeException();
+  if (!exception) exception = std::move(raised);
+}
+
+}  // namespace
+
+int64_t ForceHandBack(int64_t count, bool for_good) {
+  hands_back_for_good = count > 0 && for_good;
+  return objects::ForceHandBack(count);
+}
+
+PyObject* Activation::Callee::Run(cpython::Frame frame) {
+  Disarm();
+  return CallWithRoom([&] {
+    const PyRef code = PyRef::Borrow(AsObject(code_));
+    Activation activation(frame, Manager().EntryFor(code_), call_);
+    return activation.Start(activation.FindVariant().get());
+  });
+}
+
+void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char* what) const {
+  if (std::exchange(exit.logged, true)) return;
+  const std::string remark = what + variant.Describe(exit);
+  if (call_.watch != nullptr && exit.kind == ExitKind::kUnsupported &&
+      std::ranges::count(call_.watch->remarks, remark) == 0)
+    call_.watch->remarks.push_back(remark);
+  Log(LogLevel::kInfo, remark);
+}
+
+PinnedVariant Activation::FindVariant() {
+  is_earning_ = false;
+  const auto may_capture = [this] {
+    is_earning_ =
+        watch_ != nullptr && !watch_->Buy(bytecode, position, [this] { return TripsLeft(*this); });
+    entry_.profile.is_frugal |= call_.watch != nullptr;
+    entry_.profile.is_weighed = watch_ != nullptr;
+    call_.has_given_up |= !is_earning_ && !TryToImportNumpy();
+    return !is_earning_ && HasNumpy();
+  };
+  const auto may_generate = [this](const Compilation& compilation) {
+    if (watch_ == nullptr) return true;
+    const auto [kernels, nodes] = compilation.size();
+    is_earning_ = !watch_->Settle(position, kernels, nodes);
+    return !is_earning_;
+  };
+  const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
+  PinnedVariant found =
+      Manager().VariantFor(entry_, position, View(), call_.options.flavor, inputs_, call_.stats,
+                           {may_capture, may_generate, call_.options.has_no_fallback});
+  if (call_.watch != nullptr && found.get() != nullptr &&
+      call_.stats.compilations + call_.stats.disk_hits != regions) {
+    for (const ir::SourceLocation& place : found.get()->locations)
+      call_.watch->parts.emplace(place.file, place.function, place.line);
+  }
+  return found;
+}
+
+PyObject* Activation::Interpret() {
+  if (Recorder* recorder = Recorder::Active())
+    recorder->ChargeLine(frame.code(), frame.code()->co_firstlineno);
+  inputs_.objects.Clear();
+  return FrameInterceptor::Interpret(frame);
+}
+
+PyObject* Activation::Start(Variant* variant) {
+  // Functions that the interpreter makes are not watched.
+  const bool has_work =
+      is_earning_ ||
+      (variant != nullptr && (variant->has_code() || !variant->only_returns ||
+                              (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
+  // The interpreter knows best when to raise `RecursionError`.
+  if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
+      MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
+      (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
+    call_.has_handed_back |= variant == nullptr;
+    return Interpret();
+  }
+  frame.Link();
+  return Finish(Enter(variant));
+}
+
+PyObject* Activation::Resume(std::span<LiveFrame> frames, Sequel& sequel) {
+  std::vector<PyRef>& slots = frames[0].slots;
+  for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    if (slot < frame.locals().size()) {
+      frame.SwapLocal(slot, std::move(slots[slot]));
+    } else {
+      stack.push_back(std::move(slots[slot]));
+    }
+  }
+  position = frames[0].position;
+  frame.Link();
+  return Finish(GoOn(frames.subspan(1), sequel));
+}
+
+PyObject* Activation::Finish(Result result) {
+  while (result != Result::kReturned && result != Result::kNeedsInterpreter) {
+    if (result == Result::kDone) {
+      result = Advance();
+    } else if (Unwind(result)) {
+      steps_until_ = kReplay;
+      ends_in_break_ = false;
+      result = Result::kDone;
+    } else {
+      break;
+    }
+  }
+  inputs_.objects.Clear();
+  frame.Unlink();
+  if (result == Result::kNeedsInterpreter) {
+    if (Recorder* recorder = Recorder::Active())
+      recorder->NoteInterpreter(frame.code(), instruction().line);
+    call_.has_handed_back |= !call_.has_given_up;
+    return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
+  }
+  return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
+}
+
+bool Activation::IsLosing() const {
+  if (watch_ != nullptr && watch_->IsHopeless(bytecode, position, call_.gain)) return true;
+  if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
+  return call_.gain < -kMostLossBeforeLoop ||
+         (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
+}
+
+Result Activation::Advance() {
+  PyThreadState* thread = frame.thread();
+  if (!instruction().is_resumable)
+    return steps_until_ != kNoSteps ? TakeStep() : Enter(FindVariant().get());
+  if (!call_.has_given_up && IsLosing()) {
+    call_.has_given_up = true;
+    Log(is_earning_ ? LogLevel::kDebug : LogLevel::kInfo,
+        ToString(frame.code()->co_qualname) +
+            " goes on in the interpreter, since too little of it is compiled");
+  }
+  if (call_.has_given_up) return Result::kNeedsInterpreter;
+  if (steps_until_ != kNoSteps) return TakeStep();
+  if (cpython::IsInterrupted(thread)) {
+    frame.MoveTo(instruction());
+    if (PyRef exception = LetOthersRun(thread)) return Raise(std::move(exception));
+  }
+  return Enter(FindVariant().get());
+}
+
+Result Activation::TakeWatchedStep() {
+  const int from = position;
+  const std::optional<Saving> known = watch_->KnownSaving(from);
+  std::optional<SavingEstimate> estimate;
+  if (!known.has_value()) estimate = SavingEstimate(*this);
+  const Result result = Step();
+  if (result != Result::kDone && result != Result::kReturned) return result;
+  const Saving saving = known.has_value() ? *known : estimate->Finish(*this);
+  call_.saving += saving.time;
+  watch_->NoteStep(bytecode, from, saving);
+  return result;
+}
+
+Result Activation::TakeStep() {
+  const int from = position;
+  const bool is_last = steps_until_ == kOneStep || steps_until_ == from;
+  call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
+  call_.gain -= is_earning_ ? 0 : kCostOfStep;
+  call_.has_left_region = true;
+  if (Recorder* recorder = Recorder::Active())
+    recorder->ChargeLine(frame.code(), instruction().line);
+  const Result result = is_earning_ ? TakeWatchedStep() : Step();
+  // A debugger or a frame hook that the step has started must see the rest.
+  call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
+                        FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
+  const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
+                           (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
+  if (is_last || ends_replay) steps_until_ = kNoSteps;
+  return result;
+}
+
+Result Activation::Enter(Variant* variant) {
+  if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable)
+    return Result::kNeedsInterpreter;
+  ErrorPolicy policy;
+  if (variant != nullptr) {
+    call_.gain -= (kCostOfInput * std::ssize(variant->inputs.inputs)) +
+                  std::exchange(inputs_.cost_of_trials, 0);
+    if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
+    const bool may_run =
+        call_.options.has_no_fallback ||
+        (!policy.needs_interpreter && (policy.stopping_errors == 0 || !variant->drops_errors));
+    call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
+    if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
+      return RunRegion(*variant, policy);
+  }
+  inputs_.objects.Clear();
+  Sequel sequel = {kReplay};
+  if (variant != nullptr && variant->only_exit.has_value()) {
+    VariantExit& exit = variant->exits[*variant->only_exit];
+    if (call_.options.has_no_fallback) NoteLastFailure(*variant, exit);
+    const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
+    if (exit.kind == ExitKind::kError) {
+      NoteExit(*variant, exit, "handed back to the interpreter at ");
+      sequel = HandBack();
+    } else if (!frames.empty()) {
+      sequel = {frames[0].position, exit.kind == ExitKind::kUnsupported && frames.size() == 1};
+      if (sequel.ends_in_break) NoteExit(*variant, exit, "graph break at ");
+      call_.has_computed |= exit.kind == ExitKind::kLibraryCall;
+    }
+  } else if (!is_earning_) {
+    sequel = HandBack();
+  }
+  return GoOn({}, sequel);
+}
+
+Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
+  absl::InlinedVector<LiveFrame, 2> inner;
+  Sequel sequel;
+  {
+    const FrameView view = View();
+    RegionRun run(variant, frame, view, inputs_, policy);
+    run.strategy = call_.options.strategy;
+    run.must_finish = call_.options.has_no_fallback;
+    const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
+    if (!taken.ok()) return GoOnWithoutNpu(taken.status(), std::move(run.exception));
+    VariantExit& exit = **taken;
+    call_.has_used_pool |= run.buffers.has_used_pool();
+    const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
+    call_.has_computed |= variant.computes;
+    // Once the exit's objects are made, since native ones escape then.
+    const auto book = [&] {
+      const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
+      call_.gain += gain - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+      call_.gain_of_last_region = gain;
+    };
+    Materializer made = run.Materialize(exit);
+    if (!plan.writes.empty()) made.CarryOutWrites();
+    if (variant.collects_summaries) DeliverSummaries(run.exception);
+    if (exit.kind == ExitKind::kReturn) {
+      PyObject* result = made.Get(plan.values[0]);
+      book();
+      stack.clear();
+      stack.push_back(PyRef::Borrow(result));
+      if (!made.failed() && !run.exception) return Result::kReturned;
+      return Abort(made.failed() ? TakeException() : std::move(run.exception));
+    }
+    for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
+      inner.push_back(made.MakeFrame(planned));
+    std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
+    if (!Adopt(plan, made)) return RaiseOutOfMemory();
+    // Compiled code needs memory of its own in order to stop, so it would not be safe any more.
+    call_.has_given_up |= run.is_short_of_memory();
+    book();
+    call_.has_left_region = true;
+    sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
+    if (watch_ != nullptr && (variant.superseded || exit.kind == ExitKind::kPoll))
+      watch_->Renew(bytecode, position);
+    sequel.exception = std::move(run.exception);
+  }
+  inputs_.objects.Clear();
+  return GoOn({inner.data(), inner.size()}, sequel);
+}
+
+// What does not suit the NPU is left to NumPy, and a failure of the NPU's is raised.
+Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
+  const bool is_declined = absl::IsFailedPrecondition(cause) || absl::IsResourceExhausted(cause);
+  if (is_declined)
+    Log(LogLevel::kInfo, absl::StrCat(ToString(frame.code()->co_qualname),
+                                      " handed back to the interpreter: ", cause.message()));
+  Sequel sequel = HandBack();
+  sequel.exception = exception || is_declined ? std::move(exception) : DeviceErrorOf(cause);
+  return GoOn({}, sequel);
+}
+
+// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
+bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
+  const std::vector<int>& slots = plan.frames[0].slots;
+  const cpython::Locals locals = frame.locals();
+  References<32> replaced;
+  replaced.Reserve(locals.size() + stack.size());
+  for (PyRef& value : stack) replaced.Push(value.release());
+  stack.resize(slots.size() - locals.size());
+  for (int slot = 0; slot < std::ssize(slots); ++slot) {
+    if (made.IsUntouched(slots[slot])) continue;
+    PyObject* value = made.Get(slots[slot]);
+    if (slot >= locals.size()) {
+      stack[slot - locals.size()] = PyRef::Borrow(value);
+    } else if (value != locals[slot]) {
+      replaced.Push(frame.SwapLocal(slot, PyRef::Borrow(value)).release());
+    }
+  }
+  position = plan.frames[0].position;
+  return !made.failed();
+}
+
+Activation::Sequel Activation::HandBack() {
+  call_.has_handed_back = true;
+  call_.has_given_up |= hands_back_for_good || call_.options.has_no_fallback;
+  return {kReplay};
+}
+
+Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run) {
+  const trace::ExitDetails& details = exit.details;
+  if (run.exception) return HandBack();
+  if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
+  switch (exit.kind) {
+    case ExitKind::kPoll:
+      return {};
+    case ExitKind::kUnsupported:
+      NoteExit(variant, exit, "graph break at ");
+      return {kOneStep, true};
+    case ExitKind::kLibraryCall:
+      call_.has_computed = true;
+      [[fallthrough]];
+    case ExitKind::kStep:
+      NoteExit(variant, exit, "left a region at ");
+      return {kOneStep};
+    case ExitKind::kNotFinite:
+      entry_.profile.meets_non_finite = variant.superseded = true;
+      NoteExit(variant, exit, "left a region at ");
+      return {};
+    case ExitKind::kSpeculation:
+      details.profile->failed_speculations.insert(details.position);
+      variant.superseded = true;
+      [[fallthrough]];
+    case ExitKind::kContinue:
+      NoteExit(variant, exit, "left a region at ");
+      return {};
+    case ExitKind::kHost:
+      if (run.is_cluttered) return {};
+      if (run.meets_finalizer) {
+        exit.reason = "an object with a finaliser may die";
+        NoteExit(variant, exit, "left a region at ");
+        return {kReplay};
+      }
+      if (run.unexpected && details.site >= 0) {
+        details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
+        exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,
+                                   " is not as was guessed");
+        NoteExit(variant, exit, "left a region at ");
+        variant.superseded = true;
+        return {};
+      }
+      if (run.disturbed && !std::exchange(variant.superseded, true)) {
+        entry_.profile.has_aliased_containers = true;
+        return {};
+      }
+      [[fallthrough]];
+    default:
+      NoteExit(variant, exit, "handed back to the interpreter at ");
+      return HandBack();
+  }
+}
+
+Result Activation::GoOn(std::span<LiveFrame> inner, Sequel& sequel) {
+  if (inner.empty()) {
+    steps_until_ = sequel.steps_until;
+    ends_in_break_ = sequel.ends_in_break;
+    return sequel.exception ? Raise(std::move(sequel.exception)) : Result::kDone;
+  }
+  steps_until_ = kNoSteps;
+  frame.MoveTo(instruction());
+  LiveFrame& callee = inner[0];
+  if (!callee.function) return step::UseResult(*this, callee.use, std::move(callee.slots[0]));
+  call_.gain -= kCostOfFreshFrame;
+  const int waits = bytecode.HasLoopAfter(position) ? 1 : 0;
+  call_.frames_before_loop += waits;
+  PyRef result = PyRef::Steal(CallWithRoom([&] {
+    return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
+      return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, sequel);
+    });
+  }));
+  call_.frames_before_loop -= waits;
+  return result ? step::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
+}
+
+Result Activation::Raise(PyRef exception) {
+  frame.MoveTo(instruction());
+  RestoreException(std::move(exception));
+  return Result::kRaised;
+}
+
+// The values that could not be built are missing from the frame. A handler can still run if those
+// are only locals.
+Result Activation::RaiseOutOfMemory() {
+  runtime::ReleaseReserve();
+  call_.has_given_up = true;
+  const std::span<PyObject* const> kept = Borrowed(stack).first(instruction().handler_depth);
+  return std::ranges::count(kept, nullptr) == 0 ? Raise(TakeException()) : Abort(TakeException());
+}
+
+// There is no state to go on from, so no handler can run.
+Result Activation::Abort(PyRef exception) {
+  stack.clear();
+  stack.emplace_back();
+  RestoreException(std::move(exception));
+  return Result::kReturned;
+}
+
+void Activation::BeforeCall(PyObject* callable) {
+  if (call_.watch != nullptr) return;  // The callee has a watch of its own, or was not asked for.
+  if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
+  if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
+  // A function that capture knows is called for what only its own code does.
+  if (!IsUndecoratedFunction(callable) || call_.has_given_up || capture::IsKnown(callable)) return;
+  PyCodeObject* code = CodeOf(callable);
+  StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
+  if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;
+  // One that has no loop may never be called again, unless it is recursive.
+  const bool is_cold = steps_until_ == kReplay && !entry.profile.bytecode.HasLoopAfter(-1) &&
+                       !std::exchange(entry.has_been_called, true);
+  if (!is_cold) callee_.emplace(code, call_);
+}
+
+void Activation::AfterCall() { callee_.reset(); }
+
+}  // namespace stillframe

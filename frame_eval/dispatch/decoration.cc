@@ -1,0 +1,130 @@
+#include "frame_eval/dispatch/decoration.h"
+
+#include "frame_eval/cpython/diversion.h"
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/dispatch/lent_arguments.h"
+#include "frame_eval/dispatch/run_frame.h"
+#include "frame_eval/hook/frame_hook.h"
+#include "frame_eval/hook/pauses.h"
+#include "frame_eval/hook/stack_guard.h"
+
+namespace stillframe {
+namespace {
+
+// A retired function is looked at once in so many calls, since even its guards take time.
+constexpr int kCallsBetweenLooks = 16;
+
+class DecoratedCall final : public FrameInterceptor {
+ public:
+  DecoratedCall(Decoration& decoration, PyObject* callable)
+      : decoration_(decoration),
+        callable_(callable),
+        only_code_(FunctionCount() == 1 && PyFunction_Check(callable) ? CodeOf(callable)
+                                                                      : nullptr) {}
+
+  // That of the innermost frame, so that a decorator's own wrapper does not count against a call.
+  Outcome outcome() const { return outcome_; }
+
+ private:
+  Py_ssize_t FunctionCount() const { return PyTuple_GET_SIZE(decoration_.functions.get()); }
+
+  Py_ssize_t DepthOf(const PyCodeObject* code) const {
+    if (code == only_code_) return 0;
+    for (Py_ssize_t depth = FunctionCount() - 1; depth >= 0; --depth) {
+      PyObject* function = cpython::Referent(PyTuple_GET_ITEM(decoration_.functions.get(), depth));
+      if (function != nullptr && CodeOf(function) == code) return depth;
+    }
+    return -1;
+  }
+
+  bool Wants(PyCodeObject* code) const override { return DepthOf(code) >= 0; }
+
+  PyObject* Run(cpython::Frame frame) override {
+    // An outer function of the chain may call the next from the interpreter.
+    const Py_ssize_t depth = DepthOf(frame.code());
+    if (depth == FunctionCount() - 1) Disarm();
+    Outcome outcome = Outcome::kPlain;
+    const bool may_be_called_again = callable_ != frame.function();
+    PyObject* result = RunFrame(frame, decoration_.options, decoration_.stats, outcome);
+    if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kHandedBack))
+      outcome_ = outcome;
+    deepest_ = std::max(deepest_, depth);
+    if (may_be_called_again) Arm();
+    return result;
+  }
+
+  Decoration& decoration_;
+  PyObject* callable_;
+  const PyCodeObject* only_code_;  // It spares most calls the search.
+  Outcome outcome_ = Outcome::kPlain;
+  Py_ssize_t deepest_ = -1;
+};
+
+PyObject* CallFunctionInPlace(PyObject* function, PyObject* const* arguments, size_t count,
+                              PyObject* keywords) {
+  const PyRef decoration = PyRef::Borrow(StateOfStub(function));
+  // Only C code can have taken the stub away.
+  if (!decoration) return cpython::CallUndiverted(function, arguments, count, keywords);
+  return CallDecorated(AsDecoration(decoration.get()), function, function, arguments, count,
+                       keywords);
+}
+
+}  // namespace
+
+PyRef NewDecoration(PyObject* functions, const Options& options, PyObject* arguments) {
+  std::vector<PyRef> references;
+  for (PyObject* function : ItemsOfSequence(functions)) {
+    if (!PyFunction_Check(function))
+      return PyRef::Steal(PyErr_Format(PyExc_TypeError, "expected Python functions"));
+    if (!references.emplace_back(PyRef::Steal(PyWeakref_NewRef(function, nullptr)))) return {};
+  }
+  std::unique_ptr<Decoration> decoration(new Decoration{{options.flavor.fastmath},
+                                                        NewTuple(Borrowed(references)),
+                                                        PyRef::Borrow(arguments),
+                                                        options});
+  if (!decoration->functions) return {};
+  PyRef owner = PyRef::Steal(PyCapsule_New(decoration.get(), nullptr,
+                                           [](PyObject* dying) { delete &AsDecoration(dying); }));
+  if (owner) std::ignore = decoration.release();
+  return owner;
+}
+
+Decoration& AsDecoration(PyObject* owner) {
+  return *static_cast<Decoration*>(PyCapsule_GetPointer(owner, nullptr));
+}
+
+PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callable,
+                        PyObject* const* arguments, size_t count, PyObject* keywords) {
+  if (StackBytesLeft() < kStackForCall) {
+    return CallOnNewStack(
+        [&] { return CallDecorated(decoration, self, callable, arguments, count, keywords); });
+  }
+  const cpython::CallAllowance allowance(PyThreadState_Get());
+  // A wrapper's options take the place of those that its function may have.
+  const bool is_diverted = IsDecoratedFunction(callable);
+  const auto call_on = [&] {
+    return is_diverted ? cpython::CallUndiverted(callable, arguments, count, keywords)
+                       : PyObject_Vectorcall(callable, arguments, count, keywords);
+  };
+  ++decoration.stats.calls;
+  const LentArguments lent(self, callable, arguments, count, keywords);
+  if (decoration.calls_to_skip > 0 || PyTuple_GET_SIZE(decoration.functions.get()) == 0 ||
+      ((MustRunPlainly() || IsShortOfStack()) && !decoration.options.has_no_fallback)) {
+    decoration.calls_to_skip = std::max(decoration.calls_to_skip - 1, 0);
+    std::optional<PlainFrame> frame;
+    if (is_diverted) frame.emplace(CodeOf(callable));
+    return call_on();
+  }
+  DecoratedCall call(decoration, callable);  // NOLINT(misc-const-correctness): the hook changes it.
+  PyObject* result = call_on();
+  decoration.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
+  if (call.outcome() == Outcome::kRetired) decoration.calls_to_skip = kCallsBetweenLooks - 1;
+  decoration.stats.hand_backs += call.outcome() == Outcome::kHandedBack ? 1 : 0;
+  return result;
+}
+
+bool DecorateInPlace(PyObject* function, PyObject* decoration) {
+  return cpython::DivertWithState(function, CallFunctionInPlace, decoration);
+}
+
+}  // namespace stillframe

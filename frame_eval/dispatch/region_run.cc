@@ -1,0 +1,328 @@
+#include "frame_eval/dispatch/region_run.h"
+
+#include <ranges>
+#include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/pending_error.h"
+#include "frame_eval/hook/stack_guard.h"
+#include "frame_eval/manager/npu.h"
+#include "frame_eval/manager/recorder.h"
+#include "frame_eval/support/gil.h"
+#include "runtime/math/fp_errors.h"
+#include "runtime/status.h"
+#include "runtime/tally.h"
+
+namespace stillframe {
+namespace {
+
+// Taking the GIL back from a busy thread costs a switch interval, 5 ms by default.
+constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
+
+// By count, since leaving compiles the region that goes on.
+constexpr int kPollsBetweenWrites = 8;
+
+// In the units of a kernel's cost.
+constexpr int64_t kWorkOfCall = 1000;
+// For what is kept, so that a poll comes before much has piled up.
+constexpr int64_t kWorkPerByte = 16;
+
+}  // namespace
+
+PyRef LetOthersRun(PyThreadState* thread) {
+  if (PyErr_CheckSignals() < 0) return TakeException();
+  if (!cpython::IsInterrupted(thread)) return {};
+  const PyRef take_turn = FindInModule("stillframe._prelude", "take_turn");
+  if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
+  PyRef exception = TakeException();
+  // Being that deep is the function's business.
+  if (PyErr_GivenExceptionMatches(exception.get(), PyExc_RecursionError) != 0) return {};
+  if (const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()))) {
+    PyException_SetTraceback(exception.get(), FindAttribute(traceback.get(), "tb_next").get());
+  }
+  return exception;
+}
+
+RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
+                     const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller)
+    : Workspace(variant.inputs, inputs, frame, caller),
+      variant_(variant),
+      real_frame_(real_frame),
+      thread_(real_frame.thread()),
+
+      outputs_(variant.output_count) {
+  warning_errors = policy.warning_errors;
+  stopping_errors = policy.stopping_errors;
+  checked_kernels = variant.checked_kernels;
+  if (variant.natives.has_value()) OpenStore(*variant.natives);
+}
+
+RegionRun::~RegionRun() {
+  if (operations_ == 0) return;
+  runtime::tally.host_operations += operations_;
+  if (store_ != nullptr) runtime::tally.escaped_objects += store_->escapes();
+}
+
+RegionRun::RegionRun(RegionRun* caller)
+    : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
+                {caller->warning_errors, caller->stopping_errors}, caller) {
+  strategy = caller->strategy;
+}
+
+absl::StatusOr<VariantExit*> RegionRun::Run(runtime::DeviceCounts& counts) {
+  VariantExit* exit = nullptr;
+  if (variant_.offloaded == nullptr) {
+    exit = &RunWith(inputs_.slots.data());
+  } else {
+    runtime::DeviceCounts own;
+    const absl::StatusOr<int64_t> number = RunOnNpu(own);
+    TakeGil();
+    counts.AddChange({}, own);
+    if (!number.ok()) return number.status();
+    exit = &Conclude({*number, 0});
+  }
+  runtime::tally.work.store(runtime::tally.work.load(std::memory_order_relaxed) + work_,
+                            std::memory_order_relaxed);  // The GIL guards it.
+  if (warnings.empty()) return exit;
+  PyRef later = std::move(exception);
+  GiveWarnings();
+  if (!exception) exception = std::move(later);
+  return exit;
+}
+
+VariantExit& RegionRun::RunWith(const int64_t* slots) {
+  input_slots_ = slots;
+  return Conclude(variant_.code->function()(this, slots, outputs_.data()));
+}
+
+absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
+  const runtime::NpuSettings settings = NpuSettings();
+  runtime::NpuTurn turn;
+  while (!turn.has_come()) {
+    exception = LetOthersRun(thread_);
+    if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
+      return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
+    const ReleasedGil released;  // Whoever has the turn may need it.
+    turn.Await(kTimeBetweenTurns);
+  }
+  std::vector<runtime::HostArray> arrays = HostArrays(variant_.offloaded->plan(), inputs_);
+  if (!variant_.accounts.empty()) Mark(0);
+  BeginLongWork();
+  SF_LET(device, turn.Device(settings));
+  const runtime::DeviceCounts before = device->counts;
+  absl::StatusOr<int64_t> exit = variant_.offloaded->Run(*device, *this, std::move(arrays),
+                                                         inputs_.slots.data(), outputs_.data());
+  counts.AddChange(before, device->counts);
+  return exit;
+}
+
+VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
+  Flush();
+  VariantExit& exit = variant_.exits[outcome.exit];
+  CountWork(outcome.work);
+  TakeGil();
+  RevealAll();
+  if (!warnings.empty()) DropRepeatedWarnings(exit);
+  return exit;
+}
+
+// What another thread assigned meanwhile would be overwritten by an older assignment of ours.
+void RegionRun::BeginLongWork() {
+  if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
+  if (store_ != nullptr) store_->state().holds_gil = 0;
+  PyEval_SaveThread();
+  released_at_ = std::chrono::steady_clock::now();
+}
+
+void RegionRun::TakeGil() {
+  if (!std::exchange(has_released_gil_, false)) return;
+  PyEval_RestoreThread(thread_);
+  if (store_ != nullptr) store_->state().holds_gil = 1;
+  ForgetGenerator();
+}
+
+bool RegionRun::TakeForeignError() {
+  if (!cpython::HasPendingError(thread_)) return false;
+  TakeGil();
+  TakeException();
+  return true;
+}
+
+void RegionRun::Mark(int64_t location) {
+  if (Recorder* recorder = Recorder::OfThread()) recorder->Charge(*variant_.accounts[location]);
+}
+
+// The work of a built-in, such as a search of a list, is not known, so it cannot be counted.
+bool RegionRun::IsPollOverdue() {
+  if (!cpython::IsInterrupted(thread_)) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (!interrupted_at_.has_value()) interrupted_at_ = now;
+  return now - *interrupted_at_ >= kTimeBetweenTurns;
+}
+
+void RegionRun::Tidy(absl::Span<const int64_t> roots) {
+  if (!store_->IsWorthCollecting(kept_bytes_)) return;
+  TakeGil();
+  if (runtime::HasReserve()) LetGoOfDead(roots);
+}
+
+bool RegionRun::Poll(bool keeps_work) {
+  interrupted_at_.reset();
+  CountWork(runtime::kWorkBetweenPolls);
+  if (IsCluttered(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
+  const bool needs_gil = std::exchange(has_performed_, false);
+  // Signal handlers and other threads must see what was assigned, which takes an exit.
+  if (variant_.puts_off_writes && !must_finish)
+    return !cpython::IsInterrupted(thread_) && (!keeps_work || ++polls_ < kPollsBetweenWrites);
+  if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
+    return true;
+  TakeGil();
+  ForgetGenerator();
+  GiveWarnings();
+  // A signal handler may write to an array whose work has been done already.
+  const bool goes_stale = variant_.hoists_work && keeps_work && cpython::IsInterrupted(thread_);
+  if (!exception) exception = LetOthersRun(thread_);
+  if (exception || (!must_finish && (goes_stale || !variant_.inputs.IsCurrent(frame_, inputs_))))
+    return false;
+  if (!needs_gil) BeginLongWork();
+  return true;
+}
+
+int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
+  TakeGil();
+  has_performed_ = true;
+  try {
+    return CarryOut(variant_.operations[number], slots);
+  } catch (const std::bad_alloc&) {
+    runtime::ReleaseReserve();
+    DropError();
+    return objects::kFailed;
+  }
+}
+
+int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
+  saving_of_operations_ += operation.saving;
+  ++operations_;
+  if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
+  if (operation.kind != objects::Operation::Kind::kRecurse) {
+    const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
+    if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+    // The call's own warnings come at once, and must follow those of the work before it.
+    if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
+      GiveWarnings();
+      if (exception) return objects::kFailed;
+    }
+    const int64_t bytes_before = kept_bytes_;
+    int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
+    if (work != objects::kFailed) {
+      work += (kept_bytes_ - bytes_before) * kWorkPerByte;
+      if (IsPollOverdue()) work += runtime::kWorkBetweenPolls;
+    }
+    if (calls_library && unexpected && !operation.is_repeated)
+      unwound.push_back({.slots = {unexpected}});
+    work_of_operations_ += std::max<int64_t>(work, 0);
+    return work;
+  }
+  if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
+  int64_t work = objects::kFailed;
+  CallOnNewStack([&] {
+    work = Recurse(operation, slots);
+    return nullptr;
+  });
+  if (PyErr_Occurred() != nullptr) exception = TakeException();
+  return work;
+}
+
+int64_t RegionRun::Descend(const objects::Operation& operation) {
+  if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
+  lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
+  if (lacks_stack_) return objects::kFailed;
+  if (!cpython::IsInterrupted(thread_)) return 0;
+  ForgetGenerator();
+  exception = LetOthersRun(thread_);
+  return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? objects::kFailed : 0;
+}
+
+int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) {
+  absl::InlinedVector<int64_t, 16> arguments(input_slots_, input_slots_ + inputs_.slots.size());
+  RegionRun callee(this);
+  callee.depth_ = depth_ + operation.frames;
+  int operand = 0;
+  for (const auto& [slot, by_address] : operation.passed) {
+    ++operand;
+    if (!by_address) {
+      arguments[slot] = slots[operation.operands.recipes[operation.operands.values[operand]].index];
+      continue;
+    }
+    PyRef made;
+    PyObject* object = Operand(operation, operand, slots, made);
+    if (object == nullptr) {
+      exception = TakeException();
+      return objects::kFailed;
+    }
+    if (made) callee.kept_.push_back(std::move(made));
+    arguments[slot] = std::bit_cast<int64_t>(object);
+  }
+  PrepareForCall();
+  VariantExit& exit = callee.RunWith(arguments.data());
+  TakeWarnings(callee);
+  work_ += callee.work_ + kWorkOfCall;
+  saving_of_operations_ += callee.gain_of_operations() - operation.cost;
+  if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
+  const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
+  const Recipe& recipe = plan.recipes[plan.values[0]];
+  const Guard::Kind wanted = operation.expected.kind;
+  if (recipe.form == Form::kPythonScalar &&
+      ((wanted == Guard::Kind::kInt && recipe.dtype == DType::kInt64) ||
+       (wanted == Guard::Kind::kFloat && recipe.dtype == DType::kFloat64))) {
+    slots[0] = callee.outputs_[recipe.index];
+    return 0;
+  }
+  const int64_t bytes_before = kept_bytes_;
+  Materializer made = callee.Materialize(exit);
+  PyObject* result = made.Get(plan.values[0]);
+  if (result == nullptr) {
+    exception = TakeException();
+    return objects::kFailed;
+  }
+  if (Py_REFCNT(result) <= 2) Weigh(result);
+  if (Deliver(operation, result, slots) != objects::kFailed)
+    return (kept_bytes_ - bytes_before) * kWorkPerByte;
+  unwound.push_back({.slots = {PyRef::Borrow(result)}});
+  return objects::kFailed;
+}
+
+int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
+  Materializer made = callee.Materialize(exit);
+  unwound = std::move(callee.unwound);
+  for (const SnapshotPlan::Frame& planned :
+       std::views::reverse(variant_.snapshots[exit.snapshot].frames))
+    unwound.push_back(made.MakeFrame(planned));
+  inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
+  unexpected = std::move(callee.unexpected);
+  disturbed = callee.disturbed;
+  meets_finalizer = callee.meets_finalizer;
+  is_cluttered = callee.is_cluttered;
+  lacks_stack_ = callee.lacks_stack_;
+  exception = std::move(callee.exception);
+  if (made.failed()) {
+    exception = TakeException();
+    unwound.clear();
+  }
+  return objects::kFailed;
+}
+
+void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {
+  if (exit.kind == ir::ExitKind::kPoll) return;  // Nothing has been done since its snapshot.
+  DropWarningsSince(exit.snapshot, variant_.snapshot_is_in_loop[exit.snapshot],
+                    variant_.error_sites, *this);
+}
+
+void RegionRun::GiveWarnings() {
+  const auto globals_at = [this](int location) {
+    return PyFunction_GET_GLOBALS(inputs_.objects[variant_.location_functions[location]]);
+  };
+  if (!exception && !GiveFpWarnings(warnings, variant_.error_sites, variant_.locations,
+                                    variant_.library_locations, globals_at))
+    exception = TakeException();
+}
+
+}  // namespace stillframe

@@ -1,0 +1,126 @@
+#include "frame_eval/feedback/profile.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/guards/attributes.h"
+
+namespace stillframe::trace {
+namespace {
+
+// Each has a copy of the code that follows.
+constexpr size_t kMostClasses = 4;
+// Each has a region compiled again.
+constexpr int kMostSurprises = 16;
+
+PyRef WeakReference(PyObject* object) {
+  PyRef weak = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
+  if (!weak) throw std::bad_alloc();
+  return weak;
+}
+
+std::string FolderOf(const char* module) {
+  const std::string file = ToString(FindInModule(module, "__file__").get());
+  return file.substr(0, file.rfind('/') + 1);
+}
+
+}  // namespace
+
+bool IsPermanent(PyObject* object) {
+  if (object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented) return true;
+  if (PyArray_DescrCheck(object)) {
+    const auto* descr = reinterpret_cast<PyArray_Descr*>(object);
+    return PyDataType_ISNUMBER(descr) && PyDataType_ISNOTSWAPPED(descr);
+  }
+  if (PyType_Check(object)) return PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE) != 0;
+  if (Py_IS_TYPE(object, &PyWrapperDescr_Type) || Py_IS_TYPE(object, &PyMethodDescr_Type)) {
+    return IsPermanent(AsObject(PyDescr_TYPE(object)));
+  }
+  if (PyCFunction_Check(object)) {
+    PyObject* self = PyCFunction_GET_SELF(object);
+    if (self == nullptr || PyModule_Check(self)) return true;
+    // Any other method of a class is bound anew each time.
+    return PyType_Check(self) && IsPermanent(self) &&
+           cpython::FindInType(AsType(self), Name<"__new__">()) == object;
+  }
+  const std::string_view type = Py_TYPE(object)->tp_name;
+  // One from `np.frompyfunc` holds the user's function.
+  if (type == "numpy.ufunc") return AsUfunc(object).obj == nullptr;
+  return type == "numpy._ArrayFunctionDispatcher";
+}
+
+ValueClass ValueClass::Of(PyObject* object) {
+  Guard guard = Guard::Of(object);
+  if (guard.kind > Guard::Kind::kOther) return {guard};
+  if (IsPermanent(object)) return {{Guard::Kind::kIdentity, guard.type, PyRef::Borrow(object)}};
+  if (IsFunction(object) || PyType_Check(object) || PyModule_CheckExact(object)) {
+    return {{Guard::Kind::kWeakIdentity}, WeakReference(object)};
+  }
+  ValueClass result = OfType(guard.type);
+  if (PyTuple_CheckExact(object) && Py_SIZE(object) <= kLongestRecord)
+    result.guard.length = Py_SIZE(object);
+  return result;
+}
+
+ValueClass ValueClass::OfType(PyTypeObject* type) {
+  return {{IsOrdinaryClass(type) ? Guard::Kind::kInstance : Guard::Kind::kOther, type},
+          IsPermanent(AsObject(type)) ? PyRef() : WeakReference(AsObject(type))};
+}
+
+bool ValueClass::IsDead() const { return weak && cpython::Referent(weak.get()) == nullptr; }
+
+void Site::Add(const ValueClass& added) {
+  const Guard& guard = added.guard;
+  for (ValueClass& known : seen_) {
+    if (known.guard.kind != guard.kind || known.guard.type != guard.type ||
+        known.guard.object.get() != guard.object.get() || known.guard.array != guard.array ||
+        known.weak.get() != added.weak.get()) {
+      continue;
+    }
+    if (known.guard.length != guard.length) known.guard.length = -1;
+    return;
+  }
+  if (seen_.size() <= kMostClasses) seen_.push_back(added);
+}
+
+void Site::NoteSurprise(PyObject* object) {
+  ++surprises_;
+  Add(ValueClass::Of(object));
+}
+
+// Classes and functions that keep dying would have it compiled again and again.
+bool Site::IsHopeless() const {
+  if (surprises_ > kMostSurprises) return true;
+  return seen_.size() > kMostClasses &&
+         (surprises_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
+}
+
+std::vector<ValueClass> Site::Predict(const ValueClass* likeliest) {
+  if (likeliest != nullptr) Add(*likeliest);
+  if (IsHopeless()) return {};
+  if (likeliest != nullptr && surprises_ == 0) return {*likeliest};
+  std::vector<ValueClass> classes = seen_;
+  std::erase_if(classes, std::mem_fn(&ValueClass::IsDead));
+  if (classes.size() > kMostClasses) classes.resize(kMostClasses);
+  return classes;
+}
+
+CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
+  const std::string file = ToString(code->co_filename);
+  const std::string_view marker = "-packages/";
+  if (const size_t start = file.rfind(marker); start != std::string::npos) {
+    package = file.substr(0, file.find('/', start + marker.size()));
+  }
+  // Its functions are inlined down to the generator's own, so the stream is that of any version.
+  if (IsImported("random") && file == ToString(FindInModule("random", "__file__").get()))
+    package = "random";
+  if (file.starts_with(FolderOf("stillframe"))) package = "stillframe";  // Installed or not.
+  is_prelude = file == FolderOf("stillframe") + "_prelude.py";
+  if (is_prelude) package.clear();
+  is_library = (IsImported("numpy") && file.starts_with(FolderOf("numpy"))) ||
+               file.starts_with("<frozen ") ||
+               (file.starts_with(FolderOf("functools")) && package.empty() && !is_prelude);
+}
+
+}  // namespace stillframe::trace

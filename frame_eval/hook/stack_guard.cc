@@ -1,0 +1,129 @@
+#include "frame_eval/hook/stack_guard.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <bit>
+#include <cstdint>
+#include "frame_eval/cpython/frame.h"
+#include "runtime/platform/headroom.h"
+
+namespace stillframe {
+namespace {
+
+constexpr size_t kNewStackBytes = size_t{16} << 20;
+constexpr size_t kGuardBytes = size_t{64} << 10;
+
+// The memory that is left is checked whenever a recursion has gone this much deeper than before.
+constexpr size_t kBytesBetweenChecks = size_t{256} << 10;
+// Leaving a compiled recursion makes real frames, which take several times the stack.
+constexpr size_t kGrowthOnLeaving = 6;
+constexpr size_t kHeadroomForProgram = size_t{16} << 20;
+
+struct Stack {
+  uintptr_t end = 0;
+  uintptr_t next_check = UINTPTR_MAX;  // Below this address.
+  // Subtracting an address from it gives the bytes in use, with those of the earlier stacks.
+  uintptr_t origin = 0;
+  bool is_mapped = false;  // Otherwise the kernel may have to extend it.
+};
+thread_local Stack current_stack;
+
+// The use of the stack from which memory was found to be short. The flag spares most calls a look.
+thread_local size_t short_from = SIZE_MAX;
+bool has_been_short = false;
+
+struct Job {
+  absl::FunctionRef<PyObject*()> call;
+  PyObject* result = nullptr;
+};
+thread_local Job* starting_job = nullptr;
+
+Stack FindStack() {
+  Stack stack = {.end = 1, .next_check = 0};
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return stack;
+  void* end = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &end, &size);
+  pthread_attr_destroy(&attributes);
+  stack.end = std::bit_cast<uintptr_t>(end);
+  stack.origin = stack.end + size;
+  stack.next_check = stack.origin - kBytesBetweenChecks;
+  return stack;
+}
+
+uintptr_t StackPointer() { return std::bit_cast<uintptr_t>(__builtin_frame_address(0)); }
+
+[[gnu::noinline]] size_t CheckMemory(Stack& stack, uintptr_t here) {
+  if (stack.end == 0) stack = FindStack();
+  if (here >= stack.next_check || here < stack.end) return here - stack.end;
+  const size_t used = stack.origin - here;
+  if (used < short_from && !runtime::HasHeadroom((kGrowthOnLeaving * used) + kHeadroomForProgram)) {
+    short_from = used;
+    has_been_short = true;
+  }
+  // A stack that cannot be extended ends the process.
+  if (used >= short_from && !stack.is_mapped && !runtime::HasHeadroom(4 * kBytesBetweenChecks))
+    return 0;
+  stack.next_check = here - kBytesBetweenChecks;
+  return here - stack.end;
+}
+
+}  // namespace
+
+size_t StackBytesLeft() {
+  Stack& stack = current_stack;
+  const uintptr_t here = StackPointer();
+  // On a stack that someone else has set up, the difference is huge one way or the other.
+  return here >= stack.next_check ? here - stack.end : CheckMemory(stack, here);
+}
+
+bool IsShortOfStack() {
+  // Some room is allowed, since callers ask from different depths of one level of recursion.
+  return has_been_short &&
+         current_stack.origin - StackPointer() + (kBytesBetweenChecks / 2) >= short_from;
+}
+
+PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
+  void* stack = mmap(nullptr, kNewStackBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (stack == MAP_FAILED) return PyErr_NoMemory();
+  mprotect(stack, kGuardBytes, PROT_NONE);
+  ucontext_t caller;
+  ucontext_t callee;
+  getcontext(&callee);
+  callee.uc_stack = {stack, 0, kNewStackBytes};
+  callee.uc_link = &caller;
+  makecontext(
+      &callee,
+      [] {
+        Job* job = starting_job;
+        job->result = job->call();
+      },
+      0);
+  Job job = {call};
+  starting_job = &job;
+  const auto end = std::bit_cast<uintptr_t>(stack);
+  const uintptr_t top = end + kNewStackBytes;
+  const size_t used = current_stack.origin - std::min(StackPointer(), current_stack.origin);
+  const Stack outer = std::exchange(current_stack, {.end = end,
+                                                    .next_check = top - kBytesBetweenChecks,
+                                                    .origin = top + used,
+                                                    .is_mapped = true});
+  const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), end + kGuardBytes);
+  swapcontext(&caller, &callee);
+  cpython::RestoreStackLimit(PyThreadState_Get(), distance);
+  current_stack = outer;
+  starting_job = nullptr;
+  munmap(stack, kNewStackBytes);
+  return job.result;
+}
+
+PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call) {
+  const cpython::CallAllowance allowance(PyThreadState_Get());
+  return StackBytesLeft() < kStackForCall ? CallOnNewStack(call) : call();
+}
+
+}  // namespace stillframe

@@ -1,0 +1,131 @@
+#include "frame_eval/objects/operations/heap_plan.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "frame_eval/objects/operations/plain.h"
+#include "frame_eval/objects/operations/unboxed_calls.h"
+
+namespace stillframe::objects {
+namespace {
+
+// LLVM takes about a millisecond for each, so they go to the innermost loops first.
+constexpr size_t kMostShortcuts = 160;
+// With so few operations, one that is guessed to be on a native object is ready for a real one too.
+constexpr size_t kMostDoubledShortcuts = 24;
+
+const NativeCall* NativeCallOf(const Operation& operation) {
+  if (operation.kind != Operation::Kind::kCall || operation.subject.type == &PyUnicode_Type)
+    return nullptr;
+  std::string name = ToString(FindAttribute(operation.object.get(), "__qualname__").get());
+  const size_t count = operation.operands.values.size();
+  if (name == "sorted" || name == "list.sort") {
+    const bool reverses = operation.keywords && Py_SIZE(operation.keywords.get()) == 1 &&
+                          ToString(PyTuple_GET_ITEM(operation.keywords.get(), 0)) == "reverse";
+    if (reverses != (count == 2)) return nullptr;
+  } else if (operation.keywords) {
+    return nullptr;
+  }
+  const PyTypeObject* type = operation.subject.type;
+  if (name == "dict.copy" && type != &PyDict_Type) return nullptr;
+  const bool is_table = IsTable(type);
+  for (const auto calls : {is_table ? CallsOnTables() : CallsOnSequences(),
+                           is_table ? CallsOnSequences() : CallsOnTables()}) {
+    const auto call = std::ranges::find(calls, name, &NativeCall::name);
+    if (call == calls.end()) continue;
+    return count >= call->least_arguments && count <= call->most_arguments ? &*call : nullptr;
+  }
+  return nullptr;
+}
+
+void AssignShapes(std::vector<Recipe>& recipes, std::vector<store::Shape>& shapes) {
+  for (Recipe& recipe : recipes) {
+    store::Shape shape;
+    if (recipe.is_named && recipes[recipe.items[0]].form == Form::kInput) {
+      shape.named_tuple_class = recipes[recipe.items[0]].index;
+      if (recipe.items.size() > store::kMostFields) continue;
+    } else if (recipe.form == Form::kInstance && recipe.items.size() / 2 <= store::kMostFields) {
+      for (size_t i = 1; i < recipe.items.size(); i += 2)
+        shape.names.push_back(recipes[recipe.items[i]].object.get());
+    } else {
+      continue;
+    }
+    recipe.shape = static_cast<int>(std::ranges::find(shapes, shape) - shapes.begin());
+    if (recipe.shape == std::ssize(shapes)) shapes.push_back(std::move(shape));
+  }
+}
+
+ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
+  ir::Values by_slot;
+  for (ir::Value* value : snapshot.values)
+    by_slot.insert(by_slot.end(), SlotsOf(value->dtype()), value);
+  ir::Values roots;
+  for (const Recipe& recipe : plan.recipes) {
+    if (recipe.form == Form::kObject) roots.push_back(by_slot[recipe.index]);
+  }
+  return roots;
+}
+
+// The operations in loops that repeat, by how many of those they are in, and the loops.
+struct Repetition {
+  std::multimap<int, ir::Node*, std::greater<>> operations;
+  absl::flat_hash_set<const ir::Node*> loops;
+};
+
+Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& operations) {
+  absl::flat_hash_set<const ir::Node*> repeating;
+  Walk(*graph.body(), [&](const ir::Node* node) {
+    if (node->op == ir::Op::kContinue) repeating.insert(node->target);
+  });
+  Repetition found;
+  Walk(*graph.body(), [&](ir::Node* node) {
+    if (node->op != ir::Op::kHost || operations[node->attributes[0]].draw != nullptr) return;
+    int depth = 0;
+    for (const ir::Node* outer = node; outer != nullptr; outer = outer->parent->parent) {
+      if (!repeating.contains(outer)) continue;
+      ++depth;
+      found.loops.insert(outer);
+    }
+    if (depth > 0) found.operations.emplace(depth, node);
+  });
+  return found;
+}
+
+}  // namespace
+
+std::optional<NativePlan> PlanNatives(ir::Graph& lowered, std::vector<Operation>& operations,
+                                      const std::vector<SnapshotPlan>& snapshots,
+                                      const InputPlan& inputs) {
+  // Each level of a recursion is a run of its own, and would only build what it is passed.
+  if (std::ranges::count(operations, Operation::Kind::kRecurse, &Operation::kind) != 0)
+    return std::nullopt;
+  const Repetition repetition = FindRepetition(lowered, operations);
+  if (repetition.operations.empty()) return std::nullopt;
+  NativePlan plan;
+  for (Operation& operation : operations) {
+    AssignShapes(operation.operands.recipes, plan.shapes);
+    operation.native_call = NativeCallOf(operation);
+  }
+  const bool doubles = repetition.operations.size() <= kMostDoubledShortcuts;
+  size_t count = 0;
+  for (const auto& [depth, node] : repetition.operations) {
+    Operation& operation = operations[node->attributes[0]];
+    const auto add = [&, &all = node->shortcuts](bool is_native) {
+      if (std::optional<ir::Shortcut> shortcut = ShortcutFor(operation, is_native, plan, inputs))
+        all.push_back(*std::move(shortcut));
+    };
+    if (operation.subject.is_likely_native) add(true);
+    if (!operation.subject.is_likely_native || doubles) add(false);
+    count += node->shortcuts.size();
+    if (count >= kMostShortcuts) break;
+  }
+  lowered.has_shortcuts = count > 0;
+  for (const ir::Node* loop : repetition.loops) {
+    const ir::Node* poll = loop->regions[0]->nodes[0];
+    if (poll->op == ir::Op::kPoll && poll->exit->kind == ir::ExitKind::kPoll)
+      lowered.roots[poll] = RootsAt(*poll->exit->snapshot, snapshots[poll->exit->snapshot->id]);
+  }
+  return plan;
+}
+
+}  // namespace stillframe::objects

@@ -1,0 +1,485 @@
+#include "frame_eval/objects/operations/object_runtime.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "frame_eval/cpython/layouts.h"
+#include "frame_eval/guards/plain_lookups.h"
+#include "frame_eval/objects/operations/plain.h"
+#include "frame_eval/support/numpy.h"
+#include "runtime/platform/reserve.h"
+
+namespace stillframe::objects {
+namespace {
+
+using Kind = Operation::Kind;
+
+constexpr size_t kMostKeptObjects = 4096;
+constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
+
+int64_t trips_left = 0;
+bool is_forcing = false;
+
+const Recipe& RecipeOf(const Operation& operation, int index) {
+  return operation.operands.recipes[operation.operands.values[index]];
+}
+
+// Whether it can be had without running the collector.
+bool IsAtHand(const Recipe& recipe, const int64_t* slots) {
+  return recipe.form == Form::kObject
+             ? !store::IsNative(std::bit_cast<PyObject*>(slots[recipe.index]))
+             : recipe.form <= Form::kNumpyScalar;
+}
+
+// `list`, `int` and the like make their values without the user's code.
+bool HasPlainFactory(PyObject* default_dict) {
+  const PyRef factory = PyRef::Steal(PyObject_GetAttr(default_dict, Name<"default_factory">()));
+  return factory && PyType_Check(factory.get()) &&
+         (IsPlainContainer(AsType(factory.get())) || factory.get() == AsObject(&PyLong_Type) ||
+          factory.get() == AsObject(&PyFloat_Type));
+}
+
+}  // namespace
+
+int64_t BytesHeldBy(PyObject* array) {
+  PyObject* base = PyArray_BASE(AsArray(array));
+  return PyArray_NBYTES(AsArray(base != nullptr && PyArray_Check(base) ? base : array));
+}
+
+int64_t ForceHandBack(int64_t count) {
+  is_forcing = count > 0;
+  return std::exchange(trips_left, count);
+}
+
+bool IsForcingHandBacks() { return is_forcing; }
+
+bool Workspace::IsCluttered(bool keeps_work) const {
+  if (keeps_work && store_ != nullptr) return false;
+  return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
+                    : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
+}
+
+// The instruction is done again on real objects, and then raises the same.
+int64_t Workspace::Fail() {
+  if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) runtime::ReleaseReserve();
+  if (PyRef interruption = TakeInterruption()) exception = std::move(interruption);
+  return kFailed;
+}
+
+PyObject* Workspace::Operand(const Operation& operation, int index, const int64_t* slots,
+                             PyRef& made) {
+  if (index < std::ssize(operation.places)) {
+    const auto [form, place] = operation.places[index];
+    if (form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[place]));
+    if (form == Form::kInput) return inputs_.objects[place];
+  }
+  return MakeOperand(operation, index, slots, made);
+}
+
+PyObject* Workspace::MakeOperand(const Operation& operation, int index, const int64_t* slots,
+                                 PyRef& made) {
+  const Recipe& recipe = RecipeOf(operation, index);
+  if (recipe.form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[recipe.index]));
+  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
+  if (recipe.form == Form::kConstant) return recipe.object.get();
+  if (recipe.form == Form::kPythonScalar && !MayHaveOriginal(recipe, slots)) {
+    made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
+    return made.get();
+  }
+  made = MakeObject(operation, operation.operands.values[index], slots);
+  return made.get();
+}
+
+PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_t* slots) {
+  const size_t kept_before = kept_.size();
+  PyRef made = PyRef::Borrow(
+      Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
+  // An array that has just taken over a buffer is needed only as long as that.
+  for (size_t i = kept_before; i < kept_.size(); ++i) {
+    if (!kept_[i] || !PyArray_CheckExact(kept_[i].get())) continue;
+    if (made && !PyArray_CheckExact(made.get())) kept_bytes_ += BytesHeldBy(kept_[i].get());
+    KeepArray(std::move(kept_[i]));
+  }
+  kept_.erase(std::remove_if(kept_.begin() + static_cast<ptrdiff_t>(kept_before), kept_.end(),
+                             std::logical_not()),
+              kept_.end());
+  if (made) Weigh(made.get());
+  return made;
+}
+
+void Workspace::Weigh(PyObject* fresh) {
+  int64_t bytes = 0;
+  if (PyArray_CheckExact(fresh)) {
+    bytes = BytesHeldBy(fresh);
+  } else if (PyDict_CheckExact(fresh) || PyAnySet_CheckExact(fresh)) {
+    bytes = PyObject_Length(fresh) * int64_t{sizeof(PyObject*)};
+  } else {
+    bytes = BytesOf(fresh);
+  }
+  // The last items stand for the rest. Neighbours tend to be views of one array.
+  if (PyTuple_Check(fresh) || PyList_CheckExact(fresh)) {
+    const PyObject* last_base = nullptr;
+    for (PyObject* item : ItemsOfSequence(fresh).last(std::min(Py_SIZE(fresh), kLongestRecord))) {
+      if (!PyArray_CheckExact(item)) continue;
+      const PyObject* base = PyArray_BASE(AsArray(item));
+      if (std::exchange(last_base, base) != base || base == nullptr) bytes += BytesHeldBy(item);
+    }
+  }
+  kept_bytes_ += bytes;
+}
+
+bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
+  if (operation.same_as >= 0) return result == inputs_.objects[operation.same_as];
+  if (operation.instance_of >= 0 &&
+      AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of]) {
+    return false;
+  }
+  const Guard& expected = operation.expected;
+  return expected.Holds(result) ||
+         (expected.kind == Guard::Kind::kArray && PyArray_CheckExact(result) &&
+          expected.array.Admits(AsArray(result)));
+}
+
+int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
+  const Guard& expected = operation.expected;
+  if (result == nullptr) return Fail();
+  if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
+    slots[0] = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(result));
+    if (!std::isfinite(PyFloat_AS_DOUBLE(result))) KeepSentinel(result);
+    return 0;
+  }
+  if (!IsExpected(operation, result)) {
+    unexpected = PyRef::Borrow(result);
+    return kFailed;
+  }
+  if (expected.kind == Guard::Kind::kArray) {
+    KeepArray(PyRef::Borrow(result));
+    expected.Unbox(result, std::array<int64_t, 2>{std::bit_cast<int64_t>(buffers.Wrap(result)), 1},
+                   slots);
+  } else if (expected.kind == Guard::Kind::kInstance || expected.kind == Guard::Kind::kOther ||
+             expected.kind == Guard::Kind::kHandle) {
+    kept_.push_back(PyRef::Borrow(result));
+    slots[0] = std::bit_cast<int64_t>(result);
+  } else {
+    expected.Unbox(result, {}, slots);
+    if (expected.kind == Guard::Kind::kNumpyScalar && IsNan(expected.array.dtype, slots[0]))
+      KeepSentinel(result);
+  }
+  return 0;
+}
+
+bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
+  const auto input = [this](int index) { return inputs_.objects[index]; };
+  if (!PyDict_Check(container)) {
+    disturbed = std::ranges::count(plan_.frozen_lists, container, input) != 0;
+    return !disturbed;
+  }
+  const auto storage_of = [&](const HeapAccess& access) {
+    return StorageOf(access.holder.kind, input(access.holder.input));
+  };
+  if (namespaces_.empty()) {
+    namespaces_.push_back(cpython::BuiltinsOf(input(0)));
+    for (const HeapAccess& access : plan_.accesses) {
+      const void* storage = storage_of(access);
+      if (std::ranges::count(namespaces_, storage) == 0) namespaces_.push_back(storage);
+    }
+  }
+  if (std::ranges::count(namespaces_, container) == 0) return true;
+  if (changes && container == namespaces_[0]) return false;
+  return std::ranges::none_of(plan_.accesses, [&](const HeapAccess& access) {
+    const bool clashes = (changes || access.assigns) && storage_of(access) == container &&
+                         (name == nullptr || access.name == nullptr || name == access.name);
+    disturbed = clashes && access.holder.kind == Holder::Kind::kEntries;
+    return clashes;
+  });
+}
+
+// It is found there again when compiled code boxes the same bits; see `MayBeSentinel`.
+void Workspace::KeepSentinel(PyObject* number) {
+  if (kept_.empty() || kept_.back().get() != number) kept_.push_back(PyRef::Borrow(number));
+  if (store_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
+    store_->state().has_seen_infinity = 1;
+}
+
+// Whether a float may have come into the region as an object, which it then has to leave as.
+bool Workspace::MayHaveOriginal(const Recipe& recipe, const int64_t* slots) const {
+  return MayBeSentinel(recipe, slots) ||
+         (recipe.may_be_loaded && recipe.dtype == DType::kFloat64 &&
+          std::ranges::count(inputs_.slots, slots[recipe.index]) != 0);
+}
+
+int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
+                             PyObject*& place) {
+  const Recipe& recipe = RecipeOf(operation, index);
+  // Nobody can tell if a float that is held nowhere else changes its value.
+  if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayHaveOriginal(recipe, slots)) {
+    reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
+    return 0;
+  }
+  PyRef made;
+  PyObject* value = Operand(operation, index, slots, made);
+  if (value == nullptr || (value != place && !MayRelease(place))) return Fail();
+  Discard(PyRef::Steal(std::exchange(place, Py_NewRef(value))));
+  return 0;
+}
+
+int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
+  const int64_t given = slots[operation.places[1].index];
+  const int64_t index = given < 0 ? given + Py_SIZE(sequence) : given;
+  if (index < 0 || index >= Py_SIZE(sequence)) return kFailed;
+  PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];
+  if (operation.kind == Kind::kGetElement) return Deliver(operation, place, slots);
+  if (!plan_.frozen_lists.empty() && !Permits(sequence, true)) return kFailed;
+  if (IsAtHand(RecipeOf(operation, 2), slots)) return Overwrite(operation, 2, slots, place);
+  // Making the value can run the collector, and so change the list.
+  PyRef made;
+  PyObject* value = Operand(operation, 2, slots, made);
+  if (value == nullptr || index >= Py_SIZE(sequence) ||
+      !MayRelease(PySequence_Fast_ITEMS(sequence)[index]))
+    return Fail();
+  Discard(PyRef::Steal(std::exchange(PySequence_Fast_ITEMS(sequence)[index], Py_NewRef(value))));
+  return 0;
+}
+
+int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
+  const bool has_default = !PyDict_CheckExact(dict);
+  const bool sets = operation.kind == Kind::kSetEntry;
+  const auto permits = [this](PyObject* container, bool changes) {
+    return Permits(container, changes);
+  };
+  std::array<PyRef, 2> made;
+  PyObject* key = Operand(operation, 1, slots, made[0]);
+  if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
+  PyObject* value = sets ? Operand(operation, 2, slots, made[1]) : nullptr;
+  if (sets && value == nullptr) return Fail();
+  PyObject* old = LookUpPlainly(dict, key);
+  if (old == nullptr && PyErr_Occurred() != nullptr) return Fail();
+  if (sets && value != old && !MayRelease(old)) return kFailed;
+  PyRef found = PyRef::Borrow(old);
+  if (sets) {
+    if (PyDict_SetItem(dict, key, value) < 0) return Fail();
+    Discard(std::move(found));
+    return 0;
+  }
+  if (!found && has_default && HasPlainFactory(dict))
+    found = PyRef::Steal(PyObject_GetItem(dict, key));
+  return Deliver(operation, found.get(), slots);
+}
+
+int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
+  PyObject* name = operation.object.get();
+  if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
+  if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner))
+    NoteGlobal(operation.holder == Holder::Kind::kGlobals ? cpython::GlobalOf(owner, name)
+                                                          : operation.attribute.Own(owner));
+  if (operation.holder == Holder::Kind::kGlobals)
+    return Deliver(operation, cpython::GlobalOf(owner, name), slots);
+  if (PyObject** place = operation.attribute.PlaceToRead(owner)) {
+    NoteRealAttribute(operation, owner, place);
+    return Deliver(operation, *place, slots);
+  }
+  PyObject* dict = cpython::ExistingDictOf(owner);
+  if (dict != nullptr && !Permits(dict, false, name)) return kFailed;
+  return Deliver(operation, operation.attribute.Load(owner).get(), slots);
+}
+
+int64_t Workspace::SetInClass(const Operation& operation, PyObject* type, const int64_t* slots) {
+  PyObject* name = operation.object.get();
+  PyRef made;
+  PyObject* value = Operand(operation, 1, slots, made);
+  if (value == nullptr || Py_TYPE(value)->tp_descr_get != nullptr ||
+      Py_TYPE(value)->tp_descr_set != nullptr || !IsReplaceableInClass(type, name))
+    return Fail();
+  if (!MayRelease(cpython::FindInType(AsType(type), name))) return kFailed;
+  PyRef before = PyRef::Borrow(cpython::FindInType(AsType(type), name));
+  if (PyObject_SetAttr(type, name, value) < 0) return Fail();
+  Discard(std::move(before));
+  return 0;
+}
+
+int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots) {
+  PyObject* name = operation.object.get();
+  if (PyType_Check(owner)) return SetInClass(operation, owner, slots);
+  if (operation.holder == Holder::Kind::kAttributes) {
+    PyObject** place = operation.attribute.Place(owner);
+    if (place != nullptr) NoteRealAttribute(operation, owner, place);
+    if (place != nullptr && IsAtHand(RecipeOf(operation, 1), slots))
+      return Overwrite(operation, 1, slots, *place);
+    if (!operation.attribute.IsStored(owner)) return kFailed;
+  }
+  auto* storage = static_cast<PyObject*>(const_cast<void*>(StorageOf(operation.holder, owner)));
+  if (storage != owner && !Permits(storage, true, name)) return kFailed;
+  PyRef made;
+  PyRef before;
+  PyObject* value = Operand(operation, 1, slots, made);
+  PyObject* old = operation.holder == Holder::Kind::kCell      ? PyCell_GET(owner)
+                  : operation.holder == Holder::Kind::kGlobals ? LookUp(storage, name)
+                                                               : operation.attribute.Own(owner);
+  if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner)) NoteGlobal(old);
+  if (value == nullptr || (value != old && !MayRelease(old)) ||
+      !StoreIn(operation.holder, owner, operation.attribute, value, before))
+    return Fail();
+  Discard(std::move(before));
+  return 0;
+}
+
+int64_t Workspace::Hide(const Operation& operation, PyObject* list, int64_t* slots) {
+  const PyRef items = NewList({});
+  if (!items || !Permits(list, true)) return Fail();
+  SwapItems(list, items.get());
+  hidden_.emplace_back(list, items.get());
+  return Deliver(operation, items.get(), slots);
+}
+
+int64_t Workspace::Reveal() {
+  SwapItems(hidden_.back().first, hidden_.back().second);
+  hidden_.pop_back();
+  return 0;
+}
+
+// An iterator that has raised once may not do so again.
+int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
+  const bool reads_values =
+      Py_IS_TYPE(iterator, &PyDictIterItem_Type) || Py_IS_TYPE(iterator, &PyDictIterValue_Type);
+  PyObject* dict = reads_values ? cpython::FirstFieldOf(iterator) : nullptr;
+  if (dict != nullptr && !Permits(dict, false)) return kFailed;
+  const PyRef item = PyRef::Steal(PyIter_Next(iterator));
+  if (item) return Deliver(operation, item.get(), slots);
+  slots[0] = 0;
+  if (PyErr_Occurred() == nullptr) return 0;
+  exception = TakeException();
+  return kFailed;
+}
+
+// Null if the call is not made, or raises.
+PyRef Workspace::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
+  std::optional<RefusedCalls> refused;
+  if (!arguments.empty() && (PyDict_Check(arguments[0]) ? !cpython::HasOnlyStringKeys(arguments[0])
+                                                        : PyAnySet_Check(arguments[0])))
+    refused.emplace();
+  absl::InlinedVector<PyRef, 2> removed;
+  if (operation.removal != Removal::kNothing) {
+    const absl::InlinedVector<PyObject*, 2> objects = FindRemoved(operation.removal, arguments);
+    if (!objects.empty() && !MayReleaseAll(objects)) return {};
+    for (PyObject* object : objects) removed.push_back(PyRef::Borrow(object));
+  }
+  PyObject* keywords = operation.keywords.get();
+  PyRef result = PyRef::Steal(PyObject_Vectorcall(
+      operation.object.get(), arguments.data(),
+      arguments.size() - (keywords != nullptr ? Py_SIZE(keywords) : 0), keywords));
+  for (PyRef& object : removed) Discard(std::move(object));
+  if (operation.removal != Removal::kResult || !result || MayRelease(result.get())) return result;
+  PySet_Add(arguments[0], result.get());
+  return {};
+}
+
+int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
+  const auto permits = [this](PyObject* container, bool changes) {
+    return Permits(container, changes);
+  };
+  const size_t count = operation.operands.values.size();
+  absl::InlinedVector<PyRef, 4> made(count);
+  absl::InlinedVector<PyObject*, 4> arguments(count);
+  for (size_t i = 0; i < count; ++i) {
+    arguments[i] = Operand(operation, static_cast<int>(i), slots, made[i]);
+    if (arguments[i] == nullptr) return Fail();
+  }
+  const auto after = [&](size_t i) { return i + 1 < count ? arguments[i + 1] : nullptr; };
+  const char* need = operation.needs;
+  for (size_t i = 0; i < count; ++i) {
+    if (!Meets(*need, arguments[i], permits, after(i))) return Fail();
+    if (need[1] != '\0') ++need;
+  }
+  const PyRef result = CallPlainly(operation, arguments);
+  if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
+
+  const int64_t bytes_before = kept_bytes_;
+  if (Py_REFCNT(result.get()) <= 2) Weigh(result.get());
+  ChargeForKeeping(kept_bytes_ - bytes_before);
+  return 0;
+}
+
+// The interpreter frees a temporary at once, so that the next finds its memory in the cache.
+void Workspace::ChargeForKeeping(int64_t bytes) {
+  constexpr int64_t kBytesForFree = 1024;
+  constexpr int64_t kBytesPerNanosecond = 3;
+  cost_of_operations_ += std::max<int64_t>(bytes - kBytesForFree, 0) / kBytesPerNanosecond;
+}
+
+int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
+  if (store_ == nullptr) return OnReal(operation, slots);
+  if (store_->state().next_loan == store_->state().end_of_loans) store_->SettleLoans();
+  try {
+    // So that a change which has been made can always give its result.
+    store_->ReserveBox();
+    const std::optional<int64_t> work = OnNative(operation, slots);
+    if (!work.has_value()) return OnReal(operation, slots);
+    const int64_t bytes = store_->TakeGrowth();
+    if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
+    if (operation.origin.made > 0 && operation.subject.type == &PyDict_Type)
+      ChargeForKeeping(bytes);
+    return *work;
+  } catch (const store::TooLargeToEscape&) {
+    return kFailed;
+  }
+}
+
+int64_t Workspace::OnReal(const Operation& operation, int64_t* slots) {
+  cost_of_operations_ += operation.cost;
+  if (operation.kind == Kind::kCall) return Call(operation, slots);
+  if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
+  if (operation.kind == Kind::kReveal) return Reveal();
+  if (operation.kind == Kind::kTrip)
+    return std::exchange(trips_left, std::max<int64_t>(trips_left - 1, 0)) == 1 ? kFailed : 0;
+  PyRef made;
+  PyObject* first = Operand(operation, 0, slots, made);
+  if (first == nullptr) return Fail();
+  switch (operation.kind) {
+    case Kind::kTest:
+      slots[0] = IsExpected(operation, first) ? 1 : 0;
+      return 0;
+    case Kind::kAreSame: {
+      PyRef made_second;
+      const PyObject* second = Operand(operation, 1, slots, made_second);
+      slots[0] = first == second ? 1 : 0;
+      return second != nullptr ? 0 : Fail();
+    }
+    case Kind::kLength:
+      if (PyList_CheckExact(first) || PyTuple_Check(first)) {
+        slots[0] = Py_SIZE(first);
+        return 0;
+      }
+      if (PyDict_Check(first) && !Permits(first, false)) return kFailed;
+      slots[0] = PyObject_Length(first);
+      return slots[0] < 0 ? Fail() : 0;
+    case Kind::kGetElement:
+    case Kind::kSetElement:
+      return OnElement(operation, first, slots);
+    case Kind::kAppend: {
+      if (!plan_.frozen_lists.empty() && !Permits(first, true)) return kFailed;
+      PyRef made_item;
+      PyObject* item = Operand(operation, 1, slots, made_item);
+      return item == nullptr || PyList_Append(first, item) < 0 ? Fail() : 0;
+    }
+    case Kind::kGetEntry:
+    case Kind::kSetEntry:
+      return OnEntry(operation, first, slots);
+    case Kind::kGetVariable:
+      return GetVariable(operation, first, slots);
+    case Kind::kSetVariable:
+      return SetVariable(operation, first, slots);
+    case Kind::kLacksAttribute:
+      if (operation.attribute.Own(first) != nullptr) return kFailed;
+      NoteRealAttribute(operation, first, nullptr);
+      return 0;
+    case Kind::kHide:
+      return Hide(operation, first, slots);
+    case Kind::kNext:
+      return Next(operation, first, slots);
+    default:
+      return Deliver(operation, first, slots);
+  }
+}
+
+}  // namespace stillframe::objects

@@ -1,0 +1,123 @@
+// How a workspace lets go of real objects. An operation fails, with no effect, if it would remove
+// the last reference to an object with a finaliser; see guards/lifetimes.h.
+#include <algorithm>
+#include <bit>
+
+#include "frame_eval/objects/operations/object_runtime.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::objects {
+namespace {
+
+// In nanoseconds; see tiering/ledger.h. They include the loss of the operation's shortcut.
+constexpr int64_t kCostOfGlance = 150;
+constexpr int64_t kCostOfTrial = 200;
+constexpr int64_t kCostOfDiscard = 60;
+// Once the trials have cost this much, and again each time that has grown fourfold, a search tries
+// to show that none is needed. It may visit one reference for each nanosecond of theirs.
+constexpr int64_t kCostBeforeSearch = 4096;
+constexpr int64_t kCostOfSearching = 12;  // For each reference.
+
+constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
+
+}  // namespace
+
+// What the run keeps for its own sake does not count as a reference of the program's.
+void Workspace::DiscountKeptObjects() {
+  if (store_ != nullptr) store_->SettleLoans();
+  for (; discounted_ < kept_.size(); ++discounted_)
+    Trial().Release(kept_[discounted_].get(), [](PyObject*) { return 0; });
+}
+
+TrialRelease& Workspace::Trial() {
+  if (root_->trial_ != nullptr) return *root_->trial_;
+  root_->trial_ = std::make_unique<TrialRelease>();
+  TrialRelease& trial = *root_->trial_;
+  const auto release = [&](PyObject* object) {
+    trial.Release(object, [](PyObject*) { return 0; });
+  };
+  for (const Reference& reference : std::span(plan_.references).first(plan_.released_count)) {
+    trial.ignores_generators |= reference.has_inlined_generators;
+    release(reference.slot >= 0 ? frame_[reference.slot] : inputs_.objects[reference.input]);
+  }
+  std::ranges::for_each(inputs_.objects.all(), release);
+  trial.ignores_generators = false;
+  for (Workspace* run = caller_; run != nullptr; run = run->caller_) run->DiscountKeptObjects();
+  return trial;
+}
+
+void Workspace::SearchForFinalizers() {
+  std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
+  for (const Workspace* run = this; run != nullptr; run = run->caller_)
+    std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
+  int64_t visits_left = root_->cost_of_trials_;
+  if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
+  cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * kCostOfSearching;
+}
+
+void Workspace::SetFinalizers(Finalizers known) {
+  root_->finalizers_ = known;
+  if (store_ != nullptr) store_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
+}
+
+void Workspace::ChargeForTrial(int64_t cost) {
+  cost_of_operations_ += cost;
+  const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
+  const auto stage = [](int64_t total) {
+    return (std::bit_width(static_cast<uint64_t>(total / kCostBeforeSearch)) + 1) / 2;
+  };
+  if (stage(before + cost) > stage(before) && root_->finalizers_ == Finalizers::kUnknown)
+    SearchForFinalizers();
+}
+
+bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
+  if (root_->finalizers_ == Finalizers::kNone || std::ranges::all_of(objects, IsPlainArray))
+    return true;
+  if (std::ranges::all_of(objects, IsSmallAndInert)) {
+    ChargeForTrial(kCostOfGlance * std::ssize(objects));
+    return true;
+  }
+  const int64_t cost_before = root_->trial_ != nullptr ? root_->trial_->cost() : 0;
+  DiscountKeptObjects();
+  TrialRelease& trial = Trial();
+  const auto count_in_arrays = [this](PyObject* object) {
+    return PyArray_CheckExact(object) ? std::ranges::count(arrays_, object, &PyRef::get) : 0;
+  };
+  for (PyObject* object : objects) trial.Release(object, count_in_arrays);
+  meets_finalizer = trial.may_run_code();
+  if (meets_finalizer) {
+    cost_of_operations_ += trial.cost() - cost_before;
+    return false;
+  }
+  for (PyObject* object : objects) trial.Confirm(object);
+  ChargeForTrial(kCostOfTrial + trial.cost() - cost_before);
+  return true;
+}
+
+// The trial takes it to live on, and compiled code may still have its address.
+void Workspace::Discard(PyRef object) {
+  if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
+  if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
+  cost_of_operations_ += kCostOfDiscard;
+  kept_bytes_ += BytesOwnedBy(object.get());
+  kept_.push_back(std::move(object));
+}
+
+void Workspace::KeepArray(PyRef array) {
+  if (arrays_.size() >= most_arrays_ || BytesHeldBy(array.get()) >= kLargeArrayBytes)
+    ReleaseUnusedArrays();
+  arrays_.push_back(std::move(array));
+}
+
+void Workspace::ReleaseUnusedArrays() {
+  const auto is_unused = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
+  arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_unused), arrays_.end());
+  most_arrays_ = arrays_.size() + kArraysBetweenReleases;
+}
+
+Workspace::~Workspace() {
+  if (caller_ == nullptr || root_->trial_ == nullptr) return;
+  for (size_t i = 0; i < discounted_; ++i) root_->trial_->Confirm(kept_[i].get());
+}
+
+}  // namespace stillframe::objects

@@ -1,0 +1,114 @@
+// Arrays straight from native lists.
+#include <cstring>
+
+#include "frame_eval/objects/operations/unboxed_calls.h"
+#include "frame_eval/support/numpy.h"
+
+namespace stillframe::objects {
+namespace {
+
+using store::Cell;
+using store::Tag;
+
+constexpr size_t kDeepestRows = 4;
+
+std::optional<std::span<const Cell>> RowOf(Cell cell) {
+  if (cell.kind() == store::Kind::kTuple) return FieldsOf(cell.native());
+  if (cell.kind() == store::Kind::kList) return store::As<store::Sequence>(cell.native()).cells();
+  return std::nullopt;
+}
+
+// Null unless it is a real array whose elements can be copied as they lie.
+PyArrayObject* BlockOf(Cell cell) {
+  if (!cell.IsReal(&PyArray_Type)) return nullptr;
+  PyArrayObject* array = AsArray(cell.handle());
+  return PyArray_NDIM(array) > 0 && PyArray_IS_C_CONTIGUOUS(array) ? array : nullptr;
+}
+
+// `visit` takes the dtype and the bytes of each number or block, in order.
+template <typename Visit>
+bool AllParts(Cell cell, std::span<const npy_intp> shape, Visit visit) {
+  if (const PyArrayObject* block = BlockOf(cell)) {
+    const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(block));
+    if (!dtype.has_value() ||
+        !std::ranges::equal(shape, std::span(PyArray_DIMS(block), PyArray_NDIM(block))))
+      return false;
+    visit(*dtype, PyArray_DATA(block), PyArray_NBYTES(const_cast<PyArrayObject*>(block)));
+    return true;
+  }
+  const std::optional<std::span<const Cell>> row = RowOf(cell);
+  if (!row.has_value() || std::ssize(*row) != shape[0]) return false;
+  for (const Cell& item : *row) {
+    if (shape.size() > 1) {
+      if (!AllParts(item, shape.subspan(1), visit)) return false;
+    } else if (item.tag == Tag::kFloat) {
+      visit(DType::kFloat64, &item, sizeof(double));
+    } else if (const Cell number = store::Plain(item); number.tag != Tag::kObject) {
+      visit(store::DTypeOf(number.tag), &number, SizeOf(store::DTypeOf(number.tag)));
+    } else if (number.IsReal(&PyFloat_Type) || number.IsReal(&PyDoubleArrType_Type)) {
+      visit(DType::kFloat64, ScalarData(number.handle()), sizeof(double));
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+struct Outline {
+  absl::InlinedVector<npy_intp, kDeepestRows> shape;
+  DType dtype;
+};
+
+// Its numbers have one dtype, or are 64-bit integers and floats.
+std::optional<Outline> OutlineOf(Cell list) {
+  Outline outline = {};
+  Cell first = list;
+  while (const std::optional<std::span<const Cell>> row = RowOf(first)) {
+    if (row->empty() || outline.shape.size() == kDeepestRows) return std::nullopt;
+    outline.shape.push_back(std::ssize(*row));
+    first = row->front();
+  }
+  if (outline.shape.empty()) return std::nullopt;
+  if (const PyArrayObject* block = BlockOf(first))
+    outline.shape.insert(outline.shape.end(), PyArray_DIMS(block),
+                         PyArray_DIMS(block) + PyArray_NDIM(block));
+  uint32_t dtypes = 0;
+  const auto bit = [](DType dtype) { return uint32_t{1} << static_cast<int>(dtype); };
+  const bool is_regular = AllParts(list, outline.shape,
+                                   [&](DType dtype, const void*, size_t) { dtypes |= bit(dtype); });
+  if (dtypes == (bit(DType::kInt64) | bit(DType::kFloat64))) dtypes = bit(DType::kFloat64);
+  outline.dtype = static_cast<DType>(std::countr_zero(dtypes));
+  return is_regular && std::has_single_bit(dtypes) ? std::optional(outline) : std::nullopt;
+}
+
+}  // namespace
+
+bool IsArrayLike(Cell list) { return OutlineOf(list).has_value(); }
+
+PyRef ArrayOf(Cell list) {
+  const std::optional<Outline> outline = OutlineOf(list);
+  if (!outline.has_value()) return {};
+  const auto& [shape, wanted] = *outline;
+  PyRef array = PyRef::Steal(
+      PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), DescrOf(wanted)->type_num));
+  if (!array) {
+    DropError();
+    return {};
+  }
+  char* next = PyArray_BYTES(AsArray(array.get()));
+  AllParts(
+      list, shape,
+      [&next, is_double = wanted == DType::kFloat64](DType dtype, const void* part, size_t bytes) {
+        std::memcpy(next, part, bytes);
+        for (size_t at = 0; is_double && dtype == DType::kInt64 && at < bytes;
+             at += sizeof(double)) {
+          int64_t integer = 0;
+          std::memcpy(&integer, next + at, sizeof(integer));
+          *reinterpret_cast<double*>(next + at) = static_cast<double>(integer);
+        }
+        next += bytes;
+      });
+  return array;
+}
+
+}  // namespace stillframe::objects

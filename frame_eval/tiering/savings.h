@@ -1,0 +1,31 @@
+// What compiled code would save on an instruction, judged from the real objects that it is run on.
+#pragma once
+
+#include "frame_eval/interpreter/interpreter.h"
+#include "frame_eval/tiering/watch.h"
+
+namespace stillframe {
+
+// Made just before a step, and asked just after.
+class SavingEstimate {
+ public:
+  explicit SavingEstimate(const step::Stepper& stepper);
+  Saving Finish(const step::Stepper& stepper);
+
+ private:
+  void LookAtOperands(std::span<PyObject* const> operands);
+  Saving OfCall(PyObject* result, PyCodeObject* caller) const;
+
+  Saving saving_;
+  int64_t elements_ = 0;  // Of the largest array that it reads or makes.
+  bool makes_array_ = false;
+  PyRef callee_;
+};
+
+// Of the `for` loop at whose head the frame is. 0 if that is not known, or it is at no such place.
+int64_t TripsLeft(const step::Stepper& stepper);
+
+// What kind of work keeps an instruction from gaining, for reports.
+const char* WhyNoSaving(const cpython::Instruction& instruction);
+
+}  // namespace stillframe
