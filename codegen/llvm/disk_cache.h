@@ -2,7 +2,7 @@
 //
 // An entry is `<folder>/<shard>/<key>`, and holds a hash of the key and the object, then the
 // object. Each shard gets an equal share of the size, so that a write has to look through only one.
-// `_cache.py` knows this layout too.
+// `_config/disk_cache.py` knows this layout too.
 #pragma once
 
 #include <cstdint>

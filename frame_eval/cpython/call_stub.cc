@@ -171,7 +171,7 @@ PyObject* GetRealCode(PyObject* function, void* usual) {
 }
 
 // New code gets a new stub. The undecorated copy of a decorated function gets the value too, since
-// `inspect.signature` reads that; see `_functions.py`.
+// `inspect.signature` reads that; see `_jit/in_place.py`.
 int SetBehindStub(PyObject* function, PyObject* value, void* usual) {
   const PyGetSetDef& definition = AsDefinition(usual);
   auto* fields = reinterpret_cast<PyFunctionObject*>(function);

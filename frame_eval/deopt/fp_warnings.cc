@@ -269,7 +269,7 @@ PyObject* LibraryLocations::Find(int location, const std::string& text) {
   if (call == calls_.end()) return nullptr;
   const std::pair key(location, text);
   if (!found_.contains(key)) {
-    const PyRef locate = FindInModule("stillframe._samples", "locate_warning");
+    const PyRef locate = FindInModule("stillframe._jit.samples", "locate_warning");
     PyRef place = Insist([&] {
       return PyObject_CallFunction(locate.get(), "Os", call->second.get(), text.c_str());
     });

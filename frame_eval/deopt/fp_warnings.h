@@ -32,7 +32,7 @@ struct ErrorPolicy {
 // stand-ins.
 class LibraryLocations {
  public:
-  // `call` is the first argument of `_samples.locate_warning`.
+  // `call` is the first argument of `samples.locate_warning`.
   void Add(int location, PyRef call) { calls_[location] = std::move(call); }
   // A tuple of the file, the line and the globals. Null if the warning is the caller's.
   PyObject* Find(int location, const std::string& text);

@@ -36,8 +36,8 @@ bool MakesGenerator(const PyCodeObject* code) {
 // An earlier exception wins over a callback's.
 void DeliverSummaries(PyRef& exception) {
   if (PyErr_Occurred() != nullptr) return;
-  const PyRef result =
-      PyRef::Steal(PyObject_CallNoArgs(FindInModule("stillframe._summaries", "flush").get()));
+  const PyRef result = PyRef::Steal(
+      PyObject_CallNoArgs(FindInModule("stillframe._training.summaries", "flush").get()));
   PyRef raised = result ? PyRef() : TakeException();
   if (!exception) exception = std::move(raised);
 }

@@ -30,7 +30,7 @@ constexpr int64_t kWorkPerByte = 16;
 PyRef LetOthersRun(PyThreadState* thread) {
   if (PyErr_CheckSignals() < 0) return TakeException();
   if (!cpython::IsInterrupted(thread)) return {};
-  const PyRef take_turn = FindInModule("stillframe._prelude", "take_turn");
+  const PyRef take_turn = FindInModule("stillframe._jit.prelude", "take_turn");
   if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
   PyRef exception = TakeException();
   // Being that deep is the function's business.

@@ -116,7 +116,7 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
   if (IsImported("random") && file == ToString(FindInModule("random", "__file__").get()))
     package = "random";
   if (file.starts_with(FolderOf("stillframe"))) package = "stillframe";  // Installed or not.
-  is_prelude = file == FolderOf("stillframe") + "_prelude.py";
+  is_prelude = file == FolderOf("stillframe") + "_jit/prelude.py";
   if (is_prelude) package.clear();
   is_library = (IsImported("numpy") && file.starts_with(FolderOf("numpy"))) ||
                file.starts_with("<frozen ") ||

@@ -46,7 +46,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
                         node->op != Op::kLoop && node->op != Op::kHost;
     variant.collects_summaries |=
-        node->op == Op::kHost && node->symbol.ends_with("_summaries.deliver");
+        node->op == Op::kHost && node->symbol.ends_with("summaries.deliver");
     if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
       variant.puts_off_writes |= !variant.snapshots[node->exit->snapshot->id].writes.empty();

@@ -78,7 +78,7 @@ PyRef FindModule(const char* module) {
   return Insist([&] {
     PyObject* imported = PyImport_GetModule(ToPython(module).get());
     if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
-    const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._imports"));
+    const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._jit.imports"));
     return imports ? PyObject_CallMethod(imports.get(), "load", "s", module) : nullptr;
   });
 }

@@ -15,11 +15,11 @@ bool Ask(const char* module, const char* function, PyObject* argument) {
 
 }  // namespace
 
-bool PassesTrial(const char* name) { return Ask("stillframe._trials.builds", name, nullptr); }
+bool PassesTrial(const char* name) { return Ask("stillframe._jit.trials.builds", name, nullptr); }
 
 bool BehavesAsTested(const std::string& name) {
   return NumpyRelease() <= kNewestTestedNumpy ||
-         Ask("stillframe._trials.releases", "behaves_as_tested", ToPython(name).get());
+         Ask("stillframe._jit.trials.releases", "behaves_as_tested", ToPython(name).get());
 }
 
 }  // namespace stillframe

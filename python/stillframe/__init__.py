@@ -7,11 +7,12 @@ from stillframe import _interpreter
 
 # This settles what `from stillframe import _native` gives the other modules.
 if _interpreter.why_unsupported:
-    from stillframe import _plain as _native  # noqa: F401
+    from stillframe._jit import plain as _native  # noqa: F401
 else:
-    from stillframe import _imports, _threadpoolctl  # noqa: F401
+    from stillframe._config import threadpoolctl
+    from stillframe._jit import imports  # noqa: F401
 
-    _threadpoolctl.install()
+    threadpoolctl.install()
 
 from stillframe._decorators import disabled, to_static, try_ast
 from stillframe._errors import (
@@ -73,9 +74,9 @@ __all__ = [
 
 def load_ipython_extension(shell: object) -> None:
     """For `%load_ext stillframe`."""
-    from stillframe import _magic
+    from stillframe._cli import magic
 
-    _magic.register(shell)
+    magic.register(shell)
 
 
 if TYPE_CHECKING:

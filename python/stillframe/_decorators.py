@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from stillframe import _interpreter, _native, _settings
-from stillframe._callables import compiled_functions, python_functions
-from stillframe._functions import applies_decorator, decorate_in_place
+from stillframe import _interpreter, _native
+from stillframe._config import settings
+from stillframe._jit.callables import compiled_functions, python_functions
+from stillframe._jit.in_place import applies_decorator, decorate_in_place
 from stillframe._options import DEVICES, Options, require_switch
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ def _decorator(
     options = make_options(name, device, fastmath, build, execution)._replace(
         whole_graph=whole_graph
     )
-    if _interpreter.why_unsupported and not _settings.get("disable"):
+    if _interpreter.why_unsupported and not settings.get("disable"):
         _interpreter.warn_once(4)
     if function is _NO_FUNCTION:
         return functools.partial(_apply, options)

@@ -3,7 +3,8 @@
 import os
 from typing import Any, NamedTuple, TypeVar
 
-from stillframe import _interpreter, _native, _settings
+from stillframe import _interpreter, _native
+from stillframe._config import settings
 from stillframe._errors import DeviceError
 
 Array = TypeVar("Array")
@@ -45,9 +46,9 @@ def npu_tools() -> tuple[str, str]:
 
 def prepare_npu() -> None:
     """Nothing is started until it is used."""
-    if not _interpreter.why_unsupported and not _settings.get("disable"):
+    if not _interpreter.why_unsupported and not settings.get("disable"):
         emulator, linker = map(os.fsencode, npu_tools())
-        _native.set_npu(emulator, linker, _settings.get("device_timeout"))
+        _native.set_npu(emulator, linker, settings.get("device_timeout"))
 
 
 def prepare_linker() -> None:
@@ -57,7 +58,7 @@ def prepare_linker() -> None:
         emulator = npu_tools()[0]
     except DeviceError:
         emulator = ""
-    _native.set_npu(os.fsencode(emulator), os.fsencode(linker), _settings.get("device_timeout"))
+    _native.set_npu(os.fsencode(emulator), os.fsencode(linker), settings.get("device_timeout"))
 
 
 def devices() -> list[Device]:
@@ -82,7 +83,7 @@ def to_device(array: Array, /) -> Array:
     if type(given) is not np.ndarray:
         raise TypeError(f"to_device needs a plain NumPy array, not {type(array).__name__!r}")
     copy: Any = given.copy(order="K")
-    if _interpreter.why_unsupported or _settings.get("disable"):
+    if _interpreter.why_unsupported or settings.get("disable"):
         copy.flags.writeable = False
     else:
         prepare_npu()

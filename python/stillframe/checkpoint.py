@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _checkpoint_format, _listeners, _summaries
 from stillframe._errors import CheckpointError
+from stillframe._training import checkpoint_format, listeners, summaries
 
 __all__ = ["latest", "load", "save"]
 
@@ -36,12 +36,12 @@ def save(path: str | os.PathLike[str], state: Any, *, keep: int | None = None) -
             f"checkpoint.save: keep must be 1 or more, and needs a name with a number, such as "
             f"step-100.npz; it got {keep} and {target.name!r}"
         )
-    arrays = _checkpoint_format.encode(state)
-    _summaries.flush()
+    arrays = checkpoint_format.encode(state)
+    summaries.flush()
     _write(target, arrays)
     if keep is not None and numbered is not None:
         _prune(target.parent, numbered, keep)
-    _listeners.notify(_listeners.of_checkpoints, target)
+    listeners.notify(listeners.of_checkpoints, target)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -53,7 +53,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                     raise ValueError(f"{member} is damaged")
             file.seek(0)
             with np.load(file, allow_pickle=False) as arrays:
-                return _checkpoint_format.decode(arrays)
+                return checkpoint_format.decode(arrays)
         except zipfile.BadZipFile as cause:
             reason = f"it is cut short, damaged, or no checkpoint ({cause})"
         except ValueError as cause:
@@ -96,7 +96,7 @@ def _time_of_save(path: Path) -> int:
     """The time in the file survives copying, unlike the file system's."""
     # Damage can make the readers raise nearly anything.
     with contextlib.suppress(Exception), path.open("rb") as file, np.load(file) as arrays:
-        return _checkpoint_format.time_of_save(arrays)
+        return checkpoint_format.time_of_save(arrays)
     try:
         return path.stat().st_mtime_ns
     except FileNotFoundError:  # Another process has just pruned it.
@@ -136,7 +136,7 @@ def _numbered(folder: Path) -> Iterator[tuple[re.Match[str], Path]]:
 def _is_checkpoint(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return f"{_checkpoint_format.MANIFEST}.npy" in archive.namelist()
+            return f"{checkpoint_format.MANIFEST}.npy" in archive.namelist()
     except (OSError, zipfile.BadZipFile):
         return False
 

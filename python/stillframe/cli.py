@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import stillframe
 from stillframe._errors import DeviceError, UsageError
-from stillframe._text import printable
+from stillframe._support.text import printable
 
 
 class _Command(NamedTuple):
@@ -25,8 +25,8 @@ _COMMANDS = {
     "migrate": _Command("migrate.command", "write a copy of a tree with decorators added"),
     "bench": _Command("bench.command", "time programs against NumPy and the peers"),
     "package": _Command("_packages.command", "create, show, verify or run a package"),
-    "cache": _Command("_cache_command", "show or clear the compiled code on disk"),
-    "info": _Command("_info_command", "show versions, the CPU and the settings"),
+    "cache": _Command("_cli.cache_command", "show or clear the compiled code on disk"),
+    "info": _Command("_cli.info_command", "show versions, the CPU and the settings"),
 }
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from stillframe import _native
-from stillframe._bits import have_same_bits
-from stillframe._copying import copy_arguments
 from stillframe._decorators import disabled, try_ast
 from stillframe._options import DEVICES
-from stillframe._reproducer import dump_reproducer
 from stillframe._stats import stats
+from stillframe._testing.bits import have_same_bits
+from stillframe._testing.copying import copy_arguments
+from stillframe._testing.reproducer import dump_reproducer
 
 __all__ = ["assert_matches", "dump_reproducer"]
 

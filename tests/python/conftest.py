@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
-from modes import CPUS, for_cpu
-from processes import Folder
 from stillframe import _native
+from support.modes import CPUS, for_cpu
+from support.processes import Folder
 
-pytest.register_assert_rewrite("oracle")
+pytest.register_assert_rewrite("support.oracle")
 
 # Tests count compilations, here and in the processes that they start.
 os.environ["STILLFRAME_CACHE_SIZE"] = "0"

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import stillframe as sf
-from faults import record_faults
+from support.faults import record_faults
 
 BODIES = [
     "return np.sqrt(a * {k} + 1)",

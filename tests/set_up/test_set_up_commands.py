@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from processes import Folder
-from test_docs import ROOT
-from test_docs_commands import PAGES, SET_UP, commands
+from manual.test_docs_commands import PAGES, SET_UP, commands
+from support.paths import ROOT
+from support.processes import Folder
 
 COMMANDS = sorted({line for page in PAGES for line in commands(page) if SET_UP.match(line)})
 SCRIPT = """

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stillframe as sf
-from processes import environment_with
+from support.processes import environment_with
 
 ROOT = Path(__file__).parents[2]
 

@@ -133,8 +133,8 @@ void AddItertools(FunctionTable& table) {
   table.Add("functools", "reduce", Reduction);
   table.Add("itertools", "islice", ISlice);
   table.Add("itertools", "pairwise", OfIterable("itertools", "pairwise"));
-  table.Add("stillframe._prelude", "from_iterable",
-            OfIterable("stillframe._prelude", "from_iterable"));
+  table.Add("stillframe._jit.prelude", "from_iterable",
+            OfIterable("stillframe._jit.prelude", "from_iterable"));
   table.Add("itertools", "repeat", Repeating);
   table.Add("itertools", "accumulate", Accumulate);
   table.Add("itertools", "chain", Chain);

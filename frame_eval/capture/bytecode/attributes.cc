@@ -249,7 +249,7 @@ const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
   if (owner->form == Form::kSuper) return AttributeOfSuper(tracer, owner, name);
   if (const Term* constant = numpy::ConstantAttribute(tracer, owner, name)) return constant;
   if (name == Name<"from_iterable">() && owner->Is(FindInModule("itertools", "chain").get()))
-    return tracer.terms.Constant(FindInModule("stillframe._prelude", "from_iterable").get());
+    return tracer.terms.Constant(FindInModule("stillframe._jit.prelude", "from_iterable").get());
   if (TypeOf(owner) == nullptr) UnsupportedAttribute(owner, name);
   if (name == Name<"__class__">() &&
       IsInstance(tracer, owner, tracer.terms.Constant(AsObject(&PyBaseObject_Type))))

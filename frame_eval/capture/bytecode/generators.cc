@@ -10,7 +10,7 @@ namespace {
 bool IsExpression(const PyCodeObject* code) { return ToString(code->co_name) == "<genexpr>"; }
 
 PyRef ZipMaker(bool is_strict) {
-  return is_strict ? FindInModule("stillframe._prelude", "strict_zip")
+  return is_strict ? FindInModule("stillframe._jit.prelude", "strict_zip")
                    : PyRef::Borrow(AsObject(&PyZip_Type));
 }
 
@@ -48,7 +48,7 @@ const StandIn* StandInFor(const Term* maker) {
       {"itertools", "starmap", "starmapped", true, false},
       {"itertools", "pairwise", "paired", false, true},
       {"itertools", "chain", "chained", false, true},
-      {"stillframe._prelude", "from_iterable", "flattened", false, true},
+      {"stillframe._jit.prelude", "from_iterable", "flattened", false, true},
   });
   static constexpr StandIn kOfPartial = {"itertools", "accumulate", "accumulated", false, false};
   if (maker->form == Form::kPartial) return &kOfPartial;
@@ -214,7 +214,7 @@ const Term* Enumerated(Tracer& tracer, const Term* iterator, const Term* first) 
 }
 
 const Term* FromPrelude(Tracer& tracer, const char* name) {
-  PyRef function = FindInModule("stillframe._prelude", name);
+  PyRef function = FindInModule("stillframe._jit.prelude", name);
   if (!function) throw std::runtime_error("the prelude is missing");
   return tracer.inputs.Read({Source::Kind::kConstant, -1, 0, std::move(function)});
 }
@@ -270,7 +270,7 @@ bool IsFinite(const Term* generator) {
   if (maker->Is(FindInModule("itertools", "islice").get()) && !generator->items[3]->Is(Py_None))
     return true;
   // Its parts are not known yet.
-  if (maker->Is(FindInModule("stillframe._prelude", "from_iterable").get())) return false;
+  if (maker->Is(FindInModule("stillframe._jit.prelude", "from_iterable").get())) return false;
   const auto is_finite = [](const Term* item) {
     return item->form != Form::kGenerator || IsFinite(item);
   };

@@ -36,7 +36,7 @@ const Term* NextOfRange(Tracer& tracer, Terms& parts) {
   return tracer.terms.Python(next);
 }
 
-// `np.ndindex` goes over an `_prelude.Positions`, which compiled code can pick up again anywhere.
+// `np.ndindex` goes over an `prelude.Positions`, which compiled code can pick up again anywhere.
 const Term* NextPosition(Tracer& tracer, Terms& parts) {
   ir::Builder& builder = tracer.builder;
   Terms position =

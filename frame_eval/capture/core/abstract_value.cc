@@ -53,7 +53,7 @@ PyTypeObject* TypeOf(const Term* term) {
 bool IsPositions(const Term* term) {
   const PyTypeObject* type = TypeOf(term);
   return type != nullptr && std::string_view(type->tp_name) == "Positions" &&
-         type == AsType(FindInModule("stillframe._prelude", "Positions").get());
+         type == AsType(FindInModule("stillframe._jit.prelude", "Positions").get());
 }
 
 std::string Describe(const Term* term) {

@@ -87,7 +87,7 @@ inline bool IsAbsent(const Term* term) { return term == nullptr || term->Is(Py_N
 // and what matters about it has to be read through `RealObjects::ClassOf`.
 PyTypeObject* TypeOf(const Term* term);
 
-// Whether it is an `_prelude.Positions`.
+// Whether it is an `prelude.Positions`.
 bool IsPositions(const Term* term);
 
 // For messages: "a dict", "`print`", "an array of dtype complex128".

@@ -150,7 +150,7 @@ const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const
   operation.is_repeated = IsInfallible(call) && !tracer.NeedsVirtualObjects();
   // A gradient that has to start again reports its summaries again.
   const bool may_be_repeated =
-      call.name.ends_with("_summaries.deliver") && tracer.state().machine.IsInGradient();
+      call.name.ends_with("summaries.deliver") && tracer.state().machine.IsInGradient();
   return tracer.objects.CallLibrary(std::move(operation), operands, likely,
                                     !may_be_repeated && MayWrite(function, effect, call));
 }
@@ -223,7 +223,7 @@ void AddServices(FunctionTable& table) {
                          OperandsOf(call));
     });
   };
-  add("stillframe._summaries", "deliver", "collect");
+  add("stillframe._training.summaries", "deliver", "collect");
   add("stillframe.checkpoint", "save", "save");
 }
 

@@ -17,7 +17,7 @@ PyRef Number(const ir::Value* value) {
                                               : PyLong_FromLongLong(value->bits));
 }
 
-// As `_samples.py` reads it: a type, and what is known of the value. Null if nothing is.
+// As `_jit/samples.py` reads it: a type, and what is known of the value. Null if nothing is.
 PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
   if (term == nullptr || depth == 8) return {};
   if (term->form == Form::kEither) return Outline(tracer, term->items.back(), depth);
@@ -86,7 +86,7 @@ const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace:
                          PyObject* keywords) {
   std::vector<PyRef> outlines;
   for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
-  const PyRef sample = FindInModule("stillframe._samples", "result_of");
+  const PyRef sample = FindInModule("stillframe._jit.samples", "result_of");
   for (const int size : {4, 3, 2}) {
     const PyRef arguments =
         TupleOfAll({PyRef::Borrow(function), TupleOfAll(outlines),

@@ -10,7 +10,7 @@ namespace stillframe::capture {
 const trace::Term* SampleResult(trace::Tracer& tracer, PyObject* function,
                                 const trace::Terms& operands, PyObject* keywords);
 
-// What `_samples.locate_warning` needs in order to repeat the call on stand-ins. Null if the call
+// What `samples.locate_warning` needs in order to repeat the call on stand-ins. Null if the call
 // has no floats, or if that would keep one of the program's objects alive.
 PyRef OutlineCall(trace::Tracer& tracer, PyObject* function, const trace::Call& call);
 

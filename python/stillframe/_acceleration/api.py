@@ -10,12 +10,13 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Self
 
-from stillframe import _interpreter, _settings
+from stillframe import _interpreter
 from stillframe._acceleration import report
 from stillframe._acceleration.functions import functions_among
 from stillframe._acceleration.watcher import Watcher, is_within
-from stillframe._callables import python_functions
+from stillframe._config import settings
 from stillframe._decorators import make_options
+from stillframe._jit.callables import python_functions
 from stillframe._options import require_switch
 
 if TYPE_CHECKING:
@@ -61,13 +62,13 @@ def accelerate(
     function or class, as `"pkg.mod:name"` or `"pkg.mod,name"`. With `eager=True`, functions are
     compiled on their first call. The other options are those of `try_ast`.
     """
-    eager = _settings.get("eager") if eager is None else eager
+    eager = settings.get("eager") if eager is None else eager
     require_switch("accelerate", "eager", eager)
-    fastmath = _settings.get("fastmath") if fastmath is None else fastmath
+    fastmath = settings.get("fastmath") if fastmath is None else fastmath
     options = make_options("accelerate", device, fastmath, build_strategy, execution_strategy)
     if not targets:
         raise TypeError("accelerate needs the name of a module")
-    if _interpreter.why_unsupported and not _settings.get("disable"):
+    if _interpreter.why_unsupported and not settings.get("disable"):
         _interpreter.warn_once(3)
     watcher = Watcher(options, eager)
     try:
@@ -98,7 +99,7 @@ def _add(watcher: Watcher, target: object) -> None:
         return
     if module not in sys.modules and importlib.util.find_spec(module) is None:
         raise ModuleNotFoundError(f"accelerate: there is no module {module!r}", name=module)
-    excluded = _settings.get("exclude")
+    excluded = settings.get("exclude")
 
     def is_wanted(name: str, _file: str = "") -> bool:
         return is_within(name, [module]) and not is_within(name, excluded)

@@ -5,19 +5,19 @@ import atexit
 import os
 import sys
 
-from stillframe import _configuration, _settings
 from stillframe._acceleration import program
 from stillframe._acceleration.watcher import Watcher
+from stillframe._config import configuration, settings
 from stillframe._errors import UsageError
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-m", action="store_true", dest="is_module", help="run a module instead")
-    for setting in _configuration.SETTINGS:
+    for setting in configuration.SETTINGS:
         effect = setting.effect.replace("`", "")
-        if setting.kind is _configuration.SWITCH:
+        if setting.kind is configuration.SWITCH:
             parser.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=effect)
-        elif setting.kind is _configuration.MODULES:
+        elif setting.kind is configuration.MODULES:
             parser.add_argument(setting.flag, action="append", metavar="PACKAGE", help=effect)
         else:
             parser.add_argument(setting.flag, metavar="VALUE", help=effect)
@@ -51,7 +51,7 @@ def report_at_exit(watcher: Watcher, json_file: str | None) -> None:
         if os.getpid() != process:
             return
         entries = report.entries(watcher.codes.values())
-        if _settings.get("report"):
+        if settings.get("report"):
             print(report.as_text(entries), file=sys.__stderr__)
         if json_file is not None:
             with open(json_file, "w", encoding="utf-8") as file:
@@ -60,10 +60,10 @@ def report_at_exit(watcher: Watcher, json_file: str | None) -> None:
 
 def run(options: argparse.Namespace) -> int:
     chosen = program.Program(options.command, options.is_module)
-    _settings.load(chosen.folder, vars(options))
+    settings.load(chosen.folder, vars(options))
     json_file = options.json and writable(options.json)
     watcher = program.watch_users_code()
-    if _settings.get("report") or json_file:
+    if settings.get("report") or json_file:
         report_at_exit(watcher, json_file)
     try:
         chosen.run(watcher.run)

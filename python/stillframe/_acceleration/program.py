@@ -8,25 +8,26 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
-from stillframe import _after_import, _origins, _settings
 from stillframe._acceleration.top_level import Runner, Script
 from stillframe._acceleration.watcher import Watcher, is_within
-from stillframe._configuration import Choice
+from stillframe._config import settings
+from stillframe._config.configuration import Choice
 from stillframe._errors import UsageError
 from stillframe._options import Options
+from stillframe._support import after_import, origins
 
 _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must live.
 
 
 def watch_users_code(eager_options: Options | None = None) -> Watcher:
     """With those options, all of it is compiled at once."""
-    included, excluded = _settings.get("include"), (*_settings.get("exclude"), "stillframe")
+    included, excluded = settings.get("include"), (*settings.get("exclude"), "stillframe")
 
     def is_wanted(name: str, file: str) -> bool:
-        return is_within(name, included) or (bool(file) and _origins.is_users(file))
+        return is_within(name, included) or (bool(file) and origins.is_users(file))
 
-    options = eager_options or Options(False, _settings.get("fastmath"))
-    watcher = Watcher(options, eager_options is not None or _settings.get("eager"))
+    options = eager_options or Options(False, settings.get("fastmath"))
+    watcher = Watcher(options, eager_options is not None or settings.get("eager"))
     watcher.watch_modules(lambda name: not is_within(name, excluded), is_wanted)
     return watcher
 
@@ -35,11 +36,11 @@ class _Heirloom:
     """multiprocessing pickles it with each process, and unpickling accelerates that one."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _start_child, (_settings.choices,)
+        return _start_child, (settings.choices,)
 
 
 def _start_child(choices: dict[str, Choice]) -> _Heirloom:
-    _settings.apply(choices)
+    settings.apply(choices)
     watch_users_code()
     return _Heirloom()
 
@@ -51,7 +52,7 @@ def _bequeath(process: Any) -> None:
 def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
-        if not _origins.is_ours(traceback.tb_frame.f_code.co_filename):
+        if not origins.is_ours(traceback.tb_frame.f_code.co_filename):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):
@@ -91,7 +92,7 @@ class Program:
             main.__annotations__ = {}
         sys.argv[:] = ["-m", *self._command[1:]] if self._is_module else self._command
         sys.orig_argv[:] = [sys.executable, *["-m"] * self._is_module, *self._command]
-        _after_import.listen(_after_import.Listener("multiprocessing.process".__eq__, _bequeath))
+        after_import.listen(after_import.Listener("multiprocessing.process".__eq__, _bequeath))
         if self._is_module:
             self._search_first(self.folder)
             _run_module(self._command[0], True, runner)

@@ -6,7 +6,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from stillframe import _native
-from stillframe._text import printable, short_path
+from stillframe._support.text import printable, short_path
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _TITLES = {

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from stillframe import _after_import, _native, _settings
+from stillframe import _native
 from stillframe._acceleration.functions import functions_among
+from stillframe._config import settings
 from stillframe._options import Options
+from stillframe._support import after_import
 
 
 def is_within(module: str, packages: Iterable[str]) -> bool:
@@ -19,16 +21,16 @@ class Watcher:
         self._token = _native.begin_acceleration(options, is_eager)
         self.functions: weakref.WeakSet[FunctionType] = weakref.WeakSet()
         self.observer: Callable[[FunctionType], object] | None = None
-        self._listeners: list[_after_import.Listener] = []
+        self._listeners: list[after_import.Listener] = []
         # By identity, since equal code may come from two files. Each has its first line.
         self.codes: dict[int, tuple[CodeType, int]] = {}
-        if _settings.get("disable"):
+        if settings.get("disable"):
             self.undo()
 
     def undo(self) -> None:
         _native.end_acceleration(self._token)
         while self._listeners:
-            _after_import.stop(self._listeners.pop())
+            after_import.stop(self._listeners.pop())
         for function in list(self.functions):
             _native.unwatch(function)
         self.functions.clear()
@@ -55,8 +57,8 @@ class Watcher:
             if isinstance(name, str) and wants_file(name, file if isinstance(file, str) else ""):
                 self.watch(functions_among(namespace.values(), name.__eq__))
 
-        self._listeners.append(_after_import.Listener(may_want, notify))
-        _after_import.listen(self._listeners[-1])
+        self._listeners.append(after_import.Listener(may_want, notify))
+        after_import.listen(self._listeners[-1])
 
     def run(self, code: CodeType, line: int, namespace: dict[str, Any]) -> Any:
         """Runs top-level code, and watches what it has defined."""

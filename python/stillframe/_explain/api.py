@@ -10,12 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from stillframe import _interpreter, _native, _settings
-from stillframe._callables import first_call, python_functions
-from stillframe._copying import copy_arguments
+from stillframe import _interpreter, _native
+from stillframe._config import settings
 from stillframe._explain import page, text
 from stillframe._explain.model import Model
+from stillframe._jit.callables import first_call, python_functions
 from stillframe._options import Options
+from stillframe._testing.copying import copy_arguments
 
 
 class Explanation(str):
@@ -103,7 +104,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     The call is made on deep copies of the arguments, and the global random states are put back.
     """
     call = function, args, kwargs, options = _call_of("explain", function, args, kwargs)
-    if _interpreter.why_unsupported or _settings.get("disable"):
+    if _interpreter.why_unsupported or settings.get("disable"):
         return _preview(call, "The call was not made, since compilation is off.")
     try:
         args, kwargs = copy_arguments(args, kwargs)

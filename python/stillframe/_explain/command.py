@@ -5,10 +5,11 @@ import functools
 import os
 from types import FunctionType
 
-from stillframe import _decorators, _settings
+from stillframe import _decorators
 from stillframe._acceleration import program
 from stillframe._acceleration.command import add_program_arguments, report_at_exit, writable
 from stillframe._acceleration.watcher import Watcher
+from stillframe._config import settings
 from stillframe._errors import DeviceError, UsageError
 from stillframe._explain.watched import record
 from stillframe._options import DEVICES
@@ -35,12 +36,12 @@ def _split_off_function(command: list[str]) -> tuple[list[str], str]:
 def run(options: argparse.Namespace) -> int:
     command, wanted = _split_off_function(options.command)
     chosen = program.Program(command, options.is_module)
-    _settings.load(chosen.folder, vars(options))
+    settings.load(chosen.folder, vars(options))
     html_file = options.html and writable(options.html)
     _decorators.forced_device = options.device
     options.assembly |= options.device == "npu"
     try:
-        flavor = _decorators.make_options("explain", "cpu", _settings.get("fastmath"), None, None)
+        flavor = _decorators.make_options("explain", "cpu", settings.get("fastmath"), None, None)
     except DeviceError as missing:
         raise UsageError(str(missing)) from None
     # Nothing pays under emulation, so it is all compiled unless a function is named.
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     watcher.observer = compile_at_once
     for function in list(watcher.functions):
         compile_at_once(function)
-    if _settings.get("report"):
+    if settings.get("report"):
         report_at_exit(watcher, None)
 
     from stillframe._explain.api import Explanation

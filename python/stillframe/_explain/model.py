@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from stillframe import _origins
 from stillframe._errors import DEFAULT_REMEDY
-from stillframe._text import short_path
+from stillframe._support import origins
+from stillframe._support.text import short_path
 
 # Unmarked lines between two that are further apart are left out.
 _LONGEST_GAP = 6
@@ -127,7 +127,7 @@ class Model:
         """The outermost function first."""
         grouped: dict[tuple[str, str], list[Line]] = {}
         for place, line in self._lines.items():
-            if not _origins.is_ours(place.file):
+            if not origins.is_ours(place.file):
                 line.marks = list(_worth_showing(line.marks))
                 grouped.setdefault(place[:2], []).append(line)
         outermost = self.regions[0].name.split()[0] if self.regions else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from stillframe._explain import picture
 from stillframe._explain.model import Line, Model, duration
-from stillframe._text import printable
+from stillframe._support.text import printable
 
 _MOST_PICTURES = 20
 # A notebook shares its page, so every rule is for our own element. Colours suit light and dark.

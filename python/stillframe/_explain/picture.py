@@ -3,7 +3,7 @@
 import html
 
 from stillframe._explain.model import Model, Region, duration
-from stillframe._text import printable
+from stillframe._support.text import printable
 
 MOST_BOXES = 200
 _WIDTH, _ROOM_FOR_ARROWS = 620, 110

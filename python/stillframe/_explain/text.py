@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from stillframe._explain.model import Model, duration
-from stillframe._text import printable
+from stillframe._support.text import printable
 
 _COLOURS = {"good": "32", "library": "36", "bad": "31", "plain": "2", "remedy": "33", "head": "1"}
 

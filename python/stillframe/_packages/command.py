@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 import stillframe as sf
-from stillframe._dtypes import is_user_defined
+from stillframe._cli.import_file import import_file
 from stillframe._errors import ExportError, PackageError, RunError, UsageError
-from stillframe._import_file import import_file
 from stillframe._options import DEVICES
 from stillframe._packages import archive
 from stillframe._packages.export import TARGETS, add_code
 from stillframe._packages.module import require_compiler
 from stillframe._packages.specs import Entry, describe
-from stillframe._text import printable
+from stillframe._support.dtypes import is_user_defined
+from stillframe._support.text import printable
 
 _FACTS = ("name", "version", "author", "email", "type", "summary")
 _SPEC = re.compile(r"(?:(?P<name>[^:]+):)?(?P<dtype>\w+)(?:\[(?P<shape>[^\]]*)\])?")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _devices, _extras, _native
+from stillframe import _devices, _native
 from stillframe._errors import ExportError
 from stillframe._options import require_switch
 from stillframe._packages import archive, graphs
@@ -19,6 +19,7 @@ from stillframe._packages.module import is_free, load_program, parameter_bytes, 
 from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
 from stillframe._packages.tracing import Traced, trace, trace_with_numpy
+from stillframe._support.extras import require
 
 TARGETS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "hexagon")
 
@@ -110,7 +111,7 @@ def _export_onnx(
     static: bool,
     report: Progress,
 ) -> None:
-    _extras.require("onnx", "export to ONNX", "stillframe[onnx]")
+    require("onnx", "export to ONNX", "stillframe[onnx]")
     from stillframe._packages.onnx.model import model_of
 
     report(f"capturing {facts['name']}")

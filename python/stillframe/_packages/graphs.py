@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _extras, _native
+from stillframe import _native
 from stillframe._packages.specs import Entry
+from stillframe._support import extras
 
 NEEDING_NUMPY = ("library", "ufunc", "lapack")
 # The compiler knows them, but they reach beyond their arguments.
@@ -56,7 +57,7 @@ def _find(node: Entry) -> Any:
     if node["op"] == "lapack":
         return getattr(np.linalg._umath_linalg, name)
     if name.startswith("scipy.special.") and node["op"] == "ufunc":
-        root, path = _extras.require("scipy.special", f"`{name}`"), name.split(".")[2:]
+        root, path = extras.require("scipy.special", f"`{name}`"), name.split(".")[2:]
     elif name.startswith("numpy.") and not name.startswith(_UNSAFE) and "._" not in name:
         root, path = np, name.split(".")[1:]
     else:

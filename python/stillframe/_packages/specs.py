@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stillframe._dtypes import is_user_defined
+from stillframe._support.dtypes import is_user_defined
 
 Entry = dict[str, Any]
 """An object of the manifest's or a graph's JSON."""

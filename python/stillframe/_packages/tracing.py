@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _callables, _native
+from stillframe import _native
 from stillframe._errors import ExportError
+from stillframe._jit import callables
 from stillframe._packages import graphs
 from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
@@ -42,7 +43,7 @@ class Traced:
 
 
 def _error(function: object, reason: str, remedy: str = "", place: str = "") -> ExportError:
-    codes = [own.__code__ for own in _callables.python_functions(function)]
+    codes = [own.__code__ for own in callables.python_functions(function)]
     file, line = (codes[-1].co_filename, codes[-1].co_firstlineno) if codes else (repr(function), 0)
     if place:
         name, _, number = place.rpartition(":")

@@ -5,12 +5,13 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from stillframe import _native, _trees
+from stillframe import _native
 from stillframe._decorators import try_ast
 from stillframe._options import MOST_THREADS
 from stillframe._parallel import ranks
 from stillframe._parallel.shares import WAYS, Share, combine
 from stillframe._parallel.threads import Workers, count_samples
+from stillframe._support import trees
 
 _Tree = TypeVar("_Tree")
 
@@ -40,7 +41,7 @@ def data_parallel(
         ) from None
     if all(axis is None for axis in axes):
         raise ValueError("data_parallel: in_axes names no argument to split")
-    if any(way not in WAYS for way in _trees.leaves(reduce)):
+    if any(way not in WAYS for way in trees.leaves(reduce)):
         raise ValueError(f"data_parallel: reduce takes {', '.join(WAYS)}, not {reduce!r}")
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MOST_THREADS):
         raise ValueError(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _extras, _trees
 from stillframe._parallel.shares import Share, require_alike, term
+from stillframe._support import extras, trees
 
 _BUCKET_BYTES = 4 << 20
 # Before MPI 4, counts and displacements are 32-bit integers.
@@ -15,7 +15,7 @@ _PIECE_BYTES = 1 << 30
 
 
 def require_communicator(name: str, comm: object) -> None:
-    if not isinstance(comm, _extras.require("mpi4py.MPI", f"{name} with `comm`").Intracomm):
+    if not isinstance(comm, extras.require("mpi4py.MPI", f"{name} with `comm`").Intracomm):
         raise TypeError(f"{name}: comm must be a communicator of mpi4py, not {comm!r}")
 
 
@@ -97,21 +97,21 @@ def combine_ranks(comm: Any, compute: Callable[[], Share], reduce: Any) -> Any:
         if not own.samples:
             return (0,)
         signature = own.signature(reduce)
-        leaves = _trees.leaves(own.result)
+        leaves = trees.leaves(own.result)
         pairs = zip(leaves, signature[1], strict=True)
         # What is concatenated goes whole, and of the rest only the dtypes.
         sent = [
             leaf if shape is None or way == "concat" else np.asarray(leaf).dtype
             for leaf, (way, shape) in pairs
         ]
-        return own.samples, signature, _trees.map_leaves(lambda _: None, own.result), sent
+        return own.samples, signature, trees.map_leaves(lambda _: None, own.result), sent
 
     busy = [description for description in _gather(comm, describe) if description[0]]
     if not busy:
         raise ValueError("data_parallel: no rank has any samples")
     samples, signatures, forms, sent = zip(*busy, strict=True)
     require_alike(signatures)
-    leaves = _trees.leaves(own.result)
+    leaves = trees.leaves(own.result)
     results, terms = {}, {}
     columns = zip(signatures[0][1], zip(*sent, strict=True), strict=True)
     for number, ((way, shape), column) in enumerate(columns):
@@ -122,7 +122,7 @@ def combine_ranks(comm: Any, compute: Callable[[], Share], reduce: Any) -> Any:
         leaf = np.asarray(leaves[number], dtype) if own.samples else np.zeros(shape, dtype)
         terms[number] = np.asarray(term(leaf, way, own.samples / sum(samples)))
     results.update(_add_up(comm, terms))
-    return _trees.with_leaves(forms[0], (results[number] for number in sorted(results)))
+    return trees.with_leaves(forms[0], (results[number] for number in sorted(results)))
 
 
 def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
@@ -131,11 +131,11 @@ def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
     def describe() -> Any:
         if comm.rank != root:
             return None
-        leaves = _trees.leaves(tree)
+        leaves = trees.leaves(tree)
         are_plain = [type(leaf) is np.ndarray and leaf.dtype.kind in "biufc" for leaf in leaves]
         pairs = list(zip(leaves, are_plain, strict=True))
         arrays.extend(leaf.copy("A") for leaf, is_plain in pairs if is_plain)
-        rest = _trees.with_leaves(tree, (None if is_plain else leaf for leaf, is_plain in pairs))
+        rest = trees.with_leaves(tree, (None if is_plain else leaf for leaf, is_plain in pairs))
         return rest, are_plain, [(own.shape, own.dtype, "CF"[own.flags.fnc]) for own in arrays]
 
     rest, are_plain, types = _gather(comm, describe)[root]
@@ -143,5 +143,5 @@ def broadcast_tree(comm: Any, tree: Any, root: int) -> Any:
     for array in arrays:
         _broadcast_bytes(comm, array.ravel("A"), root)
     received = iter(arrays)
-    pairs = zip(_trees.leaves(rest), are_plain, strict=True)
-    return _trees.with_leaves(rest, (next(received) if sent else leaf for leaf, sent in pairs))
+    pairs = zip(trees.leaves(rest), are_plain, strict=True)
+    return trees.with_leaves(rest, (next(received) if sent else leaf for leaf, sent in pairs))

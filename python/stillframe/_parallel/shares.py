@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _trees
+from stillframe._support import trees
 
 WAYS = ("mean", "sum", "concat")
 
@@ -19,8 +19,8 @@ class Share:
     def signature(self, reduce: Any) -> tuple[Any, list[tuple[str, Any]]]:
         """What all shares must agree in: the outline, and each leaf's way and shape."""
         ways = ways_of(self.result, reduce)
-        shapes = map(_shape, _trees.leaves(self.result), ways)
-        return _trees.outline(self.result), list(zip(ways, shapes, strict=True))
+        shapes = map(_shape, trees.leaves(self.result), ways)
+        return trees.outline(self.result), list(zip(ways, shapes, strict=True))
 
 
 def _shape(leaf: Any, way: str) -> tuple[int, ...] | None:
@@ -37,8 +37,8 @@ def _shape(leaf: Any, way: str) -> tuple[int, ...] | None:
 def ways_of(result: Any, reduce: Any) -> list[str]:
     """One for each leaf."""
     if isinstance(reduce, str):
-        return [reduce] * len(_trees.leaves(result))
-    outputs, ways = _trees.parts(result), _trees.parts(reduce)
+        return [reduce] * len(trees.leaves(result))
+    outputs, ways = trees.parts(result), trees.parts(reduce)
     if outputs is None or ways is None or outputs.keys() != ways.keys():
         found = "one result" if outputs is None else f"the results {list(outputs)}"
         raise ValueError(f"data_parallel: reduce={reduce!r} does not match {found}")
@@ -67,7 +67,7 @@ def combine(shares: Sequence[Share], reduce: Any) -> Share:
     if len(shares) == 1:
         return shares[0]
     samples = sum(share.samples for share in shares)
-    columns = zip(*(_trees.leaves(share.result) for share in shares), strict=True)
+    columns = zip(*(trees.leaves(share.result) for share in shares), strict=True)
     combined = []
     for (way, shape), column in zip(signatures[0][1], columns, strict=True):
         if shape is None or way == "concat":
@@ -76,4 +76,4 @@ def combine(shares: Sequence[Share], reduce: Any) -> Share:
         pairs = zip(column, shares, strict=True)
         first, *rest = (term(leaf, way, share.samples / samples) for leaf, share in pairs)
         combined.append(sum(rest, first))
-    return Share(samples, _trees.with_leaves(shares[0].result, combined))
+    return Share(samples, trees.with_leaves(shares[0].result, combined))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stillframe import _trees
 from stillframe._options import MOST_THREADS
 from stillframe._parallel.shares import Share
+from stillframe._support import trees
 
 
 def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
@@ -23,7 +23,7 @@ def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
     for number, (argument, axis) in enumerate(zip(arguments, axes, strict=True)):
         if axis is None:
             continue
-        for leaf in _trees.leaves(argument):
+        for leaf in trees.leaves(argument):
             if not isinstance(leaf, np.ndarray) or not -leaf.ndim <= axis < leaf.ndim:
                 raise ValueError(
                     f"data_parallel: argument {number} must be made of arrays with an axis {axis}"
@@ -53,8 +53,8 @@ def _bounds(samples: int, count: int) -> list[int]:
 
 def _rows(argument: Any, axis: int | None, rows: slice) -> Any:
     if axis is None:
-        return _trees.map_leaves(_read_only, argument)
-    return _trees.map_leaves(lambda a: a[(*[slice(None)] * (axis % a.ndim), rows)], argument)
+        return trees.map_leaves(_read_only, argument)
+    return trees.map_leaves(lambda a: a[(*[slice(None)] * (axis % a.ndim), rows)], argument)
 
 
 class Workers:

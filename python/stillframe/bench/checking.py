@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stillframe._bits import have_same_bits
+from stillframe._testing.bits import have_same_bits
 
 Verdict = Literal["exact", "close", "wrong"]
 _BEST_FIRST: list[Verdict] = ["exact", "close", "wrong"]

@@ -14,7 +14,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from stillframe import _interpreter, _settings
+from stillframe import _interpreter
+from stillframe._config import settings
 from stillframe._errors import UsageError
 from stillframe._options import DEVICES
 from stillframe.bench import engines, report, worker, workloads
@@ -142,7 +143,7 @@ def _prepare_plot(path: Path) -> Callable[[list[report.Result]], None]:
 
 def run(options: argparse.Namespace) -> int:
     """Return 1 if a program fails under NumPy, or fails or is wrong under Stillframe."""
-    _settings.load()
+    settings.load()
     if _interpreter.why_unsupported:
         raise UsageError(f"there is nothing to time: {_interpreter.why_unsupported}")
     if options.device == "npu":

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import stillframe
-from stillframe._callables import unwrap
+from stillframe._jit.callables import unwrap
 from stillframe.bench.workloads import Function, MakeArguments, NPBenchKernel, Workload
 
 NUMPY = "numpy"

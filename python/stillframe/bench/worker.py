@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import stillframe
-from stillframe._callables import unwrap
 from stillframe._errors import UsageError
+from stillframe._jit.callables import unwrap
 from stillframe.bench import engines
 from stillframe.bench.checking import Verdict, judge, judge_returned, leaves
 from stillframe.bench.workloads import Function, Workload

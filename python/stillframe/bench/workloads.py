@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stillframe._cli.import_file import import_file
 from stillframe._errors import UsageError
-from stillframe._import_file import import_file
 from stillframe.bench import fields, programs
 
 Function = Callable[..., Any]

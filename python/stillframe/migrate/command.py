@@ -13,9 +13,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from stillframe import _extras, _native
+from stillframe import _native
 from stillframe._errors import UsageError
-from stillframe._text import printable
+from stillframe._support import extras
+from stillframe._support.text import printable
 from stillframe.migrate import measuring, reports
 from stillframe.migrate.records import FileReport, Links, Remark
 
@@ -112,7 +113,7 @@ def _print_diff(root: Path, file: FileReport) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    _extras.require("libcst", "stillframe migrate")
+    extras.require("libcst", "stillframe migrate")
     from stillframe.migrate import files, planning
 
     source: Path = options.source.resolve()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from stillframe._text import printable
+from stillframe._support.text import printable
 from stillframe.migrate.records import FileReport
 
 _MOST_CONCERNS_SHOWN = 20

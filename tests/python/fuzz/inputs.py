@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from protected_memory import protected_arguments
+from support.protected_memory import protected_arguments
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float32", "float64"]

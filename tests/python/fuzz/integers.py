@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import stillframe as sf
 from fuzz.inputs import INTEGERS
 from fuzz.runner import Outcome
-from oracle import Tolerance, assert_same_behaviour, observe
+from support.oracle import Tolerance, assert_same_behaviour, observe
 
 _DTYPES = ["int8", "uint8"] * 4 + ["int16", "uint16", "int32"] * 2 + INTEGERS + ["bool"]
 _WIDE = ["int16", "int32", "int32", "int32", "uint16", "uint32", "int64", "int64", "uint64"]

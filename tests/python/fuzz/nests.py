@@ -6,9 +6,9 @@ import numpy as np
 
 import stillframe as sf
 from fuzz.runner import Outcome
-from modes import is_vectorised
-from oracle import assert_same_behaviour, observe
 from stillframe import _native
+from support.modes import is_vectorised
+from support.oracle import assert_same_behaviour, observe
 
 
 def _laid_out(array, layout):

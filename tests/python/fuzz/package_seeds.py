@@ -9,7 +9,7 @@ from pathlib import Path
 
 import stillframe as sf
 from operations.exporting import CASES, exportable
-from packaged import specs_of
+from support.packaged import specs_of
 
 
 def add_documents(package, folder):

@@ -10,8 +10,8 @@ from fuzz.families import random_families
 from fuzz.inputs import random_arguments
 from fuzz.programs import Writer
 from fuzz.sandbox import load_library
-from modes import forced_hand_back, retiring_off
-from oracle import assert_same_behaviour, observe
+from support.modes import forced_hand_back, retiring_off
+from support.oracle import assert_same_behaviour, observe
 
 _EVERY_SNAPSHOT_UP_TO = 60
 # Only CPython or NumPy itself gives these.

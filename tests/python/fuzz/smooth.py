@@ -6,8 +6,8 @@ import random
 import numpy as np
 
 import stillframe as sf
-from differences import central, check_gradient
 from fuzz.runner import Outcome
+from support.differences import central, check_gradient
 
 _VECTORS = ["a", "b", "c"]
 _SCALARS = ["x", "y"]

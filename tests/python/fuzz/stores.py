@@ -6,8 +6,8 @@ import numpy as np
 
 import stillframe as sf
 from fuzz.runner import Outcome
-from modes import retiring_off, tally
-from oracle import assert_same_behaviour, observe
+from support.modes import retiring_off, tally
+from support.oracle import assert_same_behaviour, observe
 
 _PRELUDE = """
 import heapq

@@ -5,7 +5,6 @@ import functools
 import multiprocessing
 import traceback
 
-from faults import record_faults
 from fuzz.aliases import run_alias_program
 from fuzz.integers import run_integer_program
 from fuzz.nests import run_nest
@@ -13,6 +12,7 @@ from fuzz.runner import Outcome, run_program, run_with_hand_backs
 from fuzz.smooth import run_smooth_program
 from fuzz.stores import run_store_program
 from stillframe import _native
+from support.faults import record_faults
 
 _SECONDS_FOR_A_HANG = 300
 

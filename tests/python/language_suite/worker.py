@@ -9,11 +9,11 @@ import unittest
 from pathlib import Path
 
 import stillframe as sf
-from faults import record_faults
 from language_suite.decorating import decorate
 from language_suite.locating import import_tests
 from language_suite.records import Record, read_records
-from modes import retiring_off
+from support.faults import record_faults
+from support.modes import retiring_off
 
 _SECONDS_FOR_A_HANG = 600
 

@@ -4,9 +4,8 @@ import copy
 
 import numpy as np
 
+from operations.listing import LINES, UFUNCS, ufunc_case, variables
 from operations.running import MARKS, function_of, names_in
-from test_gradient_table import variables
-from test_operations import LINES, UFUNCS, ufunc_case
 
 _STRUCTURAL = ("ax", "n", "k", "dtype")
 # They give dtypes, or lists of open length.

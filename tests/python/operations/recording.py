@@ -1,4 +1,4 @@
-"""Writes `stillframe/_trials/recorded.json` from the table of operations, under this NumPy."""
+"""Writes `stillframe/_jit/trials/recorded.json` from the table of operations, under this NumPy."""
 
 import ast
 import functools
@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from operations.cases import CASES
+from operations.listing import LINES, NATIVE, UFUNCS
 from operations.running import MARKS
-from stillframe._trials import releases
-from test_operations import LINES, NATIVE, UFUNCS
+from stillframe._jit.trials import releases
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 OTHER_OPERATORS = "lt le eq ne gt ge"

@@ -10,9 +10,9 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 
 import stillframe as sf
-from modes import CPUS, for_cpu, forced_heat
 from operations.arguments import NAMES, variables
-from oracle import Tolerance, assert_same_behaviour, observe
+from support.modes import CPUS, for_cpu, forced_heat
+from support.oracle import Tolerance, assert_same_behaviour, observe
 
 MARKS = re.compile(r"(?P<rank>\d?)(?:(?P<kinds>[biufc]+):)? ?(?P<source>.*)")
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from stillframe._extras import require
+from stillframe._support.extras import require
 
 Array = NDArray[Any]
 

@@ -1,0 +1,1 @@
+"""The small commands of `stillframe`, and the IPython magic."""

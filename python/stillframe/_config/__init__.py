@@ -1,0 +1,1 @@
+"""Settings, the disk cache, and what is reported about the installation."""

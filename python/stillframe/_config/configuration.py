@@ -1,0 +1,222 @@
+"""The table of settings, and their sources: arguments, the environment and `pyproject.toml`."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from stillframe._config import disk_cache
+from stillframe._errors import SettingsError
+from stillframe._options import MOST_THREADS
+
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+class Kind(NamedTuple):
+    expected: str
+    read: Callable[[Any], Any]
+    """Takes text or a value of TOML, and gives None if that is bad."""
+    words: tuple[str, ...] = ()
+
+
+def _switch(value: object) -> bool | None:
+    word = str(value).lower()
+    return word in _ON if word in _ON + _OFF else None
+
+
+def _level(value: object) -> str | None:
+    word = str(value).lower()
+    return word if word in _LEVELS else {True: "info", False: "", None: None}[_switch(value)]
+
+
+def _count(least: int, most: int) -> Kind:
+    def read(value: object) -> int | None:
+        is_fine = re.fullmatch("[0-9]{1,18}", text := str(value)) and least <= int(text) <= most
+        return int(text) if is_fine else None
+
+    return Kind(f"a whole number from {least} to {most}", read)
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value and "\0" not in value else None
+
+
+def _modules(value: object) -> tuple[str, ...] | None:
+    items: Iterable[Any] = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str) for item in items):
+        return None
+    names = tuple(name.strip() for item in items for name in item.split(","))
+    return names if all(part.isidentifier() for n in names for part in n.split(".")) else None
+
+
+SWITCH = Kind("true or false", _switch, ("true", "false"))
+MODULES = Kind("a list of packages or modules", _modules)
+_FOLDER = Kind("a folder", _text)
+
+
+class Setting(NamedTuple):
+    name: str
+    kind: Kind
+    default: object
+    effect: str
+
+    @property
+    def variable(self) -> str:
+        return f"STILLFRAME_{self.name.upper()}"
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+
+SETTINGS = (
+    Setting("disable", SWITCH, False, "Nothing is compiled, under `to_static` too"),
+    Setting(
+        "num_threads",
+        _count(1, MOST_THREADS),
+        0,
+        "Threads for large kernels and long loops. The default is `OMP_NUM_THREADS`, or else the "
+        "CPUs that the affinity and the cgroup's quota allow.",
+    ),
+    Setting(
+        "cpu",
+        Kind("LLVM's name of a processor", _text),
+        "",
+        "Compiles for it instead of this one, which must have all its features: `x86-64`, say, or "
+        "`x86-64-v3` for AVX2",
+    ),
+    Setting(
+        "device_timeout",
+        _count(1, 1_000_000),
+        10,
+        "The seconds of silence after which the NPU counts as hung, 10 by default. A long kernel "
+        "gets more, by its size.",
+    ),
+    Setting("cache_dir", _FOLDER, "", "Holds the disk cache"),
+    Setting(
+        "cache_size",
+        _count(0, 1_000_000),
+        disk_cache.DEFAULT_MEBIBYTES,
+        f"The disk cache's size in MiB, {disk_cache.DEFAULT_MEBIBYTES} by default. 0 turns it off.",
+    ),
+    Setting(
+        "log",
+        Kind("debug, info, warning or error", _level, _LEVELS),
+        "",
+        "The level of the logger `stillframe`",
+    ),
+    Setting("perf", SWITCH, False, "Names machine code for Linux `perf`"),
+    Setting("include", MODULES, (), "Installed code that `stillframe run` also accelerates"),
+    Setting("exclude", MODULES, (), "Code that `stillframe run` and `accelerate` leave alone"),
+    Setting("report", SWITCH, False, "`stillframe run` says at the end what it compiled"),
+    Setting("eager", SWITCH, False, "Accelerated code is compiled at once, whether or not it pays"),
+    Setting(
+        "fastmath", SWITCH, False, "Accelerated code may give results that differ from NumPy's"
+    ),
+)
+_BY_NAME = {setting.name: setting for setting in SETTINGS}
+
+
+class Choice(NamedTuple):
+    value: Any
+    origin: str
+    """How a message names it. Empty for a default."""
+
+
+def _nearest(word: str, words: Iterable[str]) -> str:
+    import difflib
+
+    return difflib.get_close_matches(word, list(words), 1, 0)[0]
+
+
+def _objection(setting: Setting, value: object) -> str:
+    words = setting.kind.words
+    hint = f"; the nearest is {_nearest(str(value).lower(), words)}" if words else ""
+    return f"it must be {setting.kind.expected}{hint}"
+
+
+def _checked(setting: Setting, value: object, origin: str) -> Choice:
+    found = setting.kind.read(value)
+    if found is None:
+        raise SettingsError(f"{origin} cannot be {value!r}: {_objection(setting, value)}")
+    return Choice(found, origin)
+
+
+def defaults() -> dict[str, Choice]:
+    return {setting.name: Choice(setting.default, "") for setting in SETTINGS}
+
+
+def from_arguments(arguments: Mapping[str, object]) -> dict[str, Choice]:
+    """Other names are not its business, and None stands for none."""
+    return {
+        setting.name: _checked(setting, value, setting.flag)
+        for setting in SETTINGS
+        if (value := arguments.get(setting.name)) is not None
+    }
+
+
+def from_environment() -> dict[str, Choice]:
+    """A mistake is reported and ignored: every program of that shell must still run."""
+    settings = {setting.variable: setting for setting in SETTINGS}
+    choices = {}
+    for name in [name for name in os.environ if name.startswith("STILLFRAME_")]:
+        if not (text := os.environ[name].strip()):
+            continue
+        if name not in settings:
+            objection = f"there is no such setting; the nearest is {_nearest(name, settings)}"
+        elif (value := settings[name].kind.read(text)) is None:
+            objection = _objection(settings[name], text)
+        else:
+            choices[settings[name].name] = Choice(value, name)
+            continue
+        warnings.warn(f"{name}={text!r} is ignored: {objection}", stacklevel=1)
+    return choices
+
+
+def find_project(folder: str) -> str | None:
+    """The nearest `pyproject.toml`, in that folder or above."""
+    while not os.access(path := os.path.join(folder, "pyproject.toml"), os.R_OK):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return path if os.path.isfile(path) else None
+
+
+def from_project(path: str) -> dict[str, Choice]:
+    with open(path, "rb") as file:
+        data = file.read()
+    # Importing the parser takes a third as long as all of `import stillframe`.
+    if b"stillframe" not in data or not re.search(rb"tool\W{1,6}stillframe|tool\W{0,3}[\]=]", data):
+        return {}
+    import tomllib
+
+    try:
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not TOML in UTF-8: {error}") from None
+    table = tools.get("stillframe", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise SettingsError(f"{path}: tool.stillframe must be a table")
+    choices = {}
+    table.pop("package", None)  # It is for `stillframe package create`.
+    for key, value in table.items():
+        setting = _BY_NAME.get(key.replace("-", "_"))
+        if setting is None:
+            nearest = _nearest(key.lower(), _BY_NAME)
+            raise SettingsError(
+                f"{path}: [tool.stillframe] has no {key!r}; the nearest is {nearest}"
+            )
+        if setting.kind is _FOLDER and _text(value):
+            value = os.path.join(os.path.dirname(path), os.path.expanduser(value))
+        choices[setting.name] = _checked(setting, value, f"{path}: {key}")
+    return choices
+
+
+def documentation() -> Iterator[str]:
+    """The lines of a table in Markdown."""
+    yield "| Key | Variable | Value | Effect |"
+    yield "|---|---|---|---|"
+    for setting in SETTINGS:
+        cells = f"`{setting.name}`", f"`{setting.variable}`", setting.kind.expected, setting.effect
+        yield f"| {' | '.join(cells)} |"

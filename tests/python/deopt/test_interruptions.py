@@ -1,0 +1,83 @@
+"""What a signal handler raises reaches the program, and leaves the compiler sound."""
+
+import contextlib
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import stillframe as sf
+from support.modes import retiring_off
+from support.oracle import noise
+
+SOURCE = """
+def g(x, scale=1, **options): return np.median(x) * x * scale
+def f(x): return g(x, scale=3).sum()
+"""
+
+
+def time_out(*_):
+    raise TimeoutError
+
+
+@contextlib.contextmanager
+def handling(handler):
+    previous = signal.signal(signal.SIGALRM, handler)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def call_and_wait(delay, function, *args):
+    signal.setitimer(signal.ITIMER_REAL, delay)
+    function(*args)
+    for _ in range(1000):
+        time.sleep(0.001)
+
+
+@pytest.mark.parametrize(
+    ("handler", "error"),
+    [(signal.default_int_handler, KeyboardInterrupt), (time_out, TimeoutError)],
+)
+def test_interrupted_first_call(handler, error):
+    def fresh():
+        namespace = {"np": np}
+        exec(SOURCE, namespace)
+        return sf.try_ast(namespace["f"])
+
+    x = np.full(2, 2.0)
+    fresh()(x)
+    with handling(handler):
+        for delay in np.geomspace(1e-6, 2e-3, 60):
+            f = fresh()
+            with np.errstate(over="ignore"):  # It has to be read again.
+                with pytest.raises(error):
+                    call_and_wait(delay, f, x)
+                before = sf.stats(f).compiled_calls
+                assert (f(x), sf.stats(f).compiled_calls - before) == (24, 1)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "a[0] += -i - 1 in items",
+        "a[0] += sum(items)",
+        "items.insert(0, i); items.pop(0)",
+        "a[0] += text.count('ab')",
+    ],
+)
+def test_loop_of_slow_builtins_is_interrupted(statement):
+    trips = 100_000  # Too few for a poll by themselves.
+    namespace = {}
+    exec(f"def f(a, n, items, text):\n for i in range(n):\n  a[1] = i\n  {statement}", namespace)
+    f, a = sf.to_static(namespace["f"]), noise(2)
+    operands = list(range(500_000)), "a" * 500_000
+    with retiring_off(), handling(time_out):
+        f(a, 1, *operands)
+        with pytest.raises(TimeoutError):
+            call_and_wait(0.05, f, a, trips, *operands)
+    assert a[1] < trips / 2
+    assert sf.stats(f).compiled_calls > 0

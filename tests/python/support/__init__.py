@@ -1,0 +1,1 @@
+"""What the tests share: the comparisons with plain Python, and ways to start processes."""
