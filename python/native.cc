@@ -177,7 +177,7 @@ PyObject* OptionsOfWrapper(PyObject* /*module*/, PyObject* object) {
 PyObject* Tally(PyObject* /*module*/, PyObject* /*unused*/) {
   const runtime::Tally& tally = runtime::tally;
   return Py_BuildValue("{slslslslslslslslsk}", "work", tally.work.load(), "tiled_kernels",
-                       tally.tiled_kernels.load(), "shared_trips", tally.shared_trips.load(),
+                       tally.tiled_kernels.load(), "shared_trips", tally.parallel_iterations.load(),
                        "parallel_jobs", tally.parallel_jobs.load(), "pool_hits",
                        tally.pool_hits.load(), "shared_calls", tally.shared_calls.load(),
                        "host_operations", tally.host_operations.load(), "escaped_objects",
@@ -204,7 +204,7 @@ PyObject* PreviewCall(PyObject* /*module*/, PyObject* arguments) {
     return nullptr;
   }
   return InspectCall(function, positional, keywords,
-                     [&](cpython::Frame frame) { return Preview(frame, options.flavor); });
+                     [&](cpython::Frame frame) { return Preview(frame, options.code_options); });
 }
 
 PyObject* ExportCall(PyObject* /*module*/, PyObject* arguments) {
@@ -306,11 +306,11 @@ PyObject* SwitchFaults(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
-PyObject* ArmHandBack(PyObject* /*module*/, PyObject* arguments) {
+PyObject* ArmDeopt(PyObject* /*module*/, PyObject* arguments) {
   long count = 0;
   int for_good = 0;
   if (PyArg_ParseTuple(arguments, "lp", &count, &for_good) == 0) return nullptr;
-  return PyLong_FromLong(ForceHandBack(count, for_good != 0));
+  return PyLong_FromLong(ForceDeopt(count, for_good != 0));
 }
 
 PyObject* Support(PyObject* /*module*/, PyObject* function) {
@@ -369,7 +369,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"allocation_count", AllocationCount, METH_NOARGS},
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
-    {"force_hand_back", ArmHandBack, METH_VARARGS},
+    {"force_hand_back", ArmDeopt, METH_VARARGS},
     {"force_heat", SwitchHeat, METH_O},
     {"force_faults", SwitchFaults, METH_O},
     {},

@@ -15,7 +15,7 @@ namespace stillframe::runtime {
 
 // In the units of a kernel's cost: about a millisecond of kernels, or 100,000 trips of a loop.
 inline constexpr int64_t kWorkBetweenPolls = 100'000'000;
-inline constexpr int64_t kWorkOfTrip = 1000;
+inline constexpr int64_t kWorkOfIteration = 1000;
 // Work above this lets the host's other threads run.
 inline constexpr int64_t kLongWork = 20'000'000;
 
@@ -48,7 +48,7 @@ class CallContext {
   // Returns the work done, or a negative number to make the region leave.
   virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
   // Called before some polls, with all of the host's objects that the region still has a use for.
-  virtual void Tidy(absl::Span<const int64_t> /*roots*/) {}
+  virtual void CollectGarbage(absl::Span<const int64_t> /*roots*/) {}
   // Called before work that is long enough to let the host's other threads run.
   virtual void BeginLongWork() {}
   // Called after another library's loop has run. Returns whether that has raised, and forgets it.

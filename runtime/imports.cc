@@ -120,9 +120,9 @@ int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
   return context->Perform(operation, slots);
 }
 
-void Tidy(CallContext* context, const int64_t* roots, int64_t count) {
+void CollectGarbage(CallContext* context, const int64_t* roots, int64_t count) {
   context->Flush();
-  context->Tidy({roots, static_cast<size_t>(count)});
+  context->CollectGarbage({roots, static_cast<size_t>(count)});
 }
 
 void* HostState(CallContext* context) { return context->host_state; }
@@ -177,8 +177,8 @@ std::vector<Import> Imports() {
 #define SF_SLEEF(name, ulp) SF_SLEEF_FORMS(SF_FORM, name, ulp)
   return {
       Named("sf.allocate", Allocate), Named("sf.retain", Retain), Named("sf.release", Release),
-      Named("sf.launch", Launch), Named("sf.settle", Settle), Named("sf.flush", Flush),
-      Named("sf.share_loop", ShareLoop), Named("sf.stopping_errors", StoppingErrors),
+      Named("sf.launch", Launch), Named("sf.settle", FlushBatchIfTouched), Named("sf.flush", Flush),
+      Named("sf.share_loop", RunParallelLoop), Named("sf.stopping_errors", StoppingErrors),
       Named("sf.matmul", Matmul<DotKind::kNone>),
       Named("sf.numpy_matmul", Matmul<DotKind::kInPlace>),
       Named("sf.numpy_dot", Matmul<DotKind::kOfCopies>), Named("sf.vector_product.f32", Dot<float>),
@@ -194,7 +194,7 @@ std::vector<Import> Imports() {
       Named("sf.host_vector.f64", CallHostLoop<double>), Named("sf.call_core_loop", CallCoreLoop),
       Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
       Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
-      Named("sf.mark", Mark), Named("sf.tidy", Tidy), Named("sf.host_state", HostState),
+      Named("sf.mark", Mark), Named("sf.tidy", CollectGarbage), Named("sf.host_state", HostState),
       Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
       Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
       Named("sf.integer_power_overflows", IntegerPowerOverflows),

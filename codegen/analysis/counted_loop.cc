@@ -94,7 +94,7 @@ bool CountedLoop::Leaves(const Region& region) const {
   return !stays;
 }
 
-void CountedLoop::WalkTrip(absl::FunctionRef<void(Node*)> visit) const {
+void CountedLoop::WalkIteration(absl::FunctionRef<void(Node*)> visit) const {
   WalkOn(*this, *loop->regions[0], visit);
 }
 

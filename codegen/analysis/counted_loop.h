@@ -21,7 +21,7 @@ struct CountedLoop {
   // Whether a region of the body never gets to the next trip.
   bool Leaves(const Region& region) const;
   // Visits what a trip runs on its way to the next.
-  void WalkTrip(absl::FunctionRef<void(Node*)> visit) const;
+  void WalkIteration(absl::FunctionRef<void(Node*)> visit) const;
 
   Node* loop;
   Node* poll;

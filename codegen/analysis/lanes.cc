@@ -23,7 +23,7 @@ Carry CarryOf(const CountedLoop& counted, int parameter) {
   absl::flat_hash_set<const Value*> unrelated;
   bool is_used = false;
   bool is_sum = start->dtype() == DType::kInt64 || IsFloat(start->dtype());
-  counted.WalkTrip([&](const Node* node) {
+  counted.WalkIteration([&](const Node* node) {
     for (int i = 0; i < std::ssize(node->operands); ++i) {
       const auto known = terms.find(node->operands[i]);
       if (known == terms.end()) {
@@ -56,7 +56,7 @@ LaneAnalysis::LaneAnalysis(const CountedLoop& counted) : counted_(counted) {
   for (size_t i = 0; i < counted.steps.size(); ++i)
     Raise(counted.parameters()[i],
           counted.steps[i].has_value() ? Spread::kLinear : Spread::kVarying);
-  counted.WalkTrip([this](const Node* node) {
+  counted.WalkIteration([this](const Node* node) {
     nodes_.push_back(node);
     if (node->target != nullptr) jumps_.push_back(node);
   });

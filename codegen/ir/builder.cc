@@ -89,7 +89,7 @@ Value* Builder::Pure(Op op, const Values& operands, Type type, const Attributes&
     if (node->op == op && node->operands == operands && node->attributes == attributes &&
         node->symbol == symbol && node->result()->type == type &&
         (!IsInexact(type.dtype) ||
-         graph_->IsRelaxed(node->location) == graph_->IsRelaxed(location_)) &&
+         graph_->IsFastMath(node->location) == graph_->IsFastMath(location_)) &&
         DominatesEnd(*node, region_)) {
       return node->result();
     }

@@ -9,7 +9,7 @@
 
 namespace stillframe::ir {
 
-struct Shortcut {
+struct FastPath {
   enum class Kind : uint8_t {
     kConstant,
     kOperand,   // The bits of the node's operand with that number.
@@ -45,15 +45,15 @@ struct Shortcut {
 // A step of a shortcut that is being written. A truth is 0 or 1.
 class Word {
  public:
-  using Kind = Shortcut::Kind;
+  using Kind = FastPath::Kind;
 
-  Word(Shortcut& shortcut, Kind kind, int64_t immediate = 0,
+  Word(FastPath& fast_path, Kind kind, int64_t immediate = 0,
        std::array<int, 3> operands = {-1, -1, -1})
-      : shortcut_(&shortcut), step_(static_cast<int>(shortcut.steps.size())) {
-    shortcut.steps.push_back({kind, immediate, operands});
+      : fast_path_(&fast_path), step_(static_cast<int>(fast_path.steps.size())) {
+    fast_path.steps.push_back({kind, immediate, operands});
   }
 
-  Word Beside(int64_t number) const { return {*shortcut_, Kind::kConstant, number}; }
+  Word Beside(int64_t number) const { return {*fast_path_, Kind::kConstant, number}; }
   static Word Beside(Word other) { return other; }
 
   Word operator+(auto other) const { return With(Kind::kAdd, Beside(other)); }
@@ -68,23 +68,25 @@ class Word {
   Word IsAtLeast(auto other) const { return IsLess(other).Is(0); }
   Word IsBelow(auto other) const { return With(Kind::kBelow, Beside(other)); }
   Word Choose(auto if_true, auto if_false) const {
-    return {*shortcut_, Kind::kSelect, 0, {step_, Beside(if_true).step_, Beside(if_false).step_}};
+    return {*fast_path_, Kind::kSelect, 0, {step_, Beside(if_true).step_, Beside(if_false).step_}};
   }
 
   Word Load(int64_t offset, int bytes = 8) const {
-    return {*shortcut_, Kind::kLoad, bytes, {(*this + offset).step_, -1, -1}};
+    return {*fast_path_, Kind::kLoad, bytes, {(*this + offset).step_, -1, -1}};
   }
   void Store(int64_t offset, auto value, int bytes = 8) const {
-    shortcut_->stores.push_back(
+    fast_path_->stores.push_back(
         {Kind::kStore, bytes, {(*this + offset).step_, Beside(value).step_, -1}});
   }
-  void Require() const { shortcut_->steps.push_back({Kind::kRequire, 0, {step_, -1, -1}}); }
-  void Give() const { shortcut_->result = step_; }
+  void Require() const { fast_path_->steps.push_back({Kind::kRequire, 0, {step_, -1, -1}}); }
+  void Give() const { fast_path_->result = step_; }
 
  private:
-  Word With(Kind kind, Word other) const { return {*shortcut_, kind, 0, {step_, other.step_, -1}}; }
+  Word With(Kind kind, Word other) const {
+    return {*fast_path_, kind, 0, {step_, other.step_, -1}};
+  }
 
-  Shortcut* shortcut_;
+  FastPath* fast_path_;
   int step_;
 };
 

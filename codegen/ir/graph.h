@@ -112,7 +112,7 @@ struct SourceLocation {
 struct Snapshot {
   int id = 0;
   std::vector<Value*> values;
-  int model = -1;  // If a pass has made it: the snapshot whose values these take the place of.
+  int original = -1;  // If a pass has made it: the snapshot whose values these take the place of.
 };
 
 enum class ExitKind : uint8_t {
@@ -135,7 +135,7 @@ struct Exit {
   std::string reason;
   Snapshot* snapshot = nullptr;
   int location = 0;
-  int model =
+  int original =
       -1;  // If a pass has made it: the exit that the host is to take it for, but for its kind.
 };
 
@@ -165,7 +165,7 @@ struct Node {
   Exit* exit = nullptr;    // Where control goes if the node fails.
   int site = -1;           // Among the graph's error sites.
   std::shared_ptr<const Kernel> kernel;
-  std::vector<Shortcut> shortcuts;  // Of an operation of the host's, to be tried in turn.
+  std::vector<FastPath> fast_paths;  // Of an operation of the host's, to be tried in turn.
   runtime::DotKind dot = runtime::DotKind::kNone;  // Of a product, or of a sum that stands for one.
   runtime::SumOrder sum_order = runtime::SumOrder::kAny;  // Of another sum of floats.
   bool is_quiet = false;                                  // Its arithmetic errors give no warning.
@@ -233,7 +233,7 @@ class Graph {
   Exit* NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location);
   int Locate(const SourceLocation& location);
 
-  bool IsRelaxed(size_t location) const {
+  bool IsFastMath(size_t location) const {
     return location < locations.size() && locations[location].fastmath;
   }
 
@@ -254,7 +254,7 @@ class Graph {
   bool gives_warnings = false;   // Its host reports arithmetic errors, which a package's does not.
   bool has_host_loops = false;   // For its maths functions; see `UsesHostLoop`.
   bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
-  bool has_shortcuts = false;
+  bool has_fast_paths = false;
   bool is_for_npu = false;
   bool is_hot = false;         // Its small arrays are unrolled.
   bool expects_finite = true;  // Those too whose arithmetic can raise an error.

@@ -167,14 +167,14 @@ inline constexpr int kVariadic = -1;
   /* are passed as a snapshot's values are, and it may leave by its exit. */ \
   X(Host,         "host",          kVariadic, kEffect, 0, 0, "") \
   /* Counts its operand as work that a loop without a poll has done. */ \
-  X(Spend,        "spend",         1,         kEffect, 0, 0, "") \
+  X(ConsumeFuel,        "spend",         1,         kEffect, 0, 0, "") \
   /* Lets the host run, if enough work has been done since the last time. With an attribute, */ \
   /* its loop may speculate. */ \
   X(Poll,         "poll",          0,         kEffect, 0, 0, "") \
   /* (trips, whether they are independent): the next loop runs in vectors. See `VectorPlan`. */ \
   X(Vectorize,    "vectorize",     2,         kEffect, 0, 0, "") \
-  /* Likewise on threads, with views of what it writes. See `runtime::ShareLoop`. */ \
-  X(Share,        "share",         kVariadic, kEffect, 0, 0, "") \
+  /* Likewise on threads, with views of what it writes. See `runtime::RunParallelLoop`. */ \
+  X(ParallelFor,        "share",         kVariadic, kEffect, 0, 0, "") \
   \
   /* Runs its region until a `break` to it, whose operands become its results. */ \
   X(Block,        "block",         0,         kEffect,     0, 0, "") \

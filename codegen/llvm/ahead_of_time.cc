@@ -8,9 +8,9 @@
 namespace stillframe::codegen {
 namespace {
 
-runtime::StoredRegion DescribeRegion(const portable::Program& program, const ir::Graph& lowered) {
+runtime::StoredRegion DescribeRegion(const serialize::Program& program, const ir::Graph& lowered) {
   runtime::StoredRegion region;
-  for (const portable::Json& input : program.document().at("inputs")) {
+  for (const serialize::Json& input : program.document().at("inputs")) {
     if (input.contains("parameter")) region.parameters.push_back(input.at("parameter"));
   }
   region.failures.resize(lowered.exits.size());
@@ -26,7 +26,7 @@ runtime::StoredRegion DescribeRegion(const portable::Program& program, const ir:
   return region;
 }
 
-absl::StatusOr<runtime::StoredRegion> CompileRegion(const portable::Program& program,
+absl::StatusOr<runtime::StoredRegion> CompileRegion(const serialize::Program& program,
                                                     bool speculates, Compiler& cpu, Compiler* npu,
                                                     bool fastmath) {
   const std::unique_ptr<ir::Graph> graph = program.AsRegion(speculates, /*is_trusted=*/true);
@@ -50,7 +50,7 @@ absl::StatusOr<runtime::StoredRegion> CompileRegion(const portable::Program& pro
 }  // namespace
 
 absl::StatusOr<std::string> CompileAheadOfTime(
-    const std::vector<std::shared_ptr<const portable::Program>>& graphs, Compiler& cpu,
+    const std::vector<std::shared_ptr<const serialize::Program>>& graphs, Compiler& cpu,
     Compiler* npu, bool fastmath) {
   SF_LET(first, CompileRegion(*graphs.front(), /*speculates=*/true, cpu, npu, fastmath));
   if (first.wrong_guesses.empty()) return runtime::EncodeRegions({first});

@@ -64,7 +64,7 @@ void FunctionEmitter::EmitRegion() {
   Walk(body, [this](const Node* node) {
     reserves_buffers_ &= node->op != Op::kTape && node->op != Op::kShadow;
   });
-  if (graph_.has_shortcuts)
+  if (graph_.has_fast_paths)
     host_state_ = emit_.CallImport("sf.host_state", emit_.getInt64Ty(), {context_});
   emits_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
   if (emits_marks_) EmitMark(body.nodes.front()->location);
@@ -138,7 +138,7 @@ Value* FunctionEmitter::CallOrLeave(const std::string& name, Values arguments, c
   return result;
 }
 
-Value* FunctionEmitter::Spend(Value* work) {
+Value* FunctionEmitter::ConsumeFuel(Value* work) {
   Value* rest = emit_.CreateSub(emit_.Read(budget_), work);
   emit_.CreateStore(rest, budget_);
   return rest;
@@ -151,7 +151,8 @@ void FunctionEmitter::EmitLaunch(const Node& node) {
   const auto [function, info] = kernels_.Find(emit_, *node.kernel, NameAt("kernel", node));
   StoreSlots(operands, arguments_);
   if (emit_.unit().is_npu) {
-    Spend(CallOrLeave("sf.launch", {function, info, arguments_, emit_.getInt64(node.site)}, node));
+    ConsumeFuel(
+        CallOrLeave("sf.launch", {function, info, arguments_, emit_.getInt64(node.site)}, node));
   } else {
     LaunchOnCpu(node, {function, info}, operands);
   }
@@ -178,7 +179,7 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
         in_full);
     emit_.CreateCall(
         function, {arguments_, emit_.getInt64(0), llvm::Constant::getNullValue(emit_.getPtrTy())});
-    Spend(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
+    ConsumeFuel(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
     const DType dtype = node.kernel->arrays[0].dtype;
     emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
                            ? emit_.getTrue()
@@ -192,7 +193,7 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
                        {context_, function, info, arguments_, emit_.getInt64(node.site)});
   Value* work = emit_.CreateExtractValue(launched, 0);
   LeaveIf(emit_.CreateIsNeg(work), node);
-  Spend(work);
+  ConsumeFuel(work);
   emit_.CreateStore(emit_.CreateIsNotNull(emit_.CreateExtractValue(launched, 1)), has_batch_);
   emit_.CreateBr(done);
   emit_.SetInsertPoint(done);
@@ -239,7 +240,7 @@ void FunctionEmitter::EmitAllocate(const Node& node) {
                                    {context_, StoreSlots(operands, arguments_), dying});
   LeaveIf(emit_.CreateIsNull(buffer), node);
   if (node.operands[1]->Is(1)) {  // Clearing it costs about a unit a byte.
-    Spend(emit_.LoadScalar(
+    ConsumeFuel(emit_.LoadScalar(
         DType::kInt64,
         emit_.CreatePtrAdd(buffer, emit_.getInt64(offsetof(runtime::Buffer, capacity)))));
   }
@@ -250,13 +251,13 @@ void FunctionEmitter::EmitAccess(const Node& node) {
   const bool stores = node.op == Op::kStore;
   const DType dtype = (stores ? node.operands[1] : node.result())->dtype();
   Value* address = Get(node.operands[0]);
-  const auto settle = [&] {
+  const auto flush_batch = [&] {
     Value* is_left = emit_.CallImport(
         "sf.settle", emit_.getInt64Ty(),
         {context_, address, emit_.getInt64(SizeOf(dtype)), emit_.getInt64(stores ? 1 : 0)});
     emit_.CreateStore(emit_.CreateIsNotNull(is_left), has_batch_);
   };
-  if (may_have_batch_) emit_.If(emit_.Read(has_batch_), settle, /*rarely=*/true);
+  if (may_have_batch_) emit_.If(emit_.Read(has_batch_), flush_batch, /*rarely=*/true);
   if (stores) return emit_.StoreScalar(Get(node.operands[1]), address);
   values_[node.result()] = emit_.LoadScalar(dtype, address);
 }
@@ -292,7 +293,7 @@ void FunctionEmitter::EmitReport(const Node& node) {
   if (node.op == Op::kReportIf) {
     const Values what = {emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])};
     return emit_.If(
-        Get(node.operands[0]), [&] { Spend(CallOrLeave("sf.note_errors", what, node)); },
+        Get(node.operands[0]), [&] { ConsumeFuel(CallOrLeave("sf.note_errors", what, node)); },
         /*rarely=*/true);
   }
   Value* finite = EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool,
@@ -300,7 +301,7 @@ void FunctionEmitter::EmitReport(const Node& node) {
   const auto report = [&] {
     Value* work = NoteResult(emit_, context_, node, Get(node.operands));
     LeaveIf(emit_.CreateIsNeg(work), node);
-    Spend(work);
+    ConsumeFuel(work);
   };
   emit_.If(emit_.CreateNot(finite), report, /*rarely=*/true);
 }
@@ -315,7 +316,8 @@ void FunctionEmitter::EmitPoll(const Node& node) {
     }
     CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
   };
-  emit_.If(emit_.CreateIsNeg(Spend(emit_.getInt64(runtime::kWorkOfTrip))), poll, /*rarely=*/true);
+  emit_.If(emit_.CreateIsNeg(ConsumeFuel(emit_.getInt64(runtime::kWorkOfIteration))), poll,
+           /*rarely=*/true);
 }
 
 llvm::BasicBlock* FunctionEmitter::NewLabel(const Node& node, const ir::Values& parameters) {
@@ -374,13 +376,13 @@ void FunctionEmitter::EmitNode(Node& node) {
       return EmitAllocate(node);
     case Op::kLaunch:
       return EmitLaunch(node);
-    case Op::kSpend:
-      Spend(Get(node.operands[0]));
+    case Op::kConsumeFuel:
+      ConsumeFuel(Get(node.operands[0]));
       return;
     case Op::kCallRoutine:
-      Spend(CallOrLeave("sf." + node.symbol,
-                        {StoreSlots(Get(node.operands), arguments_), emit_.getInt64(node.site)},
-                        node));
+      ConsumeFuel(CallOrLeave(
+          "sf." + node.symbol,
+          {StoreSlots(Get(node.operands), arguments_), emit_.getInt64(node.site)}, node));
       if (!node.results.empty())
         values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), arguments_);
       return;
@@ -389,8 +391,8 @@ void FunctionEmitter::EmitNode(Node& node) {
       emit_.CallImport("sf." + std::string(Info(node.op).name), emit_.getVoidTy(),
                        Get(node.operands));
       return;
-    case Op::kShare:
-      share_mark_ = &node;
+    case Op::kParallelFor:
+      parallel_mark_ = &node;
       return;
     case Op::kVectorize:
       vector_mark_ = &node;

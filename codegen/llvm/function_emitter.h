@@ -35,7 +35,7 @@ class FunctionEmitter {
   llvm::BasicBlock* EdgeTo(const ir::Exit& exit);
   void LeaveIf(Value* condition, const ir::Node& node);
   Value* CallOrLeave(const std::string& name, Values arguments, const ir::Node& node);
-  Value* Spend(Value* work);
+  Value* ConsumeFuel(Value* work);
   void EmitLaunch(const ir::Node& node);
   void LaunchOnCpu(const ir::Node& node, KernelTable::Entry kernel, const Values& operands);
   void EmitReserved(const ir::Node& node);
@@ -61,11 +61,11 @@ class FunctionEmitter {
   // loop_emitter.cc
   void EmitLoop(ir::Node& loop);
   void EmitHead(const ir::CountedLoop& counted);
-  Values After(const ir::CountedLoop& counted, Value* trips);
-  Values EmitTrips(const ir::CountedLoop& counted, const ir::Node* vector_mark, Value* begin,
-                   Value* end);
-  Values EmitShared(const ir::CountedLoop& counted, const ir::Node& mark,
-                    const ir::Node* vector_mark);
+  Values After(const ir::CountedLoop& counted, Value* iterations);
+  Values EmitIterations(const ir::CountedLoop& counted, const ir::Node* vector_mark, Value* begin,
+                        Value* end);
+  Values EmitParallelFor(const ir::CountedLoop& counted, const ir::Node& mark,
+                         const ir::Node* vector_mark);
   llvm::Function* EmitLoopFunction(const ir::CountedLoop& counted, const ir::Node* vector_mark,
                                    absl::Span<ir::Value* const> captured);
 
@@ -82,7 +82,7 @@ class FunctionEmitter {
   llvm::AllocaInst* budget_ = nullptr;     // The work left until the next poll.
   llvm::AllocaInst* has_batch_ = nullptr;  // Whether kernels may have been put off.
   bool may_have_batch_ = false;
-  const ir::Node* share_mark_ = nullptr;  // For the next loop.
+  const ir::Node* parallel_mark_ = nullptr;  // For the next loop.
   const ir::Node* vector_mark_ = nullptr;
   absl::flat_hash_map<const ir::Value*, Value*> values_;
   absl::flat_hash_map<const ir::Node*, Label> labels_;

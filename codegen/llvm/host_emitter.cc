@@ -6,20 +6,20 @@ namespace {
 
 using llvm::Value;
 
-class ShortcutEmitter {
+class FastPathEmitter {
  public:
-  ShortcutEmitter(Emitter& emit, llvm::ArrayRef<Value*> operands, Value* state)
+  FastPathEmitter(Emitter& emit, llvm::ArrayRef<Value*> operands, Value* state)
       : emit_(emit), operands_(operands), state_(state), declined_(emit.NewBlock()) {}
 
   llvm::BasicBlock* declined() const { return declined_; }
 
   // Returns its result, if it is to have one.
-  Value* Emit(const ir::Shortcut& shortcut, llvm::Type* type) {
-    for (const ir::Shortcut::Step& step : shortcut.steps) values_.push_back(EmitStep(step));
-    for (const ir::Shortcut::Step& step : shortcut.stores) EmitStep(step);
+  Value* Emit(const ir::FastPath& fast_path, llvm::Type* type) {
+    for (const ir::FastPath::Step& step : fast_path.steps) values_.push_back(EmitStep(step));
+    for (const ir::FastPath::Step& step : fast_path.stores) EmitStep(step);
     if (type == nullptr) return nullptr;
     return emit_.CreateBitCast(
-        emit_.CreateZExtOrTrunc(values_[shortcut.result],
+        emit_.CreateZExtOrTrunc(values_[fast_path.result],
                                 emit_.getIntNTy(type->getPrimitiveSizeInBits())),
         type);
   }
@@ -29,12 +29,12 @@ class ShortcutEmitter {
   Value* Truth(Value* value) {
     return value->getType()->isIntegerTy(1) ? value : emit_.CreateIsNotNull(value);
   }
-  Value* Address(const ir::Shortcut::Step& step) {
+  Value* Address(const ir::FastPath::Step& step) {
     return emit_.CreateIntToPtr(values_[step.operands[0]], emit_.getPtrTy());
   }
 
-  Value* EmitStep(const ir::Shortcut::Step& step) {
-    using enum ir::Shortcut::Kind;
+  Value* EmitStep(const ir::FastPath::Step& step) {
+    using enum ir::FastPath::Kind;
     const auto at = [&](int index) { return values_[step.operands[index]]; };
     const auto wide = [&](int index) { return Wide(at(index)); };
     const auto logic = [&](llvm::Instruction::BinaryOps op) {
@@ -101,12 +101,12 @@ class ShortcutEmitter {
 void FunctionEmitter::EmitHost(const ir::Node& node) {
   const Values operands = Get(node.operands);
   const auto perform = [&] {
-    Spend(CallOrLeave("sf.perform",
-                      {emit_.getInt64(node.attributes[0]), StoreSlots(operands, arguments_)},
-                      node));
+    ConsumeFuel(CallOrLeave("sf.perform",
+                            {emit_.getInt64(node.attributes[0]), StoreSlots(operands, arguments_)},
+                            node));
     LoadSlots(node.results, arguments_);
   };
-  if (node.shortcuts.empty()) return perform();
+  if (node.fast_paths.empty()) return perform();
 
   llvm::Type* type = node.results.empty() ? nullptr : emit_.TypeOf(node.result()->dtype());
   llvm::AllocaInst* result = type != nullptr ? emit_.NewVariable(type) : nullptr;
@@ -115,10 +115,10 @@ void FunctionEmitter::EmitHost(const ir::Node& node) {
     if (result != nullptr) emit_.CreateStore(value, result);
     emit_.CreateBr(done);
   };
-  for (const ir::Shortcut& shortcut : node.shortcuts) {
-    ShortcutEmitter emitter(emit_, operands, host_state_);
-    Value* value = emitter.Emit(shortcut, type);
-    if (shortcut.work > 0) Spend(emit_.getInt64(shortcut.work));
+  for (const ir::FastPath& fast_path : node.fast_paths) {
+    FastPathEmitter emitter(emit_, operands, host_state_);
+    Value* value = emitter.Emit(fast_path, type);
+    if (fast_path.work > 0) ConsumeFuel(emit_.getInt64(fast_path.work));
     finish(value);
     emit_.SetInsertPoint(emitter.declined());
   }

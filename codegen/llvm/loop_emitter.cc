@@ -24,7 +24,7 @@ bool Holds(const Node& loop, std::initializer_list<Op> ops) {
 }
 
 // Visits all but the code that runs after the last trip.
-void WalkTrips(const CountedLoop& counted, absl::FunctionRef<void(const Node*)> visit) {
+void WalkIterations(const CountedLoop& counted, absl::FunctionRef<void(const Node*)> visit) {
   std::ranges::for_each(counted.loop->regions[0]->nodes, visit);
   Walk(*counted.body(), visit);
 }
@@ -32,7 +32,7 @@ void WalkTrips(const CountedLoop& counted, absl::FunctionRef<void(const Node*)> 
 }  // namespace
 
 void FunctionEmitter::EmitLoop(Node& loop) {
-  const Node* share_mark = std::exchange(share_mark_, nullptr);
+  const Node* parallel_mark = std::exchange(parallel_mark_, nullptr);
   const Node* vector_mark = std::exchange(vector_mark_, nullptr);
   // One test before a loop of single elements saves one for each.
   const bool may_have_batch = may_have_batch_;
@@ -46,14 +46,15 @@ void FunctionEmitter::EmitLoop(Node& loop) {
   }
 
   const std::optional<CountedLoop> counted =
-      share_mark != nullptr || vector_mark != nullptr ? CountedLoop::Of(&loop) : std::nullopt;
-  if (!counted.has_value() || !VectorTrips::Suits(*counted, emit_.unit())) vector_mark = nullptr;
-  if (counted.has_value() && (share_mark != nullptr || vector_mark != nullptr)) {
+      parallel_mark != nullptr || vector_mark != nullptr ? CountedLoop::Of(&loop) : std::nullopt;
+  if (!counted.has_value() || !VectorLoop::Suits(*counted, emit_.unit())) vector_mark = nullptr;
+  if (counted.has_value() && (parallel_mark != nullptr || vector_mark != nullptr)) {
     // The head's values are about to be emitted twice.
     auto snapshots = std::exchange(snapshots_, {});
-    const Values last = share_mark != nullptr ? EmitShared(*counted, *share_mark, vector_mark)
-                                              : EmitTrips(*counted, vector_mark, emit_.getInt64(0),
-                                                          Get(vector_mark->operands[0]));
+    const Values last = parallel_mark != nullptr
+                            ? EmitParallelFor(*counted, *parallel_mark, vector_mark)
+                            : EmitIterations(*counted, vector_mark, emit_.getInt64(0),
+                                             Get(vector_mark->operands[0]));
     snapshots_ = std::move(snapshots);
     for (size_t i = 0; i < last.size(); ++i) values_[counted->parameters()[i]] = last[i];
     EmitHead(*counted);
@@ -75,43 +76,43 @@ void FunctionEmitter::EmitHead(const CountedLoop& counted) {
 }
 
 // The counters after so many trips, and the other parameters as they start.
-FunctionEmitter::Values FunctionEmitter::After(const CountedLoop& counted, Value* trips) {
+FunctionEmitter::Values FunctionEmitter::After(const CountedLoop& counted, Value* iterations) {
   Values values = Get(counted.loop->operands);
   for (size_t i = 0; i < values.size(); ++i) {
     if (counted.steps[i].has_value())
-      values[i] =
-          emit_.CreateAdd(values[i], emit_.CreateMul(trips, emit_.getInt64(*counted.steps[i])));
+      values[i] = emit_.CreateAdd(values[i],
+                                  emit_.CreateMul(iterations, emit_.getInt64(*counted.steps[i])));
   }
   return values;
 }
 
 // Returns the parameters at the end. Where the vectors give up, single trips run for a while.
-FunctionEmitter::Values FunctionEmitter::EmitTrips(const CountedLoop& counted,
-                                                   const Node* vector_mark, Value* begin,
-                                                   Value* end) {
+FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& counted,
+                                                        const Node* vector_mark, Value* begin,
+                                                        Value* end) {
   const auto outer = [this](const ir::Value* value) { return Get(value); };
-  std::optional<VectorTrips> vectors;
+  std::optional<VectorLoop> vectors;
   if (vector_mark != nullptr)
     vectors.emplace(emit_, counted, *vector_mark, outer, context_, budget_);
-  llvm::AllocaInst* trip = emit_.Variable(begin);
+  llvm::AllocaInst* iteration = emit_.Variable(begin);
   llvm::AllocaInst* next_try =
       emit_.Variable(vectors ? emit_.CreateSelect(vectors->MayRun(), begin, end) : end);
   llvm::SmallVector<llvm::AllocaInst*> carried;
   for (Value* first : Get(counted.loop->operands)) carried.push_back(emit_.Variable(first));
-  const auto parameters_at = [&](Value* trips) {
-    Values values = After(counted, trips);
+  const auto parameters_at = [&](Value* iterations) {
+    Values values = After(counted, iterations);
     for (size_t i = 0; i < values.size(); ++i) {
       if (!counted.steps[i].has_value()) values[i] = emit_.Read(carried[i]);
     }
     return values;
   };
-  const auto carry = [&](llvm::ArrayRef<Value*> values, Value* trips) {
+  const auto carry = [&](llvm::ArrayRef<Value*> values, Value* iterations) {
     for (size_t i = 0; i < values.size(); ++i) {
       if (!counted.steps[i].has_value()) emit_.CreateStore(values[i], carried[i]);
     }
-    emit_.CreateStore(emit_.CreateAdd(emit_.Read(trip), trips), trip);
+    emit_.CreateStore(emit_.CreateAdd(emit_.Read(iteration), iterations), iteration);
   };
-  const auto left = [&] { return emit_.CreateSub(end, emit_.Read(trip)); };
+  const auto left = [&] { return emit_.CreateSub(end, emit_.Read(iteration)); };
 
   llvm::BasicBlock* next = NewLabel(*counted.loop, counted.parameters());
   llvm::BasicBlock* head = emit_.NewBlock();
@@ -124,28 +125,29 @@ FunctionEmitter::Values FunctionEmitter::EmitTrips(const CountedLoop& counted,
   emit_.CreateBr(head);
 
   emit_.SetInsertPoint(head);
-  const Values parameters = parameters_at(emit_.Read(trip));
+  const Values parameters = parameters_at(emit_.Read(iteration));
   for (size_t i = 0; i < parameters.size(); ++i) values_[counted.parameters()[i]] = parameters[i];
   if (counted.poll != nullptr) EmitPoll(*counted.poll);
-  emit_.GoOnIf(emit_.CreateICmpSLT(emit_.Read(trip), end), done);
+  emit_.GoOnIf(emit_.CreateICmpSLT(emit_.Read(iteration), end), done);
   if (vectors.has_value()) {
     const auto has_enough = [&] {
-      return emit_.CreateICmpSGE(left(), emit_.getInt64(vectors->least_trips()));
+      return emit_.CreateICmpSGE(left(), emit_.getInt64(vectors->least_iterations()));
     };
-    emit_.GoOnIf(
-        emit_.CreateAnd(emit_.CreateICmpSGE(emit_.Read(trip), emit_.Read(next_try)), has_enough()),
-        single);
+    emit_.GoOnIf(emit_.CreateAnd(emit_.CreateICmpSGE(emit_.Read(iteration), emit_.Read(next_try)),
+                                 has_enough()),
+                 single);
     llvm::BasicBlock* again = emit_.NewBlock();
     llvm::BasicBlock* give_up = emit_.NewBlock();
     emit_.CreateBr(again);
     emit_.SetInsertPoint(again);
     Value* count = vectors->CountFor(left());
-    carry(vectors->Emit(parameters_at(emit_.Read(trip)), count, give_up), count);
+    carry(vectors->Emit(parameters_at(emit_.Read(iteration)), count, give_up), count);
     if (counted.poll != nullptr)
-      emit_.GoOnIf(emit_.CreateIsNotNeg(Spend(emit_.getInt64(runtime::kWorkOfTrip))), head);
+      emit_.GoOnIf(emit_.CreateIsNotNeg(ConsumeFuel(emit_.getInt64(runtime::kWorkOfIteration))),
+                   head);
     emit_.CreateCondBr(has_enough(), again, head);
     emit_.SetInsertPoint(give_up);
-    emit_.CreateStore(emit_.CreateAdd(emit_.Read(trip), emit_.getInt64(vectors->lanes())),
+    emit_.CreateStore(emit_.CreateAdd(emit_.Read(iteration), emit_.getInt64(vectors->lanes())),
                       next_try);
     emit_.CreateBr(head);
   } else {
@@ -163,15 +165,16 @@ llvm::Function* FunctionEmitter::EmitLoopFunction(const CountedLoop& counted,
                                                   absl::Span<ir::Value* const> captured) {
   llvm::Function* function = Begin(NameAt("loop", *counted.loop), 3, *counted.loop->regions[0]);
   LoadSlots(captured, function->getArg(1));
-  Spend(function->getArg(5));
+  ConsumeFuel(function->getArg(5));
   may_have_batch_ = Holds(*counted.loop, {Op::kLaunch});
-  EmitTrips(counted, vector_mark, function->getArg(3), function->getArg(4));
+  EmitIterations(counted, vector_mark, function->getArg(3), function->getArg(4));
   Return(emit_.getInt64(runtime::kNoExit));
   return function;
 }
 
-FunctionEmitter::Values FunctionEmitter::EmitShared(const CountedLoop& counted, const Node& mark,
-                                                    const Node* vector_mark) {
+FunctionEmitter::Values FunctionEmitter::EmitParallelFor(const CountedLoop& counted,
+                                                         const Node& mark,
+                                                         const Node* vector_mark) {
   std::vector<ir::Value*> captured;
   absl::flat_hash_set<const ir::Value*> seen;
   const auto capture = [&](ir::Value* value) {
@@ -181,7 +184,7 @@ FunctionEmitter::Values FunctionEmitter::EmitShared(const CountedLoop& counted, 
   size_t output_count = 0;
   std::ranges::for_each(counted.loop->operands, capture);
   if (vector_mark != nullptr) capture(vector_mark->operands[1]);
-  WalkTrips(counted, [&](const Node* node) {
+  WalkIterations(counted, [&](const Node* node) {
     std::ranges::for_each(node->operands, capture);
     if (node->exit == nullptr) return;
     std::ranges::for_each(node->exit->snapshot->values, capture);
@@ -191,7 +194,7 @@ FunctionEmitter::Values FunctionEmitter::EmitShared(const CountedLoop& counted, 
                              .EmitLoopFunction(counted, vector_mark, captured);
 
   const int granule =
-      vector_mark != nullptr ? VectorTrips::LanesFor(counted, *vector_mark, emit_.unit()) : 1;
+      vector_mark != nullptr ? VectorLoop::LanesFor(counted, *vector_mark, emit_.unit()) : 1;
   Values description = {emit_.getInt64(granule), emit_.getInt64(output_count)};
   description.append(Get(mark.operands));
   Value* slots = emit_.NewVariable(llvm::ArrayType::get(emit_.getInt64Ty(), SlotCount(captured)));

@@ -13,7 +13,7 @@ using ir::Spread;
 using llvm::Value;
 
 // With an inner loop, even a vector that is mostly empty beats single trips.
-constexpr int kLeastTripsOfNest = 3;
+constexpr int kLeastIterationsOfNest = 3;
 // An inner loop cannot poll, so the trips are given up when a poll is this overdue.
 constexpr int64_t kMostOverdue = 40 * runtime::kWorkBetweenPolls;
 // With terms and a sum this small, nothing wraps.
@@ -27,10 +27,10 @@ bool Foresees(const Node& node) {
 }  // namespace
 
 // Narrower vectors have no masks to speak of, and lowering may have folded an index out of shape.
-bool VectorTrips::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
+bool VectorLoop::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
   const ir::LaneAnalysis analysis(counted);
   bool suits = unit.bits >= 256;
-  counted.WalkTrip([&](const Node* node) {
+  counted.WalkIteration([&](const Node* node) {
     if ((node->op != Op::kStore && node->op != Op::kLoad) || node->attributes.empty()) return;
     suits &= analysis.Of(node->operands[0]) ==
              (node->attributes[0] == ir::VectorPlan::kWatched ? Spread::kUniform : Spread::kLinear);
@@ -38,10 +38,10 @@ bool VectorTrips::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
   return suits;
 }
 
-int VectorTrips::LanesFor(const ir::CountedLoop& counted, const Node& mark, VectorUnit unit) {
+int VectorLoop::LanesFor(const ir::CountedLoop& counted, const Node& mark, VectorUnit unit) {
   const ir::LaneAnalysis analysis(counted);
   int widest = 4;
-  counted.WalkTrip([&](const Node* node) {
+  counted.WalkIteration([&](const Node* node) {
     for (const ir::Value* result : node->results) {
       // A counter's checks are made on whole vectors, but do not go on to other values.
       const bool is_index = node->op == Op::kCast && IsInteger(result->dtype()) &&
@@ -53,8 +53,8 @@ int VectorTrips::LanesFor(const ir::CountedLoop& counted, const Node& mark, Vect
   return unit.bits / 8 / widest * static_cast<int>(ir::VectorPlan::Of(mark).vectors);
 }
 
-VectorTrips::VectorTrips(Emitter& emit, const ir::CountedLoop& counted, const Node& mark,
-                         Lookup outer, Value* context, llvm::AllocaInst* budget)
+VectorLoop::VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const Node& mark,
+                       Lookup outer, Value* context, llvm::AllocaInst* budget)
     : emit_(emit),
       counted_(counted),
       mark_(mark),
@@ -64,15 +64,17 @@ VectorTrips::VectorTrips(Emitter& emit, const ir::CountedLoop& counted, const No
       budget_(budget),
       lanes_(LanesFor(counted, mark, emit.unit())),
       analysis_(counted) {
-  counted.WalkTrip([this](const Node* node) {
+  counted.WalkIteration([this](const Node* node) {
     has_inner_loop_ |= node->op == Op::kContinue && node != counted_.next;
     foresees_errors_ |= Foresees(*node);
   });
 }
 
-int VectorTrips::least_trips() const { return has_inner_loop_ ? kLeastTripsOfNest : lanes_; }
+int VectorLoop::least_iterations() const {
+  return has_inner_loop_ ? kLeastIterationsOfNest : lanes_;
+}
 
-Value* VectorTrips::MayRun() {
+Value* VectorLoop::MayRun() {
   Value* is_independent = outer_(mark_.operands[1]);
   if (plan_.stores_at_once == 0 && !foresees_errors_) return is_independent;
   return emit_.CreateAnd(
@@ -80,17 +82,17 @@ Value* VectorTrips::MayRun() {
       emit_.CreateIsNull(emit_.CallImport("sf.stopping_errors", emit_.getInt64Ty(), {context_})));
 }
 
-Value* VectorTrips::CountFor(Value* trips_left) {
+Value* VectorLoop::CountFor(Value* iterations_left) {
   Value* all = emit_.getInt64(lanes_);
-  return has_inner_loop_ ? emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, trips_left, all)
+  return has_inner_loop_ ? emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, iterations_left, all)
                          : all;
 }
 
-VectorTrips::Lanes VectorTrips::Get(const ir::Value* value) {
+VectorLoop::Lanes VectorLoop::Get(const ir::Value* value) {
   return counted_.Defines(value) ? values_.at(value) : Lanes{outer_(value)};
 }
 
-Value* VectorTrips::Widen(Lanes lanes) {
+Value* VectorLoop::Widen(Lanes lanes) {
   if (lanes.value->getType()->isVectorTy()) return lanes.value;
   Value* first = emit_.Splat(lanes.value, lanes_);
   if (lanes.step == nullptr) return first;
@@ -100,18 +102,18 @@ Value* VectorTrips::Widen(Lanes lanes) {
                                                : emit_.CreateAdd(first, offsets);
 }
 
-Value* VectorTrips::Masked(Value* condition, Value* mask) {
+Value* VectorLoop::Masked(Value* condition, Value* mask) {
   return mask == nullptr || !condition->getType()->isVectorTy()
              ? condition
              : emit_.CreateLogicalAnd(mask, condition);
 }
 
-Value* VectorTrips::Any(Value* condition) {
+Value* VectorLoop::Any(Value* condition) {
   return condition->getType()->isVectorTy() ? emit_.CreateIsNotNull(emit_.LaneBits(condition))
                                             : condition;
 }
 
-void VectorTrips::ForEachLane(Value* mask, llvm::function_ref<void(Value*)> body) {
+void VectorLoop::ForEachLane(Value* mask, llvm::function_ref<void(Value*)> body) {
   llvm::AllocaInst* rest =
       emit_.Variable(emit_.LaneBits(mask != nullptr ? mask : Widen({emit_.getTrue()})));
   emit_.While([&] { return emit_.CreateIsNotNull(emit_.Read(rest)); },
@@ -123,13 +125,13 @@ void VectorTrips::ForEachLane(Value* mask, llvm::function_ref<void(Value*)> body
               });
 }
 
-void VectorTrips::GiveUpIf(Value* condition, Value* mask) {
+void VectorLoop::GiveUpIf(Value* condition, Value* mask) {
   llvm::BasicBlock* next = emit_.NewBlock();
   emit_.BranchRarely(Any(Masked(condition, mask)), give_up_, next);
   emit_.SetInsertPoint(next);
 }
 
-VectorTrips::Lanes VectorTrips::EmitLinear(const Node& node, Value* mask) {
+VectorLoop::Lanes VectorLoop::EmitLinear(const Node& node, Value* mask) {
   if (const ir::Value* index = WrappedIndex(node)) {
     GiveUpIf(Get(node.operands[0]).value, mask);
     return Get(index);
@@ -153,7 +155,7 @@ VectorTrips::Lanes VectorTrips::EmitLinear(const Node& node, Value* mask) {
   return {EmitPure(emit_, node, {first.value, last.value}), step};
 }
 
-VectorTrips::Lanes VectorTrips::EmitValue(const Node& node, Value* mask) {
+VectorLoop::Lanes VectorLoop::EmitValue(const Node& node, Value* mask) {
   const Spread spread = analysis_.Of(node.result());
   if (spread == Spread::kLinear) return EmitLinear(node, mask);
   llvm::SmallVector<Value*> operands;
@@ -175,7 +177,7 @@ VectorTrips::Lanes VectorTrips::EmitValue(const Node& node, Value* mask) {
   return {emit_.Read(results)};
 }
 
-void VectorTrips::EmitReport(const Node& node, Value* mask) {
+void VectorLoop::EmitReport(const Node& node, Value* mask) {
   if (Foresees(node)) return;
   Value* is_due = Get(node.operands.back()).value;
   if (node.op == Op::kReportResult)
@@ -183,12 +185,12 @@ void VectorTrips::EmitReport(const Node& node, Value* mask) {
         EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool, is_due));
   if (plan_.stores_at_once == 0) return GiveUpIf(is_due, mask);
   // No error stops the region, or the vectors would not be running.
-  const auto spend = [&](Value* work) {
+  const auto consume_fuel = [&](Value* work) {
     emit_.CreateStore(emit_.CreateSub(emit_.Read(budget_), work), budget_);
   };
   const auto note = [&](Value* lane) {
     if (node.op == Op::kReportIf) {
-      spend(emit_.CallImport(
+      consume_fuel(emit_.CallImport(
           "sf.note_errors", emit_.getInt64Ty(),
           {context_, emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])}));
       return;
@@ -196,13 +198,13 @@ void VectorTrips::EmitReport(const Node& node, Value* mask) {
     llvm::SmallVector<Value*> scalars;
     for (const ir::Value* operand : node.operands)
       scalars.push_back(emit_.CreateExtractElement(Vector(operand), lane));
-    spend(NoteResult(emit_, context_, node, scalars));
+    consume_fuel(NoteResult(emit_, context_, node, scalars));
   };
   is_due = Masked(Widen({is_due}), mask);
   emit_.If(Any(is_due), [&] { ForEachLane(is_due, note); }, /*rarely=*/true);
 }
 
-VectorTrips::Label& VectorTrips::NewLabel(const Node& node, const ir::Values& values) {
+VectorLoop::Label& VectorLoop::NewLabel(const Node& node, const ir::Values& values) {
   Label& label = labels_[&node];
   for (const ir::Value* value : values) {
     llvm::Type* type = TypeOf(emit_, value);
@@ -217,7 +219,7 @@ VectorTrips::Label& VectorTrips::NewLabel(const Node& node, const ir::Values& va
   return label;
 }
 
-void VectorTrips::Arrive(const Node& target, const ir::Values& operands, Value* mask) {
+void VectorLoop::Arrive(const Node& target, const ir::Values& operands, Value* mask) {
   const Label& label = labels_.at(&target);
   for (size_t i = 0; i < operands.size(); ++i) {
     llvm::AllocaInst* variable = label.variables[i];
@@ -233,11 +235,11 @@ void VectorTrips::Arrive(const Node& target, const ir::Values& operands, Value* 
       label.arrived);
 }
 
-void VectorTrips::Receive(const Label& label, const ir::Values& values) {
+void VectorLoop::Receive(const Label& label, const ir::Values& values) {
   for (size_t i = 0; i < values.size(); ++i) values_[values[i]] = {emit_.Read(label.variables[i])};
 }
 
-void VectorTrips::EmitBlock(const Node& node, Scope& scope) {
+void VectorLoop::EmitBlock(const Node& node, Scope& scope) {
   const Label& label = NewLabel(node, node.results);
   llvm::BasicBlock* after = label.block != nullptr ? label.block : emit_.NewBlock();
   EmitNodes(*node.regions[0], {scope.mask, label.block != nullptr ? scope.end : after});
@@ -248,7 +250,7 @@ void VectorTrips::EmitBlock(const Node& node, Scope& scope) {
   emit_.GoOnIf(Any(scope.mask), scope.end);
 }
 
-void VectorTrips::EmitLoop(const Node& node, Scope scope) {
+void VectorLoop::EmitLoop(const Node& node, Scope scope) {
   const Label& label = NewLabel(node, node.regions[0]->parameters);
   Arrive(node, node.operands, scope.mask);
   llvm::BasicBlock* head = label.block != nullptr ? label.block : emit_.NewBlock();
@@ -263,7 +265,7 @@ void VectorTrips::EmitLoop(const Node& node, Scope scope) {
   EmitNodes(*node.regions[0], scope);
 }
 
-void VectorTrips::EmitIf(const Node& node, Scope scope) {
+void VectorLoop::EmitIf(const Node& node, Scope scope) {
   if (&node == counted_.test) return EmitNodes(*node.regions[0], scope);
   Value* condition = Get(node.operands[0]).value;
   const std::array conditions = {condition, emit_.CreateNot(condition)};
@@ -296,7 +298,7 @@ void VectorTrips::EmitIf(const Node& node, Scope scope) {
   }
 }
 
-void VectorTrips::EmitJump(const Node& node, Scope scope) {
+void VectorLoop::EmitJump(const Node& node, Scope scope) {
   const auto label = labels_.find(node.target);
   if (label == labels_.end()) {
     emit_.CreateBr(give_up_);
@@ -306,7 +308,7 @@ void VectorTrips::EmitJump(const Node& node, Scope scope) {
   emit_.CreateBr(label->second.block != nullptr ? label->second.block : scope.end);
 }
 
-void VectorTrips::EmitNodes(const ir::Region& region, Scope scope) {
+void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
   for (const Node* node : region.nodes) {
     switch (node->op) {
       case Op::kCheck:
@@ -319,13 +321,13 @@ void VectorTrips::EmitNodes(const ir::Region& region, Scope scope) {
       case Op::kPoll: {
         if (node == counted_.poll) break;
         Value* rest = emit_.CreateSub(emit_.Read(budget_),
-                                      emit_.getInt64(runtime::kWorkOfTrip * plan_.vectors));
+                                      emit_.getInt64(runtime::kWorkOfIteration * plan_.vectors));
         emit_.CreateStore(rest, budget_);
         if (plan_.stores_at_once == 0)
           GiveUpIf(emit_.CreateICmpSLT(rest, emit_.getInt64(-kMostOverdue)), nullptr);
         break;
       }
-      case Op::kSpend:
+      case Op::kConsumeFuel:
       case Op::kRelease:  // Only on a way out.
       case Op::kRetain:
         break;
@@ -352,7 +354,7 @@ void VectorTrips::EmitNodes(const ir::Region& region, Scope scope) {
   }
 }
 
-Value* VectorTrips::AddUp(Value* sum, Value* terms) {
+Value* VectorLoop::AddUp(Value* sum, Value* terms) {
   if (sum->getType()->isIntegerTy()) {
     const auto exceeds = [&](Value* value, int64_t limit) {
       const auto constant = [&](uint64_t number) {
@@ -377,8 +379,8 @@ Value* VectorTrips::AddUp(Value* sum, Value* terms) {
   return sum;
 }
 
-llvm::SmallVector<Value*> VectorTrips::Emit(llvm::ArrayRef<Value*> parameters, Value* count,
-                                            llvm::BasicBlock* give_up) {
+llvm::SmallVector<Value*> VectorLoop::Emit(llvm::ArrayRef<Value*> parameters, Value* count,
+                                           llvm::BasicBlock* give_up) {
   give_up_ = give_up;
   // Each lane adds its term to nothing.
   const auto nothing = [&](size_t i) {

@@ -11,7 +11,7 @@
 
 namespace stillframe::codegen {
 
-class VectorTrips {
+class VectorLoop {
  public:
   using Value = llvm::Value;
   using Lookup = llvm::function_ref<Value*(const ir::Value*)>;
@@ -20,13 +20,13 @@ class VectorTrips {
   static int LanesFor(const ir::CountedLoop& counted, const ir::Node& mark, VectorUnit unit);
 
   // `outer` has the values from before the loop.
-  VectorTrips(Emitter& emit, const ir::CountedLoop& counted, const ir::Node& mark, Lookup outer,
-              Value* context, llvm::AllocaInst* budget);
+  VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const ir::Node& mark, Lookup outer,
+             Value* context, llvm::AllocaInst* budget);
 
   int lanes() const { return lanes_; }
-  int least_trips() const;
+  int least_iterations() const;
   Value* MayRun();
-  Value* CountFor(Value* trips_left);
+  Value* CountFor(Value* iterations_left);
   // Takes the parameters of the first of the trips. Returns those after the last, but for the
   // counters.
   llvm::SmallVector<Value*> Emit(llvm::ArrayRef<Value*> parameters, Value* count,

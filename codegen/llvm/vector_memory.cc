@@ -1,4 +1,4 @@
-// The loads and stores of `VectorTrips`. A lane that is masked off touches no memory.
+// The loads and stores of `VectorLoop`. A lane that is masked off touches no memory.
 #include "codegen/llvm/vector_loop.h"
 
 namespace stillframe::codegen {
@@ -20,7 +20,7 @@ bool IsWatched(const ir::Node& node) {
 
 }  // namespace
 
-Value* VectorTrips::Load(DType dtype, Lanes address, Value* mask) {
+Value* VectorLoop::Load(DType dtype, Lanes address, Value* mask) {
   llvm::Type* type = VectorOf(emit_.MemoryTypeOf(dtype));
   Value* loaded = llvm::Constant::getNullValue(type);
   const int direction = DirectionOf(address.step, SizeOf(dtype));
@@ -50,7 +50,7 @@ Value* VectorTrips::Load(DType dtype, Lanes address, Value* mask) {
   return emit_.FromMemory(loaded, dtype);
 }
 
-void VectorTrips::Store(Value* vector, Lanes address, Value* mask) {
+void VectorLoop::Store(Value* vector, Lanes address, Value* mask) {
   vector = emit_.ToMemory(vector);
   if (mask == nullptr) mask = Widen({emit_.getTrue()});
   const int64_t item_size = vector->getType()->getScalarSizeInBits() / 8;
@@ -67,11 +67,11 @@ void VectorTrips::Store(Value* vector, Lanes address, Value* mask) {
   }
 }
 
-void VectorTrips::MakeCells() {
+void VectorLoop::MakeCells() {
   const auto zero = [&](llvm::Type* type) {
     return emit_.Variable(llvm::Constant::getNullValue(type));
   };
-  counted_.WalkTrip([&](const ir::Node* node) {
+  counted_.WalkIteration([&](const ir::Node* node) {
     if (IsWatched(*node)) watched_.emplace_back(node, zero(emit_.getPtrTy()));
     if (node->op != ir::Op::kStore || node->attributes.empty() ||
         cells_.contains(node->attributes[0]))
@@ -84,7 +84,7 @@ void VectorTrips::MakeCells() {
   });
 }
 
-void VectorTrips::EmitAccess(const ir::Node& node, Value* mask) {
+void VectorLoop::EmitAccess(const ir::Node& node, Value* mask) {
   const Lanes address = Get(node.operands[0]);
   for (const auto& [load, variable] : watched_) {
     if (load == &node) emit_.CreateStore(address.value, variable);
@@ -111,7 +111,7 @@ void VectorTrips::EmitAccess(const ir::Node& node, Value* mask) {
   if (llvm::isa<llvm::Constant>(address.step)) cell->constant_step = address.step;
 }
 
-void VectorTrips::WriteCells() {
+void VectorLoop::WriteCells() {
   const auto address_of = [&](const Cell& cell) {
     return Lanes{emit_.Read(cell.address),
                  cell.constant_step != nullptr ? cell.constant_step : emit_.Read(cell.step)};

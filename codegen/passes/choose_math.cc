@@ -15,7 +15,7 @@ void ChooseMath(Graph& graph) {
   if (graph.is_for_npu || !graph.has_host_loops) return ApproximateMath(graph.body()->nodes);
   // The host has one loop for all powers.
   Walk(*graph.body(), [&](Node* node) {
-    if (node->UsesHostLoop() && graph.IsRelaxed(node->location)) node->attributes = {kApproximate};
+    if (node->UsesHostLoop() && graph.IsFastMath(node->location)) node->attributes = {kApproximate};
     if (!node->UsesHostLoop() || IsUfunc(node->op)) return;
     const double exponent = node->op == Op::kCube ? 3 : 4;
     node->op = Op::kPower;

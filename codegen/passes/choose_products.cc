@@ -17,7 +17,7 @@ bool IsRealDot(const Node& sum) {
 
 void ChooseProducts(Graph& graph) {
   Walk(*graph.body(), [&](Node* node) {
-    if (graph.is_for_npu || graph.IsRelaxed(node->location)) {
+    if (graph.is_for_npu || graph.IsFastMath(node->location)) {
       node->dot = runtime::DotKind::kNone;
       node->sum_order = runtime::SumOrder::kAny;
     }

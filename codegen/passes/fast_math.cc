@@ -13,9 +13,9 @@ bool IsPlainFloat(const Value* value) {
   return value->dtype() == DType::kFloat32 || value->dtype() == DType::kFloat64;
 }
 
-class Relaxer {
+class FastMathRewriter {
  public:
-  explicit Relaxer(Graph& graph) : builder_(&graph) {
+  explicit FastMathRewriter(Graph& graph) : builder_(&graph) {
     Walk(*graph.body(), [this](const Node* node) {
       if (node->op != Op::kReportResult)
         ForEachUse(*node, [this](const Value* value) { ++uses_[value]; });
@@ -24,11 +24,11 @@ class Relaxer {
 
   void Visit(Region& region, const Region* loop) {
     for (Node* node : std::exchange(region.nodes, {})) {
-      const bool is_relaxed = builder_.graph().IsRelaxed(node->location);
-      if (is_relaxed && node->op == Op::kReportResult) continue;
+      const bool is_fast_math = builder_.graph().IsFastMath(node->location);
+      if (is_fast_math && node->op == Op::kReportResult) continue;
       builder_.SetRegion(&region);
       builder_.SetLocation(node->location);
-      if (is_relaxed && node->results.size() == 1 && IsPlainFloat(node->result()))
+      if (is_fast_math && node->results.size() == 1 && IsPlainFloat(node->result()))
         Rewrite(*node, loop);
       region.Append(node);
       for (Region* inner : node->regions) Visit(*inner, node->op == Op::kLoop ? inner : loop);
@@ -74,7 +74,7 @@ class Relaxer {
     for (const int side : {1, 0}) {
       const Node* product = sum.operands[side]->node;
       if (product == nullptr || product->op != Op::kMultiply || !product->IsMap() ||
-          !builder_.graph().IsRelaxed(product->location) || uses_[product->result()] != 1 ||
+          !builder_.graph().IsFastMath(product->location) || uses_[product->result()] != 1 ||
           product->exit->snapshot != sum.exit->snapshot)
         continue;
       Values operands = {product->operands[0], product->operands[1], sum.operands[1 - side]};
@@ -93,6 +93,6 @@ class Relaxer {
 
 }  // namespace
 
-void RelaxArithmetic(Graph& graph) { Relaxer(graph).Visit(*graph.body(), nullptr); }
+void ApplyFastMath(Graph& graph) { FastMathRewriter(graph).Visit(*graph.body(), nullptr); }
 
 }  // namespace stillframe::ir

@@ -5,6 +5,6 @@
 
 namespace stillframe::ir {
 
-void RelaxArithmetic(Graph& graph);
+void ApplyFastMath(Graph& graph);
 
 }  // namespace stillframe::ir

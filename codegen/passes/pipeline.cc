@@ -51,14 +51,14 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, PassObserver obse
   // Before the loops are planned, which can then run the elements of several trips in lanes.
   if (graph.is_hot) run("unrolling", UnrollSmallArrays);
   run("sharing", [](Graph& unrolled) {
-    ShareRepeatedWork(unrolled);
+    EliminateCommonSubexpressions(unrolled);
     RemoveDeadCode(unrolled);
   });
-  if (graph.is_hot) run("work hoisting", HoistRepeatedWork);
+  if (graph.is_hot) run("work hoisting", HoistLoopInvariants);
   run("products", ExpandProducts);
   if (!graph.is_for_npu) run("short reductions", ExpandShortReductions);
   if (std::ranges::any_of(graph.locations, &SourceLocation::fastmath))
-    run("relaxing", RelaxArithmetic);
+    run("relaxing", ApplyFastMath);
   run("choosing maths", ChooseMath);
   run("check hoisting", HoistChecks);
   // The NPU runs the trips of a loop one by one.

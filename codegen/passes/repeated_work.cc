@@ -14,17 +14,17 @@ namespace {
 using ValueSet = absl::flat_hash_set<const Value*>;
 
 // What costs less is better computed again inside its user's kernel.
-constexpr int kLeastSharedCost = 25;
+constexpr int kLeastExpensiveCost = 25;
 
-bool IsDear(const Node& node) {
+bool IsExpensive(const Node& node) {
   return node.op == Op::kReduce || node.op == Op::kMatmul || node.op == Op::kCallCoreLoop ||
-         (node.IsMap() && Info(node.op).cost >= kLeastSharedCost);
+         (node.IsMap() && Info(node.op).cost >= kLeastExpensiveCost);
 }
 
 // Another library's loop may have effects.
 bool ComputesFromOperands(const Node& node) {
   if (node.op == Op::kCallLoop) return node.attributes[1] == 0;
-  return IsDear(node) || Info(node.op).op_class <= OpClass::kPure;
+  return IsExpensive(node) || Info(node.op).op_class <= OpClass::kPure;
 }
 
 ValueSet WrittenRoots(const Graph& graph) {
@@ -42,9 +42,10 @@ bool AlwaysFollows(const Node& later, const Node& earlier) {
          });
 }
 
-class Sharer {
+class CommonSubexpressions {
  public:
-  explicit Sharer(Graph& graph) : graph_(graph), aliases_(graph), written_(WrittenRoots(graph)) {
+  explicit CommonSubexpressions(Graph& graph)
+      : graph_(graph), aliases_(graph), written_(WrittenRoots(graph)) {
     Walk(*graph.body(), [this](const Node* node) {
       // BLAS has another routine for a matrix times its own transpose, so the two stay apart.
       if (node->op == Op::kMatmul && node->dot != runtime::DotKind::kNone &&
@@ -92,16 +93,19 @@ class Sharer {
   void Number(Node& node) {
     Value* result = node.result();
     if (!NeverChanges(RootOf(result))) return;
-    Key key = {static_cast<int64_t>(node.op),           static_cast<int64_t>(node.dot),
-               static_cast<int64_t>(node.sum_order),    node.is_quiet ? 1 : 0,
-               graph_.IsRelaxed(node.location) ? 1 : 0, std::ssize(node.attributes)};
+    Key key = {static_cast<int64_t>(node.op),
+               static_cast<int64_t>(node.dot),
+               static_cast<int64_t>(node.sum_order),
+               node.is_quiet ? 1 : 0,
+               graph_.IsFastMath(node.location) ? 1 : 0,
+               std::ssize(node.attributes)};
     key.insert(key.end(), node.attributes.begin(), node.attributes.end());
     for (const Value* operand : node.operands) Describe(operand, key);
     for (const Node* earlier : nodes_[key]) {
       if (earlier->result()->type != result->type || !DominatesEnd(*earlier, node.parent)) continue;
       if (WarnsElsewhere(node, *earlier) && !AlwaysFollows(node, *earlier)) continue;
       twins_[result] = earlier->result();
-      if (IsDear(node)) Share(node, earlier->result());
+      if (IsExpensive(node)) ReplaceWithEarlier(node, earlier->result());
       return;
     }
     nodes_[key].push_back(&node);
@@ -129,7 +133,7 @@ class Sharer {
     }
   }
 
-  void Share(Node& node, Value* earlier) {
+  void ReplaceWithEarlier(Node& node, Value* earlier) {
     if (earlier->is_array() && shown_.contains(node.result())) return;
     if (!factors_.contains(node.result())) replacements_[node.result()] = earlier;
     MoveWarnings(node);
@@ -170,7 +174,7 @@ class WorkHoister {
       if (!IsInvariant(*node)) continue;
       invariant_.insert(node);
       if (node->op == Op::kCheck) checks.push_back(node);
-      if (!IsDear(*node)) continue;
+      if (!IsExpensive(*node)) continue;
       for (const Node* check : std::exchange(checks, {})) Take(*check);
       Take(*node);
     }
@@ -210,7 +214,7 @@ class WorkHoister {
   Snapshot* SnapshotOnEntry() {
     const Snapshot& at_head = *counted_.poll->exit->snapshot;
     Snapshot* snapshot = graph_.NewSnapshot(at_head.values);
-    snapshot->model = at_head.id;
+    snapshot->original = at_head.id;
     for (size_t i = 0; i < counted_.parameters().size(); ++i)
       std::ranges::replace(snapshot->values, counted_.parameters()[i], counted_.loop->operands[i]);
     return snapshot;
@@ -219,14 +223,14 @@ class WorkHoister {
   void Move() {
     Preheader before(graph_, counted_);
     Builder& builder = before.builder;
-    if (before.trips() == nullptr) return;
+    if (before.iterations() == nullptr) return;
     Snapshot* snapshot = SnapshotOnEntry();
-    const auto exit_like = [&](const Exit& model, ExitKind kind, const std::string& reason) {
-      Exit* exit = graph_.NewExit(kind, reason, snapshot, model.location);
-      exit->model = model.model >= 0 ? model.model : model.id;
+    const auto exit_like = [&](const Exit& original, ExitKind kind, const std::string& reason) {
+      Exit* exit = graph_.NewExit(kind, reason, snapshot, original.location);
+      exit->original = original.original >= 0 ? original.original : original.id;
       return exit;
     };
-    builder.Check(builder.Less(builder.Int(0), before.trips()),
+    builder.Check(builder.Less(builder.Int(0), before.iterations()),
                   exit_like(*counted_.poll->exit, ExitKind::kSpeculation, "a loop has no trip"));
     std::vector<Node*> kept;
     for (Node* node : counted_.body()->nodes) {
@@ -252,9 +256,11 @@ class WorkHoister {
 
 }  // namespace
 
-void ShareRepeatedWork(Graph& graph) { Sharer(graph).Visit(*graph.body()); }
+void EliminateCommonSubexpressions(Graph& graph) {
+  CommonSubexpressions(graph).Visit(*graph.body());
+}
 
-void HoistRepeatedWork(Graph& graph) {
+void HoistLoopInvariants(Graph& graph) {
   const Aliases aliases(graph);
   const ValueSet written = WrittenRoots(graph);
   std::vector<Node*> loops;

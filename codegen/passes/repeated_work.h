@@ -7,10 +7,10 @@
 namespace stillframe::ir {
 
 // A result stands in for a later one, if nothing can tell the two apart.
-void ShareRepeatedWork(Graph& graph);
+void EliminateCommonSubexpressions(Graph& graph);
 
 // What each trip of a counted loop would compute alike is computed before it, with the checks that
 // it rests on. It speculates that there is a trip.
-void HoistRepeatedWork(Graph& graph);
+void HoistLoopInvariants(Graph& graph);
 
 }  // namespace stillframe::ir

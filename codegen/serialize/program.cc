@@ -5,7 +5,7 @@
 #include "codegen/serialize/written.h"
 #include "runtime/status.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 constexpr int kDeepestGraph = 256;
@@ -61,4 +61,4 @@ std::unique_ptr<ir::Graph> Program::AsRegion(bool speculates, bool is_trusted) c
   return graph;
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

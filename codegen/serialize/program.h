@@ -9,7 +9,7 @@
 #include "codegen/ir/builder.h"
 #include "runtime/package/json.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 using runtime::Json;
 
@@ -64,4 +64,4 @@ class Program {
   Json document_;
 };
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

@@ -6,7 +6,7 @@
 #include "codegen/transforms/autodiff/activity.h"
 #include "runtime/math/functions.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 struct MathFunction {
@@ -162,4 +162,4 @@ Value* Reader::ReadMatmul(const Json& node, const Values& operands) {
   return product;
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

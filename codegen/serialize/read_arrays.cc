@@ -4,7 +4,7 @@
 
 #include "codegen/serialize/reader.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 constexpr const char* kOutside = "a view leaves its array";
@@ -225,4 +225,4 @@ Value* Reader::ReadAssign(const Json& /*node*/, const Values& operands) {
   return nullptr;
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

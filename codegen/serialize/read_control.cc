@@ -5,7 +5,7 @@
 #include "codegen/ir/editing.h"
 #include "codegen/serialize/reader.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 Value* ConditionOf(const Values& operands) {
@@ -134,7 +134,7 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
                   may_be_wrong ? ir::ExitKind::kSpeculation : ir::ExitKind::kError));
   } else if (op == "work") {
     RequireOperands(operands, 0, 1);
-    builder_.Append(Op::kSpend, operands);
+    builder_.Append(Op::kConsumeFuel, operands);
   } else if (op == "poll") {
     ir::Node* poll = builder_.Append(Op::kPoll, {});
     poll->exit = NewExit("it is interrupted");
@@ -162,4 +162,4 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
   return op == "loop" || op == "if" || op == "fail" || op == "break" || op == "continue";
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

@@ -3,7 +3,7 @@
 #include "codegen/serialize/reader.h"
 #include "runtime/kernels/inner_loops.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 // Something of the type, behind a check that fails.
 Value* Reader::InPlaceOfNumpy(const Json& node, const ir::Type& type) {
@@ -111,4 +111,4 @@ void Reader::ReadCall(const Json& node) {
   Fence();
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

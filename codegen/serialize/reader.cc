@@ -6,7 +6,7 @@
 
 #include "codegen/ir/editing.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 constexpr size_t kLongestPlace = 1000;
@@ -316,4 +316,4 @@ bool Reader::ReadNode(const Json& node) {
   return false;
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

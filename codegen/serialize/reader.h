@@ -8,7 +8,7 @@
 #include "codegen/serialize/program.h"
 #include "codegen/serialize/vocabulary.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 using ir::Op;
 using ir::Value;
@@ -114,4 +114,4 @@ class Reader {
 void RequireOperands(const Values& operands, size_t arrays, size_t integers);
 void RequireTree(const Json& tree, const Values& leaves);
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

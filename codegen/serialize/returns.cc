@@ -5,7 +5,7 @@
 #include "codegen/ir/arrays.h"
 #include "codegen/ir/editing.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 using ir::Node;
@@ -161,4 +161,4 @@ Json MergeReturns(ir::Graph& graph, const std::map<int, Json>& trees) {
   return *own[0];
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

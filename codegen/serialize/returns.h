@@ -3,10 +3,10 @@
 
 #include "codegen/serialize/write.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 // Afterwards the body ends in the only return, whose tree this gives. A Python number takes the
 // type that another return has.
 Json MergeReturns(ir::Graph& graph, const std::map<int, Json>& trees);
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

@@ -7,7 +7,7 @@
 
 #include "codegen/ir/ops.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 struct Arithmetic {
   std::string_view name;
@@ -53,4 +53,4 @@ inline constexpr std::array<std::string_view, 3> kDots = {"none", "in_place", "c
 inline constexpr std::array<std::string_view, 5> kSumOrders = {"any", "pairwise", "buffered",
                                                                "lanes", "sequential"};
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

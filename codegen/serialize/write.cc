@@ -12,7 +12,7 @@
 #include "codegen/serialize/written.h"
 #include "codegen/transforms/autodiff/activity.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 namespace {
 
 using ir::Node;
@@ -217,7 +217,7 @@ class GraphWriter {
       case Op::kGetElement: return {{"op", "get"}};
       case Op::kSetElement: return {{"op", "set"}};
       case Op::kAssign:     return {{"op", "assign"}};
-      case Op::kSpend:      return {{"op", "work"}};
+      case Op::kConsumeFuel:      return {{"op", "work"}};
       case Op::kPoll:       return {{"op", "poll"}};
       case Op::kExit:       return {{"op", "fail"}, {"reason", node.exit->reason}};
       case Op::kCheck:
@@ -262,4 +262,4 @@ Json Write(ir::Graph& graph, const Description& description) {
   return GraphWriter(graph, description).Run(tree);
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

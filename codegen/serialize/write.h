@@ -7,7 +7,7 @@
 #include "codegen/ir/graph.h"
 #include "runtime/package/json.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 using runtime::Json;
 
@@ -34,4 +34,4 @@ struct Description {
 // Every exit but a return is a failure, or leads on to a more general graph. The graph is changed.
 Json Write(ir::Graph& graph, const Description& description);
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

@@ -2,7 +2,7 @@
 
 #include "codegen/ir/editing.h"
 
-namespace stillframe::portable {
+namespace stillframe::serialize {
 
 absl::flat_hash_set<const ir::Value*> WrittenArrays(const ir::Region& body) {
   absl::flat_hash_map<const ir::Value*, std::vector<const ir::Value*>> sources;
@@ -25,4 +25,4 @@ absl::flat_hash_set<const ir::Value*> WrittenArrays(const ir::Region& body) {
   return written;
 }
 
-}  // namespace stillframe::portable
+}  // namespace stillframe::serialize

@@ -54,23 +54,23 @@ PyObject* DescribeRecording(const Recorder& recorder) {
 }  // namespace
 
 std::string SupportOf(PyObject* function) {
-  const trace::FunctionTable& table = capture::KnownFunctions();
-  const trace::FunctionTable::Entry* known =
+  const capture::core::FunctionTable& table = capture::KnownFunctions();
+  const capture::core::FunctionTable::Entry* known =
       PyUnicode_Check(function) ? table.FindArrayMethod(ToString(function)) : table.Find(function);
   if (known != nullptr) return known->handler ? "native" : "library call";
-  if (!numpy::IsCompiledUfunc(function)) return "break";
+  if (!capture::numpy::IsCompiledUfunc(function)) return "break";
   const PyUFuncObject& ufunc = AsUfunc(function);
   const bool takes_numbers = ufunc.ntypes == 0 || PyTypeNum_ISNUMBER(ufunc.types[0]);
   return ufunc.core_enabled == 0 && takes_numbers ? "native" : "library call";
 }
 
-PyObject* Preview(cpython::Frame frame, Flavor flavor) {
+PyObject* Preview(cpython::Frame frame, CodeOptions code_options) {
   try {
     const Compilation compilation(
         StaticFunctionManager::Instance().Capture(
             frame.code(), 0, {frame.function(), frame.locals()},
-            {.is_for_npu = flavor.is_for_npu(), .fastmath = flavor.fastmath}),
-        ToString(frame.code()->co_qualname), flavor);
+            {.is_for_npu = code_options.is_for_npu(), .fastmath = code_options.fastmath}),
+        ToString(frame.code()->co_qualname), code_options);
     if (!compilation.status().ok())
       throw std::runtime_error(std::string(compilation.status().message()));
     Recorder recorder;

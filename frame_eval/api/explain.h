@@ -7,7 +7,7 @@
 namespace stillframe {
 
 // The recording of the frame's first region, which is not run.
-PyObject* Preview(cpython::Frame frame, Flavor flavor);
+PyObject* Preview(cpython::Frame frame, CodeOptions code_options);
 
 // Calls it with no arguments. Returns the recording, and what it has raised or `None`.
 PyObject* Record(PyObject* callable);

@@ -8,11 +8,11 @@
 namespace stillframe {
 namespace {
 
-using portable::Json;
-using portable::Unportable;
+using serialize::Json;
+using serialize::Unportable;
 
 // A path that only the general graph has may be a failure.
-void RequireOneGraph(const trace::Capture& capture) {
+void RequireOneGraph(const capture::core::Capture& capture) {
   const ir::Exit* first = nullptr;
   Walk(*capture.graph->body(), [&](const ir::Node* node) {
     if (node->op != ir::Op::kExit || node->exit->kind == ir::ExitKind::kReturn) return;
@@ -32,7 +32,7 @@ void RequireOneGraph(const trace::Capture& capture) {
 }
 
 Json DescribeLoop(const ir::Node& node) {
-  const auto [ufunc, dtypes] = numpy::LoopAt(node.operands[0]->bits);
+  const auto [ufunc, dtypes] = capture::numpy::LoopAt(node.operands[0]->bits);
   const std::string name = AsUfunc(ufunc).name;
   if (node.op == ir::Op::kCallCoreLoop) return {{"op", "lapack"}, {"function", name}};
   Json names = Json::array();
@@ -67,10 +67,10 @@ Json DescribeOperation(const ir::Node& node, const objects::Operation& operation
 
 PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates, bool has_numpy,
                       PyObject* name_parameter) {
-  trace::ExportRequest request = {.speculates = speculates, .has_numpy = has_numpy};
+  capture::core::ExportRequest request = {.speculates = speculates, .has_numpy = has_numpy};
   for (PyObject* axes : ItemsOfSequence(open_axes))
     request.open_axes.push_back(PyLong_AsUnsignedLongLong(axes));
-  trace::Capture capture;
+  capture::core::Capture capture;
   try {
     capture = StaticFunctionManager::Instance().Capture(
         frame.code(), 0, {frame.function(), frame.locals()}, {.exports = request});
@@ -80,7 +80,7 @@ PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates
                  ? DescribeOperation(node, capture.operations[node.attributes[0]])
                  : DescribeLoop(node);
     };
-    portable::Description description = {{}, {}, foreign};
+    serialize::Description description = {{}, {}, foreign};
     for (const auto& [value, array, path] : capture.exported) {
       const PyRef name = array ? PyRef::Steal(PyObject_CallFunction(
                                      name_parameter, "OO", array.get(), ToPython(path).get()))
@@ -92,7 +92,7 @@ PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates
       if (!capture.exits[exit].tree.empty())
         description.results[static_cast<int>(exit)] = Json::parse(capture.exits[exit].tree);
     }
-    const std::string text = runtime::Dump(portable::Write(*capture.graph, description));
+    const std::string text = runtime::Dump(serialize::Write(*capture.graph, description));
     return PyBytes_FromStringAndSize(text.data(), std::ssize(text));
   } catch (const Unportable& refusal) {
     const ir::SourceLocation& place = capture.graph->locations[refusal.location];

@@ -48,12 +48,12 @@ PyObject* LoadSignature(PyObject* /*module*/, PyObject* arguments) {
   signature->functions = PyRef::Borrow(functions);
   for (PyObject* name : ItemsOfSequence(inputs)) signature->inputs.push_back(ToString(name));
   for (PyObject* text : ItemsOfSequence(graphs)) {
-    const auto program = portable::Program::Parse(ViewOfBytes(text));
+    const auto program = serialize::Program::Parse(ViewOfBytes(text));
     if (!program.ok()) return RaiseValueError(program.status());
     signature->graphs.push_back(*program);
   }
   if (with_numpy != nullptr) {
-    const auto program = portable::Program::Parse(ViewOfBytes(with_numpy));
+    const auto program = serialize::Program::Parse(ViewOfBytes(with_numpy));
     if (!program.ok()) return RaiseValueError(program.status());
     signature->with_numpy = *program;
   }

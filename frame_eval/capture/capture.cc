@@ -17,9 +17,9 @@
 namespace stillframe::capture {
 namespace {
 
+using core::State;
+using core::States;
 using cpython::kNoPosition;
-using trace::State;
-using trace::States;
 
 constexpr size_t kMostUntaggedPaths = 3;
 // Beyond these, a path is compiled when it is reached, as a region of its own.
@@ -53,12 +53,12 @@ bool AreAtJumpTarget(const States& states) {
   return !states.empty() && states[0].frame().bytecode().IsJumpTarget(states[0].frame().position);
 }
 
-std::vector<States> Group(Tracer& tracer, States states, bool tagging) {
+std::vector<States> Group(Context& context, States states, bool tagging) {
   std::vector<States> groups;
   for (State& state : states) {
     auto group = std::ranges::find_if(groups, [&](States& known) {
       return known[0].jumped_back == state.jumped_back &&
-             SameTypes(tracer, known[0].machine, state.machine, tagging);
+             SameTypes(context, known[0].frame_state, state.frame_state, tagging);
     });
     (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
   }
@@ -75,13 +75,13 @@ std::pair<int, int> Turn(const State& state) {
 
 class Scheduler {
  public:
-  explicit Scheduler(Tracer& tracer) : tracer_(tracer) {}
+  explicit Scheduler(Context& context) : context_(context) {}
 
   // Returns the states in which the innermost frame has returned.
   States RunFrame(State entry) {
     States states;
     states.push_back(std::move(entry));
-    return RunSpan(std::move(states), kNoPosition, trace::kReturned);
+    return RunSpan(std::move(states), kNoPosition, core::kReturned);
   }
 
   void RunRegion(State entry) {
@@ -125,26 +125,26 @@ class Scheduler {
 
   // Joins the states that are at one place with the same types.
   States Meet(States states, ir::Region* scope = nullptr) {
-    for (State& state : states) tracer_.AddMissingRoots(state.machine);
+    for (State& state : states) context_.AddMissingRoots(state.frame_state);
     if (states.size() == 1 && scope == nullptr) return states;
-    for (State& state : states) tracer_.locals.ForgetDeadValues(state.machine);
-    ReconcileDeadLocals(tracer_, states);
+    for (State& state : states) context_.locals.ForgetDeadValues(state.frame_state);
+    ReconcileDeadLocals(context_, states);
     // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
     std::vector<States> groups =
-        Group(tracer_, states, scope != nullptr || AreAtJumpTarget(states));
-    if (groups.size() > kMostUntaggedPaths) groups = Group(tracer_, states, /*tagging=*/true);
+        Group(context_, states, scope != nullptr || AreAtJumpTarget(states));
+    if (groups.size() > kMostUntaggedPaths) groups = Group(context_, states, /*tagging=*/true);
     if (groups.size() > 1) {
-      const Loosening how =
-          groups.size() > kMostUntaggedPaths ? Loosening::kAll : Loosening::kLikeOthers;
-      if (LoosenAll(tracer_, states, how)) groups = Group(tracer_, states, /*tagging=*/true);
+      const Widening how =
+          groups.size() > kMostUntaggedPaths ? Widening::kAll : Widening::kLikeOthers;
+      if (WidenAll(context_, states, how)) groups = Group(context_, states, /*tagging=*/true);
     }
     States joined;
     for (States& group : groups) {
       const int position = group[0].frame().position;
       const auto versions = std::ranges::count(
           joined, position, [](const State& state) { return state.frame().position; });
-      State state = Join(tracer_, std::move(group), scope);
-      if (versions < MostVersions(state, kMostVersionsAtJoin) || position == trace::kReturned) {
+      State state = Join(context_, std::move(group), scope);
+      if (versions < MostVersions(state, kMostVersionsAtJoin) || position == core::kReturned) {
         joined.push_back(std::move(state));
       } else {
         Postpone(std::move(state), "variables have many different types here");
@@ -155,44 +155,44 @@ class Scheduler {
 
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
-    if (tracer_.lessons.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
-    if (state.machine.IsInGradient()) usually = kMostVersionsInGradient;
-    if (tracer_.lessons.exports.has_value()) return kMostVersionsInGradient;
-    return tracer_.size() < trace::kLargeRegion || state.transaction != nullptr ? usually : 2;
+    if (context_.hints.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
+    if (state.frame_state.IsInGradient()) usually = kMostVersionsInGradient;
+    if (context_.hints.exports.has_value()) return kMostVersionsInGradient;
+    return context_.size() < core::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
   void Postpone(State state, const std::string& reason) {
-    tracer_.Begin(std::move(state));
-    tracer_.Abandon({ir::ExitKind::kContinue, reason});
+    context_.Begin(std::move(state));
+    context_.Abandon({ir::ExitKind::kContinue, reason});
   }
 
   // Runs one instruction, in each way that it can go, and any function that it inlines.
   States Step(State state) {
-    const size_t depth = state.machine.frames.size();
+    const size_t depth = state.frame_state.frames.size();
     States ready;
     States calling;
     States done;
     ready.push_back(std::move(state));
     while (!ready.empty()) {
-      tracer_.Begin(std::move(ready.back()));
+      context_.Begin(std::move(ready.back()));
       ready.pop_back();
 
       States outcomes;
       try {
-        if (tracer_.lessons.exports.has_value() &&
-            tracer_.frame().bytecode().MayCatch(tracer_.frame().position))
-          throw trace::Stop{ir::ExitKind::kStep, "a package cannot catch exceptions",
-                            "Test for the case with `if`."};
-        Execute(tracer_);
-        CheckReleases(tracer_);
-        tracer_.locals.survey.NoteCaptured(tracer_.state_before().frame());
-        outcomes = tracer_.End();
-      } catch (const trace::Stop& stop) {
-        outcomes = tracer_.Abandon(stop);
+        if (context_.hints.exports.has_value() &&
+            context_.frame().bytecode().MayCatch(context_.frame().position))
+          throw core::Bailout{ir::ExitKind::kStep, "a package cannot catch exceptions",
+                              "Test for the case with `if`."};
+        Execute(context_);
+        CheckReleases(context_);
+        context_.locals.survey.NoteCaptured(context_.state_before().frame());
+        outcomes = context_.End();
+      } catch (const core::Bailout& bailout) {
+        outcomes = context_.Abandon(bailout);
       }
       for (State& outcome : outcomes) {
         if (outcome.cursor == nullptr) continue;
-        if (outcome.machine.frames.size() > depth) {
+        if (outcome.frame_state.frames.size() > depth) {
           calling.push_back(std::move(outcome));
         } else {
           (outcome.decisions.empty() ? done : ready).push_back(std::move(outcome));
@@ -211,46 +211,47 @@ class Scheduler {
   }
 
   States RunGradient(State& entry) {
-    const trace::Differentiation& differentiation = *entry.frame().differentiation;
-    const trace::Frame& caller = entry.machine.frames.end()[-2];
-    const std::pair<const trace::CodeProfile*, int> place = {caller.profile, caller.position};
+    const core::Differentiation& differentiation = *entry.frame().differentiation;
+    const core::Frame& caller = entry.frame_state.frames.end()[-2];
+    const std::pair<const CodeProfile*, int> place = {caller.profile, caller.position};
     ir::Region* scope = entry.cursor->region;
     const size_t begin = scope->nodes.size();
     States returned = RunFrame(entry);
     if (!returned.empty()) returned = Meet(std::move(returned), scope);
-    entry.cursor = tracer_.NewCursor(scope);
-    tracer_.Begin(returned.empty() ? entry : returned[0]);
-    if (const auto refusal = tracer_.lessons.refusals.find(place);
-        refusal != tracer_.lessons.refusals.end()) {
+    entry.cursor = context_.NewCursor(scope);
+    context_.Begin(returned.empty() ? entry : returned[0]);
+    if (const auto refusal = context_.hints.refusals.find(place);
+        refusal != context_.hints.refusals.end()) {
       scope->nodes.resize(begin);
-      tracer_.builder.SetRegion(scope);
-      return tracer_.Abandon(refusal->second);
+      context_.builder.SetRegion(scope);
+      return context_.Abandon(refusal->second);
     }
     try {
       if (returned.size() > 1)
-        trace::RefuseGradient(
+        core::RefuseGradient(
             "what it returns, or assigns outside itself, differs in type from one path to another");
-      const Term* result = differentiation.finish(
-          tracer_, returned.empty() ? Terms() : Terms(tracer_.frame().slots));
+      const AbstractValue* result = differentiation.finish(
+          context_, returned.empty() ? AbstractValues() : AbstractValues(context_.frame().slots));
       if (returned.empty()) return {};
-      tracer_.frame().slots = {result};
-    } catch (const trace::Stop& stop) {
-      tracer_.lessons.refusals.emplace(
-          place, trace::Stop{ir::ExitKind::kError, stop.reason, stop.remedy, true, stop.place});
-      throw trace::Restart{};
+      context_.frame().slots = {result};
+    } catch (const core::Bailout& bailout) {
+      context_.hints.refusals.emplace(place, core::Bailout{ir::ExitKind::kError, bailout.reason,
+                                                           bailout.remedy, true, bailout.place});
+      throw core::Restart{};
     }
-    return tracer_.End();
+    return context_.End();
   }
 
   // Runs up to the next place where paths may part or meet.
   States RunStraight(State state) {
     while (true) {
-      if (tracer_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
-        if (!std::exchange(tracer_.lessons.unrolled_ranges, {}).empty()) {
-          tracer_.lessons.may_unroll = false;
-          throw trace::Restart{};
+      if (context_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
+        if (!std::exchange(context_.hints.unrolled_ranges, {}).empty()) {
+          context_.hints.may_unroll = false;
+          throw core::Restart{};
         }
-        for (const trace::Frame& frame : state.machine.frames) frame.profile->was_cut_short = true;
+        for (const core::Frame& frame : state.frame_state.frames)
+          frame.profile->was_cut_short = true;
         Postpone(std::move(state), "the function is very long");
         return {};
       }
@@ -293,26 +294,26 @@ class Scheduler {
     return leaving;
   }
 
-  void PrepareForTrip(State& state) {
-    tracer_.locals.ForgetDeadValues(state.machine);
-    tracer_.AddMissingRoots(state.machine);
-    ReconcileDeadLocalsOfLoop(tracer_, state);
-    PrepareForLoop(tracer_, state);
+  void PrepareForIteration(State& state) {
+    context_.locals.ForgetDeadValues(state.frame_state);
+    context_.AddMissingRoots(state.frame_state);
+    ReconcileDeadLocalsOfLoop(context_, state);
+    PrepareForLoop(context_, state);
   }
 
   States RunVersions(State entry) {
     ir::Region* scope = entry.cursor->region;
-    const double trips_outside = trips_;
-    trips_ *= LikelyTrips(tracer_, entry.frame());
-    if (trips_ >= kHotTrips && !tracer_.lessons.avoids_objects() &&
-        !std::exchange(tracer_.lessons.is_hot, true) && tracer_.inputs.has_short_axes())
-      throw trace::Restart{};
-    PrepareForTrip(entry);
+    const double iterations_outside = iterations_;
+    iterations_ *= LikelyIterations(context_, entry.frame());
+    if (iterations_ >= kHotIterations && !context_.hints.avoids_objects() &&
+        !std::exchange(context_.hints.is_hot, true) && context_.inputs.has_short_axes())
+      throw core::Restart{};
+    PrepareForIteration(entry);
     Versions versions;
     States leaving;
     Varying varies = AssignedRoots(entry);
     RunVersion(std::move(entry), std::move(varies), versions, leaving);
-    trips_ = trips_outside;
+    iterations_ = iterations_outside;
     return Meet(std::move(leaving), scope);
   }
 
@@ -326,28 +327,28 @@ class Scheduler {
   // that it can come back. If none does, this one was just a peeled iteration.
   void RunVersion(State entry, Varying varies, Versions& versions, States& leaving) {
     ++versions.count;
-    const int size_before = tracer_.size();
-    tracer_.Begin(versions.enclosing.emplace_back(tracer_, entry, varies).head());
+    const int size_before = context_.size();
+    context_.Begin(versions.enclosing.emplace_back(context_, entry, varies).head());
     // Otherwise it would have the line of whatever led to it.
-    if (tracer_.state().frame().instruction().opcode == cpython::Opcode::kForNext)
-      versions.enclosing.back().SetLocation(tracer_.builder.location());
-    tracer_.Poll();
+    if (context_.state().frame().instruction().opcode == cpython::Opcode::kForNext)
+      versions.enclosing.back().SetLocation(context_.builder.location());
+    context_.Poll();
     States repeating;
-    AppendStates(leaving, RunBody(std::move(tracer_.End().front()), repeating));
+    AppendStates(leaving, RunBody(std::move(context_.End().front()), repeating));
     repeating = Meet(std::move(repeating));
     for (State& state : repeating) {
-      PrepareForTrip(state);
+      PrepareForIteration(state);
       // Inputs and constants get a version of their own at first, which is all that a swap needs.
-      Loosen(tracer_, state, versions.enclosing.back().head().machine,
-             versions.enclosing.size() > 1 ? Loosening::kAll : Loosening::kVirtual);
+      Widen(context_, state, versions.enclosing.back().head().frame_state,
+            versions.enclosing.size() > 1 ? Widening::kAll : Widening::kVirtual);
     }
     const auto has_new_dead_case = [&](const State& state) {
       return HasNewDeadCase(versions.enclosing.back().head().frame(), state.frame());
     };
-    if ((tracer_.size() - size_before > kLargestPeeledLoop ||
+    if ((context_.size() - size_before > kLargestPeeledLoop ||
          std::ranges::any_of(repeating, has_new_dead_case)) &&
         TryToDiscard(versions, entry, repeating, varies)) {
-      tracer_.ShrinkTo(size_before);
+      context_.ShrinkTo(size_before);
       versions = {.attempts = versions.attempts + 1};
       leaving.clear();
       return RunVersion(std::move(entry), std::move(varies), versions, leaving);
@@ -355,12 +356,12 @@ class Scheduler {
     for (State& state : repeating) {
       Varying must_vary = AssignedRoots(state);
       const auto takes_it = [&](LoopVersion& version) {
-        return version.TryToContinue(tracer_, state, must_vary);
+        return version.TryToContinue(context_, state, must_vary);
       };
       if (std::ranges::any_of(std::views::reverse(versions.enclosing), takes_it)) continue;
       if (versions.count < MostVersions(state, kMostVersionsOfLoop)) {
         // The second version may well keep its types. If it does not, the third takes both.
-        if (versions.enclosing.size() > 1) versions.enclosing.back().Widen(tracer_, state);
+        if (versions.enclosing.size() > 1) versions.enclosing.back().WidenWithTags(context_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
       } else {
         Postpone(std::move(state), "variables keep changing their types in this loop");
@@ -373,93 +374,95 @@ class Scheduler {
   bool TryToDiscard(Versions& versions, State& entry, States& repeating, Varying& varies) {
     const auto fits = [&](State& state) {
       Varying unused = AssignedRoots(state);
-      return versions.enclosing.back().Fits(tracer_, state, unused);
+      return versions.enclosing.back().Fits(context_, state, unused);
     };
     if (versions.count > 1 || versions.attempts == kMostAttemptsAtLoop ||
-        tracer_.lessons.avoids_objects() || entry.machine.IsInGradient() ||
+        context_.hints.avoids_objects() || entry.frame_state.IsInGradient() ||
         std::ranges::all_of(repeating, fits))
       return false;
     ir::Region* scope = entry.cursor->region;
     ir::Node* loop = scope->nodes.back();
     scope->nodes.pop_back();
-    tracer_.AddMissingRoots(entry.machine);
+    context_.AddMissingRoots(entry.frame_state);
     for (const State& state : repeating)
-      Loosen(tracer_, entry, state.machine, Loosening::kLikeOthers);
+      Widen(context_, entry, state.frame_state, Widening::kLikeOthers);
     varies = AssignedRoots(entry);
-    if (Anticipate(tracer_, entry, repeating, varies)) return true;
+    if (Anticipate(context_, entry, repeating, varies)) return true;
     scope->Append(loop);
     return false;
   }
 
   // The roots that the loop at the state's position is likely to change.
   static Varying AssignedRoots(State& state) {
-    trace::Frame& frame = state.frame();
+    core::Frame& frame = state.frame();
     const cpython::Bytecode& bytecode = frame.bytecode();
-    std::vector<const Term**> assigned;
+    std::vector<const AbstractValue**> assigned;
     for (int slot = 0; slot < cpython::LocalSlotCount(bytecode.code()); ++slot) {
       if (!bytecode.IsAssignedIn(frame.position, bytecode.LoopEnd(frame.position), slot)) continue;
-      const Term*& term = frame.slots[slot];
-      assigned.push_back(term->form == Form::kCell ? &state.machine.cells.at(term->cell) : &term);
+      const AbstractValue*& value = frame.slots[slot];
+      assigned.push_back(value->form == Form::kCell ? &state.frame_state.cells.at(value->cell)
+                                                    : &value);
     }
-    const auto add_unless_real = [&](const Term*& term) {
-      if (term->form != Form::kObject) assigned.push_back(&term);
+    const auto add_unless_real = [&](const AbstractValue*& value) {
+      if (value->form != Form::kObject) assigned.push_back(&value);
     };
     if (frame.instruction().opcode == cpython::Opcode::kForNext)
       add_unless_real(frame.slots.end()[-frame.instruction().argument]);
-    if (frame.consumer != nullptr) add_unless_real(state.machine.frames.end()[-2].slots.back());
-    for (const Term*& write : state.machine.writes) assigned.push_back(&write);
+    if (frame.consumer != nullptr) add_unless_real(state.frame_state.frames.end()[-2].slots.back());
+    for (const AbstractValue*& write : state.frame_state.writes) assigned.push_back(&write);
     std::vector<bool> varies;
-    for (const Term** root : state.machine.Roots())
+    for (const AbstractValue** root : state.frame_state.Roots())
       varies.push_back(std::ranges::count(assigned, root) != 0);
     return {varies};
   }
 
-  Tracer& tracer_;
-  double trips_ = 1;  // Of all the loops that are open.
+  Context& context_;
+  double iterations_ = 1;  // Of all the loops that are open.
 };
 
-State EntryState(Tracer& tracer, trace::CodeProfile& profile, int position, const FrameView& view) {
-  trace::Frame frame = {&profile, tracer.inputs.Read({Source::Kind::kFunction}), position, {}};
+State EntryState(Context& context, CodeProfile& profile, int position, const FrameView& view) {
+  core::Frame frame = {&profile, context.inputs.Read({Source::Kind::kFunction}), position, {}};
   const int locals = cpython::LocalSlotCount(profile.bytecode.code());
   for (int slot = 0; slot < view.size(); ++slot) {
-    const auto varying = tracer.lessons.passed_by_address.find(slot);
+    const auto varying = context.hints.passed_by_address.find(slot);
     if (slot >= locals) {
-      frame.slots.push_back(ReadStackSlot(tracer, slot));
+      frame.slots.push_back(ReadStackSlot(context, slot));
     } else if (position == 0 && view[slot] == nullptr) {
-      frame.slots.push_back(tracer.terms.Empty());  // No argument, so never bound on entry.
-    } else if (varying != tracer.lessons.passed_by_address.end()) {
-      frame.slots.push_back(tracer.inputs.ReadVarying(slot, varying->second));
+      frame.slots.push_back(context.values.Empty());  // No argument, so never bound on entry.
+    } else if (varying != context.hints.passed_by_address.end()) {
+      frame.slots.push_back(context.inputs.ReadVarying(slot, varying->second));
     } else if (profile.bytecode.IsLive(position, slot) ||
                // The frames of the inner calls are built from what the region has read.
-               (tracer.lessons.recurses && tracer.locals.MayBeRead(frame, slot))) {
-      frame.slots.push_back(tracer.inputs.Read({Source::Kind::kSlot, -1, slot}));
+               (context.hints.recurses && context.locals.MayBeRead(frame, slot))) {
+      frame.slots.push_back(context.inputs.Read({Source::Kind::kSlot, -1, slot}));
     } else {
-      frame.slots.push_back(tracer.terms.Untouched());
+      frame.slots.push_back(context.values.Untouched());
     }
   }
-  tracer.starts_function = position == 0;
-  tracer.arguments = frame.slots;
-  return {.machine = {.frames = {frame}}, .cursor = tracer.NewCursor(tracer.builder.region())};
+  context.starts_function = position == 0;
+  context.arguments = frame.slots;
+  return {.frame_state = {.frames = {frame}},
+          .cursor = context.NewCursor(context.builder.region())};
 }
 
 }  // namespace
 
 bool IsKnown(PyObject* function) { return KnownFunctions().Find(function) != nullptr; }
 
-trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             trace::Lessons lessons, trace::ProfileFinder find_profile) {
-  lessons.thaws_containers = profile.has_aliased_containers;
+core::Capture CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
+                            core::RetryHints hints, core::ProfileFinder find_profile) {
+  hints.keeps_containers_in_place = profile.has_aliased_containers;
   for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
-    Tracer tracer(frame, lessons, find_profile, IsKnown);
+    Context context(frame, hints, find_profile, IsKnown);
     try {
-      Scheduler(tracer).RunRegion(EntryState(tracer, profile, position, frame));
-    } catch (const trace::Restart&) {
+      Scheduler(context).RunRegion(EntryState(context, profile, position, frame));
+    } catch (const core::Restart&) {
       continue;
     }
-    if (!lessons.exports.has_value() && tracer.locals.survey.Teach(lessons)) continue;
-    tracer.builder.graph().is_hot = lessons.is_hot;
-    tracer.builder.graph().expects_finite = !profile.meets_non_finite;
-    trace::Capture capture = tracer.Finish();
+    if (!hints.exports.has_value() && context.locals.survey.UpdateHints(hints)) continue;
+    context.builder.graph().is_hot = hints.is_hot;
+    context.builder.graph().expects_finite = !profile.meets_non_finite;
+    core::Capture capture = context.Finish();
     capture.runs_plainly = profile.compares_numbers_by_identity;
     return capture;
   }

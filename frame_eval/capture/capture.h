@@ -6,9 +6,9 @@
 
 namespace stillframe::capture {
 
-// `lessons` are those that are known from the start.
-trace::Capture CaptureRegion(trace::CodeProfile& profile, int position, const FrameView& frame,
-                             trace::Lessons lessons, trace::ProfileFinder find_profile);
+// `hints` are those that are known from the start.
+core::Capture CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
+                            core::RetryHints hints, core::ProfileFinder find_profile);
 
 // Whether capture does the work of this function itself.
 bool IsKnown(PyObject* function);

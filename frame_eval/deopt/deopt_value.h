@@ -25,7 +25,7 @@ enum class Form : uint8_t {
   kNumpyScalar,
   kArray,  // Its item, if it has one, is the real object.
   // One of the items, which are scalars, `None` or empty. Its own value is that item's index.
-  kEither,
+  kUnion,
   kComplex,  // real, imaginary
   kTuple,
   kList,
@@ -77,16 +77,16 @@ constexpr int KeptOperands(ResultUse use) {
 }
 constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 
-struct Recipe {
+struct DeoptValue {
   Form form = Form::kEmpty;
   DType dtype = DType::kInt64;
   int rank = 0;
   int index = 0;               // Of the input, or of the first output slot.
   bool may_be_loaded = false;  // A number that no arithmetic need have made.
   bool is_constant = false;    // Likewise, but one that cannot be an input.
-  bool is_locked = false;      // See `trace::Term`.
+  bool is_locked = false;      // See `capture::core::AbstractValue`.
   bool is_named = false;       // A tuple whose class comes before its items.
-  int shape = -1;              // Of an operand that can be native; see `store::Shape`.
+  int shape = -1;              // Of an operand that can be native; see `heap::Shape`.
   PyRef object = {};
   std::vector<int> items = {};
   const cpython::Bytecode* suspended = nullptr;  // A generator's, which goes on at `index`.
@@ -109,18 +109,19 @@ constexpr bool IsNan(DType dtype, int64_t slot) {
 
 // `x is math.inf` and `nan in values` go by identity, so such a float that passes through compiled
 // code has to come out as the object that it went in as.
-inline bool MayBeSentinel(const Recipe& recipe, const int64_t* slots) {
-  return recipe.may_be_loaded && IsFloat(recipe.dtype) &&
-         MagnitudeOfFloat(recipe.dtype, slots[recipe.index]) >= BitsOfInfinity(recipe.dtype);
+inline bool MayBeSentinel(const DeoptValue& deopt_value, const int64_t* slots) {
+  return deopt_value.may_be_loaded && IsFloat(deopt_value.dtype) &&
+         MagnitudeOfFloat(deopt_value.dtype, slots[deopt_value.index]) >=
+             BitsOfInfinity(deopt_value.dtype);
 }
 
 // Those of a tuple's items, or of the values of an instance's attributes.
-inline auto FieldRecipes(const Recipe& recipe) {
-  const int step = recipe.form == Form::kInstance ? 2 : 1;
-  const int first = step == 2 ? 2 : recipe.is_named ? 1 : 0;
-  const int count = (static_cast<int>(recipe.items.size()) - first + step - 1) / step;
-  return std::views::iota(0, count) | std::views::transform([&recipe, first, step](int i) {
-           return recipe.items[first + (i * step)];
+inline auto FieldValues(const DeoptValue& deopt_value) {
+  const int step = deopt_value.form == Form::kInstance ? 2 : 1;
+  const int first = step == 2 ? 2 : deopt_value.is_named ? 1 : 0;
+  const int count = (static_cast<int>(deopt_value.items.size()) - first + step - 1) / step;
+  return std::views::iota(0, count) | std::views::transform([&deopt_value, first, step](int i) {
+           return deopt_value.items[first + (i * step)];
          });
 }
 
@@ -142,7 +143,7 @@ struct SnapshotPlan {
     mutable Attribute attribute{name.get()};
   };
 
-  std::vector<Recipe> recipes;
+  std::vector<DeoptValue> deopt_values;
   std::vector<Write> writes;
   std::vector<Frame> frames;  // From the outermost; none for a return.
   std::vector<int> values;    // The result of a return, or the operands of an operation.

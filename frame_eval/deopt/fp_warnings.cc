@@ -106,9 +106,8 @@ std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
   const PyRef getbufsize = FindInModule("numpy", "getbufsize");
   const PyRef size = Insist([&] { return PyObject_CallNoArgs(getbufsize.get()); });
   if (!size) return std::nullopt;
-  ErrorPolicy policy = {.needs_interpreter =
-                            mode_of("under") != "ignore" ||
-                            PyLong_AsLong(size.get()) != runtime::kNumpyBufferSize};
+  ErrorPolicy policy = {.needs_cpython = mode_of("under") != "ignore" ||
+                                         PyLong_AsLong(size.get()) != runtime::kNumpyBufferSize};
   for (const ErrorName& name : kErrorNames) {
     const std::string mode = mode_of(name.in_errstate);
     if (mode == "ignore") continue;
@@ -232,7 +231,7 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   // These two are only compared, and so keep none of the user's objects alive.
   static const PyObject* known_hook = nullptr;
   static const PyObject* known_record = nullptr;
-  constexpr ErrorPolicy kUnknown = {.needs_interpreter = true};
+  constexpr ErrorPolicy kUnknown = {.needs_cpython = true};
   if (variable == nullptr) {
     variable = FindInModule("numpy._core._multiarray_umath", "_extobj_contextvar").release();
   }

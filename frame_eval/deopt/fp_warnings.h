@@ -20,7 +20,7 @@ struct ErrorPolicy {
   // operation itself.
   uint32_t stopping_errors = 0;
   // Compiled code does not notice underflow, and sums as NumPy does with its default buffer.
-  bool needs_interpreter = false;
+  bool needs_cpython = false;
 
   // For a region with these inputs. Sets no error.
   static ErrorPolicy Current(PyThreadState* thread, const LoadedInputs& inputs);

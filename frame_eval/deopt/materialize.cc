@@ -48,8 +48,8 @@ PyObject* MakeFunction(PyObject* code, Items items) {
   return function;
 }
 
-PyObject* MakeSuspended(const Recipe& recipe, Items items) {
-  const cpython::Bytecode& bytecode = *recipe.suspended;
+PyObject* MakeSuspended(const DeoptValue& deopt_value, Items items) {
+  const cpython::Bytecode& bytecode = *deopt_value.suspended;
   int start = 0;
   while (bytecode[start].opcode != cpython::Opcode::kStartGenerator) ++start;
   return WithFreshFrame(items[0], [&](cpython::Frame frame) {
@@ -61,8 +61,8 @@ PyObject* MakeSuspended(const Recipe& recipe, Items items) {
         stack.push_back(PyRef::Borrow(items[slot + 1]));
       }
     }
-    return frame.Suspend(bytecode[start], bytecode[recipe.index],
-                         bytecode[recipe.index - 2].is_yield_from(), stack);
+    return frame.Suspend(bytecode[start], bytecode[deopt_value.index],
+                         bytecode[deopt_value.index - 2].is_yield_from(), stack);
   });
 }
 
@@ -108,77 +108,77 @@ PyObject* Materializer::Keep(int number, PyObject* made) {
 }
 
 PyObject* Materializer::MakeOnce(int number) {
-  const Recipe& recipe = plan_.recipes[number];
-  switch (recipe.form) {
+  const DeoptValue& deopt_value = plan_.deopt_values[number];
+  switch (deopt_value.form) {
     case Form::kObject: {
-      auto* handle = std::bit_cast<PyObject*>(outputs_[recipe.index]);
-      if (handle == nullptr || !store::IsNative(handle)) return handle;
-      return Keep(number, Py_XNewRef(store_->Escape(handle)));
+      auto* handle = std::bit_cast<PyObject*>(outputs_[deopt_value.index]);
+      if (handle == nullptr || !heap::IsUnboxed(handle)) return handle;
+      return Keep(number, Py_XNewRef(heap_->Escape(handle)));
     }
-    case Form::kEither:
-      return Get(recipe.items[outputs_[recipe.index]]);
+    case Form::kUnion:
+      return Get(deopt_value.items[outputs_[deopt_value.index]]);
     case Form::kPythonScalar:
     case Form::kNumpyScalar:
-      if (PyObject* original = recipe.may_be_loaded ? FindOriginal(recipe) : nullptr)
+      if (PyObject* original = deopt_value.may_be_loaded ? FindOriginal(deopt_value) : nullptr)
         return Keep(number, Py_NewRef(original));
-      return Keep(number, recipe.form == Form::kPythonScalar
-                              ? MakePythonScalar(recipe.dtype, outputs_[recipe.index])
-                              : PyArray_Scalar(const_cast<int64_t*>(outputs_ + recipe.index),
-                                               DescrOf(recipe.dtype), nullptr));
+      return Keep(number, deopt_value.form == Form::kPythonScalar
+                              ? MakePythonScalar(deopt_value.dtype, outputs_[deopt_value.index])
+                              : PyArray_Scalar(const_cast<int64_t*>(outputs_ + deopt_value.index),
+                                               DescrOf(deopt_value.dtype), nullptr));
     case Form::kRangeIterator:
-      return Keep(number,
-                  cpython::NewRangeIterator(Integer(recipe.items[0]), Integer(recipe.items[1]),
-                                            Integer(recipe.items[2]))
-                      .release());
+      return Keep(number, cpython::NewRangeIterator(Integer(deopt_value.items[0]),
+                                                    Integer(deopt_value.items[1]),
+                                                    Integer(deopt_value.items[2]))
+                              .release());
     case Form::kCell:
       // It is made before its contents, which may be a function that refers to it.
       if (PyObject* cell = Keep(number, PyCell_New(nullptr)))
-        PyCell_Set(cell, Get(recipe.items[0]));
+        PyCell_Set(cell, Get(deopt_value.items[0]));
       return made_[number];
     default:
-      for (const int item : recipe.items) Get(item);
-      return made_[number] != nullptr || failed_ ? made_[number] : Keep(number, Make(recipe));
+      for (const int item : deopt_value.items) Get(item);
+      return made_[number] != nullptr || failed_ ? made_[number] : Keep(number, Make(deopt_value));
   }
 }
 
 // An equal number among the objects that the region has come by last, or else among its inputs.
-PyObject* Materializer::FindOriginal(const Recipe& recipe) const {
+PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
   constexpr size_t kMostSearched = 64;
-  const bool is_python = recipe.form == Form::kPythonScalar;
-  const PyTypeObject* type =
-      store::TypeOf(is_python ? store::TagOfPython(recipe.dtype) : store::TagOfNumpy(recipe.dtype));
-  const int64_t* bits = outputs_ + recipe.index;
+  const bool is_python = deopt_value.form == Form::kPythonScalar;
+  const PyTypeObject* type = heap::TypeOf(is_python ? heap::TagOfPython(deopt_value.dtype)
+                                                    : heap::TagOfNumpy(deopt_value.dtype));
+  const int64_t* bits = outputs_ + deopt_value.index;
   const auto is_it = [&](PyObject* object) {
     if (object == nullptr || Py_TYPE(object) != type) return false;
-    if (type != &PyLong_Type) return std::memcmp(object + 1, bits, SizeOf(recipe.dtype)) == 0;
-    const store::Cell cell = store::PlainObject(object);
-    return cell.tag == store::Tag::kInt && cell.bits == *bits;
+    if (type != &PyLong_Type) return std::memcmp(object + 1, bits, SizeOf(deopt_value.dtype)) == 0;
+    const heap::TaggedValue tagged = heap::PlainObject(object);
+    return tagged.tag == heap::Tag::kInt && tagged.bits == *bits;
   };
   const size_t searched =
-      MayBeSentinel(recipe, outputs_) ? std::min(kept_.size(), kMostSearched) : 0;
+      MayBeSentinel(deopt_value, outputs_) ? std::min(kept_.size(), kMostSearched) : 0;
   for (size_t back = 1; back <= searched; ++back) {
     if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
   }
-  if (recipe.is_constant) return nullptr;
+  if (deopt_value.is_constant) return nullptr;
   const auto input = std::ranges::find_if(inputs_.objects.all(), is_it);
   return input != inputs_.objects.all().end() ? *input : nullptr;
 }
 
-int64_t Materializer::Integer(int recipe_number) {
-  const Recipe& recipe = plan_.recipes[recipe_number];
-  return recipe.form == Form::kInput ? PyLong_AsLongLong(Get(recipe_number))
-                                     : outputs_[recipe.index];
+int64_t Materializer::Integer(int value_number) {
+  const DeoptValue& deopt_value = plan_.deopt_values[value_number];
+  return deopt_value.form == Form::kInput ? PyLong_AsLongLong(Get(value_number))
+                                          : outputs_[deopt_value.index];
 }
 
-PyObject* Materializer::Make(const Recipe& recipe) {
-  if (recipe.form == Form::kArray) return MakeArray(recipe);
+PyObject* Materializer::Make(const DeoptValue& deopt_value) {
+  if (deopt_value.form == Form::kArray) return MakeArray(deopt_value);
   absl::InlinedVector<PyObject*, 8> items;
-  for (const int item : recipe.items) items.push_back(Get(item));
-  switch (recipe.form) {
+  for (const int item : deopt_value.items) items.push_back(Get(item));
+  switch (deopt_value.form) {
     case Form::kComplex:
       return PyComplex_FromDoubles(PyFloat_AS_DOUBLE(items[0]), PyFloat_AS_DOUBLE(items[1]));
     case Form::kTuple:
-      return recipe.is_named ? MakeNamedTuple(items) : NewTuple(items).release();
+      return deopt_value.is_named ? MakeNamedTuple(items) : NewTuple(items).release();
     case Form::kList:
       return NewList(items).release();
     case Form::kDict:
@@ -190,7 +190,7 @@ PyObject* Materializer::Make(const Recipe& recipe) {
     case Form::kRange:
       return CallWith(AsObject(&PyRange_Type), items);
     case Form::kGenerator:
-      if (recipe.suspended != nullptr) return MakeSuspended(recipe, items);
+      if (deopt_value.suspended != nullptr) return MakeSuspended(deopt_value, items);
       return CallWith(items[0], Items(items).subspan(1));
     case Form::kFlat:
       return PyArray_IterNew(items[0]);
@@ -203,16 +203,16 @@ PyObject* Materializer::Make(const Recipe& recipe) {
     }
     case Form::kMethod:
       if (items.size() == 2) return PyMethod_New(items[1], items[0]);
-      return PyObject_GetAttr(items[0], recipe.object.get());
+      return PyObject_GetAttr(items[0], deopt_value.object.get());
     case Form::kFunction:
-      return MakeFunction(recipe.object.get(), items);
+      return MakeFunction(deopt_value.object.get(), items);
     default:
-      return MakeIterator(recipe, items);
+      return MakeIterator(deopt_value, items);
   }
 }
 
-PyObject* Materializer::MakeArray(const Recipe& recipe) {
-  const int64_t* slots = outputs_ + recipe.index;
+PyObject* Materializer::MakeArray(const DeoptValue& deopt_value) {
+  const int64_t* slots = outputs_ + deopt_value.index;
   PyObject* whole = nullptr;
   if (runtime::IsBorrowed(slots[0])) {
     whole = inputs_.objects[runtime::BorrowedInput(slots[0])];
@@ -222,29 +222,29 @@ PyObject* Materializer::MakeArray(const Recipe& recipe) {
     whole = static_cast<PyObject*>(buffer.owner);
   }
   if (whole == nullptr || (slots[1] & 1) != 0) return Py_XNewRef(whole);
-  absl::InlinedVector<npy_intp, 4> strides(slots + 3 + recipe.rank,
-                                           slots + 3 + recipe.rank + recipe.rank);
+  absl::InlinedVector<npy_intp, 4> strides(slots + 3 + deopt_value.rank,
+                                           slots + 3 + deopt_value.rank + deopt_value.rank);
   if (HasNoStrides(AsArray(whole))) std::ranges::fill(strides, 0);
   PyRef view = PyRef::Steal(PyArray_NewFromDescr(
-      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(recipe.dtype))),
-      recipe.rank, slots + 3, strides.data(), std::bit_cast<void*>(slots[2]),
-      recipe.is_locked ? 0 : PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(deopt_value.dtype))),
+      deopt_value.rank, slots + 3, strides.data(), std::bit_cast<void*>(slots[2]),
+      deopt_value.is_locked ? 0 : PyArray_FLAGS(AsArray(whole)) & NPY_ARRAY_WRITEABLE, nullptr));
   if (!view || PyArray_SetBaseObject(AsArray(view.get()), Py_NewRef(whole)) < 0) return nullptr;
   return view.release();
 }
 
-PyObject* Materializer::MakeIterator(const Recipe& recipe, Items items) {
-  if (recipe.form == Form::kZip) {
+PyObject* Materializer::MakeIterator(const DeoptValue& deopt_value, Items items) {
+  if (deopt_value.form == Form::kZip) {
     const PyRef options =
-        PyRef::Steal(recipe.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
+        PyRef::Steal(deopt_value.object ? Py_BuildValue("{sO}", "strict", Py_True) : PyDict_New());
     return options ? PyObject_VectorcallDict(AsObject(&PyZip_Type), items.data(), items.size(),
                                              options.get())
                    : nullptr;
   }
-  if (recipe.form == Form::kEnumerate) {
+  if (deopt_value.form == Form::kEnumerate) {
     return CallWith(AsObject(&PyEnum_Type), std::array{items[1], items[0]});
   }
-  PyObject* iterator = recipe.form == Form::kReversed
+  PyObject* iterator = deopt_value.form == Form::kReversed
                            ? CallWith(AsObject(&PyReversed_Type), items.subspan(1))
                            : PyObject_GetIter(items[1]);
   if (iterator != nullptr) cpython::SetIteratorIndex(iterator, PyLong_AsSsize_t(items[0]));

@@ -27,28 +27,29 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot);
 class Materializer {
  public:
   Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
-               KeptObjects& kept, store::Store* store)
+               KeptObjects& kept, heap::UnboxedHeap* heap)
       : plan_(plan),
         inputs_(inputs),
         outputs_(outputs),
         kept_(kept),
-        store_(store),
-        made_(plan.recipes.size(), nullptr) {
-    owned_.Reserve(plan.recipes.size());
+        heap_(heap),
+        made_(plan.deopt_values.size(), nullptr) {
+    owned_.Reserve(plan.deopt_values.size());
   }
 
   // Borrowed. Null if the value is empty, or if it or another failed.
   PyObject* Get(int number) {
-    const Recipe& recipe = plan_.recipes[number];
-    if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
-    if (recipe.form <= Form::kConstant) return recipe.object.get();
+    const DeoptValue& deopt_value = plan_.deopt_values[number];
+    if (deopt_value.form == Form::kInput) return inputs_.objects[deopt_value.index];
+    if (deopt_value.form <= Form::kConstant) return deopt_value.object.get();
     return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
   }
   // Whether it is a local that keeps its value on entry.
   bool IsUntouched(int number) const {
-    const Recipe& recipe = plan_.recipes[number];
-    return recipe.form == Form::kEither ? IsUntouched(recipe.items[outputs_[recipe.index]])
-                                        : recipe.form == Form::kUntouched;
+    const DeoptValue& deopt_value = plan_.deopt_values[number];
+    return deopt_value.form == Form::kUnion
+               ? IsUntouched(deopt_value.items[outputs_[deopt_value.index]])
+               : deopt_value.form == Form::kUntouched;
   }
   bool failed() const { return failed_; }
 
@@ -58,17 +59,17 @@ class Materializer {
  private:
   PyObject* MakeOnce(int number);
   PyObject* Keep(int number, PyObject* made);
-  PyObject* Make(const Recipe& recipe);
-  PyObject* MakeArray(const Recipe& recipe);
-  PyObject* MakeIterator(const Recipe& recipe, std::span<PyObject* const> items);
-  PyObject* FindOriginal(const Recipe& recipe) const;
-  int64_t Integer(int recipe);
+  PyObject* Make(const DeoptValue& deopt_value);
+  PyObject* MakeArray(const DeoptValue& deopt_value);
+  PyObject* MakeIterator(const DeoptValue& deopt_value, std::span<PyObject* const> items);
+  PyObject* FindOriginal(const DeoptValue& deopt_value) const;
+  int64_t Integer(int deopt_value);
 
   const SnapshotPlan& plan_;
   const LoadedInputs& inputs_;
   const int64_t* outputs_;
   KeptObjects& kept_;
-  store::Store* store_;  // If the run has one.
+  heap::UnboxedHeap* heap_;  // If the run has one.
   absl::FixedArray<PyObject*, 32> made_;
   References<32> owned_;
   bool failed_ = false;

@@ -28,7 +28,7 @@ class WatchedCall final : public FrameInterceptor {
     PyObject* result = RunFrame(frame, acceleration->options, watch_.stats, outcome, &watch_);
     watch_.EndCall();
     watch_.stats.compiled_calls += outcome == Outcome::kCompiled ? 1 : 0;
-    watch_.stats.hand_backs += outcome == Outcome::kHandedBack ? 1 : 0;
+    watch_.stats.hand_backs += outcome == Outcome::kDeoptimized ? 1 : 0;
     return result;
   }
 

@@ -21,10 +21,10 @@
 namespace stillframe {
 namespace {
 
+using interpreter::Result;
 using ir::ExitKind;
-using step::Result;
 
-bool hands_back_for_good = false;
+bool deopts_for_good = false;
 
 StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
 
@@ -44,9 +44,9 @@ void DeliverSummaries(PyRef& exception) {
 
 }  // namespace
 
-int64_t ForceHandBack(int64_t count, bool for_good) {
-  hands_back_for_good = count > 0 && for_good;
-  return objects::ForceHandBack(count);
+int64_t ForceDeopt(int64_t count, bool for_good) {
+  deopts_for_good = count > 0 && for_good;
+  return objects::ForceDeopt(count);
 }
 
 PyObject* Activation::Callee::Run(cpython::Frame frame) {
@@ -70,8 +70,8 @@ void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char*
 PinnedVariant Activation::FindVariant() {
   is_earning_ = false;
   const auto may_capture = [this] {
-    is_earning_ =
-        watch_ != nullptr && !watch_->Buy(bytecode, position, [this] { return TripsLeft(*this); });
+    is_earning_ = watch_ != nullptr &&
+                  !watch_->Buy(bytecode, position, [this] { return IterationsLeft(*this); });
     entry_.profile.is_frugal |= call_.watch != nullptr;
     entry_.profile.is_weighed = watch_ != nullptr;
     call_.has_given_up |= !is_earning_ && !TryToImportNumpy();
@@ -80,13 +80,13 @@ PinnedVariant Activation::FindVariant() {
   const auto may_generate = [this](const Compilation& compilation) {
     if (watch_ == nullptr) return true;
     const auto [kernels, nodes] = compilation.size();
-    is_earning_ = !watch_->Settle(position, kernels, nodes);
+    is_earning_ = !watch_->ConfirmPrice(position, kernels, nodes);
     return !is_earning_;
   };
   const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
   PinnedVariant found =
-      Manager().VariantFor(entry_, position, View(), call_.options.flavor, inputs_, call_.stats,
-                           {may_capture, may_generate, call_.options.has_no_fallback});
+      Manager().VariantFor(entry_, position, View(), call_.options.code_options, inputs_,
+                           call_.stats, {may_capture, may_generate, call_.options.has_no_fallback});
   if (call_.watch != nullptr && found.get() != nullptr &&
       call_.stats.compilations + call_.stats.disk_hits != regions) {
     for (const ir::SourceLocation& place : found.get()->locations)
@@ -95,11 +95,11 @@ PinnedVariant Activation::FindVariant() {
   return found;
 }
 
-PyObject* Activation::Interpret() {
+PyObject* Activation::RunInCPython() {
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), frame.code()->co_firstlineno);
   inputs_.objects.Clear();
-  return FrameInterceptor::Interpret(frame);
+  return FrameInterceptor::RunInCPython(frame);
 }
 
 PyObject* Activation::Start(Variant* variant) {
@@ -112,14 +112,14 @@ PyObject* Activation::Start(Variant* variant) {
   if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
       MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
       (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
-    call_.has_handed_back |= variant == nullptr;
-    return Interpret();
+    call_.has_deoptimized |= variant == nullptr;
+    return RunInCPython();
   }
   frame.Link();
   return Finish(Enter(variant));
 }
 
-PyObject* Activation::Resume(std::span<LiveFrame> frames, Sequel& sequel) {
+PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_point) {
   std::vector<PyRef>& slots = frames[0].slots;
   for (int slot = 0; slot < std::ssize(slots); ++slot) {
     if (slot < frame.locals().size()) {
@@ -130,11 +130,11 @@ PyObject* Activation::Resume(std::span<LiveFrame> frames, Sequel& sequel) {
   }
   position = frames[0].position;
   frame.Link();
-  return Finish(GoOn(frames.subspan(1), sequel));
+  return Finish(GoOn(frames.subspan(1), resume_point));
 }
 
 PyObject* Activation::Finish(Result result) {
-  while (result != Result::kReturned && result != Result::kNeedsInterpreter) {
+  while (result != Result::kReturned && result != Result::kNeedsCPython) {
     if (result == Result::kDone) {
       result = Advance();
     } else if (Unwind(result)) {
@@ -147,17 +147,17 @@ PyObject* Activation::Finish(Result result) {
   }
   inputs_.objects.Clear();
   frame.Unlink();
-  if (result == Result::kNeedsInterpreter) {
+  if (result == Result::kNeedsCPython) {
     if (Recorder* recorder = Recorder::Active())
-      recorder->NoteInterpreter(frame.code(), instruction().line);
-    call_.has_handed_back |= !call_.has_given_up;
+      recorder->NoteRunInCPython(frame.code(), instruction().line);
+    call_.has_deoptimized |= !call_.has_given_up;
     return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
   }
   return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
 }
 
 bool Activation::IsLosing() const {
-  if (watch_ != nullptr && watch_->IsHopeless(bytecode, position, call_.gain)) return true;
+  if (watch_ != nullptr && watch_->IsMegamorphic(bytecode, position, call_.gain)) return true;
   if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
   return call_.gain < -kMostLossBeforeLoop ||
          (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
@@ -173,7 +173,7 @@ Result Activation::Advance() {
         ToString(frame.code()->co_qualname) +
             " goes on in the interpreter, since too little of it is compiled");
   }
-  if (call_.has_given_up) return Result::kNeedsInterpreter;
+  if (call_.has_given_up) return Result::kNeedsCPython;
   if (steps_until_ != kNoSteps) return TakeStep();
   if (cpython::IsInterrupted(thread)) {
     frame.MoveTo(instruction());
@@ -215,7 +215,7 @@ Result Activation::TakeStep() {
 
 Result Activation::Enter(Variant* variant) {
   if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable)
-    return Result::kNeedsInterpreter;
+    return Result::kNeedsCPython;
   ErrorPolicy policy;
   if (variant != nullptr) {
     call_.gain -= (kCostOfInput * std::ssize(variant->inputs.inputs)) +
@@ -223,34 +223,35 @@ Result Activation::Enter(Variant* variant) {
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||
-        (!policy.needs_interpreter && (policy.stopping_errors == 0 || !variant->drops_errors));
+        (!policy.needs_cpython && (policy.stopping_errors == 0 || !variant->drops_errors));
     call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
     if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
       return RunRegion(*variant, policy);
   }
   inputs_.objects.Clear();
-  Sequel sequel = {kReplay};
+  ResumePoint resume_point = {kReplay};
   if (variant != nullptr && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
     if (call_.options.has_no_fallback) NoteLastFailure(*variant, exit);
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
     if (exit.kind == ExitKind::kError) {
       NoteExit(*variant, exit, "handed back to the interpreter at ");
-      sequel = HandBack();
+      resume_point = Deoptimize();
     } else if (!frames.empty()) {
-      sequel = {frames[0].position, exit.kind == ExitKind::kUnsupported && frames.size() == 1};
-      if (sequel.ends_in_break) NoteExit(*variant, exit, "graph break at ");
+      resume_point = {frames[0].position,
+                      exit.kind == ExitKind::kUnsupported && frames.size() == 1};
+      if (resume_point.ends_in_break) NoteExit(*variant, exit, "graph break at ");
       call_.has_computed |= exit.kind == ExitKind::kLibraryCall;
     }
   } else if (!is_earning_) {
-    sequel = HandBack();
+    resume_point = Deoptimize();
   }
-  return GoOn({}, sequel);
+  return GoOn({}, resume_point);
 }
 
 Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   absl::InlinedVector<LiveFrame, 2> inner;
-  Sequel sequel;
+  ResumePoint resume_point;
   {
     const FrameView view = View();
     RegionRun run(variant, frame, view, inputs_, policy);
@@ -265,7 +266,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     // Once the exit's objects are made, since native ones escape then.
     const auto book = [&] {
       const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
-      call_.gain += gain - kCostOfRegion - (kCostOfRecipe * std::ssize(plan.recipes));
+      call_.gain += gain - kCostOfRegion - (kCostOfDeoptValue * std::ssize(plan.deopt_values));
       call_.gain_of_last_region = gain;
     };
     Materializer made = run.Materialize(exit);
@@ -287,13 +288,13 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     call_.has_given_up |= run.is_short_of_memory();
     book();
     call_.has_left_region = true;
-    sequel = SequelOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
+    resume_point = ResumePointOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
     if (watch_ != nullptr && (variant.superseded || exit.kind == ExitKind::kPoll))
       watch_->Renew(bytecode, position);
-    sequel.exception = std::move(run.exception);
+    resume_point.exception = std::move(run.exception);
   }
   inputs_.objects.Clear();
-  return GoOn({inner.data(), inner.size()}, sequel);
+  return GoOn({inner.data(), inner.size()}, resume_point);
 }
 
 // What does not suit the NPU is left to NumPy, and a failure of the NPU's is raised.
@@ -302,9 +303,9 @@ Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
   if (is_declined)
     Log(LogLevel::kInfo, absl::StrCat(ToString(frame.code()->co_qualname),
                                       " handed back to the interpreter: ", cause.message()));
-  Sequel sequel = HandBack();
-  sequel.exception = exception || is_declined ? std::move(exception) : DeviceErrorOf(cause);
-  return GoOn({}, sequel);
+  ResumePoint resume_point = Deoptimize();
+  resume_point.exception = exception || is_declined ? std::move(exception) : DeviceErrorOf(cause);
+  return GoOn({}, resume_point);
 }
 
 // What is overwritten dies only once all is in place, so that a finaliser sees the new state.
@@ -328,15 +329,16 @@ bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
   return !made.failed();
 }
 
-Activation::Sequel Activation::HandBack() {
-  call_.has_handed_back = true;
-  call_.has_given_up |= hands_back_for_good || call_.options.has_no_fallback;
+Activation::ResumePoint Activation::Deoptimize() {
+  call_.has_deoptimized = true;
+  call_.has_given_up |= deopts_for_good || call_.options.has_no_fallback;
   return {kReplay};
 }
 
-Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run) {
-  const trace::ExitDetails& details = exit.details;
-  if (run.exception) return HandBack();
+Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit& exit,
+                                                  const RegionRun& run) {
+  const capture::core::ExitDetails& details = exit.details;
+  if (run.exception) return Deoptimize();
   if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
@@ -368,8 +370,9 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
         NoteExit(variant, exit, "left a region at ");
         return {kReplay};
       }
-      if (run.unexpected && details.site >= 0) {
-        details.profile->sites[{details.position, details.site}].NoteSurprise(run.unexpected.get());
+      if (run.unexpected && details.feedback_slot >= 0) {
+        details.profile->feedback_slots[{details.position, details.feedback_slot}].NoteMiss(
+            run.unexpected.get());
         exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,
                                    " is not as was guessed");
         NoteExit(variant, exit, "left a region at ");
@@ -383,30 +386,31 @@ Activation::Sequel Activation::SequelOf(Variant& variant, VariantExit& exit, con
       [[fallthrough]];
     default:
       NoteExit(variant, exit, "handed back to the interpreter at ");
-      return HandBack();
+      return Deoptimize();
   }
 }
 
-Result Activation::GoOn(std::span<LiveFrame> inner, Sequel& sequel) {
+Result Activation::GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point) {
   if (inner.empty()) {
-    steps_until_ = sequel.steps_until;
-    ends_in_break_ = sequel.ends_in_break;
-    return sequel.exception ? Raise(std::move(sequel.exception)) : Result::kDone;
+    steps_until_ = resume_point.steps_until;
+    ends_in_break_ = resume_point.ends_in_break;
+    return resume_point.exception ? Raise(std::move(resume_point.exception)) : Result::kDone;
   }
   steps_until_ = kNoSteps;
   frame.MoveTo(instruction());
   LiveFrame& callee = inner[0];
-  if (!callee.function) return step::UseResult(*this, callee.use, std::move(callee.slots[0]));
+  if (!callee.function)
+    return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   call_.gain -= kCostOfFreshFrame;
   const int waits = bytecode.HasLoopAfter(position) ? 1 : 0;
   call_.frames_before_loop += waits;
   PyRef result = PyRef::Steal(CallWithRoom([&] {
     return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
-      return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, sequel);
+      return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, resume_point);
     });
   }));
   call_.frames_before_loop -= waits;
-  return result ? step::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
+  return result ? interpreter::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
 }
 
 Result Activation::Raise(PyRef exception) {

@@ -19,12 +19,12 @@ namespace stillframe {
 struct CallRecord {
   const Options& options;
   Stats& stats;
-  const trace::CodeProfile& root;
+  const CodeProfile& root;
   cpython::FrameEvaluator other_hook;
   bool may_give_up = true;
   Watch* watch = nullptr;  // Unless it was decorated.
   bool has_computed = false;
-  bool has_handed_back = false;
+  bool has_deoptimized = false;
   bool has_given_up = false;
   bool has_left_region = false;
   bool has_used_pool = false;
@@ -38,12 +38,12 @@ struct CallRecord {
 
 // For tests. With a count, the compiled code that is left by the forced hand-back of that number is
 // not entered again if `for_good`. Returns what was left of the count before.
-int64_t ForceHandBack(int64_t count, bool for_good);
+int64_t ForceDeopt(int64_t count, bool for_good);
 
-class Activation final : private step::Stepper {
+class Activation final : private interpreter::Interpreter {
  public:
   Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call)
-      : Stepper(real_frame, entry.profile.bytecode),
+      : Interpreter(real_frame, entry.profile.bytecode),
         entry_(entry),
         call_(call),
         watch_(call.MustEarn() ? &Watch::Of(real_frame.code()) : nullptr) {}
@@ -53,11 +53,11 @@ class Activation final : private step::Stepper {
 
   // These two start at the first instruction.
   PyObject* Start(Variant* variant);
-  PyObject* Interpret();
+  PyObject* RunInCPython();
 
  private:
   // How the innermost frame of a snapshot goes on.
-  struct Sequel {
+  struct ResumePoint {
     int steps_until = kNoSteps;
     bool ends_in_break = false;
     PyRef exception = {};
@@ -81,22 +81,22 @@ class Activation final : private step::Stepper {
     CallRecord& call_;
   };
 
-  PyObject* Finish(step::Result result);
-  PyObject* Resume(std::span<LiveFrame> frames, Sequel& sequel);
-  step::Result Advance();
-  step::Result TakeStep();
-  step::Result TakeWatchedStep();
+  PyObject* Finish(interpreter::Result result);
+  PyObject* Resume(std::span<LiveFrame> frames, ResumePoint& resume_point);
+  interpreter::Result Advance();
+  interpreter::Result TakeStep();
+  interpreter::Result TakeWatchedStep();
   void NoteExit(const Variant& variant, VariantExit& exit, const char* what) const;
-  step::Result Enter(Variant* variant);
-  step::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
-  step::Result GoOnWithoutNpu(const absl::Status& cause, PyRef exception);
-  Sequel SequelOf(Variant& variant, VariantExit& exit, const RegionRun& run);
-  Sequel HandBack();
-  step::Result GoOn(std::span<LiveFrame> inner, Sequel& sequel);
+  interpreter::Result Enter(Variant* variant);
+  interpreter::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
+  interpreter::Result GoOnWithoutNpu(const absl::Status& cause, PyRef exception);
+  ResumePoint ResumePointOf(Variant& variant, VariantExit& exit, const RegionRun& run);
+  ResumePoint Deoptimize();
+  interpreter::Result GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point);
   bool Adopt(const SnapshotPlan& plan, Materializer& made);
-  step::Result RaiseOutOfMemory();
-  step::Result Abort(PyRef exception);
-  step::Result Raise(PyRef exception);
+  interpreter::Result RaiseOutOfMemory();
+  interpreter::Result Abort(PyRef exception);
+  interpreter::Result Raise(PyRef exception);
   bool IsLosing() const;
   FrameView View() const { return {frame.function(), frame.locals(), Borrowed(stack)}; }
 

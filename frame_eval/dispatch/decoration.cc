@@ -46,7 +46,7 @@ class DecoratedCall final : public FrameInterceptor {
     Outcome outcome = Outcome::kPlain;
     const bool may_be_called_again = callable_ != frame.function();
     PyObject* result = RunFrame(frame, decoration_.options, decoration_.stats, outcome);
-    if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kHandedBack))
+    if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kDeoptimized))
       outcome_ = outcome;
     deepest_ = std::max(deepest_, depth);
     if (may_be_called_again) Arm();
@@ -78,7 +78,7 @@ PyRef NewDecoration(PyObject* functions, const Options& options, PyObject* argum
       return PyRef::Steal(PyErr_Format(PyExc_TypeError, "expected Python functions"));
     if (!references.emplace_back(PyRef::Steal(PyWeakref_NewRef(function, nullptr)))) return {};
   }
-  std::unique_ptr<Decoration> decoration(new Decoration{{options.flavor.fastmath},
+  std::unique_ptr<Decoration> decoration(new Decoration{{options.code_options.fastmath},
                                                         NewTuple(Borrowed(references)),
                                                         PyRef::Borrow(arguments),
                                                         options});
@@ -119,7 +119,7 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
   PyObject* result = call_on();
   decoration.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
   if (call.outcome() == Outcome::kRetired) decoration.calls_to_skip = kCallsBetweenLooks - 1;
-  decoration.stats.hand_backs += call.outcome() == Outcome::kHandedBack ? 1 : 0;
+  decoration.stats.hand_backs += call.outcome() == Outcome::kDeoptimized ? 1 : 0;
   return result;
 }
 

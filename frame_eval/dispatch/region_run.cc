@@ -43,7 +43,7 @@ PyRef LetOthersRun(PyThreadState* thread) {
 
 RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
                      const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller)
-    : Workspace(variant.inputs, inputs, frame, caller),
+    : ObjectRuntime(variant.inputs, inputs, frame, caller),
       variant_(variant),
       real_frame_(real_frame),
       thread_(real_frame.thread()),
@@ -52,13 +52,13 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
   warning_errors = policy.warning_errors;
   stopping_errors = policy.stopping_errors;
   checked_kernels = variant.checked_kernels;
-  if (variant.natives.has_value()) OpenStore(*variant.natives);
+  if (variant.heap_plan.has_value()) OpenHeap(*variant.heap_plan);
 }
 
 RegionRun::~RegionRun() {
   if (operations_ == 0) return;
   runtime::tally.host_operations += operations_;
-  if (store_ != nullptr) runtime::tally.escaped_objects += store_->escapes();
+  if (heap_ != nullptr) runtime::tally.escaped_objects += heap_->escapes();
 }
 
 RegionRun::RegionRun(RegionRun* caller)
@@ -127,7 +127,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
 // What another thread assigned meanwhile would be overwritten by an older assignment of ours.
 void RegionRun::BeginLongWork() {
   if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
-  if (store_ != nullptr) store_->state().holds_gil = 0;
+  if (heap_ != nullptr) heap_->state().holds_gil = 0;
   PyEval_SaveThread();
   released_at_ = std::chrono::steady_clock::now();
 }
@@ -135,7 +135,7 @@ void RegionRun::BeginLongWork() {
 void RegionRun::TakeGil() {
   if (!std::exchange(has_released_gil_, false)) return;
   PyEval_RestoreThread(thread_);
-  if (store_ != nullptr) store_->state().holds_gil = 1;
+  if (heap_ != nullptr) heap_->state().holds_gil = 1;
   ForgetGenerator();
 }
 
@@ -158,8 +158,8 @@ bool RegionRun::IsPollOverdue() {
   return now - *interrupted_at_ >= kTimeBetweenTurns;
 }
 
-void RegionRun::Tidy(absl::Span<const int64_t> roots) {
-  if (!store_->IsWorthCollecting(kept_bytes_)) return;
+void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
+  if (!heap_->IsWorthCollecting(kept_bytes_)) return;
   TakeGil();
   if (runtime::HasReserve()) LetGoOfDead(roots);
 }
@@ -211,7 +211,7 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
       if (exception) return objects::kFailed;
     }
     const int64_t bytes_before = kept_bytes_;
-    int64_t work = calls_library ? CallLibrary(operation, slots) : Carry(operation, slots);
+    int64_t work = calls_library ? CallLibrary(operation, slots) : Execute(operation, slots);
     if (work != objects::kFailed) {
       work += (kept_bytes_ - bytes_before) * kWorkPerByte;
       if (IsPollOverdue()) work += runtime::kWorkBetweenPolls;
@@ -249,7 +249,8 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   for (const auto& [slot, by_address] : operation.passed) {
     ++operand;
     if (!by_address) {
-      arguments[slot] = slots[operation.operands.recipes[operation.operands.values[operand]].index];
+      arguments[slot] =
+          slots[operation.operands.deopt_values[operation.operands.values[operand]].index];
       continue;
     }
     PyRef made;
@@ -268,12 +269,12 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   saving_of_operations_ += callee.gain_of_operations() - operation.cost;
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
   const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
-  const Recipe& recipe = plan.recipes[plan.values[0]];
+  const DeoptValue& deopt_value = plan.deopt_values[plan.values[0]];
   const Guard::Kind wanted = operation.expected.kind;
-  if (recipe.form == Form::kPythonScalar &&
-      ((wanted == Guard::Kind::kInt && recipe.dtype == DType::kInt64) ||
-       (wanted == Guard::Kind::kFloat && recipe.dtype == DType::kFloat64))) {
-    slots[0] = callee.outputs_[recipe.index];
+  if (deopt_value.form == Form::kPythonScalar &&
+      ((wanted == Guard::Kind::kInt && deopt_value.dtype == DType::kInt64) ||
+       (wanted == Guard::Kind::kFloat && deopt_value.dtype == DType::kFloat64))) {
+    slots[0] = callee.outputs_[deopt_value.index];
     return 0;
   }
   const int64_t bytes_before = kept_bytes_;

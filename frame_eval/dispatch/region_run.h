@@ -17,7 +17,7 @@ namespace stillframe {
 // Lets signal handlers, other threads and the collector run. Returns what they raise.
 PyRef LetOthersRun(PyThreadState* thread);
 
-class RegionRun final : public objects::Workspace {
+class RegionRun final : public objects::ObjectRuntime {
  public:
   RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
             const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller = nullptr);
@@ -29,18 +29,17 @@ class RegionRun final : public objects::Workspace {
 
   // Reads the exit's snapshot.
   Materializer Materialize(const VariantExit& exit) {
-    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_, store_.get()};
+    return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_, heap_.get()};
   }
 
   // See ledger.h.
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
   int64_t gain_of_operations() const {
-    const int64_t of_store = store_ != nullptr
-                                 ? kCostOfStore + (kCostOfEscape * store_->escapes()) +
-                                       (kCostOfEscapedItem * store_->escaped_items())
-                                 : 0;
-    return saving_of_operations_ - cost_of_operations_ - (kCostOfOperation * operations_) -
-           of_store;
+    const int64_t of_heap = heap_ != nullptr
+                                ? kCostOfUnboxedHeap + (kCostOfEscape * heap_->escapes()) +
+                                      (kCostOfEscapedItem * heap_->escaped_items())
+                                : 0;
+    return saving_of_operations_ - cost_of_operations_ - (kCostOfOperation * operations_) - of_heap;
   }
 
   bool is_short_of_memory() const { return lacks_stack_ || !runtime::HasReserve(); }
@@ -61,7 +60,7 @@ class RegionRun final : public objects::Workspace {
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
   int64_t CarryOut(const objects::Operation& operation, int64_t* slots);
-  void Tidy(absl::Span<const int64_t> roots) override;
+  void CollectGarbage(absl::Span<const int64_t> roots) override;
   void BeginLongWork() override;
   bool TakeForeignError() override;
   void Mark(int64_t location) override;

@@ -39,15 +39,15 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry* found = StaticFunctionManager::Instance().TryEntryFor(frame.code());
-  if (found == nullptr) return FrameInterceptor::Interpret(frame);
+  if (found == nullptr) return FrameInterceptor::RunInCPython(frame);
   StaticFunctionManager::Entry& entry = *found;
-  CallRecord call = {
-      options,
-      stats,
-      entry.profile,
-      FrameInterceptor::OtherHook(frame.thread()),
-      retires && !options.whole_graph && !options.has_no_fallback && !options.flavor.is_for_npu(),
-      watch};
+  CallRecord call = {options,
+                     stats,
+                     entry.profile,
+                     FrameInterceptor::OtherHook(frame.thread()),
+                     retires && !options.whole_graph && !options.has_no_fallback &&
+                         !options.code_options.is_for_npu(),
+                     watch};
   const KeptAccount kept;
   std::optional<SoleAttempt> attempt;
   if (options.has_no_fallback) attempt.emplace();
@@ -60,14 +60,14 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
     if (entry.by_position[0].all.size() == 1) outcome = Outcome::kRetired;
     if (watch != nullptr) watch->NoteCall(0, 0);
-    return activation.Interpret();
+    return activation.RunInCPython();
   }
   PyObject* result = activation.Start(variant);
   if (call.has_used_pool && ++stats.calls_with_pool % options.calls_between_releases == 0)
     runtime::ReleasePool();
   if (call.MustEarn()) watch->NoteCall(call.gain, call.saving);
-  if (call.has_handed_back) {
-    outcome = Outcome::kHandedBack;
+  if (call.has_deoptimized) {
+    outcome = Outcome::kDeoptimized;
   } else if (call.has_computed) {
     outcome = Outcome::kCompiled;
   }

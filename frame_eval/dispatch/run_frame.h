@@ -11,7 +11,7 @@ namespace stillframe {
 enum class Outcome : uint8_t {
   kPlain,  // The compiler had no part in it, or nothing to compute.
   kCompiled,
-  kHandedBack,
+  kDeoptimized,
   kRetired,  // And the next calls are likely to be so too.
 };
 

@@ -6,13 +6,13 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
 
-namespace stillframe::trace {
+namespace stillframe {
 namespace {
 
 // Each has a copy of the code that follows.
 constexpr size_t kMostClasses = 4;
 // Each has a region compiled again.
-constexpr int kMostSurprises = 16;
+constexpr int kMostMisses = 16;
 
 PyRef WeakReference(PyObject* object) {
   PyRef weak = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
@@ -70,7 +70,7 @@ ValueClass ValueClass::OfType(PyTypeObject* type) {
 
 bool ValueClass::IsDead() const { return weak && cpython::Referent(weak.get()) == nullptr; }
 
-void Site::Add(const ValueClass& added) {
+void FeedbackSlot::Add(const ValueClass& added) {
   const Guard& guard = added.guard;
   for (ValueClass& known : seen_) {
     if (known.guard.kind != guard.kind || known.guard.type != guard.type ||
@@ -84,22 +84,22 @@ void Site::Add(const ValueClass& added) {
   if (seen_.size() <= kMostClasses) seen_.push_back(added);
 }
 
-void Site::NoteSurprise(PyObject* object) {
-  ++surprises_;
+void FeedbackSlot::NoteMiss(PyObject* object) {
+  ++misses_;
   Add(ValueClass::Of(object));
 }
 
 // Classes and functions that keep dying would have it compiled again and again.
-bool Site::IsHopeless() const {
-  if (surprises_ > kMostSurprises) return true;
+bool FeedbackSlot::IsMegamorphic() const {
+  if (misses_ > kMostMisses) return true;
   return seen_.size() > kMostClasses &&
-         (surprises_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
+         (misses_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
 }
 
-std::vector<ValueClass> Site::Predict(const ValueClass* likeliest) {
+std::vector<ValueClass> FeedbackSlot::Predict(const ValueClass* likeliest) {
   if (likeliest != nullptr) Add(*likeliest);
-  if (IsHopeless()) return {};
-  if (likeliest != nullptr && surprises_ == 0) return {*likeliest};
+  if (IsMegamorphic()) return {};
+  if (likeliest != nullptr && misses_ == 0) return {*likeliest};
   std::vector<ValueClass> classes = seen_;
   std::erase_if(classes, std::mem_fn(&ValueClass::IsDead));
   if (classes.size() > kMostClasses) classes.resize(kMostClasses);
@@ -123,4 +123,4 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
                (file.starts_with(FolderOf("functools")) && package.empty() && !is_prelude);
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe

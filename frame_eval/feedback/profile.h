@@ -9,7 +9,7 @@
 #include "frame_eval/cpython/bytecode.h"
 #include "frame_eval/guards/guard.h"
 
-namespace stillframe::trace {
+namespace stillframe {
 
 // Objects that live as long as their library, and so can be held by a guard.
 bool IsPermanent(PyObject* object);
@@ -26,19 +26,19 @@ struct ValueClass {
 };
 
 // A place where compiled code looks at such an object.
-class Site {
+class FeedbackSlot {
  public:
   // The classes to compile for, given the likeliest, which may be null. None if nothing is known,
   // or if there are too many.
   std::vector<ValueClass> Predict(const ValueClass* likeliest);
-  void NoteSurprise(PyObject* object);
-  bool IsHopeless() const;
+  void NoteMiss(PyObject* object);
+  bool IsMegamorphic() const;
 
  private:
   void Add(const ValueClass& added);
 
   std::vector<ValueClass> seen_;
-  int surprises_ = 0;
+  int misses_ = 0;
 };
 
 struct CodeProfile {
@@ -55,8 +55,9 @@ struct CodeProfile {
   bool is_prelude = false;
   std::string package;  // The installed one that it is part of.
 
-  std::set<int> failed_speculations;          // Positions.
-  std::map<std::pair<int, int>, Site> sites;  // By position, and order within the instruction.
+  std::set<int> failed_speculations;  // Positions.
+  std::map<std::pair<int, int>, FeedbackSlot>
+      feedback_slots;  // By position, and order within the instruction.
   // Nobody has said that it is hot. So a region that starts in a loop ends with it, and less is
   // inlined.
   bool is_frugal = false;
@@ -68,4 +69,4 @@ struct CodeProfile {
   bool was_cut_short = false;  // A region ended in it for its size.
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe

@@ -27,9 +27,9 @@ PyObject* Item(PyObject* sequence, Py_ssize_t index) {
 }
 
 PyObject* ArgumentsOfGetter(PyObject* getter) {
-  const PyRef recipe = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
+  const PyRef deopt_value = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
   DropError();
-  return recipe ? Py_NewRef(PyTuple_GET_ITEM(recipe.get(), 1)) : nullptr;
+  return deopt_value ? Py_NewRef(PyTuple_GET_ITEM(deopt_value.get(), 1)) : nullptr;
 }
 
 PyObject* FieldOf(PyObject* array, PyObject* name) {

@@ -134,7 +134,7 @@ struct InputPlan {
   std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
   // What the region itself must leave alone when it works on real objects.
   std::vector<HeapAccess> accesses;
-  std::vector<int> frozen_lists;
+  std::vector<int> hoisted_lists;
   // The region lets go of the first `released_count` of these only when it ends, which must make no
   // difference. It leaves before it releases one of the others, which must be worth it.
   std::vector<Reference> references;

@@ -22,7 +22,7 @@ class ArgumentHandover final : public FrameInterceptor {
 
  private:
   bool Wants(PyCodeObject* /*code*/) const override { return false; }
-  PyObject* Run(cpython::Frame frame) override { return Interpret(frame); }
+  PyObject* Run(cpython::Frame frame) override { return RunInCPython(frame); }
 
   PyObject* function_;
   std::function<void()> release_;

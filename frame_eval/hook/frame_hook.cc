@@ -39,7 +39,7 @@ void FrameInterceptor::Disarm() {
   }
 }
 
-PyObject* FrameInterceptor::Interpret(cpython::Frame frame) {
+PyObject* FrameInterceptor::RunInCPython(cpython::Frame frame) {
   return frame.Start(previous_evaluator);
 }
 

@@ -16,7 +16,7 @@ class FrameInterceptor {
   virtual ~FrameInterceptor();
 
   // Runs a frame as if there were no hook of ours.
-  static PyObject* Interpret(cpython::Frame frame);
+  static PyObject* RunInCPython(cpython::Frame frame);
 
   // Whether the next frame of this code is going to be taken.
   static bool Expects(PyCodeObject* code);
@@ -53,7 +53,7 @@ class PlainFrame final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    return Interpret(frame);
+    return RunInCPython(frame);
   }
 
   PyCodeObject* code_;

@@ -3,7 +3,7 @@
 
 #include "frame_eval/interpreter/interpreter.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 namespace {
 
 using cpython::Instruction;
@@ -42,9 +42,9 @@ PyRef TakeItems(PyObject* iterable, Py_ssize_t most) {
 }
 
 // `after` is negative if there is no star.
-Result Unpack(Stepper& stepper, int before, int after) {
-  PyObject* source = stepper.Peek(1);
-  if (!IsIterable(source)) return Result::kNeedsInterpreter;
+Result Unpack(Interpreter& interpreter, int before, int after) {
+  PyObject* source = interpreter.Peek(1);
+  if (!IsIterable(source)) return Result::kNeedsCPython;
   const bool is_plain = PyTuple_CheckExact(source) || PyList_CheckExact(source);
   const PyRef items =
       is_plain ? PyRef::Borrow(source) : TakeItems(source, after < 0 ? before + 1 : -1);
@@ -53,10 +53,10 @@ Result Unpack(Stepper& stepper, int before, int after) {
   if (after < 0 ? count != before : count < before + after) {
     // The iterable may be used up, so CPython gets what was in it, to count again.
     const bool is_intact = is_plain || PyDict_CheckExact(source);
-    if (!is_intact && stepper.Replace(1, PyObject_GetIter(items.get())) == Result::kRaised) {
+    if (!is_intact && interpreter.Replace(1, PyObject_GetIter(items.get())) == Result::kRaised) {
       return Result::kRaised;
     }
-    return Result::kNeedsInterpreter;
+    return Result::kNeedsCPython;
   }
   const std::span<PyObject* const> all(PySequence_Fast_ITEMS(items.get()), count);
   Stack unpacked;
@@ -67,8 +67,8 @@ Result Unpack(Stepper& stepper, int before, int after) {
     }
     for (PyObject* item : all.last(after)) unpacked.push_back(PyRef::Borrow(item));
   }
-  stepper.Pop();
-  std::move(unpacked.rbegin(), unpacked.rend(), std::back_inserter(stepper.stack));
+  interpreter.Pop();
+  std::move(unpacked.rbegin(), unpacked.rend(), std::back_inserter(interpreter.stack));
   return Result::kDone;
 }
 
@@ -81,65 +81,66 @@ bool SharesKey(PyObject* first, PyObject* second) {
   return false;
 }
 
-Result AddTo(Stepper& stepper, const Instruction& instruction) {
-  PyObject* top = stepper.Peek(1);
-  PyObject* container = stepper.Peek(instruction.argument + 1);
+Result AddTo(Interpreter& interpreter, const Instruction& instruction) {
+  PyObject* top = interpreter.Peek(1);
+  PyObject* container = interpreter.Peek(instruction.argument + 1);
   switch (instruction.opcode) {
     case kAppendToList:
-      return stepper.Discard(1, PyList_Append(container, top));
+      return interpreter.Discard(1, PyList_Append(container, top));
     case kAddToSet:
-      return stepper.Discard(1, PySet_Add(container, top));
+      return interpreter.Discard(1, PySet_Add(container, top));
     case kAddToDict:
-      return stepper.Discard(
-          2, PyDict_SetItem(stepper.Peek(instruction.argument + 2), stepper.Peek(2), top));
+      return interpreter.Discard(
+          2, PyDict_SetItem(interpreter.Peek(instruction.argument + 2), interpreter.Peek(2), top));
     case kExtendList:
     case kUpdateSet: {
-      if (!IsIterable(top)) return Result::kNeedsInterpreter;
+      if (!IsIterable(top)) return Result::kNeedsCPython;
       PyObject* method = instruction.opcode == kExtendList ? Name<"extend">() : Name<"update">();
-      return stepper.Discard(
+      return interpreter.Discard(
           1, PyRef::Steal(PyObject_CallMethodOneArg(container, method, top)) ? 0 : -1);
     }
     default:
       if (!PyDict_Check(top) || (instruction.opcode == kMergeDict && SharesKey(container, top))) {
-        return Result::kNeedsInterpreter;
+        return Result::kNeedsCPython;
       }
-      return stepper.Discard(1, PyDict_Update(container, top));
+      return interpreter.Discard(1, PyDict_Update(container, top));
   }
 }
 
 }  // namespace
 
-Result StepContainer(Stepper& stepper, const Instruction& instruction) {
+Result StepContainer(Interpreter& interpreter, const Instruction& instruction) {
   const int count = instruction.argument;
   switch (instruction.opcode) {
     case kBuildTuple:
-      return stepper.Replace(count, NewTuple(stepper.Top(count)).release());
+      return interpreter.Replace(count, NewTuple(interpreter.Top(count)).release());
     case kBuildList:
-      return stepper.Replace(count, NewList(stepper.Top(count)).release());
+      return interpreter.Replace(count, NewList(interpreter.Top(count)).release());
     case kBuildSet:
 
-      return stepper.Replace(count, NewSet(stepper.Top(count)));
+      return interpreter.Replace(count, NewSet(interpreter.Top(count)));
     case kBuildSlice:
-      return stepper.Replace(count, PySlice_New(stepper.Peek(count), stepper.Peek(count - 1),
-                                                count == 3 ? stepper.Peek(1) : nullptr));
+      return interpreter.Replace(count,
+                                 PySlice_New(interpreter.Peek(count), interpreter.Peek(count - 1),
+                                             count == 3 ? interpreter.Peek(1) : nullptr));
     case kBuildString:
-      return stepper.Replace(count, Join(stepper.Top(count)));
+      return interpreter.Replace(count, Join(interpreter.Top(count)));
     case kBuildDict: {
-      PyObject* const* entries = stepper.Top(2 * count).data();
-      return stepper.Replace(2 * count, NewDict(entries, entries + 1, count, 2));
+      PyObject* const* entries = interpreter.Top(2 * count).data();
+      return interpreter.Replace(2 * count, NewDict(entries, entries + 1, count, 2));
     }
     case kBuildDictWithKeys:
-      return stepper.Replace(count + 1, NewDict(PySequence_Fast_ITEMS(stepper.Peek(1)),
-                                                stepper.Top(count + 1).data(), count, 1));
+      return interpreter.Replace(count + 1, NewDict(PySequence_Fast_ITEMS(interpreter.Peek(1)),
+                                                    interpreter.Top(count + 1).data(), count, 1));
     case kUnpack:
-      return Unpack(stepper, count, -1);
+      return Unpack(interpreter, count, -1);
     case kUnpackStar:
-      return Unpack(stepper, count & 255, count >> 8);
+      return Unpack(interpreter, count & 255, count >> 8);
     case kListToTuple:
-      return stepper.Replace(1, PyList_AsTuple(stepper.Peek(1)));
+      return interpreter.Replace(1, PyList_AsTuple(interpreter.Peek(1)));
     default:
-      return AddTo(stepper, instruction);
+      return AddTo(interpreter, instruction);
   }
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

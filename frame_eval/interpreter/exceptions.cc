@@ -4,7 +4,7 @@
 
 #include "frame_eval/interpreter/interpreter.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 namespace {
 
 using enum cpython::Opcode;
@@ -26,18 +26,18 @@ PyRef Instantiate(PyObject* object) {
   return PyType_Check(object) ? PyRef::Steal(PyObject_CallNoArgs(object)) : PyRef::Borrow(object);
 }
 
-Result Raise(Stepper& stepper, int count) {
+Result Raise(Interpreter& interpreter, int count) {
   if (count == 0) {
     PyRef handled = PyRef::Steal(PyErr_GetHandledException());
-    if (!handled) return Result::kNeedsInterpreter;
+    if (!handled) return Result::kNeedsCPython;
     RestoreException(std::move(handled));
     return Result::kReraised;
   }
-  PyObject* cause = count == 2 ? stepper.Peek(1) : Py_None;
-  if (!CanBeRaised(stepper.Peek(count)) || (cause != Py_None && !CanBeRaised(cause))) {
-    return Result::kNeedsInterpreter;
+  PyObject* cause = count == 2 ? interpreter.Peek(1) : Py_None;
+  if (!CanBeRaised(interpreter.Peek(count)) || (cause != Py_None && !CanBeRaised(cause))) {
+    return Result::kNeedsCPython;
   }
-  const PyRef exception = Instantiate(stepper.Peek(count));
+  const PyRef exception = Instantiate(interpreter.Peek(count));
   if (!exception) return Result::kRaised;
   if (count == 2) {
     PyRef instance = cause != Py_None ? Instantiate(cause) : PyRef();
@@ -48,49 +48,51 @@ Result Raise(Stepper& stepper, int count) {
   return Result::kRaised;
 }
 
-Result Match(Stepper& stepper) {
-  PyObject* wanted = stepper.Peek(1);
+Result Match(Interpreter& interpreter) {
+  PyObject* wanted = interpreter.Peek(1);
   const std::span<PyObject* const> classes =
-      PyTuple_Check(wanted) ? ItemsOfSequence(wanted) : stepper.Top(1);
+      PyTuple_Check(wanted) ? ItemsOfSequence(wanted) : interpreter.Top(1);
   if (!std::ranges::all_of(classes, [](PyObject* type) { return PyExceptionClass_Check(type); })) {
-    return Result::kNeedsInterpreter;
+    return Result::kNeedsCPython;
   }
-  return stepper.Replace(1, PyBool_FromLong(PyErr_GivenExceptionMatches(stepper.Peek(2), wanted)));
+  return interpreter.Replace(
+      1, PyBool_FromLong(PyErr_GivenExceptionMatches(interpreter.Peek(2), wanted)));
 }
 
-Result CallExit(Stepper& stepper, int depth) {
-  PyObject* exception = stepper.Peek(1);
+Result CallExit(Interpreter& interpreter, int depth) {
+  PyObject* exception = interpreter.Peek(1);
   const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception));
   const std::array arguments = {AsObject(Py_TYPE(exception)), exception,
                                 traceback ? traceback.get() : Py_None};
-  return stepper.Replace(
-      0, PyObject_Vectorcall(stepper.Peek(depth), arguments.data(), arguments.size(), nullptr));
+  return interpreter.Replace(
+      0, PyObject_Vectorcall(interpreter.Peek(depth), arguments.data(), arguments.size(), nullptr));
 }
 
 }  // namespace
 
-Result StepException(Stepper& stepper, const cpython::Instruction& instruction) {
-  PyThreadState* thread = stepper.frame.thread();
+Result StepException(Interpreter& interpreter, const cpython::Instruction& instruction) {
+  PyThreadState* thread = interpreter.frame.thread();
   switch (instruction.opcode) {
     case kRaise:
-      return Raise(stepper, instruction.argument);
+      return Raise(interpreter, instruction.argument);
     case kReraise:
-      if (instruction.argument != 0) stepper.frame.ReturnTo(stepper.Peek(instruction.argument + 1));
-      RestoreException(stepper.Pop());
+      if (instruction.argument != 0)
+        interpreter.frame.ReturnTo(interpreter.Peek(instruction.argument + 1));
+      RestoreException(interpreter.Pop());
       return Result::kReraised;
     case kPushException: {
-      PyRef exception = stepper.Pop();
-      stepper.stack.push_back(cpython::SwapHandledException(thread, exception));
-      return stepper.Replace(0, exception.release());
+      PyRef exception = interpreter.Pop();
+      interpreter.stack.push_back(cpython::SwapHandledException(thread, exception));
+      return interpreter.Replace(0, exception.release());
     }
     case kPopException:
-      cpython::SwapHandledException(thread, stepper.Pop());
+      cpython::SwapHandledException(thread, interpreter.Pop());
       return Result::kDone;
     case kMatchException:
-      return Match(stepper);
+      return Match(interpreter);
     default:
-      return CallExit(stepper, instruction.argument);
+      return CallExit(interpreter, instruction.argument);
   }
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

@@ -7,7 +7,7 @@
 #include "frame_eval/hook/argument_handover.h"
 #include "frame_eval/interpreter/temporaries.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 
 using cpython::Instruction;
 using enum cpython::Opcode;
@@ -23,21 +23,21 @@ PyObject* FunctionBehind(PyObject* callable) {
 
 }  // namespace
 
-std::span<PyObject* const> Stepper::Top(int count) const { return Borrowed(stack).last(count); }
+std::span<PyObject* const> Interpreter::Top(int count) const { return Borrowed(stack).last(count); }
 
-Result Stepper::Replace(int count, PyObject* result) {
+Result Interpreter::Replace(int count, PyObject* result) {
   if (Discard(count, result != nullptr ? 0 : -1) == Result::kRaised) return Result::kRaised;
   stack.push_back(PyRef::Steal(result));
   return Result::kDone;
 }
 
-Result Stepper::Discard(int count, int status) {
+Result Interpreter::Discard(int count, int status) {
   if (status < 0) return Result::kRaised;
   for (int i = 0; i < count; ++i) Pop();
   return Result::kDone;
 }
 
-Result Stepper::Step() {
+Result Interpreter::Step() {
   const Instruction& present = instruction();
   frame.MoveTo(present);
   bool jumps = false;
@@ -47,7 +47,7 @@ Result Stepper::Step() {
   return result;
 }
 
-bool Stepper::Unwind(Result cause) {
+bool Interpreter::Unwind(Result cause) {
   const Instruction& present = instruction();
   if (cause == Result::kRaised) frame.AddToTraceback();
   Discard(static_cast<int>(stack.size()) - present.handler_depth, 0);
@@ -59,14 +59,14 @@ bool Stepper::Unwind(Result cause) {
   return true;
 }
 
-Result Stepper::Jump(const Instruction& instruction, bool& jumps) {
+Result Interpreter::Jump(const Instruction& instruction, bool& jumps) {
   if (instruction.opcode == kJump) {
     jumps = true;
     return Result::kDone;
   }
   if (instruction.opcode == kForNext) {
     PyObject* iterator = Peek(instruction.argument);
-    if (PyIter_Check(iterator) == 0) return Result::kNeedsInterpreter;
+    if (PyIter_Check(iterator) == 0) return Result::kNeedsCPython;
     PyObject* item = PyIter_Next(iterator);
     jumps = item == nullptr && PyErr_Occurred() == nullptr;
     return jumps ? Discard(instruction.argument, 0) : Replace(0, item);
@@ -77,7 +77,7 @@ Result Stepper::Jump(const Instruction& instruction, bool& jumps) {
   return Discard(instruction.opcode == kJumpOrPop && jumps ? 0 : 1, test);
 }
 
-Result Stepper::Call(const Instruction& instruction) {
+Result Interpreter::Call(const Instruction& instruction) {
   const int slots = instruction.argument + 2;
   const auto first = stack.end() - slots;
   if (!first[1]) std::swap(first[0], first[1]);
@@ -103,11 +103,11 @@ Result Stepper::Call(const Instruction& instruction) {
   return Replace(slots, result);
 }
 
-Result Stepper::CallUnpacked(bool has_keywords) {
+Result Interpreter::CallUnpacked(bool has_keywords) {
   const int slots = has_keywords ? 4 : 3;
   const std::span<PyObject* const> operands = Top(slots);
   PyObject* callable = operands[0] != nullptr ? operands[0] : operands[1];
-  if (!IsIterable(operands[2])) return Result::kNeedsInterpreter;
+  if (!IsIterable(operands[2])) return Result::kNeedsCPython;
   const PyRef arguments = PyRef::Steal(PySequence_Tuple(operands[2]));
   if (!arguments) return Result::kRaised;
   BeforeCall(callable);
@@ -116,7 +116,7 @@ Result Stepper::CallUnpacked(bool has_keywords) {
   return Replace(slots, result);
 }
 
-Result Stepper::Execute(const Instruction& instruction) {
+Result Interpreter::Execute(const Instruction& instruction) {
   const cpython::Opcode opcode = instruction.opcode;
   switch (opcode) {
     case kNop:
@@ -161,11 +161,11 @@ Result Stepper::Execute(const Instruction& instruction) {
   if (opcode >= kOperator && opcode <= kFormat) return StepOperator(*this, instruction);
   if (opcode >= kBuildTuple && opcode <= kListToTuple) return StepContainer(*this, instruction);
   if (opcode >= kGetLength && opcode <= kMatchClass) return StepPattern(*this, instruction);
-  return opcode >= kRaise ? StepException(*this, instruction) : Result::kNeedsInterpreter;
+  return opcode >= kRaise ? StepException(*this, instruction) : Result::kNeedsCPython;
 }
 
 bool IsIterable(PyObject* object) {
   return Py_TYPE(object)->tp_iter != nullptr || PySequence_Check(object) != 0;
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

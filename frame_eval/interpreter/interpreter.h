@@ -11,7 +11,7 @@
 #include "frame_eval/cpython/bytecode.h"
 #include "frame_eval/cpython/frame.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 
 using Stack = absl::InlinedVector<PyRef, 12>;
 
@@ -20,17 +20,17 @@ enum class Result : uint8_t {
   kReturned,  // The result is on top of the stack.
   kRaised,
   kReraised,  // The traceback has this frame already.
-  kNeedsInterpreter,
+  kNeedsCPython,
 };
 
 // A linked frame. Its locals are in the frame, and its stack is here.
-class Stepper {
+class Interpreter {
  public:
-  Stepper(cpython::Frame real_frame, const cpython::Bytecode& code)
+  Interpreter(cpython::Frame real_frame, const cpython::Bytecode& code)
       : frame(real_frame), bytecode(code) {}
-  Stepper(const Stepper&) = delete;
-  Stepper& operator=(const Stepper&) = delete;
-  virtual ~Stepper() = default;
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  virtual ~Interpreter() = default;
 
   const cpython::Instruction& instruction() const { return bytecode[position]; }
 
@@ -70,13 +70,13 @@ class Stepper {
 };
 
 // Each family of instructions has a file of its own.
-Result StepVariable(Stepper& stepper, const cpython::Instruction& instruction);
-Result StepName(Stepper& stepper, const cpython::Instruction& instruction);
-Result StepOperator(Stepper& stepper, const cpython::Instruction& instruction);
-Result StepContainer(Stepper& stepper, const cpython::Instruction& instruction);
-Result StepPattern(Stepper& stepper, const cpython::Instruction& instruction);
-Result StepException(Stepper& stepper, const cpython::Instruction& instruction);
+Result StepVariable(Interpreter& interpreter, const cpython::Instruction& instruction);
+Result StepName(Interpreter& interpreter, const cpython::Instruction& instruction);
+Result StepOperator(Interpreter& interpreter, const cpython::Instruction& instruction);
+Result StepContainer(Interpreter& interpreter, const cpython::Instruction& instruction);
+Result StepPattern(Interpreter& interpreter, const cpython::Instruction& instruction);
+Result StepException(Interpreter& interpreter, const cpython::Instruction& instruction);
 
 bool IsIterable(PyObject* object);
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

@@ -3,7 +3,7 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/interpreter/interpreter.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 namespace {
 
 using enum cpython::Opcode;
@@ -15,19 +15,19 @@ PyRef Distinct(const PyRef& tuple) {
   return set && PySet_GET_SIZE(set.get()) == PyTuple_GET_SIZE(tuple.get()) ? tuple : PyRef();
 }
 
-Result MatchKeys(Stepper& stepper) {
-  const PyRef keys = Distinct(PyRef::Borrow(stepper.Peek(1)));
-  if (!keys) return Result::kNeedsInterpreter;
+Result MatchKeys(Interpreter& interpreter) {
+  const PyRef keys = Distinct(PyRef::Borrow(interpreter.Peek(1)));
+  if (!keys) return Result::kNeedsCPython;
   const PyRef missing = PyRef::Steal(PyObject_CallNoArgs(AsObject(&PyBaseObject_Type)));
   if (!missing) return Result::kRaised;
   Stack values;
   for (PyObject* key : ItemsOfSequence(keys.get())) {
-    const PyRef& value = values.emplace_back(PyRef::Steal(
-        PyObject_CallMethodObjArgs(stepper.Peek(2), Name<"get">(), key, missing.get(), nullptr)));
+    const PyRef& value = values.emplace_back(PyRef::Steal(PyObject_CallMethodObjArgs(
+        interpreter.Peek(2), Name<"get">(), key, missing.get(), nullptr)));
     if (!value) return Result::kRaised;
-    if (value.get() == missing.get()) return stepper.Replace(0, Py_NewRef(Py_None));
+    if (value.get() == missing.get()) return interpreter.Replace(0, Py_NewRef(Py_None));
   }
-  return stepper.Replace(0, NewTuple(Borrowed(values)).release());
+  return interpreter.Replace(0, NewTuple(Borrowed(values)).release());
 }
 
 // The attributes that the patterns stand for, with `None` for the subject itself. Null if they are
@@ -47,43 +47,45 @@ PyRef NamesFor(PyTypeObject* type, int positional, PyObject* keywords) {
   return Distinct(PyRef::Steal(names ? PySequence_Concat(names.get(), keywords) : nullptr));
 }
 
-Result MatchClass(Stepper& stepper, int positional) {
-  PyObject* subject = stepper.Peek(3);
-  PyObject* type = stepper.Peek(2);
-  if (!PyType_Check(type)) return Result::kNeedsInterpreter;
+Result MatchClass(Interpreter& interpreter, int positional) {
+  PyObject* subject = interpreter.Peek(3);
+  PyObject* type = interpreter.Peek(2);
+  if (!PyType_Check(type)) return Result::kNeedsCPython;
   const int is_instance = PyObject_IsInstance(subject, type);
-  if (is_instance <= 0) return stepper.Replace(3, is_instance == 0 ? Py_NewRef(Py_None) : nullptr);
-  const PyRef names = NamesFor(reinterpret_cast<PyTypeObject*>(type), positional, stepper.Peek(1));
-  if (!names) return Result::kNeedsInterpreter;
+  if (is_instance <= 0)
+    return interpreter.Replace(3, is_instance == 0 ? Py_NewRef(Py_None) : nullptr);
+  const PyRef names =
+      NamesFor(reinterpret_cast<PyTypeObject*>(type), positional, interpreter.Peek(1));
+  if (!names) return Result::kNeedsCPython;
   Stack values;
   for (PyObject* name : ItemsOfSequence(names.get())) {
     PyObject* value = name == Py_None ? Py_NewRef(subject) : PyObject_GetAttr(subject, name);
     if (value == nullptr) {
       if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return Result::kRaised;
       PyErr_Clear();
-      return stepper.Replace(3, Py_NewRef(Py_None));
+      return interpreter.Replace(3, Py_NewRef(Py_None));
     }
     values.push_back(PyRef::Steal(value));
   }
-  return stepper.Replace(3, NewTuple(Borrowed(values)).release());
+  return interpreter.Replace(3, NewTuple(Borrowed(values)).release());
 }
 
 }  // namespace
 
-Result StepPattern(Stepper& stepper, const cpython::Instruction& instruction) {
+Result StepPattern(Interpreter& interpreter, const cpython::Instruction& instruction) {
   switch (instruction.opcode) {
     case kGetLength: {
-      const Py_ssize_t length = PyObject_Length(stepper.Peek(1));
-      return stepper.Replace(0, length < 0 ? nullptr : PyLong_FromSsize_t(length));
+      const Py_ssize_t length = PyObject_Length(interpreter.Peek(1));
+      return interpreter.Replace(0, length < 0 ? nullptr : PyLong_FromSsize_t(length));
     }
     case kHasTypeFlag:
-      return stepper.Replace(
-          0, PyBool_FromLong(PyType_HasFeature(Py_TYPE(stepper.Peek(1)), instruction.argument)));
+      return interpreter.Replace(0, PyBool_FromLong(PyType_HasFeature(Py_TYPE(interpreter.Peek(1)),
+                                                                      instruction.argument)));
     case kMatchKeys:
-      return MatchKeys(stepper);
+      return MatchKeys(interpreter);
     default:
-      return MatchClass(stepper, instruction.argument);
+      return MatchClass(interpreter, instruction.argument);
   }
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

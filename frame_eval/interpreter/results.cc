@@ -2,7 +2,7 @@
 
 #include "frame_eval/cpython/operators.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 namespace {
 
 PyObject* AsLength(PyObject* result) {
@@ -19,45 +19,45 @@ PyObject* AsBool(PyObject* result, bool negated) {
   return truth < 0 ? nullptr : PyBool_FromLong((truth != 0) != negated ? 1 : 0);
 }
 
-Result Apply(Stepper& stepper, ResultUse use, PyRef result) {
-  const cpython::Instruction& instruction = stepper.instruction();
+Result Apply(Interpreter& interpreter, ResultUse use, PyRef result) {
+  const cpython::Instruction& instruction = interpreter.instruction();
   const char* type = Py_TYPE(result.get())->tp_name;
   switch (use) {
     case ResultUse::kPush:
-      return stepper.Replace(0, result.release());
+      return interpreter.Replace(0, result.release());
     case ResultUse::kDrop:
       return Result::kDone;
     case ResultUse::kInitialize:
       if (result.get() == Py_None) return Result::kDone;
-      return stepper.Replace(
+      return interpreter.Replace(
           0, PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'", type));
     case ResultUse::kLength:
     case ResultUse::kTruthOfLength:
-      return stepper.Replace(0, AsLength(result.get()));
+      return interpreter.Replace(0, AsLength(result.get()));
     case ResultUse::kMembership:
-      return stepper.Replace(0, AsBool(result.get(), instruction.flag));
+      return interpreter.Replace(0, AsBool(result.get(), instruction.flag));
     case ResultUse::kTruth:
-      return stepper.Replace(1, cpython::RequireBool(stepper.Peek(1), result.get()));
+      return interpreter.Replace(1, cpython::RequireBool(interpreter.Peek(1), result.get()));
     default:
       if (result.get() != Py_NotImplemented) {
-        return stepper.Replace(
+        return interpreter.Replace(
             2, use == ResultUse::kInequality ? AsBool(result.get(), true) : result.release());
       }
-      return stepper.Replace(
+      return interpreter.Replace(
           2, cpython::ApplyAfterRefusal(static_cast<cpython::Operator>(instruction.argument),
                                         instruction.flag, use == ResultUse::kRightOperand,
-                                        stepper.Peek(2), stepper.Peek(1)));
+                                        interpreter.Peek(2), interpreter.Peek(1)));
   }
 }
 
 }  // namespace
 
-Result UseResult(Stepper& stepper, ResultUse use, PyRef result) {
-  const Result outcome = Apply(stepper, use, std::move(result));
+Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result) {
+  const Result outcome = Apply(interpreter, use, std::move(result));
   if (outcome != Result::kDone) return outcome;
-  if (RepeatsInstruction(use)) return stepper.Step();
-  ++stepper.position;
+  if (RepeatsInstruction(use)) return interpreter.Step();
+  ++interpreter.position;
   return outcome;
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

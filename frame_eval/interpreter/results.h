@@ -4,8 +4,8 @@
 #include "frame_eval/deopt/deopt_value.h"
 #include "frame_eval/interpreter/interpreter.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 
-Result UseResult(Stepper& stepper, ResultUse use, PyRef result);
+Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result);
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

@@ -6,7 +6,7 @@
 #include "frame_eval/cpython/origins.h"
 #include "frame_eval/support/trials.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 namespace {
 
 using cpython::Operator;
@@ -114,28 +114,29 @@ bool SumReusesTemporaries() { return PassesTrial("sum_reuses_temporaries"); }
 
 bool ScalarReusesTemporaries() { return PassesTrial("scalar_reuses_temporaries"); }
 
-PyObject* ApplyToStack(const Stepper& stepper, Operator op) {
-  return ApplyWithReuse(op, {stepper.Peek(2), stepper.Peek(1)}, [&](int side) {
-    return cpython::OriginOf(stepper.bytecode, stepper.position, 2 - side) !=
+PyObject* ApplyToStack(const Interpreter& interpreter, Operator op) {
+  return ApplyWithReuse(op, {interpreter.Peek(2), interpreter.Peek(1)}, [&](int side) {
+    return cpython::OriginOf(interpreter.bytecode, interpreter.position, 2 - side) !=
            cpython::Origin::kVariable;
   });
 }
 
-std::optional<PyObject*> TryToCallOnTemporaries(const Stepper& stepper, PyObject* callable,
+std::optional<PyObject*> TryToCallOnTemporaries(const Interpreter& interpreter, PyObject* callable,
                                                 int argument_count) {
   if (!PyCFunction_CheckExact(callable) || argument_count < 1 || argument_count > 2)
     return std::nullopt;
   const std::string_view name = reinterpret_cast<PyCFunctionObject*>(callable)->m_ml->ml_name;
   if (name == "sum" && FindInModule("builtins", "sum").get() == callable) {
-    return TryToSum(callable, stepper.Peek(argument_count),
-                    argument_count == 2 ? stepper.Peek(1) : nullptr);
+    return TryToSum(callable, interpreter.Peek(argument_count),
+                    argument_count == 2 ? interpreter.Peek(1) : nullptr);
   }
-  if (argument_count != 2 || !IsLargeArray(stepper.Peek(1)) || !IsLargeArray(stepper.Peek(2)))
+  if (argument_count != 2 || !IsLargeArray(interpreter.Peek(1)) ||
+      !IsLargeArray(interpreter.Peek(2)))
     return std::nullopt;
   for (int index = 0; index < static_cast<int>(Operator::kLess); ++index) {
     const auto op = static_cast<Operator>(index);
     if (FindInModule("operator", ToString(cpython::MethodOf(op)).c_str()).get() == callable)
-      return ApplyToStack(stepper, op);
+      return ApplyToStack(interpreter, op);
   }
   return std::nullopt;
 }
@@ -150,4 +151,4 @@ PyRef OperatorOnTemporaries(Operator op, std::array<bool, 2> is_temporary) {
   return plan ? PyRef::Steal(PyCFunction_New(&method, plan.get())) : PyRef();
 }
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

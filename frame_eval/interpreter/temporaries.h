@@ -11,7 +11,7 @@
 #include "frame_eval/interpreter/interpreter.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::step {
+namespace stillframe::interpreter {
 
 inline constexpr int64_t kLeastReusedBytes = int64_t{256} * 1024;
 
@@ -27,15 +27,15 @@ bool ScalarReusesTemporaries();
 
 // Applies the binary operator to the top two values of the stack, and leaves them there. Like the
 // next function, it returns a new reference, or null with an error set.
-PyObject* ApplyToStack(const Stepper& stepper, cpython::Operator op);
+PyObject* ApplyToStack(const Interpreter& interpreter, cpython::Operator op);
 
 // Makes the call on top of the stack if it is one of `sum` or of a function of the `operator`
 // module that needs this treatment. Otherwise it returns nothing.
-std::optional<PyObject*> TryToCallOnTemporaries(const Stepper& stepper, PyObject* callable,
+std::optional<PyObject*> TryToCallOnTemporaries(const Interpreter& interpreter, PyObject* callable,
                                                 int argument_count);
 
 // A callable that applies the operator for a library call, whose operands have more references
 // than CPython would hold. It gives the order that reuse would give, but writes to neither operand.
 PyRef OperatorOnTemporaries(cpython::Operator op, std::array<bool, 2> is_temporary);
 
-}  // namespace stillframe::step
+}  // namespace stillframe::interpreter

@@ -43,7 +43,7 @@ Recorder::Duration& Recorder::Charge(Duration& account) {
 
 void Recorder::ChargeLine(PyCodeObject* code, int line) { Charge(times[Locate(code, line)]); }
 
-void Recorder::NoteInterpreter(PyCodeObject* code, int line) {
+void Recorder::NoteRunInCPython(PyCodeObject* code, int line) {
   const ir::SourceLocation place = Locate(code, line);
   Charge(times[place]);
   if (std::ranges::count(interpreted, place) == 0) interpreted.push_back(place);

@@ -30,7 +30,7 @@ class Recorder {
   // The time from now on goes to this account. Returns the one before.
   Duration& Charge(Duration& account);
   void ChargeLine(PyCodeObject* code, int line);
-  void NoteInterpreter(PyCodeObject* code, int line);
+  void NoteRunInCPython(PyCodeObject* code, int line);
 
   std::vector<RegionReport> regions;
   std::map<ir::SourceLocation, Duration> times;

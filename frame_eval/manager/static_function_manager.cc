@@ -153,20 +153,21 @@ StaticFunctionManager::Entry* StaticFunctionManager::TryEntryFor(PyCodeObject* c
   }
 }
 
-trace::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
-                                              const FrameView& frame, trace::Lessons lessons) {
-  lessons.is_hot = (lessons.is_hot || forces_heat) && !lessons.avoids_objects();
+capture::core::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
+                                                      const FrameView& frame,
+                                                      capture::core::RetryHints hints) {
+  hints.is_hot = (hints.is_hot || forces_heat) && !hints.avoids_objects();
   // Capture calls NumPy's own Python, which `--include numpy` would have it capture in turn.
   AddPauses(1);
   const absl::Cleanup resume = [] { AddPauses(-1); };
   return capture::CaptureRegion(
-      ProfileOf(code), position, frame, std::move(lessons),
-      [this](PyCodeObject* callee) -> trace::CodeProfile& { return ProfileOf(callee); });
+      ProfileOf(code), position, frame, std::move(hints),
+      [this](PyCodeObject* callee) -> CodeProfile& { return ProfileOf(callee); });
 }
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
-                                                Flavor flavor, LoadedInputs& inputs, Stats& stats,
-                                                const Permits& permits) {
+                                                CodeOptions code_options, LoadedInputs& inputs,
+                                                Stats& stats, const Permits& permits) {
   if (!permits.is_needed && IsShortOfStack()) return PinnedVariant();
   Recorder* recorder = Recorder::Active();
   Variants& variants =
@@ -177,7 +178,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->IsStale() || variant.get()->flavor != flavor) continue;
+    if (variant.get()->IsStale() || variant.get()->code_options != code_options) continue;
     const InputPlan& plan = variant.get()->inputs;
     if (plan.FailingInput(frame, inputs) >= 0) continue;
     if (!plan.AdmitsValues(inputs)) {
@@ -193,15 +194,15 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
   if (variants.closed && !permits.is_needed) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
-    return VariantFor(entry, position, frame, flavor, inputs, stats, permits);
+    return VariantFor(entry, position, frame, code_options, inputs, stats, permits);
   }
   if (!permits.to_capture() || (!permits.is_needed && !runtime::HasHeadroom(kHeadroomForCompiler)))
     return PinnedVariant();
-  PinnedVariant added =
-      AddVariant(variants, entry.profile.bytecode.code(), position, frame, flavor, begun, permits);
+  PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame,
+                                   code_options, begun, permits);
   if (added.get() == nullptr) {
     return variants.compilations_begun != begun
-               ? VariantFor(entry, position, frame, flavor, inputs, stats, permits)
+               ? VariantFor(entry, position, frame, code_options, inputs, stats, permits)
                : PinnedVariant();
   }
   if (added.get()->has_code()) ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
@@ -210,12 +211,13 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
 }
 
 PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
-                                                int position, const FrameView& frame, Flavor flavor,
-                                                int64_t begun, const Permits& permits) {
+                                                int position, const FrameView& frame,
+                                                CodeOptions code_options, int64_t begun,
+                                                const Permits& permits) {
   if (StackBytesLeft() < kStackForCompiler) {
     PinnedVariant added;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame, flavor, begun, permits);
+      added = AddVariant(variants, code, position, frame, code_options, begun, permits);
       return nullptr;
     });
     DropError();
@@ -243,11 +245,11 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     Compilation compilation(
         Capture(code, position, frame,
                 {.generalizes = !permits.is_needed && variants.all.size() >= kMostSpecialVariants,
-                 .is_for_npu = flavor.is_for_npu(),
-                 .fastmath = flavor.fastmath,
+                 .is_for_npu = code_options.is_for_npu(),
+                 .fastmath = code_options.fastmath,
                  .is_hot = variants.is_hot,
                  .changing_lengths = variants.changing_lengths}),
-        name, flavor);
+        name, code_options);
     // An interrupted capture may have taken that for a failure of its own.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
         !permits.to_generate(compilation))

@@ -19,7 +19,7 @@ class StaticFunctionManager {
     size_t last_used = 0;
     bool closed = false;
     bool is_hot = false;
-    std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // See `trace::Lessons`.
+    std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // See `capture::core::RetryHints`.
     int outlived = 0;  // Variants that were dropped because their code or classes are gone.
     int misses = 0;    // Since the last compilation.
     // One thread at a time makes code for a position, and the others wait to see if it fits them.
@@ -29,7 +29,7 @@ class StaticFunctionManager {
 
   struct Entry {
     explicit Entry(PyCodeObject* code) : profile(code), by_position(profile.bytecode.size()) {}
-    trace::CodeProfile profile;
+    CodeProfile profile;
     std::vector<Variants> by_position;
     bool has_been_called = false;
     bool has_logged_fault = false;
@@ -49,15 +49,16 @@ class StaticFunctionManager {
   Entry& EntryFor(PyCodeObject* code);
   // Null if memory runs out.
   Entry* TryEntryFor(PyCodeObject* code);
-  trace::CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
+  CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
   // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
   // if it may not be, or if the position has had all the variants that it may.
-  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame, Flavor flavor,
-                           LoadedInputs& inputs, Stats& stats, const Permits& permits);
+  PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame,
+                           CodeOptions code_options, LoadedInputs& inputs, Stats& stats,
+                           const Permits& permits);
 
-  trace::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
-                         trace::Lessons lessons);
+  capture::core::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
+                                 capture::core::RetryHints hints);
 
   // For tests: every region counts as hot.
   bool forces_heat = false;
@@ -70,7 +71,7 @@ class StaticFunctionManager {
 
   // Null also if another thread has begun a compilation since there were `begun`.
   PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
-                           const FrameView& frame, Flavor flavor, int64_t begun,
+                           const FrameView& frame, CodeOptions code_options, int64_t begun,
                            const Permits& permits);
 
   Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.

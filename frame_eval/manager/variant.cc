@@ -92,15 +92,15 @@ absl::Status Compilation::RunPasses() {
           Log(LogLevel::kDebug,
               absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
       },
-      variant.flavor.fastmath);
+      variant.code_options.fastmath);
   variant.locations = graph.locations;
   variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
   for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
-    variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].model]);
+    variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].original]);
   variant.snapshot_is_in_loop.resize(variant.snapshots.size());
   for (const ir::Exit& exit : graph.exits) {
     variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
-                             capture_.exits[exit.model >= 0 ? exit.model : exit.id]});
+                             capture_.exits[exit.original >= 0 ? exit.original : exit.id]});
   }
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
@@ -125,8 +125,8 @@ absl::Status Compilation::RunPasses() {
   if (lowered_->is_for_npu) {
     offload_ = ir::SplitForNpu(*lowered_);
   } else {
-    variant.natives =
-        objects::PlanNatives(*lowered_, variant.operations, variant.snapshots, variant.inputs);
+    variant.heap_plan =
+        objects::PlanUnboxedHeap(*lowered_, variant.operations, variant.snapshots, variant.inputs);
   }
   return absl::OkStatus();
 }
@@ -162,7 +162,7 @@ absl::Status Compilation::Generate() {
 }
 
 absl::Status Compilation::GenerateForNpu(codegen::Compiler& cpu) {
-  SF_LET(npu, NpuCompiler(variant_->flavor.processor));
+  SF_LET(npu, NpuCompiler(variant_->code_options.processor));
   const codegen::DiskCache cache = disk_cache;
   const ReleasedGil released;
   SF_LET(object, npu->Compile(*lowered_, cache));
@@ -184,15 +184,15 @@ std::string Variant::Describe(const VariantExit& exit) const {
   return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
 }
 
-Compilation::Compilation(trace::Capture capture, std::string name, Flavor flavor)
+Compilation::Compilation(capture::core::Capture capture, std::string name, CodeOptions code_options)
     : capture_(std::move(capture)), name_(std::move(name)) {
-  variant_->flavor = flavor;
-  capture_.graph->is_for_npu = flavor.is_for_npu();
+  variant_->code_options = code_options;
+  capture_.graph->is_for_npu = code_options.is_for_npu();
   capture_.graph->gives_warnings = true;
-  capture_.graph->has_host_loops = numpy::ProvideMathLoops();
+  capture_.graph->has_host_loops = capture::numpy::ProvideMathLoops();
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
-  if (!capture_.graph->is_hot && !flavor.is_for_npu() && !variant_->inputs.short_axes.empty())
+  if (!capture_.graph->is_hot && !code_options.is_for_npu() && !variant_->inputs.short_axes.empty())
     variant_->calls_until_hot = kCallsToBeHot;
   variant_->snapshots = std::move(capture_.snapshots);
   variant_->operations = std::move(capture_.operations);
@@ -218,7 +218,8 @@ RegionReport Compilation::Report() const {
   const absl::StatusOr<Target*> cpu = TheTarget();
   Annotation annotation =
       Annotate(*capture_.graph, remedies, cpu.ok() && (*cpu)->vector_bits() > 128);
-  if (variant_->flavor.is_for_npu() && lowered_ != nullptr) AddPlacement(*lowered_, annotation);
+  if (variant_->code_options.is_for_npu() && lowered_ != nullptr)
+    AddPlacement(*lowered_, annotation);
   return {name_, std::move(annotation), Print(*capture_.graph), lowered_};
 }
 

@@ -24,7 +24,7 @@ struct VariantExit {
   std::string reason;
   int location;
   int snapshot;
-  trace::ExitDetails details;
+  capture::core::ExitDetails details;
   bool logged = false;
 };
 
@@ -38,7 +38,7 @@ struct Variant {
   std::unique_ptr<runtime::CpuProgram> code;
   std::unique_ptr<runtime::OffloadedRegion> offloaded;
   bool is_from_disk = false;
-  Flavor flavor;
+  CodeOptions code_options;
   int cpu_changes_before = cpu_changes;
   bool computes = false;      // It has arithmetic or a loop.
   bool superseded = false;    // One of its speculations has failed.
@@ -57,7 +57,7 @@ struct Variant {
   std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
   std::optional<int> only_exit;         // Where it ends, if it has nothing to compute.
   std::vector<objects::Operation> operations;
-  std::optional<objects::NativePlan> natives;
+  std::optional<objects::HeapPlan> heap_plan;
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
@@ -107,7 +107,7 @@ struct RegionReport {
 class Compilation {
  public:
   // Runs the passes, and perhaps Python code.
-  Compilation(trace::Capture capture, std::string name, Flavor flavor);
+  Compilation(capture::core::Capture capture, std::string name, CodeOptions code_options);
 
   struct Size {
     int64_t kernels = 0;
@@ -133,7 +133,7 @@ class Compilation {
   absl::Status GenerateForNpu(codegen::Compiler& cpu);
 
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  trace::Capture capture_;
+  capture::core::Capture capture_;
   std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
   std::shared_ptr<ir::Graph> lowered_;  // If it is to get code.

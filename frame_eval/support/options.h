@@ -13,17 +13,17 @@ namespace stillframe {
 enum class Processor : uint8_t { kCpu, kNpu, kScalarNpu };
 
 // The options that change a region's code.
-struct Flavor {
+struct CodeOptions {
   bool fastmath = false;
   Processor processor = Processor::kCpu;
 
   bool is_for_npu() const { return processor != Processor::kCpu; }
-  bool operator==(const Flavor&) const = default;
+  bool operator==(const CodeOptions&) const = default;
 };
 
 struct Options {
   bool whole_graph = false;
-  Flavor flavor;
+  CodeOptions code_options;
   runtime::Strategy strategy;
   int64_t calls_between_releases = 0;  // Of those that use the pool.
   bool has_no_fallback = false;  // The interpreter cannot stand in for it; see last_failure.h.

@@ -15,9 +15,9 @@ inline constexpr int64_t kCostOfStep = 6;
 inline constexpr int64_t kCostOfFreshFrame = 80;
 inline constexpr int64_t kCostOfRegion = 50;
 inline constexpr int64_t kCostOfInput = 7;
-inline constexpr int64_t kCostOfRecipe = 10;
+inline constexpr int64_t kCostOfDeoptValue = 10;
 inline constexpr int64_t kCostOfOperation = 5;  // Any that takes no shortcut.
-inline constexpr int64_t kCostOfStore = 300;
+inline constexpr int64_t kCostOfUnboxedHeap = 300;
 inline constexpr int64_t kCostOfEscape = 60;
 inline constexpr int64_t kCostOfEscapedItem = 10;
 

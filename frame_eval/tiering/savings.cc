@@ -56,8 +56,8 @@ bool IsOfModule(PyObject* function, std::initializer_list<std::string_view> modu
 }
 
 // Null if it is a graph break.
-const trace::FunctionTable::Entry* EntryOf(PyObject* function) {
-  const trace::FunctionTable& table = capture::KnownFunctions();
+const capture::core::FunctionTable::Entry* EntryOf(PyObject* function) {
+  const capture::core::FunctionTable& table = capture::KnownFunctions();
   if (!PyCFunction_Check(function) || !IsOfModule(function, {"numpy.ndarray"}))
     return table.Find(function);
   return table.FindArrayMethod(reinterpret_cast<PyCFunctionObject*>(function)->m_ml->ml_name);
@@ -86,28 +86,28 @@ int64_t ItemsLeft(PyObject* iterator) {
 
 }  // namespace
 
-SavingEstimate::SavingEstimate(const step::Stepper& stepper) {
-  const cpython::Instruction& instruction = stepper.instruction();
+SavingEstimate::SavingEstimate(const interpreter::Interpreter& interpreter) {
+  const cpython::Instruction& instruction = interpreter.instruction();
   switch (instruction.opcode) {
     case kOperator: {
       const auto op = static_cast<cpython::Operator>(instruction.argument);
-      LookAtOperands(stepper.Top(op >= cpython::Operator::kNegative ? 1 : 2));
-      if (instruction.flag && PyUnicode_CheckExact(stepper.Peek(2))) saving_ = kOfBreak;
+      LookAtOperands(interpreter.Top(op >= cpython::Operator::kNegative ? 1 : 2));
+      if (instruction.flag && PyUnicode_CheckExact(interpreter.Peek(2))) saving_ = kOfBreak;
       makes_array_ = makes_array_ && op != cpython::Operator::kMatmul;
       break;
     }
     case kGetItem:
     case kSetItem: {
-      PyObject* owner = stepper.Peek(2);
+      PyObject* owner = interpreter.Peek(2);
       if (PyList_CheckExact(owner) || PyTuple_CheckExact(owner)) {
-        saving_ = PySlice_Check(stepper.Peek(1)) ? kOnOtherObjects : kOnSequence;
+        saving_ = PySlice_Check(interpreter.Peek(1)) ? kOnOtherObjects : kOnSequence;
       } else if (KindOf(owner) != Kind::kArray) {
         saving_ = kOnOtherObjects;
       } else if (const int64_t count =
-                     instruction.opcode == kSetItem ? ElementsOf(stepper.Peek(3)) : 0) {
+                     instruction.opcode == kSetItem ? ElementsOf(interpreter.Peek(3)) : 0) {
         saving_ = {kOnView.time + (count / kElementsPerSaving), kOnArrays.price};
       } else {
-        saving_ = PySlice_Check(stepper.Peek(1)) ? kOnView : kOnElement;
+        saving_ = PySlice_Check(interpreter.Peek(1)) ? kOnView : kOnElement;
       }
       break;
     }
@@ -115,14 +115,14 @@ SavingEstimate::SavingEstimate(const step::Stepper& stepper) {
     case kCallUnpacked: {
       const int packed = instruction.flag ? 4 : 3;
       const auto operands =
-          stepper.Top(instruction.opcode == kCall ? instruction.argument + 2 : packed);
+          interpreter.Top(instruction.opcode == kCall ? instruction.argument + 2 : packed);
       callee_ = PyRef::Borrow(operands[0] != nullptr ? operands[0] : operands[1]);
       for (PyObject* operand : operands.subspan(2))
         elements_ = std::max(elements_, ElementsOf(operand));
       break;
     }
     case kForNext:
-      saving_.time = PyGen_Check(stepper.Peek(instruction.argument)) ? kOfBreak.time : 4;
+      saving_.time = PyGen_Check(interpreter.Peek(instruction.argument)) ? kOfBreak.time : 4;
       break;
     case kContains:
     case kFormat:
@@ -156,7 +156,7 @@ Saving SavingEstimate::OfCall(PyObject* result, PyCodeObject* caller) const {
   }
   const Kind kind = KindOf(result);
   if (kind == Kind::kArray || kind == Kind::kNumpyScalar) {
-    const trace::FunctionTable::Entry* known = EntryOf(callee);
+    const capture::core::FunctionTable::Entry* known = EntryOf(callee);
     if (known == nullptr && !IsUfunc(callee)) return kOfBreak;
     if (known != nullptr && !known->handler) return {0, kOnArrays.price};
     const int64_t elements = std::max(elements_, ElementsOf(result));
@@ -175,15 +175,15 @@ Saving SavingEstimate::OfCall(PyObject* result, PyCodeObject* caller) const {
   return kind == Kind::kNumber && IsUndecoratedFunction(callee) ? kOnSequence : kOfBreak;
 }
 
-Saving SavingEstimate::Finish(const step::Stepper& stepper) {
-  if (callee_) return OfCall(stepper.Peek(1), stepper.frame.code());
-  if (makes_array_) saving_.time += ElementsOf(stepper.Peek(1)) / kElementsPerSaving;
+Saving SavingEstimate::Finish(const interpreter::Interpreter& interpreter) {
+  if (callee_) return OfCall(interpreter.Peek(1), interpreter.frame.code());
+  if (makes_array_) saving_.time += ElementsOf(interpreter.Peek(1)) / kElementsPerSaving;
   return saving_;
 }
 
-int64_t TripsLeft(const step::Stepper& stepper) {
-  const cpython::Instruction& instruction = stepper.instruction();
-  return instruction.opcode == kForNext ? ItemsLeft(stepper.Peek(instruction.argument)) : 0;
+int64_t IterationsLeft(const interpreter::Interpreter& interpreter) {
+  const cpython::Instruction& instruction = interpreter.instruction();
+  return instruction.opcode == kForNext ? ItemsLeft(interpreter.Peek(instruction.argument)) : 0;
 }
 
 const char* WhyNoSaving(const cpython::Instruction& instruction) {

@@ -9,8 +9,8 @@ namespace stillframe {
 // Made just before a step, and asked just after.
 class SavingEstimate {
  public:
-  explicit SavingEstimate(const step::Stepper& stepper);
-  Saving Finish(const step::Stepper& stepper);
+  explicit SavingEstimate(const interpreter::Interpreter& interpreter);
+  Saving Finish(const interpreter::Interpreter& interpreter);
 
  private:
   void LookAtOperands(std::span<PyObject* const> operands);
@@ -23,7 +23,7 @@ class SavingEstimate {
 };
 
 // Of the `for` loop at whose head the frame is. 0 if that is not known, or it is at no such place.
-int64_t TripsLeft(const step::Stepper& stepper);
+int64_t IterationsLeft(const interpreter::Interpreter& interpreter);
 
 // What kind of work keeps an instruction from gaining, for reports.
 const char* WhyNoSaving(const cpython::Instruction& instruction);

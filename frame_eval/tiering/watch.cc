@@ -129,20 +129,21 @@ int64_t Watch::PriceOfRegion(const Bytecode& bytecode, int position) const {
 }
 
 // The trips so far stand for those to come. It is made again whenever they have doubled.
-void Watch::Forecast(const Bytecode& bytecode, int head, absl::FunctionRef<int64_t()> trips_left) {
+void Watch::Forecast(const Bytecode& bytecode, int head,
+                     absl::FunctionRef<int64_t()> iterations_left) {
   Place& start = places_[head];
   const int end = bytecode.LoopEnd(head);
   if (end == kNoPosition || start.runs < 2 * start.runs_at_forecast || credit_ <= 0 ||
       credit_ + effort_ < kLeastEvidence)
     return;
   start.runs_at_forecast = start.runs;
-  const int64_t trips = trips_left();
-  if (trips == 0 || bytecode.CanLeaveEarly(head)) return;
+  const int64_t iterations = iterations_left();
+  if (iterations == 0 || bytecode.CanLeaveEarly(head)) return;
   const std::span<Place> body = std::span(places_).first(end).subspan(head);
   const auto rest = [&](auto part) {
     double sum = 0;
     for (const Place& place : body) sum += static_cast<double>(part(place));
-    return static_cast<int64_t>(std::clamp(sum / start.runs * trips, -1e15, 1e15));
+    return static_cast<int64_t>(std::clamp(sum / start.runs * iterations, -1e15, 1e15));
   };
   const int64_t saving =
       rest([](const Place& place) { return place.saving - (kLeastSavingOfStep * place.runs); });
@@ -160,9 +161,10 @@ void Watch::Forecast(const Bytecode& bytecode, int head, absl::FunctionRef<int64
   }
 }
 
-bool Watch::Buy(const Bytecode& bytecode, int position, absl::FunctionRef<int64_t()> trips_left) {
+bool Watch::Buy(const Bytecode& bytecode, int position,
+                absl::FunctionRef<int64_t()> iterations_left) {
   if (places_.empty() || places_[position].price == 0) return false;
-  Forecast(bytecode, position, trips_left);
+  Forecast(bytecode, position, iterations_left);
   paid_ = 0;
   if (std::exchange(places_[position].is_promised, false) && advance_ > 0) return true;
   if (credit_ <= 0 || is_loop_too_short_) return false;
@@ -176,7 +178,7 @@ bool Watch::Buy(const Bytecode& bytecode, int position, absl::FunctionRef<int64_
   return true;
 }
 
-bool Watch::Settle(int position, int64_t kernels, int64_t nodes) {
+bool Watch::ConfirmPrice(int position, int64_t kernels, int64_t nodes) {
   const int64_t price = (kernels * kPriceOfKernel) + (nodes * kPriceOfNode);
   if (price <= kPriceOfRegion + advance_ + (2 * paid_)) {
     advance_ = std::max<int64_t>(advance_ - price, 0);
@@ -196,7 +198,7 @@ void Watch::Renew(const Bytecode& bytecode, int position) {
   advance_ = std::max(advance_, last_price_);
 }
 
-bool Watch::IsHopeless(const Bytecode& bytecode, int position, int64_t gain) {
+bool Watch::IsMegamorphic(const Bytecode& bytecode, int position, int64_t gain) {
   if (std::exchange(is_loop_too_short_, false)) return true;
   if (credit_ > 0 || effort_ != 0 || waste_ - gain <= kMostWaste) return false;
   if (!bytecode.HasLoopAfter(position)) return true;

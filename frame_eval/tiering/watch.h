@@ -57,13 +57,13 @@ class Watch {
   void NoteStep(const cpython::Bytecode& bytecode, int position, Saving saving);
   // Whether a region that starts here has been earned. If so, it is paid for.
   bool Buy(const cpython::Bytecode& bytecode, int position,
-           absl::FunctionRef<int64_t()> trips_left);
+           absl::FunctionRef<int64_t()> iterations_left);
   // Whether to go on with what was bought, now that its size is known.
-  bool Settle(int position, int64_t kernels, int64_t nodes);
+  bool ConfirmPrice(int position, int64_t kernels, int64_t nodes);
   // A region was left here for a wrong guess or a poll. The one that goes on is paid for already.
   void Renew(const cpython::Bytecode& bytecode, int position);
   // Whether the frame is better left to the interpreter.
-  bool IsHopeless(const cpython::Bytecode& bytecode, int position, int64_t gain);
+  bool IsMegamorphic(const cpython::Bytecode& bytecode, int position, int64_t gain);
   // `gain` is that of the compiled code in a call that has ended.
   void NoteCall(int64_t gain, int64_t saving);
   // For a caller that is stepped too: what inlining this would do. The caller takes over most of
@@ -92,7 +92,7 @@ class Watch {
 
   void Join(const std::shared_ptr<Acceleration>& given);
   void Forecast(const cpython::Bytecode& bytecode, int head,
-                absl::FunctionRef<int64_t()> trips_left);
+                absl::FunctionRef<int64_t()> iterations_left);
   int64_t PriceOfRegion(const cpython::Bytecode& bytecode, int position) const;
 
   std::vector<std::shared_ptr<Acceleration>> accelerations_;

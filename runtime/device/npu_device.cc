@@ -105,7 +105,7 @@ void NpuDevice::Free(Address block) {
   dropped_.push_back(block);
 }
 
-SharedBlock NpuDevice::Share(Address block) {
+SharedBlock NpuDevice::Adopt(Address block) {
   return {new Address(block), [device = weak_from_this()](const Address* dying) {
             if (const std::shared_ptr<NpuDevice> alive = device.lock()) alive->Free(*dying);
             delete dying;
@@ -141,7 +141,7 @@ absl::Status NpuDevice::CopyOut(const Strided& array, Address address) {
 absl::StatusOr<std::unique_ptr<Program>> NpuDevice::Load(std::string_view code) {
   SF_LET(block, Reserve(protocol::Order::kAllocateCode, std::ssize(code), 0));
   SF_TRY(Write(block, code.data(), std::ssize(code)));
-  return std::make_unique<NpuProgram>(Share(block));
+  return std::make_unique<NpuProgram>(Adopt(block));
 }
 
 absl::Status NpuDevice::Launch(const Program& program, CallContext& context, Address inputs,

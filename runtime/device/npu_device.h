@@ -34,7 +34,7 @@ class NpuDevice final : public Device, public std::enable_shared_from_this<NpuDe
                       Address outputs) override;
   absl::StatusOr<Event> Wait(int32_t answer) override;
 
-  SharedBlock Share(Address block);
+  SharedBlock Adopt(Address block);
   // Whether it has not failed, and is still there.
   bool IsUsable();
   // Stops it, for a program that is under way and cannot go on.

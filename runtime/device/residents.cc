@@ -29,7 +29,7 @@ absl::StatusOr<Address> Resident::AddressOn(NpuDevice& device, const char* byte)
   if (device_.lock().get() != &device) {
     const int64_t size = bytes_.end - bytes_.begin;
     SF_LET(block, device.Allocate(size, 0));
-    copy_ = device.Share(block);
+    copy_ = device.Adopt(block);
     SF_TRY(device.Write(block, std::bit_cast<char*>(bytes_.begin), size));
     device.counts.bytes_to_device += size;
     device_ = device.weak_from_this();

@@ -28,7 +28,7 @@ using Footprints = absl::InlinedVector<Footprint, 16>;
 
 Footprints FootprintsOf(const Nest& nest, int64_t rows) {
   Footprints footprints;
-  const int64_t trips_in_row = nest.extent(0) / rows;
+  const int64_t iterations_in_row = nest.extent(0) / rows;
   for (int number = 0; number < nest.info().array_count; ++number) {
     const Strided array = nest.Array(number);
     if (array.item_size == 0) continue;
@@ -36,7 +36,8 @@ Footprints FootprintsOf(const Nest& nest, int64_t rows) {
     Footprint& added =
         footprints.emplace_back(Footprint{all, all, Footprint::kOneRow, number == 0});
     if (rows == 1) continue;
-    added.stride = array.strides[0] > 0 ? array.strides[0] * trips_in_row : Footprint::kUnordered;
+    added.stride =
+        array.strides[0] > 0 ? array.strides[0] * iterations_in_row : Footprint::kUnordered;
     if (added.stride > 0) added.first_row.end -= (rows - 1) * added.stride;
   }
   return footprints;
@@ -53,16 +54,16 @@ int Batch::BlocksOf(const Nest& nest) {
 }
 
 bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
-  const int64_t trips = nest.extent(0);
+  const int64_t iterations = nest.extent(0);
   const int64_t axis = nest.outermost_axis();
   if (empty()) {
-    rows_ = nest.info().rank == 1 && axis >= kLeastRows ? axis : trips;
+    rows_ = nest.info().rank == 1 && axis >= kLeastRows ? axis : iterations;
     return TryToAddAs(nest, site, rows_, threads);
   }
   if (jobs_.size() == kMostJobs || rows_ < kLeastRows) return false;
   // A loop that stands for several axes can be divided into rows in several ways.
-  for (const int64_t rows : {trips, axis, rows_}) {
-    const bool is_alike = rows >= rows_ / 2 && rows <= 2 * rows_ && trips % rows == 0;
+  for (const int64_t rows : {iterations, axis, rows_}) {
+    const bool is_alike = rows >= rows_ / 2 && rows <= 2 * rows_ && iterations % rows == 0;
     if (is_alike && TryToAddAs(nest, site, rows, threads)) return true;
   }
   // A boundary condition, say, which may be all of one row of the others.
@@ -115,7 +116,7 @@ void Batch::Job::RunRows(int64_t begin, int64_t end) {
       stop = std::min(end, rows * (block + 1) / blocks);
       sum = &sums[block * (sums.size() / blocks)];
     }
-    Arguments arguments = nest.Slice(0, begin * trips_in_row, stop * trips_in_row);
+    Arguments arguments = nest.Slice(0, begin * iterations_in_row, stop * iterations_in_row);
     if (sum != nullptr) arguments[nest.PointerSlot(0)] = std::bit_cast<int64_t>(sum);
     if (const uint32_t found = nest.With(arguments.data()).RunHere())
       std::atomic_ref(errors) |= found;

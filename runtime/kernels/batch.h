@@ -42,7 +42,7 @@ class Batch {
     size_t first_argument;
     int64_t site;
     int64_t rows;
-    int64_t trips_in_row;  // Of its first loop.
+    int64_t iterations_in_row;  // Of its first loop.
     Lag lag;
     uint32_t errors = 0;
     std::vector<char> sums = {};  // One vector for each block, if it regroups.

@@ -50,7 +50,7 @@ struct Batches {
 // The loop takes rows in vectors of at most this many, so each is done as it would be on one
 // thread.
 constexpr int64_t kRowsAtOnce = 8;
-constexpr int64_t kLeastSharedWork = 150'000;
+constexpr int64_t kLeastWorkForThreads = 150'000;
 
 bool HasLimit(int resource) {
   rlimit limit = {};
@@ -60,7 +60,7 @@ bool HasLimit(int resource) {
 // A loop that runs out of memory takes the GIL to say so, and on a thread of the pool it would wait
 // forever if the caller held that. So transforms are shared only if there is ample room for the
 // plans and the scratch rows of all threads.
-bool HasRoomToShare(int64_t points, int threads) {
+bool HasRoomForThreads(int64_t points, int threads) {
   constexpr int64_t kBytesPerPoint = 1024;
   constexpr int64_t kBytesPerThread = 1 << 20;
   // Trying takes microseconds, and without a limit the kernel does not refuse so little.
@@ -184,9 +184,9 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   }
   const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
   is_fourier ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
-  const bool is_shared = is_fourier && rank > 0 && work >= kLeastSharedWork &&
+  const bool is_shared = is_fourier && rank > 0 && work >= kLeastWorkForThreads &&
                          context->threads() > 1 &&
-                         HasRoomToShare(std::max(core[0], core[1]), context->threads());
+                         HasRoomForThreads(std::max(core[0], core[1]), context->threads());
   std::optional<uint32_t> errors;
   if (is_shared) {
     errors = RunInParts(batches, pointers, context->threads());

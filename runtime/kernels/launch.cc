@@ -353,7 +353,8 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   return {launcher.Report({kernel, *info, arguments}, errors, report) ? launcher.billed() : -1, 0};
 }
 
-int64_t Settle(CallContext* context, const char* address, int64_t size, int64_t is_write) {
+int64_t FlushBatchIfTouched(CallContext* context, const char* address, int64_t size,
+                            int64_t is_write) {
   const auto begin = std::bit_cast<intptr_t>(address);
   if (context->has_batch() && context->batch().Conflicts({begin, begin + size}, is_write != 0))
     context->Flush();

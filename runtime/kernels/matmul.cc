@@ -24,7 +24,7 @@ constexpr int64_t kWorkToStack = 100'000;
 constexpr int64_t kRowsOfSlab = 2048;
 constexpr int64_t kLeastBatchToProbe = 16;
 // BLAS does a product of up to so many terms on one thread.
-constexpr int64_t kMostTermsToShare = 1 << 18;
+constexpr int64_t kMostTermsForThreads = 1 << 18;
 using Operands = std::array<char*, kArrays>;
 
 // If so, its result is also contiguous.
@@ -124,13 +124,13 @@ struct Products {
            (own[0] == size && own[1] >= core[0] * size);
   }
 
-  bool CanShare() const {
+  bool CanRunInParallel() const {
     const int64_t* core = extents + batch_rank;
-    return Count() > 1 && core[0] * core[1] * core[2] <= kMostTermsToShare && SuitsBlas(0) &&
+    return Count() > 1 && core[0] * core[1] * core[2] <= kMostTermsForThreads && SuitsBlas(0) &&
            SuitsBlas(1);
   }
 
-  uint32_t Share(const Operands& pointers, int threads, int64_t work) const {
+  uint32_t RunInParallel(const Operands& pointers, int threads, int64_t work) const {
     const int64_t count = Count();
     const int64_t parts = std::min({count, work / kWorkPerThread, int64_t{4} * threads});
     if (threads == 1 || parts < 2) return Run(pointers, 0, count);
@@ -274,11 +274,12 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   }
   const bool stacks =
       kKind == DotKind::kNone && kWorkOfMatrixTerm * terms >= kWorkToStack && products.CanStack();
-  const bool shares = !stacks && work >= 2 * kWorkPerThread && products.CanShare();
-  shares || products.tiny != nullptr ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
-  const uint32_t errors = stacks   ? products.RunStacked(pointers)
-                          : shares ? products.Share(pointers, context->threads(), work)
-                                   : products.Run(pointers, 0, count);
+  const bool is_parallel = !stacks && work >= 2 * kWorkPerThread && products.CanRunInParallel();
+  is_parallel || products.tiny != nullptr ? context->NoteWork(work)
+                                          : context->NoteWorkOfLibrary(work);
+  const uint32_t errors = stacks        ? products.RunStacked(pointers)
+                          : is_parallel ? products.RunInParallel(pointers, context->threads(), work)
+                                        : products.Run(pointers, 0, count);
   // For one term, `np.dot` calls BLAS where this loop does not, and may meet other errors.
   if (kKind == DotKind::kOfCopies && first.depth == 1 && !IsFinite(first)) return -1;
   if (context->TakeForeignError()) return -1;

@@ -14,7 +14,7 @@ namespace stillframe::runtime {
 namespace {
 
 // A kernel runs whole trips of its first loop, so a range wastes up to two.
-constexpr int64_t kLeastTripsInRange = 4;
+constexpr int64_t kLeastIterationsInRange = 4;
 constexpr int kPartsPerThread = 4;
 
 // The bounds of all the subtrees at one depth. Each has more terms than a leaf.
@@ -39,19 +39,20 @@ std::vector<int64_t> Bufferfuls(int64_t terms) {
 }  // namespace
 
 uint32_t Nest::SumRange(int64_t begin, int64_t end, int64_t& total) const {
-  const int64_t terms_in_trip = Elements() / extent(0);
-  const int64_t first_trip = begin / terms_in_trip;
-  Arguments arguments = Slice(0, first_trip, (end + terms_in_trip - 1) / terms_in_trip);
+  const int64_t terms_in_iteration = Elements() / extent(0);
+  const int64_t first_iteration = begin / terms_in_iteration;
+  Arguments arguments =
+      Slice(0, first_iteration, (end + terms_in_iteration - 1) / terms_in_iteration);
   arguments[PointerSlot(0)] = std::bit_cast<int64_t>(&total);
   Nest range = With(arguments.data());
-  range.first_term_ = begin - (first_trip * terms_in_trip);
+  range.first_term_ = begin - (first_iteration * terms_in_iteration);
   range.term_count_ = end - begin;
   return range.Call();
 }
 
 uint32_t Nest::RunExactSum(int threads) const {
   const bool is_buffered = info_->combiner == Combiner::kBufferedSum;
-  const int64_t most_ranges = extent(0) / kLeastTripsInRange;
+  const int64_t most_ranges = extent(0) / kLeastIterationsInRange;
   threads = static_cast<int>(std::min<int64_t>(threads, Work() / kWorkPerThread));
   if (threads == 1 || (is_buffered && Elements() / kNumpyBufferSize >= most_ranges)) return Call();
   const int64_t most_parts =

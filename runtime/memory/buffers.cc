@@ -32,13 +32,13 @@ void BufferSet::Destroy(Buffer* buffer) {
 }
 
 Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
-                                 absl::FunctionRef<void()> settle) {
+                                 absl::FunctionRef<void()> flush_batch) {
   if (buffers_.size() == 1 && buffers_[0]->references == 0 && buffers_[0]->data == nullptr)
     return Fill(buffers_[0], bytes, zeroed, reuses);
   Buffer* buffer = !reuses || (zeroed && bytes >= kLazyZeroBytes) ? nullptr : FindIdle(bytes);
   if (buffer != nullptr) {
     if (zeroed) {
-      settle();
+      flush_batch();
       std::memset(buffer->data, 0, bytes);
     }
     buffer->references = 1;
@@ -47,7 +47,7 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
   const auto is_dead = [](const Buffer* any) {
     return any->references == 0 && any->data != nullptr;
   };
-  if (std::ranges::any_of(buffers_, is_dead)) settle();
+  if (std::ranges::any_of(buffers_, is_dead)) flush_batch();
   if (bytes >= kLargeBytes || !reuses) FreeIdle();
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
@@ -101,10 +101,10 @@ void BufferSet::SetAside(Buffer* buffer) {
     buffers_.erase(std::find(buffers_.rbegin(), buffers_.rend(), buffer).base() - 1);
 }
 
-void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle) {
+void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> flush_batch) {
   if (std::ranges::count(buffers_, buffer) == 0) buffers_.push_back(buffer);
   if (buffers_.size() < count_to_trim_at_) return;
-  settle();
+  flush_batch();
   const auto drop = [this](Buffer* any) {
     if (any->references != 0 || any == &first_) return false;
     Destroy(any);

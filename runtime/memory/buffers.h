@@ -50,9 +50,10 @@ class BufferSet {
   BufferSet& operator=(const BufferSet&) = delete;
   ~BufferSet();
 
-  // Returns a buffer with one reference, or null if it is too large. `settle` is called before the
-  // memory of a dead buffer is cleared or freed.
-  Buffer* AllocateBytes(size_t bytes, bool zeroed, bool reuses, absl::FunctionRef<void()> settle);
+  // Returns a buffer with one reference, or null if it is too large. `flush_batch` is called before
+  // the memory of a dead buffer is cleared or freed.
+  Buffer* AllocateBytes(size_t bytes, bool zeroed, bool reuses,
+                        absl::FunctionRef<void()> flush_batch);
   // Likewise, one that serves a single place in the code, which takes it again by itself whenever
   // it is idle and has its memory. `buffer` is that place's, and must be null or idle.
   Buffer* Reserve(Buffer*& buffer, size_t bytes);
@@ -73,9 +74,9 @@ class BufferSet {
   }
 
   // A tape may hold a great many, which each allocation would otherwise look through. As they come
-  // back, those that are idle are freed now and then; for `settle`, see above.
+  // back, those that are idle are freed now and then; for `flush_batch`, see above.
   void SetAside(Buffer* buffer);
-  void TakeBack(Buffer* buffer, absl::FunctionRef<void()> settle);
+  void TakeBack(Buffer* buffer, absl::FunctionRef<void()> flush_batch);
 
   // Passes the memory to the caller, who frees it with `FreeData`.
   static void Detach(Buffer* buffer);

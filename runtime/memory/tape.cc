@@ -39,12 +39,12 @@ int64_t Tape::Push(const int64_t* slots, int64_t count, int64_t buffers) {
   return Bytes() > limit_ ? -1 : 0;
 }
 
-void Tape::LetGoAbove(bool releases, absl::FunctionRef<void()> settle) {
+void Tape::LetGoAbove(bool releases, absl::FunctionRef<void()> flush_batch) {
   for (; !held_.empty() && held_.back().slot >= top_; held_.pop_back()) {
     Buffer* buffer = held_.back().buffer;
     if (--buffer->holds == 0) {
       array_bytes_ -= static_cast<int64_t>(buffer->bytes) + kBytesOfBuffer;
-      buffers_.TakeBack(buffer, settle);
+      buffers_.TakeBack(buffer, flush_batch);
     }
     if (releases) BufferSet::Release(buffer);
   }

@@ -12,7 +12,7 @@ namespace stillframe::runtime {
 namespace {
 
 // A trip of a loop counts for more work than it takes, so this is some tens of microseconds.
-constexpr int64_t kWorkToShare = 8'000'000;
+constexpr int64_t kWorkForThreads = 8'000'000;
 // For each thread. The host gets its turn between rounds.
 constexpr int64_t kWorkOfRound = 10 * kWorkBetweenPolls;
 // A part that polls this often may never end, and only the caller can listen to the host.
@@ -45,15 +45,15 @@ class PartContext final : public CallContext {
   bool is_certain_;
 };
 
-class SharedLoop {
+class ParallelLoop {
  public:
-  SharedLoop(CallContext& context, LoopFunction body, const int64_t* captured, int64_t* outputs,
-             const int64_t* description, int64_t work)
+  ParallelLoop(CallContext& context, LoopFunction body, const int64_t* captured, int64_t* outputs,
+               const int64_t* description, int64_t work)
       : context_(context),
         body_(body),
         captured_(captured),
         outputs_(outputs),
-        trips_(description[2]),
+        iterations_(description[2]),
         granule_(description[0]),
         output_count_(description[1]),
         outcome_{kNoExit, work} {
@@ -64,7 +64,7 @@ class SharedLoop {
 
       int64_t bytes = next[0];
       for (int axis = 1; axis < rank; ++axis) bytes *= next[3 + axis];
-      bytes_of_trip_ += bytes;
+      bytes_of_iteration_ += bytes;
       if (bytes != 0)
         written_.push_back(
             {std::bit_cast<char*>(next[2]), next + 3, next + 3 + rank, rank, next[0]});
@@ -72,19 +72,19 @@ class SharedLoop {
   }
 
   RegionOutcome Run(bool is_independent) {
-    const int threads = is_independent && trips_ > 2 * granule_ ? context_.threads() : 1;
-    RunInOrder(threads > 1 ? granule_ : trips_);
-    while (outcome_.exit == kNoExit && done_ < trips_) {
-      const int64_t left = trips_ - done_;
+    const int threads = is_independent && iterations_ > 2 * granule_ ? context_.threads() : 1;
+    RunInOrder(threads > 1 ? granule_ : iterations_);
+    while (outcome_.exit == kNoExit && done_ < iterations_) {
+      const int64_t left = iterations_ - done_;
       if (!Pays(left)) {
         // Later trips may be longer.
-        RunInOrder(std::max(7 * done_, kWorkToShare / 4 / work_of_trip_));
+        RunInOrder(std::max(7 * done_, kWorkForThreads / 4 / work_of_iteration_));
         continue;
       }
-      int64_t count = std::min(kWorkOfRound * threads / work_of_trip_,
-                               kMostSavedBytes / std::max<int64_t>(bytes_of_trip_, 1));
+      int64_t count = std::min(kWorkOfRound * threads / work_of_iteration_,
+                               kMostSavedBytes / std::max<int64_t>(bytes_of_iteration_, 1));
       // What a failure wastes stays in proportion to what has been done.
-      count = std::min(count, std::max(15 * done_, 8 * kWorkToShare / work_of_trip_));
+      count = std::min(count, std::max(15 * done_, 8 * kWorkForThreads / work_of_iteration_));
       const int64_t least = threads * granule_;
       count = count + least >= left ? left : std::max(count / least * least, least);
       // With no trips, it only polls.
@@ -95,13 +95,13 @@ class SharedLoop {
 
  private:
   bool Pays(int64_t left) const {
-    return left >= 2 * granule_ && left >= kWorkToShare / work_of_trip_ && !keeps_to_one_thread_ &&
-           work_of_trip_ >= bytes_of_trip_ * kWorkOfSavedByte &&
-           work_of_trip_ * granule_ <= kMostPollsOfPart * kWorkBetweenPolls / 2;
+    return left >= 2 * granule_ && left >= kWorkForThreads / work_of_iteration_ &&
+           !keeps_to_one_thread_ && work_of_iteration_ >= bytes_of_iteration_ * kWorkOfSavedByte &&
+           work_of_iteration_ * granule_ <= kMostPollsOfPart * kWorkBetweenPolls / 2;
   }
 
   void RunInOrder(int64_t count) {
-    count = std::min((count + granule_ - 1) / granule_ * granule_, trips_ - done_);
+    count = std::min((count + granule_ - 1) / granule_ * granule_, iterations_ - done_);
     const int64_t before = (context_.polls * kWorkBetweenPolls) + outcome_.work;
     context_.keeps_to_one_thread = false;
     outcome_ = body_(&context_, captured_, outputs_, done_, done_ + count, outcome_.work);
@@ -109,7 +109,7 @@ class SharedLoop {
     done_ += count;
     if (count == 0) return;
     const int64_t after = (context_.polls * kWorkBetweenPolls) + outcome_.work;
-    work_of_trip_ = std::max<int64_t>((after - before) / count, 1);
+    work_of_iteration_ = std::max<int64_t>((after - before) / count, 1);
     keeps_to_one_thread_ = context_.keeps_to_one_thread;
   }
 
@@ -133,7 +133,7 @@ class SharedLoop {
 
   bool RunPart(PartContext& part) const {
     if (!written_.empty()) {
-      part.saved = part.AllocateBytes(bytes_of_trip_ * (part.end - part.begin), false);
+      part.saved = part.AllocateBytes(bytes_of_iteration_ * (part.end - part.begin), false);
       if (part.saved == nullptr) return false;
       CopyWritten(part, /*restores=*/false);
     }
@@ -147,7 +147,8 @@ class SharedLoop {
   // Returns false, having changed nothing, if a trip fails.
   bool RunRound(int threads, int64_t count) {
     const int64_t granules = (count + granule_ - 1) / granule_;
-    const int64_t each = std::clamp<int64_t>(count * work_of_trip_ / kWorkToShare / threads, 1, 4);
+    const int64_t each =
+        std::clamp<int64_t>(count * work_of_iteration_ / kWorkForThreads / threads, 1, 4);
     const int part_count = static_cast<int>(std::min(granules, threads * each));
     std::atomic<bool> failed = false;
     std::deque<PartContext> parts;
@@ -156,7 +157,7 @@ class SharedLoop {
       part.begin = done_ + (granules * number / part_count * granule_);
       part.end = done_ + std::min(granules * (number + 1) / part_count * granule_, count);
     }
-    context_.NoteWork(count * work_of_trip_);
+    context_.NoteWork(count * work_of_iteration_);
     ParallelFor(threads, part_count, [&](int number) {
       if (!failed && !RunPart(parts[number])) failed = true;
     });
@@ -167,10 +168,10 @@ class SharedLoop {
       work += part.work;
     }
     if (failed) return false;
-    tally.shared_trips += count;
+    tally.parallel_iterations += count;
     done_ += count;
     outcome_.work += work;
-    work_of_trip_ = std::max<int64_t>(work / count, 1);
+    work_of_iteration_ = std::max<int64_t>(work / count, 1);
     return true;
   }
 
@@ -178,25 +179,25 @@ class SharedLoop {
   LoopFunction body_;
   const int64_t* captured_;
   int64_t* outputs_;
-  int64_t trips_;
+  int64_t iterations_;
   int64_t granule_;
   int64_t output_count_;
   absl::InlinedVector<Strided, 4> written_;
-  int64_t bytes_of_trip_ = 0;
+  int64_t bytes_of_iteration_ = 0;
   bool is_certain_ = false;
 
   RegionOutcome outcome_;
   int64_t done_ = 0;
-  int64_t work_of_trip_ = 1;  // Of the latest.
+  int64_t work_of_iteration_ = 1;  // Of the latest.
   bool keeps_to_one_thread_ = false;
 };
 
 }  // namespace
 
-RegionOutcome ShareLoop(CallContext* context, LoopFunction body, const int64_t* captured,
-                        int64_t* outputs, const int64_t* description, int64_t work) {
+RegionOutcome RunParallelLoop(CallContext* context, LoopFunction body, const int64_t* captured,
+                              int64_t* outputs, const int64_t* description, int64_t work) {
   context->Flush();
-  return SharedLoop(*context, body, captured, outputs, description, work)
+  return ParallelLoop(*context, body, captured, outputs, description, work)
       .Run((description[3] & 1) != 0);
 }
 

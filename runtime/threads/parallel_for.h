@@ -21,7 +21,7 @@ using LoopFunction = RegionOutcome (*)(CallContext* context, const int64_t* capt
 // number of trips; whether they are independent; whether they are alike and only the first can
 // fail; and the number of arrays that they write. Each of those has its item size, rank, pointer,
 // extents and strides, and the trips run along its first axis.
-RegionOutcome ShareLoop(CallContext* context, LoopFunction body, const int64_t* captured,
-                        int64_t* outputs, const int64_t* description, int64_t work);
+RegionOutcome RunParallelLoop(CallContext* context, LoopFunction body, const int64_t* captured,
+                              int64_t* outputs, const int64_t* description, int64_t work);
 
 }  // namespace stillframe::runtime

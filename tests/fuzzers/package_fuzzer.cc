@@ -56,7 +56,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t mos
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   stillframe::runtime::Manifest::Parse(text).IgnoreError();
-  const auto program = stillframe::portable::Program::Parse(text);
+  const auto program = stillframe::serialize::Program::Parse(text);
   if (!program.ok()) return 0;
   const auto graph = (*program)->AsRegion(/*speculates=*/true, /*is_trusted=*/false);
   const auto lowered = RunPasses(*graph, [](std::string_view, const stillframe::ir::Graph&) {});

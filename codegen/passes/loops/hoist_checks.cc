@@ -30,7 +30,7 @@ class Hoister {
       : graph_(graph), counted_(counted), before_(graph, counted), builder_(before_.builder) {}
 
   void Run() {
-    if (before_.trips() == nullptr) return;
+    if (before_.iterations() == nullptr) return;
     Visit(*counted_.body());
     if (!has_hoisted_ || before_.condition()->Is(1)) return;
     const Exit& poll = *counted_.poll->exit;
@@ -39,7 +39,7 @@ class Hoister {
     check->location = counted_.loop->location;
     check->exit = graph_.NewExit(ExitKind::kSpeculation, "a loop may not pass its checks",
                                  poll.snapshot, poll.location);
-    check->exit->model = poll.id;
+    check->exit->original = poll.id;
     std::vector<Node*> nodes = counted_.body()->nodes;
     nodes.insert(nodes.begin(), check);
     counted_.body()->SetNodes(nodes);

@@ -86,14 +86,14 @@ Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before)
   Value* array = writes[0]->array;
   const ViewMap whole = ViewMap::Identity(builder, array);
   ViewMap map = {whole.offsets, {}};
-  bool has_trips = false;
+  bool has_iterations = false;
   for (const int axis : CompleteOrder(array->type.rank(), array->type.layout.order)) {
     const std::optional<Linear>& index = writes[0]->indices[axis];
     const bool is_common =
         index.has_value() && std::ranges::all_of(writes, [&](const Access* write) {
           return write->indices[axis].has_value() && write->indices[axis]->SameAs(*index);
         });
-    if (!is_common || (index->slope != 0 && has_trips)) {
+    if (!is_common || (index->slope != 0 && has_iterations)) {
       map.axes.push_back(whole.axes[axis]);
       continue;
     }
@@ -107,10 +107,10 @@ Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before)
     if (std::ranges::count_if(index->terms, moves) > 1) return nullptr;
     map.offsets[axis] = index->slope < 0 ? bounds.high : bounds.low;
     if (index->slope == 0) continue;
-    map.axes.insert(map.axes.begin(), {axis, builder.Int(index->slope), before.trips()});
-    has_trips = true;
+    map.axes.insert(map.axes.begin(), {axis, builder.Int(index->slope), before.iterations()});
+    has_iterations = true;
   }
-  return has_trips ? View(builder, array, map) : nullptr;
+  return has_iterations ? View(builder, array, map) : nullptr;
 }
 
 }  // namespace
@@ -143,16 +143,16 @@ std::optional<Independence> RequireIndependence(const std::vector<Access>& acces
 
 bool AreDistinct(const Access& write, const Access& other) {
   if (write.array != other.array) return true;
-  bool shares_trip = false;
+  bool shares_iteration = false;
   for (size_t axis = 0; axis < write.indices.size(); ++axis) {
     const std::optional<Linear>& first = write.indices[axis];
     const std::optional<Linear>& second = other.indices[axis];
     if (!first.has_value() || !second.has_value() || !first->HasTermsOf(*second)) continue;
     if (first->constant != second->constant) return true;
-    shares_trip |= first->slope != 0;
+    shares_iteration |= first->slope != 0;
   }
   // Otherwise the trips are apart only because the two never meet at all.
-  return !shares_trip;
+  return !shares_iteration;
 }
 
 std::optional<Values> ViewsOfWrites(const std::vector<Access>& accesses, Preheader& before) {

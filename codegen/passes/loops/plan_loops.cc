@@ -12,10 +12,10 @@ namespace {
 constexpr int kMostNodes = 3000;
 constexpr double kMostCostInVectors = 0.8;
 // A loop that is known to be shorter is left as it is.
-constexpr int kLeastTrips = 8;
+constexpr int kLeastIterations = 8;
 // Handing a loop to the runtime takes as long as a few dozen plain trips, so one with no inner loop
 // or kernel must not be run too often itself.
-constexpr int kDeepestFlatShare = 1;
+constexpr int kDeepestFlatParallelLoop = 1;
 
 constexpr const char* kTooLarge = "its body is too large";
 constexpr const char* kUsesHost =
@@ -43,7 +43,7 @@ class LoopPlanner {
 
  private:
   struct Candidate {
-    Value* trips;
+    Value* iterations;
     Value* is_independent;
     std::optional<Vectorization> vectorization;
     Values sharing;  // The operands of its mark, if it can have one.
@@ -57,7 +57,7 @@ class LoopPlanner {
       double inside = 0;
       for (const Region* inner : node->regions) inside += Survey(*inner);
       if (node->op == Op::kContinue) repeating_.insert(node->target);
-      if (repeating_.contains(node)) inside = kUsualTrips * Consider(node, inside);
+      if (repeating_.contains(node)) inside = kUsualIterations * Consider(node, inside);
       cost += ScalarCost(*node) + inside;
     }
     return cost;
@@ -83,14 +83,14 @@ class LoopPlanner {
     const std::optional<CountedLoop> counted = CountedLoop::Of(loop);
     if (!counted.has_value()) return refuse(kUncounted);
     Preheader before(graph_, *counted);
-    if (before.trips() == nullptr) return refuse(kUncounted);
-    if (before.trips()->range.high < kLeastTrips) return refuse(kShort);
+    if (before.iterations() == nullptr) return refuse(kUncounted);
+    if (before.iterations()->range.high < kLeastIterations) return refuse(kShort);
     const std::optional<std::vector<Access>> accesses = FindAccesses(*counted, before);
     if (!accesses.has_value()) return refuse(kPassesArrays);
     const std::optional<Independence> independence = RequireIndependence(*accesses, before);
     if (!independence.has_value()) return refuse(kDependent);
     Candidate& candidate =
-        candidates_[loop] = {before.trips(),
+        candidates_[loop] = {before.iterations(),
                              before.condition(),
                              TryToVectorize(*counted, *accesses, verdict.against_vectors),
                              {},
@@ -107,11 +107,11 @@ class LoopPlanner {
       if (candidate.is_independent->Is(0)) verdict.against_vectors = kDependent;
       if (verdict.against_vectors != nullptr) vectors.reset();
     }
-    verdict.against_threads = before.condition()->Is(0) ? kDependent : WhyNotShared(*counted);
+    verdict.against_threads = before.condition()->Is(0) ? kDependent : WhyNotParallel(*counted);
     if (verdict.against_threads == nullptr) {
       if (const std::optional<Values> views = ViewsOfWrites(*accesses, before);
           views.has_value() && !views->empty()) {
-        candidate.sharing = {before.trips(), before.condition()};
+        candidate.sharing = {before.iterations(), before.condition()};
         candidate.sharing.insert(candidate.sharing.end(), views->begin(), views->end());
       } else {
         verdict.against_threads = kNoOwnPart;
@@ -121,7 +121,7 @@ class LoopPlanner {
   }
 
   // Any way out but an error would be taken too often to run a round again for it.
-  static const char* WhyNotShared(const CountedLoop& counted) {
+  static const char* WhyNotParallel(const CountedLoop& counted) {
     if (!std::ranges::all_of(counted.steps, &std::optional<int64_t>::has_value)) return kCarries;
     bool leaves = counted.BreaksOut();
     Walk(*counted.body(), [&](const Node* node) {
@@ -138,8 +138,8 @@ class LoopPlanner {
       if (node->op == Op::kCheck) is_certain &= is_first && !counted.Defines(node->operands[0]);
       if (node->op == Op::kLoop) {
         const std::optional<CountedLoop> inner = CountedLoop::Of(node);
-        is_certain &= inner.has_value() && !inner->BreaksOut() && RunsOnEveryTrip(*node, counted) &&
-                      IsFixed(inner->bound, counted) &&
+        is_certain &= inner.has_value() && !inner->BreaksOut() &&
+                      RunsOnEveryIteration(*node, counted) && IsFixed(inner->bound, counted) &&
                       IsFixed(node->operands[inner->counter], counted);
       }
       const bool only_reports =
@@ -158,7 +158,7 @@ class LoopPlanner {
                                 [&](const Value* operand) { return counted.Defines(operand); });
   }
 
-  static bool RunsOnEveryTrip(const Node& node, const CountedLoop& counted) {
+  static bool RunsOnEveryIteration(const Node& node, const CountedLoop& counted) {
     for (Node* holder = node.parent->parent; holder != counted.test;
          holder = holder->parent->parent) {
       if (holder->op == Op::kIf && !CountedLoop::Of(holder->parent->parent).has_value())
@@ -186,23 +186,23 @@ class LoopPlanner {
     loop.parent->Append(&loop);
   }
 
-  void Mark(const Region& region, int depth, bool may_share, bool may_vectorize) {
+  void Mark(const Region& region, int depth, bool may_be_parallel, bool may_vectorize) {
     for (Node* node : std::vector(region.nodes)) {
       // Only the last node can be a loop.
       if (const auto found = candidates_.find(node); found != candidates_.end()) {
         Candidate& candidate = found->second;
         auto& [against_vectors, against_threads] = graph_.loop_verdicts[node];
         if (!may_vectorize) against_vectors = kOuterHasIt;
-        if (!may_share) against_threads = kOuterHasIt;
-        if (against_threads == nullptr && depth > kDeepestFlatShare && !HasBulkWork(*node))
+        if (!may_be_parallel) against_threads = kOuterHasIt;
+        if (against_threads == nullptr && depth > kDeepestFlatParallelLoop && !HasBulkWork(*node))
           against_threads = kTooDeep;
         if (against_threads == nullptr) {
-          Insert(*node, Op::kShare, candidate.sharing, {candidate.is_certain ? 1 : 0});
-          may_share = false;
+          Insert(*node, Op::kParallelFor, candidate.sharing, {candidate.is_certain ? 1 : 0});
+          may_be_parallel = false;
         }
         if (may_vectorize && candidate.vectorization.has_value()) {
-          candidate.vectorization->plan.regroups_sums = graph_.IsRelaxed(node->location) ? 1 : 0;
-          Insert(*node, Op::kVectorize, {candidate.trips, candidate.is_independent},
+          candidate.vectorization->plan.regroups_sums = graph_.IsFastMath(node->location) ? 1 : 0;
+          Insert(*node, Op::kVectorize, {candidate.iterations, candidate.is_independent},
                  candidate.vectorization->plan.AsAttributes());
           for (const auto& [access, cell] : candidate.vectorization->cells)
             access->attributes = {cell};
@@ -210,7 +210,7 @@ class LoopPlanner {
         }
       }
       for (const Region* inner : node->regions)
-        Mark(*inner, depth + (repeating_.contains(node) ? 1 : 0), may_share, may_vectorize);
+        Mark(*inner, depth + (repeating_.contains(node) ? 1 : 0), may_be_parallel, may_vectorize);
     }
   }
 

@@ -13,7 +13,7 @@ Preheader::Preheader(Graph& graph, const CountedLoop& counted)
   counted.loop->parent->nodes.pop_back();
   builder.SetRegion(counted.loop->parent);
   builder.SetLocation(counted.loop->location);
-  trips_ = CountTrips(counted);
+  iterations_ = CountIterations(counted);
 }
 
 Preheader::~Preheader() { counted_.loop->parent->Append(counted_.loop); }
@@ -41,7 +41,7 @@ Value* Preheader::Invariant(Value* value) {
   return invariants_[value] = copied;
 }
 
-Value* Preheader::CountTrips(const CountedLoop& counted) {
+Value* Preheader::CountIterations(const CountedLoop& counted) {
   Value* from = Invariant(counted.loop->operands[counted.counter]);
   Value* to = Invariant(counted.bound);
   if (from == nullptr || to == nullptr) return nullptr;
@@ -52,19 +52,19 @@ Value* Preheader::CountTrips(const CountedLoop& counted) {
   Value* length = builder.Select(builder.Apply(Op::kSubtractWraps, {to, from}), longest,
                                  builder.Minimum(builder.Subtract(to, from), longest));
   length = builder.Assume(length, {0, kLongestRange});
-  Value* trips = builder.Apply(
+  Value* iterations = builder.Apply(
       Op::kFloorDivide,
       {builder.Add(length, builder.Int(std::abs(step) - 1)), builder.Int(std::abs(step))});
   for (size_t i = 0; i < counted.steps.size(); ++i) {
     Value* first = counted.steps[i].has_value() ? Invariant(counted.loop->operands[i]) : nullptr;
     if (first == nullptr) continue;
     Value* last = Checked(Op::kAdd, first,
-                          Checked(Op::kMultiply, builder.Subtract(trips, builder.Int(1)),
+                          Checked(Op::kMultiply, builder.Subtract(iterations, builder.Int(1)),
                                   builder.Int(*counted.steps[i])));
     bounds_[counted.parameters()[i]] =
         *counted.steps[i] >= 0 ? Bounds{first, last} : Bounds{last, first};
   }
-  return trips;
+  return iterations;
 }
 
 Value* Preheader::Checked(Op op, Value* left, Value* right) {

@@ -25,9 +25,9 @@ class Preheader {
   // The value as it is on every trip, or null if that may change.
   Value* Invariant(Value* value);
   // Null if the bound may change.
-  Value* trips() const { return trips_; }
+  Value* iterations() const { return iterations_; }
   // Lets `BoundsOf` know an inner loop's counters, unless they depend on the outer trip.
-  bool Enter(const CountedLoop& inner) { return CountTrips(inner) != nullptr; }
+  bool Enter(const CountedLoop& inner) { return CountIterations(inner) != nullptr; }
 
   // Of an int64 over all trips. They hold if `condition` does, since nothing then wraps.
   std::optional<Bounds> BoundsOf(Value* value);
@@ -39,13 +39,13 @@ class Preheader {
   Builder builder;
 
  private:
-  Value* CountTrips(const CountedLoop& counted);
+  Value* CountIterations(const CountedLoop& counted);
   Value* Checked(Op op, Value* left, Value* right);
   std::optional<Bounds> BoundsOfResult(const Node& node);
 
   const CountedLoop& counted_;
   Value* condition_;
-  Value* trips_;
+  Value* iterations_;
   absl::flat_hash_map<const Value*, Value*> invariants_;
   absl::flat_hash_map<const Value*, std::optional<Bounds>> bounds_;
 };

@@ -33,7 +33,7 @@ class Vectorizer {
  public:
   Vectorizer(const CountedLoop& counted, const std::vector<Access>& accesses)
       : counted_(counted), accesses_(accesses) {
-    counted.WalkTrip([this](Node* node) {
+    counted.WalkIteration([this](Node* node) {
       nodes_.push_back(node);
       if (node->op == Op::kContinue && node != counted_.next) inner_loops_.insert(node->target);
     });
@@ -68,7 +68,7 @@ class Vectorizer {
     for (const Node* node : nodes_) {
       double cost = CostOf(*node, lanes);
       for (const Node* loop : LoopsAround(*node))
-        cost *= kUsualTrips * (lanes.IsSplit(loop) ? kCostOfWaitingLanes : 1);
+        cost *= kUsualIterations * (lanes.IsSplit(loop) ? kCostOfWaitingLanes : 1);
       result_.cost += cost;
     }
     const auto is_long = [](const Node* node) {

@@ -22,6 +22,6 @@ std::optional<Vectorization> TryToVectorize(const CountedLoop& counted,
 // Of one node, roughly in instructions.
 double ScalarCost(const Node& node);
 // What an inner loop is taken to run.
-inline constexpr double kUsualTrips = 16;
+inline constexpr double kUsualIterations = 16;
 
 }  // namespace stillframe::ir

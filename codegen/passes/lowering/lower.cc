@@ -302,7 +302,7 @@ class Lowering {
     values_.arrays[node.result()] = std::move(shadow);
   }
 
-  void LowerShare(const Node& node) {
+  void LowerParallelFor(const Node& node) {
     Values arguments = {values_.Scalar(node.operands[0]), values_.Scalar(node.operands[1]),
                         builder_.Int(node.attributes[0]),
                         builder_.Int(std::ssize(node.operands) - 2)};
@@ -313,7 +313,7 @@ class Lowering {
       arguments.insert(arguments.end(), array.shape.begin(), array.shape.end());
       arguments.insert(arguments.end(), array.strides.begin(), array.strides.end());
     }
-    builder_.Append(Op::kShare, std::move(arguments));
+    builder_.Append(Op::kParallelFor, std::move(arguments));
   }
 
   Value* LowerScalar(const Node& node) {
@@ -381,8 +381,8 @@ class Lowering {
         return LowerElement(node);
       case Op::kShadow:
         return LowerShadow(node);
-      case Op::kShare:
-        return LowerShare(node);
+      case Op::kParallelFor:
+        return LowerParallelFor(node);
       default:
         break;
     }

@@ -14,7 +14,8 @@ bool PassesOn(Op op, size_t operand) {
 
 }  // namespace
 
-Value* Suspects::Apply(const Node& node, Op op, const Values& operands, DType dtype) {
+Value* PendingFinitenessChecks::Apply(const Node& node, Op op, const Values& operands,
+                                      DType dtype) {
   Value* result = op == Op::kCast ? builder_.Cast(operands[0], dtype)
                   : IsMathFunction(op) && IsFloat(dtype)
                       ? builder_.Pure(op, operands, Type::Scalar(dtype), node.attributes)
@@ -31,7 +32,7 @@ Value* Suspects::Apply(const Node& node, Op op, const Values& operands, DType dt
 }
 
 // Whatever goes back to the same snapshot has the interpreter do the work again.
-void Suspects::Before(const Node& node) {
+void PendingFinitenessChecks::Before(const Node& node) {
   if (values_.empty()) return;
   const bool only_tests =
       node.op == Op::kCheck || node.op == Op::kReportIf || node.op == Op::kReportResult;
@@ -42,20 +43,20 @@ void Suspects::Before(const Node& node) {
 }
 
 // Going back forgets an array that was made since the snapshot.
-void Suspects::BeforeWrite(Value* array) {
+void PendingFinitenessChecks::BeforeWrite(Value* array) {
   const Value* root = RootOf(array);
   if (values_.empty()) return;
   if (!IsFresh(root) || root->node->exit->snapshot != exit_->snapshot) Test();
 }
 
-void Suspects::Test() {
+void PendingFinitenessChecks::Test() {
   for (Value*& value : values_) value = builder_.Cast(value, DType::kFloat64);
   for (size_t i = 0; i + 1 < values_.size(); i += 2)
     values_.push_back(builder_.Add(values_[i], values_[i + 1]));
   Exit* exit =
       builder_.graph().NewExit(ExitKind::kNotFinite, "a small array has an infinity or a NaN",
                                exit_->snapshot, exit_->location);
-  exit->model = exit_->id;
+  exit->original = exit_->id;
   builder_.Check(builder_.Apply(Op::kIsFinite, {values_.back()}), exit);
   values_.clear();
 }

@@ -6,9 +6,9 @@
 
 namespace stillframe::ir {
 
-class Suspects {
+class PendingFinitenessChecks {
  public:
-  explicit Suspects(Builder& builder) : builder_(builder) {}
+  explicit PendingFinitenessChecks(Builder& builder) : builder_(builder) {}
 
   // Computes a part of `node`.
   Value* Apply(const Node& node, Op op, const Values& operands, DType dtype);

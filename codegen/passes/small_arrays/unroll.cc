@@ -76,13 +76,13 @@ class Unroller {
   void Keep(Node& node) {
     Region* region = builder_.region();
     if (node.op == Op::kSetElement) {
-      suspects_.BeforeWrite(node.operands[0]);
+      finiteness_checks_.BeforeWrite(node.operands[0]);
       region->Append(&node);
       known_.NoteWrite(node.operands[0], {node.operands.begin() + 1, node.operands.end() - 1},
                        node.operands.back());
       return;
     }
-    suspects_.Before(node);
+    finiteness_checks_.Before(node);
     region->Append(&node);
     if (node.op == Op::kLoop) known_.Pass(node);
     for (Region* inner : node.regions) {
@@ -140,7 +140,7 @@ class Unroller {
 
   bool Fill(Node& node, Element element) {
     const Node allocation = {.op = Op::kNew, .exit = node.exit};
-    suspects_.Before(allocation);
+    finiteness_checks_.Before(allocation);
     if (!node.result()->is_array()) {
       Become(node, element({}));
       return true;
@@ -173,7 +173,7 @@ class Unroller {
       if (node.op == Op::kGather) return Gather(node, position);
       Values operands;
       for (Value* operand : node.operands) operands.push_back(known_.Read(operand, position));
-      return suspects_.Apply(node, node.op, operands, dtype);
+      return finiteness_checks_.Apply(node, node.op, operands, dtype);
     });
   }
 
@@ -209,7 +209,7 @@ class Unroller {
       }
       Value* identity = builder_.graph().Constant(dtype, IdentityBits(combine, dtype));
       return CombineInOrder(node, identity, terms, [&](Value* first, Value* second) {
-        return suspects_.Apply(node, combine, {first, second}, dtype);
+        return finiteness_checks_.Apply(node, combine, {first, second}, dtype);
       });
     });
   }
@@ -237,14 +237,16 @@ class Unroller {
       };
       return orders[element++ % orders.size()].Evaluate(
           Zero(dtype),
-          [&](int term) { return suspects_.Apply(node, Op::kMultiply, factors(term), dtype); },
+          [&](int term) {
+            return finiteness_checks_.Apply(node, Op::kMultiply, factors(term), dtype);
+          },
           [&](int term, Value* sum) {
             Values operands = factors(term);
             operands.push_back(sum);
-            return suspects_.Apply(node, Op::kMultiplyAdd, operands, dtype);
+            return finiteness_checks_.Apply(node, Op::kMultiplyAdd, operands, dtype);
           },
           [&](Value* first, Value* second) {
-            return suspects_.Apply(node, Op::kAdd, {first, second}, dtype);
+            return finiteness_checks_.Apply(node, Op::kAdd, {first, second}, dtype);
           });
     });
   }
@@ -265,9 +267,9 @@ class Unroller {
     for (size_t i = 0; is_masked && i < positions.size(); ++i)
       are_chosen.push_back(known_.Read(node.operands[2], positions[i]));
     if (is_masked) {
-      suspects_.Before({.op = Op::kBlock});
+      finiteness_checks_.Before({.op = Op::kBlock});
     } else {
-      suspects_.BeforeWrite(target);
+      finiteness_checks_.BeforeWrite(target);
     }
     for (size_t i = 0; i < positions.size(); ++i) {
       if (!is_masked) {
@@ -284,7 +286,7 @@ class Unroller {
   Builder builder_;
   Aliases aliases_;
   KnownElements known_{builder_, aliases_};
-  Suspects suspects_{builder_};
+  PendingFinitenessChecks finiteness_checks_{builder_};
 };
 
 }  // namespace

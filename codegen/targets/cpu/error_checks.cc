@@ -51,7 +51,7 @@ ErrorChecks::ErrorChecks(Emitter& emit, const Kernel& kernel, bool is_checked, V
       report_(report),
       is_tested_(is_checked || kernel.can_stop ? StepsToTest(kernel, is_checked)
                                                : std::vector<bool>(kernel.steps.size())),
-      is_suspect_(emit.Variable(emit.getFalse())),
+      may_have_error_(emit.Variable(emit.getFalse())),
       moved_errors_(emit.Variable(emit.getInt32(0))) {}
 
 Value* ErrorChecks::IsNotFinite(DType dtype, Value* result) {
@@ -98,7 +98,8 @@ void ErrorChecks::AfterStep(int step, Value* result) {
   if (is_checked_) {
     emit_.If(may_have_failed, [&] { MoveErrorsTo(runtime::SlotOfStep(step)); }, /*rarely=*/true);
   } else {
-    emit_.CreateStore(emit_.CreateOr(emit_.Read(is_suspect_), may_have_failed), is_suspect_);
+    emit_.CreateStore(emit_.CreateOr(emit_.Read(may_have_error_), may_have_failed),
+                      may_have_error_);
   }
 }
 
@@ -131,7 +132,7 @@ void ErrorChecks::BeforeStore(llvm::ArrayRef<Value*> position) {
     emit_.CreateRet(Errors());
     emit_.SetInsertPoint(go_on);
   };
-  emit_.If(emit_.Read(is_suspect_), stop_if_wanted, /*rarely=*/true);
+  emit_.If(emit_.Read(may_have_error_), stop_if_wanted, /*rarely=*/true);
 }
 
 Value* ErrorChecks::Errors() {

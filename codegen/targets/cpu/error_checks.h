@@ -15,10 +15,10 @@ class ErrorChecks {
   // This is made at the start of the kernel's function, whose `runtime::KernelReport` it is given.
   ErrorChecks(Emitter& emit, const ir::Kernel& kernel, bool is_checked, llvm::Value* report);
 
-  void BeforeSteps() { emit_.CreateStore(emit_.getFalse(), is_suspect_); }
+  void BeforeSteps() { emit_.CreateStore(emit_.getFalse(), may_have_error_); }
   void AfterStep(int step, llvm::Value* result);
   // The steps of a tile's stages are not tested, so the flags have to be read.
-  void AfterStages() { emit_.CreateStore(emit_.getTrue(), is_suspect_); }
+  void AfterStages() { emit_.CreateStore(emit_.getTrue(), may_have_error_); }
   void AfterCombining(llvm::Value* result);
   // Whatever flags are set now come from the end of a reduction.
   void AfterReduction();
@@ -39,7 +39,7 @@ class ErrorChecks {
   bool is_checked_;
   llvm::Value* report_;
   std::vector<bool> is_tested_;  // For each step.
-  llvm::AllocaInst* is_suspect_;
+  llvm::AllocaInst* may_have_error_;
   llvm::AllocaInst* moved_errors_;
 };
 

@@ -7,7 +7,7 @@ using ir::Op;
 using llvm::Value;
 
 // A trip adds at most four products of bytes to a lane, or one number of 18 bits.
-constexpr int kTripsOfPartialSum = 1 << 13;
+constexpr int kIterationsOfPartialSum = 1 << 13;
 constexpr ir::Interval kSmallTerms = {-(1 << 18) + 1, (1 << 18) - 1};
 
 bool IsByte(const StepFacts& facts, int step) {
@@ -69,15 +69,15 @@ void Accumulator::For(Value* end, int step, llvm::function_ref<void(Value*)> bod
     emit_.For(emit_.getInt32(0), end, step, body);
     return;
   }
-  const int stretch = kTripsOfPartialSum * step;
+  const int stretch = kIterationsOfPartialSum * step;
   emit_.For(emit_.getInt32(0), end, stretch, [&](Value* begin) {
     emit_.For(begin, loop_.emit.Smaller(emit_.CreateAdd(begin, emit_.getInt32(stretch)), end), step,
               body);
-    Settle();
+    FoldPartialSums();
   });
 }
 
-void Accumulator::Settle() {
+void Accumulator::FoldPartialSums() {
   if (partial_.bytes == 0) return;
   Write(total_, hvx_.Apply(Op::kAdd, true, Read(total_), hvx_.Resize(Read(partial_), 8, true)));
   Write(partial_, hvx_.Constant(0, 4));

@@ -14,7 +14,7 @@ class Accumulator {
   void For(llvm::Value* end, int step, llvm::function_ref<void(llvm::Value*)> body);
   void Take(VectorSteps& steps);
   // After a `Take` outside `For`.
-  void Settle();
+  void FoldPartialSums();
 
   Lanes Total() { return Read(total_); }
   llvm::Value* Folded();

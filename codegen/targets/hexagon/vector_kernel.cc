@@ -47,7 +47,7 @@ void ForEachVector(VectorLoop& loop, const Place& row, Accumulator* sum,
   emit.If(emit.CreateICmpSLT(end, length), [&] {
     VectorSteps steps(loop, row, end, emit.CreateAnd(length, lanes - 1));
     take(steps);
-    if (sum != nullptr) sum->Settle();
+    if (sum != nullptr) sum->FoldPartialSums();
   });
 }
 
@@ -160,23 +160,24 @@ class ProductKernel {
     llvm::AllocaInst* done = emit_.Variable(emit_.getInt32(0));
     emit_.While([&] { return emit_.CreateICmpSLT(emit_.Read(done), length); },
                 [&] {
-                  Value* trips = emit_.Smaller(emit_.CreateSub(length, emit_.Read(done)),
-                                               emit_.LoadScalar(DType::kInt32, product_));
-                  EmitTile(emit_.Moved(columns, row_loops_[0], emit_.Read(done)), trips, count);
-                  emit_.CreateStore(emit_.CreateAdd(emit_.Read(done), trips), done);
+                  Value* iterations = emit_.Smaller(emit_.CreateSub(length, emit_.Read(done)),
+                                                    emit_.LoadScalar(DType::kInt32, product_));
+                  EmitTile(emit_.Moved(columns, row_loops_[0], emit_.Read(done)), iterations,
+                           count);
+                  emit_.CreateStore(emit_.CreateAdd(emit_.Read(done), iterations), done);
                 });
   }
 
-  void EmitTile(const Place& tile, Value* trips, Value* count) {
+  void EmitTile(const Place& tile, Value* iterations, Value* count) {
     Value* sums = emit_.CallImport("sf.product_rows", emit_.getPtrTy(),
-                                   {product_, tile.addresses[schedule_.rows], trips});
+                                   {product_, tile.addresses[schedule_.rows], iterations});
     const int lanes = loop_.hvx.lanes();
     emit_.For(emit_.getInt32(0), count, lanes, [&](Value* first) {
       llvm::AllocaInst* next = emit_.Variable(emit_.CreateGEP(emit_.getInt32Ty(), sums, first));
       Value* rest = emit_.Smaller(emit_.CreateSub(count, first), emit_.getInt32(lanes));
-      emit_.For(emit_.getInt32(0), trips, 1, [&](Value* trip) {
+      emit_.For(emit_.getInt32(0), iterations, 1, [&](Value* iteration) {
         emit_.Nest(
-            absl::MakeSpan(row_loops_).subspan(1), emit_.Moved(tile, row_loops_[0], trip),
+            absl::MakeSpan(row_loops_).subspan(1), emit_.Moved(tile, row_loops_[0], iteration),
             [&](const Place& row) {
               VectorSteps steps(loop_, row, first, rest);
               steps.SetReduced({4, {emit_.CreateLoad(loop_.hvx.TypeOf(4), emit_.Read(next))}});

@@ -82,7 +82,7 @@ Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
     const Type& type = adjoint->type;
     if (!type.IsCContiguous())
       adjoint = writer_.Copy(adjoint, Type::Array(type.dtype, type.shape, {COrder(type.rank())}));
-    return Reshape(builder, adjoint, recall(source->type.shape));
+    return Reshape(builder, adjoint, primal(source->type.shape));
   }
   const ViewMap map = ViewMap::Of(view);
   ViewMap back = {Values(map.axes.size(), builder.Int(0)), {}};
@@ -100,10 +100,10 @@ Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
   }
   summed &= ~view.result()->type.UnitAxes();
   if (summed != 0)
-    adjoint = writer_.Sum(writer_.AsArray(adjoint, recall(view.result()->type)), summed,
+    adjoint = writer_.Sum(writer_.AsArray(adjoint, primal(view.result()->type)), summed,
                           /*keeps_axes=*/true);
   if (!adjoint->is_array()) return adjoint;
-  for (ViewMap::Axis& axis : back.axes) axis.extent = recall(axis.extent);
+  for (ViewMap::Axis& axis : back.axes) axis.extent = primal(axis.extent);
   return View(builder, adjoint, back);
 }
 
@@ -125,11 +125,11 @@ Value* Adjoints::MemoryOf(Value* root) {
   Value*& memory = PendingFor(root).memory;
   if (memory != nullptr) return memory;
   if (sweep_.activity.FamilyOf(root).is_confined) {
-    const Type type = recall(root->type);
+    const Type type = primal(root->type);
     return memory = NewArray(writer_.builder, type.dtype, type.shape, OrderLike(type),
                              /*zeroed=*/true, writer_.exit());
   }
-  if (!IsAtHand(root, writer_.request.span)) return memory = ShadowOf(writer_, recall(root));
+  if (!IsAtHand(root, writer_.request.span)) return memory = ShadowOf(writer_, primal(root));
   Value*& shared = sweep_.shadows_at_hand[root];
   if (shared == nullptr)
     InsertBefore(writer_.builder, *sweep_.start, [&] { shared = ShadowOf(writer_, root); });
@@ -139,9 +139,9 @@ Value* Adjoints::MemoryOf(Value* root) {
 Value* Adjoints::Mirror(Value* array) {
   if (array == sweep_.activity.RootOf(array)) return MemoryOf(array);
   const Node& view = *array->node;
-  Values operands = recall(absl::MakeConstSpan(view.operands).subspan(1));
+  Values operands = primal(absl::MakeConstSpan(view.operands).subspan(1));
   operands.insert(operands.begin(), Mirror(view.operands[0]));
-  return writer_.builder.Pure(view.op, operands, recall(array->type), view.attributes);
+  return writer_.builder.Pure(view.op, operands, primal(array->type), view.attributes);
 }
 
 void Adjoints::AddInto(Value* mirror, Value* adjoint, bool may_overlap) {
@@ -217,7 +217,7 @@ void Adjoints::AddParts(Pending& pending) {
   }
 }
 
-void Adjoints::Settle(Pending& pending) {
+void Adjoints::FlushToShadow(Pending& pending) {
   AddParts(pending);
   Value* whole = std::exchange(pending.whole, nullptr);
   if (whole == nullptr) return;
@@ -225,17 +225,17 @@ void Adjoints::Settle(Pending& pending) {
   AddInto(MemoryOf(pending.root), whole, sweep_.activity.MayOverlapItself(pending.root));
 }
 
-void Adjoints::Settle(const Value* array) {
+void Adjoints::FlushToShadow(const Value* array) {
   for (size_t i = 0; i < pending_.size(); ++i) {
     if (&sweep_.activity.FamilyOf(pending_[i].root) == &sweep_.activity.FamilyOf(array))
-      Settle(pending_[i]);
+      FlushToShadow(pending_[i]);
   }
 }
 
-void Adjoints::SettleWritten() {
+void Adjoints::FlushWrittenToShadow() {
   for (size_t i = 0; i < pending_.size(); ++i) {
     const Activity::Family& family = sweep_.activity.FamilyOf(pending_[i].root);
-    if (family.is_joined || !family.writes.empty()) Settle(pending_[i]);
+    if (family.is_joined || !family.writes.empty()) FlushToShadow(pending_[i]);
   }
 }
 
@@ -248,7 +248,7 @@ Value* Adjoints::Take(Value* value) {
   // Another name for it may have derivatives that are still to be added.
   for (size_t i = 0; family.is_joined && i < pending_.size(); ++i) {
     if (&pending_[i] != &pending && &sweep_.activity.FamilyOf(pending_[i].root) == &family)
-      Settle(pending_[i]);
+      FlushToShadow(pending_[i]);
   }
   AddParts(pending);
   Value* stored = family.is_confined ? pending.memory : MemoryOf(value);
@@ -256,8 +256,8 @@ Value* Adjoints::Take(Value* value) {
 }
 
 void Adjoints::Finish(const Node* end) {
-  for (size_t i = 0; i < pending_.size(); ++i) Settle(pending_[i]);
-  recall.Finish(end);
+  for (size_t i = 0; i < pending_.size(); ++i) FlushToShadow(pending_[i]);
+  primal.Finish(end);
 }
 
 }  // namespace stillframe::ir

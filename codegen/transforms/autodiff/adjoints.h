@@ -42,9 +42,9 @@ Value* ShadowOf(Writer& writer, Value* array);
 class Adjoints {
  public:
   explicit Adjoints(Sweep& sweep)
-      : recall(sweep.writer, sweep.activity), sweep_(sweep), writer_(sweep.writer) {}
+      : primal(sweep.writer, sweep.activity), sweep_(sweep), writer_(sweep.writer) {}
 
-  Recall recall;
+  PrimalValues primal;
 
   // For a scalar, `adjoint` may be an array, which is summed. For an array, it may be a scalar.
   void Add(Value* value, Value* adjoint);
@@ -54,8 +54,8 @@ class Adjoints {
   // Where the array's derivatives lie in memory. Values that are still to be added are not there.
   Value* Mirror(Value* array);
   // Adds them for all that may share its memory.
-  void Settle(const Value* array);
-  void SettleWritten();
+  void FlushToShadow(const Value* array);
+  void FlushWrittenToShadow();
   // The forward segment ends before `end`.
   void Finish(const Node* end);
 
@@ -77,7 +77,7 @@ class Adjoints {
   void AddInto(Value* mirror, Value* adjoint, bool may_overlap);
   void AddParts(Pending& pending);
   void AddStencil(const std::vector<Part>& parts);
-  void Settle(Pending& pending);
+  void FlushToShadow(Pending& pending);
 
   Sweep& sweep_;
   Writer& writer_;

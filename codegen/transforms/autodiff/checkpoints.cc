@@ -38,7 +38,8 @@ class Checkpointer {
         builder_, builder_.Equal(popped, builder_.Int(kCheckpoint)),
         [&] {
           const Record later = PopRecord();
-          When(builder_, builder_.Less(builder_.Int(0), later.trips), [&] { RunAgain(later); });
+          When(builder_, builder_.Less(builder_.Int(0), later.iterations),
+               [&] { RunAgain(later); });
           return Values{PopNumber()};
         },
         [&] { return Values{popped}; })[0];
@@ -50,7 +51,7 @@ class Checkpointer {
   struct Record {
     Values state;
     Values contents;
-    Value* trips;  // Since the checkpoint before, if their records were dropped.
+    Value* iterations;  // Since the checkpoint before, if their records were dropped.
   };
 
   void Keep(Value* value) {
@@ -69,7 +70,7 @@ class Checkpointer {
   void PushRecord(const Record& record) {
     Values all = record.state;
     all.insert(all.end(), record.contents.begin(), record.contents.end());
-    all.push_back(record.trips);
+    all.push_back(record.iterations);
     writer_.Push(all);
     writer_.Push({builder_.Int(kCheckpoint)});
   }
@@ -82,7 +83,7 @@ class Checkpointer {
     for (const Value* array : changing_)
       record.contents.push_back(builder_.graph().AddResult(
           pop, Type::Array(array->dtype(), twin(array->type.shape), {OrderLike(array->type)})));
-    record.trips = builder_.graph().AddResult(pop, Type::Scalar(DType::kInt64));
+    record.iterations = builder_.graph().AddResult(pop, Type::Scalar(DType::kInt64));
     return record;
   }
 
@@ -117,10 +118,10 @@ class Checkpointer {
     Node* block = builder_.Append(Op::kBlock, {});
     builder_.SetRegion(graph.NewRegion(block));
     again = builder_.Append(Op::kLoop, twin(body_.parameters));
-    again->operands.push_back(later.trips);
+    again->operands.push_back(later.iterations);
     builder_.SetRegion(graph.NewRegion(again));
     for (const Value* parameter : body_.parameters) twin.AddParameter(builder_.region(), parameter);
-    left = graph.AddParameter(builder_.region(), later.trips->type);
+    left = graph.AddParameter(builder_.region(), later.iterations->type);
     if (body_.nodes[0]->op == Op::kPoll)
       builder_.Append(Op::kPoll, {})->exit = body_.nodes[0]->exit;
     Node* test = builder_.Append(Op::kIf, {builder_.Equal(left, builder_.Int(0))});
@@ -151,7 +152,7 @@ class Checkpointer {
   }
 
   void SaveNowAndThen() {
-    enum Note : uint8_t { kMark, kTrips, kBytesBefore, kBytesAtFirst, kNoteCount };
+    enum Note : uint8_t { kMark, kIterations, kBytesBefore, kBytesAtFirst, kNoteCount };
     Value* notes = nullptr;
     const auto get = [&](Note note) { return GetElement(builder_, notes, {builder_.Int(note)}); };
     const auto set = [&](Note note, Value* number) {
@@ -176,14 +177,14 @@ class Checkpointer {
         When(builder_, is_first, [&] { set(kBytesAtFirst, bytes()); });
         When(builder_, builder_.Not(is_first),
              [&] { writer_.OnTape(TapeAction::kRewind, get(kMark)); });
-        Record record = {state_, {}, builder_.Select(is_first, builder_.Int(0), get(kTrips))};
+        Record record = {state_, {}, builder_.Select(is_first, builder_.Int(0), get(kIterations))};
         for (Value* array : changing_) record.contents.push_back(writer_.Copy(array, array->type));
         PushRecord(record);
         set(kMark, writer_.OnTape(TapeAction::kMark));
-        set(kTrips, builder_.Int(0));
+        set(kIterations, builder_.Int(0));
         set(kBytesBefore, bytes());
       });
-      set(kTrips, builder_.Add(get(kTrips), builder_.Int(1)));
+      set(kIterations, builder_.Add(get(kIterations), builder_.Int(1)));
     });
     writer_.Fence();
   }

@@ -61,7 +61,7 @@ Values Differentiate(Builder& builder, GradientRequest request, Values& kept) {
     if (adjoint == nullptr) adjoint = builder.Float(leaf->dtype(), 0);
     gradients.push_back(leaf->is_array() ? writer.Copy(adjoint, leaf->type) : adjoint);
   }
-  adjoints.recall.Finish(nullptr);
+  adjoints.primal.Finish(nullptr);
   if (writer.has_tape()) {
     InsertBefore(builder, *nodes[0], [&] {
       writer.OnTape(runtime::TapeAction::kLimit,

@@ -112,18 +112,18 @@ Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing) {
   return View(builder, array, map);
 }
 
-Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands,
+Value* CallLapack(Writer& writer, const Node& original, Value* loop, const Values& operands,
                   const Values& extents, const Type& like) {
   Value* result = CallCoreLoop(
-      writer.builder, loop, operands, extents, static_cast<int>(model.attributes[1]),
+      writer.builder, loop, operands, extents, static_cast<int>(original.attributes[1]),
       Type::Array(like.dtype, like.shape, {COrder(like.rank())}), kInvalid, writer.exit());
-  result->node->symbol = loop == writer.request.inverse() ? "np.linalg.inv" : model.symbol;
+  result->node->symbol = loop == writer.request.inverse() ? "np.linalg.inv" : original.symbol;
   result->node->is_quiet = true;
   return result;
 }
 
-Value* Inverse(Writer& writer, const Node& model, Value* matrices) {
-  return CallLapack(writer, model, writer.request.inverse(), {matrices},
+Value* Inverse(Writer& writer, const Node& original, Value* matrices) {
+  return CallLapack(writer, original, writer.request.inverse(), {matrices},
                     {matrices->type.shape.back()}, matrices->type);
 }
 

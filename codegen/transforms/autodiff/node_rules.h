@@ -18,10 +18,10 @@ Formula TimesSlopesOfReduction(Writer& writer, const Node& reduction, const Form
 // Puts back axes of length 1 that stood for a vector's missing ones.
 Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing);
 
-// A call of LAPACK for the same batch as `model`.
-Value* CallLapack(Writer& writer, const Node& model, Value* loop, const Values& operands,
+// A call of LAPACK for the same batch as `original`.
+Value* CallLapack(Writer& writer, const Node& original, Value* loop, const Values& operands,
                   const Values& extents, const Type& like);
-Value* Inverse(Writer& writer, const Node& model, Value* matrices);
+Value* Inverse(Writer& writer, const Node& original, Value* matrices);
 // The lower triangles, with half of the diagonal.
 Value* LowerHalf(Writer& writer, Value* matrices);
 

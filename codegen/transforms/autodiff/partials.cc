@@ -16,22 +16,22 @@ constexpr double kTwoOverRootPi = 2 * std::numbers::inv_sqrtpi;
 class Point {
  public:
   Point(Writer& writer, const Node& node, size_t index, Value* seed,
-        absl::FunctionRef<Value*(Value*)> recall)
+        absl::FunctionRef<Value*(Value*)> primal)
       : g(writer, seed),
         writer_(writer),
         node_(node),
         skipped_(node.op == Op::kCallLoop ? 1 : 0),
         index_(index - skipped_),
-        recall_(recall) {}
+        primal_(primal) {}
 
   Formula operand(size_t index) const {
-    return {writer_, recall_(node_.operands[skipped_ + index])};
+    return {writer_, primal_(node_.operands[skipped_ + index])};
   }
   size_t index() const { return index_; }
   bool is_first() const { return index_ == 0; }
   Formula x() const { return operand(index_); }
   Formula other() const { return operand(1 - index_); }
-  Formula result() const { return {writer_, recall_(node_.result())}; }
+  Formula result() const { return {writer_, primal_(node_.result())}; }
   // Of a ufunc that has two.
   bool is_first_result() const {
     return std::cmp_equal(node_.attributes[0], node_.operands.size() - 1);
@@ -48,7 +48,7 @@ class Point {
   const Node& node_;
   size_t skipped_;
   size_t index_;
-  absl::FunctionRef<Value*(Value*)> recall_;
+  absl::FunctionRef<Value*(Value*)> primal_;
 };
 
 using Rule = Formula (*)(const Point&);
@@ -239,12 +239,12 @@ Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula>
 }
 
 Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
-                    absl::FunctionRef<Value*(Value*)> recall) {
+                    absl::FunctionRef<Value*(Value*)> primal) {
   const std::string_view name = NameOfRule(node);
   const auto rule = Rules().find(name);
   if (rule == Rules().end() || IsUnknownUfunc(node))
     throw NoDerivative{node.location, "`" + std::string(name) + "` has no derivative", ""};
-  const Point point(writer, node, operand, seed, recall);
+  const Point point(writer, node, operand, seed, primal);
   const Formula term = rule->second(point);
   if (term.value()->is_constant() && term.value()->AsDouble() == 0) return nullptr;
   if (HasFiniteSlope(node, operand)) return term.value();

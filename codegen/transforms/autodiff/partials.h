@@ -12,8 +12,8 @@ namespace stillframe::ir {
 Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula> factors);
 
 // `seed` times the derivative of the node for one of its operands, or null if that is zero.
-// `recall` gives an operand or the result, and is asked only for those that are needed.
+// `primal` gives an operand or the result, and is asked only for those that are needed.
 Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
-                    absl::FunctionRef<Value*(Value*)> recall);
+                    absl::FunctionRef<Value*(Value*)> primal);
 
 }  // namespace stillframe::ir

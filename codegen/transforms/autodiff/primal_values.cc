@@ -11,18 +11,18 @@ bool IsAtHand(const Value* value, const Span& span) {
   return value->is_constant() || Encloses(HomeOf(value), span.region);
 }
 
-Values Recall::operator()(absl::Span<Value* const> values) {
-  Values recalled;
-  for (Value* value : values) recalled.push_back((*this)(value));
-  return recalled;
+Values PrimalValues::operator()(absl::Span<Value* const> values) {
+  Values primals;
+  for (Value* value : values) primals.push_back((*this)(value));
+  return primals;
 }
 
-Type Recall::operator()(Type type) {
+Type PrimalValues::operator()(Type type) {
   type.shape = (*this)(type.shape);
   return type;
 }
 
-bool Recall::IsCheap(const Node& node) const {
+bool PrimalValues::IsCheap(const Node& node) const {
   if (IsView(node.op)) return true;
   if (Info(node.op).op_class > OpClass::kPure || node.op == Op::kStride || node.op == Op::kOverlaps)
     return false;
@@ -30,11 +30,11 @@ bool Recall::IsCheap(const Node& node) const {
     return !operand->is_array() &&
            (!IsInexact(operand->dtype()) || IsAtHand(operand, writer_.request.span));
   };
-  const auto dear = std::ssize(node.operands) - std::ranges::count_if(node.operands, is_free);
-  return Info(node.op).cost <= 2 && node.op != Op::kCallMath && dear == 0;
+  const auto expensive = std::ssize(node.operands) - std::ranges::count_if(node.operands, is_free);
+  return Info(node.op).cost <= 2 && node.op != Op::kCallMath && expensive == 0;
 }
 
-Value* Recall::Remake(const Node& node) {
+Value* PrimalValues::Remake(const Node& node) {
   const Value* original = node.result();
   const Values operands = (*this)(node.operands);
   Value* made = writer_.builder.Pure(node.op, operands, (*this)(original->type), node.attributes,
@@ -43,7 +43,7 @@ Value* Recall::Remake(const Node& node) {
   return made;
 }
 
-Value* Recall::operator()(Value* value) {
+Value* PrimalValues::operator()(Value* value) {
   if (IsAtHand(value, writer_.request.span)) return value;
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
   if (value->node != nullptr && !value->node->IsMap() && IsCheap(*value->node)) {
@@ -63,14 +63,14 @@ Value* Recall::operator()(Value* value) {
   return known_[value] = popped;
 }
 
-Value* Recall::Save(Value* value, Type type) {
+Value* PrimalValues::Save(Value* value, Type type) {
   saved_.push_back(value);
   Value* popped = writer_.builder.graph().AddResult(pop_, std::move(type));
   popped->range = value->range;
   return popped;
 }
 
-Value* Recall::Contents(Value* value, const Node& node) {
+Value* PrimalValues::Contents(Value* value, const Node& node) {
   if (!value->is_array()) return (*this)(value);
   if (activity_.MayChangeAfter(value, node)) {
     Value*& copy = copies_[{value, &node}];
@@ -101,7 +101,7 @@ Value* Recall::Contents(Value* value, const Node& node) {
   return made;
 }
 
-void Recall::Finish(const Node* end) {
+void PrimalValues::Finish(const Node* end) {
   if (saved_.empty()) {
     std::erase(pop_->parent->nodes, pop_);
     pop_->parent->SetNodes(std::vector(pop_->parent->nodes));

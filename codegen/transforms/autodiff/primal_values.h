@@ -9,10 +9,10 @@ namespace stillframe::ir {
 // Whether the backward sweep can simply use it.
 bool IsAtHand(const Value* value, const Span& span);
 
-class Recall {
+class PrimalValues {
  public:
   // The backward segment begins where the writer is.
-  Recall(Writer& writer, const Activity& activity)
+  PrimalValues(Writer& writer, const Activity& activity)
       : writer_(writer), activity_(activity), pop_(writer.Pop()) {}
 
   // The very value: of an array, its memory, whatever is in that by now. What is cheap is computed

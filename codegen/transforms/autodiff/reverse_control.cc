@@ -25,7 +25,7 @@ class ControlReverser {
       if (node->op != Op::kBlock) {
         ReverseNode(sweep_, adjoints, *node);
       } else if (sweep_.activity.IsActive(*node)) {
-        adjoints.SettleWritten();
+        adjoints.FlushWrittenToShadow();
         for (Value* result : node->results) {
           if (Value* adjoint = result->is_array() ? nullptr : adjoints.Take(result))
             sweep_.cells.Add(result, adjoint);

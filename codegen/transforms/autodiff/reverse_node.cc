@@ -18,7 +18,7 @@ class NodeReverser {
         writer_(sweep.writer),
         builder_(writer_.builder),
         adjoints_(adjoints),
-        recall_(adjoints.recall),
+        primal_(adjoints.primal),
         node_(node) {}
 
   void Run() {
@@ -46,11 +46,11 @@ class NodeReverser {
   }
 
  private:
-  Value* Old(Value* value) { return recall_.Contents(value, node_); }
+  Value* Old(Value* value) { return primal_.Contents(value, node_); }
   Formula Of(Value* value) { return {writer_, value}; }
-  Value* Whole(Value* adjoint) { return writer_.AsArray(adjoint, recall_(node_.result()->type)); }
+  Value* Whole(Value* adjoint) { return writer_.AsArray(adjoint, primal_(node_.result()->type)); }
   Values Indices() {
-    return recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.operands[0]->type.rank()));
+    return primal_(absl::MakeConstSpan(node_.operands).subspan(1, node_.operands[0]->type.rank()));
   }
 
   // What stands for a whole array adds up to more than itself.
@@ -58,7 +58,7 @@ class NodeReverser {
     if (adjoint == nullptr || !activity_.IsActive(operand)) return;
     adjoint = writer_.Cast(adjoint, operand->dtype());
     const bool spreads = like->is_array() && !operand->is_array();
-    adjoints_.Add(operand, spreads ? writer_.AsArray(adjoint, recall_(like->type)) : adjoint);
+    adjoints_.Add(operand, spreads ? writer_.AsArray(adjoint, primal_(like->type)) : adjoint);
   }
 
   void AddAt(Value* mirror, const Values& position, Value* term) {
@@ -71,10 +71,10 @@ class NodeReverser {
   }
 
   void Elementwise(Value* adjoint) {
-    absl::flat_hash_map<const Value*, Value*> recalled;
+    absl::flat_hash_map<const Value*, Value*> primals;
     const auto old = [&](Value* value) {
-      if (!recalled.contains(value)) recalled[value] = Old(value);
-      return recalled[value];
+      if (!primals.contains(value)) primals[value] = Old(value);
+      return primals[value];
     };
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       if (activity_.IsActive(node_.operands[i]))
@@ -85,7 +85,7 @@ class NodeReverser {
   void Assign() {
     Value* target = node_.operands[0];
     Value* source = node_.operands[1];
-    adjoints_.Settle(target);
+    adjoints_.FlushToShadow(target);
     Value* mirror = adjoints_.Mirror(target);
     // In `a += b`, what `a` has stays where it is.
     const Node* sum = source->node;
@@ -109,7 +109,7 @@ class NodeReverser {
   }
 
   void SetElement() {
-    adjoints_.Settle(node_.operands[0]);
+    adjoints_.FlushToShadow(node_.operands[0]);
     Value* mirror = adjoints_.Mirror(node_.operands[0]);
     const Values position = Indices();
     adjoints_.Add(node_.operands.back(), GetElement(builder_, mirror, position));
@@ -122,7 +122,7 @@ class NodeReverser {
     Values indices;
     for (Value* index : absl::MakeConstSpan(node_.operands).subspan(1))
       indices.push_back(Old(index));
-    ForEachPosition(builder_, recall_(node_.result()->type.shape), [&](const Values& position) {
+    ForEachPosition(builder_, primal_(node_.result()->type.shape), [&](const Values& position) {
       Values source;
       const auto* next = indices.begin();
       for (const int64_t axis : node_.attributes)
@@ -145,7 +145,7 @@ class NodeReverser {
 
   void Reduce(Value* adjoint) {
     Value* source = node_.operands[0];
-    Formula g = Of(Unreduced(writer_, node_, adjoint, recall_(source->type.shape)));
+    Formula g = Of(Unreduced(writer_, node_, adjoint, primal_(source->type.shape)));
     if (static_cast<Op>(node_.attributes[0]) != Op::kAdd)
       g = TimesSlopesOfReduction(writer_, node_, g, Old(source),
                                  [&] { return Old(node_.result()); });
@@ -169,8 +169,8 @@ class NodeReverser {
 
   void Solve(Value* matrices, Value* sides, Value* g) {
     const Values extents =
-        recall_(absl::MakeConstSpan(node_.operands).subspan(1, node_.attributes[2]));
-    Value* pulled = CallLapack(writer_, node_, recall_(node_.operands[0]),
+        primal_(absl::MakeConstSpan(node_.operands).subspan(1, node_.attributes[2]));
+    Value* pulled = CallLapack(writer_, node_, primal_(node_.operands[0]),
                                {writer_.Transposed(Old(matrices)), g}, extents, g->type);
     adjoints_.Add(sides, pulled);
     if (!activity_.IsActive(matrices)) return;
@@ -203,7 +203,7 @@ class NodeReverser {
                            (-Of(writer_.Product(inverse, writer_.Product(g, inverse)))).value());
     }
     const Formula cofactors = Of(
-        Cofactors(writer_, node_, recall_(node_.operands[0]), Old(matrices), Old(node_.result())));
+        Cofactors(writer_, node_, primal_(node_.operands[0]), Old(matrices), Old(node_.result())));
     Value* seed = WithAxes(builder_, g, rank, AxisBit(rank - 2) | AxisBit(rank - 1));
     if (seed->is_array()) seed = BroadcastTo(builder_, seed, cofactors.value()->type.shape);
     adjoints_.Add(matrices, ZeroWhereAbsorbed(cofactors * Of(seed), {Of(seed)}).value());
@@ -213,7 +213,7 @@ class NodeReverser {
   Writer& writer_;
   Builder& builder_;
   Adjoints& adjoints_;
-  Recall& recall_;
+  PrimalValues& primal_;
   const Node& node_;
 };
 

@@ -13,94 +13,95 @@ namespace {
 
 using ir::Value;
 
-Value* ScalarArgument(Tracer& tracer, const Call& call, const Term* argument) {
+Value* ScalarArgument(Context& context, const Call& call, const AbstractValue* argument) {
   argument = numpy::Unwrap(
-      tracer,
-      AsBuiltIn(tracer, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
+      context,
+      AsBuiltIn(context, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
   if (!argument->is_scalar() || IsComplex(argument->dtype()))
-    trace::UnsupportedOn("`" + call.name + "` of", argument);
-  return argument->value;
+    core::UnsupportedOn("`" + call.name + "` of", argument);
+  return argument->ir_value;
 }
 
-Value* ScalarOrZero(Tracer& tracer, const Call& call) {
+Value* ScalarOrZero(Context& context, const Call& call) {
   const auto [x] = call.Bind(0, {"/x"});
-  return x != nullptr ? ScalarArgument(tracer, call, x) : tracer.builder.Int(0);
+  return x != nullptr ? ScalarArgument(context, call, x) : context.builder.Int(0);
 }
 
-const Term* Range(Tracer& tracer, const Call& call) {
+const AbstractValue* Range(Context& context, const Call& call) {
   call.Bind(1, {"/start", "/stop", "/step"});
-  Terms bounds;
-  for (const Term* argument : call.positional) {
-    Value* bound = numpy::AsIndex(tracer, AsBuiltIn(tracer, argument, Name<"__index__">()));
-    if (bound == nullptr && argument->is_numeric()) trace::Fails("a range's bound is no integer");
-    if (bound == nullptr) trace::UnsupportedOn("a range bounded by", argument);
-    bounds.push_back(tracer.terms.Python(bound));
+  AbstractValues bounds;
+  for (const AbstractValue* argument : call.positional) {
+    Value* bound = numpy::AsIndex(context, AsBuiltIn(context, argument, Name<"__index__">()));
+    if (bound == nullptr && argument->is_numeric()) core::Fails("a range's bound is no integer");
+    if (bound == nullptr) core::UnsupportedOn("a range bounded by", argument);
+    bounds.push_back(context.values.Python(bound));
   }
-  if (bounds.size() == 1) bounds.insert(bounds.begin(), tracer.terms.Int(0));
-  if (bounds.size() == 2) bounds.push_back(tracer.terms.Int(1));
-  tracer.Check(tracer.builder.Cast(bounds[2]->value, DType::kBool), "a range's step is zero");
-  return tracer.terms.Compound(Form::kRange, bounds);
+  if (bounds.size() == 1) bounds.insert(bounds.begin(), context.values.Int(0));
+  if (bounds.size() == 2) bounds.push_back(context.values.Int(1));
+  context.Check(context.builder.Cast(bounds[2]->ir_value, DType::kBool), "a range's step is zero");
+  return context.values.Compound(Form::kRange, bounds);
 }
 
-const Term* Slice(Tracer& tracer, const Call& call) {
+const AbstractValue* Slice(Context& context, const Call& call) {
   call.Bind(1, {"/start", "/stop", "/step"});
-  Terms bounds = call.positional;
-  if (bounds.size() == 1) bounds.insert(bounds.begin(), tracer.terms.None());
-  bounds.resize(3, tracer.terms.None());
-  return tracer.terms.Compound(Form::kSlice, bounds);
+  AbstractValues bounds = call.positional;
+  if (bounds.size() == 1) bounds.insert(bounds.begin(), context.values.None());
+  bounds.resize(3, context.values.None());
+  return context.values.Compound(Form::kSlice, bounds);
 }
 
-const Term* Round(Tracer& tracer, const Call& call) {
+const AbstractValue* Round(Context& context, const Call& call) {
   const auto [number, digits] = call.Bind(1, {"number", "ndigits"});
-  if (CallSpecial(tracer, Name<"__round__">(),
-                  IsAbsent(digits) ? Terms{number} : Terms{number, digits}))
+  if (CallSpecial(context, Name<"__round__">(),
+                  IsAbsent(digits) ? AbstractValues{number} : AbstractValues{number, digits}))
     return nullptr;
   if (!IsAbsent(digits))
-    return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(tracer, number);
+    return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(context, number);
   if (!number->is_numeric() || IsComplex(number->dtype()))
-    trace::UnsupportedOn("`round` of", number);
+    core::UnsupportedOn("`round` of", number);
   if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
-    trace::Fails("a value cannot be rounded");
-  return tracer.terms.Python(
-      numpy::TruncateToInt(tracer, tracer.builder.Apply(ir::Op::kRint, {number->value})));
+    core::Fails("a value cannot be rounded");
+  return context.values.Python(
+      numpy::TruncateToInt(context, context.builder.Apply(ir::Op::kRint, {number->ir_value})));
 }
 
-const Term* DivMod(Tracer& tracer, const Call& call) {
+const AbstractValue* DivMod(Context& context, const Call& call) {
   const auto [x, y] = call.Bind(2, {"/x", "/y"});
   if (!x->is_numeric() || !y->is_numeric())
-    trace::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
-  std::vector<ir::ErrorSite>& sites = tracer.builder.graph().error_sites;
+    core::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
+  std::vector<ir::ErrorSite>& sites = context.builder.graph().error_sites;
   const size_t first_site = sites.size();
-  const Terms results = {ApplyOperator(tracer, Operator::kFloorDivide, {x, y}),
-                         ApplyOperator(tracer, Operator::kRemainder, {x, y})};
+  const AbstractValues results = {ApplyOperator(context, Operator::kFloorDivide, {x, y}),
+                                  ApplyOperator(context, Operator::kRemainder, {x, y})};
   // To NumPy's warnings, the two are one operation.
-  for (const Term* result : results) {
-    if (result->is_array()) result->value->node->symbol = "divmod";
+  for (const AbstractValue* result : results) {
+    if (result->is_array()) result->ir_value->node->symbol = "divmod";
   }
   for (size_t i = first_site; i < sites.size(); ++i) {
     std::string& name = sites[i].sources[0].name;
     if (name.ends_with("floor_divide") || name.ends_with("remainder"))
       name = name.starts_with("scalar ") ? "scalar divmod" : "divmod";
   }
-  return tracer.terms.Tuple(results);
+  return context.values.Tuple(results);
 }
 
-const Term* ApplyOperatorOfBuiltin(Tracer& tracer, Operator op, const Terms& operands) {
+const AbstractValue* ApplyOperatorOfBuiltin(Context& context, Operator op,
+                                            const AbstractValues& operands) {
   return OperateOrLibraryCall(
-      tracer, [&] { return ApplyOperator(tracer, op, operands); }, "operator",
+      context, [&] { return ApplyOperator(context, op, operands); }, "operator",
       ToString(cpython::MethodOf(op)), FunctionTable::Effect::kReads, operands);
 }
 
 // As `int(x)` or `float(x)`.
-const Term* Parse(Tracer& tracer, const Call& call, const Term* likely) {
-  const Term* text = call.positional[0];
+const AbstractValue* Parse(Context& context, const Call& call, const AbstractValue* likely) {
+  const AbstractValue* text = call.positional[0];
   if (text->form != Form::kConstant || call.name != "float" || call.positional.size() != 1 ||
       !call.keywords.empty()) {
-    return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(tracer, likely);
+    return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(context, likely);
   }
   const PyRef number = PyRef::Steal(PyFloat_FromString(text->object));
-  if (!number) trace::Fails(TakeErrorText());
-  return tracer.terms.Constant(number.get());
+  if (!number) core::Fails(TakeErrorText());
+  return context.values.Constant(number.get());
 }
 
 bool TakesText(const Call& call) {
@@ -110,7 +111,7 @@ bool TakesText(const Call& call) {
 }  // namespace
 
 void AddBuiltins(FunctionTable& table) {
-  const auto add = [&](const char* name, const trace::Handler& handler) {
+  const auto add = [&](const char* name, const core::Handler& handler) {
     table.Add("builtins", name, handler);
   };
   add("range", Range);
@@ -119,44 +120,46 @@ void AddBuiltins(FunctionTable& table) {
   add("round", Round);
   add("divmod", DivMod);
 
-  add("len", [](Tracer& tracer, const Call& call) {
+  add("len", [](Context& context, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-    const Term* sized = x;
-    if (CallSpecial(tracer, Name<"__len__">(), {x}, ResultUse::kLength))
-      return static_cast<const Term*>(nullptr);
-    return OperateOrLibraryCall(tracer, [&] { return tracer.terms.Python(Length(tracer, sized)); },
+    const AbstractValue* sized = x;
+    if (CallSpecial(context, Name<"__len__">(), {x}, ResultUse::kLength))
+      return static_cast<const AbstractValue*>(nullptr);
+    return OperateOrLibraryCall(context,
+                                [&] { return context.values.Python(Length(context, sized)); },
                                 "builtins", "len", FunctionTable::Effect::kReads, {x});
   });
-  add("abs", [](Tracer& tracer, const Call& call) {
+  add("abs", [](Context& context, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-    return CallOverload(tracer, Operator::kAbsolute, {x}, false)
+    return CallOverload(context, Operator::kAbsolute, {x}, false)
                ? nullptr
-               : ApplyOperatorOfBuiltin(tracer, Operator::kAbsolute, {x});
+               : ApplyOperatorOfBuiltin(context, Operator::kAbsolute, {x});
   });
-  add("pow", [](Tracer& tracer, const Call& call) {
+  add("pow", [](Context& context, const Call& call) {
     const auto [base, exp, mod] = call.Bind(2, {"base", "exp", "mod"});
     if (!IsAbsent(mod))
       return PlainCall::Of("builtins", "pow", "n", {base, exp, mod})
-          .Load(tracer, tracer.terms.Int(0));
-    return ApplyOperatorOfBuiltin(tracer, Operator::kPower, {base, exp});
+          .Load(context, context.values.Int(0));
+    return ApplyOperatorOfBuiltin(context, Operator::kPower, {base, exp});
   });
 
-  add("bool", [](Tracer& tracer, const Call& call) {
+  add("bool", [](Context& context, const Call& call) {
     const auto [x] = call.Bind(0, {"/x"});
-    return x != nullptr ? tracer.terms.Python(Truth(tracer, x)) : tracer.terms.Bool(false);
+    return x != nullptr ? context.values.Python(Truth(context, x)) : context.values.Bool(false);
   });
-  add("int", [](Tracer& tracer, const Call& call) {
-    if (TakesText(call)) return Parse(tracer, call, tracer.terms.Int(0));
-    return tracer.terms.Python(numpy::TruncateToInt(tracer, ScalarOrZero(tracer, call)));
+  add("int", [](Context& context, const Call& call) {
+    if (TakesText(call)) return Parse(context, call, context.values.Int(0));
+    return context.values.Python(numpy::TruncateToInt(context, ScalarOrZero(context, call)));
   });
-  add("float", [](Tracer& tracer, const Call& call) {
+  add("float", [](Context& context, const Call& call) {
     if (call.positional.size() == 1 && call.keywords.empty() && HasUsersClass(call.positional[0])) {
-      const Term* method = InClass(tracer, call.positional[0], Name<"__float__">());
+      const AbstractValue* method = InClass(context, call.positional[0], Name<"__float__">());
       if (IsPythonFunction(method))
-        return Delegate(tracer, "as_float", {method, call.positional[0]});
+        return Delegate(context, "as_float", {method, call.positional[0]});
     }
-    if (TakesText(call)) return Parse(tracer, call, tracer.terms.Float(0));
-    return tracer.terms.Python(tracer.builder.Cast(ScalarOrZero(tracer, call), DType::kFloat64));
+    if (TakesText(call)) return Parse(context, call, context.values.Float(0));
+    return context.values.Python(
+        context.builder.Cast(ScalarOrZero(context, call), DType::kFloat64));
   });
 }
 

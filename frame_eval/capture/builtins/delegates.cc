@@ -9,139 +9,145 @@
 namespace stillframe::capture {
 namespace {
 
-std::pair<const trace::CodeProfile*, int> PlaceOf(const trace::Frame& frame) {
+std::pair<const CodeProfile*, int> PlaceOf(const core::Frame& frame) {
   return {frame.profile, frame.position};
 }
 
-bool IsLibraryFunction(Tracer& tracer, const Term* function, const std::string& name) {
+bool IsLibraryFunction(Context& context, const AbstractValue* function, const std::string& name) {
   if (!function->IsObjectOf(&PyFunction_Type)) return false;
   auto* code =
-      reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Source::Kind::kCode, function)->object);
-  return code != nullptr && tracer.find_profile(code).is_library &&
+      reinterpret_cast<PyCodeObject*>(context.inputs.Read(Source::Kind::kCode, function)->object);
+  return code != nullptr && context.find_profile(code).is_library &&
          ToString(code->co_qualname) == name;
 }
 
-const Term* ReplaceInDataclass(Tracer& tracer, const Call& call) {
-  const Term* object = call.positional.size() == 1 ? call.positional[0] : nullptr;
-  const std::optional<Terms> fields =
+const AbstractValue* ReplaceInDataclass(Context& context, const Call& call) {
+  const AbstractValue* object = call.positional.size() == 1 ? call.positional[0] : nullptr;
+  const std::optional<AbstractValues> fields =
       object != nullptr && HasUsersClass(object) && !IsClass(object)
-          ? tracer.inputs.Entries(InClass(tracer, object, Name<"__dataclass_fields__">()))
+          ? context.inputs.Entries(InClass(context, object, Name<"__dataclass_fields__">()))
           : std::nullopt;
-  if (!fields.has_value()) trace::Unsupported("`dataclasses.replace` with these arguments");
-  Terms entries;
+  if (!fields.has_value()) core::Unsupported("`dataclasses.replace` with these arguments");
+  AbstractValues entries;
   for (const auto& [name, value] : call.keywords)
-    entries.insert(entries.end(),
-                   {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
+    entries.insert(entries.end(), {context.values.Constant(ToPython(name).get()),
+                                   context.MaterializeIfIterator(value)});
   for (size_t i = 0; i < fields->size(); i += 2) {
-    const Term* field = (*fields)[i + 1];
-    const Term* role =
-        LoadAttribute(tracer, LoadAttribute(tracer, field, Name<"_field_type">()), Name<"name">());
+    const AbstractValue* field = (*fields)[i + 1];
+    const AbstractValue* role = LoadAttribute(
+        context, LoadAttribute(context, field, Name<"_field_type">()), Name<"name">());
     const bool is_passed =
-        tracer.StaticInt(LoadAttribute(tracer, field, Name<"init">()), "`init`") != 0;
-    if (!is_passed || ToString(tracer.inputs.AsConstant(role)) != "_FIELD")
-      trace::Unsupported("`dataclasses.replace` of a class with special fields");
-    const Term* name = tracer.terms.Constant(tracer.inputs.AsConstant((*fields)[i]));
+        context.StaticInt(LoadAttribute(context, field, Name<"init">()), "`init`") != 0;
+    if (!is_passed || ToString(context.inputs.AsConstant(role)) != "_FIELD")
+      core::Unsupported("`dataclasses.replace` of a class with special fields");
+    const AbstractValue* name = context.values.Constant(context.inputs.AsConstant((*fields)[i]));
     if (std::ranges::count(call.keywords, ToString(name->object),
                            [](const auto& keyword) { return keyword.first; }) != 0)
       continue;
-    const Term* value = LoadAttribute(tracer, object, name->object);
-    if (value == nullptr) trace::Unsupported("`dataclasses.replace` of a property");
+    const AbstractValue* value = LoadAttribute(context, object, name->object);
+    if (value == nullptr) core::Unsupported("`dataclasses.replace` of a property");
     entries.insert(entries.end(), {name, value});
   }
-  return Delegate(tracer, "made",
-                  {LoadAttribute(tracer, object, Name<"__class__">()), BuildDict(tracer, entries)});
+  return Delegate(
+      context, "made",
+      {LoadAttribute(context, object, Name<"__class__">()), BuildDict(context, entries)});
 }
 
-trace::Handler Getter(const char* name) {
-  return [name](Tracer& tracer, const Call& call) {
+core::Handler Getter(const char* name) {
+  return [name](Context& context, const Call& call) {
     const bool takes_names = std::string_view(name) == "attrgetter";
-    const auto is_valid = [&](const Term* key) {
+    const auto is_valid = [&](const AbstractValue* key) {
       return TypeOf(key) == &PyUnicode_Type || (!takes_names && key->is_scalar());
     };
     if (call.positional.empty() || !call.keywords.empty() ||
         !std::ranges::all_of(call.positional, is_valid))
-      trace::Unsupported("`" + call.name + "` with these arguments");
-    return tracer.terms.Compound(Form::kPartial,
-                                 {tracer.terms.Constant(FindInModule("operator", name).get()),
-                                  tracer.terms.Tuple(call.positional), tracer.terms.Tuple({})});
+      core::Unsupported("`" + call.name + "` with these arguments");
+    return context.values.Compound(
+        Form::kPartial, {context.values.Constant(FindInModule("operator", name).get()),
+                         context.values.Tuple(call.positional), context.values.Tuple({})});
   };
 }
 
 }  // namespace
 
-const Term* Delegate(Tracer& tracer, const char* name, Terms arguments) {
-  arguments.insert(arguments.begin(), FromPrelude(tracer, name));
-  return Consume(tracer, tracer.terms.Compound(Form::kGenerator, std::move(arguments)),
-                 tracer.terms.Empty(),
-                 {[](Tracer&, const Term*&, const Term* result) { return result; },
-                  [](Tracer&, const Term*) -> const Term* { trace::Fails("a built-in raises"); }});
+const AbstractValue* Delegate(Context& context, const char* name, AbstractValues arguments) {
+  arguments.insert(arguments.begin(), FromPrelude(context, name));
+  return Consume(
+      context, context.values.Compound(Form::kGenerator, std::move(arguments)),
+      context.values.Empty(),
+      {[](Context&, const AbstractValue*&, const AbstractValue* result) { return result; },
+       [](Context&, const AbstractValue*) -> const AbstractValue* {
+         core::Fails("a built-in raises");
+       }});
 }
 
-bool MustDelegate(Tracer& tracer) {
-  return tracer.lessons.delegated.contains(PlaceOf(tracer.frame()));
+bool MustDelegate(Context& context) {
+  return context.hints.delegated.contains(PlaceOf(context.frame()));
 }
 
-void DelegateIfInstance(Tracer& tracer, const Term* item, PyObject* method) {
-  if (!HasUsersClass(item) || !IsPythonFunction(InClass(tracer, item, method))) return;
-  const std::vector<trace::Frame>& frames = tracer.state().machine.frames;
-  const bool is_consuming = tracer.frame().instruction().opcode == cpython::Opcode::kYield;
-  if (tracer.lessons.delegated.insert(PlaceOf(frames.end()[is_consuming ? -2 : -1])).second)
-    throw trace::Restart{};
+void DelegateIfInstance(Context& context, const AbstractValue* item, PyObject* method) {
+  if (!HasUsersClass(item) || !IsPythonFunction(InClass(context, item, method))) return;
+  const std::vector<core::Frame>& frames = context.state().frame_state.frames;
+  const bool is_consuming = context.frame().instruction().opcode == cpython::Opcode::kYield;
+  if (context.hints.delegated.insert(PlaceOf(frames.end()[is_consuming ? -2 : -1])).second)
+    throw core::Restart{};
 }
 
-const Term* InvokeGetter(Tracer& tracer, const Term* getter, const Call& call) {
+const AbstractValue* InvokeGetter(Context& context, const AbstractValue* getter, const Call& call) {
   const bool is_real = getter->form != Form::kPartial;
-  const Term* keys =
-      is_real ? tracer.inputs.Read(Source::Kind::kArgumentsOfGetter, getter) : getter->items[1];
+  const AbstractValue* keys =
+      is_real ? context.inputs.Read(Source::Kind::kArgumentsOfGetter, getter) : getter->items[1];
   const PyObject* type = is_real ? AsObject(TypeOf(getter)) : getter->items[0]->object;
   const auto [object] = call.Bind(1, {"/object"});
-  Terms items = ItemsOf(tracer, keys, "a getter of");
+  AbstractValues items = ItemsOf(context, keys, "a getter of");
   if (type == FindInModule("operator", "itemgetter").get())
-    return Delegate(tracer, "items_of", {object, tracer.terms.Tuple(items)});
-  for (const Term*& path : items) {
-    PyObject* dotted = tracer.inputs.AsConstant(path);
+    return Delegate(context, "items_of", {object, context.values.Tuple(items)});
+  for (const AbstractValue*& path : items) {
+    PyObject* dotted = context.inputs.AsConstant(path);
     if (dotted == nullptr)
-      trace::Unsupported("`attrgetter` of a name that changes as the function runs");
-    Terms names;
+      core::Unsupported("`attrgetter` of a name that changes as the function runs");
+    AbstractValues names;
     for (const auto name : absl::StrSplit(ToString(dotted), '.'))
-      names.push_back(tracer.terms.Constant(ToPython(std::string(name)).get()));
-    path = tracer.terms.Tuple(names);
+      names.push_back(context.values.Constant(ToPython(std::string(name)).get()));
+    path = context.values.Tuple(names);
   }
-  return Delegate(tracer, "attributes_of", {object, tracer.terms.Tuple(items)});
+  return Delegate(context, "attributes_of", {object, context.values.Tuple(items)});
 }
 
-bool IsGetter(const Term* term) {
-  return std::ranges::any_of(std::array{"itemgetter", "attrgetter"}, [term](const char* name) {
+bool IsGetter(const AbstractValue* value) {
+  return std::ranges::any_of(std::array{"itemgetter", "attrgetter"}, [value](const char* name) {
     const PyRef type = FindInModule("operator", name);
-    return term->form == Form::kPartial ? term->items[0]->Is(type.get())
-                                        : term->IsObjectOf(AsType(type.get()));
+    return value->form == Form::kPartial ? value->items[0]->Is(type.get())
+                                         : value->IsObjectOf(AsType(type.get()));
   });
 }
 
-const Term* ReplaceInNamedTuple(Tracer& tracer, const Term* function, const Call& call) {
+const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* function,
+                                         const Call& call) {
   if (call.positional.size() != 1 ||
-      !IsLibraryFunction(tracer, function, "namedtuple.<locals>._replace"))
+      !IsLibraryFunction(context, function, "namedtuple.<locals>._replace"))
     return nullptr;
-  const Term* self = tracer.Settle(call.positional[0]);
-  const Term* make =
-      IsSequence(tracer, self) ? InClass(tracer, self, Name<"_make">()) : tracer.terms.Empty();
+  const AbstractValue* self = context.Resolve(call.positional[0]);
+  const AbstractValue* make =
+      IsSequence(context, self) ? InClass(context, self, Name<"_make">()) : context.values.Empty();
   if (!make->IsObjectOf(&PyClassMethod_Type) ||
-      !IsLibraryFunction(tracer, FixedAttribute(tracer, make, Name<"__func__">()),
+      !IsLibraryFunction(context, FixedAttribute(context, make, Name<"__func__">()),
                          "namedtuple.<locals>._make"))
     return nullptr;
   // Its closure holds `_map`, then the names of the fields.
-  const Term* cell = tracer.inputs.Read(Source::Kind::kClosure, function, 1);
-  const Terms names =
-      ItemsOf(tracer, LoadVariable(tracer, Holder::Kind::kCell, cell, nullptr), "`_replace` of");
-  Terms items = ItemsOf(tracer, self, "`_replace` of");
+  const AbstractValue* cell = context.inputs.Read(Source::Kind::kClosure, function, 1);
+  const AbstractValues names =
+      ItemsOf(context, LoadVariable(context, Holder::Kind::kCell, cell, nullptr), "`_replace` of");
+  AbstractValues items = ItemsOf(context, self, "`_replace` of");
   if (items.size() != names.size()) return nullptr;
   for (const auto& [keyword, value] : call.keywords) {
-    const auto field = std::ranges::find(
-        names, keyword, [&](const Term* name) { return ToString(tracer.inputs.AsConstant(name)); });
-    if (field == names.end()) trace::Fails("a named tuple has no such field");
-    items[field - names.begin()] = tracer.Share(value);
+    const auto field = std::ranges::find(names, keyword, [&](const AbstractValue* name) {
+      return ToString(context.inputs.AsConstant(name));
+    });
+    if (field == names.end()) core::Fails("a named tuple has no such field");
+    items[field - names.begin()] = context.MaterializeIfIterator(value);
   }
-  return NewNamedTuple(tracer, tracer.objects.ClassOf(self), tracer.terms.Tuple(items));
+  return NewNamedTuple(context, context.objects.ClassOf(self), context.values.Tuple(items));
 }
 
 void AddDelegates(FunctionTable& table) {

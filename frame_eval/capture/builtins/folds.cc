@@ -14,182 +14,196 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-bool IsVector(const Term* term) { return term->is_array() && term->rank() == 1; }
-bool IsPythonFloat(const Term* term) { return term->is_python_scalar() && IsFloat(term->dtype()); }
+bool IsVector(const AbstractValue* value) { return value->is_array() && value->rank() == 1; }
+bool IsPythonFloat(const AbstractValue* value) {
+  return value->is_python_scalar() && IsFloat(value->dtype());
+}
 
 // A likely item, if this is a real container of Python's numbers. Nothing beats the built-in there.
-const Term* PlainItemOf(Tracer& tracer, const Term* iterable) {
+const AbstractValue* PlainItemOf(Context& context, const AbstractValue* iterable) {
   if (!iterable->is_real() || TypeOf(iterable) == nullptr ||
       !objects::IsPlainContainer(TypeOf(iterable)) || iterable->length >= 0 ||
-      tracer.inputs.Unrolls(iterable))
+      context.inputs.Unrolls(iterable))
     return nullptr;
-  const Term* item = tracer.objects.models.Item(iterable);
-  const std::optional<trace::ValueClass> likely = trace::Models::ClassOf(item);
+  const AbstractValue* item = context.objects.predictor.Item(iterable);
+  const std::optional<ValueClass> likely = core::TypePredictor::ClassOf(item);
   return likely.has_value() && likely->guard.kind >= Guard::Kind::kBool &&
                  likely->guard.kind <= Guard::Kind::kComplex
              ? item
              : nullptr;
 }
 
-const Term* CallBuiltIn(Tracer& tracer, const Call& call, const Term* likely) {
-  return PlainCall{FindInModule("builtins", call.name.c_str()), "t", call}.Load(tracer, likely);
+const AbstractValue* CallBuiltIn(Context& context, const Call& call, const AbstractValue* likely) {
+  return PlainCall{FindInModule("builtins", call.name.c_str()), "t", call}.Load(context, likely);
 }
 
 // The total of `sum` is a tuple of the sum and, where Python keeps that, its rounding error.
-const Term* FinishSum(Tracer& tracer, const Term* total) {
+const AbstractValue* FinishSum(Context& context, const AbstractValue* total) {
   if (total->items.size() == 1) return total->items[0];
-  ir::Builder& builder = tracer.builder;
-  Value* sum = total->items[0]->value;
-  Value* error = total->items[1]->value;
+  ir::Builder& builder = context.builder;
+  Value* sum = total->items[0]->ir_value;
+  Value* error = total->items[1]->ir_value;
   Value* counts =
       builder.And(builder.Cast(error, DType::kBool), builder.Apply(Op::kIsFinite, {error}));
-  return tracer.terms.Python(builder.Select(counts, builder.Add(sum, error), sum));
+  return context.values.Python(builder.Select(counts, builder.Add(sum, error), sum));
 }
 
-const Term* StartSum(Tracer& tracer, const Term* sum) {
-  return tracer.terms.Tuple(cpython::kSumCompensatesFloats && IsPythonFloat(sum)
-                                ? Terms{sum, tracer.terms.Float(0)}
-                                : Terms{sum});
+const AbstractValue* StartSum(Context& context, const AbstractValue* sum) {
+  return context.values.Tuple(cpython::kSumCompensatesFloats && IsPythonFloat(sum)
+                                  ? AbstractValues{sum, context.values.Float(0)}
+                                  : AbstractValues{sum});
 }
 
-const Term* AddToSum(Tracer& tracer, const Term* start, const Term* total, const Term* item) {
-  ir::Builder& builder = tracer.builder;
-  item = tracer.Settle(item);
+const AbstractValue* AddToSum(Context& context, const AbstractValue* start,
+                              const AbstractValue* total, const AbstractValue* item) {
+  ir::Builder& builder = context.builder;
+  item = context.Resolve(item);
   for (PyObject* method : {Name<"__add__">(), Name<"__radd__">()})
-    DelegateIfInstance(tracer, item, method);
-  DelegateIfInstance(tracer, total->items[0], Name<"__add__">());
+    DelegateIfInstance(context, item, method);
+  DelegateIfInstance(context, total->items[0], Name<"__add__">());
   if (cpython::kSumCompensatesAllNumbers &&
       (item->form == Form::kComplex || total->items[0]->form == Form::kComplex)) {
-    trace::Unsupported("`sum` of complex numbers", "Write it as a loop.");
+    core::Unsupported("`sum` of complex numbers", "Write it as a loop.");
   }
   if (total->items.size() == 1 || !item->is_python_scalar()) {
-    return StartSum(tracer, AddInSum(tracer, start, FinishSum(tracer, total), item));
+    return StartSum(context, AddInSum(context, start, FinishSum(context, total), item));
   }
-  const Term* sum = ApplyOperator(tracer, Operator::kAdd, {total->items[0], item});
+  const AbstractValue* sum = ApplyOperator(context, Operator::kAdd, {total->items[0], item});
   if (!IsPythonFloat(item) && !cpython::kSumCompensatesAllNumbers)
-    return tracer.terms.Tuple({sum, total->items[1]});
-  Value* before = total->items[0]->value;
-  Value* added = builder.Cast(item->value, DType::kFloat64);
+    return context.values.Tuple({sum, total->items[1]});
+  Value* before = total->items[0]->ir_value;
+  Value* added = builder.Cast(item->ir_value, DType::kFloat64);
   Value* is_larger = builder.LessEqual(builder.Apply(Op::kAbsolute, {added}),
                                        builder.Apply(Op::kAbsolute, {before}));
-  Value* lost = builder.Add(builder.Subtract(builder.Select(is_larger, before, added), sum->value),
-                            builder.Select(is_larger, added, before));
-  return tracer.terms.Tuple({sum, tracer.terms.Python(builder.Add(total->items[1]->value, lost))});
+  Value* lost =
+      builder.Add(builder.Subtract(builder.Select(is_larger, before, added), sum->ir_value),
+                  builder.Select(is_larger, added, before));
+  return context.values.Tuple(
+      {sum, context.values.Python(builder.Add(total->items[1]->ir_value, lost))});
 }
 
-const Term* Sum(Tracer& tracer, const Call& call) {
+const AbstractValue* Sum(Context& context, const Call& call) {
   const auto [iterable, given_start] = call.Bind(1, {"/iterable", "start"});
-  const Term* start = given_start != nullptr ? given_start : tracer.terms.Int(0);
+  const AbstractValue* start = given_start != nullptr ? given_start : context.values.Int(0);
 
-  if (const Term* item = PlainItemOf(tracer, iterable)) return CallBuiltIn(tracer, call, item);
+  if (const AbstractValue* item = PlainItemOf(context, iterable))
+    return CallBuiltIn(context, call, item);
   if (TypeOf(start) == &PyUnicode_Type ||
       (cpython::kSumCompensatesFloats && TypeOf(start) == &PyBool_Type))
-    trace::UnsupportedOn("`sum` that starts from", start);
-  if (MustDelegate(tracer)) return Delegate(tracer, "summed", {iterable, start});
+    core::UnsupportedOn("`sum` that starts from", start);
+  if (MustDelegate(context)) return Delegate(context, "summed", {iterable, start});
   if (IsVector(iterable) && start->is_scalar()) {
-    const auto add = [&](const Term* total, const Term* item) {
-      return ApplyOperator(tracer, Operator::kAdd, {total, item});
+    const auto add = [&](const AbstractValue* total, const AbstractValue* item) {
+      return ApplyOperator(context, Operator::kAdd, {total, item});
     };
-    if (!tracer.Decide(Truth(tracer, tracer.terms.Python(Length(tracer, iterable))))) return start;
-    return FoldRest(tracer, iterable, add(start, GetItem(tracer, iterable, tracer.terms.Int(0))),
-                    add);
+    if (!context.Decide(Truth(context, context.values.Python(Length(context, iterable)))))
+      return start;
+    return FoldRest(context, iterable,
+                    add(start, GetItem(context, iterable, context.values.Int(0))), add);
   }
-  const auto take = [start](Tracer& tracer, const Term*& total, const Term* item) -> const Term* {
-    total = AddToSum(tracer, start, total, item);
+  const auto take = [start](Context& context, const AbstractValue*& total,
+                            const AbstractValue* item) -> const AbstractValue* {
+    total = AddToSum(context, start, total, item);
     return nullptr;
   };
-  return Consume(tracer, iterable, StartSum(tracer, start), {take, FinishSum});
+  return Consume(context, iterable, StartSum(context, start), {take, FinishSum});
 }
 
-const Term* Product(Tracer& tracer, const Call& call) {
+const AbstractValue* Product(Context& context, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"/iterable", "*start"});
-  const auto take = [](Tracer& tracer, const Term*& total, const Term* item) -> const Term* {
-    total = ApplyOperator(tracer, Operator::kMultiply, {total, item});
+  const auto take = [](Context& context, const AbstractValue*& total,
+                       const AbstractValue* item) -> const AbstractValue* {
+    total = ApplyOperator(context, Operator::kMultiply, {total, item});
     return nullptr;
   };
-  return Consume(tracer, iterable, start != nullptr ? start : tracer.terms.Int(1),
-                 {take, [](Tracer&, const Term* total) { return total; }});
+  return Consume(context, iterable, start != nullptr ? start : context.values.Int(1),
+                 {take, [](Context&, const AbstractValue* total) { return total; }});
 }
 
 // The first of equals wins, and a NaN only if it comes first.
-const Term* Better(Tracer& tracer, Operator beats, bool has_keys, const Term* best,
-                   const Term* item) {
-  item = tracer.Settle(item);
-  const Terms keys = has_keys ? Terms{item->items[0], best->items[0]} : Terms{item, best};
+const AbstractValue* Better(Context& context, Operator beats, bool has_keys,
+                            const AbstractValue* best, const AbstractValue* item) {
+  item = context.Resolve(item);
+  const AbstractValues keys =
+      has_keys ? AbstractValues{item->items[0], best->items[0]} : AbstractValues{item, best};
   for (PyObject* method : {Name<"__lt__">(), Name<"__gt__">()}) {
-    if (!has_keys) DelegateIfInstance(tracer, item, method);
+    if (!has_keys) DelegateIfInstance(context, item, method);
   }
-  return Choose(tracer, Truth(tracer, ApplyOperator(tracer, beats, keys)), item, best);
+  return Choose(context, Truth(context, ApplyOperator(context, beats, keys)), item, best);
 }
 
-const Term* Extremum(Tracer& tracer, const Call& call, Operator beats) {
-  if (call.positional.empty()) trace::Fails("an argument is missing");
+const AbstractValue* Extremum(Context& context, const Call& call, Operator beats) {
+  if (call.positional.empty()) core::Fails("an argument is missing");
   const auto [given_key, otherwise] =
       Call{call.name, {}, call.keywords}.Bind(0, {"key", "default"});
-  const Term* key = IsAbsent(given_key) ? nullptr : given_key;
-  const Terms& items = call.positional;
+  const AbstractValue* key = IsAbsent(given_key) ? nullptr : given_key;
+  const AbstractValues& items = call.positional;
   if (items.size() > 1 && otherwise != nullptr)
-    trace::Fails("a default is given with several arguments");
-  if (key == nullptr && MustDelegate(tracer)) {
-    return Delegate(tracer, beats == Operator::kLess ? "least" : "greatest",
-                    {items.size() > 1 ? tracer.terms.Tuple(items) : items[0]});
+    core::Fails("a default is given with several arguments");
+  if (key == nullptr && MustDelegate(context)) {
+    return Delegate(context, beats == Operator::kLess ? "least" : "greatest",
+                    {items.size() > 1 ? context.values.Tuple(items) : items[0]});
   }
-  const auto better = [&](const Term* best, const Term* item) {
-    return Better(tracer, beats, false, best, item);
+  const auto better = [&](const AbstractValue* best, const AbstractValue* item) {
+    return Better(context, beats, false, best, item);
   };
   if (key == nullptr && items.size() > 1)
     return std::accumulate(items.begin() + 1, items.end(), items[0], better);
   if (key == nullptr && otherwise == nullptr && IsVector(items[0])) {
-    return FoldRest(tracer, items[0], GetItem(tracer, items[0], tracer.terms.Int(0)), better);
+    return FoldRest(context, items[0], GetItem(context, items[0], context.values.Int(0)), better);
   }
-  if (const Term* item = key == nullptr ? PlainItemOf(tracer, items[0]) : nullptr)
-    return CallBuiltIn(tracer, call, item);
+  if (const AbstractValue* item = key == nullptr ? PlainItemOf(context, items[0]) : nullptr)
+    return CallBuiltIn(context, call, item);
   if (otherwise != nullptr && !otherwise->is_scalar() && !otherwise->is_real())
-    trace::UnsupportedOn("`" + call.name + "` whose default is", otherwise);
+    core::UnsupportedOn("`" + call.name + "` whose default is", otherwise);
   const bool has_keys = key != nullptr;
-  const auto take = [beats, has_keys](Tracer& tracer, const Term*& total,
-                                      const Term* item) -> const Term* {
-    total = total->form == Form::kEmpty ? tracer.Settle(item)
-                                        : Better(tracer, beats, has_keys, total, item);
+  const auto take = [beats, has_keys](Context& context, const AbstractValue*& total,
+                                      const AbstractValue* item) -> const AbstractValue* {
+    total = total->form == Form::kEmpty ? context.Resolve(item)
+                                        : Better(context, beats, has_keys, total, item);
     return nullptr;
   };
-  const auto finish = [has_keys, if_none = otherwise](Tracer&, const Term* total) {
+  const auto finish = [has_keys, if_none = otherwise](Context&, const AbstractValue* total) {
     if (total->form != Form::kEmpty) return has_keys ? total->items[1] : total;
-    if (if_none == nullptr) trace::Fails("there is nothing to choose from");
+    if (if_none == nullptr) core::Fails("there is nothing to choose from");
     return if_none;
   };
-  return Consume(tracer, items.size() > 1 ? tracer.terms.Tuple(items) : items[0],
-                 tracer.terms.Empty(), {take, finish}, key);
+  return Consume(context, items.size() > 1 ? context.values.Tuple(items) : items[0],
+                 context.values.Empty(), {take, finish}, key);
 }
 
 // `any` stops at true, and `all` at false.
-trace::Handler Search(bool stops_at) {
-  return [stops_at](Tracer& tracer, const Call& call) {
+core::Handler Search(bool stops_at) {
+  return [stops_at](Context& context, const Call& call) {
     const auto [iterable] = call.Bind(1, {"/iterable"});
-    const auto take = [stops_at](Tracer& tracer, const Term*& /*total*/, const Term* item) {
-      return tracer.Decide(Truth(tracer, item)) == stops_at ? tracer.terms.Bool(stops_at) : nullptr;
+    const auto take = [stops_at](Context& context, const AbstractValue*& /*total*/,
+                                 const AbstractValue* item) {
+      return context.Decide(Truth(context, item)) == stops_at ? context.values.Bool(stops_at)
+                                                              : nullptr;
     };
-    return Consume(
-        tracer, iterable, tracer.terms.Empty(),
-        {take, [stops_at](Tracer& tracer, const Term*) { return tracer.terms.Bool(!stops_at); }});
+    return Consume(context, iterable, context.values.Empty(),
+                   {take, [stops_at](Context& context, const AbstractValue*) {
+                      return context.values.Bool(!stops_at);
+                    }});
   };
 }
 
-const Term* NextItem(Tracer& tracer, const Call& call) {
+const AbstractValue* NextItem(Context& context, const Call& call) {
   const auto [given, otherwise] = call.Bind(1, {"/iterator", "/default"});
   if (otherwise != nullptr && !otherwise->is_scalar() && !otherwise->is_real())
-    trace::UnsupportedOn("`next` whose default is", otherwise);
-  const auto finish = [if_none = otherwise](Tracer&, const Term*) {
-    if (if_none == nullptr) trace::Fails("an iterator is exhausted");
+    core::UnsupportedOn("`next` whose default is", otherwise);
+  const auto finish = [if_none = otherwise](Context&, const AbstractValue*) {
+    if (if_none == nullptr) core::Fails("an iterator is exhausted");
     return if_none;
   };
   if (given->form == Form::kGenerator) {
-    return Consume(tracer, given, tracer.terms.Empty(),
-                   {[](Tracer&, const Term*&, const Term* item) { return item; }, finish});
+    return Consume(
+        context, given, context.values.Empty(),
+        {[](Context&, const AbstractValue*&, const AbstractValue* item) { return item; }, finish});
   }
-  const Term* iterator = given;
-  const Term* item = Next(tracer, iterator);
-  return item != nullptr ? item : finish(tracer, nullptr);
+  const AbstractValue* iterator = given;
+  const AbstractValue* item = Next(context, iterator);
+  return item != nullptr ? item : finish(context, nullptr);
 }
 
 }  // namespace
@@ -197,11 +211,11 @@ const Term* NextItem(Tracer& tracer, const Call& call) {
 void AddFolds(FunctionTable& table) {
   table.Add("builtins", "sum", Sum);
   table.Add("math", "prod", Product);
-  table.Add("builtins", "min", [](Tracer& tracer, const Call& call) {
-    return Extremum(tracer, call, Operator::kLess);
+  table.Add("builtins", "min", [](Context& context, const Call& call) {
+    return Extremum(context, call, Operator::kLess);
   });
-  table.Add("builtins", "max", [](Tracer& tracer, const Call& call) {
-    return Extremum(tracer, call, Operator::kGreater);
+  table.Add("builtins", "max", [](Context& context, const Call& call) {
+    return Extremum(context, call, Operator::kGreater);
   });
   table.Add("builtins", "any", Search(true));
   table.Add("builtins", "all", Search(false));

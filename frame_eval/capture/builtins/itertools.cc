@@ -7,120 +7,128 @@
 namespace stillframe::capture {
 namespace {
 
-const Term* Lazily(Tracer& tracer, const char* module, const char* name, Terms arguments) {
-  arguments.insert(arguments.begin(), tracer.terms.Constant(FindInModule(module, name).get()));
-  return tracer.terms.Compound(Form::kGenerator, std::move(arguments));
+const AbstractValue* Lazily(Context& context, const char* module, const char* name,
+                            AbstractValues arguments) {
+  arguments.insert(arguments.begin(), context.values.Constant(FindInModule(module, name).get()));
+  return context.values.Compound(Form::kGenerator, std::move(arguments));
 }
 
-trace::Handler WithFunction(const char* module, const char* name) {
-  return [module, name](Tracer& tracer, const Call& call) {
+core::Handler WithFunction(const char* module, const char* name) {
+  return [module, name](Context& context, const Call& call) {
     const auto [function, iterable] = call.Bind(2, {"/function", "/iterable"});
-    return Lazily(tracer, module, name, {function, GetIterator(tracer, iterable)});
+    return Lazily(context, module, name, {function, GetIterator(context, iterable)});
   };
 }
 
-const Term* Mapping(Tracer& tracer, const Call& call) {
+const AbstractValue* Mapping(Context& context, const Call& call) {
   if (call.positional.size() <= 2 || !call.keywords.empty())
-    return WithFunction("builtins", "map")(tracer, call);
-  Terms arguments = call.positional;
-  for (const Term*& iterable : arguments | std::views::drop(1))
-    iterable = GetIterator(tracer, iterable);
-  return Lazily(tracer, "builtins", "map", arguments);
+    return WithFunction("builtins", "map")(context, call);
+  AbstractValues arguments = call.positional;
+  for (const AbstractValue*& iterable : arguments | std::views::drop(1))
+    iterable = GetIterator(context, iterable);
+  return Lazily(context, "builtins", "map", arguments);
 }
 
-const Term* BoundOfSlice(Tracer& tracer, const Term* given, const Term* if_none) {
+const AbstractValue* BoundOfSlice(Context& context, const AbstractValue* given,
+                                  const AbstractValue* if_none) {
   if (given == nullptr || given->Is(Py_None)) return if_none;
-  ir::Value* bound = numpy::AsIndex(tracer, given);
-  if (bound == nullptr) trace::UnsupportedOn("`islice` with", given);
-  tracer.Check(tracer.builder.LessEqual(tracer.builder.Int(0), bound), "a count is negative");
-  return tracer.terms.Python(bound);
+  ir::Value* bound = numpy::AsIndex(context, given);
+  if (bound == nullptr) core::UnsupportedOn("`islice` with", given);
+  context.Check(context.builder.LessEqual(context.builder.Int(0), bound), "a count is negative");
+  return context.values.Python(bound);
 }
 
-const Term* ISlice(Tracer& tracer, const Call& call) {
+const AbstractValue* ISlice(Context& context, const Call& call) {
   const auto [iterable, first, second] = call.Bind(2, {"/iterable", "/start", "/stop"});
-  const Term* start =
-      BoundOfSlice(tracer, second != nullptr ? first : nullptr, tracer.terms.Int(0));
-  const Term* stop = BoundOfSlice(tracer, second != nullptr ? second : first, tracer.terms.None());
-  return Lazily(tracer, "itertools", "islice", {GetIterator(tracer, iterable), start, stop});
+  const AbstractValue* start =
+      BoundOfSlice(context, second != nullptr ? first : nullptr, context.values.Int(0));
+  const AbstractValue* stop =
+      BoundOfSlice(context, second != nullptr ? second : first, context.values.None());
+  return Lazily(context, "itertools", "islice", {GetIterator(context, iterable), start, stop});
 }
 
-trace::Handler OfIterable(const char* module, const char* name) {
-  return [module, name](Tracer& tracer, const Call& call) {
-    return Lazily(tracer, module, name, {GetIterator(tracer, call.Bind(1, {"/iterable"})[0])});
+core::Handler OfIterable(const char* module, const char* name) {
+  return [module, name](Context& context, const Call& call) {
+    return Lazily(context, module, name, {GetIterator(context, call.Bind(1, {"/iterable"})[0])});
   };
 }
 
-const Term* Chain(Tracer& tracer, const Call& call) {
-  if (!call.keywords.empty()) trace::Fails("`chain` takes no keywords");
-  return Lazily(tracer, "itertools", "chain", call.positional);
+const AbstractValue* Chain(Context& context, const Call& call) {
+  if (!call.keywords.empty()) core::Fails("`chain` takes no keywords");
+  return Lazily(context, "itertools", "chain", call.positional);
 }
 
 // Its maker is a `partial`, since `initial` has to be a keyword.
-const Term* Accumulate(Tracer& tracer, const Call& call) {
+const AbstractValue* Accumulate(Context& context, const Call& call) {
   const auto [iterable, function, initial] = call.Bind(1, {"iterable", "func", "*initial"});
-  trace::TermFactory& terms = tracer.terms;
-  const Term* maker = terms.Compound(
-      Form::kPartial, {terms.Constant(FindInModule("functools", "partial").get()),
-                       terms.Tuple({terms.Constant(FindInModule("itertools", "accumulate").get())}),
-                       terms.Tuple({terms.Constant(Name<"initial">()),
-                                    initial != nullptr ? tracer.Share(initial) : terms.None()})});
-  return terms.Compound(Form::kGenerator, {maker, GetIterator(tracer, iterable),
-                                           function != nullptr ? function : terms.None()});
+  core::AbstractValueFactory& values = context.values;
+  const AbstractValue* maker = values.Compound(
+      Form::kPartial,
+      {values.Constant(FindInModule("functools", "partial").get()),
+       values.Tuple({values.Constant(FindInModule("itertools", "accumulate").get())}),
+       values.Tuple(
+           {values.Constant(Name<"initial">()),
+            initial != nullptr ? context.MaterializeIfIterator(initial) : values.None()})});
+  return values.Compound(Form::kGenerator, {maker, GetIterator(context, iterable),
+                                            function != nullptr ? function : values.None()});
 }
 
-const Term* NewIterator(Tracer& tracer, const Call& call, const char* name, const char* needs,
-                        const Term* item) {
-  tracer.PrepareForTransaction();
+const AbstractValue* NewIterator(Context& context, const Call& call, const char* name,
+                                 const char* needs, const AbstractValue* item) {
+  context.PrepareForTransaction();
   const PyRef type = FindInModule("itertools", name);
-  return PlainCall{type, needs, call}.Create(tracer,
-                                             tracer.objects.models.Like(AsType(type.get()), item));
+  return PlainCall{type, needs, call}.Create(
+      context, context.objects.predictor.Like(AsType(type.get()), item));
 }
 
 // A model of a tuple with an item from each of the pools, `repeats` times over.
-const Term* TupleFrom(Tracer& tracer, const Terms& pools, const Term* repeats) {
-  trace::Models& models = tracer.objects.models;
+const AbstractValue* TupleFrom(Context& context, const AbstractValues& pools,
+                               const AbstractValue* repeats) {
+  core::TypePredictor& predictor = context.objects.predictor;
   const ir::Value* count = repeats != nullptr && repeats->is_python_scalar()
-                               ? tracer.inputs.Sample(repeats->value)
+                               ? context.inputs.Sample(repeats->ir_value)
                                : nullptr;
   if (count == nullptr || count->bits < 0 || count->bits > kLongestRecord)
-    return models.Like(&PyTuple_Type, models.Item(pools[0]));
-  Terms items;
+    return predictor.Like(&PyTuple_Type, predictor.Item(pools[0]));
+  AbstractValues items;
   for (int64_t round = 0; round < count->bits; ++round) {
-    for (const Term* pool : pools) items.push_back(AnyLike(tracer, models.Item(pool)));
+    for (const AbstractValue* pool : pools) items.push_back(AnyLike(context, predictor.Item(pool)));
   }
-  return tracer.terms.Tuple(items);
+  return context.values.Tuple(items);
 }
 
-trace::Handler Selections(const char* name) {
-  return [name](Tracer& tracer, const Call& call) {
+core::Handler Selections(const char* name) {
+  return [name](Context& context, const Call& call) {
     const auto [pool, length] = call.Bind(1, {"/iterable", "r"});
-    return NewIterator(tracer, call, name, "in", TupleFrom(tracer, {pool}, length));
+    return NewIterator(context, call, name, "in", TupleFrom(context, {pool}, length));
   };
 }
 
-const Term* CartesianProduct(Tracer& tracer, const Call& call) {
+const AbstractValue* CartesianProduct(Context& context, const Call& call) {
   const auto [repeat] = Call{call.name, {}, call.keywords}.Bind(0, {"repeat"});
   if (call.positional.empty() || (repeat != nullptr && call.positional.size() > 1))
-    trace::Unsupported("`product` with these arguments");
+    core::Unsupported("`product` with these arguments");
   return NewIterator(
-      tracer, call, "product", repeat != nullptr ? "in" : "i",
-      TupleFrom(tracer, call.positional, repeat != nullptr ? repeat : tracer.terms.Int(1)));
+      context, call, "product", repeat != nullptr ? "in" : "i",
+      TupleFrom(context, call.positional, repeat != nullptr ? repeat : context.values.Int(1)));
 }
 
-const Term* Counting(Tracer& tracer, const Call& call) {
+const AbstractValue* Counting(Context& context, const Call& call) {
   const auto [start, step] = call.Bind(0, {"start", "step"});
-  return NewIterator(tracer, call, "count", "n", start != nullptr ? start : tracer.terms.Int(0));
+  return NewIterator(context, call, "count", "n", start != nullptr ? start : context.values.Int(0));
 }
 
-const Term* Repeating(Tracer& tracer, const Call& call) {
+const AbstractValue* Repeating(Context& context, const Call& call) {
   const auto [item, times] = call.Bind(1, {"/object", "times"});
-  return NewIterator(tracer, call, "repeat", "an", item);
+  return NewIterator(context, call, "repeat", "an", item);
 }
 
-const Term* Reduction(Tracer& tracer, const Call& call) {
+const AbstractValue* Reduction(Context& context, const Call& call) {
   const auto [function, iterable, initial] = call.Bind(2, {"/function", "/iterable", "/initial"});
-  const Terms start = initial != nullptr ? Terms{tracer.Share(initial)} : Terms{};
-  return Delegate(tracer, "reduced", {function, iterable, tracer.terms.Tuple(start)});
+  const AbstractValues start = initial != nullptr
+                                   ? AbstractValues{context.MaterializeIfIterator(initial)}
+                                   : AbstractValues{};
+  return Delegate(context, "reduced", {function, iterable, context.values.Tuple(start)});
 }
 
 }  // namespace

@@ -85,81 +85,84 @@ std::vector<std::string> NamesOf(const Methods& methods) {
 }
 
 // A string, a constant int or a tuple of them. Otherwise null.
-PyRef KnownText(Tracer& tracer, const Term* term) {
-  if (term->is_python_scalar() && term->dtype() == DType::kInt64 && term->value->is_constant())
-    return PyRef::Steal(PyLong_FromLongLong(term->value->bits));
-  if (term->IsObjectOf(&PyUnicode_Type)) return PyRef::Borrow(tracer.inputs.AsConstant(term));
-  if (term->form != Form::kTuple || !IsTuple(term)) return {};
+PyRef KnownText(Context& context, const AbstractValue* value) {
+  if (value->is_python_scalar() && value->dtype() == DType::kInt64 &&
+      value->ir_value->is_constant())
+    return PyRef::Steal(PyLong_FromLongLong(value->ir_value->bits));
+  if (value->IsObjectOf(&PyUnicode_Type)) return PyRef::Borrow(context.inputs.AsConstant(value));
+  if (value->form != Form::kTuple || !IsTuple(value)) return {};
   std::vector<PyRef> items;
-  for (const Term* item : term->items) {
-    if (!items.emplace_back(KnownText(tracer, item))) return {};
+  for (const AbstractValue* item : value->items) {
+    if (!items.emplace_back(KnownText(context, item))) return {};
   }
   return NewTuple(Borrowed(items));
 }
 
-const Term* CallMethod(Tracer& tracer, const Methods& methods, const std::string& name,
-                       const Call& call) {
-  if (call.positional.empty()) trace::Fails("an argument is missing");
-  trace::Models& models = tracer.objects.models;
-  const Term* self = call.positional[0];
-  const Term* last = call.positional.back();
+const AbstractValue* CallMethod(Context& context, const Methods& methods, const std::string& name,
+                                const Call& call) {
+  if (call.positional.empty()) core::Fails("an argument is missing");
+  core::TypePredictor& predictor = context.objects.predictor;
+  const AbstractValue* self = call.positional[0];
+  const AbstractValue* last = call.positional.back();
   // With bounds, the search may go past the first that is equal.
   if (name == "index" && IsList(self) && call.positional.size() > 2)
-    trace::Unsupported("`list.index` with bounds");
+    core::Unsupported("`list.index` with bounds");
   const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
                            call};
   const bool changes = objects::Changes(methods.needs[0]);
-  const auto get = [&](const Term* likely) {
-    return changes ? plain.Change(tracer, likely) : plain.Load(tracer, likely);
+  const auto get = [&](const AbstractValue* likely) {
+    return changes ? plain.Change(context, likely) : plain.Load(context, likely);
   };
   const auto pair = [&] {
-    return tracer.terms.Tuple(
-        {AnyLike(tracer, models.Item(self)), AnyLike(tracer, models.Value(self))});
+    return context.values.Tuple(
+        {AnyLike(context, predictor.Item(self)), AnyLike(context, predictor.Value(self))});
   };
   switch (methods.gives) {
     case Gives::kNone:
       if (name == "add" || name == "insert" || name.starts_with("append"))
-        models.NoteItem(self, last);
-      if (name.starts_with("extend")) models.NoteItem(self, models.Item(last));
-      return plain.Perform(tracer);
+        predictor.NoteItem(self, last);
+      if (name.starts_with("extend")) predictor.NoteItem(self, predictor.Item(last));
+      return plain.Perform(context);
     case Gives::kBool:
-      return tracer.terms.Python(plain.Test(tracer));
+      return context.values.Python(plain.Test(context));
     case Gives::kInt:
-      return get(tracer.terms.Int(0));
+      return get(context.values.Int(0));
     case Gives::kText:
-      return plain.Text(tracer);
+      return plain.Text(context);
     case Gives::kTexts:
-      return plain.Create(tracer, models.Like(&PyList_Type, models.Like(&PyUnicode_Type)));
+      return plain.Create(context, predictor.Like(&PyList_Type, predictor.Like(&PyUnicode_Type)));
     case Gives::kItem:
-      return get(models.Item(self, -1));
+      return get(predictor.Item(self, -1));
     case Gives::kValue: {
-      if (name == "setdefault") models.NoteValue(self, last);
-      const Term* value = call.positional.size() > 1
-                              ? models.Value(self, trace::Models::ExampleOf(call.positional[1]))
-                              : nullptr;
+      if (name == "setdefault") predictor.NoteValue(self, last);
+      const AbstractValue* value =
+          call.positional.size() > 1
+              ? predictor.Value(self, core::TypePredictor::ExampleOf(call.positional[1]))
+              : nullptr;
       return get(value == nullptr && call.positional.size() == 3 ? last : value);
     }
     case Gives::kPair:
       return get(pair());
     case Gives::kCopy:
-      return plain.Create(tracer, models.Like(methods.type, models.Item(self), models.Value(self)));
+      return plain.Create(
+          context, predictor.Like(methods.type, predictor.Item(self), predictor.Value(self)));
     case Gives::kKeys:
-      return plain.Create(tracer, models.Like(&PyDictKeys_Type, models.Item(self)));
+      return plain.Create(context, predictor.Like(&PyDictKeys_Type, predictor.Item(self)));
     case Gives::kValues:
-      return plain.Create(tracer, models.Like(&PyDictValues_Type, models.Value(self)));
+      return plain.Create(context, predictor.Like(&PyDictValues_Type, predictor.Value(self)));
     default:
-      return plain.Create(tracer, models.Like(&PyDictItems_Type, pair()));
+      return plain.Create(context, predictor.Like(&PyDictItems_Type, pair()));
   }
 }
 
 // `depth` bounds the search through models, which may hold themselves.
-bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
-  if (term == nullptr || need == 'a' || depth == 3) return true;
-  PyTypeObject* type = TypeOf(term);
+bool MayMeet(Context& context, char need, const AbstractValue* value, int depth = 0) {
+  if (value == nullptr || need == 'a' || depth == 3) return true;
+  PyTypeObject* type = TypeOf(value);
   // An example of what a container holds.
-  if (type == nullptr && term->object != nullptr && term->form == Form::kObject)
-    type = Py_TYPE(term->object);
-  if (type == nullptr) return term->form == Form::kObject || term->form == Form::kEither;
+  if (type == nullptr && value->object != nullptr && value->form == Form::kObject)
+    type = Py_TYPE(value->object);
+  if (type == nullptr) return value->form == Form::kObject || value->form == Form::kUnion;
   const bool is_container =
       objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
   if (need == 'i' || need == 'e' || need == 'r' ||
@@ -172,14 +175,17 @@ bool MayMeet(Tracer& tracer, char need, const Term* term, int depth = 0) {
   if (DTypeOfScalarType(type).has_value() || type == &PySlice_Type) return true;
   if (!is_container) return need != 't' && type->tp_richcompare == PyBaseObject_Type.tp_richcompare;
   if (need == 't' && !objects::IsPlainContainer(type)) return false;
-  const auto may_meet = [&](const Term* item) { return MayMeet(tracer, need, item, depth + 1); };
-  return std::ranges::all_of(term->items, may_meet) && may_meet(tracer.objects.models.Item(term));
+  const auto may_meet = [&](const AbstractValue* item) {
+    return MayMeet(context, need, item, depth + 1);
+  };
+  return std::ranges::all_of(value->items, may_meet) &&
+         may_meet(context.objects.predictor.Item(value));
 }
 
-std::pair<Operation, Terms> Prepare(Tracer& tracer, const PlainCall& plain) {
+std::pair<Operation, AbstractValues> Prepare(Context& context, const PlainCall& plain) {
   Operation operation = {
       .kind = Operation::Kind::kCall, .object = plain.function, .needs = plain.needs};
-  Terms operands = plain.call.positional;
+  AbstractValues operands = plain.call.positional;
   std::vector<PyRef> names;
   for (const auto& [name, value] : plain.call.keywords) {
     names.push_back(ToPython(name));
@@ -188,105 +194,107 @@ std::pair<Operation, Terms> Prepare(Tracer& tracer, const PlainCall& plain) {
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
   const std::string_view needs = plain.needs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    Require(tracer, needs[std::min(i, needs.size() - 1)], operands[i],
+    Require(context, needs[std::min(i, needs.size() - 1)], operands[i],
             "`" + plain.call.name + "` with");
   }
   return {std::move(operation), operands};
 }
 
-const Term* ChangeWith(Tracer& tracer, const PlainCall& plain, const Term* likely) {
-  auto [operation, operands] = Prepare(tracer, plain);
+const AbstractValue* ChangeWith(Context& context, const PlainCall& plain,
+                                const AbstractValue* likely) {
+  auto [operation, operands] = Prepare(context, plain);
   operation.removal = objects::RemovalOf(plain.function.get(), TypeOf(operands[0]));
-  tracer.inputs.Thaw(trace::Models::ExampleOf(operands[0]));
-  return tracer.objects.Change(std::move(operation), operands, likely);
+  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(operands[0]));
+  return context.objects.Change(std::move(operation), operands, likely);
 }
 
 }  // namespace
 
 PlainCall PlainCall::Of(const char* module, const char* function, const char* needs,
-                        Terms arguments) {
+                        AbstractValues arguments) {
   return {FindInModule(module, function), needs, {function, std::move(arguments)}};
 }
 
 PlainCall PlainCall::Of(PyTypeObject* type, const char* method, const char* needs,
-                        Terms arguments) {
+                        AbstractValues arguments) {
   return {FindAttribute(AsObject(type), method), needs, {method, std::move(arguments)}};
 }
 
-const Term* PlainCall::Load(Tracer& tracer, const Term* likely) const {
-  auto [operation, operands] = Prepare(tracer, *this);
-  return tracer.objects.Load(std::move(operation), operands, likely);
+const AbstractValue* PlainCall::Load(Context& context, const AbstractValue* likely) const {
+  auto [operation, operands] = Prepare(context, *this);
+  return context.objects.Load(std::move(operation), operands, likely);
 }
 
-const Term* PlainCall::Create(Tracer& tracer, const Term* model) const {
-  auto [operation, operands] = Prepare(tracer, *this);
-  return tracer.objects.Create(std::move(operation), operands, model);
+const AbstractValue* PlainCall::Create(Context& context, const AbstractValue* prediction) const {
+  auto [operation, operands] = Prepare(context, *this);
+  return context.objects.Create(std::move(operation), operands, prediction);
 }
 
-const Term* PlainCall::Change(Tracer& tracer, const Term* likely) const {
-  return ChangeWith(tracer, *this, AnyLike(tracer, likely));
+const AbstractValue* PlainCall::Change(Context& context, const AbstractValue* likely) const {
+  return ChangeWith(context, *this, AnyLike(context, likely));
 }
 
-const Term* PlainCall::Perform(Tracer& tracer) const {
-  return ChangeWith(tracer, *this, tracer.terms.None());
+const AbstractValue* PlainCall::Perform(Context& context) const {
+  return ChangeWith(context, *this, context.values.None());
 }
 
-const Term* PlainCall::Text(Tracer& tracer) const {
-  const PyRef arguments = tracer.NeedsVirtualObjects() && call.keywords.empty()
-                              ? KnownText(tracer, tracer.terms.Tuple(call.positional))
+const AbstractValue* PlainCall::Text(Context& context) const {
+  const PyRef arguments = context.NeedsVirtualObjects() && call.keywords.empty()
+                              ? KnownText(context, context.values.Tuple(call.positional))
                               : PyRef();
   if (const PyRef text = arguments ? Insist([&] {
         return PyObject_Call(function.get(), arguments.get(), nullptr);
       })
                                    : PyRef())
-    return tracer.terms.Constant(text.get());
-  return Create(tracer, tracer.objects.models.Like(&PyUnicode_Type));
+    return context.values.Constant(text.get());
+  return Create(context, context.objects.predictor.Like(&PyUnicode_Type));
 }
 
-ir::Value* PlainCall::Test(Tracer& tracer) const {
-  auto [operation, operands] = Prepare(tracer, *this);
+ir::Value* PlainCall::Test(Context& context) const {
+  auto [operation, operands] = Prepare(context, *this);
   operation.expected = {Guard::Kind::kBool, &PyBool_Type};
-  return tracer.objects.Ask(std::move(operation), operands, DType::kBool);
+  return context.objects.Ask(std::move(operation), operands, DType::kBool);
 }
 
-void Require(Tracer& tracer, char need, const Term* term, const std::string& use) {
-  if (MayMeet(tracer, need, term)) return;
-  const bool is_container = TypeOf(term) != nullptr && objects::IsPlainContainer(TypeOf(term));
-  trace::Unsupported(use + " " + Describe(term) +
-                     (is_container && need != 'n' ? " that holds arrays or objects" : ""));
+void Require(Context& context, char need, const AbstractValue* value, const std::string& use) {
+  if (MayMeet(context, need, value)) return;
+  const bool is_container = TypeOf(value) != nullptr && objects::IsPlainContainer(TypeOf(value));
+  core::Unsupported(use + " " + Describe(value) +
+                    (is_container && need != 'n' ? " that holds arrays or objects" : ""));
 }
 
-const Term* AnyLike(Tracer& tracer, const Term* likely) {
-  if (likely == nullptr) return tracer.objects.models.Like(nullptr);
-  return likely->Is(Py_None) ? tracer.objects.models.Example(Py_None) : likely;
+const AbstractValue* AnyLike(Context& context, const AbstractValue* likely) {
+  if (likely == nullptr) return context.objects.predictor.Like(nullptr);
+  return likely->Is(Py_None) ? context.objects.predictor.Example(Py_None) : likely;
 }
 
-const Term* CallPlainMethod(Tracer& tracer, const char* name, const Call& call) {
+const AbstractValue* CallPlainMethod(Context& context, const char* name, const Call& call) {
   PyTypeObject* type = call.positional.empty() ? nullptr : TypeOf(call.positional[0]);
   for (const Methods& methods : AllMethods()) {
     if (type == nullptr || PyType_IsSubtype(type, methods.type) == 0) continue;
     if (std::ranges::count(NamesOf(methods), name) != 0)
-      return CallMethod(tracer, methods, name, call);
+      return CallMethod(context, methods, name, call);
   }
-  trace::Unsupported("`" + call.name + "` with these arguments");
+  core::Unsupported("`" + call.name + "` with these arguments");
 }
 
 void AddPlainCalls(FunctionTable& table) {
   for (const Methods& methods : AllMethods()) {
     for (const std::string& name : NamesOf(methods)) {
       table.AddMethod(methods.type, name.c_str(),
-                      [methods, name](Tracer& tracer, const Call& call) {
-                        return CallMethod(tracer, methods, name, call);
+                      [methods, name](Context& context, const Call& call) {
+                        return CallMethod(context, methods, name, call);
                       });
     }
   }
   for (const char* name : {"str", "repr", "ascii", "format", "chr", "bin", "hex", "oct"}) {
-    table.Add("builtins", name, [name](Tracer& tracer, const Call& call) {
-      return PlainCall{FindInModule("builtins", name), "t", call}.Text(tracer);
+    table.Add("builtins", name, [name](Context& context, const Call& call) {
+      return PlainCall{FindInModule("builtins", name), "t", call}.Text(context);
     });
   }
-  table.Add("builtins", "ord", [](Tracer& tracer, const Call& call) {
-    return PlainCall{FindInModule("builtins", "ord"), "n", call}.Load(tracer, tracer.terms.Int(0));
+  table.Add("builtins", "ord", [](Context& context, const Call& call) {
+    return PlainCall{FindInModule("builtins", "ord"), "n", call}.Load(context,
+                                                                      context.values.Int(0));
   });
 }
 

@@ -8,40 +8,41 @@
 namespace stillframe::capture {
 namespace {
 
-const Term* HeapOf(Tracer& tracer, const Call& call, const Term* heap, const Term* item) {
-  if (!IsList(heap)) trace::UnsupportedOn("`" + call.name + "` of", heap);
+const AbstractValue* HeapOf(Context& context, const Call& call, const AbstractValue* heap,
+                            const AbstractValue* item) {
+  if (!IsList(heap)) core::UnsupportedOn("`" + call.name + "` of", heap);
   const bool is_record = item != nullptr && (IsTuple(item) || IsList(item));
-  Require(tracer, 'k', is_record ? tracer.objects.models.Item(item) : item, "a heap of");
+  Require(context, 'k', is_record ? context.objects.predictor.Item(item) : item, "a heap of");
   return heap;
 }
 
-const Term* HeapPush(Tracer& tracer, const Call& call) {
+const AbstractValue* HeapPush(Context& context, const Call& call) {
   const auto [heap, item] = call.Bind(2, {"/heap", "/item"});
-  tracer.objects.models.NoteItem(HeapOf(tracer, call, heap, item), item);
-  return PlainCall{objects::HeapPushFunction(), "ma", call}.Perform(tracer);
+  context.objects.predictor.NoteItem(HeapOf(context, call, heap, item), item);
+  return PlainCall{objects::HeapPushFunction(), "ma", call}.Perform(context);
 }
 
-const Term* HeapPop(Tracer& tracer, const Call& call) {
+const AbstractValue* HeapPop(Context& context, const Call& call) {
   const auto [heap] = call.Bind(1, {"/heap"});
-  const Term* item = tracer.objects.models.Item(heap);
-  HeapOf(tracer, call, heap, item);
-  return PlainCall{objects::HeapPopFunction(), "m", call}.Change(tracer, item);
+  const AbstractValue* item = context.objects.predictor.Item(heap);
+  HeapOf(context, call, heap, item);
+  return PlainCall{objects::HeapPopFunction(), "m", call}.Change(context, item);
 }
 
 // It may be empty.
-const Term* EntryIn(Tracer& tracer, PyObject* dict, const std::string& key) {
-  const Term* entry =
-      LookUpEarly(tracer, tracer.inputs.Read({Source::Kind::kConstant, -1, 0, PyRef::Borrow(dict)}),
-                  tracer.terms.Constant(ToPython(key).get()));
-  return entry != nullptr ? entry : tracer.terms.Empty();
+const AbstractValue* EntryIn(Context& context, PyObject* dict, const std::string& key) {
+  const AbstractValue* entry = LookUpEarly(
+      context, context.inputs.Read({Source::Kind::kConstant, -1, 0, PyRef::Borrow(dict)}),
+      context.values.Constant(ToPython(key).get()));
+  return entry != nullptr ? entry : context.values.Empty();
 }
 
 [[noreturn]] void RefuseImport() {
-  trace::Unsupported("this `import` statement", "Move it to the top of the module.");
+  core::Unsupported("this `import` statement", "Move it to the top of the module.");
 }
 
-const Term* ImportedModule(Tracer& tracer, const std::string& name) {
-  const Term* module = EntryIn(tracer, PyImport_GetModuleDict(), name);
+const AbstractValue* ImportedModule(Context& context, const std::string& name) {
+  const AbstractValue* module = EntryIn(context, PyImport_GetModuleDict(), name);
   // While its own code runs, the statement would wait for that.
   if (!module->IsObjectOf(&PyModule_Type) ||
       FindAttribute(FindAttribute(module->object, "__spec__").get(), "_initializing").get() ==
@@ -51,81 +52,84 @@ const Term* ImportedModule(Tracer& tracer, const std::string& name) {
 }
 
 // Whether the logger passes on records of the level, by the answer that it keeps itself.
-bool IsEnabled(Tracer& tracer, const Call& call, const Term* logger, const Term* level) {
+bool IsEnabled(Context& context, const Call& call, const AbstractValue* logger,
+               const AbstractValue* level) {
   const auto load = [&](PyObject* name) {
-    const Term* value =
-        logger->form == Form::kInput ? LoadAttribute(tracer, logger, name) : nullptr;
-    if (value == nullptr) trace::UnsupportedOn("`" + call.name + "` of", logger);
+    const AbstractValue* value =
+        logger->form == Form::kInput ? LoadAttribute(context, logger, name) : nullptr;
+    if (value == nullptr) core::UnsupportedOn("`" + call.name + "` of", logger);
     return value;
   };
-  const Term* test = load(Name<"isEnabledFor">());
+  const AbstractValue* test = load(Name<"isEnabledFor">());
   const PyRef usual = FindAttribute(FindInModule("logging", "Logger").get(), "isEnabledFor");
   if (test->form != Form::kMethod || !test->items.back()->Is(usual.get()))
-    trace::Unsupported("a logger with an `isEnabledFor` of its own");
-  if (tracer.StaticInt(load(Name<"disabled">()), "`disabled`") != 0) return false;
-  const int64_t number = tracer.StaticInt(level, "a level");
+    core::Unsupported("a logger with an `isEnabledFor` of its own");
+  if (context.StaticInt(load(Name<"disabled">()), "`disabled`") != 0) return false;
+  const int64_t number = context.StaticInt(level, "a level");
   if (!PyRef::Steal(PyObject_CallFunction(usual.get(), "OL", logger->object, number))) DropError();
-  const Term* answer = LookUpEarly(tracer, load(Name<"_cache">()), tracer.terms.Int(number));
-  if (answer == nullptr || answer->form == Form::kEmpty) trace::Unsupported("`" + call.name + "`");
-  return tracer.StaticInt(answer, "a level") != 0;
+  const AbstractValue* answer =
+      LookUpEarly(context, load(Name<"_cache">()), context.values.Int(number));
+  if (answer == nullptr || answer->form == Form::kEmpty) core::Unsupported("`" + call.name + "`");
+  return context.StaticInt(answer, "a level") != 0;
 }
 
-const Term* LogNothing(Tracer& tracer, const Call& call, const Term* logger, int level,
-                       size_t needed) {
+const AbstractValue* LogNothing(Context& context, const Call& call, const AbstractValue* logger,
+                                int level, size_t needed) {
   if (call.positional.size() < needed || !call.keywords.empty() ||
-      IsEnabled(tracer, call, logger, tracer.terms.Int(level)))
-    trace::Unsupported("a call of `" + call.name + "` that is switched on");
-  return tracer.terms.None();
+      IsEnabled(context, call, logger, context.values.Int(level)))
+    core::Unsupported("a call of `" + call.name + "` that is switched on");
+  return context.values.None();
 }
 
 void AddLogging(FunctionTable& table) {
   const PyRef logger_class = FindInModule("logging", "Logger");
   if (!logger_class) return;
   PyTypeObject* type = AsType(logger_class.get());
-  table.AddMethod(type, "isEnabledFor", [](Tracer& tracer, const Call& call) {
+  table.AddMethod(type, "isEnabledFor", [](Context& context, const Call& call) {
     const auto [logger, level] = call.Bind(2, {"self", "level"});
-    return tracer.terms.Bool(IsEnabled(tracer, call, logger, level));
+    return context.values.Bool(IsEnabled(context, call, logger, level));
   });
   int level = 0;
   for (const char* name : {"debug", "info", "warning", "error"}) {
     level += 10;
-    table.AddMethod(type, name, [level](Tracer& tracer, const Call& call) {
-      if (call.positional.empty()) trace::Fails("an argument is missing");
-      return LogNothing(tracer, call, call.positional[0], level, 2);
+    table.AddMethod(type, name, [level](Context& context, const Call& call) {
+      if (call.positional.empty()) core::Fails("an argument is missing");
+      return LogNothing(context, call, call.positional[0], level, 2);
     });
-    table.Add("logging", name, [level](Tracer& tracer, const Call& call) {
-      const Term* root = LoadAttribute(tracer, ImportedModule(tracer, "logging"), Name<"root">());
+    table.Add("logging", name, [level](Context& context, const Call& call) {
+      const AbstractValue* root =
+          LoadAttribute(context, ImportedModule(context, "logging"), Name<"root">());
       // With none, the call sets one up.
-      const Term* handlers = LoadAttribute(tracer, root, Name<"handlers">());
-      if (handlers == nullptr || ItemsOf(tracer, handlers, "the handlers in").empty())
-        trace::Unsupported("the first call of `" + call.name + "`");
-      return LogNothing(tracer, call, root, level, 1);
+      const AbstractValue* handlers = LoadAttribute(context, root, Name<"handlers">());
+      if (handlers == nullptr || ItemsOf(context, handlers, "the handlers in").empty())
+        core::Unsupported("the first call of `" + call.name + "`");
+      return LogNothing(context, call, root, level, 1);
     });
   }
 }
 
 }  // namespace
 
-const Term* Import(Tracer& tracer, PyObject* name) {
-  const Terms level_and_names = tracer.Pop(2);
-  const Term* importer = LoadVariable(tracer, Holder::Kind::kGlobals,
-                                      tracer.frame().globals_owner(), Name<"__import__">());
-  if (!level_and_names[0]->is_python_scalar() || !level_and_names[0]->value->Is(0) ||
+const AbstractValue* Import(Context& context, PyObject* name) {
+  const AbstractValues level_and_names = context.Pop(2);
+  const AbstractValue* importer = LoadVariable(
+      context, Holder::Kind::kGlobals, context.frame().globals_owner(), Name<"__import__">());
+  if (!level_and_names[0]->is_python_scalar() || !level_and_names[0]->ir_value->Is(0) ||
       importer->form != Form::kConstant || !PyCFunction_Check(importer->object))
     RefuseImport();
   const std::string path = ToString(name);
-  const Term* module = ImportedModule(tracer, path);
+  const AbstractValue* module = ImportedModule(context, path);
   if (level_and_names[1]->Is(Py_None))
-    return ImportedModule(tracer, path.substr(0, path.find('.')));
+    return ImportedModule(context, path.substr(0, path.find('.')));
   // A name that is missing may be that of a module that has yet to be imported.
-  for (const Term* wanted : ItemsOf(tracer, level_and_names[1], "`import` of"))
-    ImportFrom(tracer, module, wanted->object);
+  for (const AbstractValue* wanted : ItemsOf(context, level_and_names[1], "`import` of"))
+    ImportFrom(context, module, wanted->object);
   return module;
 }
 
-const Term* ImportFrom(Tracer& tracer, const Term* module, PyObject* name) {
+const AbstractValue* ImportFrom(Context& context, const AbstractValue* module, PyObject* name) {
   if (!module->IsObjectOf(&PyModule_Type)) RefuseImport();
-  const Term* value = LoadVariable(tracer, Holder::Kind::kAttributes, module, name);
+  const AbstractValue* value = LoadVariable(context, Holder::Kind::kAttributes, module, name);
   if (value->form == Form::kEmpty) RefuseImport();
   return value;
 }
@@ -133,10 +137,10 @@ const Term* ImportFrom(Tracer& tracer, const Term* module, PyObject* name) {
 void AddStandardLibrary(FunctionTable& table) {
   table.Add("heapq", "heappush", HeapPush);
   table.Add("heapq", "heappop", HeapPop);
-  table.Add("heapq", "heapify", [](Tracer& tracer, const Call& call) {
+  table.Add("heapq", "heapify", [](Context& context, const Call& call) {
     const auto [heap] = call.Bind(1, {"/heap"});
-    return PlainCall::Of("heapq", "heapify", "M", {HeapOf(tracer, call, heap, nullptr)})
-        .Perform(tracer);
+    return PlainCall::Of("heapq", "heapify", "M", {HeapOf(context, call, heap, nullptr)})
+        .Perform(context);
   });
   table.WhenImported("logging", [&table] { AddLogging(table); });
 }

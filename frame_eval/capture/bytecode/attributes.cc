@@ -10,44 +10,47 @@ namespace {
 
 using Kind = Source::Kind;
 
-[[noreturn]] void UnsupportedAttribute(const Term* owner, PyObject* name, const char* prefix = "") {
-  trace::Unsupported(absl::StrCat(prefix, "`.", ToString(name), "` of ", Describe(owner)));
+[[noreturn]] void UnsupportedAttribute(const AbstractValue* owner, PyObject* name,
+                                       const char* prefix = "") {
+  core::Unsupported(absl::StrCat(prefix, "`.", ToString(name), "` of ", Describe(owner)));
 }
 
-bool IsPresent(const Term* term) { return term->form != Form::kEmpty; }
+bool IsPresent(const AbstractValue* value) { return value->form != Form::kEmpty; }
 
-const Term* Method(Tracer& tracer, PyObject* name, Terms items) {
-  return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = std::move(items)});
+const AbstractValue* Method(Context& context, PyObject* name, AbstractValues items) {
+  return context.values.Make({.form = Form::kMethod, .object = name, .items = std::move(items)});
 }
 
 // The place of a virtual instance's attribute among its items, or their end.
-size_t FindOwn(const Term* instance, PyObject* name) {
+size_t FindOwn(const AbstractValue* instance, PyObject* name) {
   size_t index = 1;
   while (index < instance->items.size() && instance->items[index]->object != name) index += 2;
   return index;
 }
 
-const Term* AttributeOfNumpy(Tracer& tracer, const Term* owner, PyObject* name) {
+const AbstractValue* AttributeOfNumpy(Context& context, const AbstractValue* owner,
+                                      PyObject* name) {
   const std::string text = ToString(name);
-  if (const Term* attribute = numpy::GetAttribute(tracer, owner, text)) return attribute;
+  if (const AbstractValue* attribute = numpy::GetAttribute(context, owner, text)) return attribute;
   const bool scalar_lacks_it =
       cpython::FindInType(TypeOf(owner), name) == nullptr || (owner->is_scalar() && text == "fill");
   if (KnownFunctions().FindArrayMethod(text) == nullptr || scalar_lacks_it)
     UnsupportedAttribute(owner, name);
-  return Method(tracer, name, {owner});
+  return Method(context, name, {owner});
 }
 
 // Of an object whose class is not the user's. Null if it has attributes of its own.
-const Term* AttributeOfBuiltIn(Tracer& tracer, const Term* owner, PyObject* name) {
+const AbstractValue* AttributeOfBuiltIn(Context& context, const AbstractValue* owner,
+                                        PyObject* name) {
   if (owner->is_numeric() && !owner->is_python_scalar())
-    return AttributeOfNumpy(tracer, owner, name);
+    return AttributeOfNumpy(context, owner, name);
   const bool is_real_part = name == Name<"real">();
   if (is_real_part || name == Name<"imag">()) {
     if (owner->form == Form::kComplex) return owner->items[is_real_part ? 0 : 1];
     if (owner->is_python_scalar() && is_real_part)
-      return ApplyToNumbers(tracer, Operator::kPositive, {owner});
+      return ApplyToNumbers(context, Operator::kPositive, {owner});
     if (owner->is_python_scalar())
-      return IsFloat(owner->dtype()) ? tracer.terms.Float(0) : tracer.terms.Int(0);
+      return IsFloat(owner->dtype()) ? context.values.Float(0) : context.values.Int(0);
   }
   if (owner->form == Form::kSlice || owner->form == Form::kRange) {
     const std::array parts = {Name<"start">(), Name<"stop">(), Name<"step">()};
@@ -55,20 +58,20 @@ const Term* AttributeOfBuiltIn(Tracer& tracer, const Term* owner, PyObject* name
       return owner->items[part - parts.begin()];
   }
   if (TypeOf(owner) == &PyArray_Type && KnownFunctions().FindArrayMethod(ToString(name)) != nullptr)
-    return Method(tracer, name, {owner});
+    return Method(context, name, {owner});
   PyTypeObject* type = TypeOf(owner);
   PyObject* found = cpython::FindInType(type, name);
   const bool has_no_dict = type->tp_dictoffset == 0 && type->tp_getattro == PyObject_GenericGetAttr;
   if (found != nullptr &&
       ((Py_IS_TYPE(found, &PyMethodDescr_Type) && has_no_dict) || IsLibraryMethod(found)))
-    return Method(tracer, name, {owner});
-  if (found == nullptr && has_no_dict) trace::Fails("an attribute is missing");
+    return Method(context, name, {owner});
+  if (found == nullptr && has_no_dict) core::Fails("an attribute is missing");
   if (owner->form != Form::kInput && owner->form != Form::kObject)
     UnsupportedAttribute(owner, name);
   return nullptr;
 }
 
-bool IsBound(const Term* found) {
+bool IsBound(const AbstractValue* found) {
   return IsPythonFunction(found) || found->IsObjectOf(&PyClassMethod_Type) ||
          found->IsObjectOf(&PyStaticMethod_Type) ||
          (found->form == Form::kConstant &&
@@ -76,54 +79,59 @@ bool IsBound(const Term* found) {
 }
 
 // Applies the `__get__` of what was found in a class. May call.
-const Term* Bind(Tracer& tracer, const Term* found, const Term* owner, PyObject* name) {
+const AbstractValue* Bind(Context& context, const AbstractValue* found, const AbstractValue* owner,
+                          PyObject* name) {
   if (found->IsObjectOf(&PyProperty_Type)) {
-    const Term* getter = FixedAttribute(tracer, found, Name<"fget">());
+    const AbstractValue* getter = FixedAttribute(context, found, Name<"fget">());
     // With `__getattr__`, an `AttributeError` from the getter would not be the end.
-    if (!IsPythonFunction(getter) || !HasTrait(tracer, owner, Trait::kHasNoFallback))
+    if (!IsPythonFunction(getter) || !HasTrait(context, owner, Trait::kHasNoFallback))
       UnsupportedAttribute(owner, name);
-    return Invoke(tracer, getter, {.positional = {owner}});
+    return Invoke(context, getter, {.positional = {owner}});
   }
   if (found->IsObjectOf(&PyStaticMethod_Type))
-    return FixedAttribute(tracer, found, Name<"__func__">());
+    return FixedAttribute(context, found, Name<"__func__">());
   if (found->IsObjectOf(&PyClassMethod_Type)) {
-    const Term* function = FixedAttribute(tracer, found, Name<"__func__">());
+    const AbstractValue* function = FixedAttribute(context, found, Name<"__func__">());
     if (!IsPythonFunction(function)) UnsupportedAttribute(owner, name);
-    return Method(tracer, name, {IsClass(owner) ? owner : tracer.objects.ClassOf(owner), function});
+    return Method(context, name,
+                  {IsClass(owner) ? owner : context.objects.ClassOf(owner), function});
   }
-  if (IsBound(found)) return Method(tracer, name, {owner, found});
-  if (!IsPresent(found) || IsPresent(InClass(tracer, found, Name<"__get__">())))
+  if (IsBound(found)) return Method(context, name, {owner, found});
+  if (!IsPresent(found) || IsPresent(InClass(context, found, Name<"__get__">())))
     UnsupportedAttribute(owner, name);
-  return IsClassVariable(tracer, name)
-             ? LoadVariable(tracer, Holder::Kind::kAttributes, tracer.objects.ClassOf(owner), name)
-             : found;
+  return IsClassVariable(context, name) ? LoadVariable(context, Holder::Kind::kAttributes,
+                                                       context.objects.ClassOf(owner), name)
+                                        : found;
 }
 
-const Term* AttributeOfSuper(Tracer& tracer, const Term* super, PyObject* name) {
-  if (IsClassVariable(tracer, name)) UnsupportedAttribute(super, name);
-  const Term* owner = super->items[1];
-  const Term* type = IsClass(owner) ? tracer.inputs.AsInput(owner) : tracer.objects.ClassOf(owner);
-  const Term* found = tracer.inputs.Read(Kind::kAfterClass, type,
-                                         tracer.inputs.AsInput(super->items[0])->input, name);
+const AbstractValue* AttributeOfSuper(Context& context, const AbstractValue* super,
+                                      PyObject* name) {
+  if (IsClassVariable(context, name)) UnsupportedAttribute(super, name);
+  const AbstractValue* owner = super->items[1];
+  const AbstractValue* type =
+      IsClass(owner) ? context.inputs.AsInput(owner) : context.objects.ClassOf(owner);
+  const AbstractValue* found = context.inputs.Read(
+      Kind::kAfterClass, type, context.inputs.AsInput(super->items[0])->input, name);
   const bool needs_no_instance =
       found->IsObjectOf(&PyClassMethod_Type) || found->IsObjectOf(&PyStaticMethod_Type);
   if (name == Name<"__class__">() || (IsClass(owner) && !needs_no_instance))
     UnsupportedAttribute(super, name);
-  return Bind(tracer, found, owner, name);
+  return Bind(context, found, owner, name);
 }
 
 // Empty if an input is known to have no such attribute, or to hide it behind the user's code.
-const Term* Stored(Tracer& tracer, const Term* owner, PyObject* name) {
+const AbstractValue* Stored(Context& context, const AbstractValue* owner, PyObject* name) {
   if (IsClass(owner)) {
-    owner = tracer.inputs.AsInput(owner);
-    if (!IsClassVariable(tracer, name)) return tracer.inputs.Read(Kind::kAttribute, owner, 0, name);
+    owner = context.inputs.AsInput(owner);
+    if (!IsClassVariable(context, name))
+      return context.inputs.Read(Kind::kAttribute, owner, 0, name);
   }
-  return LoadVariable(tracer, Holder::Kind::kAttributes, owner, name);
+  return LoadVariable(context, Holder::Kind::kAttributes, owner, name);
 }
 
 // Whether a real instance is likely to keep the attribute behind code that is not inlined.
-bool LooksHidden(const Term* owner, PyObject* name) {
-  PyObject* example = trace::Models::ExampleOf(owner);
+bool LooksHidden(const AbstractValue* owner, PyObject* name) {
+  PyObject* example = core::TypePredictor::ExampleOf(owner);
   if (example == nullptr || Py_TYPE(example) != TypeOf(owner) || Attribute(name).Load(example))
     return false;
   const PyObject* found = cpython::FindInType(TypeOf(owner), name);
@@ -131,181 +139,187 @@ bool LooksHidden(const Term* owner, PyObject* name) {
                           : TypeOf(owner)->tp_getattro != PyObject_GenericGetAttr;
 }
 
-const Term* AttributeOfNamedTuple(Tracer& tracer, const Term* owner, PyObject* name) {
-  const Term* found = InClass(tracer, owner, name);
+const AbstractValue* AttributeOfNamedTuple(Context& context, const AbstractValue* owner,
+                                           PyObject* name) {
+  const AbstractValue* found = InClass(context, owner, name);
   const Py_ssize_t index = FieldIndex(found->object);
-  if (index < 0) return Bind(tracer, found, owner, name);
+  if (index < 0) return Bind(context, found, owner, name);
   // No guard looks into the descriptor, so one looks at the names.
-  const Terms names = ItemsOf(tracer, InClass(tracer, owner, Name<"_fields">()), "`_fields` as");
+  const AbstractValues names =
+      ItemsOf(context, InClass(context, owner, Name<"_fields">()), "`_fields` as");
   if (index >= std::ssize(owner->items) || index >= std::ssize(names) ||
-      ToString(tracer.inputs.AsConstant(names[index])) != ToString(name))
+      ToString(context.inputs.AsConstant(names[index])) != ToString(name))
     UnsupportedAttribute(owner, name);
   return owner->items[index];
 }
 
-const Term* AttributeOfInstance(Tracer& tracer, const Term* owner, PyObject* name) {
+const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* owner,
+                                         PyObject* name) {
   PyObject* likely = cpython::FindInType(TypeOf(owner), name);
   const bool looks_bound =
       likely != nullptr &&
       (IsFunction(likely) || IsLibraryMethod(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
        Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type));
-  if (owner->form == Form::kInput && !looks_bound) return Stored(tracer, owner, name);
+  if (owner->form == Form::kInput && !looks_bound) return Stored(context, owner, name);
   // One guard does for the usual method.
   if (owner->form == Form::kInput && Attribute(name).Method(owner->object) != nullptr &&
-      LacksAttribute(tracer, owner, name)) {
-    return Method(tracer, name, {owner, tracer.inputs.Read(Kind::kMethod, owner, 0, name)});
+      LacksAttribute(context, owner, name)) {
+    return Method(context, name, {owner, context.inputs.Read(Kind::kMethod, owner, 0, name)});
   }
-  if (!HasTrait(tracer, owner, Trait::kLooksUpPlainly)) UnsupportedAttribute(owner, name);
+  if (!HasTrait(context, owner, Trait::kLooksUpPlainly)) UnsupportedAttribute(owner, name);
   if (owner->form == Form::kInstance) {
     const size_t own = FindOwn(owner, name);
     return own < owner->items.size() ? owner->items[own + 1]
-                                     : Bind(tracer, InClass(tracer, owner, name), owner, name);
+                                     : Bind(context, InClass(context, owner, name), owner, name);
   }
-  if (owner->form == Form::kTuple) return AttributeOfNamedTuple(tracer, owner, name);
+  if (owner->form == Form::kTuple) return AttributeOfNamedTuple(context, owner, name);
   if (looks_bound) {
-    const Term* found = InClass(tracer, owner, name);
-    if (!IsBound(found) || LacksAttribute(tracer, owner, name))
-      return Bind(tracer, found, owner, name);
+    const AbstractValue* found = InClass(context, owner, name);
+    if (!IsBound(found) || LacksAttribute(context, owner, name))
+      return Bind(context, found, owner, name);
   }
   if (LooksHidden(owner, name)) UnsupportedAttribute(owner, name);
-  return Stored(tracer, owner, name);
+  return Stored(context, owner, name);
 }
 
 // As `object.__setattr__`, where that simply stores the value.
-bool TryToStore(Tracer& tracer, const Term* owner, PyObject* name, const Term* value) {
+bool TryToStore(Context& context, const AbstractValue* owner, PyObject* name,
+                const AbstractValue* value) {
   if (owner->form == Form::kInstance) {
-    if (!HasTrait(tracer, owner, Trait::kHasRoomFor, name)) return false;
-    Terms items = owner->items;
+    if (!HasTrait(context, owner, Trait::kHasRoomFor, name)) return false;
+    AbstractValues items = owner->items;
     const size_t own = FindOwn(owner, name);
-    if (own == items.size()) items.insert(items.end(), {tracer.terms.Constant(name), nullptr});
+    if (own == items.size()) items.insert(items.end(), {context.values.Constant(name), nullptr});
     items[own + 1] = value;
-    if (TryToChange(tracer, owner, std::move(items))) return true;
-    owner = tracer.objects.Realize(owner);
+    if (TryToChange(context, owner, std::move(items))) return true;
+    owner = context.objects.Materialize(owner);
   }
   const bool is_stored = owner->form == Form::kInput
-                             ? tracer.inputs.Ask(Kind::kIsStored, owner, 0, name)
+                             ? context.inputs.Ask(Kind::kIsStored, owner, 0, name)
                              : owner->form == Form::kObject && owner->type != nullptr &&
-                                   HasTrait(tracer, owner, Trait::kSetsPlainly) &&
-                                   HasTrait(tracer, owner, Trait::kHasRoomFor, name);
-  if (is_stored) StoreVariable(tracer, Holder::Kind::kAttributes, owner, name, value);
+                                   HasTrait(context, owner, Trait::kSetsPlainly) &&
+                                   HasTrait(context, owner, Trait::kHasRoomFor, name);
+  if (is_stored) StoreVariable(context, Holder::Kind::kAttributes, owner, name, value);
   return is_stored;
 }
 
-PyObject* NameFrom(Tracer& tracer, const Call& call, const Term* term) {
-  PyObject* text = tracer.inputs.AsConstant(term);
+PyObject* NameFrom(Context& context, const Call& call, const AbstractValue* value) {
+  PyObject* text = context.inputs.AsConstant(value);
   if (text == nullptr || !PyUnicode_CheckExact(text))
-    trace::Unsupported("`" + call.name + "` with a name that changes as the function runs");
+    core::Unsupported("`" + call.name + "` with a name that changes as the function runs");
   PyObject* name = Py_NewRef(text);
   PyUnicode_InternInPlace(&name);
-  return tracer.terms.Keep(PyRef::Steal(name).get());
+  return context.values.Keep(PyRef::Steal(name).get());
 }
 
-bool IsSurelyMissing(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (TypeOf(owner) == nullptr || !HasTrait(tracer, owner, Trait::kHasNoFallback) ||
-      IsPresent(InClass(tracer, owner, name)))
+bool IsSurelyMissing(Context& context, const AbstractValue* owner, PyObject* name) {
+  if (TypeOf(owner) == nullptr || !HasTrait(context, owner, Trait::kHasNoFallback) ||
+      IsPresent(InClass(context, owner, name)))
     return false;
   if (owner->form == Form::kInstance) return FindOwn(owner, name) == owner->items.size();
   if (!HasUsersClass(owner)) return TypeOf(owner)->tp_dictoffset == 0;
-  return LacksAttribute(tracer, owner, name);
+  return LacksAttribute(context, owner, name);
 }
 
-const Term* GetAttr(Tracer& tracer, const Call& call) {
+const AbstractValue* GetAttr(Context& context, const Call& call) {
   const auto [owner, text, otherwise] = call.Bind(2, {"/object", "/name", "/default"});
-  PyObject* name = NameFrom(tracer, call, text);
-  if (otherwise != nullptr && IsSurelyMissing(tracer, owner, name)) return otherwise;
-  const Term* value = LoadAttribute(tracer, owner, name);
+  PyObject* name = NameFrom(context, call, text);
+  if (otherwise != nullptr && IsSurelyMissing(context, owner, name)) return otherwise;
+  const AbstractValue* value = LoadAttribute(context, owner, name);
   if (value == nullptr && otherwise != nullptr)
-    trace::Unsupported("`getattr` of a property, with a default");
+    core::Unsupported("`getattr` of a property, with a default");
   return value;
 }
 
-const Term* HasAttr(Tracer& tracer, const Call& call) {
+const AbstractValue* HasAttr(Context& context, const Call& call) {
   const auto [owner, text] = call.Bind(2, {"/object", "/name"});
-  PyObject* name = NameFrom(tracer, call, text);
-  if (IsSurelyMissing(tracer, owner, name)) return tracer.terms.Bool(false);
-  if (LoadAttribute(tracer, owner, name) == nullptr) trace::Unsupported("`hasattr` of a property");
-  return tracer.terms.Bool(true);
+  PyObject* name = NameFrom(context, call, text);
+  if (IsSurelyMissing(context, owner, name)) return context.values.Bool(false);
+  if (LoadAttribute(context, owner, name) == nullptr) core::Unsupported("`hasattr` of a property");
+  return context.values.Bool(true);
 }
 
-trace::Handler SetAttr(bool passes_over_class) {
-  return [passes_over_class](Tracer& tracer, const Call& call) {
+core::Handler SetAttr(bool passes_over_class) {
+  return [passes_over_class](Context& context, const Call& call) {
     const auto [owner, text, value] = call.Bind(3, {"/object", "/name", "/value"});
-    PyObject* name = NameFrom(tracer, call, text);
-    const bool is_plain =
-        HasUsersClass(owner) && (passes_over_class || HasTrait(tracer, owner, Trait::kSetsPlainly));
-    if (!is_plain || !TryToStore(tracer, owner, name, tracer.Share(value)))
+    PyObject* name = NameFrom(context, call, text);
+    const bool is_plain = HasUsersClass(owner) &&
+                          (passes_over_class || HasTrait(context, owner, Trait::kSetsPlainly));
+    if (!is_plain || !TryToStore(context, owner, name, context.MaterializeIfIterator(value)))
       UnsupportedAttribute(owner, name, "assignment to ");
-    return tracer.terms.None();
+    return context.values.None();
   };
 }
 
 }  // namespace
 
-const Term* FixedAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
-  return tracer.inputs.Read(Kind::kFixedAttribute, owner, 0, name);
+const AbstractValue* FixedAttribute(Context& context, const AbstractValue* owner, PyObject* name) {
+  return context.inputs.Read(Kind::kFixedAttribute, owner, 0, name);
 }
 
-const Term* LoadAttribute(Tracer& tracer, const Term* owner, PyObject* name) {
-  if (owner->form == Form::kSuper) return AttributeOfSuper(tracer, owner, name);
-  if (const Term* constant = numpy::ConstantAttribute(tracer, owner, name)) return constant;
+const AbstractValue* LoadAttribute(Context& context, const AbstractValue* owner, PyObject* name) {
+  if (owner->form == Form::kSuper) return AttributeOfSuper(context, owner, name);
+  if (const AbstractValue* constant = numpy::ConstantAttribute(context, owner, name))
+    return constant;
   if (name == Name<"from_iterable">() && owner->Is(FindInModule("itertools", "chain").get()))
-    return tracer.terms.Constant(FindInModule("stillframe._jit.prelude", "from_iterable").get());
+    return context.values.Constant(FindInModule("stillframe._jit.prelude", "from_iterable").get());
   if (TypeOf(owner) == nullptr) UnsupportedAttribute(owner, name);
   if (name == Name<"__class__">() &&
-      IsInstance(tracer, owner, tracer.terms.Constant(AsObject(&PyBaseObject_Type))))
-    return tracer.objects.ClassOf(owner);
-  const Term* found = nullptr;
+      IsInstance(context, owner, context.values.Constant(AsObject(&PyBaseObject_Type))))
+    return context.objects.ClassOf(owner);
+  const AbstractValue* found = nullptr;
   if (HasUsersClass(owner) && !IsClass(owner)) {
-    found = AttributeOfInstance(tracer, owner, name);
+    found = AttributeOfInstance(context, owner, name);
   } else {
-    if (!IsClass(owner)) found = AttributeOfBuiltIn(tracer, owner, name);
+    if (!IsClass(owner)) found = AttributeOfBuiltIn(context, owner, name);
     if (found == nullptr && owner->form == Form::kObject &&
-        !HasTrait(tracer, owner, Trait::kHasRoomFor, name))
+        !HasTrait(context, owner, Trait::kHasRoomFor, name))
       UnsupportedAttribute(owner, name);
-    if (found == nullptr) found = Stored(tracer, owner, name);
+    if (found == nullptr) found = Stored(context, owner, name);
   }
   if (found != nullptr && !IsPresent(found)) UnsupportedAttribute(owner, name);
   return found;
 }
 
-const Term* StoreAttribute(Tracer& tracer, const Term* owner, PyObject* name, const Term* value) {
+const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner, PyObject* name,
+                                    const AbstractValue* value) {
   if (TypeOf(owner) == &PyArray_Type) {
     if (owner->is_array() && (name == Name<"real">() || name == Name<"imag">()) &&
         IsComplex(owner->dtype())) {
-      SetItem(tracer, numpy::GetAttribute(tracer, owner, ToString(name)),
-              tracer.terms.Constant(Py_Ellipsis), value);
+      SetItem(context, numpy::GetAttribute(context, owner, ToString(name)),
+              context.values.Constant(Py_Ellipsis), value);
       return value;
     }
     // Every name for the array changes with it, so the region ends, and the next looks at them
     // anew.
-    throw trace::Stop{ir::ExitKind::kLibraryCall, "assignment to `." + ToString(name) + "`"};
+    throw core::Bailout{ir::ExitKind::kLibraryCall, "assignment to `." + ToString(name) + "`"};
   }
   if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&
       !HasUsersClass(value) && value->form != Form::kFunction) {
-    StoreInClass(tracer, owner, name, value);
+    StoreInClass(context, owner, name, value);
     return value;
   }
   const bool may_be_plain =
-      owner->form != Form::kInstance || HasTrait(tracer, owner, Trait::kSetsPlainly);
-  if (may_be_plain && TryToStore(tracer, owner, name, value)) return value;
+      owner->form != Form::kInstance || HasTrait(context, owner, Trait::kSetsPlainly);
+  if (may_be_plain && TryToStore(context, owner, name, value)) return value;
   if (HasUsersClass(owner) && !IsClass(owner)) {
-    if (CallSpecial(tracer, Name<"__setattr__">(), {owner, tracer.terms.Constant(name), value},
+    if (CallSpecial(context, Name<"__setattr__">(), {owner, context.values.Constant(name), value},
                     ResultUse::kDrop))
       return nullptr;
-    const Term* found = InClass(tracer, owner, name);
-    if (found->IsObjectOf(&PyProperty_Type) && HasTrait(tracer, owner, Trait::kSetsPlainly)) {
-      const Term* setter = FixedAttribute(tracer, found, Name<"fset">());
+    const AbstractValue* found = InClass(context, owner, name);
+    if (found->IsObjectOf(&PyProperty_Type) && HasTrait(context, owner, Trait::kSetsPlainly)) {
+      const AbstractValue* setter = FixedAttribute(context, found, Name<"fset">());
       if (IsPythonFunction(setter))
-        return Invoke(tracer, setter, {.positional = {owner, value}, .use = ResultUse::kDrop});
+        return Invoke(context, setter, {.positional = {owner, value}, .use = ResultUse::kDrop});
     }
   }
   UnsupportedAttribute(owner, name, "assignment to ");
 }
 
-const Term* LoadSpecial(Tracer& tracer, const Term* owner, PyObject* name) {
-  const Term* found = TypeOf(owner) != nullptr ? InClass(tracer, owner, name) : nullptr;
-  if (found == nullptr || !IsPythonFunction(found)) trace::UnsupportedOn("`with` on", owner);
-  return Method(tracer, name, {owner, found});
+const AbstractValue* LoadSpecial(Context& context, const AbstractValue* owner, PyObject* name) {
+  const AbstractValue* found = TypeOf(owner) != nullptr ? InClass(context, owner, name) : nullptr;
+  if (found == nullptr || !IsPythonFunction(found)) core::UnsupportedOn("`with` on", owner);
+  return Method(context, name, {owner, found});
 }
 
 void AddAttributeFunctions(FunctionTable& table) {

@@ -11,149 +11,155 @@ namespace {
 using cpython::Opcode;
 
 // Nothing looks into the tuple that a region returns, so its items may keep their tags.
-Terms PopItems(Tracer& tracer, int count) {
-  const trace::Frame& frame = tracer.frame();
-  const bool is_result = tracer.state().machine.frames.size() == 1 &&
+AbstractValues PopItems(Context& context, int count) {
+  const core::Frame& frame = context.frame();
+  const bool is_result = context.state().frame_state.frames.size() == 1 &&
                          frame.bytecode()[frame.position + 1].opcode == Opcode::kReturn;
-  Terms items(count);
-  for (const Term*& item : std::views::reverse(items)) {
-    item = tracer.PopToStore();
-    if (!is_result && item->form == Form::kEither) item = tracer.Settle(item);
+  AbstractValues items(count);
+  for (const AbstractValue*& item : std::views::reverse(items)) {
+    item = context.PopToStore();
+    if (!is_result && item->form == Form::kUnion) item = context.Resolve(item);
   }
   return items;
 }
 
-const Term* ItemToUnpack(Tracer& tracer, const Term* sequence, ir::Value* index) {
-  return sequence->is_array() ? numpy::Row(tracer, sequence, index)
-                              : GetFromSequence(tracer, sequence, tracer.terms.Python(index));
+const AbstractValue* ItemToUnpack(Context& context, const AbstractValue* sequence,
+                                  ir::Value* index) {
+  return sequence->is_array() ? numpy::Row(context, sequence, index)
+                              : GetFromSequence(context, sequence, context.values.Python(index));
 }
 
 // With a star, `after` is not negative.
-void Unpack(Tracer& tracer, const Term* sequence, int before, int after) {
-  ir::Builder& builder = tracer.builder;
-  if (!IsSequence(tracer, sequence) && (!sequence->is_array() || after >= 0))
-    trace::UnsupportedOn("unpacking", sequence);
+void Unpack(Context& context, const AbstractValue* sequence, int before, int after) {
+  ir::Builder& builder = context.builder;
+  if (!IsSequence(context, sequence) && (!sequence->is_array() || after >= 0))
+    core::UnsupportedOn("unpacking", sequence);
   const bool is_fixed =
-      sequence->form == Form::kInput && after < 0 && tracer.inputs.FixLength(sequence);
-  ir::Value* length = is_fixed ? builder.Int(Py_SIZE(sequence->object)) : Length(tracer, sequence);
-  tracer.Check(after < 0 ? builder.Equal(length, builder.Int(before))
-                         : builder.LessEqual(builder.Int(before + after), length),
-               "there are too many or too few values to unpack");
-  for (int i = 1; i <= after; ++i) tracer.Push(ItemToUnpack(tracer, sequence, builder.Int(-i)));
+      sequence->form == Form::kInput && after < 0 && context.inputs.FixLength(sequence);
+  ir::Value* length = is_fixed ? builder.Int(Py_SIZE(sequence->object)) : Length(context, sequence);
+  context.Check(after < 0 ? builder.Equal(length, builder.Int(before))
+                          : builder.LessEqual(builder.Int(before + after), length),
+                "there are too many or too few values to unpack");
+  for (int i = 1; i <= after; ++i) context.Push(ItemToUnpack(context, sequence, builder.Int(-i)));
   if (after >= 0) {
-    trace::TermFactory& terms = tracer.terms;
-    const Term* rest = GetFromSequence(
-        tracer, sequence,
-        terms.Compound(Form::kSlice, {terms.Int(before),
-                                      after > 0 ? terms.Int(-after) : terms.None(), terms.None()}));
-    tracer.Push(rest->form == Form::kObject
-                    ? PlainCall::Of("builtins", "list", "i", {rest})
-                          .Create(tracer, tracer.objects.models.Like(
-                                              &PyList_Type, tracer.objects.models.Item(rest)))
-                    : terms.Compound(Form::kList, rest->items));
+    core::AbstractValueFactory& values = context.values;
+    const AbstractValue* rest = GetFromSequence(
+        context, sequence,
+        values.Compound(
+            Form::kSlice,
+            {values.Int(before), after > 0 ? values.Int(-after) : values.None(), values.None()}));
+    context.Push(rest->form == Form::kObject
+                     ? PlainCall::Of("builtins", "list", "i", {rest})
+                           .Create(context, context.objects.predictor.Like(
+                                                &PyList_Type, context.objects.predictor.Item(rest)))
+                     : values.Compound(Form::kList, rest->items));
   }
-  for (int i = before - 1; i >= 0; --i) tracer.Push(ItemToUnpack(tracer, sequence, builder.Int(i)));
+  for (int i = before - 1; i >= 0; --i)
+    context.Push(ItemToUnpack(context, sequence, builder.Int(i)));
 }
 
-const Term* Format(Tracer& tracer, const Instruction& instruction) {
+const AbstractValue* Format(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kConvert) {
     constexpr std::array kNames = {"str", "repr", "ascii"};
-    return PlainCall::Of("builtins", kNames[instruction.argument - 1], "t", {tracer.Pop()})
-        .Text(tracer);
+    return PlainCall::Of("builtins", kNames[instruction.argument - 1], "t", {context.Pop()})
+        .Text(context);
   }
-  const Terms operands = tracer.Pop(instruction.flag ? 2 : 1);
+  const AbstractValues operands = context.Pop(instruction.flag ? 2 : 1);
   if (!instruction.flag && TypeOf(operands[0]) == &PyUnicode_Type) return operands[0];
-  return PlainCall::Of("builtins", "format", "t", operands).Text(tracer);
+  return PlainCall::Of("builtins", "format", "t", operands).Text(context);
 }
 
-const Term* Display(Tracer& tracer, const Instruction& instruction) {
-  trace::TermFactory& terms = tracer.terms;
-  trace::Models& models = tracer.objects.models;
+const AbstractValue* Display(Context& context, const Instruction& instruction) {
+  core::AbstractValueFactory& operands = context.values;
+  core::TypePredictor& predictor = context.objects.predictor;
   const int count = instruction.argument;
   switch (instruction.opcode) {
     case Opcode::kBuildTuple:
-      return terms.Tuple(PopItems(tracer, count));
+      return operands.Tuple(PopItems(context, count));
     case Opcode::kBuildList:
-      return terms.Compound(Form::kList, PopItems(tracer, count));
+      return operands.Compound(Form::kList, PopItems(context, count));
     case Opcode::kBuildSet: {
-      const Term* items = terms.Tuple(PopItems(tracer, count));
+      const AbstractValue* items = operands.Tuple(PopItems(context, count));
       return PlainCall::Of("builtins", "set", "k", {items})
-          .Create(tracer, models.Like(&PySet_Type, models.Item(items)));
+          .Create(context, predictor.Like(&PySet_Type, predictor.Item(items)));
     }
     case Opcode::kBuildSlice:
-      if (count == 2) tracer.Push(terms.None());
-      return terms.Compound(Form::kSlice, tracer.Pop(3));
+      if (count == 2) context.Push(operands.None());
+      return operands.Compound(Form::kSlice, context.Pop(3));
     case Opcode::kBuildString:
-      return PlainCall::Of(&PyUnicode_Type, "join", "a",
-                           {terms.Constant(Name<"">()), terms.Tuple(PopItems(tracer, count))})
-          .Text(tracer);
+      return PlainCall::Of(
+                 &PyUnicode_Type, "join", "a",
+                 {operands.Constant(Name<"">()), operands.Tuple(PopItems(context, count))})
+          .Text(context);
     case Opcode::kBuildDict:
-      return BuildDict(tracer, PopItems(tracer, 2 * count));
+      return BuildDict(context, PopItems(context, 2 * count));
     case Opcode::kBuildDictWithKeys: {
-      const Term* keys = tracer.Pop();
-      const Terms values = PopItems(tracer, count);
-      Terms entries;
+      const AbstractValue* keys = context.Pop();
+      const AbstractValues values = PopItems(context, count);
+      AbstractValues entries;
       for (int i = 0; i < count; ++i)
         entries.insert(
             entries.end(),
-            {terms.Constant(PyTuple_GET_ITEM(trace::Models::ExampleOf(keys), i)), values[i]});
-      return BuildDict(tracer, entries);
+            {operands.Constant(PyTuple_GET_ITEM(core::TypePredictor::ExampleOf(keys), i)),
+             values[i]});
+      return BuildDict(context, entries);
     }
     case Opcode::kListToTuple: {
-      const Term* list = tracer.Pop();
-      if (const std::optional<Terms> items = tracer.objects.Items(list)) return terms.Tuple(*items);
+      const AbstractValue* list = context.Pop();
+      if (const std::optional<AbstractValues> items = context.objects.Items(list))
+        return operands.Tuple(*items);
       return PlainCall::Of("builtins", "tuple", "i", {list})
-          .Create(tracer, models.Like(&PyTuple_Type, models.Item(list)));
+          .Create(context, predictor.Like(&PyTuple_Type, predictor.Item(list)));
     }
     default:
-      return Format(tracer, instruction);
+      return Format(context, instruction);
   }
 }
 
-void AddToContainer(Tracer& tracer, const Instruction& instruction) {
+void AddToContainer(Context& context, const Instruction& instruction) {
   const bool is_stored =
       instruction.opcode == Opcode::kAppendToList || instruction.opcode == Opcode::kAddToDict;
-  const Term* operand = is_stored ? PopItems(tracer, 1)[0] : tracer.Pop();
-  const Term* key = instruction.opcode == Opcode::kAddToDict ? tracer.Pop() : nullptr;
-  const Term* container = tracer.Peek(instruction.argument);
+  const AbstractValue* operand = is_stored ? PopItems(context, 1)[0] : context.Pop();
+  const AbstractValue* key = instruction.opcode == Opcode::kAddToDict ? context.Pop() : nullptr;
+  const AbstractValue* container = context.Peek(instruction.argument);
   switch (instruction.opcode) {
     case Opcode::kAppendToList:
-      return Append(tracer, container, operand);
+      return Append(context, container, operand);
     case Opcode::kAddToDict:
-      return SetEntry(tracer, container, key, operand);
+      return SetEntry(context, container, key, operand);
     case Opcode::kExtendList:
       // It may be part of a call's arguments, which have to be known.
-      if (operand->form == Form::kInput && !tracer.lessons.generalizes &&
-          IsSequence(tracer, operand)) {
-        if (const std::optional<Terms> items = tracer.objects.Items(operand))
-          operand = tracer.terms.Tuple(*items);
+      if (operand->form == Form::kInput && !context.hints.generalizes &&
+          IsSequence(context, operand)) {
+        if (const std::optional<AbstractValues> items = context.objects.Items(operand))
+          operand = context.values.Tuple(*items);
       }
-      return Extend(tracer, container, operand);
+      return Extend(context, container, operand);
     case Opcode::kUpdateDict:
     case Opcode::kMergeDict:
-      return UpdateDict(tracer, container, operand, instruction.opcode == Opcode::kUpdateDict);
+      return UpdateDict(context, container, operand, instruction.opcode == Opcode::kUpdateDict);
     default:
-      CallPlainMethod(tracer, instruction.opcode == Opcode::kAddToSet ? "add" : "update",
+      CallPlainMethod(context, instruction.opcode == Opcode::kAddToSet ? "add" : "update",
                       {"set", {container, operand}});
   }
 }
 
 }  // namespace
 
-bool Build(Tracer& tracer, const Instruction& instruction) {
+bool Build(Context& context, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   const bool spreads = opcode == Opcode::kUnpackStar || opcode == Opcode::kExtendList ||
-                       (opcode == Opcode::kUnpack && !tracer.Settle(tracer.Peek(1))->is_array());
-  if (opcode == Opcode::kExtendList) tracer.Peek(1) = RowsIfFew(tracer, tracer.Peek(1));
-  if (spreads && ListFirst(tracer)) return false;
+                       (opcode == Opcode::kUnpack && !context.Resolve(context.Peek(1))->is_array());
+  if (opcode == Opcode::kExtendList) context.Peek(1) = RowsIfFew(context, context.Peek(1));
+  if (spreads && ListFirst(context)) return false;
   if (opcode == Opcode::kUnpack) {
-    Unpack(tracer, tracer.Pop(), instruction.argument, -1);
+    Unpack(context, context.Pop(), instruction.argument, -1);
   } else if (opcode == Opcode::kUnpackStar) {
-    Unpack(tracer, tracer.Pop(), instruction.argument & 0xff, instruction.argument >> 8);
+    Unpack(context, context.Pop(), instruction.argument & 0xff, instruction.argument >> 8);
   } else if (opcode >= Opcode::kAppendToList && opcode <= Opcode::kMergeDict) {
-    AddToContainer(tracer, instruction);
+    AddToContainer(context, instruction);
   } else {
-    tracer.Push(Display(tracer, instruction));
+    context.Push(Display(context, instruction));
   }
   return true;
 }

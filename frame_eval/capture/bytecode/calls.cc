@@ -16,16 +16,16 @@ using Kind = Source::Kind;
 
 constexpr int kMostDetours = 32;
 
-[[noreturn]] void UnsupportedCall(const Term* callable) {
-  trace::Unsupported("a call of " + Describe(callable), "Make the call outside the function.");
+[[noreturn]] void UnsupportedCall(const AbstractValue* callable) {
+  core::Unsupported("a call of " + Describe(callable), "Make the call outside the function.");
 }
 
 // Those that the call has already win.
-void AddKeywords(Tracer& tracer, const Terms& entries, Call& call) {
+void AddKeywords(Context& context, const AbstractValues& entries, Call& call) {
   auto added = decltype(call.keywords)();
   for (size_t i = 0; i < entries.size(); i += 2) {
-    PyObject* name = tracer.inputs.AsConstant(entries[i]);
-    if (name == nullptr || !PyUnicode_CheckExact(name)) trace::Fails("a keyword is no string");
+    PyObject* name = context.inputs.AsConstant(entries[i]);
+    if (name == nullptr || !PyUnicode_CheckExact(name)) core::Fails("a keyword is no string");
     added.emplace_back(ToString(name), entries[i + 1]);
   }
   for (const auto& [name, value] : call.keywords) {
@@ -36,59 +36,61 @@ void AddKeywords(Tracer& tracer, const Terms& entries, Call& call) {
   call.keywords = std::move(added);
 }
 
-Terms EntriesOf(Tracer& tracer, const Term* dict) {
-  std::optional<Terms> entries = tracer.inputs.Entries(dict);
-  if (!entries.has_value()) trace::UnsupportedOn("`**` on", dict);
+AbstractValues EntriesOf(Context& context, const AbstractValue* dict) {
+  std::optional<AbstractValues> entries = context.inputs.Entries(dict);
+  if (!entries.has_value()) core::UnsupportedOn("`**` on", dict);
   return *std::move(entries);
 }
 
 PyRef PartialType() { return FindInModule("functools", "partial"); }
 
-const Term* InvokePartial(Tracer& tracer, const Term* partial, Call call) {
+const AbstractValue* InvokePartial(Context& context, const AbstractValue* partial, Call call) {
   const bool is_real = partial->form != Form::kPartial;
-  Terms first =
-      is_real ? ItemsOf(tracer, FixedAttribute(tracer, partial, Name<"args">()), "`partial` with")
+  AbstractValues first =
+      is_real ? ItemsOf(context, FixedAttribute(context, partial, Name<"args">()), "`partial` with")
               : partial->items[1]->items;
-  if (is_real) first.insert(first.begin(), FixedAttribute(tracer, partial, Name<"func">()));
+  if (is_real) first.insert(first.begin(), FixedAttribute(context, partial, Name<"func">()));
   const PyRef placeholder = FindInModule("functools", "Placeholder");
-  for (const Term* argument : first) {
+  for (const AbstractValue* argument : first) {
     if (placeholder && TypeOf(argument) == Py_TYPE(placeholder.get()))
-      trace::Unsupported("`partial` with a placeholder");
+      core::Unsupported("`partial` with a placeholder");
   }
   call.positional.insert(call.positional.begin(), first.begin() + 1, first.end());
-  AddKeywords(tracer,
-              is_real ? EntriesOf(tracer, FixedAttribute(tracer, partial, Name<"keywords">()))
+  AddKeywords(context,
+              is_real ? EntriesOf(context, FixedAttribute(context, partial, Name<"keywords">()))
                       : partial->items[2]->items,
               call);
-  return Invoke(tracer, first[0], std::move(call));
+  return Invoke(context, first[0], std::move(call));
 }
 
-const Term* Partial(Tracer& tracer, const Call& call) {
-  const Term* function = call.positional.empty() ? tracer.terms.None() : call.positional[0];
+const AbstractValue* Partial(Context& context, const Call& call) {
+  const AbstractValue* function =
+      call.positional.empty() ? context.values.None() : call.positional[0];
   const bool is_callable = function->form == Form::kMethod || function->form == Form::kPartial ||
                            (TypeOf(function) != nullptr &&
-                            InClass(tracer, function, Name<"__call__">())->form != Form::kEmpty);
-  if (!is_callable) trace::UnsupportedOn("`partial` of", function);
-  Terms positional;
-  Terms keywords;
-  for (const Term* argument : call.positional) positional.push_back(tracer.Share(argument));
+                            InClass(context, function, Name<"__call__">())->form != Form::kEmpty);
+  if (!is_callable) core::UnsupportedOn("`partial` of", function);
+  AbstractValues positional;
+  AbstractValues keywords;
+  for (const AbstractValue* argument : call.positional)
+    positional.push_back(context.MaterializeIfIterator(argument));
   for (const auto& [name, value] : call.keywords)
-    keywords.insert(keywords.end(),
-                    {tracer.terms.Constant(ToPython(name).get()), tracer.Share(value)});
-  return tracer.terms.Compound(
-      Form::kPartial, {tracer.terms.Constant(PartialType().get()), tracer.terms.Tuple(positional),
-                       tracer.terms.Tuple(keywords)});
+    keywords.insert(keywords.end(), {context.values.Constant(ToPython(name).get()),
+                                     context.MaterializeIfIterator(value)});
+  return context.values.Compound(
+      Form::kPartial, {context.values.Constant(PartialType().get()),
+                       context.values.Tuple(positional), context.values.Tuple(keywords)});
 }
 
 // The function of a constant, or of a built-in type's method. Borrowed, and perhaps null.
-PyObject* FunctionOf(const Term* callable) {
+PyObject* FunctionOf(const AbstractValue* callable) {
   if (callable->form == Form::kConstant) return callable->object;
   if (callable->form != Form::kMethod || callable->items.size() != 1) return nullptr;
   return cpython::FindInType(TypeOf(callable->items[0]), callable->object);
 }
 
-const FunctionTable::Entry* FindKnown(const Term* callable) {
-  const Term* self =
+const FunctionTable::Entry* FindKnown(const AbstractValue* callable) {
+  const AbstractValue* self =
       callable->form == Form::kMethod && callable->items.size() == 1 ? callable->items[0] : nullptr;
   if (self != nullptr &&
       ((self->is_numeric() && !self->is_python_scalar()) || TypeOf(self) == &PyArray_Type))
@@ -98,11 +100,11 @@ const FunctionTable::Entry* FindKnown(const Term* callable) {
 }
 
 // A bound method that is a real object. Null if it is not one, or not known.
-const Term* MethodFrom(Tracer& tracer, const Term* callable) {
+const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable) {
   if (callable->IsObjectOf(&PyMethod_Type)) {
-    return tracer.terms.Compound(Form::kMethod,
-                                 {FixedAttribute(tracer, callable, Name<"__self__">()),
-                                  FixedAttribute(tracer, callable, Name<"__func__">())});
+    return context.values.Compound(Form::kMethod,
+                                   {FixedAttribute(context, callable, Name<"__self__">()),
+                                    FixedAttribute(context, callable, Name<"__func__">())});
   }
   if (callable->form != Form::kInput || !PyCFunction_Check(callable->object)) return nullptr;
   PyObject* likely_self = PyCFunction_GET_SELF(callable->object);
@@ -111,65 +113,67 @@ const Term* MethodFrom(Tracer& tracer, const Term* callable) {
                          ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get())
                          : nullptr;
   const bool is_draw = method != nullptr && IsLibraryMethod(method);
-  if (method == nullptr || (!is_draw && !trace::IsPermanent(AsObject(Py_TYPE(likely_self)))))
+  if (method == nullptr || (!is_draw && !IsPermanent(AsObject(Py_TYPE(likely_self)))))
     return nullptr;
   if (KnownFunctions().Find(method) == nullptr &&
       KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr)
     return nullptr;
-  const Term* self = FixedAttribute(tracer, callable, Name<"__self__">());
-  PyObject* name = tracer.inputs.AsConstant(FixedAttribute(tracer, callable, Name<"__name__">()));
-  if (is_draw) return tracer.terms.Compound(Form::kMethod, {self, tracer.terms.Constant(method)});
-  return tracer.terms.Make({.form = Form::kMethod, .object = name, .items = {self}});
+  const AbstractValue* self = FixedAttribute(context, callable, Name<"__self__">());
+  PyObject* name = context.inputs.AsConstant(FixedAttribute(context, callable, Name<"__name__">()));
+  if (is_draw)
+    return context.values.Compound(Form::kMethod, {self, context.values.Constant(method)});
+  return context.values.Make({.form = Form::kMethod, .object = name, .items = {self}});
 }
 
 }  // namespace
 
-const Term* Invoke(Tracer& tracer, const Term* callable, Call call) {
-  callable = tracer.Settle(callable);
+const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Call call) {
+  callable = context.Resolve(callable);
   if (++call.detours > kMostDetours) UnsupportedCall(callable);
   if (callable->form == Form::kMethod) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
-    if (callable->items.size() == 2) return Invoke(tracer, callable->items[1], std::move(call));
+    if (callable->items.size() == 2) return Invoke(context, callable->items[1], std::move(call));
   }
   if (const FunctionTable::Entry* known = FindKnown(callable))
-    return CallKnown(tracer, *known, FunctionOf(callable), std::move(call));
+    return CallKnown(context, *known, FunctionOf(callable), std::move(call));
   if (callable->form == Form::kConstant && numpy::IsCompiledUfunc(callable->object))
-    return CallKnown(tracer, numpy::EntryOfUfunc(callable->object), callable->object,
+    return CallKnown(context, numpy::EntryOfUfunc(callable->object), callable->object,
                      std::move(call));
   if (callable->form == Form::kInput && IsWrapper(callable->object)) {
     // A wrapper's options take the place of those that its function may have.
     if (!std::exchange(call.is_decorated, true)) call.fastmath = AsksForFastmath(callable->object);
-    return Invoke(tracer, tracer.inputs.Read(Kind::kWrapped, callable), std::move(call));
+    return Invoke(context, context.inputs.Read(Kind::kWrapped, callable), std::move(call));
   }
-  if (const Term* method = MethodFrom(tracer, callable))
-    return Invoke(tracer, method, std::move(call));
-  if (IsGetter(callable)) return InvokeGetter(tracer, callable, call);
-  if (const Term* replaced = ReplaceInNamedTuple(tracer, callable, call)) return replaced;
+  if (const AbstractValue* method = MethodFrom(context, callable))
+    return Invoke(context, method, std::move(call));
+  if (IsGetter(callable)) return InvokeGetter(context, callable, call);
+  if (const AbstractValue* replaced = ReplaceInNamedTuple(context, callable, call)) return replaced;
   if (callable->form == Form::kPartial || callable->IsObjectOf(AsType(PartialType().get())))
-    return InvokePartial(tracer, callable, std::move(call));
-  if (callable->form == Form::kFunction) return CallFunction(tracer, callable, call);
+    return InvokePartial(context, callable, std::move(call));
+  if (callable->form == Form::kFunction) return CallFunction(context, callable, call);
   if (callable->IsObjectOf(&PyFunction_Type)) {
     if (IsDecoratedFunction(callable->object) && !std::exchange(call.is_decorated, true))
       call.fastmath = AsksForFastmath(callable->object);
-    return CallFunction(tracer, callable, call);
+    return CallFunction(context, callable, call);
   }
   if (callable->form == Form::kInput && IsClass(callable))
-    return Construct(tracer, callable, std::move(call));
+    return Construct(context, callable, std::move(call));
   if (callable->form == Form::kObject && callable->type == &PyFunction_Type) {
-    throw trace::Stop{ir::ExitKind::kStep, "a call of a function that is not known until then"};
+    throw core::Bailout{ir::ExitKind::kStep, "a call of a function that is not known until then"};
   }
-  const Term* method =
-      HasUsersClass(callable) ? InClass(tracer, callable, Name<"__call__">()) : nullptr;
+  const AbstractValue* method =
+      HasUsersClass(callable) ? InClass(context, callable, Name<"__call__">()) : nullptr;
   if (method == nullptr || !IsPythonFunction(method)) UnsupportedCall(callable);
   call.positional.insert(call.positional.begin(), callable);
-  return Invoke(tracer, method, std::move(call));
+  return Invoke(context, method, std::move(call));
 }
 
-const Term* CallWithStack(Tracer& tracer, const Instruction& instruction) {
-  Terms& stack = tracer.frame().slots;
-  Terms operands(stack.end() - instruction.argument - 2, stack.end());
+const AbstractValue* CallWithStack(Context& context, const Instruction& instruction) {
+  AbstractValues& stack = context.frame().slots;
+  AbstractValues operands(stack.end() - instruction.argument - 2, stack.end());
   stack.resize(stack.size() - operands.size());
-  std::erase_if(operands, [](const Term* operand) { return operand->form == Form::kEmpty; });
+  std::erase_if(operands,
+                [](const AbstractValue* operand) { return operand->form == Form::kEmpty; });
   Call call = {.positional = {operands.begin() + 1, operands.end()}};
   const Py_ssize_t keyword_count =
       instruction.object != nullptr ? PyTuple_GET_SIZE(instruction.object) : 0;
@@ -178,38 +182,40 @@ const Term* CallWithStack(Tracer& tracer, const Instruction& instruction) {
                                call.positional.end()[i - keyword_count]);
   }
   call.positional.resize(call.positional.size() - keyword_count);
-  return Invoke(tracer, operands[0], std::move(call));
+  return Invoke(context, operands[0], std::move(call));
 }
 
-const Term* CallUnpacked(Tracer& tracer, bool has_keywords) {
+const AbstractValue* CallUnpacked(Context& context, bool has_keywords) {
   Call call;
-  const Term* keywords = has_keywords ? tracer.Pop() : tracer.terms.Empty();
-  if (keywords->form != Form::kEmpty) AddKeywords(tracer, EntriesOf(tracer, keywords), call);
-  const Term* arguments = RowsIfFew(tracer, tracer.Pop());
-  const Terms pair = tracer.Pop(2);
-  const Term* callable = pair[pair[0]->form == Form::kEmpty ? 1 : 0];
-  const bool transposes =
-      callable->Is(AsObject(&PyZip_Type)) && call.keywords.empty() && IsSequence(tracer, arguments);
-  if (transposes && !tracer.objects.Items(arguments).has_value()) return ZipRows(tracer, arguments);
-  call.positional = ItemsOf(tracer, arguments, "`*` on");
-  return Invoke(tracer, callable, std::move(call));
+  const AbstractValue* keywords = has_keywords ? context.Pop() : context.values.Empty();
+  if (keywords->form != Form::kEmpty) AddKeywords(context, EntriesOf(context, keywords), call);
+  const AbstractValue* arguments = RowsIfFew(context, context.Pop());
+  const AbstractValues pair = context.Pop(2);
+  const AbstractValue* callable = pair[pair[0]->form == Form::kEmpty ? 1 : 0];
+  const bool transposes = callable->Is(AsObject(&PyZip_Type)) && call.keywords.empty() &&
+                          IsSequence(context, arguments);
+  if (transposes && !context.objects.Items(arguments).has_value())
+    return ZipRows(context, arguments);
+  call.positional = ItemsOf(context, arguments, "`*` on");
+  return Invoke(context, callable, std::move(call));
 }
 
 void AddCallables(FunctionTable& table) {
   table.Add("functools", "partial", Partial);
-  table.Add("operator", "index", [](Tracer& tracer, const Call& call) {
+  table.Add("operator", "index", [](Context& context, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
-    ir::Value* index = numpy::AsIndex(tracer, x);
-    if (index == nullptr) trace::UnsupportedOn("`operator.index` of", x);
-    return tracer.terms.Python(index);
+    ir::Value* index = numpy::AsIndex(context, x);
+    if (index == nullptr) core::UnsupportedOn("`operator.index` of", x);
+    return context.values.Python(index);
   });
   for (int index = 0; index <= static_cast<int>(Operator::kAbsolute); ++index) {
     const auto op = static_cast<Operator>(index);
-    table.Add("operator", ToString(cpython::MethodOf(op)), [op](Tracer& tracer, const Call& call) {
-      if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2))
-        trace::Fails("an operator has the wrong arguments");
-      return ApplyToPopped(tracer, op, call.positional);
-    });
+    table.Add(
+        "operator", ToString(cpython::MethodOf(op)), [op](Context& context, const Call& call) {
+          if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2))
+            core::Fails("an operator has the wrong arguments");
+          return ApplyToPopped(context, op, call.positional);
+        });
   }
 }
 

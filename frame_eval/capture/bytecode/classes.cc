@@ -12,183 +12,190 @@ namespace {
 
 using Kind = Source::Kind;
 
-const Term* Super(Tracer& tracer, const Call& call) {
+const AbstractValue* Super(Context& context, const Call& call) {
   const auto [type, instance] = call.Bind(0, {"/type", "/object"});
-  if (instance != nullptr) return MakeSuper(tracer, type, instance);
-  const trace::Frame& frame = tracer.frame();
+  if (instance != nullptr) return MakeSuper(context, type, instance);
+  const core::Frame& frame = context.frame();
   PyCodeObject* code = frame.bytecode().code();
   for (int slot = frame.local_count() - code->co_nfreevars; slot < frame.local_count(); ++slot) {
     if (type != nullptr || code->co_argcount == 0 ||
         cpython::SlotName(code, slot) != Name<"__class__">())
       continue;
-    const Term* first =
-        cpython::IsCellSlot(code, 0) ? LoadFromCell(tracer, 0) : LoadLocal(tracer, 0);
-    return MakeSuper(tracer, tracer.Settle(LoadFromCell(tracer, slot)), tracer.Settle(first));
+    const AbstractValue* first =
+        cpython::IsCellSlot(code, 0) ? LoadFromCell(context, 0) : LoadLocal(context, 0);
+    return MakeSuper(context, context.Resolve(LoadFromCell(context, slot)), context.Resolve(first));
   }
-  trace::Unsupported("`super` with these arguments");
+  core::Unsupported("`super` with these arguments");
 }
 
 // The `__new__` that `namedtuple` writes gives an instance of the very class, which needs no more.
-const Term* ConstructorOfNamedTuple(Tracer& tracer, const Term* type) {
-  if (!tracer.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
-  const Term* function = tracer.inputs.Read(Kind::kAttribute, type, 0, Name<"__new__">());
+const AbstractValue* ConstructorOfNamedTuple(Context& context, const AbstractValue* type) {
+  if (!context.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
+  const AbstractValue* function = context.inputs.Read(Kind::kAttribute, type, 0, Name<"__new__">());
   if (!function->IsObjectOf(&PyFunction_Type)) return nullptr;
   const auto* code =
-      reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Kind::kCode, function)->object);
+      reinterpret_cast<PyCodeObject*>(context.inputs.Read(Kind::kCode, function)->object);
   return code != nullptr && ToString(code->co_names) == "('_tuple_new',)" ? function : nullptr;
 }
 
 }  // namespace
 
-bool HasUsersClass(const Term* term) {
-  return TypeOf(term) != nullptr && !trace::IsPermanent(AsObject(TypeOf(term)));
+bool HasUsersClass(const AbstractValue* value) {
+  return TypeOf(value) != nullptr && !IsPermanent(AsObject(TypeOf(value)));
 }
 
-bool IsClass(const Term* term) {
-  return (term->form == Form::kConstant || term->form == Form::kInput) &&
-         PyType_Check(term->object);
+bool IsClass(const AbstractValue* value) {
+  return (value->form == Form::kConstant || value->form == Form::kInput) &&
+         PyType_Check(value->object);
 }
 
-bool IsPythonFunction(const Term* term) {
-  return term->form == Form::kInput && IsFunction(term->object);
+bool IsPythonFunction(const AbstractValue* value) {
+  return value->form == Form::kInput && IsFunction(value->object);
 }
 
-const Term* InClass(Tracer& tracer, const Term* term, PyObject* name) {
-  if (!HasUsersClass(term) && cpython::FindInType(TypeOf(term), name) == nullptr)
-    return tracer.terms.Empty();
-  return tracer.inputs.Read(Kind::kInClass, tracer.objects.ClassOf(term), 0, name);
+const AbstractValue* InClass(Context& context, const AbstractValue* value, PyObject* name) {
+  if (!HasUsersClass(value) && cpython::FindInType(TypeOf(value), name) == nullptr)
+    return context.values.Empty();
+  return context.inputs.Read(Kind::kInClass, context.objects.ClassOf(value), 0, name);
 }
 
-bool InheritsFrom(Tracer& tracer, const Term* term, PyTypeObject* type, PyObject* name) {
+bool InheritsFrom(Context& context, const AbstractValue* value, PyTypeObject* type,
+                  PyObject* name) {
   PyObject* wanted = cpython::FindInType(type, name);
-  return wanted != nullptr && InClass(tracer, term, name)->Is(wanted);
+  return wanted != nullptr && InClass(context, value, name)->Is(wanted);
 }
 
-bool HasTrait(Tracer& tracer, const Term* term, Trait trait, PyObject* name) {
-  return HasUsersClass(term) ? tracer.inputs.Has(tracer.objects.ClassOf(term), trait, name)
-                             : stillframe::HasTrait(AsObject(TypeOf(term)), trait, name);
+bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObject* name) {
+  return HasUsersClass(value) ? context.inputs.Has(context.objects.ClassOf(value), trait, name)
+                              : stillframe::HasTrait(AsObject(TypeOf(value)), trait, name);
 }
 
-bool IsInstance(Tracer& tracer, const Term* term, const Term* classes) {
-  if (TypeOf(term) == nullptr) trace::UnsupportedOn("`isinstance` of", term);
+bool IsInstance(Context& context, const AbstractValue* value, const AbstractValue* classes) {
+  if (TypeOf(value) == nullptr) core::UnsupportedOn("`isinstance` of", value);
   if (classes->form == Form::kConstant &&
       classes->IsObjectOf(AsType(FindInModule("types", "UnionType").get()))) {
-    classes = tracer.terms.Constant(FindAttribute(classes->object, "__args__").get());
+    classes = context.values.Constant(FindAttribute(classes->object, "__args__").get());
   }
   if (IsTuple(classes)) {
-    return std::ranges::any_of(ItemsOf(tracer, classes, "`isinstance` with"),
-                               [&](const Term* one) { return IsInstance(tracer, term, one); });
+    return std::ranges::any_of(
+        ItemsOf(context, classes, "`isinstance` with"),
+        [&](const AbstractValue* one) { return IsInstance(context, value, one); });
   }
-  if (!IsClass(classes)) trace::UnsupportedOn("`isinstance` with", classes);
+  if (!IsClass(classes)) core::UnsupportedOn("`isinstance` with", classes);
   const PyObject* answer = nullptr;
-  if (!HasUsersClass(term) && classes->form == Form::kConstant) {
-    answer = InstanceTest(AsObject(TypeOf(term)), classes->object);
+  if (!HasUsersClass(value) && classes->form == Form::kConstant) {
+    answer = InstanceTest(AsObject(TypeOf(value)), classes->object);
     if (answer != nullptr) return answer == Py_True;
   } else {
-    const int wanted = tracer.inputs.AsInput(classes)->input;
-    answer = tracer.inputs.Read(Kind::kIsInstanceOf, tracer.objects.ClassOf(term), wanted)->object;
+    const int wanted = context.inputs.AsInput(classes)->input;
+    answer =
+        context.inputs.Read(Kind::kIsInstanceOf, context.objects.ClassOf(value), wanted)->object;
     if (answer != nullptr) return answer == Py_None;
   }
-  trace::Unsupported("`isinstance` of " + Describe(term) + " with " + Describe(classes));
+  core::Unsupported("`isinstance` of " + Describe(value) + " with " + Describe(classes));
 }
 
-const Term* AsBuiltIn(Tracer& tracer, const Term* term, PyObject* method) {
-  if (!HasUsersClass(term)) return term;
-  if (PyType_IsSubtype(TypeOf(term), &PyLong_Type) != 0 &&
-      InheritsFrom(tracer, term, &PyLong_Type, method)) {
-    return tracer.Settle(
-        PlainCall::Of(&PyLong_Type, "__index__", "a", {term}).Load(tracer, tracer.terms.Int(0)));
+const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method) {
+  if (!HasUsersClass(value)) return value;
+  if (PyType_IsSubtype(TypeOf(value), &PyLong_Type) != 0 &&
+      InheritsFrom(context, value, &PyLong_Type, method)) {
+    return context.Resolve(PlainCall::Of(&PyLong_Type, "__index__", "a", {value})
+                               .Load(context, context.values.Int(0)));
   }
-  if (PyType_IsSubtype(TypeOf(term), &PyUnicode_Type) != 0 &&
-      InheritsFrom(tracer, term, &PyUnicode_Type, method)) {
-    return PlainCall::Of(&PyUnicode_Type, "__str__", "a", {term}).Text(tracer);
+  if (PyType_IsSubtype(TypeOf(value), &PyUnicode_Type) != 0 &&
+      InheritsFrom(context, value, &PyUnicode_Type, method)) {
+    return PlainCall::Of(&PyUnicode_Type, "__str__", "a", {value}).Text(context);
   }
-  return term;
+  return value;
 }
 
-const Term* Construct(Tracer& tracer, const Term* type, Call call) {
-  if (const Term* member = MemberByValue(tracer, type, call)) return member;
-  if (tracer.inputs.Has(type, Trait::kIsCalledPlainly)) {
-    const Term* initializer = tracer.inputs.Read(Kind::kInClass, type, 0, Name<"__init__">());
+const AbstractValue* Construct(Context& context, const AbstractValue* type, Call call) {
+  if (const AbstractValue* member = MemberByValue(context, type, call)) return member;
+  if (context.inputs.Has(type, Trait::kIsCalledPlainly)) {
+    const AbstractValue* initializer =
+        context.inputs.Read(Kind::kInClass, type, 0, Name<"__init__">());
     const bool has_none =
         initializer->Is(cpython::FindInType(&PyBaseObject_Type, Name<"__init__">()));
-    if (tracer.inputs.Has(type, Trait::kMakesPlainly)) {
-      const Term* instance =
-          tracer.terms.Compound(Form::kInstance, {tracer.inputs.Canonical(type)});
+    if (context.inputs.Has(type, Trait::kMakesPlainly)) {
+      const AbstractValue* instance =
+          context.values.Compound(Form::kInstance, {context.inputs.Canonical(type)});
       if (has_none && call.positional.empty() && call.keywords.empty()) return instance;
       if (IsPythonFunction(initializer)) {
-        tracer.Push(instance);
+        context.Push(instance);
         call.positional.insert(call.positional.begin(), instance);
         call.use = ResultUse::kInitialize;
-        return Invoke(tracer, initializer, std::move(call));
+        return Invoke(context, initializer, std::move(call));
       }
-    } else if (const Term* constructor =
-                   has_none ? ConstructorOfNamedTuple(tracer, type) : nullptr) {
+    } else if (const AbstractValue* constructor =
+                   has_none ? ConstructorOfNamedTuple(context, type) : nullptr) {
       call.positional.insert(call.positional.begin(), type);
-      return Invoke(tracer, constructor, std::move(call));
+      return Invoke(context, constructor, std::move(call));
     }
   }
-  trace::Unsupported("a call of " + Describe(type), "Make the call outside the function.");
+  core::Unsupported("a call of " + Describe(type), "Make the call outside the function.");
 }
 
-const Term* MakeSuper(Tracer& tracer, const Term* type, const Term* instance) {
+const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
+                               const AbstractValue* instance) {
   const bool is_known = IsClass(type) && (IsClass(instance) || HasUsersClass(instance));
-  const Term* derived = !is_known           ? nullptr
-                        : IsClass(instance) ? tracer.inputs.AsInput(instance)
-                                            : tracer.objects.ClassOf(instance);
+  const AbstractValue* derived = !is_known           ? nullptr
+                                 : IsClass(instance) ? context.inputs.AsInput(instance)
+                                                     : context.objects.ClassOf(instance);
   if (!is_known ||
-      !tracer.inputs.Read(Kind::kIsInstanceOf, derived, tracer.inputs.AsInput(type)->input)
+      !context.inputs.Read(Kind::kIsInstanceOf, derived, context.inputs.AsInput(type)->input)
            ->Is(Py_None)) {
-    trace::UnsupportedOn("`super` of", instance);
+    core::UnsupportedOn("`super` of", instance);
   }
-  return tracer.terms.Compound(Form::kSuper, {type, instance});
+  return context.values.Compound(Form::kSuper, {type, instance});
 }
 
-const Term* NewNamedTuple(Tracer& tracer, const Term* type, const Term* items) {
+const AbstractValue* NewNamedTuple(Context& context, const AbstractValue* type,
+                                   const AbstractValue* items) {
   if (type->form != Form::kInput || items->form != Form::kTuple ||
-      !tracer.inputs.Has(type, Trait::kIsTupleAlone)) {
-    trace::Unsupported("`tuple.__new__` with these arguments");
+      !context.inputs.Has(type, Trait::kIsTupleAlone)) {
+    core::Unsupported("`tuple.__new__` with these arguments");
   }
-  const Term* named = tracer.terms.Make({.form = Form::kTuple,
-                                         .items = items->items,
-                                         .type = AsType(type->object),
-                                         .owner_class = tracer.inputs.Canonical(type)});
+  const AbstractValue* named = context.values.Make({.form = Form::kTuple,
+                                                    .items = items->items,
+                                                    .type = AsType(type->object),
+                                                    .owner_class = context.inputs.Canonical(type)});
   // Elsewhere, `is` could tell that it has been made twice.
-  if (tracer.state().machine.IsInGradient()) return named;
-  const Term* model = tracer.terms.Make({.form = Form::kObject,
-                                         .type = AsType(type->object),
-                                         .owner_class = tracer.inputs.Canonical(type),
-                                         .model = items,
-                                         .length = static_cast<int>(items->items.size())});
-  return tracer.objects.Create({Operation::Kind::kTake}, {named}, model);
+  if (context.state().frame_state.IsInGradient()) return named;
+  const AbstractValue* prediction =
+      context.values.Make({.form = Form::kObject,
+                           .type = AsType(type->object),
+                           .owner_class = context.inputs.Canonical(type),
+                           .prediction = items,
+                           .length = static_cast<int>(items->items.size())});
+  return context.objects.Create({Operation::Kind::kTake}, {named}, prediction);
 }
 
 void AddClassFunctions(FunctionTable& table) {
   table.Add("builtins", "super", Super);
-  table.Add("builtins", "isinstance", [](Tracer& tracer, const Call& call) {
+  table.Add("builtins", "isinstance", [](Context& context, const Call& call) {
     const auto [object, classes] = call.Bind(2, {"/object", "/classes"});
-    return tracer.terms.Bool(IsInstance(tracer, object, classes));
+    return context.values.Bool(IsInstance(context, object, classes));
   });
-  table.Add("builtins", "type", [](Tracer& tracer, const Call& call) {
+  table.Add("builtins", "type", [](Context& context, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
     if (TypeOf(object) == nullptr || objects::IsPlainIterator(TypeOf(object)))
-      trace::UnsupportedOn("`type` of", object);
-    return tracer.objects.ClassOf(object);
+      core::UnsupportedOn("`type` of", object);
+    return context.objects.ClassOf(object);
   });
-  table.Add("builtins", "callable", [](Tracer& tracer, const Call& call) {
+  table.Add("builtins", "callable", [](Context& context, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
     if (object->form == Form::kMethod || object->form == Form::kPartial)
-      return tracer.terms.Bool(true);
-    if (TypeOf(object) == nullptr) trace::UnsupportedOn("`callable` of", object);
-    return tracer.terms.Bool(InClass(tracer, object, Name<"__call__">())->form != Form::kEmpty);
+      return context.values.Bool(true);
+    if (TypeOf(object) == nullptr) core::UnsupportedOn("`callable` of", object);
+    return context.values.Bool(InClass(context, object, Name<"__call__">())->form != Form::kEmpty);
   });
-  table.AddMethod(&PyTuple_Type, "__new__", [](Tracer& tracer, const Call& call) {
+  table.AddMethod(&PyTuple_Type, "__new__", [](Context& context, const Call& call) {
     const auto [type, items] = call.Bind(2, {"/type", "/iterable"});
-    return NewNamedTuple(tracer, type, items);
+    return NewNamedTuple(context, type, items);
   });
-  table.AddMethod(&PyBaseObject_Type, "__init__", [](Tracer& tracer, const Call& call) {
+  table.AddMethod(&PyBaseObject_Type, "__init__", [](Context& context, const Call& call) {
     call.Bind(1, {"/self"});
-    return tracer.terms.None();
+    return context.values.None();
   });
 }
 

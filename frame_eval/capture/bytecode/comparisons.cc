@@ -12,227 +12,235 @@ namespace {
 
 using ir::Value;
 
-bool IsSingleton(const Term* term) {
-  return term->Is(Py_None) || term->Is(Py_Ellipsis) || term->Is(Py_NotImplemented);
+bool IsSingleton(const AbstractValue* value) {
+  return value->Is(Py_None) || value->Is(Py_Ellipsis) || value->Is(Py_NotImplemented);
 }
-bool IsOpen(const Term* term) { return term->form != Form::kObject || term->type != nullptr; }
-bool IsFixed(const Term* term) {
-  return term->form == Form::kConstant || term->form == Form::kInput;
+bool IsOpen(const AbstractValue* value) {
+  return value->form != Form::kObject || value->type != nullptr;
+}
+bool IsFixed(const AbstractValue* value) {
+  return value->form == Form::kConstant || value->form == Form::kInput;
 }
 
 // Strings, dtypes, types and `None` compare without running anything of the user's.
-Value* ConstantsEqual(Tracer& tracer, const Term* left, const Term* right) {
-  const auto can_be_constant = [&](const Term* term) {
-    return term->form == Form::kConstant
-               ? !PyBytes_Check(term->object)
-               : term->IsObjectOf(&PyUnicode_Type) && !tracer.lessons.generalizes;
+Value* ConstantsEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  const auto can_be_constant = [&](const AbstractValue* value) {
+    return value->form == Form::kConstant
+               ? !PyBytes_Check(value->object)
+               : value->IsObjectOf(&PyUnicode_Type) && !context.hints.generalizes;
   };
   if (!can_be_constant(left) || !can_be_constant(right)) return nullptr;
-  const int equal = PyObject_RichCompareBool(tracer.inputs.AsConstant(left),
-                                             tracer.inputs.AsConstant(right), Py_EQ);
-  if (equal >= 0) return tracer.builder.Bool(equal != 0);
+  const int equal = PyObject_RichCompareBool(context.inputs.AsConstant(left),
+                                             context.inputs.AsConstant(right), Py_EQ);
+  if (equal >= 0) return context.builder.Bool(equal != 0);
   DropError();
-  trace::Fails("a comparison raises");
+  core::Fails("a comparison raises");
 }
 
 // Python compares items by identity first, which two NaNs would show.
-Value* ItemsEqual(Tracer& tracer, const Term* left, const Term* right) {
-  ir::Builder& builder = tracer.builder;
-  left = tracer.Settle(left);
-  right = tracer.Settle(right);
+Value* ItemsEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  ir::Builder& builder = context.builder;
+  left = context.Resolve(left);
+  right = context.Resolve(right);
   if (left->is_array() || right->is_array())
-    trace::Unsupported("a comparison of containers that hold arrays");
-  if (std::ranges::any_of(std::array{left, right}, [](const Term* term) {
-        return term->is_scalar() && IsComplex(term->dtype());
+    core::Unsupported("a comparison of containers that hold arrays");
+  if (std::ranges::any_of(std::array{left, right}, [](const AbstractValue* value) {
+        return value->is_scalar() && IsComplex(value->dtype());
       }))
-    trace::Unsupported("a comparison of containers that hold NumPy's complex numbers");
+    core::Unsupported("a comparison of containers that hold NumPy's complex numbers");
   if (left->is_scalar() && right->is_scalar() && IsFloat(left->dtype()) &&
       IsFloat(right->dtype())) {
-    tracer.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->value}),
-                                         builder.Apply(ir::Op::kIsNan, {right->value}))),
-                 "containers that hold NaNs are compared");
+    context.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->ir_value}),
+                                          builder.Apply(ir::Op::kIsNan, {right->ir_value}))),
+                  "containers that hold NaNs are compared");
   }
   if (left->form == Form::kComplex && right->form == Form::kComplex) {
-    return builder.And(ItemsEqual(tracer, left->items[0], right->items[0]),
-                       ItemsEqual(tracer, left->items[1], right->items[1]));
+    return builder.And(ItemsEqual(context, left->items[0], right->items[0]),
+                       ItemsEqual(context, left->items[1], right->items[1]));
   }
-  return Truth(tracer, ApplyOperator(tracer, Operator::kEqual, {left, right}));
+  return Truth(context, ApplyOperator(context, Operator::kEqual, {left, right}));
 }
 
 // A Python number that is compared with one of NumPy's is cast, and may overflow with a warning.
-bool MayWarn(const Term* left, const Term* right) {
-  const auto is_narrow = [](const Term* term) {
-    return term->form == Form::kNumpyScalar && IsInexact(term->dtype()) &&
-           term->dtype() != DType::kFloat64;
+bool MayWarn(const AbstractValue* left, const AbstractValue* right) {
+  const auto is_narrow = [](const AbstractValue* value) {
+    return value->form == Form::kNumpyScalar && IsInexact(value->dtype()) &&
+           value->dtype() != DType::kFloat64;
   };
-  const auto holds_narrow = [&](const Term* term) {
-    return is_narrow(term) || std::ranges::any_of(term->items, is_narrow);
+  const auto holds_narrow = [&](const AbstractValue* value) {
+    return is_narrow(value) || std::ranges::any_of(value->items, is_narrow);
   };
   return holds_narrow(left) != holds_narrow(right) || (holds_narrow(left) && !left->items.empty());
 }
 
-Value* TuplesEqual(Tracer& tracer, const Term* left, const Term* right) {
-  const std::optional<Terms> first = UnrolledItems(tracer, left);
-  const std::optional<Terms> second =
-      first.has_value() ? UnrolledItems(tracer, right) : std::nullopt;
+Value* TuplesEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  const std::optional<AbstractValues> first = UnrolledItems(context, left);
+  const std::optional<AbstractValues> second =
+      first.has_value() ? UnrolledItems(context, right) : std::nullopt;
   if (!first.has_value() || !second.has_value()) return nullptr;
-  Value* equal = tracer.builder.Bool(true);
+  Value* equal = context.builder.Bool(true);
   for (size_t i = 0; i < std::min(first->size(), second->size()); ++i) {
     if (MayWarn((*first)[i], (*second)[i]) &&
-        !tracer.Decide(std::exchange(equal, tracer.builder.Bool(true))))
-      return tracer.builder.Bool(false);
-    equal = tracer.builder.And(equal, ItemsEqual(tracer, (*first)[i], (*second)[i]));
+        !context.Decide(std::exchange(equal, context.builder.Bool(true))))
+      return context.builder.Bool(false);
+    equal = context.builder.And(equal, ItemsEqual(context, (*first)[i], (*second)[i]));
   }
-  return first->size() == second->size() ? equal : tracer.builder.Bool(false);
+  return first->size() == second->size() ? equal : context.builder.Bool(false);
 }
 
-bool GoesByIdentity(Tracer& tracer, const Term* term) {
-  if (TypeOf(term) == nullptr) return false;
-  return IsSingleton(term) || (InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__eq__">()) &&
-                               InheritsFrom(tracer, term, &PyBaseObject_Type, Name<"__ne__">()));
+bool GoesByIdentity(Context& context, const AbstractValue* value) {
+  if (TypeOf(value) == nullptr) return false;
+  return IsSingleton(value) ||
+         (InheritsFrom(context, value, &PyBaseObject_Type, Name<"__eq__">()) &&
+          InheritsFrom(context, value, &PyBaseObject_Type, Name<"__ne__">()));
 }
 
-bool IsNumberOrText(const Term* term) {
-  return term->is_python_scalar() || TypeOf(term) == &PyUnicode_Type;
+bool IsNumberOrText(const AbstractValue* value) {
+  return value->is_python_scalar() || TypeOf(value) == &PyUnicode_Type;
 }
 
-Value* AreSameObjects(Tracer& tracer, const Term* left, const Term* right) {
-  ir::Builder& builder = tracer.builder;
+Value* AreSameObjects(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  ir::Builder& builder = context.builder;
   if (left->form == Form::kObject && right->form == Form::kObject)
-    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
+    return context.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
   if (left->form == Form::kConstant && right->form == Form::kConstant)
     return builder.Bool(left->object == right->object);
   if (right->form == Form::kObject) std::swap(left, right);
-  if (left->form == Form::kObject || tracer.lessons.generalizes)
-    return tracer.objects.IsSame(left, right);
-  const int other = tracer.inputs.AsInput(right)->input;
+  if (left->form == Form::kObject || context.hints.generalizes)
+    return context.objects.IsSame(left, right);
+  const int other = context.inputs.AsInput(right)->input;
   return builder.Bool(
-      tracer.inputs.Ask(Source::Kind::kIsSameAs, tracer.inputs.AsInput(left), other));
+      context.inputs.Ask(Source::Kind::kIsSameAs, context.inputs.AsInput(left), other));
 }
 
-bool IsSurelyView(const Term* term) {
-  return term->is_known_by_term() && term->value->node != nullptr && IsView(term->value->node->op);
+bool IsSurelyView(const AbstractValue* value) {
+  return value->has_identity_only_here() && value->ir_value->node != nullptr &&
+         IsView(value->ir_value->node->op);
 }
 
 // CPython has one object for each of these.
-bool IsSmallInt(const Term* term) {
-  return TypeOf(term) == &PyLong_Type && term->is_scalar() && term->value->range.Within({-5, 256});
+bool IsSmallInt(const AbstractValue* value) {
+  return TypeOf(value) == &PyLong_Type && value->is_scalar() &&
+         value->ir_value->range.Within({-5, 256});
 }
 
 // Of two different terms, not both real. Joins keep tuples and views apart unless they are one
 // object, and one that is stored while it is in use becomes real. Null if it is not known.
-Value* AreSameValues(Tracer& tracer, const Term* left, const Term* right) {
-  ir::Builder& builder = tracer.builder;
+Value* AreSameValues(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  ir::Builder& builder = context.builder;
   if (left->is_real()) std::swap(left, right);
   if (left->form == Form::kTuple && left->items.empty() && left->type == nullptr)
-    return IsTuple(right) ? builder.Equal(Length(tracer, right), builder.Int(0)) : nullptr;
+    return IsTuple(right) ? builder.Equal(Length(context, right), builder.Int(0)) : nullptr;
   if (right->is_scalar() && (IsSmallInt(left) || IsSmallInt(right)))
-    return builder.Equal(left->value, right->value);
+    return builder.Equal(left->ir_value, right->ir_value);
   if (left->input >= 0 && right->input >= 0 && !right->is_real())
-    return builder.Bool(tracer.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
-  if (tracer.NeedsVirtualObjects()) return nullptr;
+    return builder.Bool(context.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
+  if (context.NeedsVirtualObjects()) return nullptr;
   if (left->is_array()) {
     if (IsSurelyView(left) || (right->is_array() && IsSurelyView(right)))
       return builder.Bool(false);
-    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
+    return context.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
   }
-  if (!left->is_known_by_term()) return nullptr;
+  if (!left->has_identity_only_here()) return nullptr;
   if (left->literal != nullptr && !right->is_real())
     return builder.Bool(left->literal == right->literal);
   if (right->is_real() && (left->literal != nullptr || left->input >= 0))
-    return tracer.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
+    return context.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
   return builder.Bool(false);
 }
 
 }  // namespace
 
-Value* Truth(Tracer& tracer, const Term* term) {
-  ir::Builder& builder = tracer.builder;
-  term = AsBuiltIn(tracer, tracer.Settle(term), Name<"__bool__">());
-  if (term->is_scalar()) return builder.Cast(term->value, DType::kBool);
-  if (term->is_array()) {
-    tracer.Check(builder.Equal(builder.Product(term->shape()), builder.Int(1)),
-                 "the truth of an array is ambiguous");
+Value* Truth(Context& context, const AbstractValue* value) {
+  ir::Builder& builder = context.builder;
+  value = AsBuiltIn(context, context.Resolve(value), Name<"__bool__">());
+  if (value->is_scalar()) return builder.Cast(value->ir_value, DType::kBool);
+  if (value->is_array()) {
+    context.Check(builder.Equal(builder.Product(value->shape()), builder.Int(1)),
+                  "the truth of an array is ambiguous");
     return builder.Cast(
-        ir::GetElement(builder, term->value, ir::Values(term->rank(), builder.Int(0))),
+        ir::GetElement(builder, value->ir_value, ir::Values(value->rank(), builder.Int(0))),
         DType::kBool);
   }
-  if (term->form == Form::kComplex)
-    return builder.Or(Truth(tracer, term->items[0]), Truth(tracer, term->items[1]));
-  if (term->form == Form::kConstant && !term->Is(Py_NotImplemented))
-    return builder.Bool(PyObject_IsTrue(term->object) == 1);
-  if (term->form == Form::kMethod || term->form == Form::kPartial || TypeOf(term) == &PyLong_Type)
+  if (value->form == Form::kComplex)
+    return builder.Or(Truth(context, value->items[0]), Truth(context, value->items[1]));
+  if (value->form == Form::kConstant && !value->Is(Py_NotImplemented))
+    return builder.Bool(PyObject_IsTrue(value->object) == 1);
+  if (value->form == Form::kMethod || value->form == Form::kPartial ||
+      TypeOf(value) == &PyLong_Type)
     return builder.Bool(true);
-  if (TypeOf(term) == nullptr || InClass(tracer, term, Name<"__bool__">())->form != Form::kEmpty) {
-    if (term->form != Form::kRange) trace::UnsupportedOn("the truth of", term);
-  } else if (InClass(tracer, term, Name<"__len__">())->form == Form::kEmpty) {
+  if (TypeOf(value) == nullptr ||
+      InClass(context, value, Name<"__bool__">())->form != Form::kEmpty) {
+    if (value->form != Form::kRange) core::UnsupportedOn("the truth of", value);
+  } else if (InClass(context, value, Name<"__len__">())->form == Form::kEmpty) {
     return builder.Bool(true);
   }
-  return builder.Less(builder.Int(0), Length(tracer, term));
+  return builder.Less(builder.Int(0), Length(context, value));
 }
 
-Value* IsSame(Tracer& tracer, const Term* left, const Term* right) {
-  ir::Builder& builder = tracer.builder;
-  left = tracer.Latest(left);
-  right = tracer.Latest(right);
+Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  ir::Builder& builder = context.builder;
+  left = context.Latest(left);
+  right = context.Latest(right);
   if (left == right) return builder.Bool(true);
-  if (!IsOpen(left) && !right->is_real()) left = tracer.Settle(left);
-  if (!IsOpen(right) && !left->is_real()) right = tracer.Settle(right);
+  if (!IsOpen(left) && !right->is_real()) left = context.Resolve(left);
+  if (!IsOpen(right) && !left->is_real()) right = context.Resolve(right);
   if (IsOpen(left) && IsOpen(right)) {
     if (IsSingleton(left) || IsSingleton(right))
       return builder.Bool(IsFixed(left) && IsFixed(right) && left->object == right->object);
     if (TypeOf(left) == &PyBool_Type && TypeOf(right) == &PyBool_Type)
-      return builder.Equal(left->value, right->value);
+      return builder.Equal(left->ir_value, right->ir_value);
     const bool are_built_in = TypeOf(left) != nullptr && TypeOf(right) != nullptr &&
                               !(HasUsersClass(left) && HasUsersClass(right));
     if (are_built_in && TypeOf(left) != TypeOf(right)) return builder.Bool(false);
   }
   // What is still virtual is nowhere else.
   if (left->has_identity() || right->has_identity()) return builder.Bool(false);
-  if (left->is_real() && right->is_real()) return AreSameObjects(tracer, left, right);
-  if (Value* answer = AreSameValues(tracer, left, right)) return answer;
-  const auto is_number = [](const Term* term) {
-    return term->is_scalar() || term->form == Form::kComplex;
+  if (left->is_real() && right->is_real()) return AreSameObjects(context, left, right);
+  if (Value* answer = AreSameValues(context, left, right)) return answer;
+  const auto is_number = [](const AbstractValue* value) {
+    return value->is_scalar() || value->form == Form::kComplex;
   };
-  if ((is_number(left) || is_number(right)) && !tracer.NeedsVirtualObjects()) {
-    tracer.state().machine.frames[0].profile->compares_numbers_by_identity = true;
-    trace::Unsupported("a function that applies `is` to numbers", "Use `==` or `math.isnan`.");
+  if ((is_number(left) || is_number(right)) && !context.NeedsVirtualObjects()) {
+    context.state().frame_state.frames[0].profile->compares_numbers_by_identity = true;
+    core::Unsupported("a function that applies `is` to numbers", "Use `==` or `math.isnan`.");
   }
-  trace::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));
+  core::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));
 }
 
-Value* AreEqual(Tracer& tracer, const Term* left, const Term* right) {
-  if (IsTuple(left) && IsTuple(right)) return TuplesEqual(tracer, left, right);
-  if (Value* equal = ConstantsEqual(tracer, left, right)) return equal;
+Value* AreEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
+  if (IsTuple(left) && IsTuple(right)) return TuplesEqual(context, left, right);
+  if (Value* equal = ConstantsEqual(context, left, right)) return equal;
   if (IsNumberOrText(left) && IsNumberOrText(right))
-    return TypeOf(left) != TypeOf(right) ? tracer.builder.Bool(false) : nullptr;
-  if ((IsNumberOrText(left) || GoesByIdentity(tracer, left)) &&
-      (IsNumberOrText(right) || GoesByIdentity(tracer, right)))
-    return IsSame(tracer, left, right);
+    return TypeOf(left) != TypeOf(right) ? context.builder.Bool(false) : nullptr;
+  if ((IsNumberOrText(left) || GoesByIdentity(context, left)) &&
+      (IsNumberOrText(right) || GoesByIdentity(context, right)))
+    return IsSame(context, left, right);
   return nullptr;
 }
 
-Value* Contains(Tracer& tracer, const Term* container, const Term* item) {
-  ir::Builder& builder = tracer.builder;
-  if (const std::optional<Terms> items = UnrolledItems(tracer, container)) {
+Value* Contains(Context& context, const AbstractValue* container, const AbstractValue* item) {
+  ir::Builder& builder = context.builder;
+  if (const std::optional<AbstractValues> items = UnrolledItems(context, container)) {
     Value* found = builder.Bool(false);
-    for (const Term* candidate : *items) {
-      if (MayWarn(item, candidate) && tracer.Decide(std::exchange(found, builder.Bool(false))))
+    for (const AbstractValue* candidate : *items) {
+      if (MayWarn(item, candidate) && context.Decide(std::exchange(found, builder.Bool(false))))
         return builder.Bool(true);
-      found = builder.Or(found, ItemsEqual(tracer, item, candidate));
+      found = builder.Or(found, ItemsEqual(context, item, candidate));
     }
     return found;
   }
-  if (const Term* value = IsDict(container) ? LookUpEarly(tracer, container, item) : nullptr)
+  if (const AbstractValue* value =
+          IsDict(container) ? LookUpEarly(context, container, item) : nullptr)
     return builder.Bool(value->form != Form::kEmpty);
   const bool is_hashed = IsDict(container) || TypeOf(container) == &PySet_Type ||
                          TypeOf(container) == &PyFrozenSet_Type ||
                          TypeOf(container) == &PyDictKeys_Type;
-  Require(tracer, 'i', container, "`in` on");
+  Require(context, 'i', container, "`in` on");
   PlainCall test =
       PlainCall::Of("operator", "contains", is_hashed ? "ik" : "sk", {container, item});
   test.call.name = "in";
-  return test.Test(tracer);
+  return test.Test(context);
 }
 
 }  // namespace stillframe::capture

@@ -5,47 +5,49 @@ namespace stillframe::capture {
 namespace {
 
 // Whether this is an enum's class, with the standard library's method of that name.
-bool IsEnum(Tracer& tracer, const Term* type, PyObject* name) {
+bool IsEnum(Context& context, const AbstractValue* type, PyObject* name) {
   if (type->form != Form::kInput || !IsClass(type)) return false;
   const PyRef meta = FindInModule("enum", "EnumType");
   if (!meta || !type->IsObjectOf(AsType(meta.get()))) return false;
-  const Term* method = InClass(tracer, type, name);
+  const AbstractValue* method = InClass(context, type, name);
   if (!method->IsObjectOf(&PyFunction_Type)) return false;
   auto* code =
-      reinterpret_cast<PyCodeObject*>(tracer.inputs.Read(Source::Kind::kCode, method)->object);
-  return code != nullptr && tracer.find_profile(code).is_library;
+      reinterpret_cast<PyCodeObject*>(context.inputs.Read(Source::Kind::kCode, method)->object);
+  return code != nullptr && context.find_profile(code).is_library;
 }
 
-const Term* LookUpIn(Tracer& tracer, const Term* type, PyObject* table, const Term* key) {
-  return GetItem(tracer, LoadAttribute(tracer, type, table), tracer.Settle(key));
+const AbstractValue* LookUpIn(Context& context, const AbstractValue* type, PyObject* table,
+                              const AbstractValue* key) {
+  return GetItem(context, LoadAttribute(context, type, table), context.Resolve(key));
 }
 
 }  // namespace
 
-const Term* MemberByValue(Tracer& tracer, const Term* type, const Call& call) {
+const AbstractValue* MemberByValue(Context& context, const AbstractValue* type, const Call& call) {
   if (call.positional.size() != 1 || !call.keywords.empty() ||
-      !IsEnum(tracer, type, Name<"__call__">()))
+      !IsEnum(context, type, Name<"__call__">()))
     return nullptr;
-  const Term* value = tracer.Settle(call.positional[0]);
+  const AbstractValue* value = context.Resolve(call.positional[0]);
   return HasUsersClass(value) ? nullptr
-                              : LookUpIn(tracer, type, Name<"_value2member_map_">(), value);
+                              : LookUpIn(context, type, Name<"_value2member_map_">(), value);
 }
 
-const Term* MemberByName(Tracer& tracer, const Term* type, const Term* name) {
-  return IsEnum(tracer, type, Name<"__getitem__">())
-             ? LookUpIn(tracer, type, Name<"_member_map_">(), name)
+const AbstractValue* MemberByName(Context& context, const AbstractValue* type,
+                                  const AbstractValue* name) {
+  return IsEnum(context, type, Name<"__getitem__">())
+             ? LookUpIn(context, type, Name<"_member_map_">(), name)
              : nullptr;
 }
 
-const Term* Members(Tracer& tracer, const Term* type) {
-  if (!IsEnum(tracer, type, Name<"__iter__">())) return nullptr;
-  Terms members =
-      ItemsOf(tracer, LoadAttribute(tracer, type, Name<"_member_names_">()), "a loop over");
-  for (const Term*& member : members) {
-    member = LookUpIn(tracer, type, Name<"_member_map_">(),
-                      tracer.terms.Constant(tracer.inputs.AsConstant(member)));
+const AbstractValue* Members(Context& context, const AbstractValue* type) {
+  if (!IsEnum(context, type, Name<"__iter__">())) return nullptr;
+  AbstractValues members =
+      ItemsOf(context, LoadAttribute(context, type, Name<"_member_names_">()), "a loop over");
+  for (const AbstractValue*& member : members) {
+    member = LookUpIn(context, type, Name<"_member_map_">(),
+                      context.values.Constant(context.inputs.AsConstant(member)));
   }
-  return tracer.terms.Tuple(members);
+  return context.values.Tuple(members);
 }
 
 }  // namespace stillframe::capture

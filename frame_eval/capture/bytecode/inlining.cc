@@ -18,41 +18,42 @@ constexpr int kLongestInlined = 2000;
 constexpr int kShortFunction = 60;
 constexpr int kLargestFrugalRegion = 1000;
 constexpr int kLargestWeighedRegion = 16'000;
-constexpr int64_t kTimeOfCall = 50;  // See `trace::State::saved_time`.
+constexpr int64_t kTimeOfCall = 50;  // See `core::State::saved_time`.
 constexpr const char* kMismatch = "a call's arguments do not match the function";
 
 class Binder {
  public:
-  Binder(Tracer& tracer, const Term* function, PyCodeObject* code)
-      : tracer_(tracer),
+  Binder(Context& context, const AbstractValue* function, PyCodeObject* code)
+      : context_(context),
         function_(function),
         code_(code),
         named_count_(code->co_argcount + code->co_kwonlyargcount),
-        slots_(cpython::LocalSlotCount(code), tracer.terms.Empty()) {}
+        slots_(cpython::LocalSlotCount(code), context.values.Empty()) {}
 
-  Terms Bind(const Call& call) {
+  AbstractValues Bind(const Call& call) {
     const auto fixed = std::min<ptrdiff_t>(std::ssize(call.positional), code_->co_argcount);
     std::copy_n(call.positional.begin(), fixed, slots_.begin());
-    const Terms extra(call.positional.begin() + fixed, call.positional.end());
-    Terms extra_keywords;
+    const AbstractValues extra(call.positional.begin() + fixed, call.positional.end());
+    AbstractValues extra_keywords;
     for (const auto& [name, value] : call.keywords) {
       const int slot = FindParameter(name);
       if (slot < 0) {
         extra_keywords.insert(extra_keywords.end(),
-                              {tracer_.terms.Constant(ToPython(name).get()), value});
+                              {context_.values.Constant(ToPython(name).get()), value});
       } else if (std::exchange(slots_[slot], value)->form != Form::kEmpty) {
-        trace::Fails(kMismatch);
+        core::Fails(kMismatch);
       }
     }
     int next = named_count_;
-    const auto gather = [&](int flag, Form form, Terms items) {
-      for (const Term*& item : items)
-        item = item->form == Form::kEither ? tracer_.Settle(item) : tracer_.Share(item);
+    const auto gather = [&](int flag, Form form, AbstractValues items) {
+      for (const AbstractValue*& item : items)
+        item = item->form == Form::kUnion ? context_.Resolve(item)
+                                          : context_.MaterializeIfIterator(item);
       if ((code_->co_flags & flag) != 0) {
         slots_[next++] =
-            tracer_.terms.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
+            context_.values.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
       } else if (!items.empty()) {
-        trace::Fails(kMismatch);
+        core::Fails(kMismatch);
       }
     };
     gather(CO_VARARGS, Form::kTuple, extra);
@@ -71,128 +72,133 @@ class Binder {
     return -1;
   }
 
-  const Term* DefaultFor(int slot) {
+  const AbstractValue* DefaultFor(int slot) {
     const bool is_positional = slot < code_->co_argcount;
-    const Term* defaults =
+    const AbstractValue* defaults =
         function_->form == Form::kFunction
             ? PartOf(function_,
                      is_positional ? FunctionPart::kDefaults : FunctionPart::kKeywordDefaults)
-            : tracer_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults,
-                                  function_);
-    if (defaults->form == Form::kEmpty) trace::Fails(kMismatch);
-    const Term* key = is_positional ? tracer_.terms.Int(slot - code_->co_argcount)
-                                    : tracer_.terms.Constant(cpython::SlotName(code_, slot));
-    return GetItem(tracer_, defaults, key);
+            : context_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults,
+                                   function_);
+    if (defaults->form == Form::kEmpty) core::Fails(kMismatch);
+    const AbstractValue* key = is_positional
+                                   ? context_.values.Int(slot - code_->co_argcount)
+                                   : context_.values.Constant(cpython::SlotName(code_, slot));
+    return GetItem(context_, defaults, key);
   }
 
-  Tracer& tracer_;
-  const Term* function_;
+  Context& context_;
+  const AbstractValue* function_;
   PyCodeObject* code_;
   int named_count_;
-  Terms slots_;
+  AbstractValues slots_;
 };
 
-PyCodeObject* CodeOf(Tracer& tracer, const Term* function) {
+PyCodeObject* CodeOf(Context& context, const AbstractValue* function) {
   // The interpreter could not take a gradient's place.
   const bool is_unwatched =
-      tracer.state().machine.IsInGradient() || tracer.lessons.exports.has_value();
+      context.state().frame_state.IsInGradient() || context.hints.exports.has_value();
   PyObject* code = function->form == Form::kFunction
                        ? function->object
-                       : tracer.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
+                       : context.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
   if (code == nullptr ||
       (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
-    throw trace::Stop{ir::ExitKind::kStep, "a debugger watches the function that is called"};
+    throw core::Bailout{ir::ExitKind::kStep, "a debugger watches the function that is called"};
   return reinterpret_cast<PyCodeObject*>(code);
 }
 
 // Capture would stop somewhere inside a library's function, where users can do nothing about it.
-void RefuseLibrary(Tracer& tracer, const Term* function, PyCodeObject* code) {
-  if (!tracer.find_profile(code).is_library) return;
+void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject* code) {
+  if (!context.find_profile(code).is_library) return;
   const std::string name = ToString(code->co_qualname);
   if (name == "errstate.__init__") return;
   // A region has one way to treat arithmetic errors.
   if (name == "errstate.__enter__" || name == "errstate.__exit__")
-    throw trace::Stop{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
-  trace::Unsupported("a call of " + Describe(function), "Make the call outside the function.");
+    throw core::Bailout{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
+  core::Unsupported("a call of " + Describe(function), "Make the call outside the function.");
 }
 
 }  // namespace
 
 void RefuseIfTooLong(const cpython::Bytecode& bytecode) {
   if (!bytecode.is_too_long()) return;
-  throw trace::Stop{ir::ExitKind::kUnsupported,
-                    "`" + ToString(bytecode.code()->co_qualname) + "` has more than " +
-                        std::to_string(cpython::kMostInstructions) +
-                        " instructions, and so runs plainly",
-                    "Split it into smaller functions."};
+  throw core::Bailout{ir::ExitKind::kUnsupported,
+                      "`" + ToString(bytecode.code()->co_qualname) + "` has more than " +
+                          std::to_string(cpython::kMostInstructions) +
+                          " instructions, and so runs plainly",
+                      "Split it into smaller functions."};
 }
 
-trace::Frame NewFrame(Tracer& tracer, const Term* function, const Call& call) {
-  PyCodeObject* code = CodeOf(tracer, function);
-  if (tracer.state().machine.frames.size() == kDeepestInlining)
-    throw trace::Stop{ir::ExitKind::kStep, "calls are nested deeply"};
-  RefuseIfTooLong(tracer.find_profile(code).bytecode);
-  const trace::CodeProfile& root = *tracer.state().machine.frames[0].profile;
-  const int room = (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - tracer.size();
+core::Frame NewFrame(Context& context, const AbstractValue* function, const Call& call) {
+  PyCodeObject* code = CodeOf(context, function);
+  if (context.state().frame_state.frames.size() == kDeepestInlining)
+    throw core::Bailout{ir::ExitKind::kStep, "calls are nested deeply"};
+  RefuseIfTooLong(context.find_profile(code).bytecode);
+  const CodeProfile& root = *context.state().frame_state.frames[0].profile;
+  const int room =
+      (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - context.size();
   const int longest =
       root.is_frugal ? std::clamp(room, kShortFunction, kLongestInlined) : kLongestInlined;
-  if (tracer.find_profile(code).bytecode.size() > longest &&
-      tracer.state().transaction == nullptr && !tracer.lessons.exports.has_value())
-    throw trace::Stop{ir::ExitKind::kStep, "a call of a long function"};
-  return {&tracer.find_profile(code),
+  if (context.find_profile(code).bytecode.size() > longest &&
+      context.state().transaction == nullptr && !context.hints.exports.has_value())
+    throw core::Bailout{ir::ExitKind::kStep, "a call of a long function"};
+  return {&context.find_profile(code),
           function,
           0,
-          Binder(tracer, function, code).Bind(call),
+          Binder(context, function, code).Bind(call),
           call.use,
           call.is_decorated,
           call.fastmath};
 }
 
-const Term* CallFunction(Tracer& tracer, const Term* function, const Call& call) {
-  PyCodeObject* code = CodeOf(tracer, function);
+const AbstractValue* CallFunction(Context& context, const AbstractValue* function,
+                                  const Call& call) {
+  PyCodeObject* code = CodeOf(context, function);
   // Neither a package nor a gradient can end its region there.
-  if (tracer.NeedsVirtualObjects() && tracer.find_profile(code).is_library &&
+  if (context.NeedsVirtualObjects() && context.find_profile(code).is_library &&
       ToString(code->co_qualname).starts_with("errstate.__e"))
-    return tracer.terms.None();
-  if (!call.is_decorated) RefuseLibrary(tracer, function, code);
+    return context.values.None();
+  if (!call.is_decorated) RefuseLibrary(context, function, code);
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
-    return MakeGenerator(tracer, function, call);
-  trace::Frame frame = NewFrame(tracer, function, call);
-  std::vector<trace::Frame>& frames = tracer.state().machine.frames;
+    return MakeGenerator(context, function, call);
+  core::Frame frame = NewFrame(context, function, call);
+  std::vector<core::Frame>& frames = context.state().frame_state.frames;
   // One decorator's wrapper may be on the stack several times, as different functions.
-  const auto is_same = [&](const trace::Frame& outer) {
+  const auto is_same = [&](const core::Frame& outer) {
     return outer.profile == frame.profile &&
            (function->form == Form::kFunction || outer.function->object == function->object);
   };
-  if (tracer.lessons.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
+  if (context.hints.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
     if (call.needs_frame)
-      throw trace::Stop{ir::ExitKind::kStep, "a recursive call of a special method"};
-    return Recurse(tracer, frame);
+      throw core::Bailout{ir::ExitKind::kStep, "a recursive call of a special method"};
+    return Recurse(context, frame);
   }
-  tracer.state().saved_time += kTimeOfCall;
+  context.state().saved_time += kTimeOfCall;
   frames.push_back(std::move(frame));
   return nullptr;
 }
 
-const Term* MakeFunction(Tracer& tracer, const Term* code) {
-  Term function = {.form = Form::kFunction,
-                   .object = code->object,
-                   .items = Terms(1 + cpython::kFunctionPartCount, tracer.terms.Empty())};
-  function.items[0] = tracer.frame().globals_owner();
-  return tracer.terms.Make(std::move(function));
+const AbstractValue* MakeFunction(Context& context, const AbstractValue* code) {
+  AbstractValue function = {
+      .form = Form::kFunction,
+      .object = code->object,
+      .items = AbstractValues(1 + cpython::kFunctionPartCount, context.values.Empty())};
+  function.items[0] = context.frame().globals_owner();
+  return context.values.Make(std::move(function));
 }
 
-const Term* WithPart(Tracer& tracer, const Term* function, FunctionPart part, const Term* value) {
+const AbstractValue* WithPart(Context& context, const AbstractValue* function, FunctionPart part,
+                              const AbstractValue* value) {
   if (function->form != Form::kFunction ||
       (part == FunctionPart::kClosure && value->form != Form::kTuple)) {
-    throw trace::Stop{ir::ExitKind::kStep, "a real function is being made"};
+    throw core::Bailout{ir::ExitKind::kStep, "a real function is being made"};
   }
-  Term whole = *function;
+  AbstractValue whole = *function;
   whole.items[1 + static_cast<int>(part)] = value;
-  return tracer.terms.Make(std::move(whole));
+  return context.values.Make(std::move(whole));
 }
 
-const Term* PartOf(const Term* function, FunctionPart part) {
+const AbstractValue* PartOf(const AbstractValue* function, FunctionPart part) {
   return function->items[1 + static_cast<int>(part)];
 }
 

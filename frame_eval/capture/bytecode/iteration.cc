@@ -1,8 +1,8 @@
 // `for` over ranges, arrays and Python's containers, and over `enumerate`, `zip` and `reversed` of
 // them.
 //
-// A virtual iterator is in one place alone, so advancing it can replace its term. `Tracer::Share`
-// sees to that: it makes one real that is to go anywhere else.
+// A virtual iterator is in one place alone, so advancing it can replace its term.
+// `Context::MaterializeIfIterator` sees to that: it makes one real that is to go anywhere else.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -20,228 +20,235 @@ constexpr const char* kRangeTooLong = "a range needs more than 64 bits";
 
 // Each of these returns the next item and updates the iterator's parts, or returns null.
 
-const Term* NextOfRange(Tracer& tracer, Terms& parts) {
-  ir::Builder& builder = tracer.builder;
-  Value* next = parts[0]->value;
-  Value* stop = parts[1]->value;
-  Value* step = parts[2]->value;
-  const ir::Interval& first = parts[3]->value->range;
+const AbstractValue* NextOfRange(Context& context, AbstractValues& parts) {
+  ir::Builder& builder = context.builder;
+  Value* next = parts[0]->ir_value;
+  Value* stop = parts[1]->ir_value;
+  Value* step = parts[2]->ir_value;
+  const ir::Interval& first = parts[3]->ir_value->range;
   Value* upward = builder.Less(builder.Int(0), step);
-  if (!tracer.Decide(builder.Select(upward, builder.Less(next, stop), builder.Less(stop, next))))
+  if (!context.Decide(builder.Select(upward, builder.Less(next, stop), builder.Less(stop, next))))
     return nullptr;
   // These bounds are what removes most overflow checks and tests for a negative index.
   if (upward->Is(1)) next = builder.Assume(next, {first.low, stop->range.high - 1});
   if (upward->Is(0)) next = builder.Assume(next, {stop->range.low + 1, first.high});
-  parts[0] = tracer.terms.Python(builder.Add(next, step));
-  return tracer.terms.Python(next);
+  parts[0] = context.values.Python(builder.Add(next, step));
+  return context.values.Python(next);
 }
 
 // `np.ndindex` goes over an `prelude.Positions`, which compiled code can pick up again anywhere.
-const Term* NextPosition(Tracer& tracer, Terms& parts) {
-  ir::Builder& builder = tracer.builder;
-  Terms position =
-      ItemsOf(tracer, LoadAttribute(tracer, parts[1], Name<"shape">()), "`np.ndindex` of");
+const AbstractValue* NextPosition(Context& context, AbstractValues& parts) {
+  ir::Builder& builder = context.builder;
+  AbstractValues position =
+      ItemsOf(context, LoadAttribute(context, parts[1], Name<"shape">()), "`np.ndindex` of");
   ir::Values shape;
-  for (const Term* extent : position) shape.push_back(extent->value);
-  Value* rest = parts[0]->value;
-  if (!tracer.Decide(builder.Less(rest, builder.Product(shape)))) return nullptr;
-  parts[0] = tracer.terms.Python(builder.Add(rest, builder.Int(1)));
+  for (const AbstractValue* extent : position) shape.push_back(extent->ir_value);
+  Value* rest = parts[0]->ir_value;
+  if (!context.Decide(builder.Less(rest, builder.Product(shape)))) return nullptr;
+  parts[0] = context.values.Python(builder.Add(rest, builder.Int(1)));
   for (size_t axis = shape.size(); axis-- > 0;) {
     Value* extent = builder.Assume(shape[axis], {1, ir::kExtentRange.high});
     rest = builder.Assume(rest, {0, INT64_MAX});
     position[axis] =
-        tracer.terms.Python(axis == 0 ? rest : builder.Apply(Op::kRemainder, {rest, extent}));
+        context.values.Python(axis == 0 ? rest : builder.Apply(Op::kRemainder, {rest, extent}));
     rest = builder.Apply(Op::kFloorDivide, {rest, extent});
   }
-  return tracer.terms.Tuple(position);
+  return context.values.Tuple(position);
 }
 
-const Term* NdIndex(Tracer& tracer, const Call& call) {
-  if (!call.keywords.empty()) trace::Fails("`np.ndindex` takes no keywords");
+const AbstractValue* NdIndex(Context& context, const Call& call) {
+  if (!call.keywords.empty()) core::Fails("`np.ndindex` takes no keywords");
   const bool has_tuple = call.positional.size() == 1 && IsTuple(call.positional[0]);
-  Terms items = {tracer.terms.Constant(FindInModule("numpy", "ndindex").get())};
+  AbstractValues items = {context.values.Constant(FindInModule("numpy", "ndindex").get())};
   for (Value* extent : numpy::NewShape(
-           tracer, has_tuple ? call.positional[0] : tracer.terms.Tuple(call.positional)))
-    items.push_back(tracer.terms.Python(extent));
-  return tracer.terms.Compound(Form::kGenerator, items);
+           context, has_tuple ? call.positional[0] : context.values.Tuple(call.positional)))
+    items.push_back(context.values.Python(extent));
+  return context.values.Compound(Form::kGenerator, items);
 }
 
-const Term* NextOfSequence(Tracer& tracer, Terms& parts, int step, bool is_fixed) {
-  if (trace::IsPositions(parts[1])) return NextPosition(tracer, parts);
-  ir::Builder& builder = tracer.builder;
-  Value* index = parts[0]->value;
-  const Term* sequence = parts[1];
+const AbstractValue* NextOfSequence(Context& context, AbstractValues& parts, int step,
+                                    bool is_fixed) {
+  if (core::IsPositions(parts[1])) return NextPosition(context, parts);
+  ir::Builder& builder = context.builder;
+  Value* index = parts[0]->ir_value;
+  const AbstractValue* sequence = parts[1];
   Value* length = is_fixed && sequence->form == Form::kInput
                       ? builder.Int(Py_SIZE(sequence->object))
-                      : Length(tracer, sequence);
+                      : Length(context, sequence);
   Value* remains = builder.Less(index, length);
   if (step < 0)
     remains = builder.And(builder.LessEqual(builder.Int(0), index),
                           IsList(sequence) ? remains : builder.Bool(true));
-  if (!tracer.Decide(remains)) return nullptr;
-  parts[0] = tracer.terms.Python(builder.Add(index, builder.Int(step)));
-  if (sequence->is_array()) return numpy::Row(tracer, sequence, index);
+  if (!context.Decide(remains)) return nullptr;
+  parts[0] = context.values.Python(builder.Add(index, builder.Int(step)));
+  if (sequence->is_array()) return numpy::Row(context, sequence, index);
   if (is_fixed || !sequence->is_real())
-    return GetFromSequence(tracer, sequence, tracer.terms.Python(index));
-  return tracer.objects.Element(sequence, index, tracer.objects.models.Item(sequence));
+    return GetFromSequence(context, sequence, context.values.Python(index));
+  return context.objects.Element(sequence, index, context.objects.predictor.Item(sequence));
 }
 
-const Term* NextOfReal(Tracer& tracer, const Term* iterator) {
+const AbstractValue* NextOfReal(Context& context, const AbstractValue* iterator) {
   if (!objects::IsPlainIterator(TypeOf(iterator))) {
-    trace::UnsupportedOn("a loop over", iterator);
+    core::UnsupportedOn("a loop over", iterator);
   }
-  const Term* item = tracer.objects.Change({Operation::Kind::kNext}, {iterator},
-                                           AnyLike(tracer, tracer.objects.models.Item(iterator)));
-  if (tracer.Decide(tracer.builder.Cast(item->value, DType::kBool))) return item;
-  tracer.ForgetChange();
+  const AbstractValue* item =
+      context.objects.Change({Operation::Kind::kNext}, {iterator},
+                             AnyLike(context, context.objects.predictor.Item(iterator)));
+  if (context.Decide(context.builder.Cast(item->ir_value, DType::kBool))) return item;
+  context.ForgetChange();
   return nullptr;
 }
 
-const Term* NextOfEnumerate(Tracer& tracer, Terms& parts) {
-  const Term* count = parts[0];
-  parts[0] = ApplyToNumbers(tracer, Operator::kAdd, {count, tracer.terms.Int(1)});
-  const Term* item = Next(tracer, parts[1]);
-  return item != nullptr ? tracer.terms.Tuple({count, item}) : nullptr;
+const AbstractValue* NextOfEnumerate(Context& context, AbstractValues& parts) {
+  const AbstractValue* count = parts[0];
+  parts[0] = ApplyToNumbers(context, Operator::kAdd, {count, context.values.Int(1)});
+  const AbstractValue* item = Next(context, parts[1]);
+  return item != nullptr ? context.values.Tuple({count, item}) : nullptr;
 }
 
-const Term* NextOfZip(Tracer& tracer, Terms& parts, bool is_strict) {
-  Terms items;
-  for (const Term*& part : parts) {
-    const Term* item = Next(tracer, part);
+const AbstractValue* NextOfZip(Context& context, AbstractValues& parts, bool is_strict) {
+  AbstractValues items;
+  for (const AbstractValue*& part : parts) {
+    const AbstractValue* item = Next(context, part);
     if (item == nullptr && !is_strict) return nullptr;
     if (!items.empty() && (item == nullptr) != (items[0] == nullptr))
-      trace::Fails("the arguments of `zip` differ in length");
+      core::Fails("the arguments of `zip` differ in length");
     items.push_back(item);
   }
-  return items[0] != nullptr ? tracer.terms.Tuple(items) : nullptr;
+  return items[0] != nullptr ? context.values.Tuple(items) : nullptr;
 }
 
-const Term* OverSequence(Tracer& tracer, Form form, const Term* sequence) {
+const AbstractValue* OverSequence(Context& context, Form form, const AbstractValue* sequence) {
   // Each place in its items would be a version of the loop that the generator feeds.
   const bool feeds_loop =
-      tracer.frame().use == ResultUse::kNextItem && !tracer.NeedsVirtualObjects();
-  const bool is_large = feeds_loop || tracer.size() > trace::kLargeRegion;
+      context.frame().use == ResultUse::kNextItem && !context.NeedsVirtualObjects();
+  const bool is_large = feeds_loop || context.size() > core::kLargeRegion;
   if (feeds_loop ? sequence->form == Form::kTuple || sequence->form == Form::kList
                  : is_large && sequence->literal != nullptr &&
-                       std::ranges::all_of(sequence->items, &Term::is_scalar))
-    sequence = tracer.objects.Realize(sequence);
+                       std::ranges::all_of(sequence->items, &AbstractValue::is_scalar))
+    sequence = context.objects.Materialize(sequence);
   const bool is_fixed = !feeds_loop && (sequence->length >= 0 ||
-                                        tracer.inputs.Unrolls(sequence, /*is_resumed=*/is_large));
-  Value* first = tracer.builder.Int(0);
+                                        context.inputs.Unrolls(sequence, /*is_resumed=*/is_large));
+  Value* first = context.builder.Int(0);
   if (sequence->is_numeric() || form == Form::kReversed) {
     Value* length = is_fixed && sequence->form == Form::kInput
-                        ? tracer.builder.Int(Py_SIZE(sequence->object))
-                        : Length(tracer, sequence);
-    if (form == Form::kReversed) first = tracer.builder.Subtract(length, tracer.builder.Int(1));
+                        ? context.builder.Int(Py_SIZE(sequence->object))
+                        : Length(context, sequence);
+    if (form == Form::kReversed) first = context.builder.Subtract(length, context.builder.Int(1));
   }
-  return tracer.terms.Make(
-      {.form = form, .items = {tracer.terms.Python(first), sequence}, .is_fixed = is_fixed});
+  return context.values.Make(
+      {.form = form, .items = {context.values.Python(first), sequence}, .is_fixed = is_fixed});
 }
 
-const Term* OverContainer(Tracer& tracer, const Term* container, const char* maker = "iter") {
+const AbstractValue* OverContainer(Context& context, const AbstractValue* container,
+                                   const char* maker = "iter") {
   if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
-    trace::UnsupportedOn("a loop over", container);
-  tracer.PrepareForTransaction();
+    core::UnsupportedOn("a loop over", container);
+  context.PrepareForTransaction();
   // All that matters about the type is that it is plain.
-  const Term* model =
-      tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(container));
-  return PlainCall::Of("builtins", maker, "i", {container}).Create(tracer, model);
+  const AbstractValue* prediction =
+      context.objects.predictor.Like(&PySetIter_Type, context.objects.predictor.Item(container));
+  return PlainCall::Of("builtins", maker, "i", {container}).Create(context, prediction);
 }
 
-const Term* OverPositions(Tracer& tracer, const Term* shape) {
-  const Term* positions = tracer.terms.Compound(
+const AbstractValue* OverPositions(Context& context, const AbstractValue* shape) {
+  const AbstractValue* positions = context.values.Compound(
       Form::kInstance,
-      {FromPrelude(tracer, "Positions"), tracer.terms.Constant(Name<"shape">()), shape});
-  return tracer.terms.Compound(Form::kSequenceIterator, {tracer.terms.Int(0), positions});
+      {FromPrelude(context, "Positions"), context.values.Constant(Name<"shape">()), shape});
+  return context.values.Compound(Form::kSequenceIterator, {context.values.Int(0), positions});
 }
 
 // For `np.ndindex`, `np.ndenumerate` and `.flat`, if nothing else can advance them; otherwise null.
-const Term* OverNumpys(Tracer& tracer, const Term* iterable) {
-  const auto over_elements = [&](const Term* flat) {
-    return OverSequence(tracer, Form::kSequenceIterator, numpy::FlatView(tracer, flat));
+const AbstractValue* OverNumpys(Context& context, const AbstractValue* iterable) {
+  const auto over_elements = [&](const AbstractValue* flat) {
+    return OverSequence(context, Form::kSequenceIterator, numpy::FlatView(context, flat));
   };
   const auto is = [&](const char* name) {
     return iterable->form == Form::kGenerator &&
            iterable->items[0]->Is(FindInModule("numpy", name).get());
   };
-  const auto holds_it = [&](const Term** root) {
+  const auto holds_it = [&](const AbstractValue** root) {
     return *root == iterable || std::ranges::count((*root)->items, iterable) != 0;
   };
   if (iterable->form == Form::kFlat)
-    return std::ranges::none_of(tracer.state().machine.Roots(), holds_it) ? over_elements(iterable)
-                                                                          : nullptr;
+    return std::ranges::none_of(context.state().frame_state.Roots(), holds_it)
+               ? over_elements(iterable)
+               : nullptr;
   if (is("ndindex"))
-    return OverPositions(tracer,
-                         tracer.terms.Tuple({iterable->items.begin() + 1, iterable->items.end()}));
+    return OverPositions(
+        context, context.values.Tuple({iterable->items.begin() + 1, iterable->items.end()}));
   if (!is("ndenumerate")) return nullptr;
-  const Term* array = iterable->items[1];
-  return tracer.terms.Compound(Form::kZip,
-                               {OverPositions(tracer, numpy::GetAttribute(tracer, array, "shape")),
-                                over_elements(numpy::GetAttribute(tracer, array, "flat"))});
+  const AbstractValue* array = iterable->items[1];
+  return context.values.Compound(
+      Form::kZip, {OverPositions(context, numpy::GetAttribute(context, array, "shape")),
+                   over_elements(numpy::GetAttribute(context, array, "flat"))});
 }
 
-const Term* NdEnumerate(Tracer& tracer, const Call& call) {
+const AbstractValue* NdEnumerate(Context& context, const Call& call) {
   const auto [array] = call.Bind(1, {"arr"});
-  if (!array->is_array() || !array->value->type.IsCContiguous())
-    trace::Unsupported("`np.ndenumerate` of anything but a C-contiguous array",
-                       "Use `np.ndindex`.");
-  return tracer.terms.Compound(
-      Form::kGenerator, {tracer.terms.Constant(FindInModule("numpy", "ndenumerate").get()), array});
+  if (!array->is_array() || !array->ir_value->type.IsCContiguous())
+    core::Unsupported("`np.ndenumerate` of anything but a C-contiguous array", "Use `np.ndindex`.");
+  return context.values.Compound(
+      Form::kGenerator,
+      {context.values.Constant(FindInModule("numpy", "ndenumerate").get()), array});
 }
 
-const Term* Enumerate(Tracer& tracer, const Call& call) {
+const AbstractValue* Enumerate(Context& context, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"iterable", "start"});
-  Value* first = start != nullptr ? numpy::AsIndex(tracer, start) : tracer.builder.Int(0);
-  if (first == nullptr) trace::UnsupportedOn("`enumerate` that starts from", start);
-  return Enumerated(tracer, GetIterator(tracer, iterable), tracer.terms.Python(first));
+  Value* first = start != nullptr ? numpy::AsIndex(context, start) : context.builder.Int(0);
+  if (first == nullptr) core::UnsupportedOn("`enumerate` that starts from", start);
+  return Enumerated(context, GetIterator(context, iterable), context.values.Python(first));
 }
 
-const Term* Zip(Tracer& tracer, const Call& call) {
-  if (call.positional.empty()) trace::Unsupported("`zip` with these arguments");
+const AbstractValue* Zip(Context& context, const Call& call) {
+  if (call.positional.empty()) core::Unsupported("`zip` with these arguments");
   const auto [strict] = Call{call.name, {}, call.keywords}.Bind(0, {"strict"});
-  const bool is_strict = strict != nullptr && tracer.Decide(Truth(tracer, strict));
-  Terms iterators;
-  for (const Term* iterable : call.positional) iterators.push_back(GetIterator(tracer, iterable));
-  return Zipped(tracer, iterators, is_strict);
+  const bool is_strict = strict != nullptr && context.Decide(Truth(context, strict));
+  AbstractValues iterators;
+  for (const AbstractValue* iterable : call.positional)
+    iterators.push_back(GetIterator(context, iterable));
+  return Zipped(context, iterators, is_strict);
 }
 
-const Term* Reversed(Tracer& tracer, const Call& call) {
+const AbstractValue* Reversed(Context& context, const Call& call) {
   const auto [sequence] = call.Bind(1, {"/sequence"});
-  const auto apply = [&](Operator op, const Term* left, const Term* right) {
-    return ApplyToNumbers(tracer, op, {left, right});
+  const auto apply = [&](Operator op, const AbstractValue* left, const AbstractValue* right) {
+    return ApplyToNumbers(context, op, {left, right});
   };
-  if (sequence->is_numeric() || IsSequence(tracer, sequence))
-    return OverSequence(tracer, Form::kReversed, sequence);
+  if (sequence->is_numeric() || IsSequence(context, sequence))
+    return OverSequence(context, Form::kReversed, sequence);
   const PyTypeObject* type = TypeOf(sequence);
   if (IsDict(sequence) || type == &PyDictKeys_Type || type == &PyDictValues_Type ||
       type == &PyDictItems_Type)
-    return OverContainer(tracer, sequence, "reversed");
-  if (sequence->form != Form::kRange) trace::UnsupportedOn("`reversed` of", sequence);
-  const Term* last = apply(Operator::kSubtract, tracer.terms.Python(RangeLength(tracer, sequence)),
-                           tracer.terms.Int(1));
-  const Term* start = sequence->items[0];
-  const Term* step = sequence->items[2];
+    return OverContainer(context, sequence, "reversed");
+  if (sequence->form != Form::kRange) core::UnsupportedOn("`reversed` of", sequence);
+  const AbstractValue* last =
+      apply(Operator::kSubtract, context.values.Python(RangeLength(context, sequence)),
+            context.values.Int(1));
+  const AbstractValue* start = sequence->items[0];
+  const AbstractValue* step = sequence->items[2];
   return GetIterator(
-      tracer,
-      tracer.terms.Compound(Form::kRange,
-                            {apply(Operator::kAdd, start, apply(Operator::kMultiply, last, step)),
-                             apply(Operator::kSubtract, start, step),
-                             apply(Operator::kSubtract, tracer.terms.Int(0), step)}));
+      context,
+      context.values.Compound(Form::kRange,
+                              {apply(Operator::kAdd, start, apply(Operator::kMultiply, last, step)),
+                               apply(Operator::kSubtract, start, step),
+                               apply(Operator::kSubtract, context.values.Int(0), step)}));
 }
 
 }  // namespace
 
-const Term* ZipRows(Tracer& tracer, const Term* rows) {
-  trace::Models& models = tracer.objects.models;
-  const Term* row = models.Item(rows);
-  const std::optional<trace::ValueClass> likely = trace::Models::ClassOf(row);
+const AbstractValue* ZipRows(Context& context, const AbstractValue* rows) {
+  core::TypePredictor& predictor = context.objects.predictor;
+  const AbstractValue* row = predictor.Item(rows);
+  const std::optional<ValueClass> likely = core::TypePredictor::ClassOf(row);
   if (likely.has_value() && likely->guard.type != &PyTuple_Type &&
       likely->guard.type != &PyList_Type)
-    trace::Unsupported("`zip(*rows)` of many rows that are not tuples or lists");
-  tracer.PrepareForTransaction();
-  const Term* column = models.Like(&PyTuple_Type, row != nullptr ? models.Item(row) : nullptr);
+    core::Unsupported("`zip(*rows)` of many rows that are not tuples or lists");
+  context.PrepareForTransaction();
+  const AbstractValue* column =
+      predictor.Like(&PyTuple_Type, row != nullptr ? predictor.Item(row) : nullptr);
   return PlainCall{PyRef::Borrow(objects::ZipRowsFunction()), "r", {"zip", {rows}}}.Create(
-      tracer, models.Like(&PySetIter_Type, column));
+      context, predictor.Like(&PySetIter_Type, column));
 }
 
 void AddIterators(FunctionTable& table) {
@@ -250,55 +257,57 @@ void AddIterators(FunctionTable& table) {
   table.Add("builtins", "reversed", Reversed);
   table.AddNumpy("ndenumerate", NdEnumerate, FunctionTable::Effect::kNoCall);
   table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
-  table.Add("builtins", "iter", [](Tracer& tracer, const Call& call) {
+  table.Add("builtins", "iter", [](Context& context, const Call& call) {
     const auto [iterable] = call.Bind(1, {"/iterable"});
     // Even at its end, a deque's iterator notices a change, so the deque has to be a real one.
-    if (TypeOf(iterable) != objects::DequeType()) return GetIterator(tracer, iterable);
+    if (TypeOf(iterable) != objects::DequeType()) return GetIterator(context, iterable);
     return PlainCall::Of(objects::DequeType(), "__iter__", "i", {iterable})
-        .Create(tracer,
-                tracer.objects.models.Like(&PySetIter_Type, tracer.objects.models.Item(iterable)));
+        .Create(context, context.objects.predictor.Like(&PySetIter_Type,
+                                                        context.objects.predictor.Item(iterable)));
   });
 }
 
-const Term* GetIterator(Tracer& tracer, const Term* iterable) {
-  if (const Term* iterator = OverNumpys(tracer, iterable)) return iterator;
+const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable) {
+  if (const AbstractValue* iterator = OverNumpys(context, iterable)) return iterator;
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
-  if (const Term* members = Members(tracer, iterable)) iterable = members;
-  if (const Term* keys = KnownView(tracer, iterable, "keys")) iterable = keys;
-  if (iterable->is_numeric() || IsSequence(tracer, iterable))
-    return OverSequence(tracer, Form::kSequenceIterator, iterable);
-  if (iterable->form != Form::kRange) return OverContainer(tracer, iterable);
-  const Terms& range = iterable->items;
+  if (const AbstractValue* members = Members(context, iterable)) iterable = members;
+  if (const AbstractValue* keys = KnownView(context, iterable, "keys")) iterable = keys;
+  if (iterable->is_numeric() || IsSequence(context, iterable))
+    return OverSequence(context, Form::kSequenceIterator, iterable);
+  if (iterable->form != Form::kRange) return OverContainer(context, iterable);
+  const AbstractValues& range = iterable->items;
   // The counter goes one step past the last item.
-  Value* step = range[2]->value;
+  Value* step = range[2]->ir_value;
   if (!step->Is(1) && !step->Is(-1)) {
-    tracer.Check(tracer.builder.Not(tracer.builder.Apply(Op::kAddWraps, {range[1]->value, step})),
-                 kRangeTooLong);
+    context.Check(
+        context.builder.Not(context.builder.Apply(Op::kAddWraps, {range[1]->ir_value, step})),
+        kRangeTooLong);
   }
-  Term iterator = {.form = Form::kRangeIterator, .items = {range[0], range[1], range[2], range[0]}};
-  iterator.is_fixed = tracer.FixIfUnrolled(iterator);
-  return tracer.terms.Make(std::move(iterator));
+  AbstractValue iterator = {.form = Form::kRangeIterator,
+                            .items = {range[0], range[1], range[2], range[0]}};
+  iterator.is_fixed = context.FixIfUnrolled(iterator);
+  return context.values.Make(std::move(iterator));
 }
 
-const Term* Next(Tracer& tracer, const Term*& iterator) {
-  if (!iterator->is_iterator()) return NextOfReal(tracer, iterator);
-  Term advanced = *iterator;
-  const Term* item = nullptr;
+const AbstractValue* Next(Context& context, const AbstractValue*& iterator) {
+  if (!iterator->is_iterator()) return NextOfReal(context, iterator);
+  AbstractValue advanced = *iterator;
+  const AbstractValue* item = nullptr;
   if (advanced.form == Form::kRangeIterator) {
-    item = NextOfRange(tracer, advanced.items);
+    item = NextOfRange(context, advanced.items);
   } else if (advanced.form == Form::kEnumerate) {
-    item = NextOfEnumerate(tracer, advanced.items);
+    item = NextOfEnumerate(context, advanced.items);
   } else if (advanced.form == Form::kZip) {
-    item = NextOfZip(tracer, advanced.items, advanced.object != nullptr);
+    item = NextOfZip(context, advanced.items, advanced.object != nullptr);
   } else {
-    item = NextOfSequence(tracer, advanced.items, advanced.form == Form::kReversed ? -1 : 1,
+    item = NextOfSequence(context, advanced.items, advanced.form == Form::kReversed ? -1 : 1,
                           advanced.is_fixed);
   }
-  iterator = tracer.terms.Make(std::move(advanced));
+  iterator = context.values.Make(std::move(advanced));
   return item;
 }
 
-bool IteratesOverKnownItems(const Term* iterator) {
+bool IteratesOverKnownItems(const AbstractValue* iterator) {
   if (iterator->form == Form::kRangeIterator) return iterator->is_fixed;
   if (iterator->form == Form::kSequenceIterator || iterator->form == Form::kReversed)
     return iterator->is_fixed || iterator->items[1]->form == Form::kTuple ||
@@ -307,39 +316,40 @@ bool IteratesOverKnownItems(const Term* iterator) {
          std::ranges::any_of(iterator->items, IteratesOverKnownItems);
 }
 
-const Term* FoldRest(Tracer& tracer, const Term* vector, const Term* first,
-                     absl::FunctionRef<const Term*(const Term*, const Term*)> combine) {
-  ir::Builder& builder = tracer.builder;
+const AbstractValue* FoldRest(
+    Context& context, const AbstractValue* vector, const AbstractValue* first,
+    absl::FunctionRef<const AbstractValue*(const AbstractValue*, const AbstractValue*)> combine) {
+  ir::Builder& builder = context.builder;
   ir::Graph& graph = builder.graph();
   ir::Node* block = builder.Append(Op::kBlock, {});
   builder.SetRegion(graph.NewRegion(block));
-  ir::Node* loop = builder.Append(Op::kLoop, {builder.Int(1), first->value});
+  ir::Node* loop = builder.Append(Op::kLoop, {builder.Int(1), first->ir_value});
   builder.SetRegion(graph.NewRegion(loop));
   Value* index = graph.AddParameter(builder.region(), ir::Type::Scalar(DType::kInt64));
-  Value* so_far = graph.AddParameter(builder.region(), first->value->type);
+  Value* so_far = graph.AddParameter(builder.region(), first->ir_value->type);
   ir::Node* test = builder.Append(Op::kIf, {builder.Less(index, vector->shape()[0])});
 
   builder.SetRegion(graph.NewRegion(test));
-  Value* next = combine(tracer.terms.Numpy(so_far), numpy::Row(tracer, vector, index))->value;
+  Value* next = combine(context.values.Numpy(so_far), numpy::Row(context, vector, index))->ir_value;
   builder.Append(Op::kContinue, {builder.Add(index, builder.Int(1)), next})->target = loop;
   builder.SetRegion(graph.NewRegion(test));
   builder.Append(Op::kBreak, {so_far})->target = block;
   builder.SetRegion(block->parent);
-  return tracer.terms.Numpy(graph.AddResult(block, so_far->type));
+  return context.values.Numpy(graph.AddResult(block, so_far->type));
 }
 
-Value* RangeLength(Tracer& tracer, const Term* range) {
-  ir::Builder& builder = tracer.builder;
-  Value* start = range->items[0]->value;
-  Value* stop = range->items[1]->value;
-  Value* step = range->items[2]->value;
+Value* RangeLength(Context& context, const AbstractValue* range) {
+  ir::Builder& builder = context.builder;
+  Value* start = range->items[0]->ir_value;
+  Value* stop = range->items[1]->ir_value;
+  Value* step = range->items[2]->ir_value;
   Value* upward = builder.Less(builder.Int(0), step);
   const ir::Values ends = {builder.Select(upward, stop, start),
                            builder.Select(upward, start, stop)};
   Value* stride = builder.Apply(Op::kAbsolute, {step});
-  tracer.Check(builder.And(builder.Not(builder.Apply(Op::kSubtractWraps, ends)),
-                           builder.Less(builder.Int(0), stride)),
-               kRangeTooLong);
+  context.Check(builder.And(builder.Not(builder.Apply(Op::kSubtractWraps, ends)),
+                            builder.Less(builder.Int(0), stride)),
+                kRangeTooLong);
   Value* span = builder.Maximum(builder.Apply(Op::kSubtract, ends), builder.Int(0));
   return builder.Add(
       builder.Apply(Op::kFloorDivide, {builder.Subtract(span, builder.Int(1)), stride}),

@@ -16,111 +16,111 @@ using ir::Values;
 constexpr const char* kTooLong = "an int needs more than 64 bits";
 
 // Python divides and compares ints exactly, where a double would round them first.
-Value* ExactFloat(Tracer& tracer, Value* number) {
-  ir::Builder& builder = tracer.builder;
+Value* ExactFloat(Context& context, Value* number) {
+  ir::Builder& builder = context.builder;
   if (!IsFloat(number->dtype())) {
     number = builder.Cast(number, DType::kInt64);
     constexpr int64_t kExact = int64_t{1} << 53;
-    tracer.Check(builder.And(builder.LessEqual(builder.Int(-kExact), number),
-                             builder.LessEqual(number, builder.Int(kExact))),
-                 "an int is too large to be a float exactly");
+    context.Check(builder.And(builder.LessEqual(builder.Int(-kExact), number),
+                              builder.LessEqual(number, builder.Int(kExact))),
+                  "an int is too large to be a float exactly");
   }
   return builder.Cast(number, DType::kFloat64);
 }
 
-void RequireDivisor(Tracer& tracer, Op op, Value* divisor) {
+void RequireDivisor(Context& context, Op op, Value* divisor) {
   if (op != Op::kDivide && op != Op::kFloorDivide && op != Op::kRemainder) return;
-  tracer.Check(tracer.builder.Cast(divisor, DType::kBool), "a number is divided by zero");
+  context.Check(context.builder.Cast(divisor, DType::kBool), "a number is divided by zero");
 }
 
 // It raises, or is complex, wherever C's `pow` makes something that is not finite out of two
 // numbers that are.
-Value* FloatPower(Tracer& tracer, Value* base, Value* exponent) {
-  ir::Builder& builder = tracer.builder;
-  Value* power = trace::ScalarPower(builder, base, exponent, tracer.NeedsExactBits());
+Value* FloatPower(Context& context, Value* base, Value* exponent) {
+  ir::Builder& builder = context.builder;
+  Value* power = core::ScalarPower(builder, base, exponent, context.NeedsExactBits());
   const auto finite = [&](Value* value) { return builder.Apply(Op::kIsFinite, {value}); };
-  tracer.Check(builder.Or(finite(power), builder.Not(builder.And(finite(base), finite(exponent)))),
-               "a power overflows, is complex or divides by zero");
+  context.Check(builder.Or(finite(power), builder.Not(builder.And(finite(base), finite(exponent)))),
+                "a power overflows, is complex or divides by zero");
   return power;
 }
 
-Value* ApplyToFloats(Tracer& tracer, Op op, Values operands) {
+Value* ApplyToFloats(Context& context, Op op, Values operands) {
   const bool compares = Info(op).op_class == ir::OpClass::kPredicate;
   for (Value*& operand : operands) {
     operand =
-        compares ? ExactFloat(tracer, operand) : tracer.builder.Cast(operand, DType::kFloat64);
+        compares ? ExactFloat(context, operand) : context.builder.Cast(operand, DType::kFloat64);
   }
   if (op >= Op::kAnd && op <= Op::kRightShift)
-    trace::Fails("a bitwise operator is applied to a float");
-  if (op == Op::kPower) return FloatPower(tracer, operands[0], operands[1]);
-  RequireDivisor(tracer, op, operands.back());
-  return tracer.builder.Apply(op, operands);
+    core::Fails("a bitwise operator is applied to a float");
+  if (op == Op::kPower) return FloatPower(context, operands[0], operands[1]);
+  RequireDivisor(context, op, operands.back());
+  return context.builder.Apply(op, operands);
 }
 
-Value* IntPower(Tracer& tracer, Value* base, Value* exponent) {
-  ir::Builder& builder = tracer.builder;
+Value* IntPower(Context& context, Value* base, Value* exponent) {
+  ir::Builder& builder = context.builder;
   Value* is_whole = builder.LessEqual(builder.Int(0), exponent);
-  if (!tracer.Speculate(is_whole, "an int is raised to a negative power") &&
-      !tracer.Decide(is_whole)) {
-    return ApplyToFloats(tracer, Op::kPower, {base, exponent});
+  if (!context.Speculate(is_whole, "an int is raised to a negative power") &&
+      !context.Decide(is_whole)) {
+    return ApplyToFloats(context, Op::kPower, {base, exponent});
   }
   if (!exponent->is_constant() || exponent->bits > 4) {
-    tracer.Check(builder.Not(builder.Apply(Op::kPowerWraps, {base, exponent})), kTooLong);
+    context.Check(builder.Not(builder.Apply(Op::kPowerWraps, {base, exponent})), kTooLong);
     return builder.Apply(Op::kPower, {base, exponent});
   }
   Value* power = builder.Int(1);
   for (int64_t i = 0; i < exponent->bits; ++i) {
-    tracer.Check(builder.Not(trace::Wraps(builder, Op::kMultiply, {power, base})), kTooLong);
+    context.Check(builder.Not(core::Wraps(builder, Op::kMultiply, {power, base})), kTooLong);
     power = builder.Multiply(power, base);
   }
   return power;
 }
 
-Value* ApplyToInts(Tracer& tracer, Op op, Values operands) {
-  ir::Builder& builder = tracer.builder;
+Value* ApplyToInts(Context& context, Op op, Values operands) {
+  ir::Builder& builder = context.builder;
   for (Value*& operand : operands) operand = builder.Cast(operand, DType::kInt64);
   Value* left = operands.front();
   Value* right = operands.back();
-  RequireDivisor(tracer, op, right);
+  RequireDivisor(context, op, right);
   if (op == Op::kDivide)
-    return builder.Apply(op, {ExactFloat(tracer, left), ExactFloat(tracer, right)});
-  if (op == Op::kPower) return IntPower(tracer, left, right);
+    return builder.Apply(op, {ExactFloat(context, left), ExactFloat(context, right)});
+  if (op == Op::kPower) return IntPower(context, left, right);
   Value* result = builder.Apply(op, operands);
-  Value* wraps = trace::Wraps(builder, op, operands);
+  Value* wraps = core::Wraps(builder, op, operands);
   if (op == Op::kFloorDivide) {
     wraps = builder.And(builder.Equal(left, builder.Int(INT64_MIN)),
                         builder.Equal(right, builder.Int(-1)));
   }
   if (op == Op::kLeftShift || op == Op::kRightShift) {
-    tracer.Check(builder.LessEqual(builder.Int(0), right), "a shift count is negative");
+    context.Check(builder.LessEqual(builder.Int(0), right), "a shift count is negative");
   }
   if (op == Op::kLeftShift)
     wraps = builder.Not(builder.Equal(builder.Apply(Op::kRightShift, {result, right}), left));
-  tracer.Check(builder.Not(wraps), kTooLong);
+  context.Check(builder.Not(wraps), kTooLong);
   return result;
 }
 
 }  // namespace
 
-const Term* ApplyToNumbers(Tracer& tracer, Operator op, const Terms& operands) {
-  const Op primitive = trace::PrimitiveOf(op);
+const AbstractValue* ApplyToNumbers(Context& context, Operator op, const AbstractValues& operands) {
+  const Op primitive = core::PrimitiveOf(op);
   Values values;
-  for (const Term* operand : operands) values.push_back(operand->value);
+  for (const AbstractValue* operand : operands) values.push_back(operand->ir_value);
   const bool has_float = std::ranges::any_of(values, IsFloat, &Value::dtype);
-  if (op == Operator::kMatmul) trace::Fails("an operand of `@` is a scalar");
+  if (op == Operator::kMatmul) core::Fails("an operand of `@` is a scalar");
   if (op == Operator::kInvert && values[0]->dtype() == DType::kBool &&
       !cpython::kInvertsBoolsQuietly)
-    trace::Fails("`~` is applied to a bool");
+    core::Fails("`~` is applied to a bool");
   if (op == Operator::kPositive) {
     return has_float ? operands[0]
-                     : tracer.terms.Python(tracer.builder.Cast(values[0], DType::kInt64));
+                     : context.values.Python(context.builder.Cast(values[0], DType::kInt64));
   }
   const bool is_logical = op == Operator::kAnd || op == Operator::kOr || op == Operator::kXor;
   if (is_logical && values[0]->dtype() == DType::kBool && values[1]->dtype() == DType::kBool) {
-    return tracer.terms.Python(tracer.builder.Apply(primitive, values));
+    return context.values.Python(context.builder.Apply(primitive, values));
   }
-  return tracer.terms.Python(has_float ? ApplyToFloats(tracer, primitive, values)
-                                       : ApplyToInts(tracer, primitive, values));
+  return context.values.Python(has_float ? ApplyToFloats(context, primitive, values)
+                                         : ApplyToInts(context, primitive, values));
 }
 
 }  // namespace stillframe::capture

@@ -9,62 +9,65 @@ namespace {
 
 using cpython::Opcode;
 
-const Term* MatchKeys(Tracer& tracer, const Term* subject, const Term* keys) {
+const AbstractValue* MatchKeys(Context& context, const AbstractValue* subject,
+                               const AbstractValue* keys) {
   // The compiler has seen to it that constants are distinct.
   if (!IsDict(subject) || (keys->literal == nullptr && keys->items.size() != 1))
-    trace::UnsupportedOn("this mapping pattern on", subject);
-  Terms values;
-  for (const Term* key : keys->items) {
-    if (!tracer.Decide(Contains(tracer, subject, tracer.Settle(key)))) return tracer.terms.None();
-    values.push_back(GetEntry(tracer, subject, tracer.Settle(key)));
+    core::UnsupportedOn("this mapping pattern on", subject);
+  AbstractValues values;
+  for (const AbstractValue* key : keys->items) {
+    if (!context.Decide(Contains(context, subject, context.Resolve(key))))
+      return context.values.None();
+    values.push_back(GetEntry(context, subject, context.Resolve(key)));
   }
-  return tracer.terms.Tuple(values);
+  return context.values.Tuple(values);
 }
 
-const Term* MatchClass(Tracer& tracer, const Term* subject, const Term* type, const Term* keywords,
-                       int positional) {
-  if (!IsClass(type)) trace::Fails("a pattern names no class");
-  if (!IsInstance(tracer, subject, type)) return tracer.terms.None();
-  Terms values;
-  Terms names;
+const AbstractValue* MatchClass(Context& context, const AbstractValue* subject,
+                                const AbstractValue* type, const AbstractValue* keywords,
+                                int positional) {
+  if (!IsClass(type)) core::Fails("a pattern names no class");
+  if (!IsInstance(context, subject, type)) return context.values.None();
+  AbstractValues values;
+  AbstractValues names;
   if (positional == 1 && type->form == Form::kConstant &&
       cpython::MatchesItself(AsType(type->object))) {
     values.push_back(subject);
   } else if (positional > 0) {
-    const Term* listed = LoadAttribute(tracer, type, Name<"__match_args__">());
-    if (IsTuple(listed)) names = ItemsOf(tracer, listed, "a pattern with");
-    if (std::ssize(names) < positional) trace::Fails("a pattern has too many parts");
+    const AbstractValue* listed = LoadAttribute(context, type, Name<"__match_args__">());
+    if (IsTuple(listed)) names = ItemsOf(context, listed, "a pattern with");
+    if (std::ssize(names) < positional) core::Fails("a pattern has too many parts");
     names.resize(positional);
   }
-  std::ranges::copy(ItemsOf(tracer, keywords, "a pattern with"), std::back_inserter(names));
+  std::ranges::copy(ItemsOf(context, keywords, "a pattern with"), std::back_inserter(names));
   std::vector<PyObject*> seen;
-  for (const Term* term : names) {
-    PyObject* name = tracer.inputs.AsConstant(term);
+  for (const AbstractValue* value : names) {
+    PyObject* name = context.inputs.AsConstant(value);
     if (name == nullptr || !PyUnicode_CheckExact(name) || PyUnicode_CHECK_INTERNED(name) == 0 ||
         std::ranges::count(seen, name) != 0) {
-      trace::Unsupported("a pattern with these names");
+      core::Unsupported("a pattern with these names");
     }
     seen.push_back(name);
-    if (values.emplace_back(LoadAttribute(tracer, subject, name)) == nullptr)
-      trace::Unsupported("a pattern that reads a property");
+    if (values.emplace_back(LoadAttribute(context, subject, name)) == nullptr)
+      core::Unsupported("a pattern that reads a property");
   }
-  return tracer.terms.Tuple(values);
+  return context.values.Tuple(values);
 }
 
 }  // namespace
 
-const Term* MatchPattern(Tracer& tracer, const Instruction& instruction) {
+const AbstractValue* MatchPattern(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kMatchClass) {
-    const Terms three = tracer.Pop(3);
-    return MatchClass(tracer, three[0], three[1], three[2], instruction.argument);
+    const AbstractValues three = context.Pop(3);
+    return MatchClass(context, three[0], three[1], three[2], instruction.argument);
   }
-  const Term* top = tracer.Settle(tracer.Peek(1));
+  const AbstractValue* top = context.Resolve(context.Peek(1));
   if (instruction.opcode == Opcode::kMatchKeys)
-    return MatchKeys(tracer, tracer.Settle(tracer.Peek(2)), top);
-  if (instruction.opcode == Opcode::kGetLength) return tracer.terms.Python(Length(tracer, top));
-  if (TypeOf(top) == nullptr) trace::UnsupportedOn("a pattern on", top);
-  return tracer.terms.Bool(HasTrait(
-      tracer, top,
+    return MatchKeys(context, context.Resolve(context.Peek(2)), top);
+  if (instruction.opcode == Opcode::kGetLength) return context.values.Python(Length(context, top));
+  if (TypeOf(top) == nullptr) core::UnsupportedOn("a pattern on", top);
+  return context.values.Bool(HasTrait(
+      context, top,
       instruction.argument == Py_TPFLAGS_SEQUENCE ? Trait::kIsSequence : Trait::kIsMapping));
 }
 

@@ -6,60 +6,61 @@
 namespace stillframe::capture {
 namespace {
 
-bool IsPassedAsNumber(const Term* own, const Term* given) {
+bool IsPassedAsNumber(const AbstractValue* own, const AbstractValue* given) {
   return own->is_scalar() && SlotsOf(own->dtype()) == 1 && own->form == given->form &&
          own->dtype() == given->dtype();
 }
 
 // Starts again unless the region takes each argument that this call changes, in a way that fits.
-void LearnArguments(Tracer& tracer, const Terms& given) {
-  trace::Lessons& lessons = tracer.lessons;
-  bool has_learnt = !std::exchange(lessons.recurses, true);
+void LearnArguments(Context& context, const AbstractValues& given) {
+  core::RetryHints& hints = context.hints;
+  bool has_learnt = !std::exchange(hints.recurses, true);
   for (int slot = 0; slot < std::ssize(given); ++slot) {
-    const Term* own = tracer.arguments[slot];
+    const AbstractValue* own = context.arguments[slot];
     if (own == given[slot] || own->form == Form::kUntouched || own->form == Form::kEmpty) continue;
-    const auto [way, is_new] = lessons.passed_by_address.emplace(slot, false);
+    const auto [way, is_new] = hints.passed_by_address.emplace(slot, false);
     const bool needs_address = !way->second && !IsPassedAsNumber(own, given[slot]);
     way->second |= needs_address;
     has_learnt |= is_new || needs_address;
   }
-  if (has_learnt) throw trace::Restart{};
+  if (has_learnt) throw core::Restart{};
 }
 
 }  // namespace
 
-const Term* Recurse(Tracer& tracer, const trace::Frame& callee) {
-  const std::vector<trace::Frame>& frames = tracer.state().machine.frames;
+const AbstractValue* Recurse(Context& context, const core::Frame& callee) {
+  const std::vector<core::Frame>& frames = context.state().frame_state.frames;
   const bool is_root = callee.profile == frames[0].profile;
-  if (!is_root && tracer.lessons.recursive.insert(callee.profile).second) throw trace::Restart{};
+  if (!is_root && context.hints.recursive.insert(callee.profile).second) throw core::Restart{};
   const bool is_direct =
-      is_root && tracer.starts_function && callee.use == ResultUse::kPush &&
+      is_root && context.starts_function && callee.use == ResultUse::kPush &&
       callee.function->form == Form::kInput &&
-      tracer.inputs.Ask(Source::Kind::kIsSameAs, callee.function, frames[0].function->input);
+      context.inputs.Ask(Source::Kind::kIsSameAs, callee.function, frames[0].function->input);
   if (!is_direct)
-    throw trace::Stop{ir::ExitKind::kStep,
-                      "a recursive call of `" + ToString(callee.bytecode().code()->co_name) + "`"};
-  Terms given = callee.slots;
+    throw core::Bailout{ir::ExitKind::kStep, "a recursive call of `" +
+                                                 ToString(callee.bytecode().code()->co_name) + "`"};
+  AbstractValues given = callee.slots;
   for (int slot = 0; slot < std::ssize(given); ++slot) {
-    if (tracer.arguments[slot]->is_scalar()) given[slot] = tracer.Settle(given[slot]);
+    if (context.arguments[slot]->is_scalar()) given[slot] = context.Resolve(given[slot]);
   }
-  LearnArguments(tracer, given);
+  LearnArguments(context, given);
   Operation operation = {.kind = Operation::Kind::kRecurse,
                          .frames = static_cast<int>(frames.size())};
-  Terms operands = {callee.function};
-  for (const auto& [slot, by_address] : tracer.lessons.passed_by_address) {
-    const Term* argument = given[slot];
+  AbstractValues operands = {callee.function};
+  for (const auto& [slot, by_address] : context.hints.passed_by_address) {
+    const AbstractValue* argument = given[slot];
     operands.push_back(by_address ? argument
-                                  : tracer.terms.Make({argument->form, argument->value}));
-    operation.passed.push_back({tracer.inputs.SlotOf(tracer.arguments[slot]->value), by_address});
+                                  : context.values.Make({argument->form, argument->ir_value}));
+    operation.passed.push_back(
+        {context.inputs.SlotOf(context.arguments[slot]->ir_value), by_address});
   }
-  tracer.locals.survey.NoteRecursion(tracer.state().machine);
-  if (std::ranges::count(tracer.arguments, Form::kUntouched, &Term::form) != 0)
-    tracer.locals.survey.NoteForgottenLocal(frames[0]);
-  tracer.NoteArithmetic();
-  tracer.objects.Ask({.kind = Operation::Kind::kDescend, .frames = operation.frames}, {},
-                     std::nullopt);
-  return tracer.objects.Recurse(std::move(operation), operands, tracer.first_result);
+  context.locals.survey.NoteRecursion(context.state().frame_state);
+  if (std::ranges::count(context.arguments, Form::kUntouched, &AbstractValue::form) != 0)
+    context.locals.survey.NoteForgottenLocal(frames[0]);
+  context.NoteArithmetic();
+  context.objects.Ask({.kind = Operation::Kind::kDescend, .frames = operation.frames}, {},
+                      std::nullopt);
+  return context.objects.Recurse(std::move(operation), operands, context.first_result);
 }
 
 }  // namespace stillframe::capture

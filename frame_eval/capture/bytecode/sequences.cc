@@ -13,23 +13,24 @@ using ir::Value;
 // An index that is not constant chooses among this many by branching.
 constexpr size_t kMostChoices = 8;
 
-bool IsVirtual(const Term* sequence) {
+bool IsVirtual(const AbstractValue* sequence) {
   return sequence->form == Form::kTuple || sequence->form == Form::kList;
 }
 
-Value* IndexFrom(Tracer& tracer, const Term* key) {
-  Value* index = numpy::AsIndex(tracer, key);
-  if (index == nullptr) trace::UnsupportedOn("indexing a tuple or a list with", key);
+Value* IndexFrom(Context& context, const AbstractValue* key) {
+  Value* index = numpy::AsIndex(context, key);
+  if (index == nullptr) core::UnsupportedOn("indexing a tuple or a list with", key);
   return index;
 }
 
-std::optional<Terms> FirstItems(Tracer& tracer, const Term* sequence, Py_ssize_t count) {
-  if (sequence->form != Form::kInput || tracer.lessons.generalizes ||
-      !tracer.inputs.Freeze(sequence))
+std::optional<AbstractValues> FirstItems(Context& context, const AbstractValue* sequence,
+                                         Py_ssize_t count) {
+  if (sequence->form != Form::kInput || context.hints.generalizes ||
+      !context.inputs.TryToHoist(sequence))
     return std::nullopt;
-  Terms items;
+  AbstractValues items;
   for (int i = 0; i < count; ++i) {
-    const Term* item = tracer.inputs.Read(Source::Kind::kItem, sequence, i);
+    const AbstractValue* item = context.inputs.Read(Source::Kind::kItem, sequence, i);
     if (item->form == Form::kEmpty) break;
     items.push_back(item);
   }
@@ -37,171 +38,177 @@ std::optional<Terms> FirstItems(Tracer& tracer, const Term* sequence, Py_ssize_t
 }
 
 // Null unless the items and the bounds are known.
-const Term* SliceOfItems(Tracer& tracer, const Term* sequence, const Term* slice) {
+const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequence,
+                                  const AbstractValue* slice) {
   const bool is_tuple = !IsList(sequence);
   std::array<std::optional<Py_ssize_t>, 3> bounds;
   for (int part = 0; part < 3; ++part) {
     if (IsAbsent(slice->items[part])) continue;
-    Value* bound = IndexFrom(tracer, slice->items[part]);
-    if (is_tuple && !tracer.lessons.generalizes) bound = tracer.inputs.Specialize(bound);
+    Value* bound = IndexFrom(context, slice->items[part]);
+    if (is_tuple && !context.hints.generalizes) bound = context.inputs.Specialize(bound);
     if (bound == nullptr || !bound->is_constant()) return nullptr;
     bounds[part] = std::clamp<int64_t>(bound->bits, -INT32_MAX, INT32_MAX);
   }
-  std::optional<Terms> items = UnrolledItems(tracer, sequence);
+  std::optional<AbstractValues> items = UnrolledItems(context, sequence);
   const bool is_head = bounds[0].value_or(0) >= 0 && bounds[1].value_or(-1) >= 0 &&
                        bounds[1].value_or(0) <= kLongestRecord && !bounds[2].has_value();
   const bool is_whole = items.has_value();
-  if (!is_whole && is_head) items = FirstItems(tracer, sequence, bounds[1].value_or(0));
+  if (!is_whole && is_head) items = FirstItems(context, sequence, bounds[1].value_or(0));
   if (!items.has_value()) return nullptr;
   const Py_ssize_t step = bounds[2].value_or(1);
-  if (step == 0) trace::Fails("a slice's step is zero");
+  if (step == 0) core::Fails("a slice's step is zero");
   Py_ssize_t start = bounds[0].value_or(step > 0 ? 0 : INT32_MAX);
   Py_ssize_t stop = bounds[1].value_or(step > 0 ? INT32_MAX : -INT32_MAX);
-  Terms taken(PySlice_AdjustIndices(std::ssize(*items), &start, &stop, step));
+  AbstractValues taken(PySlice_AdjustIndices(std::ssize(*items), &start, &stop, step));
   if (IsTuple(sequence) && is_whole && step == 1 && taken.size() == items->size()) return sequence;
   for (Py_ssize_t i = 0; i < std::ssize(taken); ++i) taken[i] = (*items)[start + (i * step)];
-  return tracer.terms.Compound(is_tuple ? Form::kTuple : Form::kList, taken);
+  return context.values.Compound(is_tuple ? Form::kTuple : Form::kList, taken);
 }
 
 // Null if there are too many to choose from.
-const Term* ItemAt(Tracer& tracer, const Terms& items, Value* index) {
-  ir::Builder& builder = tracer.builder;
-  const bool are_alike = std::ranges::all_of(items, [&](const Term* item) {
+const AbstractValue* ItemAt(Context& context, const AbstractValues& items, Value* index) {
+  ir::Builder& builder = context.builder;
+  const bool are_alike = std::ranges::all_of(items, [&](const AbstractValue* item) {
     return item->is_scalar() && item->form == items[0]->form && item->dtype() == items[0]->dtype();
   });
   if (!index->is_constant() && !are_alike && items.size() > kMostChoices) return nullptr;
-  index = numpy::NormalizeIndex(tracer, index, builder.Int(std::ssize(items)));
+  index = numpy::NormalizeIndex(context, index, builder.Int(std::ssize(items)));
   if (index->is_constant()) return items[index->bits];
-  if (items.empty()) trace::Fails("an index is out of range");
-  const Term* chosen = items.back();
+  if (items.empty()) core::Fails("an index is out of range");
+  const AbstractValue* chosen = items.back();
   for (int i = 0; i + 1 < std::ssize(items); ++i) {
-    chosen = Choose(tracer, builder.Equal(index, builder.Int(i)), items[i], chosen);
+    chosen = Choose(context, builder.Equal(index, builder.Int(i)), items[i], chosen);
     if (chosen == items[i] && chosen != items.back()) break;
   }
   return chosen;
 }
 
-const Term* Pop(Tracer& tracer, const Call& call) {
+const AbstractValue* Pop(Context& context, const Call& call) {
   const auto [list, key] = call.Bind(1, {"/self", "/index"});
   if (list->form != Form::kList || key != nullptr || list->items.empty())
-    return CallPlainMethod(tracer, "pop", call);
-  TryToChange(tracer, list, {list->items.begin(), list->items.end() - 1});
+    return CallPlainMethod(context, "pop", call);
+  TryToChange(context, list, {list->items.begin(), list->items.end() - 1});
   return list->items.back();
 }
 
-trace::Handler Adds(void (*add)(Tracer&, const Term*, const Term*)) {
-  return [add](Tracer& tracer, const Call& call) {
+core::Handler Adds(void (*add)(Context&, const AbstractValue*, const AbstractValue*)) {
+  return [add](Context& context, const Call& call) {
     const auto [list, operand] = call.Bind(2, {"/self", "/object"});
-    if (!IsList(list)) trace::UnsupportedOn("`" + call.name + "` of", list);
-    add(tracer, list, tracer.Share(operand));
-    return tracer.terms.None();
+    if (!IsList(list)) core::UnsupportedOn("`" + call.name + "` of", list);
+    add(context, list, context.MaterializeIfIterator(operand));
+    return context.values.None();
   };
 }
 
 }  // namespace
 
-bool IsTuple(const Term* term) { return TypeOf(term) == &PyTuple_Type; }
-bool IsList(const Term* term) { return TypeOf(term) == &PyList_Type; }
+bool IsTuple(const AbstractValue* value) { return TypeOf(value) == &PyTuple_Type; }
+bool IsList(const AbstractValue* value) { return TypeOf(value) == &PyList_Type; }
 
-bool IsSequence(Tracer& tracer, const Term* term) {
-  return IsTuple(term) || IsList(term) ||
-         (HasUsersClass(term) && HasTrait(tracer, term, Trait::kIsTupleAlone));
+bool IsSequence(Context& context, const AbstractValue* value) {
+  return IsTuple(value) || IsList(value) ||
+         (HasUsersClass(value) && HasTrait(context, value, Trait::kIsTupleAlone));
 }
 
-Terms ItemsOf(Tracer& tracer, const Term* sequence, const std::string& use) {
-  if (!IsSequence(tracer, sequence)) trace::UnsupportedOn(use, sequence);
-  if (std::optional<Terms> items = tracer.objects.Items(sequence)) return *std::move(items);
-  trace::Unsupported(use + " a tuple or a list that changes, or has more than " +
-                         std::to_string(kMostUnrolledItems) + " items",
-                     "Make it an array.");
+AbstractValues ItemsOf(Context& context, const AbstractValue* sequence, const std::string& use) {
+  if (!IsSequence(context, sequence)) core::UnsupportedOn(use, sequence);
+  if (std::optional<AbstractValues> items = context.objects.Items(sequence))
+    return *std::move(items);
+  core::Unsupported(use + " a tuple or a list that changes, or has more than " +
+                        std::to_string(kMostUnrolledItems) + " items",
+                    "Make it an array.");
 }
 
-const Term* RowsIfFew(Tracer& tracer, const Term* term) {
-  if (!term->is_array() || term->rank() == 0) return term;
-  const Value* likely = tracer.inputs.Sample(term->shape()[0]);
+const AbstractValue* RowsIfFew(Context& context, const AbstractValue* value) {
+  if (!value->is_array() || value->rank() == 0) return value;
+  const Value* likely = context.inputs.Sample(value->shape()[0]);
   const bool is_few =
-      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !tracer.lessons.generalizes;
-  const Value* count =
-      is_few || tracer.NeedsVirtualObjects() ? tracer.inputs.Specialize(term->shape()[0]) : nullptr;
-  if (count == nullptr || count->bits > kMostUnrolledItems) return term;
-  Terms rows;
+      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !context.hints.generalizes;
+  const Value* count = is_few || context.NeedsVirtualObjects()
+                           ? context.inputs.Specialize(value->shape()[0])
+                           : nullptr;
+  if (count == nullptr || count->bits > kMostUnrolledItems) return value;
+  AbstractValues rows;
   for (int row = 0; row < count->bits; ++row)
-    rows.push_back(numpy::Row(tracer, term, tracer.builder.Int(row)));
-  return tracer.terms.Tuple(rows);
+    rows.push_back(numpy::Row(context, value, context.builder.Int(row)));
+  return context.values.Tuple(rows);
 }
 
-std::optional<Terms> UnrolledItems(Tracer& tracer, const Term* sequence) {
+std::optional<AbstractValues> UnrolledItems(Context& context, const AbstractValue* sequence) {
   if (IsVirtual(sequence)) return sequence->items;
-  return sequence->length >= 0 || tracer.inputs.Unrolls(sequence) ? tracer.objects.Items(sequence)
-                                                                  : std::nullopt;
+  return sequence->length >= 0 || context.inputs.Unrolls(sequence) ? context.objects.Items(sequence)
+                                                                   : std::nullopt;
 }
 
-const Term* GetFromSequence(Tracer& tracer, const Term* sequence, const Term* key) {
-  trace::Models& models = tracer.objects.models;
+const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequence,
+                                     const AbstractValue* key) {
+  core::TypePredictor& predictor = context.objects.predictor;
   if (key->form == Form::kSlice) {
-    if (const Term* known = SliceOfItems(tracer, sequence, key)) return known;
+    if (const AbstractValue* known = SliceOfItems(context, sequence, key)) return known;
     return PlainCall::Of("operator", "getitem", "at", {sequence, key})
-        .Create(tracer, models.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type,
-                                    models.Item(sequence)));
+        .Create(context, predictor.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type,
+                                        predictor.Item(sequence)));
   }
-  Value* index = IndexFrom(tracer, key);
+  Value* index = IndexFrom(context, key);
   if (sequence->form == Form::kInput && index->is_constant() &&
-      std::abs(index->bits) <= kMostUnrolledItems && tracer.inputs.Freeze(sequence)) {
-    const Term* item =
-        tracer.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
-    if (item->form == Form::kEmpty) trace::Fails("an index is out of range");
+      std::abs(index->bits) <= kMostUnrolledItems && context.inputs.TryToHoist(sequence)) {
+    const AbstractValue* item =
+        context.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
+    if (item->form == Form::kEmpty) core::Fails("an index is out of range");
     return item;
   }
-  if (IsVirtual(sequence) || tracer.inputs.Unrolls(sequence, /*is_resumed=*/!IsTuple(sequence))) {
-    if (const Term* item = ItemAt(tracer, *tracer.inputs.Items(sequence), index))
+  if (IsVirtual(sequence) || context.inputs.Unrolls(sequence, /*is_resumed=*/!IsTuple(sequence))) {
+    if (const AbstractValue* item = ItemAt(context, *context.inputs.Items(sequence), index))
       return item;  // NOLINT(bugprone-unchecked-optional-access)
   }
-  return tracer.objects.Element(sequence, index,
-                                models.Item(sequence, index->is_constant() ? index->bits : 0));
+  return context.objects.Element(sequence, index,
+                                 predictor.Item(sequence, index->is_constant() ? index->bits : 0));
 }
 
-void SetInList(Tracer& tracer, const Term* list, const Term* key, const Term* value) {
+void SetInList(Context& context, const AbstractValue* list, const AbstractValue* key,
+               const AbstractValue* value) {
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", "mti", {list, key, tracer.Settle(value)}).Perform(tracer);
+    PlainCall::Of("operator", "setitem", "mti", {list, key, context.Resolve(value)})
+        .Perform(context);
     return;
   }
-  Value* index = IndexFrom(tracer, key);
+  Value* index = IndexFrom(context, key);
   if (list->form == Form::kList && index->is_constant()) {
-    Terms items = list->items;
-    items[numpy::NormalizeIndex(tracer, index, tracer.builder.Int(std::ssize(items)))->bits] =
+    AbstractValues items = list->items;
+    items[numpy::NormalizeIndex(context, index, context.builder.Int(std::ssize(items)))->bits] =
         value;
-    if (TryToChange(tracer, list, std::move(items))) return;
+    if (TryToChange(context, list, std::move(items))) return;
   }
-  tracer.inputs.Thaw(trace::Models::ExampleOf(list));
-  tracer.objects.models.NoteItem(list, value);
-  tracer.objects.Change({Operation::Kind::kSetElement}, {list, tracer.terms.Python(index), value},
-                        tracer.terms.None());
+  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
+  context.objects.predictor.NoteItem(list, value);
+  context.objects.Change({Operation::Kind::kSetElement},
+                         {list, context.values.Python(index), value}, context.values.None());
 }
 
-void Append(Tracer& tracer, const Term* list, const Term* item) {
-  if (tracer.lessons.exports.has_value()) tracer.UnrollIfShort();
-  Terms items = list->items;
+void Append(Context& context, const AbstractValue* list, const AbstractValue* item) {
+  if (context.hints.exports.has_value()) context.UnrollIfShort();
+  AbstractValues items = list->items;
   items.push_back(item);
-  if (TryToChange(tracer, list, std::move(items))) return;
-  tracer.inputs.Thaw(trace::Models::ExampleOf(list));
-  tracer.objects.models.NoteItem(list, item);
-  tracer.objects.Change({Operation::Kind::kAppend}, {list, item}, tracer.terms.None());
+  if (TryToChange(context, list, std::move(items))) return;
+  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
+  context.objects.predictor.NoteItem(list, item);
+  context.objects.Change({Operation::Kind::kAppend}, {list, item}, context.values.None());
 }
 
-void Extend(Tracer& tracer, const Term* list, const Term* iterable) {
-  if (const std::optional<Terms> added =
-          list->form == Form::kList ? UnrolledItems(tracer, iterable) : std::nullopt) {
-    Terms items = list->items;
+void Extend(Context& context, const AbstractValue* list, const AbstractValue* iterable) {
+  if (const std::optional<AbstractValues> added =
+          list->form == Form::kList ? UnrolledItems(context, iterable) : std::nullopt) {
+    AbstractValues items = list->items;
     items.insert(items.end(), added->begin(), added->end());
-    if (TryToChange(tracer, list, std::move(items))) return;
+    if (TryToChange(context, list, std::move(items))) return;
   }
   if (iterable->is_array() && iterable->rank() == 1) {
-    tracer.objects.models.NoteItem(
-        list, tracer.terms.Numpy(tracer.builder.Cast(tracer.builder.Int(0), iterable->dtype())));
-    PlainCall::Of(&PyList_Type, "extend", "ma", {list, iterable}).Perform(tracer);
+    context.objects.predictor.NoteItem(list, context.values.Numpy(context.builder.Cast(
+                                                 context.builder.Int(0), iterable->dtype())));
+    PlainCall::Of(&PyList_Type, "extend", "ma", {list, iterable}).Perform(context);
     return;
   }
-  CallPlainMethod(tracer, "extend", {"list.extend", {list, iterable}});
+  CallPlainMethod(context, "extend", {"list.extend", {list, iterable}});
 }
 
 void AddListMethods(FunctionTable& table) {

@@ -7,12 +7,13 @@
 namespace stillframe::capture {
 
 // For operands that the present instruction has popped.
-const Term* ApplyToPopped(Tracer& tracer, Operator op, const Terms& operands);
+const AbstractValue* ApplyToPopped(Context& context, Operator op, const AbstractValues& operands);
 // Likewise, but it makes a library call where there is no native form.
-const Term* ApplyOperatorOfInstruction(Tracer& tracer, Operator op, const Terms& operands,
-                                       bool in_place);
+const AbstractValue* ApplyOperatorOfInstruction(Context& context, Operator op,
+                                                const AbstractValues& operands, bool in_place);
 
 // One step of the built-in `sum`, which began with `start`.
-const Term* AddInSum(Tracer& tracer, const Term* start, const Term* total, const Term* item);
+const AbstractValue* AddInSum(Context& context, const AbstractValue* start,
+                              const AbstractValue* total, const AbstractValue* item);
 
 }  // namespace stillframe::capture

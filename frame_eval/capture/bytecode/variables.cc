@@ -4,50 +4,50 @@
 
 namespace stillframe::capture {
 
-const Term* Bound(Tracer& tracer, const Term* value) {
-  value = tracer.SettleIfEmpty(value);
-  if (value->form == Form::kEmpty) trace::Fails("a variable has no value");
+const AbstractValue* Bound(Context& context, const AbstractValue* value) {
+  value = context.ResolveIfMaybeEmpty(value);
+  if (value->form == Form::kEmpty) core::Fails("a variable has no value");
   return value;
 }
 
 // An iterator stays virtual if this is its only use.
-const Term* LoadLocal(Tracer& tracer, int slot) {
-  trace::Frame& frame = tracer.frame();
-  const Term* value = Bound(tracer, frame.slots[slot]);
+const AbstractValue* LoadLocal(Context& context, int slot) {
+  core::Frame& frame = context.frame();
+  const AbstractValue* value = Bound(context, frame.slots[slot]);
   if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
-    return tracer.Share(value);
-  frame.slots[slot] = tracer.terms.Empty();
+    return context.MaterializeIfIterator(value);
+  frame.slots[slot] = context.values.Empty();
   return value;
 }
 
-void MakeCell(Tracer& tracer, int slot) {
-  const Term*& variable = tracer.frame().slots[slot];
-  tracer.state().machine.cells[tracer.cell_count] = tracer.Share(variable);
-  variable = tracer.terms.Make({.form = Form::kCell, .cell = tracer.cell_count++});
+void MakeCell(Context& context, int slot) {
+  const AbstractValue*& variable = context.frame().slots[slot];
+  context.state().frame_state.cells[context.cell_count] = context.MaterializeIfIterator(variable);
+  variable = context.values.Make({.form = Form::kCell, .cell = context.cell_count++});
 }
 
-void CopyClosure(Tracer& tracer, int count) {
-  trace::Frame& frame = tracer.frame();
+void CopyClosure(Context& context, int count) {
+  core::Frame& frame = context.frame();
   const int first = frame.local_count() - count;
   for (int i = 0; i < count; ++i) {
     frame.slots[first + i] = frame.function->form == Form::kFunction
                                  ? PartOf(frame.function, cpython::FunctionPart::kClosure)->items[i]
-                                 : tracer.inputs.Read(Source::Kind::kClosure, frame.function, i);
+                                 : context.inputs.Read(Source::Kind::kClosure, frame.function, i);
   }
 }
 
-const Term* LoadFromCell(Tracer& tracer, int slot) {
-  const Term* cell = tracer.frame().slots[slot];
-  return Bound(tracer, cell->form == Form::kCell
-                           ? tracer.state().machine.cells.at(cell->cell)
-                           : LoadVariable(tracer, Holder::Kind::kCell, cell, nullptr));
+const AbstractValue* LoadFromCell(Context& context, int slot) {
+  const AbstractValue* cell = context.frame().slots[slot];
+  return Bound(context, cell->form == Form::kCell
+                            ? context.state().frame_state.cells.at(cell->cell)
+                            : LoadVariable(context, Holder::Kind::kCell, cell, nullptr));
 }
 
-void StoreInCell(Tracer& tracer, int slot, const Term* value) {
-  const Term* cell = tracer.frame().slots[slot];
+void StoreInCell(Context& context, int slot, const AbstractValue* value) {
+  const AbstractValue* cell = context.frame().slots[slot];
   if (cell->form != Form::kCell)
-    return StoreVariable(tracer, Holder::Kind::kCell, cell, nullptr, value);
-  tracer.state().machine.cells.at(cell->cell) = value;
+    return StoreVariable(context, Holder::Kind::kCell, cell, nullptr, value);
+  context.state().frame_state.cells.at(cell->cell) = value;
 }
 
 }  // namespace stillframe::capture

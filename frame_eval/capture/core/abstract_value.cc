@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/guards/inputs.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 std::string DescribeObject(PyObject* object) {
@@ -25,51 +25,51 @@ std::string DescribeObject(PyObject* object) {
 
 }  // namespace
 
-PyTypeObject* TypeOf(const Term* term) {
+PyTypeObject* TypeOf(const AbstractValue* value) {
   // clang-format off
-  switch (term->form) {
+  switch (value->form) {
     case Form::kConstant:
-    case Form::kInput:       return Py_TYPE(term->object);
-    case Form::kObject:      return term->type;
-    case Form::kNumpyScalar: return DescrOf(term->dtype())->typeobj;
+    case Form::kInput:       return Py_TYPE(value->object);
+    case Form::kObject:      return value->type;
+    case Form::kNumpyScalar: return DescrOf(value->dtype())->typeobj;
     case Form::kArray:       return &PyArray_Type;
     case Form::kComplex:     return &PyComplex_Type;
-    case Form::kTuple:       return term->type != nullptr ? term->type : &PyTuple_Type;
+    case Form::kTuple:       return value->type != nullptr ? value->type : &PyTuple_Type;
     case Form::kList:        return &PyList_Type;
     case Form::kDict:        return &PyDict_Type;
-    case Form::kInstance:    return AsType(term->items[0]->object);
+    case Form::kInstance:    return AsType(value->items[0]->object);
     case Form::kSlice:       return &PySlice_Type;
     case Form::kFlat:        return &PyArrayIter_Type;
     case Form::kRange:       return &PyRange_Type;
     case Form::kFunction:    return &PyFunction_Type;
     case Form::kPythonScalar:
-      if (term->dtype() == DType::kBool) return &PyBool_Type;
-      return IsFloat(term->dtype()) ? &PyFloat_Type : &PyLong_Type;
+      if (value->dtype() == DType::kBool) return &PyBool_Type;
+      return IsFloat(value->dtype()) ? &PyFloat_Type : &PyLong_Type;
     default:                 return nullptr;
   }
   // clang-format on
 }
 
-bool IsPositions(const Term* term) {
-  const PyTypeObject* type = TypeOf(term);
+bool IsPositions(const AbstractValue* value) {
+  const PyTypeObject* type = TypeOf(value);
   return type != nullptr && std::string_view(type->tp_name) == "Positions" &&
          type == AsType(FindInModule("stillframe._jit.prelude", "Positions").get());
 }
 
-std::string Describe(const Term* term) {
-  if (term->is_iterator()) return "an iterator";
-  switch (term->form) {
+std::string Describe(const AbstractValue* value) {
+  if (value->is_iterator()) return "an iterator";
+  switch (value->form) {
     case Form::kObject:
     case Form::kInstance:
     case Form::kComplex:
-      if (TypeOf(term) == nullptr) return "a value that keeps changing its type";
-      return absl::StrCat("an object of type `", TypeOf(term)->tp_name, "`");
+      if (TypeOf(value) == nullptr) return "a value that keeps changing its type";
+      return absl::StrCat("an object of type `", TypeOf(value)->tp_name, "`");
     case Form::kConstant:
     case Form::kInput:
-      return DescribeObject(term->object);
+      return DescribeObject(value->object);
     case Form::kPythonScalar:
-      if (term->dtype() == DType::kBool) return "a bool";
-      return IsFloat(term->dtype()) ? "a float" : "an int";
+      if (value->dtype() == DType::kBool) return "a bool";
+      return IsFloat(value->dtype()) ? "a float" : "an int";
     case Form::kNumpyScalar:
       return "a NumPy scalar";
     case Form::kArray:
@@ -85,7 +85,7 @@ std::string Describe(const Term* term) {
     case Form::kRange:
       return "a range";
     case Form::kMethod:
-      return absl::StrCat("the method `", ToString(term->object), "`");
+      return absl::StrCat("the method `", ToString(value->object), "`");
     case Form::kFunction:
       return "a function";
     default:
@@ -93,20 +93,20 @@ std::string Describe(const Term* term) {
   }
 }
 
-const Term* TermFactory::Numpy(ir::Value* value) {
+const AbstractValue* AbstractValueFactory::Numpy(ir::Value* value) {
   if (!value->is_array()) return Make({Form::kNumpyScalar, value});
-  return Make({.form = Form::kArray, .value = value, .writeable = true});
+  return Make({.form = Form::kArray, .ir_value = value, .writeable = true});
 }
 
-const Term* TermFactory::ViewOf(const Term* array, ir::Value* view) {
+const AbstractValue* AbstractValueFactory::ViewOf(const AbstractValue* array, ir::Value* view) {
   return Make({.form = Form::kArray,
-               .value = view,
+               .ir_value = view,
                .writeable = array->writeable,
                .is_locked = array->is_locked,
                .may_be_view = true});
 }
 
-const Term* TermFactory::Constant(PyObject* object) {
+const AbstractValue* AbstractValueFactory::Constant(PyObject* object) {
   const Guard::Kind kind = Guard::Of(object).kind;
   if (kind == Guard::Kind::kBool) return Bool(object == Py_True);
   if (kind == Guard::Kind::kInt) return Int(PyLong_AsLongLong(object));
@@ -125,12 +125,13 @@ const Term* TermFactory::Constant(PyObject* object) {
   }
   if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems)
     return Make({.form = Form::kConstant, .object = object});
-  Terms items;
+  AbstractValues items;
   for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));
   return Make({.form = Form::kTuple, .items = std::move(items), .literal = object});
 }
 
-Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value) {
+AbstractValue AbstractValueFactory::Unboxed(const Guard& guard,
+                                            absl::FunctionRef<ir::Value*(ir::Type)> new_value) {
   const auto scalar = [&](DType dtype) { return new_value(ir::Type::Scalar(dtype)); };
   switch (guard.kind) {
     case Guard::Kind::kBool:
@@ -154,8 +155,8 @@ Term TermFactory::Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::T
     if (!shape[axis]->is_constant()) shape[axis]->range = ir::kExtentRange;
   }
   return {.form = Form::kArray,
-          .value = new_value(ir::Type::Array(array.dtype, shape, array.layout)),
+          .ir_value = new_value(ir::Type::Array(array.dtype, shape, array.layout)),
           .writeable = array.writeable};
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 using ir::Op;
 using ir::Value;
@@ -44,4 +44,4 @@ Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent, bool is_e
   return builder.Add(root, builder.Float(base->dtype(), 0));
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -3,7 +3,7 @@
 
 #include "codegen/ir/builder.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 // Whether an integer sum, difference, product, negation or absolute value does not fit its dtype.
 // False for any other op.
@@ -16,4 +16,4 @@ ir::Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Val
 // in rare cases round the other way.
 ir::Value* ScalarPower(ir::Builder& builder, ir::Value* base, ir::Value* exponent, bool is_exact);
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -10,7 +10,7 @@
 #include "frame_eval/capture/core/snapshots.h"
 #include "runtime/call_context.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 // Each can double the code of one instruction.
@@ -26,9 +26,9 @@ constexpr int64_t kTimeOfNumpy = 150;
 int64_t CostOf(const Operation& operation) {
   using enum Operation::Kind;
   constexpr int64_t kOfObjectMade = 40;
-  const int64_t made = std::ranges::count_if(operation.operands.recipes, [](const Recipe& recipe) {
-    return recipe.form > Form::kPythonScalar;
-  });
+  const int64_t made = std::ranges::count_if(
+      operation.operands.deopt_values,
+      [](const DeoptValue& deopt_value) { return deopt_value.form > Form::kPythonScalar; });
   if (operation.draw != nullptr) return -kTimeOfNumpy;
   if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
     return 90 + (kOfObjectMade * made);
@@ -42,67 +42,67 @@ bool SavesNothing(const Frame& frame) {
   return frame.consumer != nullptr && frame.consumer->saves_nothing;
 }
 
-void AddArrays(const Term* term, absl::flat_hash_set<const ir::Value*>& arrays) {
-  if (term->is_array()) arrays.insert(RootOf(term->value));
-  for (const Term* item : term->items) AddArrays(item, arrays);
+void AddArrays(const AbstractValue* value, absl::flat_hash_set<const ir::Value*>& arrays) {
+  if (value->is_array()) arrays.insert(RootOf(value->ir_value));
+  for (const AbstractValue* item : value->items) AddArrays(item, arrays);
 }
 
-absl::flat_hash_set<const ir::Value*> LiveArrays(Machine machine, LocalsPolicy& locals) {
-  locals.ForgetDeadValues(machine);
+absl::flat_hash_set<const ir::Value*> LiveArrays(FrameState frame_state, LocalsPolicy& locals) {
+  locals.ForgetDeadValues(frame_state);
   absl::flat_hash_set<const ir::Value*> arrays;
-  for (const Term** root : machine.Roots()) AddArrays(*root, arrays);
+  for (const AbstractValue** root : frame_state.Roots()) AddArrays(*root, arrays);
   return arrays;
 }
 
-bool LeadsTo(const Term* term, const ir::Value* array) {
-  const ir::Value* value = term->is_array() ? RootOf(term->value) : nullptr;
+bool LeadsTo(const AbstractValue* operand, const ir::Value* array) {
+  const ir::Value* value = operand->is_array() ? RootOf(operand->ir_value) : nullptr;
   const bool may_be_any =
       value != nullptr && value->node != nullptr && value->node->op == ir::Op::kBlock;
   return value == array || may_be_any ||
-         std::ranges::any_of(term->items,
-                             [array](const Term* item) { return LeadsTo(item, array); });
+         std::ranges::any_of(operand->items,
+                             [array](const AbstractValue* item) { return LeadsTo(item, array); });
 }
 
-// In instructions; see `Tracer::size`.
+// In instructions; see `Context::size`.
 constexpr int kSizeOfCall = 10;
 
 }  // namespace
 
 void Unsupported(const std::string& what, const std::string& remedy) {
-  throw Stop{ir::ExitKind::kUnsupported, what + " cannot be compiled", remedy};
+  throw Bailout{ir::ExitKind::kUnsupported, what + " cannot be compiled", remedy};
 }
 
-void Fails(const std::string& reason) { throw Stop{ir::ExitKind::kError, reason}; }
+void Fails(const std::string& reason) { throw Bailout{ir::ExitKind::kError, reason}; }
 
 void RefuseGradient(const std::string& reason, const std::string& remedy) {
-  throw Stop{ir::ExitKind::kError, reason, remedy, /*refuses_gradient=*/true};
+  throw Bailout{ir::ExitKind::kError, reason, remedy, /*refuses_gradient=*/true};
 }
 
-void UnsupportedOn(const std::string& what, const Term* operand) {
+void UnsupportedOn(const std::string& what, const AbstractValue* operand) {
   if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric())
     Fails("an int needs more than 64 bits");
   Unsupported(absl::StrCat(what, " ", Describe(operand)));
 }
 
-Tracer::Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile,
-               InputReader::KnownTest is_known)
+Context::Context(const FrameView& frame, RetryHints& hints, ProfileFinder find_profile,
+                 InputReader::KnownTest is_known)
     : capture_{std::make_unique<ir::Graph>()},
       builder(capture_.graph.get()),
-      terms(builder),
-      lessons(lessons),
-      locals(lessons, terms),
-      inputs(frame, builder, terms, lessons, is_known),
-      objects(*this, terms),
+      values(builder),
+      hints(hints),
+      locals(hints, values),
+      inputs(frame, builder, values, hints, is_known),
+      objects(*this, values),
       find_profile(find_profile) {}
 
-void Tracer::Begin(State state) {
-  if (state.checkpoint == nullptr) {
-    locals.ForgetDeadValues(state.machine);
+void Context::Begin(State state) {
+  if (state.deopt_point == nullptr) {
+    locals.ForgetDeadValues(state.frame_state);
     // Even in a transaction it is a new one, since nothing may be fused across it.
-    const Checkpoint* start = state.transaction.get();
-    state.checkpoint =
-        std::make_shared<Checkpoint>(start != nullptr ? Checkpoint{start->machine, start->time}
-                                                      : Checkpoint{state.machine, Now()});
+    const DeoptPoint* start = state.transaction.get();
+    state.deopt_point =
+        std::make_shared<DeoptPoint>(start != nullptr ? DeoptPoint{start->frame_state, start->time}
+                                                      : DeoptPoint{state.frame_state, Now()});
   }
   before_ = state;
   state_ = std::move(state);
@@ -113,26 +113,27 @@ void Tracer::Begin(State state) {
   decided_.clear();
   changes_.clear();
   replacements_.clear();
-  site_count_ = 0;
+  feedback_slot_count_ = 0;
   ++size_;
   builder.SetRegion(state_.cursor->region);
   Locate(UsersFrame());
 }
 
-const Frame& Tracer::UsersFrame() const {
-  return *std::ranges::find_if(std::views::reverse(before_.machine.frames),
+const Frame& Context::UsersFrame() const {
+  return *std::ranges::find_if(std::views::reverse(before_.frame_state.frames),
                                [](const Frame& any) { return !any.profile->is_prelude; });
 }
 
-int Tracer::NewSite() {
-  constexpr int kSitesPerPosition = 1000;
+int Context::NewFeedbackSlot() {
+  constexpr int kFeedbackSlotsPerPosition = 1000;
   const Frame& frame = before_.frame();
-  return site_count_++ + (frame.profile->is_prelude ? (frame.position + 1) * kSitesPerPosition : 0);
+  return feedback_slot_count_++ +
+         (frame.profile->is_prelude ? (frame.position + 1) * kFeedbackSlotsPerPosition : 0);
 }
 
-void Tracer::Locate(const Frame& users) {
+void Context::Locate(const Frame& users) {
   const int line = users.instruction().line;
-  const bool fastmath = before_.machine.IsUnderFastmath();
+  const bool fastmath = before_.frame_state.IsUnderFastmath();
   const auto [entry, added] = locations_.try_emplace(std::tuple(users.profile, line, fastmath));
   if (added) {
     const PyCodeObject* code = users.bytecode().code();
@@ -144,7 +145,7 @@ void Tracer::Locate(const Frame& users) {
   builder.SetLocation(entry->second);
 }
 
-void Tracer::LocateInLibrary(PyRef call) {
+void Context::LocateInLibrary(PyRef call) {
   if (!call) return;
   std::vector<ir::SourceLocation>& locations = capture_.graph->locations;
   locations.push_back(locations[builder.location()]);
@@ -153,46 +154,47 @@ void Tracer::LocateInLibrary(PyRef call) {
   capture_.library_locations.Add(builder.location(), std::move(call));
 }
 
-States Tracer::End() {
-  state_.machine.Replace(replacements_, terms);
+States Context::End() {
+  state_.frame_state.Replace(replacements_, values);
   forks_.push_back(std::move(state_));
   return std::exchange(forks_, {});
 }
 
-void Tracer::StopInFrame(size_t depth, const Stop& stop) {
-  const Frame& frame = before_.machine.frames[depth];
-  lessons.stops.insert({{frame.profile, frame.position}, stop});
+void Context::BailOutInFrame(size_t depth, const Bailout& bailout) {
+  const Frame& frame = before_.frame_state.frames[depth];
+  hints.bailouts.insert({{frame.profile, frame.position}, bailout});
   throw Restart{};
 }
 
-void Tracer::StopTransaction(const Stop& stop) {
-  if (before_.machine.IsInGradient())
+void Context::BailOutOfTransaction(const Bailout& bailout) {
+  if (before_.frame_state.IsInGradient())
     RefuseGradient(
         "a function that is differentiated cannot draw random numbers, change an object from "
         "outside, or call a library that may write to its arguments",
         "Do that before or after it.");
-  const std::vector<Frame>& frames = before_.machine.frames;
+  const std::vector<Frame>& frames = before_.frame_state.frames;
   const auto generator =
       std::ranges::find_if(frames, [](const Frame& frame) { return frame.consumer != nullptr; });
-  StopInFrame(generator - frames.begin() - 1,
-              {ir::ExitKind::kUnsupported,
-               "between the items of a generator or of `map`, `zip` and the like, " + stop.reason,
-               stop.remedy});
+  BailOutInFrame(
+      generator - frames.begin() - 1,
+      {ir::ExitKind::kUnsupported,
+       "between the items of a generator or of `map`, `zip` and the like, " + bailout.reason,
+       bailout.remedy});
 }
 
-void Tracer::RequireNoChange(const std::string& reason) {
+void Context::RequireNoChange(const std::string& reason) {
   if (!HasChangedObjects() || before_.transaction != nullptr) return;
-  StopInFrame(before_.machine.frames.size() - 1,
-              {ir::ExitKind::kUnsupported, "after an object has changed, " + reason});
+  BailOutInFrame(before_.frame_state.frames.size() - 1,
+                 {ir::ExitKind::kUnsupported, "after an object has changed, " + reason});
 }
 
-States Tracer::Abandon(const Stop& stop) {
-  RequireNoChange(stop.reason);
-  locals.survey.NoteExit(before_.machine, stop);
-  const std::vector<Frame>& frames = before_.machine.frames;
+States Context::Abandon(const Bailout& bailout) {
+  RequireNoChange(bailout.reason);
+  locals.survey.NoteExit(before_.frame_state, bailout);
+  const std::vector<Frame>& frames = before_.frame_state.frames;
   ir::Exit* exit = nullptr;
-  if (stop.place.has_value()) {
-    builder.SetLocation(capture_.graph->Locate(*stop.place));
+  if (bailout.place.has_value()) {
+    builder.SetLocation(capture_.graph->Locate(*bailout.place));
     capture_.location_functions.resize(capture_.graph->locations.size(),
                                        UsersFrame().globals_owner()->input);
   }
@@ -201,119 +203,124 @@ States Tracer::Abandon(const Stop& stop) {
            !frame.profile->is_prelude;
   };
   if (const auto own = std::ranges::find_if(std::views::reverse(frames), is_users);
-      before_.machine.IsInGradient() && !stop.place.has_value() && own != frames.rend())
+      before_.frame_state.IsInGradient() && !bailout.place.has_value() && own != frames.rend())
     Locate(*own);
   // Going back is free, but what was computed would be computed again. An error can afford that.
-  if (stop.kind == ir::ExitKind::kError || stop.kind == ir::ExitKind::kHost) {
-    exit = RollBack(stop);
+  if (bailout.kind == ir::ExitKind::kError || bailout.kind == ir::ExitKind::kHost) {
+    exit = RollBack(bailout);
   } else if (before_.frame().bytecode().AlwaysRaises(before_.frame().position)) {
     exit = RollBack({ir::ExitKind::kError, "an exception is raised"});
-  } else if (before_.machine.IsInGradient()) {
-    exit = RollBack({ir::ExitKind::kError, stop.reason, stop.remedy, /*refuses_gradient=*/true});
+  } else if (before_.frame_state.IsInGradient()) {
+    exit =
+        RollBack({ir::ExitKind::kError, bailout.reason, bailout.remedy, /*refuses_gradient=*/true});
   } else {
-    const size_t own = lessons.exports.has_value() ? 1 : 0;
-    for (size_t depth = own + 1; stop.kind == ir::ExitKind::kUnsupported && depth < frames.size();
-         ++depth) {
+    const size_t own = hints.exports.has_value() ? 1 : 0;
+    for (size_t depth = own + 1;
+         bailout.kind == ir::ExitKind::kUnsupported && depth < frames.size(); ++depth) {
       if (frames[depth].is_decorated) break;
       if (!frames[depth].profile->IsForeignTo(*frames[own].profile)) continue;
-      StopInFrame(depth - 1, {stop.kind,
-                              "a call of `" + ToString(frames[depth].bytecode().code()->co_name) +
-                                  "` cannot be compiled",
-                              "Make the call outside the function."});
+      BailOutInFrame(depth - 1,
+                     {bailout.kind,
+                      "a call of `" + ToString(frames[depth].bytecode().code()->co_name) +
+                          "` cannot be compiled",
+                      "Make the call outside the function."});
     }
-    if (before_.transaction != nullptr) StopTransaction(stop);
-    locals.ForgetDeadValues(before_.machine);
-    exit = NewExit(stop, NewSnapshot(before_.machine, nullptr));
+    if (before_.transaction != nullptr) BailOutOfTransaction(bailout);
+    locals.ForgetDeadValues(before_.frame_state);
+    exit = NewExit(bailout, NewSnapshot(before_.frame_state, nullptr));
   }
   builder.Append(ir::Op::kExit, {})->exit = exit;
   return std::exchange(forks_, {});
 }
 
-Capture Tracer::Finish() {
+Capture Context::Finish() {
   capture_.inputs = inputs.TakePlan();
   capture_.exported = std::move(inputs.exported);
   return std::move(capture_);
 }
 
-const Term* Tracer::PopAsItIs() {
-  const Term* top = frame().slots.back();
+const AbstractValue* Context::PopAsItIs() {
+  const AbstractValue* top = frame().slots.back();
   frame().slots.pop_back();
   return top;
 }
 
-const Term* Tracer::Latest(const Term* term) const {
-  for (auto next = replacements_.find(term); next != replacements_.end();
-       next = replacements_.find(term))
-    term = next->second;
-  return term;
+const AbstractValue* Context::Latest(const AbstractValue* value) const {
+  for (auto next = replacements_.find(value); next != replacements_.end();
+       next = replacements_.find(value))
+    value = next->second;
+  return value;
 }
 
-Terms Tracer::Pop(int count) {
-  Terms popped(count);
-  for (const Term*& term : std::views::reverse(popped)) term = Pop();
+AbstractValues Context::Pop(int count) {
+  AbstractValues popped(count);
+  for (const AbstractValue*& value : std::views::reverse(popped)) value = Pop();
   return popped;
 }
 
-const Term* Tracer::SettleIfEmpty(const Term* term) {
-  return term->form == Form::kEither && term->items[0]->form == Form::kEmpty ? Settle(term) : term;
+const AbstractValue* Context::ResolveIfMaybeEmpty(const AbstractValue* value) {
+  return value->form == Form::kUnion && value->items[0]->form == Form::kEmpty ? Resolve(value)
+                                                                              : value;
 }
 
-const Term* Tracer::Settle(const Term* term) {
-  term = objects.Open(term);
-  if (term->form != Form::kEither) return term;
+const AbstractValue* Context::Resolve(const AbstractValue* value) {
+  value = objects.Open(value);
+  if (value->form != Form::kUnion) return value;
   RequireDecisions();
   size_t index = 0;
-  while (index + 1 < term->items.size() && !Decide(builder.Equal(term->value, builder.Int(index))))
+  while (index + 1 < value->items.size() &&
+         !Decide(builder.Equal(value->ir_value, builder.Int(index))))
     ++index;
-  Replace(term, term->items[index]);
-  return term->items[index];
+  Replace(value, value->items[index]);
+  return value->items[index];
 }
 
-bool Tracer::CanDecide() const { return decided_.size() < kMostDecisions; }
+bool Context::CanDecide() const { return decided_.size() < kMostDecisions; }
 
-void Tracer::RequireDecisions() const {
-  if (!CanDecide()) throw Stop{ir::ExitKind::kContinue, "many values here can have several types"};
+void Context::RequireDecisions() const {
+  if (!CanDecide())
+    throw Bailout{ir::ExitKind::kContinue, "many values here can have several types"};
 }
 
-ir::Snapshot* Tracer::NewSnapshot(const Machine& machine, const Term* result) {
-  PlannedSnapshot planned = PlanSnapshot(machine, heap_variables, result);
+ir::Snapshot* Context::NewSnapshot(const FrameState& frame_state, const AbstractValue* result) {
+  PlannedSnapshot planned = PlanSnapshot(frame_state, heap_variables, result);
   size_ += static_cast<int>(planned.values.size());
   capture_.snapshots.push_back(std::move(planned.plan));
   return capture_.graph->NewSnapshot(std::move(planned.values));
 }
 
-ir::Exit* Tracer::NewExit(const Stop& stop, ir::Snapshot* snapshot) {
-  capture_.exits.push_back({stop.remedy, UsersFrame().profile, UsersFrame().position, -1,
-                            before_.saved_time, stop.refuses_gradient});
-  return capture_.graph->NewExit(stop.kind, stop.reason, snapshot, builder.location());
+ir::Exit* Context::NewExit(const Bailout& bailout, ir::Snapshot* snapshot) {
+  capture_.exits.push_back({bailout.remedy, UsersFrame().profile, UsersFrame().position, -1,
+                            before_.saved_time, bailout.refuses_gradient});
+  return capture_.graph->NewExit(bailout.kind, bailout.reason, snapshot, builder.location());
 }
 
-ir::Exit* Tracer::RollBack(const Stop& stop) {
-  Checkpoint& checkpoint = *before_.checkpoint;
-  if (checkpoint.snapshot == nullptr)
-    checkpoint.snapshot = NewSnapshot(checkpoint.machine, nullptr);
-  return NewExit(stop, checkpoint.snapshot);
+ir::Exit* Context::RollBack(const Bailout& bailout) {
+  DeoptPoint& deopt_point = *before_.deopt_point;
+  if (deopt_point.snapshot == nullptr)
+    deopt_point.snapshot = NewSnapshot(deopt_point.frame_state, nullptr);
+  return NewExit(bailout, deopt_point.snapshot);
 }
 
-ir::Exit* Tracer::NewExitOfTransaction(ir::ExitKind kind, const std::string& reason) {
-  return NewExit({kind, reason}, NewSnapshot(before_.transaction->machine, nullptr));
+ir::Exit* Context::NewExitOfTransaction(ir::ExitKind kind, const std::string& reason) {
+  return NewExit({kind, reason}, NewSnapshot(before_.transaction->frame_state, nullptr));
 }
 
-void Tracer::Check(ir::Value* condition, const std::string& reason) {
+void Context::Check(ir::Value* condition, const std::string& reason) {
   if (condition->Is(0)) Fails(reason);
   if (builder.IsKnown(condition)) return;
   RequireNoChange(reason);
   builder.Check(condition, RollBack({ir::ExitKind::kError, reason}));
 }
 
-bool Tracer::Speculate(ir::Value* condition, const std::string& reason) {
+bool Context::Speculate(ir::Value* condition, const std::string& reason) {
   if (builder.IsKnown(condition)) return true;
   if (condition->Is(0) || HasGuessedWrongHere() || HasChangedObjects()) return false;
   builder.Check(condition, RollBack({ir::ExitKind::kSpeculation, reason}));
   return true;
 }
 
-bool Tracer::Decide(ir::Value* condition) {
+bool Context::Decide(ir::Value* condition) {
   if (condition->is_constant()) return condition->Is(1);
   if (decided_.size() < before_.decisions.size()) {
     decided_.push_back(before_.decisions[decided_.size()]);
@@ -331,7 +338,7 @@ bool Tracer::Decide(ir::Value* condition) {
   return true;
 }
 
-int Tracer::AddOperation(Operation operation) {
+int Context::AddOperation(Operation operation) {
   size_ += kSizeOfCall;
   if (SavesNothing(state_.frame())) state_.saved_time = 0;
   operation.saving = std::exchange(state_.saved_time, 0);
@@ -340,132 +347,135 @@ int Tracer::AddOperation(Operation operation) {
   return state_.last_operation = static_cast<int>(capture_.operations.size()) - 1;
 }
 
-void Tracer::CreditRestOfTrip(const State& state) {
+void Context::CreditRestOfIteration(const State& state) {
   if (state.last_operation >= 0 && !SavesNothing(state.frame()))
     capture_.operations[state.last_operation].saving += state.saved_time;
 }
 
-ir::Exit* Tracer::OperationExit(int site) {
+ir::Exit* Context::OperationExit(int feedback_slot) {
   ir::Exit* exit = RollBack(
       {ir::ExitKind::kHost, "an operation on an object raises, or needs the object's own code"});
-  capture_.exits.back().site = site;
+  capture_.exits.back().feedback_slot = feedback_slot;
   return exit;
 }
 
-ir::Exit* Tracer::ExitBeforeInstruction() {
+ir::Exit* Context::ExitBeforeInstruction() {
   if (before_.transaction != nullptr) return OperationExit();
-  Machine machine = before_.machine;
-  locals.ForgetDeadValues(machine);
-  return NewExit({ir::ExitKind::kHost, "an iterator raises"}, NewSnapshot(machine, nullptr));
+  FrameState frame_state = before_.frame_state;
+  locals.ForgetDeadValues(frame_state);
+  return NewExit({ir::ExitKind::kHost, "an iterator raises"}, NewSnapshot(frame_state, nullptr));
 }
 
-ir::Exit* Tracer::ExitInCall(int site) {
-  Machine machine = state_.machine;
-  machine.Replace(replacements_, terms);
-  locals.ForgetDeadValues(machine);
+ir::Exit* Context::ExitInCall(int feedback_slot) {
+  FrameState frame_state = state_.frame_state;
+  frame_state.Replace(replacements_, values);
+  locals.ForgetDeadValues(frame_state);
   ir::Exit* exit =
-      NewExit({ir::ExitKind::kHost, "a call raises or leaves"}, NewSnapshot(machine, nullptr));
-  capture_.exits.back().site = site;
+      NewExit({ir::ExitKind::kHost, "a call raises or leaves"}, NewSnapshot(frame_state, nullptr));
+  capture_.exits.back().feedback_slot = feedback_slot;
   return exit;
 }
 
 // Nobody sees a change to what a transaction has made, if it goes back.
-const Term* Tracer::ChangeOnce(const Term* target, absl::FunctionRef<const Term*()> change) {
+const AbstractValue* Context::ChangeOnce(const AbstractValue* target,
+                                         absl::FunctionRef<const AbstractValue*()> change) {
   if (state_.transaction == nullptr || target->born < state_.transaction->time) NoteWrite();
-  const Terms& earlier = before_.results_of_changes;
+  const AbstractValues& earlier = before_.results_of_changes;
   return changes_.emplace_back(changes_.size() < earlier.size() ? earlier[changes_.size()]
                                                                 : change());
 }
 
-void Tracer::NoteWrite() {
+void Context::NoteWrite() {
   if (state_.transaction != nullptr) {
-    StopTransaction({ir::ExitKind::kUnsupported,
-                     "a change to an array, an object or an older iterator cannot be compiled",
-                     "Write it as a loop."});
+    BailOutOfTransaction({ir::ExitKind::kUnsupported,
+                          "a change to an array, an object or an older iterator cannot be compiled",
+                          "Write it as a loop."});
   }
-  state_.checkpoint = nullptr;
+  state_.deopt_point = nullptr;
 }
 
-void Tracer::NoteWriteToArray() {
-  if (!state_.machine.IsInGradient()) NoteWrite();
-  state_.checkpoint = nullptr;
+void Context::NoteWriteToArray() {
+  if (!state_.frame_state.IsInGradient()) NoteWrite();
+  state_.deopt_point = nullptr;
 }
 
-void Tracer::RenewCheckpoint() {
+void Context::RenewDeoptPoint() {
   NoteWrite();
-  MoveCheckpointHere();
+  MoveDeoptPointHere();
 }
 
 // What a signal handler raises in a transaction is raised at its checkpoint.
-void Tracer::PrepareForTransaction() {
+void Context::PrepareForTransaction() {
   if (state_.transaction != nullptr || HasChangedObjects()) return;
-  const Machine& then = before_.checkpoint->machine;
+  const FrameState& then = before_.deopt_point->frame_state;
   const auto is_alike = [](const Frame& first, const Frame& second) {
     return first.profile == second.profile &&
            first.instruction().handler == second.instruction().handler;
   };
-  if (!std::ranges::equal(then.frames, before_.machine.frames, is_alike) ||
-      then.writes != before_.machine.writes)
-    MoveCheckpointHere();
+  if (!std::ranges::equal(then.frames, before_.frame_state.frames, is_alike) ||
+      then.writes != before_.frame_state.writes)
+    MoveDeoptPointHere();
 }
 
-void Tracer::MoveCheckpointHere() {
-  Machine machine = before_.machine;
-  locals.ForgetDeadValues(machine);
-  before_.checkpoint = state_.checkpoint = std::make_shared<Checkpoint>(Checkpoint{machine, Now()});
+void Context::MoveDeoptPointHere() {
+  FrameState frame_state = before_.frame_state;
+  locals.ForgetDeadValues(frame_state);
+  before_.deopt_point = state_.deopt_point =
+      std::make_shared<DeoptPoint>(DeoptPoint{frame_state, Now()});
 }
 
-bool Tracer::IsTemporary(const ir::Value* array) {
+bool Context::IsTemporary(const ir::Value* array) {
   const ir::Node* node = array->node;
   if (node == nullptr || node->exit == nullptr || node->op == ir::Op::kHost ||
-      node->exit->snapshot != before_.checkpoint->snapshot)
+      node->exit->snapshot != before_.deopt_point->snapshot)
     return false;
-  return std::ranges::none_of(state_.machine.Roots(),
-                              [array](const Term** root) { return LeadsTo(*root, array); });
+  return std::ranges::none_of(state_.frame_state.Roots(), [array](const AbstractValue** root) {
+    return LeadsTo(*root, array);
+  });
 }
 
-bool Tracer::IsAboutToDie(const ir::Value* array) {
+bool Context::IsAboutToDie(const ir::Value* array) {
   const ir::Exit* exit = array->node->exit;
-  return exit != nullptr && exit->snapshot == before_.checkpoint->snapshot &&
-         !LiveArrays(state_.machine, locals).contains(array);
+  return exit != nullptr && exit->snapshot == before_.deopt_point->snapshot &&
+         !LiveArrays(state_.frame_state, locals).contains(array);
 }
 
 // The checkpoint keeps its arrays alive, so `a = a[m]; b = b[m]` would hold all four at once. A new
 // one lets them go, and is free if all that it adds is in memory anyway.
-void Tracer::NoteUnbound(const Term* term) {
-  if (!term->is_array() || state_.checkpoint == nullptr || state_.transaction != nullptr) return;
-  const ir::Value* array = RootOf(term->value);
+void Context::NoteUnbound(const AbstractValue* value) {
+  if (!value->is_array() || state_.deopt_point == nullptr || state_.transaction != nullptr) return;
+  const ir::Value* array = RootOf(value->ir_value);
   if (array->region == capture_.graph->body()) return;  // An input, which the frame keeps.
-  const auto held = LiveArrays(state_.checkpoint->machine, locals);
+  const auto held = LiveArrays(state_.deopt_point->frame_state, locals);
   if (!held.contains(array)) return;
-  const auto live = LiveArrays(state_.machine, locals);
+  const auto live = LiveArrays(state_.frame_state, locals);
   const auto is_stored = [&](const ir::Value* any) {
     return held.contains(any) || any->node == nullptr || !any->node->IsMap();
   };
-  if (!live.contains(array) && std::ranges::all_of(live, is_stored)) state_.checkpoint = nullptr;
+  if (!live.contains(array) && std::ranges::all_of(live, is_stored)) state_.deopt_point = nullptr;
 }
 
-void Tracer::NoteArithmetic() {
+void Context::NoteArithmetic() {
   capture_.has_arithmetic = true;
   state_.saved_time += kTimeOfArithmetic;
 }
 
-void Tracer::BeginTransaction() {
+void Context::BeginTransaction() {
   PrepareForTransaction();
-  if (state_.transaction == nullptr) state_.transaction = before_.checkpoint;
+  if (state_.transaction == nullptr) state_.transaction = before_.deopt_point;
 }
 
-void Tracer::EndTransaction() {
+void Context::EndTransaction() {
   const auto is_consumed = [](const Frame& frame) { return frame.consumer != nullptr; };
-  if (std::ranges::count_if(state_.machine.frames, is_consumed) == 1 &&
-      !state_.machine.IsInGradient())
+  if (std::ranges::count_if(state_.frame_state.frames, is_consumed) == 1 &&
+      !state_.frame_state.IsInGradient())
     state_.transaction = nullptr;
 }
 
-ir::Exit* Tracer::FailureExit() {
+ir::Exit* Context::FailureExit() {
   state_.saved_time += kTimeOfNumpy;
   size_ += kSizeOfCall;
-  ir::Exit*& exit = before_.checkpoint->failure;
+  ir::Exit*& exit = before_.deopt_point->failure;
   const std::vector<ir::SourceLocation>& locations = capture_.graph->locations;
   if (exit == nullptr || locations[exit->location] != locations[builder.location()]) {
     exit = RollBack({ir::ExitKind::kError,
@@ -475,8 +485,8 @@ ir::Exit* Tracer::FailureExit() {
   return exit;
 }
 
-void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
-                    const std::string& name, uint32_t errors) {
+void Context::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
+                     const std::string& name, uint32_t errors) {
   if (op == ir::Op::kReportIf && operands[0]->Is(0)) return;
   ir::Node* report = builder.Append(op, operands);
   report->attributes = {attribute};
@@ -486,8 +496,8 @@ void Tracer::Report(ir::Op op, const ir::Values& operands, int64_t attribute,
   sites.push_back({{{name, errors, builder.location()}}, report->exit->snapshot->id});
 }
 
-bool Tracer::SpeculateOnErrorPolicy() {
-  if (lessons.exports.has_value()) return true;
+bool Context::SpeculateOnErrorPolicy() {
+  if (hints.exports.has_value()) return true;
   if (HasGuessedWrongHere()) return false;
   Report(ir::Op::kReportIf, {builder.Bool(true)}, kForeseen | kAllFpErrors, "", 0);
   builder.region()->nodes.back()->exit =
@@ -495,7 +505,7 @@ bool Tracer::SpeculateOnErrorPolicy() {
   return true;
 }
 
-void Tracer::Poll() {
+void Context::Poll() {
   const bool keeps_work = state_.transaction == nullptr;
   ir::Node* poll = builder.Append(ir::Op::kPoll, {});
   if (keeps_work && !HasGuessedWrongHere()) poll->attributes = {1};
@@ -503,24 +513,24 @@ void Tracer::Poll() {
                          keeps_work ? "" : "a generator expression or a gradient is interrupted"});
   // Work counts as a gain. What is left of it still brings the next poll.
   if (SavesNothing(state_.frame()) && !NeedsVirtualObjects())
-    builder.Append(ir::Op::kSpend, {builder.Int(-runtime::kWorkOfTrip * 9 / 10)});
+    builder.Append(ir::Op::kConsumeFuel, {builder.Int(-runtime::kWorkOfIteration * 9 / 10)});
 }
 
-void Tracer::Return(const Term* result) {
+void Context::Return(const AbstractValue* result) {
   if (first_result == nullptr) first_result = result;
-  ir::Exit* exit = NewExit({ir::ExitKind::kReturn, ""}, NewSnapshot(state_.machine, result));
+  ir::Exit* exit = NewExit({ir::ExitKind::kReturn, ""}, NewSnapshot(state_.frame_state, result));
   builder.Append(ir::Op::kExit, {})->exit = exit;
   state_.cursor = nullptr;
 }
 
-void Tracer::ReturnTree(const Terms& leaves, std::string tree) {
-  Return(terms.Tuple(leaves));
+void Context::ReturnTree(const AbstractValues& leaves, std::string tree) {
+  Return(values.Tuple(leaves));
   capture_.exits.back().tree = std::move(tree);
 }
 
-int64_t Tracer::StaticInt(const Term* term, const std::string& what) {
-  if (!term->is_scalar() || IsInexact(term->dtype())) UnsupportedOn(what + " given as", term);
-  const ir::Value* constant = inputs.Specialize(term->value);
+int64_t Context::StaticInt(const AbstractValue* value, const std::string& what) {
+  if (!value->is_scalar() || IsInexact(value->dtype())) UnsupportedOn(what + " given as", value);
+  const ir::Value* constant = inputs.Specialize(value->ir_value);
   if (constant == nullptr) {
     Unsupported(what + " that changes as the function runs",
                 "Use a constant, an argument or a global for it.");
@@ -529,11 +539,11 @@ int64_t Tracer::StaticInt(const Term* term, const std::string& what) {
   return constant->bits;
 }
 
-Cursor* Tracer::NewCursor(ir::Region* region) {
+Cursor* Context::NewCursor(ir::Region* region) {
   return cursor_at_[region] = &cursors_.emplace_back(Cursor{region});
 }
 
-ir::Builder::Join Tracer::JoinCursors(const States& states, ir::Region* scope) {
+ir::Builder::Join Context::JoinCursors(const States& states, ir::Region* scope) {
   std::vector<ir::Region*> regions;
   for (const State& state : states) regions.push_back(state.cursor->region);
   ir::Builder::Join join = builder.JoinRegions(regions, scope);
@@ -544,4 +554,4 @@ ir::Builder::Join Tracer::JoinCursors(const States& states, ir::Region* scope) {
   return join;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -14,7 +14,7 @@
 #include "frame_eval/capture/core/state.h"
 #include "frame_eval/deopt/fp_warnings.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 // A graph break. `what` is a noun phrase, such as "a call of `print`".
 [[noreturn]] void Unsupported(const std::string& what, const std::string& remedy = {});
@@ -23,14 +23,14 @@ namespace stillframe::trace {
 // For what has no derivative, or cannot be part of one.
 [[noreturn]] void RefuseGradient(const std::string& reason, const std::string& remedy = {});
 // An operation on values that it does not know. A long int is a failed check, not a construct.
-[[noreturn]] void UnsupportedOn(const std::string& what, const Term* operand);
+[[noreturn]] void UnsupportedOn(const std::string& what, const AbstractValue* operand);
 
 // What an exit needs beyond `ir::Exit`.
 struct ExitDetails {
   std::string remedy;
   CodeProfile* profile;
   int position;
-  int site = -1;           // Among the instruction's, if an unexpected object leads here.
+  int feedback_slot = -1;  // Among the instruction's, if an unexpected object leads here.
   int64_t saved_time = 0;  // See `State`.
   bool refuses_gradient = false;
   std::string tree = {};  // What an exported function returns, as JSON over the snapshot's values.
@@ -50,25 +50,25 @@ struct Capture {
   std::vector<ExportedInput> exported;
 };
 
-// From this `Tracer::size` on, code is copied less readily: copies multiply in nested loops, and
+// From this `Context::size` on, code is copied less readily: copies multiply in nested loops, and
 // LLVM's time grows faster than the code.
 inline constexpr int kLargeRegion = 4'000;
 
 using ProfileFinder = absl::FunctionRef<CodeProfile&(PyCodeObject*)>;
 
-class Tracer {
+class Context {
  public:
-  Tracer(const FrameView& frame, Lessons& lessons, ProfileFinder find_profile,
-         InputReader::KnownTest is_known);
+  Context(const FrameView& frame, RetryHints& hints, ProfileFinder find_profile,
+          InputReader::KnownTest is_known);
 
   // Takes the state on which the next instruction runs.
   void Begin(State state);
   // Returns the state as the instruction left it, and the other sides of its branches.
   States End();
   // Ends the path with an exit before the instruction, and returns only those other sides.
-  States Abandon(const Stop& stop);
+  States Abandon(const Bailout& bailout);
   // Starts again, with the present instruction of one of the frames as a break.
-  [[noreturn]] void StopInFrame(size_t depth, const Stop& stop);
+  [[noreturn]] void BailOutInFrame(size_t depth, const Bailout& bailout);
   Capture Finish();
 
   // How much code there is so far, in instructions or what takes as long to compile.
@@ -83,34 +83,38 @@ class Tracer {
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
 
-  void Push(const Term* term) { frame().slots.push_back(term); }
+  void Push(const AbstractValue* value) { frame().slots.push_back(value); }
   // These find out the value's class, parting the paths if it can have several.
-  const Term* Pop() { return Share(PopIterable()); }
-  Terms Pop(int count);
+  const AbstractValue* Pop() { return MaterializeIfIterator(PopIterable()); }
+  AbstractValues Pop(int count);
   // Only this lets a virtual iterator through, which must not come to be in two places.
-  const Term* PopIterable() { return Settle(PopAsItIs()); }
+  const AbstractValue* PopIterable() { return Resolve(PopAsItIs()); }
   // Leaves the class open.
-  const Term* PopToStore() { return Share(PopAsItIs()); }
-  const Term* PopAsItIs();
-  const Term* Settle(const Term* term);
+  const AbstractValue* PopToStore() { return MaterializeIfIterator(PopAsItIs()); }
+  const AbstractValue* PopAsItIs();
+  const AbstractValue* Resolve(const AbstractValue* value);
   // For a variable's value: parts the paths if it may or may not be empty.
-  const Term* SettleIfEmpty(const Term* term);
+  const AbstractValue* ResolveIfMaybeEmpty(const AbstractValue* value);
   // A term that may be kept in several places.
-  const Term* Share(const Term* term) { return term->is_iterator() ? objects.Realize(term) : term; }
+  const AbstractValue* MaterializeIfIterator(const AbstractValue* value) {
+    return value->is_iterator() ? objects.Materialize(value) : value;
+  }
   // The top is 1.
-  const Term*& Peek(int depth) { return frame().slots.end()[-depth]; }
+  const AbstractValue*& Peek(int depth) { return frame().slots.end()[-depth]; }
 
-  // From the end of the instruction on, `successor` is wherever `term` was. This is how a virtual
+  // From the end of the instruction on, `successor` is wherever `value` was. This is how a virtual
   // object changes.
-  void Replace(const Term* term, const Term* successor) { replacements_[term] = successor; }
-  const Term* Latest(const Term* term) const;
+  void Replace(const AbstractValue* value, const AbstractValue* successor) {
+    replacements_[value] = successor;
+  }
+  const AbstractValue* Latest(const AbstractValue* value) const;
 
   // Hands back unless the condition holds. An instruction's checks come before its write.
   void Check(ir::Value* condition, const std::string& reason);
   // Assumes the condition and returns true, unless that has failed at this instruction before.
   bool Speculate(ir::Value* condition, const std::string& reason);
   bool HasGuessedWrongHere() const {
-    if (lessons.exports.has_value()) return !lessons.exports->speculates;
+    if (hints.exports.has_value()) return !hints.exports->speculates;
     return UsersFrame().profile->failed_speculations.contains(UsersFrame().position);
   }
   // Captures both ways, if it has to, by running the instruction again for the other.
@@ -134,17 +138,17 @@ class Tracer {
   // In a gradient, that is an array of its own.
   void NoteWriteToArray();
   // Nothing before this instruction will be done again.
-  void RenewCheckpoint();
+  void RenewDeoptPoint();
   // A variable no longer holds the term, so its memory may be free to go.
-  void NoteUnbound(const Term* term);
+  void NoteUnbound(const AbstractValue* value);
   void NoteArithmetic();
   // Whether the array was made since the last write, and no variable leads to it.
   bool IsTemporary(const ir::Value* array);
   // Likewise, but that a variable which is never read again may.
   bool IsAboutToDie(const ir::Value* array);
   void Poll();
-  void Return(const Term* result);
-  void ReturnTree(const Terms& leaves, std::string tree);
+  void Return(const AbstractValue* result);
+  void ReturnTree(const AbstractValues& leaves, std::string tree);
   // See `State::transaction`. The next frame is that of a generator.
   void BeginTransaction();
   // For a consumer whose last act is a change. It does nothing inside another transaction.
@@ -155,50 +159,53 @@ class Tracer {
   // To the start of the transaction. Nothing is fused across it, since its snapshot is a new one.
   ir::Exit* NewExitOfTransaction(ir::ExitKind kind, const std::string& reason);
   // Likewise, for work that writes only to arrays of its own.
-  ir::Snapshot* NewSnapshotOfCheckpoint() {
-    return NewSnapshot(before_.checkpoint->machine, nullptr);
+  ir::Snapshot* NewSnapshotOfDeoptPoint() {
+    return NewSnapshot(before_.deopt_point->frame_state, nullptr);
   }
-  ir::Exit* NewExit(const Stop& stop, ir::Snapshot* snapshot);
+  ir::Exit* NewExit(const Bailout& bailout, ir::Snapshot* snapshot);
 
   // For `RealObjects`.
   int AddOperation(Operation operation);
   // Only operations count their gains as they run, so the last also gets what is saved after it.
-  void CreditRestOfTrip(const State& state);
-  int NewSite();
-  Site& SiteAt(int site) { return UsersFrame().profile->sites[{UsersFrame().position, site}]; }
+  void CreditRestOfIteration(const State& state);
+  int NewFeedbackSlot();
+  FeedbackSlot& FeedbackSlotAt(int feedback_slot) {
+    return UsersFrame().profile->feedback_slots[{UsersFrame().position, feedback_slot}];
+  }
   int Now() { return ++time_; }
-  ir::Exit* OperationExit(int site = -1);
+  ir::Exit* OperationExit(int feedback_slot = -1);
   ir::Exit* ExitBeforeInstruction();
-  ir::Exit* ExitInCall(int site);
-  const Term* ChangeOnce(const Term* target, absl::FunctionRef<const Term*()> change);
+  ir::Exit* ExitInCall(int feedback_slot);
+  const AbstractValue* ChangeOnce(const AbstractValue* target,
+                                  absl::FunctionRef<const AbstractValue*()> change);
   bool HasChangedObjects() const { return !changes_.empty(); }
   // The last change has turned out to be none.
   void ForgetChange() { changes_.pop_back(); }
 
   // Whether a real object would be an error here, or at least hide derivatives.
   bool NeedsVirtualObjects() const {
-    return lessons.exports.has_value() || before_.machine.IsInGradient();
+    return hints.exports.has_value() || before_.frame_state.IsInGradient();
   }
   // Whether results have to have the bits of CPython and NumPy.
   bool NeedsExactBits() const {
-    return !lessons.fastmath && !before_.machine.IsUnderFastmath() && !lessons.is_for_npu &&
-           !before_.machine.IsInGradient();
+    return !hints.fastmath && !before_.frame_state.IsUnderFastmath() && !hints.is_for_npu &&
+           !before_.frame_state.IsInGradient();
   }
   // Whether NumPy and CPython will be at hand for the cases that only they get exactly right.
   bool CallsHostForExactBits() const {
-    return NeedsExactBits() && (!lessons.exports.has_value() || lessons.exports->has_numpy);
+    return NeedsExactBits() && (!hints.exports.has_value() || hints.exports->has_numpy);
   }
   // Starts again with the innermost short loop over a range unrolled, if there is one.
   void UnrollIfShort();
   // Whether the iterator is to be unrolled. Its bounds then become constants.
-  bool FixIfUnrolled(Term& range_iterator);
+  bool FixIfUnrolled(AbstractValue& range_iterator);
 
   // An integer or a boolean that fixes the structure of the graph, such as an axis.
-  int64_t StaticInt(const Term* term, const std::string& what);
+  int64_t StaticInt(const AbstractValue* value, const std::string& what);
 
   // Gives the machine a root for each heap variable that is known by now.
-  void AddMissingRoots(Machine& machine) const {
-    machine.writes.resize(heap_variables.size(), terms.Empty());
+  void AddMissingRoots(FrameState& frame_state) const {
+    frame_state.writes.resize(heap_variables.size(), values.Empty());
   }
   Cursor* NewCursor(ir::Region* region);
   // `ir::Builder::JoinRegions`, keeping other cursors at their ends.
@@ -209,8 +216,8 @@ class Tracer {
 
  public:
   ir::Builder builder;
-  TermFactory terms;
-  Lessons& lessons;
+  AbstractValueFactory values;
+  RetryHints& hints;
   LocalsPolicy locals;
   InputReader inputs;
   RealObjects objects;
@@ -220,24 +227,24 @@ class Tracer {
   // How each attribute's name has been used, as bits that heap.cc defines.
   std::map<PyObject*, unsigned> attribute_uses;
   bool starts_function = false;
-  Terms arguments;                     // The locals on entry.
-  const Term* first_result = nullptr;  // Of a return.
+  AbstractValues arguments;                     // The locals on entry.
+  const AbstractValue* first_result = nullptr;  // Of a return.
 
  private:
   void Locate(const Frame& users);
-  void MoveCheckpointHere();
-  ir::Snapshot* NewSnapshot(const Machine& machine, const Term* result);
-  ir::Exit* RollBack(const Stop& stop);
+  void MoveDeoptPointHere();
+  ir::Snapshot* NewSnapshot(const FrameState& frame_state, const AbstractValue* result);
+  ir::Exit* RollBack(const Bailout& bailout);
 
-  [[noreturn]] void StopTransaction(const Stop& stop);
+  [[noreturn]] void BailOutOfTransaction(const Bailout& bailout);
   void RequireNoChange(const std::string& reason);
 
   State before_;
   State state_;
   std::vector<bool> decided_;
-  Terms changes_;
-  std::map<const Term*, const Term*> replacements_;
-  int site_count_ = 0;
+  AbstractValues changes_;
+  std::map<const AbstractValue*, const AbstractValue*> replacements_;
+  int feedback_slot_count_ = 0;
   int time_ = 0;
   int size_ = 0;
   States forks_;
@@ -246,4 +253,4 @@ class Tracer {
   absl::flat_hash_map<std::tuple<CodeProfile*, int, bool>, int> locations_;
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -5,7 +5,7 @@
 #include "frame_eval/capture/core/context.h"
 #include "frame_eval/cpython/layouts.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 ir::Value* ConstantInSlot(ir::Builder& builder, DType dtype, int64_t slot) {
@@ -22,30 +22,30 @@ ir::Value* ConstantInSlot(ir::Builder& builder, DType dtype, int64_t slot) {
 
 }  // namespace
 
-Term InputReader::ExportedTerm(int input, int slot, const ExportRequest& request) {
+AbstractValue InputReader::ExportedValue(int input, int slot, const ExportRequest& request) {
   const auto& [source, guard] = plan_.inputs[input];
   const bool is_argument =
       source.kind == Source::Kind::kItem &&
       loaded_.objects[source.parent] == frame_[ExportRequest::kSlotOfArguments];
   const ir::Axes moving = ir::Without(ir::COrder(guard.array.rank), guard.array.unit_axes);
   const auto* axis = moving.begin();
-  Term term = terms_.Unboxed(guard, [&](ir::Type type) {
+  AbstractValue value = values_.Unboxed(guard, [&](ir::Type type) {
     bool is_open = is_argument;
     if (is_open && axis != moving.end())
       is_open = ir::Contains(request.open_axes[source.index], *axis++);
     if (is_open || type.kind == ir::TypeKind::kArray) return AddParameter(std::move(type), slot++);
     return ConstantInSlot(builder_, type.dtype, loaded_.slots[slot++]);
   });
-  term.input = input;
+  value.input = input;
   if (is_argument) {
     exported.insert(
         std::ranges::find_if(exported,
                              [](const ExportedInput& any) { return static_cast<bool>(any.array); }),
-        {term.value, PyRef(), ""});
-  } else if (term.is_array()) {
-    exported.push_back({term.value, PyRef::Borrow(loaded_.objects[input]), PathOf(input)});
+        {value.ir_value, PyRef(), ""});
+  } else if (value.is_array()) {
+    exported.push_back({value.ir_value, PyRef::Borrow(loaded_.objects[input]), PathOf(input)});
   }
-  return term;
+  return value;
 }
 
 std::string InputReader::PathOf(int input) const {
@@ -71,4 +71,4 @@ std::string InputReader::PathOf(int input) const {
   return before + (before.empty() || step.empty() ? "" : ".") + step;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 // Whether the call at `position` makes the exception that is raised next.
@@ -24,7 +24,7 @@ bool IsOpenCall(const cpython::Bytecode& bytecode, int position) {
 
 // Printing, logging, clocks and `np.errstate` are the usual exits in a hot loop, and none of them
 // looks at its caller's locals.
-bool IgnoresCallersLocals(const Term* callee) {
+bool IgnoresCallersLocals(const AbstractValue* callee) {
   if (callee->form == Form::kMethod)
     return callee->items.size() == 2 && IgnoresCallersLocals(callee->items[1]);
   PyObject* function =
@@ -40,9 +40,9 @@ bool IgnoresCallersLocals(const Term* callee) {
   return module == "logging" || module == "numpy._core._ufunc_config";
 }
 
-bool CallsUnknownCode(const Frame& frame, const Stop& stop) {
-  if (stop.leaves_frame_alone ||
-      (stop.kind != ir::ExitKind::kUnsupported && stop.kind != ir::ExitKind::kStep))
+bool CallsUnknownCode(const Frame& frame, const Bailout& bailout) {
+  if (bailout.leaves_frame_alone ||
+      (bailout.kind != ir::ExitKind::kUnsupported && bailout.kind != ir::ExitKind::kStep))
     return false;
   const cpython::Instruction& instruction = frame.instruction();
   if (instruction.opcode != cpython::Opcode::kCall) return true;
@@ -53,9 +53,9 @@ bool CallsUnknownCode(const Frame& frame, const Stop& stop) {
 
 }  // namespace
 
-FrameReaderSurvey::Stack FrameReaderSurvey::StackOf(const Machine& machine) {
+FrameReaderSurvey::Stack FrameReaderSurvey::StackOf(const FrameState& frame_state) {
   Stack stack;
-  for (const Frame& frame : machine.frames) stack.push_back({frame.profile, frame.position});
+  for (const Frame& frame : frame_state.frames) stack.push_back({frame.profile, frame.position});
   return stack;
 }
 
@@ -66,12 +66,12 @@ void FrameReaderSurvey::NoteCaptured(const Frame& frame) {
   captured[frame.position] = true;
 }
 
-void FrameReaderSurvey::NoteExit(const Machine& machine, const Stop& stop) {
-  const Frame& frame = machine.frames.back();
+void FrameReaderSurvey::NoteExit(const FrameState& frame_state, const Bailout& bailout) {
+  const Frame& frame = frame_state.frames.back();
   if (frame.position == kReturned) return;
-  if (stop.kind == ir::ExitKind::kUnsupported || stop.kind == ir::ExitKind::kStep)
+  if (bailout.kind == ir::ExitKind::kUnsupported || bailout.kind == ir::ExitKind::kStep)
     NoteCaptured(frame);
-  exits_.push_back({StackOf(machine), CallsUnknownCode(frame, stop)});
+  exits_.push_back({StackOf(frame_state), CallsUnknownCode(frame, bailout)});
 }
 
 std::set<int> FrameReaderSurvey::UnknownCallsFrom(const CodeProfile* profile,
@@ -94,7 +94,7 @@ std::set<int> FrameReaderSurvey::UnknownCallsFrom(const CodeProfile* profile,
   return calls;
 }
 
-bool FrameReaderSurvey::Teach(Lessons& lessons) const {
+bool FrameReaderSurvey::UpdateHints(RetryHints& hints) const {
   std::map<const CodeProfile*, std::vector<int>> resumed_at;
   for (const Exit& exit : exits_) {
     for (const Place& place : exit.stack) resumed_at[place.profile].push_back(place.position);
@@ -130,7 +130,7 @@ bool FrameReaderSurvey::Teach(Lessons& lessons) const {
   bool repeats = false;
   for (const auto& [profile, positions] : found) {
     if (positions.empty() || !forgetful_.contains(profile)) continue;
-    FrameReaders& known = lessons.frame_readers[profile];
+    FrameReaders& known = hints.frame_readers[profile];
     if (std::ranges::includes(known.positions, positions)) continue;
     known.positions.insert(positions.begin(), positions.end());
     known.liveness = profile->bytecode.FindLiveness(known.positions);
@@ -139,4 +139,4 @@ bool FrameReaderSurvey::Teach(Lessons& lessons) const {
   return repeats;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -13,22 +13,22 @@
 #include "frame_eval/capture/core/retry_hints.h"
 #include "frame_eval/capture/core/state.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 class FrameReaderSurvey {
  public:
   // The instruction has been captured, so what it calls is known.
   void NoteCaptured(const Frame& frame);
   // The region ends before the innermost frame's instruction.
-  void NoteExit(const Machine& machine, const Stop& stop);
+  void NoteExit(const FrameState& frame_state, const Bailout& bailout);
   // The innermost frame calls the region's own function.
-  void NoteRecursion(const Machine& machine) { recursions_.push_back(StackOf(machine)); }
+  void NoteRecursion(const FrameState& frame_state) { recursions_.push_back(StackOf(frame_state)); }
   // The region loads objects whose class may be a surprise, and lead to code that was skipped.
   void NoteGuessedClass() { guesses_classes_ = true; }
   void NoteForgottenLocal(const Frame& frame) { forgetful_.insert(frame.profile); }
 
   // Adds what was found to the lessons. Returns whether the capture has to be repeated.
-  bool Teach(Lessons& lessons) const;
+  bool UpdateHints(RetryHints& hints) const;
 
  private:
   struct Place {
@@ -41,7 +41,7 @@ class FrameReaderSurvey {
     bool calls_unknown_code;
   };
 
-  static Stack StackOf(const Machine& machine);
+  static Stack StackOf(const FrameState& frame_state);
   // The calls that were not captured, among the instructions that `starts` lead to.
   std::set<int> UnknownCallsFrom(const CodeProfile* profile, std::vector<int> starts) const;
 
@@ -52,4 +52,4 @@ class FrameReaderSurvey {
   bool guesses_classes_ = false;
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

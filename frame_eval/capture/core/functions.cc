@@ -6,10 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/support/originals.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 void Call::BindInto(size_t required, std::span<const char* const> names,
-                    std::span<const Term*> bound) const {
+                    std::span<const AbstractValue*> bound) const {
   for (size_t i = 0; i < positional.size(); ++i) {
     if (i == names.size() || names[i][0] == '*') {
       Unsupported(absl::StrCat("`", name, "` with ", positional.size(), " arguments"));
@@ -104,4 +104,4 @@ const FunctionTable::Entry* FunctionTable::FindArrayMethod(const std::string& na
   return found != array_methods_.end() ? &found->second : nullptr;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -12,12 +12,12 @@
 #include "absl/container/node_hash_map.h"
 #include "frame_eval/capture/core/context.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 struct Call {
-  std::string name;  // For messages.
-  Terms positional;  // A method's receiver is the first.
-  std::vector<std::pair<std::string, const Term*>> keywords;
+  std::string name;           // For messages.
+  AbstractValues positional;  // A method's receiver is the first.
+  std::vector<std::pair<std::string, const AbstractValue*>> keywords;
 
   int detours = 0;  // Callables that have passed it on.
   ResultUse use = ResultUse::kPush;
@@ -28,19 +28,20 @@ struct Call {
   // The arguments by parameter, null where absent. The first `required` must be there. A name that
   // starts with `*` is keyword-only, and one that starts with `/` is positional-only.
   template <size_t kCount>
-  std::array<const Term*, kCount> Bind(size_t required, const char* const (&names)[kCount]) const {
-    std::array<const Term*, kCount> bound = {};
+  std::array<const AbstractValue*, kCount> Bind(size_t required,
+                                                const char* const (&names)[kCount]) const {
+    std::array<const AbstractValue*, kCount> bound = {};
     BindInto(required, names, bound);
     return bound;
   }
 
  private:
   void BindInto(size_t required, std::span<const char* const> names,
-                std::span<const Term*> bound) const;
+                std::span<const AbstractValue*> bound) const;
 };
 
 // Returns null if it has pushed a frame, whose result will be the call's.
-using Handler = std::function<const Term*(Tracer&, const Call&)>;
+using Handler = std::function<const AbstractValue*(Context&, const Call&)>;
 
 class FunctionTable {
  public:
@@ -91,4 +92,4 @@ class FunctionTable {
   std::map<std::string, std::vector<std::function<void()>>> waiting_;
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -5,11 +5,11 @@
 #include "frame_eval/capture/core/input_reader.h"
 #include "frame_eval/cpython/layouts.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 using Kind = Source::Kind;
 
-const Term* InputReader::ExpandRange(const Term* iterator) {
+const AbstractValue* InputReader::ExpandRange(const AbstractValue* iterator) {
   const int input = iterator->input;
   // The slots follow the order of the inputs.
   if (std::ranges::any_of(std::span(plan_.inputs).subspan(input), [](const Input& later) {
@@ -18,32 +18,34 @@ const Term* InputReader::ExpandRange(const Term* iterator) {
     return iterator;
   }
   plan_.inputs[input].guard.kind = Guard::Kind::kRangeIterator;
-  Terms parts;
+  AbstractValues parts;
   for (const int64_t number : cpython::RangeIteratorState(iterator->object)) {
     const int slot = static_cast<int>(loaded_.slots.size());
     loaded_.slots.push_back(number);
-    parts.push_back(terms_.Python(AddParameter(ir::Type::Scalar(DType::kInt64), slot)));
+    parts.push_back(values_.Python(AddParameter(ir::Type::Scalar(DType::kInt64), slot)));
   }
-  if (std::abs(loaded_.slots.back()) == 1) parts[2] = terms_.Python(Specialize(parts[2]->value));
+  if (std::abs(loaded_.slots.back()) == 1)
+    parts[2] = values_.Python(Specialize(parts[2]->ir_value));
   parts.push_back(parts[0]);
-  return terms_.Compound(Form::kRangeIterator, parts);
+  return values_.Compound(Form::kRangeIterator, parts);
 }
 
-const Term* InputReader::ExpandPosition(const Term* iterator, const Term* index,
-                                        const Term* sequence) {
+const AbstractValue* InputReader::ExpandPosition(const AbstractValue* iterator,
+                                                 const AbstractValue* index,
+                                                 const AbstractValue* sequence) {
   const bool is_sequence =
       sequence->IsObjectOf(&PyList_Type) || sequence->IsObjectOf(&PyTuple_Type);
   if (!is_sequence && !sequence->is_array() && !IsPositions(sequence)) return iterator;
   const bool is_reversed =
       iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
   const bool unrolls = is_sequence && Unrolls(sequence, /*is_resumed=*/true);
-  return terms_.Make(
+  return values_.Make(
       {.form = is_reversed ? Form::kReversed : Form::kSequenceIterator,
-       .items = {unrolls ? terms_.Python(Specialize(index->value)) : index, sequence},
+       .items = {unrolls ? values_.Python(Specialize(index->ir_value)) : index, sequence},
        .is_fixed = unrolls});
 }
 
-const Term* InputReader::ExpandIterator(const Term* iterator) {
+const AbstractValue* InputReader::ExpandIterator(const AbstractValue* iterator) {
   const std::array types = {&PyRangeIter_Type, &PySeqIter_Type,  &PyTupleIter_Type,
                             &PyListIter_Type,  &PyReversed_Type, &PyListRevIter_Type,
                             &PyEnum_Type,      &PyZip_Type};
@@ -52,22 +54,22 @@ const Term* InputReader::ExpandIterator(const Term* iterator) {
     return iterator;
   }
   if (iterator->IsObjectOf(&PyRangeIter_Type)) return ExpandRange(iterator);
-  const Term* first = Read(Kind::kIteratorPart, iterator, 0);
+  const AbstractValue* first = Read(Kind::kIteratorPart, iterator, 0);
   if (first->form == Form::kEmpty) return iterator;
   if (iterator->IsObjectOf(&PyZip_Type)) {
     if (!FixLength(first) || Py_SIZE(first->object) == 0) return iterator;
-    Terms parts;
+    AbstractValues parts;
     for (int i = 0; i < Py_SIZE(first->object); ++i) {
       parts.push_back(ExpandIterator(Read(Kind::kItem, first, i)));
     }
-    return terms_.Make({.form = Form::kZip,
-                        .object = Ask(Kind::kIteratorPart, iterator, 1) ? Py_True : nullptr,
-                        .items = parts});
+    return values_.Make({.form = Form::kZip,
+                         .object = Ask(Kind::kIteratorPart, iterator, 1) ? Py_True : nullptr,
+                         .items = parts});
   }
-  const Term* second = Read(Kind::kIteratorPart, iterator, 1);
+  const AbstractValue* second = Read(Kind::kIteratorPart, iterator, 1);
   return iterator->IsObjectOf(&PyEnum_Type)
-             ? terms_.Compound(Form::kEnumerate, {first, ExpandIterator(second)})
+             ? values_.Compound(Form::kEnumerate, {first, ExpandIterator(second)})
              : ExpandPosition(iterator, first, second);
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

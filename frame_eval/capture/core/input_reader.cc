@@ -6,14 +6,16 @@
 #include <string_view>
 #include "frame_eval/cpython/layouts.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 using Kind = Source::Kind;
 
 constexpr Py_ssize_t kMostUnrolledObjects = 8;
 
-bool IsInt(const Term* term) { return term->is_python_scalar() && term->dtype() == DType::kInt64; }
+bool IsInt(const AbstractValue* value) {
+  return value->is_python_scalar() && value->dtype() == DType::kInt64;
+}
 
 }  // namespace
 
@@ -44,35 +46,34 @@ ir::Value* InputReader::AddParameter(ir::Type type, int slot) {
   return parameter;
 }
 
-Term InputReader::TermFor(int input, int slot) {
+AbstractValue InputReader::ValueFor(int input, int slot) {
   const Guard& guard = plan_.inputs[input].guard;
   if (guard.kind < Guard::Kind::kBool) {
     return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
             .object = loaded_.objects[input],
             .input = input};
   }
-  if (lessons_.exports.has_value()) return ExportedTerm(input, slot, *lessons_.exports);
-  Term term = terms_.Unboxed(guard, [&](ir::Type type) {
+  if (hints_.exports.has_value()) return ExportedValue(input, slot, *hints_.exports);
+  AbstractValue value = values_.Unboxed(guard, [&](ir::Type type) {
     const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
     const bool is_extent = guard.kind == Guard::Kind::kArray && type.kind == ir::TypeKind::kScalar;
     const int own = std::exchange(slot, slot + slots);
     ir::Value* parameter = AddParameter(std::move(type), own);
     const int64_t length = loaded_.slots[own];
-    if (!is_extent || !ir::IsShortAxis(length) || lessons_.changing_lengths[length])
-      return parameter;
+    if (!is_extent || !ir::IsShortAxis(length) || hints_.changing_lengths[length]) return parameter;
     plan_.short_axes.emplace_back(own, length);
-    return lessons_.is_hot ? Specialize(parameter) : parameter;
+    return hints_.is_hot ? Specialize(parameter) : parameter;
   });
-  term.input = input;
+  value.input = input;
   if (guard.kind == Guard::Kind::kFloat) {
-    term.is_sentinel = std::isnan(PyFloat_AS_DOUBLE(loaded_.objects[input])) ||
-                       HasTwinSentinel(loaded_.objects.all().first(input + 1));
-    if (!term.is_sentinel) plan_.untagged_floats.push_back(input);
+    value.is_sentinel = std::isnan(PyFloat_AS_DOUBLE(loaded_.objects[input])) ||
+                        HasTwinSentinel(loaded_.objects.all().first(input + 1));
+    if (!value.is_sentinel) plan_.untagged_floats.push_back(input);
   }
-  return term;
+  return value;
 }
 
-const Term* InputReader::Read(Source source) {
+const AbstractValue* InputReader::Read(Source source) {
   const std::tuple key(source.kind, source.parent, source.index, source.key.get());
   if (const auto known = read_.find(key); known != read_.end()) return known->second;
   PyRef object = Fetch(source, frame_, loaded_);
@@ -80,29 +81,30 @@ const Term* InputReader::Read(Source source) {
   const int first_slot = static_cast<int>(loaded_.slots.size());
   Guard guard = GuardFor(source, object.get());
   const int input = Add(std::move(source), std::move(object), std::move(guard));
-  const Term* term = is_missing ? terms_.Empty() : Expand(terms_.Make(TermFor(input, first_slot)));
-  first_reads_.emplace(term->object, term);
-  return read_[key] = term;
+  const AbstractValue* value =
+      is_missing ? values_.Empty() : Expand(values_.Make(ValueFor(input, first_slot)));
+  first_reads_.emplace(value->object, value);
+  return read_[key] = value;
 }
 
-const Term* InputReader::ReadVarying(int slot, bool by_address) {
+const AbstractValue* InputReader::ReadVarying(int slot, bool by_address) {
   const Source source = {Kind::kSlot, -1, slot};
-  Term term;
+  AbstractValue value;
   if (by_address) {
     Add(source, PyRef::Borrow(frame_[slot]), {Guard::Kind::kHandle});
-    term = {.form = Form::kObject,
-            .value = AddParameter(ir::Type::Scalar(DType::kInt64),
-                                  static_cast<int>(loaded_.slots.size()) - 1),
-            .model = terms_.Make({.form = Form::kObject, .object = frame_[slot]})};
+    value = {.form = Form::kObject,
+             .ir_value = AddParameter(ir::Type::Scalar(DType::kInt64),
+                                      static_cast<int>(loaded_.slots.size()) - 1),
+             .prediction = values_.Make({.form = Form::kObject, .object = frame_[slot]})};
   } else {
-    term = *Read(source);
-    term.input = -1;
+    value = *Read(source);
+    value.input = -1;
   }
-  varying_slots_.insert(parameter_slots_.extract(term.value));
-  return terms_.Make(std::move(term));
+  varying_slots_.insert(parameter_slots_.extract(value.ir_value));
+  return values_.Make(std::move(value));
 }
 
-const Term* InputReader::ReadReferent(PyObject* weak_reference) {
+const AbstractValue* InputReader::ReadReferent(PyObject* weak_reference) {
   PyObject* object = cpython::Referent(weak_reference);
   if (object == nullptr) throw Restart{};
   const auto known = first_reads_.find(object);
@@ -112,48 +114,48 @@ const Term* InputReader::ReadReferent(PyObject* weak_reference) {
   return Read({Kind::kReferent, -1, 0, PyRef::Borrow(weak_reference)});
 }
 
-const Term* InputReader::Canonical(const Term* type) {
-  const Term* first = first_reads_.at(type->object);
+const AbstractValue* InputReader::Canonical(const AbstractValue* type) {
+  const AbstractValue* first = first_reads_.at(type->object);
   if (first != type) Ask(Kind::kIsSameAs, type, first->input);
   return first;
 }
 
-const Term* InputReader::AsInput(const Term* term) {
-  return term->input >= 0 ? term : Read({Kind::kConstant, -1, 0, PyRef::Borrow(term->object)});
+const AbstractValue* InputReader::AsInput(const AbstractValue* value) {
+  return value->input >= 0 ? value : Read({Kind::kConstant, -1, 0, PyRef::Borrow(value->object)});
 }
 
-const Term* InputReader::Expand(const Term* object) {
+const AbstractValue* InputReader::Expand(const AbstractValue* object) {
   const bool is_range = object->IsObjectOf(&PyRange_Type);
   if (!is_range && !object->IsObjectOf(&PySlice_Type)) return object;
-  Terms parts;
+  AbstractValues parts;
   for (const char* name : {"start", "stop", "step"}) {
     const PyRef key = PyRef::Steal(PyUnicode_InternFromString(name));
     parts.push_back(Read(Kind::kFixedAttribute, object, 0, key.get()));
   }
   if (is_range && !std::ranges::all_of(parts, IsInt)) return object;
-  return terms_.Make(
+  return values_.Make(
       {.form = is_range ? Form::kRange : Form::kSlice, .items = parts, .input = object->input});
 }
 
-bool InputReader::Freeze(const Term* container) {
+bool InputReader::TryToHoist(const AbstractValue* container) {
   PyObject* object = container->object;
   if (PyTuple_Check(object)) return true;
-  if (lessons_.thaws_containers || lessons_.thawed_objects.contains(object)) return false;
-  frozen_.insert(object);
+  if (hints_.keeps_containers_in_place || hints_.objects_in_place.contains(object)) return false;
+  hoisted_.insert(object);
   if (PyDict_Check(object))
     return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
-  if (std::ranges::count(plan_.frozen_lists, container->input) == 0)
-    plan_.frozen_lists.push_back(container->input);
+  if (std::ranges::count(plan_.hoisted_lists, container->input) == 0)
+    plan_.hoisted_lists.push_back(container->input);
   return true;
 }
 
-void InputReader::Thaw(const PyObject* container) {
-  if (container != nullptr && lessons_.thawed_objects.insert(container).second &&
-      frozen_.contains(container))
+void InputReader::AccessInPlace(const PyObject* container) {
+  if (container != nullptr && hints_.objects_in_place.insert(container).second &&
+      hoisted_.contains(container))
     throw Restart{};
 }
 
-bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
+bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
   const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
   if (length < 0 || length > kMostUnrolledItems || PyDict_Check(sequence->object)) return false;
   const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
@@ -170,19 +172,19 @@ bool InputReader::Unrolls(const Term* sequence, bool is_resumed) {
   const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
   const bool gains =
       are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
-  return (gains || lessons_.avoids_objects()) && !lessons_.generalizes && FixLength(sequence);
+  return (gains || hints_.avoids_objects()) && !hints_.generalizes && FixLength(sequence);
 }
 
-Terms InputReader::ItemsReadSoFar(const Term* container) const {
+AbstractValues InputReader::ItemsReadSoFar(const AbstractValue* container) const {
   // The fields of a named tuple are read as attributes.
   const bool is_tuple = container->form == Form::kInput && PyTuple_Check(container->object);
-  Terms items;
-  for (const auto& [source, term] : read_) {
+  AbstractValues items;
+  for (const auto& [source, item] : read_) {
     const Kind kind = std::get<0>(source);
     const bool is_item = kind == Kind::kItem || kind == Kind::kDictValue ||
                          kind == Kind::kDictItem || kind == Kind::kField ||
                          (kind == Kind::kAttribute && is_tuple);
-    if (is_item && std::get<1>(source) == container->input) items.push_back(term);
+    if (is_item && std::get<1>(source) == container->input) items.push_back(item);
   }
   return items;
 }
@@ -191,16 +193,16 @@ InputPlan InputReader::TakePlan() {
   plan_.slot_count = loaded_.slots.size();
   plan_.released_count = plan_.references.size();
   std::ranges::copy(retained_variables_, std::back_inserter(plan_.references));
-  for (const int slot : lessons_.retained_slots) plan_.references.push_back({.slot = slot});
+  for (const int slot : hints_.retained_slots) plan_.references.push_back({.slot = slot});
   plan_.aliases.assign(aliases_.begin(), aliases_.end());
   for (const auto& [variable, assigns] : accesses_)
     plan_.accesses.push_back({variable.first, variable.second, assigns});
   return std::move(plan_);
 }
 
-bool InputReader::FixLength(const Term* container) {
+bool InputReader::FixLength(const AbstractValue* container) {
   const Py_ssize_t length = CountedLength(container->object);
-  if (length < 0 || length > kMostUnrolledItems || !Freeze(container)) return false;
+  if (length < 0 || length > kMostUnrolledItems || !TryToHoist(container)) return false;
   plan_.inputs[container->input].guard.length = length;
   return true;
 }
@@ -224,22 +226,22 @@ const void* InputReader::Access(const Holder& holder, PyObject* name, bool assig
   return storage;
 }
 
-std::optional<Terms> InputReader::Items(const Term* sequence) {
+std::optional<AbstractValues> InputReader::Items(const AbstractValue* sequence) {
   if (sequence->form == Form::kTuple || sequence->form == Form::kList) return sequence->items;
   const bool is_real = sequence->form == Form::kInput &&
                        (PyTuple_Check(sequence->object) || PyList_Check(sequence->object));
   if (!is_real || !FixLength(sequence)) return std::nullopt;
-  Terms items;
+  AbstractValues items;
   for (int i = 0; i < Py_SIZE(sequence->object); ++i)
     items.push_back(Read(Kind::kItem, sequence, i));
   return items;
 }
 
-std::optional<Terms> InputReader::Entries(const Term* dict) {
+std::optional<AbstractValues> InputReader::Entries(const AbstractValue* dict) {
   if (dict->form == Form::kDict) return dict->items;
   if (!dict->IsObjectOf(&PyDict_Type) || !FixLength(dict)) return std::nullopt;
 
-  Terms entries;
+  AbstractValues entries;
   for (int i = 0; i < PyDict_GET_SIZE(dict->object); ++i) {
     entries.push_back(Read(Kind::kDictKey, dict, i));
     entries.push_back(Read(Kind::kDictValue, dict, i));
@@ -247,27 +249,27 @@ std::optional<Terms> InputReader::Entries(const Term* dict) {
   return entries;
 }
 
-PyObject* InputReader::AsConstant(const Term* term) {
-  if (term->form == Form::kConstant) return term->object;
-  if (!term->IsObjectOf(&PyUnicode_Type)) return nullptr;
-  Guard& guard = plan_.inputs[term->input].guard;
+PyObject* InputReader::AsConstant(const AbstractValue* value) {
+  if (value->form == Form::kConstant) return value->object;
+  if (!value->IsObjectOf(&PyUnicode_Type)) return nullptr;
+  Guard& guard = plan_.inputs[value->input].guard;
   guard.kind = Guard::Kind::kEqualString;
-  guard.object = PyRef::Borrow(term->object);
-  return term->object;
+  guard.object = PyRef::Borrow(value->object);
+  return value->object;
 }
 
-PyObject* InputReader::Pin(const Term* term) {
-  if (term->form != Form::kInput)
-    throw Stop{ir::ExitKind::kStep, "the callee is not known until then"};
-  Guard& guard = plan_.inputs[term->input].guard;
+PyObject* InputReader::Pin(const AbstractValue* value) {
+  if (value->form != Form::kInput)
+    throw Bailout{ir::ExitKind::kStep, "the callee is not known until then"};
+  Guard& guard = plan_.inputs[value->input].guard;
   guard.kind = Guard::Kind::kIdentity;
-  guard.object = PyRef::Borrow(term->object);
-  return term->object;
+  guard.object = PyRef::Borrow(value->object);
+  return value->object;
 }
 
 ir::Value* InputReader::Evaluate(ir::Value* scalar, bool guards) {
   if (scalar->is_constant()) return scalar;
-  if (IsInexact(scalar->dtype()) || (lessons_.exports.has_value() && scalar->node == nullptr))
+  if (IsInexact(scalar->dtype()) || (hints_.exports.has_value() && scalar->node == nullptr))
     return nullptr;
   if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
     if (guards) plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);
@@ -290,4 +292,4 @@ ir::Value* InputReader::Evaluate(ir::Value* scalar, bool guards) {
   return folded->is_constant() ? folded : nullptr;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

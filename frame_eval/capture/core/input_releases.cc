@@ -5,11 +5,11 @@
 #include "frame_eval/capture/core/input_reader.h"
 #include "frame_eval/guards/lifetimes.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 bool InputReader::TryToRelease(const Reference& reference) {
   plan_.references.push_back(reference);
-  const auto count_kept = [this](PyObject* object) { return terms_.CountKept(object); };
+  const auto count_kept = [this](PyObject* object) { return values_.CountKept(object); };
   if (!IsLateReleaseNoticeable(plan_.references, frame_, loaded_, count_kept)) return true;
   plan_.references.pop_back();
   if (reference.slot < 0) retained_variables_.push_back(reference);
@@ -19,8 +19,8 @@ bool InputReader::TryToRelease(const Reference& reference) {
 bool InputReader::TryToReleaseSlot(const Reference& reference) {
   const int slot = reference.slot;
   if (std::ranges::count(plan_.references, slot, &Reference::slot) != 0) return true;
-  if (!lessons_.retained_slots.contains(slot) && TryToRelease(reference)) return true;
-  lessons_.retained_slots.insert(slot);
+  if (!hints_.retained_slots.contains(slot) && TryToRelease(reference)) return true;
+  hints_.retained_slots.insert(slot);
   return false;
 }
 
@@ -39,10 +39,10 @@ bool InputReader::TryToReleaseVariable(const Source& source, bool is_in_loop) {
 bool InputReader::HasFinalizersInFrame() const {
   TrialRelease trial;
   const auto borrowed = [this](PyObject* object) {
-    return terms_.CountKept(object) + loaded_.objects.Count(object);
+    return values_.CountKept(object) + loaded_.objects.Count(object);
   };
   for (int slot = 0; slot < frame_.size(); ++slot) trial.Release(frame_[slot], borrowed);
   return trial.may_run_code();
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -6,7 +6,7 @@
 #include "codegen/ir/ops.h"
 #include "frame_eval/cpython/operators.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 // `kCast` for unary plus.
 constexpr ir::Op PrimitiveOf(cpython::Operator op) {
@@ -20,4 +20,4 @@ constexpr ir::Op PrimitiveOf(cpython::Operator op) {
   return kPrimitives[static_cast<int>(op)];
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

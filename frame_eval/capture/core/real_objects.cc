@@ -8,7 +8,7 @@
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/objects/operations/plain.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 // In the order of `Operation::Kind`.
@@ -25,9 +25,10 @@ bool MayBeView(const ir::Value* array) {
 
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 
-Operation::Subject SubjectOf(const Models& models, const Operation& operation, const Term* term) {
-  Operation::Subject subject = {.is_likely_native = models.IsLikelyNative(term)};
-  PyTypeObject* type = TypeOf(term);
+Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& operation,
+                             const AbstractValue* value) {
+  Operation::Subject subject = {.is_likely_unboxed = predictor.IsLikelyUnboxed(value)};
+  PyTypeObject* type = TypeOf(value);
   if (type == nullptr) return subject;
   if (IsPermanent(AsObject(type))) subject.type = type;
   if (PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) != 0) subject.type = &PyTuple_Type;
@@ -41,18 +42,19 @@ Operation::Subject SubjectOf(const Models& models, const Operation& operation, c
   return subject;
 }
 
-bool HoldsIterator(const Term* term) {
-  return term->form == Form::kObject
-             ? objects::IsPlainIterator(term->type) || objects::IsDictView(term->type)
-             : std::ranges::any_of(term->items, HoldsIterator);
+bool HoldsIterator(const AbstractValue* value) {
+  return value->form == Form::kObject
+             ? objects::IsPlainIterator(value->type) || objects::IsDictView(value->type)
+             : std::ranges::any_of(value->items, HoldsIterator);
 }
 
 }  // namespace
 
-Terms RealObjects::Prepare(const Operation& operation, const Terms& operands, bool changes) {
+AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractValues& operands,
+                                    bool changes) {
   const std::string_view needs = operation.needs;
-  Terms prepared;
-  for (const Term* operand : operands) {
+  AbstractValues prepared;
+  for (const AbstractValue* operand : operands) {
     const bool is_first = prepared.empty();
     const char need = needs.empty() ? ' ' : needs[std::min(prepared.size(), needs.size() - 1)];
     Use use = !is_first && (changes || need == 'a') ? Use::kKeeps : Use::kKeepsItems;
@@ -61,98 +63,102 @@ Terms RealObjects::Prepare(const Operation& operation, const Terms& operands, bo
          std::string_view("kcst").find(need) != std::string_view::npos || needs == "ca"))
       use = Use::kCompares;
     prepared.push_back(
-        Prepare(operand, tracer_.NeedsVirtualObjects() ? Use::kCompares : use, false, operands));
+        Prepare(operand, context_.NeedsVirtualObjects() ? Use::kCompares : use, false, operands));
   }
   return prepared;
 }
 
 // Containers find a NaN by its identity. Any other float may be boxed anew each time.
-const Term* RealObjects::PrepareFloat(const Term* number) {
-  ir::Builder& builder = tracer_.builder;
-  if (tracer_.HasChangedObjects() ||
-      tracer_.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->value})),
-                        "a NaN is stored while it is in use"))
+const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
+  ir::Builder& builder = context_.builder;
+  if (context_.HasChangedObjects() ||
+      context_.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->ir_value})),
+                         "a NaN is stored while it is in use"))
     return number;
   ir::Node* node = Emit({.expected = Unopened().guard}, {number});
-  const Term* boxed =
-      tracer_.terms.Make({.form = Form::kObject,
-                          .value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
-                          .model = number});
-  tracer_.Replace(number, boxed);
+  const AbstractValue* boxed = context_.values.Make(
+      {.form = Form::kObject,
+       .ir_value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
+       .prediction = number});
+  context_.Replace(number, boxed);
   return boxed;
 }
 
 // What has identity is made real by itself, so that it is one object wherever it goes.
-const Term* RealObjects::Prepare(const Term* term, Use use, bool is_held, const Terms& operands) {
-  term = tracer_.Latest(term);
-  if (term->form == Form::kCell) Unsupported("keeping a closure in a real object");
-  if (term->has_identity() || term->is_iterator() || term->form == Form::kFunction ||
-      term->form == Form::kPartial || term->form == Form::kFlat)
-    return Realize(term);
-  if (term->input >= 0) return term;
-  if (term->is_array() && term->items.empty() && MayBeView(term->value)) return Box(term);
-  const bool is_float = term->is_scalar() && IsFloat(term->dtype());
+const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, bool is_held,
+                                          const AbstractValues& operands) {
+  value = context_.Latest(value);
+  if (value->form == Form::kCell) Unsupported("keeping a closure in a real object");
+  if (value->has_identity() || value->is_iterator() || value->form == Form::kFunction ||
+      value->form == Form::kPartial || value->form == Form::kFlat)
+    return Materialize(value);
+  if (value->input >= 0) return value;
+  if (value->is_array() && value->items.empty() && MayBeView(value->ir_value)) return Box(value);
+  const bool is_float = value->is_scalar() && IsFloat(value->dtype());
   const bool is_shared =
-      use != Use::kCompares && (is_float || term->is_known_by_term()) &&
-      (is_held || tracer_.locals.IsShared(term, tracer_.state().machine, operands));
-  if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(term) : Realize(term);
-  if (term->literal != nullptr || term->items.empty() || term->form == Form::kEither) return term;
-  Term copy = *term;
-  for (const Term*& item : copy.items)
+      use != Use::kCompares && (is_float || value->has_identity_only_here()) &&
+      (is_held || context_.locals.IsShared(value, context_.state().frame_state, operands));
+  if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(value) : Materialize(value);
+  if (value->literal != nullptr || value->items.empty() || value->form == Form::kUnion)
+    return value;
+  AbstractValue copy = *value;
+  for (const AbstractValue*& item : copy.items)
     item = Prepare(
-        item, use == Use::kCompares || term->form != Form::kTuple ? Use::kCompares : Use::kKeeps,
+        item, use == Use::kCompares || value->form != Form::kTuple ? Use::kCompares : Use::kKeeps,
         is_shared, operands);
-  return copy.items == term->items ? term : tracer_.terms.Make(std::move(copy));
+  return copy.items == value->items ? value : context_.values.Make(std::move(copy));
 }
 
-const Term* RealObjects::Box(const Term* view) {
+const AbstractValue* RealObjects::Box(const AbstractValue* view) {
   ir::Node* node = Emit({.expected = Unopened().guard}, {view});
-  Term boxed = *view;
-  boxed.items = {tracer_.terms.Make(
-      {Form::kObject, tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
-  const Term* successor = tracer_.terms.Make(std::move(boxed));
-  tracer_.Replace(view, successor);
+  AbstractValue boxed = *view;
+  boxed.items = {context_.values.Make(
+      {Form::kObject, context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
+  const AbstractValue* successor = context_.values.Make(std::move(boxed));
+  context_.Replace(view, successor);
   return successor;
 }
 
-const Term* RealObjects::Realize(const Term* term) {
-  term = tracer_.Latest(term);
-  if (term->form == Form::kObject) return term;
-  Term recipe = *term;
-  const bool is_container = term->has_identity() || term->form == Form::kTuple;
-  const Use use = is_container && !tracer_.NeedsVirtualObjects() && term->literal == nullptr
+const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
+  value = context_.Latest(value);
+  if (value->form == Form::kObject) return value;
+  AbstractValue deopt_value = *value;
+  const bool is_container = value->has_identity() || value->form == Form::kTuple;
+  const Use use = is_container && !context_.NeedsVirtualObjects() && value->literal == nullptr
                       ? Use::kKeeps
                       : Use::kCompares;
-  for (const Term*& item : recipe.items) item = Prepare(item, use, false, {term});
-  ir::Node* node = Emit({.expected = Unopened().guard}, {tracer_.terms.Make(std::move(recipe))});
-  Term real = {.form = Form::kObject,
-               .value = tracer_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
-               .type = TypeOf(term),
-               .model = term,
-               .length = term->form == Form::kTuple ? static_cast<int>(term->items.size()) : -1};
+  for (const AbstractValue*& item : deopt_value.items) item = Prepare(item, use, false, {value});
+  ir::Node* node =
+      Emit({.expected = Unopened().guard}, {context_.values.Make(std::move(deopt_value))});
+  AbstractValue real = {
+      .form = Form::kObject,
+      .ir_value = context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
+      .type = TypeOf(value),
+      .prediction = value,
+      .length = value->form == Form::kTuple ? static_cast<int>(value->items.size()) : -1};
   if (real.type != nullptr && !IsPermanent(AsObject(real.type))) {
-    real.owner_class = tracer_.inputs.Canonical(ClassOf(term));
+    real.owner_class = context_.inputs.Canonical(ClassOf(value));
   }
-  const bool is_new = term->input < 0 && term->form != Form::kConstant;
-  real.born = is_new ? tracer_.Now() : 0;
-  const Term* made = tracer_.terms.Make(std::move(real));
-  if (is_new) tracer_.Replace(term, made);
+  const bool is_new = value->input < 0 && value->form != Form::kConstant;
+  real.born = is_new ? context_.Now() : 0;
+  const AbstractValue* made = context_.values.Make(std::move(real));
+  if (is_new) context_.Replace(value, made);
   return made;
 }
 
-ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit* exit) {
-  if (tracer_.lessons.is_for_npu) {
-    throw Stop{ir::ExitKind::kStep, operation.kind == Operation::Kind::kLibraryCall
-                                        ? "the CPU makes the " + operation.name
-                                        : "the CPU works on Python objects"};
+ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit) {
+  if (context_.hints.is_for_npu) {
+    throw Bailout{ir::ExitKind::kStep, operation.kind == Operation::Kind::kLibraryCall
+                                           ? "the CPU makes the " + operation.name
+                                           : "the CPU works on Python objects"};
   }
-  if (tracer_.NeedsVirtualObjects() && operation.kind != Operation::Kind::kLibraryCall &&
-      operation.kind != Operation::Kind::kTrip)
-    tracer_.UnrollIfShort();
+  if (context_.NeedsVirtualObjects() && operation.kind != Operation::Kind::kLibraryCall &&
+      operation.kind != Operation::Kind::kForcedDeopt)
+    context_.UnrollIfShort();
   const bool takes_from_result =
       operation.kind == Operation::Kind::kGetElement && operands[0]->form == Form::kObject;
-  if (tracer_.lessons.exports.has_value() && operation.portable.empty() && !takes_from_result) {
-    throw Stop{
+  if (context_.hints.exports.has_value() && operation.portable.empty() && !takes_from_result) {
+    throw Bailout{
         ir::ExitKind::kStep,
         operation.name.empty() ? "it works on a Python object as it runs"
                                : "a package cannot hold the " + operation.name,
@@ -160,7 +166,7 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
             ? "Keep data in arrays, and in tuples, lists and dicts of a fixed length of at most 64."
             : "Make the call outside the function."};
   }
-  if (!operands.empty()) operation.subject = SubjectOf(models, operation, operands[0]);
+  if (!operands.empty()) operation.subject = SubjectOf(predictor, operation, operands[0]);
   for (size_t i = 0; i < operands.size(); ++i) {
     operation.stores_iterator |=
         (i > 0 || operands[i]->form != Form::kObject) && HoldsIterator(operands[i]);
@@ -168,28 +174,28 @@ ir::Node* RealObjects::Emit(Operation operation, const Terms& operands, ir::Exit
   PlannedSnapshot planned = PlanValues(operands);
   operation.operands = std::move(planned.plan);
   for (size_t i = 0; i < std::min(operands.size(), operation.places.size()); ++i) {
-    const Recipe& recipe = operation.operands.recipes[operation.operands.values[i]];
-    operation.places[i] = {recipe.form, recipe.index};
+    const DeoptValue& deopt_value = operation.operands.deopt_values[operation.operands.values[i]];
+    operation.places[i] = {deopt_value.form, deopt_value.index};
   }
-  if (exit == nullptr) exit = tracer_.OperationExit();
+  if (exit == nullptr) exit = context_.OperationExit();
   ir::Node* node =
-      tracer_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
+      context_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
   node->keeps_arrays = operation.kind < Operation::Kind::kLibraryCall ||
-                       operation.draw != nullptr || operation.is_dear;
+                       operation.draw != nullptr || operation.is_expensive;
   node->symbol = operation.name.empty() ? kNames[static_cast<int>(operation.kind)] : operation.name;
   if (operation.object && PyUnicode_Check(operation.object.get())) {
     node->symbol += " " + ToString(operation.object.get());
   }
-  node->attributes = {tracer_.AddOperation(std::move(operation))};
+  node->attributes = {context_.AddOperation(std::move(operation))};
   return node;
 }
 
 // Returns the input that the result must be, or be an instance of, if there is one.
-const Term* RealObjects::Expect(Operation& operation, const ValueClass& expected) {
+const AbstractValue* RealObjects::Expect(Operation& operation, const ValueClass& expected) {
   operation.expected = expected.guard;
   if (!expected.weak) return nullptr;
-  const Term* input = tracer_.inputs.ReadReferent(expected.weak.get());
+  const AbstractValue* input = context_.inputs.ReadReferent(expected.weak.get());
   if (expected.guard.kind == Guard::Kind::kWeakIdentity) {
     operation.same_as = input->input;
   } else {
@@ -199,184 +205,195 @@ const Term* RealObjects::Expect(Operation& operation, const ValueClass& expected
   return input;
 }
 
-const Term* RealObjects::Receive(Operation operation, const Terms& operands,
-                                 const ValueClass& expected, const Term* likely, ir::Exit* exit) {
+const AbstractValue* RealObjects::Receive(Operation operation, const AbstractValues& operands,
+                                          const ValueClass& expected, const AbstractValue* likely,
+                                          ir::Exit* exit) {
   const Guard& guard = expected.guard;
-  const Term* input = Expect(operation, expected);
+  const AbstractValue* input = Expect(operation, expected);
   ir::Node* node = Emit(std::move(operation), operands, exit);
   const auto add_result = [&](ir::Type type) {
-    return tracer_.builder.graph().AddResult(node, std::move(type));
+    return context_.builder.graph().AddResult(node, std::move(type));
   };
   if (guard.kind == Guard::Kind::kWeakIdentity) return input;
-  if (guard.kind == Guard::Kind::kIdentity) return tracer_.terms.Constant(guard.object.get());
-  if (guard.kind == Guard::Kind::kAnything) return tracer_.terms.None();
+  if (guard.kind == Guard::Kind::kIdentity) return context_.values.Constant(guard.object.get());
+  if (guard.kind == Guard::Kind::kAnything) return context_.values.None();
   if (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kArray) {
-    return tracer_.terms.Make(tracer_.terms.Unboxed(guard, add_result));
+    return context_.values.Make(context_.values.Unboxed(guard, add_result));
   }
-  return tracer_.terms.Make({.form = Form::kObject,
-                             .value = add_result(ir::Type::Scalar(DType::kInt64)),
-                             .type = guard.type,
-                             .owner_class = input,
-                             .model = likely != nullptr ? likely : models.Like(nullptr),
-                             .length = static_cast<int>(guard.length)});
+  return context_.values.Make({.form = Form::kObject,
+                               .ir_value = add_result(ir::Type::Scalar(DType::kInt64)),
+                               .type = guard.type,
+                               .owner_class = input,
+                               .prediction = likely != nullptr ? likely : predictor.Like(nullptr),
+                               .length = static_cast<int>(guard.length)});
 }
 
-std::vector<ValueClass> RealObjects::Predict(int site, const Term* likely) {
-  const std::optional<ValueClass> likeliest = Models::ClassOf(likely);
-  return tracer_.SiteAt(site).Predict(likeliest.has_value() ? &*likeliest : nullptr);
+std::vector<ValueClass> RealObjects::Predict(int feedback_slot, const AbstractValue* likely) {
+  const std::optional<ValueClass> likeliest = TypePredictor::ClassOf(likely);
+  return context_.FeedbackSlotAt(feedback_slot)
+      .Predict(likeliest.has_value() ? &*likeliest : nullptr);
 }
 
-const Term* RealObjects::Choose(const Term* object, const std::vector<ValueClass>& classes,
-                                int site) {
+const AbstractValue* RealObjects::Choose(const AbstractValue* object,
+                                         const std::vector<ValueClass>& classes,
+                                         int feedback_slot) {
   size_t chosen = 0;
   for (; chosen + 1 < classes.size(); ++chosen) {
     Operation test = {Operation::Kind::kTest};
     Expect(test, classes[chosen]);
-    if (tracer_.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
+    if (context_.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
   }
-  return Receive({}, {object}, classes[chosen], object->model, tracer_.OperationExit(site));
+  return Receive({}, {object}, classes[chosen], object->prediction,
+                 context_.OperationExit(feedback_slot));
 }
 
-const Term* RealObjects::Load(Operation operation, const Terms& operands, const Term* likely) {
-  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
-  tracer_.locals.survey.NoteGuessedClass();
-  const int site = tracer_.NewSite();
+const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues& operands,
+                                       const AbstractValue* likely) {
+  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/false);
+  context_.locals.survey.NoteGuessedClass();
+  const int feedback_slot = context_.NewFeedbackSlot();
   const std::vector<ValueClass> classes =
-      tracer_.HasChangedObjects() ? std::vector<ValueClass>() : Predict(site, likely);
+      context_.HasChangedObjects() ? std::vector<ValueClass>() : Predict(feedback_slot, likely);
   if (classes.size() == 1) {
-    return Receive(std::move(operation), prepared, classes[0], likely, tracer_.OperationExit(site));
+    return Receive(std::move(operation), prepared, classes[0], likely,
+                   context_.OperationExit(feedback_slot));
   }
-  const Term* object = Receive(std::move(operation), prepared, Unopened(), likely);
-  return classes.empty() || !tracer_.CanDecide() ? object : Choose(object, classes, site);
+  const AbstractValue* object = Receive(std::move(operation), prepared, Unopened(), likely);
+  return classes.empty() || !context_.CanDecide() ? object : Choose(object, classes, feedback_slot);
 }
 
-const Term* RealObjects::Create(Operation operation, const Terms& operands, const Term* model) {
-  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
+const AbstractValue* RealObjects::Create(Operation operation, const AbstractValues& operands,
+                                         const AbstractValue* prediction) {
+  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/false);
   // A copy of a real list is real.
-  if (TypeOf(model) == &PyList_Type && TypeOf(prepared[0]) == &PyList_Type &&
-      !models.IsLikelyNative(prepared[0]))
-    models.NoteReal(model);
-  Term made = *Receive(std::move(operation), prepared, Unopened(), model);
-  made.type = TypeOf(model);
-  made.owner_class = model->owner_class;
-  made.length = model->length;
-  made.born = tracer_.Now();
-  return tracer_.terms.Make(std::move(made));
+  if (TypeOf(prediction) == &PyList_Type && TypeOf(prepared[0]) == &PyList_Type &&
+      !predictor.IsLikelyUnboxed(prepared[0]))
+    predictor.NoteReal(prediction);
+  AbstractValue made = *Receive(std::move(operation), prepared, Unopened(), prediction);
+  made.type = TypeOf(prediction);
+  made.owner_class = prediction->owner_class;
+  made.length = prediction->length;
+  made.born = context_.Now();
+  return context_.values.Make(std::move(made));
 }
 
-ir::Value* RealObjects::Ask(Operation operation, const Terms& operands,
+ir::Value* RealObjects::Ask(Operation operation, const AbstractValues& operands,
                             std::optional<DType> dtype) {
-  const Terms prepared = Prepare(operation, operands, /*changes=*/false);
+  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/false);
   ir::Node* node = Emit(std::move(operation), prepared);
-  return dtype.has_value() ? tracer_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype))
+  return dtype.has_value() ? context_.builder.graph().AddResult(node, ir::Type::Scalar(*dtype))
                            : nullptr;
 }
 
-const Term* RealObjects::Change(Operation operation, const Terms& operands, const Term* likely) {
-  const Terms prepared = Prepare(operation, operands, /*changes=*/true);
+const AbstractValue* RealObjects::Change(Operation operation, const AbstractValues& operands,
+                                         const AbstractValue* likely) {
+  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
   const bool may_raise_once = operation.kind == Operation::Kind::kNext;
-  return tracer_.ChangeOnce(prepared[0], [&] {
+  return context_.ChangeOnce(prepared[0], [&] {
     const bool drops = likely != nullptr && likely->Is(Py_None);
     return Receive(std::move(operation), prepared, drops ? ValueClass{} : Unopened(), likely,
-                   may_raise_once ? tracer_.ExitBeforeInstruction() : nullptr);
+                   may_raise_once ? context_.ExitBeforeInstruction() : nullptr);
   });
 }
 
-const Term* RealObjects::Recurse(Operation operation, const Terms& operands, const Term* likely) {
-  const Terms prepared = Prepare(operation, operands, /*changes=*/true);
-  const int site = tracer_.NewSite();
-  const std::vector<ValueClass> classes = Predict(site, likely);
-  return tracer_.ChangeOnce(prepared[0], [&] {
+const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractValues& operands,
+                                          const AbstractValue* likely) {
+  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
+  const int feedback_slot = context_.NewFeedbackSlot();
+  const std::vector<ValueClass> classes = Predict(feedback_slot, likely);
+  return context_.ChangeOnce(prepared[0], [&] {
     return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : Unopened(),
-                   likely, tracer_.ExitInCall(site));
+                   likely, context_.ExitInCall(feedback_slot));
   });
 }
 
-const Term* RealObjects::CallLibrary(Operation operation, Terms operands, const Term* likely,
-                                     bool writes) {
-  for (const Term*& operand : operands)
-    operand = writes && operand->has_identity() ? Realize(operand) : tracer_.Latest(operand);
-  const int site = tracer_.NewSite();
+const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValues operands,
+                                              const AbstractValue* likely, bool writes) {
+  for (const AbstractValue*& operand : operands)
+    operand = writes && operand->has_identity() ? Materialize(operand) : context_.Latest(operand);
+  const int feedback_slot = context_.NewFeedbackSlot();
   // What the call has really given counts for more than a guess.
-  std::vector<ValueClass> classes = Predict(site, nullptr);
-  const std::optional<ValueClass> guess = Models::ClassOf(likely);
-  if (classes.empty() && guess.has_value() && !tracer_.SiteAt(site).IsHopeless())
+  std::vector<ValueClass> classes = Predict(feedback_slot, nullptr);
+  const std::optional<ValueClass> guess = TypePredictor::ClassOf(likely);
+  if (classes.empty() && guess.has_value() &&
+      !context_.FeedbackSlotAt(feedback_slot).IsMegamorphic())
     classes = {*guess};
   const bool is_optional = operation.is_repeated;
-  const bool is_repeated = is_optional || tracer_.state().transaction != nullptr;
-  if (writes || !is_repeated) tracer_.NoteWrite();
-  if (is_optional) tracer_.PrepareForTransaction();
-  tracer_.NoteArithmetic();
+  const bool is_repeated = is_optional || context_.state().transaction != nullptr;
+  if (writes || !is_repeated) context_.NoteWrite();
+  if (is_optional) context_.PrepareForTransaction();
+  context_.NoteArithmetic();
   operation.is_repeated = is_repeated;
-  operation.place = &tracer_.state().machine.frames[0].instruction();
-  const Frame& caller = tracer_.UsersFrame();
+  operation.place = &context_.state().frame_state.frames[0].instruction();
+  const Frame& caller = context_.UsersFrame();
   const bool is_inlined =
-      tracer_.lessons.recurses || &caller != tracer_.state_before().machine.frames.data();
-  if (is_inlined && !is_optional && operation.draw == nullptr && !tracer_.NeedsVirtualObjects()) {
+      context_.hints.recurses || &caller != context_.state_before().frame_state.frames.data();
+  if (is_inlined && !is_optional && operation.draw == nullptr && !context_.NeedsVirtualObjects()) {
     operation.caller_code = NewPlaceholderCode(caller.bytecode().code(), caller.instruction().line);
     operation.caller_function = caller.globals_owner()->input;
   }
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
                               : classes.size() == 1                    ? classes[0]
                                                                        : Unopened();
-  const Term* result =
-      Receive(std::move(operation), operands, expected, likely,
-              is_repeated ? tracer_.OperationExit(site) : tracer_.ExitInCall(site));
-  tracer_.builder.region()->nodes.back()->is_optional = is_optional;
+  const AbstractValue* result = Receive(
+      std::move(operation), operands, expected, likely,
+      is_repeated ? context_.OperationExit(feedback_slot) : context_.ExitInCall(feedback_slot));
+  context_.builder.region()->nodes.back()->is_optional = is_optional;
   return result;
 }
 
-const Term* RealObjects::Open(const Term* term) {
-  term = tracer_.Latest(term);
+const AbstractValue* RealObjects::Open(const AbstractValue* value) {
+  value = context_.Latest(value);
   // Each operand has its own site, whether or not it needs one on this path.
-  const int site = tracer_.NewSite();
-  if (term->form != Form::kObject || term->type != nullptr) return term;
-  tracer_.locals.survey.NoteGuessedClass();
-  const std::vector<ValueClass> classes = Predict(site, term->model);
-  if (tracer_.SiteAt(site).IsHopeless()) return term;
+  const int feedback_slot = context_.NewFeedbackSlot();
+  if (value->form != Form::kObject || value->type != nullptr) return value;
+  context_.locals.survey.NoteGuessedClass();
+  const std::vector<ValueClass> classes = Predict(feedback_slot, value->prediction);
+  if (context_.FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
   if (classes.empty()) {
     // Nothing passes this, and the region is compiled again once the object has been seen.
-    Emit({.expected = {Guard::Kind::kMissing}}, {term}, tracer_.OperationExit(site));
-    throw Stop{ir::ExitKind::kHost, "the type of a value is not known until then"};
+    Emit({.expected = {Guard::Kind::kMissing}}, {value}, context_.OperationExit(feedback_slot));
+    throw Bailout{ir::ExitKind::kHost, "the type of a value is not known until then"};
   }
-  if (classes.size() > 1) tracer_.RequireDecisions();
-  const Term* opened = Choose(term, classes, site);
-  tracer_.Replace(term, opened);
+  if (classes.size() > 1) context_.RequireDecisions();
+  const AbstractValue* opened = Choose(value, classes, feedback_slot);
+  context_.Replace(value, opened);
   return opened;
 }
 
-std::optional<Terms> RealObjects::Items(const Term* sequence) {
+std::optional<AbstractValues> RealObjects::Items(const AbstractValue* sequence) {
   if (sequence->form != Form::kObject) {
-    std::optional<Terms> items = tracer_.inputs.Items(sequence);
+    std::optional<AbstractValues> items = context_.inputs.Items(sequence);
     for (size_t i = 0; items.has_value() && i < items->size(); ++i) {
       if ((*items)[i]->form == Form::kObject) (*items)[i] = Open((*items)[i]);
     }
     return items;
   }
   if (sequence->length < 0) return std::nullopt;
-  Terms items;
+  AbstractValues items;
   for (int i = 0; i < sequence->length; ++i) {
-    items.push_back(Open(Element(sequence, tracer_.builder.Int(i), models.Item(sequence, i))));
+    items.push_back(Open(Element(sequence, context_.builder.Int(i), predictor.Item(sequence, i))));
   }
   return items;
 }
 
-const Term* RealObjects::Element(const Term* sequence, ir::Value* index, const Term* likely) {
-  return Load({Operation::Kind::kGetElement}, {sequence, tracer_.terms.Python(index)}, likely);
+const AbstractValue* RealObjects::Element(const AbstractValue* sequence, ir::Value* index,
+                                          const AbstractValue* likely) {
+  return Load({Operation::Kind::kGetElement}, {sequence, context_.values.Python(index)}, likely);
 }
 
-const Term* RealObjects::ClassOf(const Term* term) {
-  if (term->form == Form::kInstance) return term->items[0];
-  if (term->owner_class != nullptr) return term->owner_class;
-  PyObject* type = AsObject(TypeOf(term));
+const AbstractValue* RealObjects::ClassOf(const AbstractValue* value) {
+  if (value->form == Form::kInstance) return value->items[0];
+  if (value->owner_class != nullptr) return value->owner_class;
+  PyObject* type = AsObject(TypeOf(value));
   return IsPermanent(type)
-             ? tracer_.inputs.AsInput(tracer_.terms.Constant(type))
-             : tracer_.inputs.Read(Source::Kind::kClass, tracer_.inputs.AsInput(term));
+             ? context_.inputs.AsInput(context_.values.Constant(type))
+             : context_.inputs.Read(Source::Kind::kClass, context_.inputs.AsInput(value));
 }
 
-ir::Value* RealObjects::IsSame(const Term* object, const Term* fixed) {
-  return Ask({.kind = Operation::Kind::kTest, .same_as = tracer_.inputs.AsInput(fixed)->input},
+ir::Value* RealObjects::IsSame(const AbstractValue* object, const AbstractValue* fixed) {
+  return Ask({.kind = Operation::Kind::kTest, .same_as = context_.inputs.AsInput(fixed)->input},
              {object}, DType::kBool);
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

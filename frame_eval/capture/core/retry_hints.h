@@ -12,11 +12,11 @@
 #include "frame_eval/feedback/profile.h"
 #include "frame_eval/guards/holder.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 // Thrown where the present instruction cannot be compiled; the path ends with an exit before it.
 // Nearly every helper can come to that, and a status would have to be passed up by all of them.
-struct Stop {
+struct Bailout {
   ir::ExitKind kind;
   std::string reason;
   std::string remedy = {};
@@ -43,7 +43,7 @@ struct FrameReaders {
   cpython::Liveness liveness;
 };
 
-struct Lessons {
+struct RetryHints {
   // The region ends wherever a real object would be used.
   bool avoids_objects() const { return is_for_npu || exports.has_value(); }
 
@@ -58,9 +58,9 @@ struct Lessons {
   std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;  // By their heads.
 
   // Instructions that stop as a whole, since something would stop in the middle of them.
-  std::map<std::pair<const CodeProfile*, int>, Stop> stops;
+  std::map<std::pair<const CodeProfile*, int>, Bailout> bailouts;
   // Calls for gradients that have none. The function is still captured, for the sake of its guards.
-  std::map<std::pair<const CodeProfile*, int>, Stop> refusals;
+  std::map<std::pair<const CodeProfile*, int>, Bailout> refusals;
   // Places where a loop over a range begins, by number, and those whose short ranges are unrolled.
   std::map<std::pair<const CodeProfile*, int>, int> range_sites;
   std::set<int> unrolled_ranges;
@@ -78,10 +78,10 @@ struct Lessons {
 
   // What is read and written where the program says, and not on entry and exit: variables by name,
   // and lists, dicts and cells by address.
-  std::set<std::pair<Holder::Kind, const PyObject*>> thawed_names;
+  std::set<std::pair<Holder::Kind, const PyObject*>> names_in_place;
   std::set<const PyObject*> class_variables;  // Among those names.
-  std::set<const PyObject*> thawed_objects;
-  bool thaws_containers = false;
+  std::set<const PyObject*> objects_in_place;
+  bool keeps_containers_in_place = false;
 
   // A library call lets signal handlers and other threads run, so no assignment is put off.
   bool calls_library = false;
@@ -91,4 +91,4 @@ struct Lessons {
   std::map<int, bool> passed_by_address;
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -2,89 +2,91 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
 class Planner {
  public:
-  explicit Planner(const Machine& machine) : machine_(machine) {}
+  explicit Planner(const FrameState& frame_state) : frame_state_(frame_state) {}
 
-  int Add(const Term* term) {
-    std::vector<Recipe>& recipes = snapshot.plan.recipes;
-    const auto [entry, added] = numbers_.emplace(term, recipes.size());
+  int Add(const AbstractValue* value) {
+    std::vector<DeoptValue>& deopt_values = snapshot.plan.deopt_values;
+    const auto [entry, added] = numbers_.emplace(value, deopt_values.size());
     const int number = entry->second;
     if (!added) return number;
-    recipes.emplace_back();
-    Recipe recipe = RecipeFor(*term);
-    recipes[number] = std::move(recipe);
+    deopt_values.emplace_back();
+    DeoptValue deopt_value = DeoptValueFor(*value);
+    deopt_values[number] = std::move(deopt_value);
     return number;
   }
 
   PlannedSnapshot snapshot;
 
  private:
-  Recipe RecipeFor(const Term& term) {
-    if (term.input >= 0) return {.form = Form::kInput, .index = term.input};
-    if (term.is_array() && !term.items.empty()) return RecipeFor(*term.items[0]);
-    if (term.literal != nullptr)
-      return {.form = Form::kConstant, .object = PyRef::Borrow(term.literal)};
-    Recipe recipe = {.form = term.form, .object = PyRef::Borrow(term.object)};
-    if (term.value != nullptr) {
-      recipe.dtype = term.dtype();
-      recipe.rank = term.rank();
-      recipe.is_locked = term.is_locked;
-      recipe.index = next_slot_;
+  DeoptValue DeoptValueFor(const AbstractValue& value) {
+    if (value.input >= 0) return {.form = Form::kInput, .index = value.input};
+    if (value.is_array() && !value.items.empty()) return DeoptValueFor(*value.items[0]);
+    if (value.literal != nullptr)
+      return {.form = Form::kConstant, .object = PyRef::Borrow(value.literal)};
+    DeoptValue deopt_value = {.form = value.form, .object = PyRef::Borrow(value.object)};
+    if (value.ir_value != nullptr) {
+      deopt_value.dtype = value.dtype();
+      deopt_value.rank = value.rank();
+      deopt_value.is_locked = value.is_locked;
+      deopt_value.index = next_slot_;
 
-      recipe.may_be_loaded = term.is_scalar() &&
-                             (IsFloat(term.dtype()) || TypeOf(&term) == &PyLong_Type) &&
-                             term.may_be_loaded();
-      recipe.is_constant = term.value->is_constant();
+      deopt_value.may_be_loaded = value.is_scalar() &&
+                                  (IsFloat(value.dtype()) || TypeOf(&value) == &PyLong_Type) &&
+                                  value.may_be_loaded();
+      deopt_value.is_constant = value.ir_value->is_constant();
       next_slot_ +=
-          term.is_array() ? 3 + (2 * term.rank()) : SlotsOf(term.dtype());  // See `ir::Lower`.
-      snapshot.values.push_back(term.value);
+          value.is_array() ? 3 + (2 * value.rank()) : SlotsOf(value.dtype());  // See `ir::Lower`.
+      snapshot.values.push_back(value.ir_value);
     }
-    recipe.suspended = term.suspended;
-    if (term.suspended != nullptr) recipe.index = term.cell;
-    if (term.form == Form::kCell) recipe.items = {Add(machine_.cells.at(term.cell))};
-    recipe.is_named = term.form == Form::kTuple && term.owner_class != nullptr;
-    if (recipe.is_named) recipe.items = {Add(term.owner_class)};
-    for (const Term* item : term.items) recipe.items.push_back(Add(item));
-    return recipe;
+    deopt_value.suspended = value.suspended;
+    if (value.suspended != nullptr) deopt_value.index = value.cell;
+    if (value.form == Form::kCell) deopt_value.items = {Add(frame_state_.cells.at(value.cell))};
+    deopt_value.is_named = value.form == Form::kTuple && value.owner_class != nullptr;
+    if (deopt_value.is_named) deopt_value.items = {Add(value.owner_class)};
+    for (const AbstractValue* item : value.items) deopt_value.items.push_back(Add(item));
+    return deopt_value;
   }
 
-  const Machine& machine_;
-  absl::flat_hash_map<const Term*, int> numbers_;
+  const FrameState& frame_state_;
+  absl::flat_hash_map<const AbstractValue*, int> numbers_;
   int next_slot_ = 0;
 };
 
 }  // namespace
 
-PlannedSnapshot PlanValues(const Terms& values) {
-  const Machine without_cells;
+PlannedSnapshot PlanValues(const AbstractValues& values) {
+  const FrameState without_cells;
   Planner planner(without_cells);
-  for (const Term* value : values) planner.snapshot.plan.values.push_back(planner.Add(value));
+  for (const AbstractValue* value : values)
+    planner.snapshot.plan.values.push_back(planner.Add(value));
   return std::move(planner.snapshot);
 }
 
-PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
-                             const Term* result) {
-  Planner planner(machine);
+PlannedSnapshot PlanSnapshot(const FrameState& frame_state,
+                             const std::vector<HeapVariable>& variables,
+                             const AbstractValue* result) {
+  Planner planner(frame_state);
   SnapshotPlan& plan = planner.snapshot.plan;
-  for (size_t i = 0; i < machine.writes.size(); ++i) {
-    if (machine.writes[i]->form == Form::kEmpty) continue;
-    plan.writes.push_back(
-        {variables[i].holder, PyRef::Borrow(variables[i].name), planner.Add(machine.writes[i])});
+  for (size_t i = 0; i < frame_state.writes.size(); ++i) {
+    if (frame_state.writes[i]->form == Form::kEmpty) continue;
+    plan.writes.push_back({variables[i].holder, PyRef::Borrow(variables[i].name),
+                           planner.Add(frame_state.writes[i])});
   }
   if (result != nullptr) {
     plan.values = {planner.Add(result)};
     return std::move(planner.snapshot);
   }
-  for (const Frame& frame : machine.frames) {
+  for (const Frame& frame : frame_state.frames) {
     SnapshotPlan::Frame planned = {planner.Add(frame.function), frame.position, frame.use, {}};
-    for (const Term* slot : frame.slots) planned.slots.push_back(planner.Add(slot));
+    for (const AbstractValue* slot : frame.slots) planned.slots.push_back(planner.Add(slot));
     plan.frames.push_back(std::move(planned));
   }
   return std::move(planner.snapshot);
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

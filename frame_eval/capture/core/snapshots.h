@@ -4,7 +4,7 @@
 #include "frame_eval/capture/core/state.h"
 #include "frame_eval/deopt/deopt_value.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
 struct PlannedSnapshot {
   std::vector<ir::Value*> values;
@@ -12,10 +12,11 @@ struct PlannedSnapshot {
 };
 
 // Of the operands of an operation.
-PlannedSnapshot PlanValues(const Terms& values);
+PlannedSnapshot PlanValues(const AbstractValues& values);
 
 // Of the result if that is not null, and otherwise of the frames.
-PlannedSnapshot PlanSnapshot(const Machine& machine, const std::vector<HeapVariable>& variables,
-                             const Term* result);
+PlannedSnapshot PlanSnapshot(const FrameState& frame_state,
+                             const std::vector<HeapVariable>& variables,
+                             const AbstractValue* result);
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

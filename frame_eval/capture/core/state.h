@@ -10,9 +10,9 @@
 #include "frame_eval/capture/core/abstract_value.h"
 #include "frame_eval/feedback/profile.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
-class Tracer;
+class Context;
 
 // The position of an inlined frame that has returned. Its slots are what its caller is to push.
 inline constexpr int kReturned = INT_MAX / 2;
@@ -21,8 +21,10 @@ inline constexpr int kReturned = INT_MAX / 2;
 // caller's stack.
 struct Consumer {
   // Updates the total. Returns the result if no more items are wanted, and otherwise null.
-  std::function<const Term*(Tracer&, const Term*& total, const Term* item)> take;
-  std::function<const Term*(Tracer&, const Term* total)> finish;
+  std::function<const AbstractValue*(Context&, const AbstractValue*& total,
+                                     const AbstractValue* item)>
+      take;
+  std::function<const AbstractValue*(Context&, const AbstractValue* total)> finish;
   bool saves_nothing = false;  // Python's own loop is as quick; see tiering/ledger.h.
 };
 
@@ -30,15 +32,15 @@ struct Consumer {
 // one other value. They are joined, and `finish` then makes the result. It gets no parts if no path
 // returns.
 struct Differentiation {
-  std::function<Terms(Tracer&, const Term* returned)> split;
-  std::function<const Term*(Tracer&, const Terms& parts)> finish;
+  std::function<AbstractValues(Context&, const AbstractValue* returned)> split;
+  std::function<const AbstractValue*(Context&, const AbstractValues& parts)> finish;
 };
 
 struct Frame {
   CodeProfile* profile;
-  const Term* function;
+  const AbstractValue* function;
   int position = 0;
-  Terms slots;  // The locals, then the stack.
+  AbstractValues slots;  // The locals, then the stack.
   ResultUse use = ResultUse::kPush;
   bool is_decorated = false;
   bool fastmath = false;
@@ -51,7 +53,7 @@ struct Frame {
   // Whether an exit can make a real frame of it, as it cannot of a generator's or a gradient's.
   bool can_be_real() const { return consumer == nullptr && differentiation == nullptr; }
   // The real function whose globals the frame uses.
-  const Term* globals_owner() const {
+  const AbstractValue* globals_owner() const {
     return function->form == Form::kFunction ? function->items[0] : function;
   }
 };
@@ -63,11 +65,11 @@ struct HeapVariable {
   PyObject* name;  // Interned; null for a cell.
 };
 
-struct Machine {
-  std::vector<Frame> frames;         // From the outermost.
-  std::map<int, const Term*> cells;  // The contents of cells that are not real.
+struct FrameState {
+  std::vector<Frame> frames;                  // From the outermost.
+  std::map<int, const AbstractValue*> cells;  // The contents of cells that are not real.
   // For each `HeapVariable`, what the next exit is to store there. Empty or absent for nothing.
-  Terms writes;
+  AbstractValues writes;
 
   // Drops the cells that no variable leads to.
   void DropUnreachableCells();
@@ -75,17 +77,18 @@ struct Machine {
   bool IsInLoop() const;
   bool IsUnderFastmath() const;
   // Whether the two are at one position, with roots that correspond.
-  bool HasLayoutOf(const Machine& other) const;
+  bool HasLayoutOf(const FrameState& other) const;
   // Every place that holds a term: the slots, the cells and the writes.
-  std::vector<const Term**> Roots();
+  std::vector<const AbstractValue**> Roots();
   // Puts terms in the place of others, inside containers too.
-  void Replace(const std::map<const Term*, const Term*>& replacements, TermFactory& terms);
+  void Replace(const std::map<const AbstractValue*, const AbstractValue*>& replacements,
+               AbstractValueFactory& values);
 };
 
 // A machine that the interpreter can go back to, for as long as nothing has been written.
-struct Checkpoint {
-  Machine machine;
-  int time = 0;                      // See `Term::born`.
+struct DeoptPoint {
+  FrameState frame_state;
+  int time = 0;                      // See `AbstractValue::born`.
   ir::Snapshot* snapshot = nullptr;  // Made on first use.
   ir::Exit* failure = nullptr;
   bool is_new = true;
@@ -97,12 +100,12 @@ struct Cursor {
 };
 
 struct State {
-  Machine machine;
+  FrameState frame_state;
   Cursor* cursor = nullptr;
-  std::shared_ptr<Checkpoint> checkpoint;  // Null if a new one is due.
+  std::shared_ptr<DeoptPoint> deopt_point;  // Null if a new one is due.
   // No frame can be made for an inlined generator or a gradient, so while one runs, nothing is
   // written that anyone sees, and every exit goes back to here.
-  std::shared_ptr<Checkpoint> transaction;
+  std::shared_ptr<DeoptPoint> transaction;
   bool jumped_back = false;
   // A rough count of the nanoseconds that the interpreter would have taken since the last
   // operation on real objects, and the number of that if it is in the present trip of a loop.
@@ -112,12 +115,12 @@ struct State {
   // The next instruction has been run before, up to the last of these branches, which it is to
   // take. It has made these changes to real objects by then, and must not repeat them.
   std::vector<bool> decisions;
-  Terms results_of_changes;
+  AbstractValues results_of_changes;
 
-  Frame& frame() { return machine.frames.back(); }
-  const Frame& frame() const { return machine.frames.back(); }
+  Frame& frame() { return frame_state.frames.back(); }
+  const Frame& frame() const { return frame_state.frames.back(); }
 };
 
 using States = std::vector<State>;
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -4,19 +4,19 @@
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/objects/operations/plain.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 namespace {
 
-const Term* Root(const Term* term) {
-  while (term->model != nullptr) term = term->model;
-  return term;
+const AbstractValue* Root(const AbstractValue* value) {
+  while (value->prediction != nullptr) value = value->prediction;
+  return value;
 }
 
-const Term* Either(const Term* first, const Term* later) {
+const AbstractValue* Either(const AbstractValue* first, const AbstractValue* later) {
   return later != nullptr && (first == nullptr || first->object == Py_None) ? later : first;
 }
 
-void SetOnce(const Term*& place, const Term* value) {
+void SetOnce(const AbstractValue*& place, const AbstractValue* value) {
   if (place == nullptr || place->Is(Py_None)) place = value;
 }
 
@@ -28,62 +28,63 @@ PyRef FirstItem(PyObject* container) {
   return first;
 }
 
-Guard GuardOfNumeric(const Term* term) {
+Guard GuardOfNumeric(const AbstractValue* value) {
   using Kind = Guard::Kind;
-  Guard guard = {Kind::kNumpyScalar, TypeOf(term)};
-  if (term->is_python_scalar()) {
-    guard.kind = term->dtype() == DType::kBool ? Kind::kBool
-                 : IsFloat(term->dtype())      ? Kind::kFloat
-                                               : Kind::kInt;
+  Guard guard = {Kind::kNumpyScalar, TypeOf(value)};
+  if (value->is_python_scalar()) {
+    guard.kind = value->dtype() == DType::kBool ? Kind::kBool
+                 : IsFloat(value->dtype())      ? Kind::kFloat
+                                                : Kind::kInt;
     return guard;
   }
-  guard.array.dtype = term->dtype();
-  if (!term->is_array()) return guard;
-  const ir::Type& type = term->value->type;
+  guard.array.dtype = value->dtype();
+  if (!value->is_array()) return guard;
+  const ir::Type& type = value->ir_value->type;
   guard.kind = Kind::kArray;
-  guard.array = {type.dtype, type.rank(), type.UnitAxes(), type.layout, term->writeable};
+  guard.array = {type.dtype, type.rank(), type.UnitAxes(), type.layout, value->writeable};
   return guard;
 }
 
 }  // namespace
 
-PyObject* Models::ExampleOf(const Term* term) {
-  const Term* root = Root(term);
+PyObject* TypePredictor::ExampleOf(const AbstractValue* value) {
+  const AbstractValue* root = Root(value);
   if (root->literal != nullptr) return root->literal;
   return root->form >= Form::kConstant && root->form <= Form::kObject ? root->object : nullptr;
 }
 
-bool Models::IsLikelyNative(const Term* term) const {
+bool TypePredictor::IsLikelyUnboxed(const AbstractValue* value) const {
   // A constant tuple tends to be the first of many that are made.
-  return term->form == Form::kObject && !real_.contains(Root(term)) &&
-         (ExampleOf(term) == nullptr || Root(term)->literal != nullptr);
+  return value->form == Form::kObject && !real_.contains(Root(value)) &&
+         (ExampleOf(value) == nullptr || Root(value)->literal != nullptr);
 }
 
-const Term* Models::Example(PyObject* object) {
+const AbstractValue* TypePredictor::Example(PyObject* object) {
   if (object == nullptr) return nullptr;
-  const Term*& example = examples_[object];
+  const AbstractValue*& example = examples_[object];
   if (example == nullptr)
-    example = terms_.Make({.form = Form::kObject, .object = terms_.Keep(object)});
+    example = values_.Make({.form = Form::kObject, .object = values_.Keep(object)});
   return example;
 }
 
-const Term* Models::Like(PyTypeObject* type, const Term* item, const Term* value) {
-  const Term* model = terms_.Make({.form = Form::kObject, .type = type});
-  stored_[model] = {item, value};
-  return model;
+const AbstractValue* TypePredictor::Like(PyTypeObject* type, const AbstractValue* item,
+                                         const AbstractValue* value) {
+  const AbstractValue* prediction = values_.Make({.form = Form::kObject, .type = type});
+  stored_[prediction] = {item, value};
+  return prediction;
 }
 
 // `None` tends to keep the place for what is stored later.
-const Term* Models::Item(const Term* container, int64_t index) {
+const AbstractValue* TypePredictor::Item(const AbstractValue* container, int64_t index) {
   return Either(ItemAtFirst(container, index), stored_[Root(container)].item);
 }
 
-const Term* Models::Value(const Term* dict, PyObject* key) {
+const AbstractValue* TypePredictor::Value(const AbstractValue* dict, PyObject* key) {
   return Either(ValueAtFirst(dict, key), stored_[Root(dict)].value);
 }
 
-const Term* Models::Attribute(const Term* owner, PyObject* name) {
-  if (const Term* own =
+const AbstractValue* TypePredictor::Attribute(const AbstractValue* owner, PyObject* name) {
+  if (const AbstractValue* own =
           Either(AttributeAtFirst(owner, name), stored_[Root(owner)].attributes[name]))
     return own;
   PyObject* in_class =
@@ -93,8 +94,8 @@ const Term* Models::Attribute(const Term* owner, PyObject* name) {
                                                                            : nullptr;
 }
 
-const Term* Models::ItemAtFirst(const Term* container, int64_t index) {
-  const Term* root = Root(container);
+const AbstractValue* TypePredictor::ItemAtFirst(const AbstractValue* container, int64_t index) {
+  const AbstractValue* root = Root(container);
   const auto clamp = [index](int64_t size) {
     return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size - 1);
   };
@@ -114,8 +115,8 @@ const Term* Models::ItemAtFirst(const Term* container, int64_t index) {
   return nullptr;
 }
 
-const Term* Models::ValueAtFirst(const Term* dict, PyObject* key) {
-  const Term* root = Root(dict);
+const AbstractValue* TypePredictor::ValueAtFirst(const AbstractValue* dict, PyObject* key) {
+  const AbstractValue* root = Root(dict);
   if (root->form == Form::kDict && !root->items.empty()) {
     for (size_t i = 0; i < root->items.size(); i += 2) {
       if (root->items[i]->object == key) return root->items[i + 1];
@@ -133,8 +134,8 @@ const Term* Models::ValueAtFirst(const Term* dict, PyObject* key) {
   return nullptr;
 }
 
-const Term* Models::AttributeAtFirst(const Term* owner, PyObject* name) {
-  const Term* root = Root(owner);
+const AbstractValue* TypePredictor::AttributeAtFirst(const AbstractValue* owner, PyObject* name) {
+  const AbstractValue* root = Root(owner);
   for (size_t i = 1; root->form == Form::kInstance && i < root->items.size(); i += 2) {
     if (root->items[i]->object == name) return root->items[i + 1];
   }
@@ -144,28 +145,30 @@ const Term* Models::AttributeAtFirst(const Term* owner, PyObject* name) {
   return nullptr;
 }
 
-void Models::NoteItem(const Term* container, const Term* item) {
+void TypePredictor::NoteItem(const AbstractValue* container, const AbstractValue* item) {
   SetOnce(stored_[Root(container)].item, item);
 }
 
-void Models::NoteValue(const Term* dict, const Term* value) {
+void TypePredictor::NoteValue(const AbstractValue* dict, const AbstractValue* value) {
   SetOnce(stored_[Root(dict)].value, value);
 }
 
-void Models::NoteAttribute(const Term* owner, PyObject* name, const Term* value) {
+void TypePredictor::NoteAttribute(const AbstractValue* owner, PyObject* name,
+                                  const AbstractValue* value) {
   SetOnce(stored_[Root(owner)].attributes[name], value);
 }
 
-std::optional<ValueClass> Models::ClassOf(const Term* term) {
-  if (term == nullptr) return std::nullopt;
-  if (term->is_numeric()) return ValueClass{GuardOfNumeric(term)};
-  if (term->form == Form::kEither) return ClassOf(term->items.back());
-  if (term->form == Form::kComplex) return ValueClass{{Guard::Kind::kComplex, &PyComplex_Type}};
-  if (term->form <= Form::kObject && term->object != nullptr) return ValueClass::Of(term->object);
-  if (TypeOf(term) == nullptr) return ClassOf(term->model);
-  ValueClass result = ValueClass::OfType(TypeOf(term));
-  result.guard.length = term->form == Form::kTuple ? std::ssize(term->items) : term->length;
+std::optional<ValueClass> TypePredictor::ClassOf(const AbstractValue* value) {
+  if (value == nullptr) return std::nullopt;
+  if (value->is_numeric()) return ValueClass{GuardOfNumeric(value)};
+  if (value->form == Form::kUnion) return ClassOf(value->items.back());
+  if (value->form == Form::kComplex) return ValueClass{{Guard::Kind::kComplex, &PyComplex_Type}};
+  if (value->form <= Form::kObject && value->object != nullptr)
+    return ValueClass::Of(value->object);
+  if (TypeOf(value) == nullptr) return ClassOf(value->prediction);
+  ValueClass result = ValueClass::OfType(TypeOf(value));
+  result.guard.length = value->form == Form::kTuple ? std::ssize(value->items) : value->length;
   return result;
 }
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -10,55 +10,56 @@
 #include "frame_eval/capture/core/abstract_value.h"
 #include "frame_eval/feedback/profile.h"
 
-namespace stillframe::trace {
+namespace stillframe::capture::core {
 
-class Models {
+class TypePredictor {
  public:
-  explicit Models(TermFactory& terms) : terms_(terms) {}
+  explicit TypePredictor(AbstractValueFactory& values) : values_(values) {}
 
   // These return null if there is no telling. The items of a dict are its keys.
-  const Term* Item(const Term* container, int64_t index = 0);
-  const Term* Value(const Term* dict, PyObject* key = nullptr);
-  const Term* Attribute(const Term* owner, PyObject* name);
+  const AbstractValue* Item(const AbstractValue* container, int64_t index = 0);
+  const AbstractValue* Value(const AbstractValue* dict, PyObject* key = nullptr);
+  const AbstractValue* Attribute(const AbstractValue* owner, PyObject* name);
 
-  void NoteItem(const Term* container, const Term* item);
-  void NoteValue(const Term* dict, const Term* value);
-  void NoteAttribute(const Term* owner, PyObject* name, const Term* value);
+  void NoteItem(const AbstractValue* container, const AbstractValue* item);
+  void NoteValue(const AbstractValue* dict, const AbstractValue* value);
+  void NoteAttribute(const AbstractValue* owner, PyObject* name, const AbstractValue* value);
   // Scripts use one name for many things, so the last assignment counts.
-  void NoteGlobal(PyObject* name, const Term* value) { globals_[name] = value; }
-  const Term* Global(PyObject* name) { return globals_[name]; }
+  void NoteGlobal(PyObject* name, const AbstractValue* value) { globals_[name] = value; }
+  const AbstractValue* Global(PyObject* name) { return globals_[name]; }
 
-  const Term* Example(PyObject* object);
+  const AbstractValue* Example(PyObject* object);
   // A new object of a type, or of any if that is null, with such items and values.
-  const Term* Like(PyTypeObject* type, const Term* item = nullptr, const Term* value = nullptr);
+  const AbstractValue* Like(PyTypeObject* type, const AbstractValue* item = nullptr,
+                            const AbstractValue* value = nullptr);
 
   // The object of this call that a term is, or resembles; or null.
-  static PyObject* ExampleOf(const Term* term);
+  static PyObject* ExampleOf(const AbstractValue* value);
   // Whether it resembles what the region makes, rather than an object of this call.
-  bool IsLikelyNative(const Term* term) const;
-  void NoteReal(const Term* model) { real_.insert(model); }
+  bool IsLikelyUnboxed(const AbstractValue* value) const;
+  void NoteReal(const AbstractValue* prediction) { real_.insert(prediction); }
   // For a new array where NumPy's would be a view of one, and so would not own its data.
   void NoteView(const ir::Value* array) { views_.insert(array); }
   bool IsViewInNumpy(const ir::Value* array) const { return views_.contains(array); }
-  static std::optional<ValueClass> ClassOf(const Term* term);
+  static std::optional<ValueClass> ClassOf(const AbstractValue* value);
 
  private:
   struct Contents {
-    const Term* item = nullptr;
-    const Term* value = nullptr;
-    std::map<PyObject*, const Term*> attributes;
+    const AbstractValue* item = nullptr;
+    const AbstractValue* value = nullptr;
+    std::map<PyObject*, const AbstractValue*> attributes;
   };
 
-  const Term* ItemAtFirst(const Term* container, int64_t index);
-  const Term* ValueAtFirst(const Term* dict, PyObject* key);
-  const Term* AttributeAtFirst(const Term* owner, PyObject* name);
+  const AbstractValue* ItemAtFirst(const AbstractValue* container, int64_t index);
+  const AbstractValue* ValueAtFirst(const AbstractValue* dict, PyObject* key);
+  const AbstractValue* AttributeAtFirst(const AbstractValue* owner, PyObject* name);
 
-  TermFactory& terms_;
-  std::map<const Term*, Contents> stored_;
-  std::set<const Term*> real_;
+  AbstractValueFactory& values_;
+  std::map<const AbstractValue*, Contents> stored_;
+  std::set<const AbstractValue*> real_;
   std::set<const ir::Value*> views_;
-  std::map<PyObject*, const Term*> examples_;
-  std::map<PyObject*, const Term*> globals_;
+  std::map<PyObject*, const AbstractValue*> examples_;
+  std::map<PyObject*, const AbstractValue*> globals_;
 };
 
-}  // namespace stillframe::trace
+}  // namespace stillframe::capture::core

@@ -21,32 +21,33 @@ using Effect = FunctionTable::Effect;
 
 // Whether the term is likely to be `objects::IsData`. `doubtful` takes the parts that only a check
 // can vouch for.
-bool LooksLikeData(Tracer& tracer, const Term* term, Terms* doubtful, int depth = 0) {
-  if (term == nullptr || term->is_numeric() || term->form == Form::kEither || depth == 4)
+bool LooksLikeData(Context& context, const AbstractValue* value, AbstractValues* doubtful,
+                   int depth = 0) {
+  if (value == nullptr || value->is_numeric() || value->form == Form::kUnion || depth == 4)
     return true;
-  if (term->form == Form::kFlat) return true;
-  if (!term->is_real()) {
-    const bool holds_data = term->form == Form::kComplex || term->form == Form::kTuple ||
-                            term->form == Form::kList || term->form == Form::kSlice ||
-                            term->form == Form::kRange;
-    return holds_data && std::ranges::all_of(term->items, [&](const Term* item) {
-             return LooksLikeData(tracer, tracer.Latest(item), doubtful,
+  if (value->form == Form::kFlat) return true;
+  if (!value->is_real()) {
+    const bool holds_data = value->form == Form::kComplex || value->form == Form::kTuple ||
+                            value->form == Form::kList || value->form == Form::kSlice ||
+                            value->form == Form::kRange;
+    return holds_data && std::ranges::all_of(value->items, [&](const AbstractValue* item) {
+             return LooksLikeData(context, context.Latest(item), doubtful,
                                   doubtful != nullptr ? depth : depth + 1);
            });
   }
-  if (term->form == Form::kConstant) {
-    const FunctionTable::Entry* known = KnownFunctions().Find(term->object);
-    return objects::IsData(term->object) || numpy::IsCompiledUfunc(term->object) ||
+  if (value->form == Form::kConstant) {
+    const FunctionTable::Entry* known = KnownFunctions().Find(value->object);
+    return objects::IsData(value->object) || numpy::IsCompiledUfunc(value->object) ||
            (known != nullptr && known->effect == Effect::kReads);
   }
-  PyTypeObject* type = TypeOf(term);
-  if (type != nullptr && !HasUsersClass(term) && objects::IsDataType(type)) return true;
-  if (doubtful != nullptr) doubtful->push_back(term);
-  PyObject* example = trace::Models::ExampleOf(term);
+  PyTypeObject* type = TypeOf(value);
+  if (type != nullptr && !HasUsersClass(value) && objects::IsDataType(type)) return true;
+  if (doubtful != nullptr) doubtful->push_back(value);
+  PyObject* example = core::TypePredictor::ExampleOf(value);
   if (example != nullptr && !objects::IsData(example)) return false;
   const bool is_sequence = type == &PyList_Type || type == &PyTuple_Type;
   if (is_sequence)
-    return LooksLikeData(tracer, tracer.objects.models.Item(term), nullptr, depth + 1);
+    return LooksLikeData(context, context.objects.predictor.Item(value), nullptr, depth + 1);
   return example != nullptr || type == nullptr || type == &PyArray_Type ||
          type == &PyArrayIter_Type || type == &PyVoidArrType_Type || objects::IsDataType(type) ||
          PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
@@ -59,7 +60,7 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
     return keyword.first == "out" || keyword.first.starts_with("overwrite") ||
            keyword.first == "copy";
   };
-  const auto is_output = [](const Term* term) { return TypeOf(term) == &PyArray_Type; };
+  const auto is_output = [](const AbstractValue* value) { return TypeOf(value) == &PyArray_Type; };
   if (call.name == "np.einsum") return std::ranges::any_of(call.keywords, is_option);
   const int inputs = IsUfunc(function) ? AsUfunc(function).nin : 2;
   return effect != Effect::kReads || call.positional.size() > 3 ||
@@ -72,7 +73,7 @@ bool TakesArray(const Call& call) {
   constexpr std::array kStatistics = {
       "np.sum",    "np.mean",   "np.std",     "np.var",  "np.median", "np.min",        "np.max",
       "np.argmin", "np.argmax", "np.argsort", "np.sort", "np.diff",   "np.percentile", "np.cumsum"};
-  const auto is_double = [](const Term* type) {
+  const auto is_double = [](const AbstractValue* type) {
     return type->Is(AsObject(&PyFloat_Type)) ||
            type->Is(AsObject(DescrOf(DType::kFloat64)->typeobj));
   };
@@ -88,7 +89,7 @@ bool TakesArray(const Call& call) {
          });
 }
 
-bool IsDear(const std::string& name) {
+bool IsExpensive(const std::string& name) {
   constexpr std::array kFunctions = {
       "sort",     "argsort",   "lexsort",       "unique",      "median",       "percentile",
       "quantile", "nanmedian", "nanpercentile", "nanquantile", "corrcoef",     "histogram2d",
@@ -109,117 +110,120 @@ bool IsInfallible(const Call& call) {
 }
 
 // A package keeps no object, so a tuple gives up its items at once.
-const Term* TakenApart(Tracer& tracer, const Term* result) {
-  PyObject* example = result->form == Form::kObject ? trace::Models::ExampleOf(result) : nullptr;
+const AbstractValue* TakenApart(Context& context, const AbstractValue* result) {
+  PyObject* example =
+      result->form == Form::kObject ? core::TypePredictor::ExampleOf(result) : nullptr;
   if (example == nullptr || !PyTuple_Check(example)) return result;
-  Term tuple = {.form = Form::kTuple,
-                .type = result->owner_class != nullptr ? result->type : nullptr,
-                .owner_class = result->owner_class};
+  AbstractValue tuple = {.form = Form::kTuple,
+                         .type = result->owner_class != nullptr ? result->type : nullptr,
+                         .owner_class = result->owner_class};
   for (int i = 0; i < Py_SIZE(example); ++i)
-    tuple.items.push_back(tracer.objects.Element(result, tracer.builder.Int(i),
-                                                 tracer.objects.models.Item(result, i)));
-  return tracer.terms.Make(std::move(tuple));
+    tuple.items.push_back(context.objects.Element(result, context.builder.Int(i),
+                                                  context.objects.predictor.Item(result, i)));
+  return context.values.Make(std::move(tuple));
 }
 
-Terms OperandsOf(const Call& call) {
-  Terms operands = call.positional;
+AbstractValues OperandsOf(const Call& call) {
+  AbstractValues operands = call.positional;
   for (const auto& keyword : call.keywords) operands.push_back(keyword.second);
   return operands;
 }
 
-const Term* CallLibrary(Tracer& tracer, PyObject* function, Effect effect, const Call& call,
-                        const Terms& operands) {
-  NoteLibraryCall(tracer);
+const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect effect,
+                                 const Call& call, const AbstractValues& operands) {
+  NoteLibraryCall(context);
   Operation operation = {.kind = Operation::Kind::kLibraryCall, .object = PyRef::Borrow(function)};
   std::vector<PyRef> names;
   for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
   operation.name = "library call: " + call.name;
   operation.takes_array = TakesArray(call);
-  const Term* likely = effect == Effect::kOnlyWrites
-                           ? tracer.terms.None()
-                           : SampleResult(tracer, function, operands, operation.keywords.get());
+  const AbstractValue* likely =
+      effect == Effect::kOnlyWrites
+          ? context.values.None()
+          : SampleResult(context, function, operands, operation.keywords.get());
   const bool is_portable = (call.name.starts_with("np.") || call.name.starts_with("ndarray.")) &&
                            !MayWrite(function, effect, call);
-  if (tracer.lessons.exports.has_value() && is_portable) {
-    const Terms leaves = DescribeForExport(tracer, call, operation);
-    return TakenApart(
-        tracer, tracer.objects.CallLibrary(std::move(operation), leaves, likely, /*writes=*/false));
+  if (context.hints.exports.has_value() && is_portable) {
+    const AbstractValues leaves = DescribeForExport(context, call, operation);
+    return TakenApart(context, context.objects.CallLibrary(std::move(operation), leaves, likely,
+                                                           /*writes=*/false));
   }
-  operation.is_dear = IsDear(call.name) && !MayWrite(function, effect, call);
-  operation.is_repeated = IsInfallible(call) && !tracer.NeedsVirtualObjects();
+  operation.is_expensive = IsExpensive(call.name) && !MayWrite(function, effect, call);
+  operation.is_repeated = IsInfallible(call) && !context.NeedsVirtualObjects();
   // A gradient that has to start again reports its summaries again.
   const bool may_be_repeated =
-      call.name.ends_with("summaries.deliver") && tracer.state().machine.IsInGradient();
-  return tracer.objects.CallLibrary(std::move(operation), operands, likely,
-                                    !may_be_repeated && MayWrite(function, effect, call));
+      call.name.ends_with("summaries.deliver") && context.state().frame_state.IsInGradient();
+  return context.objects.CallLibrary(std::move(operation), operands, likely,
+                                     !may_be_repeated && MayWrite(function, effect, call));
 }
 
 }  // namespace
 
-void NoteLibraryCall(Tracer& tracer) {
-  if (!std::exchange(tracer.lessons.calls_library, true) && !tracer.heap_variables.empty())
-    throw trace::Restart{};
+void NoteLibraryCall(Context& context) {
+  if (!std::exchange(context.hints.calls_library, true) && !context.heap_variables.empty())
+    throw core::Restart{};
 }
 
-const Term* NativeOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
-                                PyObject* function, Effect effect, const Call& call) {
-  Terms operands = OperandsOf(call);
-  Terms doubtful;
+const AbstractValue* NativeOrLibraryCall(Context& context,
+                                         absl::FunctionRef<const AbstractValue*()> native,
+                                         PyObject* function, Effect effect, const Call& call) {
+  AbstractValues operands = OperandsOf(call);
+  AbstractValues doubtful;
   try {
     if (effect != Effect::kNoCall && !BehavesAsTested(call.name))
-      trace::Unsupported("`" + call.name + "`, which has changed in this NumPy,",
-                         "Upgrade Stillframe.");
+      core::Unsupported("`" + call.name + "`, which has changed in this NumPy,",
+                        "Upgrade Stillframe.");
     return native();
-  } catch (const trace::Stop& stop) {
-    const bool can_call = stop.kind == ir::ExitKind::kUnsupported && function != nullptr &&
+  } catch (const core::Bailout& bailout) {
+    const bool can_call = bailout.kind == ir::ExitKind::kUnsupported && function != nullptr &&
                           effect != Effect::kNoCall && call.use == ResultUse::kPush &&
-                          !tracer.HasChangedObjects();
-    if (!can_call || !std::ranges::all_of(operands, [&](const Term* operand) {
-          return LooksLikeData(tracer, tracer.Latest(operand), &doubtful);
+                          !context.HasChangedObjects();
+    if (!can_call || !std::ranges::all_of(operands, [&](const AbstractValue* operand) {
+          return LooksLikeData(context, context.Latest(operand), &doubtful);
         }))
       throw;
   }
   const bool changes_lists = effect == Effect::kOnlyWrites && call.name.ends_with("shuffle");
-  for (const Term*& operand : operands) {
+  for (const AbstractValue*& operand : operands) {
     if (operand->form == Form::kFlat)
-      operand = tracer.objects.Realize(operand);  // The call may advance it.
+      operand = context.objects.Materialize(operand);  // The call may advance it.
   }
-  if (tracer.lessons.exports.has_value()) doubtful.clear();
-  for (const Term* part : doubtful) {
-    if (changes_lists) tracer.inputs.Thaw(trace::Models::ExampleOf(part));
-    tracer.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
-                       {part}, std::nullopt);
+  if (context.hints.exports.has_value()) doubtful.clear();
+  for (const AbstractValue* part : doubtful) {
+    if (changes_lists) context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(part));
+    context.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
+                        {part}, std::nullopt);
   }
-  return CallLibrary(tracer, function, effect, call, operands);
+  return CallLibrary(context, function, effect, call, operands);
 }
 
-const Term* CallKnown(Tracer& tracer, const FunctionTable::Entry& known, PyObject* function,
-                      Call call) {
+const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& known,
+                               PyObject* function, Call call) {
   call.name = known.name;
   if (function != nullptr && known.name.starts_with("np."))
     RefuseIfItUsesReplacement(function, known.name);
-  for (const Term*& argument : call.positional) argument = tracer.Settle(argument);
-  for (auto& keyword : call.keywords) keyword.second = tracer.Settle(keyword.second);
+  for (const AbstractValue*& argument : call.positional) argument = context.Resolve(argument);
+  for (auto& keyword : call.keywords) keyword.second = context.Resolve(keyword.second);
   const auto native = [&] {
-    if (!known.handler) trace::Unsupported("`" + call.name + "` with these arguments");
-    const int location = tracer.builder.location();
-    const absl::Cleanup restore = [&] { tracer.builder.SetLocation(location); };
+    if (!known.handler) core::Unsupported("`" + call.name + "` with these arguments");
+    const int location = context.builder.location();
+    const absl::Cleanup restore = [&] { context.builder.SetLocation(location); };
     if (function != nullptr && known.effect != Effect::kNoCall && !IsUfunc(function) &&
-        !tracer.NeedsVirtualObjects())
-      tracer.LocateInLibrary(OutlineCall(tracer, function, call));
-    const Term* result = known.handler(tracer, call);
-    if (known.effect != Effect::kNoCall) tracer.NoteArithmetic();
+        !context.NeedsVirtualObjects())
+      context.LocateInLibrary(OutlineCall(context, function, call));
+    const AbstractValue* result = known.handler(context, call);
+    if (known.effect != Effect::kNoCall) context.NoteArithmetic();
     return result;
   };
-  return NativeOrLibraryCall(tracer, native, function, known.effect, call);
+  return NativeOrLibraryCall(context, native, function, known.effect, call);
 }
 
 // These call the user's callbacks, whose changes a region sees as it does another thread's.
 void AddServices(FunctionTable& table) {
   const auto add = [&table](const char* module, const char* name, const char* callee) {
-    table.Add(module, name, [module, callee](Tracer& tracer, const Call& call) {
-      return CallLibrary(tracer, FindInModule(module, callee).get(), Effect::kOnlyWrites, call,
+    table.Add(module, name, [module, callee](Context& context, const Call& call) {
+      return CallLibrary(context, FindInModule(module, callee).get(), Effect::kOnlyWrites, call,
                          OperandsOf(call));
     });
   };
@@ -227,10 +231,10 @@ void AddServices(FunctionTable& table) {
   add("stillframe.checkpoint", "save", "save");
 }
 
-bool IsNumpys(const Term* term) {
-  PyTypeObject* type = TypeOf(term);
+bool IsNumpys(const AbstractValue* value) {
+  PyTypeObject* type = TypeOf(value);
   return type == &PyArray_Type || type == &PyArrayIter_Type ||
-         (type != nullptr && !HasUsersClass(term) &&
+         (type != nullptr && !HasUsersClass(value) &&
           PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
 }
 
@@ -239,11 +243,12 @@ bool IsLibraryMethod(PyObject* found) {
   return known != nullptr && known->effect != Effect::kNoCall && !known->name.starts_with("np.");
 }
 
-const Term* OperateOrLibraryCall(Tracer& tracer, absl::FunctionRef<const Term*()> native,
-                                 const char* module, const std::string& name, Effect effect,
-                                 const Terms& operands) {
+const AbstractValue* OperateOrLibraryCall(Context& context,
+                                          absl::FunctionRef<const AbstractValue*()> native,
+                                          const char* module, const std::string& name,
+                                          Effect effect, const AbstractValues& operands) {
   if (std::ranges::none_of(operands, IsNumpys)) return native();
-  return NativeOrLibraryCall(tracer, native, FindInModule(module, name.c_str()).get(), effect,
+  return NativeOrLibraryCall(context, native, FindInModule(module, name.c_str()).get(), effect,
                              {name, operands});
 }
 

@@ -5,7 +5,7 @@
 namespace stillframe::capture {
 namespace {
 
-using trace::Term;
+using core::AbstractValue;
 
 PyRef TupleOfAll(const std::vector<PyRef>& items) {
   return std::ranges::all_of(items, &PyRef::operator bool) ? NewTuple(Borrowed(items)) : PyRef();
@@ -18,55 +18,57 @@ PyRef Number(const ir::Value* value) {
 }
 
 // As `_jit/samples.py` reads it: a type, and what is known of the value. Null if nothing is.
-PyRef Outline(trace::Tracer& tracer, const Term* term, int depth = 0) {
-  if (term == nullptr || depth == 8) return {};
-  if (term->form == Form::kEither) return Outline(tracer, term->items.back(), depth);
-  if (term->form == Form::kFlat)
+PyRef Outline(core::Context& context, const AbstractValue* value, int depth = 0) {
+  if (value == nullptr || depth == 8) return {};
+  if (value->form == Form::kUnion) return Outline(context, value->items.back(), depth);
+  if (value->form == Form::kFlat)
     return TupleOfAll(
-        {PyRef::Borrow(AsObject(&PyArrayIter_Type)), Outline(tracer, term->items[0], depth)});
-  const PyRef type = PyRef::Borrow(AsObject(TypeOf(term)));
-  if (term->is_scalar()) return TupleOfAll({type, Number(term->value)});
+        {PyRef::Borrow(AsObject(&PyArrayIter_Type)), Outline(context, value->items[0], depth)});
+  const PyRef type = PyRef::Borrow(AsObject(TypeOf(value)));
+  if (value->is_scalar()) return TupleOfAll({type, Number(value->ir_value)});
   std::vector<PyRef> parts;
-  if (term->is_array()) {
+  if (value->is_array()) {
     std::vector<PyRef> order;
-    for (const ir::Value* extent : term->shape()) parts.push_back(Number(extent));
-    for (const int axis : ir::CompleteOrder(term->rank(), term->value->type.layout.order))
+    for (const ir::Value* extent : value->shape()) parts.push_back(Number(extent));
+    for (const int axis : ir::CompleteOrder(value->rank(), value->ir_value->type.layout.order))
       order.push_back(PyRef::Steal(PyLong_FromLong(axis)));
-    return TupleOfAll({type, TupleOfAll({PyRef::Borrow(AsObject(DescrOf(term->dtype()))),
+    return TupleOfAll({type, TupleOfAll({PyRef::Borrow(AsObject(DescrOf(value->dtype()))),
                                          TupleOfAll(parts), TupleOfAll(order)})});
   }
-  if (!term->is_real()) {
-    for (const Term* item : term->items) parts.push_back(Outline(tracer, item, depth + 1));
+  if (!value->is_real()) {
+    for (const AbstractValue* item : value->items)
+      parts.push_back(Outline(context, item, depth + 1));
     return TupleOfAll({type, TupleOfAll(parts)});
   }
-  PyObject* example = trace::Models::ExampleOf(term);
-  const bool is_sequence = TypeOf(term) == &PyList_Type || TypeOf(term) == &PyTuple_Type;
+  PyObject* example = core::TypePredictor::ExampleOf(value);
+  const bool is_sequence = TypeOf(value) == &PyList_Type || TypeOf(value) == &PyTuple_Type;
   if (example != nullptr && (!is_sequence || PyObject_Length(example) != 0))
     return TupleOfAll({PyRef::Borrow(Py_None), PyRef::Borrow(example)});
   if (!is_sequence)
-    return term->model != nullptr && (!type || TypeOf(term->model) == TypeOf(term))
-               ? Outline(tracer, term->model, depth + 1)
+    return value->prediction != nullptr && (!type || TypeOf(value->prediction) == TypeOf(value))
+               ? Outline(context, value->prediction, depth + 1)
                : PyRef();
-  for (int i = 0; i < (term->length >= 0 ? term->length : 4); ++i)
-    parts.push_back(Outline(tracer, tracer.objects.models.Item(term, i), depth + 1));
+  for (int i = 0; i < (value->length >= 0 ? value->length : 4); ++i)
+    parts.push_back(Outline(context, context.objects.predictor.Item(value, i), depth + 1));
   return TupleOfAll({type, TupleOfAll(parts)});
 }
 
-bool HoldsOnlyValues(const Term* term) {
-  const bool is_programs = (term->form == Form::kInput && !term->IsObjectOf(&PyUnicode_Type)) ||
-                           term->form == Form::kObject;
-  return term->is_numeric() || (!is_programs && std::ranges::all_of(term->items, HoldsOnlyValues));
+bool HoldsOnlyValues(const AbstractValue* value) {
+  const bool is_programs = (value->form == Form::kInput && !value->IsObjectOf(&PyUnicode_Type)) ||
+                           value->form == Form::kObject;
+  return value->is_numeric() ||
+         (!is_programs && std::ranges::all_of(value->items, HoldsOnlyValues));
 }
 
-bool HoldsFloats(const Term* term) {
-  return term->is_numeric() ? IsInexact(term->dtype())
-                            : std::ranges::any_of(term->items, HoldsFloats);
+bool HoldsFloats(const AbstractValue* value) {
+  return value->is_numeric() ? IsInexact(value->dtype())
+                             : std::ranges::any_of(value->items, HoldsFloats);
 }
 
 }  // namespace
 
-PyRef OutlineCall(trace::Tracer& tracer, PyObject* function, const trace::Call& call) {
-  trace::Terms operands = call.positional;
+PyRef OutlineCall(core::Context& context, PyObject* function, const core::Call& call) {
+  core::AbstractValues operands = call.positional;
   std::vector<PyRef> names;
   for (const auto& [name, value] : call.keywords) {
     names.push_back(ToPython(name));
@@ -76,16 +78,16 @@ PyRef OutlineCall(trace::Tracer& tracer, PyObject* function, const trace::Call& 
       std::ranges::none_of(operands, HoldsFloats))
     return {};
   std::vector<PyRef> outlines;
-  for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
+  for (const AbstractValue* operand : operands) outlines.push_back(Outline(context, operand));
   PyRef outline = TupleOfAll({PyRef::Borrow(function), TupleOfAll(outlines), TupleOfAll(names)});
   DropError();
   return outline;
 }
 
-const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace::Terms& operands,
-                         PyObject* keywords) {
+const AbstractValue* SampleResult(core::Context& context, PyObject* function,
+                                  const core::AbstractValues& operands, PyObject* keywords) {
   std::vector<PyRef> outlines;
-  for (const Term* operand : operands) outlines.push_back(Outline(tracer, operand));
+  for (const AbstractValue* operand : operands) outlines.push_back(Outline(context, operand));
   const PyRef sample = FindInModule("stillframe._jit.samples", "result_of");
   for (const int size : {4, 3, 2}) {
     const PyRef arguments =
@@ -95,7 +97,7 @@ const Term* SampleResult(trace::Tracer& tracer, PyObject* function, const trace:
     if (!arguments || !sample) break;
     if (const PyRef result =
             Insist([&] { return PyObject_CallObject(sample.get(), arguments.get()); }))
-      return result.get() != Py_None ? tracer.objects.models.Example(result.get()) : nullptr;
+      return result.get() != Py_None ? context.objects.predictor.Example(result.get()) : nullptr;
   }
   DropError();
   return nullptr;

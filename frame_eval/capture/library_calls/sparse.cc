@@ -11,13 +11,13 @@ using ir::Value;
 using ir::Values;
 using numpy::Nd;
 
-bool IsOfClass(const Term* term, const char* name) {
-  return TypeOf(term) != nullptr && IsImported("scipy.sparse") &&
-         AsObject(TypeOf(term)) == FindInModule("scipy.sparse", name).get();
+bool IsOfClass(const AbstractValue* value, const char* name) {
+  return TypeOf(value) != nullptr && IsImported("scipy.sparse") &&
+         AsObject(TypeOf(value)) == FindInModule("scipy.sparse", name).get();
 }
 
-bool IsVectorOf(const Term* term, bool (*is_of_kind)(DType)) {
-  return term != nullptr && term->is_array() && term->rank() == 1 && is_of_kind(term->dtype());
+bool IsVectorOf(const AbstractValue* value, bool (*is_of_kind)(DType)) {
+  return value != nullptr && value->is_array() && value->rank() == 1 && is_of_kind(value->dtype());
 }
 
 bool IsSingleOrDouble(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
@@ -27,8 +27,8 @@ struct Csr {
     ir::Builder& builder = dense.builder();
     Values shape = dense.shape();
     shape[0] = rows;
-    const Nd product = dense.rank() == 1 ? Nd::Empty(dense.tracer(), dense.dtype(), shape)
-                                         : Nd::Zeros(dense.tracer(), dense.dtype(), shape);
+    const Nd product = dense.rank() == 1 ? Nd::Empty(dense.context(), dense.dtype(), shape)
+                                         : Nd::Zeros(dense.context(), dense.dtype(), shape);
     Value* count = builder.Minimum(data.extent(0), indices.extent(0));
     ir::ForEachPosition(builder, {rows}, [&](const Values& row) {
       const auto pointer = [&](int offset) {
@@ -38,7 +38,7 @@ struct Csr {
       Value* begin = pointer(0);
       Value* end = pointer(1);
       builder.Append(
-          ir::Op::kSpend,
+          ir::Op::kConsumeFuel,
           {builder.Multiply(builder.Maximum(builder.Subtract(end, begin), builder.Int(0)),
                             builder.Int(kWorkOfTerm))});
       const Values sum = ir::For(
@@ -64,7 +64,7 @@ struct Csr {
   Value* Below(Value* index, Value* limit) const {
     ir::Builder& builder = data.builder();
     index = builder.Cast(index, DType::kInt64);
-    data.tracer().Check(
+    data.context().Check(
         builder.Less(builder.Cast(index, DType::kUInt64), builder.Cast(limit, DType::kUInt64)),
         "a sparse matrix has an index out of bounds");
     return builder.Assume(index, ir::kExtentRange);
@@ -80,40 +80,42 @@ struct Csr {
 
 }  // namespace
 
-const Term* SparseProduct(Tracer& tracer, Operator op, const Terms& operands) {
+const AbstractValue* SparseProduct(Context& context, Operator op, const AbstractValues& operands) {
   if ((op != Operator::kMatmul && op != Operator::kMultiply) || !HasUsersClass(operands[0]))
     return nullptr;
-  const Term* matrix = operands[0];
-  const Term* dense = operands[1];
+  const AbstractValue* matrix = operands[0];
+  const AbstractValue* dense = operands[1];
   const bool is_csr = IsOfClass(matrix, "csr_matrix") ||
                       (op == Operator::kMatmul && IsOfClass(matrix, "csr_array"));
   if (!is_csr || !dense->is_array() || dense->rank() < 1 || dense->rank() > 2 ||
-      !IsSingleOrDouble(dense->dtype()) || tracer.NeedsVirtualObjects() ||
-      (tracer.NeedsExactBits() && !PassesTrial("sparse_product_is_sequential")))
+      !IsSingleOrDouble(dense->dtype()) || context.NeedsVirtualObjects() ||
+      (context.NeedsExactBits() && !PassesTrial("sparse_product_is_sequential")))
     return nullptr;
-  tracer.inputs.Pin(tracer.objects.ClassOf(matrix));
+  context.inputs.Pin(context.objects.ClassOf(matrix));
   const auto part = [&](PyObject* name) {
-    return tracer.Settle(
-        Bound(tracer, LoadVariable(tracer, Holder::Kind::kAttributes, matrix, name)));
+    return context.Resolve(
+        Bound(context, LoadVariable(context, Holder::Kind::kAttributes, matrix, name)));
   };
-  const Term* data = part(Name<"data">());
-  const Term* indices = part(Name<"indices">());
-  const Term* starts = part(Name<"indptr">());
-  const Terms shape = ItemsOf(tracer, part(Name<"_shape">()), "the shape in");
+  const AbstractValue* data = part(Name<"data">());
+  const AbstractValue* indices = part(Name<"indices">());
+  const AbstractValue* starts = part(Name<"indptr">());
+  const AbstractValues shape = ItemsOf(context, part(Name<"_shape">()), "the shape in");
   if (!IsVectorOf(data, IsSingleOrDouble) || !IsVectorOf(indices, IsSigned) ||
       !IsVectorOf(starts, IsSigned) || shape.size() != 2 ||
-      !std::ranges::all_of(shape, &Term::is_python_scalar))
+      !std::ranges::all_of(shape, &AbstractValue::is_python_scalar))
     return nullptr;
-  ir::Builder& builder = tracer.builder;
+  ir::Builder& builder = context.builder;
   Value* rows = builder.Subtract(starts->shape()[0], builder.Int(1));
-  tracer.Check(builder.And(builder.And(builder.Equal(shape[0]->value, rows),
-                                       builder.LessEqual(builder.Int(0), rows)),
-                           builder.Equal(shape[1]->value, dense->shape()[0])),
-               "shapes do not match");
-  tracer.NoteArithmetic();
-  const Csr csr = {
-      {tracer, data}, {tracer, indices}, {tracer, starts}, builder.Assume(rows, ir::kExtentRange)};
-  return csr.Times(Nd(tracer, dense).As(std::max(data->dtype(), dense->dtype()))).term();
+  context.Check(builder.And(builder.And(builder.Equal(shape[0]->ir_value, rows),
+                                        builder.LessEqual(builder.Int(0), rows)),
+                            builder.Equal(shape[1]->ir_value, dense->shape()[0])),
+                "shapes do not match");
+  context.NoteArithmetic();
+  const Csr csr = {{context, data},
+                   {context, indices},
+                   {context, starts},
+                   builder.Assume(rows, ir::kExtentRange)};
+  return csr.Times(Nd(context, dense).As(std::max(data->dtype(), dense->dtype()))).abstract_value();
 }
 
 }  // namespace stillframe::capture

@@ -8,69 +8,70 @@
 #include "frame_eval/capture/numpy/masks.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
-bool IsIndexArray(const Term* item) {
+bool IsIndexArray(const AbstractValue* item) {
   return item->is_array() || TypeOf(item) == &PyList_Type || TypeOf(item) == &PyTuple_Type;
 }
 
 // What is read while the target is written must not change meanwhile.
 Nd Apart(const Nd& read, const Nd& target) {
-  if (read.rank() == 0) return {read.tracer(), read.Get({})};
+  if (read.rank() == 0) return {read.context(), read.Get({})};
   ir::Builder& builder = read.builder();
   Value* overlaps =
       builder.Pure(Op::kOverlaps, {read.value(), target.value()}, ir::Type::Scalar(DType::kBool));
-  if (read.tracer().Speculate(builder.Not(overlaps), "an array overlaps the one that is written"))
+  if (read.context().Speculate(builder.Not(overlaps), "an array overlaps the one that is written"))
     return read;
   return read.Copy(read.order());
 }
 
 }  // namespace
 
-Terms KeyItems(Tracer& tracer, const Term* key) {
+AbstractValues KeyItems(Context& context, const AbstractValue* key) {
   if (TypeOf(key) != &PyTuple_Type) return {key};
-  std::optional<Terms> items = tracer.objects.Items(key);
-  if (!items.has_value()) trace::Unsupported("indexing with a tuple whose length changes");
+  std::optional<AbstractValues> items = context.objects.Items(key);
+  if (!items.has_value()) core::Unsupported("indexing with a tuple whose length changes");
   return *std::move(items);
 }
 
-bool IsAdvanced(Tracer& tracer, const Term* key) {
-  return std::ranges::any_of(KeyItems(tracer, key), IsIndexArray);
+bool IsAdvanced(Context& context, const AbstractValue* key) {
+  return std::ranges::any_of(KeyItems(context, key), IsIndexArray);
 }
 
 Nd NormalizeIndices(const Nd& indices, Value* length) {
-  Tracer& tracer = indices.tracer();
-  if (!IsInteger(indices.dtype())) trace::Unsupported("indices that are not integers");
-  const Nd wide = Nd(tracer, Unwrap(tracer, indices.term())).As(DType::kInt64);
-  if (wide.rank() == 0) return {tracer, NormalizeIndex(tracer, wide.value(), length)};
+  Context& context = indices.context();
+  if (!IsInteger(indices.dtype())) core::Unsupported("indices that are not integers");
+  const Nd wide = Nd(context, Unwrap(context, indices.abstract_value())).As(DType::kInt64);
+  if (wide.rank() == 0) return {context, NormalizeIndex(context, wide.value(), length)};
   // As an unsigned number, one that is negative is too large.
   const auto are_inside = [&](const Nd& any) {
-    return tracer.builder.Not(
-        Any(any.As(DType::kUInt64) >= Nd(tracer, tracer.builder.Cast(length, DType::kUInt64))));
+    return context.builder.Not(
+        Any(any.As(DType::kUInt64) >= Nd(context, context.builder.Cast(length, DType::kUInt64))));
   };
-  if (!tracer.HasGuessedWrongHere() && tracer.Speculate(are_inside(wide), "an index is negative"))
+  if (!context.HasGuessedWrongHere() && context.Speculate(are_inside(wide), "an index is negative"))
     return wide;
   const Nd wrapped = Where(wide < 0, wide + length, wide);
-  tracer.Check(are_inside(wrapped), "an index is out of bounds");
+  context.Check(are_inside(wrapped), "an index is out of bounds");
   return wrapped;
 }
 
-std::optional<Picks> Picks::Of(Tracer& tracer, const Term* array, const Term* key) {
-  if (!IsAdvanced(tracer, key)) return std::nullopt;
-  Terms items = KeyItems(tracer, key);
+std::optional<Picks> Picks::Of(Context& context, const AbstractValue* array,
+                               const AbstractValue* key) {
+  if (!IsAdvanced(context, key)) return std::nullopt;
+  AbstractValues items = KeyItems(context, key);
   int spare_axes = array->rank();
-  for (const Term*& item : items) {
-    if (IsIndexArray(item)) item = Nd(tracer, item).term();
+  for (const AbstractValue*& item : items) {
+    if (IsIndexArray(item)) item = Nd(context, item).abstract_value();
     const bool is_mask = item->is_numeric() && item->dtype() == DType::kBool;
-    if (is_mask && item->rank() == 0) trace::Unsupported("indexing with one boolean");
+    if (is_mask && item->rank() == 0) core::Unsupported("indexing with one boolean");
     if (!item->Is(Py_None) && !item->Is(Py_Ellipsis)) spare_axes -= is_mask ? item->rank() : 1;
   }
-  if (spare_axes < 0) trace::Fails("there are too many indices");
+  if (spare_axes < 0) core::Fails("there are too many indices");
 
   // First a view, which keeps the indexed axes whole.
-  const Term* none = tracer.terms.None();
-  Terms basic;
+  const AbstractValue* none = context.values.None();
+  AbstractValues basic;
   Nds given;
   ir::Axes indexed;
   int axis = 0;
@@ -82,13 +83,13 @@ std::optional<Picks> Picks::Of(Tracer& tracer, const Term* array, const Term* ke
       continue;
     }
     runs += i == 0 || !items[i - 1]->is_numeric() ? 1 : 0;
-    const Nd& index = given.emplace_back(tracer, items[i]);
+    const Nd& index = given.emplace_back(context, items[i]);
     for (int covered = index.dtype() == DType::kBool ? index.rank() : 1; covered > 0; --covered) {
-      basic.push_back(tracer.terms.Compound(Form::kSlice, {none, none, none}));
+      basic.push_back(context.values.Compound(Form::kSlice, {none, none, none}));
       indexed.push_back(axis++);
     }
   }
-  const Nd view(tracer, GetItem(tracer, array, tracer.terms.Tuple(basic)));
+  const Nd view(context, GetItem(context, array, context.values.Tuple(basic)));
 
   Nds indices;
   for (const Nd& index : given) {
@@ -99,20 +100,20 @@ std::optional<Picks> Picks::Of(Tracer& tracer, const Term* array, const Term* ke
     }
     const Nd coordinates = Coordinates(index);
     for (int own = 0; own < index.rank(); ++own) {
-      RequireEqual(tracer, index.extent(own), length());
+      RequireEqual(context, index.extent(own), length());
       indices.push_back(coordinates.At(1, own));
     }
   }
   if (std::ranges::all_of(indices, [](const Nd& index) { return index.rank() == 0; }))
-    trace::Unsupported("indexing with an array of no axes");
+    core::Unsupported("indexing with an array of no axes");
   return Picks(view, indexed, indices, runs == 1 ? indexed[0] : 0);
 }
 
 Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int place)
     : source_(source), axes_(source.rank(), ir::kIndexed), is_transposed_(place > 0) {
-  Tracer& tracer = source.tracer();
+  Context& context = source.context();
   for (const Nd& index : indices) indices_.push_back(index.value());
-  const Values common = BroadcastTogether(tracer, indices_);
+  const Values common = BroadcastTogether(context, indices_);
   const int count = static_cast<int>(common.size());
   for (const int axis : ir::Without(ir::COrder(source.rank()), SetOf(indexed))) {
     const int own = static_cast<int>(shape_.size());
@@ -122,7 +123,7 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
   const int after = static_cast<int>(shape_.size()) - place;
   has_rows_ = std::ranges::any_of(shape_, [](const Value* extent) { return !extent->Is(1); });
   shape_.insert(shape_.begin() + place, common.begin(), common.end());
-  if (shape_.size() > kMaxRank) trace::Fails("an array has too many axes");
+  if (shape_.size() > kMaxRank) core::Fails("an array has too many axes");
 
   // NumPy lays out the index's axes first, and the others as they are in the source.
   for (const int axis : has_rows_ ? ir::COrder(count) : ir::ResultOrder(count, indices_))
@@ -131,30 +132,30 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
   for (Value*& index : indices_) {
     if (index->is_array())
       index =
-          ir::BroadcastTo(tracer.builder, Nd(tracer, index).Expand(count, after).value(), shape_);
+          ir::BroadcastTo(context.builder, Nd(context, index).Expand(count, after).value(), shape_);
   }
 }
 
 Nd Picks::Gather(const ir::Axes& order) const {
-  Tracer& tracer = source_.tracer();
-  return {tracer, ir::Gather(tracer.builder, source_.value(), axes_, indices_, shape_, order,
-                             tracer.FailureExit())};
+  Context& context = source_.context();
+  return {context, ir::Gather(context.builder, source_.value(), axes_, indices_, shape_, order,
+                              context.FailureExit())};
 }
 
 void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
-  Tracer& tracer = source_.tracer();
+  Context& context = source_.context();
   const auto apart = [this](const Nd& read) { return Apart(read, source_); };
   // Only `ufunc.at` has made sure that no arithmetic error can stop it half way.
   const Elements given = combine && values.rank() > 0
                              ? Elements(values.Broadcast(shape_), apart)
                              : Elements::Stored(apart(values).Broadcast(shape_));
   Nds indices;
-  for (Value* index : indices_) indices.push_back(Apart(Nd(tracer, index), source_));
+  for (Value* index : indices_) indices.push_back(Apart(Nd(context, index), source_));
   // Which of two values for one element comes last is NumPy's choice.
   Values walked = indices_;
   walked.push_back(given.array().value());
   const int rank = static_cast<int>(shape_.size());
-  ir::Nest(tracer.builder, shape_,
+  ir::Nest(context.builder, shape_,
            has_rows_ || combine ? ir::COrder(rank) : ir::ResultOrder(rank, walked), {},
            [&](const Values& position, const Values&) {
              Values target;
@@ -165,7 +166,7 @@ void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)
              source_.Set(target, combine ? combine(source_.Get(target), element) : element);
              return Values{};
            });
-  tracer.NoteWriteToArray();
+  context.NoteWriteToArray();
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -5,11 +5,11 @@
 
 #include "frame_eval/capture/numpy/nd.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 // The items of a tuple, or else the key alone.
-Terms KeyItems(Tracer& tracer, const Term* key);
-bool IsAdvanced(Tracer& tracer, const Term* key);
+AbstractValues KeyItems(Context& context, const AbstractValue* key);
+bool IsAdvanced(Context& context, const AbstractValue* key);
 // Counts negative indices from the end, checks the bounds, and casts to int64.
 Nd NormalizeIndices(const Nd& indices, Value* length);
 
@@ -17,7 +17,8 @@ Nd NormalizeIndices(const Nd& indices, Value* length);
 class Picks {
  public:
   // Nothing unless the key is advanced.
-  static std::optional<Picks> Of(Tracer& tracer, const Term* array, const Term* key);
+  static std::optional<Picks> Of(Context& context, const AbstractValue* array,
+                                 const AbstractValue* key);
   // `indices` are normalised, one for each of `indexed`. Their common shape becomes the result's
   // axes from `place` on.
   Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int place);
@@ -40,4 +41,4 @@ class Picks {
   bool has_rows_ = false;  // Each index picks more than one element.
 };
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -2,44 +2,44 @@
 
 #include <algorithm>
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 void Refuse(const Call& call) {
-  trace::Unsupported("`" + call.name + "` with these arguments",
-                     "Leave out its rarer arguments, or make the call outside the loop.");
+  core::Unsupported("`" + call.name + "` with these arguments",
+                    "Leave out its rarer arguments, or make the call outside the loop.");
 }
 
-void RefuseIfGiven(const Call& call, std::initializer_list<const Term*> arguments) {
+void RefuseIfGiven(const Call& call, std::initializer_list<const AbstractValue*> arguments) {
   if (!std::ranges::all_of(arguments, IsAbsent)) Refuse(call);
 }
 
-void Expect(Tracer& tracer, Value* condition) {
-  if (!tracer.Speculate(condition, "the arguments are a rare case") &&
-      !(tracer.lessons.exports.has_value() && tracer.Decide(condition)))
-    trace::Unsupported("this rare case");
+void Expect(Context& context, Value* condition) {
+  if (!context.Speculate(condition, "the arguments are a rare case") &&
+      !(context.hints.exports.has_value() && context.Decide(condition)))
+    core::Unsupported("this rare case");
 }
 
-bool IsUsually(Tracer& tracer, Value* condition) {
-  return tracer.Speculate(condition, "the arguments are a rare case") || tracer.Decide(condition);
+bool IsUsually(Context& context, Value* condition) {
+  return context.Speculate(condition, "the arguments are a rare case") || context.Decide(condition);
 }
 
-void ExpectUsually(Tracer& tracer, Value* condition) {
-  if (!IsUsually(tracer, condition)) trace::Unsupported("this rare case");
+void ExpectUsually(Context& context, Value* condition) {
+  if (!IsUsually(context, condition)) core::Unsupported("this rare case");
 }
 
-void ExpectFewTerms(Tracer& tracer, const Values& extents) {
-  ir::Builder& builder = tracer.builder;
+void ExpectFewTerms(Context& context, const Values& extents) {
+  ir::Builder& builder = context.builder;
   Value* are_few =
       builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize));
   // A package has no other way to NumPy than a branch.
-  if (!tracer.lessons.exports.has_value()) return Expect(tracer, are_few);
-  if (!tracer.Decide(are_few)) trace::Unsupported("this long sum");
+  if (!context.hints.exports.has_value()) return Expect(context, are_few);
+  if (!context.Decide(are_few)) core::Unsupported("this long sum");
 }
 
 void RefuseIfBroadcast(const Nds& operands) {
   for (const Nd& operand : operands) {
     if (operand.rank() > 0 && ir::RepeatedAxes(operand.value()->type) != 0)
-      RefuseIfExact(operand.tracer());
+      RefuseIfExact(operand.context());
   }
 }
 
@@ -67,65 +67,65 @@ void ExpectStridesInOrder(const Nd& array, bool allows_ties) {
     is_ordered = builder.And(is_ordered,
                              builder.Or(is_larger, builder.Or(is_short(outer), is_short(inner))));
   }
-  Expect(array.tracer(), is_ordered);
+  Expect(array.context(), is_ordered);
 }
 
-void RefuseIfExact(Tracer& tracer) {
-  if (tracer.CallsHostForExactBits()) trace::Unsupported("this operation with NumPy's very bits");
+void RefuseIfExact(Context& context) {
+  if (context.CallsHostForExactBits()) core::Unsupported("this operation with NumPy's very bits");
 }
 
-void RequireOrderFrom(Tracer& tracer, const Value* result, Value* extent) {
+void RequireOrderFrom(Context& context, const Value* result, Value* extent) {
   if (result->type.rank() > 1 && !result->type.IsCContiguous())
-    tracer.Check(tracer.builder.Less(tracer.builder.Int(0), extent),
-                 "an empty array has no memory order");
+    context.Check(context.builder.Less(context.builder.Int(0), extent),
+                  "an empty array has no memory order");
 }
 
-void RequireEqual(Tracer& tracer, Value* first, Value* second) {
-  tracer.Check(tracer.builder.Equal(first, second), "shapes do not match");
+void RequireEqual(Context& context, Value* first, Value* second) {
+  context.Check(context.builder.Equal(first, second), "shapes do not match");
 }
 
-Value* ProductOfExtents(Tracer& tracer, Value* first, Value* second) {
-  ir::Builder& builder = tracer.builder;
+Value* ProductOfExtents(Context& context, Value* first, Value* second) {
+  ir::Builder& builder = context.builder;
   Value* product = builder.Multiply(first, second);
-  tracer.Check(builder.And(builder.Not(builder.Apply(Op::kMultiplyWraps, {first, second})),
-                           builder.LessEqual(product, builder.Int(ir::kExtentRange.high))),
-               "a size is too large");
+  context.Check(builder.And(builder.Not(builder.Apply(Op::kMultiplyWraps, {first, second})),
+                            builder.LessEqual(product, builder.Int(ir::kExtentRange.high))),
+                "a size is too large");
   return builder.Assume(product, ir::kExtentRange);
 }
 
-bool ParseFlag(Tracer& tracer, const Term* flag, bool if_absent) {
-  return flag != nullptr ? tracer.StaticInt(flag, "a flag") != 0 : if_absent;
+bool ParseFlag(Context& context, const AbstractValue* flag, bool if_absent) {
+  return flag != nullptr ? context.StaticInt(flag, "a flag") != 0 : if_absent;
 }
 
-int ParseSmallInt(Tracer& tracer, const Term* number, int if_absent) {
-  const int64_t value = number != nullptr ? tracer.StaticInt(number, "a count") : if_absent;
+int ParseSmallInt(Context& context, const AbstractValue* number, int if_absent) {
+  const int64_t value = number != nullptr ? context.StaticInt(number, "a count") : if_absent;
   if (value < -kMostUnrolledItems || value > kMostUnrolledItems)
-    trace::Unsupported("so large a count");
+    core::Unsupported("so large a count");
   return static_cast<int>(value);
 }
 
-std::string ParseText(Tracer& tracer, const Term* text, const char* if_absent) {
+std::string ParseText(Context& context, const AbstractValue* text, const char* if_absent) {
   if (text == nullptr) return if_absent;
-  PyObject* constant = tracer.inputs.AsConstant(text);
+  PyObject* constant = context.inputs.AsConstant(text);
   if (constant == nullptr || !PyUnicode_CheckExact(constant))
-    trace::UnsupportedOn("an option given as", text);
+    core::UnsupportedOn("an option given as", text);
   return ToString(constant);
 }
 
-int ParseAxis(Tracer& tracer, const Term* axis, int rank) {
+int ParseAxis(Context& context, const AbstractValue* axis, int rank) {
   if (axis->is_scalar() && !IsInteger(axis->dtype()))
-    trace::Unsupported("an axis that is no integer");
-  const int64_t number = tracer.StaticInt(axis, "an axis");
-  if (number < -rank || number >= rank) trace::Fails("an axis is out of bounds");
+    core::Unsupported("an axis that is no integer");
+  const int64_t number = context.StaticInt(axis, "an axis");
+  if (number < -rank || number >= rank) core::Fails("an axis is out of bounds");
   return static_cast<int>(number < 0 ? number + rank : number);
 }
 
-ir::Axes ParseAxes(Tracer& tracer, const Term* axes, int rank) {
+ir::Axes ParseAxes(Context& context, const AbstractValue* axes, int rank) {
   if (IsAbsent(axes)) return ir::COrder(rank);
   ir::Axes parsed;
-  for (const Term* item : tracer.objects.Items(axes).value_or(Terms{axes})) {
-    const int axis = ParseAxis(tracer, item, rank);
-    if (std::ranges::count(parsed, axis) != 0) trace::Fails("an axis is repeated");
+  for (const AbstractValue* item : context.objects.Items(axes).value_or(AbstractValues{axes})) {
+    const int axis = ParseAxis(context, item, rank);
+    if (std::ranges::count(parsed, axis) != 0) core::Fails("an axis is repeated");
     parsed.push_back(axis);
   }
   return parsed;
@@ -137,73 +137,73 @@ ir::AxisSet SetOf(const ir::Axes& axes) {
   return set;
 }
 
-char ParseOrder(Tracer& tracer, const Term* order, char if_absent) {
+char ParseOrder(Context& context, const AbstractValue* order, char if_absent) {
   if (IsAbsent(order)) return if_absent;
-  const std::string letter = ParseText(tracer, order, "");
+  const std::string letter = ParseText(context, order, "");
   if (letter.size() != 1 || letter.find_first_of("CFAK") != 0)
-    trace::Unsupported("this `order`", "Use 'C', 'F' or 'K'.");
+    core::Unsupported("this `order`", "Use 'C', 'F' or 'K'.");
   return letter[0];
 }
 
-Value* ParseInt(Tracer& tracer, const Term* number) {
-  Value* value = AsIndex(tracer, number);
-  if (value == nullptr) trace::UnsupportedOn("a count given as", number);
+Value* ParseInt(Context& context, const AbstractValue* number) {
+  Value* value = AsIndex(context, number);
+  if (value == nullptr) core::UnsupportedOn("a count given as", number);
   return value;
 }
 
-Values ParseExtents(Tracer& tracer, const Term* shape) {
+Values ParseExtents(Context& context, const AbstractValue* shape) {
   Values extents;
-  for (const Term* item : tracer.objects.Items(shape).value_or(Terms{shape})) {
-    if (item->is_scalar() && !IsInteger(item->dtype())) trace::Fails("a size is no integer");
-    extents.push_back(ParseInt(tracer, item));
+  for (const AbstractValue* item : context.objects.Items(shape).value_or(AbstractValues{shape})) {
+    if (item->is_scalar() && !IsInteger(item->dtype())) core::Fails("a size is no integer");
+    extents.push_back(ParseInt(context, item));
   }
-  if (extents.size() > kMaxRank) trace::Fails("an array has too many axes");
+  if (extents.size() > kMaxRank) core::Fails("an array has too many axes");
   return extents;
 }
 
-Values NewShape(Tracer& tracer, const Term* shape) {
-  ir::Builder& builder = tracer.builder;
-  Values extents = ParseExtents(tracer, shape);
+Values NewShape(Context& context, const AbstractValue* shape) {
+  ir::Builder& builder = context.builder;
+  Values extents = ParseExtents(context, shape);
   for (Value*& extent : extents) {
-    tracer.Check(builder.And(builder.LessEqual(builder.Int(0), extent),
-                             builder.LessEqual(extent, builder.Int(ir::kExtentRange.high))),
-                 "a size is negative or too large");
+    context.Check(builder.And(builder.LessEqual(builder.Int(0), extent),
+                              builder.LessEqual(extent, builder.Int(ir::kExtentRange.high))),
+                  "a size is negative or too large");
     extent = builder.Assume(extent, ir::kExtentRange);
   }
   return extents;
 }
 
-std::optional<Terms> ShortItems(Tracer& tracer, const Term* sequence) {
-  sequence = tracer.Latest(sequence);
+std::optional<AbstractValues> ShortItems(Context& context, const AbstractValue* sequence) {
+  sequence = context.Latest(sequence);
   if (TypeOf(sequence) != &PyTuple_Type && TypeOf(sequence) != &PyList_Type) return std::nullopt;
   // A longer one is likely to be data, whose length would make a variant each time.
   const bool is_data = sequence->form == Form::kInput &&
-                       (Py_SIZE(sequence->object) > kLongestRecord || tracer.lessons.generalizes);
-  return is_data ? std::nullopt : tracer.objects.Items(sequence);
+                       (Py_SIZE(sequence->object) > kLongestRecord || context.hints.generalizes);
+  return is_data ? std::nullopt : context.objects.Items(sequence);
 }
 
-Nds ParseArrays(Tracer& tracer, const Term* sequence) {
-  const std::optional<Terms> items = ShortItems(tracer, sequence);
-  if (!items.has_value() || items->empty()) trace::UnsupportedOn("arrays given as", sequence);
+Nds ParseArrays(Context& context, const AbstractValue* sequence) {
+  const std::optional<AbstractValues> items = ShortItems(context, sequence);
+  if (!items.has_value() || items->empty()) core::UnsupportedOn("arrays given as", sequence);
   Nds arrays;
-  for (const Term* item : *items) arrays.push_back(Nd::Strong(tracer, item));
+  for (const AbstractValue* item : *items) arrays.push_back(Nd::Strong(context, item));
   return arrays;
 }
 
-const Term* TupleOf(Tracer& tracer, const Nds& arrays, Form form) {
-  Terms items;
-  for (const Nd& array : arrays) items.push_back(array.term());
-  return tracer.terms.Compound(form, items);
+const AbstractValue* TupleOf(Context& context, const Nds& arrays, Form form) {
+  AbstractValues items;
+  for (const Nd& array : arrays) items.push_back(array.abstract_value());
+  return context.values.Compound(form, items);
 }
 
 DType CommonDType(const Nds& arrays) {
-  return ResultType(TupleOf(arrays[0].tracer(), arrays)->items);
+  return ResultType(TupleOf(arrays[0].context(), arrays)->items);
 }
 
-std::pair<Nd, int> AlongAxis(const Nd& array, const Term* axis) {
+std::pair<Nd, int> AlongAxis(const Nd& array, const AbstractValue* axis) {
   if (IsAbsent(axis)) return {array.Flat(), 0};
-  if (array.rank() == 0) trace::Unsupported("an axis of a scalar");
-  return {array, ParseAxis(array.tracer(), axis, array.rank())};
+  if (array.rank() == 0) core::Unsupported("an axis of a scalar");
+  return {array, ParseAxis(array.context(), axis, array.rank())};
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -4,7 +4,7 @@
 
 #include "codegen/ir/arrays.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 using ir::Value;
@@ -14,9 +14,9 @@ constexpr const char* kUnforeseen = "an axis of length 1 is broadcast";
 
 // An axis that is broadcast has no say in the order of the result. Where that would matter for one
 // that stretches at run time, the paths part, and on one the array is returned with length 1 there.
-Value* NarrowWhereOrderDepends(trace::Tracer& tracer, Value* array, const ir::Values& stretched,
+Value* NarrowWhereOrderDepends(core::Context& context, Value* array, const ir::Values& stretched,
                                size_t operand) {
-  ir::Builder& builder = tracer.builder;
+  ir::Builder& builder = context.builder;
   const ir::Type& type = stretched[operand]->type;
   std::vector<const ir::Layout*> layouts;
   for (const Value* other : stretched) layouts.push_back(&other->type.layout);
@@ -28,7 +28,7 @@ Value* NarrowWhereOrderDepends(trace::Tracer& tracer, Value* array, const ir::Va
     layouts[operand] = &silent;
     const bool matters = ir::ResultOrder(type.rank(), absl::MakeConstSpan(layouts)) !=
                          ir::ResultOrder(type.rank(), stretched);
-    if (matters && tracer.Decide(builder.Equal(extent, builder.Int(1)))) {
+    if (matters && context.Decide(builder.Equal(extent, builder.Int(1)))) {
       ir::ViewMap map = ir::ViewMap::Identity(builder, array);
       map.axes[own_axis].extent = builder.Int(1);
       return ir::View(builder, array, map);
@@ -39,24 +39,26 @@ Value* NarrowWhereOrderDepends(trace::Tracer& tracer, Value* array, const ir::Va
 
 }  // namespace
 
-Value* CommonExtent(trace::Tracer& tracer, Value* first, Value* second) {
+Value* CommonExtent(core::Context& context, Value* first, Value* second) {
   if (first == second || second->Is(1)) return first;
   if (first->Is(1)) return second;
-  ir::Builder& builder = tracer.builder;
+  ir::Builder& builder = context.builder;
   if (second->is_constant()) std::swap(first, second);
   Value* equal = builder.Equal(second, first);
   Value* first_is_one = builder.Equal(first, builder.Int(1));
   if (!builder.IsKnown(equal)) {
-    tracer.Check(builder.Or(equal, builder.Or(first_is_one, builder.Equal(second, builder.Int(1)))),
-                 kMismatch);
+    context.Check(
+        builder.Or(equal, builder.Or(first_is_one, builder.Equal(second, builder.Int(1)))),
+        kMismatch);
   }
-  return tracer.Speculate(equal, kUnforeseen) ? first : builder.Select(first_is_one, second, first);
+  return context.Speculate(equal, kUnforeseen) ? first
+                                               : builder.Select(first_is_one, second, first);
 }
 
-Value* BroadcastInto(trace::Tracer& tracer, Value* array, const ir::Values& shape) {
+Value* BroadcastInto(core::Context& context, Value* array, const ir::Values& shape) {
   if (!array->is_array()) return array;
-  if (std::cmp_greater(array->type.rank(), shape.size())) trace::Fails(kMismatch);
-  ir::Builder& builder = tracer.builder;
+  if (std::cmp_greater(array->type.rank(), shape.size())) core::Fails(kMismatch);
+  ir::Builder& builder = context.builder;
   ir::ViewMap map = ir::ViewMap::Identity(builder, array);
   const auto* wanted = shape.end() - array->type.rank();
   bool stretches_at_run_time = false;
@@ -66,8 +68,8 @@ Value* BroadcastInto(trace::Tracer& tracer, Value* array, const ir::Values& shap
     if (axis.extent->Is(1)) continue;
     if (!builder.IsKnown(equal)) {
       Value* is_one = builder.Equal(axis.extent, builder.Int(1));
-      tracer.Check(builder.Or(equal, is_one), kMismatch);
-      if (!tracer.Speculate(equal, kUnforeseen)) {
+      context.Check(builder.Or(equal, is_one), kMismatch);
+      if (!context.Speculate(equal, kUnforeseen)) {
         axis = {axis.source_axis, builder.Select(is_one, builder.Int(0), builder.Int(1)), extent};
         stretches_at_run_time = true;
       }
@@ -77,28 +79,28 @@ Value* BroadcastInto(trace::Tracer& tracer, Value* array, const ir::Values& shap
                          shape);
 }
 
-ir::Values BroadcastTogether(trace::Tracer& tracer, ir::Values& arrays) {
+ir::Values BroadcastTogether(core::Context& context, ir::Values& arrays) {
   ir::Values shape;
   for (const Value* array : arrays) {
     const ir::Values& own = array->type.shape;
     if (own.size() > shape.size())
-      shape.insert(shape.begin(), own.size() - shape.size(), tracer.builder.Int(1));
+      shape.insert(shape.begin(), own.size() - shape.size(), context.builder.Int(1));
     auto* common = shape.end() - own.size();
     for (Value* extent : own) {
-      *common = CommonExtent(tracer, *common, extent);
+      *common = CommonExtent(context, *common, extent);
       ++common;
     }
   }
   ir::Values stretched;
-  for (Value* array : arrays) stretched.push_back(BroadcastInto(tracer, array, shape));
-  for (size_t i = 0; i < arrays.size() && tracer.HasGuessedWrongHere(); ++i) {
-    if (Value* narrowed = NarrowWhereOrderDepends(tracer, arrays[i], stretched, i)) {
+  for (Value* array : arrays) stretched.push_back(BroadcastInto(context, array, shape));
+  for (size_t i = 0; i < arrays.size() && context.HasGuessedWrongHere(); ++i) {
+    if (Value* narrowed = NarrowWhereOrderDepends(context, arrays[i], stretched, i)) {
       arrays[i] = narrowed;
-      return BroadcastTogether(tracer, arrays);
+      return BroadcastTogether(context, arrays);
     }
   }
   arrays = stretched;
   return shape;
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

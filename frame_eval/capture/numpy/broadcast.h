@@ -4,15 +4,15 @@
 
 #include "frame_eval/capture/core/context.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 // Returns the common shape, and replaces each array by a view that has it.
-ir::Values BroadcastTogether(trace::Tracer& tracer, ir::Values& arrays);
+ir::Values BroadcastTogether(core::Context& context, ir::Values& arrays);
 
 // Only the array may stretch. A scalar is returned as it is.
-ir::Value* BroadcastInto(trace::Tracer& tracer, ir::Value* array, const ir::Values& shape);
+ir::Value* BroadcastInto(core::Context& context, ir::Value* array, const ir::Values& shape);
 
 // The length that two axes broadcast to.
-ir::Value* CommonExtent(trace::Tracer& tracer, ir::Value* first, ir::Value* second);
+ir::Value* CommonExtent(core::Context& context, ir::Value* first, ir::Value* second);
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -5,7 +5,7 @@
 #include "frame_eval/capture/numpy/exact_loops.h"
 #include "frame_eval/capture/numpy/ufuncs.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 struct Parts {
@@ -22,7 +22,7 @@ Value* Product(Expression& e, Parts x, Parts y) {
   const auto times = [&](Value* left, Value* right) {
     return e.Apply(Op::kMultiply, {left, right});
   };
-  const bool is_fused = e.is_array() && LoopsFuse(e.tracer());
+  const bool is_fused = e.is_array() && LoopsFuse(e.context());
   const auto add = [&](Value* factor, Value* term) {
     return is_fused ? e.Apply(Op::kMultiplyAdd, {x.real, factor, term})
                     : e.Apply(Op::kAdd, {times(x.real, factor), term});
@@ -46,7 +46,7 @@ Value* Modulus(Expression& e, Parts x) {
   Value* smaller = select(is_infinite, number(0), e.Apply(Op::kMinimum, sides));
   Value* ratio = e.Apply(
       Op::kDivide, {smaller, select(e.Apply(Op::kEqual, {larger, number(0)}), number(1), larger)});
-  Value* square = LoopsFuse(e.tracer())
+  Value* square = LoopsFuse(e.context())
                       ? e.Apply(Op::kMultiplyAdd, {ratio, ratio, number(1)})
                       : e.Apply(Op::kAdd, {e.Apply(Op::kMultiply, {ratio, ratio}), number(1)});
   return e.Apply(Op::kMultiply, {e.Apply(Op::kSqrt, {square}), larger});
@@ -66,7 +66,7 @@ Value* TryToDivideComplex(Expression& e, Value* dividend, Value* divisor) {
                                                   builder.Apply(Op::kAbsolute, {y.real})),
                                 builder.And(builder.Apply(Op::kIsFinite, {denominator}),
                                             builder.Apply(Op::kIsFinite, {scale})));
-  if (!e.tracer().Speculate(is_usual, "a divisor is zero, not finite or mostly imaginary"))
+  if (!e.context().Speculate(is_usual, "a divisor is zero, not finite or mostly imaginary"))
     return nullptr;
   const Parts x = PartsOf(e, dividend);
   const auto part = [&](Op op, Value* own, Value* other) {
@@ -102,4 +102,4 @@ Value* ComputeComplex(Expression& e, const std::string& name, const Values& oper
                  {apply(x.real, y.real), apply(x.imaginary, y.imaginary)});
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -6,11 +6,13 @@
 #include "codegen/ir/arrays.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // Python ints and floats adapt to the other operand. Bools do not.
-bool IsWeak(const Term* term) { return term->is_python_scalar() && term->dtype() != DType::kBool; }
+bool IsWeak(const AbstractValue* value) {
+  return value->is_python_scalar() && value->dtype() != DType::kBool;
+}
 
 PyObject* PythonTypeOf(DType dtype) {
   if (IsComplex(dtype)) return AsObject(&PyComplex_Type);
@@ -19,14 +21,14 @@ PyObject* PythonTypeOf(DType dtype) {
 
 PyRef Succeeded(PyObject* result) {
   if (result != nullptr) return PyRef::Steal(result);
-  trace::Fails(TakeErrorText());
+  core::Fails(TakeErrorText());
 }
 
 DType Supported(PyObject* descr) {
   const std::optional<DType> dtype = DTypeOf(reinterpret_cast<PyArray_Descr*>(descr));
   if (dtype.has_value()) return *dtype;
-  trace::Unsupported("arithmetic in the dtype " + ToString(descr),
-                     "Use bool, or an integer, float or complex dtype of up to 64 bits a part.");
+  core::Unsupported("arithmetic in the dtype " + ToString(descr),
+                    "Use bool, or an integer, float or complex dtype of up to 64 bits a part.");
 }
 
 // An operand's dtype shows in no result, so one that holds the same values will do.
@@ -48,7 +50,7 @@ PyObject* UfuncNamed(const std::string& name) {
   return FindInModule("numpy._core.umath", name.c_str()).get();
 }
 
-std::vector<DType> ResolveLoop(PyObject* ufunc, const Terms& operands,
+std::vector<DType> ResolveLoop(PyObject* ufunc, const AbstractValues& operands,
                                std::optional<DType> wanted) {
   std::vector<PyObject*> given(AsUfunc(ufunc).nargs, Py_None);
   std::vector<PyObject*> signature = given;
@@ -75,26 +77,26 @@ DType WideDType(DType dtype) {
 
 void RequireCast(DType from, DType to) {
   if (IsComplex(from) && !IsComplex(to) && to != DType::kBool)
-    trace::Unsupported("a cast of complex numbers to real ones", "Take `.real`.");
+    core::Unsupported("a cast of complex numbers to real ones", "Take `.real`.");
 }
 
-const Term* AsOneValue(Tracer& tracer, const Term* term) {
-  if (term->form != Form::kComplex) return term;
-  return tracer.terms.Python(
-      tracer.builder.Apply(Op::kComplex, {term->items[0]->value, term->items[1]->value}));
+const AbstractValue* AsOneValue(Context& context, const AbstractValue* value) {
+  if (value->form != Form::kComplex) return value;
+  return context.values.Python(
+      context.builder.Apply(Op::kComplex, {value->items[0]->ir_value, value->items[1]->ir_value}));
 }
 
-const Term* PythonComplex(Tracer& tracer, Value* scalar) {
-  scalar = tracer.builder.Cast(scalar, DType::kComplex128);
-  return tracer.terms.Compound(
-      Form::kComplex, {tracer.terms.Python(tracer.builder.Apply(Op::kReal, {scalar})),
-                       tracer.terms.Python(tracer.builder.Apply(Op::kImaginary, {scalar}))});
+const AbstractValue* PythonComplex(Context& context, Value* scalar) {
+  scalar = context.builder.Cast(scalar, DType::kComplex128);
+  return context.values.Compound(
+      Form::kComplex, {context.values.Python(context.builder.Apply(Op::kReal, {scalar})),
+                       context.values.Python(context.builder.Apply(Op::kImaginary, {scalar}))});
 }
 
-DType ResultType(const Terms& operands) {
+DType ResultType(const AbstractValues& operands) {
   const PyRef samples = Succeeded(PyTuple_New(std::ssize(operands)));
   Py_ssize_t next = 0;
-  for (const Term* operand : operands) {
+  for (const AbstractValue* operand : operands) {
     PyRef sample = PyRef::Borrow(AsObject(DescrOf(operand->dtype())));
     if (IsWeak(operand)) {
       sample = Succeeded(PyObject_CallNoArgs(PythonTypeOf(operand->dtype())));
@@ -109,31 +111,31 @@ bool CanCastSameKind(DType from, DType to) {
   return PyArray_CanCastTypeTo(DescrOf(from), DescrOf(to), NPY_SAME_KIND_CASTING) != 0;
 }
 
-DType ParseDType(Tracer& tracer, const Term* argument, DType if_absent) {
+DType ParseDType(Context& context, const AbstractValue* argument, DType if_absent) {
   if (IsAbsent(argument)) return if_absent;
-  PyObject* constant = tracer.inputs.AsConstant(argument);
-  if (constant == nullptr) trace::UnsupportedOn("a dtype given as", argument);
+  PyObject* constant = context.inputs.AsConstant(argument);
+  if (constant == nullptr) core::UnsupportedOn("a dtype given as", argument);
   PyArray_Descr* descr = nullptr;
   PyArray_DescrConverter(constant, &descr);
   return Supported(Succeeded(AsObject(descr)).get());
 }
 
-void RequireNumeric(const std::string& function, const Term* term) {
-  if (!term->is_numeric()) trace::UnsupportedOn(absl::StrCat("`", function, "` on"), term);
+void RequireNumeric(const std::string& function, const AbstractValue* value) {
+  if (!value->is_numeric()) core::UnsupportedOn(absl::StrCat("`", function, "` on"), value);
 }
 
-const Term* Unwrap(Tracer& tracer, const Term* term) {
-  if (!term->is_array() || term->rank() > 0) return term;
-  return tracer.terms.Numpy(ir::GetElement(tracer.builder, term->value, {}));
+const AbstractValue* Unwrap(Context& context, const AbstractValue* value) {
+  if (!value->is_array() || value->rank() > 0) return value;
+  return context.values.Numpy(ir::GetElement(context.builder, value->ir_value, {}));
 }
 
-const Term* AsUInt64Constant(Tracer& tracer, const Term* term) {
-  if (term->form != Form::kConstant || !PyLong_CheckExact(term->object)) return term;
-  const uint64_t value = PyLong_AsUnsignedLongLong(term->object);
+const AbstractValue* AsUInt64Constant(Context& context, const AbstractValue* operand) {
+  if (operand->form != Form::kConstant || !PyLong_CheckExact(operand->object)) return operand;
+  const uint64_t value = PyLong_AsUnsignedLongLong(operand->object);
   if (PyErr_Occurred() == nullptr)
-    return tracer.terms.Numpy(tracer.builder.Integer(DType::kUInt64, value));
+    return context.values.Numpy(context.builder.Integer(DType::kUInt64, value));
   PyErr_Clear();
-  return term;
+  return operand;
 }
 
 Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
@@ -144,16 +146,16 @@ Value* FitsIn(ir::Builder& builder, Value* integer, DType dtype) {
   return builder.And(builder.LessEqual(low, integer), builder.LessEqual(integer, high));
 }
 
-Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype, const std::string& name) {
-  ir::Builder& builder = tracer.builder;
+Value* CastScalar(Context& context, Value* scalar, DType dtype, const std::string& name) {
+  ir::Builder& builder = context.builder;
   RequireCast(scalar->dtype(), dtype);
   if (scalar->dtype() == dtype) return scalar;
   if (IsComplex(dtype)) {
     const bool has_parts = IsComplex(scalar->dtype());
     return builder.Apply(
-        Op::kComplex, {CastScalar(tracer, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar,
+        Op::kComplex, {CastScalar(context, has_parts ? builder.Apply(Op::kReal, {scalar}) : scalar,
                                   PartOf(dtype), name),
-                       has_parts ? CastScalar(tracer, builder.Apply(Op::kImaginary, {scalar}),
+                       has_parts ? CastScalar(context, builder.Apply(Op::kImaginary, {scalar}),
                                               PartOf(dtype), name)
                                  : builder.Float(PartOf(dtype), 0)});
   }
@@ -163,53 +165,53 @@ Value* CastScalar(Tracer& tracer, Value* scalar, DType dtype, const std::string&
   Value* result = builder.Cast(scalar, dtype);
   const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
   if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
-    tracer.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), name,
-                  errors);
+    context.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), name,
+                   errors);
   } else if (errors == kInvalid) {
     // What happens to a number that is far out of range is for NumPy's own loop to say.
     const double limit = SizeOf(dtype) == 8 ? 0x1p63 : 0x1p31;
     const double highest = IsUnsigned(dtype) && SizeOf(dtype) >= 4 ? 2 * limit : limit;
-    tracer.Check(builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
-                             builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
-                 "a float is out of range for an integer");
+    context.Check(builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
+                              builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
+                  "a float is out of range for an integer");
   }
   return result;
 }
 
-Value* ConvertOperand(Tracer& tracer, const Term* scalar, DType dtype) {
-  Value* value = scalar->value;
+Value* ConvertOperand(Context& context, const AbstractValue* scalar, DType dtype) {
+  Value* value = scalar->ir_value;
   if (IsWeak(scalar) && IsInteger(value->dtype())) {
     if (IsInteger(dtype)) {
-      tracer.Check(FitsIn(tracer.builder, value, dtype),
-                   "a Python int is out of range for its dtype");
+      context.Check(FitsIn(context.builder, value, dtype),
+                    "a Python int is out of range for its dtype");
     }
     if (dtype == DType::kFloat16)
-      return CastScalar(tracer, tracer.builder.Cast(value, DType::kFloat64), dtype);
+      return CastScalar(context, context.builder.Cast(value, DType::kFloat64), dtype);
     if (IsInexact(dtype))
-      return tracer.builder.Cast(tracer.builder.Cast(value, DType::kFloat64), dtype);
+      return context.builder.Cast(context.builder.Cast(value, DType::kFloat64), dtype);
   }
-  return CastScalar(tracer, value, dtype);
+  return CastScalar(context, value, dtype);
 }
 
-Value* ConvertItem(Tracer& tracer, const Term* scalar, DType dtype) {
+Value* ConvertItem(Context& context, const AbstractValue* scalar, DType dtype) {
   // NumPy scalars go into signed integers by way of `int()`, and are cast to anything else.
   if (scalar->dtype() != dtype && (IsSigned(dtype) || (IsUnsigned(dtype) && IsWeak(scalar)))) {
-    scalar = tracer.terms.Python(TruncateToInt(tracer, scalar->value));
+    scalar = context.values.Python(TruncateToInt(context, scalar->ir_value));
   }
-  return ConvertOperand(tracer, scalar, dtype);
+  return ConvertOperand(context, scalar, dtype);
 }
 
-Value* TruncateToInt(Tracer& tracer, Value* scalar) {
+Value* TruncateToInt(Context& context, Value* scalar) {
   if (!IsInexact(scalar->dtype())) {
-    tracer.Check(FitsIn(tracer.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
+    context.Check(FitsIn(context.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
   }
-  return CastScalar(tracer, scalar, DType::kInt64);
+  return CastScalar(context, scalar, DType::kInt64);
 }
 
-Value* AsIndex(Tracer& tracer, const Term* term) {
-  if (!term->is_numeric() || term->rank() > 0 || IsInexact(term->dtype())) return nullptr;
-  if (term->dtype() == DType::kBool && !term->is_python_scalar()) return nullptr;
-  return TruncateToInt(tracer, Unwrap(tracer, term)->value);
+Value* AsIndex(Context& context, const AbstractValue* value) {
+  if (!value->is_numeric() || value->rank() > 0 || IsInexact(value->dtype())) return nullptr;
+  if (value->dtype() == DType::kBool && !value->is_python_scalar()) return nullptr;
+  return TruncateToInt(context, Unwrap(context, value)->ir_value);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 constexpr size_t kMostComputedSteps = 16;
@@ -20,10 +20,10 @@ bool IsCheapMap(const ir::Node& node) {
 }  // namespace
 
 Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : array_(array) {
-  Tracer& tracer = array.tracer();
+  Context& context = array.context();
   std::vector<ir::Node*> computed;
   Values read;
-  const bool pays = !tracer.NeedsVirtualObjects() && !tracer.lessons.is_for_npu &&
+  const bool pays = !context.NeedsVirtualObjects() && !context.hints.is_for_npu &&
                     array.rank() > 0 && Survey(array.value(), computed, read) &&
                     std::ranges::count(computed, Op::kGather, &ir::Node::op) > 0;
   if (!pays) {
@@ -31,7 +31,7 @@ Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : 
     return;
   }
   for (ir::Node* node : computed) node->is_repeated = true;
-  for (Value* value : read) read_[value] = prepare(Nd(tracer, value)).AsArray().value();
+  for (Value* value : read) read_[value] = prepare(Nd(context, value)).AsArray().value();
 }
 
 // Returns false if there is too much to it.
@@ -42,7 +42,7 @@ bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& re
   while (source->node != nullptr && source->node->op == Op::kView)
     source = source->node->operands[0];
   if (source->node == nullptr || !source->node->IsMap() || !IsCheapMap(*source->node) ||
-      !array_.tracer().IsAboutToDie(source)) {
+      !array_.context().IsAboutToDie(source)) {
     read.push_back(value);
     return true;
   }
@@ -89,7 +89,7 @@ Value* Elements::Compute(Value* value, const Values& position) const {
   if (const uint32_t errors = PossibleErrors(node.op, operands.back()->dtype(), value->dtype())) {
     const int location = builder.location();
     builder.SetLocation(node.location);
-    array_.tracer().Report(
+    array_.context().Report(
         Op::kReportResult, {operands.front(), operands.back(), result}, static_cast<int>(node.op),
         node.symbol.empty() ? std::string(Info(node.op).name) : node.symbol, errors);
     builder.SetLocation(location);
@@ -97,4 +97,4 @@ Value* Elements::Compute(Value* value, const Values& position) const {
   return result;
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -7,7 +7,7 @@
 
 #include "frame_eval/capture/numpy/nd.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 class Elements {
  public:
@@ -31,4 +31,4 @@ class Elements {
   Read read_;  // What `prepare` has made of each array.
 };
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -10,7 +10,7 @@
 #include "frame_eval/support/trials.h"
 #include "runtime/math/host_math.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // It goes by the steps of views, since to ask for a stride would have a fused array stored.
@@ -36,21 +36,22 @@ bool AreApart(const Value* first, const Value* second) {
   return RootOf(first) != RootOf(second) && (IsFresh(RootOf(first)) || IsFresh(RootOf(second)));
 }
 
-void ExpectForwards(Tracer& tracer, Terms arrays, const Term* target) {
+void ExpectForwards(Context& context, AbstractValues arrays, const AbstractValue* target) {
   if (target != nullptr) arrays.push_back(target);
-  for (const Term* term : arrays) {
-    if (term->rank() > 0) Expect(tracer, HasNoNegativeStride(tracer.builder, term->value));
+  for (const AbstractValue* value : arrays) {
+    if (value->rank() > 0) Expect(context, HasNoNegativeStride(context.builder, value->ir_value));
   }
 }
 
-void ExpectSameOrApart(Tracer& tracer, const Terms& operands, const Term* target) {
-  ir::Builder& builder = tracer.builder;
-  for (const Term* term : operands) {
-    if (target == nullptr || !target->is_array() || term->rank() == 0 ||
-        term->value == target->value || AreApart(term->value, target->value))
+void ExpectSameOrApart(Context& context, const AbstractValues& operands,
+                       const AbstractValue* target) {
+  ir::Builder& builder = context.builder;
+  for (const AbstractValue* value : operands) {
+    if (target == nullptr || !target->is_array() || value->rank() == 0 ||
+        value->ir_value == target->ir_value || AreApart(value->ir_value, target->ir_value))
       continue;
-    Expect(tracer, builder.Not(builder.Pure(Op::kOverlaps, {term->value, target->value},
-                                            ir::Type::Scalar(DType::kBool))));
+    Expect(context, builder.Not(builder.Pure(Op::kOverlaps, {value->ir_value, target->ir_value},
+                                             ir::Type::Scalar(DType::kBool))));
   }
 }
 
@@ -72,55 +73,56 @@ std::optional<Op> MathFunctionNamed(const std::string& name) {
                                                             : std::nullopt;
 }
 
-void ExpectUsualPath(Tracer& tracer, Op op, DType dtype, const Terms& operands,
-                     const Term* target) {
-  if (!ProvideMathLoops()) trace::Unsupported("a maths function of this NumPy");
+void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues& operands,
+                     const AbstractValue* target) {
+  if (!ProvideMathLoops()) core::Unsupported("a maths function of this NumPy");
   if (dtype == DType::kFloat64 &&
       runtime::CallsCLibrary(ir::HostLoopSlot(op, dtype), Info(op).library))
     return;
   // Only contiguous arrays of float16 are done in vectors.
-  const auto is_scattered = [](const Term* term) {
-    return term != nullptr &&
-           (term->rank() == 0 || term->value->type.layout.packing != ir::Packing::kContiguous);
+  const auto is_scattered = [](const AbstractValue* value) {
+    return value != nullptr &&
+           (value->rank() == 0 || value->ir_value->type.layout.packing != ir::Packing::kContiguous);
   };
   if (dtype == DType::kFloat16 &&
       (std::ranges::any_of(operands, is_scattered) || is_scattered(target)))
-    trace::Unsupported("a maths function of float16 that is not a contiguous array");
-  ExpectForwards(tracer, operands, target);
-  ExpectSameOrApart(tracer, operands, target);
+    core::Unsupported("a maths function of float16 that is not a contiguous array");
+  ExpectForwards(context, operands, target);
+  ExpectSameOrApart(context, operands, target);
 }
 
-bool LoopsFuse(const Tracer& tracer) {
-  return !tracer.NeedsExactBits() || PassesTrial("complex_loops_fuse");
+bool LoopsFuse(const Context& context) {
+  return !context.NeedsExactBits() || PassesTrial("complex_loops_fuse");
 }
 
-bool DependsOnFusing(const Tracer& tracer, const Terms& factors) {
-  return std::ranges::none_of(factors, IsOnAxis, &Term::value) && LoopsFuse(tracer);
+bool DependsOnFusing(const Context& context, const AbstractValues& factors) {
+  return std::ranges::none_of(factors, IsOnAxis, &AbstractValue::ir_value) && LoopsFuse(context);
 }
 
-void ExpectUsualComplexPath(Tracer& tracer, const std::string& ufunc, DType dtype,
-                            const Terms& operands, const Term* target) {
+void ExpectUsualComplexPath(Context& context, const std::string& ufunc, DType dtype,
+                            const AbstractValues& operands, const AbstractValue* target) {
   const bool is_modulus = ufunc == "absolute";
   if (!is_modulus &&
-      !((ufunc == "multiply" || ufunc == "square") && DependsOnFusing(tracer, operands)))
+      !((ufunc == "multiply" || ufunc == "square") && DependsOnFusing(context, operands)))
     return;
-  if (is_modulus || dtype == DType::kComplex64) ExpectForwards(tracer, operands, target);
-  ExpectSameOrApart(tracer, operands, target);
+  if (is_modulus || dtype == DType::kComplex64) ExpectForwards(context, operands, target);
+  ExpectSameOrApart(context, operands, target);
   if (is_modulus) return;
   // A single element gets the first method only in the simplest calls.
   const int rank = std::max(operands.front()->rank(), operands.back()->rank());
-  const bool is_simple =
-      rank > 0 && target == nullptr && std::ranges::all_of(operands, [&](const Term* term) {
-        return term->rank() == 0 || (term->rank() == rank && (rank == 1 || term->dtype() == dtype));
-      });
+  const bool is_simple = rank > 0 && target == nullptr &&
+                         std::ranges::all_of(operands, [&](const AbstractValue* value) {
+                           return value->rank() == 0 ||
+                                  (value->rank() == rank && (rank == 1 || value->dtype() == dtype));
+                         });
   if (is_simple) return;
-  ir::Builder& builder = tracer.builder;
+  ir::Builder& builder = context.builder;
   Value* is_single = builder.Bool(true);
-  for (const Term* term : target != nullptr ? Terms{target} : operands) {
-    for (Value* extent : term->shape())
+  for (const AbstractValue* value : target != nullptr ? AbstractValues{target} : operands) {
+    for (Value* extent : value->shape())
       is_single = builder.And(is_single, builder.Equal(extent, builder.Int(1)));
   }
-  ExpectUsually(tracer, builder.Not(is_single));
+  ExpectUsually(context, builder.Not(is_single));
 }
 
 bool HasOtherBitsInMethods(const std::string& ufunc, DType dtype) {
@@ -129,41 +131,41 @@ bool HasOtherBitsInMethods(const std::string& ufunc, DType dtype) {
                             ufunc == "fmin" || ufunc == "fmax");
 }
 
-Value* FixIfSpecial(Tracer& tracer, Value* exponent) {
-  ir::Builder& builder = tracer.builder;
+Value* FixIfSpecial(Context& context, Value* exponent) {
+  ir::Builder& builder = context.builder;
   const auto constant = [&](double number) { return builder.Float(exponent->dtype(), number); };
   Value* is_special = builder.Bool(false);
   for (const double special : kSpecialExponents)
     is_special = builder.Or(is_special, builder.Equal(exponent, constant(special)));
-  if (tracer.Speculate(builder.Not(is_special), "an exponent has an exact form")) return exponent;
+  if (context.Speculate(builder.Not(is_special), "an exponent has an exact form")) return exponent;
   for (const double special : kSpecialExponents) {
-    if (tracer.Decide(builder.Equal(exponent, constant(special)))) return constant(special);
+    if (context.Decide(builder.Equal(exponent, constant(special)))) return constant(special);
   }
   return exponent;
 }
 
-void ExpectUsualPathOfPower(Tracer& tracer, Value* exponents, const ir::Axes& order) {
-  ir::Builder& builder = tracer.builder;
+void ExpectUsualPathOfPower(Context& context, Value* exponents, const ir::Axes& order) {
+  ir::Builder& builder = context.builder;
   const ir::Type& type = exponents->type;
   const ir::Axes moving = ir::Without(order, type.UnitAxes());
   const auto varies = [&](int axis) { return std::ranges::count(type.layout.order, axis) != 0; };
   if (std::ranges::all_of(moving, varies)) return;
   if (varies(moving.back()) &&
-      tracer.Speculate(builder.Less(builder.Int(1), type.shape[moving.back()]),
-                       "the last axis of a power has length 1"))
+      context.Speculate(builder.Less(builder.Int(1), type.shape[moving.back()]),
+                        "the last axis of a power has length 1"))
     return;
   const auto map = [&](Op op, const Values& operands) {
-    return ir::Map(builder, op, operands, DType::kBool, type.shape, order, tracer.FailureExit());
+    return ir::Map(builder, op, operands, DType::kBool, type.shape, order, context.FailureExit());
   };
   Value* floats = ir::Map(builder, Op::kCast, {exponents}, DType::kFloat64, type.shape, order,
-                          tracer.FailureExit());
+                          context.FailureExit());
   Value* is_special = builder.Bool(false);
   for (const double special : kSpecialExponents) {
     is_special = map(
         Op::kOr, {is_special, map(Op::kEqual, {floats, builder.Float(DType::kFloat64, special)})});
   }
-  Expect(tracer, builder.Not(ir::Reduce(builder, Op::kMaximum, is_special, ir::AllAxes(type.rank()),
-                                        false, tracer.FailureExit())));
+  Expect(context, builder.Not(ir::Reduce(builder, Op::kMaximum, is_special,
+                                         ir::AllAxes(type.rank()), false, context.FailureExit())));
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -5,7 +5,7 @@
 #include "codegen/ir/arrays.h"
 #include "frame_eval/capture/numpy/broadcast.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 namespace {
 
@@ -28,9 +28,9 @@ DType DTypeOfResult(Op op, DType operand) {
 
 }  // namespace
 
-Value* MapUnderMask(Tracer& tracer, Value* mask, Op op, Values operands, DType dtype,
+Value* MapUnderMask(Context& context, Value* mask, Op op, Values operands, DType dtype,
                     const Values& shape, const ir::Axes& order) {
-  ir::Builder& builder = tracer.builder;
+  ir::Builder& builder = context.builder;
   const Values given = operands;
   for (size_t i = 0; mask != nullptr && ir::PossibleErrors(op, given.back()->dtype(), dtype) != 0 &&
                      i < given.size();
@@ -38,39 +38,39 @@ Value* MapUnderMask(Tracer& tracer, Value* mask, Op op, Values operands, DType d
     if (IsHarmless(op, given, i)) continue;
     Value* harmless = builder.Cast(builder.Int(op == Op::kArctanh ? 0 : 1), given[i]->dtype());
     operands[i] = ir::Map(builder, Op::kSelect, {mask, given[i], harmless}, given[i]->dtype(),
-                          shape, order, tracer.FailureExit());
+                          shape, order, context.FailureExit());
   }
-  return ir::Map(builder, op, operands, dtype, shape, order, tracer.FailureExit());
+  return ir::Map(builder, op, operands, dtype, shape, order, context.FailureExit());
 }
 
-Value* SelectUnderMask(Tracer& tracer, const Values& operands, const Values& shape,
+Value* SelectUnderMask(Context& context, const Values& operands, const Values& shape,
                        const ir::Axes& order) {
-  Value* chosen = ir::Map(tracer.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
-                          order, tracer.FailureExit());
+  Value* chosen = ir::Map(context.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
+                          order, context.FailureExit());
   chosen->node->attributes = {1};
   return chosen;
 }
 
-Expression::Expression(Tracer& tracer, std::string name, const Terms& operands, const Term* target,
-                       const Term* mask)
-    : tracer_(tracer), name_(std::move(name)), target_(target) {
-  for (const Term* operand : operands) {
-    values_.push_back(operands_.emplace_back(Unwrap(tracer, operand))->value);
+Expression::Expression(Context& context, std::string name, const AbstractValues& operands,
+                       const AbstractValue* target, const AbstractValue* mask)
+    : context_(context), name_(std::move(name)), target_(target) {
+  for (const AbstractValue* operand : operands) {
+    values_.push_back(operands_.emplace_back(Unwrap(context, operand))->ir_value);
   }
   if (target != nullptr) {
     RequireWriteable(target);
     shape_ = target->shape();
-    for (Value*& value : values_) value = BroadcastInto(tracer, value, shape_);
-    if (mask != nullptr) mask_ = BroadcastInto(tracer, Unwrap(tracer, mask)->value, shape_);
+    for (Value*& value : values_) value = BroadcastInto(context, value, shape_);
+    if (mask != nullptr) mask_ = BroadcastInto(context, Unwrap(context, mask)->ir_value, shape_);
   } else {
-    shape_ = BroadcastTogether(tracer, values_);
+    shape_ = BroadcastTogether(context, values_);
   }
   order_ = ir::ResultOrder(static_cast<int>(shape_.size()), values_);
 }
 
 Value* Expression::Operand(int index, DType dtype) {
   if (values_[index]->is_array()) return Cast(values_[index], dtype);
-  return ConvertOperand(tracer_, operands_[index], dtype);
+  return ConvertOperand(context_, operands_[index], dtype);
 }
 
 Value* Expression::Number(DType dtype, double number) const {
@@ -79,12 +79,12 @@ Value* Expression::Number(DType dtype, double number) const {
 }
 
 Value* Expression::Map(Op op, const ir::Values& operands, DType dtype) {
-  return MapUnderMask(tracer_, mask_, op, operands, dtype, shape_, order_);
+  return MapUnderMask(context_, mask_, op, operands, dtype, shape_, order_);
 }
 
 Value* Expression::CallLoop(Value* loop, Values operands, int result, DType dtype,
                             bool is_foreign) {
-  if (mask_ != nullptr) trace::Unsupported("`" + name_ + "` with `where=`");
+  if (mask_ != nullptr) core::Unsupported("`" + name_ + "` with `where=`");
   operands.insert(operands.begin(), loop);
   Value* call = Map(Op::kCallLoop, operands, dtype);
   call->node->attributes = {result, is_foreign ? 1 : 0};
@@ -111,16 +111,17 @@ Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
   const uint32_t errors = ir::PossibleErrors(op, dtype, dtype);
   if (errors == 0) return result;
   if (IsFloat(dtype)) {
-    tracer_.Report(Op::kReportResult, {first, second, result}, static_cast<int>(op), name_, errors);
+    context_.Report(Op::kReportResult, {first, second, result}, static_cast<int>(op), name_,
+                    errors);
     return result;
   }
-  tracer_.Report(Op::kReportIf, {builder().Equal(second, Number(dtype, 0))}, kDivideByZero, name_,
-                 errors);
+  context_.Report(Op::kReportIf, {builder().Equal(second, Number(dtype, 0))}, kDivideByZero, name_,
+                  errors);
   if (op == Op::kFloorDivide && IsSigned(dtype)) {
     Value* smallest = builder().Integer(dtype, ir::Interval::Of(dtype).low);
     Value* wraps =
         builder().And(builder().Equal(first, smallest), builder().Equal(second, Number(dtype, -1)));
-    tracer_.Report(Op::kReportIf, {wraps}, kOverflow, name_, errors);
+    context_.Report(Op::kReportIf, {wraps}, kOverflow, name_, errors);
   }
   return result;
 }
@@ -128,85 +129,87 @@ Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
 Value* Expression::Cast(Value* value, DType dtype) {
   if (value->dtype() == dtype) return value;
   RequireCast(value->dtype(), dtype);
-  return value->is_array() ? Map(Op::kCast, {value}, dtype) : CastScalar(tracer_, value, dtype);
+  return value->is_array() ? Map(Op::kCast, {value}, dtype) : CastScalar(context_, value, dtype);
 }
 
-const Term* Expression::Finish(Value* result) {
+const AbstractValue* Expression::Finish(Value* result) {
   if (target_ != nullptr) {
     if (!CanCastSameKind(result->dtype(), target_->dtype())) {
-      trace::Fails("the result cannot be cast to the dtype of its target");
+      core::Fails("the result cannot be cast to the dtype of its target");
     }
     // NumPy counts an error of this cast as the ufunc's own.
     if (const DType dtype = target_->dtype(); !result->is_array()) {
-      result = CastScalar(tracer_, result, dtype, name_);
+      result = CastScalar(context_, result, dtype, name_);
     } else if (result->dtype() != dtype) {
       const bool may_raise = ir::PossibleErrors(Op::kCast, result->dtype(), dtype) != 0;
       result = Cast(result, dtype);
       if (may_raise) result->node->symbol = name_;
     }
     if (mask_ != nullptr)
-      result = SelectUnderMask(tracer_, {mask_, result, target_->value}, shape_, order_);
+      result = SelectUnderMask(context_, {mask_, result, target_->ir_value}, shape_, order_);
     // As in `a[mask] += 1`, where a new array does as well, and fuses.
-    const ir::Node* maker = target_->value->node;
+    const ir::Node* maker = target_->ir_value->node;
     if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&
-        tracer_.IsTemporary(target_->value)) {
-      return tracer_.terms.Numpy(
-          CopyAs(tracer_, result, result->dtype(), shape_, target_->value->type.layout.order));
+        context_.IsTemporary(target_->ir_value)) {
+      return context_.values.Numpy(
+          CopyAs(context_, result, result->dtype(), shape_, target_->ir_value->type.layout.order));
     }
-    Write(tracer_, target_->value, result, mask_);
+    Write(context_, target_->ir_value, result, mask_);
     return target_;
   }
   const bool is_fresh = result->is_array() && std::ranges::count(values_, result) == 0;
   if (is_array() && !is_fresh) result = Map(Op::kCast, {result}, result->dtype());
-  return tracer_.terms.Numpy(result);
+  return context_.values.Numpy(result);
 }
 
-void RequireWriteable(const Term* array) {
-  if (!array->is_array()) trace::UnsupportedOn("writing to", array);
-  if (!array->writeable) trace::Fails("an array is read-only, or its elements share memory");
+void RequireWriteable(const AbstractValue* array) {
+  if (!array->is_array()) core::UnsupportedOn("writing to", array);
+  if (!array->writeable) core::Fails("an array is read-only, or its elements share memory");
 }
 
-void Write(Tracer& tracer, Value* target, Value* source, Value* mask) {
+void Write(Context& context, Value* target, Value* source, Value* mask) {
   // `a[i:j] += x` ends by assigning the view to itself.
   if (source == target) return;
   if (target->type.rank() == 0) {
-    ir::SetElement(tracer.builder, target, {}, source);
+    ir::SetElement(context.builder, target, {}, source);
   } else {
     // Gradients and packages work on copies of what they write, and so need no mask.
-    if (tracer.state().machine.IsInGradient() || tracer.lessons.exports.has_value()) mask = nullptr;
-    ir::Assign(tracer.builder, target, source, tracer.FailureExit(), mask);
+    if (context.state().frame_state.IsInGradient() || context.hints.exports.has_value())
+      mask = nullptr;
+    ir::Assign(context.builder, target, source, context.FailureExit(), mask);
   }
-  tracer.NoteWriteToArray();
+  context.NoteWriteToArray();
 }
 
-const Term* Deliver(Tracer& tracer, const Term* result, const Term* out) {
+const AbstractValue* Deliver(Context& context, const AbstractValue* result,
+                             const AbstractValue* out) {
   if (IsAbsent(out)) return result;
   RequireWriteable(out);
   if (out->dtype() != result->dtype() || out->rank() != result->rank())
-    trace::Unsupported("an output whose dtype or rank is not the result's",
-                       "Assign the result instead.");
+    core::Unsupported("an output whose dtype or rank is not the result's",
+                      "Assign the result instead.");
   for (int axis = 0; axis < out->rank(); ++axis)
-    tracer.Check(tracer.builder.Equal(out->shape()[axis], result->shape()[axis]),
-                 "shapes do not match");
-  Write(tracer, out->value, result->value);
+    context.Check(context.builder.Equal(out->shape()[axis], result->shape()[axis]),
+                  "shapes do not match");
+  Write(context, out->ir_value, result->ir_value);
   return out;
 }
 
-Value* CopyAs(Tracer& tracer, Value* source, DType dtype, const ir::Values& shape,
+Value* CopyAs(Context& context, Value* source, DType dtype, const ir::Values& shape,
               const ir::Axes& order) {
   RequireCast(source->dtype(), dtype);
-  return ir::Map(tracer.builder, Op::kCast, {source}, dtype, shape, order, tracer.FailureExit());
+  return ir::Map(context.builder, Op::kCast, {source}, dtype, shape, order, context.FailureExit());
 }
 
-const Term* ToArray(Tracer& tracer, const Term* numeric) {
+const AbstractValue* ToArray(Context& context, const AbstractValue* numeric) {
   if (numeric->is_array()) return numeric;
-  return tracer.terms.Numpy(CopyAs(tracer, numeric->value, numeric->dtype(), {}, {}));
+  return context.values.Numpy(CopyAs(context, numeric->ir_value, numeric->dtype(), {}, {}));
 }
 
-Value* CastArray(Tracer& tracer, Value* array, DType dtype) {
+Value* CastArray(Context& context, Value* array, DType dtype) {
   if (array->dtype() == dtype) return array;
-  return CopyAs(tracer, array, dtype, array->type.shape,
+  return CopyAs(context, array, dtype, array->type.shape,
                 ir::ResultOrder(array->type.rank(), ir::Values{array}));
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

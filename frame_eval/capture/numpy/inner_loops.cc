@@ -7,7 +7,7 @@
 #include "runtime/kernels/inner_loops.h"
 #include "runtime/math/host_math.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 namespace {
 
@@ -47,9 +47,10 @@ std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address) {
       ->first;
 }
 
-Value* FindLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
+Value* FindLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dtypes) {
   const PyRef address = LookUpLoop(ufunc, dtypes);
-  return address ? tracer.inputs.Read({Source::Kind::kConstant, -1, 0, address})->value : nullptr;
+  return address ? context.inputs.Read({Source::Kind::kConstant, -1, 0, address})->ir_value
+                 : nullptr;
 }
 
 bool ProvideMathLoops() {
@@ -69,9 +70,9 @@ bool ProvideMathLoops() {
   return has_all = true;
 }
 
-Value* AddressOfLoop(Tracer& tracer, PyObject* ufunc, const std::vector<DType>& dtypes) {
-  if (Value* address = FindLoop(tracer, ufunc, dtypes)) return address;
-  trace::Unsupported(std::string("`") + AsUfunc(ufunc).name + "` in these dtypes");
+Value* AddressOfLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dtypes) {
+  if (Value* address = FindLoop(context, ufunc, dtypes)) return address;
+  core::Unsupported(std::string("`") + AsUfunc(ufunc).name + "` in these dtypes");
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -3,7 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 using enum FunctionTable::Effect;
@@ -108,4 +108,4 @@ void AddNumpy(FunctionTable& table) {
   }
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

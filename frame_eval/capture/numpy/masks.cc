@@ -7,10 +7,10 @@
 #include "frame_eval/capture/numpy/arguments.h"
 #include "frame_eval/capture/numpy/expression.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
-bool IsMask(const Term* key) {
+bool IsMask(const AbstractValue* key) {
   return key->is_array() && key->dtype() == DType::kBool && key->rank() > 0;
 }
 
@@ -36,7 +36,7 @@ bool AreSame(const Value* first, const Value* second, const ir::Snapshot* now, i
 
 // What one mask selects twice has one length, and so needs no check.
 Value* CountOf(const Nd& mask) {
-  const ir::Snapshot* now = mask.tracer().FailureExit()->snapshot;
+  const ir::Snapshot* now = mask.context().FailureExit()->snapshot;
   for (const ir::Node* node : std::views::reverse(mask.builder().region()->nodes)) {
     if (node->exit != nullptr && node->exit->snapshot != now) break;
     if (node->op == Op::kCompress && AreSame(node->operands[0], mask.value(), now))
@@ -52,14 +52,14 @@ bool CannotShareMemory(const Nd& mask, const Nd& target) {
   const Value* written = ir::RootOf(target.value());
   if (!ir::IsFresh(computed) || computed == written) return false;
   const bool is_older =
-      written->node == nullptr && IsRecent(computed->node, mask.tracer().FailureExit()->snapshot);
+      written->node == nullptr && IsRecent(computed->node, mask.context().FailureExit()->snapshot);
   return is_older || ir::IsFresh(written) || SizeOf(written->dtype()) > 1 ||
          written->region == mask.builder().graph().body();
 }
 
 class Widener {
  public:
-  explicit Widener(Tracer& tracer) : tracer_(tracer), now_(tracer.FailureExit()->snapshot) {}
+  explicit Widener(Context& context) : context_(context), now_(context.FailureExit()->snapshot) {}
 
   Value* mask() const { return mask_; }
 
@@ -83,8 +83,8 @@ class Widener {
     if (Value* known = wide_[value]) return known;
     Values operands;
     for (Value* operand : node.operands) operands.push_back(Widen(operand));
-    Value* wide = MapUnderMask(tracer_, mask_, node.op, operands, value->dtype(), mask_->type.shape,
-                               ir::ResultOrder(mask_->type.rank(), operands));
+    Value* wide = MapUnderMask(context_, mask_, node.op, operands, value->dtype(),
+                               mask_->type.shape, ir::ResultOrder(mask_->type.rank(), operands));
     wide->node->symbol = node.symbol;
     wide->node->location = node.location;
     wide->node->is_quiet = node.is_quiet;
@@ -93,7 +93,7 @@ class Widener {
   }
 
  private:
-  Tracer& tracer_;
+  Context& context_;
   const ir::Snapshot* now_;
   Value* mask_ = nullptr;
   std::map<const Value*, Value*> wide_;
@@ -102,62 +102,62 @@ class Widener {
 }  // namespace
 
 Nd Coordinates(const Nd& mask) {
-  return {mask.tracer(), ir::Compress(mask.builder(), mask.value(), nullptr, CountOf(mask),
-                                      mask.tracer().FailureExit())};
+  return {mask.context(), ir::Compress(mask.builder(), mask.value(), nullptr, CountOf(mask),
+                                       mask.context().FailureExit())};
 }
 
-const Term* TryToGetMasked(const Nd& array, const Term* key) {
+const AbstractValue* TryToGetMasked(const Nd& array, const AbstractValue* key) {
   if (!IsMask(key) || key->rank() != array.rank()) return nullptr;
-  Tracer& tracer = array.tracer();
-  const Nd mask(tracer, key);
+  Context& context = array.context();
+  const Nd mask(context, key);
   for (int axis = 0; axis < mask.rank(); ++axis)
-    RequireEqual(tracer, mask.extent(axis), array.extent(axis));
-  return tracer.terms.Numpy(ir::Compress(tracer.builder, mask.value(), array.value(), CountOf(mask),
-                                         tracer.FailureExit()));
+    RequireEqual(context, mask.extent(axis), array.extent(axis));
+  return context.values.Numpy(ir::Compress(context.builder, mask.value(), array.value(),
+                                           CountOf(mask), context.FailureExit()));
 }
 
 void RequireMaskApart(const Nd& mask, const Nd& target) {
   // A package refuses arguments that overlap.
   if (mask.rank() == 0 || mask.value() == target.value() || CannotShareMemory(mask, target) ||
-      (mask.tracer().lessons.exports.has_value() &&
+      (mask.context().hints.exports.has_value() &&
        ir::RootOf(mask.value()) != ir::RootOf(target.value())))
     return;
   ir::Builder& builder = mask.builder();
-  Expect(mask.tracer(), builder.Not(builder.Pure(Op::kOverlaps, {mask.value(), target.value()},
-                                                 ir::Type::Scalar(DType::kBool))));
+  Expect(mask.context(), builder.Not(builder.Pure(Op::kOverlaps, {mask.value(), target.value()},
+                                                  ir::Type::Scalar(DType::kBool))));
 }
 
-bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source) {
-  Tracer& tracer = array.tracer();
+bool TryToSetMasked(const Nd& array, const AbstractValue* key, const Nd& source) {
+  Context& context = array.context();
   if (key->form == Form::kTuple && key->items.size() == 1) key = key->items[0];
-  if (IsMask(key) && key->rank() == array.rank()) RequireMaskApart({tracer, key}, array);
+  if (IsMask(key) && key->rank() == array.rank()) RequireMaskApart({context, key}, array);
   if (!IsMask(key) || key->rank() > array.rank() ||
       source.rank() > (key->rank() == array.rank() ? 1 : 0))
     return false;
-  const Nd mask(tracer, key);
+  const Nd mask(context, key);
   const Nd cast = source.As(array.dtype());
   const std::optional<Unmasked> whole = cast.rank() > 0 ? Unmask(cast) : Unmasked{mask, cast};
   if (!whole.has_value() ||
-      !AreSame(whole->mask.value(), mask.value(), tracer.FailureExit()->snapshot))
+      !AreSame(whole->mask.value(), mask.value(), context.FailureExit()->snapshot))
     return false;
   for (int axis = 0; axis < mask.rank(); ++axis)
-    RequireEqual(tracer, mask.extent(axis), array.extent(axis));
+    RequireEqual(context, mask.extent(axis), array.extent(axis));
   const Nd spread = array.rank() > mask.rank()
                         ? mask.Expand(mask.rank(), array.rank() - mask.rank())
                         : whole->mask;
-  const Values operands = {ir::BroadcastTo(tracer.builder, spread.value(), array.shape()),
+  const Values operands = {ir::BroadcastTo(context.builder, spread.value(), array.shape()),
                            whole->values.value(), array.value()};
-  Write(tracer, array.value(), SelectUnderMask(tracer, operands, array.shape(), array.order()),
+  Write(context, array.value(), SelectUnderMask(context, operands, array.shape(), array.order()),
         operands[0]);
   return true;
 }
 
 std::optional<Unmasked> Unmask(const Nd& vector) {
-  Widener widener(vector.tracer());
+  Widener widener(vector.context());
   if (vector.rank() != 1 || !widener.CanWiden(vector.value()) || widener.mask() == nullptr)
     return std::nullopt;
-  return Unmasked{{vector.tracer(), widener.mask()},
-                  {vector.tracer(), widener.Widen(vector.value())}};
+  return Unmasked{{vector.context(), widener.mask()},
+                  {vector.context(), widener.Widen(vector.value())}};
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

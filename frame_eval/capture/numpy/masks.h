@@ -4,14 +4,14 @@
 
 #include "frame_eval/capture/numpy/nd.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 // `np.argwhere`, of booleans with at least one axis.
 Nd Coordinates(const Nd& mask);
 
 // These do nothing unless the key is one mask, and the case is one that they are better at.
-const Term* TryToGetMasked(const Nd& array, const Term* key);
-bool TryToSetMasked(const Nd& array, const Term* key, const Nd& source);
+const AbstractValue* TryToGetMasked(const Nd& array, const AbstractValue* key);
+bool TryToSetMasked(const Nd& array, const AbstractValue* key, const Nd& source);
 
 // NumPy reads such a mask while it writes the target, so it is left to NumPy if the two overlap.
 void RequireMaskApart(const Nd& mask, const Nd& target);
@@ -23,4 +23,4 @@ struct Unmasked {
 // Nothing unless the vector has just been computed, element by element, from what one mask selects.
 std::optional<Unmasked> Unmask(const Nd& vector);
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -4,7 +4,7 @@
 #include "frame_eval/capture/numpy/expression.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 ir::Axes OrC(const ir::Axes& order, const Values& shape) {
@@ -13,29 +13,31 @@ ir::Axes OrC(const ir::Axes& order, const Values& shape) {
 
 }  // namespace
 
-Nd::Nd(Tracer& tracer, const Term* term)
-    : tracer_(&tracer), term_(AsOneValue(tracer, tracer.Latest(term))) {
-  if (!term_->is_numeric()) term_ = ArrayOfItems(tracer, term_, std::nullopt);
+Nd::Nd(Context& context, const AbstractValue* value)
+    : context_(&context), abstract_value_(AsOneValue(context, context.Latest(value))) {
+  if (!abstract_value_->is_numeric())
+    abstract_value_ = ArrayOfItems(context, abstract_value_, std::nullopt);
 }
 
-Nd Nd::Strong(Tracer& tracer, const Term* term) {
-  const Nd converted(tracer, term);
-  return converted.term()->is_python_scalar() ? Nd(tracer, converted.value()) : converted;
+Nd Nd::Strong(Context& context, const AbstractValue* value) {
+  const Nd converted(context, value);
+  return converted.abstract_value()->is_python_scalar() ? Nd(context, converted.value())
+                                                        : converted;
 }
 
-Nd Nd::Empty(Tracer& tracer, DType dtype, const Values& shape, const ir::Axes& order) {
-  return {tracer, ir::NewArray(tracer.builder, dtype, shape, OrC(order, shape), false,
-                               tracer.FailureExit())};
+Nd Nd::Empty(Context& context, DType dtype, const Values& shape, const ir::Axes& order) {
+  return {context, ir::NewArray(context.builder, dtype, shape, OrC(order, shape), false,
+                                context.FailureExit())};
 }
 
-Nd Nd::Zeros(Tracer& tracer, DType dtype, const Values& shape, const ir::Axes& order) {
-  return {tracer, ir::NewArray(tracer.builder, dtype, shape, OrC(order, shape), true,
-                               tracer.FailureExit())};
+Nd Nd::Zeros(Context& context, DType dtype, const Values& shape, const ir::Axes& order) {
+  return {context, ir::NewArray(context.builder, dtype, shape, OrC(order, shape), true,
+                                context.FailureExit())};
 }
 
-Nd Nd::Count(Tracer& tracer, Value* length, int trailing) {
-  const Nd count(tracer, ir::Map(tracer.builder, Op::kCount, {tracer.builder.Int(0)}, DType::kInt64,
-                                 {length}, {0}, tracer.FailureExit()));
+Nd Nd::Count(Context& context, Value* length, int trailing) {
+  const Nd count(context, ir::Map(context.builder, Op::kCount, {context.builder.Int(0)},
+                                  DType::kInt64, {length}, {0}, context.FailureExit()));
   return trailing > 0 ? count.Expand(1, trailing) : count;
 }
 
@@ -47,7 +49,7 @@ ir::Axes Nd::order() const {
 }
 
 Nd Nd::View(const ir::ViewMap& map) const {
-  return {*tracer_, tracer_->terms.ViewOf(term_, ir::View(builder(), value(), map))};
+  return {*context_, context_->values.ViewOf(abstract_value_, ir::View(builder(), value(), map))};
 }
 
 Nd Nd::Slice(int axis, Value* start, Value* length, int step) const {
@@ -68,7 +70,7 @@ Nd Nd::Flip(int axis) const {
 }
 
 Nd Nd::At(int axis, Value* index) const {
-  if (rank() == 1) return {*tracer_, Get({index})};
+  if (rank() == 1) return {*context_, Get({index})};
   ir::ViewMap map = ir::ViewMap::Identity(builder(), value());
   map.offsets[axis] = index;
   map.axes.erase(map.axes.begin() + axis);
@@ -81,7 +83,7 @@ Nd Nd::At(int axis, int index) const {
 }
 
 Nd Nd::Expand(int axis, int count) const {
-  if (rank() + count > kMaxRank) trace::Fails("an array has too many axes");
+  if (rank() + count > kMaxRank) core::Fails("an array has too many axes");
   const Nd array = AsArray();
   ir::ViewMap map = ir::ViewMap::Identity(builder(), array.value());
   map.axes.insert(map.axes.begin() + axis, count,
@@ -91,8 +93,8 @@ Nd Nd::Expand(int axis, int count) const {
 
 Nd Nd::Transpose(const ir::Axes& permutation) const {
   const Nd array = AsArray();
-  return {*tracer_, tracer_->terms.ViewOf(array.term(),
-                                          ir::Transpose(builder(), array.value(), permutation))};
+  return {*context_, context_->values.ViewOf(array.abstract_value(),
+                                             ir::Transpose(builder(), array.value(), permutation))};
 }
 
 Nd Nd::Move(int from, int to) const {
@@ -103,31 +105,33 @@ Nd Nd::Move(int from, int to) const {
 
 Nd Nd::Restride(DType new_dtype, Value* offset, const Values& new_shape, const Values& strides,
                 const ir::Layout& layout) const {
-  return {*tracer_, tracer_->terms.ViewOf(term_, ir::Restride(builder(), value(), new_dtype, offset,
-                                                              new_shape, strides, layout))};
+  return {*context_, context_->values.ViewOf(abstract_value_,
+                                             ir::Restride(builder(), value(), new_dtype, offset,
+                                                          new_shape, strides, layout))};
 }
 
 Nd Nd::Locked() const {
-  return {*tracer_,
-          tracer_->terms.Make({.form = Form::kArray, .value = value(), .is_locked = true})};
+  return {*context_,
+          context_->values.Make({.form = Form::kArray, .ir_value = value(), .is_locked = true})};
 }
 
 Nd Nd::MarkedAsView() const {
-  tracer_->objects.models.NoteView(value());
+  context_->objects.predictor.NoteView(value());
   return *this;
 }
 
 Nd Nd::Broadcast(const Values& wanted) const {
-  Value* stretched = BroadcastInto(*tracer_, value(), wanted);
-  return stretched == value() ? *this : Nd(*tracer_, stretched);
+  Value* stretched = BroadcastInto(*context_, value(), wanted);
+  return stretched == value() ? *this : Nd(*context_, stretched);
 }
 
-Nd Nd::AsArray() const { return {*tracer_, ToArray(*tracer_, term_)}; }
+Nd Nd::AsArray() const { return {*context_, ToArray(*context_, abstract_value_)}; }
 
 Nd Nd::As(DType wanted) const {
-  if (term_->is_scalar()) return {*tracer_, ConvertOperand(*tracer_, term_, wanted)};
+  if (abstract_value_->is_scalar())
+    return {*context_, ConvertOperand(*context_, abstract_value_, wanted)};
   return dtype() == wanted ? *this
-                           : Nd(*tracer_, CopyAs(*tracer_, value(), wanted, shape(), order()));
+                           : Nd(*context_, CopyAs(*context_, value(), wanted, shape(), order()));
 }
 
 Nd Nd::InOrder(const ir::Axes& wanted) const {
@@ -137,34 +141,35 @@ Nd Nd::InOrder(const ir::Axes& wanted) const {
 }
 
 Nd Nd::Copy(const ir::Axes& wanted) const {
-  return {*tracer_, CopyAs(*tracer_, value(), dtype(), shape(), wanted)};
+  return {*context_, CopyAs(*context_, value(), dtype(), shape(), wanted)};
 }
 
 Nd Nd::Reshape(const Values& new_shape) const {
   const Nd packed = AsArray().InCOrder();
-  return {*tracer_,
-          tracer_->terms.ViewOf(packed.term(), ir::Reshape(builder(), packed.value(), new_shape))};
+  return {*context_, context_->values.ViewOf(packed.abstract_value(),
+                                             ir::Reshape(builder(), packed.value(), new_shape))};
 }
 
 Nd Nd::Flat() const { return rank() <= 1 ? AtLeast(1) : Reshape({size()}); }
 
 Nd Nd::Real() const {
   if (!IsComplex(dtype())) return *this;
-  Expression part(*tracer_, "real", {term_});
-  return {*tracer_, part.Finish(part.Apply(Op::kReal, {part.Operand(0, dtype())}))};
+  Expression part(*context_, "real", {abstract_value_});
+  return {*context_, part.Finish(part.Apply(Op::kReal, {part.Operand(0, dtype())}))};
 }
 
 Nd Nd::SquaredModulus(bool by_square) const {
   if (!IsComplex(dtype())) return by_square ? Apply("square", {*this}) : *this * *this;
-  Expression part(*tracer_, "imag", {term_});
-  const Nd imaginary(*tracer_, part.Finish(part.Apply(Op::kImaginary, {part.Operand(0, dtype())})));
+  Expression part(*context_, "imag", {abstract_value_});
+  const Nd imaginary(*context_,
+                     part.Finish(part.Apply(Op::kImaginary, {part.Operand(0, dtype())})));
   return Real().SquaredModulus(by_square) + imaginary.SquaredModulus(by_square);
 }
 
 void Nd::Fill(const Nd& source) const {
-  const Nd cast = Nd(*tracer_, Unwrap(*tracer_, source.term())).As(dtype());
+  const Nd cast = Nd(*context_, Unwrap(*context_, source.abstract_value())).As(dtype());
   if (rank() == 0) return Set({}, cast.value());
-  ir::Assign(builder(), value(), cast.Broadcast(shape()).value(), tracer_->FailureExit());
+  ir::Assign(builder(), value(), cast.Broadcast(shape()).value(), context_->FailureExit());
 }
 
 void Nd::Put(int axis, Value* index, const Nd& source) const {
@@ -173,18 +178,20 @@ void Nd::Put(int axis, Value* index, const Nd& source) const {
 }
 
 Nd Apply(const std::string& ufunc, const Nds& operands) {
-  Terms terms;
-  for (const Nd& operand : operands) terms.push_back(operand.term());
-  return {operands[0].tracer(), ApplyUfunc(operands[0].tracer(), ufunc, terms)};
+  AbstractValues values;
+  for (const Nd& operand : operands) values.push_back(operand.abstract_value());
+  return {operands[0].context(), ApplyUfunc(operands[0].context(), ufunc, values)};
 }
 
 Nd Where(const Nd& condition, const Nd& if_true, const Nd& if_false) {
-  const DType dtype = ResultType({if_true.term(), if_false.term()});
-  Expression where(condition.tracer(), "where",
-                   {condition.term(), if_true.term(), if_false.term()});
-  return {condition.tracer(), where.Finish(where.Apply(Op::kSelect, {where.Operand(0, DType::kBool),
-                                                                     where.Operand(1, dtype),
-                                                                     where.Operand(2, dtype)}))};
+  const DType dtype = ResultType({if_true.abstract_value(), if_false.abstract_value()});
+  Expression where(
+      condition.context(), "where",
+      {condition.abstract_value(), if_true.abstract_value(), if_false.abstract_value()});
+  return {
+      condition.context(),
+      where.Finish(where.Apply(Op::kSelect, {where.Operand(0, DType::kBool),
+                                             where.Operand(1, dtype), where.Operand(2, dtype)}))};
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

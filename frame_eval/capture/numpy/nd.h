@@ -6,37 +6,38 @@
 #include "codegen/ir/arrays.h"
 #include "frame_eval/capture/numpy/dtypes.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 class Nd {
  public:
   // Takes tuples and lists as `np.asarray` does. Python's numbers stay weak.
-  Nd(Tracer& tracer, const Term* term);
-  Nd(Tracer& tracer, Value* value) : tracer_(&tracer), term_(tracer.terms.Numpy(value)) {}
+  Nd(Context& context, const AbstractValue* value);
+  Nd(Context& context, Value* value)
+      : context_(&context), abstract_value_(context.values.Numpy(value)) {}
   // As `np.asarray`, but for a scalar, which becomes NumPy's.
-  static Nd Strong(Tracer& tracer, const Term* term);
+  static Nd Strong(Context& context, const AbstractValue* operand);
   // These are in C order unless another is given.
-  static Nd Empty(Tracer& tracer, DType dtype, const Values& shape, const ir::Axes& order = {});
-  static Nd Zeros(Tracer& tracer, DType dtype, const Values& shape, const ir::Axes& order = {});
+  static Nd Empty(Context& context, DType dtype, const Values& shape, const ir::Axes& order = {});
+  static Nd Zeros(Context& context, DType dtype, const Values& shape, const ir::Axes& order = {});
   // `np.arange(length)`, with `trailing` axes of length 1 after it.
-  static Nd Count(Tracer& tracer, Value* length, int trailing = 0);
+  static Nd Count(Context& context, Value* length, int trailing = 0);
 
-  Tracer& tracer() const { return *tracer_; }
-  ir::Builder& builder() const { return tracer_->builder; }
-  const Term* term() const { return term_; }
-  Value* value() const { return term_->value; }
-  DType dtype() const { return term_->dtype(); }
-  int rank() const { return term_->rank(); }
-  const Values& shape() const { return term_->shape(); }
+  Context& context() const { return *context_; }
+  ir::Builder& builder() const { return context_->builder; }
+  const AbstractValue* abstract_value() const { return abstract_value_; }
+  Value* value() const { return abstract_value_->ir_value; }
+  DType dtype() const { return abstract_value_->dtype(); }
+  int rank() const { return abstract_value_->rank(); }
+  const Values& shape() const { return abstract_value_->shape(); }
   Value* extent(int axis) const { return shape()[axis < 0 ? axis + rank() : axis]; }
   Value* size() const;
   // The order of `np.empty_like`.
   ir::Axes order() const;
 
   // A weak number beside this one. A value is a Python scalar's.
-  Nd Beside(double number) const { return {*tracer_, tracer_->terms.Float(number)}; }
-  Nd Beside(int number) const { return {*tracer_, tracer_->terms.Int(number)}; }
-  Nd Beside(Value* scalar) const { return {*tracer_, tracer_->terms.Python(scalar)}; }
+  Nd Beside(double number) const { return {*context_, context_->values.Float(number)}; }
+  Nd Beside(int number) const { return {*context_, context_->values.Int(number)}; }
+  Nd Beside(Value* scalar) const { return {*context_, context_->values.Python(scalar)}; }
   static Nd Beside(const Nd& other) { return other; }
 
   // Views. Nothing is checked.
@@ -79,12 +80,12 @@ class Nd {
     ir::SetElement(builder(), value(), position, scalar);
   }
   Value* Get(const Values& position) const {
-    return term_->is_array() ? ir::GetElement(builder(), value(), position) : value();
+    return abstract_value_->is_array() ? ir::GetElement(builder(), value(), position) : value();
   }
 
  private:
-  Tracer* tracer_;
-  const Term* term_;
+  Context* context_;
+  const AbstractValue* abstract_value_;
 };
 
 using Nds = std::vector<Nd>;
@@ -128,9 +129,9 @@ inline Nd Sum(const Nd& source, ir::AxisSet axes, bool keeps_axes = false) {
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes = false,
         std::optional<DType> dtype = {});
 // `total / count`, as NumPy works it out for a mean.
-Nd Share(const Nd& total, const Nd& count);
+Nd MeanOf(const Nd& total, const Nd& count);
 // Of all the elements of a boolean array.
 Value* Any(const Nd& truths);
 inline Value* All(const Nd& truths) { return truths.builder().Not(Any(Not(truths))); }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -1,23 +1,24 @@
 // NumPy's API as graph operations. Each family has a file of its own.
 //
-// A handler that throws `trace::Unsupported` leaves the call to NumPy, so it writes to existing
+// A handler that throws `core::Unsupported` leaves the call to NumPy, so it writes to existing
 // arrays only as its last act.
 #pragma once
 
 #include "frame_eval/capture/numpy/arguments.h"
 #include "frame_eval/cpython/instruction.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
-using trace::FunctionTable;
+using core::FunctionTable;
 
 // library.cc. All the families, and then the functions that are always library calls.
 void AddNumpy(FunctionTable& table);
 
 // ufuncs.cc. `target` is the `out=` argument, if there is one.
 
-const Term* ApplyUfunc(Tracer& tracer, const std::string& name, const Terms& operands,
-                       const Term* target = nullptr);
+const AbstractValue* ApplyUfunc(Context& context, const std::string& name,
+                                const AbstractValues& operands,
+                                const AbstractValue* target = nullptr);
 // A ufunc of any library, unless it wraps a Python function. The object may be null.
 bool IsCompiledUfunc(PyObject* object);
 FunctionTable::Entry EntryOfUfunc(PyObject* ufunc);
@@ -27,46 +28,54 @@ void AddUfuncMethods(FunctionTable& table);
 Nd Accumulate(const std::string& ufunc, const Nd& source, int axis);
 
 // operators.cc. At least one operand is an array or a NumPy scalar.
-const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, bool in_place);
+const AbstractValue* ApplyOperator(Context& context, cpython::Operator op, AbstractValues operands,
+                                   bool in_place);
 
 // indexing.cc
-const Term* GetItem(Tracer& tracer, const Term* array, const Term* key);
-void SetItem(Tracer& tracer, const Term* array, const Term* key, const Term* value);
+const AbstractValue* GetItem(Context& context, const AbstractValue* array,
+                             const AbstractValue* key);
+void SetItem(Context& context, const AbstractValue* array, const AbstractValue* key,
+             const AbstractValue* value);
 // `array[index]`, where the index is known to be in bounds.
-const Term* Row(Tracer& tracer, const Term* array, Value* index);
+const AbstractValue* Row(Context& context, const AbstractValue* array, Value* index);
 // The elements of a `Form::kFlat`, as a vector.
-const Term* FlatView(Tracer& tracer, const Term* flat);
+const AbstractValue* FlatView(Context& context, const AbstractValue* flat);
 // Counts a negative index from the end, and checks the bounds.
-Value* NormalizeIndex(Tracer& tracer, Value* index, Value* length);
+Value* NormalizeIndex(Context& context, Value* index, Value* length);
 
 // creation.cc
 void AddCreation(FunctionTable& table);
 // `np.array` of nested tuples and lists.
-const Term* ArrayOfItems(Tracer& tracer, const Term* sequence, std::optional<DType> dtype);
+const AbstractValue* ArrayOfItems(Context& context, const AbstractValue* sequence,
+                                  std::optional<DType> dtype);
 
 // ranges.cc
 void AddRanges(FunctionTable& table);
 // As in `np.mgrid` and `np.r_`.
-Nd RangeOfSlice(Tracer& tracer, const Term* slice);
+Nd RangeOfSlice(Context& context, const AbstractValue* slice);
 // In the dtype that the bounds give.
 Nd Linspace(const Nd& start, const Nd& stop, Value* count, bool has_endpoint = true);
 
 // attributes.cc
 void AddAttributes(FunctionTable& table);
 // `.shape`, `.T` and the like, or null.
-const Term* GetAttribute(Tracer& tracer, const Term* numeric, const std::string& name);
+const AbstractValue* GetAttribute(Context& context, const AbstractValue* numeric,
+                                  const std::string& name);
 // Of a dtype, a `finfo` or an `iinfo`; otherwise null.
-const Term* ConstantAttribute(Tracer& tracer, const Term* owner, PyObject* name);
+const AbstractValue* ConstantAttribute(Context& context, const AbstractValue* owner,
+                                       PyObject* name);
 // Whether an array's attribute of that name is a new value, which a library call can fetch.
 bool IsPlainAttribute(const std::string& name);
 
 // products.cc
 void AddProducts(FunctionTable& table);
-const Term* Matmul(Tracer& tracer, const Term* left, const Term* right, const std::string& name);
+const AbstractValue* Matmul(Context& context, const AbstractValue* left, const AbstractValue* right,
+                            const std::string& name);
 // Writes a product to its `out=` argument, if there is one.
-const Term* DeliverProduct(Tracer& tracer, const Term* product, const Term* out);
+const AbstractValue* DeliverProduct(Context& context, const AbstractValue* product,
+                                    const AbstractValue* out);
 // For the `dtype=` of a product. It refuses all but a wider integer type.
-Nds Widened(const Call& call, Nds factors, const Term* dtype);
+Nds Widened(const Call& call, Nds factors, const AbstractValue* dtype);
 // A sum of products along axes that the operands, once broadcast, have in common. Along outer axes,
 // the terms are added from first to last.
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
@@ -76,7 +85,7 @@ bool IsDotQuiet();
 
 // reductions.cc
 void AddReductions(FunctionTable& table);
-ir::AxisSet ReducedAxes(const Nd& source, const Term* axis);
+ir::AxisSet ReducedAxes(const Nd& source, const AbstractValue* axis);
 // A reduction in another dtype. NumPy casts the terms in its buffer, which changes how they are
 // grouped.
 Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes);
@@ -92,7 +101,7 @@ void AddShapes(FunctionTable& table);
 // NumPy.
 bool IsPackedIn(const Nd& array, const ir::Axes& order);
 // For the methods that take their numbers either as one sequence or one by one.
-const Term* GatherArguments(Tracer& tracer, Call& call);
+const AbstractValue* GatherArguments(Context& context, Call& call);
 
 // joining.cc
 void AddJoining(FunctionTable& table);
@@ -113,8 +122,8 @@ void AddSearching(FunctionTable& table);
 // How many elements of a sorted vector come before the key, or with `is_right` not after it.
 // `guess` is a likely answer.
 Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess);
-const Term* Nonzero(const Nd& source);
-Nd ArgExtremum(Op extremum, const Nd& source, const Term* axis, bool keeps_axes);
+const AbstractValue* Nonzero(const Nd& source);
+Nd ArgExtremum(Op extremum, const Nd& source, const AbstractValue* axis, bool keeps_axes);
 
 // The other families.
 void AddStatistics(FunctionTable& table);
@@ -131,4 +140,4 @@ void AddFourier(FunctionTable& table);
 void AddRandom(FunctionTable& table);
 void AddSciPy(FunctionTable& table);
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

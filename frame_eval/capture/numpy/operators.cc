@@ -9,143 +9,150 @@
 #include "frame_eval/capture/numpy/ufuncs.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // `array ** number` may be another ufunc, which shows in warnings and, for booleans, in the dtype.
-std::string PowerShortcut(Tracer& tracer, const Term* base, const Term* exponent) {
+std::string PowerFastPath(Context& context, const AbstractValue* base,
+                          const AbstractValue* exponent) {
   if (!base->is_array() || !exponent->is_python_scalar()) return "";
   const bool is_int = exponent->dtype() == DType::kInt64;
   if (is_int && base->dtype() == DType::kBool) {
-    return tracer.Decide(tracer.builder.Equal(exponent->value, tracer.builder.Int(2))) ? "square"
-                                                                                       : "";
+    return context.Decide(context.builder.Equal(exponent->ir_value, context.builder.Int(2)))
+               ? "square"
+               : "";
   }
   if (IsComplex(exponent->dtype())) return "";
   // The kernel of a real power looks for these exponents itself.
-  if (!exponent->value->is_constant() && base->dtype() >= DType::kFloat16) {
-    ir::Builder& builder = tracer.builder;
+  if (!exponent->ir_value->is_constant() && base->dtype() >= DType::kFloat16) {
+    ir::Builder& builder = context.builder;
     for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0})
-      Expect(tracer, builder.Not(builder.Equal(builder.Cast(exponent->value, DType::kFloat64),
-                                               builder.Float(DType::kFloat64, special))));
+      Expect(context, builder.Not(builder.Equal(builder.Cast(exponent->ir_value, DType::kFloat64),
+                                                builder.Float(DType::kFloat64, special))));
   }
-  if (!exponent->value->is_constant()) return "";
-  if (is_int && exponent->value->Is(2)) return "square";
+  if (!exponent->ir_value->is_constant()) return "";
+  if (is_int && exponent->ir_value->Is(2)) return "square";
   if (!IsInexact(base->dtype())) return "";
-  if (is_int && exponent->value->Is(-1)) return "reciprocal";
-  return exponent->value->AsDouble() == 0.5 ? "sqrt" : "";
+  if (is_int && exponent->ir_value->Is(-1)) return "reciprocal";
+  return exponent->ir_value->AsDouble() == 0.5 ? "sqrt" : "";
 }
 
 // Before NumPy 2.3, that goes for any real scalar, which then has no say in the dtype. Returns null
 // if it is an ordinary power.
-const Term* OldPowerShortcut(Tracer& tracer, const Term* base, const Term* exponent,
-                             const Term* target) {
+const AbstractValue* OldPowerFastPath(Context& context, const AbstractValue* base,
+                                      const AbstractValue* exponent, const AbstractValue* target) {
   if (!base->is_array() || exponent->rank() > 0 || IsComplex(exponent->dtype()) ||
       (exponent->dtype() == DType::kBool && !exponent->is_python_scalar()))
     return nullptr;
-  ir::Builder& builder = tracer.builder;
-  Value* number = builder.Cast(Unwrap(tracer, exponent)->value, DType::kFloat64);
+  ir::Builder& builder = context.builder;
+  Value* number = builder.Cast(Unwrap(context, exponent)->ir_value, DType::kFloat64);
   if (!IsInexact(base->dtype())) {
-    if (!tracer.Decide(builder.Equal(number, builder.Float(DType::kFloat64, 2)))) return nullptr;
+    if (!context.Decide(builder.Equal(number, builder.Float(DType::kFloat64, 2)))) return nullptr;
     const bool widens = IsFloat(exponent->dtype()) && IsInteger(base->dtype()) && target == nullptr;
-    return ApplyUfunc(tracer, "square",
-                      {widens ? Nd(tracer, base).As(DType::kFloat64).term() : base}, target);
+    return ApplyUfunc(context, "square",
+                      {widens ? Nd(context, base).As(DType::kFloat64).abstract_value() : base},
+                      target);
   }
-  number = FixIfSpecial(tracer, number);
+  number = FixIfSpecial(context, number);
   if (!number->is_constant()) return nullptr;
   if (number->AsDouble() == 0)
-    return ApplyUfunc(tracer, "power", {base, tracer.terms.Int(0)}, target);
+    return ApplyUfunc(context, "power", {base, context.values.Int(0)}, target);
   for (const auto& [special, ufunc] : {std::pair(1.0, "positive"), std::pair(-1.0, "reciprocal"),
                                        std::pair(0.5, "sqrt"), std::pair(2.0, "square")}) {
-    if (number->AsDouble() == special) return ApplyUfunc(tracer, ufunc, {base}, target);
+    if (number->AsDouble() == special) return ApplyUfunc(context, ufunc, {base}, target);
   }
   return nullptr;
 }
 
 // Scalars have arithmetic of their own, in which integers warn when they wrap. It is used when one
 // of them can hold the other, unless the first is a NumPy bool.
-const Term* ApplyToScalars(Tracer& tracer, Op op, const std::string& name, const Terms& operands) {
+const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& name,
+                                    const AbstractValues& operands) {
   const std::vector<DType> loop = ResolveLoop(name, operands);
   const DType common = op == Op::kDivide ? ResultType(operands) : loop[0];
   const bool starts_with_bool =
       !operands[0]->is_python_scalar() && operands[0]->dtype() == DType::kBool;
   const bool is_scalar_math = common != DType::kBool && !starts_with_bool &&
-                              std::ranges::any_of(operands, [&](const Term* operand) {
+                              std::ranges::any_of(operands, [&](const AbstractValue* operand) {
                                 return !operand->is_python_scalar() && operand->dtype() == common;
                               });
-  if (!is_scalar_math) return ApplyUfunc(tracer, name, operands);
+  if (!is_scalar_math) return ApplyUfunc(context, name, operands);
 
   const std::string scalar_name = "scalar " + name;
-  Expression expression(tracer, scalar_name, operands);
+  Expression expression(context, scalar_name, operands);
   ir::Values values;
   for (int i = 0; i < std::ssize(operands); ++i) {
     values.push_back(expression.Operand(i, loop[0]));
   }
   if (op == Op::kPower && IsFloat(common) && common != DType::kFloat16) {
     Value* power =
-        trace::ScalarPower(tracer.builder, values[0], values[1], tracer.NeedsExactBits());
-    tracer.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
-                  scalar_name, kAllFpErrors);
+        core::ScalarPower(context.builder, values[0], values[1], context.NeedsExactBits());
+    context.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
+                   scalar_name, kAllFpErrors);
     return expression.Finish(power);
   }
   if (IsInteger(loop[0])) {
-    tracer.Report(Op::kReportIf, {trace::Wraps(tracer.builder, op, values)}, kOverflow, scalar_name,
-                  kOverflow);
+    context.Report(Op::kReportIf, {core::Wraps(context.builder, op, values)}, kOverflow,
+                   scalar_name, kOverflow);
   }
   return expression.Finish(ComputeUfunc(expression, name, loop));
 }
 
 // The order of complex numbers warns of a NaN, depending on its side, and under the name of the
 // ufunc that ran. Returns null for any other operation.
-const Term* OrderComplex(Tracer& tracer, Op op, const Terms& operands) {
+const AbstractValue* OrderComplex(Context& context, Op op, const AbstractValues& operands) {
   constexpr std::array kOrders = {Op::kLess, Op::kLessEqual, Op::kGreaterEqual, Op::kGreater};
   const auto place = std::ranges::find(kOrders, op) - kOrders.begin();
-  if (place == std::ssize(kOrders) || tracer.lessons.exports.has_value() ||
-      std::ranges::none_of(operands, [](const Term* term) { return IsComplex(term->dtype()); }))
+  if (place == std::ssize(kOrders) || context.hints.exports.has_value() ||
+      std::ranges::none_of(operands,
+                           [](const AbstractValue* value) { return IsComplex(value->dtype()); }))
     return nullptr;
-  if (std::ranges::none_of(operands, &Term::is_array))
-    trace::Unsupported("the order of complex scalars");
+  if (std::ranges::none_of(operands, &AbstractValue::is_array))
+    core::Unsupported("the order of complex scalars");
   // Python has the array do the reflected comparison.
   return operands[0]->is_python_scalar()
-             ? ApplyUfunc(tracer, std::string(Info(kOrders.rbegin()[place]).name),
+             ? ApplyUfunc(context, std::string(Info(kOrders.rbegin()[place]).name),
                           {operands[1], operands[0]})
              : nullptr;
 }
 
 }  // namespace
 
-const Term* ApplyOperator(Tracer& tracer, cpython::Operator op, Terms operands, bool in_place) {
-  const Op primitive = trace::PrimitiveOf(op);
-  if (std::ranges::any_of(operands, [](const Term* term) {
-        return term->is_numeric() && term->dtype() == DType::kUInt64;
+const AbstractValue* ApplyOperator(Context& context, cpython::Operator op, AbstractValues operands,
+                                   bool in_place) {
+  const Op primitive = core::PrimitiveOf(op);
+  if (std::ranges::any_of(operands, [](const AbstractValue* value) {
+        return value->is_numeric() && value->dtype() == DType::kUInt64;
       })) {
-    for (const Term*& operand : operands) operand = AsUInt64Constant(tracer, operand);
+    for (const AbstractValue*& operand : operands) operand = AsUInt64Constant(context, operand);
   }
   // A NumPy scalar leaves it to a list to repeat itself.
-  const bool has_array =
-      std::ranges::any_of(operands, &Term::is_array) && (!in_place || operands[0]->is_numeric());
-  for (const Term*& operand : operands) {
-    operand = has_array && ShortItems(tracer, operand).has_value() ? Nd(tracer, operand).term()
-                                                                   : AsOneValue(tracer, operand);
+  const bool has_array = std::ranges::any_of(operands, &AbstractValue::is_array) &&
+                         (!in_place || operands[0]->is_numeric());
+  for (const AbstractValue*& operand : operands) {
+    operand = has_array && ShortItems(context, operand).has_value()
+                  ? Nd(context, operand).abstract_value()
+                  : AsOneValue(context, operand);
     RequireNumeric(cpython::SymbolOf(op), operand);
   }
-  const Term* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
+  const AbstractValue* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
-    return DeliverProduct(tracer, Matmul(tracer, operands[0], operands[1], "matmul"), target);
+    return DeliverProduct(context, Matmul(context, operands[0], operands[1], "matmul"), target);
   }
-  if (const Term* order = OrderComplex(tracer, primitive, operands)) return order;
+  if (const AbstractValue* order = OrderComplex(context, primitive, operands)) return order;
   const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
-  if (std::ranges::none_of(operands, &Term::is_array) &&
+  if (std::ranges::none_of(operands, &AbstractValue::is_array) &&
       Info(primitive).op_class != ir::OpClass::kPredicate) {
-    return ApplyToScalars(tracer, primitive, name, operands);
+    return ApplyToScalars(context, primitive, name, operands);
   }
   if (primitive == Op::kPower && NumpyRelease() < Release{2, 3}) {
-    if (const Term* power = OldPowerShortcut(tracer, operands[0], operands[1], target))
+    if (const AbstractValue* power = OldPowerFastPath(context, operands[0], operands[1], target))
       return power;
   } else if (primitive == Op::kPower) {
-    const std::string shortcut = PowerShortcut(tracer, operands[0], operands[1]);
-    if (!shortcut.empty()) return ApplyUfunc(tracer, shortcut, {operands[0]}, target);
+    const std::string fast_path = PowerFastPath(context, operands[0], operands[1]);
+    if (!fast_path.empty()) return ApplyUfunc(context, fast_path, {operands[0]}, target);
   }
-  return ApplyUfunc(tracer, name, operands, target);
+  return ApplyUfunc(context, name, operands, target);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

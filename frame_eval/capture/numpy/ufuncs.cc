@@ -13,7 +13,7 @@
 #include "frame_eval/support/numpy.h"
 #include "runtime/kernels/inner_loops.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 Value* Truth(Expression& e, Value* value) { return e.Cast(value, DType::kBool); }
@@ -26,7 +26,7 @@ Value* Scale(Expression& e, Value* angle, double numerator, double denominator) 
 }
 
 Value* IgnoringNan(Expression& e, Op extremum, const Values& x) {
-  if (IsFloat(x[0]->dtype()) && e.tracer().CallsHostForExactBits()) ExpectNoOppositeZeros(e, x);
+  if (IsFloat(x[0]->dtype()) && e.context().CallsHostForExactBits()) ExpectNoOppositeZeros(e, x);
   Value* first = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[0]}), x[1], x[0]});
   Value* second = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[1]}), x[0], x[1]});
   return e.Apply(extremum, {first, second});
@@ -41,10 +41,10 @@ void RequireNoNegative(Expression& e, Value* exponent) {
   if (!IsSigned(dtype)) return;
   if (exponent->is_array()) {
     exponent = ir::Reduce(e.builder(), Op::kMinimum, exponent, ir::AllAxes(exponent->type.rank()),
-                          false, e.tracer().FailureExit());
+                          false, e.context().FailureExit());
   }
-  e.tracer().Check(e.builder().LessEqual(e.Number(dtype, 0), exponent),
-                   "an integer is raised to a negative power");
+  e.context().Check(e.builder().LessEqual(e.Number(dtype, 0), exponent),
+                    "an integer is raised to a negative power");
 }
 
 // Whether NumPy's loop for `power` has an exact form for that exponent, if it is a scalar.
@@ -56,15 +56,15 @@ bool HasExactPower(double exponent) {
 Value* Power(Expression& e, Values x) {
   Value* base = x[0];
   if (IsFloat(base->dtype()) && !x[1]->is_array() && !x[1]->is_constant() &&
-      e.tracer().CallsHostForExactBits())
-    x[1] = FixIfSpecial(e.tracer(), x[1]);
+      e.context().CallsHostForExactBits())
+    x[1] = FixIfSpecial(e.context(), x[1]);
   if (!IsFloat(base->dtype())) {
     RequireNoNegative(e, x[1]);
   } else if (x[1]->is_constant()) {
     const double exponent = x[1]->AsDouble();
     if (exponent == 3) return e.Apply(Op::kCube, {base});
     if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
-    if (!HasExactPower(exponent) && e.tracer().NeedsExactBits()) return e.Apply(Op::kPower, x);
+    if (!HasExactPower(exponent) && e.context().NeedsExactBits()) return e.Apply(Op::kPower, x);
     if (exponent == 2) return e.Apply(Op::kMultiply, {base, base});
     if (exponent == 1) return base;
     if (exponent == 0) return e.Number(base->dtype(), 1);
@@ -146,17 +146,17 @@ Value* CompareAcrossSigns(Expression& e, const Ufunc& compare, const Values& x) 
 }
 
 // A Python int may be compared with any integer dtype, even one that it does not fit.
-void AdaptComparedInt(Tracer& tracer, Terms& operands) {
+void AdaptComparedInt(Context& context, AbstractValues& operands) {
   for (const int side : {0, 1}) {
-    const Term*& number = operands[side];
-    const Term* other = operands[1 - side];
+    const AbstractValue*& number = operands[side];
+    const AbstractValue* other = operands[1 - side];
     if (!number->is_python_scalar() || !IsInteger(number->dtype()) || !IsInteger(other->dtype()))
       continue;
-    const bool narrow =
-        other->is_array() && tracer.Speculate(FitsIn(tracer.builder, number->value, other->dtype()),
-                                              "an int is out of range for an array's dtype");
-    number = tracer.terms.Numpy(narrow ? tracer.builder.Cast(number->value, other->dtype())
-                                       : number->value);
+    const bool narrow = other->is_array() &&
+                        context.Speculate(FitsIn(context.builder, number->ir_value, other->dtype()),
+                                          "an int is out of range for an array's dtype");
+    number = context.values.Numpy(narrow ? context.builder.Cast(number->ir_value, other->dtype())
+                                         : number->ir_value);
   }
 }
 
@@ -170,14 +170,14 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
   // Ours are computed in float32 for float16, and NumPy's `float_power` has a method of its own.
   const bool has_other_bits =
-      expression.tracer().CallsHostForExactBits() &&
+      expression.context().CallsHostForExactBits() &&
       (name == "float_power" || (loop[0] == DType::kFloat16 && MathFunctionNamed(name)));
   if (!HasPrimitives(ufunc, loop[0]) || has_other_bits) {
     if (ufunc == UfuncNamed("divide") && !operands[1]->is_array()) {
       if (Value* quotient = TryToDivideComplex(expression, operands[0], operands[1]))
         return quotient;
     }
-    return expression.CallLoop(AddressOfLoop(expression.tracer(), ufunc, loop), operands,
+    return expression.CallLoop(AddressOfLoop(expression.context(), ufunc, loop), operands,
                                arity + output, loop[arity + output], !IsNumpys(ufunc));
   }
   if (IsComplex(loop[0]) && !name.starts_with("logical_"))
@@ -188,45 +188,46 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
 }
 
 struct Options {
-  const Term* target = nullptr;
-  const Term* mask = nullptr;
+  const AbstractValue* target = nullptr;
+  const AbstractValue* mask = nullptr;
   std::optional<DType> dtype = {};
 };
 
-const Term* ApplyWith(Tracer& tracer, PyObject* ufunc, Terms operands, const Options& options) {
+const AbstractValue* ApplyWith(Context& context, PyObject* ufunc, AbstractValues operands,
+                               const Options& options) {
   const std::string name = AsUfunc(ufunc).name;
-  if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(tracer, operands);
+  if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(context, operands);
   const std::vector<DType> loop = ResolveLoop(ufunc, operands, options.dtype);
   // Another library's loop may raise half way, so a kernel computes all of it into scratch memory.
   // For a large array the library call is as fast, and needs none.
   constexpr int64_t kMostElementsInScratch = 1 << 17;
   if (!IsNumpys(ufunc) && options.target != nullptr && options.target->is_array() &&
-      !tracer.state().machine.IsInGradient() && !tracer.lessons.exports.has_value()) {
-    Expect(tracer, tracer.builder.LessEqual(tracer.builder.Product(options.target->shape()),
-                                            tracer.builder.Int(kMostElementsInScratch)));
+      !context.state().frame_state.IsInGradient() && !context.hints.exports.has_value()) {
+    Expect(context, context.builder.LessEqual(context.builder.Product(options.target->shape()),
+                                              context.builder.Int(kMostElementsInScratch)));
   }
-  Expression expression(tracer, name, operands, options.target, options.mask);
+  Expression expression(context, name, operands, options.target, options.mask);
   if (const std::optional<Op> op = IsNumpys(ufunc) ? MathFunctionNamed(name) : std::nullopt;
-      op.has_value() && IsFloat(loop[0]) && tracer.CallsHostForExactBits()) {
-    ExpectUsualPath(tracer, *op, loop[0], operands, options.target);
+      op.has_value() && IsFloat(loop[0]) && context.CallsHostForExactBits()) {
+    ExpectUsualPath(context, *op, loop[0], operands, options.target);
     if (op == Op::kPower && operands[1]->rank() > 0) {
       Value* exponents = expression.Operand(1, operands[1]->dtype());
-      ExpectUsualPathOfPower(tracer, exponents, expression.order());
+      ExpectUsualPathOfPower(context, exponents, expression.order());
     }
   }
-  if (IsNumpys(ufunc) && IsComplex(loop[0]) && tracer.CallsHostForExactBits())
-    ExpectUsualComplexPath(tracer, name, loop[0], operands, options.target);
-  Terms results;
+  if (IsNumpys(ufunc) && IsComplex(loop[0]) && context.CallsHostForExactBits())
+    ExpectUsualComplexPath(context, name, loop[0], operands, options.target);
+  AbstractValues results;
   for (int output = 0; output < AsUfunc(ufunc).nout; ++output)
     results.push_back(expression.Finish(Compute(expression, ufunc, loop, output)));
-  return results.size() == 1 ? results[0] : tracer.terms.Tuple(results);
+  return results.size() == 1 ? results[0] : context.values.Tuple(results);
 }
 
-const Term* CallUfunc(Tracer& tracer, PyObject* ufunc, const Call& call) {
+const AbstractValue* CallUfunc(Context& context, PyObject* ufunc, const Call& call) {
   const PyUFuncObject& info = AsUfunc(ufunc);
   if (info.core_enabled != 0 || info.nin == 0 || info.nargs > runtime::InnerLoop::kMostArrays)
     Refuse(call);
-  if (std::ssize(call.positional) < info.nin) trace::Fails("an argument is missing");
+  if (std::ssize(call.positional) < info.nin) core::Fails("an argument is missing");
   const std::string_view name = info.name;
   // NumPy warns that it is deprecated.
   if (std::ssize(call.positional) > info.nin && (name == "maximum" || name == "minimum") &&
@@ -240,16 +241,17 @@ const Term* CallUfunc(Tracer& tracer, PyObject* ufunc, const Call& call) {
     options.target = out->items[0];
   if (options.target != nullptr && info.nout != 1) Refuse(call);
   if (where != nullptr &&
-      (!where->is_scalar() || where->dtype() != DType::kBool || !where->value->Is(1))) {
-    options.mask = Nd(tracer, where).term();
+      (!where->is_scalar() || where->dtype() != DType::kBool || !where->ir_value->Is(1))) {
+    options.mask = Nd(context, where).abstract_value();
     if (options.target == nullptr || !options.target->is_array() || options.target->rank() == 0 ||
         options.mask->dtype() != DType::kBool)
       Refuse(call);
   }
-  if (!IsAbsent(dtype)) options.dtype = ParseDType(tracer, dtype, DType::kFloat64);
-  Terms operands;
-  for (int i = 0; i < info.nin; ++i) operands.push_back(Nd(tracer, call.positional[i]).term());
-  return ApplyWith(tracer, ufunc, operands, options);
+  if (!IsAbsent(dtype)) options.dtype = ParseDType(context, dtype, DType::kFloat64);
+  AbstractValues operands;
+  for (int i = 0; i < info.nin; ++i)
+    operands.push_back(Nd(context, call.positional[i]).abstract_value());
+  return ApplyWith(context, ufunc, operands, options);
 }
 
 }  // namespace
@@ -271,9 +273,9 @@ Value* ComputeUfunc(Expression& expression, const std::string& name,
   return Compute(expression, UfuncNamed(name), loop, 0);
 }
 
-const Term* ApplyUfunc(Tracer& tracer, const std::string& name, const Terms& operands,
-                       const Term* target) {
-  return ApplyWith(tracer, UfuncNamed(name), operands, {target});
+const AbstractValue* ApplyUfunc(Context& context, const std::string& name,
+                                const AbstractValues& operands, const AbstractValue* target) {
+  return ApplyWith(context, UfuncNamed(name), operands, {target});
 }
 
 bool IsCompiledUfunc(PyObject* object) {
@@ -286,8 +288,8 @@ bool IsCompiledUfunc(PyObject* object) {
 
 FunctionTable::Entry EntryOfUfunc(PyObject* ufunc) {
   return {(IsNumpys(ufunc) ? "np." : "") + std::string(AsUfunc(ufunc).name),
-          [ufunc](Tracer& tracer, const Call& call) { return CallUfunc(tracer, ufunc, call); },
+          [ufunc](Context& context, const Call& call) { return CallUfunc(context, ufunc, call); },
           FunctionTable::Effect::kReads};
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -6,7 +6,7 @@
 
 #include "frame_eval/capture/numpy/expression.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 // Otherwise it runs by its own inner loop.
 bool HasPrimitives(PyObject* ufunc, DType dtype);
@@ -22,4 +22,4 @@ ir::Value* ComputeComplex(Expression& expression, const std::string& name,
 ir::Value* ComputeUfunc(Expression& expression, const std::string& name,
                         const std::vector<DType>& loop);
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

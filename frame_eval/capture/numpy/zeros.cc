@@ -7,7 +7,7 @@
 #include "codegen/passes/sink_checks.h"
 #include "frame_eval/capture/numpy/arguments.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 constexpr int kDeepestSearch = 6;
@@ -52,40 +52,40 @@ double SmallestNumber(DType dtype) {
 }  // namespace
 
 void ExpectNoOppositeZeros(Expression& expression, const Values& operands) {
-  Tracer& tracer = expression.tracer();
-  const ir::Snapshot* now = tracer.FailureExit()->snapshot;
+  Context& context = expression.context();
+  const ir::Snapshot* now = context.FailureExit()->snapshot;
   if (std::ranges::none_of(operands, [&](const Value* x) { return MayHoldMinusZero(x, now); }) ||
       std::ranges::any_of(operands,
                           [](const Value* x) { return x->is_constant() && x->AsDouble() != 0; }))
     return;
-  const Nd first(tracer, operands[0]);
-  const Nd second(tracer, operands[1]);
+  const Nd first(context, operands[0]);
+  const Nd second(context, operands[1]);
   const Nd signs_differ =
       Apply("not_equal", {Apply("signbit", {first}), Apply("signbit", {second})});
-  ExpectUsually(tracer, tracer.builder.Not(Any(Equal(first, second) & signs_differ)));
+  ExpectUsually(context, context.builder.Not(Any(Equal(first, second) & signs_differ)));
 }
 
 // Each -0 is replaced by a number that beats both zeros and nothing else. Only if that wins can
 // there have been a tie.
 Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, bool skips_nan) {
-  Tracer& tracer = source.tracer();
+  Context& context = source.context();
   const ir::Axes moving = ir::Without(source.order(), source.value()->type.UnitAxes());
-  if (!tracer.CallsHostForExactBits() || moving.empty() ||
+  if (!context.CallsHostForExactBits() || moving.empty() ||
       !(skips_nan || ir::Contains(axes, moving.back())) ||
-      !MayHoldMinusZero(source.value(), tracer.FailureExit()->snapshot))
+      !MayHoldMinusZero(source.value(), context.FailureExit()->snapshot))
     return Reduce(combine, source, axes, keeps_axes);
   const DType dtype = source.dtype();
-  const Nd marker(tracer, tracer.builder.Float(
-                              dtype, (combine == Op::kMaximum ? 1 : -1) * SmallestNumber(dtype)));
+  const Nd marker(context, context.builder.Float(
+                               dtype, (combine == Op::kMaximum ? 1 : -1) * SmallestNumber(dtype)));
   const Nd marked = Where(Equal(source, 0) & Apply("signbit", {source}), marker, source);
   const Nd result = Reduce(combine, marked, axes, keeps_axes);
-  Value* has_no_tie = tracer.builder.Not(Any(Equal(result, marker)));
-  ExpectUsually(tracer, has_no_tie);
-  const std::vector<ir::Node*>& nodes = tracer.builder.region()->nodes;
+  Value* has_no_tie = context.builder.Not(Any(Equal(result, marker)));
+  ExpectUsually(context, has_no_tie);
+  const std::vector<ir::Node*>& nodes = context.builder.region()->nodes;
   if (result.rank() > 0 && !nodes.empty() && nodes.back()->op == Op::kCheck &&
       nodes.back()->operands[0] == has_no_tie)
     nodes.back()->attributes = {ir::kCheckCanWait};
   return result;
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

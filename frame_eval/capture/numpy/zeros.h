@@ -6,7 +6,7 @@
 #include "frame_eval/capture/numpy/expression.h"
 #include "frame_eval/capture/numpy/nd.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 
 // For two real operands of the expression.
 void ExpectNoOppositeZeros(Expression& expression, const Values& operands);
@@ -16,4 +16,4 @@ void ExpectNoOppositeZeros(Expression& expression, const Values& operands);
 Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes,
             bool skips_nan = false);
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

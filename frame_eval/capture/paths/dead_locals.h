@@ -10,12 +10,12 @@
 namespace stillframe::capture {
 
 // For the states of one frame that are about to be joined.
-void ReconcileDeadLocals(trace::Tracer& tracer, trace::States& states);
+void ReconcileDeadLocals(core::Context& context, core::States& states);
 
 // For a state at the head of a loop, whose trips may assign to them.
-void ReconcileDeadLocalsOfLoop(trace::Tracer& tracer, trace::State& state);
+void ReconcileDeadLocalsOfLoop(core::Context& context, core::State& state);
 
 // Whether one of them has a type at the end of a trip that it did not have at the loop's head.
-bool HasNewDeadCase(const trace::Frame& head, const trace::Frame& next);
+bool HasNewDeadCase(const core::Frame& head, const core::Frame& next);
 
 }  // namespace stillframe::capture

@@ -5,35 +5,35 @@
 namespace stillframe::capture {
 namespace {
 
-constexpr double kUnknownTrips = 32;
+constexpr double kUnknownIterations = 32;
 
-double ItemsLeft(trace::Tracer& tracer, const trace::Term* iterator) {
+double ItemsLeft(core::Context& context, const core::AbstractValue* iterator) {
   const auto sample = [&](ir::Value* scalar) {
-    const ir::Value* constant = tracer.inputs.Sample(scalar);
+    const ir::Value* constant = context.inputs.Sample(scalar);
     return constant != nullptr ? std::optional(static_cast<double>(constant->bits)) : std::nullopt;
   };
-  const trace::Terms& parts = iterator->items;
+  const core::AbstractValues& parts = iterator->items;
   if (iterator->form == Form::kEnumerate || iterator->form == Form::kZip)
-    return ItemsLeft(tracer, parts.back());
+    return ItemsLeft(context, parts.back());
   if (iterator->form == Form::kRangeIterator) {
-    const std::optional next = sample(parts[0]->value);
-    const std::optional stop = sample(parts[1]->value);
-    const std::optional step = sample(parts[2]->value);
-    return next && stop && step && *step != 0 ? (*stop - *next) / *step : kUnknownTrips;
+    const std::optional next = sample(parts[0]->ir_value);
+    const std::optional stop = sample(parts[1]->ir_value);
+    const std::optional step = sample(parts[2]->ir_value);
+    return next && stop && step && *step != 0 ? (*stop - *next) / *step : kUnknownIterations;
   }
   if (iterator->form != Form::kSequenceIterator && iterator->form != Form::kReversed)
-    return kUnknownTrips;
-  if (parts[1]->is_array()) return sample(parts[1]->shape()[0]).value_or(kUnknownTrips);
+    return kUnknownIterations;
+  if (parts[1]->is_array()) return sample(parts[1]->shape()[0]).value_or(kUnknownIterations);
   const bool is_listed = parts[1]->IsObjectOf(&PyList_Type) || parts[1]->IsObjectOf(&PyTuple_Type);
-  return is_listed ? static_cast<double>(Py_SIZE(parts[1]->object)) : kUnknownTrips;
+  return is_listed ? static_cast<double>(Py_SIZE(parts[1]->object)) : kUnknownIterations;
 }
 
 }  // namespace
 
-double LikelyTrips(trace::Tracer& tracer, const trace::Frame& frame) {
+double LikelyIterations(core::Context& context, const core::Frame& frame) {
   const cpython::Instruction& head = frame.instruction();
-  if (head.opcode != cpython::Opcode::kForNext) return kHotTrips;
-  return std::max(ItemsLeft(tracer, frame.slots.end()[-head.argument]), 1.0);
+  if (head.opcode != cpython::Opcode::kForNext) return kHotIterations;
+  return std::max(ItemsLeft(context, frame.slots.end()[-head.argument]), 1.0);
 }
 
 }  // namespace stillframe::capture

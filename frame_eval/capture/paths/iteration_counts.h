@@ -6,9 +6,9 @@
 namespace stillframe::capture {
 
 // So many trips make a region hot.
-inline constexpr double kHotTrips = 100;
+inline constexpr double kHotIterations = 100;
 
 // For a frame at the head of a loop.
-double LikelyTrips(trace::Tracer& tracer, const trace::Frame& frame);
+double LikelyIterations(core::Context& context, const core::Frame& frame);
 
 }  // namespace stillframe::capture

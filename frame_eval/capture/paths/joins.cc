@@ -15,42 +15,45 @@ using ir::Value;
 using ir::Values;
 
 // No program sees the objects inside a gradient or a package, where `is` between them is refused.
-bool TracksIdentity(const Tracer& tracer, const trace::Machine& machine) {
-  return !tracer.lessons.exports.has_value() && !machine.IsInGradient();
+bool TracksIdentity(const Context& context, const core::FrameState& frame_state) {
+  return !context.hints.exports.has_value() && !frame_state.IsInGradient();
 }
 
-bool IsBlank(const Term* model) { return model == nullptr || model->Is(Py_None); }
+bool IsBlank(const AbstractValue* prediction) {
+  return prediction == nullptr || prediction->Is(Py_None);
+}
 
 // Makes one term out of those that stand in the same place on each path.
 class Merger {
  public:
-  Merger(Tracer& tracer, ir::Builder::Join join) : tracer_(tracer), join_(std::move(join)) {}
+  Merger(Context& context, ir::Builder::Join join) : context_(context), join_(std::move(join)) {}
 
-  const Term* Merge(const Terms& terms) {
-    const Term*& merged = merged_terms_[terms];
+  const AbstractValue* Merge(const AbstractValues& operands) {
+    const AbstractValue*& merged = merged_abstract_values_[operands];
     if (merged != nullptr) return merged;
-    const Term* first = terms.front();
-    Term result = *first;
-    if (first->value != nullptr)
-      result.value =
-          MergeValues(Collect<Values>(terms, [](const Term* term) { return term->value; }));
+    const AbstractValue* first = operands.front();
+    AbstractValue result = *first;
+    if (first->ir_value != nullptr)
+      result.ir_value = MergeValues(Collect<Values>(
+          operands, [](const AbstractValue* operand) { return operand->ir_value; }));
     for (size_t i = 0; i < result.items.size(); ++i) {
-      result.items[i] =
-          Merge(Collect<Terms>(terms, [i](const Term* term) { return term->items[i]; }));
+      result.items[i] = Merge(Collect<AbstractValues>(
+          operands, [i](const AbstractValue* operand) { return operand->items[i]; }));
     }
-    const bool is_one_term = std::ranges::count(terms, first) == std::ssize(terms);
-    if (is_one_term && result.value == first->value && result.items == first->items)
+    const bool is_one_value = std::ranges::count(operands, first) == std::ssize(operands);
+    if (is_one_value && result.ir_value == first->ir_value && result.items == first->items)
       return merged = first;
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
     result.is_computed = result.is_scalar();
-    for (const Term* term : terms) {
-      result.born = std::min(result.born, term->born);
-      result.may_be_view |= term->may_be_view;
-      result.is_computed &= !term->is_scalar() || !term->may_be_loaded();
-      if (term->literal != first->literal) result.literal = nullptr;
-      if (result.form == Form::kObject && IsBlank(result.model)) result.model = term->model;
+    for (const AbstractValue* operand : operands) {
+      result.born = std::min(result.born, operand->born);
+      result.may_be_view |= operand->may_be_view;
+      result.is_computed &= !operand->is_scalar() || !operand->may_be_loaded();
+      if (operand->literal != first->literal) result.literal = nullptr;
+      if (result.form == Form::kObject && IsBlank(result.prediction))
+        result.prediction = operand->prediction;
     }
-    return merged = tracer_.terms.Make(std::move(result));
+    return merged = context_.values.Make(std::move(result));
   }
 
  private:
@@ -77,7 +80,7 @@ class Merger {
       type.shape[axis] = MergeValues(
           Collect<Values>(values, [axis](const Value* value) { return value->type.shape[axis]; }));
     }
-    merged = tracer_.builder.graph().AddResult(join_.block, std::move(type));
+    merged = context_.builder.graph().AddResult(join_.block, std::move(type));
     merged->range = first->range;
     for (size_t path = 0; path < values.size(); ++path) {
       join_.breaks[path]->operands.push_back(values[path]);
@@ -87,25 +90,25 @@ class Merger {
     return merged;
   }
 
-  Tracer& tracer_;
+  Context& context_;
   ir::Builder::Join join_;
-  std::map<Terms, const Term*> merged_terms_;
+  std::map<AbstractValues, const AbstractValue*> merged_abstract_values_;
   std::map<Values, Value*> merged_values_;
 };
 
 // Which of a term's items change as a loop goes round. Of an iterator that is only its position,
 // unless it is `inside` a generator, which may have made another since.
-bool Varies(const Term* whole, size_t item, bool inside) {
+bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   if (whole->has_identity()) return false;
-  if (whole->form == Form::kEither) return whole->items[item]->sentinel() < 0;
+  if (whole->form == Form::kUnion) return whole->items[item]->sentinel() < 0;
   // The place in a loop that is unrolled counts as a type.
   if (inside && item == 0 && whole->form < Form::kEnumerate && IteratesOverKnownItems(whole))
     return false;
   if (inside || !whole->is_iterator()) return true;
-  const Term* part = whole->items[item];
+  const AbstractValue* part = whole->items[item];
   if (const cpython::Bytecode* bytecode = whole->suspended) {
     const int slot = static_cast<int>(item) - 1;
-    return slot >= cpython::LocalSlotCount(bytecode->code()) || part->form == Form::kEither ||
+    return slot >= cpython::LocalSlotCount(bytecode->code()) || part->form == Form::kUnion ||
            (slot >= 0 && bytecode->IsAssignedIn(0, bytecode->size(), slot));
   }
   if (whole->form == Form::kGenerator) return part->is_iterator() || part->is_python_scalar();
@@ -113,15 +116,15 @@ bool Varies(const Term* whole, size_t item, bool inside) {
   return whole->form < Form::kEnumerate ? item == 0 : part->form != Form::kObject;
 }
 
-void AppendVaryingValues(const Term* term, Values& values, bool inside = false) {
-  if (term->value != nullptr) {
-    std::ranges::copy_if(term->shape(), std::back_inserter(values),
+void AppendVaryingValues(const AbstractValue* value, Values& values, bool inside = false) {
+  if (value->ir_value != nullptr) {
+    std::ranges::copy_if(value->shape(), std::back_inserter(values),
                          [](const Value* extent) { return !extent->Is(1); });
-    values.push_back(term->value);
+    values.push_back(value->ir_value);
   }
-  for (size_t i = 0; i < term->items.size(); ++i) {
-    if (Varies(term, i, inside))
-      AppendVaryingValues(term->items[i], values, inside || term->suspended != nullptr);
+  for (size_t i = 0; i < value->items.size(); ++i) {
+    if (Varies(value, i, inside))
+      AppendVaryingValues(value->items[i], values, inside || value->suspended != nullptr);
   }
 }
 
@@ -130,45 +133,49 @@ void AppendVaryingValues(const Term* term, Values& values, bool inside = false) 
 class Parameterizer {
  public:
   // `may_keep` is asked about the lengths of short axes.
-  Parameterizer(Tracer& tracer, ir::Region* body, bool tracks, bool has_views,
+  Parameterizer(Context& context, ir::Region* body, bool tracks, bool has_views,
                 absl::FunctionRef<bool(const Value* length)> may_keep)
-      : tracer_(tracer), body_(body), tracks_(tracks), has_views_(has_views), may_keep_(may_keep) {}
+      : context_(context),
+        body_(body),
+        tracks_(tracks),
+        has_views_(has_views),
+        may_keep_(may_keep) {}
 
   // Notes the parts of a variable that no trip changes.
-  void NoteFixed(const Term* term, bool varies, bool inside = false) {
-    if (term->has_identity()) return;
+  void NoteFixed(const AbstractValue* value, bool varies, bool inside = false) {
+    if (value->has_identity()) return;
     // The back edge is checked for the sharing of these alone, and not for that of whole arrays.
-    if (!varies && tracks_ && term->is_known_by_term()) successors_.emplace(term, term);
-    for (size_t i = 0; i < term->items.size(); ++i)
-      NoteFixed(term->items[i], varies && Varies(term, i, inside),
-                inside || term->suspended != nullptr);
+    if (!varies && tracks_ && value->has_identity_only_here()) successors_.emplace(value, value);
+    for (size_t i = 0; i < value->items.size(); ++i)
+      NoteFixed(value->items[i], varies && Varies(value, i, inside),
+                inside || value->suspended != nullptr);
   }
 
-  const Term* Parameterize(const Term* term, bool inside = false) {
-    if (term->value == nullptr && (term->has_identity() || term->items.empty())) return term;
-    Term result = *term;
+  const AbstractValue* Parameterize(const AbstractValue* value, bool inside = false) {
+    if (value->ir_value == nullptr && (value->has_identity() || value->items.empty())) return value;
+    AbstractValue result = *value;
     result.input = -1;
     result.literal = nullptr;
     result.born = 0;
     result.is_computed = false;
-    result.may_be_view |= has_views_ && term->is_array();
-    if (term->value != nullptr) result.value = AddParameters(term->value->type);
-    for (size_t i = 0; i < term->items.size(); ++i) {
-      if (Varies(term, i, inside))
-        result.items[i] = Parameterize(term->items[i], inside || term->suspended != nullptr);
+    result.may_be_view |= has_views_ && value->is_array();
+    if (value->ir_value != nullptr) result.ir_value = AddParameters(value->ir_value->type);
+    for (size_t i = 0; i < value->items.size(); ++i) {
+      if (Varies(value, i, inside))
+        result.items[i] = Parameterize(value->items[i], inside || value->suspended != nullptr);
     }
-    const Term* made = tracer_.terms.Make(std::move(result));
-    return IsTracked(term) ? successors_.emplace(term, made).first->second : made;
+    const AbstractValue* made = context_.values.Make(std::move(result));
+    return IsTracked(value) ? successors_.emplace(value, made).first->second : made;
   }
 
  private:
-  bool IsTracked(const Term* term) const {
-    return tracks_ &&
-           (term->is_known_by_term() || (has_views_ && term->is_array() && term->items.empty()));
+  bool IsTracked(const AbstractValue* value) const {
+    return tracks_ && (value->has_identity_only_here() ||
+                       (has_views_ && value->is_array() && value->items.empty()));
   }
 
   Value* AddParameters(ir::Type type) {
-    ir::Graph& graph = tracer_.builder.graph();
+    ir::Graph& graph = context_.builder.graph();
     for (Value*& extent : type.shape) {
       if (extent->Is(1)) continue;
       const bool stays = IsShortAxis(extent) && may_keep_(extent);
@@ -179,18 +186,18 @@ class Parameterizer {
     return graph.AddParameter(body_, std::move(type));
   }
 
-  Tracer& tracer_;
+  Context& context_;
   ir::Region* body_;
   bool tracks_;
   bool has_views_;
   absl::FunctionRef<bool(const Value* length)> may_keep_;
-  absl::flat_hash_map<const Term*, const Term*> successors_;
+  absl::flat_hash_map<const AbstractValue*, const AbstractValue*> successors_;
 };
 
 // Whether a trip puts a view where the loop's head has taken the array to be whole.
-bool BringsView(const Term* at_head, const Term* now) {
-  if (at_head->is_array()) return now->is_known_by_term() && !at_head->may_be_view;
-  if (at_head->has_identity() || at_head->form == Form::kEither) return false;
+bool BringsView(const AbstractValue* at_head, const AbstractValue* now) {
+  if (at_head->is_array()) return now->has_identity_only_here() && !at_head->may_be_view;
+  if (at_head->has_identity() || at_head->form == Form::kUnion) return false;
   for (size_t i = 0; i < std::min(at_head->items.size(), now->items.size()); ++i) {
     if (BringsView(at_head->items[i], now->items[i])) return true;
   }
@@ -205,10 +212,10 @@ class Matcher {
   Matcher(bool tags_attributes, bool tracks_identity)
       : tags_attributes_(tags_attributes), tracks_identity_(tracks_identity) {}
 
-  bool Match(const Term* first, const Term* second) {
+  bool Match(const AbstractValue* first, const AbstractValue* second) {
     if (first->form != second->form || first->is_fixed != second->is_fixed) return false;
-    if (first->has_identity() ||
-        (tracks_identity_ && (first->is_known_by_term() || second->is_known_by_term()))) {
+    if (first->has_identity() || (tracks_identity_ && (first->has_identity_only_here() ||
+                                                       second->has_identity_only_here()))) {
       const auto [partner, is_new] = partners_.emplace(first, second);
       if (!is_new) return partner->second == second;
       if (!taken_.insert(second).second) return false;
@@ -216,7 +223,7 @@ class Matcher {
     if (first == second && first->items.empty()) return true;
     return HaveOneClass(first, second) &&
            std::ranges::equal(first->items, second->items,
-                              [&](const Term* left, const Term* right) {
+                              [&](const AbstractValue* left, const AbstractValue* right) {
                                 return first->is_array() ||
                                        (tags_attributes_ && first->form == Form::kInstance &&
                                         CanBeTagged(left) && CanBeTagged(right)) ||
@@ -225,21 +232,22 @@ class Matcher {
   }
 
  private:
-  static bool HaveOneClass(const Term* first, const Term* second) {
+  static bool HaveOneClass(const AbstractValue* first, const AbstractValue* second) {
     if (first->form == Form::kInput) return first->input == second->input;
-    if (first->form == Form::kEither)
-      return std::ranges::equal(first->items, second->items, {}, &Term::sentinel, &Term::sentinel);
+    if (first->form == Form::kUnion)
+      return std::ranges::equal(first->items, second->items, {}, &AbstractValue::sentinel,
+                                &AbstractValue::sentinel);
     if (first->form == Form::kObject) {
       return first->type == second->type && first->owner_class == second->owner_class &&
              first->length == second->length;
     }
     if (first->is_numeric()) {
-      return first->value->type.SameClassAs(second->value->type) &&
+      return first->ir_value->type.SameClassAs(second->ir_value->type) &&
              first->writeable == second->writeable && first->is_locked == second->is_locked &&
              first->items.size() == second->items.size();
     }
     if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
-        first->items[0]->value != second->items[0]->value)
+        first->items[0]->ir_value != second->items[0]->ir_value)
       return false;
     return first->object == second->object && first->cell == second->cell &&
            first->suspended == second->suspended && first->owner_class == second->owner_class;
@@ -247,164 +255,165 @@ class Matcher {
 
   bool tags_attributes_;
   bool tracks_identity_;
-  absl::flat_hash_map<const Term*, const Term*> partners_;
-  absl::flat_hash_set<const Term*> taken_;
+  absl::flat_hash_map<const AbstractValue*, const AbstractValue*> partners_;
+  absl::flat_hash_set<const AbstractValue*> taken_;
 };
 
-void FindObjects(const Term* term, Terms& found) {
-  if (term->has_identity() && std::ranges::count(found, term) != 0) return;
-  if (term->has_identity()) found.push_back(term);
-  for (const Term* item : term->items) FindObjects(item, found);
+void FindObjects(const AbstractValue* value, AbstractValues& found) {
+  if (value->has_identity() && std::ranges::count(found, value) != 0) return;
+  if (value->has_identity()) found.push_back(value);
+  for (const AbstractValue* item : value->items) FindObjects(item, found);
 }
 
 // In an order that is the same for machines of the same types.
-Terms VirtualObjects(trace::Machine& machine) {
-  Terms found;
-  for (const Term** root : machine.Roots()) FindObjects(*root, found);
+AbstractValues VirtualObjects(core::FrameState& frame_state) {
+  AbstractValues found;
+  for (const AbstractValue** root : frame_state.Roots()) FindObjects(*root, found);
   return found;
 }
 
-Terms ItemsOfObjects(trace::Machine& machine) {
-  Terms items;
-  for (const Term* object : VirtualObjects(machine))
+AbstractValues ItemsOfObjects(core::FrameState& frame_state) {
+  AbstractValues items;
+  for (const AbstractValue* object : VirtualObjects(frame_state))
     items.insert(items.end(), object->items.begin(), object->items.end());
   return items;
 }
 
 // The roots, and then the items of the virtual objects.
-Terms Variables(trace::Machine& machine) {
-  Terms variables;
-  for (const Term** root : machine.Roots()) variables.push_back(*root);
-  std::ranges::copy(ItemsOfObjects(machine), std::back_inserter(variables));
+AbstractValues Variables(core::FrameState& frame_state) {
+  AbstractValues variables;
+  for (const AbstractValue** root : frame_state.Roots()) variables.push_back(*root);
+  std::ranges::copy(ItemsOfObjects(frame_state), std::back_inserter(variables));
   return variables;
 }
 
 // Tags the state's variables so that they can also hold those of other machines of the same types.
-void TagLike(Tracer& tracer, trace::State& state, const std::vector<Terms>& others) {
-  tracer.builder.SetRegion(state.cursor->region);
+void TagLike(Context& context, core::State& state, const std::vector<AbstractValues>& others) {
+  context.builder.SetRegion(state.cursor->region);
   size_t index = 0;
-  const auto tag = [&](const Term*& term) {
-    Terms all = {term};
-    for (const Terms& variables : others) all.push_back(variables[index]);
+  const auto tag = [&](const AbstractValue*& value) {
+    AbstractValues all = {value};
+    for (const AbstractValues& variables : others) all.push_back(variables[index]);
     ++index;
-    if (CanBeTagged(term)) term = Tag(tracer, term, CasesOf(all));
+    if (CanBeTagged(value)) value = Tag(context, value, CasesOf(all));
   };
-  for (const Term** root : state.machine.Roots()) tag(*root);
-  std::map<const Term*, const Term*> tagged;
-  for (const Term* object : VirtualObjects(state.machine)) {
-    Term copy = *object;
+  for (const AbstractValue** root : state.frame_state.Roots()) tag(*root);
+  std::map<const AbstractValue*, const AbstractValue*> tagged;
+  for (const AbstractValue* object : VirtualObjects(state.frame_state)) {
+    AbstractValue copy = *object;
     std::ranges::for_each(copy.items, tag);
-    if (copy.items != object->items) tagged[object] = tracer.terms.Make(std::move(copy));
+    if (copy.items != object->items) tagged[object] = context.values.Make(std::move(copy));
   }
-  state.machine.Replace(tagged, tracer.terms);
+  state.frame_state.Replace(tagged, context.values);
 }
 
 // But for what is in virtual objects. The two have matched.
-bool IsUnchanged(const Term* before, const Term* now) {
+bool IsUnchanged(const AbstractValue* before, const AbstractValue* now) {
   if (before == now || before->has_identity()) return true;
-  return before->form == now->form && before->value == nullptr && !before->items.empty() &&
+  return before->form == now->form && before->ir_value == nullptr && !before->items.empty() &&
          before->input == now->input && before->literal == now->literal &&
          std::ranges::equal(before->items, now->items, IsUnchanged);
 }
 
 }  // namespace
 
-bool SameType(const Term* first, const Term* second) {
+bool SameType(const AbstractValue* first, const AbstractValue* second) {
   return Matcher(/*tags_attributes=*/true, /*tracks_identity=*/false).Match(first, second);
 }
 
-bool SameTypes(Tracer& tracer, trace::Machine& first, trace::Machine& second, bool tagging) {
-  Matcher matcher(tagging, TracksIdentity(tracer, first));
-  const auto same = [&](const Term** left, const Term** right) {
+bool SameTypes(Context& context, core::FrameState& first, core::FrameState& second, bool tagging) {
+  Matcher matcher(tagging, TracksIdentity(context, first));
+  const auto same = [&](const AbstractValue** left, const AbstractValue** right) {
     return (tagging && CanBeTagged(*left) && CanBeTagged(*right)) || matcher.Match(*left, *right);
   };
   return first.HasLayoutOf(second) && std::ranges::equal(first.Roots(), second.Roots(), same);
 }
 
-trace::State Join(Tracer& tracer, trace::States states, ir::Region* scope) {
+core::State Join(Context& context, core::States states, ir::Region* scope) {
   if (states.size() == 1 && scope == nullptr) return std::move(states.front());
-  std::vector<Terms> variables;
-  for (trace::State& state : states) variables.push_back(Variables(state.machine));
-  for (trace::State& state : states) TagLike(tracer, state, variables);
-  Merger merger(tracer, tracer.JoinCursors(states, scope));
-  trace::State joined = states.front();
-  joined.cursor = tracer.NewCursor(tracer.builder.region());
-  std::vector<std::vector<const Term**>> roots;
-  for (trace::State& state : states) {
-    roots.push_back(state.machine.Roots());
-    if (scope != nullptr || state.checkpoint != joined.checkpoint) joined.checkpoint = nullptr;
+  std::vector<AbstractValues> variables;
+  for (core::State& state : states) variables.push_back(Variables(state.frame_state));
+  for (core::State& state : states) TagLike(context, state, variables);
+  Merger merger(context, context.JoinCursors(states, scope));
+  core::State joined = states.front();
+  joined.cursor = context.NewCursor(context.builder.region());
+  std::vector<std::vector<const AbstractValue**>> roots;
+  for (core::State& state : states) {
+    roots.push_back(state.frame_state.Roots());
+    if (scope != nullptr || state.deopt_point != joined.deopt_point) joined.deopt_point = nullptr;
     joined.saved_time = std::min(joined.saved_time, state.saved_time);
     if (joined.last_operation < 0) joined.last_operation = state.last_operation;
   }
   size_t index = 0;
-  for (const Term** root : joined.machine.Roots()) {
-    Terms terms;
-    for (const std::vector<const Term**>& own : roots) terms.push_back(*own[index]);
-    *root = merger.Merge(terms);
+  for (const AbstractValue** root : joined.frame_state.Roots()) {
+    AbstractValues values;
+    for (const std::vector<const AbstractValue**>& own : roots) values.push_back(*own[index]);
+    *root = merger.Merge(values);
     ++index;
   }
   // A frame's function is no root, but it may be a term with values of its own.
-  for (trace::Frame& frame : joined.machine.frames)
-    frame.function = merger.Merge(Terms(states.size(), frame.function));
+  for (core::Frame& frame : joined.frame_state.frames)
+    frame.function = merger.Merge(AbstractValues(states.size(), frame.function));
   return joined;
 }
 
-LoopVersion::LoopVersion(Tracer& tracer, trace::State entry, Varying varies)
+LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
     : head_(std::move(entry)), varies_(std::move(varies)) {
-  tracer.builder.SetRegion(head_.cursor->region);
-  loop_ = tracer.builder.Append(ir::Op::kLoop, {});
-  ir::Region* body = tracer.builder.graph().NewRegion(loop_);
+  context.builder.SetRegion(head_.cursor->region);
+  loop_ = context.builder.Append(ir::Op::kLoop, {});
+  ir::Region* body = context.builder.graph().NewRegion(loop_);
   const auto may_keep = [&](const Value* length) {
-    const trace::Frame& frame = head_.frame();
-    if (!tracer.lessons.is_hot ||
-        tracer.lessons.changing_in_loops.contains({frame.profile, frame.position, length->bits}))
+    const core::Frame& frame = head_.frame();
+    if (!context.hints.is_hot ||
+        context.hints.changing_in_loops.contains({frame.profile, frame.position, length->bits}))
       return false;
     kept_lengths_.push_back(body->parameters.size());
     return true;
   };
-  const std::vector<const Term**> roots = head_.machine.Roots();
-  const Terms variables = Variables(head_.machine);
+  const std::vector<const AbstractValue**> roots = head_.frame_state.Roots();
+  const AbstractValues variables = Variables(head_.frame_state);
   varies_.items.resize(variables.size() - roots.size());
   Parameterizer parameterizer(
-      tracer, body, TracksIdentity(tracer, head_.machine),
-      tracer.lessons.loops_with_views.contains({head_.frame().profile, head_.frame().position}),
+      context, body, TracksIdentity(context, head_.frame_state),
+      context.hints.loops_with_views.contains({head_.frame().profile, head_.frame().position}),
       may_keep);
   for (size_t i = 0; i < variables.size(); ++i) {
     auto is_varying = i < roots.size() ? varies_.roots[i] : varies_.items[i - roots.size()];
     // Using a tagged variable replaces it by its case, so it comes back as another term.
-    if (variables[i]->form == Form::kEither) is_varying = true;
+    if (variables[i]->form == Form::kUnion) is_varying = true;
     parameterizer.NoteFixed(variables[i], is_varying);
   }
-  const auto carry = [&](const Term*& term) {
-    if (term->sentinel() >= 0)
-      term = Tag(tracer, term, CasesOf({term, tracer.terms.Make({term->form, term->value})}));
-    AppendVaryingValues(term, loop_->operands);
-    term = parameterizer.Parameterize(term);
+  const auto carry = [&](const AbstractValue*& value) {
+    if (value->sentinel() >= 0)
+      value = Tag(context, value,
+                  CasesOf({value, context.values.Make({value->form, value->ir_value})}));
+    AppendVaryingValues(value, loop_->operands);
+    value = parameterizer.Parameterize(value);
   };
   for (size_t i = 0; i < roots.size(); ++i) {
     if (varies_.roots[i]) carry(*roots[i]);
   }
-  std::map<const Term*, const Term*> carried;
+  std::map<const AbstractValue*, const AbstractValue*> carried;
   size_t place = 0;
-  for (const Term* object : VirtualObjects(head_.machine)) {
-    Term copy = *object;
-    for (const Term*& item : copy.items) {
+  for (const AbstractValue* object : VirtualObjects(head_.frame_state)) {
+    AbstractValue copy = *object;
+    for (const AbstractValue*& item : copy.items) {
       if (varies_.items[place++]) carry(item);
     }
-    if (copy.items != object->items) carried[object] = tracer.terms.Make(std::move(copy));
+    if (copy.items != object->items) carried[object] = context.values.Make(std::move(copy));
   }
-  head_.machine.Replace(carried, tracer.terms);
-  head_.cursor = tracer.NewCursor(body);
-  head_.checkpoint = nullptr;
+  head_.frame_state.Replace(carried, context.values);
+  head_.cursor = context.NewCursor(body);
+  head_.deopt_point = nullptr;
   head_.last_operation = -1;
 }
 
-bool LoopVersion::Fits(Tracer& tracer, trace::State& state, Varying& must_vary) {
-  tracer.AddMissingRoots(head_.machine);
-  varies_.roots.resize(head_.machine.Roots().size());
-  if (!SameTypes(tracer, head_.machine, state.machine, /*tagging=*/true)) return false;
-  const Terms at_head = Variables(head_.machine);
-  const Terms now = Variables(state.machine);
+bool LoopVersion::Fits(Context& context, core::State& state, Varying& must_vary) {
+  context.AddMissingRoots(head_.frame_state);
+  varies_.roots.resize(head_.frame_state.Roots().size());
+  if (!SameTypes(context, head_.frame_state, state.frame_state, /*tagging=*/true)) return false;
+  const AbstractValues at_head = Variables(head_.frame_state);
+  const AbstractValues now = Variables(state.frame_state);
   const size_t roots = varies_.roots.size();
   must_vary.items.resize(now.size() - roots);
   bool fits = true;
@@ -419,17 +428,17 @@ bool LoopVersion::Fits(Tracer& tracer, trace::State& state, Varying& must_vary) 
   return fits;
 }
 
-bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& must_vary) {
-  if (!Fits(tracer, state, must_vary)) return false;
-  if (TracksIdentity(tracer, state.machine) &&
-      !std::ranges::equal(Variables(head_.machine), Variables(state.machine),
+bool LoopVersion::TryToContinue(Context& context, core::State& state, Varying& must_vary) {
+  if (!Fits(context, state, must_vary)) return false;
+  if (TracksIdentity(context, state.frame_state) &&
+      !std::ranges::equal(Variables(head_.frame_state), Variables(state.frame_state),
                           std::not_fn(BringsView)) &&
-      tracer.lessons.loops_with_views.emplace(state.frame().profile, state.frame().position).second)
-    throw trace::Restart{};
-  tracer.CreditRestOfTrip(state);
-  Widen(tracer, state);
-  const std::vector<const Term**> roots = state.machine.Roots();
-  const Terms items = ItemsOfObjects(state.machine);
+      context.hints.loops_with_views.emplace(state.frame().profile, state.frame().position).second)
+    throw core::Restart{};
+  context.CreditRestOfIteration(state);
+  WidenWithTags(context, state);
+  const std::vector<const AbstractValue**> roots = state.frame_state.Roots();
+  const AbstractValues items = ItemsOfObjects(state.frame_state);
   Values values;
   for (size_t i = 0; i < roots.size(); ++i) {
     if (varies_.roots[i]) AppendVaryingValues(*roots[i], values);
@@ -440,38 +449,38 @@ bool LoopVersion::TryToContinue(Tracer& tracer, trace::State& state, Varying& mu
   bool keeps_lengths = true;
   for (const size_t i : kept_lengths_) {
     if (values[i] == loop_->operands[i]) continue;
-    tracer.lessons.changing_in_loops.emplace(state.frame().profile, state.frame().position,
-                                             loop_->operands[i]->bits);
+    context.hints.changing_in_loops.emplace(state.frame().profile, state.frame().position,
+                                            loop_->operands[i]->bits);
     keeps_lengths = false;
   }
-  if (!keeps_lengths) throw trace::Restart{};
-  tracer.builder.Append(ir::Op::kContinue, values)->target = loop_;
+  if (!keeps_lengths) throw core::Restart{};
+  context.builder.Append(ir::Op::kContinue, values)->target = loop_;
   return true;
 }
 
-void LoopVersion::Widen(Tracer& tracer, trace::State& state) {
-  if (SameTypes(tracer, head_.machine, state.machine, /*tagging=*/true))
-    TagLike(tracer, state, {Variables(head_.machine)});
+void LoopVersion::WidenWithTags(Context& context, core::State& state) {
+  if (SameTypes(context, head_.frame_state, state.frame_state, /*tagging=*/true))
+    TagLike(context, state, {Variables(head_.frame_state)});
 }
 
-bool Anticipate(Tracer& tracer, trace::State& entry, trace::States& later, Varying& varies) {
-  std::vector<Terms> variables;
-  for (trace::State& state : later) {
-    if (!SameTypes(tracer, entry.machine, state.machine, /*tagging=*/true)) return false;
-    variables.push_back(Variables(state.machine));
+bool Anticipate(Context& context, core::State& entry, core::States& later, Varying& varies) {
+  std::vector<AbstractValues> variables;
+  for (core::State& state : later) {
+    if (!SameTypes(context, entry.frame_state, state.frame_state, /*tagging=*/true)) return false;
+    variables.push_back(Variables(state.frame_state));
   }
-  const Terms first = Variables(entry.machine);
-  const size_t roots = entry.machine.Roots().size();
+  const AbstractValues first = Variables(entry.frame_state);
+  const size_t roots = entry.frame_state.Roots().size();
   varies.roots.resize(roots);
   varies.items.assign(first.size() - roots, false);
-  for (const Terms& now : variables) {
+  for (const AbstractValues& now : variables) {
     for (size_t i = 0; i < first.size(); ++i) {
       // What has just been made real is likely to stay that object.
       if (!IsUnchanged(first[i], now[i]) && first[i]->born == 0)
         (i < roots ? varies.roots[i] : varies.items[i - roots]) = true;
     }
   }
-  TagLike(tracer, entry, variables);
+  TagLike(context, entry, variables);
   return true;
 }
 

@@ -12,12 +12,13 @@ namespace stillframe::capture {
 // see dead_locals.h.
 
 // Whether it can be one case of an `Either`, or is one.
-bool CanBeTagged(const trace::Term* term);
+bool CanBeTagged(const core::AbstractValue* value);
 
 // One term of each type that any of these can have, in a fixed order.
-trace::Terms CasesOf(const trace::Terms& terms);
+core::AbstractValues CasesOf(const core::AbstractValues& values);
 
 // The term as an `Either` of these cases, which include its own. With one case, it stays as it is.
-const trace::Term* Tag(trace::Tracer& tracer, const trace::Term* term, const trace::Terms& cases);
+const core::AbstractValue* Tag(core::Context& context, const core::AbstractValue* value,
+                               const core::AbstractValues& cases);
 
 }  // namespace stillframe::capture

@@ -8,18 +8,18 @@
 namespace stillframe::capture {
 namespace {
 
-using trace::State;
-using trace::Term;
-using trace::Terms;
-using trace::Tracer;
+using core::AbstractValue;
+using core::AbstractValues;
+using core::Context;
+using core::State;
 
-bool IsTakenApart(const Term* term) {
-  return term->form == Form::kTuple || term->form == Form::kMethod ||
-         (term->is_iterator() && term->form != Form::kGenerator);
+bool IsTakenApart(const AbstractValue* value) {
+  return value->form == Form::kTuple || value->form == Form::kMethod ||
+         (value->is_iterator() && value->form != Form::kGenerator);
 }
 
 // Of virtual objects of one form and size. An instance's class counts as a key.
-bool HasKeysOf(const Term* object, const Term* other) {
+bool HasKeysOf(const AbstractValue* object, const AbstractValue* other) {
   if (object->form == Form::kInstance && !SameType(object->items[0], other->items[0])) return false;
   for (size_t i = object->form == Form::kInstance ? 1 : 0;
        object->form != Form::kList && i < object->items.size(); i += 2) {
@@ -28,122 +28,123 @@ bool HasKeysOf(const Term* object, const Term* other) {
   return true;
 }
 
-bool NeedsToBeReal(const Term* term, const Term* other, Loosening how) {
+bool NeedsToBeReal(const AbstractValue* value, const AbstractValue* other, Widening how) {
   const bool is_fixed =
-      term->form == Form::kInput || (term->form == Form::kConstant && !term->Is(Py_None));
-  if (!CanBeReal(term) || (!term->has_identity() && !is_fixed)) return false;
+      value->form == Form::kInput || (value->form == Form::kConstant && !value->Is(Py_None));
+  if (!CanBeReal(value) || (!value->has_identity() && !is_fixed)) return false;
   // Calls, modules and dtypes need to be known.
-  if (is_fixed && (PyCallable_Check(term->object) != 0 || PyModule_Check(term->object) ||
-                   PyCell_Check(term->object) ||
-                   (term->form == Form::kConstant && !PyUnicode_CheckExact(term->object))))
+  if (is_fixed && (PyCallable_Check(value->object) != 0 || PyModule_Check(value->object) ||
+                   PyCell_Check(value->object) ||
+                   (value->form == Form::kConstant && !PyUnicode_CheckExact(value->object))))
     return false;
-  const bool is_alike = other != nullptr && TypeOf(other) == TypeOf(term);
+  const bool is_alike = other != nullptr && TypeOf(other) == TypeOf(value);
   if (is_alike && other->form == Form::kObject) return true;
-  return is_fixed ? how == Loosening::kAll && is_alike : how != Loosening::kLikeOthers;
+  return is_fixed ? how == Widening::kAll && is_alike : how != Widening::kLikeOthers;
 }
 
 // The term with its parts made real where they have to be, or null if it is to stay as it is.
 // Without a tracer it only asks, and returns the term itself for yes.
-const Term* Loosened(Tracer* tracer, const Term* term, const Term* other, Loosening how) {
-  if (other != nullptr && SameType(term, other)) return nullptr;
-  if (tracer != nullptr && tracer->Latest(term) != term) return tracer->Latest(term);
+const AbstractValue* Widened(Context* context, const AbstractValue* value,
+                             const AbstractValue* other, Widening how) {
+  if (other != nullptr && SameType(value, other)) return nullptr;
+  if (context != nullptr && context->Latest(value) != value) return context->Latest(value);
   const bool corresponds =
-      other != nullptr && other->form == term->form && other->items.size() == term->items.size();
+      other != nullptr && other->form == value->form && other->items.size() == value->items.size();
   // Its items may yet settle on their types, as a variable does.
   const bool stays_virtual =
-      term->has_identity() && corresponds && how != Loosening::kAll && HasKeysOf(term, other);
-  if (!stays_virtual && NeedsToBeReal(term, other, how))
-    return tracer != nullptr ? tracer->objects.Realize(term) : term;
-  if (!stays_virtual && (!IsTakenApart(term) || term->is_fixed)) return nullptr;
+      value->has_identity() && corresponds && how != Widening::kAll && HasKeysOf(value, other);
+  if (!stays_virtual && NeedsToBeReal(value, other, how))
+    return context != nullptr ? context->objects.Materialize(value) : value;
+  if (!stays_virtual && (!IsTakenApart(value) || value->is_fixed)) return nullptr;
   // A loop that is unrolled needs its items.
-  if (term->is_iterator() && !corresponds) return nullptr;
-  Term copy = *term;
+  if (value->is_iterator() && !corresponds) return nullptr;
+  AbstractValue copy = *value;
   bool changes = false;
   for (size_t i = 0; i < copy.items.size(); ++i) {
-    if (const Term* item =
-            Loosened(tracer, term->items[i], corresponds ? other->items[i] : nullptr, how)) {
+    if (const AbstractValue* item =
+            Widened(context, value->items[i], corresponds ? other->items[i] : nullptr, how)) {
       copy.items[i] = item;
       changes = true;
     }
   }
-  if (!changes || tracer == nullptr) return changes ? term : nullptr;
+  if (!changes || context == nullptr) return changes ? value : nullptr;
   copy.literal = nullptr;
-  const Term* loose = tracer->terms.Make(std::move(copy));
-  if (stays_virtual || term->is_known_by_term()) tracer->Replace(term, loose);
-  return loose;
+  const AbstractValue* wide = context->values.Make(std::move(copy));
+  if (stays_virtual || value->has_identity_only_here()) context->Replace(value, wide);
+  return wide;
 }
 
-void FindEmptyContainers(const Term* term, Terms& found) {
+void FindEmptyContainers(const AbstractValue* value, AbstractValues& found) {
   const bool is_container =
-      term->form == Form::kList || (term->form == Form::kDict && !term->is_fixed);
-  if (is_container && term->items.empty()) found.push_back(term);
-  if (!term->is_iterator() && term->form != Form::kFunction) {
-    for (const Term* item : term->items) FindEmptyContainers(item, found);
+      value->form == Form::kList || (value->form == Form::kDict && !value->is_fixed);
+  if (is_container && value->items.empty()) found.push_back(value);
+  if (!value->is_iterator() && value->form != Form::kFunction) {
+    for (const AbstractValue* item : value->items) FindEmptyContainers(item, found);
   }
 }
 
 }  // namespace
 
-bool CanBeReal(const Term* term) {
-  return term->form != Form::kCell && std::ranges::all_of(term->items, CanBeReal);
+bool CanBeReal(const AbstractValue* value) {
+  return value->form != Form::kCell && std::ranges::all_of(value->items, CanBeReal);
 }
 
-void Amend(Tracer& tracer, State& state, absl::FunctionRef<void(trace::Machine&)> change) {
+void Amend(Context& context, State& state, absl::FunctionRef<void(core::FrameState&)> change) {
   const bool jumped_back = state.jumped_back;
-  tracer.Begin(std::move(state));
-  change(tracer.state().machine);
-  state = std::move(tracer.End().front());
+  context.Begin(std::move(state));
+  change(context.state().frame_state);
+  state = std::move(context.End().front());
   state.jumped_back = jumped_back;
 }
 
-bool Loosen(Tracer& tracer, State& state, trace::Machine other, Loosening how) {
-  tracer.AddMissingRoots(other);
-  tracer.AddMissingRoots(state.machine);
-  if (tracer.lessons.avoids_objects() || state.frame().position == trace::kReturned ||
-      !state.machine.HasLayoutOf(other))
+bool Widen(Context& context, State& state, core::FrameState other, Widening how) {
+  context.AddMissingRoots(other);
+  context.AddMissingRoots(state.frame_state);
+  if (context.hints.avoids_objects() || state.frame().position == core::kReturned ||
+      !state.frame_state.HasLayoutOf(other))
     return false;
-  const std::vector<const Term**> theirs = other.Roots();
-  const auto visit = [&](trace::Machine& machine, Tracer* emitter) {
-    const std::vector<const Term**> roots = machine.Roots();
+  const std::vector<const AbstractValue**> theirs = other.Roots();
+  const auto visit = [&](core::FrameState& frame_state, Context* emitter) {
+    const std::vector<const AbstractValue**> roots = frame_state.Roots();
     bool changes = false;
     for (size_t i = 0; i < roots.size() && roots.size() == theirs.size(); ++i) {
-      if (const Term* loose = Loosened(emitter, *roots[i], *theirs[i], how)) {
-        *roots[i] = loose;
+      if (const AbstractValue* wide = Widened(emitter, *roots[i], *theirs[i], how)) {
+        *roots[i] = wide;
         changes = true;
       }
     }
     return changes;
   };
-  if (!visit(state.machine, nullptr)) return false;
-  Amend(tracer, state, [&](trace::Machine& machine) { visit(machine, &tracer); });
+  if (!visit(state.frame_state, nullptr)) return false;
+  Amend(context, state, [&](core::FrameState& frame_state) { visit(frame_state, &context); });
   return true;
 }
 
-bool LoosenAll(Tracer& tracer, trace::States& states, Loosening how) {
+bool WidenAll(Context& context, core::States& states, Widening how) {
   bool changes = false;
   for (State& state : states) {
     for (const State& other : states)
-      changes |= &other != &state && Loosen(tracer, state, other.machine, how);
+      changes |= &other != &state && Widen(context, state, other.frame_state, how);
   }
   return changes;
 }
 
-void PrepareForLoop(Tracer& tracer, State& state) {
-  trace::Frame& frame = state.frame();
+void PrepareForLoop(Context& context, State& state) {
+  core::Frame& frame = state.frame();
   const cpython::Bytecode& bytecode = frame.bytecode();
-  Terms changing;
+  AbstractValues changing;
   for (int slot = 0; slot < frame.local_count(); ++slot) {
     if (!bytecode.IsAssignedIn(frame.position, bytecode.LoopEnd(frame.position), slot)) continue;
     if (!bytecode.IsLive(frame.position, slot)) continue;
     if (frame.slots[slot]->is_iterator() && CanBeReal(frame.slots[slot]))
       changing.push_back(frame.slots[slot]);
   }
-  for (const Term* term : frame.slots) FindEmptyContainers(term, changing);
+  for (const AbstractValue* value : frame.slots) FindEmptyContainers(value, changing);
   if (frame.consumer != nullptr)
-    FindEmptyContainers(state.machine.frames.end()[-2].slots.back(), changing);
-  if (changing.empty() || tracer.lessons.avoids_objects()) return;
-  Amend(tracer, state, [&](trace::Machine&) {
-    for (const Term* term : changing) tracer.objects.Realize(term);
+    FindEmptyContainers(state.frame_state.frames.end()[-2].slots.back(), changing);
+  if (changing.empty() || context.hints.avoids_objects()) return;
+  Amend(context, state, [&](core::FrameState&) {
+    for (const AbstractValue* value : changing) context.objects.Materialize(value);
   });
 }
 

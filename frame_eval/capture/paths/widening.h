@@ -6,24 +6,24 @@
 
 namespace stillframe::capture {
 
-enum class Loosening : uint8_t {
+enum class Widening : uint8_t {
   kLikeOthers,  // Only where the other path has a real object already.
   kVirtual,
   kAll,
 };
 
 // A cell that is not real is part of the state, and so cannot go into a real object.
-bool CanBeReal(const trace::Term* term);
+bool CanBeReal(const core::AbstractValue* value);
 
 // Emits code between two instructions.
-void Amend(trace::Tracer& tracer, trace::State& state,
-           absl::FunctionRef<void(trace::Machine&)> change);
+void Amend(core::Context& context, core::State& state,
+           absl::FunctionRef<void(core::FrameState&)> change);
 
 // These return whether anything has changed.
-bool Loosen(trace::Tracer& tracer, trace::State& state, trace::Machine other, Loosening how);
-bool LoosenAll(trace::Tracer& tracer, trace::States& states, Loosening how);
+bool Widen(core::Context& context, core::State& state, core::FrameState other, Widening how);
+bool WidenAll(core::Context& context, core::States& states, Widening how);
 
 // For a state at the head of a loop: makes real what the next trip is sure to change.
-void PrepareForLoop(trace::Tracer& tracer, trace::State& state);
+void PrepareForLoop(core::Context& context, core::State& state);
 
 }  // namespace stillframe::capture

@@ -14,43 +14,45 @@ constexpr int kDeepestResult = 16;
 
 class Flattener {
  public:
-  Flattener(Tracer& tracer, const char* use, const char* remedy)
-      : tracer_(tracer), use_(use), remedy_(remedy) {}
+  Flattener(Context& context, const char* use, const char* remedy)
+      : context_(context), use_(use), remedy_(remedy) {}
 
-  Json TreeOf(const Term* term, int depth = 0) {
-    term = tracer_.Settle(term);
-    if (term->Is(Py_None)) return nullptr;
-    if (term->form == Form::kComplex)
-      return Leaf("python", tracer_.builder.Apply(ir::Op::kComplex,
-                                                  {term->items[0]->value, term->items[1]->value}));
-    if (term->is_array() && term->rank() == 0)
-      return Leaf("value", ir::GetElement(tracer_.builder, term->value, {}));
-    if (term->is_numeric()) return Leaf(term->is_python_scalar() ? "python" : "value", term->value);
-    PyObject* constant = tracer_.inputs.AsConstant(term);
+  Json TreeOf(const AbstractValue* operand, int depth = 0) {
+    operand = context_.Resolve(operand);
+    if (operand->Is(Py_None)) return nullptr;
+    if (operand->form == Form::kComplex)
+      return Leaf("python",
+                  context_.builder.Apply(ir::Op::kComplex, {operand->items[0]->ir_value,
+                                                            operand->items[1]->ir_value}));
+    if (operand->is_array() && operand->rank() == 0)
+      return Leaf("value", ir::GetElement(context_.builder, operand->ir_value, {}));
+    if (operand->is_numeric())
+      return Leaf(operand->is_python_scalar() ? "python" : "value", operand->ir_value);
+    PyObject* constant = context_.inputs.AsConstant(operand);
     if (constant != nullptr && PyUnicode_CheckExact(constant))
       return {{"text", ToString(constant)}};
     if (const std::optional<DType> dtype =
             constant != nullptr ? DTypeNamedBy(constant) : std::nullopt)
       return {{"dtype", runtime::NameOf(*dtype)}};
-    const bool is_dict = TypeOf(term) == &PyDict_Type;
-    std::optional<Terms> items;
-    if (is_dict || IsSequence(tracer_, term))
-      items = is_dict ? tracer_.inputs.Entries(term) : tracer_.objects.Items(term);
-    if (!items.has_value() || depth == kDeepestResult) Refuse(Describe(term));
+    const bool is_dict = TypeOf(operand) == &PyDict_Type;
+    std::optional<AbstractValues> items;
+    if (is_dict || IsSequence(context_, operand))
+      items = is_dict ? context_.inputs.Entries(operand) : context_.objects.Items(operand);
+    if (!items.has_value() || depth == kDeepestResult) Refuse(Describe(operand));
     Json list = Json::array();
-    for (const Term* item : *items) {
+    for (const AbstractValue* item : *items) {
       list.push_back(TreeOf(item, depth + 1));
       if (is_dict && list.size() % 2 == 1 && !list.back().contains("text"))
         Refuse("a dict whose keys are not strings");
     }
-    return {{is_dict ? "dict" : IsList(term) ? "list" : "tuple", list}};
+    return {{is_dict ? "dict" : IsList(operand) ? "list" : "tuple", list}};
   }
 
-  Terms leaves;
+  AbstractValues leaves;
 
  private:
   [[noreturn]] void Refuse(const std::string& what) const {
-    throw trace::Stop{ir::ExitKind::kStep, use_ + what, remedy_};
+    throw core::Bailout{ir::ExitKind::kStep, use_ + what, remedy_};
   }
 
   static std::optional<DType> DTypeNamedBy(PyObject* constant) {
@@ -61,39 +63,39 @@ class Flattener {
   }
 
   Json Leaf(const char* kind, ir::Value* value) {
-    leaves.push_back(tracer_.terms.Numpy(value));
+    leaves.push_back(context_.values.Numpy(value));
     return {{kind, leaves.size() - 1}};
   }
 
-  Tracer& tracer_;
+  Context& context_;
   const char* use_;
   const char* remedy_;
 };
 
 }  // namespace
 
-void ReturnFromExport(Tracer& tracer, const Term* result) {
-  for (size_t i = 0; i < tracer.state().machine.writes.size(); ++i) {
-    if (tracer.state().machine.writes[i]->form == Form::kEmpty) continue;
-    PyObject* name = tracer.heap_variables[i].name;
-    throw trace::Stop{ir::ExitKind::kStep,
-                      "it has assigned to " +
-                          (name != nullptr ? "`" + ToString(name) + "`" : "a variable") +
-                          " outside itself",
-                      "Take that state as an input, and return the new one."};
+void ReturnFromExport(Context& context, const AbstractValue* result) {
+  for (size_t i = 0; i < context.state().frame_state.writes.size(); ++i) {
+    if (context.state().frame_state.writes[i]->form == Form::kEmpty) continue;
+    PyObject* name = context.heap_variables[i].name;
+    throw core::Bailout{ir::ExitKind::kStep,
+                        "it has assigned to " +
+                            (name != nullptr ? "`" + ToString(name) + "`" : "a variable") +
+                            " outside itself",
+                        "Take that state as an input, and return the new one."};
   }
-  Flattener flattener(tracer, "it returns ",
+  Flattener flattener(context, "it returns ",
                       "Return arrays and numbers, in tuples, lists and dicts.");
   const Json tree = flattener.TreeOf(result);
-  tracer.ReturnTree(flattener.leaves, runtime::Dump(tree));
+  context.ReturnTree(flattener.leaves, runtime::Dump(tree));
 }
 
-Terms DescribeForExport(Tracer& tracer, const Call& call, Operation& operation) {
-  Flattener flattener(tracer, "it passes NumPy ", "Pass arrays, numbers, strings and dtypes.");
+AbstractValues DescribeForExport(Context& context, const Call& call, Operation& operation) {
+  Flattener flattener(context, "it passes NumPy ", "Pass arrays, numbers, strings and dtypes.");
   Json keywords = Json::array();
   for (const auto& [name, value] : call.keywords)
     keywords.insert(keywords.end(), {{{"text", name}}, flattener.TreeOf(value)});
-  const Json arguments = flattener.TreeOf(tracer.terms.Tuple(call.positional));
+  const Json arguments = flattener.TreeOf(context.values.Tuple(call.positional));
   const std::string function =
       call.name.starts_with("np.") ? "numpy" + call.name.substr(2) : "numpy." + call.name;
   operation.portable = runtime::Dump({{"op", "library"},

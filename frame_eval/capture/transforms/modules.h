@@ -11,9 +11,9 @@ namespace stillframe::capture {
 struct LoadedSignature {
   std::vector<std::string> inputs;
   // The last makes the fewest guesses.
-  std::vector<std::shared_ptr<const portable::Program>> graphs;
+  std::vector<std::shared_ptr<const serialize::Program>> graphs;
   // If there is one, it takes the place of the first, and calls NumPy where that has other bits.
-  std::shared_ptr<const portable::Program> with_numpy;
+  std::shared_ptr<const serialize::Program> with_numpy;
   PyRef functions;  // A dict of those of NumPy's that they name.
 };
 

@@ -10,19 +10,21 @@
 
 #include "frame_eval/objects/heap/unboxed_objects.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
 class Boxes {
  public:
   explicit Boxes(std::span<PyObject* const> originals) {
     for (PyObject* object : std::views::reverse(originals)) {  // The first of equal ones counts.
-      const Cell cell = object != nullptr ? PlainObject(object) : Cell::Of(nullptr);
-      if (cell.tag != Tag::kObject) EntryFor(cell) = {cell, PyRef::Borrow(object), true};
+      const TaggedValue tagged_value =
+          object != nullptr ? PlainObject(object) : TaggedValue::Of(nullptr);
+      if (tagged_value.tag != Tag::kObject)
+        EntryFor(tagged_value) = {tagged_value, PyRef::Borrow(object), true};
     }
   }
 
   // Null if memory ran out.
-  PyRef Get(Cell number) {
+  PyRef Get(TaggedValue number) {
     Entry& entry = EntryFor(number);
     if (entry.box && entry.number.tag == number.tag && entry.number.bits == number.bits)
       return entry.box;
@@ -35,12 +37,12 @@ class Boxes {
   static constexpr int kBitsOfIndex = 8;
 
   struct Entry {
-    Cell number;
+    TaggedValue number;
     PyRef box;
     bool is_original;
   };
 
-  Entry& EntryFor(Cell number) {
+  Entry& EntryFor(TaggedValue number) {
     return entries_[(static_cast<uint64_t>(number.bits) * 0x9e3779b97f4a7c15) >>
                     (64 - kBitsOfIndex)];
   }
@@ -48,4 +50,4 @@ class Boxes {
   std::array<Entry, 1 << kBitsOfIndex> entries_ = {};
 };
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

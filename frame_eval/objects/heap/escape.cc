@@ -5,22 +5,22 @@
 #include "frame_eval/objects/heap/unboxed_heap.h"
 #include "runtime/platform/reserve.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
-class Store::Escaper {
+class UnboxedHeap::Escaper {
  public:
-  explicit Escaper(Store& store) : store_(store) {}
+  explicit Escaper(UnboxedHeap& heap) : heap_(heap) {}
 
-  PyObject* Run(Native* native) {
-    const bool is_cursor = native->kind == Kind::kView || native->kind == Kind::kCursor;
-    Begin(is_cursor ? As<Cursor>(native).source : native);
+  PyObject* Run(UnboxedObject* unboxed) {
+    const bool is_cursor = unboxed->kind == Kind::kView || unboxed->kind == Kind::kCursor;
+    Begin(is_cursor ? As<Cursor>(unboxed).source : unboxed);
     for (FillTuples(); !unfilled_.empty(); FillTuples()) {
-      Native* next = unfilled_.back();
+      UnboxedObject* next = unfilled_.back();
       unfilled_.pop_back();
       Fill(next);
     }
-    if (native->real == nullptr) MakeCursor(As<Cursor>(native));
-    return native->real;
+    if (unboxed->real == nullptr) MakeCursor(As<Cursor>(unboxed));
+    return unboxed->real;
   }
 
  private:
@@ -32,54 +32,55 @@ class Store::Escaper {
     if (status < 0) throw std::bad_alloc();
   }
 
-  PyRef MakeEmpty(Native* native) {
-    PyObject* type = AsObject(native->type);
-    switch (native->kind) {
+  PyRef MakeEmpty(UnboxedObject* unboxed) {
+    PyObject* type = AsObject(unboxed->type);
+    switch (unboxed->kind) {
       case Kind::kTuple:
-        return Checked(PyTuple_New(native->size));
+        return Checked(PyTuple_New(unboxed->size));
       case Kind::kList:
         return Checked(PyList_New(0));
       case Kind::kDeque:
-        return Checked(As<Sequence>(native).limit < 0
+        return Checked(As<Sequence>(unboxed).limit < 0
                            ? PyObject_CallNoArgs(type)
-                           : PyObject_CallFunction(type, "()L", As<Sequence>(native).limit));
+                           : PyObject_CallFunction(type, "()L", As<Sequence>(unboxed).limit));
       case Kind::kDict:
       case Kind::kSet:
-        if (As<Table>(native).factory == nullptr) return Checked(PyObject_CallNoArgs(type));
-        return Checked(PyObject_CallOneArg(type, As<Table>(native).factory));
+        if (As<Table>(unboxed).factory == nullptr) return Checked(PyObject_CallNoArgs(type));
+        return Checked(PyObject_CallOneArg(type, As<Table>(unboxed).factory));
       default:
         break;
     }
-    if (native->kind < Kind::kTuple) return Checked(MakeNumber(PlainObject(AsObject(native))));
-    if (!store_.IsTuple(native))
-      return Checked(PyBaseObject_Type.tp_new(native->type, NewTuple({}).get(), nullptr));
-    const std::vector<PyObject*> nones(native->size, Py_None);
+    if (unboxed->kind < Kind::kTuple) return Checked(MakeNumber(PlainObject(AsObject(unboxed))));
+    if (!heap_.IsTuple(unboxed))
+      return Checked(PyBaseObject_Type.tp_new(unboxed->type, NewTuple({}).get(), nullptr));
+    const std::vector<PyObject*> nones(unboxed->size, Py_None);
     const PyRef fields = Checked(NewTuple(nones).release());
     return Checked(PyTuple_Type.tp_new(
-        native->type, Checked(NewTuple(std::array{fields.get()}).release()).get(), nullptr));
+        unboxed->type, Checked(NewTuple(std::array{fields.get()}).release()).get(), nullptr));
   }
 
-  PyObject* Begin(Native* native) {
-    if (native->real != nullptr) return native->real;
-    native->real = store_.kept_.emplace_back(MakeEmpty(native)).get();
-    if (native->kind < Kind::kTuple) return native->real;
-    (store_.IsTuple(native) ? tuples_ : unfilled_).push_back(native);
-    ++store_.escapes_;
-    return native->real;
+  PyObject* Begin(UnboxedObject* unboxed) {
+    if (unboxed->real != nullptr) return unboxed->real;
+    unboxed->real = heap_.kept_.emplace_back(MakeEmpty(unboxed)).get();
+    if (unboxed->kind < Kind::kTuple) return unboxed->real;
+    (heap_.IsTuple(unboxed) ? tuples_ : unfilled_).push_back(unboxed);
+    ++heap_.escapes_;
+    return unboxed->real;
   }
 
-  PyRef Real(Cell cell) {
-    if (cell.tag != Tag::kObject) return Checked(store_.Box(cell).release());
-    return PyRef::Borrow(cell.native() != nullptr ? Begin(cell.native()) : cell.handle());
+  PyRef Real(TaggedValue tagged_value) {
+    if (tagged_value.tag != Tag::kObject) return Checked(heap_.Box(tagged_value).release());
+    return PyRef::Borrow(tagged_value.unboxed() != nullptr ? Begin(tagged_value.unboxed())
+                                                           : tagged_value.handle());
   }
 
   // Before any is hashed.
   void FillTuples() {
     while (!tuples_.empty()) {
-      Native* tuple = tuples_.back();
+      UnboxedObject* tuple = tuples_.back();
       tuples_.pop_back();
       PyObject** place = PySequence_Fast_ITEMS(tuple->real);
-      for (const Cell field : FieldsOf(tuple))
+      for (const TaggedValue field : FieldsOf(tuple))
         Py_XDECREF(std::exchange(*place++, Real(field).release()));
     }
   }
@@ -109,37 +110,37 @@ class Store::Escaper {
       items[left - 1] = Real(list.items[left - 1]).release();
       if (left % kItemsBetweenTrims != 0) continue;
       const int64_t in_front = list.items - list.memory;
-      if (void* memory = std::realloc(list.memory, (in_front + left) * sizeof(Cell)))
-        list.memory = static_cast<Cell*>(memory);
+      if (void* memory = std::realloc(list.memory, (in_front + left) * sizeof(TaggedValue)))
+        list.memory = static_cast<TaggedValue*>(memory);
       list.items = list.memory + in_front;
       list.head.size = left;
     }
     SwapItemsOfLists(filled.get(), list.head.real);
   }
 
-  void Fill(Native* native) {
-    PyObject* real = native->real;
-    store_.escaped_items_ += native->size;
-    if (native->kind == Kind::kList && As<Sequence>(native).origin != nullptr)
-      ++As<Sequence>(native).origin->wasted;
-    if (const Shape* shape = store_.ShapeOf(native)) {
+  void Fill(UnboxedObject* unboxed) {
+    PyObject* real = unboxed->real;
+    heap_.escaped_items_ += unboxed->size;
+    if (unboxed->kind == Kind::kList && As<Sequence>(unboxed).origin != nullptr)
+      ++As<Sequence>(unboxed).origin->wasted;
+    if (const Shape* shape = heap_.ShapeOf(unboxed)) {
       for (size_t i = 0; i < shape->names.size(); ++i)
-        Check(PyObject_GenericSetAttr(real, shape->names[i], Real(FieldsOf(native)[i]).get()));
-    } else if (native->kind == Kind::kList) {
-      FillList(As<Sequence>(native));
+        Check(PyObject_GenericSetAttr(real, shape->names[i], Real(FieldsOf(unboxed)[i]).get()));
+    } else if (unboxed->kind == Kind::kList) {
+      FillList(As<Sequence>(unboxed));
     } else {
-      if (native->kind == Kind::kDeque) {
-        for (const Cell item : As<Sequence>(native).cells())
+      if (unboxed->kind == Kind::kDeque) {
+        for (const TaggedValue item : As<Sequence>(unboxed).tagged_values())
           Checked(PyObject_CallMethodOneArg(real, Name<"append">(), Real(item).get()));
       } else {
-        FillTable(As<Table>(native));
+        FillTable(As<Table>(unboxed));
       }
       // Now, so that they see any change.
-      for (Cursor* cursor = CursorsOf(native); cursor != nullptr; cursor = cursor->next)
+      for (Cursor* cursor = CursorsOf(unboxed); cursor != nullptr; cursor = cursor->next)
         MakeCursor(*cursor);
     }
-    FreeMemoryOf(native);
-    native->kind = Kind::kEscaped;
+    FreeMemoryOf(unboxed);
+    unboxed->kind = Kind::kEscaped;
   }
 
   void MakeCursor(Cursor& cursor) {
@@ -154,16 +155,16 @@ class Store::Escaper {
       }
       Check(PyErr_Occurred() != nullptr ? -1 : 0);
     }
-    cursor.head.real = store_.kept_.emplace_back(std::move(made)).get();
+    cursor.head.real = heap_.kept_.emplace_back(std::move(made)).get();
     cursor.head.kind = Kind::kEscaped;
   }
 
-  Store& store_;
-  std::vector<Native*> tuples_;
-  std::vector<Native*> unfilled_;
+  UnboxedHeap& heap_;
+  std::vector<UnboxedObject*> tuples_;
+  std::vector<UnboxedObject*> unfilled_;
 };
 
-PyRef Store::Box(Cell number) {
+PyRef UnboxedHeap::Box(TaggedValue number) {
   // Setting up the cache takes as long as making a few dozen numbers.
   constexpr int64_t kLeastItemsForCache = 32;
   if (boxes_ == nullptr && escaped_items_ >= kLeastItemsForCache)
@@ -171,16 +172,17 @@ PyRef Store::Box(Cell number) {
   if (boxes_ != nullptr) return boxes_->Get(number);
   for (PyObject* input : inputs_) {
     if (input == nullptr || Py_TYPE(input) != TypeOf(number.tag)) continue;
-    if (const Cell cell = PlainObject(input); cell.tag == number.tag && cell.bits == number.bits)
+    if (const TaggedValue tagged_value = PlainObject(input);
+        tagged_value.tag == number.tag && tagged_value.bits == number.bits)
       return PyRef::Borrow(input);
   }
   return PyRef::Steal(MakeNumber(number));
 }
 
-PyObject* Store::EscapeNative(PyObject* handle) {
-  auto* native = reinterpret_cast<Native*>(handle);
+PyObject* UnboxedHeap::EscapeUnboxed(PyObject* handle) {
+  auto* unboxed = reinterpret_cast<UnboxedObject*>(handle);
   try {
-    if (!has_failed_) return native->real != nullptr ? native->real : Escaper(*this).Run(native);
+    if (!has_failed_) return unboxed->real != nullptr ? unboxed->real : Escaper(*this).Run(unboxed);
   } catch (const std::bad_alloc&) {
     has_failed_ = true;
     runtime::ReleaseReserve();
@@ -188,4 +190,4 @@ PyObject* Store::EscapeNative(PyObject* handle) {
   return PyErr_Occurred() != nullptr ? nullptr : PyErr_NoMemory();
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

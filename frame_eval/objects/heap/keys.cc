@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-namespace stillframe::store {
+namespace stillframe::heap {
 namespace {
 
 constexpr int kDeepestTuple = 8;
@@ -19,10 +19,10 @@ Order OrderOf(Number left, Number right) {
   return left < right ? Order::kLess : right < left ? Order::kGreater : Order::kEqual;
 }
 
-std::optional<double> DoubleOf(Cell cell) {
-  if (cell.tag == Tag::kFloat || cell.tag == TagOfNumpy(DType::kFloat64))
-    return std::bit_cast<double>(int64_t{cell.bits});
-  const std::optional<int64_t> integer = IntegerOf(cell);
+std::optional<double> DoubleOf(TaggedValue tagged_value) {
+  if (tagged_value.tag == Tag::kFloat || tagged_value.tag == TagOfNumpy(DType::kFloat64))
+    return std::bit_cast<double>(int64_t{tagged_value.bits});
+  const std::optional<int64_t> integer = IntegerOf(tagged_value);
   if (!integer.has_value() || *integer > kLargestExactInteger || *integer < -kLargestExactInteger)
     return std::nullopt;
   return static_cast<double>(*integer);
@@ -31,36 +31,38 @@ std::optional<double> DoubleOf(Cell cell) {
 // A tuple, native or real, that compares and hashes as one.
 class Fields {
  public:
-  Fields(const Store& store, Cell cell) : native_(cell.native()), handle_(cell.handle()) {
+  Fields(const UnboxedHeap& heap, TaggedValue tagged_value)
+      : unboxed_(tagged_value.unboxed()), handle_(tagged_value.handle()) {
     if (handle_ == nullptr ||
-        !(native_ != nullptr ? store.IsTuple(native_) : PyTuple_Check(handle_)))
+        !(unboxed_ != nullptr ? heap.IsTuple(unboxed_) : PyTuple_Check(handle_)))
       return;
     const PyTypeObject* type = Py_TYPE(handle_);
     if (type->tp_richcompare == PyTuple_Type.tp_richcompare &&
         type->tp_hash == PyTuple_Type.tp_hash)
-      size_ = native_ != nullptr ? native_->size : Py_SIZE(handle_);
+      size_ = unboxed_ != nullptr ? unboxed_->size : Py_SIZE(handle_);
   }
 
   int64_t size() const { return size_; }  // -1 if it is none.
-  Cell operator[](int64_t index) const {
-    return native_ != nullptr ? FieldsOf(native_)[index]
-                              : Cell::Of(PyTuple_GET_ITEM(handle_, index));
+  TaggedValue operator[](int64_t index) const {
+    return unboxed_ != nullptr ? FieldsOf(unboxed_)[index]
+                               : TaggedValue::Of(PyTuple_GET_ITEM(handle_, index));
   }
 
  private:
-  Native* native_;
+  UnboxedObject* unboxed_;
   PyObject* handle_;
   int64_t size_ = -1;
 };
 
-bool GoesByAddress(Cell cell) {
-  if (cell.handle() == Py_None) return true;
-  const PyTypeObject* type = cell.handle() != nullptr ? Py_TYPE(cell.handle()) : nullptr;
+bool GoesByAddress(TaggedValue tagged_value) {
+  if (tagged_value.handle() == Py_None) return true;
+  const PyTypeObject* type =
+      tagged_value.handle() != nullptr ? Py_TYPE(tagged_value.handle()) : nullptr;
   return type != nullptr && type->tp_richcompare == PyBaseObject_Type.tp_richcompare &&
          type->tp_hash == PyBaseObject_Type.tp_hash;
 }
 
-Order OfNumbers(Cell left, Cell right) {
+Order OfNumbers(TaggedValue left, TaggedValue right) {
   if (left.tag == TagOfNumpy(DType::kFloat32) && right.tag == left.tag) {
     return OrderOf(std::bit_cast<float>(static_cast<int32_t>(left.bits)),
                    std::bit_cast<float>(static_cast<int32_t>(right.bits)));
@@ -73,46 +75,47 @@ Order OfNumbers(Cell left, Cell right) {
   return a.has_value() && b.has_value() ? OrderOf(*a, *b) : Order::kUnknown;
 }
 
-Order OfOthers(const Store& store, Cell left, Cell right, int depth);
+Order OfOthers(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int depth);
 
-Order Compare(const Store& store, Cell left, Cell right, int depth = 0) {
+Order Compare(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int depth = 0) {
   if (left.tag == right.tag && left.tag == Tag::kInt) return OrderOf(left.bits, right.bits);
   if (left.tag == right.tag && (left.tag == Tag::kFloat || left.tag == TagOfNumpy(DType::kFloat64)))
     return OrderOf(std::bit_cast<double>(int64_t{left.bits}),
                    std::bit_cast<double>(int64_t{right.bits}));
-  return OfOthers(store, left, right, depth);
+  return OfOthers(heap, left, right, depth);
 }
 
-Order OfTuples(const Store& store, const Fields& first, const Fields& second, int depth) {
+Order OfTuples(const UnboxedHeap& heap, const Fields& first, const Fields& second, int depth) {
   if (depth == kDeepestTuple) return Order::kUnknown;
   for (int64_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    const Order order = Compare(store, first[i], second[i], depth + 1);
+    const Order order = Compare(heap, first[i], second[i], depth + 1);
     if (order != Order::kEqual) return order;
   }
   return OrderOf(first.size(), second.size());
 }
 
-Order OfOthers(const Store& store, Cell left, Cell right, int depth) {
+Order OfOthers(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int depth) {
   left = Plain(left);
   right = Plain(right);
   if (left.tag != Tag::kObject && right.tag != Tag::kObject) return OfNumbers(left, right);
-  const Fields first(store, left);
-  const Fields second(store, right);
-  if (first.size() >= 0 && second.size() >= 0) return OfTuples(store, first, second, depth);
+  const Fields first(heap, left);
+  const Fields second(heap, right);
+  if (first.size() >= 0 && second.size() >= 0) return OfTuples(heap, first, second, depth);
   if (left.handle() == right.handle()) return Order::kEqual;
   if (left.IsReal(&PyUnicode_Type) && right.IsReal(&PyUnicode_Type))
     return OrderOf(PyUnicode_Compare(left.handle(), right.handle()), 0);
   // One of NumPy's numbers would make an array of a tuple, or of whatever else it can.
-  const auto is_inert = [](Cell cell, const Fields& fields) {
-    return (cell.tag != Tag::kObject && cell.tag < Tag::kNumpy) || fields.size() >= 0 ||
-           cell.IsReal(&PyUnicode_Type) || GoesByAddress(cell);
+  const auto is_inert = [](TaggedValue tagged_value, const Fields& fields) {
+    return (tagged_value.tag != Tag::kObject && tagged_value.tag < Tag::kNumpy) ||
+           fields.size() >= 0 || tagged_value.IsReal(&PyUnicode_Type) ||
+           GoesByAddress(tagged_value);
   };
   return is_inert(left, first) && is_inert(right, second) ? Order::kUnequal : Order::kUnknown;
 }
 
 uint64_t Mix(uint64_t bits) { return HashOfBits(bits); }
 
-std::optional<uint64_t> Hash(const Store& store, Cell key, int depth) {
+std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth) {
   key = Plain(key);
   if (const std::optional<int64_t> integer = IntegerOf(key)) return Mix(*integer);
   if (const std::optional<double> real = DoubleOf(key)) {
@@ -121,16 +124,16 @@ std::optional<uint64_t> Hash(const Store& store, Cell key, int depth) {
     return Mix(is_whole ? static_cast<int64_t>(*real) : key.bits);
   }
   if (key.IsReal(&PyUnicode_Type)) return Mix(PyObject_Hash(key.handle()));
-  const Fields fields(store, key);
+  const Fields fields(heap, key);
   // The address of a native one changes when it escapes.
   if (fields.size() < 0)
-    return key.native() == nullptr && GoesByAddress(key) ? std::optional(Mix(key.bits))
-                                                         : std::nullopt;
+    return key.unboxed() == nullptr && GoesByAddress(key) ? std::optional(Mix(key.bits))
+                                                          : std::nullopt;
   uint64_t hash = fields.size();
   for (int64_t i = 0; i < fields.size(); ++i) {
-    const Cell field = fields[i];
+    const TaggedValue field = fields[i];
     const std::optional<uint64_t> part = field.tag == Tag::kInt  ? Mix(field.bits)
-                                         : depth < kDeepestTuple ? Hash(store, field, depth + 1)
+                                         : depth < kDeepestTuple ? Hash(heap, field, depth + 1)
                                                                  : std::nullopt;
     if (!part.has_value()) return std::nullopt;
     hash = HashWithField(hash, *part);
@@ -147,18 +150,18 @@ void Link(const Table& table, int32_t number) {
 }
 
 // The index is left to be filled.
-void GiveRoom(Store& store, Table& table, int32_t capacity) {
+void GiveRoom(UnboxedHeap& heap, Table& table, int32_t capacity) {
   const size_t bytes = capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry));
-  auto* index = static_cast<int32_t*>(store.Allocate(bytes));
+  auto* index = static_cast<int32_t*>(heap.Allocate(bytes));
   table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
   table.capacity = capacity;
 }
 
-void Rebuild(Store& store, Table& table) {
+void Rebuild(UnboxedHeap& heap, Table& table) {
   if (table.head.size >= kMostEntries) throw std::bad_alloc();
   const Table old = table;
   const auto capacity = std::bit_ceil<uint32_t>(table.head.size + (table.head.size / 2) + 4);
-  GiveRoom(store, table, static_cast<int32_t>(capacity));
+  GiveRoom(heap, table, static_cast<int32_t>(capacity));
   std::fill_n(table.index(), size_t{2} * capacity, 0);
   table.used = 0;
   for (const Table::Entry& entry : old.all()) {
@@ -171,64 +174,65 @@ void Rebuild(Store& store, Table& table) {
 
 }  // namespace
 
-std::optional<int64_t> IntegerOf(Cell cell) {
-  const int64_t bits = cell.bits;
-  if (cell.tag == Tag::kInt) return bits;
-  if (cell.tag == Tag::kObject || IsFloat(DTypeOf(cell.tag))) return std::nullopt;
-  const DType dtype = DTypeOf(cell.tag);
+std::optional<int64_t> IntegerOf(TaggedValue tagged_value) {
+  const int64_t bits = tagged_value.bits;
+  if (tagged_value.tag == Tag::kInt) return bits;
+  if (tagged_value.tag == Tag::kObject || IsFloat(DTypeOf(tagged_value.tag))) return std::nullopt;
+  const DType dtype = DTypeOf(tagged_value.tag);
   if (!IsSigned(dtype)) return bits >= 0 ? std::optional(bits) : std::nullopt;
   const int unused = 64 - (8 * SizeOf(dtype));
   return (bits << unused) >> unused;
 }
 
-std::optional<uint32_t> HashOf(const Store& store, Cell key) {
-  const std::optional<uint64_t> hash = key.tag == Tag::kInt ? Mix(key.bits) : Hash(store, key, 0);
+std::optional<uint32_t> HashOf(const UnboxedHeap& heap, TaggedValue key) {
+  const std::optional<uint64_t> hash = key.tag == Tag::kInt ? Mix(key.bits) : Hash(heap, key, 0);
   return hash.has_value() ? std::optional(static_cast<uint32_t>(*hash)) : std::nullopt;
 }
 
-std::optional<bool> AreEqual(const Store& store, Cell left, Cell right) {
-  const Order order = Compare(store, left, right);
+std::optional<bool> AreEqual(const UnboxedHeap& heap, TaggedValue left, TaggedValue right) {
+  const Order order = Compare(heap, left, right);
   return order != Order::kUnknown ? std::optional(order == Order::kEqual) : std::nullopt;
 }
 
-std::optional<bool> IsBeforeInGeneral(const Store& store, Cell left, Cell right) {
-  const Order order = Compare(store, left, right);
+std::optional<bool> IsBeforeInGeneral(const UnboxedHeap& heap, TaggedValue left,
+                                      TaggedValue right) {
+  const Order order = Compare(heap, left, right);
   if (order > Order::kGreater) return std::nullopt;
   // That an object is itself says nothing of its order, but inside a tuple.
-  const Cell plain = order == Order::kEqual ? Plain(left) : Cell::Int(0);
-  if (plain.tag == Tag::kObject && !plain.IsReal(&PyUnicode_Type) &&
-      Fields(store, plain).size() < 0)
+  const TaggedValue plain = order == Order::kEqual ? Plain(left) : TaggedValue::Int(0);
+  if (plain.tag == Tag::kObject && !plain.IsReal(&PyUnicode_Type) && Fields(heap, plain).size() < 0)
     return std::nullopt;
   return order == Order::kLess;
 }
 
-std::optional<Table::Entry*> Find(const Store& store, const Table& table, Cell key, uint32_t hash) {
+std::optional<Table::Entry*> Find(const UnboxedHeap& heap, const Table& table, TaggedValue key,
+                                  uint32_t hash) {
   if (table.capacity == 0) return nullptr;
   const uint32_t mask = (2 * static_cast<uint32_t>(table.capacity)) - 1;
   for (uint32_t place = hash & mask; table.index()[place] != 0; place = (place + 1) & mask) {
     Table::Entry* entry = table.entries + table.index()[place] - 1;
     if (entry->hash != hash || entry->key.tag == Tag::kRemoved) continue;
-    const Order order = Compare(store, entry->key, key);
+    const Order order = Compare(heap, entry->key, key);
     if (order == Order::kUnknown) return std::nullopt;
     if (order == Order::kEqual) return entry;
   }
   return nullptr;
 }
 
-void CopyEntries(Store& store, const Table& source, Table& table) {
+void CopyEntries(UnboxedHeap& heap, const Table& source, Table& table) {
   if (source.capacity == 0) return;
-  GiveRoom(store, table, source.capacity);
+  GiveRoom(heap, table, source.capacity);
   std::copy_n(source.index(), size_t{2} * source.capacity, table.index());
   std::ranges::copy(source.all(), table.entries);
   table.used = source.used;
   table.head.size = source.head.size;
 }
 
-void Insert(Store& store, Table& table, Table::Entry entry) {
-  if (table.used == table.capacity) Rebuild(store, table);
+void Insert(UnboxedHeap& heap, Table& table, Table::Entry entry) {
+  if (table.used == table.capacity) Rebuild(heap, table);
   table.entries[table.used] = entry;
   Link(table, table.used++);
   ++table.head.size;
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

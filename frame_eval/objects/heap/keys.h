@@ -6,7 +6,7 @@
 
 #include "frame_eval/objects/heap/unboxed_heap.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
 // Equal keys have equal hashes, but not Python's. These two serve numbers and `ir::Word`s alike.
 // The first is for an integer or a string's own hash, and a tuple starts from its length.
@@ -18,19 +18,20 @@ template <typename Bits>
 Bits HashWithField(Bits so_far, Bits of_field) {
   return HashOfBits((so_far * 0x100000001b3) + of_field);
 }
-std::optional<uint32_t> HashOf(const Store& store, Cell key);
+std::optional<uint32_t> HashOf(const UnboxedHeap& heap, TaggedValue key);
 
 // As a container asks, for which an object equals itself.
-std::optional<bool> AreEqual(const Store& store, Cell left, Cell right);
+std::optional<bool> AreEqual(const UnboxedHeap& heap, TaggedValue left, TaggedValue right);
 
-std::optional<bool> IsBeforeInGeneral(const Store& store, Cell left, Cell right);
-inline std::optional<bool> IsBefore(const Store& store, Cell left, Cell right) {
-  const auto lead = [](Cell cell) {
-    return cell.kind() == Kind::kTuple && cell.native()->size > 0 ? FieldsOf(cell.native())[0]
-                                                                  : cell;
+std::optional<bool> IsBeforeInGeneral(const UnboxedHeap& heap, TaggedValue left, TaggedValue right);
+inline std::optional<bool> IsBefore(const UnboxedHeap& heap, TaggedValue left, TaggedValue right) {
+  const auto lead = [](TaggedValue tagged_value) {
+    return tagged_value.kind() == Kind::kTuple && tagged_value.unboxed()->size > 0
+               ? FieldsOf(tagged_value.unboxed())[0]
+               : tagged_value;
   };
-  const Cell first = lead(left);
-  const Cell second = lead(right);
+  const TaggedValue first = lead(left);
+  const TaggedValue second = lead(right);
   if (left.IsReal(&PyUnicode_Type) && right.IsReal(&PyUnicode_Type))
     return PyUnicode_Compare(left.handle(), right.handle()) < 0;
   if (left.tag == right.tag && first.tag == second.tag) {
@@ -41,23 +42,24 @@ inline std::optional<bool> IsBefore(const Store& store, Cell left, Cell right) {
     if (are_doubles && std::bit_cast<double>(a) != std::bit_cast<double>(b))
       return std::bit_cast<double>(a) < std::bit_cast<double>(b);
   }
-  return IsBeforeInGeneral(store, left, right);
+  return IsBeforeInGeneral(heap, left, right);
 }
 
 // Of a Python int, a bool or one of NumPy's integers that fits.
-std::optional<int64_t> IntegerOf(Cell cell);
+std::optional<int64_t> IntegerOf(TaggedValue tagged_value);
 
 // The rest takes a key's hash.
 
 // Null if it is absent, and nothing if that cannot be told.
-std::optional<Table::Entry*> Find(const Store& store, const Table& table, Cell key, uint32_t hash);
+std::optional<Table::Entry*> Find(const UnboxedHeap& heap, const Table& table, TaggedValue key,
+                                  uint32_t hash);
 // Of a key that is absent.
-void Insert(Store& store, Table& table, Table::Entry entry);
+void Insert(UnboxedHeap& heap, Table& table, Table::Entry entry);
 // Into an empty table.
-void CopyEntries(Store& store, const Table& source, Table& table);
+void CopyEntries(UnboxedHeap& heap, const Table& source, Table& table);
 inline void Remove(Table& table, Table::Entry& entry) {
   entry.key.tag = entry.value.tag = Tag::kRemoved;
   --table.head.size;
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

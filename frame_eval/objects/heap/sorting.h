@@ -10,7 +10,7 @@
 
 #include "frame_eval/objects/heap/keys.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
 // By merging, which is safe with comparisons that give up. What is in order already costs little.
 template <typename Item, typename Less>
@@ -39,14 +39,14 @@ void MergeSort(std::span<Item> items, Less is_before) {
   merge(items.data(), rest, end);
 }
 
-inline bool IsAscii(Cell cell) {
-  return cell.IsReal(&PyUnicode_Type) && PyUnicode_IS_COMPACT_ASCII(cell.handle());
+inline bool IsAscii(TaggedValue tagged_value) {
+  return tagged_value.IsReal(&PyUnicode_Type) && PyUnicode_IS_COMPACT_ASCII(tagged_value.handle());
 }
 
 // Most differ early, which is not worth a call.
-inline bool IsAsciiBefore(Cell left, Cell right) {
-  const auto text = [](Cell cell) {
-    const auto* head = reinterpret_cast<const PyASCIIObject*>(cell.handle());
+inline bool IsAsciiBefore(TaggedValue left, TaggedValue right) {
+  const auto text = [](TaggedValue tagged_value) {
+    const auto* head = reinterpret_cast<const PyASCIIObject*>(tagged_value.handle());
     return std::string_view(reinterpret_cast<const char*>(head + 1), head->length);
   };
   constexpr size_t kEarly = 5;
@@ -60,7 +60,7 @@ inline bool IsAsciiBefore(Cell left, Cell right) {
 
 // Returns false, with nothing changed, if a comparison has no answer.
 template <typename Item, typename Key>
-bool SortStably(const Store& store, std::span<Item> items, Key key, bool descends) {
+bool SortStably(const UnboxedHeap& heap, std::span<Item> items, Key key, bool descends) {
   const auto sort_by = [&](std::span<Item> sorted, auto is_less) {
     if (descends) std::ranges::reverse(sorted);
     MergeSort(sorted,
@@ -68,19 +68,23 @@ bool SortStably(const Store& store, std::span<Item> items, Key key, bool descend
     if (descends) std::ranges::reverse(sorted);
     return true;
   };
-  if (std::ranges::all_of(items, [](Cell cell) { return cell.tag == Tag::kFloat; }, key)) {
-    return sort_by(items, [](Cell left, Cell right) {
+  if (std::ranges::all_of(
+          items, [](TaggedValue tagged_value) { return tagged_value.tag == Tag::kFloat; }, key)) {
+    return sort_by(items, [](TaggedValue left, TaggedValue right) {
       return std::bit_cast<double>(int64_t{left.bits}) < std::bit_cast<double>(int64_t{right.bits});
     });
   }
-  if (std::ranges::all_of(items, [](Cell cell) { return cell.tag == Tag::kInt; }, key))
-    return sort_by(items, [](Cell left, Cell right) { return left.bits < right.bits; });
+  if (std::ranges::all_of(
+          items, [](TaggedValue tagged_value) { return tagged_value.tag == Tag::kInt; }, key))
+    return sort_by(items,
+                   [](TaggedValue left, TaggedValue right) { return left.bits < right.bits; });
   if (std::ranges::all_of(items, IsAscii, key))
-    return sort_by(items, [](Cell left, Cell right) { return IsAsciiBefore(left, right); });
+    return sort_by(items,
+                   [](TaggedValue left, TaggedValue right) { return IsAsciiBefore(left, right); });
   std::vector<Item> copy(items.begin(), items.end());
   bool is_known = true;
-  sort_by(copy, [&](Cell left, Cell right) {
-    const std::optional<bool> answer = is_known ? IsBefore(store, left, right) : false;
+  sort_by(copy, [&](TaggedValue left, TaggedValue right) {
+    const std::optional<bool> answer = is_known ? IsBefore(heap, left, right) : false;
     is_known &= answer.has_value();
     return answer.value_or(false);
   });
@@ -88,4 +92,4 @@ bool SortStably(const Store& store, std::span<Item> items, Key key, bool descend
   return is_known;
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

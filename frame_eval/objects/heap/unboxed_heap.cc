@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-namespace stillframe::store {
+namespace stillframe::heap {
 namespace {
 
 constexpr int kClassOfSequences = 0;
@@ -16,7 +16,7 @@ constexpr int kMostDoublings = 7;
 constexpr int64_t kLeastCollectedBytes = 256 << 10;
 constexpr int64_t kBytesOfReference = 32;
 // A cell of 9 bytes becomes a pointer and a number of 32.
-constexpr int64_t kRealBytesForNative = 5;
+constexpr int64_t kRealBytesForUnboxed = 5;
 constexpr int64_t kLeastCheckedBytes = 256 << 10;
 
 size_t BytesOfClass(int size_class) {
@@ -24,14 +24,14 @@ size_t BytesOfClass(int size_class) {
   return size_class == kClassOfTables ? sizeof(Table) : size_t{16} * size_class;
 }
 
-bool IsContainer(const Native* native) {
-  return native->kind >= Kind::kList && native->kind <= Kind::kSet;
+bool IsContainer(const UnboxedObject* unboxed) {
+  return unboxed->kind >= Kind::kList && unboxed->kind <= Kind::kSet;
 }
 
 // An iterator that is gone no longer stands in the way of a change.
-void DropDeadCursors(Native* container) {
+void DropDeadCursors(UnboxedObject* container) {
   for (Cursor** link = &CursorsOf(container); *link != nullptr;) {
-    if ((*link)->head.mark == Native::kMarked) {
+    if ((*link)->head.mark == UnboxedObject::kMarked) {
       link = &(*link)->next;
     } else {
       *link = (*link)->next;
@@ -41,15 +41,15 @@ void DropDeadCursors(Native* container) {
 
 }  // namespace
 
-size_t Store::Chunk::bytes() const { return count * BytesOfClass(size_class); }
+size_t UnboxedHeap::Chunk::bytes() const { return count * BytesOfClass(size_class); }
 
-Native* Store::Chunk::at(int index) const {
-  return reinterpret_cast<Native*>(memory.get() + (index * BytesOfClass(size_class)));
+UnboxedObject* UnboxedHeap::Chunk::at(int index) const {
+  return reinterpret_cast<UnboxedObject*>(memory.get() + (index * BytesOfClass(size_class)));
 }
 
 // NOLINTNEXTLINE(*-member-init): no loan is read before it is written.
-Store::Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
-             std::span<PyObject* const> inputs)
+UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
+                         std::span<PyObject* const> inputs)
     : shapes_(shapes),
       kept_(kept),
       inputs_(inputs),
@@ -63,31 +63,31 @@ Store::Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
       .next_loan = loans_.data(), .end_of_loans = loans_.data() + loans_.size(), .types = types};
 }
 
-Store::~Store() {
-  SettleLoans();
+UnboxedHeap::~UnboxedHeap() {
+  FlushBorrowedReferences();
   for (const Chunk& chunk : chunks_) {
     for (int i = 0; chunk.size_class <= kClassOfTables && i < chunk.count; ++i)
       FreeMemoryOf(chunk.at(i));
   }
 }
 
-const Shape* Store::ShapeOf(const Native* native) const {
-  if (native->kind < Kind::kShaped) return nullptr;
-  return &shapes_[static_cast<int32_t>(native->kind) - static_cast<int32_t>(Kind::kShaped)];
+const Shape* UnboxedHeap::ShapeOf(const UnboxedObject* unboxed) const {
+  if (unboxed->kind < Kind::kShaped) return nullptr;
+  return &shapes_[static_cast<int32_t>(unboxed->kind) - static_cast<int32_t>(Kind::kShaped)];
 }
 
-void Store::Grow(int64_t bytes) {
+void UnboxedHeap::Grow(int64_t bytes) {
   const int64_t size = live_bytes_ + fresh_bytes_ + bytes;
   if (size > std::max(bytes_with_room_, kLeastCheckedBytes)) {
-    if (!runtime::HasHeadroom(2 * size * kRealBytesForNative)) throw TooLargeToEscape{};
+    if (!runtime::HasHeadroom(2 * size * kRealBytesForUnboxed)) throw TooLargeToEscape{};
     bytes_with_room_ = 2 * size;
   }
   growth_ += bytes;
   fresh_bytes_ += bytes;
 }
 
-void Store::Refill(int size_class) {
-  Native*& free = state().free[size_class];
+void UnboxedHeap::Refill(int size_class) {
+  UnboxedObject*& free = state().free[size_class];
   if (!spare_.empty() && !spare_[size_class].empty()) {
     Grow(spare_[size_class].back().second);
     free = spare_[size_class].back().first;
@@ -99,36 +99,40 @@ void Store::Refill(int size_class) {
     const Chunk& chunk = chunks_.emplace_back(std::move(made));
     chunks_made_[size_class] += chunks_made_[size_class] < kMostDoublings ? 1 : 0;
     for (int i = chunk.count - 1; i >= 0; --i) {
-      *chunk.at(i) = {.mark = Native::kUnmarked, .kind = Kind::kFree, .next_free = free};
+      *chunk.at(i) = {.mark = UnboxedObject::kUnmarked, .kind = Kind::kFree, .next_free = free};
       free = chunk.at(i);
     }
   }
 }
 
-Native* Store::New(int size_class, Kind kind, PyTypeObject* type) {
-  Native*& free = state().free[size_class];
+UnboxedObject* UnboxedHeap::New(int size_class, Kind kind, PyTypeObject* type) {
+  UnboxedObject*& free = state().free[size_class];
   if (free == nullptr) Refill(size_class);
-  Native* native = std::exchange(free, free->next_free);
-  *native = {.mark = Native::kUnmarked, .kind = kind, .type = type, .size = 0, .real = nullptr};
-  return native;
+  UnboxedObject* unboxed = std::exchange(free, free->next_free);
+  *unboxed = {
+      .mark = UnboxedObject::kUnmarked, .kind = kind, .type = type, .size = 0, .real = nullptr};
+  return unboxed;
 }
 
-void* Store::Allocate(size_t bytes) {
+void* UnboxedHeap::Allocate(size_t bytes) {
   Grow(static_cast<int64_t>(bytes));
   void* memory = std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
 
-Native* Store::NewRecord(Kind kind, PyTypeObject* type, std::span<const Cell> fields) {
-  Native* record = New(SizeClassOfRecord(fields.size()), kind, type);
+UnboxedObject* UnboxedHeap::NewRecord(Kind kind, PyTypeObject* type,
+                                      std::span<const TaggedValue> fields) {
+  UnboxedObject* record = New(SizeClassOfRecord(fields.size()), kind, type);
   record->size = std::ssize(fields);
   std::ranges::copy(fields, FieldsOf(record).begin());
   return record;
 }
 
-Sequence& Store::NewSequence(PyTypeObject* type, std::span<const Cell> items, int64_t limit) {
-  Native* head = New(kClassOfSequences, type == &PyList_Type ? Kind::kList : Kind::kDeque, type);
+Sequence& UnboxedHeap::NewSequence(PyTypeObject* type, std::span<const TaggedValue> items,
+                                   int64_t limit) {
+  UnboxedObject* head =
+      New(kClassOfSequences, type == &PyList_Type ? Kind::kList : Kind::kDeque, type);
   auto& sequence = As<Sequence>(head) = {.head = *head, .limit = limit};
   Reserve(sequence, 0, std::ssize(items));
   std::ranges::copy(items, sequence.items);
@@ -136,33 +140,34 @@ Sequence& Store::NewSequence(PyTypeObject* type, std::span<const Cell> items, in
   return sequence;
 }
 
-Table& Store::NewTable(PyTypeObject* type, PyObject* factory) {
-  Native* head = New(kClassOfTables, type == &PySet_Type ? Kind::kSet : Kind::kDict, type);
+Table& UnboxedHeap::NewTable(PyTypeObject* type, PyObject* factory) {
+  UnboxedObject* head = New(kClassOfTables, type == &PySet_Type ? Kind::kSet : Kind::kDict, type);
   return As<Table>(head) = {.head = *head, .factory = factory};
 }
 
-Cursor& Store::NewCursor(Kind kind, PyTypeObject* type, Native* source, Cursor::Gives gives) {
-  Native* head = New(SizeClassOf(sizeof(Cursor)), kind, type);
+Cursor& UnboxedHeap::NewCursor(Kind kind, PyTypeObject* type, UnboxedObject* source,
+                               Cursor::Gives gives) {
+  UnboxedObject* head = New(SizeClassOf(sizeof(Cursor)), kind, type);
   auto& cursor = As<Cursor>(head) = {.head = *head, .source = source, .gives = gives};
   if (kind == Kind::kCursor) cursor.next = std::exchange(CursorsOf(source), &cursor);
   return cursor;
 }
 
-PyObject* Store::HandleOf(Cell cell) {
-  if (cell.tag == Tag::kObject) return cell.handle();
-  const auto tag = static_cast<int>(cell.tag);
-  Native* box = New(SizeClassOfRecord(0), Kind::kBox + tag, state().types[tag]);
-  box->size = cell.bits;
+PyObject* UnboxedHeap::HandleOf(TaggedValue tagged_value) {
+  if (tagged_value.tag == Tag::kObject) return tagged_value.handle();
+  const auto tag = static_cast<int>(tagged_value.tag);
+  UnboxedObject* box = New(SizeClassOfRecord(0), Kind::kBox + tag, state().types[tag]);
+  box->size = tagged_value.bits;
   return AsObject(box);
 }
 
-Cell Store::Keep(PyObject* real) {
-  const Cell cell = PlainObject(real);
-  if (cell.tag == Tag::kObject) kept_.push_back(PyRef::Borrow(real));
-  return cell;
+TaggedValue UnboxedHeap::Keep(PyObject* real) {
+  const TaggedValue tagged_value = PlainObject(real);
+  if (tagged_value.tag == Tag::kObject) kept_.push_back(PyRef::Borrow(real));
+  return tagged_value;
 }
 
-void Store::Reserve(Sequence& sequence, int64_t before, int64_t after) {
+void UnboxedHeap::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t size = sequence.head.size;
   const int64_t in_front = sequence.items - sequence.memory;
   if (in_front >= before && sequence.room - size >= after) return;
@@ -172,78 +177,80 @@ void Store::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t front = before > 0 ? before + slack : 0;
   const int64_t capacity = std::max(front + size + after + slack, in_front + sequence.room);
   if (capacity > in_front + sequence.room) {
-    Grow(static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(Cell)));
-    void* memory = std::realloc(sequence.memory, capacity * sizeof(Cell));
+    Grow(static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(TaggedValue)));
+    void* memory = std::realloc(sequence.memory, capacity * sizeof(TaggedValue));
     if (memory == nullptr) throw std::bad_alloc();
-    sequence.memory = static_cast<Cell*>(memory);
+    sequence.memory = static_cast<TaggedValue*>(memory);
   }
   sequence.items = sequence.memory + front;
   if (front != in_front)
-    std::memmove(sequence.items, sequence.memory + in_front, size * sizeof(Cell));
+    std::memmove(sequence.items, sequence.memory + in_front, size * sizeof(TaggedValue));
   sequence.room = capacity - front;
 }
 
-void Store::FreeMemoryOf(Native* native) {
-  if (native->kind == Kind::kList || native->kind == Kind::kDeque)
-    std::free(As<Sequence>(native).memory);
-  if (native->kind == Kind::kDict || native->kind == Kind::kSet)
-    std::free(As<Table>(native).index());
+void UnboxedHeap::FreeMemoryOf(UnboxedObject* unboxed) {
+  if (unboxed->kind == Kind::kList || unboxed->kind == Kind::kDeque)
+    std::free(As<Sequence>(unboxed).memory);
+  if (unboxed->kind == Kind::kDict || unboxed->kind == Kind::kSet)
+    std::free(As<Table>(unboxed).index());
 }
 
-void Store::SettleLoans() {
+void UnboxedHeap::FlushBorrowedReferences() {
   for (PyObject* loan : std::span(loans_.data(), std::exchange(state().next_loan, loans_.data())))
     kept_.push_back(PyRef::Steal(loan));
 }
 
-bool Store::IsWorthCollecting(int64_t kept_bytes) const {
+bool UnboxedHeap::IsWorthCollecting(int64_t kept_bytes) const {
   const auto references = static_cast<int64_t>(kept_.size() - live_references_);
   return fresh_bytes_ + kept_bytes + (references * kBytesOfReference) >
          std::max(kLeastCollectedBytes, 2 * live_bytes_);
 }
 
-void Store::Mark(PyObject* handle, std::vector<Native*>& pending) {
+void UnboxedHeap::Mark(PyObject* handle, std::vector<UnboxedObject*>& pending) {
   if (handle == nullptr) return;
-  if (!IsNative(handle)) {
+  if (!IsUnboxed(handle)) {
     if (kept_.empty() || kept_.back().get() != handle) kept_.push_back(PyRef::Borrow(handle));
     return;
   }
-  auto* native = reinterpret_cast<Native*>(handle);
-  if (std::exchange(native->mark, Native::kMarked) != Native::kMarked) pending.push_back(native);
+  auto* unboxed = reinterpret_cast<UnboxedObject*>(handle);
+  if (std::exchange(unboxed->mark, UnboxedObject::kMarked) != UnboxedObject::kMarked)
+    pending.push_back(unboxed);
 }
 
-void Store::MarkParts(Native* native, std::vector<Native*>& pending) {
-  const auto mark = [&](std::span<const Cell> cells) {
-    for (const Cell& cell : cells) {
-      if (cell.tag == Tag::kObject) Mark(cell.handle(), pending);
+void UnboxedHeap::MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>& pending) {
+  const auto mark = [&](std::span<const TaggedValue> tagged_values) {
+    for (const TaggedValue& tagged_value : tagged_values) {
+      if (tagged_value.tag == Tag::kObject) Mark(tagged_value.handle(), pending);
     }
-    live_bytes_ += static_cast<int64_t>(cells.size_bytes());
+    live_bytes_ += static_cast<int64_t>(tagged_values.size_bytes());
   };
-  live_bytes_ += sizeof(Native);
-  Mark(native->real, pending);
-  if (native->kind == Kind::kTuple || native->kind >= Kind::kShaped) {
-    mark(FieldsOf(native));
-  } else if (native->kind == Kind::kList || native->kind == Kind::kDeque) {
-    mark(As<Sequence>(native).cells());
-  } else if (native->kind == Kind::kDict || native->kind == Kind::kSet) {
-    for (const Table::Entry& entry : As<Table>(native).all())
+  live_bytes_ += sizeof(UnboxedObject);
+  Mark(unboxed->real, pending);
+  if (unboxed->kind == Kind::kTuple || unboxed->kind >= Kind::kShaped) {
+    mark(FieldsOf(unboxed));
+  } else if (unboxed->kind == Kind::kList || unboxed->kind == Kind::kDeque) {
+    mark(As<Sequence>(unboxed).tagged_values());
+  } else if (unboxed->kind == Kind::kDict || unboxed->kind == Kind::kSet) {
+    for (const Table::Entry& entry : As<Table>(unboxed).all())
       mark(std::array{entry.key, entry.value});
-  } else if (native->kind == Kind::kView || native->kind == Kind::kCursor) {
-    Mark(AsObject(As<Cursor>(native).source), pending);
+  } else if (unboxed->kind == Kind::kView || unboxed->kind == Kind::kCursor) {
+    Mark(AsObject(As<Cursor>(unboxed).source), pending);
   }
 }
 
-void Store::Sweep() {
+void UnboxedHeap::Sweep() {
   state().free = {};
   spare_.assign(kSizeClasses, {});
   std::erase_if(chunks_, [this](const Chunk& chunk) {
-    Native* free = nullptr;
+    UnboxedObject* free = nullptr;
     int count = 0;
     for (int i = chunk.count - 1; i >= 0; --i) {
-      Native* native = chunk.at(i);
-      if (std::exchange(native->mark, Native::kUnmarked) == Native::kMarked) continue;
-      FreeMemoryOf(native);
-      native->kind = Kind::kFree;
-      native->next_free = std::exchange(free, native);
+      UnboxedObject* unboxed = chunk.at(i);
+      if (std::exchange(unboxed->mark, UnboxedObject::kUnmarked) == UnboxedObject::kMarked)
+        continue;
+      FreeMemoryOf(unboxed);
+      unboxed->kind = Kind::kFree;
+      unboxed->next_free = std::exchange(free, unboxed);
       ++count;
     }
     // Of those that are empty, as many stay as will be wanted before the next collection.
@@ -255,19 +262,19 @@ void Store::Sweep() {
   });
 }
 
-KeptObjects Store::Collect(absl::Span<const int64_t> roots) {
-  SettleLoans();
+KeptObjects UnboxedHeap::Collect(absl::Span<const int64_t> roots) {
+  FlushBorrowedReferences();
   KeptObjects before = std::exchange(kept_, {});
   live_bytes_ = 0;
-  std::vector<Native*> pending;
-  std::vector<Native*> iterated;
+  std::vector<UnboxedObject*> pending;
+  std::vector<UnboxedObject*> iterated;
   for (const int64_t root : roots) Mark(reinterpret_cast<PyObject*>(root), pending);
   while (!pending.empty()) {
-    Native* native = pending.back();
+    UnboxedObject* unboxed = pending.back();
     pending.pop_back();
-    MarkParts(native, pending);
-    if (IsContainer(native) && native->kind != Kind::kList && CursorsOf(native) != nullptr)
-      iterated.push_back(native);
+    MarkParts(unboxed, pending);
+    if (IsContainer(unboxed) && unboxed->kind != Kind::kList && CursorsOf(unboxed) != nullptr)
+      iterated.push_back(unboxed);
   }
   std::ranges::for_each(iterated, DropDeadCursors);
   Sweep();
@@ -276,4 +283,4 @@ KeptObjects Store::Collect(absl::Span<const int64_t> roots) {
   return before;
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

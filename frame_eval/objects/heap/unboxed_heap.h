@@ -12,7 +12,7 @@
 #include "frame_eval/objects/heap/unboxed_objects.h"
 #include "frame_eval/support/references.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
 inline constexpr int kMostFields = 64;
 
@@ -27,7 +27,7 @@ struct Shape {
 // Objects of one size come from one list. Those that own memory have the first two.
 constexpr int SizeClassOf(size_t bytes) { return static_cast<int>((bytes + 15) / 16); }
 constexpr int SizeClassOfRecord(size_t fields) {
-  return SizeClassOf(sizeof(Native) + (fields * sizeof(Cell)));
+  return SizeClassOf(sizeof(UnboxedObject) + (fields * sizeof(TaggedValue)));
 }
 inline constexpr int kSizeClasses = SizeClassOfRecord(kMostFields) + 1;
 
@@ -39,43 +39,43 @@ struct State {
   // Where to note a real object whose count has been raised.
   PyObject** next_loan = nullptr;
   PyObject** end_of_loans = nullptr;
-  std::array<Native*, kSizeClasses> free = {};
+  std::array<UnboxedObject*, kSizeClasses> free = {};
   std::array<PyTypeObject*, kTagCount> types = {};
 };
 
 // Thrown in place of growing, if there would then be no memory left to build the real objects.
 struct TooLargeToEscape {};
 
-class Store {
+class UnboxedHeap {
  public:
   // The real objects that cells refer to are in `kept`, or outlive the run.
-  Store(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
-        std::span<PyObject* const> inputs);
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  ~Store();
+  UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
+              std::span<PyObject* const> inputs);
+  UnboxedHeap(const UnboxedHeap&) = delete;
+  UnboxedHeap& operator=(const UnboxedHeap&) = delete;
+  ~UnboxedHeap();
 
   State& state() { return *reinterpret_cast<State*>(state_.data()); }
   int64_t* words() { return reinterpret_cast<int64_t*>(&state() + 1); }
   // Null unless it is an instance or a named tuple.
-  const Shape* ShapeOf(const Native* native) const;
-  bool IsTuple(const Native* native) const {
-    return native->kind == Kind::kTuple ||
-           (native->kind >= Kind::kShaped && ShapeOf(native)->named_tuple_class >= 0);
+  const Shape* ShapeOf(const UnboxedObject* unboxed) const;
+  bool IsTuple(const UnboxedObject* unboxed) const {
+    return unboxed->kind == Kind::kTuple ||
+           (unboxed->kind >= Kind::kShaped && ShapeOf(unboxed)->named_tuple_class >= 0);
   }
 
-  Native* NewRecord(Kind kind, PyTypeObject* type, std::span<const Cell> fields);
-  Sequence& NewSequence(PyTypeObject* type, std::span<const Cell> items, int64_t limit = -1);
+  UnboxedObject* NewRecord(Kind kind, PyTypeObject* type, std::span<const TaggedValue> fields);
+  Sequence& NewSequence(PyTypeObject* type, std::span<const TaggedValue> items, int64_t limit = -1);
   Table& NewTable(PyTypeObject* type, PyObject* factory = nullptr);
-  Cursor& NewCursor(Kind kind, PyTypeObject* type, Native* source, Cursor::Gives gives);
+  Cursor& NewCursor(Kind kind, PyTypeObject* type, UnboxedObject* source, Cursor::Gives gives);
   // Boxes a number.
-  PyObject* HandleOf(Cell cell);
+  PyObject* HandleOf(TaggedValue tagged_value);
   // After this, boxing one does not throw.
   void ReserveBox() {
     if (state().free[SizeClassOfRecord(0)] == nullptr) Refill(SizeClassOfRecord(0));
   }
   // Of a real object that nothing else may keep alive.
-  Cell Keep(PyObject* real);
+  TaggedValue Keep(PyObject* real);
 
   // Makes room for so many more items, before the first and after the last.
   void Reserve(Sequence& sequence, int64_t before, int64_t after);
@@ -83,7 +83,7 @@ class Store {
   void* Allocate(size_t bytes);
 
   // Gives shortcuts room for more loans.
-  void SettleLoans();
+  void FlushBorrowedReferences();
   // How much has been allocated since the last time that this was asked.
   int64_t TakeGrowth() { return std::exchange(growth_, 0); }
 
@@ -94,7 +94,7 @@ class Store {
 
   // escape.cc. The real object, borrowed, which is built if it has not been. Null with an error set
   // if memory ran out, as it then is for all others.
-  PyObject* Escape(PyObject* handle) { return IsNative(handle) ? EscapeNative(handle) : handle; }
+  PyObject* Escape(PyObject* handle) { return IsUnboxed(handle) ? EscapeUnboxed(handle) : handle; }
   int64_t escapes() const { return escapes_; }
   int64_t escaped_items() const { return escaped_items_; }
 
@@ -107,18 +107,18 @@ class Store {
     int count;
 
     size_t bytes() const;
-    Native* at(int index) const;
+    UnboxedObject* at(int index) const;
   };
 
-  Native* New(int size_class, Kind kind, PyTypeObject* type);
+  UnboxedObject* New(int size_class, Kind kind, PyTypeObject* type);
   void Grow(int64_t bytes);
   void Refill(int size_class);
-  void Mark(PyObject* handle, std::vector<Native*>& pending);
-  void MarkParts(Native* native, std::vector<Native*>& pending);
+  void Mark(PyObject* handle, std::vector<UnboxedObject*>& pending);
+  void MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>& pending);
   void Sweep();
-  static void FreeMemoryOf(Native* native);
-  PyObject* EscapeNative(PyObject* handle);
-  PyRef Box(Cell number);
+  static void FreeMemoryOf(UnboxedObject* unboxed);
+  PyObject* EscapeUnboxed(PyObject* handle);
+  PyRef Box(TaggedValue number);
 
   const std::vector<Shape>& shapes_;
   KeptObjects& kept_;
@@ -128,7 +128,7 @@ class Store {
   std::vector<Chunk> chunks_;
   std::array<uint8_t, kSizeClasses> chunks_made_ = {};
   // By size class, the free lists of swept chunks, and their bytes.
-  std::vector<std::vector<std::pair<Native*, int64_t>>> spare_;
+  std::vector<std::vector<std::pair<UnboxedObject*, int64_t>>> spare_;
   int64_t growth_ = 0;
   int64_t fresh_bytes_ = 0;      // Since the last collection.
   int64_t live_bytes_ = 0;       // At it.
@@ -140,4 +140,4 @@ class Store {
   bool has_failed_ = false;
 };
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

@@ -13,7 +13,7 @@
 #include "frame_eval/support/python.h"
 #include "runtime/dtype.h"
 
-namespace stillframe::store {
+namespace stillframe::heap {
 
 // NumPy's scalars follow, by their dtype. A NaN is an object, since containers go by its identity.
 enum class Tag : uint8_t { kObject, kRemoved, kBool, kInt, kFloat, kNumpy };
@@ -52,7 +52,7 @@ constexpr Kind operator+(Kind kind, int number) {
   return static_cast<Kind>(static_cast<int32_t>(kind) + number);
 }
 
-struct Native {
+struct UnboxedObject {
   // Negative too, so that it is passed over like an immortal object.
   static constexpr int32_t kUnmarked = -1;
   static constexpr int32_t kMarked = -2;
@@ -63,41 +63,44 @@ struct Native {
   int64_t size;  // Or a box's bits.
   union {
     PyObject* real;  // Once it has escaped.
-    Native* next_free;
+    UnboxedObject* next_free;
   };
 };
 
-inline bool IsNative(const PyObject* handle) {
-  return static_cast<int32_t>(reinterpret_cast<const Native*>(handle)->kind) < 0;
+inline bool IsUnboxed(const PyObject* handle) {
+  return static_cast<int32_t>(reinterpret_cast<const UnboxedObject*>(handle)->kind) < 0;
 }
 
 // Its `bits` may be misaligned, so a function that takes a reference gets a copy.
-struct [[gnu::packed]] Cell {
+struct [[gnu::packed]] TaggedValue {
   int64_t bits;  // With zeros above those of the number.
   Tag tag;
 
-  static Cell Of(const void* handle) { return {std::bit_cast<int64_t>(handle), Tag::kObject}; }
-  static Cell Int(int64_t number) { return {number, Tag::kInt}; }
-  static Cell Bool(bool truth) { return {truth ? 1 : 0, Tag::kBool}; }
+  static TaggedValue Of(const void* handle) {
+    return {std::bit_cast<int64_t>(handle), Tag::kObject};
+  }
+  static TaggedValue Int(int64_t number) { return {number, Tag::kInt}; }
+  static TaggedValue Bool(bool truth) { return {truth ? 1 : 0, Tag::kBool}; }
 
   // Null if it is a number.
   PyObject* handle() const {
     return tag == Tag::kObject ? reinterpret_cast<PyObject*>(bits) : nullptr;
   }
   // Null if it is not.
-  Native* native() const {
-    return tag == Tag::kObject && IsNative(handle()) ? reinterpret_cast<Native*>(bits) : nullptr;
+  UnboxedObject* unboxed() const {
+    return tag == Tag::kObject && IsUnboxed(handle()) ? reinterpret_cast<UnboxedObject*>(bits)
+                                                      : nullptr;
   }
-  Kind kind() const { return native() != nullptr ? native()->kind : Kind::kFree; }
+  Kind kind() const { return unboxed() != nullptr ? unboxed()->kind : Kind::kFree; }
   // Whether it is a real object of exactly this class.
   bool IsReal(const PyTypeObject* type) const {
-    return tag == Tag::kObject && !IsNative(handle()) && handle()->ob_type == type;
+    return tag == Tag::kObject && !IsUnboxed(handle()) && handle()->ob_type == type;
   }
 };
 
 // A tuple or an instance. Its cells follow it.
-inline std::span<Cell> FieldsOf(Native* record) {
-  return {reinterpret_cast<Cell*>(record + 1), static_cast<size_t>(record->size)};
+inline std::span<TaggedValue> FieldsOf(UnboxedObject* record) {
+  return {reinterpret_cast<TaggedValue*>(record + 1), static_cast<size_t>(record->size)};
 }
 
 struct Cursor;
@@ -113,26 +116,26 @@ struct Origin {
 
 // A list or a deque.
 struct Sequence {
-  Native head;
-  Cell* items;
+  UnboxedObject head;
+  TaggedValue* items;
   int64_t room;     // For how many, from `items` on.
   Cursor* cursors;  // Those that have not come to their end. Any change makes it escape.
-  Cell* memory;
+  TaggedValue* memory;
   int64_t limit;  // A deque's `maxlen`, or -1.
   Origin* origin;
 
-  std::span<Cell> cells() const { return {items, static_cast<size_t>(head.size)}; }
+  std::span<TaggedValue> tagged_values() const { return {items, static_cast<size_t>(head.size)}; }
 };
 
 // A dict or a set. Removing from a set makes it escape, since its order would depend on that.
 struct Table {
   struct [[gnu::packed]] Entry {
-    Cell key;
-    Cell value;
+    TaggedValue key;
+    TaggedValue value;
     uint32_t hash;
   };
 
-  Native head;
+  UnboxedObject head;
   Entry* entries;  // In the order of insertion. The index of twice as many places lies before them.
   int32_t used;
   int32_t capacity;
@@ -149,19 +152,19 @@ struct Table {
 struct Cursor {
   enum class Gives : uint8_t { kKeys, kValues, kPairs };
 
-  Native head;  // Its size is how many items it has given.
-  Native* source;
+  UnboxedObject head;  // Its size is how many items it has given.
+  UnboxedObject* source;
   Cursor* next;
   int64_t position;  // -1 at its end.
   Gives gives;
 };
 
 template <typename Whole>
-Whole& As(Native* head) {
+Whole& As(UnboxedObject* head) {
   return *reinterpret_cast<Whole*>(head);
 }
 
-inline Cursor*& CursorsOf(Native* container) {
+inline Cursor*& CursorsOf(UnboxedObject* container) {
   return container->kind == Kind::kDeque ? As<Sequence>(container).cursors
                                          : As<Table>(container).cursors;
 }
@@ -178,14 +181,16 @@ inline void SwapItemsOfLists(PyObject* first, PyObject* second) {
 // The class of a number.
 PyTypeObject* TypeOf(Tag tag);
 // `bits` may have anything above those of the number. Nothing, if it has to be an object.
-bool TryToUnbox(Tag tag, int64_t bits, Cell& cell);
+bool TryToUnbox(Tag tag, int64_t bits, TaggedValue& tagged_value);
 // A new reference.
-PyObject* MakeNumber(Cell number);
+PyObject* MakeNumber(TaggedValue number);
 
-Cell PlainObject(PyObject* handle);
+TaggedValue PlainObject(PyObject* handle);
 // The same value, with a number unboxed and the real object in the place of one that has escaped.
-inline Cell Plain(Cell cell) {
-  return cell.tag == Tag::kObject && cell.kind() < Kind::kTuple ? PlainObject(cell.handle()) : cell;
+inline TaggedValue Plain(TaggedValue tagged_value) {
+  return tagged_value.tag == Tag::kObject && tagged_value.kind() < Kind::kTuple
+             ? PlainObject(tagged_value.handle())
+             : tagged_value;
 }
 
-}  // namespace stillframe::store
+}  // namespace stillframe::heap

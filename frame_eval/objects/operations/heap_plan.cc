@@ -10,11 +10,11 @@ namespace stillframe::objects {
 namespace {
 
 // LLVM takes about a millisecond for each, so they go to the innermost loops first.
-constexpr size_t kMostShortcuts = 160;
+constexpr size_t kMostFastPaths = 160;
 // With so few operations, one that is guessed to be on a native object is ready for a real one too.
-constexpr size_t kMostDoubledShortcuts = 24;
+constexpr size_t kMostDoubledFastPaths = 24;
 
-const NativeCall* NativeCallOf(const Operation& operation) {
+const UnboxedCall* UnboxedCallOf(const Operation& operation) {
   if (operation.kind != Operation::Kind::kCall || operation.subject.type == &PyUnicode_Type)
     return nullptr;
   std::string name = ToString(FindAttribute(operation.object.get(), "__qualname__").get());
@@ -31,27 +31,28 @@ const NativeCall* NativeCallOf(const Operation& operation) {
   const bool is_table = IsTable(type);
   for (const auto calls : {is_table ? CallsOnTables() : CallsOnSequences(),
                            is_table ? CallsOnSequences() : CallsOnTables()}) {
-    const auto call = std::ranges::find(calls, name, &NativeCall::name);
+    const auto call = std::ranges::find(calls, name, &UnboxedCall::name);
     if (call == calls.end()) continue;
     return count >= call->least_arguments && count <= call->most_arguments ? &*call : nullptr;
   }
   return nullptr;
 }
 
-void AssignShapes(std::vector<Recipe>& recipes, std::vector<store::Shape>& shapes) {
-  for (Recipe& recipe : recipes) {
-    store::Shape shape;
-    if (recipe.is_named && recipes[recipe.items[0]].form == Form::kInput) {
-      shape.named_tuple_class = recipes[recipe.items[0]].index;
-      if (recipe.items.size() > store::kMostFields) continue;
-    } else if (recipe.form == Form::kInstance && recipe.items.size() / 2 <= store::kMostFields) {
-      for (size_t i = 1; i < recipe.items.size(); i += 2)
-        shape.names.push_back(recipes[recipe.items[i]].object.get());
+void AssignShapes(std::vector<DeoptValue>& deopt_values, std::vector<heap::Shape>& shapes) {
+  for (DeoptValue& deopt_value : deopt_values) {
+    heap::Shape shape;
+    if (deopt_value.is_named && deopt_values[deopt_value.items[0]].form == Form::kInput) {
+      shape.named_tuple_class = deopt_values[deopt_value.items[0]].index;
+      if (deopt_value.items.size() > heap::kMostFields) continue;
+    } else if (deopt_value.form == Form::kInstance &&
+               deopt_value.items.size() / 2 <= heap::kMostFields) {
+      for (size_t i = 1; i < deopt_value.items.size(); i += 2)
+        shape.names.push_back(deopt_values[deopt_value.items[i]].object.get());
     } else {
       continue;
     }
-    recipe.shape = static_cast<int>(std::ranges::find(shapes, shape) - shapes.begin());
-    if (recipe.shape == std::ssize(shapes)) shapes.push_back(std::move(shape));
+    deopt_value.shape = static_cast<int>(std::ranges::find(shapes, shape) - shapes.begin());
+    if (deopt_value.shape == std::ssize(shapes)) shapes.push_back(std::move(shape));
   }
 }
 
@@ -60,8 +61,8 @@ ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
   for (ir::Value* value : snapshot.values)
     by_slot.insert(by_slot.end(), SlotsOf(value->dtype()), value);
   ir::Values roots;
-  for (const Recipe& recipe : plan.recipes) {
-    if (recipe.form == Form::kObject) roots.push_back(by_slot[recipe.index]);
+  for (const DeoptValue& deopt_value : plan.deopt_values) {
+    if (deopt_value.form == Form::kObject) roots.push_back(by_slot[deopt_value.index]);
   }
   return roots;
 }
@@ -93,33 +94,33 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
 
 }  // namespace
 
-std::optional<NativePlan> PlanNatives(ir::Graph& lowered, std::vector<Operation>& operations,
-                                      const std::vector<SnapshotPlan>& snapshots,
-                                      const InputPlan& inputs) {
+std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
+                                        const std::vector<SnapshotPlan>& snapshots,
+                                        const InputPlan& inputs) {
   // Each level of a recursion is a run of its own, and would only build what it is passed.
   if (std::ranges::count(operations, Operation::Kind::kRecurse, &Operation::kind) != 0)
     return std::nullopt;
   const Repetition repetition = FindRepetition(lowered, operations);
   if (repetition.operations.empty()) return std::nullopt;
-  NativePlan plan;
+  HeapPlan plan;
   for (Operation& operation : operations) {
-    AssignShapes(operation.operands.recipes, plan.shapes);
-    operation.native_call = NativeCallOf(operation);
+    AssignShapes(operation.operands.deopt_values, plan.shapes);
+    operation.unboxed_call = UnboxedCallOf(operation);
   }
-  const bool doubles = repetition.operations.size() <= kMostDoubledShortcuts;
+  const bool doubles = repetition.operations.size() <= kMostDoubledFastPaths;
   size_t count = 0;
   for (const auto& [depth, node] : repetition.operations) {
     Operation& operation = operations[node->attributes[0]];
-    const auto add = [&, &all = node->shortcuts](bool is_native) {
-      if (std::optional<ir::Shortcut> shortcut = ShortcutFor(operation, is_native, plan, inputs))
-        all.push_back(*std::move(shortcut));
+    const auto add = [&, &all = node->fast_paths](bool is_unboxed) {
+      if (std::optional<ir::FastPath> fast_path = FastPathFor(operation, is_unboxed, plan, inputs))
+        all.push_back(*std::move(fast_path));
     };
-    if (operation.subject.is_likely_native) add(true);
-    if (!operation.subject.is_likely_native || doubles) add(false);
-    count += node->shortcuts.size();
-    if (count >= kMostShortcuts) break;
+    if (operation.subject.is_likely_unboxed) add(true);
+    if (!operation.subject.is_likely_unboxed || doubles) add(false);
+    count += node->fast_paths.size();
+    if (count >= kMostFastPaths) break;
   }
-  lowered.has_shortcuts = count > 0;
+  lowered.has_fast_paths = count > 0;
   for (const ir::Node* loop : repetition.loops) {
     const ir::Node* poll = loop->regions[0]->nodes[0];
     if (poll->op == ir::Op::kPoll && poll->exit->kind == ir::ExitKind::kPoll)

@@ -12,24 +12,31 @@
 namespace stillframe::objects {
 
 // The words in which an operation on an attribute notes where it last found it.
-enum Hint : uint8_t { kNativeKind, kNativeOffset, kVersion, kOffset, kNameCount, kHintCount };
+enum InlineCacheWord : uint8_t {
+  kUnboxedKind,
+  kUnboxedOffset,
+  kVersion,
+  kOffset,
+  kNameCount,
+  kInlineCacheWords
+};
 
-struct NativePlan {
+struct HeapPlan {
   // The words that an input goes to: its address, and its tag and bits as a cell.
   enum InputPart : uint8_t { kAddress, kTag, kBits, kPartCount };
 
-  std::vector<store::Shape> shapes;
-  std::vector<int64_t> words;  // Those after the `store::State`, as a run begins.
+  std::vector<heap::Shape> shapes;
+  std::vector<int64_t> words;  // Those after the `heap::State`, as a run begins.
   std::map<int, int> input_words;
 };
 
 // Nothing for a region that would not gain. `snapshots` are by their ids.
-std::optional<NativePlan> PlanNatives(ir::Graph& lowered, std::vector<Operation>& operations,
-                                      const std::vector<SnapshotPlan>& snapshots,
-                                      const InputPlan& inputs);
+std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
+                                        const std::vector<SnapshotPlan>& snapshots,
+                                        const InputPlan& inputs);
 
 // fast_paths.cc. For an operation on a native object, or on a real one.
-std::optional<ir::Shortcut> ShortcutFor(Operation& operation, bool is_native, NativePlan& plan,
+std::optional<ir::FastPath> FastPathFor(Operation& operation, bool is_unboxed, HeapPlan& plan,
                                         const InputPlan& inputs);
 
 }  // namespace stillframe::objects

@@ -30,7 +30,7 @@ int64_t WorkOn(PyObject* object) {
 
 }  // namespace
 
-int64_t Workspace::RequireData(const Operation& operation, const int64_t* slots) {
+int64_t ObjectRuntime::RequireData(const Operation& operation, const int64_t* slots) {
   PyRef made;
   PyObject* object = Operand(operation, 0, slots, made);
   const bool changes = *operation.needs == 'm';
@@ -41,7 +41,7 @@ int64_t Workspace::RequireData(const Operation& operation, const int64_t* slots)
 }
 
 // The operands are the generator, the parameters as bare numbers, and perhaps a tuple of sizes.
-bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& array) {
+bool ObjectRuntime::TryToDraw(const Operation& operation, int64_t* slots, PyRef& array) {
   const Distribution& distribution = *operation.draw;
   const SnapshotPlan& plan = operation.operands;
   PyRef made;
@@ -49,7 +49,8 @@ bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& arr
   if (owner != generator_.owner.get()) generator_ = RandomGenerator::Of(owner);
   Parameters parameters = {};
   const size_t count = distribution.parameters.size();
-  for (size_t i = 0; i < count; ++i) parameters[i] = slots[plan.recipes[plan.values[i + 1]].index];
+  for (size_t i = 0; i < count; ++i)
+    parameters[i] = slots[plan.deopt_values[plan.values[i + 1]].index];
   if (!generator_.owner || !distribution.Accepts(generator_, parameters)) return false;
   if (plan.values.size() == count + 1) {
     distribution.Fill(generator_, parameters, 1, slots);
@@ -57,8 +58,9 @@ bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& arr
   }
   absl::InlinedVector<npy_intp, 4> shape;
   int64_t size = 1;
-  for (const int extent : plan.recipes[plan.values.back()].items) {
-    size *= std::min(shape.emplace_back(slots[plan.recipes[extent].index]), kMostDrawsAtOnce + 1);
+  for (const int extent : plan.deopt_values[plan.values.back()].items) {
+    size *=
+        std::min(shape.emplace_back(slots[plan.deopt_values[extent].index]), kMostDrawsAtOnce + 1);
     if (size > kMostDrawsAtOnce) return false;
   }
   array = PyRef::Steal(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(),
@@ -70,7 +72,7 @@ bool Workspace::TryToDraw(const Operation& operation, int64_t* slots, PyRef& arr
   return static_cast<bool>(array);
 }
 
-int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
+int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
   cost_of_operations_ += operation.cost;
   PyRef result;
   const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
@@ -78,10 +80,10 @@ int64_t Workspace::CallLibrary(const Operation& operation, int64_t* slots) {
   ReleaseUnusedArrays();
   int64_t work = kWorkOfCall;
   if (!has_drawn) {
-    Materializer made(operation.operands, inputs_, slots, arrays_, store_.get());
+    Materializer made(operation.operands, inputs_, slots, arrays_, heap_.get());
     const auto [form, place] = operation.places[0];
     const PyRef array = operation.takes_array && form == Form::kObject
-                            ? ArrayOf({slots[place], store::Tag::kObject})
+                            ? ArrayOf({slots[place], heap::Tag::kObject})
                             : PyRef();
     absl::InlinedVector<PyObject*, 8> arguments;
     for (const int value : operation.operands.values)

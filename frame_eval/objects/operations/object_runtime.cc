@@ -17,18 +17,18 @@ using Kind = Operation::Kind;
 constexpr size_t kMostKeptObjects = 4096;
 constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
 
-int64_t trips_left = 0;
+int64_t iterations_left = 0;
 bool is_forcing = false;
 
-const Recipe& RecipeOf(const Operation& operation, int index) {
-  return operation.operands.recipes[operation.operands.values[index]];
+const DeoptValue& DeoptValueOf(const Operation& operation, int index) {
+  return operation.operands.deopt_values[operation.operands.values[index]];
 }
 
 // Whether it can be had without running the collector.
-bool IsAtHand(const Recipe& recipe, const int64_t* slots) {
-  return recipe.form == Form::kObject
-             ? !store::IsNative(std::bit_cast<PyObject*>(slots[recipe.index]))
-             : recipe.form <= Form::kNumpyScalar;
+bool IsAtHand(const DeoptValue& deopt_value, const int64_t* slots) {
+  return deopt_value.form == Form::kObject
+             ? !heap::IsUnboxed(std::bit_cast<PyObject*>(slots[deopt_value.index]))
+             : deopt_value.form <= Form::kNumpyScalar;
 }
 
 // `list`, `int` and the like make their values without the user's code.
@@ -46,28 +46,28 @@ int64_t BytesHeldBy(PyObject* array) {
   return PyArray_NBYTES(AsArray(base != nullptr && PyArray_Check(base) ? base : array));
 }
 
-int64_t ForceHandBack(int64_t count) {
+int64_t ForceDeopt(int64_t count) {
   is_forcing = count > 0;
-  return std::exchange(trips_left, count);
+  return std::exchange(iterations_left, count);
 }
 
-bool IsForcingHandBacks() { return is_forcing; }
+bool IsForcingDeopts() { return is_forcing; }
 
-bool Workspace::IsCluttered(bool keeps_work) const {
-  if (keeps_work && store_ != nullptr) return false;
+bool ObjectRuntime::IsCluttered(bool keeps_work) const {
+  if (keeps_work && heap_ != nullptr) return false;
   return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
                     : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
 }
 
 // The instruction is done again on real objects, and then raises the same.
-int64_t Workspace::Fail() {
+int64_t ObjectRuntime::Fail() {
   if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) runtime::ReleaseReserve();
   if (PyRef interruption = TakeInterruption()) exception = std::move(interruption);
   return kFailed;
 }
 
-PyObject* Workspace::Operand(const Operation& operation, int index, const int64_t* slots,
-                             PyRef& made) {
+PyObject* ObjectRuntime::Operand(const Operation& operation, int index, const int64_t* slots,
+                                 PyRef& made) {
   if (index < std::ssize(operation.places)) {
     const auto [form, place] = operation.places[index];
     if (form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[place]));
@@ -76,24 +76,25 @@ PyObject* Workspace::Operand(const Operation& operation, int index, const int64_
   return MakeOperand(operation, index, slots, made);
 }
 
-PyObject* Workspace::MakeOperand(const Operation& operation, int index, const int64_t* slots,
-                                 PyRef& made) {
-  const Recipe& recipe = RecipeOf(operation, index);
-  if (recipe.form == Form::kObject) return Real(std::bit_cast<PyObject*>(slots[recipe.index]));
-  if (recipe.form == Form::kInput) return inputs_.objects[recipe.index];
-  if (recipe.form == Form::kConstant) return recipe.object.get();
-  if (recipe.form == Form::kPythonScalar && !MayHaveOriginal(recipe, slots)) {
-    made = PyRef::Steal(MakePythonScalar(recipe.dtype, slots[recipe.index]));
+PyObject* ObjectRuntime::MakeOperand(const Operation& operation, int index, const int64_t* slots,
+                                     PyRef& made) {
+  const DeoptValue& deopt_value = DeoptValueOf(operation, index);
+  if (deopt_value.form == Form::kObject)
+    return Real(std::bit_cast<PyObject*>(slots[deopt_value.index]));
+  if (deopt_value.form == Form::kInput) return inputs_.objects[deopt_value.index];
+  if (deopt_value.form == Form::kConstant) return deopt_value.object.get();
+  if (deopt_value.form == Form::kPythonScalar && !MayHaveOriginal(deopt_value, slots)) {
+    made = PyRef::Steal(MakePythonScalar(deopt_value.dtype, slots[deopt_value.index]));
     return made.get();
   }
   made = MakeObject(operation, operation.operands.values[index], slots);
   return made.get();
 }
 
-PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_t* slots) {
+PyRef ObjectRuntime::MakeObject(const Operation& operation, int number, const int64_t* slots) {
   const size_t kept_before = kept_.size();
   PyRef made = PyRef::Borrow(
-      Materializer(operation.operands, inputs_, slots, kept_, store_.get()).Get(number));
+      Materializer(operation.operands, inputs_, slots, kept_, heap_.get()).Get(number));
   // An array that has just taken over a buffer is needed only as long as that.
   for (size_t i = kept_before; i < kept_.size(); ++i) {
     if (!kept_[i] || !PyArray_CheckExact(kept_[i].get())) continue;
@@ -107,7 +108,7 @@ PyRef Workspace::MakeObject(const Operation& operation, int number, const int64_
   return made;
 }
 
-void Workspace::Weigh(PyObject* fresh) {
+void ObjectRuntime::Weigh(PyObject* fresh) {
   int64_t bytes = 0;
   if (PyArray_CheckExact(fresh)) {
     bytes = BytesHeldBy(fresh);
@@ -128,7 +129,7 @@ void Workspace::Weigh(PyObject* fresh) {
   kept_bytes_ += bytes;
 }
 
-bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
+bool ObjectRuntime::IsExpected(const Operation& operation, PyObject* result) const {
   if (operation.same_as >= 0) return result == inputs_.objects[operation.same_as];
   if (operation.instance_of >= 0 &&
       AsObject(Py_TYPE(result)) != inputs_.objects[operation.instance_of]) {
@@ -140,7 +141,7 @@ bool Workspace::IsExpected(const Operation& operation, PyObject* result) const {
           expected.array.Admits(AsArray(result)));
 }
 
-int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
+int64_t ObjectRuntime::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
   const Guard& expected = operation.expected;
   if (result == nullptr) return Fail();
   if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
@@ -168,10 +169,10 @@ int64_t Workspace::Deliver(const Operation& operation, PyObject* result, int64_t
   return 0;
 }
 
-bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
+bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
   const auto input = [this](int index) { return inputs_.objects[index]; };
   if (!PyDict_Check(container)) {
-    disturbed = std::ranges::count(plan_.frozen_lists, container, input) != 0;
+    disturbed = std::ranges::count(plan_.hoisted_lists, container, input) != 0;
     return !disturbed;
   }
   const auto storage_of = [&](const HeapAccess& access) {
@@ -195,26 +196,27 @@ bool Workspace::Permits(PyObject* container, bool changes, PyObject* name) {
 }
 
 // It is found there again when compiled code boxes the same bits; see `MayBeSentinel`.
-void Workspace::KeepSentinel(PyObject* number) {
+void ObjectRuntime::KeepSentinel(PyObject* number) {
   if (kept_.empty() || kept_.back().get() != number) kept_.push_back(PyRef::Borrow(number));
-  if (store_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
-    store_->state().has_seen_infinity = 1;
+  if (heap_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
+    heap_->state().has_seen_infinity = 1;
 }
 
 // Whether a float may have come into the region as an object, which it then has to leave as.
-bool Workspace::MayHaveOriginal(const Recipe& recipe, const int64_t* slots) const {
-  return MayBeSentinel(recipe, slots) ||
-         (recipe.may_be_loaded && recipe.dtype == DType::kFloat64 &&
-          std::ranges::count(inputs_.slots, slots[recipe.index]) != 0);
+bool ObjectRuntime::MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const {
+  return MayBeSentinel(deopt_value, slots) ||
+         (deopt_value.may_be_loaded && deopt_value.dtype == DType::kFloat64 &&
+          std::ranges::count(inputs_.slots, slots[deopt_value.index]) != 0);
 }
 
-int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_t* slots,
-                             PyObject*& place) {
-  const Recipe& recipe = RecipeOf(operation, index);
+int64_t ObjectRuntime::Overwrite(const Operation& operation, int index, const int64_t* slots,
+                                 PyObject*& place) {
+  const DeoptValue& deopt_value = DeoptValueOf(operation, index);
   // Nobody can tell if a float that is held nowhere else changes its value.
-  if (recipe.form == Form::kPythonScalar && recipe.dtype == DType::kFloat64 &&
-      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayHaveOriginal(recipe, slots)) {
-    reinterpret_cast<PyFloatObject*>(place)->ob_fval = std::bit_cast<double>(slots[recipe.index]);
+  if (deopt_value.form == Form::kPythonScalar && deopt_value.dtype == DType::kFloat64 &&
+      PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayHaveOriginal(deopt_value, slots)) {
+    reinterpret_cast<PyFloatObject*>(place)->ob_fval =
+        std::bit_cast<double>(slots[deopt_value.index]);
     return 0;
   }
   PyRef made;
@@ -224,14 +226,14 @@ int64_t Workspace::Overwrite(const Operation& operation, int index, const int64_
   return 0;
 }
 
-int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
+int64_t ObjectRuntime::OnElement(const Operation& operation, PyObject* sequence, int64_t* slots) {
   const int64_t given = slots[operation.places[1].index];
   const int64_t index = given < 0 ? given + Py_SIZE(sequence) : given;
   if (index < 0 || index >= Py_SIZE(sequence)) return kFailed;
   PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];
   if (operation.kind == Kind::kGetElement) return Deliver(operation, place, slots);
-  if (!plan_.frozen_lists.empty() && !Permits(sequence, true)) return kFailed;
-  if (IsAtHand(RecipeOf(operation, 2), slots)) return Overwrite(operation, 2, slots, place);
+  if (!plan_.hoisted_lists.empty() && !Permits(sequence, true)) return kFailed;
+  if (IsAtHand(DeoptValueOf(operation, 2), slots)) return Overwrite(operation, 2, slots, place);
   // Making the value can run the collector, and so change the list.
   PyRef made;
   PyObject* value = Operand(operation, 2, slots, made);
@@ -242,7 +244,7 @@ int64_t Workspace::OnElement(const Operation& operation, PyObject* sequence, int
   return 0;
 }
 
-int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
+int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
   const bool has_default = !PyDict_CheckExact(dict);
   const bool sets = operation.kind == Kind::kSetEntry;
   const auto permits = [this](PyObject* container, bool changes) {
@@ -267,7 +269,7 @@ int64_t Workspace::OnEntry(const Operation& operation, PyObject* dict, int64_t* 
   return Deliver(operation, found.get(), slots);
 }
 
-int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
+int64_t ObjectRuntime::GetVariable(const Operation& operation, PyObject* owner, int64_t* slots) {
   PyObject* name = operation.object.get();
   if (operation.holder == Holder::Kind::kCell) return Deliver(operation, PyCell_GET(owner), slots);
   if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner))
@@ -284,7 +286,8 @@ int64_t Workspace::GetVariable(const Operation& operation, PyObject* owner, int6
   return Deliver(operation, operation.attribute.Load(owner).get(), slots);
 }
 
-int64_t Workspace::SetInClass(const Operation& operation, PyObject* type, const int64_t* slots) {
+int64_t ObjectRuntime::SetInClass(const Operation& operation, PyObject* type,
+                                  const int64_t* slots) {
   PyObject* name = operation.object.get();
   PyRef made;
   PyObject* value = Operand(operation, 1, slots, made);
@@ -298,13 +301,14 @@ int64_t Workspace::SetInClass(const Operation& operation, PyObject* type, const 
   return 0;
 }
 
-int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots) {
+int64_t ObjectRuntime::SetVariable(const Operation& operation, PyObject* owner,
+                                   const int64_t* slots) {
   PyObject* name = operation.object.get();
   if (PyType_Check(owner)) return SetInClass(operation, owner, slots);
   if (operation.holder == Holder::Kind::kAttributes) {
     PyObject** place = operation.attribute.Place(owner);
     if (place != nullptr) NoteRealAttribute(operation, owner, place);
-    if (place != nullptr && IsAtHand(RecipeOf(operation, 1), slots))
+    if (place != nullptr && IsAtHand(DeoptValueOf(operation, 1), slots))
       return Overwrite(operation, 1, slots, *place);
     if (!operation.attribute.IsStored(owner)) return kFailed;
   }
@@ -324,7 +328,7 @@ int64_t Workspace::SetVariable(const Operation& operation, PyObject* owner, cons
   return 0;
 }
 
-int64_t Workspace::Hide(const Operation& operation, PyObject* list, int64_t* slots) {
+int64_t ObjectRuntime::Hide(const Operation& operation, PyObject* list, int64_t* slots) {
   const PyRef items = NewList({});
   if (!items || !Permits(list, true)) return Fail();
   SwapItems(list, items.get());
@@ -332,14 +336,14 @@ int64_t Workspace::Hide(const Operation& operation, PyObject* list, int64_t* slo
   return Deliver(operation, items.get(), slots);
 }
 
-int64_t Workspace::Reveal() {
+int64_t ObjectRuntime::Reveal() {
   SwapItems(hidden_.back().first, hidden_.back().second);
   hidden_.pop_back();
   return 0;
 }
 
 // An iterator that has raised once may not do so again.
-int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
+int64_t ObjectRuntime::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
   const bool reads_values =
       Py_IS_TYPE(iterator, &PyDictIterItem_Type) || Py_IS_TYPE(iterator, &PyDictIterValue_Type);
   PyObject* dict = reads_values ? cpython::FirstFieldOf(iterator) : nullptr;
@@ -353,7 +357,7 @@ int64_t Workspace::Next(const Operation& operation, PyObject* iterator, int64_t*
 }
 
 // Null if the call is not made, or raises.
-PyRef Workspace::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
+PyRef ObjectRuntime::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
   std::optional<RefusedCalls> refused;
   if (!arguments.empty() && (PyDict_Check(arguments[0]) ? !cpython::HasOnlyStringKeys(arguments[0])
                                                         : PyAnySet_Check(arguments[0])))
@@ -374,7 +378,7 @@ PyRef Workspace::CallPlainly(const Operation& operation, std::span<PyObject* con
   return {};
 }
 
-int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
+int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
   const auto permits = [this](PyObject* container, bool changes) {
     return Permits(container, changes);
   };
@@ -401,37 +405,38 @@ int64_t Workspace::Call(const Operation& operation, int64_t* slots) {
 }
 
 // The interpreter frees a temporary at once, so that the next finds its memory in the cache.
-void Workspace::ChargeForKeeping(int64_t bytes) {
+void ObjectRuntime::ChargeForKeeping(int64_t bytes) {
   constexpr int64_t kBytesForFree = 1024;
   constexpr int64_t kBytesPerNanosecond = 3;
   cost_of_operations_ += std::max<int64_t>(bytes - kBytesForFree, 0) / kBytesPerNanosecond;
 }
 
-int64_t Workspace::Carry(const Operation& operation, int64_t* slots) {
-  if (store_ == nullptr) return OnReal(operation, slots);
-  if (store_->state().next_loan == store_->state().end_of_loans) store_->SettleLoans();
+int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
+  if (heap_ == nullptr) return OnReal(operation, slots);
+  if (heap_->state().next_loan == heap_->state().end_of_loans) heap_->FlushBorrowedReferences();
   try {
     // So that a change which has been made can always give its result.
-    store_->ReserveBox();
-    const std::optional<int64_t> work = OnNative(operation, slots);
+    heap_->ReserveBox();
+    const std::optional<int64_t> work = OnUnboxed(operation, slots);
     if (!work.has_value()) return OnReal(operation, slots);
-    const int64_t bytes = store_->TakeGrowth();
+    const int64_t bytes = heap_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
     if (operation.origin.made > 0 && operation.subject.type == &PyDict_Type)
       ChargeForKeeping(bytes);
     return *work;
-  } catch (const store::TooLargeToEscape&) {
+  } catch (const heap::TooLargeToEscape&) {
     return kFailed;
   }
 }
 
-int64_t Workspace::OnReal(const Operation& operation, int64_t* slots) {
+int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
   cost_of_operations_ += operation.cost;
   if (operation.kind == Kind::kCall) return Call(operation, slots);
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kReveal) return Reveal();
-  if (operation.kind == Kind::kTrip)
-    return std::exchange(trips_left, std::max<int64_t>(trips_left - 1, 0)) == 1 ? kFailed : 0;
+  if (operation.kind == Kind::kForcedDeopt)
+    return std::exchange(iterations_left, std::max<int64_t>(iterations_left - 1, 0)) == 1 ? kFailed
+                                                                                          : 0;
   PyRef made;
   PyObject* first = Operand(operation, 0, slots, made);
   if (first == nullptr) return Fail();
@@ -457,7 +462,7 @@ int64_t Workspace::OnReal(const Operation& operation, int64_t* slots) {
     case Kind::kSetElement:
       return OnElement(operation, first, slots);
     case Kind::kAppend: {
-      if (!plan_.frozen_lists.empty() && !Permits(first, true)) return kFailed;
+      if (!plan_.hoisted_lists.empty() && !Permits(first, true)) return kFailed;
       PyRef made_item;
       PyObject* item = Operand(operation, 1, slots, made_item);
       return item == nullptr || PyList_Append(first, item) < 0 ? Fail() : 0;

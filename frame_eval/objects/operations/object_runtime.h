@@ -19,17 +19,17 @@ inline constexpr int64_t kFailed = -1;
 // The memory that an array keeps alive, which is that of its base if it is a view.
 int64_t BytesHeldBy(PyObject* array);
 
-class Workspace : public runtime::CallContext {
+class ObjectRuntime : public runtime::CallContext {
  public:
   // `caller` is the run that has called this one, in a recursion.
-  Workspace(const InputPlan& plan, const LoadedInputs& inputs, const FrameView& frame,
-            Workspace* caller)
+  ObjectRuntime(const InputPlan& plan, const LoadedInputs& inputs, const FrameView& frame,
+                ObjectRuntime* caller)
       : plan_(plan),
         inputs_(inputs),
         frame_(frame),
         caller_(caller),
         root_(caller != nullptr ? caller->root_ : this) {}
-  ~Workspace() override;
+  ~ObjectRuntime() override;
 
   // Why an operation has failed, if not because Python would raise or run the user's code.
   PyRef unexpected;              // Its result, which is of another class than was compiled for.
@@ -41,10 +41,10 @@ class Workspace : public runtime::CallContext {
  protected:
   // Takes the operands from `slots`, and puts the result there. Returns the work done, or
   // `kFailed`.
-  int64_t Carry(const Operation& operation, int64_t* slots);
+  int64_t Execute(const Operation& operation, int64_t* slots);
 
   // natives.cc
-  void OpenStore(const NativePlan& plan);
+  void OpenHeap(const HeapPlan& plan);
   void LetGoOfDead(absl::Span<const int64_t> roots);
   // releases.cc. An array is kept for as long as compiled code refers to its buffer.
   void KeepArray(PyRef array);
@@ -80,8 +80,8 @@ class Workspace : public runtime::CallContext {
   const FrameView& frame_;
   KeptObjects kept_;
   int64_t kept_bytes_ = 0;
-  std::unique_ptr<store::Store> store_;  // If the region has a `NativePlan`.
-  int64_t cost_of_operations_ = 0;       // Of those on real objects; see `Operation::cost`.
+  std::unique_ptr<heap::UnboxedHeap> heap_;  // If the region has a `HeapPlan`.
+  int64_t cost_of_operations_ = 0;           // Of those on real objects; see `Operation::cost`.
 
  private:
   // Whether the run can come by an object with a finaliser.
@@ -107,12 +107,12 @@ class Workspace : public runtime::CallContext {
   }
 
   // Null with an error set if memory ran out.
-  PyObject* Real(PyObject* handle) { return store_ != nullptr ? store_->Escape(handle) : handle; }
+  PyObject* Real(PyObject* handle) { return heap_ != nullptr ? heap_->Escape(handle) : handle; }
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
   int64_t OnReal(const Operation& operation, int64_t* slots);
   int64_t Fail();
   void KeepSentinel(PyObject* number);
-  bool MayHaveOriginal(const Recipe& recipe, const int64_t* slots) const;
+  bool MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const;
   void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
   bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
@@ -132,17 +132,17 @@ class Workspace : public runtime::CallContext {
   int64_t Call(const Operation& operation, int64_t* slots);
 
   // natives.cc. These throw `std::bad_alloc`, and give nothing to decline.
-  std::optional<int64_t> OnNative(const Operation& operation, int64_t* slots);
-  std::optional<int64_t> OnNativeElement(const Operation& operation, store::Native* self,
-                                         int64_t* slots);
-  std::optional<int64_t> OnNativeAttribute(const Operation& operation, store::Native* self,
-                                           int64_t* slots);
-  NativeResult CallNatively(const Operation& operation, const int64_t* slots);
-  NativeResult Take(const Operation& operation, const int64_t* slots);
-  store::Cell CellOf(const Operation& operation, int number, const int64_t* slots);
-  store::Cell MakeCell(const Operation& operation, int number, const int64_t* slots);
-  bool IsExpected(const Operation& operation, store::Cell cell) const;
-  int64_t Deliver(const Operation& operation, store::Cell cell, int64_t* slots);
+  std::optional<int64_t> OnUnboxed(const Operation& operation, int64_t* slots);
+  std::optional<int64_t> OnUnboxedElement(const Operation& operation, heap::UnboxedObject* self,
+                                          int64_t* slots);
+  std::optional<int64_t> OnUnboxedAttribute(const Operation& operation, heap::UnboxedObject* self,
+                                            int64_t* slots);
+  UnboxedResult CallOnUnboxed(const Operation& operation, const int64_t* slots);
+  UnboxedResult Take(const Operation& operation, const int64_t* slots);
+  heap::TaggedValue TaggedValueOf(const Operation& operation, int number, const int64_t* slots);
+  heap::TaggedValue MakeTaggedValue(const Operation& operation, int number, const int64_t* slots);
+  bool IsExpected(const Operation& operation, heap::TaggedValue tagged_value) const;
+  int64_t Deliver(const Operation& operation, heap::TaggedValue tagged_value, int64_t* slots);
   // For the operation's shortcut. Without a `place`, the owner lacks the attribute.
   void NoteRealAttribute(const Operation& operation, PyObject* owner, PyObject** place);
   void SwapItems(PyObject* first, PyObject* second);
@@ -151,8 +151,8 @@ class Workspace : public runtime::CallContext {
   absl::InlinedVector<const void*, 4> namespaces_;
   KeptObjects arrays_;  // See `KeepArray`.
   size_t most_arrays_ = kArraysBetweenReleases;
-  Workspace* caller_;
-  Workspace* root_;
+  ObjectRuntime* caller_;
+  ObjectRuntime* root_;
   size_t discounted_ = 0;  // How many of `kept_` the trial knows of.
   // These three serve all the runs of a recursion, and are those of the root.
   std::unique_ptr<TrialRelease> trial_;

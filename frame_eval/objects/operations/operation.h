@@ -18,7 +18,7 @@
 namespace stillframe::objects {
 
 struct Distribution;
-struct NativeCall;
+struct UnboxedCall;
 
 struct Operation {
   enum class Kind : uint8_t {
@@ -46,7 +46,7 @@ struct Operation {
     kLibraryCall,
     kDescend,  // Fails if a recursive call would pass the recursion limit.
     kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
-    kTrip,     // For tests; see `ForceHandBack`.
+    kForcedDeopt,  // For tests; see `ForceDeopt`.
   };
 
   Kind kind = Kind::kTake;
@@ -80,7 +80,7 @@ struct Operation {
   const Distribution* draw = nullptr;  // A way to do it with no call.
   bool is_repeated = false;            // If it fails, the region goes back to before it.
   // Its result is new, depends on the values of its arguments alone, and takes long beside a copy.
-  bool is_dear = false;
+  bool is_expensive = false;
   bool may_recur = false;     // With the same values; see repeated_calls.h.
   std::string portable = {};  // Its node in a package, as JSON.
 
@@ -92,27 +92,27 @@ struct Operation {
   // What is known of the first operand.
   struct Subject {
     PyTypeObject* type = nullptr;  // If it is built in. A named tuple counts as a tuple.
-    bool is_likely_native = false;
+    bool is_likely_unboxed = false;
     bool has_no_dict = false;  // Or at least does not keep the attribute `object` there.
   };
   Subject subject = {};
   bool stores_iterator = false;  // Or a view, which must be real then.
   bool takes_array = false;      // A library call that would make one of its first operand.
   // These are planned once the region is complete; see heap_plan.h.
-  const NativeCall* native_call = nullptr;
-  int hints = -1;
+  const UnboxedCall* unboxed_call = nullptr;
+  int inline_cache = -1;
 
   // Roughly, in nanoseconds: what the code since the last operation saves, and what this costs on
   // real objects.
   int64_t saving = 0;
   int64_t cost = 0;
-  mutable store::Origin origin = {};
+  mutable heap::Origin origin = {};
   mutable Attribute attribute{object.get()};
 };
 
-// For tests. With a count, regions that are compiled from now on have a `kTrip` at each snapshot,
-// and the one that uses the count up fails. Returns what was left of the count before.
-int64_t ForceHandBack(int64_t count);
-bool IsForcingHandBacks();
+// For tests. With a count, regions that are compiled from now on have a `kForcedDeopt` at each
+// snapshot, and the one that uses the count up fails. Returns what was left of the count before.
+int64_t ForceDeopt(int64_t count);
+bool IsForcingDeopts();
 
 }  // namespace stillframe::objects

@@ -60,7 +60,7 @@ bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
   if (IsNumberOrText(object)) return true;
   // As a key, a NaN goes by its identity, which compiled code does not keep for NumPy's.
   if (const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object)))
-    return !is_key || !IsFloat(*dtype) || store::PlainObject(object).tag != store::Tag::kObject;
+    return !is_key || !IsFloat(*dtype) || heap::PlainObject(object).tag != heap::Tag::kObject;
   if (depth == kDeepestNesting) return false;
   const auto is_plain = [&](PyObject* item) { return IsPlain(item, is_key, permits, depth + 1); };
   if (PySlice_Check(object)) {

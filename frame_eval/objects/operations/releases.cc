@@ -23,13 +23,13 @@ constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
 }  // namespace
 
 // What the run keeps for its own sake does not count as a reference of the program's.
-void Workspace::DiscountKeptObjects() {
-  if (store_ != nullptr) store_->SettleLoans();
+void ObjectRuntime::DiscountKeptObjects() {
+  if (heap_ != nullptr) heap_->FlushBorrowedReferences();
   for (; discounted_ < kept_.size(); ++discounted_)
     Trial().Release(kept_[discounted_].get(), [](PyObject*) { return 0; });
 }
 
-TrialRelease& Workspace::Trial() {
+TrialRelease& ObjectRuntime::Trial() {
   if (root_->trial_ != nullptr) return *root_->trial_;
   root_->trial_ = std::make_unique<TrialRelease>();
   TrialRelease& trial = *root_->trial_;
@@ -42,25 +42,25 @@ TrialRelease& Workspace::Trial() {
   }
   std::ranges::for_each(inputs_.objects.all(), release);
   trial.ignores_generators = false;
-  for (Workspace* run = caller_; run != nullptr; run = run->caller_) run->DiscountKeptObjects();
+  for (ObjectRuntime* run = caller_; run != nullptr; run = run->caller_) run->DiscountKeptObjects();
   return trial;
 }
 
-void Workspace::SearchForFinalizers() {
+void ObjectRuntime::SearchForFinalizers() {
   std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
-  for (const Workspace* run = this; run != nullptr; run = run->caller_)
+  for (const ObjectRuntime* run = this; run != nullptr; run = run->caller_)
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
   int64_t visits_left = root_->cost_of_trials_;
   if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
   cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * kCostOfSearching;
 }
 
-void Workspace::SetFinalizers(Finalizers known) {
+void ObjectRuntime::SetFinalizers(Finalizers known) {
   root_->finalizers_ = known;
-  if (store_ != nullptr) store_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
+  if (heap_ != nullptr) heap_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
 }
 
-void Workspace::ChargeForTrial(int64_t cost) {
+void ObjectRuntime::ChargeForTrial(int64_t cost) {
   cost_of_operations_ += cost;
   const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
   const auto stage = [](int64_t total) {
@@ -70,7 +70,7 @@ void Workspace::ChargeForTrial(int64_t cost) {
     SearchForFinalizers();
 }
 
-bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
+bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
   if (root_->finalizers_ == Finalizers::kNone || std::ranges::all_of(objects, IsPlainArray))
     return true;
   if (std::ranges::all_of(objects, IsSmallAndInert)) {
@@ -95,7 +95,7 @@ bool Workspace::MayReleaseAll(std::span<PyObject* const> objects) {
 }
 
 // The trial takes it to live on, and compiled code may still have its address.
-void Workspace::Discard(PyRef object) {
+void ObjectRuntime::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
   cost_of_operations_ += kCostOfDiscard;
@@ -103,19 +103,19 @@ void Workspace::Discard(PyRef object) {
   kept_.push_back(std::move(object));
 }
 
-void Workspace::KeepArray(PyRef array) {
+void ObjectRuntime::KeepArray(PyRef array) {
   if (arrays_.size() >= most_arrays_ || BytesHeldBy(array.get()) >= kLargeArrayBytes)
     ReleaseUnusedArrays();
   arrays_.push_back(std::move(array));
 }
 
-void Workspace::ReleaseUnusedArrays() {
+void ObjectRuntime::ReleaseUnusedArrays() {
   const auto is_unused = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
   arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_unused), arrays_.end());
   most_arrays_ = arrays_.size() + kArraysBetweenReleases;
 }
 
-Workspace::~Workspace() {
+ObjectRuntime::~ObjectRuntime() {
   if (caller_ == nullptr || root_->trial_ == nullptr) return;
   for (size_t i = 0; i < discounted_; ++i) root_->trial_->Confirm(kept_[i].get());
 }

@@ -19,7 +19,7 @@ class CallFinder {
   explicit CallFinder(std::vector<Operation>& operations) : operations_(operations) {}
 
   void Visit(const ir::Node& node) {
-    if (node.op != ir::Op::kHost || !OperationOf(node).is_dear) return;
+    if (node.op != ir::Op::kHost || !OperationOf(node).is_expensive) return;
     const ir::Node* loop = &node;
     while (loop != nullptr && loop->op != ir::Op::kLoop) loop = loop->parent->parent;
     steady_.clear();
@@ -38,7 +38,7 @@ class CallFinder {
   bool FollowsFromOperands(const ir::Node& node) {
     if (node.op != ir::Op::kHost) return Info(node.op).op_class < ir::OpClass::kEffect;
     const Operation& operation = OperationOf(node);
-    return operation.is_dear || operation.kind == Operation::Kind::kGetVariable ||
+    return operation.is_expensive || operation.kind == Operation::Kind::kGetVariable ||
            operation.kind == Operation::Kind::kGetElement ||
            operation.kind == Operation::Kind::kTake;
   }
@@ -60,11 +60,11 @@ class CallFinder {
     if (first.op == ir::Op::kHost) {
       const Operation& left = OperationOf(first);
       const Operation& right = OperationOf(second);
-      const auto are_alike = [](const Recipe& a, const Recipe& b) {
+      const auto are_alike = [](const DeoptValue& a, const DeoptValue& b) {
         return a.form == b.form && a.index == b.index && a.object.get() == b.object.get();
       };
       if (left.kind != right.kind || left.object.get() != right.object.get() ||
-          !std::ranges::equal(left.operands.recipes, right.operands.recipes, are_alike))
+          !std::ranges::equal(left.operands.deopt_values, right.operands.deopt_values, are_alike))
         return false;
     } else if (first.attributes != second.attributes) {
       return false;

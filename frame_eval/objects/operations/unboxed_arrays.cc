@@ -7,28 +7,29 @@
 namespace stillframe::objects {
 namespace {
 
-using store::Cell;
-using store::Tag;
+using heap::Tag;
+using heap::TaggedValue;
 
 constexpr size_t kDeepestRows = 4;
 
-std::optional<std::span<const Cell>> RowOf(Cell cell) {
-  if (cell.kind() == store::Kind::kTuple) return FieldsOf(cell.native());
-  if (cell.kind() == store::Kind::kList) return store::As<store::Sequence>(cell.native()).cells();
+std::optional<std::span<const TaggedValue>> RowOf(TaggedValue tagged_value) {
+  if (tagged_value.kind() == heap::Kind::kTuple) return FieldsOf(tagged_value.unboxed());
+  if (tagged_value.kind() == heap::Kind::kList)
+    return heap::As<heap::Sequence>(tagged_value.unboxed()).tagged_values();
   return std::nullopt;
 }
 
 // Null unless it is a real array whose elements can be copied as they lie.
-PyArrayObject* BlockOf(Cell cell) {
-  if (!cell.IsReal(&PyArray_Type)) return nullptr;
-  PyArrayObject* array = AsArray(cell.handle());
+PyArrayObject* BlockOf(TaggedValue tagged_value) {
+  if (!tagged_value.IsReal(&PyArray_Type)) return nullptr;
+  PyArrayObject* array = AsArray(tagged_value.handle());
   return PyArray_NDIM(array) > 0 && PyArray_IS_C_CONTIGUOUS(array) ? array : nullptr;
 }
 
 // `visit` takes the dtype and the bytes of each number or block, in order.
 template <typename Visit>
-bool AllParts(Cell cell, std::span<const npy_intp> shape, Visit visit) {
-  if (const PyArrayObject* block = BlockOf(cell)) {
+bool AllParts(TaggedValue tagged_value, std::span<const npy_intp> shape, Visit visit) {
+  if (const PyArrayObject* block = BlockOf(tagged_value)) {
     const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(block));
     if (!dtype.has_value() ||
         !std::ranges::equal(shape, std::span(PyArray_DIMS(block), PyArray_NDIM(block))))
@@ -36,15 +37,15 @@ bool AllParts(Cell cell, std::span<const npy_intp> shape, Visit visit) {
     visit(*dtype, PyArray_DATA(block), PyArray_NBYTES(const_cast<PyArrayObject*>(block)));
     return true;
   }
-  const std::optional<std::span<const Cell>> row = RowOf(cell);
+  const std::optional<std::span<const TaggedValue>> row = RowOf(tagged_value);
   if (!row.has_value() || std::ssize(*row) != shape[0]) return false;
-  for (const Cell& item : *row) {
+  for (const TaggedValue& item : *row) {
     if (shape.size() > 1) {
       if (!AllParts(item, shape.subspan(1), visit)) return false;
     } else if (item.tag == Tag::kFloat) {
       visit(DType::kFloat64, &item, sizeof(double));
-    } else if (const Cell number = store::Plain(item); number.tag != Tag::kObject) {
-      visit(store::DTypeOf(number.tag), &number, SizeOf(store::DTypeOf(number.tag)));
+    } else if (const TaggedValue number = heap::Plain(item); number.tag != Tag::kObject) {
+      visit(heap::DTypeOf(number.tag), &number, SizeOf(heap::DTypeOf(number.tag)));
     } else if (number.IsReal(&PyFloat_Type) || number.IsReal(&PyDoubleArrType_Type)) {
       visit(DType::kFloat64, ScalarData(number.handle()), sizeof(double));
     } else {
@@ -60,10 +61,10 @@ struct Outline {
 };
 
 // Its numbers have one dtype, or are 64-bit integers and floats.
-std::optional<Outline> OutlineOf(Cell list) {
+std::optional<Outline> OutlineOf(TaggedValue list) {
   Outline outline = {};
-  Cell first = list;
-  while (const std::optional<std::span<const Cell>> row = RowOf(first)) {
+  TaggedValue first = list;
+  while (const std::optional<std::span<const TaggedValue>> row = RowOf(first)) {
     if (row->empty() || outline.shape.size() == kDeepestRows) return std::nullopt;
     outline.shape.push_back(std::ssize(*row));
     first = row->front();
@@ -83,9 +84,9 @@ std::optional<Outline> OutlineOf(Cell list) {
 
 }  // namespace
 
-bool IsArrayLike(Cell list) { return OutlineOf(list).has_value(); }
+bool IsArrayLike(TaggedValue list) { return OutlineOf(list).has_value(); }
 
-PyRef ArrayOf(Cell list) {
+PyRef ArrayOf(TaggedValue list) {
   const std::optional<Outline> outline = OutlineOf(list);
   if (!outline.has_value()) return {};
   const auto& [shape, wanted] = *outline;

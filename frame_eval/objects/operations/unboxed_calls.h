@@ -9,13 +9,13 @@
 namespace stillframe::objects {
 
 // Nothing means that the call is declined, and has changed nothing.
-using NativeResult = std::optional<store::Cell>;
-// They are `store::Plain`.
-using NativeArguments = std::span<const store::Cell>;
+using UnboxedResult = std::optional<heap::TaggedValue>;
+// They are `heap::Plain`.
+using UnboxedArguments = std::span<const heap::TaggedValue>;
 
-struct NativeCall {
+struct UnboxedCall {
   std::string_view name;  // The built-in's `__qualname__`.
-  NativeResult (*function)(store::Store&, NativeArguments);
+  UnboxedResult (*function)(heap::UnboxedHeap&, UnboxedArguments);
   size_t least_arguments;
   size_t most_arguments;
   // Whether it makes a container, and so takes a first argument that is not native.
@@ -24,27 +24,28 @@ struct NativeCall {
 };
 
 // unboxed_sequences.cc and unboxed_tables.cc
-std::span<const NativeCall> CallsOnSequences();
-std::span<const NativeCall> CallsOnTables();
+std::span<const UnboxedCall> CallsOnSequences();
+std::span<const UnboxedCall> CallsOnTables();
 
-// Whether a native object of the class is a `store::Table`.
+// Whether a native object of the class is a `heap::Table`.
 bool IsTable(const PyTypeObject* type);
 
-inline store::Cell NoneCell() { return store::Cell::Of(Py_None); }
+inline heap::TaggedValue TaggedNone() { return heap::TaggedValue::Of(Py_None); }
 
 // What a loop over it would give, if that is plain to see.
-using Cells = absl::InlinedVector<store::Cell, 8>;
-std::optional<Cells> CellsOf(store::Store& store, store::Cell iterable);
+using TaggedValues = absl::InlinedVector<heap::TaggedValue, 8>;
+std::optional<TaggedValues> TaggedValuesOf(heap::UnboxedHeap& heap, heap::TaggedValue iterable);
 
 // `dict[key]`, with a `defaultdict`'s default, and `dict[key] = value`.
-NativeResult GetEntry(store::Store& store, store::Cell dict, store::Cell key);
-NativeResult SetEntry(store::Store& store, store::Cell dict, store::Cell key, store::Cell value);
+UnboxedResult GetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::TaggedValue key);
+UnboxedResult SetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::TaggedValue key,
+                       heap::TaggedValue value);
 // Null at the end.
-NativeResult NextOfCursor(store::Store& store, store::Cursor& cursor);
+UnboxedResult NextOfCursor(heap::UnboxedHeap& heap, heap::Cursor& cursor);
 
 // unboxed_arrays.cc. What `np.array` would make of a list of numbers, or of rows or arrays of them.
 // It is null, with no error set, if that is not plain.
-bool IsArrayLike(store::Cell list);
-PyRef ArrayOf(store::Cell list);
+bool IsArrayLike(heap::TaggedValue list);
+PyRef ArrayOf(heap::TaggedValue list);
 
 }  // namespace stillframe::objects

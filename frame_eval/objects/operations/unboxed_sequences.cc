@@ -12,139 +12,143 @@
 namespace stillframe::objects {
 namespace {
 
-using store::Cell;
-using store::Sequence;
-using store::Store;
+using heap::Sequence;
+using heap::TaggedValue;
+using heap::UnboxedHeap;
 
 // Null unless it is a native list or deque.
-Sequence* SequenceIn(Cell cell) {
-  const store::Kind kind = cell.kind();
-  const bool is_one = kind == store::Kind::kList || kind == store::Kind::kDeque;
-  return is_one ? &store::As<Sequence>(cell.native()) : nullptr;
+Sequence* SequenceIn(TaggedValue tagged_value) {
+  const heap::Kind kind = tagged_value.kind();
+  const bool is_one = kind == heap::Kind::kList || kind == heap::Kind::kDeque;
+  return is_one ? &heap::As<Sequence>(tagged_value.unboxed()) : nullptr;
 }
 
 // For the methods of those, which decline while an iterator is watching.
-template <NativeResult (*kMethod)(Store&, Sequence&, NativeArguments)>
-NativeResult OnSequence(Store& store, NativeArguments arguments) {
+template <UnboxedResult (*kMethod)(UnboxedHeap&, Sequence&, UnboxedArguments)>
+UnboxedResult OnSequence(UnboxedHeap& heap, UnboxedArguments arguments) {
   Sequence* self = SequenceIn(arguments[0]);
   if (self == nullptr || self->cursors != nullptr) return std::nullopt;
-  return kMethod(store, *self, arguments.subspan(1));
+  return kMethod(heap, *self, arguments.subspan(1));
 }
 
-bool IsList(Cell cell) { return cell.kind() == store::Kind::kList || cell.IsReal(&PyList_Type); }
-
-Cell NewNativeList(Store& store, std::span<const Cell> items) {
-  return Cell::Of(&store.NewSequence(&PyList_Type, items));
+bool IsList(TaggedValue tagged_value) {
+  return tagged_value.kind() == heap::Kind::kList || tagged_value.IsReal(&PyList_Type);
 }
 
-auto Ordering(const Store& store) {
-  return [&store](Cell left, Cell right) { return store::IsBefore(store, left, right); };
+TaggedValue NewUnboxedList(UnboxedHeap& heap, std::span<const TaggedValue> items) {
+  return TaggedValue::Of(&heap.NewSequence(&PyList_Type, items));
+}
+
+auto Ordering(const UnboxedHeap& heap) {
+  return [&heap](TaggedValue left, TaggedValue right) { return heap::IsBefore(heap, left, right); };
 }
 
 // Puts `items` in the place of `count` others.
-NativeResult Splice(Store& store, Sequence& self, int64_t first, int64_t count,
-                    std::span<const Cell> items) {
+UnboxedResult Splice(UnboxedHeap& heap, Sequence& self, int64_t first, int64_t count,
+                     std::span<const TaggedValue> items) {
   const int64_t size = self.head.size;
   const int64_t added = std::ssize(items) - count;
-  if (first == 0 && count < size && (added <= 0 || self.head.kind == store::Kind::kDeque)) {
-    store.Reserve(self, added, 0);
+  if (first == 0 && count < size && (added <= 0 || self.head.kind == heap::Kind::kDeque)) {
+    heap.Reserve(self, added, 0);
     self.items -= added;
     self.room += added;
   } else if (added != 0) {
-    store.Reserve(self, 0, added);
+    heap.Reserve(self, 0, added);
     std::memmove(self.items + first + items.size(), self.items + first + count,
-                 (size - first - count) * sizeof(Cell));
+                 (size - first - count) * sizeof(TaggedValue));
   }
   std::ranges::copy(items, self.items + first);
   self.head.size += added;
-  return NoneCell();
+  return TaggedNone();
 }
 
 int64_t Excess(const Sequence& self) {
   return self.limit >= 0 ? std::max<int64_t>(self.head.size - self.limit, 0) : 0;
 }
 
-NativeResult AppendAll(Store& store, Sequence& self, NativeArguments items) {
-  Splice(store, self, self.head.size, 0, items);
-  return Excess(self) > 0 ? Splice(store, self, 0, Excess(self), {}) : NoneCell();
+UnboxedResult AppendAll(UnboxedHeap& heap, Sequence& self, UnboxedArguments items) {
+  Splice(heap, self, self.head.size, 0, items);
+  return Excess(self) > 0 ? Splice(heap, self, 0, Excess(self), {}) : TaggedNone();
 }
 
-NativeResult AppendLeft(Store& store, Sequence& self, NativeArguments item) {
-  Splice(store, self, 0, 0, item);
+UnboxedResult AppendLeft(UnboxedHeap& heap, Sequence& self, UnboxedArguments item) {
+  Splice(heap, self, 0, 0, item);
   self.head.size -= Excess(self);
-  return NoneCell();
+  return TaggedNone();
 }
 
-NativeResult ExtendBy(Store& store, Sequence& self, NativeArguments iterable) {
-  const std::optional<Cells> items = CellsOf(store, iterable[0]);
-  return items.has_value() ? AppendAll(store, self, *items) : std::nullopt;
+UnboxedResult ExtendBy(UnboxedHeap& heap, Sequence& self, UnboxedArguments iterable) {
+  const std::optional<TaggedValues> items = TaggedValuesOf(heap, iterable[0]);
+  return items.has_value() ? AppendAll(heap, self, *items) : std::nullopt;
 }
 
 // Nothing if it is out of range.
-std::optional<int64_t> PositionIn(const Sequence& self, Cell index) {
-  if (index.tag == store::TagOfNumpy(DType::kBool)) return std::nullopt;
-  const int64_t given = store::IntegerOf(index).value_or(INT64_MAX);
+std::optional<int64_t> PositionIn(const Sequence& self, TaggedValue index) {
+  if (index.tag == heap::TagOfNumpy(DType::kBool)) return std::nullopt;
+  const int64_t given = heap::IntegerOf(index).value_or(INT64_MAX);
   const int64_t position = given < 0 ? given + self.head.size : given;
   return position >= 0 && position < self.head.size ? std::optional(position) : std::nullopt;
 }
 
-NativeResult PopAt(Store& store, Sequence& self, NativeArguments index) {
+UnboxedResult PopAt(UnboxedHeap& heap, Sequence& self, UnboxedArguments index) {
   const std::optional<int64_t> position =
-      PositionIn(self, index.empty() ? Cell::Int(-1) : index[0]);
+      PositionIn(self, index.empty() ? TaggedValue::Int(-1) : index[0]);
   if (!position.has_value()) return std::nullopt;
-  const Cell item = self.items[*position];
-  Splice(store, self, *position, 1, {});
+  const TaggedValue item = self.items[*position];
+  Splice(heap, self, *position, 1, {});
   return item;
 }
 
-NativeResult PopLeft(Store& store, Sequence& self, NativeArguments /*none*/) {
-  return PopAt(store, self, std::array{Cell::Int(0)});
+UnboxedResult PopLeft(UnboxedHeap& heap, Sequence& self, UnboxedArguments /*none*/) {
+  return PopAt(heap, self, std::array{TaggedValue::Int(0)});
 }
 
-NativeResult InsertAt(Store& store, Sequence& self, NativeArguments arguments) {
-  if (arguments[0].tag != store::Tag::kInt) return std::nullopt;
+UnboxedResult InsertAt(UnboxedHeap& heap, Sequence& self, UnboxedArguments arguments) {
+  if (arguments[0].tag != heap::Tag::kInt) return std::nullopt;
   const int64_t index = arguments[0].bits;
-  return Splice(store, self,
+  return Splice(heap, self,
                 std::clamp<int64_t>(index < 0 ? index + self.head.size : index, 0, self.head.size),
                 0, arguments.subspan(1));
 }
 
-NativeResult ClearAll(Store& /*store*/, Sequence& self, NativeArguments /*none*/) {
+UnboxedResult ClearAll(UnboxedHeap& /*store*/, Sequence& self, UnboxedArguments /*none*/) {
   self.head.size = 0;
-  return NoneCell();
+  return TaggedNone();
 }
 
-NativeResult ReverseAll(Store& /*store*/, Sequence& self, NativeArguments /*none*/) {
-  std::ranges::reverse(self.cells());
-  return NoneCell();
+UnboxedResult ReverseAll(UnboxedHeap& /*store*/, Sequence& self, UnboxedArguments /*none*/) {
+  std::ranges::reverse(self.tagged_values());
+  return TaggedNone();
 }
 
 // Its size if the item is absent.
-std::optional<int64_t> Search(const Store& store, std::span<const Cell> items, Cell wanted) {
+std::optional<int64_t> Search(const UnboxedHeap& heap, std::span<const TaggedValue> items,
+                              TaggedValue wanted) {
   const bool is_text = wanted.IsReal(&PyUnicode_Type);
   for (int64_t index = 0; index < std::ssize(items); ++index) {
     if (is_text && items[index].IsReal(&PyUnicode_Type) &&
         PyObject_Hash(items[index].handle()) != PyObject_Hash(wanted.handle()))
       continue;
-    const std::optional<bool> is_it = store::AreEqual(store, items[index], wanted);
+    const std::optional<bool> is_it = heap::AreEqual(heap, items[index], wanted);
     if (is_it.value_or(true)) return is_it.has_value() ? std::optional(index) : std::nullopt;
   }
   return std::ssize(items);
 }
 
-NativeResult IndexOf(Store& store, Sequence& self, NativeArguments item) {
-  const int64_t index = Search(store, self.cells(), item[0]).value_or(self.head.size);
-  return index < self.head.size ? NativeResult(Cell::Int(index)) : std::nullopt;
+UnboxedResult IndexOf(UnboxedHeap& heap, Sequence& self, UnboxedArguments item) {
+  const int64_t index = Search(heap, self.tagged_values(), item[0]).value_or(self.head.size);
+  return index < self.head.size ? UnboxedResult(TaggedValue::Int(index)) : std::nullopt;
 }
 
-NativeResult RemoveFirst(Store& store, Sequence& self, NativeArguments item) {
-  const NativeResult index = IndexOf(store, self, item);
-  return index.has_value() ? Splice(store, self, index->bits, 1, {}) : std::nullopt;
+UnboxedResult RemoveFirst(UnboxedHeap& heap, Sequence& self, UnboxedArguments item) {
+  const UnboxedResult index = IndexOf(heap, self, item);
+  return index.has_value() ? Splice(heap, self, index->bits, 1, {}) : std::nullopt;
 }
 
-NativeResult HoldsItem(Store& store, Sequence& self, NativeArguments item) {
-  const std::optional<int64_t> index = Search(store, self.cells(), item[0]);
-  return index.has_value() ? NativeResult(Cell::Bool(*index < self.head.size)) : std::nullopt;
+UnboxedResult HoldsItem(UnboxedHeap& heap, Sequence& self, UnboxedArguments item) {
+  const std::optional<int64_t> index = Search(heap, self.tagged_values(), item[0]);
+  return index.has_value() ? UnboxedResult(TaggedValue::Bool(*index < self.head.size))
+                           : std::nullopt;
 }
 
 struct Slice {
@@ -153,11 +157,11 @@ struct Slice {
   Py_ssize_t count;
 };
 
-std::optional<Slice> SliceOf(Cell key, int64_t size) {
+std::optional<Slice> SliceOf(TaggedValue key, int64_t size) {
   if (!key.IsReal(&PySlice_Type)) return std::nullopt;
   const auto* given = reinterpret_cast<const PySliceObject*>(key.handle());
   for (PyObject* part : {given->start, given->stop, given->step}) {
-    if (part != Py_None && !store::IntegerOf(store::PlainObject(part))) return std::nullopt;
+    if (part != Py_None && !heap::IntegerOf(heap::PlainObject(part))) return std::nullopt;
   }
   Slice slice = {};
   Py_ssize_t stop = 0;
@@ -169,138 +173,140 @@ std::optional<Slice> SliceOf(Cell key, int64_t size) {
   return slice;
 }
 
-NativeResult GetItems(Store& store, NativeArguments arguments) {
+UnboxedResult GetItems(UnboxedHeap& heap, UnboxedArguments arguments) {
   const Sequence* self = SequenceIn(arguments[0]);
   if (self == nullptr) return std::nullopt;
-  if (self->head.kind == store::Kind::kDeque) {
+  if (self->head.kind == heap::Kind::kDeque) {
     const std::optional<int64_t> position = PositionIn(*self, arguments[1]);
-    return position.has_value() ? NativeResult(self->items[*position]) : std::nullopt;
+    return position.has_value() ? UnboxedResult(self->items[*position]) : std::nullopt;
   }
   const std::optional<Slice> slice = SliceOf(arguments[1], self->head.size);
   if (!slice.has_value()) return std::nullopt;
-  Sequence& taken = store.NewSequence(&PyList_Type, {});
-  store.Reserve(taken, 0, slice->count);
+  Sequence& taken = heap.NewSequence(&PyList_Type, {});
+  heap.Reserve(taken, 0, slice->count);
   taken.head.size = slice->count;
   for (int64_t i = 0; i < slice->count; ++i)
     taken.items[i] = self->items[slice->start + (i * slice->step)];
-  return Cell::Of(&taken);
+  return TaggedValue::Of(&taken);
 }
 
 // With no second argument, it deletes.
-NativeResult SetItems(Store& store, Sequence& self, NativeArguments arguments) {
-  if (self.head.kind == store::Kind::kDeque) {
+UnboxedResult SetItems(UnboxedHeap& heap, Sequence& self, UnboxedArguments arguments) {
+  if (self.head.kind == heap::Kind::kDeque) {
     const std::optional<int64_t> position = PositionIn(self, arguments[0]);
     if (!position.has_value() || arguments.size() < 2) return std::nullopt;
     self.items[*position] = arguments[1];
-    return NoneCell();
+    return TaggedNone();
   }
   const std::optional<Slice> slice = SliceOf(arguments[0], self.head.size);
   if (!slice.has_value()) return std::nullopt;
-  const std::optional<Cells> items = arguments.size() < 2 ? Cells() : CellsOf(store, arguments[1]);
+  const std::optional<TaggedValues> items =
+      arguments.size() < 2 ? TaggedValues() : TaggedValuesOf(heap, arguments[1]);
   if (!items.has_value()) return std::nullopt;
-  if (slice->step == 1) return Splice(store, self, slice->start, slice->count, *items);
+  if (slice->step == 1) return Splice(heap, self, slice->start, slice->count, *items);
   if (std::ssize(*items) != slice->count) return std::nullopt;
   for (int64_t i = 0; i < slice->count; ++i)
     self.items[slice->start + (i * slice->step)] = (*items)[i];
-  return NoneCell();
+  return TaggedNone();
 }
 
-NativeResult ListOf(Store& store, NativeArguments iterable) {
+UnboxedResult ListOf(UnboxedHeap& heap, UnboxedArguments iterable) {
   if (const Sequence* source = SequenceIn(iterable[0]))
-    return NewNativeList(store, source->cells());
+    return NewUnboxedList(heap, source->tagged_values());
   // A copy of a real list is quickest as a real one.
   if (iterable[0].IsReal(&PyList_Type)) return std::nullopt;
-  const std::optional<Cells> items = CellsOf(store, iterable[0]);
-  return items.has_value() ? NativeResult(NewNativeList(store, *items)) : std::nullopt;
+  const std::optional<TaggedValues> items = TaggedValuesOf(heap, iterable[0]);
+  return items.has_value() ? UnboxedResult(NewUnboxedList(heap, *items)) : std::nullopt;
 }
 
-NativeResult TupleOf(Store& store, Sequence& self, NativeArguments /*none*/) {
-  if (self.head.size > store::kMostFields) return std::nullopt;
-  return Cell::Of(store.NewRecord(store::Kind::kTuple, &PyTuple_Type, self.cells()));
+UnboxedResult TupleOf(UnboxedHeap& heap, Sequence& self, UnboxedArguments /*none*/) {
+  if (self.head.size > heap::kMostFields) return std::nullopt;
+  return TaggedValue::Of(heap.NewRecord(heap::Kind::kTuple, &PyTuple_Type, self.tagged_values()));
 }
 
-NativeResult DequeOf(Store& store, NativeArguments arguments) {
-  const Cell limit = arguments[1];
-  if (limit.handle() != Py_None && (limit.tag != store::Tag::kInt || limit.bits < 0))
+UnboxedResult DequeOf(UnboxedHeap& heap, UnboxedArguments arguments) {
+  const TaggedValue limit = arguments[1];
+  if (limit.handle() != Py_None && (limit.tag != heap::Tag::kInt || limit.bits < 0))
     return std::nullopt;
   // It may keep only a few of very many.
   if (limit.handle() != Py_None && arguments[0].IsReal(&PyRange_Type)) return std::nullopt;
-  Sequence& deque = store.NewSequence(DequeType(), {}, limit.handle() == Py_None ? -1 : limit.bits);
-  return ExtendBy(store, deque, arguments) ? NativeResult(Cell::Of(&deque)) : std::nullopt;
+  Sequence& deque = heap.NewSequence(DequeType(), {}, limit.handle() == Py_None ? -1 : limit.bits);
+  return ExtendBy(heap, deque, arguments) ? UnboxedResult(TaggedValue::Of(&deque)) : std::nullopt;
 }
 
-NativeResult Concatenated(Store& store, NativeArguments lists) {
-  const NativeResult both =
-      IsList(lists[0]) && IsList(lists[1]) ? ListOf(store, lists) : std::nullopt;
-  if (both.has_value()) ExtendBy(store, *SequenceIn(*both), lists.subspan(1));
+UnboxedResult Concatenated(UnboxedHeap& heap, UnboxedArguments lists) {
+  const UnboxedResult both =
+      IsList(lists[0]) && IsList(lists[1]) ? ListOf(heap, lists) : std::nullopt;
+  if (both.has_value()) ExtendBy(heap, *SequenceIn(*both), lists.subspan(1));
   return both;
 }
 
-NativeResult Repeated(Store& store, NativeArguments arguments) {
+UnboxedResult Repeated(UnboxedHeap& heap, UnboxedArguments arguments) {
   const int side = IsList(arguments[0]) ? 0 : 1;
-  if (!IsList(arguments[side]) || arguments[1 - side].tag != store::Tag::kInt) return std::nullopt;
-  const Cells once = CellsOf(store, arguments[side]).value_or(Cells());
+  if (!IsList(arguments[side]) || arguments[1 - side].tag != heap::Tag::kInt) return std::nullopt;
+  const TaggedValues once = TaggedValuesOf(heap, arguments[side]).value_or(TaggedValues());
   int64_t size = 0;
   if (__builtin_mul_overflow(std::ssize(once),
                              std::max<int64_t>(int64_t{arguments[1 - side].bits}, 0), &size))
     return std::nullopt;
-  Sequence& list = store.NewSequence(&PyList_Type, {});
-  store.Reserve(list, 0, size);
+  Sequence& list = heap.NewSequence(&PyList_Type, {});
+  heap.Reserve(list, 0, size);
   list.head.size = size;
-  if (once.size() == 1) std::ranges::fill(list.cells(), once[0]);
-  for (Cell* next = list.items; once.size() > 1 && next != list.items + size;)
+  if (once.size() == 1) std::ranges::fill(list.tagged_values(), once[0]);
+  for (TaggedValue* next = list.items; once.size() > 1 && next != list.items + size;)
     next = std::ranges::copy(once, next).out;
-  return Cell::Of(&list);
+  return TaggedValue::Of(&list);
 }
 
 template <typename Item, typename Key>
-bool SortAsAsked(const Store& store, std::span<Item> items, Key key, NativeArguments reverse) {
-  if (!reverse.empty() && reverse[0].tag != store::Tag::kBool) return false;
-  return store::SortStably(store, items, key, !reverse.empty() && reverse[0].bits != 0);
+bool SortAsAsked(const UnboxedHeap& heap, std::span<Item> items, Key key,
+                 UnboxedArguments reverse) {
+  if (!reverse.empty() && reverse[0].tag != heap::Tag::kBool) return false;
+  return heap::SortStably(heap, items, key, !reverse.empty() && reverse[0].bits != 0);
 }
 
-NativeResult SortedList(Store& store, NativeArguments arguments) {
-  const NativeResult list = ListOf(store, arguments);
-  const bool is_done = list.has_value() && SortAsAsked(store, SequenceIn(*list)->cells(),
+UnboxedResult SortedList(UnboxedHeap& heap, UnboxedArguments arguments) {
+  const UnboxedResult list = ListOf(heap, arguments);
+  const bool is_done = list.has_value() && SortAsAsked(heap, SequenceIn(*list)->tagged_values(),
                                                        std::identity(), arguments.subspan(1));
   return is_done ? list : std::nullopt;
 }
 
-NativeResult SortInPlace(Store& store, Sequence& self, NativeArguments reverse) {
-  if (!SortAsAsked(store, self.cells(), std::identity(), reverse)) return std::nullopt;
-  return NoneCell();
+UnboxedResult SortInPlace(UnboxedHeap& heap, Sequence& self, UnboxedArguments reverse) {
+  if (!SortAsAsked(heap, self.tagged_values(), std::identity(), reverse)) return std::nullopt;
+  return TaggedNone();
 }
 
-NativeResult SortedByKeys(Store& store, NativeArguments arguments) {
-  const std::optional<Cells> keys = CellsOf(store, arguments[0]);
-  std::optional<Cells> items = CellsOf(store, arguments[1]);
+UnboxedResult SortedByKeys(UnboxedHeap& heap, UnboxedArguments arguments) {
+  const std::optional<TaggedValues> keys = TaggedValuesOf(heap, arguments[0]);
+  std::optional<TaggedValues> items = TaggedValuesOf(heap, arguments[1]);
   if (!keys.has_value() || !items.has_value()) return std::nullopt;
-  using Pair = std::pair<Cell, Cell>;
+  using Pair = std::pair<TaggedValue, TaggedValue>;
   std::vector<Pair> pairs;
   for (size_t i = 0; i < keys->size(); ++i) pairs.emplace_back((*keys)[i], (*items)[i]);
-  if (!SortAsAsked(store, std::span(pairs), std::mem_fn(&Pair::first), arguments.subspan(2)))
+  if (!SortAsAsked(heap, std::span(pairs), std::mem_fn(&Pair::first), arguments.subspan(2)))
     return std::nullopt;
   std::ranges::transform(pairs, items->begin(), &Pair::second);
-  return NewNativeList(store, *items);
+  return NewUnboxedList(heap, *items);
 }
 
 // The items where they lie, or else in `made`.
-std::optional<std::span<const Cell>> CellsIn(Store& store, Cell iterable,
-                                             std::optional<Cells>& made) {
-  if (const Sequence* self = SequenceIn(iterable)) return self->cells();
-  made = CellsOf(store, iterable);
-  return made.has_value() ? std::optional<std::span<const Cell>>(*made) : std::nullopt;
+std::optional<std::span<const TaggedValue>> TaggedValuesIn(UnboxedHeap& heap, TaggedValue iterable,
+                                                           std::optional<TaggedValues>& made) {
+  if (const Sequence* self = SequenceIn(iterable)) return self->tagged_values();
+  made = TaggedValuesOf(heap, iterable);
+  return made.has_value() ? std::optional<std::span<const TaggedValue>>(*made) : std::nullopt;
 }
 
 template <bool kIsLeast>
-NativeResult Extreme(Store& store, NativeArguments iterable) {
-  std::optional<Cells> made;
-  const std::optional<std::span<const Cell>> items = CellsIn(store, iterable[0], made);
+UnboxedResult Extreme(UnboxedHeap& heap, UnboxedArguments iterable) {
+  std::optional<TaggedValues> made;
+  const std::optional<std::span<const TaggedValue>> items = TaggedValuesIn(heap, iterable[0], made);
   if (!items.has_value() || items->empty()) return std::nullopt;
-  Cell best = items->front();
-  for (const Cell item : items->subspan(1)) {
+  TaggedValue best = items->front();
+  for (const TaggedValue item : items->subspan(1)) {
     const std::optional<bool> wins =
-        store::IsBefore(store, kIsLeast ? item : best, kIsLeast ? best : item);
+        heap::IsBefore(heap, kIsLeast ? item : best, kIsLeast ? best : item);
     if (!wins.has_value()) return std::nullopt;
     if (*wins) best = item;
   }
@@ -308,21 +314,21 @@ NativeResult Extreme(Store& store, NativeArguments iterable) {
 }
 
 // Of Python's ints and floats. The ints before the first float are added exactly.
-NativeResult Total(Store& store, NativeArguments iterable) {
-  using store::Tag;
-  std::optional<Cells> made;
-  const std::optional<std::span<const Cell>> items = CellsIn(store, iterable[0], made);
+UnboxedResult Total(UnboxedHeap& heap, UnboxedArguments iterable) {
+  using heap::Tag;
+  std::optional<TaggedValues> made;
+  const std::optional<std::span<const TaggedValue>> items = TaggedValuesIn(heap, iterable[0], made);
   if (!items.has_value()) return std::nullopt;
   int64_t whole = 0;
   double sum = 0;
   double lost = 0;
   bool is_float = false;
-  for (const Cell given : *items) {
+  for (const TaggedValue given : *items) {
     if (is_float && given.tag == Tag::kFloat && !cpython::kSumCompensatesFloats) {
       sum += std::bit_cast<double>(int64_t{given.bits});
       continue;
     }
-    const Cell item = store::Plain(given);
+    const TaggedValue item = heap::Plain(given);
     if (item.tag == Tag::kObject || item.tag > Tag::kFloat) return std::nullopt;
     const double term = item.tag == Tag::kFloat ? std::bit_cast<double>(int64_t{item.bits})
                                                 : static_cast<double>(item.bits);
@@ -340,45 +346,47 @@ NativeResult Total(Store& store, NativeArguments iterable) {
     sum = next;
   }
   if (lost != 0 && std::isfinite(lost)) sum += lost;
-  Cell total = Cell::Int(whole);
+  TaggedValue total = TaggedValue::Int(whole);
   if (is_float && !TryToUnbox(Tag::kFloat, std::bit_cast<int64_t>(sum), total)) return std::nullopt;
   return total;
 }
 
-NativeResult PushOnHeap(Store& store, Sequence& self, NativeArguments item) {
+UnboxedResult PushOnHeap(UnboxedHeap& heap, Sequence& self, UnboxedArguments item) {
   HeapPath path;
-  if (!FindPathUp<Cell>(self.cells(), item[0], Ordering(store), path)) return std::nullopt;
-  store.Reserve(self, 0, 1);
+  if (!FindPathUp<TaggedValue>(self.tagged_values(), item[0], Ordering(heap), path))
+    return std::nullopt;
+  heap.Reserve(self, 0, 1);
   self.items[self.head.size++] = item[0];
   Shift(self.items, path, item[0]);
-  return NoneCell();
+  return TaggedNone();
 }
 
-NativeResult PopFromHeap(Store& store, Sequence& self, NativeArguments /*none*/) {
+UnboxedResult PopFromHeap(UnboxedHeap& heap, Sequence& self, UnboxedArguments /*none*/) {
   const int64_t rest = self.head.size - 1;
   HeapPath path;
-  if (rest < 0 ||
-      !FindPathDown<Cell>(self.cells().first(rest), 0, self.items[rest], Ordering(store), path))
+  if (rest < 0 || !FindPathDown<TaggedValue>(self.tagged_values().first(rest), 0, self.items[rest],
+                                             Ordering(heap), path))
     return std::nullopt;
   self.head.size = rest;
   return Shift(self.items, path, self.items[rest]);
 }
 
-NativeResult Heapify(Store& store, Sequence& self, NativeArguments /*none*/) {
-  Cells items(self.items, self.items + self.head.size);
+UnboxedResult Heapify(UnboxedHeap& heap, Sequence& self, UnboxedArguments /*none*/) {
+  TaggedValues items(self.items, self.items + self.head.size);
   HeapPath path;
   for (int64_t top = (self.head.size / 2) - 1; top >= 0; --top) {
-    if (!FindPathDown<Cell>(items, top, items[top], Ordering(store), path)) return std::nullopt;
+    if (!FindPathDown<TaggedValue>(items, top, items[top], Ordering(heap), path))
+      return std::nullopt;
     Shift(items.data(), path, items[top]);
   }
-  return Splice(store, self, 0, self.head.size, items);
+  return Splice(heap, self, 0, self.head.size, items);
 }
 
 }  // namespace
 
-std::span<const NativeCall> CallsOnSequences() {
-  using enum NativeCall::Makes;
-  static constexpr auto kCalls = std::to_array<NativeCall>({
+std::span<const UnboxedCall> CallsOnSequences() {
+  using enum UnboxedCall::Makes;
+  static constexpr auto kCalls = std::to_array<UnboxedCall>({
       {"list", ListOf, 1, 1, kNew},
       {"list.copy", ListOf, 1, 1, kCopy},
       {"deque", DequeOf, 2, 2, kNew},

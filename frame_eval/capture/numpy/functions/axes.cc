@@ -3,38 +3,38 @@
 
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // A scalar has methods of its own for these.
-Nd ArrayOf(Tracer& tracer, const Call& call, const Term* term) {
-  const Nd array(tracer, term);
-  if (!array.term()->is_array()) Refuse(call);
+Nd ArrayOf(Context& context, const Call& call, const AbstractValue* value) {
+  const Nd array(context, value);
+  if (!array.abstract_value()->is_array()) Refuse(call);
   return array;
 }
 
-const Term* Transpose(const Call& call, const Nd& array, const Term* axes) {
+const AbstractValue* Transpose(const Call& call, const Nd& array, const AbstractValue* axes) {
   const ir::Axes permutation = IsAbsent(axes) ? ir::FortranOrder(array.rank())
-                                              : ParseAxes(array.tracer(), axes, array.rank());
+                                              : ParseAxes(array.context(), axes, array.rank());
   if (std::ssize(permutation) != array.rank())
-    trace::Fails("the axes of `" + call.name + "` do not match the array");
-  return array.Transpose(permutation).term();
+    core::Fails("the axes of `" + call.name + "` do not match the array");
+  return array.Transpose(permutation).abstract_value();
 }
 
-const Term* SwapAxes(Tracer& tracer, const Call& call) {
+const AbstractValue* SwapAxes(Context& context, const Call& call) {
   const auto [a, axis1, axis2] = call.Bind(3, {"/a", "/axis1", "/axis2"});
-  const Nd array = ArrayOf(tracer, call, a);
+  const Nd array = ArrayOf(context, call, a);
   ir::Axes permutation = ir::COrder(array.rank());
-  const int first = ParseAxis(tracer, axis1, array.rank());
-  std::swap(permutation[first], permutation[ParseAxis(tracer, axis2, array.rank())]);
-  return array.Transpose(permutation).term();
+  const int first = ParseAxis(context, axis1, array.rank());
+  std::swap(permutation[first], permutation[ParseAxis(context, axis2, array.rank())]);
+  return array.Transpose(permutation).abstract_value();
 }
 
-const Term* MoveAxis(Tracer& tracer, const Call& call) {
+const AbstractValue* MoveAxis(Context& context, const Call& call) {
   const auto [a, source, destination] = call.Bind(3, {"a", "source", "destination"});
-  const Nd array = ArrayOf(tracer, call, a);
-  const ir::Axes from = ParseAxes(tracer, source, array.rank());
-  const ir::Axes to = ParseAxes(tracer, destination, array.rank());
+  const Nd array = ArrayOf(context, call, a);
+  const ir::Axes from = ParseAxes(context, source, array.rank());
+  const ir::Axes to = ParseAxes(context, destination, array.rank());
   if (IsAbsent(source) || IsAbsent(destination) || from.size() != to.size()) Refuse(call);
   const ir::Axes others = ir::Without(ir::COrder(array.rank()), SetOf(from));
   const auto* next = others.begin();
@@ -43,83 +43,84 @@ const Term* MoveAxis(Tracer& tracer, const Call& call) {
     const auto* moved = std::ranges::find(to, axis);
     permutation.push_back(moved != to.end() ? from[moved - to.begin()] : *next++);
   }
-  return array.Transpose(permutation).term();
+  return array.Transpose(permutation).abstract_value();
 }
 
-const Term* Squeeze(Tracer& tracer, const Call& call) {
+const AbstractValue* Squeeze(Context& context, const Call& call) {
   const auto [a, axis] = call.Bind(1, {"a", "axis"});
-  ir::Builder& builder = tracer.builder;
-  const Nd array = ArrayOf(tracer, call, a);
+  ir::Builder& builder = context.builder;
+  const Nd array = ArrayOf(context, call, a);
   if (array.rank() == 0 || (axis != nullptr && TypeOf(axis) == &PyList_Type)) Refuse(call);
   const ir::AxisSet dropped = IsAbsent(axis) ? array.value()->type.UnitAxes()
-                                             : SetOf(ParseAxes(tracer, axis, array.rank()));
+                                             : SetOf(ParseAxes(context, axis, array.rank()));
   ir::ViewMap map = ir::ViewMap::Identity(builder, array.value());
   for (int each = array.rank() - 1; each >= 0; --each) {
     if (ir::Contains(dropped, each)) {
-      RequireEqual(tracer, array.extent(each), builder.Int(1));
+      RequireEqual(context, array.extent(each), builder.Int(1));
       map.axes.erase(map.axes.begin() + each);
     } else if (IsAbsent(axis)) {
-      Expect(tracer, builder.Not(builder.Equal(array.extent(each), builder.Int(1))));
+      Expect(context, builder.Not(builder.Equal(array.extent(each), builder.Int(1))));
     }
   }
-  return (dropped == 0 ? array : array.View(map)).term();
+  return (dropped == 0 ? array : array.View(map)).abstract_value();
 }
 
-const Term* ExpandDims(Tracer& tracer, const Call& call) {
+const AbstractValue* ExpandDims(Context& context, const Call& call) {
   const auto [a, axis] = call.Bind(2, {"a", "axis"});
-  Nd array = Nd::Strong(tracer, a);
-  const auto count = static_cast<int>(ShortItems(tracer, axis).value_or(Terms{axis}).size());
+  Nd array = Nd::Strong(context, a);
+  const auto count =
+      static_cast<int>(ShortItems(context, axis).value_or(AbstractValues{axis}).size());
   if (IsAbsent(axis) || count == 0) Refuse(call);
-  ir::Axes added = ParseAxes(tracer, axis, array.rank() + count);
+  ir::Axes added = ParseAxes(context, axis, array.rank() + count);
   std::ranges::sort(added);
   for (const int each : added) array = array.Expand(each);
-  return array.term();
+  return array.abstract_value();
 }
 
-const Term* BroadcastTo(Tracer& tracer, const Call& call) {
+const AbstractValue* BroadcastTo(Context& context, const Call& call) {
   const auto [array, shape] = call.Bind(2, {"array", "shape"});
-  const Nd source = Nd::Strong(tracer, array).AsArray();
-  const Values wanted = NewShape(tracer, shape);
-  Value* size = tracer.builder.Int(SizeOf(source.dtype()));
-  for (Value* extent : wanted) size = ProductOfExtents(tracer, size, extent);
-  return source.View(ir::ViewMap::Identity(tracer.builder, source.value()))
+  const Nd source = Nd::Strong(context, array).AsArray();
+  const Values wanted = NewShape(context, shape);
+  Value* size = context.builder.Int(SizeOf(source.dtype()));
+  for (Value* extent : wanted) size = ProductOfExtents(context, size, extent);
+  return source.View(ir::ViewMap::Identity(context.builder, source.value()))
       .Broadcast(wanted)
       .Locked()
-      .term();
+      .abstract_value();
 }
 
-trace::Handler AtLeast(int rank) {
-  return [rank](Tracer& tracer, const Call& call) {
-    return Nd::Strong(tracer, call.Bind(1, {"/a"})[0]).AtLeast(rank).term();
+core::Handler AtLeast(int rank) {
+  return [rank](Context& context, const Call& call) {
+    return Nd::Strong(context, call.Bind(1, {"/a"})[0]).AtLeast(rank).abstract_value();
   };
 }
 
-trace::Handler Flip(std::optional<int> fixed_axis) {
-  return [fixed_axis](Tracer& tracer, const Call& call) {
+core::Handler Flip(std::optional<int> fixed_axis) {
+  return [fixed_axis](Context& context, const Call& call) {
     const auto [m, axis] = call.Bind(1, {"m", "axis"});
-    Nd array = ArrayOf(tracer, call, m);
+    Nd array = ArrayOf(context, call, m);
     if (array.rank() == 0 || (fixed_axis.has_value() && axis != nullptr)) Refuse(call);
     const ir::Axes axes = ParseAxes(
-        tracer, fixed_axis.has_value() ? tracer.terms.Int(*fixed_axis) : axis, array.rank());
-    array = array.View(ir::ViewMap::Identity(tracer.builder, array.value()));
+        context, fixed_axis.has_value() ? context.values.Int(*fixed_axis) : axis, array.rank());
+    array = array.View(ir::ViewMap::Identity(context.builder, array.value()));
     for (const int each : axes) array = array.Flip(each);
-    return array.term();
+    return array.abstract_value();
   };
 }
 
-const Term* SlidingWindowView(Tracer& tracer, const Call& call) {
+const AbstractValue* SlidingWindowView(Context& context, const Call& call) {
   const auto [x, window_shape, axis] = call.Bind(2, {"x", "window_shape", "axis"});
-  Nd array = ArrayOf(tracer, call, x);
-  const Values widths = NewShape(tracer, window_shape);
-  const ir::Axes axes = ParseAxes(tracer, axis, array.rank());
+  Nd array = ArrayOf(context, call, x);
+  const Values widths = NewShape(context, window_shape);
+  const ir::Axes axes = ParseAxes(context, axis, array.rank());
   if (axes.empty() || axes.size() != widths.size() || axes.size() + array.rank() > kMaxRank)
     Refuse(call);
   for (size_t i = 0; i < axes.size(); ++i) {
-    tracer.Check(tracer.builder.LessEqual(widths[i], array.extent(axes[i])),
-                 "a window is larger than its array");
+    context.Check(context.builder.LessEqual(widths[i], array.extent(axes[i])),
+                  "a window is larger than its array");
     array = Windows(array, axes[i], widths[i]);
   }
-  return array.Locked().term();
+  return array.Locked().abstract_value();
 }
 
 }  // namespace
@@ -136,7 +137,7 @@ Nd Windows(const Nd& array, int axis, Value* width) {
   // Of two equal strides, the later axis counts as the inner.
   ir::Axes order = array.value()->type.layout.order;
   auto* place = std::ranges::find(order, axis);
-  if (place == order.end()) trace::Unsupported("windows along an axis that does not move");
+  if (place == order.end()) core::Unsupported("windows along an axis that does not move");
 
   order.insert(place + 1, array.rank());
   return array.Restride(array.dtype(), builder.Int(0), shape, strides,
@@ -144,16 +145,16 @@ Nd Windows(const Nd& array, int axis, Value* width) {
 }
 
 void AddAxes(FunctionTable& table) {
-  table.AddNumpy("transpose", [](Tracer& tracer, const Call& call) {
+  table.AddNumpy("transpose", [](Context& context, const Call& call) {
     const auto [a, axes] = call.Bind(1, {"a", "axes"});
-    return Transpose(call, ArrayOf(tracer, call, a), axes);
+    return Transpose(call, ArrayOf(context, call, a), axes);
   });
-  table.AddArrayMethod("transpose", [](Tracer& tracer, Call call) {
-    const Term* axes = GatherArguments(tracer, call);
+  table.AddArrayMethod("transpose", [](Context& context, Call call) {
+    const AbstractValue* axes = GatherArguments(context, call);
     const auto [self] = call.Bind(1, {"/self"});
     return self->is_scalar() && axes == nullptr
                ? self
-               : Transpose(call, ArrayOf(tracer, call, self), axes);
+               : Transpose(call, ArrayOf(context, call, self), axes);
   });
   table.AddNumpyAndMethod("swapaxes", SwapAxes);
   table.AddNumpy("moveaxis", MoveAxis);
@@ -168,4 +169,4 @@ void AddAxes(FunctionTable& table) {
   table.AddNumpy("lib.stride_tricks.sliding_window_view", SlidingWindowView);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -8,7 +8,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/trials.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // The axes under an ellipsis get the labels 1, 2, and so on, from the last.
@@ -41,27 +41,27 @@ std::string ImpliedOutput(const std::vector<std::string>& inputs) {
 
 // A view with one axis for each of `all`.
 Nd Align(Nd operand, std::string labels, const std::string& all) {
-  Tracer& tracer = operand.tracer();
+  Context& context = operand.context();
   for (size_t first = 0; first < labels.size();) {
     const size_t second = labels.find(labels[first], first + 1);
     if (second == std::string::npos) {
       ++first;
       continue;
     }
-    RequireEqual(tracer, operand.shape()[first], operand.shape()[second]);
-    operand =
-        Diagonal(operand, static_cast<int>(first), static_cast<int>(second), tracer.builder.Int(0));
+    RequireEqual(context, operand.shape()[first], operand.shape()[second]);
+    operand = Diagonal(operand, static_cast<int>(first), static_cast<int>(second),
+                       context.builder.Int(0));
     labels += labels[first];
     labels.erase(second, 1).erase(first, 1);
   }
-  const ir::ViewMap own = ir::ViewMap::Identity(tracer.builder, operand.value());
+  const ir::ViewMap own = ir::ViewMap::Identity(context.builder, operand.value());
   ir::ViewMap map = {own.offsets, {}};
   for (const char label : all) {
     const size_t axis = labels.find(label);
     map.axes.push_back(axis != std::string::npos
                            ? own.axes[axis]
-                           : ir::ViewMap::Axis{ir::ViewMap::kNewAxis, tracer.builder.Int(0),
-                                               tracer.builder.Int(1)});
+                           : ir::ViewMap::Axis{ir::ViewMap::kNewAxis, context.builder.Int(0),
+                                               context.builder.Int(1)});
   }
   return operand.View(map);
 }
@@ -70,10 +70,10 @@ Nd Align(Nd operand, std::string labels, const std::string& all) {
 bool IsDenseAlong(const Nd& operand, int axis) {
   const ir::Layout& layout = operand.value()->type.layout;
   if (layout.order.back() == axis && layout.packing != ir::Packing::kStrided) return true;
-  if (!operand.tracer().CallsHostForExactBits()) return false;
+  if (!operand.context().CallsHostForExactBits()) return false;
   ir::Builder& builder = operand.builder();
   return !IsUsually(
-      operand.tracer(),
+      operand.context(),
       builder.Not(builder.Equal(operand.stride(axis), builder.Int(SizeOf(operand.dtype())))));
 }
 
@@ -82,15 +82,15 @@ bool IsDenseAlong(const Nd& operand, int axis) {
 // the order is known only in the simple cases that need none of its buffers.
 runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet summed) {
   using enum runtime::SumOrder;
-  Tracer& tracer = terms.tracer();
+  Context& context = terms.context();
   const auto unknown = [&] {
-    RefuseIfExact(tracer);
+    RefuseIfExact(context);
     return kAny;
   };
   if (IsComplex(terms.dtype()) || !PassesTrial("einsum_adds_as_known")) return unknown();
   const ir::Axes moving = ir::Without(terms.order(), terms.value()->type.UnitAxes());
   RefuseIfBroadcast(operands);
-  if (tracer.CallsHostForExactBits()) {
+  if (context.CallsHostForExactBits()) {
     ExpectNoUnitAxisInside(terms, summed);
     for (const Nd& operand : operands) {
       if (MayOverlapItself(operand.value())) ExpectStridesInOrder(operand, /*allows_ties=*/false);
@@ -114,21 +114,21 @@ runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet
   Values extents;
   for (const int axis : moving | std::views::filter(is_summed))
     extents.push_back(terms.extent(axis));
-  if (tracer.CallsHostForExactBits()) ExpectFewTerms(tracer, extents);
+  if (context.CallsHostForExactBits()) ExpectFewTerms(context, extents);
   if (!std::ranges::all_of(operands,
                            [&](const Nd& operand) { return IsDenseAlong(operand, moving.back()); }))
     return kSequential;
   return operands.size() == 2 ? kInLanes : unknown();
 }
 
-const Term* Einsum(Tracer& tracer, const Call& call) {
+const AbstractValue* Einsum(Context& context, const Call& call) {
   const bool has_dtype = call.keywords.size() == 1 && call.keywords[0].first == "dtype";
   if (call.positional.size() < 2 || call.keywords.size() != (has_dtype ? 1 : 0)) Refuse(call);
   const std::vector<std::string> sides = absl::StrSplit(
-      absl::StrReplaceAll(ParseText(tracer, call.positional[0], ""), {{" ", ""}}), "->");
+      absl::StrReplaceAll(ParseText(context, call.positional[0], ""), {{" ", ""}}), "->");
   std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');
-  Nds operands =
-      ParseArrays(tracer, tracer.terms.Tuple({call.positional.begin() + 1, call.positional.end()}));
+  Nds operands = ParseArrays(
+      context, context.values.Tuple({call.positional.begin() + 1, call.positional.end()}));
   if (sides.size() > 2 || inputs.size() != operands.size() ||
       CommonDType(operands) == DType::kFloat16)
     Refuse(call);
@@ -153,24 +153,24 @@ const Term* Einsum(Tracer& tracer, const Call& call) {
     operands[i] = Align(operands[i].AsArray(), inputs[i], all);
   if (has_dtype && operands.size() == 1) Refuse(call);
   if (has_dtype) operands = Widened(call, operands, call.keywords[0].second);
-  if (operands.size() == 1 && labels.empty()) return operands[0].term();
+  if (operands.size() == 1 && labels.empty()) return operands[0].abstract_value();
   for (const Nd& operand : operands) {
     if (output.size() > 1)
-      Expect(tracer,
-             tracer.builder.Less(tracer.builder.Int(0), operand.size()));  // Or it has no order.
+      Expect(context,
+             context.builder.Less(context.builder.Int(0), operand.size()));  // Or it has no order.
   }
   const ir::AxisSet summed =
       ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));
   const Nd sum = SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true);
-  if (IsInexact(sum.dtype()) && tracer.NeedsExactBits()) {
+  if (IsInexact(sum.dtype()) && context.NeedsExactBits()) {
     ir::Node& node = *sum.value()->node;
-    node.sum_order = OrderOfTerms(operands, {tracer, node.operands[0]}, summed);
+    node.sum_order = OrderOfTerms(operands, {context, node.operands[0]}, summed);
   }
-  return sum.term();
+  return sum.abstract_value();
 }
 
 }  // namespace
 
 void AddEinsum(FunctionTable& table) { table.AddNumpy("einsum", Einsum); }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

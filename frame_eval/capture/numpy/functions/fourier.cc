@@ -6,7 +6,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "runtime/kernels/inner_loops.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // Beyond this length, the overhead of a library call does not matter.
@@ -17,20 +17,21 @@ struct Transform {
   bool is_forward;
 };
 
-Nd SignalOf(Tracer& tracer, const Call& call, const Term* a, Transform transform) {
-  const Nd signal = Nd::Strong(tracer, a);
+Nd SignalOf(Context& context, const Call& call, const AbstractValue* a, Transform transform) {
+  const Nd signal = Nd::Strong(context, a);
   const DType dtype = signal.dtype();
   const bool suits = dtype == DType::kFloat64 || dtype == DType::kInt64 ||
                      (dtype == DType::kComplex128 && !(transform.is_real && transform.is_forward));
-  if (!suits || signal.rank() == 0 || tracer.NeedsVirtualObjects() || tracer.lessons.is_for_npu)
+  if (!suits || signal.rank() == 0 || context.NeedsVirtualObjects() || context.hints.is_for_npu)
     Refuse(call);
-  Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), signal.size()));
+  Expect(context, context.builder.Less(context.builder.Int(0), signal.size()));
   return signal;
 }
 
-Value* ScaleOf(Tracer& tracer, const Call& call, const Term* norm, Value* points, bool is_forward) {
-  ir::Builder& builder = tracer.builder;
-  const std::string name = IsAbsent(norm) ? "backward" : ParseText(tracer, norm, "");
+Value* ScaleOf(Context& context, const Call& call, const AbstractValue* norm, Value* points,
+               bool is_forward) {
+  ir::Builder& builder = context.builder;
+  const std::string name = IsAbsent(norm) ? "backward" : ParseText(context, norm, "");
   if (name != "backward" && name != "forward" && name != "ortho") Refuse(call);
   Value* one = builder.Float(DType::kFloat64, 1);
   if (name == (is_forward ? "backward" : "forward")) return one;
@@ -40,10 +41,10 @@ Value* ScaleOf(Tracer& tracer, const Call& call, const Term* norm, Value* points
 }
 
 // `points` may be null.
-Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points, const Term* norm,
-                Transform transform) {
-  Tracer& tracer = signal.tracer();
-  ir::Builder& builder = tracer.builder;
+Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points,
+                const AbstractValue* norm, Transform transform) {
+  Context& context = signal.context();
+  ir::Builder& builder = context.builder;
   const auto [is_real, is_forward] = transform;
   Value* given = signal.extent(axis);
   if (given->Is(1)) Refuse(call);
@@ -52,8 +53,8 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points, con
                  ? builder.Multiply(builder.Subtract(given, builder.Int(1)), builder.Int(2))
                  : given;
   }
-  Expect(tracer, builder.And(builder.Less(builder.Int(1), points),
-                             builder.LessEqual(points, builder.Int(kLongestTransform))));
+  Expect(context, builder.And(builder.Less(builder.Int(1), points),
+                              builder.LessEqual(points, builder.Int(kLongestTransform))));
   if (points != given) points = builder.Assume(points, {2, kLongestTransform});
   const std::vector dtypes = {is_real && is_forward ? DType::kFloat64 : DType::kComplex128,
                               DType::kFloat64,
@@ -61,7 +62,7 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points, con
   const auto loop_of = [&](const char* name) {
     const PyRef gufunc = FindInModule("numpy.fft._pocketfft_umath", name);
     if (!gufunc) Refuse(call);
-    return AddressOfLoop(tracer, gufunc.get(), dtypes);
+    return AddressOfLoop(context, gufunc.get(), dtypes);
   };
   Value* loop = nullptr;
   Value* length = points;
@@ -76,44 +77,45 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points, con
   const Nd rows = signal.As(dtypes[0]).Move(axis, last);
   Values shape(rows.shape().begin(), rows.shape().end() - 1);
   const Nd scale =
-      Nd(tracer, ScaleOf(tracer, call, norm, points, is_forward)).AsArray().Broadcast(shape);
+      Nd(context, ScaleOf(context, call, norm, points, is_forward)).AsArray().Broadcast(shape);
   shape.insert(shape.begin() + axis, length);
   Value* output = ir::CallCoreLoop(builder, loop, {rows.value(), scale.value()}, {given, length},
                                    last, ir::Type::Array(dtypes[2], shape, {signal.order()}),
-                                   kAllFpErrors | runtime::kIsFourier, tracer.FailureExit());
+                                   kAllFpErrors | runtime::kIsFourier, context.FailureExit());
   output->node->symbol = call.name;
   output->node->is_optional = true;
   output->node->attributes.push_back(axis);
-  return {tracer, output};
+  return {context, output};
 }
 
-trace::Handler OfOneAxis(Transform transform) {
-  return [transform](Tracer& tracer, const Call& call) {
+core::Handler OfOneAxis(Transform transform) {
+  return [transform](Context& context, const Call& call) {
     const auto [a, n, axis, norm] = call.Bind(1, {"a", "n", "axis", "norm"});
-    const Nd signal = SignalOf(tracer, call, a, transform);
-    return AlongOneAxis(call, signal, ParseAxis(tracer, axis, signal.rank(), -1),
-                        IsAbsent(n) ? nullptr : ParseInt(tracer, n), norm, transform)
-        .term();
+    const Nd signal = SignalOf(context, call, a, transform);
+    return AlongOneAxis(call, signal, ParseAxis(context, axis, signal.rank(), -1),
+                        IsAbsent(n) ? nullptr : ParseInt(context, n), norm, transform)
+        .abstract_value();
   };
 }
 
-trace::Handler OfSeveralAxes(Transform transform, bool takes_two) {
-  return [transform, takes_two](Tracer& tracer, const Call& call) {
+core::Handler OfSeveralAxes(Transform transform, bool takes_two) {
+  return [transform, takes_two](Context& context, const Call& call) {
     const auto [a, s, given_axes, norm] = call.Bind(1, {"a", "s", "axes", "norm"});
-    Nd signal = SignalOf(tracer, call, a, transform);
-    const Term* named = given_axes == nullptr && takes_two
-                            ? tracer.terms.Tuple({tracer.terms.Int(-2), tracer.terms.Int(-1)})
-                            : given_axes;
+    Nd signal = SignalOf(context, call, a, transform);
+    const AbstractValue* named =
+        given_axes == nullptr && takes_two
+            ? context.values.Tuple({context.values.Int(-2), context.values.Int(-1)})
+            : given_axes;
     ir::Axes axes = ir::COrder(signal.rank());
     if (!IsAbsent(named)) {
       axes.clear();
-      for (const Term* axis : ShortItems(tracer, named).value_or(Terms{}))
-        axes.push_back(ParseAxis(tracer, axis, signal.rank()));
+      for (const AbstractValue* axis : ShortItems(context, named).value_or(AbstractValues{}))
+        axes.push_back(ParseAxis(context, axis, signal.rank()));
     }
     Values points(axes.size(), nullptr);
     if (!IsAbsent(s)) {
       if (IsAbsent(named) || s->is_scalar()) Refuse(call);
-      points = ParseExtents(tracer, s);
+      points = ParseExtents(context, s);
     }
     // NumPy's versions take more axes of a real signal in different orders.
     if (axes.empty() || points.size() != axes.size() ||
@@ -126,7 +128,7 @@ trace::Handler OfSeveralAxes(Transform transform, bool takes_two) {
       signal = AlongOneAxis(call, signal, axes[i], points[i], norm,
                             {transform.is_real && i + 1 == axes.size(), transform.is_forward});
     }
-    return signal.term();
+    return signal.abstract_value();
   };
 }
 
@@ -143,4 +145,4 @@ void AddFourier(FunctionTable& table) {
   }
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

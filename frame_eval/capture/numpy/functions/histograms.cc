@@ -4,7 +4,7 @@
 #include "frame_eval/capture/numpy/elements.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // NumPy sums the weights of this many samples at a time, which shows in the last bits.
@@ -16,64 +16,65 @@ void AddAt(const Nd& totals, Value* bin, Value* amount) {
   totals.Set({bin}, totals.builder().Add(totals.Get({bin}), amount));
 }
 
-const Term* BinCount(Tracer& tracer, const Call& call) {
+const AbstractValue* BinCount(Context& context, const Call& call) {
   const auto [x, given_weights, minlength] = call.Bind(1, {"/x", "weights", "minlength"});
-  ir::Builder& builder = tracer.builder;
-  const Nd given = Nd::Strong(tracer, x);
+  ir::Builder& builder = context.builder;
+  const Nd given = Nd::Strong(context, x);
   if (given.rank() != 1 || IsInexact(given.dtype()) || given.dtype() == DType::kUInt64)
     Refuse(call);
   const Nd weights = IsAbsent(given_weights)
-                         ? Nd(tracer, builder.Int(1))
-                         : Nd::Strong(tracer, given_weights).As(DType::kFloat64);
+                         ? Nd(context, builder.Int(1))
+                         : Nd::Strong(context, given_weights).As(DType::kFloat64);
   if (!IsAbsent(given_weights)) {
     if (weights.rank() != 1) Refuse(call);
-    RequireEqual(tracer, weights.extent(0), given.extent(0));
-    Expect(tracer,
+    RequireEqual(context, weights.extent(0), given.extent(0));
+    Expect(context,
            builder.Less(builder.Int(0), given.extent(0)));  // The result would be of integers.
   }
   // As an unsigned number, one that is negative is too large.
   Value* highest = Reduce(Op::kMaximum, given.As(DType::kInt64).As(DType::kUInt64), 1).value();
-  tracer.Check(builder.Less(highest, builder.Integer(DType::kUInt64, ir::kExtentRange.high)),
-               "a bin is negative");
+  context.Check(builder.Less(highest, builder.Integer(DType::kUInt64, ir::kExtentRange.high)),
+                "a bin is negative");
   Value* needed = builder.Select(builder.Equal(given.extent(0), builder.Int(0)), builder.Int(0),
                                  builder.Add(builder.Cast(highest, DType::kInt64), builder.Int(1)));
   Value* least = minlength != nullptr
-                     ? NewShape(tracer, tracer.terms.Python(ParseInt(tracer, minlength)))[0]
+                     ? NewShape(context, context.values.Python(ParseInt(context, minlength)))[0]
                      : builder.Int(0);
-  const Nd totals = Nd::Zeros(tracer, weights.dtype(),
+  const Nd totals = Nd::Zeros(context, weights.dtype(),
                               {builder.Assume(builder.Maximum(needed, least), ir::kExtentRange)});
   const Elements amounts(weights);
   ir::ForEachPosition(builder, given.shape(), [&](const Values& position) {
     AddAt(totals, builder.Cast(given.Get(position), DType::kInt64), amounts.Get(position));
   });
-  return totals.term();
+  return totals.abstract_value();
 }
 
-Nd EvenEdges(const Call& call, const Nd& samples, const Term* bins, const Term* range) {
-  Tracer& tracer = samples.tracer();
-  ir::Builder& builder = tracer.builder;
-  Value* count = ParseInt(tracer, bins);
-  Expect(tracer, builder.And(builder.Less(builder.Int(0), count),
-                             builder.Less(count, builder.Int(INT32_MAX))));
+Nd EvenEdges(const Call& call, const Nd& samples, const AbstractValue* bins,
+             const AbstractValue* range) {
+  Context& context = samples.context();
+  ir::Builder& builder = context.builder;
+  Value* count = ParseInt(context, bins);
+  Expect(context, builder.And(builder.Less(builder.Int(0), count),
+                              builder.Less(count, builder.Int(INT32_MAX))));
   Nds ends;
   if (IsAbsent(range)) {
-    Expect(tracer, builder.Less(builder.Int(0), samples.size()));
+    Expect(context, builder.Less(builder.Int(0), samples.size()));
     ends = {Reduce(Op::kMinimum, samples, 1), Reduce(Op::kMaximum, samples, 1)};
   } else {
-    for (const Term* end : ShortItems(tracer, range).value_or(Terms{}))
-      ends.emplace_back(tracer, end);
+    for (const AbstractValue* end : ShortItems(context, range).value_or(AbstractValues{}))
+      ends.emplace_back(context, end);
     if (ends.size() != 2 || ends[0].rank() + ends[1].rank() > 0) Refuse(call);
   }
-  Expect(tracer,
+  Expect(context,
          All(Apply("isfinite", {ends[0]}) & Apply("isfinite", {ends[1]}) & (ends[0] < ends[1])));
   // NumPy compares integers with the ends before it makes floats of them.
   if (!IsFloat(samples.dtype()))
-    Expect(tracer,
+    Expect(context,
            All((ends[0].As(DType::kFloat64) > -0x1p52) & (ends[1].As(DType::kFloat64) < 0x1p52)));
   const Nd edges =
       Linspace(ends[0], ends[1], builder.Assume(builder.Add(count, builder.Int(1)), {2, INT32_MAX}))
           .As(InexactDType(CommonDType({ends[0], ends[1], samples})));
-  Expect(tracer, All(edges.Trim(0, 0, 1) < edges.Trim(0, 1, 0)));
+  Expect(context, All(edges.Trim(0, 0, 1) < edges.Trim(0, 1, 0)));
   return edges;
 }
 
@@ -91,8 +92,8 @@ Value* EvenBinOf(const Nd& edges, Value* sample, Value* first, Value* scale) {
 }
 
 Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
-  Tracer& tracer = samples.tracer();
-  ir::Builder& builder = tracer.builder;
+  Context& context = samples.context();
+  ir::Builder& builder = context.builder;
   const bool is_weighted = weights.rank() > 0;
   Value* bins = edges.Trim(0, 0, 1).extent(0);
   const Values ends = {edges.At(0, 0).value(), edges.At(0, -1).value()};
@@ -100,10 +101,10 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
   Value* scale =
       builder.Apply(Op::kDivide, {builder.Cast(bins, DType::kFloat64),
                                   builder.Subtract(builder.Cast(ends[1], DType::kFloat64), first)});
-  if (are_even) Expect(tracer, builder.Apply(Op::kIsFinite, {scale}));
-  const Nd totals = Nd::Zeros(tracer, weights.dtype(), {bins});
+  if (are_even) Expect(context, builder.Apply(Op::kIsFinite, {scale}));
+  const Nd totals = Nd::Zeros(context, weights.dtype(), {bins});
   // It has one more bin, for what is out of range.
-  const Nd block = Nd::Zeros(tracer, is_weighted ? DType::kFloat64 : totals.dtype(),
+  const Nd block = Nd::Zeros(context, is_weighted ? DType::kFloat64 : totals.dtype(),
                              {builder.Add(bins, builder.Int(1))});
   const auto bin_of = [&](Value* sample) {
     Value* is_inside =
@@ -116,7 +117,7 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
     return builder.Select(is_inside, bin, bins);
   };
   // In two loops, since a load may wait for the address of each store before it.
-  const Nd found = Nd::Empty(tracer, DType::kInt64,
+  const Nd found = Nd::Empty(context, DType::kInt64,
                              {builder.Minimum(samples.size(), builder.Int(1 << kBlockBits))});
   const auto take = [&](Value* begin, Value* count) {
     ir::ForEachPosition(builder, {count}, [&](const Values& at) {
@@ -128,7 +129,7 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
     });
   };
   Value* bits = builder.Int(kBlockBits);
-  builder.Append(Op::kSpend, {builder.Multiply(samples.size(), builder.Int(200))});
+  builder.Append(Op::kConsumeFuel, {builder.Multiply(samples.size(), builder.Int(200))});
   ir::ForEachPosition(
       builder,
       {builder.Add(builder.Apply(Op::kRightShift, {samples.size(), bits}), builder.Int(1))},
@@ -144,13 +145,13 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
   return totals;
 }
 
-const Term* Histogram(Tracer& tracer, const Call& call) {
+const AbstractValue* Histogram(Context& context, const Call& call) {
   const auto [a, given_bins, range, density, given_weights] =
       call.Bind(1, {"a", "bins", "range", "density", "weights"});
-  const Nd source = Nd::Strong(tracer, a);
-  const Term* bins = given_bins != nullptr ? given_bins : tracer.terms.Int(10);
-  const Nd weights = IsAbsent(given_weights) ? Nd(tracer, tracer.builder.Int(1))
-                                             : Nd::Strong(tracer, given_weights);
+  const Nd source = Nd::Strong(context, a);
+  const AbstractValue* bins = given_bins != nullptr ? given_bins : context.values.Int(10);
+  const Nd weights = IsAbsent(given_weights) ? Nd(context, context.builder.Int(1))
+                                             : Nd::Strong(context, given_weights);
   const bool are_even = bins->is_scalar();
   if (source.dtype() == DType::kBool || source.dtype() >= DType::kFloat16 || source.rank() == 0)
     Refuse(call);
@@ -158,23 +159,24 @@ const Term* Histogram(Tracer& tracer, const Call& call) {
       (!are_even || weights.rank() != source.rank() || !IsFloat(weights.dtype())))
     Refuse(call);
   for (int axis = 0; axis < weights.rank(); ++axis)
-    RequireEqual(tracer, weights.extent(axis), source.extent(axis));
+    RequireEqual(context, weights.extent(axis), source.extent(axis));
   if (!are_even)
-    Expect(tracer, tracer.builder.LessEqual(source.size(), tracer.builder.Int(kMostSearches)));
+    Expect(context, context.builder.LessEqual(source.size(), context.builder.Int(kMostSearches)));
   const Nd samples = source.Flat();
-  const Nd edges = are_even ? EvenEdges(call, samples, bins, range) : Nd(tracer, bins);
+  const Nd edges = are_even ? EvenEdges(call, samples, bins, range) : Nd(context, bins);
   if (edges.rank() != 1 || IsComplex(edges.dtype())) Refuse(call);
   if (!are_even)
-    Expect(tracer, tracer.builder.And(tracer.builder.Less(tracer.builder.Int(1), edges.extent(0)),
-                                      All(edges.Trim(0, 0, 1) <= edges.Trim(0, 1, 0))));
+    Expect(context,
+           context.builder.And(context.builder.Less(context.builder.Int(1), edges.extent(0)),
+                               All(edges.Trim(0, 0, 1) <= edges.Trim(0, 1, 0))));
   const Nd totals = Tally(samples, are_even ? edges : edges.As(CommonDType({samples, edges})),
                           weights.rank() > 0 ? weights.Flat() : weights, are_even);
-  if (IsAbsent(density) || !ParseFlag(tracer, density)) return TupleOf(tracer, {totals, edges});
+  if (IsAbsent(density) || !ParseFlag(context, density)) return TupleOf(context, {totals, edges});
   const Nd total = Sum(totals, 1);
   // NumPy warns of an empty histogram from its own source.
-  if (!tracer.lessons.exports.has_value()) Expect(tracer, total.As(DType::kBool).value());
+  if (!context.hints.exports.has_value()) Expect(context, total.As(DType::kBool).value());
   return TupleOf(
-      tracer,
+      context,
       {totals / (edges.Trim(0, 1, 0) - edges.Trim(0, 0, 1)).As(DType::kFloat64) / total, edges});
 }
 
@@ -185,4 +187,4 @@ void AddHistograms(FunctionTable& table) {
   table.AddNumpy("histogram", Histogram);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -4,7 +4,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // Like `ir::ResultOrder`, but NumPy sorts from the outermost axis here.
@@ -29,122 +29,124 @@ ir::Axes OrderOf(const Nds& pieces) {
   return order;
 }
 
-const Term* JoinAlong(Nds pieces, const Term* axis) {
-  Tracer& tracer = pieces[0].tracer();
+const AbstractValue* JoinAlong(Nds pieces, const AbstractValue* axis) {
+  Context& context = pieces[0].context();
   if (axis == nullptr || !IsAbsent(axis))
-    return Concatenate(pieces, ParseAxis(tracer, axis, pieces[0].rank(), 0)).term();
+    return Concatenate(pieces, ParseAxis(context, axis, pieces[0].rank(), 0)).abstract_value();
   for (Nd& piece : pieces) piece = piece.Flat();
-  return Concatenate(pieces, 0).term();
+  return Concatenate(pieces, 0).abstract_value();
 }
 
-const Term* ConcatenateFunction(Tracer& tracer, const Call& call) {
+const AbstractValue* ConcatenateFunction(Context& context, const Call& call) {
   const auto [arrays, axis] = call.Bind(1, {"/arrays", "axis"});
-  const Nds pieces = ParseArrays(tracer, arrays);
+  const Nds pieces = ParseArrays(context, arrays);
   if (std::ranges::count(pieces, 0, &Nd::rank) != 0) Refuse(call);
   return JoinAlong(pieces, axis);
 }
 
-const Term* Append(Tracer& tracer, const Call& call) {
+const AbstractValue* Append(Context& context, const Call& call) {
   const auto [arr, values, axis] = call.Bind(2, {"arr", "values", "axis"});
-  const Nds pieces = {Nd::Strong(tracer, arr), Nd::Strong(tracer, values)};
+  const Nds pieces = {Nd::Strong(context, arr), Nd::Strong(context, values)};
   // NumPy warns that Python's numbers will become weak here.
   if (NumpyRelease() >= Release{2, 6} &&
-      CommonDType(pieces) != CommonDType({{tracer, arr}, {tracer, values}}))
+      CommonDType(pieces) != CommonDType({{context, arr}, {context, values}}))
     Refuse(call);
-  return JoinAlong(pieces, axis != nullptr ? axis : tracer.terms.None());
+  return JoinAlong(pieces, axis != nullptr ? axis : context.values.None());
 }
 
-const Term* Stack(Tracer& tracer, const Call& call) {
+const AbstractValue* Stack(Context& context, const Call& call) {
   const auto [arrays, given_axis] = call.Bind(1, {"arrays", "axis"});
-  Nds pieces = ParseArrays(tracer, arrays);
+  Nds pieces = ParseArrays(context, arrays);
   const int rank = pieces[0].rank();
-  const int axis = ParseAxis(tracer, given_axis, rank + 1, 0);
+  const int axis = ParseAxis(context, given_axis, rank + 1, 0);
   for (Nd& piece : pieces) {
     if (piece.rank() != rank) Refuse(call);
     piece = piece.Expand(axis);
   }
-  return Concatenate(pieces, axis).term();
+  return Concatenate(pieces, axis).abstract_value();
 }
 
 Nd AsColumn(const Nd& piece) { return piece.rank() < 2 ? piece.AtLeast(1).Expand(1) : piece; }
 
-trace::Handler Stacked(int axis, Nd (*prepare)(const Nd&)) {
-  return [axis, prepare](Tracer& tracer, const Call& call) {
-    Nds pieces = ParseArrays(tracer, call.Bind(1, {"tup"})[0]);
+core::Handler Stacked(int axis, Nd (*prepare)(const Nd&)) {
+  return [axis, prepare](Context& context, const Call& call) {
+    Nds pieces = ParseArrays(context, call.Bind(1, {"tup"})[0]);
     std::ranges::transform(pieces, pieces.begin(), prepare);
-    return Concatenate(pieces, std::min(axis, pieces[0].rank() - 1)).term();
+    return Concatenate(pieces, std::min(axis, pieces[0].rank() - 1)).abstract_value();
   };
 }
 
-trace::Handler Concatenator(bool of_columns) {
-  return [of_columns](Tracer& tracer, const Call& call) {
-    const Term* key = call.positional[0];
+core::Handler Concatenator(bool of_columns) {
+  return [of_columns](Context& context, const Call& call) {
+    const AbstractValue* key = call.positional[0];
     Nds pieces;
-    for (const Term* item :
-         TypeOf(key) == &PyTuple_Type ? ShortItems(tracer, key).value_or(Terms{}) : Terms{key})
-      pieces.push_back(item->form == Form::kSlice ? RangeOfSlice(tracer, item) : Nd(tracer, item));
+    for (const AbstractValue* item : TypeOf(key) == &PyTuple_Type
+                                         ? ShortItems(context, key).value_or(AbstractValues{})
+                                         : AbstractValues{key})
+      pieces.push_back(item->form == Form::kSlice ? RangeOfSlice(context, item)
+                                                  : Nd(context, item));
     if (pieces.empty()) Refuse(call);
     const DType dtype = CommonDType(pieces);
     for (Nd& piece : pieces)
       piece = of_columns ? AsColumn(piece.As(dtype)) : piece.As(dtype).AtLeast(1);
-    return Concatenate(pieces, of_columns ? pieces[0].rank() - 1 : 0).term();
+    return Concatenate(pieces, of_columns ? pieces[0].rank() - 1 : 0).abstract_value();
   };
 }
 
-trace::Handler Split(bool must_be_even) {
-  return [must_be_even](Tracer& tracer, const Call& call) {
+core::Handler Split(bool must_be_even) {
+  return [must_be_even](Context& context, const Call& call) {
     const auto [ary, sections, given_axis] = call.Bind(2, {"ary", "indices_or_sections", "axis"});
-    ir::Builder& builder = tracer.builder;
+    ir::Builder& builder = context.builder;
     if (!ary->is_array()) Refuse(call);
-    const int axis = ParseAxis(tracer, given_axis, ary->rank(), 0);
-    const Term* none = tracer.terms.None();
-    Terms cuts = {none};
-    if (const std::optional<Terms> indices = ShortItems(tracer, sections)) {
+    const int axis = ParseAxis(context, given_axis, ary->rank(), 0);
+    const AbstractValue* none = context.values.None();
+    AbstractValues cuts = {none};
+    if (const std::optional<AbstractValues> indices = ShortItems(context, sections)) {
       cuts.insert(cuts.end(), indices->begin(), indices->end());
     } else {
       // A count that changes would make a variant each time.
-      const int count = tracer.lessons.generalizes ? 0 : ParseSmallInt(tracer, sections, 0);
+      const int count = context.hints.generalizes ? 0 : ParseSmallInt(context, sections, 0);
       if (count <= 0 || count > kLongestRecord) Refuse(call);
       Value* each = builder.Apply(Op::kFloorDivide, {ary->shape()[axis], builder.Int(count)});
       Value* extra = builder.Apply(Op::kRemainder, {ary->shape()[axis], builder.Int(count)});
-      if (must_be_even) RequireEqual(tracer, extra, builder.Int(0));
+      if (must_be_even) RequireEqual(context, extra, builder.Int(0));
       for (int i = 1; i < count; ++i)
-        cuts.push_back(tracer.terms.Python(builder.Add(builder.Multiply(each, builder.Int(i)),
-                                                       builder.Minimum(extra, builder.Int(i)))));
+        cuts.push_back(context.values.Python(builder.Add(builder.Multiply(each, builder.Int(i)),
+                                                         builder.Minimum(extra, builder.Int(i)))));
     }
     cuts.push_back(none);
-    Terms key(axis + 1, tracer.terms.Compound(Form::kSlice, {none, none, none}));
-    Terms parts;
+    AbstractValues key(axis + 1, context.values.Compound(Form::kSlice, {none, none, none}));
+    AbstractValues parts;
     for (size_t i = 1; i < cuts.size(); ++i) {
-      key.back() = tracer.terms.Compound(Form::kSlice, {cuts[i - 1], cuts[i], none});
-      parts.push_back(GetItem(tracer, ary, tracer.terms.Tuple(key)));
+      key.back() = context.values.Compound(Form::kSlice, {cuts[i - 1], cuts[i], none});
+      parts.push_back(GetItem(context, ary, context.values.Tuple(key)));
     }
-    return tracer.terms.Compound(Form::kList, parts);
+    return context.values.Compound(Form::kList, parts);
   };
 }
 
 }  // namespace
 
 Nd Concatenate(const Nds& pieces, int axis) {
-  Tracer& tracer = pieces[0].tracer();
-  ir::Builder& builder = tracer.builder;
+  Context& context = pieces[0].context();
+  ir::Builder& builder = context.builder;
   Values shape = pieces[0].shape();
   Values starts = {builder.Int(0)};
   for (const Nd& piece : pieces) {
     if (piece.rank() != pieces[0].rank() || axis >= piece.rank())
-      trace::Fails("arrays of different ranks are joined");
+      core::Fails("arrays of different ranks are joined");
     for (int other = 0; other < piece.rank(); ++other) {
-      if (other != axis) RequireEqual(tracer, piece.extent(other), shape[other]);
+      if (other != axis) RequireEqual(context, piece.extent(other), shape[other]);
     }
-    starts.push_back(
-        NewShape(tracer, tracer.terms.Python(builder.Add(starts.back(), piece.extent(axis))))[0]);
+    starts.push_back(NewShape(
+        context, context.values.Python(builder.Add(starts.back(), piece.extent(axis))))[0]);
   }
   shape[axis] = starts.back();
-  const Nd whole = Nd::Empty(tracer, CommonDType(pieces), shape, OrderOf(pieces));
-  for (const Nd& piece : pieces) RequireOrderFrom(tracer, whole.value(), piece.extent(axis));
+  const Nd whole = Nd::Empty(context, CommonDType(pieces), shape, OrderOf(pieces));
+  for (const Nd& piece : pieces) RequireOrderFrom(context, whole.value(), piece.extent(axis));
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Nd part = whole.Slice(axis, starts[i], pieces[i].extent(axis));
-    ir::Assign(builder, part.value(), pieces[i].As(whole.dtype()).value(), tracer.FailureExit());
+    ir::Assign(builder, part.value(), pieces[i].As(whole.dtype()).value(), context.FailureExit());
   }
   return whole;
 }
@@ -165,4 +167,4 @@ void AddJoining(FunctionTable& table) {
   table.AddNumpy("array_split", Split(false));
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

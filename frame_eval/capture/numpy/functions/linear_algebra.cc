@@ -5,29 +5,29 @@
 #include "frame_eval/capture/numpy/inner_loops.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // LAPACK works in double precision, and the result is rounded if all the operands are single.
 DType ResultDType(const Call& call, Nds operands) {
   for (Nd& operand : operands) {
     if (operand.dtype() == DType::kFloat16) Refuse(call);
-    operand = Nd(operand.tracer(), operand.builder().Float(InexactDType(operand.dtype()), 0));
+    operand = Nd(operand.context(), operand.builder().Float(InexactDType(operand.dtype()), 0));
   }
   return CommonDType(operands);
 }
 
 Value* OrderOfSquare(const Call& call, const Nd& matrix) {
   if (matrix.rank() < 2) Refuse(call);
-  RequireEqual(matrix.tracer(), matrix.extent(-1), matrix.extent(-2));
-  Expect(matrix.tracer(), matrix.builder().Less(matrix.builder().Int(0), matrix.extent(-1)));
+  RequireEqual(matrix.context(), matrix.extent(-1), matrix.extent(-2));
+  Expect(matrix.context(), matrix.builder().Less(matrix.builder().Int(0), matrix.extent(-1)));
   return matrix.extent(-1);
 }
 
 // The loop sets the invalid flag where NumPy raises. `core` is the end of the result's shape.
-const Term* CallLapack(const Call& call, const char* name, const Nds& operands,
-                       const Values& extents, const Values& core) {
-  Tracer& tracer = operands[0].tracer();
+const AbstractValue* CallLapack(const Call& call, const char* name, const Nds& operands,
+                                const Values& extents, const Values& core) {
+  Context& context = operands[0].context();
   const DType result = ResultDType(call, operands);
   const DType dtype = IsComplex(result) ? DType::kComplex128 : DType::kFloat64;
   const PyRef gufunc = FindInModule("numpy.linalg._umath_linalg", name);
@@ -47,35 +47,36 @@ const Term* CallLapack(const Call& call, const char* name, const Nds& operands,
     order.push_back(static_cast<int>(shape.size()));
     shape.push_back(extent);
   }
-  Value* loop = AddressOfLoop(tracer, gufunc.get(), std::vector(operands.size() + 1, dtype));
-  Value* output = ir::CallCoreLoop(tracer.builder, loop, arrays, extents, batch_rank,
+  Value* loop = AddressOfLoop(context, gufunc.get(), std::vector(operands.size() + 1, dtype));
+  Value* output = ir::CallCoreLoop(context.builder, loop, arrays, extents, batch_rank,
                                    ir::Type::Array(dtype, shape, {order}),
-                                   core.empty() ? kAllFpErrors : kInvalid, tracer.FailureExit());
+                                   core.empty() ? kAllFpErrors : kInvalid, context.FailureExit());
   output->node->symbol = call.name;
-  return Nd(tracer, Unwrap(tracer, tracer.terms.Numpy(output))).As(result).term();
+  return Nd(context, Unwrap(context, context.values.Numpy(output))).As(result).abstract_value();
 }
 
-trace::Handler OfOneMatrix(const char* name) {
-  return [name](Tracer& tracer, const Call& call) {
-    const Nd matrix = Nd::Strong(tracer, call.Bind(1, {"/a"})[0]);
+core::Handler OfOneMatrix(const char* name) {
+  return [name](Context& context, const Call& call) {
+    const Nd matrix = Nd::Strong(context, call.Bind(1, {"/a"})[0]);
     Value* order = OrderOfSquare(call, matrix);
     return CallLapack(call, name, {matrix}, {order},
                       std::string_view(name) == "det" ? Values{} : Values{order, order});
   };
 }
 
-const Term* Solve(Tracer& tracer, const Call& call) {
+const AbstractValue* Solve(Context& context, const Call& call) {
   const auto [a, b] = call.Bind(2, {"a", "b"});
-  Nds sides = {Nd::Strong(tracer, a), Nd::Strong(tracer, b)};
+  Nds sides = {Nd::Strong(context, a), Nd::Strong(context, b)};
   Value* order = OrderOfSquare(call, sides[0]);
   if (sides[1].rank() == 0) Refuse(call);
   const bool is_vector = sides[1].rank() == 1;
   const Values core(sides[1].shape().end() - (is_vector ? 1 : 2), sides[1].shape().end());
-  RequireEqual(tracer, core[0], order);
-  Values batch(std::max(sides[0].rank(), sides[1].rank()) - 2, tracer.builder.Int(1));
+  RequireEqual(context, core[0], order);
+  Values batch(std::max(sides[0].rank(), sides[1].rank()) - 2, context.builder.Int(1));
   for (const Nd& side : sides) {
     for (int axis = 0; axis < side.rank() - 2; ++axis)
-      batch.end()[-1 - axis] = CommonExtent(tracer, batch.end()[-1 - axis], side.extent(-3 - axis));
+      batch.end()[-1 - axis] =
+          CommonExtent(context, batch.end()[-1 - axis], side.extent(-3 - axis));
   }
   for (Nd& side : sides) {
     Values shape = batch;
@@ -87,22 +88,23 @@ const Term* Solve(Tracer& tracer, const Call& call) {
 
 // By dot products of the elements in the order in which they lie, as NumPy has it.
 Nd SquaredLength(const Nd& source) {
-  Tracer& tracer = source.tracer();
-  const Term* flat = source.Transpose(source.order()).InCOrder().Flat().term();
-  const auto square = [&](const Term* vector) {
-    return Nd(tracer, Matmul(tracer, vector, vector, "dot"));
+  Context& context = source.context();
+  const AbstractValue* flat = source.Transpose(source.order()).InCOrder().Flat().abstract_value();
+  const auto square = [&](const AbstractValue* vector) {
+    return Nd(context, Matmul(context, vector, vector, "dot"));
   };
   if (!IsComplex(source.dtype())) return square(flat);
-  const Nd real = square(GetAttribute(tracer, flat, "real"));
-  const Nd imaginary = square(GetAttribute(tracer, flat, "imag"));
+  const Nd real = square(GetAttribute(context, flat, "real"));
+  const Nd imaginary = square(GetAttribute(context, flat, "imag"));
   // By the operator, whose warnings name the arithmetic of scalars.
-  return {tracer, ApplyOperator(tracer, cpython::Operator::kAdd, {real.term(), imaginary.term()},
-                                /*in_place=*/false)};
+  return {context, ApplyOperator(context, cpython::Operator::kAdd,
+                                 {real.abstract_value(), imaginary.abstract_value()},
+                                 /*in_place=*/false)};
 }
 
-const Term* Norm(Tracer& tracer, const Call& call) {
+const AbstractValue* Norm(Context& context, const Call& call) {
   const auto [x, ord, axis, keepdims] = call.Bind(1, {"x", "ord", "axis", "keepdims"});
-  const Nd given = Nd::Strong(tracer, x);
+  const Nd given = Nd::Strong(context, x);
   RefuseIfBroadcast({given});
   const Nd source = given.As(InexactDType(given.dtype()));
   const ir::AxisSet axes = ReducedAxes(source, axis);
@@ -110,34 +112,35 @@ const Term* Norm(Tracer& tracer, const Call& call) {
   if (source.dtype() == DType::kFloat16 || count == 0 ||
       (count > 2 && !(IsAbsent(axis) && IsAbsent(ord))))
     Refuse(call);
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  const bool keeps_axes = ParseFlag(context, keepdims);
   const auto is = [&](double number) {
     return count == 1 && ord->is_scalar() && !IsComplex(ord->dtype()) &&
-           (ord->value->is_constant()
-                ? ord->value->AsDouble() == number
+           (ord->ir_value->is_constant()
+                ? ord->ir_value->AsDouble() == number
                 : std::isinf(number) == IsFloat(ord->dtype()) &&
-                      tracer.Speculate(
-                          tracer.builder.Equal(tracer.builder.Cast(ord->value, DType::kFloat64),
-                                               tracer.builder.Float(DType::kFloat64, number)),
-                          "a norm is of another order"));
+                      context.Speculate(context.builder.Equal(
+                                            context.builder.Cast(ord->ir_value, DType::kFloat64),
+                                            context.builder.Float(DType::kFloat64, number)),
+                                        "a norm is of another order"));
   };
-  if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(tracer, ord, "") == "fro")) {
-    if (IsAbsent(axis) && tracer.NeedsExactBits()) {
+  if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(context, ord, "") == "fro")) {
+    if (IsAbsent(axis) && context.NeedsExactBits()) {
       const Nd length = Apply("sqrt", {SquaredLength(source)});
-      return (keeps_axes ? length.Reshape(Values(source.rank(), tracer.builder.Int(1))) : length)
-          .term();
+      return (keeps_axes ? length.Reshape(Values(source.rank(), context.builder.Int(1))) : length)
+          .abstract_value();
     }
     if (IsAbsent(axis) && !keeps_axes && !IsComplex(source.dtype()))
-      return Apply("sqrt", {SumOfProducts({source, source}, axes, "dot", IsDotQuiet())}).term();
+      return Apply("sqrt", {SumOfProducts({source, source}, axes, "dot", IsDotQuiet())})
+          .abstract_value();
     const Nd squares = IsComplex(source.dtype()) && !IsAbsent(axis)
                            ? (Apply("conjugate", {source}) * source).Real()
                            : source.SquaredModulus();
-    return Apply("sqrt", {Sum(squares, axes, keeps_axes)}).term();
+    return Apply("sqrt", {Sum(squares, axes, keeps_axes)}).abstract_value();
   }
-  if (is(1)) return Sum(Abs(source), axes, keeps_axes).term();
+  if (is(1)) return Sum(Abs(source), axes, keeps_axes).abstract_value();
   if (!is(INFINITY)) Refuse(call);
-  Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.size()));
-  return Reduce(Op::kMaximum, Abs(source), axes, keeps_axes).term();
+  Expect(context, context.builder.Less(context.builder.Int(0), source.size()));
+  return Reduce(Op::kMaximum, Abs(source), axes, keeps_axes).abstract_value();
 }
 
 }  // namespace
@@ -150,4 +153,4 @@ void AddLinearAlgebra(FunctionTable& table) {
   table.AddNumpy("linalg.norm", Norm);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

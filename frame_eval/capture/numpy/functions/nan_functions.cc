@@ -4,7 +4,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/capture/numpy/zeros.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -17,87 +17,87 @@ Nd Replaced(const Nd& source, double filler) {
 // How many numbers go into each result, which must be more than `least`.
 Nd CountOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes, Value* least) {
   const Nd count = Sum(Not(IsNan(source)).As(DType::kInt64), axes, keeps_axes);
-  Expect(source.tracer(), All(count > source.builder().Maximum(least, source.builder().Int(0))));
+  Expect(source.context(), All(count > source.builder().Maximum(least, source.builder().Int(0))));
   return count;
 }
 
 Nd MeanOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes) {
-  if (IsComplex(source.dtype())) trace::Unsupported("this mean of complex numbers");
-  return Share(Sum(Replaced(source, 0), axes, keeps_axes),
-               CountOfNumbers(source, axes, keeps_axes, source.builder().Int(0)));
+  if (IsComplex(source.dtype())) core::Unsupported("this mean of complex numbers");
+  return MeanOf(Sum(Replaced(source, 0), axes, keeps_axes),
+                CountOfNumbers(source, axes, keeps_axes, source.builder().Int(0)));
 }
 
-trace::Handler NanSumOrProduct(Op combine) {
-  return [combine](Tracer& tracer, const Call& call) {
+core::Handler NanSumOrProduct(Op combine) {
+  return [combine](Context& context, const Call& call) {
     const auto [a, axis, dtype, keepdims] = call.Bind(1, {"a", "axis", "dtype", "*keepdims"});
-    const Nd source = Replaced(Nd::Strong(tracer, a), combine == Op::kAdd ? 0 : 1);
-    return ReduceAs(combine, source, ParseDType(tracer, dtype, WideDType(source.dtype())),
-                    ReducedAxes(source, axis), ParseFlag(tracer, keepdims))
-        .term();
+    const Nd source = Replaced(Nd::Strong(context, a), combine == Op::kAdd ? 0 : 1);
+    return ReduceAs(combine, source, ParseDType(context, dtype, WideDType(source.dtype())),
+                    ReducedAxes(source, axis), ParseFlag(context, keepdims))
+        .abstract_value();
   };
 }
 
-trace::Handler Cumulative(const char* ufunc, double identity) {
-  return [ufunc, identity](Tracer& tracer, const Call& call) {
+core::Handler Cumulative(const char* ufunc, double identity) {
+  return [ufunc, identity](Context& context, const Call& call) {
     const auto [a, axis] = call.Bind(1, {"a", "axis"});
-    const auto [source, along] = AlongAxis(Replaced(Nd::Strong(tracer, a), identity), axis);
-    return Accumulate(ufunc, source.As(WideDType(source.dtype())), along).term();
+    const auto [source, along] = AlongAxis(Replaced(Nd::Strong(context, a), identity), axis);
+    return Accumulate(ufunc, source.As(WideDType(source.dtype())), along).abstract_value();
   };
 }
 
-trace::Handler NanExtremum(Op combine, bool gives_index) {
-  return [combine, gives_index](Tracer& tracer, const Call& call) {
+core::Handler NanExtremum(Op combine, bool gives_index) {
+  return [combine, gives_index](Context& context, const Call& call) {
     const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
-    const Nd source = Nd::Strong(tracer, a);
+    const Nd source = Nd::Strong(context, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     CheckedCount(source, axes);
-    if (IsInexact(source.dtype())) CountOfNumbers(source, axes, false, tracer.builder.Int(0));
+    if (IsInexact(source.dtype())) CountOfNumbers(source, axes, false, context.builder.Int(0));
     const Nd numbers = Replaced(source, combine == Op::kMinimum ? kInfinity : -kInfinity);
-    const bool keeps_axes = ParseFlag(tracer, keepdims);
+    const bool keeps_axes = ParseFlag(context, keepdims);
     return (gives_index ? ArgExtremum(combine, numbers, axis, keeps_axes)
                         : Extremum(combine, numbers, axes, keeps_axes, /*skips_nan=*/true))
-        .term();
+        .abstract_value();
   };
 }
 
-const Term* NanMean(Tracer& tracer, const Call& call) {
+const AbstractValue* NanMean(Context& context, const Call& call) {
   const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
-  const Nd source = Nd::Strong(tracer, a);
+  const Nd source = Nd::Strong(context, a);
   return MeanOfNumbers(source.As(InexactDType(source.dtype())), ReducedAxes(source, axis),
-                       ParseFlag(tracer, keepdims))
-      .term();
+                       ParseFlag(context, keepdims))
+      .abstract_value();
 }
 
-trace::Handler NanVariance(bool takes_root) {
-  return [takes_root](Tracer& tracer, const Call& call) {
+core::Handler NanVariance(bool takes_root) {
+  return [takes_root](Context& context, const Call& call) {
     const auto [a, axis, ddof, keepdims] = call.Bind(1, {"a", "axis", "*ddof", "*keepdims"});
-    const Nd given = Nd::Strong(tracer, a);
+    const Nd given = Nd::Strong(context, a);
     const Nd source = given.As(InexactDType(given.dtype()));
 
     const ir::AxisSet axes = ReducedAxes(source, axis);
-    const bool keeps_axes = ParseFlag(tracer, keepdims);
-    Value* lost = ddof != nullptr ? ParseInt(tracer, ddof) : tracer.builder.Int(0);
+    const bool keeps_axes = ParseFlag(context, keepdims);
+    Value* lost = ddof != nullptr ? ParseInt(context, ddof) : context.builder.Int(0);
     const Nd deviation =
         Where(IsNan(source), source.Beside(0), source - MeanOfNumbers(source, axes, true));
-    const Nd variance = Share(Sum(deviation * deviation, axes, keeps_axes),
-                              CountOfNumbers(source, axes, keeps_axes, lost) - lost);
-    return (takes_root ? Apply("sqrt", {variance}) : variance).term();
+    const Nd variance = MeanOf(Sum(deviation * deviation, axes, keeps_axes),
+                               CountOfNumbers(source, axes, keeps_axes, lost) - lost);
+    return (takes_root ? Apply("sqrt", {variance}) : variance).abstract_value();
   };
 }
 
-const Term* NanToNum(Tracer& tracer, const Call& call) {
+const AbstractValue* NanToNum(Context& context, const Call& call) {
   const auto [x, nan, posinf, neginf] = call.Bind(1, {"x", "*nan", "*posinf", "*neginf"});
-  const Nd source = Nd::Strong(tracer, x);
+  const Nd source = Nd::Strong(context, x);
   if (source.dtype() != DType::kFloat32 && source.dtype() != DType::kFloat64) Refuse(call);
   const double largest = source.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
                                                            : std::numeric_limits<double>::max();
-  const auto filler = [&](const Term* given, double otherwise) {
+  const auto filler = [&](const AbstractValue* given, double otherwise) {
     if (!IsAbsent(given) && !given->is_scalar()) Refuse(call);
-    return (IsAbsent(given) ? source.Beside(otherwise) : Nd(tracer, given)).As(source.dtype());
+    return (IsAbsent(given) ? source.Beside(otherwise) : Nd(context, given)).As(source.dtype());
   };
   const Nd infinite = Where(source > 0, filler(posinf, largest), filler(neginf, -largest));
   return Where(IsNan(source), filler(nan, 0), Where(Apply("isinf", {source}), infinite, source))
-      .term();
+      .abstract_value();
 }
 
 }  // namespace
@@ -117,4 +117,4 @@ void AddNanFunctions(FunctionTable& table) {
   table.AddNumpy("nan_to_num", NanToNum, FunctionTable::Effect::kWrites);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

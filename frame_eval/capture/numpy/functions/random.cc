@@ -4,13 +4,13 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/objects/operations/draws.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 using objects::Distribution;
 
 // The generator, the parameters and the size, null where absent.
-std::array<const Term*, 4> Bind(const Distribution& distribution, const Call& call) {
+std::array<const AbstractValue*, 4> Bind(const Distribution& distribution, const Call& call) {
   const std::vector<Distribution::Parameter>& parameters = distribution.parameters;
   if (parameters.size() == 2)
     return call.Bind(1, {"/self", parameters[0].name, parameters[1].name, "size"});
@@ -22,74 +22,74 @@ std::array<const Term*, 4> Bind(const Distribution& distribution, const Call& ca
   return {self, only, nullptr, size};
 }
 
-const Term* Draw(Tracer& tracer, const Distribution& distribution, const Call& call) {
-  ir::Builder& builder = tracer.builder;
-  trace::TermFactory& terms = tracer.terms;
+const AbstractValue* Draw(Context& context, const Distribution& distribution, const Call& call) {
+  ir::Builder& builder = context.builder;
+  core::AbstractValueFactory& values = context.values;
   const auto [self, first, second, size] = Bind(distribution, call);
   PyTypeObject* source = objects::TypeOfSource(distribution.source);
   const bool is_pythons = distribution.source == Distribution::Source::kPython;
   if (!self->is_real() || (is_pythons ? size != nullptr : TypeOf(self) != source)) Refuse(call);
-  Terms operands = {self};
+  AbstractValues operands = {self};
   const bool has_bounds = distribution.way == Distribution::Way::kIntegers;
   if (has_bounds && first == nullptr) Refuse(call);
-  const Terms given =
-      has_bounds && IsAbsent(second) ? Terms{terms.Int(0), first} : Terms{first, second};
+  const AbstractValues given = has_bounds && IsAbsent(second) ? AbstractValues{values.Int(0), first}
+                                                              : AbstractValues{first, second};
   for (size_t i = 0; i < distribution.parameters.size(); ++i) {
     const double if_absent = distribution.parameters[i].if_absent;
     if (given[i] == nullptr ? std::isnan(if_absent)
                             : !given[i]->is_scalar() || IsComplex(given[i]->dtype()))
       Refuse(call);
-    operands.push_back(given[i] == nullptr
-                           ? terms.Float(if_absent)
-                           : terms.Python(has_bounds
-                                              ? ParseInt(tracer, given[i])
-                                              : builder.Cast(given[i]->value, DType::kFloat64)));
+    operands.push_back(
+        given[i] == nullptr
+            ? values.Float(if_absent)
+            : values.Python(has_bounds ? ParseInt(context, given[i])
+                                       : builder.Cast(given[i]->ir_value, DType::kFloat64)));
   }
   // What NumPy says of one bound differs from what it says of two.
   if (has_bounds)
-    tracer.Check(builder.Less(operands[1]->value, operands[2]->value),
-                 "a range of integers is empty");
+    context.Check(builder.Less(operands[1]->ir_value, operands[2]->ir_value),
+                  "a range of integers is empty");
 
   Value* one = distribution.gives_integers ? builder.Int(0) : builder.Float(DType::kFloat64, 0);
-  const Term* model = has_bounds && distribution.source == Distribution::Source::kGenerator
-                          ? terms.Numpy(one)
-                          : terms.Python(one);
+  const AbstractValue* prediction =
+      has_bounds && distribution.source == Distribution::Source::kGenerator ? values.Numpy(one)
+                                                                            : values.Python(one);
   if (!IsAbsent(size)) {
-    const Values shape = NewShape(tracer, size);
-    Terms extents;
-    for (Value* extent : shape) extents.push_back(terms.Python(extent));
-    operands.push_back(terms.Tuple(extents));
-    model = Nd::Empty(tracer, one->dtype(), shape).term();
+    const Values shape = NewShape(context, size);
+    AbstractValues extents;
+    for (Value* extent : shape) extents.push_back(values.Python(extent));
+    operands.push_back(values.Tuple(extents));
+    prediction = Nd::Empty(context, one->dtype(), shape).abstract_value();
   }
   objects::Operation operation = {.kind = objects::Operation::Kind::kLibraryCall,
                                   .object = FindAttribute(AsObject(source), distribution.method)};
   operation.name = "random draw: " + call.name;
   operation.draw = &distribution;
-  return tracer.objects.CallLibrary(std::move(operation), operands, model, /*writes=*/true);
+  return context.objects.CallLibrary(std::move(operation), operands, prediction, /*writes=*/true);
 }
 
 void AddDraws(FunctionTable& table, std::span<const Distribution> distributions) {
   const auto add = [&](const Distribution& distribution, const char* name,
-                       const trace::Handler& handler) {
+                       const core::Handler& handler) {
     table.AddMethod(objects::TypeOfSource(distribution.source), name, handler,
                     FunctionTable::Effect::kWrites);
   };
   for (const Distribution& distribution : distributions) {
-    add(distribution, distribution.method, [&distribution](Tracer& tracer, const Call& call) {
-      return Draw(tracer, distribution, call);
+    add(distribution, distribution.method, [&distribution](Context& context, const Call& call) {
+      return Draw(context, distribution, call);
     });
     const std::string_view method = distribution.method;
     if (distribution.source != Distribution::Source::kRandomState ||
         (method != "random_sample" && method != "standard_normal"))
       continue;
     add(distribution, method == "random_sample" ? "rand" : "randn",
-        [&distribution](Tracer& tracer, const Call& call) {
+        [&distribution](Context& context, const Call& call) {
           if (call.positional.empty() || !call.keywords.empty()) Refuse(call);
-          const Terms sizes(call.positional.begin() + 1, call.positional.end());
-          return Draw(tracer, distribution,
+          const AbstractValues sizes(call.positional.begin() + 1, call.positional.end());
+          return Draw(context, distribution,
                       {call.name,
                        {call.positional[0],
-                        sizes.empty() ? tracer.terms.None() : tracer.terms.Tuple(sizes)}});
+                        sizes.empty() ? context.values.None() : context.values.Tuple(sizes)}});
         });
   }
 }
@@ -102,4 +102,4 @@ void AddRandom(FunctionTable& table) {
                      [&table] { AddDraws(table, {&objects::PythonsDistribution(), 1}); });
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -3,54 +3,54 @@
 
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // Each axis of the source is repeated whole `outer` times, and each element along it `inner` times.
 Nd Spread(const Nd& source, const Values& outer, const Values& inner) {
-  Tracer& tracer = source.tracer();
+  Context& context = source.context();
   Values shape;
   Values threefold;
   Nd spread = source;
   for (int axis = 0; axis < source.rank(); ++axis) {
     shape.push_back(ProductOfExtents(
-        tracer, ProductOfExtents(tracer, outer[axis], source.extent(axis)), inner[axis]));
+        context, ProductOfExtents(context, outer[axis], source.extent(axis)), inner[axis]));
     threefold.insert(threefold.end(), {outer[axis], source.extent(axis), inner[axis]});
     spread = spread.Expand(3 * axis).Expand((3 * axis) + 2);
   }
-  const Nd result = Nd::Empty(tracer, source.dtype(), shape);
+  const Nd result = Nd::Empty(context, source.dtype(), shape);
   result.Reshape(threefold).Fill(spread);
   return result;
 }
 
-const Term* Tile(Tracer& tracer, const Call& call) {
+const AbstractValue* Tile(Context& context, const Call& call) {
   const auto [a, reps] = call.Bind(2, {"A", "reps"});
-  ir::Builder& builder = tracer.builder;
-  Values counts = NewShape(tracer, reps);
-  const Nd source = Nd::Strong(tracer, a).AtLeast(static_cast<int>(counts.size()));
+  ir::Builder& builder = context.builder;
+  Values counts = NewShape(context, reps);
+  const Nd source = Nd::Strong(context, a).AtLeast(static_cast<int>(counts.size()));
   if (source.rank() == 0 || 3 * source.rank() > kMaxRank) Refuse(call);
   // With nothing to repeat, NumPy keeps the order.
   if (!std::ranges::is_sorted(source.order()))
-    Expect(tracer, builder.Not(builder.Equal(builder.Product(counts), builder.Int(1))));
+    Expect(context, builder.Not(builder.Equal(builder.Product(counts), builder.Int(1))));
   counts.insert(counts.begin(), source.rank() - counts.size(), builder.Int(1));
   const Nd tiled = Spread(source, counts, Values(source.rank(), builder.Int(1)));
-  return (builder.Product(counts)->Is(1) ? tiled : tiled.MarkedAsView()).term();
+  return (builder.Product(counts)->Is(1) ? tiled : tiled.MarkedAsView()).abstract_value();
 }
 
-const Term* Repeat(Tracer& tracer, const Call& call) {
+const AbstractValue* Repeat(Context& context, const Call& call) {
   const auto [a, repeats, given_axis] = call.Bind(2, {"a", "repeats", "axis"});
-  const auto [source, axis] = AlongAxis(Nd::Strong(tracer, a), given_axis);
+  const auto [source, axis] = AlongAxis(Nd::Strong(context, a), given_axis);
   if (3 * source.rank() > kMaxRank) Refuse(call);
-  const Values ones(source.rank(), tracer.builder.Int(1));
+  const Values ones(source.rank(), context.builder.Int(1));
   Values counts = ones;
-  counts[axis] = NewShape(tracer, tracer.terms.Python(ParseInt(tracer, repeats)))[0];
-  return Spread(source, ones, counts).term();
+  counts[axis] = NewShape(context, context.values.Python(ParseInt(context, repeats)))[0];
+  return Spread(source, ones, counts).abstract_value();
 }
 
 // Takes the elements along each axis that has a vector of indices. It fuses, where copies would
 // not.
 Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& order) {
-  Tracer& tracer = source.tracer();
+  Context& context = source.context();
   ir::Axes axes = ir::COrder(source.rank());
   Values shape = source.shape();
   for (const auto& [axis, index] : indices) shape[axis] = index.extent(0);
@@ -58,16 +58,16 @@ Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& orde
   for (const auto& [axis, index] : indices) {
     axes[axis] = ir::kIndexed;
     spread.push_back(
-        ir::BroadcastTo(tracer.builder, index.Expand(1, source.rank() - 1 - axis).value(), shape));
+        ir::BroadcastTo(context.builder, index.Expand(1, source.rank() - 1 - axis).value(), shape));
   }
-  return {tracer, ir::Gather(tracer.builder, source.value(), axes, spread, shape, order,
-                             tracer.FailureExit())};
+  return {context, ir::Gather(context.builder, source.value(), axes, spread, shape, order,
+                              context.FailureExit())};
 }
 
 // The NPU gathers one element at a time, but copies in vectors.
 Nd RolledByCopies(const Nd& source, int axis, Value* shift) {
   ir::Builder& builder = source.builder();
-  const Nd rolled = Nd::Empty(source.tracer(), source.dtype(), source.shape(), source.order());
+  const Nd rolled = Nd::Empty(source.context(), source.dtype(), source.shape(), source.order());
   shift = builder.Minimum(shift, source.extent(axis));
   Value* rest = builder.Subtract(source.extent(axis), shift);
   rolled.Slice(axis, shift, rest).Fill(source.Slice(axis, builder.Int(0), rest));
@@ -75,50 +75,51 @@ Nd RolledByCopies(const Nd& source, int axis, Value* shift) {
   return rolled;
 }
 
-const Term* Roll(Tracer& tracer, const Call& call) {
+const AbstractValue* Roll(Context& context, const Call& call) {
   const auto [a, shift, axis] = call.Bind(2, {"a", "shift", "axis"});
-  ir::Builder& builder = tracer.builder;
-  const Nd array = Nd::Strong(tracer, a);
+  ir::Builder& builder = context.builder;
+  const Nd array = Nd::Strong(context, a);
   const Nd source = IsAbsent(axis) ? array.Flat() : array;
-  Terms axes =
-      IsAbsent(axis) ? Terms{tracer.terms.Int(0)} : ShortItems(tracer, axis).value_or(Terms{axis});
-  Terms shifts = ShortItems(tracer, shift).value_or(Terms{shift});
+  AbstractValues axes = IsAbsent(axis) ? AbstractValues{context.values.Int(0)}
+                                       : ShortItems(context, axis).value_or(AbstractValues{axis});
+  AbstractValues shifts = ShortItems(context, shift).value_or(AbstractValues{shift});
   if (shift->is_array() && shift->rank() == 1) {
-    Expect(tracer, builder.Equal(shift->shape()[0], builder.Int(std::ssize(axes))));
+    Expect(context, builder.Equal(shift->shape()[0], builder.Int(std::ssize(axes))));
     shifts.clear();
-    for (int i = 0; i < std::ssize(axes); ++i) shifts.push_back(Row(tracer, shift, builder.Int(i)));
+    for (int i = 0; i < std::ssize(axes); ++i)
+      shifts.push_back(Row(context, shift, builder.Int(i)));
   }
   if (shifts.size() == 1) shifts.resize(axes.size(), shifts[0]);
   if (array.rank() == 0 || axes.empty() || shifts.size() != axes.size()) Refuse(call);
   std::map<int, Value*> distances;
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int along = ParseAxis(tracer, axes[i], source.rank());
+    const int along = ParseAxis(context, axes[i], source.rank());
     Value* distance = builder.Apply(
         Op::kRemainder,
-        {ParseInt(tracer, shifts[i]), builder.Maximum(source.extent(along), builder.Int(1))});
+        {ParseInt(context, shifts[i]), builder.Maximum(source.extent(along), builder.Int(1))});
     if (!distances.emplace(along, distance).second) Refuse(call);
   }
   Nd rolled = source;
   std::map<int, Nd> indices;
   for (const auto& [along, distance] : distances) {
-    if (tracer.lessons.is_for_npu) {
+    if (context.hints.is_for_npu) {
       rolled = RolledByCopies(rolled, along, distance);
       continue;
     }
-    const Nd index = Nd::Count(tracer, source.extent(along)) - distance;
+    const Nd index = Nd::Count(context, source.extent(along)) - distance;
     indices.emplace(along, Where(index < 0, index + source.extent(along), index));
   }
   if (!indices.empty()) rolled = Pick(source, indices, source.order());
-  return (IsAbsent(axis) ? rolled.Reshape(array.shape()) : rolled).term();
+  return (IsAbsent(axis) ? rolled.Reshape(array.shape()) : rolled).abstract_value();
 }
 
 // Before and after each axis, in turn.
-Values ParseWidths(Tracer& tracer, const Call& call, const Term* given, int rank) {
-  const Terms items = ShortItems(tracer, given).value_or(Terms{given});
+Values ParseWidths(Context& context, const Call& call, const AbstractValue* given, int rank) {
+  const AbstractValues items = ShortItems(context, given).value_or(AbstractValues{given});
   Values widths;
   const bool is_nested = !items.empty() && !items[0]->is_numeric();
-  for (const Term* item : is_nested ? items : Terms{given}) {
-    const Values pair = NewShape(tracer, item);
+  for (const AbstractValue* item : is_nested ? items : AbstractValues{given}) {
+    const Values pair = NewShape(context, item);
     if (pair.empty() || pair.size() > 2 || (is_nested && (item->is_numeric() || pair.size() != 2)))
       Refuse(call);
     widths.insert(widths.end(), {pair.front(), pair.back()});
@@ -171,17 +172,17 @@ void FillMargins(const std::string& mode, const Nd& padded, const Nd& source,
   }
 }
 
-const Term* Pad(Tracer& tracer, const Call& call) {
+const AbstractValue* Pad(Context& context, const Call& call) {
   const auto [array, pad_width, given_mode, constant] =
       call.Bind(2, {"array", "pad_width", "mode", "*constant_values"});
-  ir::Builder& builder = tracer.builder;
-  const Nd source = Nd::Strong(tracer, array);
-  const std::string mode = ParseText(tracer, given_mode, "constant");
+  ir::Builder& builder = context.builder;
+  const Nd source = Nd::Strong(context, array);
+  const std::string mode = ParseText(context, given_mode, "constant");
   constexpr std::array kModes = {"constant", "edge", "wrap", "reflect", "symmetric"};
   if (source.rank() == 0 || std::ranges::count(kModes, mode) == 0 ||
       (constant != nullptr && (mode != "constant" || !constant->is_scalar())))
     Refuse(call);
-  const Values widths = ParseWidths(tracer, call, pad_width, source.rank());
+  const Values widths = ParseWidths(context, call, pad_width, source.rank());
   const ir::Type& type = source.value()->type;
   const ir::Axes order = type.IsFortranContiguous() && !type.IsCContiguous()
                              ? ir::FortranOrder(source.rank())
@@ -189,26 +190,27 @@ const Term* Pad(Tracer& tracer, const Call& call) {
   Values shape;
   for (int axis = 0; axis < source.rank(); ++axis) {
     Value* widest = builder.Maximum(widths[size_t{2} * axis], widths[(2 * axis) + 1]);
-    Expect(tracer,
+    Expect(context,
            builder.Less(widest, mode == "constant" || mode == "edge" ? builder.Int(INT32_MAX)
                                                                      : source.extent(axis)));
-    if (mode == "edge") Expect(tracer, builder.Less(builder.Int(0), source.extent(axis)));
+    if (mode == "edge") Expect(context, builder.Less(builder.Int(0), source.extent(axis)));
     shape.push_back(
-        NewShape(tracer, tracer.terms.Python(builder.Add(
-                             source.extent(axis),
-                             builder.Add(widths[size_t{2} * axis], widths[(2 * axis) + 1]))))[0]);
+        NewShape(context, context.values.Python(builder.Add(
+                              source.extent(axis),
+                              builder.Add(widths[size_t{2} * axis], widths[(2 * axis) + 1]))))[0]);
   }
-  if (mode != "constant" && !tracer.lessons.is_for_npu) {
+  if (mode != "constant" && !context.hints.is_for_npu) {
     std::map<int, Nd> indices;
     for (int axis = 0; axis < source.rank(); ++axis)
-      indices.emplace(axis, Inside(mode, Nd::Count(tracer, shape[axis]) - widths[size_t{2} * axis],
+      indices.emplace(axis, Inside(mode, Nd::Count(context, shape[axis]) - widths[size_t{2} * axis],
                                    source.extent(axis)));
-    return Pick(source, indices, order).term();
+    return Pick(source, indices, order).abstract_value();
   }
-  const Nd filler(tracer, ConvertItem(tracer, constant != nullptr ? constant : tracer.terms.Int(0),
-                                      source.dtype()));
-  const Nd padded = Nd::Empty(tracer, source.dtype(), shape, order);
-  for (Value* extent : source.shape()) RequireOrderFrom(tracer, padded.value(), extent);
+  const Nd filler(
+      context,
+      ConvertItem(context, constant != nullptr ? constant : context.values.Int(0), source.dtype()));
+  const Nd padded = Nd::Empty(context, source.dtype(), shape, order);
+  for (Value* extent : source.shape()) RequireOrderFrom(context, padded.value(), extent);
   Nd rest = padded;
   for (int axis = 0; axis < source.rank(); ++axis) {
     Value* before = widths[size_t{2} * axis];
@@ -221,7 +223,7 @@ const Term* Pad(Tracer& tracer, const Call& call) {
   }
   rest.Fill(source);
   if (mode != "constant") FillMargins(mode, padded, source, widths);
-  return padded.term();
+  return padded.abstract_value();
 }
 
 }  // namespace
@@ -233,4 +235,4 @@ void AddRearranging(FunctionTable& table) {
   table.AddNumpy("pad", Pad);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

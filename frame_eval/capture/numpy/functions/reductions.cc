@@ -9,7 +9,7 @@
 #include "frame_eval/capture/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 Values ExtentsAlong(const Nd& source, ir::AxisSet axes) {
@@ -32,113 +32,116 @@ void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
     if (!ir::Contains(axes, axis)) break;
     extents.push_back(source.extent(axis));
   }
-  if (extents.size() > 1) ExpectFewTerms(source.tracer(), extents);
+  if (extents.size() > 1) ExpectFewTerms(source.context(), extents);
 }
 
 // By the operator, whose warnings name the arithmetic of scalars.
 Nd Quotient(const Nd& total, const Nd& count) {
-  return {total.tracer(), ApplyOperator(total.tracer(), cpython::Operator::kDivide,
-                                        {total.term(), count.term()}, /*in_place=*/false)};
+  return {total.context(),
+          ApplyOperator(total.context(), cpython::Operator::kDivide,
+                        {total.abstract_value(), count.abstract_value()}, /*in_place=*/false)};
 }
 
-trace::Handler SumOrProduct(Op combine) {
-  return [combine](Tracer& tracer, const Call& call) {
+core::Handler SumOrProduct(Op combine) {
+  return [combine](Context& context, const Call& call) {
     const auto [a, axis, dtype, out, keepdims] =
         call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-    const Nd source = Nd::Strong(tracer, a);
+    const Nd source = Nd::Strong(context, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
-    return Deliver(tracer,
-                   ReduceAs(combine, source, ParseDType(tracer, dtype, WideDType(source.dtype())),
-                            axes, ParseFlag(tracer, keepdims))
-                       .term(),
+    return Deliver(context,
+                   ReduceAs(combine, source, ParseDType(context, dtype, WideDType(source.dtype())),
+                            axes, ParseFlag(context, keepdims))
+                       .abstract_value(),
                    out);
   };
 }
 
 // With `of_truth`, this is `any` or `all`.
-trace::Handler ExtremumFunction(Op combine, bool of_truth) {
-  return [combine, of_truth](Tracer& tracer, const Call& call) {
+core::Handler ExtremumFunction(Op combine, bool of_truth) {
+  return [combine, of_truth](Context& context, const Call& call) {
     const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
-    const Nd source = Nd::Strong(tracer, a);
+    const Nd source = Nd::Strong(context, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     if (!of_truth) CheckedCount(source, axes);
-    return Deliver(tracer,
+    return Deliver(context,
                    Extremum(combine, of_truth ? source.As(DType::kBool) : source, axes,
-                            ParseFlag(tracer, keepdims))
-                       .term(),
+                            ParseFlag(context, keepdims))
+                       .abstract_value(),
                    out);
   };
 }
 
-const Term* MeanFunction(Tracer& tracer, const Call& call) {
+const AbstractValue* MeanFunction(Context& context, const Call& call) {
   const auto [a, axis, dtype, out, keepdims] =
       call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
-  const Nd source = Nd::Strong(tracer, a);
+  const Nd source = Nd::Strong(context, a);
   const std::optional<DType> wanted =
-      IsAbsent(dtype) ? std::nullopt : std::optional(ParseDType(tracer, dtype, DType::kFloat64));
-  return Deliver(
-      tracer, Mean(source, ReducedAxes(source, axis), ParseFlag(tracer, keepdims), wanted).term(),
-      out);
-}
-
-const Term* PeakToPeak(Tracer& tracer, const Call& call) {
-  const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
-  const Nd source = Nd::Strong(tracer, a);
-  const ir::AxisSet axes = ReducedAxes(source, axis);
-  CheckedCount(source, axes);
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
-  return Deliver(tracer,
-                 (Extremum(Op::kMaximum, source, axes, keeps_axes) -
-                  Extremum(Op::kMinimum, source, axes, keeps_axes))
-                     .term(),
+      IsAbsent(dtype) ? std::nullopt : std::optional(ParseDType(context, dtype, DType::kFloat64));
+  return Deliver(context,
+                 Mean(source, ReducedAxes(source, axis), ParseFlag(context, keepdims), wanted)
+                     .abstract_value(),
                  out);
 }
 
-const Term* CountNonzero(Tracer& tracer, const Call& call) {
+const AbstractValue* PeakToPeak(Context& context, const Call& call) {
+  const auto [a, axis, out, keepdims] = call.Bind(1, {"a", "axis", "out", "keepdims"});
+  const Nd source = Nd::Strong(context, a);
+  const ir::AxisSet axes = ReducedAxes(source, axis);
+  CheckedCount(source, axes);
+  const bool keeps_axes = ParseFlag(context, keepdims);
+  return Deliver(context,
+                 (Extremum(Op::kMaximum, source, axes, keeps_axes) -
+                  Extremum(Op::kMinimum, source, axes, keeps_axes))
+                     .abstract_value(),
+                 out);
+}
+
+const AbstractValue* CountNonzero(Context& context, const Call& call) {
   const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
-  const Nd source = Nd::Strong(tracer, a);
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  const Nd source = Nd::Strong(context, a);
+  const bool keeps_axes = ParseFlag(context, keepdims);
   const Nd count =
       Sum(source.As(DType::kBool).As(DType::kInt64), ReducedAxes(source, axis), keeps_axes);
-  if (!IsAbsent(axis) || keeps_axes) return count.term();
+  if (!IsAbsent(axis) || keeps_axes) return count.abstract_value();
   // Its type depends on NumPy's version.
   const PyRef sample =
       PyRef::Steal(PyObject_CallOneArg(FindInModule("numpy", "count_nonzero").get(), Py_True));
-  if (!sample) trace::Fails(TakeErrorText());
-  return PyLong_CheckExact(sample.get()) ? tracer.terms.Python(count.value()) : count.term();
+  if (!sample) core::Fails(TakeErrorText());
+  return PyLong_CheckExact(sample.get()) ? context.values.Python(count.value())
+                                         : count.abstract_value();
 }
 
 }  // namespace
 
 Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
-  Tracer& tracer = source.tracer();
-  ir::Builder& builder = tracer.builder;
+  Context& context = source.context();
+  ir::Builder& builder = context.builder;
   const DType dtype = source.dtype();
   if (source.rank() == 0) {
     Value* scalar = source.Get({});
     // A sum starts from +0, which a -0 does not survive.
     return combine == Op::kAdd && IsInexact(dtype)
-               ? Nd(tracer, builder.Float(dtype, 0)) + Nd(tracer, scalar)
-               : Nd(tracer, scalar);
+               ? Nd(context, builder.Float(dtype, 0)) + Nd(context, scalar)
+               : Nd(context, scalar);
   }
   if (IsComplex(dtype) && combine != Op::kAdd)
-    trace::Unsupported("this reduction of complex numbers");
+    core::Unsupported("this reduction of complex numbers");
   if (dtype == DType::kFloat16) {
     // NumPy rounds after each row, so only whole rows can be done at once.
     const ir::Axes order = ir::ResultOrder(source.rank(), Values{source.value()});
     const bool are_rows = source.rank() == 1 || (axes == ir::AxisBit(order.back()) &&
                                                  !source.extent(order.back())->Is(1));
     if (!are_rows && (combine == Op::kAdd || combine == Op::kMultiply))
-      trace::Unsupported("this reduction of float16");
+      core::Unsupported("this reduction of float16");
     // Before NumPy 2.3, it also rounds after each bufferful.
     if (NumpyRelease() < Release{2, 3} && (combine == Op::kAdd || combine == Op::kMultiply) &&
-        tracer.CallsHostForExactBits())
-      ExpectFewTerms(tracer, ExtentsAlong(source, axes));
+        context.CallsHostForExactBits())
+      ExpectFewTerms(context, ExtentsAlong(source, axes));
     return Reduce(combine, source.As(DType::kFloat32), axes, keeps_axes).As(dtype);
   }
-  const bool is_exact_sum = combine == Op::kAdd && IsInexact(dtype) && tracer.NeedsExactBits();
+  const bool is_exact_sum = combine == Op::kAdd && IsInexact(dtype) && context.NeedsExactBits();
   const bool keeps_order = is_exact_sum || (combine == Op::kMultiply && IsFloat(dtype));
-  if (is_exact_sum && tracer.CallsHostForExactBits()) {
+  if (is_exact_sum && context.CallsHostForExactBits()) {
     ExpectOneRun(source, axes);
     ExpectNoUnitAxisInside(source, axes);
   }
@@ -148,26 +151,26 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
                           ? builder.Float(dtype, 0)
                           : builder.graph().Constant(dtype, ir::IdentityBits(combine, dtype));
     const ir::Type& type = whole->values.value()->type;
-    Value* chosen = SelectUnderMask(tracer, {whole->mask.value(), whole->values.value(), identity},
+    Value* chosen = SelectUnderMask(context, {whole->mask.value(), whole->values.value(), identity},
                                     type.shape, whole->values.order());
-    return {tracer, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
-                               tracer.FailureExit())};
+    return {context, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
+                                context.FailureExit())};
   }
   Value* result =
-      ir::Reduce(builder, combine, source.value(), axes, keeps_axes, tracer.FailureExit());
+      ir::Reduce(builder, combine, source.value(), axes, keeps_axes, context.FailureExit());
   if (is_exact_sum) {
     // Later releases do not cut a sum that needs no cast into bufferfuls.
     result->node->sum_order = NumpyRelease() < Release{2, 3} ? runtime::SumOrder::kBuffered
                                                              : runtime::SumOrder::kPairwise;
   }
   for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes))
-    RequireOrderFrom(tracer, result, source.extent(axis));
-  return {tracer, result};
+    RequireOrderFrom(context, result, source.extent(axis));
+  return {context, result};
 }
 
 Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes) {
   if (combine == Op::kAdd && dtype != source.dtype() && IsInexact(dtype) && source.rank() > 0 &&
-      source.tracer().CallsHostForExactBits()) {
+      source.context().CallsHostForExactBits()) {
     ExpectOneRun(source, axes);
     RefuseIfBroadcast({source});
   }
@@ -185,22 +188,22 @@ void ExpectNoUnitAxisInside(const Nd& source, ir::AxisSet axes) {
   const auto is_summed = [&](int axis) { return ir::Contains(axes, axis); };
   Value* are_units = builder.Bool(true);
   for (const int axis : moving | std::views::reverse | std::views::drop_while(is_summed)) {
-    if (is_summed(axis)) return ExpectUsually(source.tracer(), builder.Not(are_units));
+    if (is_summed(axis)) return ExpectUsually(source.context(), builder.Not(are_units));
     are_units = builder.And(are_units, builder.Equal(source.extent(axis), builder.Int(1)));
   }
 }
 
-Nd Share(const Nd& total, const Nd& count) { return Quotient(total, count).As(total.dtype()); }
+Nd MeanOf(const Nd& total, const Nd& count) { return Quotient(total, count).As(total.dtype()); }
 
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
   const DType result = dtype.value_or(InexactDType(source.dtype()));
   // NumPy's warning is all that the check is for.
-  Value* count = source.tracer().lessons.exports.has_value()
+  Value* count = source.context().hints.exports.has_value()
                      ? source.builder().Product(ExtentsAlong(source, axes))
                      : CheckedCount(source, axes);
   const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
   const Nd mean =
-      Quotient(ReduceAs(Op::kAdd, source, sum, axes, keeps_axes), {source.tracer(), count});
+      Quotient(ReduceAs(Op::kAdd, source, sum, axes, keeps_axes), {source.context(), count});
   return (mean.rank() > 0 ? mean.As(sum) : mean).As(result);
 }
 
@@ -212,15 +215,15 @@ Value* CheckedCount(const Nd& source, ir::AxisSet axes) {
   ir::Builder& builder = source.builder();
   const Values extents = ExtentsAlong(source, axes);
   for (Value* extent : extents)
-    source.tracer().Check(builder.Less(builder.Int(0), extent), "a reduction has no elements");
+    source.context().Check(builder.Less(builder.Int(0), extent), "a reduction has no elements");
   return builder.Product(extents);
 }
 
-ir::AxisSet ReducedAxes(const Nd& source, const Term* axis) {
-  if (axis != nullptr && TypeOf(axis) == &PyList_Type) trace::Unsupported("axes in a list");
+ir::AxisSet ReducedAxes(const Nd& source, const AbstractValue* axis) {
+  if (axis != nullptr && TypeOf(axis) == &PyList_Type) core::Unsupported("axes in a list");
   if (source.rank() == 0 && !IsAbsent(axis) && axis->is_scalar())
-    trace::Unsupported("an axis of a scalar");
-  return SetOf(ParseAxes(source.tracer(), axis, source.rank()));
+    core::Unsupported("an axis of a scalar");
+  return SetOf(ParseAxes(source.context(), axis, source.rank()));
 }
 
 void AddReductions(FunctionTable& table) {
@@ -237,4 +240,4 @@ void AddReductions(FunctionTable& table) {
   table.AddNumpy("count_nonzero", CountNonzero);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -3,7 +3,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/trials.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 struct SciPyModule {
@@ -35,12 +35,12 @@ constexpr std::array kSciPyModules = {
         FunctionTable::Effect::kWrites},
 };
 
-Nd ScoresOf(Tracer& tracer, const Call& call, const Term* given) {
+Nd ScoresOf(Context& context, const Call& call, const AbstractValue* given) {
   if (!given->is_array() || given->rank() == 0 || !IsFloat(given->dtype()) ||
       given->dtype() == DType::kFloat16)
     Refuse(call);
-  Nd scores(tracer, given);
-  Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), scores.size()));
+  Nd scores(context, given);
+  Expect(context, context.builder.Less(context.builder.Int(0), scores.size()));
   return scores;
 }
 
@@ -49,23 +49,23 @@ Nd FiniteOrZero(const Nd& numbers) {
 }
 
 // What `compute` does to arrays gives no warning.
-Nd Quietly(Tracer& tracer, absl::FunctionRef<Nd()> compute) {
-  const size_t first = tracer.builder.region()->nodes.size();
-  const ir::Region* region = tracer.builder.region();
+Nd Quietly(Context& context, absl::FunctionRef<Nd()> compute) {
+  const size_t first = context.builder.region()->nodes.size();
+  const ir::Region* region = context.builder.region();
   Nd result = compute();
   for (size_t i = first; i < region->nodes.size(); ++i) region->nodes[i]->is_quiet = true;
   return result;
 }
 
 // The largest terms are counted apart, so that `log1p` keeps the digits of a small rest.
-const Term* LogSumExp(Tracer& tracer, const Call& call) {
+const AbstractValue* LogSumExp(Context& context, const Call& call) {
   const auto [a, axis, b, keepdims] = call.Bind(1, {"a", "axis", "b", "keepdims"});
   RefuseIfGiven(call, {b});
-  if (!PassesTrial("logsumexp_is_as_known")) RefuseIfExact(tracer);
-  const Nd scores = ScoresOf(tracer, call, a);
+  if (!PassesTrial("logsumexp_is_as_known")) RefuseIfExact(context);
+  const Nd scores = ScoresOf(context, call, a);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
-  const Nd result = Quietly(tracer, [&] {
+  const bool keeps_axes = ParseFlag(context, keepdims);
+  const Nd result = Quietly(context, [&] {
     const Nd top = Reduce(Op::kMaximum, scores, axes, true);
     const Nd is_top = Equal(scores, top);
     const Nd weights = Apply("exp", {scores - FiniteOrZero(top)});
@@ -76,26 +76,26 @@ const Term* LogSumExp(Tracer& tracer, const Call& call) {
     const Nd count = Sum(is_top.As(scores.dtype()), axes, true);
     return Apply("log1p", {rest / count}) + Apply("log", {count}) + top;
   });
-  return (keeps_axes ? result : Reduce(Op::kMaximum, result, axes)).term();
+  return (keeps_axes ? result : Reduce(Op::kMaximum, result, axes)).abstract_value();
 }
 
-const Term* Softmax(Tracer& tracer, const Call& call) {
+const AbstractValue* Softmax(Context& context, const Call& call) {
   const auto [x, axis] = call.Bind(1, {"x", "axis"});
-  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(tracer);
-  const Nd scores = ScoresOf(tracer, call, x);
+  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(context);
+  const Nd scores = ScoresOf(context, call, x);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
   const Nd weights = Apply("exp", {scores - Reduce(Op::kMaximum, scores, axes, true)});
-  return (weights / Sum(weights, axes, true)).term();
+  return (weights / Sum(weights, axes, true)).abstract_value();
 }
 
-const Term* LogSoftmax(Tracer& tracer, const Call& call) {
+const AbstractValue* LogSoftmax(Context& context, const Call& call) {
   const auto [x, axis] = call.Bind(1, {"x", "axis"});
-  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(tracer);
-  const Nd scores = ScoresOf(tracer, call, x);
+  if (!PassesTrial("softmax_is_as_known")) RefuseIfExact(context);
+  const Nd scores = ScoresOf(context, call, x);
   const ir::AxisSet axes = ReducedAxes(scores, axis);
   const Nd shifted = scores - FiniteOrZero(Reduce(Op::kMaximum, scores, axes, true));
   const Nd total = Sum(Apply("exp", {shifted}), axes, true);
-  return (shifted - Quietly(tracer, [&] { return Apply("log", {total}); })).term();
+  return (shifted - Quietly(context, [&] { return Apply("log", {total}); })).abstract_value();
 }
 
 }  // namespace
@@ -110,4 +110,4 @@ void AddSciPy(FunctionTable& table) {
   }
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -4,7 +4,7 @@
 #include "frame_eval/capture/numpy/masks.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // Whether the key's place is after the element, in the order of `sort`, where NaNs come last.
@@ -25,7 +25,7 @@ Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
   ir::Builder& builder = source.builder();
   Values shape = source.shape();
   shape.erase(shape.begin() + axis);
-  const Nd places = Nd::Empty(source.tracer(), DType::kInt64, shape);
+  const Nd places = Nd::Empty(source.context(), DType::kInt64, shape);
   ir::ForEachPosition(builder, shape, [&](const Values& place) {
     Values position = place;
     position.insert(position.begin() + axis, builder.Int(0));
@@ -49,13 +49,13 @@ Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
 // For each key, what `finish` makes of it and of its place. `Search` needs at least one element.
 Nd SearchEach(const Call& call, const Nd& sorted, const Nd& keys, bool is_right, DType dtype,
               absl::FunctionRef<Value*(Value* key, Value* place)> finish) {
-  Tracer& tracer = keys.tracer();
-  ir::Builder& builder = tracer.builder;
+  Context& context = keys.context();
+  ir::Builder& builder = context.builder;
   if (sorted.rank() != 1 || IsComplex(sorted.dtype())) Refuse(call);
-  Expect(tracer, builder.Less(builder.Int(0), sorted.extent(0)));
+  Expect(context, builder.Less(builder.Int(0), sorted.extent(0)));
   if (keys.rank() == 0)
-    return {tracer, finish(keys.Get({}), Search(sorted, keys.Get({}), is_right, builder.Int(0)))};
-  const Nd results = Nd::Empty(tracer, dtype, keys.shape());
+    return {context, finish(keys.Get({}), Search(sorted, keys.Get({}), is_right, builder.Int(0)))};
+  const Nd results = Nd::Empty(context, dtype, keys.shape());
   ir::Nest(builder, keys.shape(), ir::COrder(keys.rank()), {builder.Int(0)},
            [&](const Values& position, const Values& last) {
              Value* key = keys.Get(position);
@@ -66,40 +66,40 @@ Nd SearchEach(const Call& call, const Nd& sorted, const Nd& keys, bool is_right,
   return results;
 }
 
-const Term* Places(const Call& call, const Nd& sorted, const Nd& keys, bool is_right) {
+const AbstractValue* Places(const Call& call, const Nd& sorted, const Nd& keys, bool is_right) {
   const DType dtype = CommonDType({sorted, keys});
   return SearchEach(call, sorted.As(dtype), keys.As(dtype), is_right, DType::kInt64,
                     [](Value*, Value* place) { return place; })
-      .term();
+      .abstract_value();
 }
 
-const Term* SearchSorted(Tracer& tracer, const Call& call) {
+const AbstractValue* SearchSorted(Context& context, const Call& call) {
   const auto [a, v, given_side] = call.Bind(2, {"a", "v", "side"});
-  const std::string side = ParseText(tracer, given_side, "left");
+  const std::string side = ParseText(context, given_side, "left");
   if (side != "left" && side != "right") Refuse(call);
-  return Places(call, Nd::Strong(tracer, a), Nd::Strong(tracer, v), side == "right");
+  return Places(call, Nd::Strong(context, a), Nd::Strong(context, v), side == "right");
 }
 
-const Term* Digitize(Tracer& tracer, const Call& call) {
+const AbstractValue* Digitize(Context& context, const Call& call) {
   const auto [x, given_bins, right] = call.Bind(2, {"x", "bins", "right"});
-  const Nd bins = Nd::Strong(tracer, given_bins);
+  const Nd bins = Nd::Strong(context, given_bins);
   if (bins.rank() != 1 || IsComplex(bins.dtype())) Refuse(call);
-  Expect(tracer, All(bins.Trim(0, 0, 1) <= bins.Trim(0, 1, 0)));
-  return Places(call, bins, Nd::Strong(tracer, x), !ParseFlag(tracer, right));
+  Expect(context, All(bins.Trim(0, 0, 1) <= bins.Trim(0, 1, 0)));
+  return Places(call, bins, Nd::Strong(context, x), !ParseFlag(context, right));
 }
 
-const Term* Interpolate(Tracer& tracer, const Call& call) {
+const AbstractValue* Interpolate(Context& context, const Call& call) {
   const auto [x, given_xp, given_fp, given_left, given_right] =
       call.Bind(3, {"x", "xp", "fp", "left", "right"});
-  ir::Builder& builder = tracer.builder;
-  const Nd xp = Nd::Strong(tracer, given_xp).As(DType::kFloat64);
-  const Nd fp = Nd::Strong(tracer, given_fp).As(DType::kFloat64);
+  ir::Builder& builder = context.builder;
+  const Nd xp = Nd::Strong(context, given_xp).As(DType::kFloat64);
+  const Nd fp = Nd::Strong(context, given_fp).As(DType::kFloat64);
   if (xp.rank() != 1 || fp.rank() != 1) Refuse(call);
-  RequireEqual(tracer, xp.extent(0), fp.extent(0));
-  Expect(tracer, builder.Less(builder.Int(1), xp.extent(0)));
-  const auto end = [&](const Term* given, int index) {
+  RequireEqual(context, xp.extent(0), fp.extent(0));
+  Expect(context, builder.Less(builder.Int(1), xp.extent(0)));
+  const auto end = [&](const AbstractValue* given, int index) {
     if (!IsAbsent(given) && !given->is_scalar()) Refuse(call);
-    return (IsAbsent(given) ? fp.At(0, index) : Nd(tracer, given).As(DType::kFloat64)).value();
+    return (IsAbsent(given) ? fp.At(0, index) : Nd(context, given).As(DType::kFloat64)).value();
   };
   const Values ends = {end(given_left, 0), end(given_right, -1)};
   const Values limits = {xp.At(0, 0).value(), xp.At(0, -1).value()};
@@ -133,49 +133,49 @@ const Term* Interpolate(Tracer& tracer, const Call& call) {
                             builder.Select(builder.Less(key, limits[0]), ends[0], result));
     return builder.Select(is_nan(key), key, result);
   };
-  return SearchEach(call, xp, Nd::Strong(tracer, x).As(DType::kFloat64), true, DType::kFloat64,
+  return SearchEach(call, xp, Nd::Strong(context, x).As(DType::kFloat64), true, DType::kFloat64,
                     between)
-      .term();
+      .abstract_value();
 }
 
-const Term* UnravelIndex(Tracer& tracer, const Call& call) {
+const AbstractValue* UnravelIndex(Context& context, const Call& call) {
   const auto [indices, given_shape] = call.Bind(2, {"indices", "shape"});
-  ir::Builder& builder = tracer.builder;
-  Value* rest = ParseInt(tracer, indices);
-  const Values shape = NewShape(tracer, given_shape);
+  ir::Builder& builder = context.builder;
+  Value* rest = ParseInt(context, indices);
+  const Values shape = NewShape(context, given_shape);
   Value* size = builder.Int(1);
-  for (Value* extent : shape) size = ProductOfExtents(tracer, size, extent);
-  tracer.Check(builder.And(builder.LessEqual(builder.Int(0), rest), builder.Less(rest, size)),
-               "an index is out of bounds");
-  Terms position(shape.size());
+  for (Value* extent : shape) size = ProductOfExtents(context, size, extent);
+  context.Check(builder.And(builder.LessEqual(builder.Int(0), rest), builder.Less(rest, size)),
+                "an index is out of bounds");
+  AbstractValues position(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
-    position[axis] = tracer.terms.Numpy(builder.Apply(Op::kRemainder, {rest, shape[axis]}));
+    position[axis] = context.values.Numpy(builder.Apply(Op::kRemainder, {rest, shape[axis]}));
     rest = builder.Apply(Op::kFloorDivide, {rest, shape[axis]});
   }
-  return tracer.terms.Tuple(position);
+  return context.values.Tuple(position);
 }
 
 }  // namespace
 
-const Term* Nonzero(const Nd& source) {
-  if (source.rank() == 0) trace::Unsupported("`nonzero` of a scalar");
+const AbstractValue* Nonzero(const Nd& source) {
+  if (source.rank() == 0) core::Unsupported("`nonzero` of a scalar");
   const Nd coordinates = Coordinates(source.As(DType::kBool));
   Nds columns;
   for (int axis = 0; axis < source.rank(); ++axis) columns.push_back(coordinates.At(1, axis));
-  return TupleOf(source.tracer(), columns);
+  return TupleOf(source.context(), columns);
 }
 
 // A NaN is the extreme, if there is one.
-Nd ArgExtremum(Op extremum, const Nd& given, const Term* given_axis, bool keeps_axes) {
+Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bool keeps_axes) {
   const auto [source, axis] = AlongAxis(given, given_axis);
   Value* length = CheckedCount(source, ir::AxisBit(axis));
   // NumPy stops at the first that is true.
   if (source.dtype() == DType::kBool)
-    Expect(source.tracer(),
+    Expect(source.context(),
            source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
   if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
-      source.order().back() == axis && !source.tracer().lessons.exports.has_value() &&
-      !source.tracer().Speculate(
+      source.order().back() == axis && !source.context().hints.exports.has_value() &&
+      !source.context().Speculate(
           source.builder().LessEqual(source.builder().Int(kLongAxis), length), "rows are short")) {
     return ArgExtremumByElements(extremum, source, axis);
   }
@@ -183,7 +183,7 @@ Nd ArgExtremum(Op extremum, const Nd& given, const Term* given_axis, bool keeps_
       Equal(source, Reduce(extremum, source, ir::AxisBit(axis), source.rank() > 1));
   const Nd places =
       Where(IsFloat(source.dtype()) ? is_extreme | IsNan(source) : is_extreme,
-            Nd::Count(source.tracer(), length, source.rank() - 1 - axis), source.Beside(length));
+            Nd::Count(source.context(), length, source.rank() - 1 - axis), source.Beside(length));
   const Nd first =
       Reduce(Op::kMinimum, places, ir::AxisBit(axis), keeps_axes && given.rank() > 0).InCOrder();
   return keeps_axes ? first.AtLeast(given.rank()) : first;
@@ -219,25 +219,26 @@ Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess) {
 }
 
 void AddSearching(FunctionTable& table) {
-  const auto source_of = [](Tracer& tracer, const Call& call) {
-    return Nd::Strong(tracer, call.Bind(1, {"a"})[0]);
+  const auto source_of = [](Context& context, const Call& call) {
+    return Nd::Strong(context, call.Bind(1, {"a"})[0]);
   };
-  table.AddNumpyAndMethod("nonzero", [=](Tracer& tracer, const Call& call) {
-    return Nonzero(source_of(tracer, call));
+  table.AddNumpyAndMethod("nonzero", [=](Context& context, const Call& call) {
+    return Nonzero(source_of(context, call));
   });
-  table.AddNumpy("flatnonzero", [=](Tracer& tracer, const Call& call) {
-    return Nonzero(source_of(tracer, call).As(DType::kBool).Flat())->items[0];
+  table.AddNumpy("flatnonzero", [=](Context& context, const Call& call) {
+    return Nonzero(source_of(context, call).As(DType::kBool).Flat())->items[0];
   });
-  table.AddNumpy("argwhere", [=](Tracer& tracer, const Call& call) {
-    const Nd source = source_of(tracer, call);
+  table.AddNumpy("argwhere", [=](Context& context, const Call& call) {
+    const Nd source = source_of(context, call);
     if (source.rank() == 0) Refuse(call);
-    return Coordinates(source.As(DType::kBool)).InOrder({1, 0}).MarkedAsView().term();
+    return Coordinates(source.As(DType::kBool)).InOrder({1, 0}).MarkedAsView().abstract_value();
   });
   for (const auto& [name, op] :
        {std::pair("argmin", Op::kMinimum), std::pair("argmax", Op::kMaximum)}) {
-    table.AddNumpyAndMethod(name, [extremum = op](Tracer& tracer, const Call& call) {
+    table.AddNumpyAndMethod(name, [extremum = op](Context& context, const Call& call) {
       const auto [a, axis, keepdims] = call.Bind(1, {"a", "axis", "*keepdims"});
-      return ArgExtremum(extremum, Nd::Strong(tracer, a), axis, ParseFlag(tracer, keepdims)).term();
+      return ArgExtremum(extremum, Nd::Strong(context, a), axis, ParseFlag(context, keepdims))
+          .abstract_value();
     });
   }
   table.AddNumpyAndMethod("searchsorted", SearchSorted);
@@ -246,4 +247,4 @@ void AddSearching(FunctionTable& table) {
   table.AddNumpy("unravel_index", UnravelIndex);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

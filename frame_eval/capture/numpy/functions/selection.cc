@@ -7,112 +7,116 @@
 #include "frame_eval/capture/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
-const Term* WhereFunction(Tracer& tracer, const Call& call) {
+const AbstractValue* WhereFunction(Context& context, const Call& call) {
   const auto [condition, x, y] = call.Bind(1, {"/condition", "/x", "/y"});
-  if (x == nullptr) return Nonzero(Nd(tracer, condition));
-  if (y == nullptr) trace::Fails("`np.where` has two arguments");
+  if (x == nullptr) return Nonzero(Nd(context, condition));
+  if (y == nullptr) core::Fails("`np.where` has two arguments");
   // Unlike a ufunc, it makes an array even of scalars.
-  return Where(Nd(tracer, condition), Nd(tracer, x), Nd(tracer, y)).AsArray().term();
+  return Where(Nd(context, condition), Nd(context, x), Nd(context, y)).AsArray().abstract_value();
 }
 
-const Term* SelectByConditions(Tracer& tracer, const Call& call) {
+const AbstractValue* SelectByConditions(Context& context, const Call& call) {
   const auto [condlist, choicelist, otherwise] =
       call.Bind(2, {"condlist", "choicelist", "default"});
-  const Nds conditions = ParseArrays(tracer, condlist);
+  const Nds conditions = ParseArrays(context, condlist);
   Nds choices;
-  for (const Term* choice : ShortItems(tracer, choicelist).value_or(Terms{}))
-    choices.emplace_back(tracer, choice);
+  for (const AbstractValue* choice : ShortItems(context, choicelist).value_or(AbstractValues{}))
+    choices.emplace_back(context, choice);
   if (choices.size() != conditions.size() || CommonDType(conditions) != DType::kBool) Refuse(call);
-  choices.push_back(otherwise != nullptr ? Nd(tracer, otherwise) : choices[0].Beside(0));
+  choices.push_back(otherwise != nullptr ? Nd(context, otherwise) : choices[0].Beside(0));
   const DType dtype = CommonDType(choices);
   Nd result = choices.back().As(dtype);
   for (size_t i = conditions.size(); i-- > 0;)
     result = Where(conditions[i], choices[i].As(dtype), result);
-  return result.AsArray().InCOrder().term();
+  return result.AsArray().InCOrder().abstract_value();
 }
 
-const Term* TakeAtIndices(Tracer& tracer, const Call& call) {
+const AbstractValue* TakeAtIndices(Context& context, const Call& call) {
   const auto [a, indices, axis, out] = call.Bind(2, {"a", "indices", "axis", "out"});
-  const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
-  const Nd given = Nd::Strong(tracer, indices);
+  const auto [source, along] = AlongAxis(Nd::Strong(context, a), axis);
+  const Nd given = Nd::Strong(context, indices);
   if (given.dtype() == DType::kUInt64) Refuse(call);
   const Picks picks(source, {along}, {NormalizeIndices(given, source.extent(along))}, along);
   return Deliver(
-      tracer,
-      Unwrap(tracer, picks.Gather(ir::COrder(static_cast<int>(picks.shape().size()))).term()), out);
+      context,
+      Unwrap(context,
+             picks.Gather(ir::COrder(static_cast<int>(picks.shape().size()))).abstract_value()),
+      out);
 }
 
-const Term* TakeAlongAxis(Tracer& tracer, const Call& call) {
+const AbstractValue* TakeAlongAxis(Context& context, const Call& call) {
   const auto [arr, indices, axis] = call.Bind(2, {"arr", "indices", "axis"});
   if (axis == nullptr || !arr->is_array() || !indices->is_array()) Refuse(call);
-  const auto [source, along] = AlongAxis(Nd(tracer, arr), axis);
+  const auto [source, along] = AlongAxis(Nd(context, arr), axis);
   if (indices->rank() != source.rank()) Refuse(call);
   Nds all;
   for (int each = 0; each < source.rank(); ++each) {
-    all.push_back(each == along ? NormalizeIndices(Nd(tracer, indices), source.extent(along))
-                                : Nd::Count(tracer, source.extent(each), source.rank() - 1 - each));
+    all.push_back(each == along
+                      ? NormalizeIndices(Nd(context, indices), source.extent(along))
+                      : Nd::Count(context, source.extent(each), source.rank() - 1 - each));
   }
-  return Picks(source, ir::COrder(source.rank()), all, 0).Gather().term();
+  return Picks(source, ir::COrder(source.rank()), all, 0).Gather().abstract_value();
 }
 
-const Term* Round(Tracer& tracer, const Call& call) {
+const AbstractValue* Round(Context& context, const Call& call) {
   const auto [a, decimals, out] = call.Bind(1, {"a", "decimals", "out"});
-  const Nd source = Nd::Strong(tracer, a);
-  const int digits = ParseSmallInt(tracer, decimals, 0);
+  const Nd source = Nd::Strong(context, a);
+  const int digits = ParseSmallInt(context, decimals, 0);
   if (!IsFloat(source.dtype()) || std::abs(digits) > 15) Refuse(call);
-  if (digits == 0) return Deliver(tracer, Apply("rint", {source}).term(), out);
+  if (digits == 0) return Deliver(context, Apply("rint", {source}).abstract_value(), out);
   const double scale = std::pow(10.0, std::abs(digits));
   const Nd rounded = digits > 0 ? Apply("rint", {source * scale}) / scale
                                 : Apply("rint", {source / scale}) * scale;
   const bool is_fortran =
       source.value()->type.IsFortranContiguous() && !source.value()->type.IsCContiguous();
-  return Deliver(tracer, (is_fortran ? rounded : rounded.InCOrder()).term(), out);
+  return Deliver(context, (is_fortran ? rounded : rounded.InCOrder()).abstract_value(), out);
 }
 
 // From NumPy 2.1, a Python int beyond the range of an integer array is no bound at all.
-const Term* Loosen(Tracer& tracer, const Term* array, const Term* bound, Op inwards) {
+const AbstractValue* Widen(Context& context, const AbstractValue* array, const AbstractValue* bound,
+                           Op inwards) {
   if (!IsInteger(array->dtype()) || !bound->is_python_scalar() || !IsInteger(bound->dtype()))
     return bound;
   if (NumpyRelease() < Release{2, 1}) return bound;
   const ir::Interval range = ir::Interval::Of(array->dtype());
   const ir::Int128 limit =
       inwards == Op::kMaximum ? range.low : std::min<ir::Int128>(range.high, INT64_MAX);
-  return tracer.terms.Python(
-      tracer.builder.Apply(inwards, {bound->value, tracer.builder.Integer(DType::kInt64, limit)}));
+  return context.values.Python(context.builder.Apply(
+      inwards, {bound->ir_value, context.builder.Integer(DType::kInt64, limit)}));
 }
 
-const Term* Clip(Tracer& tracer, const Term* array, const Term* low, const Term* high,
-                 const Term* out) {
-  for (const Term** operand : {&array, &low, &high}) {
-    if (!IsAbsent(*operand) || operand == &array) *operand = Nd(tracer, *operand).term();
+const AbstractValue* Clip(Context& context, const AbstractValue* array, const AbstractValue* low,
+                          const AbstractValue* high, const AbstractValue* out) {
+  for (const AbstractValue** operand : {&array, &low, &high}) {
+    if (!IsAbsent(*operand) || operand == &array) *operand = Nd(context, *operand).abstract_value();
   }
-  if (array->is_python_scalar()) array = tracer.terms.Numpy(array->value);
-  const Term* target = IsAbsent(out) ? nullptr : out;
+  if (array->is_python_scalar()) array = context.values.Numpy(array->ir_value);
+  const AbstractValue* target = IsAbsent(out) ? nullptr : out;
   if (IsAbsent(low) && IsAbsent(high) && NumpyRelease() < Release{2, 1})
-    trace::Fails("`clip` has no bounds");
-  if (IsAbsent(low) && IsAbsent(high)) return ApplyUfunc(tracer, "positive", {array}, target);
-  if (!IsAbsent(low)) low = Loosen(tracer, array, low, Op::kMaximum);
-  if (!IsAbsent(high)) high = Loosen(tracer, array, high, Op::kMinimum);
-  if (IsAbsent(low)) return ApplyUfunc(tracer, "minimum", {array, high}, target);
-  if (IsAbsent(high)) return ApplyUfunc(tracer, "maximum", {array, low}, target);
+    core::Fails("`clip` has no bounds");
+  if (IsAbsent(low) && IsAbsent(high)) return ApplyUfunc(context, "positive", {array}, target);
+  if (!IsAbsent(low)) low = Widen(context, array, low, Op::kMaximum);
+  if (!IsAbsent(high)) high = Widen(context, array, high, Op::kMinimum);
+  if (IsAbsent(low)) return ApplyUfunc(context, "minimum", {array, high}, target);
+  if (IsAbsent(high)) return ApplyUfunc(context, "maximum", {array, low}, target);
 
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
-  if (dtype >= DType::kFloat16) trace::Unsupported("`clip` in this dtype");
-  Expression clip(tracer, "clip", {array, low, high}, target);
+  if (dtype >= DType::kFloat16) core::Unsupported("`clip` in this dtype");
+  Expression clip(context, "clip", {array, low, high}, target);
   // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
   const bool keeps_element =
       NumpyRelease() >= Release{2, 1} && low->rank() == 0 && high->rank() == 0;
   // It may do so too if they are broadcast along its innermost loop.
-  const auto may_stand_still = [&](int index, const Term* bound) {
+  const auto may_stand_still = [&](int index, const AbstractValue* bound) {
     if (bound->rank() == 0) return true;
     const ir::Type& type = clip.Operand(index, bound->dtype())->type;
     const ir::Axes moving = ir::Without(clip.order(), type.UnitAxes());
     return moving.empty() || std::ranges::count(type.layout.order, moving.back()) == 0;
   };
-  const bool is_uncertain = IsFloat(dtype) && tracer.CallsHostForExactBits() &&
+  const bool is_uncertain = IsFloat(dtype) && context.CallsHostForExactBits() &&
                             low->rank() + high->rank() > 0 && may_stand_still(1, low) &&
                             may_stand_still(2, high);
   Value* result = clip.Operand(0, dtype);
@@ -133,20 +137,20 @@ void AddSelection(FunctionTable& table) {
   table.AddNumpy("take_along_axis", TakeAlongAxis);
   table.AddNumpyAndMethod("round", Round);
   table.AddNumpy("around", Round);
-  table.AddNumpy("clip", [](Tracer& tracer, const Call& call) {
+  table.AddNumpy("clip", [](Context& context, const Call& call) {
     const auto [a, a_min, a_max, out, min, max] =
         call.Bind(1, {"a", "a_min", "a_max", "out", "*min", "*max"});
     if ((a_min == nullptr || a_max == nullptr) && NumpyRelease() < Release{2, 1}) Refuse(call);
-    if (a_min == nullptr && a_max == nullptr) return Clip(tracer, a, min, max, out);
+    if (a_min == nullptr && a_max == nullptr) return Clip(context, a, min, max, out);
     if (a_min == nullptr || a_max == nullptr || min != nullptr || max != nullptr) {
-      trace::Fails("`np.clip` needs both of its bounds, given once");
+      core::Fails("`np.clip` needs both of its bounds, given once");
     }
-    return Clip(tracer, a, a_min, a_max, out);
+    return Clip(context, a, a_min, a_max, out);
   });
-  table.AddArrayMethod("clip", [](Tracer& tracer, const Call& call) {
+  table.AddArrayMethod("clip", [](Context& context, const Call& call) {
     const auto [a, min, max, out] = call.Bind(1, {"/self", "min", "max", "out"});
-    return Clip(tracer, a, min, max, out);
+    return Clip(context, a, min, max, out);
   });
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

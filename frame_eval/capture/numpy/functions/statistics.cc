@@ -4,122 +4,126 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
-trace::Handler Variance(bool takes_root) {
-  return [takes_root](Tracer& tracer, const Call& call) {
+core::Handler Variance(bool takes_root) {
+  return [takes_root](Context& context, const Call& call) {
     const auto [a, axis, dtype, out, ddof, keepdims] =
         call.Bind(1, {"a", "axis", "dtype", "out", "ddof", "keepdims"});
-    ir::Builder& builder = tracer.builder;
-    const Nd source = Nd::Strong(tracer, a);
+    ir::Builder& builder = context.builder;
+    const Nd source = Nd::Strong(context, a);
     RefuseIfGiven(call, {dtype});
     if (source.dtype() == DType::kFloat16) Refuse(call);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     Value* freedom = builder.Subtract(CheckedCount(source, axes),
-                                      ddof != nullptr ? ParseInt(tracer, ddof) : builder.Int(0));
-    Expect(tracer, builder.Less(builder.Int(0), freedom));
-    const Nd variance = Share(
+                                      ddof != nullptr ? ParseInt(context, ddof) : builder.Int(0));
+    Expect(context, builder.Less(builder.Int(0), freedom));
+    const Nd variance = MeanOf(
         Sum((source - Mean(source, axes, true)).SquaredModulus(NumpyRelease() >= Release{2, 4}),
-            axes, ParseFlag(tracer, keepdims)),
-        Nd(tracer, freedom));
-    return Deliver(tracer, (takes_root ? Apply("sqrt", {variance}) : variance).term(), out);
+            axes, ParseFlag(context, keepdims)),
+        Nd(context, freedom));
+    return Deliver(context, (takes_root ? Apply("sqrt", {variance}) : variance).abstract_value(),
+                   out);
   };
 }
 
-const Term* Average(Tracer& tracer, const Call& call) {
+const AbstractValue* Average(Context& context, const Call& call) {
   const auto [a, axis, given_weights, keepdims] =
       call.Bind(1, {"a", "axis", "weights", "*keepdims"});
-  const Nd source = Nd::Strong(tracer, a);
+  const Nd source = Nd::Strong(context, a);
   const ir::AxisSet axes = ReducedAxes(source, axis);
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
+  const bool keeps_axes = ParseFlag(context, keepdims);
   if (IsAbsent(given_weights)) {
-    Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.size()));
-    return Mean(source, axes, keeps_axes).term();
+    Expect(context, context.builder.Less(context.builder.Int(0), source.size()));
+    return Mean(source, axes, keeps_axes).abstract_value();
   }
-  Nd weights = Nd::Strong(tracer, given_weights);
+  Nd weights = Nd::Strong(context, given_weights);
   RefuseIfBroadcast({source, weights});
   if (weights.rank() == source.rank()) {
     for (int each = 0; each < source.rank(); ++each)
-      RequireEqual(tracer, weights.extent(each), source.extent(each));
+      RequireEqual(context, weights.extent(each), source.extent(each));
   } else {
     if (weights.rank() != 1 || std::popcount(axes) != 1) Refuse(call);
     const int along = std::countr_zero(axes);
-    RequireEqual(tracer, weights.extent(0), source.extent(along));
+    RequireEqual(context, weights.extent(0), source.extent(along));
     weights = weights.Expand(1, source.rank() - 1 - along).AtLeast(source.rank());
   }
   const DType dtype = CommonDType(
-      {source, weights, Nd(tracer, tracer.builder.Float(InexactDType(source.dtype()), 0))});
+      {source, weights, Nd(context, context.builder.Float(InexactDType(source.dtype()), 0))});
   const Nd total = ReduceAs(Op::kAdd, weights, dtype, axes, keeps_axes);
-  tracer.Check(All(total.As(DType::kBool)), "weights sum to zero");
-  return (Sum(source.As(dtype) * weights.As(dtype), axes, keeps_axes) / total).term();
+  context.Check(All(total.As(DType::kBool)), "weights sum to zero");
+  return (Sum(source.As(dtype) * weights.As(dtype), axes, keeps_axes) / total).abstract_value();
 }
 
-const Term* Covariance(Tracer& tracer, const Call& call) {
+const AbstractValue* Covariance(Context& context, const Call& call) {
   const auto [m, y, rowvar, bias, ddof] = call.Bind(1, {"m", "y", "rowvar", "bias", "ddof"});
-  ir::Builder& builder = tracer.builder;
-  Nds parts = {Nd::Strong(tracer, m)};
-  if (!IsAbsent(y)) parts.push_back(Nd::Strong(tracer, y));
+  ir::Builder& builder = context.builder;
+  Nds parts = {Nd::Strong(context, m)};
+  if (!IsAbsent(y)) parts.push_back(Nd::Strong(context, y));
   RefuseIfBroadcast(parts);
   const DType dtype = IsComplex(CommonDType(parts)) ? DType::kComplex128 : DType::kFloat64;
-  const bool has_rows = ParseFlag(tracer, rowvar, true);
+  const bool has_rows = ParseFlag(context, rowvar, true);
   for (Nd& part : parts) {
     if (part.rank() == 0 || part.rank() > 2 || (!has_rows && parts.size() == 2 && part.rank() == 2))
       Refuse(call);
     // Before NumPy 2.2, a single row is not transposed.
     if (!has_rows && part.rank() == 2 && NumpyRelease() < Release{2, 2})
-      Expect(tracer, builder.Not(builder.Equal(part.extent(0), builder.Int(1))));
+      Expect(context, builder.Not(builder.Equal(part.extent(0), builder.Int(1))));
     part = (has_rows || part.rank() == 1 ? part.AtLeast(2) : part.Transpose({1, 0})).As(dtype);
   }
   const Nd data = parts.size() == 1 ? parts[0] : Concatenate(parts, 0);
   Value* freedom = builder.Subtract(
       data.extent(1),
-      !IsAbsent(ddof) ? ParseInt(tracer, ddof) : builder.Int(ParseFlag(tracer, bias) ? 0 : 1));
+      !IsAbsent(ddof) ? ParseInt(context, ddof) : builder.Int(ParseFlag(context, bias) ? 0 : 1));
   // NumPy squeezes the result.
   const bool is_single = data.extent(0)->Is(1);
-  Expect(tracer, builder.And(builder.Less(builder.Int(0), freedom),
-                             builder.Less(builder.Int(is_single ? 0 : 1), data.extent(0))));
+  Expect(context, builder.And(builder.Less(builder.Int(0), freedom),
+                              builder.Less(builder.Int(is_single ? 0 : 1), data.extent(0))));
   const Nd centred = data - Mean(data, ir::AxisBit(1), true);
   const Nd transposed =
       (IsComplex(dtype) ? Apply("conjugate", {centred}) : centred).Transpose({1, 0});
-  const Nd result = Nd(tracer, Matmul(tracer, centred.term(), transposed.term(), "dot")) *
-                    (data.Beside(1) / Nd(tracer, freedom));
-  return (is_single ? result.Reshape({}) : result).term();
+  const Nd result =
+      Nd(context, Matmul(context, centred.abstract_value(), transposed.abstract_value(), "dot")) *
+      (data.Beside(1) / Nd(context, freedom));
+  return (is_single ? result.Reshape({}) : result).abstract_value();
 }
 
-Nd AreClose(Tracer& tracer, const Call& call) {
+Nd AreClose(Context& context, const Call& call) {
   const auto [a, b, given_rtol, given_atol, equal_nan] =
       call.Bind(2, {"a", "b", "rtol", "atol", "equal_nan"});
-  const Nd x(tracer, a);
-  Nd y(tracer, b);
+  const Nd x(context, a);
+  Nd y(context, b);
   if (!IsInexact(y.dtype()))
-    y = y.term()->is_python_scalar() ? y.Beside(y.As(DType::kFloat64).value())
-                                     : y.As(DType::kFloat64);
-  const Nd rtol = given_rtol != nullptr ? Nd(tracer, given_rtol) : x.Beside(1e-5);
-  const Nd atol = given_atol != nullptr ? Nd(tracer, given_atol) : x.Beside(1e-8);
-  Expect(tracer, All(Apply("isfinite", {rtol}) & Apply("isfinite", {atol})));
+    y = y.abstract_value()->is_python_scalar() ? y.Beside(y.As(DType::kFloat64).value())
+                                               : y.As(DType::kFloat64);
+  const Nd rtol = given_rtol != nullptr ? Nd(context, given_rtol) : x.Beside(1e-5);
+  const Nd atol = given_atol != nullptr ? Nd(context, given_atol) : x.Beside(1e-8);
+  Expect(context, All(Apply("isfinite", {rtol}) & Apply("isfinite", {atol})));
   // NumPy ignores what is invalid here, and this keeps it from arising.
   const Nd is_finite = Apply("isfinite", {y});
   const auto like_y = [&](const Nd& result) {
-    return y.term()->is_python_scalar() && result.rank() == 0 ? y.Beside(result.value()) : result;
+    return y.abstract_value()->is_python_scalar() && result.rank() == 0 ? y.Beside(result.value())
+                                                                        : result;
   };
   const Nd finite = like_y(Where(is_finite, y, y.Beside(0)));
-  const bool is_weak = y.term()->is_python_scalar() && rtol.term()->is_python_scalar() &&
-                       atol.term()->is_python_scalar();
+  const bool is_weak = y.abstract_value()->is_python_scalar() &&
+                       rtol.abstract_value()->is_python_scalar() &&
+                       atol.abstract_value()->is_python_scalar();
   const Nd tolerance = atol + rtol * like_y(Abs(finite));
   const Nd close =
       ((Abs(x - finite) <= (is_weak ? like_y(tolerance) : tolerance)) & is_finite) | Equal(x, y);
-  return ParseFlag(tracer, equal_nan) ? close | (IsNan(x) & IsNan(y)) : close;
+  return ParseFlag(context, equal_nan) ? close | (IsNan(x) & IsNan(y)) : close;
 }
 
-const Term* ArrayEqual(Tracer& tracer, const Call& call) {
+const AbstractValue* ArrayEqual(Context& context, const Call& call) {
   const auto [a1, a2] = call.Bind(2, {"a1", "a2"});
-  const Nd first = Nd::Strong(tracer, a1);
-  const Nd second = Nd::Strong(tracer, a2);
-  if (first.rank() != second.rank()) return tracer.terms.Bool(false);
+  const Nd first = Nd::Strong(context, a1);
+  const Nd second = Nd::Strong(context, a2);
+  if (first.rank() != second.rank()) return context.values.Bool(false);
   for (int axis = 0; axis < first.rank(); ++axis)
-    Expect(tracer, tracer.builder.Equal(first.extent(axis), second.extent(axis)));
-  return tracer.terms.Python(All(Equal(first, second)));
+    Expect(context, context.builder.Equal(first.extent(axis), second.extent(axis)));
+  return context.values.Python(All(Equal(first, second)));
 }
 
 }  // namespace
@@ -129,13 +133,13 @@ void AddStatistics(FunctionTable& table) {
   table.AddNumpyAndMethod("std", Variance(true));
   table.AddNumpy("average", Average);
   table.AddNumpy("cov", Covariance);
-  table.AddNumpy("isclose", [](Tracer& tracer, const Call& call) {
-    return AreClose(tracer, call).MarkedAsView().term();
+  table.AddNumpy("isclose", [](Context& context, const Call& call) {
+    return AreClose(context, call).MarkedAsView().abstract_value();
   });
-  table.AddNumpy("allclose", [](Tracer& tracer, const Call& call) {
-    return tracer.terms.Python(All(AreClose(tracer, call)));
+  table.AddNumpy("allclose", [](Context& context, const Call& call) {
+    return context.values.Python(All(AreClose(context, call)));
   });
   table.AddNumpy("array_equal", ArrayEqual);
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

@@ -9,7 +9,7 @@
 #include "frame_eval/capture/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 
-namespace stillframe::numpy {
+namespace stillframe::capture::numpy {
 namespace {
 
 // With a `method`, NumPy's warnings name that in place of the ufunc.
@@ -17,32 +17,33 @@ Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
                const char* method = nullptr) {
   std::vector<ir::ErrorSite>& sites = total.builder().graph().error_sites;
   const size_t first = sites.size();
-  Value* result = Apply(ufunc, {total, Nd(total.tracer(), element)}).value();
+  Value* result = Apply(ufunc, {total, Nd(total.context(), element)}).value();
   for (size_t i = first; method != nullptr && i < sites.size(); ++i)
     sites[i].sources[0].name = method;
   return result;
 }
 
 // Element by element, a ufunc's own loop is no faster from here than from NumPy.
-std::string NameOf(Tracer& tracer, const Call& call, const Term* self, DType dtype) {
+std::string NameOf(Context& context, const Call& call, const AbstractValue* self, DType dtype) {
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2 || !HasPrimitives(self->object, dtype))
     Refuse(call);
-  if (HasOtherBitsInMethods(AsUfunc(self->object).name, dtype)) RefuseIfExact(tracer);
+  if (HasOtherBitsInMethods(AsUfunc(self->object).name, dtype)) RefuseIfExact(context);
   return AsUfunc(self->object).name;
 }
 
 // The source, in the dtype that the ufunc keeps from step to step.
-Nd Prepare(Tracer& tracer, const Call& call, const Term* self, const Term* array,
-           const Term* dtype) {
-  const Nd source = Nd::Strong(tracer, array);
-  const std::string name = NameOf(tracer, call, self, source.dtype());
+Nd Prepare(Context& context, const Call& call, const AbstractValue* self,
+           const AbstractValue* array, const AbstractValue* dtype) {
+  const Nd source = Nd::Strong(context, array);
+  const std::string name = NameOf(context, call, self, source.dtype());
   const DType usual = name.starts_with("logical_")          ? DType::kBool
                       : name == "add" || name == "multiply" ? WideDType(source.dtype())
                                                             : source.dtype();
-  const Nd cast = source.As(ParseDType(tracer, dtype, usual));
+  const Nd cast = source.As(ParseDType(context, dtype, usual));
   if (source.rank() == 0 ||
-      std::ranges::count(ResolveLoop(name, {cast.term(), cast.term()}), cast.dtype()) != 3)
+      std::ranges::count(ResolveLoop(name, {cast.abstract_value(), cast.abstract_value()}),
+                         cast.dtype()) != 3)
     Refuse(call);
   return cast;
 }
@@ -58,7 +59,7 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
     return ir::For(builder, from, end, {start}, [&](Value* index, const Values& total) {
       Values here = position;
       here[axis] = index;
-      return Values{Combine(name, Nd(source.tracer(), total[0]), elements.Get(here), method)};
+      return Values{Combine(name, Nd(source.context(), total[0]), elements.Get(here), method)};
     });
   };
   if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
@@ -71,7 +72,7 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
   if (IsComplex(source.dtype())) zero = builder.Apply(Op::kComplex, {zero, zero});
   const auto terms = [&] {
     if (!elements.are_computed()) return source.View(rest);
-    const Nd segment = Nd::Empty(source.tracer(), source.dtype(), {count});
+    const Nd segment = Nd::Empty(source.context(), source.dtype(), {count});
     ir::ForEachPosition(builder, {count}, [&](const Values& index) {
       Values here = position;
       here[axis] = builder.Add(second, index[0]);
@@ -91,78 +92,79 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
           total->node->sum_order = runtime::SumOrder::kPairwise;
         return Values{total};
       });
-  return Combine(name, Nd(source.tracer(), first), sum[0], method);
+  return Combine(name, Nd(source.context(), first), sum[0], method);
 }
 
-const Term* ReduceMethod(Tracer& tracer, const Call& call) {
+const AbstractValue* ReduceMethod(Context& context, const Call& call) {
   const auto [self, array, given_axis, dtype, out, keepdims] =
       call.Bind(2, {"/self", "array", "axis", "dtype", "out", "keepdims"});
-  const Nd source = Prepare(tracer, call, self, array, dtype);
-  const std::string name = NameOf(tracer, call, self, source.dtype());
+  const Nd source = Prepare(context, call, self, array, dtype);
+  const std::string name = NameOf(context, call, self, source.dtype());
   if (given_axis != nullptr && TypeOf(given_axis) == &PyList_Type) Refuse(call);
   const ir::Axes axes =
-      ParseAxes(tracer, given_axis != nullptr ? given_axis : tracer.terms.Int(0), source.rank());
-  const bool keeps_axes = ParseFlag(tracer, keepdims);
+      ParseAxes(context, given_axis != nullptr ? given_axis : context.values.Int(0), source.rank());
+  const bool keeps_axes = ParseFlag(context, keepdims);
   static const std::map<std::string, Op> kernels = {
       {"add", Op::kAdd},         {"multiply", Op::kMultiply},   {"minimum", Op::kMinimum},
       {"maximum", Op::kMaximum}, {"logical_and", Op::kMinimum}, {"logical_or", Op::kMaximum}};
   const auto kernel = kernels.find(name);
   for (const int axis : axes) {
     if (kernel == kernels.end() || name.ends_with("mum"))
-      Expect(tracer, tracer.builder.Less(tracer.builder.Int(0), source.extent(axis)));
+      Expect(context, context.builder.Less(context.builder.Int(0), source.extent(axis)));
   }
   if (kernel != kernels.end()) {
     const Op combine = kernel->second;
-    const Nd result =
-        combine == Op::kMinimum || combine == Op::kMaximum
-            ? Extremum(combine, source, SetOf(axes), keeps_axes)
-            : ReduceAs(combine, Nd::Strong(tracer, array), source.dtype(), SetOf(axes), keeps_axes);
-    return Deliver(tracer, result.term(), out);
+    const Nd result = combine == Op::kMinimum || combine == Op::kMaximum
+                          ? Extremum(combine, source, SetOf(axes), keeps_axes)
+                          : ReduceAs(combine, Nd::Strong(context, array), source.dtype(),
+                                     SetOf(axes), keeps_axes);
+    return Deliver(context, result.abstract_value(), out);
   }
   if (axes.size() != 1) Refuse(call);
   const int axis = axes[0];
   Values shape = source.shape();
-  shape[axis] = tracer.builder.Int(1);
-  const Nd folded = Nd::Empty(tracer, source.dtype(), shape,
+  shape[axis] = context.builder.Int(1);
+  const Nd folded = Nd::Empty(context, source.dtype(), shape,
                               ir::ResultOrder(source.rank(), Values{source.value()}));
-  ir::ForEachPosition(tracer.builder, shape, [&](const Values& position) {
+  ir::ForEachPosition(context.builder, shape, [&](const Values& position) {
     folded.Set(position,
                Fold(name, Elements::Stored(source), axis, position, source.extent(axis), "reduce"));
   });
   const Nd result = keeps_axes ? folded : folded.At(axis, 0);
-  return Deliver(tracer,
-                 (keeps_axes || result.rank() == 0 ? result : result.Copy(result.order())).term(),
-                 out);
+  return Deliver(
+      context,
+      (keeps_axes || result.rank() == 0 ? result : result.Copy(result.order())).abstract_value(),
+      out);
 }
 
-const Term* AccumulateMethod(Tracer& tracer, const Call& call) {
+const AbstractValue* AccumulateMethod(Context& context, const Call& call) {
   const auto [self, array, axis, dtype, out] =
       call.Bind(2, {"/self", "array", "axis", "dtype", "out"});
-  const Nd source = Prepare(tracer, call, self, array, dtype);
-  return Deliver(tracer,
-                 Accumulate(NameOf(tracer, call, self, source.dtype()), source,
-                            ParseAxis(tracer, axis, source.rank(), 0))
-                     .term(),
+  const Nd source = Prepare(context, call, self, array, dtype);
+  return Deliver(context,
+                 Accumulate(NameOf(context, call, self, source.dtype()), source,
+                            ParseAxis(context, axis, source.rank(), 0))
+                     .abstract_value(),
                  out);
 }
 
-const Term* ReduceAt(Tracer& tracer, const Call& call) {
+const AbstractValue* ReduceAt(Context& context, const Call& call) {
   const auto [self, array, indices, given_axis, dtype] =
       call.Bind(3, {"/self", "array", "indices", "axis", "dtype"});
-  ir::Builder& builder = tracer.builder;
-  const Nd source = Prepare(tracer, call, self, array, dtype);
-  const std::string name = NameOf(tracer, call, self, source.dtype());
-  const int axis = ParseAxis(tracer, given_axis, source.rank(), 0);
-  const Nd starts(tracer, indices);
+  ir::Builder& builder = context.builder;
+  const Nd source = Prepare(context, call, self, array, dtype);
+  const std::string name = NameOf(context, call, self, source.dtype());
+  const int axis = ParseAxis(context, given_axis, source.rank(), 0);
+  const Nd starts(context, indices);
   if (starts.rank() != 1 || !IsSigned(starts.dtype()) || source.dtype() == DType::kFloat16)
     Refuse(call);
-  tracer.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
-               "an index is out of bounds");
+  context.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
+                "an index is out of bounds");
   Values shape = source.shape();
   shape[axis] = starts.extent(0);
   const ir::Layout others = {ir::Without(source.value()->type.layout.order, ir::AxisBit(axis))};
   const Nd result =
-      Nd::Empty(tracer, source.dtype(), shape,
+      Nd::Empty(context, source.dtype(), shape,
                 ir::ResultOrder(source.rank(), absl::MakeConstSpan(std::array{&others})));
   const Elements elements(source);
   ir::ForEachPosition(builder, shape, [&](const Values& position) {
@@ -179,67 +181,68 @@ const Term* ReduceAt(Tracer& tracer, const Call& call) {
                                    source.extent(axis)),
                     "reduceat"));
   });
-  return result.term();
+  return result.abstract_value();
 }
 
 // From NumPy 2.6 on, a Python number is as weak in `outer` and `at` as in a call of the ufunc.
-Nd OperandOfMethod(Tracer& tracer, const Term* given) {
-  return NumpyRelease() >= Release{2, 6} ? Nd(tracer, given) : Nd::Strong(tracer, given);
+Nd OperandOfMethod(Context& context, const AbstractValue* given) {
+  return NumpyRelease() >= Release{2, 6} ? Nd(context, given) : Nd::Strong(context, given);
 }
 
-const Term* OuterOfUfunc(Tracer& tracer, const Call& call) {
+const AbstractValue* OuterOfUfunc(Context& context, const Call& call) {
   const auto [self, a, b] = Call{call.name, call.positional}.Bind(3, {"/self", "/A", "/B"});
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2)
     Refuse(call);
-  const Nd left = OperandOfMethod(tracer, a);
-  const Nd right = OperandOfMethod(tracer, b);
-  const bool is_weak = left.term()->is_python_scalar();
+  const Nd left = OperandOfMethod(context, a);
+  const Nd right = OperandOfMethod(context, b);
+  const bool is_weak = left.abstract_value()->is_python_scalar();
   return EntryOfUfunc(self->object)
-      .handler(tracer,
+      .handler(context,
                {call.name,
-                {(is_weak ? left : left.Expand(left.rank(), right.rank())).term(), right.term()},
+                {(is_weak ? left : left.Expand(left.rank(), right.rank())).abstract_value(),
+                 right.abstract_value()},
                 call.keywords});
 }
 
-const Term* At(Tracer& tracer, const Call& call) {
+const AbstractValue* At(Context& context, const Call& call) {
   const auto [self, a, indices, b] = call.Bind(3, {"/self", "/a", "/indices", "/b"});
   if (!a->is_array() || !a->writeable || self->form != Form::kConstant ||
       !IsCompiledUfunc(self->object) || !HasPrimitives(self->object, a->dtype()) ||
       (b != nullptr) != (AsUfunc(self->object).nin == 2))
     Refuse(call);
   const std::string name = AsUfunc(self->object).name;
-  const std::optional<Picks> picks = Picks::Of(tracer, a, indices);
-  Nd operand = b != nullptr ? OperandOfMethod(tracer, b) : Nd(tracer, tracer.builder.Int(0));
-  const std::vector<DType> loop =
-      ResolveLoop(name, b != nullptr ? Terms{a, operand.term()} : Terms{a});
+  const std::optional<Picks> picks = Picks::Of(context, a, indices);
+  Nd operand = b != nullptr ? OperandOfMethod(context, b) : Nd(context, context.builder.Int(0));
+  const std::vector<DType> loop = ResolveLoop(
+      name, b != nullptr ? AbstractValues{a, operand.abstract_value()} : AbstractValues{a});
   // Nothing may fail once an element has been written.
   if (!picks.has_value() || name == "power" || !HasPrimitives(self->object, loop[0]) ||
       !CanCastSameKind(loop.back(), a->dtype()) || (IsFloat(loop.back()) && !IsInexact(a->dtype())))
     Refuse(call);
-  if (HasOtherBitsInMethods(name, loop[0])) RefuseIfExact(tracer);
+  if (HasOtherBitsInMethods(name, loop[0])) RefuseIfExact(context);
   const bool may_raise =
       IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod";
-  if (may_raise && !tracer.SpeculateOnErrorPolicy()) Refuse(call);
-  if (operand.term()->is_python_scalar())
-    operand = Nd(tracer, ConvertOperand(tracer, operand.term(), loop[1]));
+  if (may_raise && !context.SpeculateOnErrorPolicy()) Refuse(call);
+  if (operand.abstract_value()->is_python_scalar())
+    operand = Nd(context, ConvertOperand(context, operand.abstract_value(), loop[1]));
   picks->Scatter(operand, [&](Value* old, Value* given) {
-    const Nd first(tracer, old);
+    const Nd first(context, old);
     const Nd result =
-        b != nullptr ? Nd(tracer, Combine(name, first, given, "at")) : Apply(name, {first});
+        b != nullptr ? Nd(context, Combine(name, first, given, "at")) : Apply(name, {first});
     return result.As(old->dtype()).value();
   });
-  return tracer.terms.None();
+  return context.values.None();
 }
 
-trace::Handler Cumulative(const char* ufunc) {
-  return [ufunc](Tracer& tracer, const Call& call) {
+core::Handler Cumulative(const char* ufunc) {
+  return [ufunc](Context& context, const Call& call) {
     const auto [a, axis, dtype, out] = call.Bind(1, {"a", "axis", "dtype", "out"});
-    const auto [source, along] = AlongAxis(Nd::Strong(tracer, a), axis);
+    const auto [source, along] = AlongAxis(Nd::Strong(context, a), axis);
     return Deliver(
-        tracer,
-        Accumulate(ufunc, source.As(ParseDType(tracer, dtype, WideDType(source.dtype()))), along)
-            .term(),
+        context,
+        Accumulate(ufunc, source.As(ParseDType(context, dtype, WideDType(source.dtype()))), along)
+            .abstract_value(),
         out);
   };
 }
@@ -247,9 +250,9 @@ trace::Handler Cumulative(const char* ufunc) {
 }  // namespace
 
 Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
-  if (HasOtherBitsInMethods(ufunc, source.dtype())) RefuseIfExact(source.tracer());
+  if (HasOtherBitsInMethods(ufunc, source.dtype())) RefuseIfExact(source.context());
   ir::Builder& builder = source.builder();
-  const Nd result = Nd::Empty(source.tracer(), source.dtype(), source.shape(),
+  const Nd result = Nd::Empty(source.context(), source.dtype(), source.shape(),
                               ir::ResultOrder(source.rank(), Values{source.value()}));
   Values firsts = source.shape();
   firsts[axis] = builder.Minimum(firsts[axis], builder.Int(1));
@@ -257,14 +260,14 @@ Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
   const bool is_innermost =
       ir::Without(order, source.value()->type.UnitAxes() & ~ir::AxisBit(axis)).back() == axis;
   // Along the innermost axis, the total stays in a register.
-  builder.Append(Op::kSpend,
+  builder.Append(Op::kConsumeFuel,
                  {builder.Multiply(source.size(), builder.Int(is_innermost ? 100 : 0))});
   ir::Nest(builder, is_innermost ? firsts : source.shape(), order, {},
            [&](const Values& start, const Values&) {
              Values position = start;
              const auto step = [&](Value* index, const Values& total) {
                position[axis] = index;
-               Value* next = Combine(ufunc, Nd(source.tracer(), total[0]), source.Get(position),
+               Value* next = Combine(ufunc, Nd(source.context(), total[0]), source.Get(position),
                                      "accumulate");
                result.Set(position, next);
                return Values{next};
@@ -296,4 +299,4 @@ void AddUfuncMethods(FunctionTable& table) {
   table.AddNumpyAndMethod("cumprod", Cumulative("multiply"));
 }
 
-}  // namespace stillframe::numpy
+}  // namespace stillframe::capture::numpy

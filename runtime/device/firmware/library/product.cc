@@ -9,14 +9,14 @@
 namespace stillframe::firmware {
 
 struct Product {
-  int32_t trips;  // Of the first row loop in a tile. The kernel reads this.
+  int32_t iterations;  // Of the first row loop in a tile. The kernel reads this.
 
   const ProductShape* shape;
   Context* context;
   int32_t depth;
   int32_t words;  // Of a row.
   int32_t run;    // Of bytes along the depth that are neighbours in a row.
-  int32_t rows_of_trip;
+  int32_t rows_of_iteration;
   int32_t columns;
   bool rows_are_words;
   bool columns_are_words;
@@ -130,7 +130,7 @@ Product* BeginProduct(Context* context, const ProductShape* shape) asm("sf.produ
 void TakeColumns(Product& product, const char* first, int32_t count) asm("sf.product_columns");
 // Returns the sums of the rows of so many trips.
 const Vector* MultiplyRows(Product& product, const char* first,
-                           int32_t trips) asm("sf.product_rows");
+                           int32_t iterations) asm("sf.product_rows");
 void EndProduct(Product* product) asm("sf.product_end");
 
 Product* BeginProduct(Context* context, const ProductShape* shape) {
@@ -138,17 +138,19 @@ Product* BeginProduct(Context* context, const ProductShape* shape) {
   const auto* depth_loops =
       reinterpret_cast<const ProductShape::DepthLoop*>(row_loops + shape->row_loops);
   uint64_t depth = 1;
-  uint64_t rows_of_trip = 1;
+  uint64_t rows_of_iteration = 1;
   for (int32_t loop = 0; loop < shape->depth_loops; ++loop) depth *= depth_loops[loop].extent;
-  for (int32_t loop = 1; loop < shape->row_loops; ++loop) rows_of_trip *= row_loops[loop].extent;
+  for (int32_t loop = 1; loop < shape->row_loops; ++loop)
+    rows_of_iteration *= row_loops[loop].extent;
   if (depth >
       (shape->may_wrap != 0 ? runtime::protocol::kDataBytes : ProductShape::kMostExactDepth))
     return nullptr;
-  int32_t trips = 1;
-  while (trips < row_loops[0].extent && uint64_t{2} * trips * rows_of_trip <= kRowsOfTile)
-    trips *= 2;
-  if (trips > row_loops[0].extent) trips = row_loops[0].extent;
-  const uint64_t rows = (trips * rows_of_trip) + kRowsAtOnce;
+  int32_t iterations = 1;
+  while (iterations < row_loops[0].extent &&
+         uint64_t{2} * iterations * rows_of_iteration <= kRowsOfTile)
+    iterations *= 2;
+  if (iterations > row_loops[0].extent) iterations = row_loops[0].extent;
+  const uint64_t rows = (iterations * rows_of_iteration) + kRowsAtOnce;
   const uint64_t words = (depth + kWord - 1) / kWord;
   const uint64_t sizes[] = {sizeof(Product),
                             2 * rows * kWord,
@@ -169,13 +171,13 @@ Product* BeginProduct(Context* context, const ProductShape* shape) {
     return start;
   };
   Product& product = *static_cast<Product*>(take());
-  product = {.trips = trips,
+  product = {.iterations = iterations,
              .shape = shape,
              .context = context,
              .depth = static_cast<int32_t>(depth),
              .words = static_cast<int32_t>(words),
              .run = 1,
-             .rows_of_trip = static_cast<int32_t>(rows_of_trip),
+             .rows_of_iteration = static_cast<int32_t>(rows_of_iteration),
              .row_offsets = static_cast<int32_t*>(take()),
              .offsets_in_row = static_cast<int32_t*>(take()),
              .offsets_in_column = static_cast<int32_t*>(take()),
@@ -197,7 +199,7 @@ Product* BeginProduct(Context* context, const ProductShape* shape) {
   for (int32_t loop = shape->row_loops - 1; loop >= 0; --loop) {
     const auto [extent, stride] = row_loops[loop];
     product.rows_are_words &= stride % kWord == 0;
-    count = Repeat(product.row_offsets, count, loop == 0 ? trips : extent, stride);
+    count = Repeat(product.row_offsets, count, loop == 0 ? iterations : extent, stride);
   }
   // Those of the packed rows come after.
   for (int32_t row = 0; row < count; ++row)
@@ -236,14 +238,14 @@ void TakeColumns(Product& product, const char* first, int32_t count) {
   }
 }
 
-const Vector* MultiplyRows(Product& product, const char* first, int32_t trips) {
-  const int32_t rows = trips * product.rows_of_trip;
+const Vector* MultiplyRows(Product& product, const char* first, int32_t iterations) {
+  const int32_t rows = iterations * product.rows_of_iteration;
   const int32_t* offsets = product.row_offsets;
   if (!product.rows_are_words || reinterpret_cast<uintptr_t>(first) % kWord != 0) {
     if (product.packed_from != first) PackRows(product, first, rows);
-    product.packed_from = trips == product.trips ? first : nullptr;
+    product.packed_from = iterations == product.iterations ? first : nullptr;
     first = product.packed;
-    offsets += product.trips * product.rows_of_trip;
+    offsets += product.iterations * product.rows_of_iteration;
   }
   const ProductShape& shape = *product.shape;
   if (shape.rows_are_signed != 0) {
