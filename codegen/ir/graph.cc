@@ -110,9 +110,10 @@ Snapshot* Graph::NewSnapshot(std::vector<Value*> values) {
   return &snapshots.emplace_back(Snapshot{static_cast<int>(snapshots.size()), std::move(values)});
 }
 
-Exit* Graph::NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location) {
+Exit* Graph::NewExit(Cause cause, Snapshot* snapshot, int location) {
   const int id = static_cast<int>(exits.size());
-  return &exits.emplace_back(Exit{id, kind, std::move(reason), snapshot, location});
+  return &exits.emplace_back(
+      Exit{.id = id, .cause = std::move(cause), .snapshot = snapshot, .location = location});
 }
 
 int Graph::Locate(const SourceLocation& location) {

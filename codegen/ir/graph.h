@@ -18,6 +18,7 @@
 #include "codegen/ir/fast_path.h"
 #include "codegen/ir/layout.h"
 #include "codegen/ir/ops.h"
+#include "codegen/ir/reasons.h"
 #include "runtime/dtype.h"
 #include "runtime/kernels/dot.h"
 #include "runtime/kernels/pairwise_sum.h"
@@ -115,24 +116,10 @@ struct Snapshot {
   int original = -1;  // If a pass has made it: the snapshot whose values these take the place of.
 };
 
-enum class ExitKind : uint8_t {
-  kReturn,
-  kError,        // The program raises here, or computes something that the types cannot hold.
-  kSpeculation,  // A guess was wrong, and there is a general way to compile it.
-  kContinue,     // What follows is compiled when it is reached.
-  kLibraryCall,  // The host makes a call whose result's layout is known only afterwards.
-  kStep,  // The host runs one instruction that needs a region to end, such as a call that is not
-          // inlined.
-  kUnsupported,  // A graph break.
-  kPoll,
-  kHost,       // One of the host's operations has failed, and the host knows why.
-  kNotFinite,  // See `Graph::expects_finite`.
-};
-
 struct Exit {
   int id = 0;
-  ExitKind kind = ExitKind::kError;
-  std::string reason;
+  Cause cause;
+  ExitKind kind = cause.Kind();
   Snapshot* snapshot = nullptr;
   int location = 0;
   int original =
@@ -230,7 +217,7 @@ class Graph {
   Value* AddResult(Node* node, Type type);
   Value* Constant(DType dtype, int64_t bits);
   Snapshot* NewSnapshot(std::vector<Value*> values);
-  Exit* NewExit(ExitKind kind, std::string reason, Snapshot* snapshot, int location);
+  Exit* NewExit(Cause cause, Snapshot* snapshot, int location);
   int Locate(const SourceLocation& location);
 
   bool IsFastMath(size_t location) const {

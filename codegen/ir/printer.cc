@@ -87,7 +87,6 @@ class Printer {
     if (node.op == Op::kCheck || node.op == Op::kExit || node.op == Op::kPoll) {
       absl::StrAppend(&text_, " -> ", kExitKindNames[static_cast<int>(node.exit->kind)], "(",
                       Names(node.exit->snapshot->values), ")");
-      if (!node.exit->reason.empty()) absl::StrAppend(&text_, "  ; ", node.exit->reason);
     }
     for (const Region* region : node.regions) {
       if (!region->parameters.empty()) text_ += " as " + Declare(region->parameters);

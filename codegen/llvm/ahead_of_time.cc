@@ -16,7 +16,7 @@ runtime::StoredRegion DescribeRegion(const serialize::Program& program, const ir
   region.failures.resize(lowered.exits.size());
   Walk(*lowered.body(), [&](const ir::Node* node) {
     if (node->exit == nullptr) return;
-    region.failures[node->exit->id] = node->exit->reason;
+    region.failures[node->exit->id] = node->exit->cause.Message();
     if (node->exit->kind == ir::ExitKind::kSpeculation)
       region.wrong_guesses.push_back(node->exit->id);
     if (node->exit->kind != ir::ExitKind::kReturn) return;

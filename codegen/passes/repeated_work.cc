@@ -225,21 +225,23 @@ class WorkHoister {
     Builder& builder = before.builder;
     if (before.iterations() == nullptr) return;
     Snapshot* snapshot = SnapshotOnEntry();
-    const auto exit_like = [&](const Exit& original, ExitKind kind, const std::string& reason) {
-      Exit* exit = graph_.NewExit(kind, reason, snapshot, original.location);
+    const auto exit_like = [&](const Exit& original, const Cause& cause) {
+      Exit* exit = graph_.NewExit(cause, snapshot, original.location);
       exit->original = original.original >= 0 ? original.original : original.id;
       return exit;
     };
     builder.Check(builder.Less(builder.Int(0), before.iterations()),
-                  exit_like(*counted_.poll->exit, ExitKind::kSpeculation, "a loop has no trip"));
+                  exit_like(*counted_.poll->exit, Reason::kLoopNeverRuns));
     std::vector<Node*> kept;
     for (Node* node : counted_.body()->nodes) {
       if (!taken_.contains(node)) {
         kept.push_back(node);
         continue;
       }
-      if (node->exit != nullptr)
-        node->exit = exit_like(*node->exit, node->exit->kind, node->exit->reason);
+      if (const Exit* in_loop = node->exit) {
+        node->exit = exit_like(*in_loop, in_loop->cause);
+        node->exit->kind = in_loop->kind;
+      }
       builder.region()->Append(node);
     }
     counted_.body()->SetNodes(kept);

@@ -51,8 +51,8 @@ std::unique_ptr<ir::Graph> Program::AsRegion(bool speculates, bool is_trusted) c
   ir::Values inputs;
   for (const Json& input : ListAt(document_, "inputs")) inputs.push_back(AddInput(builder, input));
   const ir::Values outputs = Build(surroundings, inputs);
-  builder.Append(ir::Op::kExit, {})->exit = graph->NewExit(
-      ir::ExitKind::kReturn, "", graph->NewSnapshot({outputs.begin(), outputs.end()}), 0);
+  builder.Append(ir::Op::kExit, {})->exit =
+      graph->NewExit(Reason::kReturn, graph->NewSnapshot({outputs.begin(), outputs.end()}), 0);
 
   const auto written = WrittenArrays(*graph->body());
   for (size_t i = 0; i < inputs.size(); ++i)

@@ -23,8 +23,8 @@ class Surroundings {
   virtual ~Surroundings() = default;
 
   virtual ir::Snapshot* NewSnapshot() { return builder.graph().NewSnapshot({}); }
-  virtual ir::Exit* NewExit(ir::ExitKind kind, const std::string& reason, ir::Snapshot* snapshot) {
-    return builder.graph().NewExit(kind, reason, snapshot, builder.location());
+  virtual ir::Exit* NewExit(const Cause& cause, ir::Snapshot* snapshot) {
+    return builder.graph().NewExit(cause, snapshot, builder.location());
   }
   // The `runtime::InnerLoop` of a ufunc with so many inputs, or null.
   virtual ir::Value* Loop(const std::string& /*function*/, const std::vector<DType>& /*dtypes*/,

@@ -218,8 +218,7 @@ Value* Reader::ReadAssign(const Json& /*node*/, const Values& operands) {
               operands[0]->dtype() == operands[1]->dtype(),
           "`assign` has the wrong operands");
   DeriveShape(operands[1], operands[0]->type.shape);
-  ir::Assign(builder_, operands[0], operands[1],
-             NewExit("there is too little memory, or a copy overlaps itself with another step"));
+  ir::Assign(builder_, operands[0], operands[1], NewExit(Reason::kPackageCopyFails));
   builder_.region()->nodes.back()->is_quiet = true;
   Fence();
   return nullptr;

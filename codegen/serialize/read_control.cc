@@ -127,17 +127,18 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
   } else if (op == "check" || op == "guess") {
     const bool may_be_wrong = op == "guess" && around_.speculates;
     const std::string& reason = TextOf(node.at("reason"));
-    if (!builder_.IsKnown(ConditionOf(operands)))
-      builder_.Check(
-          operands[0],
-          NewExit(op == "guess" ? "a package does not cover the case that " + reason : reason,
-                  may_be_wrong ? ir::ExitKind::kSpeculation : ir::ExitKind::kError));
+    if (!builder_.IsKnown(ConditionOf(operands))) {
+      ir::Exit* exit =
+          NewExit({op == "guess" ? Reason::kCaseNotInPackage : Reason::kStoredFailure, reason});
+      if (may_be_wrong) exit->kind = ir::ExitKind::kSpeculation;
+      builder_.Check(operands[0], exit);
+    }
   } else if (op == "work") {
     RequireOperands(operands, 0, 1);
     builder_.Append(Op::kConsumeFuel, operands);
   } else if (op == "poll") {
     ir::Node* poll = builder_.Append(Op::kPoll, {});
-    poll->exit = NewExit("it is interrupted");
+    poll->exit = NewExit(Reason::kPackageInterrupted);
     if (around_.speculates) poll->attributes = {1};
   } else if (op == "block") {
     ReadBlock(node);
@@ -148,7 +149,8 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
     for (const char* side : {"then", "else"})
       ReadRegion(ListAt(node, side), builder_.graph().NewRegion(branch));
   } else if (op == "fail") {
-    builder_.Append(Op::kExit, {})->exit = NewExit(TextOf(node.at("reason")));
+    builder_.Append(Op::kExit, {})->exit =
+        NewExit({Reason::kStoredFailure, TextOf(node.at("reason"))});
   } else {
     Require(op == "break" || op == "continue", "the operation `" + op + "` is unknown");
     const auto label = labels_.find(TextOf(node.at("label")));

@@ -8,7 +8,7 @@ namespace stillframe::serialize {
 // Something of the type, behind a check that fails.
 Value* Reader::InPlaceOfNumpy(const Json& node, const ir::Type& type) {
   builder_.Check(Opaque(builder_, builder_.Bool(false)),
-                 NewExit("this case needs NumPy for `" + node.value("function", "a tuple") + "`"));
+                 NewExit({Reason::kPackageNeedsNumpy, node.value("function", "a tuple")}));
   if (type.kind == ir::TypeKind::kScalar)
     return Opaque(builder_, builder_.Cast(builder_.Int(0), type.dtype));
   Value* array =
@@ -67,8 +67,8 @@ Value* Reader::ReadLapack(const Json& node, const Values& operands) {
       solves ? Values(type.shape.begin() + batch_rank, type.shape.end()) : Values{order};
   Value* result = ir::CallCoreLoop(
       builder_, loop, operands, extents, batch_rank, type, core_rank > 0 ? kInvalid : 0,
-      NewExit(function == "cholesky_lo" ? "a matrix is not positive definite"
-                                        : "a matrix is singular"));
+      NewExit(function == "cholesky_lo" ? Reason::kMatrixNotPositiveDefinite
+                                        : Reason::kMatrixSingular));
   result->node->symbol = "np.linalg." + function.substr(0, function.find_first_of("1_"));
   return result;
 }
@@ -100,8 +100,8 @@ void Reader::ReadCall(const Json& node) {
   }
   const std::string failure = "`" + node.value("function", "a library call") +
                               "` raises, or gives another type than when it was exported";
-  Value* result =
-      around_.Ask(node, operands, node.contains("dtype") ? &type : nullptr, NewExit(failure));
+  Value* result = around_.Ask(node, operands, node.contains("dtype") ? &type : nullptr,
+                              NewExit({Reason::kStoredFailure, failure}));
   if (result == nullptr) result = InPlaceOfNumpy(node, type);
   for (int axis = 0; axis < type.rank(); ++axis) {
     if (!type.shape[axis]->Is(1)) Define(node.at("shape")[axis], result->type.shape[axis]);

@@ -106,7 +106,7 @@ Values Reader::Run(const Json& document, const Values& inputs) {
       builder_.Check(
           builder_.Or(builder_.Not(overlaps), builder_.Or(IsEmpty(inputs[i]->type.shape),
                                                           IsEmpty(inputs[other]->type.shape))),
-          NewExit("an argument that it writes to may share memory with another"));
+          NewExit(Reason::kPackageArgumentsOverlap));
     }
   }
   Fence();
@@ -143,7 +143,7 @@ Value* Reader::TakeInput(const Json& input, Value* given) {
       shape.back()->range = ir::kExtentRange;
       Define(extent, shape.back());
     } else if (Value* fits = builder_.Equal(actual, shape.back()); !fits->Is(1)) {
-      builder_.Check(fits, NewExit("an input has the wrong shape"));
+      builder_.Check(fits, NewExit(Reason::kPackageInputShape));
     }
   }
   const ir::Type type = PackedType(input, shape);
@@ -226,9 +226,11 @@ Values Reader::ShapeOf(const Json& node) {
   return shape;
 }
 
-ir::Exit* Reader::NewExit(const std::string& reason, ir::ExitKind kind) {
+ir::Exit* Reader::NewExit(const Cause& cause) {
   if (snapshot_ == nullptr) snapshot_ = around_.NewSnapshot();
-  return around_.NewExit(kind, place_.empty() ? reason : place_ + ": " + reason, snapshot_);
+  return around_.NewExit(
+      place_.empty() ? cause : Cause(Reason::kAtPlaceInPackage, place_, cause.Message()),
+      snapshot_);
 }
 
 void Reader::Fence() {
@@ -238,7 +240,7 @@ void Reader::Fence() {
 
 void Reader::Derive(Value* condition, const char* reason) {
   if (!around_.is_trusted && !builder_.IsKnown(condition))
-    builder_.Check(condition, NewExit(std::string("the graph is faulty: ") + reason));
+    builder_.Check(condition, NewExit({Reason::kFaultyPackageGraph, reason}));
 }
 
 void Reader::DeriveEqual(Value* first, Value* second) {

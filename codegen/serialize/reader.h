@@ -53,8 +53,8 @@ class Reader {
   Value* Widen(Value* array, const ir::Type& type);
 
   // Checks.
-  ir::Exit* NewExit(const std::string& reason, ir::ExitKind kind = ir::ExitKind::kError);
-  ir::Exit* MemoryExit() { return NewExit("there is too little memory"); }
+  ir::Exit* NewExit(const Cause& cause);
+  ir::Exit* MemoryExit() { return NewExit(Reason::kPackageOutOfMemory); }
   // Nothing is fused across it.
   void Fence();
   void Derive(Value* condition, const char* reason);

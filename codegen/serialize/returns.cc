@@ -110,7 +110,7 @@ class ReturnMerger {
           }))
         shape[axis] = Opaque(builder_, shape[axis]);
     }
-    ir::Exit* exit = graph_.NewExit(ir::ExitKind::kError, "", graph_.NewSnapshot({}), 0);
+    ir::Exit* exit = graph_.NewExit({Reason::kStoredFailure, ""}, graph_.NewSnapshot({}), 0);
     return Map(builder_, Op::kCast, {array}, array->dtype(), shape, ir::COrder(array->type.rank()),
                exit);
   }
@@ -154,9 +154,10 @@ Json MergeReturns(ir::Graph& graph, const std::map<int, Json>& trees) {
     own.push_back(&trees.at(node->exit->id));
   });
   if (returns.empty())
-    throw Unportable{failure != nullptr ? failure->location : 0,
-                     "it never returns" + (failure != nullptr ? ": " + failure->reason : ""),
-                     "Check the inputs' shapes and dtypes."};
+    throw Unportable{
+        failure != nullptr ? failure->location : 0,
+        "it never returns" + (failure != nullptr ? ": " + failure->cause.Message() : ""),
+        "Check the inputs' shapes and dtypes."};
   if (returns[0]->parent != graph.body()) return ReturnMerger(graph, returns).Run(own);
   return *own[0];
 }

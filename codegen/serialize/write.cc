@@ -60,7 +60,7 @@ void RequireCopiesToServe(ir::Graph& graph) {
   try {
     Walk(*graph.body(), [&](const Node* node) { activity.RequireUnchangedIfMaybeView(*node); });
   } catch (const ir::NoDerivative& lack) {
-    throw Unportable{lack.location, lack.reason, lack.remedy};
+    throw Unportable{lack.location, lack.cause.Message(), lack.cause.Remedy()};
   }
 }
 
@@ -219,9 +219,9 @@ class GraphWriter {
       case Op::kAssign:     return {{"op", "assign"}};
       case Op::kConsumeFuel:      return {{"op", "work"}};
       case Op::kPoll:       return {{"op", "poll"}};
-      case Op::kExit:       return {{"op", "fail"}, {"reason", node.exit->reason}};
+      case Op::kExit:       return {{"op", "fail"}, {"reason", node.exit->cause.Message()}};
       case Op::kCheck:
-        return {{"op", node.exit->kind == ir::ExitKind::kSpeculation ? "guess" : "check"}, {"reason", node.exit->reason}};
+        return {{"op", node.exit->kind == ir::ExitKind::kSpeculation ? "guess" : "check"}, {"reason", node.exit->cause.Message()}};
       default:
         throw Unportable{node.location, "a package cannot hold a gradient through loops, branches or writes",
                          "Export the function itself, and differentiate the loaded module."};

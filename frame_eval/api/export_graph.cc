@@ -12,7 +12,7 @@ using serialize::Json;
 using serialize::Unportable;
 
 // A path that only the general graph has may be a failure.
-void RequireOneGraph(const capture::core::Capture& capture) {
+void RequireOneGraph(const capture::core::CapturedRegion& capture) {
   const ir::Exit* first = nullptr;
   Walk(*capture.graph->body(), [&](const ir::Node* node) {
     if (node->op != ir::Op::kExit || node->exit->kind == ir::ExitKind::kReturn) return;
@@ -21,10 +21,10 @@ void RequireOneGraph(const capture::core::Capture& capture) {
     if (first == nullptr || node->exit->id < first->id) first = node->exit;
   });
   if (first == nullptr) return;
-  const std::string& remedy = capture.exits[first->id].remedy;
+  const std::string remedy = first->cause.Remedy();
   const bool keeps_changing = first->kind == ir::ExitKind::kContinue;
   throw Unportable{
-      first->location, first->reason,
+      first->location, first->cause.Message(),
       !remedy.empty() ? remedy
       : keeps_changing
           ? "Keep each variable's type, and write into an array in place of a list that grows."
@@ -70,7 +70,7 @@ PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates
   capture::core::ExportRequest request = {.speculates = speculates, .has_numpy = has_numpy};
   for (PyObject* axes : ItemsOfSequence(open_axes))
     request.open_axes.push_back(PyLong_AsUnsignedLongLong(axes));
-  capture::core::Capture capture;
+  capture::core::CapturedRegion capture;
   try {
     capture = StaticFunctionManager::Instance().Capture(
         frame.code(), 0, {frame.function(), frame.locals()}, {.exports = request});

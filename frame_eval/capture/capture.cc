@@ -27,8 +27,8 @@ constexpr int kMostVersionsAtJoin = 8;
 constexpr int kMostVersionsOfLoop = 8;
 // Nothing is made real there, so a list that grows would use up any number.
 constexpr int kMostVersionsOnNpu = 3;
-// There and in a package, a path that is put off is an error.
-constexpr int kMostVersionsInGradient = 48;
+// In a gradient or a package, a path that is put off is an error.
+constexpr int kMostVersionsWithoutFallback = 48;
 
 // A longer loop gets no copy for its first trip, if tags can do instead.
 constexpr int kLargestPeeledLoop = 400;
@@ -94,7 +94,7 @@ class Scheduler {
     States states;
     states.push_back(std::move(entry));
     for (State& state : RunSpan(std::move(states), head - 1, bytecode.LoopEnd(head)))
-      Postpone(std::move(state), "the loop above was compiled alone");
+      Postpone(std::move(state), Reason::kLoopAboveWasCompiledAlone);
   }
 
  private:
@@ -112,7 +112,7 @@ class Scheduler {
         // Going on round the loop would end at another place each time.
         if (state.jumped_back && state.frame().profile->was_cut_short &&
             state.transaction == nullptr) {
-          Postpone(std::move(state), "the loop is very long");
+          Postpone(std::move(state), Reason::kLoopVeryLong);
           continue;
         }
         const bool heads_loop =
@@ -125,7 +125,7 @@ class Scheduler {
 
   // Joins the states that are at one place with the same types.
   States Meet(States states, ir::Region* scope = nullptr) {
-    for (State& state : states) context_.AddMissingRoots(state.frame_state);
+    for (State& state : states) context_.heap.AddMissingRoots(state.frame_state);
     if (states.size() == 1 && scope == nullptr) return states;
     for (State& state : states) context_.locals.ForgetDeadValues(state.frame_state);
     ReconcileDeadLocals(context_, states);
@@ -147,7 +147,7 @@ class Scheduler {
       if (versions < MostVersions(state, kMostVersionsAtJoin) || position == core::kReturned) {
         joined.push_back(std::move(state));
       } else {
-        Postpone(std::move(state), "variables have many different types here");
+        Postpone(std::move(state), Reason::kTooManyVersionsAtJoin);
       }
     }
     return joined;
@@ -155,15 +155,16 @@ class Scheduler {
 
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
-    if (context_.hints.is_for_npu && state.transaction == nullptr) usually = kMostVersionsOnNpu;
-    if (state.frame_state.IsInGradient()) usually = kMostVersionsInGradient;
-    if (context_.hints.exports.has_value()) return kMostVersionsInGradient;
-    return context_.size() < core::kLargeRegion || state.transaction != nullptr ? usually : 2;
+    const core::CapturePolicy policy = PolicyFor(context_.request, state.frame_state);
+    if (policy.is_final) return kMostVersionsWithoutFallback;
+    if (policy.runs_on_device && state.transaction == nullptr) usually = kMostVersionsOnNpu;
+    if (policy.is_differentiated) usually = kMostVersionsWithoutFallback;
+    return context_.graph.size() < core::kLargeRegion || state.transaction != nullptr ? usually : 2;
   }
 
-  void Postpone(State state, const std::string& reason) {
+  void Postpone(State state, Reason reason) {
     context_.Begin(std::move(state));
-    context_.Abandon({ir::ExitKind::kContinue, reason});
+    context_.Abandon({reason});
   }
 
   // Runs one instruction, in each way that it can go, and any function that it inlines.
@@ -179,13 +180,12 @@ class Scheduler {
 
       States outcomes;
       try {
-        if (context_.hints.exports.has_value() &&
-            context_.frame().bytecode().MayCatch(context_.frame().position))
-          throw core::Bailout{ir::ExitKind::kStep, "a package cannot catch exceptions",
-                              "Test for the case with `if`."};
+        if (!context_.policy.has_python_frame &&
+            context_.path.frame().bytecode().MayCatch(context_.path.frame().position))
+          core::BailOut(Reason::kPackageCannotCatchExceptions);
         Execute(context_);
         CheckReleases(context_);
-        context_.locals.survey.NoteCaptured(context_.state_before().frame());
+        context_.locals.survey.NoteCaptured(context_.path.before().frame());
         outcomes = context_.End();
       } catch (const core::Bailout& bailout) {
         outcomes = context_.Abandon(bailout);
@@ -218,7 +218,7 @@ class Scheduler {
     const size_t begin = scope->nodes.size();
     States returned = RunFrame(entry);
     if (!returned.empty()) returned = Meet(std::move(returned), scope);
-    entry.cursor = context_.NewCursor(scope);
+    entry.cursor = context_.path.NewCursor(scope);
     context_.Begin(returned.empty() ? entry : returned[0]);
     if (const auto refusal = context_.hints.refusals.find(place);
         refusal != context_.hints.refusals.end()) {
@@ -227,16 +227,15 @@ class Scheduler {
       return context_.Abandon(refusal->second);
     }
     try {
-      if (returned.size() > 1)
-        core::RefuseGradient(
-            "what it returns, or assigns outside itself, differs in type from one path to another");
+      if (returned.size() > 1) core::RefuseGradient(Reason::kGradientPathsDifferInType);
       const AbstractValue* result = differentiation.finish(
-          context_, returned.empty() ? AbstractValues() : AbstractValues(context_.frame().slots));
+          context_,
+          returned.empty() ? AbstractValues() : AbstractValues(context_.path.frame().slots));
       if (returned.empty()) return {};
-      context_.frame().slots = {result};
+      context_.path.frame().slots = {result};
     } catch (const core::Bailout& bailout) {
-      context_.hints.refusals.emplace(place, core::Bailout{ir::ExitKind::kError, bailout.reason,
-                                                           bailout.remedy, true, bailout.place});
+      context_.hints.refusals.emplace(
+          place, core::Bailout{bailout.cause, ir::ExitKind::kError, true, bailout.place});
       throw core::Restart{};
     }
     return context_.End();
@@ -245,14 +244,14 @@ class Scheduler {
   // Runs up to the next place where paths may part or meet.
   States RunStraight(State state) {
     while (true) {
-      if (context_.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
+      if (context_.graph.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
         if (!std::exchange(context_.hints.unrolled_ranges, {}).empty()) {
           context_.hints.may_unroll = false;
           throw core::Restart{};
         }
         for (const core::Frame& frame : state.frame_state.frames)
           frame.profile->was_cut_short = true;
-        Postpone(std::move(state), "the function is very long");
+        Postpone(std::move(state), Reason::kFunctionVeryLong);
         return {};
       }
       const int next = state.frame().position + 1;
@@ -296,7 +295,7 @@ class Scheduler {
 
   void PrepareForIteration(State& state) {
     context_.locals.ForgetDeadValues(state.frame_state);
-    context_.AddMissingRoots(state.frame_state);
+    context_.heap.AddMissingRoots(state.frame_state);
     ReconcileDeadLocalsOfLoop(context_, state);
     PrepareForLoop(context_, state);
   }
@@ -305,7 +304,7 @@ class Scheduler {
     ir::Region* scope = entry.cursor->region;
     const double iterations_outside = iterations_;
     iterations_ *= LikelyIterations(context_, entry.frame());
-    if (iterations_ >= kHotIterations && !context_.hints.avoids_objects() &&
+    if (iterations_ >= kHotIterations && context_.policy.can_use_real_objects &&
         !std::exchange(context_.hints.is_hot, true) && context_.inputs.has_short_axes())
       throw core::Restart{};
     PrepareForIteration(entry);
@@ -327,12 +326,12 @@ class Scheduler {
   // that it can come back. If none does, this one was just a peeled iteration.
   void RunVersion(State entry, Varying varies, Versions& versions, States& leaving) {
     ++versions.count;
-    const int size_before = context_.size();
+    const int size_before = context_.graph.size();
     context_.Begin(versions.enclosing.emplace_back(context_, entry, varies).head());
     // Otherwise it would have the line of whatever led to it.
-    if (context_.state().frame().instruction().opcode == cpython::Opcode::kForNext)
+    if (context_.path.state().frame().instruction().opcode == cpython::Opcode::kForNext)
       versions.enclosing.back().SetLocation(context_.builder.location());
-    context_.Poll();
+    context_.deopt.Poll();
     States repeating;
     AppendStates(leaving, RunBody(std::move(context_.End().front()), repeating));
     repeating = Meet(std::move(repeating));
@@ -345,10 +344,10 @@ class Scheduler {
     const auto has_new_dead_case = [&](const State& state) {
       return HasNewDeadCase(versions.enclosing.back().head().frame(), state.frame());
     };
-    if ((context_.size() - size_before > kLargestPeeledLoop ||
+    if ((context_.graph.size() - size_before > kLargestPeeledLoop ||
          std::ranges::any_of(repeating, has_new_dead_case)) &&
         TryToDiscard(versions, entry, repeating, varies)) {
-      context_.ShrinkTo(size_before);
+      context_.graph.ShrinkTo(size_before);
       versions = {.attempts = versions.attempts + 1};
       leaving.clear();
       return RunVersion(std::move(entry), std::move(varies), versions, leaving);
@@ -364,7 +363,7 @@ class Scheduler {
         if (versions.enclosing.size() > 1) versions.enclosing.back().WidenWithTags(context_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
       } else {
-        Postpone(std::move(state), "variables keep changing their types in this loop");
+        Postpone(std::move(state), Reason::kTooManyLoopVersions);
       }
     }
     versions.enclosing.pop_back();
@@ -376,14 +375,15 @@ class Scheduler {
       Varying unused = AssignedRoots(state);
       return versions.enclosing.back().Fits(context_, state, unused);
     };
+    const core::CapturePolicy policy = PolicyFor(context_.request, entry.frame_state);
     if (versions.count > 1 || versions.attempts == kMostAttemptsAtLoop ||
-        context_.hints.avoids_objects() || entry.frame_state.IsInGradient() ||
+        !policy.can_use_real_objects || policy.needs_virtual_objects ||
         std::ranges::all_of(repeating, fits))
       return false;
     ir::Region* scope = entry.cursor->region;
     ir::Node* loop = scope->nodes.back();
     scope->nodes.pop_back();
-    context_.AddMissingRoots(entry.frame_state);
+    context_.heap.AddMissingRoots(entry.frame_state);
     for (const State& state : repeating)
       Widen(context_, entry, state.frame_state, Widening::kLikeOthers);
     varies = AssignedRoots(entry);
@@ -439,30 +439,33 @@ State EntryState(Context& context, CodeProfile& profile, int position, const Fra
       frame.slots.push_back(context.values.Untouched());
     }
   }
-  context.starts_function = position == 0;
-  context.arguments = frame.slots;
+  context.entry.starts_function = position == 0;
+  context.entry.arguments = frame.slots;
   return {.frame_state = {.frames = {frame}},
-          .cursor = context.NewCursor(context.builder.region())};
+          .cursor = context.path.NewCursor(context.builder.region())};
 }
 
 }  // namespace
 
 bool IsKnown(PyObject* function) { return KnownFunctions().Find(function) != nullptr; }
 
-core::Capture CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
-                            core::RetryHints hints, core::ProfileFinder find_profile) {
+core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
+                                   const core::CaptureRequest& request,
+                                   core::ProfileFinder find_profile) {
+  core::RetryHints hints;
+  hints.is_hot = request.is_hot && PolicyFor(request).can_use_real_objects;
   hints.keeps_containers_in_place = profile.has_aliased_containers;
   for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
-    Context context(frame, hints, find_profile, IsKnown);
+    Context context(frame, request, hints, find_profile, IsKnown);
     try {
       Scheduler(context).RunRegion(EntryState(context, profile, position, frame));
     } catch (const core::Restart&) {
       continue;
     }
-    if (!hints.exports.has_value() && context.locals.survey.UpdateHints(hints)) continue;
+    if (context.policy.has_python_frame && context.locals.survey.UpdateHints(hints)) continue;
     context.builder.graph().is_hot = hints.is_hot;
     context.builder.graph().expects_finite = !profile.meets_non_finite;
-    core::Capture capture = context.Finish();
+    core::CapturedRegion capture = context.Finish();
     capture.runs_plainly = profile.compares_numbers_by_identity;
     return capture;
   }

@@ -6,9 +6,9 @@
 
 namespace stillframe::capture {
 
-// `hints` are those that are known from the start.
-core::Capture CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
-                            core::RetryHints hints, core::ProfileFinder find_profile);
+core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
+                                   const core::CaptureRequest& request,
+                                   core::ProfileFinder find_profile);
 
 // Whether capture does the work of this function itself.
 bool IsKnown(PyObject* function);

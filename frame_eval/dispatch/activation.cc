@@ -157,7 +157,7 @@ PyObject* Activation::Finish(Result result) {
 }
 
 bool Activation::IsLosing() const {
-  if (watch_ != nullptr && watch_->IsMegamorphic(bytecode, position, call_.gain)) return true;
+  if (watch_ != nullptr && watch_->IsLosing(bytecode, position, call_.gain)) return true;
   if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
   return call_.gain < -kMostLossBeforeLoop ||
          (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
@@ -366,15 +366,14 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
     case ExitKind::kHost:
       if (run.is_cluttered) return {};
       if (run.meets_finalizer) {
-        exit.reason = "an object with a finaliser may die";
+        exit.cause = Reason::kFinalizerMayRun;
         NoteExit(variant, exit, "left a region at ");
         return {kReplay};
       }
       if (run.unexpected && details.feedback_slot >= 0) {
         details.profile->feedback_slots[{details.position, details.feedback_slot}].NoteMiss(
             run.unexpected.get());
-        exit.reason = absl::StrCat("a value of class ", Py_TYPE(run.unexpected.get())->tp_name,
-                                   " is not as was guessed");
+        exit.cause = {Reason::kUnexpectedClass, Py_TYPE(run.unexpected.get())->tp_name};
         NoteExit(variant, exit, "left a region at ");
         variant.superseded = true;
         return {};

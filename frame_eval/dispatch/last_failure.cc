@@ -18,7 +18,7 @@ SoleAttempt::SoleAttempt() { pending_failure = Failure{}; }
 SoleAttempt::~SoleAttempt() { pending_failure.reset(); }
 
 void NoteLastFailure(const Variant& variant, const VariantExit& exit) {
-  pending_failure = {variant.locations[exit.location], exit.reason, exit.details.remedy,
+  pending_failure = {variant.locations[exit.location], exit.cause.Message(), exit.cause.Remedy(),
                      !exit.details.refuses_gradient};
 }
 

@@ -14,9 +14,9 @@ bool retires = true;
 PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
   const ir::SourceLocation& location = variant.locations[exit.location];
   const PyRef type = FindInModule("stillframe._errors", "CaptureError");
-  const PyRef error = PyRef::Steal(
-      PyObject_CallFunction(type.get(), "OiOO", ToPython(location.file).get(), location.line,
-                            ToPython(exit.reason).get(), ToPython(exit.details.remedy).get()));
+  const PyRef error = PyRef::Steal(PyObject_CallFunction(
+      type.get(), "OiOO", ToPython(location.file).get(), location.line,
+      ToPython(exit.cause.Message()).get(), ToPython(exit.cause.Remedy()).get()));
   if (error) PyErr_SetObject(type.get(), error.get());
   return nullptr;
 }

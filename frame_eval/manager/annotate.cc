@@ -38,8 +38,7 @@ void Gather(const Node& node, std::vector<const Node*>& members) {
 
 class Annotator {
  public:
-  Annotator(const ir::Graph& graph, const std::vector<std::string>& remedies, bool has_vectors)
-      : graph_(graph), remedies_(remedies), has_vectors_(has_vectors) {}
+  Annotator(const ir::Graph& graph, bool has_vectors) : graph_(graph), has_vectors_(has_vectors) {}
 
   Annotation Run() {
     Visit(*graph_.body());
@@ -112,21 +111,22 @@ class Annotator {
   void AddExit(const ir::Exit& exit) {
     switch (exit.kind) {
       case ExitKind::kLibraryCall:
-        Add(exit.location, "library", "library call: " + exit.reason, AddPart({}));
+        Add(exit.location, "library", "library call: " + exit.cause.Message(), AddPart({}));
         break;
       case ExitKind::kContinue:
       case ExitKind::kHost:
-        Add(exit.location, "exit", "compiled when reached: " + exit.reason);
+        Add(exit.location, "exit", "compiled when reached: " + exit.cause.Message());
         break;
       case ExitKind::kStep:
-        Add(exit.location, "exit", "new region: " + exit.reason);
+        Add(exit.location, "exit", "new region: " + exit.cause.Message());
         break;
       case ExitKind::kUnsupported:
-        Add(exit.location, "break", "break: " + exit.reason, AddPart({})).remedy =
-            remedies_[exit.id];
+        Add(exit.location, "break", "break: " + exit.cause.Message(), AddPart({})).remedy =
+            exit.cause.Remedy();
         break;
       case ExitKind::kError:
-        Add(exit.location, "exit", "if reached, the interpreter takes over: " + exit.reason);
+        Add(exit.location, "exit",
+            "if reached, the interpreter takes over: " + exit.cause.Message());
         break;
       default:
         break;
@@ -171,7 +171,6 @@ class Annotator {
   }
 
   const ir::Graph& graph_;
-  const std::vector<std::string>& remedies_;
   bool has_vectors_;
   Annotation result_;
   int loop_ = -1;
@@ -182,9 +181,8 @@ class Annotator {
 
 }  // namespace
 
-Annotation Annotate(const ir::Graph& graph, const std::vector<std::string>& remedies,
-                    bool has_vectors) {
-  return Annotator(graph, remedies, has_vectors).Run();
+Annotation Annotate(const ir::Graph& graph, bool has_vectors) {
+  return Annotator(graph, has_vectors).Run();
 }
 
 void AddPlacement(const ir::Graph& lowered, Annotation& annotation) {

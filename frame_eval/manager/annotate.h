@@ -28,9 +28,8 @@ struct Annotation {
   std::vector<Part> parts;  // In the program's order.
 };
 
-// `graph` has been through the passes. `remedies` has one for each exit.
-Annotation Annotate(const ir::Graph& graph, const std::vector<std::string>& remedies,
-                    bool has_vectors);
+// `graph` has been through the passes.
+Annotation Annotate(const ir::Graph& graph, bool has_vectors);
 
 // For a region that was meant for the NPU: where each kernel and loop runs, and why.
 void AddPlacement(const ir::Graph& lowered, Annotation& annotation);

@@ -153,15 +153,15 @@ StaticFunctionManager::Entry* StaticFunctionManager::TryEntryFor(PyCodeObject* c
   }
 }
 
-capture::core::Capture StaticFunctionManager::Capture(PyCodeObject* code, int position,
-                                                      const FrameView& frame,
-                                                      capture::core::RetryHints hints) {
-  hints.is_hot = (hints.is_hot || forces_heat) && !hints.avoids_objects();
+capture::core::CapturedRegion StaticFunctionManager::Capture(
+    PyCodeObject* code, int position, const FrameView& frame,
+    capture::core::CaptureRequest request) {
+  request.is_hot |= forces_heat;
   // Capture calls NumPy's own Python, which `--include numpy` would have it capture in turn.
   AddPauses(1);
   const absl::Cleanup resume = [] { AddPauses(-1); };
   return capture::CaptureRegion(
-      ProfileOf(code), position, frame, std::move(hints),
+      ProfileOf(code), position, frame, request,
       [this](PyCodeObject* callee) -> CodeProfile& { return ProfileOf(callee); });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "frame_eval/capture/core/request.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/support/options.h"
 
@@ -19,9 +20,10 @@ class StaticFunctionManager {
     size_t last_used = 0;
     bool closed = false;
     bool is_hot = false;
-    std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // See `capture::core::RetryHints`.
-    int outlived = 0;  // Variants that were dropped because their code or classes are gone.
-    int misses = 0;    // Since the last compilation.
+    std::bitset<ir::kLongestShortAxis + 1>
+        changing_lengths;  // See `capture::core::CaptureRequest`.
+    int outlived = 0;      // Variants that were dropped because their code or classes are gone.
+    int misses = 0;        // Since the last compilation.
     // One thread at a time makes code for a position, and the others wait to see if it fits them.
     int64_t compilations_begun = 0;
     pid_t compiling_process = 0;  // A forked child has no one to wait for.
@@ -57,8 +59,8 @@ class StaticFunctionManager {
                            CodeOptions code_options, LoadedInputs& inputs, Stats& stats,
                            const Permits& permits);
 
-  capture::core::Capture Capture(PyCodeObject* code, int position, const FrameView& frame,
-                                 capture::core::RetryHints hints);
+  capture::core::CapturedRegion Capture(PyCodeObject* code, int position, const FrameView& frame,
+                                        capture::core::CaptureRequest request);
 
   // For tests: every region counts as hot.
   bool forces_heat = false;

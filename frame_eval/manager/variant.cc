@@ -99,7 +99,7 @@ absl::Status Compilation::RunPasses() {
     variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].original]);
   variant.snapshot_is_in_loop.resize(variant.snapshots.size());
   for (const ir::Exit& exit : graph.exits) {
-    variant.exits.push_back({exit.kind, exit.reason, exit.location, exit.snapshot->id,
+    variant.exits.push_back({exit.kind, exit.cause, exit.location, exit.snapshot->id,
                              capture_.exits[exit.original >= 0 ? exit.original : exit.id]});
   }
   if (!lowered.ok()) return lowered.status();
@@ -181,10 +181,11 @@ absl::Status Compilation::GenerateForNpu(codegen::Compiler& cpu) {
 
 std::string Variant::Describe(const VariantExit& exit) const {
   const ir::SourceLocation& location = locations[exit.location];
-  return absl::StrCat(location.file, ":", location.line, ": ", exit.reason);
+  return absl::StrCat(location.file, ":", location.line, ": ", exit.cause.Message());
 }
 
-Compilation::Compilation(capture::core::Capture capture, std::string name, CodeOptions code_options)
+Compilation::Compilation(capture::core::CapturedRegion capture, std::string name,
+                         CodeOptions code_options)
     : capture_(std::move(capture)), name_(std::move(name)) {
   variant_->code_options = code_options;
   capture_.graph->is_for_npu = code_options.is_for_npu();
@@ -213,11 +214,8 @@ Compilation::Size Compilation::size() const {
 }
 
 RegionReport Compilation::Report() const {
-  std::vector<std::string> remedies;
-  for (const VariantExit& exit : variant_->exits) remedies.push_back(exit.details.remedy);
   const absl::StatusOr<Target*> cpu = TheTarget();
-  Annotation annotation =
-      Annotate(*capture_.graph, remedies, cpu.ok() && (*cpu)->vector_bits() > 128);
+  Annotation annotation = Annotate(*capture_.graph, cpu.ok() && (*cpu)->vector_bits() > 128);
   if (variant_->code_options.is_for_npu() && lowered_ != nullptr)
     AddPlacement(*lowered_, annotation);
   return {name_, std::move(annotation), Print(*capture_.graph), lowered_};

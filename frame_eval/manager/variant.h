@@ -10,7 +10,7 @@
 #include "codegen/llvm/compiler.h"
 #include "codegen/llvm/jit.h"
 #include "codegen/passes/npu/offload.h"
-#include "frame_eval/capture/core/context.h"
+#include "frame_eval/capture/core/captured_region.h"
 #include "frame_eval/manager/annotate.h"
 #include "frame_eval/objects/operations/heap_plan.h"
 #include "frame_eval/support/options.h"
@@ -21,7 +21,7 @@ namespace stillframe {
 
 struct VariantExit {
   ir::ExitKind kind;
-  std::string reason;
+  Cause cause;
   int location;
   int snapshot;
   capture::core::ExitDetails details;
@@ -107,7 +107,7 @@ struct RegionReport {
 class Compilation {
  public:
   // Runs the passes, and perhaps Python code.
-  Compilation(capture::core::Capture capture, std::string name, CodeOptions code_options);
+  Compilation(capture::core::CapturedRegion capture, std::string name, CodeOptions code_options);
 
   struct Size {
     int64_t kernels = 0;
@@ -133,7 +133,7 @@ class Compilation {
   absl::Status GenerateForNpu(codegen::Compiler& cpu);
 
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  capture::core::Capture capture_;
+  capture::core::CapturedRegion capture_;
   std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
   std::shared_ptr<ir::Graph> lowered_;  // If it is to get code.

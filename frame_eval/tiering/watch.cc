@@ -198,7 +198,7 @@ void Watch::Renew(const Bytecode& bytecode, int position) {
   advance_ = std::max(advance_, last_price_);
 }
 
-bool Watch::IsMegamorphic(const Bytecode& bytecode, int position, int64_t gain) {
+bool Watch::IsLosing(const Bytecode& bytecode, int position, int64_t gain) {
   if (std::exchange(is_loop_too_short_, false)) return true;
   if (credit_ > 0 || effort_ != 0 || waste_ - gain <= kMostWaste) return false;
   if (!bytecode.HasLoopAfter(position)) return true;

@@ -63,7 +63,7 @@ class Watch {
   // A region was left here for a wrong guess or a poll. The one that goes on is paid for already.
   void Renew(const cpython::Bytecode& bytecode, int position);
   // Whether the frame is better left to the interpreter.
-  bool IsMegamorphic(const cpython::Bytecode& bytecode, int position, int64_t gain);
+  bool IsLosing(const cpython::Bytecode& bytecode, int position, int64_t gain);
   // `gain` is that of the compiled code in a call that has ended.
   void NoteCall(int64_t gain, int64_t saving);
   // For a caller that is stepped too: what inlining this would do. The caller takes over most of

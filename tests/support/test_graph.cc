@@ -54,12 +54,12 @@ void TestGraph::Assign(ir::Value* target, ir::Value* source) {
 }
 
 void TestGraph::NewSnapshot() {
-  failure = graph.NewExit(ir::ExitKind::kError, "", graph.NewSnapshot({}), 0);
+  failure = graph.NewExit(Reason::kOperationNeedsNumpy, graph.NewSnapshot({}), 0);
 }
 
 void TestGraph::Return(std::vector<ir::Value*> values) {
   builder.Append(ir::Op::kExit, {})->exit =
-      graph.NewExit(ir::ExitKind::kReturn, "", graph.NewSnapshot(std::move(values)), 0);
+      graph.NewExit(Reason::kReturn, graph.NewSnapshot(std::move(values)), 0);
 }
 
 std::string TestGraph::After(std::string_view pass) {

@@ -37,8 +37,7 @@ class Hoister {
     Node* check = graph_.NewNode(Op::kCheck);
     check->operands = {before_.condition()};
     check->location = counted_.loop->location;
-    check->exit = graph_.NewExit(ExitKind::kSpeculation, "a loop may not pass its checks",
-                                 poll.snapshot, poll.location);
+    check->exit = graph_.NewExit(Reason::kHoistedChecksMayFail, poll.snapshot, poll.location);
     check->exit->original = poll.id;
     std::vector<Node*> nodes = counted_.body()->nodes;
     nodes.insert(nodes.begin(), check);

@@ -28,8 +28,8 @@ class Lowering {
     lowered_.error_sites = graph_.error_sites;
     for (size_t id = 0; id < graph_.snapshots.size(); ++id) lowered_.NewSnapshot({});
     for (const Exit& exit : graph_.exits) {
-      lowered_.NewExit(exit.kind, exit.reason, &lowered_.snapshots[exit.snapshot->id],
-                       exit.location);
+      lowered_.NewExit(exit.cause, &lowered_.snapshots[exit.snapshot->id], exit.location)->kind =
+          exit.kind;
     }
     LowerRegion(*graph_.body(), lowered_.body(), Origin::kInput);
   }

@@ -82,10 +82,10 @@ std::unique_ptr<Graph> GraphOf(const Node& node, const Graph& whole) {
   copy->kernel = node.kernel;
   for (const Value* result : node.results) piece->AddResult(copy, result->type);
   builder.Append(Op::kExit, {})->exit = piece->NewExit(
-      ExitKind::kReturn, "", piece->NewSnapshot({copy->results.begin(), copy->results.end()}),
+      Reason::kReturn, piece->NewSnapshot({copy->results.begin(), copy->results.end()}),
       node.location);
   if (node.exit != nullptr)
-    copy->exit = piece->NewExit(ExitKind::kError, "", piece->NewSnapshot({}), node.location);
+    copy->exit = piece->NewExit(Reason::kOffloadedNodeFails, piece->NewSnapshot({}), node.location);
   return piece;
 }
 

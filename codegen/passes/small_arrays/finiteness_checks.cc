@@ -54,8 +54,7 @@ void PendingFinitenessChecks::Test() {
   for (size_t i = 0; i + 1 < values_.size(); i += 2)
     values_.push_back(builder_.Add(values_[i], values_[i + 1]));
   Exit* exit =
-      builder_.graph().NewExit(ExitKind::kNotFinite, "a small array has an infinity or a NaN",
-                               exit_->snapshot, exit_->location);
+      builder_.graph().NewExit(Reason::kSmallArrayNotFinite, exit_->snapshot, exit_->location);
   exit->original = exit_->id;
   builder_.Check(builder_.Apply(Op::kIsFinite, {values_.back()}), exit);
   values_.clear();

@@ -74,8 +74,7 @@ void Activity::RefuseReinterpretation(const Node& node) const {
       }))
     return;
   if (node.symbol.ends_with("ndarray.view") || node.symbol.ends_with("ndarray.tobytes")) {
-    throw NoDerivative{node.location, "it takes the bits of an array as they are",
-                       "Use `astype`, or `sf.stop_gradient` on the array."};
+    throw NoDerivative{node.location, Reason::kGradientReinterpretsBits};
   }
 }
 
@@ -227,10 +226,7 @@ bool Activity::MayChangeAfterUse(const Node& copy) const {
 void Activity::RequireUnchangedIfMaybeView(const Node& copy) const {
   if (copy.op != Op::kCast || copy.attributes != Attributes{kMayBeView} || !MayChangeAfterUse(copy))
     return;
-  throw NoDerivative{
-      copy.location,
-      "it reshapes an array that is not contiguous, and later writes to that or to the result",
-      "Copy the array before reshaping it."};
+  throw NoDerivative{copy.location, Reason::kGradientWritesReshapedArray};
 }
 
 int Activity::UseCount(const Value* value) const {

@@ -94,8 +94,7 @@ class Checkpointer {
     Graph& graph = builder_.graph();
     Node* again = nullptr;
     Value* left = nullptr;
-    Exit* never = writer_.request.new_exit(ExitKind::kError,
-                                           "a loop takes another course when it is run again");
+    Exit* never = writer_.request.new_exit(Reason::kReplayDiverges);
     Cloner* cloner = nullptr;
     const auto redirect = [&](const Node& node) {
       if (node.target == &loop_) {

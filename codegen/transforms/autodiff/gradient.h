@@ -27,7 +27,7 @@ struct GradientRequest {
   // See `ExpectNoNanFromProducts`.
   bool expects_no_nan;
   // One with a snapshot of its own, since nothing is fused from one snapshot to another.
-  absl::FunctionRef<Exit*(ExitKind kind, const std::string& reason)> new_exit;
+  absl::FunctionRef<Exit*(const Cause&)> new_exit;
   // The `runtime::InnerLoop` of a float64 matrix's inverse.
   absl::FunctionRef<Value*()> inverse;
 };
@@ -35,8 +35,7 @@ struct GradientRequest {
 // Thrown for what has a part in the result, but no derivative.
 struct NoDerivative {
   int location;
-  std::string reason;
-  std::string remedy;
+  Cause cause;
 };
 
 // The same array or scalar, as a value that nothing else uses.

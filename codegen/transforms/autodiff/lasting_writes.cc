@@ -25,9 +25,7 @@ bool HasLastingWrites(const Activity& activity, const Values& arguments, const V
   };
   if (std::ranges::none_of(writes, lasts)) return false;
   if (std::ranges::all_of(writes, lasts)) return true;
-  throw NoDerivative{writes[0]->location,
-                     "it writes to one array both through an argument and in another way",
-                     "Pass a copy."};
+  throw NoDerivative{writes[0]->location, Reason::kGradientWritesAlias};
 }
 
 // Two NaNs count as the same, and zeros of opposite signs do not.

@@ -28,8 +28,7 @@ void ExpectNoNanFromProducts(Builder& builder, const GradientRequest& request,
     }
     has_nan = builder.Or(has_nan, builder.Apply(Op::kIsNan, {gradient}));
   }
-  builder.Check(builder.Not(has_nan),
-                request.new_exit(ExitKind::kSpeculation, "a gradient has a NaN"));
+  builder.Check(builder.Not(has_nan), request.new_exit(Reason::kGradientHasNan));
 }
 
 Value* WithoutLeftOutRows(Writer& writer, Value* factor, Value* adjoint, int axis) {

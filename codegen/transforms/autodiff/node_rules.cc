@@ -44,9 +44,7 @@ Value* ProductsOfOthers(Writer& writer, Value* source, AxisSet axes) {
 }  // namespace
 
 void RequireDerivative(const Node& node) {
-  const auto refuse = [&](const std::string& reason, const std::string& remedy = {}) {
-    throw NoDerivative{node.location, reason, remedy};
-  };
+  const auto refuse = [&](const Cause& cause) { throw NoDerivative{node.location, cause}; };
   const auto is_complex = [](const Value* value) { return IsComplex(value->dtype()); };
   // An item of a call's result is that call's business.
   const Node* source =
@@ -56,20 +54,17 @@ void RequireDerivative(const Node& node) {
                                node.operands[0]->dtype() == DType::kInt64;
   const Node& call = takes_from_host ? *source : node;
   if (call.op == Op::kHost && call.symbol.starts_with("library call: "))
-    refuse("`" + call.symbol.substr(call.symbol.find(": ") + 2) + "` has no derivative");
-  if (node.op == Op::kHost)
-    refuse("derivatives cannot pass through a list or an object that is built as the function runs",
-           "Keep the values in an array that is made beforehand.");
+    refuse({Reason::kNoDerivative, call.symbol.substr(call.symbol.find(": ") + 2)});
+  if (node.op == Op::kHost) refuse(Reason::kDerivativeThroughObjects);
   if (std::ranges::any_of(node.operands, is_complex) ||
       std::ranges::any_of(node.results, is_complex))
-    refuse("complex numbers have no derivatives here", "Write it with real and imaginary parts.");
-  if (node.op == Op::kTape || node.op == Op::kShadow)
-    refuse("a gradient through loops or branches cannot be differentiated again");
+    refuse(Reason::kDerivativeOfComplexNumbers);
+  if (node.op == Op::kTape || node.op == Op::kShadow) refuse(Reason::kSecondDerivativeThroughTape);
   constexpr std::array kOfLapack = {"solve", "inv", "det", "cholesky"};
   if (node.op == Op::kCallCoreLoop && std::ranges::none_of(kOfLapack, [&](const char* name) {
         return node.symbol.ends_with(name);
       }))
-    refuse("`" + node.symbol + "` has no derivative");
+    refuse({Reason::kNoDerivative, node.symbol});
 }
 
 Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Values& shape) {

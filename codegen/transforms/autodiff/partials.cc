@@ -243,7 +243,7 @@ Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* see
   const std::string_view name = NameOfRule(node);
   const auto rule = Rules().find(name);
   if (rule == Rules().end() || IsUnknownUfunc(node))
-    throw NoDerivative{node.location, "`" + std::string(name) + "` has no derivative", ""};
+    throw NoDerivative{node.location, {Reason::kNoDerivative, name}};
   const Point point(writer, node, operand, seed, primal);
   const Formula term = rule->second(point);
   if (term.value()->is_constant() && term.value()->AsDouble() == 0) return nullptr;

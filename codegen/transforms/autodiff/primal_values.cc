@@ -76,7 +76,7 @@ Value* PrimalValues::Contents(Value* value, const Node& node) {
     Value*& copy = copies_[{value, &node}];
     const bool is_result = value->node == &node;
     if (copy == nullptr) {
-      Exit* exit = writer_.request.new_exit(ExitKind::kError, "its tape runs out of memory");
+      Exit* exit = writer_.request.new_exit(Reason::kTapeOutOfMemory);
       InsertBefore(writer_.builder, is_result ? NodeAfter(node) : node, [&] {
         copy = Map(writer_.builder, Op::kCast, {value}, value->dtype(), value->type.shape,
                    OrderLike(value->type), exit);

@@ -65,8 +65,7 @@ class Privatizer {
       if (other == written) continue;
       builder.Check(
           builder.Not(builder.Pure(Op::kOverlaps, {written, other}, Type::Scalar(DType::kBool))),
-          request_.new_exit(ExitKind::kError,
-                            "it writes to an array that shares memory with another of its inputs"));
+          request_.new_exit(Reason::kGradientWritesOverlappingInput));
     }
   }
 
@@ -76,20 +75,19 @@ class Privatizer {
     const Node& call = *result->node;
     InsertBefore(builder, NodeAfter(call), [&] {
       builder.SetLocation(call.location);
-      const auto require_apart = [&](Value* other, const char* reason) {
+      const auto require_apart = [&](Value* other, Reason reason) {
         builder.Check(
             builder.Not(builder.Pure(Op::kOverlaps, {result, other}, Type::Scalar(DType::kBool))),
-            request_.new_exit(ExitKind::kError, reason));
+            request_.new_exit(reason));
       };
       for (Value* other : older) {
         if (!activity_.FamilyOf(other).writes.empty())
-          require_apart(
-              other, "it writes to an array that it also finds in a list or an object as it runs");
+          require_apart(other, Reason::kGradientWritesArrayInObject);
       }
       for (Value* operand : call.operands) {
         if (operand->is_array() && NeedsCopy(result))
           require_apart(copies_.contains(operand) ? copies_[operand] : operand,
-                        "it writes to a view that a library call has made");
+                        Reason::kGradientWritesLibraryView);
       }
     });
   }
@@ -97,9 +95,7 @@ class Privatizer {
   void CopyResult(Value* result) {
     const Activity::Family& family = activity_.FamilyOf(result);
     if (!family.writes.empty() && !result->node->symbol.starts_with("library call"))
-      throw NoDerivative{family.writes[0]->location,
-                         "it writes to an array that it has found in a list or an object as it ran",
-                         "Copy the array first."};
+      throw NoDerivative{family.writes[0]->location, Reason::kGradientWritesFoundArray};
     InsertBefore(writer_.builder, NodeAfter(*result->node),
                  [&] { copies_[result] = PrivateCopy(writer_, result); });
   }

@@ -25,10 +25,7 @@ Value* WithoutRepeats(Writer& writer, Value* array) {
 }
 
 Exit* Writer::exit() {
-  if (exit_ == nullptr)
-    exit_ = request.new_exit(
-        ExitKind::kError,
-        "its derivative meets an arithmetic error that is set to raise, or runs out of memory");
+  if (exit_ == nullptr) exit_ = request.new_exit(Reason::kDerivativeFails);
   return exit_;
 }
 
@@ -123,9 +120,8 @@ void Writer::Assign(Value* target, Value* source) {
 
 void Writer::Push(const Values& values) {
   if (overflow_ == nullptr)
-    overflow_ = request.uses_checkpoints
-                    ? request.new_exit(ExitKind::kError, "its tape runs out of memory")
-                    : request.new_exit(ExitKind::kSpeculation, "a tape passes its budget");
+    overflow_ = request.uses_checkpoints ? request.new_exit(Reason::kTapeOutOfMemory)
+                                         : request.new_exit(Reason::kTapeOverBudget);
   Node* push = builder.Append(Op::kTape, values);
   push->attributes = {static_cast<int64_t>(runtime::TapeAction::kPush)};
   push->symbol = "push";

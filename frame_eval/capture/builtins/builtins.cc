@@ -18,7 +18,7 @@ Value* ScalarArgument(Context& context, const Call& call, const AbstractValue* a
       context,
       AsBuiltIn(context, argument, call.name == "int" ? Name<"__int__">() : Name<"__float__">()));
   if (!argument->is_scalar() || IsComplex(argument->dtype()))
-    core::UnsupportedOn("`" + call.name + "` of", argument);
+    core::BailOutOn({Reason::kFunctionOfValue, call.name}, argument);
   return argument->ir_value;
 }
 
@@ -32,13 +32,14 @@ const AbstractValue* Range(Context& context, const Call& call) {
   AbstractValues bounds;
   for (const AbstractValue* argument : call.positional) {
     Value* bound = numpy::AsIndex(context, AsBuiltIn(context, argument, Name<"__index__">()));
-    if (bound == nullptr && argument->is_numeric()) core::Fails("a range's bound is no integer");
-    if (bound == nullptr) core::UnsupportedOn("a range bounded by", argument);
+    if (bound == nullptr && argument->is_numeric()) core::BailOut(Reason::kRangeBoundNoInteger);
+    if (bound == nullptr) core::BailOutOn(Reason::kRangeBoundedBy, argument);
     bounds.push_back(context.values.Python(bound));
   }
   if (bounds.size() == 1) bounds.insert(bounds.begin(), context.values.Int(0));
   if (bounds.size() == 2) bounds.push_back(context.values.Int(1));
-  context.Check(context.builder.Cast(bounds[2]->ir_value, DType::kBool), "a range's step is zero");
+  context.deopt.Check(context.builder.Cast(bounds[2]->ir_value, DType::kBool),
+                      Reason::kRangeStepZero);
   return context.values.Compound(Form::kRange, bounds);
 }
 
@@ -58,9 +59,9 @@ const AbstractValue* Round(Context& context, const Call& call) {
   if (!IsAbsent(digits))
     return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(context, number);
   if (!number->is_numeric() || IsComplex(number->dtype()))
-    core::UnsupportedOn("`round` of", number);
+    core::BailOutOn(Reason::kRoundOf, number);
   if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
-    core::Fails("a value cannot be rounded");
+    core::BailOut(Reason::kValueCannotBeRounded);
   return context.values.Python(
       numpy::TruncateToInt(context, context.builder.Apply(ir::Op::kRint, {number->ir_value})));
 }
@@ -68,7 +69,7 @@ const AbstractValue* Round(Context& context, const Call& call) {
 const AbstractValue* DivMod(Context& context, const Call& call) {
   const auto [x, y] = call.Bind(2, {"/x", "/y"});
   if (!x->is_numeric() || !y->is_numeric())
-    core::UnsupportedOn("`divmod` of", x->is_numeric() ? y : x);
+    core::BailOutOn(Reason::kDivmodOf, x->is_numeric() ? y : x);
   std::vector<ir::ErrorSite>& sites = context.builder.graph().error_sites;
   const size_t first_site = sites.size();
   const AbstractValues results = {ApplyOperator(context, Operator::kFloorDivide, {x, y}),
@@ -100,7 +101,7 @@ const AbstractValue* Parse(Context& context, const Call& call, const AbstractVal
     return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(context, likely);
   }
   const PyRef number = PyRef::Steal(PyFloat_FromString(text->object));
-  if (!number) core::Fails(TakeErrorText());
+  if (!number) core::BailOut({Reason::kPythonError, TakeErrorText()});
   return context.values.Constant(number.get());
 }
 

@@ -21,10 +21,10 @@ const AbstractValue* Gather(Context& context, const AbstractValue* iterable, con
   const auto take = [most](Context& context, const AbstractValue*& list,
                            const AbstractValue* item) -> const AbstractValue* {
     if (most.has_value()) {
-      context.Check(context.builder.Less(Length(context, list), context.builder.Int(*most)),
-                    "there are too many values to unpack");
+      context.deopt.Check(context.builder.Less(Length(context, list), context.builder.Int(*most)),
+                          Reason::kTooManyValuesToUnpack);
     }
-    Append(context, list, item->form == Form::kUnion ? context.Resolve(item) : item);
+    Append(context, list, item->form == Form::kUnion ? core::Resolve(context, item) : item);
     return nullptr;
   };
   return Consume(context, iterable, NewList(context), {take, finish});
@@ -61,7 +61,7 @@ const AbstractValue* Tuple(Context& context, const Call& call) {
                    if (IsTuple(container)) return container;
                    const bool may_be_known =
                        IsSequence(context, container) &&
-                       (container->form != Form::kInput || !context.hints.generalizes);
+                       (container->form != Form::kInput || !context.request.generalizes);
                    const std::optional<AbstractValues> items =
                        may_be_known ? context.objects.Items(container) : std::nullopt;
                    return items.has_value() ? context.values.Tuple(*items)
@@ -83,7 +83,7 @@ const AbstractValue* Dict(Context& context, const Call& call) {
     AbstractValues entries;
     for (const auto& [name, value] : call.keywords)
       entries.insert(entries.end(), {context.values.Constant(ToPython(name).get()),
-                                     context.MaterializeIfIterator(value)});
+                                     core::MaterializeIfIterator(context, value)});
     return BuildDict(context, entries);
   }
   return Collect(
@@ -107,14 +107,14 @@ const AbstractValue* AsOlderObject(Context& context, const AbstractValue* list) 
   const AbstractValue* real = context.objects.Materialize(list);
   AbstractValue older = *real;
   older.born = 0;
-  context.Replace(real, context.values.Make(std::move(older)));
-  return context.Latest(real);
+  context.path.Replace(real, context.values.Make(std::move(older)));
+  return context.path.Latest(real);
 }
 
 const AbstractValue* SortInPlace(Context& context, const AbstractValue* list,
                                  const AbstractValue* sorted) {
   context.objects.Ask({Operation::Kind::kReveal}, {}, std::nullopt);
-  context.EndTransaction();
+  context.deopt_points.EndTransaction();
   const AbstractValue* none = context.values.None();
   SetInList(context, list, context.values.Compound(Form::kSlice, {none, none, none}), sorted);
   return none;
@@ -124,12 +124,11 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
   const auto [iterable, key, given_reverse] = call.Bind(1, {"/iterable", "*key", "*reverse"});
   const bool in_place = call.name == "list.sort";
   if (in_place && IsAbsent(key)) return CallPlainMethod(context, "sort", call);
-  if (in_place && !IsList(iterable)) core::UnsupportedOn("`list.sort` of", iterable);
+  if (in_place && !IsList(iterable)) core::BailOutOn(Reason::kListSortOf, iterable);
   const AbstractValue* target = in_place ? AsOlderObject(context, iterable) : nullptr;
   const AbstractValue* reverse =
       given_reverse != nullptr ? given_reverse : context.values.Bool(false);
-  if (!reverse->is_python_scalar())
-    core::UnsupportedOn("`sorted` with `reverse=` given as", reverse);
+  if (!reverse->is_python_scalar()) core::BailOutOn(Reason::kSortedWithReverseGivenAs, reverse);
   const auto like = [](Context& context, const AbstractValue* items) {
     return context.objects.predictor.Like(&PyList_Type, context.objects.predictor.Item(items));
   };
@@ -144,7 +143,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
   // One list takes each key and then its item, since an instruction can make but one change.
   const auto take = [](Context& context, const AbstractValue*& list,
                        const AbstractValue* pair) -> const AbstractValue* {
-    Require(context, 'k', context.Resolve(pair->items[0]), "`sorted` by");
+    Require(context, 'k', core::Resolve(context, pair->items[0]), "`sorted` by");
     Extend(context, list, pair);
     context.objects.predictor.NoteValue(list, pair->items[1]);
     return nullptr;
@@ -182,7 +181,7 @@ const AbstractValue* JoinStrings(Context& context, const Call& call) {
 const AbstractValue* DefaultDict(Context& context, const Call& call) {
   const auto [factory] = call.Bind(1, {"/factory"});
   if (factory->form != Form::kConstant || !IsClass(factory))
-    core::UnsupportedOn("a `defaultdict` of", factory);
+    core::BailOutOn(Reason::kDefaultdictOf, factory);
   core::TypePredictor& predictor = context.objects.predictor;
   const bool is_number =
       factory->Is(AsObject(&PyLong_Type)) || factory->Is(AsObject(&PyFloat_Type));
@@ -206,7 +205,7 @@ const AbstractValue* Deque(Context& context, const Call& call) {
 }  // namespace
 
 bool ListFirst(Context& context) {
-  const AbstractValue* top = context.Resolve(context.Peek(1));
+  const AbstractValue* top = core::Resolve(context, context.path.Peek(1));
   // A function's generator may have no end.
   const bool is_finite = top->is_iterator()
                              ? top->form != Form::kGenerator || IsFinite(top)
@@ -216,13 +215,13 @@ bool ListFirst(Context& context) {
                                     TypeOf(top)->tp_name != std::string_view("itertools.repeat")) ||
                                    (IsContainer(context, top) && !IsSequence(context, top));
   if (!is_finite) return false;
-  context.PopAsItIs();
-  const Instruction& instruction = context.frame().instruction();
+  context.path.PopAsItIs();
+  const Instruction& instruction = context.path.frame().instruction();
   Gather(
       context, top, [](Context&, const AbstractValue* list) { return list; },
       instruction.opcode == cpython::Opcode::kUnpack ? std::optional(instruction.argument)
                                                      : std::nullopt);
-  context.frame().use = ResultUse::kOperand;
+  context.path.frame().use = ResultUse::kOperand;
   return true;
 }
 

@@ -27,25 +27,25 @@ const AbstractValue* ReplaceInDataclass(Context& context, const Call& call) {
       object != nullptr && HasUsersClass(object) && !IsClass(object)
           ? context.inputs.Entries(InClass(context, object, Name<"__dataclass_fields__">()))
           : std::nullopt;
-  if (!fields.has_value()) core::Unsupported("`dataclasses.replace` with these arguments");
+  if (!fields.has_value()) core::BailOut(Reason::kDataclassesReplaceWithArguments);
   AbstractValues entries;
   for (const auto& [name, value] : call.keywords)
     entries.insert(entries.end(), {context.values.Constant(ToPython(name).get()),
-                                   context.MaterializeIfIterator(value)});
+                                   core::MaterializeIfIterator(context, value)});
   for (size_t i = 0; i < fields->size(); i += 2) {
     const AbstractValue* field = (*fields)[i + 1];
     const AbstractValue* role = LoadAttribute(
         context, LoadAttribute(context, field, Name<"_field_type">()), Name<"name">());
     const bool is_passed =
-        context.StaticInt(LoadAttribute(context, field, Name<"init">()), "`init`") != 0;
+        core::StaticInt(context, LoadAttribute(context, field, Name<"init">()), "`init`") != 0;
     if (!is_passed || ToString(context.inputs.AsConstant(role)) != "_FIELD")
-      core::Unsupported("`dataclasses.replace` of a class with special fields");
+      core::BailOut(Reason::kDataclassWithSpecialFields);
     const AbstractValue* name = context.values.Constant(context.inputs.AsConstant((*fields)[i]));
     if (std::ranges::count(call.keywords, ToString(name->object),
                            [](const auto& keyword) { return keyword.first; }) != 0)
       continue;
     const AbstractValue* value = LoadAttribute(context, object, name->object);
-    if (value == nullptr) core::Unsupported("`dataclasses.replace` of a property");
+    if (value == nullptr) core::BailOut(Reason::kDataclassesReplaceOfProperty);
     entries.insert(entries.end(), {name, value});
   }
   return Delegate(
@@ -61,7 +61,7 @@ core::Handler Getter(const char* name) {
     };
     if (call.positional.empty() || !call.keywords.empty() ||
         !std::ranges::all_of(call.positional, is_valid))
-      core::Unsupported("`" + call.name + "` with these arguments");
+      core::BailOut({Reason::kUnusualArguments, call.name});
     return context.values.Compound(
         Form::kPartial, {context.values.Constant(FindInModule("operator", name).get()),
                          context.values.Tuple(call.positional), context.values.Tuple({})});
@@ -77,18 +77,18 @@ const AbstractValue* Delegate(Context& context, const char* name, AbstractValues
       context.values.Empty(),
       {[](Context&, const AbstractValue*&, const AbstractValue* result) { return result; },
        [](Context&, const AbstractValue*) -> const AbstractValue* {
-         core::Fails("a built-in raises");
+         core::BailOut(Reason::kBuiltInRaises);
        }});
 }
 
 bool MustDelegate(Context& context) {
-  return context.hints.delegated.contains(PlaceOf(context.frame()));
+  return context.hints.delegated.contains(PlaceOf(context.path.frame()));
 }
 
 void DelegateIfInstance(Context& context, const AbstractValue* item, PyObject* method) {
   if (!HasUsersClass(item) || !IsPythonFunction(InClass(context, item, method))) return;
-  const std::vector<core::Frame>& frames = context.state().frame_state.frames;
-  const bool is_consuming = context.frame().instruction().opcode == cpython::Opcode::kYield;
+  const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
+  const bool is_consuming = context.path.frame().instruction().opcode == cpython::Opcode::kYield;
   if (context.hints.delegated.insert(PlaceOf(frames.end()[is_consuming ? -2 : -1])).second)
     throw core::Restart{};
 }
@@ -104,8 +104,7 @@ const AbstractValue* InvokeGetter(Context& context, const AbstractValue* getter,
     return Delegate(context, "items_of", {object, context.values.Tuple(items)});
   for (const AbstractValue*& path : items) {
     PyObject* dotted = context.inputs.AsConstant(path);
-    if (dotted == nullptr)
-      core::Unsupported("`attrgetter` of a name that changes as the function runs");
+    if (dotted == nullptr) core::BailOut(Reason::kAttrgetterOfVaryingName);
     AbstractValues names;
     for (const auto name : absl::StrSplit(ToString(dotted), '.'))
       names.push_back(context.values.Constant(ToPython(std::string(name)).get()));
@@ -127,7 +126,7 @@ const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* 
   if (call.positional.size() != 1 ||
       !IsLibraryFunction(context, function, "namedtuple.<locals>._replace"))
     return nullptr;
-  const AbstractValue* self = context.Resolve(call.positional[0]);
+  const AbstractValue* self = core::Resolve(context, call.positional[0]);
   const AbstractValue* make =
       IsSequence(context, self) ? InClass(context, self, Name<"_make">()) : context.values.Empty();
   if (!make->IsObjectOf(&PyClassMethod_Type) ||
@@ -144,8 +143,8 @@ const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* 
     const auto field = std::ranges::find(names, keyword, [&](const AbstractValue* name) {
       return ToString(context.inputs.AsConstant(name));
     });
-    if (field == names.end()) core::Fails("a named tuple has no such field");
-    items[field - names.begin()] = context.MaterializeIfIterator(value);
+    if (field == names.end()) core::BailOut(Reason::kNamedTupleHasNoSuchField);
+    items[field - names.begin()] = core::MaterializeIfIterator(context, value);
   }
   return NewNamedTuple(context, context.objects.ClassOf(self), context.values.Tuple(items));
 }

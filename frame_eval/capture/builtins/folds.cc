@@ -57,13 +57,13 @@ const AbstractValue* StartSum(Context& context, const AbstractValue* sum) {
 const AbstractValue* AddToSum(Context& context, const AbstractValue* start,
                               const AbstractValue* total, const AbstractValue* item) {
   ir::Builder& builder = context.builder;
-  item = context.Resolve(item);
+  item = core::Resolve(context, item);
   for (PyObject* method : {Name<"__add__">(), Name<"__radd__">()})
     DelegateIfInstance(context, item, method);
   DelegateIfInstance(context, total->items[0], Name<"__add__">());
   if (cpython::kSumCompensatesAllNumbers &&
       (item->form == Form::kComplex || total->items[0]->form == Form::kComplex)) {
-    core::Unsupported("`sum` of complex numbers", "Write it as a loop.");
+    core::BailOut(Reason::kSumOfComplexNumbers);
   }
   if (total->items.size() == 1 || !item->is_python_scalar()) {
     return StartSum(context, AddInSum(context, start, FinishSum(context, total), item));
@@ -90,13 +90,13 @@ const AbstractValue* Sum(Context& context, const Call& call) {
     return CallBuiltIn(context, call, item);
   if (TypeOf(start) == &PyUnicode_Type ||
       (cpython::kSumCompensatesFloats && TypeOf(start) == &PyBool_Type))
-    core::UnsupportedOn("`sum` that starts from", start);
+    core::BailOutOn(Reason::kStartOfSum, start);
   if (MustDelegate(context)) return Delegate(context, "summed", {iterable, start});
   if (IsVector(iterable) && start->is_scalar()) {
     const auto add = [&](const AbstractValue* total, const AbstractValue* item) {
       return ApplyOperator(context, Operator::kAdd, {total, item});
     };
-    if (!context.Decide(Truth(context, context.values.Python(Length(context, iterable)))))
+    if (!context.path.Decide(Truth(context, context.values.Python(Length(context, iterable)))))
       return start;
     return FoldRest(context, iterable,
                     add(start, GetItem(context, iterable, context.values.Int(0))), add);
@@ -123,7 +123,7 @@ const AbstractValue* Product(Context& context, const Call& call) {
 // The first of equals wins, and a NaN only if it comes first.
 const AbstractValue* Better(Context& context, Operator beats, bool has_keys,
                             const AbstractValue* best, const AbstractValue* item) {
-  item = context.Resolve(item);
+  item = core::Resolve(context, item);
   const AbstractValues keys =
       has_keys ? AbstractValues{item->items[0], best->items[0]} : AbstractValues{item, best};
   for (PyObject* method : {Name<"__lt__">(), Name<"__gt__">()}) {
@@ -133,13 +133,13 @@ const AbstractValue* Better(Context& context, Operator beats, bool has_keys,
 }
 
 const AbstractValue* Extremum(Context& context, const Call& call, Operator beats) {
-  if (call.positional.empty()) core::Fails("an argument is missing");
+  if (call.positional.empty()) core::BailOut(Reason::kArgumentMissing);
   const auto [given_key, otherwise] =
       Call{call.name, {}, call.keywords}.Bind(0, {"key", "default"});
   const AbstractValue* key = IsAbsent(given_key) ? nullptr : given_key;
   const AbstractValues& items = call.positional;
   if (items.size() > 1 && otherwise != nullptr)
-    core::Fails("a default is given with several arguments");
+    core::BailOut(Reason::kDefaultGivenWithSeveralArguments);
   if (key == nullptr && MustDelegate(context)) {
     return Delegate(context, beats == Operator::kLess ? "least" : "greatest",
                     {items.size() > 1 ? context.values.Tuple(items) : items[0]});
@@ -155,17 +155,17 @@ const AbstractValue* Extremum(Context& context, const Call& call, Operator beats
   if (const AbstractValue* item = key == nullptr ? PlainItemOf(context, items[0]) : nullptr)
     return CallBuiltIn(context, call, item);
   if (otherwise != nullptr && !otherwise->is_scalar() && !otherwise->is_real())
-    core::UnsupportedOn("`" + call.name + "` whose default is", otherwise);
+    core::BailOutOn({Reason::kDefaultOfExtremum, call.name}, otherwise);
   const bool has_keys = key != nullptr;
   const auto take = [beats, has_keys](Context& context, const AbstractValue*& total,
                                       const AbstractValue* item) -> const AbstractValue* {
-    total = total->form == Form::kEmpty ? context.Resolve(item)
+    total = total->form == Form::kEmpty ? core::Resolve(context, item)
                                         : Better(context, beats, has_keys, total, item);
     return nullptr;
   };
   const auto finish = [has_keys, if_none = otherwise](Context&, const AbstractValue* total) {
     if (total->form != Form::kEmpty) return has_keys ? total->items[1] : total;
-    if (if_none == nullptr) core::Fails("there is nothing to choose from");
+    if (if_none == nullptr) core::BailOut(Reason::kNothingToChooseFrom);
     return if_none;
   };
   return Consume(context, items.size() > 1 ? context.values.Tuple(items) : items[0],
@@ -178,8 +178,8 @@ core::Handler Search(bool stops_at) {
     const auto [iterable] = call.Bind(1, {"/iterable"});
     const auto take = [stops_at](Context& context, const AbstractValue*& /*total*/,
                                  const AbstractValue* item) {
-      return context.Decide(Truth(context, item)) == stops_at ? context.values.Bool(stops_at)
-                                                              : nullptr;
+      return context.path.Decide(Truth(context, item)) == stops_at ? context.values.Bool(stops_at)
+                                                                   : nullptr;
     };
     return Consume(context, iterable, context.values.Empty(),
                    {take, [stops_at](Context& context, const AbstractValue*) {
@@ -191,9 +191,9 @@ core::Handler Search(bool stops_at) {
 const AbstractValue* NextItem(Context& context, const Call& call) {
   const auto [given, otherwise] = call.Bind(1, {"/iterator", "/default"});
   if (otherwise != nullptr && !otherwise->is_scalar() && !otherwise->is_real())
-    core::UnsupportedOn("`next` whose default is", otherwise);
+    core::BailOutOn(Reason::kDefaultOfNext, otherwise);
   const auto finish = [if_none = otherwise](Context&, const AbstractValue*) {
-    if (if_none == nullptr) core::Fails("an iterator is exhausted");
+    if (if_none == nullptr) core::BailOut(Reason::kIteratorExhausted);
     return if_none;
   };
   if (given->form == Form::kGenerator) {

@@ -33,8 +33,9 @@ const AbstractValue* BoundOfSlice(Context& context, const AbstractValue* given,
                                   const AbstractValue* if_none) {
   if (given == nullptr || given->Is(Py_None)) return if_none;
   ir::Value* bound = numpy::AsIndex(context, given);
-  if (bound == nullptr) core::UnsupportedOn("`islice` with", given);
-  context.Check(context.builder.LessEqual(context.builder.Int(0), bound), "a count is negative");
+  if (bound == nullptr) core::BailOutOn(Reason::kIsliceBound, given);
+  context.deopt.Check(context.builder.LessEqual(context.builder.Int(0), bound),
+                      Reason::kCountNegative);
   return context.values.Python(bound);
 }
 
@@ -54,7 +55,7 @@ core::Handler OfIterable(const char* module, const char* name) {
 }
 
 const AbstractValue* Chain(Context& context, const Call& call) {
-  if (!call.keywords.empty()) core::Fails("`chain` takes no keywords");
+  if (!call.keywords.empty()) core::BailOut(Reason::kChainTakesNoKeywords);
   return Lazily(context, "itertools", "chain", call.positional);
 }
 
@@ -68,14 +69,14 @@ const AbstractValue* Accumulate(Context& context, const Call& call) {
        values.Tuple({values.Constant(FindInModule("itertools", "accumulate").get())}),
        values.Tuple(
            {values.Constant(Name<"initial">()),
-            initial != nullptr ? context.MaterializeIfIterator(initial) : values.None()})});
+            initial != nullptr ? core::MaterializeIfIterator(context, initial) : values.None()})});
   return values.Compound(Form::kGenerator, {maker, GetIterator(context, iterable),
                                             function != nullptr ? function : values.None()});
 }
 
 const AbstractValue* NewIterator(Context& context, const Call& call, const char* name,
                                  const char* needs, const AbstractValue* item) {
-  context.PrepareForTransaction();
+  context.deopt_points.PrepareForTransaction();
   const PyRef type = FindInModule("itertools", name);
   return PlainCall{type, needs, call}.Create(
       context, context.objects.predictor.Like(AsType(type.get()), item));
@@ -107,7 +108,7 @@ core::Handler Selections(const char* name) {
 const AbstractValue* CartesianProduct(Context& context, const Call& call) {
   const auto [repeat] = Call{call.name, {}, call.keywords}.Bind(0, {"repeat"});
   if (call.positional.empty() || (repeat != nullptr && call.positional.size() > 1))
-    core::Unsupported("`product` with these arguments");
+    core::BailOut(Reason::kProductWithArguments);
   return NewIterator(
       context, call, "product", repeat != nullptr ? "in" : "i",
       TupleFrom(context, call.positional, repeat != nullptr ? repeat : context.values.Int(1)));
@@ -126,7 +127,7 @@ const AbstractValue* Repeating(Context& context, const Call& call) {
 const AbstractValue* Reduction(Context& context, const Call& call) {
   const auto [function, iterable, initial] = call.Bind(2, {"/function", "/iterable", "/initial"});
   const AbstractValues start = initial != nullptr
-                                   ? AbstractValues{context.MaterializeIfIterator(initial)}
+                                   ? AbstractValues{core::MaterializeIfIterator(context, initial)}
                                    : AbstractValues{};
   return Delegate(context, "reduced", {function, iterable, context.values.Tuple(start)});
 }

@@ -18,13 +18,13 @@ using ir::Values;
 
 Values Floats(Context& context, const Call& call, size_t count) {
   if (!call.keywords.empty() || call.positional.size() != count) {
-    core::Unsupported("`" + call.name + "` with these arguments");
+    core::BailOut({Reason::kUnusualArguments, call.name});
   }
   Values values;
   for (const AbstractValue* argument : call.positional) {
     argument = numpy::Unwrap(context, argument);
     if (!argument->is_scalar() || IsComplex(argument->dtype()))
-      core::UnsupportedOn("`" + call.name + "` of", argument);
+      core::BailOutOn({Reason::kFunctionOfValue, call.name}, argument);
     values.push_back(context.builder.Cast(argument->ir_value, DType::kFloat64));
   }
   return values;
@@ -39,8 +39,8 @@ Value* Checked(Context& context, Value* result, const Values& arguments) {
         builder.And(builder.Apply(Op::kIsInf, {argument}), builder.Apply(Op::kIsInf, {result}));
     excused = builder.Or(excused, builder.Or(builder.Apply(Op::kIsNan, {argument}), carried));
   }
-  context.Check(builder.Or(builder.Apply(Op::kIsFinite, {result}), excused),
-                "a `math` function is out of its domain or range");
+  context.deopt.Check(builder.Or(builder.Apply(Op::kIsFinite, {result}), excused),
+                      Reason::kMathDomainError);
   return result;
 }
 
@@ -59,10 +59,10 @@ core::Handler OfGammaKind(const char* name, const char* import, double most) {
     Value* is_usual = builder.And(
         builder.LessEqual(builder.Float(DType::kFloat64, runtime::kLeastGammaArgument), x),
         builder.Less(x, builder.Float(DType::kFloat64, most)));
-    if (!context.CallsHostForExactBits() || context.hints.exports.has_value() ||
-        context.Speculate(is_usual, "an argument of a gamma function is negative or extreme"))
+    if (!context.policy.calls_host_for_exact_bits || context.policy.is_final ||
+        context.deopt.Speculate(is_usual, Reason::kExtremeGammaArgument))
       return Library(import, 1)(context, call);
-    context.NoteArithmetic();
+    context.graph.NoteArithmetic();
     return PlainCall{FindInModule("math", name), "n", {call.name, {context.values.Python(x)}}}.Load(
         context, context.values.Float(0));
   };
@@ -90,7 +90,7 @@ core::Handler Rounding(Op op) {
     // Of NumPy's scalars, only the one that is a Python float has `__trunc__`.
     if (op == Op::kTrunc && !argument->is_python_scalar() &&
         (argument->is_array() || argument->dtype() != DType::kFloat64)) {
-      core::Fails("a NumPy scalar has no `__trunc__`");
+      core::BailOut(Reason::kNumpyScalarHasNoTrunc);
     }
     return context.values.Python(
         numpy::TruncateToInt(context, context.builder.Apply(op, {number})));
@@ -100,8 +100,8 @@ core::Handler Rounding(Op op) {
 const AbstractValue* Sqrt(Context& context, const Call& call) {
   ir::Builder& builder = context.builder;
   Value* x = Floats(context, call, 1)[0];
-  context.Check(builder.Not(builder.Less(x, builder.Float(DType::kFloat64, 0))),
-                "`math.sqrt` of a negative number");
+  context.deopt.Check(builder.Not(builder.Less(x, builder.Float(DType::kFloat64, 0))),
+                      Reason::kMathSqrtOfNegativeNumber);
   return context.values.Python(builder.Apply(Op::kSqrt, {x}));
 }
 
@@ -119,7 +119,7 @@ const AbstractValue* Hypot(Context& context, const Call& call) {
   Values parts = Floats(context, call, call.positional.size() == 3 ? 3 : 2);
   parts.resize(3, context.builder.Float(DType::kFloat64, 0));
   ir::Builder& builder = context.builder;
-  if (!context.CallsHostForExactBits() || context.hints.exports.has_value())
+  if (!context.policy.calls_host_for_exact_bits || context.policy.is_final)
     return context.values.Python(core::CallMath(builder, "norm", parts));
   Value* norm = core::CallMath(builder, "certain_norm", parts);
   if (numpy::IsUsually(context, builder.Not(builder.Less(norm, builder.Float(DType::kFloat64, 0)))))
@@ -127,7 +127,7 @@ const AbstractValue* Hypot(Context& context, const Call& call) {
   AbstractValues numbers;
   for (size_t i = 0; i < call.positional.size(); ++i)
     numbers.push_back(context.values.Python(parts[i]));
-  context.NoteArithmetic();
+  context.graph.NoteArithmetic();
   return PlainCall{FindInModule("math", "hypot"), "n", {call.name, numbers}}.Load(
       context, context.values.Float(0));
 }
@@ -139,11 +139,11 @@ core::Handler OfIntegers(const std::string& name, size_t arity) {
     Values integers;
     for (const AbstractValue* argument : call.positional) {
       if (integers.emplace_back(numpy::AsIndex(context, argument)) == nullptr)
-        core::Fails("an argument is no integer");
+        core::BailOut(Reason::kArgumentNoInteger);
     }
     Value* result = core::CallMath(context.builder, name, integers);
-    context.Check(context.builder.LessEqual(context.builder.Int(0), result),
-                  "an argument is negative, or an int needs more than 64 bits");
+    context.deopt.Check(context.builder.LessEqual(context.builder.Int(0), result),
+                        Reason::kArgumentNegativeOrTooLarge);
     return context.values.Python(result);
   };
 }
@@ -157,8 +157,8 @@ const AbstractValue* IsClose(Context& context, const Call& call) {
   const Values x =
       Floats(context, {call.name, {a, b, or_else(rel_tol, 1e-9), or_else(abs_tol, 0)}}, 4);
   Value* zero = builder.Float(DType::kFloat64, 0);
-  context.Check(builder.Not(builder.Or(builder.Less(x[2], zero), builder.Less(x[3], zero))),
-                "a tolerance is negative");
+  context.deopt.Check(builder.Not(builder.Or(builder.Less(x[2], zero), builder.Less(x[3], zero))),
+                      Reason::kToleranceNegative);
   const auto magnitude = [&](Value* number) { return builder.Apply(Op::kAbsolute, {number}); };
   Value* gap = magnitude(builder.Subtract(x[0], x[1]));
   Value* close = builder.LessEqual(gap, x[3]);
@@ -190,7 +190,7 @@ const AbstractValue* LdExp(Context& context, const Call& call) {
   const Values x = Floats(context, call, 2);
   const AbstractValue* exponent = call.positional[1];
   if (!exponent->is_python_scalar() || IsFloat(exponent->dtype()))
-    core::Fails("an exponent is no int");
+    core::BailOut(Reason::kExponentNoInt);
   return context.values.Python(Checked(context, core::CallMath(context.builder, "ldexp", x), x));
 }
 

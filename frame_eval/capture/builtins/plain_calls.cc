@@ -100,13 +100,13 @@ PyRef KnownText(Context& context, const AbstractValue* value) {
 
 const AbstractValue* CallMethod(Context& context, const Methods& methods, const std::string& name,
                                 const Call& call) {
-  if (call.positional.empty()) core::Fails("an argument is missing");
+  if (call.positional.empty()) core::BailOut(Reason::kArgumentMissing);
   core::TypePredictor& predictor = context.objects.predictor;
   const AbstractValue* self = call.positional[0];
   const AbstractValue* last = call.positional.back();
   // With bounds, the search may go past the first that is equal.
   if (name == "index" && IsList(self) && call.positional.size() > 2)
-    core::Unsupported("`list.index` with bounds");
+    core::BailOut(Reason::kListIndexWithBounds);
   const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
                            call};
   const bool changes = objects::Changes(methods.needs[0]);
@@ -239,7 +239,7 @@ const AbstractValue* PlainCall::Perform(Context& context) const {
 }
 
 const AbstractValue* PlainCall::Text(Context& context) const {
-  const PyRef arguments = context.NeedsVirtualObjects() && call.keywords.empty()
+  const PyRef arguments = context.policy.needs_virtual_objects && call.keywords.empty()
                               ? KnownText(context, context.values.Tuple(call.positional))
                               : PyRef();
   if (const PyRef text = arguments ? Insist([&] {
@@ -259,8 +259,9 @@ ir::Value* PlainCall::Test(Context& context) const {
 void Require(Context& context, char need, const AbstractValue* value, const std::string& use) {
   if (MayMeet(context, need, value)) return;
   const bool is_container = TypeOf(value) != nullptr && objects::IsPlainContainer(TypeOf(value));
-  core::Unsupported(use + " " + Describe(value) +
-                    (is_container && need != 'n' ? " that holds arrays or objects" : ""));
+  core::BailOut(
+      {is_container && need != 'n' ? Reason::kUseOfNonPlainValue : Reason::kUnsupportedUse, use,
+       Describe(value)});
 }
 
 const AbstractValue* AnyLike(Context& context, const AbstractValue* likely) {
@@ -275,7 +276,7 @@ const AbstractValue* CallPlainMethod(Context& context, const char* name, const C
     if (std::ranges::count(NamesOf(methods), name) != 0)
       return CallMethod(context, methods, name, call);
   }
-  core::Unsupported("`" + call.name + "` with these arguments");
+  core::BailOut({Reason::kUnusualArguments, call.name});
 }
 
 void AddPlainCalls(FunctionTable& table) {

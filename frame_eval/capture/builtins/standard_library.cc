@@ -10,7 +10,7 @@ namespace {
 
 const AbstractValue* HeapOf(Context& context, const Call& call, const AbstractValue* heap,
                             const AbstractValue* item) {
-  if (!IsList(heap)) core::UnsupportedOn("`" + call.name + "` of", heap);
+  if (!IsList(heap)) core::BailOutOn({Reason::kFunctionOfValue, call.name}, heap);
   const bool is_record = item != nullptr && (IsTuple(item) || IsList(item));
   Require(context, 'k', is_record ? context.objects.predictor.Item(item) : item, "a heap of");
   return heap;
@@ -37,9 +37,7 @@ const AbstractValue* EntryIn(Context& context, PyObject* dict, const std::string
   return entry != nullptr ? entry : context.values.Empty();
 }
 
-[[noreturn]] void RefuseImport() {
-  core::Unsupported("this `import` statement", "Move it to the top of the module.");
-}
+[[noreturn]] void RefuseImport() { core::BailOut(Reason::kImportStatement); }
 
 const AbstractValue* ImportedModule(Context& context, const std::string& name) {
   const AbstractValue* module = EntryIn(context, PyImport_GetModuleDict(), name);
@@ -57,27 +55,28 @@ bool IsEnabled(Context& context, const Call& call, const AbstractValue* logger,
   const auto load = [&](PyObject* name) {
     const AbstractValue* value =
         logger->form == Form::kInput ? LoadAttribute(context, logger, name) : nullptr;
-    if (value == nullptr) core::UnsupportedOn("`" + call.name + "` of", logger);
+    if (value == nullptr) core::BailOutOn({Reason::kFunctionOfValue, call.name}, logger);
     return value;
   };
   const AbstractValue* test = load(Name<"isEnabledFor">());
   const PyRef usual = FindAttribute(FindInModule("logging", "Logger").get(), "isEnabledFor");
   if (test->form != Form::kMethod || !test->items.back()->Is(usual.get()))
-    core::Unsupported("a logger with an `isEnabledFor` of its own");
-  if (context.StaticInt(load(Name<"disabled">()), "`disabled`") != 0) return false;
-  const int64_t number = context.StaticInt(level, "a level");
+    core::BailOut(Reason::kCustomLogger);
+  if (core::StaticInt(context, load(Name<"disabled">()), "`disabled`") != 0) return false;
+  const int64_t number = core::StaticInt(context, level, "a level");
   if (!PyRef::Steal(PyObject_CallFunction(usual.get(), "OL", logger->object, number))) DropError();
   const AbstractValue* answer =
       LookUpEarly(context, load(Name<"_cache">()), context.values.Int(number));
-  if (answer == nullptr || answer->form == Form::kEmpty) core::Unsupported("`" + call.name + "`");
-  return context.StaticInt(answer, "a level") != 0;
+  if (answer == nullptr || answer->form == Form::kEmpty)
+    core::BailOut({Reason::kUncachedLoggingLevel, call.name});
+  return core::StaticInt(context, answer, "a level") != 0;
 }
 
 const AbstractValue* LogNothing(Context& context, const Call& call, const AbstractValue* logger,
                                 int level, size_t needed) {
   if (call.positional.size() < needed || !call.keywords.empty() ||
       IsEnabled(context, call, logger, context.values.Int(level)))
-    core::Unsupported("a call of `" + call.name + "` that is switched on");
+    core::BailOut({Reason::kEnabledLoggingCall, call.name});
   return context.values.None();
 }
 
@@ -93,7 +92,7 @@ void AddLogging(FunctionTable& table) {
   for (const char* name : {"debug", "info", "warning", "error"}) {
     level += 10;
     table.AddMethod(type, name, [level](Context& context, const Call& call) {
-      if (call.positional.empty()) core::Fails("an argument is missing");
+      if (call.positional.empty()) core::BailOut(Reason::kArgumentMissing);
       return LogNothing(context, call, call.positional[0], level, 2);
     });
     table.Add("logging", name, [level](Context& context, const Call& call) {
@@ -102,7 +101,7 @@ void AddLogging(FunctionTable& table) {
       // With none, the call sets one up.
       const AbstractValue* handlers = LoadAttribute(context, root, Name<"handlers">());
       if (handlers == nullptr || ItemsOf(context, handlers, "the handlers in").empty())
-        core::Unsupported("the first call of `" + call.name + "`");
+        core::BailOut({Reason::kFirstLoggingCall, call.name});
       return LogNothing(context, call, root, level, 1);
     });
   }
@@ -111,9 +110,9 @@ void AddLogging(FunctionTable& table) {
 }  // namespace
 
 const AbstractValue* Import(Context& context, PyObject* name) {
-  const AbstractValues level_and_names = context.Pop(2);
+  const AbstractValues level_and_names = core::Pop(context, 2);
   const AbstractValue* importer = LoadVariable(
-      context, Holder::Kind::kGlobals, context.frame().globals_owner(), Name<"__import__">());
+      context, Holder::Kind::kGlobals, context.path.frame().globals_owner(), Name<"__import__">());
   if (!level_and_names[0]->is_python_scalar() || !level_and_names[0]->ir_value->Is(0) ||
       importer->form != Form::kConstant || !PyCFunction_Check(importer->object))
     RefuseImport();

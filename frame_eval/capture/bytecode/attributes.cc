@@ -12,7 +12,7 @@ using Kind = Source::Kind;
 
 [[noreturn]] void UnsupportedAttribute(const AbstractValue* owner, PyObject* name,
                                        const char* prefix = "") {
-  core::Unsupported(absl::StrCat(prefix, "`.", ToString(name), "` of ", Describe(owner)));
+  core::BailOut({Reason::kAttributeAccess, prefix, ToString(name), Describe(owner)});
 }
 
 bool IsPresent(const AbstractValue* value) { return value->form != Form::kEmpty; }
@@ -65,7 +65,7 @@ const AbstractValue* AttributeOfBuiltIn(Context& context, const AbstractValue* o
   if (found != nullptr &&
       ((Py_IS_TYPE(found, &PyMethodDescr_Type) && has_no_dict) || IsLibraryMethod(found)))
     return Method(context, name, {owner});
-  if (found == nullptr && has_no_dict) core::Fails("an attribute is missing");
+  if (found == nullptr && has_no_dict) core::BailOut(Reason::kAttributeMissing);
   if (owner->form != Form::kInput && owner->form != Form::kObject)
     UnsupportedAttribute(owner, name);
   return nullptr;
@@ -206,7 +206,7 @@ bool TryToStore(Context& context, const AbstractValue* owner, PyObject* name,
 PyObject* NameFrom(Context& context, const Call& call, const AbstractValue* value) {
   PyObject* text = context.inputs.AsConstant(value);
   if (text == nullptr || !PyUnicode_CheckExact(text))
-    core::Unsupported("`" + call.name + "` with a name that changes as the function runs");
+    core::BailOut({Reason::kVaryingAttributeName, call.name});
   PyObject* name = Py_NewRef(text);
   PyUnicode_InternInPlace(&name);
   return context.values.Keep(PyRef::Steal(name).get());
@@ -227,7 +227,7 @@ const AbstractValue* GetAttr(Context& context, const Call& call) {
   if (otherwise != nullptr && IsSurelyMissing(context, owner, name)) return otherwise;
   const AbstractValue* value = LoadAttribute(context, owner, name);
   if (value == nullptr && otherwise != nullptr)
-    core::Unsupported("`getattr` of a property, with a default");
+    core::BailOut(Reason::kGetattrOfPropertyWithDefault);
   return value;
 }
 
@@ -235,7 +235,7 @@ const AbstractValue* HasAttr(Context& context, const Call& call) {
   const auto [owner, text] = call.Bind(2, {"/object", "/name"});
   PyObject* name = NameFrom(context, call, text);
   if (IsSurelyMissing(context, owner, name)) return context.values.Bool(false);
-  if (LoadAttribute(context, owner, name) == nullptr) core::Unsupported("`hasattr` of a property");
+  if (LoadAttribute(context, owner, name) == nullptr) core::BailOut(Reason::kHasattrOfProperty);
   return context.values.Bool(true);
 }
 
@@ -245,7 +245,7 @@ core::Handler SetAttr(bool passes_over_class) {
     PyObject* name = NameFrom(context, call, text);
     const bool is_plain = HasUsersClass(owner) &&
                           (passes_over_class || HasTrait(context, owner, Trait::kSetsPlainly));
-    if (!is_plain || !TryToStore(context, owner, name, context.MaterializeIfIterator(value)))
+    if (!is_plain || !TryToStore(context, owner, name, core::MaterializeIfIterator(context, value)))
       UnsupportedAttribute(owner, name, "assignment to ");
     return context.values.None();
   };
@@ -292,7 +292,7 @@ const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner
     }
     // Every name for the array changes with it, so the region ends, and the next looks at them
     // anew.
-    throw core::Bailout{ir::ExitKind::kLibraryCall, "assignment to `." + ToString(name) + "`"};
+    core::BailOut({Reason::kAssignmentToArrayAttribute, ToString(name)});
   }
   if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&
       !HasUsersClass(value) && value->form != Form::kFunction) {
@@ -318,7 +318,7 @@ const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner
 
 const AbstractValue* LoadSpecial(Context& context, const AbstractValue* owner, PyObject* name) {
   const AbstractValue* found = TypeOf(owner) != nullptr ? InClass(context, owner, name) : nullptr;
-  if (found == nullptr || !IsPythonFunction(found)) core::UnsupportedOn("`with` on", owner);
+  if (found == nullptr || !IsPythonFunction(found)) core::BailOutOn(Reason::kWithStatement, owner);
   return Method(context, name, {owner, found});
 }
 

@@ -12,13 +12,13 @@ using cpython::Opcode;
 
 // Nothing looks into the tuple that a region returns, so its items may keep their tags.
 AbstractValues PopItems(Context& context, int count) {
-  const core::Frame& frame = context.frame();
-  const bool is_result = context.state().frame_state.frames.size() == 1 &&
+  const core::Frame& frame = context.path.frame();
+  const bool is_result = context.path.state().frame_state.frames.size() == 1 &&
                          frame.bytecode()[frame.position + 1].opcode == Opcode::kReturn;
   AbstractValues items(count);
   for (const AbstractValue*& item : std::views::reverse(items)) {
-    item = context.PopToStore();
-    if (!is_result && item->form == Form::kUnion) item = context.Resolve(item);
+    item = core::PopToStore(context);
+    if (!is_result && item->form == Form::kUnion) item = core::Resolve(context, item);
   }
   return items;
 }
@@ -33,14 +33,15 @@ const AbstractValue* ItemToUnpack(Context& context, const AbstractValue* sequenc
 void Unpack(Context& context, const AbstractValue* sequence, int before, int after) {
   ir::Builder& builder = context.builder;
   if (!IsSequence(context, sequence) && (!sequence->is_array() || after >= 0))
-    core::UnsupportedOn("unpacking", sequence);
+    core::BailOutOn(Reason::kUnpacking, sequence);
   const bool is_fixed =
       sequence->form == Form::kInput && after < 0 && context.inputs.FixLength(sequence);
   ir::Value* length = is_fixed ? builder.Int(Py_SIZE(sequence->object)) : Length(context, sequence);
-  context.Check(after < 0 ? builder.Equal(length, builder.Int(before))
-                          : builder.LessEqual(builder.Int(before + after), length),
-                "there are too many or too few values to unpack");
-  for (int i = 1; i <= after; ++i) context.Push(ItemToUnpack(context, sequence, builder.Int(-i)));
+  context.deopt.Check(after < 0 ? builder.Equal(length, builder.Int(before))
+                                : builder.LessEqual(builder.Int(before + after), length),
+                      Reason::kWrongNumberOfValuesToUnpack);
+  for (int i = 1; i <= after; ++i)
+    context.path.Push(ItemToUnpack(context, sequence, builder.Int(-i)));
   if (after >= 0) {
     core::AbstractValueFactory& values = context.values;
     const AbstractValue* rest = GetFromSequence(
@@ -48,23 +49,24 @@ void Unpack(Context& context, const AbstractValue* sequence, int before, int aft
         values.Compound(
             Form::kSlice,
             {values.Int(before), after > 0 ? values.Int(-after) : values.None(), values.None()}));
-    context.Push(rest->form == Form::kObject
-                     ? PlainCall::Of("builtins", "list", "i", {rest})
-                           .Create(context, context.objects.predictor.Like(
-                                                &PyList_Type, context.objects.predictor.Item(rest)))
-                     : values.Compound(Form::kList, rest->items));
+    context.path.Push(
+        rest->form == Form::kObject
+            ? PlainCall::Of("builtins", "list", "i", {rest})
+                  .Create(context, context.objects.predictor.Like(
+                                       &PyList_Type, context.objects.predictor.Item(rest)))
+            : values.Compound(Form::kList, rest->items));
   }
   for (int i = before - 1; i >= 0; --i)
-    context.Push(ItemToUnpack(context, sequence, builder.Int(i)));
+    context.path.Push(ItemToUnpack(context, sequence, builder.Int(i)));
 }
 
 const AbstractValue* Format(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kConvert) {
     constexpr std::array kNames = {"str", "repr", "ascii"};
-    return PlainCall::Of("builtins", kNames[instruction.argument - 1], "t", {context.Pop()})
+    return PlainCall::Of("builtins", kNames[instruction.argument - 1], "t", {core::Pop(context)})
         .Text(context);
   }
-  const AbstractValues operands = context.Pop(instruction.flag ? 2 : 1);
+  const AbstractValues operands = core::Pop(context, instruction.flag ? 2 : 1);
   if (!instruction.flag && TypeOf(operands[0]) == &PyUnicode_Type) return operands[0];
   return PlainCall::Of("builtins", "format", "t", operands).Text(context);
 }
@@ -84,8 +86,8 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
           .Create(context, predictor.Like(&PySet_Type, predictor.Item(items)));
     }
     case Opcode::kBuildSlice:
-      if (count == 2) context.Push(operands.None());
-      return operands.Compound(Form::kSlice, context.Pop(3));
+      if (count == 2) context.path.Push(operands.None());
+      return operands.Compound(Form::kSlice, core::Pop(context, 3));
     case Opcode::kBuildString:
       return PlainCall::Of(
                  &PyUnicode_Type, "join", "a",
@@ -94,7 +96,7 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
     case Opcode::kBuildDict:
       return BuildDict(context, PopItems(context, 2 * count));
     case Opcode::kBuildDictWithKeys: {
-      const AbstractValue* keys = context.Pop();
+      const AbstractValue* keys = core::Pop(context);
       const AbstractValues values = PopItems(context, count);
       AbstractValues entries;
       for (int i = 0; i < count; ++i)
@@ -105,7 +107,7 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
       return BuildDict(context, entries);
     }
     case Opcode::kListToTuple: {
-      const AbstractValue* list = context.Pop();
+      const AbstractValue* list = core::Pop(context);
       if (const std::optional<AbstractValues> items = context.objects.Items(list))
         return operands.Tuple(*items);
       return PlainCall::Of("builtins", "tuple", "i", {list})
@@ -119,9 +121,10 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
 void AddToContainer(Context& context, const Instruction& instruction) {
   const bool is_stored =
       instruction.opcode == Opcode::kAppendToList || instruction.opcode == Opcode::kAddToDict;
-  const AbstractValue* operand = is_stored ? PopItems(context, 1)[0] : context.Pop();
-  const AbstractValue* key = instruction.opcode == Opcode::kAddToDict ? context.Pop() : nullptr;
-  const AbstractValue* container = context.Peek(instruction.argument);
+  const AbstractValue* operand = is_stored ? PopItems(context, 1)[0] : core::Pop(context);
+  const AbstractValue* key =
+      instruction.opcode == Opcode::kAddToDict ? core::Pop(context) : nullptr;
+  const AbstractValue* container = context.path.Peek(instruction.argument);
   switch (instruction.opcode) {
     case Opcode::kAppendToList:
       return Append(context, container, operand);
@@ -129,7 +132,7 @@ void AddToContainer(Context& context, const Instruction& instruction) {
       return SetEntry(context, container, key, operand);
     case Opcode::kExtendList:
       // It may be part of a call's arguments, which have to be known.
-      if (operand->form == Form::kInput && !context.hints.generalizes &&
+      if (operand->form == Form::kInput && !context.request.generalizes &&
           IsSequence(context, operand)) {
         if (const std::optional<AbstractValues> items = context.objects.Items(operand))
           operand = context.values.Tuple(*items);
@@ -148,18 +151,20 @@ void AddToContainer(Context& context, const Instruction& instruction) {
 
 bool Build(Context& context, const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
-  const bool spreads = opcode == Opcode::kUnpackStar || opcode == Opcode::kExtendList ||
-                       (opcode == Opcode::kUnpack && !context.Resolve(context.Peek(1))->is_array());
-  if (opcode == Opcode::kExtendList) context.Peek(1) = RowsIfFew(context, context.Peek(1));
+  const bool spreads =
+      opcode == Opcode::kUnpackStar || opcode == Opcode::kExtendList ||
+      (opcode == Opcode::kUnpack && !core::Resolve(context, context.path.Peek(1))->is_array());
+  if (opcode == Opcode::kExtendList)
+    context.path.Peek(1) = RowsIfFew(context, context.path.Peek(1));
   if (spreads && ListFirst(context)) return false;
   if (opcode == Opcode::kUnpack) {
-    Unpack(context, context.Pop(), instruction.argument, -1);
+    Unpack(context, core::Pop(context), instruction.argument, -1);
   } else if (opcode == Opcode::kUnpackStar) {
-    Unpack(context, context.Pop(), instruction.argument & 0xff, instruction.argument >> 8);
+    Unpack(context, core::Pop(context), instruction.argument & 0xff, instruction.argument >> 8);
   } else if (opcode >= Opcode::kAppendToList && opcode <= Opcode::kMergeDict) {
     AddToContainer(context, instruction);
   } else {
-    context.Push(Display(context, instruction));
+    context.path.Push(Display(context, instruction));
   }
   return true;
 }

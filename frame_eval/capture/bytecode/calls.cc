@@ -17,7 +17,7 @@ using Kind = Source::Kind;
 constexpr int kMostDetours = 32;
 
 [[noreturn]] void UnsupportedCall(const AbstractValue* callable) {
-  core::Unsupported("a call of " + Describe(callable), "Make the call outside the function.");
+  core::BailOut({Reason::kUnsupportedCallee, Describe(callable)});
 }
 
 // Those that the call has already win.
@@ -25,7 +25,7 @@ void AddKeywords(Context& context, const AbstractValues& entries, Call& call) {
   auto added = decltype(call.keywords)();
   for (size_t i = 0; i < entries.size(); i += 2) {
     PyObject* name = context.inputs.AsConstant(entries[i]);
-    if (name == nullptr || !PyUnicode_CheckExact(name)) core::Fails("a keyword is no string");
+    if (name == nullptr || !PyUnicode_CheckExact(name)) core::BailOut(Reason::kKeywordNoString);
     added.emplace_back(ToString(name), entries[i + 1]);
   }
   for (const auto& [name, value] : call.keywords) {
@@ -38,7 +38,7 @@ void AddKeywords(Context& context, const AbstractValues& entries, Call& call) {
 
 AbstractValues EntriesOf(Context& context, const AbstractValue* dict) {
   std::optional<AbstractValues> entries = context.inputs.Entries(dict);
-  if (!entries.has_value()) core::UnsupportedOn("`**` on", dict);
+  if (!entries.has_value()) core::BailOutOn(Reason::kDoubleStarArgument, dict);
   return *std::move(entries);
 }
 
@@ -53,7 +53,7 @@ const AbstractValue* InvokePartial(Context& context, const AbstractValue* partia
   const PyRef placeholder = FindInModule("functools", "Placeholder");
   for (const AbstractValue* argument : first) {
     if (placeholder && TypeOf(argument) == Py_TYPE(placeholder.get()))
-      core::Unsupported("`partial` with a placeholder");
+      core::BailOut(Reason::kPartialWithPlaceholder);
   }
   call.positional.insert(call.positional.begin(), first.begin() + 1, first.end());
   AddKeywords(context,
@@ -69,14 +69,14 @@ const AbstractValue* Partial(Context& context, const Call& call) {
   const bool is_callable = function->form == Form::kMethod || function->form == Form::kPartial ||
                            (TypeOf(function) != nullptr &&
                             InClass(context, function, Name<"__call__">())->form != Form::kEmpty);
-  if (!is_callable) core::UnsupportedOn("`partial` of", function);
+  if (!is_callable) core::BailOutOn(Reason::kPartialOf, function);
   AbstractValues positional;
   AbstractValues keywords;
   for (const AbstractValue* argument : call.positional)
-    positional.push_back(context.MaterializeIfIterator(argument));
+    positional.push_back(core::MaterializeIfIterator(context, argument));
   for (const auto& [name, value] : call.keywords)
     keywords.insert(keywords.end(), {context.values.Constant(ToPython(name).get()),
-                                     context.MaterializeIfIterator(value)});
+                                     core::MaterializeIfIterator(context, value)});
   return context.values.Compound(
       Form::kPartial, {context.values.Constant(PartialType().get()),
                        context.values.Tuple(positional), context.values.Tuple(keywords)});
@@ -128,7 +128,7 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
 }  // namespace
 
 const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Call call) {
-  callable = context.Resolve(callable);
+  callable = core::Resolve(context, callable);
   if (++call.detours > kMostDetours) UnsupportedCall(callable);
   if (callable->form == Form::kMethod) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
@@ -159,7 +159,7 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
   if (callable->form == Form::kInput && IsClass(callable))
     return Construct(context, callable, std::move(call));
   if (callable->form == Form::kObject && callable->type == &PyFunction_Type) {
-    throw core::Bailout{ir::ExitKind::kStep, "a call of a function that is not known until then"};
+    core::BailOut(Reason::kUnknownFunction);
   }
   const AbstractValue* method =
       HasUsersClass(callable) ? InClass(context, callable, Name<"__call__">()) : nullptr;
@@ -169,7 +169,7 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
 }
 
 const AbstractValue* CallWithStack(Context& context, const Instruction& instruction) {
-  AbstractValues& stack = context.frame().slots;
+  AbstractValues& stack = context.path.frame().slots;
   AbstractValues operands(stack.end() - instruction.argument - 2, stack.end());
   stack.resize(stack.size() - operands.size());
   std::erase_if(operands,
@@ -187,10 +187,10 @@ const AbstractValue* CallWithStack(Context& context, const Instruction& instruct
 
 const AbstractValue* CallUnpacked(Context& context, bool has_keywords) {
   Call call;
-  const AbstractValue* keywords = has_keywords ? context.Pop() : context.values.Empty();
+  const AbstractValue* keywords = has_keywords ? core::Pop(context) : context.values.Empty();
   if (keywords->form != Form::kEmpty) AddKeywords(context, EntriesOf(context, keywords), call);
-  const AbstractValue* arguments = RowsIfFew(context, context.Pop());
-  const AbstractValues pair = context.Pop(2);
+  const AbstractValue* arguments = RowsIfFew(context, core::Pop(context));
+  const AbstractValues pair = core::Pop(context, 2);
   const AbstractValue* callable = pair[pair[0]->form == Form::kEmpty ? 1 : 0];
   const bool transposes = callable->Is(AsObject(&PyZip_Type)) && call.keywords.empty() &&
                           IsSequence(context, arguments);
@@ -205,7 +205,7 @@ void AddCallables(FunctionTable& table) {
   table.Add("operator", "index", [](Context& context, const Call& call) {
     const auto [x] = call.Bind(1, {"/x"});
     ir::Value* index = numpy::AsIndex(context, x);
-    if (index == nullptr) core::UnsupportedOn("`operator.index` of", x);
+    if (index == nullptr) core::BailOutOn(Reason::kOperatorIndexOf, x);
     return context.values.Python(index);
   });
   for (int index = 0; index <= static_cast<int>(Operator::kAbsolute); ++index) {
@@ -213,7 +213,7 @@ void AddCallables(FunctionTable& table) {
     table.Add(
         "operator", ToString(cpython::MethodOf(op)), [op](Context& context, const Call& call) {
           if (!call.keywords.empty() || call.positional.size() != (cpython::IsUnary(op) ? 1 : 2))
-            core::Fails("an operator has the wrong arguments");
+            core::BailOut(Reason::kOperatorHasWrongArguments);
           return ApplyToPopped(context, op, call.positional);
         });
   }

@@ -15,7 +15,7 @@ using Kind = Source::Kind;
 const AbstractValue* Super(Context& context, const Call& call) {
   const auto [type, instance] = call.Bind(0, {"/type", "/object"});
   if (instance != nullptr) return MakeSuper(context, type, instance);
-  const core::Frame& frame = context.frame();
+  const core::Frame& frame = context.path.frame();
   PyCodeObject* code = frame.bytecode().code();
   for (int slot = frame.local_count() - code->co_nfreevars; slot < frame.local_count(); ++slot) {
     if (type != nullptr || code->co_argcount == 0 ||
@@ -23,9 +23,10 @@ const AbstractValue* Super(Context& context, const Call& call) {
       continue;
     const AbstractValue* first =
         cpython::IsCellSlot(code, 0) ? LoadFromCell(context, 0) : LoadLocal(context, 0);
-    return MakeSuper(context, context.Resolve(LoadFromCell(context, slot)), context.Resolve(first));
+    return MakeSuper(context, core::Resolve(context, LoadFromCell(context, slot)),
+                     core::Resolve(context, first));
   }
-  core::Unsupported("`super` with these arguments");
+  core::BailOut(Reason::kSuperWithArguments);
 }
 
 // The `__new__` that `namedtuple` writes gives an instance of the very class, which needs no more.
@@ -71,7 +72,7 @@ bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObjec
 }
 
 bool IsInstance(Context& context, const AbstractValue* value, const AbstractValue* classes) {
-  if (TypeOf(value) == nullptr) core::UnsupportedOn("`isinstance` of", value);
+  if (TypeOf(value) == nullptr) core::BailOutOn(Reason::kIsinstanceOf, value);
   if (classes->form == Form::kConstant &&
       classes->IsObjectOf(AsType(FindInModule("types", "UnionType").get()))) {
     classes = context.values.Constant(FindAttribute(classes->object, "__args__").get());
@@ -81,7 +82,7 @@ bool IsInstance(Context& context, const AbstractValue* value, const AbstractValu
         ItemsOf(context, classes, "`isinstance` with"),
         [&](const AbstractValue* one) { return IsInstance(context, value, one); });
   }
-  if (!IsClass(classes)) core::UnsupportedOn("`isinstance` with", classes);
+  if (!IsClass(classes)) core::BailOutOn(Reason::kIsinstanceWith, classes);
   const PyObject* answer = nullptr;
   if (!HasUsersClass(value) && classes->form == Form::kConstant) {
     answer = InstanceTest(AsObject(TypeOf(value)), classes->object);
@@ -92,15 +93,15 @@ bool IsInstance(Context& context, const AbstractValue* value, const AbstractValu
         context.inputs.Read(Kind::kIsInstanceOf, context.objects.ClassOf(value), wanted)->object;
     if (answer != nullptr) return answer == Py_None;
   }
-  core::Unsupported("`isinstance` of " + Describe(value) + " with " + Describe(classes));
+  core::BailOut({Reason::kIsinstanceOfPair, Describe(value), Describe(classes)});
 }
 
 const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method) {
   if (!HasUsersClass(value)) return value;
   if (PyType_IsSubtype(TypeOf(value), &PyLong_Type) != 0 &&
       InheritsFrom(context, value, &PyLong_Type, method)) {
-    return context.Resolve(PlainCall::Of(&PyLong_Type, "__index__", "a", {value})
-                               .Load(context, context.values.Int(0)));
+    return core::Resolve(context, PlainCall::Of(&PyLong_Type, "__index__", "a", {value})
+                                      .Load(context, context.values.Int(0)));
   }
   if (PyType_IsSubtype(TypeOf(value), &PyUnicode_Type) != 0 &&
       InheritsFrom(context, value, &PyUnicode_Type, method)) {
@@ -121,7 +122,7 @@ const AbstractValue* Construct(Context& context, const AbstractValue* type, Call
           context.values.Compound(Form::kInstance, {context.inputs.Canonical(type)});
       if (has_none && call.positional.empty() && call.keywords.empty()) return instance;
       if (IsPythonFunction(initializer)) {
-        context.Push(instance);
+        context.path.Push(instance);
         call.positional.insert(call.positional.begin(), instance);
         call.use = ResultUse::kInitialize;
         return Invoke(context, initializer, std::move(call));
@@ -132,7 +133,7 @@ const AbstractValue* Construct(Context& context, const AbstractValue* type, Call
       return Invoke(context, constructor, std::move(call));
     }
   }
-  core::Unsupported("a call of " + Describe(type), "Make the call outside the function.");
+  core::BailOut({Reason::kUnsupportedCallee, Describe(type)});
 }
 
 const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
@@ -144,7 +145,7 @@ const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
   if (!is_known ||
       !context.inputs.Read(Kind::kIsInstanceOf, derived, context.inputs.AsInput(type)->input)
            ->Is(Py_None)) {
-    core::UnsupportedOn("`super` of", instance);
+    core::BailOutOn(Reason::kSuperOf, instance);
   }
   return context.values.Compound(Form::kSuper, {type, instance});
 }
@@ -153,14 +154,14 @@ const AbstractValue* NewNamedTuple(Context& context, const AbstractValue* type,
                                    const AbstractValue* items) {
   if (type->form != Form::kInput || items->form != Form::kTuple ||
       !context.inputs.Has(type, Trait::kIsTupleAlone)) {
-    core::Unsupported("`tuple.__new__` with these arguments");
+    core::BailOut(Reason::kTupleNewWithArguments);
   }
   const AbstractValue* named = context.values.Make({.form = Form::kTuple,
                                                     .items = items->items,
                                                     .type = AsType(type->object),
                                                     .owner_class = context.inputs.Canonical(type)});
   // Elsewhere, `is` could tell that it has been made twice.
-  if (context.state().frame_state.IsInGradient()) return named;
+  if (context.policy.is_differentiated) return named;
   const AbstractValue* prediction =
       context.values.Make({.form = Form::kObject,
                            .type = AsType(type->object),
@@ -179,14 +180,14 @@ void AddClassFunctions(FunctionTable& table) {
   table.Add("builtins", "type", [](Context& context, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
     if (TypeOf(object) == nullptr || objects::IsPlainIterator(TypeOf(object)))
-      core::UnsupportedOn("`type` of", object);
+      core::BailOutOn(Reason::kTypeOf, object);
     return context.objects.ClassOf(object);
   });
   table.Add("builtins", "callable", [](Context& context, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});
     if (object->form == Form::kMethod || object->form == Form::kPartial)
       return context.values.Bool(true);
-    if (TypeOf(object) == nullptr) core::UnsupportedOn("`callable` of", object);
+    if (TypeOf(object) == nullptr) core::BailOutOn(Reason::kCallableOf, object);
     return context.values.Bool(InClass(context, object, Name<"__call__">())->form != Form::kEmpty);
   });
   table.AddMethod(&PyTuple_Type, "__new__", [](Context& context, const Call& call) {

@@ -27,32 +27,31 @@ Value* ConstantsEqual(Context& context, const AbstractValue* left, const Abstrac
   const auto can_be_constant = [&](const AbstractValue* value) {
     return value->form == Form::kConstant
                ? !PyBytes_Check(value->object)
-               : value->IsObjectOf(&PyUnicode_Type) && !context.hints.generalizes;
+               : value->IsObjectOf(&PyUnicode_Type) && !context.request.generalizes;
   };
   if (!can_be_constant(left) || !can_be_constant(right)) return nullptr;
   const int equal = PyObject_RichCompareBool(context.inputs.AsConstant(left),
                                              context.inputs.AsConstant(right), Py_EQ);
   if (equal >= 0) return context.builder.Bool(equal != 0);
   DropError();
-  core::Fails("a comparison raises");
+  core::BailOut(Reason::kComparisonRaises);
 }
 
 // Python compares items by identity first, which two NaNs would show.
 Value* ItemsEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
   ir::Builder& builder = context.builder;
-  left = context.Resolve(left);
-  right = context.Resolve(right);
-  if (left->is_array() || right->is_array())
-    core::Unsupported("a comparison of containers that hold arrays");
+  left = core::Resolve(context, left);
+  right = core::Resolve(context, right);
+  if (left->is_array() || right->is_array()) core::BailOut(Reason::kComparisonOfArrayContainers);
   if (std::ranges::any_of(std::array{left, right}, [](const AbstractValue* value) {
         return value->is_scalar() && IsComplex(value->dtype());
       }))
-    core::Unsupported("a comparison of containers that hold NumPy's complex numbers");
+    core::BailOut(Reason::kComparisonOfComplexContainers);
   if (left->is_scalar() && right->is_scalar() && IsFloat(left->dtype()) &&
       IsFloat(right->dtype())) {
-    context.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->ir_value}),
-                                          builder.Apply(ir::Op::kIsNan, {right->ir_value}))),
-                  "containers that hold NaNs are compared");
+    context.deopt.Check(builder.Not(builder.And(builder.Apply(ir::Op::kIsNan, {left->ir_value}),
+                                                builder.Apply(ir::Op::kIsNan, {right->ir_value}))),
+                        Reason::kComparisonOfNanContainers);
   }
   if (left->form == Form::kComplex && right->form == Form::kComplex) {
     return builder.And(ItemsEqual(context, left->items[0], right->items[0]),
@@ -81,7 +80,7 @@ Value* TuplesEqual(Context& context, const AbstractValue* left, const AbstractVa
   Value* equal = context.builder.Bool(true);
   for (size_t i = 0; i < std::min(first->size(), second->size()); ++i) {
     if (MayWarn((*first)[i], (*second)[i]) &&
-        !context.Decide(std::exchange(equal, context.builder.Bool(true))))
+        !context.path.Decide(std::exchange(equal, context.builder.Bool(true))))
       return context.builder.Bool(false);
     equal = context.builder.And(equal, ItemsEqual(context, (*first)[i], (*second)[i]));
   }
@@ -106,7 +105,7 @@ Value* AreSameObjects(Context& context, const AbstractValue* left, const Abstrac
   if (left->form == Form::kConstant && right->form == Form::kConstant)
     return builder.Bool(left->object == right->object);
   if (right->form == Form::kObject) std::swap(left, right);
-  if (left->form == Form::kObject || context.hints.generalizes)
+  if (left->form == Form::kObject || context.request.generalizes)
     return context.objects.IsSame(left, right);
   const int other = context.inputs.AsInput(right)->input;
   return builder.Bool(
@@ -135,7 +134,7 @@ Value* AreSameValues(Context& context, const AbstractValue* left, const Abstract
     return builder.Equal(left->ir_value, right->ir_value);
   if (left->input >= 0 && right->input >= 0 && !right->is_real())
     return builder.Bool(context.inputs.Ask(Source::Kind::kIsSameAs, left, right->input));
-  if (context.NeedsVirtualObjects()) return nullptr;
+  if (context.policy.needs_virtual_objects) return nullptr;
   if (left->is_array()) {
     if (IsSurelyView(left) || (right->is_array() && IsSurelyView(right)))
       return builder.Bool(false);
@@ -153,11 +152,11 @@ Value* AreSameValues(Context& context, const AbstractValue* left, const Abstract
 
 Value* Truth(Context& context, const AbstractValue* value) {
   ir::Builder& builder = context.builder;
-  value = AsBuiltIn(context, context.Resolve(value), Name<"__bool__">());
+  value = AsBuiltIn(context, core::Resolve(context, value), Name<"__bool__">());
   if (value->is_scalar()) return builder.Cast(value->ir_value, DType::kBool);
   if (value->is_array()) {
-    context.Check(builder.Equal(builder.Product(value->shape()), builder.Int(1)),
-                  "the truth of an array is ambiguous");
+    context.deopt.Check(builder.Equal(builder.Product(value->shape()), builder.Int(1)),
+                        Reason::kTruthOfArrayAmbiguous);
     return builder.Cast(
         ir::GetElement(builder, value->ir_value, ir::Values(value->rank(), builder.Int(0))),
         DType::kBool);
@@ -171,7 +170,7 @@ Value* Truth(Context& context, const AbstractValue* value) {
     return builder.Bool(true);
   if (TypeOf(value) == nullptr ||
       InClass(context, value, Name<"__bool__">())->form != Form::kEmpty) {
-    if (value->form != Form::kRange) core::UnsupportedOn("the truth of", value);
+    if (value->form != Form::kRange) core::BailOutOn(Reason::kTruthOf, value);
   } else if (InClass(context, value, Name<"__len__">())->form == Form::kEmpty) {
     return builder.Bool(true);
   }
@@ -180,11 +179,11 @@ Value* Truth(Context& context, const AbstractValue* value) {
 
 Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* right) {
   ir::Builder& builder = context.builder;
-  left = context.Latest(left);
-  right = context.Latest(right);
+  left = context.path.Latest(left);
+  right = context.path.Latest(right);
   if (left == right) return builder.Bool(true);
-  if (!IsOpen(left) && !right->is_real()) left = context.Resolve(left);
-  if (!IsOpen(right) && !left->is_real()) right = context.Resolve(right);
+  if (!IsOpen(left) && !right->is_real()) left = core::Resolve(context, left);
+  if (!IsOpen(right) && !left->is_real()) right = core::Resolve(context, right);
   if (IsOpen(left) && IsOpen(right)) {
     if (IsSingleton(left) || IsSingleton(right))
       return builder.Bool(IsFixed(left) && IsFixed(right) && left->object == right->object);
@@ -201,11 +200,11 @@ Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* 
   const auto is_number = [](const AbstractValue* value) {
     return value->is_scalar() || value->form == Form::kComplex;
   };
-  if ((is_number(left) || is_number(right)) && !context.NeedsVirtualObjects()) {
-    context.state().frame_state.frames[0].profile->compares_numbers_by_identity = true;
-    core::Unsupported("a function that applies `is` to numbers", "Use `==` or `math.isnan`.");
+  if ((is_number(left) || is_number(right)) && !context.policy.needs_virtual_objects) {
+    context.path.state().frame_state.frames[0].profile->compares_numbers_by_identity = true;
+    core::BailOut(Reason::kIdentityOfNumbers);
   }
-  core::Unsupported(absl::StrCat("`is` between ", Describe(left), " and ", Describe(right)));
+  core::BailOut({Reason::kIdentityTest, Describe(left), Describe(right)});
 }
 
 Value* AreEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
@@ -224,7 +223,8 @@ Value* Contains(Context& context, const AbstractValue* container, const Abstract
   if (const std::optional<AbstractValues> items = UnrolledItems(context, container)) {
     Value* found = builder.Bool(false);
     for (const AbstractValue* candidate : *items) {
-      if (MayWarn(item, candidate) && context.Decide(std::exchange(found, builder.Bool(false))))
+      if (MayWarn(item, candidate) &&
+          context.path.Decide(std::exchange(found, builder.Bool(false))))
         return builder.Bool(true);
       found = builder.Or(found, ItemsEqual(context, item, candidate));
     }

@@ -58,9 +58,9 @@ Parts ProductOfParts(Context& context, Parts left, Parts right) {
                          builder.Add(builder.Multiply(left.real, right.imaginary),
                                      builder.Multiply(left.imaginary, right.real))};
   if (cpython::kMixesRealAndComplex) {
-    context.Check(builder.Not(builder.And(builder.Apply(Op::kIsNan, {product.real}),
-                                          builder.Apply(Op::kIsNan, {product.imaginary}))),
-                  "a complex product is not a number");
+    context.deopt.Check(builder.Not(builder.And(builder.Apply(Op::kIsNan, {product.real}),
+                                                builder.Apply(Op::kIsNan, {product.imaginary}))),
+                        Reason::kComplexProductNotNumber);
   }
   return product;
 }
@@ -72,9 +72,9 @@ Parts Power(Context& context, Parts base, int64_t exponent) {
     if ((exponent & 1) != 0) power = ProductOfParts(context, power, base);
     if (exponent > 1) base = ProductOfParts(context, base, base);
   }
-  context.Check(builder.And(builder.Apply(Op::kIsFinite, {power.real}),
-                            builder.Apply(Op::kIsFinite, {power.imaginary})),
-                "a complex power overflows");
+  context.deopt.Check(builder.And(builder.Apply(Op::kIsFinite, {power.real}),
+                                  builder.Apply(Op::kIsFinite, {power.imaginary})),
+                      Reason::kComplexPowerOverflows);
   return power;
 }
 
@@ -90,7 +90,7 @@ const AbstractValue* Complex(Context& context, const Call& call) {
   if (imaginary == nullptr && IsComplex(real)) return real;
   if (imaginary == nullptr && real->is_scalar())
     return numpy::PythonComplex(context, real->ir_value);
-  core::Unsupported("`complex` with these arguments");
+  core::BailOut(Reason::kComplexWithArguments);
 }
 
 // Python's functions take these NumPy scalars as the floats that they are.
@@ -133,7 +133,7 @@ const AbstractValue* ApplyToComplex(Context& context, Operator op, const Abstrac
                             builder.Apply(Op::kNegative, {x.imaginary})});
     case Operator::kAbsolute: {
       Value* modulus = core::CallMath(builder, "hypot", {x.real, x.imaginary});
-      context.Check(builder.Apply(Op::kIsFinite, {modulus}), "a modulus is not finite");
+      context.deopt.Check(builder.Apply(Op::kIsFinite, {modulus}), Reason::kModulusNotFinite);
       return context.values.Python(modulus);
     }
     case Operator::kPower: {
@@ -149,7 +149,7 @@ const AbstractValue* ApplyToComplex(Context& context, Operator op, const Abstrac
     case Operator::kNotEqual:
       return call(context.values.Bool(false));
     default:
-      core::Fails("an operator does not apply to complex numbers");
+      core::BailOut(Reason::kOperatorDoesNotApplyToComplexNumbers);
   }
 }
 
@@ -157,7 +157,7 @@ void AddComplex(FunctionTable& table) {
   table.Add("builtins", "complex", Complex);
   table.AddMethod(&PyComplex_Type, "conjugate", [](Context& context, const Call& call) {
     const auto [self] = call.Bind(1, {"/self"});
-    if (!IsComplex(self)) core::UnsupportedOn("`conjugate` of", self);
+    if (!IsComplex(self)) core::BailOutOn(Reason::kConjugateOf, self);
     return Make(context, {self->items[0]->ir_value,
                           context.builder.Apply(Op::kNegative, {self->items[1]->ir_value})});
   });
@@ -165,7 +165,7 @@ void AddComplex(FunctionTable& table) {
        {"exp", "log", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "rect", "phase"}) {
     table.Add("cmath", name, [name](Context& context, Call call) {
       for (const AbstractValue*& argument : call.positional) argument = AsPython(context, argument);
-      context.NoteArithmetic();
+      context.graph.NoteArithmetic();
       return PlainCall{FindInModule("cmath", name), "n", call}.Load(
           context, std::string_view(name) == "phase" ? context.values.Float(0) : Zero(context));
     });

@@ -33,7 +33,7 @@ bool IsFlatElement(const AbstractValue* container, const AbstractValue* key) {
 
 // An index with ints for the members of enums, and with real tuples taken apart.
 const AbstractValue* PlainIndex(Context& context, const AbstractValue* key) {
-  key = context.Resolve(key);
+  key = core::Resolve(context, key);
   if (key->form != Form::kTuple && key->form != Form::kSlice)
     return AsBuiltIn(context, key, Name<"__index__">());
   AbstractValues items = key->items;
@@ -48,14 +48,14 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
   if (const AbstractValue* field = Field(context, container, key)) return field;
   if (IsFlatElement(container, key))
     return numpy::GetItem(context, numpy::FlatView(context, container), key);
-  if (container->is_python_scalar()) core::Fails("a number is indexed");
+  if (container->is_python_scalar()) core::BailOut(Reason::kNumberIndexed);
   if (container->is_numeric()) return numpy::GetItem(context, container, PlainIndex(context, key));
   if (IsDict(container)) return GetEntry(context, container, key);
   if (IsSequence(context, container))
     return GetFromSequence(context, container, PlainIndex(context, key));
   const PyTypeObject* type = TypeOf(container);
   if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType())
-    core::UnsupportedOn("indexing", container);
+    core::BailOutOn(Reason::kIndexing, container);
   const PlainCall get =
       PlainCall::Of("operator", "getitem", "it", {container, PlainIndex(context, key)});
   return type == &PyUnicode_Type
@@ -72,17 +72,17 @@ void SetItem(Context& context, const AbstractValue* container, const AbstractVal
   if (IsFlatElement(container, key) && value->is_scalar())
     return numpy::SetItem(context, numpy::FlatView(context, container), key, value);
   if (container->is_array())
-    return numpy::SetItem(context, container, PlainIndex(context, key), context.Resolve(value));
+    return numpy::SetItem(context, container, PlainIndex(context, key),
+                          core::Resolve(context, value));
   if (IsDict(container)) return SetEntry(context, container, key, value);
   if (IsList(container)) return SetInList(context, container, PlainIndex(context, key), value);
   if (TypeOf(container) != objects::DequeType())
-    core::UnsupportedOn("assignment to an item of", container);
+    core::BailOutOn(Reason::kAssignmentToItemOf, container);
   PlainCall::Of("operator", "setitem", "mta", {container, key, value}).Perform(context);
 }
 
 void DeleteItem(Context& context, const AbstractValue* container, const AbstractValue* key) {
-  if (!IsDict(container) && !IsList(container))
-    core::UnsupportedOn("`del` of an item of", container);
+  if (!IsDict(container) && !IsList(container)) core::BailOutOn(Reason::kDelOfItemOf, container);
   if (key->form == Form::kSlice) {
     PlainCall::Of("operator", "delitem", "mt", {container, key}).Perform(context);
   } else {
@@ -93,7 +93,7 @@ void DeleteItem(Context& context, const AbstractValue* container, const Abstract
 ir::Value* Length(Context& context, const AbstractValue* container) {
   ir::Builder& builder = context.builder;
   if (container->is_numeric()) {
-    if (container->rank() == 0) core::Fails("a scalar has no length");
+    if (container->rank() == 0) core::BailOut(Reason::kScalarHasNoLength);
     return container->shape()[0];
   }
   if (container->form == Form::kRange) return RangeLength(context, container);
@@ -103,13 +103,14 @@ ir::Value* Length(Context& context, const AbstractValue* container) {
   if (container->length >= 0) return builder.Int(container->length);
   if (TypeOf(container) == nullptr ||
       (!objects::IsPlainContainer(TypeOf(container)) && !IsSequence(context, container))) {
-    core::UnsupportedOn("the length or truth of", container);
+    core::BailOutOn(Reason::kLengthOrTruthOf, container);
   }
   const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) &&
                          Py_SIZE(container->object) <= kLongestRecord;
-  const bool must_be_known = container->form == Form::kInput && context.NeedsVirtualObjects() &&
+  const bool must_be_known = container->form == Form::kInput &&
+                             context.policy.needs_virtual_objects &&
                              !PyDict_Check(container->object);
-  if (((is_record && !context.hints.generalizes) || must_be_known) &&
+  if (((is_record && !context.request.generalizes) || must_be_known) &&
       context.inputs.FixLength(container))
     return builder.Int(Py_SIZE(container->object));
   ir::Value* length = context.objects.Ask({Operation::Kind::kLength}, {container}, DType::kInt64);
@@ -120,14 +121,14 @@ ir::Value* Length(Context& context, const AbstractValue* container) {
 
 bool TryToChange(Context& context, const AbstractValue* object, AbstractValues items) {
   const size_t most = kMostUnrolledItems * (object->form == Form::kList ? 1 : 2);
-  if (!object->has_identity() || context.Latest(object) != object || items.size() > most)
+  if (!object->has_identity() || context.path.Latest(object) != object || items.size() > most)
     return false;
   if (std::ranges::any_of(items,
                           [object](const AbstractValue* item) { return Holds(item, object); }))
     return false;
   AbstractValue changed = *object;
   changed.items = std::move(items);
-  context.Replace(object, context.values.Make(std::move(changed)));
+  context.path.Replace(object, context.values.Make(std::move(changed)));
   return true;
 }
 

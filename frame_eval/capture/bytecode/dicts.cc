@@ -11,7 +11,7 @@ PyRef ConstantKey(Context& context, const AbstractValue* key, bool insists = fal
   if (TypeOf(key) == &PyLong_Type && key->is_numeric() && key->ir_value->is_constant())
     return PyRef::Steal(PyLong_FromLongLong(key->ir_value->bits));
   const bool is_known = key->IsObjectOf(&PyUnicode_Type) &&
-                        (key->form == Form::kConstant || insists || !context.hints.generalizes);
+                        (key->form == Form::kConstant || insists || !context.request.generalizes);
   return PyRef::Borrow(is_known ? context.inputs.AsConstant(key) : nullptr);
 }
 
@@ -50,7 +50,7 @@ const AbstractValue* PopKey(Context& context, const Call& call) {
   if (!constant) return CallPlainMethod(context, "pop", call);
   const size_t index = FindKey(context, dict->items, constant.get());
   if (index == dict->items.size()) {
-    if (otherwise == nullptr) core::Fails("a key is missing");
+    if (otherwise == nullptr) core::BailOut(Reason::kKeyMissing);
     return otherwise;
   }
   AbstractValues entries = dict->items;
@@ -85,8 +85,9 @@ const AbstractValue* LookUpEarly(Context& context, const AbstractValue* dict,
 
 const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std::string_view kind) {
   const std::optional<AbstractValues> entries =
-      TypeOf(dict) == &PyDict_Type && context.NeedsVirtualObjects() ? context.inputs.Entries(dict)
-                                                                    : std::nullopt;
+      TypeOf(dict) == &PyDict_Type && context.policy.needs_virtual_objects
+          ? context.inputs.Entries(dict)
+          : std::nullopt;
   if (!entries.has_value()) return nullptr;
   AbstractValues items;
   for (size_t i = 0; i < entries->size(); i += 2) {
@@ -102,13 +103,13 @@ const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std:
 const AbstractValue* GetEntry(Context& context, const AbstractValue* dict,
                               const AbstractValue* key) {
   if (const AbstractValue* value = LookUpEarly(context, dict, key)) {
-    if (value->form == Form::kEmpty) core::Fails("a key is missing");
+    if (value->form == Form::kEmpty) core::BailOut(Reason::kKeyMissing);
     return value;
   }
   Require(context, 'k', key, "a dict whose key is");
   // A `defaultdict` may add the key. That can be done twice, but not before what has come earlier.
   const bool may_add = TypeOf(dict) != &PyDict_Type;
-  if (may_add) context.RenewDeoptPoint();
+  if (may_add) context.deopt_points.Renew();
   return context.objects.Load(
       {Operation::Kind::kGetEntry}, {dict, key},
       context.objects.predictor.Value(dict, core::TypePredictor::ExampleOf(key)));
@@ -132,7 +133,7 @@ const AbstractValue* BuildDict(Context& context, const AbstractValues& given) {
   AbstractValues pairs;
   bool is_virtual = given.size() <= 2 * kMostUnrolledItems;
   for (size_t i = 0; i < given.size(); i += 2) {
-    const AbstractValue* key = context.Resolve(given[i]);
+    const AbstractValue* key = core::Resolve(context, given[i]);
     is_virtual = is_virtual && Put(context, entries, key, given[i + 1]);
     Require(context, 'k', key, "a dict whose key is");
     pairs.push_back(context.values.Tuple({key, given[i + 1]}));
@@ -153,10 +154,10 @@ void UpdateDict(Context& context, const AbstractValue* dict, const AbstractValue
     for (size_t i = 0; i < added->size() && is_virtual; i += 2)
       is_virtual = Put(context, entries, (*added)[i], (*added)[i + 1], /*insists=*/true);
     if (is_virtual && !may_overwrite && entries.size() != dict->items.size() + added->size())
-      core::Fails("a key is given twice");
+      core::BailOut(Reason::kKeyGivenTwice);
     if (is_virtual && TryToChange(context, dict, std::move(entries))) return;
   }
-  if (!may_overwrite || !IsDict(other)) core::UnsupportedOn("`**` on", other);
+  if (!may_overwrite || !IsDict(other)) core::BailOutOn(Reason::kDoubleStarArgument, other);
   context.objects.predictor.NoteItem(dict, context.objects.predictor.Item(other));
   context.objects.predictor.NoteValue(dict, context.objects.predictor.Value(other));
   CallPlainMethod(context, "update", {"dict.update", {dict, other}});

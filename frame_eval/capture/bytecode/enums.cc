@@ -18,7 +18,7 @@ bool IsEnum(Context& context, const AbstractValue* type, PyObject* name) {
 
 const AbstractValue* LookUpIn(Context& context, const AbstractValue* type, PyObject* table,
                               const AbstractValue* key) {
-  return GetItem(context, LoadAttribute(context, type, table), context.Resolve(key));
+  return GetItem(context, LoadAttribute(context, type, table), core::Resolve(context, key));
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ const AbstractValue* MemberByValue(Context& context, const AbstractValue* type, 
   if (call.positional.size() != 1 || !call.keywords.empty() ||
       !IsEnum(context, type, Name<"__call__">()))
     return nullptr;
-  const AbstractValue* value = context.Resolve(call.positional[0]);
+  const AbstractValue* value = core::Resolve(context, call.positional[0]);
   return HasUsersClass(value) ? nullptr
                               : LookUpIn(context, type, Name<"_value2member_map_">(), value);
 }

@@ -86,9 +86,9 @@ bool IsInTry(const CodeProfile& profile, int position) {
 // of its iterator. Its first trip then needs no code of its own, and an exit makes the very
 // built-in. Null for any other.
 const AbstractValue* Restarted(Context& context, const AbstractValue* generator) {
-  const core::Frame& frame = context.frame();
+  const core::Frame& frame = context.path.frame();
   const PyCodeObject* code = frame.bytecode().code();
-  const int loop_slots = context.state().frame_state.frames.end()[-2].instruction().argument;
+  const int loop_slots = context.path.state().frame_state.frames.end()[-2].instruction().argument;
   if (IsZip(generator)) {
     AbstractValues parts = {frame.slots[frame.local_count()]};
     if (generator->items.size() > 2)
@@ -115,9 +115,8 @@ const AbstractValue* Restarted(Context& context, const AbstractValue* generator)
 }
 
 const AbstractValue* Suspended(Context& context) {
-  const core::Frame& frame = context.frame();
-  if (IsInTry(*frame.profile, frame.position))
-    core::Unsupported("a loop over a generator that yields inside `try` or `with`");
+  const core::Frame& frame = context.path.frame();
+  if (IsInTry(*frame.profile, frame.position)) core::BailOut(Reason::kYieldInsideTry);
   AbstractValue generator = {.form = Form::kGenerator,
                              .items = {frame.function},
                              .cell = frame.position + 1,
@@ -140,7 +139,7 @@ core::Frame FrameOfZip(Context& context, AbstractValues parts, bool is_strict) {
 // An iterator stays virtual only as an argument of its own.
 core::Frame FrameOfChain(Context& context, const AbstractValue* chain, AbstractValues parts) {
   if (std::ranges::none_of(parts, &AbstractValue::is_iterator)) {
-    for (const AbstractValue*& part : parts) part = context.MaterializeIfIterator(part);
+    for (const AbstractValue*& part : parts) part = core::MaterializeIfIterator(context, part);
     return NewFrame(context, FromPrelude(context, "flattened"),
                     {.positional = {context.values.Tuple(parts)}});
   }
@@ -152,8 +151,7 @@ core::Frame FrameOfChain(Context& context, const AbstractValue* chain, AbstractV
 
 core::Frame FrameOf(Context& context, const AbstractValue* generator) {
   const AbstractValue* function = generator->items[0];
-  if (function->form == Form::kObject)
-    core::Unsupported("a generator whose function has been stored");
+  if (function->form == Form::kObject) core::BailOut(Reason::kStoredGeneratorFunction);
   AbstractValues rest(generator->items.begin() + 1, generator->items.end());
   if (IsMapOfSeveral(generator)) {
     return NewFrame(
@@ -177,9 +175,9 @@ void Enter(Context& context, const AbstractValue* generator, const AbstractValue
            core::Consumer consumer) {
   core::Frame frame = FrameOf(context, generator);
   frame.consumer = std::make_shared<core::Consumer>(std::move(consumer));
-  context.BeginTransaction();
-  context.Push(total);
-  context.state().frame_state.frames.push_back(std::move(frame));
+  context.deopt_points.BeginTransaction();
+  context.path.Push(total);
+  context.path.state().frame_state.frames.push_back(std::move(frame));
 }
 
 bool UsesResult(const cpython::Bytecode& bytecode, const Instruction& head) {
@@ -229,23 +227,20 @@ const AbstractValue* MakeGenerator(Context& context, const AbstractValue* functi
   const core::Frame frame = NewFrame(context, function, call);
   const PyCodeObject* code = frame.bytecode().code();
   if ((code->co_flags & CO_GENERATOR) == 0 || call.use != ResultUse::kPush || call.needs_frame) {
-    core::Unsupported("a generator or coroutine (`" + ToString(code->co_name) + "`)",
-                      "Write it as a loop.");
+    core::BailOut({Reason::kNamedGenerator, ToString(code->co_name)});
   }
   if (!IsExpression(code) && !frame.profile->is_prelude &&
-      std::ranges::count(context.state().frame_state.frames, frame.profile,
+      std::ranges::count(context.path.state().frame_state.frames, frame.profile,
                          &core::Frame::profile) != 0)
-    core::Unsupported("a recursive generator (`" + ToString(code->co_name) + "`)",
-                      "Keep a stack in a list.");
+    core::BailOut({Reason::kRecursiveGenerator, ToString(code->co_name)});
   AbstractValues items = call.positional;
   if (!call.keywords.empty()) {
     if (code->co_kwonlyargcount > 0 || (code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) != 0)
-      core::Unsupported("a call with keywords of a generator that has `*` or `**` in its signature",
-                        "Give it ordinary parameters.");
+      core::BailOut(Reason::kKeywordCallOfVariadicGenerator);
     items.assign(frame.slots.begin(), frame.slots.begin() + code->co_argcount);
   }
   // From 3.15 on, the expression itself does this before it starts.
-  if (IsExpression(code)) items[0] = GetIterator(context, context.Resolve(items[0]));
+  if (IsExpression(code)) items[0] = GetIterator(context, core::Resolve(context, items[0]));
   items.insert(items.begin(), function);
   return context.values.Compound(Form::kGenerator, items);
 }
@@ -253,7 +248,7 @@ const AbstractValue* MakeGenerator(Context& context, const AbstractValue* functi
 const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
                              const AbstractValue* total, core::Consumer consumer,
                              const AbstractValue* key) {
-  context.PrepareForTransaction();
+  context.deopt_points.PrepareForTransaction();
   if (iterable->form == Form::kGenerator) iterable = GetIterator(context, iterable);
   const bool is_generator = iterable->form == Form::kGenerator;
   consumer.saves_nothing =
@@ -291,15 +286,14 @@ bool IsFinite(const AbstractValue* generator) {
 
 void AskForItem(Context& context, const AbstractValue* generator) {
   // After an exit, the prelude's frame would show in a traceback.
-  if (generator->items[0]->form == Form::kPartial)
-    core::Unsupported("a loop over `accumulate`", "Make a list of it first.");
+  if (generator->items[0]->form == Form::kPartial) core::BailOut(Reason::kLoopOverAccumulate);
   // Some built-ins pass on the result of the generator inside them.
-  if (UsesResult(context.frame().bytecode(), context.frame().instruction()) &&
+  if (UsesResult(context.path.frame().bytecode(), context.path.frame().instruction()) &&
       generator->items[0]->form == Form::kConstant)
-    core::Unsupported("the result of `yield from` a built-in iterator");
-  context.PrepareForTransaction();
+    core::BailOut(Reason::kResultOfYieldFromBuiltInIterator);
+  context.deopt_points.PrepareForTransaction();
   Enter(context, GetIterator(context, generator), context.values.Empty(), {});
-  context.frame().use = ResultUse::kNextItem;
+  context.path.frame().use = ResultUse::kNextItem;
 }
 
 const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* input) {
@@ -342,26 +336,26 @@ const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* in
 }
 
 void Yield(Context& context) {
-  core::Frame& frame = context.frame();
-  const AbstractValue* item = context.PopToStore();
+  core::Frame& frame = context.path.frame();
+  const AbstractValue* item = core::PopToStore(context);
   if (frame.use == ResultUse::kNextItem) {
-    const core::Frame& caller = context.state().frame_state.frames.end()[-2];
+    const core::Frame& caller = context.path.state().frame_state.frames.end()[-2];
     const AbstractValue* rest =
         Restarted(context, caller.slots.end()[-1 - caller.instruction().argument]);
     frame.slots = {rest != nullptr ? rest : Suspended(context), item};
     frame.position = core::kReturned;
     return;
   }
-  const AbstractValue*& total = context.state().frame_state.frames.end()[-2].slots.back();
-  total = context.Resolve(total);
+  const AbstractValue*& total = context.path.state().frame_state.frames.end()[-2].slots.back();
+  total = core::Resolve(context, total);
   const AbstractValue* result = frame.consumer->take(context, total, item);
   if (result == nullptr) {
-    context.Push(context.values.None());
+    context.path.Push(context.values.None());
     ++frame.position;
     return;
   }
   if (IsInTry(*frame.profile, frame.position))
-    core::Unsupported("closing a generator inside `try` or `with`");
+    core::BailOut(Reason::kClosingGeneratorInsideTryOrWith);
   frame.slots = {result};
   frame.position = core::kReturned;
 }

@@ -38,7 +38,7 @@ bool IsUsedInPlace(Context& context, Holder::Kind kind, const AbstractValue* own
   if (kind != Holder::Kind::kAttributes) return in_place;
   // A module's attribute is a global, and only guards can tell the one use from the other.
   if (!assigns && owner->IsObjectOf(&PyModule_Type) && !context.hints.recurses) return false;
-  unsigned& uses = context.attribute_uses[name];
+  unsigned& uses = context.heap.attribute_uses[name];
   uses |=
       in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
   const bool is_assigned = (uses & (kWrittenLate | kWrittenInPlace)) != 0;
@@ -52,17 +52,17 @@ size_t FindVariable(const Context& context, const void* storage, PyObject* name)
   const auto is_it = [&](const core::HeapVariable& known) {
     return known.storage == storage && known.name == name;
   };
-  return std::ranges::find_if(context.heap_variables, is_it) - context.heap_variables.begin();
+  return std::ranges::find_if(context.heap.variables, is_it) - context.heap.variables.begin();
 }
 
 // What this path has assigned to the variable, or an empty term.
 const AbstractValue* Assigned(Context& context, Holder::Kind kind, const AbstractValue* owner,
                               PyObject* name) {
   const void* storage = context.inputs.Access({kind, owner->input}, name, false);
-  if (storage == nullptr) core::Unsupported("a namespace that is also changed as a dict");
+  if (storage == nullptr) core::BailOut(Reason::kNamespaceAlsoChangedAsDict);
   const size_t variable = FindVariable(context, storage, name);
-  const AbstractValues& writes = context.state().frame_state.writes;
-  return variable < writes.size() ? context.ResolveIfMaybeEmpty(writes[variable])
+  const AbstractValues& writes = context.path.state().frame_state.writes;
+  return variable < writes.size() ? core::ResolveIfMaybeEmpty(context, writes[variable])
                                   : context.values.Empty();
 }
 
@@ -99,14 +99,12 @@ bool IsNewName(Context& context, const Holder& holder, PyObject* name) {
 // assignments in the order of the heap variables. So a new name must not overtake another.
 void RequireOrderOfNames(Context& context, const Holder& holder, const void* storage,
                          PyObject* name, size_t first_later) {
-  const AbstractValues& writes = context.state().frame_state.writes;
-  for (size_t i = first_later; i < writes.size() && !context.NeedsVirtualObjects(); ++i) {
-    const core::HeapVariable& other = context.heap_variables[i];
+  const AbstractValues& writes = context.path.state().frame_state.writes;
+  for (size_t i = first_later; i < writes.size() && !context.policy.needs_virtual_objects; ++i) {
+    const core::HeapVariable& other = context.heap.variables[i];
     if (other.storage != storage || writes[i]->form == Form::kEmpty) continue;
     if (IsNewName(context, holder, name) && IsNewName(context, other.holder, other.name))
-      throw core::Bailout{.kind = ir::ExitKind::kStep,
-                          .reason = "a new name is added after another",
-                          .leaves_frame_alone = true};
+      throw core::Bailout{.cause = Reason::kNewNameOutOfOrder, .leaves_frame_alone = true};
   }
 }
 
@@ -149,14 +147,13 @@ void StoreVariable(Context& context, Holder::Kind kind, const AbstractValue* own
   }
   const Holder holder = {kind, owner->input};
   const void* storage = context.inputs.Access(holder, name, true);
-  if (storage == nullptr)
-    core::Unsupported("assignment to a namespace that is also read as a dict");
+  if (storage == nullptr) core::BailOut(Reason::kNamespaceAlsoReadAsDict);
   const size_t variable = FindVariable(context, storage, name);
   CheckReleaseOfVariable(context, {SourceOf(kind, owner), owner->input, 0, PyRef::Borrow(name)});
-  if (variable == context.heap_variables.size())
-    context.heap_variables.push_back({holder, storage, name});
-  context.AddMissingRoots(context.state().frame_state);
-  const AbstractValue*& pending = context.state().frame_state.writes[variable];
+  if (variable == context.heap.variables.size())
+    context.heap.variables.push_back({holder, storage, name});
+  context.heap.AddMissingRoots(context.path.state().frame_state);
+  const AbstractValue*& pending = context.path.state().frame_state.writes[variable];
   if (pending->form == Form::kEmpty || pending->form == Form::kUnion)
     RequireOrderOfNames(context, holder, storage, name, variable + 1);
   pending = value;

@@ -19,7 +19,6 @@ constexpr int kShortFunction = 60;
 constexpr int kLargestFrugalRegion = 1000;
 constexpr int kLargestWeighedRegion = 16'000;
 constexpr int64_t kTimeOfCall = 50;  // See `core::State::saved_time`.
-constexpr const char* kMismatch = "a call's arguments do not match the function";
 
 class Binder {
  public:
@@ -41,19 +40,19 @@ class Binder {
         extra_keywords.insert(extra_keywords.end(),
                               {context_.values.Constant(ToPython(name).get()), value});
       } else if (std::exchange(slots_[slot], value)->form != Form::kEmpty) {
-        core::Fails(kMismatch);
+        core::BailOut(Reason::kCallArgumentsDoNotMatchFunction);
       }
     }
     int next = named_count_;
     const auto gather = [&](int flag, Form form, AbstractValues items) {
       for (const AbstractValue*& item : items)
-        item = item->form == Form::kUnion ? context_.Resolve(item)
-                                          : context_.MaterializeIfIterator(item);
+        item = item->form == Form::kUnion ? core::Resolve(context_, item)
+                                          : core::MaterializeIfIterator(context_, item);
       if ((code_->co_flags & flag) != 0) {
         slots_[next++] =
             context_.values.Make({.form = form, .items = items, .is_fixed = form == Form::kDict});
       } else if (!items.empty()) {
-        core::Fails(kMismatch);
+        core::BailOut(Reason::kCallArgumentsDoNotMatchFunction);
       }
     };
     gather(CO_VARARGS, Form::kTuple, extra);
@@ -80,7 +79,7 @@ class Binder {
                      is_positional ? FunctionPart::kDefaults : FunctionPart::kKeywordDefaults)
             : context_.inputs.Read(is_positional ? Kind::kDefaults : Kind::kKeywordDefaults,
                                    function_);
-    if (defaults->form == Form::kEmpty) core::Fails(kMismatch);
+    if (defaults->form == Form::kEmpty) core::BailOut(Reason::kCallArgumentsDoNotMatchFunction);
     const AbstractValue* key = is_positional
                                    ? context_.values.Int(slot - code_->co_argcount)
                                    : context_.values.Constant(cpython::SlotName(code_, slot));
@@ -96,14 +95,13 @@ class Binder {
 
 PyCodeObject* CodeOf(Context& context, const AbstractValue* function) {
   // The interpreter could not take a gradient's place.
-  const bool is_unwatched =
-      context.state().frame_state.IsInGradient() || context.hints.exports.has_value();
+  const bool is_unwatched = !context.policy.is_observable;
   PyObject* code = function->form == Form::kFunction
                        ? function->object
                        : context.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
   if (code == nullptr ||
       (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
-    throw core::Bailout{ir::ExitKind::kStep, "a debugger watches the function that is called"};
+    core::BailOut(Reason::kCalleeUnderDebugger);
   return reinterpret_cast<PyCodeObject*>(code);
 }
 
@@ -114,34 +112,31 @@ void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject
   if (name == "errstate.__init__") return;
   // A region has one way to treat arithmetic errors.
   if (name == "errstate.__enter__" || name == "errstate.__exit__")
-    throw core::Bailout{ir::ExitKind::kStep, "`np.errstate` begins or ends"};
-  core::Unsupported("a call of " + Describe(function), "Make the call outside the function.");
+    core::BailOut(Reason::kErrstateBeginsOrEnds);
+  core::BailOut({Reason::kUnsupportedCallee, Describe(function)});
 }
 
 }  // namespace
 
 void RefuseIfTooLong(const cpython::Bytecode& bytecode) {
   if (!bytecode.is_too_long()) return;
-  throw core::Bailout{ir::ExitKind::kUnsupported,
-                      "`" + ToString(bytecode.code()->co_qualname) + "` has more than " +
-                          std::to_string(cpython::kMostInstructions) +
-                          " instructions, and so runs plainly",
-                      "Split it into smaller functions."};
+  core::BailOut({Reason::kTooManyInstructions, ToString(bytecode.code()->co_qualname),
+                 cpython::kMostInstructions});
 }
 
 core::Frame NewFrame(Context& context, const AbstractValue* function, const Call& call) {
   PyCodeObject* code = CodeOf(context, function);
-  if (context.state().frame_state.frames.size() == kDeepestInlining)
-    throw core::Bailout{ir::ExitKind::kStep, "calls are nested deeply"};
+  if (context.path.state().frame_state.frames.size() == kDeepestInlining)
+    core::BailOut(Reason::kCallsNestedDeeply);
   RefuseIfTooLong(context.find_profile(code).bytecode);
-  const CodeProfile& root = *context.state().frame_state.frames[0].profile;
+  const CodeProfile& root = *context.path.state().frame_state.frames[0].profile;
   const int room =
-      (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - context.size();
+      (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - context.graph.size();
   const int longest =
       root.is_frugal ? std::clamp(room, kShortFunction, kLongestInlined) : kLongestInlined;
   if (context.find_profile(code).bytecode.size() > longest &&
-      context.state().transaction == nullptr && !context.hints.exports.has_value())
-    throw core::Bailout{ir::ExitKind::kStep, "a call of a long function"};
+      context.path.state().transaction == nullptr && !context.policy.is_final)
+    core::BailOut(Reason::kCallOfLongFunction);
   return {&context.find_profile(code),
           function,
           0,
@@ -155,25 +150,24 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
                                   const Call& call) {
   PyCodeObject* code = CodeOf(context, function);
   // Neither a package nor a gradient can end its region there.
-  if (context.NeedsVirtualObjects() && context.find_profile(code).is_library &&
+  if (context.policy.needs_virtual_objects && context.find_profile(code).is_library &&
       ToString(code->co_qualname).starts_with("errstate.__e"))
     return context.values.None();
   if (!call.is_decorated) RefuseLibrary(context, function, code);
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
     return MakeGenerator(context, function, call);
   core::Frame frame = NewFrame(context, function, call);
-  std::vector<core::Frame>& frames = context.state().frame_state.frames;
+  std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   // One decorator's wrapper may be on the stack several times, as different functions.
   const auto is_same = [&](const core::Frame& outer) {
     return outer.profile == frame.profile &&
            (function->form == Form::kFunction || outer.function->object == function->object);
   };
   if (context.hints.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
-    if (call.needs_frame)
-      throw core::Bailout{ir::ExitKind::kStep, "a recursive call of a special method"};
+    if (call.needs_frame) core::BailOut(Reason::kRecursiveCallOfSpecialMethod);
     return Recurse(context, frame);
   }
-  context.state().saved_time += kTimeOfCall;
+  context.path.state().saved_time += kTimeOfCall;
   frames.push_back(std::move(frame));
   return nullptr;
 }
@@ -183,7 +177,7 @@ const AbstractValue* MakeFunction(Context& context, const AbstractValue* code) {
       .form = Form::kFunction,
       .object = code->object,
       .items = AbstractValues(1 + cpython::kFunctionPartCount, context.values.Empty())};
-  function.items[0] = context.frame().globals_owner();
+  function.items[0] = context.path.frame().globals_owner();
   return context.values.Make(std::move(function));
 }
 
@@ -191,7 +185,7 @@ const AbstractValue* WithPart(Context& context, const AbstractValue* function, F
                               const AbstractValue* value) {
   if (function->form != Form::kFunction ||
       (part == FunctionPart::kClosure && value->form != Form::kTuple)) {
-    throw core::Bailout{ir::ExitKind::kStep, "a real function is being made"};
+    core::BailOut(Reason::kRealFunctionBeingMade);
   }
   AbstractValue whole = *function;
   whole.items[1 + static_cast<int>(part)] = value;

@@ -26,44 +26,44 @@ FunctionTable* MakeKnownFunctions() {
 // Pushes the item, or pops the iterator's slots and returns false.
 bool Advance(Context& context, const Instruction& head) {
   const int slots = head.argument;
-  const AbstractValue* iterator = context.Resolve(context.Peek(slots));
+  const AbstractValue* iterator = core::Resolve(context, context.path.Peek(slots));
   const AbstractValue* item = Next(context, iterator);
   if (item == nullptr) {
-    context.frame().slots.resize(context.frame().slots.size() - slots);
-    if (head.is_yield_from()) context.Push(context.values.None());
+    context.path.frame().slots.resize(context.path.frame().slots.size() - slots);
+    if (head.is_yield_from()) context.path.Push(context.values.None());
     return false;
   }
-  context.Peek(slots) = iterator;
-  context.Push(item);
+  context.path.Peek(slots) = iterator;
+  context.path.Push(item);
   return true;
 }
 
 // For `is`, the class of an object need not be known.
 const AbstractValue* PopToIdentify(Context& context) {
-  const AbstractValue* value = context.PopToStore();
-  return value->form == Form::kUnion ? context.Resolve(value) : value;
+  const AbstractValue* value = core::PopToStore(context);
+  return value->form == Form::kUnion ? core::Resolve(context, value) : value;
 }
 
 // Nothing if it has pushed a frame.
 std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
-      if (context.Peek(instruction.argument)->form != Form::kGenerator)
+      if (context.path.Peek(instruction.argument)->form != Form::kGenerator)
         return !Advance(context, instruction);
-      AskForItem(context, context.Peek(instruction.argument));
+      AskForItem(context, context.path.Peek(instruction.argument));
       return std::nullopt;
     case Opcode::kJumpIfTruth: {
-      const AbstractValue* value = context.Pop();
+      const AbstractValue* value = core::Pop(context);
       if (CallTruthMethod(context, value)) return std::nullopt;
-      return context.Decide(Truth(context, value)) == instruction.flag;
+      return context.path.Decide(Truth(context, value)) == instruction.flag;
     }
     case Opcode::kJumpIfNone:
-      return context.Decide(IsSame(context, PopToIdentify(context), context.values.None())) ==
+      return context.path.Decide(IsSame(context, PopToIdentify(context), context.values.None())) ==
              instruction.flag;
     case Opcode::kJumpOrPop: {
-      const AbstractValue* value = context.Pop();
-      if (context.Decide(Truth(context, value)) != instruction.flag) return false;
-      context.Push(value);
+      const AbstractValue* value = core::Pop(context);
+      if (context.path.Decide(Truth(context, value)) != instruction.flag) return false;
+      context.path.Push(value);
       return true;
     }
     default:
@@ -72,16 +72,16 @@ std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
 }
 
 void Jump(Context& context, const Instruction& instruction) {
-  const cpython::Bytecode& bytecode = context.frame().bytecode();
-  const int position = context.frame().position;
+  const cpython::Bytecode& bytecode = context.path.frame().bytecode();
+  const int position = context.path.frame().position;
   const bool goes_back = instruction.target <= position;
   if (goes_back && bytecode.IsInHandler(position) != bytecode.IsInHandler(instruction.target)) {
-    throw core::Bailout{ir::ExitKind::kStep, "an exception has been handled"};
+    core::BailOut(Reason::kExceptionHasBeenHandled);
   }
   const std::optional<bool> jumps = Jumps(context, instruction);
   if (!jumps.has_value()) return;
-  context.state().jumped_back = *jumps && goes_back;
-  context.frame().position = *jumps ? instruction.target : position + 1;
+  context.path.state().jumped_back = *jumps && goes_back;
+  context.path.frame().position = *jumps ? instruction.target : position + 1;
 }
 
 const AbstractValue* Test(Context& context, ir::Value* condition, bool negated) {
@@ -90,23 +90,24 @@ const AbstractValue* Test(Context& context, ir::Value* condition, bool negated) 
 
 const AbstractValue* EvaluateOperator(Context& context, const Instruction& instruction) {
   const auto op = static_cast<Operator>(instruction.argument);
-  const AbstractValues operands = context.Pop(cpython::IsUnary(op) ? 1 : 2);
+  const AbstractValues operands = core::Pop(context, cpython::IsUnary(op) ? 1 : 2);
   if (const AbstractValue* product =
           instruction.flag ? nullptr : SparseProduct(context, op, operands))
     return product;
   if (CallOverload(context, op, operands, instruction.flag)) return nullptr;
   // Only the interpreter's way of growing a string in place takes linear time.
   const bool is_stored =
-      context.frame().bytecode()[context.frame().position + 1].opcode == Opcode::kStoreLocal;
+      context.path.frame().bytecode()[context.path.frame().position + 1].opcode ==
+      Opcode::kStoreLocal;
   if (op == Operator::kAdd && instruction.flag && is_stored &&
       TypeOf(operands[0]) == &PyUnicode_Type) {
-    core::Unsupported("`+=` on a string", "Append to a list, and join that.");
+    core::BailOut(Reason::kStringAppend);
   }
   return ApplyOperatorOfInstruction(context, op, operands, instruction.flag);
 }
 
 const AbstractValue* EvaluateAttribute(Context& context, PyObject* name) {
-  const AbstractValue* owner = context.Pop();
+  const AbstractValue* owner = core::Pop(context);
   const auto native = [&] { return LoadAttribute(context, owner, name); };
   if (!numpy::IsPlainAttribute(ToString(name))) return native();
   return OperateOrLibraryCall(context, native, "builtins", "getattr", Effect::kReads,
@@ -114,7 +115,7 @@ const AbstractValue* EvaluateAttribute(Context& context, PyObject* name) {
 }
 
 const AbstractValue* EvaluateItem(Context& context) {
-  const AbstractValues pair = context.Pop(2);
+  const AbstractValues pair = core::Pop(context, 2);
   if (const AbstractValue* member = MemberByName(context, pair[0], pair[1])) return member;
   const FunctionTable::Entry* known =
       pair[0]->form == Form::kConstant ? KnownFunctions().Find(pair[0]->object) : nullptr;
@@ -130,15 +131,15 @@ const AbstractValue* EvaluateItem(Context& context) {
 
 // Returns false if it has pushed a frame.
 bool PerformSetItem(Context& context) {
-  AbstractValues operands = context.Pop(2);
-  operands.push_back(context.PopToStore());
+  AbstractValues operands = core::Pop(context, 2);
+  operands.push_back(core::PopToStore(context));
   if (CallSpecial(context, Name<"__setitem__">(), operands, ResultUse::kDrop)) return false;
   const auto native = [&] {
     SetItem(context, operands[0], operands[1], operands[2]);
     return nullptr;
   };
   if (IsNumpys(operands[0])) {
-    operands[2] = context.Resolve(operands[2]);
+    operands[2] = core::Resolve(context, operands[2]);
     OperateOrLibraryCall(context, native, "operator", "setitem", Effect::kOnlyWrites, operands);
   } else {
     native();
@@ -152,29 +153,30 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     case Opcode::kLoadLocal:
       return LoadLocal(context, instruction.argument);
     case Opcode::kTakeLocal:
-      return std::exchange(context.frame().slots[instruction.argument], context.values.Empty());
+      return std::exchange(context.path.frame().slots[instruction.argument],
+                           context.values.Empty());
     case Opcode::kLoadFromCell:
       return LoadFromCell(context, instruction.argument);
     case Opcode::kLoadConstant:
       return context.values.Constant(instruction.object);
     case Opcode::kLoadGlobal:
       return Bound(context, LoadVariable(context, Holder::Kind::kGlobals,
-                                         context.frame().globals_owner(), instruction.object));
+                                         context.path.frame().globals_owner(), instruction.object));
     case Opcode::kLoadAttribute:
       return EvaluateAttribute(context, instruction.object);
     case Opcode::kLoadSpecial:
-      return LoadSpecial(context, context.Pop(), instruction.object);
+      return LoadSpecial(context, core::Pop(context), instruction.object);
     case Opcode::kCallSuper: {
-      const AbstractValues three = context.Pop(3);
-      if (!three[0]->Is(AsObject(&PySuper_Type))) core::UnsupportedOn("a call of", three[0]);
+      const AbstractValues three = core::Pop(context, 3);
+      if (!three[0]->Is(AsObject(&PySuper_Type))) core::BailOutOn(Reason::kCallOfValue, three[0]);
       return MakeSuper(context, three[1], three[2]);
     }
     case Opcode::kCopy:
-      return context.MaterializeIfIterator(context.Peek(instruction.argument));
+      return core::MaterializeIfIterator(context, context.path.Peek(instruction.argument));
     case Opcode::kOperator:
       return EvaluateOperator(context, instruction);
     case Opcode::kToBool: {
-      const AbstractValue* value = context.Pop();
+      const AbstractValue* value = core::Pop(context);
       return CallTruthMethod(context, value)
                  ? nullptr
                  : Test(context, Truth(context, value), instruction.flag);
@@ -184,7 +186,7 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
       return Test(context, IsSame(context, PopToIdentify(context), right), instruction.flag);
     }
     case Opcode::kContains: {
-      const AbstractValues pair = context.Pop(2);
+      const AbstractValues pair = core::Pop(context, 2);
       if (CallSpecial(context, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership))
         return nullptr;
       if (IsSequence(context, pair[1]) && HasUsersClass(pair[0]) &&
@@ -197,21 +199,20 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     case Opcode::kGetItem:
       return EvaluateItem(context);
     case Opcode::kGetIterator:
-      return GetIterator(context, context.PopIterable());
+      return GetIterator(context, core::PopIterable(context));
     case Opcode::kCall:
       return CallWithStack(context, instruction);
     case Opcode::kCallUnpacked:
       return CallUnpacked(context, instruction.flag);
     case Opcode::kMakeFunction:
-      return MakeFunction(context, context.Pop());
+      return MakeFunction(context, core::Pop(context));
     case Opcode::kSetFunctionPart: {
-      const AbstractValues pair = context.Pop(2);
+      const AbstractValues pair = core::Pop(context, 2);
       return WithPart(context, pair[1], static_cast<cpython::FunctionPart>(instruction.argument),
                       pair[0]);
     }
     case Opcode::kStartGenerator:
-      if (context.frame().consumer == nullptr)
-        core::Unsupported("a generator or coroutine", "Write it as a loop.");
+      if (context.path.frame().consumer == nullptr) core::BailOut(Reason::kGeneratorOrCoroutine);
       return context.values.None();
     case Opcode::kGetLength:
     case Opcode::kHasTypeFlag:
@@ -220,36 +221,37 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
       return MatchPattern(context, instruction);
     case Opcode::kRaise:
     case Opcode::kReraise:
-      core::Fails("an exception is raised");
+      core::BailOut(Reason::kExceptionRaised);
     case Opcode::kPushException:
     case Opcode::kPopException:
     case Opcode::kMatchException:
     case Opcode::kExitWithException:
-      throw core::Bailout{ir::ExitKind::kStep, "an exception is handled"};
+      core::BailOut(Reason::kExceptionHandled);
     case Opcode::kImport:
       return Import(context, instruction.object);
     case Opcode::kImportFrom:
-      return ImportFrom(context, context.Peek(1), instruction.object);
+      return ImportFrom(context, context.path.Peek(1), instruction.object);
     case Opcode::kLoadClassBuilder:
-      core::Unsupported("a `class` statement");
+      core::BailOut(Reason::kClassStatement);
     case Opcode::kClearCell:
     case Opcode::kDeleteGlobal:
     case Opcode::kDeleteAttribute:
-      core::Unsupported("`del` of an attribute, a global or a shared variable");
+      core::BailOut(Reason::kDelOfVariable);
     default:
-      RefuseIfTooLong(context.frame().bytecode());
-      core::Unsupported("this statement");
+      RefuseIfTooLong(context.path.frame().bytecode());
+      core::BailOut(Reason::kUnsupportedStatement);
   }
 }
 
 // Returns false if it has pushed a frame.
 bool Perform(Context& context, const Instruction& instruction) {
-  AbstractValues& slots = context.frame().slots;
+  AbstractValues& slots = context.path.frame().slots;
   switch (instruction.opcode) {
     case Opcode::kNop:
       break;
     case Opcode::kStoreLocal:
-      context.NoteUnbound(std::exchange(slots[instruction.argument], context.PopAsItIs()));
+      context.deopt_points.NoteUnbound(
+          std::exchange(slots[instruction.argument], context.path.PopAsItIs()));
       break;
     case Opcode::kDeleteLocal:
       Bound(context, std::exchange(slots[instruction.argument], context.values.Empty()));
@@ -258,22 +260,23 @@ bool Perform(Context& context, const Instruction& instruction) {
       MakeCell(context, instruction.argument);
       break;
     case Opcode::kStoreInCell:
-      StoreInCell(context, instruction.argument, context.PopToStore());
+      StoreInCell(context, instruction.argument, core::PopToStore(context));
       break;
     case Opcode::kStoreGlobal:
-      StoreVariable(context, Holder::Kind::kGlobals, context.frame().globals_owner(),
-                    instruction.object, context.PopToStore());
+      StoreVariable(context, Holder::Kind::kGlobals, context.path.frame().globals_owner(),
+                    instruction.object, core::PopToStore(context));
       break;
     case Opcode::kStoreAttribute: {
-      const AbstractValue* owner = context.Pop();
-      return StoreAttribute(context, owner, instruction.object, context.PopToStore()) != nullptr;
+      const AbstractValue* owner = core::Pop(context);
+      return StoreAttribute(context, owner, instruction.object, core::PopToStore(context)) !=
+             nullptr;
     }
     case Opcode::kCopyClosure:
       CopyClosure(context, instruction.argument);
       break;
     case Opcode::kRequireContext:
       for (PyObject* name : {Name<"__enter__">(), Name<"__exit__">()})
-        LoadSpecial(context, context.Resolve(context.Peek(1)), name);
+        LoadSpecial(context, core::Resolve(context, context.path.Peek(1)), name);
       break;
     case Opcode::kPushEmpty:
       slots.insert(slots.end() - instruction.argument, context.values.Empty());
@@ -282,12 +285,12 @@ bool Perform(Context& context, const Instruction& instruction) {
       slots.pop_back();
       break;
     case Opcode::kSwap:
-      std::swap(context.Peek(1), context.Peek(instruction.argument));
+      std::swap(context.path.Peek(1), context.path.Peek(instruction.argument));
       break;
     case Opcode::kSetItem:
       return PerformSetItem(context);
     case Opcode::kDeleteItem: {
-      const AbstractValues pair = context.Pop(2);
+      const AbstractValues pair = core::Pop(context, 2);
       if (CallSpecial(context, Name<"__delitem__">(), pair, ResultUse::kDrop)) return false;
       DeleteItem(context, pair[0], pair[1]);
       break;
@@ -297,7 +300,7 @@ bool Perform(Context& context, const Instruction& instruction) {
         return Build(context, instruction);
       const AbstractValue* result = Evaluate(context, instruction);
       if (result == nullptr) return false;
-      context.Push(result);
+      context.path.Push(result);
   }
   return true;
 }
@@ -317,8 +320,9 @@ const FunctionTable& KnownFunctions() {
 }
 
 void Execute(Context& context) {
-  const core::Frame& frame = context.frame();
-  if (objects::IsForcingDeopts() && std::exchange(context.state().deopt_point->is_new, false)) {
+  const core::Frame& frame = context.path.frame();
+  if (objects::IsForcingDeopts() &&
+      std::exchange(context.path.state().deopt_point->is_new, false)) {
     context.objects.Ask({Operation::Kind::kForcedDeopt}, {}, std::nullopt);
   }
   if (const auto stop = context.hints.bailouts.find({frame.profile, frame.position});
@@ -329,7 +333,7 @@ void Execute(Context& context) {
   if (instruction.opcode == Opcode::kReturn) return Return(context);
   if (instruction.opcode == Opcode::kYield) return Yield(context);
   if (instruction.target != cpython::kNoPosition) return Jump(context, instruction);
-  if (Perform(context, instruction)) ++context.frame().position;
+  if (Perform(context, instruction)) ++context.path.frame().position;
 }
 
 }  // namespace stillframe::capture

@@ -7,6 +7,7 @@
 
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/objects/operations/plain.h"
 
@@ -15,8 +16,6 @@ namespace {
 
 using ir::Op;
 using ir::Value;
-
-constexpr const char* kRangeTooLong = "a range needs more than 64 bits";
 
 // Each of these returns the next item and updates the iterator's parts, or returns null.
 
@@ -27,7 +26,8 @@ const AbstractValue* NextOfRange(Context& context, AbstractValues& parts) {
   Value* step = parts[2]->ir_value;
   const ir::Interval& first = parts[3]->ir_value->range;
   Value* upward = builder.Less(builder.Int(0), step);
-  if (!context.Decide(builder.Select(upward, builder.Less(next, stop), builder.Less(stop, next))))
+  if (!context.path.Decide(
+          builder.Select(upward, builder.Less(next, stop), builder.Less(stop, next))))
     return nullptr;
   // These bounds are what removes most overflow checks and tests for a negative index.
   if (upward->Is(1)) next = builder.Assume(next, {first.low, stop->range.high - 1});
@@ -44,7 +44,7 @@ const AbstractValue* NextPosition(Context& context, AbstractValues& parts) {
   ir::Values shape;
   for (const AbstractValue* extent : position) shape.push_back(extent->ir_value);
   Value* rest = parts[0]->ir_value;
-  if (!context.Decide(builder.Less(rest, builder.Product(shape)))) return nullptr;
+  if (!context.path.Decide(builder.Less(rest, builder.Product(shape)))) return nullptr;
   parts[0] = context.values.Python(builder.Add(rest, builder.Int(1)));
   for (size_t axis = shape.size(); axis-- > 0;) {
     Value* extent = builder.Assume(shape[axis], {1, ir::kExtentRange.high});
@@ -57,7 +57,7 @@ const AbstractValue* NextPosition(Context& context, AbstractValues& parts) {
 }
 
 const AbstractValue* NdIndex(Context& context, const Call& call) {
-  if (!call.keywords.empty()) core::Fails("`np.ndindex` takes no keywords");
+  if (!call.keywords.empty()) core::BailOut(Reason::kNdindexTakesNoKeywords);
   const bool has_tuple = call.positional.size() == 1 && IsTuple(call.positional[0]);
   AbstractValues items = {context.values.Constant(FindInModule("numpy", "ndindex").get())};
   for (Value* extent : numpy::NewShape(
@@ -79,7 +79,7 @@ const AbstractValue* NextOfSequence(Context& context, AbstractValues& parts, int
   if (step < 0)
     remains = builder.And(builder.LessEqual(builder.Int(0), index),
                           IsList(sequence) ? remains : builder.Bool(true));
-  if (!context.Decide(remains)) return nullptr;
+  if (!context.path.Decide(remains)) return nullptr;
   parts[0] = context.values.Python(builder.Add(index, builder.Int(step)));
   if (sequence->is_array()) return numpy::Row(context, sequence, index);
   if (is_fixed || !sequence->is_real())
@@ -89,13 +89,13 @@ const AbstractValue* NextOfSequence(Context& context, AbstractValues& parts, int
 
 const AbstractValue* NextOfReal(Context& context, const AbstractValue* iterator) {
   if (!objects::IsPlainIterator(TypeOf(iterator))) {
-    core::UnsupportedOn("a loop over", iterator);
+    core::BailOutOn(Reason::kLoopOver, iterator);
   }
   const AbstractValue* item =
       context.objects.Change({Operation::Kind::kNext}, {iterator},
                              AnyLike(context, context.objects.predictor.Item(iterator)));
-  if (context.Decide(context.builder.Cast(item->ir_value, DType::kBool))) return item;
-  context.ForgetChange();
+  if (context.path.Decide(context.builder.Cast(item->ir_value, DType::kBool))) return item;
+  context.heap.ForgetLastChange();
   return nullptr;
 }
 
@@ -112,7 +112,7 @@ const AbstractValue* NextOfZip(Context& context, AbstractValues& parts, bool is_
     const AbstractValue* item = Next(context, part);
     if (item == nullptr && !is_strict) return nullptr;
     if (!items.empty() && (item == nullptr) != (items[0] == nullptr))
-      core::Fails("the arguments of `zip` differ in length");
+      core::BailOut(Reason::kArgumentsOfZipDifferInLength);
     items.push_back(item);
   }
   return items[0] != nullptr ? context.values.Tuple(items) : nullptr;
@@ -121,8 +121,8 @@ const AbstractValue* NextOfZip(Context& context, AbstractValues& parts, bool is_
 const AbstractValue* OverSequence(Context& context, Form form, const AbstractValue* sequence) {
   // Each place in its items would be a version of the loop that the generator feeds.
   const bool feeds_loop =
-      context.frame().use == ResultUse::kNextItem && !context.NeedsVirtualObjects();
-  const bool is_large = feeds_loop || context.size() > core::kLargeRegion;
+      context.path.frame().use == ResultUse::kNextItem && !context.policy.needs_virtual_objects;
+  const bool is_large = feeds_loop || context.graph.size() > core::kLargeRegion;
   if (feeds_loop ? sequence->form == Form::kTuple || sequence->form == Form::kList
                  : is_large && sequence->literal != nullptr &&
                        std::ranges::all_of(sequence->items, &AbstractValue::is_scalar))
@@ -143,8 +143,8 @@ const AbstractValue* OverSequence(Context& context, Form form, const AbstractVal
 const AbstractValue* OverContainer(Context& context, const AbstractValue* container,
                                    const char* maker = "iter") {
   if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
-    core::UnsupportedOn("a loop over", container);
-  context.PrepareForTransaction();
+    core::BailOutOn(Reason::kLoopOver, container);
+  context.deopt_points.PrepareForTransaction();
   // All that matters about the type is that it is plain.
   const AbstractValue* prediction =
       context.objects.predictor.Like(&PySetIter_Type, context.objects.predictor.Item(container));
@@ -171,7 +171,7 @@ const AbstractValue* OverNumpys(Context& context, const AbstractValue* iterable)
     return *root == iterable || std::ranges::count((*root)->items, iterable) != 0;
   };
   if (iterable->form == Form::kFlat)
-    return std::ranges::none_of(context.state().frame_state.Roots(), holds_it)
+    return std::ranges::none_of(context.path.state().frame_state.Roots(), holds_it)
                ? over_elements(iterable)
                : nullptr;
   if (is("ndindex"))
@@ -187,7 +187,7 @@ const AbstractValue* OverNumpys(Context& context, const AbstractValue* iterable)
 const AbstractValue* NdEnumerate(Context& context, const Call& call) {
   const auto [array] = call.Bind(1, {"arr"});
   if (!array->is_array() || !array->ir_value->type.IsCContiguous())
-    core::Unsupported("`np.ndenumerate` of anything but a C-contiguous array", "Use `np.ndindex`.");
+    core::BailOut(Reason::kNdenumerateOfStridedArray);
   return context.values.Compound(
       Form::kGenerator,
       {context.values.Constant(FindInModule("numpy", "ndenumerate").get()), array});
@@ -196,14 +196,14 @@ const AbstractValue* NdEnumerate(Context& context, const Call& call) {
 const AbstractValue* Enumerate(Context& context, const Call& call) {
   const auto [iterable, start] = call.Bind(1, {"iterable", "start"});
   Value* first = start != nullptr ? numpy::AsIndex(context, start) : context.builder.Int(0);
-  if (first == nullptr) core::UnsupportedOn("`enumerate` that starts from", start);
+  if (first == nullptr) core::BailOutOn(Reason::kStartOfEnumerate, start);
   return Enumerated(context, GetIterator(context, iterable), context.values.Python(first));
 }
 
 const AbstractValue* Zip(Context& context, const Call& call) {
-  if (call.positional.empty()) core::Unsupported("`zip` with these arguments");
+  if (call.positional.empty()) core::BailOut(Reason::kZipWithArguments);
   const auto [strict] = Call{call.name, {}, call.keywords}.Bind(0, {"strict"});
-  const bool is_strict = strict != nullptr && context.Decide(Truth(context, strict));
+  const bool is_strict = strict != nullptr && context.path.Decide(Truth(context, strict));
   AbstractValues iterators;
   for (const AbstractValue* iterable : call.positional)
     iterators.push_back(GetIterator(context, iterable));
@@ -221,7 +221,7 @@ const AbstractValue* Reversed(Context& context, const Call& call) {
   if (IsDict(sequence) || type == &PyDictKeys_Type || type == &PyDictValues_Type ||
       type == &PyDictItems_Type)
     return OverContainer(context, sequence, "reversed");
-  if (sequence->form != Form::kRange) core::UnsupportedOn("`reversed` of", sequence);
+  if (sequence->form != Form::kRange) core::BailOutOn(Reason::kReversedOf, sequence);
   const AbstractValue* last =
       apply(Operator::kSubtract, context.values.Python(RangeLength(context, sequence)),
             context.values.Int(1));
@@ -243,8 +243,8 @@ const AbstractValue* ZipRows(Context& context, const AbstractValue* rows) {
   const std::optional<ValueClass> likely = core::TypePredictor::ClassOf(row);
   if (likely.has_value() && likely->guard.type != &PyTuple_Type &&
       likely->guard.type != &PyList_Type)
-    core::Unsupported("`zip(*rows)` of many rows that are not tuples or lists");
-  context.PrepareForTransaction();
+    core::BailOut(Reason::kZipOfManyRows);
+  context.deopt_points.PrepareForTransaction();
   const AbstractValue* column =
       predictor.Like(&PyTuple_Type, row != nullptr ? predictor.Item(row) : nullptr);
   return PlainCall{PyRef::Borrow(objects::ZipRowsFunction()), "r", {"zip", {rows}}}.Create(
@@ -279,13 +279,13 @@ const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable
   // The counter goes one step past the last item.
   Value* step = range[2]->ir_value;
   if (!step->Is(1) && !step->Is(-1)) {
-    context.Check(
+    context.deopt.Check(
         context.builder.Not(context.builder.Apply(Op::kAddWraps, {range[1]->ir_value, step})),
-        kRangeTooLong);
+        Reason::kRangeNeedsMoreThan64Bits);
   }
   AbstractValue iterator = {.form = Form::kRangeIterator,
                             .items = {range[0], range[1], range[2], range[0]}};
-  iterator.is_fixed = context.FixIfUnrolled(iterator);
+  iterator.is_fixed = core::FixIfUnrolled(context, iterator);
   return context.values.Make(std::move(iterator));
 }
 
@@ -347,9 +347,9 @@ Value* RangeLength(Context& context, const AbstractValue* range) {
   const ir::Values ends = {builder.Select(upward, stop, start),
                            builder.Select(upward, start, stop)};
   Value* stride = builder.Apply(Op::kAbsolute, {step});
-  context.Check(builder.And(builder.Not(builder.Apply(Op::kSubtractWraps, ends)),
-                            builder.Less(builder.Int(0), stride)),
-                kRangeTooLong);
+  context.deopt.Check(builder.And(builder.Not(builder.Apply(Op::kSubtractWraps, ends)),
+                                  builder.Less(builder.Int(0), stride)),
+                      Reason::kRangeNeedsMoreThan64Bits);
   Value* span = builder.Maximum(builder.Apply(Op::kSubtract, ends), builder.Int(0));
   return builder.Add(
       builder.Apply(Op::kFloorDivide, {builder.Subtract(span, builder.Int(1)), stride}),

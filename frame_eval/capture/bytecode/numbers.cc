@@ -13,34 +13,33 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-constexpr const char* kTooLong = "an int needs more than 64 bits";
-
 // Python divides and compares ints exactly, where a double would round them first.
 Value* ExactFloat(Context& context, Value* number) {
   ir::Builder& builder = context.builder;
   if (!IsFloat(number->dtype())) {
     number = builder.Cast(number, DType::kInt64);
     constexpr int64_t kExact = int64_t{1} << 53;
-    context.Check(builder.And(builder.LessEqual(builder.Int(-kExact), number),
-                              builder.LessEqual(number, builder.Int(kExact))),
-                  "an int is too large to be a float exactly");
+    context.deopt.Check(builder.And(builder.LessEqual(builder.Int(-kExact), number),
+                                    builder.LessEqual(number, builder.Int(kExact))),
+                        Reason::kIntTooLargeToBeFloatExactly);
   }
   return builder.Cast(number, DType::kFloat64);
 }
 
 void RequireDivisor(Context& context, Op op, Value* divisor) {
   if (op != Op::kDivide && op != Op::kFloorDivide && op != Op::kRemainder) return;
-  context.Check(context.builder.Cast(divisor, DType::kBool), "a number is divided by zero");
+  context.deopt.Check(context.builder.Cast(divisor, DType::kBool), Reason::kNumberDividedByZero);
 }
 
 // It raises, or is complex, wherever C's `pow` makes something that is not finite out of two
 // numbers that are.
 Value* FloatPower(Context& context, Value* base, Value* exponent) {
   ir::Builder& builder = context.builder;
-  Value* power = core::ScalarPower(builder, base, exponent, context.NeedsExactBits());
+  Value* power = core::ScalarPower(builder, base, exponent, context.policy.needs_exact_bits);
   const auto finite = [&](Value* value) { return builder.Apply(Op::kIsFinite, {value}); };
-  context.Check(builder.Or(finite(power), builder.Not(builder.And(finite(base), finite(exponent)))),
-                "a power overflows, is complex or divides by zero");
+  context.deopt.Check(
+      builder.Or(finite(power), builder.Not(builder.And(finite(base), finite(exponent)))),
+      Reason::kPowerOutOfRange);
   return power;
 }
 
@@ -51,7 +50,7 @@ Value* ApplyToFloats(Context& context, Op op, Values operands) {
         compares ? ExactFloat(context, operand) : context.builder.Cast(operand, DType::kFloat64);
   }
   if (op >= Op::kAnd && op <= Op::kRightShift)
-    core::Fails("a bitwise operator is applied to a float");
+    core::BailOut(Reason::kBitwiseOperatorAppliedToFloat);
   if (op == Op::kPower) return FloatPower(context, operands[0], operands[1]);
   RequireDivisor(context, op, operands.back());
   return context.builder.Apply(op, operands);
@@ -60,17 +59,19 @@ Value* ApplyToFloats(Context& context, Op op, Values operands) {
 Value* IntPower(Context& context, Value* base, Value* exponent) {
   ir::Builder& builder = context.builder;
   Value* is_whole = builder.LessEqual(builder.Int(0), exponent);
-  if (!context.Speculate(is_whole, "an int is raised to a negative power") &&
-      !context.Decide(is_whole)) {
+  if (!context.deopt.Speculate(is_whole, Reason::kIntRaisedToNegativePower) &&
+      !context.path.Decide(is_whole)) {
     return ApplyToFloats(context, Op::kPower, {base, exponent});
   }
   if (!exponent->is_constant() || exponent->bits > 4) {
-    context.Check(builder.Not(builder.Apply(Op::kPowerWraps, {base, exponent})), kTooLong);
+    context.deopt.Check(builder.Not(builder.Apply(Op::kPowerWraps, {base, exponent})),
+                        Reason::kIntOverflow);
     return builder.Apply(Op::kPower, {base, exponent});
   }
   Value* power = builder.Int(1);
   for (int64_t i = 0; i < exponent->bits; ++i) {
-    context.Check(builder.Not(core::Wraps(builder, Op::kMultiply, {power, base})), kTooLong);
+    context.deopt.Check(builder.Not(core::Wraps(builder, Op::kMultiply, {power, base})),
+                        Reason::kIntOverflow);
     power = builder.Multiply(power, base);
   }
   return power;
@@ -92,11 +93,11 @@ Value* ApplyToInts(Context& context, Op op, Values operands) {
                         builder.Equal(right, builder.Int(-1)));
   }
   if (op == Op::kLeftShift || op == Op::kRightShift) {
-    context.Check(builder.LessEqual(builder.Int(0), right), "a shift count is negative");
+    context.deopt.Check(builder.LessEqual(builder.Int(0), right), Reason::kShiftCountNegative);
   }
   if (op == Op::kLeftShift)
     wraps = builder.Not(builder.Equal(builder.Apply(Op::kRightShift, {result, right}), left));
-  context.Check(builder.Not(wraps), kTooLong);
+  context.deopt.Check(builder.Not(wraps), Reason::kIntOverflow);
   return result;
 }
 
@@ -107,10 +108,10 @@ const AbstractValue* ApplyToNumbers(Context& context, Operator op, const Abstrac
   Values values;
   for (const AbstractValue* operand : operands) values.push_back(operand->ir_value);
   const bool has_float = std::ranges::any_of(values, IsFloat, &Value::dtype);
-  if (op == Operator::kMatmul) core::Fails("an operand of `@` is a scalar");
+  if (op == Operator::kMatmul) core::BailOut(Reason::kScalarInMatmul);
   if (op == Operator::kInvert && values[0]->dtype() == DType::kBool &&
       !cpython::kInvertsBoolsQuietly)
-    core::Fails("`~` is applied to a bool");
+    core::BailOut(Reason::kInvertedBool);
   if (op == Operator::kPositive) {
     return has_float ? operands[0]
                      : context.values.Python(context.builder.Cast(values[0], DType::kInt64));

@@ -32,8 +32,8 @@ const AbstractValue* ApplyToItems(Context& context, Operator op, const AbstractV
                                   const AbstractValue* other) {
   const bool is_tuple = IsTuple(sequence);
   const auto items_of = [&](const AbstractValue* value) {
-    return is_tuple && !context.hints.generalizes ? context.objects.Items(value)
-                                                  : UnrolledItems(context, value);
+    return is_tuple && !context.request.generalizes ? context.objects.Items(value)
+                                                    : UnrolledItems(context, value);
   };
   std::optional<AbstractValues> items = items_of(sequence);
   if (!items.has_value()) return nullptr;
@@ -44,7 +44,7 @@ const AbstractValue* ApplyToItems(Context& context, Operator op, const AbstractV
     if (is_tuple && (more->empty() || items->empty())) return more->empty() ? sequence : other;
     items->insert(items->end(), more->begin(), more->end());
   } else {
-    const ir::Value* count = is_tuple && !context.hints.generalizes
+    const ir::Value* count = is_tuple && !context.request.generalizes
                                  ? context.inputs.Specialize(other->ir_value)
                                  : other->ir_value;
     if (count == nullptr || !count->is_constant() ||
@@ -119,7 +119,7 @@ const AbstractValue* UnionOfTypes(Context& context, Operator op, const AbstractV
       std::ranges::none_of(operands, IsClass))
     return nullptr;
   const PyRef both = PyRef::Steal(PyNumber_Or(operands[0]->object, operands[1]->object));
-  if (!both) core::Fails(TakeErrorText());
+  if (!both) core::BailOut({Reason::kPythonError, TakeErrorText()});
   return context.values.Constant(both.get());
 }
 
@@ -127,7 +127,7 @@ const AbstractValue* ApplyToObjects(Context& context, Operator op, const Abstrac
                                     bool in_place) {
   for (const AbstractValue* operand : operands) {
     if (TypeOf(operand) == &PyLong_Type && !operand->is_numeric())
-      core::Fails("an int needs more than 64 bits");
+      core::BailOut(Reason::kIntOverflow);
   }
   if (cpython::IsUnary(op)) return nullptr;
   if (cpython::IsComparison(op)) return Compare(context, op, operands);
@@ -152,7 +152,7 @@ const AbstractValue* ApplyToObjects(Context& context, Operator op, const Abstrac
 const AbstractValue* ApplyOperator(Context& context, Operator op, const AbstractValues& given,
                                    bool in_place) {
   AbstractValues operands = given;
-  for (const AbstractValue*& operand : operands) operand = context.Resolve(operand);
+  for (const AbstractValue*& operand : operands) operand = core::Resolve(context, operand);
   // NumPy would take an enum's member as an int of 64 bits, not as one of Python's.
   if (!in_place || !HasUsersClass(operands[0])) {
     const bool has_numpy = std::ranges::any_of(operands, IsNumpy);
@@ -167,12 +167,12 @@ const AbstractValue* ApplyOperator(Context& context, Operator op, const Abstract
   if (result == nullptr && !formats && std::ranges::any_of(operands, IsNumpy))
     result = numpy::ApplyOperator(context, op, operands, in_place);
   if (result != nullptr) {
-    context.NoteArithmetic();
+    context.graph.NoteArithmetic();
     return result;
   }
   if (const AbstractValue* object = ApplyToObjects(context, op, operands, in_place)) return object;
-  core::UnsupportedOn(absl::StrCat("`", cpython::SymbolOf(op), "` on"),
-                      operands[0]->is_python_scalar() ? operands.back() : operands[0]);
+  core::BailOutOn({Reason::kOperatorOnValue, cpython::SymbolOf(op)},
+                  operands[0]->is_python_scalar() ? operands.back() : operands[0]);
 }
 
 const AbstractValue* Choose(Context& context, ir::Value* condition, const AbstractValue* first,
@@ -181,7 +181,7 @@ const AbstractValue* Choose(Context& context, ir::Value* condition, const Abstra
     return context.values.Make(
         {first->form, context.builder.Select(condition, first->ir_value, second->ir_value)});
   }
-  return context.Decide(condition) ? first : second;
+  return context.path.Decide(condition) ? first : second;
 }
 
 }  // namespace stillframe::capture

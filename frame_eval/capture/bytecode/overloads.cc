@@ -14,7 +14,7 @@ bool CallBinary(Context& context, PyObject* name, const AbstractValues& operands
       use == ResultUse::kRightOperand ? AbstractValues{operands[1], operands[0]} : operands;
   if (!HasUsersClass(arguments[0]) || !IsPythonFunction(InClass(context, arguments[0], name)))
     return false;
-  for (const AbstractValue* operand : operands) context.Push(operand);
+  for (const AbstractValue* operand : operands) context.path.Push(operand);
   return CallSpecial(context, name, arguments, use);
 }
 
@@ -72,7 +72,7 @@ bool CallTruthMethod(Context& context, const AbstractValue* value) {
   if (method->form == Form::kEmpty)
     return CallSpecial(context, Name<"__len__">(), {value}, ResultUse::kTruthOfLength);
   if (!IsPythonFunction(method)) return false;
-  context.Push(value);
+  context.path.Push(value);
   return CallSpecial(context, Name<"__bool__">(), {value}, ResultUse::kTruth);
 }
 

@@ -13,12 +13,12 @@ const AbstractValue* MatchKeys(Context& context, const AbstractValue* subject,
                                const AbstractValue* keys) {
   // The compiler has seen to it that constants are distinct.
   if (!IsDict(subject) || (keys->literal == nullptr && keys->items.size() != 1))
-    core::UnsupportedOn("this mapping pattern on", subject);
+    core::BailOutOn(Reason::kMappingPatternOn, subject);
   AbstractValues values;
   for (const AbstractValue* key : keys->items) {
-    if (!context.Decide(Contains(context, subject, context.Resolve(key))))
+    if (!context.path.Decide(Contains(context, subject, core::Resolve(context, key))))
       return context.values.None();
-    values.push_back(GetEntry(context, subject, context.Resolve(key)));
+    values.push_back(GetEntry(context, subject, core::Resolve(context, key)));
   }
   return context.values.Tuple(values);
 }
@@ -26,7 +26,7 @@ const AbstractValue* MatchKeys(Context& context, const AbstractValue* subject,
 const AbstractValue* MatchClass(Context& context, const AbstractValue* subject,
                                 const AbstractValue* type, const AbstractValue* keywords,
                                 int positional) {
-  if (!IsClass(type)) core::Fails("a pattern names no class");
+  if (!IsClass(type)) core::BailOut(Reason::kPatternNamesNoClass);
   if (!IsInstance(context, subject, type)) return context.values.None();
   AbstractValues values;
   AbstractValues names;
@@ -36,7 +36,7 @@ const AbstractValue* MatchClass(Context& context, const AbstractValue* subject,
   } else if (positional > 0) {
     const AbstractValue* listed = LoadAttribute(context, type, Name<"__match_args__">());
     if (IsTuple(listed)) names = ItemsOf(context, listed, "a pattern with");
-    if (std::ssize(names) < positional) core::Fails("a pattern has too many parts");
+    if (std::ssize(names) < positional) core::BailOut(Reason::kPatternHasTooManyParts);
     names.resize(positional);
   }
   std::ranges::copy(ItemsOf(context, keywords, "a pattern with"), std::back_inserter(names));
@@ -45,11 +45,11 @@ const AbstractValue* MatchClass(Context& context, const AbstractValue* subject,
     PyObject* name = context.inputs.AsConstant(value);
     if (name == nullptr || !PyUnicode_CheckExact(name) || PyUnicode_CHECK_INTERNED(name) == 0 ||
         std::ranges::count(seen, name) != 0) {
-      core::Unsupported("a pattern with these names");
+      core::BailOut(Reason::kPatternWithNames);
     }
     seen.push_back(name);
     if (values.emplace_back(LoadAttribute(context, subject, name)) == nullptr)
-      core::Unsupported("a pattern that reads a property");
+      core::BailOut(Reason::kPatternThatReadsProperty);
   }
   return context.values.Tuple(values);
 }
@@ -58,14 +58,14 @@ const AbstractValue* MatchClass(Context& context, const AbstractValue* subject,
 
 const AbstractValue* MatchPattern(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kMatchClass) {
-    const AbstractValues three = context.Pop(3);
+    const AbstractValues three = core::Pop(context, 3);
     return MatchClass(context, three[0], three[1], three[2], instruction.argument);
   }
-  const AbstractValue* top = context.Resolve(context.Peek(1));
+  const AbstractValue* top = core::Resolve(context, context.path.Peek(1));
   if (instruction.opcode == Opcode::kMatchKeys)
-    return MatchKeys(context, context.Resolve(context.Peek(2)), top);
+    return MatchKeys(context, core::Resolve(context, context.path.Peek(2)), top);
   if (instruction.opcode == Opcode::kGetLength) return context.values.Python(Length(context, top));
-  if (TypeOf(top) == nullptr) core::UnsupportedOn("a pattern on", top);
+  if (TypeOf(top) == nullptr) core::BailOutOn(Reason::kPatternOn, top);
   return context.values.Bool(HasTrait(
       context, top,
       instruction.argument == Py_TPFLAGS_SEQUENCE ? Trait::kIsSequence : Trait::kIsMapping));

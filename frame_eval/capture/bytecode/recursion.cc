@@ -16,7 +16,7 @@ void LearnArguments(Context& context, const AbstractValues& given) {
   core::RetryHints& hints = context.hints;
   bool has_learnt = !std::exchange(hints.recurses, true);
   for (int slot = 0; slot < std::ssize(given); ++slot) {
-    const AbstractValue* own = context.arguments[slot];
+    const AbstractValue* own = context.entry.arguments[slot];
     if (own == given[slot] || own->form == Form::kUntouched || own->form == Form::kEmpty) continue;
     const auto [way, is_new] = hints.passed_by_address.emplace(slot, false);
     const bool needs_address = !way->second && !IsPassedAsNumber(own, given[slot]);
@@ -29,19 +29,19 @@ void LearnArguments(Context& context, const AbstractValues& given) {
 }  // namespace
 
 const AbstractValue* Recurse(Context& context, const core::Frame& callee) {
-  const std::vector<core::Frame>& frames = context.state().frame_state.frames;
+  const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   const bool is_root = callee.profile == frames[0].profile;
   if (!is_root && context.hints.recursive.insert(callee.profile).second) throw core::Restart{};
   const bool is_direct =
-      is_root && context.starts_function && callee.use == ResultUse::kPush &&
+      is_root && context.entry.starts_function && callee.use == ResultUse::kPush &&
       callee.function->form == Form::kInput &&
       context.inputs.Ask(Source::Kind::kIsSameAs, callee.function, frames[0].function->input);
   if (!is_direct)
-    throw core::Bailout{ir::ExitKind::kStep, "a recursive call of `" +
-                                                 ToString(callee.bytecode().code()->co_name) + "`"};
+    core::BailOut({Reason::kRecursiveCallOf, ToString(callee.bytecode().code()->co_name)});
   AbstractValues given = callee.slots;
   for (int slot = 0; slot < std::ssize(given); ++slot) {
-    if (context.arguments[slot]->is_scalar()) given[slot] = context.Resolve(given[slot]);
+    if (context.entry.arguments[slot]->is_scalar())
+      given[slot] = core::Resolve(context, given[slot]);
   }
   LearnArguments(context, given);
   Operation operation = {.kind = Operation::Kind::kRecurse,
@@ -52,15 +52,15 @@ const AbstractValue* Recurse(Context& context, const core::Frame& callee) {
     operands.push_back(by_address ? argument
                                   : context.values.Make({argument->form, argument->ir_value}));
     operation.passed.push_back(
-        {context.inputs.SlotOf(context.arguments[slot]->ir_value), by_address});
+        {context.inputs.SlotOf(context.entry.arguments[slot]->ir_value), by_address});
   }
-  context.locals.survey.NoteRecursion(context.state().frame_state);
-  if (std::ranges::count(context.arguments, Form::kUntouched, &AbstractValue::form) != 0)
+  context.locals.survey.NoteRecursion(context.path.state().frame_state);
+  if (std::ranges::count(context.entry.arguments, Form::kUntouched, &AbstractValue::form) != 0)
     context.locals.survey.NoteForgottenLocal(frames[0]);
-  context.NoteArithmetic();
+  context.graph.NoteArithmetic();
   context.objects.Ask({.kind = Operation::Kind::kDescend, .frames = operation.frames}, {},
                       std::nullopt);
-  return context.objects.Recurse(std::move(operation), operands, context.first_result);
+  return context.objects.Recurse(std::move(operation), operands, context.entry.first_result);
 }
 
 }  // namespace stillframe::capture

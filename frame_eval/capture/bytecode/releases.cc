@@ -9,9 +9,7 @@ namespace stillframe::capture {
 namespace {
 
 core::Bailout ReleaseBailout() {
-  return {.kind = ir::ExitKind::kStep,
-          .reason = "an object with a finaliser, or a large one, may die",
-          .leaves_frame_alone = true};
+  return {.cause = Reason::kObjectMayDie, .leaves_frame_alone = true};
 }
 
 bool HoldsStartedGenerator(const AbstractValue* value) {
@@ -39,18 +37,18 @@ const AbstractValue* ReadStackSlot(Context& context, int slot) {
 }
 
 void CheckReleases(Context& context) {
-  const core::FrameState& before = context.state_before().frame_state;
-  const core::FrameState& after = context.state().frame_state;
-  if (before.frames.size() > 1 || context.hints.exports.has_value()) return;
+  const core::FrameState& before = context.path.before().frame_state;
+  const core::FrameState& after = context.path.state().frame_state;
+  if (before.frames.size() > 1 || !context.policy.has_python_frame) return;
   const AbstractValues& old_slots = before.frames[0].slots;
   const AbstractValues& new_slots = after.frames[0].slots;
   if (before.frames[0].instruction().opcode == cpython::Opcode::kReturn) return;
   // A loop replaces the term of its iterator on each trip, and it is still the same object.
   const bool is_loop = before.frames[0].instruction().opcode == cpython::Opcode::kForNext;
-  if (is_loop && (new_slots.size() >= old_slots.size() || context.HasChangedObjects())) return;
+  if (is_loop && (new_slots.size() >= old_slots.size() || context.heap.HasChangedObjects())) return;
   const size_t first_lent = FirstLentSlot(before, after);
-  for (size_t slot = 0; slot < std::min(old_slots.size(), context.arguments.size()); ++slot) {
-    const AbstractValue* on_entry = context.arguments[slot];
+  for (size_t slot = 0; slot < std::min(old_slots.size(), context.entry.arguments.size()); ++slot) {
+    const AbstractValue* on_entry = context.entry.arguments[slot];
     if (on_entry->form == Form::kEmpty || on_entry->is_scalar() ||
         on_entry->form == Form::kRangeIterator)
       continue;
@@ -59,22 +57,22 @@ void CheckReleases(Context& context) {
             {.slot = static_cast<int>(slot), .is_in_loop = !is_loop && before.IsInLoop()}))
       continue;
     // Only this path has to leave, unless the instruction has had an effect already.
-    if (is_loop || context.state().deopt_point != nullptr) throw ReleaseBailout();
-    context.BailOutInFrame(0, ReleaseBailout());
+    if (is_loop || context.path.state().deopt_point != nullptr) throw ReleaseBailout();
+    context.deopt_points.BailOutInFrame(0, ReleaseBailout());
   }
 }
 
 void CheckReleaseOfVariable(Context& context, const Source& variable) {
-  if (!context.NeedsVirtualObjects() &&
-      !context.inputs.TryToReleaseVariable(variable, context.state().frame_state.IsInLoop()))
+  if (!context.policy.needs_virtual_objects &&
+      !context.inputs.TryToReleaseVariable(variable, context.path.state().frame_state.IsInLoop()))
     throw ReleaseBailout();
 }
 
 // Finalisers run in the order of the locals, so those must be in the real frame.
 void CheckReleaseOfFrame(Context& context) {
-  const core::Frame& frame = context.frame();
+  const core::Frame& frame = context.path.frame();
   for (int slot = 0; slot < frame.local_count(); ++slot) {
-    if (frame.slots[slot] == context.arguments[slot] || !core::HoldsObject(frame.slots[slot]))
+    if (frame.slots[slot] == context.entry.arguments[slot] || !core::HoldsObject(frame.slots[slot]))
       continue;
     if (context.inputs.HasFinalizersInFrame()) throw ReleaseBailout();
     return;

@@ -8,9 +8,9 @@ namespace {
 
 const AbstractValue* RequireLength(Context& context, const AbstractValue* result) {
   if (!result->is_python_scalar() || result->dtype() != DType::kInt64)
-    core::UnsupportedOn("a length that is", result);
-  context.Check(context.builder.LessEqual(context.builder.Int(0), result->ir_value),
-                "a length is negative");
+    core::BailOutOn(Reason::kLengthOfOtherType, result);
+  context.deopt.Check(context.builder.LessEqual(context.builder.Int(0), result->ir_value),
+                      Reason::kLengthNegative);
   return result;
 }
 
@@ -18,27 +18,26 @@ const AbstractValue* RequireLength(Context& context, const AbstractValue* result
 AbstractValues Use(Context& context, ResultUse use, const AbstractValue* result) {
   if (use == ResultUse::kPush) return {result};
   if (use == ResultUse::kDrop) return {};
-  result = context.Resolve(result);
+  result = core::Resolve(context, result);
   switch (use) {
     case ResultUse::kInitialize:
-      if (!result->Is(Py_None)) core::Fails("`__init__` returns a value");
+      if (!result->Is(Py_None)) core::BailOut(Reason::kInitReturnsValue);
       return {};
     case ResultUse::kLength:
     case ResultUse::kTruthOfLength:
       return {RequireLength(context, result)};
     case ResultUse::kMembership: {
-      const bool negated = context.state().frame_state.frames.end()[-2].instruction().flag;
+      const bool negated = context.path.state().frame_state.frames.end()[-2].instruction().flag;
       ir::Value* truth = Truth(context, result);
       return {context.values.Python(negated ? context.builder.Not(truth) : truth)};
     }
     case ResultUse::kTruth:
-      if (TypeOf(result) != &PyBool_Type) core::Fails("`__bool__` returns no bool");
+      if (TypeOf(result) != &PyBool_Type) core::BailOut(Reason::kBoolReturnsNoBool);
       return {result};
     default:
       if (result->Is(Py_NotImplemented) ||
           (result->form == Form::kObject && result->type == nullptr)) {
-        throw core::Bailout{ir::ExitKind::kStep,
-                            "an operator's method may leave it to the other operand"};
+        core::BailOut(Reason::kOperatorMayReturnNotImplemented);
       }
       return {use == ResultUse::kInequality
                   ? context.values.Python(context.builder.Not(Truth(context, result)))
@@ -62,18 +61,20 @@ void ResumeLoop(core::Frame& frame, const AbstractValues& results) {
 }  // namespace
 
 void Return(Context& context) {
-  const AbstractValue* result = context.PopAsItIs();
-  std::vector<core::Frame>& frames = context.state().frame_state.frames;
-  if (frames.size() == 1 && !context.hints.exports.has_value()) {
+  const AbstractValue* result = context.path.PopAsItIs();
+  std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
+  if (frames.size() == 1 && !context.policy.is_serialized) {
     CheckReleaseOfFrame(context);
-    return context.Return(result);
+    if (context.entry.first_result == nullptr) context.entry.first_result = result;
+    context.deopt.Return(result);
+    return;
   }
   // The function that is exported is the second, and its `return` has a line to speak of.
-  if (context.hints.exports.has_value() && frames.size() <= 2 &&
-      context.frame().use == ResultUse::kPush && context.frame().consumer == nullptr &&
-      context.frame().differentiation == nullptr)
+  if (context.policy.is_serialized && frames.size() <= 2 &&
+      context.path.frame().use == ResultUse::kPush && context.path.frame().consumer == nullptr &&
+      context.path.frame().differentiation == nullptr)
     return ReturnFromExport(context, result);
-  core::Frame& frame = context.frame();
+  core::Frame& frame = context.path.frame();
   // There, an error has the line of the user's `return`.
   if (const auto& asker = frames.end()[-2].differentiation;
       asker != nullptr && frame.use == ResultUse::kPush)
@@ -86,7 +87,8 @@ void Return(Context& context) {
     frame.slots =
         frames.end()[-2].instruction().is_yield_from() ? AbstractValues{result} : AbstractValues{};
   } else {
-    frame.slots = {frame.consumer->finish(context, context.Resolve(frames.end()[-2].slots.back()))};
+    frame.slots = {
+        frame.consumer->finish(context, core::Resolve(context, frames.end()[-2].slots.back()))};
   }
   frame.position = core::kReturned;
 }

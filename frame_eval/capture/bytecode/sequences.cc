@@ -3,6 +3,7 @@
 
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/capture/numpy/numpy.h"
 
 namespace stillframe::capture {
@@ -19,13 +20,13 @@ bool IsVirtual(const AbstractValue* sequence) {
 
 Value* IndexFrom(Context& context, const AbstractValue* key) {
   Value* index = numpy::AsIndex(context, key);
-  if (index == nullptr) core::UnsupportedOn("indexing a tuple or a list with", key);
+  if (index == nullptr) core::BailOutOn(Reason::kIndexingTupleOrListWith, key);
   return index;
 }
 
 std::optional<AbstractValues> FirstItems(Context& context, const AbstractValue* sequence,
                                          Py_ssize_t count) {
-  if (sequence->form != Form::kInput || context.hints.generalizes ||
+  if (sequence->form != Form::kInput || context.request.generalizes ||
       !context.inputs.TryToHoist(sequence))
     return std::nullopt;
   AbstractValues items;
@@ -45,7 +46,7 @@ const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequenc
   for (int part = 0; part < 3; ++part) {
     if (IsAbsent(slice->items[part])) continue;
     Value* bound = IndexFrom(context, slice->items[part]);
-    if (is_tuple && !context.hints.generalizes) bound = context.inputs.Specialize(bound);
+    if (is_tuple && !context.request.generalizes) bound = context.inputs.Specialize(bound);
     if (bound == nullptr || !bound->is_constant()) return nullptr;
     bounds[part] = std::clamp<int64_t>(bound->bits, -INT32_MAX, INT32_MAX);
   }
@@ -56,7 +57,7 @@ const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequenc
   if (!is_whole && is_head) items = FirstItems(context, sequence, bounds[1].value_or(0));
   if (!items.has_value()) return nullptr;
   const Py_ssize_t step = bounds[2].value_or(1);
-  if (step == 0) core::Fails("a slice's step is zero");
+  if (step == 0) core::BailOut(Reason::kSliceStepZero);
   Py_ssize_t start = bounds[0].value_or(step > 0 ? 0 : INT32_MAX);
   Py_ssize_t stop = bounds[1].value_or(step > 0 ? INT32_MAX : -INT32_MAX);
   AbstractValues taken(PySlice_AdjustIndices(std::ssize(*items), &start, &stop, step));
@@ -74,7 +75,7 @@ const AbstractValue* ItemAt(Context& context, const AbstractValues& items, Value
   if (!index->is_constant() && !are_alike && items.size() > kMostChoices) return nullptr;
   index = numpy::NormalizeIndex(context, index, builder.Int(std::ssize(items)));
   if (index->is_constant()) return items[index->bits];
-  if (items.empty()) core::Fails("an index is out of range");
+  if (items.empty()) core::BailOut(Reason::kIndexOutOfRange);
   const AbstractValue* chosen = items.back();
   for (int i = 0; i + 1 < std::ssize(items); ++i) {
     chosen = Choose(context, builder.Equal(index, builder.Int(i)), items[i], chosen);
@@ -94,8 +95,8 @@ const AbstractValue* Pop(Context& context, const Call& call) {
 core::Handler Adds(void (*add)(Context&, const AbstractValue*, const AbstractValue*)) {
   return [add](Context& context, const Call& call) {
     const auto [list, operand] = call.Bind(2, {"/self", "/object"});
-    if (!IsList(list)) core::UnsupportedOn("`" + call.name + "` of", list);
-    add(context, list, context.MaterializeIfIterator(operand));
+    if (!IsList(list)) core::BailOutOn({Reason::kFunctionOfValue, call.name}, list);
+    add(context, list, core::MaterializeIfIterator(context, operand));
     return context.values.None();
   };
 }
@@ -111,20 +112,18 @@ bool IsSequence(Context& context, const AbstractValue* value) {
 }
 
 AbstractValues ItemsOf(Context& context, const AbstractValue* sequence, const std::string& use) {
-  if (!IsSequence(context, sequence)) core::UnsupportedOn(use, sequence);
+  if (!IsSequence(context, sequence)) core::BailOutOn({Reason::kUnsupportedUse, use}, sequence);
   if (std::optional<AbstractValues> items = context.objects.Items(sequence))
     return *std::move(items);
-  core::Unsupported(use + " a tuple or a list that changes, or has more than " +
-                        std::to_string(kMostUnrolledItems) + " items",
-                    "Make it an array.");
+  core::BailOut({Reason::kLongOrChangingSequence, use, kMostUnrolledItems});
 }
 
 const AbstractValue* RowsIfFew(Context& context, const AbstractValue* value) {
   if (!value->is_array() || value->rank() == 0) return value;
   const Value* likely = context.inputs.Sample(value->shape()[0]);
   const bool is_few =
-      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !context.hints.generalizes;
-  const Value* count = is_few || context.NeedsVirtualObjects()
+      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !context.request.generalizes;
+  const Value* count = is_few || context.policy.needs_virtual_objects
                            ? context.inputs.Specialize(value->shape()[0])
                            : nullptr;
   if (count == nullptr || count->bits > kMostUnrolledItems) return value;
@@ -154,7 +153,7 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
       std::abs(index->bits) <= kMostUnrolledItems && context.inputs.TryToHoist(sequence)) {
     const AbstractValue* item =
         context.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
-    if (item->form == Form::kEmpty) core::Fails("an index is out of range");
+    if (item->form == Form::kEmpty) core::BailOut(Reason::kIndexOutOfRange);
     return item;
   }
   if (IsVirtual(sequence) || context.inputs.Unrolls(sequence, /*is_resumed=*/!IsTuple(sequence))) {
@@ -168,7 +167,7 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
 void SetInList(Context& context, const AbstractValue* list, const AbstractValue* key,
                const AbstractValue* value) {
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", "mti", {list, key, context.Resolve(value)})
+    PlainCall::Of("operator", "setitem", "mti", {list, key, core::Resolve(context, value)})
         .Perform(context);
     return;
   }
@@ -186,7 +185,7 @@ void SetInList(Context& context, const AbstractValue* list, const AbstractValue*
 }
 
 void Append(Context& context, const AbstractValue* list, const AbstractValue* item) {
-  if (context.hints.exports.has_value()) context.UnrollIfShort();
+  if (context.policy.is_serialized) core::UnrollIfShort(context);
   AbstractValues items = list->items;
   items.push_back(item);
   if (TryToChange(context, list, std::move(items))) return;

@@ -14,13 +14,11 @@ namespace {
 
 using cpython::Origin;
 
-constexpr const char* kDependsOnTemporary = "a result depends on whether an operand is a temporary";
-
 // Whether CPython would hold the only reference to an array that owns its data.
 enum class IsTemporary : uint8_t { kNo, kYes, kUnknown };
 
 Origin OriginOnStack(Context& context, int depth) {
-  const core::Frame& frame = context.frame();
+  const core::Frame& frame = context.path.frame();
   return cpython::OriginOf(frame.bytecode(), frame.position, depth);
 }
 
@@ -45,7 +43,7 @@ IsTemporary ClassifyPopped(Context& context, const ir::Value* array, int depth) 
   const auto holds_it = [array](const AbstractValue** root) { return HoldsArray(*root, array); };
   if (ir::RootOf(array) != array || context.objects.predictor.IsViewInNumpy(array) ||
       OriginOnStack(context, depth) == Origin::kVariable ||
-      std::ranges::any_of(context.state().frame_state.Roots(), holds_it))
+      std::ranges::any_of(context.path.state().frame_state.Roots(), holds_it))
     return IsTemporary::kNo;
   const ir::Node* maker = array->node;
   const bool is_new = maker != nullptr && maker->op != ir::Op::kHost && maker->regions.empty();
@@ -71,14 +69,14 @@ ir::Value* IsLargeAndOfShape(ir::Builder& builder, const numpy::Nd& own,
 // It guesses that later calls are on the same side of the threshold as this one. An exported
 // function with open sizes keeps one form for all of them.
 bool GuessAboutSize(Context& context, const numpy::Nd& own, ir::Value* condition) {
-  if (condition->is_constant() || context.hints.exports.has_value()) return condition->Is(1);
+  if (condition->is_constant() || context.policy.is_final) return condition->Is(1);
   const ir::Value* size = context.inputs.Sample(own.size());
   const bool guess =
       size != nullptr && size->bits >= interpreter::kLeastReusedBytes / SizeOf(own.dtype());
-  return context.Speculate(guess ? condition : context.builder.Not(condition),
-                           "an array has crossed the size from which NumPy reuses temporaries")
+  return context.deopt.Speculate(guess ? condition : context.builder.Not(condition),
+                                 Reason::kCrossedTemporaryThreshold)
              ? guess
-             : context.Decide(condition);
+             : context.path.Decide(condition);
 }
 
 const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
@@ -107,7 +105,7 @@ const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
     if (is_temporary == IsTemporary::kNo) continue;
     const bool is_unknown = is_temporary == IsTemporary::kUnknown;
     // A gradient or a package cannot ask the interpreter.
-    if (is_unknown && context.NeedsVirtualObjects()) continue;
+    if (is_unknown && context.policy.needs_virtual_objects) continue;
     if (!has_other_order(side) &&
         (!is_unknown || !right_matters || classify(1) == IsTemporary::kNo))
       return result;
@@ -116,7 +114,7 @@ const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
     if (!GuessAboutSize(context, own, IsLargeAndOfShape(context.builder, own, operands[1 - side])))
       return result;
     if (is_unknown) {
-      throw core::Bailout{ir::ExitKind::kStep, kDependsOnTemporary};
+      core::BailOut(Reason::kDependsOnTemporary);
     }
     return numpy::Nd(context, result).Copy(own.order()).abstract_value();
   }
@@ -126,7 +124,7 @@ const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
 // Whether NumPy multiplies the other way round, in place of the right operand.
 bool SwapsFactors(Context& context, const AbstractValues& factors,
                   absl::FunctionRef<IsTemporary(int side)> classify) {
-  if (!context.NeedsExactBits() || !factors[1]->is_array() || factors[1]->rank() == 0 ||
+  if (!context.policy.needs_exact_bits || !factors[1]->is_array() || factors[1]->rank() == 0 ||
       !IsComplex(factors[1]->dtype()))
     return false;
   const AbstractValues numbers = {numpy::AsOneValue(context, factors[0]), factors[1]};
@@ -148,14 +146,14 @@ bool SwapsFactors(Context& context, const AbstractValues& factors,
   const IsTemporary right = is_reusable(1);
   const bool is_unknown = left == IsTemporary::kUnknown || right == IsTemporary::kUnknown;
   if (left == IsTemporary::kYes || right == IsTemporary::kNo ||
-      (is_unknown && context.NeedsVirtualObjects()))
+      (is_unknown && context.policy.needs_virtual_objects))
     return false;
   const numpy::Nd own(context, factors[1]);
   ir::Value* is_large = IsLargeAndOfShape(context.builder, own, numbers[0]);
-  if (context.hints.exports.has_value() ? !context.Decide(is_large)
-                                        : !GuessAboutSize(context, own, is_large))
+  if (context.policy.is_final ? !context.path.Decide(is_large)
+                              : !GuessAboutSize(context, own, is_large))
     return false;
-  if (is_unknown) throw core::Bailout{ir::ExitKind::kStep, kDependsOnTemporary};
+  if (is_unknown) core::BailOut(Reason::kDependsOnTemporary);
   return true;
 }
 
@@ -165,7 +163,7 @@ const AbstractValue* MultiplySwapped(Context& context, const AbstractValues& fac
   } catch (const core::Bailout& bailout) {
     // A library call would hold another reference to the temporary.
     if (bailout.kind != ir::ExitKind::kUnsupported) throw;
-    throw core::Bailout{ir::ExitKind::kStep, kDependsOnTemporary};
+    core::BailOut(Reason::kDependsOnTemporary);
   }
 }
 
@@ -186,7 +184,7 @@ PyRef FunctionForLibraryCall(Context& context, Operator op, const AbstractValues
 }  // namespace
 
 const AbstractValue* ApplyToPopped(Context& context, Operator op, const AbstractValues& operands) {
-  const Instruction& instruction = context.frame().instruction();
+  const Instruction& instruction = context.path.frame().instruction();
   // The arguments of a call such as `operator.add(*pair)` are held by a tuple.
   const bool are_from_stack =
       instruction.opcode == cpython::Opcode::kOperator ||

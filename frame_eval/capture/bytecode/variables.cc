@@ -5,29 +5,30 @@
 namespace stillframe::capture {
 
 const AbstractValue* Bound(Context& context, const AbstractValue* value) {
-  value = context.ResolveIfMaybeEmpty(value);
-  if (value->form == Form::kEmpty) core::Fails("a variable has no value");
+  value = core::ResolveIfMaybeEmpty(context, value);
+  if (value->form == Form::kEmpty) core::BailOut(Reason::kVariableHasNoValue);
   return value;
 }
 
 // An iterator stays virtual if this is its only use.
 const AbstractValue* LoadLocal(Context& context, int slot) {
-  core::Frame& frame = context.frame();
+  core::Frame& frame = context.path.frame();
   const AbstractValue* value = Bound(context, frame.slots[slot]);
   if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
-    return context.MaterializeIfIterator(value);
+    return core::MaterializeIfIterator(context, value);
   frame.slots[slot] = context.values.Empty();
   return value;
 }
 
 void MakeCell(Context& context, int slot) {
-  const AbstractValue*& variable = context.frame().slots[slot];
-  context.state().frame_state.cells[context.cell_count] = context.MaterializeIfIterator(variable);
-  variable = context.values.Make({.form = Form::kCell, .cell = context.cell_count++});
+  const AbstractValue*& variable = context.path.frame().slots[slot];
+  context.path.state().frame_state.cells[context.heap.cell_count] =
+      core::MaterializeIfIterator(context, variable);
+  variable = context.values.Make({.form = Form::kCell, .cell = context.heap.cell_count++});
 }
 
 void CopyClosure(Context& context, int count) {
-  core::Frame& frame = context.frame();
+  core::Frame& frame = context.path.frame();
   const int first = frame.local_count() - count;
   for (int i = 0; i < count; ++i) {
     frame.slots[first + i] = frame.function->form == Form::kFunction
@@ -37,17 +38,17 @@ void CopyClosure(Context& context, int count) {
 }
 
 const AbstractValue* LoadFromCell(Context& context, int slot) {
-  const AbstractValue* cell = context.frame().slots[slot];
+  const AbstractValue* cell = context.path.frame().slots[slot];
   return Bound(context, cell->form == Form::kCell
-                            ? context.state().frame_state.cells.at(cell->cell)
+                            ? context.path.state().frame_state.cells.at(cell->cell)
                             : LoadVariable(context, Holder::Kind::kCell, cell, nullptr));
 }
 
 void StoreInCell(Context& context, int slot, const AbstractValue* value) {
-  const AbstractValue* cell = context.frame().slots[slot];
+  const AbstractValue* cell = context.path.frame().slots[slot];
   if (cell->form != Form::kCell)
     return StoreVariable(context, Holder::Kind::kCell, cell, nullptr, value);
-  context.state().frame_state.cells.at(cell->cell) = value;
+  context.path.state().frame_state.cells.at(cell->cell) = value;
 }
 
 }  // namespace stillframe::capture

@@ -9,9 +9,7 @@ namespace stillframe::capture::core {
 namespace {
 
 ir::Value* ConstantInSlot(ir::Builder& builder, DType dtype, int64_t slot) {
-  if (IsComplex(dtype))
-    Unsupported("a complex scalar of NumPy's from outside the function",
-                "Make it a Python complex number.");
+  if (IsComplex(dtype)) BailOut(Reason::kExportOfComplexScalar);
   if (dtype == DType::kFloat64) return builder.Float(dtype, std::bit_cast<double>(slot));
   if (dtype == DType::kFloat32)
     return builder.Float(dtype, std::bit_cast<float>(static_cast<uint32_t>(slot)));

@@ -12,7 +12,7 @@ void Call::BindInto(size_t required, std::span<const char* const> names,
                     std::span<const AbstractValue*> bound) const {
   for (size_t i = 0; i < positional.size(); ++i) {
     if (i == names.size() || names[i][0] == '*') {
-      Unsupported(absl::StrCat("`", name, "` with ", positional.size(), " arguments"));
+      BailOut({Reason::kTooManyArguments, name, positional.size()});
     }
     bound[i] = positional[i];
   }
@@ -20,11 +20,11 @@ void Call::BindInto(size_t required, std::span<const char* const> names,
     const auto found = std::ranges::find_if(names, [&](std::string_view candidate) {
       return candidate.substr(candidate.starts_with('*') ? 1 : 0) == keyword;
     });
-    if (found == names.end()) Unsupported(absl::StrCat("`", name, "` with `", keyword, "=`"));
+    if (found == names.end()) BailOut({Reason::kUnknownKeyword, name, keyword});
     if (std::exchange(bound[found - names.begin()], value) != nullptr)
-      Fails("an argument is given twice");
+      BailOut(Reason::kArgumentGivenTwice);
   }
-  if (std::ranges::count(bound.first(required), nullptr) != 0) Fails("an argument is missing");
+  if (std::ranges::count(bound.first(required), nullptr) != 0) BailOut(Reason::kArgumentMissing);
 }
 
 void FunctionTable::WhenImported(const std::string& module, std::function<void()> add) {

@@ -10,7 +10,7 @@
 #include <set>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
-#include "frame_eval/capture/core/context.h"
+#include "frame_eval/capture/core/operands.h"
 
 namespace stillframe::capture::core {
 

@@ -53,14 +53,15 @@ AbstractValue InputReader::ValueFor(int input, int slot) {
             .object = loaded_.objects[input],
             .input = input};
   }
-  if (hints_.exports.has_value()) return ExportedValue(input, slot, *hints_.exports);
+  if (request_.exports.has_value()) return ExportedValue(input, slot, *request_.exports);
   AbstractValue value = values_.Unboxed(guard, [&](ir::Type type) {
     const int slots = type.kind == ir::TypeKind::kScalar ? SlotsOf(type.dtype) : 1;
     const bool is_extent = guard.kind == Guard::Kind::kArray && type.kind == ir::TypeKind::kScalar;
     const int own = std::exchange(slot, slot + slots);
     ir::Value* parameter = AddParameter(std::move(type), own);
     const int64_t length = loaded_.slots[own];
-    if (!is_extent || !ir::IsShortAxis(length) || hints_.changing_lengths[length]) return parameter;
+    if (!is_extent || !ir::IsShortAxis(length) || request_.changing_lengths[length])
+      return parameter;
     plan_.short_axes.emplace_back(own, length);
     return hints_.is_hot ? Specialize(parameter) : parameter;
   });
@@ -172,7 +173,8 @@ bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
   const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
   const bool gains =
       are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
-  return (gains || hints_.avoids_objects()) && !hints_.generalizes && FixLength(sequence);
+  return (gains || !PolicyFor(request_).can_use_real_objects) && !request_.generalizes &&
+         FixLength(sequence);
 }
 
 AbstractValues InputReader::ItemsReadSoFar(const AbstractValue* container) const {
@@ -259,8 +261,7 @@ PyObject* InputReader::AsConstant(const AbstractValue* value) {
 }
 
 PyObject* InputReader::Pin(const AbstractValue* value) {
-  if (value->form != Form::kInput)
-    throw Bailout{ir::ExitKind::kStep, "the callee is not known until then"};
+  if (value->form != Form::kInput) BailOut(Reason::kUnknownCallee);
   Guard& guard = plan_.inputs[value->input].guard;
   guard.kind = Guard::Kind::kIdentity;
   guard.object = PyRef::Borrow(value->object);
@@ -269,7 +270,7 @@ PyObject* InputReader::Pin(const AbstractValue* value) {
 
 ir::Value* InputReader::Evaluate(ir::Value* scalar, bool guards) {
   if (scalar->is_constant()) return scalar;
-  if (IsInexact(scalar->dtype()) || (hints_.exports.has_value() && scalar->node == nullptr))
+  if (IsInexact(scalar->dtype()) || (request_.exports.has_value() && scalar->node == nullptr))
     return nullptr;
   if (const auto slot = parameter_slots_.find(scalar); slot != parameter_slots_.end()) {
     if (guards) plan_.constant_slots.emplace_back(slot->second, loaded_.slots[slot->second]);

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frame_eval/capture/core/abstract_value.h"
+#include "frame_eval/capture/core/request.h"
 #include "frame_eval/capture/core/retry_hints.h"
 #include "frame_eval/guards/inputs.h"
 
@@ -25,8 +26,13 @@ class InputReader {
   using KnownTest = bool (*)(PyObject*);
 
   InputReader(const FrameView& frame, ir::Builder& builder, AbstractValueFactory& values,
-              RetryHints& hints, KnownTest is_known)
-      : frame_(frame), builder_(builder), values_(values), hints_(hints), is_known_(is_known) {}
+              const CaptureRequest& request, RetryHints& hints, KnownTest is_known)
+      : frame_(frame),
+        builder_(builder),
+        values_(values),
+        request_(request),
+        hints_(hints),
+        is_known_(is_known) {}
 
   // Empty if the object is missing.
   const AbstractValue* Read(Source source);
@@ -125,6 +131,7 @@ class InputReader {
   FrameView frame_;
   ir::Builder& builder_;
   AbstractValueFactory& values_;
+  const CaptureRequest& request_;
   RetryHints& hints_;
   KnownTest is_known_;
   InputPlan plan_;

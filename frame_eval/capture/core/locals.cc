@@ -45,7 +45,7 @@ void LocalsPolicy::Forget(Frame& frame, int slot) {
 }
 
 void LocalsPolicy::ForgetDeadValues(FrameState& frame_state) {
-  bool can_be_real = !hints_.avoids_objects();
+  bool can_be_real = policy_.can_use_real_objects;
   for (Frame& frame : frame_state.frames) {
     can_be_real &= frame.can_be_real();
     const int count = frame.local_count();

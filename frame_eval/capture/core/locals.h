@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame_eval/capture/core/frame_readers.h"
+#include "frame_eval/capture/core/request.h"
 
 namespace stillframe::capture::core {
 
@@ -10,8 +11,8 @@ bool HoldsObject(const AbstractValue* value);
 
 class LocalsPolicy {
  public:
-  LocalsPolicy(const RetryHints& hints, AbstractValueFactory& values)
-      : hints_(hints), values_(values) {}
+  LocalsPolicy(const CapturePolicy& policy, const RetryHints& hints, AbstractValueFactory& values)
+      : policy_(policy), hints_(hints), values_(values) {}
 
   // Whether the function, or unknown code that it calls, may read the slot from now on.
   bool MayBeRead(const Frame& frame, int slot) const;
@@ -27,6 +28,7 @@ class LocalsPolicy {
   FrameReaderSurvey survey;
 
  private:
+  const CapturePolicy& policy_;
   const RetryHints& hints_;
   AbstractValueFactory& values_;
 };

@@ -4,6 +4,7 @@
 
 #include "frame_eval/capture/core/context.h"
 #include "frame_eval/capture/core/snapshots.h"
+#include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/objects/operations/plain.h"
@@ -62,8 +63,8 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
         (operation.kind == Operation::Kind::kGetEntry ||
          std::string_view("kcst").find(need) != std::string_view::npos || needs == "ca"))
       use = Use::kCompares;
-    prepared.push_back(
-        Prepare(operand, context_.NeedsVirtualObjects() ? Use::kCompares : use, false, operands));
+    prepared.push_back(Prepare(
+        operand, context_.policy.needs_virtual_objects ? Use::kCompares : use, false, operands));
   }
   return prepared;
 }
@@ -71,24 +72,24 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
 // Containers find a NaN by its identity. Any other float may be boxed anew each time.
 const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
   ir::Builder& builder = context_.builder;
-  if (context_.HasChangedObjects() ||
-      context_.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->ir_value})),
-                         "a NaN is stored while it is in use"))
+  if (context_.heap.HasChangedObjects() ||
+      context_.deopt.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->ir_value})),
+                               Reason::kNanStoredWhileInUse))
     return number;
   ir::Node* node = Emit({.expected = Unopened().guard}, {number});
   const AbstractValue* boxed = context_.values.Make(
       {.form = Form::kObject,
        .ir_value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
        .prediction = number});
-  context_.Replace(number, boxed);
+  context_.path.Replace(number, boxed);
   return boxed;
 }
 
 // What has identity is made real by itself, so that it is one object wherever it goes.
 const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, bool is_held,
                                           const AbstractValues& operands) {
-  value = context_.Latest(value);
-  if (value->form == Form::kCell) Unsupported("keeping a closure in a real object");
+  value = context_.path.Latest(value);
+  if (value->form == Form::kCell) BailOut(Reason::kKeepingClosureInRealObject);
   if (value->has_identity() || value->is_iterator() || value->form == Form::kFunction ||
       value->form == Form::kPartial || value->form == Form::kFlat)
     return Materialize(value);
@@ -97,7 +98,7 @@ const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, b
   const bool is_float = value->is_scalar() && IsFloat(value->dtype());
   const bool is_shared =
       use != Use::kCompares && (is_float || value->has_identity_only_here()) &&
-      (is_held || context_.locals.IsShared(value, context_.state().frame_state, operands));
+      (is_held || context_.locals.IsShared(value, context_.path.state().frame_state, operands));
   if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(value) : Materialize(value);
   if (value->literal != nullptr || value->items.empty() || value->form == Form::kUnion)
     return value;
@@ -115,21 +116,22 @@ const AbstractValue* RealObjects::Box(const AbstractValue* view) {
   boxed.items = {context_.values.Make(
       {Form::kObject, context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
   const AbstractValue* successor = context_.values.Make(std::move(boxed));
-  context_.Replace(view, successor);
+  context_.path.Replace(view, successor);
   return successor;
 }
 
 const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
-  value = context_.Latest(value);
+  value = context_.path.Latest(value);
   if (value->form == Form::kObject) return value;
-  AbstractValue deopt_value = *value;
+  AbstractValue contents = *value;
   const bool is_container = value->has_identity() || value->form == Form::kTuple;
-  const Use use = is_container && !context_.NeedsVirtualObjects() && value->literal == nullptr
-                      ? Use::kKeeps
-                      : Use::kCompares;
-  for (const AbstractValue*& item : deopt_value.items) item = Prepare(item, use, false, {value});
+  const Use use =
+      is_container && !context_.policy.needs_virtual_objects && value->literal == nullptr
+          ? Use::kKeeps
+          : Use::kCompares;
+  for (const AbstractValue*& item : contents.items) item = Prepare(item, use, false, {value});
   ir::Node* node =
-      Emit({.expected = Unopened().guard}, {context_.values.Make(std::move(deopt_value))});
+      Emit({.expected = Unopened().guard}, {context_.values.Make(std::move(contents))});
   AbstractValue real = {
       .form = Form::kObject,
       .ir_value = context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
@@ -140,31 +142,25 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
     real.owner_class = context_.inputs.Canonical(ClassOf(value));
   }
   const bool is_new = value->input < 0 && value->form != Form::kConstant;
-  real.born = is_new ? context_.Now() : 0;
+  real.born = is_new ? context_.heap.Now() : 0;
   const AbstractValue* made = context_.values.Make(std::move(real));
-  if (is_new) context_.Replace(value, made);
+  if (is_new) context_.path.Replace(value, made);
   return made;
 }
 
 ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit) {
-  if (context_.hints.is_for_npu) {
-    throw Bailout{ir::ExitKind::kStep, operation.kind == Operation::Kind::kLibraryCall
-                                           ? "the CPU makes the " + operation.name
-                                           : "the CPU works on Python objects"};
+  if (context_.policy.runs_on_device) {
+    if (operation.kind != Operation::Kind::kLibraryCall) BailOut(Reason::kObjectsOnNpu);
+    BailOut({Reason::kLibraryCallOnNpu, operation.name});
   }
-  if (context_.NeedsVirtualObjects() && operation.kind != Operation::Kind::kLibraryCall &&
+  if (context_.policy.needs_virtual_objects && operation.kind != Operation::Kind::kLibraryCall &&
       operation.kind != Operation::Kind::kForcedDeopt)
-    context_.UnrollIfShort();
+    UnrollIfShort(context_);
   const bool takes_from_result =
       operation.kind == Operation::Kind::kGetElement && operands[0]->form == Form::kObject;
-  if (context_.hints.exports.has_value() && operation.portable.empty() && !takes_from_result) {
-    throw Bailout{
-        ir::ExitKind::kStep,
-        operation.name.empty() ? "it works on a Python object as it runs"
-                               : "a package cannot hold the " + operation.name,
-        operation.name.empty()
-            ? "Keep data in arrays, and in tuples, lists and dicts of a fixed length of at most 64."
-            : "Make the call outside the function."};
+  if (context_.policy.is_serialized && operation.portable.empty() && !takes_from_result) {
+    if (operation.name.empty()) BailOut(Reason::kExportOfObjectOperation);
+    BailOut({Reason::kExportOfCall, operation.name});
   }
   if (!operands.empty()) operation.subject = SubjectOf(predictor, operation, operands[0]);
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -177,7 +173,7 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
     const DeoptValue& deopt_value = operation.operands.deopt_values[operation.operands.values[i]];
     operation.places[i] = {deopt_value.form, deopt_value.index};
   }
-  if (exit == nullptr) exit = context_.OperationExit();
+  if (exit == nullptr) exit = context_.deopt.OperationExit();
   ir::Node* node =
       context_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
@@ -187,7 +183,7 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
   if (operation.object && PyUnicode_Check(operation.object.get())) {
     node->symbol += " " + ToString(operation.object.get());
   }
-  node->attributes = {context_.AddOperation(std::move(operation))};
+  node->attributes = {context_.graph.AddOperation(std::move(operation))};
   return node;
 }
 
@@ -228,10 +224,23 @@ const AbstractValue* RealObjects::Receive(Operation operation, const AbstractVal
                                .length = static_cast<int>(guard.length)});
 }
 
+// Feedback is kept with the user's instruction, since all callers share the prelude's functions. A
+// slot in one of those is told apart by its position there.
+int RealObjects::NewFeedbackSlot() {
+  constexpr int kSlotsPerPosition = 1000;
+  const Frame& frame = context_.path.before().frame();
+  return feedback_slot_count_++ +
+         (frame.profile->is_prelude ? (frame.position + 1) * kSlotsPerPosition : 0);
+}
+
+FeedbackSlot& RealObjects::FeedbackSlotAt(int number) {
+  const Frame& frame = context_.path.UsersFrame();
+  return frame.profile->feedback_slots[{frame.position, number}];
+}
+
 std::vector<ValueClass> RealObjects::Predict(int feedback_slot, const AbstractValue* likely) {
   const std::optional<ValueClass> likeliest = TypePredictor::ClassOf(likely);
-  return context_.FeedbackSlotAt(feedback_slot)
-      .Predict(likeliest.has_value() ? &*likeliest : nullptr);
+  return FeedbackSlotAt(feedback_slot).Predict(likeliest.has_value() ? &*likeliest : nullptr);
 }
 
 const AbstractValue* RealObjects::Choose(const AbstractValue* object,
@@ -241,25 +250,27 @@ const AbstractValue* RealObjects::Choose(const AbstractValue* object,
   for (; chosen + 1 < classes.size(); ++chosen) {
     Operation test = {Operation::Kind::kTest};
     Expect(test, classes[chosen]);
-    if (context_.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
+    if (context_.path.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
   }
   return Receive({}, {object}, classes[chosen], object->prediction,
-                 context_.OperationExit(feedback_slot));
+                 context_.deopt.OperationExit(feedback_slot));
 }
 
 const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues& operands,
                                        const AbstractValue* likely) {
   const AbstractValues prepared = Prepare(operation, operands, /*changes=*/false);
   context_.locals.survey.NoteGuessedClass();
-  const int feedback_slot = context_.NewFeedbackSlot();
-  const std::vector<ValueClass> classes =
-      context_.HasChangedObjects() ? std::vector<ValueClass>() : Predict(feedback_slot, likely);
+  const int feedback_slot = NewFeedbackSlot();
+  const std::vector<ValueClass> classes = context_.heap.HasChangedObjects()
+                                              ? std::vector<ValueClass>()
+                                              : Predict(feedback_slot, likely);
   if (classes.size() == 1) {
     return Receive(std::move(operation), prepared, classes[0], likely,
-                   context_.OperationExit(feedback_slot));
+                   context_.deopt.OperationExit(feedback_slot));
   }
   const AbstractValue* object = Receive(std::move(operation), prepared, Unopened(), likely);
-  return classes.empty() || !context_.CanDecide() ? object : Choose(object, classes, feedback_slot);
+  return classes.empty() || !context_.path.CanDecide() ? object
+                                                       : Choose(object, classes, feedback_slot);
 }
 
 const AbstractValue* RealObjects::Create(Operation operation, const AbstractValues& operands,
@@ -273,7 +284,7 @@ const AbstractValue* RealObjects::Create(Operation operation, const AbstractValu
   made.type = TypeOf(prediction);
   made.owner_class = prediction->owner_class;
   made.length = prediction->length;
-  made.born = context_.Now();
+  made.born = context_.heap.Now();
   return context_.values.Make(std::move(made));
 }
 
@@ -289,75 +300,79 @@ const AbstractValue* RealObjects::Change(Operation operation, const AbstractValu
                                          const AbstractValue* likely) {
   const AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
   const bool may_raise_once = operation.kind == Operation::Kind::kNext;
-  return context_.ChangeOnce(prepared[0], [&] {
+  context_.deopt_points.NoteChangeOf(prepared[0]);
+  return context_.heap.ChangeOnce([&] {
     const bool drops = likely != nullptr && likely->Is(Py_None);
     return Receive(std::move(operation), prepared, drops ? ValueClass{} : Unopened(), likely,
-                   may_raise_once ? context_.ExitBeforeInstruction() : nullptr);
+                   may_raise_once ? context_.deopt.ExitBeforeInstruction() : nullptr);
   });
 }
 
 const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractValues& operands,
                                           const AbstractValue* likely) {
   const AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
-  const int feedback_slot = context_.NewFeedbackSlot();
+  const int feedback_slot = NewFeedbackSlot();
   const std::vector<ValueClass> classes = Predict(feedback_slot, likely);
-  return context_.ChangeOnce(prepared[0], [&] {
+  context_.deopt_points.NoteChangeOf(prepared[0]);
+  return context_.heap.ChangeOnce([&] {
     return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : Unopened(),
-                   likely, context_.ExitInCall(feedback_slot));
+                   likely, context_.deopt.ExitInCall(feedback_slot));
   });
 }
 
 const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValues operands,
                                               const AbstractValue* likely, bool writes) {
   for (const AbstractValue*& operand : operands)
-    operand = writes && operand->has_identity() ? Materialize(operand) : context_.Latest(operand);
-  const int feedback_slot = context_.NewFeedbackSlot();
+    operand =
+        writes && operand->has_identity() ? Materialize(operand) : context_.path.Latest(operand);
+  const int feedback_slot = NewFeedbackSlot();
   // What the call has really given counts for more than a guess.
   std::vector<ValueClass> classes = Predict(feedback_slot, nullptr);
   const std::optional<ValueClass> guess = TypePredictor::ClassOf(likely);
-  if (classes.empty() && guess.has_value() &&
-      !context_.FeedbackSlotAt(feedback_slot).IsMegamorphic())
+  if (classes.empty() && guess.has_value() && !FeedbackSlotAt(feedback_slot).IsMegamorphic())
     classes = {*guess};
   const bool is_optional = operation.is_repeated;
-  const bool is_repeated = is_optional || context_.state().transaction != nullptr;
-  if (writes || !is_repeated) context_.NoteWrite();
-  if (is_optional) context_.PrepareForTransaction();
-  context_.NoteArithmetic();
+  const bool is_repeated = is_optional || context_.path.state().transaction != nullptr;
+  if (writes || !is_repeated) context_.deopt_points.NoteWrite();
+  if (is_optional) context_.deopt_points.PrepareForTransaction();
+  context_.graph.NoteArithmetic();
   operation.is_repeated = is_repeated;
-  operation.place = &context_.state().frame_state.frames[0].instruction();
-  const Frame& caller = context_.UsersFrame();
+  operation.place = &context_.path.state().frame_state.frames[0].instruction();
+  const Frame& caller = context_.path.UsersFrame();
   const bool is_inlined =
-      context_.hints.recurses || &caller != context_.state_before().frame_state.frames.data();
-  if (is_inlined && !is_optional && operation.draw == nullptr && !context_.NeedsVirtualObjects()) {
+      context_.hints.recurses || &caller != context_.path.before().frame_state.frames.data();
+  if (is_inlined && !is_optional && operation.draw == nullptr &&
+      !context_.policy.needs_virtual_objects) {
     operation.caller_code = NewPlaceholderCode(caller.bytecode().code(), caller.instruction().line);
     operation.caller_function = caller.globals_owner()->input;
   }
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
                               : classes.size() == 1                    ? classes[0]
                                                                        : Unopened();
-  const AbstractValue* result = Receive(
-      std::move(operation), operands, expected, likely,
-      is_repeated ? context_.OperationExit(feedback_slot) : context_.ExitInCall(feedback_slot));
+  const AbstractValue* result = Receive(std::move(operation), operands, expected, likely,
+                                        is_repeated ? context_.deopt.OperationExit(feedback_slot)
+                                                    : context_.deopt.ExitInCall(feedback_slot));
   context_.builder.region()->nodes.back()->is_optional = is_optional;
   return result;
 }
 
 const AbstractValue* RealObjects::Open(const AbstractValue* value) {
-  value = context_.Latest(value);
+  value = context_.path.Latest(value);
   // Each operand has its own site, whether or not it needs one on this path.
-  const int feedback_slot = context_.NewFeedbackSlot();
+  const int feedback_slot = NewFeedbackSlot();
   if (value->form != Form::kObject || value->type != nullptr) return value;
   context_.locals.survey.NoteGuessedClass();
   const std::vector<ValueClass> classes = Predict(feedback_slot, value->prediction);
-  if (context_.FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
+  if (FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
   if (classes.empty()) {
     // Nothing passes this, and the region is compiled again once the object has been seen.
-    Emit({.expected = {Guard::Kind::kMissing}}, {value}, context_.OperationExit(feedback_slot));
-    throw Bailout{ir::ExitKind::kHost, "the type of a value is not known until then"};
+    Emit({.expected = {Guard::Kind::kMissing}}, {value},
+         context_.deopt.OperationExit(feedback_slot));
+    BailOut(Reason::kUnknownType);
   }
-  if (classes.size() > 1) context_.RequireDecisions();
+  if (classes.size() > 1) context_.path.RequireDecisions();
   const AbstractValue* opened = Choose(value, classes, feedback_slot);
-  context_.Replace(value, opened);
+  context_.path.Replace(value, opened);
   return opened;
 }
 

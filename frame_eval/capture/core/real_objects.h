@@ -15,6 +15,8 @@ class RealObjects {
   RealObjects(Context& context, AbstractValueFactory& values)
       : predictor(values), context_(context) {}
 
+  void BeginInstruction() { feedback_slot_count_ = 0; }
+
   // For an operation with no effect. `likely` is a model of its result, or null.
   const AbstractValue* Load(Operation operation, const AbstractValues& operands,
                             const AbstractValue* likely);
@@ -74,8 +76,12 @@ class RealObjects {
   const AbstractValue* Choose(const AbstractValue* object, const std::vector<ValueClass>& classes,
                               int feedback_slot);
   std::vector<ValueClass> Predict(int feedback_slot, const AbstractValue* likely);
+  // Each place in an instruction that looks at an object's class has a feedback slot of its own.
+  int NewFeedbackSlot();
+  FeedbackSlot& FeedbackSlotAt(int number);
 
   Context& context_;
+  int feedback_slot_count_ = 0;
 };
 
 }  // namespace stillframe::capture::core

@@ -1,41 +1,21 @@
-// Some choices turn out wrong only later in a capture. It then starts again, knowing better.
+// What one attempt at a capture has found out for the next.
+//
+// Some choices turn out wrong only later in a capture, such as reading a list on entry that the
+// function then changes. Capture notes a hint here and starts again from the beginning.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
-#include <string>
-
-#include <bitset>
 #include <tuple>
-#include "codegen/ir/graph.h"
+
+#include "frame_eval/capture/core/bailout.h"
 #include "frame_eval/feedback/profile.h"
 #include "frame_eval/guards/holder.h"
 
 namespace stillframe::capture::core {
 
-// Thrown where the present instruction cannot be compiled; the path ends with an exit before it.
-// Nearly every helper can come to that, and a status would have to be passed up by all of them.
-struct Bailout {
-  ir::ExitKind kind;
-  std::string reason;
-  std::string remedy = {};
-  bool refuses_gradient = false;  // The error is not one that the program itself would raise.
-  std::optional<ir::SourceLocation> place = {};  // If it is not the instruction's.
-  bool leaves_frame_alone = false;  // The instruction calls nothing that could read the locals.
-};
-
-// Thrown once a lesson has been added.
+// Thrown after a hint has been added, to start the capture again.
 struct Restart {};
-
-// The frame calls the function that is exported, with a tuple of stand-ins for its inputs.
-struct ExportRequest {
-  static constexpr int kSlotOfArguments = 1;
-
-  std::vector<ir::AxisSet> open_axes = {};  // Of each. The other sizes are constants.
-  bool speculates = true;
-  bool has_numpy = false;  // The graph will be run only where it can call NumPy.
-};
 
 // The instructions of a function at which unknown code may read its locals; see frame_readers.h.
 struct FrameReaders {
@@ -44,17 +24,8 @@ struct FrameReaders {
 };
 
 struct RetryHints {
-  // The region ends wherever a real object would be used.
-  bool avoids_objects() const { return is_for_npu || exports.has_value(); }
-
-  // The position has several variants already, so lengths and strings stay run-time values.
-  bool generalizes = false;
-  bool is_for_npu = false;
-  bool fastmath = false;
-  std::optional<ExportRequest> exports;
   // It will run often enough to pay for constant lengths of short axes, and unrolled arrays.
   bool is_hot = false;
-  std::bitset<ir::kLongestShortAxis + 1> changing_lengths;  // Among the axes of its inputs.
   std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;  // By their heads.
 
   // Instructions that stop as a whole, since something would stop in the middle of them.

@@ -52,6 +52,7 @@ struct Frame {
   int local_count() const;
   // Whether an exit can make a real frame of it, as it cannot of a generator's or a gradient's.
   bool can_be_real() const { return consumer == nullptr && differentiation == nullptr; }
+  bool saves_nothing() const { return consumer != nullptr && consumer->saves_nothing; }
   // The real function whose globals the frame uses.
   const AbstractValue* globals_owner() const {
     return function->form == Form::kFunction ? function->items[0] : function;

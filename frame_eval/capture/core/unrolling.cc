@@ -1,8 +1,6 @@
-// Short loops over ranges are unrolled where that keeps objects virtual: a list then has a known
-// length, and an index or a key is a constant.
-#include <ranges>
+#include "frame_eval/capture/core/unrolling.h"
 
-#include "frame_eval/capture/core/context.h"
+#include <ranges>
 
 namespace stillframe::capture::core {
 namespace {
@@ -32,30 +30,33 @@ void FindRanges(const AbstractValue* value, AbstractValues& found) {
 
 }  // namespace
 
-void Context::UnrollIfShort() {
-  if (!hints.may_unroll || hints.generalizes) return;
+void UnrollIfShort(Context& context) {
+  if (!context.hints.may_unroll || context.request.generalizes) return;
   AbstractValues ranges;
-  for (const Frame& frame : before_.frame_state.frames) {
+  for (const Frame& frame : context.path.before().frame_state.frames) {
     for (const AbstractValue* slot : frame.slots) FindRanges(slot, ranges);
   }
   for (const AbstractValue* range : std::views::reverse(ranges)) {
     // A look at one that is long must not leave a guard on its length.
-    const size_t guards = inputs.constant_count();
-    if (ShortBounds(inputs, *range).has_value() && hints.unrolled_ranges.insert(range->cell).second)
+    const size_t guards = context.inputs.constant_count();
+    if (ShortBounds(context.inputs, *range).has_value() &&
+        context.hints.unrolled_ranges.insert(range->cell).second)
       throw Restart{};
-    inputs.ForgetConstantsAfter(guards);
+    context.inputs.ForgetConstantsAfter(guards);
   }
 }
 
-bool Context::FixIfUnrolled(AbstractValue& range_iterator) {
-  const std::pair place(UsersFrame().profile, UsersFrame().position);
-  range_iterator.cell = hints.range_sites.emplace(place, hints.range_sites.size()).first->second;
-  const auto bounds = hints.unrolled_ranges.contains(range_iterator.cell)
-                          ? ShortBounds(inputs, range_iterator)
+bool FixIfUnrolled(Context& context, AbstractValue& range_iterator) {
+  const std::pair place(context.path.UsersFrame().profile, context.path.UsersFrame().position);
+  range_iterator.cell =
+      context.hints.range_sites.emplace(place, context.hints.range_sites.size()).first->second;
+  const auto bounds = context.hints.unrolled_ranges.contains(range_iterator.cell)
+                          ? ShortBounds(context.inputs, range_iterator)
                           : std::nullopt;
   if (!bounds.has_value()) return false;
   const auto [first, stop, step] = *bounds;
-  range_iterator.items = {values.Int(first), values.Int(stop), values.Int(step), values.Int(first)};
+  range_iterator.items = {context.values.Int(first), context.values.Int(stop),
+                          context.values.Int(step), context.values.Int(first)};
   return true;
 }
 

@@ -31,7 +31,7 @@ bool LooksLikeData(Context& context, const AbstractValue* value, AbstractValues*
                             value->form == Form::kList || value->form == Form::kSlice ||
                             value->form == Form::kRange;
     return holds_data && std::ranges::all_of(value->items, [&](const AbstractValue* item) {
-             return LooksLikeData(context, context.Latest(item), doubtful,
+             return LooksLikeData(context, context.path.Latest(item), doubtful,
                                   doubtful != nullptr ? depth : depth + 1);
            });
   }
@@ -144,16 +144,16 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
           : SampleResult(context, function, operands, operation.keywords.get());
   const bool is_portable = (call.name.starts_with("np.") || call.name.starts_with("ndarray.")) &&
                            !MayWrite(function, effect, call);
-  if (context.hints.exports.has_value() && is_portable) {
+  if (context.policy.is_serialized && is_portable) {
     const AbstractValues leaves = DescribeForExport(context, call, operation);
     return TakenApart(context, context.objects.CallLibrary(std::move(operation), leaves, likely,
                                                            /*writes=*/false));
   }
   operation.is_expensive = IsExpensive(call.name) && !MayWrite(function, effect, call);
-  operation.is_repeated = IsInfallible(call) && !context.NeedsVirtualObjects();
+  operation.is_repeated = IsInfallible(call) && !context.policy.needs_virtual_objects;
   // A gradient that has to start again reports its summaries again.
   const bool may_be_repeated =
-      call.name.ends_with("summaries.deliver") && context.state().frame_state.IsInGradient();
+      call.name.ends_with("summaries.deliver") && context.policy.is_differentiated;
   return context.objects.CallLibrary(std::move(operation), operands, likely,
                                      !may_be_repeated && MayWrite(function, effect, call));
 }
@@ -161,7 +161,7 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
 }  // namespace
 
 void NoteLibraryCall(Context& context) {
-  if (!std::exchange(context.hints.calls_library, true) && !context.heap_variables.empty())
+  if (!std::exchange(context.hints.calls_library, true) && !context.heap.variables.empty())
     throw core::Restart{};
 }
 
@@ -172,15 +172,14 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
   AbstractValues doubtful;
   try {
     if (effect != Effect::kNoCall && !BehavesAsTested(call.name))
-      core::Unsupported("`" + call.name + "`, which has changed in this NumPy,",
-                        "Upgrade Stillframe.");
+      core::BailOut({Reason::kChangedInNewNumpy, call.name});
     return native();
   } catch (const core::Bailout& bailout) {
     const bool can_call = bailout.kind == ir::ExitKind::kUnsupported && function != nullptr &&
                           effect != Effect::kNoCall && call.use == ResultUse::kPush &&
-                          !context.HasChangedObjects();
+                          !context.heap.HasChangedObjects();
     if (!can_call || !std::ranges::all_of(operands, [&](const AbstractValue* operand) {
-          return LooksLikeData(context, context.Latest(operand), &doubtful);
+          return LooksLikeData(context, context.path.Latest(operand), &doubtful);
         }))
       throw;
   }
@@ -189,7 +188,7 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
     if (operand->form == Form::kFlat)
       operand = context.objects.Materialize(operand);  // The call may advance it.
   }
-  if (context.hints.exports.has_value()) doubtful.clear();
+  if (context.policy.is_serialized) doubtful.clear();
   for (const AbstractValue* part : doubtful) {
     if (changes_lists) context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(part));
     context.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
@@ -203,17 +202,18 @@ const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& kno
   call.name = known.name;
   if (function != nullptr && known.name.starts_with("np."))
     RefuseIfItUsesReplacement(function, known.name);
-  for (const AbstractValue*& argument : call.positional) argument = context.Resolve(argument);
-  for (auto& keyword : call.keywords) keyword.second = context.Resolve(keyword.second);
+  for (const AbstractValue*& argument : call.positional)
+    argument = core::Resolve(context, argument);
+  for (auto& keyword : call.keywords) keyword.second = core::Resolve(context, keyword.second);
   const auto native = [&] {
-    if (!known.handler) core::Unsupported("`" + call.name + "` with these arguments");
+    if (!known.handler) core::BailOut({Reason::kUnusualArguments, call.name});
     const int location = context.builder.location();
     const absl::Cleanup restore = [&] { context.builder.SetLocation(location); };
     if (function != nullptr && known.effect != Effect::kNoCall && !IsUfunc(function) &&
-        !context.NeedsVirtualObjects())
-      context.LocateInLibrary(OutlineCall(context, function, call));
+        !context.policy.needs_virtual_objects)
+      context.graph.LocateInLibrary(OutlineCall(context, function, call));
     const AbstractValue* result = known.handler(context, call);
-    if (known.effect != Effect::kNoCall) context.NoteArithmetic();
+    if (known.effect != Effect::kNoCall) context.graph.NoteArithmetic();
     return result;
   };
   return NativeOrLibraryCall(context, native, function, known.effect, call);

@@ -40,7 +40,7 @@ void RefuseIfItUsesReplacement(PyObject* function, const std::string& name) {
     const bool uses_numpy = std::ranges::count(names, Name<"np">()) != 0;
     for (PyObject* used : names) {
       if (uses_numpy && IsReplacedInNumpy(used) && ReadsFromNumpy(code, used))
-        core::Unsupported("`" + name + "` while `np." + ToString(used) + "` is replaced");
+        core::BailOut({Reason::kReplacedNumpyFunction, name, ToString(used)});
       if (PyUnicode_READ_CHAR(used, 0) == '_')
         add(LookUp(PyFunction_GET_GLOBALS(functions[i]), used));
     }

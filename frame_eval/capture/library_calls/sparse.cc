@@ -64,9 +64,9 @@ struct Csr {
   Value* Below(Value* index, Value* limit) const {
     ir::Builder& builder = data.builder();
     index = builder.Cast(index, DType::kInt64);
-    data.context().Check(
+    data.context().deopt.Check(
         builder.Less(builder.Cast(index, DType::kUInt64), builder.Cast(limit, DType::kUInt64)),
-        "a sparse matrix has an index out of bounds");
+        Reason::kSparseMatrixHasIndexOutOfBounds);
     return builder.Assume(index, ir::kExtentRange);
   }
 
@@ -88,13 +88,13 @@ const AbstractValue* SparseProduct(Context& context, Operator op, const Abstract
   const bool is_csr = IsOfClass(matrix, "csr_matrix") ||
                       (op == Operator::kMatmul && IsOfClass(matrix, "csr_array"));
   if (!is_csr || !dense->is_array() || dense->rank() < 1 || dense->rank() > 2 ||
-      !IsSingleOrDouble(dense->dtype()) || context.NeedsVirtualObjects() ||
-      (context.NeedsExactBits() && !PassesTrial("sparse_product_is_sequential")))
+      !IsSingleOrDouble(dense->dtype()) || context.policy.needs_virtual_objects ||
+      (context.policy.needs_exact_bits && !PassesTrial("sparse_product_is_sequential")))
     return nullptr;
   context.inputs.Pin(context.objects.ClassOf(matrix));
   const auto part = [&](PyObject* name) {
-    return context.Resolve(
-        Bound(context, LoadVariable(context, Holder::Kind::kAttributes, matrix, name)));
+    return core::Resolve(
+        context, Bound(context, LoadVariable(context, Holder::Kind::kAttributes, matrix, name)));
   };
   const AbstractValue* data = part(Name<"data">());
   const AbstractValue* indices = part(Name<"indices">());
@@ -106,11 +106,11 @@ const AbstractValue* SparseProduct(Context& context, Operator op, const Abstract
     return nullptr;
   ir::Builder& builder = context.builder;
   Value* rows = builder.Subtract(starts->shape()[0], builder.Int(1));
-  context.Check(builder.And(builder.And(builder.Equal(shape[0]->ir_value, rows),
-                                        builder.LessEqual(builder.Int(0), rows)),
-                            builder.Equal(shape[1]->ir_value, dense->shape()[0])),
-                "shapes do not match");
-  context.NoteArithmetic();
+  context.deopt.Check(builder.And(builder.And(builder.Equal(shape[0]->ir_value, rows),
+                                              builder.LessEqual(builder.Int(0), rows)),
+                                  builder.Equal(shape[1]->ir_value, dense->shape()[0])),
+                      Reason::kShapesDoNotMatch);
+  context.graph.NoteArithmetic();
   const Csr csr = {{context, data},
                    {context, indices},
                    {context, starts},

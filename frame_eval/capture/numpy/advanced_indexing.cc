@@ -21,7 +21,7 @@ Nd Apart(const Nd& read, const Nd& target) {
   ir::Builder& builder = read.builder();
   Value* overlaps =
       builder.Pure(Op::kOverlaps, {read.value(), target.value()}, ir::Type::Scalar(DType::kBool));
-  if (read.context().Speculate(builder.Not(overlaps), "an array overlaps the one that is written"))
+  if (read.context().deopt.Speculate(builder.Not(overlaps), Reason::kSourceOverlapsTarget))
     return read;
   return read.Copy(read.order());
 }
@@ -31,7 +31,7 @@ Nd Apart(const Nd& read, const Nd& target) {
 AbstractValues KeyItems(Context& context, const AbstractValue* key) {
   if (TypeOf(key) != &PyTuple_Type) return {key};
   std::optional<AbstractValues> items = context.objects.Items(key);
-  if (!items.has_value()) core::Unsupported("indexing with a tuple whose length changes");
+  if (!items.has_value()) core::BailOut(Reason::kIndexingWithTupleWhoseLengthChanges);
   return *std::move(items);
 }
 
@@ -41,7 +41,7 @@ bool IsAdvanced(Context& context, const AbstractValue* key) {
 
 Nd NormalizeIndices(const Nd& indices, Value* length) {
   Context& context = indices.context();
-  if (!IsInteger(indices.dtype())) core::Unsupported("indices that are not integers");
+  if (!IsInteger(indices.dtype())) core::BailOut(Reason::kNonIntegerIndices);
   const Nd wide = Nd(context, Unwrap(context, indices.abstract_value())).As(DType::kInt64);
   if (wide.rank() == 0) return {context, NormalizeIndex(context, wide.value(), length)};
   // As an unsigned number, one that is negative is too large.
@@ -49,10 +49,11 @@ Nd NormalizeIndices(const Nd& indices, Value* length) {
     return context.builder.Not(
         Any(any.As(DType::kUInt64) >= Nd(context, context.builder.Cast(length, DType::kUInt64))));
   };
-  if (!context.HasGuessedWrongHere() && context.Speculate(are_inside(wide), "an index is negative"))
+  if (context.deopt.MaySpeculateHere() &&
+      context.deopt.Speculate(are_inside(wide), Reason::kIndexNegative))
     return wide;
   const Nd wrapped = Where(wide < 0, wide + length, wide);
-  context.Check(are_inside(wrapped), "an index is out of bounds");
+  context.deopt.Check(are_inside(wrapped), Reason::kIndexOutOfBounds);
   return wrapped;
 }
 
@@ -64,10 +65,10 @@ std::optional<Picks> Picks::Of(Context& context, const AbstractValue* array,
   for (const AbstractValue*& item : items) {
     if (IsIndexArray(item)) item = Nd(context, item).abstract_value();
     const bool is_mask = item->is_numeric() && item->dtype() == DType::kBool;
-    if (is_mask && item->rank() == 0) core::Unsupported("indexing with one boolean");
+    if (is_mask && item->rank() == 0) core::BailOut(Reason::kIndexingWithOneBoolean);
     if (!item->Is(Py_None) && !item->Is(Py_Ellipsis)) spare_axes -= is_mask ? item->rank() : 1;
   }
-  if (spare_axes < 0) core::Fails("there are too many indices");
+  if (spare_axes < 0) core::BailOut(Reason::kTooManyIndices);
 
   // First a view, which keeps the indexed axes whole.
   const AbstractValue* none = context.values.None();
@@ -105,7 +106,7 @@ std::optional<Picks> Picks::Of(Context& context, const AbstractValue* array,
     }
   }
   if (std::ranges::all_of(indices, [](const Nd& index) { return index.rank() == 0; }))
-    core::Unsupported("indexing with an array of no axes");
+    core::BailOut(Reason::kIndexingWithArrayOfNoAxes);
   return Picks(view, indexed, indices, runs == 1 ? indexed[0] : 0);
 }
 
@@ -123,7 +124,7 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
   const int after = static_cast<int>(shape_.size()) - place;
   has_rows_ = std::ranges::any_of(shape_, [](const Value* extent) { return !extent->Is(1); });
   shape_.insert(shape_.begin() + place, common.begin(), common.end());
-  if (shape_.size() > kMaxRank) core::Fails("an array has too many axes");
+  if (shape_.size() > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
 
   // NumPy lays out the index's axes first, and the others as they are in the source.
   for (const int axis : has_rows_ ? ir::COrder(count) : ir::ResultOrder(count, indices_))
@@ -139,7 +140,7 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
 Nd Picks::Gather(const ir::Axes& order) const {
   Context& context = source_.context();
   return {context, ir::Gather(context.builder, source_.value(), axes_, indices_, shape_, order,
-                              context.FailureExit())};
+                              context.deopt.FailureExit())};
 }
 
 void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
@@ -166,7 +167,7 @@ void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)
              source_.Set(target, combine ? combine(source_.Get(target), element) : element);
              return Values{};
            });
-  context.NoteWriteToArray();
+  context.deopt_points.NoteWriteToArray();
 }
 
 }  // namespace stillframe::capture::numpy

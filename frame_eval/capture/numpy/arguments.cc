@@ -4,27 +4,25 @@
 
 namespace stillframe::capture::numpy {
 
-void Refuse(const Call& call) {
-  core::Unsupported("`" + call.name + "` with these arguments",
-                    "Leave out its rarer arguments, or make the call outside the loop.");
-}
+void Refuse(const Call& call) { core::BailOut({Reason::kRareNumpyArguments, call.name}); }
 
 void RefuseIfGiven(const Call& call, std::initializer_list<const AbstractValue*> arguments) {
   if (!std::ranges::all_of(arguments, IsAbsent)) Refuse(call);
 }
 
 void Expect(Context& context, Value* condition) {
-  if (!context.Speculate(condition, "the arguments are a rare case") &&
-      !(context.hints.exports.has_value() && context.Decide(condition)))
-    core::Unsupported("this rare case");
+  if (!context.deopt.Speculate(condition, Reason::kGuessedUsualArguments) &&
+      !(context.policy.is_final && context.path.Decide(condition)))
+    core::BailOut(Reason::kRareCase);
 }
 
 bool IsUsually(Context& context, Value* condition) {
-  return context.Speculate(condition, "the arguments are a rare case") || context.Decide(condition);
+  return context.deopt.Speculate(condition, Reason::kGuessedUsualArguments) ||
+         context.path.Decide(condition);
 }
 
 void ExpectUsually(Context& context, Value* condition) {
-  if (!IsUsually(context, condition)) core::Unsupported("this rare case");
+  if (!IsUsually(context, condition)) core::BailOut(Reason::kRareCase);
 }
 
 void ExpectFewTerms(Context& context, const Values& extents) {
@@ -32,8 +30,8 @@ void ExpectFewTerms(Context& context, const Values& extents) {
   Value* are_few =
       builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize));
   // A package has no other way to NumPy than a branch.
-  if (!context.hints.exports.has_value()) return Expect(context, are_few);
-  if (!context.Decide(are_few)) core::Unsupported("this long sum");
+  if (!context.policy.is_final) return Expect(context, are_few);
+  if (!context.path.Decide(are_few)) core::BailOut(Reason::kLongSum);
 }
 
 void RefuseIfBroadcast(const Nds& operands) {
@@ -71,36 +69,36 @@ void ExpectStridesInOrder(const Nd& array, bool allows_ties) {
 }
 
 void RefuseIfExact(Context& context) {
-  if (context.CallsHostForExactBits()) core::Unsupported("this operation with NumPy's very bits");
+  if (context.policy.calls_host_for_exact_bits) core::BailOut(Reason::kNeedsNumpyForExactBits);
 }
 
 void RequireOrderFrom(Context& context, const Value* result, Value* extent) {
   if (result->type.rank() > 1 && !result->type.IsCContiguous())
-    context.Check(context.builder.Less(context.builder.Int(0), extent),
-                  "an empty array has no memory order");
+    context.deopt.Check(context.builder.Less(context.builder.Int(0), extent),
+                        Reason::kEmptyArrayHasNoMemoryOrder);
 }
 
 void RequireEqual(Context& context, Value* first, Value* second) {
-  context.Check(context.builder.Equal(first, second), "shapes do not match");
+  context.deopt.Check(context.builder.Equal(first, second), Reason::kShapesDoNotMatch);
 }
 
 Value* ProductOfExtents(Context& context, Value* first, Value* second) {
   ir::Builder& builder = context.builder;
   Value* product = builder.Multiply(first, second);
-  context.Check(builder.And(builder.Not(builder.Apply(Op::kMultiplyWraps, {first, second})),
-                            builder.LessEqual(product, builder.Int(ir::kExtentRange.high))),
-                "a size is too large");
+  context.deopt.Check(builder.And(builder.Not(builder.Apply(Op::kMultiplyWraps, {first, second})),
+                                  builder.LessEqual(product, builder.Int(ir::kExtentRange.high))),
+                      Reason::kSizeTooLarge);
   return builder.Assume(product, ir::kExtentRange);
 }
 
 bool ParseFlag(Context& context, const AbstractValue* flag, bool if_absent) {
-  return flag != nullptr ? context.StaticInt(flag, "a flag") != 0 : if_absent;
+  return flag != nullptr ? core::StaticInt(context, flag, "a flag") != 0 : if_absent;
 }
 
 int ParseSmallInt(Context& context, const AbstractValue* number, int if_absent) {
-  const int64_t value = number != nullptr ? context.StaticInt(number, "a count") : if_absent;
+  const int64_t value = number != nullptr ? core::StaticInt(context, number, "a count") : if_absent;
   if (value < -kMostUnrolledItems || value > kMostUnrolledItems)
-    core::Unsupported("so large a count");
+    core::BailOut(Reason::kCountTooLarge);
   return static_cast<int>(value);
 }
 
@@ -108,15 +106,14 @@ std::string ParseText(Context& context, const AbstractValue* text, const char* i
   if (text == nullptr) return if_absent;
   PyObject* constant = context.inputs.AsConstant(text);
   if (constant == nullptr || !PyUnicode_CheckExact(constant))
-    core::UnsupportedOn("an option given as", text);
+    core::BailOutOn(Reason::kOptionGivenAs, text);
   return ToString(constant);
 }
 
 int ParseAxis(Context& context, const AbstractValue* axis, int rank) {
-  if (axis->is_scalar() && !IsInteger(axis->dtype()))
-    core::Unsupported("an axis that is no integer");
-  const int64_t number = context.StaticInt(axis, "an axis");
-  if (number < -rank || number >= rank) core::Fails("an axis is out of bounds");
+  if (axis->is_scalar() && !IsInteger(axis->dtype())) core::BailOut(Reason::kNonIntegerAxis);
+  const int64_t number = core::StaticInt(context, axis, "an axis");
+  if (number < -rank || number >= rank) core::BailOut(Reason::kAxisOutOfBounds);
   return static_cast<int>(number < 0 ? number + rank : number);
 }
 
@@ -125,7 +122,7 @@ ir::Axes ParseAxes(Context& context, const AbstractValue* axes, int rank) {
   ir::Axes parsed;
   for (const AbstractValue* item : context.objects.Items(axes).value_or(AbstractValues{axes})) {
     const int axis = ParseAxis(context, item, rank);
-    if (std::ranges::count(parsed, axis) != 0) core::Fails("an axis is repeated");
+    if (std::ranges::count(parsed, axis) != 0) core::BailOut(Reason::kAxisRepeated);
     parsed.push_back(axis);
   }
   return parsed;
@@ -140,24 +137,23 @@ ir::AxisSet SetOf(const ir::Axes& axes) {
 char ParseOrder(Context& context, const AbstractValue* order, char if_absent) {
   if (IsAbsent(order)) return if_absent;
   const std::string letter = ParseText(context, order, "");
-  if (letter.size() != 1 || letter.find_first_of("CFAK") != 0)
-    core::Unsupported("this `order`", "Use 'C', 'F' or 'K'.");
+  if (letter.size() != 1 || letter.find_first_of("CFAK") != 0) core::BailOut(Reason::kUnusualOrder);
   return letter[0];
 }
 
 Value* ParseInt(Context& context, const AbstractValue* number) {
   Value* value = AsIndex(context, number);
-  if (value == nullptr) core::UnsupportedOn("a count given as", number);
+  if (value == nullptr) core::BailOutOn(Reason::kCountGivenAs, number);
   return value;
 }
 
 Values ParseExtents(Context& context, const AbstractValue* shape) {
   Values extents;
   for (const AbstractValue* item : context.objects.Items(shape).value_or(AbstractValues{shape})) {
-    if (item->is_scalar() && !IsInteger(item->dtype())) core::Fails("a size is no integer");
+    if (item->is_scalar() && !IsInteger(item->dtype())) core::BailOut(Reason::kSizeNoInteger);
     extents.push_back(ParseInt(context, item));
   }
-  if (extents.size() > kMaxRank) core::Fails("an array has too many axes");
+  if (extents.size() > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
   return extents;
 }
 
@@ -165,26 +161,26 @@ Values NewShape(Context& context, const AbstractValue* shape) {
   ir::Builder& builder = context.builder;
   Values extents = ParseExtents(context, shape);
   for (Value*& extent : extents) {
-    context.Check(builder.And(builder.LessEqual(builder.Int(0), extent),
-                              builder.LessEqual(extent, builder.Int(ir::kExtentRange.high))),
-                  "a size is negative or too large");
+    context.deopt.Check(builder.And(builder.LessEqual(builder.Int(0), extent),
+                                    builder.LessEqual(extent, builder.Int(ir::kExtentRange.high))),
+                        Reason::kSizeNegativeOrTooLarge);
     extent = builder.Assume(extent, ir::kExtentRange);
   }
   return extents;
 }
 
 std::optional<AbstractValues> ShortItems(Context& context, const AbstractValue* sequence) {
-  sequence = context.Latest(sequence);
+  sequence = context.path.Latest(sequence);
   if (TypeOf(sequence) != &PyTuple_Type && TypeOf(sequence) != &PyList_Type) return std::nullopt;
   // A longer one is likely to be data, whose length would make a variant each time.
   const bool is_data = sequence->form == Form::kInput &&
-                       (Py_SIZE(sequence->object) > kLongestRecord || context.hints.generalizes);
+                       (Py_SIZE(sequence->object) > kLongestRecord || context.request.generalizes);
   return is_data ? std::nullopt : context.objects.Items(sequence);
 }
 
 Nds ParseArrays(Context& context, const AbstractValue* sequence) {
   const std::optional<AbstractValues> items = ShortItems(context, sequence);
-  if (!items.has_value() || items->empty()) core::UnsupportedOn("arrays given as", sequence);
+  if (!items.has_value() || items->empty()) core::BailOutOn(Reason::kArraysGivenAs, sequence);
   Nds arrays;
   for (const AbstractValue* item : *items) arrays.push_back(Nd::Strong(context, item));
   return arrays;
@@ -202,7 +198,7 @@ DType CommonDType(const Nds& arrays) {
 
 std::pair<Nd, int> AlongAxis(const Nd& array, const AbstractValue* axis) {
   if (IsAbsent(axis)) return {array.Flat(), 0};
-  if (array.rank() == 0) core::Unsupported("an axis of a scalar");
+  if (array.rank() == 0) core::BailOut(Reason::kAxisOfScalar);
   return {array, ParseAxis(array.context(), axis, array.rank())};
 }
 

@@ -9,9 +9,6 @@ namespace {
 
 using ir::Value;
 
-constexpr const char* kMismatch = "shapes do not match";
-constexpr const char* kUnforeseen = "an axis of length 1 is broadcast";
-
 // An axis that is broadcast has no say in the order of the result. Where that would matter for one
 // that stretches at run time, the paths part, and on one the array is returned with length 1 there.
 Value* NarrowWhereOrderDepends(core::Context& context, Value* array, const ir::Values& stretched,
@@ -28,7 +25,7 @@ Value* NarrowWhereOrderDepends(core::Context& context, Value* array, const ir::V
     layouts[operand] = &silent;
     const bool matters = ir::ResultOrder(type.rank(), absl::MakeConstSpan(layouts)) !=
                          ir::ResultOrder(type.rank(), stretched);
-    if (matters && context.Decide(builder.Equal(extent, builder.Int(1)))) {
+    if (matters && context.path.Decide(builder.Equal(extent, builder.Int(1)))) {
       ir::ViewMap map = ir::ViewMap::Identity(builder, array);
       map.axes[own_axis].extent = builder.Int(1);
       return ir::View(builder, array, map);
@@ -47,17 +44,18 @@ Value* CommonExtent(core::Context& context, Value* first, Value* second) {
   Value* equal = builder.Equal(second, first);
   Value* first_is_one = builder.Equal(first, builder.Int(1));
   if (!builder.IsKnown(equal)) {
-    context.Check(
+    context.deopt.Check(
         builder.Or(equal, builder.Or(first_is_one, builder.Equal(second, builder.Int(1)))),
-        kMismatch);
+        Reason::kShapesDoNotMatch);
   }
-  return context.Speculate(equal, kUnforeseen) ? first
-                                               : builder.Select(first_is_one, second, first);
+  return context.deopt.Speculate(equal, Reason::kUnforeseenBroadcast)
+             ? first
+             : builder.Select(first_is_one, second, first);
 }
 
 Value* BroadcastInto(core::Context& context, Value* array, const ir::Values& shape) {
   if (!array->is_array()) return array;
-  if (std::cmp_greater(array->type.rank(), shape.size())) core::Fails(kMismatch);
+  if (std::cmp_greater(array->type.rank(), shape.size())) core::BailOut(Reason::kShapesDoNotMatch);
   ir::Builder& builder = context.builder;
   ir::ViewMap map = ir::ViewMap::Identity(builder, array);
   const auto* wanted = shape.end() - array->type.rank();
@@ -68,8 +66,8 @@ Value* BroadcastInto(core::Context& context, Value* array, const ir::Values& sha
     if (axis.extent->Is(1)) continue;
     if (!builder.IsKnown(equal)) {
       Value* is_one = builder.Equal(axis.extent, builder.Int(1));
-      context.Check(builder.Or(equal, is_one), kMismatch);
-      if (!context.Speculate(equal, kUnforeseen)) {
+      context.deopt.Check(builder.Or(equal, is_one), Reason::kShapesDoNotMatch);
+      if (!context.deopt.Speculate(equal, Reason::kUnforeseenBroadcast)) {
         axis = {axis.source_axis, builder.Select(is_one, builder.Int(0), builder.Int(1)), extent};
         stretches_at_run_time = true;
       }
@@ -93,7 +91,7 @@ ir::Values BroadcastTogether(core::Context& context, ir::Values& arrays) {
   }
   ir::Values stretched;
   for (Value* array : arrays) stretched.push_back(BroadcastInto(context, array, shape));
-  for (size_t i = 0; i < arrays.size() && context.HasGuessedWrongHere(); ++i) {
+  for (size_t i = 0; i < arrays.size() && !context.deopt.MaySpeculateHere(); ++i) {
     if (Value* narrowed = NarrowWhereOrderDepends(context, arrays[i], stretched, i)) {
       arrays[i] = narrowed;
       return BroadcastTogether(context, arrays);

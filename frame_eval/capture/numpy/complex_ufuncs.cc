@@ -66,8 +66,7 @@ Value* TryToDivideComplex(Expression& e, Value* dividend, Value* divisor) {
                                                   builder.Apply(Op::kAbsolute, {y.real})),
                                 builder.And(builder.Apply(Op::kIsFinite, {denominator}),
                                             builder.Apply(Op::kIsFinite, {scale})));
-  if (!e.context().Speculate(is_usual, "a divisor is zero, not finite or mostly imaginary"))
-    return nullptr;
+  if (!e.context().deopt.Speculate(is_usual, Reason::kUnusualComplexDivisor)) return nullptr;
   const Parts x = PartsOf(e, dividend);
   const auto part = [&](Op op, Value* own, Value* other) {
     return e.Apply(Op::kMultiply,

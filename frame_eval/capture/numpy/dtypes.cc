@@ -21,14 +21,13 @@ PyObject* PythonTypeOf(DType dtype) {
 
 PyRef Succeeded(PyObject* result) {
   if (result != nullptr) return PyRef::Steal(result);
-  core::Fails(TakeErrorText());
+  core::BailOut({Reason::kPythonError, TakeErrorText()});
 }
 
 DType Supported(PyObject* descr) {
   const std::optional<DType> dtype = DTypeOf(reinterpret_cast<PyArray_Descr*>(descr));
   if (dtype.has_value()) return *dtype;
-  core::Unsupported("arithmetic in the dtype " + ToString(descr),
-                    "Use bool, or an integer, float or complex dtype of up to 64 bits a part.");
+  core::BailOut({Reason::kArithmeticInDtype, ToString(descr)});
 }
 
 // An operand's dtype shows in no result, so one that holds the same values will do.
@@ -77,7 +76,7 @@ DType WideDType(DType dtype) {
 
 void RequireCast(DType from, DType to) {
   if (IsComplex(from) && !IsComplex(to) && to != DType::kBool)
-    core::Unsupported("a cast of complex numbers to real ones", "Take `.real`.");
+    core::BailOut(Reason::kCastOfComplexNumbersToRealOnes);
 }
 
 const AbstractValue* AsOneValue(Context& context, const AbstractValue* value) {
@@ -114,14 +113,14 @@ bool CanCastSameKind(DType from, DType to) {
 DType ParseDType(Context& context, const AbstractValue* argument, DType if_absent) {
   if (IsAbsent(argument)) return if_absent;
   PyObject* constant = context.inputs.AsConstant(argument);
-  if (constant == nullptr) core::UnsupportedOn("a dtype given as", argument);
+  if (constant == nullptr) core::BailOutOn(Reason::kDtypeGivenAs, argument);
   PyArray_Descr* descr = nullptr;
   PyArray_DescrConverter(constant, &descr);
   return Supported(Succeeded(AsObject(descr)).get());
 }
 
 void RequireNumeric(const std::string& function, const AbstractValue* value) {
-  if (!value->is_numeric()) core::UnsupportedOn(absl::StrCat("`", function, "` on"), value);
+  if (!value->is_numeric()) core::BailOutOn({Reason::kOperatorOnValue, function}, value);
 }
 
 const AbstractValue* Unwrap(Context& context, const AbstractValue* value) {
@@ -165,15 +164,15 @@ Value* CastScalar(Context& context, Value* scalar, DType dtype, const std::strin
   Value* result = builder.Cast(scalar, dtype);
   const uint32_t errors = ir::PossibleErrors(Op::kCast, scalar->dtype(), dtype);
   if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
-    context.Report(Op::kReportResult, {scalar, scalar, result}, static_cast<int>(Op::kCast), name,
-                   errors);
+    context.deopt.ReportResult(Op::kCast, {scalar, scalar, result}, name, errors);
   } else if (errors == kInvalid) {
     // What happens to a number that is far out of range is for NumPy's own loop to say.
     const double limit = SizeOf(dtype) == 8 ? 0x1p63 : 0x1p31;
     const double highest = IsUnsigned(dtype) && SizeOf(dtype) >= 4 ? 2 * limit : limit;
-    context.Check(builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
-                              builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
-                  "a float is out of range for an integer");
+    context.deopt.Check(
+        builder.And(builder.LessEqual(builder.Float(scalar->dtype(), -limit), scalar),
+                    builder.Less(scalar, builder.Float(scalar->dtype(), highest))),
+        Reason::kFloatOutOfRangeForInteger);
   }
   return result;
 }
@@ -182,8 +181,8 @@ Value* ConvertOperand(Context& context, const AbstractValue* scalar, DType dtype
   Value* value = scalar->ir_value;
   if (IsWeak(scalar) && IsInteger(value->dtype())) {
     if (IsInteger(dtype)) {
-      context.Check(FitsIn(context.builder, value, dtype),
-                    "a Python int is out of range for its dtype");
+      context.deopt.Check(FitsIn(context.builder, value, dtype),
+                          Reason::kPythonIntOutOfRangeForDtype);
     }
     if (dtype == DType::kFloat16)
       return CastScalar(context, context.builder.Cast(value, DType::kFloat64), dtype);
@@ -203,7 +202,7 @@ Value* ConvertItem(Context& context, const AbstractValue* scalar, DType dtype) {
 
 Value* TruncateToInt(Context& context, Value* scalar) {
   if (!IsInexact(scalar->dtype())) {
-    context.Check(FitsIn(context.builder, scalar, DType::kInt64), "an int needs more than 64 bits");
+    context.deopt.Check(FitsIn(context.builder, scalar, DType::kInt64), Reason::kIntOverflow);
   }
   return CastScalar(context, scalar, DType::kInt64);
 }

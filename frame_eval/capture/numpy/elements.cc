@@ -23,7 +23,7 @@ Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : 
   Context& context = array.context();
   std::vector<ir::Node*> computed;
   Values read;
-  const bool pays = !context.NeedsVirtualObjects() && !context.hints.is_for_npu &&
+  const bool pays = !context.policy.needs_virtual_objects && context.policy.has_fast_gather &&
                     array.rank() > 0 && Survey(array.value(), computed, read) &&
                     std::ranges::count(computed, Op::kGather, &ir::Node::op) > 0;
   if (!pays) {
@@ -42,7 +42,7 @@ bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& re
   while (source->node != nullptr && source->node->op == Op::kView)
     source = source->node->operands[0];
   if (source->node == nullptr || !source->node->IsMap() || !IsCheapMap(*source->node) ||
-      !array_.context().IsAboutToDie(source)) {
+      !array_.context().deopt_points.IsAboutToDie(source)) {
     read.push_back(value);
     return true;
   }
@@ -89,8 +89,8 @@ Value* Elements::Compute(Value* value, const Values& position) const {
   if (const uint32_t errors = PossibleErrors(node.op, operands.back()->dtype(), value->dtype())) {
     const int location = builder.location();
     builder.SetLocation(node.location);
-    array_.context().Report(
-        Op::kReportResult, {operands.front(), operands.back(), result}, static_cast<int>(node.op),
+    array_.context().deopt.ReportResult(
+        node.op, {operands.front(), operands.back(), result},
         node.symbol.empty() ? std::string(Info(node.op).name) : node.symbol, errors);
     builder.SetLocation(location);
   }

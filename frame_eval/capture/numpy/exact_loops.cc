@@ -75,7 +75,7 @@ std::optional<Op> MathFunctionNamed(const std::string& name) {
 
 void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues& operands,
                      const AbstractValue* target) {
-  if (!ProvideMathLoops()) core::Unsupported("a maths function of this NumPy");
+  if (!ProvideMathLoops()) core::BailOut(Reason::kMathsLoopMissing);
   if (dtype == DType::kFloat64 &&
       runtime::CallsCLibrary(ir::HostLoopSlot(op, dtype), Info(op).library))
     return;
@@ -86,13 +86,13 @@ void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues&
   };
   if (dtype == DType::kFloat16 &&
       (std::ranges::any_of(operands, is_scattered) || is_scattered(target)))
-    core::Unsupported("a maths function of float16 that is not a contiguous array");
+    core::BailOut(Reason::kMathsOfStridedFloat16);
   ExpectForwards(context, operands, target);
   ExpectSameOrApart(context, operands, target);
 }
 
 bool LoopsFuse(const Context& context) {
-  return !context.NeedsExactBits() || PassesTrial("complex_loops_fuse");
+  return !context.policy.needs_exact_bits || PassesTrial("complex_loops_fuse");
 }
 
 bool DependsOnFusing(const Context& context, const AbstractValues& factors) {
@@ -137,9 +137,10 @@ Value* FixIfSpecial(Context& context, Value* exponent) {
   Value* is_special = builder.Bool(false);
   for (const double special : kSpecialExponents)
     is_special = builder.Or(is_special, builder.Equal(exponent, constant(special)));
-  if (context.Speculate(builder.Not(is_special), "an exponent has an exact form")) return exponent;
+  if (context.deopt.Speculate(builder.Not(is_special), Reason::kExponentHasExactForm))
+    return exponent;
   for (const double special : kSpecialExponents) {
-    if (context.Decide(builder.Equal(exponent, constant(special)))) return constant(special);
+    if (context.path.Decide(builder.Equal(exponent, constant(special)))) return constant(special);
   }
   return exponent;
 }
@@ -151,21 +152,23 @@ void ExpectUsualPathOfPower(Context& context, Value* exponents, const ir::Axes& 
   const auto varies = [&](int axis) { return std::ranges::count(type.layout.order, axis) != 0; };
   if (std::ranges::all_of(moving, varies)) return;
   if (varies(moving.back()) &&
-      context.Speculate(builder.Less(builder.Int(1), type.shape[moving.back()]),
-                        "the last axis of a power has length 1"))
+      context.deopt.Speculate(builder.Less(builder.Int(1), type.shape[moving.back()]),
+                              Reason::kLastAxisOfPowerHasLength1))
     return;
   const auto map = [&](Op op, const Values& operands) {
-    return ir::Map(builder, op, operands, DType::kBool, type.shape, order, context.FailureExit());
+    return ir::Map(builder, op, operands, DType::kBool, type.shape, order,
+                   context.deopt.FailureExit());
   };
   Value* floats = ir::Map(builder, Op::kCast, {exponents}, DType::kFloat64, type.shape, order,
-                          context.FailureExit());
+                          context.deopt.FailureExit());
   Value* is_special = builder.Bool(false);
   for (const double special : kSpecialExponents) {
     is_special = map(
         Op::kOr, {is_special, map(Op::kEqual, {floats, builder.Float(DType::kFloat64, special)})});
   }
-  Expect(context, builder.Not(ir::Reduce(builder, Op::kMaximum, is_special,
-                                         ir::AllAxes(type.rank()), false, context.FailureExit())));
+  Expect(context,
+         builder.Not(ir::Reduce(builder, Op::kMaximum, is_special, ir::AllAxes(type.rank()), false,
+                                context.deopt.FailureExit())));
 }
 
 }  // namespace stillframe::capture::numpy

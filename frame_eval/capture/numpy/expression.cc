@@ -38,15 +38,15 @@ Value* MapUnderMask(Context& context, Value* mask, Op op, Values operands, DType
     if (IsHarmless(op, given, i)) continue;
     Value* harmless = builder.Cast(builder.Int(op == Op::kArctanh ? 0 : 1), given[i]->dtype());
     operands[i] = ir::Map(builder, Op::kSelect, {mask, given[i], harmless}, given[i]->dtype(),
-                          shape, order, context.FailureExit());
+                          shape, order, context.deopt.FailureExit());
   }
-  return ir::Map(builder, op, operands, dtype, shape, order, context.FailureExit());
+  return ir::Map(builder, op, operands, dtype, shape, order, context.deopt.FailureExit());
 }
 
 Value* SelectUnderMask(Context& context, const Values& operands, const Values& shape,
                        const ir::Axes& order) {
   Value* chosen = ir::Map(context.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
-                          order, context.FailureExit());
+                          order, context.deopt.FailureExit());
   chosen->node->attributes = {1};
   return chosen;
 }
@@ -84,7 +84,7 @@ Value* Expression::Map(Op op, const ir::Values& operands, DType dtype) {
 
 Value* Expression::CallLoop(Value* loop, Values operands, int result, DType dtype,
                             bool is_foreign) {
-  if (mask_ != nullptr) core::Unsupported("`" + name_ + "` with `where=`");
+  if (mask_ != nullptr) core::BailOut({Reason::kUfuncWithWhere, name_});
   operands.insert(operands.begin(), loop);
   Value* call = Map(Op::kCallLoop, operands, dtype);
   call->node->attributes = {result, is_foreign ? 1 : 0};
@@ -111,17 +111,15 @@ Value* Expression::ApplyToScalars(Op op, const ir::Values& operands) {
   const uint32_t errors = ir::PossibleErrors(op, dtype, dtype);
   if (errors == 0) return result;
   if (IsFloat(dtype)) {
-    context_.Report(Op::kReportResult, {first, second, result}, static_cast<int>(op), name_,
-                    errors);
+    context_.deopt.ReportResult(op, {first, second, result}, name_, errors);
     return result;
   }
-  context_.Report(Op::kReportIf, {builder().Equal(second, Number(dtype, 0))}, kDivideByZero, name_,
-                  errors);
+  context_.deopt.ReportIf(builder().Equal(second, Number(dtype, 0)), kDivideByZero, name_, errors);
   if (op == Op::kFloorDivide && IsSigned(dtype)) {
     Value* smallest = builder().Integer(dtype, ir::Interval::Of(dtype).low);
     Value* wraps =
         builder().And(builder().Equal(first, smallest), builder().Equal(second, Number(dtype, -1)));
-    context_.Report(Op::kReportIf, {wraps}, kOverflow, name_, errors);
+    context_.deopt.ReportIf(wraps, kOverflow, name_, errors);
   }
   return result;
 }
@@ -135,7 +133,7 @@ Value* Expression::Cast(Value* value, DType dtype) {
 const AbstractValue* Expression::Finish(Value* result) {
   if (target_ != nullptr) {
     if (!CanCastSameKind(result->dtype(), target_->dtype())) {
-      core::Fails("the result cannot be cast to the dtype of its target");
+      core::BailOut(Reason::kUnsafeCastToTarget);
     }
     // NumPy counts an error of this cast as the ufunc's own.
     if (const DType dtype = target_->dtype(); !result->is_array()) {
@@ -150,7 +148,7 @@ const AbstractValue* Expression::Finish(Value* result) {
     // As in `a[mask] += 1`, where a new array does as well, and fuses.
     const ir::Node* maker = target_->ir_value->node;
     if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&
-        context_.IsTemporary(target_->ir_value)) {
+        context_.deopt_points.IsTemporary(target_->ir_value)) {
       return context_.values.Numpy(
           CopyAs(context_, result, result->dtype(), shape_, target_->ir_value->type.layout.order));
     }
@@ -163,8 +161,8 @@ const AbstractValue* Expression::Finish(Value* result) {
 }
 
 void RequireWriteable(const AbstractValue* array) {
-  if (!array->is_array()) core::UnsupportedOn("writing to", array);
-  if (!array->writeable) core::Fails("an array is read-only, or its elements share memory");
+  if (!array->is_array()) core::BailOutOn(Reason::kWritingTo, array);
+  if (!array->writeable) core::BailOut(Reason::kArrayReadOnlyOrElementsShareMemory);
 }
 
 void Write(Context& context, Value* target, Value* source, Value* mask) {
@@ -174,11 +172,10 @@ void Write(Context& context, Value* target, Value* source, Value* mask) {
     ir::SetElement(context.builder, target, {}, source);
   } else {
     // Gradients and packages work on copies of what they write, and so need no mask.
-    if (context.state().frame_state.IsInGradient() || context.hints.exports.has_value())
-      mask = nullptr;
-    ir::Assign(context.builder, target, source, context.FailureExit(), mask);
+    if (context.policy.writes_to_copies) mask = nullptr;
+    ir::Assign(context.builder, target, source, context.deopt.FailureExit(), mask);
   }
-  context.NoteWriteToArray();
+  context.deopt_points.NoteWriteToArray();
 }
 
 const AbstractValue* Deliver(Context& context, const AbstractValue* result,
@@ -186,11 +183,10 @@ const AbstractValue* Deliver(Context& context, const AbstractValue* result,
   if (IsAbsent(out)) return result;
   RequireWriteable(out);
   if (out->dtype() != result->dtype() || out->rank() != result->rank())
-    core::Unsupported("an output whose dtype or rank is not the result's",
-                      "Assign the result instead.");
+    core::BailOut(Reason::kMismatchedOutput);
   for (int axis = 0; axis < out->rank(); ++axis)
-    context.Check(context.builder.Equal(out->shape()[axis], result->shape()[axis]),
-                  "shapes do not match");
+    context.deopt.Check(context.builder.Equal(out->shape()[axis], result->shape()[axis]),
+                        Reason::kShapesDoNotMatch);
   Write(context, out->ir_value, result->ir_value);
   return out;
 }
@@ -198,7 +194,8 @@ const AbstractValue* Deliver(Context& context, const AbstractValue* result,
 Value* CopyAs(Context& context, Value* source, DType dtype, const ir::Values& shape,
               const ir::Axes& order) {
   RequireCast(source->dtype(), dtype);
-  return ir::Map(context.builder, Op::kCast, {source}, dtype, shape, order, context.FailureExit());
+  return ir::Map(context.builder, Op::kCast, {source}, dtype, shape, order,
+                 context.deopt.FailureExit());
 }
 
 const AbstractValue* ToArray(Context& context, const AbstractValue* numeric) {

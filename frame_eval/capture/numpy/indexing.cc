@@ -30,7 +30,7 @@ class Slicer {
 
   Run Slice() {
     Value* stride = builder_.Apply(Op::kAbsolute, {step_});
-    context_.Check(builder_.Less(builder_.Int(0), stride), "a slice's step is zero");
+    context_.deopt.Check(builder_.Less(builder_.Int(0), stride), Reason::kSliceStepZero);
     Value* forward = builder_.Less(builder_.Int(0), step_);
     const Run up = Forward();
     const Run down = Backward();
@@ -42,7 +42,7 @@ class Slicer {
     // `a[:, i:i + 1]` is how people keep an axis for broadcasting.
     Value* one = builder_.Int(1);
     if (SpellsOneElement() &&
-        context_.Speculate(builder_.Equal(length, one), "a slice of one element is empty")) {
+        context_.deopt.Speculate(builder_.Equal(length, one), Reason::kSliceOfOneElementEmpty)) {
       length = one;
     }
     return {builder_.Select(forward, up.start, down.start), length};
@@ -52,8 +52,8 @@ class Slicer {
   Value* Bound(const AbstractValue* bound) {
     if (IsAbsent(bound)) return nullptr;
     Value* index = AsIndex(context_, bound);
-    if (index == nullptr && bound->is_numeric()) core::Fails("a slice's bound is no integer");
-    if (index == nullptr) core::UnsupportedOn("a slice bounded by", bound);
+    if (index == nullptr && bound->is_numeric()) core::BailOut(Reason::kSliceBoundNoInteger);
+    if (index == nullptr) core::BailOutOn(Reason::kSliceBoundedBy, bound);
     return index;
   }
 
@@ -107,10 +107,10 @@ struct Selection {
 };
 
 Value* IntegerIndex(Context& context, const AbstractValue* item) {
-  if (item->is_scalar() && IsInexact(item->dtype())) core::Fails("an index is a float");
+  if (item->is_scalar() && IsInexact(item->dtype())) core::BailOut(Reason::kIndexFloat);
   if (item->is_scalar() && IsInteger(item->dtype())) return AsIndex(context, item);
-  if (item->IsObjectOf(&PyLong_Type)) core::Fails("an index is out of bounds");
-  core::Unsupported("indexing an array with " + Describe(item));
+  if (item->IsObjectOf(&PyLong_Type)) core::BailOut(Reason::kIndexOutOfBounds);
+  core::BailOut({Reason::kIndexingArrayWith, Describe(item)});
 }
 
 Selection Select(Context& context, const AbstractValue* array, const AbstractValue* key) {
@@ -123,13 +123,13 @@ Selection Select(Context& context, const AbstractValue* array, const AbstractVal
   const bool has_ellipsis = count(Py_Ellipsis) > 0;
   const ptrdiff_t skipped =
       array->rank() - (std::ssize(items) - count(Py_None) - count(Py_Ellipsis));
-  if (count(Py_Ellipsis) > 1) core::Fails("an index has two ellipses");
+  if (count(Py_Ellipsis) > 1) core::BailOut(Reason::kIndexHasTwoEllipses);
   if (!has_ellipsis) items.push_back(context.values.Constant(Py_Ellipsis));
   for (const AbstractValue* item : items) {
     if (item->form != Form::kSlice && !item->Is(Py_None) && !item->Is(Py_Ellipsis))
       IntegerIndex(context, item);
   }
-  if (skipped < 0) core::Fails("there are too many indices");
+  if (skipped < 0) core::BailOut(Reason::kTooManyIndices);
 
   ir::ViewMap map;
   for (const AbstractValue* item : items) {
@@ -151,7 +151,7 @@ Selection Select(Context& context, const AbstractValue* array, const AbstractVal
           NormalizeIndex(context, IntegerIndex(context, item), array->shape()[axis]));
     }
   }
-  if (map.axes.size() > kMaxRank) core::Fails("an array has too many axes");
+  if (map.axes.size() > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
   return {map, map.axes.empty() && !has_ellipsis};
 }
 
@@ -165,8 +165,8 @@ const AbstractValue* Take(Context& context, const AbstractValue* array,
   const bool has_steps = std::ranges::any_of(selection.map.axes, [](const ir::ViewMap::Axis& axis) {
     return axis.source_axis != ir::ViewMap::kNewAxis && !axis.step->Is(1) && !axis.step->Is(-1);
   });
-  if (has_steps && MayOverlapItself(array->ir_value) && context.NeedsExactBits() &&
-      !context.hints.exports.has_value())
+  if (has_steps && MayOverlapItself(array->ir_value) && context.policy.needs_exact_bits &&
+      !context.policy.is_final)
     ExpectStridesInOrder({context, view}, /*allows_ties=*/true);
   return view;
 }
@@ -177,8 +177,8 @@ Value* DropLeadingAxes(Context& context, Value* array, int rank) {
   if (extra <= 0) return array;
   ir::ViewMap map = ir::ViewMap::Identity(context.builder, array);
   for (int axis = 0; axis < extra; ++axis) {
-    context.Check(context.builder.Equal(map.axes[axis].extent, context.builder.Int(1)),
-                  "shapes do not match");
+    context.deopt.Check(context.builder.Equal(map.axes[axis].extent, context.builder.Int(1)),
+                        Reason::kShapesDoNotMatch);
   }
   map.axes.erase(map.axes.begin(), map.axes.begin() + extra);
   return ir::View(context.builder, array, map);
@@ -197,7 +197,7 @@ bool TryToFillFromItems(Context& context, Value* target, const AbstractValue* se
     elements.push_back(ConvertItem(context, item, target->dtype()));
   for (int i = 0; i < std::ssize(elements); ++i)
     ir::SetElement(builder, target, {builder.Int(i)}, elements[i]);
-  context.NoteWriteToArray();
+  context.deopt_points.NoteWriteToArray();
   return true;
 }
 
@@ -212,7 +212,7 @@ void SetPicks(Context& context, const AbstractValue* array, const AbstractValue*
   const std::optional<Picks> picks = Picks::Of(context, array, key);
   // A mask for all the axes takes no more than a vector.
   if (!picks.has_value() || source.rank() > std::ssize(picks->shape()))
-    core::UnsupportedOn("this assignment of", value);
+    core::BailOutOn(Reason::kAssignmentOfValue, value);
   picks->Scatter(source.As(dtype));
 }
 
@@ -222,9 +222,9 @@ Value* NormalizeIndex(Context& context, Value* index, Value* length) {
   ir::Builder& builder = context.builder;
   index = builder.Select(builder.Less(index, builder.Int(0)), builder.Add(length, index), index);
   // As an unsigned number, one that is still negative is too large.
-  context.Check(
+  context.deopt.Check(
       builder.Less(builder.Cast(index, DType::kUInt64), builder.Cast(length, DType::kUInt64)),
-      "an index is out of bounds");
+      Reason::kIndexOutOfBounds);
   return index;
 }
 
@@ -262,12 +262,12 @@ void SetItem(Context& context, const AbstractValue* array, const AbstractValue* 
       return;
     value = ArrayOfItems(context, value, dtype);
     if (value->rank() > std::ssize(selection.map.axes))
-      core::Unsupported("this assignment of a sequence");
+      core::BailOut(Reason::kAssignmentOfSequence);
   }
   if (value->rank() > 0 && selection.map.axes.empty()) {
     // NumPy takes the truth of an array of one element, but not its number.
     if (selection.is_element && dtype != DType::kBool)
-      core::Unsupported("assignment of an array to one element");
+      core::BailOut(Reason::kAssignmentOfArrayToOneElement);
     value = context.values.ViewOf(value, DropLeadingAxes(context, value->ir_value, 0));
   }
   Value* source = value->ir_value;
@@ -276,7 +276,7 @@ void SetItem(Context& context, const AbstractValue* array, const AbstractValue* 
     source = CastScalar(context, Unwrap(context, value)->ir_value, dtype);
   if (selection.map.axes.empty()) {
     ir::SetElement(context.builder, array->ir_value, selection.map.offsets, source);
-    return context.NoteWriteToArray();
+    return context.deopt_points.NoteWriteToArray();
   }
   Value* target = ir::View(context.builder, array->ir_value, selection.map);
   source = BroadcastInto(context, DropLeadingAxes(context, source, target->type.rank()),

@@ -72,7 +72,7 @@ bool ProvideMathLoops() {
 
 Value* AddressOfLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dtypes) {
   if (Value* address = FindLoop(context, ufunc, dtypes)) return address;
-  core::Unsupported(std::string("`") + AsUfunc(ufunc).name + "` in these dtypes");
+  core::BailOut({Reason::kUfuncLoopMissing, AsUfunc(ufunc).name});
 }
 
 }  // namespace stillframe::capture::numpy

@@ -36,7 +36,7 @@ bool AreSame(const Value* first, const Value* second, const ir::Snapshot* now, i
 
 // What one mask selects twice has one length, and so needs no check.
 Value* CountOf(const Nd& mask) {
-  const ir::Snapshot* now = mask.context().FailureExit()->snapshot;
+  const ir::Snapshot* now = mask.context().deopt.FailureExit()->snapshot;
   for (const ir::Node* node : std::views::reverse(mask.builder().region()->nodes)) {
     if (node->exit != nullptr && node->exit->snapshot != now) break;
     if (node->op == Op::kCompress && AreSame(node->operands[0], mask.value(), now))
@@ -51,15 +51,16 @@ bool CannotShareMemory(const Nd& mask, const Nd& target) {
   const Value* computed = ir::RootOf(mask.value());
   const Value* written = ir::RootOf(target.value());
   if (!ir::IsFresh(computed) || computed == written) return false;
-  const bool is_older =
-      written->node == nullptr && IsRecent(computed->node, mask.context().FailureExit()->snapshot);
+  const bool is_older = written->node == nullptr &&
+                        IsRecent(computed->node, mask.context().deopt.FailureExit()->snapshot);
   return is_older || ir::IsFresh(written) || SizeOf(written->dtype()) > 1 ||
          written->region == mask.builder().graph().body();
 }
 
 class Widener {
  public:
-  explicit Widener(Context& context) : context_(context), now_(context.FailureExit()->snapshot) {}
+  explicit Widener(Context& context)
+      : context_(context), now_(context.deopt.FailureExit()->snapshot) {}
 
   Value* mask() const { return mask_; }
 
@@ -103,7 +104,7 @@ class Widener {
 
 Nd Coordinates(const Nd& mask) {
   return {mask.context(), ir::Compress(mask.builder(), mask.value(), nullptr, CountOf(mask),
-                                       mask.context().FailureExit())};
+                                       mask.context().deopt.FailureExit())};
 }
 
 const AbstractValue* TryToGetMasked(const Nd& array, const AbstractValue* key) {
@@ -113,13 +114,13 @@ const AbstractValue* TryToGetMasked(const Nd& array, const AbstractValue* key) {
   for (int axis = 0; axis < mask.rank(); ++axis)
     RequireEqual(context, mask.extent(axis), array.extent(axis));
   return context.values.Numpy(ir::Compress(context.builder, mask.value(), array.value(),
-                                           CountOf(mask), context.FailureExit()));
+                                           CountOf(mask), context.deopt.FailureExit()));
 }
 
 void RequireMaskApart(const Nd& mask, const Nd& target) {
   // A package refuses arguments that overlap.
   if (mask.rank() == 0 || mask.value() == target.value() || CannotShareMemory(mask, target) ||
-      (mask.context().hints.exports.has_value() &&
+      (mask.context().policy.inputs_are_disjoint &&
        ir::RootOf(mask.value()) != ir::RootOf(target.value())))
     return;
   ir::Builder& builder = mask.builder();
@@ -138,7 +139,7 @@ bool TryToSetMasked(const Nd& array, const AbstractValue* key, const Nd& source)
   const Nd cast = source.As(array.dtype());
   const std::optional<Unmasked> whole = cast.rank() > 0 ? Unmask(cast) : Unmasked{mask, cast};
   if (!whole.has_value() ||
-      !AreSame(whole->mask.value(), mask.value(), context.FailureExit()->snapshot))
+      !AreSame(whole->mask.value(), mask.value(), context.deopt.FailureExit()->snapshot))
     return false;
   for (int axis = 0; axis < mask.rank(); ++axis)
     RequireEqual(context, mask.extent(axis), array.extent(axis));

@@ -14,7 +14,7 @@ ir::Axes OrC(const ir::Axes& order, const Values& shape) {
 }  // namespace
 
 Nd::Nd(Context& context, const AbstractValue* value)
-    : context_(&context), abstract_value_(AsOneValue(context, context.Latest(value))) {
+    : context_(&context), abstract_value_(AsOneValue(context, context.path.Latest(value))) {
   if (!abstract_value_->is_numeric())
     abstract_value_ = ArrayOfItems(context, abstract_value_, std::nullopt);
 }
@@ -27,17 +27,17 @@ Nd Nd::Strong(Context& context, const AbstractValue* value) {
 
 Nd Nd::Empty(Context& context, DType dtype, const Values& shape, const ir::Axes& order) {
   return {context, ir::NewArray(context.builder, dtype, shape, OrC(order, shape), false,
-                                context.FailureExit())};
+                                context.deopt.FailureExit())};
 }
 
 Nd Nd::Zeros(Context& context, DType dtype, const Values& shape, const ir::Axes& order) {
   return {context, ir::NewArray(context.builder, dtype, shape, OrC(order, shape), true,
-                                context.FailureExit())};
+                                context.deopt.FailureExit())};
 }
 
 Nd Nd::Count(Context& context, Value* length, int trailing) {
   const Nd count(context, ir::Map(context.builder, Op::kCount, {context.builder.Int(0)},
-                                  DType::kInt64, {length}, {0}, context.FailureExit()));
+                                  DType::kInt64, {length}, {0}, context.deopt.FailureExit()));
   return trailing > 0 ? count.Expand(1, trailing) : count;
 }
 
@@ -83,7 +83,7 @@ Nd Nd::At(int axis, int index) const {
 }
 
 Nd Nd::Expand(int axis, int count) const {
-  if (rank() + count > kMaxRank) core::Fails("an array has too many axes");
+  if (rank() + count > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
   const Nd array = AsArray();
   ir::ViewMap map = ir::ViewMap::Identity(builder(), array.value());
   map.axes.insert(map.axes.begin() + axis, count,
@@ -169,7 +169,7 @@ Nd Nd::SquaredModulus(bool by_square) const {
 void Nd::Fill(const Nd& source) const {
   const Nd cast = Nd(*context_, Unwrap(*context_, source.abstract_value())).As(dtype());
   if (rank() == 0) return Set({}, cast.value());
-  ir::Assign(builder(), value(), cast.Broadcast(shape()).value(), context_->FailureExit());
+  ir::Assign(builder(), value(), cast.Broadcast(shape()).value(), context_->deopt.FailureExit());
 }
 
 void Nd::Put(int axis, Value* index, const Nd& source) const {

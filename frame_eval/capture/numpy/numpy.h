@@ -1,6 +1,6 @@
 // NumPy's API as graph operations. Each family has a file of its own.
 //
-// A handler that throws `core::Unsupported` leaves the call to NumPy, so it writes to existing
+// A handler that bails out with a graph break leaves the call to NumPy, so it writes to existing
 // arrays only as its last act.
 #pragma once
 

@@ -18,7 +18,7 @@ std::string PowerFastPath(Context& context, const AbstractValue* base,
   if (!base->is_array() || !exponent->is_python_scalar()) return "";
   const bool is_int = exponent->dtype() == DType::kInt64;
   if (is_int && base->dtype() == DType::kBool) {
-    return context.Decide(context.builder.Equal(exponent->ir_value, context.builder.Int(2)))
+    return context.path.Decide(context.builder.Equal(exponent->ir_value, context.builder.Int(2)))
                ? "square"
                : "";
   }
@@ -47,7 +47,8 @@ const AbstractValue* OldPowerFastPath(Context& context, const AbstractValue* bas
   ir::Builder& builder = context.builder;
   Value* number = builder.Cast(Unwrap(context, exponent)->ir_value, DType::kFloat64);
   if (!IsInexact(base->dtype())) {
-    if (!context.Decide(builder.Equal(number, builder.Float(DType::kFloat64, 2)))) return nullptr;
+    if (!context.path.Decide(builder.Equal(number, builder.Float(DType::kFloat64, 2))))
+      return nullptr;
     const bool widens = IsFloat(exponent->dtype()) && IsInteger(base->dtype()) && target == nullptr;
     return ApplyUfunc(context, "square",
                       {widens ? Nd(context, base).As(DType::kFloat64).abstract_value() : base},
@@ -86,14 +87,13 @@ const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& 
   }
   if (op == Op::kPower && IsFloat(common) && common != DType::kFloat16) {
     Value* power =
-        core::ScalarPower(context.builder, values[0], values[1], context.NeedsExactBits());
-    context.Report(Op::kReportResult, {values[0], values[1], power}, static_cast<int>(op),
-                   scalar_name, kAllFpErrors);
+        core::ScalarPower(context.builder, values[0], values[1], context.policy.needs_exact_bits);
+    context.deopt.ReportResult(op, {values[0], values[1], power}, scalar_name, kAllFpErrors);
     return expression.Finish(power);
   }
   if (IsInteger(loop[0])) {
-    context.Report(Op::kReportIf, {core::Wraps(context.builder, op, values)}, kOverflow,
-                   scalar_name, kOverflow);
+    context.deopt.ReportIf(core::Wraps(context.builder, op, values), kOverflow, scalar_name,
+                           kOverflow);
   }
   return expression.Finish(ComputeUfunc(expression, name, loop));
 }
@@ -103,12 +103,12 @@ const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& 
 const AbstractValue* OrderComplex(Context& context, Op op, const AbstractValues& operands) {
   constexpr std::array kOrders = {Op::kLess, Op::kLessEqual, Op::kGreaterEqual, Op::kGreater};
   const auto place = std::ranges::find(kOrders, op) - kOrders.begin();
-  if (place == std::ssize(kOrders) || context.hints.exports.has_value() ||
+  if (place == std::ssize(kOrders) || context.policy.is_final ||
       std::ranges::none_of(operands,
                            [](const AbstractValue* value) { return IsComplex(value->dtype()); }))
     return nullptr;
   if (std::ranges::none_of(operands, &AbstractValue::is_array))
-    core::Unsupported("the order of complex scalars");
+    core::BailOut(Reason::kOrderOfComplexScalars);
   // Python has the array do the reflected comparison.
   return operands[0]->is_python_scalar()
              ? ApplyUfunc(context, std::string(Info(kOrders.rbegin()[place]).name),

@@ -26,7 +26,8 @@ Value* Scale(Expression& e, Value* angle, double numerator, double denominator) 
 }
 
 Value* IgnoringNan(Expression& e, Op extremum, const Values& x) {
-  if (IsFloat(x[0]->dtype()) && e.context().CallsHostForExactBits()) ExpectNoOppositeZeros(e, x);
+  if (IsFloat(x[0]->dtype()) && e.context().policy.calls_host_for_exact_bits)
+    ExpectNoOppositeZeros(e, x);
   Value* first = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[0]}), x[1], x[0]});
   Value* second = e.Apply(Op::kSelect, {e.Apply(Op::kIsNan, {x[1]}), x[0], x[1]});
   return e.Apply(extremum, {first, second});
@@ -41,10 +42,10 @@ void RequireNoNegative(Expression& e, Value* exponent) {
   if (!IsSigned(dtype)) return;
   if (exponent->is_array()) {
     exponent = ir::Reduce(e.builder(), Op::kMinimum, exponent, ir::AllAxes(exponent->type.rank()),
-                          false, e.context().FailureExit());
+                          false, e.context().deopt.FailureExit());
   }
-  e.context().Check(e.builder().LessEqual(e.Number(dtype, 0), exponent),
-                    "an integer is raised to a negative power");
+  e.context().deopt.Check(e.builder().LessEqual(e.Number(dtype, 0), exponent),
+                          Reason::kIntegerRaisedToNegativePower);
 }
 
 // Whether NumPy's loop for `power` has an exact form for that exponent, if it is a scalar.
@@ -56,7 +57,7 @@ bool HasExactPower(double exponent) {
 Value* Power(Expression& e, Values x) {
   Value* base = x[0];
   if (IsFloat(base->dtype()) && !x[1]->is_array() && !x[1]->is_constant() &&
-      e.context().CallsHostForExactBits())
+      e.context().policy.calls_host_for_exact_bits)
     x[1] = FixIfSpecial(e.context(), x[1]);
   if (!IsFloat(base->dtype())) {
     RequireNoNegative(e, x[1]);
@@ -64,7 +65,8 @@ Value* Power(Expression& e, Values x) {
     const double exponent = x[1]->AsDouble();
     if (exponent == 3) return e.Apply(Op::kCube, {base});
     if (exponent == 4) return e.Apply(Op::kFourthPower, {base});
-    if (!HasExactPower(exponent) && e.context().NeedsExactBits()) return e.Apply(Op::kPower, x);
+    if (!HasExactPower(exponent) && e.context().policy.needs_exact_bits)
+      return e.Apply(Op::kPower, x);
     if (exponent == 2) return e.Apply(Op::kMultiply, {base, base});
     if (exponent == 1) return base;
     if (exponent == 0) return e.Number(base->dtype(), 1);
@@ -152,9 +154,10 @@ void AdaptComparedInt(Context& context, AbstractValues& operands) {
     const AbstractValue* other = operands[1 - side];
     if (!number->is_python_scalar() || !IsInteger(number->dtype()) || !IsInteger(other->dtype()))
       continue;
-    const bool narrow = other->is_array() &&
-                        context.Speculate(FitsIn(context.builder, number->ir_value, other->dtype()),
-                                          "an int is out of range for an array's dtype");
+    const bool narrow =
+        other->is_array() &&
+        context.deopt.Speculate(FitsIn(context.builder, number->ir_value, other->dtype()),
+                                Reason::kIntOutOfRangeForArrayDtype);
     number = context.values.Numpy(narrow ? context.builder.Cast(number->ir_value, other->dtype())
                                          : number->ir_value);
   }
@@ -170,7 +173,7 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
   // Ours are computed in float32 for float16, and NumPy's `float_power` has a method of its own.
   const bool has_other_bits =
-      expression.context().CallsHostForExactBits() &&
+      expression.context().policy.calls_host_for_exact_bits &&
       (name == "float_power" || (loop[0] == DType::kFloat16 && MathFunctionNamed(name)));
   if (!HasPrimitives(ufunc, loop[0]) || has_other_bits) {
     if (ufunc == UfuncNamed("divide") && !operands[1]->is_array()) {
@@ -202,20 +205,20 @@ const AbstractValue* ApplyWith(Context& context, PyObject* ufunc, AbstractValues
   // For a large array the library call is as fast, and needs none.
   constexpr int64_t kMostElementsInScratch = 1 << 17;
   if (!IsNumpys(ufunc) && options.target != nullptr && options.target->is_array() &&
-      !context.state().frame_state.IsInGradient() && !context.hints.exports.has_value()) {
+      !context.policy.writes_to_copies) {
     Expect(context, context.builder.LessEqual(context.builder.Product(options.target->shape()),
                                               context.builder.Int(kMostElementsInScratch)));
   }
   Expression expression(context, name, operands, options.target, options.mask);
   if (const std::optional<Op> op = IsNumpys(ufunc) ? MathFunctionNamed(name) : std::nullopt;
-      op.has_value() && IsFloat(loop[0]) && context.CallsHostForExactBits()) {
+      op.has_value() && IsFloat(loop[0]) && context.policy.calls_host_for_exact_bits) {
     ExpectUsualPath(context, *op, loop[0], operands, options.target);
     if (op == Op::kPower && operands[1]->rank() > 0) {
       Value* exponents = expression.Operand(1, operands[1]->dtype());
       ExpectUsualPathOfPower(context, exponents, expression.order());
     }
   }
-  if (IsNumpys(ufunc) && IsComplex(loop[0]) && context.CallsHostForExactBits())
+  if (IsNumpys(ufunc) && IsComplex(loop[0]) && context.policy.calls_host_for_exact_bits)
     ExpectUsualComplexPath(context, name, loop[0], operands, options.target);
   AbstractValues results;
   for (int output = 0; output < AsUfunc(ufunc).nout; ++output)
@@ -227,7 +230,7 @@ const AbstractValue* CallUfunc(Context& context, PyObject* ufunc, const Call& ca
   const PyUFuncObject& info = AsUfunc(ufunc);
   if (info.core_enabled != 0 || info.nin == 0 || info.nargs > runtime::InnerLoop::kMostArrays)
     Refuse(call);
-  if (std::ssize(call.positional) < info.nin) core::Fails("an argument is missing");
+  if (std::ssize(call.positional) < info.nin) core::BailOut(Reason::kArgumentMissing);
   const std::string_view name = info.name;
   // NumPy warns that it is deprecated.
   if (std::ssize(call.positional) > info.nin && (name == "maximum" || name == "minimum") &&

@@ -53,7 +53,7 @@ double SmallestNumber(DType dtype) {
 
 void ExpectNoOppositeZeros(Expression& expression, const Values& operands) {
   Context& context = expression.context();
-  const ir::Snapshot* now = context.FailureExit()->snapshot;
+  const ir::Snapshot* now = context.deopt.FailureExit()->snapshot;
   if (std::ranges::none_of(operands, [&](const Value* x) { return MayHoldMinusZero(x, now); }) ||
       std::ranges::any_of(operands,
                           [](const Value* x) { return x->is_constant() && x->AsDouble() != 0; }))
@@ -70,9 +70,9 @@ void ExpectNoOppositeZeros(Expression& expression, const Values& operands) {
 Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, bool skips_nan) {
   Context& context = source.context();
   const ir::Axes moving = ir::Without(source.order(), source.value()->type.UnitAxes());
-  if (!context.CallsHostForExactBits() || moving.empty() ||
+  if (!context.policy.calls_host_for_exact_bits || moving.empty() ||
       !(skips_nan || ir::Contains(axes, moving.back())) ||
-      !MayHoldMinusZero(source.value(), context.FailureExit()->snapshot))
+      !MayHoldMinusZero(source.value(), context.deopt.FailureExit()->snapshot))
     return Reduce(combine, source, axes, keeps_axes);
   const DType dtype = source.dtype();
   const Nd marker(context, context.builder.Float(

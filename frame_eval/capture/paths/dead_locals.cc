@@ -18,14 +18,14 @@ using core::State;
 
 bool IsOnEntry(const Context& context, const State& state, int slot) {
   const AbstractValue* value = state.frame().slots[slot];
-  return value->form == Form::kUntouched || (state.frame_state.frames.size() == 1 &&
-                                             value->input >= 0 && value == context.arguments[slot]);
+  return value->form == Form::kUntouched ||
+         (state.frame_state.frames.size() == 1 && value->input >= 0 &&
+          value == context.entry.arguments[slot]);
 }
 
 // Whether a local that nothing reads still has to keep its object alive.
 bool KeepsObjectAlive(Context& context, const State& state, int slot) {
-  if (context.hints.exports.has_value() || state.frame_state.IsInGradient() ||
-      !state.frame().can_be_real())
+  if (!PolicyFor(context.request, state.frame_state).is_observable || !state.frame().can_be_real())
     return false;
   const AbstractValue* value = state.frame().slots[slot];
   if (!IsOnEntry(context, state, slot))
@@ -44,7 +44,7 @@ void MakeTaggable(Context& context, State& state, int slot) {
   if (IsOnEntry(context, state, slot)) {
     local() = context.values.Untouched();
   } else if (!local()->is_real() && !local()->is_array()) {
-    if (!CanBeReal(local()) || context.hints.avoids_objects()) return;
+    if (!CanBeReal(local()) || !context.policy.can_use_real_objects) return;
     Amend(context, state, [&](core::FrameState& frame_state) {
       const AbstractValue*& value = frame_state.frames.back().slots[slot];
       value = context.objects.Materialize(value);

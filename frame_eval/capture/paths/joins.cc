@@ -16,7 +16,7 @@ using ir::Values;
 
 // No program sees the objects inside a gradient or a package, where `is` between them is refused.
 bool TracksIdentity(const Context& context, const core::FrameState& frame_state) {
-  return !context.hints.exports.has_value() && !frame_state.IsInGradient();
+  return PolicyFor(context.request, frame_state).is_observable;
 }
 
 bool IsBlank(const AbstractValue* prediction) {
@@ -334,9 +334,9 @@ core::State Join(Context& context, core::States states, ir::Region* scope) {
   std::vector<AbstractValues> variables;
   for (core::State& state : states) variables.push_back(Variables(state.frame_state));
   for (core::State& state : states) TagLike(context, state, variables);
-  Merger merger(context, context.JoinCursors(states, scope));
+  Merger merger(context, context.path.JoinCursors(states, scope));
   core::State joined = states.front();
-  joined.cursor = context.NewCursor(context.builder.region());
+  joined.cursor = context.path.NewCursor(context.builder.region());
   std::vector<std::vector<const AbstractValue**>> roots;
   for (core::State& state : states) {
     roots.push_back(state.frame_state.Roots());
@@ -403,13 +403,13 @@ LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
     if (copy.items != object->items) carried[object] = context.values.Make(std::move(copy));
   }
   head_.frame_state.Replace(carried, context.values);
-  head_.cursor = context.NewCursor(body);
+  head_.cursor = context.path.NewCursor(body);
   head_.deopt_point = nullptr;
   head_.last_operation = -1;
 }
 
 bool LoopVersion::Fits(Context& context, core::State& state, Varying& must_vary) {
-  context.AddMissingRoots(head_.frame_state);
+  context.heap.AddMissingRoots(head_.frame_state);
   varies_.roots.resize(head_.frame_state.Roots().size());
   if (!SameTypes(context, head_.frame_state, state.frame_state, /*tagging=*/true)) return false;
   const AbstractValues at_head = Variables(head_.frame_state);
@@ -435,7 +435,7 @@ bool LoopVersion::TryToContinue(Context& context, core::State& state, Varying& m
                           std::not_fn(BringsView)) &&
       context.hints.loops_with_views.emplace(state.frame().profile, state.frame().position).second)
     throw core::Restart{};
-  context.CreditRestOfIteration(state);
+  context.graph.CreditRestOfIteration(state);
   WidenWithTags(context, state);
   const std::vector<const AbstractValue**> roots = state.frame_state.Roots();
   const AbstractValues items = ItemsOfObjects(state.frame_state);

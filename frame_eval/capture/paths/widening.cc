@@ -47,7 +47,8 @@ bool NeedsToBeReal(const AbstractValue* value, const AbstractValue* other, Widen
 const AbstractValue* Widened(Context* context, const AbstractValue* value,
                              const AbstractValue* other, Widening how) {
   if (other != nullptr && SameType(value, other)) return nullptr;
-  if (context != nullptr && context->Latest(value) != value) return context->Latest(value);
+  if (context != nullptr && context->path.Latest(value) != value)
+    return context->path.Latest(value);
   const bool corresponds =
       other != nullptr && other->form == value->form && other->items.size() == value->items.size();
   // Its items may yet settle on their types, as a variable does.
@@ -70,7 +71,7 @@ const AbstractValue* Widened(Context* context, const AbstractValue* value,
   if (!changes || context == nullptr) return changes ? value : nullptr;
   copy.literal = nullptr;
   const AbstractValue* wide = context->values.Make(std::move(copy));
-  if (stays_virtual || value->has_identity_only_here()) context->Replace(value, wide);
+  if (stays_virtual || value->has_identity_only_here()) context->path.Replace(value, wide);
   return wide;
 }
 
@@ -92,15 +93,15 @@ bool CanBeReal(const AbstractValue* value) {
 void Amend(Context& context, State& state, absl::FunctionRef<void(core::FrameState&)> change) {
   const bool jumped_back = state.jumped_back;
   context.Begin(std::move(state));
-  change(context.state().frame_state);
+  change(context.path.state().frame_state);
   state = std::move(context.End().front());
   state.jumped_back = jumped_back;
 }
 
 bool Widen(Context& context, State& state, core::FrameState other, Widening how) {
-  context.AddMissingRoots(other);
-  context.AddMissingRoots(state.frame_state);
-  if (context.hints.avoids_objects() || state.frame().position == core::kReturned ||
+  context.heap.AddMissingRoots(other);
+  context.heap.AddMissingRoots(state.frame_state);
+  if (!context.policy.can_use_real_objects || state.frame().position == core::kReturned ||
       !state.frame_state.HasLayoutOf(other))
     return false;
   const std::vector<const AbstractValue**> theirs = other.Roots();
@@ -142,7 +143,7 @@ void PrepareForLoop(Context& context, State& state) {
   for (const AbstractValue* value : frame.slots) FindEmptyContainers(value, changing);
   if (frame.consumer != nullptr)
     FindEmptyContainers(state.frame_state.frames.end()[-2].slots.back(), changing);
-  if (changing.empty() || context.hints.avoids_objects()) return;
+  if (changing.empty() || !context.policy.can_use_real_objects) return;
   Amend(context, state, [&](core::FrameState&) {
     for (const AbstractValue* value : changing) context.objects.Materialize(value);
   });

@@ -14,11 +14,11 @@ constexpr int kDeepestResult = 16;
 
 class Flattener {
  public:
-  Flattener(Context& context, const char* use, const char* remedy)
-      : context_(context), use_(use), remedy_(remedy) {}
+  // `refusal` is the reason that is given for a value which a package cannot hold.
+  Flattener(Context& context, Reason refusal) : context_(context), refusal_(refusal) {}
 
   Json TreeOf(const AbstractValue* operand, int depth = 0) {
-    operand = context_.Resolve(operand);
+    operand = core::Resolve(context_, operand);
     if (operand->Is(Py_None)) return nullptr;
     if (operand->form == Form::kComplex)
       return Leaf("python",
@@ -51,9 +51,7 @@ class Flattener {
   AbstractValues leaves;
 
  private:
-  [[noreturn]] void Refuse(const std::string& what) const {
-    throw core::Bailout{ir::ExitKind::kStep, use_ + what, remedy_};
-  }
+  [[noreturn]] void Refuse(const std::string& what) const { core::BailOut({refusal_, what}); }
 
   static std::optional<DType> DTypeNamedBy(PyObject* constant) {
     if (PyArray_DescrCheck(constant)) return DTypeOf(reinterpret_cast<PyArray_Descr*>(constant));
@@ -68,30 +66,27 @@ class Flattener {
   }
 
   Context& context_;
-  const char* use_;
-  const char* remedy_;
+  Reason refusal_;
 };
 
 }  // namespace
 
 void ReturnFromExport(Context& context, const AbstractValue* result) {
-  for (size_t i = 0; i < context.state().frame_state.writes.size(); ++i) {
-    if (context.state().frame_state.writes[i]->form == Form::kEmpty) continue;
-    PyObject* name = context.heap_variables[i].name;
-    throw core::Bailout{ir::ExitKind::kStep,
-                        "it has assigned to " +
-                            (name != nullptr ? "`" + ToString(name) + "`" : "a variable") +
-                            " outside itself",
-                        "Take that state as an input, and return the new one."};
+  for (size_t i = 0; i < context.path.state().frame_state.writes.size(); ++i) {
+    if (context.path.state().frame_state.writes[i]->form == Form::kEmpty) continue;
+    PyObject* name = context.heap.variables[i].name;
+    core::BailOut({Reason::kExportAssignsOutside,
+                   name != nullptr ? "`" + ToString(name) + "`" : "a variable"});
   }
-  Flattener flattener(context, "it returns ",
-                      "Return arrays and numbers, in tuples, lists and dicts.");
+  Flattener flattener(context, Reason::kExportedResult);
   const Json tree = flattener.TreeOf(result);
-  context.ReturnTree(flattener.leaves, runtime::Dump(tree));
+  const AbstractValue* leaves = context.values.Tuple(flattener.leaves);
+  if (context.entry.first_result == nullptr) context.entry.first_result = leaves;
+  context.graph.DetailsOf(context.deopt.Return(leaves)).tree = runtime::Dump(tree);
 }
 
 AbstractValues DescribeForExport(Context& context, const Call& call, Operation& operation) {
-  Flattener flattener(context, "it passes NumPy ", "Pass arrays, numbers, strings and dtypes.");
+  Flattener flattener(context, Reason::kExportedArgument);
   Json keywords = Json::array();
   for (const auto& [name, value] : call.keywords)
     keywords.insert(keywords.end(), {{{"text", name}}, flattener.TreeOf(value)});

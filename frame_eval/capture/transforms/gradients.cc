@@ -39,7 +39,7 @@ const AbstractValue* WithValue(Context& context, const AbstractValue* like, Valu
 
 Value* PackedCopy(Context& context, Value* array) {
   return ir::Map(context.builder, ir::Op::kCast, {array}, array->dtype(), array->type.shape,
-                 ir::OrderLike(array->type), context.FailureExit());
+                 ir::OrderLike(array->type), context.deopt.FailureExit());
 }
 
 // Of all that are in virtual objects too.
@@ -90,33 +90,30 @@ bool HasChanged(const core::FrameState& before, const core::FrameState& now) {
 
 // An inlined generator cannot write, since its exits go back to before it. It is left to Python.
 void RequireNoGenerator(Context& context) {
-  const std::vector<core::Frame>& frames = context.state().frame_state.frames;
+  const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   const auto generator = std::ranges::find_if(
       frames, [](const core::Frame& frame) { return frame.consumer != nullptr; });
   if (generator == frames.end()) return;
-  context.hints.bailouts.insert(
-      {{generator[-1].profile, generator[-1].position},
-       {ir::ExitKind::kUnsupported,
-        "between the items of a generator or of `map`, `zip` and the like, a gradient that writes "
-        "to an array cannot be compiled",
-        "Write it as a loop."}});
+  context.hints.bailouts.insert({{generator[-1].profile, generator[-1].position},
+                                 {core::InsideGenerator(Reason::kWritingGradientInGenerator)}});
   throw core::Restart{};
 }
 
 class Gradient {
  public:
-  Gradient(Context& context, const AbstractValue* request) : before_(context.state().frame_state) {
+  Gradient(Context& context, const AbstractValue* request)
+      : before_(context.path.state().frame_state) {
     const AbstractValues parts = ItemsOf(context, request, "a gradient with");
-    wanted_ = static_cast<Wanted>(context.StaticInt(parts[0], "a gradient"));
+    wanted_ = static_cast<Wanted>(core::StaticInt(context, parts[0], "a gradient"));
     is_single_ = !IsSequence(context, parts[1]);
     for (const AbstractValue* number :
          is_single_ ? AbstractValues{parts[1]} : ItemsOf(context, parts[1], "`argnums` as"))
-      numbers_.push_back(context.StaticInt(number, "`argnums`"));
-    has_aux_ = context.StaticInt(parts[2], "`has_aux`") != 0;
+      numbers_.push_back(core::StaticInt(context, number, "`argnums`"));
+    has_aux_ = core::StaticInt(context, parts[2], "`has_aux`") != 0;
     if (!parts[3]->is_scalar() || parts[3]->dtype() != DType::kInt64)
-      core::UnsupportedOn("`memory_budget` as", parts[3]);
+      core::BailOutOn(Reason::kMemoryBudgetAs, parts[3]);
     budget_ = parts[3]->ir_value;
-    speculates_ = !context.HasGuessedWrongHere();
+    speculates_ = context.deopt.MaySpeculateHere();
   }
 
   // Returns the function's arguments, with leaves of their own.
@@ -130,16 +127,13 @@ class Gradient {
     for (int64_t number : numbers_) {
       if (number < 0) number += std::ssize(arguments);
       if (number < 0 || number >= std::ssize(arguments) || !seen.insert(number).second)
-        RefuseGradient("`argnums` must name different ones among the " +
-                       std::to_string(arguments.size()) + " positional arguments");
+        RefuseGradient({Reason::kInvalidArgnums, arguments.size()});
       const size_t before = leaves_.size();
       const AbstractValue* given = arguments[number];
       arguments[number] =
           MapLeaves(context, given, [&](const AbstractValue* leaf) { return Mark(context, leaf); });
       if (leaves_.size() == before)
-        RefuseGradient("argument " + std::to_string(number) + " is " + Describe(given) +
-                           ", with no floats to differentiate by",
-                       "Convert it to floats.");
+        RefuseGradient({Reason::kArgumentHasNoFloats, number, Describe(given)});
       trees_.push_back(arguments[number]);
     }
     arguments_ = arguments;
@@ -149,23 +143,23 @@ class Gradient {
   }
 
   AbstractValues Split(Context& context, const AbstractValue* returned) {
-    AbstractValues parts = {returned = context.Resolve(returned), context.values.None()};
+    AbstractValues parts = {returned = core::Resolve(context, returned), context.values.None()};
     if (has_aux_) {
       parts = IsSequence(context, returned)
                   ? context.objects.Items(returned).value_or(AbstractValues())
                   : AbstractValues();
-      if (parts.size() != 2)
-        RefuseGradient("with `has_aux` it must return a pair, not " + Describe(returned));
+      if (parts.size() != 2) RefuseGradient({Reason::kAuxNeedsPair, Describe(returned)});
     }
-    const AbstractValue* result = context.Resolve(parts[0]);
+    const AbstractValue* result = core::Resolve(context, parts[0]);
     ir::Builder& builder = context.builder;
     const bool takes_arrays = is_forward_mode();
     // As where one branch has `return 0`.
     const bool is_whole = result->is_python_scalar() && result->dtype() == DType::kInt64;
     if (!is_whole && (!IsReal(result) || (result->rank() != 0 && !takes_arrays))) {
-      RefuseGradient("its result is " + Describe(result) +
-                         (takes_arrays ? ", not real numbers" : ", not a real scalar"),
-                     !takes_arrays && IsReal(result) ? "Sum it, or use `jacobian`." : "");
+      RefuseGradient({takes_arrays     ? Reason::kResultNotReal
+                      : IsReal(result) ? Reason::kResultIsArray
+                                       : Reason::kResultNotScalar,
+                      Describe(result)});
     }
     has_real_result_ |= !is_whole;
     if (is_whole && !whole_at_.has_value()) whole_at_ = builder.location();
@@ -180,13 +174,12 @@ class Gradient {
   const AbstractValue* Finish(Context& context, const AbstractValues& parts) const {
     try {
       if (!has_real_result_ && !parts.empty())
-        throw ir::NoDerivative{whole_at_.value_or(0), "its result is an int, not a real scalar",
-                               ""};
+        throw ir::NoDerivative{whole_at_.value_or(0), {Reason::kResultNotScalar, "an int"}};
       const AbstractValue* derived = Derive(context, parts);
       ir::ApproximateMath(span_.nodes());
       return derived;
     } catch (const ir::NoDerivative& lack) {
-      throw core::Bailout{ir::ExitKind::kError, lack.reason, lack.remedy, true,
+      throw core::Bailout{lack.cause, ir::ExitKind::kError, true,
                           context.builder.graph().locations[lack.location]};
     }
   }
@@ -202,9 +195,7 @@ class Gradient {
                            : leaf->form == Form::kComplex || TypeOf(leaf) == &PyArray_Type ||
                                  (HasUsersClass(leaf) && !IsClass(leaf)) || IsDict(leaf) ||
                                  HoldsItsOwnWay(TypeOf(leaf));
-    if (holds_other_numbers)
-      RefuseGradient("it cannot be differentiated by " + Describe(leaf),
-                     "Use real arrays, in tuples, lists, dicts and dataclasses.");
+    if (holds_other_numbers) RefuseGradient({Reason::kGradientByValue, Describe(leaf)});
     if (!IsReal(leaf)) return leaf;
     const bool needs_copy =
         leaf->is_array() && (direction_ != nullptr || ir::RepeatedAxes(leaf->ir_value->type) != 0);
@@ -235,7 +226,7 @@ class Gradient {
 
   // The values that the function has assigned to attributes, globals and closures.
   std::vector<const AbstractValue**> Assigned(Context& context) const {
-    AbstractValues& writes = context.state().frame_state.writes;
+    AbstractValues& writes = context.path.state().frame_state.writes;
     std::vector<const AbstractValue**> assigned;
     for (size_t i = 0; i < writes.size(); ++i) {
       if (i >= before_.writes.size() || writes[i] != before_.writes[i])
@@ -245,16 +236,16 @@ class Gradient {
   }
 
   void UndoAssignments(Context& context) const {
-    core::FrameState& frame_state = context.state().frame_state;
+    core::FrameState& frame_state = context.path.state().frame_state;
     std::ranges::copy(before_.frames, frame_state.frames.begin());
     frame_state.cells = before_.cells;
     frame_state.writes = before_.writes;
-    context.AddMissingRoots(frame_state);
+    context.heap.AddMissingRoots(frame_state);
   }
 
   const AbstractValue* Derive(Context& context, const AbstractValues& parts) const {
-    const auto new_exit = [&](ir::ExitKind kind, const std::string& reason) {
-      return context.NewExitOfTransaction(kind, reason);
+    const auto new_exit = [&](const Cause& cause) {
+      return context.deopt.NewExitOfTransaction(cause);
     };
     const auto inverse = [&] {
       return numpy::AddressOfLoop(context, FindInModule("numpy.linalg._umath_linalg", "inv").get(),
@@ -272,9 +263,9 @@ class Gradient {
       ir::Isolate(context.builder, request);
       return nullptr;
     }
-    const bool has_assigned = HasChanged(before_, context.state().frame_state);
+    const bool has_assigned = HasChanged(before_, context.path.state().frame_state);
     if (wanted_ == Wanted::kTangent) UndoAssignments(context);
-    const AbstractValue* aux = context.Resolve(parts[1]);
+    const AbstractValue* aux = core::Resolve(context, parts[1]);
     std::vector<const AbstractValue**> outliving = Assigned(context);
     outliving.push_back(&aux);
     ir::Values kept;
@@ -295,7 +286,7 @@ class Gradient {
     const auto* next = kept.begin();
     for (const AbstractValue** operand : outliving)
       *operand = MapArrays(context, *operand, [&](Value*) { return *next++; });
-    context.state().deopt_point = nullptr;
+    context.path.state().deopt_point = nullptr;
 
     core::AbstractValueFactory& values = context.values;
     const AbstractValue* value = values.Numpy(request.result);
@@ -332,17 +323,20 @@ class Gradient {
 };
 
 const AbstractValue* Differentiate(Context& context, const Call& call) {
-  if (context.hints.is_for_npu) throw core::Bailout{ir::ExitKind::kStep, "the CPU takes gradients"};
+  if (context.policy.runs_on_device) core::BailOut(Reason::kGradientOnNpu);
   if (call.use != ResultUse::kPush || call.needs_frame)
-    throw core::Bailout{ir::ExitKind::kStep, "a gradient is a special method"};
+    core::BailOut(Reason::kGradientSpecialMethod);
   const auto gradient = std::make_shared<Gradient>(context, call.positional[1]);
   const auto differentiation = std::make_shared<core::Differentiation>(core::Differentiation{
       std::bind_front(&Gradient::Split, gradient), std::bind_front(&Gradient::Finish, gradient)});
-  context.BeginTransaction();
-  // What is needed for its frame is part of it already.
-  std::vector<core::Frame>& frames = context.state().frame_state.frames;
+  context.deopt_points.BeginTransaction();
+  // Marking the leaves and binding the arguments are part of the gradient already, so a stand-in
+  // for its frame is pushed first.
+  std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   frames.push_back(frames.back());
   frames.back().differentiation = differentiation;
+  context.policy.is_differentiated = true;
+  context.policy.is_observable = false;
   Call inner = {.positional = gradient->Begin(context, call), .keywords = call.keywords};
   inner.positional.insert(inner.positional.begin(), call.positional[0]);
   core::Frame frame = NewFrame(context, FromPrelude(context, "applied"), inner);
@@ -371,11 +365,12 @@ core::Handler Transform(Wanted wanted) {
 
 const AbstractValue* StopGradient(Context& context, const Call& call) {
   const auto [tree] = call.Bind(1, {"/x"});
-  if (!context.state().frame_state.IsInGradient()) return tree;
+  if (!context.policy.is_differentiated) return tree;
   return MapLeaves(context, tree, [&](const AbstractValue* leaf) {
     if (!leaf->is_numeric() || !IsInexact(leaf->dtype())) return leaf;
-    return WithValue(context, leaf,
-                     ir::StopGradient(context.builder, leaf->ir_value, context.FailureExit()));
+    return WithValue(
+        context, leaf,
+        ir::StopGradient(context.builder, leaf->ir_value, context.deopt.FailureExit()));
   });
 }
 
@@ -386,7 +381,7 @@ void AddGradients(FunctionTable& table) {
   table.Add(kModule, "grad", Transform(Wanted::kGradient));
   table.Add(kModule, "value_and_grad", Transform(Wanted::kValueAndGradient));
   table.Add(kModule, "constant", [](Context& context, const Call& call) {
-    return context.values.Int(context.StaticInt(call.positional[0], "`argnums`"));
+    return context.values.Int(core::StaticInt(context, call.positional[0], "`argnums`"));
   });
   table.Add(kModule, "stop_gradient", StopGradient);
 }

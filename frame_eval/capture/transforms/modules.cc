@@ -44,19 +44,19 @@ class Caller final : public serialize::Surroundings {
  public:
   Caller(Context& context, const LoadedSignature& signature)
       : Surroundings(context.builder), context_(context), signature_(signature) {
-    speculates = !context.HasGuessedWrongHere();
+    speculates = context.deopt.MaySpeculateHere();
   }
 
   const serialize::Program& ChooseGraph() {
     is_optional_ =
-        speculates && signature_.with_numpy != nullptr && context_.CallsHostForExactBits();
+        speculates && signature_.with_numpy != nullptr && context_.policy.calls_host_for_exact_bits;
     if (is_optional_) return *signature_.with_numpy;
     return speculates ? *signature_.graphs.front() : *signature_.graphs.back();
   }
 
-  ir::Snapshot* NewSnapshot() override { return context_.NewSnapshotOfDeoptPoint(); }
-  ir::Exit* NewExit(ir::ExitKind kind, const std::string& reason, ir::Snapshot* snapshot) override {
-    return context_.NewExit({kind, reason}, snapshot);
+  ir::Snapshot* NewSnapshot() override { return context_.deopt.NewSnapshotOfDeoptPoint(); }
+  ir::Exit* NewExit(const Cause& cause, ir::Snapshot* snapshot) override {
+    return context_.graph.NewExit({cause}, snapshot);
   }
 
   ir::Value* Loop(const std::string& name, const std::vector<DType>& dtypes, size_t inputs,
@@ -70,9 +70,12 @@ class Caller final : public serialize::Surroundings {
 
   ir::Value* Ask(const Json& node, const ir::Values& operands, const ir::Type* type,
                  ir::Exit* exit) override {
-    if (context_.hints.is_for_npu) return nullptr;
+    if (context_.policy.runs_on_device) return nullptr;
     // If it fails, the general graph can take over.
-    if (is_optional_) exit = NewExit(ir::ExitKind::kSpeculation, exit->reason, exit->snapshot);
+    if (is_optional_) {
+      exit = NewExit(exit->cause, exit->snapshot);
+      exit->kind = ir::ExitKind::kSpeculation;
+    }
     core::AbstractValueFactory& values = context_.values;
     Operation operation = {Operation::Kind::kGetElement};
     AbstractValues given;
@@ -84,12 +87,12 @@ class Caller final : public serialize::Surroundings {
       operation = {.kind = Operation::Kind::kLibraryCall,
                    .object = FindInModule(kCallsModule, "call_library"),
                    .name = "library call: " + name,
-                   .place = &context_.state().frame_state.frames[0].instruction(),
+                   .place = &context_.path.state().frame_state.frames[0].instruction(),
                    .is_repeated = true};
       given = {values.Constant(Function(name)),
                TermOfTree(context_, node.at("arguments"), operands, true),
                TermOfTree(context_, node.at("keywords"), operands, true)};
-      if (context_.hints.exports.has_value()) {
+      if (context_.policy.is_serialized) {
         operation.portable = runtime::Dump({{"op", "library"},
                                             {"function", name},
                                             {"arguments", node.at("arguments")},
@@ -124,7 +127,7 @@ class Caller final : public serialize::Surroundings {
 };
 
 // Whatever does not fit as it is goes to Python, which converts it or says what is wrong.
-[[noreturn]] void Misfit() { core::Fails("the arguments are not as the package has them"); }
+[[noreturn]] void Misfit() { core::BailOut(Reason::kArgumentsNotAsPackageHasThem); }
 
 AbstractValues ArgumentsOf(const LoadedSignature& signature, const Call& call, size_t skipped) {
   AbstractValues arguments(call.positional.begin() + static_cast<ptrdiff_t>(skipped),
@@ -146,7 +149,7 @@ const AbstractValue* ParameterNamed(Context& context, const AbstractValue* store
     if (dict->Is(Py_None)) continue;
     const AbstractValue* found = IsDict(dict) ? LookUpEarly(context, dict, key) : nullptr;
     if (found == nullptr) Misfit();
-    if (found->form != Form::kEmpty) return context.Resolve(found);
+    if (found->form != Form::kEmpty) return core::Resolve(context, found);
   }
   Misfit();
 }
@@ -191,8 +194,8 @@ const AbstractValue* CallModule(Context& context, const Call& call) {
     inputs.push_back(InputFrom(context, values[i], declared[i]));
   if (std::ranges::any_of(declared,
                           [](const Json& input) { return input.value("written", false); }))
-    context.NoteWriteToArray();
-  context.NoteArithmetic();
+    context.deopt_points.NoteWriteToArray();
+  context.graph.NoteArithmetic();
   const ir::Values outputs = program.Build(caller, inputs);
   return TermOfTree(context, program.document().at("result"), outputs, false);
 }

@@ -9,10 +9,7 @@ constexpr int kDeepestTree = 16;
 
 AbstractValues Opened(std::optional<AbstractValues> items) {
   if (items.has_value()) return *std::move(items);
-  core::RefuseGradient("a tuple, a list or a dict that is differentiated has more than " +
-                           std::to_string(kMostUnrolledItems) +
-                           " items, or changes as the function runs",
-                       "Make it an array, or nest it.");
+  core::RefuseGradient({Reason::kGradientByLongSequence, kMostUnrolledItems});
 }
 
 // The class, and then names and values in turn. Nothing if it is no dataclass.
@@ -37,7 +34,7 @@ AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
   const std::string text =
       own->form != Form::kEmpty ? ToString(context.inputs.AsConstant(own)) : "";
   for (const auto name : absl::StrSplit(text, ' ')) add({name.data(), name.size()});
-  for (const core::HeapVariable& assigned : context.heap_variables) {
+  for (const core::HeapVariable& assigned : context.heap.variables) {
     if (assigned.holder == Holder{Holder::Kind::kAttributes, object->input})
       add(ToString(assigned.name));
   }
@@ -56,10 +53,8 @@ AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
 const AbstractValue* MapLeaves(Context& context, const AbstractValue* tree,
                                absl::FunctionRef<const AbstractValue*(const AbstractValue*)> map,
                                int depth) {
-  if (depth > kDeepestTree)
-    core::RefuseGradient("an argument is nested more than " + std::to_string(kDeepestTree) +
-                         " deep");
-  tree = context.Resolve(tree);
+  if (depth > kDeepestTree) core::RefuseGradient({Reason::kArgumentNestedTooDeeply, kDeepestTree});
+  tree = core::Resolve(context, tree);
   const auto mapped = [&](Form form, AbstractValues items, size_t first, size_t step) {
     for (size_t i = first; i < items.size(); i += step)
       items[i] = MapLeaves(context, items[i], map, depth + 1);

@@ -13,7 +13,7 @@ const AbstractValue* Part(const Nd& self, bool is_imaginary) {
   const DType dtype = PartOf(self.dtype());
   if (!IsComplex(self.dtype())) {
     if (!is_imaginary) return self.abstract_value();
-    if (self.abstract_value()->is_array()) core::Unsupported("`.imag` of real numbers");
+    if (self.abstract_value()->is_array()) core::BailOut(Reason::kImagOfRealNumbers);
     return context.values.Numpy(builder.Cast(builder.Int(0), dtype));
   }
   if (self.abstract_value()->is_scalar())
@@ -41,7 +41,7 @@ core::Handler OfDTypes(const std::string& name) {
     if (!call.keywords.empty()) Refuse(call);
     const PyRef result = PyRef::Steal(PyObject_Vectorcall(
         FindInModule("numpy", name.c_str()).get(), arguments.data(), arguments.size(), nullptr));
-    if (!result) core::Fails(TakeErrorText());
+    if (!result) core::BailOut({Reason::kPythonError, TakeErrorText()});
     if (PyArray_DescrCheck(result.get()) && !IsPermanent(result.get())) Refuse(call);
     return context.values.Constant(result.get());
   };
@@ -84,7 +84,7 @@ const AbstractValue* ConstantAttribute(Context& context, const AbstractValue* ow
   if (!PyArray_DescrCheck(owner->object) && !is_a("finfo") && !is_a("iinfo")) return nullptr;
   const PyRef value = FindAttribute(owner->object, ToString(name).c_str());
   if (!value || (PyCallable_Check(value.get()) != 0 && !PyType_Check(value.get())))
-    core::UnsupportedOn("`." + ToString(name) + "` of", owner);
+    core::BailOutOn({Reason::kArrayAttribute, ToString(name)}, owner);
   return context.values.Constant(value.get());
 }
 

@@ -17,7 +17,7 @@ const AbstractValue* Transpose(const Call& call, const Nd& array, const Abstract
   const ir::Axes permutation = IsAbsent(axes) ? ir::FortranOrder(array.rank())
                                               : ParseAxes(array.context(), axes, array.rank());
   if (std::ssize(permutation) != array.rank())
-    core::Fails("the axes of `" + call.name + "` do not match the array");
+    core::BailOut({Reason::kAxesDoNotMatchArray, call.name});
   return array.Transpose(permutation).abstract_value();
 }
 
@@ -116,8 +116,8 @@ const AbstractValue* SlidingWindowView(Context& context, const Call& call) {
   if (axes.empty() || axes.size() != widths.size() || axes.size() + array.rank() > kMaxRank)
     Refuse(call);
   for (size_t i = 0; i < axes.size(); ++i) {
-    context.Check(context.builder.LessEqual(widths[i], array.extent(axes[i])),
-                  "a window is larger than its array");
+    context.deopt.Check(context.builder.LessEqual(widths[i], array.extent(axes[i])),
+                        Reason::kWindowLargerThanArray);
     array = Windows(array, axes[i], widths[i]);
   }
   return array.Locked().abstract_value();
@@ -137,7 +137,7 @@ Nd Windows(const Nd& array, int axis, Value* width) {
   // Of two equal strides, the later axis counts as the inner.
   ir::Axes order = array.value()->type.layout.order;
   auto* place = std::ranges::find(order, axis);
-  if (place == order.end()) core::Unsupported("windows along an axis that does not move");
+  if (place == order.end()) core::BailOut(Reason::kWindowsAlongAxisThatDoesNotMove);
 
   order.insert(place + 1, array.rank());
   return array.Restride(array.dtype(), builder.Int(0), shape, strides,

@@ -22,7 +22,7 @@ Blueprint FromShape(Context& context, const AbstractValue* shape, DType dtype,
                     const AbstractValue* order) {
   const Values extents = NewShape(context, shape);
   const char letter = ParseOrder(context, order, 'C');
-  if (letter != 'C' && letter != 'F') core::Fails("the order is neither 'C' nor 'F'");
+  if (letter != 'C' && letter != 'F') core::BailOut(Reason::kOrderNeitherCNorF);
   const int rank = static_cast<int>(extents.size());
   return {dtype, extents, letter == 'C' ? ir::COrder(rank) : ir::FortranOrder(rank)};
 }
@@ -31,7 +31,7 @@ Blueprint FromPrototype(Context& context, const Call& call, const AbstractValue*
                         const AbstractValue* dtype, char order) {
   RequireNumeric(call.name, prototype);
   const ir::Type& type = prototype->ir_value->type;
-  if (order == 'A') core::Unsupported("`" + call.name + "` with `order='A'`");
+  if (order == 'A') core::BailOut({Reason::kOrderA, call.name});
   ir::Axes axes = order == 'C' ? ir::COrder(type.rank()) : ir::FortranOrder(type.rank());
   if (order == 'K') axes = ir::LikeOrder(type.rank(), type.layout, type.UnitAxes());
   return {ParseDType(context, dtype, type.dtype), type.shape, axes};
@@ -45,7 +45,7 @@ const AbstractValue* Build(Context& context, const Blueprint& plan, Fill fill) {
   if (fill == Fill::kOnes)
     return Build(context, plan, context.builder.Cast(context.builder.Int(1), plan.dtype));
   return context.values.Numpy(ir::NewArray(context.builder, plan.dtype, plan.shape, plan.order,
-                                           fill == Fill::kZeros, context.FailureExit()));
+                                           fill == Fill::kZeros, context.deopt.FailureExit()));
 }
 
 Value* FillValue(Context& context, const Call& call, const AbstractValue* value,
@@ -116,7 +116,8 @@ const AbstractValue* AsDType(Context& context, const Call& call) {
   plan.dtype = ParseDType(context, dtype, DType::kFloat64);
   if (self->is_scalar())
     return context.values.Numpy(CastScalar(context, self->ir_value, plan.dtype));
-  if (copy != nullptr && context.StaticInt(copy, "`copy`") == 0 && plan.dtype == self->dtype()) {
+  if (copy != nullptr && core::StaticInt(context, copy, "`copy`") == 0 &&
+      plan.dtype == self->dtype()) {
     if (letter != 'K') Refuse(call);
     return self;
   }
@@ -136,14 +137,14 @@ Values FindLeaves(Context& context, const AbstractValue* value, Values position,
     return leaves.emplace_back(position, Unwrap(context, value)).element->shape();
   const std::optional<AbstractValues> items = ShortItems(context, value);
   if (!items.has_value() || leaves.size() > kMostLeaves || position.size() > kLongestRecord)
-    core::UnsupportedOn("an array made of", value);
+    core::BailOutOn(Reason::kArrayMadeOf, value);
   Values shape;
   position.push_back(nullptr);
   for (int i = 0; i < std::ssize(*items); ++i) {
     position.back() = context.builder.Int(i);
-    const Values own = FindLeaves(context, context.Resolve((*items)[i]), position, leaves);
+    const Values own = FindLeaves(context, core::Resolve(context, (*items)[i]), position, leaves);
     if (i == 0) shape = own;
-    if (own.size() != shape.size()) core::Fails("nested sequences are ragged");
+    if (own.size() != shape.size()) core::BailOut(Reason::kNestedSequencesRagged);
     for (size_t axis = 0; axis < own.size(); ++axis) RequireEqual(context, own[axis], shape[axis]);
   }
   shape.insert(shape.begin(), context.builder.Int(std::ssize(*items)));
@@ -223,8 +224,8 @@ const AbstractValue* Item(Context& context, const Call& call) {
   const auto [self] = call.Bind(1, {"/self"});
   RequireNumeric(call.name, self);
   ir::Builder& builder = context.builder;
-  context.Check(builder.Equal(builder.Product(self->shape()), builder.Int(1)),
-                "an array has not just one element");
+  context.deopt.Check(builder.Equal(builder.Product(self->shape()), builder.Int(1)),
+                      Reason::kArrayHasNotJustOneElement);
   Value* element = self->is_scalar() ? self->ir_value
                                      : ir::GetElement(builder, self->ir_value,
                                                       ir::Values(self->rank(), builder.Int(0)));

@@ -21,8 +21,8 @@ const AbstractValue* Diff(Context& context, const Call& call) {
 Nd GradientAlong(const Nd& f, int axis, const Nd& spacing, int edge_order) {
   Context& context = f.context();
   ir::Builder& builder = context.builder;
-  context.Check(builder.Less(builder.Int(edge_order), f.extent(axis)),
-                "an array is too small for a gradient");
+  context.deopt.Check(builder.Less(builder.Int(edge_order), f.extent(axis)),
+                      Reason::kArrayTooSmallForGradient);
   // A Python number stays one, and so leaves the dtype alone.
   const auto like_spacing = [&](const Nd& number) {
     return spacing.abstract_value()->is_python_scalar() ? f.Beside(number.value()) : number;
@@ -130,7 +130,7 @@ core::Handler Correlation(bool flips) {
         builder.Add(builder.Subtract(packed.extent(0), width), builder.Int(1)), ir::kExtentRange);
     const Values strides(2, builder.Int(SizeOf(dtype)));
     const bool has_few_taps =
-        context.Speculate(builder.LessEqual(width, count), "a filter is longer than its result");
+        context.deopt.Speculate(builder.LessEqual(width, count), Reason::kFilterLongerThanResult);
     const Nd shifted = packed.Restride(dtype, builder.Int(0),
                                        has_few_taps ? Values{width, count} : Values{count, width},
                                        strides, {{0, 1}, ir::Packing::kUnitInner});

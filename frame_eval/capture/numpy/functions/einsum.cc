@@ -70,7 +70,7 @@ Nd Align(Nd operand, std::string labels, const std::string& all) {
 bool IsDenseAlong(const Nd& operand, int axis) {
   const ir::Layout& layout = operand.value()->type.layout;
   if (layout.order.back() == axis && layout.packing != ir::Packing::kStrided) return true;
-  if (!operand.context().CallsHostForExactBits()) return false;
+  if (!operand.context().policy.calls_host_for_exact_bits) return false;
   ir::Builder& builder = operand.builder();
   return !IsUsually(
       operand.context(),
@@ -90,7 +90,7 @@ runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet
   if (IsComplex(terms.dtype()) || !PassesTrial("einsum_adds_as_known")) return unknown();
   const ir::Axes moving = ir::Without(terms.order(), terms.value()->type.UnitAxes());
   RefuseIfBroadcast(operands);
-  if (context.CallsHostForExactBits()) {
+  if (context.policy.calls_host_for_exact_bits) {
     ExpectNoUnitAxisInside(terms, summed);
     for (const Nd& operand : operands) {
       if (MayOverlapItself(operand.value())) ExpectStridesInOrder(operand, /*allows_ties=*/false);
@@ -114,7 +114,7 @@ runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet
   Values extents;
   for (const int axis : moving | std::views::filter(is_summed))
     extents.push_back(terms.extent(axis));
-  if (context.CallsHostForExactBits()) ExpectFewTerms(context, extents);
+  if (context.policy.calls_host_for_exact_bits) ExpectFewTerms(context, extents);
   if (!std::ranges::all_of(operands,
                            [&](const Nd& operand) { return IsDenseAlong(operand, moving.back()); }))
     return kSequential;
@@ -162,7 +162,7 @@ const AbstractValue* Einsum(Context& context, const Call& call) {
   const ir::AxisSet summed =
       ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));
   const Nd sum = SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true);
-  if (IsInexact(sum.dtype()) && context.NeedsExactBits()) {
+  if (IsInexact(sum.dtype()) && context.policy.needs_exact_bits) {
     ir::Node& node = *sum.value()->node;
     node.sum_order = OrderOfTerms(operands, {context, node.operands[0]}, summed);
   }

@@ -22,7 +22,8 @@ Nd SignalOf(Context& context, const Call& call, const AbstractValue* a, Transfor
   const DType dtype = signal.dtype();
   const bool suits = dtype == DType::kFloat64 || dtype == DType::kInt64 ||
                      (dtype == DType::kComplex128 && !(transform.is_real && transform.is_forward));
-  if (!suits || signal.rank() == 0 || context.NeedsVirtualObjects() || context.hints.is_for_npu)
+  if (!suits || signal.rank() == 0 || context.policy.needs_virtual_objects ||
+      context.policy.runs_on_device)
     Refuse(call);
   Expect(context, context.builder.Less(context.builder.Int(0), signal.size()));
   return signal;
@@ -81,7 +82,7 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points,
   shape.insert(shape.begin() + axis, length);
   Value* output = ir::CallCoreLoop(builder, loop, {rows.value(), scale.value()}, {given, length},
                                    last, ir::Type::Array(dtypes[2], shape, {signal.order()}),
-                                   kAllFpErrors | runtime::kIsFourier, context.FailureExit());
+                                   kAllFpErrors | runtime::kIsFourier, context.deopt.FailureExit());
   output->node->symbol = call.name;
   output->node->is_optional = true;
   output->node->attributes.push_back(axis);

@@ -33,8 +33,8 @@ const AbstractValue* BinCount(Context& context, const Call& call) {
   }
   // As an unsigned number, one that is negative is too large.
   Value* highest = Reduce(Op::kMaximum, given.As(DType::kInt64).As(DType::kUInt64), 1).value();
-  context.Check(builder.Less(highest, builder.Integer(DType::kUInt64, ir::kExtentRange.high)),
-                "a bin is negative");
+  context.deopt.Check(builder.Less(highest, builder.Integer(DType::kUInt64, ir::kExtentRange.high)),
+                      Reason::kBinNegative);
   Value* needed = builder.Select(builder.Equal(given.extent(0), builder.Int(0)), builder.Int(0),
                                  builder.Add(builder.Cast(highest, DType::kInt64), builder.Int(1)));
   Value* least = minlength != nullptr
@@ -174,7 +174,7 @@ const AbstractValue* Histogram(Context& context, const Call& call) {
   if (IsAbsent(density) || !ParseFlag(context, density)) return TupleOf(context, {totals, edges});
   const Nd total = Sum(totals, 1);
   // NumPy warns of an empty histogram from its own source.
-  if (!context.hints.exports.has_value()) Expect(context, total.As(DType::kBool).value());
+  if (context.policy.reports_arithmetic_errors) Expect(context, total.As(DType::kBool).value());
   return TupleOf(
       context,
       {totals / (edges.Trim(0, 1, 0) - edges.Trim(0, 0, 1)).As(DType::kFloat64) / total, edges});

@@ -105,7 +105,7 @@ core::Handler Split(bool must_be_even) {
       cuts.insert(cuts.end(), indices->begin(), indices->end());
     } else {
       // A count that changes would make a variant each time.
-      const int count = context.hints.generalizes ? 0 : ParseSmallInt(context, sections, 0);
+      const int count = context.request.generalizes ? 0 : ParseSmallInt(context, sections, 0);
       if (count <= 0 || count > kLongestRecord) Refuse(call);
       Value* each = builder.Apply(Op::kFloorDivide, {ary->shape()[axis], builder.Int(count)});
       Value* extra = builder.Apply(Op::kRemainder, {ary->shape()[axis], builder.Int(count)});
@@ -134,7 +134,7 @@ Nd Concatenate(const Nds& pieces, int axis) {
   Values starts = {builder.Int(0)};
   for (const Nd& piece : pieces) {
     if (piece.rank() != pieces[0].rank() || axis >= piece.rank())
-      core::Fails("arrays of different ranks are joined");
+      core::BailOut(Reason::kArraysOfDifferentRanksJoined);
     for (int other = 0; other < piece.rank(); ++other) {
       if (other != axis) RequireEqual(context, piece.extent(other), shape[other]);
     }
@@ -146,7 +146,8 @@ Nd Concatenate(const Nds& pieces, int axis) {
   for (const Nd& piece : pieces) RequireOrderFrom(context, whole.value(), piece.extent(axis));
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Nd part = whole.Slice(axis, starts[i], pieces[i].extent(axis));
-    ir::Assign(builder, part.value(), pieces[i].As(whole.dtype()).value(), context.FailureExit());
+    ir::Assign(builder, part.value(), pieces[i].As(whole.dtype()).value(),
+               context.deopt.FailureExit());
   }
   return whole;
 }

@@ -48,9 +48,9 @@ const AbstractValue* CallLapack(const Call& call, const char* name, const Nds& o
     shape.push_back(extent);
   }
   Value* loop = AddressOfLoop(context, gufunc.get(), std::vector(operands.size() + 1, dtype));
-  Value* output = ir::CallCoreLoop(context.builder, loop, arrays, extents, batch_rank,
-                                   ir::Type::Array(dtype, shape, {order}),
-                                   core.empty() ? kAllFpErrors : kInvalid, context.FailureExit());
+  Value* output = ir::CallCoreLoop(
+      context.builder, loop, arrays, extents, batch_rank, ir::Type::Array(dtype, shape, {order}),
+      core.empty() ? kAllFpErrors : kInvalid, context.deopt.FailureExit());
   output->node->symbol = call.name;
   return Nd(context, Unwrap(context, context.values.Numpy(output))).As(result).abstract_value();
 }
@@ -118,13 +118,14 @@ const AbstractValue* Norm(Context& context, const Call& call) {
            (ord->ir_value->is_constant()
                 ? ord->ir_value->AsDouble() == number
                 : std::isinf(number) == IsFloat(ord->dtype()) &&
-                      context.Speculate(context.builder.Equal(
-                                            context.builder.Cast(ord->ir_value, DType::kFloat64),
-                                            context.builder.Float(DType::kFloat64, number)),
-                                        "a norm is of another order"));
+                      context.deopt.Speculate(
+                          context.builder.Equal(
+                              context.builder.Cast(ord->ir_value, DType::kFloat64),
+                              context.builder.Float(DType::kFloat64, number)),
+                          Reason::kNormOfAnotherOrder));
   };
   if (IsAbsent(ord) || is(2) || (count == 2 && ParseText(context, ord, "") == "fro")) {
-    if (IsAbsent(axis) && context.NeedsExactBits()) {
+    if (IsAbsent(axis) && context.policy.needs_exact_bits) {
       const Nd length = Apply("sqrt", {SquaredLength(source)});
       return (keeps_axes ? length.Reshape(Values(source.rank(), context.builder.Int(1))) : length)
           .abstract_value();

@@ -73,7 +73,7 @@ const AbstractValue* FillDiagonal(Context& context, const Call& call) {
 
 Nd Diagonal(const Nd& array, int first_axis, int second_axis, Value* offset) {
   ir::Builder& builder = array.builder();
-  if (first_axis == second_axis) core::Fails("the axes of a diagonal are the same");
+  if (first_axis == second_axis) core::BailOut(Reason::kAxesOfDiagonalSame);
   Value* zero = builder.Int(0);
   Value* row = builder.Maximum(builder.Subtract(zero, offset), zero);
   Value* column = builder.Maximum(offset, zero);

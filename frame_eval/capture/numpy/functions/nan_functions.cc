@@ -22,7 +22,7 @@ Nd CountOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes, Value* le
 }
 
 Nd MeanOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes) {
-  if (IsComplex(source.dtype())) core::Unsupported("this mean of complex numbers");
+  if (IsComplex(source.dtype())) core::BailOut(Reason::kMeanOfComplexNumbers);
   return MeanOf(Sum(Replaced(source, 0), axes, keeps_axes),
                 CountOfNumbers(source, axes, keeps_axes, source.builder().Int(0)));
 }

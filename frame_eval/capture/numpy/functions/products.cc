@@ -48,7 +48,7 @@ void BroadcastBatches(Context& context, Value*& left, Value*& right) {
 }
 
 DotKind KindOf(const Context& context, const std::string& name, DType dtype) {
-  if (!IsInexact(dtype) || !context.NeedsExactBits()) return DotKind::kNone;
+  if (!IsInexact(dtype) || !context.policy.needs_exact_bits) return DotKind::kNone;
   return name == "dot" && dtype != DType::kFloat16 ? DotKind::kOfCopies : DotKind::kInPlace;
 }
 
@@ -75,7 +75,7 @@ const AbstractValue* Dot(Context& context, const Call& call) {
   const bool is_product = std::min(a->rank(), b->rank()) > 0 && std::max(a->rank(), b->rank()) <= 2;
   if (!IsAbsent(out) &&
       (!is_product || !out->is_array() || out->rank() == 0 || !out->ir_value->type.IsCContiguous()))
-    core::Unsupported("`" + call.name + "` with this `out=`", "Assign the result instead.");
+    core::BailOut({Reason::kProductWithOut, call.name});
   if (!is_product) Refuse(call);
   return Deliver(context, Matmul(context, a, b, "dot"), out);
 }
@@ -111,7 +111,7 @@ const AbstractValue* VDot(Context& context, const Call& call) {
 Nd Contract(const Nd& left, const ir::Axes& left_axes, const Nd& right,
             const ir::Axes& right_axes) {
   Context& context = left.context();
-  if (left_axes.size() != right_axes.size()) core::Fails("shapes do not match");
+  if (left_axes.size() != right_axes.size()) core::BailOut(Reason::kShapesDoNotMatch);
   for (size_t i = 0; i < left_axes.size(); ++i)
     RequireEqual(context, left.extent(left_axes[i]), right.extent(right_axes[i]));
   Values shape;
@@ -143,7 +143,7 @@ Nd Contract(const Nd& left, const ir::Axes& left_axes, const Nd& right,
   };
   const AbstractValue* first = as_matrix(left, left_axes, true);
   const Nd product(context, Matmul(context, first, as_matrix(right, right_axes, false), "dot"));
-  if (shape.size() > kMaxRank) core::Fails("an array has too many axes");
+  if (shape.size() > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
   return product.Reshape(shape);
 }
 
@@ -207,14 +207,14 @@ Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, 
   for (size_t i = 1; i < factors.size(); ++i) product = product * factors[i].As(wide);
   Label(product.value(), factors, name, is_quiet);
   Context& context = product.context();
-  const bool keeps_order = IsInexact(dtype) && context.NeedsExactBits();
+  const bool keeps_order = IsInexact(dtype) && context.policy.needs_exact_bits;
   if (keeps_order && factors.size() > 2) {
     Values all;
     for (const Nd& factor : factors) all.push_back(factor.AtLeast(product.rank()).value());
     product = product.InOrder(ir::ResultOrder(product.rank(), all));
   }
   const Nd sum = keeps_order ? Nd(context, ir::Reduce(context.builder, Op::kAdd, product.value(),
-                                                      axes, false, context.FailureExit()))
+                                                      axes, false, context.deopt.FailureExit()))
                              : Sum(product, axes);
   if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce) {
     node->symbol = name;
@@ -225,11 +225,12 @@ Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, 
 
 const AbstractValue* Matmul(Context& context, const AbstractValue* left, const AbstractValue* right,
                             const std::string& name) {
-  if (left->rank() == 0 || right->rank() == 0) core::Fails("an operand of `@` is a scalar");
+  if (left->rank() == 0 || right->rank() == 0) core::BailOut(Reason::kScalarInMatmul);
   ir::Builder& builder = context.builder;
   const DType dtype = ResolveLoop("matmul", {left, right})[0];
-  context.Check(builder.Equal(left->shape().back(), right->shape()[std::max(right->rank() - 2, 0)]),
-                "shapes do not match");
+  context.deopt.Check(
+      builder.Equal(left->shape().back(), right->shape()[std::max(right->rank() - 2, 0)]),
+      Reason::kShapesDoNotMatch);
   // `dot` takes two single elements as scalars, which shows in the sign of a zero.
   if (name == "dot" && Nd(context, left).size()->Is(1) && Nd(context, right).size()->Is(1)) {
     if (IsComplex(dtype)) RefuseIfExact(context);
@@ -271,7 +272,7 @@ const AbstractValue* Matmul(Context& context, const AbstractValue* left, const A
   const int rank = first->type.rank();
   const ir::AxisSet dropped = (left->rank() == 1 ? ir::AxisBit(rank - 2) : 0) |
                               (right->rank() == 1 ? ir::AxisBit(rank - 1) : 0);
-  Value* product = ir::Matmul(builder, first, second, dropped, context.FailureExit());
+  Value* product = ir::Matmul(builder, first, second, dropped, context.deopt.FailureExit());
   RequireOrderFrom(context, product, left->shape().back());
   product->node->dot = kind;
   product->node->symbol = name;

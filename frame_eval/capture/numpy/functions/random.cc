@@ -47,8 +47,8 @@ const AbstractValue* Draw(Context& context, const Distribution& distribution, co
   }
   // What NumPy says of one bound differs from what it says of two.
   if (has_bounds)
-    context.Check(builder.Less(operands[1]->ir_value, operands[2]->ir_value),
-                  "a range of integers is empty");
+    context.deopt.Check(builder.Less(operands[1]->ir_value, operands[2]->ir_value),
+                        Reason::kRangeOfIntegersEmpty);
 
   Value* one = distribution.gives_integers ? builder.Int(0) : builder.Float(DType::kFloat64, 0);
   const AbstractValue* prediction =

@@ -9,7 +9,7 @@ namespace {
 Nd Bound(Context& context, const AbstractValue* given, int if_absent) {
   const AbstractValue* value = IsAbsent(given) ? context.values.Int(if_absent) : given;
   if (!value->is_scalar() || (value->dtype() != DType::kInt64 && value->dtype() != DType::kFloat64))
-    core::UnsupportedOn("a range bounded by", value);
+    core::BailOutOn(Reason::kRangeBoundedBy, value);
   return {context, value};
 }
 
@@ -45,7 +45,7 @@ Nd Arange(const Nd& start, const Nd& stop, const Nd& step, std::optional<DType> 
   const DType own = IsFloat(CommonDType({start, stop, step})) ? DType::kFloat64 : DType::kInt64;
   const DType dtype = wanted.value_or(own);
   if (dtype == DType::kBool || dtype >= DType::kFloat16 || (IsFloat(own) && !IsFloat(dtype)))
-    core::Unsupported("`np.arange` in this dtype");
+    core::BailOut(Reason::kArangeInDtype);
   const Nd index = Nd::Count(
       context, builder.Assume(builder.Maximum(StepsBetween(start, stop, step), builder.Int(0)),
                               ir::kExtentRange));
@@ -157,7 +157,7 @@ struct Bounds {
 Bounds BoundsOf(Context& context, const AbstractValue* slice) {
   ir::Builder& builder = context.builder;
   if (slice->form != Form::kSlice || IsAbsent(slice->items[1]))
-    core::UnsupportedOn("a grid over", slice);
+    core::BailOutOn(Reason::kGridOver, slice);
   const AbstractValue* step = slice->items[2];
   const bool is_count = step->form == Form::kComplex;
   Bounds bounds = {Bound(context, slice->items[0], 0), Bound(context, slice->items[1], 0),
@@ -209,7 +209,7 @@ Nd Linspace(const Nd& start, const Nd& stop, Value* count, bool has_endpoint) {
   ir::Builder& builder = context.builder;
   const DType dtype = InexactDType(CommonDType({start, stop}));
   if (start.rank() + stop.rank() > 0 || !IsFloat(dtype))
-    core::Unsupported("`np.linspace` between these bounds");
+    core::BailOut(Reason::kLinspaceBetweenBounds);
   Value* gaps = builder.Subtract(count, builder.Int(has_endpoint ? 1 : 0));
   Expect(context, builder.Less(builder.Int(0), gaps));
   Expect(context, Not(Equal(stop.As(dtype), start.As(dtype))).value());

@@ -61,7 +61,7 @@ Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& orde
         ir::BroadcastTo(context.builder, index.Expand(1, source.rank() - 1 - axis).value(), shape));
   }
   return {context, ir::Gather(context.builder, source.value(), axes, spread, shape, order,
-                              context.FailureExit())};
+                              context.deopt.FailureExit())};
 }
 
 // The NPU gathers one element at a time, but copies in vectors.
@@ -102,7 +102,7 @@ const AbstractValue* Roll(Context& context, const Call& call) {
   Nd rolled = source;
   std::map<int, Nd> indices;
   for (const auto& [along, distance] : distances) {
-    if (context.hints.is_for_npu) {
+    if (!context.policy.has_fast_gather) {
       rolled = RolledByCopies(rolled, along, distance);
       continue;
     }
@@ -199,7 +199,7 @@ const AbstractValue* Pad(Context& context, const Call& call) {
                               source.extent(axis),
                               builder.Add(widths[size_t{2} * axis], widths[(2 * axis) + 1]))))[0]);
   }
-  if (mode != "constant" && !context.hints.is_for_npu) {
+  if (mode != "constant" && context.policy.has_fast_gather) {
     std::map<int, Nd> indices;
     for (int axis = 0; axis < source.rank(); ++axis)
       indices.emplace(axis, Inside(mode, Nd::Count(context, shape[axis]) - widths[size_t{2} * axis],

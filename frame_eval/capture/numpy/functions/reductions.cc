@@ -106,7 +106,7 @@ const AbstractValue* CountNonzero(Context& context, const Call& call) {
   // Its type depends on NumPy's version.
   const PyRef sample =
       PyRef::Steal(PyObject_CallOneArg(FindInModule("numpy", "count_nonzero").get(), Py_True));
-  if (!sample) core::Fails(TakeErrorText());
+  if (!sample) core::BailOut({Reason::kPythonError, TakeErrorText()});
   return PyLong_CheckExact(sample.get()) ? context.values.Python(count.value())
                                          : count.abstract_value();
 }
@@ -124,24 +124,24 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
                ? Nd(context, builder.Float(dtype, 0)) + Nd(context, scalar)
                : Nd(context, scalar);
   }
-  if (IsComplex(dtype) && combine != Op::kAdd)
-    core::Unsupported("this reduction of complex numbers");
+  if (IsComplex(dtype) && combine != Op::kAdd) core::BailOut(Reason::kReductionOfComplexNumbers);
   if (dtype == DType::kFloat16) {
     // NumPy rounds after each row, so only whole rows can be done at once.
     const ir::Axes order = ir::ResultOrder(source.rank(), Values{source.value()});
     const bool are_rows = source.rank() == 1 || (axes == ir::AxisBit(order.back()) &&
                                                  !source.extent(order.back())->Is(1));
     if (!are_rows && (combine == Op::kAdd || combine == Op::kMultiply))
-      core::Unsupported("this reduction of float16");
+      core::BailOut(Reason::kReductionOfFloat16);
     // Before NumPy 2.3, it also rounds after each bufferful.
     if (NumpyRelease() < Release{2, 3} && (combine == Op::kAdd || combine == Op::kMultiply) &&
-        context.CallsHostForExactBits())
+        context.policy.calls_host_for_exact_bits)
       ExpectFewTerms(context, ExtentsAlong(source, axes));
     return Reduce(combine, source.As(DType::kFloat32), axes, keeps_axes).As(dtype);
   }
-  const bool is_exact_sum = combine == Op::kAdd && IsInexact(dtype) && context.NeedsExactBits();
+  const bool is_exact_sum =
+      combine == Op::kAdd && IsInexact(dtype) && context.policy.needs_exact_bits;
   const bool keeps_order = is_exact_sum || (combine == Op::kMultiply && IsFloat(dtype));
-  if (is_exact_sum && context.CallsHostForExactBits()) {
+  if (is_exact_sum && context.policy.calls_host_for_exact_bits) {
     ExpectOneRun(source, axes);
     ExpectNoUnitAxisInside(source, axes);
   }
@@ -154,10 +154,10 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
     Value* chosen = SelectUnderMask(context, {whole->mask.value(), whole->values.value(), identity},
                                     type.shape, whole->values.order());
     return {context, ir::Reduce(builder, combine, chosen, ir::AllAxes(type.rank()), false,
-                                context.FailureExit())};
+                                context.deopt.FailureExit())};
   }
   Value* result =
-      ir::Reduce(builder, combine, source.value(), axes, keeps_axes, context.FailureExit());
+      ir::Reduce(builder, combine, source.value(), axes, keeps_axes, context.deopt.FailureExit());
   if (is_exact_sum) {
     // Later releases do not cut a sum that needs no cast into bufferfuls.
     result->node->sum_order = NumpyRelease() < Release{2, 3} ? runtime::SumOrder::kBuffered
@@ -170,7 +170,7 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
 
 Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes) {
   if (combine == Op::kAdd && dtype != source.dtype() && IsInexact(dtype) && source.rank() > 0 &&
-      source.context().CallsHostForExactBits()) {
+      source.context().policy.calls_host_for_exact_bits) {
     ExpectOneRun(source, axes);
     RefuseIfBroadcast({source});
   }
@@ -198,7 +198,7 @@ Nd MeanOf(const Nd& total, const Nd& count) { return Quotient(total, count).As(t
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
   const DType result = dtype.value_or(InexactDType(source.dtype()));
   // NumPy's warning is all that the check is for.
-  Value* count = source.context().hints.exports.has_value()
+  Value* count = !source.context().policy.reports_arithmetic_errors
                      ? source.builder().Product(ExtentsAlong(source, axes))
                      : CheckedCount(source, axes);
   const DType sum = !dtype.has_value() && result == DType::kFloat16 ? DType::kFloat32 : result;
@@ -215,14 +215,15 @@ Value* CheckedCount(const Nd& source, ir::AxisSet axes) {
   ir::Builder& builder = source.builder();
   const Values extents = ExtentsAlong(source, axes);
   for (Value* extent : extents)
-    source.context().Check(builder.Less(builder.Int(0), extent), "a reduction has no elements");
+    source.context().deopt.Check(builder.Less(builder.Int(0), extent),
+                                 Reason::kReductionHasNoElements);
   return builder.Product(extents);
 }
 
 ir::AxisSet ReducedAxes(const Nd& source, const AbstractValue* axis) {
-  if (axis != nullptr && TypeOf(axis) == &PyList_Type) core::Unsupported("axes in a list");
+  if (axis != nullptr && TypeOf(axis) == &PyList_Type) core::BailOut(Reason::kAxesInList);
   if (source.rank() == 0 && !IsAbsent(axis) && axis->is_scalar())
-    core::Unsupported("an axis of a scalar");
+    core::BailOut(Reason::kAxisOfScalar);
   return SetOf(ParseAxes(source.context(), axis, source.rank()));
 }
 

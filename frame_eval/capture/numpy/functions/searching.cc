@@ -145,8 +145,9 @@ const AbstractValue* UnravelIndex(Context& context, const Call& call) {
   const Values shape = NewShape(context, given_shape);
   Value* size = builder.Int(1);
   for (Value* extent : shape) size = ProductOfExtents(context, size, extent);
-  context.Check(builder.And(builder.LessEqual(builder.Int(0), rest), builder.Less(rest, size)),
-                "an index is out of bounds");
+  context.deopt.Check(
+      builder.And(builder.LessEqual(builder.Int(0), rest), builder.Less(rest, size)),
+      Reason::kIndexOutOfBounds);
   AbstractValues position(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {
     position[axis] = context.values.Numpy(builder.Apply(Op::kRemainder, {rest, shape[axis]}));
@@ -158,7 +159,7 @@ const AbstractValue* UnravelIndex(Context& context, const Call& call) {
 }  // namespace
 
 const AbstractValue* Nonzero(const Nd& source) {
-  if (source.rank() == 0) core::Unsupported("`nonzero` of a scalar");
+  if (source.rank() == 0) core::BailOut(Reason::kNonzeroOfScalar);
   const Nd coordinates = Coordinates(source.As(DType::kBool));
   Nds columns;
   for (int axis = 0; axis < source.rank(); ++axis) columns.push_back(coordinates.At(1, axis));
@@ -174,9 +175,10 @@ Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bo
     Expect(source.context(),
            source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
   if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
-      source.order().back() == axis && !source.context().hints.exports.has_value() &&
-      !source.context().Speculate(
-          source.builder().LessEqual(source.builder().Int(kLongAxis), length), "rows are short")) {
+      source.order().back() == axis && !source.context().policy.is_final &&
+      !source.context().deopt.Speculate(
+          source.builder().LessEqual(source.builder().Int(kLongAxis), length),
+          Reason::kRowsShort)) {
     return ArgExtremumByElements(extremum, source, axis);
   }
   const Nd is_extreme =

@@ -13,7 +13,7 @@ namespace {
 const AbstractValue* WhereFunction(Context& context, const Call& call) {
   const auto [condition, x, y] = call.Bind(1, {"/condition", "/x", "/y"});
   if (x == nullptr) return Nonzero(Nd(context, condition));
-  if (y == nullptr) core::Fails("`np.where` has two arguments");
+  if (y == nullptr) core::BailOut(Reason::kWhereHasTwoArguments);
   // Unlike a ufunc, it makes an array even of scalars.
   return Where(Nd(context, condition), Nd(context, x), Nd(context, y)).AsArray().abstract_value();
 }
@@ -96,7 +96,7 @@ const AbstractValue* Clip(Context& context, const AbstractValue* array, const Ab
   if (array->is_python_scalar()) array = context.values.Numpy(array->ir_value);
   const AbstractValue* target = IsAbsent(out) ? nullptr : out;
   if (IsAbsent(low) && IsAbsent(high) && NumpyRelease() < Release{2, 1})
-    core::Fails("`clip` has no bounds");
+    core::BailOut(Reason::kClipHasNoBounds);
   if (IsAbsent(low) && IsAbsent(high)) return ApplyUfunc(context, "positive", {array}, target);
   if (!IsAbsent(low)) low = Widen(context, array, low, Op::kMaximum);
   if (!IsAbsent(high)) high = Widen(context, array, high, Op::kMinimum);
@@ -104,7 +104,7 @@ const AbstractValue* Clip(Context& context, const AbstractValue* array, const Ab
   if (IsAbsent(high)) return ApplyUfunc(context, "maximum", {array, low}, target);
 
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
-  if (dtype >= DType::kFloat16) core::Unsupported("`clip` in this dtype");
+  if (dtype >= DType::kFloat16) core::BailOut(Reason::kClipInDtype);
   Expression clip(context, "clip", {array, low, high}, target);
   // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
   const bool keeps_element =
@@ -116,7 +116,7 @@ const AbstractValue* Clip(Context& context, const AbstractValue* array, const Ab
     const ir::Axes moving = ir::Without(clip.order(), type.UnitAxes());
     return moving.empty() || std::ranges::count(type.layout.order, moving.back()) == 0;
   };
-  const bool is_uncertain = IsFloat(dtype) && context.CallsHostForExactBits() &&
+  const bool is_uncertain = IsFloat(dtype) && context.policy.calls_host_for_exact_bits &&
                             low->rank() + high->rank() > 0 && may_stand_still(1, low) &&
                             may_stand_still(2, high);
   Value* result = clip.Operand(0, dtype);
@@ -143,7 +143,7 @@ void AddSelection(FunctionTable& table) {
     if ((a_min == nullptr || a_max == nullptr) && NumpyRelease() < Release{2, 1}) Refuse(call);
     if (a_min == nullptr && a_max == nullptr) return Clip(context, a, min, max, out);
     if (a_min == nullptr || a_max == nullptr || min != nullptr || max != nullptr) {
-      core::Fails("`np.clip` needs both of its bounds, given once");
+      core::BailOut(Reason::kClipNeedsBothBounds);
     }
     return Clip(context, a, a_min, a_max, out);
   });

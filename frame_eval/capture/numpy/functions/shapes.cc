@@ -18,25 +18,27 @@ void CompleteShape(Context& context, ir::Values& shape, Value* size) {
   Value** unknown = nullptr;
   for (Value*& extent : shape) {
     Value* is_negative = builder.Less(extent, builder.Int(0));
-    if (!is_negative->Is(1) && context.Speculate(builder.Not(is_negative), "a size is left open")) {
+    if (!is_negative->Is(1) &&
+        context.deopt.Speculate(builder.Not(is_negative), Reason::kSizeLeftOpen)) {
       is_negative = builder.Bool(false);
     }
-    if (context.Decide(is_negative)) {
-      if (std::exchange(unknown, &extent) != nullptr) core::Fails("two sizes are left open");
+    if (context.path.Decide(is_negative)) {
+      if (std::exchange(unknown, &extent) != nullptr) core::BailOut(Reason::kTwoSizesLeftOpen);
       continue;
     }
-    context.Check(builder.And(builder.LessEqual(extent, builder.Int(ir::kExtentRange.high)),
-                              builder.Not(builder.Apply(Op::kMultiplyWraps, {known, extent}))),
-                  "a size is too large");
+    context.deopt.Check(
+        builder.And(builder.LessEqual(extent, builder.Int(ir::kExtentRange.high)),
+                    builder.Not(builder.Apply(Op::kMultiplyWraps, {known, extent}))),
+        Reason::kSizeTooLarge);
     extent = builder.Assume(extent, ir::kExtentRange);
     known = builder.Multiply(known, extent);
   }
   if (unknown != nullptr) {
-    context.Check(builder.Less(builder.Int(0), known), "an open size cannot be worked out");
+    context.deopt.Check(builder.Less(builder.Int(0), known), Reason::kOpenSizeCannotBeWorkedOut);
     *unknown = builder.Assume(builder.Apply(Op::kFloorDivide, {size, known}), ir::kExtentRange);
     known = builder.Multiply(known, *unknown);
   }
-  context.Check(builder.Equal(known, size), "a new shape has another size");
+  context.deopt.Check(builder.Equal(known, size), Reason::kNewShapeHasAnotherSize);
 }
 
 // A view if one stride leads through all the elements, and otherwise a copy.
@@ -54,8 +56,8 @@ Nd ReshapeToVector(const Nd& array, Value* length) {
     count = builder.Multiply(count, array.extent(axis));
   }
   Value* copies = builder.And(is_uneven, builder.Less(builder.Int(0), length));
-  if (array.context().Speculate(copies, "an array can be reshaped in place") ||
-      array.context().Decide(copies))
+  if (array.context().deopt.Speculate(copies, Reason::kArrayCanBeReshapedInPlace) ||
+      array.context().path.Decide(copies))
     return array.Reshape({length});
   return array.Restride(array.dtype(), builder.Int(0), {length}, {step},
                         {{0}, ir::Packing::kStrided});
@@ -100,24 +102,23 @@ const AbstractValue* Reshape(Context& context, const Call& call, const AbstractV
   if (map.has_value()) return array.View(*map).abstract_value();
   CompleteShape(context, shape, array.size());
   if (!array.value()->type.IsCContiguous()) {
-    if ((shape.size() != 1 && context.state().frame_state.IsInGradient()) ||
-        context.hints.exports.has_value())
+    if ((shape.size() != 1 && context.policy.is_differentiated) || context.policy.is_final)
       return ReshapeByCopy(array, shape);
     if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
     return ReshapeToVector(array, shape[0]).abstract_value();
   }
   // NumPy gives this view strides, where the others of a new empty array have none.
   Value* has_elements = context.builder.Less(context.builder.Int(0), array.size());
-  if (shape.size() > 1 && !context.NeedsVirtualObjects() &&
-      !context.Speculate(has_elements, "an empty array is reshaped") &&
-      !context.Decide(has_elements))
+  if (shape.size() > 1 && !context.policy.needs_virtual_objects &&
+      !context.deopt.Speculate(has_elements, Reason::kEmptyArrayReshaped) &&
+      !context.path.Decide(has_elements))
     Refuse(call);
   return array.Reshape(shape).abstract_value();
 }
 
 const AbstractValue* ReshapeMethod(Context& context, Call call) {
   const AbstractValue* shape = GatherArguments(context, call);
-  if (shape == nullptr) core::Fails("a shape is missing");
+  if (shape == nullptr) core::BailOut(Reason::kShapeMissing);
   const auto [self, order] = call.Bind(1, {"/self", "*order"});
   return Reshape(context, call, self, shape, order);
 }
@@ -139,7 +140,7 @@ Nd InIndexOrder(Context& context, const Call& call) {
 
 const AbstractValue* Ravel(Context& context, const Call& call) {
   const Nd array = InIndexOrder(context, call);
-  if (context.NeedsVirtualObjects() && !array.value()->type.IsCContiguous())
+  if (context.policy.needs_virtual_objects && !array.value()->type.IsCContiguous())
     return ReshapeByCopy(array, {array.size()});
   return IsPackedIn(array, ir::COrder(array.rank()))
              ? array.Reshape({array.size()}).abstract_value()

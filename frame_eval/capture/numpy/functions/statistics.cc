@@ -52,7 +52,7 @@ const AbstractValue* Average(Context& context, const Call& call) {
   const DType dtype = CommonDType(
       {source, weights, Nd(context, context.builder.Float(InexactDType(source.dtype()), 0))});
   const Nd total = ReduceAs(Op::kAdd, weights, dtype, axes, keeps_axes);
-  context.Check(All(total.As(DType::kBool)), "weights sum to zero");
+  context.deopt.Check(All(total.As(DType::kBool)), Reason::kWeightsSumToZero);
   return (Sum(source.As(dtype) * weights.As(dtype), axes, keeps_axes) / total).abstract_value();
 }
 

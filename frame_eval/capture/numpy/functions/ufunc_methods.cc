@@ -158,8 +158,8 @@ const AbstractValue* ReduceAt(Context& context, const Call& call) {
   const Nd starts(context, indices);
   if (starts.rank() != 1 || !IsSigned(starts.dtype()) || source.dtype() == DType::kFloat16)
     Refuse(call);
-  context.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
-                "an index is out of bounds");
+  context.deopt.Check(All((starts >= 0) & (starts.As(DType::kInt64) < source.extent(axis))),
+                      Reason::kIndexOutOfBounds);
   Values shape = source.shape();
   shape[axis] = starts.extent(0);
   const ir::Layout others = {ir::Without(source.value()->type.layout.order, ir::AxisBit(axis))};
@@ -223,7 +223,7 @@ const AbstractValue* At(Context& context, const Call& call) {
   if (HasOtherBitsInMethods(name, loop[0])) RefuseIfExact(context);
   const bool may_raise =
       IsInexact(loop[0]) || name == "floor_divide" || name == "remainder" || name == "fmod";
-  if (may_raise && !context.SpeculateOnErrorPolicy()) Refuse(call);
+  if (may_raise && !context.deopt.SpeculateOnErrorPolicy()) Refuse(call);
   if (operand.abstract_value()->is_python_scalar())
     operand = Nd(context, ConvertOperand(context, operand.abstract_value(), loop[1]));
   picks->Scatter(operand, [&](Value* old, Value* given) {

@@ -1,0 +1,179 @@
+#include "frame_eval/capture/core/deopt_builder.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "runtime/call_context.h"
+
+namespace stillframe::capture::core {
+
+void DeoptBuilder::Check(ir::Value* condition, const Cause& cause) {
+  if (condition->Is(0)) BailOut(cause);
+  if (builder_.IsKnown(condition)) return;
+  RequireNoChange(cause);
+  builder_.Check(condition, RollBack({cause}));
+}
+
+bool DeoptBuilder::MaySpeculateHere() const {
+  if (request_.exports.has_value()) return request_.exports->speculates;
+  const Frame& frame = path_.UsersFrame();
+  return !frame.profile->failed_speculations.contains(frame.position);
+}
+
+bool DeoptBuilder::Speculate(ir::Value* condition, const Cause& cause) {
+  if (builder_.IsKnown(condition)) return true;
+  if (condition->Is(0) || !MaySpeculateHere() || heap_.HasChangedObjects()) return false;
+  builder_.Check(condition, RollBack({cause}));
+  return true;
+}
+
+bool DeoptBuilder::SpeculateOnErrorPolicy() {
+  if (!policy_.reports_arithmetic_errors) return true;
+  if (!MaySpeculateHere()) return false;
+  ReportIf(builder_.Bool(true), kForeseen | kAllFpErrors, "", 0);
+  builder_.region()->nodes.back()->exit = RollBack({Reason::kArithmeticErrorWouldRaise});
+  return true;
+}
+
+ir::Node* DeoptBuilder::Report(ir::Op op, const ir::Values& operands, const std::string& name,
+                               uint32_t possible) {
+  ir::Node* report = builder_.Append(op, operands);
+  report->exit = FailureExit();
+  std::vector<ir::ErrorSite>& sites = builder_.graph().error_sites;
+  report->site = static_cast<int>(sites.size());
+  sites.push_back({{{name, possible, builder_.location()}}, report->exit->snapshot->id});
+  return report;
+}
+
+void DeoptBuilder::ReportIf(ir::Value* condition, uint32_t errors, const std::string& name,
+                            uint32_t possible) {
+  if (condition->Is(0)) return;
+  Report(ir::Op::kReportIf, {condition}, name, possible)->attributes = {errors};
+}
+
+void DeoptBuilder::ReportResult(ir::Op op, const ir::Values& operands, const std::string& name,
+                                uint32_t possible) {
+  Report(ir::Op::kReportResult, operands, name, possible)->attributes = {static_cast<int>(op)};
+}
+
+void DeoptBuilder::Poll() {
+  const bool keeps_work = path_.state().transaction == nullptr;
+  ir::Node* poll = builder_.Append(ir::Op::kPoll, {});
+  if (keeps_work && MaySpeculateHere()) poll->attributes = {1};
+  poll->exit = RollBack({keeps_work ? Reason::kPoll : Reason::kTransactionInterrupted});
+  // The fuel that a loop uses counts as time saved. A loop that saves nothing gives most of it
+  // back, and the remainder still brings on the next poll.
+  if (path_.frame().saves_nothing() && !policy_.needs_virtual_objects)
+    builder_.Append(ir::Op::kConsumeFuel, {builder_.Int(-runtime::kWorkOfIteration * 9 / 10)});
+}
+
+ir::Exit* DeoptBuilder::Return(const AbstractValue* result) {
+  ir::Exit* exit =
+      graph_.NewExit({Reason::kReturn}, graph_.NewSnapshot(path_.state().frame_state, result));
+  builder_.Append(ir::Op::kExit, {})->exit = exit;
+  path_.state().cursor = nullptr;
+  return exit;
+}
+
+void DeoptBuilder::ExitFor(const Bailout& bailout) {
+  const State& before = path_.before();
+  RequireNoChange(bailout.cause);
+  locals_.survey.NoteExit(before.frame_state, bailout);
+  LocateBailout(bailout);
+  ir::Exit* exit = nullptr;
+  // Going back needs no new snapshot, but work is then done twice. An error can afford that.
+  if (bailout.kind == ir::ExitKind::kError || bailout.kind == ir::ExitKind::kHost) {
+    exit = RollBack(bailout);
+  } else if (before.frame().bytecode().AlwaysRaises(before.frame().position)) {
+    exit = RollBack({Reason::kExceptionRaised});
+  } else if (before.frame_state.IsInGradient()) {
+    exit = RollBack({bailout.cause, ir::ExitKind::kError, /*refuses_gradient=*/true});
+  } else {
+    exit = BreakExit(bailout);
+  }
+  builder_.Append(ir::Op::kExit, {})->exit = exit;
+}
+
+// What stops a gradient is an error for the user to read, so it names a line of the user's own.
+void DeoptBuilder::LocateBailout(const Bailout& bailout) {
+  if (bailout.place.has_value()) return graph_.Locate(*bailout.place);
+  if (!path_.before().frame_state.IsInGradient()) return;
+  for (const Frame& frame : std::views::reverse(path_.before().frame_state.frames)) {
+    const CodeProfile& profile = *frame.profile;
+    if (profile.package.empty() && !profile.is_library && !profile.is_prelude)
+      return graph_.Locate(frame);
+  }
+}
+
+// An exit just before the instruction. A graph break inside a library, where users can do nothing
+// about it, becomes a break at the call of that library.
+ir::Exit* DeoptBuilder::BreakExit(const Bailout& bailout) {
+  State& before = path_.before();
+  const std::vector<Frame>& frames = before.frame_state.frames;
+  // The outermost frame of an export only calls the user's function.
+  const size_t own = request_.exports.has_value() ? 1 : 0;
+  for (size_t depth = own + 1; bailout.kind == ir::ExitKind::kUnsupported && depth < frames.size();
+       ++depth) {
+    if (frames[depth].is_decorated) break;
+    if (!frames[depth].profile->IsForeignTo(*frames[own].profile)) continue;
+    const std::string name = ToString(frames[depth].bytecode().code()->co_name);
+    points_.BailOutInFrame(depth - 1, {{Reason::kCallOfLibraryFunction, name}});
+  }
+  if (before.transaction != nullptr) points_.BailOutOfTransaction(bailout.cause);
+  locals_.ForgetDeadValues(before.frame_state);
+  return graph_.NewExit(bailout, graph_.NewSnapshot(before.frame_state));
+}
+
+// An instruction that has changed a real object cannot be repeated, so it must not be compiled at
+// all.
+void DeoptBuilder::RequireNoChange(const Cause& cause) {
+  if (!heap_.HasChangedObjects() || path_.before().transaction != nullptr) return;
+  points_.BailOutInFrame(path_.before().frame_state.frames.size() - 1,
+                         {{Reason::kAfterObjectChanged, cause.Message()}});
+}
+
+ir::Exit* DeoptBuilder::RollBack(const Bailout& bailout) {
+  DeoptPoint& point = *path_.before().deopt_point;
+  if (point.snapshot == nullptr) point.snapshot = graph_.NewSnapshot(point.frame_state);
+  return graph_.NewExit(bailout, point.snapshot);
+}
+
+ir::Exit* DeoptBuilder::FailureExit() {
+  graph_.NoteNumpyOperation();
+  ir::Exit*& exit = path_.before().deopt_point->failure;
+  const std::vector<ir::SourceLocation>& locations = builder_.graph().locations;
+  if (exit == nullptr || locations[exit->location] != locations[builder_.location()])
+    exit = RollBack({Reason::kOperationNeedsNumpy});
+  return exit;
+}
+
+ir::Exit* DeoptBuilder::OperationExit(int feedback_slot) {
+  ir::Exit* exit = RollBack({Reason::kOperationFails});
+  graph_.DetailsOf(exit).feedback_slot = feedback_slot;
+  return exit;
+}
+
+ir::Exit* DeoptBuilder::ExitBeforeInstruction() {
+  if (path_.before().transaction != nullptr) return OperationExit();
+  FrameState frame_state = path_.before().frame_state;
+  locals_.ForgetDeadValues(frame_state);
+  return graph_.NewExit({Reason::kIteratorRaises}, graph_.NewSnapshot(frame_state));
+}
+
+ir::Exit* DeoptBuilder::ExitInCall(int feedback_slot) {
+  FrameState frame_state = path_.LatestFrameState();
+  locals_.ForgetDeadValues(frame_state);
+  ir::Exit* exit = graph_.NewExit({Reason::kCallRaisesOrLeaves}, graph_.NewSnapshot(frame_state));
+  graph_.DetailsOf(exit).feedback_slot = feedback_slot;
+  return exit;
+}
+
+ir::Exit* DeoptBuilder::NewExitOfTransaction(const Cause& cause) {
+  return graph_.NewExit({cause}, graph_.NewSnapshot(path_.before().transaction->frame_state));
+}
+
+ir::Snapshot* DeoptBuilder::NewSnapshotOfDeoptPoint() {
+  return graph_.NewSnapshot(path_.before().deopt_point->frame_state);
+}
+
+}  // namespace stillframe::capture::core

@@ -1,0 +1,64 @@
+// Builds the parts of a captured region that lie beside its nodes.
+//
+// `ir::Builder` appends the nodes. This class adds what ties them to Python: source locations,
+// snapshots of frames, exits and operations on objects. It also keeps count of the region's size,
+// and of the time that compiled code is likely to save.
+#pragma once
+
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "frame_eval/capture/core/bailout.h"
+#include "frame_eval/capture/core/captured_region.h"
+#include "frame_eval/capture/core/current_path.h"
+
+namespace stillframe::capture::core {
+
+// From this `GraphBuilder::size` on, code is duplicated less readily. Copies multiply in nested
+// loops, and LLVM's time grows faster than the code does.
+inline constexpr int kLargeRegion = 4'000;
+
+class GraphBuilder {
+ public:
+  GraphBuilder(CapturedRegion& region, ir::Builder& builder, const HeapState& heap,
+               CurrentPath& path)
+      : region_(region), builder_(builder), heap_(heap), path_(path) {}
+
+  void BeginInstruction();
+
+  // How much code there is so far, in instructions or in what takes as long to compile.
+  int size() const { return size_; }
+  // Notes that what has been captured since the region had that size is thrown away.
+  void ShrinkTo(int size) { size_ = size; }
+
+  // The nodes that follow get the line that this frame is at, or this place.
+  void Locate(const Frame& frame);
+  void Locate(const ir::SourceLocation& place);
+  // The nodes that follow stand for this call of NumPy's, which may be null. Their warnings then
+  // come from NumPy's source; see `LibraryLocations`.
+  void LocateInLibrary(PyRef call);
+
+  // `result` is what a return gives, and is null for any other exit.
+  ir::Snapshot* NewSnapshot(const FrameState& frame_state, const AbstractValue* result = nullptr);
+  ir::Exit* NewExit(const Bailout& bailout, ir::Snapshot* snapshot);
+  ExitDetails& DetailsOf(const ir::Exit* exit) { return region_.exits[exit->id]; }
+  // Returns the operation's number, for its `kHost` node.
+  int AddOperation(objects::Operation operation);
+
+  // These keep the counts by which tiering/ledger.h judges whether the region pays.
+  void NoteArithmetic();
+  void NoteNumpyOperation();
+  // Savings are counted when an operation runs, so the last operation of a loop's body is also
+  // credited with what is saved after it.
+  void CreditRestOfIteration(const State& state);
+
+ private:
+  CapturedRegion& region_;
+  ir::Builder& builder_;
+  const HeapState& heap_;
+  CurrentPath& path_;
+  int size_ = 0;
+  absl::flat_hash_map<std::tuple<CodeProfile*, int, bool>, int> locations_;
+};
+
+}  // namespace stillframe::capture::core

@@ -1,0 +1,78 @@
+// Describes what a capture is for, and what follows from that.
+//
+// The same code captures regions for the CPU, for the NPU, for packages and inside gradients. It
+// does not ask which of those it is serving. It asks a `CapturePolicy` what it may do, and
+// `PolicyFor` is the one place that derives the answers.
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <vector>
+
+#include "codegen/ir/graph.h"
+#include "frame_eval/capture/core/state.h"
+
+namespace stillframe::capture::core {
+
+// For a package. The frame calls the exported function with a tuple of stand-ins for its inputs.
+struct ExportRequest {
+  static constexpr int kSlotOfArguments = 1;
+
+  // For each input, the axes whose lengths may differ from call to call. Other sizes are constants.
+  std::vector<ir::AxisSet> open_axes = {};
+  // Whether the graph may guess. A package that has such a graph also has a general one.
+  bool speculates = true;
+  // The graph will be run only where it can call NumPy.
+  bool has_numpy = false;
+};
+
+struct CaptureRequest {
+  // The position has several variants already, so lengths and strings stay run-time values.
+  bool generalizes = false;
+  bool is_for_npu = false;
+  bool fastmath = false;
+  // The region is known to be hot; see `RetryHints::is_hot`.
+  bool is_hot = false;
+  // The lengths of short axes that have changed between calls, and so must not become constants.
+  std::bitset<ir::kLongestShortAxis + 1> changing_lengths = {};
+  std::optional<ExportRequest> exports = {};
+};
+
+struct CapturePolicy {
+  // The graph can hold operations on real Python objects. Otherwise the region ends at each one.
+  bool can_use_real_objects;
+  // A real object would be an error, or would hide derivatives, so capture tries harder to keep
+  // objects virtual.
+  bool needs_virtual_objects;
+  // Other code may look at the frames, and at the identity and lifetime of the objects in them.
+  bool is_observable;
+  // The region runs for a real Python frame, which owns references and can handle exceptions.
+  bool has_python_frame;
+  // One graph has to serve all inputs. Nothing can be compiled later, so a rare case is a branch
+  // of the graph or is left out, and no region ends just to save compile time.
+  bool is_final;
+  // The graph is written into a package, so it can call only what it can name.
+  bool is_serialized;
+  // The region runs on a device, and the CPU makes all library calls between regions.
+  bool runs_on_device;
+  // Indexing by an array of positions is about as fast as copying.
+  bool has_fast_gather;
+  // The graph is differentiated, and may then be run more than once.
+  bool is_differentiated;
+  // Writes go to private copies of arrays, so nobody else can see which elements are written.
+  bool writes_to_copies;
+  // Two different inputs never share memory, because the caller is refused if they do.
+  bool inputs_are_disjoint;
+  // Arithmetic errors warn or raise, as NumPy's error state says.
+  bool reports_arithmetic_errors;
+  // Results must have the bits that CPython and NumPy give.
+  bool needs_exact_bits;
+  // Moreover, NumPy and CPython will be at hand for the cases that only they get exactly right.
+  bool calls_host_for_exact_bits;
+};
+
+// The policy for code that runs in these frames. A gradient or a `fastmath` function among them
+// changes it.
+CapturePolicy PolicyFor(const CaptureRequest& request, const FrameState& frame_state = {});
+
+}  // namespace stillframe::capture::core
