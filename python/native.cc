@@ -296,6 +296,18 @@ PyObject* SwitchPerfMap(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SetDisabledPasses(PyObject* /*module*/, PyObject* tuple) {
+  std::vector<std::string> names;
+  for (PyObject* name : ItemsOfSequence(tuple)) names.push_back(ToString(name));
+  const absl::Status status = DisablePasses(names);
+  if (status.ok()) Py_RETURN_NONE;
+  return PyErr_Format(PyExc_ValueError, "%s", std::string(status.message()).c_str());
+}
+
+PyObject* SwitchTextFormChecks(PyObject* /*module*/, PyObject* on) {
+  return PyLong_FromLongLong(CheckTextForms(on == Py_True));
+}
+
 PyObject* SwitchHeat(PyObject* /*module*/, PyObject* on) {
   StaticFunctionManager::Instance().forces_heat = on == Py_True;
   Py_RETURN_NONE;
@@ -364,12 +376,14 @@ auto methods = std::to_array<PyMethodDef>({
     {"preview", PreviewCall, METH_VARARGS},
     {"target_info", TargetInfo, METH_NOARGS},
     {"set_cpu", SetCpu, METH_O},
+    {"set_disabled_passes", SetDisabledPasses, METH_O},
     {"set_thread_count", SetThreadCount, METH_VARARGS},
     {"thread_count", ThreadCount, METH_NOARGS},
     {"allocation_count", AllocationCount, METH_NOARGS},
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
-    {"force_hand_back", ArmDeopt, METH_VARARGS},
+    {"force_deopt", ArmDeopt, METH_VARARGS},
+    {"check_text_forms", SwitchTextFormChecks, METH_O},
     {"force_heat", SwitchHeat, METH_O},
     {"force_faults", SwitchFaults, METH_O},
     {},

@@ -11,6 +11,7 @@ foreach(layer runtime codegen)
 endforeach()
 target_link_libraries(stillframe_runtime_tests PRIVATE stillframe_runtime)
 target_link_libraries(stillframe_codegen_tests PRIVATE stillframe_test_support)
+target_compile_definitions(stillframe_codegen_tests PRIVATE SF_TEXT_TESTS="${CMAKE_CURRENT_LIST_DIR}/ir")
 
 find_program(HEXAGON_EMULATOR qemu-hexagon REQUIRED)
 target_compile_definitions(stillframe_runtime_tests PRIVATE SF_EMULATOR="${HEXAGON_EMULATOR}")

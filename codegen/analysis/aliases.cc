@@ -9,12 +9,56 @@ bool IsFresh(const Value* root) {
           (Info(node->op).op_class == OpClass::kRead && node->op != Op::kShadow));
 }
 
+Writes WritesOf(const Node& node) {
+  switch (node.op) {
+    case Op::kAssign:
+    case Op::kSetElement:
+      return Writes::kFirstOperand;
+    case Op::kHost:
+      return node.Get<HostAttributes>().keeps_arrays ? Writes::kNothing : Writes::kAnything;
+    case Op::kTape:
+    SF_CASES(SF_LOWERED_OPS)
+      return Writes::kAnything;
+    case Op::kView:
+    case Op::kReshape:
+    case Op::kRestride:
+    case Op::kStride:
+    case Op::kOverlaps:
+    case Op::kCompress:
+    case Op::kCallCoreLoop:
+    case Op::kNew:
+    case Op::kReduce:
+    case Op::kMatmul:
+    case Op::kGetElement:
+    case Op::kShadow:
+    case Op::kCheck:
+    case Op::kReportIf:
+    case Op::kReportResult:
+    case Op::kConsumeFuel:
+    case Op::kPoll:
+    case Op::kVectorize:
+    case Op::kParallelFor:
+    SF_CASES(SF_ELEMENTWISE_OPS)
+    SF_CASES(SF_SCALAR_OPS)
+    SF_CASES(SF_CONTROL_OPS)
+      break;
+  }
+  return Writes::kNothing;
+}
+
 void ForEachWrite(const Node& node, absl::FunctionRef<void(Value*)> visit) {
-  if (node.op == Op::kAssign || node.op == Op::kSetElement) visit(RootOf(node.operands[0]));
-  if ((node.op == Op::kHost && !node.keeps_arrays) || node.op == Op::kTape) visit(nullptr);
+  if (WritesOf(node) == Writes::kFirstOperand) visit(RootOf(node.operands[0]));
+  if (WritesOf(node) == Writes::kAnything) visit(nullptr);
   for (const Region* region : node.regions) {
     for (const Node* inner : region->nodes) ForEachWrite(*inner, visit);
   }
+}
+
+ValueSet WrittenRoots(const Graph& graph) {
+  ValueSet written;
+  for (const Node* node : graph.body()->nodes)
+    ForEachWrite(*node, [&](const Value* root) { written.insert(root); });
+  return written;
 }
 
 Aliases::Aliases(const Graph& graph) {

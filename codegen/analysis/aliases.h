@@ -17,9 +17,17 @@ AnyValue* RootOf(AnyValue* array) {
 // Whether its node has made it.
 bool IsFresh(const Value* root);
 
+// Which existing arrays a node may change by itself, without its regions.
+enum class Writes : uint8_t { kNothing, kFirstOperand, kAnything };
+Writes WritesOf(const Node& node);
+
 // Visits the roots that the node may change, its regions included. Null stands for all that are not
 // private, which the host can reach. What other threads may do at a poll is not counted.
 void ForEachWrite(const Node& node, absl::FunctionRef<void(Value*)> visit);
+
+using ValueSet = absl::flat_hash_set<const Value*>;
+// All the roots that `ForEachWrite` visits anywhere in the graph.
+ValueSet WrittenRoots(const Graph& graph);
 
 class Aliases {
  public:

@@ -25,8 +25,8 @@ std::optional<int64_t> StepTo(const Value* next, const Value* parameter) {
 }
 
 bool IsPlain(const Node* node) {
-  return node->op == Op::kCheck || (Info(node->op).op_class <= OpClass::kPure &&
-                                    node->result()->type.kind == TypeKind::kScalar);
+  return node->op == Op::kCheck ||
+         (IsPure(node->op) && node->result()->type.kind == TypeKind::kScalar);
 }
 
 void WalkOn(const CountedLoop& counted, const Region& region,

@@ -14,24 +14,6 @@ enum class Spread : uint8_t { kUniform, kLinear, kVarying };
 enum class Carry : uint8_t { kSum, kLast, kOther };
 Carry CarryOf(const CountedLoop& counted, int parameter);
 
-// The attributes of `Op::kVectorize`.
-struct VectorPlan {
-  // In the place of a cell: the load is of one element, and a vector that writes it must give up.
-  static constexpr int kWatched = -1;
-
-  int64_t vectors = 1;  // That run side by side, to hide an inner loop's latency.
-  // Otherwise each store has an attribute that names its cell, and a load has one if it is of a
-  // cell. Cells are written at the end, so until then a trip can be given up and left to scalar
-  // code.
-  int64_t stores_at_once = 0;
-  int64_t regroups_sums = 0;
-
-  static VectorPlan Of(const Node& node) {
-    return {node.attributes[0], node.attributes[1], node.attributes[2]};
-  }
-  Attributes AsAttributes() const { return {vectors, stores_at_once, regroups_sums}; }
-};
-
 class LaneAnalysis {
  public:
   explicit LaneAnalysis(const CountedLoop& counted);

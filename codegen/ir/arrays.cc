@@ -66,17 +66,16 @@ ViewMap ViewMap::Of(const Node& view) {
   const auto* offsets = view.operands.begin() + 1;
   const auto* steps = offsets + view.operands[0]->type.rank();
   ViewMap map = {{offsets, steps}, {}};
-  for (size_t axis = 0; axis < view.attributes.size(); ++axis) {
-    map.axes.push_back(
-        {static_cast<int>(view.attributes[axis]), steps[axis], view.result()->type.shape[axis]});
-  }
+  const Axes& source_axes = view.Get<ViewAttributes>().source_axes;
+  for (size_t axis = 0; axis < source_axes.size(); ++axis)
+    map.axes.push_back({source_axes[axis], steps[axis], view.result()->type.shape[axis]});
   return map;
 }
 
 Value* View(Builder& builder, Value* source, const ViewMap& map) {
   Values operands = {source};
   operands.insert(operands.end(), map.offsets.begin(), map.offsets.end());
-  Attributes source_axes;
+  Axes source_axes;
   Values shape;
   for (const ViewMap::Axis& axis : map.axes) {
     operands.push_back(axis.step);
@@ -84,7 +83,7 @@ Value* View(Builder& builder, Value* source, const ViewMap& map) {
     shape.push_back(axis.extent);
   }
   Type type = Type::Array(source->dtype(), shape, ViewLayout(source->type, map));
-  return builder.Pure(Op::kView, operands, std::move(type), source_axes);
+  return builder.Pure(Op::kView, operands, std::move(type), ViewAttributes{source_axes});
 }
 
 Value* Transpose(Builder& builder, Value* source, const Axes& permutation) {
@@ -120,7 +119,7 @@ Value* Restride(Builder& builder, Value* source, DType dtype, Value* offset, con
 }
 
 Value* StrideOf(Builder& builder, Value* array, int axis) {
-  return builder.Pure(Op::kStride, {array}, Type::Scalar(DType::kInt64), {axis});
+  return builder.Pure(Op::kStride, {array}, Type::Scalar(DType::kInt64), StrideAttributes{axis});
 }
 
 Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& indices,
@@ -128,7 +127,7 @@ Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& i
   Values operands = indices;
   operands.insert(operands.begin(), source);
   Value* result = Map(builder, Op::kGather, operands, source->dtype(), shape, order, exit);
-  result->node->attributes.assign(axes.begin(), axes.end());
+  result->node->attributes = GatherAttributes{axes};
   return result;
 }
 
@@ -141,21 +140,22 @@ Value* Compress(Builder& builder, Value* mask, Value* source, Value* count, Exit
                      exit);
 }
 
-Value* CallCoreLoop(Builder& builder, Value* loop, const Values& operands,
+Value* CallCoreLoop(Builder& builder, CoreFunction function, Value* loop, const Values& operands,
                     const Values& core_extents, int batch_rank, Type result, uint32_t errors,
                     Exit* exit) {
   Values all = {loop};
   all.insert(all.end(), core_extents.begin(), core_extents.end());
   all.insert(all.end(), operands.begin(), operands.end());
   Value* output = AppendFresh(builder, Op::kCallCoreLoop, all, std::move(result), exit);
-  output->node->attributes = {errors, batch_rank, std::ssize(core_extents)};
+  output->node->attributes =
+      CoreLoopAttributes{function, errors, batch_rank, static_cast<int>(core_extents.size())};
   return output;
 }
 
 Value* NewArray(Builder& builder, DType dtype, const Values& shape, const Axes& order, bool zeroed,
                 Exit* exit) {
   Value* array = AppendFresh(builder, Op::kNew, {}, Type::Array(dtype, shape, {order}), exit);
-  array->node->attributes = {zeroed ? 1 : 0};
+  array->node->attributes = NewAttributes{zeroed};
   return array;
 }
 
@@ -181,7 +181,7 @@ Value* Reduce(Builder& builder, Op combine, Value* source, AxisSet axes, bool ke
       ArrayWithout(source->dtype(), shape, ResultOrder(rank, Values{source}), keep_axes ? 0 : axes);
   if (type.rank() == 0) type = Type::Scalar(source->dtype());
   Value* result = AppendFresh(builder, Op::kReduce, {source}, std::move(type), exit);
-  result->node->attributes = {static_cast<int64_t>(combine), static_cast<int64_t>(axes)};
+  result->node->attributes = ReduceAttributes{combine, axes};
   return result;
 }
 
@@ -197,7 +197,7 @@ Value* Matmul(Builder& builder, Value* left, Value* right, AxisSet dropped, Exit
   shape.back() = right->type.shape.back();
   Value* result = AppendFresh(builder, Op::kMatmul, {left, right},
                               ArrayWithout(left->dtype(), shape, order, dropped), exit);
-  result->node->attributes = {static_cast<int64_t>(dropped)};
+  result->node->attributes = MatmulAttributes{dropped};
   return result;
 }
 

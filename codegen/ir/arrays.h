@@ -56,7 +56,7 @@ Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& i
 Value* Compress(Builder& builder, Value* mask, Value* source, Value* count, Exit* exit);
 // A generalised ufunc with one output, by its `runtime::InnerLoop`. The operands have the same
 // `batch_rank` leading axes as the result. It fails on any of `errors`.
-Value* CallCoreLoop(Builder& builder, Value* loop, const Values& operands,
+Value* CallCoreLoop(Builder& builder, CoreFunction function, Value* loop, const Values& operands,
                     const Values& core_extents, int batch_rank, Type result, uint32_t errors,
                     Exit* exit);
 

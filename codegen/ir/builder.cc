@@ -70,8 +70,9 @@ Value* Builder::Assume(Value* integer, Interval range) {
   // An empty range means that control never gets here.
   if (integer->range.Within(range) || range.low > range.high) return integer;
   if (range.low == range.high) return Integer(integer->dtype(), range.low);
-  Value* result = Pure(Op::kAssume, {integer}, integer->type,
-                       {static_cast<int64_t>(range.low), static_cast<int64_t>(range.high)});
+  Value* result =
+      Pure(Op::kAssume, {integer}, integer->type,
+           AssumeAttributes{static_cast<int64_t>(range.low), static_cast<int64_t>(range.high)});
   result->range = range;
   return result;
 }
@@ -82,12 +83,15 @@ Value* Builder::Product(const Values& factors) {
   return product;
 }
 
-Value* Builder::Pure(Op op, const Values& operands, Type type, const Attributes& attributes,
-                     const std::string& symbol) {
-  std::vector<Node*>& candidates = pure_nodes_[absl::HashOf(op, operands, attributes)];
+Value* Builder::Pure(Op op, const Values& operands, Type type) {
+  return Pure(op, operands, std::move(type), DefaultAttributes(op));
+}
+
+Value* Builder::Pure(Op op, const Values& operands, Type type, const Attributes& attributes) {
+  std::vector<Node*>& candidates = pure_nodes_[absl::HashOf(op, operands)];
   for (const Node* node : candidates) {
     if (node->op == op && node->operands == operands && node->attributes == attributes &&
-        node->symbol == symbol && node->result()->type == type &&
+        node->result()->type == type &&
         (!IsInexact(type.dtype) ||
          graph_->IsFastMath(node->location) == graph_->IsFastMath(location_)) &&
         DominatesEnd(*node, region_)) {
@@ -96,7 +100,6 @@ Value* Builder::Pure(Op op, const Values& operands, Type type, const Attributes&
   }
   Node* node = candidates.emplace_back(Append(op, operands));
   node->attributes = attributes;
-  node->symbol = symbol;
   return graph_->AddResult(node, std::move(type));
 }
 

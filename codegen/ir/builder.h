@@ -46,13 +46,14 @@ class Builder {
   }
   // For a condition that no processor can predict.
   Value* SelectAtRandom(Value* condition, Value* if_true, Value* if_false) {
-    return Pure(Op::kSelect, {condition, if_true, if_false}, if_true->type, {1});
+    return Pure(Op::kSelect, {condition, if_true, if_false}, if_true->type,
+                SelectAttributes{.is_unpredictable = true});
   }
   Value* Product(const Values& factors);
 
   // Returns the result of an equal node if one is visible here.
-  Value* Pure(Op op, const Values& operands, Type type, const Attributes& attributes = {},
-              const std::string& symbol = {});
+  Value* Pure(Op op, const Values& operands, Type type, const Attributes& attributes);
+  Value* Pure(Op op, const Values& operands, Type type);
   Node* Append(Op op, Values operands);
 
   // Whether the condition is true by itself, or has been checked on the way here.

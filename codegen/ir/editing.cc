@@ -59,11 +59,9 @@ Value* Cloner::AddResult(Node* node, const Value* original) {
 Node* Cloner::Clone(const Node& node) {
   Node* copy = labels_[&node] = builder_.Append(node.op, (*this)(node.operands));
   copy->attributes = node.attributes;
-  copy->symbol = node.symbol;
+  copy->label = node.label;
   copy->exit = node.exit;
   copy->site = node.site;
-  copy->dot = node.dot;
-  copy->sum_order = node.sum_order;
   copy->is_quiet = true;  // The original has given its warnings.
   copy->location = node.location;
   if (node.target != nullptr) copy->target = labels_.at(node.target);

@@ -52,6 +52,23 @@ double Value::AsDouble() const {
   return IsFloat(dtype()) ? std::bit_cast<double>(bits) : static_cast<double>(range.low);
 }
 
+void Node::Become(Op new_op, Values new_operands) {
+  op = new_op;
+  operands = std::move(new_operands);
+  attributes = DefaultAttributes(op);
+}
+
+bool Node::UsesHostLoop() const {
+  return IsMathFunction(op) &&
+         ir::UsesHostLoop(op, result()->dtype(), Get<MathAttributes>().is_approximate);
+}
+
+bool Node::IsSimplePower() const {
+  return op == Op::kCallMath && Get<MathCallAttributes>().function == "pow" &&
+         result()->dtype() == DType::kFloat64 && operands[1]->is_constant() &&
+         IsSimpleExponent(operands[1]->AsDouble());
+}
+
 void Region::Append(Node* node) {
   node->parent = this;
   node->index = static_cast<int>(nodes.size());
@@ -72,7 +89,7 @@ Region* Graph::NewRegion(Node* parent) {
 
 Node* Graph::NewNode(Op op) {
   Node* node = &nodes_.emplace_back();
-  node->op = op;
+  node->Become(op, {});
   return node;
 }
 

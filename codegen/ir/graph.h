@@ -15,13 +15,12 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "codegen/ir/attributes.h"
 #include "codegen/ir/fast_path.h"
 #include "codegen/ir/layout.h"
 #include "codegen/ir/ops.h"
 #include "codegen/ir/reasons.h"
 #include "runtime/dtype.h"
-#include "runtime/kernels/dot.h"
-#include "runtime/kernels/pairwise_sum.h"
 
 namespace stillframe::ir {
 
@@ -31,7 +30,6 @@ struct Region;
 struct Value;
 
 using Values = absl::InlinedVector<Value*, 4>;
-using Attributes = absl::InlinedVector<int64_t, 2>;
 using Int128 = __int128;
 
 // Pointers and buffers exist only in lowered graphs, and arrays only in the others.
@@ -68,6 +66,7 @@ struct Interval {
   Int128 high;
 
   static Interval Of(DType dtype);
+  bool operator==(const Interval&) const = default;
   bool Within(const Interval& other) const { return low >= other.low && high <= other.high; }
 };
 
@@ -139,45 +138,74 @@ struct ErrorSite {
   int snapshot = 0;
   // It is set if several steps of the kernel can raise the same error.
   std::shared_ptr<const Kernel> ambiguous_kernel = nullptr;
+  // It lies in a loop over the elements of one NumPy call, which warns only once.
+  bool is_per_element = false;
 };
 
 struct Node {
   Op op = Op::kExit;
   Values operands;
   Values results;
-  Attributes attributes;
-  std::string symbol;  // For an elementwise op, its name in warnings if that is not the op's.
+  Attributes attributes;  // Always the struct of its op; see `Become`.
+  // What warnings, reports and messages call the node, if that is not the name of its op. It is
+  // text for people, and decides nothing else.
+  std::string label;
   absl::InlinedVector<Region*, 2> regions;
-  Node* target = nullptr;  // Of a break or a continue.
-  Exit* exit = nullptr;    // Where control goes if the node fails.
-  int site = -1;           // Among the graph's error sites.
-  std::shared_ptr<const Kernel> kernel;
-  std::vector<FastPath> fast_paths;  // Of an operation of the host's, to be tried in turn.
-  runtime::DotKind dot = runtime::DotKind::kNone;  // Of a product, or of a sum that stands for one.
-  runtime::SumOrder sum_order = runtime::SumOrder::kAny;  // Of another sum of floats.
-  bool is_quiet = false;                                  // Its arithmetic errors give no warning.
-  bool is_repeated =
-      false;  // Another node raises the same errors, so dropping this one loses none.
-  bool keeps_arrays = false;  // Of an operation of the host's: it writes to none.
-  bool is_optional = false;   // Though its op is an effect, it is dropped if nothing uses it.
-  bool is_required = false;   // It is computed in full, for the sake of its arithmetic errors.
-  bool fused = false;         // The array is never stored: each kernel that needs it computes it.
-  int location = 0;
+  Node* target = nullptr;                // The block or loop that a break or a continue goes to.
+  Exit* exit = nullptr;                  // Where control goes if the node fails.
+  int site = -1;                         // Its place in `Graph::error_sites`, if it has one.
+  std::shared_ptr<const Kernel> kernel;  // What a launch runs.
+  std::vector<FastPath> fast_paths;      // For a `kHost`. They are tried in turn before the call.
+  // Its arithmetic errors give no warning.
+  bool is_quiet = false;
+  // Another node raises the same errors, so dropping this one loses no warning.
+  bool is_repeated = false;
+  // Although its op has an effect, it is dropped if nothing uses it.
+  bool is_optional = false;
+  // It is computed in full, for the sake of its arithmetic errors.
+  bool is_required = false;
+  // It can raise an arithmetic error, and its users may read only some of its elements.
+  bool is_partly_used = false;
+  // The array is never stored. Each kernel that needs it computes it.
+  bool fused = false;
+  int location = 0;  // Its place in `Graph::locations`.
   int position = 0;  // In the whole graph, just before it is lowered.
 
   Region* parent = nullptr;
   int index = 0;  // Increases along the parent's nodes.
 
   Value* result() const { return results.front(); }
-  bool UsesHostLoop() const {
-    return IsMathFunction(op) &&
-           ir::UsesHostLoop(op, result()->dtype(), attributes.empty() ? 0 : attributes[0]);
+
+  // The attributes, which must be of that struct.
+  template <typename Struct>
+  Struct& Get() {
+    return std::get<Struct>(attributes);
   }
+  template <typename Struct>
+  const Struct& Get() const {
+    return std::get<Struct>(attributes);
+  }
+  // The same, but null if the op has another struct.
+  template <typename Struct>
+  Struct* Find() {
+    return std::get_if<Struct>(&attributes);
+  }
+  template <typename Struct>
+  const Struct* Find() const {
+    return std::get_if<Struct>(&attributes);
+  }
+  // Turns the node into another operation with the same results, and with default attributes.
+  void Become(Op new_op, Values new_operands);
+
+  bool UsesHostLoop() const;
   // Whether it is a call of `pow` that can nearly always be done in line.
-  bool IsSimplePower() const {
-    return op == Op::kCallMath && symbol == "pow" && result()->dtype() == DType::kFloat64 &&
-           operands[1]->is_constant() && IsSimpleExponent(operands[1]->AsDouble());
+  bool IsSimplePower() const;
+  // Whether it calls the loop of a ufunc that is not NumPy's, and so may have any effect.
+  bool CallsForeignLoop() const {
+    return op == Op::kCallLoop && Get<UfuncLoopAttributes>().is_foreign;
   }
+  bool IsHost(HostRole role) const { return op == Op::kHost && Get<HostAttributes>().role == role; }
+  // Whether it is an elementwise operation on arrays.
   bool IsMap() const { return IsElementwise(op) && result()->is_array(); }
 };
 
@@ -243,8 +271,9 @@ class Graph {
   bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
   bool has_fast_paths = false;
   bool is_for_npu = false;
-  bool is_hot = false;         // Its small arrays are unrolled.
-  bool expects_finite = true;  // Those too whose arithmetic can raise an error.
+  bool is_hot = false;  // Its small arrays are unrolled.
+  // Its small arrays have held an infinity or a NaN, so arithmetic that can raise is not unrolled.
+  bool meets_non_finite = false;
 
  private:
   Value* NewValue(Type type);

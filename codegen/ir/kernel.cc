@@ -1,38 +1,10 @@
 #include "codegen/ir/kernel.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <charconv>
 #include <limits>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-
 namespace stillframe::ir {
-namespace {
-
-constexpr std::array kInnerStrideNames = {"unit", "broadcast", "strided", "counted", "reversed"};
-
-std::string PrintStep(const Kernel::Step& step) {
-  switch (step.kind) {
-    case Kernel::Step::Kind::kConstant:
-      return PrintConstant(step.dtype, step.immediate);
-    case Kernel::Step::Kind::kScalar:
-      return absl::StrCat("scalar", step.immediate);
-    case Kernel::Step::Kind::kElement:
-      return absl::StrCat(
-          "array", step.immediate,
-          step.operands.empty() ? "[...]" : absl::StrCat("[... + $", step.operands[0], "]"));
-    case Kernel::Step::Kind::kReduced:
-      return absl::StrCat("reduced $", step.operands[0]);
-    default:
-      return absl::StrCat(std::string(Info(step.op).name), " $",
-                          absl::StrJoin(step.operands, ", $"));
-  }
-}
-
-}  // namespace
 
 int Kernel::InnerReducedLoops() const {
   int count = 0;
@@ -78,13 +50,14 @@ std::vector<int> Kernel::MaskedSteps() const {
   constexpr int kCostOfBranch = 20;
   std::vector<int> owners(steps.size(), -1);
   for (int select = 0; select < std::ssize(steps); ++select) {
-    if (steps[select].op != Op::kSelect || steps[select].immediate == 0) continue;
+    if (!steps[select].skips_untaken) continue;
     const std::vector<int>& choice = steps[select].operands;
     // What follows from the mask, less what any other step needs.
     std::vector<bool> is_masked(steps.size());
     for (int step = choice[0] + 1; step < select; ++step) {
       is_masked[step] =
-          owners[step] < 0 && (steps[step].immediate == 0 || IsMathFunction(steps[step].op)) &&
+          owners[step] < 0 && steps[step].kind == Step::Kind::kApply &&
+          steps[step].op != Op::kCallLoop && !steps[step].skips_untaken &&
           std::ranges::any_of(
               steps[step].operands,
               [&](int operand) { return operand == choice[0] || is_masked[operand]; });
@@ -156,40 +129,6 @@ int64_t IdentityBits(Op combine, DType dtype) {
   const auto largest = static_cast<int64_t>(~uint64_t{0} >> (64 - value_bits));
   if (combine == Op::kMinimum) return largest;
   return IsSigned(dtype) ? ~largest : 0;
-}
-
-std::string PrintConstant(DType dtype, int64_t bits) {
-  if (dtype == DType::kBool) return bits != 0 ? "true" : "false";
-  if (IsUnsigned(dtype)) return absl::StrCat(static_cast<uint64_t>(bits));
-  if (IsSigned(dtype)) return absl::StrCat(bits);
-  std::array<char, 32> digits;
-  std::string text(digits.data(),
-                   std::to_chars(digits.begin(), digits.end(), std::bit_cast<double>(bits)).ptr);
-  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
-}
-
-std::string Print(const Kernel& kernel) {
-  std::string text = absl::StrCat("loops=", kernel.rank, " (");
-  for (size_t number = 0; number < kernel.arrays.size(); ++number) {
-    const Kernel::Array& array = kernel.arrays[number];
-    absl::StrAppend(&text, number == 0 ? "" : ", ", "array", number, ": ",
-                    kInnerStrideNames[static_cast<int>(array.inner)],
-                    array.may_overlap_output ? " may_overlap" : "");
-  }
-  text += ") {\n";
-  for (size_t number = 0; number < kernel.steps.size(); ++number) {
-    const Kernel::Step& step = kernel.steps[number];
-    absl::StrAppend(&text, "  $", number, ": ", std::string(Info(step.dtype).name), " = ",
-                    PrintStep(step), "\n");
-  }
-  text += "  array0[...] = ";
-  if (kernel.combine.has_value()) {
-    absl::StrAppend(&text, "reduce<", std::string(Info(*kernel.combine).name),
-                    " loops=", kernel.reduced_loops, "> ");
-  }
-  absl::StrAppend(&text, "$", kernel.result);
-  if (kernel.mask >= 0) absl::StrAppend(&text, " where $", kernel.mask);
-  return text + "\n}\n";
 }
 
 }  // namespace stillframe::ir

@@ -23,8 +23,8 @@ struct Kernel {
   static constexpr int kLongestKnownStep = 2;
 
   struct Array {
-    DType dtype;
-    InnerStride inner;
+    DType dtype = DType::kFloat64;
+    InnerStride inner = InnerStride::kUnit;
     bool may_overlap_output = false;
     AxisSet still_loops = 0;  // Those along which it does not move, if the kernel accumulates.
     // For the NPU alone: its stride in items along each loop, or `kUnknownStep`.
@@ -40,13 +40,16 @@ struct Kernel {
     // An element with an operand lies that many bytes further on. For `kReduced`, see below.
     enum class Kind : uint8_t { kConstant, kScalar, kElement, kApply, kReduced };
 
-    Kind kind;
-    DType dtype;
-    int64_t immediate = 0;  // A constant's bits, a scalar's or an array's number, or an attribute.
+    Kind kind = Kind::kConstant;
+    DType dtype = DType::kFloat64;
+    // A constant's bits, the number of a scalar or an array, or the output of a `kCallLoop`.
+    int64_t immediate = 0;
     Op op = Op::kCast;
     std::vector<int> operands = {};
+    bool is_approximate = false;  // See `MathAttributes`.
+    bool skips_untaken = false;   // See `SelectAttributes`.
 
-    bool UsesHostLoop() const { return ir::UsesHostLoop(op, dtype, immediate); }
+    bool UsesHostLoop() const { return ir::UsesHostLoop(op, dtype, is_approximate); }
     bool CallsLoop() const { return op == Op::kCallLoop || UsesHostLoop(); }
 
     auto operator<=>(const Step&) const = default;
@@ -108,8 +111,5 @@ struct Kernel {
 
 // The bits, as in a constant, of the value that `combine` leaves others unchanged with.
 int64_t IdentityBits(Op combine, DType dtype);
-
-std::string PrintConstant(DType dtype, int64_t bits);
-std::string Print(const Kernel& kernel);
 
 }  // namespace stillframe::ir

@@ -36,7 +36,7 @@ enum class ExitKind : uint8_t {
   kPoll,
   // One of the host's own operations has failed, and the host knows why.
   kHost,
-  // An unrolled small array holds an infinity or a NaN; see `Graph::expects_finite`.
+  // An unrolled small array holds an infinity or a NaN; see `Graph::meets_non_finite`.
   kNotFinite,
 };
 

@@ -40,10 +40,11 @@ bool ElementwiseTypesAgree(const Node& node) {
 }
 
 bool TypesAgree(const Node& node) {
-  if (IsElementwise(node.op)) return ElementwiseTypesAgree(node);
   const Values& operands = node.operands;
   const int count = static_cast<int>(operands.size());
   switch (node.op) {
+    SF_CASES(SF_ELEMENTWISE_OPS)
+      return ElementwiseTypesAgree(node);
     case Op::kCheck:
     case Op::kIf:
     case Op::kReportIf:
@@ -69,9 +70,33 @@ bool TypesAgree(const Node& node) {
       return node.target->op == Op::kBlock && Matches(operands, node.target->results);
     case Op::kContinue:
       return node.target->op == Op::kLoop && Matches(operands, node.target->regions[0]->parameters);
-    default:
-      return true;
+    case Op::kRestride:
+    case Op::kStride:
+    case Op::kOverlaps:
+    case Op::kCompress:
+    case Op::kCallCoreLoop:
+    case Op::kNew:
+    case Op::kReduce:
+    case Op::kTape:
+    case Op::kShadow:
+    case Op::kReportResult:
+    case Op::kHost:
+    case Op::kConsumeFuel:
+    case Op::kPoll:
+    case Op::kVectorize:
+    case Op::kParallelFor:
+    case Op::kBlock:
+    case Op::kExit:
+    SF_CASES(SF_SCALAR_OPS)
+    SF_CASES(SF_LOWERED_OPS)
+      break;
   }
+  return true;
+}
+
+// Among the operations that take any number.
+bool NeedsAnOperand(Op op) {
+  return IsPure(op) || op == Op::kGetElement || op == Op::kSetElement || op == Op::kAssign;
 }
 
 class Verifier {
@@ -94,6 +119,12 @@ class Verifier {
             is_last ? "ends a region but is no terminator" : "is not last in its region");
     Require(info.arity == kVariadic || std::cmp_equal(info.arity, node.operands.size()), node,
             "has the wrong number of operands");
+    Require(node.attributes.index() == DefaultAttributes(node.op).index(), node,
+            "has the attributes of another operation");
+    Require((node.kernel != nullptr) == (node.op == Op::kLaunch), node,
+            "has a kernel or lacks one");
+    Require(!IsPure(node.op) || node.results.size() == 1, node, "must have one result");
+    Require(!node.operands.empty() || !NeedsAnOperand(node.op), node, "has no operands");
     ForEachUse(node, [&](const Value* value) {
       Require(value->is_constant() || visible_.contains(value), node,
               "uses a value that is not visible");
@@ -105,8 +136,9 @@ class Verifier {
     if (node.op == Op::kCheck || node.op == Op::kExit) {
       Require(node.exit != nullptr, node, "has no exit");
     }
+    if (!problem_.empty()) return;
     Require(!node.fused || node.IsMap() || node.op == Op::kReduce, node, "cannot be fused");
-    if (problem_.empty()) Require(TypesAgree(node), node, "has operands of the wrong type");
+    Require(TypesAgree(node), node, "has operands of the wrong type");
   }
 
   void VerifyRegion(const Region& region) {

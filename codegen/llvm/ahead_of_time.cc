@@ -31,7 +31,7 @@ absl::StatusOr<runtime::StoredRegion> CompileRegion(const serialize::Program& pr
                                                     bool fastmath) {
   const std::unique_ptr<ir::Graph> graph = program.AsRegion(speculates, /*is_trusted=*/true);
   graph->is_for_npu = npu != nullptr;
-  SF_LET(lowered, RunPasses(*graph, [](std::string_view, const ir::Graph&) {}, fastmath));
+  SF_LET(lowered, RunPasses(*graph, {.fastmath = fastmath}));
   runtime::StoredRegion region = DescribeRegion(program, *lowered);
   region.is_offloaded = lowered->is_for_npu = npu != nullptr && ir::IsWorthOffloading(*lowered);
   if (region.is_offloaded) {

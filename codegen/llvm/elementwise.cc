@@ -248,9 +248,22 @@ Value* IntegerOp(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
     case Op::kLeftShift:
     case Op::kRightShift:
       return Shift(emit, op, dtype, a, b);
-    default:  // Rounding.
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kTrunc:
+    case Op::kRint:
       return a;
+    // NumPy has no integer loops for these, or `EmitElementwise` has dealt with them.
+    case Op::kDivide:
+    case Op::kCopysign:
+    case Op::kSqrt:
+    SF_CASES(SF_MATH_OPS)
+    SF_CASES(SF_PREDICATE_OPS)
+    SF_CASES(SF_OTHER_ELEMENTWISE_OPS)
+    SF_CASES(SF_NON_ELEMENTWISE_OPS)
+      break;
   }
+  llvm::report_fatal_error("an operation has no form for integers");
 }
 
 // Exact, since the reciprocal of a power of two is.
@@ -358,9 +371,31 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
       Value* beats = Predicate(emit, op == Op::kMinimum ? Op::kLess : Op::kGreater, dtype, a, b);
       return emit.CreateSelect(emit.CreateOr(beats, emit.CreateFCmpUNO(a, a)), a, b);
     }
-    default:
+    case Op::kFloorDivide:
+    case Op::kRemainder:
+    case Op::kFmod:
+    SF_CASES(SF_MATH_OPS)
       return EmitMathFunction(emit, op, dtype, operands);
+    // These take no floats, or are emitted by `EmitElementwise` or by a kernel.
+    case Op::kAnd:
+    case Op::kOr:
+    case Op::kXor:
+    case Op::kInvert:
+    case Op::kLeftShift:
+    case Op::kRightShift:
+    case Op::kSelect:
+    case Op::kCast:
+    case Op::kComplex:
+    case Op::kReal:
+    case Op::kImaginary:
+    case Op::kCount:
+    case Op::kGather:
+    case Op::kCallLoop:
+    SF_CASES(SF_PREDICATE_OPS)
+    SF_CASES(SF_NON_ELEMENTWISE_OPS)
+      break;
   }
+  llvm::report_fatal_error("an operation has no form for floats");
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ namespace {
 // Of an allocation. A place that may take over a dying buffer needs none.
 bool IsSmallAndRepeated(const Node& node) {
   constexpr int64_t kMostReservedElements = 128;
-  if (!node.attributes.empty() || !node.operands[1]->Is(0) ||
+  if (node.Get<ir::AllocateAttributes>().may_reuse || !node.operands[1]->Is(0) ||
       !std::ranges::all_of(node.operands, &ir::Value::is_constant))
     return false;
   int64_t elements = 1;
@@ -30,6 +30,22 @@ bool IsSmallAndRepeated(const Node& node) {
   const Node* outer = &node;
   while (outer != nullptr && outer->op != Op::kLoop) outer = outer->parent->parent;
   return outer != nullptr && elements <= kMostReservedElements;
+}
+
+std::string ImportOfRoutine(const Node& call) {
+  const auto [routine, dot] = call.Get<ir::RoutineAttributes>();
+  switch (routine) {
+    case ir::Routine::kVectorProduct:
+      return "sf.vector_product." + std::string(Info(call.result()->dtype()).name);
+    case ir::Routine::kCompress:
+      return "sf.compress";
+    case ir::Routine::kCoreLoop:
+      return "sf.call_core_loop";
+    case ir::Routine::kMatmul:
+      break;
+  }
+  if (dot == runtime::DotKind::kNone) return "sf.matmul";
+  return dot == runtime::DotKind::kInPlace ? "sf.numpy_matmul" : "sf.numpy_dot";
 }
 
 }  // namespace
@@ -234,8 +250,9 @@ void FunctionEmitter::EmitReserved(const Node& node) {
 void FunctionEmitter::EmitAllocate(const Node& node) {
   if (reserves_buffers_ && IsSmallAndRepeated(node)) return EmitReserved(node);
   Values operands = Get(node.operands);
-  Value* dying = node.attributes.empty() ? llvm::Constant::getNullValue(emit_.getPtrTy())
-                                         : operands.pop_back_val();
+  Value* dying = node.Get<ir::AllocateAttributes>().may_reuse
+                     ? operands.pop_back_val()
+                     : llvm::Constant::getNullValue(emit_.getPtrTy());
   Value* buffer = emit_.CallImport("sf.allocate", emit_.getPtrTy(),
                                    {context_, StoreSlots(operands, arguments_), dying});
   LeaveIf(emit_.CreateIsNull(buffer), node);
@@ -264,11 +281,11 @@ void FunctionEmitter::EmitAccess(const Node& node) {
 
 void FunctionEmitter::EmitTape(const Node& node) {
   using runtime::TapeAction;
-  const auto action = static_cast<TapeAction>(node.attributes[0]);
+  const TapeAction action = node.Get<ir::TapeAttributes>().action;
   if (action != TapeAction::kPush && action != TapeAction::kPop) {
-    Value* answer =
-        emit_.CallImport("sf.tape", emit_.getInt64Ty(),
-                         {context_, emit_.getInt64(node.attributes[0]), Get(node.operands[0])});
+    Value* answer = emit_.CallImport(
+        "sf.tape", emit_.getInt64Ty(),
+        {context_, emit_.getInt64(static_cast<int64_t>(action)), Get(node.operands[0])});
     values_[node.result()] = answer;
     return;
   }
@@ -291,7 +308,8 @@ void FunctionEmitter::EmitTape(const Node& node) {
 
 void FunctionEmitter::EmitReport(const Node& node) {
   if (node.op == Op::kReportIf) {
-    const Values what = {emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])};
+    const Values what = {emit_.getInt64(node.site),
+                         emit_.getInt64(node.Get<ir::ReportIfAttributes>().errors)};
     return emit_.If(
         Get(node.operands[0]), [&] { ConsumeFuel(CallOrLeave("sf.note_errors", what, node)); },
         /*rarely=*/true);
@@ -339,7 +357,7 @@ void FunctionEmitter::Jump(const Node* target, llvm::ArrayRef<Value*> operands) 
 
 void FunctionEmitter::EmitIf(const Node& node) {
   const std::array blocks = {emit_.NewBlock(), emit_.NewBlock()};
-  if (node.attributes.empty()) {
+  if (!node.Get<ir::IfAttributes>().is_else_rare) {
     emit_.CreateCondBr(Get(node.operands[0]), blocks[0], blocks[1]);
   } else {
     emit_.BranchRarely(emit_.CreateNot(Get(node.operands[0])), blocks[1], blocks[0]);
@@ -381,14 +399,14 @@ void FunctionEmitter::EmitNode(Node& node) {
       return;
     case Op::kCallRoutine:
       ConsumeFuel(CallOrLeave(
-          "sf." + node.symbol,
+          ImportOfRoutine(node),
           {StoreSlots(Get(node.operands), arguments_), emit_.getInt64(node.site)}, node));
       if (!node.results.empty())
         values_[node.result()] = emit_.LoadScalar(node.result()->dtype(), arguments_);
       return;
     case Op::kRetain:
     case Op::kRelease:
-      emit_.CallImport("sf." + std::string(Info(node.op).name), emit_.getVoidTy(),
+      emit_.CallImport(node.op == Op::kRetain ? "sf.retain" : "sf.release", emit_.getVoidTy(),
                        Get(node.operands));
       return;
     case Op::kParallelFor:
@@ -412,10 +430,29 @@ void FunctionEmitter::EmitNode(Node& node) {
     case Op::kBreak:
     case Op::kContinue:
       return Jump(node.target, Get(node.operands));
-    default: {
+    case Op::kData:
+    case Op::kOffset:
+    case Op::kDistance:
+    SF_CASES(SF_ELEMENTWISE_OPS)
+    SF_CASES(SF_SCALAR_OPS) {
       Value* result = EmitPure(emit_, node, Get(node.operands));
       values_[node.result()] = result;
+      return;
     }
+    case Op::kView:
+    case Op::kReshape:
+    case Op::kRestride:
+    case Op::kStride:
+    case Op::kOverlaps:
+    case Op::kCompress:
+    case Op::kCallCoreLoop:
+    case Op::kNew:
+    case Op::kReduce:
+    case Op::kMatmul:
+    case Op::kGetElement:
+    case Op::kSetElement:
+    case Op::kAssign:
+      llvm::report_fatal_error("an array operation has not been lowered");
   }
 }
 

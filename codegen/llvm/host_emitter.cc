@@ -102,7 +102,8 @@ void FunctionEmitter::EmitHost(const ir::Node& node) {
   const Values operands = Get(node.operands);
   const auto perform = [&] {
     ConsumeFuel(CallOrLeave("sf.perform",
-                            {emit_.getInt64(node.attributes[0]), StoreSlots(operands, arguments_)},
+                            {emit_.getInt64(node.Get<ir::HostAttributes>().operation),
+                             StoreSlots(operands, arguments_)},
                             node));
     LoadSlots(node.results, arguments_);
   };

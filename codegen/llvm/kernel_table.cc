@@ -19,7 +19,8 @@ bool RunsAlone(const ir::Kernel& kernel) {
 
 Combiner CombinerOf(const ir::Kernel& kernel) {
   if (kernel.InnerReducedLoops() != kernel.rank || kernel.IsOrdered()) return Combiner::kNone;
-  if (kernel.arrays[0].dtype >= DType::kFloat16) return Combiner::kNone;
+  if (kernel.arrays[0].dtype == DType::kFloat16 || IsComplex(kernel.arrays[0].dtype))
+    return Combiner::kNone;
   if (kernel.sum_order == runtime::SumOrder::kInLanes) return Combiner::kNone;
   if (kernel.sum_order == runtime::SumOrder::kPairwise) return Combiner::kPairwiseSum;
   if (kernel.sum_order == runtime::SumOrder::kBuffered) return Combiner::kBufferedSum;

@@ -10,7 +10,7 @@ using ir::Op;
 
 bool IsBulkWork(const Node& node) {
   return node.op == Op::kLaunch || node.op == Op::kCallRoutine ||
-         (node.op == Op::kHost && node.symbol.starts_with("library call"));
+         node.IsHost(ir::HostRole::kLibraryCall);
 }
 
 }  // namespace

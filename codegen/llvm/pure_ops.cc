@@ -4,6 +4,7 @@
 #include "codegen/llvm/math/exact_math.h"
 #include "codegen/llvm/math/library_math.h"
 #include "runtime/math/scalar_math.h"
+#include "runtime/memory/buffers.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -62,25 +63,39 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
       return emit.CreateIsNotNull(
           emit.CallPureImport("sf.integer_power_overflows", emit.getInt64Ty(), operands));
     case Op::kCallMath:
-      return emit.CallPureImport(MathImportName(node.symbol, dtype), emit.TypeOf(dtype), operands);
+      return emit.CallPureImport(MathImportName(node.Get<ir::MathCallAttributes>().function, dtype),
+                                 emit.TypeOf(dtype), operands);
     case Op::kAssume:
       return operands[0];
     case Op::kData:
       return emit.CreateLoad(
-          emit.getPtrTy(), node.attributes.empty()
-                               ? operands[0]
-                               : emit.CreatePtrAdd(operands[0], emit.getInt64(node.attributes[0])));
+          emit.getPtrTy(),
+          node.Get<ir::DataAttributes>().is_start
+              ? emit.CreatePtrAdd(operands[0], emit.getInt64(offsetof(runtime::Buffer, start)))
+              : operands[0]);
     case Op::kOffset:
       return emit.CreatePtrAdd(operands[0], operands[1]);
     case Op::kDistance:
       return emit.CreatePtrDiff(emit.getInt8Ty(), operands[1], operands[0]);
-    default:
+    SF_CASES(SF_ELEMENTWISE_OPS)
       break;
+    case Op::kAllocate:
+    case Op::kLaunch:
+    case Op::kCallRoutine:
+    case Op::kRetain:
+    case Op::kRelease:
+    case Op::kLoad:
+    case Op::kStore:
+    SF_CASES(SF_ARRAY_OPS)
+    SF_CASES(SF_RUNTIME_OPS)
+    SF_CASES(SF_CONTROL_OPS)
+      llvm::report_fatal_error("an operation with an effect was taken for a pure one");
   }
   Value* result = EmitElementwise(emit, node.op, node.operands.back()->dtype(), dtype, operands);
   // Or the back end would make a branch of it.
   if (auto* select = llvm::dyn_cast<llvm::SelectInst>(result);
-      select != nullptr && node.op == Op::kSelect && !node.attributes.empty())
+      select != nullptr && node.op == Op::kSelect &&
+      node.Get<ir::SelectAttributes>().is_unpredictable)
     select->setMetadata(llvm::LLVMContext::MD_unpredictable,
                         llvm::MDNode::get(emit.getContext(), {}));
   return result;
@@ -88,7 +103,7 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
 
 Value* NoteResult(Emitter& emit, Value* context, const ir::Node& report,
                   llvm::ArrayRef<Value*> operands) {
-  const Pole pole = PoleOf(static_cast<Op>(report.attributes[0]));
+  const Pole pole = PoleOf(report.Get<ir::ReportResultAttributes>().op);
   llvm::SmallVector<Value*> arguments = {context, emit.getInt64(report.site),
                                          emit.getInt64(static_cast<int64_t>(pole))};
   for (Value* operand : operands)

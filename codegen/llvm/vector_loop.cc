@@ -21,7 +21,7 @@ constexpr int64_t kLargestTerm = int64_t{1} << 48;
 constexpr int64_t kLargestSum = int64_t{1} << 62;
 
 bool Foresees(const Node& node) {
-  return node.op == Op::kReportIf && (node.attributes[0] & kForeseen) != 0;
+  return node.op == Op::kReportIf && (node.Get<ir::ReportIfAttributes>().errors & kForeseen) != 0;
 }
 
 }  // namespace
@@ -31,9 +31,10 @@ bool VectorLoop::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
   const ir::LaneAnalysis analysis(counted);
   bool suits = unit.bits >= 256;
   counted.WalkIteration([&](const Node* node) {
-    if ((node->op != Op::kStore && node->op != Op::kLoad) || node->attributes.empty()) return;
+    const auto* access = node->Find<ir::AccessAttributes>();
+    if (access == nullptr || access->cell == ir::AccessAttributes::kNoCell) return;
     suits &= analysis.Of(node->operands[0]) ==
-             (node->attributes[0] == ir::VectorPlan::kWatched ? Spread::kUniform : Spread::kLinear);
+             (access->cell == ir::AccessAttributes::kWatched ? Spread::kUniform : Spread::kLinear);
   });
   return suits;
 }
@@ -50,7 +51,7 @@ int VectorLoop::LanesFor(const ir::CountedLoop& counted, const Node& mark, Vecto
         widest = std::max(widest, SizeOf(result->dtype()));
     }
   });
-  return unit.bits / 8 / widest * static_cast<int>(ir::VectorPlan::Of(mark).vectors);
+  return unit.bits / 8 / widest * mark.Get<ir::VectorizeAttributes>().vectors;
 }
 
 VectorLoop::VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const Node& mark,
@@ -58,7 +59,7 @@ VectorLoop::VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const Node
     : emit_(emit),
       counted_(counted),
       mark_(mark),
-      plan_(ir::VectorPlan::Of(mark)),
+      plan_(mark.Get<ir::VectorizeAttributes>()),
       outer_(outer),
       context_(context),
       budget_(budget),
@@ -76,7 +77,7 @@ int VectorLoop::least_iterations() const {
 
 Value* VectorLoop::MayRun() {
   Value* is_independent = outer_(mark_.operands[1]);
-  if (plan_.stores_at_once == 0 && !foresees_errors_) return is_independent;
+  if (!plan_.stores_at_once && !foresees_errors_) return is_independent;
   return emit_.CreateAnd(
       is_independent,
       emit_.CreateIsNull(emit_.CallImport("sf.stopping_errors", emit_.getInt64Ty(), {context_})));
@@ -183,16 +184,16 @@ void VectorLoop::EmitReport(const Node& node, Value* mask) {
   if (node.op == Op::kReportResult)
     is_due = emit_.CreateNot(
         EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool, is_due));
-  if (plan_.stores_at_once == 0) return GiveUpIf(is_due, mask);
+  if (!plan_.stores_at_once) return GiveUpIf(is_due, mask);
   // No error stops the region, or the vectors would not be running.
   const auto consume_fuel = [&](Value* work) {
     emit_.CreateStore(emit_.CreateSub(emit_.Read(budget_), work), budget_);
   };
   const auto note = [&](Value* lane) {
     if (node.op == Op::kReportIf) {
-      consume_fuel(emit_.CallImport(
-          "sf.note_errors", emit_.getInt64Ty(),
-          {context_, emit_.getInt64(node.site), emit_.getInt64(node.attributes[0])}));
+      consume_fuel(emit_.CallImport("sf.note_errors", emit_.getInt64Ty(),
+                                    {context_, emit_.getInt64(node.site),
+                                     emit_.getInt64(node.Get<ir::ReportIfAttributes>().errors)}));
       return;
     }
     llvm::SmallVector<Value*> scalars;
@@ -271,7 +272,8 @@ void VectorLoop::EmitIf(const Node& node, Scope scope) {
   const std::array conditions = {condition, emit_.CreateNot(condition)};
   for (const int side : {0, 1}) {
     // The rare side of merged reports is no way to go on either.
-    const bool only_reports = side == 1 && !node.attributes.empty() && plan_.stores_at_once == 0;
+    const bool only_reports =
+        side == 1 && node.Get<ir::IfAttributes>().is_else_rare && !plan_.stores_at_once;
     if (!only_reports && !counted_.Leaves(*node.regions[side])) continue;
     GiveUpIf(conditions[side], scope.mask);
     if (!counted_.Leaves(*node.regions[1 - side])) return EmitNodes(*node.regions[1 - side], scope);
@@ -323,7 +325,7 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
         Value* rest = emit_.CreateSub(emit_.Read(budget_),
                                       emit_.getInt64(runtime::kWorkOfIteration * plan_.vectors));
         emit_.CreateStore(rest, budget_);
-        if (plan_.stores_at_once == 0)
+        if (!plan_.stores_at_once)
           GiveUpIf(emit_.CreateICmpSLT(rest, emit_.getInt64(-kMostOverdue)), nullptr);
         break;
       }
@@ -346,10 +348,23 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
       case Op::kContinue:
       case Op::kExit:
         return EmitJump(*node, scope);
-      default: {
+      case Op::kData:
+      case Op::kOffset:
+      case Op::kDistance:
+      SF_CASES(SF_ELEMENTWISE_OPS)
+      SF_CASES(SF_SCALAR_OPS) {
         const Lanes result = EmitValue(*node, scope.mask);
         values_[node->result()] = result;
+        break;
       }
+      case Op::kHost:
+      case Op::kVectorize:
+      case Op::kParallelFor:
+      case Op::kAllocate:
+      case Op::kLaunch:
+      case Op::kCallRoutine:
+      SF_CASES(SF_ARRAY_OPS)
+        llvm::report_fatal_error("a vectorised loop holds an operation that has no vector form");
     }
   }
 }
@@ -366,7 +381,7 @@ Value* VectorLoop::AddUp(Value* sum, Value* terms) {
     GiveUpIf(emit_.CreateOr(Any(exceeds(terms, kLargestTerm)), exceeds(sum, kLargestSum)), nullptr);
     return emit_.CreateAdd(sum, emit_.CreateAddReduce(terms));
   }
-  if (plan_.regroups_sums != 0) {
+  if (plan_.regroups_sums) {
     llvm::CallInst* total =
         emit_.CreateFAddReduce(llvm::ConstantFP::getNegativeZero(sum->getType()), terms);
     total->setHasAllowReassoc(true);

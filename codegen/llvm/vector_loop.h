@@ -1,6 +1,7 @@
 // Emits several trips of a loop at once, one in each lane. Where they part, both ways are run under
 // masks. Nothing here leaves the region: on a failed check or an arithmetic error the trips are
-// given up before they have written anything, and scalar code runs them. See `ir::VectorPlan`.
+// given up before they have written anything, and scalar code runs them. See
+// `ir::VectorizeAttributes`.
 #pragma once
 
 #include <map>
@@ -89,7 +90,7 @@ class VectorLoop {
   Emitter& emit_;
   const ir::CountedLoop& counted_;
   const ir::Node& mark_;
-  ir::VectorPlan plan_;
+  ir::VectorizeAttributes plan_;
   Lookup outer_;
   Value* context_;
   llvm::AllocaInst* budget_;

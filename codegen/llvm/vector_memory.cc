@@ -13,9 +13,11 @@ int DirectionOf(const Value* step, int64_t item_size) {
   return constant->isNegative() ? -1 : 1;
 }
 
+int CellOf(const ir::Node& access) { return access.Get<ir::AccessAttributes>().cell; }
+bool HasCell(const ir::Node& access) { return CellOf(access) >= 0; }
+
 bool IsWatched(const ir::Node& node) {
-  return node.op == ir::Op::kLoad && !node.attributes.empty() &&
-         node.attributes[0] == ir::VectorPlan::kWatched;
+  return node.op == ir::Op::kLoad && CellOf(node) == ir::AccessAttributes::kWatched;
 }
 
 }  // namespace
@@ -73,12 +75,10 @@ void VectorLoop::MakeCells() {
   };
   counted_.WalkIteration([&](const ir::Node* node) {
     if (IsWatched(*node)) watched_.emplace_back(node, zero(emit_.getPtrTy()));
-    if (node->op != ir::Op::kStore || node->attributes.empty() ||
-        cells_.contains(node->attributes[0]))
-      return;
+    if (node->op != ir::Op::kStore || !HasCell(*node) || cells_.contains(CellOf(*node))) return;
     const DType dtype = node->operands[1]->dtype();
     // Some processors take hundreds of cycles to store no lanes at an address that is not mapped.
-    cells_[node->attributes[0]] = {
+    cells_[CellOf(*node)] = {
         dtype, zero(VectorOf(emit_.TypeOf(dtype))), zero(VectorOf(emit_.getInt1Ty())),
         emit_.Variable(emit_.NewVariable(emit_.getInt8Ty())), zero(emit_.getInt64Ty())};
   });
@@ -89,8 +89,7 @@ void VectorLoop::EmitAccess(const ir::Node& node, Value* mask) {
   for (const auto& [load, variable] : watched_) {
     if (load == &node) emit_.CreateStore(address.value, variable);
   }
-  Cell* cell =
-      node.attributes.empty() || IsWatched(node) ? nullptr : &cells_.at(node.attributes[0]);
+  Cell* cell = HasCell(node) ? &cells_.at(CellOf(node)) : nullptr;
   if (node.op == ir::Op::kLoad) {
     const DType dtype = node.result()->dtype();
     Value* loaded = analysis_.Of(node.result()) == ir::Spread::kUniform

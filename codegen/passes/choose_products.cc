@@ -17,18 +17,21 @@ bool IsRealDot(const Node& sum) {
 
 void ChooseProducts(Graph& graph) {
   Walk(*graph.body(), [&](Node* node) {
-    if (graph.is_for_npu || graph.IsFastMath(node->location)) {
-      node->dot = runtime::DotKind::kNone;
-      node->sum_order = runtime::SumOrder::kAny;
+    const bool takes_any_order = graph.is_for_npu || graph.IsFastMath(node->location);
+    if (auto* product = node->Find<MatmulAttributes>(); product != nullptr && takes_any_order)
+      product->dot = runtime::DotKind::kNone;
+    auto* sum = node->Find<ReduceAttributes>();
+    if (sum == nullptr) return;
+    if (takes_any_order) {
+      sum->dot = runtime::DotKind::kNone;
+      sum->sum_order = runtime::SumOrder::kAny;
     }
-    if (node->op != Op::kReduce || node->dot == runtime::DotKind::kNone || !IsRealDot(*node))
-      return;
+    const runtime::DotKind dot = sum->dot;
+    if (dot == runtime::DotKind::kNone || !IsRealDot(*node)) return;
     Node& terms = *node->operands[0]->node;
     terms.is_repeated = true;
-    node->op = Op::kMatmul;
-    node->operands = terms.operands;
-    node->attributes = {0};
-    node->sum_order = runtime::SumOrder::kAny;
+    node->Become(Op::kMatmul, terms.operands);
+    node->attributes = MatmulAttributes{.dot = dot};
   });
 }
 

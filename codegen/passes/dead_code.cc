@@ -59,7 +59,7 @@ class DeadCodeRemover {
   bool IsRoot(const Node& node) const {
     // A loop that never repeats is a peeled iteration.
     if (node.op == Op::kPoll) return repeating_loops_.contains(node.parent->parent);
-    return node.is_required || (Info(node.op).op_class >= OpClass::kEffect && !node.is_optional);
+    return node.is_required || (HasEffect(node.op) && !node.is_optional);
   }
 
   void MarkNode(Node* node) {

@@ -11,7 +11,7 @@ namespace stillframe::ir {
 namespace {
 
 // Whether it repeats its source a number of times that may be zero.
-bool MayRepeatNever(const Node& view) {
+bool MayBroadcastToNothing(const Node& view) {
   return std::ranges::any_of(ViewMap::Of(view).axes, [&](const ViewMap::Axis& axis) {
     return axis.source_axis == ViewMap::kNewAxis &&
            (!axis.extent->is_constant() || axis.extent->Is(0)) &&
@@ -19,33 +19,29 @@ bool MayRepeatNever(const Node& view) {
   });
 }
 
-bool CoversItsSource(const Node& view) {
-  if (MayRepeatNever(view)) return false;
+// Whether the view keeps enough of each axis of its source. `is_enough` compares the length that
+// the view takes with the whole length.
+bool KeepsEachAxis(const Node& view,
+                   absl::FunctionRef<bool(const Value* taken, const Value* whole)> is_enough) {
+  if (MayBroadcastToNothing(view)) return false;
   const ViewMap map = ViewMap::Of(view);
   const Values& shape = view.operands[0]->type.shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto covers = [&](const ViewMap::Axis& own) {
-      return own.source_axis == axis && own.extent == shape[axis];
+    const auto keeps = [&](const ViewMap::Axis& own) {
+      return own.source_axis == axis && is_enough(own.extent, shape[axis]);
     };
-    if (!shape[axis]->Is(1) && std::ranges::none_of(map.axes, covers)) return false;
+    if (!shape[axis]->Is(1) && std::ranges::none_of(map.axes, keeps)) return false;
   }
   return true;
 }
 
-// Whether it may take only a row or a few elements, as no part of a stencil does.
+bool CoversItsSource(const Node& view) { return KeepsEachAxis(view, std::equal_to()); }
+
+// Whether the view may take only a row or a few elements, as no part of a stencil does.
 bool IsNarrow(const Node& view) {
-  if (MayRepeatNever(view)) return true;
-  const ViewMap map = ViewMap::Of(view);
-  const Values& shape = view.operands[0]->type.shape;
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto is_wide = [&](const ViewMap::Axis& own) {
-      return own.source_axis == axis &&
-             (!own.extent->is_constant() ||
-              (shape[axis]->is_constant() && 2 * own.extent->bits >= shape[axis]->bits));
-    };
-    if (!shape[axis]->Is(1) && std::ranges::none_of(map.axes, is_wide)) return true;
-  }
-  return false;
+  return !KeepsEachAxis(view, [](const Value* taken, const Value* whole) {
+    return !taken->is_constant() || (whole->is_constant() && 2 * taken->bits >= whole->bits);
+  });
 }
 
 // The slices that lie between a map and a use of it that is computed in full.
@@ -74,8 +70,7 @@ class CoverageFinder {
     });
   }
 
-  std::vector<const Node*> RequirePartlyUsed() {
-    std::vector<const Node*> in_stencils;
+  void RequirePartlyUsed() {
     for (Node* map : std::views::reverse(maps_)) {
       Coverage coverage = {.is_whole = map->is_required};
       AddUses(*map, map->result(), {}, coverage);
@@ -83,14 +78,13 @@ class CoverageFinder {
         const bool is_plain =
             map->op == Op::kAdd || map->op == Op::kSubtract || map->op == Op::kMultiply;
         if (is_plain && coverage.parts.size() > 1) {
-          in_stencils.push_back(map);
+          map->is_partly_used = true;
         } else {
           coverage.is_whole = map->is_required = true;
         }
       }
       coverages_[map] = coverage;
     }
-    return in_stencils;
   }
 
  private:
@@ -137,24 +131,21 @@ bool IsErrorSource(const Node& node) {
     return PossibleErrors(node.op, node.operands.back()->dtype(), node.result()->dtype()) != 0;
   if (node.op == Op::kReduce) {
     const DType dtype = node.result()->dtype();
-    return PossibleErrors(static_cast<Op>(node.attributes[0]), dtype, dtype) != 0;
+    return PossibleErrors(node.Get<ReduceAttributes>().combine, dtype, dtype) != 0;
   }
   return (node.op == Op::kMatmul || node.op == Op::kCallCoreLoop) &&
          IsInexact(node.result()->dtype());
 }
 
-std::vector<const Node*> RequireErrorSources(Graph& graph) {
-  if (!graph.gives_warnings) {
-    RemoveDeadCode(graph);
-    return {};
-  }
+void RequireErrorSources(Graph& graph) {
+  if (!graph.gives_warnings) return RemoveDeadCode(graph);
   RemoveDeadCodeUnless(graph, IsErrorSource);
   // The NPU has no checked kernels that could tell one step's errors from another's.
   if (graph.is_for_npu) {
     Walk(*graph.body(),
          [](Node* node) { node->is_required |= node->IsMap() && IsErrorSource(*node); });
   }
-  return CoverageFinder(graph).RequirePartlyUsed();
+  CoverageFinder(graph).RequirePartlyUsed();
 }
 
 void NumberErrorSources(Graph& graph) {

@@ -11,10 +11,10 @@ namespace {
 
 // Which operand is the matrix, or -1.
 int MatrixOf(const Node& node) {
-  if (node.op != Op::kMatmul || node.dot != runtime::DotKind::kNone ||
+  if (node.op != Op::kMatmul || node.Get<MatmulAttributes>().dot != runtime::DotKind::kNone ||
       node.operands[0]->type.rank() != 2 || node.result()->type.rank() != 1)
     return -1;
-  const int side = Contains(node.attributes[0], 0) ? 1 : 0;
+  const int side = Contains(node.Get<MatmulAttributes>().dropped_axes, 0) ? 1 : 0;
   const Type& matrix = node.operands[side]->type;
   const bool suits = (matrix.dtype == DType::kFloat32 || matrix.dtype == DType::kFloat64) &&
                      matrix.layout.order.size() == 2 &&
@@ -33,11 +33,11 @@ void Expand(Builder& builder, Node& node, int side) {
   Value* vector = View(builder, node.operands[1 - side], map);
   Value* terms = Map(builder, Op::kMultiply, {matrix, vector}, matrix->dtype(), matrix->type.shape,
                      matrix->type.layout.order, node.exit);
-  terms->node->symbol = node.symbol;
+  terms->node->label = node.label;
   terms->node->is_quiet = node.is_quiet;
-  node.op = Op::kReduce;
-  node.operands = {terms};
-  node.attributes = {static_cast<int64_t>(Op::kAdd), static_cast<int64_t>(AxisBit(summed)), 1};
+  node.Become(Op::kReduce, {terms});
+  node.attributes =
+      ReduceAttributes{.combine = Op::kAdd, .axes = AxisBit(summed), .regroups = true};
 }
 
 void ExpandIn(Builder& builder, Region& region) {
@@ -75,13 +75,12 @@ void ExpandWhole(Builder& builder, Node& node) {
                     {ViewMap::kNewAxis, builder.Int(0), shape[missing]});
     factors.push_back(View(builder, operand, map));
   }
-  const auto dropped = static_cast<AxisSet>(node.attributes[0]);
+  const AxisSet dropped = node.Get<MatmulAttributes>().dropped_axes;
   const AxisSet summed =
       AxisBit(rows + 1) | (dropped & AxisBit(rows)) | ((dropped & AxisBit(rows + 1)) << 1);
-  node.op = Op::kReduce;
-  node.operands = {Map(builder, Op::kMultiply, factors, factors[0]->dtype(), shape,
-                       COrder(rows + 3), node.exit)};
-  node.attributes = {static_cast<int64_t>(Op::kAdd), static_cast<int64_t>(summed)};
+  node.Become(Op::kReduce, {Map(builder, Op::kMultiply, factors, factors[0]->dtype(), shape,
+                                COrder(rows + 3), node.exit)});
+  node.attributes = ReduceAttributes{Op::kAdd, summed};
 }
 
 void ExpandIntegersIn(Builder& builder, Region& region) {

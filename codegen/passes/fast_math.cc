@@ -45,12 +45,12 @@ class FastMathRewriter {
 
   static void Inline(Node& call) {
     const auto* known = std::ranges::find_if(kOps, [&](const OpInfo& info) {
-      return info.library == call.symbol && std::cmp_equal(info.arity, call.operands.size());
+      return info.library == call.Get<MathCallAttributes>().function &&
+             std::cmp_equal(info.arity, call.operands.size());
     });
     // C's `remainder` is another function than NumPy's.
     if (known == kOps.end() || known->op == Op::kRemainder) return;
-    call.op = known->op;
-    call.symbol.clear();
+    call.Become(known->op, call.operands);
   }
 
   void UseReciprocal(Node& division, const Region* loop) {
@@ -58,7 +58,7 @@ class FastMathRewriter {
     const bool is_reused = division.IsMap() || divisor->is_constant() ||
                            (loop != nullptr && !Encloses(loop, HomeOf(divisor)));
     if (divisor->is_array() || !is_reused) return;
-    division.op = Op::kMultiply;
+    division.Become(Op::kMultiply, division.operands);
     division.operands[1] =
         builder_.Apply(Op::kDivide, {builder_.Float(divisor->dtype(), 1), divisor});
     division.is_quiet = true;
@@ -80,9 +80,8 @@ class FastMathRewriter {
       Values operands = {product->operands[0], product->operands[1], sum.operands[1 - side]};
       if (sum.op == Op::kSubtract)
         operands[side == 1 ? 0 : 2] = Negated(operands[side == 1 ? 0 : 2], sum);
-      if (sum.symbol.empty()) sum.symbol = Info(sum.op).name;
-      sum.op = Op::kMultiplyAdd;
-      sum.operands = operands;
+      if (sum.label.empty()) sum.label = Info(sum.op).name;
+      sum.Become(Op::kMultiplyAdd, operands);
       return;
     }
   }

@@ -44,7 +44,7 @@ bool Broadcasts(const Node& view) {
 bool ReducesIntegersToArray(const Node& node) {
   return node.op == Op::kReduce && node.result()->is_array() &&
          !IsInexact(node.result()->dtype()) &&
-         (node.attributes[1] & ~node.operands[0]->type.UnitAxes()) != 0;
+         (node.Get<ReduceAttributes>().axes & ~node.operands[0]->type.UnitAxes()) != 0;
 }
 
 class Fuser {
@@ -160,6 +160,10 @@ class Fuser {
 
 }  // namespace
 
-void Fuse(Graph& graph) { Fuser().Run(graph); }
+void Fuse(Graph& graph) {
+  Fuser().Run(graph);
+  Walk(*graph.body(),
+       [&](const Node* node) { graph.may_miss_errors |= node->is_partly_used && node->fused; });
+}
 
 }  // namespace stillframe::ir

@@ -14,7 +14,7 @@ bool CanPass(const Node& node, const Node& check) {
   return node.exit != nullptr
              ? node.exit->snapshot == check.exit->snapshot &&
                    (node.IsMap() || node.op == Op::kReduce || node.op == Op::kCheck)
-             : Info(node.op).op_class <= OpClass::kPure;
+             : IsPure(node.op);
 }
 
 void SinkIn(Region& region, const UseCounts& uses) {
@@ -22,7 +22,7 @@ void SinkIn(Region& region, const UseCounts& uses) {
   for (auto place = nodes.end(); place != nodes.begin();) {
     const Node& check = **--place;
     for (Region* inner : check.regions) SinkIn(*inner, uses);
-    if (check.op != Op::kCheck || check.attributes.empty()) continue;
+    if (check.op != Op::kCheck || !check.Get<CheckAttributes>().can_wait) continue;
     // Its condition is the end of a chain of nodes just before it, which nothing else needs.
     auto first = place;
     while (first != nodes.begin() && first[-1]->results.size() == 1 &&
@@ -41,8 +41,9 @@ void SinkIn(Region& region, const UseCounts& uses) {
 
 void SinkChecks(Graph& graph) {
   bool has_any = false;
-  Walk(*graph.body(),
-       [&](const Node* node) { has_any |= node->op == Op::kCheck && !node->attributes.empty(); });
+  Walk(*graph.body(), [&](const Node* node) {
+    has_any |= node->op == Op::kCheck && node->Get<CheckAttributes>().can_wait;
+  });
   if (!has_any) return;
   UseCounts uses;
   Walk(*graph.body(),

@@ -7,9 +7,7 @@
 
 namespace stillframe::ir {
 
-// The attribute of such a check. Whatever follows it may be computed before it has passed.
-inline constexpr int64_t kCheckCanWait = 1;
-
+// It moves the checks that have `CheckAttributes::can_wait`.
 void SinkChecks(Graph& graph);
 
 }  // namespace stillframe::ir

@@ -74,7 +74,7 @@ Value* Reader::ReadArithmetic(const Arithmetic& arithmetic, const Json& node,
   if (!is_map && stops_gradient) return ir::StopGradient(builder_, operands[0], nullptr);
   if (is_map) {
     Value* result = Elementwise(op, node, operands);
-    if (stops_gradient) result->node->attributes = {ir::kCutsGradient};
+    if (stops_gradient) result->node->attributes = ir::CastAttributes{ir::CastRole::kStopGradient};
     return result;
   }
   if (op == Op::kCast)
@@ -94,7 +94,7 @@ Value* Reader::ReadMath(const Json& node, const Values& operands) {
               std::ranges::all_of(operands,
                                   [&](const Value* operand) { return operand->type == type; }),
           "there is no function `" + name + "` of these operands");
-  return builder_.Pure(Op::kCallMath, operands, type, {}, name);
+  return builder_.Pure(Op::kCallMath, operands, type, ir::MathCallAttributes{name});
 }
 
 Value* Reader::ReadAssume(const Json& node, const Values& operands) {
@@ -124,15 +124,17 @@ Value* Reader::ReadReduce(const Json& node, const Values& operands) {
   const ir::AxisSet axes = SetOf(AxesAt(node, "axes", rank));
   const bool keeps_axes = node.contains("shape") && std::ssize(ListAt(node, "shape")) == rank;
   Value* result = ir::Reduce(builder_, by->op, source, axes, keeps_axes, MemoryExit());
-  if (node.value("regroups", false) && !source->type.layout.order.empty())
-    result->node->attributes.push_back(1);
-  result->node->dot = static_cast<runtime::DotKind>(IndexAmong(kDots, node.value("dot", "none")));
-  result->node->sum_order =
+  auto& reduction = result->node->Get<ir::ReduceAttributes>();
+  reduction.regroups = node.value("regroups", false) && !source->type.layout.order.empty();
+  reduction.dot = static_cast<runtime::DotKind>(IndexAmong(kDots, node.value("dot", "none")));
+  reduction.sum_order =
       static_cast<runtime::SumOrder>(IndexAmong(kSumOrders, node.value("summation", "any")));
   Require(!node.contains("summation") || (by->op == Op::kAdd && IsInexact(source->dtype()) &&
                                           source->dtype() != DType::kFloat16),
           "only a sum of floats has an order");
-  Require(result->node->sum_order < runtime::SumOrder::kInLanes || IsFloat(source->dtype()),
+  Require((reduction.sum_order != runtime::SumOrder::kInLanes &&
+           reduction.sum_order != runtime::SumOrder::kSequential) ||
+              IsFloat(source->dtype()),
           "only a real sum has that order");
   Require(!node.contains("dot") || (rank == 1 && !result->is_array() && by->op == Op::kAdd),
           "a dot product is a sum of one axis");
@@ -158,7 +160,7 @@ Value* Reader::ReadMatmul(const Json& node, const Values& operands) {
               (rank == 2 && IsInexact(left.dtype) && left.dtype != DType::kFloat16),
           "only a product of two matrices for BLAS has copies");
   Value* product = ir::Matmul(builder_, operands[0], operands[1], SetOf(dropped), MemoryExit());
-  product->node->dot = dot;
+  product->node->Get<ir::MatmulAttributes>().dot = dot;
   return product;
 }
 

@@ -139,7 +139,7 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
   } else if (op == "poll") {
     ir::Node* poll = builder_.Append(Op::kPoll, {});
     poll->exit = NewExit(Reason::kPackageInterrupted);
-    if (around_.speculates) poll->attributes = {1};
+    poll->attributes = ir::PollAttributes{.may_speculate = around_.speculates};
   } else if (op == "block") {
     ReadBlock(node);
   } else if (op == "loop") {

@@ -32,8 +32,9 @@ Value* Reader::ReadUfunc(const Json& node, const Values& operands) {
   Values all = operands;
   all.insert(all.begin(), loop != nullptr ? loop : builder_.Int(0));
   Value* result = Elementwise(Op::kCallLoop, node, all);
-  result->node->attributes = {output, function.starts_with("numpy.") ? 0 : 1};
-  result->node->symbol = function.substr(function.rfind('.') + 1);
+  result->node->label = function.substr(function.rfind('.') + 1);
+  result->node->attributes = ir::UfuncLoopAttributes{result->node->label, static_cast<int>(output),
+                                                     !function.starts_with("numpy.")};
   if (loop != nullptr) return result;
   builder_.region()->nodes.pop_back();
   return InPlaceOfNumpy(node, result->type);
@@ -42,6 +43,8 @@ Value* Reader::ReadUfunc(const Json& node, const Values& operands) {
 Value* Reader::ReadLapack(const Json& node, const Values& operands) {
   constexpr std::array<std::string_view, 5> kFunctions = {"det", "inv", "cholesky_lo", "solve1",
                                                           "solve"};
+  using enum ir::CoreFunction;
+  constexpr std::array kCoreFunctions = {kDeterminant, kInverse, kCholesky, kSolve, kSolve};
   constexpr std::array kCoreRanks = {0, 2, 2, 1, 2};
   const std::string& function = TextOf(node.at("function"));
   const int core_rank = kCoreRanks[IndexAmong(kFunctions, function)];
@@ -65,11 +68,12 @@ Value* Reader::ReadLapack(const Json& node, const Values& operands) {
   if (loop == nullptr) return InPlaceOfNumpy(node, type);
   const Values extents =
       solves ? Values(type.shape.begin() + batch_rank, type.shape.end()) : Values{order};
-  Value* result = ir::CallCoreLoop(
-      builder_, loop, operands, extents, batch_rank, type, core_rank > 0 ? kInvalid : 0,
-      NewExit(function == "cholesky_lo" ? Reason::kMatrixNotPositiveDefinite
-                                        : Reason::kMatrixSingular));
-  result->node->symbol = "np.linalg." + function.substr(0, function.find_first_of("1_"));
+  Value* result =
+      ir::CallCoreLoop(builder_, kCoreFunctions[IndexAmong(kFunctions, function)], loop, operands,
+                       extents, batch_rank, type, core_rank > 0 ? kInvalid : 0,
+                       NewExit(function == "cholesky_lo" ? Reason::kMatrixNotPositiveDefinite
+                                                         : Reason::kMatrixSingular));
+  result->node->label = "np.linalg." + function.substr(0, function.find_first_of("1_"));
   return result;
 }
 

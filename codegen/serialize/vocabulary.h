@@ -2,6 +2,7 @@
 // the compiler's own operations change.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -45,6 +46,15 @@ inline constexpr auto kArithmetic = [] {
   });
 }();
 // clang-format on
+
+static_assert(std::ranges::all_of(ir::kOps,
+                                  [](const ir::OpInfo& info) {
+                                    const bool is_listed = std::ranges::count(kArithmetic, info.op,
+                                                                              &Arithmetic::op) != 0;
+                                    return !IsUfunc(info.op) ||
+                                           is_listed == ((info.support & ir::kInPackages) != 0);
+                                  }),
+              "A ufunc must be listed here if and only if its row in ops.h says `kInPackages`.");
 
 // In the order of `ir::Packing` and of `runtime::DotKind`.
 inline constexpr std::array<std::string_view, 3> kPackings = {"contiguous", "rows", "strided"};

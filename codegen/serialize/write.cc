@@ -11,6 +11,7 @@
 #include "codegen/serialize/vocabulary.h"
 #include "codegen/serialize/written.h"
 #include "codegen/transforms/autodiff/activity.h"
+#include "codegen/transforms/autodiff/partials.h"
 
 namespace stillframe::serialize {
 namespace {
@@ -181,7 +182,8 @@ class GraphWriter {
   Json Operation(const Node& node) {
     const bool has_loop = node.op == Op::kCallLoop || node.op == Op::kCallCoreLoop;
     const size_t skipped =
-        (has_loop ? 1 : 0) + (node.op == Op::kCallCoreLoop ? node.attributes[2] : 0);
+        (has_loop ? 1 : 0) +
+        (node.op == Op::kCallCoreLoop ? node.Get<ir::CoreLoopAttributes>().extent_count : 0);
     const Json operands = Operands(absl::MakeConstSpan(node.operands).subspan(skipped));
     Json entry = node.results.empty() ? Json::object() : Declare(node.results.back());
     entry["operands"] = operands;
@@ -191,56 +193,105 @@ class GraphWriter {
   }
 
   static Json Fields(const Node& node) {
-    const ir::Attributes& attributes = node.attributes;
-    const auto* arithmetic = std::ranges::find(kArithmetic, node.op, &Arithmetic::op);
-    if (arithmetic != kArithmetic.end()) {
-      Json entry = {{"op", arithmetic->name}};
-      if (node.op == Op::kCast && CutsGradient(node)) entry["stops_gradient"] = true;
-      if (node.op == Op::kSelect && !attributes.empty() && !node.IsMap()) entry["random"] = true;
-      return entry;
-    }
     // clang-format off
     switch (node.op) {
       case Op::kCount:      return {{"op", "arange"}};
-      case Op::kGather:     return {{"op", "gather"}, {"axes", attributes}};
-      case Op::kAssume:     return {{"op", "assume"}, {"range", attributes}};
-      case Op::kCallMath:   return {{"op", "math"}, {"function", node.symbol}};
-      case Op::kView:       return {{"op", "view"}, {"axes", attributes}};
+      case Op::kGather:     return {{"op", "gather"}, {"axes", node.Get<ir::GatherAttributes>().axes}};
+      case Op::kAssume:     return Assumption(node.Get<ir::AssumeAttributes>());
+      case Op::kCallMath:   return {{"op", "math"}, {"function", node.Get<ir::MathCallAttributes>().function}};
+      case Op::kView:       return {{"op", "view"}, {"axes", node.Get<ir::ViewAttributes>().source_axes}};
       case Op::kReshape:    return {{"op", "reshape"}};
       case Op::kRestride:   return {{"op", "restride"}};
-      case Op::kStride:     return {{"op", "stride"}, {"axis", attributes[0]}};
+      case Op::kStride:     return {{"op", "stride"}, {"axis", node.Get<ir::StrideAttributes>().axis}};
       case Op::kOverlaps:   return {{"op", "overlaps"}};
       case Op::kCompress:   return {{"op", "compress"}};
-      case Op::kNew:        return {{"op", attributes[0] != 0 ? "zeros" : "empty"}};
-      case Op::kMatmul:     return {{"op", "matmul"}, {"axes", AxesOf(attributes[0])}, {"dot", kDots[static_cast<int>(node.dot)]}};
-      case Op::kReduce:     return Reduction(node);
+      case Op::kNew:        return {{"op", node.Get<ir::NewAttributes>().is_zeroed ? "zeros" : "empty"}};
+      case Op::kMatmul:     return Product(node.Get<ir::MatmulAttributes>());
+      case Op::kReduce:     return Reduction(node.Get<ir::ReduceAttributes>());
       case Op::kGetElement: return {{"op", "get"}};
       case Op::kSetElement: return {{"op", "set"}};
       case Op::kAssign:     return {{"op", "assign"}};
-      case Op::kConsumeFuel:      return {{"op", "work"}};
+      case Op::kConsumeFuel: return {{"op", "work"}};
       case Op::kPoll:       return {{"op", "poll"}};
       case Op::kExit:       return {{"op", "fail"}, {"reason", node.exit->cause.Message()}};
       case Op::kCheck:
         return {{"op", node.exit->kind == ir::ExitKind::kSpeculation ? "guess" : "check"}, {"reason", node.exit->cause.Message()}};
-      default:
+      case Op::kSelect:
+      case Op::kCast:
+      case Op::kMultiplyAdd:
+      case Op::kCube:
+      case Op::kFourthPower:
+      case Op::kComplex:
+      case Op::kReal:
+      case Op::kImaginary:
+      case Op::kAddWraps:
+      case Op::kSubtractWraps:
+      case Op::kMultiplyWraps:
+      case Op::kPowerWraps:
+      SF_CASES(SF_ARITHMETIC_OPS)
+      SF_CASES(SF_MATH_OPS)
+      SF_CASES(SF_PREDICATE_OPS)
+        return ArithmeticFields(node);
+      case Op::kTape:
+      case Op::kShadow:
         throw Unportable{node.location, "a package cannot hold a gradient through loops, branches or writes",
                          "Export the function itself, and differentiate the loaded module."};
+      // These are written elsewhere, are removed beforehand, or come only from later passes.
+      case Op::kCallLoop:
+      case Op::kCallCoreLoop:
+      case Op::kHost:
+      case Op::kReportIf:
+      case Op::kReportResult:
+      case Op::kVectorize:
+      case Op::kParallelFor:
+      case Op::kBlock:
+      case Op::kIf:
+      case Op::kLoop:
+      case Op::kBreak:
+      case Op::kContinue:
+      SF_CASES(SF_LOWERED_OPS)
+        break;
     }
     // clang-format on
+    throw NotInFormat(node);
+  }
+
+  static Unportable NotInFormat(const Node& node) {
+    return {node.location,
+            "the format of packages has no `" + std::string(Info(node.op).name) + "`"};
+  }
+
+  static Json ArithmeticFields(const Node& node) {
+    const auto* arithmetic = std::ranges::find(kArithmetic, node.op, &Arithmetic::op);
+    if (arithmetic == kArithmetic.end()) throw NotInFormat(node);
+    Json entry = {{"op", arithmetic->name}};
+    if (node.op == Op::kCast && CutsGradient(node)) entry["stops_gradient"] = true;
+    if (node.op == Op::kSelect && node.Get<ir::SelectAttributes>().is_unpredictable)
+      entry["random"] = true;
+    return entry;
+  }
+
+  static Json Assumption(const ir::AssumeAttributes& range) {
+    return {{"op", "assume"}, {"range", Json::array({range.low, range.high})}};
+  }
+
+  static Json Product(const ir::MatmulAttributes& product) {
+    return {{"op", "matmul"},
+            {"axes", AxesOf(product.dropped_axes)},
+            {"dot", kDots[static_cast<int>(product.dot)]}};
   }
 
   static ir::Axes AxesOf(ir::AxisSet set) { return ir::Without(ir::COrder(kMaxRank), ~set); }
 
-  static Json Reduction(const Node& node) {
-    Json entry = {
-        {"op", "reduce"},
-        {"by", std::ranges::find(kArithmetic, static_cast<Op>(node.attributes[0]), &Arithmetic::op)
-                   ->name},
-        {"axes", AxesOf(node.attributes[1])}};
-    if (node.attributes.size() > 2) entry["regroups"] = true;
-    if (node.sum_order != runtime::SumOrder::kAny)
-      entry["summation"] = kSumOrders[static_cast<int>(node.sum_order)];
-    if (node.dot != runtime::DotKind::kNone) entry["dot"] = kDots[static_cast<int>(node.dot)];
+  static Json Reduction(const ir::ReduceAttributes& reduction) {
+    Json entry = {{"op", "reduce"},
+                  {"by", std::ranges::find(kArithmetic, reduction.combine, &Arithmetic::op)->name},
+                  {"axes", AxesOf(reduction.axes)}};
+    if (reduction.regroups) entry["regroups"] = true;
+    if (reduction.sum_order != runtime::SumOrder::kAny)
+      entry["summation"] = kSumOrders[static_cast<int>(reduction.sum_order)];
+    if (reduction.dot != runtime::DotKind::kNone)
+      entry["dot"] = kDots[static_cast<int>(reduction.dot)];
     return entry;
   }
 

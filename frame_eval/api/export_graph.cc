@@ -42,7 +42,7 @@ Json DescribeLoop(const ir::Node& node) {
       return {{"op", "ufunc"},
               {"function", module + ("." + name)},
               {"dtypes", names},
-              {"output", node.attributes[0]}};
+              {"output", node.Get<ir::UfuncLoopAttributes>().output}};
   }
   throw Unportable{node.location,
                    "the ufunc `" + name + "` is neither NumPy's nor `scipy.special`'s"};
@@ -77,7 +77,8 @@ PyObject* ExportGraph(cpython::Frame frame, PyObject* open_axes, bool speculates
     if (speculates) RequireOneGraph(capture);
     const auto foreign = [&](const ir::Node& node) {
       return node.op == ir::Op::kHost
-                 ? DescribeOperation(node, capture.operations[node.attributes[0]])
+                 ? DescribeOperation(node,
+                                     capture.operations[node.Get<ir::HostAttributes>().operation])
                  : DescribeLoop(node);
     };
     serialize::Description description = {{}, {}, foreign};

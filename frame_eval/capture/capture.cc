@@ -464,7 +464,7 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
     }
     if (context.policy.has_python_frame && context.locals.survey.UpdateHints(hints)) continue;
     context.builder.graph().is_hot = hints.is_hot;
-    context.builder.graph().expects_finite = !profile.meets_non_finite;
+    context.builder.graph().meets_non_finite = profile.meets_non_finite;
     core::CapturedRegion capture = context.Finish();
     capture.runs_plainly = profile.compares_numbers_by_identity;
     return capture;

@@ -157,7 +157,8 @@ void AddMessages(const runtime::FpWarning& warning, const ir::ErrorSite& site,
           (source.slot != warning.slot || (source.errors & name.error) == 0))
         continue;
       // One of NumPy's operations may be several steps, or be computed in several kernels.
-      const Message added = {&source, &name, site.snapshot, warning.repeats};
+      const Message added = {&source, &name, site.snapshot,
+                             site.is_per_element ? 1 : warning.repeats};
       const auto same = std::ranges::find_if(messages, [&](const Message& known) {
         return known.snapshot == added.snapshot && known.ReadsLike(added);
       });

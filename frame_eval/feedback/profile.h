@@ -63,7 +63,7 @@ struct CodeProfile {
   bool is_frugal = false;
   bool is_weighed = false;              // A region that is too large to pay will be refused whole.
   bool has_aliased_containers = false;  // So none is read on entry.
-  bool meets_non_finite = false;        // In a small array; see `ir::Graph::expects_finite`.
+  bool meets_non_finite = false;        // In a small array; see `ir::Graph::meets_non_finite`.
   // Compiled code unboxes numbers, and so could not tell a sentinel from an equal number.
   bool compares_numbers_by_identity = false;
   bool was_cut_short = false;  // A region ended in it for its size.

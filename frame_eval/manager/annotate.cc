@@ -20,7 +20,7 @@ using ir::Op;
 
 std::string NameOf(const Node& node) {
   if (node.op == Op::kReduce)
-    return "reduce " + std::string(Info(static_cast<Op>(node.attributes[0])).name);
+    return "reduce " + std::string(Info(node.Get<ir::ReduceAttributes>().combine).name);
   if (node.op == Op::kSelect) return "where";
   if (node.op == Op::kCast && node.operands[0]->dtype() == node.result()->dtype())
     return node.operands[0]->is_array() ? "copy" : "fill";
@@ -34,6 +34,11 @@ void Gather(const Node& node, std::vector<const Node*>& members) {
     if (source != nullptr && source->fused) Gather(*source, members);
   }
   members.push_back(&node);
+}
+
+std::string WhyNotOnNpu(const Node& node) {
+  if (node.IsHost(ir::HostRole::kLibraryCall)) return "library call: " + node.label;
+  return node.op == Op::kHost ? node.label : ir::WhyOnCpu(node);
 }
 
 class Annotator {
@@ -137,20 +142,23 @@ class Annotator {
     if (!node.fused && (node.IsMap() || node.op == Op::kReduce || node.op == Op::kAssign)) {
       AddKernel(node);
     } else if (node.op == Op::kMatmul) {
-      AddCall(node, "library", "library call: " + node.symbol);
+      AddCall(node, "library", "library call: " + node.label);
     } else if (node.op == Op::kCallCoreLoop) {
-      AddCall(node, "library",
-              (node.symbol.starts_with("np.fft") ? "FFT: " : "LAPACK: ") + node.symbol);
+      AddCall(
+          node, "library",
+          (node.Get<ir::CoreLoopAttributes>().function == ir::CoreFunction::kFourier ? "FFT: "
+                                                                                     : "LAPACK: ") +
+              node.label);
     } else if (node.op == Op::kCompress) {
       AddCall(node, "array", "selected elements");
     } else if (node.op == Op::kNew) {
       Add(node.location, "array", "new array");
+    } else if (node.IsHost(ir::HostRole::kLibraryCall)) {
+      AddCall(node, "library", "library call: " + node.label);
+    } else if (node.IsHost(ir::HostRole::kRandomDraw)) {
+      AddCall(node, "library", "random draw: " + node.label);
     } else if (node.op == Op::kHost) {
-      if (node.symbol.starts_with("library call") || node.symbol.starts_with("random draw")) {
-        AddCall(node, "library", node.symbol);
-      } else {
-        Add(node.location, "objects", "Python objects");
-      }
+      Add(node.location, "objects", "Python objects");
     } else if (node.op == Op::kExit) {
       AddExit(*node.exit);
     } else if (node.op != Op::kBreak && node.op != Op::kBlock && node.op != Op::kLoop &&
@@ -191,7 +199,7 @@ void AddPlacement(const ir::Graph& lowered, Annotation& annotation) {
     annotation.notes.push_back({lowered.locations[node.location], kind, text});
   };
   Walk(*lowered.body(), [&](const Node* node) {
-    const std::string reason = node->op == Op::kHost ? node->symbol : ir::WhyOnCpu(*node);
+    const std::string reason = WhyNotOnNpu(*node);
     if (!reason.empty()) {
       add(*node, "cpu", "on the CPU: " + reason);
     } else if (node->op == Op::kLaunch) {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "codegen/ir/printer.h"
+#include "codegen/ir/text/printer.h"
 #include "codegen/llvm/perf_map.h"
 #include "codegen/passes/error_sources.h"
 #include "codegen/passes/pipeline.h"
@@ -33,6 +33,8 @@ constexpr int kMostCompilingThreads = 4;
 Target* target = nullptr;
 codegen::DiskCache disk_cache;
 bool has_perf_map = false;
+ir::PipelineOptions pipeline_options;
+int64_t checked_text_forms = 0;
 
 absl::StatusOr<Target*> TheTarget() {
   if (target == nullptr && !SelectCpu("").ok())
@@ -46,7 +48,8 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
                         node->op != Op::kLoop && node->op != Op::kHost;
     variant.collects_summaries |=
-        node->op == Op::kHost && node->symbol.ends_with("summaries.deliver");
+        node->op == Op::kHost &&
+        variant.operations[node->Get<ir::HostAttributes>().operation].delivers_summaries;
     if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
       variant.puts_off_writes |= !variant.snapshots[node->exit->snapshot->id].writes.empty();
@@ -85,14 +88,14 @@ absl::Status Compilation::RunPasses() {
   ir::Graph& graph = *capture_.graph;
   const bool dumps = LogEnabled(LogLevel::kDebug);
   const bool has_error_sources = HasErrorSources(graph);
-  auto lowered = ir::RunPasses(
-      graph,
-      [&](std::string_view pass, const ir::Graph& result) {
-        if (dumps)
-          Log(LogLevel::kDebug,
-              absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
-      },
-      variant.code_options.fastmath);
+  ir::PipelineOptions options = pipeline_options;
+  options.fastmath = variant.code_options.fastmath;
+  auto lowered = ir::RunPasses(graph, options, [&](std::string_view pass, const ir::Graph& result) {
+    checked_text_forms += options.checks_text_form ? 1 : 0;
+    if (dumps)
+      Log(LogLevel::kDebug,
+          absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
+  });
   variant.locations = graph.locations;
   variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
   for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
@@ -250,6 +253,17 @@ void ForceFaults(bool on) {
 void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }
 
 void SetPerfMap(bool on) { has_perf_map = on; }
+
+absl::Status DisablePasses(const std::vector<std::string>& names) {
+  for (const std::string& name : names) SF_TRY(ir::CheckCanDisable(name));
+  pipeline_options.disabled_passes = {names.begin(), names.end()};
+  return absl::OkStatus();
+}
+
+int64_t CheckTextForms(bool on) {
+  pipeline_options.checks_text_form = on;
+  return std::exchange(checked_text_forms, 0);
+}
 
 absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered) {
   SF_LET(compiler, lowered.is_for_npu ? NpuCompiler(Processor::kNpu)

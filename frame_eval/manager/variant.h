@@ -143,6 +143,10 @@ class Compilation {
 
 void SetDiskCache(codegen::DiskCache cache);
 void SetPerfMap(bool on);
+// Leaves these passes out of later compilations, and no others.
+absl::Status DisablePasses(const std::vector<std::string>& names);
+// For tests; see `ir::PipelineOptions`. Returns how many graphs were checked since the last call.
+int64_t CheckTextForms(bool on);
 
 // The LLVM IR and the assembly.
 absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered);

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "codegen/ir/printer.h"
+#include "codegen/ir/text/printer.h"
 #include "codegen/ir/verifier.h"
 #include "support/test_graph.h"
 
@@ -51,7 +51,7 @@ TEST_F(Building, BranchesShareNothingAndJoinInABlock) {
   for (int side = 0; side < 2; ++side) join.breaks[side]->operands = {squares[side]};
   Return({graph.AddResult(join.block, x->type)});
   EXPECT_EQ(Complaint(), "");
-  EXPECT_EQ(Print(graph), R"(graph(%0: i64, %1: bool) {
+  EXPECT_EQ(Print(graph), R"(graph (%0: i64, %1: bool) {
   %2: i64 = block ^0 {
     if %1 {
       %3: i64 = multiply %0, %0
@@ -61,7 +61,7 @@ TEST_F(Building, BranchesShareNothingAndJoinInABlock) {
       break ^0 %4
     }
   }
-  exit -> return(%2)
+  exit -> e0 = Return s1(%2)
 }
 )");
   graph.snapshots.back().values = {squares[0]};

@@ -59,7 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto program = stillframe::serialize::Program::Parse(text);
   if (!program.ok()) return 0;
   const auto graph = (*program)->AsRegion(/*speculates=*/true, /*is_trusted=*/false);
-  const auto lowered = RunPasses(*graph, [](std::string_view, const stillframe::ir::Graph&) {});
+  const auto lowered = RunPasses(*graph);
   if (lowered.ok()) return 0;
   std::fputs(lowered.status().ToString().c_str(), stderr);
   std::abort();

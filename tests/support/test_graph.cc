@@ -4,7 +4,6 @@
 #include <bit>
 #include <stdexcept>
 
-#include "codegen/ir/printer.h"
 #include "codegen/passes/pipeline.h"
 #include "codegen/targets/cpu/cpu_target.h"
 
@@ -62,16 +61,8 @@ void TestGraph::Return(std::vector<ir::Value*> values) {
       graph.NewExit(Reason::kReturn, graph.NewSnapshot(std::move(values)), 0);
 }
 
-std::string TestGraph::After(std::string_view pass) {
-  std::string text;
-  OrThrow(ir::RunPasses(graph, [&](std::string_view name, const ir::Graph& result) {
-    if (name == pass) text = Print(result);
-  }));
-  return text;
-}
-
 std::unique_ptr<runtime::CpuProgram> TestGraph::Compile(const std::string& cpu) {
-  const auto lowered = OrThrow(ir::RunPasses(graph, [](std::string_view, const ir::Graph&) {}));
+  const auto lowered = OrThrow(ir::RunPasses(graph));
   const auto target = OrThrow(codegen::cpu::Target::Create(cpu));
   return OrThrow(codegen::LoadedRegion::Load(OrThrow(target->Compile(*lowered)).bytes));
 }

@@ -29,8 +29,6 @@ class TestGraph {
   void NewSnapshot();
   void Return(std::vector<ir::Value*> values);
 
-  // Runs the passes, and returns the text of the graph after the last one with this name.
-  std::string After(std::string_view pass);
   // For one of LLVM's processors, or for this one.
   std::unique_ptr<runtime::CpuProgram> Compile(const std::string& cpu = "");
 

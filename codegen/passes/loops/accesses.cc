@@ -4,6 +4,8 @@
 
 #include "codegen/ir/arrays.h"
 
+#include "codegen/analysis/aliases.h"
+
 namespace stillframe::ir {
 namespace {
 
@@ -117,16 +119,15 @@ class AccessFinder {
   }
 
   void Visit(Node& node) {
-    if (node.op == Op::kHost || node.op == Op::kTape || node.op == Op::kShadow ||
-        (node.op == Op::kCallLoop && node.attributes[1] != 0))
+    if (node.op == Op::kHost || WritesOf(node) == Writes::kAnything || node.op == Op::kShadow ||
+        node.CallsForeignLoop())
       is_known_ = false;
     if (!is_known_ || IsView(node.op) || node.op == Op::kStride || node.op == Op::kOverlaps) return;
     if (node.target != nullptr && !Encloses(counted_.loop->regions[0], node.target->regions[0]))
       return;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!node.operands[i]->is_array()) continue;
-      Note(node, node.operands[i],
-           i == 0 && (node.op == Op::kSetElement || node.op == Op::kAssign));
+      Note(node, node.operands[i], i == 0 && WritesOf(node) == Writes::kFirstOperand);
     }
   }
 

@@ -17,7 +17,8 @@ Value* Signed(Builder& builder, const Value* value) {
 
 // One that can be left early may never mean to get to its last trip.
 bool MaySpeculate(const CountedLoop& counted) {
-  bool may = counted.poll != nullptr && !counted.poll->attributes.empty() && !counted.BreaksOut();
+  bool may = counted.poll != nullptr && counted.poll->Get<PollAttributes>().may_speculate &&
+             !counted.BreaksOut();
   Walk(*counted.body(), [&](const Node* node) {
     may &= node->op != Op::kExit || node->exit->kind != ExitKind::kReturn;
   });
@@ -78,9 +79,8 @@ class Hoister {
     if (before_.Invariant(index) != nullptr) return;
     const std::optional<Preheader::Bounds> bounds = before_.BoundsOf(index);
     if (!bounds.has_value() || !Require(builder_.LessEqual(builder_.Int(0), bounds->low))) return;
-    wrap.op = Op::kAssume;
-    wrap.operands = {index};
-    wrap.attributes = {0, INT64_MAX};
+    wrap.Become(Op::kAssume, {index});
+    wrap.attributes = AssumeAttributes{0, INT64_MAX};
     wrap.result()->range = {0, INT64_MAX};
     has_hoisted_ = true;
   }

@@ -101,7 +101,7 @@ class LoopPlanner {
         candidate.is_independent = before.condition();
       } else {
         for (Node* read : independence->fixed_reads)
-          vectors->cells.emplace_back(read, VectorPlan::kWatched);
+          vectors->cells.emplace_back(read, AccessAttributes::kWatched);
       }
       if (vectors->cost > kMostCostInVectors * cost) verdict.against_vectors = kNoGain;
       if (candidate.is_independent->Is(0)) verdict.against_vectors = kDependent;
@@ -153,7 +153,7 @@ class LoopPlanner {
   static bool IsFixed(const Value* value, const CountedLoop& counted) {
     if (!counted.Defines(value)) return true;
     const Node* node = value->node;
-    return node != nullptr && Info(node->op).op_class <= OpClass::kPure &&
+    return node != nullptr && IsPure(node->op) &&
            std::ranges::none_of(node->operands,
                                 [&](const Value* operand) { return counted.Defines(operand); });
   }
@@ -197,15 +197,16 @@ class LoopPlanner {
         if (against_threads == nullptr && depth > kDeepestFlatParallelLoop && !HasBulkWork(*node))
           against_threads = kTooDeep;
         if (against_threads == nullptr) {
-          Insert(*node, Op::kParallelFor, candidate.sharing, {candidate.is_certain ? 1 : 0});
+          Insert(*node, Op::kParallelFor, candidate.sharing,
+                 ParallelForAttributes{candidate.is_certain});
           may_be_parallel = false;
         }
         if (may_vectorize && candidate.vectorization.has_value()) {
-          candidate.vectorization->plan.regroups_sums = graph_.IsFastMath(node->location) ? 1 : 0;
+          candidate.vectorization->plan.regroups_sums = graph_.IsFastMath(node->location);
           Insert(*node, Op::kVectorize, {candidate.iterations, candidate.is_independent},
-                 candidate.vectorization->plan.AsAttributes());
+                 candidate.vectorization->plan);
           for (const auto& [access, cell] : candidate.vectorization->cells)
-            access->attributes = {cell};
+            access->attributes = AccessAttributes{cell};
           may_vectorize = false;
         }
       }

@@ -23,8 +23,8 @@ Value* Preheader::Invariant(Value* value) {
   if (const auto known = invariants_.find(value); known != invariants_.end()) return known->second;
   const Node* node = value->node;
   const auto copy = [&]() -> Value* {
-    if (node == nullptr || value->is_array() || IsInexact(value->dtype()) ||
-        Info(node->op).op_class > OpClass::kPure || node->op == Op::kCallMath)
+    if (node == nullptr || value->is_array() || IsInexact(value->dtype()) || !IsPure(node->op) ||
+        node->op == Op::kCallMath)
       return nullptr;
     Values operands;
     for (Value* operand : node->operands) {

@@ -62,7 +62,7 @@ class Vectorizer {
       if (sums != 0 || !CannotGiveUp())
         return refuse("it writes several elements, and might have to stop in between");
       result_.cells.clear();
-      result_.plan.stores_at_once = 1;
+      result_.plan.stores_at_once = true;
     }
     const LaneAnalysis lanes(counted_);
     for (const Node* node : nodes_) {

@@ -10,7 +10,7 @@
 namespace stillframe::ir {
 
 struct Vectorization {
-  VectorPlan plan;
+  VectorizeAttributes plan;
   std::vector<std::pair<Node*, int>> cells;
   double cost = 0;  // Of one trip.
 };

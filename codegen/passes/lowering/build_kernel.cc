@@ -51,7 +51,7 @@ class KernelBuilder {
       const Type& source = fused_reduction->operands[0]->type;
       for (const int axis :
            Without(ResultOrder(source.rank(), Values{fused_reduction->operands[0]}),
-                   ~fused_reduction->attributes[1])) {
+                   ~fused_reduction->Get<ReduceAttributes>().axes)) {
         added_axes_[axis] = static_cast<int>(output_.shape.size());
         output_.shape.push_back(values.Scalar(source.shape[axis]));
         output_.strides.push_back(builder_.Int(0));
@@ -86,8 +86,8 @@ class KernelBuilder {
   Value* Reduce(const Node& reduction) {
     Value* source = reduction.operands[0];
     const DType dtype = source->dtype();
-    const auto combine = static_cast<Op>(reduction.attributes[0]);
-    AxisSet axes = reduction.attributes[1];
+    const auto combine = reduction.Get<ReduceAttributes>().combine;
+    AxisSet axes = reduction.Get<ReduceAttributes>().axes;
     for (int axis = 0; axis < source->type.rank(); ++axis) {
       if (output_.shape[axis]->Is(1)) axes &= ~AxisBit(axis);
     }
@@ -101,10 +101,10 @@ class KernelBuilder {
       kernel_.result = Add({Step::Kind::kReduced, dtype, 0, combine, {kernel_.result}});
     } else {
       kernel_.combine = combine;
-      kernel_.regroups =
-          reduction.attributes.size() > 2 && Contains(axes, source->type.layout.order[0]);
-      if (reduction.attributes.size() == 2 && !builder_.graph().is_for_npu)
-        kernel_.sum_order = reduction.sum_order;
+      kernel_.regroups = reduction.Get<ReduceAttributes>().regroups &&
+                         Contains(axes, source->type.layout.order[0]);
+      if (!reduction.Get<ReduceAttributes>().regroups && !builder_.graph().is_for_npu)
+        kernel_.sum_order = reduction.Get<ReduceAttributes>().sum_order;
     }
     kernel_.gives_scalar = output_.data == nullptr;
     Node* launch = Launch(ResultOrder(source->type.rank(), Values{source}), axes);
@@ -136,7 +136,7 @@ class KernelBuilder {
       inside.push_back(is_reduced ? identity_[added_axes_[axis]] : *next);
       if (!is_reduced || keeps_axes) ++next;
     }
-    kernel_.combine = static_cast<Op>(reduction.attributes[0]);
+    kernel_.combine = reduction.Get<ReduceAttributes>().combine;
     return Add(
         {Step::Kind::kReduced, source->dtype(), 0, *kernel_.combine, {Evaluate(source, inside)}});
   }
@@ -150,7 +150,7 @@ class KernelBuilder {
   void NoteErrors(const Node& node, std::string_view name, uint32_t errors, int slot) {
     if (node.is_quiet) quiet_errors_ |= errors;
     if (errors == 0 || node.is_quiet) return;
-    site_.sources.push_back({node.symbol.empty() ? std::string(name) : node.symbol, errors,
+    site_.sources.push_back({node.label.empty() ? std::string(name) : node.label, errors,
                              node.location, node.position, slot});
   }
 
@@ -197,9 +197,15 @@ class KernelBuilder {
     const DType from = map.operands.back()->dtype();
     const DType dtype = map.result()->dtype();
     if (map.op == Op::kCast && from == dtype) return operands[0];
-    kernel_.calls_foreign_loop |= map.op == Op::kCallLoop && map.attributes[1] != 0;
-    const int step = Add({Step::Kind::kApply, dtype, map.attributes.empty() ? 0 : map.attributes[0],
-                          map.op, std::move(operands)});
+    kernel_.calls_foreign_loop |= map.CallsForeignLoop();
+    Step applied = {
+        .kind = Step::Kind::kApply, .dtype = dtype, .op = map.op, .operands = std::move(operands)};
+    if (const auto* math = map.Find<MathAttributes>())
+      applied.is_approximate = math->is_approximate;
+    if (const auto* select = map.Find<SelectAttributes>())
+      applied.skips_untaken = select->skips_untaken;
+    if (const auto* loop = map.Find<UfuncLoopAttributes>()) applied.immediate = loop->output;
+    const int step = Add(std::move(applied));
     NoteErrors(map, Info(map.op).name, PossibleErrors(map.op, from, dtype),
                runtime::SlotOfStep(step));
     return step;
@@ -221,7 +227,7 @@ class KernelBuilder {
     Indices direct;
     int offset = -1;
     const auto* next = gather.operands.begin() + 1;
-    for (const int64_t axis : gather.attributes) {
+    for (const int axis : gather.Get<GatherAttributes>().axes) {
       Value* stride = source.strides[direct.size()];
       direct.push_back(axis != kIndexed
                            ? indices[axis]

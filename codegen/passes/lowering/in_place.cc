@@ -53,11 +53,13 @@ void ComputeInPlace(Graph& lowered) {
     if (kernel == nullptr || kernel->overwrites || kernel->combine.has_value() || kernel->Gathers())
       return;
     const Value* output = launch->operands[kernel->rank]->buffer;
-    if (output == nullptr || !IsAllocated(output) || !output->node->attributes.empty()) return;
+    if (output == nullptr || !IsAllocated(output) ||
+        output->node->Get<AllocateAttributes>().may_reuse)
+      return;
     for (Value* dying : DyingAfter(*launch)) {
       if (!CanOverwrite(*launch, dying)) continue;
       output->node->operands.push_back(dying);
-      output->node->attributes = {1};
+      output->node->attributes = AllocateAttributes{.may_reuse = true};
       Kernel in_place = *kernel;
       in_place.can_stop = in_place.has_ambiguous_errors;
       launch->kernel = std::make_shared<const Kernel>(std::move(in_place));

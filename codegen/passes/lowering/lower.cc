@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <ranges>
+#include <stdexcept>
 
 #include "absl/container/flat_hash_set.h"
 #include "codegen/ir/arrays.h"
 #include "codegen/ir/editing.h"
 #include "codegen/passes/lowering/build_kernel.h"
 #include "codegen/passes/lowering/lowered_values.h"
+#include "runtime/kernels/inner_loops.h"
 
 namespace stillframe::ir {
 namespace {
@@ -173,7 +175,7 @@ class Lowering {
 
   void LowerReduce(const Node& node) {
     const Type& source = node.operands[0]->type;
-    const auto axes = static_cast<AxisSet>(node.attributes[1]);
+    const AxisSet axes = node.Get<ReduceAttributes>().axes;
     StoredArray output =
         node.result()->is_array() ? Allocate(node, false) : StoredArray{source.dtype};
     const bool keeps_axes = std::cmp_equal(output.shape.size(), source.rank());
@@ -193,23 +195,21 @@ class Lowering {
     const int rank = node.operands[0]->type.rank();
     if (rank == 1) return LowerVectorProduct(node, left, right);
     StoredArray result = Allocate(node, false);
-    result.strides = SpreadStrides(result, rank, node.attributes[0]);
+    result.strides = SpreadStrides(result, rank, node.Get<MatmulAttributes>().dropped_axes);
     Values arguments = {builder_.Int(static_cast<int>(left.dtype)), builder_.Int(rank - 2)};
     arguments.insert(arguments.end(), left.shape.begin(), left.shape.end());
     arguments.push_back(right.shape.back());
     for (const StoredArray* array : {&left, &right, &std::as_const(result)})
       Pass(*array, arguments);
-    Node* call = CallRoutine(node, std::move(arguments));
-    if (node.dot != runtime::DotKind::kNone)
-      call->symbol = node.dot == runtime::DotKind::kInPlace ? "numpy_matmul" : "numpy_dot";
+    CallRoutine(node, {Routine::kMatmul, node.Get<MatmulAttributes>().dot}, std::move(arguments));
   }
 
   void LowerVectorProduct(const Node& node, const StoredArray& left, const StoredArray& right) {
-    Values arguments = {builder_.Int(static_cast<int>(node.dot)), left.shape[0]};
+    Values arguments = {builder_.Int(static_cast<int>(node.Get<MatmulAttributes>().dot)),
+                        left.shape[0]};
     Pass(left, arguments);
     Pass(right, arguments);
-    Node* call = CallRoutine(node, std::move(arguments));
-    call->symbol = "vector_product." + std::string(Info(left.dtype).name);
+    Node* call = CallRoutine(node, {Routine::kVectorProduct}, std::move(arguments));
     values_.scalars[node.result()] = lowered_.AddResult(call, node.result()->type);
   }
 
@@ -218,13 +218,13 @@ class Lowering {
     arguments.insert(arguments.end(), array.strides.begin(), array.strides.end());
   }
 
-  Node* CallRoutine(const Node& node, Values arguments) {
+  Node* CallRoutine(const Node& node, RoutineAttributes routine, Values arguments) {
     Node* call = builder_.Append(Op::kCallRoutine, std::move(arguments));
-    call->symbol = Info(node.op).name;
+    call->attributes = routine;
     call->exit = LowerExit(node.exit);
     call->site = static_cast<int>(lowered_.error_sites.size());
     lowered_.error_sites.push_back(
-        {{{node.symbol, node.is_quiet ? 0 : Info(node.op).errors, node.location, node.position}},
+        {{{node.label, node.is_quiet ? 0 : Info(node.op).errors, node.location, node.position}},
          node.exit->snapshot->id});
     return call;
   }
@@ -238,21 +238,22 @@ class Lowering {
     const bool has_source = node.operands.size() == 2;
     arguments.push_back(builder_.Int(has_source ? SizeOf(output.dtype) : 0));
     if (has_source) Pass(values_.arrays.at(node.operands[1]), arguments);
-    CallRoutine(node, std::move(arguments));
+    CallRoutine(node, {Routine::kCompress}, std::move(arguments));
   }
 
   void LowerCoreLoop(const Node& node) {
     StoredArray output = Allocate(node, false);
-    if (node.attributes.size() > 3) {
+    const auto& [function, errors, batch_rank, extent_count, axis] = node.Get<CoreLoopAttributes>();
+    const bool is_fourier = function == CoreFunction::kFourier;
+    if (is_fourier) {
       for (Values* all : {&output.shape, &output.strides})
-        std::rotate(all->begin() + node.attributes[3], all->begin() + node.attributes[3] + 1,
-                    all->end());
+        std::rotate(all->begin() + axis, all->begin() + axis + 1, all->end());
     }
-    const int64_t batch_rank = node.attributes[1];
-    Values arguments = {values_.Scalar(node.operands[0]), builder_.Int(node.attributes[0]),
+    Values arguments = {values_.Scalar(node.operands[0]),
+                        builder_.Int(errors | (is_fourier ? runtime::kIsFourier : 0)),
                         builder_.Int(batch_rank)};
     arguments.insert(arguments.end(), output.shape.begin(), output.shape.begin() + batch_rank);
-    arguments.push_back(builder_.Int(node.attributes[2]));
+    arguments.push_back(builder_.Int(extent_count));
     Values rest(node.operands.begin() + 1, node.operands.end());
     rest.push_back(node.result());
     for (const Value* operand : rest) {
@@ -263,7 +264,7 @@ class Lowering {
       Pass(array, arguments);
       arguments.insert(arguments.end(), array.shape.begin(), array.shape.end());
     }
-    CallRoutine(node, std::move(arguments));
+    CallRoutine(node, {Routine::kCoreLoop}, std::move(arguments));
   }
 
   void LowerElement(const Node& node) {
@@ -287,7 +288,7 @@ class Lowering {
     StoredArray shadow = values_.arrays.at(node.operands[0]);
     const auto start_of = [this](Value* buffer) {
       Value* data =
-          builder_.Pure(Op::kData, {buffer}, Type::Pointer(), {offsetof(runtime::Buffer, start)});
+          builder_.Pure(Op::kData, {buffer}, Type::Pointer(), DataAttributes{.is_start = true});
       data->buffer = buffer;
       return data;
     };
@@ -304,7 +305,7 @@ class Lowering {
 
   void LowerParallelFor(const Node& node) {
     Values arguments = {values_.Scalar(node.operands[0]), values_.Scalar(node.operands[1]),
-                        builder_.Int(node.attributes[0]),
+                        builder_.Int(node.Get<ParallelForAttributes>().is_certain ? 1 : 0),
                         builder_.Int(std::ssize(node.operands) - 2)};
     for (const Value* view : absl::MakeConstSpan(node.operands).subspan(2)) {
       const StoredArray& array = values_.arrays.at(view);
@@ -320,7 +321,7 @@ class Lowering {
     const auto array = [&](int index) -> const StoredArray& {
       return values_.arrays.at(node.operands[index]);
     };
-    if (node.op == Op::kStride) return array(0).strides[node.attributes[0]];
+    if (node.op == Op::kStride) return array(0).strides[node.Get<StrideAttributes>().axis];
     if (node.op == Op::kOverlaps) return values_.Overlaps(array(0), array(1));
     const Values operands = values_.Scalars(node.operands);
     const Value* result = node.result();
@@ -330,9 +331,9 @@ class Lowering {
       return Opaque(builder_, operands[0]);
     if (node.op == Op::kCast) return builder_.Cast(operands[0], result->dtype());
     if (node.op == Op::kAssume) return builder_.Assume(operands[0], result->range);
-    if (node.op != Op::kCallMath && node.attributes.empty())
+    if (node.op != Op::kCallMath && node.attributes == DefaultAttributes(node.op))
       return builder_.Apply(node.op, operands);
-    return builder_.Pure(node.op, operands, result->type, node.attributes, node.symbol);
+    return builder_.Pure(node.op, operands, result->type, node.attributes);
   }
 
   // Checks, reports, the host's operations and control flow stay as they are.
@@ -341,7 +342,7 @@ class Lowering {
         builder_.Append(node.op, Send(node.operands, /*with_shapes=*/node.op == Op::kHost));
     copies_[&node] = copy;
     copy->attributes = node.attributes;
-    copy->symbol = node.symbol;
+    copy->label = node.label;
     copy->site = node.site;
     copy->exit = LowerExit(node.exit);
     if (node.target != nullptr) copy->target = copies_.at(node.target);
@@ -367,7 +368,7 @@ class Lowering {
       case Op::kCallCoreLoop:
         return LowerCoreLoop(node);
       case Op::kNew:
-        Allocate(node, node.attributes[0] != 0);
+        Allocate(node, node.Get<NewAttributes>().is_zeroed);
         return;
       case Op::kReduce:
         return LowerReduce(node);
@@ -383,12 +384,27 @@ class Lowering {
         return LowerShadow(node);
       case Op::kParallelFor:
         return LowerParallelFor(node);
-      default:
-        break;
+      case Op::kStride:
+      case Op::kOverlaps:
+      SF_CASES(SF_ELEMENTWISE_OPS)
+      SF_CASES(SF_SCALAR_OPS) {
+        Value* scalar = LowerScalar(node);
+        values_.scalars[node.result()] = scalar;
+        return;
+      }
+      case Op::kTape:
+      case Op::kCheck:
+      case Op::kReportIf:
+      case Op::kReportResult:
+      case Op::kHost:
+      case Op::kConsumeFuel:
+      case Op::kPoll:
+      case Op::kVectorize:
+      SF_CASES(SF_CONTROL_OPS)
+        return Copy(node);
+      SF_CASES(SF_LOWERED_OPS)
+        throw std::logic_error("the graph is lowered already");
     }
-    if (Info(node.op).op_class > OpClass::kPure) return Copy(node);
-    Value* scalar = LowerScalar(node);
-    values_.scalars[node.result()] = scalar;
   }
 
   const Graph& graph_;

@@ -15,7 +15,7 @@ constexpr size_t kMostMerged = 8;
 
 // The operands that cannot be infinite or NaN if the result is finite.
 Values CarriedOperands(const Node& report) {
-  switch (static_cast<Op>(report.attributes[0])) {
+  switch (report.Get<ReportResultAttributes>().op) {
     case Op::kAdd:
     case Op::kSubtract:
     case Op::kMultiply:
@@ -40,7 +40,7 @@ void AppendTested(Graph& graph, Region& region, const Reports& reports) {
   Node* block = append(&region, Op::kBlock, {});
   Node* branch =
       append(graph.NewRegion(block), Op::kIf, {graph.AddResult(test, Type::Scalar(DType::kBool))});
-  branch->attributes = {1};
+  branch->attributes = IfAttributes{.is_else_rare = true};
   append(graph.NewRegion(branch), Op::kBreak, {})->target = block;
   Region* rare = graph.NewRegion(branch);
   for (Node* report : reports) rare->Append(report);

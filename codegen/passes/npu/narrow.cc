@@ -18,7 +18,7 @@ class Narrower {
  public:
   explicit Narrower(Graph& graph) : builder_(&graph) {
     Walk(*graph.body(), [this](const Node* node) {
-      const bool only_reads = node->op != Op::kAssign && Info(node->op).op_class < OpClass::kEffect;
+      const bool only_reads = node->op != Op::kAssign && !HasEffect(node->op);
       for (size_t i = 0; i < node->operands.size(); ++i) {
         const Value* operand = node->operands[i];
         if (!operand->is_array()) continue;
@@ -65,11 +65,10 @@ class Narrower {
       return Map(builder_, op, from, dtype, type.shape, type.layout.order, map.exit);
     };
     Value* wide = make(map.op, map.operands, type.dtype);
-    wide->node->attributes = std::exchange(map.attributes, {});
-    wide->node->symbol = std::exchange(map.symbol, {});
+    wide->node->attributes = map.attributes;
+    wide->node->label = std::exchange(map.label, {});
     wide->node->is_quiet = map.is_quiet;
-    map.op = Op::kCast;
-    map.operands = {make(Op::kCast, {wide}, narrow)};
+    map.Become(Op::kCast, {make(Op::kCast, {wide}, narrow)});
     map.operands[0]->range = range;
   }
 

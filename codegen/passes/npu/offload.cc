@@ -58,8 +58,9 @@ std::vector<Operand> ArraysOf(const Node& node) {
       DescribeKernel(*node.kernel, operand);
       continue;
     }
-    operand.is_written = array == (node.symbol == Info(Op::kCompress).name ? 0 : count - 1);
-    if (node.symbol == Info(Op::kMatmul).name) DescribeMatmul(node, array, operand);
+    const Routine routine = node.Get<RoutineAttributes>().routine;
+    operand.is_written = array == (routine == Routine::kCompress ? 0 : count - 1);
+    if (routine == Routine::kMatmul) DescribeMatmul(node, array, operand);
   }
   return arrays;
 }
@@ -77,7 +78,7 @@ std::unique_ptr<Graph> GraphOf(const Node& node, const Graph& whole) {
   }
   Node* copy = builder.Append(node.op, operands);
   copy->attributes = node.attributes;
-  copy->symbol = node.symbol;
+  copy->label = node.label;
   copy->site = node.site;
   copy->kernel = node.kernel;
   for (const Value* result : node.results) piece->AddResult(copy, result->type);
@@ -168,10 +169,10 @@ Offload SplitForNpu(Graph& lowered) {
     for (const Value* operand : Values(node->operands)) {
       if (HoldsPointer(operand)) node->operands.push_back(operand->buffer);
     }
-    node->op = Op::kHost;
-    node->symbol = std::move(reason);
+    node->Become(Op::kHost, node->operands);
+    node->label = std::move(reason);
     node->kernel = nullptr;
-    node->attributes = {std::ssize(plan.pieces)};
+    node->attributes = HostAttributes{static_cast<int>(plan.pieces.size()), HostRole::kOffloaded};
     plan.pieces.push_back({static_cast<int>(SlotCount(node->operands)),
                            static_cast<int>(SlotCount(node->results)), std::move(arrays)});
   });

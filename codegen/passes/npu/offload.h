@@ -18,7 +18,7 @@ struct Offload {
 // Whether it has a kernel for the NPU, or a loop that needs no help.
 bool IsWorthOffloading(const Graph& lowered);
 
-// The symbol of each `kHost` says why it is one.
+// The label of each `kHost` says why it is one.
 Offload SplitForNpu(Graph& lowered);
 
 }  // namespace stillframe::ir

@@ -33,6 +33,19 @@ std::string WhyOnCpu(const Kernel& kernel) {
   return "";
 }
 
+std::string WhyOnCpu(Routine routine) {
+  switch (routine) {
+    case Routine::kMatmul:
+    case Routine::kVectorProduct:
+      return kBlasProduct;
+    case Routine::kCompress:
+      return "the NPU cannot select by a mask";
+    case Routine::kCoreLoop:
+      break;
+  }
+  return "it calls LAPACK";
+}
+
 }  // namespace
 
 Unit LikelyUnit(const Node& node) {
@@ -59,20 +72,42 @@ std::string WhyOnCpu(const Node& node) {
     case Op::kLaunch:
       return WhyOnCpu(*node.kernel);
     case Op::kCallRoutine:
-      if (node.symbol == Info(Op::kMatmul).name) return kBlasProduct;
-      return node.symbol == Info(Op::kCompress).name ? "the NPU cannot select by a mask"
-                                                     : "it calls LAPACK";
+      return WhyOnCpu(node.Get<RoutineAttributes>().routine);
     case Op::kCallMath:
-      return NoFunction(node.symbol);
+      return NoFunction(node.Get<MathCallAttributes>().function);
     case Op::kPowerWraps:
       return "a power of Python ints is checked for overflow";
     case Op::kReportResult:
       return node.operands[2]->dtype() == DType::kFloat16 ? kNoHalves : "";
-    default:
-      return IsElementwise(node.op) && node.op != Op::kSelect
+    SF_CASES(SF_ELEMENTWISE_OPS)
+      return node.op != Op::kSelect
                  ? WhyOnCpu(node.op, node.operands.back()->dtype(), node.result()->dtype())
                  : "";
+    case Op::kAddWraps:
+    case Op::kSubtractWraps:
+    case Op::kMultiplyWraps:
+    case Op::kAssume:
+    case Op::kCheck:
+    case Op::kReportIf:
+    case Op::kHost:
+    case Op::kConsumeFuel:
+    case Op::kPoll:
+    case Op::kVectorize:
+    case Op::kParallelFor:
+    case Op::kAllocate:
+    case Op::kRetain:
+    case Op::kRelease:
+    case Op::kData:
+    case Op::kOffset:
+    case Op::kDistance:
+    case Op::kLoad:
+    case Op::kStore:
+    SF_CASES(SF_CONTROL_OPS)
+    SF_CASES(SF_ARRAY_OPS
+    )  // A lowered graph for the NPU has none of these.
+      break;
   }
+  return "";
 }
 
 }  // namespace stillframe::ir

@@ -38,7 +38,7 @@ void PendingFinitenessChecks::Before(const Node& node) {
       node.op == Op::kCheck || node.op == Op::kReportIf || node.op == Op::kReportResult;
   const bool can_wait = node.exit != nullptr ? (only_tests || node.op == Op::kNew) &&
                                                    node.exit->snapshot == exit_->snapshot
-                                             : Info(node.op).op_class <= OpClass::kRead;
+                                             : !HasEffect(node.op);
   if (!can_wait) Test();
 }
 

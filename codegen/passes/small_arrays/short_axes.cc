@@ -13,7 +13,7 @@ namespace {
 int ShortAxisOf(const Node& node) {
   if (node.op != Op::kReduce || !node.result()->is_array() || !HasKnownOrder(node)) return -1;
   const Type& source = node.operands[0]->type;
-  const AxisSet axes = node.attributes[1] & ~source.UnitAxes();
+  const AxisSet axes = node.Get<ReduceAttributes>().axes & ~source.UnitAxes();
   if (!std::has_single_bit(axes) || IsComplex(source.dtype) || source.dtype == DType::kFloat16)
     return -1;
   const int axis = std::countr_zero(axes);
@@ -24,14 +24,14 @@ void ExpandAlong(Builder& builder, Node& node, int axis) {
   builder.SetLocation(node.location);
   Value* source = node.operands[0];
   const Type& type = node.result()->type;
-  const auto combine = static_cast<Op>(node.attributes[0]);
+  const auto combine = node.Get<ReduceAttributes>().combine;
   ViewMap map = ViewMap::Identity(builder, source);
   map.axes[axis].extent = builder.Int(1);
   for (int reduced = source->type.rank() - 1; reduced >= 0; --reduced) {
-    if (type.rank() != source->type.rank() && Contains(node.attributes[1], reduced))
+    if (type.rank() != source->type.rank() && Contains(node.Get<ReduceAttributes>().axes, reduced))
       map.axes.erase(map.axes.begin() + reduced);
   }
-  if (node.symbol.empty()) node.symbol = "reduce";
+  if (node.label.empty()) node.label = "reduce";
 
   Values terms;
   for (int64_t index = 0; index < source->type.shape[axis]->bits; ++index) {
@@ -42,14 +42,12 @@ void ExpandAlong(Builder& builder, Node& node, int axis) {
   const Value* total = CombineInOrder(node, identity, terms, [&](Value* first, Value* second) {
     Value* so_far = Map(builder, combine, {first, second}, type.dtype, type.shape,
                         CompleteOrder(type.rank(), type.layout.order), node.exit);
-    so_far->node->symbol = node.symbol;
+    so_far->node->label = node.label;
     so_far->node->is_quiet = node.is_quiet;
     return so_far;
   });
   // The node takes the place of the last step, which is left dead.
-  node.op = combine;
-  node.operands = total->node->operands;
-  node.attributes.clear();
+  node.Become(combine, total->node->operands);
 }
 
 void ExpandShortIn(Builder& builder, Region& region) {

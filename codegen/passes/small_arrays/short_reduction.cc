@@ -8,7 +8,7 @@ namespace {
 using runtime::SumOrder;
 
 AxisSet MovingAxes(const Node& reduction) {
-  return reduction.attributes[1] & ~reduction.operands[0]->type.UnitAxes();
+  return reduction.Get<ReduceAttributes>().axes & ~reduction.operands[0]->type.UnitAxes();
 }
 
 // Only the innermost axis is summed in another order than from first to last.
@@ -17,22 +17,24 @@ SumOrder OrderOf(const Node& reduction) {
   const Axes order =
       Without(ResultOrder(source.rank(), absl::MakeConstSpan(std::array{&source.layout})),
               source.UnitAxes());
-  return !order.empty() && Contains(MovingAxes(reduction), order.back()) ? reduction.sum_order
-                                                                         : SumOrder::kSequential;
+  return !order.empty() && Contains(MovingAxes(reduction), order.back())
+             ? reduction.Get<ReduceAttributes>().sum_order
+             : SumOrder::kSequential;
 }
 
 }  // namespace
 
 bool HasKnownOrder(const Node& reduction) {
   const Type& source = reduction.operands[0]->type;
-  const auto combine = static_cast<Op>(reduction.attributes[0]);
+  const auto combine = reduction.Get<ReduceAttributes>().combine;
   const AxisSet axes = MovingAxes(reduction);
   if (!IsInexact(source.dtype) || combine == Op::kMinimum || combine == Op::kMaximum || axes == 0)
     return true;
   if (!std::has_single_bit(axes)) return false;
   const Int128 terms = source.shape[std::countr_zero(axes)]->range.high;
   return terms <= runtime::kFewTerms ||
-         (reduction.sum_order != SumOrder::kAny && terms <= runtime::kTermsInLeaf);
+         (reduction.Get<ReduceAttributes>().sum_order != SumOrder::kAny &&
+          terms <= runtime::kTermsInLeaf);
 }
 
 Value* CombineInOrder(const Node& reduction, Value* start, const Values& terms,

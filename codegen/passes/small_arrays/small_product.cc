@@ -56,7 +56,7 @@ std::vector<runtime::TermOrder> OrderOfSmallProduct(const Node& product, const A
   const int64_t rows = rank == 1 ? 1 : left->type.shape[rank - 2]->bits;
   const int64_t columns = rank == 1 ? 1 : right->type.shape[rank - 1]->bits;
   const int64_t depth = common->bits;
-  if (product.dot == runtime::DotKind::kNone) {
+  if (product.Get<MatmulAttributes>().dot == runtime::DotKind::kNone) {
     if (!runtime::IsTiny(dtype, rows, depth, columns)) return {};
     return {runtime::TermOrder::Sequential(static_cast<int>(depth), /*is_fused=*/false)};
   }
@@ -64,7 +64,7 @@ std::vector<runtime::TermOrder> OrderOfSmallProduct(const Node& product, const A
       Strides{rank == 1 ? 0 : ConstantStride(left, rank - 2), ConstantStride(left, rank - 1)},
       Strides{ConstantStride(right, std::max(rank - 2, 0)),
               rank == 1 ? 0 : ConstantStride(right, rank - 1)}};
-  if (product.dot == runtime::DotKind::kOfCopies)
+  if (product.Get<MatmulAttributes>().dot == runtime::DotKind::kOfCopies)
     strides = {AsDotPassesThem(strides[0], rows, depth),
                AsDotPassesThem(strides[1], depth, columns)};
   return runtime::FindProductOrder({dtype, rows, depth, columns, strides[0], strides[1],

@@ -106,7 +106,7 @@ class Unroller {
     if (node.IsMap()) return UnrollMap(node);
     if (node.op == Op::kReduce) return UnrollReduce(node);
     if (node.op == Op::kMatmul) return UnrollMatmul(node);
-    if (node.op != Op::kNew || node.attributes[0] == 0) return false;
+    if (node.op != Op::kNew || !node.Get<NewAttributes>().is_zeroed) return false;
     return Fill(node, [&](const Values&) { return Zero(node.result()->dtype()); });
   }
 
@@ -124,18 +124,16 @@ class Unroller {
   }
 
   // Its users stay as they are.
-  void Become(Node& node, Op op, Values operands, Attributes attributes) {
-    node.op = op;
-    node.operands = std::move(operands);
-    node.attributes = std::move(attributes);
-    node.symbol.clear();
+  void Become(Node& node, Op op, Values operands) {
+    node.Become(op, std::move(operands));
+    node.label.clear();
     node.is_required = false;  // Its elements are now tested, whether or not they are used.
     builder_.region()->Append(&node);
   }
 
   void Become(Node& node, Value* scalar) {
     node.exit = nullptr;
-    Become(node, Op::kCast, {scalar}, {});
+    Become(node, Op::kCast, {scalar});
   }
 
   bool Fill(Node& node, Element element) {
@@ -148,7 +146,7 @@ class Unroller {
     const std::vector<Values> positions = Positions(node.result()->type.shape);
     Values elements;
     for (const Values& position : positions) elements.push_back(element(position));
-    Become(node, Op::kNew, {}, {0});
+    Become(node, Op::kNew, {});
     for (size_t i = 0; i < positions.size(); ++i)
       known_.Write(node.result(), positions[i], elements[i]);
     return true;
@@ -156,7 +154,7 @@ class Unroller {
 
   bool CanShowErrors(Op op, const Value* last_operand, DType dtype) const {
     if (PossibleErrors(op, last_operand->dtype(), dtype) == 0) return true;
-    if (IsFloat(dtype)) return builder_.graph().expects_finite;
+    if (IsFloat(dtype)) return !builder_.graph().meets_non_finite;
     return IsInteger(last_operand->dtype()) && !last_operand->is_array() &&
            last_operand->range.low > 0;
   }
@@ -180,7 +178,7 @@ class Unroller {
   Value* Gather(const Node& node, const Values& position) {
     Values indices;
     const auto* next = node.operands.begin() + 1;
-    for (const int64_t axis : node.attributes)
+    for (const int axis : node.Get<GatherAttributes>().axes)
       indices.push_back(axis != kIndexed ? position[axis] : known_.Read(*next++, position));
     return known_.Read(node.operands[0], indices);
   }
@@ -188,8 +186,8 @@ class Unroller {
   bool UnrollReduce(Node& node) {
     Value* source = node.operands[0];
     const DType dtype = source->dtype();
-    const auto combine = static_cast<Op>(node.attributes[0]);
-    const auto axes = static_cast<AxisSet>(node.attributes[1]);
+    const Op combine = node.Get<ReduceAttributes>().combine;
+    const AxisSet axes = node.Get<ReduceAttributes>().axes;
     if (!IsSmall(source) || IsComplex(dtype) || !CanShowErrors(combine, source, dtype) ||
         !HasKnownOrder(node))
       return false;
@@ -225,7 +223,7 @@ class Unroller {
     size_t element = 0;
     return Fill(node, [&](Values position) {
       for (const int axis : {rank - 2, rank - 1}) {
-        if (rank > 1 && Contains(node.attributes[0], axis))
+        if (rank > 1 && Contains(node.Get<MatmulAttributes>().dropped_axes, axis))
           position.insert(position.begin() + axis, builder_.Int(0));
       }
       position.resize(rank);

@@ -22,6 +22,8 @@ std::string WhyNotInLanes(const StepFacts& facts, int number) {
       facts.TableIndex(number) < 0)
     return "HVX looks up only in a contiguous table, by indices known to be below 256";
   if (step.kind != Kind::kApply) return "";
+  if ((Info(step.op).support & ir::kOnHvx) == 0 && !IsInexact(facts[step.operands.back()].dtype))
+    return "HVX has no `" + std::string(Info(step.op).name) + "`";
   const std::optional<ir::Int128> constant = facts.Constant(step.operands.back());
   if (step.op == Op::kPower && !constant.has_value()) return "HVX takes only constant exponents";
   if (step.op != Op::kFloorDivide && step.op != Op::kRemainder && step.op != Op::kFmod) return "";

@@ -4,6 +4,7 @@
 
 #include "codegen/ir/arrays.h"
 #include "codegen/ir/editing.h"
+#include "codegen/transforms/autodiff/partials.h"
 
 namespace stillframe::ir {
 namespace {
@@ -21,13 +22,6 @@ bool HasWindows(const Node& view) {
 }
 
 }  // namespace
-
-bool CutsGradient(const Node& node) {
-  constexpr std::array kFlat = {Op::kSign,  Op::kFloor, Op::kCeil,
-                                Op::kTrunc, Op::kRint,  Op::kFloorDivide};
-  return std::ranges::count(kFlat, node.op) != 0 ||
-         (node.op == Op::kCast && node.attributes == Attributes{kCutsGradient});
-}
 
 Activity::Activity(const Span& span, const Values& leaves, Value* result)
     : leaves_(leaves.begin(), leaves.end()) {
@@ -73,7 +67,7 @@ void Activity::RefuseReinterpretation(const Node& node) const {
         return FamilyOf(operand).is_varied;
       }))
     return;
-  if (node.symbol.ends_with("ndarray.view") || node.symbol.ends_with("ndarray.tobytes")) {
+  if (node.Get<HostAttributes>().exposes_bits) {
     throw NoDerivative{node.location, Reason::kGradientReinterpretsBits};
   }
 }
@@ -224,7 +218,8 @@ bool Activity::MayChangeAfterUse(const Node& copy) const {
 }
 
 void Activity::RequireUnchangedIfMaybeView(const Node& copy) const {
-  if (copy.op != Op::kCast || copy.attributes != Attributes{kMayBeView} || !MayChangeAfterUse(copy))
+  if (copy.op != Op::kCast || copy.Get<CastAttributes>().role != CastRole::kMaybeView ||
+      !MayChangeAfterUse(copy))
     return;
   throw NoDerivative{copy.location, Reason::kGradientWritesReshapedArray};
 }

@@ -76,10 +76,4 @@ class Activity {
   Value objects_;  // Stands for all that is kept in Python's objects.
 };
 
-// The attributes of a cast.
-enum : uint8_t { kCutsGradient, kMayBeView };
-
-// Whether the op is constant wherever it is continuous, or has been told to count as that.
-bool CutsGradient(const Node& node);
-
 }  // namespace stillframe::ir

@@ -205,8 +205,8 @@ bool SuitsCheckpoints(const Sweep& sweep, const Node& loop, int depth) {
       depth == 1 || (depth <= kDeepestCheckpoints && loop.regions[0]->nodes[0]->op == Op::kPoll);
   Walk(*loop.regions[0], [&](const Node* node) {
     // Others may change an object, which must not be done twice.
-    may_be_long &= node->op != Op::kHost || node->symbol.starts_with("library call") ||
-                   node->symbol.starts_with("get_");
+    may_be_long &= node->op != Op::kHost || node->IsHost(HostRole::kLibraryCall) ||
+                   node->IsHost(HostRole::kLookup);
   });
   return may_be_long && std::ranges::none_of(loop.regions[0]->parameters, [&](Value* parameter) {
            return parameter->is_array() && sweep.activity.MayOverlapItself(parameter);

@@ -49,10 +49,10 @@ Value* CofactorsByDefinition(Writer& writer, const Node& call, Value* loop, Valu
   const Formula replaced =
       index_along(rank - 2)(Op::kEqual, index_along(rank)).Choose(unit, elements);
   Value* cofactors =
-      CallCoreLoop(builder, loop, {replaced.value()}, {order}, rank,
+      CallCoreLoop(builder, CoreFunction::kDeterminant, loop, {replaced.value()}, {order}, rank,
                    Type::Array(matrices->dtype(), matrices->type.shape, {COrder(rank)}), kInvalid,
                    writer.exit());
-  cofactors->node->symbol = call.symbol;
+  cofactors->node->label = call.label;
   cofactors->node->is_quiet = true;
   return cofactors;
 }

@@ -18,11 +18,11 @@ Value* StopGradient(Builder& builder, Value* value, Exit* exit) {
   Value* copy = value->is_array() ? Map(builder, Op::kCast, {value}, value->dtype(),
                                         value->type.shape, OrderLike(value->type), exit)
                                   : MarkLeaf(builder, value);
-  copy->node->attributes = {kCutsGradient};
+  copy->node->attributes = CastAttributes{CastRole::kStopGradient};
   return copy;
 }
 
-void MarkAsMaybeView(Node& copy) { copy.attributes = {kMayBeView}; }
+void MarkAsMaybeView(Node& copy) { copy.attributes = CastAttributes{CastRole::kMaybeView}; }
 
 void Isolate(Builder& builder, GradientRequest request) {
   Writer writer(builder, request);

@@ -53,18 +53,15 @@ void RequireDerivative(const Node& node) {
                                !node.operands[0]->is_array() &&
                                node.operands[0]->dtype() == DType::kInt64;
   const Node& call = takes_from_host ? *source : node;
-  if (call.op == Op::kHost && call.symbol.starts_with("library call: "))
-    refuse({Reason::kNoDerivative, call.symbol.substr(call.symbol.find(": ") + 2)});
+  if (call.IsHost(HostRole::kLibraryCall)) refuse({Reason::kNoDerivative, call.label});
   if (node.op == Op::kHost) refuse(Reason::kDerivativeThroughObjects);
   if (std::ranges::any_of(node.operands, is_complex) ||
       std::ranges::any_of(node.results, is_complex))
     refuse(Reason::kDerivativeOfComplexNumbers);
   if (node.op == Op::kTape || node.op == Op::kShadow) refuse(Reason::kSecondDerivativeThroughTape);
-  constexpr std::array kOfLapack = {"solve", "inv", "det", "cholesky"};
-  if (node.op == Op::kCallCoreLoop && std::ranges::none_of(kOfLapack, [&](const char* name) {
-        return node.symbol.ends_with(name);
-      }))
-    refuse({Reason::kNoDerivative, node.symbol});
+  if (node.op == Op::kCallCoreLoop &&
+      node.Get<CoreLoopAttributes>().function == CoreFunction::kFourier)
+    refuse({Reason::kNoDerivative, node.label});
 }
 
 Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Values& shape) {
@@ -73,7 +70,7 @@ Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Va
   const bool has_all_axes = std::cmp_equal(shape.size(), reduced->type.rank());
   ViewMap map = {Values(reduced->type.rank(), builder.Int(0)), {}};
   for (int axis = 0, own = 0; axis < std::ssize(shape); ++axis) {
-    const bool is_reduced = Contains(reduction.attributes[1], axis);
+    const bool is_reduced = Contains(reduction.Get<ReduceAttributes>().axes, axis);
     map.axes.push_back(
         {is_reduced ? ViewMap::kNewAxis : own, builder.Int(is_reduced ? 0 : 1), shape[axis]});
     own += !is_reduced || has_all_axes ? 1 : 0;
@@ -83,8 +80,8 @@ Value* Unreduced(Writer& writer, const Node& reduction, Value* reduced, const Va
 
 Formula TimesSlopesOfReduction(Writer& writer, const Node& reduction, const Formula& seed,
                                Value* source, absl::FunctionRef<Value*()> result) {
-  const AxisSet axes = reduction.attributes[1];
-  if (static_cast<Op>(reduction.attributes[0]) == Op::kMultiply) {
+  const AxisSet axes = reduction.Get<ReduceAttributes>().axes;
+  if (reduction.Get<ReduceAttributes>().combine == Op::kMultiply) {
     const Formula others(writer, ProductsOfOthers(writer, source, axes));
     return ZeroWhereAbsorbed(seed * others, {seed, others});
   }
@@ -109,10 +106,13 @@ Value* WithAxes(Builder& builder, Value* array, int rank, AxisSet missing) {
 
 Value* CallLapack(Writer& writer, const Node& original, Value* loop, const Values& operands,
                   const Values& extents, const Type& like) {
-  Value* result = CallCoreLoop(
-      writer.builder, loop, operands, extents, static_cast<int>(original.attributes[1]),
-      Type::Array(like.dtype, like.shape, {COrder(like.rank())}), kInvalid, writer.exit());
-  result->node->symbol = loop == writer.request.inverse() ? "np.linalg.inv" : original.symbol;
+  const auto& call = original.Get<CoreLoopAttributes>();
+  const bool inverts = loop == writer.request.inverse();
+  Value* result = CallCoreLoop(writer.builder, inverts ? CoreFunction::kInverse : call.function,
+                               loop, operands, extents, call.batch_rank,
+                               Type::Array(like.dtype, like.shape, {COrder(like.rank())}), kInvalid,
+                               writer.exit());
+  result->node->label = inverts ? "np.linalg.inv" : original.label;
   result->node->is_quiet = true;
   return result;
 }

@@ -34,7 +34,7 @@ class Point {
   Formula result() const { return {writer_, primal_(node_.result())}; }
   // Of a ufunc that has two.
   bool is_first_result() const {
-    return std::cmp_equal(node_.attributes[0], node_.operands.size() - 1);
+    return std::cmp_equal(node_.Get<UfuncLoopAttributes>().output, node_.operands.size() - 1);
   }
   Formula zero() const { return g.Beside(0); }
   Formula AsFloat(const Formula& number) const {
@@ -135,83 +135,123 @@ Formula TimesPowerOfTwo(const Point& p) {
 Formula OverRoot(const Point& p, const Formula& square) { return p.g / square(Op::kSqrt); }
 Formula Bell(const Point& p) { return p.g * kTwoOverRootPi * (-(p.x() * p.x()))(Op::kExp); }
 
-// By the name of the op, of the C library's function, or of the ufunc whose loop is called.
-const std::map<std::string_view, Rule>& Rules() {
+// For an operation that is constant wherever it is continuous.
+Formula Flat(const Point& p) { return p.zero(); }
+
+// The rule gives the incoming derivative `p.g` times the partial derivative by the operand `p.x()`.
+// It is null for an operation that has none.
+Rule RuleOf(Op op) {
   // clang-format off
-  static const auto* const rules = new std::map<std::string_view, Rule>{
-    {"add",          [](const Point& p) { return p.g; }},
-    {"cast",         [](const Point& p) { return p.g; }},
-    {"subtract",     [](const Point& p) { return p.is_first() ? p.g : -p.g; }},
-    {"negative",     [](const Point& p) { return -p.g; }},
-    {"multiply",     [](const Point& p) { return p.g * p.other(); }},
-    {"multiply_add", [](const Point& p) { return p.index() == 2 ? p.g : p.g * p.other(); }},
-    {"divide",       [](const Point& p) { return p.is_first() ? p.g / p.other() : -(p.g * p.result()) / p.x(); }},
-    {"remainder",    Remainder},
-    {"divmod",       [](const Point& p) { return p.is_first_result() ? p.zero() : Remainder(p); }},
-    {"modf",         [](const Point& p) { return p.is_first_result() ? p.g : p.zero(); }},
-    {"frexp",        [](const Point& p) { return p.x()(Op::kEqual, 0.0).Choose(p.g, p.g * p.result() / p.x()); }},
-    {"heaviside",    [](const Point& p) { return p.is_first() ? p.zero() : p.other()(Op::kEqual, 0.0).Choose(p.g, p.zero()); }},
-    {"nextafter",    [](const Point& p) { return p.is_first() ? p.g : p.zero(); }},
-    {"spacing",      [](const Point& p) { return p.zero(); }},
-    {"fmod",         [](const Point& p) { return p.is_first() ? p.g : -p.g * ((p.other() - p.result()) / p.x())(Op::kRint); }},
-    {"power",        Power},
-    {"cube",         [](const Point& p) { return p.g * (3.0 * p.x() * p.x()); }},
-    {"fourth_power", [](const Point& p) { return p.g * (4.0 * p.x() * p.x() * p.x()); }},
-    {"absolute",     [](const Point& p) { return p.g * p.x()(Op::kSign); }},
-    {"copysign",     [](const Point& p) { return p.is_first() ? p.g * p.x()(Op::kSign) * p.result()(Op::kSign) : p.zero(); }},
-    {"minimum",      Extremum<Op::kLess>},
-    {"maximum",      Extremum<Op::kGreater>},
-    {"select",       [](const Point& p) { return p.index() == 1 ? p.operand(0).Choose(p.g, p.zero()) : p.operand(0).Choose(p.zero(), p.g); }},
-    {"sqrt",         [](const Point& p) { return 0.5 * p.g / p.result(); }},
-    {"cbrt",         [](const Point& p) { return p.g / (3.0 * p.result() * p.result()); }},
-    {"exp",          [](const Point& p) { return p.g * p.result(); }},
-    {"exp2",         [](const Point& p) { return p.g * ln2 * p.result(); }},
-    {"expm1",        [](const Point& p) { return p.g * p.x()(Op::kExp); }},
-    {"log",          [](const Point& p) { return p.g / p.x(); }},
-    {"log2",         [](const Point& p) { return p.g * (1 / ln2) / p.x(); }},
-    {"log10",        [](const Point& p) { return p.g * (1 / ln10) / p.x(); }},
-    {"log1p",        [](const Point& p) { return p.g / (1.0 + p.x()); }},
-    {"sin",          [](const Point& p) { return p.g * p.x()(Op::kCos); }},
-    {"cos",          [](const Point& p) { return -p.g * p.x()(Op::kSin); }},
-    {"tan",          [](const Point& p) { return p.g * (1.0 + (p.result() * p.result())); }},
-    {"arcsin",       [](const Point& p) { return OverRoot(p, OneMinusSquare(p.x())); }},
-    {"arccos",       [](const Point& p) { return -OverRoot(p, OneMinusSquare(p.x())); }},
-    {"arctan",       Arctan},
-    {"arctan2",      Angle},
-    {"sinh",         [](const Point& p) { return p.g * p.x()(Op::kCosh); }},
-    {"cosh",         [](const Point& p) { return p.g * p.x()(Op::kSinh); }},
-    {"tanh",         Tanh},
-    {"arcsinh",      [](const Point& p) { return p.g / p.x()(Op::kHypot, 1.0); }},
-    {"arccosh",      [](const Point& p) { return OverRoot(p, p.x() - 1.0) / (p.x() + 1.0)(Op::kSqrt); }},
-    {"arctanh",      [](const Point& p) { return p.g / OneMinusSquare(p.x()); }},
-    {"hypot",        Length},
-    {"norm",         Length},
-    {"ldexp",        TimesPowerOfTwo},
-    {"erf",          Bell},
-    {"erfc",         [](const Point& p) { return -Bell(p); }},
-    {"ndtr",         [](const Point& p) { return p.g * (kTwoOverRootPi / (2 * std::numbers::sqrt2)) * (-0.5 * p.x() * p.x())(Op::kExp); }},
-    {"expit",        Expit},
-    {"log_expit",    [](const Point& p) { return -p.g * p.result()(Op::kExpm1); }},
-    {"logit",        [](const Point& p) { return p.g / (p.x() * (1.0 - p.x())); }},
-    {"logaddexp",    LogOfSum<Op::kExp>},
-    {"logaddexp2",   LogOfSum<Op::kExp2>},
-  };
+  switch (op) {
+    case Op::kAdd:          return [](const Point& p) { return p.g; };
+    case Op::kCast:         return [](const Point& p) { return p.g; };
+    case Op::kSubtract:     return [](const Point& p) { return p.is_first() ? p.g : -p.g; };
+    case Op::kNegative:     return [](const Point& p) { return -p.g; };
+    case Op::kMultiply:     return [](const Point& p) { return p.g * p.other(); };
+    case Op::kMultiplyAdd:  return [](const Point& p) { return p.index() == 2 ? p.g : p.g * p.other(); };
+    case Op::kDivide:       return [](const Point& p) { return p.is_first() ? p.g / p.other() : -(p.g * p.result()) / p.x(); };
+    case Op::kRemainder:    return Remainder;
+    case Op::kFmod:         return [](const Point& p) { return p.is_first() ? p.g : -p.g * ((p.other() - p.result()) / p.x())(Op::kRint); };
+    case Op::kPower:        return Power;
+    case Op::kCube:         return [](const Point& p) { return p.g * (3.0 * p.x() * p.x()); };
+    case Op::kFourthPower:  return [](const Point& p) { return p.g * (4.0 * p.x() * p.x() * p.x()); };
+    case Op::kAbsolute:     return [](const Point& p) { return p.g * p.x()(Op::kSign); };
+    case Op::kCopysign:     return [](const Point& p) { return p.is_first() ? p.g * p.x()(Op::kSign) * p.result()(Op::kSign) : p.zero(); };
+    case Op::kMinimum:      return Extremum<Op::kLess>;
+    case Op::kMaximum:      return Extremum<Op::kGreater>;
+    case Op::kSelect:       return [](const Point& p) { return p.index() == 1 ? p.operand(0).Choose(p.g, p.zero()) : p.operand(0).Choose(p.zero(), p.g); };
+    case Op::kSqrt:         return [](const Point& p) { return 0.5 * p.g / p.result(); };
+    case Op::kCbrt:         return [](const Point& p) { return p.g / (3.0 * p.result() * p.result()); };
+    case Op::kExp:          return [](const Point& p) { return p.g * p.result(); };
+    case Op::kExp2:         return [](const Point& p) { return p.g * ln2 * p.result(); };
+    case Op::kExpm1:        return [](const Point& p) { return p.g * p.x()(Op::kExp); };
+    case Op::kLog:          return [](const Point& p) { return p.g / p.x(); };
+    case Op::kLog2:         return [](const Point& p) { return p.g * (1 / ln2) / p.x(); };
+    case Op::kLog10:        return [](const Point& p) { return p.g * (1 / ln10) / p.x(); };
+    case Op::kLog1p:        return [](const Point& p) { return p.g / (1.0 + p.x()); };
+    case Op::kSin:          return [](const Point& p) { return p.g * p.x()(Op::kCos); };
+    case Op::kCos:          return [](const Point& p) { return -p.g * p.x()(Op::kSin); };
+    case Op::kTan:          return [](const Point& p) { return p.g * (1.0 + (p.result() * p.result())); };
+    case Op::kArcsin:       return [](const Point& p) { return OverRoot(p, OneMinusSquare(p.x())); };
+    case Op::kArccos:       return [](const Point& p) { return -OverRoot(p, OneMinusSquare(p.x())); };
+    case Op::kArctan:       return Arctan;
+    case Op::kArctan2:      return Angle;
+    case Op::kSinh:         return [](const Point& p) { return p.g * p.x()(Op::kCosh); };
+    case Op::kCosh:         return [](const Point& p) { return p.g * p.x()(Op::kSinh); };
+    case Op::kTanh:         return Tanh;
+    case Op::kArcsinh:      return [](const Point& p) { return p.g / p.x()(Op::kHypot, 1.0); };
+    case Op::kArccosh:      return [](const Point& p) { return OverRoot(p, p.x() - 1.0) / (p.x() + 1.0)(Op::kSqrt); };
+    case Op::kArctanh:      return [](const Point& p) { return p.g / OneMinusSquare(p.x()); };
+    case Op::kHypot:        return Length;
+    case Op::kSign:         return Flat;
+    case Op::kFloor:        return Flat;
+    case Op::kCeil:         return Flat;
+    case Op::kTrunc:        return Flat;
+    case Op::kRint:         return Flat;
+    case Op::kFloorDivide:  return Flat;
+    // These take or give no real floats, or get their rules elsewhere.
+    case Op::kAnd:
+    case Op::kOr:
+    case Op::kXor:
+    case Op::kInvert:
+    case Op::kLeftShift:
+    case Op::kRightShift:
+    case Op::kComplex:
+    case Op::kReal:
+    case Op::kImaginary:
+    case Op::kCount:
+    case Op::kGather:
+    case Op::kCallLoop:
+    SF_CASES(SF_PREDICATE_OPS)
+    SF_CASES(SF_NON_ELEMENTWISE_OPS)
+      break;
+  }
   // clang-format on
-  return *rules;
+  return nullptr;
 }
 
-std::string_view NameOfRule(const Node& node) {
-  if (node.op != Op::kCallMath && node.op != Op::kCallLoop) return Info(node.op).name;
-  const auto* same = std::ranges::find(kOps, node.symbol, &OpInfo::library);
-  return node.op == Op::kCallMath && same != kOps.end() ? same->name : node.symbol;
+// For the functions that are called and have no operation of their own: those of Python's `math`
+// module, and the ufuncs of NumPy and SciPy. They go by the names that those libraries give them.
+Rule RuleOfFunction(std::string_view name) {
+  // clang-format off
+  static const auto* const rules = new std::map<std::string_view, Rule>{
+    {"divmod",      [](const Point& p) { return p.is_first_result() ? p.zero() : Remainder(p); }},
+    {"modf",        [](const Point& p) { return p.is_first_result() ? p.g : p.zero(); }},
+    {"frexp",       [](const Point& p) { return p.x()(Op::kEqual, 0.0).Choose(p.g, p.g * p.result() / p.x()); }},
+    {"heaviside",   [](const Point& p) { return p.is_first() ? p.zero() : p.other()(Op::kEqual, 0.0).Choose(p.g, p.zero()); }},
+    {"nextafter",   [](const Point& p) { return p.is_first() ? p.g : p.zero(); }},
+    {"spacing",     [](const Point& p) { return p.zero(); }},
+    {"norm",        Length},
+    {"ldexp",       TimesPowerOfTwo},
+    {"erf",         Bell},
+    {"erfc",        [](const Point& p) { return -Bell(p); }},
+    {"ndtr",        [](const Point& p) { return p.g * (kTwoOverRootPi / (2 * std::numbers::sqrt2)) * (-0.5 * p.x() * p.x())(Op::kExp); }},
+    {"expit",       Expit},
+    {"log_expit",   [](const Point& p) { return -p.g * p.result()(Op::kExpm1); }},
+    {"logit",       [](const Point& p) { return p.g / (p.x() * (1.0 - p.x())); }},
+    {"logaddexp",   LogOfSum<Op::kExp>},
+    {"logaddexp2",  LogOfSum<Op::kExp2>},
+  };
+  // clang-format on
+  if (const auto rule = rules->find(name); rule != rules->end()) return rule->second;
+  const auto* same = std::ranges::find(kOps, name, &OpInfo::name);
+  return same != kOps.end() && RuleOf(same->op) != Flat ? RuleOf(same->op) : nullptr;
+}
+
+// The name of what the node computes, as NumPy has it.
+std::string_view FunctionOf(const Node& node) {
+  if (const auto* loop = node.Find<UfuncLoopAttributes>()) return loop->ufunc;
+  const auto* call = node.Find<MathCallAttributes>();
+  if (call == nullptr) return Info(node.op).name;
+  const auto* same = std::ranges::find(kOps, call->function, &OpInfo::library);
+  return same != kOps.end() ? same->name : call->function;
 }
 
 // Another library's ufunc has a rule only if it is one of SciPy's special functions.
 bool IsUnknownUfunc(const Node& node) {
   constexpr std::array<std::string_view, 10> kSpecial = {
       "erf", "erfc", "ndtr", "expit", "log_expit", "logit", "log1p", "expm1", "exp2", "cbrt"};
-  return node.op == Op::kCallLoop && node.attributes[1] != 0 &&
-         std::ranges::count(kSpecial, node.symbol) == 0;
+  return node.CallsForeignLoop() && std::ranges::count(kSpecial, FunctionOf(node)) == 0;
 }
 
 // Whether the derivative is sure to be finite.
@@ -238,14 +278,20 @@ Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula>
   return product(Op::kIsNan)(Op::kAnd, *has_zero).Choose(product.Beside(0), product);
 }
 
+bool CutsGradient(const Node& node) {
+  return RuleOf(node.op) == Flat ||
+         (node.op == Op::kCast && node.Get<CastAttributes>().role == CastRole::kStopGradient);
+}
+
 Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
                     absl::FunctionRef<Value*(Value*)> primal) {
-  const std::string_view name = NameOfRule(node);
-  const auto rule = Rules().find(name);
-  if (rule == Rules().end() || IsUnknownUfunc(node))
+  const std::string_view name = FunctionOf(node);
+  const bool is_call = node.op == Op::kCallMath || node.op == Op::kCallLoop;
+  const Rule rule = is_call ? RuleOfFunction(name) : RuleOf(node.op);
+  if (rule == nullptr || IsUnknownUfunc(node))
     throw NoDerivative{node.location, {Reason::kNoDerivative, name}};
   const Point point(writer, node, operand, seed, primal);
-  const Formula term = rule->second(point);
+  const Formula term = rule(point);
   if (term.value()->is_constant() && term.value()->AsDouble() == 0) return nullptr;
   if (HasFiniteSlope(node, operand)) return term.value();
   // A product or a quotient that is held at zero by its other operand does not depend on this one.

@@ -16,4 +16,7 @@ Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula>
 Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
                     absl::FunctionRef<Value*(Value*)> primal);
 
+// Whether the node is constant wherever it is continuous, or has been told to count as that.
+bool CutsGradient(const Node& node);
+
 }  // namespace stillframe::ir

@@ -24,8 +24,7 @@ Type PrimalValues::operator()(Type type) {
 
 bool PrimalValues::IsCheap(const Node& node) const {
   if (IsView(node.op)) return true;
-  if (Info(node.op).op_class > OpClass::kPure || node.op == Op::kStride || node.op == Op::kOverlaps)
-    return false;
+  if (!IsPure(node.op) || node.op == Op::kStride || node.op == Op::kOverlaps) return false;
   const auto is_free = [this](const Value* operand) {
     return !operand->is_array() &&
            (!IsInexact(operand->dtype()) || IsAtHand(operand, writer_.request.span));
@@ -37,8 +36,7 @@ bool PrimalValues::IsCheap(const Node& node) const {
 Value* PrimalValues::Remake(const Node& node) {
   const Value* original = node.result();
   const Values operands = (*this)(node.operands);
-  Value* made = writer_.builder.Pure(node.op, operands, (*this)(original->type), node.attributes,
-                                     node.symbol);
+  Value* made = writer_.builder.Pure(node.op, operands, (*this)(original->type), node.attributes);
   made->range = original->range;
   return made;
 }

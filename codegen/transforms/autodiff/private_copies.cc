@@ -94,7 +94,7 @@ class Privatizer {
 
   void CopyResult(Value* result) {
     const Activity::Family& family = activity_.FamilyOf(result);
-    if (!family.writes.empty() && !result->node->symbol.starts_with("library call"))
+    if (!family.writes.empty() && !result->node->IsHost(HostRole::kLibraryCall))
       throw NoDerivative{family.writes[0]->location, Reason::kGradientWritesFoundArray};
     InsertBefore(writer_.builder, NodeAfter(*result->node),
                  [&] { copies_[result] = PrivateCopy(writer_, result); });

@@ -40,8 +40,42 @@ class NodeReverser {
         return Matmul(adjoint);
       case Op::kCallCoreLoop:
         return Lapack(adjoint);
-      default:
+      case Op::kSelect:
+      case Op::kCast:
+      case Op::kMultiplyAdd:
+      case Op::kCube:
+      case Op::kFourthPower:
+      case Op::kComplex:
+      case Op::kReal:
+      case Op::kImaginary:
+      case Op::kCount:
+      case Op::kCallLoop:
+      case Op::kCallMath:
+      SF_CASES(SF_ARITHMETIC_OPS)
+      SF_CASES(SF_MATH_OPS)
+      SF_CASES(SF_PREDICATE_OPS)
         return Elementwise(adjoint);
+      case Op::kNew:
+      case Op::kAssign:
+      case Op::kSetElement:
+        return;  // They are dealt with above.
+      // These have no floating-point result of their own, or `RequireDerivative` has refused them.
+      case Op::kView:
+      case Op::kReshape:
+      case Op::kRestride:
+      case Op::kStride:
+      case Op::kOverlaps:
+      case Op::kTape:
+      case Op::kShadow:
+      case Op::kAddWraps:
+      case Op::kSubtractWraps:
+      case Op::kMultiplyWraps:
+      case Op::kPowerWraps:
+      case Op::kAssume:
+      SF_CASES(SF_RUNTIME_OPS)
+      SF_CASES(SF_CONTROL_OPS)
+      SF_CASES(SF_LOWERED_OPS)
+        throw NoDerivative{node_.location, {Reason::kNoDerivative, Info(node_.op).name}};
     }
   }
 
@@ -104,7 +138,7 @@ class NodeReverser {
 
   static const Node& NodeAfterSkippingPure(const Node& node) {
     auto next = std::ranges::find(node.parent->nodes, &node) + 1;
-    while (Info((*next)->op).op_class < OpClass::kEffect) ++next;
+    while (!HasEffect((*next)->op)) ++next;
     return **next;
   }
 
@@ -125,7 +159,7 @@ class NodeReverser {
     ForEachPosition(builder_, primal_(node_.result()->type.shape), [&](const Values& position) {
       Values source;
       const auto* next = indices.begin();
-      for (const int64_t axis : node_.attributes)
+      for (const int axis : node_.Get<GatherAttributes>().axes)
         source.push_back(axis == kIndexed ? At(*next++, position) : position[axis]);
       AddAt(mirror, source, At(adjoint, position));
     });
@@ -146,7 +180,7 @@ class NodeReverser {
   void Reduce(Value* adjoint) {
     Value* source = node_.operands[0];
     Formula g = Of(Unreduced(writer_, node_, adjoint, primal_(source->type.shape)));
-    if (static_cast<Op>(node_.attributes[0]) != Op::kAdd)
+    if (node_.Get<ReduceAttributes>().combine != Op::kAdd)
       g = TimesSlopesOfReduction(writer_, node_, g, Old(source),
                                  [&] { return Old(node_.result()); });
     adjoints_.Add(source, g.value());
@@ -156,7 +190,7 @@ class NodeReverser {
     Value* left = node_.operands[0];
     Value* right = node_.operands[1];
     const int rank = left->type.rank();
-    Value* g = WithAxes(builder_, Whole(adjoint), rank, node_.attributes[0]);
+    Value* g = WithAxes(builder_, Whole(adjoint), rank, node_.Get<MatmulAttributes>().dropped_axes);
     if (activity_.IsActive(left)) {
       Value* factor = WithoutLeftOutRows(writer_, Old(right), g, rank - 2);
       adjoints_.Add(left, writer_.Product(g, writer_.Transposed(factor)));
@@ -168,8 +202,8 @@ class NodeReverser {
   }
 
   void Solve(Value* matrices, Value* sides, Value* g) {
-    const Values extents =
-        primal_(absl::MakeConstSpan(node_.operands).subspan(1, node_.attributes[2]));
+    const Values extents = primal_(absl::MakeConstSpan(node_.operands)
+                                       .subspan(1, node_.Get<CoreLoopAttributes>().extent_count));
     Value* pulled = CallLapack(writer_, node_, primal_(node_.operands[0]),
                                {writer_.Transposed(Old(matrices)), g}, extents, g->type);
     adjoints_.Add(sides, pulled);
@@ -192,12 +226,13 @@ class NodeReverser {
   }
 
   void Lapack(Value* adjoint) {
-    Value* matrices = node_.operands[1 + node_.attributes[2]];
+    Value* matrices = node_.operands[1 + node_.Get<CoreLoopAttributes>().extent_count];
     Value* g = Whole(adjoint);
     const int rank = matrices->type.rank();
-    if (node_.symbol.ends_with("solve")) return Solve(matrices, node_.operands.back(), g);
-    if (node_.symbol.ends_with("cholesky")) return adjoints_.Add(matrices, Cholesky(g));
-    if (node_.symbol.ends_with("inv")) {
+    const CoreFunction function = node_.Get<CoreLoopAttributes>().function;
+    if (function == CoreFunction::kSolve) return Solve(matrices, node_.operands.back(), g);
+    if (function == CoreFunction::kCholesky) return adjoints_.Add(matrices, Cholesky(g));
+    if (function == CoreFunction::kInverse) {
       Value* inverse = writer_.Transposed(Old(node_.result()));
       return adjoints_.Add(matrices,
                            (-Of(writer_.Product(inverse, writer_.Product(g, inverse)))).value());

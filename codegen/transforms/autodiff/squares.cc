@@ -11,7 +11,7 @@ namespace {
 constexpr int kMostScalings = 3;
 
 bool IsMathCall(const Node& node, std::string_view name) {
-  return node.op == Op::kCallMath && node.symbol == name;
+  return node.op == Op::kCallMath && node.Get<MathCallAttributes>().function == name;
 }
 
 // The `c` of a product `c * y * y`, or null.
@@ -59,9 +59,8 @@ class SquareSmoother {
         applies = applies(Op::kAnd, Of(square.operands[1])(Op::kEqual, 2.0));
       choice = {applies.value(), smooth, plain->result()};
     });
-    square.op = Op::kSelect;
-    square.operands = choice;
-    square.symbol.clear();
+    square.Become(Op::kSelect, choice);
+    square.label.clear();
   }
 
  private:

@@ -105,11 +105,59 @@ class Tangents {
 
   // Null for zero.
   Value* Compute(const Node& node) {
-    if (node.op == Op::kNew || CutsGradient(node)) return nullptr;
-    if (node.op == Op::kGetElement || node.op == Op::kGather) return Linear(node, 0);
-    if (node.op == Op::kCompress) return Linear(node, 1);
-    if (node.op == Op::kReduce) return Reduce(node);
-    if (node.op == Op::kCallCoreLoop) return Lapack(node);
+    if (CutsGradient(node)) return nullptr;
+    switch (node.op) {
+      case Op::kNew:
+        return nullptr;
+      case Op::kGetElement:
+      case Op::kGather:
+        return Linear(node, 0);
+      case Op::kCompress:
+        return Linear(node, 1);
+      case Op::kReduce:
+        return Reduce(node);
+      case Op::kCallCoreLoop:
+        return Lapack(node);
+      case Op::kMatmul:
+      case Op::kSelect:
+      case Op::kCast:
+      case Op::kMultiplyAdd:
+      case Op::kCube:
+      case Op::kFourthPower:
+      case Op::kComplex:
+      case Op::kReal:
+      case Op::kImaginary:
+      case Op::kCount:
+      case Op::kCallLoop:
+      case Op::kCallMath:
+      SF_CASES(SF_ARITHMETIC_OPS)
+      SF_CASES(SF_MATH_OPS)
+      SF_CASES(SF_PREDICATE_OPS)
+        return SumOverOperands(node);
+      // These have no floating-point result of their own, or `RequireDerivative` has refused them.
+      case Op::kView:
+      case Op::kReshape:
+      case Op::kRestride:
+      case Op::kStride:
+      case Op::kOverlaps:
+      case Op::kTape:
+      case Op::kShadow:
+      case Op::kAddWraps:
+      case Op::kSubtractWraps:
+      case Op::kMultiplyWraps:
+      case Op::kPowerWraps:
+      case Op::kAssume:
+      SF_CASES(SF_RUNTIME_OPS)
+      SF_CASES(SF_CONTROL_OPS)
+      SF_CASES(SF_LOWERED_OPS)
+      case Op::kAssign:
+      case Op::kSetElement:
+        break;
+    }
+    throw NoDerivative{node.location, {Reason::kNoDerivative, Info(node.op).name}};
+  }
+
+  Value* SumOverOperands(const Node& node) {
     Value* sum = nullptr;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!activity_.IsActive(node.operands[i])) continue;
@@ -124,13 +172,13 @@ class Tangents {
   }
 
   Value* Reduce(const Node& node) {
-    if (static_cast<Op>(node.attributes[0]) == Op::kAdd || !activity_.IsActive(node.operands[0]))
+    if (node.Get<ReduceAttributes>().combine == Op::kAdd || !activity_.IsActive(node.operands[0]))
       return Linear(node, 0);
     const Formula terms = TimesSlopesOfReduction(writer_, node, {writer_, Of(node.operands[0])},
                                                  node.operands[0], [&] { return node.result(); });
     Value* sum = With(node, 0, terms.value());
     sum->node->exit = writer_.exit();
-    sum->node->attributes[0] = static_cast<int64_t>(Op::kAdd);
+    sum->node->Get<ReduceAttributes>().combine = Op::kAdd;
     return sum;
   }
 
@@ -148,15 +196,16 @@ class Tangents {
   }
 
   Value* Lapack(const Node& node) {
-    Value* matrices = node.operands[1 + node.attributes[2]];
+    Value* matrices = node.operands[1 + node.Get<CoreLoopAttributes>().extent_count];
     Value* result = node.result();
-    if (node.symbol.ends_with("solve")) return Solve(node, matrices);
+    const CoreFunction function = node.Get<CoreLoopAttributes>().function;
+    if (function == CoreFunction::kSolve) return Solve(node, matrices);
     if (!activity_.IsActive(matrices)) return nullptr;
     Value* change = Of(matrices);
-    if (node.symbol.ends_with("inv"))
+    if (function == CoreFunction::kInverse)
       return writer_.Apply(Op::kNegative,
                            {writer_.Product(result, writer_.Product(change, result))});
-    if (node.symbol.ends_with("cholesky")) {
+    if (function == CoreFunction::kCholesky) {
       Value* inverse = Inverse(writer_, node, result);
       Value* half = LowerHalf(writer_, change);
       Value* whole = writer_.Add(half, writer_.Transposed(half));

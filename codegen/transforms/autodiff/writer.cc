@@ -102,7 +102,7 @@ Value* Writer::Product(Value* left, Value* right) {
       *factor = Copy(*factor, Type::Array(type.dtype, type.shape, {COrder(rank)}));
   }
   Value* product = Quietly(Matmul(builder, left, right, 0, exit()));
-  product->node->symbol = "matmul";
+  product->node->label = "matmul";
   return product;
 }
 
@@ -123,21 +123,19 @@ void Writer::Push(const Values& values) {
     overflow_ = request.uses_checkpoints ? request.new_exit(Reason::kTapeOutOfMemory)
                                          : request.new_exit(Reason::kTapeOverBudget);
   Node* push = builder.Append(Op::kTape, values);
-  push->attributes = {static_cast<int64_t>(runtime::TapeAction::kPush)};
-  push->symbol = "push";
+  push->attributes = TapeAttributes{runtime::TapeAction::kPush};
   push->exit = overflow_;
 }
 
 Node* Writer::Pop() {
   Node* pop = builder.Append(Op::kTape, {});
-  pop->attributes = {static_cast<int64_t>(runtime::TapeAction::kPop)};
-  pop->symbol = "pop";
+  pop->attributes = TapeAttributes{runtime::TapeAction::kPop};
   return pop;
 }
 
 Value* Writer::OnTape(runtime::TapeAction action, Value* operand) {
   Node* node = builder.Append(Op::kTape, {operand != nullptr ? operand : builder.Int(0)});
-  node->attributes = {static_cast<int64_t>(action)};
+  node->attributes = TapeAttributes{action};
   return builder.graph().AddResult(node, Type::Scalar(DType::kInt64));
 }
 

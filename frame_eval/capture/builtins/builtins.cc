@@ -76,7 +76,7 @@ const AbstractValue* DivMod(Context& context, const Call& call) {
                                   ApplyOperator(context, Operator::kRemainder, {x, y})};
   // To NumPy's warnings, the two are one operation.
   for (const AbstractValue* result : results) {
-    if (result->is_array()) result->ir_value->node->symbol = "divmod";
+    if (result->is_array()) result->ir_value->node->label = "divmod";
   }
   for (size_t i = first_site; i < sites.size(); ++i) {
     std::string& name = sites[i].sources[0].name;

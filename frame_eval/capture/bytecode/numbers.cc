@@ -49,8 +49,7 @@ Value* ApplyToFloats(Context& context, Op op, Values operands) {
     operand =
         compares ? ExactFloat(context, operand) : context.builder.Cast(operand, DType::kFloat64);
   }
-  if (op >= Op::kAnd && op <= Op::kRightShift)
-    core::BailOut(Reason::kBitwiseOperatorAppliedToFloat);
+  if (IsBitwise(op)) core::BailOut(Reason::kBitwiseOperatorAppliedToFloat);
   if (op == Op::kPower) return FloatPower(context, operands[0], operands[1]);
   RequireDivisor(context, op, operands.back());
   return context.builder.Apply(op, operands);

@@ -27,7 +27,7 @@ Value* Wraps(ir::Builder& builder, Op op, const ir::Values& operands) {
 }
 
 Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Values& operands) {
-  return builder.Pure(Op::kCallMath, operands, operands[0]->type, {}, name);
+  return builder.Pure(Op::kCallMath, operands, operands[0]->type, ir::MathCallAttributes{name});
 }
 
 Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent, bool is_exact) {

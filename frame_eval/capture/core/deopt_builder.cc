@@ -48,18 +48,20 @@ ir::Node* DeoptBuilder::Report(ir::Op op, const ir::Values& operands, const std:
 void DeoptBuilder::ReportIf(ir::Value* condition, uint32_t errors, const std::string& name,
                             uint32_t possible) {
   if (condition->Is(0)) return;
-  Report(ir::Op::kReportIf, {condition}, name, possible)->attributes = {errors};
+  Report(ir::Op::kReportIf, {condition}, name, possible)->attributes =
+      ir::ReportIfAttributes{errors};
 }
 
 void DeoptBuilder::ReportResult(ir::Op op, const ir::Values& operands, const std::string& name,
                                 uint32_t possible) {
-  Report(ir::Op::kReportResult, operands, name, possible)->attributes = {static_cast<int>(op)};
+  Report(ir::Op::kReportResult, operands, name, possible)->attributes =
+      ir::ReportResultAttributes{op};
 }
 
 void DeoptBuilder::Poll() {
   const bool keeps_work = path_.state().transaction == nullptr;
   ir::Node* poll = builder_.Append(ir::Op::kPoll, {});
-  if (keeps_work && MaySpeculateHere()) poll->attributes = {1};
+  poll->attributes = ir::PollAttributes{.may_speculate = keeps_work && MaySpeculateHere()};
   poll->exit = RollBack({keeps_work ? Reason::kPoll : Reason::kTransactionInterrupted});
   // The fuel that a loop uses counts as time saved. A loop that saves nothing gives most of it
   // back, and the remainder still brings on the next poll.

@@ -14,10 +14,29 @@ namespace {
 
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
-    "take",    "test",      "are_same",  "length",       "get_element",  "set_element",
-    "append",  "get_entry", "set_entry", "get_variable", "set_variable", "lacks_attribute",
-    "hide",    "reveal",    "next",      "call",         "require_data", "library_call",
-    "descend", "recurse",   "trip"};
+    "take",    "test",      "are_same",    "length",       "get_element",  "set_element",
+    "append",  "get_entry", "set_entry",   "get_variable", "set_variable", "lacks_attribute",
+    "hide",    "reveal",    "next",        "call",         "require_data", "library_call",
+    "descend", "recurse",   "forced_deopt"};
+
+ir::HostRole RoleOf(const Operation& operation) {
+  using enum Operation::Kind;
+  if (operation.draw != nullptr) return ir::HostRole::kRandomDraw;
+  if (operation.kind == kLibraryCall) return ir::HostRole::kLibraryCall;
+  const bool only_reads = operation.kind == kGetElement || operation.kind == kGetEntry ||
+                          operation.kind == kGetVariable;
+  return only_reads ? ir::HostRole::kLookup : ir::HostRole::kObjects;
+}
+
+bool KeepsArrays(const Operation& operation) {
+  using enum Operation::Kind;
+  if (operation.kind == kLibraryCall) return operation.draw != nullptr || operation.is_expensive;
+  return operation.kind != kDescend && operation.kind != kRecurse && operation.kind != kForcedDeopt;
+}
+
+std::string DescribeCall(const Operation& call) {
+  return (call.draw != nullptr ? "random draw: " : "library call: ") + call.name;
+}
 
 bool MayBeView(const ir::Value* array) {
   const ir::Node* node = array->node;
@@ -151,7 +170,7 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
 ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit) {
   if (context_.policy.runs_on_device) {
     if (operation.kind != Operation::Kind::kLibraryCall) BailOut(Reason::kObjectsOnNpu);
-    BailOut({Reason::kLibraryCallOnNpu, operation.name});
+    BailOut({Reason::kLibraryCallOnNpu, DescribeCall(operation)});
   }
   if (context_.policy.needs_virtual_objects && operation.kind != Operation::Kind::kLibraryCall &&
       operation.kind != Operation::Kind::kForcedDeopt)
@@ -160,7 +179,7 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
       operation.kind == Operation::Kind::kGetElement && operands[0]->form == Form::kObject;
   if (context_.policy.is_serialized && operation.portable.empty() && !takes_from_result) {
     if (operation.name.empty()) BailOut(Reason::kExportOfObjectOperation);
-    BailOut({Reason::kExportOfCall, operation.name});
+    BailOut({Reason::kExportOfCall, DescribeCall(operation)});
   }
   if (!operands.empty()) operation.subject = SubjectOf(predictor, operation, operands[0]);
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -177,13 +196,16 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
   ir::Node* node =
       context_.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
   node->exit = exit;
-  node->keeps_arrays = operation.kind < Operation::Kind::kLibraryCall ||
-                       operation.draw != nullptr || operation.is_expensive;
-  node->symbol = operation.name.empty() ? kNames[static_cast<int>(operation.kind)] : operation.name;
-  if (operation.object && PyUnicode_Check(operation.object.get())) {
-    node->symbol += " " + ToString(operation.object.get());
-  }
-  node->attributes = {context_.graph.AddOperation(std::move(operation))};
+  node->label = operation.kind == Operation::Kind::kLibraryCall
+                    ? operation.name
+                    : kNames[static_cast<int>(operation.kind)];
+  if (operation.object && PyUnicode_Check(operation.object.get()))
+    node->label += " " + ToString(operation.object.get());
+  auto& host = node->Get<ir::HostAttributes>();
+  host.role = RoleOf(operation);
+  host.keeps_arrays = KeepsArrays(operation);
+  host.exposes_bits = operation.exposes_bits;
+  host.operation = context_.graph.AddOperation(std::move(operation));
   return node;
 }
 

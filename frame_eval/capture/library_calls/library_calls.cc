@@ -136,7 +136,10 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
   std::vector<PyRef> names;
   for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
-  operation.name = "library call: " + call.name;
+  operation.name = call.name;
+  operation.delivers_summaries = call.name.ends_with("summaries.deliver");
+  operation.exposes_bits =
+      call.name.ends_with("ndarray.view") || call.name.ends_with("ndarray.tobytes");
   operation.takes_array = TakesArray(call);
   const AbstractValue* likely =
       effect == Effect::kOnlyWrites
@@ -152,8 +155,7 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
   operation.is_expensive = IsExpensive(call.name) && !MayWrite(function, effect, call);
   operation.is_repeated = IsInfallible(call) && !context.policy.needs_virtual_objects;
   // A gradient that has to start again reports its summaries again.
-  const bool may_be_repeated =
-      call.name.ends_with("summaries.deliver") && context.policy.is_differentiated;
+  const bool may_be_repeated = operation.delivers_summaries && context.policy.is_differentiated;
   return context.objects.CallLibrary(std::move(operation), operands, likely,
                                      !may_be_repeated && MayWrite(function, effect, call));
 }

@@ -13,7 +13,8 @@ bool IsCheapMap(const ir::Node& node) {
   if (!is_plain(node.result()) || !std::ranges::all_of(node.operands, is_plain)) return false;
   if (node.op == Op::kGather) return true;
   const bool is_silent = PossibleErrors(node.op, node.operands.back()->dtype(), dtype) == 0;
-  return node.op <= Op::kCast && Info(node.op).cost <= Info(Op::kDivide).cost &&
+  return (IsUfunc(node.op) || node.op == Op::kSelect || node.op == Op::kCast) &&
+         Info(node.op).cost <= Info(Op::kDivide).cost &&
          (is_silent || (IsFloat(dtype) && node.op != Op::kCast && !node.is_quiet));
 }
 
@@ -79,7 +80,7 @@ Value* Elements::Compute(Value* value, const Values& position) const {
   Values operands;
   if (node.op == Op::kGather) {
     const auto* index = node.operands.begin() + 1;
-    for (const int64_t axis : node.attributes)
+    for (const int axis : node.Get<ir::GatherAttributes>().axes)
       operands.push_back(axis != ir::kIndexed ? position[axis] : Compute(*index++, position));
     return Compute(node.operands[0], operands);
   }
@@ -91,7 +92,8 @@ Value* Elements::Compute(Value* value, const Values& position) const {
     builder.SetLocation(node.location);
     array_.context().deopt.ReportResult(
         node.op, {operands.front(), operands.back(), result},
-        node.symbol.empty() ? std::string(Info(node.op).name) : node.symbol, errors);
+        node.label.empty() ? std::string(Info(node.op).name) : node.label, errors);
+    builder.graph().error_sites.back().is_per_element = true;
     builder.SetLocation(location);
   }
   return result;

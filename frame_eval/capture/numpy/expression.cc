@@ -47,7 +47,7 @@ Value* SelectUnderMask(Context& context, const Values& operands, const Values& s
                        const ir::Axes& order) {
   Value* chosen = ir::Map(context.builder, Op::kSelect, operands, operands.back()->dtype(), shape,
                           order, context.deopt.FailureExit());
-  chosen->node->attributes = {1};
+  chosen->node->attributes = ir::SelectAttributes{.skips_untaken = true};
   return chosen;
 }
 
@@ -87,8 +87,8 @@ Value* Expression::CallLoop(Value* loop, Values operands, int result, DType dtyp
   if (mask_ != nullptr) core::BailOut({Reason::kUfuncWithWhere, name_});
   operands.insert(operands.begin(), loop);
   Value* call = Map(Op::kCallLoop, operands, dtype);
-  call->node->attributes = {result, is_foreign ? 1 : 0};
-  call->node->symbol = name_;
+  call->node->attributes = ir::UfuncLoopAttributes{name_, result, is_foreign};
+  call->node->label = name_;
   return is_array() ? call : ir::GetElement(builder(), call, {});
 }
 
@@ -99,7 +99,7 @@ Value* Expression::Apply(Op op, const ir::Values& operands) {
   if (!may_raise && std::ranges::none_of(operands, &Value::is_array))
     return ApplyToScalars(op, operands);
   Value* result = Map(op, operands, DTypeOfResult(op, dtype));
-  if (may_raise && name_ != Info(op).name) result->node->symbol = name_;
+  if (may_raise && name_ != Info(op).name) result->node->label = name_;
   return result;
 }
 
@@ -141,7 +141,7 @@ const AbstractValue* Expression::Finish(Value* result) {
     } else if (result->dtype() != dtype) {
       const bool may_raise = ir::PossibleErrors(Op::kCast, result->dtype(), dtype) != 0;
       result = Cast(result, dtype);
-      if (may_raise) result->node->symbol = name_;
+      if (may_raise) result->node->label = name_;
     }
     if (mask_ != nullptr)
       result = SelectUnderMask(context_, {mask_, result, target_->ir_value}, shape_, order_);

@@ -72,9 +72,10 @@ class Widener {
       if (mask_ == nullptr) mask_ = node->operands[0];
       return AreSame(mask_, node->operands[0], now_);
     }
-    return node->IsMap() && node->op < Op::kCount &&
-           std::ranges::all_of(
-               node->operands, [this](const Value* operand) { return CanWiden(operand); });
+    return node->IsMap() && node->op != Op::kCount && node->op != Op::kGather &&
+           node->op != Op::kCallLoop &&
+           std::ranges::all_of(node->operands,
+                               [this](const Value* operand) { return CanWiden(operand); });
   }
 
   Value* Widen(Value* value) {
@@ -86,7 +87,7 @@ class Widener {
     for (Value* operand : node.operands) operands.push_back(Widen(operand));
     Value* wide = MapUnderMask(context_, mask_, node.op, operands, value->dtype(),
                                mask_->type.shape, ir::ResultOrder(mask_->type.rank(), operands));
-    wide->node->symbol = node.symbol;
+    wide->node->label = node.label;
     wide->node->location = node.location;
     wide->node->is_quiet = node.is_quiet;
     value->node->is_repeated = true;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "codegen/passes/sink_checks.h"
 #include "frame_eval/capture/numpy/arguments.h"
 
 namespace stillframe::capture::numpy {
@@ -33,7 +32,7 @@ bool MayHoldMinusZero(const Value* value, const ir::Snapshot* now, int depth = 0
     case Op::kAdd:
       return std::ranges::all_of(node->operands, may_come_from);
     case Op::kReduce:
-      return node->attributes[0] != static_cast<int64_t>(Op::kAdd);
+      return node->Get<ir::ReduceAttributes>().combine != Op::kAdd;
     case Op::kSubtract:
     case Op::kSqrt:
     case Op::kView:
@@ -84,7 +83,7 @@ Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, boo
   const std::vector<ir::Node*>& nodes = context.builder.region()->nodes;
   if (result.rank() > 0 && !nodes.empty() && nodes.back()->op == Op::kCheck &&
       nodes.back()->operands[0] == has_no_tie)
-    nodes.back()->attributes = {ir::kCheckCanWait};
+    nodes.back()->attributes = ir::CheckAttributes{.can_wait = true};
   return result;
 }
 

@@ -86,7 +86,7 @@ class Caller final : public serialize::Surroundings {
       if (Function(name) == nullptr) return nullptr;
       operation = {.kind = Operation::Kind::kLibraryCall,
                    .object = FindInModule(kCallsModule, "call_library"),
-                   .name = "library call: " + name,
+                   .name = name,
                    .place = &context_.path.state().frame_state.frames[0].instruction(),
                    .is_repeated = true};
       given = {values.Constant(Function(name)),

@@ -80,7 +80,9 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
   });
   Repetition found;
   Walk(*graph.body(), [&](ir::Node* node) {
-    if (node->op != ir::Op::kHost || operations[node->attributes[0]].draw != nullptr) return;
+    if (node->op != ir::Op::kHost ||
+        operations[node->Get<ir::HostAttributes>().operation].draw != nullptr)
+      return;
     int depth = 0;
     for (const ir::Node* outer = node; outer != nullptr; outer = outer->parent->parent) {
       if (!repeating.contains(outer)) continue;
@@ -110,7 +112,7 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
   const bool doubles = repetition.operations.size() <= kMostDoubledFastPaths;
   size_t count = 0;
   for (const auto& [depth, node] : repetition.operations) {
-    Operation& operation = operations[node->attributes[0]];
+    Operation& operation = operations[node->Get<ir::HostAttributes>().operation];
     const auto add = [&, &all = node->fast_paths](bool is_unboxed) {
       if (std::optional<ir::FastPath> fast_path = FastPathFor(operation, is_unboxed, plan, inputs))
         all.push_back(*std::move(fast_path));

@@ -71,7 +71,7 @@ struct Operation {
   int frames = 0;  // How many inlined frames make a recursive call.
 
   // Of a library call.
-  std::string name = {};                        // As `explain` shows it.
+  std::string name = {};                        // The function's name, as `explain` shows it.
   const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
   // If another frame makes the call: code that has that frame's file and line, and a function with
   // its globals.
@@ -81,7 +81,9 @@ struct Operation {
   bool is_repeated = false;            // If it fails, the region goes back to before it.
   // Its result is new, depends on the values of its arguments alone, and takes long beside a copy.
   bool is_expensive = false;
-  bool may_recur = false;     // With the same values; see repeated_calls.h.
+  bool may_recur = false;  // With the same values; see repeated_calls.h.
+  bool delivers_summaries = false;
+  bool exposes_bits = false;  // See `ir::HostAttributes`.
   std::string portable = {};  // Its node in a package, as JSON.
 
   // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.

@@ -33,10 +33,12 @@ class CallFinder {
   }
 
  private:
-  Operation& OperationOf(const ir::Node& node) { return operations_[node.attributes[0]]; }
+  Operation& OperationOf(const ir::Node& node) {
+    return operations_[node.Get<ir::HostAttributes>().operation];
+  }
 
   bool FollowsFromOperands(const ir::Node& node) {
-    if (node.op != ir::Op::kHost) return Info(node.op).op_class < ir::OpClass::kEffect;
+    if (node.op != ir::Op::kHost) return !HasEffect(node.op);
     const Operation& operation = OperationOf(node);
     return operation.is_expensive || operation.kind == Operation::Kind::kGetVariable ||
            operation.kind == Operation::Kind::kGetElement ||

@@ -43,7 +43,7 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value and "\0" not in value else None
 
 
-def _modules(value: object) -> tuple[str, ...] | None:
+def _names(value: object) -> tuple[str, ...] | None:
     items: Iterable[Any] = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
         return None
@@ -52,7 +52,7 @@ def _modules(value: object) -> tuple[str, ...] | None:
 
 
 SWITCH = Kind("true or false", _switch, ("true", "false"))
-MODULES = Kind("a list of packages or modules", _modules)
+MODULES = Kind("a list of packages or modules", _names)
 _FOLDER = Kind("a folder", _text)
 
 
@@ -108,6 +108,12 @@ SETTINGS = (
         "The level of the logger `stillframe`",
     ),
     Setting("perf", SWITCH, False, "Names machine code for Linux `perf`"),
+    Setting(
+        "disabled_passes",
+        Kind("a list of passes", _names),
+        (),
+        "The compiler leaves out these optimisations, which helps to find the cause of a fault.",
+    ),
     Setting("include", MODULES, (), "Installed code that `stillframe run` also accelerates"),
     Setting("exclude", MODULES, (), "Code that `stillframe run` and `accelerate` leave alone"),
     Setting("report", SWITCH, False, "`stillframe run` says at the end what it compiled"),

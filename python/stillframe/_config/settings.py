@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from stillframe import _native
@@ -49,8 +49,9 @@ def apply(given: Mapping[str, Choice]) -> None:
     cache_folder = disk_cache.find_folder(get("cache_dir"))
     if cache_folder is not None:
         _native.set_cache(os.fsencode(cache_folder), get("cache_size") << 20)
-    if choices["cpu"] != before["cpu"]:
-        _set_cpu(*choices["cpu"])
+    for name, setter in ("cpu", _native.set_cpu), ("disabled_passes", _native.set_disabled_passes):
+        if choices[name] != before[name]:
+            _set_in_compiler(name, setter)
 
 
 @functools.cache
@@ -72,14 +73,17 @@ def _openmp_threads() -> int:
     return int(found[1]) if found else 0
 
 
-def _set_cpu(name: str, origin: str) -> None:
+def _set_in_compiler(name: str, setter: Callable[[Any], None]) -> None:
+    """For a setting whose values only the compiler can check."""
+    value, origin = choices[name]
     try:
-        _native.set_cpu(name)
+        setter(value)
     except ValueError as refusal:
-        if choices["cpu"] != _ENVIRONMENT.get("cpu"):
-            choices["cpu"] = Choice("", "")
-            raise SettingsError(f"{origin} cannot be {name!r}: {refusal}") from None
-        warnings.warn(f"{origin}={name!r} is ignored: {refusal}", stacklevel=1)
+        shown = value if isinstance(value, str) else ",".join(value)
+        if choices[name] != _ENVIRONMENT.get(name):
+            choices[name] = configuration.defaults()[name]
+            raise SettingsError(f"{origin} cannot be {shown!r}: {refusal}") from None
+        warnings.warn(f"{origin}={shown!r} is ignored: {refusal}", stacklevel=1)
 
 
 try:

@@ -131,7 +131,7 @@ def _do_nothing(*_: object) -> Any:
     pass
 
 
-pause = set_cache = set_cpu = set_perf_map = set_thread_count = _do_nothing
+pause = set_cache = set_cpu = set_disabled_passes = set_perf_map = set_thread_count = _do_nothing
 begin_acceleration = end_acceleration = watch = unwatch = is_watched = watched = _do_nothing
 # Their callers first make sure of the compiler.
 decorate_in_place = copy_function = _do_nothing

@@ -35,11 +35,34 @@ def forced_hand_back(count, for_good):
     Only code that was compiled inside such a block has the trip points.
     """
     trial = SimpleNamespace(tripped=False)
-    _native.force_hand_back(count, for_good)
+    _native.force_deopt(count, for_good)
     try:
         yield trial
     finally:
-        trial.tripped = _native.force_hand_back(0, False) == 0
+        trial.tripped = _native.force_deopt(0, False) == 0
+
+
+@contextlib.contextmanager
+def text_forms_checked():
+    """After each pass, a graph that does not print, parse and print the same is a compiler fault.
+
+    Afterwards, `.count` says how many graphs were checked.
+    """
+    checked = SimpleNamespace(count=0)
+    _native.check_text_forms(True)
+    try:
+        yield checked
+    finally:
+        checked.count = _native.check_text_forms(False)
+
+
+@contextlib.contextmanager
+def passes_disabled(*names):
+    _native.set_disabled_passes(names)
+    try:
+        yield
+    finally:
+        _native.set_disabled_passes(())
 
 
 CPUS = ("", "x86-64-v3", "x86-64")

@@ -164,7 +164,8 @@ const AbstractValue* Einsum(Context& context, const Call& call) {
   const Nd sum = SumOfProducts(operands, summed, "einsum", /*is_quiet=*/true);
   if (IsInexact(sum.dtype()) && context.policy.needs_exact_bits) {
     ir::Node& node = *sum.value()->node;
-    node.sum_order = OrderOfTerms(operands, {context, node.operands[0]}, summed);
+    if (auto* reduction = node.Find<ir::ReduceAttributes>())
+      reduction->sum_order = OrderOfTerms(operands, {context, node.operands[0]}, summed);
   }
   return sum.abstract_value();
 }

@@ -80,12 +80,13 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points,
   const Nd scale =
       Nd(context, ScaleOf(context, call, norm, points, is_forward)).AsArray().Broadcast(shape);
   shape.insert(shape.begin() + axis, length);
-  Value* output = ir::CallCoreLoop(builder, loop, {rows.value(), scale.value()}, {given, length},
-                                   last, ir::Type::Array(dtypes[2], shape, {signal.order()}),
-                                   kAllFpErrors | runtime::kIsFourier, context.deopt.FailureExit());
-  output->node->symbol = call.name;
+  Value* output =
+      ir::CallCoreLoop(builder, ir::CoreFunction::kFourier, loop, {rows.value(), scale.value()},
+                       {given, length}, last, ir::Type::Array(dtypes[2], shape, {signal.order()}),
+                       kAllFpErrors, context.deopt.FailureExit());
+  output->node->label = call.name;
   output->node->is_optional = true;
-  output->node->attributes.push_back(axis);
+  output->node->Get<ir::CoreLoopAttributes>().transformed_axis = axis;
   return {context, output};
 }
 

@@ -25,8 +25,8 @@ Value* OrderOfSquare(const Call& call, const Nd& matrix) {
 }
 
 // The loop sets the invalid flag where NumPy raises. `core` is the end of the result's shape.
-const AbstractValue* CallLapack(const Call& call, const char* name, const Nds& operands,
-                                const Values& extents, const Values& core) {
+const AbstractValue* CallLapack(const Call& call, ir::CoreFunction function, const char* name,
+                                const Nds& operands, const Values& extents, const Values& core) {
   Context& context = operands[0].context();
   const DType result = ResultDType(call, operands);
   const DType dtype = IsComplex(result) ? DType::kComplex128 : DType::kFloat64;
@@ -48,19 +48,20 @@ const AbstractValue* CallLapack(const Call& call, const char* name, const Nds& o
     shape.push_back(extent);
   }
   Value* loop = AddressOfLoop(context, gufunc.get(), std::vector(operands.size() + 1, dtype));
-  Value* output = ir::CallCoreLoop(
-      context.builder, loop, arrays, extents, batch_rank, ir::Type::Array(dtype, shape, {order}),
-      core.empty() ? kAllFpErrors : kInvalid, context.deopt.FailureExit());
-  output->node->symbol = call.name;
+  Value* output =
+      ir::CallCoreLoop(context.builder, function, loop, arrays, extents, batch_rank,
+                       ir::Type::Array(dtype, shape, {order}),
+                       core.empty() ? kAllFpErrors : kInvalid, context.deopt.FailureExit());
+  output->node->label = call.name;
   return Nd(context, Unwrap(context, context.values.Numpy(output))).As(result).abstract_value();
 }
 
-core::Handler OfOneMatrix(const char* name) {
-  return [name](Context& context, const Call& call) {
+core::Handler OfOneMatrix(ir::CoreFunction function, const char* name) {
+  return [function, name](Context& context, const Call& call) {
     const Nd matrix = Nd::Strong(context, call.Bind(1, {"/a"})[0]);
     Value* order = OrderOfSquare(call, matrix);
-    return CallLapack(call, name, {matrix}, {order},
-                      std::string_view(name) == "det" ? Values{} : Values{order, order});
+    return CallLapack(call, function, name, {matrix}, {order},
+                      function == ir::CoreFunction::kDeterminant ? Values{} : Values{order, order});
   };
 }
 
@@ -83,7 +84,8 @@ const AbstractValue* Solve(Context& context, const Call& call) {
     shape.insert(shape.end(), side.shape().end() - std::min(side.rank(), 2), side.shape().end());
     side = side.Broadcast(shape);
   }
-  return CallLapack(call, is_vector ? "solve1" : "solve", sides, core, core);
+  return CallLapack(call, ir::CoreFunction::kSolve, is_vector ? "solve1" : "solve", sides, core,
+                    core);
 }
 
 // By dot products of the elements in the order in which they lie, as NumPy has it.
@@ -148,9 +150,9 @@ const AbstractValue* Norm(Context& context, const Call& call) {
 
 void AddLinearAlgebra(FunctionTable& table) {
   table.AddNumpy("linalg.solve", Solve);
-  table.AddNumpy("linalg.inv", OfOneMatrix("inv"));
-  table.AddNumpy("linalg.det", OfOneMatrix("det"));
-  table.AddNumpy("linalg.cholesky", OfOneMatrix("cholesky_lo"));
+  table.AddNumpy("linalg.inv", OfOneMatrix(ir::CoreFunction::kInverse, "inv"));
+  table.AddNumpy("linalg.det", OfOneMatrix(ir::CoreFunction::kDeterminant, "det"));
+  table.AddNumpy("linalg.cholesky", OfOneMatrix(ir::CoreFunction::kCholesky, "cholesky_lo"));
   table.AddNumpy("linalg.norm", Norm);
 }
 

@@ -15,11 +15,11 @@ using runtime::DotKind;
 // Names the errors of the maps between the factors and the value.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
   ir::Node* node = value->node;
-  if (!value->is_array() || node == nullptr || node->symbol == name ||
+  if (!value->is_array() || node == nullptr || node->label == name ||
       std::ranges::count(factors, value, &Nd::value) != 0)
     return;
   if (node->op == Op::kView) return Label(node->operands[0], factors, name, is_quiet);
-  node->symbol = name;
+  node->label = name;
   node->is_quiet = is_quiet;
   for (Value* operand : node->operands) Label(operand, factors, name, is_quiet);
 }
@@ -59,7 +59,7 @@ Nd VectorProduct(const Nd& left, const Nd& right, const std::string& name, bool 
   const DotKind kind = KindOf(context, name, dtype);
   if (kind == DotKind::kNone || dtype == DType::kFloat32 || dtype == DType::kFloat64) {
     const Nd sum = SumOfProducts({left, right}, 1, name, is_quiet);
-    if (kind != DotKind::kNone) sum.value()->node->dot = kind;
+    if (kind != DotKind::kNone) sum.value()->node->Get<ir::ReduceAttributes>().dot = kind;
     return sum;
   }
   const Nd product(context,
@@ -217,7 +217,7 @@ Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, 
                                                       axes, false, context.deopt.FailureExit()))
                              : Sum(product, axes);
   if (ir::Node* node = sum.value()->node; node != nullptr && node->op == Op::kReduce) {
-    node->symbol = name;
+    node->label = name;
     node->is_quiet = is_quiet;
   }
   return sum.As(dtype);
@@ -274,8 +274,8 @@ const AbstractValue* Matmul(Context& context, const AbstractValue* left, const A
                               (right->rank() == 1 ? ir::AxisBit(rank - 1) : 0);
   Value* product = ir::Matmul(builder, first, second, dropped, context.deopt.FailureExit());
   RequireOrderFrom(context, product, left->shape().back());
-  product->node->dot = kind;
-  product->node->symbol = name;
+  product->node->Get<ir::MatmulAttributes>().dot = kind;
+  product->node->label = name;
   product->node->is_quiet = is_quiet;
   return context.values.Numpy(product);
 }

@@ -63,7 +63,7 @@ const AbstractValue* Draw(Context& context, const Distribution& distribution, co
   }
   objects::Operation operation = {.kind = objects::Operation::Kind::kLibraryCall,
                                   .object = FindAttribute(AsObject(source), distribution.method)};
-  operation.name = "random draw: " + call.name;
+  operation.name = call.name;
   operation.draw = &distribution;
   return context.objects.CallLibrary(std::move(operation), operands, prediction, /*writes=*/true);
 }

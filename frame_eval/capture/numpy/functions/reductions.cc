@@ -160,8 +160,9 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
       ir::Reduce(builder, combine, source.value(), axes, keeps_axes, context.deopt.FailureExit());
   if (is_exact_sum) {
     // Later releases do not cut a sum that needs no cast into bufferfuls.
-    result->node->sum_order = NumpyRelease() < Release{2, 3} ? runtime::SumOrder::kBuffered
-                                                             : runtime::SumOrder::kPairwise;
+    result->node->Get<ir::ReduceAttributes>().sum_order = NumpyRelease() < Release{2, 3}
+                                                              ? runtime::SumOrder::kBuffered
+                                                              : runtime::SumOrder::kPairwise;
   }
   for (const int axis : ir::Without(ir::COrder(source.rank()), ~axes))
     RequireOrderFrom(context, result, source.extent(axis));
@@ -176,9 +177,10 @@ Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool ke
   }
   const Nd result = Reduce(combine, source.As(dtype), axes, keeps_axes);
   ir::Node* node = result.value()->node;
-  if (dtype != source.dtype() && source.rank() > 0 && node != nullptr &&
-      node->sum_order != runtime::SumOrder::kAny)
-    node->sum_order = runtime::SumOrder::kBuffered;
+  auto* sum = node != nullptr ? node->Find<ir::ReduceAttributes>() : nullptr;
+  if (dtype != source.dtype() && source.rank() > 0 && sum != nullptr &&
+      sum->sum_order != runtime::SumOrder::kAny)
+    sum->sum_order = runtime::SumOrder::kBuffered;
   return result;
 }
 

@@ -18,8 +18,10 @@ Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
   std::vector<ir::ErrorSite>& sites = total.builder().graph().error_sites;
   const size_t first = sites.size();
   Value* result = Apply(ufunc, {total, Nd(total.context(), element)}).value();
-  for (size_t i = first; method != nullptr && i < sites.size(); ++i)
-    sites[i].sources[0].name = method;
+  for (size_t i = first; i < sites.size(); ++i) {
+    sites[i].is_per_element = true;
+    if (method != nullptr) sites[i].sources[0].name = method;
+  }
   return result;
 }
 
@@ -88,8 +90,9 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
       [&] {
         Value* total = Sum(terms(), 1).value();
         // No release takes these terms through its buffer.
-        if (total->node->sum_order != runtime::SumOrder::kAny)
-          total->node->sum_order = runtime::SumOrder::kPairwise;
+        if (auto* sum = total->node->Find<ir::ReduceAttributes>();
+            sum != nullptr && sum->sum_order != runtime::SumOrder::kAny)
+          sum->sum_order = runtime::SumOrder::kPairwise;
         return Values{total};
       });
   return Combine(name, Nd(source.context(), first), sum[0], method);
@@ -205,6 +208,17 @@ const AbstractValue* OuterOfUfunc(Context& context, const Call& call) {
                 call.keywords});
 }
 
+// For a few ufuncs on vectors that need no cast, `at` has loops of its own. Those warn in the name
+// of the ufunc, and all others in that of `at`.
+bool HasIndexedLoop(const std::string& ufunc, const std::vector<DType>& loop, const Nd& target,
+                    const Nd& operand) {
+  const bool divides = ufunc == "divide" || ufunc == "floor_divide";
+  return (divides ? !IsComplex(loop[0])
+                  : ufunc == "add" || ufunc == "subtract" || ufunc == "multiply") &&
+         target.rank() == 1 && operand.rank() <= 1 && target.dtype() == loop[0] &&
+         target.dtype() == loop.back() && operand.dtype() == loop[1];
+}
+
 const AbstractValue* At(Context& context, const Call& call) {
   const auto [self, a, indices, b] = call.Bind(3, {"/self", "/a", "/indices", "/b"});
   if (!a->is_array() || !a->writeable || self->form != Form::kConstant ||
@@ -226,10 +240,12 @@ const AbstractValue* At(Context& context, const Call& call) {
   if (may_raise && !context.deopt.SpeculateOnErrorPolicy()) Refuse(call);
   if (operand.abstract_value()->is_python_scalar())
     operand = Nd(context, ConvertOperand(context, operand.abstract_value(), loop[1]));
+  const bool is_indexed = b != nullptr && HasIndexedLoop(name, loop, Nd(context, a), operand);
   picks->Scatter(operand, [&](Value* old, Value* given) {
     const Nd first(context, old);
     const Nd result =
-        b != nullptr ? Nd(context, Combine(name, first, given, "at")) : Apply(name, {first});
+        b != nullptr ? Nd(context, Combine(name, first, given, is_indexed ? name.c_str() : "at"))
+                     : Apply(name, {first});
     return result.As(old->dtype()).value();
   });
   return context.values.None();

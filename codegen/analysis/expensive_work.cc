@@ -1,0 +1,22 @@
+#include "codegen/analysis/expensive_work.h"
+
+namespace stillframe::ir {
+namespace {
+
+// What costs less is better computed again inside its user's kernel.
+constexpr int kLeastExpensiveCost = 25;
+
+}  // namespace
+
+bool IsExpensive(const Node& node) {
+  return node.op == Op::kReduce || node.op == Op::kMatmul || node.op == Op::kCallCoreLoop ||
+         (node.IsMap() && Info(node.op).cost >= kLeastExpensiveCost);
+}
+
+// Another library's loop may have effects.
+bool ComputesFromOperands(const Node& node) {
+  if (node.op == Op::kCallLoop) return !node.CallsForeignLoop();
+  return IsExpensive(node) || IsPure(node.op);
+}
+
+}  // namespace stillframe::ir
