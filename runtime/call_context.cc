@@ -1,6 +1,7 @@
 #include "runtime/call_context.h"
 
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 
@@ -9,9 +10,8 @@ int CallContext::threads() const {
 }
 
 void CallContext::NoteWorkOfLibrary(int64_t work) {
-  constexpr int64_t kWorkForThreads = 500'000;
   keeps_to_one_thread = true;
-  if (work < kWorkForThreads) return;
+  if (work < tuning::kBlasWorkToRestThreads) return;
   NoteWork(work);
   RestThreads();
 }

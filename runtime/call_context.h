@@ -10,14 +10,9 @@
 #include "runtime/memory/buffers.h"
 #include "runtime/memory/tape.h"
 #include "runtime/strategy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
-
-// In the units of a kernel's cost: about a millisecond of kernels, or 100,000 trips of a loop.
-inline constexpr int64_t kWorkBetweenPolls = 100'000'000;
-inline constexpr int64_t kWorkOfIteration = 1000;
-// Work above this lets the host's other threads run.
-inline constexpr int64_t kLongWork = 20'000'000;
 
 // An arithmetic error that the host is to report as a warning.
 struct FpWarning {
@@ -79,7 +74,7 @@ class CallContext {
   // the next iteration of a loop to poll, by which an exit can tell whether they are from its own.
   int64_t DateWarnings(size_t first) {
     for (size_t i = first; i < warnings.size(); ++i) warnings[i].first_poll = polls;
-    return first < warnings.size() ? kWorkBetweenPolls : 0;
+    return first < warnings.size() ? tuning::kWorkBetweenPolls : 0;
   }
 
   void TakeWarnings(const CallContext& other) {
@@ -91,7 +86,7 @@ class CallContext {
 
   // Called before work that is done in one go.
   void NoteWork(int64_t work) {
-    if (work < kLongWork) return;
+    if (work < tuning::kLongWork) return;
     keeps_to_one_thread = true;
     BeginLongWork();
   }

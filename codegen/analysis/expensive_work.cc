@@ -1,16 +1,12 @@
 #include "codegen/analysis/expensive_work.h"
 
+#include "runtime/tuning.h"
+
 namespace stillframe::ir {
-namespace {
-
-// What costs less is better computed again inside its user's kernel.
-constexpr int kLeastExpensiveCost = 25;
-
-}  // namespace
 
 bool IsExpensive(const Node& node) {
   return node.op == Op::kReduce || node.op == Op::kMatmul || node.op == Op::kCallCoreLoop ||
-         (node.IsMap() && Info(node.op).cost >= kLeastExpensiveCost);
+         (node.IsMap() && Info(node.op).cost >= tuning::kLeastExpensiveCost);
 }
 
 // Another library's loop may have effects.

@@ -1,12 +1,10 @@
 #include "codegen/ir/element_loops.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// In the units of a kernel's cost.
-constexpr int64_t kWorkOfIteration = 100;
 
 Node* Block(Builder& builder, absl::FunctionRef<void(Node*)> fill) {
   Node* block = builder.Append(Op::kBlock, {});
@@ -73,8 +71,8 @@ Values For(Builder& builder, Value* begin, Value* end, const Values& start,
 
 Values Nest(Builder& builder, const Values& shape, const Axes& order, const Values& start,
             absl::FunctionRef<Values(const Values&, const Values&)> body) {
-  builder.Append(Op::kConsumeFuel,
-                 {builder.Multiply(builder.Product(shape), builder.Int(kWorkOfIteration))});
+  builder.Append(Op::kConsumeFuel, {builder.Multiply(builder.Product(shape),
+                                                     builder.Int(tuning::kWorkOfElementLoop))});
   return NestFrom(builder, shape, order, Values(shape.size(), builder.Int(0)), start, body);
 }
 

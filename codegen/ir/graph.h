@@ -21,6 +21,7 @@
 #include "codegen/ir/ops.h"
 #include "codegen/ir/reasons.h"
 #include "runtime/dtype.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 
@@ -88,9 +89,9 @@ struct Value {
   double AsDouble() const;
 };
 
-// A constant length up to which an axis is too short for vectors of its own.
-inline constexpr int64_t kLongestShortAxis = 9;
-constexpr bool IsShortAxis(int64_t length) { return length >= 2 && length <= kLongestShortAxis; }
+constexpr bool IsShortAxis(int64_t length) {
+  return length >= 2 && length <= tuning::kLongestShortAxis;
+}
 inline bool IsShortAxis(const Value* extent) {
   return extent->is_constant() && IsShortAxis(extent->bits);
 }

@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::ir {
 
 int Kernel::InnerReducedLoops() const {
@@ -47,7 +49,6 @@ bool Kernel::ShowsErrorsInResult() const {
 }
 
 std::vector<int> Kernel::MaskedSteps() const {
-  constexpr int kCostOfBranch = 20;
   std::vector<int> owners(steps.size(), -1);
   for (int select = 0; select < std::ssize(steps); ++select) {
     if (!steps[select].skips_untaken) continue;
@@ -70,7 +71,7 @@ std::vector<int> Kernel::MaskedSteps() const {
       if (is_masked[step] || step == select) continue;
       for (const int operand : steps[step].operands) is_masked[operand] = false;
     }
-    for (int step = 0; step < select && cost >= kCostOfBranch; ++step)
+    for (int step = 0; step < select && cost >= tuning::kLeastCostToSkip; ++step)
       owners[step] = is_masked[step] ? select : owners[step];
   }
   return owners;
@@ -99,14 +100,13 @@ uint32_t Kernel::PossibleErrors() const {
 }
 
 int Kernel::Cost() const {
-  constexpr int kLeastCostOfLoop = 64;
   int cost = 0;  // In eighths, since a narrow type fills a vector with more elements.
   for (const Array& array : arrays) {
     cost += array.inner == InnerStride::kAny ? 128 : 3 * SizeOf(array.dtype);
   }
   for (const Step& step : steps) {
     if (step.CallsLoop()) {
-      cost += 8 * std::max(Info(step.op).cost, kLeastCostOfLoop);
+      cost += 8 * std::max(Info(step.op).cost, tuning::kLeastCostOfUfuncLoop);
     } else if (step.kind == Step::Kind::kApply) {
       cost += Info(step.op).cost * SizeOf(step.dtype);
     }

@@ -11,14 +11,9 @@
 #include "codegen/llvm/llvm_use.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/status.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
-namespace {
-
-// More than LLVM needs to optimise and compile an instruction.
-constexpr size_t kBytesPerInstruction = 2048;
-
-}  // namespace
 
 Compiler::Compiler(std::unique_ptr<llvm::TargetMachine> machine) : machine_(std::move(machine)) {}
 Compiler::~Compiler() = default;
@@ -51,7 +46,8 @@ absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, con
       stored = cache.Find(key);
     }
     if (stored.has_value()) return absl::OkStatus();
-    if (absl::Status room = RequireHeadroom(module.getInstructionCount() * kBytesPerInstruction);
+    if (absl::Status room =
+            RequireHeadroom(module.getInstructionCount() * tuning::kHeadroomPerLlvmInstruction);
         !room.ok())
       return room;
     if (threads > 0) partition = Partition::Of(module, kernels, kernels_, threads);
@@ -88,7 +84,7 @@ absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, i
   };
   std::vector<std::future<absl::Status>> helpers;
   while (helpers.size() + 1 < std::min<size_t>(threads, parts.size()) &&
-         runtime::HasHeadroom((helpers.size() + 1) * runtime::kHeadroomForThread))
+         runtime::HasHeadroom((helpers.size() + 1) * tuning::kHeadroomForThread))
     helpers.push_back(std::async(take_parts));
   absl::Status status = take_parts();
   for (std::future<absl::Status>& helper : helpers) status.Update(helper.get());

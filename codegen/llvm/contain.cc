@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "runtime/platform/headroom.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -71,8 +72,7 @@ absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
 }
 
 absl::Status RequireHeadroom(size_t bytes) {
-  constexpr size_t kLeastHeadroom = size_t{12} << 20;
-  return runtime::HasHeadroom(kLeastHeadroom + bytes)
+  return runtime::HasHeadroom(tuning::kHeadroomForLlvm + bytes)
              ? absl::OkStatus()
              : absl::ResourceExhaustedError("too little memory is left");
 }

@@ -6,30 +6,30 @@
 #include "codegen/llvm/pure_ops.h"
 #include "runtime/call_context.h"
 #include "runtime/kernels/launch.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 
 using ir::Node;
 using ir::Op;
 using llvm::Value;
-using runtime::kWorkBetweenPolls;
+using tuning::kWorkBetweenPolls;
 
 namespace {
 
 // Of an allocation. A place that may take over a dying buffer needs none.
 bool IsSmallAndRepeated(const Node& node) {
-  constexpr int64_t kMostReservedElements = 128;
   if (node.Get<ir::AllocateAttributes>().may_reuse || !node.operands[1]->Is(0) ||
       !std::ranges::all_of(node.operands, &ir::Value::is_constant))
     return false;
   int64_t elements = 1;
   for (const ir::Value* extent :
        absl::MakeConstSpan(node.operands).subspan(3, node.operands[2]->bits))
-    elements = std::min(elements * std::min(extent->bits, kMostReservedElements + 1),
-                        kMostReservedElements + 1);
+    elements = std::min(elements * std::min(extent->bits, tuning::kMostReservedElements + 1),
+                        tuning::kMostReservedElements + 1);
   const Node* outer = &node;
   while (outer != nullptr && outer->op != Op::kLoop) outer = outer->parent->parent;
-  return outer != nullptr && elements <= kMostReservedElements;
+  return outer != nullptr && elements <= tuning::kMostReservedElements;
 }
 
 std::string ImportOfRoutine(const Node& call) {
@@ -60,7 +60,7 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
       emit_.BeginFunction(name, llvm::StructType::get(integer, integer), parameters);
   context_ = function->getArg(0);
   outputs_ = function->getArg(2);
-  budget_ = emit_.Variable(emit_.getInt64(kWorkBetweenPolls));
+  budget_ = emit_.Variable(emit_.getInt64(tuning::kWorkBetweenPolls));
   has_batch_ = emit_.Variable(emit_.getFalse());
   size_t most_operands = 0;
   Walk(code, [&](const Node* node) {
@@ -118,7 +118,7 @@ void FunctionEmitter::LoadSlots(absl::Span<ir::Value* const> values, Value* slot
 }
 
 Value* FunctionEmitter::WorkDone() {
-  return emit_.CreateSub(emit_.getInt64(kWorkBetweenPolls), emit_.Read(budget_));
+  return emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls), emit_.Read(budget_));
 }
 
 void FunctionEmitter::Return(Value* exit) {
@@ -189,13 +189,13 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
       work = emit_.CreateMul(work, operands[loop]);
     emit_.GoOnIf(
         emit_.CreateAnd(emit_.CreateICmpULT(
-                            work, emit_.getInt64(node.results.empty() ? runtime::kWorkOfSmallKernel
-                                                                      : runtime::kWorkPerThread)),
+                            work, emit_.getInt64(node.results.empty() ? tuning::kWorkOfSmallKernel
+                                                                      : tuning::kWorkPerThread)),
                         emit_.CreateNot(emit_.Read(has_batch_))),
         in_full);
     emit_.CreateCall(
         function, {arguments_, emit_.getInt64(0), llvm::Constant::getNullValue(emit_.getPtrTy())});
-    ConsumeFuel(emit_.CreateAdd(work, emit_.getInt64(runtime::kWorkOfLaunch)));
+    ConsumeFuel(emit_.CreateAdd(work, emit_.getInt64(tuning::kWorkOfLaunch)));
     const DType dtype = node.kernel->arrays[0].dtype;
     emit_.CreateCondBr(node.kernel->PossibleErrors() == 0
                            ? emit_.getTrue()
@@ -326,7 +326,7 @@ void FunctionEmitter::EmitReport(const Node& node) {
 
 void FunctionEmitter::EmitPoll(const Node& node) {
   const auto poll = [&] {
-    emit_.CreateStore(emit_.getInt64(kWorkBetweenPolls), budget_);
+    emit_.CreateStore(emit_.getInt64(tuning::kWorkBetweenPolls), budget_);
     if (const auto roots = graph_.roots.find(&node); roots != graph_.roots.end()) {
       emit_.CallImport("sf.tidy", emit_.getVoidTy(),
                        {context_, StoreSlots(Get(roots->second), outputs_),
@@ -334,7 +334,7 @@ void FunctionEmitter::EmitPoll(const Node& node) {
     }
     CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
   };
-  emit_.If(emit_.CreateIsNeg(ConsumeFuel(emit_.getInt64(runtime::kWorkOfIteration))), poll,
+  emit_.If(emit_.CreateIsNeg(ConsumeFuel(emit_.getInt64(tuning::kWorkOfIteration))), poll,
            /*rarely=*/true);
 }
 

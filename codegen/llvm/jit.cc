@@ -13,6 +13,7 @@
 #include "codegen/llvm/region_emitter.h"
 #include "runtime/imports.h"
 #include "runtime/platform/headroom.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -92,9 +93,7 @@ absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::str
 }
 
 LoadedRegion::~LoadedRegion() {
-  // Removing it allocates memory, so the code is leaked if there is none.
-  constexpr size_t kHeadroom = size_t{2} << 20;
-  if (runtime::HasHeadroom(kHeadroom))
+  if (runtime::HasHeadroom(tuning::kHeadroomToUnloadCode))
     llvm::consumeError(TheSession().session.removeJITDylib(library_));
 }
 

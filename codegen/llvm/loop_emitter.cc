@@ -7,6 +7,7 @@
 #include "codegen/llvm/pure_ops.h"
 #include "codegen/llvm/vector_loop.h"
 #include "runtime/threads/parallel_for.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -143,7 +144,7 @@ FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& count
     Value* count = vectors->CountFor(left());
     carry(vectors->Emit(parameters_at(emit_.Read(iteration)), count, give_up), count);
     if (counted.poll != nullptr)
-      emit_.GoOnIf(emit_.CreateIsNotNeg(ConsumeFuel(emit_.getInt64(runtime::kWorkOfIteration))),
+      emit_.GoOnIf(emit_.CreateIsNotNeg(ConsumeFuel(emit_.getInt64(tuning::kWorkOfIteration))),
                    head);
     emit_.CreateCondBr(has_enough(), again, head);
     emit_.SetInsertPoint(give_up);
@@ -201,7 +202,7 @@ FunctionEmitter::Values FunctionEmitter::EmitParallelFor(const CountedLoop& coun
   Value* outcome = emit_.CallImport("sf.share_loop", body->getReturnType(),
                                     {context_, body, StoreSlots(Get(captured), slots), outputs_,
                                      StoreSlots(description, arguments_), WorkDone()});
-  emit_.CreateStore(emit_.CreateSub(emit_.getInt64(runtime::kWorkBetweenPolls),
+  emit_.CreateStore(emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls),
                                     emit_.CreateExtractValue(outcome, 1)),
                     budget_);
   llvm::BasicBlock* leaves = emit_.NewBlock();

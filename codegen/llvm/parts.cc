@@ -12,18 +12,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "codegen/llvm/backend.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 namespace {
 
-// In instructions. LLVM takes as long to start on a module as for some fifty.
-constexpr size_t kLeastSizeToCut = 1500;
-constexpr size_t kLeastSizeOfPart = 600;
-// So many take less time than the cheapest of `kLongCalls`.
-constexpr size_t kInstructionsPerCall = 50;
 constexpr std::array<std::string_view, 5> kLongCalls = {"sf.launch", "sf.perform", "sf.allocate",
                                                         "sf.matmul", "sf.call_core_loop"};
-constexpr size_t kMostStoredBytes = size_t{1} << 20;
 constexpr std::string_view kBundleMark = "bundle\n";
 
 bool WaitsForCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
@@ -37,7 +32,7 @@ bool WaitsForCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
              llvm::is_contained(kLongCalls, std::string_view(call->getCalledOperand()->getName()));
     });
   }
-  return size <= calls * kInstructionsPerCall;
+  return size <= calls * tuning::kInstructionsPerLongCall;
 }
 
 bool IsGlue(llvm::Function& function) {
@@ -62,7 +57,7 @@ void KernelStore::Add(const std::map<std::string, ir::Kernel>& kernels,
                       const SharedObject& object) {
   const std::scoped_lock lock(mutex_);
   bytes_ += object->size();
-  if (bytes_ > kMostStoredBytes) {
+  if (bytes_ > tuning::kMostStoredKernelBytes) {
     entries_.clear();
     bytes_ = object->size();
   }
@@ -71,7 +66,7 @@ void KernelStore::Add(const std::map<std::string, ir::Kernel>& kernels,
 
 std::optional<Partition> Partition::Of(llvm::Module& module, const EmittedKernels& kernels,
                                        KernelStore& store, int threads) {
-  if (module.getInstructionCount() < kLeastSizeToCut) return std::nullopt;
+  if (module.getInstructionCount() < tuning::kLeastModuleToCut) return std::nullopt;
   Partition partition;
   std::map<const llvm::Function*, const ir::Kernel*> wanted;
   for (const auto& [kernel, function] : kernels) {
@@ -84,8 +79,8 @@ std::optional<Partition> Partition::Of(llvm::Module& module, const EmittedKernel
   }
   Prepare(module);
 
-  const size_t enough =
-      std::max<size_t>(module.getInstructionCount() / (2 * threads), kLeastSizeOfPart);
+  const size_t enough = std::max<size_t>(module.getInstructionCount() / (2 * threads),
+                                         tuning::kLeastSizeOfModulePart);
   std::vector<Part>& parts = partition.parts;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;

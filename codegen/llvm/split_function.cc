@@ -9,14 +9,13 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <vector>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::codegen {
 namespace {
 
 using llvm::BasicBlock;
 using Piece = llvm::SmallVector<BasicBlock*>;
-
-// In instructions. A call passes on all that is live, which must stay little beside this.
-constexpr size_t kSizeOfPiece = 1500;
 
 // Otherwise each piece would have a way out for every return in those after it.
 void UniteReturns(llvm::Function& function) {
@@ -44,7 +43,7 @@ size_t SizeOf(llvm::ArrayRef<BasicBlock*> blocks) {
 bool IsInsideSmallLoop(const BasicBlock* block, const llvm::LoopInfo& loops) {
   const llvm::Loop* loop = loops.getLoopFor(block);
   if (loop != nullptr && loop->getHeader() == block) loop = loop->getParentLoop();
-  return loop != nullptr && SizeOf(loop->getBlocks()) <= 2 * kSizeOfPiece;
+  return loop != nullptr && SizeOf(loop->getBlocks()) <= 2 * tuning::kSizeOfSplitFunction;
 }
 
 // All that one block dominates has a single way in. These are the lowest such sets that are large
@@ -61,7 +60,8 @@ std::vector<Piece> FindPieces(llvm::Function& function) {
     const size_t size = sizes[node] + node->getBlock()->size();
     sizes[parent] += size;
     if (!above_piece.contains(node)) {
-      if (size < kSizeOfPiece || IsInsideSmallLoop(node->getBlock(), loops)) continue;
+      if (size < tuning::kSizeOfSplitFunction || IsInsideSmallLoop(node->getBlock(), loops))
+        continue;
       dominators.getDescendants(node->getBlock(), pieces.emplace_back());
     }
     above_piece.insert(parent);
@@ -73,12 +73,12 @@ std::vector<Piece> FindPieces(llvm::Function& function) {
 
 void SplitIfLarge(llvm::Function& function) {
   size_t size = function.getInstructionCount();
-  if (size <= 2 * kSizeOfPiece) return;
+  if (size <= 2 * tuning::kSizeOfSplitFunction) return;
   llvm::EliminateUnreachableBlocks(function);
   UniteReturns(function);
   const llvm::CodeExtractorAnalysisCache cache(function);
   // Passing values adds instructions, so a round may gain nothing.
-  for (size_t before = SIZE_MAX; size > 2 * kSizeOfPiece && size < before;
+  for (size_t before = SIZE_MAX; size > 2 * tuning::kSizeOfSplitFunction && size < before;
        before = std::exchange(size, function.getInstructionCount())) {
     for (const Piece& piece : FindPieces(function))
       llvm::CodeExtractor(piece, nullptr, /*AggregateArgs=*/false).extractCodeRegion(cache);

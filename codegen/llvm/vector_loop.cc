@@ -3,6 +3,7 @@
 #include "codegen/llvm/elementwise.h"
 #include "codegen/llvm/pure_ops.h"
 #include "runtime/call_context.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen {
 namespace {
@@ -12,10 +13,6 @@ using ir::Op;
 using ir::Spread;
 using llvm::Value;
 
-// With an inner loop, even a vector that is mostly empty beats single trips.
-constexpr int kLeastIterationsOfNest = 3;
-// An inner loop cannot poll, so the trips are given up when a poll is this overdue.
-constexpr int64_t kMostOverdue = 40 * runtime::kWorkBetweenPolls;
 // With terms and a sum this small, nothing wraps.
 constexpr int64_t kLargestTerm = int64_t{1} << 48;
 constexpr int64_t kLargestSum = int64_t{1} << 62;
@@ -72,7 +69,7 @@ VectorLoop::VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const Node
 }
 
 int VectorLoop::least_iterations() const {
-  return has_inner_loop_ ? kLeastIterationsOfNest : lanes_;
+  return has_inner_loop_ ? tuning::kLeastIterationsOfNest : lanes_;
 }
 
 Value* VectorLoop::MayRun() {
@@ -323,10 +320,10 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
       case Op::kPoll: {
         if (node == counted_.poll) break;
         Value* rest = emit_.CreateSub(emit_.Read(budget_),
-                                      emit_.getInt64(runtime::kWorkOfIteration * plan_.vectors));
+                                      emit_.getInt64(tuning::kWorkOfIteration * plan_.vectors));
         emit_.CreateStore(rest, budget_);
         if (!plan_.stores_at_once)
-          GiveUpIf(emit_.CreateICmpSLT(rest, emit_.getInt64(-kMostOverdue)), nullptr);
+          GiveUpIf(emit_.CreateICmpSLT(rest, emit_.getInt64(-tuning::kMostOverduePoll)), nullptr);
         break;
       }
       case Op::kConsumeFuel:

@@ -10,19 +10,10 @@
 #include "absl/hash/hash.h"
 #include "codegen/ir/arrays.h"
 #include "codegen/passes/npu/placement.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// In the units of the op table: what may be spent on computing an element again, rather than
-// writing it to memory and reading it back.
-constexpr int kRecomputeBudget = 80;
-constexpr int kCheapCost = 24;
-// A broadcast element is computed again for each copy of it, so it has to be nearly free.
-constexpr int kBroadcastBudget = 6;
-constexpr int kLoadCost = 1;
-// Building a kernel recurses along a chain, and LLVM's time grows faster than a block's length.
-constexpr int kLongestChain = 1000;
 
 // The places where a value is needed. Two uses count once if they are in one kernel and reach it
 // through the same views.
@@ -58,7 +49,7 @@ class Fuser {
       });
       if (node->IsMap()) NoteCost(*node);
       const bool may_go_on = is_for_npu_ && ReducesIntegersToArray(*node);
-      if (may_go_on) costs_[node] = kCheapCost + 1;
+      if (may_go_on) costs_[node] = tuning::kMostCostToRecompute + 1;
       if (node->IsMap() || may_go_on) maps.push_back(node);
     });
     for (Node* map : std::views::reverse(maps)) {
@@ -79,23 +70,27 @@ class Fuser {
       const Node* source = operand->node;
       while (source != nullptr && source->op == Op::kView) source = source->operands[0]->node;
       const auto known = costs_.find(source);
-      cost += known != costs_.end() ? known->second : kLoadCost;
+      cost += known != costs_.end() ? known->second : tuning::kLoadCost;
     }
     // Such a cast always fuses, and what is dear behind it is stored.
-    if (is_for_npu_ && Widens(map)) cost = cost > kCheapCost ? kLoadCost : cost - 1;
-    costs_[&map] = std::min(cost, kCheapCost + 1);
+    if (is_for_npu_ && Widens(map))
+      cost = cost > tuning::kMostCostToRecompute ? tuning::kLoadCost : cost - 1;
+    costs_[&map] = std::min(cost, tuning::kMostCostToRecompute + 1);
   }
 
   bool Pays(const Node& map, const Demand& demand) const {
     if (map.op == Op::kReduce)
       return demand.places.size() == 1 && !demand.broadcast && !demand.is_reduced;
     // What is stored stays narrow, and the factors of a product stay elements.
-    if (is_for_npu_ && Widens(map) && demand.depth <= kLongestChain) return true;
+    if (is_for_npu_ && Widens(map) && demand.depth <= tuning::kLongestFusedChain) return true;
     if (is_for_npu_ && demand.broadcast && demand.is_reduced) return false;
     const int cost = costs_.at(&map);
-    if (demand.depth > kLongestChain || (demand.broadcast && cost > kBroadcastBudget)) return false;
+    if (demand.depth > tuning::kLongestFusedChain ||
+        (demand.broadcast && cost > tuning::kBroadcastBudget))
+      return false;
     const auto repeats = static_cast<int>(demand.places.size()) - 1;
-    return repeats == 0 || (cost <= kCheapCost && cost * repeats <= kRecomputeBudget);
+    return repeats == 0 ||
+           (cost <= tuning::kMostCostToRecompute && cost * repeats <= tuning::kRecomputeBudget);
   }
 
   // A map may be put off only as far as its snapshot holds. Nothing has been written until then, so
@@ -114,7 +109,7 @@ class Fuser {
     if (unit != Unit::kVector || map.op == Op::kReduce)
       return unit == LikelyUnit(user) &&
              (!user.fused || unit == LikelyUnit(*demands_.at(&user).root));
-    return Widens(map) || costs_.at(&map) <= kBroadcastBudget ||
+    return Widens(map) || costs_.at(&map) <= tuning::kBroadcastBudget ||
            LikelyUnit(user.fused ? *demands_.at(&user).root : user) == Unit::kVector;
   }
 

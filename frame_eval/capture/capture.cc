@@ -13,6 +13,7 @@
 #include "frame_eval/capture/paths/widening.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -20,22 +21,6 @@ namespace {
 using core::State;
 using core::States;
 using cpython::kNoPosition;
-
-constexpr size_t kMostUntaggedPaths = 3;
-// Beyond these, a path is compiled when it is reached, as a region of its own.
-constexpr int kMostVersionsAtJoin = 8;
-constexpr int kMostVersionsOfLoop = 8;
-// Nothing is made real there, so a list that grows would use up any number.
-constexpr int kMostVersionsOnNpu = 3;
-// In a gradient or a package, a path that is put off is an error.
-constexpr int kMostVersionsWithoutFallback = 48;
-
-// A longer loop gets no copy for its first trip, if tags can do instead.
-constexpr int kLargestPeeledLoop = 400;
-constexpr int kMostAttemptsAtLoop = 3;
-constexpr int kLargestRegion = 30'000;
-// Each adds a lesson, so this is only a safety net.
-constexpr int kMostRestarts = 1000;
 
 void AppendStates(States& states, States more) {
   std::ranges::move(more, std::back_inserter(states));
@@ -132,10 +117,11 @@ class Scheduler {
     // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
     std::vector<States> groups =
         Group(context_, states, scope != nullptr || AreAtJumpTarget(states));
-    if (groups.size() > kMostUntaggedPaths) groups = Group(context_, states, /*tagging=*/true);
+    if (groups.size() > tuning::kMostUntaggedPaths)
+      groups = Group(context_, states, /*tagging=*/true);
     if (groups.size() > 1) {
       const Widening how =
-          groups.size() > kMostUntaggedPaths ? Widening::kAll : Widening::kLikeOthers;
+          groups.size() > tuning::kMostUntaggedPaths ? Widening::kAll : Widening::kLikeOthers;
       if (WidenAll(context_, states, how)) groups = Group(context_, states, /*tagging=*/true);
     }
     States joined;
@@ -144,7 +130,8 @@ class Scheduler {
       const auto versions = std::ranges::count(
           joined, position, [](const State& state) { return state.frame().position; });
       State state = Join(context_, std::move(group), scope);
-      if (versions < MostVersions(state, kMostVersionsAtJoin) || position == core::kReturned) {
+      if (versions < MostVersions(state, tuning::kMostVersionsAtJoin) ||
+          position == core::kReturned) {
         joined.push_back(std::move(state));
       } else {
         Postpone(std::move(state), Reason::kTooManyVersionsAtJoin);
@@ -156,10 +143,11 @@ class Scheduler {
   // What is put off in a transaction would make a break of it.
   int MostVersions(const State& state, int usually) const {
     const core::CapturePolicy policy = PolicyFor(context_.request, state.frame_state);
-    if (policy.is_final) return kMostVersionsWithoutFallback;
-    if (policy.runs_on_device && state.transaction == nullptr) usually = kMostVersionsOnNpu;
-    if (policy.is_differentiated) usually = kMostVersionsWithoutFallback;
-    return context_.graph.size() < core::kLargeRegion || state.transaction != nullptr ? usually : 2;
+    if (policy.is_final) return tuning::kMostVersionsWithoutFallback;
+    if (policy.runs_on_device && state.transaction == nullptr) usually = tuning::kMostVersionsOnNpu;
+    if (policy.is_differentiated) usually = tuning::kMostVersionsWithoutFallback;
+    return context_.graph.size() < tuning::kLargeRegion || state.transaction != nullptr ? usually
+                                                                                        : 2;
   }
 
   void Postpone(State state, Reason reason) {
@@ -244,7 +232,8 @@ class Scheduler {
   // Runs up to the next place where paths may part or meet.
   States RunStraight(State state) {
     while (true) {
-      if (context_.graph.size() >= (state.transaction != nullptr ? 2 : 1) * kLargestRegion) {
+      if (context_.graph.size() >=
+          (state.transaction != nullptr ? 2 : 1) * tuning::kLargestRegion) {
         if (!std::exchange(context_.hints.unrolled_ranges, {}).empty()) {
           context_.hints.may_unroll = false;
           throw core::Restart{};
@@ -304,7 +293,7 @@ class Scheduler {
     ir::Region* scope = entry.cursor->region;
     const double iterations_outside = iterations_;
     iterations_ *= LikelyIterations(context_, entry.frame());
-    if (iterations_ >= kHotIterations && context_.policy.can_use_real_objects &&
+    if (iterations_ >= tuning::kHotIterations && context_.policy.can_use_real_objects &&
         !std::exchange(context_.hints.is_hot, true) && context_.inputs.has_short_axes())
       throw core::Restart{};
     PrepareForIteration(entry);
@@ -344,7 +333,7 @@ class Scheduler {
     const auto has_new_dead_case = [&](const State& state) {
       return HasNewDeadCase(versions.enclosing.back().head().frame(), state.frame());
     };
-    if ((context_.graph.size() - size_before > kLargestPeeledLoop ||
+    if ((context_.graph.size() - size_before > tuning::kLargestPeeledLoop ||
          std::ranges::any_of(repeating, has_new_dead_case)) &&
         TryToDiscard(versions, entry, repeating, varies)) {
       context_.graph.ShrinkTo(size_before);
@@ -358,7 +347,7 @@ class Scheduler {
         return version.TryToContinue(context_, state, must_vary);
       };
       if (std::ranges::any_of(std::views::reverse(versions.enclosing), takes_it)) continue;
-      if (versions.count < MostVersions(state, kMostVersionsOfLoop)) {
+      if (versions.count < MostVersions(state, tuning::kMostVersionsOfLoop)) {
         // The second version may well keep its types. If it does not, the third takes both.
         if (versions.enclosing.size() > 1) versions.enclosing.back().WidenWithTags(context_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
@@ -376,7 +365,7 @@ class Scheduler {
       return versions.enclosing.back().Fits(context_, state, unused);
     };
     const core::CapturePolicy policy = PolicyFor(context_.request, entry.frame_state);
-    if (versions.count > 1 || versions.attempts == kMostAttemptsAtLoop ||
+    if (versions.count > 1 || versions.attempts == tuning::kMostAttemptsAtLoop ||
         !policy.can_use_real_objects || policy.needs_virtual_objects ||
         std::ranges::all_of(repeating, fits))
       return false;
@@ -455,7 +444,7 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
   core::RetryHints hints;
   hints.is_hot = request.is_hot && PolicyFor(request).can_use_real_objects;
   hints.keeps_containers_in_place = profile.has_aliased_containers;
-  for (int attempt = 0; attempt < kMostRestarts; ++attempt) {
+  for (int attempt = 0; attempt < tuning::kMostRestarts; ++attempt) {
     Context context(frame, request, hints, find_profile, IsKnown);
     try {
       Scheduler(context).RunRegion(EntryState(context, profile, position, frame));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "frame_eval/cpython/layouts.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::cpython {
 namespace {
@@ -21,7 +22,7 @@ bool Raises(const Instruction& instruction) {
 Bytecode::Bytecode(PyCodeObject* code)
     : code_(code),
       instructions_(Decode(code)),
-      is_too_long_(instructions_.size() > kMostInstructions),
+      is_too_long_(instructions_.size() > tuning::kMostInstructions),
       slot_count_(LocalSlotCount(code)) {
   if (instructions_.empty() || is_too_long_)
     instructions_ =

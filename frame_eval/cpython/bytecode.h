@@ -9,9 +9,6 @@
 
 namespace stillframe::cpython {
 
-// A longer function would take more than some ten seconds to compile, and runs plainly.
-inline constexpr size_t kMostInstructions = 50'000;
-
 // For each position in a function, the slots whose values may be read from there on.
 class Liveness {
  public:

@@ -9,6 +9,7 @@
 #include "frame_eval/deopt/owned_array.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -143,7 +144,6 @@ PyObject* Materializer::MakeOnce(int number) {
 
 // An equal number among the objects that the region has come by last, or else among its inputs.
 PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
-  constexpr size_t kMostSearched = 64;
   const bool is_python = deopt_value.form == Form::kPythonScalar;
   const PyTypeObject* type = heap::TypeOf(is_python ? heap::TagOfPython(deopt_value.dtype)
                                                     : heap::TagOfNumpy(deopt_value.dtype));
@@ -154,8 +154,9 @@ PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
     const heap::TaggedValue tagged = heap::PlainObject(object);
     return tagged.tag == heap::Tag::kInt && tagged.bits == *bits;
   };
-  const size_t searched =
-      MayBeSentinel(deopt_value, outputs_) ? std::min(kept_.size(), kMostSearched) : 0;
+  const size_t searched = MayBeSentinel(deopt_value, outputs_)
+                              ? std::min(kept_.size(), tuning::kMostObjectsSearchedForSentinel)
+                              : 0;
   for (size_t back = 1; back <= searched; ++back) {
     if (is_it(kept_[kept_.size() - back].get())) return kept_[kept_.size() - back].get();
   }

@@ -8,6 +8,7 @@
 #include "frame_eval/hook/pauses.h"
 #include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/tiering/savings.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -47,7 +48,7 @@ PyObject* CallWatched(PyObject* function, PyObject* const* arguments, size_t cou
   const auto plainly = [&] {
     return cpython::CallUndiverted(function, arguments, count, keywords);
   };
-  if (StackBytesLeft() < kStackForCall)
+  if (StackBytesLeft() < tuning::kStackForCall)
     return CallOnNewStack([&] { return CallWatched(function, arguments, count, keywords); });
   const cpython::CallAllowance allowance(PyThreadState_Get());
   PyCodeObject* code = CodeOf(function);

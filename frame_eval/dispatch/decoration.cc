@@ -7,12 +7,10 @@
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/hook/pauses.h"
 #include "frame_eval/hook/stack_guard.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
-
-// A retired function is looked at once in so many calls, since even its guards take time.
-constexpr int kCallsBetweenLooks = 16;
 
 class DecoratedCall final : public FrameInterceptor {
  public:
@@ -95,7 +93,7 @@ Decoration& AsDecoration(PyObject* owner) {
 
 PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callable,
                         PyObject* const* arguments, size_t count, PyObject* keywords) {
-  if (StackBytesLeft() < kStackForCall) {
+  if (StackBytesLeft() < tuning::kStackForCall) {
     return CallOnNewStack(
         [&] { return CallDecorated(decoration, self, callable, arguments, count, keywords); });
   }
@@ -118,7 +116,8 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
   DecoratedCall call(decoration, callable);  // NOLINT(misc-const-correctness): the hook changes it.
   PyObject* result = call_on();
   decoration.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
-  if (call.outcome() == Outcome::kRetired) decoration.calls_to_skip = kCallsBetweenLooks - 1;
+  if (call.outcome() == Outcome::kRetired)
+    decoration.calls_to_skip = tuning::kCallsBetweenRetiredChecks - 1;
   decoration.stats.hand_backs += call.outcome() == Outcome::kDeoptimized ? 1 : 0;
   return result;
 }

@@ -10,22 +10,9 @@
 #include "runtime/math/fp_errors.h"
 #include "runtime/status.h"
 #include "runtime/tally.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
-namespace {
-
-// Taking the GIL back from a busy thread costs a switch interval, 5 ms by default.
-constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
-
-// By count, since leaving compiles the region that goes on.
-constexpr int kPollsBetweenWrites = 8;
-
-// In the units of a kernel's cost.
-constexpr int64_t kWorkOfCall = 1000;
-// For what is kept, so that a poll comes before much has piled up.
-constexpr int64_t kWorkPerByte = 16;
-
-}  // namespace
 
 PyRef LetOthersRun(PyThreadState* thread) {
   if (PyErr_CheckSignals() < 0) return TakeException();
@@ -101,7 +88,7 @@ absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
     if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
       return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
     const ReleasedGil released;  // Whoever has the turn may need it.
-    turn.Await(kTimeBetweenTurns);
+    turn.Await(tuning::kTimeBetweenTurns);
   }
   std::vector<runtime::HostArray> arrays = HostArrays(variant_.offloaded->plan(), inputs_);
   if (!variant_.accounts.empty()) Mark(0);
@@ -155,7 +142,7 @@ bool RegionRun::IsPollOverdue() {
   if (!cpython::IsInterrupted(thread_)) return false;
   const auto now = std::chrono::steady_clock::now();
   if (!interrupted_at_.has_value()) interrupted_at_ = now;
-  return now - *interrupted_at_ >= kTimeBetweenTurns;
+  return now - *interrupted_at_ >= tuning::kTimeBetweenTurns;
 }
 
 void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
@@ -166,13 +153,15 @@ void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
 
 bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
-  CountWork(runtime::kWorkBetweenPolls);
+  CountWork(tuning::kWorkBetweenPolls);
   if (IsCluttered(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see what was assigned, which takes an exit.
   if (variant_.puts_off_writes && !must_finish)
-    return !cpython::IsInterrupted(thread_) && (!keeps_work || ++polls_ < kPollsBetweenWrites);
-  if (has_released_gil_ && std::chrono::steady_clock::now() - released_at_ < kTimeBetweenTurns)
+    return !cpython::IsInterrupted(thread_) &&
+           (!keeps_work || ++polls_ < tuning::kPollsBetweenWrites);
+  if (has_released_gil_ &&
+      std::chrono::steady_clock::now() - released_at_ < tuning::kTimeBetweenTurns)
     return true;
   TakeGil();
   ForgetGenerator();
@@ -213,15 +202,15 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     const int64_t bytes_before = kept_bytes_;
     int64_t work = calls_library ? CallLibrary(operation, slots) : Execute(operation, slots);
     if (work != objects::kFailed) {
-      work += (kept_bytes_ - bytes_before) * kWorkPerByte;
-      if (IsPollOverdue()) work += runtime::kWorkBetweenPolls;
+      work += (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
+      if (IsPollOverdue()) work += tuning::kWorkBetweenPolls;
     }
     if (calls_library && unexpected && !operation.is_repeated)
       unwound.push_back({.slots = {unexpected}});
     work_of_operations_ += std::max<int64_t>(work, 0);
     return work;
   }
-  if (StackBytesLeft() >= kStackForCall) return Recurse(operation, slots);
+  if (StackBytesLeft() >= tuning::kStackForCall) return Recurse(operation, slots);
   int64_t work = objects::kFailed;
   CallOnNewStack([&] {
     work = Recurse(operation, slots);
@@ -265,7 +254,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   PrepareForCall();
   VariantExit& exit = callee.RunWith(arguments.data());
   TakeWarnings(callee);
-  work_ += callee.work_ + kWorkOfCall;
+  work_ += callee.work_ + tuning::kWorkOfRecursiveCall;
   saving_of_operations_ += callee.gain_of_operations() - operation.cost;
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
   const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
@@ -286,7 +275,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   }
   if (Py_REFCNT(result) <= 2) Weigh(result);
   if (Deliver(operation, result, slots) != objects::kFailed)
-    return (kept_bytes_ - bytes_before) * kWorkPerByte;
+    return (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
   unwound.push_back({.slots = {PyRef::Borrow(result)}});
   return objects::kFailed;
 }

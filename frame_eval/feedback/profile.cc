@@ -5,14 +5,10 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
-
-// Each has a copy of the code that follows.
-constexpr size_t kMostClasses = 4;
-// Each has a region compiled again.
-constexpr int kMostMisses = 16;
 
 PyRef WeakReference(PyObject* object) {
   PyRef weak = PyRef::Steal(PyWeakref_NewRef(object, nullptr));
@@ -58,7 +54,7 @@ ValueClass ValueClass::Of(PyObject* object) {
     return {{Guard::Kind::kWeakIdentity}, WeakReference(object)};
   }
   ValueClass result = OfType(guard.type);
-  if (PyTuple_CheckExact(object) && Py_SIZE(object) <= kLongestRecord)
+  if (PyTuple_CheckExact(object) && Py_SIZE(object) <= tuning::kLongestRecord)
     result.guard.length = Py_SIZE(object);
   return result;
 }
@@ -81,7 +77,7 @@ void FeedbackSlot::Add(const ValueClass& added) {
     if (known.guard.length != guard.length) known.guard.length = -1;
     return;
   }
-  if (seen_.size() <= kMostClasses) seen_.push_back(added);
+  if (seen_.size() <= tuning::kMostClassesInFeedback) seen_.push_back(added);
 }
 
 void FeedbackSlot::NoteMiss(PyObject* object) {
@@ -91,8 +87,8 @@ void FeedbackSlot::NoteMiss(PyObject* object) {
 
 // Classes and functions that keep dying would have it compiled again and again.
 bool FeedbackSlot::IsMegamorphic() const {
-  if (misses_ > kMostMisses) return true;
-  return seen_.size() > kMostClasses &&
+  if (misses_ > tuning::kMostFeedbackMisses) return true;
+  return seen_.size() > tuning::kMostClassesInFeedback &&
          (misses_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
 }
 
@@ -102,7 +98,8 @@ std::vector<ValueClass> FeedbackSlot::Predict(const ValueClass* likeliest) {
   if (likeliest != nullptr && misses_ == 0) return {*likeliest};
   std::vector<ValueClass> classes = seen_;
   std::erase_if(classes, std::mem_fn(&ValueClass::IsDead));
-  if (classes.size() > kMostClasses) classes.resize(kMostClasses);
+  if (classes.size() > tuning::kMostClassesInFeedback)
+    classes.resize(tuning::kMostClassesInFeedback);
   return classes;
 }
 

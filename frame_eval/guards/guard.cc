@@ -6,6 +6,7 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -24,7 +25,7 @@ Py_ssize_t CountedLength(PyObject* container) {
       (PyTuple_Check(container) && HasTrait(AsObject(Py_TYPE(container)), Trait::kIsTupleAlone));
   if (!is_sequence && !PyDict_CheckExact(container)) return -1;
   return std::min(is_sequence ? Py_SIZE(container) : PyDict_GET_SIZE(container),
-                  kMostUnrolledItems + 1);
+                  tuning::kMostUnrolledItems + 1);
 }
 
 Guard Guard::Of(PyObject* object) {

@@ -9,12 +9,6 @@
 
 namespace stillframe {
 
-// Longer containers are not taken apart, and a guard takes all longer lengths as one.
-inline constexpr Py_ssize_t kMostUnrolledItems = 64;
-
-// Up to here, the length of a tuple is taken as part of its type.
-inline constexpr Py_ssize_t kLongestRecord = 8;
-
 // The length of a tuple, a list or a dict, as a guard sees it; -1 for anything else.
 Py_ssize_t CountedLength(PyObject* container);
 

@@ -4,11 +4,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
-
-constexpr int64_t kLeastCountedBytes = int64_t{256} << 10;
 
 // A weak reference with no callback shows a death only when it is called, which ends the region.
 bool HasWeakCallback(PyObject* object) {
@@ -85,7 +84,8 @@ int64_t BytesOf(PyObject* object) {
 }
 
 bool IsNegligible(PyObject* object) {
-  return (IsAtom(object) || IsPlainArray(object)) && BytesOf(object) < kLeastCountedBytes;
+  return (IsAtom(object) || IsPlainArray(object)) &&
+         BytesOf(object) < tuning::kLeastNoticeableBytes;
 }
 
 bool IsSmallAndInert(PyObject* object) {
@@ -131,19 +131,18 @@ TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
 }
 
 void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits) {
-  constexpr int64_t kCostOfVisit = 2;
-  constexpr int64_t kCostOfObject = 15;
   absl::InlinedVector<PyObject*, 16> pending;
   const auto add = [&](PyObject* referent) {
-    if (!IsNamespace(referent) && (!IsAtom(referent) || BytesOf(referent) >= kLeastCountedBytes))
+    if (!IsNamespace(referent) &&
+        (!IsAtom(referent) || BytesOf(referent) >= tuning::kLeastNoticeableBytes))
       pending.push_back(referent);
-    cost_ += kCostOfVisit;
+    cost_ += tuning::kTimeOfTrialVisit;
     return --most_visits > 0;
   };
   if (object != nullptr) add(object);
   for (size_t i = 0; i < pending.size() && !may_run_code_; ++i) {
     PyObject* next = pending[i];
-    cost_ += kCostOfObject;
+    cost_ += tuning::kTimeOfTrialObject;
     // What only a dead object refers to cannot be met again, and needs no entry.
     if (i == 0 || Py_REFCNT(next) > 1) {
       Entry& entry = EntryFor(next);
@@ -163,7 +162,6 @@ void TrialRelease::Confirm(PyObject* object) {
 }
 
 bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left) {
-  constexpr int64_t kVisitsWorthSaving = 8;
   absl::flat_hash_set<PyObject*> seen;
   const PyObject* last_class = nullptr;
   const auto add = [&](PyObject* object) {
@@ -186,7 +184,7 @@ bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left) {
     }
     // A small object that leads nowhere is quicker to visit again than to remember.
     if (Py_REFCNT(object) > 1 &&
-        (objects.size() > pending || visits_before - visits_left > kVisitsWorthSaving))
+        (objects.size() > pending || visits_before - visits_left > tuning::kVisitsWorthRemembering))
       seen.insert(object);
   }
   return false;

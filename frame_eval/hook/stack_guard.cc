@@ -8,18 +8,12 @@
 #include <cstdint>
 #include "frame_eval/cpython/frame.h"
 #include "runtime/platform/headroom.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
 
-constexpr size_t kNewStackBytes = size_t{16} << 20;
 constexpr size_t kGuardBytes = size_t{64} << 10;
-
-// The memory that is left is checked whenever a recursion has gone this much deeper than before.
-constexpr size_t kBytesBetweenChecks = size_t{256} << 10;
-// Leaving a compiled recursion makes real frames, which take several times the stack.
-constexpr size_t kGrowthOnLeaving = 6;
-constexpr size_t kHeadroomForProgram = size_t{16} << 20;
 
 struct Stack {
   uintptr_t end = 0;
@@ -50,7 +44,7 @@ Stack FindStack() {
   pthread_attr_destroy(&attributes);
   stack.end = std::bit_cast<uintptr_t>(end);
   stack.origin = stack.end + size;
-  stack.next_check = stack.origin - kBytesBetweenChecks;
+  stack.next_check = stack.origin - tuning::kStackBytesBetweenChecks;
   return stack;
 }
 
@@ -60,14 +54,16 @@ uintptr_t StackPointer() { return std::bit_cast<uintptr_t>(__builtin_frame_addre
   if (stack.end == 0) stack = FindStack();
   if (here >= stack.next_check || here < stack.end) return here - stack.end;
   const size_t used = stack.origin - here;
-  if (used < short_from && !runtime::HasHeadroom((kGrowthOnLeaving * used) + kHeadroomForProgram)) {
+  if (used < short_from &&
+      !runtime::HasHeadroom((tuning::kStackGrowthOnLeaving * used) + tuning::kHeadroomForProgram)) {
     short_from = used;
     has_been_short = true;
   }
   // A stack that cannot be extended ends the process.
-  if (used >= short_from && !stack.is_mapped && !runtime::HasHeadroom(4 * kBytesBetweenChecks))
+  if (used >= short_from && !stack.is_mapped &&
+      !runtime::HasHeadroom(4 * tuning::kStackBytesBetweenChecks))
     return 0;
-  stack.next_check = here - kBytesBetweenChecks;
+  stack.next_check = here - tuning::kStackBytesBetweenChecks;
   return here - stack.end;
 }
 
@@ -83,18 +79,19 @@ size_t StackBytesLeft() {
 bool IsShortOfStack() {
   // Some room is allowed, since callers ask from different depths of one level of recursion.
   return has_been_short &&
-         current_stack.origin - StackPointer() + (kBytesBetweenChecks / 2) >= short_from;
+         current_stack.origin - StackPointer() + (tuning::kStackBytesBetweenChecks / 2) >=
+             short_from;
 }
 
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
-  void* stack = mmap(nullptr, kNewStackBytes, PROT_READ | PROT_WRITE,
+  void* stack = mmap(nullptr, tuning::kNewStackBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return PyErr_NoMemory();
   mprotect(stack, kGuardBytes, PROT_NONE);
   ucontext_t caller;
   ucontext_t callee;
   getcontext(&callee);
-  callee.uc_stack = {stack, 0, kNewStackBytes};
+  callee.uc_stack = {stack, 0, tuning::kNewStackBytes};
   callee.uc_link = &caller;
   makecontext(
       &callee,
@@ -106,24 +103,25 @@ PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
   Job job = {call};
   starting_job = &job;
   const auto end = std::bit_cast<uintptr_t>(stack);
-  const uintptr_t top = end + kNewStackBytes;
+  const uintptr_t top = end + tuning::kNewStackBytes;
   const size_t used = current_stack.origin - std::min(StackPointer(), current_stack.origin);
-  const Stack outer = std::exchange(current_stack, {.end = end,
-                                                    .next_check = top - kBytesBetweenChecks,
-                                                    .origin = top + used,
-                                                    .is_mapped = true});
+  const Stack outer =
+      std::exchange(current_stack, {.end = end,
+                                    .next_check = top - tuning::kStackBytesBetweenChecks,
+                                    .origin = top + used,
+                                    .is_mapped = true});
   const intptr_t distance = cpython::MoveStackLimit(PyThreadState_Get(), end + kGuardBytes);
   swapcontext(&caller, &callee);
   cpython::RestoreStackLimit(PyThreadState_Get(), distance);
   current_stack = outer;
   starting_job = nullptr;
-  munmap(stack, kNewStackBytes);
+  munmap(stack, tuning::kNewStackBytes);
   return job.result;
 }
 
 PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call) {
   const cpython::CallAllowance allowance(PyThreadState_Get());
-  return StackBytesLeft() < kStackForCall ? CallOnNewStack(call) : call();
+  return StackBytesLeft() < tuning::kStackForCall ? CallOnNewStack(call) : call();
 }
 
 }  // namespace stillframe

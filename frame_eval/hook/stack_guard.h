@@ -8,10 +8,6 @@
 
 namespace stillframe {
 
-// What a call of a function needs, and what compiling one may.
-inline constexpr size_t kStackForCall = size_t{128} << 10;
-inline constexpr size_t kStackForCompiler = size_t{4} << 20;
-
 // It is 0 if the stack would have to grow, and a limit on memory does not allow that.
 size_t StackBytesLeft();
 

@@ -15,17 +15,10 @@
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
 #include "runtime/platform/headroom.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
-
-constexpr size_t kMostVariants = 64;
-// After these, lengths and strings are no longer made constants for speed alone.
-constexpr size_t kMostSpecialVariants = 8;
-
-// With less memory to spare, a function runs in the interpreter until there is more. It covers
-// capture and the start of LLVM, and large regions ask again for what they need.
-constexpr size_t kHeadroomForCompiler = size_t{24} << 20;
 
 using VariantList = std::vector<std::unique_ptr<Variant>>;
 
@@ -196,7 +189,8 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
     WaitForCompiler(variants);
     return VariantFor(entry, position, frame, code_options, inputs, stats, permits);
   }
-  if (!permits.to_capture() || (!permits.is_needed && !runtime::HasHeadroom(kHeadroomForCompiler)))
+  if (!permits.to_capture() ||
+      (!permits.is_needed && !runtime::HasHeadroom(tuning::kHeadroomForCompiler)))
     return PinnedVariant();
   PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame,
                                    code_options, begun, permits);
@@ -214,7 +208,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
                                                 int position, const FrameView& frame,
                                                 CodeOptions code_options, int64_t begun,
                                                 const Permits& permits) {
-  if (StackBytesLeft() < kStackForCompiler) {
+  if (StackBytesLeft() < tuning::kStackForCompiler) {
     PinnedVariant added;
     CallOnNewStack([&] {
       added = AddVariant(variants, code, position, frame, code_options, begun, permits);
@@ -227,13 +221,13 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
   variants.outlived += DropUseless(variants.all);
   if (!permits.is_needed && IsTooSoon(variants, position)) return PinnedVariant();
-  if (variants.all.size() >= kMostVariants && permits.is_needed) {
+  if (variants.all.size() >= tuning::kMostVariants && permits.is_needed) {
     variants.all.front()->superseded = true;
-  } else if (variants.all.size() >= kMostVariants) {
+  } else if (variants.all.size() >= tuning::kMostVariants) {
     variants.closed = true;
     Log(LogLevel::kWarning,
-        absl::StrCat(name, " has been compiled for ", kMostVariants, " sets of types, since ",
-                     WhatKeptChanging(variants.all, code, frame),
+        absl::StrCat(name, " has been compiled for ", tuning::kMostVariants,
+                     " sets of types, since ", WhatKeptChanging(variants.all, code, frame),
                      " kept changing; calls with others run in the interpreter"));
     return PinnedVariant();
   }
@@ -244,7 +238,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
         Capture(code, position, frame,
-                {.generalizes = !permits.is_needed && variants.all.size() >= kMostSpecialVariants,
+                {.generalizes =
+                     !permits.is_needed && variants.all.size() >= tuning::kMostSpecialVariants,
                  .is_for_npu = code_options.is_for_npu(),
                  .fastmath = code_options.fastmath,
                  .is_hot = variants.is_hot,

@@ -10,6 +10,7 @@
 #include "frame_eval/capture/core/request.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/support/options.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -20,7 +21,7 @@ class StaticFunctionManager {
     size_t last_used = 0;
     bool closed = false;
     bool is_hot = false;
-    std::bitset<ir::kLongestShortAxis + 1>
+    std::bitset<tuning::kLongestShortAxis + 1>
         changing_lengths;  // See `capture::core::CaptureRequest`.
     int outlived = 0;      // Variants that were dropped because their code or classes are gone.
     int misses = 0;        // Since the last compilation.

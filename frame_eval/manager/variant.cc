@@ -18,16 +18,13 @@
 #include "frame_eval/support/log.h"
 #include "runtime/status.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
 
 using codegen::cpu::Target;
 using ir::Op;
-
-// By then, the calls have lost about what compiling again takes.
-constexpr int kCallsToBeHot = 20'000;
-constexpr int kMostCompilingThreads = 4;
 
 // The GIL guards these. A target is never destroyed, since a thread may be using it.
 Target* target = nullptr;
@@ -147,7 +144,8 @@ absl::Status Compilation::Generate() {
   const codegen::DiskCache cache = disk_cache;
   lowered_->probes.names_functions = has_perf_map;
   // The map is made from one object file.
-  const int threads = has_perf_map ? 0 : std::min(runtime::ThreadCount(), kMostCompilingThreads);
+  const int threads =
+      has_perf_map ? 0 : std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads);
   const ReleasedGil released;
   const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache, threads);
   if (!object.ok()) return object.status();
@@ -197,7 +195,7 @@ Compilation::Compilation(capture::core::CapturedRegion capture, std::string name
   variant_->computes = capture_.has_arithmetic;
   variant_->inputs = std::move(capture_.inputs);
   if (!capture_.graph->is_hot && !code_options.is_for_npu() && !variant_->inputs.short_axes.empty())
-    variant_->calls_until_hot = kCallsToBeHot;
+    variant_->calls_until_hot = tuning::kCallsToBeHot;
   variant_->snapshots = std::move(capture_.snapshots);
   variant_->operations = std::move(capture_.operations);
 

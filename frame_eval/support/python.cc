@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "frame_eval/support/originals.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -17,9 +18,6 @@ PyRef Filled(PyObject* sequence, std::span<PyObject* const> items) {
   }
   return PyRef::Steal(sequence);
 }
-
-// More than one, since an interruption that was put off may come before a new one.
-constexpr int kMostInterruptions = 4;
 
 thread_local int64_t interruptions = 0;
 
@@ -156,7 +154,7 @@ std::string TakeErrorText() {
 PyRef Insist(absl::FunctionRef<PyObject*()> call) {
   PyRef result;
   PyRef last;
-  for (int tries = 0; tries <= kMostInterruptions; ++tries) {
+  for (int tries = 0; tries <= tuning::kMostInterruptions; ++tries) {
     result = PyRef::Steal(call());
     PyRef interruption = result ? PyRef() : TakeInterruption();
     if (!interruption) break;

@@ -8,21 +8,10 @@
 #include "runtime/math/fp_errors.h"
 #include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-constexpr size_t kMostJobs = 1024;
-// The smallest tile is best for the cache, but calling a kernel must stay cheap beside its work.
-constexpr int64_t kWorkOfTile = 80'000;
-// Kernels that add up rows take several at once, if those and the next ones fit in the cache.
-constexpr int64_t kLeastRowsToAdd = 4;
-constexpr int64_t kMostBytesToAdd = 256 << 10;
-// The wedges leave threads idle, so they may be only this much of a band.
-constexpr int64_t kBandOverWedge = 4;
-constexpr int64_t kLeastRows = 16;
-constexpr int64_t kRowsInBlock = 128;
-constexpr int64_t kMostBlocks = 32;
 
 using Footprints = absl::InlinedVector<Footprint, 16>;
 
@@ -49,7 +38,8 @@ bool Batch::Suits(const Nest& nest) { return nest.info().runs_alone == 0 || Bloc
 
 int Batch::BlocksOf(const Nest& nest) {
   if (nest.info().regroups == 0) return 0;
-  const int64_t most = std::clamp<int64_t>(nest.extent(0) / kRowsInBlock, 1, kMostBlocks);
+  const int64_t most = std::clamp<int64_t>(nest.extent(0) / tuning::kRowsInReductionBlock, 1,
+                                           tuning::kMostReductionBlocks);
   return static_cast<int>(std::bit_floor(static_cast<uint64_t>(most)));
 }
 
@@ -57,17 +47,17 @@ bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
   const int64_t iterations = nest.extent(0);
   const int64_t axis = nest.outermost_axis();
   if (empty()) {
-    rows_ = nest.info().rank == 1 && axis >= kLeastRows ? axis : iterations;
+    rows_ = nest.info().rank == 1 && axis >= tuning::kLeastRowsToTile ? axis : iterations;
     return TryToAddAs(nest, site, rows_, threads);
   }
-  if (jobs_.size() == kMostJobs || rows_ < kLeastRows) return false;
+  if (jobs_.size() == tuning::kMostKernelsInBatch || rows_ < tuning::kLeastRowsToTile) return false;
   // A loop that stands for several axes can be divided into rows in several ways.
   for (const int64_t rows : {iterations, axis, rows_}) {
     const bool is_alike = rows >= rows_ / 2 && rows <= 2 * rows_ && iterations % rows == 0;
     if (is_alike && TryToAddAs(nest, site, rows, threads)) return true;
   }
   // A boundary condition, say, which may be all of one row of the others.
-  const bool is_small = nest.Work() * kLeastRows <= work_;
+  const bool is_small = nest.Work() * tuning::kLeastRowsToTile <= work_;
   return is_small && TryToAddAs(nest, site, 1, threads);
 }
 
@@ -78,8 +68,8 @@ bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads
   const std::optional<Lag> lag =
       dependences_.LagOf(absl::MakeConstSpan(footprints).subspan(blocks != 0 ? 1 : 0));
   if (!lag.has_value()) return false;
-  const int64_t bands = std::clamp<int64_t>(rows_ / kLeastRows, 1, threads);
-  if (lag->width() * kBandOverWedge * bands > rows_ || std::abs(lag->below) > 2 * rows_)
+  const int64_t bands = std::clamp<int64_t>(rows_ / tuning::kLeastRowsToTile, 1, threads);
+  if (lag->width() * tuning::kBandOverWedge * bands > rows_ || std::abs(lag->below) > 2 * rows_)
     return false;
   // A block's rows must be added in order, and so lie in one band.
   if (blocks != 0 &&
@@ -96,7 +86,8 @@ bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads
   if (blocks != 0) {
     const int64_t bytes_of_row = nest.extent(1) * nest.Array(0).item_size;
     job.sums.resize(blocks * bytes_of_row);
-    rows_to_add_ = std::clamp<int64_t>(kMostBytesToAdd / bytes_of_row, 1, kLeastRowsToAdd);
+    rows_to_add_ = std::clamp<int64_t>(tuning::kMostBytesAddedAtOnce / bytes_of_row, 1,
+                                       tuning::kRowsAddedAtOnce);
   }
   arguments_.insert(arguments_.end(), nest.arguments().begin(), nest.arguments().end());
   blocks_ = std::max(blocks_, blocks);
@@ -132,9 +123,9 @@ void Batch::Job::AddUpSums() {
 }
 
 int Batch::PartCount(int threads) const {
-  int64_t parts = std::clamp<int64_t>(work_ / kWorkPerThread, 1, threads);
-  if (parts > 1 && width_ * kBandOverWedge * 4 * parts <= rows_)
-    parts *= std::clamp<int64_t>(work_ / kWorkPerPart / parts, 1, 4);
+  int64_t parts = std::clamp<int64_t>(work_ / tuning::kWorkPerThread, 1, threads);
+  if (parts > 1 && width_ * tuning::kBandOverWedge * 4 * parts <= rows_)
+    parts *= std::clamp<int64_t>(work_ / tuning::kWorkPerPart / parts, 1, 4);
   const int64_t most = std::max<int64_t>(rows_ / (width_ + 1), 1);
   if (blocks_ == 0) return static_cast<int>(std::min(parts, most));
   return static_cast<int>(std::min<uint64_t>({std::bit_ceil(static_cast<uint64_t>(parts)),
@@ -143,7 +134,7 @@ int Batch::PartCount(int threads) const {
 }
 
 void Batch::RunBand(int part, int parts) {
-  int64_t tile = (kWorkOfTile * std::ssize(jobs_) * rows_ / work_) + 1;
+  int64_t tile = (tuning::kWorkOfTile * std::ssize(jobs_) * rows_ / work_) + 1;
   if (tile > kInnerGranule / 2) tile = (tile + kInnerGranule - 1) / kInnerGranule * kInnerGranule;
   if (blocks_ != 0) tile = (tile + rows_to_add_ - 1) / rows_to_add_ * rows_to_add_;
   int64_t begin = rows_ * part / parts;

@@ -6,11 +6,11 @@
 #include <cstring>
 
 #include "runtime/dtype.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
-constexpr int64_t kWorkPerElement = 50;
 constexpr uint64_t kEightTrue = 0x0101010101010101;
 
 class Compression {
@@ -131,7 +131,7 @@ int64_t Compress(CallContext* context, const int64_t* arguments, int64_t /*site*
   if (arguments[1] == 0) return 0;
   context->Flush();
   Compression compression(arguments);
-  const int64_t work = compression.Elements() * kWorkPerElement;
+  const int64_t work = compression.Elements() * tuning::kWorkOfMaskElement;
   context->NoteWork(work);
   compression.Run();
   return work;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::runtime {
 namespace {
 
-// Each new kernel is compared with all of them.
-constexpr size_t kMostAreas = 64;
 constexpr int64_t kUnconstrained = INT64_MIN / 4;
 
 int64_t FloorQuotient(int64_t dividend, int64_t divisor) {
@@ -20,7 +20,7 @@ void Raise(Lag& lag, Lag least) {
 }  // namespace
 
 std::optional<Lag> Dependences::LagOf(absl::Span<const Footprint> footprints) const {
-  if (areas_.size() >= kMostAreas) return std::nullopt;
+  if (areas_.size() >= tuning::kMostAreasInBatch) return std::nullopt;
   Lag lag = {kUnconstrained, kUnconstrained};
   for (const Footprint& later : footprints) {
     for (const auto& [earlier, own] : areas_) {

@@ -9,12 +9,10 @@
 #include "runtime/kernels/launch.h"
 #include "runtime/kernels/nest.h"
 #include "runtime/math/fp_errors.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-constexpr int64_t kWorkOfTerm = 12;
-constexpr int64_t kLongestOnStack = 256;
 
 std::array<DotFunction, kDTypeCount> functions;
 
@@ -46,7 +44,7 @@ class Factor {
  private:
   bool Copy(CallContext& context, int64_t length) {
     Real* copy = on_stack_.data();
-    if (length > kLongestOnStack) {
+    if (length > tuning::kLongestDotOnStack) {
       buffer_ = context.AllocateBytes(length * sizeof(Real), /*zeroed=*/false);
       if (buffer_ == nullptr) return false;
       copy = reinterpret_cast<Real*>(buffer_->data);
@@ -67,7 +65,7 @@ class Factor {
   int64_t stride_;
   bool needs_copy_;
   Buffer* buffer_ = nullptr;
-  alignas(64) std::array<Real, kLongestOnStack> on_stack_;
+  alignas(64) std::array<Real, tuning::kLongestDotOnStack> on_stack_;
 };
 
 }  // namespace
@@ -82,12 +80,12 @@ int64_t Dot(CallContext* context, int64_t* arguments, int64_t site) {
       functions[static_cast<int>(sizeof(Real) == 4 ? DType::kFloat32 : DType::kFloat64)];
   const auto kind = static_cast<DotKind>(arguments[0]);
   const int64_t length = arguments[1];
-  const int64_t work = kWorkOfLaunch + (length * kWorkOfTerm);
+  const int64_t work = tuning::kWorkOfLaunch + (length * tuning::kWorkOfDotTerm);
   context->Flush();
   Factor<Real> left(arguments + 2, kind);
   Factor<Real> right(arguments + 4, kind);
   if (!left.Prepare(*context, length) || !right.Prepare(*context, length)) return -1;
-  if (work >= kWorkPerThread) context->NoteWorkOfLibrary(work);
+  if (work >= tuning::kWorkPerThread) context->NoteWorkOfLibrary(work);
   auto* result = reinterpret_cast<Real*>(arguments);
   const auto multiply = [&] {
     // `np.dot` takes single elements as scalars, which shows in the sign of a zero.

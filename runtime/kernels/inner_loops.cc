@@ -17,6 +17,7 @@
 #include "runtime/kernels/aligned_operand.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -50,7 +51,6 @@ struct Batches {
 // The loop takes rows in vectors of at most this many, so each is done as it would be on one
 // thread.
 constexpr int64_t kRowsAtOnce = 8;
-constexpr int64_t kLeastWorkForThreads = 150'000;
 
 bool HasLimit(int resource) {
   rlimit limit = {};
@@ -61,12 +61,10 @@ bool HasLimit(int resource) {
 // forever if the caller held that. So transforms are shared only if there is ample room for the
 // plans and the scratch rows of all threads.
 bool HasRoomForThreads(int64_t points, int threads) {
-  constexpr int64_t kBytesPerPoint = 1024;
-  constexpr int64_t kBytesPerThread = 1 << 20;
-  // Trying takes microseconds, and without a limit the kernel does not refuse so little.
-  constexpr int64_t kFewPoints = 4096;
-  if (points <= kFewPoints && !HasLimit(RLIMIT_AS) && !HasLimit(RLIMIT_DATA)) return true;
-  const size_t bytes = ((points * kBytesPerPoint) + kBytesPerThread) * threads;
+  if (points <= tuning::kFewFourierPoints && !HasLimit(RLIMIT_AS) && !HasLimit(RLIMIT_DATA))
+    return true;
+  const size_t bytes =
+      ((points * tuning::kHeadroomPerFourierPoint) + tuning::kHeadroomPerFourierThread) * threads;
   void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return room != MAP_FAILED && munmap(room, bytes) == 0;
 }
@@ -106,7 +104,7 @@ std::optional<uint32_t> RunInParts(const Batches& whole, const Pointers& pointer
 template <typename T>
 uint32_t CallLoopAt(const InnerLoop* loop, char* const* arrays, std::span<const uint16_t> places) {
   // With gaps, since NumPy's loops may take arrays that touch as overlapping.
-  std::array<std::array<T, kTileLength + 16>, 3> packed;  // NOLINT(*-member-init)
+  std::array<std::array<T, tuning::kTileLength + 16>, 3> packed;  // NOLINT(*-member-init)
   std::array<char*, 3> pointers = {};
   const int result = loop->array_count - 1;
   for (int array = 0; array <= result; ++array) {
@@ -130,7 +128,7 @@ uint32_t CallLoop(const InnerLoop* loop, char** arrays, int64_t count) {
 }
 
 uint32_t CallLoopWhere(const InnerLoop* loop, char** arrays, int64_t count, const uint8_t* mask) {
-  std::array<uint16_t, kTileLength> places;  // NOLINT(*-member-init)
+  std::array<uint16_t, tuning::kTileLength> places;  // NOLINT(*-member-init)
   int64_t chosen = 0;
   for (int64_t first = 0; first < count; first += 64) {
     uint64_t bits = 0;
@@ -184,7 +182,7 @@ int64_t CallCoreLoop(CallContext* context, const int64_t* arguments, int64_t /*s
   }
   const auto work = static_cast<int64_t>(std::min(20'000 + (4 * steps), 1e15));
   is_fourier ? context->NoteWork(work) : context->NoteWorkOfLibrary(work);
-  const bool is_shared = is_fourier && rank > 0 && work >= kLeastWorkForThreads &&
+  const bool is_shared = is_fourier && rank > 0 && work >= tuning::kLeastFourierWorkForThreads &&
                          context->threads() > 1 &&
                          HasRoomForThreads(std::max(core[0], core[1]), context->threads());
   std::optional<uint32_t> errors;

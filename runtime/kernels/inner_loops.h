@@ -17,9 +17,6 @@ struct InnerLoop {
   std::array<intptr_t, kMostArrays> item_sizes;
 };
 
-// A kernel calls an elementwise loop on at most this many elements at once.
-inline constexpr int64_t kTileLength = 512;
-
 // Runs an elementwise loop on contiguous arrays. A loop may clear the floating-point flags, so this
 // returns those that were set before, with any that the loop has set outside MXCSR.
 uint32_t CallLoop(const InnerLoop* loop, char** arrays, int64_t count);

@@ -6,21 +6,12 @@
 
 #include "runtime/kernels/strided.h"
 #include "runtime/math/fp_errors.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
-// A smaller kernel's arrays are in the cache anyway, and its dependences would take too long.
-constexpr int64_t kWorkToBeginBatch = 150'000;
-constexpr int64_t kStridedWorkToBeginBatch = kWorkOfSmallKernel;
-// A poll ends a batch, so work that is put off counts for less until it is done.
-constexpr int64_t kDiscountOfBatch = 16;
-
-// An operand that overlaps the output is saved beforehand if it is this much smaller.
-constexpr int64_t kOutputOverSaved = 8;
-
-// An output up to this size may go through scratch memory as a whole, and so stays in the cache.
-constexpr int64_t kMostScratchBytes = 1 << 20;
+constexpr int64_t kStridedWorkToBeginBatch = tuning::kWorkOfSmallKernel;
 
 int64_t BytesWritten(const Nest& nest) { return nest.Elements() * nest.Array(0).item_size; }
 
@@ -48,7 +39,8 @@ bool IsShift(const Nest& nest) {
 }
 
 bool BeginsBatch(const Nest& nest, int64_t work) {
-  return work >= (nest.info().is_strided != 0 ? kStridedWorkToBeginBatch : kWorkToBeginBatch);
+  return work >=
+         (nest.info().is_strided != 0 ? kStridedWorkToBeginBatch : tuning::kWorkToBeginBatch);
 }
 
 // Whether the kernel would overwrite elements of that operand which it still needs.
@@ -103,12 +95,13 @@ class Launcher {
       if (info.is_vector_copy != 0 && NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(array)))
         return false;
       overlapping.push_back(array);
-      overlaps_much |= Packed(nest.Array(array)).elements * kOutputOverSaved > nest.Elements();
+      overlaps_much |=
+          Packed(nest.Array(array)).elements * tuning::kOutputOverSaved > nest.Elements();
     }
     if (nest.GathersFromOutput() || info.calls_foreign_loop != 0) return WriteThroughScratch(nest);
     if (overlaps_much) return WriteOverOperands(nest, overlapping);
     if (MayStop(nest)) {
-      if (info.writes != Writes::kMasked && BytesWritten(nest) <= kMostScratchBytes)
+      if (info.writes != Writes::kMasked && BytesWritten(nest) <= tuning::kMostScratchBytes)
         return WriteThroughScratch(nest);
       if (WouldStop(nest)) return false;
     }
@@ -166,7 +159,7 @@ class Launcher {
   uint32_t RunNow(const Nest& nest) {
     const int64_t work = nest.Work();
     Bill(work);
-    return (work < kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
+    return (work < tuning::kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
            nest.info().possible_errors;
   }
 
@@ -186,7 +179,7 @@ class Launcher {
 
   bool Flush() {
     if (!context_.has_batch()) return true;
-    billed_ += context_.batch().work() - (context_.batch().work() / kDiscountOfBatch);
+    billed_ += context_.batch().work() - (context_.batch().work() / tuning::kDiscountOfBatch);
     return context_.Flush();
   }
 
@@ -196,7 +189,7 @@ class Launcher {
       Flush();
       context_.batch().TryToAdd(nest, site_, context_.threads());
     }
-    billed_ += work / kDiscountOfBatch;
+    billed_ += work / tuning::kDiscountOfBatch;
     return true;
   }
 
@@ -220,7 +213,7 @@ class Launcher {
   // rows, and at most a mask for a masked store. It does need one for other stencils, which gain
   // more from being tiled with their batch.
   bool WriteOverOperands(const Nest& nest, absl::Span<const int> operands) {
-    const bool is_large = BytesWritten(nest) > kMostScratchBytes;
+    const bool is_large = BytesWritten(nest) > tuning::kMostScratchBytes;
     if (IsShift(nest) && (is_large || !context_.has_batch())) {
       Flush();
       Bill(nest.Work());
@@ -229,8 +222,8 @@ class Launcher {
       return true;
     }
     if (is_large) {
-      const int64_t length =
-          std::max<int64_t>(kMostScratchBytes / 2 / (BytesWritten(nest) / nest.extent(0)), 1);
+      const int64_t length = std::max<int64_t>(
+          tuning::kMostScratchBytes / 2 / (BytesWritten(nest) / nest.extent(0)), 1);
       const bool forwards = CanRunInPieces(nest, operands, length, /*backwards=*/false);
       const bool backwards = CanRunInPieces(nest, operands, length, /*backwards=*/true);
       const bool takes_shifts = nest.info().rank == 1 || nest.info().writes == Writes::kMasked;
@@ -286,7 +279,7 @@ class Launcher {
     if (scratch == nullptr) return false;
     const Nest redirected = nest.With(arguments.data());
     const bool accepted = Submit(redirected);
-    if (accepted && !context_.has_batch() && nest.Work() < kWorkPerThread) {
+    if (accepted && !context_.has_batch() && nest.Work() < tuning::kWorkPerThread) {
       Copy(nest.Array(0), redirected.Array(0));
     } else if (accepted) {
       Submit(Copying(nest.Array(0), redirected.Array(0), nest.outermost_axis()).nest());
@@ -313,7 +306,7 @@ class Launcher {
 
   CallContext& context_;
   int64_t site_;
-  int64_t billed_ = kWorkOfLaunch;
+  int64_t billed_ = tuning::kWorkOfLaunch;
 };
 
 [[gnu::noinline]] Launched LaunchInFull(CallContext* context, KernelFunction kernel,
@@ -340,7 +333,7 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   const Nest nest(kernel, *info, arguments);
   const int64_t work = nest.Work();
   const CheckedKernel* checked = context->CheckedKernelAt(site);
-  if (work == 0 || work >= kWorkOfSmallKernel || !NeedsNoLauncher(*context, nest) ||
+  if (work == 0 || work >= tuning::kWorkOfSmallKernel || !NeedsNoLauncher(*context, nest) ||
       (checked != nullptr && checked->is_preferred.load(std::memory_order_relaxed)))
     return LaunchInFull(context, kernel, info, arguments, site);
   KernelReport report;  // NOLINT(*-member-init): the position is written before it is read.
@@ -348,7 +341,7 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   if (info->possible_errors != 0) TakeFpErrors();
   uint32_t errors = kernel(arguments, 0, &report);
   if (info->possible_errors != 0) errors |= TakeFpErrors();
-  if (errors == 0) return {kWorkOfLaunch + work, 0};
+  if (errors == 0) return {tuning::kWorkOfLaunch + work, 0};
   Launcher launcher(*context, site);
   return {launcher.Report({kernel, *info, arguments}, errors, report) ? launcher.billed() : -1, 0};
 }

@@ -9,12 +9,6 @@
 
 namespace stillframe::runtime {
 
-// What calling a kernel costs, however small it is.
-inline constexpr int64_t kWorkOfLaunch = 1000;
-
-// With less work, a kernel gets no threads and begins no batch.
-inline constexpr int64_t kWorkOfSmallKernel = 50'000;
-
 struct Launched {
   // That brings the next poll nearer, in the units of `KernelInfo::cost`. Negative if the kernel
   // has failed, and changed nothing that existed before.

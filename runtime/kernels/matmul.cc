@@ -13,26 +13,21 @@
 #include "runtime/kernels/tiny_product.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
 constexpr int kArrays = 3;
-constexpr int64_t kWorkOfMatrixTerm = 4;
-constexpr int64_t kWorkOfCall = 2000;
-constexpr int64_t kWorkToStack = 100'000;
-constexpr int64_t kRowsOfSlab = 2048;
-constexpr int64_t kLeastBatchToProbe = 16;
-// BLAS does a product of up to so many terms on one thread.
-constexpr int64_t kMostTermsForThreads = 1 << 18;
 using Operands = std::array<char*, kArrays>;
 
 // If so, its result is also contiguous.
 bool IsSmall(const MatrixProduct& product) {
-  constexpr int64_t kMostElements = 36;
   const auto& [dtype, rows, depth, columns, left, right, result] = product;
-  return IsInexact(dtype) && dtype != DType::kFloat16 && rows * columns <= kMostElements &&
-         depth <= kMostElements && (rows == 1 || result.row_stride == columns * SizeOf(dtype)) &&
+  return IsInexact(dtype) && dtype != DType::kFloat16 &&
+         rows * columns <= tuning::kMostElementsOfProbedProduct &&
+         depth <= tuning::kMostElementsOfProbedProduct &&
+         (rows == 1 || result.row_stride == columns * SizeOf(dtype)) &&
          (columns == 1 || result.column_stride == SizeOf(dtype));
 }
 
@@ -126,13 +121,13 @@ struct Products {
 
   bool CanRunInParallel() const {
     const int64_t* core = extents + batch_rank;
-    return Count() > 1 && core[0] * core[1] * core[2] <= kMostTermsForThreads && SuitsBlas(0) &&
-           SuitsBlas(1);
+    return Count() > 1 && core[0] * core[1] * core[2] <= tuning::kMostTermsForThreads &&
+           SuitsBlas(0) && SuitsBlas(1);
   }
 
   uint32_t RunInParallel(const Operands& pointers, int threads, int64_t work) const {
     const int64_t count = Count();
-    const int64_t parts = std::min({count, work / kWorkPerThread, int64_t{4} * threads});
+    const int64_t parts = std::min({count, work / tuning::kWorkPerThread, int64_t{4} * threads});
     if (threads == 1 || parts < 2) return Run(pointers, 0, count);
     std::atomic<uint32_t> errors = 0;
     ParallelFor(threads, static_cast<int>(parts), [&](int64_t part) {
@@ -143,7 +138,7 @@ struct Products {
 
   // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.
   uint32_t RunInSlabs(Operands pointers) const {
-    const int64_t slabs = (extents[0] + kRowsOfSlab - 1) / kRowsOfSlab;
+    const int64_t slabs = (extents[0] + tuning::kRowsOfSlab - 1) / tuning::kRowsOfSlab;
     uint32_t errors = 0;
     for (int64_t slab = 0; slab < slabs; ++slab) {
       const int64_t rows = (extents[0] + slab) / slabs;
@@ -255,8 +250,9 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
     terms *= static_cast<double>(products.extents[axis]);
   }
   const int64_t count = products.Count();
-  const auto work = static_cast<int64_t>(
-      std::min((kWorkOfMatrixTerm * terms) + (kWorkOfCall * static_cast<double>(count)), 1e15));
+  const auto work = static_cast<int64_t>(std::min(
+      (tuning::kWorkOfMatrixTerm * terms) + (tuning::kWorkOfBlasCall * static_cast<double>(count)),
+      1e15));
   context->Flush();
   std::vector<AlignedCopy> copies;
   if (!CopyFactors(products, pointers, kKind == DotKind::kOfCopies, copies)) return -1;
@@ -269,12 +265,14 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   }
   if (kKind == DotKind::kNone) {
     products.tiny = FindTinyMultiplier(first);
-  } else if (count >= kLeastBatchToProbe) {
+  } else if (count >= tuning::kLeastBatchToProbe) {
     products.tiny = FindExactTinyMultiplier(first);
   }
-  const bool stacks =
-      kKind == DotKind::kNone && kWorkOfMatrixTerm * terms >= kWorkToStack && products.CanStack();
-  const bool is_parallel = !stacks && work >= 2 * kWorkPerThread && products.CanRunInParallel();
+  const bool stacks = kKind == DotKind::kNone &&
+                      tuning::kWorkOfMatrixTerm * terms >= tuning::kWorkToStack &&
+                      products.CanStack();
+  const bool is_parallel =
+      !stacks && work >= 2 * tuning::kWorkPerThread && products.CanRunInParallel();
   is_parallel || products.tiny != nullptr ? context->NoteWork(work)
                                           : context->NoteWorkOfLibrary(work);
   const uint32_t errors = stacks        ? products.RunStacked(pointers)

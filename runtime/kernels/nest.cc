@@ -8,16 +8,12 @@
 
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
-constexpr int kMaxPartialResults = 64;
 constexpr int64_t kCacheLine = 64;
-constexpr int64_t kBytesToStream = int64_t{48} << 20;
-// The lines that one row of a strip touches stay in the cache for the next rows.
-constexpr int64_t kStripWidth = 128;
-constexpr int64_t kBytesOfDryRun = 16 << 10;
 
 }  // namespace
 
@@ -114,7 +110,7 @@ bool Nest::ReadsOutput() const {
 bool Nest::IsWorthStreaming() const {
   const Strided output = Array(0);
   return info_->rank == 1 && info_->reduced_loops == 0 && output.strides[0] == output.item_size &&
-         Elements() * output.item_size >= kBytesToStream && !ReadsOutput() && !is_dry_run_;
+         Elements() * output.item_size >= tuning::kBytesToStream && !ReadsOutput() && !is_dry_run_;
 }
 
 uint32_t Nest::DryRun(int threads) const {
@@ -125,10 +121,10 @@ uint32_t Nest::DryRun(int threads) const {
 
 // Every row of a strip goes to the same small buffer.
 uint32_t Nest::DryRunHere() const {
-  alignas(kCacheLine) std::array<char, kBytesOfDryRun> row;
+  alignas(kCacheLine) std::array<char, tuning::kBytesOfDryRun> row;
   const int inner = static_cast<int>(info_->rank) - 1;
   const int64_t item_size = Array(0).item_size;
-  const int64_t width = kBytesOfDryRun / item_size;
+  const int64_t width = tuning::kBytesOfDryRun / item_size;
   uint32_t errors = 0;
   for (int64_t begin = 0; begin < extent(inner); begin += width) {
     Arguments strip = Slice(inner, begin, std::min(begin + width, extent(inner)));
@@ -145,7 +141,8 @@ uint32_t Nest::DryRunHere() const {
 // cache lines again.
 bool Nest::Transposes() const {
   const int inner = static_cast<int>(info_->rank) - 1;
-  if (extent(inner) < 4 * kStripWidth || (info_->reduced_loops >> inner & 1) != 0) return false;
+  if (extent(inner) < 4 * tuning::kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
+    return false;
   for (int array = 0; array < info_->array_count; ++array) {
     const int64_t* strides = Array(array).strides;
     const auto is_short = [](int64_t stride) {
@@ -162,14 +159,15 @@ uint32_t Nest::RunHere() const {
   if (info_->rank == 1 || !Transposes()) return Call();
   const int inner = static_cast<int>(info_->rank) - 1;
   uint32_t errors = 0;
-  for (int64_t begin = 0; begin < extent(inner); begin += kStripWidth)
-    errors |= With(Slice(inner, begin, std::min(begin + kStripWidth, extent(inner))).data()).Call();
+  for (int64_t begin = 0; begin < extent(inner); begin += tuning::kStripWidth)
+    errors |= With(Slice(inner, begin, std::min(begin + tuning::kStripWidth, extent(inner))).data())
+                  .Call();
   return errors;
 }
 
 uint32_t Nest::Run(int threads) const {
   const int64_t work = Work();
-  if (work < 2 * kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
+  if (work < 2 * tuning::kWorkPerThread || info_->calls_foreign_loop != 0) return RunHere();
   if (info_->combiner == Combiner::kPairwiseSum || info_->combiner == Combiner::kBufferedSum)
     return RunExactSum(threads);
   if (info_->combiner != Combiner::kNone) return IsDecidedEarly() ? 0 : RunReduction(threads);
@@ -184,10 +182,10 @@ uint32_t Nest::Run(int threads) const {
 
 uint32_t Nest::RunInParts(int threads) const {
   const int64_t work = Work();
-  threads = static_cast<int>(std::min<int64_t>(threads, work / kWorkPerThread));
+  threads = static_cast<int>(std::min<int64_t>(threads, work / tuning::kWorkPerThread));
   const int loop = LoopToCut(threads);
   if (threads == 1 || loop < 0) return RunHere();
-  const int64_t rounds = std::clamp<int64_t>(work / kWorkPerPart / threads, 1, 4);
+  const int64_t rounds = std::clamp<int64_t>(work / tuning::kWorkPerPart / threads, 1, 4);
   const int parts = static_cast<int>(std::min(threads * rounds, Granules(loop)));
   std::atomic<uint32_t> errors = 0;
   ParallelFor(threads, parts, [&](int part) {
@@ -211,9 +209,9 @@ bool Nest::IsDecidedEarly() const {
 
 // The number of parts follows from the shape alone, so that the threads do not change the bits.
 uint32_t Nest::RunReduction(int threads) const {
-  const int parts = static_cast<int>(
-      std::min({Work() / kWorkPerThread, Granules(0), int64_t{kMaxPartialResults}}));
-  std::array<int64_t, kMaxPartialResults> partials;
+  const int parts = static_cast<int>(std::min(
+      {Work() / tuning::kWorkPerThread, Granules(0), int64_t{tuning::kMostPartialResults}}));
+  std::array<int64_t, tuning::kMostPartialResults> partials;
   std::atomic<uint32_t> errors = 0;
   ParallelFor(threads, parts, [&](int part) {
     Arguments arguments = Cut(0, part, parts);

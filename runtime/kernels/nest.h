@@ -14,10 +14,6 @@
 
 namespace stillframe::runtime {
 
-// A thread's share must outweigh handing it over, which takes about a microsecond.
-inline constexpr int64_t kWorkPerThread = 200'000;
-// Long work is cut finer than one part a thread, so that a busy core delays it less.
-inline constexpr int64_t kWorkPerPart = 20'000'000;
 // Cuts along the inner loop fall between cache lines and vectors.
 inline constexpr int64_t kInnerGranule = 64;
 

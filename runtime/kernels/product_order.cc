@@ -9,14 +9,10 @@
 #include <tuple>
 
 #include "runtime/kernels/matrix_product.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-constexpr int kRandomTrials = 48;
-constexpr int kTrialsOfZeros = 16;
-constexpr int64_t kLongestStride = 4096;
-constexpr int kMostRemembered = 1024;
 
 template <typename T>
 class Prober {
@@ -46,7 +42,8 @@ class Prober {
 
  private:
   using Numbers = std::vector<T>;
-  using ByPair = std::array<std::array<Numbers, kMostDepthInLine>, kMostDepthInLine>;
+  using ByPair =
+      std::array<std::array<Numbers, tuning::kMostDepthInLine>, tuning::kMostDepthInLine>;
   struct Sample {
     Numbers left;
     Numbers right;
@@ -140,13 +137,13 @@ class Prober {
         samples_.push_back({left_, left_, Multiply(left_, left_)});
     };
     const auto any = [&] { return static_cast<T>(static_cast<int64_t>(bits())) * T{0x1p-62}; };
-    for (int trial = 0; trial < kRandomTrials; ++trial) draw(any, any);
+    for (int trial = 0; trial < tuning::kRandomTrialsOfBlas; ++trial) draw(any, any);
     // These products are -0, or too small for anything else.
     constexpr T kTiny = std::numeric_limits<T>::min();
     const auto tiny = [] { return kTiny; };
     draw(tiny, [] { return -T{0}; });
     draw(tiny, [] { return -kTiny; });
-    for (int trial = 0; trial < kTrialsOfZeros; ++trial)
+    for (int trial = 0; trial < tuning::kZeroTrialsOfBlas; ++trial)
       draw(tiny, [&] { return std::array{T{0}, -T{0}, -T{0}, -kTiny}[bits() % 4]; });
   }
 
@@ -177,8 +174,8 @@ class Prober {
 std::vector<TermOrder> Probe(const ProductLayout& layout) {
   const auto [least, most] = std::minmax({layout.left_strides[0], layout.left_strides[1],
                                           layout.right_strides[0], layout.right_strides[1]});
-  if (!HasMatmulLoop(layout.dtype) || layout.depth < 2 || layout.depth > kMostDepthInLine ||
-      least < 0 || most > kLongestStride)
+  if (!HasMatmulLoop(layout.dtype) || layout.depth < 2 || layout.depth > tuning::kMostDepthInLine ||
+      least < 0 || most > tuning::kLongestStrideInTrial)
     return {};
   if (layout.dtype == DType::kFloat32) return Prober<float>(layout).Run();
   return layout.dtype == DType::kFloat64 ? Prober<double>(layout).Run() : std::vector<TermOrder>();
@@ -207,7 +204,7 @@ const std::vector<TermOrder>& FindProductOrder(const ProductLayout& layout) {
   for (const Finding* known = latest_finding; known != nullptr; known = known->earlier, ++count) {
     if (known->layout == layout) return known->orders;
   }
-  if (count >= kMostRemembered) return *none;
+  if (count >= tuning::kMostRememberedOrders) return *none;
   auto* found = new Finding{layout, Probe(layout), latest_finding};
   while (!latest_finding.compare_exchange_weak(found->earlier, found)) {
   }

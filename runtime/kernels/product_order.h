@@ -13,10 +13,9 @@
 #include <vector>
 
 #include "runtime/dtype.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
-
-inline constexpr int64_t kMostDepthInLine = 8;
 
 // A real product with a result in C order. Its strides count elements, and are not negative.
 struct ProductLayout {
@@ -52,7 +51,7 @@ struct TermOrder {
   template <typename Number>
   Number Evaluate(Number plus_zero, auto multiply, auto multiply_add, auto add) const {
     const int depth = static_cast<int>(additions.size()) + 1;
-    std::array<Number, kMostDepthInLine> sums = {};
+    std::array<Number, tuning::kMostDepthInLine> sums = {};
     const auto value = [&](int operand) -> Number {
       if (operand >= depth) return sums[operand - depth];
       return zero == Zero::kFusedWithTerms ? multiply_add(operand, plus_zero) : multiply(operand);

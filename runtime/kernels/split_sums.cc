@@ -9,13 +9,10 @@
 #include "runtime/kernels/pairwise_sum.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-// A kernel runs whole trips of its first loop, so a range wastes up to two.
-constexpr int64_t kLeastIterationsInRange = 4;
-constexpr int kPartsPerThread = 4;
 
 // The bounds of all the subtrees at one depth. Each has more terms than a leaf.
 std::vector<int64_t> Subtrees(int64_t terms, int64_t most) {
@@ -52,11 +49,11 @@ uint32_t Nest::SumRange(int64_t begin, int64_t end, int64_t& total) const {
 
 uint32_t Nest::RunExactSum(int threads) const {
   const bool is_buffered = info_->combiner == Combiner::kBufferedSum;
-  const int64_t most_ranges = extent(0) / kLeastIterationsInRange;
-  threads = static_cast<int>(std::min<int64_t>(threads, Work() / kWorkPerThread));
+  const int64_t most_ranges = extent(0) / tuning::kLeastIterationsInRange;
+  threads = static_cast<int>(std::min<int64_t>(threads, Work() / tuning::kWorkPerThread));
   if (threads == 1 || (is_buffered && Elements() / kNumpyBufferSize >= most_ranges)) return Call();
-  const int64_t most_parts =
-      std::min<int64_t>(Work() / kWorkPerThread, int64_t{kPartsPerThread} * threads);
+  const int64_t most_parts = std::min<int64_t>(Work() / tuning::kWorkPerThread,
+                                               int64_t{tuning::kSumPartsPerThread} * threads);
   const std::vector<int64_t> bounds = is_buffered
                                           ? Bufferfuls(Elements())
                                           : Subtrees(Elements(), std::min(most_parts, most_ranges));

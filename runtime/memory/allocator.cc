@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/memory/pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -19,8 +20,6 @@ struct Header {
 };
 
 constexpr size_t kOverhead = sizeof(Header) + kDataAlignment;
-// Page faults on a large fresh block cost more than most kernels unless its pages are huge.
-constexpr size_t kHugePageThreshold = size_t{4} << 20;
 
 thread_local int64_t allocation_count = 0;
 
@@ -30,13 +29,13 @@ Header& HeaderOf(void* data) { return static_cast<Header*>(data)[-1]; }
 
 void* AllocateData(size_t bytes, bool zeroed, bool is_pooled) {
   if (bytes > PTRDIFF_MAX - kOverhead) return nullptr;
-  is_pooled = is_pooled && bytes >= kLeastPooledBytes;
+  is_pooled = is_pooled && bytes >= tuning::kLeastPooledBytes;
   const size_t size = bytes + kOverhead;
-  Block block = is_pooled ? TakeFromPool(size, !zeroed || bytes < kLazyZeroBytes) : Block{};
+  Block block = is_pooled ? TakeFromPool(size, !zeroed || bytes < tuning::kLazyZeroBytes) : Block{};
   if (block.start == nullptr) {
     block = {static_cast<char*>(zeroed ? std::calloc(size, 1) : std::malloc(size)), size};
     if (block.start == nullptr) return nullptr;
-    if (bytes >= kHugePageThreshold) block.Advise(MADV_HUGEPAGE);
+    if (bytes >= tuning::kHugePageThreshold) block.Advise(MADV_HUGEPAGE);
   } else if (zeroed) {
     std::memset(block.start, 0, size);
   }

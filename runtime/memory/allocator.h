@@ -9,9 +9,6 @@ namespace stillframe::runtime {
 
 inline constexpr size_t kDataAlignment = 64;
 
-// From this size on, fresh zero pages are cheaper than clearing: many may never be touched.
-inline constexpr size_t kLazyZeroBytes = size_t{32} << 20;
-
 // Each returns null when there is not enough memory. See pool.h.
 void* AllocateData(size_t bytes, bool zeroed, bool is_pooled = false);
 void* ResizeData(void* data, size_t bytes);

@@ -5,14 +5,10 @@
 
 #include "runtime/memory/allocator.h"
 #include "runtime/memory/pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-// Above this size, idle memory is given back before more is taken, so it never raises the peak.
-constexpr size_t kLargeBytes = size_t{256} << 10;
-
-constexpr size_t kMostIdle = 16;
 
 void Free(Buffer* buffer) {
   FreeData(buffer->data);
@@ -35,7 +31,8 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
                                  absl::FunctionRef<void()> flush_batch) {
   if (buffers_.size() == 1 && buffers_[0]->references == 0 && buffers_[0]->data == nullptr)
     return Fill(buffers_[0], bytes, zeroed, reuses);
-  Buffer* buffer = !reuses || (zeroed && bytes >= kLazyZeroBytes) ? nullptr : FindIdle(bytes);
+  Buffer* buffer =
+      !reuses || (zeroed && bytes >= tuning::kLazyZeroBytes) ? nullptr : FindIdle(bytes);
   if (buffer != nullptr) {
     if (zeroed) {
       flush_batch();
@@ -48,7 +45,7 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
     return any->references == 0 && any->data != nullptr;
   };
   if (std::ranges::any_of(buffers_, is_dead)) flush_batch();
-  if (bytes >= kLargeBytes || !reuses) FreeIdle();
+  if (bytes >= tuning::kLargeBufferBytes || !reuses) FreeIdle();
   const auto idle = std::ranges::find(buffers_, 0, &Buffer::references);
   buffer = idle != buffers_.end() ? *idle : buffers_.emplace_back(new Buffer);
   Free(buffer);
@@ -56,7 +53,7 @@ Buffer* BufferSet::AllocateBytes(size_t bytes, bool zeroed, bool reuses,
 }
 
 Buffer* BufferSet::Fill(Buffer* buffer, size_t bytes, bool zeroed, bool reuses) {
-  has_used_pool_ |= reuses && bytes >= kLeastPooledBytes;
+  has_used_pool_ |= reuses && bytes >= tuning::kLeastPooledBytes;
   buffer->owner = nullptr;
   buffer->data = static_cast<char*>(AllocateData(bytes, zeroed, reuses));
   if (buffer->data == nullptr) return nullptr;
@@ -111,7 +108,7 @@ void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> flush_batch) 
     return true;
   };
   buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), drop), buffers_.end());
-  count_to_trim_at_ = buffers_.size() + kMostIdle;
+  count_to_trim_at_ = buffers_.size() + tuning::kMostIdleBuffers;
 }
 
 void BufferSet::Detach(Buffer* buffer) {
@@ -131,9 +128,8 @@ Buffer* BufferSet::FindIdle(size_t bytes) {
 }
 
 void BufferSet::FreeLargeIdle() {
-  constexpr size_t kLeastFreedBytes = size_t{4} << 10;
   for (Buffer* buffer : buffers_) {
-    if (buffer->references == 0 && buffer->capacity >= kLeastFreedBytes) Free(buffer);
+    if (buffer->references == 0 && buffer->capacity >= tuning::kLeastFreedBytes) Free(buffer);
   }
 }
 

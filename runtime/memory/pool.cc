@@ -12,25 +12,20 @@
 #include <vector>
 
 #include "runtime/tally.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
 constexpr size_t kPageBytes = 4096;
-constexpr size_t kMostBytes = size_t{1} << 30;
-constexpr size_t kShareOfMemory = 16;
-constexpr size_t kMostBlocks = 64;
-constexpr size_t kMostSlackBytes = size_t{16} << 20;
-// The system may take the pages of such a block if it runs short.
-constexpr size_t kReclaimableBytes = size_t{32} << 20;
 
 struct Pool {
   // Frees the oldest blocks.
-  void ShrinkTo(size_t most_bytes, size_t most_blocks = kMostBlocks) {
+  void ShrinkTo(size_t most_bytes, size_t most_blocks = tuning::kMostPooledBlocks) {
     while (bytes > most_bytes || blocks.size() > most_blocks) {
       bytes -= blocks.front().size;
       std::free(blocks.front().start);
-      freed_sizes[freed++ % kMostBlocks] = blocks.front().size;
+      freed_sizes[freed++ % tuning::kMostPooledBlocks] = blocks.front().size;
       blocks.erase(blocks.begin());
     }
   }
@@ -38,7 +33,8 @@ struct Pool {
   // Idle blocks must not raise the peak. But those of two sizes would push each other out on every
   // call, so a size that is wanted again earns its room.
   void MakeRoomFor(size_t size) {
-    if (std::ranges::count(freed_sizes, size) != 0) slack = std::min(slack + size, kMostSlackBytes);
+    if (std::ranges::count(freed_sizes, size) != 0)
+      slack = std::min(slack + size, tuning::kMostPoolSlackBytes);
     if (bytes + size > slack) ShrinkTo(bytes - std::min(bytes, size));
   }
 
@@ -46,7 +42,7 @@ struct Pool {
   std::vector<Block> blocks;
   size_t bytes = 0;
   size_t slack = 0;
-  std::array<size_t, kMostBlocks> freed_sizes = {};
+  std::array<size_t, tuning::kMostPooledBlocks> freed_sizes = {};
   size_t freed = 0;
 };
 
@@ -87,10 +83,10 @@ Block TakeFromPool(size_t size, bool may_be_used) {
 
 void GiveToPool(Block block) {
   if (block.size > PoolLimit()) return std::free(block.start);
-  if (block.size >= kReclaimableBytes) block.Advise(MADV_FREE);
+  if (block.size >= tuning::kReclaimableBytes) block.Advise(MADV_FREE);
   Pool& pool = ThePool();
   const std::scoped_lock lock(pool.mutex);
-  pool.ShrinkTo(PoolLimit() - block.size, kMostBlocks - 1);
+  pool.ShrinkTo(PoolLimit() - block.size, tuning::kMostPooledBlocks - 1);
   pool.blocks.push_back(block);
   pool.bytes += block.size;
 }
@@ -108,8 +104,9 @@ size_t PooledBytes() {
 }
 
 size_t PoolLimit() {
-  static const size_t limit = std::min(
-      kMostBytes, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * kPageBytes / kShareOfMemory);
+  static const size_t limit =
+      std::min(tuning::kMostPooledBytes,
+               static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * kPageBytes / tuning::kMemoryOverPool);
   return limit;
 }
 

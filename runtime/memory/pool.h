@@ -7,9 +7,6 @@
 
 namespace stillframe::runtime {
 
-// `malloc` keeps smaller ones by itself.
-inline constexpr size_t kLeastPooledBytes = size_t{128} << 10;
-
 // From `malloc`.
 struct Block {
   char* start = nullptr;

@@ -9,7 +9,4 @@ namespace stillframe::runtime {
 // Whether so many more bytes could be mapped now. It takes two system calls, and touches no page.
 bool HasHeadroom(size_t bytes);
 
-// What a new thread may take: its stack, and the arena that `malloc` reserves for it.
-inline constexpr size_t kHeadroomForThread = size_t{144} << 20;
-
 }  // namespace stillframe::runtime

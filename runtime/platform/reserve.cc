@@ -6,11 +6,10 @@
 #include <atomic>
 #include <new>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::runtime {
 namespace {
-
-// Python's allocator and the C library's each ask for about a megabyte at a time.
-constexpr int64_t kReserveBytes = int64_t{4} << 20;
 
 std::atomic<void*> reserve = nullptr;
 
@@ -33,14 +32,15 @@ bool HasReserve() { return reserve.load(std::memory_order_relaxed) != nullptr; }
 bool HoldReserve() {
   if (HasReserve()) return true;
   if (std::get_new_handler() == nullptr) std::set_new_handler(OnFailedNew);
-  void* memory = HasHeadroom(2 * kReserveBytes) ? MapUntouched(kReserveBytes) : nullptr;
+  void* memory =
+      HasHeadroom(2 * tuning::kReserveBytes) ? MapUntouched(tuning::kReserveBytes) : nullptr;
   if (void* other = memory != nullptr ? reserve.exchange(memory) : nullptr)
-    munmap(other, kReserveBytes);
+    munmap(other, tuning::kReserveBytes);
   return memory != nullptr;
 }
 
 void ReleaseReserve() {
-  if (void* memory = reserve.exchange(nullptr)) munmap(memory, kReserveBytes);
+  if (void* memory = reserve.exchange(nullptr)) munmap(memory, tuning::kReserveBytes);
 }
 
 }  // namespace stillframe::runtime

@@ -7,18 +7,10 @@
 
 #include "runtime/tally.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
-
-// A trip of a loop counts for more work than it takes, so this is some tens of microseconds.
-constexpr int64_t kWorkForThreads = 8'000'000;
-// For each thread. The host gets its turn between rounds.
-constexpr int64_t kWorkOfRound = 10 * kWorkBetweenPolls;
-// A part that polls this often may never end, and only the caller can listen to the host.
-constexpr int64_t kMostPollsOfPart = 60;
-constexpr int64_t kWorkOfSavedByte = 100;
-constexpr int64_t kMostSavedBytes = int64_t{2} << 20;
 
 class PartContext final : public CallContext {
  public:
@@ -32,7 +24,7 @@ class PartContext final : public CallContext {
   }
 
   bool Poll(bool /*keeps_work*/) override {
-    return is_certain_ || (polls < kMostPollsOfPart && !failed_);
+    return is_certain_ || (polls < tuning::kMostPollsOfPart && !failed_);
   }
 
   int64_t begin = 0;
@@ -78,13 +70,14 @@ class ParallelLoop {
       const int64_t left = iterations_ - done_;
       if (!Pays(left)) {
         // Later trips may be longer.
-        RunInOrder(std::max(7 * done_, kWorkForThreads / 4 / work_of_iteration_));
+        RunInOrder(std::max(7 * done_, tuning::kLoopWorkForThreads / 4 / work_of_iteration_));
         continue;
       }
-      int64_t count = std::min(kWorkOfRound * threads / work_of_iteration_,
-                               kMostSavedBytes / std::max<int64_t>(bytes_of_iteration_, 1));
+      int64_t count = std::min(tuning::kWorkOfRound * threads / work_of_iteration_,
+                               tuning::kMostSavedBytes / std::max<int64_t>(bytes_of_iteration_, 1));
       // What a failure wastes stays in proportion to what has been done.
-      count = std::min(count, std::max(15 * done_, 8 * kWorkForThreads / work_of_iteration_));
+      count = std::min(count,
+                       std::max(15 * done_, 8 * tuning::kLoopWorkForThreads / work_of_iteration_));
       const int64_t least = threads * granule_;
       count = count + least >= left ? left : std::max(count / least * least, least);
       // With no trips, it only polls.
@@ -95,20 +88,22 @@ class ParallelLoop {
 
  private:
   bool Pays(int64_t left) const {
-    return left >= 2 * granule_ && left >= kWorkForThreads / work_of_iteration_ &&
-           !keeps_to_one_thread_ && work_of_iteration_ >= bytes_of_iteration_ * kWorkOfSavedByte &&
-           work_of_iteration_ * granule_ <= kMostPollsOfPart * kWorkBetweenPolls / 2;
+    return left >= 2 * granule_ && left >= tuning::kLoopWorkForThreads / work_of_iteration_ &&
+           !keeps_to_one_thread_ &&
+           work_of_iteration_ >= bytes_of_iteration_ * tuning::kWorkOfSavedByte &&
+           work_of_iteration_ * granule_ <=
+               tuning::kMostPollsOfPart * tuning::kWorkBetweenPolls / 2;
   }
 
   void RunInOrder(int64_t count) {
     count = std::min((count + granule_ - 1) / granule_ * granule_, iterations_ - done_);
-    const int64_t before = (context_.polls * kWorkBetweenPolls) + outcome_.work;
+    const int64_t before = (context_.polls * tuning::kWorkBetweenPolls) + outcome_.work;
     context_.keeps_to_one_thread = false;
     outcome_ = body_(&context_, captured_, outputs_, done_, done_ + count, outcome_.work);
     context_.Flush();
     done_ += count;
     if (count == 0) return;
-    const int64_t after = (context_.polls * kWorkBetweenPolls) + outcome_.work;
+    const int64_t after = (context_.polls * tuning::kWorkBetweenPolls) + outcome_.work;
     work_of_iteration_ = std::max<int64_t>((after - before) / count, 1);
     keeps_to_one_thread_ = context_.keeps_to_one_thread;
   }
@@ -140,15 +135,15 @@ class ParallelLoop {
     absl::InlinedVector<int64_t, 64> ignored(output_count_);
     const RegionOutcome outcome = body_(&part, captured_, ignored.data(), part.begin, part.end, 0);
     part.Flush();
-    part.work = (part.polls * kWorkBetweenPolls) + outcome.work;
+    part.work = (part.polls * tuning::kWorkBetweenPolls) + outcome.work;
     return outcome.exit == kNoExit;
   }
 
   // Returns false, having changed nothing, if a trip fails.
   bool RunRound(int threads, int64_t count) {
     const int64_t granules = (count + granule_ - 1) / granule_;
-    const int64_t each =
-        std::clamp<int64_t>(count * work_of_iteration_ / kWorkForThreads / threads, 1, 4);
+    const int64_t each = std::clamp<int64_t>(
+        count * work_of_iteration_ / tuning::kLoopWorkForThreads / threads, 1, 4);
     const int part_count = static_cast<int>(std::min(granules, threads * each));
     std::atomic<bool> failed = false;
     std::deque<PartContext> parts;

@@ -17,16 +17,14 @@
 #include "runtime/platform/cpu_count.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/tally.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::runtime {
 namespace {
 
-// Long enough to span the serial work between two kernels of a time step; waking costs about this.
-constexpr std::chrono::microseconds kSpinTime{100};
-
 template <typename Predicate>
 bool SpinUntil(Predicate ready) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const auto deadline = std::chrono::steady_clock::now() + tuning::kSpinTime;
   do {
     for (int i = 0; i < 32; ++i) {
       if (ready()) return true;
@@ -94,7 +92,7 @@ class Pool {
     try {
       // A thread that is joinable when an exception passes would end the process.
       handles_.reserve(count);
-      for (; workers_ < count && HasHeadroom(kHeadroomForThread); ++workers_) {
+      for (; workers_ < count && HasHeadroom(tuning::kHeadroomForThread); ++workers_) {
         std::thread worker(&Pool::Serve, this, workers_ + 1);
         pthread_setname_np(worker.native_handle(), "stillframe");
         handles_.push_back(worker.native_handle());

@@ -5,6 +5,7 @@
 #include "codegen/ir/arrays.h"
 
 #include "codegen/analysis/aliases.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 // Beyond these an index could wrap round to the same element, or takes too long to take apart.
 constexpr int64_t kLargestFactor = 1 << 20;
 constexpr int64_t kLargestConstant = int64_t{1} << 40;
-constexpr int kMostParts = 64;
 
 class AccessFinder {
  public:
@@ -111,7 +111,7 @@ class AccessFinder {
     Access& access = accesses_.emplace_back(Access{&node, array, is_write, {}});
     for (const Parts& parts : indices) {
       Linear sum;
-      parts_left_ = kMostParts;
+      parts_left_ = tuning::kMostTermsOfIndex;
       const auto adds = [&](const auto& part) { return Add(sum, part.first, part.second); };
       const bool is_linear = parts.has_value() && std::ranges::all_of(*parts, adds);
       access.indices.push_back(is_linear ? std::optional(sum) : std::nullopt);

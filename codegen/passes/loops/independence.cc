@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "codegen/ir/arrays.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
 
 using Bounds = Preheader::Bounds;
-
-constexpr size_t kMostPairs = 4096;
 
 Bounds BoundsOf(const Linear& index, Preheader& before) {
   Value* constant = before.builder.Int(index.constant);
@@ -117,7 +116,8 @@ Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before)
 
 std::optional<Independence> RequireIndependence(const std::vector<Access>& accesses,
                                                 Preheader& before) {
-  if (std::ranges::count(accesses, true, &Access::is_write) * accesses.size() > kMostPairs)
+  if (std::ranges::count(accesses, true, &Access::is_write) * accesses.size() >
+      tuning::kMostAccessPairs)
     return std::nullopt;
   Independence found = {before.builder.Bool(true), {}};
   Values conditions;

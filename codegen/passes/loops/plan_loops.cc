@@ -4,18 +4,10 @@
 
 #include "codegen/passes/loops/independence.h"
 #include "codegen/passes/loops/vectorize.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// The analyses take more than linear time.
-constexpr int kMostNodes = 3000;
-constexpr double kMostCostInVectors = 0.8;
-// A loop that is known to be shorter is left as it is.
-constexpr int kLeastIterations = 8;
-// Handing a loop to the runtime takes as long as a few dozen plain trips, so one with no inner loop
-// or kernel must not be run too often itself.
-constexpr int kDeepestFlatParallelLoop = 1;
 
 constexpr const char* kTooLarge = "its body is too large";
 constexpr const char* kUsesHost =
@@ -57,7 +49,8 @@ class LoopPlanner {
       double inside = 0;
       for (const Region* inner : node->regions) inside += Survey(*inner);
       if (node->op == Op::kContinue) repeating_.insert(node->target);
-      if (repeating_.contains(node)) inside = kUsualIterations * Consider(node, inside);
+      if (repeating_.contains(node))
+        inside = tuning::kUsualInnerIterations * Consider(node, inside);
       cost += ScalarCost(*node) + inside;
     }
     return cost;
@@ -77,14 +70,14 @@ class LoopPlanner {
       uses_host |= node->op == Op::kHost;
       uses_tape |= node->op == Op::kTape;
     });
-    if (nodes > kMostNodes) return refuse(kTooLarge);
+    if (nodes > tuning::kMostNodesToPlan) return refuse(kTooLarge);
     if (uses_host) return refuse(kUsesHost);
     if (uses_tape) return refuse(kUsesTape);
     const std::optional<CountedLoop> counted = CountedLoop::Of(loop);
     if (!counted.has_value()) return refuse(kUncounted);
     Preheader before(graph_, *counted);
     if (before.iterations() == nullptr) return refuse(kUncounted);
-    if (before.iterations()->range.high < kLeastIterations) return refuse(kShort);
+    if (before.iterations()->range.high < tuning::kLeastIterationsToPlan) return refuse(kShort);
     const std::optional<std::vector<Access>> accesses = FindAccesses(*counted, before);
     if (!accesses.has_value()) return refuse(kPassesArrays);
     const std::optional<Independence> independence = RequireIndependence(*accesses, before);
@@ -103,7 +96,7 @@ class LoopPlanner {
         for (Node* read : independence->fixed_reads)
           vectors->cells.emplace_back(read, AccessAttributes::kWatched);
       }
-      if (vectors->cost > kMostCostInVectors * cost) verdict.against_vectors = kNoGain;
+      if (vectors->cost > tuning::kMostCostInVectors * cost) verdict.against_vectors = kNoGain;
       if (candidate.is_independent->Is(0)) verdict.against_vectors = kDependent;
       if (verdict.against_vectors != nullptr) vectors.reset();
     }
@@ -194,7 +187,8 @@ class LoopPlanner {
         auto& [against_vectors, against_threads] = graph_.loop_verdicts[node];
         if (!may_vectorize) against_vectors = kOuterHasIt;
         if (!may_be_parallel) against_threads = kOuterHasIt;
-        if (against_threads == nullptr && depth > kDeepestFlatParallelLoop && !HasBulkWork(*node))
+        if (against_threads == nullptr && depth > tuning::kDeepestFlatParallelLoop &&
+            !HasBulkWork(*node))
           against_threads = kTooDeep;
         if (against_threads == nullptr) {
           Insert(*node, Op::kParallelFor, candidate.sharing,

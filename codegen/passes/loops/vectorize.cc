@@ -4,19 +4,10 @@
 #include <cmath>
 
 #include "codegen/passes/loops/independence.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// The trip is emitted twice, and takes longer to compile with each vector.
-constexpr size_t kMostVectorNodes = 600;
-constexpr size_t kMostNodesSideBySide = 100;
-
-constexpr double kUsualLanes = 6;
-constexpr double kCostOfCall = 30;
-constexpr double kCostOfScatteredLane = 2.5;
-constexpr double kCostOfTermInOrder = 6;
-constexpr double kCostOfWaitingLanes = 2;
 
 bool HasVectorForm(const Node& node) {
   const auto fits = [](const Value* value) {
@@ -44,7 +35,7 @@ class Vectorizer {
       why_not = reason;
       return std::nullopt;
     };
-    if (nodes_.size() > kMostVectorNodes) return refuse("its body is too large");
+    if (nodes_.size() > tuning::kMostVectorNodes) return refuse("its body is too large");
     if (!std::ranges::all_of(nodes_, [](const Node* node) { return HasVectorForm(*node); }))
       return refuse("it works on whole arrays, complex numbers or float16");
     int sums = 0;
@@ -56,7 +47,7 @@ class Vectorizer {
         return refuse("each trip needs a variable from the one before");
       sums += carry == Carry::kSum ? 1 : 0;
       if (carry == Carry::kSum && IsFloat(counted_.parameters()[i]->dtype()))
-        result_.cost += kCostOfTermInOrder;
+        result_.cost += tuning::kCostOfTermInOrder;
     }
     if (!FindCells()) {
       if (sums != 0 || !CannotGiveUp())
@@ -68,13 +59,14 @@ class Vectorizer {
     for (const Node* node : nodes_) {
       double cost = CostOf(*node, lanes);
       for (const Node* loop : LoopsAround(*node))
-        cost *= kUsualIterations * (lanes.IsSplit(loop) ? kCostOfWaitingLanes : 1);
+        cost *=
+            tuning::kUsualInnerIterations * (lanes.IsSplit(loop) ? tuning::kCostOfWaitingLanes : 1);
       result_.cost += cost;
     }
     const auto is_long = [](const Node* node) {
       return !Info(node->op).library.empty() && IsFloat(node->result()->dtype());
     };
-    if (!inner_loops_.empty() && nodes_.size() <= kMostNodesSideBySide &&
+    if (!inner_loops_.empty() && nodes_.size() <= tuning::kMostNodesSideBySide &&
         std::ranges::none_of(nodes_, is_long)) {
       const auto is_split = [&](const Node* loop) { return lanes.IsSplit(loop); };
       result_.plan.vectors = std::ranges::any_of(inner_loops_, is_split) || is_scattered_ ? 2 : 4;
@@ -173,11 +165,11 @@ class Vectorizer {
   double CostOf(const Node& node, const LaneAnalysis& lanes) {
     const auto is_uniform = [&](const Value* value) { return lanes.Of(value) == Spread::kUniform; };
     const double scalar = ScalarCost(node);
-    if (std::ranges::all_of(node.operands, is_uniform)) return scalar / kUsualLanes;
+    if (std::ranges::all_of(node.operands, is_uniform)) return scalar / tuning::kUsualLanes;
     if (node.op == Op::kGetElement || node.op == Op::kSetElement) {
-      if (IsRun(node, lanes)) return 1.5 * scalar / kUsualLanes;
+      if (IsRun(node, lanes)) return 1.5 * scalar / tuning::kUsualLanes;
       is_scattered_ = true;
-      return kCostOfScatteredLane;
+      return tuning::kCostOfScatteredLane;
     }
     const bool divides =
         (node.op == Op::kFloorDivide || node.op == Op::kRemainder || node.op == Op::kFmod) &&
@@ -185,7 +177,7 @@ class Vectorizer {
     if (divides || (node.op == Op::kCallMath && !node.IsSimplePower()) ||
         node.op == Op::kPowerWraps)
       return scalar + 2;
-    return 1.5 * scalar / kUsualLanes;
+    return 1.5 * scalar / tuning::kUsualLanes;
   }
 
   const CountedLoop& counted_;
@@ -199,8 +191,8 @@ class Vectorizer {
 }  // namespace
 
 double ScalarCost(const Node& node) {
-  if (node.IsSimplePower()) return kCostOfCall / 4.0;
-  if (node.op == Op::kCallMath || node.op == Op::kPowerWraps) return kCostOfCall;
+  if (node.IsSimplePower()) return tuning::kCostOfCallInLane / 4.0;
+  if (node.op == Op::kCallMath || node.op == Op::kPowerWraps) return tuning::kCostOfCallInLane;
   if (node.op == Op::kAssume || node.op == Op::kBlock || node.op == Op::kBreak ||
       node.op == Op::kView)
     return 0;

@@ -21,7 +21,5 @@ std::optional<Vectorization> TryToVectorize(const CountedLoop& counted,
 
 // Of one node, roughly in instructions.
 double ScalarCost(const Node& node);
-// What an inner loop is taken to run.
-inline constexpr double kUsualIterations = 16;
 
 }  // namespace stillframe::ir

@@ -9,6 +9,7 @@
 #include "codegen/ir/arrays.h"
 #include "codegen/ir/kernel.h"
 #include "runtime/kernels/error_tracking.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
@@ -358,9 +359,8 @@ class KernelBuilder {
   // A short row of cheap work is done in vectors of its own size. Dear work needs full ones, so
   // they run across the rows.
   void ArrangeShortRows(std::vector<Loop>& loops) {
-    constexpr int kMostCostInRows = 40;
     if (loops.size() < 2 || !IsShortAxis(loops.back().extent)) return;
-    if (kernel_.Cost() <= kMostCostInRows) {
+    if (kernel_.Cost() <= tuning::kMostCostInShortRows) {
       kernel_.row_length = static_cast<int>(loops.back().extent->bits);
     } else if (!IsShortAxis(loops.end()[-2].extent)) {
       std::swap(loops.back(), loops.end()[-2]);

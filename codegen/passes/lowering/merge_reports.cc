@@ -4,14 +4,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
 
 using Reports = std::vector<Node*>;
-
-// Each report keeps its operands in registers until the test.
-constexpr size_t kMostMerged = 8;
 
 // The operands that cannot be infinite or NaN if the result is finite.
 Values CarriedOperands(const Node& report) {
@@ -61,7 +59,7 @@ void MergeIn(Graph& graph, Region& region) {
       const auto earlier = open.extract(operand);
       if (!earlier || earlier.mapped()->exit->snapshot != node->exit->snapshot) continue;
       Reports& absorbed = chains[earlier.mapped()];
-      if (chain.size() + absorbed.size() >= kMostMerged) continue;
+      if (chain.size() + absorbed.size() >= tuning::kMostMergedReports) continue;
       std::ranges::copy(std::exchange(absorbed, {}), std::back_inserter(chain));
     }
     chain.push_back(node);

@@ -4,12 +4,10 @@
 #include <ranges>
 
 #include "codegen/ir/arrays.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// Of one array. Each write looks through them all.
-constexpr size_t kMostKnown = 64;
 
 bool AreConstant(const Values& values) { return std::ranges::all_of(values, &Value::is_constant); }
 
@@ -74,7 +72,7 @@ Value* KnownElements::Read(Value* array, const Values& indices) {
   const Place place = Resolve({array, indices});
   if (Value* known = Find(place)) return known;
   Value* element = GetElement(*builder_, place.array, place.indices);
-  if (auto& known = by_root_[RootOf(array)]; known.size() < kMostKnown)
+  if (auto& known = by_root_[RootOf(array)]; known.size() < tuning::kMostKnownElements)
     known.emplace_back(place, element);
   return element;
 }
@@ -99,7 +97,7 @@ void KnownElements::NoteWrite(Value* array, const Values& indices, Value* scalar
   const Place place = Resolve({array, indices});
   auto& known = by_root_[root];
   std::erase_if(known, [&](const auto& entry) { return !entry.first.IsApartFrom(place); });
-  if (known.size() < kMostKnown) known.emplace_back(place, scalar);
+  if (known.size() < tuning::kMostKnownElements) known.emplace_back(place, scalar);
 }
 
 void KnownElements::Pass(const Node& node) {

@@ -11,19 +11,17 @@
 #include "codegen/passes/small_arrays/known_elements.h"
 #include "codegen/passes/small_arrays/short_reduction.h"
 #include "codegen/passes/small_arrays/small_product.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-constexpr int64_t kMostElements = 16;
-// Each has a copy of the function's code.
-constexpr int64_t kMostElementsOfFunction = 4;
 
 // -1 unless it is constant and small.
 int64_t SmallSize(const Values& shape) {
   int64_t size = 1;
   for (const Value* extent : shape) {
-    if (!extent->is_constant() || extent->bits < 1 || extent->bits > kMostElements / size)
+    if (!extent->is_constant() || extent->bits < 1 ||
+        extent->bits > tuning::kMostUnrolledElements / size)
       return -1;
     size *= extent->bits;
   }
@@ -164,7 +162,7 @@ class Unroller {
     if (node.operands.back()->dtype() == DType::kFloat16 ||
         !CanShowErrors(node.op, node.operands.back(), dtype) || node.op == Op::kCallLoop ||
         (!Info(node.op).library.empty() && IsFloat(dtype) &&
-         SmallSize(node.result()->type.shape) > kMostElementsOfFunction))
+         SmallSize(node.result()->type.shape) > tuning::kMostUnrolledMathCalls))
       return false;
     return Fill(node, [&](const Values& position) {
       if (node.op == Op::kCount) return builder_.Add(node.operands[0], position[0]);

@@ -13,6 +13,7 @@
 #include "codegen/targets/cpu/tiles.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "runtime/kernels/inner_loops.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen::cpu {
 namespace {
@@ -22,19 +23,9 @@ using ir::Kernel;
 using llvm::Value;
 using Pointers = std::vector<Value*>;
 
-// A reduction this cheap is bound by the latency of combining unless it has several accumulators.
-constexpr int kCheapReductionCost = 24;
-constexpr int kAccumulators = 4;
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
 constexpr int kPairwiseLevels = 56;
-// A kernel that costs more is not bound by memory.
-constexpr int kMostCostToStream = 60;
-// The processor's own prefetching stops at the end of each page.
-constexpr int64_t kBytesToPrefetch = 1536;
-
-// With so many lanes, even a random mask is predictably neither all true nor all false.
-constexpr int kLeastLanesToBranch = 8;
 
 // The elements of one row that a vector covers.
 struct Span {
@@ -66,7 +57,7 @@ class KernelEmitter {
     checks_.emplace(emit_, kernel_, is_checked, report_);
     // A checked kernel looks at the flags after each step, so it calls a loop for each vector.
     if (!is_checked && kernel_.row_length == 0) tiles_ = PlanTiles(kernel_);
-    calls_.emplace(emit_, kernel_, std::max<int64_t>(runtime::kTileLength, lanes_));
+    calls_.emplace(emit_, kernel_, std::max<int64_t>(tuning::kTileLength, lanes_));
     const Pointers pointers = ReadArguments(function->getArg(0));
     const int inner_reduced = kernel_.InnerReducedLoops();
     if (const std::optional<Blocking> blocking = ChooseBlocking(kernel_, emit_.unit())) {
@@ -273,7 +264,7 @@ class KernelEmitter {
     if (span.mask != nullptr) mask = emit_.CreateAnd(mask, span.mask);
     if (kernel_.arrays[0].inner == InnerStride::kUnit && HasMaskedStores())
       return Store(row, {span.first, span.count, mask}, value);
-    if (kernel_.arrays[0].inner != InnerStride::kUnit || lanes_ < kLeastLanesToBranch)
+    if (kernel_.arrays[0].inner != InnerStride::kUnit || lanes_ < tuning::kLeastLanesToBranch)
       return StoreLanesWhere(row, span, value, mask);
     emit_.IfElse(
         emit_.CreateIsNull(emit_.LaneBits(emit_.CreateNot(mask))),
@@ -427,15 +418,15 @@ class KernelEmitter {
     Value* place = Int(0);  // Among the rows that share a tile.
     if (kernel_.rank > 1) {
       Value* most =
-          emit_.CreateUDiv(Int(runtime::kTileLength),
+          emit_.CreateUDiv(Int(tuning::kTileLength),
                            emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, length, Int(1)));
       packs = emit_.CreateICmpSGT(most, Int(1));
       most = emit_.CreateSelect(packs, most, Int(1));
       place = emit_.CreateURem(outer_indices_.back(), most);
       rows = Smaller(most, emit_.CreateSub(extents_[kernel_.rank - 2], outer_indices_.back()));
     }
-    emit_.For(begin, end, runtime::kTileLength, [&](Value* first) {
-      Value* last = Smaller(emit_.CreateAdd(first, Int(runtime::kTileLength)), end);
+    emit_.For(begin, end, tuning::kTileLength, [&](Value* first) {
+      Value* last = Smaller(emit_.CreateAdd(first, Int(tuning::kTileLength)), end);
       Value* is_filled =
           emit_.CreateAnd(packs, emit_.CreateIsNotNull(emit_.CreateOr(place, first)));
       emit_.If(emit_.CreateNot(is_filled), [&] {
@@ -541,7 +532,8 @@ class KernelEmitter {
   Value* Stream(const Pointers& row) {
     const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
     if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() ||
-        kernel_.mask >= 0 || kernel_.rank != 1 || bytes < 16 || kernel_.Cost() > kMostCostToStream)
+        kernel_.mask >= 0 || kernel_.rank != 1 || bytes < 16 ||
+        kernel_.Cost() > tuning::kMostCostToStream)
       return Int(0);
     const llvm::Align alignment(std::min<int64_t>(bytes, 64));
     Value* is_aligned = emit_.CreateIsNull(
@@ -549,7 +541,7 @@ class KernelEmitter {
     Value* end = emit_.CreateSelect(emit_.CreateAnd(streams_, is_aligned),
                                     emit_.CreateSub(extents_.back(), Int(lanes_ - 1)), Int(0));
     return emit_.For(Int(0), end, lanes_, [&](Value* first) {
-      Prefetch(row, {first}, kBytesToPrefetch);
+      Prefetch(row, {first}, tuning::kBytesToPrefetch);
       emit_
           .CreateAlignedStore(emit_.ToMemory(Evaluate(row, {first})), Address(row, 0, {first}),
                               alignment)
@@ -657,7 +649,7 @@ class KernelEmitter {
     Value* in_cache = emit_.CreateUDiv(Int(blocking.cache_bytes / SizeOf(dtype_)),
                                        larger(extents_.back(), Int(1)));
     Value* stretch = larger(
-        emit_.CreateUDiv(larger(in_cache, Int(Blocking::kLeastTerms)), larger(terms, Int(1))),
+        emit_.CreateUDiv(larger(in_cache, Int(tuning::kLeastTermsInBlock)), larger(terms, Int(1))),
         Int(1));
     llvm::AllocaInst* done = Variable(Int(0));
     emit_.While([&] { return emit_.CreateICmpSLT(Read(done), extents_[loop]); },
@@ -710,7 +702,7 @@ class KernelEmitter {
             std::vector<Span> spans;
             for (int64_t i = 0; i < Accumulators(); ++i) {
               spans.push_back({emit_.CreateAdd(first, Int(i * lanes_))});
-              if (kernel_.rank > 1) Prefetch(row, spans.back(), kBytesToPrefetch);
+              if (kernel_.rank > 1) Prefetch(row, spans.back(), tuning::kBytesToPrefetch);
             }
             take(spans);
           });
@@ -721,7 +713,7 @@ class KernelEmitter {
   }
 
   int Accumulators() const {
-    return lanes_ > 1 && kernel_.Cost() <= kCheapReductionCost ? kAccumulators : 1;
+    return lanes_ > 1 && kernel_.Cost() <= tuning::kCheapReductionCost ? tuning::kAccumulators : 1;
   }
 
   void ForEachReducedRow(const Pointers& at, llvm::function_ref<void(const Pointers&)> body) {
@@ -790,7 +782,7 @@ class KernelEmitter {
         Value* end = Smaller(emit_.CreateAdd(begin, Int(ExactSum::kPortion)), extents_.back());
         InTiles(row, begin, end, [&](Value* from, Value* to) {
           ForEachSpan(from, to, [&](const Span& span) {
-            Prefetch(row, span, kBytesToPrefetch);
+            Prefetch(row, span, tuning::kBytesToPrefetch);
             sum.Keep(emit_.CreateSub(span.first, begin), Evaluate(row, span));
           });
         });

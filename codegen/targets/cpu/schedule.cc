@@ -3,18 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::codegen::cpu {
 namespace {
 
 using ir::InnerStride;
 using ir::Kernel;
-
-// Strided lanes are moved one by one, so more of them only lengthen the code.
-constexpr int kMostStridedLanes = 8;
-// A block has a copy of the steps for each register, and more work would hide its loads anyway.
-constexpr int kMostCostInBlocks = 24;
-constexpr int64_t kFirstLevelBytes = 16 << 10;
-constexpr int64_t kSecondLevelBytes = 256 << 10;
 
 }  // namespace
 
@@ -28,14 +23,14 @@ int ChooseLanes(const Kernel& kernel, VectorUnit unit) {
     lanes = std::min(lanes, static_cast<int>(std::bit_floor<unsigned>(kernel.row_length)));
   const bool strided =
       std::ranges::count(kernel.arrays, InnerStride::kAny, &Kernel::Array::inner) > 0;
-  return strided ? std::min(lanes, kMostStridedLanes) : lanes;
+  return strided ? std::min(lanes, tuning::kMostStridedLanes) : lanes;
 }
 
 std::optional<Blocking> ChooseBlocking(const Kernel& kernel, VectorUnit unit) {
   const auto is_cheap = [](const Kernel::Array& array) { return array.inner != InnerStride::kAny; };
   if (kernel.rank < 2 || kernel.InnerReducedLoops() != 0 ||
-      !ir::Contains(kernel.reduced_loops, kernel.rank - 2) || kernel.Cost() > kMostCostInBlocks ||
-      !std::ranges::all_of(kernel.arrays, is_cheap))
+      !ir::Contains(kernel.reduced_loops, kernel.rank - 2) ||
+      kernel.Cost() > tuning::kMostCostInBlocks || !std::ranges::all_of(kernel.arrays, is_cheap))
     return std::nullopt;
   int first = kernel.rank - 2;
   while (first > 0 && ir::Contains(kernel.reduced_loops, first - 1)) --first;
@@ -43,9 +38,9 @@ std::optional<Blocking> ChooseBlocking(const Kernel& kernel, VectorUnit unit) {
     return array.inner == InnerStride::kUnit && ir::Contains(array.still_loops, first - 1);
   };
   if (first == 0 || std::ranges::none_of(kernel.arrays, is_shared))
-    return Blocking{first, 1, 4, kFirstLevelBytes};
+    return Blocking{first, 1, 4, tuning::kFirstLevelBytes};
   return Blocking{first, 4, unit.bits == 512 && !IsComplex(kernel.arrays[0].dtype) ? 4 : 2,
-                  kSecondLevelBytes};
+                  tuning::kSecondLevelBytes};
 }
 
 }  // namespace stillframe::codegen::cpu

@@ -13,12 +13,11 @@ int ChooseLanes(const ir::Kernel& kernel, VectorUnit unit);
 // For a reduction along the loops just outside the innermost, such as a product of matrices. A
 // block of the output stays in registers while its terms come in, each in its turn.
 struct Blocking {
-  static constexpr int64_t kLeastTerms = 8;
-
   int first_reduced;
   int rows;  // Trips of the loop before that, which share what does not move along it.
   int vectors;
-  int64_t cache_bytes;  // For the terms of all blocks of a row, if that is more than `kLeastTerms`.
+  int64_t cache_bytes;  // For the terms of all blocks of a row, if that is more than
+                        // `tuning::kLeastTermsInBlock`.
 };
 
 std::optional<Blocking> ChooseBlocking(const ir::Kernel& kernel, VectorUnit unit);

@@ -3,6 +3,7 @@
 #include "codegen/targets/hexagon/kernels.h"
 #include "codegen/targets/hexagon/schedule.h"
 #include "runtime/device/firmware/abi.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::codegen::hexagon {
 namespace {
@@ -11,9 +12,6 @@ using firmware::ProductShape;
 using ir::AxisBit;
 using ir::Kernel;
 using llvm::Value;
-
-// Folding the lanes takes about as long as moving so many terms into them one by one.
-constexpr int kShortestRowToFold = 16;
 
 int UnitAlong(const Kernel& kernel, int loop) {
   int unit = 4;
@@ -212,8 +210,9 @@ llvm::Function* EmitKernel(llvm::Module& module, VectorUnit unit, const Kernel& 
   } else if (schedule.form == Schedule::Form::kAcross) {
     EmitAcross(emit, schedule.loop);
   } else if (schedule.other_loop.has_value()) {
-    emit.IfElse(emit.CreateICmpSGE(emit.Extent(schedule.loop), emit.getInt32(kShortestRowToFold)),
-                along, [&] { EmitAcross(emit, *schedule.other_loop); });
+    emit.IfElse(
+        emit.CreateICmpSGE(emit.Extent(schedule.loop), emit.getInt32(tuning::kShortestRowToFold)),
+        along, [&] { EmitAcross(emit, *schedule.other_loop); });
   } else {
     along();
   }

@@ -4,12 +4,10 @@
 
 #include "codegen/ir/editing.h"
 #include "codegen/ir/element_loops.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// Slices that are no further apart than this are nearly the same elements.
-constexpr int64_t kWidestStencil = 8;
 
 // Whether both are plain slices of one array, of one shape, that are only shifted a little.
 bool AreNeighbours(const Value* first, const Value* second) {
@@ -22,8 +20,8 @@ bool AreNeighbours(const Value* first, const Value* second) {
     return plain;
   };
   const auto are_near = [](const Value* a, const Value* b) {
-    return a == b ||
-           (a->is_constant() && b->is_constant() && std::abs(a->bits - b->bits) <= kWidestStencil);
+    return a == b || (a->is_constant() && b->is_constant() &&
+                      std::abs(a->bits - b->bits) <= tuning::kWidestStencil);
   };
   return is_plain(first) && is_plain(second) &&
          first->node->operands[0] == second->node->operands[0] &&

@@ -5,6 +5,7 @@
 #include "codegen/analysis/counted_loop.h"
 #include "codegen/ir/editing.h"
 #include "codegen/ir/element_loops.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 using runtime::TapeAction;
 
 constexpr int64_t kCheckpoint = -2;
-// Each level doubles the code of those inside it.
-constexpr int kDeepestCheckpoints = 2;
-// The first stretch stays beside the present one, and so may those of an inner loop.
-constexpr int64_t kSharesOfBudget = 4;
 
 class Checkpointer {
  public:
@@ -167,8 +164,8 @@ class Checkpointer {
     });
     InsertBefore(builder_, *body_.nodes[body_.nodes[0]->op == Op::kPoll ? 1 : 0], [&] {
       // Once the checkpoints themselves outgrow a share, the stretches grow with them.
-      Value* share =
-          builder_.Apply(Op::kFloorDivide, {writer_.request.budget, builder_.Int(kSharesOfBudget)});
+      Value* share = builder_.Apply(
+          Op::kFloorDivide, {writer_.request.budget, builder_.Int(tuning::kPartsOfTapeBudget)});
       Value* most =
           builder_.Maximum(share, builder_.Subtract(get(kBytesBefore), get(kBytesAtFirst)));
       When(builder_, builder_.Less(most, builder_.Subtract(bytes(), get(kBytesBefore))), [&] {
@@ -201,8 +198,8 @@ class Checkpointer {
 }  // namespace
 
 bool SuitsCheckpoints(const Sweep& sweep, const Node& loop, int depth) {
-  bool may_be_long =
-      depth == 1 || (depth <= kDeepestCheckpoints && loop.regions[0]->nodes[0]->op == Op::kPoll);
+  bool may_be_long = depth == 1 || (depth <= tuning::kDeepestCheckpoints &&
+                                    loop.regions[0]->nodes[0]->op == Op::kPoll);
   Walk(*loop.regions[0], [&](const Node* node) {
     // Others may change an object, which must not be done twice.
     may_be_long &= node->op != Op::kHost || node->IsHost(HostRole::kLibraryCall) ||

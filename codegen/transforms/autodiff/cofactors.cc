@@ -2,16 +2,10 @@
 
 #include "codegen/ir/element_loops.h"
 #include "codegen/transforms/autodiff/node_rules.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// Cofactors by their definition take memory in the fourth power of the order, and their own
-// derivatives in the sixth.
-constexpr int kLargestOrderByDefinition = 12;
-// Of a determinant to the product of its rows' largest elements. The second derivatives that come
-// from the inverse lose about as many digits as this ratio has zeros.
-constexpr double kNearlySingular = 1e-6;
 
 Value* HasNearlySingular(Writer& writer, Value* matrices, Value* determinants) {
   const auto reduce = [&](Op op, Value* array, AxisSet axes) {
@@ -25,7 +19,7 @@ Value* HasNearlySingular(Writer& writer, Value* matrices, Value* determinants) {
   Value* rows = reduce(Op::kMaximum, writer.Apply(Op::kAbsolute, {matrices}), AxisBit(rank - 1));
   const Formula bound(writer, reduce(Op::kMultiply, rows, AxisBit(rank - 2)));
   const Formula size = Formula(writer, determinants)(Op::kAbsolute);
-  return reduce(Op::kMaximum, size(Op::kLessEqual, kNearlySingular * bound).value(),
+  return reduce(Op::kMaximum, size(Op::kLessEqual, tuning::kNearlySingular * bound).value(),
                 AllAxes(rank - 2));
 }
 
@@ -73,7 +67,8 @@ Value* Cofactors(Writer& writer, const Node& call, Value* loop, Value* matrices,
   const Type& type = matrices->type;
   // The definition needs two more axes.
   if (type.rank() + 2 > kMaxRank) return CofactorsByInverse(writer, call, matrices, determinants);
-  Value* is_small = builder.LessEqual(type.shape.back(), builder.Int(kLargestOrderByDefinition));
+  Value* is_small =
+      builder.LessEqual(type.shape.back(), builder.Int(tuning::kLargestOrderByDefinition));
   Value* needs_definition =
       builder.And(is_small, HasNearlySingular(writer, matrices, determinants));
   Value* cofactors = NewArray(builder, type.dtype, type.shape, COrder(type.rank()),

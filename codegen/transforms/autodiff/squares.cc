@@ -3,12 +3,10 @@
 #include "codegen/ir/editing.h"
 #include "codegen/transforms/autodiff/activity.h"
 #include "codegen/transforms/autodiff/writer.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::ir {
 namespace {
-
-// How many scalings are looked through, as in `(norm(x) / width) ** 2`.
-constexpr int kMostScalings = 3;
 
 bool IsMathCall(const Node& node, std::string_view name) {
   return node.op == Op::kCallMath && node.Get<MathCallAttributes>().function == name;
@@ -41,7 +39,7 @@ class SquareSmoother {
   void Smooth(Node& square) {
     if (!MaySquare(square) || !IsUnwritten(square.operands[0])) return;
     Value* base = square.operands[square.op == Op::kMultiply ? 1 : 0];
-    Value* smooth = SquareWithoutRoot(base, kMostScalings);
+    Value* smooth = SquareWithoutRoot(base, tuning::kMostScalings);
     if (smooth == nullptr) return;
     if (base != square.operands[0]) {
       smooth = After(*square.operands[0]->node,

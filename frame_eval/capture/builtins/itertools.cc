@@ -3,6 +3,7 @@
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -89,7 +90,7 @@ const AbstractValue* TupleFrom(Context& context, const AbstractValues& pools,
   const ir::Value* count = repeats != nullptr && repeats->is_python_scalar()
                                ? context.inputs.Sample(repeats->ir_value)
                                : nullptr;
-  if (count == nullptr || count->bits < 0 || count->bits > kLongestRecord)
+  if (count == nullptr || count->bits < 0 || count->bits > tuning::kLongestRecord)
     return predictor.Like(&PyTuple_Type, predictor.Item(pools[0]));
   AbstractValues items;
   for (int64_t round = 0; round < count->bits; ++round) {

@@ -8,13 +8,12 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
 
 using Kind = Source::Kind;
-
-constexpr int kMostDetours = 32;
 
 [[noreturn]] void UnsupportedCall(const AbstractValue* callable) {
   core::BailOut({Reason::kUnsupportedCallee, Describe(callable)});
@@ -129,7 +128,7 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
 
 const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Call call) {
   callable = core::Resolve(context, callable);
-  if (++call.detours > kMostDetours) UnsupportedCall(callable);
+  if (++call.detours > tuning::kMostCallForwardings) UnsupportedCall(callable);
   if (callable->form == Form::kMethod) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
     if (callable->items.size() == 2) return Invoke(context, callable->items[1], std::move(call));

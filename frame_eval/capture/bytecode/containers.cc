@@ -6,6 +6,7 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -106,7 +107,7 @@ ir::Value* Length(Context& context, const AbstractValue* container) {
     core::BailOutOn(Reason::kLengthOrTruthOf, container);
   }
   const bool is_record = container->form == Form::kInput && PyTuple_Check(container->object) &&
-                         Py_SIZE(container->object) <= kLongestRecord;
+                         Py_SIZE(container->object) <= tuning::kLongestRecord;
   const bool must_be_known = container->form == Form::kInput &&
                              context.policy.needs_virtual_objects &&
                              !PyDict_Check(container->object);
@@ -120,7 +121,7 @@ ir::Value* Length(Context& context, const AbstractValue* container) {
 }
 
 bool TryToChange(Context& context, const AbstractValue* object, AbstractValues items) {
-  const size_t most = kMostUnrolledItems * (object->form == Form::kList ? 1 : 2);
+  const size_t most = tuning::kMostUnrolledItems * (object->form == Form::kList ? 1 : 2);
   if (!object->has_identity() || context.path.Latest(object) != object || items.size() > most)
     return false;
   if (std::ranges::any_of(items,

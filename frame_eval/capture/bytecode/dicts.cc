@@ -2,6 +2,7 @@
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/objects/operations/plain.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -131,7 +132,7 @@ void SetEntry(Context& context, const AbstractValue* dict, const AbstractValue* 
 const AbstractValue* BuildDict(Context& context, const AbstractValues& given) {
   AbstractValues entries;
   AbstractValues pairs;
-  bool is_virtual = given.size() <= 2 * kMostUnrolledItems;
+  bool is_virtual = given.size() <= 2 * tuning::kMostUnrolledItems;
   for (size_t i = 0; i < given.size(); i += 2) {
     const AbstractValue* key = core::Resolve(context, given[i]);
     is_virtual = is_virtual && Put(context, entries, key, given[i + 1]);

@@ -3,22 +3,13 @@
 
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/cpython/layouts.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
 
 using cpython::FunctionPart;
 using Kind = Source::Kind;
-
-constexpr size_t kDeepestInlining = 32;
-// In instructions. Beside so many a real call costs little, and each copy would take long to
-// compile.
-constexpr int kLongestInlined = 2000;
-// A frugal region takes in whatever is that short, and others while it stays that small.
-constexpr int kShortFunction = 60;
-constexpr int kLargestFrugalRegion = 1000;
-constexpr int kLargestWeighedRegion = 16'000;
-constexpr int64_t kTimeOfCall = 50;  // See `core::State::saved_time`.
 
 class Binder {
  public:
@@ -121,19 +112,21 @@ void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject
 void RefuseIfTooLong(const cpython::Bytecode& bytecode) {
   if (!bytecode.is_too_long()) return;
   core::BailOut({Reason::kTooManyInstructions, ToString(bytecode.code()->co_qualname),
-                 cpython::kMostInstructions});
+                 tuning::kMostInstructions});
 }
 
 core::Frame NewFrame(Context& context, const AbstractValue* function, const Call& call) {
   PyCodeObject* code = CodeOf(context, function);
-  if (context.path.state().frame_state.frames.size() == kDeepestInlining)
+  if (context.path.state().frame_state.frames.size() == tuning::kDeepestInlining)
     core::BailOut(Reason::kCallsNestedDeeply);
   RefuseIfTooLong(context.find_profile(code).bytecode);
   const CodeProfile& root = *context.path.state().frame_state.frames[0].profile;
   const int room =
-      (root.is_weighed ? kLargestWeighedRegion : kLargestFrugalRegion) - context.graph.size();
-  const int longest =
-      root.is_frugal ? std::clamp(room, kShortFunction, kLongestInlined) : kLongestInlined;
+      (root.is_weighed ? tuning::kLargestWeighedRegion : tuning::kLargestFrugalRegion) -
+      context.graph.size();
+  const int longest = root.is_frugal
+                          ? std::clamp(room, tuning::kShortFunction, tuning::kLongestInlined)
+                          : tuning::kLongestInlined;
   if (context.find_profile(code).bytecode.size() > longest &&
       context.path.state().transaction == nullptr && !context.policy.is_final)
     core::BailOut(Reason::kCallOfLongFunction);
@@ -167,7 +160,7 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
     if (call.needs_frame) core::BailOut(Reason::kRecursiveCallOfSpecialMethod);
     return Recurse(context, frame);
   }
-  context.path.state().saved_time += kTimeOfCall;
+  context.path.state().saved_time += tuning::kTimeOfCall;
   frames.push_back(std::move(frame));
   return nullptr;
 }

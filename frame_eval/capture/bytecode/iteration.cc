@@ -10,6 +10,7 @@
 #include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/objects/operations/plain.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -122,7 +123,7 @@ const AbstractValue* OverSequence(Context& context, Form form, const AbstractVal
   // Each place in its items would be a version of the loop that the generator feeds.
   const bool feeds_loop =
       context.path.frame().use == ResultUse::kNextItem && !context.policy.needs_virtual_objects;
-  const bool is_large = feeds_loop || context.graph.size() > core::kLargeRegion;
+  const bool is_large = feeds_loop || context.graph.size() > tuning::kLargeRegion;
   if (feeds_loop ? sequence->form == Form::kTuple || sequence->form == Form::kList
                  : is_large && sequence->literal != nullptr &&
                        std::ranges::all_of(sequence->items, &AbstractValue::is_scalar))

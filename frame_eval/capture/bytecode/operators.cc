@@ -7,12 +7,10 @@
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/cpython/operators.h"
 #include "frame_eval/objects/operations/plain.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
-
-// A longer list is likely to be indexed by a variable, and so to become real anyway.
-constexpr int64_t kMostRepeatsOfList = 8;
 
 bool IsNumpy(const AbstractValue* value) {
   return value->is_numeric() && !value->is_python_scalar();
@@ -48,13 +46,13 @@ const AbstractValue* ApplyToItems(Context& context, Operator op, const AbstractV
                                  ? context.inputs.Specialize(other->ir_value)
                                  : other->ir_value;
     if (count == nullptr || !count->is_constant() ||
-        count->bits > (is_tuple ? kMostUnrolledItems : kMostRepeatsOfList))
+        count->bits > (is_tuple ? tuning::kMostUnrolledItems : tuning::kMostRepeatsOfList))
       return nullptr;
     if (is_tuple && count->bits == 1) return sequence;
     const AbstractValues once = std::exchange(*items, {});
     for (int64_t i = 0; i < count->bits; ++i) items->insert(items->end(), once.begin(), once.end());
   }
-  return items->size() <= kMostUnrolledItems
+  return items->size() <= tuning::kMostUnrolledItems
              ? context.values.Compound(is_tuple ? Form::kTuple : Form::kList, *items)
              : nullptr;
 }

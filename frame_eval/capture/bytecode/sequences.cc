@@ -5,14 +5,12 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
 
 using ir::Value;
-
-// An index that is not constant chooses among this many by branching.
-constexpr size_t kMostChoices = 8;
 
 bool IsVirtual(const AbstractValue* sequence) {
   return sequence->form == Form::kTuple || sequence->form == Form::kList;
@@ -52,7 +50,7 @@ const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequenc
   }
   std::optional<AbstractValues> items = UnrolledItems(context, sequence);
   const bool is_head = bounds[0].value_or(0) >= 0 && bounds[1].value_or(-1) >= 0 &&
-                       bounds[1].value_or(0) <= kLongestRecord && !bounds[2].has_value();
+                       bounds[1].value_or(0) <= tuning::kLongestRecord && !bounds[2].has_value();
   const bool is_whole = items.has_value();
   if (!is_whole && is_head) items = FirstItems(context, sequence, bounds[1].value_or(0));
   if (!items.has_value()) return nullptr;
@@ -72,7 +70,8 @@ const AbstractValue* ItemAt(Context& context, const AbstractValues& items, Value
   const bool are_alike = std::ranges::all_of(items, [&](const AbstractValue* item) {
     return item->is_scalar() && item->form == items[0]->form && item->dtype() == items[0]->dtype();
   });
-  if (!index->is_constant() && !are_alike && items.size() > kMostChoices) return nullptr;
+  if (!index->is_constant() && !are_alike && items.size() > tuning::kMostItemsToChooseFrom)
+    return nullptr;
   index = numpy::NormalizeIndex(context, index, builder.Int(std::ssize(items)));
   if (index->is_constant()) return items[index->bits];
   if (items.empty()) core::BailOut(Reason::kIndexOutOfRange);
@@ -115,18 +114,18 @@ AbstractValues ItemsOf(Context& context, const AbstractValue* sequence, const st
   if (!IsSequence(context, sequence)) core::BailOutOn({Reason::kUnsupportedUse, use}, sequence);
   if (std::optional<AbstractValues> items = context.objects.Items(sequence))
     return *std::move(items);
-  core::BailOut({Reason::kLongOrChangingSequence, use, kMostUnrolledItems});
+  core::BailOut({Reason::kLongOrChangingSequence, use, tuning::kMostUnrolledItems});
 }
 
 const AbstractValue* RowsIfFew(Context& context, const AbstractValue* value) {
   if (!value->is_array() || value->rank() == 0) return value;
   const Value* likely = context.inputs.Sample(value->shape()[0]);
-  const bool is_few =
-      likely != nullptr && likely->bits <= ir::kLongestShortAxis && !context.request.generalizes;
+  const bool is_few = likely != nullptr && likely->bits <= tuning::kLongestShortAxis &&
+                      !context.request.generalizes;
   const Value* count = is_few || context.policy.needs_virtual_objects
                            ? context.inputs.Specialize(value->shape()[0])
                            : nullptr;
-  if (count == nullptr || count->bits > kMostUnrolledItems) return value;
+  if (count == nullptr || count->bits > tuning::kMostUnrolledItems) return value;
   AbstractValues rows;
   for (int row = 0; row < count->bits; ++row)
     rows.push_back(numpy::Row(context, value, context.builder.Int(row)));
@@ -150,7 +149,7 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
   }
   Value* index = IndexFrom(context, key);
   if (sequence->form == Form::kInput && index->is_constant() &&
-      std::abs(index->bits) <= kMostUnrolledItems && context.inputs.TryToHoist(sequence)) {
+      std::abs(index->bits) <= tuning::kMostUnrolledItems && context.inputs.TryToHoist(sequence)) {
     const AbstractValue* item =
         context.inputs.Read(Source::Kind::kItem, sequence, static_cast<int>(index->bits));
     if (item->form == Form::kEmpty) core::BailOut(Reason::kIndexOutOfRange);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/guards/inputs.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
@@ -123,7 +124,7 @@ const AbstractValue* AbstractValueFactory::Constant(PyObject* object) {
     return Compound(Form::kSlice,
                     {Constant(slice->start), Constant(slice->stop), Constant(slice->step)});
   }
-  if (!PyTuple_CheckExact(object) || Py_SIZE(object) > kMostUnrolledItems)
+  if (!PyTuple_CheckExact(object) || Py_SIZE(object) > tuning::kMostUnrolledItems)
     return Make({.form = Form::kConstant, .object = object});
   AbstractValues items;
   for (PyObject* item : ItemsOfSequence(object)) items.push_back(Constant(item));

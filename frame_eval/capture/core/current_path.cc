@@ -5,14 +5,9 @@
 #include <utility>
 
 #include "frame_eval/capture/core/bailout.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
-namespace {
-
-// Each decision can double the code of one instruction.
-constexpr size_t kMostDecisions = 4;
-
-}  // namespace
 
 void CurrentPath::Begin(State state) {
   before_ = state;
@@ -73,7 +68,7 @@ bool CurrentPath::Decide(ir::Value* condition) {
   return true;
 }
 
-bool CurrentPath::CanDecide() const { return decided_.size() < kMostDecisions; }
+bool CurrentPath::CanDecide() const { return decided_.size() < tuning::kMostDecisions; }
 
 void CurrentPath::RequireDecisions() const {
   if (!CanDecide()) BailOut(Reason::kTooManyTypes);

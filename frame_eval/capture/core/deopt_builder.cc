@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "runtime/call_context.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 
@@ -66,7 +67,7 @@ void DeoptBuilder::Poll() {
   // The fuel that a loop uses counts as time saved. A loop that saves nothing gives most of it
   // back, and the remainder still brings on the next poll.
   if (path_.frame().saves_nothing() && !policy_.needs_virtual_objects)
-    builder_.Append(ir::Op::kConsumeFuel, {builder_.Int(-runtime::kWorkOfIteration * 9 / 10)});
+    builder_.Append(ir::Op::kConsumeFuel, {builder_.Int(-tuning::kWorkOfIteration * 9 / 10)});
 }
 
 ir::Exit* DeoptBuilder::Return(const AbstractValue* result) {

@@ -4,39 +4,30 @@
 #include <utility>
 
 #include "frame_eval/capture/core/snapshots.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
 
-// What CPython takes, in nanoseconds: for any instruction, for an operator, and for each step of an
-// operation of NumPy's.
-constexpr int64_t kTimeOfInstruction = 4;
-constexpr int64_t kTimeOfArithmetic = 12;
-constexpr int64_t kTimeOfNumpy = 150;
-
-// What a call of the runtime adds to `GraphBuilder::size`.
-constexpr int kSizeOfCall = 10;
-
 // What an operation takes beyond the work itself, which CPython would have too.
 int64_t CostOf(const objects::Operation& operation) {
   using enum objects::Operation::Kind;
-  constexpr int64_t kOfObjectMade = 40;
   const int64_t made = std::ranges::count_if(
       operation.operands.deopt_values,
       [](const DeoptValue& deopt_value) { return deopt_value.form > Form::kPythonScalar; });
-  if (operation.draw != nullptr) return -kTimeOfNumpy;
+  if (operation.draw != nullptr) return -tuning::kTimeOfNumpy;
   if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
-    return 90 + (kOfObjectMade * made);
+    return 90 + (tuning::kTimeOfBoxing * made);
   return (operation.kind == kSetEntry   ? 80
           : operation.kind == kGetEntry ? 45
                                         : 15) +
-         (kOfObjectMade * made);
+         (tuning::kTimeOfBoxing * made);
 }
 
 }  // namespace
 
 void GraphBuilder::BeginInstruction() {
-  path_.state().saved_time += kTimeOfInstruction;
+  path_.state().saved_time += tuning::kTimeOfInstruction;
   ++size_;
   Locate(path_.UsersFrame());
 }
@@ -90,7 +81,7 @@ ir::Exit* GraphBuilder::NewExit(const Bailout& bailout, ir::Snapshot* snapshot) 
 
 int GraphBuilder::AddOperation(objects::Operation operation) {
   State& state = path_.state();
-  size_ += kSizeOfCall;
+  size_ += tuning::kSizeOfCall;
   if (state.frame().saves_nothing()) state.saved_time = 0;
   operation.saving = std::exchange(state.saved_time, 0);
   operation.cost = CostOf(operation);
@@ -100,12 +91,12 @@ int GraphBuilder::AddOperation(objects::Operation operation) {
 
 void GraphBuilder::NoteArithmetic() {
   region_.has_arithmetic = true;
-  path_.state().saved_time += kTimeOfArithmetic;
+  path_.state().saved_time += tuning::kTimeOfArithmetic;
 }
 
 void GraphBuilder::NoteNumpyOperation() {
-  path_.state().saved_time += kTimeOfNumpy;
-  size_ += kSizeOfCall;
+  path_.state().saved_time += tuning::kTimeOfNumpy;
+  size_ += tuning::kSizeOfCall;
 }
 
 void GraphBuilder::CreditRestOfIteration(const State& state) {

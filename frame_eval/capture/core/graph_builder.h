@@ -14,10 +14,6 @@
 
 namespace stillframe::capture::core {
 
-// From this `GraphBuilder::size` on, code is duplicated less readily. Copies multiply in nested
-// loops, and LLVM's time grows faster than the code does.
-inline constexpr int kLargeRegion = 4'000;
-
 class GraphBuilder {
  public:
   GraphBuilder(CapturedRegion& region, ir::Builder& builder, const HeapState& heap,

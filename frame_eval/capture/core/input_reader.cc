@@ -5,13 +5,12 @@
 #include <cmath>
 #include <string_view>
 #include "frame_eval/cpython/layouts.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
 
 using Kind = Source::Kind;
-
-constexpr Py_ssize_t kMostUnrolledObjects = 8;
 
 bool IsInt(const AbstractValue* value) {
   return value->is_python_scalar() && value->dtype() == DType::kInt64;
@@ -158,7 +157,8 @@ void InputReader::AccessInPlace(const PyObject* container) {
 
 bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
   const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
-  if (length < 0 || length > kMostUnrolledItems || PyDict_Check(sequence->object)) return false;
+  if (length < 0 || length > tuning::kMostUnrolledItems || PyDict_Check(sequence->object))
+    return false;
   const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
   const auto is_data = [](PyObject* item) {
     return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item);
@@ -169,10 +169,10 @@ bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
            PyCallable_Check(item) == 0;
   });
   const bool is_record =
-      PyTuple_Check(sequence->object) && (length <= kMostUnrolledObjects || are_data);
-  const bool is_few = is_record || (!are_data && length <= kMostUnrolledObjects);
-  const bool gains =
-      are_alike ? is_few && !is_resumed : !are_data || length <= kMostUnrolledObjects || is_record;
+      PyTuple_Check(sequence->object) && (length <= tuning::kMostUnrolledObjects || are_data);
+  const bool is_few = is_record || (!are_data && length <= tuning::kMostUnrolledObjects);
+  const bool gains = are_alike ? is_few && !is_resumed
+                               : !are_data || length <= tuning::kMostUnrolledObjects || is_record;
   return (gains || !PolicyFor(request_).can_use_real_objects) && !request_.generalizes &&
          FixLength(sequence);
 }
@@ -204,7 +204,7 @@ InputPlan InputReader::TakePlan() {
 
 bool InputReader::FixLength(const AbstractValue* container) {
   const Py_ssize_t length = CountedLength(container->object);
-  if (length < 0 || length > kMostUnrolledItems || !TryToHoist(container)) return false;
+  if (length < 0 || length > tuning::kMostUnrolledItems || !TryToHoist(container)) return false;
   plan_.inputs[container->input].guard.length = length;
   return true;
 }

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
-
-// A dead number costs only its place in snapshots, and a traceback is more useful with it. In a
-// function with more locals than this, the snapshots would grow with the square of its length.
-constexpr int kMostLocalsToKeepNumbers = 32;
 
 // Whether the array is on the frame's stack or in a callee. It is in use anyway, and NumPy would
 // not take it for a temporary while a variable holds it.
@@ -49,7 +46,7 @@ void LocalsPolicy::ForgetDeadValues(FrameState& frame_state) {
   for (Frame& frame : frame_state.frames) {
     can_be_real &= frame.can_be_real();
     const int count = frame.local_count();
-    const bool keeps_numbers = can_be_real && count <= kMostLocalsToKeepNumbers;
+    const bool keeps_numbers = can_be_real && count <= tuning::kMostLocalsToKeepNumbers;
     for (int slot = 0; slot < count; ++slot) {
       const AbstractValue* value = frame.slots[slot];
       const bool stays = value->input >= 0 || HoldsObject(value) ||

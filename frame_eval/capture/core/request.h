@@ -11,6 +11,7 @@
 
 #include "codegen/ir/graph.h"
 #include "frame_eval/capture/core/state.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 
@@ -34,7 +35,7 @@ struct CaptureRequest {
   // The region is known to be hot; see `RetryHints::is_hot`.
   bool is_hot = false;
   // The lengths of short axes that have changed between calls, and so must not become constants.
-  std::bitset<ir::kLongestShortAxis + 1> changing_lengths = {};
+  std::bitset<tuning::kLongestShortAxis + 1> changing_lengths = {};
   std::optional<ExportRequest> exports = {};
 };
 

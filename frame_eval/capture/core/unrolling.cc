@@ -2,10 +2,10 @@
 
 #include <ranges>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::capture::core {
 namespace {
-
-constexpr int64_t kMostUnrolledIterations = 32;
 
 // The first, the stop and the step, if they can be constants and the trips are few.
 std::optional<std::array<int64_t, 3>> ShortBounds(InputReader& inputs,
@@ -16,8 +16,8 @@ std::optional<std::array<int64_t, 3>> ShortBounds(InputReader& inputs,
     if (constant == nullptr) return std::nullopt;
     bounds[part] = constant->bits;
   }
-  const bool is_short =
-      bounds[2] != 0 && (ir::Int128{bounds[1]} - bounds[0]) / bounds[2] <= kMostUnrolledIterations;
+  const bool is_short = bounds[2] != 0 && (ir::Int128{bounds[1]} - bounds[0]) / bounds[2] <=
+                                              tuning::kMostUnrolledIterations;
   return is_short ? std::optional(bounds) : std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/nd.h"
 #include "frame_eval/support/trials.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -40,7 +41,7 @@ struct Csr {
       builder.Append(
           ir::Op::kConsumeFuel,
           {builder.Multiply(builder.Maximum(builder.Subtract(end, begin), builder.Int(0)),
-                            builder.Int(kWorkOfTerm))});
+                            builder.Int(tuning::kWorkOfSparseTerm))});
       const Values sum = ir::For(
           builder, begin, end, {builder.Float(dense.dtype(), 0)},
           [&](Value* term, const Values& so_far) -> Values {
@@ -69,8 +70,6 @@ struct Csr {
         Reason::kSparseMatrixHasIndexOutOfBounds);
     return builder.Assume(index, ir::kExtentRange);
   }
-
-  static constexpr int64_t kWorkOfTerm = 100;
 
   Nd data;
   Nd indices;

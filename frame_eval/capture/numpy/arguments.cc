@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::capture::numpy {
 
 void Refuse(const Call& call) { core::BailOut({Reason::kRareNumpyArguments, call.name}); }
@@ -97,7 +99,7 @@ bool ParseFlag(Context& context, const AbstractValue* flag, bool if_absent) {
 
 int ParseSmallInt(Context& context, const AbstractValue* number, int if_absent) {
   const int64_t value = number != nullptr ? core::StaticInt(context, number, "a count") : if_absent;
-  if (value < -kMostUnrolledItems || value > kMostUnrolledItems)
+  if (value < -tuning::kMostUnrolledItems || value > tuning::kMostUnrolledItems)
     core::BailOut(Reason::kCountTooLarge);
   return static_cast<int>(value);
 }
@@ -173,8 +175,9 @@ std::optional<AbstractValues> ShortItems(Context& context, const AbstractValue* 
   sequence = context.path.Latest(sequence);
   if (TypeOf(sequence) != &PyTuple_Type && TypeOf(sequence) != &PyList_Type) return std::nullopt;
   // A longer one is likely to be data, whose length would make a variant each time.
-  const bool is_data = sequence->form == Form::kInput &&
-                       (Py_SIZE(sequence->object) > kLongestRecord || context.request.generalizes);
+  const bool is_data =
+      sequence->form == Form::kInput &&
+      (Py_SIZE(sequence->object) > tuning::kLongestRecord || context.request.generalizes);
   return is_data ? std::nullopt : context.objects.Items(sequence);
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::capture::numpy {
 namespace {
-
-constexpr size_t kMostComputedSteps = 16;
 
 bool IsCheapMap(const ir::Node& node) {
   const DType dtype = node.result()->dtype();
@@ -49,7 +49,7 @@ bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& re
   }
   computed.push_back(node);
   if (node->op == Op::kGather) read.push_back(node->operands[0]);
-  return computed.size() <= kMostComputedSteps &&
+  return computed.size() <= tuning::kMostStepsPerScatteredElement &&
          std::all_of(node->operands.begin() + (node->op == Op::kGather ? 1 : 0),
                      node->operands.end(),
                      [&](Value* operand) { return Survey(operand, computed, read); });

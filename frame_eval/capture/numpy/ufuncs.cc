@@ -12,6 +12,7 @@
 #include "frame_eval/capture/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/kernels/inner_loops.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -201,13 +202,11 @@ const AbstractValue* ApplyWith(Context& context, PyObject* ufunc, AbstractValues
   const std::string name = AsUfunc(ufunc).name;
   if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(context, operands);
   const std::vector<DType> loop = ResolveLoop(ufunc, operands, options.dtype);
-  // Another library's loop may raise half way, so a kernel computes all of it into scratch memory.
-  // For a large array the library call is as fast, and needs none.
-  constexpr int64_t kMostElementsInScratch = 1 << 17;
   if (!IsNumpys(ufunc) && options.target != nullptr && options.target->is_array() &&
       !context.policy.writes_to_copies) {
-    Expect(context, context.builder.LessEqual(context.builder.Product(options.target->shape()),
-                                              context.builder.Int(kMostElementsInScratch)));
+    Expect(context,
+           context.builder.LessEqual(context.builder.Product(options.target->shape()),
+                                     context.builder.Int(tuning::kMostElementsOfForeignUpdate)));
   }
   Expression expression(context, name, operands, options.target, options.mask);
   if (const std::optional<Op> op = IsNumpys(ufunc) ? MathFunctionNamed(name) : std::nullopt;

@@ -5,18 +5,17 @@
 #include <limits>
 
 #include "frame_eval/capture/numpy/arguments.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
-
-constexpr int kDeepestSearch = 6;
 
 // An array that was made before the snapshot `now` may have been written since.
 bool MayHoldMinusZero(const Value* value, const ir::Snapshot* now, int depth = 0) {
   if (!IsInexact(value->dtype())) return false;
   if (value->is_constant()) return value->AsDouble() == 0 && std::signbit(value->AsDouble());
   const ir::Node* node = value->node;
-  if (node == nullptr || depth == kDeepestSearch ||
+  if (node == nullptr || depth == tuning::kDeepestSearchForNegativeZero ||
       (node->exit != nullptr && node->exit->snapshot != now))
     return true;
   const auto may_come_from = [&](const Value* operand) {

@@ -5,9 +5,6 @@
 
 namespace stillframe::capture {
 
-// So many trips make a region hot.
-inline constexpr double kHotIterations = 100;
-
 // For a frame at the head of a loop.
 double LikelyIterations(core::Context& context, const core::Frame& frame);
 

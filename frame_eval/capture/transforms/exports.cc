@@ -4,13 +4,12 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/package/json.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
 
 using runtime::Json;
-
-constexpr int kDeepestResult = 16;
 
 class Flattener {
  public:
@@ -38,7 +37,7 @@ class Flattener {
     std::optional<AbstractValues> items;
     if (is_dict || IsSequence(context_, operand))
       items = is_dict ? context_.inputs.Entries(operand) : context_.objects.Items(operand);
-    if (!items.has_value() || depth == kDeepestResult) Refuse(Describe(operand));
+    if (!items.has_value() || depth == tuning::kDeepestExportedResult) Refuse(Describe(operand));
     Json list = Json::array();
     for (const AbstractValue* item : *items) {
       list.push_back(TreeOf(item, depth + 1));

@@ -1,15 +1,14 @@
 // Nests of containers, as the arguments of a gradient are.
 #include "absl/strings/str_split.h"
 #include "frame_eval/capture/bytecode/instructions.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
 
-constexpr int kDeepestTree = 16;
-
 AbstractValues Opened(std::optional<AbstractValues> items) {
   if (items.has_value()) return *std::move(items);
-  core::RefuseGradient({Reason::kGradientByLongSequence, kMostUnrolledItems});
+  core::RefuseGradient({Reason::kGradientByLongSequence, tuning::kMostUnrolledItems});
 }
 
 // The class, and then names and values in turn. Nothing if it is no dataclass.
@@ -53,7 +52,8 @@ AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
 const AbstractValue* MapLeaves(Context& context, const AbstractValue* tree,
                                absl::FunctionRef<const AbstractValue*(const AbstractValue*)> map,
                                int depth) {
-  if (depth > kDeepestTree) core::RefuseGradient({Reason::kArgumentNestedTooDeeply, kDeepestTree});
+  if (depth > tuning::kDeepestGradientArgument)
+    core::RefuseGradient({Reason::kArgumentNestedTooDeeply, tuning::kDeepestGradientArgument});
   tree = core::Resolve(context, tree);
   const auto mapped = [&](Form form, AbstractValues items, size_t first, size_t step) {
     for (size_t i = first; i < items.size(); i += step)

@@ -4,6 +4,7 @@
 
 #include "frame_eval/objects/heap/unboxed_heap.h"
 #include "runtime/platform/reserve.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::heap {
 
@@ -86,8 +87,7 @@ class UnboxedHeap::Escaper {
   }
 
   void FillTable(const Table& table) {
-    constexpr int64_t kLookupsThatPay = 4;
-    if (table.origin != nullptr && table.lookups < kLookupsThatPay * table.head.size)
+    if (table.origin != nullptr && table.lookups < tuning::kLookupsThatPay * table.head.size)
       ++table.origin->wasted;
     for (const Table::Entry& entry : table.all()) {
       if (entry.key.tag == Tag::kRemoved) continue;
@@ -103,12 +103,11 @@ class UnboxedHeap::Escaper {
   // The real list gets its memory only now, which may be what the last native one has given back.
   // A long list gives its own back as it goes, so that the two never exist in full at once.
   void FillList(Sequence& list) {
-    constexpr int64_t kItemsBetweenTrims = 1 << 17;
     const PyRef filled = Checked(PyList_New(list.head.size));
     PyObject** items = PySequence_Fast_ITEMS(filled.get());
     for (int64_t left = list.head.size; left > 0; --left) {
       items[left - 1] = Real(list.items[left - 1]).release();
-      if (left % kItemsBetweenTrims != 0) continue;
+      if (left % tuning::kItemsBetweenTrims != 0) continue;
       const int64_t in_front = list.items - list.memory;
       if (void* memory = std::realloc(list.memory, (in_front + left) * sizeof(TaggedValue)))
         list.memory = static_cast<TaggedValue*>(memory);
@@ -165,9 +164,7 @@ class UnboxedHeap::Escaper {
 };
 
 PyRef UnboxedHeap::Box(TaggedValue number) {
-  // Setting up the cache takes as long as making a few dozen numbers.
-  constexpr int64_t kLeastItemsForCache = 32;
-  if (boxes_ == nullptr && escaped_items_ >= kLeastItemsForCache)
+  if (boxes_ == nullptr && escaped_items_ >= tuning::kLeastItemsForBoxCache)
     boxes_ = std::make_unique<Boxes>(inputs_);
   if (boxes_ != nullptr) return boxes_->Get(number);
   for (PyObject* input : inputs_) {

@@ -5,10 +5,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::heap {
 namespace {
 
-constexpr int kDeepestTuple = 8;
 constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
 constexpr int64_t kMostEntries = int64_t{1} << 29;
 
@@ -86,7 +87,7 @@ Order Compare(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int 
 }
 
 Order OfTuples(const UnboxedHeap& heap, const Fields& first, const Fields& second, int depth) {
-  if (depth == kDeepestTuple) return Order::kUnknown;
+  if (depth == tuning::kDeepestUnboxedKey) return Order::kUnknown;
   for (int64_t i = 0; i < std::min(first.size(), second.size()); ++i) {
     const Order order = Compare(heap, first[i], second[i], depth + 1);
     if (order != Order::kEqual) return order;
@@ -132,9 +133,10 @@ std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth
   uint64_t hash = fields.size();
   for (int64_t i = 0; i < fields.size(); ++i) {
     const TaggedValue field = fields[i];
-    const std::optional<uint64_t> part = field.tag == Tag::kInt  ? Mix(field.bits)
-                                         : depth < kDeepestTuple ? Hash(heap, field, depth + 1)
-                                                                 : std::nullopt;
+    const std::optional<uint64_t> part = field.tag == Tag::kInt ? Mix(field.bits)
+                                         : depth < tuning::kDeepestUnboxedKey
+                                             ? Hash(heap, field, depth + 1)
+                                             : std::nullopt;
     if (!part.has_value()) return std::nullopt;
     hash = HashWithField(hash, *part);
   }

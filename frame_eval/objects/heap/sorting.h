@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "frame_eval/objects/heap/keys.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::heap {
 
@@ -18,8 +19,7 @@ void MergeSort(std::span<Item> items, Less is_before) {
   std::vector<Item> left;
   const auto merge = [&](Item* first, Item* middle, Item* end) {
     if (first == middle || middle == end || !is_before(*middle, middle[-1])) return;
-    constexpr int kWorthSearching = 32;
-    if (middle - first > kWorthSearching)
+    if (middle - first > tuning::kShortestRunToSearch)
       first = std::upper_bound(first, middle, *middle, is_before);
     left.assign(first, middle);
     auto next = left.begin();
@@ -49,10 +49,10 @@ inline bool IsAsciiBefore(TaggedValue left, TaggedValue right) {
     const auto* head = reinterpret_cast<const PyASCIIObject*>(tagged_value.handle());
     return std::string_view(reinterpret_cast<const char*>(head + 1), head->length);
   };
-  constexpr size_t kEarly = 5;
   const std::string_view first = text(left);
   const std::string_view second = text(right);
-  for (size_t i = 0; i < std::min({first.size(), second.size(), kEarly}); ++i) {
+  for (size_t i = 0; i < std::min({first.size(), second.size(), tuning::kCharactersComparedInLine});
+       ++i) {
     if (first[i] != second[i]) return first[i] < second[i];
   }
   return first < second;

@@ -5,19 +5,14 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/tuning.h"
+
 namespace stillframe::heap {
 namespace {
 
 constexpr int kClassOfSequences = 0;
 constexpr int kClassOfTables = 1;
-// Chunks double from the first, so that a short run touches little memory.
-constexpr int kFirstChunk = 8;
-constexpr int kMostDoublings = 7;
-constexpr int64_t kLeastCollectedBytes = 256 << 10;
 constexpr int64_t kBytesOfReference = 32;
-// A cell of 9 bytes becomes a pointer and a number of 32.
-constexpr int64_t kRealBytesForUnboxed = 5;
-constexpr int64_t kLeastCheckedBytes = 256 << 10;
 
 size_t BytesOfClass(int size_class) {
   if (size_class == kClassOfSequences) return sizeof(Sequence);
@@ -78,8 +73,8 @@ const Shape* UnboxedHeap::ShapeOf(const UnboxedObject* unboxed) const {
 
 void UnboxedHeap::Grow(int64_t bytes) {
   const int64_t size = live_bytes_ + fresh_bytes_ + bytes;
-  if (size > std::max(bytes_with_room_, kLeastCheckedBytes)) {
-    if (!runtime::HasHeadroom(2 * size * kRealBytesForUnboxed)) throw TooLargeToEscape{};
+  if (size > std::max(bytes_with_room_, tuning::kLeastHeapBytesToCheck)) {
+    if (!runtime::HasHeadroom(2 * size * tuning::kRealBytesForUnboxed)) throw TooLargeToEscape{};
     bytes_with_room_ = 2 * size;
   }
   growth_ += bytes;
@@ -93,11 +88,11 @@ void UnboxedHeap::Refill(int size_class) {
     free = spare_[size_class].back().first;
     spare_[size_class].pop_back();
   } else {
-    Chunk made = {nullptr, size_class, kFirstChunk << chunks_made_[size_class]};
+    Chunk made = {nullptr, size_class, tuning::kObjectsInFirstChunk << chunks_made_[size_class]};
     Grow(static_cast<int64_t>(made.bytes()));
     made.memory = std::make_unique_for_overwrite<char[]>(made.bytes());  // NOLINT(*-c-arrays)
     const Chunk& chunk = chunks_.emplace_back(std::move(made));
-    chunks_made_[size_class] += chunks_made_[size_class] < kMostDoublings ? 1 : 0;
+    chunks_made_[size_class] += chunks_made_[size_class] < tuning::kMostChunkDoublings ? 1 : 0;
     for (int i = chunk.count - 1; i >= 0; --i) {
       *chunk.at(i) = {.mark = UnboxedObject::kUnmarked, .kind = Kind::kFree, .next_free = free};
       free = chunk.at(i);
@@ -203,7 +198,7 @@ void UnboxedHeap::FlushBorrowedReferences() {
 bool UnboxedHeap::IsWorthCollecting(int64_t kept_bytes) const {
   const auto references = static_cast<int64_t>(kept_.size() - live_references_);
   return fresh_bytes_ + kept_bytes + (references * kBytesOfReference) >
-         std::max(kLeastCollectedBytes, 2 * live_bytes_);
+         std::max(tuning::kLeastCollectedBytes, 2 * live_bytes_);
 }
 
 void UnboxedHeap::Mark(PyObject* handle, std::vector<UnboxedObject*>& pending) {

@@ -6,6 +6,7 @@
 #include "frame_eval/objects/operations/heap_plan.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
@@ -17,10 +18,6 @@ using heap::TaggedValue;
 using heap::UnboxedObject;
 using ir::Word;
 
-constexpr size_t kMostHoistedLists = 4;
-constexpr size_t kLongestKey = 3;
-// The work for each nanosecond that the code before it has saved; see `kWorkPerSaving`.
-constexpr int64_t kWorkPerNanosecond = 30;
 // Neither a kind nor a version.
 constexpr int64_t kEmptyCacheWord = int64_t{1} << 40;
 
@@ -54,7 +51,7 @@ class FastPathWriter {
     } else {
       is_unboxed_ ? OnUnboxedSequence() : OnRealSequence();
     }
-    fast_path_.work = operation_.saving * kWorkPerNanosecond;
+    fast_path_.work = operation_.saving * tuning::kWorkPerNanosecond;
     return fast_path_;
   }
 
@@ -232,7 +229,7 @@ class FastPathWriter {
   Word NewRecord(const DeoptValue& deopt_value) {
     const auto fields = FieldValues(deopt_value);
     const bool is_plain = deopt_value.form == Form::kTuple && !deopt_value.is_named;
-    if ((!is_plain && deopt_value.shape < 0) || fields.size() > 2 * kLongestRecord)
+    if ((!is_plain && deopt_value.shape < 0) || fields.size() > 2 * tuning::kLongestRecord)
       throw NoFastPath{};
     const Word record =
         Allocate(fields.size(),
@@ -348,7 +345,8 @@ class FastPathWriter {
 
   // A key is an integer, a string, or a short tuple of them.
   Word HashOfKey(const DeoptValue& key, bool is_field = false) {
-    if (key.form == Form::kTuple && !key.is_named && !is_field && key.items.size() <= kLongestKey) {
+    if (key.form == Form::kTuple && !key.is_named && !is_field &&
+        key.items.size() <= tuning::kLongestKeyInFastPath) {
       Word hash = state_.Beside(std::ssize(key.items));
       for (const int field : key.items)
         hash = heap::HashWithField(hash, HashOfKey(Part(field), true));
@@ -466,7 +464,7 @@ class FastPathWriter {
   void OnRealSequence() {
     const bool sets = operation_.kind == Operation::Kind::kSetElement;
     if ((!sets && operation_.kind != Operation::Kind::kGetElement) ||
-        (sets && inputs_.hoisted_lists.size() > kMostHoistedLists))
+        (sets && inputs_.hoisted_lists.size() > tuning::kMostHoistedLists))
       throw NoFastPath{};
     const Word self = Handle(Operand(0));
     RequireGil();

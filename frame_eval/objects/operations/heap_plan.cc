@@ -5,14 +5,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
-
-// LLVM takes about a millisecond for each, so they go to the innermost loops first.
-constexpr size_t kMostFastPaths = 160;
-// With so few operations, one that is guessed to be on a native object is ready for a real one too.
-constexpr size_t kMostDoubledFastPaths = 24;
 
 const UnboxedCall* UnboxedCallOf(const Operation& operation) {
   if (operation.kind != Operation::Kind::kCall || operation.subject.type == &PyUnicode_Type)
@@ -109,7 +105,7 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
     AssignShapes(operation.operands.deopt_values, plan.shapes);
     operation.unboxed_call = UnboxedCallOf(operation);
   }
-  const bool doubles = repetition.operations.size() <= kMostDoubledFastPaths;
+  const bool doubles = repetition.operations.size() <= tuning::kMostDoubledFastPaths;
   size_t count = 0;
   for (const auto& [depth, node] : repetition.operations) {
     Operation& operation = operations[node->Get<ir::HostAttributes>().operation];
@@ -120,7 +116,7 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
     if (operation.subject.is_likely_unboxed) add(true);
     if (!operation.subject.is_likely_unboxed || doubles) add(false);
     count += node->fast_paths.size();
-    if (count >= kMostFastPaths) break;
+    if (count >= tuning::kMostFastPaths) break;
   }
   lowered.has_fast_paths = count > 0;
   for (const ir::Node* loop : repetition.loops) {

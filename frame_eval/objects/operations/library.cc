@@ -6,25 +6,15 @@
 #include "frame_eval/objects/operations/object_runtime.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
 
-// In the units of a kernel's cost. They only bring the next poll nearer.
-constexpr int64_t kWorkOfCall = 100'000;
-constexpr int64_t kWorkPerElement = 500;
-// Since a call may look at only one. Even so, a poll comes after every few dozen long calls.
-constexpr int64_t kMostCountedElements = 10'000;
-// A longer draw is left to NumPy, which lets other threads run meanwhile.
-constexpr int64_t kMostDrawsAtOnce = 1 << 16;
-
-// Straight code has no poll at which to let go of the lists and tuples that calls have returned.
-constexpr int64_t kMostBytesBetweenPolls = int64_t{16} << 20;
-
 int64_t WorkOn(PyObject* object) {
   return object != nullptr && PyArray_CheckExact(object)
-             ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), kMostCountedElements) *
-                   kWorkPerElement
+             ? std::min<int64_t>(PyArray_SIZE(AsArray(object)), tuning::kMostCountedElements) *
+                   tuning::kWorkOfLibraryElement
              : 0;
 }
 
@@ -59,9 +49,9 @@ bool ObjectRuntime::TryToDraw(const Operation& operation, int64_t* slots, PyRef&
   absl::InlinedVector<npy_intp, 4> shape;
   int64_t size = 1;
   for (const int extent : plan.deopt_values[plan.values.back()].items) {
-    size *=
-        std::min(shape.emplace_back(slots[plan.deopt_values[extent].index]), kMostDrawsAtOnce + 1);
-    if (size > kMostDrawsAtOnce) return false;
+    size *= std::min(shape.emplace_back(slots[plan.deopt_values[extent].index]),
+                     tuning::kMostDrawsAtOnce + 1);
+    if (size > tuning::kMostDrawsAtOnce) return false;
   }
   array = PyRef::Steal(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(),
                                          distribution.gives_integers ? NPY_INT64 : NPY_FLOAT64));
@@ -78,7 +68,7 @@ int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
   const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
   if (has_drawn && !result) return 0;
   ReleaseUnusedArrays();
-  int64_t work = kWorkOfCall;
+  int64_t work = tuning::kWorkOfLibraryCall;
   if (!has_drawn) {
     Materializer made(operation.operands, inputs_, slots, arrays_, heap_.get());
     const auto [form, place] = operation.places[0];
@@ -106,7 +96,7 @@ int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
     ForgetGenerator();
   }
   if (!result && !operation.is_repeated) exception = TakeException();
-  if (result && !operation.is_repeated && kept_bytes_ > kMostBytesBetweenPolls) {
+  if (result && !operation.is_repeated && kept_bytes_ > tuning::kMostKeptBytesWithoutPoll) {
     is_cluttered = true;
     unexpected = std::move(result);
     return kFailed;

@@ -8,14 +8,12 @@
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/platform/reserve.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
 
 using Kind = Operation::Kind;
-
-constexpr size_t kMostKeptObjects = 4096;
-constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
 
 int64_t iterations_left = 0;
 bool is_forcing = false;
@@ -55,8 +53,10 @@ bool IsForcingDeopts() { return is_forcing; }
 
 bool ObjectRuntime::IsCluttered(bool keeps_work) const {
   if (keeps_work && heap_ != nullptr) return false;
-  return keeps_work ? kept_.size() > kMostKeptObjects || kept_bytes_ > kMostKeptBytes
-                    : kept_.size() > 1024 * kMostKeptObjects || kept_bytes_ > 64 * kMostKeptBytes;
+  return keeps_work
+             ? kept_.size() > tuning::kMostKeptObjects || kept_bytes_ > tuning::kMostKeptBytes
+             : kept_.size() > 1024 * tuning::kMostKeptObjects ||
+                   kept_bytes_ > 64 * tuning::kMostKeptBytes;
 }
 
 // The instruction is done again on real objects, and then raises the same.
@@ -120,7 +120,8 @@ void ObjectRuntime::Weigh(PyObject* fresh) {
   // The last items stand for the rest. Neighbours tend to be views of one array.
   if (PyTuple_Check(fresh) || PyList_CheckExact(fresh)) {
     const PyObject* last_base = nullptr;
-    for (PyObject* item : ItemsOfSequence(fresh).last(std::min(Py_SIZE(fresh), kLongestRecord))) {
+    for (PyObject* item :
+         ItemsOfSequence(fresh).last(std::min(Py_SIZE(fresh), tuning::kLongestRecord))) {
       if (!PyArray_CheckExact(item)) continue;
       const PyObject* base = PyArray_BASE(AsArray(item));
       if (std::exchange(last_base, base) != base || base == nullptr) bytes += BytesHeldBy(item);
@@ -406,9 +407,8 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
 
 // The interpreter frees a temporary at once, so that the next finds its memory in the cache.
 void ObjectRuntime::ChargeForKeeping(int64_t bytes) {
-  constexpr int64_t kBytesForFree = 1024;
-  constexpr int64_t kBytesPerNanosecond = 3;
-  cost_of_operations_ += std::max<int64_t>(bytes - kBytesForFree, 0) / kBytesPerNanosecond;
+  cost_of_operations_ +=
+      std::max<int64_t>(bytes - tuning::kKeptBytesForFree, 0) / tuning::kKeptBytesPerNanosecond;
 }
 
 int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {

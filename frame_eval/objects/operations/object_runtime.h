@@ -11,6 +11,7 @@
 #include "frame_eval/objects/operations/repeated_calls.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
 #include "runtime/call_context.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 
@@ -86,7 +87,6 @@ class ObjectRuntime : public runtime::CallContext {
  private:
   // Whether the run can come by an object with a finaliser.
   enum class Finalizers : uint8_t { kUnknown, kNone, kPossible };
-  static constexpr size_t kArraysBetweenReleases = 8;
 
   // releases.cc
   bool MayRelease(PyObject* object) {
@@ -150,7 +150,7 @@ class ObjectRuntime : public runtime::CallContext {
   // The dicts behind `InputPlan::accesses`, once they are needed.
   absl::InlinedVector<const void*, 4> namespaces_;
   KeptObjects arrays_;  // See `KeepArray`.
-  size_t most_arrays_ = kArraysBetweenReleases;
+  size_t most_arrays_ = tuning::kArraysBetweenReleases;
   ObjectRuntime* caller_;
   ObjectRuntime* root_;
   size_t discounted_ = 0;  // How many of `kept_` the trial knows of.

@@ -7,12 +7,10 @@
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/objects/heap/unboxed_objects.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
-
-// Containers may hold themselves.
-constexpr int kDeepestNesting = 8;
 
 bool IsNumberOrText(PyObject* object) {
   return PyUnicode_CheckExact(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object) ||
@@ -61,7 +59,7 @@ bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
   // As a key, a NaN goes by its identity, which compiled code does not keep for NumPy's.
   if (const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object)))
     return !is_key || !IsFloat(*dtype) || heap::PlainObject(object).tag != heap::Tag::kObject;
-  if (depth == kDeepestNesting) return false;
+  if (depth == tuning::kDeepestPlainContainer) return false;
   const auto is_plain = [&](PyObject* item) { return IsPlain(item, is_key, permits, depth + 1); };
   if (PySlice_Check(object)) {
     const auto* slice = reinterpret_cast<PySliceObject*>(object);
@@ -194,7 +192,7 @@ bool IsDataType(PyTypeObject* type) {
          type == &PyRange_Type || type == &PyLong_Type || type == &PyEllipsis_Type;
 }
 
-bool IsData(PyObject* object) { return IsDataWithin(object, kDeepestNesting); }
+bool IsData(PyObject* object) { return IsDataWithin(object, tuning::kDeepestPlainContainer); }
 
 bool IsPlainIterator(const PyTypeObject* type) {
   const std::array types = {

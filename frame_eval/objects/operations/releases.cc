@@ -5,22 +5,9 @@
 
 #include "frame_eval/objects/operations/object_runtime.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
-namespace {
-
-// In nanoseconds; see tiering/ledger.h. They include the loss of the operation's shortcut.
-constexpr int64_t kCostOfGlance = 150;
-constexpr int64_t kCostOfTrial = 200;
-constexpr int64_t kCostOfDiscard = 60;
-// Once the trials have cost this much, and again each time that has grown fourfold, a search tries
-// to show that none is needed. It may visit one reference for each nanosecond of theirs.
-constexpr int64_t kCostBeforeSearch = 4096;
-constexpr int64_t kCostOfSearching = 12;  // For each reference.
-
-constexpr int64_t kLargeArrayBytes = int64_t{256} << 10;
-
-}  // namespace
 
 // What the run keeps for its own sake does not count as a reference of the program's.
 void ObjectRuntime::DiscountKeptObjects() {
@@ -52,7 +39,7 @@ void ObjectRuntime::SearchForFinalizers() {
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
   int64_t visits_left = root_->cost_of_trials_;
   if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
-  cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * kCostOfSearching;
+  cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * tuning::kTimeOfSearchVisit;
 }
 
 void ObjectRuntime::SetFinalizers(Finalizers known) {
@@ -64,7 +51,7 @@ void ObjectRuntime::ChargeForTrial(int64_t cost) {
   cost_of_operations_ += cost;
   const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
   const auto stage = [](int64_t total) {
-    return (std::bit_width(static_cast<uint64_t>(total / kCostBeforeSearch)) + 1) / 2;
+    return (std::bit_width(static_cast<uint64_t>(total / tuning::kTrialTimeBeforeSearch)) + 1) / 2;
   };
   if (stage(before + cost) > stage(before) && root_->finalizers_ == Finalizers::kUnknown)
     SearchForFinalizers();
@@ -74,7 +61,7 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
   if (root_->finalizers_ == Finalizers::kNone || std::ranges::all_of(objects, IsPlainArray))
     return true;
   if (std::ranges::all_of(objects, IsSmallAndInert)) {
-    ChargeForTrial(kCostOfGlance * std::ssize(objects));
+    ChargeForTrial(tuning::kTimeOfReleaseCheck * std::ssize(objects));
     return true;
   }
   const int64_t cost_before = root_->trial_ != nullptr ? root_->trial_->cost() : 0;
@@ -90,7 +77,7 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
     return false;
   }
   for (PyObject* object : objects) trial.Confirm(object);
-  ChargeForTrial(kCostOfTrial + trial.cost() - cost_before);
+  ChargeForTrial(tuning::kTimeOfTrialDeletion + trial.cost() - cost_before);
   return true;
 }
 
@@ -98,13 +85,13 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
 void ObjectRuntime::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
-  cost_of_operations_ += kCostOfDiscard;
+  cost_of_operations_ += tuning::kTimeOfDiscard;
   kept_bytes_ += BytesOwnedBy(object.get());
   kept_.push_back(std::move(object));
 }
 
 void ObjectRuntime::KeepArray(PyRef array) {
-  if (arrays_.size() >= most_arrays_ || BytesHeldBy(array.get()) >= kLargeArrayBytes)
+  if (arrays_.size() >= most_arrays_ || BytesHeldBy(array.get()) >= tuning::kBytesToReleaseAtOnce)
     ReleaseUnusedArrays();
   arrays_.push_back(std::move(array));
 }
@@ -112,7 +99,7 @@ void ObjectRuntime::KeepArray(PyRef array) {
 void ObjectRuntime::ReleaseUnusedArrays() {
   const auto is_unused = [this](const PyRef& array) { return !buffers.IsInUse(array.get()); };
   arrays_.erase(std::remove_if(arrays_.begin(), arrays_.end(), is_unused), arrays_.end());
-  most_arrays_ = arrays_.size() + kArraysBetweenReleases;
+  most_arrays_ = arrays_.size() + tuning::kArraysBetweenReleases;
 }
 
 ObjectRuntime::~ObjectRuntime() {

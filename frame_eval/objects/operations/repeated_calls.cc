@@ -5,14 +5,10 @@
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tally.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
-
-constexpr size_t kMostKnownCalls = 8;
-// Of all the arguments and results that are remembered.
-constexpr size_t kMostKnownBytes = size_t{4} << 20;
-constexpr int kDeepestExpression = 12;
 
 class CallFinder {
  public:
@@ -25,7 +21,7 @@ class CallFinder {
     steady_.clear();
     OperationOf(node).may_recur = loop != nullptr && IsSteady(node, *loop);
     for (const ir::Node* earlier : calls_) {
-      budget_ = kDeepestExpression * kDeepestExpression;
+      budget_ = tuning::kDeepestRepeatedArgument * tuning::kDeepestRepeatedArgument;
       if (AreAlike(*earlier, node))
         OperationOf(*earlier).may_recur = OperationOf(node).may_recur = true;
     }
@@ -96,7 +92,8 @@ bool Describe(PyObject* object, std::string& text) {
   if (PyArray_CheckExact(object)) {
     PyArrayObject* array = AsArray(object);
     const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(array));
-    if (!dtype.has_value() || text.size() + PyArray_NBYTES(array) > kMostKnownBytes / 2)
+    if (!dtype.has_value() ||
+        text.size() + PyArray_NBYTES(array) > tuning::kMostRememberedBytes / 2)
       return false;
     const std::array header = {static_cast<int>(*dtype), PyArray_NDIM(array), PyArray_FLAGS(array)};
     AppendBytes(text, header.data(), header.size());
@@ -111,7 +108,7 @@ bool Describe(PyObject* object, std::string& text) {
   if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
     const Py_ssize_t size = Py_SIZE(object);
     AppendBytes(text, &size);
-    return size <= kMostUnrolledItems &&
+    return size <= tuning::kMostUnrolledItems &&
            std::ranges::all_of(ItemsOfSequence(object),
                                [&](PyObject* item) { return Describe(item, text); });
   }
@@ -142,7 +139,7 @@ PyRef CopyOfResult(PyObject* result, size_t& bytes) {
                         (base == nullptr || (Py_REFCNT(base) == 1 && PyArray_CheckExact(base)));
     bytes += PyArray_NBYTES(array);
     if (!is_new || !PyArray_ISONESEGMENT(array) || !PyArray_ISWRITEABLE(array) ||
-        !DTypeOf(PyArray_DESCR(array)).has_value() || bytes > kMostKnownBytes / 2)
+        !DTypeOf(PyArray_DESCR(array)).has_value() || bytes > tuning::kMostRememberedBytes / 2)
       return {};
     return PyRef::Steal(PyArray_NewCopy(array, NPY_KEEPORDER));
   }
@@ -198,7 +195,8 @@ PyRef RepeatedCalls::Call(const Operation& operation, std::span<PyObject* const>
     known_.push_back({std::move(text), std::move(copy), bytes});
     size_t total = 0;
     for (const Known& known : known_) total += known.call.size() + known.bytes;
-    for (; total > kMostKnownBytes || known_.size() > kMostKnownCalls; known_.erase(known_.begin()))
+    for (; total > tuning::kMostRememberedBytes || known_.size() > tuning::kMostRememberedCalls;
+         known_.erase(known_.begin()))
       total -= known_.front().call.size() + known_.front().bytes;
   }
   DropError();

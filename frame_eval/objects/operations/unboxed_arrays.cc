@@ -3,14 +3,13 @@
 
 #include "frame_eval/objects/operations/unboxed_calls.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
 
 using heap::Tag;
 using heap::TaggedValue;
-
-constexpr size_t kDeepestRows = 4;
 
 std::optional<std::span<const TaggedValue>> RowOf(TaggedValue tagged_value) {
   if (tagged_value.kind() == heap::Kind::kTuple) return FieldsOf(tagged_value.unboxed());
@@ -56,7 +55,7 @@ bool AllParts(TaggedValue tagged_value, std::span<const npy_intp> shape, Visit v
 }
 
 struct Outline {
-  absl::InlinedVector<npy_intp, kDeepestRows> shape;
+  absl::InlinedVector<npy_intp, tuning::kDeepestUnboxedRows> shape;
   DType dtype;
 };
 
@@ -65,7 +64,7 @@ std::optional<Outline> OutlineOf(TaggedValue list) {
   Outline outline = {};
   TaggedValue first = list;
   while (const std::optional<std::span<const TaggedValue>> row = RowOf(first)) {
-    if (row->empty() || outline.shape.size() == kDeepestRows) return std::nullopt;
+    if (row->empty() || outline.shape.size() == tuning::kDeepestUnboxedRows) return std::nullopt;
     outline.shape.push_back(std::ssize(*row));
     first = row->front();
   }

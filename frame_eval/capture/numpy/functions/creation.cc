@@ -4,11 +4,10 @@
 #include "frame_eval/capture/numpy/masks.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
-
-constexpr size_t kMostLeaves = 256;
 
 enum class Fill : uint8_t { kNothing, kZeros, kOnes };
 
@@ -136,7 +135,8 @@ Values FindLeaves(Context& context, const AbstractValue* value, Values position,
   if (value->is_numeric())
     return leaves.emplace_back(position, Unwrap(context, value)).element->shape();
   const std::optional<AbstractValues> items = ShortItems(context, value);
-  if (!items.has_value() || leaves.size() > kMostLeaves || position.size() > kLongestRecord)
+  if (!items.has_value() || leaves.size() > tuning::kMostItemsInArrayDisplay ||
+      position.size() > tuning::kLongestRecord)
     core::BailOutOn(Reason::kArrayMadeOf, value);
   Values shape;
   position.push_back(nullptr);

@@ -5,12 +5,10 @@
 #include "frame_eval/capture/numpy/inner_loops.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "runtime/kernels/inner_loops.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
-
-// Beyond this length, the overhead of a library call does not matter.
-constexpr int64_t kLongestTransform = 1 << 18;
 
 struct Transform {
   bool is_real;
@@ -55,8 +53,8 @@ Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points,
                  : given;
   }
   Expect(context, builder.And(builder.Less(builder.Int(1), points),
-                              builder.LessEqual(points, builder.Int(kLongestTransform))));
-  if (points != given) points = builder.Assume(points, {2, kLongestTransform});
+                              builder.LessEqual(points, builder.Int(tuning::kLongestTransform))));
+  if (points != given) points = builder.Assume(points, {2, tuning::kLongestTransform});
   const std::vector dtypes = {is_real && is_forward ? DType::kFloat64 : DType::kComplex128,
                               DType::kFloat64,
                               is_real && !is_forward ? DType::kFloat64 : DType::kComplex128};

@@ -3,14 +3,13 @@
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/numpy/elements.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
 
 // NumPy sums the weights of this many samples at a time, which shows in the last bits.
 constexpr int kBlockBits = 16;
-// Beyond this, sorting the samples as NumPy does beats a search for each.
-constexpr int kMostSearches = 2048;
 
 void AddAt(const Nd& totals, Value* bin, Value* amount) {
   totals.Set({bin}, totals.builder().Add(totals.Get({bin}), amount));
@@ -161,7 +160,8 @@ const AbstractValue* Histogram(Context& context, const Call& call) {
   for (int axis = 0; axis < weights.rank(); ++axis)
     RequireEqual(context, weights.extent(axis), source.extent(axis));
   if (!are_even)
-    Expect(context, context.builder.LessEqual(source.size(), context.builder.Int(kMostSearches)));
+    Expect(context, context.builder.LessEqual(source.size(),
+                                              context.builder.Int(tuning::kMostSamplesToSearch)));
   const Nd samples = source.Flat();
   const Nd edges = are_even ? EvenEdges(call, samples, bins, range) : Nd(context, bins);
   if (edges.rank() != 1 || IsComplex(edges.dtype())) Refuse(call);

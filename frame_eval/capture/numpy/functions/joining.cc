@@ -3,6 +3,7 @@
 
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -106,7 +107,7 @@ core::Handler Split(bool must_be_even) {
     } else {
       // A count that changes would make a variant each time.
       const int count = context.request.generalizes ? 0 : ParseSmallInt(context, sections, 0);
-      if (count <= 0 || count > kLongestRecord) Refuse(call);
+      if (count <= 0 || count > tuning::kLongestRecord) Refuse(call);
       Value* each = builder.Apply(Op::kFloorDivide, {ary->shape()[axis], builder.Int(count)});
       Value* extra = builder.Apply(Op::kRemainder, {ary->shape()[axis], builder.Int(count)});
       if (must_be_even) RequireEqual(context, extra, builder.Int(0));

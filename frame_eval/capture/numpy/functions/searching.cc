@@ -3,6 +3,7 @@
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/numpy/masks.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -16,10 +17,6 @@ Value* IsAfter(ir::Builder& builder, Value* key, Value* element, bool is_right) 
       is_after,
       is_right ? is_nan : builder.And(is_nan, builder.Not(builder.Apply(Op::kIsNan, {element}))));
 }
-
-// From this length on, two passes of vectors beat one that carries an index.
-constexpr int kLongAxis = 8;
-constexpr int kMostBooleans = 2048;
 
 Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
   ir::Builder& builder = source.builder();
@@ -173,11 +170,11 @@ Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bo
   // NumPy stops at the first that is true.
   if (source.dtype() == DType::kBool)
     Expect(source.context(),
-           source.builder().LessEqual(length, source.builder().Int(kMostBooleans)));
+           source.builder().LessEqual(length, source.builder().Int(tuning::kMostBooleansToSearch)));
   if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
       source.order().back() == axis && !source.context().policy.is_final &&
       !source.context().deopt.Speculate(
-          source.builder().LessEqual(source.builder().Int(kLongAxis), length),
+          source.builder().LessEqual(source.builder().Int(tuning::kLongAxisForArgmax), length),
           Reason::kRowsShort)) {
     return ArgExtremumByElements(extremum, source, axis);
   }
