@@ -12,7 +12,7 @@ std::string ErrorOf(std::string_view text) { return std::string(Parse(text).stat
 
 TEST(Parsing, KeepsConstantsLayoutsRangesAndTextExactly) {
   const std::string text =
-      R"(graph hot (%0: f32[%1, 3]{[1, 0] strided}, %1: i64 in extent, %2: u64 in 1..18446744073709551615) {
+      R"(graph hot (%0: f32[%1, 3]<order=[1, 0], packing=strided>, %1: i64 in extent, %2: u64 in 1..18446744073709551615) {
   %3: f64 = multiply -inf, 5e-324
   %4: f32 = quiet add "a \"name\"; $0\n" -0.0:f32, nan:f32 @1
   %5: i8 in -3..4 = minimum -128:i8, 127:i8

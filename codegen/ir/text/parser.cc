@@ -178,20 +178,20 @@ class GraphParser {
     in_.Items("]", [&] { shape.push_back(ReadValue()); });
     if (shape.size() > kMaxRank) in_.Fail("an array has too many axes");
     const int rank = static_cast<int>(shape.size());
-    if (!in_.Accept("{")) return Type::Array(dtype, shape, {COrder(rank)});
-    const Layout layout = {in_.Read<Axes>(), in_.Read<Packing>()};
+    if (in_.Peek() != '<') return Type::Array(dtype, shape, {COrder(rank)});
+    Layout layout;
+    in_.ReadAngles(layout);
     if (std::ranges::any_of(layout.order, [rank](int axis) { return axis < 0 || axis >= rank; }))
       in_.Fail("a layout names an axis that the array lacks");
-    in_.Expect("}");
     return {TypeKind::kArray, dtype, shape, layout};
   }
 
   // A type may mention a value that is declared later in the same list, so all the values are made
-  // before any type is read.
+  // before any type is read. Only a declaration has a colon after a value's number.
   void ReadDeclarations(absl::FunctionRef<Value*()> new_value) {
     Values declared;
     for (Scanner ahead = in_;
-         ahead.Peek() != '\n' && ahead.Peek() != '=' && ahead.Peek() != '\0';) {
+         ahead.Peek() != '\n' && ahead.Peek() != '"' && ahead.Peek() != '\0';) {
       if (!ahead.Accept("%")) {
         ahead.Accept(std::string(1, ahead.Peek()));
       } else if (const int number = ReadIndex(ahead); ahead.Accept(":")) {

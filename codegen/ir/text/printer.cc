@@ -182,7 +182,7 @@ class GraphPrinter {
     std::string text = PrintField(type.dtype);
     if (type.kind == TypeKind::kArray) text += "[" + Names(type.shape) + "]";
     if (type.kind == TypeKind::kArray && !type.IsCContiguous())
-      text += "{" + PrintField(type.layout.order) + " " + PrintField(type.layout.packing) + "}";
+      text += InAngles(PrintFields(type.layout));
     return text + PrintRange(value);
   }
 

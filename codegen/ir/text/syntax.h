@@ -147,6 +147,11 @@ void Fields(Struct& attributes, Visitor& visit) {
   attributes.Fields(visit);
 }
 
+void Fields(Layout& layout, auto& visit) {
+  visit.Always("order", layout.order);
+  visit("packing", layout.packing);
+}
+
 void Fields(SourceLocation& location, auto& visit) {
   visit("file", location.file);
   visit("function", location.function);

@@ -72,54 +72,57 @@ class Setting(NamedTuple):
 
 
 SETTINGS = (
-    Setting("disable", SWITCH, False, "Nothing is compiled, under `to_static` too"),
+    Setting("disable", SWITCH, False, "Nothing is compiled, not even under `to_static`."),
     Setting(
         "num_threads",
         _count(1, MOST_THREADS),
         0,
-        "Threads for large kernels and long loops. The default is `OMP_NUM_THREADS`, or else the "
-        "CPUs that the affinity and the cgroup's quota allow.",
+        "The number of threads for large kernels and long loops. The default is `OMP_NUM_THREADS` "
+        "if that is set, and otherwise the number of CPUs that the process may use.",
     ),
     Setting(
         "cpu",
         Kind("LLVM's name of a processor", _text),
         "",
-        "Compiles for it instead of this one, which must have all its features: `x86-64`, say, or "
-        "`x86-64-v3` for AVX2",
+        "Code is compiled for that processor, such as `x86-64-v3`. This machine must have all of "
+        "its features.",
     ),
     Setting(
         "device_timeout",
         _count(1, 1_000_000),
         10,
-        "The seconds of silence after which the NPU counts as hung, 10 by default. A long kernel "
-        "gets more, by its size.",
+        "The NPU counts as hung if it does not answer for this many seconds. The default is 10, "
+        "and a long kernel is given more time.",
     ),
-    Setting("cache_dir", _FOLDER, "", "Holds the disk cache"),
+    Setting("cache_dir", _FOLDER, "", "The disk cache is kept in this folder."),
     Setting(
         "cache_size",
         _count(0, 1_000_000),
         disk_cache.DEFAULT_MEBIBYTES,
-        f"The disk cache's size in MiB, {disk_cache.DEFAULT_MEBIBYTES} by default. 0 turns it off.",
+        f"The size of the disk cache in MiB. The default is {disk_cache.DEFAULT_MEBIBYTES}, and 0 "
+        "turns the cache off.",
     ),
     Setting(
         "log",
         Kind("debug, info, warning or error", _level, _LEVELS),
         "",
-        "The level of the logger `stillframe`",
+        "The logger `stillframe` shows messages from this level up.",
     ),
-    Setting("perf", SWITCH, False, "Names machine code for Linux `perf`"),
+    Setting("perf", SWITCH, False, "Linux `perf` is told the names of compiled code."),
     Setting(
         "disabled_passes",
         Kind("a list of passes", _names),
         (),
         "The compiler leaves out these optimisations, which helps to find the cause of a fault.",
     ),
-    Setting("include", MODULES, (), "Installed code that `stillframe run` also accelerates"),
-    Setting("exclude", MODULES, (), "Code that `stillframe run` and `accelerate` leave alone"),
-    Setting("report", SWITCH, False, "`stillframe run` says at the end what it compiled"),
-    Setting("eager", SWITCH, False, "Accelerated code is compiled at once, whether or not it pays"),
+    Setting("include", MODULES, (), "`stillframe run` also accelerates these installed packages."),
+    Setting("exclude", MODULES, (), "`stillframe run` and `accelerate` leave these alone."),
+    Setting("report", SWITCH, False, "`stillframe run` says at the end what it compiled."),
     Setting(
-        "fastmath", SWITCH, False, "Accelerated code may give results that differ from NumPy's"
+        "eager", SWITCH, False, "Accelerated code is compiled at once, even if that is slower."
+    ),
+    Setting(
+        "fastmath", SWITCH, False, "Accelerated code may give results that differ from NumPy's."
     ),
 )
 _BY_NAME = {setting.name: setting for setting in SETTINGS}

@@ -192,6 +192,6 @@ def test_fastmath_and_gradients_use_our_own_forms():
         return np.exp(x).sum()
 
     x = noise(100)
-    assert "exp<1>" not in sf.preview(sf.to_static(total), x).graph
-    assert "exp<1>" in sf.preview(sf.to_static(total, fastmath=True), x).graph
-    assert "exp<1>" in sf.preview(sf.to_static(lambda x: sf.grad(total)(x)), x).graph
+    assert "exp<approximate>" not in sf.preview(sf.to_static(total), x).graph
+    assert "exp<approximate>" in sf.preview(sf.to_static(total, fastmath=True), x).graph
+    assert "exp<approximate>" in sf.preview(sf.to_static(lambda x: sf.grad(total)(x)), x).graph

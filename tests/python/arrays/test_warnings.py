@@ -399,6 +399,23 @@ with warnings.catch_warnings(action="error"):
     run_python("-X", "context_aware_warnings=1", "-c", program)
 
 
+@pytest.mark.parametrize(
+    ("target", "value"),
+    [
+        (np.full(3, 1e308), 1e308),
+        (np.full(3, 1e308), np.full(2, 1e308)),
+        (np.full((3, 2), 1e308), 1e308),
+        (np.full(3, 1e308), np.full(2, 3e38, np.float32)),
+    ],
+)
+def test_ufunc_at_warns_once_and_in_numpys_words(target, value):
+    def f(a, places, v):
+        np.multiply.at(a, places, v)
+        np.remainder.at(a, places, 0.0)
+
+    check_messages(f, target, np.array([0, 2]), value)
+
+
 def test_methods_and_divmod_have_numpys_names():
     def f(a):
         pairs = divmod(a, 0.0), divmod(a[0], 0.0)

@@ -15,6 +15,7 @@ import pytest
 
 import stillframe as sf
 from stillframe import _native
+from support.paths import STORED_FILES
 
 X = np.arange(5.0)
 decorators = pytest.mark.parametrize("decorate", [sf.try_ast, sf.to_static])
@@ -337,3 +338,12 @@ def test_threads_call_one_function_at_once():
         thread.join()
     assert results == {k: {4e6 * k} for k in range(4)}
     assert sf.stats(f).compiled_calls == 80
+
+
+def test_objects_that_the_release_pickled_still_load():
+    stored = pickle.loads((STORED_FILES / "objects-1.pickle").read_bytes())
+    assert stored["wrapper"]([1.0, 2.0]) == 1.5
+    assert stored["strategy"] == sf.ExecutionStrategy(num_threads=1)
+    assert stored["stats"].calls == 0
+    assert stored["device"].name == "cpu"
+    assert stored["spec"] == sf.InputSpec((None, 3))

@@ -7,7 +7,7 @@ import pytest
 import stillframe as sf
 from stillframe.bench.checking import judge, leaves
 from stillframe.bench.workloads import FIELDS, Shipped
-from support.modes import retiring_off
+from support.modes import retiring_off, text_forms_checked
 
 # They use `Counter`, `groupby`, `cached_property` and the like, which are graph breaks.
 WITH_BREAKS = (
@@ -21,11 +21,16 @@ WITH_HAND_BACKS = ("chess_ratings", "powder_pattern")
 def run_and_compare(name, caplog):
     function, make_arguments = Shipped(name).load()
     decorated = sf.try_ast(function)
-    with caplog.at_level(logging.INFO, "stillframe"), retiring_off():
+    with (
+        caplog.at_level(logging.INFO, "stillframe"),
+        retiring_off(),
+        text_forms_checked() as graphs,
+    ):
         got = decorated(*make_arguments())
     assert judge(list(leaves(function(*make_arguments()))), list(leaves(got))) == "exact"
     stats = sf.stats(decorated)
     assert stats.compilations > 0
+    assert graphs.count > 0
     assert (stats.compiled_calls, stats.hand_backs) == (
         (0, 1) if name in WITH_HAND_BACKS else (1, 0)
     )
