@@ -1,4 +1,7 @@
-// `owner.name`, as Python looks it up: in the class, in the instance, and through descriptors.
+// Captures loads and stores of attributes, and `getattr`, `hasattr` and `setattr`.
+//
+// It follows Python's look-up through the class, the instance and descriptors at capture, and
+// inlines properties. An attribute that a real object simply stores is left to heap.cc.
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -21,7 +24,7 @@ const AbstractValue* Method(Context& context, PyObject* name, AbstractValues ite
   return context.values.Make({.form = Form::kMethod, .object = name, .items = std::move(items)});
 }
 
-// The place of a virtual instance's attribute among its items, or their end.
+// The index of a name among a virtual instance's items, or the end if the name is missing.
 size_t FindOwn(const AbstractValue* instance, PyObject* name) {
   size_t index = 1;
   while (index < instance->items.size() && instance->items[index]->object != name) index += 2;
@@ -39,7 +42,8 @@ const AbstractValue* AttributeOfNumpy(Context& context, const AbstractValue* own
   return Method(context, name, {owner});
 }
 
-// Of an object whose class is not the user's. Null if it has attributes of its own.
+// Loads an attribute of an object whose class is built in. Returns null if the object itself may
+// store the attribute, as a module does.
 const AbstractValue* AttributeOfBuiltIn(Context& context, const AbstractValue* owner,
                                         PyObject* name) {
   if (owner->is_numeric() && !owner->is_python_scalar())
@@ -71,6 +75,7 @@ const AbstractValue* AttributeOfBuiltIn(Context& context, const AbstractValue* o
   return nullptr;
 }
 
+// Whether this attribute of a class is a kind of method that `Bind` can bind without a call.
 bool IsBound(const AbstractValue* found) {
   return IsPythonFunction(found) || found->IsObjectOf(&PyClassMethod_Type) ||
          found->IsObjectOf(&PyStaticMethod_Type) ||
@@ -83,7 +88,7 @@ const AbstractValue* Bind(Context& context, const AbstractValue* found, const Ab
                           PyObject* name) {
   if (found->IsObjectOf(&PyProperty_Type)) {
     const AbstractValue* getter = FixedAttribute(context, found, Name<"fget">());
-    // With `__getattr__`, an `AttributeError` from the getter would not be the end.
+    // If the getter raised `AttributeError`, Python would go on to call any `__getattr__`.
     if (!IsPythonFunction(getter) || !HasTrait(context, owner, Trait::kHasNoFallback))
       UnsupportedAttribute(owner, name);
     return Invoke(context, getter, {.positional = {owner}});
@@ -119,7 +124,8 @@ const AbstractValue* AttributeOfSuper(Context& context, const AbstractValue* sup
   return Bind(context, found, owner, name);
 }
 
-// Empty if an input is known to have no such attribute, or to hide it behind the user's code.
+// Loads an attribute that is simply stored. Gives an empty value if an input is known to lack it,
+// or if reading it would run the user's code.
 const AbstractValue* Stored(Context& context, const AbstractValue* owner, PyObject* name) {
   if (IsClass(owner)) {
     owner = context.inputs.AsInput(owner);
@@ -129,7 +135,7 @@ const AbstractValue* Stored(Context& context, const AbstractValue* owner, PyObje
   return LoadVariable(context, Holder::Kind::kAttributes, owner, name);
 }
 
-// Whether a real instance is likely to keep the attribute behind code that is not inlined.
+// Whether reading the attribute of a real instance is likely to run code that is not inlined.
 bool LooksHidden(const AbstractValue* owner, PyObject* name) {
   PyObject* example = core::TypePredictor::ExampleOf(owner);
   if (example == nullptr || Py_TYPE(example) != TypeOf(owner) || Attribute(name).Load(example))
@@ -144,7 +150,7 @@ const AbstractValue* AttributeOfNamedTuple(Context& context, const AbstractValue
   const AbstractValue* found = InClass(context, owner, name);
   const Py_ssize_t index = FieldIndex(found->object);
   if (index < 0) return Bind(context, found, owner, name);
-  // No guard looks into the descriptor, so one looks at the names.
+  // No guard covers the index inside the descriptor, so the guarded `_fields` must confirm it.
   const AbstractValues names =
       ItemsOf(context, InClass(context, owner, Name<"_fields">()), "`_fields` as");
   if (index >= std::ssize(owner->items) || index >= std::ssize(names) ||
@@ -161,7 +167,7 @@ const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* 
       (IsFunction(likely) || IsLibraryMethod(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
        Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type));
   if (owner->form == Form::kInput && !looks_bound) return Stored(context, owner, name);
-  // One guard does for the usual method.
+  // An ordinary method of an input needs only one guard.
   if (owner->form == Form::kInput && Attribute(name).Method(owner->object) != nullptr &&
       LacksAttribute(context, owner, name)) {
     return Method(context, name, {owner, context.inputs.Read(Kind::kMethod, owner, 0, name)});
@@ -182,7 +188,7 @@ const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* 
   return Stored(context, owner, name);
 }
 
-// As `object.__setattr__`, where that simply stores the value.
+// Captures `object.__setattr__`. Returns false if that would do more than store the value.
 bool TryToStore(Context& context, const AbstractValue* owner, PyObject* name,
                 const AbstractValue* value) {
   if (owner->form == Form::kInstance) {
@@ -239,6 +245,7 @@ const AbstractValue* HasAttr(Context& context, const Call& call) {
   return context.values.Bool(true);
 }
 
+// `object.__setattr__` passes over any `__setattr__` of the class, and `setattr` does not.
 core::Handler SetAttr(bool passes_over_class) {
   return [passes_over_class](Context& context, const Call& call) {
     const auto [owner, text, value] = call.Bind(3, {"/object", "/name", "/value"});
@@ -290,8 +297,8 @@ const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner
               context.values.Constant(Py_Ellipsis), value);
       return value;
     }
-    // Every name for the array changes with it, so the region ends, and the next looks at them
-    // anew.
+    // The assignment shows through every reference to the array, so the region ends here, and the
+    // next one reads them all again.
     core::BailOut({Reason::kAssignmentToArrayAttribute, ToString(name)});
   }
   if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&

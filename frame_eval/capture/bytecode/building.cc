@@ -1,4 +1,5 @@
-// Displays, comprehensions, formatted strings and unpacking.
+// Captures the instructions that build containers and formatted strings, add to the container of a
+// comprehension, and unpack sequences. A new tuple, list or dict stays virtual where it can.
 #include <ranges>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -10,7 +11,8 @@ namespace {
 
 using cpython::Opcode;
 
-// Nothing looks into the tuple that a region returns, so its items may keep their tags.
+// Pops the items of a new container, and resolves tagged unions. A container that the region
+// returns at once is never looked into, so its items may stay tagged, which saves forking the path.
 AbstractValues PopItems(Context& context, int count) {
   const core::Frame& frame = context.path.frame();
   const bool is_result = context.path.state().frame_state.frames.size() == 1 &&
@@ -29,7 +31,7 @@ const AbstractValue* ItemToUnpack(Context& context, const AbstractValue* sequenc
                               : GetFromSequence(context, sequence, context.values.Python(index));
 }
 
-// With a star, `after` is not negative.
+// `before` and `after` count the targets on each side of the star. With no star, `after` is -1.
 void Unpack(Context& context, const AbstractValue* sequence, int before, int after) {
   ir::Builder& builder = context.builder;
   if (!IsSequence(context, sequence) && (!sequence->is_array() || after >= 0))
@@ -131,7 +133,7 @@ void AddToContainer(Context& context, const Instruction& instruction) {
     case Opcode::kAddToDict:
       return SetEntry(context, container, key, operand);
     case Opcode::kExtendList:
-      // It may be part of a call's arguments, which have to be known.
+      // The list may hold the arguments of `f(a, *rest)`, which must be known at capture.
       if (operand->form == Form::kInput && !context.request.generalizes &&
           IsSequence(context, operand)) {
         if (const std::optional<AbstractValues> items = context.objects.Items(operand))

@@ -1,4 +1,5 @@
-// Calls: what a callable is, down to a function that capture knows or one with Python code.
+// Captures calls. `Invoke` unwraps bound methods, `partial` objects, our own wrappers and callable
+// instances until it reaches a function with a handler, a class, or Python code to inline.
 #include <algorithm>
 #include <ranges>
 
@@ -19,7 +20,7 @@ using Kind = Source::Kind;
   core::BailOut({Reason::kUnsupportedCallee, Describe(callable)});
 }
 
-// Those that the call has already win.
+// Adds keywords from a dict's entries. A keyword that the call already has keeps its value.
 void AddKeywords(Context& context, const AbstractValues& entries, Call& call) {
   auto added = decltype(call.keywords)();
   for (size_t i = 0; i < entries.size(); i += 2) {
@@ -81,7 +82,7 @@ const AbstractValue* Partial(Context& context, const Call& call) {
                        context.values.Tuple(positional), context.values.Tuple(keywords)});
 }
 
-// The function of a constant, or of a built-in type's method. Borrowed, and perhaps null.
+// The function behind a constant or a method of a built-in type. It is borrowed, and may be null.
 PyObject* FunctionOf(const AbstractValue* callable) {
   if (callable->form == Form::kConstant) return callable->object;
   if (callable->form != Form::kMethod || callable->items.size() != 1) return nullptr;
@@ -98,7 +99,8 @@ const FunctionTable::Entry* FindKnown(const AbstractValue* callable) {
   return known != nullptr && !known->is_indexed ? known : nullptr;
 }
 
-// A bound method that is a real object. Null if it is not one, or not known.
+// Splits a real bound method into its receiver and its function. Returns null for any other
+// callable, and for a built-in method that capture does not know.
 const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable) {
   if (callable->IsObjectOf(&PyMethod_Type)) {
     return context.values.Compound(Form::kMethod,
@@ -139,7 +141,7 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
     return CallKnown(context, numpy::EntryOfUfunc(callable->object), callable->object,
                      std::move(call));
   if (callable->form == Form::kInput && IsWrapper(callable->object)) {
-    // A wrapper's options take the place of those that its function may have.
+    // The options of the outermost decorator override those of any further in.
     if (!std::exchange(call.is_decorated, true)) call.fastmath = AsksForFastmath(callable->object);
     return Invoke(context, context.inputs.Read(Kind::kWrapped, callable), std::move(call));
   }

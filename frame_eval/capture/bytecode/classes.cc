@@ -1,5 +1,7 @@
-// What is known of the user's classes, and the making of their instances. Any such class may stand
-// in for another at run time, so each fact is read on entry.
+// Answers questions about the user's classes, and captures the construction of their instances.
+//
+// Compiled code is not tied to one such class, and a class can change. So each fact that capture
+// uses is read on entry and guarded.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -29,7 +31,8 @@ const AbstractValue* Super(Context& context, const Call& call) {
   core::BailOut(Reason::kSuperWithArguments);
 }
 
-// The `__new__` that `namedtuple` writes gives an instance of the very class, which needs no more.
+// Returns the class's `__new__` if it is the one that `namedtuple` generates, and otherwise null.
+// That one always gives an instance of exactly this class, so inlining it is the whole call.
 const AbstractValue* ConstructorOfNamedTuple(Context& context, const AbstractValue* type) {
   if (!context.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
   const AbstractValue* function = context.inputs.Read(Kind::kAttribute, type, 0, Name<"__new__">());
@@ -160,7 +163,8 @@ const AbstractValue* NewNamedTuple(Context& context, const AbstractValue* type,
                                                     .items = items->items,
                                                     .type = AsType(type->object),
                                                     .owner_class = context.inputs.Canonical(type)});
-  // Elsewhere, `is` could tell that it has been made twice.
+  // Outside a gradient the tuple is made real at once. A virtual one might be materialised twice,
+  // and `is` could tell.
   if (context.policy.is_differentiated) return named;
   const AbstractValue* prediction =
       context.values.Make({.form = Form::kObject,

@@ -1,4 +1,5 @@
-// Truth, identity, equality and membership of any values.
+// Captures truth tests, `is`, `in`, and `==` of values other than numbers. They are decided at
+// capture where the forms of the values allow it, and otherwise become operations on real objects.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -15,6 +16,7 @@ using ir::Value;
 bool IsSingleton(const AbstractValue* value) {
   return value->Is(Py_None) || value->Is(Py_Ellipsis) || value->Is(Py_NotImplemented);
 }
+// Whether the value is anything but a real object whose class is still unknown.
 bool IsOpen(const AbstractValue* value) {
   return value->form != Form::kObject || value->type != nullptr;
 }
@@ -22,7 +24,8 @@ bool IsFixed(const AbstractValue* value) {
   return value->form == Form::kConstant || value->form == Form::kInput;
 }
 
-// Strings, dtypes, types and `None` compare without running anything of the user's.
+// Compares at capture, or returns null. Strings, dtypes, types and `None` run none of the user's
+// code when they are compared.
 Value* ConstantsEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
   const auto can_be_constant = [&](const AbstractValue* value) {
     return value->form == Form::kConstant
@@ -37,7 +40,8 @@ Value* ConstantsEqual(Context& context, const AbstractValue* left, const Abstrac
   core::BailOut(Reason::kComparisonRaises);
 }
 
-// Python compares items by identity first, which two NaNs would show.
+// Compares two items of containers. Python tries identity before equality, which matters only for
+// two NaNs, so that case deoptimises.
 Value* ItemsEqual(Context& context, const AbstractValue* left, const AbstractValue* right) {
   ir::Builder& builder = context.builder;
   left = core::Resolve(context, left);
@@ -60,7 +64,8 @@ Value* ItemsEqual(Context& context, const AbstractValue* left, const AbstractVal
   return Truth(context, ApplyOperator(context, Operator::kEqual, {left, right}));
 }
 
-// A Python number that is compared with one of NumPy's is cast, and may overflow with a warning.
+// Whether comparing the two may warn, and so must be skipped wherever Python would skip it. A
+// Python number is cast to the type of a narrow NumPy scalar first, and that can overflow.
 bool MayWarn(const AbstractValue* left, const AbstractValue* right) {
   const auto is_narrow = [](const AbstractValue* value) {
     return value->form == Form::kNumpyScalar && IsInexact(value->dtype()) &&
@@ -117,14 +122,15 @@ bool IsSurelyView(const AbstractValue* value) {
          IsView(value->ir_value->node->op);
 }
 
-// CPython has one object for each of these.
+// CPython has a single object for each small int, so equal ones are identical.
 bool IsSmallInt(const AbstractValue* value) {
   return TypeOf(value) == &PyLong_Type && value->is_scalar() &&
          value->ir_value->range.Within({-5, 256});
 }
 
-// Of two different terms, not both real. Joins keep tuples and views apart unless they are one
-// object, and one that is stored while it is in use becomes real. Null if it is not known.
+// Decides `is` for two distinct abstract values that are not both real, or returns null if it
+// cannot. Distinct tuples or views are usually distinct objects: joins merge them only if they are
+// the same object, and one that is stored while it is still in use is materialised.
 Value* AreSameValues(Context& context, const AbstractValue* left, const AbstractValue* right) {
   ir::Builder& builder = context.builder;
   if (left->is_real()) std::swap(left, right);
@@ -193,7 +199,7 @@ Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* 
                               !(HasUsersClass(left) && HasUsersClass(right));
     if (are_built_in && TypeOf(left) != TypeOf(right)) return builder.Bool(false);
   }
-  // What is still virtual is nowhere else.
+  // A mutable object that is still virtual has exactly one abstract value.
   if (left->has_identity() || right->has_identity()) return builder.Bool(false);
   if (left->is_real() && right->is_real()) return AreSameObjects(context, left, right);
   if (Value* answer = AreSameValues(context, left, right)) return answer;

@@ -1,5 +1,6 @@
-// Python's complex numbers, as pairs of floats. What is not simple arithmetic is left to Python's
-// own functions.
+// Captures Python's complex numbers as pairs of floats. Simple arithmetic is spelt out on the
+// parts. Division, general powers and `cmath` call CPython's own functions, and so keep their
+// special cases.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -15,7 +16,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-// Python multiplies up to here, and takes logarithms beyond.
+// CPython computes a whole power by multiplying up to this exponent, and by logarithms beyond it.
 constexpr int64_t kHighestMultipliedPower = 100;
 
 struct Parts {
@@ -93,7 +94,7 @@ const AbstractValue* Complex(Context& context, const Call& call) {
   core::BailOut(Reason::kComplexWithArguments);
 }
 
-// Python's functions take these NumPy scalars as the floats that they are.
+// `np.float64` is a subclass of `float`, so Python's functions treat it as a plain float.
 const AbstractValue* AsPython(Context& context, const AbstractValue* value) {
   return value->form == Form::kNumpyScalar && value->dtype() == DType::kFloat64
              ? context.values.Python(value->ir_value)

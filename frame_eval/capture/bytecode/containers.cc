@@ -1,4 +1,5 @@
-// Indexing and lengths: which kind of container is meant.
+// Captures subscripts and lengths. It finds out which kind of container is meant, and passes the
+// work on to the code for arrays, sequences or dicts.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -17,7 +18,8 @@ bool Holds(const AbstractValue* value, const AbstractValue* wanted) {
          });
 }
 
-// Null unless it is a numeric field of a structured array that is there on entry.
+// Returns `container[key]` if that is a numeric field of a structured array which is an input, and
+// otherwise null.
 const AbstractValue* Field(Context& context, const AbstractValue* container,
                            const AbstractValue* key) {
   PyObject* name = container->IsObjectOf(&PyArray_Type) && key->IsObjectOf(&PyUnicode_Type)
@@ -32,7 +34,7 @@ bool IsFlatElement(const AbstractValue* container, const AbstractValue* key) {
   return container->form == Form::kFlat && key->is_scalar() && IsInteger(key->dtype());
 }
 
-// An index with ints for the members of enums, and with real tuples taken apart.
+// Resolves an index and the parts of a virtual tuple or slice. Members of enums become ints.
 const AbstractValue* PlainIndex(Context& context, const AbstractValue* key) {
   key = core::Resolve(context, key);
   if (key->form != Form::kTuple && key->form != Form::kSlice)

@@ -1,4 +1,7 @@
-// Dicts: virtual ones, whose keys are constants, inputs that are read on entry, and real ones.
+// Captures operations on dicts.
+//
+// A dict stays virtual while it is short and all its keys are constants. An entry of an input with
+// a constant key is hoisted. Everything else is an operation on the real dict at run time.
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/objects/operations/plain.h"
@@ -7,7 +10,8 @@
 namespace stillframe::capture {
 namespace {
 
-// Null unless it is a string or an int that is known now.
+// Returns the key if it is a string or an int that is known at capture, and otherwise null. With
+// `insists`, a string input is guarded as a constant even in a region that generalises.
 PyRef ConstantKey(Context& context, const AbstractValue* key, bool insists = false) {
   if (TypeOf(key) == &PyLong_Type && key->is_numeric() && key->ir_value->is_constant())
     return PyRef::Steal(PyLong_FromLongLong(key->ir_value->bits));
@@ -16,7 +20,7 @@ PyRef ConstantKey(Context& context, const AbstractValue* key, bool insists = fal
   return PyRef::Borrow(is_known ? context.inputs.AsConstant(key) : nullptr);
 }
 
-// The index of a key among a virtual dict's entries, or their end.
+// The index of a key among a virtual dict's entries, or the end if the key is missing.
 size_t FindKey(Context& context, const AbstractValues& entries, PyObject* key) {
   size_t index = 0;
   while (index < entries.size() &&
@@ -25,7 +29,7 @@ size_t FindKey(Context& context, const AbstractValues& entries, PyObject* key) {
   return index;
 }
 
-// Returns false unless the key is a constant.
+// Sets a key among a virtual dict's entries. Returns false unless the key is a constant.
 bool Put(Context& context, AbstractValues& entries, const AbstractValue* key,
          const AbstractValue* value, bool insists = false) {
   const PyRef constant = ConstantKey(context, key, insists);
@@ -108,7 +112,8 @@ const AbstractValue* GetEntry(Context& context, const AbstractValue* dict,
     return value;
   }
   Require(context, 'k', key, "a dict whose key is");
-  // A `defaultdict` may add the key. That can be done twice, but not before what has come earlier.
+  // A `defaultdict` may add the key. Repeating that is harmless, but earlier work must not be
+  // repeated with the key present, so the deoptimisation point moves here.
   const bool may_add = TypeOf(dict) != &PyDict_Type;
   if (may_add) context.deopt_points.Renew();
   return context.objects.Load(

@@ -1,10 +1,11 @@
-// What an enum's class does through its metaclass: `Colour(2)`, `Colour["RED"]` and loops over it.
+// Captures what an enum's class does through its metaclass: `Colour(2)`, `Colour["RED"]` and loops
+// over the class. Each becomes a look-up in the class's own tables, with no call of `enum`'s code.
 #include "frame_eval/capture/bytecode/instructions.h"
 
 namespace stillframe::capture {
 namespace {
 
-// Whether this is an enum's class, with the standard library's method of that name.
+// Whether `type` is an enum's class whose metaclass has the standard library's method `name`.
 bool IsEnum(Context& context, const AbstractValue* type, PyObject* name) {
   if (type->form != Form::kInput || !IsClass(type)) return false;
   const PyRef meta = FindInModule("enum", "EnumType");

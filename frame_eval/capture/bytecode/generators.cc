@@ -1,5 +1,12 @@
-// Generators whose items go to one built-in, as in `sum(x * x for x in xs)`, or to one loop. The
-// generator is inlined, and each `yield` becomes a step of the built-in.
+// Inlines a generator whose items go to one built-in, as in `sum(x * x for x in xs)`, or to a loop.
+//
+// For a built-in, each `yield` becomes a step of its `Consumer`. For a loop, each `yield` returns
+// from the frame, and the suspended generator is an abstract value until the next item is wanted.
+// The frame runs in a transaction (see core/deopt_points.h). Lazy built-ins such as `map` are
+// inlined too, as generators of the prelude.
+//
+// The first item of a virtual generator is its "maker": the callable that an exit calls on the
+// other items to make the real object.
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/objects/operations/plain.h"
@@ -26,6 +33,7 @@ bool IsMapOfSeveral(const AbstractValue* generator) {
   return generator->items[0]->Is(AsObject(&PyMap_Type)) && generator->items.size() > 3;
 }
 
+// Appends the iterators that a virtual `zip` goes over.
 void AppendZipped(const AbstractValue* zip, AbstractValues& iterators) {
   iterators.insert(iterators.end(), zip->items.begin() + (zip->form == Form::kGenerator ? 1 : 0),
                    zip->items.end());
@@ -36,8 +44,8 @@ struct StandIn {
   const char* module;
   const char* maker;
   const char* name;
-  bool restarts;  // See `Restarted`.
-  bool only_passes_on;
+  bool restarts;        // See `Restarted`.
+  bool only_passes_on;  // See `OnlyPassesOn`.
 };
 
 const StandIn* StandInFor(const AbstractValue* maker) {
@@ -61,7 +69,8 @@ const StandIn* StandInFor(const AbstractValue* maker) {
   return found != kStandIns.end() ? found : nullptr;
 }
 
-// Whether Python would get its items in a loop of C's, with no arithmetic and nothing to box.
+// Whether CPython would get the items in a C loop, with no arithmetic and nothing to box. Compiled
+// code then saves nothing.
 bool OnlyPassesOn(const AbstractValue* iterable) {
   if (iterable->is_array()) return false;
   if (iterable->form == Form::kGenerator) {
@@ -75,16 +84,16 @@ bool OnlyPassesOn(const AbstractValue* iterable) {
 bool IsInTry(const CodeProfile& profile, int position) {
   if (profile.is_prelude) return false;
   const cpython::Bytecode& bytecode = profile.bytecode;
-  // The `yield` of a `yield from` has a handler of its own.
+  // The `yield` of a `yield from` has an implicit handler, so look at the instruction before it.
   const int handler = bytecode[position - (bytecode[position - 1].is_yield_from() ? 1 : 0)].handler;
   return bytecode.IsInHandler(position) ||
          (handler != cpython::kNoPosition &&
           bytecode[handler].opcode == cpython::Opcode::kPushException);
 }
 
-// Between two items, a generator with one plain loop is no different from a new one over the rest
-// of its iterator. Its first trip then needs no code of its own, and an exit makes the very
-// built-in. Null for any other.
+// Between two items, a generator with one plain loop is equivalent to a new one over the rest of
+// its iterator. This returns that new generator, or null if there is none. The first iteration then
+// needs no code of its own, and an exit can make the real built-in iterator.
 const AbstractValue* Restarted(Context& context, const AbstractValue* generator) {
   const core::Frame& frame = context.path.frame();
   const PyCodeObject* code = frame.bytecode().code();
@@ -114,6 +123,7 @@ const AbstractValue* Restarted(Context& context, const AbstractValue* generator)
   return context.values.Compound(Form::kGenerator, items);
 }
 
+// Returns the innermost frame as a virtual generator that is suspended at its present `yield`.
 const AbstractValue* Suspended(Context& context) {
   const core::Frame& frame = context.path.frame();
   if (IsInTry(*frame.profile, frame.position)) core::BailOut(Reason::kYieldInsideTry);
@@ -136,7 +146,8 @@ core::Frame FrameOfZip(Context& context, AbstractValues parts, bool is_strict) {
   return NewFrame(context, FromPrelude(context, name), {.positional = parts});
 }
 
-// An iterator stays virtual only as an argument of its own.
+// An iterator stays virtual only as a direct argument, and not inside a tuple. So a chain of
+// iterators becomes a nest of chains with two parts each.
 core::Frame FrameOfChain(Context& context, const AbstractValue* chain, AbstractValues parts) {
   if (std::ranges::none_of(parts, &AbstractValue::is_iterator)) {
     for (const AbstractValue*& part : parts) part = core::MaterializeIfIterator(context, part);
@@ -180,13 +191,14 @@ void Enter(Context& context, const AbstractValue* generator, const AbstractValue
   context.path.state().frame_state.frames.push_back(std::move(frame));
 }
 
+// Whether `head` is a `yield from` whose value is used.
 bool UsesResult(const cpython::Bytecode& bytecode, const Instruction& head) {
   int next = head.target;
   while (bytecode[next].opcode == cpython::Opcode::kNop) ++next;
   return head.is_yield_from() && bytecode[next].opcode != cpython::Opcode::kPop;
 }
 
-// `zip` and `enumerate` of what has been a real generator.
+// Takes apart any real generators inside a virtual `zip` or `enumerate`.
 const AbstractValue* WithPartsTakenApart(Context& context, const AbstractValue* iterator) {
   if (iterator->form == Form::kEnumerate)
     return Enumerated(context, TakeIteratorApart(context, iterator->items[1]), iterator->items[0]);
@@ -239,7 +251,7 @@ const AbstractValue* MakeGenerator(Context& context, const AbstractValue* functi
       core::BailOut(Reason::kKeywordCallOfVariadicGenerator);
     items.assign(frame.slots.begin(), frame.slots.begin() + code->co_argcount);
   }
-  // From 3.15 on, the expression itself does this before it starts.
+  // From Python 3.15 on, a generator expression calls `iter` itself, before it first suspends.
   if (IsExpression(code)) items[0] = GetIterator(context, core::Resolve(context, items[0]));
   items.insert(items.begin(), function);
   return context.values.Compound(Form::kGenerator, items);
@@ -271,7 +283,7 @@ bool IsFinite(const AbstractValue* generator) {
   const AbstractValue* maker = generator->items[0];
   if (maker->Is(FindInModule("itertools", "islice").get()) && !generator->items[3]->Is(Py_None))
     return true;
-  // Its parts are not known yet.
+  // The iterables that it chains are not known yet.
   if (maker->Is(FindInModule("stillframe._jit.prelude", "from_iterable").get())) return false;
   const auto is_finite = [](const AbstractValue* item) {
     return item->form != Form::kGenerator || IsFinite(item);
@@ -287,7 +299,7 @@ bool IsFinite(const AbstractValue* generator) {
 void AskForItem(Context& context, const AbstractValue* generator) {
   // After an exit, the prelude's frame would show in a traceback.
   if (generator->items[0]->form == Form::kPartial) core::BailOut(Reason::kLoopOverAccumulate);
-  // Some built-ins pass on the result of the generator inside them.
+  // Some built-ins pass on the return value of the generator inside them, and the stand-ins do not.
   if (UsesResult(context.path.frame().bytecode(), context.path.frame().instruction()) &&
       generator->items[0]->form == Form::kConstant)
     core::BailOut(Reason::kResultOfYieldFromBuiltInIterator);
@@ -301,7 +313,7 @@ const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* in
   core::InputReader& inputs = context.inputs;
   if (!input->IsObjectOf(&PyGen_Type))
     return WithPartsTakenApart(context, inputs.ExpandIterator(input));
-  // If a loop over it is a break anyway, each trip would make it anew.
+  // If a loop is a graph break anyway, each iteration would have to rebuild the real generator.
   const auto is_loop = [](const auto& place) {
     return place.first->bytecode[place.second].opcode == cpython::Opcode::kForNext;
   };

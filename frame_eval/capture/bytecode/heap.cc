@@ -1,12 +1,11 @@
-// Attributes, globals and real cells.
+// Captures loads and stores of attributes, globals and real cells.
 //
-// Those of inputs are read on entry, and an assignment to one changes nothing at once. It is part
-// of the state, later reads find it there, and whichever exit is taken carries it out. So `self.t
-// += dt` in a loop costs what a local does.
+// The variables of inputs are hoisted. They are read on entry, and an assignment is deferred: it
+// becomes part of the frame state, later loads find it there, and whichever exit is taken carries
+// it out. So `self.t += dt` in a loop costs no more than it would with a local.
 //
-// Those of other objects are read and written where the program says. Such an object may be an
-// input too, so a name that is assigned and also used in both ways is thawed: it is then always
-// used in the second.
+// The variables of other objects are accessed in place. Such an object may also be an input, so if
+// a name is assigned and is used in both ways, capture restarts and always accesses it in place.
 #include <algorithm>
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -15,11 +14,13 @@
 namespace stillframe::capture {
 namespace {
 
+// The bits of `HeapState::attribute_uses`.
 constexpr unsigned kReadEarly = 1;
 constexpr unsigned kWrittenLate = 2;
 constexpr unsigned kReadInPlace = 4;
 constexpr unsigned kWrittenInPlace = 8;
 
+// Restarts the capture with a hint that variables of this name are to be accessed in place.
 [[noreturn]] void AccessInPlace(Context& context, Holder::Kind kind, PyObject* name) {
   context.hints.names_in_place.emplace(kind, name);
   // The attribute may be a module's, which a recursive call must then not read on entry.
@@ -28,15 +29,17 @@ constexpr unsigned kWrittenInPlace = 8;
   throw core::Restart{};
 }
 
-// Notes the use, and returns whether it is in place.
+// Records a load or a store of the name, and returns whether it is to be done in place.
 bool IsUsedInPlace(Context& context, Holder::Kind kind, const AbstractValue* owner, PyObject* name,
                    bool assigns) {
   const bool in_place = owner->input < 0 || context.hints.names_in_place.contains({kind, name});
-  // A recursive call runs the region again, with what was read on entry.
+  // A recursive call reuses what was read on entry, and a library call lets other code run. Neither
+  // would see a deferred assignment.
   if (!in_place && assigns && (context.hints.recurses || context.hints.calls_library))
     AccessInPlace(context, kind, name);
   if (kind != Holder::Kind::kAttributes) return in_place;
-  // A module's attribute is a global, and only guards can tell the one use from the other.
+  // A module's attribute is also a global. Only guards can detect that aliasing, so the load is
+  // always hoisted.
   if (!assigns && owner->IsObjectOf(&PyModule_Type) && !context.hints.recurses) return false;
   unsigned& uses = context.heap.attribute_uses[name];
   uses |=
@@ -55,7 +58,7 @@ size_t FindVariable(const Context& context, const void* storage, PyObject* name)
   return std::ranges::find_if(context.heap.variables, is_it) - context.heap.variables.begin();
 }
 
-// What this path has assigned to the variable, or an empty term.
+// The value that this path has assigned to the variable, or an empty value if it has assigned none.
 const AbstractValue* Assigned(Context& context, Holder::Kind kind, const AbstractValue* owner,
                               PyObject* name) {
   const void* storage = context.inputs.Access({kind, owner->input}, name, false);
@@ -108,7 +111,8 @@ void RequireOrderOfNames(Context& context, const Holder& holder, const void* sto
   }
 }
 
-// These are imported when they are first named, in a `__getattr__` that would be a graph break.
+// Imports a lazily loaded part of Stillframe or NumPy now. Otherwise its first use would run the
+// module's `__getattr__`, which is a graph break.
 void ImportIfLazy(const AbstractValue* owner, PyObject* name) {
   PyObject* example = core::TypePredictor::ExampleOf(owner);
   if (example == nullptr) return;

@@ -1,4 +1,5 @@
-// Functions with Python code: their making, the binding of their arguments, and their frames.
+// Inlines calls of Python functions: it binds the arguments, decides whether the callee may be
+// inlined, and pushes its frame. It also captures `def` and `lambda`, which make virtual functions.
 #include <algorithm>
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -11,6 +12,7 @@ namespace {
 using cpython::FunctionPart;
 using Kind = Source::Kind;
 
+// Binds the arguments of a call to the callee's local slots, as CPython would.
 class Binder {
  public:
   Binder(Context& context, const AbstractValue* function, PyCodeObject* code)
@@ -85,7 +87,7 @@ class Binder {
 };
 
 PyCodeObject* CodeOf(Context& context, const AbstractValue* function) {
-  // The interpreter could not take a gradient's place.
+  // A gradient or a package cannot be left to the interpreter, so it ignores a debugger.
   const bool is_unwatched = !context.policy.is_observable;
   PyObject* code = function->form == Form::kFunction
                        ? function->object
@@ -96,12 +98,13 @@ PyCodeObject* CodeOf(Context& context, const AbstractValue* function) {
   return reinterpret_cast<PyCodeObject*>(code);
 }
 
-// Capture would stop somewhere inside a library's function, where users can do nothing about it.
+// Bails out at the call of a library's function. If it were inlined, the graph break would come
+// somewhere inside it, where users can do nothing about it.
 void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject* code) {
   if (!context.find_profile(code).is_library) return;
   const std::string name = ToString(code->co_qualname);
   if (name == "errstate.__init__") return;
-  // A region has one way to treat arithmetic errors.
+  // NumPy's error state must stay the same throughout a region.
   if (name == "errstate.__enter__" || name == "errstate.__exit__")
     core::BailOut(Reason::kErrstateBeginsOrEnds);
   core::BailOut({Reason::kUnsupportedCallee, Describe(function)});
@@ -142,7 +145,7 @@ core::Frame NewFrame(Context& context, const AbstractValue* function, const Call
 const AbstractValue* CallFunction(Context& context, const AbstractValue* function,
                                   const Call& call) {
   PyCodeObject* code = CodeOf(context, function);
-  // Neither a package nor a gradient can end its region there.
+  // A package or a gradient cannot end its region at `np.errstate`, so it ignores the statement.
   if (context.policy.needs_virtual_objects && context.find_profile(code).is_library &&
       ToString(code->co_qualname).starts_with("errstate.__e"))
     return context.values.None();
@@ -151,7 +154,7 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
     return MakeGenerator(context, function, call);
   core::Frame frame = NewFrame(context, function, call);
   std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
-  // One decorator's wrapper may be on the stack several times, as different functions.
+  // Sharing code is not enough for recursion: one decorator may have wrapped several functions.
   const auto is_same = [&](const core::Frame& outer) {
     return outer.profile == frame.profile &&
            (function->form == Form::kFunction || outer.function->object == function->object);

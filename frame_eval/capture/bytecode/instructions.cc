@@ -23,7 +23,7 @@ FunctionTable* MakeKnownFunctions() {
   return table;
 }
 
-// Pushes the item, or pops the iterator's slots and returns false.
+// Pushes the next item of a loop. At the end, it pops the iterator's slots and returns false.
 bool Advance(Context& context, const Instruction& head) {
   const int slots = head.argument;
   const AbstractValue* iterator = core::Resolve(context, context.path.Peek(slots));
@@ -38,13 +38,13 @@ bool Advance(Context& context, const Instruction& head) {
   return true;
 }
 
-// For `is`, the class of an object need not be known.
+// Pops an operand of `is`, for which the class of a real object need not be known.
 const AbstractValue* PopToIdentify(Context& context) {
   const AbstractValue* value = core::PopToStore(context);
   return value->form == Form::kUnion ? core::Resolve(context, value) : value;
 }
 
-// Nothing if it has pushed a frame.
+// Returns whether the jump is taken on this path, or nothing if a frame has been pushed.
 std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
@@ -95,7 +95,8 @@ const AbstractValue* EvaluateOperator(Context& context, const Instruction& instr
           instruction.flag ? nullptr : SparseProduct(context, op, operands))
     return product;
   if (CallOverload(context, op, operands, instruction.flag)) return nullptr;
-  // Only the interpreter's way of growing a string in place takes linear time.
+  // A loop of `text += more` takes linear time only if the string grows in place, which only the
+  // interpreter does.
   const bool is_stored =
       context.path.frame().bytecode()[context.path.frame().position + 1].opcode ==
       Opcode::kStoreLocal;
@@ -147,7 +148,7 @@ bool PerformSetItem(Context& context) {
   return true;
 }
 
-// For the instructions that pop their operands and push one result. May call.
+// Captures an instruction that pops its operands, and returns the one result to push. May call.
 const AbstractValue* Evaluate(Context& context, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kLoadLocal:
@@ -243,7 +244,7 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
   }
 }
 
-// Returns false if it has pushed a frame.
+// Captures any instruction but a jump, a return or a yield. Returns false if it has pushed a frame.
 bool Perform(Context& context, const Instruction& instruction) {
   AbstractValues& slots = context.path.frame().slots;
   switch (instruction.opcode) {
@@ -308,8 +309,8 @@ bool Perform(Context& context, const Instruction& instruction) {
 }  // namespace
 
 const FunctionTable& KnownFunctions() {
-  // Not a guarded static: imports can release the GIL, and a thread that waited for the guard with
-  // the GIL held would never get it.
+  // This avoids a static's initialisation guard. Imports can release the GIL, and another thread
+  // that then waited for the guard while holding the GIL would deadlock.
   static FunctionTable* table = nullptr;
   if (table == nullptr) {
     FunctionTable* made = MakeKnownFunctions();

@@ -1,7 +1,11 @@
-// The capture of single instructions. Each family has a file of its own.
+// Declares the functions that capture single instructions and calls, grouped by defining file.
 //
-// A function that "may call" returns null if it has pushed a frame, whose result will be the
-// instruction's. The others make a break of whatever would need the user's code.
+// The scheduler in capture.cc calls `Execute` for each instruction of each path. The families of
+// instructions call one another freely, as Python's operations do, and so share this header.
+//
+// A function that "may call" can inline Python code. It then pushes a frame and returns null, and
+// that frame's result becomes the instruction's. The other functions bail out wherever they would
+// have to run the user's code. An "empty value" is one of `Form::kEmpty`, and is not null.
 #pragma once
 
 #include <optional>
@@ -22,17 +26,24 @@ using cpython::Instruction;
 using cpython::Operator;
 using objects::Operation;
 
-// instructions.cc. Runs the instruction at the state's position, and moves on. A call of a Python
-// function instead pushes its frame.
+// bytecode/instructions.cc
+
+// Captures the instruction at the state's position, and advances. If the instruction calls a Python
+// function, this pushes the callee's frame instead of advancing.
 void Execute(Context& context);
+// The table of built-in and library functions that capture has handlers for.
 const FunctionTable& KnownFunctions();
 
-// returns.cc
+// bytecode/returns.cc
+
+// Ends the region, or marks an inlined frame as returned and leaves its results in its slots.
 void Return(Context& context);
 // Pops the frame that has returned, and goes on in its caller.
 void ResumeCaller(core::State& state);
 
-// variables.cc
+// bytecode/variables.cc
+
+// Returns a variable's value, and bails out on the paths where the variable is unbound.
 const AbstractValue* Bound(Context& context, const AbstractValue* value);
 const AbstractValue* LoadLocal(Context& context, int slot);
 void MakeCell(Context& context, int slot);
@@ -40,8 +51,10 @@ void CopyClosure(Context& context, int count);
 const AbstractValue* LoadFromCell(Context& context, int slot);
 void StoreInCell(Context& context, int slot, const AbstractValue* value);
 
-// heap.cc. Globals, real cells, and the attributes that real objects simply store. Loading gives an
-// empty term for what is known to be missing.
+// bytecode/heap.cc
+
+// These access globals, real cells, and the attributes that real objects simply store. Loading
+// gives an empty value for a variable that is known to be missing.
 const AbstractValue* LoadVariable(Context& context, Holder::Kind kind, const AbstractValue* owner,
                                   PyObject* name);
 void StoreVariable(Context& context, Holder::Kind kind, const AbstractValue* owner, PyObject* name,
@@ -53,97 +66,123 @@ bool IsClassVariable(const Context& context, PyObject* name);
 void StoreInClass(Context& context, const AbstractValue* type, PyObject* name,
                   const AbstractValue* value);
 
-// releases.cc. A value that is on the stack on entry, with iterators taken apart.
+// bytecode/releases.cc
+
+// Reads a value that is on the stack on entry, and makes an iterator virtual where it can.
 const AbstractValue* ReadStackSlot(Context& context, int slot);
-// After an instruction. If it has let go of a reference that only the interpreter may release,
-// starts again and leaves the instruction to the interpreter.
+// Called after each instruction. Bails out if the instruction has dropped a reference whose release
+// the program could notice, so that our interpreter runs the instruction instead.
 void CheckReleases(Context& context);
-// Likewise, before an assignment that is put off, and before the outermost frame returns.
+// The same check, before a deferred assignment and before the outermost frame returns.
 void CheckReleaseOfVariable(Context& context, const Source& variable);
 void CheckReleaseOfFrame(Context& context);
 
-// attributes.cc. Both may call.
+// bytecode/attributes.cc
+
+// These two may call.
 const AbstractValue* LoadAttribute(Context& context, const AbstractValue* owner, PyObject* name);
 const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner, PyObject* name,
                                     const AbstractValue* value);
-// A method of the object's class, bound to it.
+// Returns `__enter__` or `__exit__` from the object's class, bound to the object.
 const AbstractValue* LoadSpecial(Context& context, const AbstractValue* owner, PyObject* name);
+// Reads an attribute that an input's built-in type never changes, such as a method's `__self__`.
 const AbstractValue* FixedAttribute(Context& context, const AbstractValue* owner, PyObject* name);
 void AddAttributeFunctions(FunctionTable& table);
 
-// classes.cc
+// bytecode/classes.cc
+
+// Whether the value's class is known and mutable, as any class from a `class` statement is.
 bool HasUsersClass(const AbstractValue* value);
 bool IsClass(const AbstractValue* value);
 bool IsPythonFunction(const AbstractValue* value);
-// What the object's class has under a name, unbound; empty if nothing.
+// Looks a name up in the value's class without binding it. Gives an empty value if it is missing.
 const AbstractValue* InClass(Context& context, const AbstractValue* value, PyObject* name);
-// Whether that is the built-in type's own.
+// Whether the value's class has the same attribute under `name` as the built-in `type` does.
 bool InheritsFrom(Context& context, const AbstractValue* value, PyTypeObject* type, PyObject* name);
 bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObject* name = nullptr);
 bool IsInstance(Context& context, const AbstractValue* value, const AbstractValue* classes);
-// The int or the string that an enum's member is, if it leaves this method to that type. Anything
-// else stays.
+// Converts an instance of a subclass of `int` or `str`, such as an enum's member, to that type,
+// provided that its class inherits `method` from the type. Returns any other value unchanged.
 const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method);
-const AbstractValue* Construct(Context& context, const AbstractValue* type,
-                               Call call);  // May call.
+// Captures a call of one of the user's classes. May call.
+const AbstractValue* Construct(Context& context, const AbstractValue* type, Call call);
 const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
                                const AbstractValue* instance);
 const AbstractValue* NewNamedTuple(Context& context, const AbstractValue* type,
                                    const AbstractValue* items);
 void AddClassFunctions(FunctionTable& table);
 
-// enums.cc. Null unless the term is an enum's class.
+// bytecode/enums.cc
+
+// These capture `Colour(2)`, `Colour["RED"]` and the tuple of members that a loop goes over. They
+// return null unless `type` is an enum's class.
 const AbstractValue* MemberByValue(Context& context, const AbstractValue* type, const Call& call);
 const AbstractValue* MemberByName(Context& context, const AbstractValue* type,
                                   const AbstractValue* name);
 const AbstractValue* Members(Context& context, const AbstractValue* type);
 
-// overloads.cc. These return whether they have pushed the frame of a special method.
+// bytecode/overloads.cc
+
+// These inline a special method of one of the user's classes, if one applies. They return whether
+// they have pushed its frame.
 bool CallSpecial(Context& context, PyObject* name, const AbstractValues& operands,
                  ResultUse use = ResultUse::kPush);
 bool CallOverload(Context& context, Operator op, const AbstractValues& operands, bool in_place);
 bool CallTruthMethod(Context& context, const AbstractValue* value);
 
-// operators.cc
+// bytecode/operators.cc
+
+// Applies an operator to numbers, arrays or built-in containers.
 const AbstractValue* ApplyOperator(Context& context, Operator op, const AbstractValues& operands,
                                    bool in_place = false);
-// `first if condition else second`
+// Captures `first if condition else second`. It forks the path unless a select will do.
 const AbstractValue* Choose(Context& context, ir::Value* condition, const AbstractValue* first,
                             const AbstractValue* second);
 
-// comparisons.cc
+// bytecode/comparisons.cc
+
 ir::Value* Truth(Context& context, const AbstractValue* value);
 ir::Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* right);
-// Of values that are not both numbers. Null if it takes a real comparison.
+// Captures `==` of values that are not both numbers. Returns null if the real objects have to be
+// compared at run time.
 ir::Value* AreEqual(Context& context, const AbstractValue* left, const AbstractValue* right);
 ir::Value* Contains(Context& context, const AbstractValue* container, const AbstractValue* item);
 
-// numbers.cc. Python's bool, int and float.
+// bytecode/numbers.cc
+
+// Applies an operator to Python's bools, ints and floats.
 const AbstractValue* ApplyToNumbers(Context& context, Operator op, const AbstractValues& operands);
 
-// complex.cc. Null if the operands are not Python's numbers, one of them complex.
+// bytecode/complex.cc
+
+// Returns null unless all operands are Python numbers and at least one is complex.
 const AbstractValue* ApplyToComplex(Context& context, Operator op, const AbstractValues& operands);
 void AddComplex(FunctionTable& table);
 
-// containers.cc. Any container.
+// bytecode/containers.cc
+
 const AbstractValue* GetItem(Context& context, const AbstractValue* container,
                              const AbstractValue* key);
 void SetItem(Context& context, const AbstractValue* container, const AbstractValue* key,
              const AbstractValue* value);
 void DeleteItem(Context& context, const AbstractValue* container, const AbstractValue* key);
 ir::Value* Length(Context& context, const AbstractValue* container);
-// Gives a virtual object other items, unless it would be too long or hold itself.
+// Replaces the items of a virtual list, dict or instance. Returns false if the object is not
+// virtual, or would become too long or contain itself.
 bool TryToChange(Context& context, const AbstractValue* object, AbstractValues items);
 
-// sequences.cc. Tuples, named ones too, and lists.
+// bytecode/sequences.cc
+
 bool IsTuple(const AbstractValue* value);
 bool IsList(const AbstractValue* value);
+// Whether the value is a list, a tuple or a named tuple.
 bool IsSequence(Context& context, const AbstractValue* value);
-// The items of something whose length is known now. `use` says what for, as in "unpacking".
+// Returns the items of a sequence, and bails out unless its length is known at capture. `use` names
+// the operation for the message, as in "unpacking".
 AbstractValues ItemsOf(Context& context, const AbstractValue* sequence, const std::string& use);
-// For `*array`: its rows as a tuple, if they are few. Anything else stays.
+// For `*array`, returns the rows as a tuple if there are few. Returns any other value unchanged.
 const AbstractValue* RowsIfFew(Context& context, const AbstractValue* value);
-// Likewise, if they are virtual or had better be.
+// Returns the items of a sequence that is virtual or is worth unrolling, and otherwise nothing.
 std::optional<AbstractValues> UnrolledItems(Context& context, const AbstractValue* sequence);
 const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequence,
                                      const AbstractValue* key);
@@ -153,155 +192,199 @@ void Append(Context& context, const AbstractValue* list, const AbstractValue* it
 void Extend(Context& context, const AbstractValue* list, const AbstractValue* iterable);
 void AddListMethods(FunctionTable& table);
 
-// dicts.cc. Dicts, and those of `defaultdict`.
+// bytecode/dicts.cc
+
+// Whether the value is a `dict` or a `defaultdict`.
 bool IsDict(const AbstractValue* value);
-// The value, or an empty term for none; null if only the real dict can tell.
+// Looks a key up at capture. Gives an empty value if the key is missing, and null if the real dict
+// has to be searched at run time.
 const AbstractValue* LookUpEarly(Context& context, const AbstractValue* dict,
                                  const AbstractValue* key);
-// Where objects need to be virtual, the "keys", "values" or "items" as a tuple. Otherwise null.
+// Returns the dict's "keys", "values" or "items" as a tuple, if the policy needs virtual objects
+// and the entries are known. Otherwise it returns null.
 const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std::string_view kind);
 const AbstractValue* GetEntry(Context& context, const AbstractValue* dict,
                               const AbstractValue* key);
 void SetEntry(Context& context, const AbstractValue* dict, const AbstractValue* key,
               const AbstractValue* value);
+// `entries` holds keys and values in turn.
 const AbstractValue* BuildDict(Context& context, const AbstractValues& entries);
+// Without `may_overwrite` a repeated key is an error, as it is among the keywords of a call.
 void UpdateDict(Context& context, const AbstractValue* dict, const AbstractValue* other,
                 bool may_overwrite);
 void AddDictMethods(FunctionTable& table);
 
-// building.cc. From `kConvert` to `kListToTuple`. Returns false if it has pushed a frame.
+// bytecode/building.cc
+
+// Captures the opcodes from `kConvert` to `kListToTuple`. Returns false if it has pushed a frame.
 bool Build(Context& context, const Instruction& instruction);
 
-// patterns.cc. From `kGetLength` to `kMatchClass`.
+// bytecode/patterns.cc
+
+// Captures the opcodes from `kGetLength` to `kMatchClass`.
 const AbstractValue* MatchPattern(Context& context, const Instruction& instruction);
 
-// iteration.cc
+// bytecode/iteration.cc
+
 void AddIterators(FunctionTable& table);
 const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable);
-// Returns the next item and updates the iterator, or returns null.
+// Returns the next item and updates the iterator, or returns null on the path where it has ended.
 const AbstractValue* Next(Context& context, const AbstractValue*& iterator);
-// Such a loop is unrolled, since its items may differ in type.
+// Whether a loop with this iterator is unrolled, which lets its items differ in type.
 bool IteratesOverKnownItems(const AbstractValue* iterator);
-// `zip(*rows)`, where the number of rows is not known.
+// Captures `zip(*rows)` where the number of rows is not known.
 const AbstractValue* ZipRows(Context& context, const AbstractValue* rows);
 ir::Value* RangeLength(Context& context, const AbstractValue* range);
-// Combines a NumPy scalar with a vector's elements after the first, in order. `combine` keeps the
-// scalar's dtype, and neither branches nor writes.
+// Emits a loop that folds a vector's elements, from the second on, into the NumPy scalar `first`.
+// `combine` must keep the scalar's dtype, and may neither branch nor write.
 const AbstractValue* FoldRest(
     Context& context, const AbstractValue* vector, const AbstractValue* first,
     absl::FunctionRef<const AbstractValue*(const AbstractValue*, const AbstractValue*)> combine);
 
-// generators.cc
+// bytecode/generators.cc
+
+// Captures a call of a generator function. The result is a virtual generator that has not started.
 const AbstractValue* MakeGenerator(Context& context, const AbstractValue* function,
                                    const Call& call);
-// Gives the items of anything iterable to a consumer, as `(key(item), item)` if there is a key. It
-// pushes a frame and returns null.
+// Feeds the items of any iterable to a consumer, whose running total starts as `total`. With a key,
+// the consumer gets `(key(item), item)`. This always pushes a frame and returns null.
 const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
                              const AbstractValue* total, core::Consumer consumer,
                              const AbstractValue* key = nullptr);
-// For the head of a loop. It pushes a frame.
+// Pushes the frame of a generator, to get the next item for the head of a loop.
 void AskForItem(Context& context, const AbstractValue* generator);
 void Yield(Context& context);
-// As `InputReader::ExpandIterator`, and for a generator that has started too.
+// Like `InputReader::ExpandIterator`, but it also makes a suspended generator virtual.
 const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* input);
+// Whether a virtual generator is sure to end. One from a generator function never counts as such.
 bool IsFinite(const AbstractValue* generator);
-// `zip` and `enumerate` of iterators. With a generator among those, they are generators too.
+// These make a virtual `zip` or `enumerate`. If an operand is a generator, so is the result.
 const AbstractValue* Zipped(Context& context, AbstractValues iterators, bool is_strict);
 const AbstractValue* Enumerated(Context& context, const AbstractValue* iterator,
                                 const AbstractValue* first);
+// Returns a function or a class of `_jit/prelude.py`, as an input.
 const AbstractValue* FromPrelude(Context& context, const char* name);
 
-// sparse.cc. Null unless it is a product that has a native form.
+// library_calls/sparse.cc
+
+// Captures the product of a SciPy CSR matrix and an array. Returns null for any other operation,
+// and for a product that has no compiled form.
 const AbstractValue* SparseProduct(Context& context, Operator op, const AbstractValues& operands);
 
-// itertools.cc
+// builtins/itertools.cc
+
 void AddItertools(FunctionTable& table);
 
-// standard_library.cc
+// builtins/standard_library.cc
+
 const AbstractValue* Import(Context& context, PyObject* name);
 const AbstractValue* ImportFrom(Context& context, const AbstractValue* module, PyObject* name);
 void AddStandardLibrary(FunctionTable& table);
 
-// delegates.cc. Runs the prelude's function of that name. It pushes a frame and returns null.
+// builtins/delegates.cc
+
+// Inlines the prelude's function `name` in place of a built-in. It pushes a frame and returns null.
 const AbstractValue* Delegate(Context& context, const char* name, AbstractValues arguments);
-// Starts again if a built-in has met an item with this method, and `MustDelegate` then says so.
+// Called by a built-in for an operand. If the operand's class defines `method` in Python, capture
+// restarts with a retry hint, and `MustDelegate` is then true at the call of that built-in.
 void DelegateIfInstance(Context& context, const AbstractValue* item, PyObject* method);
 bool MustDelegate(Context& context);
-// An `itemgetter` or an `attrgetter`.
+// Whether the value is an `itemgetter` or an `attrgetter`.
 bool IsGetter(const AbstractValue* value);
-const AbstractValue* InvokeGetter(Context& context, const AbstractValue* getter,
-                                  const Call& call);  // May call.
-// Null unless the function is a named tuple's `_replace`.
+// May call.
+const AbstractValue* InvokeGetter(Context& context, const AbstractValue* getter, const Call& call);
+// Captures a call of a named tuple's `_replace`. Returns null for any other function.
 const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* function,
                                          const Call& call);
 void AddDelegates(FunctionTable& table);
 
-// folds.cc and collectors.cc. The built-ins that take all the items of something.
+// builtins/folds.cc and builtins/collectors.cc
+
 void AddFolds(FunctionTable& table);
 void AddCollectors(FunctionTable& table);
-// If the top of the stack is iterable but no sequence, puts a list of its items there, and has the
-// instruction run again. Returns whether it has pushed a frame for that.
+// If the top of the stack is a finite iterable but not a sequence, this pushes a frame that turns
+// it into a list, after which the instruction runs again. Returns whether it has done so.
 bool ListFirst(Context& context);
 
-// calls.cc. These may call.
+// bytecode/calls.cc
+
+// These three may call. The last two pop the operands of `kCall` and `kCallUnpacked`.
 const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Call call);
 const AbstractValue* CallWithStack(Context& context, const Instruction& instruction);
 const AbstractValue* CallUnpacked(Context& context, bool has_keywords);
 void AddCallables(FunctionTable& table);
 
-// library_calls.cc. The result must be the instruction's. If `native` finds something that it does
-// not cover, and the arguments hold none of the user's code, NumPy makes the call.
+// library_calls/library_calls.cc
+
+// Tries `native`, which captures the call as nodes of the graph. If that meets something
+// unsupported and the arguments hold none of the user's code, this emits a library call of
+// `function` instead. The call's result must be the result of the whole instruction.
 const AbstractValue* NativeOrLibraryCall(Context& context,
                                          absl::FunctionRef<const AbstractValue*()> native,
                                          PyObject* function, FunctionTable::Effect effect,
                                          const Call& call);
+// Does the same for an entry of the function table, with its handler as `native`.
 const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& known,
                                PyObject* function, Call call);
-// Summaries and checkpoints.
+// Adds the functions that deliver training summaries and save checkpoints.
 void AddServices(FunctionTable& table);
-// Before any library call, since no assignment may be put off across one.
+// Must be called before emitting a library call, since no assignment may be deferred across one.
 void NoteLibraryCall(Context& context);
-// An array or a NumPy scalar, of any dtype.
+// Whether the value is an array, its `.flat` or a NumPy scalar, even of an unsupported dtype.
 bool IsNumpys(const AbstractValue* value);
-// Whether a class has this as a method that may be a library call.
+// Whether `found`, an attribute of a class, is a known method that may become a library call.
 bool IsLibraryMethod(PyObject* found);
-// For an operator or the like, if an operand is NumPy's. The function that is named does the same.
+// Captures an operator, a subscript or the like with `native`. If an operand is a NumPy object, it
+// can fall back on a library call of `module.name`, which must be the same operation.
 const AbstractValue* OperateOrLibraryCall(Context& context,
                                           absl::FunctionRef<const AbstractValue*()> native,
                                           const char* module, const std::string& name,
                                           FunctionTable::Effect effect,
                                           const AbstractValues& operands);
 
-// inlining.cc
+// bytecode/inlining.cc
+
+// Captures a call of a function that has Python code. May call.
 const AbstractValue* CallFunction(Context& context, const AbstractValue* function,
-                                  const Call& call);  // May call.
+                                  const Call& call);
+// Makes the callee's frame with its arguments bound, but does not push it.
 core::Frame NewFrame(Context& context, const AbstractValue* function, const Call& call);
 void RefuseIfTooLong(const cpython::Bytecode& bytecode);
 const AbstractValue* MakeFunction(Context& context, const AbstractValue* code);
+// These set and get a part of a virtual function, such as its defaults or its closure.
 const AbstractValue* WithPart(Context& context, const AbstractValue* function,
                               cpython::FunctionPart part, const AbstractValue* value);
 const AbstractValue* PartOf(const AbstractValue* function, cpython::FunctionPart part);
 
-// trees.cc. The same tuples, lists, dicts and dataclasses, with other terms for all else in them.
+// transforms/trees.cc
+
+// Copies a nest of tuples, lists, dicts and dataclasses, and applies `map` to every other value.
 const AbstractValue* MapLeaves(Context& context, const AbstractValue* tree,
                                absl::FunctionRef<const AbstractValue*(const AbstractValue*)> map,
                                int depth = 0);
 
-// gradients.cc
+// transforms/gradients.cc
+
 void AddGradients(FunctionTable& table);
 
-// exports.cc
+// transforms/exports.cc
+
+// Ends the region of a package, and records how its result is built from numbers and arrays.
 void ReturnFromExport(Context& context, const AbstractValue* result);
-// Gives a library call its node in a package, and returns that node's operands.
+// Records in `operation` the node that a package has for a library call, and returns its operands.
 AbstractValues DescribeForExport(Context& context, const Call& call, Operation& operation);
 
-// modules.cc
+// transforms/modules.cc
+
 void AddModules(FunctionTable& table);
 
-// recursion.cc. For a frame whose function is being captured already.
+// bytecode/recursion.cc
+
+// Captures a call of a function that is already being captured further out.
 const AbstractValue* Recurse(Context& context, const core::Frame& callee);
 
-// builtins.cc and math_module.cc
+// builtins/builtins.cc and builtins/math_module.cc
+
 void AddBuiltins(FunctionTable& table);
 void AddMathModule(FunctionTable& table);
 

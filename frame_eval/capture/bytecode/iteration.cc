@@ -1,8 +1,8 @@
-// `for` over ranges, arrays and Python's containers, and over `enumerate`, `zip` and `reversed` of
-// them.
+// Captures iteration over ranges, arrays and Python's containers, and over `enumerate`, `zip` and
+// `reversed` of them. Most iterators stay virtual, so a loop only carries an index.
 //
-// A virtual iterator is in one place alone, so advancing it can replace its term.
-// `Context::MaterializeIfIterator` sees to that: it makes one real that is to go anywhere else.
+// A virtual iterator is held in one place only, so advancing it just replaces its abstract value.
+// `core::MaterializeIfIterator` keeps that true, by making an iterator real before it is copied.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -18,7 +18,8 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-// Each of these returns the next item and updates the iterator's parts, or returns null.
+// The `Next...` functions return the next item and update the iterator's parts. On the path where
+// the iterator has ended, they return null.
 
 const AbstractValue* NextOfRange(Context& context, AbstractValues& parts) {
   ir::Builder& builder = context.builder;
@@ -37,7 +38,8 @@ const AbstractValue* NextOfRange(Context& context, AbstractValues& parts) {
   return context.values.Python(next);
 }
 
-// `np.ndindex` goes over an `prelude.Positions`, which compiled code can pick up again anywhere.
+// `np.ndindex` is captured as a sequence iterator over a `prelude.Positions`, because compiled code
+// can resume such an iterator at any index.
 const AbstractValue* NextPosition(Context& context, AbstractValues& parts) {
   ir::Builder& builder = context.builder;
   AbstractValues position =
@@ -120,7 +122,7 @@ const AbstractValue* NextOfZip(Context& context, AbstractValues& parts, bool is_
 }
 
 const AbstractValue* OverSequence(Context& context, Form form, const AbstractValue* sequence) {
-  // Each place in its items would be a version of the loop that the generator feeds.
+  // In a generator that feeds a loop, unrolling would make a version of that loop for each item.
   const bool feeds_loop =
       context.path.frame().use == ResultUse::kNextItem && !context.policy.needs_virtual_objects;
   const bool is_large = feeds_loop || context.graph.size() > tuning::kLargeRegion;
@@ -146,7 +148,7 @@ const AbstractValue* OverContainer(Context& context, const AbstractValue* contai
   if (TypeOf(container) == nullptr || !objects::IsPlainContainer(TypeOf(container)))
     core::BailOutOn(Reason::kLoopOver, container);
   context.deopt_points.PrepareForTransaction();
-  // All that matters about the type is that it is plain.
+  // The iterator's exact type does not matter. Any type that passes `IsPlainIterator` will do.
   const AbstractValue* prediction =
       context.objects.predictor.Like(&PySetIter_Type, context.objects.predictor.Item(container));
   return PlainCall::Of("builtins", maker, "i", {container}).Create(context, prediction);
@@ -159,7 +161,8 @@ const AbstractValue* OverPositions(Context& context, const AbstractValue* shape)
   return context.values.Compound(Form::kSequenceIterator, {context.values.Int(0), positions});
 }
 
-// For `np.ndindex`, `np.ndenumerate` and `.flat`, if nothing else can advance them; otherwise null.
+// Makes a virtual iterator for `np.ndindex`, `np.ndenumerate` or a `.flat` that nothing else can
+// advance. Returns null for any other iterable.
 const AbstractValue* OverNumpys(Context& context, const AbstractValue* iterable) {
   const auto over_elements = [&](const AbstractValue* flat) {
     return OverSequence(context, Form::kSequenceIterator, numpy::FlatView(context, flat));
@@ -260,7 +263,7 @@ void AddIterators(FunctionTable& table) {
   table.AddNumpy("ndindex", NdIndex, FunctionTable::Effect::kNoCall);
   table.Add("builtins", "iter", [](Context& context, const Call& call) {
     const auto [iterable] = call.Bind(1, {"/iterable"});
-    // Even at its end, a deque's iterator notices a change, so the deque has to be a real one.
+    // A deque's iterator notices a change even at its end, so the deque must be real, not unboxed.
     if (TypeOf(iterable) != objects::DequeType()) return GetIterator(context, iterable);
     return PlainCall::Of(objects::DequeType(), "__iter__", "i", {iterable})
         .Create(context, context.objects.predictor.Like(&PySetIter_Type,
@@ -277,7 +280,7 @@ const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable
     return OverSequence(context, Form::kSequenceIterator, iterable);
   if (iterable->form != Form::kRange) return OverContainer(context, iterable);
   const AbstractValues& range = iterable->items;
-  // The counter goes one step past the last item.
+  // The counter goes one step past the last item, and that must not overflow.
   Value* step = range[2]->ir_value;
   if (!step->Is(1) && !step->Is(-1)) {
     context.deopt.Check(

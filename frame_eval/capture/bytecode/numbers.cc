@@ -1,4 +1,5 @@
-// Python's bool, int and float. An int is 64 bits for as long as it fits.
+// Captures arithmetic on Python's bools, ints and floats. An int is held in 64 bits. Where it would
+// overflow, or where Python would raise, a check fails and the interpreter does the operation.
 #include <algorithm>
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -13,7 +14,8 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-// Python divides and compares ints exactly, where a double would round them first.
+// Converts to a double, and checks that an int is not rounded. Python divides and compares ints
+// exactly, without rounding them first.
 Value* ExactFloat(Context& context, Value* number) {
   ir::Builder& builder = context.builder;
   if (!IsFloat(number->dtype())) {
@@ -31,8 +33,8 @@ void RequireDivisor(Context& context, Op op, Value* divisor) {
   context.deopt.Check(context.builder.Cast(divisor, DType::kBool), Reason::kNumberDividedByZero);
 }
 
-// It raises, or is complex, wherever C's `pow` makes something that is not finite out of two
-// numbers that are.
+// Where C's `pow` gives a NaN or an infinity for finite operands, Python raises or returns a
+// complex number, so that case deoptimises.
 Value* FloatPower(Context& context, Value* base, Value* exponent) {
   ir::Builder& builder = context.builder;
   Value* power = core::ScalarPower(builder, base, exponent, context.policy.needs_exact_bits);

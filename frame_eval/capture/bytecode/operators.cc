@@ -1,4 +1,5 @@
-// Operators on any values: which of NumPy, Python's numbers and its containers is meant.
+// Captures operators. Those on numbers and arrays are passed on to numbers.cc, complex.cc and
+// capture/numpy. Those on sequences, strings, sets and dicts are handled here.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -25,7 +26,7 @@ PlainCall CallOf(Operator op, bool in_place, const char* needs, const AbstractVa
           {cpython::SymbolOf(op), operands}};
 }
 
-// `+` and `*` of tuples or lists whose items are known; null otherwise.
+// Captures `+` or `*` of tuples or lists whose items are known. Otherwise it returns null.
 const AbstractValue* ApplyToItems(Context& context, Operator op, const AbstractValue* sequence,
                                   const AbstractValue* other) {
   const bool is_tuple = IsTuple(sequence);
@@ -35,7 +36,7 @@ const AbstractValue* ApplyToItems(Context& context, Operator op, const AbstractV
   };
   std::optional<AbstractValues> items = items_of(sequence);
   if (!items.has_value()) return nullptr;
-  // CPython gives back the tuple itself where it would be copied.
+  // Where the result equals a tuple operand, CPython returns that operand and not a copy.
   if (op == Operator::kAdd) {
     const std::optional<AbstractValues> more = items_of(other);
     if (!more.has_value()) return nullptr;
@@ -108,7 +109,7 @@ const AbstractValue* Compare(Context& context, Operator op, const AbstractValues
   return CallOf(op, false, "ca", operands).Load(context, context.values.Bool(false));
 }
 
-// `int | float`, for `isinstance`.
+// Evaluates a union of types such as `int | float` at capture, for the sake of `isinstance`.
 const AbstractValue* UnionOfTypes(Context& context, Operator op, const AbstractValues& operands) {
   const auto is_constant = [](const AbstractValue* value) {
     return value->form == Form::kConstant;
@@ -151,7 +152,8 @@ const AbstractValue* ApplyOperator(Context& context, Operator op, const Abstract
                                    bool in_place) {
   AbstractValues operands = given;
   for (const AbstractValue*& operand : operands) operand = core::Resolve(context, operand);
-  // NumPy would take an enum's member as an int of 64 bits, not as one of Python's.
+  // An enum's member is not converted beside a NumPy operand. NumPy promotes it as an `int64`, and
+  // not as a Python int.
   if (!in_place || !HasUsersClass(operands[0])) {
     const bool has_numpy = std::ranges::any_of(operands, IsNumpy);
     if (!has_numpy) operands[0] = AsBuiltIn(context, operands[0], cpython::MethodOf(op));

@@ -1,4 +1,7 @@
-// The special methods of the user's classes, called where Python would call them.
+// Inlines the special methods of the user's classes, such as `__add__` and `__bool__`.
+//
+// It picks the method that Python would try first. An operator's operands stay on the stack during
+// the call, so that the interpreter can go on to the other method after `NotImplemented`.
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/cpython/operators.h"
 
@@ -18,7 +21,8 @@ bool CallBinary(Context& context, PyObject* name, const AbstractValues& operands
   return CallSpecial(context, name, arguments, use);
 }
 
-// Then its reflected method would come first.
+// Whether the class of `right` may be a proper subclass of that of `left`. Python would then try
+// the reflected method first.
 bool IsOfSubclass(Context& context, const AbstractValue* right, const AbstractValue* left) {
   if (!HasUsersClass(right)) return false;
   const AbstractValue* base = context.inputs.Canonical(context.objects.ClassOf(left));
@@ -54,12 +58,13 @@ bool CallOverload(Context& context, Operator op, const AbstractValues& operands,
     }
     if (!is_inherited && Has(context, left, method))
       return CallBinary(context, method, operands, ResultUse::kLeftOperand);
-    // A comparison is reflected even within one class.
+    // Between two instances of one class, Python tries a reflected method only for a comparison.
     if (!cpython::IsComparison(op) && TypeOf(left) == TypeOf(right)) return false;
   } else if (!left->is_python_scalar() && left->form != Form::kComplex) {
     return false;
   }
-  // Python's numbers take those of their subclasses.
+  // The reflected method runs only if the left operand refuses. A Python number accepts instances
+  // of subclasses of numbers, which these two traits rule out.
   const bool is_refused = HasUsersClass(right) && (HasTrait(context, right, Trait::kMakesPlainly) ||
                                                    HasTrait(context, right, Trait::kIsTupleAlone));
   return is_refused &&

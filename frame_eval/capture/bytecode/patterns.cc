@@ -1,4 +1,5 @@
-// The parts of a `match` statement.
+// Captures the instructions of a `match` statement that test a subject against a sequence, a
+// mapping or a class pattern. The rest of the statement is ordinary comparisons and jumps.
 #include <algorithm>
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -11,7 +12,7 @@ using cpython::Opcode;
 
 const AbstractValue* MatchKeys(Context& context, const AbstractValue* subject,
                                const AbstractValue* keys) {
-  // The compiler has seen to it that constants are distinct.
+  // A repeated key is an error, which CPython's compiler rules out only among constants.
   if (!IsDict(subject) || (keys->literal == nullptr && keys->items.size() != 1))
     core::BailOutOn(Reason::kMappingPatternOn, subject);
   AbstractValues values;

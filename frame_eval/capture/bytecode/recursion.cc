@@ -1,6 +1,8 @@
-// A region that starts where its function does calls itself directly, with the arguments that
-// change put in the place of its own. Any other recursive call is made for real, and so enters such
-// a region.
+// Captures recursive calls, which cannot be inlined.
+//
+// If the region starts at the top of the recursive function, it calls itself directly, with new
+// values for the arguments that change and the same other inputs. Any other recursive call is a
+// graph break, and the real call then enters such a region.
 #include "frame_eval/capture/bytecode/instructions.h"
 
 namespace stillframe::capture {

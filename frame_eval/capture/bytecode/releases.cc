@@ -16,8 +16,8 @@ bool HoldsStartedGenerator(const AbstractValue* value) {
   return value->suspended != nullptr || std::ranges::any_of(value->items, HoldsStartedGenerator);
 }
 
-// The first of the outermost frame's slots that the instruction has passed to a method, and put
-// back.
+// The first of the outermost frame's slots that the instruction has passed to a special method and
+// also kept on the stack. If there is none, this is the number of slots.
 size_t FirstLentSlot(const core::FrameState& before, const core::FrameState& after) {
   const bool has_called = before.frames.size() == 1 && after.frames.size() > 1;
   return after.frames[0].slots.size() - (has_called ? KeptOperands(after.frames[1].use) : 0);
@@ -25,7 +25,8 @@ size_t FirstLentSlot(const core::FrameState& before, const core::FrameState& aft
 
 }  // namespace
 
-// The frame of a generator that is taken apart drops its references where no check could stop it.
+// An inlined generator drops its references where no check can stop it. So a suspended generator is
+// taken apart only if a guard shows that releasing it late makes no difference.
 const AbstractValue* ReadStackSlot(Context& context, int slot) {
   const AbstractValue* input = context.inputs.Read({Source::Kind::kSlot, -1, slot});
   const AbstractValue* parts = TakeIteratorApart(context, input);
@@ -43,7 +44,7 @@ void CheckReleases(Context& context) {
   const AbstractValues& old_slots = before.frames[0].slots;
   const AbstractValues& new_slots = after.frames[0].slots;
   if (before.frames[0].instruction().opcode == cpython::Opcode::kReturn) return;
-  // A loop replaces the term of its iterator on each trip, and it is still the same object.
+  // A loop replaces the abstract value of its iterator on each iteration, but releases no object.
   const bool is_loop = before.frames[0].instruction().opcode == cpython::Opcode::kForNext;
   if (is_loop && (new_slots.size() >= old_slots.size() || context.heap.HasChangedObjects())) return;
   const size_t first_lent = FirstLentSlot(before, after);
@@ -56,7 +57,8 @@ void CheckReleases(Context& context) {
     if (context.inputs.TryToReleaseSlot(
             {.slot = static_cast<int>(slot), .is_in_loop = !is_loop && before.IsInLoop()}))
       continue;
-    // Only this path has to leave, unless the instruction has had an effect already.
+    // Only this path has to leave. But if the instruction has already had an effect, capture must
+    // restart and bail out before it.
     if (is_loop || context.path.state().deopt_point != nullptr) throw ReleaseBailout();
     context.deopt_points.BailOutInFrame(0, ReleaseBailout());
   }
@@ -68,7 +70,8 @@ void CheckReleaseOfVariable(Context& context, const Source& variable) {
     throw ReleaseBailout();
 }
 
-// Finalisers run in the order of the locals, so those must be in the real frame.
+// Finalisers run in the order of the locals. So if a local has been given an object and there may
+// be finalisers, the locals are written to the real frame and the interpreter returns.
 void CheckReleaseOfFrame(Context& context) {
   const core::Frame& frame = context.path.frame();
   for (int slot = 0; slot < frame.local_count(); ++slot) {

@@ -1,4 +1,5 @@
-// The end of a function, and what its caller does with the result.
+// Captures `return`. In the outermost frame it ends the region. An inlined frame is first only
+// marked as returned, so that its paths can be joined before `ResumeCaller` goes on in the caller.
 #include <algorithm>
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -14,7 +15,7 @@ const AbstractValue* RequireLength(Context& context, const AbstractValue* result
   return result;
 }
 
-// What the caller is to push.
+// Checks and converts a result as `use` says, and returns the values that the caller is to push.
 AbstractValues Use(Context& context, ResultUse use, const AbstractValue* result) {
   if (use == ResultUse::kPush) return {result};
   if (use == ResultUse::kDrop) return {};
@@ -45,6 +46,7 @@ AbstractValues Use(Context& context, ResultUse use, const AbstractValue* result)
   }
 }
 
+// Finishes a loop head that has asked a generator for an item; see `ResultUse::kNextItem`.
 void ResumeLoop(core::Frame& frame, const AbstractValues& results) {
   const Instruction& head = frame.instruction();
   if (results.size() < 2) {
@@ -69,13 +71,15 @@ void Return(Context& context) {
     context.deopt.Return(result);
     return;
   }
-  // The function that is exported is the second, and its `return` has a line to speak of.
+  // The exported function runs in the second frame. Ending the region there, and not in the first,
+  // gives any error the line of the user's `return`.
   if (context.policy.is_serialized && frames.size() <= 2 &&
       context.path.frame().use == ResultUse::kPush && context.path.frame().consumer == nullptr &&
       context.path.frame().differentiation == nullptr)
     return ReturnFromExport(context, result);
   core::Frame& frame = context.path.frame();
-  // There, an error has the line of the user's `return`.
+  // The frame of a gradient splits this result again. Doing it here first gives any error the line
+  // of the user's `return`.
   if (const auto& asker = frames.end()[-2].differentiation;
       asker != nullptr && frame.use == ResultUse::kPush)
     asker->split(context, result);

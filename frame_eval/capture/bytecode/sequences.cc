@@ -1,4 +1,7 @@
-// Tuples and lists: virtual ones, inputs that are read on entry, and real ones.
+// Captures operations on tuples, named tuples and lists.
+//
+// A sequence stays virtual while it is short and its length is known. An item of an input at a
+// constant index is hoisted. Everything else is an operation on the real object at run time.
 #include <algorithm>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -22,6 +25,7 @@ Value* IndexFrom(Context& context, const AbstractValue* key) {
   return index;
 }
 
+// Hoists up to `count` leading items of an input, without fixing its length.
 std::optional<AbstractValues> FirstItems(Context& context, const AbstractValue* sequence,
                                          Py_ssize_t count) {
   if (sequence->form != Form::kInput || context.request.generalizes ||
@@ -36,7 +40,7 @@ std::optional<AbstractValues> FirstItems(Context& context, const AbstractValue* 
   return items;
 }
 
-// Null unless the items and the bounds are known.
+// Slices a sequence at capture. Returns null unless the items and the bounds are known.
 const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequence,
                                   const AbstractValue* slice) {
   const bool is_tuple = !IsList(sequence);
@@ -64,7 +68,7 @@ const AbstractValue* SliceOfItems(Context& context, const AbstractValue* sequenc
   return context.values.Compound(is_tuple ? Form::kTuple : Form::kList, taken);
 }
 
-// Null if there are too many to choose from.
+// Picks one of the items by an index that may vary. Returns null if that would fork too many paths.
 const AbstractValue* ItemAt(Context& context, const AbstractValues& items, Value* index) {
   ir::Builder& builder = context.builder;
   const bool are_alike = std::ranges::all_of(items, [&](const AbstractValue* item) {

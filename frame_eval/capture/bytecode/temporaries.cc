@@ -28,7 +28,7 @@ bool HoldsArray(const AbstractValue* value, const ir::Value* array) {
              value->items, [array](const AbstractValue* item) { return HoldsArray(item, array); });
 }
 
-// A real object may have kept it.
+// Whether any operation on real objects has been given the array, and so may have kept it.
 bool HasReachedHost(Context& context, const ir::Value* array) {
   bool found = false;
   ir::Walk(*context.builder.graph().body(), [&](const ir::Node* node) {
@@ -38,7 +38,7 @@ bool HasReachedHost(Context& context, const ir::Value* array) {
   return found;
 }
 
-// For an array that the present instruction has popped from that depth.
+// Classifies an array that the present instruction has popped from `depth` on the stack.
 IsTemporary ClassifyPopped(Context& context, const ir::Value* array, int depth) {
   const auto holds_it = [array](const AbstractValue** root) { return HoldsArray(*root, array); };
   if (ir::RootOf(array) != array || context.objects.predictor.IsViewInNumpy(array) ||
@@ -50,7 +50,7 @@ IsTemporary ClassifyPopped(Context& context, const ir::Value* array, int depth) 
   return is_new && !HasReachedHost(context, array) ? IsTemporary::kYes : IsTemporary::kUnknown;
 }
 
-// An array that was read from an attribute, a global or a container is held there.
+// An array that was read from an attribute, a global or a container is still referenced from there.
 bool IsHeldByHeap(Context& context, const AbstractValue* value) {
   return value->input >= 0 && context.inputs.SourceOf(value).kind != Source::Kind::kSlot;
 }
@@ -66,8 +66,8 @@ ir::Value* IsLargeAndOfShape(ir::Builder& builder, const numpy::Nd& own,
   return condition;
 }
 
-// It guesses that later calls are on the same side of the threshold as this one. An exported
-// function with open sizes keeps one form for all of them.
+// Decides the condition for reuse, by speculating that later calls are on the same side of the
+// threshold as this one. An exported function with open sizes assumes no reuse at any size.
 bool GuessAboutSize(Context& context, const numpy::Nd& own, ir::Value* condition) {
   if (condition->is_constant() || context.policy.is_final) return condition->Is(1);
   const ir::Value* size = context.inputs.Sample(own.size());
@@ -79,6 +79,7 @@ bool GuessAboutSize(Context& context, const numpy::Nd& own, ir::Value* condition
              : context.path.Decide(condition);
 }
 
+// Returns `result`, or a copy of it in the memory order of the operand that NumPy would reuse.
 const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
                                             const AbstractValues& operands,
                                             const AbstractValue* result,
@@ -104,12 +105,13 @@ const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
     const IsTemporary is_temporary = may_reuse(side) ? classify(side) : IsTemporary::kNo;
     if (is_temporary == IsTemporary::kNo) continue;
     const bool is_unknown = is_temporary == IsTemporary::kUnknown;
-    // A gradient or a package cannot ask the interpreter.
+    // A gradient or a package cannot leave the question to the interpreter, so it assumes no reuse.
     if (is_unknown && context.policy.needs_virtual_objects) continue;
     if (!has_other_order(side) &&
         (!is_unknown || !right_matters || classify(1) == IsTemporary::kNo))
       return result;
-    // An operand that passes the test of dtypes has the larger items, so the other is no larger.
+    // A reusable operand has items at least as wide as the other's. So if it is too small for
+    // reuse, the other is too.
     const numpy::Nd own(context, operands[side]);
     if (!GuessAboutSize(context, own, IsLargeAndOfShape(context.builder, own, operands[1 - side])))
       return result;
@@ -121,7 +123,7 @@ const AbstractValue* InOrderOfReusedOperand(Context& context, Operator op,
   return result;
 }
 
-// Whether NumPy multiplies the other way round, in place of the right operand.
+// Whether NumPy would reuse the right factor of a complex product, and so swap the factors.
 bool SwapsFactors(Context& context, const AbstractValues& factors,
                   absl::FunctionRef<IsTemporary(int side)> classify) {
   if (!context.policy.needs_exact_bits || !factors[1]->is_array() || factors[1]->rank() == 0 ||
@@ -161,13 +163,15 @@ const AbstractValue* MultiplySwapped(Context& context, const AbstractValues& fac
   try {
     return ApplyOperator(context, Operator::kMultiply, {factors[1], factors[0]});
   } catch (const core::Bailout& bailout) {
-    // A library call would hold another reference to the temporary.
+    // A library call would hold another reference to the temporary, and NumPy would not swap. So
+    // this has to be a graph break.
     if (bailout.kind != ir::ExitKind::kUnsupported) throw;
     core::BailOut(Reason::kDependsOnTemporary);
   }
 }
 
-// What a library call is to call. Only the result of another operator is taken for a temporary.
+// The function that a library call uses for the operator. Here, only the result of another operator
+// counts as a temporary.
 PyRef FunctionForLibraryCall(Context& context, Operator op, const AbstractValues& operands,
                              bool in_place) {
   const auto is_array = [](const AbstractValue* value) { return TypeOf(value) == &PyArray_Type; };
@@ -225,7 +229,7 @@ const AbstractValue* AddInSum(Context& context, const AbstractValue* start,
       return ClassifyPopped(context, item->ir_value, 1) == IsTemporary::kYes ? IsTemporary::kYes
                                                                              : IsTemporary::kNo;
     }
-    // The caller holds the start, and every later total is a temporary.
+    // The caller holds a reference to `start`, but every later total is a temporary.
     if (!start->is_array()) return IsTemporary::kYes;
     if (total->ir_value == start->ir_value) return IsTemporary::kNo;
     return total->ir_value->node != nullptr && total->ir_value->node->IsMap()

@@ -1,18 +1,22 @@
-// Gives the result of an operator the memory order that it has where NumPy reuses a temporary (see
-// interpreter/temporaries.h). Nothing is added to the graph unless the operands' orders disagree.
+// Captures operators so that their results match NumPy's reuse of large temporaries.
+//
+// That reuse decides the memory order of a result and the order of a complex product's factors;
+// interpreter/temporaries.h has the rule. Capture has no reference counts, so it works out from the
+// bytecode and the graph which operands CPython would hold as temporaries. Nothing is added to the
+// graph where reuse would make no difference.
 #pragma once
 
 #include "frame_eval/capture/bytecode/instructions.h"
 
 namespace stillframe::capture {
 
-// For operands that the present instruction has popped.
+// Applies an operator to operands that the present instruction has popped from the stack.
 const AbstractValue* ApplyToPopped(Context& context, Operator op, const AbstractValues& operands);
-// Likewise, but it makes a library call where there is no native form.
+// Does the same, but falls back on a library call where the operation has no compiled form.
 const AbstractValue* ApplyOperatorOfInstruction(Context& context, Operator op,
                                                 const AbstractValues& operands, bool in_place);
 
-// One step of the built-in `sum`, which began with `start`.
+// Adds one item for the built-in `sum`, whose total began as `start`.
 const AbstractValue* AddInSum(Context& context, const AbstractValue* start,
                               const AbstractValue* total, const AbstractValue* item);
 

@@ -1,4 +1,5 @@
-// Locals and cells.
+// Captures the instructions on locals and cells. Locals and the cells that the region makes live in
+// the frame state and cost no code. Cells that exist on entry are real, and go through heap.cc.
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/cpython/layouts.h"
 
@@ -10,7 +11,7 @@ const AbstractValue* Bound(Context& context, const AbstractValue* value) {
   return value;
 }
 
-// An iterator stays virtual if this is its only use.
+// An iterator stays virtual only if this is the last use of the variable, which then gives it up.
 const AbstractValue* LoadLocal(Context& context, int slot) {
   core::Frame& frame = context.path.frame();
   const AbstractValue* value = Bound(context, frame.slots[slot]);
