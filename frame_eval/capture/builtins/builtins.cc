@@ -1,4 +1,5 @@
-// Python's built-in functions.
+// Captures the built-in functions that work on single values, such as `range`, `len`, `abs` and
+// `int`. Those that consume an iterable are in folds.cc and collectors.cc.
 #include <algorithm>
 #include <numeric>
 
@@ -74,7 +75,7 @@ const AbstractValue* DivMod(Context& context, const Call& call) {
   const size_t first_site = sites.size();
   const AbstractValues results = {ApplyOperator(context, Operator::kFloorDivide, {x, y}),
                                   ApplyOperator(context, Operator::kRemainder, {x, y})};
-  // To NumPy's warnings, the two are one operation.
+  // NumPy's warnings name the two operations together as `divmod`.
   for (const AbstractValue* result : results) {
     if (result->is_array()) result->ir_value->node->label = "divmod";
   }
@@ -93,7 +94,7 @@ const AbstractValue* ApplyOperatorOfBuiltin(Context& context, Operator op,
       ToString(cpython::MethodOf(op)), FunctionTable::Effect::kReads, operands);
 }
 
-// As `int(x)` or `float(x)`.
+// Captures `int(text)` or `float(text)`. A constant such as `float("inf")` is folded.
 const AbstractValue* Parse(Context& context, const Call& call, const AbstractValue* likely) {
   const AbstractValue* text = call.positional[0];
   if (text->form != Form::kConstant || call.name != "float" || call.positional.size() != 1 ||

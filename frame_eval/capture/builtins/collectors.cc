@@ -1,4 +1,6 @@
-// The built-ins that make a container, or a string, of the items of anything.
+// Captures the built-ins that collect an iterable into a container or a string, such as `list`,
+// `sorted` and `str.join`. A container is passed to the built-in as it is. Any other iterable is
+// first gathered into a list by an inlined loop, so it may be a generator.
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/objects/operations/plain.h"
@@ -15,7 +17,7 @@ bool IsContainer(Context& context, const AbstractValue* value) {
 
 const AbstractValue* NewList(Context& context) { return context.values.Compound(Form::kList, {}); }
 
-// With `most`, a further item is an error.
+// Gathers the items into a new list for `finish`. It is an error if there are more than `most`.
 const AbstractValue* Gather(Context& context, const AbstractValue* iterable, const Finish& finish,
                             std::optional<int> most = {}) {
   const auto take = [most](Context& context, const AbstractValue*& list,
@@ -30,7 +32,7 @@ const AbstractValue* Gather(Context& context, const AbstractValue* iterable, con
   return Consume(context, iterable, NewList(context), {take, finish});
 }
 
-// Gives `finish` the iterable, or a list of its items if it is no container. May call.
+// Gives `finish` the iterable if it is a container, and otherwise a list of its items. May call.
 const AbstractValue* Collect(Context& context, const AbstractValue* iterable,
                              const Finish& finish) {
   if (iterable == nullptr) iterable = context.values.Tuple({});
@@ -101,7 +103,7 @@ const AbstractValue* Dict(Context& context, const Call& call) {
       });
 }
 
-// A real list that no transaction may change.
+// Materialises a list and marks it as older than any transaction, so that none may change it.
 const AbstractValue* AsOlderObject(Context& context, const AbstractValue* list) {
   context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
   const AbstractValue* real = context.objects.Materialize(list);
@@ -111,6 +113,7 @@ const AbstractValue* AsOlderObject(Context& context, const AbstractValue* list) 
   return context.path.Latest(real);
 }
 
+// Finishes `list.sort` with a key: it restores the hidden list, and assigns the sorted items to it.
 const AbstractValue* SortInPlace(Context& context, const AbstractValue* list,
                                  const AbstractValue* sorted) {
   context.objects.Ask({Operation::Kind::kReveal}, {}, std::nullopt);
@@ -140,7 +143,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
               .Create(context, like(context, items));
         });
   }
-  // One list takes each key and then its item, since an instruction can make but one change.
+  // Keys and items go into one list in turn, since an instruction can make only one change.
   const auto take = [](Context& context, const AbstractValue*& list,
                        const AbstractValue* pair) -> const AbstractValue* {
     Require(context, 'k', core::Resolve(context, pair->items[0]), "`sorted` by");
@@ -206,7 +209,7 @@ const AbstractValue* Deque(Context& context, const Call& call) {
 
 bool ListFirst(Context& context) {
   const AbstractValue* top = core::Resolve(context, context.path.Peek(1));
-  // A function's generator may have no end.
+  // Gathering an endless iterator would never finish, and a generator function may be endless.
   const bool is_finite = top->is_iterator()
                              ? top->form != Form::kGenerator || IsFinite(top)
                              : top->is_array() ||

@@ -1,5 +1,8 @@
-// Built-ins and library functions that call the user's code. Each is captured as a function of the
-// prelude that yields its result, so that any exit goes back to before the call.
+// Captures built-ins and library functions that may call the user's code, such as `sum` of
+// instances, `itemgetter` and `dataclasses.replace`.
+//
+// Each is delegated to a generator of the prelude that yields the result. That runs in a
+// transaction, so any exit goes back to before the call, and no frame of the prelude is ever seen.
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
@@ -133,7 +136,7 @@ const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* 
       !IsLibraryFunction(context, FixedAttribute(context, make, Name<"__func__">()),
                          "namedtuple.<locals>._make"))
     return nullptr;
-  // Its closure holds `_map`, then the names of the fields.
+  // The closure of `_replace` holds `_map`, and then the names of the fields.
   const AbstractValue* cell = context.inputs.Read(Source::Kind::kClosure, function, 1);
   const AbstractValues names =
       ItemsOf(context, LoadVariable(context, Holder::Kind::kCell, cell, nullptr), "`_replace` of");

@@ -1,4 +1,5 @@
-// The built-ins that make one value out of many: `sum`, `min`, `max`, `any`, `all` and the like.
+// Captures the built-ins that reduce an iterable to one value: `sum`, `min`, `max`, `any`, `all`,
+// `next` and `math.prod`. Each is usually a `Consumer` of an inlined loop over the items.
 #include <algorithm>
 #include <numeric>
 
@@ -19,7 +20,8 @@ bool IsPythonFloat(const AbstractValue* value) {
   return value->is_python_scalar() && IsFloat(value->dtype());
 }
 
-// A likely item, if this is a real container of Python's numbers. Nothing beats the built-in there.
+// Predicts an item if this is a real container of Python numbers, and otherwise returns null. On
+// such a container, calling the built-in is faster than an inlined loop.
 const AbstractValue* PlainItemOf(Context& context, const AbstractValue* iterable) {
   if (!iterable->is_real() || TypeOf(iterable) == nullptr ||
       !objects::IsPlainContainer(TypeOf(iterable)) || iterable->length >= 0 ||
@@ -37,7 +39,8 @@ const AbstractValue* CallBuiltIn(Context& context, const Call& call, const Abstr
   return PlainCall{FindInModule("builtins", call.name.c_str()), "t", call}.Load(context, likely);
 }
 
-// The total of `sum` is a tuple of the sum and, where Python keeps that, its rounding error.
+// The running total of `sum` is a tuple. It holds the sum and, where CPython compensates for
+// rounding, the accumulated error.
 const AbstractValue* FinishSum(Context& context, const AbstractValue* total) {
   if (total->items.size() == 1) return total->items[0];
   ir::Builder& builder = context.builder;
@@ -120,7 +123,7 @@ const AbstractValue* Product(Context& context, const Call& call) {
                  {take, [](Context&, const AbstractValue* total) { return total; }});
 }
 
-// The first of equals wins, and a NaN only if it comes first.
+// One step of `min` or `max`. The first of equal items wins, and a NaN wins only if it comes first.
 const AbstractValue* Better(Context& context, Operator beats, bool has_keys,
                             const AbstractValue* best, const AbstractValue* item) {
   item = core::Resolve(context, item);

@@ -1,5 +1,8 @@
-// `map`, `filter`, `functools.reduce` and `itertools`. One that passes on another's items is
-// inlined as a generator of the prelude's; one that has its own stock of them is real.
+// Captures `map`, `filter`, `functools.reduce` and `itertools`.
+//
+// An iterator that draws lazily on another, such as `islice`, is inlined as a generator of the
+// prelude (see bytecode/generators.cc). One that stores or makes its own items, such as `product`
+// or `count`, is a real object.
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -8,6 +11,7 @@
 namespace stillframe::capture {
 namespace {
 
+// Makes a virtual generator that stands for the call `module.name(*arguments)`.
 const AbstractValue* Lazily(Context& context, const char* module, const char* name,
                             AbstractValues arguments) {
   arguments.insert(arguments.begin(), context.values.Constant(FindInModule(module, name).get()));
@@ -60,7 +64,8 @@ const AbstractValue* Chain(Context& context, const Call& call) {
   return Lazily(context, "itertools", "chain", call.positional);
 }
 
-// Its maker is a `partial`, since `initial` has to be a keyword.
+// An exit passes only positional arguments to the callable that makes the real iterator. `initial`
+// is keyword-only, so that callable is a `partial`.
 const AbstractValue* Accumulate(Context& context, const Call& call) {
   const auto [iterable, function, initial] = call.Bind(1, {"iterable", "func", "*initial"});
   core::AbstractValueFactory& values = context.values;
@@ -83,7 +88,7 @@ const AbstractValue* NewIterator(Context& context, const Call& call, const char*
       context, context.objects.predictor.Like(AsType(type.get()), item));
 }
 
-// A model of a tuple with an item from each of the pools, `repeats` times over.
+// Predicts a tuple with an item from each of the pools, `repeats` times over.
 const AbstractValue* TupleFrom(Context& context, const AbstractValues& pools,
                                const AbstractValue* repeats) {
   core::TypePredictor& predictor = context.objects.predictor;

@@ -1,4 +1,7 @@
-// The `math` module. It calls the C library, as CPython does, and so gives the same bits.
+// Captures the functions of the `math` module, with the same bits as CPython gives.
+//
+// Most call the C library, as CPython does. Where CPython has its own algorithm, the runtime has a
+// matching one. Where Python would raise, a check fails and the interpreter makes the call.
 #include <numbers>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -30,7 +33,8 @@ Values Floats(Context& context, const Call& call, size_t count) {
   return values;
 }
 
-// Python raises where a NaN comes from numbers, or an infinity from finite ones.
+// Deoptimises where Python raises: on a NaN from arguments that are not NaNs, and on an infinity
+// from finite arguments.
 Value* Checked(Context& context, Value* result, const Values& arguments) {
   ir::Builder& builder = context.builder;
   Value* excused = builder.Bool(false);
@@ -51,7 +55,8 @@ core::Handler Library(const std::string& name, size_t arity) {
   };
 }
 
-// The runtime's function has CPython's bits for the usual arguments, and the rest are left to it.
+// Captures `gamma` or `lgamma`. The runtime's function has CPython's bits for arguments in the
+// usual range. Once an argument has been outside it, CPython's own function is called instead.
 core::Handler OfGammaKind(const char* name, const char* import, double most) {
   return [=](Context& context, const Call& call) {
     ir::Builder& builder = context.builder;
@@ -87,7 +92,7 @@ core::Handler Rounding(Op op) {
     const AbstractValue* argument = call.positional[0];
     if (argument->is_python_scalar() && !IsFloat(argument->dtype()))
       number = context.builder.Cast(argument->ir_value, DType::kInt64);
-    // Of NumPy's scalars, only the one that is a Python float has `__trunc__`.
+    // Among NumPy's scalars, only `np.float64` has `__trunc__`, which it inherits from `float`.
     if (op == Op::kTrunc && !argument->is_python_scalar() &&
         (argument->is_array() || argument->dtype() != DType::kFloat64)) {
       core::BailOut(Reason::kNumpyScalarHasNoTrunc);
@@ -132,7 +137,8 @@ const AbstractValue* Hypot(Context& context, const Call& call) {
       context, context.values.Float(0));
 }
 
-// The runtime's function is negative where Python raises, or where its result is too long.
+// Captures a function of integers. The runtime's function returns a negative number where Python
+// raises, or where the result does not fit in 64 bits.
 core::Handler OfIntegers(const std::string& name, size_t arity) {
   return [name, arity](Context& context, const Call& call) {
     Floats(context, call, arity);
@@ -211,7 +217,7 @@ void AddMathModule(FunctionTable& table) {
   add("ldexp", LdExp);
   for (const char* name : {"isqrt", "factorial"}) add(name, OfIntegers(name, 1));
   for (const char* name : {"gcd", "lcm", "comb"}) add(name, OfIntegers(name, 2));
-  // The first entry for a function is the one that counts.
+  // The first entry for a function wins, so these do not replace the handlers above.
 #define SF_UNARY(name) add(#name, Library(#name, 1));
 #define SF_BINARY(name) add(#name, Library(#name, 2));
   SF_UNARY_LIBM_FUNCTIONS(SF_UNARY)

@@ -10,6 +10,7 @@
 namespace stillframe::capture {
 namespace {
 
+// What a method returns, from which its result is predicted.
 enum class Gives : uint8_t {
   kNone,
   kBool,
@@ -25,6 +26,7 @@ enum class Gives : uint8_t {
   kPairs
 };
 
+// Methods of one type that have the same needs and kind of result. Spaces separate the names.
 struct Methods {
   PyTypeObject* type;
   const char* names;
@@ -84,7 +86,7 @@ std::vector<std::string> NamesOf(const Methods& methods) {
   return absl::StrSplit(methods.names, ' ');
 }
 
-// A string, a constant int or a tuple of them. Otherwise null.
+// Returns the object for a known string, a constant int or a tuple of them, and otherwise null.
 PyRef KnownText(Context& context, const AbstractValue* value) {
   if (value->is_python_scalar() && value->dtype() == DType::kInt64 &&
       value->ir_value->is_constant())
@@ -104,7 +106,7 @@ const AbstractValue* CallMethod(Context& context, const Methods& methods, const 
   core::TypePredictor& predictor = context.objects.predictor;
   const AbstractValue* self = call.positional[0];
   const AbstractValue* last = call.positional.back();
-  // With bounds, the search may go past the first that is equal.
+  // With bounds, the search may go past the first equal item, where the check of its need stops.
   if (name == "index" && IsList(self) && call.positional.size() > 2)
     core::BailOut(Reason::kListIndexWithBounds);
   const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
@@ -155,11 +157,12 @@ const AbstractValue* CallMethod(Context& context, const Methods& methods, const 
   }
 }
 
-// `depth` bounds the search through models, which may hold themselves.
+// Returns false only if the value is sure, or predicted, not to meet the need. `depth` bounds the
+// search, since a prediction may contain itself.
 bool MayMeet(Context& context, char need, const AbstractValue* value, int depth = 0) {
   if (value == nullptr || need == 'a' || depth == 3) return true;
   PyTypeObject* type = TypeOf(value);
-  // An example of what a container holds.
+  // The prediction of a container's item may have only an example object, and no type.
   if (type == nullptr && value->object != nullptr && value->form == Form::kObject)
     type = Py_TYPE(value->object);
   if (type == nullptr) return value->form == Form::kObject || value->form == Form::kUnion;

@@ -1,5 +1,8 @@
-// Calls of built-in functions and methods on real objects. `needs` is as in
-// objects/operations/plain.h.
+// Captures a call of a built-in function or method as one operation on real objects.
+//
+// This is how strings, sets and other values with no virtual form are used without a graph break. A
+// call is "plain" if it runs none of the user's code. Each call states what its arguments must be
+// for that to hold, and the operation checks them at run time.
 #pragma once
 
 #include "frame_eval/capture/bytecode/instructions.h"
@@ -8,6 +11,7 @@ namespace stillframe::capture {
 
 struct PlainCall {
   PyRef function;
+  // One letter for each argument; objects/operations/plain.h lists them.
   const char* needs;
   Call call;
 
@@ -16,25 +20,30 @@ struct PlainCall {
   static PlainCall Of(PyTypeObject* type, const char* method, const char* needs,
                       AbstractValues arguments);
 
-  // See the functions of `RealObjects` by these names.
+  // These three emit the call as the functions of `RealObjects` with the same names do.
   const AbstractValue* Load(Context& context, const AbstractValue* likely) const;
   const AbstractValue* Create(Context& context, const AbstractValue* prediction) const;
   const AbstractValue* Change(Context& context, const AbstractValue* likely) const;
+  // Emits a call that returns a string. Where objects must stay virtual, a call on known arguments
+  // is made at capture instead.
   const AbstractValue* Text(Context& context) const;
+  // Emits a call that returns a bool.
   ir::Value* Test(Context& context) const;
-  // For a change whose result is `None`.
+  // Emits a call that changes its first argument and returns `None`.
   const AbstractValue* Perform(Context& context) const;
 };
 
-// A break, rather than a check that is sure to fail, if the term is seen not to meet the need.
+// Makes a graph break if the value visibly does not meet the need, since the run-time check would
+// always fail. `use` names the operation for the message.
 void Require(Context& context, char need, const AbstractValue* value, const std::string& use);
 
-// A model for `RealObjects::Change`, whose result may be anything.
+// Turns `likely` into a prediction that is neither null nor the constant `None`. Given that
+// constant, `RealObjects::Change` would drop the result.
 const AbstractValue* AnyLike(Context& context, const AbstractValue* likely);
 
-// The first entry for a function is the one that counts, so these come last.
+// The first entry for a function wins, so this must run after the more specific handlers are added.
 void AddPlainCalls(FunctionTable& table);
-// What the entry for a method does.
+// Captures a method of a built-in type as a plain call. Specific handlers fall back on this.
 const AbstractValue* CallPlainMethod(Context& context, const char* name, const Call& call);
 
 }  // namespace stillframe::capture

@@ -1,4 +1,5 @@
-// `heapq`, `import` statements of what is imported already, and logging that is switched off.
+// Captures `heapq`, `import` statements for modules that are already imported, and logging calls
+// whose level is switched off. Each would otherwise be a graph break in ordinary numerical code.
 #include <array>
 
 #include "frame_eval/capture/builtins/plain_calls.h"
@@ -29,7 +30,7 @@ const AbstractValue* HeapPop(Context& context, const Call& call) {
   return PlainCall{objects::HeapPopFunction(), "m", call}.Change(context, item);
 }
 
-// It may be empty.
+// Hoists `dict[key]`. Gives an empty value if the key is missing or cannot be hoisted.
 const AbstractValue* EntryIn(Context& context, PyObject* dict, const std::string& key) {
   const AbstractValue* entry = LookUpEarly(
       context, context.inputs.Read({Source::Kind::kConstant, -1, 0, PyRef::Borrow(dict)}),
@@ -41,7 +42,7 @@ const AbstractValue* EntryIn(Context& context, PyObject* dict, const std::string
 
 const AbstractValue* ImportedModule(Context& context, const std::string& name) {
   const AbstractValue* module = EntryIn(context, PyImport_GetModuleDict(), name);
-  // While its own code runs, the statement would wait for that.
+  // While the module is still being initialised, the statement would wait for it.
   if (!module->IsObjectOf(&PyModule_Type) ||
       FindAttribute(FindAttribute(module->object, "__spec__").get(), "_initializing").get() ==
           Py_True)
@@ -49,7 +50,8 @@ const AbstractValue* ImportedModule(Context& context, const std::string& name) {
   return module;
 }
 
-// Whether the logger passes on records of the level, by the answer that it keeps itself.
+// Whether the logger is enabled for the level. The answer is read from the logger's own cache, and
+// so is guarded. Calling `isEnabledFor` first fills that cache.
 bool IsEnabled(Context& context, const Call& call, const AbstractValue* logger,
                const AbstractValue* level) {
   const auto load = [&](PyObject* name) {
@@ -98,7 +100,7 @@ void AddLogging(FunctionTable& table) {
     table.Add("logging", name, [level](Context& context, const Call& call) {
       const AbstractValue* root =
           LoadAttribute(context, ImportedModule(context, "logging"), Name<"root">());
-      // With none, the call sets one up.
+      // If the root logger has no handler, the call installs one.
       const AbstractValue* handlers = LoadAttribute(context, root, Name<"handlers">());
       if (handlers == nullptr || ItemsOf(context, handlers, "the handlers in").empty())
         core::BailOut({Reason::kFirstLoggingCall, call.name});
@@ -120,7 +122,7 @@ const AbstractValue* Import(Context& context, PyObject* name) {
   const AbstractValue* module = ImportedModule(context, path);
   if (level_and_names[1]->Is(Py_None))
     return ImportedModule(context, path.substr(0, path.find('.')));
-  // A name that is missing may be that of a module that has yet to be imported.
+  // A missing name may be a submodule that the statement would import, so all must be present.
   for (const AbstractValue* wanted : ItemsOf(context, level_and_names[1], "`import` of"))
     ImportFrom(context, module, wanted->object);
   return module;
