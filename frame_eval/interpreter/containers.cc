@@ -1,4 +1,4 @@
-// Building and unpacking containers.
+// Interprets the instructions that build containers, add to them and unpack them.
 #include <algorithm>
 
 #include "frame_eval/interpreter/interpreter.h"
@@ -30,7 +30,7 @@ PyObject* Join(std::span<PyObject* const> strings) {
   return parts ? PyUnicode_Join(Name<"">(), parts.get()) : nullptr;
 }
 
-// Takes all items if `most` is negative.
+// Returns a list of up to `most` items, or of all of them if `most` is negative.
 PyRef TakeItems(PyObject* iterable, Py_ssize_t most) {
   const PyRef iterator = PyRef::Steal(PyObject_GetIter(iterable));
   PyRef items = PyRef::Steal(iterator ? PyList_New(0) : nullptr);
@@ -41,7 +41,7 @@ PyRef TakeItems(PyObject* iterable, Py_ssize_t most) {
   return PyErr_Occurred() == nullptr ? items : PyRef();
 }
 
-// `after` is negative if there is no star.
+// `before` and `after` count the targets on each side of the star. With no star, `after` is -1.
 Result Unpack(Interpreter& interpreter, int before, int after) {
   PyObject* source = interpreter.Peek(1);
   if (!IsIterable(source)) return Result::kNeedsCPython;
@@ -51,7 +51,8 @@ Result Unpack(Interpreter& interpreter, int before, int after) {
   if (!items) return Result::kRaised;
   const Py_ssize_t count = Py_SIZE(items.get());
   if (after < 0 ? count != before : count < before + after) {
-    // The iterable may be used up, so CPython gets what was in it, to count again.
+    // CPython is to raise the error. The iterable may be used up by now, so it gets an iterator
+    // over the items that were taken, and counts them again.
     const bool is_intact = is_plain || PyDict_CheckExact(source);
     if (!is_intact && interpreter.Replace(1, PyObject_GetIter(items.get())) == Result::kRaised) {
       return Result::kRaised;
@@ -72,6 +73,7 @@ Result Unpack(Interpreter& interpreter, int before, int after) {
   return Result::kDone;
 }
 
+// Also true if a key of `second` is not exactly a string, since it could run the user's code.
 bool SharesKey(PyObject* first, PyObject* second) {
   Py_ssize_t position = 0;
   PyObject* key = nullptr;

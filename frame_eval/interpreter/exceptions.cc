@@ -1,4 +1,5 @@
-// `raise`, and the instructions of handlers.
+// Interprets `raise`, and the instructions of `except`, `finally` and `with` handlers. Compiled
+// code never handles an exception, so a call needs these to get through a handler.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +10,7 @@ namespace {
 
 using enum cpython::Opcode;
 
-// One that makes an instance of itself when it is called.
+// Whether this is an exception class that is sure to return an instance of itself when called.
 bool IsOrdinaryClass(PyObject* object) {
   if (!PyExceptionClass_Check(object) || Py_TYPE(object)->tp_call != PyType_Type.tp_call) {
     return false;

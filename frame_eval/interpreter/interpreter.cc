@@ -14,7 +14,7 @@ using enum cpython::Opcode;
 
 namespace {
 
-// The Python function that gets a call's arguments with no other code in between, or null.
+// The Python function that receives a call's arguments with no other code in between, or null.
 PyObject* FunctionBehind(PyObject* callable) {
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (IsWrapper(callable)) callable = reinterpret_cast<WrapperHead*>(callable)->callable;
@@ -87,6 +87,7 @@ Result Interpreter::Call(const Instruction& instruction) {
     if (const auto result = TryToCallOnTemporaries(*this, operands[0], instruction.argument))
       return Replace(slots, *result);
   }
+  // A temporary argument must die as soon as the callee releases it; see hook/argument_handover.h.
   std::optional<ArgumentHandover> handover;
   if (std::ranges::any_of(operands, IsLastOfNote)) {
     if (PyObject* function = FunctionBehind(operands[0])) {

@@ -1,8 +1,10 @@
-// Runs single instructions on real objects through the C API. This is how a graph break is made,
-// and how a call gets from a failed check to a place where compiled code can go on: once CPython
-// has a frame, it never gives it back.
+// Our own interpreter, which runs single instructions on real objects through the C API.
 //
-// An error that CPython words itself is left to it: the instruction then has no effect.
+// Once CPython has a frame, it never gives it back. So this interpreter runs the instruction at a
+// graph break, and takes a call from a failed check to a place where compiled code can go on.
+//
+// It does not reproduce the error messages of CPython's evaluation loop. An instruction that would
+// raise such an error has no effect here, and is left to CPython.
 #pragma once
 
 #include <span>
@@ -19,11 +21,12 @@ enum class Result : uint8_t {
   kDone,
   kReturned,  // The result is on top of the stack.
   kRaised,
-  kReraised,  // The traceback has this frame already.
-  kNeedsCPython,
+  kReraised,      // The traceback has this frame already.
+  kNeedsCPython,  // CPython must take over the frame, starting with this instruction.
 };
 
-// A linked frame. Its locals are in the frame, and its stack is here.
+// Runs one frame, which must be linked into the thread's stack of frames. The locals stay in the
+// real frame, and the value stack is kept here.
 class Interpreter {
  public:
   Interpreter(cpython::Frame real_frame, const cpython::Bytecode& code)
@@ -36,10 +39,10 @@ class Interpreter {
 
   // Runs the instruction at `position`, and moves on if the result is `kDone`.
   Result Step();
-  // Goes to the handler of the exception that is set, or returns false if there is none.
+  // Moves to the handler for the pending exception, or returns false if the frame has none.
   bool Unwind(Result cause);
 
-  // The top is 1.
+  // The top of the stack is at depth 1.
   PyObject* Peek(int depth) const { return stack.end()[-depth].get(); }
   std::span<PyObject* const> Top(int count) const;
   PyRef Pop() {
@@ -47,9 +50,10 @@ class Interpreter {
     stack.pop_back();
     return top;
   }
-  // Replaces `count` values by a new reference, unless that is null.
+  // These two finish an instruction with what a C API function has returned. `Replace` pops `count`
+  // values and pushes `result`, a new reference. If that is null, it only returns `kRaised`.
   Result Replace(int count, PyObject* result);
-  // Pops `count` values, unless the status is negative.
+  // Pops `count` values. If the status is negative, it only returns `kRaised`.
   Result Discard(int count, int status);
 
   cpython::Frame frame;
@@ -58,7 +62,7 @@ class Interpreter {
   Stack stack;
 
  protected:
-  // Called just before each call that the function makes, and just after.
+  // These are called just before and just after each call that the interpreted function makes.
   virtual void BeforeCall(PyObject* callable) = 0;
   virtual void AfterCall() = 0;
 
@@ -69,7 +73,7 @@ class Interpreter {
   Result CallUnpacked(bool has_keywords);
 };
 
-// Each family of instructions has a file of its own.
+// Each of these runs one family of instructions, as grouped in cpython/instruction.h.
 Result StepVariable(Interpreter& interpreter, const cpython::Instruction& instruction);
 Result StepName(Interpreter& interpreter, const cpython::Instruction& instruction);
 Result StepOperator(Interpreter& interpreter, const cpython::Instruction& instruction);

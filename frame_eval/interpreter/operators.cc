@@ -1,4 +1,4 @@
-// Operators, subscripts and formatting.
+// Interprets operators, subscripts and formatting.
 #include "frame_eval/cpython/operators.h"
 
 #include <array>
@@ -13,8 +13,8 @@ using cpython::Instruction;
 using cpython::Operator;
 using enum cpython::Opcode;
 
-// Like CPython, it lets go of the variable in `text += more` first, so that the string grows in
-// place and a loop of these takes linear time.
+// If this is `text += more` on a local, unbinds the local and returns true. CPython does the same,
+// so that the string can grow in place and a loop of such statements takes linear time.
 bool GrowsString(Interpreter& interpreter) {
   const Instruction& next = interpreter.bytecode[interpreter.position + 1];
   if (!PyUnicode_CheckExact(interpreter.Peek(2)) || !PyUnicode_CheckExact(interpreter.Peek(1)) ||

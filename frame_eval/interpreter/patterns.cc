@@ -1,4 +1,5 @@
-// The parts of a `match` statement.
+// Interprets the instructions of a `match` statement that test a subject against a sequence, a
+// mapping or a class pattern.
 #include <algorithm>
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/interpreter/interpreter.h"
@@ -8,7 +9,7 @@ namespace {
 
 using enum cpython::Opcode;
 
-// Null, with no error set, if one is repeated or cannot be hashed.
+// Returns the tuple, or null with no error set if an item is repeated or cannot be hashed.
 PyRef Distinct(const PyRef& tuple) {
   const PyRef set = PyRef::Steal(tuple ? PySet_New(tuple.get()) : nullptr);
   PyErr_Clear();
@@ -30,8 +31,8 @@ Result MatchKeys(Interpreter& interpreter) {
   return interpreter.Replace(0, NewTuple(Borrowed(values)).release());
 }
 
-// The attributes that the patterns stand for, with `None` for the subject itself. Null if they are
-// in error.
+// The names of the attributes that a class pattern matches, with `None` for the subject itself.
+// Returns null if the pattern is invalid.
 PyRef NamesFor(PyTypeObject* type, int positional, PyObject* keywords) {
   if (positional == 0) return Distinct(PyRef::Borrow(keywords));
   PyRef names = FindAttribute(AsObject(type), "__match_args__");

@@ -1,4 +1,8 @@
-// Ends an instruction whose call of a special method was inlined, and has returned for real.
+// Finishes an instruction whose inlined call was still running when the region left.
+//
+// The callee then runs to its end in a real frame. What remains for the caller depends on the
+// instruction: a call pushes the result, but `__len__` has its result checked, and an operator may
+// have to try the other operand. `ResultUse` says which.
 #pragma once
 
 #include "frame_eval/deopt/deopt_value.h"
@@ -6,6 +10,7 @@
 
 namespace stillframe::interpreter {
 
+// Applies the callee's result to the interpreter's present instruction, and moves past it.
 Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result);
 
 }  // namespace stillframe::interpreter

@@ -13,7 +13,7 @@ using cpython::Operator;
 using OperandPair = std::array<PyObject*, 2>;
 
 bool IsLargeArray(PyObject* object) {
-  // NumPy's API is not loaded before it is needed.
+  // NumPy's C API is loaded lazily, so the name of the type is tested first.
   if (!HasNumpy() &&
       (std::string_view(Py_TYPE(object)->tp_name) != "numpy.ndarray" || !TryToImportNumpy()))
     return false;
@@ -50,7 +50,7 @@ PyObject* ApplyWithReuse(Operator op, const OperandPair& operands, IsTemporary i
   return cpython::ApplyOperator(op, /*in_place=*/false, operands[0], operands[1]);
 }
 
-// `plan` has a bit for each operand that is a temporary, and the operator above those.
+// The two low bits of `plan` say which operands are temporaries, and the rest is the operator.
 PyObject* ApplyToCopyOfTemporary(PyObject* plan, PyObject* const* arguments, Py_ssize_t /*count*/) {
   const int64_t bits = PyLong_AsLongLong(plan);
   const auto op = static_cast<Operator>(bits >> 2);
@@ -66,7 +66,7 @@ PyObject* ApplyToCopyOfTemporary(PyObject* plan, PyObject* const* arguments, Py_
   return cpython::ApplyOperator(op, /*in_place=*/false, operands[0], operands[1]);
 }
 
-// The first item has been taken from the iterator already.
+// Runs the loop of `sum`. `item` is the first item, which has already been taken from the iterator.
 PyObject* SumArrays(PyRef total, PyRef item, PyObject* iterator) {
   for (; item; item = PyRef::Steal(PyIter_Next(iterator))) {
     total = PyRef::Steal(
@@ -77,13 +77,13 @@ PyObject* SumArrays(PyRef total, PyRef item, PyObject* iterator) {
   return PyErr_Occurred() == nullptr ? total.release() : nullptr;
 }
 
-// `start` may be null.
+// Calls `sum` if it may add large arrays, and otherwise returns nothing. `start` may be null.
 std::optional<PyObject*> TryToSum(PyObject* sum, PyObject* iterable, PyObject* start) {
   const bool is_sequence = PyList_CheckExact(iterable) || PyTuple_CheckExact(iterable);
   if (is_sequence ? Py_SIZE(iterable) == 0 || !IsLargeArray(ItemsOfSequence(iterable)[0])
                   : !PyGen_CheckExact(iterable))
     return std::nullopt;
-  // `sum` refuses some starts before it takes an item.
+  // `sum` rejects some start values, such as strings, before it takes an item.
   if (start != nullptr && !PyLong_CheckExact(start) && !PyFloat_CheckExact(start) &&
       !IsLargeArray(start))
     return std::nullopt;

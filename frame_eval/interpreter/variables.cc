@@ -1,4 +1,4 @@
-// Locals, cells, globals, attributes and imports.
+// Interprets the instructions on locals, cells, globals and attributes, and `import` statements.
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/interpreter/interpreter.h"
 
