@@ -1,4 +1,8 @@
-// How to turn what a region leaves in its output slots back into Python objects and frames.
+// Describes how to turn a region's output slots back into Python objects and frames.
+//
+// Compiled code keeps numbers unboxed and never builds a virtual object, so at an exit it leaves
+// only raw words. Capture records a `SnapshotPlan` for each snapshot, and `Materializer` follows it
+// at run time. The operands of an operation on objects are described in the same way.
 #pragma once
 
 #include <cstdint>
@@ -14,17 +18,18 @@
 
 namespace stillframe {
 
-// The forms that a Python value takes in compiled code.
+// The forms that a Python value takes in compiled code. For a compound form, the comment lists its
+// items in order.
 enum class Form : uint8_t {
   kEmpty,      // An unbound variable, or the empty slot beside a callable.
   kUntouched,  // A variable that is never read again, and keeps what it had on entry.
-  kConstant,   // `object`
+  kConstant,   // The object in `object`.
   kInput,      // A real object that is there on entry.
-  kObject,     // A real object that the region has come by as it ran. Its value is the address.
+  kObject,     // A real or unboxed object that is obtained at run time. Its value is the address.
   kPythonScalar,
   kNumpyScalar,
   kArray,  // Its item, if it has one, is the real object.
-  // One of the items, which are scalars, `None` or empty. Its own value is that item's index.
+  // A tagged union. The items are scalars, `None` or empty, and its value is the index of one.
   kUnion,
   kComplex,  // real, imaginary
   kTuple,
@@ -38,11 +43,12 @@ enum class Form : uint8_t {
   kReversed,          // index, sequence
   kEnumerate,         // count, iterator
   kZip,               // iterators; it is strict if it has an `object`
-  // What makes it, and the arguments. Once it has started: its function, and its frame's slots.
+  // The callable that makes the generator, then its arguments. For a generator that has started:
+  // its function, then the slots of its frame.
   kGenerator,
   kFlat,     // The `.flat` of a C-contiguous array, which has not been advanced.
   kSuper,    // class, instance
-  kPartial,  // the type, a tuple of its arguments, and one of keywords and values in turn
+  kPartial,  // the type, a tuple of its arguments, a tuple of keywords and values in turn
   kMethod,   // self, and the function if it has Python code; `object` is the name
   kCell,     // contents
   // `object` is the code. The items are a real function with the same globals, and then each
@@ -54,42 +60,46 @@ enum class Form : uint8_t {
 enum class ResultUse : uint8_t {
   kPush,
   kDrop,
-  kInitialize,  // It must be `None`. The new instance is on the stack.
-  // Of an operator's method. Both operands are on the stack, in case it is `NotImplemented`.
+  kInitialize,  // The result of `__init__` must be `None`. The new instance is on the stack.
+  // The function is the operator method of that operand. Both operands stay on the stack, in case
+  // the result is `NotImplemented`.
   kLeftOperand,
   kRightOperand,
-  kInequality,  // Of `__eq__`.
-  kLength,
-  kMembership,  // The instruction says whether it is negated.
-  // For a loop. The generator as it is afterwards and the item. At its end nothing, or its result
-  // for a `yield from`.
+  kInequality,  // The same for an `__eq__` that serves `!=`, so the result is negated.
+  kLength,      // The result of `__len__` must be a valid length.
+  kMembership,  // The result of `__contains__` becomes a bool, which `not in` negates.
+  // The function is a generator that feeds a loop. A `yield` gives the suspended generator and the
+  // item. A `return` gives nothing, except that `yield from` gets the result.
   kNextItem,
-  // The result must be a bool, or a length, and the instruction then runs again on
-  // that.
-  kTruth,  // The object is on the stack.
-  kTruthOfLength,
-  kOperand,  // Any result, for the same. Only generators give one, and they get no real frame.
+  // For the rest, the result replaces an operand, and the caller's instruction runs again.
+  kTruth,          // The result of `__bool__` must be a bool. The object is still on the stack.
+  kTruthOfLength,  // The result of `__len__` must be a valid length.
+  kOperand,        // Any result will do. Only generators give one, and they get no real frame.
 };
 
+// How many operands stay on the caller's stack during the call.
 constexpr int KeptOperands(ResultUse use) {
   if (use == ResultUse::kTruth) return 1;
   return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality ? 2 : 0;
 }
 constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
 
+// Says how to build one Python value. `Form` tells which of the members apply.
 struct DeoptValue {
   Form form = Form::kEmpty;
   DType dtype = DType::kInt64;
   int rank = 0;
-  int index = 0;               // Of the input, or of the first output slot.
-  bool may_be_loaded = false;  // A number that no arithmetic need have made.
-  bool is_constant = false;    // Likewise, but one that cannot be an input.
-  bool is_locked = false;      // See `capture::core::AbstractValue`.
-  bool is_named = false;       // A tuple whose class comes before its items.
-  int shape = -1;              // Of an operand that can be native; see `heap::Shape`.
+  int index = 0;  // The number of the input, or of the first output slot.
+  // The number may have been loaded from an object and not computed, so it may have an identity.
+  bool may_be_loaded = false;
+  bool is_constant = false;  // The number is a constant of the graph, so it is not an input.
+  bool is_locked = false;    // The array is a view that is read-only even if its base is not.
+  bool is_named = false;     // The tuple is a named tuple, and its class is the first item.
+  int shape = -1;            // The number of its `heap::Shape`, for an operand that can be unboxed.
   PyRef object = {};
-  std::vector<int> items = {};
-  const cpython::Bytecode* suspended = nullptr;  // A generator's, which goes on at `index`.
+  std::vector<int> items = {};  // Indices into `SnapshotPlan::deopt_values`.
+  // The code of a generator that has started. It resumes at the instruction `index`.
+  const cpython::Bytecode* suspended = nullptr;
 };
 
 constexpr int64_t BitsOfInfinity(DType dtype) {
@@ -98,7 +108,7 @@ constexpr int64_t BitsOfInfinity(DType dtype) {
                                     : 0x7c00;
 }
 
-// `slot` may have anything above the bits of the float.
+// The bits of a float without its sign. Any bits of `slot` above the float are ignored.
 constexpr int64_t MagnitudeOfFloat(DType dtype, int64_t slot) {
   return slot & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
 }
@@ -107,15 +117,16 @@ constexpr bool IsNan(DType dtype, int64_t slot) {
   return IsFloat(dtype) && MagnitudeOfFloat(dtype, slot) > BitsOfInfinity(dtype);
 }
 
-// `x is math.inf` and `nan in values` go by identity, so such a float that passes through compiled
-// code has to come out as the object that it went in as.
+// Whether the value is a NaN or an infinity that may have been loaded from an object. Tests such as
+// `x is math.inf` and `nan in values` compare identities, so such a float has to leave compiled
+// code as the object that it came in as.
 inline bool MayBeSentinel(const DeoptValue& deopt_value, const int64_t* slots) {
   return deopt_value.may_be_loaded && IsFloat(deopt_value.dtype) &&
          MagnitudeOfFloat(deopt_value.dtype, slots[deopt_value.index]) >=
              BitsOfInfinity(deopt_value.dtype);
 }
 
-// Those of a tuple's items, or of the values of an instance's attributes.
+// The indices of the values that make up a tuple's items or an instance's attributes.
 inline auto FieldValues(const DeoptValue& deopt_value) {
   const int step = deopt_value.form == Form::kInstance ? 2 : 1;
   const int first = step == 2 ? 2 : deopt_value.is_named ? 1 : 0;
@@ -125,17 +136,18 @@ inline auto FieldValues(const DeoptValue& deopt_value) {
          });
 }
 
-// Recipes are named by their index, so a value that occurs twice is made once.
+// Everything that has to be built for one snapshot. Values refer to each other by their index in
+// `deopt_values`, so one that occurs twice is built once.
 struct SnapshotPlan {
   struct Frame {
     int function;
-    // An outer frame is at the call of the next, with the callable and the arguments popped.
+    // An outer frame is at its call of the next frame, with the callable and the arguments popped.
     int position;
     ResultUse use;
     std::vector<int> slots;
   };
 
-  // An assignment that compiled code has only noted.
+  // An assignment that compiled code has deferred until the exit.
   struct Write {
     Holder holder;
     PyRef name;
@@ -145,7 +157,7 @@ struct SnapshotPlan {
 
   std::vector<DeoptValue> deopt_values;
   std::vector<Write> writes;
-  std::vector<Frame> frames;  // From the outermost; none for a return.
+  std::vector<Frame> frames;  // The outermost is first. A return has none.
   std::vector<int> values;    // The result of a return, or the operands of an operation.
 };
 

@@ -21,7 +21,7 @@ constexpr std::array kErrorNames = {ErrorName{kDivideByZero, "divide", "divide b
                                     ErrorName{kOverflow, "over", "overflow"},
                                     ErrorName{kInvalid, "invalid", "invalid value"}};
 
-// What the `warnings` module does with a warning, as far as it is asked on every call.
+// Gives quick access to the parts of the `warnings` module that are checked on every call.
 class WarningsModule {
  public:
   static const WarningsModule& Get() {
@@ -39,7 +39,7 @@ class WarningsModule {
     return PyRef::Steal(context);
   }
 
-  // Borrowed, and perhaps null.
+  // Returns `warnings.showwarning`, borrowed, or null.
   PyObject* Hook() const {
     return globals_ ? PyDict_GetItemWithError(globals_.get(), hook_name_.get()) : nullptr;
   }
@@ -76,7 +76,8 @@ bool IsUsersHook(PyObject* hook) {
   return name != "warnings" && name != "_py_warnings" && name != "logging";
 }
 
-// A filter is (action, message, category, module, line).
+// Whether a filter may turn a `RuntimeWarning` into an exception. A filter is a tuple of action,
+// message, category, module and line.
 bool WarningMayRaise(PyObject* context) {
   PyRef filters = context != nullptr ? FindAttribute(context, "_filters") : PyRef();
   if (!filters) filters = FindInModule("warnings", "filters");
@@ -129,8 +130,8 @@ struct Message {
   }
 };
 
-// When no step is known, either all candidates would give the same warning, or the error is from
-// joining the parts of a reduction, or the kernel has run on the NPU.
+// Guesses the source of an error whose step is unknown. That happens if all candidates would give
+// the same warning, if the error arose in combining the parts of a reduction, or on the NPU.
 const ir::ErrorSource* LikeliestSource(const ir::ErrorSite& site, uint32_t error) {
   const auto likelihood = [](const ir::ErrorSource& source) {
     if (source.slot == runtime::kCombiningSlot) return 2;
@@ -171,7 +172,8 @@ void AddMessages(const runtime::FpWarning& warning, const ir::ErrorSite& site,
   }
 }
 
-// Fusion moves an operation past others, but never past a snapshot.
+// Fusion reorders operations, but never across a snapshot, so each snapshot's messages are sorted
+// separately.
 void SortByProgramOrder(std::vector<Message>& messages) {
   for (auto first = messages.begin(); first != messages.end();) {
     const auto last = std::find_if(first, messages.end(), [&](const Message& message) {
@@ -184,8 +186,8 @@ void SortByProgramOrder(std::vector<Message>& messages) {
   }
 }
 
-// Work that several lines share warns at each. They lie in straight code, whose locations are
-// numbered in its order.
+// Pairs each message with its locations. An operation that CSE has merged warns at each of its
+// source lines. These lie in straight-line code, where locations are numbered in program order.
 std::vector<std::pair<const Message*, int>> AtEachLocation(
     const std::vector<Message>& messages, const std::vector<ir::SourceLocation>& locations) {
   std::vector<std::pair<const Message*, int>> placed;
@@ -229,7 +231,7 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   static PyObject* known_context = nullptr;
   static long known_filters = -1;
   static ErrorPolicy known_policy;
-  // These two are only compared, and so keep none of the user's objects alive.
+  // These two are only compared, so they are not owned and keep none of the user's objects alive.
   static const PyObject* known_hook = nullptr;
   static const PyObject* known_record = nullptr;
   constexpr ErrorPolicy kUnknown = {.needs_cpython = true};
@@ -305,7 +307,7 @@ void DropWarningsSince(int snapshot, bool is_in_loop, const std::vector<ir::Erro
     if (!is_in_loop || warning.first_poll == run.polls) {
       warning.repeats = 0;
     } else if (warning.repeats > 1 || warning.was_reported) {
-      // If the last one was from an earlier iteration after all, this only merges a repeat.
+      // If the last occurrence was from an earlier iteration after all, only a duplicate is lost.
       --warning.repeats;
     }
   }

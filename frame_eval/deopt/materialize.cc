@@ -67,7 +67,8 @@ PyObject* MakeSuspended(const DeoptValue& deopt_value, Items items) {
   });
 }
 
-// NumPy gives a new empty array none for its views to inherit, where compiled code packs them.
+// NumPy gives a new empty array strides of zero, which its views inherit. Compiled code gives such
+// an array packed strides, so the views have to be corrected.
 bool HasNoStrides(PyArrayObject* array) {
   const npy_intp* strides = PyArray_STRIDES(array);
   return PyArray_SIZE(array) == 0 &&
@@ -82,7 +83,7 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
   return PyFloat_FromDouble(std::bit_cast<double>(slot));
 }
 
-// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
+// The old values stay alive until all writes are done, so that a finaliser sees the new state.
 bool Materializer::CarryOutWrites() {
   for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
   for (const auto& [holder, name, value, attribute] : plan_.writes) {
@@ -132,7 +133,7 @@ PyObject* Materializer::MakeOnce(int number) {
                                                     Integer(deopt_value.items[2]))
                               .release());
     case Form::kCell:
-      // It is made before its contents, which may be a function that refers to it.
+      // The cell is made before its contents, which may be a function that refers to it.
       if (PyObject* cell = Keep(number, PyCell_New(nullptr)))
         PyCell_Set(cell, Get(deopt_value.items[0]));
       return made_[number];
@@ -142,7 +143,8 @@ PyObject* Materializer::MakeOnce(int number) {
   }
 }
 
-// An equal number among the objects that the region has come by last, or else among its inputs.
+// Looks for the object that a number was loaded from, so that it keeps its identity. A NaN or an
+// infinity is sought among the most recently kept objects first, and any number among the inputs.
 PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
   const bool is_python = deopt_value.form == Form::kPythonScalar;
   const PyTypeObject* type = heap::TypeOf(is_python ? heap::TagOfPython(deopt_value.dtype)
@@ -212,6 +214,8 @@ PyObject* Materializer::Make(const DeoptValue& deopt_value) {
   }
 }
 
+// The slots hold the buffer, whether the array is the whole of it, the data pointer, the shape and
+// the strides.
 PyObject* Materializer::MakeArray(const DeoptValue& deopt_value) {
   const int64_t* slots = outputs_ + deopt_value.index;
   PyObject* whole = nullptr;

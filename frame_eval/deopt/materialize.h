@@ -1,4 +1,8 @@
-// Makes the real objects of a snapshot.
+// Builds the real objects and frames that a `SnapshotPlan` describes.
+//
+// This is the run-time half of deoptimisation. It also makes the result of a return and the
+// operands of an operation. Each value is built once, when it is first asked for, so two variables
+// that shared an object in the program share one afterwards.
 #pragma once
 
 #include <vector>
@@ -12,8 +16,8 @@
 
 namespace stillframe {
 
-// An inlined frame on its way to becoming a real one. With no function, it has returned its only
-// slot.
+// The contents of an inlined frame that is about to become a real one. If `function` is null, the
+// frame has returned already, and its only slot is the result.
 struct LiveFrame {
   PyRef function;
   int position = 0;
@@ -23,7 +27,7 @@ struct LiveFrame {
 
 PyObject* MakePythonScalar(DType dtype, int64_t slot);
 
-// Each function sets an error if it fails.
+// Each method sets a Python error if it fails.
 class Materializer {
  public:
   Materializer(const SnapshotPlan& plan, const LoadedInputs& inputs, const int64_t* outputs,
@@ -37,14 +41,15 @@ class Materializer {
     owned_.Reserve(plan.deopt_values.size());
   }
 
-  // Borrowed. Null if the value is empty, or if it or another failed.
+  // Returns a borrowed reference to the value with that index. It is null if the value is empty, or
+  // if building it or an earlier value has failed.
   PyObject* Get(int number) {
     const DeoptValue& deopt_value = plan_.deopt_values[number];
     if (deopt_value.form == Form::kInput) return inputs_.objects[deopt_value.index];
     if (deopt_value.form <= Form::kConstant) return deopt_value.object.get();
     return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
   }
-  // Whether it is a local that keeps its value on entry.
+  // Whether the value is a local that still has what it had on entry.
   bool IsUntouched(int number) const {
     const DeoptValue& deopt_value = plan_.deopt_values[number];
     return deopt_value.form == Form::kUnion
@@ -53,6 +58,7 @@ class Materializer {
   }
   bool failed() const { return failed_; }
 
+  // Makes the assignments that compiled code has deferred.
   bool CarryOutWrites();
   LiveFrame MakeFrame(const SnapshotPlan::Frame& planned);
 
@@ -69,7 +75,7 @@ class Materializer {
   const LoadedInputs& inputs_;
   const int64_t* outputs_;
   KeptObjects& kept_;
-  heap::UnboxedHeap* heap_;  // If the run has one.
+  heap::UnboxedHeap* heap_;  // Null if the run has none.
   absl::FixedArray<PyObject*, 32> made_;
   References<32> owned_;
   bool failed_ = false;

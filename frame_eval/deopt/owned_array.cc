@@ -29,7 +29,8 @@ PyObject* Handler() {
 
 PyRef AdoptBuffer(runtime::Buffer& buffer) {
   if (Handler() == nullptr) return {};
-  if (std::ranges::count(buffer.shape, 0) != 0) std::ranges::fill(buffer.strides, 0);  // As NumPy.
+  // NumPy gives an empty array strides of zero.
+  if (std::ranges::count(buffer.shape, 0) != 0) std::ranges::fill(buffer.strides, 0);
   PyRef array = PyRef::Steal(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(Py_NewRef(DescrOf(buffer.dtype))),
       static_cast<int>(buffer.shape.size()), buffer.shape.data(), buffer.strides.data(),

@@ -1,4 +1,7 @@
-// Gives a buffer's memory to an ordinary `ndarray`, which owns it through a NumPy memory handler.
+// Hands the memory of a buffer over to an ordinary `ndarray`.
+//
+// An array that compiled code has allocated thus reaches Python without a copy. It owns its data
+// like any other array, through a NumPy memory handler that calls our allocator.
 #pragma once
 
 #include "frame_eval/support/python.h"
@@ -6,7 +9,7 @@
 
 namespace stillframe {
 
-// Sets an error, and leaves the buffer as it was, if it fails.
+// On failure, it sets a Python error and leaves the buffer as it was.
 PyRef AdoptBuffer(runtime::Buffer& buffer);
 
 }  // namespace stillframe
