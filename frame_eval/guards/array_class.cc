@@ -22,7 +22,8 @@ bool HasElements(PyArrayObject* array) {
   return std::count(shape, shape + PyArray_NDIM(array), 0) == 0;
 }
 
-// An empty array has any packing, but what is made from it may follow its strides.
+// An empty array fits any packing, but its strides may still decide the order of arrays that are
+// computed from it.
 bool AllowsOrder(PyArrayObject* empty, const ir::Axes& order) {
   return std::ranges::is_sorted(
       ir::Without(order, UnitAxes(empty)), std::greater(),
@@ -54,8 +55,8 @@ std::optional<ArrayClass> ArrayClass::Of(PyArrayObject* array) {
   });
   if (!has_elements) return result;
   bool contiguous = true;
-  int64_t bytes =
-      SizeOf(*dtype);  // From the first element of the inner axes to the end of the last.
+  // The distance from the first element of the inner axes to the end of their last.
+  int64_t bytes = SizeOf(*dtype);
   for (const int axis : std::views::reverse(order)) {
     contiguous = contiguous && PyArray_STRIDE(array, axis) == bytes;
     if (distance(axis) < bytes) result.writeable = false;
@@ -80,7 +81,7 @@ bool ArrayClass::Admits(PyArrayObject* array) const {
 
 bool ArrayClass::Includes(PyArrayObject* array) const {
   if (PyArray_NDIM(array) != rank) return false;
-  // Tiny arrays are called for so often that the usual class has its own test.
+  // Calls on tiny arrays are so frequent that contiguous vectors have a quick test of their own.
   if (rank == 1 && PyArray_DIM(array, 0) > 1 && PyArray_IS_C_CONTIGUOUS(array) &&
       PyArray_DESCR(array) == DescrOf(dtype)) {
     return layout.packing == ir::Packing::kContiguous && layout.order.size() == 1 &&

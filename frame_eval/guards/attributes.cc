@@ -20,7 +20,7 @@ bool Inherits(PyTypeObject* type, PyTypeObject* base, PyObject* name) {
   return FindInType(type, name) == FindInType(base, name);
 }
 
-// Whether finding this in a class leads to nothing but a stored value, or a bound function.
+// Whether a class attribute yields just a stored value or a bound function when it is looked up.
 bool IsInert(PyObject* found, PyObject* name) {
   if (found == nullptr || Py_TYPE(found)->tp_descr_get == nullptr || IsFunction(found)) return true;
   const PyTypeObject* type = Py_TYPE(found);
@@ -194,8 +194,8 @@ PyObject* Attribute::Method(PyObject* object) {
 bool Attribute::IsStored(PyObject* object) {
   Refresh(Py_TYPE(object));
   const PyObject* dict = cpython::ExistingDictOf(object);
-  // An object with a dict is known by that, which it may share while its slots are its own. A new
-  // built-in would change what names mean in every module.
+  // `StorageOf` identifies an object by its dict if it has one. That is wrong for a slot, since the
+  // dict may be shared. Assigning a built-in would change what names mean in every module.
   return is_stored_ && (dict == nullptr || (kind_ != Kind::kSlot && dict != PyEval_GetBuiltins()));
 }
 
@@ -238,8 +238,8 @@ bool IsReplaceableInClass(PyObject* type, PyObject* name) {
 }
 
 PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
-  // The `__class__` of a decorated function says that it is a plain one. A test for `object`
-  // stays unanswered, since capture concludes from it that `__class__` is the type.
+  // A function's wrapper reports `FunctionType` as its `__class__`. A test against `object` is left
+  // unanswered, since capture would conclude from an answer that `__class__` is the real type.
   if (AsType(type) == wrapper_types[0] && wanted != type && AsType(wanted) != &PyBaseObject_Type)
     type = AsObject(&PyFunction_Type);
   if (!PyType_Check(type) || !PyType_Check(wanted)) return nullptr;
@@ -254,7 +254,7 @@ PyObject* InstanceTest(PyObject* type, PyObject* wanted) {
   if (Inherits(Py_TYPE(wanted), &PyType_Type, Name<"__instancecheck__">())) {
     return PyType_IsSubtype(AsType(type), AsType(wanted)) != 0 ? Py_True : Py_False;
   }
-  // An abstract base class goes by the class alone, and remembers its answers.
+  // An abstract base class decides by the class alone, and caches its answers.
   static PyObject* abstract = nullptr;
   if (abstract == nullptr) abstract = FindInModule("abc", "ABCMeta").release();
   if (AsObject(Py_TYPE(wanted)) != abstract) return nullptr;
@@ -296,7 +296,7 @@ bool AsksForFastmath(PyObject* decorated) {
   return static_cast<DecorationHead*>(PyCapsule_GetPointer(decoration, nullptr))->fastmath;
 }
 
-// The first kind of wrapper is that of functions.
+// The first type of wrapper that is registered is the one for functions.
 bool IsFunction(PyObject* object) {
   return object != nullptr && (PyFunction_Check(object) || Py_TYPE(object) == wrapper_types[0]);
 }

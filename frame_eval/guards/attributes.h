@@ -1,39 +1,42 @@
-// Looks at an object's attributes without running any of the user's code. A class can change at any
-// time, so each function makes sure anew that this is safe, and returns null or false if it is not.
+// Inspects objects, their attributes and their classes without running any of the user's code.
+//
+// Guards and operations on objects both rely on that. A class can change at any time, so each
+// function checks on every call that the look-up is safe, and returns null or false if it is not.
 #pragma once
 
 #include "frame_eval/support/python.h"
 
 namespace stillframe {
 
-// One interned name, and what the class that was last seen makes of it.
+// An interned attribute name, with a cache of how the most recently seen class resolves it.
 class Attribute {
  public:
   explicit Attribute(PyObject* name = nullptr) : name_(name) {}
   PyObject* name() const { return name_; }
 
-  // `object.name`, of an instance or a class, if that involves no property or hook.
+  // Returns `object.name` for an instance or a class, unless that involves a property or a hook.
   PyRef Load(PyObject* object);
-  // The function of the class that `object.name` would bind. Borrowed.
+  // Returns the function of the class that `object.name` would bind, borrowed.
   PyObject* Method(PyObject* object);
 
-  // What the instance itself holds under the name. Borrowed.
+  // Returns what the instance itself holds under the name, borrowed.
   PyObject* Own(PyObject* object);
   // Whether `object.name = value` simply stores the value.
   bool IsStored(PyObject* object);
-  // Where an instance with no dict keeps the value, if it has one and is free to replace it.
+  // The address of the value in a slot or among the instance's inline values. It is null if the
+  // value is unset or in a dict, or if assigning it would do more than store it.
   PyObject** Place(PyObject* object);
-  // Likewise, only to read it.
+  // The same for a value that will only be read, which may also be a field of a named tuple.
   PyObject** PlaceToRead(PyObject* object);
 
  private:
   enum class Kind : uint8_t {
-    kHidden,     // Behind the user's code.
-    kInstance,   // The instance's own, or else the class's.
-    kSlot,       // At `offset_`.
-    kItem,       // Of a named tuple, at `offset_`.
-    kBuiltIn,    // A descriptor that runs nothing of the user's.
-    kEnumField,  // `name` or `value`.
+    kHidden,     // The look-up would run the user's code.
+    kInstance,   // The value is the instance's own, or else the class's.
+    kSlot,       // The value is one of `__slots__`, at the byte offset `offset_`.
+    kItem,       // The value is a field of a named tuple, at the index `offset_`.
+    kBuiltIn,    // The class has a descriptor that runs none of the user's code.
+    kEnumField,  // The attribute is the `name` or `value` of an enum's member.
   };
 
   void Refresh(PyTypeObject* type) {
@@ -44,31 +47,32 @@ class Attribute {
   PyObject** InlinePlace(PyObject* object, PyObject** values);
 
   PyObject* name_;
-  unsigned version_ = 0;  // The rest holds while the class has this tag.
+  unsigned version_ = 0;  // The members below are valid while the class has this version tag.
   Kind kind_ = Kind::kHidden;
   bool is_stored_ = false;
   PyObject* in_class_ = nullptr;
   Py_ssize_t offset_ = 0;
-  int inline_index_ = -1;
-  int inline_names_ = -1;
+  int inline_index_ = -1;  // The position among an instance's inline values, or -1.
+  int inline_names_ = -1;  // How many inline names the class had when that was looked up.
 };
 
-// What capture may need to know of a class.
+// Properties of a class that capture relies on, and that a guard then checks.
 enum class Trait : uint8_t {
-  kLooksUpPlainly,   // It has no `__getattribute__`.
-  kHasNoFallback,    // Nor `__getattr__`.
-  kSetsPlainly,      // It has no `__setattr__`.
-  kHasRoomFor,       // `object.__setattr__` would simply store the name.
-  kIsCalledPlainly,  // Its metaclass has no `__call__`.
-  kMakesPlainly,     // A new instance is nothing but its attributes, and dies unnoticed.
-  kIsTupleAlone,     // A tuple's subclass that overrides none of what makes it a sequence.
-  kIsSequence,       // For `match`.
-  kIsMapping,
+  kLooksUpPlainly,   // It does not override `__getattribute__`.
+  kHasNoFallback,    // It has no `__getattr__` either.
+  kSetsPlainly,      // It does not override `__setattr__`.
+  kHasRoomFor,       // `object.__setattr__` would simply store a value under the given name.
+  kIsCalledPlainly,  // Its metaclass does not override `__call__`.
+  kMakesPlainly,     // A new instance has no state but its attributes, and no finaliser.
+  kIsTupleAlone,     // It is a subclass of `tuple` that overrides none of the sequence methods.
+  kIsSequence,       // A `match` statement treats its instances as sequences.
+  kIsMapping,        // A `match` statement treats its instances as mappings.
 };
 
 bool HasTrait(PyObject* type, Trait trait, PyObject* name = nullptr);
 
-// A class that a `class` statement has made, unless its instances are tuples, lists or classes.
+// Whether a `class` statement has made the class, and it does not derive from `tuple`, `list` or
+// `type`.
 inline bool IsOrdinaryClass(PyTypeObject* type) {
   constexpr unsigned long kTested = Py_TPFLAGS_HEAPTYPE | Py_TPFLAGS_IMMUTABLETYPE |
                                     Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_LIST_SUBCLASS |
@@ -76,36 +80,37 @@ inline bool IsOrdinaryClass(PyTypeObject* type) {
   return (type->tp_flags & kTested) == Py_TPFLAGS_HEAPTYPE;
 }
 
-// Whether `type.name = data` would put one piece of data in the place of another, and nothing else.
+// Whether `type.name = data` would only replace one piece of plain data with another.
 bool IsReplaceableInClass(PyObject* type, PyObject* name);
 
-// Whether instances of `type` are instances of `wanted`, as `True` or `False`. Borrowed.
+// Whether instances of `type` are instances of `wanted`. Returns a borrowed `True` or `False`, or
+// null if the classes alone do not decide that.
 PyObject* InstanceTest(PyObject* type, PyObject* wanted);
 
-// What `super(after, instance_of_type)` finds, unbound. Borrowed.
+// Returns what `super(after, instance_of_type).name` finds, unbound and borrowed.
 PyObject* FindAfter(PyObject* type, PyObject* after, PyObject* name);
 
 // The index of a named tuple's field, or -1 if this is not the descriptor of one.
 Py_ssize_t FieldIndex(PyObject* descriptor);
 
-// How the wrapper that `try_ast` returns begins.
+// The first fields of the wrapper that `try_ast` returns; see dispatch/static_function.cc.
 struct WrapperHead {
   PyObject_HEAD PyObject* callable;
   PyObject* decoration;
 };
 
-// How the contents of a decoration's capsule begin.
+// The first fields of the struct in a decoration's capsule.
 struct DecorationHead {
   bool fastmath;
 };
 
-// Of a wrapper or a decorated function.
+// Whether a wrapper or a decorated function has the `fastmath` option.
 bool AsksForFastmath(PyObject* decorated);
 
-// The types of wrappers say so here when they are made.
+// Each type of wrapper is registered when it is made. The one for functions must be the first.
 void RegisterWrapperType(const PyTypeObject* type);
 bool IsWrapper(PyObject* object);
-// A Python function, decorated or not.
+// Whether the object is a Python function, or the wrapper of one.
 bool IsFunction(PyObject* object);
 
 }  // namespace stillframe

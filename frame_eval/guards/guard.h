@@ -1,4 +1,7 @@
-// What compiled code assumes about one object, and the slots that it gets of it.
+// Defines the guard, which checks what compiled code assumes about one object.
+//
+// A guard also unboxes an object that passes it into the 64-bit slots that compiled code takes.
+// Guards check both the inputs of a region and the results of operations on objects.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +12,8 @@
 
 namespace stillframe {
 
-// The length of a tuple, a list or a dict, as a guard sees it; -1 for anything else.
+// The length of a tuple, a list or a dict, or -1 for anything else. All lengths that are too great
+// to unroll count as the same.
 Py_ssize_t CountedLength(PyObject* container);
 
 struct Guard {
@@ -19,13 +23,13 @@ struct Guard {
     kIdentity,
     kWeakIdentity,  // For code objects, which would otherwise keep each other alive.
     kEqualString,
-    // Of any class that `IsOrdinaryClass`. What matters about the class has guards of its own, so
-    // classes that a function defines anew on each call share their code.
+    // An instance of any class for which `IsOrdinaryClass` holds. What matters about the class has
+    // guards of its own, so classes that a function defines anew on each call share a variant.
     kInstance,
-    // None of the others, and of `type`; and of `length`, if that is not negative.
+    // An object of `type` that fits no other kind. It must also have `length`, unless that is -1.
     kOther,
 
-    // These have slots.
+    // The kinds from here on are unboxed into slots.
     kBool,
     kInt,
     kFloat,
@@ -37,14 +41,14 @@ struct Guard {
   };
 
   Kind kind = Kind::kAnything;
-  // Not owned, since a class would keep its methods' code alive. Nothing is assumed about a class
-  // that can die.
+  // The type is not owned, since a class would keep its methods' code alive. That is safe because
+  // nothing is assumed about a class that can be freed.
   PyTypeObject* type = nullptr;
   PyRef object = {};
-  ArrayClass array = {};  // Only its dtype, for a NumPy scalar.
+  ArrayClass array = {};  // For a NumPy scalar, only the dtype is set.
   Py_ssize_t length = -1;
 
-  // `kMissing`, or one from `kInstance` to `kArray`.
+  // The guard that describes the object. Its kind is `kMissing`, or from `kInstance` to `kArray`.
   static Guard Of(PyObject* object);
 
   bool Holds(PyObject* candidate) const {
@@ -56,8 +60,8 @@ struct Guard {
   }
   bool HoldsBeyondType(PyObject* candidate) const;
 
-  // Writes the slots of an object for which it holds, and returns their end. An array has its sizes
-  // but those that its class has as 1, then the words of `header`, then its data and strides.
+  // Writes the slots of an object that passes the guard, and returns their end. For an array, they
+  // are the lengths of all but its unit axes, the words of `header`, its data and its strides.
   int64_t* Unbox(PyObject* candidate, std::span<const int64_t> header, int64_t* slots) const;
   int MostSlots() const { return 4 + (2 * array.rank); }
 };

@@ -1,4 +1,7 @@
-// A variable on the heap: an attribute, a global, or the contents of a cell.
+// Names the objects that hold variables on the heap: attributes, globals and the contents of cells.
+//
+// A region reads such variables on entry and assigns them on exit. It therefore needs to know when
+// two holders share their storage, and how to store a value without running the user's code.
 #pragma once
 
 #include <compare>
@@ -9,13 +12,13 @@
 
 namespace stillframe {
 
-// Names what holds such variables by way of an input.
+// Identifies a holder by the input through which it is reached.
 struct Holder {
   enum class Kind : uint8_t {
     kAttributes,
-    kGlobals,  // Of a function.
+    kGlobals,  // The input is a function.
     kCell,
-    kEntries,  // Of a dict, which may be the namespace of one of the above.
+    kEntries,  // The input is a dict, which may also be the namespace of another holder.
   };
 
   Kind kind;
@@ -24,10 +27,10 @@ struct Holder {
   auto operator<=>(const Holder&) const = default;
 };
 
-// Two holders have the same variables if these are equal. `object` is the holder's input.
+// Two holders have the same variables if their results are equal. `object` is the holder's input.
 const void* StorageOf(Holder::Kind kind, PyObject* object);
 
-// Sets an error if it fails. `before` takes what the variable held.
+// Assigns a variable, and moves its old value to `before`. It sets a Python error if it fails.
 bool StoreIn(Holder::Kind kind, PyObject* object, Attribute& name, PyObject* value, PyRef& before);
 
 }  // namespace stillframe

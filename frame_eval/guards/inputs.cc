@@ -181,7 +181,8 @@ bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
 bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameView& frame,
                              const LoadedInputs& loaded,
                              absl::FunctionRef<int64_t(PyObject*)> other_references) {
-  // How much is searched, and how much may be freed late, before the region had better leave.
+  // Limits on how many references are searched and how many bytes may be freed late. Beyond either,
+  // the region should leave.
   struct Patience {
     int64_t visits;
     int64_t bytes;
@@ -241,8 +242,8 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
   if (!Load(frame, again) || again.slots != loaded.slots) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [source, guard] = inputs[i];
-    // These may be made anew by each load. They cannot have changed, or their values and parts have
-    // been compared.
+    // Each load may make a new object for these. Either they cannot have changed, or their values
+    // and parts have been compared already.
     const bool is_made_anew =
         source.kind == Source::Kind::kFixedAttribute ||
         source.kind == Source::Kind::kArgumentsOfGetter || source.kind == Source::Kind::kField ||

@@ -1,5 +1,8 @@
-// What a region takes from the Python heap, and what it assumes about each thing taken. All of it
-// is read on entry, and again at a poll, since nothing else can change it in between.
+// Describes what a region reads from the Python heap, and what it assumes about each object.
+//
+// An input is a source, which says where to find an object, and a guard. One pass over the inputs
+// decides whether a variant fits a call, and fills in its arguments. The inputs are read on entry
+// and again at a poll, since no other code can run and change them in between.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +20,8 @@
 
 namespace stillframe {
 
-// Where a region is entered. Its slots are the locals, then the stack. References are borrowed.
+// The frame at which a region is entered. Its slots are the locals, followed by the stack. All the
+// references are borrowed.
 struct FrameView {
   PyObject* function;
   cpython::Locals locals;
@@ -29,48 +33,51 @@ struct FrameView {
   }
 };
 
-// A source that asks a question gives `None` for yes, and is missing for no.
+// Says where an input comes from. A source that asks a question gives `None` for yes and is missing
+// for no, so that an ordinary guard can check the answer.
 struct Source {
   enum class Kind : uint8_t {
-    kFunction,
-    kSlot,      // `index`
-    kConstant,  // `key`
-    kReferent,  // Of `key`, a weak reference.
+    kFunction,  // The frame's function.
+    kSlot,      // The slot `index` of the frame.
+    kConstant,  // The object `key`.
+    kReferent,  // The target of the weak reference `key`.
 
-    // The rest are parts of an earlier input, the parent.
+    // The rest are derived from an earlier input, the parent.
     kSame,
-    kIsSameAs,  // The input `index`.
-    kGlobal,    // `key`, of a function
-    kCode,      // Missing while a debugger watches it, unless there is an index.
+    kIsSameAs,  // Asks whether the parent is the same object as the input `index`.
+    kGlobal,    // The global `key` of a function.
+    kCode,      // A function's code. If `index` is 0, it is missing while a debugger watches it.
     kDefaults,
     kKeywordDefaults,
-    kClosure,
-    kModuleAttribute,  // `key`
+    kClosure,          // The cell `index` of a function's closure.
+    kModuleAttribute,  // The attribute `key` of a module.
     kCellContents,
-    kItem,       // `index`, of a tuple or a list
-    kDictKey,    // `index`
-    kDictValue,  // `index`
-    kDictItem,   // `key`. It gives `NotImplemented` if finding it would run the user's code.
-    kField,      // `key`, of a structured array
-    kWrapped,
-    kFixedAttribute,     // `key`, of a built-in type that never changes it
-    kIteratorPart,       // `index`; see `cpython::IteratorPart` and `GeneratorPart`
-    kArgumentsOfGetter,  // Of an `itemgetter` or an `attrgetter`.
-    kIsUnshared,
-    kOwnNames,  // Those in an instance's dict, as one string with spaces.
+    kItem,       // The item `index` of a tuple or a list.
+    kDictKey,    // The key of a dict's entry `index`.
+    kDictValue,  // The value of a dict's entry `index`.
+    kDictItem,   // A dict's value for `key`, or `NotImplemented` if that would run the user's code.
+    kField,      // The field `key` of a structured array.
+    kWrapped,    // The callable inside a wrapper.
+    kFixedAttribute,     // The attribute `key` of a built-in object that never changes it.
+    kIteratorPart,       // The part `index`; see `cpython::IteratorPart` and `GeneratorPart`.
+    kArgumentsOfGetter,  // The arguments that an `itemgetter` or an `attrgetter` was made with.
+    kIsUnshared,         // Asks whether the program has only one reference to the parent.
+    kOwnNames,           // The names in an instance's dict, joined with spaces.
 
-    // `key`, of an instance or a class; see `Attribute`.
+    // These concern the attribute `key` of an instance or a class; see `Attribute`.
     kAttribute,
     kMethod,
     kLacksAttribute,
     kIsStored,
 
-    // Of classes; see attributes.h.
+    // These concern classes; see attributes.h.
     kClass,
-    kInClass,       // `key`, unbound
-    kAfterClass,    // `key`, after the input `index`
-    kHasTrait,      // `index`, and perhaps `key`
-    kIsInstanceOf,  // The input `index`. It gives `None` for yes and `...` for no.
+    kInClass,     // The attribute `key` of a class, unbound.
+    kAfterClass,  // The same, but searching only the bases that follow the input `index`.
+    kHasTrait,    // Asks whether a class has the `Trait` `index`, for the name `key` if needed.
+    // Tests a class's instances against the class in the input `index`. It gives `None` for yes and
+    // `...` for no, and is missing if there is no answer.
+    kIsInstanceOf,
   };
 
   Kind kind = Kind::kFunction;
@@ -89,14 +96,17 @@ struct Input {
 struct LoadedInputs {
   References<96> objects;
   absl::InlinedVector<int64_t, 64> slots;
-  int loads = 1;                       // That hold these objects, this one included.
-  mutable int64_t cost_of_trials = 0;  // Of `IsLateReleaseNoticeable`, for the ledger to take.
+  // How many `LoadedInputs` hold references to these objects, including this one.
+  int loads = 1;
+  // The time that `IsLateReleaseNoticeable` has taken, which the caller charges to tiering.
+  mutable int64_t cost_of_trials = 0;
 
   // Adds an object for which the guard holds, and its slots.
   void Add(PyRef object, const Guard& guard);
 };
 
-// A variable that is read on entry, or assigned on exit. Without a name, it is all of the holder's.
+// A variable that is read on entry or assigned on exit. A null name stands for all the variables of
+// the holder.
 struct HeapAccess {
   Holder holder;
   PyObject* name;
@@ -105,57 +115,62 @@ struct HeapAccess {
 
 // A reference that exists on entry, and that the region overwrites or pops.
 struct Reference {
-  int slot = -1;                        // Of the frame.
-  int input = -1;                       // Otherwise, the input that is a variable's old value.
-  bool has_inlined_generators = false;  // Closing those runs no code.
-  bool is_in_loop = false;  // Leaving for its sake could then cost something on every trip.
+  int slot = -1;   // The slot of the frame that holds it, if any.
+  int input = -1;  // Otherwise, the input that is a variable's old value.
+  // Any generators that it leads to have been inlined, and closing them runs no code.
+  bool has_inlined_generators = false;
+  // It is released in a loop, so leaving the region for it could cost time on every iteration.
+  bool is_in_loop = false;
 };
 
 // Whether the program could notice that the references are released late; see lifetimes.h.
-// `other_references` counts those that the compiler has to an object.
+// `other_references` counts the references that the compiler itself holds to an object.
 bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameView& frame,
                              const LoadedInputs& loaded,
                              absl::FunctionRef<int64_t(PyObject*)> other_references);
 
-// Whether the last of the inputs is a float that is not finite, and an earlier one is another
-// object with the same bits.
+// Whether the last of the inputs, a float, is a NaN or an infinity that has the same bits as an
+// earlier input but is a different object. Its bits then do not identify it.
 bool HasTwinSentinel(std::span<PyObject* const> inputs);
 
+// The inputs of a variant, and the further conditions under which it may run.
 struct InputPlan {
   std::vector<Input> inputs;
   size_t slot_count = 0;
-  // Arguments that fix the structure of the graph, such as an axis.
+  // Slots that must have a given value, because it fixes the structure of the graph, as an axis
+  // does.
   std::vector<std::pair<int, int64_t>> constant_slots;
-  // The lengths that short axes had at first. In a hot region, these are constants too.
+  // The slot of each short axis, and its length at capture. In a hot region these are constants.
   std::vector<std::pair<int, int64_t>> short_axes;
-  // Floats that the region tells from the other inputs by their bits; see `HasTwinSentinel`.
+  // Float inputs that the region identifies by their bits alone; see `HasTwinSentinel`.
   std::vector<int> untagged_floats;
-  // Whether two holders are the same, where a variable that is assigned could be in both.
+  // Pairs of holders that could share an assigned variable, and whether they must be the same.
   std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
-  // What the region itself must leave alone when it works on real objects.
+  // The variables and lists that are hoisted. Operations on real objects must not interfere with
+  // them; see `ObjectRuntime::Permits`.
   std::vector<HeapAccess> accesses;
   std::vector<int> hoisted_lists;
-  // The region lets go of the first `released_count` of these only when it ends, which must make no
-  // difference. It leaves before it releases one of the others, which must be worth it.
+  // The region releases the first `released_count` of these late, when it ends, so the delay must
+  // be unnoticeable. It leaves before releasing any of the others, so the variant is used only
+  // while a delay of those would be noticeable.
   std::vector<Reference> references;
   size_t released_count = 0;
 
-  // Loads up to the first input whose own guard fails, and returns that, or else -1.
+  // Loads inputs until a guard fails. Returns the index of that input, or -1 if all guards hold.
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
-  // Whether the aliases and the constants hold, once all is loaded.
+  // Whether the loaded inputs meet `untagged_floats`, `aliases` and `constant_slots`.
   bool AdmitsValues(const LoadedInputs& loaded) const;
-  // Whether it releases what it may, and no less; see `references`.
+  // Whether the conditions on `references` hold.
   bool AdmitsLifetimes(const FrameView& frame, const LoadedInputs& loaded) const;
   // Returns false if any guard fails. Sets no error.
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
-  // Whether a function that was inlined or a class is gone, so that the guards can never hold
-  // again.
+  // Whether an inlined function or a class has been freed, so that the guards can never hold again.
   bool IsObsolete() const;
-  // Whether loading again would give the same.
+  // Whether loading the inputs again would give the same objects and slots.
   bool IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const;
 };
 
-// Null if it is missing.
+// Reads one source. Returns null if the object is missing.
 PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded);
 
 }  // namespace stillframe

@@ -9,7 +9,8 @@
 namespace stillframe {
 namespace {
 
-// A weak reference with no callback shows a death only when it is called, which ends the region.
+// A weak reference with no callback does not matter. It reveals a death only when it is called, and
+// such a call ends the region.
 bool HasWeakCallback(PyObject* object) {
   const Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
   if (offset == 0) return false;
@@ -24,17 +25,18 @@ bool HasFinalizer(PyObject* object) {
          HasWeakCallback(object);
 }
 
-// Classes and modules are in cycles, so that only the collector can free them.
+// Classes and modules are part of cycles, so only the collector can free them.
 bool IsNamespace(PyObject* object) { return PyType_Check(object) || PyModule_CheckExact(object); }
 
-// Most objects have no buffer, which is quicker to see than their bases.
+// Most objects lack the buffer protocol, which is quicker to test than their base classes.
 bool IsArray(PyObject* object) {
   const PyBufferProcs* buffer = Py_TYPE(object)->tp_as_buffer;
   return buffer != nullptr && buffer->bf_getbuffer != nullptr && HasNumpy() &&
          PyArray_Check(object);
 }
 
-// Visits what the object refers to, until `visit` returns false. Returns whether it has seen all.
+// Visits each object that `object` refers to, until `visit` returns false. Returns whether it has
+// visited them all.
 template <typename Visit>
 bool ForEachReferent(PyObject* object, Visit visit) {
   if (IsArray(object)) {
@@ -50,7 +52,7 @@ bool ForEachReferent(PyObject* object, Visit visit) {
     }
   }
   if (PyFunction_Check(object)) {
-    // Its globals belong to its module.
+    // The globals are skipped, since the module keeps them alive.
     return std::ranges::all_of(
         std::array{PyFunction_GET_CLOSURE(object), PyFunction_GET_DEFAULTS(object),
                    PyFunction_GET_KW_DEFAULTS(object),
@@ -112,7 +114,7 @@ int64_t BytesOwnedBy(PyObject* object) {
     PyObject* next = pending.back();
     pending.pop_back();
     bytes += BytesOf(next);
-    // The first few parts of a container stand for the rest.
+    // Only the first few parts of a container are sampled.
     int samples_left = 32;
     ForEachReferent(next, [&](PyObject* part) {
       if (Py_REFCNT(part) == 1 && part != object && !IsNamespace(part)) pending.push_back(part);
@@ -143,7 +145,7 @@ void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t mos
   for (size_t i = 0; i < pending.size() && !may_run_code_; ++i) {
     PyObject* next = pending[i];
     cost_ += tuning::kTimeOfTrialObject;
-    // What only a dead object refers to cannot be met again, and needs no entry.
+    // An object whose only reference is from a dead one cannot be met again, so it needs no entry.
     if (i == 0 || Py_REFCNT(next) > 1) {
       Entry& entry = EntryFor(next);
       if (++entry.released + borrowed(next) < Py_REFCNT(next) || std::exchange(entry.is_dead, true))

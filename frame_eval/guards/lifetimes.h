@@ -2,7 +2,7 @@
 //
 // Compiled code counts no references, so whatever it drops dies later than it would in Python. That
 // is harmless unless the death runs a finaliser or frees much memory. So compiled code never
-// releases the last reference to such an object: the region leaves, and the interpreter does it.
+// releases the last reference to such an object: the region leaves, and our interpreter does it.
 #pragma once
 
 #include <cstdint>
@@ -15,52 +15,54 @@
 
 namespace stillframe {
 
-// Whether it holds no other object and can have no finaliser, as a number or a string.
+// Whether the object holds no others and cannot have a finaliser, like a number or a string.
 inline bool IsAtom(PyObject* object) {
   const PyTypeObject* type = Py_TYPE(object);
   return (type->tp_flags & (Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HEAPTYPE)) == 0 &&
          type->tp_weaklistoffset == 0;
 }
 
-// Of an object's own data, where that can be large.
+// The size of the object's own data, for the types where that can be large. Otherwise it is 0.
 int64_t BytesOf(PyObject* object);
 
-// An array that owns its data, holds no objects and is not weakly referenced.
+// Whether the object is an array that owns its data, holds no objects and has no weak references.
 bool IsPlainArray(PyObject* object);
 
-// Whether it can be told at a glance that nobody would notice when the object dies.
+// Whether the object is a small atom or plain array, whose death nobody could notice.
 bool IsNegligible(PyObject* object);
 
-// Whether the one reference that the caller knows of is all that keeps something of note alive.
+// Whether the object has only one reference, and releasing that might be noticed.
 inline bool IsLastOfNote(PyObject* object) {
   return object != nullptr && Py_REFCNT(object) == 1 && !IsNegligible(object);
 }
 
-// Whether a short look shows that it leads to no finaliser and to nothing large, whoever else
-// refers to its parts.
+// Whether a short search shows that the object leads to no finaliser and to nothing large. The
+// answer does not depend on reference counts.
 bool IsSmallAndInert(PyObject* object);
 
 // An estimate of the memory that would be freed with the object.
 int64_t BytesOwnedBy(PyObject* object);
 
-// Trial deletion, as in a cycle collector.
+// Simulates releases to find out what would die, like trial deletion in a cycle collector.
 class TrialRelease {
  public:
   // Counts references to an object that the program itself does not have.
   using CountBorrowed = absl::FunctionRef<int64_t(PyObject*)>;
 
-  // Gives up one reference, and those of all that dies with it. That takes about as long as the
-  // deaths would. If more dies than `most_visits` can search, it is assumed to run code.
+  // Simulates releasing one reference to the object, and the references of all that dies as a
+  // result. That takes about as long as the real release would. If the search exceeds
+  // `most_visits`, the release is assumed to run code.
   void Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits = 250'000);
 
-  // The reference that was given up is about to be released for real.
+  // Notes that a simulated release is about to happen for real, so that it is not counted twice.
   void Confirm(PyObject* object);
 
   bool may_run_code() const { return may_run_code_; }
   int64_t freed_bytes() const { return freed_bytes_; }
   int64_t cost() const { return cost_; }  // In nanoseconds; see tiering/ledger.h.
 
-  bool ignores_generators = false;  // They are known to have no clean-up to run.
+  // The caller sets this if it knows that the generators have no clean-up to run.
+  bool ignores_generators = false;
 
  private:
   struct Entry {
@@ -80,7 +82,7 @@ class TrialRelease {
 };
 
 // Whether the objects may lead to one with a finaliser, through containers, instances and their
-// classes. It counts `visits_left` down, and at zero assumes so.
+// classes. It counts `visits_left` down, and returns true if that runs out.
 bool MayReachFinalizer(std::vector<PyObject*> objects, int64_t& visits_left);
 
 }  // namespace stillframe

@@ -1,5 +1,8 @@
-// A dict or a set may hold a key whose `__eq__` is the user's, and call it for a plain key with the
-// same hash. Compiled code must not let that run, since the program's state is not all in place.
+// Looks up keys in dicts and sets without running the user's code.
+//
+// Even a look-up of a plain key can call a user-defined `__eq__`, if the container holds a key with
+// the same hash. That must not happen under compiled code, since the frames are out of date and
+// assignments may be pending.
 #pragma once
 
 #include "frame_eval/cpython/layouts.h"
@@ -7,7 +10,7 @@
 
 namespace stillframe {
 
-// While one exists, a call of a Python function raises before it has run.
+// While an instance exists, any call of a Python function raises before the function runs.
 class RefusedCalls final : public FrameInterceptor {
  public:
   RefusedCalls() : had_collector_(PyGC_Disable() != 0) {}
