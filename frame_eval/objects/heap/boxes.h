@@ -1,7 +1,8 @@
-// Makes the numbers of native containers that escape.
+// Boxes the numbers in unboxed containers when those escape.
 //
-// In Python, `[x] * n` has one object, and a sentinel stays the object that it was. A cell only has
-// the bits. So equal numbers share a box, which is an input's own if there is one.
+// In Python, `[x] * n` refers to one object n times, and a sentinel keeps its identity. A tagged
+// value has only the bits. So this direct-mapped cache lets equal numbers share a box, and prefers
+// the object of an input with that value.
 #pragma once
 
 #include <array>
@@ -15,7 +16,8 @@ namespace stillframe::heap {
 class Boxes {
  public:
   explicit Boxes(std::span<PyObject* const> originals) {
-    for (PyObject* object : std::views::reverse(originals)) {  // The first of equal ones counts.
+    // Going backwards lets the first of several equal inputs win.
+    for (PyObject* object : std::views::reverse(originals)) {
       const TaggedValue tagged_value =
           object != nullptr ? PlainObject(object) : TaggedValue::Of(nullptr);
       if (tagged_value.tag != Tag::kObject)
@@ -39,7 +41,7 @@ class Boxes {
   struct Entry {
     TaggedValue number;
     PyRef box;
-    bool is_original;
+    bool is_original;  // The box is an input, and is never evicted.
   };
 
   Entry& EntryFor(TaggedValue number) {

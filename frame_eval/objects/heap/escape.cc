@@ -1,5 +1,7 @@
-// Builds the real objects. Each is made empty and filled later, so neither cycles nor long chains
-// need recursion.
+// Builds the real object for an unboxed one, and for everything that it refers to.
+//
+// That is needed at an exit, and for any operation that has no unboxed form. Each object is made
+// empty and filled later from a work list, so neither cycles nor long chains need recursion.
 #include <algorithm>
 
 #include "frame_eval/objects/heap/unboxed_heap.h"
@@ -75,7 +77,7 @@ class UnboxedHeap::Escaper {
                                                            : tagged_value.handle());
   }
 
-  // Before any is hashed.
+  // A tuple must be complete before it is hashed, so tuples have a work list of their own.
   void FillTuples() {
     while (!tuples_.empty()) {
       UnboxedObject* tuple = tuples_.back();
@@ -100,8 +102,8 @@ class UnboxedHeap::Escaper {
     }
   }
 
-  // The real list gets its memory only now, which may be what the last native one has given back.
-  // A long list gives its own back as it goes, so that the two never exist in full at once.
+  // The real list is allocated only now, so it can reuse the memory that the previous unboxed list
+  // has freed. A long list shrinks as it is copied, so the two never exist in full at once.
   void FillList(Sequence& list) {
     const PyRef filled = Checked(PyList_New(list.head.size));
     PyObject** items = PySequence_Fast_ITEMS(filled.get());
@@ -134,7 +136,7 @@ class UnboxedHeap::Escaper {
       } else {
         FillTable(As<Table>(unboxed));
       }
-      // Now, so that they see any change.
+      // The iterators must become real now, so that they notice any later change.
       for (Cursor* cursor = CursorsOf(unboxed); cursor != nullptr; cursor = cursor->next)
         MakeCursor(*cursor);
     }

@@ -29,7 +29,8 @@ std::optional<double> DoubleOf(TaggedValue tagged_value) {
   return static_cast<double>(*integer);
 }
 
-// A tuple, native or real, that compares and hashes as one.
+// Gives access to the fields of a tuple, unboxed or real, unless its class overrides comparison or
+// hashing.
 class Fields {
  public:
   Fields(const UnboxedHeap& heap, TaggedValue tagged_value)
@@ -43,7 +44,7 @@ class Fields {
       size_ = unboxed_ != nullptr ? unboxed_->size : Py_SIZE(handle_);
   }
 
-  int64_t size() const { return size_; }  // -1 if it is none.
+  int64_t size() const { return size_; }  // It is -1 if the value is not such a tuple.
   TaggedValue operator[](int64_t index) const {
     return unboxed_ != nullptr ? FieldsOf(unboxed_)[index]
                                : TaggedValue::Of(PyTuple_GET_ITEM(handle_, index));
@@ -105,7 +106,7 @@ Order OfOthers(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int
   if (left.handle() == right.handle()) return Order::kEqual;
   if (left.IsReal(&PyUnicode_Type) && right.IsReal(&PyUnicode_Type))
     return OrderOf(PyUnicode_Compare(left.handle(), right.handle()), 0);
-  // One of NumPy's numbers would make an array of a tuple, or of whatever else it can.
+  // A NumPy scalar would convert the other operand to an array if it could, so it is not inert.
   const auto is_inert = [](TaggedValue tagged_value, const Fields& fields) {
     return (tagged_value.tag != Tag::kObject && tagged_value.tag < Tag::kNumpy) ||
            fields.size() >= 0 || tagged_value.IsReal(&PyUnicode_Type) ||
@@ -126,7 +127,7 @@ std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth
   }
   if (key.IsReal(&PyUnicode_Type)) return Mix(PyObject_Hash(key.handle()));
   const Fields fields(heap, key);
-  // The address of a native one changes when it escapes.
+  // An unboxed object cannot be hashed by its address, which changes when it escapes.
   if (fields.size() < 0)
     return key.unboxed() == nullptr && GoesByAddress(key) ? std::optional(Mix(key.bits))
                                                           : std::nullopt;
@@ -143,7 +144,7 @@ std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth
   return hash;
 }
 
-// A place in the index has an entry's number plus one.
+// Adds an entry to the index. A bucket holds the entry's number plus one, or 0 if it is empty.
 void Link(const Table& table, int32_t number) {
   const uint32_t mask = (2 * static_cast<uint32_t>(table.capacity)) - 1;
   uint32_t place = table.entries[number].hash & mask;
@@ -151,7 +152,7 @@ void Link(const Table& table, int32_t number) {
   table.index()[place] = number + 1;
 }
 
-// The index is left to be filled.
+// Allocates the index and the entries, and leaves both uninitialised.
 void GiveRoom(UnboxedHeap& heap, Table& table, int32_t capacity) {
   const size_t bytes = capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry));
   auto* index = static_cast<int32_t*>(heap.Allocate(bytes));
@@ -200,7 +201,8 @@ std::optional<bool> IsBeforeInGeneral(const UnboxedHeap& heap, TaggedValue left,
                                       TaggedValue right) {
   const Order order = Compare(heap, left, right);
   if (order > Order::kGreater) return std::nullopt;
-  // That an object is itself says nothing of its order, but inside a tuple.
+  // An arbitrary object equals itself, but `<` on it may still raise. Inside a tuple that does not
+  // matter, since identical fields are skipped.
   const TaggedValue plain = order == Order::kEqual ? Plain(left) : TaggedValue::Int(0);
   if (plain.tag == Tag::kObject && !plain.IsReal(&PyUnicode_Type) && Fields(heap, plain).size() < 0)
     return std::nullopt;

@@ -1,5 +1,8 @@
-// Hashing and comparing cells as Python would: numbers, strings, tuples of them, and objects that
-// go by their identity. There is no answer for anything else, or where Python would raise.
+// Hashes and compares tagged values as Python would, and implements the hash table on top of that.
+//
+// It handles numbers, strings, tuples of them, and objects that compare by identity. For anything
+// else, or where Python would raise, a function returns nothing. The caller then lets the container
+// escape and leaves the work to CPython.
 #pragma once
 
 #include <optional>
@@ -8,8 +11,9 @@
 
 namespace stillframe::heap {
 
-// Equal keys have equal hashes, but not Python's. These two serve numbers and `ir::Word`s alike.
-// The first is for an integer or a string's own hash, and a tuple starts from its length.
+// Equal keys have equal hashes, but these differ from Python's. The two templates work on integers
+// and on `ir::Word`s, so that fast paths compute the same hashes. `HashOfBits` takes an integer or
+// a string's own hash. A tuple starts from its length and applies `HashWithField` for each field.
 template <typename Bits>
 Bits HashOfBits(Bits bits) {
   return ((bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15) >> 32;
@@ -20,9 +24,10 @@ Bits HashWithField(Bits so_far, Bits of_field) {
 }
 std::optional<uint32_t> HashOf(const UnboxedHeap& heap, TaggedValue key);
 
-// As a container asks, for which an object equals itself.
+// Tests equality as a container does, so an object always equals itself.
 std::optional<bool> AreEqual(const UnboxedHeap& heap, TaggedValue left, TaggedValue right);
 
+// These compute `left < right`. `IsBefore` handles the usual cases in line.
 std::optional<bool> IsBeforeInGeneral(const UnboxedHeap& heap, TaggedValue left, TaggedValue right);
 inline std::optional<bool> IsBefore(const UnboxedHeap& heap, TaggedValue left, TaggedValue right) {
   const auto lead = [](TaggedValue tagged_value) {
@@ -45,17 +50,16 @@ inline std::optional<bool> IsBefore(const UnboxedHeap& heap, TaggedValue left, T
   return IsBeforeInGeneral(heap, left, right);
 }
 
-// Of a Python int, a bool or one of NumPy's integers that fits.
+// The value of a Python int, a bool or a NumPy integer, if it fits.
 std::optional<int64_t> IntegerOf(TaggedValue tagged_value);
 
-// The rest takes a key's hash.
-
-// Null if it is absent, and nothing if that cannot be told.
+// Returns the entry, null if the key is absent, or nothing if a comparison has no answer. `hash` is
+// from `HashOf`.
 std::optional<Table::Entry*> Find(const UnboxedHeap& heap, const Table& table, TaggedValue key,
                                   uint32_t hash);
-// Of a key that is absent.
+// The key must be absent, and the entry must have its hash.
 void Insert(UnboxedHeap& heap, Table& table, Table::Entry entry);
-// Into an empty table.
+// `table` must be empty.
 void CopyEntries(UnboxedHeap& heap, const Table& source, Table& table);
 inline void Remove(Table& table, Table::Entry& entry) {
   entry.key.tag = entry.value.tag = Tag::kRemoved;

@@ -1,5 +1,7 @@
-// Sorting by cells. Where every comparison has an answer the order is total, and all stable sorts
-// agree with Python's.
+// Sorts items by keys that are tagged values, for `sorted` and `list.sort` on unboxed lists.
+//
+// If every comparison has an answer, the order is total, and any stable sort gives the same result
+// as Python's. So this need not make the same comparisons as CPython does.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +15,8 @@
 
 namespace stillframe::heap {
 
-// By merging, which is safe with comparisons that give up. What is in order already costs little.
+// A merge sort stays in bounds even if the comparison gives up part of the way through. It is quick
+// on input that is already in order.
 template <typename Item, typename Less>
 void MergeSort(std::span<Item> items, Less is_before) {
   std::vector<Item> left;
@@ -43,7 +46,7 @@ inline bool IsAscii(TaggedValue tagged_value) {
   return tagged_value.IsReal(&PyUnicode_Type) && PyUnicode_IS_COMPACT_ASCII(tagged_value.handle());
 }
 
-// Most differ early, which is not worth a call.
+// Most strings differ in their first few characters, so those are compared without a call.
 inline bool IsAsciiBefore(TaggedValue left, TaggedValue right) {
   const auto text = [](TaggedValue tagged_value) {
     const auto* head = reinterpret_cast<const PyASCIIObject*>(tagged_value.handle());

@@ -23,7 +23,8 @@ bool IsContainer(const UnboxedObject* unboxed) {
   return unboxed->kind >= Kind::kList && unboxed->kind <= Kind::kSet;
 }
 
-// An iterator that is gone no longer stands in the way of a change.
+// Unlinks the iterators that are dead, so that they no longer make the container escape on a
+// change.
 void DropDeadCursors(UnboxedObject* container) {
   for (Cursor** link = &CursorsOf(container); *link != nullptr;) {
     if ((*link)->head.mark == UnboxedObject::kMarked) {
@@ -42,7 +43,7 @@ UnboxedObject* UnboxedHeap::Chunk::at(int index) const {
   return reinterpret_cast<UnboxedObject*>(memory.get() + (index * BytesOfClass(size_class)));
 }
 
-// NOLINTNEXTLINE(*-member-init): no loan is read before it is written.
+// NOLINTNEXTLINE(*-member-init): no entry of `loans_` is read before it is written.
 UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
                          std::span<PyObject* const> inputs)
     : shapes_(shapes),
@@ -167,7 +168,7 @@ void UnboxedHeap::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t in_front = sequence.items - sequence.memory;
   if (in_front >= before && sequence.room - size >= after) return;
   if (after > PTRDIFF_MAX / 1024) throw std::bad_alloc();
-  // The first time, it is likely to get all that it will ever have.
+  // An empty sequence that gets several items at once is unlikely to grow further.
   const int64_t slack = size == 0 && after > 1 ? 0 : (size / 2) + 4;
   const int64_t front = before > 0 ? before + slack : 0;
   const int64_t capacity = std::max(front + size + after + slack, in_front + sequence.room);
@@ -248,7 +249,7 @@ void UnboxedHeap::Sweep() {
       unboxed->next_free = std::exchange(free, unboxed);
       ++count;
     }
-    // Of those that are empty, as many stay as will be wanted before the next collection.
+    // Keep only as many empty chunks as are likely to be needed before the next collection.
     if (count == chunk.count) fresh_bytes_ -= static_cast<int64_t>(chunk.bytes());
     if (count == chunk.count && fresh_bytes_ < 0) return true;
     if (count > 0)

@@ -1,6 +1,8 @@
-// The native objects of one run of a region, and the references that it has borrowed in line.
+// Allocates and collects the unboxed objects of one run of a region.
 //
-// Functions that allocate throw `std::bad_alloc` before they change anything.
+// Compiled code counts no references, so dead objects are found by mark and sweep, from the roots
+// that a poll supplies. The heap also records the references that fast paths take to real objects.
+// A function that allocates throws `std::bad_alloc` before it changes anything.
 #pragma once
 
 #include <array>
@@ -16,39 +18,44 @@ namespace stillframe::heap {
 
 inline constexpr int kMostFields = 64;
 
-// The attributes of instances, in order. A named tuple has a shape of its class's own, with none.
+// The attribute names of an unboxed instance, in the order of its fields. Each class of named tuple
+// has a shape of its own, with no names.
 struct Shape {
   std::vector<PyObject*> names;
-  int named_tuple_class = -1;  // An input.
+  int named_tuple_class = -1;  // The input that is the class.
 
   bool operator==(const Shape&) const = default;
 };
 
-// Objects of one size come from one list. Those that own memory have the first two.
+// Each size class has a free list. Classes 0 and 1 are too small for any object, and are used for
+// sequences and tables, which own further memory.
 constexpr int SizeClassOf(size_t bytes) { return static_cast<int>((bytes + 15) / 16); }
 constexpr int SizeClassOfRecord(size_t fields) {
   return SizeClassOf(sizeof(UnboxedObject) + (fields * sizeof(TaggedValue)));
 }
 inline constexpr int kSizeClasses = SizeClassOfRecord(kMostFields) + 1;
 
-// What shortcuts work on. Words of their own follow it.
+// The part of the heap that fast paths access. The words of the `HeapPlan` follow it in memory.
 struct State {
   int64_t holds_gil = 1;
-  int64_t may_release_anything = 0;  // No object that the run can come by has a finaliser.
+  // It is known that no object which the run can reach has a finaliser.
+  int64_t may_release_anything = 0;
+  // An infinite float object has been kept; see `ObjectRuntime::KeepSentinel`.
   int64_t has_seen_infinity = 0;
-  // Where to note a real object whose count has been raised.
+  // The free part of a buffer in which a fast path records each reference that it takes to a real
+  // object.
   PyObject** next_loan = nullptr;
   PyObject** end_of_loans = nullptr;
   std::array<UnboxedObject*, kSizeClasses> free = {};
-  std::array<PyTypeObject*, kTagCount> types = {};
+  std::array<PyTypeObject*, kTagCount> types = {};  // The class of a number, by its tag.
 };
 
-// Thrown in place of growing, if there would then be no memory left to build the real objects.
+// This is thrown if growing the heap would leave too little memory to build the real objects.
 struct TooLargeToEscape {};
 
 class UnboxedHeap {
  public:
-  // The real objects that cells refer to are in `kept`, or outlive the run.
+  // Each real object that a tagged value refers to is in `kept`, or outlives the run.
   UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
               std::span<PyObject* const> inputs);
   UnboxedHeap(const UnboxedHeap&) = delete;
@@ -57,43 +64,46 @@ class UnboxedHeap {
 
   State& state() { return *reinterpret_cast<State*>(state_.data()); }
   int64_t* words() { return reinterpret_cast<int64_t*>(&state() + 1); }
-  // Null unless it is an instance or a named tuple.
+  // Returns null unless the object is an instance or a named tuple.
   const Shape* ShapeOf(const UnboxedObject* unboxed) const;
   bool IsTuple(const UnboxedObject* unboxed) const {
     return unboxed->kind == Kind::kTuple ||
            (unboxed->kind >= Kind::kShaped && ShapeOf(unboxed)->named_tuple_class >= 0);
   }
 
+  // A record is a tuple, a named tuple or an instance.
   UnboxedObject* NewRecord(Kind kind, PyTypeObject* type, std::span<const TaggedValue> fields);
   Sequence& NewSequence(PyTypeObject* type, std::span<const TaggedValue> items, int64_t limit = -1);
   Table& NewTable(PyTypeObject* type, PyObject* factory = nullptr);
   Cursor& NewCursor(Kind kind, PyTypeObject* type, UnboxedObject* source, Cursor::Gives gives);
-  // Boxes a number.
+  // Returns an address that stands for the value. A number gets a `Kind::kBox` for that.
   PyObject* HandleOf(TaggedValue tagged_value);
-  // After this, boxing one does not throw.
+  // Makes sure that the next `HandleOf` does not throw.
   void ReserveBox() {
     if (state().free[SizeClassOfRecord(0)] == nullptr) Refill(SizeClassOfRecord(0));
   }
-  // Of a real object that nothing else may keep alive.
+  // Returns the tagged value of a real object, and keeps the object alive unless it was unboxed.
   TaggedValue Keep(PyObject* real);
 
-  // Makes room for so many more items, before the first and after the last.
+  // Makes room for `before` more items at the front and `after` more at the back.
   void Reserve(Sequence& sequence, int64_t before, int64_t after);
-  // The memory is given back with `std::free`.
+  // The caller must free the memory with `std::free`.
   void* Allocate(size_t bytes);
 
-  // Gives shortcuts room for more loans.
+  // Moves the references that fast paths have recorded to `kept`, which empties their buffer.
   void FlushBorrowedReferences();
-  // How much has been allocated since the last time that this was asked.
+  // Returns how many bytes have been allocated since the last call.
   int64_t TakeGrowth() { return std::exchange(growth_, 0); }
 
-  // Whether the time of a collection would be small beside that of making what may be dead.
+  // Whether enough has been allocated since the last collection to make the cost of another small
+  // in comparison.
   bool IsWorthCollecting(int64_t kept_bytes) const;
-  // Frees what the roots do not lead to. Leaves only what they do in `kept`, and returns the rest.
+  // Frees the unboxed objects that the roots do not reach, and leaves only reachable real objects
+  // in `kept`. Returns the old contents of `kept`, for the caller to release.
   KeptObjects Collect(absl::Span<const int64_t> roots);
 
-  // escape.cc. The real object, borrowed, which is built if it has not been. Null with an error set
-  // if memory ran out, as it then is for all others.
+  // Returns the real object for a handle, borrowed, and builds it if necessary (see escape.cc). If
+  // memory runs out, this and all later calls for unboxed objects return null with an error set.
   PyObject* Escape(PyObject* handle) { return IsUnboxed(handle) ? EscapeUnboxed(handle) : handle; }
   int64_t escapes() const { return escapes_; }
   int64_t escaped_items() const { return escaped_items_; }
@@ -127,13 +137,13 @@ class UnboxedHeap {
   std::array<PyObject*, 256> loans_;
   std::vector<Chunk> chunks_;
   std::array<uint8_t, kSizeClasses> chunks_made_ = {};
-  // By size class, the free lists of swept chunks, and their bytes.
+  // For each size class, the free list of each swept chunk and its size in bytes.
   std::vector<std::vector<std::pair<UnboxedObject*, int64_t>>> spare_;
   int64_t growth_ = 0;
-  int64_t fresh_bytes_ = 0;      // Since the last collection.
-  int64_t live_bytes_ = 0;       // At it.
-  int64_t bytes_with_room_ = 0;  // Up to this size, it is known that all of it can escape.
-  size_t live_references_ = 0;
+  int64_t fresh_bytes_ = 0;      // Allocated since the last collection.
+  int64_t live_bytes_ = 0;       // Found alive by the last collection.
+  int64_t bytes_with_room_ = 0;  // Up to this size, the whole heap is known to have room to escape.
+  size_t live_references_ = 0;   // The size of `kept_` after the last collection.
   std::unique_ptr<Boxes> boxes_;
   int64_t escapes_ = 0;
   int64_t escaped_items_ = 0;

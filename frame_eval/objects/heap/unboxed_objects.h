@@ -1,9 +1,10 @@
-// Native objects: the lists, deques, dicts, sets, tuples and instances that a run of a region
-// makes. They hold numbers unboxed, count no references, and become Python's own only when they
-// escape.
+// Defines the layouts of unboxed objects: the lists, deques, dicts, sets, tuples and instances that
+// a run of a region makes. They are cheaper than Python's because they hold numbers unboxed and
+// count no references. A real object is built for one only when it escapes.
 //
-// Compiled code has the address of one where it would have a real object's. So each begins as that
-// would, and one piece of code can test the class, take the length or read the float of either.
+// Compiled code refers to an object by a handle, which is the address of either a real or an
+// unboxed object. An unboxed object begins like a real one, so the same code can test the class,
+// take the length or read the float of both.
 #pragma once
 
 #include <bit>
@@ -15,7 +16,8 @@
 
 namespace stillframe::heap {
 
-// NumPy's scalars follow, by their dtype. A NaN is an object, since containers go by its identity.
+// Says what a `TaggedValue` holds. `kRemoved` marks a deleted entry of a table, and `kNumpy` plus a
+// dtype is a NumPy scalar. A NaN stays an object, since containers compare it by identity.
 enum class Tag : uint8_t { kObject, kRemoved, kBool, kInt, kFloat, kNumpy };
 inline constexpr int kTagCount =
     static_cast<int>(Tag::kNumpy) + static_cast<int>(DType::kComplex64);
@@ -26,43 +28,46 @@ constexpr Tag TagOfNumpy(DType dtype) {
 constexpr Tag TagOfPython(DType dtype) {
   return dtype == DType::kBool ? Tag::kBool : dtype == DType::kInt64 ? Tag::kInt : Tag::kFloat;
 }
-// Of a number.
+// The tag must be that of a number.
 constexpr DType DTypeOf(Tag tag) {
   if (tag >= Tag::kNumpy)
     return static_cast<DType>(static_cast<int>(tag) - static_cast<int>(Tag::kNumpy));
   return tag == Tag::kBool ? DType::kBool : tag == Tag::kInt ? DType::kInt64 : DType::kFloat64;
 }
 
-// All are negative, where a real object has the upper half of its count of references.
+// The kind lies where a real object has the upper half of its reference count. All kinds are
+// negative, which is how `IsUnboxed` tells the two apart.
 enum class Kind : int32_t {
   kFree = INT32_MIN,
-  kEscaped,  // Only `real` counts. A tuple cannot change, and so stays what it is.
-  kBox,      // A number whose class has not been looked at yet. Its tag is added.
+  kEscaped,  // It only forwards to `real`. A tuple is immutable, so it keeps its kind on escaping.
+  kBox,      // Plus a tag: a number that needs a handle because its class is not yet checked.
   kTuple = kBox + kTagCount,
   kList,
   kDeque,
   kDict,
   kSet,
-  kView,
-  kCursor,
-  kShaped,  // An instance or a named tuple. The number of its shape is added.
+  kView,    // A view of a dict; see `Cursor`.
+  kCursor,  // An iterator; see `Cursor`.
+  kShaped,  // Plus the number of a `Shape`: an instance or a named tuple.
 };
 
 constexpr Kind operator+(Kind kind, int number) {
   return static_cast<Kind>(static_cast<int32_t>(kind) + number);
 }
 
+// The header of every unboxed object. It mirrors `PyVarObject`.
 struct UnboxedObject {
-  // Negative too, so that it is passed over like an immortal object.
+  // The marks are negative, so that code which adjusts a reference count takes the object to be
+  // immortal and leaves it alone.
   static constexpr int32_t kUnmarked = -1;
   static constexpr int32_t kMarked = -2;
 
   int32_t mark;
   Kind kind;
   PyTypeObject* type;
-  int64_t size;  // Or a box's bits.
+  int64_t size;  // A box has the bits of its number here.
   union {
-    PyObject* real;  // Once it has escaped.
+    PyObject* real;  // It is null until the object escapes.
     UnboxedObject* next_free;
   };
 };
@@ -71,9 +76,10 @@ inline bool IsUnboxed(const PyObject* handle) {
   return static_cast<int32_t>(reinterpret_cast<const UnboxedObject*>(handle)->kind) < 0;
 }
 
-// Its `bits` may be misaligned, so a function that takes a reference gets a copy.
+// An item of an unboxed container: a number or a handle, in nine bytes. `bits` may be misaligned,
+// so pass a copy of it to any function that takes a reference.
 struct [[gnu::packed]] TaggedValue {
-  int64_t bits;  // With zeros above those of the number.
+  int64_t bits;  // A narrow number is extended with zeros.
   Tag tag;
 
   static TaggedValue Of(const void* handle) {
@@ -86,7 +92,7 @@ struct [[gnu::packed]] TaggedValue {
   PyObject* handle() const {
     return tag == Tag::kObject ? reinterpret_cast<PyObject*>(bits) : nullptr;
   }
-  // Null if it is not.
+  // Null unless it is an unboxed object.
   UnboxedObject* unboxed() const {
     return tag == Tag::kObject && IsUnboxed(handle()) ? reinterpret_cast<UnboxedObject*>(bits)
                                                       : nullptr;
@@ -98,15 +104,16 @@ struct [[gnu::packed]] TaggedValue {
   }
 };
 
-// A tuple or an instance. Its cells follow it.
+// The fields of a tuple or an instance follow its header.
 inline std::span<TaggedValue> FieldsOf(UnboxedObject* record) {
   return {reinterpret_cast<TaggedValue*>(record + 1), static_cast<size_t>(record->size)};
 }
 
 struct Cursor;
 
-// A place that makes tables, or copies of lists. One that escapes with little use has cost more
-// than a real one would have.
+// Statistics for an operation that makes tables or copies of lists. An unboxed one that escapes
+// after little use has cost more than a real one would have. If that happens to most of them, the
+// operation makes real ones instead.
 struct Origin {
   int64_t made = 0;
   int64_t wasted = 0;
@@ -118,16 +125,18 @@ struct Origin {
 struct Sequence {
   UnboxedObject head;
   TaggedValue* items;
-  int64_t room;     // For how many, from `items` on.
-  Cursor* cursors;  // Those that have not come to their end. Any change makes it escape.
-  TaggedValue* memory;
-  int64_t limit;  // A deque's `maxlen`, or -1.
+  int64_t room;  // The capacity, counted from `items`.
+  // The unfinished iterators over a deque. While there are any, a change makes the deque escape.
+  Cursor* cursors;
+  TaggedValue* memory;  // The start of the allocation, which may lie before `items`.
+  int64_t limit;        // A deque's `maxlen`, or -1.
   Origin* origin;
 
   std::span<TaggedValue> tagged_values() const { return {items, static_cast<size_t>(head.size)}; }
 };
 
-// A dict or a set. Removing from a set makes it escape, since its order would depend on that.
+// A dict or a set. Removing from a set makes it escape, since a real set's order depends on the
+// removals that it has seen.
 struct Table {
   struct [[gnu::packed]] Entry {
     TaggedValue key;
@@ -136,11 +145,13 @@ struct Table {
   };
 
   UnboxedObject head;
-  Entry* entries;  // In the order of insertion. The index of twice as many places lies before them.
-  int32_t used;
+  // The entries are in insertion order. The hash index, with `2 * capacity` buckets, precedes them.
+  Entry* entries;
+  int32_t used;  // It includes the entries that have been removed.
   int32_t capacity;
-  Cursor* cursors;    // As above, but that values may be replaced.
-  PyObject* factory;  // A `defaultdict`'s, which is a built-in class.
+  // The unfinished iterators. While there are any, adding or removing a key makes the table escape.
+  Cursor* cursors;
+  PyObject* factory;  // The factory of a `defaultdict`, which is a built-in class.
   Origin* origin;
   int64_t lookups;
 
@@ -148,14 +159,14 @@ struct Table {
   int32_t* index() const { return reinterpret_cast<int32_t*>(entries) - (2 * int64_t{capacity}); }
 };
 
-// An iterator over a deque or a dict, or a dict's view. No container holds one.
+// An iterator over a deque or a dict, or a view of a dict. It is never stored in a container.
 struct Cursor {
   enum class Gives : uint8_t { kKeys, kValues, kPairs };
 
   UnboxedObject head;  // Its size is how many items it has given.
   UnboxedObject* source;
-  Cursor* next;
-  int64_t position;  // -1 at its end.
+  Cursor* next;      // The next iterator over the same source.
+  int64_t position;  // It is -1 once the iterator is exhausted.
   Gives gives;
 };
 
@@ -169,7 +180,7 @@ inline Cursor*& CursorsOf(UnboxedObject* container) {
                                          : As<Table>(container).cursors;
 }
 
-// Of two real lists.
+// Exchanges the contents of two real lists.
 inline void SwapItemsOfLists(PyObject* first, PyObject* second) {
   auto* left = reinterpret_cast<PyListObject*>(first);
   auto* right = reinterpret_cast<PyListObject*>(second);
@@ -180,13 +191,15 @@ inline void SwapItemsOfLists(PyObject* first, PyObject* second) {
 
 // The class of a number.
 PyTypeObject* TypeOf(Tag tag);
-// `bits` may have anything above those of the number. Nothing, if it has to be an object.
+// Returns false for a NaN or a complex number, which has to be an object. Any bits above those of
+// the number are ignored.
 bool TryToUnbox(Tag tag, int64_t bits, TaggedValue& tagged_value);
-// A new reference.
+// Returns a new reference to a real object for the number.
 PyObject* MakeNumber(TaggedValue number);
 
+// These give the canonical form of a value: a number is unboxed, and an object that has escaped is
+// replaced by the real one.
 TaggedValue PlainObject(PyObject* handle);
-// The same value, with a number unboxed and the real object in the place of one that has escaped.
 inline TaggedValue Plain(TaggedValue tagged_value) {
   return tagged_value.tag == Tag::kObject && tagged_value.kind() < Kind::kTuple
              ? PlainObject(tagged_value.handle())
