@@ -13,7 +13,7 @@ namespace {
 using Source = Distribution::Source;
 using Way = Distribution::Way;
 
-// Well within what any distribution takes.
+// This is well within the range that every distribution accepts.
 constexpr double kLargestParameter = 1e15;
 constexpr double kRequired = std::numeric_limits<double>::quiet_NaN();
 
@@ -65,8 +65,8 @@ std::vector<Distribution>* MakeDistributions() {
   return all;
 }
 
-// It follows a pointer to the object's own copy of the bit generator, which follows the owner of
-// that.
+// The layout of a `RandomState` is private, so this searches it for a pattern: a pointer to the bit
+// generator, a copy of its `bitgen`, and a pointer to that copy. The spare normal comes next.
 RandomGenerator::SpareNormal* FindSpareNormal(PyObject* state, const PyObject* bit_generator) {
   auto* words = reinterpret_cast<const void**>(state);
   constexpr size_t kCopy = sizeof(bitgen) / sizeof(void*);
@@ -78,6 +78,7 @@ RandomGenerator::SpareNormal* FindSpareNormal(PyObject* state, const PyObject* b
   return nullptr;
 }
 
+// Whether no other thread holds the bit generator's lock.
 bool IsFree(PyObject* bit_generator) {
   PyThreadState* first = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
   if (PyThreadState_Next(first) == nullptr) return true;
@@ -88,7 +89,7 @@ bool IsFree(PyObject* bit_generator) {
          PyRef::Steal(PyObject_CallMethodNoArgs(lock.get(), Name<"release">()));
 }
 
-// Marsaglia's polar method, which the legacy stream is frozen on.
+// This is Marsaglia's polar method, which NumPy guarantees for the legacy stream.
 double LegacyNormal(bitgen& bits, RandomGenerator::SpareNormal& spare) {
   if (std::exchange(spare.is_there, 0) != 0) return std::exchange(spare.value, 0);
   while (true) {
@@ -207,7 +208,7 @@ const Distribution& PythonsDistribution() {
 }
 
 const std::vector<Distribution>& NumpysDistributions() {
-  // Not a guarded static, since imports can release the GIL.
+  // An import can release the GIL, which could deadlock inside the initialiser of a static.
   static const std::vector<Distribution>* all = nullptr;
   if (all == nullptr) {
     const std::vector<Distribution>* made = MakeDistributions();

@@ -1,5 +1,7 @@
-// Random draws through NumPy's C interface. The distributions of a `Generator` are those of the
-// NumPy that is loaded, so the stream is the same whatever its version.
+// Draws random numbers through NumPy's C interface, which avoids the cost of calling a method.
+//
+// The numbers must be those that the method would give. So the distributions of a `Generator` are
+// looked up in the NumPy that is loaded, and the stream is right whatever its version.
 #pragma once
 
 #include <array>
@@ -11,25 +13,28 @@ struct bitgen;  // NOLINT(readability-identifier-naming): NumPy's name for it.
 
 namespace stillframe::objects {
 
-// Good for as long as this thread keeps the GIL.
+// Gives direct access to a generator's state. It is valid only while this thread keeps the GIL.
 struct RandomGenerator {
-  // What a `RandomState` keeps of the second of each pair of normal numbers.
+  // A `RandomState` makes normal numbers in pairs, and keeps the second one here.
   struct SpareNormal {
     int is_there;
     double value;
   };
 
-  PyRef owner;             // Null if it is of no known kind, or another thread is drawing from it.
-  bitgen* bits = nullptr;  // Null for one of Python's own.
-  SpareNormal* spare = nullptr;  // Null but for a `RandomState`.
+  // It is null if the generator is of an unknown class, or another thread is drawing from it.
+  PyRef owner;
+  bitgen* bits = nullptr;        // It is null for a generator of Python's `random` module.
+  SpareNormal* spare = nullptr;  // It is null except for a `RandomState`.
 
   static RandomGenerator Of(PyObject* owner);
 };
 
 using Parameters = std::array<int64_t, 2>;  // Integers, or the bits of doubles.
 
+// One method of a generator, such as `Generator.normal`, and how to draw from it directly.
 struct Distribution {
   enum class Source : uint8_t { kGenerator, kRandomState, kPython };
+  // How the numbers are computed. `kLibrary` and `kIntegers` call `function`.
   enum class Way : uint8_t {
     kLibrary,
     kUniform,
@@ -40,7 +45,7 @@ struct Distribution {
   };
   struct Parameter {
     const char* name;
-    double if_absent;  // NaN if it is required.
+    double if_absent;  // The default, or NaN if the parameter is required.
     bool is_positive = false;
   };
 
@@ -49,9 +54,9 @@ struct Distribution {
   std::vector<Parameter> parameters;
   Way way = Way::kLibrary;
   bool gives_integers = false;
-  void* function = nullptr;  // NumPy's, which `Accepts` requires where the way needs one.
+  void* function = nullptr;  // NumPy's C function, or null if NumPy does not export it.
 
-  // Anything doubtful is left to the method itself.
+  // Whether `Fill` may be used. Any doubtful case is left to the method itself.
   bool Accepts(const RandomGenerator& generator, const Parameters& given) const;
   void Fill(const RandomGenerator& generator, const Parameters& given, int64_t count,
             int64_t* results) const;
@@ -59,7 +64,7 @@ struct Distribution {
 
 const std::vector<Distribution>& NumpysDistributions();
 const Distribution& PythonsDistribution();
-// Borrowed.
+// Returns the class of such generators, borrowed.
 PyTypeObject* TypeOfSource(Distribution::Source source);
 
 }  // namespace stillframe::objects

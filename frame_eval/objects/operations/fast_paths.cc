@@ -1,4 +1,8 @@
-// The usual cases of operations on objects, which compiled code has in line.
+// Writes the fast paths of operations on objects, which compiled code runs in line.
+//
+// A fast path handles the usual case of an operation as straight-line code on words (see
+// `ir::FastPath`), so codegen needs to know no object's layout. Its stores happen only after all
+// its requirements hold. If one fails, `ObjectRuntime` does the operation instead.
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
@@ -18,7 +22,7 @@ using heap::TaggedValue;
 using heap::UnboxedObject;
 using ir::Word;
 
-// Neither a kind nor a version.
+// No kind and no version tag has this value, so an empty inline cache never matches.
 constexpr int64_t kEmptyCacheWord = int64_t{1} << 40;
 
 int64_t Number(auto enumerator) { return static_cast<int64_t>(enumerator); }
@@ -28,7 +32,7 @@ Word KindOf(Word object) { return object.Load(offsetof(UnboxedObject, kind), 4);
 Word ClassOf(Word object) { return object.Load(offsetof(UnboxedObject, type)); }
 Word LengthOf(Word object) { return object.Load(offsetof(UnboxedObject, size)); }
 
-// Thrown where the operation has no shortcut.
+// This is thrown if the operation has no fast path.
 struct NoFastPath {};
 
 class FastPathWriter {
@@ -40,7 +44,7 @@ class FastPathWriter {
     using enum Operation::Kind;
     const Operation::Kind kind = operation_.kind;
     if (operation_.stores_iterator || operation_.operands.values.empty()) throw NoFastPath{};
-    // These take either, and so are written once.
+    // These work on real and unboxed objects alike, so they need only one fast path.
     if (kind == kTake || kind == kTest || kind == kAreSame || kind == kLength) {
       if (is_unboxed_ != operation_.subject.is_likely_unboxed) throw NoFastPath{};
       OnAny();
@@ -69,7 +73,7 @@ class FastPathWriter {
   Word Own(size_t word) const { return state_.Load(sizeof(State) + (word * sizeof(int64_t))); }
 
   Word Address(const void* object) {
-    // Those that change have other values at first.
+    // The search cannot match a word that changes at run time, since none starts as an address.
     const auto word = std::bit_cast<int64_t>(object);
     const auto found = std::ranges::find(plan_.words, word);
     if (found != plan_.words.end()) return Own(found - plan_.words.begin());
@@ -116,7 +120,7 @@ class FastPathWriter {
     return operation_.expected.kind == Guard::Kind::kHandle && operation_.instance_of < 0;
   }
 
-  // For an int, that it is small has to be required apart.
+  // For an int, this tests only the class. The caller must also require that the value is small.
   Word IsExpected(Word object) {
     const Guard& guard = operation_.expected;
     if (operation_.same_as >= 0) return object.Is(Input(operation_.same_as));
@@ -128,20 +132,20 @@ class FastPathWriter {
         (guard.type != &PyUnicode_Type && !IsPlainContainer(guard.type)))
       throw NoFastPath{};
     const Word has_class = ClassOf(object).Is(Address(guard.type));
-    // A plain `object` ends before the length.
+    // A bare `object` is too short to have a length, so the state is read if the class is wrong.
     return guard.length < 0
                ? has_class
                : has_class & LengthOf(has_class.Choose(object, state_)).Is(guard.length);
   }
 
-  // Whether an int or a bool, boxed or real, has a value that is quickly read, and that.
+  // For an int or a bool, real or in a box, returns whether it can be read in line, and its value.
   static std::pair<Word, Word> ValueOfInt(Word object) {
     const auto [is_small, value] = cpython::ValueOfSmallInt(object);
     const Word is_box = KindOf(object).IsLess(0);
     return {is_box | is_small, is_box.Choose(LengthOf(object), value)};
   }
 
-  // The host has to see a NaN, and the first infinity; see `ObjectRuntime::KeepSentinel`.
+  // A NaN and the first infinity have to take the slow path; see `ObjectRuntime::KeepSentinel`.
   Word NeedsNoIdentity(Word bits, Tag tag) const {
     const DType dtype = heap::DTypeOf(tag);
     const Word magnitude = bits & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
@@ -150,7 +154,8 @@ class FastPathWriter {
                             BitsOfInfinity(dtype));
   }
 
-  // Returns whether the result is the object itself.
+  // Checks an object and gives it as the result. Returns whether compiled code gets an address that
+  // the caller must keep alive.
   bool GiveObject(Word object) {
     if (!TakesAnyObject()) IsExpected(object).Require();
     const std::optional<Tag> tag = ExpectedTag();
@@ -170,7 +175,7 @@ class FastPathWriter {
     return false;
   }
 
-  // What is immortal keeps its count.
+  // An immortal object has a negative count, which is left as it is.
   static void AddToCount(Word object, Word change) {
     const Word count = CountOf(object);
     object.Store(offsetof(UnboxedObject, mark), count + count.IsLess(0).Choose(0, change), 4);
@@ -209,7 +214,8 @@ class FastPathWriter {
 
   // Operands.
 
-  // Unless it `is_wanted`, it stays free.
+  // Takes a record from its free list. If `is_wanted` is false at run time, the record stays free.
+  // A fast path can allocate only once, since its loads do not see its stores.
   Word Allocate(size_t fields, Word kind, Word type, Word size, Word is_wanted) {
     if (std::exchange(has_allocated_, true)) throw NoFastPath{};
     const size_t list =
@@ -263,7 +269,7 @@ class FastPathWriter {
     tagged_value.Store(offsetof(TaggedValue, tag), item.tag, 1);
   }
 
-  // As `ObjectRuntime::Overwrite`, where nothing is made and nothing dies.
+  // Handles the cases of `ObjectRuntime::Overwrite` in which no object is made and none dies.
   void Overwrite(Word place, Word old, const DeoptValue& deopt_value) {
     const bool is_python = deopt_value.form == Form::kPythonScalar;
     if ((is_python || deopt_value.form == Form::kNumpyScalar) &&
@@ -280,7 +286,8 @@ class FastPathWriter {
                            : Handle(deopt_value);
     (KindOf(value).IsAtLeast(0) & CountOf(old).IsNot(1)).Require();
     const Word change = value.IsNot(old);
-    // Otherwise the run's own references could hide that this is the last; see `IsAtom`.
+    // The run's own references could hide that this is the program's last one. So the old value
+    // must be an atom (see `IsAtom`), unless it stays in place or nothing has a finaliser.
     const Word type = ClassOf(old);
     const Word is_atom = (type.Load(offsetof(PyTypeObject, tp_flags)) &
                           int64_t{Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HEAPTYPE})
@@ -363,14 +370,16 @@ class FastPathWriter {
     return heap::HashOfBits(hash);
   }
 
-  // It may not know an equal one of another class, or another string.
+  // Compares tags and bits only, so it misses an equal number of another class, or an equal string
+  // at another address. The slow path handles those.
   Word IsKey(Word tagged_value, const DeoptValue& key) {
     const auto [tag, bits] = Read(tagged_value);
     if (key.form != Form::kTuple) {
       const Item wanted = ItemOf(key);
       return tag.Is(wanted.tag) & bits.Is(wanted.bits);
     }
-    // The state is long enough to stand in for a tuple, and has no kind.
+    // Loads from a value that is not a tuple go to the state instead. That is long enough to be
+    // read safely, and does not look like an unboxed object.
     const Word object = tag.Is(Number(Tag::kObject)).Choose(bits, state_);
     const Word is_tuple = KindOf(object).Is(Number(heap::Kind::kTuple));
     Word matches = is_tuple & LengthOf(is_tuple.Choose(object, state_)).Is(std::ssize(key.items));
@@ -380,7 +389,7 @@ class FastPathWriter {
     return matches;
   }
 
-  // Where the first place that is tried has the key, or is empty.
+  // Handles a look-up whose first probe finds either the key or an empty bucket.
   void OnTable() {
     using heap::Table;
     const std::string_view name = NameOfCall();
@@ -399,7 +408,7 @@ class FastPathWriter {
     const Word number = (entries + ((place + (places * -1)) * sizeof(int32_t))).Load(0, 4);
     const Word is_empty = number.Is(0);
     if (must_find) number.Require();
-    // An empty place leads to the first entry, which has been written.
+    // For an empty bucket the first entry is read, which is sure to be initialised.
     const Word entry = entries + ((must_find ? number + -1 : is_empty.Choose(0, number + -1)) *
                                   sizeof(Table::Entry));
     const Word is_there = IsKey(entry + offsetof(Table::Entry, key), Operand(1));
@@ -409,7 +418,7 @@ class FastPathWriter {
     if (sets) return Put(value, Operand(2));
     if (must_find) return GiveTaggedValue(value);
     if (name == "contains") return is_empty.Is(0).Give();
-    // A new tuple could not be looked at before it is written.
+    // A new tuple as the default could not be checked, since it is written only after all loads.
     if (operation_.operands.values.size() > 2 && Operand(2).form == Form::kTuple)
       throw NoFastPath{};
     const Item otherwise = operation_.operands.values.size() > 2

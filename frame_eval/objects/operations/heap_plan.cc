@@ -63,7 +63,8 @@ ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
   return roots;
 }
 
-// The operations in loops that repeat, by how many of those they are in, and the loops.
+// The operations that are inside loops, deepest first, and those loops. A loop counts only if it
+// has a back edge.
 struct Repetition {
   std::multimap<int, ir::Node*, std::greater<>> operations;
   absl::flat_hash_set<const ir::Node*> loops;
@@ -95,7 +96,7 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
 std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
                                         const std::vector<SnapshotPlan>& snapshots,
                                         const InputPlan& inputs) {
-  // Each level of a recursion is a run of its own, and would only build what it is passed.
+  // Each level of a recursion is a separate run, so whatever it passes on would escape at once.
   if (std::ranges::count(operations, Operation::Kind::kRecurse, &Operation::kind) != 0)
     return std::nullopt;
   const Repetition repetition = FindRepetition(lowered, operations);

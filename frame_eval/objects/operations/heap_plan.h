@@ -1,5 +1,7 @@
-// Prepares a region whose loops work on Python's objects: it gets a store for native ones,
-// shortcuts for the usual operations, and roots at its polls, where the dead can then be let go of.
+// Plans how a region whose loops work on Python objects can avoid the cost of the C API.
+//
+// Such a region gets an unboxed heap for the objects that it makes, and fast paths for the usual
+// cases of its operations. Its polls get lists of roots, so that garbage can be collected there.
 #pragma once
 
 #include <vector>
@@ -11,7 +13,8 @@
 
 namespace stillframe::objects {
 
-// The words in which an operation on an attribute notes where it last found it.
+// The words of an inline cache, in which an operation records where it last found an attribute. The
+// first two are for an unboxed owner, and the rest for a real one.
 enum InlineCacheWord : uint8_t {
   kUnboxedKind,
   kUnboxedOffset,
@@ -22,20 +25,22 @@ enum InlineCacheWord : uint8_t {
 };
 
 struct HeapPlan {
-  // The words that an input goes to: its address, and its tag and bits as a cell.
+  // An input that fast paths use has three words: its address, and its tagged value's tag and bits.
   enum InputPart : uint8_t { kAddress, kTag, kBits, kPartCount };
 
   std::vector<heap::Shape> shapes;
-  std::vector<int64_t> words;  // Those after the `heap::State`, as a run begins.
-  std::map<int, int> input_words;
+  // The initial values of the words that follow `heap::State`: addresses, inputs and inline caches.
+  std::vector<int64_t> words;
+  std::map<int, int> input_words;  // Maps an input to the index of its first word.
 };
 
-// Nothing for a region that would not gain. `snapshots` are by their ids.
+// Returns nothing for a region that would not benefit. `snapshots` is indexed by snapshot id.
 std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
                                         const std::vector<SnapshotPlan>& snapshots,
                                         const InputPlan& inputs);
 
-// fast_paths.cc. For an operation on a native object, or on a real one.
+// Writes the fast path of an operation for an unboxed or a real subject, if it has one. It is in
+// fast_paths.cc.
 std::optional<ir::FastPath> FastPathFor(Operation& operation, bool is_unboxed, HeapPlan& plan,
                                         const InputPlan& inputs);
 

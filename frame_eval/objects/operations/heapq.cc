@@ -20,7 +20,7 @@ std::optional<bool> IsBefore(PyObject* left, PyObject* right) {
   if (IsDouble(first) && IsDouble(second) &&
       std::islessgreater(PyFloat_AS_DOUBLE(first), PyFloat_AS_DOUBLE(second)))
     return PyFloat_AS_DOUBLE(first) < PyFloat_AS_DOUBLE(second);
-  // A dict may have assignments due.
+  // No dict may be read, since the region may have deferred assignments to it.
   const auto permits = [](PyObject* /*dict*/, bool /*changes*/) { return false; };
   const int is_before =
       Meets('c', left, permits, right) ? PyObject_RichCompareBool(left, right, Py_LT) : -1;

@@ -1,4 +1,8 @@
-// `heapq`'s functions, which change nothing unless all their comparisons are plain.
+// Implements the functions of `heapq` so that they can decline without having changed the heap.
+//
+// `heapq` moves items as it compares them, but an operation must have no effect if a comparison
+// turns out to need the user's code. So these first find the whole path that an item takes, and
+// only then move anything. The templates serve both real and unboxed lists.
 #pragma once
 
 #include <optional>
@@ -8,14 +12,15 @@
 
 namespace stillframe::objects {
 
-// For real lists. They raise `TypeError` to decline.
+// These replace `heappush` and `heappop` for real lists. They raise `TypeError` to decline.
 PyRef HeapPushFunction();
 PyRef HeapPopFunction();
 
-// In what follows, `is_before` gives nothing if it cannot tell, and the result is then false.
+// The positions along which items move. The functions that find one return false if `is_before`
+// has no answer for some pair.
 using HeapPath = absl::InlinedVector<Py_ssize_t, 32>;
 
-// From the heap's end up to where a new item belongs.
+// Finds the path from the end of the heap up to where a new item belongs.
 template <typename Item, typename IsBefore>
 bool FindPathUp(std::span<const Item> heap, Item item, IsBefore is_before, HeapPath& path) {
   for (path = {std::ssize(heap)}; path.back() > 0;) {
@@ -27,7 +32,7 @@ bool FindPathUp(std::span<const Item> heap, Item item, IsBefore is_before, HeapP
   return true;
 }
 
-// From `top` down to where the item that replaces it belongs.
+// Finds the path from `top` down to where the item that replaces it belongs.
 template <typename Item, typename IsBefore>
 bool FindPathDown(std::span<const Item> heap, Py_ssize_t top, Item item, IsBefore is_before,
                   HeapPath& path) {
@@ -46,7 +51,8 @@ bool FindPathDown(std::span<const Item> heap, Py_ssize_t top, Item item, IsBefor
   return true;
 }
 
-// Moves each item on the path one place towards its start, and returns the one that was there.
+// Moves each item one step towards the start of the path, and puts `last` at its end. Returns the
+// item that was at the start.
 template <typename Item>
 Item Shift(Item* heap, const HeapPath& path, Item last) {
   for (auto place = path.rbegin(); place != path.rend(); ++place) std::swap(heap[*place], last);

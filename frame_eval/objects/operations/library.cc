@@ -1,4 +1,7 @@
-// The operations of a workspace that call NumPy, or draw random numbers.
+// Implements the part of `ObjectRuntime` that makes library calls and draws random numbers.
+//
+// A library call lets a region use a NumPy function that has no compiled form, without a graph
+// break. A random draw is a library call that can usually bypass the method; see draws.h.
 #include <algorithm>
 #include <bit>
 

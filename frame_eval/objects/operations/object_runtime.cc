@@ -22,7 +22,7 @@ const DeoptValue& DeoptValueOf(const Operation& operation, int index) {
   return operation.operands.deopt_values[operation.operands.values[index]];
 }
 
-// Whether it can be had without running the collector.
+// Whether the value can be made a real object without running Python's garbage collector.
 bool IsAtHand(const DeoptValue& deopt_value, const int64_t* slots) {
   return deopt_value.form == Form::kObject
              ? !heap::IsUnboxed(std::bit_cast<PyObject*>(slots[deopt_value.index]))
@@ -59,7 +59,8 @@ bool ObjectRuntime::IsCluttered(bool keeps_work) const {
                    kept_bytes_ > 64 * tuning::kMostKeptBytes;
 }
 
-// The instruction is done again on real objects, and then raises the same.
+// The Python error can be dropped, since the instruction is repeated on real objects and raises it
+// again. Only an interruption has to be kept.
 int64_t ObjectRuntime::Fail() {
   if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) runtime::ReleaseReserve();
   if (PyRef interruption = TakeInterruption()) exception = std::move(interruption);
@@ -95,7 +96,7 @@ PyRef ObjectRuntime::MakeObject(const Operation& operation, int number, const in
   const size_t kept_before = kept_.size();
   PyRef made = PyRef::Borrow(
       Materializer(operation.operands, inputs_, slots, kept_, heap_.get()).Get(number));
-  // An array that has just taken over a buffer is needed only as long as that.
+  // An array that has just adopted a buffer needs to be kept only while the buffer is in use.
   for (size_t i = kept_before; i < kept_.size(); ++i) {
     if (!kept_[i] || !PyArray_CheckExact(kept_[i].get())) continue;
     if (made && !PyArray_CheckExact(made.get())) kept_bytes_ += BytesHeldBy(kept_[i].get());
@@ -117,7 +118,8 @@ void ObjectRuntime::Weigh(PyObject* fresh) {
   } else {
     bytes = BytesOf(fresh);
   }
-  // The last items stand for the rest. Neighbours tend to be views of one array.
+  // Only the last few items are sampled. Neighbours are often views of one array, which counts
+  // once.
   if (PyTuple_Check(fresh) || PyList_CheckExact(fresh)) {
     const PyObject* last_base = nullptr;
     for (PyObject* item :
@@ -196,14 +198,15 @@ bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
   });
 }
 
-// It is found there again when compiled code boxes the same bits; see `MayBeSentinel`.
+// Keeps a NaN or an infinity, so that the same object is found when compiled code boxes its bits;
+// see `MayBeSentinel`.
 void ObjectRuntime::KeepSentinel(PyObject* number) {
   if (kept_.empty() || kept_.back().get() != number) kept_.push_back(PyRef::Borrow(number));
   if (heap_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
     heap_->state().has_seen_infinity = 1;
 }
 
-// Whether a float may have come into the region as an object, which it then has to leave as.
+// Whether a float may have entered the region as an object, and so has to leave as that object.
 bool ObjectRuntime::MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const {
   return MayBeSentinel(deopt_value, slots) ||
          (deopt_value.may_be_loaded && deopt_value.dtype == DType::kFloat64 &&
@@ -213,7 +216,7 @@ bool ObjectRuntime::MayHaveOriginal(const DeoptValue& deopt_value, const int64_t
 int64_t ObjectRuntime::Overwrite(const Operation& operation, int index, const int64_t* slots,
                                  PyObject*& place) {
   const DeoptValue& deopt_value = DeoptValueOf(operation, index);
-  // Nobody can tell if a float that is held nowhere else changes its value.
+  // A float with no other reference can be updated in place without anybody noticing.
   if (deopt_value.form == Form::kPythonScalar && deopt_value.dtype == DType::kFloat64 &&
       PyFloat_CheckExact(place) && Py_REFCNT(place) == 1 && !MayHaveOriginal(deopt_value, slots)) {
     reinterpret_cast<PyFloatObject*>(place)->ob_fval =
@@ -343,7 +346,7 @@ int64_t ObjectRuntime::Reveal() {
   return 0;
 }
 
-// An iterator that has raised once may not do so again.
+// An exception is kept for the exit, since the iterator might not raise it a second time.
 int64_t ObjectRuntime::Next(const Operation& operation, PyObject* iterator, int64_t* slots) {
   const bool reads_values =
       Py_IS_TYPE(iterator, &PyDictIterItem_Type) || Py_IS_TYPE(iterator, &PyDictIterValue_Type);
@@ -357,7 +360,7 @@ int64_t ObjectRuntime::Next(const Operation& operation, PyObject* iterator, int6
   return kFailed;
 }
 
-// Null if the call is not made, or raises.
+// Returns null if the call is declined or raises.
 PyRef ObjectRuntime::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
   std::optional<RefusedCalls> refused;
   if (!arguments.empty() && (PyDict_Check(arguments[0]) ? !cpython::HasOnlyStringKeys(arguments[0])
@@ -405,7 +408,8 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
   return 0;
 }
 
-// The interpreter frees a temporary at once, so that the next finds its memory in the cache.
+// Keeping a large temporary has a cost. CPython would free it at once, and the next one would reuse
+// memory that is still in the cache.
 void ObjectRuntime::ChargeForKeeping(int64_t bytes) {
   cost_of_operations_ +=
       std::max<int64_t>(bytes - tuning::kKeptBytesForFree, 0) / tuning::kKeptBytesPerNanosecond;
@@ -415,7 +419,7 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
   if (heap_ == nullptr) return OnReal(operation, slots);
   if (heap_->state().next_loan == heap_->state().end_of_loans) heap_->FlushBorrowedReferences();
   try {
-    // So that a change which has been made can always give its result.
+    // Boxing the result must not fail once the operation has had its effect.
     heap_->ReserveBox();
     const std::optional<int64_t> work = OnUnboxed(operation, slots);
     if (!work.has_value()) return OnReal(operation, slots);

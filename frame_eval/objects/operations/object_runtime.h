@@ -1,4 +1,8 @@
-// Carries out the operations of one run of a region.
+// Carries out the operations on objects for one run of a region.
+//
+// Compiled code calls in here for each `Operation` that no fast path has handled. The operation is
+// tried on unboxed objects first, and otherwise goes through the C API. The runtime also keeps
+// alive each object that the run obtains, so that compiled code need not count references.
 #pragma once
 
 #include <span>
@@ -32,48 +36,61 @@ class ObjectRuntime : public runtime::CallContext {
         root_(caller != nullptr ? caller->root_ : this) {}
   ~ObjectRuntime() override;
 
-  // Why an operation has failed, if not because Python would raise or run the user's code.
-  PyRef unexpected;              // Its result, which is of another class than was compiled for.
-  bool disturbed = false;        // It met a list or a dict that the region has read on entry.
-  bool meets_finalizer = false;  // It would have released the last reference to such an object.
-  bool is_cluttered = false;     // It leaves to let go of the results of earlier calls.
-  PyRef exception;               // To be raised where the region leaves.
+  // These say why an operation has failed. None is set if the reason is just that Python would
+  // raise or run the user's code.
+
+  // The operation's result, if that is not of the class that the code was compiled for.
+  PyRef unexpected;
+  // The operation met a list or a dict whose contents the region has hoisted.
+  bool disturbed = false;
+  // The operation would have released the last reference to an object with a finaliser.
+  bool meets_finalizer = false;
+  // The region leaves in order to release the results of earlier library calls.
+  bool is_cluttered = false;
+  // The exception to raise where the region leaves.
+  PyRef exception;
 
  protected:
   // Takes the operands from `slots`, and puts the result there. Returns the work done, or
   // `kFailed`.
   int64_t Execute(const Operation& operation, int64_t* slots);
 
-  // natives.cc
+  // These two are in unboxed_operations.cc. The second collects garbage at a poll.
   void OpenHeap(const HeapPlan& plan);
   void LetGoOfDead(absl::Span<const int64_t> roots);
-  // releases.cc. An array is kept for as long as compiled code refers to its buffer.
+  // These two are in releases.cc. An array is kept while compiled code refers to its buffer.
   void KeepArray(PyRef array);
   void ReleaseUnusedArrays();
-  // Before a recursive call, whose releases have to see through what this run keeps.
+  // Must precede a recursive call. The callee's trial releases have to discount the references that
+  // this run keeps.
   void PrepareForCall() {
     ReleaseUnusedArrays();
     buffers.FreeLargeIdle();
     if (root_->trial_ != nullptr) DiscountKeptObjects();
   }
 
-  // Borrowed from `made` or from something that outlives the operation. Null if memory ran out.
+  // Returns an operand as a real object, or null if memory ran out. The reference is borrowed from
+  // `made` or from something that outlives the operation.
   PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
   [[gnu::noinline]] PyObject* MakeOperand(const Operation& operation, int index,
                                           const int64_t* slots, PyRef& made);
+  // Checks a result against the operation's guard and unboxes it into `slots`. Returns 0 or
+  // `kFailed`.
   int64_t Deliver(const Operation& operation, PyObject* result, int64_t* slots);
 
-  // Whether so much is kept that the region should leave, to let go of it.
-  // It has more patience if that would lose its work.
+  // Whether the run keeps so much alive that the region should leave in order to release it. The
+  // limits are higher if leaving would lose the loop's work.
   bool IsCluttered(bool keeps_work) const;
-  // Its result if that is not as expected, or else `exception`, is for the caller to go on with.
+  // If it fails after the call, the caller must carry on with `unexpected` or `exception`, since
+  // the call has had its effects. An operation that `is_repeated` is exempt.
   int64_t CallLibrary(const Operation& operation, int64_t* slots);
-  // Other threads have had a turn.
+  // Drops the cached random generator. It must be called whenever other threads may have run.
   void ForgetGenerator() { generator_ = {}; }
+  // Puts back the items of every list that a `kHide` has emptied.
   void RevealAll() {
     while (!hidden_.empty()) Reveal();
   }
-  // Counts a new object towards that, in `kept_bytes_`.
+  // Adds the size of a new object to `kept_bytes_`, which `IsCluttered` tests.
   void Weigh(PyObject* fresh);
 
   const InputPlan& plan_;
@@ -81,32 +98,35 @@ class ObjectRuntime : public runtime::CallContext {
   const FrameView& frame_;
   KeptObjects kept_;
   int64_t kept_bytes_ = 0;
-  std::unique_ptr<heap::UnboxedHeap> heap_;  // If the region has a `HeapPlan`.
-  int64_t cost_of_operations_ = 0;           // Of those on real objects; see `Operation::cost`.
+  std::unique_ptr<heap::UnboxedHeap> heap_;  // Null unless the region has a `HeapPlan`.
+  // The estimated time spent on real objects; see `Operation::cost`.
+  int64_t cost_of_operations_ = 0;
 
  private:
-  // Whether the run can come by an object with a finaliser.
+  // Whether the run can reach an object with a finaliser.
   enum class Finalizers : uint8_t { kUnknown, kNone, kPossible };
 
-  // releases.cc
+  // This group is in releases.cc. `MayRelease` tells whether dropping one reference to the object
+  // is sure to run no finaliser.
   bool MayRelease(PyObject* object) {
     return object == nullptr || IsAtom(object) || MayReleaseAll({&object, 1});
   }
   bool MayReleaseAll(std::span<PyObject* const> objects);
-  // Takes the reference that an operation has removed.
+  // Takes over a reference that an operation has removed from a container or a variable.
   void Discard(PyRef object);
   TrialRelease& Trial();
   void DiscountKeptObjects();
   void ChargeForTrial(int64_t cost);
   void SearchForFinalizers();
   void SetFinalizers(Finalizers known);
-  // The search for finalisers does not enter modules.
+  // Must be called for a value that is reached through a module, since the search for finalisers
+  // does not enter modules.
   void NoteGlobal(PyObject* value) {
     if (value != nullptr && !IsAtom(value) && !IsPlainArray(value))
       SetFinalizers(Finalizers::kPossible);
   }
 
-  // Null with an error set if memory ran out.
+  // Returns the real object for a handle, or null with an error set if memory ran out.
   PyObject* Real(PyObject* handle) { return heap_ != nullptr ? heap_->Escape(handle) : handle; }
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
   int64_t OnReal(const Operation& operation, int64_t* slots);
@@ -115,6 +135,8 @@ class ObjectRuntime : public runtime::CallContext {
   bool MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const;
   void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
+  // Whether a real list or dict may be read or changed without invalidating a hoisted value or
+  // missing a deferred assignment. `name` narrows the access to one variable.
   bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
   int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);
   PyRef CallPlainly(const Operation& operation, std::span<PyObject* const> arguments);
@@ -131,7 +153,8 @@ class ObjectRuntime : public runtime::CallContext {
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
 
-  // natives.cc. These throw `std::bad_alloc`, and give nothing to decline.
+  // This group is in unboxed_operations.cc. The functions may throw `std::bad_alloc`. An empty
+  // optional means that the operation has to be done on real objects.
   std::optional<int64_t> OnUnboxed(const Operation& operation, int64_t* slots);
   std::optional<int64_t> OnUnboxedElement(const Operation& operation, heap::UnboxedObject* self,
                                           int64_t* slots);
@@ -143,25 +166,26 @@ class ObjectRuntime : public runtime::CallContext {
   heap::TaggedValue MakeTaggedValue(const Operation& operation, int number, const int64_t* slots);
   bool IsExpected(const Operation& operation, heap::TaggedValue tagged_value) const;
   int64_t Deliver(const Operation& operation, heap::TaggedValue tagged_value, int64_t* slots);
-  // For the operation's shortcut. Without a `place`, the owner lacks the attribute.
+  // Fills the inline cache of the operation's fast path. A null `place` records that the owner
+  // lacks the attribute.
   void NoteRealAttribute(const Operation& operation, PyObject* owner, PyObject** place);
   void SwapItems(PyObject* first, PyObject* second);
 
-  // The dicts behind `InputPlan::accesses`, once they are needed.
+  // The built-ins, followed by the storage behind `InputPlan::accesses`. It is filled on first use.
   absl::InlinedVector<const void*, 4> namespaces_;
   KeptObjects arrays_;  // See `KeepArray`.
   size_t most_arrays_ = tuning::kArraysBetweenReleases;
   ObjectRuntime* caller_;
   ObjectRuntime* root_;
-  size_t discounted_ = 0;  // How many of `kept_` the trial knows of.
-  // These three serve all the runs of a recursion, and are those of the root.
+  size_t discounted_ = 0;  // How many objects of `kept_` the trial has discounted.
+  // All the runs of a recursion use the root's copies of these three.
   std::unique_ptr<TrialRelease> trial_;
   int64_t cost_of_trials_ = 0;
   Finalizers finalizers_ = Finalizers::kUnknown;
   RandomGenerator generator_;
   std::unique_ptr<RepeatedCalls> repeated_calls_;
-  std::vector<std::pair<PyObject*, PyObject*>>
-      hidden_;  // Each list, and the one that has its items.
+  // Each list that a `kHide` has emptied, paired with the list that now has its items.
+  std::vector<std::pair<PyObject*, PyObject*>> hidden_;
 };
 
 }  // namespace stillframe::objects

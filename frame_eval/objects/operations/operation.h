@@ -1,8 +1,9 @@
-// What compiled code does to real objects, through the C API.
+// Describes an operation that compiled code asks the host to do on real or unboxed objects. Each
+// `kHost` node of a graph refers to one, and `ObjectRuntime` carries it out.
 //
-// An operation runs none of the user's code, so what the region has read on entry and what it has
-// yet to write both stay good. Where that is not certain, or where Python would raise, it does
-// nothing and the region leaves.
+// An operation runs none of the user's code, so the values that the region has read on entry and
+// the assignments that it has deferred both stay valid. Where that is not certain, or where Python
+// would raise, the operation has no effect and the region leaves.
 #pragma once
 
 #include <string>
@@ -22,98 +23,111 @@ struct UnboxedCall;
 
 struct Operation {
   enum class Kind : uint8_t {
-    kTake,     // The operand itself, made real.
-    kTest,     // Whether the operand is as expected.
-    kAreSame,  // Two objects, of which one may have escaped since its address was taken.
+    kTake,     // Gives the operand itself, and materialises it if it is virtual.
+    kTest,     // Gives whether the operand matches `expected`.
+    kAreSame,  // Computes `is`. Addresses are not enough, since an object may have escaped.
     kLength,
-    kGetElement,  // Of a list or a tuple, by an int.
+    kGetElement,  // Indexes a list or a tuple by an int.
     kSetElement,
     kAppend,
-    kGetEntry,  // Of a dict.
+    kGetEntry,  // Indexes a dict.
     kSetEntry,
-    kGetVariable,  // `object` is the name, in a holder of the kind `holder`.
+    kGetVariable,  // Reads the variable named `object` in a holder of the kind `holder`.
     kSetVariable,
-    kLacksAttribute,  // Fails if the instance has one named `object`.
-    // As `list.sort` does while it calls a key, this empties a list, and gives its items in a new
-    // one. They go back at the next `kReveal`, or when the region leaves.
+    kLacksAttribute,  // Fails if the instance has an attribute of its own named `object`.
+    // Empties a list and gives its items in a new one, as `list.sort` does while it calls a key
+    // function. The items go back at the next `kReveal`, or when the region leaves.
     kHide,
     kReveal,
-    kNext,         // Of a built-in iterator. The address is 0 at its end.
-    kCall,         // Of the built-in `object`, if the operands are as `needs` says.
-    kRequireData,  // Fails unless the operands are fit for a library call.
-    // Of the function `object`. It is NumPy's own code that runs, so an exception is not raised
-    // again.
+    kNext,         // Advances a built-in iterator. It gives the address 0 at the end.
+    kCall,         // Calls the built-in `object`, if the operands meet `needs`.
+    kRequireData,  // Fails unless the operand is fit for a library call; see `IsData`.
+    // Calls the function `object`. NumPy's own code runs, so an exception is propagated as it is,
+    // and the call is not repeated to raise it.
     kLibraryCall,
-    kDescend,  // Fails if a recursive call would pass the recursion limit.
-    kRecurse,  // The region runs again, with the operands after the first `passed` as its inputs.
+    kDescend,  // Fails if a recursive call would exceed the recursion limit.
+    // Runs the region again. The operands after the first replace the inputs that `passed` lists.
+    kRecurse,
     kForcedDeopt,  // For tests; see `ForceDeopt`.
   };
 
   Kind kind = Kind::kTake;
-  // How the first operands are found, since their recipes lie elsewhere in memory.
+  // A copy of the form and index of a leading operand. It saves following the pointers to the
+  // operand's `DeoptValue`.
   struct Place {
     Form form = Form::kEmpty;
     int index = 0;
   };
   PyRef object = {};
   Holder::Kind holder = Holder::Kind::kAttributes;
-  PyRef keywords = {};
-  const char* needs = "";  // See plain.h.
+  PyRef keywords = {};     // The names of a call's keyword arguments, as a tuple.
+  const char* needs = "";  // What a `kCall` requires of its operands; see plain.h.
 
   Removal removal = Removal::kNothing;
   std::array<Place, 3> places = {};
   SnapshotPlan operands = {};
+  // An argument of a recursive call: the input slot that it replaces, and whether it is passed as
+  // an object or as a bare number.
   struct Argument {
     int slot;
     bool by_address;
   };
   std::vector<Argument> passed = {};
-  int frames = 0;  // How many inlined frames make a recursive call.
+  int frames = 0;  // How many frames deep a recursive call is made, counting inlined ones.
 
-  // Of a library call.
-  std::string name = {};                        // The function's name, as `explain` shows it.
-  const cpython::Instruction* place = nullptr;  // In the outermost frame, for warnings.
-  // If another frame makes the call: code that has that frame's file and line, and a function with
-  // its globals.
+  // These describe a library call.
+  std::string name = {};  // The function's name, as `explain` shows it.
+  // The current instruction of the outermost frame, which warnings are attributed to.
+  const cpython::Instruction* place = nullptr;
+  // If an inlined frame makes the call, these are a code object with that frame's file and line,
+  // and the input that is a function with its globals.
   PyRef caller_code = {};
   int caller_function = -1;
-  const Distribution* draw = nullptr;  // A way to do it with no call.
-  bool is_repeated = false;            // If it fails, the region goes back to before it.
-  // Its result is new, depends on the values of its arguments alone, and takes long beside a copy.
+  const Distribution* draw = nullptr;  // For a random draw, how to do it without the call.
+  // If the call fails, the region deoptimises to a point before it, and the call is made again.
+  bool is_repeated = false;
+  // The result is a new object that depends only on the arguments' values, and computing it takes
+  // much longer than copying it.
   bool is_expensive = false;
-  bool may_recur = false;  // With the same values; see repeated_calls.h.
-  bool delivers_summaries = false;
-  bool exposes_bits = false;  // See `ir::HostAttributes`.
-  std::string portable = {};  // Its node in a package, as JSON.
+  // The call is likely to be made again with the same values; see repeated_calls.h.
+  bool may_recur = false;
+  bool delivers_summaries = false;  // The function is `summaries.deliver`.
+  bool exposes_bits = false;        // See `ir::HostAttributes`.
+  std::string portable = {};        // The JSON that stands for the call in a package.
 
-  // The result, which `kAnything` drops. It may also have to be, or be of the class of, an input.
+  // The guard on the result; `kAnything` discards the result. If `same_as` or `instance_of` is set,
+  // the result must be that input, or have that input as its class.
   Guard expected = {};
   int same_as = -1;
   int instance_of = -1;
 
   // What is known of the first operand.
   struct Subject {
-    PyTypeObject* type = nullptr;  // If it is built in. A named tuple counts as a tuple.
+    PyTypeObject* type = nullptr;  // Its class, if built in. A named tuple counts as a tuple.
     bool is_likely_unboxed = false;
-    bool has_no_dict = false;  // Or at least does not keep the attribute `object` there.
+    // It has no dict, or at least does not keep the attribute `object` there.
+    bool has_no_dict = false;
   };
   Subject subject = {};
-  bool stores_iterator = false;  // Or a view, which must be real then.
-  bool takes_array = false;      // A library call that would make one of its first operand.
-  // These are planned once the region is complete; see heap_plan.h.
+  // The operation may store an iterator or a dict's view, which then has to be a real object.
+  bool stores_iterator = false;
+  // The library call would convert its first operand to an array, so we may do that for it.
+  bool takes_array = false;
+  // These are set once the region is complete; see heap_plan.h.
   const UnboxedCall* unboxed_call = nullptr;
-  int inline_cache = -1;
+  int inline_cache = -1;  // The index of the cache's first word in `HeapPlan::words`.
 
-  // Roughly, in nanoseconds: what the code since the last operation saves, and what this costs on
-  // real objects.
+  // Estimates for tiering, in nanoseconds: the time that compiled code has saved since the previous
+  // operation, and the time that this operation takes on real objects.
   int64_t saving = 0;
   int64_t cost = 0;
   mutable heap::Origin origin = {};
   mutable Attribute attribute{object.get()};
 };
 
-// For tests. With a count, regions that are compiled from now on have a `kForcedDeopt` at each
-// snapshot, and the one that uses the count up fails. Returns what was left of the count before.
+// For tests. With a positive count, regions that are compiled from now on have a `kForcedDeopt` at
+// each snapshot. Each one that runs decrements the count, and the one that reaches zero fails.
+// Returns what was left of the previous count.
 int64_t ForceDeopt(int64_t count);
 bool IsForcingDeopts();
 

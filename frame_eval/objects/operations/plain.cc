@@ -21,7 +21,7 @@ bool IsDict(PyObject* object) {
   return PyDict_CheckExact(object) || Py_IS_TYPE(object, DefaultDictType());
 }
 
-// It equals nothing but itself, and hashes by its address or, as an enum's member, by its name.
+// Whether an instance equals only itself, and is hashed by its address or, in an enum, its name.
 bool GoesByIdentity(PyTypeObject* type) {
   static PyObject* enumeration = nullptr;
   if (type->tp_richcompare != PyBaseObject_Type.tp_richcompare) return false;
@@ -56,7 +56,7 @@ bool AllItems(PyObject* container, absl::FunctionRef<bool(PyObject*)> holds) {
 
 bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
   if (IsNumberOrText(object)) return true;
-  // As a key, a NaN goes by its identity, which compiled code does not keep for NumPy's.
+  // A NaN as a key is compared by identity, which compiled code does not keep for NumPy's scalars.
   if (const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object)))
     return !is_key || !IsFloat(*dtype) || heap::PlainObject(object).tag != heap::Tag::kObject;
   if (depth == tuning::kDeepestPlainContainer) return false;

@@ -1,5 +1,8 @@
-// How a workspace lets go of real objects. An operation fails, with no effect, if it would remove
-// the last reference to an object with a finaliser; see guards/lifetimes.h.
+// Implements the part of `ObjectRuntime` that releases real objects.
+//
+// An operation fails, with no effect, if it would remove the last reference to an object with a
+// finaliser; see guards/lifetimes.h. Trial deletion finds that out. A run that spends long on
+// trials searches all that it can reach for a finaliser, and skips further trials if there is none.
 #include <algorithm>
 #include <bit>
 
@@ -9,7 +12,7 @@
 
 namespace stillframe::objects {
 
-// What the run keeps for its own sake does not count as a reference of the program's.
+// Tells the trial about the references that the run keeps, which the program itself would not have.
 void ObjectRuntime::DiscountKeptObjects() {
   if (heap_ != nullptr) heap_->FlushBorrowedReferences();
   for (; discounted_ < kept_.size(); ++discounted_)
@@ -47,6 +50,7 @@ void ObjectRuntime::SetFinalizers(Finalizers known) {
   if (heap_ != nullptr) heap_->state().may_release_anything = known == Finalizers::kNone ? 1 : 0;
 }
 
+// The search for finalisers is tried again each time that the total cost of trials quadruples.
 void ObjectRuntime::ChargeForTrial(int64_t cost) {
   cost_of_operations_ += cost;
   const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
@@ -81,7 +85,8 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
   return true;
 }
 
-// The trial takes it to live on, and compiled code may still have its address.
+// A last reference is kept and not released, because the trial assumes that the object lives on and
+// compiled code may still have its address.
 void ObjectRuntime::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));

@@ -132,7 +132,7 @@ absl::InlinedVector<PyObject*, 2> FindRemoved(Removal removal,
     case Removal::kResult:
       break;
   }
-  // The call itself is about to raise the same.
+  // The call itself is about to raise the same error.
   if (PyErr_Occurred() != nullptr) DropError();
   return std::move(removed.found);
 }

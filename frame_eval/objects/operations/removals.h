@@ -1,4 +1,7 @@
-// Which objects a method of a built-in container is about to remove from it.
+// Predicts which objects a method of a built-in container is about to remove from it.
+//
+// An operation must not release the last reference to an object with a finaliser (see
+// guards/lifetimes.h), so it has to know these objects before it makes the call.
 #pragma once
 
 #include <span>
@@ -8,26 +11,27 @@
 
 namespace stillframe::objects {
 
+// What a method removes. The container is its first argument.
 enum class Removal : uint8_t {
   kNothing,
   kAll,
-  kAtIndex,  // By the second argument, which may be a slice. Without one, the last.
+  kAtIndex,  // The second argument is an index or a slice. Without one, the last item goes.
   kFirst,
-  kEntry,  // Of a dict, by the second argument.
+  kEntry,  // The second argument is a key of the dict.
   kLastEntry,
-  kReplacedValues,  // Those that `dict.update` overwrites.
+  kReplacedValues,  // The values that `dict.update` overwrites.
   kArgument,
   kItemsOfArgument,
-  kOverflow,  // What `extend` pushes out of a deque with a `maxlen`.
-  kOverflowByOne,
-  kResult,  // `set.pop`, which cannot be foreseen.
+  kOverflow,       // The items that `extend` pushes out of a deque with a `maxlen`.
+  kOverflowByOne,  // The same for `append`.
+  kResult,         // The result of `set.pop`, which cannot be predicted.
 };
 
-// For a function that changes its first argument, which is of class `container`.
+// Classifies a function that changes its first argument, which is of the class `container`.
 Removal RemovalOf(PyObject* function, const PyTypeObject* container);
 
-// The references are borrowed. It may give more than is removed, and leaves out numbers and
-// strings. Sets no error.
+// Returns borrowed references to the objects that the call will remove, and perhaps some more.
+// Atoms such as numbers and strings are left out. It sets no Python error.
 absl::InlinedVector<PyObject*, 2> FindRemoved(Removal removal,
                                               std::span<PyObject* const> arguments);
 

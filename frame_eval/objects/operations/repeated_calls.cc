@@ -41,6 +41,7 @@ class CallFinder {
            operation.kind == Operation::Kind::kTake;
   }
 
+  // Whether the node is likely to give the same value on each iteration of the loop.
   bool IsSteady(const ir::Node& node, const ir::Node& loop) {
     if (const auto known = steady_.find(&node); known != steady_.end()) return known->second;
     const bool is_steady = FollowsFromOperands(node) &&
@@ -85,7 +86,7 @@ void AppendBytes(std::string& text, const Number* numbers, size_t count = 1) {
   text.append(reinterpret_cast<const char*>(numbers), count * sizeof(Number));
 }
 
-// Appends all that a call could tell of the object, or returns false.
+// Appends everything about the object that could affect a call. Returns false if it cannot.
 bool Describe(PyObject* object, std::string& text) {
   const auto type = std::bit_cast<intptr_t>(Py_TYPE(object));
   AppendBytes(text, &type);
@@ -130,7 +131,7 @@ bool Describe(PyObject* object, std::string& text) {
   return true;
 }
 
-// Null unless it is a number, or an array that is new and packed, or a tuple of those.
+// Returns null unless the result is a number, a new contiguous array, or a tuple of those.
 PyRef CopyOfResult(PyObject* result, size_t& bytes) {
   if (PyArray_CheckExact(result)) {
     PyArrayObject* array = AsArray(result);
@@ -187,7 +188,7 @@ PyRef RepeatedCalls::Call(const Operation& operation, std::span<PyObject* const>
     return CopyOfResult(known_.back().result.get(), bytes);
   }
   DropError();
-  // It takes two tries in a row to find a value that stays.
+  // Back off only after every second miss, since a hit takes two consecutive tries.
   if (++luck.misses % 2 == 0) luck.calls_to_skip = int64_t{1} << std::min(luck.misses, 20);
   PyRef result = call();
   if (!result || !is_plain) return result;

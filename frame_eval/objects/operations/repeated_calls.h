@@ -1,6 +1,7 @@
-// Makes a dear library call once where a loop or two places would make it on the same values. The
-// graph says only where that is likely. The values are compared as the region runs, so it holds
-// whatever has been written meanwhile, and each caller gets a result of its own.
+// Memoises expensive library calls that a loop, or two places, would make with the same values.
+//
+// The graph only shows where that is likely. The arguments are compared by value at run time, so
+// the result is right whatever has been written in between. Each caller gets its own copy of it.
 #pragma once
 
 #include <string>
@@ -15,25 +16,26 @@ namespace stillframe::objects {
 // Sets `Operation::may_recur`.
 void FindRepeatedCalls(const ir::Graph& graph, std::vector<Operation>& operations);
 
+// The cache of one run.
 class RepeatedCalls {
  public:
-  // Returns what `call` would, and has the error set if that does.
+  // Returns what `call` would return, and sets a Python error if `call` does.
   PyRef Call(const Operation& operation, std::span<PyObject* const> arguments,
              absl::FunctionRef<PyRef()> call);
 
  private:
   struct Known {
-    std::string call;
+    std::string call;  // The function and the values of its arguments, serialised.
     PyRef result;
     size_t bytes;
   };
-  // A place that keeps missing tries ever more rarely.
+  // An operation that keeps missing consults the cache less and less often.
   struct Luck {
     int misses = 0;
     int64_t calls_to_skip = 0;
   };
 
-  std::vector<Known> known_;  // From the least recently used.
+  std::vector<Known> known_;  // The least recently used is first.
   absl::flat_hash_map<const Operation*, Luck> luck_;
 };
 

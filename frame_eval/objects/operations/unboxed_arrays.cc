@@ -1,4 +1,7 @@
-// Arrays straight from native lists.
+// Builds an array directly from an unboxed list.
+//
+// A loop often collects numbers in a list and then passes it to NumPy. Converting it here saves
+// boxing each number only for NumPy to unbox it again.
 #include <cstring>
 
 #include "frame_eval/objects/operations/unboxed_calls.h"
@@ -18,14 +21,15 @@ std::optional<std::span<const TaggedValue>> RowOf(TaggedValue tagged_value) {
   return std::nullopt;
 }
 
-// Null unless it is a real array whose elements can be copied as they lie.
+// Returns null unless the value is a real array whose elements can be copied as one block.
 PyArrayObject* BlockOf(TaggedValue tagged_value) {
   if (!tagged_value.IsReal(&PyArray_Type)) return nullptr;
   PyArrayObject* array = AsArray(tagged_value.handle());
   return PyArray_NDIM(array) > 0 && PyArray_IS_C_CONTIGUOUS(array) ? array : nullptr;
 }
 
-// `visit` takes the dtype and the bytes of each number or block, in order.
+// Calls `visit` with the dtype and the bytes of each number or block, in order. Returns false if
+// the value does not have the shape, or holds anything else.
 template <typename Visit>
 bool AllParts(TaggedValue tagged_value, std::span<const npy_intp> shape, Visit visit) {
   if (const PyArrayObject* block = BlockOf(tagged_value)) {
@@ -59,7 +63,8 @@ struct Outline {
   DType dtype;
 };
 
-// Its numbers have one dtype, or are 64-bit integers and floats.
+// Returns nothing unless the list is rectangular, and its numbers either have one dtype or are a
+// mixture of `int64` and `float64`.
 std::optional<Outline> OutlineOf(TaggedValue list) {
   Outline outline = {};
   TaggedValue first = list;

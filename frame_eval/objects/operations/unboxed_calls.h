@@ -1,4 +1,7 @@
-// The built-in functions and methods that work on native objects without making them real.
+// Declares the built-in functions and methods that work directly on unboxed objects.
+//
+// Each handles only the cases in which it is sure to match Python, and declines the rest. The
+// operands then escape and the real built-in is called, so a missing case costs only time.
 #pragma once
 
 #include <optional>
@@ -8,9 +11,9 @@
 
 namespace stillframe::objects {
 
-// Nothing means that the call is declined, and has changed nothing.
+// An empty result means that the call is declined, and has changed nothing.
 using UnboxedResult = std::optional<heap::TaggedValue>;
-// They are `heap::Plain`.
+// The arguments are in canonical form; see `heap::Plain`.
 using UnboxedArguments = std::span<const heap::TaggedValue>;
 
 struct UnboxedCall {
@@ -18,33 +21,36 @@ struct UnboxedCall {
   UnboxedResult (*function)(heap::UnboxedHeap&, UnboxedArguments);
   size_t least_arguments;
   size_t most_arguments;
-  // Whether it makes a container, and so takes a first argument that is not native.
+  // Whether the call makes a container. Only with `kNew` may its first argument be something other
+  // than an unboxed object.
   enum class Makes : uint8_t { kNothing, kNew, kCopy };
   Makes makes = Makes::kNothing;
 };
 
-// unboxed_sequences.cc and unboxed_tables.cc
+// These are in unboxed_sequences.cc and unboxed_tables.cc.
 std::span<const UnboxedCall> CallsOnSequences();
 std::span<const UnboxedCall> CallsOnTables();
 
-// Whether a native object of the class is a `heap::Table`.
+// Whether an unboxed object of the class is a `heap::Table`.
 bool IsTable(const PyTypeObject* type);
 
 inline heap::TaggedValue TaggedNone() { return heap::TaggedValue::Of(Py_None); }
 
-// What a loop over it would give, if that is plain to see.
 using TaggedValues = absl::InlinedVector<heap::TaggedValue, 8>;
+// Returns the items that a loop over the iterable would give, or nothing if it is of another kind
+// than those that can be read directly.
 std::optional<TaggedValues> TaggedValuesOf(heap::UnboxedHeap& heap, heap::TaggedValue iterable);
 
-// `dict[key]`, with a `defaultdict`'s default, and `dict[key] = value`.
+// These do `dict[key]`, which may add a `defaultdict`'s default, and `dict[key] = value`.
 UnboxedResult GetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::TaggedValue key);
 UnboxedResult SetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::TaggedValue key,
                        heap::TaggedValue value);
-// Null at the end.
+// Returns the handle of the next item, which is null at the end.
 UnboxedResult NextOfCursor(heap::UnboxedHeap& heap, heap::Cursor& cursor);
 
-// unboxed_arrays.cc. What `np.array` would make of a list of numbers, or of rows or arrays of them.
-// It is null, with no error set, if that is not plain.
+// `ArrayOf` does what `np.array` would for an unboxed list of numbers, or of rows or arrays of
+// them. For any other list it returns null with no error set, and `IsArrayLike` is false. These are
+// in unboxed_arrays.cc.
 bool IsArrayLike(heap::TaggedValue list);
 PyRef ArrayOf(heap::TaggedValue list);
 

@@ -1,4 +1,7 @@
-// The operations of a workspace on native objects. What one declines is done on the real thing.
+// Implements the part of `ObjectRuntime` that works on unboxed objects.
+//
+// Any of these functions may decline an operation. Its operands then escape, and it is done on the
+// real objects.
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
@@ -33,7 +36,7 @@ UnboxedResult NoteOrigin(const Operation& operation, const UnboxedResult& made) 
   return made;
 }
 
-// A sentinel stays boxed if its bits would lead back to another input.
+// A NaN or an infinity stays an object if boxing its bits again would give a different input.
 TaggedValue TaggedValueOfInput(const LoadedInputs& inputs, int input) {
   PyObject* object = inputs.objects[input];
   return PyFloat_CheckExact(object) && HasTwinSentinel(inputs.objects.all().first(input + 1))
@@ -132,7 +135,7 @@ UnboxedResult ObjectRuntime::Take(const Operation& operation, const int64_t* slo
   return dict;
 }
 
-// Of a number or a native object.
+// The value must be a number or an unboxed object.
 bool ObjectRuntime::IsExpected(const Operation& operation, TaggedValue tagged_value) const {
   const Guard& guard = operation.expected;
   const UnboxedObject* unboxed = tagged_value.unboxed();
@@ -166,7 +169,7 @@ std::optional<int64_t> ObjectRuntime::OnUnboxedElement(const Operation& operatio
   if (!is_list && !heap_->IsTuple(self)) return std::nullopt;
   if (operation.kind == Operation::Kind::kAppend) {
     const TaggedValue item = TaggedValueOf(operation, operation.operands.values[1], slots);
-    // Making that may have made the list real.
+    // Building the item may have made the list escape.
     if (self->kind != heap::Kind::kList) return std::nullopt;
     auto& list = heap::As<heap::Sequence>(self);
     heap_->Reserve(list, 0, 1);
@@ -194,7 +197,7 @@ std::optional<int64_t> ObjectRuntime::OnUnboxedAttribute(const Operation& operat
   const bool gets = operation.kind == Operation::Kind::kGetVariable;
   int64_t field = std::ranges::find(shape->names, name) - shape->names.begin();
   const bool is_own = field < std::ssize(shape->names);
-  // A named tuple that has escaped may have got attributes.
+  // A named tuple keeps its kind when it escapes, and the real one may have gained attributes.
   if (operation.kind == Operation::Kind::kLacksAttribute) {
     if (is_own || (heap_->IsTuple(self) && !operation.subject.has_no_dict)) return std::nullopt;
   } else if (!is_own) {

@@ -1,4 +1,5 @@
-// Native lists, deques and heaps.
+// Implements the built-ins and methods that work on unboxed lists and deques, including those of
+// `heapq`. See unboxed_calls.h for how they are called and how they decline.
 #include <algorithm>
 #include <cmath>
 
@@ -16,14 +17,14 @@ using heap::Sequence;
 using heap::TaggedValue;
 using heap::UnboxedHeap;
 
-// Null unless it is a native list or deque.
+// Returns null unless the value is an unboxed list or deque.
 Sequence* SequenceIn(TaggedValue tagged_value) {
   const heap::Kind kind = tagged_value.kind();
   const bool is_one = kind == heap::Kind::kList || kind == heap::Kind::kDeque;
   return is_one ? &heap::As<Sequence>(tagged_value.unboxed()) : nullptr;
 }
 
-// For the methods of those, which decline while an iterator is watching.
+// Adapts a method of lists or deques. It declines while the sequence has an unfinished iterator.
 template <UnboxedResult (*kMethod)(UnboxedHeap&, Sequence&, UnboxedArguments)>
 UnboxedResult OnSequence(UnboxedHeap& heap, UnboxedArguments arguments) {
   Sequence* self = SequenceIn(arguments[0]);
@@ -43,7 +44,7 @@ auto Ordering(const UnboxedHeap& heap) {
   return [&heap](TaggedValue left, TaggedValue right) { return heap::IsBefore(heap, left, right); };
 }
 
-// Puts `items` in the place of `count` others.
+// Replaces the `count` items from `first` on with `items`.
 UnboxedResult Splice(UnboxedHeap& heap, Sequence& self, int64_t first, int64_t count,
                      std::span<const TaggedValue> items) {
   const int64_t size = self.head.size;
@@ -82,7 +83,7 @@ UnboxedResult ExtendBy(UnboxedHeap& heap, Sequence& self, UnboxedArguments itera
   return items.has_value() ? AppendAll(heap, self, *items) : std::nullopt;
 }
 
-// Nothing if it is out of range.
+// Returns nothing if the index is not an integer or is out of range.
 std::optional<int64_t> PositionIn(const Sequence& self, TaggedValue index) {
   if (index.tag == heap::TagOfNumpy(DType::kBool)) return std::nullopt;
   const int64_t given = heap::IntegerOf(index).value_or(INT64_MAX);
@@ -111,17 +112,18 @@ UnboxedResult InsertAt(UnboxedHeap& heap, Sequence& self, UnboxedArguments argum
                 0, arguments.subspan(1));
 }
 
-UnboxedResult ClearAll(UnboxedHeap& /*store*/, Sequence& self, UnboxedArguments /*none*/) {
+UnboxedResult ClearAll(UnboxedHeap& /*heap*/, Sequence& self, UnboxedArguments /*none*/) {
   self.head.size = 0;
   return TaggedNone();
 }
 
-UnboxedResult ReverseAll(UnboxedHeap& /*store*/, Sequence& self, UnboxedArguments /*none*/) {
+UnboxedResult ReverseAll(UnboxedHeap& /*heap*/, Sequence& self, UnboxedArguments /*none*/) {
   std::ranges::reverse(self.tagged_values());
   return TaggedNone();
 }
 
-// Its size if the item is absent.
+// Returns the index of the item, the size if it is absent, or nothing if a comparison has no
+// answer.
 std::optional<int64_t> Search(const UnboxedHeap& heap, std::span<const TaggedValue> items,
                               TaggedValue wanted) {
   const bool is_text = wanted.IsReal(&PyUnicode_Type);
@@ -190,7 +192,7 @@ UnboxedResult GetItems(UnboxedHeap& heap, UnboxedArguments arguments) {
   return TaggedValue::Of(&taken);
 }
 
-// With no second argument, it deletes.
+// Assigns to a slice of a list or an item of a deque. With no value, it deletes the slice.
 UnboxedResult SetItems(UnboxedHeap& heap, Sequence& self, UnboxedArguments arguments) {
   if (self.head.kind == heap::Kind::kDeque) {
     const std::optional<int64_t> position = PositionIn(self, arguments[0]);
@@ -213,7 +215,7 @@ UnboxedResult SetItems(UnboxedHeap& heap, Sequence& self, UnboxedArguments argum
 UnboxedResult ListOf(UnboxedHeap& heap, UnboxedArguments iterable) {
   if (const Sequence* source = SequenceIn(iterable[0]))
     return NewUnboxedList(heap, source->tagged_values());
-  // A copy of a real list is quickest as a real one.
+  // A real list is quicker to copy as a real list.
   if (iterable[0].IsReal(&PyList_Type)) return std::nullopt;
   const std::optional<TaggedValues> items = TaggedValuesOf(heap, iterable[0]);
   return items.has_value() ? UnboxedResult(NewUnboxedList(heap, *items)) : std::nullopt;
@@ -228,7 +230,7 @@ UnboxedResult DequeOf(UnboxedHeap& heap, UnboxedArguments arguments) {
   const TaggedValue limit = arguments[1];
   if (limit.handle() != Py_None && (limit.tag != heap::Tag::kInt || limit.bits < 0))
     return std::nullopt;
-  // It may keep only a few of very many.
+  // A bounded deque may keep only a few items of a huge range, so do not expand that.
   if (limit.handle() != Py_None && arguments[0].IsReal(&PyRange_Type)) return std::nullopt;
   Sequence& deque = heap.NewSequence(DequeType(), {}, limit.handle() == Py_None ? -1 : limit.bits);
   return ExtendBy(heap, deque, arguments) ? UnboxedResult(TaggedValue::Of(&deque)) : std::nullopt;
@@ -290,7 +292,7 @@ UnboxedResult SortedByKeys(UnboxedHeap& heap, UnboxedArguments arguments) {
   return NewUnboxedList(heap, *items);
 }
 
-// The items where they lie, or else in `made`.
+// Returns the items of a sequence in place, and copies those of another iterable into `made`.
 std::optional<std::span<const TaggedValue>> TaggedValuesIn(UnboxedHeap& heap, TaggedValue iterable,
                                                            std::optional<TaggedValues>& made) {
   if (const Sequence* self = SequenceIn(iterable)) return self->tagged_values();
@@ -313,7 +315,7 @@ UnboxedResult Extreme(UnboxedHeap& heap, UnboxedArguments iterable) {
   return best;
 }
 
-// Of Python's ints and floats. The ints before the first float are added exactly.
+// Implements `sum` for Python's ints and floats. The ints before the first float are added exactly.
 UnboxedResult Total(UnboxedHeap& heap, UnboxedArguments iterable) {
   using heap::Tag;
   std::optional<TaggedValues> made;

@@ -1,4 +1,5 @@
-// Native dicts and sets, and iteration over any native object.
+// Implements the built-ins and methods that work on unboxed dicts and sets, and iteration over
+// unboxed objects. See unboxed_calls.h for how they are called and how they decline.
 #include "frame_eval/objects/heap/keys.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
@@ -12,10 +13,10 @@ using heap::Table;
 using heap::TaggedValue;
 using heap::UnboxedHeap;
 
-// A key's place in a table.
+// The result of looking up a key in a table.
 struct Lookup {
   Table* table;
-  Table::Entry* entry;  // Null if it is absent.
+  Table::Entry* entry;  // Null if the key is absent.
   uint32_t hash;
 };
 
@@ -84,7 +85,8 @@ UnboxedResult NewDefaultDict(UnboxedHeap& heap, UnboxedArguments factory) {
   return TaggedValue::Of(&heap.NewTable(DefaultDictType(), factory[0].handle()));
 }
 
-// From a dict, a real one takes its size at once, which shows in its order.
+// It declines a dict. CPython sizes a set that is made from one in advance, which affects the order
+// of the items.
 UnboxedResult SetOf(UnboxedHeap& heap, UnboxedArguments iterable) {
   const std::optional<TaggedValues> items =
       iterable[0].kind() != heap::Kind::kDict ? TaggedValuesOf(heap, iterable[0]) : std::nullopt;
@@ -120,7 +122,8 @@ UnboxedResult ViewOf(UnboxedHeap& heap, UnboxedArguments dict) {
                                          dict[0].unboxed(), kGives));
 }
 
-// A cursor at its start that is not yet known to its source.
+// Returns a cursor at the start of the iterable. It is not linked into its source's list of
+// cursors.
 std::optional<Cursor> StartOf(TaggedValue iterable) {
   const heap::Kind kind = iterable.kind();
   if (kind == heap::Kind::kDict || kind == heap::Kind::kDeque)
@@ -150,7 +153,7 @@ UnboxedResult Advance(UnboxedHeap& heap, Cursor& cursor) {
                ? TaggedValue::Of(heap.NewRecord(heap::Kind::kTuple, &PyTuple_Type, pair))
                : pair[static_cast<int>(cursor.gives)];
   }
-  // Nothing may fail once it has moved on.
+  // Boxing can throw, so it must happen before the cursor advances.
   item = TaggedValue::Of(heap.HandleOf(item));
   ++cursor.position;
   ++cursor.head.size;
