@@ -1,5 +1,5 @@
-// Paths are followed in the order of their positions, so all that reach a place are there before
-// any goes on, and those with the same types become one.
+// The scheduler follows paths in the order of their positions. So all the paths that reach an
+// instruction arrive before any of them goes on, and those with the same types can be joined.
 #include "frame_eval/capture/capture.h"
 
 #include <algorithm>
@@ -38,6 +38,7 @@ bool AreAtJumpTarget(const States& states) {
   return !states.empty() && states[0].frame().bytecode().IsJumpTarget(states[0].frame().position);
 }
 
+// Partitions the states into groups that can each be joined into one state.
 std::vector<States> Group(Context& context, States states, bool tagging) {
   std::vector<States> groups;
   for (State& state : states) {
@@ -50,8 +51,8 @@ std::vector<States> Group(Context& context, States states, bool tagging) {
   return groups;
 }
 
-// Which of two states goes first. One that jumps back to a loop that it entered in the middle
-// waits for the rest of that loop's body.
+// The sort key that decides which state runs next. A state that has entered a loop in the middle
+// and now jumps back to its head waits until the rest of that loop's body has been captured.
 std::pair<int, int> Turn(const State& state) {
   const int position = state.frame().position;
   if (!state.jumped_back) return {2 * position, 0};
@@ -94,7 +95,8 @@ class Scheduler {
       const std::pair turn = Turn(std::ranges::min(pending, {}, Turn));
       for (State& state :
            Meet(Extract(pending, [&](const State& other) { return Turn(other) == turn; }))) {
-        // Going on round the loop would end at another place each time.
+        // The loop is too long for one region. If this region ran on into the next iteration, each
+        // later one would start at a different position.
         if (state.jumped_back && state.frame().profile->was_cut_short &&
             state.transaction == nullptr) {
           Postpone(std::move(state), Reason::kLoopVeryLong);
@@ -108,7 +110,7 @@ class Scheduler {
     }
   }
 
-  // Joins the states that are at one place with the same types.
+  // Joins the states that have the same position and the same types. See `Join` for `scope`.
   States Meet(States states, ir::Region* scope = nullptr) {
     for (State& state : states) context_.heap.AddMissingRoots(state.frame_state);
     if (states.size() == 1 && scope == nullptr) return states;
@@ -140,7 +142,8 @@ class Scheduler {
     return joined;
   }
 
-  // What is put off in a transaction would make a break of it.
+  // How many versions of some code are allowed. A transaction keeps the full number even in a large
+  // region, because postponing one of its paths would turn all of it into a graph break.
   int MostVersions(const State& state, int usually) const {
     const core::CapturePolicy policy = PolicyFor(context_.request, state.frame_state);
     if (policy.is_final) return tuning::kMostVersionsWithoutFallback;
@@ -150,6 +153,7 @@ class Scheduler {
                                                                                         : 2;
   }
 
+  // Ends the path with an exit. What follows is compiled as a region of its own if it is reached.
   void Postpone(State state, Reason reason) {
     context_.Begin(std::move(state));
     context_.Abandon({reason});
@@ -198,6 +202,7 @@ class Scheduler {
     return returned;
   }
 
+  // Captures the function that is differentiated, joins its returns, and appends the derivatives.
   States RunGradient(State& entry) {
     const core::Differentiation& differentiation = *entry.frame().differentiation;
     const core::Frame& caller = entry.frame_state.frames.end()[-2];
@@ -229,7 +234,7 @@ class Scheduler {
     return context_.End();
   }
 
-  // Runs up to the next place where paths may part or meet.
+  // Runs up to the next instruction at which paths may fork or join.
   States RunStraight(State state) {
     while (true) {
       if (context_.graph.size() >=
@@ -252,7 +257,8 @@ class Scheduler {
     }
   }
 
-  // One trip. States that come back to the head are left in `repeating`.
+  // Runs one iteration, and returns the states that leave the loop. Those that come back to the
+  // head are added to `repeating`.
   States RunBody(State head, States& repeating) {
     const int begin = head.frame().position;
     const int end = head.frame().bytecode().LoopEnd(begin);
@@ -289,6 +295,7 @@ class Scheduler {
     PrepareForLoop(context_, state);
   }
 
+  // Captures a loop that is not unrolled, and returns the states that leave it.
   States RunVersions(State entry) {
     ir::Region* scope = entry.cursor->region;
     const double iterations_outside = iterations_;
@@ -308,16 +315,17 @@ class Scheduler {
   struct Versions {
     std::list<LoopVersion> enclosing;
     int count = 0;
-    int attempts = 1;  // At the first.
+    int attempts = 1;  // How often the first version has been captured.
   };
 
-  // A trip that changes a type is followed by another version of the loop, nested in this one so
-  // that it can come back. If none does, this one was just a peeled iteration.
+  // Captures one version of a loop. An iteration that changes a type leads to another version,
+  // which is nested in this one so that it can jump back here. If no path does jump back, this
+  // version is just a peeled iteration.
   void RunVersion(State entry, Varying varies, Versions& versions, States& leaving) {
     ++versions.count;
     const int size_before = context_.graph.size();
     context_.Begin(versions.enclosing.emplace_back(context_, entry, varies).head());
-    // Otherwise it would have the line of whatever led to it.
+    // Otherwise the loop would have the source line of the instruction that led to it.
     if (context_.path.state().frame().instruction().opcode == cpython::Opcode::kForNext)
       versions.enclosing.back().SetLocation(context_.builder.location());
     context_.deopt.Poll();
@@ -326,7 +334,8 @@ class Scheduler {
     repeating = Meet(std::move(repeating));
     for (State& state : repeating) {
       PrepareForIteration(state);
-      // Inputs and constants get a version of their own at first, which is all that a swap needs.
+      // After the first version only virtual objects are widened. Changed inputs and constants get
+      // a second version instead, which is enough for a loop that swaps two of them.
       Widen(context_, state, versions.enclosing.back().head().frame_state,
             versions.enclosing.size() > 1 ? Widening::kAll : Widening::kVirtual);
     }
@@ -348,7 +357,8 @@ class Scheduler {
       };
       if (std::ranges::any_of(std::views::reverse(versions.enclosing), takes_it)) continue;
       if (versions.count < MostVersions(state, tuning::kMostVersionsOfLoop)) {
-        // The second version may well keep its types. If it does not, the third takes both.
+        // The second version often keeps its types, so only later ones get tagged unions that cover
+        // the types of the version before.
         if (versions.enclosing.size() > 1) versions.enclosing.back().WidenWithTags(context_, state);
         RunVersion(std::move(state), std::move(must_vary), versions, leaving);
       } else {
@@ -358,7 +368,8 @@ class Scheduler {
     versions.enclosing.pop_back();
   }
 
-  // Takes a first version out of the graph, if another entry would serve the later trips too.
+  // Removes the first version from the graph, if `entry` can be widened to serve the later
+  // iterations too. The caller then captures the loop again.
   bool TryToDiscard(Versions& versions, State& entry, States& repeating, Varying& varies) {
     const auto fits = [&](State& state) {
       Varying unused = AssignedRoots(state);
@@ -406,7 +417,7 @@ class Scheduler {
   }
 
   Context& context_;
-  double iterations_ = 1;  // Of all the loops that are open.
+  double iterations_ = 1;  // The product of the forecast iteration counts of the enclosing loops.
 };
 
 State EntryState(Context& context, CodeProfile& profile, int position, const FrameView& view) {
@@ -417,11 +428,13 @@ State EntryState(Context& context, CodeProfile& profile, int position, const Fra
     if (slot >= locals) {
       frame.slots.push_back(ReadStackSlot(context, slot));
     } else if (position == 0 && view[slot] == nullptr) {
-      frame.slots.push_back(context.values.Empty());  // No argument, so never bound on entry.
+      // The slot is not an argument, so it is never bound on entry.
+      frame.slots.push_back(context.values.Empty());
     } else if (varying != context.hints.passed_by_address.end()) {
       frame.slots.push_back(context.inputs.ReadVarying(slot, varying->second));
     } else if (profile.bytecode.IsLive(position, slot) ||
-               // The frames of the inner calls are built from what the region has read.
+               // An exit builds the frames of recursive calls from the inputs, so a local that
+               // unknown code may read has to be one.
                (context.hints.recurses && context.locals.MayBeRead(frame, slot))) {
       frame.slots.push_back(context.inputs.Read({Source::Kind::kSlot, -1, slot}));
     } else {

@@ -13,7 +13,7 @@ std::string DescribeObject(PyObject* object) {
     return "an array of dtype " + ToString(AsObject(PyArray_DESCR(AsArray(object))));
   }
   if (PyLong_CheckExact(object)) return "an int of more than 64 bits";
-  // Only where reading a name runs none of the user's code.
+  // `__name__` is read only where that cannot run the user's code.
   const bool has_name = PyFunction_Check(object) || PyModule_CheckExact(object) ||
                         PyType_CheckExact(object) ||
                         (PyCallable_Check(object) != 0 && !PyMethod_Check(object) &&

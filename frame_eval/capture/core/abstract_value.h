@@ -1,4 +1,8 @@
-// What capture knows about a Python value.
+// Defines what capture knows about a Python value, and the factory that owns such descriptions.
+//
+// Capture runs bytecode over abstract values. A number or an array is a value of the graph. A new
+// tuple, list, instance or iterator is virtual: only its parts are tracked, and no object is built
+// unless it escapes. `Form`, in deopt/deopt_value.h, lists the kinds and the items of each.
 #pragma once
 
 #include <deque>
@@ -15,54 +19,66 @@ namespace stillframe::capture::core {
 struct AbstractValue;
 using AbstractValues = std::vector<const AbstractValue*>;
 
-// Terms never change. One term is one object: it is made once however often a snapshot holds it.
+// An abstract value is immutable, and its address stands for the Python object's identity. However
+// often a snapshot refers to it, deoptimisation builds one object.
 struct AbstractValue {
   Form form = Form::kEmpty;
-  ir::Value* ir_value = nullptr;  // Of a scalar or an array.
-  // See `Form`. For `kInput`, the object of this call: only what is guarded may be read from it.
+  // The scalar or array itself, the tag of a `kUnion`, or the address of a `kObject`.
+  ir::Value* ir_value = nullptr;
+  // See `Form`. For `kInput` it is the object of the call being captured. Other calls pass other
+  // objects, so capture may rely only on the properties that a guard checks.
   PyObject* object = nullptr;
-  AbstractValues items = {};  // See `Form`. A cell's contents are in the state.
-  int input = -1;             // The input that it is, in any form.
-  int cell = -1;           // A cell's number, or a range iterator's in `RetryHints::range_sites`.
-  bool writeable = false;  // Of an array.
-  bool is_locked = false;  // A view that is read-only even if its base is not.
-  // The array may be a view that has no object yet, so that only this term says which one it is.
+  // See `Form`. The contents of a cell are not here but in `FrameState::cells`.
+  AbstractValues items = {};
+  // The number of the region's input that this value is, whatever its form, or else -1.
+  int input = -1;
+  // A cell's key in `FrameState::cells`, or a range iterator's number in `RetryHints::range_sites`.
+  int cell = -1;
+  bool writeable = false;  // The array's `writeable` flag.
+  bool is_locked = false;  // The array is a view that is read-only even if its base is not.
+  // The array may be a view for which no object exists yet; see `has_identity_only_here`.
   bool may_be_view = false;
-  // An input that has the bits of other floats, as every NaN may. Where paths join, it is kept
-  // apart from those by a tag, so that it leaves the region as the object that it came in as.
+  // The value is a float input that its bits do not identify, such as a NaN. At a join it gets its
+  // own case in a tagged union, so that it leaves the region as the object that it came in as.
   bool is_sentinel = false;
-  bool is_computed = false;  // A joined number that arithmetic has made on every path.
-  // A loop with this iterator is unrolled; this dict holds keywords, and is unlikely to change.
+  // The number comes from a join, and is the result of arithmetic on every incoming path.
+  bool is_computed = false;
+  // For an iterator, its loop is unrolled. For a dict, it holds keyword arguments and so is
+  // unlikely to change.
   bool is_fixed = false;
-  PyObject* literal = nullptr;  // The constant that a tuple is.
+  // The constant object that a virtual tuple was made from, if any.
+  PyObject* literal = nullptr;
 
-  // Of a generator that has started. `cell` is then the position after its `yield`.
+  // The code of a generator that has started. `cell` is then the position after its `yield`.
   const cpython::Bytecode* suspended = nullptr;
-  // Of a `kObject`. Its type is null until it has been looked at, and an input too if it can die.
-  // A `kTuple` has the first two if it is named.
+  // The class of a named tuple or a `kObject`. The latter's is null until it has been checked.
   PyTypeObject* type = nullptr;
+  // The same class as an input of the region, if it is one that can be garbage collected.
   const AbstractValue* owner_class = nullptr;
-  const AbstractValue* prediction = nullptr;  // See `TypePredictor`.
-  int length = -1;                            // Of a tuple, if it is known.
-  int born = 0;  // When the region has made it, by `Context::Now`; otherwise 0.
+  // A value that a `kObject` is likely to resemble; see `TypePredictor`.
+  const AbstractValue* prediction = nullptr;
+  // The length of a `kObject` that is a tuple, or -1 if it is not known.
+  int length = -1;
+  // The time, by `HeapState::Now`, at which the region created this real object, or else 0.
+  int born = 0;
 
   bool is_python_scalar() const { return form == Form::kPythonScalar; }
   bool is_scalar() const { return is_python_scalar() || form == Form::kNumpyScalar; }
   bool is_array() const { return form == Form::kArray; }
   bool is_numeric() const { return is_scalar() || is_array(); }
   bool is_iterator() const { return form >= Form::kRangeIterator && form <= Form::kGenerator; }
-  // Two such objects can be told apart by changing one.
+  // Whether it is a mutable virtual object, so that a change is seen through every reference to it.
   bool has_identity() const { return form >= Form::kList && form <= Form::kInstance; }
-  // It cannot be changed, but `is` can tell it from an equal object, and only this term says which
-  // object it is.
+  // Whether it is a view or an immutable virtual object. `is` can tell it from an equal object, and
+  // nothing at run time records which one it is: only the address of this abstract value does.
   bool has_identity_only_here() const {
     if (form == Form::kArray) return may_be_view && items.empty();
     return (form == Form::kTuple && !items.empty()) || form == Form::kSlice ||
            form == Form::kRange || form == Form::kFunction || form == Form::kPartial;
   }
-  // The input that a sentinel is, or else -1.
+  // The input number if this is a sentinel, or else -1.
   int sentinel() const { return is_sentinel ? input : -1; }
-  // Whether a number may be one that came into the region as an object.
+  // Whether a number may have been unboxed from an existing object, rather than computed.
   bool may_be_loaded() const {
     const ir::Node* node = ir_value->node;
     return !is_computed && (node == nullptr || node->op == ir::Op::kHost ||
@@ -70,7 +86,7 @@ struct AbstractValue {
   }
   bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
-  // A constant or an input of exactly this type.
+  // Whether it is a constant or an input of exactly this type.
   bool IsObjectOf(const PyTypeObject* type) const {
     return (form == Form::kConstant || form == Form::kInput) && object != nullptr &&
            Py_TYPE(object) == type;
@@ -80,19 +96,20 @@ struct AbstractValue {
   const ir::Values& shape() const { return ir_value->type.shape; }
 };
 
-// An optional argument that was left out, or is `None`.
+// Whether an optional argument was left out or is `None`.
 inline bool IsAbsent(const AbstractValue* value) { return value == nullptr || value->Is(Py_None); }
 
-// Null if it is not known. A class that a `class` statement has made may be another at run time,
-// and what matters about it has to be read through `RealObjects::ClassOf`.
+// Returns null if the type is not known. A class defined in Python may be a different object in a
+// later call, so its properties have to be read, and guarded, through `RealObjects::ClassOf`.
 PyTypeObject* TypeOf(const AbstractValue* value);
 
-// Whether it is an `prelude.Positions`.
+// Whether it is a `Positions` of _jit/prelude.py, which stands for the items of `np.ndindex`.
 bool IsPositions(const AbstractValue* value);
 
-// For messages: "a dict", "`print`", "an array of dtype complex128".
+// Describes the value for a message, as "a dict", "`print`" or "an array of dtype complex128".
 std::string Describe(const AbstractValue* value);
 
+// Makes abstract values, which live until the attempt at a capture ends.
 class AbstractValueFactory {
  public:
   explicit AbstractValueFactory(ir::Builder& builder) : builder_(builder) {}
@@ -106,7 +123,7 @@ class AbstractValueFactory {
   const AbstractValue* Int(int64_t number) { return Python(builder_.Int(number)); }
   const AbstractValue* Bool(bool truth) { return Python(builder_.Bool(truth)); }
   const AbstractValue* None() { return Constant(Py_None); }
-  // A NumPy scalar, or an array that may be written.
+  // Wraps a value of the graph as a NumPy scalar or a writeable array.
   const AbstractValue* Numpy(ir::Value* value);
   const AbstractValue* ViewOf(const AbstractValue* array, ir::Value* view);
   const AbstractValue* Compound(Form form, AbstractValues items) {
@@ -115,16 +132,18 @@ class AbstractValueFactory {
   const AbstractValue* Tuple(AbstractValues items) {
     return Compound(Form::kTuple, std::move(items));
   }
-  // Numbers and tuples are taken apart.
+  // Numbers become constants of the graph. Slices and short tuples become virtual.
   const AbstractValue* Constant(PyObject* object);
   const AbstractValue* Float(double number) {
     return Python(builder_.Float(DType::kFloat64, number));
   }
-  // A number or an array for which the guard holds. `new_value` is asked for each of its values.
+  // Makes a number or an array of the class that the guard describes. `new_value` supplies each of
+  // the graph's values for it: for an array, the extents that are not 1 and then the array.
   AbstractValue Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value);
   // Keeps an object alive until the capture ends.
   PyObject* Keep(PyObject* object) { return kept_.emplace_back(PyRef::Borrow(object)).get(); }
 
+  // How many references to the object `Keep` holds. A trial deletion has to discount them.
   int CountKept(const PyObject* object) const {
     return static_cast<int>(std::ranges::count(kept_, object, &PyRef::get));
   }

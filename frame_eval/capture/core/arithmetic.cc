@@ -35,7 +35,7 @@ Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent, bool is_e
   if (exponent->is_constant() && exponent->AsDouble() == 2) return builder.Multiply(base, base);
   if (!exponent->is_constant() || exponent->AsDouble() != 0.5)
     return CallMath(builder, "pow", {base, exponent});
-  // `pow` takes -0 and -inf as if they were positive.
+  // Unlike `sqrt`, `pow` treats -0 and -inf as if they were positive.
   Value* magnitude = builder.Apply(Op::kAbsolute, {base});
   Value* lowest = builder.Float(base->dtype(), -std::numeric_limits<double>::infinity());
   Value* root =

@@ -1,19 +1,21 @@
-// Scalar arithmetic that Python's numbers and NumPy's have in common.
+// Emits the scalar arithmetic that Python's numbers and NumPy's have in common.
+//
+// The operators of both kinds of number are captured with these, so that they agree.
 #pragma once
 
 #include "codegen/ir/builder.h"
 
 namespace stillframe::capture::core {
 
-// Whether an integer sum, difference, product, negation or absolute value does not fit its dtype.
-// False for any other op.
+// The condition that an integer sum, difference, product, negation or absolute value overflows its
+// dtype. It is the constant false for any other op.
 ir::Value* Wraps(ir::Builder& builder, ir::Op op, const ir::Values& operands);
 
-// The imported function of that name.
+// Calls the maths function that the runtime provides under that name.
 ir::Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Values& operands);
 
-// The C library's `pow`. Unless it `is_exact`, a square and a root are the plain operations, which
-// in rare cases round the other way.
+// Calls the C library's `pow`. Unless `is_exact`, the exponents 2 and 0.5 become a multiplication
+// and a square root, which in rare cases round differently.
 ir::Value* ScalarPower(ir::Builder& builder, ir::Value* base, ir::Value* exponent, bool is_exact);
 
 }  // namespace stillframe::capture::core

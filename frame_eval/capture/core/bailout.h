@@ -28,10 +28,10 @@ struct Bailout {
 // For an operation on a value that it cannot handle. A description of the operand becomes the last
 // argument of the cause. An int beyond 64 bits counts as a failed check and not as a graph break.
 [[noreturn]] void BailOutOn(Cause cause, const AbstractValue* operand);
-// For what has no derivative, or cannot be part of a function that is differentiated.
+// For an operation that has no derivative, or is not allowed in a function that is differentiated.
 [[noreturn]] void RefuseGradient(const Cause& cause);
 
-// The graph break for something that has stopped the body of an inlined generator.
+// Wraps the cause of a bailout in an inlined generator, for the graph break at its consumer.
 Cause InsideGenerator(const Cause& inner);
 
 }  // namespace stillframe::capture::core

@@ -1,5 +1,7 @@
-// The result of a capture: a graph, and all that the host needs in order to enter it and to leave
-// it.
+// Defines the result of a capture: a graph, and what the host needs to enter and leave it.
+//
+// The graph knows nothing of Python. It refers to snapshots, exits and operations on objects by
+// number, and the tables here say what each number means.
 #pragma once
 
 #include <memory>
@@ -15,13 +17,13 @@ namespace stillframe::capture::core {
 
 // What the host needs to know of an exit, beyond its `ir::Exit`.
 struct ExitDetails {
-  // The instruction that the exit belongs to, which a wrong guess is noted against.
+  // The instruction that the exit belongs to. A failed speculation is recorded against it.
   CodeProfile* profile;
   int position;
   // If an object of an unexpected class leads here, the instruction's feedback slot for it.
   int feedback_slot = -1;
-  int64_t saved_time = 0;  // See `State::saved_time`.
-  bool refuses_gradient = false;
+  int64_t saved_time = 0;         // See `State::saved_time`.
+  bool refuses_gradient = false;  // See `Bailout::refuses_gradient`.
   // What an exported function returns, as JSON over the snapshot's values.
   std::string tree = {};
 };
@@ -29,7 +31,8 @@ struct ExitDetails {
 struct CapturedRegion {
   std::unique_ptr<ir::Graph> graph = std::make_unique<ir::Graph>();
   bool has_arithmetic = false;  // This is true even if the arithmetic was folded away.
-  bool runs_plainly = false;    // See `CodeProfile::compares_numbers_by_identity`.
+  // No machine code is to be generated; see `CodeProfile::compares_numbers_by_identity`.
+  bool runs_plainly = false;
   InputPlan inputs;
   std::vector<SnapshotPlan> snapshots;         // By the ids of the graph's snapshots.
   std::vector<ExitDetails> exits;              // By the ids of the graph's exits.
@@ -37,6 +40,7 @@ struct CapturedRegion {
   // For each source location, an input that is a function with the globals of that module.
   std::vector<int> location_functions;
   LibraryLocations library_locations;
+  // The arguments and parameters of a region that goes into a package.
   std::vector<ExportedInput> exported;
 };
 

@@ -19,7 +19,7 @@ struct RegionEntry {
   bool starts_function = false;
   // The locals on entry.
   AbstractValues arguments;
-  // What the first `return` that was captured gives. It predicts the result of a recursive call.
+  // The result of the first `return` that was captured. It predicts that of a recursive call.
   const AbstractValue* first_result = nullptr;
 };
 
@@ -28,11 +28,11 @@ class Context {
   Context(const FrameView& frame, const CaptureRequest& request, RetryHints& hints,
           ProfileFinder find_profile, InputReader::KnownTest is_known);
 
-  // Takes the state on which the next instruction runs.
+  // Starts an instruction on this state.
   void Begin(State state);
-  // Returns the other sides of the instruction's branches, and the state as it has left it.
+  // Returns the paths that the instruction has forked, followed by the state after the instruction.
   States End() { return path.End(); }
-  // Ends the path with an exit before the instruction, and returns only those other sides.
+  // Ends the path with an exit before the instruction, and returns only the forked paths.
   States Abandon(const Bailout& bailout);
   CapturedRegion Finish();
 
@@ -41,8 +41,8 @@ class Context {
 
  public:
   const CaptureRequest& request;
-  // For the present instruction. Between instructions, only the fields that follow from the request
-  // alone are reliable; `PolicyFor` gives the others.
+  // The policy for the present instruction. Between instructions, only the fields that follow from
+  // the request alone are reliable; `PolicyFor` gives the others.
   CapturePolicy policy;
   RetryHints& hints;
   ProfileFinder find_profile;

@@ -1,4 +1,4 @@
-// The frames of the path that capture is following, during one instruction.
+// Holds the frames of the path that capture is following, during one instruction.
 //
 // Capture works on one instruction of one path at a time. This class holds that path's state before
 // and during the instruction, and forks the path where the instruction branches on a run-time
@@ -30,7 +30,8 @@ class CurrentPath {
   const State& before() const { return before_; }
   State& state() { return state_; }
   Frame& frame() { return state_.frame(); }
-  // The innermost frame that is not of the prelude, whose functions all callers share.
+  // The innermost frame that is not a function of the prelude. All callers share those functions,
+  // so feedback and source locations belong to this frame instead.
   const Frame& UsersFrame() const;
 
   // The stack of the innermost frame. Most instructions pop with the functions of operands.h.
@@ -39,8 +40,8 @@ class CurrentPath {
   // The top is at depth 1.
   const AbstractValue*& Peek(int depth) { return frame().slots.end()[-depth]; }
 
-  // From the end of the instruction on, `successor` is wherever `value` was. Abstract values are
-  // immutable, so this is how a virtual object changes.
+  // At the end of the instruction, `successor` takes the place of every reference to `value`.
+  // Abstract values are immutable, so this is how a virtual object changes.
   void Replace(const AbstractValue* value, const AbstractValue* successor) {
     replacements_[value] = successor;
   }
@@ -54,6 +55,7 @@ class CurrentPath {
   bool Decide(ir::Value* condition);
   // Each decision can double the code of an instruction, so their number is limited.
   bool CanDecide() const;
+  // Bails out unless `CanDecide`.
   void RequireDecisions() const;
 
   Cursor* NewCursor(ir::Region* region);

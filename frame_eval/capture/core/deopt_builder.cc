@@ -64,8 +64,8 @@ void DeoptBuilder::Poll() {
   ir::Node* poll = builder_.Append(ir::Op::kPoll, {});
   poll->attributes = ir::PollAttributes{.may_speculate = keeps_work && MaySpeculateHere()};
   poll->exit = RollBack({keeps_work ? Reason::kPoll : Reason::kTransactionInterrupted});
-  // The fuel that a loop uses counts as time saved. A loop that saves nothing gives most of it
-  // back, and the remainder still brings on the next poll.
+  // The fuel that a loop consumes counts as time saved. A loop that saves nothing gives most of it
+  // back, and consumes just enough to reach the next poll.
   if (path_.frame().saves_nothing() && !policy_.needs_virtual_objects)
     builder_.Append(ir::Op::kConsumeFuel, {builder_.Int(-tuning::kWorkOfIteration * 9 / 10)});
 }
@@ -84,7 +84,7 @@ void DeoptBuilder::ExitFor(const Bailout& bailout) {
   locals_.survey.NoteExit(before.frame_state, bailout);
   LocateBailout(bailout);
   ir::Exit* exit = nullptr;
-  // Going back needs no new snapshot, but work is then done twice. An error can afford that.
+  // Rolling back needs no new snapshot, but repeats work. That is acceptable for an error.
   if (bailout.kind == ir::ExitKind::kError || bailout.kind == ir::ExitKind::kHost) {
     exit = RollBack(bailout);
   } else if (before.frame().bytecode().AlwaysRaises(before.frame().position)) {
@@ -97,7 +97,7 @@ void DeoptBuilder::ExitFor(const Bailout& bailout) {
   builder_.Append(ir::Op::kExit, {})->exit = exit;
 }
 
-// What stops a gradient is an error for the user to read, so it names a line of the user's own.
+// A bailout in a gradient becomes an error for the user to read, so it names a line of their code.
 void DeoptBuilder::LocateBailout(const Bailout& bailout) {
   if (bailout.place.has_value()) return graph_.Locate(*bailout.place);
   if (!path_.before().frame_state.IsInGradient()) return;
@@ -108,8 +108,8 @@ void DeoptBuilder::LocateBailout(const Bailout& bailout) {
   }
 }
 
-// An exit just before the instruction. A graph break inside a library, where users can do nothing
-// about it, becomes a break at the call of that library.
+// Makes an exit just before the instruction. A graph break inside a library, where users can do
+// nothing about it, is moved to the call of that library.
 ir::Exit* DeoptBuilder::BreakExit(const Bailout& bailout) {
   State& before = path_.before();
   const std::vector<Frame>& frames = before.frame_state.frames;
@@ -127,8 +127,8 @@ ir::Exit* DeoptBuilder::BreakExit(const Bailout& bailout) {
   return graph_.NewExit(bailout, graph_.NewSnapshot(before.frame_state));
 }
 
-// An instruction that has changed a real object cannot be repeated, so it must not be compiled at
-// all.
+// An instruction that has changed a real object cannot be repeated after an exit. So capture starts
+// again, and bails out before that instruction.
 void DeoptBuilder::RequireNoChange(const Cause& cause) {
   if (!heap_.HasChangedObjects() || path_.before().transaction != nullptr) return;
   points_.BailOutInFrame(path_.before().frame_state.frames.size() - 1,

@@ -34,8 +34,8 @@ bool LeadsTo(const AbstractValue* operand, const ir::Value* array) {
 void DeoptPoints::Provide(State& state) {
   if (state.deopt_point != nullptr) return;
   locals_.ForgetDeadValues(state.frame_state);
-  // In a transaction the new point has the frames of the old, but it still gets a snapshot of its
-  // own, because nothing may be fused across a write.
+  // In a transaction the new point has the frames of the transaction's start. It still gets a
+  // snapshot of its own, because nothing may be fused across a write.
   const DeoptPoint* start = state.transaction.get();
   state.deopt_point =
       std::make_shared<DeoptPoint>(start != nullptr ? DeoptPoint{start->frame_state, start->time}
@@ -103,8 +103,9 @@ bool DeoptPoints::IsAboutToDie(const ir::Value* array) {
          !LiveArrays(path_.state().frame_state, locals_).contains(array);
 }
 
-// What a signal handler raises during a transaction is raised at the point where it began. So that
-// point must lie under the same exception handlers, and have the same pending writes.
+// An exception from a signal handler during a transaction is raised at the transaction's start. So
+// that point must lie under the same exception handlers as this instruction, and have the same
+// pending writes.
 void DeoptPoints::PrepareForTransaction() {
   if (path_.state().transaction != nullptr || heap_.HasChangedObjects()) return;
   const FrameState& then = path_.before().deopt_point->frame_state;

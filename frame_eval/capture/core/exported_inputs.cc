@@ -1,5 +1,7 @@
-// The inputs of a region that goes into a package. Beside its arguments it has only arrays, which
-// become parameters; any number that it reads is a constant.
+// Reads the inputs of a region that goes into a package.
+//
+// A package cannot read Python objects when it runs. So, apart from the function's arguments, each
+// array that it reads becomes a named parameter of the package, and each number becomes a constant.
 #include <bit>
 
 #include "frame_eval/capture/core/context.h"

@@ -6,7 +6,7 @@
 namespace stillframe::capture::core {
 namespace {
 
-// Whether the call at `position` makes the exception that is raised next.
+// Whether the call at `position` builds the exception for a `raise` that follows.
 bool MakesException(const cpython::Bytecode& bytecode, int position) {
   using enum cpython::Opcode;
   int next = position + 1;
@@ -16,6 +16,7 @@ bool MakesException(const cpython::Bytecode& bytecode, int position) {
   return bytecode[next].opcode == kRaise;
 }
 
+// Whether the instruction is a call that could reach arbitrary code.
 bool IsOpenCall(const cpython::Bytecode& bytecode, int position) {
   const cpython::Opcode opcode = bytecode[position].opcode;
   return (opcode == cpython::Opcode::kCall || opcode == cpython::Opcode::kCallUnpacked) &&
@@ -103,7 +104,7 @@ bool FrameReaderSurvey::UpdateHints(RetryHints& hints) const {
   for (const auto& [profile, positions] : resumed_at)
     found[profile] = UnknownCallsFrom(profile, positions);
 
-  // What can read a frame can read those of its callers too.
+  // Code that can read a frame can read the frames of its callers too.
   for (const Exit& exit : exits_) {
     bool is_read = exit.calls_unknown_code;
     for (const Place& place : std::views::reverse(exit.stack)) {

@@ -2,7 +2,7 @@
 // numexpr do.
 //
 // A local that the function itself never reads again is normally forgotten, which lets a named
-// temporary fuse. It has to be kept on the way to such an instruction. Which ones they are is known
+// temporary fuse. It has to be kept on the way to such an instruction. These instructions are known
 // only when a capture has ended, so the capture is then repeated.
 #pragma once
 
@@ -17,17 +17,18 @@ namespace stillframe::capture::core {
 
 class FrameReaderSurvey {
  public:
-  // The instruction has been captured, so what it calls is known.
+  // Notes that the frame's instruction has been captured, so that what it calls is known.
   void NoteCaptured(const Frame& frame);
-  // The region ends before the innermost frame's instruction.
+  // Notes that the region ends before the innermost frame's instruction.
   void NoteExit(const FrameState& frame_state, const Bailout& bailout);
-  // The innermost frame calls the region's own function.
+  // Notes that the innermost frame calls the region's own function.
   void NoteRecursion(const FrameState& frame_state) { recursions_.push_back(StackOf(frame_state)); }
-  // The region loads objects whose class may be a surprise, and lead to code that was skipped.
+  // Notes that the region guesses the class of an object. A miss can lead to uncaptured code.
   void NoteGuessedClass() { guesses_classes_ = true; }
+  // Only a function in which a local has been forgotten can need another capture.
   void NoteForgottenLocal(const Frame& frame) { forgetful_.insert(frame.profile); }
 
-  // Adds what was found to the lessons. Returns whether the capture has to be repeated.
+  // Adds the findings to the retry hints. Returns whether the capture has to be repeated.
   bool UpdateHints(RetryHints& hints) const;
 
  private:

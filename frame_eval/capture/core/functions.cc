@@ -37,8 +37,8 @@ void FunctionTable::WhenImported(const std::string& module, std::function<void()
 void FunctionTable::CatchUp() {
   for (auto& [module, additions] : waiting_) {
     if (additions.empty() || !IsImported(module.c_str())) continue;
-    // They can release the GIL. Another thread then makes them too, which does no harm, instead of
-    // going on with half of them.
+    // An addition can release the GIL. The list is cleared only afterwards, so another thread
+    // repeats the additions, which does no harm, instead of going on with half of them.
     for (const auto& add : std::vector(additions)) add();
     additions.clear();
   }
@@ -53,7 +53,7 @@ void FunctionTable::Add(const char* module, const std::string& name, const Handl
     if (path.starts_with("numpy.")) path.replace(0, path.find('.'), "np");
     const Entry entry = {std::move(path), handler, effect};
     PyObject* original = FindOriginal(owner.c_str(), name.c_str(), bound.get());
-    // The reference is kept for good.
+    // The reference is never released.
     if (original != nullptr) functions_.emplace(Py_NewRef(original), entry);
     if (original != bound.get()) replaced_[name].emplace_back(owner, entry);
   });

@@ -1,4 +1,8 @@
-// The functions and methods that capture knows.
+// Defines the table of the functions and methods that capture handles itself.
+//
+// Built-ins and NumPy's functions are not inlined from bytecode. Each has a handler that emits its
+// graph, or is marked as safe for a library call, or both. The table is keyed by the function
+// object, so it does not matter under which name the program reaches it.
 #pragma once
 
 #include <array>
@@ -14,19 +18,24 @@
 
 namespace stillframe::capture::core {
 
+// The arguments of a call that is being captured.
 struct Call {
   std::string name;           // For messages.
   AbstractValues positional;  // A method's receiver is the first.
   std::vector<std::pair<std::string, const AbstractValue*>> keywords;
 
-  int detours = 0;  // Callables that have passed it on.
+  // How many callables, such as partials and bound methods, have forwarded the call.
+  int detours = 0;
   ResultUse use = ResultUse::kPush;
-  bool is_decorated = false;
-  bool fastmath = false;     // The callee is decorated with that option.
-  bool needs_frame = false;  // The caller takes no result but through `use`.
+  bool is_decorated = false;  // The callee has Stillframe's decorator.
+  bool fastmath = false;      // The callee is decorated with that option.
+  // The callee has to be inlined as an ordinary frame, since its result is taken only through
+  // `use`. Calls of special methods are like that.
+  bool needs_frame = false;
 
-  // The arguments by parameter, null where absent. The first `required` must be there. A name that
-  // starts with `*` is keyword-only, and one that starts with `/` is positional-only.
+  // Returns the argument for each of the named parameters, or null where there is none. It bails
+  // out unless the first `required` are given. A name that starts with `*` is keyword-only, and one
+  // that starts with `/` is positional-only.
   template <size_t kCount>
   std::array<const AbstractValue*, kCount> Bind(size_t required,
                                                 const char* const (&names)[kCount]) const {
@@ -40,39 +49,41 @@ struct Call {
                 std::span<const AbstractValue*> bound) const;
 };
 
-// Returns null if it has pushed a frame, whose result will be the call's.
+// Captures a call and returns its result. It returns null if it has instead pushed a frame, whose
+// result will be the call's.
 using Handler = std::function<const AbstractValue*(Context&, const Call&)>;
 
 class FunctionTable {
  public:
-  // What a library call of the function may do. With `kNoCall`, what the handler refuses is a
-  // break.
+  // What a library call of the function may do to its arguments. `kNoCall` forbids a library call,
+  // so a call that the handler refuses is a graph break.
   enum class Effect : uint8_t { kNoCall, kReads, kWrites, kOnlyWrites /* It returns `None`. */ };
   struct Entry {
     std::string name;
     Handler handler;  // Empty if it is always a library call.
     Effect effect = Effect::kNoCall;
-    bool is_indexed = false;  // As `np.r_` is. The handler gets the key.
+    bool is_indexed = false;  // It is subscripted, like `np.r_`. The handler gets the key.
   };
 
-  // No one can call a function of a module that is not imported, and importing them all would take
-  // longer than loading a function from the disk cache. So `add` waits for `CatchUp`.
+  // Runs `add` once the module is imported. Until then its functions cannot be called, and
+  // importing every known module would take longer than loading a function from the disk cache.
   void WhenImported(const std::string& module, std::function<void()> add);
+  // Runs the waiting additions of the modules that have been imported since.
   void CatchUp();
 
   // Does nothing if this version of the module has no such function. The entry is for the module's
   // own function, whatever the program has bound to its name.
   void Add(const char* module, const std::string& name, const Handler& handler,
            Effect effect = Effect::kNoCall);
-  // `path` is as after `np.`. These keep the handler of an earlier entry.
+  // `path` is the part of the name after `np.`. No addition overwrites an earlier entry.
   void AddNumpy(const std::string& path, const Handler& handler, Effect effect = Effect::kReads);
   void AddIndexed(const std::string& name, const Handler& handler);
-  // For a function and the array's method of the same name.
+  // Adds a NumPy function and the array method of the same name.
   void AddNumpyAndMethod(const std::string& name, const Handler& handler) {
     AddNumpy(name, handler);
     AddArrayMethod(name, handler);
   }
-  // For a method of a built-in type, whose receiver is the first argument.
+  // Adds a method of a built-in type. The receiver is the first argument.
   void AddMethod(PyTypeObject* type, const char* name, const Handler& handler,
                  Effect effect = Effect::kNoCall);
   void AddArrayMethod(const std::string& name, const Handler& handler,

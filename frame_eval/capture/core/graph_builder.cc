@@ -9,7 +9,7 @@
 namespace stillframe::capture::core {
 namespace {
 
-// What an operation takes beyond the work itself, which CPython would have too.
+// The overhead of an operation in nanoseconds. The work itself is left out, as CPython does it too.
 int64_t CostOf(const objects::Operation& operation) {
   using enum objects::Operation::Kind;
   const int64_t made = std::ranges::count_if(

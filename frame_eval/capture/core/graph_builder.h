@@ -27,11 +27,11 @@ class GraphBuilder {
   // Notes that what has been captured since the region had that size is thrown away.
   void ShrinkTo(int size) { size_ = size; }
 
-  // The nodes that follow get the line that this frame is at, or this place.
+  // These give the nodes that follow a source location: the frame's present line, or `place`.
   void Locate(const Frame& frame);
   void Locate(const ir::SourceLocation& place);
-  // The nodes that follow stand for this call of NumPy's, which may be null. Their warnings then
-  // come from NumPy's source; see `LibraryLocations`.
+  // Marks the nodes that follow as standing for a call of NumPy, so that their warnings name a line
+  // in NumPy's source; see `LibraryLocations`. `call` is a result of `OutlineCall`, or null.
   void LocateInLibrary(PyRef call);
 
   // `result` is what a return gives, and is null for any other exit.

@@ -1,4 +1,4 @@
-// What a capture knows of Python's heap as a whole, across all of its paths.
+// Holds what a capture knows of Python's heap as a whole, across all of its paths.
 //
 // An assignment to an attribute, a global or a cell is usually put off until the region leaves. The
 // pending values differ from path to path and live in `FrameState::writes`; this class numbers the
@@ -23,7 +23,7 @@ class HeapState {
     frame_state.writes.resize(variables.size(), values_.Empty());
   }
 
-  // A clock that orders the making of objects and of deoptimisation points.
+  // A logical clock that orders the creation of objects and of deoptimisation points.
   int Now() { return ++time_; }
 
   // `earlier` are the results of the changes that a former run of this instruction has made.
@@ -38,7 +38,7 @@ class HeapState {
     return changes_.emplace_back(number < earlier_changes_.size() ? earlier_changes_[number]
                                                                   : change());
   }
-  // If so, the instruction can no longer fail a check, since it could not be repeated.
+  // Once an instruction has changed an object it may emit no check, since it cannot be repeated.
   bool HasChangedObjects() const { return !changes_.empty(); }
   // For an operation that has changed nothing on this path, such as `next` at an iterator's end.
   void ForgetLastChange() { changes_.pop_back(); }

@@ -1,5 +1,7 @@
-// The iterators of the loops that a region starts inside. One that nothing else refers to is taken
-// apart, and an exit makes a new one.
+// Reads the iterators of the loops that a region starts inside.
+//
+// An iterator that nothing else refers to is made virtual, so that the loop compiles as if the
+// region had begun it. An exit then builds a new iterator.
 #include <algorithm>
 
 #include "frame_eval/capture/core/input_reader.h"
@@ -11,7 +13,8 @@ using Kind = Source::Kind;
 
 const AbstractValue* InputReader::ExpandRange(const AbstractValue* iterator) {
   const int input = iterator->input;
-  // The slots follow the order of the inputs.
+  // Argument slots are in the order of the inputs, so the iterator can get slots only if no later
+  // input has any.
   if (std::ranges::any_of(std::span(plan_.inputs).subspan(input), [](const Input& later) {
         return later.guard.kind >= Guard::Kind::kBool;
       })) {

@@ -108,8 +108,8 @@ const AbstractValue* InputReader::ReadReferent(PyObject* weak_reference) {
   PyObject* object = cpython::Referent(weak_reference);
   if (object == nullptr) throw Restart{};
   const auto known = first_reads_.find(object);
-  // An earlier input may be another object in another call, but then a new class is likely to be
-  // found in both places.
+  // In a later call the earlier input may be a different class. That new class is then likely to be
+  // the one that turns up at run time too, so reusing the input saves a recompilation.
   if (known != first_reads_.end() && PyType_Check(object)) return known->second;
   return Read({Kind::kReferent, -1, 0, PyRef::Borrow(weak_reference)});
 }

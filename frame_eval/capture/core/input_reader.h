@@ -1,4 +1,9 @@
-// Reads the live objects that a capture depends on, and records a guard for whatever it learns.
+// Reads the live objects that a capture depends on, and records a guard for each assumption.
+//
+// An input is anything that is fetched on entry to the region: a local, a global, an attribute, an
+// item, or the answer to a question about another input. Each has a `Source` that says how to fetch
+// it and a `Guard` that says what it must be. The resulting `InputPlan` is run on every call, both
+// to test whether the region applies and to fill in the graph's parameters.
 #pragma once
 
 #include <map>
@@ -14,10 +19,11 @@
 
 namespace stillframe::capture::core {
 
+// An argument or a parameter of a function in a package.
 struct ExportedInput {
   ir::Value* value;
   PyRef array;       // Null for an argument.
-  std::string path;  // How the function has come by it, as "layers.0.bias".
+  std::string path;  // How the function reached the array, as in "layers.0.bias".
 };
 
 class InputReader {
@@ -34,60 +40,65 @@ class InputReader {
         hints_(hints),
         is_known_(is_known) {}
 
-  // Empty if the object is missing.
+  // Adds an input, or returns the earlier one with that source. A missing object gives `kEmpty`.
   const AbstractValue* Read(Source source);
   const AbstractValue* Read(Source::Kind kind, const AbstractValue* parent, int index = 0,
                             PyObject* key = nullptr) {
     return Read({kind, parent->input, index, PyRef::Borrow(key)});
   }
-  // For a source that asks a question.
+  // Reads a source that is a yes-or-no question, and guards the answer.
   bool Ask(Source::Kind kind, const AbstractValue* parent, int index = 0, PyObject* key = nullptr) {
     return Read(kind, parent, index, key)->form != Form::kEmpty;
   }
   bool Has(const AbstractValue* type, Trait trait, PyObject* name = nullptr) {
     return Ask(Source::Kind::kHasTrait, type, static_cast<int>(trait), name);
   }
-  // For what has just been read from a stack, where a loop's iterator may be.
+  // Makes an iterator virtual if it can. It must have just been read from the frame's stack.
   const AbstractValue* ExpandIterator(const AbstractValue* iterator);
-  // For an argument that a recursive call replaces. Its value is in the slot `SlotOf` gives.
+  // Reads an argument that a recursive call replaces. `SlotOf` then gives the argument slot that
+  // such a call has to overwrite.
   const AbstractValue* ReadVarying(int slot, bool by_address);
   int SlotOf(const ir::Value* parameter) const { return varying_slots_.at(parameter); }
-  // What a weak reference leads to, by way of an earlier input if one is that object.
+  // Reads the target of a weak reference. For a class, an earlier input is reused if there is one.
   const AbstractValue* ReadReferent(PyObject* weak_reference);
-  // The first input that is the same class, as a guard then makes sure.
+  // Returns the first input that is the same class, and guards that the two stay the same.
   const AbstractValue* Canonical(const AbstractValue* type);
-  // A constant, as something that sources can start from.
+  // Makes an input of a constant, so that it can be the parent of other sources.
   const AbstractValue* AsInput(const AbstractValue* value);
 
-  // The items of a tuple or a list, virtual or an input.
+  // The items of a tuple or a list that is virtual or a short input. An input's length is guarded.
   std::optional<AbstractValues> Items(const AbstractValue* sequence);
-  // The keys and values of a dict in turn.
+  // The same for a dict. Keys and values alternate.
   std::optional<AbstractValues> Entries(const AbstractValue* dict);
-  // Those items of a tuple or a list, or values of a dict, that have been read as inputs so far.
+  // The items of a tuple or a list, or the values of a dict, that have been read as inputs so far.
   AbstractValues ItemsReadSoFar(const AbstractValue* container) const;
-  // Whether a loop over an input had better take it apart, since its items need code of their own.
+  // Whether to unroll a loop over an input, as is best when its items need different code. If so,
+  // its length is guarded. `is_resumed` means that the region starts inside the loop.
   bool Unrolls(const AbstractValue* sequence, bool is_resumed = false);
-  // Whether the contents of a real tuple, list or dict may be read on entry. The region then leaves
-  // them alone.
+  // Whether the contents of a real tuple, list or dict may be hoisted, that is, read once on entry.
+  // The region must not then change the container.
   bool TryToHoist(const AbstractValue* container);
-  // Makes the length of an input part of its type, if it is short and can be frozen.
+  // Guards the length of an input. It fails if the input is long or cannot be hoisted.
   bool FixLength(const AbstractValue* container);
-  // The region changes this object, which may be null.
+  // Notes that the region changes this container, which may be null. If it has been hoisted,
+  // capture starts again.
   void AccessInPlace(const PyObject* container);
 
-  // A constant's object or a string, or else null.
+  // Returns the object of a constant, or of a string input, whose value is then guarded. Returns
+  // null for anything else.
   PyObject* AsConstant(const AbstractValue* value);
-  // The very object, which the region then keeps alive.
+  // Guards the identity of an input and returns its object, which the region then keeps alive.
   PyObject* Pin(const AbstractValue* value);
-  // Makes a constant of a scalar that depends on the inputs alone; otherwise returns null.
+  // Turns an integer or a boolean that depends on the inputs alone into a constant, and guards
+  // those inputs. Returns null for any other scalar, unless it is a constant already.
   ir::Value* Specialize(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/true); }
-  // Likewise, but it holds for this call alone.
+  // The same without guards. The result holds for this call alone, and so is only for heuristics.
   ir::Value* Sample(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/false); }
   const Source& SourceOf(const AbstractValue* input) const {
     return plan_.inputs[input->input].source;
   }
   bool has_short_axes() const { return !plan_.short_axes.empty(); }
-  // For taking back the guards of constants that have not been used.
+  // These undo the guards of calls of `Specialize` whose results were not used.
   size_t constant_count() const { return plan_.constant_slots.size(); }
   void ForgetConstantsAfter(size_t count) { plan_.constant_slots.resize(count); }
   // Lets `Specialize` know where a length has come from.
@@ -95,13 +106,14 @@ class InputReader {
     lengths_[length] = container;
   }
 
-  // Notes that a variable on the heap is read or assigned, and returns its holder's storage. Guards
-  // then keep two holders the same, or apart, wherever that matters. Null if it is assigned through
-  // an object and also read as an entry of a dict.
+  // Notes that a variable on the heap is read or assigned, and returns its holder's storage. Where
+  // an assigned variable could be in two holders, guards keep those aliased, or distinct, as they
+  // are now. Returns null if a variable is assigned and its namespace is also read as a dict.
   const void* Access(const Holder& holder, PyObject* name, bool assigns);
 
-  // input_releases.cc. These return whether the region may let go of a reference that exists on
-  // entry, and have a guard check it. Otherwise the region has to leave before it does.
+  // These return whether the region may release a reference that exists on entry. If so, a guard
+  // checks that the program cannot notice when it is released. If not, the region has to exit
+  // first. They are defined in input_releases.cc.
   bool TryToReleaseSlot(const Reference& reference);
   bool TryToReleaseVariable(const Source& source, bool is_in_loop);
   // Whether any finaliser would run if the frame were cleared now.
@@ -110,6 +122,7 @@ class InputReader {
 
   InputPlan TakePlan();
 
+  // For a package, its arguments and then its parameters.
   std::vector<ExportedInput> exported;
 
  private:
@@ -123,6 +136,7 @@ class InputReader {
   std::string PathOf(int input) const;
   ir::Value* AddParameter(ir::Type type, int slot);
 
+  // Makes a range or a slice virtual, and returns anything else as it is.
   const AbstractValue* Expand(const AbstractValue* object);
   const AbstractValue* ExpandRange(const AbstractValue* iterator);
   const AbstractValue* ExpandPosition(const AbstractValue* iterator, const AbstractValue* index,
@@ -135,7 +149,9 @@ class InputReader {
   RetryHints& hints_;
   KnownTest is_known_;
   InputPlan plan_;
-  std::map<std::pair<Holder, PyObject*>, bool> accesses_;  // Whether each is assigned.
+  // For each variable that has been accessed, whether it is assigned.
+  std::map<std::pair<Holder, PyObject*>, bool> accesses_;
+  // For each pair of holders that matters, whether they have the same storage.
   std::map<std::pair<Holder, Holder>, bool> aliases_;
   std::set<const PyObject*> hoisted_;
   std::vector<Reference> retained_variables_;

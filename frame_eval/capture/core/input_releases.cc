@@ -1,5 +1,7 @@
-// The references that exist when a region is entered, and that it overwrites or pops; see
-// guards/lifetimes.h.
+// Decides whether a region may overwrite or pop a reference that exists on entry.
+//
+// Compiled code releases such a reference later than Python would. That is allowed only if the
+// program cannot notice it, as it could through a finaliser; see guards/lifetimes.h.
 #include <algorithm>
 
 #include "frame_eval/capture/core/input_reader.h"

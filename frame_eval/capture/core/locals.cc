@@ -8,8 +8,8 @@
 namespace stillframe::capture::core {
 namespace {
 
-// Whether the array is on the frame's stack or in a callee. It is in use anyway, and NumPy would
-// not take it for a temporary while a variable holds it.
+// Whether the array is on the frame's stack or in a callee. Its variable is then kept: the array is
+// in use anyway, and NumPy would not reuse it as a temporary while a variable holds it.
 bool IsBeingPassed(const AbstractValue* array, const FrameState& frame_state, const Frame& frame) {
   const auto holds_it = [&](const Frame& any) {
     const int first = &any == &frame ? frame.local_count() : 0;

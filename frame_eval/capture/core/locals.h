@@ -1,4 +1,8 @@
-// Decides which locals a machine has to keep, beyond those that its functions will read.
+// Decides which dead locals a frame state has to keep.
+//
+// Forgetting a local that is never read again keeps it out of snapshots, which lets a named
+// temporary fuse. But it must stay if unknown code may read the frame (see frame_readers.h), or if
+// it keeps a real object alive.
 #pragma once
 
 #include "frame_eval/capture/core/frame_readers.h"
@@ -6,7 +10,7 @@
 
 namespace stillframe::capture::core {
 
-// Whether the term is, or contains, a real object whose lifetime may matter.
+// Whether the value is, or contains, a real object whose lifetime may matter.
 bool HoldsObject(const AbstractValue* value);
 
 class LocalsPolicy {
@@ -18,10 +22,11 @@ class LocalsPolicy {
   bool MayBeRead(const Frame& frame, int slot) const;
   // Unbinds a local that nothing will read.
   void Forget(Frame& frame, int slot);
-  // Forgets those whose values would cost something to keep. An array would have to be stored.
+  // Forgets the dead locals that cost something to keep. An array, for one, would have to be
+  // stored.
   void ForgetDeadValues(FrameState& frame_state);
-  // Whether anything may read `value` again, other than through the first place where it is met in
-  // `operands`.
+  // Whether the operands and the live variables together hold more than one reference to `value`.
+  // Only then can the program observe its identity after the operation.
   bool IsShared(const AbstractValue* value, const FrameState& frame_state,
                 const AbstractValues& operands) const;
 

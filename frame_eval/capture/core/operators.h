@@ -1,4 +1,6 @@
-// The primitive behind each of Python's operators.
+// Maps each of Python's operators to the IR operation behind it.
+//
+// Python's numbers and NumPy's arrays share this table, and each adds its own checks and casts.
 #pragma once
 
 #include <array>
@@ -8,7 +10,7 @@
 
 namespace stillframe::capture::core {
 
-// `kCast` for unary plus.
+// Unary plus gives `kCast`.
 constexpr ir::Op PrimitiveOf(cpython::Operator op) {
   using enum ir::Op;
   // In the order of `cpython::Operator`.

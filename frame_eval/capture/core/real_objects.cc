@@ -43,6 +43,7 @@ bool MayBeView(const ir::Value* array) {
   return node == nullptr || IsView(node->op) || node->op == ir::Op::kBlock;
 }
 
+// The class that accepts any object, and gives just its address.
 ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
 
 Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& operation,
@@ -88,7 +89,8 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
   return prepared;
 }
 
-// Containers find a NaN by its identity. Any other float may be boxed anew each time.
+// Containers find a NaN by its identity, so a NaN that is stored while still in use has to be boxed
+// just once. Any other float may be boxed anew each time.
 const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
   ir::Builder& builder = context_.builder;
   if (context_.heap.HasChangedObjects() ||
@@ -104,7 +106,8 @@ const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
   return boxed;
 }
 
-// What has identity is made real by itself, so that it is one object wherever it goes.
+// A value with identity is materialised by an operation of its own, so that all its uses get the
+// same object. The operation itself boxes the other operands.
 const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, bool is_held,
                                           const AbstractValues& operands) {
   value = context_.path.Latest(value);
@@ -209,7 +212,8 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
   return node;
 }
 
-// Returns the input that the result must be, or be an instance of, if there is one.
+// Sets what the operation checks its result against. Returns the input that the result must be, or
+// be an instance of, if there is one.
 const AbstractValue* RealObjects::Expect(Operation& operation, const ValueClass& expected) {
   operation.expected = expected.guard;
   if (!expected.weak) return nullptr;
@@ -247,7 +251,7 @@ const AbstractValue* RealObjects::Receive(Operation operation, const AbstractVal
 }
 
 // Feedback is kept with the user's instruction, since all callers share the prelude's functions. A
-// slot in one of those is told apart by its position there.
+// slot inside the prelude has its position there added to its number.
 int RealObjects::NewFeedbackSlot() {
   constexpr int kSlotsPerPosition = 1000;
   const Frame& frame = context_.path.before().frame();
@@ -348,7 +352,7 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
     operand =
         writes && operand->has_identity() ? Materialize(operand) : context_.path.Latest(operand);
   const int feedback_slot = NewFeedbackSlot();
-  // What the call has really given counts for more than a guess.
+  // The classes that the call has returned at run time take precedence over the guess.
   std::vector<ValueClass> classes = Predict(feedback_slot, nullptr);
   const std::optional<ValueClass> guess = TypePredictor::ClassOf(likely);
   if (classes.empty() && guess.has_value() && !FeedbackSlotAt(feedback_slot).IsMegamorphic())
@@ -380,14 +384,15 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
 
 const AbstractValue* RealObjects::Open(const AbstractValue* value) {
   value = context_.path.Latest(value);
-  // Each operand has its own site, whether or not it needs one on this path.
+  // The slot is taken even if this path does not need it, so that all paths number slots alike.
   const int feedback_slot = NewFeedbackSlot();
   if (value->form != Form::kObject || value->type != nullptr) return value;
   context_.locals.survey.NoteGuessedClass();
   const std::vector<ValueClass> classes = Predict(feedback_slot, value->prediction);
   if (FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
   if (classes.empty()) {
-    // Nothing passes this, and the region is compiled again once the object has been seen.
+    // This check always fails. Its exit records the object's class, and the region is then compiled
+    // again.
     Emit({.expected = {Guard::Kind::kMissing}}, {value},
          context_.deopt.OperationExit(feedback_slot));
     BailOut(Reason::kUnknownType);

@@ -1,5 +1,8 @@
-// Captures work on objects that have to be real: operations that the host carries out, the checks
-// of what they give, and the making real of what has been virtual.
+// Captures work on real objects, which compiled code knows only by their addresses.
+//
+// Each piece of such work is an `Operation` that the host carries out for a `kHost` node. This
+// class emits those nodes, materialises the virtual objects that escape into them, and checks their
+// results against the classes that type feedback predicts.
 #pragma once
 
 #include "frame_eval/capture/core/type_predictor.h"
@@ -17,62 +20,68 @@ class RealObjects {
 
   void BeginInstruction() { feedback_slot_count_ = 0; }
 
-  // For an operation with no effect. `likely` is a model of its result, or null.
+  // Emits an operation that has no effect. `likely` is a prediction of its result, or null.
   const AbstractValue* Load(Operation operation, const AbstractValues& operands,
                             const AbstractValue* likely);
-  // Likewise, for one that always makes a new object of `prediction`'s type.
+  // The same for an operation that always makes a new object of the type of `prediction`.
   const AbstractValue* Create(Operation operation, const AbstractValues& operands,
                               const AbstractValue* prediction);
-  // Likewise, for one that gives a bare number, or none.
+  // The same for an operation that gives an unboxed number, or nothing if `dtype` is empty.
   ir::Value* Ask(Operation operation, const AbstractValues& operands, std::optional<DType> dtype);
-  // For one that changes its first operand. Nothing in the instruction may fail afterwards, so the
-  // result is not looked at yet. It is `None` if `likely` is.
+  // Emits an operation that changes its first operand. Nothing in the instruction may fail after
+  // that, so the result's class is not checked yet. If `likely` is `None`, so is the result.
   const AbstractValue* Change(Operation operation, const AbstractValues& operands,
                               const AbstractValue* likely);
-  // For a call of the region by itself, which the state is in the middle of.
+  // Emits a recursive call of the region. The call's operands must have been popped.
   const AbstractValue* Recurse(Operation operation, const AbstractValues& operands,
                                const AbstractValue* likely);
 
-  // For a call that is the whole of the instruction, whose operands have been popped. One that
-  // `writes` cannot be repeated. One that `is_repeated` already is dropped if it is not used.
+  // Emits a library call that is the whole of the instruction, whose operands have been popped. A
+  // call that `writes` cannot be repeated after an exit. If the caller has set
+  // `operation.is_repeated`, the call is dropped when its result is unused.
   const AbstractValue* CallLibrary(Operation operation, AbstractValues operands,
                                    const AbstractValue* likely, bool writes);
 
-  // For one whose result must be of the class.
+  // Emits an operation on the operands as they are, and checks that its result is of the expected
+  // class. `exit` is taken on failure, and by default goes back to the deoptimisation point.
   const AbstractValue* Receive(Operation operation, const AbstractValues& operands,
                                const ValueClass& expected, const AbstractValue* likely,
                                ir::Exit* exit = nullptr);
 
-  // Finds out the class of an object that has not been looked at, unless it can have too many.
+  // Checks the class of an object whose class is not known yet, and forks the path if several are
+  // predicted. If the feedback slot is megamorphic, the value is returned as it is.
   const AbstractValue* Open(const AbstractValue* value);
-  // A term for the same value as a `kObject`, which takes its place in the state if it has
-  // identity.
+  // Builds the real object for a value, and returns it as a `kObject`. Unless the value is an input
+  // or a constant, the result takes its place throughout the state.
   const AbstractValue* Materialize(const AbstractValue* value);
 
-  // `InputReader::Items`, and those of a real tuple whose length is known.
+  // Like `InputReader::Items`, but it also loads the items of a real tuple whose length is known.
   std::optional<AbstractValues> Items(const AbstractValue* sequence);
   const AbstractValue* Element(const AbstractValue* sequence, ir::Value* index,
                                const AbstractValue* likely);
 
-  // The class of an object whose type is known, as an input.
+  // Returns the class of a value whose type is known, as an input of the region.
   const AbstractValue* ClassOf(const AbstractValue* value);
+  // Emits `object is fixed`, where `fixed` is a constant or an input.
   ir::Value* IsSame(const AbstractValue* object, const AbstractValue* fixed);
 
   TypePredictor predictor;
 
  private:
-  // What an operation may do with an operand.
+  // Whether an operation only looks at an operand, may keep its items, or may keep the operand.
   enum class Use : uint8_t { kCompares, kKeepsItems, kKeeps };
 
+  // Materialises the parts of the operands whose identity the program could observe afterwards.
   AbstractValues Prepare(const Operation& operation, const AbstractValues& operands, bool changes);
-  // `is_held` says that the program can reach the term through a container that stays virtual.
+  // `is_held` says that the program can reach the value through a container that stays virtual.
   const AbstractValue* Prepare(const AbstractValue* value, Use use, bool is_held,
                                const AbstractValues& operands);
   const AbstractValue* PrepareFloat(const AbstractValue* number);
-  // A view would be made anew each time that it escapes, so it keeps the object of the first.
+  // Builds the object for a view and attaches it. Otherwise each escape would make a new object.
   const AbstractValue* Box(const AbstractValue* view);
   ir::Node* Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit = nullptr);
   const AbstractValue* Expect(Operation& operation, const ValueClass& expected);
+  // Forks the path on which of the classes the object has. If it has none, the region exits.
   const AbstractValue* Choose(const AbstractValue* object, const std::vector<ValueClass>& classes,
                               int feedback_slot);
   std::vector<ValueClass> Predict(int feedback_slot, const AbstractValue* likely);

@@ -1,4 +1,4 @@
-// What one attempt at a capture has found out for the next.
+// Carries what one attempt at a capture has found out to the next attempt.
 //
 // Some choices turn out wrong only later in a capture, such as reading a list on entry that the
 // function then changes. Capture notes a hint here and starts again from the beginning.
@@ -24,21 +24,22 @@ struct FrameReaders {
 };
 
 struct RetryHints {
-  // It will run often enough to pay for constant lengths of short axes, and unrolled arrays.
+  // The region runs often enough to pay for constant lengths of short axes and unrolled arrays.
   bool is_hot = false;
-  std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;  // By their heads.
+  // The lengths of short axes that change within a loop, each with the position of the loop's head.
+  std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;
 
-  // Instructions that stop as a whole, since something would stop in the middle of them.
+  // Instructions to bail out before, because a bailout in the middle of them has no valid exit.
   std::map<std::pair<const CodeProfile*, int>, Bailout> bailouts;
-  // Calls for gradients that have none. The function is still captured, for the sake of its guards.
+  // Calls of gradients that have been refused. The function is still captured, for its guards.
   std::map<std::pair<const CodeProfile*, int>, Bailout> refusals;
-  // Places where a loop over a range begins, by number, and those whose short ranges are unrolled.
+  // A number for each place where a loop over a range begins, and the numbers of those to unroll.
   std::map<std::pair<const CodeProfile*, int>, int> range_sites;
   std::set<int> unrolled_ranges;
-  bool may_unroll = true;
+  bool may_unroll = true;  // This is cleared if unrolling has made the region too large.
   // Functions that call themselves, and so are not inlined.
   std::set<const CodeProfile*> recursive;
-  // Calls of built-ins that meet the user's operators.
+  // Calls of built-ins that would run the user's operators; see builtins/delegates.cc.
   std::set<std::pair<const CodeProfile*, int>> delegated;
 
   std::map<const CodeProfile*, FrameReaders> frame_readers;
@@ -47,18 +48,20 @@ struct RetryHints {
   // Slots whose values on entry have to be released by the interpreter; see guards/lifetimes.h.
   std::set<int> retained_slots;
 
-  // What is read and written where the program says, and not on entry and exit: variables by name,
-  // and lists, dicts and cells by address.
+  // These are accessed in place, rather than read on entry and written on exit. Variables are
+  // listed by name, and lists, dicts and cells by address.
   std::set<std::pair<Holder::Kind, const PyObject*>> names_in_place;
-  std::set<const PyObject*> class_variables;  // Among those names.
+  std::set<const PyObject*> class_variables;  // The names among those that are assigned in a class.
   std::set<const PyObject*> objects_in_place;
-  bool keeps_containers_in_place = false;
+  bool keeps_containers_in_place = false;  // No list or dict is hoisted at all.
 
-  // A library call lets signal handlers and other threads run, so no assignment is put off.
+  // The region makes a library call. That lets signal handlers and other threads run, so no
+  // assignment is put off until an exit.
   bool calls_library = false;
 
-  // The region calls itself. Each argument that changes is passed as its number, or by address.
+  // The region calls itself.
   bool recurses = false;
+  // For each slot that a recursive call changes, whether it is passed by address and not unboxed.
   std::map<int, bool> passed_by_address;
 };
 

@@ -1,4 +1,7 @@
-// Turns terms into a snapshot of the graph and the plan that reads it.
+// Flattens abstract values into a snapshot and a plan.
+//
+// The snapshot is the list of the graph's values that compiled code hands to the host. The plan
+// tells frame_eval/deopt how to build Python objects and frames from them.
 #pragma once
 
 #include "frame_eval/capture/core/state.h"
@@ -11,10 +14,10 @@ struct PlannedSnapshot {
   SnapshotPlan plan;
 };
 
-// Of the operands of an operation.
+// Plans the operands of an operation. They must not contain virtual cells.
 PlannedSnapshot PlanValues(const AbstractValues& values);
 
-// Of the result if that is not null, and otherwise of the frames.
+// Plans an exit: the pending writes, and then the result, or the frames if `result` is null.
 PlannedSnapshot PlanSnapshot(const FrameState& frame_state,
                              const std::vector<HeapVariable>& variables,
                              const AbstractValue* result);

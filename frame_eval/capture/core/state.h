@@ -1,4 +1,8 @@
-// The interpreter's state on one path through the function, over terms.
+// Defines the state of the abstract interpreter on one path through a region.
+//
+// A `FrameState` is what Python could see: the inlined frames, the virtual cells and the pending
+// assignments. A `State` adds where the path's code goes and how it can deoptimise. States are
+// copied where paths fork, and merged by paths/joins.h where they meet.
 #pragma once
 
 #include <climits>
@@ -17,20 +21,22 @@ class Context;
 // The position of an inlined frame that has returned. Its slots are what its caller is to push.
 inline constexpr int kReturned = INT_MAX / 2;
 
-// What takes the items of an inlined generator, such as `sum`. Its total so far is on top of the
-// caller's stack.
+// A built-in, such as `sum`, that consumes the items of an inlined generator. Its running total is
+// on top of the caller's stack.
 struct Consumer {
   // Updates the total. Returns the result if no more items are wanted, and otherwise null.
   std::function<const AbstractValue*(Context&, const AbstractValue*& total,
                                      const AbstractValue* item)>
       take;
+  // Gives the result when the generator is exhausted.
   std::function<const AbstractValue*(Context&, const AbstractValue* total)> finish;
-  bool saves_nothing = false;  // Python's own loop is as quick; see tiering/ledger.h.
+  // The built-in's own loop is as fast, so compiling it saves no time; see tiering/ledger.h.
+  bool saves_nothing = false;
 };
 
-// What takes the derivatives of an inlined call. The frame's paths return a number or an array, and
-// one other value. They are joined, and `finish` then makes the result. It gets no parts if no path
-// returns.
+// The callbacks that differentiate an inlined call. On each path that returns, `split` divides the
+// returned value into the number or array to differentiate and an auxiliary value. The paths are
+// joined, and `finish` makes the call's result from the two parts. It gets none if no path returns.
 struct Differentiation {
   std::function<AbstractValues(Context&, const AbstractValue* returned)> split;
   std::function<const AbstractValue*(Context&, const AbstractValues& parts)> finish;
@@ -50,7 +56,7 @@ struct Frame {
   const cpython::Bytecode& bytecode() const { return profile->bytecode; }
   const cpython::Instruction& instruction() const { return bytecode()[position]; }
   int local_count() const;
-  // Whether an exit can make a real frame of it, as it cannot of a generator's or a gradient's.
+  // Whether an exit can build a real frame for it. It cannot for a generator or a gradient.
   bool can_be_real() const { return consumer == nullptr && differentiation == nullptr; }
   bool saves_nothing() const { return consumer != nullptr && consumer->saves_nothing; }
   // The real function whose globals the frame uses.
@@ -67,9 +73,10 @@ struct HeapVariable {
 };
 
 struct FrameState {
-  std::vector<Frame> frames;                  // From the outermost.
-  std::map<int, const AbstractValue*> cells;  // The contents of cells that are not real.
-  // For each `HeapVariable`, what the next exit is to store there. Empty or absent for nothing.
+  std::vector<Frame> frames;                  // The outermost comes first.
+  std::map<int, const AbstractValue*> cells;  // The contents of the virtual cells.
+  // For each `HeapVariable`, the value that the next exit is to store there. The entry is `kEmpty`
+  // or missing if this path has not assigned the variable.
   AbstractValues writes;
 
   // Drops the cells that no variable leads to.
@@ -79,23 +86,24 @@ struct FrameState {
   bool IsUnderFastmath() const;
   // Whether the two are at one position, with roots that correspond.
   bool HasLayoutOf(const FrameState& other) const;
-  // Every place that holds a term: the slots, the cells and the writes.
+  // The roots are all the places that hold an abstract value: the slots, the cells and the writes.
   std::vector<const AbstractValue**> Roots();
-  // Puts terms in the place of others, inside containers too.
+  // Substitutes values throughout the state, including inside virtual objects.
   void Replace(const std::map<const AbstractValue*, const AbstractValue*>& replacements,
                AbstractValueFactory& values);
 };
 
-// A machine that the interpreter can go back to, for as long as nothing has been written.
+// A frame state that a failed check can go back to, for as long as nothing has been written. See
+// deopt_points.h.
 struct DeoptPoint {
   FrameState frame_state;
   int time = 0;                      // See `AbstractValue::born`.
   ir::Snapshot* snapshot = nullptr;  // Made on first use.
-  ir::Exit* failure = nullptr;
-  bool is_new = true;
+  ir::Exit* failure = nullptr;       // The latest result of `DeoptBuilder::FailureExit`.
+  bool is_new = true;                // For tests: no `kForcedDeopt` has been emitted for it yet.
 };
 
-// The end of a region, where a state's next node goes. A join may move it.
+// The `ir::Region` to which a path appends its next node. A join of other paths may move it.
 struct Cursor {
   ir::Region* region;
 };
@@ -104,17 +112,18 @@ struct State {
   FrameState frame_state;
   Cursor* cursor = nullptr;
   std::shared_ptr<DeoptPoint> deopt_point;  // Null if a new one is due.
-  // No frame can be made for an inlined generator or a gradient, so while one runs, nothing is
-  // written that anyone sees, and every exit goes back to here.
+  // The start of the transaction that the path is in, or null. See deopt_points.h.
   std::shared_ptr<DeoptPoint> transaction;
+  // The last instruction was a backward jump.
   bool jumped_back = false;
-  // A rough count of the nanoseconds that the interpreter would have taken since the last
-  // operation on real objects, and the number of that if it is in the present trip of a loop.
+  // Roughly how many nanoseconds CPython would have taken since the last operation on real objects.
   int64_t saved_time = 0;
+  // The number of that operation if it is in the present iteration of a loop, or else -1.
   int last_operation = -1;
 
-  // The next instruction has been run before, up to the last of these branches, which it is to
-  // take. It has made these changes to real objects by then, and must not repeat them.
+  // These are set in a fork, which runs its instruction again from the start. They hold the sides
+  // that `CurrentPath::Decide` is to take, and the results of the changes to real objects that were
+  // made before the fork and must not be repeated.
   std::vector<bool> decisions;
   AbstractValues results_of_changes;
 

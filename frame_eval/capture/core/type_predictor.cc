@@ -74,7 +74,7 @@ const AbstractValue* TypePredictor::Like(PyTypeObject* type, const AbstractValue
   return prediction;
 }
 
-// `None` tends to keep the place for what is stored later.
+// `None` is often a placeholder, so an item that is stored later is the better prediction.
 const AbstractValue* TypePredictor::Item(const AbstractValue* container, int64_t index) {
   return Either(ItemAtFirst(container, index), stored_[Root(container)].item);
 }

@@ -1,6 +1,8 @@
-// Guesses what a real object holds, from the objects of the call that is being captured and from
-// what the function has stored. A guess is a term that the real thing is likely to resemble;
-// compiled code checks every one.
+// Predicts what a real object holds, so that code can be specialised before any feedback exists.
+//
+// It draws on the objects of the call that is being captured, and on what the function has stored
+// so far. A prediction is an abstract value that the run-time object is likely to resemble.
+// Compiled code checks every prediction, so a wrong one costs only time.
 #pragma once
 
 #include <map>
@@ -16,11 +18,12 @@ class TypePredictor {
  public:
   explicit TypePredictor(AbstractValueFactory& values) : values_(values) {}
 
-  // These return null if there is no telling. The items of a dict are its keys.
+  // These return null if they have no prediction. The items of a dict are its keys.
   const AbstractValue* Item(const AbstractValue* container, int64_t index = 0);
   const AbstractValue* Value(const AbstractValue* dict, PyObject* key = nullptr);
   const AbstractValue* Attribute(const AbstractValue* owner, PyObject* name);
 
+  // These record what the function stores, to predict later loads.
   void NoteItem(const AbstractValue* container, const AbstractValue* item);
   void NoteValue(const AbstractValue* dict, const AbstractValue* value);
   void NoteAttribute(const AbstractValue* owner, PyObject* name, const AbstractValue* value);
@@ -28,17 +31,18 @@ class TypePredictor {
   void NoteGlobal(PyObject* name, const AbstractValue* value) { globals_[name] = value; }
   const AbstractValue* Global(PyObject* name) { return globals_[name]; }
 
+  // Makes a prediction from a live object.
   const AbstractValue* Example(PyObject* object);
-  // A new object of a type, or of any if that is null, with such items and values.
+  // Predicts a new object of a type, or of any type if that is null, with such items and values.
   const AbstractValue* Like(PyTypeObject* type, const AbstractValue* item = nullptr,
                             const AbstractValue* value = nullptr);
 
-  // The object of this call that a term is, or resembles; or null.
+  // The live object that a value is or resembles, or else null.
   static PyObject* ExampleOf(const AbstractValue* value);
-  // Whether it resembles what the region makes, rather than an object of this call.
+  // Whether the object was probably made by the region, and so lives in the unboxed heap.
   bool IsLikelyUnboxed(const AbstractValue* value) const;
   void NoteReal(const AbstractValue* prediction) { real_.insert(prediction); }
-  // For a new array where NumPy's would be a view of one, and so would not own its data.
+  // Notes a new array that stands for a view in NumPy, and so must not appear to own its data.
   void NoteView(const ir::Value* array) { views_.insert(array); }
   bool IsViewInNumpy(const ir::Value* array) const { return views_.contains(array); }
   static std::optional<ValueClass> ClassOf(const AbstractValue* value);

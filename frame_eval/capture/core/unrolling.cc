@@ -7,7 +7,7 @@
 namespace stillframe::capture::core {
 namespace {
 
-// The first, the stop and the step, if they can be constants and the trips are few.
+// Returns the start, stop and step, if they can be made constants and the iterations are few.
 std::optional<std::array<int64_t, 3>> ShortBounds(InputReader& inputs,
                                                   const AbstractValue& iterator) {
   std::array<int64_t, 3> bounds = {};
@@ -37,7 +37,7 @@ void UnrollIfShort(Context& context) {
     for (const AbstractValue* slot : frame.slots) FindRanges(slot, ranges);
   }
   for (const AbstractValue* range : std::views::reverse(ranges)) {
-    // A look at one that is long must not leave a guard on its length.
+    // Examining a range that turns out to be long must not leave guards on its bounds.
     const size_t guards = context.inputs.constant_count();
     if (ShortBounds(context.inputs, *range).has_value() &&
         context.hints.unrolled_ranges.insert(range->cell).second)
