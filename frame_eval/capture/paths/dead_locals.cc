@@ -16,6 +16,7 @@ using core::AbstractValue;
 using core::Context;
 using core::State;
 
+// Whether the local still holds the value that it had on entry to the region.
 bool IsOnEntry(const Context& context, const State& state, int slot) {
   const AbstractValue* value = state.frame().slots[slot];
   return value->form == Form::kUntouched ||

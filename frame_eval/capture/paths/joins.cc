@@ -14,7 +14,7 @@ namespace {
 using ir::Value;
 using ir::Values;
 
-// No program sees the objects inside a gradient or a package, where `is` between them is refused.
+// Inside a gradient or a package, `is` between tuples or views is refused, so identity is ignored.
 bool TracksIdentity(const Context& context, const core::FrameState& frame_state) {
   return PolicyFor(context.request, frame_state).is_observable;
 }
@@ -23,7 +23,7 @@ bool IsBlank(const AbstractValue* prediction) {
   return prediction == nullptr || prediction->Is(Py_None);
 }
 
-// Makes one term out of those that stand in the same place on each path.
+// Merges the abstract values that the paths hold in the same variable into one.
 class Merger {
  public:
   Merger(Context& context, ir::Builder::Join join) : context_(context), join_(std::move(join)) {}
@@ -96,12 +96,12 @@ class Merger {
   std::map<Values, Value*> merged_values_;
 };
 
-// Which of a term's items change as a loop goes round. Of an iterator that is only its position,
-// unless it is `inside` a generator, which may have made another since.
+// Whether an item of a loop-carried value changes between iterations. In an iterator only the
+// position does, unless it is `inside` a generator, which may have replaced the whole iterator.
 bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   if (whole->has_identity()) return false;
   if (whole->form == Form::kUnion) return whole->items[item]->sentinel() < 0;
-  // The place in a loop that is unrolled counts as a type.
+  // The position of an unrolled loop is a constant, and counts as part of the iterator's type.
   if (inside && item == 0 && whole->form < Form::kEnumerate && IteratesOverKnownItems(whole))
     return false;
   if (inside || !whole->is_iterator()) return true;
@@ -112,7 +112,7 @@ bool Varies(const AbstractValue* whole, size_t item, bool inside) {
            (slot >= 0 && bytecode->IsAssignedIn(0, bytecode->size(), slot));
   }
   if (whole->form == Form::kGenerator) return part->is_iterator() || part->is_python_scalar();
-  // A real iterator is the same object on each trip.
+  // A real iterator is the same object in each iteration.
   return whole->form < Form::kEnumerate ? item == 0 : part->form != Form::kObject;
 }
 
@@ -128,11 +128,12 @@ void AppendVaryingValues(const AbstractValue* value, Values& values, bool inside
   }
 }
 
-// Gives terms a parameter for each of the values above. A tuple or a view that is in several places
-// stays one term, since the loop is entered again only with the same sharing.
+// Gives a loop one parameter for each value that `AppendVaryingValues` lists. A tuple or a view
+// that is in several variables stays one abstract value, since a back edge is taken only by states
+// with the same sharing.
 class Parameterizer {
  public:
-  // `may_keep` is asked about the lengths of short axes.
+  // `may_keep` says whether the length of a short axis may stay a constant inside the loop.
   Parameterizer(Context& context, ir::Region* body, bool tracks, bool has_views,
                 absl::FunctionRef<bool(const Value* length)> may_keep)
       : context_(context),
@@ -141,10 +142,10 @@ class Parameterizer {
         has_views_(has_views),
         may_keep_(may_keep) {}
 
-  // Notes the parts of a variable that no trip changes.
+  // Notes the parts of a variable that no iteration changes.
   void NoteFixed(const AbstractValue* value, bool varies, bool inside = false) {
     if (value->has_identity()) return;
-    // The back edge is checked for the sharing of these alone, and not for that of whole arrays.
+    // A back edge checks the sharing only of tuples, views and the like, and not of whole arrays.
     if (!varies && tracks_ && value->has_identity_only_here()) successors_.emplace(value, value);
     for (size_t i = 0; i < value->items.size(); ++i)
       NoteFixed(value->items[i], varies && Varies(value, i, inside),
@@ -194,7 +195,7 @@ class Parameterizer {
   absl::flat_hash_map<const AbstractValue*, const AbstractValue*> successors_;
 };
 
-// Whether a trip puts a view where the loop's head has taken the array to be whole.
+// Whether an iteration puts a view in a variable that the loop's head assumes to be a whole array.
 bool BringsView(const AbstractValue* at_head, const AbstractValue* now) {
   if (at_head->is_array()) return now->has_identity_only_here() && !at_head->may_be_view;
   if (at_head->has_identity() || at_head->form == Form::kUnion) return false;
@@ -204,11 +205,12 @@ bool BringsView(const AbstractValue* at_head, const AbstractValue* now) {
   return false;
 }
 
-// Virtual objects correspond one to one, so that whatever shares one on a path does so on the
-// other. With `tracks_identity`, so do tuples and views.
+// Compares the types of two states. Their mutable virtual objects must correspond one to one, so
+// that variables which share an object on one path do so on the other. With `tracks_identity`, so
+// must their tuples and views.
 class Matcher {
  public:
-  // With `tags_attributes`, those of instances may differ where a tag can tell them apart.
+  // With `tags_attributes`, attributes of instances may differ if a tagged union can hold both.
   Matcher(bool tags_attributes, bool tracks_identity)
       : tags_attributes_(tags_attributes), tracks_identity_(tracks_identity) {}
 
@@ -265,7 +267,7 @@ void FindObjects(const AbstractValue* value, AbstractValues& found) {
   for (const AbstractValue* item : value->items) FindObjects(item, found);
 }
 
-// In an order that is the same for machines of the same types.
+// Lists the mutable virtual objects, in an order that is the same for states of the same types.
 AbstractValues VirtualObjects(core::FrameState& frame_state) {
   AbstractValues found;
   for (const AbstractValue** root : frame_state.Roots()) FindObjects(*root, found);
@@ -287,7 +289,8 @@ AbstractValues Variables(core::FrameState& frame_state) {
   return variables;
 }
 
-// Tags the state's variables so that they can also hold those of other machines of the same types.
+// Adds tags to the state's variables so that they can also hold those of the other states, each of
+// which is given as its `Variables`.
 void TagLike(Context& context, core::State& state, const std::vector<AbstractValues>& others) {
   context.builder.SetRegion(state.cursor->region);
   size_t index = 0;
@@ -307,7 +310,8 @@ void TagLike(Context& context, core::State& state, const std::vector<AbstractVal
   state.frame_state.Replace(tagged, context.values);
 }
 
-// But for what is in virtual objects. The two have matched.
+// The two values must match in type. The items of mutable virtual objects are not compared, since
+// they count as variables of their own.
 bool IsUnchanged(const AbstractValue* before, const AbstractValue* now) {
   if (before == now || before->has_identity()) return true;
   return before->form == now->form && before->ir_value == nullptr && !before->items.empty() &&
@@ -351,7 +355,8 @@ core::State Join(Context& context, core::States states, ir::Region* scope) {
     *root = merger.Merge(values);
     ++index;
   }
-  // A frame's function is no root, but it may be a term with values of its own.
+  // A frame's function is not a root, but it may hold IR values that must be visible after the
+  // join.
   for (core::Frame& frame : joined.frame_state.frames)
     frame.function = merger.Merge(AbstractValues(states.size(), frame.function));
   return joined;
@@ -379,7 +384,7 @@ LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
       may_keep);
   for (size_t i = 0; i < variables.size(); ++i) {
     auto is_varying = i < roots.size() ? varies_.roots[i] : varies_.items[i - roots.size()];
-    // Using a tagged variable replaces it by its case, so it comes back as another term.
+    // Using a tagged union replaces it by one of its cases, so it always comes back changed.
     if (variables[i]->form == Form::kUnion) is_varying = true;
     parameterizer.NoteFixed(variables[i], is_varying);
   }
@@ -475,7 +480,7 @@ bool Anticipate(Context& context, core::State& entry, core::States& later, Varyi
   varies.items.assign(first.size() - roots, false);
   for (const AbstractValues& now : variables) {
     for (size_t i = 0; i < first.size(); ++i) {
-      // What has just been made real is likely to stay that object.
+      // An object that the region has materialised is likely to stay the same in every iteration.
       if (!IsUnchanged(first[i], now[i]) && first[i]->born == 0)
         (i < roots ? varies.roots[i] : varies.items[i - roots]) = true;
     }

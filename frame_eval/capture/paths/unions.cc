@@ -10,7 +10,7 @@ namespace {
 using core::AbstractValue;
 using core::AbstractValues;
 
-// Two terms are of one case if this is equal.
+// Two values belong to the same case of a union if this key is equal.
 auto CaseOf(const AbstractValue* value) {
   const ir::Type type = value->is_numeric() ? value->ir_value->type : ir::Type();
   const bool is_input = value->form == Form::kInput;
@@ -20,7 +20,7 @@ auto CaseOf(const AbstractValue* value) {
                     value->form == Form::kConstant ? value->object : nullptr);
 }
 
-// Arrays of every class are views of this one, where they stand for nothing.
+// An unused case that is an array, of whatever class, is a dummy view of this one.
 ir::Value* PlaceholderArray(core::Context& context) {
   static PyObject* array = nullptr;
   const npy_intp length = 1;
@@ -29,7 +29,7 @@ ir::Value* PlaceholderArray(core::Context& context) {
   return context.inputs.Read({Source::Kind::kConstant, -1, 0, PyRef::Borrow(array)})->ir_value;
 }
 
-// A term of the same case, for a path on which the tag chooses another.
+// Makes a dummy value of the wanted case, for a path on which the tag selects another case.
 const AbstractValue* Unused(core::Context& context, const AbstractValue* wanted) {
   if (wanted->ir_value == nullptr || wanted->sentinel() >= 0) return wanted;
   ir::Builder& builder = context.builder;

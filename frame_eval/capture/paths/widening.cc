@@ -18,7 +18,7 @@ bool IsTakenApart(const AbstractValue* value) {
          (value->is_iterator() && value->form != Form::kGenerator);
 }
 
-// Of virtual objects of one form and size. An instance's class counts as a key.
+// The two must be virtual objects of the same form and size. An instance's class counts as a key.
 bool HasKeysOf(const AbstractValue* object, const AbstractValue* other) {
   if (object->form == Form::kInstance && !SameType(object->items[0], other->items[0])) return false;
   for (size_t i = object->form == Form::kInstance ? 1 : 0;
@@ -32,7 +32,7 @@ bool NeedsToBeReal(const AbstractValue* value, const AbstractValue* other, Widen
   const bool is_fixed =
       value->form == Form::kInput || (value->form == Form::kConstant && !value->Is(Py_None));
   if (!CanBeReal(value) || (!value->has_identity() && !is_fixed)) return false;
-  // Calls, modules and dtypes need to be known.
+  // Callables, modules and dtypes are useful only while capture knows which object they are.
   if (is_fixed && (PyCallable_Check(value->object) != 0 || PyModule_Check(value->object) ||
                    PyCell_Check(value->object) ||
                    (value->form == Form::kConstant && !PyUnicode_CheckExact(value->object))))
@@ -42,8 +42,8 @@ bool NeedsToBeReal(const AbstractValue* value, const AbstractValue* other, Widen
   return is_fixed ? how == Widening::kAll && is_alike : how != Widening::kLikeOthers;
 }
 
-// The term with its parts made real where they have to be, or null if it is to stay as it is.
-// Without a tracer it only asks, and returns the term itself for yes.
+// Returns the value with the necessary parts materialised, or null if it needs no change. With a
+// null `context` this is a dry run, which returns the value itself if it needs a change.
 const AbstractValue* Widened(Context* context, const AbstractValue* value,
                              const AbstractValue* other, Widening how) {
   if (other != nullptr && SameType(value, other)) return nullptr;
@@ -51,13 +51,13 @@ const AbstractValue* Widened(Context* context, const AbstractValue* value,
     return context->path.Latest(value);
   const bool corresponds =
       other != nullptr && other->form == value->form && other->items.size() == value->items.size();
-  // Its items may yet settle on their types, as a variable does.
+  // Only the types of its items differ, and those may become stable in the next version.
   const bool stays_virtual =
       value->has_identity() && corresponds && how != Widening::kAll && HasKeysOf(value, other);
   if (!stays_virtual && NeedsToBeReal(value, other, how))
     return context != nullptr ? context->objects.Materialize(value) : value;
   if (!stays_virtual && (!IsTakenApart(value) || value->is_fixed)) return nullptr;
-  // A loop that is unrolled needs its items.
+  // The iterator may belong to an unrolled loop, which needs the items to stay known.
   if (value->is_iterator() && !corresponds) return nullptr;
   AbstractValue copy = *value;
   bool changes = false;
