@@ -1,5 +1,8 @@
-// What NumPy does itself, in the middle of a region: the functions that have no native form, and
-// the arguments that a native form does not cover.
+// Captures library calls, in which compiled code calls NumPy itself without leaving the region.
+//
+// They serve the functions that have no native form, and the arguments that a native form does not
+// cover. So a handler need only deal with the usual cases. A library call is allowed only if its
+// arguments are plain data, through which NumPy cannot reach the user's code.
 #include <algorithm>
 #include <ranges>
 
@@ -19,8 +22,8 @@ namespace {
 
 using Effect = FunctionTable::Effect;
 
-// Whether the term is likely to be `objects::IsData`. `doubtful` takes the parts that only a check
-// can vouch for.
+// Whether the value is likely to satisfy `objects::IsData`. The parts that need a check at run time
+// are added to `doubtful`.
 bool LooksLikeData(Context& context, const AbstractValue* value, AbstractValues* doubtful,
                    int depth = 0) {
   if (value == nullptr || value->is_numeric() || value->form == Form::kUnion || depth == 4)
@@ -53,8 +56,9 @@ bool LooksLikeData(Context& context, const AbstractValue* value, AbstractValues*
          PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 
-// Whether it would show if the call were made twice. Outputs follow a ufunc's operands, and the
-// first two arguments of any other function that only reads; `overwrite_input` is later still.
+// Whether the call may write to an argument, and so must not be made twice. A positional output can
+// only follow a ufunc's operands, or the first two arguments of any other function that is marked
+// `kReads`. A positional `overwrite_input` is at least the fourth argument.
 bool MayWrite(PyObject* function, Effect effect, const Call& call) {
   const auto is_option = [](const auto& keyword) {
     return keyword.first == "out" || keyword.first.starts_with("overwrite") ||
@@ -68,7 +72,7 @@ bool MayWrite(PyObject* function, Effect effect, const Call& call) {
          std::ranges::any_of(call.positional | std::views::drop(inputs), is_output);
 }
 
-// Whether it does with a list of numbers just what it would with an array of them.
+// Whether the call treats a list of numbers exactly as it would an array of them.
 bool TakesArray(const Call& call) {
   constexpr std::array kStatistics = {
       "np.sum",    "np.mean",   "np.std",     "np.var",  "np.median", "np.min",        "np.max",
@@ -102,14 +106,14 @@ bool IsExpensive(const std::string& name) {
          (name.starts_with("np.") && std::ranges::count(kFunctions, name.substr(3)) != 0);
 }
 
-// Whether it raises nothing and warns of nothing, and so need not be made if it is not used.
+// Whether the call can neither raise nor warn, and so may be dropped if its result is unused.
 bool IsInfallible(const Call& call) {
   return (call.name == "np.sort" || call.name == "np.argsort" || call.name == "np.unique") &&
          call.keywords.empty() && call.positional.size() == 1 && call.positional[0]->is_array() &&
          call.positional[0]->rank() > 0;
 }
 
-// A package keeps no object, so a tuple gives up its items at once.
+// A package cannot hold objects, so the items of a tuple that a call returns are loaded at once.
 const AbstractValue* TakenApart(Context& context, const AbstractValue* result) {
   PyObject* example =
       result->form == Form::kObject ? core::TypePredictor::ExampleOf(result) : nullptr;
@@ -154,7 +158,8 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
   }
   operation.is_expensive = IsExpensive(call.name) && !MayWrite(function, effect, call);
   operation.is_repeated = IsInfallible(call) && !context.policy.needs_virtual_objects;
-  // A gradient that has to start again reports its summaries again.
+  // A gradient that deoptimises runs again from its start, and may then deliver its summaries
+  // twice.
   const bool may_be_repeated = operation.delivers_summaries && context.policy.is_differentiated;
   return context.objects.CallLibrary(std::move(operation), operands, likely,
                                      !may_be_repeated && MayWrite(function, effect, call));
@@ -221,7 +226,8 @@ const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& kno
   return NativeOrLibraryCall(context, native, function, known.effect, call);
 }
 
-// These call the user's callbacks, whose changes a region sees as it does another thread's.
+// Delivering summaries and saving checkpoints are library calls too. They run the user's callbacks,
+// and a region treats the changes that those make like changes by another thread.
 void AddServices(FunctionTable& table) {
   const auto add = [&table](const char* module, const char* name, const char* callee) {
     table.Add(module, name, [module, callee](Context& context, const Call& call) {

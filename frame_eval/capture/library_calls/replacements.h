@@ -1,5 +1,7 @@
-// Much of NumPy is Python code that calls `np.sum` and the like, and so calls what a program has
-// put in their place. A native form of such a function would not.
+// Detects monkey patches of NumPy that a native form would bypass.
+//
+// Much of NumPy is Python code that calls `np.sum` and the like, and so calls whatever a program
+// has bound to those names. The native form of such a function would not, so it must not be used.
 #pragma once
 
 #include <string>
@@ -8,8 +10,8 @@
 
 namespace stillframe::capture {
 
-// Stops capture if the code of this NumPy function, or of a private helper that it calls, uses a
-// name in `numpy` that is replaced at present. `name` is for the message.
+// Bails out if the code of this NumPy function, or of a private helper that it calls, uses a name
+// in `numpy` that is replaced at present. `name` is for the message.
 void RefuseIfItUsesReplacement(PyObject* function, const std::string& name);
 
 }  // namespace stillframe::capture

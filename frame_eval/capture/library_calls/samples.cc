@@ -17,7 +17,8 @@ PyRef Number(const ir::Value* value) {
                                               : PyLong_FromLongLong(value->bits));
 }
 
-// As `_jit/samples.py` reads it: a type, and what is known of the value. Null if nothing is.
+// Describes a value for _jit/samples.py, as a pair of its type and what is known of its contents.
+// Returns null if nothing is known.
 PyRef Outline(core::Context& context, const AbstractValue* value, int depth = 0) {
   if (value == nullptr || depth == 8) return {};
   if (value->form == Form::kUnion) return Outline(context, value->items.back(), depth);

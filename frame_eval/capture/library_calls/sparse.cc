@@ -1,4 +1,6 @@
-// The product of one of SciPy's CSR matrices and an array. Terms are added in SciPy's order.
+// Compiles the product of one of SciPy's CSR matrices and a dense array into loops.
+//
+// The terms are added in SciPy's order, so that the result has the same bits.
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/nd.h"
@@ -61,7 +63,8 @@ struct Csr {
     return product;
   }
 
-  // The product is new, so it is not too late for a check.
+  // Checks that an index is in bounds. Only the new product has been written so far, so it is still
+  // safe to deoptimise.
   Value* Below(Value* index, Value* limit) const {
     ir::Builder& builder = data.builder();
     index = builder.Cast(index, DType::kInt64);

@@ -1,5 +1,7 @@
-// What a region that goes into a package returns, and what it passes to NumPy, as trees over
-// values.
+// Describes the result of an exported function, and the arguments of its library calls.
+//
+// A package holds no Python objects. So nested tuples, lists and dicts are written as a JSON tree,
+// whose leaves are the numbers of values in the graph. modules.cc turns such a tree back.
 #include "codegen/ir/arrays.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/support/numpy.h"

@@ -1,4 +1,8 @@
-// Derivatives. The function is inlined as a transaction, and its nodes are then differentiated.
+// Captures calls of `grad`, `value_and_grad` and `jacobian`.
+//
+// The function is inlined as a transaction (see core/deopt_points.h), so a gradient is never left
+// half done. When all its paths have returned, codegen/transforms/autodiff appends the derivatives
+// of its nodes. This file maps Python's arguments and results to and from that transform.
 #include <algorithm>
 
 #include "codegen/ir/arrays.h"
@@ -20,14 +24,15 @@ using ir::Value;
 
 constexpr const char* kModule = "stillframe._gradients";
 
-// As in that module.
-// A Jacobian runs its function many times. Each of those runs is a `kTangent`, whose effects are
-// dropped, and one more run then has the effects, if there are any.
+// The numbers match the constants in that module. A Jacobian runs its function many times. Each of
+// those runs is a `kTangent`, whose effects are dropped. If there are any effects, one more run, a
+// `kEffects`, carries them out.
 enum class Wanted : uint8_t { kGradient, kValueAndGradient, kTangent, kEffects };
 
 bool IsReal(const AbstractValue* value) { return value->is_numeric() && IsFloat(value->dtype()); }
 
-// Such as a deque or a `SimpleNamespace`.
+// Whether the type is a container that `MapLeaves` cannot look into, such as a deque or a
+// `SimpleNamespace`.
 bool HoldsItsOwnWay(PyTypeObject* type) {
   return type != nullptr && type->tp_call == nullptr && type != &PyModule_Type &&
          type != &PySlice_Type && PyType_IS_GC(type);
@@ -42,7 +47,7 @@ Value* PackedCopy(Context& context, Value* array) {
                  ir::OrderLike(array->type), context.deopt.FailureExit());
 }
 
-// Of all that are in virtual objects too.
+// Applies `map` to each array in the value, including those inside virtual objects.
 const AbstractValue* MapArrays(Context& context, const AbstractValue* value,
                                absl::FunctionRef<Value*(Value*)> map) {
   AbstractValue mapped = *value;
@@ -56,8 +61,9 @@ const AbstractValue* MapArrays(Context& context, const AbstractValue* value,
   return mapped.items == value->items ? value : context.values.Make(std::move(mapped));
 }
 
-// The arrays that an argument is, or has in its tuples, lists and dicts. An object's attributes are
-// state that the function may change, unless the argument `is_differentiated`.
+// Collects the arrays that an argument is, or has in its tuples, lists and dicts. An object's
+// attributes count only if the argument `is_differentiated`. Otherwise they are state that the
+// function may change.
 void CollectArguments(Context& context, const AbstractValue* value, bool is_differentiated,
                       ir::Values& arrays) {
   if (value->is_array()) arrays.push_back(value->ir_value);
@@ -88,7 +94,8 @@ bool HasChanged(const core::FrameState& before, const core::FrameState& now) {
   });
 }
 
-// An inlined generator cannot write, since its exits go back to before it. It is left to Python.
+// An inlined generator may not write, since its exits go back to before it. So if the gradient is
+// inside one, capture starts again and leaves that generator to Python.
 void RequireNoGenerator(Context& context) {
   const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   const auto generator = std::ranges::find_if(
@@ -99,6 +106,7 @@ void RequireNoGenerator(Context& context) {
   throw core::Restart{};
 }
 
+// The state of one differentiated call, from its arguments to its result.
 class Gradient {
  public:
   Gradient(Context& context, const AbstractValue* request)
@@ -116,7 +124,8 @@ class Gradient {
     speculates_ = context.deopt.MaySpeculateHere();
   }
 
-  // Returns the function's arguments, with leaves of their own.
+  // Returns the arguments to call the function with. The floats and float arrays to differentiate
+  // by are replaced with marked leaves.
   AbstractValues Begin(Context& context, const Call& call) {
     AbstractValues arguments(call.positional.begin() + 2, call.positional.end());
     if (is_forward_mode()) {
@@ -153,7 +162,7 @@ class Gradient {
     const AbstractValue* result = core::Resolve(context, parts[0]);
     ir::Builder& builder = context.builder;
     const bool takes_arrays = is_forward_mode();
-    // As where one branch has `return 0`.
+    // An int is accepted on some paths, since one branch may have `return 0`.
     const bool is_whole = result->is_python_scalar() && result->dtype() == DType::kInt64;
     if (!is_whole && (!IsReal(result) || (result->rank() != 0 && !takes_arrays))) {
       RefuseGradient({takes_arrays     ? Reason::kResultNotReal
@@ -205,7 +214,7 @@ class Gradient {
     return context.values.Make(std::move(marked));
   }
 
-  // One of several types is a float64.
+  // Returns the value to differentiate. A tagged union of several types is converted to float64.
   static Value* ResultOf(Context& context, const AbstractValue* result) {
     ir::Builder& builder = context.builder;
     if (result->is_array()) return PackedCopy(context, result->ir_value);
@@ -306,7 +315,7 @@ class Gradient {
     return values.Tuple({has_aux_ ? values.Tuple({value, aux}) : value, gradient});
   }
 
-  core::FrameState before_;  // The caller's, at the call.
+  core::FrameState before_;  // The caller's state at the call.
   Wanted wanted_;
   std::vector<int64_t> numbers_;
   bool is_single_;
@@ -319,7 +328,7 @@ class Gradient {
   ir::Values leaves_;
   ir::Span span_ = {};
   bool has_real_result_ = false;
-  std::optional<int> whole_at_;
+  std::optional<int> whole_at_;  // The source location of the first `return` of an int.
 };
 
 const AbstractValue* Differentiate(Context& context, const Call& call) {
@@ -330,8 +339,8 @@ const AbstractValue* Differentiate(Context& context, const Call& call) {
   const auto differentiation = std::make_shared<core::Differentiation>(core::Differentiation{
       std::bind_front(&Gradient::Split, gradient), std::bind_front(&Gradient::Finish, gradient)});
   context.deopt_points.BeginTransaction();
-  // Marking the leaves and binding the arguments are part of the gradient already, so a stand-in
-  // for its frame is pushed first.
+  // Marking the leaves and binding the arguments already count as part of the gradient, so a
+  // placeholder for its frame is pushed first.
   std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   frames.push_back(frames.back());
   frames.back().differentiation = differentiation;
@@ -345,7 +354,7 @@ const AbstractValue* Differentiate(Context& context, const Call& call) {
   return nullptr;
 }
 
-// What `grad` gives is only a way to call `differentiate`.
+// Handles `grad` and `value_and_grad`, whose result is just a partial of `differentiate`.
 core::Handler Transform(Wanted wanted) {
   return [wanted](Context& context, const Call& call) {
     const auto [function, numbers, has_aux, budget] =

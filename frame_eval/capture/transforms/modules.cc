@@ -12,6 +12,7 @@ using serialize::Json;
 
 constexpr const char* kCallsModule = "stillframe._packages.calls";
 
+// Rebuilds a value from a JSON tree that exports.cc has written.
 const AbstractValue* TermOfTree(Context& context, const Json& tree, const ir::Values& leaves,
                                 bool is_locked) {
   core::AbstractValueFactory& values = context.values;
@@ -39,7 +40,8 @@ const AbstractValue* TermOfTree(Context& context, const Json& tree, const ir::Va
   return values.Compound(Form::kComplex, {part(ir::Op::kReal), part(ir::Op::kImaginary)});
 }
 
-// Nothing here may stop capture, since the graph has open regions meanwhile.
+// Gives a package's graph its exits, inner loops and library calls while it is built into the
+// caller's. No method may bail out, since the graph has unfinished `ir::Region`s meanwhile.
 class Caller final : public serialize::Surroundings {
  public:
   Caller(Context& context, const LoadedSignature& signature)
@@ -71,7 +73,7 @@ class Caller final : public serialize::Surroundings {
   ir::Value* Ask(const Json& node, const ir::Values& operands, const ir::Type* type,
                  ir::Exit* exit) override {
     if (context_.policy.runs_on_device) return nullptr;
-    // If it fails, the general graph can take over.
+    // If the call fails, the general graph can take over.
     if (is_optional_) {
       exit = NewExit(exit->cause, exit->snapshot);
       exit->kind = ir::ExitKind::kSpeculation;
@@ -126,7 +128,8 @@ class Caller final : public serialize::Surroundings {
   bool is_optional_ = false;
 };
 
-// Whatever does not fit as it is goes to Python, which converts it or says what is wrong.
+// Arguments that do not fit the signature exactly are left to Python, which converts them or
+// reports what is wrong.
 [[noreturn]] void Misfit() { core::BailOut(Reason::kArgumentsNotAsPackageHasThem); }
 
 AbstractValues ArgumentsOf(const LoadedSignature& signature, const Call& call, size_t skipped) {

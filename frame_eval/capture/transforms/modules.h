@@ -1,4 +1,7 @@
-// A signature of a package that has been loaded. A call of it builds its graph in place.
+// Describes one function of a loaded package, in the form that capture needs to call it.
+//
+// Such a call is not a call at run time: modules.cc builds the package's graph into the caller's.
+// So it is optimised with the code around it, and can be differentiated.
 #pragma once
 
 #include <map>
@@ -9,12 +12,15 @@
 namespace stillframe::capture {
 
 struct LoadedSignature {
+  // The names of the arguments.
   std::vector<std::string> inputs;
-  // The last makes the fewest guesses.
+  // Alternative graphs for the function. The last speculates least.
   std::vector<std::shared_ptr<const serialize::Program>> graphs;
-  // If there is one, it takes the place of the first, and calls NumPy where that has other bits.
+  // An optional substitute for the first graph, which calls NumPy where compiled code would give
+  // different bits.
   std::shared_ptr<const serialize::Program> with_numpy;
-  PyRef functions;  // A dict of those of NumPy's that they name.
+  // A dict of the NumPy functions that the graphs refer to, by name.
+  PyRef functions;
 };
 
 }  // namespace stillframe::capture

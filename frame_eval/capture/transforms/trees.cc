@@ -1,4 +1,6 @@
-// Nests of containers, as the arguments of a gradient are.
+// Maps a function over the leaves of nested tuples, lists, dicts and dataclasses.
+//
+// The argument of a gradient can be such a tree, and its gradient then has the same structure.
 #include "absl/strings/str_split.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "runtime/tuning.h"
@@ -11,7 +13,8 @@ AbstractValues Opened(std::optional<AbstractValues> items) {
   core::RefuseGradient({Reason::kGradientByLongSequence, tuning::kMostUnrolledItems});
 }
 
-// The class, and then names and values in turn. Nothing if it is no dataclass.
+// Returns the class, followed by alternating names and values. The result is empty unless the
+// object is a virtual instance or a dataclass.
 AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
   if (object->form == Form::kInstance) return object->items;
   const std::optional<AbstractValues> fields =
@@ -26,7 +29,7 @@ AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
   };
   for (size_t i = 0; i < fields->size(); i += 2)
     add(ToString(context.inputs.AsConstant((*fields)[i])));
-  // It may have attributes that are no fields.
+  // The object may also have attributes that are not fields.
   const AbstractValue* own = object->form == Form::kInput
                                  ? context.inputs.Read(Source::Kind::kOwnNames, object)
                                  : context.values.Empty();
