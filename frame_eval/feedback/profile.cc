@@ -36,12 +36,12 @@ bool IsPermanent(PyObject* object) {
   if (PyCFunction_Check(object)) {
     PyObject* self = PyCFunction_GET_SELF(object);
     if (self == nullptr || PyModule_Check(self)) return true;
-    // Any other method of a class is bound anew each time.
+    // A method of a class, other than `__new__`, is bound anew each time that it is looked up.
     return PyType_Check(self) && IsPermanent(self) &&
            cpython::FindInType(AsType(self), Name<"__new__">()) == object;
   }
   const std::string_view type = Py_TYPE(object)->tp_name;
-  // One from `np.frompyfunc` holds the user's function.
+  // A ufunc from `np.frompyfunc` holds the user's function.
   if (type == "numpy.ufunc") return AsUfunc(object).obj == nullptr;
   return type == "numpy._ArrayFunctionDispatcher";
 }
@@ -85,7 +85,8 @@ void FeedbackSlot::NoteMiss(PyObject* object) {
   Add(ValueClass::Of(object));
 }
 
-// Classes and functions that keep dying would have it compiled again and again.
+// Classes and functions that keep being collected count too, since each new one would have the
+// region compiled again.
 bool FeedbackSlot::IsMegamorphic() const {
   if (misses_ > tuning::kMostFeedbackMisses) return true;
   return seen_.size() > tuning::kMostClassesInFeedback &&
@@ -109,7 +110,8 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
   if (const size_t start = file.rfind(marker); start != std::string::npos) {
     package = file.substr(0, file.find('/', start + marker.size()));
   }
-  // Its functions are inlined down to the generator's own, so the stream is that of any version.
+  // `random` counts as a package and not as a library, so that its functions are inlined down to
+  // the methods of the generator. The numbers drawn then match those of any version of Python.
   if (IsImported("random") && file == ToString(FindInModule("random", "__file__").get()))
     package = "random";
   if (file.starts_with(FolderOf("stillframe"))) package = "stillframe";  // Installed or not.

@@ -1,4 +1,7 @@
-// What is known of a code object, apart from any one capture.
+// Holds what is known of a code object across captures, including its type feedback.
+//
+// Compiled code speculates, and its exits record here which speculations have failed and which
+// classes have turned up. The next capture reads that, and so does not repeat the wrong guess.
 #pragma once
 
 #include <map>
@@ -11,25 +14,26 @@
 
 namespace stillframe {
 
-// Objects that live as long as their library, and so can be held by a guard.
+// Whether the object lives as long as its library, so that a guard may hold a strong reference.
 bool IsPermanent(PyObject* object);
 
-// What compiled code may assume of an object that it comes by as it runs. A function, a class or a
-// module is a class of its own.
+// What compiled code may assume of an object that it obtains at run time. A function, a class or a
+// module is recognised by identity, and so is a `ValueClass` of its own.
 struct ValueClass {
   Guard guard;
-  PyRef weak = {};  // To that object, or to a type that can die.
+  // A weak reference to that function, class or module, or to a type that can be collected.
+  PyRef weak = {};
 
   static ValueClass Of(PyObject* object);
   static ValueClass OfType(PyTypeObject* type);
   bool IsDead() const;
 };
 
-// A place where compiled code looks at such an object.
+// The classes that have been seen at one place where compiled code checks such an object.
 class FeedbackSlot {
  public:
-  // The classes to compile for, given the likeliest, which may be null. None if nothing is known,
-  // or if there are too many.
+  // Returns the classes to compile for, given capture's own guess, which may be null. The list is
+  // empty if nothing is known or the slot is megamorphic.
   std::vector<ValueClass> Predict(const ValueClass* likeliest);
   void NoteMiss(PyObject* object);
   bool IsMegamorphic() const;
@@ -44,29 +48,35 @@ class FeedbackSlot {
 struct CodeProfile {
   explicit CodeProfile(PyCodeObject* code);
 
-  // Whether its code is no business of a decorated function's in `root`: capture would stop
-  // somewhere inside, where users can do nothing about it.
+  // Whether this code belongs to a library or to another package than `root`. Users can do nothing
+  // about a graph break inside such code.
   bool IsForeignTo(const CodeProfile& root) const {
     return is_library || (!package.empty() && package != root.package);
   }
 
   cpython::Bytecode bytecode;
-  bool is_library = false;  // NumPy's or Python's own.
-  bool is_prelude = false;
-  std::string package;  // The installed one that it is part of.
+  bool is_library = false;  // It is part of NumPy or of Python's standard library.
+  bool is_prelude = false;  // It is part of _jit/prelude.py.
+  std::string package;      // The installed Python package that it is part of, if any.
 
-  std::set<int> failed_speculations;  // Positions.
-  std::map<std::pair<int, int>, FeedbackSlot>
-      feedback_slots;  // By position, and order within the instruction.
-  // Nobody has said that it is hot. So a region that starts in a loop ends with it, and less is
-  // inlined.
+  // The positions at which a speculation has failed.
+  std::set<int> failed_speculations;
+  // The key is a position and the number of the slot within that instruction.
+  std::map<std::pair<int, int>, FeedbackSlot> feedback_slots;
+  // The code is compiled without a decorator, so it may not be hot. A region that starts in a loop
+  // ends with that loop, and less is inlined.
   bool is_frugal = false;
-  bool is_weighed = false;              // A region that is too large to pay will be refused whole.
-  bool has_aliased_containers = false;  // So none is read on entry.
-  bool meets_non_finite = false;        // In a small array; see `ir::Graph::meets_non_finite`.
-  // Compiled code unboxes numbers, and so could not tell a sentinel from an equal number.
+  // The tiering policy will refuse a region that is too large to pay, so capture may inline more.
+  bool is_weighed = false;
+  // A run has reached a hoisted container through another reference, so none is hoisted any more.
+  bool has_aliased_containers = false;
+  // A small array has held an infinity or a NaN; see `ir::Graph::meets_non_finite`.
+  bool meets_non_finite = false;
+  // The code applies `is` to numbers. Compiled code unboxes them, and so could not tell a sentinel
+  // from an equal number.
   bool compares_numbers_by_identity = false;
-  bool was_cut_short = false;  // A region ended in it for its size.
+  // A region has ended in this code because it grew too large.
+  bool was_cut_short = false;
 };
 
 }  // namespace stillframe
