@@ -1,4 +1,8 @@
-// Machine code for a package's graphs, which the C library runs.
+// Compiles the graphs of a package to machine code ahead of time.
+//
+// The C library (runtime/c_api) has no LLVM, so it can run only code that is stored in the package.
+// Nothing can be compiled after a wrong guess either. If the first region makes guesses, a second
+// one that makes none is therefore stored with it.
 #pragma once
 
 #include "codegen/llvm/compiler.h"
@@ -6,8 +10,8 @@
 
 namespace stillframe::codegen {
 
-// As `runtime::EncodeRegions` gives it. With `npu`, what suits that runs there. Nothing can be
-// compiled after a wrong guess, so a second region that makes none is there too.
+// Returns the regions in the format of `runtime::EncodeRegions`. If `npu` is given, a region that
+// is worth offloading is compiled for it.
 absl::StatusOr<std::string> CompileAheadOfTime(
     const std::vector<std::shared_ptr<const serialize::Program>>& graphs, Compiler& cpu,
     Compiler* npu, bool fastmath);

@@ -17,7 +17,8 @@
 namespace stillframe::codegen {
 namespace {
 
-// Kernels arrive vectorised and shared, so a few passes do what -O3 would in a third of the time.
+// Kernels arrive already vectorised and free of common subexpressions, so a few passes achieve what
+// -O3 would in a third of the time.
 llvm::FunctionPassManager Pipeline(bool is_kernel) {
   llvm::FunctionPassManager passes;
 
@@ -36,11 +37,11 @@ void SetOptions() {
     if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
       option->addOccurrence(0, name, value);
   };
-  // Without this, a loop with a hundred constants takes seconds to get its registers.
+  // Without this, register allocation takes seconds for a loop with a hundred constants.
   set("huge-size-for-split", "50");
-  // That pass miscompiles a product that wraps and is then shifted right.
+  // This pass miscompiles a product that wraps and is then shifted right.
   set("hexagon-vector-combine", "false");
-  // This one, which x86 does not use, loses a mask of HVX in a loop that has very few trips.
+  // The software pipeliner loses an HVX mask in a loop of very few iterations. x86 does not use it.
   set("enable-pipeliner", "false");
 }
 
@@ -74,7 +75,7 @@ void Prepare(llvm::Module& module) {
     }
     llvm::DominatorTree dominators(*function);
     llvm::PromoteMemToReg(variables, dominators);
-    // A region returns its exit and its work.
+    // Only regions and the bodies of parallel loops return a struct: their exit and their work.
     if (function->getReturnType()->isStructTy()) SplitIfLarge(*function);
   }
 }

@@ -1,4 +1,7 @@
-// From LLVM IR to machine code.
+// Optimises an LLVM module and generates its machine code.
+//
+// The graph has been optimised and vectorised before it gets here, so only a few of LLVM's passes
+// run. There are two steps so that parts.h can cut a module into parts between them.
 #pragma once
 
 #include <cstdint>
@@ -15,10 +18,10 @@ namespace stillframe::codegen {
 
 enum class Output : uint8_t { kObject, kAssembly };
 
-// Turns variables into values, and cuts up a large region.
+// Promotes stack variables to SSA values, and splits the function of a large region.
 void Prepare(llvm::Module& module);
 
-// Takes a prepared module, and leaves it optimised.
+// Verifies a prepared module, optimises it in place, and returns the object file or the assembly.
 absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
                                      Output output);
 

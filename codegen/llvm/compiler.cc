@@ -111,7 +111,7 @@ absl::StatusOr<Compiler::Listing> Compiler::List(const ir::Graph& lowered) {
 
 llvm::Module& Compiler::NewModule(llvm::LLVMContext& context) const {
   context.setDiscardValueNames(true);
-  // The context frees it.
+  // The context owns the module.
   llvm::Module& module = *new llvm::Module("stillframe", context);
   module.setTargetTriple(machine_->getTargetTriple());
   module.setDataLayout(machine_->createDataLayout());

@@ -19,7 +19,7 @@ namespace stillframe::codegen {
 namespace {
 
 thread_local std::jmp_buf* way_out = nullptr;
-// Of a fixed size, since the fault may be a lack of memory.
+// The message has a fixed size, since the failure may be a lack of memory.
 thread_local std::array<char, 500> fault;
 
 void Escape(void* /*unused*/, const char* reason, bool /*unused*/) {

@@ -1,4 +1,7 @@
-// LLVM ends the process when it meets what it cannot do. The process is the user's.
+// Keeps a failure inside LLVM from ending the process.
+//
+// LLVM aborts when it meets something that it cannot compile or runs out of memory. The process
+// belongs to the user, whose function can still run in CPython, so the failure becomes a status.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -10,13 +13,13 @@ class LLVMContext;
 
 namespace stillframe::codegen {
 
-// Runs `work` with a new context, and returns a fatal error of LLVM's or an exception as a status.
-// LLVM cannot be unwound, so the context and whatever `work` has on its stack are then leaked: it
-// must hold no lock.
+// Runs `work` with a new context. A fatal error in LLVM, or an exception, is returned as a status.
+// LLVM's stack cannot be unwound, so the context and everything on the stack of `work` are then
+// leaked. For that reason `work` must hold no lock while it calls LLVM.
 absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work);
 
-// LLVM does not reliably survive a failed allocation, so it is entered only with memory to spare:
-// a fixed amount, and `bytes` more. Otherwise the status is `ResourceExhausted`.
+// Returns `ResourceExhausted` unless a fixed amount of memory is free, and `bytes` more. LLVM does
+// not reliably survive a failed allocation, so this is checked before it is entered.
 absl::Status RequireHeadroom(size_t bytes);
 
 }  // namespace stillframe::codegen

@@ -17,7 +17,7 @@
 #include <tuple>
 #include <vector>
 
-// The linker's name for this library's own header.
+// The linker defines this symbol as the ELF header of this library.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr __ehdr_start;
 
@@ -37,7 +37,7 @@ std::string HashOf(std::initializer_list<llvm::StringRef> parts) {
   return llvm::toHex(hash.final<kHashLength / 2>(), /*LowerCase=*/true);
 }
 
-// Among them is the build ID, a hash of the whole library.
+// Returns this library's ELF notes. They include the build ID, a hash of the whole library.
 std::string OwnNotes() {
   const auto* start = reinterpret_cast<const char*>(&__ehdr_start);
   const llvm::ArrayRef segments(reinterpret_cast<const Elf64_Phdr*>(start + __ehdr_start.e_phoff),
@@ -51,8 +51,8 @@ std::string OwnNotes() {
   return notes;
 }
 
-// Open only if it is the user's, and no one else can write to it. Going on from the descriptor
-// leaves no moment at which it could be swapped for another.
+// A file or folder that counts as open only if the user owns it and nobody else can write to it.
+// All later access goes through the descriptor, so it cannot be swapped after the check.
 class PrivateFile {
  public:
   PrivateFile(int folder, const std::string& name, int flags)
@@ -67,7 +67,7 @@ class PrivateFile {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
-  // Whatever is done with -1 fails.
+  // Callers need not check for -1, since any system call on it fails.
   int get() const { return is_open_ ? descriptor_ : -1; }
   int64_t size() const { return is_open_ ? status_.st_size : 0; }
 
@@ -86,14 +86,14 @@ PrivateFile OpenShard(const std::string& folder, const std::string& key, bool cr
   return {top.get(), name, O_DIRECTORY | O_NOFOLLOW};
 }
 
-// An entry, or the draft of one. Whatever else is in the folder is the user's.
+// Whether the name is that of an entry or a half-written one. Other files are never deleted.
 bool IsOurs(llvm::StringRef name) {
   const auto [key, writer] = name.split('.');
   return key.size() == kHashLength && llvm::all_of(key, llvm::isHexDigit) &&
          llvm::all_of(writer, llvm::isDigit);
 }
 
-// Removes what was used longest ago, which includes what a killed writer has left.
+// Evicts the least recently used files, including those that a killed writer has left behind.
 void Shrink(int shard, int64_t most_bytes) {
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(fcntl(shard, F_DUPFD_CLOEXEC, 0)),
                                                     closedir);

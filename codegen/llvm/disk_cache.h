@@ -1,8 +1,9 @@
-// Object files from earlier processes. Nothing that goes wrong here is more than a miss.
+// Keeps object files on disk, so that a later process does not have to run LLVM again. Any failure
+// here is treated as a cache miss.
 //
-// An entry is `<folder>/<shard>/<key>`, and holds a hash of the key and the object, then the
-// object. Each shard gets an equal share of the size, so that a write has to look through only one.
-// `_config/disk_cache.py` knows this layout too.
+// An entry is the file `<folder>/<shard>/<key>`. It holds a checksum of the key and the object,
+// followed by the object. Each shard gets an equal share of the size limit, so a write has to scan
+// only one shard for entries to evict. `_config/disk_cache.py` depends on this layout too.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +18,8 @@ class TargetMachine;
 namespace stillframe::codegen {
 
 struct DiskCache {
-  // The module is all that code generation sees of a graph and its options, so no key can leave
-  // something out. With it go the processor and the build of this library.
+  // Hashes the unoptimised module, the processor and the build of this library. Code generation
+  // sees a graph and its options only through the module, so the key cannot leave anything out.
   static std::string KeyOf(const llvm::Module& module, const llvm::TargetMachine& machine);
 
   bool is_on() const { return most_bytes > 0; }

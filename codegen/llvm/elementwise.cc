@@ -22,7 +22,7 @@ Value* FloatLike(const Value* like, double number) {
   return llvm::ConstantFP::get(like->getType(), number);
 }
 
-// The one value of all lanes, or null.
+// Returns the value that all lanes have, or null if they are not known to be equal.
 Value* Uniform(Value* value) {
   return value->getType()->isVectorTy() ? llvm::getSplatValue(value) : value;
 }
@@ -49,7 +49,8 @@ CmpInst::Predicate PredicateOf(Op op, DType dtype) {
 }
 
 Value* Predicate(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
-  // Of a choice between the two, LLVM would make Hexagon's maximum, which passes over a NaN.
+  // An empty `asm` hides one operand. Otherwise LLVM would turn a comparison and a select into
+  // Hexagon's maximum instruction, which ignores NaNs.
   if (emit.unit().is_npu && IsFloat(dtype) && Info(op).arity == 2) {
     llvm::FunctionType* same = llvm::FunctionType::get(a->getType(), a->getType(), false);
     llvm::CallInst* hidden = emit.CreateCall(llvm::InlineAsm::get(same, "", "=r,0", false), a);
@@ -76,7 +77,7 @@ void NoteError(Emitter& emit, Value* lanes, uint32_t error) {
   emit.CreateStore(emit.CreateOr(so_far, found), emit.software_errors);
 }
 
-// As x86 does it: what is out of range is invalid, and gives the smallest integer.
+// Converts as x86 does: a value that is out of range is invalid, and gives the smallest integer.
 Value* ToSigned(Emitter& emit, Value* real, llvm::Type* type) {
   Value* converted = emit.CreateFreeze(emit.CreateFPToSI(real, type));
   if (!emit.unit().is_npu) return converted;
@@ -89,7 +90,7 @@ Value* ToSigned(Emitter& emit, Value* real, llvm::Type* type) {
   return emit.CreateSelect(fits, converted, emit.getInt(llvm::APInt::getSignedMinValue(bits)));
 }
 
-// Out of range, C leaves the result open; this is what NumPy's loops give on x86.
+// C leaves the result undefined if it is out of range. This gives what NumPy's loops do on x86.
 Value* FloatToInteger(Emitter& emit, Value* real, DType dtype, llvm::Type* type) {
   const int bits = dtype == DType::kUInt32 ? 64 : std::max(32, 8 * SizeOf(dtype));
   llvm::Type* wide = type->getWithNewBitWidth(bits);
@@ -140,7 +141,8 @@ Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
   return emit.CreateSIToFP(value, type);
 }
 
-// Neither a zero divisor nor the smallest integer over -1 may reach the hardware, which traps.
+// The hardware traps on a zero divisor and on the smallest integer divided by -1, so those lanes
+// divide by 1 instead.
 Value* IntegerDivision(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
   Value* zero = IntLike(a, 0);
   Value* by_zero = emit.CreateICmpEQ(b, zero);
@@ -266,7 +268,7 @@ Value* IntegerOp(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
   llvm::report_fatal_error("an operation has no form for integers");
 }
 
-// Exact, since the reciprocal of a power of two is.
+// Division by a constant power of two becomes a product, which is exact since the reciprocal is.
 Value* Divide(Emitter& emit, Value* a, Value* b) {
   if (const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantFP>(Uniform(b))) {
     llvm::APFloat inverse = constant->getValue();
@@ -281,7 +283,8 @@ Value* Sqrt(Emitter& emit, Value* a) {
   return emit.CallFloat(Intrinsic::sqrt, Intrinsic::experimental_constrained_sqrt, {a});
 }
 
-// Like NumPy, an array that is raised to one number looks for the exponents with an exact form.
+// When a whole array is raised to one number, NumPy tests at run time for the exponents that have
+// an exact form. This does the same.
 Value* FloatPower(Emitter& emit, DType dtype, Value* base, Value* exponent) {
   const auto general = [&] { return EmitMathFunction(emit, Op::kPower, dtype, {base, exponent}); };
   Value* uniform = Emitter::LanesOf(base) > 1 ? Uniform(exponent) : nullptr;
@@ -307,8 +310,9 @@ Value* MultiplyAdd(Emitter& emit, Value* a, Value* b, Value* c) {
              : emit.CreateFAdd(emit.CreateFMul(a, b), c);
 }
 
-// The third or the fourth. What rounding the square loses is put back, so that it nearly always has
-// the bits of `pow`: a finite difference between compiled and plain code would magnify the last.
+// Computes the third or the fourth power. The rounding error of the square is added back, so that
+// the result nearly always has the bits of `pow`. A finite difference between compiled and plain
+// code would magnify an error in the last bit.
 Value* SmallPower(Emitter& emit, Value* x, int exponent) {
   const int largest =
       llvm::APFloat::semanticsMaxExponent(x->getType()->getScalarType()->getFltSemantics());
@@ -367,7 +371,7 @@ Value* FloatOp(Emitter& emit, Op op, DType dtype, llvm::ArrayRef<Value*> operand
                             {a});
     case Op::kMinimum:
     case Op::kMaximum: {
-      // A NaN wins, and the second of two zeros.
+      // A NaN in either operand is the result. Of two zeros, the second is.
       Value* beats = Predicate(emit, op == Op::kMinimum ? Op::kLess : Op::kGreater, dtype, a, b);
       return emit.CreateSelect(emit.CreateOr(beats, emit.CreateFCmpUNO(a, a)), a, b);
     }
@@ -405,7 +409,7 @@ Value* EmitElementwise(Emitter& emit, Op op, DType dtype, DType result,
   if (op == Op::kComplex) return emit.Pair(operands[0], operands[1]);
   if (op == Op::kReal || op == Op::kImaginary)
     return emit.CreateExtractValue(operands[0], op == Op::kReal ? 0 : 1);
-  if (IsComplex(dtype) && op != Op::kCast) {  // A choice, or a step of a sum.
+  if (IsComplex(dtype) && op != Op::kCast) {  // This is a select, or an addition in a sum.
     const auto part = [&](unsigned index) {
       llvm::SmallVector<Value*> parts;
       for (Value* operand : operands)

@@ -139,7 +139,7 @@ llvm::FunctionCallee Emitter::Import(const llvm::Twine& name, llvm::Type* result
       module_.getOrInsertFunction(name.str(), llvm::FunctionType::get(result, parameters, false));
   auto* function = llvm::cast<llvm::Function>(callee.getCallee());
   function->setDoesNotThrow();
-  function->addFnAttr(llvm::Attribute::NonLazyBind);  // A call through the table, with no stub.
+  function->addFnAttr(llvm::Attribute::NonLazyBind);  // Calls go through the GOT, with no stub.
   return callee;
 }
 
@@ -212,7 +212,7 @@ void Emitter::While(llvm::function_ref<llvm::Value*()> condition, llvm::function
 
 llvm::Value* Emitter::For(llvm::Value* begin, llvm::Value* end, int64_t step,
                           llvm::function_ref<void(llvm::Value*)> body) {
-  // Tested at the bottom, so that no pass has to rotate it.
+  // The loop is tested at the bottom, so that no pass has to rotate it.
   llvm::BasicBlock* before = GetInsertBlock();
   llvm::BasicBlock* head = NewBlock();
   llvm::BasicBlock* after = NewBlock();

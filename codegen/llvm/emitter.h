@@ -1,5 +1,8 @@
-// What everything that emits LLVM IR shares: the builder, the types, imports and small control
-// flow.
+// The IR builder that all code generation shares.
+//
+// It extends `llvm::IRBuilder` with the representation of each dtype, calls of the runtime, and
+// structured control flow. Emitters keep mutable state in stack variables, which `Prepare` in
+// backend.h later promotes to SSA values.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -15,9 +18,11 @@ namespace stillframe::codegen {
 struct VectorUnit {
   int bits = 128;
   bool has_fma = false;
-  // It needs its scalars aligned, has no float16 but its bits, and converts floats in its own way.
+  // The NPU needs its scalars aligned, holds a float16 only as an integer with its bits, and
+  // converts floats to integers differently from x86.
   bool is_npu = false;
-  // It lacks FMA, but the host's own libraries have it, and their bits are wanted at any cost.
+  // If the target lacks FMA, it is emulated however slow that is. The host's own libraries use it,
+  // and results must have their bits.
   bool emulates_fma = false;
 };
 
@@ -29,10 +34,11 @@ class Emitter : public llvm::IRBuilder<> {
   const VectorUnit& unit() const { return unit_; }
   llvm::Module& module() const { return module_; }
 
-  // Continues at the start of a new function.
+  // Creates a function with internal linkage, and moves the insertion point to its start.
   llvm::Function* BeginFunction(const llvm::Twine& name, llvm::Type* result,
                                 llvm::ArrayRef<llvm::Type*> parameters);
   llvm::BasicBlock* NewBlock();
+  // These allocate a variable in the entry block. The second also stores `start` to it here.
   llvm::AllocaInst* NewVariable(llvm::Type* type);
   llvm::AllocaInst* Variable(llvm::Value* start);
   llvm::Value* Read(llvm::AllocaInst* variable) {
@@ -46,34 +52,38 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Constant* ConstantOf(DType dtype, int64_t bits);
   llvm::Value* ToMemory(llvm::Value* value);
   llvm::Value* FromMemory(llvm::Value* value, DType dtype);
-  // Neither assumes any alignment, but on the NPU.
+  // These two assume no alignment, except on the NPU.
   llvm::Value* LoadScalar(DType dtype, llvm::Value* pointer);
   void StoreScalar(llvm::Value* value, llvm::Value* pointer);
+  // The address of an element of an array of 64-bit slots.
   llvm::Value* SlotAt(llvm::Value* slots, int64_t index);
 
   // These take scalars and vectors alike.
   static int LanesOf(const llvm::Value* value);
   llvm::Value* Splat(llvm::Value* scalar, int lanes);
   llvm::Value* Pair(llvm::Value* real, llvm::Value* imaginary);
+  // Packs a mask into a 64-bit integer, with one bit for each lane.
   llvm::Value* LaneBits(llvm::Value* mask);
+  // Reinterprets floats as integers of the same width.
   llvm::Value* BitsOf(llvm::Value* real);
-  // Uses the constrained intrinsic where exceptions must be exact.
+  // Calls the constrained intrinsic if the floating-point flags must be exact, as in a CPU kernel.
   llvm::Value* CallFloat(llvm::Intrinsic::ID plain, llvm::Intrinsic::ID constrained,
                          llvm::ArrayRef<llvm::Value*> arguments);
 
-  // Names come from the runtime's import table.
+  // These declare and call a function of the runtime, by its name in runtime/imports.cc.
   llvm::FunctionCallee Import(const llvm::Twine& name, llvm::Type* result,
                               llvm::ArrayRef<llvm::Type*> parameters);
   llvm::CallInst* CallImport(const llvm::Twine& name, llvm::Type* result,
                              llvm::ArrayRef<llvm::Value*> arguments);
 
-  // Its result depends on its arguments alone, so LLVM may move, share or drop it.
+  // For a function whose result depends on its arguments alone. LLVM may move, merge or drop it.
   llvm::CallInst* CallPureImport(const llvm::Twine& name, llvm::Type* result,
                                  llvm::ArrayRef<llvm::Value*> arguments);
 
   void If(llvm::Value* condition, llvm::function_ref<void()> body, bool rarely = false);
   void IfElse(llvm::Value* condition, llvm::function_ref<void()> if_true,
               llvm::function_ref<void()> if_false);
+  // Continues in a new block if the condition holds, and otherwise branches to `otherwise`.
   void GoOnIf(llvm::Value* condition, llvm::BasicBlock* otherwise);
   void BranchRarely(llvm::Value* condition, llvm::BasicBlock* rare, llvm::BasicBlock* usual);
   void While(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body);
@@ -81,7 +91,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* For(llvm::Value* begin, llvm::Value* end, int64_t step,
                    llvm::function_ref<void(llvm::Value*)> body);
 
-  // In a kernel, the variable that gathers the errors that hardware flags do not show.
+  // In a kernel, this variable collects the arithmetic errors that the hardware flags do not show,
+  // such as integer division by zero. It is null elsewhere.
   llvm::AllocaInst* software_errors = nullptr;
 
  private:

@@ -17,7 +17,8 @@ using tuning::kWorkBetweenPolls;
 
 namespace {
 
-// Of an allocation. A place that may take over a dying buffer needs none.
+// Whether the node allocates a small, uncleared array of constant shape inside a loop, and so
+// deserves reserved buffers. An allocation that may take over a dying buffer needs none.
 bool IsSmallAndRepeated(const Node& node) {
   if (node.Get<ir::AllocateAttributes>().may_reuse || !node.operands[1]->Is(0) ||
       !std::ranges::all_of(node.operands, &ir::Value::is_constant))
@@ -50,7 +51,6 @@ std::string ImportOfRoutine(const Node& call) {
 
 }  // namespace
 
-// Its parameters are the context, inputs, outputs and further integers.
 llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
                                        const ir::Region& code) {
   llvm::Type* integer = emit_.getInt64Ty();
@@ -126,7 +126,6 @@ void FunctionEmitter::Return(Value* exit) {
   emit_.CreateAggregateRet(outcome.data(), outcome.size());
 }
 
-// Exits with one snapshot share the code that writes it.
 llvm::BasicBlock* FunctionEmitter::EdgeTo(const ir::Exit& exit) {
   llvm::PHINode*& exit_id = snapshots_[exit.snapshot];
   if (exit_id == nullptr) {
@@ -146,7 +145,6 @@ void FunctionEmitter::LeaveIf(Value* condition, const Node& node) {
   emit_.SetInsertPoint(next);
 }
 
-// For the imports that take the context and fail by returning a negative number.
 Value* FunctionEmitter::CallOrLeave(const std::string& name, Values arguments, const Node& node) {
   arguments.insert(arguments.begin(), context_);
   Value* result = emit_.CallImport(name, emit_.getInt64Ty(), arguments);
@@ -181,8 +179,8 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
   const auto [function, info] = kernel;
   llvm::BasicBlock* done = emit_.NewBlock();
   if (node.kernel->ShowsErrorsInResult() || node.kernel->OnlyComputes()) {
-    // A small one needs nothing of the runtime, and reading the flags would take as long as it
-    // does.
+    // A small kernel is called directly. It needs nothing from the runtime, and reading the flags
+    // would take as long as the kernel does. If its result shows an error, it is launched again.
     llvm::BasicBlock* in_full = emit_.NewBlock();
     Value* work = emit_.getInt64(node.kernel->Cost());
     for (int loop = 0; loop < node.kernel->rank; ++loop)
@@ -216,7 +214,8 @@ void FunctionEmitter::LaunchOnCpu(const Node& node, KernelTable::Entry kernel,
   may_have_batch_ |= !node.kernel->gives_scalar;
 }
 
-// Two buffers take turns, since one may be going round the loop.
+// Emits an allocation that has two reserved buffers, and takes an idle one without a call. They
+// alternate, since the array from the previous iteration may still be live.
 void FunctionEmitter::EmitReserved(const Node& node) {
   llvm::Type* pointer = emit_.getPtrTy();
   const std::array pair = {emit_.NewVariable(pointer), emit_.NewVariable(pointer)};
@@ -256,7 +255,7 @@ void FunctionEmitter::EmitAllocate(const Node& node) {
   Value* buffer = emit_.CallImport("sf.allocate", emit_.getPtrTy(),
                                    {context_, StoreSlots(operands, arguments_), dying});
   LeaveIf(emit_.CreateIsNull(buffer), node);
-  if (node.operands[1]->Is(1)) {  // Clearing it costs about a unit a byte.
+  if (node.operands[1]->Is(1)) {  // Clearing the array costs about one unit of work for each byte.
     ConsumeFuel(emit_.LoadScalar(
         DType::kInt64,
         emit_.CreatePtrAdd(buffer, emit_.getInt64(offsetof(runtime::Buffer, capacity)))));

@@ -1,4 +1,8 @@
-// Emits the nodes of a lowered graph into one function: a whole region, or a loop that is shared.
+// Translates the nodes of a lowered graph into one LLVM function.
+//
+// The function is either a whole region or the body of a parallel loop. It holds the control flow,
+// the scalar code and the exits, and calls kernels and the runtime for work on arrays. Both targets
+// use this class. Its methods are spread over the four files that are named below.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -19,22 +23,30 @@ class FunctionEmitter {
   using Value = llvm::Value;
   using Values = llvm::SmallVector<Value*>;
 
+  // Where the jumps to a block or a loop go, with a phi for each value that they pass.
   struct Label {
     llvm::BasicBlock* block;
     llvm::SmallVector<llvm::PHINode*> parameters;
   };
 
   // function_emitter.cc
+  // Starts the function. Its parameters are the context, the inputs, the outputs, and `integers`
+  // further integers.
   llvm::Function* Begin(const llvm::Twine& name, int integers, const ir::Region& code);
   Value* Get(const ir::Value* value);
   Values Get(absl::Span<ir::Value* const> values);
   Value* StoreSlots(llvm::ArrayRef<Value*> values, Value* slots);
   void LoadSlots(absl::Span<ir::Value* const> values, Value* slots);
+  // The work since the last poll.
   Value* WorkDone();
   void Return(Value* exit);
+  // Returns the block that takes the exit, to which the caller must branch from the present block.
+  // Exits with the same snapshot share the code that writes it.
   llvm::BasicBlock* EdgeTo(const ir::Exit& exit);
   void LeaveIf(Value* condition, const ir::Node& node);
+  // Calls an import that takes the context first. A negative result takes the node's exit.
   Value* CallOrLeave(const std::string& name, Values arguments, const ir::Node& node);
+  // Returns the fuel that is left.
   Value* ConsumeFuel(Value* work);
   void EmitLaunch(const ir::Node& node);
   void LaunchOnCpu(const ir::Node& node, KernelTable::Entry kernel, const Values& operands);
@@ -54,12 +66,15 @@ class FunctionEmitter {
   void EmitHost(const ir::Node& node);
 
   // probes.cc
+  // A symbol for a kernel or a loop. It includes the source location if that is wanted for `perf`.
   std::string NameAt(const char* what, const ir::Node& node) const;
+  // Tells the runtime that the time from here on belongs to this location.
   void EmitMark(int location);
   void EmitMarkedNode(ir::Node& node);
 
   // loop_emitter.cc
   void EmitLoop(ir::Node& loop);
+  // Emits what comes before the loop's test, except for the poll.
   void EmitHead(const ir::CountedLoop& counted);
   Values After(const ir::CountedLoop& counted, Value* iterations);
   Values EmitIterations(const ir::CountedLoop& counted, const ir::Node* vector_mark, Value* begin,
@@ -74,18 +89,24 @@ class FunctionEmitter {
   const ir::Graph& graph_;
   bool emits_marks_ = false;
   bool reserves_buffers_ = false;
-  const ir::Node* marked_loop_ = nullptr;  // The innermost around the present node.
+  const ir::Node* marked_loop_ = nullptr;  // The innermost timed loop around the present node.
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;
   Value* host_state_ = nullptr;
-  Value* arguments_ = nullptr;             // Slots for what is passed to the runtime in memory.
-  llvm::AllocaInst* budget_ = nullptr;     // The work left until the next poll.
-  llvm::AllocaInst* has_batch_ = nullptr;  // Whether kernels may have been put off.
+  // Scratch slots for arguments that are passed to the runtime in memory.
+  Value* arguments_ = nullptr;
+  // The fuel, which is the work that is left until the next poll.
+  llvm::AllocaInst* budget_ = nullptr;
+  // Whether the runtime has put off kernels in a batch; see runtime/kernels/batch.h.
+  llvm::AllocaInst* has_batch_ = nullptr;
+  // Whether `has_batch_` can be true at this point. If not, loads and stores need not test it.
   bool may_have_batch_ = false;
-  const ir::Node* parallel_mark_ = nullptr;  // For the next loop.
+  // The `kParallelFor` and the `kVectorize` that apply to the next loop, if there are any.
+  const ir::Node* parallel_mark_ = nullptr;
   const ir::Node* vector_mark_ = nullptr;
   absl::flat_hash_map<const ir::Value*, Value*> values_;
   absl::flat_hash_map<const ir::Node*, Label> labels_;
+  // For each snapshot, the phi of exit ids at the start of the block that writes it.
   absl::flat_hash_map<const ir::Snapshot*, llvm::PHINode*> snapshots_;
 };
 

@@ -1,4 +1,7 @@
-// The host's operations, and their shortcuts.
+// Emits `kHost` nodes, which ask the host to carry out one of its own operations.
+//
+// A call of the host is slow, so the node's fast paths (see ir/fast_path.h) are emitted in line and
+// tried in turn. The host is called only if they all decline.
 #include "codegen/llvm/function_emitter.h"
 
 namespace stillframe::codegen {
@@ -13,7 +16,7 @@ class FastPathEmitter {
 
   llvm::BasicBlock* declined() const { return declined_; }
 
-  // Returns its result, if it is to have one.
+  // Returns the result as a value of `type`. If `type` is null, there is no result.
   Value* Emit(const ir::FastPath& fast_path, llvm::Type* type) {
     for (const ir::FastPath::Step& step : fast_path.steps) values_.push_back(EmitStep(step));
     for (const ir::FastPath::Step& step : fast_path.stores) EmitStep(step);

@@ -20,9 +20,9 @@ namespace {
 
 namespace orc = llvm::orc;
 
-// JITLink turns a call through the table of addresses into a direct one, and does so wrongly if the
-// target is in the lowest 4 GiB. So is `sin`, for example, when Python is not position-independent,
-// as on Debian and Ubuntu. This removes that pass.
+// Removes the JITLink pass that relaxes a call through the GOT into a direct one. That pass is
+// wrong if the callee is in the lowest 4 GiB. `sin`, for example, lies there when Python is not
+// position-independent, as on Debian and Ubuntu.
 class WithoutRelaxation : public orc::ObjectLinkingLayer::Plugin {
  public:
   void modifyPassConfig(orc::MaterializationResponsibility& /*responsibility*/,
@@ -75,7 +75,7 @@ absl::Status ToStatus(llvm::Error error) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::string_view object) {
-  // The linker holds locks, so a failure inside it could not be contained.
+  // The linker holds locks, so `Contain` could not recover from a failure inside it.
   if (absl::Status room = RequireHeadroom(8 * object.size()); !room.ok()) return room;
   const auto use = UseLlvm();
   Session& jit = TheSession();

@@ -1,4 +1,8 @@
-// The kernels of a module, each emitted once, with the constants that describe them to the runtime.
+// Emits each distinct kernel of a module once.
+//
+// Extents, pointers and strides are arguments of a kernel, so many launches can share its code.
+// Each kernel also gets a constant `runtime::KernelInfo`, from which the runtime decides how to run
+// it.
 #pragma once
 
 #include <map>
@@ -17,7 +21,7 @@ class KernelTable {
 
   explicit KernelTable(KernelEmitter emit_kernel) : emit_kernel_(emit_kernel) {}
 
-  // Equal kernels share their code if they have the same name.
+  // Emits the kernel, unless an equal one with the same name has been emitted before.
   const Entry& Find(Emitter& emit, const ir::Kernel& kernel, const std::string& name);
   EmittedKernels All() const;
 

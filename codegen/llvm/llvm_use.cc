@@ -5,7 +5,8 @@
 namespace stillframe::codegen {
 namespace {
 
-// Never destroyed. A child cannot unlock its copy, which belongs to a thread of the parent.
+// The mutex is never destroyed. A forked child makes a new one, since its copy is locked by a
+// thread of the parent and cannot be unlocked.
 std::shared_mutex* mutex = [] {
   pthread_atfork([] { mutex->lock(); }, [] { mutex->unlock(); },
                  [] { mutex = new std::shared_mutex; });

@@ -1,15 +1,18 @@
-// LLVM has locks and static objects of its own, so the process must neither fork nor end while a
-// thread is inside it.
+// Tracks which threads are inside LLVM.
+//
+// LLVM has locks and static objects of its own, so the process must neither fork nor exit while a
+// thread is using it.
 #pragma once
 
 #include <shared_mutex>
 
 namespace stillframe::codegen {
 
-// Any number of threads may hold one, but none may hold two. `fork` waits for them.
+// Hold the result while using LLVM. Any number of threads may hold one at once, but no thread may
+// hold two. `fork` waits until all are released.
 [[nodiscard]] std::shared_lock<std::shared_mutex> UseLlvm();
 
-// Waits for those that are inside, and lets no other in.
+// Waits for the threads that are using LLVM, and keeps all others out for good. It is run at exit.
 void StopUsingLlvm();
 
 }  // namespace stillframe::codegen

@@ -1,5 +1,8 @@
-// The loops of `FunctionEmitter`. A marked one runs a known number of trips, and then its head once
-// more to leave.
+// Emits the loops of `FunctionEmitter`.
+//
+// An ordinary loop is translated node by node. A loop that follows a `kVectorize` or a
+// `kParallelFor` has a known number of iterations, which run in vectors or on threads. Its head
+// then runs once more, to compute the values with which control leaves the loop.
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
@@ -24,7 +27,7 @@ bool Holds(const Node& loop, std::initializer_list<Op> ops) {
   return found;
 }
 
-// Visits all but the code that runs after the last trip.
+// Visits the whole loop, except for the code that runs after the last iteration.
 void WalkIterations(const CountedLoop& counted, absl::FunctionRef<void(const Node*)> visit) {
   std::ranges::for_each(counted.loop->regions[0]->nodes, visit);
   Walk(*counted.body(), visit);
@@ -35,7 +38,7 @@ void WalkIterations(const CountedLoop& counted, absl::FunctionRef<void(const Nod
 void FunctionEmitter::EmitLoop(Node& loop) {
   const Node* parallel_mark = std::exchange(parallel_mark_, nullptr);
   const Node* vector_mark = std::exchange(vector_mark_, nullptr);
-  // One test before a loop of single elements saves one for each.
+  // If the loop launches no kernels, flushing the batch before it saves a test at each access.
   const bool may_have_batch = may_have_batch_;
   if (Holds(loop, {Op::kLaunch}) && !emit_.unit().is_npu) {
     may_have_batch_ = true;
@@ -50,7 +53,7 @@ void FunctionEmitter::EmitLoop(Node& loop) {
       parallel_mark != nullptr || vector_mark != nullptr ? CountedLoop::Of(&loop) : std::nullopt;
   if (!counted.has_value() || !VectorLoop::Suits(*counted, emit_.unit())) vector_mark = nullptr;
   if (counted.has_value() && (parallel_mark != nullptr || vector_mark != nullptr)) {
-    // The head's values are about to be emitted twice.
+    // The head is about to be emitted twice, so the two copies cannot share the code of exits.
     auto snapshots = std::exchange(snapshots_, {});
     const Values last = parallel_mark != nullptr
                             ? EmitParallelFor(*counted, *parallel_mark, vector_mark)
@@ -76,7 +79,8 @@ void FunctionEmitter::EmitHead(const CountedLoop& counted) {
   }
 }
 
-// The counters after so many trips, and the other parameters as they start.
+// Returns the loop's parameters with the counters advanced by that many iterations. The other
+// parameters have their initial values.
 FunctionEmitter::Values FunctionEmitter::After(const CountedLoop& counted, Value* iterations) {
   Values values = Get(counted.loop->operands);
   for (size_t i = 0; i < values.size(); ++i) {
@@ -87,7 +91,8 @@ FunctionEmitter::Values FunctionEmitter::After(const CountedLoop& counted, Value
   return values;
 }
 
-// Returns the parameters at the end. Where the vectors give up, single trips run for a while.
+// Emits the iterations [begin, end), and returns the parameters after the last. When the vector
+// code gives up, scalar code runs a vector's worth of iterations before it is tried again.
 FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& counted,
                                                         const Node* vector_mark, Value* begin,
                                                         Value* end) {
@@ -161,6 +166,7 @@ FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& count
   return parameters;
 }
 
+// Emits the loop as a `runtime::LoopFunction`, so that each thread can run a range of iterations.
 llvm::Function* FunctionEmitter::EmitLoopFunction(const CountedLoop& counted,
                                                   const Node* vector_mark,
                                                   absl::Span<ir::Value* const> captured) {

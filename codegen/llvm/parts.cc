@@ -21,6 +21,7 @@ constexpr std::array<std::string_view, 5> kLongCalls = {"sf.launch", "sf.perform
                                                         "sf.matmul", "sf.call_core_loop"};
 constexpr std::string_view kBundleMark = "bundle\n";
 
+// Whether the blocks have so many long calls that their other instructions take little of the time.
 bool WaitsForCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
   size_t size = 0;
   size_t calls = 0;

@@ -22,7 +22,7 @@ struct Function {
   uint64_t size;
 };
 
-// All are in one section, which is loaded whole.
+// All functions are in one section, which is loaded whole, so their offsets still hold in memory.
 std::vector<Function> FunctionsOf(const std::string& object) {
   using llvm::cantFail;
   const auto file = cantFail(llvm::object::ObjectFile::createELFObjectFile({object, ""}));
@@ -42,7 +42,7 @@ void AddToPerfMap(const std::string& object, const void* entry, const std::strin
                          std::ranges::find(functions, kRegionSymbol, &Function::name)->offset;
   std::string lines;
   for (const auto& [name, offset, size] : functions) {
-    // A large region is in pieces, whose names start with its own.
+    // A large region is split into several functions, whose names start with the region's symbol.
     const std::string& shown = name.starts_with(kRegionSymbol) ? region_name : name;
     absl::StrAppend(&lines, absl::Hex(start + offset), " ", absl::Hex(size),
                     " sf::", absl::StrReplaceAll(shown, {{"\n", " "}}), "\n");

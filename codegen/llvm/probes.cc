@@ -1,4 +1,6 @@
-// What `FunctionEmitter` adds for profilers and for `explain`.
+// Emits what `FunctionEmitter` adds for profilers and for `explain`: function names that include
+// the source location, and marks by which the runtime attributes time to source lines. Both are off
+// unless the graph's `ir::Probes` ask for them.
 #include "absl/strings/str_cat.h"
 #include "codegen/llvm/function_emitter.h"
 
@@ -25,7 +27,8 @@ void FunctionEmitter::EmitMark(int location) {
   emit_.CallImport("sf.mark", emit_.getVoidTy(), {context_, emit_.getInt64(location)});
 }
 
-// Reading the clock takes longer than a trip of scalar code, so a loop of that is timed whole.
+// Reading the clock takes longer than an iteration of scalar code, so a loop that has only scalar
+// code is timed as a whole.
 void FunctionEmitter::EmitMarkedNode(Node& node) {
   if (IsBulkWork(node)) {
     EmitMark(node.location);

@@ -14,6 +14,7 @@ using llvm::Value;
 using runtime::Pole;
 namespace Intrinsic = llvm::Intrinsic;
 
+// Says for which operands an infinite result is a division by zero, and not an overflow.
 Pole PoleOf(Op op) {
   if ((Info(op).errors & kDivideByZero) == 0) return Pole::kNever;
   if (Info(op).arity == 1) return Pole::kAlways;
@@ -21,7 +22,8 @@ Pole PoleOf(Op op) {
   return op == Op::kFloorDivide ? Pole::kFloorDivision : Pole::kDivision;
 }
 
-// The test of a vector of long products takes its lanes one by one.
+// An overflow test on a vector of 64-bit products takes the lanes one by one. It is skipped if all
+// the factors fit in 32 bits.
 Value* UnlessFactorsAreSmall(Emitter& emit, llvm::ArrayRef<Value*> factors, bool is_signed,
                              llvm::function_ref<Value*()> wraps) {
   llvm::Type* type = factors[0]->getType();
@@ -92,7 +94,7 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
       llvm::report_fatal_error("an operation with an effect was taken for a pure one");
   }
   Value* result = EmitElementwise(emit, node.op, node.operands.back()->dtype(), dtype, operands);
-  // Or the back end would make a branch of it.
+  // Without this metadata, LLVM's back end would turn the select into a branch.
   if (auto* select = llvm::dyn_cast<llvm::SelectInst>(result);
       select != nullptr && node.op == Op::kSelect &&
       node.Get<ir::SelectAttributes>().is_unpredictable)

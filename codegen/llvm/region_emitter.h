@@ -1,4 +1,7 @@
-// Emits a lowered graph as one function: a `runtime::RegionFunction`.
+// Emits a lowered graph into an LLVM module, as a `runtime::RegionFunction` and its kernels.
+//
+// This is the entry point for targets. Control flow and scalar code are the same on all of them, so
+// a target only has to say how a kernel is emitted.
 #pragma once
 
 #include "codegen/ir/graph.h"

@@ -17,7 +17,8 @@ namespace {
 using llvm::BasicBlock;
 using Piece = llvm::SmallVector<BasicBlock*>;
 
-// Otherwise each piece would have a way out for every return in those after it.
+// Merges all returns into one. Otherwise each piece would need an exit for every return in the
+// pieces that it calls.
 void UniteReturns(llvm::Function& function) {
   std::vector<llvm::ReturnInst*> returns;
   for (BasicBlock& block : function) {
@@ -46,8 +47,8 @@ bool IsInsideSmallLoop(const BasicBlock* block, const llvm::LoopInfo& loops) {
   return loop != nullptr && SizeOf(loop->getBlocks()) <= 2 * tuning::kSizeOfSplitFunction;
 }
 
-// All that one block dominates has a single way in. These are the lowest such sets that are large
-// enough.
+// The blocks that one block dominates have a single entry, so they can become a function. Returns
+// the lowest subtrees of the dominator tree that are large enough.
 std::vector<Piece> FindPieces(llvm::Function& function) {
   const llvm::DominatorTree dominators(function);
   const llvm::LoopInfo loops(dominators);

@@ -1,5 +1,6 @@
-// LLVM's time grows with the square of a function's size, above all in allocating registers. So a
-// large function is cut into pieces of bounded size that call each other.
+// Splits a large function into pieces of bounded size that call each other.
+//
+// LLVM's compile time grows with the square of a function's size, above all in register allocation.
 #pragma once
 
 namespace llvm {
@@ -8,7 +9,7 @@ class Function;
 
 namespace stillframe::codegen {
 
-// Its variables must be in registers already. No small loop is cut.
+// The function's variables must have been promoted to SSA values. A small loop is never split.
 void SplitIfLarge(llvm::Function& function);
 
 }  // namespace stillframe::codegen

@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Spread;
 using llvm::Value;
 
-// With terms and a sum this small, nothing wraps.
+// If the terms and the sum are within these bounds, adding one vector cannot overflow.
 constexpr int64_t kLargestTerm = int64_t{1} << 48;
 constexpr int64_t kLargestSum = int64_t{1} << 62;
 
@@ -23,7 +23,8 @@ bool Foresees(const Node& node) {
 
 }  // namespace
 
-// Narrower vectors have no masks to speak of, and lowering may have folded an index out of shape.
+// Vectors of less than 256 bits have no useful masks. The addresses are analysed again, since
+// lowering may have folded an index into a form that is no longer seen to be linear or uniform.
 bool VectorLoop::Suits(const ir::CountedLoop& counted, VectorUnit unit) {
   const ir::LaneAnalysis analysis(counted);
   bool suits = unit.bits >= 256;
@@ -41,7 +42,8 @@ int VectorLoop::LanesFor(const ir::CountedLoop& counted, const Node& mark, Vecto
   int widest = 4;
   counted.WalkIteration([&](const Node* node) {
     for (const ir::Value* result : node->results) {
-      // A counter's checks are made on whole vectors, but do not go on to other values.
+      // A cast of a counter does not decide the width. It is checked as a whole vector, but does
+      // not flow into other values.
       const bool is_index = node->op == Op::kCast && IsInteger(result->dtype()) &&
                             analysis.Of(node->operands[0]) == Spread::kLinear;
       if (analysis.Of(result) == Spread::kVarying && !is_index)
@@ -159,7 +161,8 @@ VectorLoop::Lanes VectorLoop::EmitValue(const Node& node, Value* mask) {
   llvm::SmallVector<Value*> operands;
   for (const ir::Value* operand : node.operands)
     operands.push_back(spread == Spread::kUniform ? Get(operand).value : Vector(operand));
-  // A power of scalars does not look for the exponents that a power of an array does.
+  // A power of scalars must not test for special exponents as a power of an array does. The
+  // `freeze` hides from `EmitElementwise` that all lanes have the same exponent.
   if (node.op == Op::kPower && IsFloat(node.result()->dtype()) && !node.operands[1]->is_constant())
     operands[1] = emit_.CreateFreeze(operands[1]);
   if (spread == Spread::kUniform || !IsCall(node)) return {EmitPure(emit_, node, operands)};
@@ -182,7 +185,7 @@ void VectorLoop::EmitReport(const Node& node, Value* mask) {
     is_due = emit_.CreateNot(
         EmitElementwise(emit_, Op::kIsFinite, node.operands[2]->dtype(), DType::kBool, is_due));
   if (!plan_.stores_at_once) return GiveUpIf(is_due, mask);
-  // No error stops the region, or the vectors would not be running.
+  // `MayRun` has checked that no error stops the region, so errors only have to be noted.
   const auto consume_fuel = [&](Value* work) {
     emit_.CreateStore(emit_.CreateSub(emit_.Read(budget_), work), budget_);
   };
@@ -268,7 +271,8 @@ void VectorLoop::EmitIf(const Node& node, Scope scope) {
   Value* condition = Get(node.operands[0]).value;
   const std::array conditions = {condition, emit_.CreateNot(condition)};
   for (const int side : {0, 1}) {
-    // The rare side of merged reports is no way to go on either.
+    // The vector code gives up on a side that leaves the loop, and also on the rare side of merged
+    // reports, which is taken only after an arithmetic error.
     const bool only_reports =
         side == 1 && node.Get<ir::IfAttributes>().is_else_rare && !plan_.stores_at_once;
     if (!only_reports && !counted_.Leaves(*node.regions[side])) continue;
@@ -289,7 +293,7 @@ void VectorLoop::EmitIf(const Node& node, Scope scope) {
   for (const int side : {0, 1}) {
     const Scope taken = {Masked(conditions[side], scope.mask),
                          side == 0 ? emit_.NewBlock() : scope.end};
-    // A `break` under an empty mask does nothing, which is quicker than the test.
+    // A lone `break` does nothing under an empty mask, and is cheaper than testing the mask.
     const std::vector<Node*>& nodes = node.regions[side]->nodes;
     if (nodes.size() > 1 || nodes[0]->op != Op::kBreak) emit_.GoOnIf(Any(taken.mask), taken.end);
     EmitNodes(*node.regions[side], taken);
@@ -327,7 +331,7 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
         break;
       }
       case Op::kConsumeFuel:
-      case Op::kRelease:  // Only on a way out.
+      case Op::kRelease:  // These occur only on paths that leave the loop.
       case Op::kRetain:
         break;
       case Op::kLoad:
@@ -384,7 +388,7 @@ Value* VectorLoop::AddUp(Value* sum, Value* terms) {
     total->setHasAllowReassoc(true);
     return emit_.CreateFAdd(sum, total);
   }
-  sum = emit_.CreateFAddReduce(sum, terms);  // From the first lane to the last.
+  sum = emit_.CreateFAddReduce(sum, terms);  // This adds the lanes in order.
   GiveUpIf(emit_.CreateFCmpUEQ(emit_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, sum),
                                llvm::ConstantFP::getInfinity(sum->getType())),
            nullptr);
@@ -394,7 +398,7 @@ Value* VectorLoop::AddUp(Value* sum, Value* terms) {
 llvm::SmallVector<Value*> VectorLoop::Emit(llvm::ArrayRef<Value*> parameters, Value* count,
                                            llvm::BasicBlock* give_up) {
   give_up_ = give_up;
-  // Each lane adds its term to nothing.
+  // A sum starts as zero in each lane, so that the lane ends up with its own term for `AddUp`.
   const auto nothing = [&](size_t i) {
     return Widen({llvm::ConstantExpr::getBinOpIdentity(
         parameters[i]->getType()->isIntegerTy() ? llvm::Instruction::Add : llvm::Instruction::FAdd,

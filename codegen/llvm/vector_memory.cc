@@ -1,4 +1,5 @@
-// The loads and stores of `VectorLoop`. A lane that is masked off touches no memory.
+// Emits the loads and stores of `VectorLoop`, including the stores that are delayed to the end of
+// the iteration. A lane that is masked off touches no memory.
 #include "codegen/llvm/vector_loop.h"
 
 namespace stillframe::codegen {
@@ -6,7 +7,7 @@ namespace {
 
 using llvm::Value;
 
-// 1 or -1 if the lanes' elements are neighbours, and otherwise 0.
+// Returns 1 or -1 if the lanes' elements are adjacent in memory, and otherwise 0.
 int DirectionOf(const Value* step, int64_t item_size) {
   const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(step);
   if (constant == nullptr || std::abs(constant->getSExtValue()) != item_size) return 0;
@@ -77,7 +78,8 @@ void VectorLoop::MakeCells() {
     if (IsWatched(*node)) watched_.emplace_back(node, zero(emit_.getPtrTy()));
     if (node->op != ir::Op::kStore || !HasCell(*node) || cells_.contains(CellOf(*node))) return;
     const DType dtype = node->operands[1]->dtype();
-    // Some processors take hundreds of cycles to store no lanes at an address that is not mapped.
+    // The address starts as that of a dummy on the stack. Some processors take hundreds of cycles
+    // for a masked store to an unmapped address, even if no lane is stored.
     cells_[CellOf(*node)] = {
         dtype, zero(VectorOf(emit_.TypeOf(dtype))), zero(VectorOf(emit_.getInt1Ty())),
         emit_.Variable(emit_.NewVariable(emit_.getInt8Ty())), zero(emit_.getInt64Ty())};

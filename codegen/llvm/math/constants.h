@@ -1,7 +1,7 @@
-// The numbers behind the in-line maths functions, for each precision.
+// The constants and polynomials that inline_math.h uses, for float32 and for float64.
 //
-// The polynomials run from the highest power down. They are Chebyshev fits (mpmath's `chebyfit`, at
-// 60 digits) of the function and on the interval given beside each.
+// Coefficients run from the highest power down. They are Chebyshev fits (mpmath's `chebyfit`, at 60
+// digits). The function and the interval of each fit are given beside its member below.
 #pragma once
 
 #include <array>
@@ -9,7 +9,7 @@
 
 namespace stillframe::codegen {
 
-// A number, and what rounding it lost.
+// A constant as the sum of a high part and a much smaller correction.
 using Split = std::array<double, 2>;
 
 struct MathConstants {
@@ -20,13 +20,13 @@ struct MathConstants {
   Split log2_e;
   Split log10_e;
   Split log10_2;
-  double exp_largest;            // exp of more may overflow.
-  double exp_smallest;           // exp of less is 0.
-  double trig_largest;           // `half_pi` reduces up to here with full accuracy.
-  double tanh_saturates;         // tanh of more is 1.
+  double exp_largest;            // Above this, exp may overflow.
+  double exp_smallest;           // Below this, exp is 0.
+  double trig_largest;           // Up to this, reduction by `half_pi` is fully accurate.
+  double tanh_saturates;         // Above this, tanh is 1.
   std::span<const double> exp;   // (e^r - 1 - r) / r², |r| <= ln(2) / 2
   std::span<const double> sin;   // (sin(r) / r - 1) / z, z = r², |r| <= 1.02 π / 4
-  std::span<const double> cos;   // (cos(r) - 1 + z / 2) / z², likewise
+  std::span<const double> cos;   // (cos(r) - 1 + z / 2) / z², with z and r as for `sin`
   std::span<const double> log;   // (2 atanh(s) / s - 2) / z, z = s², |s| <= 3 - √8
   std::span<const double> atan;  // (atan(t) / t - 1) / z, z = t², |t| <= √2 - 1
 };

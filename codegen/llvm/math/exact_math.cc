@@ -9,6 +9,7 @@ namespace {
 using ir::Op;
 using llvm::Value;
 
+// Uses the correctly rounded form, and calls the C library for the lanes that it leaves in doubt.
 Value* RoundOrCall(Emitter& emit, Op op, llvm::ArrayRef<Value*> operands,
                    std::optional<double> exponent) {
   const Rounded rounded = EmitRounded(emit, op, operands[0], exponent);
@@ -38,7 +39,8 @@ Value* EmitHostMath(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> 
     return emit.CallPureImport(MathImportName("host_function", dtype), emit.TypeOf(dtype),
                                {slot, operands.front(), operands.back()});
   }
-  // With gaps, since NumPy's loops may take arrays that touch as overlapping.
+  // The vectors have gaps between them, since NumPy's loops may treat adjacent arrays as
+  // overlapping.
   llvm::Type* type = operands[0]->getType();
   Value* vectors = emit.NewVariable(llvm::ArrayType::get(type, 5));
   const auto vector = [&](int index) {

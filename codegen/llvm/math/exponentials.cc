@@ -1,3 +1,5 @@
+// The exponential and hyperbolic functions of `InlineMath`. They all reduce the argument by a
+// multiple of ln(2), and evaluate one polynomial for the rest.
 #include <numbers>
 
 #include "codegen/llvm/math/inline_math.h"
@@ -6,7 +8,7 @@ namespace stillframe::codegen {
 
 using llvm::Value;
 
-// e^r - 1, for |r| <= ln(2) / 2.
+// Computes e^r - 1, for |r| <= ln(2) / 2.
 Value* InlineMath::ExpFraction(Value* r) {
   return Fma(Multiply(r, r), Polynomial(r, constants_.exp), r);
 }
@@ -17,7 +19,7 @@ InlineMath::Exponential InlineMath::ReduceExp(Value* x) {
   return {power, ExpFraction(x)};
 }
 
-// In two steps, since the power of a subnormal result is itself out of range.
+// Multiplies by the power of two in two steps, since for a subnormal result it is out of range.
 Value* InlineMath::Scale(const Exponential& exponential) {
   Value* half = emit_.CreateAShr(exponential.power, 1);
   Value* scale = PowerOfTwo(half);
@@ -40,7 +42,7 @@ Value* InlineMath::Exp2(Value* x) {
                 Scale({power, ExpFraction(Multiply(Subtract(x, n), Real(std::numbers::ln2)))}));
 }
 
-// For an argument whose exponential is a normal number.
+// Computes e^x - 1, provided that e^x is a normal number.
 Value* InlineMath::ModestExpm1(Value* x) {
   const auto [power, fraction] = ReduceExp(x);
   Value* scale = PowerOfTwo(power);
@@ -53,7 +55,7 @@ Value* InlineMath::Expm1(Value* x) {
   return CopySign(ModestExpm1(Select(Below(x, saturated), Real(saturated), x)), x);
 }
 
-// Written in q = e^|x| - 1, neither this nor the hyperbolic tangent cancels.
+// This and `Tanh` are written in terms of q = e^|x| - 1, which avoids cancellation near zero.
 Value* InlineMath::Sinh(Value* x) {
   Value* q = ModestExpm1(SetAside(Above(Abs(x), constants_.exp_largest), Abs(x), 0));
   return CopySign(Multiply(Add(q, Over(q, Add(q, Real(1)))), Real(0.5)), x);

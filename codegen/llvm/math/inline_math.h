@@ -1,9 +1,9 @@
-// The maths functions that are emitted in line.
+// Emits the maths functions of vector_math.h in line, as range reductions and polynomials.
 //
-// They raise no invalid, overflow or division flag. An argument that should raise one, or that a
-// formula does not hold for, is set aside: the lane computes something harmless, and the scalar
-// function replaces its result. A NaN needs no such care, since it passes through arithmetic and
-// quiet comparisons without a flag.
+// The code never raises the invalid, overflow or division flag. A lane is "set aside" if its
+// argument should raise one, or lies where the formula does not hold. That lane computes something
+// harmless, and the caller replaces its result with that of the scalar function. A NaN needs no
+// such care, since it passes through arithmetic and quiet comparisons without raising a flag.
 #pragma once
 
 #include <cmath>
@@ -22,7 +22,7 @@ class InlineMath {
         type_(type),
         constants_(dtype == DType::kFloat32 ? kFloat32Constants : kFloat64Constants) {}
 
-  // The lanes that were set aside, or null.
+  // The mask of the lanes that were set aside, or null if there can be none.
   Value* set_aside() const { return set_aside_; }
 
   // exponentials.cc
@@ -62,22 +62,23 @@ class InlineMath {
   Value* FloorDivide(Value* a, Value* b);
 
  private:
+  // A whole number, both as a float and as an integer.
   struct Rounded {
     Value* real;
     Value* integer;
   };
-  // 2^power (1 + fraction)
+  // The number 2^power (1 + fraction).
   struct Exponential {
     Value* power;
     Value* fraction;
   };
-  // k ln(2) + f + rest
+  // The number k ln(2) + f + rest.
   struct Logarithm {
     Value* k;
     Value* f;
     Value* rest;
   };
-  // Of what is left of |x| after `quadrant` quarter turns.
+  // The sine and cosine of what is left of |x| after subtracting `quadrant` quarter turns.
   struct Turn {
     Value* sine;
     Value* cosine;
@@ -89,7 +90,7 @@ class InlineMath {
     Value* remainder;  // With the dividend's sign.
   };
 
-  // A number with twice the digits.
+  // A number with twice the precision, as the sum of two floats.
   struct Pair {
     Value* high;
     Value* low;
@@ -113,7 +114,7 @@ class InlineMath {
   Division Divide(Value* a, Value* b);
   Value* RoundsUp(const Division& division);
 
-  // Returns `x` with `harmless` in the lanes of `mask`.
+  // Sets aside the lanes of `mask`, and returns `x` with `harmless` in them.
   Value* SetAside(Value* mask, Value* x, double harmless) {
     set_aside_ = set_aside_ != nullptr && set_aside_ != mask ? Or(set_aside_, mask) : mask;
     return Select(mask, Real(harmless), x);
@@ -148,7 +149,7 @@ class InlineMath {
   }
   Value* FromBits(Value* bits) { return emit_.CreateBitCast(bits, type_); }
   double SmallestNormal() const { return std::ldexp(1, 1 - constants_.exponent_bias); }
-  // Twice this is still finite.
+  // A large number that can still be doubled without overflow.
   double Huge() const { return 1 / SmallestNormal(); }
 
   Value* Polynomial(Value* x, std::span<const double> coefficients) {
@@ -157,9 +158,10 @@ class InlineMath {
     return sum;
   }
 
-  // Adding this leaves a small number's nearest integer in the low bits.
+  // Adding this to a small number rounds it, and leaves the integer in the low bits of the sum.
   Value* Shifter() { return Real(std::ldexp(1.5, constants_.fraction_bits)); }
 
+  // Rounds `x * factor` to the nearest whole number.
   Rounded Round(Value* x, double factor) {
     Value* shifted = Fma(x, Real(factor), Shifter());
     return {Subtract(shifted, Shifter()),

@@ -19,7 +19,7 @@ bool HasVectorForm(std::string_view function) {
   return std::ranges::count(kNames, function) != 0;
 }
 
-// The first `lanes` lanes of `value`, repeated as needed.
+// Returns the first `lanes` lanes of `value`, repeating them if it has fewer.
 Value* Resize(Emitter& emit, Value* value, int lanes) {
   const int present = Emitter::LanesOf(value);
   if (present == lanes) return value;
@@ -30,7 +30,7 @@ Value* Resize(Emitter& emit, Value* value, int lanes) {
   return emit.CreateShuffleVector(value, order);
 }
 
-// SLEEF raises flags as it pleases, so those that it adds are taken back.
+// SLEEF raises spurious flags, so where the flags must be exact they are restored after the call.
 Value* CallSleef(Emitter& emit, std::string_view function, DType dtype,
                  llvm::ArrayRef<Value*> operands) {
   llvm::SmallVector<Value*> wide;
@@ -81,7 +81,7 @@ Value* PatchLanes(Emitter& emit, ir::Op op, DType dtype, llvm::ArrayRef<Value*> 
             emit.Import(MathImportName(Info(op).library, dtype), type, parameters).getCallee();
         Value* second = operands.size() == 2 ? spill(operands[1])
                                              : llvm::Constant::getNullValue(emit.getPtrTy());
-        // A slot of its own, so that the usual path keeps its results in a register.
+        // This is a separate slot, so that the usual path can keep its results in a register.
         Value* in_memory = spill(results);
         emit.CallImport(MathImportName("patch_lanes", dtype), emit.getVoidTy(),
                         {function, spill(operands[0]), second, in_memory, lanes});
@@ -101,7 +101,8 @@ Value* CallLibrary(Emitter& emit, ir::Op op, DType dtype, llvm::ArrayRef<Value*>
     return PatchLanes(emit, op, dtype, operands, operands[0], emit.Splat(emit.getTrue(), lanes));
   }
   Value* results = CallSleef(emit, function, dtype, operands);
-  // A result that is not finite is an error to raise, or SLEEF giving up early on a large argument.
+  // A result that is not finite is computed again. Either an error has to be raised, or SLEEF has
+  // given up early on a large argument.
   Value* magnitude = emit.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, results);
   Value* doubtful = emit.CreateAnd(
       emit.CreateFCmpUEQ(magnitude, llvm::ConstantFP::getInfinity(results->getType())),

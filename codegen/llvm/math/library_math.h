@@ -1,5 +1,8 @@
-// Maths functions that are calls: to SLEEF for whole vectors, and to the C library for single
+// Emits maths functions as calls: to SLEEF for whole vectors, and to the C library for single
 // lanes.
+//
+// SLEEF is the fallback for a processor without FMA, which the in-line forms need. The C library
+// computes the lanes with special arguments, for all the vector forms.
 #pragma once
 
 #include <string>
@@ -17,6 +20,7 @@ llvm::Value* PatchLanes(Emitter& emit, ir::Op op, DType dtype,
                         llvm::ArrayRef<llvm::Value*> operands, llvm::Value* results,
                         llvm::Value* mask);
 
+// Calls SLEEF if it has the function, and otherwise calls the scalar function for each lane.
 llvm::Value* CallLibrary(Emitter& emit, ir::Op op, DType dtype,
                          llvm::ArrayRef<llvm::Value*> operands);
 

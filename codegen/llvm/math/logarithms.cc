@@ -1,10 +1,12 @@
+// The logarithms of `InlineMath`, and the functions that are built on them: the inverse hyperbolic
+// functions and the cube root.
 #include "codegen/llvm/math/inline_math.h"
 
 namespace stillframe::codegen {
 
 using llvm::Value;
 
-// x = 2^k (1 + f) with 1 + f in [√½, √2), and log(1 + f) = 2 atanh(f / (2 + f)).
+// Writes x = 2^k (1 + f) with 1 + f in [√½, √2), and uses log(1 + f) = 2 atanh(f / (2 + f)).
 InlineMath::Logarithm InlineMath::ReduceLog(Value* x) {
   Value* bits = emit_.BitsOf(x);
   Value* power = emit_.CreateAShr(emit_.CreateSub(bits, emit_.BitsOf(Real(std::sqrt(0.5)))),
@@ -16,7 +18,7 @@ InlineMath::Logarithm InlineMath::ReduceLog(Value* x) {
   Value* z = Multiply(s, s);
   Value* half_square = Multiply(Multiply(f, Real(0.5)), f);
   Value* rest = Fma(s, Fma(z, Polynomial(z, constants_.log), half_square), Negate(half_square));
-  // Taking the bits apart has lost a NaN.
+  // Taking the bits apart has turned a NaN into a number, so the NaN is put back.
   return {Select(emit_.CreateFCmpUNO(x, x), x, k), f, rest};
 }
 
@@ -31,8 +33,9 @@ Value* InlineMath::Log(Value* x) {
   return SumLog(parts, parts.rest);
 }
 
-// The rounding errors of the large terms are carried along, so that a power of the base has a
-// whole logarithm. The first part of `of_two` is short enough for its multiples to be exact.
+// Computes a logarithm to another base, in which `factor` and `of_two` are the logarithms of e and
+// of 2. The rounding errors of the large terms are carried along, so that a power of the base gives
+// a whole number. `of_two[0]` has few enough digits for its multiples to be exact.
 Value* InlineMath::ScaledLog(Value* x, const Split& factor, const Split& of_two) {
   SetAside(Or(Below(x, SmallestNormal()), Above(x, Huge())), x, 1);
   const auto [k, f, rest] = ReduceLog(x);
@@ -43,7 +46,8 @@ Value* InlineMath::ScaledLog(Value* x, const Split& factor, const Split& of_two)
   return Add(sum, Fma(rest, Real(factor[0]), small));
 }
 
-// For a finite argument above -1. What rounding 1 + x loses is put back to first order.
+// The argument must be finite and above -1. The rounding error of 1 + x is corrected to first
+// order.
 Value* InlineMath::ModestLog1p(Value* x) {
   Value* u = Add(x, Real(1));
   const Logarithm parts = ReduceLog(u);
@@ -70,7 +74,8 @@ Value* InlineMath::Arctanh(Value* x) {
   return CopySign(Multiply(ModestLog1p(Over(Add(a, a), Subtract(Real(1), a))), Real(0.5)), x);
 }
 
-// One step of Newton's method, on a residual that is all but exact, mends the estimate's last bits.
+// Estimates the root as exp(log(x) / 3). One step of Newton's method, with a nearly exact residual,
+// then corrects the last bits.
 Value* InlineMath::Cbrt(Value* x) {
   Value* is_zero = Equals(x, 0);
   Value* a = Select(is_zero, Real(1), Abs(x));

@@ -1,12 +1,13 @@
-// The same steps as `runtime::Remainder` and `runtime::FloorDivide`, for modest quotients.
+// The remainders and the floor division of `InlineMath`. They take the same steps as
+// `runtime::Remainder` and `runtime::FloorDivide`, and set aside the lanes with a huge quotient.
 #include "codegen/llvm/math/inline_math.h"
 
 namespace stillframe::codegen {
 
 using llvm::Value;
 
-// The rounded quotient's floor is right or one too large, and with the right one a fused
-// multiply-add gives the remainder exactly.
+// The floor of the rounded quotient is either correct or one too large. With the correct one, a
+// fused multiply-add gives the remainder exactly.
 InlineMath::Division InlineMath::Divide(Value* a, Value* b) {
   Value* scaled = Multiply(Abs(a), Real(std::ldexp(1, 2 - constants_.fraction_bits)));
   Value* extreme =
@@ -19,7 +20,7 @@ InlineMath::Division InlineMath::Divide(Value* a, Value* b) {
   return {b, a, CopySign(left_by(count), a)};
 }
 
-// Whether the quotient, cut off towards zero, is above its floor.
+// Whether the quotient, truncated towards zero, is above its floor.
 Value* InlineMath::RoundsUp(const Division& division) {
   Value* signs = emit_.CreateXor(emit_.BitsOf(division.remainder), emit_.BitsOf(division.divisor));
   return emit_.CreateAnd(emit_.CreateIsNeg(signs), emit_.CreateNot(Equals(division.remainder, 0)));

@@ -1,3 +1,4 @@
+// The power function and `hypot` of `InlineMath`. A general power is computed as exp(y log(x)).
 #include <numbers>
 #include <vector>
 
@@ -8,16 +9,16 @@ namespace stillframe::codegen {
 
 using llvm::Value;
 
-// The exponent multiplies the error of the logarithm, which therefore needs ten more bits than a
-// number has. So the large terms of k ln(2) + 2s + 2s³/3 + …, with s = f / (2 + f), come in two
-// parts.
+// The exponent of a power multiplies the error of the logarithm, which therefore needs ten more
+// bits than a float has. So the large terms of k ln(2) + 2s + 2s³/3 + …, with s = f / (2 + f), are
+// each kept as a pair of floats.
 InlineMath::Pair InlineMath::PreciseLog(Value* x) {
   const bool is_double = type_->getScalarType()->isDoubleTy();
   const auto product = [&](Pair a, Pair b) {
     Value* high = Multiply(a.high, b.high);
     return Pair{high, Fma(a.high, b.low, Fma(a.low, b.high, Fma(a.high, b.high, Negate(high))))};
   };
-  // The first must be the larger, or zero.
+  // `a` must be the larger in magnitude, or zero.
   const auto sum = [&](Pair a, Pair b) {
     Value* high = Add(a.high, b.high);
     return Pair{high, Add(Add(Subtract(a.high, high), b.high), Add(a.low, b.low))};
@@ -46,7 +47,7 @@ InlineMath::Pair InlineMath::PreciseLog(Value* x) {
   return sum({whole, Fma(parts.k, ln2.low, Fma(parts.k, ln2.high, Negate(whole)))}, fraction);
 }
 
-// For -1.5, -0.5 and 1.5, at a fraction of the cost of the general form.
+// The exponents -1.5, -0.5 and 1.5 need only a square root, at a fraction of the general cost.
 Value* InlineMath::PowerByRoot(Value* x, double exponent) {
   const double largest = std::sqrt(Huge());
   Value* vanishes = Equals(x, exponent > 0 ? 0 : INFINITY);

@@ -12,7 +12,8 @@ using ir::Op;
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
-// The library's error beyond half an ULP, as its source states it, and then ours, in ULPs.
+// A result is doubtful if it is within this many ULPs of halfway between two floats. The first term
+// is the library's error beyond half an ULP, as its source states it. The second is our own error.
 constexpr double kMarginOfSine = 0.055 + 0.005;
 constexpr double kMarginOfExp = 0.011 + 0.019;
 constexpr double kMarginOfLog = 0.02 + 0.005;
@@ -35,7 +36,7 @@ Split Reciprocal(double divisor) {
 
 double Factorial(int number) { return number == 0 ? 1 : number * Factorial(number - 1); }
 
-// A value as the sum of two floats, the second far smaller.
+// A run-time value as the sum of two floats, of which the second is far smaller.
 struct Sum {
   Value* high;
   Value* low;
@@ -49,7 +50,7 @@ class RoundedMath {
   Rounded Sine(Value* x, int quarter_turns) {
     x = Admit(x, emit_.CreateFCmpOLT(Abs(x), Real(0x1p20)));
     const auto [count, rest] = Reduce(x, kHalfPi);
-    // So near a multiple, too few bits of the rest are right.
+    // This close to a multiple of π/2, too few bits of the reduced argument are correct.
     Doubt(emit_.CreateFCmpOLT(Abs(rest.high), Real(0x1p-20)));
     Value* quadrant = emit_.CreateAdd(count, Integer(quarter_turns));
     Value* is_cosine = emit_.CreateIsNotNull(emit_.CreateAnd(quadrant, 1));
@@ -78,7 +79,7 @@ class RoundedMath {
     return Finish(FromBits(emit_.CreateAdd(bits, emit_.CreateShl(count, 52))));
   }
 
-  // With x = m * 2^e and s = (m - 1) / (m + 1), it is e log 2 + 2 (s + s^3 / 3 + s^5 / 5 + ...).
+  // With x = m * 2^e and s = (m - 1) / (m + 1), log x = e log 2 + 2 (s + s^3 / 3 + s^5 / 5 + ...).
   Rounded Log(Value* x) {
     x = Admit(x, IsBetween(x, 0x1p-1000, 0x1p1000));
     Value* least = Integer(std::bit_cast<int64_t>(std::numbers::sqrt2 / 2));
@@ -117,7 +118,7 @@ class RoundedMath {
   }
 
  private:
-  // Adding it rounds a number to a whole one, which is then in the last bits.
+  // Adding this rounds a number to an integer, and leaves that in the low bits of the sum.
   static constexpr double kRounder = 0x1.8p52;
 
   Value* Real(double number) { return llvm::ConstantFP::get(type_, number); }
@@ -141,14 +142,15 @@ class RoundedMath {
   void Doubt(Value* lanes) {
     is_doubtful_ = is_doubtful_ != nullptr ? emit_.CreateOr(is_doubtful_, lanes) : lanes;
   }
-  // The other lanes get a harmless argument, where the flags have to be exact.
+  // Marks the lanes outside `is_usual` as doubtful. If the flags have to be exact, those lanes also
+  // get a harmless argument.
   Value* Admit(Value* x, Value* is_usual) {
     Doubt(emit_.CreateNot(is_usual));
     return emit_.getIsFPConstrained() ? emit_.CreateSelect(is_usual, x, Real(1)) : x;
   }
   Rounded Finish(Value* value) { return {value, is_doubtful_}; }
 
-  // It is exact if `larger` is zero or has at least the exponent of `smaller`.
+  // The sum is exact if `larger` is zero or has at least the exponent of `smaller`.
   Sum Plus(Value* larger, Value* smaller) {
     Value* high = Add(larger, smaller);
     return {high, Add(Subtract(larger, high), smaller)};
@@ -158,7 +160,8 @@ class RoundedMath {
     return {high, Fma(a.low, b.high, Fma(a.high, b.low, Fma(a.high, b.high, Negate(high))))};
   }
 
-  // The nearest multiple of `unit`, in the low bits of an integer, and what is left.
+  // Divides `x` by `unit`. Returns the rounded quotient, in the low bits of an integer, and the
+  // remainder.
   std::pair<Value*, Sum> Reduce(Value* x, Split unit) {
     Value* shifted = Fma(x, Real(1 / unit.high), Real(kRounder));
     Value* minus_count = Subtract(Real(kRounder), shifted);
@@ -168,8 +171,8 @@ class RoundedMath {
             {rest, Fma(minus_count, Real(unit.low), Subtract(roughly, rest))}};
   }
 
-  // A polynomial, whose first `precise` terms keep their rounding errors. Each of those must be
-  // within a factor of two of its sum with all later ones.
+  // Evaluates a polynomial, keeping the rounding errors of its first `precise` terms. Each of those
+  // terms must be within a factor of two of its sum with all later ones.
   Sum Series(Sum x, int degree, int precise, llvm::function_ref<Sum(int term)> coefficient) {
     Sum sum = {coefficient(degree).high, nullptr};
     for (int term = degree - 1; term >= 0; --term) {
@@ -185,7 +188,8 @@ class RoundedMath {
     return sum;
   }
 
-  // `sum.high` is the rounded sum. It is doubtful if a slightly larger rest would change it.
+  // `sum.high` must be the rounded sum. It is doubtful if a slightly larger `sum.low` would change
+  // it.
   void DoubtIfNearlyHalfway(Sum sum, double margin) {
     Doubt(emit_.CreateFCmpUNE(Fma(sum.low, Real(0.5 / (0.5 - margin)), sum.high), sum.high));
   }
@@ -195,7 +199,7 @@ class RoundedMath {
     return rounded.high;
   }
 
-  // The true root is further by the residue over twice the root.
+  // The true root differs from the rounded one by the residual x - root² over twice the root.
   Rounded Root(Value* x) {
     Value* root = emit_.CallFloat(Intrinsic::sqrt, Intrinsic::experimental_constrained_sqrt, {x});
     Value* binade = FromBits(emit_.CreateAnd(emit_.BitsOf(root), Integer(int64_t{0x7ff} << 52)));

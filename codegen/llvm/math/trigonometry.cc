@@ -1,3 +1,5 @@
+// The trigonometric functions of `InlineMath`, and their inverses. The inverses are all computed as
+// the angle of a point.
 #include <numbers>
 
 #include "codegen/llvm/math/inline_math.h"
@@ -15,13 +17,13 @@ InlineMath::Turn InlineMath::ReduceAngle(Value* x) {
           Fma(z, Fma(z, Polynomial(z, constants_.cos), Real(-0.5)), Real(1)), quadrant};
 }
 
-// Negates `x` where the top bit is set.
+// Negates `x` in the lanes where the top bit of `sign_bits` is set.
 Value* InlineMath::FlipSign(Value* x, Value* sign_bits) {
   return FromBits(
       emit_.CreateXor(emit_.BitsOf(x), emit_.CreateAnd(sign_bits, emit_.BitsOf(Real(-0.0)))));
 }
 
-// The cosine is the sine a quarter of a turn on.
+// The cosine is the sine a quarter turn later.
 Value* InlineMath::ShiftedSine(Value* x, int quarter_turns) {
   auto [sine, cosine, quadrant] = ReduceAngle(x);
   quadrant = emit_.CreateAdd(quadrant, llvm::ConstantInt::get(quadrant->getType(), quarter_turns));
@@ -37,8 +39,8 @@ Value* InlineMath::Tan(Value* x) {
                   emit_.BitsOf(x));
 }
 
-// For a point that is neither huge nor near the origin. The angle within an octant is
-// atan(low / high), or π/4 + atan((low - high) / (low + high)).
+// Returns the angle of a point, which must be neither huge nor near the origin. The angle within an
+// octant is atan(low / high), or π/4 + atan((low - high) / (low + high)).
 Value* InlineMath::Angle(Value* y, Value* x) {
   Value* steep = emit_.CreateFCmpOGT(Abs(y), Abs(x));
   Value* low = Select(steep, Abs(x), Abs(y));
@@ -66,7 +68,7 @@ Value* InlineMath::Arctan2(Value* y, Value* x) {
   return Angle(safe_y, SetAside(extreme, x, 1));
 }
 
-// √(1 - x²). Also makes `x` harmless where it is out of range.
+// Returns √(1 - x²). It also sets aside the lanes that are out of range, and updates `x` for them.
 Value* InlineMath::OtherLeg(Value*& x) {
   x = SetAside(Above(Abs(x), 1), x, 0);
   return Sqrt(Fma(Negate(x), x, Real(1)));

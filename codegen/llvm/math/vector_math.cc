@@ -9,7 +9,7 @@ namespace {
 using ir::Op;
 using llvm::Value;
 
-// Null if the op has no in-line form.
+// Returns null if the operation has no in-line form.
 Value* EmitInline(InlineMath& math, Op op, Value* x, Value* y) {
   switch (op) {
       // clang-format off

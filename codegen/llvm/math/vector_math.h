@@ -1,9 +1,9 @@
-// Our own maths functions, for where the host's bits are not needed. Each is within 4 ULP, raises
-// exactly the errors that it should, and gives a lane a result that depends on neither its
-// neighbours nor the vector's width.
+// Emits our own maths functions, which are used where the host's bits are not needed.
 //
-// Most are emitted in line. A call of SLEEF spills a fused kernel's registers and has to save the
-// flags around it, which made it 2 to 5 times slower than NumPy's own loops.
+// Each is within 4 ULP and raises exactly the errors that it should. A lane's result depends on
+// neither its neighbours nor the width of the vector. Most are emitted in line, because a call of
+// SLEEF spills a fused kernel's registers and has to save the flags, which makes it 2 to 5 times
+// slower than NumPy's own loops.
 #pragma once
 
 #include "codegen/llvm/emitter.h"
