@@ -16,7 +16,8 @@ class LazyCheckedKernel final : public runtime::CheckedKernel {
         cache_(std::move(cache)),
         kernel_(std::move(kernel)) {}
 
-  // Threads that come at once each compile it, since a lock could be held across a fork.
+  // Threads that call this at once each compile the kernel, and the first to finish wins. There is
+  // no lock, since it could be held across a fork.
   runtime::KernelFunction Function() override {
     if (function_ != nullptr || has_failed_) return function_;
     std::unique_ptr<runtime::CpuProgram> code = Compile();

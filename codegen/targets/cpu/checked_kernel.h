@@ -1,4 +1,8 @@
-// Compiles the checked form of a kernel when an arithmetic error first calls for it.
+// Compiles the checked form of a kernel on demand.
+//
+// The checked form finds out which step of a fused kernel has raised an arithmetic error; see
+// runtime/kernels/error_tracking.h. Most kernels never have an error, so it is not compiled until
+// the first one occurs.
 #pragma once
 
 #include <memory>

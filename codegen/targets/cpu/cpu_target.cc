@@ -18,14 +18,15 @@
 namespace stillframe::codegen::cpu {
 namespace {
 
-// No x86 can select another architecture's instruction, which is a fatal error to LLVM.
+// Provokes a fatal error in LLVM, by inserting an intrinsic of another architecture.
 void Sabotage(llvm::Function& function) {
   llvm::IRBuilder<> builder(function.getEntryBlock().getTerminator());
   builder.CreateCall(
       function.getParent()->getOrInsertFunction("llvm.aarch64.clrex", builder.getVoidTy()));
 }
 
-// A region's function is all that the loader looks up, so one of those gives out the address.
+// The loader looks up only a region's function. So the checked kernel comes with a dummy region,
+// which returns the kernel's address in place of an exit.
 void EmitAddressOfCheckedKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel) {
   llvm::Function* checked = EmitCheckedKernel(module, unit, kernel);
   Emitter emit(module, unit);

@@ -1,4 +1,7 @@
-// Compiles for an x86-64 processor. Its objects refer only to the runtime's imports.
+// The compiler for x86-64 processors.
+//
+// It sets LLVM up for one processor, and chooses the width of vectors from its features. The object
+// files refer to nothing but the runtime's imports, so they can be cached or put in a package.
 #pragma once
 
 #include <atomic>
@@ -11,16 +14,17 @@ namespace stillframe::codegen::cpu {
 
 class Target final : public Compiler {
  public:
-  // `cpu` is one of LLVM's names, such as "x86-64-v3", or empty for this machine's processor.
+  // `cpu` is one of LLVM's names, such as "x86-64-v3", or empty for this machine's processor. It
+  // fails if this machine could not run the code.
   static absl::StatusOr<std::unique_ptr<Target>> Create(const std::string& cpu = "");
-  // Likewise, even if this machine cannot run its code.
+  // The same without that check, for code that is to run elsewhere.
   static absl::StatusOr<std::unique_ptr<Target>> CreateForAny(const std::string& cpu);
 
   std::string cpu() const;
   int vector_bits() const;
   static std::string LlvmVersion();
 
-  // For tests: while it is set, LLVM fails on every graph.
+  // Tests set this to make LLVM fail on every graph.
   std::atomic<bool> is_faulty = false;
 
  private:

@@ -13,10 +13,10 @@ using ir::Op;
 using llvm::Value;
 using runtime::KernelReport;
 
-// Whether any error in the step leaves an infinity or a NaN in its result.
+// Whether every error in the step leaves an infinity or a NaN in its result.
 bool ShowsErrors(const Kernel::Step& step) { return IsFloat(step.dtype) && !step.CallsLoop(); }
 
-// Whether the result is not finite wherever that operand is not.
+// Whether an infinity or a NaN in that operand always gives a result that is not finite.
 bool KeepsNonFinite(const Kernel::Step& step, size_t operand) {
   if (step.kind != Kernel::Step::Kind::kApply || !IsFloat(step.dtype)) return false;
   return step.op == Op::kAdd || step.op == Op::kSubtract || step.op == Op::kMultiply ||
@@ -24,7 +24,8 @@ bool KeepsNonFinite(const Kernel::Step& step, size_t operand) {
          step.op == Op::kSqrt || step.op == Op::kCast || (step.op == Op::kDivide && operand == 0);
 }
 
-// With `each_apart`, these are all steps that can fail. Otherwise one test serves a whole chain.
+// With `each_apart`, every step that can fail is tested. Otherwise a step is skipped if its error
+// would show in the result of a later step that is tested.
 std::vector<bool> StepsToTest(const Kernel& kernel, bool each_apart) {
   const std::vector<int> masked = kernel.MaskedSteps();
   std::vector<bool> is_tested(kernel.steps.size());

@@ -1,6 +1,9 @@
-// The code in a kernel that looks for arithmetic errors as it goes, for the scheme that
-// runtime/kernels/error_tracking.h describes. Reading the flags is slow, so it first tests for a
-// result that is not finite, which nearly every error leaves.
+// Emits the code by which a kernel looks for arithmetic errors while it runs.
+//
+// It serves the scheme in runtime/kernels/error_tracking.h. A checked kernel records the errors of
+// each step, and a kernel that overwrites its input stops before the first wrong store. Reading the
+// flags is slow, so both first test for a result that is not finite, which nearly every error
+// leaves.
 #pragma once
 
 #include <vector>
@@ -12,19 +15,19 @@ namespace stillframe::codegen::cpu {
 
 class ErrorChecks {
  public:
-  // This is made at the start of the kernel's function, whose `runtime::KernelReport` it is given.
+  // Construct this at the start of the kernel's function. `report` is its `runtime::KernelReport`.
   ErrorChecks(Emitter& emit, const ir::Kernel& kernel, bool is_checked, llvm::Value* report);
 
   void BeforeSteps() { emit_.CreateStore(emit_.getFalse(), may_have_error_); }
   void AfterStep(int step, llvm::Value* result);
-  // The steps of a tile's stages are not tested, so the flags have to be read.
+  // The steps in a tile's stages are not all tested, so the next store has to read the flags.
   void AfterStages() { emit_.CreateStore(emit_.getTrue(), may_have_error_); }
   void AfterCombining(llvm::Value* result);
-  // Whatever flags are set now come from the end of a reduction.
+  // Attributes any flags that are still set to the reduction's combining operation.
   void AfterReduction();
-  // Returns from a kernel that is to stop, before it stores the elements at `position`.
+  // Emits an early return for a kernel that must stop before it stores the elements at `position`.
   void BeforeStore(llvm::ArrayRef<llvm::Value*> position);
-  // What the kernel returns.
+  // The kernel's return value, which has the errors that the flags do not show.
   llvm::Value* Errors();
 
  private:
@@ -32,6 +35,7 @@ class ErrorChecks {
   llvm::Value* IsNotFinite(DType dtype, llvm::Value* result);
   llvm::Value* ReadStatus();
   llvm::Value* Field(size_t offset);
+  // Records the pending errors in the report under that slot, and clears them.
   void MoveErrorsTo(int slot);
 
   Emitter& emit_;
@@ -40,6 +44,7 @@ class ErrorChecks {
   llvm::Value* report_;
   std::vector<bool> is_tested_;  // For each step.
   llvm::AllocaInst* may_have_error_;
+  // All that `MoveErrorsTo` has cleared, which the kernel must still return.
   llvm::AllocaInst* moved_errors_;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 using llvm::Value;
 
-// The last vector of a portion may reach past its end.
+// The buffer needs this much slack, since the last vector of a portion may reach past its end.
 constexpr int64_t kMostLanes = 64;
 
 }  // namespace
@@ -25,7 +25,7 @@ ExactSum::ExactSum(Emitter& emit, const ir::Kernel& kernel, ErrorChecks& checks,
       state_(emit.NewVariable(llvm::ArrayType::get(
           emit.getInt64Ty(), sizeof(runtime::PairwiseSum<double>) / sizeof(int64_t)))),
       kept_count_(emit.Variable(emit.getInt64(0))) {
-  // A range is to be had only from the runtime.
+  // The report may ask for only a range of the terms, which the in-line code cannot do.
   Value* has_report = emit.CreateIsNotNull(report);
   llvm::AllocaInst* range = emit.Variable(emit.getInt64(0));
   emit.If(has_report, [&] {

@@ -1,5 +1,8 @@
-// The code in a kernel for one sum in NumPy's order. The terms gather on the stack. A few are added
-// in line, and more by the runtime, a portion at a time; see runtime/kernels/pairwise_sum.h.
+// Emits the code in a kernel that adds floats in NumPy's order, so that the sum has NumPy's bits.
+//
+// That order does not fit the kernel's vectors, so the terms are first stored in a buffer on the
+// stack. A short sum is then added in line. A longer one is passed to the runtime a portion at a
+// time; see runtime/kernels/pairwise_sum.h.
 #pragma once
 
 #include "codegen/ir/kernel.h"
@@ -14,21 +17,25 @@ class ExactSum {
   // The most terms that may be kept between two calls of `Advance`.
   static constexpr int64_t kPortion = 512;
 
-  // `report` is the kernel's `runtime::KernelReport`, or a null pointer.
+  // `count` is the number of terms. `report` is the kernel's `runtime::KernelReport`, which may be
+  // a null pointer at run time.
   ExactSum(Emitter& emit, const ir::Kernel& kernel, ErrorChecks& checks, llvm::Value* count,
            llvm::Value* report);
 
-  // `index` counts from the start of the present portion. Later terms replace any padding.
+  // Stores a vector of terms at `index`, counted from the start of the present portion. Later terms
+  // overwrite its padding lanes.
   void Keep(llvm::Value* index, llvm::Value* terms);
   // Ends a portion of that many terms.
   void Advance(llvm::Value* count);
-  // In place of both: all the terms lie at this address.
+  // Replaces `Keep` and `Advance` if all the terms are already contiguous in memory.
   void TakeAll(llvm::Value* address);
 
+  // Whether the sum is added in line.
   llvm::Value* is_short() const { return is_short_; }
   llvm::Value* Total();
 
  private:
+  // Passes terms to the runtime, and returns how many are left over for the next call.
   llvm::Value* Add(llvm::Value* terms, llvm::Value* count);
 
   Emitter& emit_;

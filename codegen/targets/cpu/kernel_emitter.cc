@@ -21,7 +21,7 @@ namespace {
 using ir::InnerStride;
 using ir::Kernel;
 using llvm::Value;
-using Pointers = std::vector<Value*>;
+using Pointers = std::vector<Value*>;  // One for each of the kernel's arrays.
 
 // As in NumPy, a sum takes at most this many terms in sequence before it goes on pairwise.
 constexpr int kSequentialTerms = 16;
@@ -102,7 +102,7 @@ class KernelEmitter {
     return pointers;
   }
 
-  // Runs the loops from `loop` up to `end`.
+  // Emits the loops [loop, end) around `body`.
   void Nest(int loop, int end, const Pointers& pointers,
             llvm::function_ref<void(const Pointers&)> body) {
     if (loop == end) return body(pointers);
@@ -125,7 +125,7 @@ class KernelEmitter {
   Span PartialSpan(Value* first, Value* end) {
     if (lanes_ == 1) return {first};
     Value* count = Smaller(emit_.CreateSub(end, first), Int(lanes_));
-    // No wider than the data, so that the mask fits in one register.
+    // The lane numbers are no wider than the data, so that the mask fits in one register.
     llvm::Type* narrow = emit_.getIntNTy(std::clamp(emit_.unit().bits / lanes_, 8, 32));
     Value* numbers = emit_.CreateStepVector(llvm::FixedVectorType::get(narrow, lanes_));
     return {first, count,
@@ -179,7 +179,7 @@ class KernelEmitter {
     return loaded;
   }
 
-  // Each lane's distance from the first.
+  // Returns each lane's distance from the first. For a padding lane it is 0.
   Value* LaneOffsets(Value* stride, const Span& span) {
     if (lanes_ == 1) return Int(0);
     Value* offsets = emit_.CreateMul(emit_.CreateStepVector(VectorInMemory(DType::kInt64)),
@@ -218,7 +218,7 @@ class KernelEmitter {
         LoadLanes(dtype, [&](int lane) { return Address(row, array, span, lane); }), dtype);
   }
 
-  // Neighbours, as in a row or a rolled array, are loaded at once.
+  // If the elements turn out to be adjacent, as in a row or a rolled array, one load gets them all.
   Value* Gather(const Pointers& row, size_t array, const Span& span, Value* offsets) {
     const DType dtype = kernel_.arrays[array].dtype;
     Value* base = Address(row, array, span);
@@ -243,7 +243,7 @@ class KernelEmitter {
     return emit_.FromMemory(Read(loaded), dtype);
   }
 
-  // For offsets that are all the same, as when whole rows are gathered.
+  // A gather whose offset is the same in all lanes, as when whole rows are gathered.
   Value* LoadFurther(Pointers row, size_t array, const Span& span, Value* offsets) {
     row[array] = emit_.CreatePtrAdd(row[array], emit_.CreateExtractElement(offsets, uint64_t{0}));
     return Load(row, array, span);
@@ -258,7 +258,8 @@ class KernelEmitter {
     return emit_.unit().bits == 512 || (emit_.unit().bits == 256 && SizeOf(dtype_) >= 4);
   }
 
-  // The other elements may be another thread's or read-only, so they are not even written back.
+  // Stores the lanes of `mask`. The other elements may be read-only or belong to another thread, so
+  // not even their old values are written back.
   void StoreWhere(const Pointers& row, const Span& span, Value* value, Value* mask) {
     if (lanes_ == 1) return emit_.If(mask, [&] { Store(row, span, value); });
     if (span.mask != nullptr) mask = emit_.CreateAnd(mask, span.mask);
@@ -275,7 +276,7 @@ class KernelEmitter {
         });
   }
 
-  // A branch for each lane would be mispredicted, so the unwanted ones go to the stack instead.
+  // A branch for each lane would be mispredicted, so unwanted lanes are stored to the stack.
   void StoreLanesWhere(const Pointers& row, const Span& span, Value* value, Value* mask) {
     value = emit_.ToMemory(value);
     Value* discarded = emit_.NewVariable(emit_.MemoryTypeOf(dtype_));
@@ -307,14 +308,14 @@ class KernelEmitter {
                        : emit_.FromMemory(LoadRun(dtype, address, span), dtype);
   }
 
-  // Null unless the step is a `kCallLoop`, whose first operand is a scalar argument.
+  // Returns the loop that a `kCallLoop` calls, which is a scalar argument. Other steps give null.
   Value* AddressOfLoop(const Kernel::Step& step) {
     if (step.op != ir::Op::kCallLoop) return nullptr;
     Value* address = scalars_[kernel_.steps[step.operands[0]].immediate];
     return lanes_ == 1 ? address : emit_.CreateExtractElement(address, uint64_t{0});
   }
 
-  // On one vector, where there are no tiles.
+  // Calls the step's loop on a single vector, for a kernel that has no tiles.
   Value* CallLoop(const Kernel::Step& step, llvm::ArrayRef<Value*> operands, const Span& span) {
     std::vector<Value*> arrays;
     for (Value* operand : operands.drop_front(step.op == ir::Op::kCallLoop ? 1 : 0))
@@ -344,8 +345,8 @@ class KernelEmitter {
     return std::bit_cast<double>(last.immediate);
   }
 
-  // Whether a vector form settles most lanes, so that the loop is called for the others alone.
-  // Under a mask, that could be more work than NumPy does.
+  // Whether the form in rounded_math.h computes most lanes, so that the loop is called only for the
+  // doubtful ones. It is not used under a mask, where that could be more work than NumPy does.
   bool RoundsFirst(const TilePlan::Stage& stage) const {
     const Kernel::Step& call = kernel_.steps[stage.call];
     return call.UsesHostLoop() && stage.mask < 0 &&
@@ -356,7 +357,7 @@ class KernelEmitter {
     return tiles_.writes_output && stage.call == kernel_.result && !RoundsFirst(stage);
   }
 
-  // The elements [begin, end) of some rows that follow each other. Several are whole rows.
+  // The elements [begin, end) of consecutive rows. If there are several rows, they are whole.
   struct Tile {
     Pointers first_row;
     Value* rows;
@@ -364,6 +365,7 @@ class KernelEmitter {
     Value* end;
   };
 
+  // Fills the buffers of a stage for one vector of the tile.
   void PrepareCall(const TilePlan::Stage& stage, const Pointers& row, const Span& span,
                    const std::vector<int>& wanted) {
     const Kernel::Step& call = kernel_.steps[stage.call];
@@ -408,14 +410,15 @@ class KernelEmitter {
     is_buffered_[stage.call] = true;
   }
 
-  // Runs `body` on [begin, end) of a row: at once, or on each tile when its calls have been made.
+  // Runs `body` on [begin, end) of a row. If the kernel has stages, that is done tile by tile, each
+  // time after the stages have filled the buffers.
   void InTiles(const Pointers& row, Value* begin, Value* end,
                llvm::function_ref<void(Value* begin, Value* end)> body) {
     if (tiles_.stages.empty()) return body(begin, end);
     Value* length = extents_.back();
     Value* packs = emit_.getFalse();
     Value* rows = Int(1);
-    Value* place = Int(0);  // Among the rows that share a tile.
+    Value* place = Int(0);  // This row's index among the rows that share a tile.
     if (kernel_.rank > 1) {
       Value* most =
           emit_.CreateUDiv(Int(tuning::kTileLength),
@@ -470,7 +473,8 @@ class KernelEmitter {
     }
   }
 
-  // Gives those steps that the `wanted` ones need.
+  // Computes the `wanted` steps and those that they need. The others are null in the result. Steps
+  // that only one side of a select needs are skipped if no lane takes that side.
   std::vector<Value*> EvaluateSteps(const Pointers& row, const Span& span,
                                     const std::vector<int>& wanted) {
     const std::vector<bool> is_needed = NeededSteps(kernel_, wanted, is_buffered_);
@@ -515,7 +519,7 @@ class KernelEmitter {
     return result;
   }
 
-  // Of the inputs that are read in order, and are not the same for every row.
+  // Prefetches the inputs that are contiguous and are not the same for every row.
   void Prefetch(const Pointers& row, const Span& span, int64_t bytes_ahead, int level = 1) {
     for (size_t array = 1; array < row.size(); ++array) {
       if (kernel_.arrays[array].inner != InnerStride::kUnit ||
@@ -527,8 +531,8 @@ class KernelEmitter {
     }
   }
 
-  // Writes the whole vectors of a row past the caches, if it is asked to and they are aligned.
-  // Returns where it has stopped.
+  // Writes the whole vectors of a row with non-temporal stores, if the runtime asks for that and
+  // the output is aligned. Returns the index at which it has stopped.
   Value* Stream(const Pointers& row) {
     const int64_t bytes = int64_t{lanes_} * SizeOf(dtype_);
     if (kernel_.arrays[0].inner != InnerStride::kUnit || kernel_.combine.has_value() ||
@@ -551,7 +555,8 @@ class KernelEmitter {
     });
   }
 
-  // Under a mask, the choice between the new and the old element need not be made.
+  // If the result only selects between the new and the old element by the kernel's mask, the masked
+  // store makes that select unnecessary.
   int StoredStep() const {
     const Kernel::Step& result = kernel_.steps[kernel_.result];
     const bool only_chooses = result.op == ir::Op::kSelect && result.operands[0] == kernel_.mask &&
@@ -578,7 +583,7 @@ class KernelEmitter {
     }
   }
 
-  // The last vector may overlap the one before.
+  // A short row needs no mask, because its last vector may overlap the one before.
   void MapShortRow(const Pointers& row) {
     std::vector<Span> spans;
     for (int first = 0; first < kernel_.row_length; first += lanes_)
@@ -593,7 +598,8 @@ class KernelEmitter {
     });
   }
 
-  // Combines a stretch of the first reduced loop into a block of the output, in registers.
+  // Combines the iterations [begin, end) of the first reduced loop into a block of the output,
+  // which stays in registers meanwhile.
   void AccumulateBlock(const std::vector<Pointers>& rows, const std::vector<Span>& spans, int loop,
                        Value* begin, Value* end) {
     std::vector<llvm::AllocaInst*> sums;
@@ -602,7 +608,8 @@ class KernelEmitter {
     }
     const auto run = [&](const auto& self, int at, const std::vector<Pointers>& moved) -> void {
       if (at == kernel_.rank - 1) {
-        // These rows are in the cache, so those for the next kernel of the batch can be fetched.
+        // These rows are in the cache already, so the time is used to prefetch the following rows
+        // for the next kernel of the batch.
         for (size_t i = 0; kernel_.regroups && i < spans.size(); ++i)
           Prefetch(Moved(moved[0], 0, emit_.CreateSub(end, begin)), spans[i], 0, /*level=*/2);
         for (size_t i = 0; i < sums.size(); ++i)
@@ -658,7 +665,7 @@ class KernelEmitter {
                   Value* end = Smaller(emit_.CreateAdd(begin, stretch), extents_[loop]);
                   emit_.CreateStore(end, done);
                   if (blocking.rows == 1) return AccumulateRows({at}, blocking, begin, end);
-                  // A row past the end is the last one again, and stores the same values.
+                  // A row past the end repeats the last one, and so stores the same values.
                   emit_.For(Int(0), extents_[loop - 1], blocking.rows, [&](Value* first) {
                     std::vector<Pointers> rows;
                     for (int row = 0; row < blocking.rows; ++row)
@@ -720,8 +727,9 @@ class KernelEmitter {
     Nest(kernel_.rank - kernel_.InnerReducedLoops(), kernel_.rank - 1, at, body);
   }
 
-  // The sums of short runs go on a stack, where equal numbers of them are added as in a binary
-  // counter, so the error grows with the logarithm of the length.
+  // Sums short runs of terms and pushes the sums on a stack. Two sums of equally many runs are
+  // added, like the carries of a binary counter, so the error grows with the logarithm of the
+  // length. This is not NumPy's order; for that, see `SumInOrder`.
   Value* PairwiseSum(const Pointers& at) {
     llvm::Type* vector = Identity()->getType();
     Value* stack = emit_.NewVariable(llvm::ArrayType::get(vector, kPairwiseLevels));
@@ -763,7 +771,7 @@ class KernelEmitter {
       return emit_.Pair(CombineLanes(emit_.CreateExtractValue(vector, 0)),
                         CombineLanes(emit_.CreateExtractValue(vector, 1)));
     for (int half = lanes_ / 2; half >= 1; half /= 2) {
-      // Every lane stays meaningful, so none can raise a flag that the result would not.
+      // Every lane combines real partial results, so none can raise a spurious flag.
       llvm::SmallVector<int> partners;
       for (int lane = 0; lane < lanes_; ++lane) partners.push_back(lane ^ half);
       vector = EmitElementwise(emit_, *kernel_.combine, PartOf(dtype_), PartOf(dtype_),
@@ -803,7 +811,8 @@ class KernelEmitter {
   Value* Sum(const Pointers& at) {
     if (kernel_.sum_order != runtime::SumOrder::kAny) return SumInOrder(at);
     if (IsComplex(dtype_) || kernel_.InnerReducedLoops() != 1) return CombineLanes(PairwiseSum(at));
-    // There is no order to keep but that of its unrolled form.
+    // Any order will do, except that a few terms must be added from first to last, as they are when
+    // the kernel is unrolled.
     short_sum_.emplace(emit_, dtype_, runtime::kFewTerms + lanes_, extents_.back(),
                        runtime::kFewTerms);
     Value* vector = PairwiseSum(at);
@@ -839,7 +848,7 @@ class KernelEmitter {
   std::vector<int> masked_steps_;
   std::vector<bool> is_uniform_;
   TilePlan tiles_;
-  std::vector<bool> is_buffered_;  // For each step, at the present point of a tile.
+  std::vector<bool> is_buffered_;  // For each step, whether a stage has put it in a buffer by now.
   Value* tile_origin_ = nullptr;   // The index in the present row at which the buffers start.
   std::optional<LoopCalls> calls_;
   std::vector<Value*> extents_;

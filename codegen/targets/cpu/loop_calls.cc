@@ -12,8 +12,8 @@ LoopCalls::LoopCalls(Emitter& emit, const ir::Kernel& kernel, int64_t length) : 
   for (const ir::Kernel::Step& step : kernel.steps)
     widest =
         std::max(widest, SizeOf(step.op == ir::Op::kCallLoop ? DType::kComplex128 : step.dtype));
-  // The last vector may reach past the end, and NumPy's loops may take arrays that touch as
-  // overlapping.
+  // The slack is there because the last vector may reach past the end, and because NumPy's loops
+  // may treat adjacent arrays as overlapping.
   bytes_ = (length * widest) + 256;
 }
 

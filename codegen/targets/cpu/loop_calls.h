@@ -1,4 +1,7 @@
-// The calls of the host's elementwise loops in a kernel, and the buffers that they work on.
+// Emits a kernel's calls of the host's elementwise loops, such as NumPy's inner loop for `exp`.
+//
+// Those loops work on arrays in memory, so this also provides the buffers on the stack that hold
+// their operands and results. tiles.h decides what goes in each buffer.
 #pragma once
 
 #include "codegen/ir/kernel.h"
@@ -14,8 +17,8 @@ class LoopCalls {
   llvm::Value* Buffer(int number);
   llvm::Value* MaskBuffer();
 
-  // `address` is that of the loop, for a `kCallLoop`. With a `mask` of bytes, only those elements
-  // are computed. Errors go to the emitter's `software_errors`.
+  // For a `kCallLoop`, `address` is the address of the loop. If there is a `mask`, with a byte for
+  // each element, only the selected elements are computed. Errors go to `Emitter::software_errors`.
   void Call(const ir::Kernel::Step& step, llvm::Value* address,
             llvm::ArrayRef<llvm::Value*> operands, llvm::Value* results, llvm::Value* count,
             llvm::Value* mask = nullptr);

@@ -1,4 +1,6 @@
-// How a kernel's loops are laid onto vectors, registers and caches.
+// Decides how a kernel's loops are mapped onto the CPU's vectors, registers and caches.
+//
+// These choices depend only on the kernel and the processor. kernel_emitter.cc carries them out.
 #pragma once
 
 #include <optional>
@@ -8,16 +10,22 @@
 
 namespace stillframe::codegen::cpu {
 
+// Returns the number of elements in each vector of the innermost loop.
 int ChooseLanes(const ir::Kernel& kernel, VectorUnit unit);
 
-// For a reduction along the loops just outside the innermost, such as a product of matrices. A
-// block of the output stays in registers while its terms come in, each in its turn.
+// Register blocking for a reduction along the loops just outside the innermost, such as a product
+// of matrices. A block of the output stays in registers while its terms are combined in order.
 struct Blocking {
+  // The outermost of those reduced loops.
   int first_reduced;
-  int rows;  // Trips of the loop before that, which share what does not move along it.
+  // The block's height, in iterations of the loop outside `first_reduced`. The rows share the loads
+  // of the arrays that do not move along that loop.
+  int rows;
+  // The block's width.
   int vectors;
-  int64_t cache_bytes;  // For the terms of all blocks of a row, if that is more than
-                        // `tuning::kLeastTermsInBlock`.
+  // The reduction is done in stretches whose terms, for all blocks of a row, fit in this much
+  // cache. Even so, a stretch has about `tuning::kLeastTermsInBlock` terms or more.
+  int64_t cache_bytes;
 };
 
 std::optional<Blocking> ChooseBlocking(const ir::Kernel& kernel, VectorUnit unit);

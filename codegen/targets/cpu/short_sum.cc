@@ -61,7 +61,7 @@ Value* ShortSum::TotalInLanes() {
   return AddInPairs(emit_.Read(sums), lanes);
 }
 
-// Eight sums side by side, which are added in pairs, and then the rest one by one.
+// NumPy keeps eight partial sums, adds those in pairs, and then adds the last terms one by one.
 Value* ShortSum::Total() {
   Value* zero = emit_.ConstantOf(dtype_, ir::IdentityBits(ir::Op::kAdd, dtype_));
   const auto add_terms = [&](llvm::AllocaInst* sum, Value* begin, Value* end, int count) {

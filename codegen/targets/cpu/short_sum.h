@@ -1,5 +1,6 @@
-// The sum of a short row, in NumPy's own order and so with its very bits. The order does not suit
-// every width of vector, so the terms are kept on the stack first.
+// Emits the sum of a short row in line, in NumPy's order and so with exactly NumPy's bits.
+//
+// That order does not suit every width of vector, so the terms are first stored on the stack.
 #pragma once
 
 #include "codegen/llvm/emitter.h"
@@ -8,17 +9,18 @@ namespace stillframe::codegen::cpu {
 
 class ShortSum {
  public:
-  // NumPy halves a longer row.
+  // NumPy splits a longer row in halves, which this class does not do.
   static constexpr int64_t kMostTerms = 128;
 
-  // It has room for `capacity` terms, and adds up to `most_terms`.
+  // The buffer has room for `capacity` terms, and the row has `length`.
   ShortSum(Emitter& emit, DType dtype, int64_t capacity, llvm::Value* length, int64_t most_terms);
 
+  // Whether the row has at most `most_terms`.
   llvm::Value* applies() const { return applies_; }
-  // Lanes past the end of the row are ignored.
+  // Stores a vector of terms at the index `first`. Lanes past the end of the row are ignored later.
   void Keep(llvm::Value* first, llvm::Value* terms);
   llvm::Value* Total();
-  // In `runtime::SumOrder::kInLanes`. It reads up to the end of the last vector.
+  // Adds in the order `runtime::SumOrder::kInLanes`. It reads up to the end of the last vector.
   llvm::Value* TotalInLanes();
   llvm::Value* terms() const { return terms_; }
 

@@ -7,7 +7,8 @@ namespace {
 
 using ir::Kernel;
 
-// A contiguous input needs no buffer, but only the maths loops are known to bear any alignment.
+// Whether the loop can read an operand straight from a contiguous input. Only the loops of the
+// maths functions are known to accept any alignment.
 bool IsPassedInPlace(const Kernel& kernel, const Kernel::Step& call, const Kernel::Step& operand) {
   return kernel.rank == 1 && call.UsesHostLoop() && operand.kind == Kernel::Step::Kind::kElement &&
          operand.operands.empty() &&

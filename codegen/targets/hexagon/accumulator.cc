@@ -6,7 +6,8 @@ namespace {
 using ir::Op;
 using llvm::Value;
 
-// A trip adds at most four products of bytes to a lane, or one number of 18 bits.
+// An iteration adds to a lane at most four products of bytes, or one number of 18 bits. So this
+// many iterations cannot overflow 32 bits.
 constexpr int kIterationsOfPartialSum = 1 << 13;
 constexpr ir::Interval kSmallTerms = {-(1 << 18) + 1, (1 << 18) - 1};
 

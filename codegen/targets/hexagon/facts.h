@@ -1,4 +1,8 @@
-// What is known of each step of a kernel, given the loop that vectors run along.
+// Analyses the steps of a kernel for vectorisation along one of its loops.
+//
+// It finds the range of each step, and whether the step is the same in all lanes. NumPy's dtypes
+// are often far wider than the numbers in them, and the ranges let HVX use narrower lanes, of which
+// a register holds more. They also show where a special instruction gives NumPy's result.
 #pragma once
 
 #include <optional>
@@ -14,7 +18,7 @@ struct Container {
   int bytes;
   bool is_signed;
 
-  // The smallest, and unsigned if it can be.
+  // The smallest type that holds the range. It is unsigned if it can be.
   static Container Holding(const ir::Interval& range);
   DType dtype() const;
   ir::Interval range() const { return ir::Interval::Of(dtype()); }
@@ -22,28 +26,30 @@ struct Container {
 
 class StepFacts {
  public:
-  // `sum` bounds the reduced step. If the loop is a reduced one, that step is one number.
+  // Vectors run along `loop`. If that is a reduced loop, the reduced step is uniform. `sum` is a
+  // known range of the reduced step.
   StepFacts(const ir::Kernel& kernel, int loop, std::optional<ir::Interval> sum = {});
 
   const ir::Kernel& kernel() const { return kernel_; }
   int loop() const { return loop_; }
   const ir::Kernel::Step& operator[](int step) const { return kernel_.steps[step]; }
 
-  // NumPy's dtypes are often far wider than the numbers in them, and narrow lanes are more lanes.
   const ir::Interval& Range(int step) const { return ranges_[step]; }
   bool Fits(int step, Container container) const { return Range(step).Within(container.range()); }
+  // Whether the range covers the whole dtype, so that the result may have wrapped around.
   bool MayWrap(int step) const;
-  // The same in all lanes, and so the scalar unit's work.
+  // Whether the step is the same in all lanes, so that the scalar unit computes it.
   bool IsUniform(int step) const { return is_uniform_[step]; }
   std::optional<ir::Int128> Constant(int step) const;
 
-  // Past the casts that change no number.
+  // Looks through the casts that change no value, and returns the step beneath them.
   int Uncast(int step) const;
-  // The operands, uncast, if the step is that op and does not wrap.
+  // Matches a step that applies `op` without wrapping, and returns its operands after `Uncast`.
   std::optional<std::pair<int, int>> Exactly(ir::Op op, int step) const;
-  // The index of a gather from a contiguous table of which it reaches at most 256 items, or -1.
+  // If a gather reads among the first 256 items of a contiguous table, returns the step that is its
+  // index. Otherwise it returns -1.
   int TableIndex(int step) const;
-  // What a division by a constant is done in.
+  // The type in which a division by a constant is done.
   Container ContainerOfDivision(int step) const;
 
  private:

@@ -12,7 +12,8 @@
 namespace stillframe::codegen::hexagon {
 namespace {
 
-// C and LLVM would return a region's two results in different ways.
+// Wraps the region in a function that returns only the exit. The firmware could not call the region
+// itself, since C and LLVM return a struct of two results in different ways.
 void EmitEntry(llvm::Module& module, VectorUnit unit) {
   Emitter emit(module, unit);
   llvm::Function* region = module.getFunction(kRegionSymbol);

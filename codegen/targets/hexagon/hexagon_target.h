@@ -1,5 +1,7 @@
-// Compiles for Qualcomm's Hexagon V67 with 128-byte HVX. Its objects are flat images that begin
-// with a `firmware::Entry`, hold the firmware's library, and run at any address.
+// The compiler for the NPU, which is Qualcomm's Hexagon V67 with 128-byte HVX vectors.
+//
+// The device has no linker, so the result is a flat image that runs at any address. It begins with
+// a `firmware::Entry`, and includes what it needs of the firmware's library.
 #pragma once
 
 #include <memory>
@@ -11,8 +13,8 @@ namespace stillframe::codegen::hexagon {
 
 class Target final : public Compiler {
  public:
-  // `linker` is the path of `ld.lld`. Without `has_vectors`, kernels keep to the scalar unit, to
-  // show what HVX gains.
+  // `linker` is the path of `ld.lld`. Without `has_vectors`, kernels use only the scalar unit,
+  // which serves to measure what HVX gains.
   static absl::StatusOr<std::unique_ptr<Target>> Create(std::string linker, bool has_vectors);
 
  private:

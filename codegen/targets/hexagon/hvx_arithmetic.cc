@@ -1,4 +1,5 @@
-// The arithmetic of `Hvx`. Up to 32 bits it is what any target does, register by register.
+// Emits the arithmetic of `Hvx`. Lanes of up to 32 bits go through `EmitElementwise`, one register
+// at a time. Arithmetic on 64-bit lanes is built from their two words.
 #include <llvm/IR/IntrinsicsHexagon.h>
 
 #include "codegen/llvm/elementwise.h"
@@ -17,7 +18,7 @@ Lanes Hvx::Filled(const Lanes& like, int64_t number) {
 Lanes Hvx::Apply(Op op, bool is_signed, const Lanes& a, const Lanes& b) {
   if (a.bytes == 8) return ApplyToLong(op, is_signed, a, b);
   const DType dtype = Container{a.bytes, is_signed}.dtype();
-  // Divisors are harmless constants.
+  // No error can occur, since the schedule allows division only by constants other than 0 and -1.
   llvm::AllocaInst* errors = std::exchange(emit_.software_errors, nullptr);
   Lanes result = {a.bytes, {}};
   for (const auto [first, second] : llvm::zip(a.registers, b.registers))
@@ -52,7 +53,8 @@ Lanes Hvx::Select(const Mask& mask, const Lanes& if_true, const Lanes& if_false)
       own = emit_.CreateSelect(where, own, other);
       continue;
     }
-    // If both came from masks, LLVM would choose between the masks, which it has no code for.
+    // If both operands came from masks, LLVM would turn a plain select into a select between masks,
+    // for which it cannot generate code.
     llvm::Type* of_bytes = llvm::FixedVectorType::get(emit_.getInt1Ty(), kVectorBytes);
     if (where->getType() != of_bytes)
       where =
@@ -73,7 +75,7 @@ Lanes Hvx::LongProduct(const Lanes& a, const Lanes& b) {
   return OfWords(low, high);
 }
 
-// A word's shift by a count outside 0 to 31 shifts everything out, which the terms rely on.
+// This relies on a shift of a word by a count outside 0 to 31 shifting everything out.
 Lanes Hvx::ShiftLong(Op op, bool is_signed, const Lanes& value, const Lanes& count) {
   const Lanes low = LowWords(value);
   const Lanes high = HighWords(value);
@@ -110,7 +112,8 @@ Lanes Hvx::ApplyToLong(Op op, bool is_signed, const Lanes& a, const Lanes& b) {
     }
     case Op::kMultiply: {
       const Lanes product = LongProduct(LowWords(a), LowWords(b));
-      // What a factor has beyond its low word as a signed number, times the other's low word.
+      // `product` has taken the low words as signed. This multiplies what that leaves out of one
+      // factor by the other's low word.
       const auto cross = [&](const Lanes& own, const Lanes& other) {
         const Lanes sign = HighWords(Resize(LowWords(own), 8, true));
         return words(op, words(Op::kSubtract, HighWords(own), sign), LowWords(other));
@@ -130,7 +133,7 @@ Lanes Hvx::ApplyToLong(Op op, bool is_signed, const Lanes& a, const Lanes& b) {
     case Op::kLeftShift:
     case Op::kRightShift:
       return ShiftLong(op, is_signed, a, b);
-    default:  // Those on bits.
+    default:  // The bitwise operations.
       return OfWords(words(op, LowWords(a), LowWords(b)), words(op, HighWords(a), HighWords(b)));
   }
 }

@@ -1,4 +1,5 @@
-// The NPU's `KernelEmitter`s.
+// Declares the NPU's two `KernelEmitter` functions. One uses only the scalar unit, and can emit any
+// of the NPU's kernels. The other uses HVX vectors where it can.
 #pragma once
 
 #include "codegen/ir/kernel.h"
@@ -8,7 +9,7 @@ namespace stillframe::codegen::hexagon {
 
 llvm::Function* EmitScalarKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel);
 
-// In HVX vectors, if its schedule allows.
+// Falls back on `EmitScalarKernel` if `ChooseSchedule` finds no vector form.
 llvm::Function* EmitKernel(llvm::Module& module, VectorUnit unit, const ir::Kernel& kernel);
 
 }  // namespace stillframe::codegen::hexagon

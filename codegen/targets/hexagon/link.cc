@@ -12,7 +12,7 @@ absl::StatusOr<std::string> Link(const std::string& linker, const std::string& o
   using runtime::Descriptor;
   using runtime::MemoryFile;
   using runtime::PathOfFile;
-  // Nothing relocates an image, so it must need none.
+  // The script asserts that the image needs no relocation, since the device does none.
   const Descriptor script =
       MemoryFile(absl::StrCat(R"(SECTIONS {
     .text 0 : { *()",

@@ -1,4 +1,7 @@
-// Links an object file and the firmware's library into a flat image, with `ld.lld`.
+// Links an object file and the firmware's library into a flat image, by running `ld.lld`.
+//
+// The device runs the image wherever it is copied to, and relocates nothing. Linking therefore
+// fails if the code has writable data or holds an absolute address.
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// Emits a kernel for the NPU's scalar unit, one element at a time. This is the fallback for kernels
+// that HVX cannot run, which include all those that produce floats.
 #include "codegen/targets/hexagon/kernels.h"
 #include "codegen/targets/hexagon/nest_emitter.h"
 #include "runtime/device/firmware/abi.h"
@@ -14,7 +16,8 @@ class ScalarKernel {
 
   void Emit() {
     const int reduced = kernel_.ReducedStep();
-    // Floats keep the order of the loops, and meet in the output along the outer ones.
+    // A reduction of integers moves all its reduced loops innermost. Floats must keep the order of
+    // the loops, so along outer reduced loops they accumulate in the output.
     const ir::AxisSet inner = reduced >= 0
                                   ? kernel_.reduced_loops
                                   : ~ir::AllAxes(kernel_.rank - kernel_.InnerReducedLoops());
@@ -45,6 +48,7 @@ class ScalarKernel {
     return emit_.Read(total);
   }
 
+  // Adds a row of floats in NumPy's order; see `firmware::PairwiseSum`.
   Value* SumOfRow(int term, const Place& row) {
     const DType dtype = kernel_.steps[term].dtype;
     const std::string name(Info(dtype).name);

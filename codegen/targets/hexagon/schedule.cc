@@ -44,7 +44,8 @@ std::string WhyNotAlong(const Kernel& kernel, int loop) {
   return "";
 }
 
-// Of moving the lanes. A reduction stores far less than it loads.
+// Estimates the cost of loading and storing the lanes if vectors run along this loop. A strided
+// output costs less in a reduction, which stores far less than it loads.
 int CostAlong(const Kernel& kernel, int loop) {
   int cost = 0;
   bool moves = kernel.ReducedStep() < 0;
@@ -57,7 +58,7 @@ int CostAlong(const Kernel& kernel, int loop) {
   return moves ? cost : cost + 16;
 }
 
-// The array that the step reads plain bytes of, or 0.
+// If the step is a plain load of a one-byte integer, returns its array. Otherwise it returns 0.
 int ArrayOfBytes(const StepFacts& facts, int step) {
   const Kernel::Step& own = facts[facts.Uncast(step)];
   const bool suits = own.kind == Kind::kElement && own.operands.empty() && IsInteger(own.dtype) &&
@@ -65,12 +66,13 @@ int ArrayOfBytes(const StepFacts& facts, int step) {
   return suits ? static_cast<int>(own.immediate) : 0;
 }
 
-// It pays only if the columns that are packed serve several rows.
+// Recognises a matrix product of bytes. Packing the columns pays only if they serve several rows.
 std::optional<Schedule> AsProduct(const Kernel& kernel) {
   if (kernel.ReducedStep() < 0 || kernel.combine != Op::kAdd) return std::nullopt;
   const StepFacts facts(kernel, 0);
   const int term = kernel.steps[kernel.ReducedStep()].operands[0];
-  // A product that wraps does so as its sum does, unless it is widened afterwards.
+  // A product may wrap if the sum has the same dtype, since both then wrap alike. It must not wrap
+  // if it is widened before it is added.
   const Kernel::Step& product =
       facts[facts.MayWrap(facts.Uncast(term)) ? term : facts.Uncast(term)];
   if (product.kind != Kind::kApply || product.op != Op::kMultiply) return std::nullopt;
@@ -103,7 +105,7 @@ std::optional<Schedule> AsProduct(const Kernel& kernel) {
 Schedule ChooseSchedule(const Kernel& kernel) {
   if (IsInexact(kernel.arrays[0].dtype)) return {.why_scalar = kNoFloats};
   if (std::optional<Schedule> product = AsProduct(kernel)) return *product;
-  // The cheapest of each kind, and of those the innermost.
+  // Finds the cheapest loop among the reduced or among the other loops. The innermost wins a tie.
   const auto choose = [&](bool is_reduced) {
     std::optional<int> best;
     for (int loop = 0; loop < kernel.rank; ++loop) {

@@ -1,4 +1,7 @@
-// How a kernel's loops are laid on the vector unit, if they can be.
+// Decides whether a kernel can run in HVX vectors, and along which of its loops.
+//
+// HVX is used only for integers, and is slow to load or store strided lanes. So the vectors run
+// along the loop for which moving the lanes costs least, which need not be the innermost.
 #pragma once
 
 #include <optional>
@@ -11,23 +14,24 @@ namespace stillframe::codegen::hexagon {
 struct Schedule {
   enum class Form : uint8_t {
     kScalar,
-    kAcross,   // Each lane makes an element of the output, with its whole reduction.
-    kAlong,    // The lanes share the terms of one element.
-    kProduct,  // Of bytes, in tiles. The lanes are columns.
+    kAcross,   // Each lane computes one element of the output, including its whole reduction.
+    kAlong,    // The lanes share the terms of one element's reduction.
+    kProduct,  // A matrix product of bytes, done in tiles. The lanes are columns.
   };
 
   Form form = Form::kScalar;
-  int loop = 0;
-  // With `kAlong`: the loop to go across instead, where the reduced one turns out short.
+  int loop = 0;  // The loop that vectors run along.
+  // For `kAlong`: if the reduced loop is short at run time, `kAcross` is used on this loop instead.
   std::optional<int> other_loop;
-  int rows = 0;  // With `kProduct`: the two arrays.
+  // For `kProduct`: the numbers of the two arrays that are multiplied.
+  int rows = 0;
   int columns = 0;
   std::string why_scalar;
 };
 
 Schedule ChooseSchedule(const ir::Kernel& kernel);
 
-// For `explain`.
+// Says in words how the kernel runs, for `explain`.
 std::string Describe(const ir::Kernel& kernel);
 
 }  // namespace stillframe::codegen::hexagon

@@ -1,5 +1,7 @@
-// The widening, saturating and rounding instructions, found in what `astype`, `clip` and shifts
-// have become. Each is used only where the ranges show that it gives NumPy's result.
+// Selects HVX's widening, saturating and rounding instructions for `VectorSteps`.
+//
+// NumPy code spells these out with `astype`, `clip` and shifts, so one instruction replaces several
+// steps. Each is used only where the ranges show that it gives NumPy's result.
 #include "absl/strings/str_cat.h"
 #include "codegen/targets/hexagon/vector_steps.h"
 
@@ -11,14 +13,14 @@ using llvm::Value;
 
 struct WideningForm {
   Op op;
-  int bytes;  // Of an operand.
+  int bytes;  // The size of an operand. The result has twice that.
   bool first_is_signed;
   bool second_is_signed;
   bool second_is_scalar;
   const char* name;
 };
 
-// All but the differences also have a form that accumulates.
+// All but the subtractions also have a form that accumulates.
 constexpr std::array<WideningForm, 16> kWideningForms = {{
     {Op::kMultiply, 1, false, true, true, "vmpybus"},
     {Op::kMultiply, 1, false, false, true, "vmpyub"},
@@ -38,14 +40,14 @@ constexpr std::array<WideningForm, 16> kWideningForms = {{
     {Op::kSubtract, 2, false, false, false, "vsubuhw"},
 }};
 
-// As the instructions' names have it.
+// The letters that stand for this type in the names of instructions.
 std::string Letters(Container container) {
   return absl::StrCat(container.is_signed ? "" : "u", container.bytes == 1   ? "b"
                                                       : container.bytes == 2 ? "h"
                                                                              : "w");
 }
 
-// The other term, if one of the two is the constant.
+// If the step `sum` adds that constant to another step, returns the other step.
 std::optional<int> Besides(const StepFacts& facts, int sum, ir::Int128 constant) {
   const auto terms = facts.Exactly(Op::kAdd, sum);
   if (terms.has_value() && facts.Constant(terms->second) == constant) return terms->first;
@@ -55,13 +57,14 @@ std::optional<int> Besides(const StepFacts& facts, int sum, ir::Int128 constant)
 
 }  // namespace
 
-// A word of copies of it.
+// Returns a 32-bit scalar that is filled with copies of a uniform step.
 Value* VectorSteps::Repeated(int uniform, int bytes) {
   Value* item = emit_.CreateIntCast(emit_.Scalar(uniform, row_), emit_.getIntNTy(8 * bytes),
                                     IsSigned(facts_[uniform].dtype));
   return emit_.CreateBitCast(emit_.Splat(item, 4 / bytes), emit_.getInt32Ty());
 }
 
+// Applies an instruction to each register of two steps.
 Lanes VectorSteps::OnEach(const std::string& name, int a, int b, int bytes) {
   Lanes result = Get(a, bytes);
   for (const auto [own, other] : llvm::zip(result.registers, Get(b, bytes).registers))
@@ -69,6 +72,8 @@ Lanes VectorSteps::OnEach(const std::string& name, int a, int b, int bytes) {
   return result;
 }
 
+// Matches an operation whose operands fit in narrower lanes than its result. If `sum` is given, the
+// result is added to it.
 std::optional<Lanes> VectorSteps::Widening(int step, int bytes, const Lanes* sum) {
   const ir::Kernel::Step& own = facts_[step];
   if (own.kind != ir::Kernel::Step::Kind::kApply || own.operands.size() != 2 ||
@@ -113,7 +118,7 @@ std::optional<Lanes> VectorSteps::Widening(int step, int bytes, const Lanes* sum
   return std::nullopt;
 }
 
-// Averages and distances, which are no wider than their operands.
+// Matches an average or an absolute difference, which needs no wider lanes than its operands do.
 std::optional<Lanes> VectorSteps::Pairwise(int step) {
   const ir::Kernel::Step& own = facts_[step];
   const bool halves = (own.op == Op::kRightShift && facts_.Constant(own.operands[1]) == 1) ||
@@ -132,8 +137,9 @@ std::optional<Lanes> VectorSteps::Pairwise(int step) {
       pair->first, pair->second, container.bytes);
 }
 
-// Saturation commutes with it, so the operands are narrowed first. A bound that is the container's
-// own then has nothing left to do.
+// Computes a minimum or a maximum, clipped to the container. Clipping commutes with both, so the
+// operands are clipped and narrowed first. An operand that is then the container's own limit has no
+// effect, and is dropped.
 Lanes VectorSteps::Extremum(int step, Container container) {
   const ir::Kernel::Step& own = facts_[step];
   for (const int side : {0, 1}) {
@@ -146,7 +152,7 @@ Lanes VectorSteps::Extremum(int step, Container container) {
   return hvx_.Apply(own.op, container.is_signed, first, Saturated(own.operands[1], container));
 }
 
-// The step, clipped to the container's range.
+// Returns the step, clipped to the container's range.
 Lanes VectorSteps::Saturated(int step, Container container) {
   if (facts_.Fits(step, container)) return Get(step, container.bytes);
   const ir::Interval bounds = container.range();

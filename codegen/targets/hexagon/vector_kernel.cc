@@ -1,4 +1,5 @@
-// The loops of each form of `Schedule`.
+// Emits the loops of a kernel that runs in HVX vectors, for each form of `Schedule`. The bodies of
+// the loops come from `VectorSteps`, and reductions from `Accumulator`.
 #include "codegen/targets/hexagon/accumulator.h"
 #include "codegen/targets/hexagon/kernels.h"
 #include "codegen/targets/hexagon/schedule.h"
@@ -21,7 +22,8 @@ int UnitAlong(const Kernel& kernel, int loop) {
   return unit;
 }
 
-// Before the loop along the row, whose stores would keep LLVM from moving them out of it.
+// Computes the uniform steps before the loop along the row. LLVM could not hoist them by itself,
+// because of the stores in that loop.
 void EvaluateUniforms(VectorLoop& loop, int step, Place& row, std::vector<bool>& seen) {
   if (seen[step] || loop.facts[step].kind == Kernel::Step::Kind::kReduced) return;
   seen[step] = true;
@@ -90,7 +92,8 @@ void EmitAlong(NestEmitter& emit, int along) {
   });
 }
 
-// The firmware's library makes the sums of a tile, and the kernel's later steps follow at once.
+// Emits a product of bytes. The firmware's library computes the sums of one tile (see
+// firmware/library/product.cc), and the kernel's later steps are applied to them at once.
 class ProductKernel {
  public:
   ProductKernel(NestEmitter& emit, const Schedule& schedule)

@@ -7,7 +7,7 @@ namespace {
 
 using llvm::Value;
 
-// One instruction looks in so many bytes of a table.
+// One look-up instruction covers this many bytes of a table.
 constexpr int kTablePart = 32;
 
 Container ItemOf(DType dtype) { return {SizeOf(dtype), IsSigned(dtype)}; }

@@ -1,7 +1,7 @@
-// Moves the lanes of one loop between a kernel's arrays and registers.
+// Emits the loads, stores and table look-ups that move a loop's lanes between arrays and registers.
 //
-// Loads read whole vectors, and a short store writes back what it found beyond its lanes. The
-// device's heap has a margin for that, and runs one thread.
+// A load always reads whole vectors, and a partial store writes back the old bytes beyond its
+// lanes. That is safe because the device's heap has a margin at its ends, and there is one thread.
 #pragma once
 
 #include <map>
@@ -13,14 +13,14 @@ namespace stillframe::codegen::hexagon {
 
 class VectorMemory {
  public:
-  // It prepares the kernel's tables, where it is made.
+  // Loads the kernel's look-up tables into registers at the insertion point.
   VectorMemory(NestEmitter& emit, Hvx& hvx, const StepFacts& facts);
 
   // `count` is how many of the lanes exist, or null for all.
   Lanes Load(int64_t array, llvm::Value* address, llvm::Value* count);
   void Store(const Lanes& value, llvm::Value* address, llvm::Value* count);
 
-  // Of a step that has a `TableIndex`. The indices have a unit each.
+  // Emits a gather that has a `TableIndex`. The lanes of `indices` are one unit wide.
   Lanes LookUp(int step, const Lanes& indices);
 
  private:
@@ -30,9 +30,11 @@ class VectorMemory {
   NestEmitter& emit_;
   Hvx& hvx_;
   const StepFacts& facts_;
-  // Tells LLVM that a new output is apart from the inputs, so that it can overlap the trips.
+  // This alias scope tells LLVM that a new output is disjoint from the inputs, so that it can
+  // overlap iterations.
   llvm::MDNode* inputs_ = nullptr;
-  // For each byte of its items, a table has a register for every 128 of them.
+  // The table of each gather, by step. It is split into a plane for each byte of an item, and a
+  // plane has one register for every 128 items.
   std::map<int, std::vector<Registers>> tables_;
 };
 

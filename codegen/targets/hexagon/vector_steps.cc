@@ -48,7 +48,8 @@ Lanes VectorSteps::Get(int step, int bytes) {
     value = hvx_.Resize(Get(step, bytes / 2), bytes, natural.is_signed);
   } else {
     value = Compute(step, bytes);
-    // Lanes that are wider than the dtype have not wrapped.
+    // In lanes that are wider than the dtype, the result has not wrapped as NumPy's would have. Two
+    // shifts make it do so.
     if (bytes > SizeOf(dtype) && facts_.MayWrap(step) && IsInteger(dtype) &&
         facts_[step].kind != Kind::kElement) {
       const Lanes unused = hvx_.Constant(ir::Int128{8} * (bytes - SizeOf(dtype)), bytes);
@@ -189,7 +190,7 @@ Lanes VectorSteps::Shift(Op op, int step, int count, int bytes) {
                                               : Container{AtLeast(bytes, 2), false};
   Lanes counts;
   if (facts_.IsUniform(count)) {
-    // As an unsigned number, one that is negative is too large.
+    // The minimum is unsigned, so a negative count is treated as too large.
     Value* scalar = emit_.Scalar(count, row_);
     counts = hvx_.Splat(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, scalar,
                                                     llvm::ConstantInt::get(scalar->getType(), 64)),
@@ -231,7 +232,8 @@ Lanes VectorSteps::Clamped(int uniform, const Interval& bounds, int bytes) {
   return hvx_.Splat(scalar, {bytes, IsSigned(dtype)});
 }
 
-// A scalar that lies far outside the lanes' range compares as one just outside it does.
+// A scalar far outside the range of the other operand is clamped to just outside it. That gives the
+// same result, and allows narrower lanes.
 Mask VectorSteps::Compare(int step) {
   const ir::Kernel::Step& own = facts_[step];
   std::array ranges = {facts_.Range(own.operands[0]), facts_.Range(own.operands[1])};

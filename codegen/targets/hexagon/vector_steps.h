@@ -1,5 +1,7 @@
-// The steps of a kernel for one vector of lanes. Each is computed in the narrowest type that its
-// range or its user allows.
+// Emits the steps of a kernel for one HVX vector.
+//
+// Wider lanes take more registers and more instructions. So each step is computed on demand, in the
+// narrowest type that holds its range, or in only the low bytes that its user needs.
 #pragma once
 
 #include <map>
@@ -8,7 +10,7 @@
 
 namespace stillframe::codegen::hexagon {
 
-// What the vectors of one loop share.
+// The state that all vectors of one loop share.
 struct VectorLoop {
   VectorLoop(NestEmitter& emitter, StepFacts known, int unit)
       : emit(emitter), facts(std::move(known)), hvx(emit, unit), memory(emit, hvx, facts) {}
@@ -26,12 +28,13 @@ class VectorSteps {
 
   llvm::Value* count() const { return count_; }
   const Place& place() const { return place_; }
+  // Supplies the value of the kernel's `kReduced` step.
   void SetReduced(Lanes value) { reduced_ = std::move(value); }
   void StoreResult();
 
-  // The low bytes of the step, or all of it extended. No fewer than a unit's are given.
+  // Returns the step truncated or extended to lanes of `bytes`, or of the unit if that is larger.
   Lanes Get(int step, int bytes);
-  // `sum` and the step.
+  // Returns `sum` plus the step, with an accumulating instruction if there is one.
   Lanes Added(const Lanes& sum, int step);
 
  private:
@@ -48,7 +51,7 @@ class VectorSteps {
   Mask MaskOf(int step, int bytes);
   Lanes Clamped(int uniform, const ir::Interval& bounds, int bytes);
 
-  // vector_idioms.cc: where one instruction does several steps.
+  // vector_idioms.cc. These use one instruction for several steps.
   std::optional<Lanes> Widening(int step, int bytes, const Lanes* sum = nullptr);
   std::optional<Lanes> Pairwise(int step);
   Lanes Extremum(int step, Container container);
@@ -65,6 +68,7 @@ class VectorSteps {
   Place place_;
   llvm::Value* count_;
   Lanes reduced_;
+  // The values that have been emitted, by step and width. `Saturated` uses negative widths.
   std::map<std::pair<int, int>, Lanes> known_;
 };
 
