@@ -11,14 +11,15 @@ namespace {
 using ir::Op;
 using runtime::Combiner;
 
-// Whether the kernel cannot join a batch. A batch has to know which memory each row touches, and
-// cannot preserve the order of a reduction across rows.
+// Whether the kernel must stay out of batches, unless it `regroups`. A batch has to know which
+// memory each row touches, and cannot preserve the order of a reduction across rows.
 bool RunsAlone(const ir::Kernel& kernel) {
   return kernel.Gathers() || kernel.calls_foreign_loop || kernel.gives_scalar ||
          kernel.Accumulates() || ir::Contains(kernel.reduced_loops, 0);
 }
 
-// Says how the runtime may combine partial results, or `kNone` if it must not split the reduction.
+// Says how the runtime may combine partial results of a reduction over all loops. It is `kNone` for
+// other kernels, and for a reduction that must not be split.
 Combiner CombinerOf(const ir::Kernel& kernel) {
   if (kernel.InnerReducedLoops() != kernel.rank || kernel.IsOrdered()) return Combiner::kNone;
   if (kernel.arrays[0].dtype == DType::kFloat16 || IsComplex(kernel.arrays[0].dtype))

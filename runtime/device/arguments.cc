@@ -16,12 +16,12 @@ int64_t AlignmentOf(const HostArray& array) { return std::min(array.item_size, k
 
 Span SpanOf(const Argument* argument) { return BytesOf(argument->array.strided()); }
 
-// Of its first element, in an image of its span.
+// The offset of the array's first element within its span of memory.
 int64_t StartOf(const Argument& argument) {
   return std::bit_cast<intptr_t>(argument.array.data) - SpanOf(&argument).begin;
 }
 
-// Returns what to send.
+// Fills `argument.sent` if the array will be written to. Returns the array to send.
 Strided KeepImage(Argument& argument) {
   const HostArray& array = argument.array;
   if (!argument.use.is_written || !array.is_writeable) return array.strided();
@@ -96,7 +96,7 @@ absl::Status DeviceArguments::CopyGroup(NpuDevice& device, Address owner,
 absl::Status DeviceArguments::CopyIn(NpuDevice& device, Address owner, int64_t* slots) {
   std::vector<Argument*> copied;
   for (Argument& argument : arguments_) {
-    argument.address = owner;  // A kernel may read around an address that it does not use.
+    argument.address = owner;  // Even an unused address must be valid: a kernel may read near it.
     if (argument.array.empty()) continue;
     SF_TRY(CheckFit(argument));
     if (argument.use.is_used && argument.array.resident != nullptr) {

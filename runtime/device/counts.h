@@ -1,4 +1,5 @@
-// What a device has done.
+// Counts the work that a device has done, for statistics. Under emulation, time says little about
+// the real processor, so the counts of instructions are the measure of speed.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +8,8 @@ namespace stillframe::runtime {
 
 struct DeviceCounts {
   int64_t launches = 0;
-  int64_t bytes_to_device = 0;  // Of arrays.
-  int64_t packets = 0;
+  int64_t bytes_to_device = 0;  // Only the data of arrays counts.
+  int64_t packets = 0;          // A packet is a group of instructions that Hexagon issues together.
   int64_t vector_instructions = 0;
 
   void AddChange(const DeviceCounts& before, const DeviceCounts& after) {

@@ -1,5 +1,8 @@
-// The host's own processor. Its addresses are the host's, so a region that runs on it alone is
-// called on its arguments where they lie, with nothing allocated or copied.
+// Implements `Device` for the host's own processor.
+//
+// It runs the operations that an offloaded region leaves to the CPU. Its addresses are the host's,
+// so a region that runs on the CPU alone does not need this interface. Its `CpuProgram` is called
+// directly on the arguments, with nothing allocated or copied.
 #pragma once
 
 #include <map>
@@ -18,7 +21,7 @@ class CpuProgram : public Program {
 
 class CpuDevice final : public Device {
  public:
-  // Linking is not the runtime's business.
+  // The caller supplies the linker, since the runtime does not depend on LLVM.
   using Loader = absl::StatusOr<std::unique_ptr<CpuProgram>> (*)(std::string_view code);
 
   explicit CpuDevice(Loader loader) : loader_(loader) {}
@@ -28,7 +31,8 @@ class CpuDevice final : public Device {
   absl::Status CopyIn(Address address, const Strided& array) override;
   absl::Status CopyOut(const Strided& array, Address address) override;
   absl::StatusOr<std::unique_ptr<Program>> Load(std::string_view code) override;
-  // It calls on the context by itself, so it has finished when this returns.
+  // The program calls the context directly and makes no requests, so it has finished when this
+  // returns.
   absl::Status Launch(const Program& program, CallContext& context, Address inputs,
                       Address outputs) override;
   absl::StatusOr<Event> Wait(int32_t answer) override;

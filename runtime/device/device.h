@@ -1,4 +1,8 @@
-// A processor with memory of its own, that runs compiled regions.
+// The interface to a processor that has memory of its own and runs compiled regions.
+//
+// The host allocates blocks, copies arrays into them and launches a program. It then waits for
+// events, and answers the program's requests until it finishes. `NpuDevice` and `CpuDevice`
+// implement this.
 #pragma once
 
 #include <array>
@@ -15,25 +19,25 @@ namespace stillframe::runtime {
 
 using Address = uint64_t;
 
-// Destroying it frees the code.
+// Code that has been loaded on a device. Destroying it frees the code.
 class Program {
  public:
   virtual ~Program() = default;
 };
 
-// That a program has finished, or wants something of the host.
+// Says that a program has finished or has a request. `protocol::Topic` lists the values.
 struct Event {
   protocol::Topic topic;
   std::array<int64_t, 5> values;
 };
 
-// One thread uses it at a time. A lack of memory is `ResourceExhausted`. After any other failure,
-// all that was on the device is lost.
+// Only one thread may use a device at a time. A lack of memory is reported as `ResourceExhausted`.
+// After any other failure, everything on the device is lost.
 class Device {
  public:
   virtual ~Device() = default;
 
-  // The block is freed with its owner, if it has one.
+  // Unless `owner` is 0, it is another block, and freeing that frees the new block too.
   virtual absl::StatusOr<Address> Allocate(int64_t bytes, Address owner) = 0;
   virtual void Free(Address block) = 0;
 
@@ -41,16 +45,17 @@ class Device {
   virtual absl::Status CopyIn(Address address, const Strided& array) = 0;
   virtual absl::Status CopyOut(const Strided& array, Address address) = 0;
 
-  // What the device's target has compiled.
+  // `code` must come from the compiler for this device.
   virtual absl::StatusOr<std::unique_ptr<Program>> Load(std::string_view code) = 0;
 
-  // The slots are a `RegionFunction`'s. `inputs` is a block, and owns what the program leaves.
+  // Starts the program, with slots as for a `RegionFunction`. `inputs` must be the start of a
+  // block, which becomes the owner of whatever the program allocates and does not free.
   virtual absl::Status Launch(const Program& program, CallContext& context, Address inputs,
                               Address outputs) = 0;
-  // For the next event. `answer` is to the last, if that was a request.
+  // Waits for the next event. If the previous event was a request, `answer` is sent in reply first.
   virtual absl::StatusOr<Event> Wait(int32_t answer) = 0;
 
-  // For memory that is contiguous.
+  // These copy contiguous bytes.
   absl::Status Write(Address address, const void* data, int64_t bytes) {
     const int64_t stride = 1;
     return bytes == 0 ? absl::OkStatus()
@@ -64,7 +69,7 @@ class Device {
   }
 };
 
-// Frees a block as it goes.
+// Frees a block when it goes out of scope.
 class OwnedBlock {
  public:
   OwnedBlock(Device& device, Address block) : device_(device), block_(block) {}

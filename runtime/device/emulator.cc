@@ -1,3 +1,5 @@
+// Implements `Transport` by running the firmware under `qemu-hexagon`, in a child process that is
+// connected by a socket. This lets the NPU's code run on a machine that has no Hexagon processor.
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -37,7 +39,7 @@ class Emulator final : public Transport {
     const Descriptor program = MemoryFile(MonitorProgram());
     std::promise<absl::StatusOr<pid_t>> started;
     std::future<absl::StatusOr<pid_t>> child = started.get_future();
-    // The process is killed when the thread that started it ends, so this one stays.
+    // The child is killed when the thread that started it ends, so it gets a thread of its own.
     keeper_ = std::thread([&, started = std::move(started), stop = stop_.get_future()]() mutable {
       sigset_t all;
       sigfillset(&all);
@@ -77,7 +79,7 @@ class Emulator final : public Transport {
  private:
   static void Keep(pid_t child, const std::future<void>& stop) {
     stop.wait();
-    // If the program has collected it already, its number may be another's.
+    // If the user's program has reaped the child already, its id may belong to another process.
     if (waitpid(child, nullptr, WNOHANG) != 0) return;
     kill(child, SIGKILL);
     WaitFor(child);
@@ -85,7 +87,7 @@ class Emulator final : public Transport {
 
   absl::Status Move(int16_t event, size_t bytes, Seconds patience,
                     absl::FunctionRef<ssize_t(size_t)> move) {
-    // In steps, so that time for which this process was suspended does not count.
+    // The wait is counted in short steps, so that time spent suspended does not cause a timeout.
     constexpr std::chrono::milliseconds kStep{50};
     Seconds waited{0};
     for (size_t done = 0; done < bytes;) {

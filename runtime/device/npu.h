@@ -1,5 +1,7 @@
-// The process's one NPU: started on first use and again after a failure, and used by one thread at
-// a time.
+// Gives access to the one NPU that the whole process shares.
+//
+// The device is started on first use, and again after a failure. Only one thread may use it at a
+// time, so it is reached through a lock.
 #pragma once
 
 #include <memory>
@@ -10,23 +12,24 @@
 
 namespace stillframe::runtime {
 
-// They hold for the next device that is started.
+// These settings take effect only when a device is started.
 struct NpuSettings {
   std::string emulator;
   Seconds timeout{0};
 };
 
-// The right to use the NPU. A thread may hold several, as when a signal handler makes a call.
+// A lock on the NPU. It is recursive, since a signal handler may make a call during another.
 class NpuTurn {
  public:
-  // Takes it if it is free. The rest may be used only once it has come.
+  // Takes the lock if it is free. Otherwise the caller must `Await` it before using the device.
   NpuTurn();
   bool has_come() const { return lock_.owns_lock(); }
   void Await();
   void Await(std::chrono::milliseconds longest);
 
+  // Starts a device, unless one is running.
   absl::StatusOr<std::shared_ptr<NpuDevice>> Device(const NpuSettings& settings);
-  // Null if none is running.
+  // Returns null if no device is running.
   NpuDevice* RunningDevice();
 
  private:

@@ -13,7 +13,8 @@ using protocol::Topic;
 
 static_assert(std::ranges::equal(protocol::kItemSizes, kDTypes, {}, {}, &DTypeInfo::size));
 
-// Allowed for a unit of a kernel's cost: several times what the slowest takes under emulation.
+// The extra timeout for each unit of a kernel's cost. It is several times what the slowest kernel
+// takes under emulation.
 constexpr Seconds kTimeOfWork{2e-7};
 
 class NpuProgram final : public Program {
@@ -23,7 +24,8 @@ class NpuProgram final : public Program {
   SharedBlock code;
 };
 
-// The bytes of an array, each once, as runs along axes that go upwards.
+// Describes the bytes of an array as contiguous runs along axes with positive strides. Broadcast
+// axes are dropped, so that their bytes are not sent repeatedly.
 struct Runs {
   explicit Runs(const Strided& array) : run(array.item_size) {
     const Span span = BytesOf(array);
@@ -44,8 +46,8 @@ struct Runs {
       ForEach(data + (i * axes[axis].stride), axis + 1, visit);
   }
 
-  int64_t offset;  // Of the first, from the array's first element.
-  int64_t run;
+  int64_t offset;  // Where the first run starts, relative to the array's first element.
+  int64_t run;     // The length of each run in bytes.
   std::vector<Axis> axes;
 };
 
@@ -100,7 +102,7 @@ absl::StatusOr<Address> NpuDevice::Allocate(int64_t bytes, Address owner) {
 }
 
 void NpuDevice::Free(Address block) {
-  if (getpid() != owner_) return;  // The lock may have been held at the fork.
+  if (getpid() != owner_) return;  // In a forked child, the mutex may be locked for good.
   const std::scoped_lock lock(mutex_);
   dropped_.push_back(block);
 }
@@ -176,7 +178,7 @@ bool NpuDevice::IsUsable() { return failure_.ok() && transport_->IsAlive(); }
 
 void NpuDevice::Disown() {
   if (transport_ != nullptr) transport_->Disown();
-  std::ignore = transport_.release();  // Its thread is not in this process.
+  std::ignore = transport_.release();  // Its destructor would join a thread of the parent.
   failure_ = absl::UnavailableError("it belongs to the process that this one was forked from");
 }
 

@@ -1,4 +1,8 @@
-// A Hexagon processor that runs the firmware, from its start to its first failure.
+// Implements `Device` for a Hexagon processor, by sending the commands of protocol.h to its
+// firmware.
+//
+// An object stands for one run of the firmware. After the first failure of the transport, every
+// call fails, and npu.h starts a new device.
 #pragma once
 
 #include <unistd.h>
@@ -14,10 +18,11 @@
 
 namespace stillframe::runtime {
 
-// A block that any thread may let go of, at any time. The device frees it before its next order.
+// A reference-counted block that any thread may release at any time, without holding the NPU's
+// lock. The block is freed when the next command is sent.
 using SharedBlock = std::shared_ptr<const Address>;
 
-// What a copy of the array sends.
+// How many bytes a copy of the array transfers.
 int64_t BytesToMove(const Strided& array);
 
 class NpuDevice final : public Device, public std::enable_shared_from_this<NpuDevice> {
@@ -34,17 +39,21 @@ class NpuDevice final : public Device, public std::enable_shared_from_this<NpuDe
                       Address outputs) override;
   absl::StatusOr<Event> Wait(int32_t answer) override;
 
+  // Takes ownership of an allocated block.
   SharedBlock Adopt(Address block);
-  // Whether it has not failed, and is still there.
+  // Whether the device has not failed and is still running.
   bool IsUsable();
-  // Stops it, for a program that is under way and cannot go on.
+  // Stops the device. This is the only way to end a program whose request cannot be answered.
   void Abandon();
+  // In a forked child, forgets the parent's device without stopping it.
   void Disown();
   int process() const { return transport_ != nullptr ? transport_->process() : 0; }
 
-  DeviceCounts counts;  // But for the bytes, since it cannot tell an array from a slot.
+  // Callers update `bytes_to_device`, since this class cannot tell arrays from other data.
+  DeviceCounts counts;
 
  private:
+  // Records the first failure and stops the device. Returns that failure from then on.
   absl::Status Check(absl::Status status);
   absl::Status Order(const protocol::Command& command);
   absl::Status Send(const void* data, size_t bytes);
@@ -55,10 +64,11 @@ class NpuDevice final : public Device, public std::enable_shared_from_this<NpuDe
   std::unique_ptr<Transport> transport_;
   Seconds timeout_;
   absl::Status failure_;
-  // For each program that is under way, the request that it is waiting on, if any.
+  // For each running program, the request that it is waiting on, if any. They nest when the host
+  // makes another call while it serves a request.
   std::vector<std::optional<Event>> requests_;
-  std::mutex mutex_;  // Guards `dropped_` alone.
-  std::vector<Address> dropped_;
+  std::mutex mutex_;              // Guards `dropped_` alone.
+  std::vector<Address> dropped_;  // The blocks to free with the next command.
   pid_t owner_ = getpid();
 };
 

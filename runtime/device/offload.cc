@@ -15,7 +15,7 @@ using protocol::Topic;
 
 constexpr int64_t kSlotBytes = sizeof(int64_t);
 
-// The rest of a slot that holds one is left as it was.
+// The device writes only the low 32 bits of a slot that holds an address, so the rest is garbage.
 Address AddressIn(int64_t slot) { return static_cast<uint32_t>(slot); }
 
 }  // namespace
@@ -81,7 +81,8 @@ class OffloadedRegion::Call {
     return record;
   }
 
-  // Its `data` is an address on the device.
+  // Returns the memory that a piece touches through this operand. The result's `data` is an address
+  // on the device.
   absl::StatusOr<HostArray> Touched(const OffloadPlan::Operand& operand, const int64_t* slots) {
     HostArray array = {std::bit_cast<char*>(AddressIn(slots[operand.pointer])), operand.item_size};
     for (const auto& [extent, stride] : operand.axes) array.AddAxis(slots[extent], slots[stride]);
@@ -96,7 +97,8 @@ class OffloadedRegion::Call {
     return HostArray{std::bit_cast<char*>(record.data), 1, {record.bytes}, {1}};
   }
 
-  // The CPU gets an image of the device's memory, of which only what it touches is filled in.
+  // Runs a piece on the CPU, and returns whether it has succeeded. It works on a mirror of a range
+  // of the device's memory, in which only the arrays that it touches are filled in.
   absl::StatusOr<bool> RunPiece(int64_t number, Address remote_slots) {
     const OffloadPlan::Piece& piece = region_.plan_.pieces[number];
     CpuDevice& cpu = region_.cpu_;
@@ -160,7 +162,8 @@ class OffloadedRegion::Call {
     return fetched_[handle] = {buffer, record.data};
   }
 
-  // Makes the host's array of one in a snapshot.
+  // Rewrites the slots of one array in a snapshot to refer to the host's memory. An array that the
+  // device has allocated is copied over first.
   absl::Status Fetch(int64_t* slots) {
     const auto rebase = [&](const char* here, Address there) {
       slots[2] = std::bit_cast<int64_t>(here) + static_cast<int32_t>(slots[2] - there);

@@ -7,7 +7,7 @@
 namespace stillframe::runtime {
 namespace {
 
-// By where they end.
+// The key is the address at which the resident's memory ends.
 std::map<intptr_t, Resident*>& AllResidents() {
   static auto* const all = new std::map<intptr_t, Resident*>;
   return *all;

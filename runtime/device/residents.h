@@ -1,4 +1,7 @@
-// Memory of the host's that never changes, and so can keep its copy on the NPU between calls.
+// Keeps copies of constant host memory on the NPU between calls.
+//
+// Other arguments are copied on every call. That would be wasteful for large arrays that never
+// change, such as a model's weights.
 #pragma once
 
 #include <memory>
@@ -7,19 +10,20 @@
 
 namespace stillframe::runtime {
 
-// The host's own lock must guard making, finding and destroying these.
+// A range of host memory that has such a copy. There is no lock here, so the host's own lock must
+// guard creating, finding and destroying these.
 class Resident {
  public:
-  // `bytes` must stay as they are while this lives.
+  // The memory must not change while this object lives.
   explicit Resident(Span bytes);
   Resident(const Resident&) = delete;
   Resident& operator=(const Resident&) = delete;
   ~Resident();
 
-  // The one that holds these bytes, or null.
+  // Returns the resident that contains these bytes, or null.
   static Resident* Holding(Span bytes);
 
-  // It is copied first, if this device does not have it.
+  // Translates a host address. The memory is copied first, if this device does not have it yet.
   absl::StatusOr<Address> AddressOn(NpuDevice& device, const char* byte);
 
  private:

@@ -1,4 +1,7 @@
-// What generated kernels and the firmware's library agree on, beside the names of its functions.
+// Defines the data that generated kernels pass to the firmware's library.
+//
+// Both the code generator on the host and the cross-compiled firmware include this header, so that
+// they agree on the layouts.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +12,12 @@ namespace stillframe::firmware {
 
 using runtime::protocol::kVectorBytes;
 
-// Beside a kernel's arithmetic errors: it could not run, and has written nothing.
+// A kernel returns this bit, alongside its arithmetic errors, if it could not run and has written
+// nothing.
 inline constexpr uint32_t kKernelFailed = 0x1000;
 
-// A sum of floats, grouped as NumPy groups it. `sf.sum_begin` and `sf.sum_next` return how many
-// terms they want next; after the last, the total is the first of `terms`.
+// The state of a sum of floats in NumPy's pairwise order. `sf.sum_begin` and `sf.sum_next` return
+// how many terms the kernel is to put in `terms` next. When they return 0, `terms[0]` is the total.
 template <typename Real>
 struct PairwiseSum {
   static constexpr int kMostTerms = 128;
@@ -29,13 +33,14 @@ struct PairwiseSum {
   int32_t count;
 };
 
-// A product of bytes sums `rows` times `columns` along its depth. The rows and the depth may each
-// be several loops, so a convolution is one too. A `RowLoop` follows for each of the first, and
-// then a `DepthLoop` for each of the second.
+// Describes a matrix product of bytes, which multiplies rows by columns and sums along the "depth".
+// The rows and the depth may each be several loops, so a convolution is such a product too. In
+// memory, this struct is followed by `row_loops` of `RowLoop`, and then `depth_loops` of
+// `DepthLoop`.
 struct ProductShape {
-  // Their sums fill four vectors, which lie together for each row.
+  // A tile has at most this many columns. The sums of each row fill four consecutive vectors.
   static constexpr int kMostColumns = kVectorBytes;
-  // So that no sum needs more than 32 bits.
+  // Up to this depth, no sum needs more than 32 bits.
   static constexpr int kMostExactDepth = 1 << 15;
 
   struct RowLoop {
@@ -53,7 +58,7 @@ struct ProductShape {
   int32_t column_stride;
   int32_t rows_are_signed;
   int32_t columns_are_signed;
-  int32_t may_wrap;
+  int32_t may_wrap;  // The sum's dtype has at most 32 bits, so `kMostExactDepth` does not apply.
 };
 
 }  // namespace stillframe::firmware

@@ -5,10 +5,10 @@
 namespace stillframe::firmware {
 
 struct alignas(kVectorBytes) Heap::Block {
-  uint32_t length;  // In units of this header, which counts.
-  Block* next;      // Among the free ones, or those of its owner.
-  Block** link;     // What points to it, if it has an owner.
-  Block* owned;
+  uint32_t length;  // In multiples of the size of this header, which is included.
+  Block* next;      // The next in the free list, or in the owner's list.
+  Block** link;     // The pointer to this block in the owner's list, or null if it has no owner.
+  Block* owned;     // The head of the list of blocks that this one owns.
 };
 
 void Heap::Begin(char* memory, uint32_t bytes) {

@@ -1,5 +1,5 @@
-// The platform under `qemu-hexagon`: a Linux process with no C library, whose standard input is a
-// socket to the host.
+// Implements platform.h for `qemu-hexagon`. There the firmware is a Linux process with no C
+// library, whose standard input is a socket to the host.
 #include "runtime/device/firmware/platform.h"
 
 namespace stillframe::firmware {
@@ -35,7 +35,7 @@ uint32_t Move(Call call, const char* data, uint32_t bytes) {
   return moved;
 }
 
-// Short runs share a system call.
+// Buffers short transfers, so that several of them share a system call.
 struct Queue {
   static constexpr uint32_t kBytes = 16 << 10;
   static constexpr uint32_t kLongRun = 256;
@@ -90,7 +90,8 @@ char* Reserve(uint32_t bytes, bool is_executable) {
 // The emulator notices writes to code by itself.
 void ForgetInstructions() {}
 
-// The assembler does not know these registers, c20 and c22, so the instructions are spelled out.
+// The assembler does not know the counter registers c20 and c22, so the instructions are encoded by
+// hand.
 Counters ReadCounters() {
   register uint32_t packets asm("r0");
   register uint32_t vector_instructions asm("r1");

@@ -1,4 +1,5 @@
-// The program that stays on the device, and carries out the host's orders.
+// The monitor is the program that stays resident on the device. It carries out the host's commands
+// (see runtime/device/protocol.h), which manage memory, copy data and run compiled programs.
 #include "runtime/device/firmware/context.h"
 #include "runtime/device/firmware/heap.h"
 #include "runtime/device/firmware/platform.h"
@@ -15,7 +16,7 @@ using runtime::protocol::Topic;
 Heap data_heap;
 Heap code_heap;
 char* code_memory;
-Counters resumed;  // When a program last got its turn.
+Counters resumed;  // The counters when a program was last started or resumed.
 
 int32_t TakeOrders();
 
@@ -55,7 +56,7 @@ void MoveRuns(const Command& command, char* data, const Axis* axes, uint32_t ran
     MoveRuns(command, data + (i * axes->stride), axes + 1, rank - 1);
 }
 
-// Until a program is to go on. Returns the answer to its request.
+// Carries out commands until the host resumes a program. Returns the answer to its request.
 int32_t TakeOrders() {
   while (true) {
     Flush();

@@ -1,22 +1,25 @@
-// All that the firmware needs of the machine that it runs on. A port supplies these.
+// Declares all that the firmware needs from the machine that it runs on.
+//
+// linux_platform.cc implements it for the emulator. A port to a real device replaces that file.
 #pragma once
 
 #include <cstdint>
 
 namespace stillframe::firmware {
 
-// A reliable stream of bytes to and from the host. If the host is gone, they do not return.
+// These use a reliable stream of bytes to and from the host. If the host is gone, they never
+// return.
 void Receive(void* data, uint32_t bytes);
 void Send(const void* data, uint32_t bytes);
-// Nothing that was sent need arrive before this.
+// `Send` may hold data back until this is called.
 void Flush();
 
-// Memory that starts on a page.
+// Returns page-aligned memory.
 char* Reserve(uint32_t bytes, bool is_executable);
-// Called between writing code and running it.
+// Invalidates the instruction cache. It is called between writing code and running it.
 void ForgetInstructions();
 
-// They may wrap.
+// The processor's running counts, which may wrap around.
 struct Counters {
   uint32_t packets;
   uint32_t vector_instructions;

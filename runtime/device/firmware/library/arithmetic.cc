@@ -1,4 +1,5 @@
-// What the scalar unit has no instruction for. Each result is correctly rounded.
+// Implements division, square roots and rounding, for which the scalar unit has no instructions.
+// LLVM emits calls for them, and the firmware has no C library. Each result is correctly rounded.
 #include <cstdint>
 
 namespace stillframe::firmware {
@@ -51,7 +52,8 @@ struct Unpacked {
   int exponent;
 };
 
-// `digits` has one bit more than fits.
+// Rounds to nearest even, and returns the bits of the double. `digits` has one bit more than fits,
+// and `is_inexact` says whether any lower bit was set.
 uint64_t Round(uint64_t digits, bool is_inexact, int exponent) {
   if (exponent > kBias) return BitsOf(__builtin_inf());
   const int lost = 1 - kBias - exponent;
@@ -120,7 +122,8 @@ double Truncated(double number) {
 
 }  // namespace
 
-// LLVM calls these by their own names. A float's is a double's, rounded again, which is exact here.
+// LLVM calls these by their standard names. A float's result is computed as a double and rounded
+// again, which for these operations is still correctly rounded.
 // NOLINTBEGIN(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" {
 

@@ -1,11 +1,12 @@
-// What kernels of floats call: for their arithmetic errors, and for their sums.
+// Implements the functions that kernels of floats call: one that works out arithmetic errors, and
+// those that add in NumPy's pairwise order.
 #include "runtime/device/firmware/abi.h"
 #include "runtime/math/error_bits.h"
 
 namespace stillframe::firmware {
 
-// Of an operation whose result is not finite. The flags are not read, since LLVM does not keep them
-// exact on this processor.
+// Infers the error of an operation whose result is not finite. The flags are not read, since LLVM
+// does not keep them exact on this processor.
 uint32_t ErrorsOf(double first, double second, double result, int32_t divides) asm("sf.errors_of");
 
 uint32_t ErrorsOf(double first, double second, double result, int32_t divides) {

@@ -1,4 +1,6 @@
-// The device's forms of what a region imports, but for `sf.launch`. See runtime/imports.cc.
+// Implements on the device the functions that a region imports, as runtime/imports.cc does on the
+// host. Arrays are managed here, and anything that needs the host becomes a request to it.
+// `sf.launch` is in launch.cc.
 #include "runtime/device/firmware/context.h"
 #include "runtime/device/firmware/library/vectors.h"
 #include "runtime/math/error_bits.h"
@@ -18,7 +20,7 @@ int64_t Request(Context* context, Topic topic, int64_t first, int64_t second = 0
   return context->ask(report);
 }
 
-// Releasing has no context, so the record is followed by what frees it.
+// `sf.release` gets no context, so the function that frees an array is stored just before its data.
 using FreeFunction = void (*)(void*);
 FreeFunction& FreeOf(ArrayRecord* array) {
   return reinterpret_cast<FreeFunction*>(static_cast<uintptr_t>(array->data))[-1];

@@ -1,5 +1,8 @@
-// Runs a kernel, through scratch memory if its output overlaps an input. Its arguments are those of
-// a `runtime::KernelFunction`, of which pointers and strides use the low 32 bits.
+// Implements `sf.launch` on the device. It runs a kernel, through scratch memory if the output
+// overlaps an input or an error could stop the region.
+//
+// The arguments are laid out as for a `runtime::KernelFunction`. Only the low 32 bits of pointers
+// and strides are used.
 #include "runtime/device/firmware/context.h"
 #include "runtime/device/firmware/library/vectors.h"
 #include "runtime/kernels/kernel_info.h"
@@ -12,7 +15,8 @@ using runtime::protocol::Report;
 using runtime::protocol::Topic;
 using Kernel = uint32_t (*)(const int64_t* arguments, Context* context);
 
-// The costs of kernels are a CPU's, and polls are to come about as often as there.
+// Costs are estimated for a CPU. They are scaled by this, so that polls come about as often in
+// time.
 constexpr int64_t kSlowness = 32;
 constexpr int64_t kWorkOfLaunch = 1000;
 constexpr uint64_t kLongWork = 10'000'000;
@@ -59,7 +63,8 @@ bool InterferesWithOutput(const Nest& nest, int32_t array) {
   return !are_same;
 }
 
-// Returns where the packed elements go on.
+// Copies packed elements to the strided output. Returns the address after the last one that it
+// read.
 const char* Spread(const Nest& nest, int32_t loop, char* target, const int32_t* strides,
                    const char* packed) {
   const int32_t size = nest.ItemSize(0);
@@ -106,7 +111,7 @@ const char* Spread(const Nest& nest, int32_t loop, char* target, const int32_t* 
   for (int32_t array = 1; array < static_cast<int32_t>(info.array_count); ++array) {
     if (info.arrays()[array].may_overlap_output == 0 || !InterferesWithOutput(nest, array))
       continue;
-    // NumPy's own copy may then read what it has written, so it is NumPy that has to make it.
+    // NumPy's own copy may read what it has just written in this case, so it is left to NumPy.
     const int32_t from = nest.Stride(array, 0);
     const int32_t to = nest.Stride(0, 0);
     if (info.is_vector_copy != 0 && from != to && from != 0 && (from < 0) == (to < 0))

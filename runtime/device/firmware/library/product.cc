@@ -1,26 +1,29 @@
-// Products of bytes on the dot-product instructions, one tile at a time. The kernel that calls
-// these takes each tile of sums straight through the rest of its steps.
+// Computes matrix products of bytes with HVX's dot-product instructions, one tile at a time. The
+// calling kernel takes each tile of sums straight through the rest of its steps.
 //
-// One instruction multiplies four bytes of a row with four of each of 32 columns. So the columns
-// are interleaved in fours into a panel, and rows that are not whole words are packed too.
+// One instruction multiplies four bytes of a row by four bytes of each of 32 columns. So the
+// columns are interleaved in fours into a "panel". The rows are read as 32-bit words, and are
+// packed first unless they are contiguous and aligned.
 #include "runtime/device/firmware/context.h"
 #include "runtime/device/firmware/library/vectors.h"
 
 namespace stillframe::firmware {
 
 struct Product {
-  int32_t iterations;  // Of the first row loop in a tile. The kernel reads this.
+  // How many iterations of the first row loop a tile has. It comes first, where the kernel reads
+  // it.
+  int32_t iterations;
 
   const ProductShape* shape;
   Context* context;
   int32_t depth;
-  int32_t words;  // Of a row.
-  int32_t run;    // Of bytes along the depth that are neighbours in a row.
+  int32_t words;  // The length of a row in 32-bit words.
+  int32_t run;    // How many consecutive bytes of a row are adjacent in memory.
   int32_t rows_of_iteration;
   int32_t columns;
   bool rows_are_words;
   bool columns_are_words;
-  const char* packed_from;  // The first row of `packed`.
+  const char* packed_from;  // The address of the first row that `packed` holds a copy of.
   int32_t* row_offsets;
   int32_t* offsets_in_row;
   int32_t* offsets_in_column;
@@ -39,7 +42,7 @@ constexpr uint32_t kRowsOfTile = 128;
 // Shorter runs are copied byte by byte.
 constexpr int32_t kLongRun = 4;
 
-// Adds an outer loop to the first `count` offsets, and returns how many there are then.
+// Extends the first `count` offsets by an outer loop, and returns the new number of offsets.
 int32_t Repeat(int32_t* offsets, int32_t count, int32_t extent, int32_t stride) {
   for (int32_t i = count; i < count * extent; ++i) offsets[i] = offsets[i - count] + stride;
   return count * extent;
@@ -124,11 +127,11 @@ uint64_t WholeVectors(uint64_t bytes) { return (bytes + kVectorBytes) & -uint64_
 
 }  // namespace
 
-// Returns null if it cannot be done.
+// Returns null if there is not enough memory, or if the sums could overflow 32 bits and must not.
 Product* BeginProduct(Context* context, const ProductShape* shape) asm("sf.product_begin");
-// Takes at most `kMostColumns` for the tiles that follow.
+// Packs up to `kMostColumns` columns into the panel, for the tiles that follow.
 void TakeColumns(Product& product, const char* first, int32_t count) asm("sf.product_columns");
-// Returns the sums of the rows of so many trips.
+// Computes a tile of that many iterations of the first row loop, and returns its sums.
 const Vector* MultiplyRows(Product& product, const char* first,
                            int32_t iterations) asm("sf.product_rows");
 void EndProduct(Product* product) asm("sf.product_end");
@@ -201,7 +204,7 @@ Product* BeginProduct(Context* context, const ProductShape* shape) {
     product.rows_are_words &= stride % kWord == 0;
     count = Repeat(product.row_offsets, count, loop == 0 ? iterations : extent, stride);
   }
-  // Those of the packed rows come after.
+  // The second half of the table has the offsets of the rows within `packed`.
   for (int32_t row = 0; row < count; ++row)
     product.row_offsets[count + row] = row * product.words * kWord;
   return &product;

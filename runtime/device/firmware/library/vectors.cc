@@ -3,7 +3,7 @@
 namespace stillframe::firmware {
 namespace {
 
-// In packets.
+// The estimated cost of `Permute` in packets, to start with and for each window.
 constexpr int32_t kCostOfPermuting = 24;
 constexpr int32_t kCostOfWindow = 12;
 
@@ -24,7 +24,7 @@ void CopyEach(char* __restrict target, int32_t target_stride, const char* __rest
     *reinterpret_cast<Item*>(target) = *reinterpret_cast<const Item*>(source);
 }
 
-// Takes the 256 bytes at `window` as a table.
+// Uses the 256 bytes at `window` as a table, and looks up each byte of `places` in it.
 Vector LookUp(const char* window, Vector places) {
   const Vector low = Q6_Vb_vshuff_Vb(LoadVector(window));
   const Vector high = Q6_Vb_vshuff_Vb(LoadVector(window + kVectorBytes));
@@ -35,7 +35,8 @@ Vector LookUp(const char* window, Vector places) {
   return found;
 }
 
-// Each byte is looked up in the window of memory that it lies in.
+// Packs items with a small stride by table look-ups. The source is divided into windows of 256
+// bytes, and each byte of the result is looked up in the window that holds it.
 void Permute(Vector* target, const char* source, int32_t stride, int32_t count, int32_t size) {
   const int32_t shift = __builtin_ctz(size);
   const int32_t lanes = kVectorBytes >> shift;
@@ -82,7 +83,7 @@ void Pack(Vector* target, const char* source, int32_t stride, int32_t count, int
   CopyItems(reinterpret_cast<char*>(target), size, source, stride, count, size);
 }
 
-// LLVM calls these by their own names.
+// LLVM calls these by their standard names.
 extern "C" {
 
 void* memset(void* target, int byte, uint32_t bytes) {

@@ -1,4 +1,7 @@
-// HVX vectors in the library, and the copies that its parts share.
+// Provides the library's helpers for moving data with HVX vectors.
+//
+// HVX loads only contiguous bytes, so generated kernels and the matrix product both call these to
+// pack and unpack strided items.
 #pragma once
 
 #include <hexagon_types.h>
@@ -20,18 +23,18 @@ inline void StoreVector(char* address, Vector vector) {
   *reinterpret_cast<HVX_UVector*>(address) = vector;
 }
 
-// Up to a vector past the end is overwritten.
+// Copies whole vectors, and so may overwrite up to one vector past the end of the target.
 inline void CopyVectors(char* target, const char* source, int32_t bytes) {
 #pragma nounroll
   for (int32_t done = 0; done < bytes; done += kVectorBytes)
     StoreVector(target + done, LoadVector(source + done));
 }
 
-// Puts `count` items next to each other. It fills whole vectors.
+// Copies `count` strided items of `size` bytes next to each other. It may write whole vectors.
 void Pack(Vector* target, const char* source, int32_t stride, int32_t count,
           int32_t size) asm("sf.pack");
 
-// The two do not overlap.
+// Copies strided items one by one. The source and the target must not overlap.
 void CopyItems(char* target, int32_t target_stride, const char* source, int32_t source_stride,
                int32_t count, int32_t size) asm("sf.copy_items");
 
