@@ -114,7 +114,7 @@ void Bytecode::FindHandlers() {
   }
 }
 
-// A handler that jumps back to the code around it makes no loop.
+// Every backward jump makes a loop, except one from a handler back to the code around it.
 void Bytecode::FindLoops() {
   loop_ends_.assign(size(), kNoPosition);
   for (int position = 0; position < size(); ++position) {

@@ -1,4 +1,7 @@
-// A code object's instructions, and what can be told from them without running them.
+// Holds a code object's decoded instructions, and the results of static analysis on them.
+//
+// Capture and our interpreter both need to know the loops, the exception handlers and the live
+// variables of a function. These are found once, from the bytecode alone, so no source is needed.
 #pragma once
 
 #include <cstdint>
@@ -25,11 +28,11 @@ class Liveness {
 
 class Bytecode {
  public:
-  // The code object outlives this.
+  // The code object must outlive this object.
   explicit Bytecode(PyCodeObject* code);
 
   PyCodeObject* code() const { return code_; }
-  // It then has just one instruction, which only the interpreter can run.
+  // A function that is too long is given a single `kUnsupported` instruction, and left to CPython.
   bool is_too_long() const { return is_too_long_; }
   int size() const { return static_cast<int>(instructions_.size()); }
   const Instruction& operator[](int position) const { return instructions_[position]; }
@@ -37,15 +40,15 @@ class Bytecode {
   bool IsJumpTarget(int position) const { return is_target_[position]; }
   // One past the last instruction of the loop that starts here, or `kNoPosition`. Loops nest.
   int LoopEnd(int position) const { return loop_ends_[position]; }
-  // The head of the innermost loop that holds it, or `kNoPosition`.
+  // The head of the innermost loop that contains the position, or `kNoPosition`.
   int LoopAround(int position) const;
   // Whether the loop that starts here can end elsewhere than at its head, exceptions aside.
   bool CanLeaveEarly(int head) const;
-  // Whether only an exception leads here.
+  // Whether the position can be reached only by way of an exception.
   bool IsInHandler(int position) const { return in_handler_[position]; }
   // Whether a loop starts after this position.
   bool HasLoopAfter(int position) const { return last_loop_ > position; }
-  // One with more arithmetic than counting takes.
+  // Whether the loops that start after this position do more arithmetic than counting needs.
   bool HasArithmeticLoopAfter(int position) const;
 
   // Whether every path from here ends in `raise`.
@@ -55,9 +58,9 @@ class Bytecode {
   bool IsLive(int position, int slot) const {
     return pinned_[slot] || live_.Contains(position, slot);
   }
-  // The same analysis, where the instructions at `frame_readers` read every slot.
+  // Computes liveness afresh, taking the instructions at `frame_readers` to read every slot.
   Liveness FindLiveness(const std::set<int>& frame_readers) const;
-  // Whether an `except` may end an exception that is raised there.
+  // Whether an `except` clause in this function may swallow an exception raised at the position.
   bool MayCatch(int position) const;
   bool IsAssignedIn(int begin, int end, int slot) const;
 
@@ -79,9 +82,10 @@ class Bytecode {
   std::vector<int> loop_ends_;
   int last_loop_ = kNoPosition;
   std::vector<bool> always_raises_;
-  std::vector<bool> pinned_;  // Live everywhere.
+  std::vector<bool> pinned_;  // The slots that count as live everywhere.
   Liveness live_;
-  std::vector<std::vector<int>> assignments_;  // For each slot, in order.
+  // For each slot, the positions that assign to it, in ascending order.
+  std::vector<std::vector<int>> assignments_;
 };
 
 }  // namespace stillframe::cpython

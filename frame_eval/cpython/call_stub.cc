@@ -16,9 +16,9 @@ namespace stillframe::cpython {
 namespace {
 
 #if PY_MINOR_VERSION == 11
-// Without a `RESUME`, CPython regards the frame as not yet started, and reports no call to a
-// tracer. An exception leaves by `RERAISE`, since any other way gives it a traceback entry
-// on 3.11.0.
+// Without a `RESUME`, CPython regards the frame as not yet started, and reports no call to a trace
+// function. An exception leaves by `RERAISE`, since on 3.11.0 any other way would add the stub to
+// its traceback.
 constexpr auto kStubBytecode = std::to_array<_Py_CODEUNIT>({
     _Py_MAKECODEUNIT(LOAD_CONST, 2),
     _Py_MAKECODEUNIT(FOR_ITER, 3),  // Calls `EnterFromStub`, and jumps if that gives nothing.
@@ -30,10 +30,10 @@ constexpr auto kStubBytecode = std::to_array<_Py_CODEUNIT>({
     _Py_MAKECODEUNIT(RERAISE, 0),
 });
 
-// No other thread can run between the two instructions that pass it on.
+// Carries an exception from `FOR_ITER` to `UNARY_POSITIVE`. No other thread can run between them.
 PyObject* raised_in_stub = nullptr;
 
-// The last call that a stub has begun. Its callee looks at it before any other code can run.
+// The last call that a stub has begun. The callee reads this before any other code can run.
 struct {
   RawFrame* frame = nullptr;
   PyObject* const* arguments = nullptr;
@@ -80,10 +80,10 @@ PyObject* RepeatCall(RawFrame* frame) {
   return CallFromStub(frame, arguments.data(), positional_count, keywords.get());
 }
 
-// A tracer was not told of the stub's start, so it must not be told of its end. Tracing is
-// suspended until the frame is cleared, which releases `f_locals`.
+// A trace function was not told of the stub's start, so it must not be told of its end. Tracing is
+// suspended, and a capsule in `f_locals` turns it on again when the frame is cleared.
 void HideEndFromTracers(PyThreadState* thread, RawFrame* frame) {
-  // Finalisers that run now can still be traced.
+  // The locals are released first, so that their finalisers can still be traced.
   for (int slot = 0; slot < frame->f_code->co_nlocalsplus; ++slot)
     Py_CLEAR(frame->localsplus[slot]);
   frame->f_locals = PyCapsule_New(thread, nullptr, [](PyObject* capsule) {
@@ -118,7 +118,8 @@ void AddEntryPoints(PyTypeObject& type) {
   type.tp_iternext = EnterFromStub;
 }
 
-// Each comprehension of a watched function needs one, and `code.replace` takes microseconds.
+// The code object is built by hand, because each comprehension of a watched function needs a stub,
+// and `code.replace` takes microseconds.
 PyObject* MakeStub(PyCodeObject* code, PyRef constants) {
   PyRef no_handlers = PyRef::Steal(PyBytes_FromStringAndSize("", 0));
   if (!no_handlers) return nullptr;
@@ -170,8 +171,9 @@ PyObject* GetRealCode(PyObject* function, void* usual) {
   return held ? Py_NewRef(CodeOf(function)) : nullptr;
 }
 
-// New code gets a new stub. The undecorated copy of a decorated function gets the value too, since
-// `inspect.signature` reads that; see `_jit/in_place.py`.
+// Sets an attribute of a function, and puts a new stub in front of new code. The undecorated copy
+// of a decorated function gets the value too, since `inspect.signature` reads that copy; see
+// `_jit/in_place.py`.
 int SetBehindStub(PyObject* function, PyObject* value, void* usual) {
   const PyGetSetDef& definition = AsDefinition(usual);
   auto* fields = reinterpret_cast<PyFunctionObject*>(function);
@@ -195,7 +197,7 @@ void ReplaceAccessors(PyGetSetDef& ours) {
   ours.closure = std::exchange(descriptor->d_getset, &ours);
 }
 
-// Makes `stub_entry` an object, and has the attributes of functions see through stubs.
+// Initialises `stub_entry`, and replaces the accessors of function attributes so as to hide stubs.
 bool PrepareForStubs() {
   static PyTypeObject type = {.ob_base = {PyObject_HEAD_INIT(nullptr) 0},
                               .tp_name = "stillframe.StubEntry",

@@ -1,4 +1,7 @@
-// The code that a diverted function holds in place of its own; see diversion.h.
+// Makes the stub that a diverted function holds in place of its own code.
+//
+// CPython sometimes runs a function's code without going through its vectorcall. The stub forces
+// those calls through the vectorcall too; see diversion.h.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +11,15 @@
 
 namespace stillframe::cpython {
 
-// Code with the parameters and the frame size of `code`, which keeps `state` for its maker. A call
-// of a function that holds it always reaches the function's vectorcall. It sets an error if it
-// fails.
+// Returns a code object with the parameters and the frame size of `code`, or null with an error
+// set. It keeps `state` for the caller, who can get it back with `StateOfStub`.
 //
-// On 3.11 the interpreter runs the stub, which calls the vectorcall with the same arguments. Later
-// versions bypass the vectorcall only for code that has `CO_OPTIMIZED`, so there the stub is a copy
-// without that flag.
+// On 3.11 CPython runs the stub, which calls the vectorcall with the same arguments. Later versions
+// bypass the vectorcall only for code that has `CO_OPTIMIZED`, so there the stub is a copy of the
+// code without that flag.
 PyObject* NewCallStub(PyCodeObject* code, PyObject* state);
 
-// If a stub is passing these arguments on, the slots of its frame. Otherwise empty.
+// If a stub is passing these arguments on, returns the slots of its frame. Otherwise it is empty.
 std::span<uintptr_t> SlotsOfCallingStub(PyObject* function, PyObject* const* arguments);
 
 }  // namespace stillframe::cpython

@@ -1,7 +1,10 @@
-// Reads a code object's bytecodes, exception table and lines.
+// Implements `Decode` of instruction.h, which turns a code object into our instructions.
+//
+// This file reads the formats that all versions share: code units, the exception table and the line
+// table. The meaning of each bytecode, which differs between versions, is in translate.cc.
 #include "frame_eval/cpython/translate.h"
 
-// It needs <Python.h> first.
+// This header needs <Python.h> to be included first.
 #include <opcode.h>
 
 #include <algorithm>
@@ -86,8 +89,8 @@ std::vector<Instruction> Decode(PyCodeObject* code) {
   const PyRef unspecialised = PyRef::Steal(PyCode_GetCode(code));
   const std::vector<RawInstruction> raw =
       unspecialised ? Split(BytesOf(unspecialised.get())) : std::vector<RawInstruction>();
-  // What prepares a call is part of it: the interpreter may keep the keywords' names outside the
-  // frame, and so cannot take over in between.
+  // The bytecodes that prepare a call count as part of it. CPython may keep the keywords' names
+  // outside the frame, and so cannot take over between them and the call.
   std::vector<Instruction> instructions;
   PyObject* keywords = nullptr;
   int first_unit = 0;

@@ -15,7 +15,7 @@ PyFunctionObject& FieldsOf(PyObject* function) {
   return *reinterpret_cast<PyFunctionObject*>(function);
 }
 
-// It is not exported on every version.
+// Reads CPython's own vectorcall from a new function, since not every version exports it.
 vectorcallfunc FindUsualCall(PyObject* model) {
   const PyRef code = PyRef::Steal(AsObject(PyCode_NewEmpty("", "", 0)));
   const PyRef made =
@@ -24,15 +24,16 @@ vectorcallfunc FindUsualCall(PyObject* model) {
   return made ? FieldsOf(made.get()).vectorcall : nullptr;
 }
 
-// On 3.14 a warm read of a property looks at its function's code alone. A warm call of `__init__`
-// does not even do that, and would run the stub.
+// Whether a watched function gets a stub. On 3.14 a specialised read of a property looks only at
+// the getter's code, so what could be a getter needs one. A specialised call of `__init__` does not
+// check the code at all, and would run the stub.
 bool NeedsStub(const PyCodeObject* code) {
   return PY_MINOR_VERSION == 11 ||
          (PY_MINOR_VERSION == 14 && code->co_argcount == 1 && (code->co_flags & CO_NESTED) == 0 &&
           PyUnicode_CompareWithASCIIString(code->co_name, "__init__") != 0);
 }
 
-// With a `state`, the function gets a stub.
+// Sets the vectorcall. The function gets a stub if there is a `state`, and its real code otherwise.
 bool SetCall(PyObject* function, vectorcallfunc call, PyObject* state) {
   PyCodeObject* real = CodeOf(function);
   PyObject* code = state != nullptr ? NewCallStub(real, state) : Py_NewRef(real);
@@ -44,7 +45,7 @@ bool SetCall(PyObject* function, vectorcallfunc call, PyObject* state) {
   PyFunction_SetVectorcall(&FieldsOf(function), call);
 #endif
 #if PY_MINOR_VERSION >= 13
-  // Without it, no call of the function would be specialised again.
+  // Unless its version is restored, CPython would never specialise a call of the function again.
   if (call == usual_call) FieldsOf(function).func_version = real->co_version;
 #endif
   Py_SETREF(FieldsOf(function).func_code, code);

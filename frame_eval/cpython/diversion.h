@@ -1,9 +1,11 @@
-// Sends the calls of an existing function elsewhere. It keeps its identity, so the diversion holds
-// for every name that it has, and no trace is left afterwards.
+// Redirects the calls of an existing Python function to C code of ours.
 //
-// The function's vectorcall is replaced. The interpreter ignores that field when one Python
-// function calls another on 3.11, and for a warm `__init__` or property on later versions. So the
-// function's code can be replaced as well, by a stub (call_stub.h), which shows neither in
+// The function keeps its identity, so the diversion holds under every name that it has, and leaves
+// no trace once it has ended.
+//
+// Diverting replaces the function's vectorcall. CPython ignores that field when one Python function
+// calls another on 3.11, and for a specialised call of `__init__` or a property on later versions.
+// So the function's code can be replaced as well, by a stub (call_stub.h), which shows neither in
 // `__code__` nor on the stack.
 #pragma once
 
@@ -11,26 +13,28 @@
 
 namespace stillframe::cpython {
 
-// These leave alone a function that someone else has diverted. They use a stub only where it helps.
+// These are for watched functions. They leave alone a function that someone else has diverted, and
+// use a stub only where it helps.
 void Divert(PyObject* function, vectorcallfunc target);
 void EndDiversion(PyObject* function);
 
-// Diverts every call, for good, with a stub that keeps `state`. It sets an error if it fails.
+// This is for decorated functions. It diverts every call, for good, with a stub that keeps `state`.
+// It sets an error if it fails.
 bool DivertWithState(PyObject* function, vectorcallfunc target, PyObject* state);
 
-// An undiverted function with the same parts, but for its `__dict__`. It sets an error if it fails.
+// Returns an undiverted copy of the function, without its `__dict__`, or null with an error set.
 PyObject* CopyFunction(PyObject* function);
 
-// As `PyFunction_New`. The observer sees each function that is made so.
+// Does what `PyFunction_New` does, and shows the function to the observer, which may divert it.
 PyObject* NewFunction(PyObject* code, PyObject* globals);
 void ObserveNewFunctions(void (*observer)(PyObject* function));
 
-// While the function is diverted, the frame hook must be installed, since it is the hook that gives
-// the frame its real code.
+// Calls the function through CPython's own vectorcall. If the function is diverted, the frame hook
+// must be installed, since it is the hook that replaces the stub in the frame by the real code.
 PyObject* CallUndiverted(PyObject* function, PyObject* const* arguments, size_t count,
                          PyObject* keywords);
 
-// Quicker than decoding it.
+// These scan the code object directly, which is quicker than decoding it.
 bool HasLoop(PyCodeObject* code);
 bool HasInnerCode(PyCodeObject* code);
 

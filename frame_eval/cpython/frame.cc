@@ -29,7 +29,7 @@ constexpr int8_t kSuspendedInYieldFrom = FRAME_SUSPENDED_YIELD_FROM;
 constexpr int8_t kSuspendedInYieldFrom = FRAME_SUSPENDED;
 #endif
 
-// A place is a capsule while it is on a stack of ours, so that it can be told from an int.
+// On our interpreter's stack a place is a capsule, so that it can be told from an int.
 constexpr const char* kPlaceName = "stillframe.place";
 
 ptrdiff_t UnitOfPlace(PyObject* place) {
@@ -55,7 +55,7 @@ Slot SlotOfUnit(ptrdiff_t unit) { return PyStackRef_TagInt(unit); }
 #if PY_MINOR_VERSION <= 12
 _Py_CODEUNIT*& InstructionPointer(RawFrame* frame) { return frame->prev_instr; }
 RawFrame*& CurrentFrame(PyThreadState* thread) { return thread->cframe->current_frame; }
-constexpr int kUnitsBehind = 1;  // Until it resumes.
+constexpr int kUnitsBehind = 1;  // A frame that is not running points before its next instruction.
 #else
 _Py_CODEUNIT*& InstructionPointer(RawFrame* frame) { return frame->instr_ptr; }
 RawFrame*& CurrentFrame(PyThreadState* thread) { return thread->current_frame; }
@@ -69,8 +69,8 @@ int& FramesLeft(PyThreadState* thread) { return thread->py_recursion_remaining; 
 #endif
 
 #if PY_MINOR_VERSION == 12
-// Nothing that pops a frame is exported. The usual case is easy; for the others, the interpreter
-// unwinds the frame with an exception that is thrown away.
+// 3.12 exports nothing that pops a frame. The usual case is easy to do by hand. For the others,
+// CPython is made to unwind the frame with an exception, which is then discarded.
 void Pop(PyThreadState* thread, RawFrame* frame) {
   auto* base = reinterpret_cast<PyObject**>(frame);
   if (frame->frame_obj == nullptr && base != thread->datastack_chunk->data) {
@@ -109,7 +109,7 @@ std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable
   RawFrame* raw = CurrentFrame(thread);
   if (raw == nullptr || _PyFrame_IsIncomplete(raw)) return {};
   PyCodeObject* code = Frame(thread, raw).code();
-  const PyRef bytes = PyRef::Steal(PyCode_GetCode(code));  // Its instructions are not specialised.
+  const PyRef bytes = PyRef::Steal(PyCode_GetCode(code));  // This copy is not specialised.
   if (!bytes) PyErr_Clear();
   if (!bytes) return {};
   const ptrdiff_t unit = InstructionPointer(raw) - _PyCode_CODE(code);
@@ -127,7 +127,7 @@ std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable
 
   auto* stack = reinterpret_cast<uintptr_t*>(raw->localsplus) + code->co_nlocalsplus;
 #if PY_MINOR_VERSION <= 13
-  // The interpreter passes a pointer into its stack, whose depth it does not store.
+  // CPython does not store its stack's depth, but the arguments are a pointer into that stack.
   const auto first = static_cast<ptrdiff_t>(std::bit_cast<uintptr_t>(arguments.data()) -
                                             std::bit_cast<uintptr_t>(stack)) /
                      ptrdiff_t{sizeof(uintptr_t)};
@@ -171,7 +171,7 @@ PyRef GeneratorPart(PyObject* generator, int part) {
   const ptrdiff_t count = raw->stacktop;
 #else
   const ptrdiff_t count = raw->stackpointer - raw->localsplus;
-  // The interpreter's own way of going through a list.
+  // A tagged int is the index by which CPython goes through a list without an iterator object.
   if (std::any_of(raw->localsplus, raw->stackpointer, PyStackRef_IsTaggedInt)) return {};
 #endif
   if (part == kGeneratorSlotCount) return PyRef::Steal(PyLong_FromSsize_t(count));

@@ -1,4 +1,7 @@
-// Access to the interpreter's frames. This folder is the only one that knows CPython's version.
+// Reads and changes CPython's frames, whose layout is private and differs between versions.
+//
+// With this, our interpreter can run a frame that tracebacks and callees see as an ordinary one,
+// and can hand it to CPython in mid-function. No folder but this one depends on CPython's version.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +13,8 @@
 
 namespace stillframe::cpython {
 
-// Of a generator at a `yield`: a slot of its frame, or one of these. Null if there is none.
+// Reads a part of a generator that is suspended at a `yield`. `part` is the number of a slot of its
+// frame, or one of these constants. Returns null if there is no such part.
 inline constexpr int kGeneratorFunction = -1;
 inline constexpr int kGeneratorNextUnit = -2;
 inline constexpr int kGeneratorSlotCount = -3;
@@ -31,15 +35,15 @@ class Locals {
   int count_;
 };
 
-// The slots of the running frame or stub that hold these arguments, if its present instruction is
-// the call of `callable` with them. Otherwise empty.
+// If the running frame or stub is at a call of `callable` with these arguments, returns its slots
+// that hold them. Otherwise the result is empty. See hook/argument_handover.h.
 std::span<uintptr_t> FindLentArguments(PyThreadState* thread, PyObject* callable,
                                        std::span<PyObject* const> arguments);
-// Puts `None` in their place.
+// Releases the references in those slots, and puts `None` in their place.
 void ReleaseLentArguments(std::span<uintptr_t> slots);
 
-// A frame that the hook was given: its arguments are bound, it is not linked, and its stack is
-// empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` ends it.
+// A frame that the hook was given. At first its arguments are bound, it is not linked, and its
+// stack is empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` must end it.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}
@@ -48,7 +52,7 @@ class Frame {
   PyObject* function() const;
   PyCodeObject* code() const;
   bool BelongsToGenerator() const;
-  // If it was made for the stub of a diverted function, it becomes a frame of the real code.
+  // If the frame was made for the stub of a diverted function, makes it a frame of the real code.
   void ReplaceStub();
 
   Locals locals() const;
@@ -58,23 +62,26 @@ class Frame {
   // Between these two, the frame appears on the stack and counts towards the recursion limit.
   void Link();
   void Unlink();
+  // Sets the instruction pointer, from which tracebacks and warnings take the line.
   void MoveTo(const Instruction& instruction);
 
-  // Where the frame is, as a handler keeps it on the stack, and the way back there.
+  // A place is a saved instruction pointer. Some exception handlers keep one on the stack, so that
+  // an exception which is raised again appears to come from its first line.
   PyRef Place() const;
   void ReturnTo(PyObject* place);
 
   // Adds the linked frame to the traceback of the exception that is set.
   void AddToTraceback();
 
-  // These two give the frame to the interpreter, and return what the function does.
+  // These two give the frame to CPython, and return the function's result. `ResumeAt` takes over
+  // the references in `stack`, and needs a resumable instruction.
   PyObject* Start(FrameEvaluator evaluator);
   PyObject* ResumeAt(const Instruction& instruction, std::span<PyRef> stack);
-  // Has it run `start`, and returns the generator as one that has yielded just before `next`.
-  // If it `delegates`, that was in a `yield from`.
+  // Has CPython make a generator by running `start`, and returns it in the state of having yielded
+  // just before `next`. `delegates` says that it did so in a `yield from`.
   PyObject* Suspend(const Instruction& start, const Instruction& next, bool delegates,
                     std::span<PyRef> stack);
-  // The function has ended without the interpreter, with this result or with an error set.
+  // Ends a frame that has finished outside CPython. Returns `result`, which is null for an error.
   PyObject* Finish(PyObject* result);
 
  private:

@@ -1,6 +1,8 @@
-// The small instruction set that capture and the stepper interpret, whatever CPython's version. One
-// bytecode becomes one or a few instructions which together have its stack effect, so that the
-// interpreter can take over before the first of them.
+// Defines the small instruction set that capture and our interpreter work on.
+//
+// CPython's bytecode changes with every version, and this set hides that. One bytecode becomes one
+// or a few instructions which together have its stack effect, so CPython can take over a frame just
+// before the first of them.
 #pragma once
 
 #include <cstdint>
@@ -12,20 +14,20 @@ namespace stillframe::cpython {
 
 enum class Opcode : uint8_t {
   kNop,
-  kUnsupported,  // Only the interpreter can run it.
+  kUnsupported,  // Only CPython can run it.
 
   // `argument` is a slot of the frame.
   kLoadLocal,
-  kTakeLocal,  // Leaves it unbound, as it may already be.
+  kTakeLocal,  // Pushes the local, or an empty slot if it is unbound, and leaves it unbound.
   kStoreLocal,
   kDeleteLocal,
   kMakeCell,
   kLoadFromCell,
   kStoreInCell,
   kClearCell,
-  kCopyClosure,  // Into the last `argument` slots.
+  kCopyClosure,  // Copies the function's cells into the last `argument` slots.
 
-  kLoadConstant,  // `object`
+  kLoadConstant,  // Pushes `object`.
 
   // `object` is the name.
   kLoadGlobal,
@@ -34,21 +36,22 @@ enum class Opcode : uint8_t {
   kLoadAttribute,
   kStoreAttribute,
   kDeleteAttribute,
-  kLoadSpecial,  // A method of the operand's class, bound.
+  kLoadSpecial,  // Looks a method up in the operand's class, and binds it.
   kImport,
   kImportFrom,
 
   kLoadClassBuilder,
   kRequireContext,  // Raises unless the top of the stack is a context manager.
-  kCallSuper,       // Pops `super`, a class and an instance. With `flag`, they are its arguments.
+  // Pops `super`, a class and an instance, and calls `super`. Only with `flag` does it pass them.
+  kCallSuper,
 
-  kPushEmpty,  // Below the top `argument` values.
+  kPushEmpty,  // Inserts an empty slot below the top `argument` values.
   kPop,
   kCopy,  // `argument` counts from the top, which is 1.
   kSwap,
 
-  kOperator,  // `argument` is an `Operator`. With `flag`, in place.
-  kToBool,    // With `flag`, these three are negated.
+  kOperator,  // `argument` is an `Operator`. With `flag`, it works in place.
+  kToBool,    // With `flag`, this and the next two negate their result.
   kIs,
   kContains,
   kGetItem,
@@ -66,33 +69,36 @@ enum class Opcode : uint8_t {
   kBuildDict,
   kBuildDictWithKeys,
   kUnpack,
-  kUnpackStar,  // Those before the star are in the low byte, and those after it above.
+  // The low byte of `argument` counts the targets before the star, and the rest those after it.
+  kUnpackStar,
 
-  // `argument` is where the container is, from the top, once the operands are popped.
+  // `argument` is the container's depth in the stack, once the operands are popped.
   kAppendToList,
   kAddToSet,
   kAddToDict,
   kExtendList,
   kUpdateSet,
   kUpdateDict,
-  kMergeDict,  // A key may not be there already.
+  kMergeDict,  // Raises if a key is there already.
   kListToTuple,
 
-  // These keep the subject. The last two push a tuple of its parts, or `None`.
+  // These serve `match`. All but the last leave the subject on the stack. The last two push a tuple
+  // of its parts, or `None` if it does not match.
   kGetLength,
-  kHasTypeFlag,  // `argument`
+  kHasTypeFlag,  // `argument` is the flag.
   kMatchKeys,
   kMatchClass,  // Pops the subject, a class and names. `argument` counts the positional patterns.
 
   kGetIterator,
-  // The iterator is the lowest of the top `argument` slots. When it is exhausted, pops them and
-  // jumps. With `flag` it is a `yield from`, and then pushes what the iterator has returned.
+  // Pushes the next item of the iterator, which is the lowest of the top `argument` slots. When
+  // that is exhausted, it pops those slots and jumps. With `flag` it is a `yield from`, and then
+  // also pushes what the iterator has returned.
   kForNext,
   kJump,
-  // These jump if the test gives `flag`.
+  // These jump if the result of their test equals `flag`.
   kJumpIfTruth,
   kJumpIfNone,
-  kJumpOrPop,  // On truth, keeping the value if it jumps.
+  kJumpOrPop,  // Tests for truth, and keeps the value on the stack if it jumps.
 
   // Below `argument` arguments lie two slots: the callable and an empty one in either order, or the
   // callable and one more argument. `object` names the keywords.
@@ -104,12 +110,13 @@ enum class Opcode : uint8_t {
   kStartGenerator,
   kYield,
 
-  kRaise,    // With `argument` operands.
-  kReraise,  // Unless `argument` is 0, the place of the first raise is that far below.
+  kRaise,  // It has `argument` operands.
+  // Unless `argument` is 0, it is the depth of the place of the first raise; see `Frame::Place`.
+  kReraise,
   kPushException,
   kPopException,
   kMatchException,
-  kExitWithException,  // `argument` is where `__exit__` is, from the top.
+  kExitWithException,  // Calls `__exit__`, which lies at depth `argument` in the stack.
 };
 
 enum class FunctionPart : uint8_t {
@@ -159,21 +166,23 @@ struct Instruction {
   PyObject* object = nullptr;  // Lives as long as the code object.
   int target = kNoPosition;
 
-  // Where an exception goes, how much of the stack stays, and whether the place is pushed.
+  // An exception here goes to `handler`, with the stack cut to `handler_depth`. If the handler
+  // takes a place (see `Frame::Place`), that is pushed below the exception.
   int handler = kNoPosition;
   int handler_depth = 0;
   bool handler_takes_place = false;
 
   int line = 0;
-  bool is_resumable = true;  // It is the first of its bytecode.
-  // In code units: where the interpreter resumes, and where it is while the instruction runs.
+  bool is_resumable = true;  // It is the first of its bytecode, so CPython can take over here.
+  // These are offsets in CPython's code units. CPython resumes at the first, which includes any
+  // prefixes, and its instruction pointer is at the second while the instruction runs.
   int first_unit = 0;
   int main_unit = 0;
 
   bool is_yield_from() const { return opcode == Opcode::kForNext && flag; }
 };
 
-// Empty if memory ran out.
+// Returns no instructions if memory runs out.
 std::vector<Instruction> Decode(PyCodeObject* code);
 
 }  // namespace stillframe::cpython

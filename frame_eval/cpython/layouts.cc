@@ -69,7 +69,7 @@ const SharedKeys& KeysOf(PyTypeObject* type) {
   return *reinterpret_cast<SharedKeys*>(reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys);
 }
 
-// On 3.12 it has its lowest bit set while it points to the values instead.
+// On 3.12 this word has its lowest bit set while it points to inline values and not to a dict.
 PyObject* ManagedDictWord(PyObject* object) { return reinterpret_cast<PyObject**>(object)[-3]; }
 
 PyObject* Resolved(PyObject* global) {

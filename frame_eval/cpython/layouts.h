@@ -1,4 +1,8 @@
-// The insides of CPython's own objects, and where its versions treat them differently.
+// Gives access to the private fields of CPython's objects, and says where its versions differ.
+//
+// Guards, fast paths and exits must read and build iterators, functions and instances without
+// running Python code, and the public API has no way to do that. self_check.h checks the main
+// layouts at import.
 #pragma once
 
 #include <array>
@@ -10,12 +14,13 @@
 
 namespace stillframe::cpython {
 
-// `sum` keeps the rounding error of Python floats, and adds it at the end.
+// Whether `sum` tracks its rounding error and adds it at the end: for floats, and for all numbers.
 inline constexpr bool kSumCompensatesFloats = PY_MINOR_VERSION >= 12;
 inline constexpr bool kSumCompensatesAllNumbers = PY_MINOR_VERSION >= 14;
-// A real operand is not made complex first, which shows in the signs of zeros.
+// Whether a real operand stays real beside a complex one. It shows in the signs of zeros.
 inline constexpr bool kMixesRealAndComplex = PY_MINOR_VERSION >= 14;
 
+// Whether `~True` gives no deprecation warning.
 inline constexpr bool kInvertsBoolsQuietly = PY_MINOR_VERSION == 11;
 
 // The number of slots for locals, cells and free variables, and the name of each.
@@ -23,7 +28,8 @@ int LocalSlotCount(PyCodeObject* code);
 PyObject* SlotName(PyCodeObject* code, int slot);
 bool IsCellSlot(PyCodeObject* code, int slot);
 
-// A pointer that dies with a code object. Setting it returns false if memory ran out.
+// An extra is a pointer that a code object holds for us, and destroys when it dies. `NewCodeExtra`
+// reserves an index in all code objects. `SetCodeExtra` returns false if memory runs out.
 Py_ssize_t NewCodeExtra(freefunc destroy);
 void* CodeExtra(PyCodeObject* code, Py_ssize_t index);
 bool SetCodeExtra(PyCodeObject* code, Py_ssize_t index, void* extra);
@@ -31,49 +37,53 @@ bool SetCodeExtra(PyCodeObject* code, Py_ssize_t index, void* extra);
 PyObject* BuiltinsOf(PyObject* function);
 void SetFunctionPart(PyObject* new_function, FunctionPart part, PyRef value);
 
-// The getter of a `property`, the function of a `classmethod`, the dict of a view, or, as a number,
-// the index of a named tuple's field.
+// Reads the first field after an object's header. That is the getter of a `property`, the function
+// of a `classmethod`, the dict of a view, or, as a number, the index of a named tuple's field.
 inline PyObject* FirstFieldOf(PyObject* object) {
   return *reinterpret_cast<PyObject**>(object + 1);
 }
 
-// Borrowed, and null once it is dead.
+// Returns a borrowed reference, or null once the referent is dead.
 PyObject* Referent(PyObject* weak_reference);
 
 // Whether `case type(x)` binds the subject itself.
 bool MatchesItself(PyTypeObject* type);
 
-// What a name means in a module, or in a function. Borrowed. Null too where the interpreter has
-// more to do: for a lazy import, and for a namespace that is not a plain dict.
+// Looks a name up in a namespace, and returns a borrowed reference. It is null if the name is
+// missing, and also where CPython has more to do: for a lazy import, or for all but a plain dict.
 PyObject* NameIn(PyObject* names, PyObject* name);
 
-// It may say no for a dict that once had another key.
+// It may return false for a dict that once had a key of another type.
 bool HasOnlyStringKeys(PyObject* dict);
+// Does what `NameIn` does, in the function's globals and then in its built-ins.
 PyObject* GlobalOf(PyObject* function, PyObject* name);
 
-// Borrowed or null, with no error set. The first searches the bases too. The second makes no dict
-// for an instance that keeps its attributes without one.
+// These return a borrowed reference or null, with no error set. The first searches the bases too.
+// The second does not create a dict for an instance that keeps its attributes without one.
 PyObject* FindInType(PyTypeObject* type, PyObject* name);
 PyObject* ExistingDictOf(PyObject* object);
 
-// The attributes of an instance that has no dict, or null. They are in the order of the names that
-// its class has seen, to which more may be added; `name` is interned, and -1 means absent.
+// An instance with no dict keeps its attributes in an array, which this returns, or else null. They
+// are in the order in which its class first saw their names, and that list of names can grow.
+// `InlineIndexOf` takes an interned name, and returns -1 if it is absent.
 PyObject** InlineValuesOf(PyObject* object);
 const Py_ssize_t& InlineNameCount(PyTypeObject* type);
 int InlineIndexOf(PyTypeObject* type, PyObject* name);
-// In a shortcut, for an instance of a class that has had such attributes. It requires that it has.
+// Emits the same for a fast path, which fails if the instance has no such array. The class must be
+// one whose instances have had inline values.
 ir::Word InlineValuesOf(ir::Word object);
 
-// In a shortcut: whether an int has at most one digit, and its value if so.
+// Emits, for a fast path, whether an int has at most one digit, and its value if so.
 std::pair<ir::Word, ir::Word> ValueOfSmallInt(ir::Word integer);
 
-// Of the iterator of a range of small ints: the next item, the bound and the step.
+// Returns the next item, the bound and the step of an iterator over a range of 64-bit ints.
 std::array<int64_t, 3> RangeIteratorState(PyObject* iterator);
 PyRef NewRangeIterator(int64_t next, int64_t stop, int64_t step);
 
-// The index and the sequence of an iterator over one, either way round; the count and the iterator
-// of an `enumerate`; the tuple of iterators of a `zip`, and `None` if it is strict. Null if it is
-// exhausted or unusual.
+// Returns part 0 or 1 of an iterator's state, or null if it is exhausted or unusual. The parts are:
+// - for an iterator over a sequence, forwards or backwards, the index and the sequence;
+// - for an `enumerate`, the count and the inner iterator;
+// - for a `zip`, the tuple of iterators, and `None` if it is strict or else null.
 PyRef IteratorPart(PyObject* iterator, int part);
 void SetIteratorIndex(PyObject* iterator, Py_ssize_t index);
 

@@ -1,4 +1,7 @@
-// Python's operators: their names, and their application to real objects.
+// Names Python's operators, and applies them to real objects as CPython would.
+//
+// Capture can inline an operator's method. If the region exits inside it, our interpreter must
+// finish the operator's protocol from that point, which the C API cannot do.
 #pragma once
 
 #include "frame_eval/cpython/instruction.h"
@@ -14,13 +17,13 @@ const char* SymbolOf(Operator op);
 PyObject* MethodOf(Operator op, bool in_place = false);
 PyObject* ReflectedMethodOf(Operator op);
 
-// A new reference, or null with an error set. A unary operator ignores `right`.
+// Returns a new reference, or null with an error set. A unary operator ignores `right`.
 PyObject* ApplyOperator(Operator op, bool in_place, PyObject* left, PyObject* right);
 
-// Likewise, for what the `__bool__` of an object has returned.
+// Returns a new reference to the result of an object's `__bool__`, or raises if it is not a bool.
 PyObject* RequireBool(PyObject* object, PyObject* result);
 
-// Goes on from where the method of one operand has returned `NotImplemented`.
+// Finishes applying an operator after the method of one operand has returned `NotImplemented`.
 PyObject* ApplyAfterRefusal(Operator op, bool in_place, bool right_refused, PyObject* left,
                             PyObject* right);
 

@@ -14,7 +14,7 @@ struct StackEffect {
   int pushes;
 };
 
-// It covers what can be part of an expression.
+// Only the instructions that can be part of an expression are covered.
 std::optional<StackEffect> StackEffectOf(const Instruction& instruction, bool jumps) {
   using enum Opcode;
   const int count = instruction.argument;

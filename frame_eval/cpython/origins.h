@@ -1,4 +1,8 @@
-// Finds out from the bytecode where a value on the stack has come from.
+// Finds out from the bytecode which kind of instruction has produced a value on the stack.
+//
+// NumPy reuses the memory of a temporary operand, which it recognises by its reference count.
+// Compiled code does not keep those counts, so capture and our interpreter ask the bytecode
+// instead.
 #pragma once
 
 #include "frame_eval/cpython/bytecode.h"
@@ -7,8 +11,8 @@ namespace stillframe::cpython {
 
 enum class Origin : uint8_t {
   kVariable,  // A variable holds the value too, even if compiled code has dropped that variable.
-  kOperator,
-  kOther,  // Also if the paths that lead here disagree.
+  kOperator,  // It is the result of an operator.
+  kOther,     // It comes from anything else, or the paths that lead here disagree.
 };
 
 // `depth` counts from the top of the stack before the instruction, which is 1.

@@ -1,3 +1,7 @@
+// Tests for a pending Python exception without the GIL.
+//
+// Compiled code calls NumPy's inner loops with the GIL released, and such a loop may set an error.
+// Taking the GIL after every call just to find that out would be slow.
 #pragma once
 
 #include "frame_eval/support/python.h"

@@ -6,7 +6,8 @@
 namespace stillframe::cpython {
 namespace {
 
-// Numbers are compared before pointers are followed, so that a wrong layout is unlikely to crash.
+// The checks on these samples compare numbers before they follow pointers, so that a wrong layout
+// is unlikely to crash.
 constexpr const char* kSamples = R"(
 def function(first, second):
     yield second

@@ -15,7 +15,7 @@
 namespace stillframe::cpython {
 namespace {
 
-// In the state of an interpreter.
+// These are offsets into `PyInterpreterState`.
 ptrdiff_t evaluator_offset = 0;
 ptrdiff_t filters_version_offset = 0;
 
@@ -42,7 +42,7 @@ std::span<uintptr_t> InterpreterWordsAround(PyInterpreterState* interpreter, con
   return WordsAround(interpreter, sizeof(*interpreter), field, kReach);
 }
 
-// It has CPython's setter store a known value, and looks for that.
+// Has CPython's setter store a known value, and searches for that value.
 bool LocateEvaluator(PyInterpreterState* interpreter) {
   const FrameEvaluator marker = [](PyThreadState* thread, RawFrame* frame, int throwing) {
     return _PyEval_EvalFrameDefault(thread, frame, throwing);
@@ -58,7 +58,8 @@ bool LocateEvaluator(PyInterpreterState* interpreter) {
   return true;
 }
 
-// It reports changes of the filters, and looks for the one word that counts them.
+// Announces a known number of changes to the warning filters, and searches for the one word that
+// has gone up by that number.
 bool LocateFiltersVersion(PyInterpreterState* interpreter) {
   const PyRef report = FindAttribute(FindModule("warnings").get(), "_filters_mutated");
   const auto words = InterpreterWordsAround(interpreter, &interpreter->warnings.filters_version);
@@ -73,8 +74,8 @@ bool LocateFiltersVersion(PyInterpreterState* interpreter) {
     }
     if (counters.size() != 1) continue;
     filters_version_offset = OffsetIn(interpreter, counters[0]);
-    // Otherwise warnings that have been shown once would be shown again. The word is known to be
-    // the right one only if it counts the next change too.
+    // The word is known to be the right one only if it counts the next change too. The count is
+    // then restored, or else warnings that have been shown once would be shown again.
     const uintptr_t counted = *counters[0];
     Insist([&] { return PyObject_CallNoArgs(report.get()); });
     if (*counters[0] != counted + 1) continue;
@@ -92,7 +93,7 @@ bool LocateMonitoring() {
   return list_monitored_events != nullptr;
 }
 
-// It starts at 0, and changes whenever a tool asks for other events.
+// The version starts at 0, and changes whenever a tool asks for other events.
 uint64_t MonitoringVersion(PyThreadState* thread) {
 #if PY_MINOR_VERSION == 12
   return thread->interp->monitoring_version;
@@ -120,7 +121,7 @@ bool HasGlobalMonitor(PyThreadState* /*thread*/) { return false; }
 #endif
 
 #if PY_MINOR_VERSION >= 14
-// They follow the public part of a thread's state, which has grown in patch releases.
+// These fields follow the public part of a thread's state, which has grown in patch releases.
 struct StackLimits {
   uintptr_t top;
   uintptr_t soft;
@@ -135,8 +136,8 @@ StackLimits& StackLimitsOf(PyThreadState* thread) {
   return FieldAt<StackLimits>(thread, stack_limits_offset);
 }
 
-// It looks for the first three falling addresses of which the last two are a margin of whole pages
-// apart. The base of the stack may follow at the same distance.
+// Searches for three descending addresses, of which the last two are a whole number of pages apart.
+// It takes the first match, since the base of the stack may follow at the same distance.
 bool LocateStackLimits(PyThreadState* thread) {
   constexpr size_t kReach = 72;
   constexpr uintptr_t kPage = 4096;
@@ -158,14 +159,14 @@ bool LocateStackLimits(PyThreadState* thread) {
 bool LocateStackLimits(PyThreadState* /*thread*/) { return true; }
 #endif
 
-// The fields that are taken from the headers, or their neighbours, hold what they should.
+// Checks the fields that are taken from the headers, or their neighbours, against known values.
 bool HasExpectedFields(PyThreadState* thread) {
   const int limit = Py_GetRecursionLimit();
   if (thread->interp != PyInterpreterState_Get() || thread->id != PyThreadState_GetID(thread) ||
       thread->thread_id != PyThread_get_thread_ident() || RecursionLeft(thread) > limit)
     return false;
 #if PY_MINOR_VERSION <= 12
-  // The eval breaker is beside it, and the version of monitoring before it.
+  // This vouches for the eval breaker, which is beside it, and the monitoring version before it.
   if (thread->interp->ceval.recursion_limit != limit) return false;
 #endif
 #if PY_MINOR_VERSION == 11
@@ -191,7 +192,7 @@ FrameEvaluator InstalledEvaluator(PyThreadState* thread) {
   return FieldAt<FrameEvaluator>(thread->interp, evaluator_offset);
 }
 
-// CPython's setter would discard the code of its own JIT.
+// The field is written directly, since CPython's setter would discard the code of its own JIT.
 void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator) {
   FieldAt<FrameEvaluator>(thread->interp, evaluator_offset) = evaluator;
 }

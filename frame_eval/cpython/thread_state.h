@@ -1,6 +1,8 @@
-// Access to the state of the interpreter and of its threads. Patch releases of CPython insert
-// fields into both, and one build has to work with all of them. So a field that lies behind such a
-// place is found at import, and not taken from the headers.
+// Reads and changes the private state of CPython's interpreter and of its threads.
+//
+// Patch releases of CPython insert fields into both structures, and one build has to work with all
+// of them. So the offset of any field that may have moved is found at import, and not taken from
+// the headers.
 #pragma once
 
 #include <cstdint>
@@ -15,15 +17,15 @@ using RawFrame = _PyInterpreterFrame;
 using FrameEvaluator = PyObject* (*)(PyThreadState*, RawFrame*, int);
 
 // Finds the fields that can move, and checks the others against what CPython's functions report.
-// Returns what could not be confirmed, or null. Nothing else here may be used before it succeeds.
+// Returns null on success, or else names what failed. Nothing else here may be used before then.
 const char* LocateThreadState();
 
-// Null stands for the interpreter's own.
+// A null evaluator stands for CPython's own.
 FrameEvaluator InstalledEvaluator(PyThreadState* thread);
 void InstallEvaluator(PyThreadState* thread, FrameEvaluator evaluator);
 PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* frame, int throwing);
 
-// Whether a debugger, a profiler or coverage is watching this thread, or this code alone.
+// Whether a debugger, a profiler or coverage is watching this thread, or just this code object.
 bool IsTraced(PyThreadState* thread);
 bool IsMonitored(PyCodeObject* code);
 
@@ -36,11 +38,12 @@ long WarningFiltersVersion(PyThreadState* thread);
 // How many more frames the recursion limit allows.
 int RecursionLeft(PyThreadState* thread);
 
-// The exception that `except` blocks are handling, or `None`. Returns the one before.
+// Sets the exception that `except` blocks are handling, or `None`, and returns the previous one.
 PyRef SwapHandledException(PyThreadState* thread, PyRef exception);
 
-// While one is alive, CPython's own count of C calls does not run out, so that a wrapper recurses
-// as deep as its function. The caller sees to it that the stack suffices.
+// While one is alive, CPython's own limit on nested C calls does not run out, so a decorated
+// function can recurse as deep as a plain one. The caller must make sure that there is enough
+// stack.
 class CallAllowance {
  public:
   explicit CallAllowance(PyThreadState* thread);
@@ -53,7 +56,8 @@ class CallAllowance {
   [[maybe_unused]] int granted_ = 0;
 };
 
-// Moves the bounds that CPython checks the C stack against, and returns how far for the way back.
+// Moves the bounds that CPython checks the C stack against to a new stack. Returns the distance,
+// which `RestoreStackLimit` takes to move them back.
 intptr_t MoveStackLimit(PyThreadState* thread, uintptr_t stack_end);
 void RestoreStackLimit(PyThreadState* thread, intptr_t distance);
 

@@ -32,7 +32,7 @@ Instruction Special(bool enters) {
   return With(kLoadSpecial, enters ? enter : exit);
 }
 
-// What makes the value on top a callable with no further argument.
+// Adds the empty slot that a call expects beside its callable. The order changed in 3.13.
 const Instruction kBesideCallable = {kPushEmpty, kMinor >= 13 ? 0 : 1};
 
 Translation If(bool wanted, Translation instructions, const Instruction& last) {
@@ -50,7 +50,7 @@ class Translator {
         keywords_(keywords) {}
 
   Translation Run() {
-    if (next_opcode_ == SEND) return Plain(kNop);  // It loads the first `None` to send.
+    if (next_opcode_ == SEND) return Plain(kNop);  // This is the `None` that `yield from` sends.
     // clang-format off
     switch (raw_.opcode) {
       case NOP:                  return Plain(kNop);
@@ -252,17 +252,17 @@ class Translator {
     return If(kMinor >= 13 && (argument_ & 16) != 0, {Apply(static_cast<Operator>(op))}, {kToBool});
   }
 
-  // A loop's second slot stays empty: it holds an index only where the first is a list itself.
+  // From 3.15 on, a loop has a second slot for an index into a list. An iterator leaves it empty.
   Translation GetIterator() const { return If(kSlotsOfLoop == 2, {{kGetIterator}}, {kPushEmpty}); }
 
-  // It goes past the bytecodes that would pop the iterator.
+  // The jump skips the bytecodes that would pop the iterator, since `kForNext` does that itself.
   Translation ForNext() const {
     const int target = raw_.next_unit + argument_ + std::min(kMinor - 11, 2);
     return {{.opcode = kForNext, .argument = kSlotsOfLoop, .target = target}};
   }
 
-  // `yield from` is a loop, since an inlined generator is sent nothing but `None`. The stack is the
-  // interpreter's at the `yield` alone, which is the only place where one is ever made real.
+  // `yield from` becomes a loop, since an inlined generator is sent nothing but `None`. Our stack
+  // matches CPython's only at the `yield`, but a generator is never materialised anywhere else.
   Translation Send() const {
     return {{.opcode = kForNext,
              .argument = kSlotsOfLoop,
@@ -301,8 +301,9 @@ class Translator {
     const PyRef all = FindInModule("opcode", "_common_constants");
     if (!all) return Plain(kUnsupported);
     PyObject* constant = PyList_GET_ITEM(all.get(), argument_);
-    // `any(x for …)` is compiled twice: as a loop for when `any` is the built-in, and as a call.
-    // With something else to compare it to, the call is always taken.
+    // CPython compiles `any(x for …)` twice: as a loop for when `any` is the built-in, and as a
+    // call. Comparing `any` with `None`, in place of the built-in, means that the call is always
+    // taken.
     const bool picks_loop = next_opcode_ == IS_OP && PyCallable_Check(constant) != 0;
     return {With(kLoadConstant, picks_loop ? Py_None : constant)};
   }

@@ -1,4 +1,7 @@
-// What each bytecode of this version of CPython does, as instructions.
+// Translates each bytecode of this version of CPython into our instructions (instruction.h).
+//
+// This is the only place that knows the whole set of bytecodes. One that it does not know becomes
+// `kUnsupported`, and is left to CPython.
 #pragma once
 
 #include <span>
@@ -8,18 +11,19 @@
 
 namespace stillframe::cpython {
 
+// One bytecode, with its offsets in code units.
 struct RawInstruction {
   int opcode;
   int argument;
-  int first_unit;  // Of the prefixes that extend its argument.
+  int first_unit;  // Where it starts, including any `EXTENDED_ARG` prefixes.
   int main_unit;
-  int next_unit;  // After its inline caches.
+  int next_unit;  // Where the next one starts, after any inline caches.
 };
 
 using Translation = absl::InlinedVector<Instruction, 2>;
 
-// Translates the first of `rest`. Targets are in code units. The result is empty for what prepares
-// a call, and `keywords` carries what that said.
+// Translates the first bytecode of `rest`, with jump targets still in code units. One that only
+// prepares a call gives no instructions, and `keywords` carries any names from it to the call.
 Translation Translate(PyCodeObject* code, std::span<const RawInstruction> rest,
                       PyObject*& keywords);
 
