@@ -6,7 +6,7 @@ namespace stillframe {
 namespace {
 
 thread_local ArgumentHandover* pending_handover = nullptr;
-// It spares most frames a look at the thread's own. The GIL guards it.
+// The count over all threads, which spares most frames a thread-local access. The GIL guards it.
 int pending_handovers = 0;
 
 }  // namespace

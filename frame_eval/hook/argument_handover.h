@@ -1,7 +1,8 @@
-// When CPython calls a Python function, the arguments move into the callee's frame, so a temporary
-// dies as soon as the callee lets go of it. A call through C only lends them, and the caller's
-// references would keep them alive until it returns. This releases those once the frame has its
-// own.
+// Releases a caller's references to its arguments as soon as the callee's frame has its own.
+//
+// When one Python function calls another, CPython moves the arguments into the callee's frame, so a
+// temporary dies as soon as the callee drops it. A call through C, such as a decorated one, only
+// lends them, and the caller's references would keep them alive until the call returns.
 #pragma once
 
 #include <functional>
@@ -10,14 +11,15 @@
 
 namespace stillframe {
 
-// It must be made before any other interceptor for the same call.
+// This is an interceptor only to keep the hook installed, and takes no frames. Since the hook asks
+// the innermost interceptor alone, it must be made before any other for the same call.
 class ArgumentHandover final : public FrameInterceptor {
  public:
-  // `release` lets go of the caller's references, when the next frame of `function` starts.
+  // `release` drops the caller's references. It is called when the next frame of `function` starts.
   ArgumentHandover(PyObject* function, std::function<void()> release);
   ~ArgumentHandover() override;
 
-  // For the hook.
+  // The hook calls this for every frame that it sees.
   static void NoteFrame(cpython::Frame frame);
 
  private:

@@ -1,13 +1,15 @@
-// The PEP 523 hook. It is installed only while some thread expects a frame: left in place, it would
-// slow every Python call and make deep recursion use the C stack.
+// Takes frames from CPython, after it has bound their arguments, through the PEP 523 hook.
+//
+// The hook is installed only while some thread expects a frame. Left in place, it would slow every
+// Python call and make deep recursion use the C stack.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
 
 namespace stillframe {
 
-// While one is alive, the new frames of this thread that it wants go to it instead of to the
-// interpreter. They nest, and the innermost alone is asked.
+// While an interceptor is alive and armed, this thread's new frames go to it, if it wants them, and
+// not to CPython. Interceptors nest, and only the innermost is asked.
 class FrameInterceptor {
  public:
   FrameInterceptor();
@@ -18,19 +20,21 @@ class FrameInterceptor {
   // Runs a frame as if there were no hook of ours.
   static PyObject* RunInCPython(cpython::Frame frame);
 
-  // Whether the next frame of this code is going to be taken.
+  // Whether this thread's innermost interceptor will take the next frame of this code.
   static bool Expects(PyCodeObject* code);
 
   // Whether new frames come to our hook before any other.
   static bool IsInstalled();
 
-  // Someone else's hook, or null.
+  // Returns the frame hook of another tool, or null if there is none.
   static cpython::FrameEvaluator OtherHook(PyThreadState* thread);
 
  protected:
   virtual bool Wants(PyCodeObject* code) const = 0;
+  // Takes over the frame, and must end it; see `cpython::Frame`.
   virtual PyObject* Run(cpython::Frame frame) = 0;
 
+  // An interceptor starts armed. The hook is installed while any interceptor of any thread is.
   void Arm();
   void Disarm();
 
@@ -42,8 +46,8 @@ class FrameInterceptor {
   bool armed_ = false;
 };
 
-// Leaves the next frame of `code` to the interpreter. The hook has to see the frame of a diverted
-// function all the same; see `CallUndiverted`.
+// Has CPython run the next frame of `code`. A diverted function needs the hook even then, to give
+// its frame the real code; see `cpython::CallUndiverted`.
 class PlainFrame final : public FrameInterceptor {
  public:
   explicit PlainFrame(PyCodeObject* code) : code_(code) {}

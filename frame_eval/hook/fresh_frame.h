@@ -1,5 +1,7 @@
-// A frame for a function that was inlined. Only the interpreter can make one, so the function is
-// called and its frame taken over.
+// Makes a real frame for a function that was inlined, for use after an exit or in a library call.
+//
+// Only CPython can make a frame. So the function is called with `None` for each argument, and the
+// hook takes the frame over before its first instruction runs.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -7,13 +9,14 @@
 
 namespace stillframe {
 
-// `body` has to replace the locals, and to end the frame.
+// Passes a new frame of `function` to `body`, which must replace the locals and end the frame.
 PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython::Frame)> body);
 
-// Code with nothing in it but a place in the source. Null on an error, which is dropped.
+// Returns code that does nothing, but has the file and the name of `model`, and this line. Returns
+// null, with no error set, if it fails.
 PyRef NewPlaceholderCode(const PyCodeObject* model, int line);
-// Makes the call from a frame of such code, so that warnings have its place. It shows in no
-// traceback.
+// Makes the call from a frame of such code, so that warnings are attributed to its line. The frame
+// shows in no traceback.
 PyObject* CallFromPlace(PyObject* code, PyObject* globals, absl::FunctionRef<PyObject*()> call);
 
 }  // namespace stillframe

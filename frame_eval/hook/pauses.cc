@@ -8,7 +8,7 @@
 namespace stillframe {
 namespace {
 
-// The total spares most calls a look at the thread's own.
+// The total over all threads spares most calls a thread-local access.
 int all_pauses = 0;
 thread_local int own_pauses = 0;
 
@@ -20,7 +20,7 @@ void AddPauses(int count) {
 }
 
 bool MustRunPlainly() {
-  // Finalisers still run when modules can no longer be imported.
+  // Finalisers still run during shutdown, when the modules that we need can no longer be imported.
   if ((all_pauses > 0 && own_pauses > 0) || Py_IsInitialized() == 0) return true;
   if (!cpython::IsTraced(PyThreadState_Get())) return false;
   static bool said = false;

@@ -1,10 +1,14 @@
-// Says when a thread's calls must run in the interpreter, whatever is decorated or accelerated.
+// Says when a thread's calls must run in CPython, even if they are decorated or accelerated.
+//
+// Capture pauses compilation while it calls Python code itself, and the Python package can do so
+// too. A debugger, a profiler or coverage has the same effect, since it must see every line.
 #pragma once
 
 namespace stillframe {
 
-// While a thread has any pauses, its calls run plainly. So they do under a debugger.
+// Adds to this thread's count of pauses. A negative number takes pauses away.
 void AddPauses(int count);
+// Whether this thread is paused or traced, or Python is shutting down.
 bool MustRunPlainly();
 
 }  // namespace stillframe

@@ -16,15 +16,17 @@ namespace {
 constexpr size_t kGuardBytes = size_t{64} << 10;
 
 struct Stack {
-  uintptr_t end = 0;
-  uintptr_t next_check = UINTPTR_MAX;  // Below this address.
+  uintptr_t end = 0;  // The lowest address.
+  // Free memory is checked again when the stack grows below this address.
+  uintptr_t next_check = UINTPTR_MAX;
   // Subtracting an address from it gives the bytes in use, with those of the earlier stacks.
   uintptr_t origin = 0;
   bool is_mapped = false;  // Otherwise the kernel may have to extend it.
 };
 thread_local Stack current_stack;
 
-// The use of the stack from which memory was found to be short. The flag spares most calls a look.
+// The depth of the stack, in bytes, at which memory was found to be short. The flag covers all
+// threads, and spares most calls a thread-local access.
 thread_local size_t short_from = SIZE_MAX;
 bool has_been_short = false;
 
@@ -59,7 +61,7 @@ uintptr_t StackPointer() { return std::bit_cast<uintptr_t>(__builtin_frame_addre
     short_from = used;
     has_been_short = true;
   }
-  // A stack that cannot be extended ends the process.
+  // If the kernel fails to extend a stack, the process dies.
   if (used >= short_from && !stack.is_mapped &&
       !runtime::HasHeadroom(4 * tuning::kStackBytesBetweenChecks))
     return 0;
@@ -72,12 +74,12 @@ uintptr_t StackPointer() { return std::bit_cast<uintptr_t>(__builtin_frame_addre
 size_t StackBytesLeft() {
   Stack& stack = current_stack;
   const uintptr_t here = StackPointer();
-  // On a stack that someone else has set up, the difference is huge one way or the other.
+  // On a stack that someone else has set up, the difference is huge, so no new stack is made.
   return here >= stack.next_check ? here - stack.end : CheckMemory(stack, here);
 }
 
 bool IsShortOfStack() {
-  // Some room is allowed, since callers ask from different depths of one level of recursion.
+  // There is a margin, since the callers within one level of recursion ask from different depths.
   return has_been_short &&
          current_stack.origin - StackPointer() + (tuning::kStackBytesBetweenChecks / 2) >=
              short_from;
