@@ -22,7 +22,7 @@ class WatchedCall final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    // The call may undo or replace it.
+    // This is a copy, since the call may end the acceleration or replace it.
     const std::shared_ptr<Acceleration> acceleration = watch_.acceleration();
     Outcome outcome = Outcome::kPlain;
     watch_.BeginCall();
@@ -37,8 +37,9 @@ class WatchedCall final : public FrameInterceptor {
   Watch& watch_;
 };
 
-// Stepping must first decode it, which most code does not repay. But functions that it makes are
-// only noticed so.
+// Whether even the first call is stepped. Stepping needs the bytecode to be decoded, which does not
+// pay for most code that runs once. But a loop may be long, and inner functions can be watched only
+// if our interpreter makes them.
 bool IsSteppedAtOnce(PyCodeObject* code, const Acceleration& acceleration) {
   return acceleration.is_eager || cpython::HasInnerCode(code) || cpython::HasLoop(code);
 }

@@ -28,12 +28,13 @@ bool deopts_for_good = false;
 
 StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
 
-// Only the interpreter can make a generator, and it keeps the frame.
+// Only CPython can make a generator, and the generator then owns the frame.
 bool MakesGenerator(const PyCodeObject* code) {
   return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
 }
 
-// An earlier exception wins over a callback's.
+// Passes the training summaries that a region has collected to their callbacks. If there is an
+// exception already, it takes precedence over one that a callback raises.
 void DeliverSummaries(PyRef& exception) {
   if (PyErr_Occurred() != nullptr) return;
   const PyRef result = PyRef::Steal(
@@ -103,12 +104,12 @@ PyObject* Activation::RunInCPython() {
 }
 
 PyObject* Activation::Start(Variant* variant) {
-  // Functions that the interpreter makes are not watched.
+  // A watched frame that defines functions must not go to CPython, which would not divert them.
   const bool has_work =
       is_earning_ ||
       (variant != nullptr && (variant->has_code() || !variant->only_returns ||
                               (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
-  // The interpreter knows best when to raise `RecursionError`.
+  // At the recursion limit, CPython is left to decide when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
       MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
       (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
@@ -165,6 +166,7 @@ bool Activation::IsLosing() const {
 
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
+  // CPython cannot take over in the middle of one of its bytecodes.
   if (!instruction().is_resumable)
     return steps_until_ != kNoSteps ? TakeStep() : Enter(FindVariant().get());
   if (!call_.has_given_up && IsLosing()) {
@@ -204,7 +206,7 @@ Result Activation::TakeStep() {
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), instruction().line);
   const Result result = is_earning_ ? TakeWatchedStep() : Step();
-  // A debugger or a frame hook that the step has started must see the rest.
+  // A debugger or a frame hook that the step has installed must see the rest of the call.
   call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
                         FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
   const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
@@ -228,6 +230,7 @@ Result Activation::Enter(Variant* variant) {
     if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
       return RunRegion(*variant, policy);
   }
+  // No code is run. A variant that has none is stepped as far as the exit at which it would end.
   inputs_.objects.Clear();
   ResumePoint resume_point = {kReplay};
   if (variant != nullptr && variant->only_exit.has_value()) {
@@ -263,7 +266,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
-    // Once the exit's objects are made, since native ones escape then.
+    // This must be called after materialising, which adds to the cost by making objects escape.
     const auto book = [&] {
       const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
       call_.gain += gain - kCostOfRegion - (kCostOfDeoptValue * std::ssize(plan.deopt_values));
@@ -282,9 +285,10 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     }
     for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
       inner.push_back(made.MakeFrame(planned));
+    // The frames of a recursion that was in progress lie inside those of the snapshot.
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
     if (!Adopt(plan, made)) return RaiseOutOfMemory();
-    // Compiled code needs memory of its own in order to stop, so it would not be safe any more.
+    // An exit needs memory of its own, so it would no longer be safe to enter compiled code.
     call_.has_given_up |= run.is_short_of_memory();
     book();
     call_.has_left_region = true;
@@ -297,7 +301,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
   return GoOn({inner.data(), inner.size()}, resume_point);
 }
 
-// What does not suit the NPU is left to NumPy, and a failure of the NPU's is raised.
+// If the NPU has declined the work, the steps do it with NumPy. If it has failed, that is raised.
 Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
   const bool is_declined = absl::IsFailedPrecondition(cause) || absl::IsResourceExhausted(cause);
   if (is_declined)
@@ -308,7 +312,8 @@ Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
   return GoOn({}, resume_point);
 }
 
-// What is overwritten dies only once all is in place, so that a finaliser sees the new state.
+// The old values are released only once the whole frame is written, so that a finaliser sees the
+// new state.
 bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
   const std::vector<int>& slots = plan.frames[0].slots;
   const cpython::Locals locals = frame.locals();
@@ -398,6 +403,7 @@ Result Activation::GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point) {
   steps_until_ = kNoSteps;
   frame.MoveTo(instruction());
   LiveFrame& callee = inner[0];
+  // With no function, the call has returned already, and compiled code could not use its result.
   if (!callee.function)
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   call_.gain -= kCostOfFreshFrame;
@@ -418,8 +424,8 @@ Result Activation::Raise(PyRef exception) {
   return Result::kRaised;
 }
 
-// The values that could not be built are missing from the frame. A handler can still run if those
-// are only locals.
+// The values that could not be materialised are missing from the frame. A handler can still run as
+// long as none is missing from the part of the stack that it keeps.
 Result Activation::RaiseOutOfMemory() {
   runtime::ReleaseReserve();
   call_.has_given_up = true;
@@ -427,7 +433,7 @@ Result Activation::RaiseOutOfMemory() {
   return std::ranges::count(kept, nullptr) == 0 ? Raise(TakeException()) : Abort(TakeException());
 }
 
-// There is no state to go on from, so no handler can run.
+// A null result on the stack makes `Finish` end the frame with the error set.
 Result Activation::Abort(PyRef exception) {
   stack.clear();
   stack.emplace_back();
@@ -436,15 +442,17 @@ Result Activation::Abort(PyRef exception) {
 }
 
 void Activation::BeforeCall(PyObject* callable) {
-  if (call_.watch != nullptr) return;  // The callee has a watch of its own, or was not asked for.
+  // In a watched call, the callee either has its own watch or was not chosen for acceleration.
+  if (call_.watch != nullptr) return;
+  // A call that is itself the graph break is left to CPython.
   if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
-  // A function that capture knows is called for what only its own code does.
+  // If capture has its own form of a function and yet it is called, only its real code will do.
   if (!IsUndecoratedFunction(callable) || call_.has_given_up || capture::IsKnown(callable)) return;
   PyCodeObject* code = CodeOf(callable);
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
   if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;
-  // One that has no loop may never be called again, unless it is recursive.
+  // A callee with no loop may never be called again, so a replay compiles it only on a second call.
   const bool is_cold = steps_until_ == kReplay && !entry.profile.bytecode.HasLoopAfter(-1) &&
                        !std::exchange(entry.has_been_called, true);
   if (!is_cold) callee_.emplace(code, call_);

@@ -1,5 +1,36 @@
-// Runs a real frame to its end: in compiled regions where it can, by single steps between them, and
-// in the interpreter if that has to be or is faster.
+// Runs one real Python frame to its end, switching between compiled regions and our interpreter.
+//
+// CPython never gives a frame back once it has it, so deoptimising to CPython would leave the rest
+// of the call slow. Instead, our own interpreter (frame_eval/interpreter) runs single instructions,
+// called steps, until compiled code can be entered again. CPython gets the frame only when an
+// instruction needs it, when a debugger starts, or when switching costs more than it saves.
+//
+// A deoptimisation, like any exit other than a return, goes as follows.
+//
+// 1. The region writes the values of the exit's snapshot to its output slots, and returns the
+//    number of the exit (`RegionRun::Run`). The snapshot lists the frames that Python would have at
+//    that point: the real frame first, and then one for each inlined call that is in progress.
+// 2. `RunRegion` has a `Materializer` turn those values into real objects, and carry out the
+//    assignments that compiled code has put off. `Adopt` writes the outermost frame's locals, stack
+//    and position into the real frame. Each inlined frame becomes a `LiveFrame`, a plain record.
+// 3. `ResumePointOf` chooses, from the kind of exit, what the innermost frame does next. It takes
+//    no steps after a poll or a wrong guess, and one for a graph break. After a failed check it
+//    replays, which means that it steps until the next loop head or the end of a handler. A wrong
+//    guess is also recorded, so that later variants do without it.
+// 4. `GoOn` gets a real frame for the first inlined call (hook/fresh_frame.h), and a new
+//    `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which takes
+//    the resume point. Each caller waits on the C stack, and continues with its callee's result.
+// 5. `Finish` calls `Advance` in a loop. That takes the steps that are due, on real objects, so the
+//    operation at which compiled code gave up now has Python's own result or exception.
+// 6. When no steps are due, `Advance` asks the manager for a variant that starts at the present
+//    position, compiling one if need be, and `Enter` runs it. That leads back to 1.
+//
+// Suppose that `f` calls `g`, which is inlined, and that `g` writes to an array and then overflows
+// an int. A failed check goes back to the last write (see capture/core/deopt_points.h), so the
+// snapshot has `f` at the call and `g` just after that write. `g` gets a real frame, and is
+// replayed with Python's big ints until it returns. `f` takes the result, and enters a region that
+// starts just after the call. A region always starts in a single frame, so it never covers both the
+// rest of that call and the rest of `f`.
 #pragma once
 
 #include <memory>
@@ -15,29 +46,39 @@
 
 namespace stillframe {
 
-// What the frames of one call of a decorated function share.
+// The state that all the activations of one call of a decorated or watched function share.
 struct CallRecord {
   const Options& options;
   Stats& stats;
+  // The function that was called. It decides which callees are foreign, and so left to CPython.
   const CodeProfile& root;
+  // Another tool's frame hook at the start of the call, kept in order to notice a change.
   cpython::FrameEvaluator other_hook;
+  // Whether the call may be left to CPython just because that is faster or needs less memory.
   bool may_give_up = true;
-  Watch* watch = nullptr;  // Unless it was decorated.
-  bool has_computed = false;
+  Watch* watch = nullptr;     // Null for a decorated function.
+  bool has_computed = false;  // Compiled code has done arithmetic, a loop or a library call.
   bool has_deoptimized = false;
+  // Once this is set, each frame goes to CPython at its next resumable instruction.
   bool has_given_up = false;
+  // The call has been more than one region that ran from the start to the return.
   bool has_left_region = false;
   bool has_used_pool = false;
-  int frames_before_loop = 0;  // Those that are in a call, and have a loop still to come.
+  // How many frames are waiting for a resumed callee, and have a loop still to come.
+  int frames_before_loop = 0;
+  // Estimates of the time saved against CPython, in nanoseconds; see tiering/ledger.h.
   int64_t gain_of_last_region = 0;
-  int64_t gain = 0;    // See ledger.h.
-  int64_t saving = 0;  // What compiling its steps would add.
+  int64_t gain = 0;
+  // The further time that compiling the steps of a watched call would have saved.
+  int64_t saving = 0;
 
+  // Whether a region is compiled only once it has been shown to pay; see tiering/watch.h.
   bool MustEarn() const { return watch != nullptr && !watch->acceleration()->is_eager; }
 };
 
-// For tests. With a count, the compiled code that is left by the forced hand-back of that number is
-// not entered again if `for_good`. Returns what was left of the count before.
+// For tests. Forces a deoptimisation at the `count`th snapshot that compiled code passes; see
+// `objects::ForceDeopt`. With `for_good`, a call that deoptimises then finishes in CPython. Returns
+// what was left of the previous count.
 int64_t ForceDeopt(int64_t count, bool for_good);
 
 class Activation final : private interpreter::Interpreter {
@@ -48,27 +89,30 @@ class Activation final : private interpreter::Interpreter {
         call_(call),
         watch_(call.MustEarn() ? &Watch::Of(real_frame.code()) : nullptr) {}
 
-  // The variant for where the frame is, whose inputs are then loaded.
+  // Finds or compiles a variant for the frame's position, and loads its inputs. It may be null.
   PinnedVariant FindVariant();
 
-  // These two start at the first instruction.
+  // These run the frame from its first instruction and return the function's result, or null with
+  // an error set. `Start` takes what `FindVariant` has returned.
   PyObject* Start(Variant* variant);
   PyObject* RunInCPython();
 
  private:
-  // How the innermost frame of a snapshot goes on.
+  // Says how the innermost frame of a snapshot continues after an exit.
   struct ResumePoint {
     int steps_until = kNoSteps;
-    bool ends_in_break = false;
-    PyRef exception = {};
+    bool ends_in_break = false;  // The last step counts as a graph break.
+    PyRef exception = {};        // If there is one, it is raised in that frame before any step.
   };
 
-  // Other values of `steps_until` are the position of the last instruction to step.
-  static constexpr int kNoSteps = -1;
-  static constexpr int kOneStep = -2;
-  static constexpr int kReplay = -3;  // Up to a loop's head, or to the end of a handler.
+  // The special values of `steps_until`. Any other is the position of the last instruction to step.
+  // Stepping always ends on reaching a loop's head or leaving an exception handler.
+  static constexpr int kNoSteps = -1;  // Look for a variant at once.
+  static constexpr int kOneStep = -2;  // Run the one instruction that the region could not.
+  // Step as far as that rule allows. A region entered at once might only fail in the same place.
+  static constexpr int kReplay = -3;
 
-  // Has a Python function that a step calls run in the same way.
+  // Intercepts the frame of a Python function that a step calls, and gives it an activation too.
   class Callee final : public FrameInterceptor {
    public:
     Callee(PyCodeObject* code, CallRecord& call) : code_(code), call_(call) {}
@@ -81,33 +125,53 @@ class Activation final : private interpreter::Interpreter {
     CallRecord& call_;
   };
 
+  // The main loop. It runs until the frame returns, raises or goes to CPython, and ends the frame.
+  // `result` is the outcome of the region or the step that has just run.
   PyObject* Finish(interpreter::Result result);
+  // Fills in this fresh frame from `frames[0]`, and runs it to its end. The others are its callees.
   PyObject* Resume(std::span<LiveFrame> frames, ResumePoint& resume_point);
+  // Takes one step, or runs one region, or says that CPython is to have the frame.
   interpreter::Result Advance();
   interpreter::Result TakeStep();
+  // Takes a step, and tells the watch how much time compiling it would have saved.
   interpreter::Result TakeWatchedStep();
+  // Logs an exit the first time that it is taken.
   void NoteExit(const Variant& variant, VariantExit& exit, const char* what) const;
+  // Runs the variant. If it is null, has no code or cannot run now, arranges for steps instead.
   interpreter::Result Enter(Variant* variant);
+  // Runs the machine code, and rebuilds the frames from the exit that it takes.
   interpreter::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
+  // Continues from the start of a region that the NPU has declined, or has failed to run.
   interpreter::Result GoOnWithoutNpu(const absl::Status& cause, PyRef exception);
+  // Decides how to continue after an exit, and records any feedback for later compilations.
   ResumePoint ResumePointOf(Variant& variant, VariantExit& exit, const RegionRun& run);
+  // Marks the call as deoptimised, and returns the resume point for a replay.
   ResumePoint Deoptimize();
+  // Continues this frame after an exit. `inner` are its inlined callees, from the outermost. If
+  // there are any, they are run to their end first. Otherwise the resume point applies here.
   interpreter::Result GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point);
+  // Writes the snapshot's outermost frame into the real one. Returns false if memory ran out.
   bool Adopt(const SnapshotPlan& plan, Materializer& made);
   interpreter::Result RaiseOutOfMemory();
+  // Ends the frame with the exception, skipping its handlers, which would have no state to run on.
   interpreter::Result Abort(PyRef exception);
+  // Raises the exception at the present instruction.
   interpreter::Result Raise(PyRef exception);
+  // Whether the call has lost so much time that CPython should finish it.
   bool IsLosing() const;
   FrameView View() const { return {frame.function(), frame.locals(), Borrowed(stack)}; }
 
+  // These install and remove `callee_` around a call that a step makes.
   void BeforeCall(PyObject* callable) override;
   void AfterCall() override;
 
   StaticFunctionManager::Entry& entry_;
   CallRecord& call_;
-  Watch* watch_;             // Null if its regions need not be earned.
-  bool is_earning_ = false;  // No variant was found, and none may be compiled yet.
-  LoadedInputs inputs_;
+  Watch* watch_;  // Null unless `call_.MustEarn()`.
+  // No variant was found, and the watch does not allow one yet, so it is told of each step.
+  bool is_earning_ = false;
+  LoadedInputs inputs_;  // The inputs of the variant that was found last.
+  // These two come from the last resume point.
   int steps_until_ = kNoSteps;
   bool ends_in_break_ = false;
   std::optional<Callee> callee_;

@@ -20,7 +20,7 @@ class DecoratedCall final : public FrameInterceptor {
         only_code_(FunctionCount() == 1 && PyFunction_Check(callable) ? CodeOf(callable)
                                                                       : nullptr) {}
 
-  // That of the innermost frame, so that a decorator's own wrapper does not count against a call.
+  // The innermost function decides, so that another decorator's wrapper around it does not count.
   Outcome outcome() const { return outcome_; }
 
  private:
@@ -38,7 +38,7 @@ class DecoratedCall final : public FrameInterceptor {
   bool Wants(PyCodeObject* code) const override { return DepthOf(code) >= 0; }
 
   PyObject* Run(cpython::Frame frame) override {
-    // An outer function of the chain may call the next from the interpreter.
+    // An outer function of the chain may call the next from CPython, so the hook stays armed.
     const Py_ssize_t depth = DepthOf(frame.code());
     if (depth == FunctionCount() - 1) Disarm();
     Outcome outcome = Outcome::kPlain;
@@ -53,7 +53,7 @@ class DecoratedCall final : public FrameInterceptor {
 
   Decoration& decoration_;
   PyObject* callable_;
-  const PyCodeObject* only_code_;  // It spares most calls the search.
+  const PyCodeObject* only_code_;  // Set for a lone function, so that `DepthOf` need not search.
   Outcome outcome_ = Outcome::kPlain;
   Py_ssize_t deepest_ = -1;
 };
@@ -98,7 +98,7 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
         [&] { return CallDecorated(decoration, self, callable, arguments, count, keywords); });
   }
   const cpython::CallAllowance allowance(PyThreadState_Get());
-  // A wrapper's options take the place of those that its function may have.
+  // A wrapper's options override those of a function that is also decorated in place.
   const bool is_diverted = IsDecoratedFunction(callable);
   const auto call_on = [&] {
     return is_diverted ? cpython::CallUndiverted(callable, arguments, count, keywords)

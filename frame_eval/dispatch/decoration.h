@@ -1,4 +1,8 @@
-// What `try_ast` and `to_static` attach to a callable, and the call that arms the frame hook.
+// Holds the state that `try_ast` and `to_static` attach to a callable, and makes its calls.
+//
+// A decorated call installs the frame hook and then calls the function in the ordinary way. CPython
+// thus binds the arguments and builds a real frame, which the hook passes to `RunFrame`. A function
+// is either decorated in place (see cpython/diversion.h) or wrapped (see static_function.h).
 #pragma once
 
 #include "frame_eval/guards/attributes.h"
@@ -8,27 +12,29 @@
 
 namespace stillframe {
 
-// The collector cannot see what it refers to, so it refers to nothing that could lead back to it.
+// The garbage collector cannot see these references, so none of them may lead back to the owner.
 struct Decoration {
   DecorationHead head;
   // Weak references to the Python functions that a call may reach, from the outermost. Their frames
   // are the ones that are compiled.
   PyRef functions;
-  PyRef arguments;  // Of the decorator, as Python has them.
+  PyRef arguments;  // The decorator's options as a Python object, an `_options.Options`.
   Options options;
+  // How many calls of a retired function go straight to CPython, with no check of the guards.
   int calls_to_skip = 0;
   Stats stats;
 };
 
-// An object that owns a `Decoration`. `functions` is a tuple. It sets an error if it fails.
+// Returns a capsule that owns a `Decoration`, or null with an error set. `functions` is a tuple.
 PyRef NewDecoration(PyObject* functions, const Options& options, PyObject* arguments);
 Decoration& AsDecoration(PyObject* owner);
 
-// Calls `callable` on behalf of `self`, which is what the program has called.
+// Calls `callable` with the frame hook installed. `self` is the object that the program has called:
+// a wrapper, or else `callable` itself. The last three parameters are those of a vectorcall.
 PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callable,
                         PyObject* const* arguments, size_t count, PyObject* keywords);
 
-// From now on, calls of this very function are compiled. It sets an error if it fails.
+// Has all later calls of this function object compiled. Returns false with an error set on failure.
 bool DecorateInPlace(PyObject* function, PyObject* decoration);
 
 }  // namespace stillframe

@@ -1,13 +1,17 @@
-// Why a gradient or a package's function has handed back. The interpreter cannot do their work, and
-// comes to a function that takes this and raises. Where that finds none, the work was inlined, and
-// it tries that alone.
+// Remembers why compiled code gave up on a gradient or on a package's function.
+//
+// Such work exists only as compiled code (`Options::has_no_fallback`). After an exit, the frame
+// goes on to call a Python stand-in, such as `_gradients.differentiate`, which takes the failure
+// from here and raises it. If the stand-in finds no failure, the work had been inlined into another
+// function, which may have exited for its own reasons. It then tries the work as a call of its own.
 #pragma once
 
 #include "frame_eval/manager/variant.h"
 
 namespace stillframe {
 
-// For as long as such a function's own frame runs.
+// Lives while such a function runs as a call of its own. It records a general failure at the start,
+// so that the stand-in raises, and does not try again, even if nothing could be compiled.
 class SoleAttempt {
  public:
   SoleAttempt();
@@ -17,7 +21,8 @@ class SoleAttempt {
 };
 
 void NoteLastFailure(const Variant& variant, const VariantExit& exit);
-// `None`, or the file, the line, the reason, the remedy, and whether the program itself may raise.
+// Returns and clears this thread's failure: `None`, or a tuple of the file, the line, the reason,
+// the remedy, and whether the cause may be an exception that the program itself raises.
 PyObject* TakeLastFailure();
 
 }  // namespace stillframe

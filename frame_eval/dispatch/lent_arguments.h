@@ -1,5 +1,8 @@
-// Lets a temporary argument die when the callee drops it, although the call passes through C; see
-// hook/argument_handover.h.
+// Lets a temporary argument die when the callee drops it, although the call passes through C.
+//
+// This finds the slots of the calling frame that still hold the arguments, and has them cleared
+// once the callee's frame starts; see hook/argument_handover.h. It does so only if the program
+// could notice an argument's lifetime.
 #pragma once
 
 #include <optional>
@@ -11,8 +14,8 @@ namespace stillframe {
 
 class LentArguments {
  public:
-  // The interpreter has called `callable`, which is about to call `function`. The other parameters
-  // are those of a vectorcall.
+  // CPython has called `callable`, which is about to call `function`. The other parameters are
+  // those of a vectorcall.
   LentArguments(PyObject* callable, PyObject* function, PyObject* const* arguments, size_t count,
                 PyObject* keywords) {
     const std::span all(arguments,

@@ -17,10 +17,11 @@ namespace stillframe {
 PyRef LetOthersRun(PyThreadState* thread) {
   if (PyErr_CheckSignals() < 0) return TakeException();
   if (!cpython::IsInterrupted(thread)) return {};
+  // CPython attends to whatever is pending when it enters a function, even an empty one.
   const PyRef take_turn = FindInModule("stillframe._jit.prelude", "take_turn");
   if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
   PyRef exception = TakeException();
-  // Being that deep is the function's business.
+  // Our extra call must not be what passes the recursion limit, nor show in a traceback.
   if (PyErr_GivenExceptionMatches(exception.get(), PyExc_RecursionError) != 0) return {};
   if (const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()))) {
     PyException_SetTraceback(exception.get(), FindAttribute(traceback.get(), "tb_next").get());
@@ -69,6 +70,7 @@ absl::StatusOr<VariantExit*> RegionRun::Run(runtime::DeviceCounts& counts) {
   runtime::tally.work.store(runtime::tally.work.load(std::memory_order_relaxed) + work_,
                             std::memory_order_relaxed);  // The GIL guards it.
   if (warnings.empty()) return exit;
+  // The warnings arose first, so one that raises takes precedence over the pending exception.
   PyRef later = std::move(exception);
   GiveWarnings();
   if (!exception) exception = std::move(later);
@@ -87,7 +89,7 @@ absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
     exception = LetOthersRun(thread_);
     if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
       return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
-    const ReleasedGil released;  // Whoever has the turn may need it.
+    const ReleasedGil released;  // The thread that is using the NPU may need the GIL.
     turn.Await(tuning::kTimeBetweenTurns);
   }
   std::vector<runtime::HostArray> arrays = HostArrays(variant_.offloaded->plan(), inputs_);
@@ -111,7 +113,8 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
   return exit;
 }
 
-// What another thread assigned meanwhile would be overwritten by an older assignment of ours.
+// A region that puts off assignments keeps the GIL. Otherwise its older assignment could overwrite
+// one that another thread has made meanwhile.
 void RegionRun::BeginLongWork() {
   if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
   if (heap_ != nullptr) heap_->state().holds_gil = 0;
@@ -137,7 +140,7 @@ void RegionRun::Mark(int64_t location) {
   if (Recorder* recorder = Recorder::OfThread()) recorder->Charge(*variant_.accounts[location]);
 }
 
-// The work of a built-in, such as a search of a list, is not known, so it cannot be counted.
+// This goes by the clock, since the fuel for a built-in, such as a search of a list, is not known.
 bool RegionRun::IsPollOverdue() {
   if (!cpython::IsInterrupted(thread_)) return false;
   const auto now = std::chrono::steady_clock::now();
@@ -156,7 +159,7 @@ bool RegionRun::Poll(bool keeps_work) {
   CountWork(tuning::kWorkBetweenPolls);
   if (IsCluttered(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
-  // Signal handlers and other threads must see what was assigned, which takes an exit.
+  // Signal handlers and other threads must see the pending assignments, which takes an exit.
   if (variant_.puts_off_writes && !must_finish)
     return !cpython::IsInterrupted(thread_) &&
            (!keeps_work || ++polls_ < tuning::kPollsBetweenWrites);
@@ -166,7 +169,7 @@ bool RegionRun::Poll(bool keeps_work) {
   TakeGil();
   ForgetGenerator();
   GiveWarnings();
-  // A signal handler may write to an array whose work has been done already.
+  // A signal handler may write to an array from which hoisted work has already been computed.
   const bool goes_stale = variant_.hoists_work && keeps_work && cpython::IsInterrupted(thread_);
   if (!exception) exception = LetOthersRun(thread_);
   if (exception || (!must_finish && (goes_stale || !variant_.inputs.IsCurrent(frame_, inputs_))))
@@ -194,7 +197,7 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
     if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
-    // The call's own warnings come at once, and must follow those of the work before it.
+    // The call issues its own warnings at once, so those of the earlier work must go out first.
     if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
       GiveWarnings();
       if (exception) return objects::kFailed;
@@ -301,7 +304,7 @@ int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
 }
 
 void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {
-  if (exit.kind == ir::ExitKind::kPoll) return;  // Nothing has been done since its snapshot.
+  if (exit.kind == ir::ExitKind::kPoll) return;  // A poll's snapshot leaves no work to repeat.
   DropWarningsSince(exit.snapshot, variant_.snapshot_is_in_loop[exit.snapshot],
                     variant_.error_sites, *this);
 }

@@ -1,4 +1,12 @@
-// One run of a variant's machine code, and what it needs from Python meanwhile.
+// Runs a variant's machine code once, and serves the requests that the code makes meanwhile.
+//
+// Compiled code knows nothing of Python. It calls back through `runtime::CallContext` to poll, to
+// work on objects and to announce long work, and this class answers with the GIL in the right
+// state. A callback that fails makes the region take an exit. The `Activation` then reads the
+// reason from this object, and rebuilds the frames from its output slots; see activation.h.
+//
+// A recursive call runs the same code under a nested `RegionRun`. If that run takes any exit but a
+// return, each outer run must leave too, and adds its own frames to `unwound` on the way out.
 #pragma once
 
 #include <chrono>
@@ -14,7 +22,7 @@
 
 namespace stillframe {
 
-// Lets signal handlers, other threads and the collector run. Returns what they raise.
+// Lets signal handlers, other threads and the garbage collector run. Returns any exception raised.
 PyRef LetOthersRun(PyThreadState* thread);
 
 class RegionRun final : public objects::ObjectRuntime {
@@ -23,16 +31,16 @@ class RegionRun final : public objects::ObjectRuntime {
             const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller = nullptr);
   ~RegionRun() override;
 
-  // Returns the exit that was taken, with the GIL held and the warnings given. If the NPU fails or
-  // declines, nothing has happened.
+  // Returns the exit that was taken. By then the GIL is held and the warnings have been issued. An
+  // error means that the NPU has failed or declined, and that the run has had no effect.
   absl::StatusOr<VariantExit*> Run(runtime::DeviceCounts& counts);
 
-  // Reads the exit's snapshot.
+  // Returns a materialiser for the exit's snapshot. It must not outlive this run.
   Materializer Materialize(const VariantExit& exit) {
     return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_, heap_.get()};
   }
 
-  // See ledger.h.
+  // Estimates of the time saved against CPython, in nanoseconds; see tiering/ledger.h.
   int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
   int64_t gain_of_operations() const {
     const int64_t of_heap = heap_ != nullptr
@@ -44,18 +52,25 @@ class RegionRun final : public objects::ObjectRuntime {
 
   bool is_short_of_memory() const { return lacks_stack_ || !runtime::HasReserve(); }
 
-  bool must_finish = false;  // It goes on with what it has read, whatever others have changed.
+  // Keeps a poll from leaving the region, unless it raises. The region then goes on with the inputs
+  // that it has read, even if another thread has changed them.
+  bool must_finish = false;
 
-  // If the region has left in the middle of recursive calls: their frames from the innermost, and
-  // the exit that the innermost has taken, unless that has returned.
+  // The frames that lie inside those of the exit's snapshot, from the innermost. They belong to
+  // recursive calls that were in progress. If a recursive call or a library call has returned an
+  // object of an unexpected class, the first entry has no function and holds that result.
   std::vector<LiveFrame> unwound;
+  // The exit of the innermost recursive run that did not return, if there is one. It takes the
+  // place of this run's exit in deciding how to resume.
   VariantExit* inner_exit = nullptr;
 
  private:
+  // Makes the run for a recursive call.
   explicit RegionRun(RegionRun* caller);
 
   VariantExit& RunWith(const int64_t* slots);
   absl::StatusOr<int64_t> RunOnNpu(runtime::DeviceCounts& counts);
+  // Finishes any batched kernels, takes the GIL back, and returns the exit.
   VariantExit& Conclude(runtime::RegionOutcome outcome);
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
@@ -65,13 +80,18 @@ class RegionRun final : public objects::ObjectRuntime {
   bool TakeForeignError() override;
   void Mark(int64_t location) override;
   void TakeGil();
+  // Adds consumed fuel to `work_`, less the part that operations on objects account for.
   void CountWork(int64_t spent) {
     work_ += std::max<int64_t>(spent - std::exchange(work_of_operations_, 0), 0);
   }
+  // Whether a signal or another thread has waited so long that the next iteration should poll.
   bool IsPollOverdue();
+  // Checks, before a recursive call, that the recursion limit and the stack allow it, and polls.
   int64_t Descend(const objects::Operation& operation);
   int64_t Recurse(const objects::Operation& operation, int64_t* slots);
+  // Materialises the frames of a recursive run that has left early, and makes this run leave too.
   int64_t Unwind(RegionRun& callee, VariantExit& exit);
+  // Drops the warnings from work since the exit's snapshot, because that work will be repeated.
   void DropRepeatedWarnings(const VariantExit& exit);
   void GiveWarnings();
 
@@ -79,16 +99,19 @@ class RegionRun final : public objects::ObjectRuntime {
   cpython::Frame real_frame_;
   PyThreadState* thread_;
 
-  int depth_ = 0;  // In frames, below the outermost run's first.
+  // How many Python frames the outer runs of a recursion stand for. It is 0 in the outermost run.
+  int depth_ = 0;
   const int64_t* input_slots_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
-  int64_t work_of_operations_ =
-      0;  // Since the last poll. It brings the next nearer, but saves nothing.
+  // The fuel that operations on objects have consumed since the last poll. It brings the next poll
+  // nearer, but does not count as time saved.
+  int64_t work_of_operations_ = 0;
   int64_t saving_of_operations_ = 0;
   int64_t operations_ = 0;
   int polls_ = 0;
-  bool has_performed_ = false;  // Since the last poll.
+  // An operation on objects has run since the last poll, so the next poll keeps the GIL.
+  bool has_performed_ = false;
   bool has_released_gil_ = false;
   bool lacks_stack_ = false;
   std::chrono::steady_clock::time_point released_at_;

@@ -71,7 +71,8 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   } else if (call.has_computed) {
     outcome = Outcome::kCompiled;
   }
-  // A call that is one region costs about what the interpreter's own call does.
+  // A call that is a single region is not charged for entering it, since CPython's own call would
+  // cost about as much.
   const int64_t gain = call.has_left_region ? call.gain : call.gain_of_last_region + kCostOfRegion;
   if (variant != nullptr && call.may_give_up && variant->ledger.Book(gain) && result != nullptr) {
     Log(LogLevel::kInfo,

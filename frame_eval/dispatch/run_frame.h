@@ -1,4 +1,10 @@
-// Runs a call of a decorated function, unless that has been found not to pay.
+// Runs the frame of a decorated or watched function, once the frame hook has intercepted it.
+//
+// Both ways in, decoration.h and accelerate.h, meet here. `RunFrame` finds the variant for the
+// start of the function, and has an `Activation` run the frame. Afterwards it books the time that
+// the call saved or lost, so that a variant which keeps losing is left to CPython for a while.
+//
+// activation.h explains how a frame moves between compiled code and our interpreter.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
@@ -8,18 +14,20 @@
 
 namespace stillframe {
 
+// How a call went, for the statistics.
 enum class Outcome : uint8_t {
-  kPlain,  // The compiler had no part in it, or nothing to compute.
+  kPlain,  // No compiled code ran, or it had nothing to compute.
   kCompiled,
   kDeoptimized,
-  kRetired,  // And the next calls are likely to be so too.
+  kRetired,  // CPython ran it because compiled code does not pay, and is likely to run the next.
 };
 
-// For tests: whether code that gains nothing is left to the interpreter.
+// For tests. Sets whether code that gains nothing from compilation is left to CPython.
 void SetRetiring(bool on);
 
-// With `whole_graph`, what cannot be captured raises `CaptureError` before anything runs. `watch`
-// is the frame's, unless it was decorated.
+// Returns the function's result, or null with an error set. With `options.whole_graph`, a function
+// with a graph break raises `CaptureError` before it runs. `watch` is null for a decorated
+// function.
 PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
                    Watch* watch = nullptr);
 

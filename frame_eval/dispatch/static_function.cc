@@ -14,14 +14,14 @@ namespace {
 struct Wrapper {
   WrapperHead head;
   PyObject* dict;
-  // For a function: another one, never called, that keeps the wrapper's name, documentation and
-  // the like. That leaves the wrapper's `__dict__` to the program, as a function's is.
+  // A second function, never called, that stores the name, documentation and the like once they are
+  // assigned on the wrapper. That keeps them out of `__dict__`, as they are for a real function.
   PyObject* namesake;
   PyObject* weak_references;
   vectorcallfunc vectorcall;
 };
 
-// The first wraps a function, which lets the interpreter call it as a method without binding it.
+// Functions have a wrapper type of their own, which CPython may call as a method without binding.
 PyTypeObject* function_wrapper_type = nullptr;
 PyTypeObject* callable_wrapper_type = nullptr;
 
@@ -33,7 +33,7 @@ PyObject* Vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
                        arguments, count, keywords);
 }
 
-// It binds if the wrapped callable would.
+// The wrapper binds to an instance only if the wrapped callable would.
 PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
   const bool binds = Py_TYPE(AsWrapper(self).head.callable)->tp_descr_get != nullptr;
   return binds && instance != nullptr && instance != Py_None ? PyMethod_New(self, instance)
@@ -63,7 +63,7 @@ PyObject* GetDescription(PyObject* self, PyObject* name) {
 PyObject* GetAttribute(PyObject* self, PyObject* name) {
   const Wrapper& wrapper = AsWrapper(self);
   if (WrapsFunction(self) && IsDescription(name)) return GetDescription(self, name);
-  // The function's `__dict__`, which the wrapper shares, may name another.
+  // The wrapper shares the function's `__dict__`, where `__wrapped__` may name some other function.
   if (IsAmong(name, {"__wrapped__"}) && IsUndecoratedFunction(wrapper.head.callable))
     return Py_NewRef(wrapper.head.callable);
   PyObject* own = PyObject_GenericGetAttr(self, name);
@@ -73,7 +73,7 @@ PyObject* GetAttribute(PyObject* self, PyObject* name) {
   return PyObject_GetAttr(wrapper.head.callable, name);
 }
 
-// A wrapper has its own copy of a function's description, and of nothing else.
+// A wrapper has its own copy of the attributes that describe a function. It shares all the others.
 int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
   Wrapper& wrapper = AsWrapper(self);
   PyObject* callable = wrapper.head.callable;
@@ -93,9 +93,9 @@ int SetAttribute(PyObject* self, PyObject* name, PyObject* value) {
              : PyObject_GenericSetAttr(self, name, value);
 }
 
-// `isinstance` consults this, so `inspect` and all that builds on it take the wrapper for a
+// `isinstance` consults `__class__`, so `inspect` and all that builds on it take the wrapper for a
 // function. A pickler such as cloudpickle would then send the bare code, and the decorator would be
-// lost. So the method in which picklers make that choice is told the truth.
+// lost. So `reducer_override`, the method in which picklers make that choice, gets the real class.
 PyObject* GetClass(PyObject* self, void* /*unused*/) {
   PyFrameObject* asker = PyEval_GetFrame();
   const PyRef code = PyRef::Steal(asker != nullptr ? AsObject(PyFrame_GetCode(asker)) : nullptr);
@@ -104,8 +104,8 @@ PyObject* GetClass(PyObject* self, void* /*unused*/) {
   return Py_NewRef(is_pickler ? Py_TYPE(self) : &PyFunction_Type);
 }
 
-// PyYAML and others choose a handler by `type(value).__mro__`. This is the metaclass of the wrapper
-// of functions, with which they choose the handler of functions.
+// PyYAML and others choose a handler by `type(value).__mro__`. This metaclass gives the wrapper
+// type the `__mro__` of functions, so that they treat a wrapper as a function.
 PyTypeObject* FunctionLikeMetaclass() {
   static std::array<PyGetSetDef, 2> properties = {
       {{"__mro__", [](PyObject*, void*) { return Py_NewRef(PyFunction_Type.tp_mro); }}}};
@@ -117,7 +117,8 @@ PyTypeObject* FunctionLikeMetaclass() {
   return PyType_Ready(&type) == 0 ? &type : nullptr;
 }
 
-// A class does this by itself for a plain function.
+// Makes `__new__` a static method, and two others class methods. CPython does that by itself only
+// for a plain function.
 PyObject* SetName(PyObject* self, PyObject* arguments) {
   PyObject* owner = nullptr;
   PyObject* name = nullptr;
@@ -156,7 +157,8 @@ int Traverse(PyObject* self, visitproc visit, void* arg) {
   return 0;
 }
 
-// The callable stays, since a finaliser may still call it; it can be cleared itself.
+// The callable is kept, since a finaliser may still call the wrapper. The collector can break a
+// cycle by clearing the callable itself.
 int Clear(PyObject* self) {
   Py_CLEAR(AsWrapper(self).dict);
   return 0;
@@ -213,7 +215,7 @@ PyTypeObject* CreateType(const char* name, unsigned flags, PyGetSetDef* properti
 
 bool CreateWrapperTypes() {
   const PyGetSetDef dict = {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict};
-  // pydoc reads it with `object.__getattribute__`.
+  // `__doc__` must be a property, since pydoc reads it with `object.__getattribute__`.
   const PyGetSetDef doc = {
       "__doc__", [](PyObject* self, void*) { return GetDescription(self, Name<"__doc__">()); }};
   static std::array<PyGetSetDef, 4> of_function = {dict, doc, {"__class__", GetClass}};

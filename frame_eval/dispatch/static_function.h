@@ -1,4 +1,8 @@
-// The object that `try_ast` and `to_static` return where they cannot return a Python function.
+// The wrapper object that `try_ast` and `to_static` return when they cannot decorate in place.
+//
+// A call such as `try_ast(slow)` must leave `slow` as it is, and a callable that is not a Python
+// function cannot be diverted. A wrapper of a function imitates one closely, so that `inspect`,
+// pickling and method binding work as they did before.
 #pragma once
 
 #include "frame_eval/dispatch/decoration.h"
@@ -9,7 +13,7 @@ namespace stillframe {
 bool CreateWrapperTypes();
 PyObject* NewWrapper(PyObject* callable, PyObject* decoration);
 
-// Of a wrapper or of a function that was decorated in place. Otherwise null.
+// Returns the decoration of a wrapper or of a function that was decorated in place, or else null.
 const Decoration* DecorationOf(PyObject* object);
 
 }  // namespace stillframe
