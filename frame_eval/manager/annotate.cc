@@ -27,6 +27,7 @@ std::string NameOf(const Node& node) {
   return std::string(Info(node.op).name);
 }
 
+// Collects the node and all the nodes that are fused into it, operands first.
 void Gather(const Node& node, std::vector<const Node*>& members) {
   if (std::ranges::count(members, &node) != 0) return;
   for (const ir::Value* operand : node.operands) {
@@ -62,7 +63,7 @@ class Annotator {
   int AddPart(const std::vector<const Node*>& members) {
     std::set<int> sources;
     for (const Node* member : members) {
-      // What is assigned to is not read.
+      // The first operand of an assignment is only written.
       for (const ir::Value* operand :
            absl::MakeSpan(member->operands).subspan(member->op == Op::kAssign ? 1 : 0)) {
         if (const auto found = writers_.find(RootOf(operand)); found != writers_.end())
@@ -93,7 +94,7 @@ class Annotator {
       if (std::ranges::count(here, NameOf(*member)) == 0) here.push_back(NameOf(*member));
     }
     const int part = AddPart(members);
-    // The line that it is timed on comes last.
+    // The note for the root comes last. The kernel's time is charged to that line.
     for (const auto& [location, here] : names) {
       if (location != root.location) Add(location, "kernel", absl::StrJoin(here, ", "), part);
     }

@@ -91,7 +91,7 @@ PyObject* MakeResident(PyObject* array) {
     RestoreException(DeviceErrorOf(status));
     return nullptr;
   }
-  // NumPy makes an array writeable only if its base gives a buffer that is.
+  // NumPy makes an array writeable only if its base has a writeable buffer, and a capsule has none.
   PyRef base = PyRef::Steal(NewCapsule(kept));
   PyRef locked = PyRef::Steal(
       base ? PyArray_NewFromDescr(&PyArray_Type,

@@ -1,4 +1,7 @@
-// The NPU as Python sees it: its tools, its code, and arrays that stay on it. The GIL guards all.
+// Connects the NPU's compiler and runtime, which know nothing of Python, to Python objects.
+//
+// It keeps the paths of the tools, describes NumPy arrays to the device, and makes arrays that stay
+// on the device between calls. The GIL guards all of its state.
 #pragma once
 
 #include <string>
@@ -15,21 +18,21 @@ namespace stillframe {
 void SetNpuTools(runtime::NpuSettings settings, std::string linker);
 runtime::NpuSettings NpuSettings();
 
-// It is never destroyed, since a thread may be using it.
+// The compiler is never destroyed, since a thread may be using it.
 absl::StatusOr<codegen::Compiler*> NpuCompiler(Processor processor);
 
-// Those of the plan's inputs.
+// Describes the NumPy arrays that are the plan's inputs.
 std::vector<runtime::HostArray> HostArrays(const runtime::OffloadPlan& plan,
                                            const LoadedInputs& inputs);
 
-// Returns a `DeviceError`.
+// Returns a `DeviceError` for the failure, without raising it.
 PyRef DeviceErrorOf(const absl::Status& failure);
 
-// Takes over an array that nothing else refers to, and copies it to the NPU. Returns one with the
-// same memory that can never be written, or null with an error set.
+// Takes over an array that nothing else refers to, and copies it to the NPU. Returns an array with
+// the same memory that can never be made writeable, or null with an error set.
 PyObject* MakeResident(PyObject* array);
 
-// Of the emulator, or 0 if none is running.
+// Returns the process ID of the emulator, or 0 if none is running.
 int NpuProcess();
 
 }  // namespace stillframe

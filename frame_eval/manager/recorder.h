@@ -1,5 +1,8 @@
-// For `explain`: what one thread compiles while this lives, and where its time goes. Its regions
-// are compiled anew, with marks of where they are, and are dropped with it.
+// Records, for `sf.explain`, what one thread compiles and where its time goes.
+//
+// While a recorder is alive, its thread uses a separate set of variants, which are dropped with it.
+// They are compiled with marks that report each source location as it is reached, so ordinary code
+// pays nothing for timing. An account is a duration to which elapsed time is added.
 #pragma once
 
 #include <chrono>
@@ -20,21 +23,23 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  // This thread's, or null. The count spares most calls a look at that, and needs the GIL.
+  // These return this thread's recorder, or null. `Active` needs the GIL, and usually avoids the
+  // thread-local access.
   static Recorder* Active() { return count_ > 0 ? OfThread() : nullptr; }
   static Recorder* OfThread();
 
   StaticFunctionManager::Variants& VariantsAt(StaticFunctionManager::Entry& entry, int position);
+  // Keeps the region's report, and has its code compiled with marks.
   void Add(Compilation& compilation);
 
-  // The time from now on goes to this account. Returns the one before.
+  // Sends the time from now on to this account, and returns the previous account.
   Duration& Charge(Duration& account);
   void ChargeLine(PyCodeObject* code, int line);
   void NoteRunInCPython(PyCodeObject* code, int line);
 
   std::vector<RegionReport> regions;
   std::map<ir::SourceLocation, Duration> times;
-  std::vector<ir::SourceLocation> interpreted;  // Where the interpreter has taken a frame over.
+  std::vector<ir::SourceLocation> interpreted;  // The places where CPython has taken a frame over.
   Duration compiling{};
   Duration elsewhere{};
 
@@ -52,7 +57,8 @@ class Recorder {
   std::chrono::steady_clock::time_point since_ = std::chrono::steady_clock::now();
 };
 
-// While a thread records, its time goes back to the same account when this ends.
+// If the thread is recording, this restores the present account at the end of the scope. Until
+// another account is chosen, the time goes to `elsewhere`.
 class KeptAccount {
  public:
   KeptAccount() : recorder_(Recorder::Active()) {

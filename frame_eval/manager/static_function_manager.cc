@@ -22,9 +22,10 @@ namespace {
 
 using VariantList = std::vector<std::unique_ptr<Variant>>;
 
-// Those for a definition that was replaced, as when a notebook's cell is run again.
+// Drops the variants that are stale, or whose guards can never hold again because a definition was
+// replaced, as when a notebook's cell is run again. Returns the number of the second kind.
 int DropUseless(VariantList& variants) {
-  // Destroying one can run Python code, so the list is put in order first.
+  // Destroying a variant can run Python code, so the list is made consistent first.
   VariantList useless;
   for (std::unique_ptr<Variant>& variant : variants) {
     if (variant->pins == 0 && (variant->IsStale() || variant->inputs.IsObsolete()))
@@ -35,8 +36,9 @@ int DropUseless(VariantList& variants) {
       std::ranges::count_if(useless, [](const auto& variant) { return !variant->IsStale(); }));
 }
 
-// Where each call makes its own classes or functions, compiling for them has to get rarer. At the
-// start of a function, a person who edits and runs again is the likelier cause.
+// Backs off from compiling when variants keep dying, as they do if each call makes its own classes
+// or functions. The start of a function is allowed more, since the likelier cause there is a person
+// who edits and runs again.
 bool IsTooSoon(StaticFunctionManager::Variants& variants, int position) {
   const int excess = std::clamp(variants.outlived - (position == 0 ? 256 : 8), 0, 16);
   if (++variants.misses <= 16 * excess * excess) return true;
@@ -44,7 +46,8 @@ bool IsTooSoon(StaticFunctionManager::Variants& variants, int position) {
   return false;
 }
 
-// `inputs` have passed the plan's guards. Returns whether any of its short axes has not changed.
+// Records which lengths of short axes have changed since the plan was made. `inputs` must have
+// passed its guards. Returns whether any short axis has kept its length so far.
 bool NoteLengths(StaticFunctionManager::Variants& variants, const InputPlan& plan,
                  const LoadedInputs& inputs) {
   bool has_steady_one = false;
@@ -57,6 +60,7 @@ bool NoteLengths(StaticFunctionManager::Variants& variants, const InputPlan& pla
   return has_steady_one;
 }
 
+// Counts a call. A variant that becomes hot is compiled again with its steady lengths as constants.
 void NoteCall(StaticFunctionManager::Variants& variants, Variant& variant,
               const LoadedInputs& inputs) {
   if (!NoteLengths(variants, variant.inputs, inputs)) {
@@ -66,7 +70,7 @@ void NoteCall(StaticFunctionManager::Variants& variants, Variant& variant,
   }
 }
 
-// It polls, which needs no lock that a fork could leave held.
+// This polls, because a fork could leave a lock held for good.
 void WaitForCompiler(StaticFunctionManager::Variants& variants) {
   const int64_t begun = variants.compilations_begun;
   if (variants.compiling_process != getpid()) variants.compiling_process = 0;
@@ -76,7 +80,7 @@ void WaitForCompiler(StaticFunctionManager::Variants& variants) {
   }
 }
 
-// The variable that the input is, or is a part of.
+// Names the variable that the input is, or is a part of.
 std::string NameOf(const InputPlan& plan, int input, PyCodeObject* code) {
   const Source& source = plan.inputs[input].source;
   if (source.key) return ToString(source.key.get());
@@ -88,7 +92,7 @@ std::string NameOf(const InputPlan& plan, int input, PyCodeObject* code) {
   return slot < locals ? ToString(cpython::SlotName(code, slot)) : "a loop's iterator";
 }
 
-// The guard that most of the variants fail on.
+// Names the input whose guard fails in the most variants.
 std::string WhatKeptChanging(const VariantList& variants, PyCodeObject* code,
                              const FrameView& frame) {
   std::map<std::string, int> failures;
@@ -150,7 +154,7 @@ capture::core::CapturedRegion StaticFunctionManager::Capture(
     PyCodeObject* code, int position, const FrameView& frame,
     capture::core::CaptureRequest request) {
   request.is_hot |= forces_heat;
-  // Capture calls NumPy's own Python, which `--include numpy` would have it capture in turn.
+  // Capture calls NumPy's Python code, which must not be captured in turn under `--include numpy`.
   AddPauses(1);
   const absl::Cleanup resume = [] { AddPauses(-1); };
   return capture::CaptureRegion(
@@ -245,7 +249,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
                  .is_hot = variants.is_hot,
                  .changing_lengths = variants.changing_lengths}),
         name, code_options);
-    // An interrupted capture may have taken that for a failure of its own.
+    // An interrupted capture is discarded: it may have mistaken the interruption for a failure.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
         !permits.to_generate(compilation))
       return PinnedVariant();

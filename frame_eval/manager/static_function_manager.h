@@ -1,4 +1,8 @@
-// The one place that maps code objects to what has been compiled for them. The GIL guards it.
+// Maps each code object to the variants that have been compiled for it, and compiles new ones.
+//
+// A region can start at any position in the bytecode, so each position has its own variants. A
+// lookup tries their guards in turn, and captures and compiles another if none fits. The entry is
+// stored in the code object, so the two die together. The GIL guards all of this state.
 #pragma once
 
 #include <cstdint>
@@ -16,50 +20,56 @@ namespace stillframe {
 
 class StaticFunctionManager {
  public:
+  // The variants that start at one position.
   struct Variants {
     std::vector<std::unique_ptr<Variant>> all;
-    size_t last_used = 0;
-    bool closed = false;
+    size_t last_used = 0;  // A lookup starts with this one.
+    bool closed = false;   // No more are compiled: there are too many, or the compiler has failed.
+    // These two are passed on to capture; see `capture::core::CaptureRequest`.
     bool is_hot = false;
-    std::bitset<tuning::kLongestShortAxis + 1>
-        changing_lengths;  // See `capture::core::CaptureRequest`.
-    int outlived = 0;      // Variants that were dropped because their code or classes are gone.
-    int misses = 0;        // Since the last compilation.
+    std::bitset<tuning::kLongestShortAxis + 1> changing_lengths;
+    // How many variants were dropped because a function or a class that they guard on has died.
+    int outlived = 0;
+    int misses = 0;  // How many lookups have found no variant since the last compilation.
     // One thread at a time makes code for a position, and the others wait to see if it fits them.
     int64_t compilations_begun = 0;
-    pid_t compiling_process = 0;  // A forked child has no one to wait for.
+    // The process that is compiling, or 0. A forked child must not wait for its parent's thread.
+    pid_t compiling_process = 0;
   };
 
+  // All that is kept for one code object.
   struct Entry {
     explicit Entry(PyCodeObject* code) : profile(code), by_position(profile.bytecode.size()) {}
     CodeProfile profile;
     std::vector<Variants> by_position;
-    bool has_been_called = false;
+    bool has_been_called = false;  // A replay has called it; see `Activation::BeforeCall`.
     bool has_logged_fault = false;
   };
 
-  // Asked before a region is captured, and again before LLVM is given it.
+  // Lets the caller refuse a compilation: before capture, and again before LLVM generates code.
   struct Permits {
     absl::FunctionRef<bool()> to_capture;
     absl::FunctionRef<bool(const Compilation&)> to_generate;
-    bool is_needed = false;  // The interpreter cannot do the work, so older variants make room.
+    // The code has no fallback, so the usual limits are waived and old variants make room.
+    bool is_needed = false;
   };
 
   static StaticFunctionManager& Instance();
 
-  // For a frame from the hook and for a callee met during capture alike. It lives as long as the
-  // code object does.
+  // Finds or makes the entry, which lives as long as the code object does. Frames from the hook and
+  // callees that capture inlines share the same entries.
   Entry& EntryFor(PyCodeObject* code);
-  // Null if memory runs out.
+  // Does the same, but returns null if memory runs out, where `EntryFor` throws.
   Entry* TryEntryFor(PyCodeObject* code);
   CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
-  // The variant for a frame at this position, compiled now if need be, with its inputs loaded. Null
-  // if it may not be, or if the position has had all the variants that it may.
+  // Finds or compiles the variant for a frame at this position, and loads its inputs. Returns null
+  // if none fits and none may be compiled, as when `permits` refuses or the position is closed.
   PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame,
                            CodeOptions code_options, LoadedInputs& inputs, Stats& stats,
                            const Permits& permits);
 
+  // Captures a region, without compiling it or keeping it.
   capture::core::CapturedRegion Capture(PyCodeObject* code, int position, const FrameView& frame,
                                         capture::core::CaptureRequest request);
 
@@ -72,12 +82,13 @@ class StaticFunctionManager {
  private:
   StaticFunctionManager();
 
-  // Null also if another thread has begun a compilation since there were `begun`.
+  // `begun` is `compilations_begun` as the lookup saw it. If another thread has begun a compilation
+  // since then, this returns null, and the lookup is repeated.
   PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
                            const FrameView& frame, CodeOptions code_options, int64_t begun,
                            const Permits& permits);
 
-  Py_ssize_t extra_index_;  // Of the code objects' slot that holds their entry.
+  Py_ssize_t extra_index_;  // The extra slot in which a code object holds its entry.
   int64_t entry_count_ = 0;
 };
 

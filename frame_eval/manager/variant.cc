@@ -39,9 +39,11 @@ absl::StatusOr<Target*> TheTarget() {
   return target;
 }
 
+// Derives the variant's flags from its graph. `may_finish` is set if some path ends in an exit
+// other than a deoptimisation.
 void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_finish) {
   for (const ir::Node* node : region.nodes) {
-    // Anything but leaving, and what holds other nodes.
+    // Every node counts, except for exits, control structure and operations on objects.
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
                         node->op != Op::kLoop && node->op != Op::kHost;
     variant.collects_summaries |=
@@ -63,7 +65,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
   }
 }
 
-// A region that always hands back is worth compiling only for its loops and kernels.
+// A region that always deoptimises is worth compiling only for its loops and kernels.
 bool HasBulkWork(const ir::Graph& lowered) {
   bool found = false;
   Walk(*lowered.body(), [&](const ir::Node* node) {
@@ -106,7 +108,7 @@ absl::Status Compilation::RunPasses() {
   bool may_finish = false;
   Survey(*graph.body(), false, variant, may_finish);
   const ir::ExitKind last = variant.exits[variant.only_exit.value_or(0)].kind;
-  // What it has to learn of an object, only its code can tell.
+  // A region that ends for lack of type feedback needs code, since only running it gathers any.
   const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
   if (is_trivial || capture_.runs_plainly || (!may_finish && !HasBulkWork(**lowered)))
@@ -143,7 +145,7 @@ absl::Status Compilation::Generate() {
   if (offload_.has_value()) return GenerateForNpu(**cpu);
   const codegen::DiskCache cache = disk_cache;
   lowered_->probes.names_functions = has_perf_map;
-  // The map is made from one object file.
+  // The perf map is made from a single object file, so the compilation is not split among threads.
   const int threads =
       has_perf_map ? 0 : std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads);
   const ReleasedGil released;

@@ -1,4 +1,8 @@
-// A region compiled for one set of types.
+// Defines a variant, which is a region compiled for one set of guards, and the steps that make one.
+//
+// A variant holds the machine code and all that frame_eval/dispatch needs around it: how to check
+// and load the inputs, and how to rebuild the frames at each exit. `Compilation` makes one from a
+// captured graph. The process-wide settings of the compiler are here too.
 #pragma once
 
 #include <memory>
@@ -19,11 +23,12 @@
 
 namespace stillframe {
 
+// What is kept of an `ir::Exit` once the graph is gone.
 struct VariantExit {
   ir::ExitKind kind;
   Cause cause;
-  int location;
-  int snapshot;
+  int location;  // An index into `Variant::locations`.
+  int snapshot;  // An index into `Variant::snapshots`.
   capture::core::ExitDetails details;
   bool logged = false;
 };
@@ -33,43 +38,52 @@ inline int cpu_changes = 0;
 
 struct Variant {
   InputPlan inputs;
-  // Both are null if the region would gain nothing, or could not be compiled; it is then run by
-  // steps.
+  // The code for the CPU or for the NPU. Both are null if the region would gain nothing, or could
+  // not be compiled. Our interpreter then runs it.
   std::unique_ptr<runtime::CpuProgram> code;
   std::unique_ptr<runtime::OffloadedRegion> offloaded;
   bool is_from_disk = false;
   CodeOptions code_options;
   int cpu_changes_before = cpu_changes;
-  bool computes = false;      // It has arithmetic or a loop.
-  bool superseded = false;    // One of its speculations has failed.
-  bool only_returns = false;  // It has nothing to compute, and no exit on the way.
-  bool drops_errors = false;  // It may skip elements in which NumPy would meet one.
-  bool can_raise = false;     // An arithmetic error, by its source.
-  bool hoists_work = false;   // It has read arrays before a loop for the whole of that.
-  bool collects_summaries = false;
-  bool puts_off_writes = false;  // To attributes, globals or cells.
-  size_t output_count = 0;
-  int pins = 0;
-  int calls_until_hot = 0;  // If it is not yet, and has short axes.
+  bool computes = false;  // It has arithmetic or a loop.
+  // It must be compiled again, because a guess has failed, say, or because it has become hot.
+  bool superseded = false;
+  bool only_returns = false;  // It has nothing to compute, and no exit before the return.
+  // It may skip elements in which NumPy would meet an arithmetic error, so it must not run while
+  // such errors are set to raise.
+  bool drops_errors = false;
+  // The source can meet an arithmetic error, so NumPy's error state must be read on entry.
+  bool can_raise = false;
+  // Work on arrays was hoisted out of a loop, and would go stale if a signal handler wrote to them.
+  bool hoists_work = false;
+  bool collects_summaries = false;  // It has training summaries to deliver when it exits.
+  // It puts off assignments to attributes, globals or cells until it exits.
+  bool puts_off_writes = false;
+  size_t output_count = 0;  // The number of output slots that the largest snapshot needs.
+  int pins = 0;             // See `PinnedVariant`.
+  // Counts down for a variant that has short axes and is not hot yet. Otherwise it is 0.
+  int calls_until_hot = 0;
   Ledger ledger;
 
   std::vector<VariantExit> exits;
-  std::optional<int> unsupported_exit;  // The first, which `to_static` reports.
-  std::optional<int> only_exit;         // Where it ends, if it has nothing to compute.
+  std::optional<int> unsupported_exit;  // The first graph break, which `to_static` reports.
+  std::optional<int> only_exit;         // The exit at which it ends, if it was not worth compiling.
   std::vector<objects::Operation> operations;
   std::optional<objects::HeapPlan> heap_plan;
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
-  std::vector<std::unique_ptr<runtime::CheckedKernel>> checked_kernels;  // By site, or null.
+  // For each error site, the kernel that finds out which step has raised an error, or null.
+  std::vector<std::unique_ptr<runtime::CheckedKernel>> checked_kernels;
   std::vector<ir::SourceLocation> locations;
-  std::vector<int> location_functions;
+  std::vector<int> location_functions;  // See `capture::core::CapturedRegion`.
   LibraryLocations library_locations;
-  std::vector<std::chrono::steady_clock::duration*> accounts;  // By location, if it is timed.
+  // For each location, the account that its time goes to. It is empty except under `explain`.
+  std::vector<std::chrono::steady_clock::duration*> accounts;
 
   bool has_code() const { return code != nullptr || offloaded != nullptr; }
   bool IsStale() const { return superseded || cpu_changes_before != cpu_changes; }
-  // As "file:line: reason".
+  // Returns "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
 };
 
@@ -100,28 +114,29 @@ struct RegionReport {
   std::string name;
   Annotation annotation;
   std::string graph;
-  std::shared_ptr<ir::Graph> lowered;  // Null if it gets no code.
+  std::shared_ptr<ir::Graph> lowered;  // Null if the region gets no code.
 };
 
-// From a capture to a variant. A fault in the compiler leaves one with no code.
+// Turns a captured region into a variant. The passes and code generation are separate steps, so
+// that the caller can see the size before paying for LLVM. A fault leaves a variant with no code.
 class Compilation {
  public:
-  // Runs the passes, and perhaps Python code.
+  // Runs the passes. It may run Python code too.
   Compilation(capture::core::CapturedRegion capture, std::string name, CodeOptions code_options);
 
   struct Size {
     int64_t kernels = 0;
     int64_t nodes = 0;
   };
-  // Of what LLVM would be given.
+  // The size of the graph that LLVM would be given.
   Size size() const;
 
   RegionReport Report() const;
-  // Makes the code say where it is, so that its time goes to these accounts.
+  // Makes the code report each location that it reaches, so that its time goes to these accounts.
   void AddMarks(absl::FunctionRef<std::chrono::steady_clock::duration*(const ir::SourceLocation&)>
                     account_of);
 
-  // Runs no Python code, and lets other threads run meanwhile.
+  // Generates the machine code. It runs no Python code, and releases the GIL meanwhile.
   std::unique_ptr<Variant> Finish();
   void LogOutcome(const Variant& variant) const;
   // If it is not OK, the variant has no code.
@@ -136,7 +151,7 @@ class Compilation {
   capture::core::CapturedRegion capture_;
   std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
-  std::shared_ptr<ir::Graph> lowered_;  // If it is to get code.
+  std::shared_ptr<ir::Graph> lowered_;  // Null if the region gets no code.
   std::optional<ir::Offload> offload_;
   absl::Status status_;
 };
@@ -148,13 +163,14 @@ absl::Status DisablePasses(const std::vector<std::string>& names);
 // For tests; see `ir::PipelineOptions`. Returns how many graphs were checked since the last call.
 int64_t CheckTextForms(bool on);
 
-// The LLVM IR and the assembly.
+// Returns the LLVM IR and the assembly for a graph.
 absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered);
 
-// The processor that code is compiled for, and the compiler, as lines of "name: value".
+// Describes the processor that code is compiled for, and the compiler, as (name, value) pairs.
 std::vector<std::pair<std::string, std::string>> DescribeTarget();
 
-// Compile for one of LLVM's processors from now on, or with no name for this one.
+// Has later compilations target the processor that LLVM knows by this name. An empty name means the
+// processor of this machine.
 absl::Status SelectCpu(const std::string& cpu);
 // For tests: makes LLVM fail.
 void ForceFaults(bool on);
