@@ -1,4 +1,6 @@
-// Lets Python code hold a share of a C++ object.
+// Wraps a `std::shared_ptr` in a Python capsule, so that Python code can keep a C++ object alive
+// and pass it back later. The capsule is named after the type, which is checked when it is
+// unwrapped.
 #pragma once
 
 #include <memory>
@@ -8,6 +10,7 @@
 
 namespace stillframe {
 
+// Returns the `shared_ptr` inside the capsule, or null with an error set.
 template <typename T>
 std::shared_ptr<T>* ShareIn(PyObject* capsule) {
   return static_cast<std::shared_ptr<T>*>(PyCapsule_GetPointer(capsule, typeid(T).name()));
@@ -22,7 +25,7 @@ PyObject* NewCapsule(std::shared_ptr<T> object) {
   return capsule;
 }
 
-// Null, with an error set, if it holds something else.
+// Returns null, with an error set, if the capsule holds another type.
 template <typename T>
 std::shared_ptr<T> FromCapsule(PyObject* capsule) {
   const std::shared_ptr<T>* share = ShareIn<T>(capsule);

@@ -1,4 +1,4 @@
-// Letting other threads run.
+// Releases the GIL for a scope, so that other Python threads can run while we compile or wait.
 #pragma once
 
 #include "frame_eval/support/python.h"

@@ -5,7 +5,7 @@
 namespace stillframe {
 namespace {
 
-// Null if it cannot be had, perhaps with an error set.
+// Returns null, perhaps with an error set, if the logger is not available.
 PyObject* Logger() {
   static PyObject* logger = nullptr;
   if (logger != nullptr) return logger;
@@ -23,8 +23,9 @@ PyRef CallLogger(const char* method, const char* format, Arguments... arguments)
   return result;
 }
 
-// A program that lowers the root's level for its own sake must print what it would without us. One
-// that has not imported `logging`, which is slow, has set no level.
+// Messages below a warning need a level on our own logger, so that a program which lowers the
+// root's level prints what it would without us. Importing `logging` is slow, and is avoided: a
+// program that has not imported it has set no level.
 bool MayBeEnabled(LogLevel level) {
   if (level >= LogLevel::kWarning) return true;
   if (!IsImported("logging")) return false;

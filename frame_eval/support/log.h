@@ -1,4 +1,5 @@
-// The logger `stillframe` of Python's `logging`.
+// Sends messages to the logger named `stillframe` in Python's `logging`, so that users control the
+// compiler's log in the usual way. A failure to log never affects the program.
 #pragma once
 
 #include <string>

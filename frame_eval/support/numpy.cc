@@ -36,14 +36,14 @@ bool TryToImportNumpy() {
   if (has_numpy) return true;
   const bool is_begun = LookUp(PyImport_GetModuleDict(), Name<"numpy">()) != nullptr;
   if (is_begun ? !IsImported("numpy") : std::exchange(has_tried, true)) return false;
-  // The C API would print what goes wrong.
+  // The import is tried here first, since NumPy's own loader would print any error.
   if (FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy()) DropError();
   return has_numpy;
 }
 
 bool ImportNumpy() {
   if (has_numpy) return true;
-  FindInModule("numpy", "__name__");  // Which a fork waits for.
+  FindInModule("numpy", "__name__");  // This imports NumPy under the lock that a fork waits for.
   if (PyArray_ImportNumPyAPI() < 0) return false;
   std::ranges::transform(kTypeNumbers, descrs.begin(), PyArray_DescrFromType);
   const PyRef matmul = FindInModule("numpy._core._multiarray_umath", "matmul");

@@ -1,4 +1,6 @@
-// The NumPy C API, and its dtypes as ours.
+// Includes and loads NumPy's C API, and converts between its dtypes and ours.
+//
+// All files must get NumPy's headers from here, so that they share one table of API functions.
 #pragma once
 
 #include "frame_eval/support/python.h"
@@ -23,25 +25,26 @@
 namespace stillframe {
 
 // Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails. It is
-// left until something is to be compiled, so that a script with no use for NumPy does without.
+// put off until something is to be compiled, so that a script with no use for NumPy never loads it.
 bool ImportNumpy();
 
 // The major and minor version of the loaded NumPy, or zeros if there is none.
 using Release = std::pair<int, int>;
 Release NumpyRelease();
-// docs/development.md says how to move this on.
+// docs/development.md says how to test a newer release and raise this.
 inline constexpr Release kNewestTestedNumpy = {2, 6};
 bool HasNumpy();
-// Sets no error. It fails while NumPy is being imported, which may run the user's import hooks.
+// Does what `ImportNumpy` does, but sets no error. It fails while an import of NumPy is under way,
+// during which the user's import hooks may run.
 bool TryToImportNumpy();
 
 inline PyArrayObject* AsArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 
-// Borrowed.
+// Returns a borrowed reference.
 PyArray_Descr* DescrOf(DType dtype);
 
-// Nothing if results could not be given exactly this dtype: byte-swapped ones, those with metadata,
-// and `longlong`, whose scalars have a type of their own.
+// Returns nothing if compiled code could not give its results exactly this dtype. That rules out
+// byte-swapped dtypes, those with metadata, and `longlong`, whose scalars have a type of their own.
 std::optional<DType> DTypeOf(const PyArray_Descr* descr);
 std::optional<DType> DTypeOfScalarType(const PyTypeObject* type);
 

@@ -1,5 +1,6 @@
-// What a decorator was asked for, and what has come of it. Both hold for all that the function
-// inlines or steps into.
+// Defines the options that a decorator was given, and the statistics of its calls.
+//
+// Both cover the decorated function together with every callee that it inlines or steps into.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,8 @@
 
 namespace stillframe {
 
-// In the order of `_options.DEVICES`. The last keeps off the vector unit, to show what that gains.
+// The first two are in the order of `_options.DEVICES`. The last is the NPU without its vector
+// unit, which serves to measure what that unit gains.
 enum class Processor : uint8_t { kCpu, kNpu, kScalarNpu };
 
 // The options that change a region's code.
@@ -22,17 +24,19 @@ struct CodeOptions {
 };
 
 struct Options {
-  bool whole_graph = false;
+  bool whole_graph = false;  // A graph break is an error, as `to_static` asks.
   CodeOptions code_options;
   runtime::Strategy strategy;
-  int64_t calls_between_releases = 0;  // Of those that use the pool.
-  bool has_no_fallback = false;  // The interpreter cannot stand in for it; see last_failure.h.
+  // The memory pool is emptied after this many calls that have used it.
+  int64_t calls_between_releases = 0;
+  // CPython cannot do this function's work; see dispatch/last_failure.h.
+  bool has_no_fallback = false;
 };
 
 struct Stats {
   int64_t calls = 0;
   int64_t compiled_calls = 0;
-  int64_t hand_backs = 0;
+  int64_t hand_backs = 0;  // The calls that have deoptimised.
   int64_t graph_breaks = 0;
   int64_t compilations = 0;
   int64_t disk_hits = 0;

@@ -8,7 +8,7 @@
 namespace stillframe {
 namespace {
 
-// By `module.name`. The references are kept for good.
+// The keys are `module.name`. The references are kept for good.
 absl::flat_hash_map<std::string, PyObject*>& KnownOriginals() {
   static auto* const originals = new absl::flat_hash_map<std::string, PyObject*>;
   return *originals;
@@ -18,7 +18,7 @@ std::string PathOf(std::string_view module, std::string_view name) {
   return std::string(module).append(".").append(name);
 }
 
-// Empty unless it is a string.
+// Returns an empty view unless the object is an ASCII string.
 std::string_view TextOf(PyObject* text) {
   const bool is_simple = text != nullptr && PyUnicode_Check(text) && PyUnicode_IS_ASCII(text) != 0;
   return is_simple ? static_cast<const char*>(PyUnicode_DATA(text)) : "";
@@ -28,14 +28,15 @@ bool HasTypeName(PyObject* object, std::string_view ending) {
   return std::string_view(Py_TYPE(object)->tp_name).ends_with(ending);
 }
 
-// The value must be kept alive by the object. No `__getattr__` runs, such as a mock's.
+// Returns a borrowed reference, or null unless something else keeps the value alive. It runs no
+// `__getattr__`, such as a mock's.
 PyObject* StoredAttribute(PyObject* object, PyObject* name) {
   const PyRef found = PyRef::Steal(PyObject_GenericGetAttr(object, name));
   if (!found) DropError();
   return found && Py_REFCNT(found.get()) > 1 ? found.get() : nullptr;
 }
 
-// Of a module that is imported, or null.
+// Returns the dict of a module that is already imported, or else null.
 PyObject* NamesOfModule(std::string_view name) {
   PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), std::string(name).c_str());
   return module != nullptr && PyModule_Check(module) ? PyModule_GetDict(module) : nullptr;
@@ -67,7 +68,7 @@ std::string ClaimedModule(PyObject* object) {
   return std::string(TextOf(module.get()));
 }
 
-// `_operator` implements `operator`.
+// Returns the top-level package, less a leading underscore: `_operator` implements `operator`.
 std::string_view PackageOf(std::string_view module) {
   if (module.starts_with('_')) module.remove_prefix(1);
   return module.substr(0, module.find('.'));
@@ -106,14 +107,15 @@ bool IsDefinedAs(std::string_view module, std::string_view name, PyObject* objec
       LookUp(AsType(object)->tp_dict, Name<"__wrapped__">()) != nullptr)
     return false;
   if (has_name) return true;
-  // A library's own decorator hides the name. The module with the definition then vouches for it.
+  // A library's own decorator may hide the name. It is then enough that the module which the object
+  // claims as its home binds it to that name.
   return home != module && Binds(home, name, object) &&
          (PyFunction_Check(object) || defined.empty());
 }
 
-// The modules that implement a package usually still have it.
+// Searches the package's other modules, which usually still have the original.
 PyRef SearchPackage(std::string_view module, const char* name) {
-  // An import by another thread would change the dict itself.
+  // The items are copied, since an import by another thread would change the dict.
   const PyRef imported = PyRef::Steal(PyDict_Items(PyImport_GetModuleDict()));
   if (!imported) return {};
   for (PyObject* item : ItemsOfSequence(imported.get())) {
@@ -126,7 +128,8 @@ PyRef SearchPackage(std::string_view module, const char* name) {
   return {};
 }
 
-// A C module keeps the table that its functions were made from, and `object` knows its subclasses.
+// Finds a function in the table that a C module was made from, or a class among the subclasses of
+// `object`.
 PyRef SearchCModule(const char* module, const char* name) {
   const PyRef owner = FindModule(module);
   PyModuleDef* definition =
@@ -167,7 +170,7 @@ std::string_view DefinedName(PyObject* object) {
 }
 
 bool IsOriginal(std::string_view module, std::string_view name, PyObject* object) {
-  // Programs replace what is public, and the rest is taken as it is.
+  // Programs replace only public names, so an object from a private module is trusted.
   if (IsPrivate(module)) return true;
   const std::string path = PathOf(module, name);
   const auto known = KnownOriginals().find(path);

@@ -21,7 +21,7 @@ PyRef Filled(PyObject* sequence, std::span<PyObject* const> items) {
 
 thread_local int64_t interruptions = 0;
 
-// A signal handler is called with a number and the frame that it interrupts.
+// A signal handler's frame is recognised by its arguments: a number and the frame it interrupted.
 bool HasArgumentsOfHandler(std::span<PyObject* const> values, PyObject* caller) {
   for (size_t i = 0; i < values.size(); ++i) {
     if (i > 0 && values[i] == caller && PyLong_Check(values[i - 1])) return true;
@@ -40,7 +40,7 @@ bool IsOfSignalHandler(PyFrameObject* frame) {
   return values && HasArgumentsOfHandler(ItemsOfSequence(values.get()), caller.get());
 }
 
-// The interpreter raises it at this thread's next turn.
+// Has CPython raise the exception in this thread, when it next checks for pending work.
 void PutOff(PyRef interruption) {
   ++interruptions;
   if (syscall(SYS_gettid) != getpid()) {

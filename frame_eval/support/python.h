@@ -1,4 +1,7 @@
-// The Python C API, and the one type that owns a reference.
+// Includes Python's C API, and adds the helpers that all of frame_eval uses with it.
+//
+// These are `PyRef`, which owns a reference; accessors that see through the stub of a diverted
+// function; and ways to drop an error without losing one that a signal handler has raised.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -50,22 +53,24 @@ PyObject* AsObject(T* object) {
 inline PyTypeObject* AsType(PyObject* type) { return reinterpret_cast<PyTypeObject*>(type); }
 
 // A diverted function may hold a stub in place of its code; see cpython/diversion.h. The last
-// constants of a stub are a state, the code that it stands for, and this object.
+// three constants of a stub are its state, the real code, and this object, which marks it as a
+// stub.
 extern PyObject stub_entry;
 
-// Counted from the last. Null if the code is not a stub.
+// `index` counts back from the last constant. Returns null if the code is not a stub.
 inline PyObject* ConstantOfStub(const PyCodeObject* code, int index) {
   const Py_ssize_t count = PyTuple_GET_SIZE(code->co_consts);
   const bool is_stub = count > 0 && PyTuple_GET_ITEM(code->co_consts, count - 1) == &stub_entry;
   return is_stub ? PyTuple_GET_ITEM(code->co_consts, count - 1 - index) : nullptr;
 }
 
+// Returns the real code for a stub, and any other code as it is.
 inline PyCodeObject* BehindStub(PyCodeObject* code) {
   PyObject* real = ConstantOfStub(code, 1);
   return real != nullptr ? reinterpret_cast<PyCodeObject*>(real) : code;
 }
 
-// It is `None` unless the function is decorated, and null if it has no stub.
+// Returns the decoration's capsule, `None` for a watched function, or null if there is no stub.
 inline PyObject* StateOfStub(PyObject* function) {
   return ConstantOfStub(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function)), 2);
 }
@@ -89,28 +94,28 @@ inline std::span<PyObject* const> Borrowed(std::span<const PyRef> references) {
   return {reinterpret_cast<PyObject* const*>(references.data()), references.size()};
 }
 
-// Of a tuple or a list, until it changes.
+// Returns the items of a tuple or a list. The span is valid until the list changes.
 inline std::span<PyObject* const> ItemsOfSequence(PyObject* sequence) {
   return {PySequence_Fast_ITEMS(sequence), static_cast<size_t>(Py_SIZE(sequence))};
 }
 
-// Any Python code, and some C code, may run a signal handler. What that raises is an
-// *interruption*: it is meant for the program, and says nothing of the call that it came out of.
-// Hence these, in place of `PyErr_Clear`.
+// Any Python code, and some C code, may run a signal handler. An exception from a handler is called
+// an interruption. It is meant for the program, and says nothing about the call that it came out
+// of. `PyErr_Clear` would lose it, so use the following functions instead.
 
 // Clears the error, if any, and returns it if it is an interruption.
 PyRef TakeInterruption();
-// Clears the error, if any. An interruption is put off until the interpreter's next turn.
+// Clears the error, if any. An interruption is raised again when CPython next checks for signals.
 void DropError();
-// The same, for the sake of its text.
+// Does the same, and returns the error's text.
 std::string TakeErrorText();
-// For a call that can be repeated, which it is if it is interrupted. Null if it fails, with the
-// error dropped.
+// Makes a call that is safe to repeat, and repeats it if it is interrupted. Returns null if it
+// fails, with the error dropped.
 PyRef Insist(absl::FunctionRef<PyObject*()> call);
-// How many this thread has put off.
+// Returns how many interruptions this thread has put off so far.
 int64_t CountOfInterruptions();
 
-// Borrowed or null, with no error set.
+// Returns a borrowed reference or null, with no error set.
 inline PyObject* LookUp(PyObject* dict, PyObject* key) {
   PyObject* found = PyDict_GetItemWithError(dict, key);
   if (found == nullptr) DropError();
@@ -120,6 +125,7 @@ inline PyObject* LookUp(PyObject* dict, PyObject* key) {
 PyRef NewTuple(std::span<PyObject* const> items);
 PyRef NewList(std::span<PyObject* const> items);
 
+// Lets a string literal be a template argument.
 template <size_t kSize>
 struct Literal {
   constexpr Literal(const char (&literal)[kSize]) { std::copy_n(literal, kSize, text.begin()); }
@@ -139,17 +145,17 @@ PyRef FindAttribute(PyObject* object, const char* name);
 // long as that can be found; see originals.h.
 PyRef FindInModule(const char* module, const char* name);
 
-// Imports the module if it has to. Null if that fails, with no error set.
+// Imports the module if it has to. Returns null if that fails, with no error set.
 PyRef FindModule(const char* module);
 
-// Whether the program has the module, and no thread is still running its body. Imports nothing.
+// Whether the module is imported, and no thread is still running its body. It imports nothing.
 bool IsImported(const char* module);
 
-// `str(object)`. A file name that is not valid UTF-8 survives the round trip through `ToPython`.
+// Returns `str(object)`. A file name that is not valid UTF-8 survives a round trip via `ToPython`.
 std::string ToString(PyObject* object);
 PyRef ToPython(const std::string& text);
 
-// Takes the exception that is set, and sets it again.
+// The first clears the pending exception and returns it. The second makes it pending again.
 PyRef TakeException();
 void RestoreException(PyRef exception);
 

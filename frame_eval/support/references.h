@@ -1,5 +1,7 @@
-// A short row of references, for paths on which every nanosecond shows: it takes nothing to make,
-// and its room is asked for once.
+// Defines short lists of owned references, for the paths that every compiled call takes.
+//
+// `References` is cheaper than a vector of `PyRef`: constructing it leaves its storage untouched,
+// and room is reserved once, so that a push checks nothing.
 #pragma once
 
 #include <array>
@@ -10,7 +12,7 @@
 
 namespace stillframe {
 
-// What a run of a region keeps alive, so that its code need count no references.
+// The objects that a run of a region keeps alive, so that its code need not count references.
 using KeptObjects = absl::InlinedVector<PyRef, 4>;
 
 template <size_t kInline>
@@ -22,7 +24,7 @@ class References {
   ~References() { Clear(); }
 
   size_t size() const { return size_; }
-  // Borrowed, and perhaps null.
+  // Returns a borrowed reference, which may be null.
   PyObject* operator[](size_t index) const { return data_[index]; }
 
   std::span<PyObject* const> all() const { return {data_, size_}; }
@@ -37,7 +39,7 @@ class References {
     data_ = heap_.get();
   }
 
-  // Takes over a reference. There must be room.
+  // Takes over a reference. `Reserve` must have made room for it.
   void Push(PyObject* stolen) { data_[size_++] = stolen; }
 
   void Clear() {
