@@ -1,7 +1,9 @@
-// While the interpreter shuts down, versions before 3.14 end a daemon thread that asks for the GIL
-// by unwinding it, through destructors of ours that need the GIL. That can begin in any call of
-// Python. So the linker puts this in front of the routine that unwinds our frames, and such a
-// thread sleeps for good at the first of them, as it does in later versions.
+// Keeps daemon threads from running our destructors while Python shuts down.
+//
+// During shutdown, CPython before 3.14 ends a daemon thread that asks for the GIL by unwinding its
+// stack. That can begin in any call of Python, and would run destructors of ours that need the GIL.
+// So the linker wraps the C++ personality routine, and such a thread sleeps for good when the
+// unwinder reaches the first of our frames. Later versions put the thread to sleep themselves.
 #include <unistd.h>
 #include <unwind.h>
 

@@ -1,4 +1,7 @@
-// The extension module `stillframe._native`. Its types are in `_native.pyi`.
+// Defines the extension module `stillframe._native`, through which Python reaches the compiler.
+//
+// The functions here only convert arguments and results, and leave the work to frame_eval and the
+// runtime. `_native.pyi` gives their types.
 #include <array>
 
 #include "codegen/llvm/llvm_use.h"
@@ -48,7 +51,7 @@ PyObject* InspectCall(PyObject* function, PyObject* positional, PyObject* keywor
   return PyObject_Call(function, positional, keywords);
 }
 
-// For "O&". The object is an `_options.Options`.
+// A converter for the "O&" format of `PyArg_ParseTuple`. The object is an `_options.Options`.
 int ReadOptions(PyObject* given, Options* options) {
   int whole_graph = 0;
   int fastmath = 0;
@@ -69,7 +72,7 @@ int ReadOptions(PyObject* given, Options* options) {
   return status;
 }
 
-// Likewise.
+// This and the next are "O&" converters too.
 int ReadFunction(PyObject* given, PyObject** function) {
   *function = given;
   if (PyFunction_Check(given)) return 1;
@@ -139,7 +142,7 @@ PyObject* WatchFunction(PyObject* /*module*/, PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
-// Unless another acceleration still wants it.
+// Ends the function's diversion, unless another acceleration still watches it.
 PyObject* UnwatchFunction(PyObject* /*module*/, PyObject* function) {
   if (ReadFunction(function, &function) == 0) return nullptr;
   const Watch* watch = Watch::Find(CodeOf(function));
@@ -394,7 +397,7 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 }  // namespace
 }  // namespace stillframe
 
-// Python's name for it.
+// CPython dictates this name.
 // NOLINTNEXTLINE(readability-identifier-naming,clang-diagnostic-reserved-identifier)
 PyMODINIT_FUNC PyInit__native() {
   if (!stillframe::CreateWrapperTypes()) return nullptr;

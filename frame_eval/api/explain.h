@@ -1,4 +1,7 @@
-// What the compiler makes of a call, as Python objects. `_native.pyi` has their form.
+// The native side of `sf.explain`: it reports what the compiler makes of a call.
+//
+// A recording holds the regions, their notes and their times, converted to Python tuples and lists.
+// `_native.pyi` gives the exact form, and manager/recorder.h gathers the data.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
@@ -6,16 +9,17 @@
 
 namespace stillframe {
 
-// The recording of the frame's first region, which is not run.
+// Captures the frame's first region and returns its recording, without running it.
 PyObject* Preview(cpython::Frame frame, CodeOptions code_options);
 
-// Calls it with no arguments. Returns the recording, and what it has raised or `None`.
+// Calls `callable` with no arguments. Returns the recording, and the exception raised or `None`.
 PyObject* Record(PyObject* callable);
 
-// The LLVM IR and the assembly of a region's code.
+// Returns the LLVM IR and the assembly of a region, given the capsule from its recording.
 PyObject* ListRegion(PyObject* capsule);
 
-// "native", "library call" or "break", for a function or for the name of an array's method.
+// Says how a call is compiled: "native", "library call" or "break". The argument is a function, or
+// the name of an array's method.
 std::string SupportOf(PyObject* function);
 
 }  // namespace stillframe

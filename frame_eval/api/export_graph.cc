@@ -1,4 +1,7 @@
-// Captures a function for a package.
+// Captures a function and serialises its graph for a package; see `ExportGraph` in packages.h.
+//
+// A package runs without the program that made it, so the graph may call only what it can name, and
+// has no interpreter to exit to. Anything else is refused, with its source line and a reason.
 #include "codegen/serialize/write.h"
 #include "frame_eval/api/packages.h"
 #include "frame_eval/capture/numpy/inner_loops.h"
@@ -11,7 +14,8 @@ namespace {
 using serialize::Json;
 using serialize::Unportable;
 
-// A path that only the general graph has may be a failure.
+// Refuses a graph with any exit but a return or an error of the program's. The general graph, which
+// makes no guesses, is exempt: a path that only it has may be left to fail at run time.
 void RequireOneGraph(const capture::core::CapturedRegion& capture) {
   const ir::Exit* first = nullptr;
   Walk(*capture.graph->body(), [&](const ir::Node* node) {
@@ -31,6 +35,7 @@ void RequireOneGraph(const capture::core::CapturedRegion& capture) {
           : ""};
 }
 
+// Names the ufunc or the LAPACK routine whose inner loop the node calls, for the loader to find.
 Json DescribeLoop(const ir::Node& node) {
   const auto [ufunc, dtypes] = capture::numpy::LoopAt(node.operands[0]->bits);
   const std::string name = AsUfunc(ufunc).name;

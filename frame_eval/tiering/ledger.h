@@ -1,7 +1,10 @@
-// Whether compiled code pays. Leaving and entering regions costs time that the interpreter would
-// not take, so a function that does little else is better left to it.
+// Estimates whether compiled code is saving time, and retires the variants that are not.
 //
-// All figures are estimates in nanoseconds, made from counts: a clock would make runs differ.
+// Entering and leaving regions costs time that CPython would not spend, so a function that does
+// little else is better left to CPython. Each call books its gain or loss in its variant's ledger.
+//
+// All figures are estimates in nanoseconds. They come from counts, since a clock would make the
+// decisions differ from run to run.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,7 @@
-// What compiled code would save on an instruction, judged from the real objects that it is run on.
+// Estimates how much time compiled code would save on one instruction, from its real operands.
+//
+// Our interpreter makes this estimate at the steps of a watched function, and the `Watch` (watch.h)
+// adds the savings up to decide when a region is worth compiling.
 #pragma once
 
 #include "frame_eval/interpreter/interpreter.h"

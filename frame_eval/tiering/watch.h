@@ -1,7 +1,9 @@
-// Code that was not decorated, but is in a module that the user has named. It must earn its
-// compilation: it is stepped at first, and compiled once that has cost about as much as compiling
-// would, or once the rest of a loop is sure to. If it shows that it has nothing to gain, it goes
-// back to the interpreter for good.
+// Decides when to compile code that has no decorator, but that the user has asked to accelerate.
+//
+// Nobody has said that such code is hot, so it must earn its compilation. Our interpreter runs it
+// at first, and adds up the time that compiled code would have saved. A region is compiled once
+// that reaches the cost of compiling it, or once the rest of a loop is sure to. Code that turns out
+// to have nothing to gain is retired, and runs in CPython for good.
 //
 // As in ledger.h, all figures are estimates in nanoseconds, made from counts.
 #pragma once
