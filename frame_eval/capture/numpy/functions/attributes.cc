@@ -1,4 +1,5 @@
-// What arrays and dtypes say of themselves.
+// Captures the attributes of arrays and dtypes, and the functions that query them, such as
+// `np.shape`, `np.real` and `np.result_type`. Most of them fold to constants or become views.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -27,7 +28,8 @@ const AbstractValue* Part(const Nd& self, bool is_imaginary) {
       .abstract_value();
 }
 
-// A function whose result follows from dtypes alone, so that it can be called now.
+// Returns a handler that calls the function at compile time, since its result depends only on
+// dtypes.
 core::Handler OfDTypes(const std::string& name) {
   return [name](Context& context, const Call& call) {
     std::vector<PyObject*> arguments;

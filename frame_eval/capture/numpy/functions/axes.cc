@@ -1,4 +1,5 @@
-// Views that move, add, drop or repeat axes.
+// Captures the functions that move, add, drop, reverse or repeat axes, such as `transpose`,
+// `squeeze` and `broadcast_to`. They return views, so no elements are copied.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -6,7 +7,7 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// A scalar has methods of its own for these.
+// Leaves a scalar to NumPy, where it has its own versions of these methods.
 Nd ArrayOf(Context& context, const Call& call, const AbstractValue* value) {
   const Nd array(context, value);
   if (!array.abstract_value()->is_array()) Refuse(call);
@@ -134,7 +135,7 @@ Nd Windows(const Nd& array, int axis, Value* width) {
                                ir::kExtentRange);
   shape.push_back(width);
   strides.push_back(strides[axis]);
-  // Of two equal strides, the later axis counts as the inner.
+  // The new axis has the same stride as `axis`. In such a tie, the later axis is the inner one.
   ir::Axes order = array.value()->type.layout.order;
   auto* place = std::ranges::find(order, axis);
   if (place == order.end()) core::BailOut(Reason::kWindowsAlongAxisThatDoesNotMove);

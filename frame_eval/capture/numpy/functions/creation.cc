@@ -1,4 +1,5 @@
-// New arrays, copies and conversions.
+// Captures the functions that create, copy and convert arrays, such as `zeros`, `array` and
+// `astype`, and the constructors of NumPy's scalar types.
 #include "codegen/ir/arrays.h"
 #include "frame_eval/capture/numpy/expression.h"
 #include "frame_eval/capture/numpy/masks.h"
@@ -128,7 +129,8 @@ struct Leaf {
   const AbstractValue* element;
 };
 
-// Returns the shape of what the term stands for.
+// Collects the scalars and arrays in nested sequences, with their positions. Returns the shape that
+// `value` has as an array.
 Values FindLeaves(Context& context, const AbstractValue* value, Values position,
                   std::vector<Leaf>& leaves) {
   value = AsOneValue(context, value);
@@ -151,7 +153,8 @@ Values FindLeaves(Context& context, const AbstractValue* value, Values position,
   return shape;
 }
 
-// As `np.array`. Without `copies`, an array that will do is returned itself.
+// Does what `np.array` does. Unless `copies` is set, an array that already has the right dtype and
+// order is returned itself.
 const AbstractValue* MakeArray(Context& context, const Call& call, const AbstractValue* given,
                                const AbstractValue* dtype, char order, bool copies) {
   const AbstractValue* source = AsOneValue(context, given);
@@ -235,7 +238,7 @@ const AbstractValue* Item(Context& context, const Call& call) {
                                                       : element);
 }
 
-// `np.float32(x)` and the like.
+// Returns the handler for a scalar constructor such as `np.float32(x)`.
 core::Handler ScalarType(DType dtype) {
   return [dtype](Context& context, const Call& call) {
     const auto [given] = call.Bind(0, {"/value"});

@@ -1,4 +1,5 @@
-// Arithmetic on neighbours: differences, gradients, convolutions and cross products.
+// Captures the functions that combine neighbouring elements: `diff`, `gradient`, `cross`,
+// `convolve` and `correlate`. They become arithmetic on shifted views.
 
 #include "frame_eval/capture/numpy/broadcast.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -23,7 +24,7 @@ Nd GradientAlong(const Nd& f, int axis, const Nd& spacing, int edge_order) {
   ir::Builder& builder = context.builder;
   context.deopt.Check(builder.Less(builder.Int(edge_order), f.extent(axis)),
                       Reason::kArrayTooSmallForGradient);
-  // A Python number stays one, and so leaves the dtype alone.
+  // What is computed from a Python number must stay weak, so that it does not change the dtype.
   const auto like_spacing = [&](const Nd& number) {
     return spacing.abstract_value()->is_python_scalar() ? f.Beside(number.value()) : number;
   };
@@ -88,7 +89,8 @@ const AbstractValue* Cross(Context& context, const Call& call) {
   return result.MarkedAsView().abstract_value();
 }
 
-// Each tap is one pass of vectors over the signal, unless there are more taps than results.
+// Each tap of the filter is one vectorised pass over the signal. If there are more taps than
+// results, each result is one pass over the taps instead.
 core::Handler Correlation(bool flips) {
   return [flips](Context& context, const Call& call) {
     const auto [a, v, given_mode] = call.Bind(2, {"a", "v", "mode"});
@@ -99,22 +101,22 @@ core::Handler Correlation(bool flips) {
     if (given[0].rank() != 1 || given[1].rank() != 1 || dtype >= DType::kFloat16 ||
         (mode != "full" && mode != "same" && mode != "valid"))
       Refuse(call);
-    // NumPy calls BLAS for each result.
+    // NumPy calls BLAS for each result, which adds the terms in another order.
     if (IsFloat(dtype)) RefuseIfExact(context);
     Value* length = given[0].extent(0);
     Value* width = given[1].extent(0);
     Expect(context,
            builder.And(builder.Less(builder.Int(0), width), builder.LessEqual(width, length)));
 
-    // On a signal that leaves the cache, NumPy's one pass wins for the short filters that it
-    // unrolls.
+    // NumPy unrolls short filters into a single pass, which is faster if the signal does not fit in
+    // the cache.
     Expect(context, builder.Or(builder.Less(length, builder.Int(20'000)),
                                builder.Less(builder.Int(11), width)));
     const Nd taps = flips ? given[1].As(dtype).Flip(0) : given[1].As(dtype);
     Nd signal = given[0].As(dtype);
     if (mode != "valid") {
-      if (IsFloat(dtype))
-        Expect(context, All(Apply("isfinite", {taps})));  // They meet the padding.
+      // An infinite or NaN tap would give a NaN when multiplied by the padding.
+      if (IsFloat(dtype)) Expect(context, All(Apply("isfinite", {taps})));
       Value* extra = builder.Subtract(width, builder.Int(1));
       Value* before =
           mode == "full" ? extra : builder.Apply(Op::kRightShift, {width, builder.Int(1)});

@@ -1,4 +1,7 @@
-// `einsum`, as one sum of products over all the labels.
+// Captures `np.einsum` as a single sum of products.
+//
+// Each operand becomes a view with one axis for every label. The views are multiplied, and the axes
+// that are not in the output are summed.
 #include <algorithm>
 #include <cctype>
 #include <ranges>
@@ -11,7 +14,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// The axes under an ellipsis get the labels 1, 2, and so on, from the last.
+// Replaces an ellipsis by labels for the `hidden` axes that it covers. They are the characters with
+// codes 1, 2 and so on, counted from the last axis.
 std::string Spell(const Call& call, const std::string& given, int hidden) {
   std::string labels;
   for (int label = hidden; label > 0; --label) labels += static_cast<char>(label);
@@ -26,7 +30,8 @@ std::string Spell(const Call& call, const std::string& given, int hidden) {
   return parts.size() == 1 ? given : parts[0] + labels + parts[1];
 }
 
-// Those under an ellipsis, and then in order those that occur once.
+// Without `->`, the output has the axes of the ellipsis, and then the labels that occur once, in
+// alphabetical order.
 std::string ImpliedOutput(const std::vector<std::string>& inputs) {
   std::map<char, int> counts;
   for (const std::string& input : inputs) {
@@ -39,7 +44,7 @@ std::string ImpliedOutput(const std::vector<std::string>& inputs) {
   return output;
 }
 
-// A view with one axis for each of `all`.
+// Returns a view with one axis for each label in `all`. A repeated label takes a diagonal.
 Nd Align(Nd operand, std::string labels, const std::string& all) {
   Context& context = operand.context();
   for (size_t first = 0; first < labels.size();) {
@@ -66,7 +71,7 @@ Nd Align(Nd operand, std::string labels, const std::string& all) {
   return operand.View(map);
 }
 
-// Whether the neighbours along the axis are next to each other in memory.
+// Whether consecutive elements along the axis are adjacent in memory.
 bool IsDenseAlong(const Nd& operand, int axis) {
   const ir::Layout& layout = operand.value()->type.layout;
   if (layout.order.back() == axis && layout.packing != ir::Packing::kStrided) return true;
@@ -77,9 +82,9 @@ bool IsDenseAlong(const Nd& operand, int axis) {
       builder.Not(builder.Equal(operand.stride(axis), builder.Int(SizeOf(operand.dtype())))));
 }
 
-// The order in which NumPy adds the terms. It runs its innermost loop along the axis that comes
-// last in memory, and adds along the others from first to last. If the innermost axis is summed,
-// the order is known only in the simple cases that need none of its buffers.
+// Returns the order in which NumPy adds the terms. Its innermost loop runs along the axis that is
+// innermost in memory, and it adds along the others from first to last. If the innermost axis is
+// summed, the order is known only in the simple cases that need none of NumPy's buffers.
 runtime::SumOrder OrderOfTerms(const Nds& operands, const Nd& terms, ir::AxisSet summed) {
   using enum runtime::SumOrder;
   Context& context = terms.context();
@@ -154,10 +159,10 @@ const AbstractValue* Einsum(Context& context, const Call& call) {
   if (has_dtype && operands.size() == 1) Refuse(call);
   if (has_dtype) operands = Widened(call, operands, call.keywords[0].second);
   if (operands.size() == 1 && labels.empty()) return operands[0].abstract_value();
+  // An empty operand has no memory order for the result to inherit.
   for (const Nd& operand : operands) {
     if (output.size() > 1)
-      Expect(context,
-             context.builder.Less(context.builder.Int(0), operand.size()));  // Or it has no order.
+      Expect(context, context.builder.Less(context.builder.Int(0), operand.size()));
   }
   const ir::AxisSet summed =
       ir::AllAxes(static_cast<int>(all.size())) & ~ir::AllAxes(static_cast<int>(output.size()));

@@ -1,5 +1,5 @@
-// `np.fft` in double precision. It calls the inner loops of NumPy's own gufuncs, and so gives its
-// bits.
+// Captures the transforms of `np.fft`, in double precision only. They call the inner loops of
+// NumPy's own gufuncs, so the results have the same bits.
 #include <bit>
 
 #include "frame_eval/capture/numpy/inner_loops.h"
@@ -39,7 +39,7 @@ Value* ScaleOf(Context& context, const Call& call, const AbstractValue* norm, Va
                        {one, name == "ortho" ? builder.Apply(Op::kSqrt, {divisor}) : divisor});
 }
 
-// `points` may be null.
+// `points` is the `n=` argument, or null for the default.
 Nd AlongOneAxis(const Call& call, const Nd& signal, int axis, Value* points,
                 const AbstractValue* norm, Transform transform) {
   Context& context = signal.context();
@@ -117,7 +117,8 @@ core::Handler OfSeveralAxes(Transform transform, bool takes_two) {
       if (IsAbsent(named) || s->is_scalar()) Refuse(call);
       points = ParseExtents(context, s);
     }
-    // NumPy's versions take more axes of a real signal in different orders.
+    // NumPy's releases differ in the order in which they transform more than two axes of a real
+    // signal.
     if (axes.empty() || points.size() != axes.size() ||
         std::cmp_not_equal(std::popcount(SetOf(axes)), axes.size()) ||
         (transform.is_real && axes.size() > 2))

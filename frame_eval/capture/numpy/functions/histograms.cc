@@ -1,4 +1,4 @@
-// `bincount` and `histogram`.
+// Captures `np.bincount` and `np.histogram` as scalar loops that add each sample to its bin.
 
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/numpy/elements.h"
@@ -8,7 +8,7 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// NumPy sums the weights of this many samples at a time, which shows in the last bits.
+// NumPy sums the weights in blocks of `1 << kBlockBits` samples, which affects the last bits.
 constexpr int kBlockBits = 16;
 
 void AddAt(const Nd& totals, Value* bin, Value* amount) {
@@ -27,10 +27,10 @@ const AbstractValue* BinCount(Context& context, const Call& call) {
   if (!IsAbsent(given_weights)) {
     if (weights.rank() != 1) Refuse(call);
     RequireEqual(context, weights.extent(0), given.extent(0));
-    Expect(context,
-           builder.Less(builder.Int(0), given.extent(0)));  // The result would be of integers.
+    // With no samples, NumPy's result has an integer dtype despite the weights.
+    Expect(context, builder.Less(builder.Int(0), given.extent(0)));
   }
-  // As an unsigned number, one that is negative is too large.
+  // A negative bin is huge as an unsigned number, so one maximum checks both bounds.
   Value* highest = Reduce(Op::kMaximum, given.As(DType::kInt64).As(DType::kUInt64), 1).value();
   context.deopt.Check(builder.Less(highest, builder.Integer(DType::kUInt64, ir::kExtentRange.high)),
                       Reason::kBinNegative);
@@ -66,7 +66,8 @@ Nd EvenEdges(const Call& call, const Nd& samples, const AbstractValue* bins,
   }
   Expect(context,
          All(Apply("isfinite", {ends[0]}) & Apply("isfinite", {ends[1]}) & (ends[0] < ends[1])));
-  // NumPy compares integers with the ends before it makes floats of them.
+  // NumPy compares integer samples with the ends before it converts them to floats. Within this
+  // range, that makes no difference.
   if (!IsFloat(samples.dtype()))
     Expect(context,
            All((ends[0].As(DType::kFloat64) > -0x1p52) & (ends[1].As(DType::kFloat64) < 0x1p52)));
@@ -77,7 +78,8 @@ Nd EvenEdges(const Call& call, const Nd& samples, const AbstractValue* bins,
   return edges;
 }
 
-// Arithmetic comes within one bin of the answer.
+// Finds a sample's bin among evenly spaced edges. Scaling is off by at most one bin, and comparing
+// with the edges corrects that.
 Value* EvenBinOf(const Nd& edges, Value* sample, Value* first, Value* scale) {
   ir::Builder& builder = edges.builder();
   Value* last_bin = builder.Subtract(edges.extent(0), builder.Int(2));
@@ -102,7 +104,7 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
                                   builder.Subtract(builder.Cast(ends[1], DType::kFloat64), first)});
   if (are_even) Expect(context, builder.Apply(Op::kIsFinite, {scale}));
   const Nd totals = Nd::Zeros(context, weights.dtype(), {bins});
-  // It has one more bin, for what is out of range.
+  // The totals of the current block. An extra bin takes the samples that are out of range.
   const Nd block = Nd::Zeros(context, is_weighted ? DType::kFloat64 : totals.dtype(),
                              {builder.Add(bins, builder.Int(1))});
   const auto bin_of = [&](Value* sample) {
@@ -115,7 +117,8 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
                                 builder.Int(1));
     return builder.Select(is_inside, bin, bins);
   };
-  // In two loops, since a load may wait for the address of each store before it.
+  // The bins are found in one loop and updated in another, since the processor may stall a load
+  // until the addresses of all earlier stores are known.
   const Nd found = Nd::Empty(context, DType::kInt64,
                              {builder.Minimum(samples.size(), builder.Int(1 << kBlockBits))});
   const auto take = [&](Value* begin, Value* count) {
@@ -173,7 +176,7 @@ const AbstractValue* Histogram(Context& context, const Call& call) {
                           weights.rank() > 0 ? weights.Flat() : weights, are_even);
   if (IsAbsent(density) || !ParseFlag(context, density)) return TupleOf(context, {totals, edges});
   const Nd total = Sum(totals, 1);
-  // NumPy warns of an empty histogram from its own source.
+  // If the histogram is empty, the warning must come from NumPy's own source.
   if (context.policy.reports_arithmetic_errors) Expect(context, total.As(DType::kBool).value());
   return TupleOf(
       context,

@@ -1,4 +1,5 @@
-// Arrays put together and taken apart.
+// Captures the functions that join and split arrays, such as `concatenate`, `stack`, `r_` and
+// `split`. Joining copies each piece into a slice of a new array, and splitting returns views.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -8,7 +9,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// Like `ir::ResultOrder`, but NumPy sorts from the outermost axis here.
+// Returns the memory order of a concatenation. It is like `ir::ResultOrder`, but here NumPy sorts
+// the axes starting from the outermost.
 ir::Axes OrderOf(const Nds& pieces) {
   const int rank = pieces[0].rank();
   ir::Axes order;
@@ -105,7 +107,7 @@ core::Handler Split(bool must_be_even) {
     if (const std::optional<AbstractValues> indices = ShortItems(context, sections)) {
       cuts.insert(cuts.end(), indices->begin(), indices->end());
     } else {
-      // A count that changes would make a variant each time.
+      // If the count changes between calls, each new count would need another variant.
       const int count = context.request.generalizes ? 0 : ParseSmallInt(context, sections, 0);
       if (count <= 0 || count > tuning::kLongestRecord) Refuse(call);
       Value* each = builder.Apply(Op::kFloorDivide, {ary->shape()[axis], builder.Int(count)});

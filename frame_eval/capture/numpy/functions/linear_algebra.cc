@@ -1,4 +1,5 @@
-// `np.linalg`. Factorisations call the inner loops of NumPy's own gufuncs, and so give its bits.
+// Captures `solve`, `inv`, `det`, `cholesky` and `norm` of `np.linalg`. All but `norm` call the
+// inner loops of NumPy's own gufuncs, so the results have the same bits.
 #include <cmath>
 
 #include "frame_eval/capture/numpy/broadcast.h"
@@ -8,7 +9,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// LAPACK works in double precision, and the result is rounded if all the operands are single.
+// NumPy calls LAPACK in double precision, and rounds the result if all the operands are in single
+// precision.
 DType ResultDType(const Call& call, Nds operands) {
   for (Nd& operand : operands) {
     if (operand.dtype() == DType::kFloat16) Refuse(call);
@@ -24,7 +26,8 @@ Value* OrderOfSquare(const Call& call, const Nd& matrix) {
   return matrix.extent(-1);
 }
 
-// The loop sets the invalid flag where NumPy raises. `core` is the end of the result's shape.
+// The loop sets the invalid flag in the cases where NumPy raises. `core` is the result's shape
+// after the batch axes.
 const AbstractValue* CallLapack(const Call& call, ir::CoreFunction function, const char* name,
                                 const Nds& operands, const Values& extents, const Values& core) {
   Context& context = operands[0].context();
@@ -37,7 +40,7 @@ const AbstractValue* CallLapack(const Call& call, ir::CoreFunction function, con
   std::vector<ir::Layout> batches;
   for (const Nd& operand : operands) {
     arrays.push_back(operand.As(dtype).value());
-    // NumPy casts before it broadcasts, so an axis that is broadcast has no say in the order.
+    // NumPy casts before it broadcasts, so a broadcast axis must not influence the memory order.
     batches.push_back({ir::Without(operand.value()->type.layout.order, ~ir::AllAxes(batch_rank))});
   }
   const std::array layouts = {&std::as_const(batches).front(), &std::as_const(batches).back()};
@@ -88,7 +91,7 @@ const AbstractValue* Solve(Context& context, const Call& call) {
                     core);
 }
 
-// By dot products of the elements in the order in which they lie, as NumPy has it.
+// As in NumPy, this takes dot products of the elements in memory order.
 Nd SquaredLength(const Nd& source) {
   Context& context = source.context();
   const AbstractValue* flat = source.Transpose(source.order()).InCOrder().Flat().abstract_value();
@@ -98,7 +101,7 @@ Nd SquaredLength(const Nd& source) {
   if (!IsComplex(source.dtype())) return square(flat);
   const Nd real = square(GetAttribute(context, flat, "real"));
   const Nd imaginary = square(GetAttribute(context, flat, "imag"));
-  // By the operator, whose warnings name the arithmetic of scalars.
+  // This uses the operator rather than the ufunc, so that a warning names "scalar add".
   return {context, ApplyOperator(context, cpython::Operator::kAdd,
                                  {real.abstract_value(), imaginary.abstract_value()},
                                  /*in_place=*/false)};

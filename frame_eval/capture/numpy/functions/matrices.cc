@@ -1,4 +1,5 @@
-// Diagonals and triangles.
+// Captures the functions on diagonals and triangles of matrices, such as `eye`, `diag`, `tril` and
+// `trace`. A diagonal is a strided view, and a pattern is a comparison of row and column numbers.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -90,7 +91,7 @@ Nd Diagonal(const Nd& array, int first_axis, int second_axis, Value* offset) {
   }
   shape.push_back(builder.Assume(length, ir::kExtentRange));
   strides.push_back(builder.Add(array.stride(first_axis), array.stride(second_axis)));
-  // The diagonal takes the place of the outer of its axes.
+  // In the memory order, the diagonal takes the place of the outer of its two axes.
   ir::Axes order;
   for (const int axis : array.value()->type.layout.order) {
     const int own = static_cast<int>(std::ranges::find(others, axis) - others.begin());

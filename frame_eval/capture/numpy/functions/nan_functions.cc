@@ -1,4 +1,7 @@
-// The reductions that leave out NaNs. A slice of nothing else is left to NumPy, which warns of it.
+// Captures the reductions that ignore NaNs, such as `nansum` and `nanmean`, and `nan_to_num`.
+//
+// The NaNs are replaced by a neutral value before an ordinary reduction. If a slice holds only NaNs
+// and NumPy would warn of that, the call is left to NumPy.
 #include <limits>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -14,7 +17,7 @@ Nd Replaced(const Nd& source, double filler) {
   return IsInexact(source.dtype()) ? Where(IsNan(source), source.Beside(filler), source) : source;
 }
 
-// How many numbers go into each result, which must be more than `least`.
+// Counts the elements other than NaN that go into each result, and expects more than `least`.
 Nd CountOfNumbers(const Nd& source, ir::AxisSet axes, bool keeps_axes, Value* least) {
   const Nd count = Sum(Not(IsNan(source)).As(DType::kInt64), axes, keeps_axes);
   Expect(source.context(), All(count > source.builder().Maximum(least, source.builder().Int(0))));

@@ -1,4 +1,7 @@
-// `@`, `dot` and the other products.
+// Captures `@`, `dot`, `tensordot` and the other products of arrays.
+//
+// The last bits of a product depend on the BLAS routine and on the strides that it is given. Where
+// exact bits are needed, the operands are therefore cast and copied just as NumPy would do it.
 #include <algorithm>
 
 #include "codegen/ir/arrays.h"
@@ -12,7 +15,7 @@ namespace {
 
 using runtime::DotKind;
 
-// Names the errors of the maps between the factors and the value.
+// Makes the maps that compute `value` from the factors report their errors under `name`.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
   ir::Node* node = value->node;
   if (!value->is_array() || node == nullptr || node->label == name ||
@@ -52,7 +55,8 @@ DotKind KindOf(const Context& context, const std::string& name, DType dtype) {
   return name == "dot" && dtype != DType::kFloat16 ? DotKind::kOfCopies : DotKind::kInPlace;
 }
 
-// A real one is a sum, which may fuse or be differentiated. See codegen/passes/choose_products.h.
+// A product of real vectors is emitted as a sum, which can fuse or be differentiated. See
+// codegen/passes/choose_products.h.
 Nd VectorProduct(const Nd& left, const Nd& right, const std::string& name, bool is_quiet) {
   Context& context = left.context();
   const DType dtype = CommonDType({left, right});
@@ -93,7 +97,8 @@ const AbstractValue* VDot(Context& context, const Call& call) {
   const Nd left = Nd::Strong(context, a).Flat();
   const Nd right = Nd::Strong(context, b).Flat();
   RequireEqual(context, left.extent(0), right.extent(0));
-  // NumPy has a routine that conjugates, and may flatten a view without a copy.
+  // NumPy has a separate routine for the conjugated product, and may flatten a view without a copy.
+  // Either can change the last bits.
   const auto is_view_of_matrix = [](const AbstractValue* value) {
     return value->is_array() && value->rank() > 1 &&
            value->ir_value->type.layout.packing != ir::Packing::kContiguous;
@@ -193,7 +198,7 @@ bool IsDotQuiet() { return NumpyRelease() < Release{2, 3}; }
 
 const AbstractValue* DeliverProduct(Context& context, const AbstractValue* product,
                                     const AbstractValue* out) {
-  // BLAS would be given the strides of the output.
+  // NumPy would pass the output's strides to BLAS, which can change the last bits.
   if (!IsAbsent(out) && out->is_array() && IsInexact(product->dtype()) &&
       !out->ir_value->type.IsCContiguous())
     RefuseIfExact(context);
@@ -231,7 +236,7 @@ const AbstractValue* Matmul(Context& context, const AbstractValue* left, const A
   context.deopt.Check(
       builder.Equal(left->shape().back(), right->shape()[std::max(right->rank() - 2, 0)]),
       Reason::kShapesDoNotMatch);
-  // `dot` takes two single elements as scalars, which shows in the sign of a zero.
+  // `dot` multiplies two single elements as scalars, with no sum, which keeps the sign of a zero.
   if (name == "dot" && Nd(context, left).size()->Is(1) && Nd(context, right).size()->Is(1)) {
     if (IsComplex(dtype)) RefuseIfExact(context);
     const Nds factors = {Nd(context, left).Flat(), Nd(context, right).Flat()};
@@ -247,12 +252,12 @@ const AbstractValue* Matmul(Context& context, const AbstractValue* left, const A
   if (left->rank() == 1 && right->rank() == 1)
     return VectorProduct({context, left}, {context, right}, name, is_quiet).abstract_value();
   const DotKind kind = KindOf(context, name, dtype);
-  // NumPy has routines of its own for that; see runtime/kernels/matmul.cc.
+  // NumPy has special routines for a summed axis of length 1; see runtime/kernels/matmul.cc.
   if (kind == DotKind::kOfCopies && IsComplex(dtype) && left->shape().back()->Is(1))
     RefuseIfExact(context);
   const auto prepared = [&](Value* operand) {
     const ir::Type& type = operand->type;
-    // Where any order will do, a copy spares `matmul`'s slow loop.
+    // If any order of summation will do, a contiguous copy avoids the slow loop of `matmul`.
     if (name == "dot" && kind == DotKind::kNone && type.layout.packing == ir::Packing::kStrided)
       return CopyAs(context, operand, dtype, type.shape, ir::COrder(type.rank()));
     if (name == "dot" || kind == DotKind::kNone || type.dtype == dtype)

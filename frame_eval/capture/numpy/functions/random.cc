@@ -1,4 +1,7 @@
-// Draws from a `Generator`, from `np.random` and from `random`, with no call of a method.
+// Captures random draws from a `Generator`, from `np.random` and from Python's `random`.
+//
+// A draw is a library call that records its distribution, so that the object runtime can use the
+// bit generator directly rather than call the method. See objects/operations/draws.h.
 #include <cmath>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -9,7 +12,7 @@ namespace {
 
 using objects::Distribution;
 
-// The generator, the parameters and the size, null where absent.
+// Returns the generator, two parameters and the size. An absent argument is null.
 std::array<const AbstractValue*, 4> Bind(const Distribution& distribution, const Call& call) {
   const std::vector<Distribution::Parameter>& parameters = distribution.parameters;
   if (parameters.size() == 2)
@@ -45,7 +48,8 @@ const AbstractValue* Draw(Context& context, const Distribution& distribution, co
             : values.Python(has_bounds ? ParseInt(context, given[i])
                                        : builder.Cast(given[i]->ir_value, DType::kFloat64)));
   }
-  // What NumPy says of one bound differs from what it says of two.
+  // NumPy's error message depends on whether one bound or two were given, so an empty range must go
+  // back to the original call.
   if (has_bounds)
     context.deopt.Check(builder.Less(operands[1]->ir_value, operands[2]->ir_value),
                         Reason::kRangeOfIntegersEmpty);

@@ -1,11 +1,12 @@
-// Evenly spaced numbers, and grids of them.
+// Captures the functions that make evenly spaced numbers and grids of them, such as `arange`,
+// `linspace` and `meshgrid`. The numbers are elementwise functions of an index, so they can fuse.
 
 #include "frame_eval/capture/numpy/numpy.h"
 
 namespace stillframe::capture::numpy {
 namespace {
 
-// In other dtypes, NumPy works out the length in those.
+// Only int64 and float64 are accepted, since NumPy computes the length in the bounds' own dtype.
 Nd Bound(Context& context, const AbstractValue* given, int if_absent) {
   const AbstractValue* value = IsAbsent(given) ? context.values.Int(if_absent) : given;
   if (!value->is_scalar() || (value->dtype() != DType::kInt64 && value->dtype() != DType::kFloat64))
@@ -13,7 +14,8 @@ Nd Bound(Context& context, const AbstractValue* given, int if_absent) {
   return {context, value};
 }
 
-// The ceiling of `(stop - start) / step`, where that is modest.
+// Returns the ceiling of `(stop - start) / step`. It expects the quotient and any integer bounds to
+// be small enough for float64 to hold them exactly.
 Value* StepsBetween(const Nd& start, const Nd& stop, const Nd& step) {
   Context& context = start.context();
   ir::Builder& builder = context.builder;
@@ -33,7 +35,7 @@ Value* StepsBetween(const Nd& start, const Nd& stop, const Nd& step) {
   Value* span = builder.Subtract(real(stop), real(start));
   Value* steps = builder.Apply(Op::kDivide, {span, real(step)});
   expect_modest(steps);
-  // A quotient that has underflowed still counts as one step.
+  // NumPy counts a quotient that underflows to zero as one step, so that case is left to it.
   Expect(context,
          builder.Equal(builder.Cast(steps, DType::kBool), builder.Cast(span, DType::kBool)));
   return builder.Cast(builder.Apply(Op::kCeil, {steps}), DType::kInt64);
@@ -58,7 +60,7 @@ Nd Arange(const Nd& start, const Nd& stop, const Nd& step, std::optional<DType> 
     const Nd scaled = step.value()->Is(1) ? index : index * step;
     return (start.value()->Is(0) ? scaled : scaled + start).As(dtype);
   }
-  // NumPy stores the first two, and steps on by their difference.
+  // NumPy stores the first two elements, and uses their difference as the step for the others.
   const Nd first(context, builder.Cast(firsts[0], dtype));
   const Nd second(context, builder.Cast(firsts[1], dtype));
   const Nd difference(context, builder.Subtract(second.value(), first.value()));
@@ -102,12 +104,12 @@ const AbstractValue* LogspaceFunction(Context& context, const Call& call) {
       .abstract_value();
 }
 
-// A vector along one axis of a grid.
+// Returns a view of the vector that lies along one axis of a grid, and has length 1 on the others.
 Nd Along(const Nd& vector, int axis, int rank) {
   return vector.Expand(1, rank - 1 - axis).AtLeast(rank);
 }
 
-// One array whose rows are the vectors, each spread along its own axis.
+// Stacks the vectors into one array, after broadcasting each along its own axis of the grid.
 const AbstractValue* DenseGrid(const Nds& vectors, DType dtype) {
   Context& context = vectors[0].context();
   const int rank = static_cast<int>(vectors.size());
@@ -151,7 +153,7 @@ struct Bounds {
   Nd start;
   Nd stop;
   Nd step;
-  Value* count;  // Null unless an imaginary step gives one.
+  Value* count;  // The number of points if the step is imaginary, as in `0:1:5j`, or else null.
 };
 
 Bounds BoundsOf(Context& context, const AbstractValue* slice) {

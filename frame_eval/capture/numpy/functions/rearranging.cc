@@ -1,4 +1,5 @@
-// Copies whose elements are repeated or shifted.
+// Captures `tile`, `repeat`, `roll` and `pad`, which copy an array with its elements repeated or
+// shifted.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/numpy.h"
@@ -29,7 +30,7 @@ const AbstractValue* Tile(Context& context, const Call& call) {
   Values counts = NewShape(context, reps);
   const Nd source = Nd::Strong(context, a).AtLeast(static_cast<int>(counts.size()));
   if (source.rank() == 0 || 3 * source.rank() > kMaxRank) Refuse(call);
-  // With nothing to repeat, NumPy keeps the order.
+  // If all the counts are 1, NumPy keeps the source's memory order rather than use C order.
   if (!std::ranges::is_sorted(source.order()))
     Expect(context, builder.Not(builder.Equal(builder.Product(counts), builder.Int(1))));
   counts.insert(counts.begin(), source.rank() - counts.size(), builder.Int(1));
@@ -47,8 +48,7 @@ const AbstractValue* Repeat(Context& context, const Call& call) {
   return Spread(source, ones, counts).abstract_value();
 }
 
-// Takes the elements along each axis that has a vector of indices. It fuses, where copies would
-// not.
+// Gathers along each axis that has a vector of indices. Unlike copies of slices, a gather can fuse.
 Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& order) {
   Context& context = source.context();
   ir::Axes axes = ir::COrder(source.rank());
@@ -64,7 +64,8 @@ Nd Pick(const Nd& source, const std::map<int, Nd>& indices, const ir::Axes& orde
                               context.deopt.FailureExit())};
 }
 
-// The NPU gathers one element at a time, but copies in vectors.
+// Rolls by copying two slices. It is for the NPU, which gathers one element at a time but copies in
+// vectors.
 Nd RolledByCopies(const Nd& source, int axis, Value* shift) {
   ir::Builder& builder = source.builder();
   const Nd rolled = Nd::Empty(source.context(), source.dtype(), source.shape(), source.order());
@@ -113,7 +114,7 @@ const AbstractValue* Roll(Context& context, const Call& call) {
   return (IsAbsent(axis) ? rolled.Reshape(array.shape()) : rolled).abstract_value();
 }
 
-// Before and after each axis, in turn.
+// Returns two widths for each axis: the padding before it, and the padding after it.
 Values ParseWidths(Context& context, const Call& call, const AbstractValue* given, int rank) {
   const AbstractValues items = ShortItems(context, given).value_or(AbstractValues{given});
   Values widths;
@@ -130,7 +131,8 @@ Values ParseWidths(Context& context, const Call& call, const AbstractValue* give
   return widths;
 }
 
-// `index` is less than one length outside the axis.
+// Maps an index in the padding to the index that it copies from. Except in "edge" mode, `index`
+// must be less than `length` outside the axis.
 Nd Inside(const std::string& mode, const Nd& index, Value* length) {
   ir::Builder& builder = index.builder();
   Value* last = builder.Subtract(length, builder.Int(1));
@@ -146,7 +148,7 @@ Nd Inside(const std::string& mode, const Nd& index, Value* length) {
             index));
 }
 
-// What goes on one side of an axis.
+// Returns a view of the elements that pad one side of an axis.
 Nd Margin(const std::string& mode, const Nd& inside, int axis, Value* width, bool is_after) {
   ir::Builder& builder = inside.builder();
   const Nd outwards = is_after != (mode == "wrap") ? inside.Flip(axis) : inside;
@@ -155,7 +157,8 @@ Nd Margin(const std::string& mode, const Nd& inside, int axis, Value* width, boo
   return is_after ? nearest : nearest.Flip(axis);
 }
 
-// As for `RolledByCopies`. Each axis is padded with what the earlier ones have got.
+// Pads by copying slices, for the same reason as `RolledByCopies`. The margins of each axis include
+// the padding of the earlier axes, which fills the corners.
 void FillMargins(const std::string& mode, const Nd& padded, const Nd& source,
                  const Values& widths) {
   ir::Builder& builder = padded.builder();

@@ -1,4 +1,7 @@
-// Reductions over any axes.
+// Captures `sum`, `prod`, `min`, `max`, `mean` and similar reductions, over any set of axes.
+//
+// The last bits of a sum depend on how its terms are grouped. Where exact bits are needed, a sum
+// records NumPy's grouping, and is left to NumPy if that depends on the details of its iterator.
 
 #include <ranges>
 #include "codegen/ir/kernel.h"
@@ -19,8 +22,8 @@ Values ExtentsAlong(const Nd& source, ir::AxisSet axes) {
   return extents;
 }
 
-// Where the innermost summed axes of a view do not run on into each other, NumPy copies them into
-// its buffer. That changes nothing if they all fit.
+// If the innermost summed axes of a view cannot be merged into one, NumPy copies the terms into its
+// buffer. This expects that they all fit, since the grouping is then unchanged.
 void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
   const ir::Type& type = source.value()->type;
   if (type.layout.packing == ir::Packing::kContiguous &&
@@ -35,7 +38,7 @@ void ExpectOneRun(const Nd& source, ir::AxisSet axes) {
   if (extents.size() > 1) ExpectFewTerms(source.context(), extents);
 }
 
-// By the operator, whose warnings name the arithmetic of scalars.
+// This uses the operator rather than the ufunc, so that a warning on scalars names "scalar divide".
 Nd Quotient(const Nd& total, const Nd& count) {
   return {total.context(),
           ApplyOperator(total.context(), cpython::Operator::kDivide,
@@ -103,7 +106,7 @@ const AbstractValue* CountNonzero(Context& context, const Call& call) {
   const Nd count =
       Sum(source.As(DType::kBool).As(DType::kInt64), ReducedAxes(source, axis), keeps_axes);
   if (!IsAbsent(axis) || keeps_axes) return count.abstract_value();
-  // Its type depends on NumPy's version.
+  // Whether the result is a Python int or a NumPy scalar depends on the release, so ask NumPy.
   const PyRef sample =
       PyRef::Steal(PyObject_CallOneArg(FindInModule("numpy", "count_nonzero").get(), Py_True));
   if (!sample) core::BailOut({Reason::kPythonError, TakeErrorText()});
@@ -119,20 +122,20 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
   const DType dtype = source.dtype();
   if (source.rank() == 0) {
     Value* scalar = source.Get({});
-    // A sum starts from +0, which a -0 does not survive.
+    // A sum starts from +0.0, which turns a -0.0 into +0.0.
     return combine == Op::kAdd && IsInexact(dtype)
                ? Nd(context, builder.Float(dtype, 0)) + Nd(context, scalar)
                : Nd(context, scalar);
   }
   if (IsComplex(dtype) && combine != Op::kAdd) core::BailOut(Reason::kReductionOfComplexNumbers);
   if (dtype == DType::kFloat16) {
-    // NumPy rounds after each row, so only whole rows can be done at once.
+    // NumPy rounds to float16 after each row, so float32 matches it only for a result per row.
     const ir::Axes order = ir::ResultOrder(source.rank(), Values{source.value()});
     const bool are_rows = source.rank() == 1 || (axes == ir::AxisBit(order.back()) &&
                                                  !source.extent(order.back())->Is(1));
     if (!are_rows && (combine == Op::kAdd || combine == Op::kMultiply))
       core::BailOut(Reason::kReductionOfFloat16);
-    // Before NumPy 2.3, it also rounds after each bufferful.
+    // Before NumPy 2.3, it also rounds each time that its buffer is full.
     if (NumpyRelease() < Release{2, 3} && (combine == Op::kAdd || combine == Op::kMultiply) &&
         context.policy.calls_host_for_exact_bits)
       ExpectFewTerms(context, ExtentsAlong(source, axes));
@@ -159,7 +162,7 @@ Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes) {
   Value* result =
       ir::Reduce(builder, combine, source.value(), axes, keeps_axes, context.deopt.FailureExit());
   if (is_exact_sum) {
-    // Later releases do not cut a sum that needs no cast into bufferfuls.
+    // From NumPy 2.3, a sum that needs no cast is not split into pieces of the buffer's size.
     result->node->Get<ir::ReduceAttributes>().sum_order = NumpyRelease() < Release{2, 3}
                                                               ? runtime::SumOrder::kBuffered
                                                               : runtime::SumOrder::kPairwise;
@@ -199,7 +202,7 @@ Nd MeanOf(const Nd& total, const Nd& count) { return Quotient(total, count).As(t
 
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes, std::optional<DType> dtype) {
   const DType result = dtype.value_or(InexactDType(source.dtype()));
-  // NumPy's warning is all that the check is for.
+  // The check for an empty mean is needed only so that NumPy can give its warning.
   Value* count = !source.context().policy.reports_arithmetic_errors
                      ? source.builder().Product(ExtentsAlong(source, axes))
                      : CheckedCount(source, axes);

@@ -1,4 +1,5 @@
-// SciPy, if the program has imported it: a few native functions, and the common library calls.
+// Registers SciPy's functions, if the program has imported it. `logsumexp`, `softmax` and
+// `log_softmax` are compiled, and other common functions are library calls.
 #include "absl/strings/str_split.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/support/trials.h"
@@ -12,7 +13,7 @@ struct SciPyModule {
   FunctionTable::Effect effect;
 };
 
-// Those of `ndimage` take an `output` in varying places.
+// The functions of `ndimage` count as writing, since they take an `output` in varying positions.
 constexpr std::array kSciPyModules = {
     SciPyModule{"scipy.linalg",
                 "solve solve_triangular solve_banded solveh_banded solve_toeplitz inv det norm "
@@ -48,7 +49,7 @@ Nd FiniteOrZero(const Nd& numbers) {
   return Where(Apply("isfinite", {numbers}), numbers, numbers.Beside(0));
 }
 
-// What `compute` does to arrays gives no warning.
+// Calls `compute`, and suppresses the warnings of the array operations that it emits.
 Nd Quietly(Context& context, absl::FunctionRef<Nd()> compute) {
   const size_t first = context.builder.region()->nodes.size();
   const ir::Region* region = context.builder.region();
@@ -57,7 +58,8 @@ Nd Quietly(Context& context, absl::FunctionRef<Nd()> compute) {
   return result;
 }
 
-// The largest terms are counted apart, so that `log1p` keeps the digits of a small rest.
+// The largest terms are counted separately, so that `log1p` keeps the precision of a small
+// remainder.
 const AbstractValue* LogSumExp(Context& context, const Call& call) {
   const auto [a, axis, b, keepdims] = call.Bind(1, {"a", "axis", "b", "keepdims"});
   RefuseIfGiven(call, {b});
@@ -69,7 +71,8 @@ const AbstractValue* LogSumExp(Context& context, const Call& call) {
     const Nd top = Reduce(Op::kMaximum, scores, axes, true);
     const Nd is_top = Equal(scores, top);
     const Nd weights = Apply("exp", {scores - FiniteOrZero(top)});
-    // The largest have a weight of exactly 1. Subtracting that leaves 0, and keeps its derivatives.
+    // The largest terms have a weight of exactly 1. Subtracting 1 gives 0 but, unlike a constant 0,
+    // keeps their derivatives.
     const Nd rest =
         Sum(Where(is_top, Where(Apply("isfinite", {top}), weights - 1, scores.Beside(0)), weights),
             axes, true);

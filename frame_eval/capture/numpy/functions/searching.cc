@@ -1,4 +1,5 @@
-// Where things are: nonzero elements, extremes, and places in a sorted vector.
+// Captures the functions that find positions, such as `nonzero`, `argmax` and `searchsorted`, and
+// those that are built on a search, such as `digitize` and `interp`.
 
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/numpy/masks.h"
@@ -43,7 +44,7 @@ Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
   return places;
 }
 
-// For each key, what `finish` makes of it and of its place. `Search` needs at least one element.
+// Searches for each key, and returns an array of `finish(key, place)`.
 Nd SearchEach(const Call& call, const Nd& sorted, const Nd& keys, bool is_right, DType dtype,
               absl::FunctionRef<Value*(Value* key, Value* place)> finish) {
   Context& context = keys.context();
@@ -112,13 +113,13 @@ const AbstractValue* Interpolate(Context& context, const Call& call) {
       return builder.Add(builder.Multiply(slope, builder.Subtract(key, xs[side])), ys[side]);
     };
     const auto is_nan = [&](Value* value) { return builder.Apply(Op::kIsNan, {value}); };
-    // What is not a number from one side is tried from the other.
+    // As in NumPy, if interpolating from the left end gives a NaN, the right end is tried.
     Value* result = builder.Select(
         is_nan(from(0)),
         builder.Select(builder.And(is_nan(from(1)), builder.Equal(ys[0], ys[1])), ys[0], from(1)),
         from(0));
-    // On a grid point the result is that point's own number. `drop` is +0 there, so subtracting it
-    // changes no bit, and gives the result the derivatives of the segment.
+    // On a grid point, the result is exactly that point's value. `drop` is +0.0 there, so
+    // subtracting it changes no bit, but gives the result the derivatives of the segment.
     Value* is_upper = builder.Equal(key, xs[1]);
     Value* point = builder.Select(is_upper, xs[1], xs[0]);
     Value* zero = builder.Float(DType::kFloat64, 0);
@@ -163,11 +164,11 @@ const AbstractValue* Nonzero(const Nd& source) {
   return TupleOf(source.context(), columns);
 }
 
-// A NaN is the extreme, if there is one.
+// If there is a NaN, it counts as the extremum.
 Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bool keeps_axes) {
   const auto [source, axis] = AlongAxis(given, given_axis);
   Value* length = CheckedCount(source, ir::AxisBit(axis));
-  // NumPy stops at the first that is true.
+  // NumPy stops at the first match among booleans, so it is faster on a long axis.
   if (source.dtype() == DType::kBool)
     Expect(source.context(),
            source.builder().LessEqual(length, source.builder().Int(tuning::kMostBooleansToSearch)));
@@ -204,7 +205,7 @@ Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess) {
     return Values{builder.SelectAtRandom(is_passed(middle), middle, range[0]),
                   builder.Subtract(range[1], half)};
   };
-  // Keys that come in order tend to be at the last place, or the next.
+  // Sorted keys tend to belong at the same place as the previous key, or at the next one.
   Value* below = builder.Maximum(builder.Subtract(guess, one), builder.Int(0));
   Value* above = builder.Minimum(builder.Add(guess, one), builder.Subtract(sorted.extent(0), one));
   return ir::Branch(

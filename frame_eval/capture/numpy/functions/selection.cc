@@ -1,4 +1,5 @@
-// Choosing among elements: `where`, `select`, `clip`, `take` and their kin.
+// Captures the functions that choose among elements (`where`, `select`, `clip`, `take` and
+// `take_along_axis`), and also `round`.
 #include <algorithm>
 
 #include "frame_eval/capture/numpy/advanced_indexing.h"
@@ -14,7 +15,7 @@ const AbstractValue* WhereFunction(Context& context, const Call& call) {
   const auto [condition, x, y] = call.Bind(1, {"/condition", "/x", "/y"});
   if (x == nullptr) return Nonzero(Nd(context, condition));
   if (y == nullptr) core::BailOut(Reason::kWhereHasTwoArguments);
-  // Unlike a ufunc, it makes an array even of scalars.
+  // Unlike a ufunc, `np.where` returns an array even if all its operands are scalars.
   return Where(Nd(context, condition), Nd(context, x), Nd(context, y)).AsArray().abstract_value();
 }
 
@@ -75,7 +76,8 @@ const AbstractValue* Round(Context& context, const Call& call) {
   return Deliver(context, (is_fortran ? rounded : rounded.InCOrder()).abstract_value(), out);
 }
 
-// From NumPy 2.1, a Python int beyond the range of an integer array is no bound at all.
+// From NumPy 2.1, `clip` ignores a Python int bound that is beyond the range of an integer array.
+// Clamping the bound to that range has the same effect.
 const AbstractValue* Widen(Context& context, const AbstractValue* array, const AbstractValue* bound,
                            Op inwards) {
   if (!IsInteger(array->dtype()) || !bound->is_python_scalar() || !IsInteger(bound->dtype()))
@@ -106,10 +108,11 @@ const AbstractValue* Clip(Context& context, const AbstractValue* array, const Ab
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
   if (dtype >= DType::kFloat16) core::BailOut(Reason::kClipInDtype);
   Expression clip(context, "clip", {array, low, high}, target);
-  // Between zeros of either sign, NumPy from 2.1 keeps the element if the bounds are numbers.
+  // From NumPy 2.1, if an element and a bound are both zeros, the element's sign is kept, provided
+  // that the bounds are scalars.
   const bool keeps_element =
       NumpyRelease() >= Release{2, 1} && low->rank() == 0 && high->rank() == 0;
-  // It may do so too if they are broadcast along its innermost loop.
+  // NumPy may do the same if the bounds are arrays that are broadcast along its innermost loop.
   const auto may_stand_still = [&](int index, const AbstractValue* bound) {
     if (bound->rank() == 0) return true;
     const ir::Type& type = clip.Operand(index, bound->dtype())->type;

@@ -1,4 +1,7 @@
-// The same elements in another shape.
+// Captures `reshape`, `ravel` and `flatten`.
+//
+// Whether NumPy returns a view or a copy depends on the strides, and the program can tell the
+// difference by writing. The handlers therefore make the same choice, or leave the call to NumPy.
 #include <algorithm>
 #include <ranges>
 
@@ -11,7 +14,7 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// Fills in the one extent that may be negative.
+// Infers the extent that is given as negative, if any, and checks that the shape has this size.
 void CompleteShape(Context& context, ir::Values& shape, Value* size) {
   ir::Builder& builder = context.builder;
   Value* known = builder.Int(1);
@@ -41,7 +44,7 @@ void CompleteShape(Context& context, ir::Values& shape, Value* size) {
   context.deopt.Check(builder.Equal(known, size), Reason::kNewShapeHasAnotherSize);
 }
 
-// A view if one stride leads through all the elements, and otherwise a copy.
+// Returns a view if a single stride reaches all the elements in order, and otherwise a copy.
 Nd ReshapeToVector(const Nd& array, Value* length) {
   ir::Builder& builder = array.builder();
   Value* step = builder.Int(SizeOf(array.dtype()));
@@ -63,7 +66,8 @@ Nd ReshapeToVector(const Nd& array, Value* length) {
                         {{0}, ir::Packing::kStrided});
 }
 
-// With only axes of length 1 put in or taken out, a reshape is a view whatever the strides.
+// A reshape that only adds or removes axes of length 1 is a view, whatever the strides. Returns
+// nothing for any other reshape.
 std::optional<ir::ViewMap> UnitAxesView(ir::Builder& builder, const AbstractValue* array,
                                         const ir::Values& shape) {
   ir::ViewMap map = {ir::ViewMap::Identity(builder, array->ir_value).offsets, {}};
@@ -83,7 +87,8 @@ std::optional<ir::ViewMap> UnitAxesView(ir::Builder& builder, const AbstractValu
   return next == moving.end() ? std::optional(map) : std::nullopt;
 }
 
-// Where only NumPy knows whether it copies, since neither a derivative nor a C program can call it.
+// A gradient cannot call NumPy and a package may run without it, so they copy when it is unknown
+// whether NumPy would. The copy is marked, so that neither array may be written afterwards.
 const AbstractValue* ReshapeByCopy(const Nd& array, const ir::Values& shape) {
   const Nd copy = array.Copy(ir::COrder(array.rank()));
   ir::MarkAsMaybeView(*copy.value()->node);
@@ -107,7 +112,8 @@ const AbstractValue* Reshape(Context& context, const Call& call, const AbstractV
     if (shape.size() != 1) Refuse(call);  // Only NumPy knows whether it copies.
     return ReshapeToVector(array, shape[0]).abstract_value();
   }
-  // NumPy gives this view strides, where the others of a new empty array have none.
+  // Reshaping a new empty array gives it real strides, whereas its other views have zero strides.
+  // That case is left to NumPy.
   Value* has_elements = context.builder.Less(context.builder.Int(0), array.size());
   if (shape.size() > 1 && !context.policy.needs_virtual_objects &&
       !context.deopt.Speculate(has_elements, Reason::kEmptyArrayReshaped) &&
@@ -123,7 +129,7 @@ const AbstractValue* ReshapeMethod(Context& context, Call call) {
   return Reshape(context, call, self, shape, order);
 }
 
-// The result must own its data, so it is the flat one that is allocated.
+// The result must own its data, so the flat array is allocated and is filled through a view.
 const AbstractValue* FlatCopy(const Nd& source) {
   const Nd flat = Nd::Empty(source.context(), source.dtype(), {source.size()});
   flat.Reshape(source.shape()).Fill(source);
@@ -175,7 +181,7 @@ const AbstractValue* GatherArguments(Context& context, Call& call) {
 void AddShapes(FunctionTable& table) {
   table.AddNumpy("reshape", [](Context& context, const Call& call) {
     const auto [a, shape, order] = call.Bind(2, {"/a", "shape", "order"});
-    // It had another name.
+    // Before NumPy 2.1, the keyword `shape` was called `newshape`.
     if (call.positional.size() < 2 && NumpyRelease() < Release{2, 1}) Refuse(call);
     return Reshape(context, call, a, shape, order);
   });

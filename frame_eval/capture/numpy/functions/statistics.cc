@@ -1,4 +1,5 @@
-// Variances, averages, covariances and tests of closeness.
+// Captures `var`, `std`, `average` and `cov`, and the comparisons `isclose`, `allclose` and
+// `array_equal`. They follow the steps of NumPy's Python source, so that they round the same way.
 
 #include "frame_eval/capture/numpy/expression.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -76,7 +77,7 @@ const AbstractValue* Covariance(Context& context, const Call& call) {
   Value* freedom = builder.Subtract(
       data.extent(1),
       !IsAbsent(ddof) ? ParseInt(context, ddof) : builder.Int(ParseFlag(context, bias) ? 0 : 1));
-  // NumPy squeezes the result.
+  // NumPy squeezes the result, so its rank depends on whether there is a single variable.
   const bool is_single = data.extent(0)->Is(1);
   Expect(context, builder.And(builder.Less(builder.Int(0), freedom),
                               builder.Less(builder.Int(is_single ? 0 : 1), data.extent(0))));
@@ -100,7 +101,7 @@ Nd AreClose(Context& context, const Call& call) {
   const Nd rtol = given_rtol != nullptr ? Nd(context, given_rtol) : x.Beside(1e-5);
   const Nd atol = given_atol != nullptr ? Nd(context, given_atol) : x.Beside(1e-8);
   Expect(context, All(Apply("isfinite", {rtol}) & Apply("isfinite", {atol})));
-  // NumPy ignores what is invalid here, and this keeps it from arising.
+  // NumPy suppresses invalid-value warnings here. Replacing a `y` that is not finite avoids them.
   const Nd is_finite = Apply("isfinite", {y});
   const auto like_y = [&](const Nd& result) {
     return y.abstract_value()->is_python_scalar() && result.rank() == 0 ? y.Beside(result.value())

@@ -1,4 +1,6 @@
-// `reduce`, `accumulate`, `reduceat`, `outer` and `at`, and the cumulative functions.
+// Captures the ufunc methods `reduce`, `accumulate`, `reduceat`, `outer` and `at`, and also
+// `cumsum` and `cumprod`. Most of them depend on the order of the elements, and so become scalar
+// loops.
 
 #include "codegen/ir/element_loops.h"
 #include "frame_eval/capture/numpy/advanced_indexing.h"
@@ -12,7 +14,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// With a `method`, NumPy's warnings name that in place of the ufunc.
+// Applies the ufunc to a running total and one element. If `method` is given, warnings name it
+// rather than the ufunc.
 Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
                const char* method = nullptr) {
   std::vector<ir::ErrorSite>& sites = total.builder().graph().error_sites;
@@ -25,7 +28,8 @@ Value* Combine(const std::string& ufunc, const Nd& total, Value* element,
   return result;
 }
 
-// Element by element, a ufunc's own loop is no faster from here than from NumPy.
+// Returns the name of the binary ufunc `self`. One that has no primitives is left to NumPy, since
+// calling its inner loop for each element would be no faster.
 std::string NameOf(Context& context, const Call& call, const AbstractValue* self, DType dtype) {
   if (self->form != Form::kConstant || !IsCompiledUfunc(self->object) ||
       AsUfunc(self->object).nin != 2 || !HasPrimitives(self->object, dtype))
@@ -34,7 +38,7 @@ std::string NameOf(Context& context, const Call& call, const AbstractValue* self
   return AsUfunc(self->object).name;
 }
 
-// The source, in the dtype that the ufunc keeps from step to step.
+// Returns the source, cast to the dtype in which the ufunc accumulates.
 Nd Prepare(Context& context, const Call& call, const AbstractValue* self,
            const AbstractValue* array, const AbstractValue* dtype) {
   const Nd source = Nd::Strong(context, array);
@@ -50,7 +54,7 @@ Nd Prepare(Context& context, const Call& call, const AbstractValue* self,
   return cast;
 }
 
-// From the element at `position` up to `end` along the axis.
+// Reduces the elements along the axis, from `position` up to but not including `end`.
 Value* Fold(const std::string& name, const Elements& elements, int axis, Values position,
             Value* end, const char* method) {
   const Nd& source = elements.array();
@@ -65,7 +69,8 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
     });
   };
   if (name != "add" || !IsInexact(source.dtype())) return fold(first, second)[0];
-  // NumPy adds up the rest first, and pairwise if it is long.
+  // NumPy first sums all the elements but the first, pairwise if there are many, and then adds the
+  // first.
   Value* count = builder.Assume(builder.Maximum(builder.Subtract(end, second), builder.Int(0)),
                                 ir::kExtentRange);
   ir::ViewMap rest = {position, {{axis, builder.Int(1), count}}};
@@ -89,7 +94,7 @@ Value* Fold(const std::string& name, const Elements& elements, int axis, Values 
       [&] { return fold(zero, second); },
       [&] {
         Value* total = Sum(terms(), 1).value();
-        // No release takes these terms through its buffer.
+        // No release of NumPy passes these terms through its buffer.
         if (auto* sum = total->node->Find<ir::ReduceAttributes>();
             sum != nullptr && sum->sum_order != runtime::SumOrder::kAny)
           sum->sum_order = runtime::SumOrder::kPairwise;
@@ -208,8 +213,8 @@ const AbstractValue* OuterOfUfunc(Context& context, const Call& call) {
                 call.keywords});
 }
 
-// For a few ufuncs on vectors that need no cast, `at` has loops of its own. Those warn in the name
-// of the ufunc, and all others in that of `at`.
+// For a few ufuncs on vectors that need no cast, `at` has specialised loops. Warnings from those
+// name the ufunc, and all other warnings name `at`.
 bool HasIndexedLoop(const std::string& ufunc, const std::vector<DType>& loop, const Nd& target,
                     const Nd& operand) {
   const bool divides = ufunc == "divide" || ufunc == "floor_divide";
