@@ -15,7 +15,8 @@ bool IsIndexArray(const AbstractValue* item) {
   return item->is_array() || TypeOf(item) == &PyList_Type || TypeOf(item) == &PyTuple_Type;
 }
 
-// What is read while the target is written must not change meanwhile.
+// Returns `read`, or a copy if it may overlap the target, so that it cannot change while the target
+// is being written.
 Nd Apart(const Nd& read, const Nd& target) {
   if (read.rank() == 0) return {read.context(), read.Get({})};
   ir::Builder& builder = read.builder();
@@ -44,7 +45,7 @@ Nd NormalizeIndices(const Nd& indices, Value* length) {
   if (!IsInteger(indices.dtype())) core::BailOut(Reason::kNonIntegerIndices);
   const Nd wide = Nd(context, Unwrap(context, indices.abstract_value())).As(DType::kInt64);
   if (wide.rank() == 0) return {context, NormalizeIndex(context, wide.value(), length)};
-  // As an unsigned number, one that is negative is too large.
+  // A negative index is huge as an unsigned number, so one comparison checks both bounds.
   const auto are_inside = [&](const Nd& any) {
     return context.builder.Not(
         Any(any.As(DType::kUInt64) >= Nd(context, context.builder.Cast(length, DType::kUInt64))));
@@ -70,13 +71,13 @@ std::optional<Picks> Picks::Of(Context& context, const AbstractValue* array,
   }
   if (spare_axes < 0) core::BailOut(Reason::kTooManyIndices);
 
-  // First a view, which keeps the indexed axes whole.
+  // The basic items of the key are applied first. That gives a view with the indexed axes whole.
   const AbstractValue* none = context.values.None();
   AbstractValues basic;
   Nds given;
   ir::Axes indexed;
   int axis = 0;
-  int runs = 0;  // Of arrays and integers that stand side by side.
+  int runs = 0;  // The number of groups of adjacent arrays and integers in the key.
   for (size_t i = 0; i < items.size(); ++i) {
     if (!items[i]->is_numeric()) {
       basic.push_back(items[i]);
@@ -126,7 +127,8 @@ Picks::Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int 
   shape_.insert(shape_.begin() + place, common.begin(), common.end());
   if (shape_.size() > kMaxRank) core::BailOut(Reason::kArrayHasTooManyAxes);
 
-  // NumPy lays out the index's axes first, and the others as they are in the source.
+  // NumPy puts the axes of the indices outermost in memory, and keeps the source's order for the
+  // others.
   for (const int axis : has_rows_ ? ir::COrder(count) : ir::ResultOrder(count, indices_))
     order_.push_back(place + axis);
   for (const int axis : ir::Without(source.order(), SetOf(indexed))) order_.push_back(axes_[axis]);
@@ -146,13 +148,14 @@ Nd Picks::Gather(const ir::Axes& order) const {
 void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
   Context& context = source_.context();
   const auto apart = [this](const Nd& read) { return Apart(read, source_); };
-  // Only `ufunc.at` has made sure that no arithmetic error can stop it half way.
+  // Only `ufunc.at` has made sure that no arithmetic error can stop the loop half way, so only it
+  // may compute the values inside the loop.
   const Elements given = combine && values.rank() > 0
                              ? Elements(values.Broadcast(shape_), apart)
                              : Elements::Stored(apart(values).Broadcast(shape_));
   Nds indices;
   for (Value* index : indices_) indices.push_back(Apart(Nd(context, index), source_));
-  // Which of two values for one element comes last is NumPy's choice.
+  // If an index is repeated, the last write wins, so the loops must run in NumPy's order.
   Values walked = indices_;
   walked.push_back(given.array().value());
   const int rank = static_cast<int>(shape_.size());

@@ -1,4 +1,8 @@
-// Indexing with arrays of integers or booleans.
+// Captures indexing with arrays of integers or booleans, which NumPy calls advanced indexing.
+//
+// A read becomes a gather, which can fuse, and a write becomes a loop over the elements. The
+// indices are checked beforehand in a pass of their own, since a check inside a kernel could be
+// dropped along with the kernel. For indexing by a single mask, see masks.h.
 #pragma once
 
 #include <functional>
@@ -7,27 +11,28 @@
 
 namespace stillframe::capture::numpy {
 
-// The items of a tuple, or else the key alone.
+// Returns the items of a tuple key. Any other key is its own only item.
 AbstractValues KeyItems(Context& context, const AbstractValue* key);
+// Whether an item of the key is an array, a list or a tuple.
 bool IsAdvanced(Context& context, const AbstractValue* key);
 // Counts negative indices from the end, checks the bounds, and casts to int64.
 Nd NormalizeIndices(const Nd& indices, Value* length);
 
-// The elements of an array that index arrays pick out.
+// The elements of an array that index arrays select, which can be read or written.
 class Picks {
  public:
-  // Nothing unless the key is advanced.
+  // Returns nothing unless the key is advanced.
   static std::optional<Picks> Of(Context& context, const AbstractValue* array,
                                  const AbstractValue* key);
-  // `indices` are normalised, one for each of `indexed`. Their common shape becomes the result's
-  // axes from `place` on.
+  // `indices` has one normalised index array for each axis in `indexed`. They are broadcast
+  // together, and their common shape becomes the result's axes from `place` on.
   Picks(const Nd& source, const ir::Axes& indexed, const Nds& indices, int place);
 
   const Values& shape() const { return shape_; }
-  // In NumPy's memory order, unless another is given.
+  // Copies the elements into a new array. It has NumPy's memory order, unless another is given.
   Nd Gather() const { return is_transposed_ ? Gather(order_).MarkedAsView() : Gather(order_); }
   Nd Gather(const ir::Axes& order) const;
-  // Stores the values, or what `combine` makes of each old element and its value.
+  // Stores the values. With `combine`, it stores `combine(old, given)` instead, as `ufunc.at` does.
   void Scatter(const Nd& values,
                const std::function<Value*(Value* old, Value* given)>& combine = {}) const;
 
@@ -37,8 +42,10 @@ class Picks {
   Values indices_;
   Values shape_;
   ir::Axes order_;
-  bool is_transposed_;     // NumPy moves the index's axes to their place by a view.
-  bool has_rows_ = false;  // Each index picks more than one element.
+  // NumPy's result would be a transposed view, which moves the axes of the indices to `place`.
+  bool is_transposed_;
+  // Each index may select a whole subarray rather than a single element.
+  bool has_rows_ = false;
 };
 
 }  // namespace stillframe::capture::numpy

@@ -31,7 +31,7 @@ void ExpectFewTerms(Context& context, const Values& extents) {
   ir::Builder& builder = context.builder;
   Value* are_few =
       builder.LessEqual(builder.Product(extents), builder.Int(runtime::kNumpyBufferSize));
-  // A package has no other way to NumPy than a branch.
+  // A package cannot be recompiled after a failed guess, so it needs a branch to reach NumPy.
   if (!context.policy.is_final) return Expect(context, are_few);
   if (!context.path.Decide(are_few)) core::BailOut(Reason::kLongSum);
 }
@@ -174,7 +174,7 @@ Values NewShape(Context& context, const AbstractValue* shape) {
 std::optional<AbstractValues> ShortItems(Context& context, const AbstractValue* sequence) {
   sequence = context.path.Latest(sequence);
   if (TypeOf(sequence) != &PyTuple_Type && TypeOf(sequence) != &PyList_Type) return std::nullopt;
-  // A longer one is likely to be data, whose length would make a variant each time.
+  // A long input is likely to be data, and each new length would need another variant.
   const bool is_data =
       sequence->form == Form::kInput &&
       (Py_SIZE(sequence->object) > tuning::kLongestRecord || context.request.generalizes);

@@ -1,4 +1,9 @@
-// Reads the arguments that NumPy's functions have in common.
+// Parses the arguments that NumPy's functions have in common, and checks assumptions about them.
+//
+// A handler compiles only the usual cases of its function. For any other it bails out, and the call
+// is "left to NumPy": it becomes a library call. The `Refuse` functions do that at compile time,
+// and the `Expect` functions do it once a guess has failed at run time. The `Require` functions
+// emit a plain check, mostly for cases in which NumPy raises.
 #pragma once
 
 #include "frame_eval/capture/core/functions.h"
@@ -10,33 +15,40 @@ using core::Call;
 
 // Leaves the call to NumPy.
 [[noreturn]] void Refuse(const Call& call);
-// Likewise, unless these are all left out or `None`.
+// Leaves the call to NumPy unless each of these arguments is absent or `None`.
 void RefuseIfGiven(const Call& call, std::initializer_list<const AbstractValue*> arguments);
-// Assumes the condition. Once that has failed here, the call is left to NumPy.
+// Guesses that the condition holds. Once the guess has failed at this instruction, every call there
+// is left to NumPy. A package cannot be recompiled, so it branches on the condition instead.
 void Expect(Context& context, Value* condition);
-// Whether it holds on this path. It is assumed to until it has failed once, and then tested.
+// Returns whether the condition holds on this path. That is a guess until it has failed once, and a
+// run-time branch from then on.
 bool IsUsually(Context& context, Value* condition);
 // Like `Expect`, but after a failure only the calls that fail it are left to NumPy.
 void ExpectUsually(Context& context, Value* condition);
-// That a sum along axes of these lengths fits in NumPy's buffer.
+// Expects that the terms of a sum along axes of these lengths fit in NumPy's buffer.
 void ExpectFewTerms(Context& context, const Values& extents);
-// For a function whose order of summation follows NumPy's copies of a broadcast array.
+// Calls `RefuseIfExact` if an operand has a broadcast axis. It is for functions in which NumPy
+// copies such an array, since the layout of the copy decides the order of summation.
 void RefuseIfBroadcast(const Nds& operands);
-// Whether it may be a view like a sliding window, whose strides a step can put in another order.
+// Whether the array may be a view whose elements overlap, such as a sliding window. Slicing such a
+// view with a step can change which axis has the larger stride.
 bool MayOverlapItself(const Value* array);
-// That the real strides are in the order of the array's layout. NumPy breaks a tie in C order.
+// Expects that the run-time strides are ordered as the array's static layout says. With
+// `allows_ties`, two axes in C order may have equal strides, since NumPy breaks a tie that way.
 void ExpectStridesInOrder(const Nd& array, bool allows_ties);
-// For a native form whose last bits are not NumPy's. It is left to NumPy if they have to be.
+// Leaves the call to NumPy if the result must have NumPy's exact bits and NumPy will be available.
+// A handler calls this before it emits code that rounds differently.
 void RefuseIfExact(Context& context);
-// Checks that `extent`, an operand's, is positive, unless `result` is in C order. NumPy gives a new
-// empty array no strides, so no other order can be inherited from it.
+// Checks that an operand's `extent` is positive, unless `result` is in C order. NumPy gives a new
+// empty array zero strides, so a result cannot inherit any other memory order from it.
 void RequireOrderFrom(Context& context, const Value* result, Value* extent);
-// Checks that two lengths are equal, where NumPy raises otherwise.
+// Checks that two lengths are equal. It is for cases in which NumPy raises if they differ.
 void RequireEqual(Context& context, Value* first, Value* second);
-// Checks that it does not overflow.
+// Multiplies two lengths, and checks that the product is a valid length.
 Value* ProductOfExtents(Context& context, Value* first, Value* second);
 
-// These fix the structure of the graph.
+// These parse arguments that decide the structure of the graph, and so must be compile-time
+// constants.
 bool ParseFlag(Context& context, const AbstractValue* flag, bool if_absent = false);
 int ParseSmallInt(Context& context, const AbstractValue* number, int if_absent);
 std::string ParseText(Context& context, const AbstractValue* text, const char* if_absent);
@@ -44,25 +56,27 @@ int ParseAxis(Context& context, const AbstractValue* axis, int rank);
 inline int ParseAxis(Context& context, const AbstractValue* axis, int rank, int if_absent) {
   return ParseAxis(context, axis != nullptr ? axis : context.values.Int(if_absent), rank);
 }
-// An int or a sequence of distinct ones; all the axes if it is absent.
+// Parses an int or a sequence of distinct ints. An absent argument means all the axes.
 ir::Axes ParseAxes(Context& context, const AbstractValue* axes, int rank);
 ir::AxisSet SetOf(const ir::Axes& axes);
-// The letter of an `order=` argument.
+// Returns the letter of an `order=` argument.
 char ParseOrder(Context& context, const AbstractValue* order, char if_absent);
 
+// These parse integers that may vary at run time.
 Value* ParseInt(Context& context, const AbstractValue* number);
-// An int or a sequence of them.
+// Parses an int or a sequence of ints.
 Values ParseExtents(Context& context, const AbstractValue* shape);
-// Likewise, checked as the sizes of a new array.
+// Like `ParseExtents`, but also checks that each is a valid length for a new array.
 Values NewShape(Context& context, const AbstractValue* shape);
 
-// The items of a tuple or a list, if they had better be known now.
+// Returns the items of a tuple or a list. It returns nothing for any other value, and for an input
+// whose length is not worth specialising on.
 std::optional<AbstractValues> ShortItems(Context& context, const AbstractValue* sequence);
-// Each of those as an array or a NumPy scalar.
+// Converts each item of such a sequence to an array or a NumPy scalar.
 Nds ParseArrays(Context& context, const AbstractValue* sequence);
 const AbstractValue* TupleOf(Context& context, const Nds& arrays, Form form = Form::kTuple);
 DType CommonDType(const Nds& arrays);
-// For `axis=None`, the array is flattened and the axis is 0.
+// Returns the array and the axis to work along. `axis=None` gives the flattened array and axis 0.
 std::pair<Nd, int> AlongAxis(const Nd& array, const AbstractValue* axis);
 
 }  // namespace stillframe::capture::numpy

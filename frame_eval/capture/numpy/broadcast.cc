@@ -9,8 +9,9 @@ namespace {
 
 using ir::Value;
 
-// An axis that is broadcast has no say in the order of the result. Where that would matter for one
-// that stretches at run time, the paths part, and on one the array is returned with length 1 there.
+// A broadcast axis does not influence the memory order of the result. If the order depends on
+// whether an axis is stretched at run time, this branches on that. On the path where it is, it
+// returns a view in which that axis has the constant length 1. Otherwise it returns null.
 Value* NarrowWhereOrderDepends(core::Context& context, Value* array, const ir::Values& stretched,
                                size_t operand) {
   ir::Builder& builder = context.builder;

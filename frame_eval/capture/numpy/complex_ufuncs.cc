@@ -1,4 +1,7 @@
-// Complex arithmetic on the parts, by the formulas of NumPy's own loops.
+// Expands complex ufuncs into arithmetic on the real and imaginary parts.
+//
+// The IR has no complex arithmetic apart from sums. The formulas here are those of NumPy's own
+// loops, so that the results have the same bits.
 #include <algorithm>
 #include <limits>
 
@@ -17,7 +20,7 @@ Parts PartsOf(Expression& e, Value* number) {
   return {e.Apply(Op::kReal, {number}), e.Apply(Op::kImaginary, {number})};
 }
 
-// NumPy's vector loops may round once less than its scalars do.
+// NumPy's array loops may use fused multiply-adds, while its scalar arithmetic does not.
 Value* Product(Expression& e, Parts x, Parts y) {
   const auto times = [&](Value* left, Value* right) {
     return e.Apply(Op::kMultiply, {left, right});
@@ -32,7 +35,7 @@ Value* Product(Expression& e, Parts x, Parts y) {
                   add(y.imaginary, times(x.imaginary, y.real))});
 }
 
-// An infinity beats a NaN.
+// If either part is infinite, so is the modulus, even if the other part is a NaN.
 Value* Modulus(Expression& e, Parts x) {
   const auto number = [&](double value) { return e.Number(x.real->dtype(), value); };
   const auto select = [&](Value* condition, Value* if_true, Value* if_false) {
@@ -54,7 +57,7 @@ Value* Modulus(Expression& e, Parts x) {
 
 }  // namespace
 
-// Smith's method, for a divisor whose real part is the larger.
+// This is Smith's method, for a divisor whose real part has the larger magnitude.
 Value* TryToDivideComplex(Expression& e, Value* dividend, Value* divisor) {
   ir::Builder& builder = e.builder();
   const Parts y = PartsOf(e, divisor);

@@ -9,7 +9,7 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// Python ints and floats adapt to the other operand. Bools do not.
+// A weak scalar adopts the dtype of the other operand. Python's bools are not weak.
 bool IsWeak(const AbstractValue* value) {
   return value->is_python_scalar() && value->dtype() != DType::kBool;
 }
@@ -19,6 +19,7 @@ PyObject* PythonTypeOf(DType dtype) {
   return AsObject(IsFloat(dtype) ? &PyFloat_Type : &PyLong_Type);
 }
 
+// Takes ownership of the result of a Python call, and bails out if the call has raised.
 PyRef Succeeded(PyObject* result) {
   if (result != nullptr) return PyRef::Steal(result);
   core::BailOut({Reason::kPythonError, TakeErrorText()});
@@ -30,7 +31,7 @@ DType Supported(PyObject* descr) {
   core::BailOut({Reason::kArithmeticInDtype, ToString(descr)});
 }
 
-// An operand's dtype shows in no result, so one that holds the same values will do.
+// The program never sees the dtype that an operand is cast to, so an equivalent one will do.
 DType OperandDType(PyObject* descr) {
   switch (reinterpret_cast<PyArray_Descr*>(descr)->type_num) {
     case NPY_LONGLONG:
@@ -166,7 +167,7 @@ Value* CastScalar(Context& context, Value* scalar, DType dtype, const std::strin
   if (errors == kOverflow && !builder.Apply(Op::kIsFinite, {result})->Is(1)) {
     context.deopt.ReportResult(Op::kCast, {scalar, scalar, result}, name, errors);
   } else if (errors == kInvalid) {
-    // What happens to a number that is far out of range is for NumPy's own loop to say.
+    // The result for a number far out of range depends on NumPy's loop, so NumPy must cast it.
     const double limit = SizeOf(dtype) == 8 ? 0x1p63 : 0x1p31;
     const double highest = IsUnsigned(dtype) && SizeOf(dtype) >= 4 ? 2 * limit : limit;
     context.deopt.Check(
@@ -193,7 +194,8 @@ Value* ConvertOperand(Context& context, const AbstractValue* scalar, DType dtype
 }
 
 Value* ConvertItem(Context& context, const AbstractValue* scalar, DType dtype) {
-  // NumPy scalars go into signed integers by way of `int()`, and are cast to anything else.
+  // NumPy converts a scalar to a signed dtype as `int()` does, and a Python number to an unsigned
+  // dtype too. Everything else is a cast.
   if (scalar->dtype() != dtype && (IsSigned(dtype) || (IsUnsigned(dtype) && IsWeak(scalar)))) {
     scalar = context.values.Python(TruncateToInt(context, scalar->ir_value));
   }

@@ -35,7 +35,8 @@ Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : 
   for (Value* value : read) read_[value] = prepare(Nd(context, value)).AsArray().value();
 }
 
-// Returns false if there is too much to it.
+// Sorts the expression into the nodes to compute for each element and the arrays to read from
+// memory. Returns false if there are too many nodes.
 bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& read) const {
   if (!value->is_array()) return true;
   ir::Node* node = value->node;

@@ -1,6 +1,9 @@
-// For a loop that reads each element of an array once. If the array is a cheap expression of a
-// gather that nothing else needs, its elements are computed where they are read, and it is never
-// stored: `np.add.reduceat(data * x[columns], starts)` is then one pass.
+// Supplies the elements of an array to a scalar loop that reads each of them once.
+//
+// Such a loop is not a kernel, so the fusion pass cannot merge anything into it. If the array is a
+// cheap expression of a gather and nothing else needs it, `Elements` computes each element where it
+// is read, and the array is never stored. `np.add.reduceat(data * x[columns], starts)` then takes
+// one pass.
 #pragma once
 
 #include <map>
@@ -11,9 +14,10 @@ namespace stillframe::capture::numpy {
 
 class Elements {
  public:
-  // `prepare` gets each array that will be read, and returns it or a copy.
+  // `prepare` is called on each array that will be read from memory, and returns it or a copy.
   Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare);
   explicit Elements(const Nd& array) : Elements(array, [](const Nd& read) { return read; }) {}
+  // Always reads the elements from memory.
   static Elements Stored(const Nd& array) { return {array, Read{}}; }
 
   const Nd& array() const { return array_; }
@@ -28,7 +32,9 @@ class Elements {
   Value* Compute(Value* value, const Values& position) const;
 
   Nd array_;
-  Read read_;  // What `prepare` has made of each array.
+  // Maps each array that the expression reads to what `prepare` returned for it. It is empty if the
+  // elements are not computed.
+  Read read_;
 };
 
 }  // namespace stillframe::capture::numpy

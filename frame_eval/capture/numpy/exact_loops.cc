@@ -13,7 +13,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// It goes by the steps of views, since to ask for a stride would have a fused array stored.
+// This looks at the steps of views where it can, since asking for an array's stride would force the
+// array into memory and prevent fusion.
 Value* HasNoNegativeStride(ir::Builder& builder, Value* array) {
   Value* result = builder.Bool(true);
   const auto require = [&](Value* step) {
@@ -55,7 +56,7 @@ void ExpectSameOrApart(Context& context, const AbstractValues& operands,
   }
 }
 
-// Whether a part of the number is known to be zero.
+// Whether the real or the imaginary part is known to be zero.
 bool IsOnAxis(const Value* number) {
   if (!IsComplex(number->dtype())) return true;
   const ir::Node* maker = number->node;
@@ -79,7 +80,7 @@ void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues&
   if (dtype == DType::kFloat64 &&
       runtime::CallsCLibrary(ir::HostLoopSlot(op, dtype), Info(op).library))
     return;
-  // Only contiguous arrays of float16 are done in vectors.
+  // For float16, NumPy uses its SIMD algorithm only on contiguous arrays.
   const auto is_scattered = [](const AbstractValue* value) {
     return value != nullptr &&
            (value->rank() == 0 || value->ir_value->type.layout.packing != ir::Packing::kContiguous);
@@ -108,7 +109,7 @@ void ExpectUsualComplexPath(Context& context, const std::string& ufunc, DType dt
   if (is_modulus || dtype == DType::kComplex64) ExpectForwards(context, operands, target);
   ExpectSameOrApart(context, operands, target);
   if (is_modulus) return;
-  // A single element gets the first method only in the simplest calls.
+  // For a single element, NumPy takes the usual path only in the simplest calls.
   const int rank = std::max(operands.front()->rank(), operands.back()->rank());
   const bool is_simple = rank > 0 && target == nullptr &&
                          std::ranges::all_of(operands, [&](const AbstractValue* value) {

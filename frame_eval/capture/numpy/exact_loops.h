@@ -1,6 +1,8 @@
-// NumPy's loops for maths functions and complex numbers choose their method by their strides, and
-// the methods differ in the last bits. Compiled code calls them on contiguous tiles. This leaves to
-// NumPy the calls in which it would take another path.
+// Keeps maths functions and complex arithmetic bit for bit the same as in NumPy.
+//
+// NumPy's inner loops for these choose an algorithm by the strides of their operands, and the
+// algorithms differ in the last bits. Compiled code always gets the result for contiguous data,
+// the "usual path". These functions leave a call to NumPy if it would take another path.
 #pragma once
 
 #include <optional>
@@ -9,33 +11,37 @@
 
 namespace stillframe::capture::numpy {
 
-// The op of NumPy's ufunc of that name, if that is a maths function.
+// Returns the op for NumPy's ufunc of that name, if it is a maths function.
 std::optional<Op> MathFunctionNamed(const std::string& name);
 
-// `target` is the `out=` argument, or null.
+// Expects that NumPy's loop for a maths function would take its usual path: no stride is negative,
+// and the output overlaps no operand in part. `target` is the `out=` argument, or null.
 void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues& operands,
                      const AbstractValue* target);
 
 // Whether NumPy's loops for complex products and moduli use fused multiply-adds.
 bool LoopsFuse(const Context& context);
-// Whether that shows in the product of these factors, so that their order matters too. It does not
-// if one is real or imaginary.
+// Whether fused multiply-adds affect the product of these complex factors, in which case the order
+// of the factors matters too. They have no effect if a factor is purely real or purely imaginary.
 bool DependsOnFusing(const Context& context, const AbstractValues& factors);
-// Those loops have a second method for some strides and for single elements.
+// Like `ExpectUsualPath`, for complex products and moduli. Their loops use a second algorithm for
+// some strides and for single elements.
 void ExpectUsualComplexPath(Context& context, const std::string& ufunc, DType dtype,
                             const AbstractValues& operands, const AbstractValue* target);
 
-// Whether a ufunc's `reduce`, `accumulate` and `at` may have other bits than a call of it.
+// Whether a ufunc's `reduce`, `accumulate` and `at` may round differently from a plain call of it.
 bool HasOtherBitsInMethods(const std::string& ufunc, DType dtype);
 
-// NumPy's loop for `power` has exact forms for these, which it uses if the exponent is the same
-// all along its innermost loop.
+// NumPy's loop for `power` has exact formulas for these exponents. It uses them if the exponent is
+// the same all along its innermost loop.
 inline constexpr std::array kSpecialExponents = {2.0, 0.5, -1.0, 1.0, 0.0};
 
-// A real scalar as a constant, if it is one of those.
+// Returns a constant if the real scalar equals one of `kSpecialExponents` on this path, and
+// otherwise the scalar itself.
 Value* FixIfSpecial(Context& context, Value* exponent);
 
-// `exponents` is an array that has been broadcast to the result's shape, whose axes have `order`.
+// Expects that NumPy would not use those exact formulas for an array of exponents. `exponents` has
+// been broadcast to the result's shape, and `order` is the result's memory order.
 void ExpectUsualPathOfPower(Context& context, Value* exponents, const ir::Axes& order);
 
 }  // namespace stillframe::capture::numpy

@@ -9,7 +9,8 @@ namespace stillframe::capture::numpy {
 
 namespace {
 
-// Whether it raises nothing beside operands that have been made harmless.
+// Whether a scalar operand can stay unmasked, because it raises no error once the other operands
+// have been replaced by harmless values.
 bool IsHarmless(Op op, const Values& operands, size_t index) {
   const Value* operand = operands[index];
   if (operand->is_array() || std::ranges::none_of(operands, &Value::is_array)) return false;
@@ -145,7 +146,7 @@ const AbstractValue* Expression::Finish(Value* result) {
     }
     if (mask_ != nullptr)
       result = SelectUnderMask(context_, {mask_, result, target_->ir_value}, shape_, order_);
-    // As in `a[mask] += 1`, where a new array does as well, and fuses.
+    // In `a[mask] += 1` the target is a temporary copy. A new array serves as well, and can fuse.
     const ir::Node* maker = target_->ir_value->node;
     if (maker != nullptr && (maker->op == Op::kCompress || maker->op == Op::kGather) &&
         context_.deopt_points.IsTemporary(target_->ir_value)) {

@@ -1,4 +1,7 @@
-// Indexing by integers, slices, `None` and `...`, and the choice of any other kind.
+// Captures reads and writes of `array[key]`.
+//
+// Basic indexing, by integers, slices, `None` and `...`, is handled here, and gives a view or an
+// element. Other keys are passed on to masks.h and advanced_indexing.h.
 #include <algorithm>
 
 #include "codegen/ir/arrays.h"
@@ -16,6 +19,7 @@ struct Run {
   Value* length;
 };
 
+// Computes the start and the length of a slice along one axis, by Python's rules.
 class Slicer {
  public:
   Slicer(Context& context, const AbstractValue* slice, Value* length)
@@ -39,7 +43,8 @@ class Slicer {
     Value* last =
         builder_.Apply(Op::kFloorDivide, {builder_.Subtract(span, builder_.Int(1)), stride});
     Value* length = builder_.Assume(builder_.Add(last, builder_.Int(1)), ir::kExtentRange);
-    // `a[:, i:i + 1]` is how people keep an axis for broadcasting.
+    // `a[:, i:i + 1]` is a common way to keep an axis for broadcasting, which works best if the
+    // length is known to be 1.
     Value* one = builder_.Int(1);
     if (SpellsOneElement() &&
         context_.deopt.Speculate(builder_.Equal(length, one), Reason::kSliceOfOneElementEmpty)) {
@@ -63,9 +68,9 @@ class Slicer {
     return builder_.Subtract(stop_, start_ != nullptr ? start_ : builder_.Int(0))->Is(1);
   }
 
-  // Counts a bound from the end if it is negative, and clamps it to [low, low + length]. A clamp
-  // that could only change an empty slice is left out for a modest constant, so that `[1:-1]`,
-  // `[2:]` and `[:-2]` all have the length max(n - 2, 0).
+  // Counts a bound from the end if it is negative, and clamps it to [low, low + length]. For a
+  // constant of moderate size, a clamp that could only affect an empty slice is omitted, so that
+  // `[1:-1]`, `[2:]` and `[:-2]` all get the same expression for their length, max(n - 2, 0).
   Value* Resolve(Value* bound, int64_t low, bool needs_floor, bool needs_ceiling) {
     const bool is_modest = bound->range.Within({-INT32_MAX, INT32_MAX}) && bound->is_constant();
     Value* from_end = builder_.Add(length_, bound);
@@ -96,14 +101,14 @@ class Slicer {
   Context& context_;
   ir::Builder& builder_;
   Value* length_;
-  Value* start_;  // Null if it is left out.
-  Value* stop_;   // Likewise.
+  Value* start_;  // Null if it is omitted.
+  Value* stop_;   // Null if it is omitted.
   Value* step_;
 };
 
 struct Selection {
   ir::ViewMap map;
-  bool is_element;  // One integer for each axis, and nothing else.
+  bool is_element;  // The key has one integer for each axis, and nothing else.
 };
 
 Value* IntegerIndex(Context& context, const AbstractValue* item) {
@@ -184,7 +189,7 @@ Value* DropLeadingAxes(Context& context, Value* array, int rank) {
   return ir::View(context.builder, array, map);
 }
 
-// A few numbers are stored one by one, with no array in between.
+// Stores a short sequence of numbers one by one, without building an array of them.
 bool TryToFillFromItems(Context& context, Value* target, const AbstractValue* sequence) {
   const std::optional<AbstractValues> items = context.objects.Items(sequence);
   if (!items.has_value() || items->size() < 2 || target->type.rank() != 1 ||
@@ -210,7 +215,7 @@ void SetPicks(Context& context, const AbstractValue* array, const AbstractValue*
                                                         : ArrayOfItems(context, value, dtype));
   if (TryToSetMasked(Nd(context, array), key, source)) return;
   const std::optional<Picks> picks = Picks::Of(context, array, key);
-  // A mask for all the axes takes no more than a vector.
+  // Extra leading axes are left to NumPy, which rejects them if a mask covers all the axes.
   if (!picks.has_value() || source.rank() > std::ssize(picks->shape()))
     core::BailOutOn(Reason::kAssignmentOfValue, value);
   picks->Scatter(source.As(dtype));
@@ -221,7 +226,7 @@ void SetPicks(Context& context, const AbstractValue* array, const AbstractValue*
 Value* NormalizeIndex(Context& context, Value* index, Value* length) {
   ir::Builder& builder = context.builder;
   index = builder.Select(builder.Less(index, builder.Int(0)), builder.Add(length, index), index);
-  // As an unsigned number, one that is still negative is too large.
+  // An index that is still negative is huge as an unsigned number, so this checks both bounds.
   context.deopt.Check(
       builder.Less(builder.Cast(index, DType::kUInt64), builder.Cast(length, DType::kUInt64)),
       Reason::kIndexOutOfBounds);
@@ -265,7 +270,7 @@ void SetItem(Context& context, const AbstractValue* array, const AbstractValue* 
       core::BailOut(Reason::kAssignmentOfSequence);
   }
   if (value->rank() > 0 && selection.map.axes.empty()) {
-    // NumPy takes the truth of an array of one element, but not its number.
+    // NumPy converts an array of one element to a bool here, but not to a number.
     if (selection.is_element && dtype != DType::kBool)
       core::BailOut(Reason::kAssignmentOfArrayToOneElement);
     value = context.values.ViewOf(value, DropLeadingAxes(context, value->ir_value, 0));

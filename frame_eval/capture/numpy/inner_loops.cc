@@ -11,13 +11,13 @@ namespace stillframe::capture::numpy {
 
 namespace {
 
-// These, and their ufuncs, are kept for good.
+// The loops that have been looked up. Neither they nor their ufuncs are ever freed.
 auto& Addresses() {
   static auto* const addresses = new std::map<std::pair<PyObject*, std::vector<DType>>, PyRef>;
   return *addresses;
 }
 
-// The address of a `runtime::InnerLoop`, as an int. Null if there is none.
+// Returns the address of a `runtime::InnerLoop` as a Python int, or null if there is no such loop.
 PyRef LookUpLoop(PyObject* ufunc, const std::vector<DType>& dtypes) {
   const PyUFuncObject& info = AsUfunc(ufunc);
   const auto is_dtype = [](DType dtype, char type) {

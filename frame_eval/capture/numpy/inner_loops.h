@@ -1,17 +1,22 @@
-// Finds the inner loops of ufuncs, for compiled code to call.
+// Finds the inner loops of ufuncs, so that compiled code can call them directly.
+//
+// This serves the ufuncs that have no IR primitives, as well as LAPACK and the FFTs. It also gives
+// the maths functions exactly NumPy's results.
 #pragma once
 
 #include "frame_eval/capture/numpy/dtypes.h"
 
 namespace stillframe::capture::numpy {
 
-// The address of a `runtime::InnerLoop`, as an input, so that the graph holds none.
+// Returns the address of the `runtime::InnerLoop` for these dtypes, and bails out if there is none.
+// The address is an input of the graph, so that the code does not depend on this process.
 Value* AddressOfLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dtypes);
-// Likewise, but null if there is none.
+// Like `AddressOfLoop`, but returns null if there is no such loop.
 Value* FindLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dtypes);
-// Gives the runtime NumPy's loops for the maths functions, once. Returns whether it has them all.
+// Registers NumPy's loops for the maths functions with the runtime, unless that is done already.
+// Returns whether they were all found.
 bool ProvideMathLoops();
-// The ufunc and the dtypes that such an address is for.
+// Returns the ufunc and the dtypes of the loop at an address that these functions have given out.
 std::pair<PyObject*, std::vector<DType>> LoopAt(int64_t address);
 
 }  // namespace stillframe::capture::numpy

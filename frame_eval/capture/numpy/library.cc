@@ -1,4 +1,8 @@
-// The table of NumPy's functions: the native families, and those that are always library calls.
+// Registers NumPy's functions in the function table.
+//
+// The families in functions/ add their own handlers. This file lists the functions that have no
+// handler. Knowing their effects lets a region make a library call to them, rather than end in a
+// graph break.
 
 #include "absl/strings/str_split.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -75,7 +79,7 @@ constexpr std::array kLibrary = {
     Functions{"Generator", "shuffle", kOnlyWrites},
     Functions{"RandomState", kDraws, kWrites},
     Functions{"RandomState", "shuffle seed", kOnlyWrites},
-    // The other methods of Python's own generator are inlined, down to these and `random`.
+    // The other methods of `random.Random` are inlined, and end up calling these or `random`.
     Functions{"Random", "getrandbits sample choices", kWrites},
     Functions{"Random", "seed", kOnlyWrites},
 };

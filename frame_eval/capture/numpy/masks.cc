@@ -14,7 +14,8 @@ bool IsMask(const AbstractValue* key) {
   return key->is_array() && key->dtype() == DType::kBool && key->rank() > 0;
 }
 
-// Nothing has been written since a node that goes back to the present snapshot.
+// Whether the node's exit uses the current snapshot, which means that nothing has been written
+// since the node ran.
 bool IsRecent(const ir::Node* node, const ir::Snapshot* now) {
   return node != nullptr && node->exit != nullptr && node->exit->snapshot == now;
 }
@@ -34,7 +35,8 @@ bool AreSame(const Value* first, const Value* second, const ir::Snapshot* now, i
          });
 }
 
-// What one mask selects twice has one length, and so needs no check.
+// Counts the true elements. If the same mask has just been used, its count is reused, so that the
+// two selections need no check that their lengths match.
 Value* CountOf(const Nd& mask) {
   const ir::Snapshot* now = mask.context().deopt.FailureExit()->snapshot;
   for (const ir::Node* node : std::views::reverse(mask.builder().region()->nodes)) {
@@ -46,7 +48,7 @@ Value* CountOf(const Nd& mask) {
                                ir::kExtentRange);
 }
 
-// Testing for an overlap at run time would keep a computed mask from being fused.
+// This is decided at compile time, since a run-time test would keep a computed mask from fusing.
 bool CannotShareMemory(const Nd& mask, const Nd& target) {
   const Value* computed = ir::RootOf(mask.value());
   const Value* written = ir::RootOf(target.value());
@@ -57,6 +59,7 @@ bool CannotShareMemory(const Nd& mask, const Nd& target) {
          written->region == mask.builder().graph().body();
 }
 
+// Rebuilds an elementwise expression of `a[mask]` as the same expression of the whole of `a`.
 class Widener {
  public:
   explicit Widener(Context& context)

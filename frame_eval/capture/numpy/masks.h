@@ -1,26 +1,32 @@
-// Boolean masks. What is computed from `a[mask]` and then stored under the same mask, or reduced,
-// is computed at full size instead, so that no index and no copy is made.
+// Captures indexing by a boolean mask.
+//
+// `a[mask]` copies the selected elements into a vector, which prevents fusion. If what is computed
+// from that vector is stored under the same mask, or is reduced, it is computed again at the full
+// size of `a`. The compressed version is then dead code, so no indices and no copy are made.
 #pragma once
 
 #include "frame_eval/capture/numpy/nd.h"
 
 namespace stillframe::capture::numpy {
 
-// `np.argwhere`, of booleans with at least one axis.
+// Does what `np.argwhere` does. The mask must be boolean and have at least one axis.
 Nd Coordinates(const Nd& mask);
 
-// These do nothing unless the key is one mask, and the case is one that they are better at.
+// These capture `array[key]` and `array[key] = source` where the key is a single mask. They return
+// null or false for a case that needs general advanced indexing.
 const AbstractValue* TryToGetMasked(const Nd& array, const AbstractValue* key);
 bool TryToSetMasked(const Nd& array, const AbstractValue* key, const Nd& source);
 
-// NumPy reads such a mask while it writes the target, so it is left to NumPy if the two overlap.
+// Leaves the call to NumPy if the mask overlaps the target. NumPy reads the mask while it writes,
+// so its own writes would change the mask.
 void RequireMaskApart(const Nd& mask, const Nd& target);
 
 struct Unmasked {
   Nd mask;
-  Nd values;  // Anything at all where the mask is false.
+  Nd values;  // It has the mask's shape, and is arbitrary where the mask is false.
 };
-// Nothing unless the vector has just been computed, element by element, from what one mask selects.
+// Recomputes a vector at the full size of its mask. Returns nothing unless the vector has just been
+// computed, elementwise, from elements that one mask selects.
 std::optional<Unmasked> Unmask(const Nd& vector);
 
 }  // namespace stillframe::capture::numpy

@@ -41,7 +41,7 @@ Nd Nd::Count(Context& context, Value* length, int trailing) {
   return trailing > 0 ? count.Expand(1, trailing) : count;
 }
 
-// NumPy refuses an array whose size does not fit.
+// The product cannot overflow, since NumPy never creates an array that large.
 Value* Nd::size() const { return builder().Assume(builder().Product(shape()), ir::kExtentRange); }
 
 ir::Axes Nd::order() const {

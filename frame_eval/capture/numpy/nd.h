@@ -1,4 +1,10 @@
-// A number or an array, with what composite functions need in order to read like NumPy.
+// Defines `Nd`, a handle on a scalar or an array during capture, with NumPy-like operations.
+//
+// Each operation emits IR and follows NumPy's rules for promotion and broadcasting. A composite
+// function such as `np.var` can therefore be written much as it is in NumPy's own source.
+//
+// "Weak" is NumPy's word for a Python number that adopts the dtype of the other operand. A memory
+// order lists the axes from the outermost to the innermost.
 #pragma once
 
 #include <optional>
@@ -10,16 +16,16 @@ namespace stillframe::capture::numpy {
 
 class Nd {
  public:
-  // Takes tuples and lists as `np.asarray` does. Python's numbers stay weak.
+  // Converts tuples and lists as `np.asarray` does. Python numbers stay weak.
   Nd(Context& context, const AbstractValue* value);
   Nd(Context& context, Value* value)
       : context_(&context), abstract_value_(context.values.Numpy(value)) {}
-  // As `np.asarray`, but for a scalar, which becomes NumPy's.
+  // Like the constructor, but a Python number becomes a NumPy scalar, and so is no longer weak.
   static Nd Strong(Context& context, const AbstractValue* operand);
-  // These are in C order unless another is given.
+  // These make a new array, which is in C order unless another is given.
   static Nd Empty(Context& context, DType dtype, const Values& shape, const ir::Axes& order = {});
   static Nd Zeros(Context& context, DType dtype, const Values& shape, const ir::Axes& order = {});
-  // `np.arange(length)`, with `trailing` axes of length 1 after it.
+  // Returns `np.arange(length)`, with `trailing` axes of length 1 appended.
   static Nd Count(Context& context, Value* length, int trailing = 0);
 
   Context& context() const { return *context_; }
@@ -31,38 +37,45 @@ class Nd {
   const Values& shape() const { return abstract_value_->shape(); }
   Value* extent(int axis) const { return shape()[axis < 0 ? axis + rank() : axis]; }
   Value* size() const;
-  // The order of `np.empty_like`.
+  // The memory order that `np.empty_like` would give its result.
   ir::Axes order() const;
 
-  // A weak number beside this one. A value is a Python scalar's.
+  // These wrap a number as a weak Python scalar, to be used as an operand along with this one.
   Nd Beside(double number) const { return {*context_, context_->values.Float(number)}; }
   Nd Beside(int number) const { return {*context_, context_->values.Int(number)}; }
   Nd Beside(Value* scalar) const { return {*context_, context_->values.Python(scalar)}; }
   static Nd Beside(const Nd& other) { return other; }
 
-  // Views. Nothing is checked.
+  // These return views. The caller must make sure that they are in bounds.
   Nd View(const ir::ViewMap& map) const;
   Nd Slice(int axis, Value* start, Value* length, int step = 1) const;
-  Nd Trim(int axis, int before, int after) const;  // It may come out empty.
+  // Drops elements from both ends of an axis, which may leave it empty.
+  Nd Trim(int axis, int before, int after) const;
   Nd Flip(int axis) const;
-  Nd At(int axis, Value* index) const;  // Of a vector, it is the element.
-  Nd At(int axis, int index) const;     // From the end, if it is negative.
+  // Indexes one axis. For a vector, the result is the element rather than a view.
+  Nd At(int axis, Value* index) const;
+  Nd At(int axis, int index) const;  // A negative index counts from the end.
+  // Inserts `count` axes of length 1 before `axis`.
   Nd Expand(int axis, int count = 1) const;
+  // Prepends axes of length 1 until there are `wanted_rank` axes.
   Nd AtLeast(int wanted_rank) const {
     return rank() < wanted_rank ? Expand(0, wanted_rank - rank()) : *this;
   }
   Nd Transpose(const ir::Axes& permutation) const;
   Nd Move(int from, int to) const;
+  // Makes a view with arbitrary strides. The offset and the strides are in bytes.
   Nd Restride(DType new_dtype, Value* offset, const Values& new_shape, const Values& strides,
               const ir::Layout& layout) const;
-  Nd Locked() const;  // Read-only.
-  // For a new array where NumPy returns a view of one, which it does not reuse as a temporary.
+  // Returns a read-only view.
+  Nd Locked() const;
+  // Marks a new array for which NumPy would return a view. NumPy never reuses a view as a
+  // temporary.
   Nd MarkedAsView() const;
   Value* stride(int axis) const { return ir::StrideOf(builder(), value(), axis); }
-  // This one checks that it can.
+  // Unlike the other views, this checks that the shapes are compatible.
   Nd Broadcast(const Values& wanted) const;
 
-  // Each is the array itself or a view, if that will do, and otherwise a copy.
+  // These return the array itself or a view where they can, and otherwise a copy.
   Nd AsArray() const;
   Nd As(DType wanted) const;
   Nd InOrder(const ir::Axes& wanted) const;
@@ -70,10 +83,13 @@ class Nd {
   Nd Reshape(const Values& new_shape) const;
   Nd Flat() const;
   Nd Real() const;
-  Nd SquaredModulus(bool by_square = false) const;  // That names the ufunc in warnings.
+  // These always compute a new result. `by_square` uses the ufunc `square` rather than `multiply`,
+  // which changes the name in warnings.
+  Nd SquaredModulus(bool by_square = false) const;
   Nd Copy(const ir::Axes& wanted) const;
 
-  // These write to an array that the present instruction has made, and has not read yet.
+  // These writes do not end the deoptimisation point. They are for initialising an array that the
+  // current instruction has made and has not read yet.
   void Fill(const Nd& source) const;
   void Put(int axis, Value* index, const Nd& source) const;
   void Set(const Values& position, Value* scalar) const {
@@ -90,7 +106,7 @@ class Nd {
 
 using Nds = std::vector<Nd>;
 
-// The ufunc of that name.
+// Calls NumPy's ufunc of that name.
 Nd Apply(const std::string& ufunc, const Nds& operands);
 Nd Where(const Nd& condition, const Nd& if_true, const Nd& if_false);
 
@@ -121,16 +137,16 @@ inline Nd Not(const Nd& operand) { return Apply("logical_not", {operand}); }
 inline Nd IsNan(const Nd& operand) { return Apply("isnan", {operand}); }
 inline Nd Abs(const Nd& operand) { return Apply("absolute", {operand}); }
 
-// reductions.cc. In the source's own dtype.
+// The rest are defined in functions/reductions.cc. `Reduce` accumulates in the source's dtype.
 Nd Reduce(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes = false);
 inline Nd Sum(const Nd& source, ir::AxisSet axes, bool keeps_axes = false) {
   return Reduce(Op::kAdd, source, axes, keeps_axes);
 }
 Nd Mean(const Nd& source, ir::AxisSet axes, bool keeps_axes = false,
         std::optional<DType> dtype = {});
-// `total / count`, as NumPy works it out for a mean.
+// Returns `total / count`, computed as NumPy does for a mean.
 Nd MeanOf(const Nd& total, const Nd& count);
-// Of all the elements of a boolean array.
+// These reduce a whole boolean array to one scalar.
 Value* Any(const Nd& truths);
 inline Value* All(const Nd& truths) { return truths.builder().Not(Any(Not(truths))); }
 

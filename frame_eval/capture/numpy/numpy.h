@@ -1,7 +1,11 @@
-// NumPy's API as graph operations. Each family has a file of its own.
+// Declares the entry points by which capture turns NumPy operations into IR.
 //
-// A handler that bails out with a graph break leaves the call to NumPy, so it writes to existing
-// arrays only as its last act.
+// Each family of functions has a file in functions/, whose `Add...` function registers a handler
+// for each of them. A handler expands a call into a few IR primitives. The declarations here are
+// grouped by the file that defines them, and include the helpers that the families share.
+//
+// A handler may bail out at any point, and NumPy then makes the whole call. It must therefore write
+// to existing arrays only as its last step.
 #pragma once
 
 #include "frame_eval/capture/numpy/arguments.h"
@@ -11,15 +15,19 @@ namespace stillframe::capture::numpy {
 
 using core::FunctionTable;
 
-// library.cc. All the families, and then the functions that are always library calls.
+// library.cc
+
+// Registers all the families, and then the functions that are always library calls.
 void AddNumpy(FunctionTable& table);
 
-// ufuncs.cc. `target` is the `out=` argument, if there is one.
+// ufuncs.cc
 
+// Calls NumPy's ufunc of that name. `target` is the `out=` argument, if there is one.
 const AbstractValue* ApplyUfunc(Context& context, const std::string& name,
                                 const AbstractValues& operands,
                                 const AbstractValue* target = nullptr);
-// A ufunc of any library, unless it wraps a Python function. The object may be null.
+// Whether the object is a ufunc, from any library, that does not just wrap a Python function. The
+// object may be null.
 bool IsCompiledUfunc(PyObject* object);
 FunctionTable::Entry EntryOfUfunc(PyObject* ufunc);
 
@@ -27,7 +35,9 @@ FunctionTable::Entry EntryOfUfunc(PyObject* ufunc);
 void AddUfuncMethods(FunctionTable& table);
 Nd Accumulate(const std::string& ufunc, const Nd& source, int axis);
 
-// operators.cc. At least one operand is an array or a NumPy scalar.
+// operators.cc
+
+// At least one operand must be an array or a NumPy scalar.
 const AbstractValue* ApplyOperator(Context& context, cpython::Operator op, AbstractValues operands,
                                    bool in_place);
 
@@ -36,32 +46,32 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* array,
                              const AbstractValue* key);
 void SetItem(Context& context, const AbstractValue* array, const AbstractValue* key,
              const AbstractValue* value);
-// `array[index]`, where the index is known to be in bounds.
+// Returns `array[index]`, for an index that is known to be in bounds.
 const AbstractValue* Row(Context& context, const AbstractValue* array, Value* index);
-// The elements of a `Form::kFlat`, as a vector.
+// Returns a one-dimensional view of the elements of `array.flat`, which is a `Form::kFlat`.
 const AbstractValue* FlatView(Context& context, const AbstractValue* flat);
 // Counts a negative index from the end, and checks the bounds.
 Value* NormalizeIndex(Context& context, Value* index, Value* length);
 
 // creation.cc
 void AddCreation(FunctionTable& table);
-// `np.array` of nested tuples and lists.
+// Does what `np.array` does for nested tuples and lists.
 const AbstractValue* ArrayOfItems(Context& context, const AbstractValue* sequence,
                                   std::optional<DType> dtype);
 
 // ranges.cc
 void AddRanges(FunctionTable& table);
-// As in `np.mgrid` and `np.r_`.
+// Returns the numbers that a slice stands for in `np.mgrid` and `np.r_`.
 Nd RangeOfSlice(Context& context, const AbstractValue* slice);
-// In the dtype that the bounds give.
+// Does what `np.linspace` does without a `dtype=` argument.
 Nd Linspace(const Nd& start, const Nd& stop, Value* count, bool has_endpoint = true);
 
 // attributes.cc
 void AddAttributes(FunctionTable& table);
-// `.shape`, `.T` and the like, or null.
+// Returns an attribute such as `.shape` or `.T`, or null if it is not one that is compiled.
 const AbstractValue* GetAttribute(Context& context, const AbstractValue* numeric,
                                   const std::string& name);
-// Of a dtype, a `finfo` or an `iinfo`; otherwise null.
+// Folds an attribute of a constant dtype, `finfo` or `iinfo`. Returns null for any other owner.
 const AbstractValue* ConstantAttribute(Context& context, const AbstractValue* owner,
                                        PyObject* name);
 // Whether an array's attribute of that name is a new value, which a library call can fetch.
@@ -69,38 +79,44 @@ bool IsPlainAttribute(const std::string& name);
 
 // products.cc
 void AddProducts(FunctionTable& table);
+// `name` is the NumPy function, such as "matmul" or "dot". They differ in their warnings, and in
+// how they pass operands to BLAS.
 const AbstractValue* Matmul(Context& context, const AbstractValue* left, const AbstractValue* right,
                             const std::string& name);
 // Writes a product to its `out=` argument, if there is one.
 const AbstractValue* DeliverProduct(Context& context, const AbstractValue* product,
                                     const AbstractValue* out);
-// For the `dtype=` of a product. It refuses all but a wider integer type.
+// Casts the factors to the `dtype=` argument of a product. The call is left to NumPy unless that is
+// an integer dtype which can hold all of them.
 Nds Widened(const Call& call, Nds factors, const AbstractValue* dtype);
-// A sum of products along axes that the operands, once broadcast, have in common. Along outer axes,
-// the terms are added from first to last.
+// Multiplies the factors with broadcasting, and sums along `axes`. Along outer axes, the terms are
+// added from first to last. Warnings use `name`, and `is_quiet` suppresses them.
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
                  bool is_quiet = false);
-// Whether this NumPy's `dot` gives no warnings.
+// Whether `dot` gives no arithmetic warnings in the loaded release of NumPy.
 bool IsDotQuiet();
 
 // reductions.cc
 void AddReductions(FunctionTable& table);
+// Parses the `axis=` argument of a reduction.
 ir::AxisSet ReducedAxes(const Nd& source, const AbstractValue* axis);
-// A reduction in another dtype. NumPy casts the terms in its buffer, which changes how they are
-// grouped.
+// Reduces in a dtype that may differ from the source's. NumPy casts the terms in its buffer, which
+// changes how they are grouped.
 Nd ReduceAs(Op combine, const Nd& source, DType dtype, ir::AxisSet axes, bool keeps_axes);
-// NumPy drops the axes of length 1. Those that are kept inside a summed one may turn out to be
-// such, and it would then group the terms in another way.
+// Expects that the kept axes inside a summed axis do not all have length 1 at run time. NumPy drops
+// such axes, and would then group the terms differently.
 void ExpectNoUnitAxisInside(const Nd& source, ir::AxisSet axes);
-// How many elements go into each result, which must be some.
+// Returns how many elements go into each result of a reduction, and checks that it is not zero.
 Value* CheckedCount(const Nd& source, ir::AxisSet axes);
 
 // shapes.cc
 void AddShapes(FunctionTable& table);
-// Whether it is contiguous in that order. If that turns out so only by chance, the call is left to
-// NumPy.
+// Whether the array's static layout is contiguous in that order. If it is not, but the array turns
+// out to be contiguous or empty at run time, the call is left to NumPy.
 bool IsPackedIn(const Nd& array, const ir::Axes& order);
-// For the methods that take their numbers either as one sequence or one by one.
+// For methods such as `reshape`, which take either a sequence or separate numbers. Removes the
+// positional arguments after `self` from the call, and returns them as one value, or null if there
+// are none.
 const AbstractValue* GatherArguments(Context& context, Call& call);
 
 // joining.cc
@@ -109,20 +125,21 @@ Nd Concatenate(const Nds& pieces, int axis);
 
 // matrices.cc
 void AddMatrices(FunctionTable& table);
-// A view, whose last axis is the diagonal.
+// Returns a view whose last axis is the diagonal.
 Nd Diagonal(const Nd& array, int first_axis, int second_axis, Value* offset);
 
 // axes.cc
 void AddAxes(FunctionTable& table);
-// A view with one more axis, for the elements of each window.
+// Returns a view of the sliding windows along an axis. A new last axis runs through each window.
 Nd Windows(const Nd& array, int axis, Value* width);
 
 // searching.cc
 void AddSearching(FunctionTable& table);
-// How many elements of a sorted vector come before the key, or with `is_right` not after it.
-// `guess` is a likely answer.
+// Emits a binary search in a sorted vector, which must not be empty. The result is the number of
+// elements that are less than the key, or with `is_right` not greater. `guess` is tried first.
 Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess);
 const AbstractValue* Nonzero(const Nd& source);
+// Does what `argmin` does for `kMinimum`, and `argmax` for `kMaximum`.
 Nd ArgExtremum(Op extremum, const Nd& source, const AbstractValue* axis, bool keeps_axes);
 
 // The other families.

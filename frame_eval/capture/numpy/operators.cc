@@ -1,4 +1,7 @@
-// Operators are ufuncs, with a few rules of their own on top.
+// Captures Python's operators on arrays and NumPy scalars.
+//
+// An operator is mostly a call of a ufunc. This file adds the cases in which NumPy does something
+// else: special exponents of `**`, the arithmetic of scalars, and the ordering of complex numbers.
 #include <algorithm>
 #include <array>
 
@@ -12,7 +15,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// `array ** number` may be another ufunc, which shows in warnings and, for booleans, in the dtype.
+// NumPy computes `array ** number` with another ufunc for some exponents, which shows in warnings
+// and, for booleans, in the dtype. Returns the name of that ufunc, or "" for an ordinary power.
 std::string PowerFastPath(Context& context, const AbstractValue* base,
                           const AbstractValue* exponent) {
   if (!base->is_array() || !exponent->is_python_scalar()) return "";
@@ -23,7 +27,8 @@ std::string PowerFastPath(Context& context, const AbstractValue* base,
                : "";
   }
   if (IsComplex(exponent->dtype())) return "";
-  // The kernel of a real power looks for these exponents itself.
+  // For float32 and float64, the code for `power` looks for these exponents itself. For float16 and
+  // complex numbers they are left to NumPy.
   if (!exponent->ir_value->is_constant() && base->dtype() >= DType::kFloat16) {
     ir::Builder& builder = context.builder;
     for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0})
@@ -37,8 +42,8 @@ std::string PowerFastPath(Context& context, const AbstractValue* base,
   return exponent->ir_value->AsDouble() == 0.5 ? "sqrt" : "";
 }
 
-// Before NumPy 2.3, that goes for any real scalar, which then has no say in the dtype. Returns null
-// if it is an ordinary power.
+// Before NumPy 2.3, any real scalar exponent can select another ufunc, and then does not affect the
+// dtype. Returns null for an ordinary power.
 const AbstractValue* OldPowerFastPath(Context& context, const AbstractValue* base,
                                       const AbstractValue* exponent, const AbstractValue* target) {
   if (!base->is_array() || exponent->rank() > 0 || IsComplex(exponent->dtype()) ||
@@ -65,8 +70,8 @@ const AbstractValue* OldPowerFastPath(Context& context, const AbstractValue* bas
   return nullptr;
 }
 
-// Scalars have arithmetic of their own, in which integers warn when they wrap. It is used when one
-// of them can hold the other, unless the first is a NumPy bool.
+// NumPy's scalars have their own arithmetic, in which integer overflow warns. It applies when one
+// operand is a NumPy scalar that has the common dtype already, unless the first is a NumPy bool.
 const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& name,
                                     const AbstractValues& operands) {
   const std::vector<DType> loop = ResolveLoop(name, operands);
@@ -98,8 +103,9 @@ const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& 
   return expression.Finish(ComputeUfunc(expression, name, loop));
 }
 
-// The order of complex numbers warns of a NaN, depending on its side, and under the name of the
-// ufunc that ran. Returns null for any other operation.
+// Handles `<` and the like on complex numbers. Whether NumPy warns of a NaN depends on which side
+// it is on, and the warning names the ufunc that ran, so a reflected comparison must be imitated.
+// Returns null if the operation needs no special handling.
 const AbstractValue* OrderComplex(Context& context, Op op, const AbstractValues& operands) {
   constexpr std::array kOrders = {Op::kLess, Op::kLessEqual, Op::kGreaterEqual, Op::kGreater};
   const auto place = std::ranges::find(kOrders, op) - kOrders.begin();
@@ -109,7 +115,7 @@ const AbstractValue* OrderComplex(Context& context, Op op, const AbstractValues&
     return nullptr;
   if (std::ranges::none_of(operands, &AbstractValue::is_array))
     core::BailOut(Reason::kOrderOfComplexScalars);
-  // Python has the array do the reflected comparison.
+  // With a Python scalar on the left, Python calls the array's reflected comparison.
   return operands[0]->is_python_scalar()
              ? ApplyUfunc(context, std::string(Info(kOrders.rbegin()[place]).name),
                           {operands[1], operands[0]})
@@ -126,7 +132,8 @@ const AbstractValue* ApplyOperator(Context& context, cpython::Operator op, Abstr
       })) {
     for (const AbstractValue*& operand : operands) operand = AsUInt64Constant(context, operand);
   }
-  // A NumPy scalar leaves it to a list to repeat itself.
+  // An array converts a list operand to an array. A NumPy scalar does not: it lets `*` repeat the
+  // list.
   const bool has_array = std::ranges::any_of(operands, &AbstractValue::is_array) &&
                          (!in_place || operands[0]->is_numeric());
   for (const AbstractValue*& operand : operands) {

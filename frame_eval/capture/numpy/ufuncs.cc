@@ -49,7 +49,7 @@ void RequireNoNegative(Expression& e, Value* exponent) {
                           Reason::kIntegerRaisedToNegativePower);
 }
 
-// Whether NumPy's loop for `power` has an exact form for that exponent, if it is a scalar.
+// Whether NumPy's loop for `power` has an exact formula for this scalar exponent.
 bool HasExactPower(double exponent) {
   if (NumpyRelease() >= Release{2, 3}) return std::ranges::count(kSpecialExponents, exponent) != 0;
   return exponent == 2 && NumpyRelease() >= Release{2, 1};
@@ -172,7 +172,8 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   const int arity = AsUfunc(ufunc).nin;
   Values operands;
   for (int i = 0; i < arity; ++i) operands.push_back(expression.Operand(i, loop[i]));
-  // Ours are computed in float32 for float16, and NumPy's `float_power` has a method of its own.
+  // Our maths functions compute float16 in float32, and NumPy's `float_power` has its own
+  // algorithm. For exact bits, both need NumPy's loop.
   const bool has_other_bits =
       expression.context().policy.calls_host_for_exact_bits &&
       (name == "float_power" || (loop[0] == DType::kFloat16 && MathFunctionNamed(name)));
@@ -231,7 +232,7 @@ const AbstractValue* CallUfunc(Context& context, PyObject* ufunc, const Call& ca
     Refuse(call);
   if (std::ssize(call.positional) < info.nin) core::BailOut(Reason::kArgumentMissing);
   const std::string_view name = info.name;
-  // NumPy warns that it is deprecated.
+  // NumPy warns that a positional `out` is deprecated for these.
   if (std::ssize(call.positional) > info.nin && (name == "maximum" || name == "minimum") &&
       NumpyRelease() >= Release{2, 4})
     Refuse(call);
@@ -263,7 +264,7 @@ bool HasPrimitives(PyObject* ufunc, DType dtype) {
   if (!IsNumpys(ufunc) || !Ufuncs().contains(name)) return false;
   if (name.starts_with("logical_")) return true;
   if (IsComplex(dtype)) return HasComplexForm(name);
-  // These have rules of their own for zeros, or would be rounded twice.
+  // For float16, these either have their own rules for signed zeros or would be rounded twice.
   constexpr std::array kNotForHalves = {"minimum", "maximum", "fmin",    "fmax", "deg2rad",
                                         "radians", "rad2deg", "degrees", "power"};
   if (dtype == DType::kFloat16) return std::ranges::count(kNotForHalves, name) == 0;

@@ -1,4 +1,7 @@
-// What the operators and the ufuncs' methods share with the ufuncs.
+// Declares the parts of the ufunc implementation that operators and ufunc methods also use.
+//
+// A ufunc is either expanded into IR primitives, which the optimiser understands, or compiled as a
+// call of its inner loop (see inner_loops.h). The entry points for whole calls are in numpy.h.
 #pragma once
 
 #include <string>
@@ -8,12 +11,15 @@
 
 namespace stillframe::capture::numpy {
 
-// Otherwise it runs by its own inner loop.
+// Whether the ufunc expands into IR primitives for this dtype. Otherwise its inner loop is called.
 bool HasPrimitives(PyObject* ufunc, DType dtype);
 
 // complex_ufuncs.cc
+
+// Whether `ComputeComplex` implements the ufunc of that name.
 bool HasComplexForm(const std::string& name);
-// By a scalar. Null once that has turned out to be a rare case.
+// Divides by a complex scalar, guessing that the divisor needs no special handling. Returns null
+// once that guess has failed at this instruction.
 ir::Value* TryToDivideComplex(Expression& expression, ir::Value* dividend, ir::Value* divisor);
 ir::Value* ComputeComplex(Expression& expression, const std::string& name,
                           const ir::Values& operands);

@@ -10,7 +10,8 @@
 namespace stillframe::capture::numpy {
 namespace {
 
-// An array that was made before the snapshot `now` may have been written since.
+// The answer is conservative. In particular, an array that was made before the snapshot `now` may
+// have been overwritten since.
 bool MayHoldMinusZero(const Value* value, const ir::Snapshot* now, int depth = 0) {
   if (!IsInexact(value->dtype())) return false;
   if (value->is_constant()) return value->AsDouble() == 0 && std::signbit(value->AsDouble());
@@ -63,8 +64,8 @@ void ExpectNoOppositeZeros(Expression& expression, const Values& operands) {
   ExpectUsually(context, context.builder.Not(Any(Equal(first, second) & signs_differ)));
 }
 
-// Each -0 is replaced by a number that beats both zeros and nothing else. Only if that wins can
-// there have been a tie.
+// Each -0.0 is replaced by a marker, the nearest number to zero that wins against both zeros. There
+// can have been a tie only if the marker is the result.
 Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes, bool skips_nan) {
   Context& context = source.context();
   const ir::Axes moving = ir::Without(source.order(), source.value()->type.UnitAxes());

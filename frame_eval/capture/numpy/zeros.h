@@ -1,6 +1,8 @@
-// Between 0.0 and -0.0, NumPy's `fmin`, `fmax` and the reductions `min` and `max` choose by where
-// the two lie in its vectors. Compiled code finds out whether it has met such a tie, and leaves it
-// to NumPy.
+// Makes minima and maxima give a zero the same sign as NumPy does.
+//
+// When 0.0 ties with -0.0, the result of NumPy's `fmin`, `fmax`, `min` and `max` depends on which
+// SIMD lanes the two fall in. Compiled code does not imitate that. It detects such a tie, and
+// leaves the call to NumPy.
 #pragma once
 
 #include "frame_eval/capture/numpy/expression.h"
@@ -8,11 +10,12 @@
 
 namespace stillframe::capture::numpy {
 
-// For two real operands of the expression.
+// Expects that two real operands of the expression never pair 0.0 with -0.0.
 void ExpectNoOppositeZeros(Expression& expression, const Values& operands);
 
-// `Reduce` by `kMinimum` or `kMaximum`, with NumPy's zeros. `skips_nan` says that NumPy would use
-// `fmin` or `fmax`, which have such ties along every axis.
+// Like `Reduce` with `kMinimum` or `kMaximum`, but leaves a tie of zeros to NumPy. `skips_nan` says
+// that NumPy would use `fmin` or `fmax`, for which ties matter along every axis and not only the
+// innermost.
 Nd Extremum(Op combine, const Nd& source, ir::AxisSet axes, bool keeps_axes,
             bool skips_nan = false);
 
