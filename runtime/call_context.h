@@ -1,4 +1,8 @@
-// What one run of a compiled region has beside its arguments.
+// Holds the state of one run of a compiled region, and defines how a region is called.
+//
+// Compiled code passes the context to the runtime's functions. It owns the run's buffers, its batch
+// of deferred kernels, its tape and its pending warnings. The host overrides the virtual functions,
+// which lets the runtime call back into Python without depending on it.
 #pragma once
 
 #include <cstdint>
@@ -18,16 +22,19 @@ namespace stillframe::runtime {
 struct FpWarning {
   static constexpr int kUnknown = -1;
 
+  // The number of the place in the graph that can raise the errors.
   int64_t site;
   uint32_t errors;
-  int slot = kUnknown;  // Of the kernel's step that has raised them.
-  int64_t repeats = 1;  // Those that the host has yet to report.
+  // Which step of a kernel has raised them, as `SlotOfStep` numbers it.
+  int slot = kUnknown;
+  // How many occurrences the host has yet to report.
+  int64_t repeats = 1;
   bool was_reported = false;
-  // The count of polls when it first arose, if a poll is sure to come before its site runs again.
+  // The value of `polls` at the first occurrence. It is known only if a poll is sure to come before
+  // the site runs again.
   int64_t first_poll = kUnknown;
 };
 
-// The host derives from this class.
 class CallContext {
  public:
   CallContext() = default;
@@ -36,23 +43,25 @@ class CallContext {
   virtual ~CallContext() = default;
 
   // Called by loops after a bounded amount of work. Returns false to make the region leave.
-  // Without `keeps_work`, leaving would lose what the loop has done.
+  // If `keeps_work` is false, leaving would lose what the loop has done so far.
   virtual bool Poll(bool /*keeps_work*/) { return true; }
 
   // Carries out one of the host's own operations. `slots` holds the operands and takes the results.
   // Returns the work done, or a negative number to make the region leave.
   virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
-  // Called before some polls, with all of the host's objects that the region still has a use for.
+  // Called before some polls, with all of the host's objects that are still live in the region.
   virtual void CollectGarbage(absl::Span<const int64_t> /*roots*/) {}
   // Called before work that is long enough to let the host's other threads run.
   virtual void BeginLongWork() {}
-  // Called after another library's loop has run. Returns whether that has raised, and forgets it.
+  // Called after another library's loop has run. Returns whether the loop has raised an exception,
+  // and clears the exception.
   virtual bool TakeForeignError() { return false; }
-  // Called by a region that is timed, as it comes to one of its graph's locations.
+  // Called by a region that is being timed, when it reaches one of its graph's source locations.
   virtual void Mark(int64_t /*location*/) {}
 
-  // Returns false if the operation must leave no effect, so that the host can do it again and react
-  // in its own way.
+  // Records a warning for those errors that call for one. Returns false if any is a stopping error.
+  // The operation must then leave no effect, so that the host can repeat it and react in its own
+  // way.
   bool NoteFpErrors(int64_t site, uint32_t errors) {
     if ((errors & stopping_errors) != 0) return false;
     errors &= (errors & kForeseen) != 0 ? 0 : warning_errors;
@@ -61,7 +70,8 @@ class CallContext {
     return true;
   }
 
-  // For a kernel, whose steps may have to be told apart.
+  // These serve fused kernels, where a warning must name the step that has caused it. See
+  // error_tracking.h.
   CheckedKernel* CheckedKernelAt(int64_t site) const {
     return site < std::ssize(checked_kernels) ? checked_kernels[site].get() : nullptr;
   }
@@ -70,13 +80,15 @@ class CallContext {
   }
   bool NoteFpErrors(int64_t site, uint32_t errors, const StepErrors& step_errors);
 
-  // Called by an operation that has added the warnings from `first` on. It returns enough work for
-  // the next iteration of a loop to poll, by which an exit can tell whether they are from its own.
+  // Stamps the warnings from index `first` on with the present count of polls. If there are any, it
+  // returns enough work to make the next iteration of a loop poll. An exit can then tell whether
+  // they come from the iteration that it rolls back.
   int64_t DateWarnings(size_t first) {
     for (size_t i = first; i < warnings.size(); ++i) warnings[i].first_poll = polls;
     return first < warnings.size() ? tuning::kWorkBetweenPolls : 0;
   }
 
+  // Adds the unreported warnings of a context that has run part of a parallel loop.
   void TakeWarnings(const CallContext& other) {
     for (FpWarning warning : other.warnings) {
       warning.first_poll = FpWarning::kUnknown;
@@ -84,21 +96,24 @@ class CallContext {
     }
   }
 
-  // Called before work that is done in one go.
+  // Must be called before work that has no poll in it, so that the host can let its other threads
+  // run if the work is long.
   void NoteWork(int64_t work) {
     if (work < tuning::kLongWork) return;
     keeps_to_one_thread = true;
     BeginLongWork();
   }
 
-  // Likewise, for BLAS or LAPACK, which have threads of their own.
+  // The same for a call of BLAS or LAPACK. They have threads of their own, so before a long call
+  // our idle workers are put to sleep.
   void NoteWorkOfLibrary(int64_t work);
 
   int threads() const;
+  // Returns a buffer with one reference, or null if there is not enough memory.
   Buffer* AllocateBytes(size_t bytes, bool zeroed);
 
-  // Whatever touches arrays, other than by launching a kernel, must first flush the batch. That
-  // returns false as `NoteFpErrors` does.
+  // Any code that touches arrays, other than by launching a kernel, must first call `Flush` to run
+  // the deferred kernels. It returns false if one of them has met a stopping error.
   bool has_batch() const { return batch_ != nullptr && !batch_->empty(); }
   Batch& batch();
   bool Flush() { return !has_batch() || RunBatch(); }
@@ -110,19 +125,24 @@ class CallContext {
 
   Strategy strategy;
   int64_t polls = 0;
-  void* host_state = nullptr;  // What the shortcuts of the host's operations work on.
-  // Set by work that a loop gains nothing by sharing: it has threads of its own, or takes a lock.
+  // The data that the fast paths of the host's operations work on.
+  void* host_state = nullptr;
+  // Set by work that has threads of its own or takes a lock. A loop around such work gains nothing
+  // by running in parallel.
   bool keeps_to_one_thread = false;
   BufferSet buffers;
-  // Errors in neither mask are ignored.
+  // The arithmetic errors that cause a warning, and those that make the region leave before the
+  // operation has any effect. Errors in neither mask are ignored.
   uint32_t warning_errors = 0;
   uint32_t stopping_errors = 0;
   std::vector<FpWarning> warnings;
-  // By site. It is null where the flags of the whole kernel say enough.
+  // The checked form of the kernel at each site. An entry is null if the flags of the whole kernel
+  // are enough to tell which step has raised an error.
   absl::Span<const std::unique_ptr<CheckedKernel>> checked_kernels;
 
  private:
-  // The sites of a loop body take turns, so an earlier entry may be this site's.
+  // Merges repeats. The sites of a loop body alternate, so any earlier entry may be the one to
+  // match.
   void AddWarning(const FpWarning& added) {
     for (FpWarning& warning : warnings) {
       if (warning.site != added.site || warning.errors != added.errors ||
@@ -142,11 +162,12 @@ class CallContext {
 
 struct RegionOutcome {
   int64_t exit;
-  int64_t work;  // Since the last poll, in the units of a kernel's cost.
+  int64_t work;  // The work since the last poll, in the units of `KernelInfo::cost`.
 };
 
-// A region writes the values of the exit that it takes to `outputs`, and may leave a batch to
-// flush. A slot holds a scalar in its low bytes, a pointer, or a buffer's handle.
+// The entry point of a compiled region. It writes the values of the exit that it takes to
+// `outputs`, and may leave a batch that the caller must flush. Inputs and outputs are 64-bit slots,
+// each of which holds a scalar in its low bytes, a pointer, or a buffer's handle.
 using RegionFunction = RegionOutcome (*)(CallContext* context, const int64_t* inputs,
                                          int64_t* outputs);
 

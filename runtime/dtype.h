@@ -1,4 +1,7 @@
-// The element types that compiled code computes with.
+// Defines the element types that compiled code computes with.
+//
+// They mirror NumPy's numeric dtypes. Capture, the IR and the runtime all use this one enumeration,
+// so it lives in the lowest layer.
 #pragma once
 
 #include <array>
@@ -59,7 +62,7 @@ constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == 'u'; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
 constexpr bool IsComplex(DType dtype) { return Info(dtype).kind == 'c'; }
 constexpr bool IsInexact(DType dtype) { return IsFloat(dtype) || IsComplex(dtype); }
-// The dtype of a real or an imaginary part. Any other stays.
+// The dtype of the real and imaginary parts of a complex dtype. Any other is returned unchanged.
 constexpr DType PartOf(DType dtype) {
   if (!IsComplex(dtype)) return dtype;
   return dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;

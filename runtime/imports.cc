@@ -31,7 +31,7 @@
 #define SF_DECLARE(name, ulp) SF_SLEEF_FORMS(SF_DECLARE_FORM, name, ulp)
 SF_SLEEF_FUNCTIONS(SF_DECLARE)
 
-// The compiler's own widening of float16.
+// The C++ compiler's support routine that converts float16 to float32.
 // NOLINTBEGIN(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" void __extendhfsf2();
 // NOLINTEND(clang-diagnostic-reserved-identifier,readability-identifier-naming)
@@ -39,7 +39,8 @@ extern "C" void __extendhfsf2();
 namespace stillframe::runtime {
 namespace {
 
-// The compiler's own narrowing does not tell the flags that are read of an overflow.
+// The support routine that narrows to float16 does not set the overflow flag in MXCSR, which is
+// where errors are read from.
 template <typename Wide>
 _Float16 ToFloat16(Wide number) {
   const auto narrow = static_cast<_Float16>(number);
@@ -47,15 +48,15 @@ _Float16 ToFloat16(Wide number) {
   return narrow;
 }
 
-// The description is the dtype, whether to clear it, the rank, the shape and the strides. The array
-// may be computed in the place of `dying`, unless something else still refers to that. For
+// `description` holds the dtype, whether to clear the array, the rank, the shape and the strides.
+// The array may reuse the buffer `dying`, unless something else still refers to that. For
 // `reserved`, see `BufferSet::Reserve`.
 Buffer* AllocateAs(CallContext* context, const int64_t* description, Buffer* dying,
                    Buffer** reserved) {
   const auto dtype = static_cast<DType>(description[0]);
   const int64_t* shape = description + 3;
   const int64_t* strides = shape + description[2];
-  // As in NumPy, an empty axis does not excuse the others from fitting.
+  // As in NumPy, the product of the other extents must not overflow even if one axis is empty.
   int64_t bytes = SizeOf(dtype);
   for (const int64_t* extent = shape; extent != strides; ++extent) {
     if (*extent != 0 && __builtin_mul_overflow(bytes, *extent, &bytes)) return nullptr;
@@ -108,7 +109,8 @@ void Release(int64_t handle) {
   if (!IsBorrowed(handle)) BufferSet::Release(std::bit_cast<Buffer*>(handle));
 }
 
-// These return a negative number to make the region leave.
+// `Poll`, `Perform`, `NoteErrors` and `NoteResult` return a negative number to make the region
+// leave.
 int64_t Poll(CallContext* context, int64_t keeps_work) {
   context->Flush();
   ++context->polls;
@@ -133,7 +135,7 @@ void Mark(CallContext* context, int64_t location) {
 }
 
 int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
-  context->Flush();  // Warnings keep their order.
+  context->Flush();  // The warnings of deferred kernels must come first.
   const size_t known = context->warnings.size();
   return context->NoteFpErrors(site, errors) ? context->DateWarnings(known) : -1;
 }
@@ -157,7 +159,8 @@ int64_t ActOnTape(CallContext* context, TapeAction action, int64_t operand) {
 
 int64_t StoppingErrors(const CallContext* context) { return context->stopping_errors; }
 
-// The machine code of stored packages offers its dot products here before it runs their kernels.
+// The compiler emits no call of this. Machine code in existing packages may offer a dot product
+// here before it runs its own kernel, and 0 declines the offer.
 int64_t DeclineDot() { return 0; }
 
 template <typename Function>

@@ -1,5 +1,7 @@
-// The import table: everything outside itself that compiled code may refer to, by name. Machine
-// code therefore holds no address of the process.
+// Lists by name every external function that compiled code may call.
+//
+// Objects are linked against this table when they are loaded. Machine code therefore holds no
+// address of the process, and can be kept in the disk cache or in a package.
 #pragma once
 
 #include <string>
@@ -7,7 +9,7 @@
 
 namespace stillframe::runtime {
 
-// What compiled code exports: its `RegionFunction`.
+// The symbol under which an object exports its `RegionFunction`.
 inline constexpr const char* kRegionSymbol = "sf.region";
 
 struct Import {

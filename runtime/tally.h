@@ -1,4 +1,6 @@
-// Counts of what the runtime has done, by which tests see that an optimisation took effect.
+// Counts what the runtime has done in the whole process.
+//
+// An optimisation changes no result, so tests read these counters to see that it has taken effect.
 #pragma once
 
 #include <atomic>
@@ -7,14 +9,22 @@
 namespace stillframe::runtime {
 
 struct Tally {
-  std::atomic<int64_t> work;  // As counted for polls, where the trips in one vector are one.
-  std::atomic<int64_t> tiled_kernels;        // Those that took turns with another.
-  std::atomic<int64_t> parallel_iterations;  // Of loops, that ran on several threads.
-  std::atomic<int64_t> parallel_jobs;        // Times that the pool's threads were called on.
-  std::atomic<int64_t> pool_hits;            // Blocks that were used again.
-  std::atomic<int64_t> shared_calls;         // Of a library, that were not made again.
-  std::atomic<int64_t> host_operations;      // On Python's objects, that took no shortcut.
-  std::atomic<int64_t> escaped_objects;      // Native ones, that were built for real.
+  // The fuel consumed. The iterations that run in one vector count as one.
+  std::atomic<int64_t> work;
+  // Kernels that ran in a batch with at least one other.
+  std::atomic<int64_t> tiled_kernels;
+  // Iterations of loops that ran on several threads.
+  std::atomic<int64_t> parallel_iterations;
+  // Jobs that were given to the thread pool.
+  std::atomic<int64_t> parallel_jobs;
+  // Allocations that reused a block from the memory pool.
+  std::atomic<int64_t> pool_hits;
+  // Library calls that were skipped because an earlier result could be reused.
+  std::atomic<int64_t> shared_calls;
+  // Operations on Python objects that took no fast path.
+  std::atomic<int64_t> host_operations;
+  // Unboxed objects that had to be made into real ones.
+  std::atomic<int64_t> escaped_objects;
 };
 
 inline Tally tally;

@@ -323,9 +323,9 @@ inline constexpr int64_t kMostDepthInLine = 8;
 inline constexpr int kRandomTrialsOfBlas = 48;
 // and on this many with signed zeros.
 inline constexpr int kZeroTrialsOfBlas = 16;
-// No trial is made for operands that span more elements.
+// No trial is made for an operand with a stride of more elements than this.
 inline constexpr int64_t kLongestStrideInTrial = 4096;
-// For how many shapes the result of the trial is kept.
+// Once trials have been made for this many layouts, no further layout gets one.
 inline constexpr int kMostRememberedOrders = 1024;
 
 // -------------------------------------------------------------------------------------------------
@@ -456,18 +456,19 @@ inline constexpr int kMostInterruptions = 4;
 // Threads
 // -------------------------------------------------------------------------------------------------
 
-// A kernel with less work gets no threads and begins no batch.
+// A kernel with less work is called directly if nothing stands in the way. From this much on, a
+// strided kernel begins a batch.
 inline constexpr int64_t kWorkOfSmallKernel = 50'000;
 // A thread's share must outweigh handing it over, which takes about a microsecond.
 inline constexpr int64_t kWorkPerThread = 200'000;
 // Long work is cut finer than one part for each thread, so that a busy core delays it less.
 inline constexpr int64_t kWorkPerPart = 20'000'000;
-// Into how many parts a reduction may be cut.
+// Into how many parts a reduction to one number may be cut.
 inline constexpr int kMostPartialResults = 64;
-// The same for a sum in NumPy's order, for each thread.
+// The same for a sum in NumPy's order, but counted for each thread.
 inline constexpr int kSumPartsPerThread = 4;
-// A kernel runs whole iterations of its first loop, so a part of such a sum wastes up to two, and
-// must have this many.
+// A kernel runs whole iterations of its first loop, so each part of such a sum wastes up to two. A
+// part must therefore span at least this many.
 inline constexpr int64_t kLeastIterationsInRange = 4;
 // Before a call of BLAS with this much work, our idle threads stop spinning and leave it the cores.
 inline constexpr int64_t kBlasWorkToRestThreads = 500'000;
@@ -481,8 +482,8 @@ inline constexpr int64_t kMostTermsForThreads = 1 << 18;
 inline constexpr int64_t kLoopWorkForThreads = 8'000'000;
 // Each thread does this much in a round. The host gets its turn between rounds.
 inline constexpr int64_t kWorkOfRound = 10 * kWorkBetweenPolls;
-// A thread that polls this often in one round may never end, and only the calling thread can listen
-// to the host.
+// A thread that polls this often in one round gives up, and the round is run in order. Its part may
+// never end, and only the calling thread can answer the host.
 inline constexpr int64_t kMostPollsOfPart = 60;
 // What saving a byte costs, so that a round can be undone,
 inline constexpr int64_t kWorkOfSavedByte = 100;
@@ -496,8 +497,8 @@ inline constexpr std::chrono::microseconds kSpinTime{100};
 // Tiling and the order of running kernels
 // -------------------------------------------------------------------------------------------------
 
-// A smaller kernel's arrays are in the cache anyway, and finding its dependences would take too
-// long.
+// A kernel with less work begins no batch, unless it is strided or a regrouping reduction. Its
+// arrays are in the cache anyway, and finding its dependences would take too long.
 inline constexpr int64_t kWorkToBeginBatch = 150'000;
 // A poll ends a batch, so work that is put off counts for this many times less until it is done.
 inline constexpr int64_t kDiscountOfBatch = 16;
@@ -505,7 +506,7 @@ inline constexpr int64_t kDiscountOfBatch = 16;
 inline constexpr size_t kMostKernelsInBatch = 1024;
 // How many areas of memory it tracks. Each new kernel is compared with all of them.
 inline constexpr size_t kMostAreasInBatch = 64;
-// Kernels with fewer rows are not tiled.
+// A batch whose first kernel has fewer rows takes no other kernels, and so is not tiled.
 inline constexpr int64_t kLeastRowsToTile = 16;
 // The smallest tile is best for the cache, but calling a kernel must stay cheap beside its work.
 inline constexpr int64_t kWorkOfTile = 80'000;
@@ -520,24 +521,26 @@ inline constexpr int64_t kBandOverWedge = 4;
 inline constexpr int64_t kRowsInReductionBlock = 128;
 // and at most this many.
 inline constexpr int64_t kMostReductionBlocks = 32;
-// A strided kernel runs in strips this wide, so that the cache lines that one row touches stay for
-// the next rows.
+// A kernel that transposes an array runs in strips this wide, so that the cache lines that one row
+// touches stay for the next rows.
 inline constexpr int64_t kStripWidth = 128;
-// An output of this size is written past the caches.
+// A contiguous output of at least this size is written past the caches.
 inline constexpr int64_t kBytesToStream = int64_t{48} << 20;
 // The buffer for a run that only looks for arithmetic errors.
 inline constexpr int64_t kBytesOfDryRun = 16 << 10;
-// An operand that overlaps the output is copied beforehand if it is this many times smaller.
+// An operand that overlaps the output is copied beforehand if it is at least this many times
+// smaller.
 inline constexpr int64_t kOutputOverSaved = 8;
 // An output up to this size may go through scratch memory as a whole, and so stays in the cache.
 inline constexpr int64_t kMostScratchBytes = 1 << 20;
 // Under `fastmath`, a batch of products with this much work becomes one tall product,
 inline constexpr int64_t kWorkToStack = 100'000;
-// which goes to BLAS in slabs of this many rows.
+// which goes to BLAS in slabs of at most this many rows.
 inline constexpr int64_t kRowsOfSlab = 2048;
-// A batch of this many small products is worth a trial of BLAS's order,
+// A batch of this many tiny products is worth a trial of BLAS's order.
 inline constexpr int64_t kLeastBatchToProbe = 16;
-// if each has at most this many elements.
+// If a product has at most this many elements, and as few terms in each, testing its result for
+// being finite is faster than reading the floating-point flags.
 inline constexpr int64_t kMostElementsOfProbedProduct = 36;
 // A dot product copies operands of up to this length to the stack.
 inline constexpr int64_t kLongestDotOnStack = 256;
@@ -565,9 +568,9 @@ inline constexpr size_t kHugePageThreshold = size_t{4} << 20;
 inline constexpr size_t kLazyZeroBytes = size_t{32} << 20;
 // Idle buffers are given back before one of this size is taken, so that they never raise the peak.
 inline constexpr size_t kLargeBufferBytes = size_t{256} << 10;
-// They are also given back after this many new buffers.
+// While the tape is popped, idle buffers are freed each time that it has given back this many.
 inline constexpr size_t kMostIdleBuffers = 16;
-// Idle buffers below this size stay.
+// Before a recursive call, idle buffers of at least this size are freed.
 inline constexpr size_t kLeastFreedBytes = size_t{4} << 10;
 
 // -------------------------------------------------------------------------------------------------

@@ -1,4 +1,5 @@
-// The functions of the C header. No exception leaves them.
+// Implements the public functions of stillframe.h. They check their pointers and turn every failure
+// into an `sf_status`, because no C++ exception may reach a C caller.
 #include "absl/strings/str_cat.h"
 #include "runtime/c_api/package.h"
 #include "runtime/c_api/stillframe.h"
@@ -18,7 +19,8 @@ constexpr int kMostThreadsOfLibrary = 256;
 
 thread_local std::string last_error;
 
-// `usually` is for what is not the machine's fault or the function's.
+// Runs `act`, records the message of a failure and returns its code. `InvalidArgument` is reported
+// as `usually`, since only the caller knows whether an argument or the package is at fault.
 sf_status Guarded(sf_status usually, absl::FunctionRef<absl::Status()> act) {
   absl::Status status;
   try {

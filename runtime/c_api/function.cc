@@ -13,7 +13,8 @@ constexpr Seconds kPatienceWithNpu{60};
 
 using Slots = absl::InlinedVector<int64_t, 64>;
 
-// The code's own check would see only the packed copies.
+// Whether two arguments may overlap while one of them is written. This is tested before they are
+// packed, because the compiled code's own check would see only the copies.
 bool MayClash(const HostArray& first, const HostArray& second) {
   const auto has_elements = [](const HostArray& array) {
     return array.extents.size() > 1 && !array.empty();
@@ -132,7 +133,8 @@ absl::StatusOr<int64_t> PackagedFunction::RunRegion(const Region& region,
   return region.offloaded->Run(**device, context, std::move(arrays), slots.data(), outputs);
 }
 
-// An array's slots are its buffer, whether it is all of that, its data, its shape and its strides.
+// An array's slots hold its buffer, whether it covers all of that buffer, its data pointer, its
+// shape and its strides.
 absl::StatusOr<std::vector<OwnedTensor>> PackagedFunction::TakeOutputs(int64_t* slots) const {
   std::vector<OwnedTensor> outputs;
   for (const TensorSpec& spec : signature_.outputs) {

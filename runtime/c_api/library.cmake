@@ -9,7 +9,7 @@ set_target_properties(stillframe_c_library PROPERTIES
   OUTPUT_NAME stillframe_runtime EXPORT_NAME runtime SOVERSION 1
   PUBLIC_HEADER ${CMAKE_CURRENT_LIST_DIR}/stillframe.h)
 target_link_libraries(stillframe_c_library PRIVATE stillframe_runtime stillframe_c_dependencies)
-# It is never unloaded, since its threads stay.
+# The library must never be unloaded, because its worker threads run until the process ends.
 target_link_options(stillframe_c_library PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-z,nodelete)
 

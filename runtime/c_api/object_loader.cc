@@ -11,7 +11,8 @@
 namespace stillframe::runtime {
 namespace {
 
-// Each symbol has one: its address, and a jump through that.
+// Each symbol gets a stub, which serves as both its GOT entry and its PLT entry: the address, and
+// an indirect jump through that address.
 struct Stub {
   uint64_t address;
   std::array<uint8_t, 8> jump = {0xff, 0x25, 0xf2, 0xff, 0xff, 0xff};
@@ -25,7 +26,8 @@ std::vector<Entry> EntriesAt(std::string_view object, uint64_t offset, uint64_t 
   return entries;
 }
 
-// The compiler's objects have no variables, so one mapping that is not writeable holds it all.
+// The compiler's objects have no writeable data, so one read-only, executable mapping holds all
+// their sections.
 class LoadedObject final : public CpuProgram {
  public:
   LoadedObject() = default;

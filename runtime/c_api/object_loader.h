@@ -1,5 +1,7 @@
-// Loads the compiler's x86-64 objects, in place of ORC. They are not linked as shared libraries,
-// since exporting would then need a linker, and loading a folder that allows execution.
+// Loads the compiler's x86-64 object files for the C library, which cannot use LLVM's ORC.
+//
+// The objects are not linked into shared libraries. Exporting would then need a linker, and loading
+// would need a folder whose files may be executed.
 #pragma once
 
 #include "runtime/device/cpu_device.h"

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kNpu = "hexagon";
 
 absl::StatusOr<std::string> ChooseTarget(const Manifest& manifest, const std::string& wanted) {
-  // From the best, with whether it can run here.
+  // The targets in order of preference, each with whether this machine can run it.
   const std::array<std::pair<std::string, bool>, 5> targets = {
       {{"x86-64-v4", __builtin_cpu_supports("x86-64-v4") != 0},
        {"x86-64-v3", __builtin_cpu_supports("x86-64-v3") != 0},
@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Package>> Package::Open(const std::string& path,
 
 Package::~Package() {
   if (target != kNpu) return;
-  NpuTurn turn;  // It guards what is on the device.
+  NpuTurn turn;  // Memory on the device may be freed only while the NPU is held.
   turn.Await();
   functions.clear();
   parameters_.clear();

@@ -1,4 +1,5 @@
-// A package whose code for one target is ready to run.
+// Opens a package for the C library: it chooses a target, reads the parameters and loads the
+// machine code of every signature. This is the object behind an `sf_package` handle.
 #pragma once
 
 #include "runtime/c_api/archive.h"
@@ -8,7 +9,8 @@ namespace stillframe::runtime {
 
 class Package {
  public:
-  // With no code for this machine it is `Unimplemented`.
+  // An empty `target` chooses the best one. Returns `Unimplemented` if the package has no code that
+  // this machine can run.
   static absl::StatusOr<std::unique_ptr<Package>> Open(const std::string& path,
                                                        const std::string& target);
   ~Package();

@@ -34,7 +34,7 @@ struct Matrix {
   Matrix Transposed() const { return {data, columns, rows, column_stride, row_stride}; }
   T* elements() const { return reinterpret_cast<T*>(data); }
 
-  // BLAS's leading dimension, if it can take the rows as they lie.
+  // The leading dimension to give BLAS, or nothing if BLAS cannot use this layout as row-major.
   std::optional<int> Leading() const {
     constexpr intptr_t kSize = sizeof(T);
     const intptr_t stride = rows == 1 ? columns * kSize : row_stride;
@@ -127,7 +127,7 @@ void Install(DType dtype) {
   SetMatmulLoop(dtype, loop, nullptr);
 }
 
-// Signed ones wrap as these do.
+// Signed integers wrap to the same bits as unsigned ones, so both use the unsigned loop.
 template <typename T>
 void InstallIntegers(DType with_sign, DType without) {
   for (const DType dtype : {with_sign, without})

@@ -1,4 +1,8 @@
-// Between DLPack's tensors and the runtime's arrays.
+// Converts between DLPack's tensors, which the C interface takes and returns, and the runtime's
+// arrays.
+//
+// A package's code expects packed inputs, which are contiguous, aligned and in C order. An input
+// with any other layout is copied first.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -23,13 +27,15 @@ using OwnedTensor = std::unique_ptr<DLManagedTensor, TensorDeleter>;
 
 DLDataType ToDlpack(DType dtype);
 
-// The error names the input, what was expected and what came.
+// Checks a tensor against its spec, and returns a view of it. An error names the input, what was
+// expected and what was given.
 absl::StatusOr<HostArray> ArrayOf(const DLTensor& tensor, const TensorSpec& spec);
 
-// With no data. `order` is from the largest stride to the smallest, or empty for C's.
+// Returns the same shape with contiguous strides and no data. `order` lists the axes from the
+// largest stride to the smallest, and is empty for C order.
 HostArray PackedLike(const HostArray& array, absl::Span<const int> order = {});
 bool IsPacked(const HostArray& array);
-// In C order, with `memory` as its own.
+// Copies the array in C order, into new memory that `memory` then owns.
 absl::StatusOr<HostArray> PackedCopy(const HostArray& array, OwnedData& memory);
 
 OwnedTensor NewTensor(const HostArray& packed, DType dtype, OwnedData memory);

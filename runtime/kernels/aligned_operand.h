@@ -1,5 +1,8 @@
+// Tests operands for alignment, and copies those that lack it.
+//
 // NumPy's inner loops, and the BLAS and LAPACK behind them, assume what a ufunc guarantees: that
-// the data is aligned and that strides are whole items. A field of a packed record array is not.
+// the data is aligned and that strides are whole items. We call those loops directly, so we must
+// guarantee it ourselves. A field of a packed record array, for example, needs a copy.
 #pragma once
 
 #include <climits>
@@ -20,8 +23,8 @@ inline bool IsAlignedOperand(const char* data, absl::Span<const int64_t> strides
   return (bits & (item_size - 1)) == 0;
 }
 
-// An aligned copy of an operand, in C order. Among the first `broadcast_axes`, a stride of 0 stays
-// so.
+// Owns an aligned copy of an operand, in C order. Any of the first `broadcast_axes` axes that has a
+// stride of 0 stays broadcast in the copy.
 class AlignedCopy {
  public:
   // Points `data` and `strides` at the copy. Returns false if there is not enough memory.

@@ -56,7 +56,7 @@ bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
     const bool is_alike = rows >= rows_ / 2 && rows <= 2 * rows_ && iterations % rows == 0;
     if (is_alike && TryToAddAs(nest, site, rows, threads)) return true;
   }
-  // A boundary condition, say, which may be all of one row of the others.
+  // A much smaller kernel, such as a boundary condition, can join as a single row.
   const bool is_small = nest.Work() * tuning::kLeastRowsToTile <= work_;
   return is_small && TryToAddAs(nest, site, 1, threads);
 }
@@ -64,14 +64,14 @@ bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
 bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads) {
   const Footprints footprints = FootprintsOf(nest, rows);
   const int blocks = BlocksOf(nest);
-  // The sum of the blocks is written after all else.
+  // A regrouping reduction writes its output only after the whole batch, so that needs no lag.
   const std::optional<Lag> lag =
       dependences_.LagOf(absl::MakeConstSpan(footprints).subspan(blocks != 0 ? 1 : 0));
   if (!lag.has_value()) return false;
   const int64_t bands = std::clamp<int64_t>(rows_ / tuning::kLeastRowsToTile, 1, threads);
   if (lag->width() * tuning::kBandOverWedge * bands > rows_ || std::abs(lag->below) > 2 * rows_)
     return false;
-  // A block's rows must be added in order, and so lie in one band.
+  // A block's rows must be added in order, so they must all lie in one band.
   if (blocks != 0 &&
       (rows != rows_ || rows != nest.extent(0) || lag->below != 0 || lag->above != 0))
     return false;

@@ -1,6 +1,9 @@
-// Kernels that have been put off, so that they can take turns on a few rows at a time while those
-// are in the cache. This fuses statements, passes over one matrix and the steps of a time loop
-// alike, and needs nothing of the compiler: the dependences follow from pointers and strides.
+// Tiles a sequence of kernels at run time.
+//
+// Large kernels are deferred into a batch, which then runs them in turn on a few rows at a time,
+// while those rows are in the cache. This fuses statements, passes over one matrix and the steps of
+// a time loop alike. It needs nothing of the compiler, since the dependences follow from pointers
+// and strides (see dependences.h).
 //
 // Each thread takes a band of rows, which narrows from kernel to kernel as the lags grow. The
 // wedges between the bands are filled in afterwards.
@@ -20,19 +23,22 @@ class Batch {
  public:
   bool empty() const { return jobs_.empty(); }
   int64_t work() const { return work_; }
+  // Whether the batch has to run before these bytes are accessed.
   bool Conflicts(Span bytes, bool is_write) const {
     return dependences_.Conflicts(bytes, is_write);
   }
 
-  // Whether the kernel's rows can be run apart.
+  // Whether the kernel can run a few rows at a time.
   static bool Suits(const Nest& nest);
-  // The sums that a kernel that regroups is cut into. They follow from its shape alone.
+  // How many blocks of rows a regrouping reduction sums separately, or 0 for any other kernel. The
+  // count depends only on the shape, so the number of threads cannot change the result.
   static int BlocksOf(const Nest& nest);
 
-  // Returns false if the kernel has to wait for the others, which an empty batch never does.
+  // Returns false if the batch has to run before this kernel can. An empty batch accepts any
+  // kernel.
   bool TryToAdd(const Nest& nest, int64_t site, int threads);
-  // Leaves the batch empty. Each kernel's tracking of arithmetic errors is set up by `track`, and
-  // what it has found goes to `report`.
+  // Runs all the kernels, and leaves the batch empty. For each kernel, `track` sets up the tracking
+  // of arithmetic errors, and `report` gets the errors that were found.
   void Run(int threads, absl::FunctionRef<void(int64_t site, StepErrors&)> track,
            absl::FunctionRef<void(int64_t site, uint32_t errors, const StepErrors&)> report);
 
@@ -42,10 +48,10 @@ class Batch {
     size_t first_argument;
     int64_t site;
     int64_t rows;
-    int64_t iterations_in_row;  // Of its first loop.
+    int64_t iterations_in_row;  // How many iterations of the first loop make one row.
     Lag lag;
     uint32_t errors = 0;
-    std::vector<char> sums = {};  // One vector for each block, if it regroups.
+    std::vector<char> sums = {};  // A regrouping reduction has one vector of sums for each block.
 
     void RunRows(int64_t begin, int64_t end);
     void AddUpSums();
@@ -60,11 +66,11 @@ class Batch {
   std::vector<int64_t> arguments_;
   std::deque<Copying> copies_;
   Dependences dependences_;
-  int64_t rows_ = 0;  // Of the first kernel.
-  int64_t width_ = 0;
+  int64_t rows_ = 0;   // The first kernel's number of rows.
+  int64_t width_ = 0;  // The widest wedge, which is the largest `Lag::width`.
   int64_t work_ = 0;
-  int blocks_ = 0;  // If a kernel regroups.
-  int64_t rows_to_add_ = 1;
+  int blocks_ = 0;           // The largest `BlocksOf` among the kernels.
+  int64_t rows_to_add_ = 1;  // How many rows a regrouping reduction should add at once.
 };
 
 }  // namespace stillframe::runtime

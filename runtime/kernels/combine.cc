@@ -13,7 +13,7 @@ T CombineTwo(Combiner combiner, T left, T right) {
     if (std::isnan(left)) return left;
     if (std::isnan(right)) return right;
   }
-  // Integers wrap.
+  // Integers are combined as unsigned, so that they wrap.
   using Wide = std::conditional_t<std::is_floating_point_v<T>, T, uint64_t>;
   switch (combiner) {
     case Combiner::kAdd:

@@ -33,7 +33,7 @@ class Compression {
   void Run() {
     Visit(0, std::bit_cast<const char*>(mask_[0]),
           item_size_ != 0 ? std::bit_cast<const char*>(source_[0]) : nullptr);
-    // Only if another thread has changed the mask since it was counted.
+    // The output falls short only if another thread has changed the mask since it was counted.
     const int64_t bytes = item_size_ != 0 ? item_size_ : 8 * rank_;
     if (found_ < length_) std::memset(output_ + (found_ * bytes), 0, (length_ - found_) * bytes);
   }
@@ -118,9 +118,9 @@ class Compression {
   int64_t length_;
   int64_t rank_;
   const int64_t* extents_;
-  const int64_t* mask_;  // The pointer, then the strides.
+  const int64_t* mask_;  // The mask's pointer, then its strides.
   int64_t item_size_;
-  const int64_t* source_;  // Likewise.
+  const int64_t* source_;  // The source's pointer, then its strides.
   int64_t found_ = 0;
   std::array<int64_t, kMaxRank> position_ = {};
 };

@@ -1,4 +1,7 @@
-// Picks out what a mask selects, in C order.
+// Collects, in C order, the elements that a boolean mask selects, or their coordinates.
+//
+// This implements `a[mask]` and `np.nonzero`. It cannot be an ordinary kernel, because the place of
+// each output depends on all the mask's earlier elements.
 #pragma once
 
 #include <cstdint>

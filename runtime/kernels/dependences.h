@@ -1,4 +1,7 @@
-// How far a kernel must keep behind earlier ones, if all of them advance row by row.
+// Works out how many rows a kernel must stay behind the earlier kernels of a batch, when all of
+// them advance row by row.
+//
+// The analysis uses the actual addresses and strides, so it holds however the arrays alias.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +17,16 @@ namespace stillframe::runtime {
 struct Footprint {
   Span first_row;
   Span all_rows;
-  int64_t stride;  // Positive, or one of these two.
+  int64_t stride;  // The bytes from one row to the next, or one of the two constants below.
   bool is_write;
 
-  static constexpr int64_t kOneRow = 0;
-  static constexpr int64_t kUnordered = -1;  // Any row may touch any of it.
+  static constexpr int64_t kOneRow = 0;      // The whole kernel runs as a single row.
+  static constexpr int64_t kUnordered = -1;  // Any row may touch any part of the array.
 };
 
-// For any `t`, the kernels' rows below `t - below` need none of their other rows, and neither do
-// those from `t + above` on. The sum of the two is never negative.
+// How far one kernel stays back on each side of a cut through the batch at row `t`. Taken over all
+// the kernels, the rows below `t - below` depend on no other rows, and neither do the rows from
+// `t + above` on. The two sides can therefore run in parallel. `below + above` is never negative.
 struct Lag {
   int64_t below = 0;
   int64_t above = 0;
@@ -32,15 +36,16 @@ struct Lag {
 
 class Dependences {
  public:
-  // Nothing if the kernel has to wait for all of an earlier one.
+  // Returns nothing if the kernel has to wait until an earlier one has finished.
   std::optional<Lag> LagOf(absl::Span<const Footprint> footprints) const;
   void Add(absl::Span<const Footprint> footprints, Lag lag);
   bool Conflicts(Span bytes, bool is_write) const;
   void Clear() { areas_.clear(); }
 
  private:
-  // Stands for all reads, or all writes, that overlap and have one stride. Its first row is spread
-  // by their lags, unless it is the only row.
+  // Summarises all the reads, or all the writes, that overlap and have the same stride. With a
+  // positive stride, their lags are folded into `first_row` by widening it. Otherwise `lag` has
+  // them.
   struct Area {
     Footprint footprint;
     Lag lag;

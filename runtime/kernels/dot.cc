@@ -88,15 +88,15 @@ int64_t Dot(CallContext* context, int64_t* arguments, int64_t site) {
   if (work >= tuning::kWorkPerThread) context->NoteWorkOfLibrary(work);
   auto* result = reinterpret_cast<Real*>(arguments);
   const auto multiply = [&] {
-    // `np.dot` takes single elements as scalars, which shows in the sign of a zero.
+    // `np.dot` multiplies single elements as scalars, which can change the sign of a zero.
     if (length == 1 && kind == DotKind::kOfCopies) {
       *result = left.first() * right.first();
     } else {
       function(left.data(), left.stride(), right.data(), right.stride(), result, length, nullptr);
     }
   };
-  // Reading the flags takes as long as a short product, and only a result like this can have set
-  // one.
+  // Reading the flags takes as long as a short product. Only a result that is not finite can have
+  // set one, so only then is the product repeated with the flags read.
   multiply();
   if (std::isfinite(*result)) return work;
   TakeLibraryFpErrors();

@@ -21,20 +21,20 @@ namespace stillframe::runtime {
 struct KernelReport {
   static constexpr int kMostLoops = 64;
 
-  // If it meets one of these, a kernel that is able to stop does so.
+  // A kernel that is able to stop does so when it meets one of these errors.
   uint32_t stopping_errors = 0;
   uint32_t has_stopped = 0;
   // A checked kernel adds the errors of each step to a byte here, by the step's slot.
   uint8_t* step_errors = nullptr;
   // Once the kernel has stopped, this is each loop's index at the first element that is not done.
   std::array<int64_t, kMostLoops> position;
-  // Unless the count is 0, a sum in NumPy's order takes only this range of its terms. These come
-  // last, since the machine code in packages knows the places of the other fields.
+  // If `term_count` is not 0, a sum in NumPy's order adds only this range of its terms. These
+  // fields come last, because the machine code in packages depends on the offsets of the others.
   int64_t first_term = 0;
   int64_t term_count = 0;
 };
 
-// The first slot is for the combining operation of a reduction.
+// Slots number the entries of `step_errors`. The first is for a reduction's combining operation.
 inline constexpr int kCombiningSlot = 0;
 constexpr int SlotOfStep(int step) { return step + 1; }
 
@@ -42,9 +42,9 @@ constexpr int SlotOfStep(int step) { return step + 1; }
 // loop, then its scalars. The first array is the output. Any box of the nest is therefore run by
 // the same code with other pointers and extents. Returns the errors that it found in software.
 //
-// One more argument is for the runtime: the extent of the outermost of the axes that the first loop
-// stands for. With `streams`, the kernel may write past the caches. A reduction needs a report only
-// in its checked form.
+// A last argument is read only by the runtime. The first loop may stand for several merged axes,
+// and this is the extent of the outermost of them. If `streams` is set, the kernel may use
+// non-temporal stores. A reduction needs a report only in its checked form.
 using KernelFunction = uint32_t (*)(const int64_t* arguments, int64_t streams,
                                     KernelReport* report);
 
@@ -60,7 +60,7 @@ class CheckedKernel {
   virtual KernelFunction Function() = 0;
   int slot_count() const { return slot_count_; }
 
-  // The last launch has had an error, so the next one starts with the checked form.
+  // Set if the last launch has had an error. The next one then starts with the checked form.
   std::atomic<bool> is_preferred = false;
 
  private:
@@ -70,7 +70,7 @@ class CheckedKernel {
 // Collects the errors of each step over the parts of one launch, which may run on several threads.
 class StepErrors {
  public:
-  // Without a kernel or without errors to warn of, nothing is tracked.
+  // Nothing is tracked if there is no checked kernel, or if no error would cause a warning.
   void Start(CheckedKernel* kernel, uint32_t warning_errors) {
     kernel_ = warning_errors != 0 ? kernel : nullptr;
     warning_errors_ = warning_errors;
@@ -80,7 +80,7 @@ class StepErrors {
   CheckedKernel* kernel() const { return kernel_; }
   bool starts_checked() const { return starts_checked_; }
   uint32_t warning_errors() const { return warning_errors_; }
-  // It is empty unless the checked form has run.
+  // The errors of each slot. This is empty unless the checked form has run and found some.
   absl::Span<const uint8_t> by_slot() const { return by_slot_; }
 
   void Add(absl::Span<const uint8_t> by_slot) {

@@ -29,7 +29,7 @@ struct Batches {
   int64_t rank;
   const int64_t* extents;
   std::array<const int64_t*, InnerLoop::kMostArrays> strides = {};
-  // As the loop takes them. It runs the last batch axis itself.
+  // The extents and strides to pass to the loop, which runs the last batch axis itself.
   absl::InlinedVector<intptr_t, 8> loop_extents = {};
   absl::InlinedVector<intptr_t, 16> loop_strides = {};
 
@@ -48,8 +48,8 @@ struct Batches {
   }
 };
 
-// The loop takes rows in vectors of at most this many, so each is done as it would be on one
-// thread.
+// The FFT loop processes up to this many rows in one vector. Parts start at multiples of it, so
+// that each row is computed just as it would be on one thread.
 constexpr int64_t kRowsAtOnce = 8;
 
 bool HasLimit(int resource) {
@@ -57,9 +57,9 @@ bool HasLimit(int resource) {
   return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
-// A loop that runs out of memory takes the GIL to say so, and on a thread of the pool it would wait
-// forever if the caller held that. So transforms are shared only if there is ample room for the
-// plans and the scratch rows of all threads.
+// A loop that runs out of memory takes the GIL to report it, and a worker thread would deadlock if
+// the caller held the GIL. So transforms run in parallel only if there is ample room for the plans
+// and the scratch rows of all threads.
 bool HasRoomForThreads(int64_t points, int threads) {
   if (points <= tuning::kFewFourierPoints && !HasLimit(RLIMIT_AS) && !HasLimit(RLIMIT_DATA))
     return true;
@@ -69,8 +69,8 @@ bool HasRoomForThreads(int64_t points, int threads) {
   return room != MAP_FAILED && munmap(room, bytes) == 0;
 }
 
-// Returns nothing if memory has run out. The loop's own report of that is lost on a thread of the
-// pool, which may also be running a trip of a shared loop.
+// Returns nothing if memory has run out, which `errno` shows. The loop's own report is lost on a
+// worker thread, and an iteration of a parallel loop may be running on one too.
 std::optional<uint32_t> RunTransforms(const Batches& batches, const Pointers& pointers) {
   TakeLibraryFpErrors();
   errno = 0;
@@ -103,7 +103,7 @@ std::optional<uint32_t> RunInParts(const Batches& whole, const Pointers& pointer
 
 template <typename T>
 uint32_t CallLoopAt(const InnerLoop* loop, char* const* arrays, std::span<const uint16_t> places) {
-  // With gaps, since NumPy's loops may take arrays that touch as overlapping.
+  // The arrays are padded, since NumPy's loops may treat adjacent arrays as overlapping.
   std::array<std::array<T, tuning::kTileLength + 16>, 3> packed;  // NOLINT(*-member-init)
   std::array<char*, 3> pointers = {};
   const int result = loop->array_count - 1;

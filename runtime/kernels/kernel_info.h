@@ -1,11 +1,15 @@
-// How compiled code describes a kernel to what launches it, on the CPU or on a device.
+// Defines the description of a kernel that compiled code passes to the launcher.
+//
+// The launcher knows nothing of the IR, so it decides about threads, batches and scratch memory
+// from this alone. The CPU's launcher and the device's firmware read the same layout.
 #pragma once
 
 #include <cstdint>
 
 namespace stillframe::runtime {
 
-// For the last two, see pairwise_sum.h.
+// Says how the partial results of a reduction to one number are combined. With `kNone`, the kernel
+// is not cut along a reduced loop. For the last two, see pairwise_sum.h.
 enum class Combiner : int64_t {
   kNone,
   kAdd,
@@ -25,26 +29,36 @@ struct KernelInfo {
   static constexpr int64_t kEvenInPlace = 2;
 
   struct ArrayInfo {
-    int64_t item_size;  // 0 if it only counts, and is no memory.
-    // `kEvenInPlace` says that the kernel cannot stop at an error, and so must not overwrite even
-    // the very elements that it reads.
+    // This is 0 for an operand that only generates indices, and has no memory behind it.
+    int64_t item_size;
+    // This is 0, 1 or `kEvenInPlace`. The last means that the kernel cannot stop at an error and
+    // may have to be repeated, so it must not overwrite even the very element that it has just
+    // read.
     int64_t may_overlap_output;
   };
 
   int64_t rank;
   int64_t array_count;
   int64_t scalar_count;
-  int64_t cost;           // Of one element, in units of about 12 ps.
+  int64_t cost;           // The cost of one element, in units of about 12 ps.
   int64_t reduced_loops;  // A bit for each loop along which the output does not move.
   int64_t possible_errors;
   Writes writes;
-  int64_t may_overlap;          // Some input may overlap the output.
-  int64_t is_vector_copy;       // A plain assignment from one 1-D array to another.
-  int64_t is_strided;           // Along the inner loop, for some array.
-  int64_t runs_alone;           // It cannot be part of a batch.
-  int64_t gathers_from_output;  // The last scalar says whether it really may.
-  int64_t calls_foreign_loop;   // One that may use the host, and so stays on the calling thread.
-  // It adds rows to a contiguous vector that the runtime clears, and they may be grouped at will.
+  // Some input may overlap the output.
+  int64_t may_overlap;
+  // The kernel is a plain assignment from one 1-D array to another.
+  int64_t is_vector_copy;
+  // Some array has an arbitrary stride along the inner loop.
+  int64_t is_strided;
+  // The kernel cannot be part of a batch, unless it is summed in blocks (see `Batch::Suits`).
+  int64_t runs_alone;
+  // A gather may read the output's memory. The last scalar says whether it may in this launch.
+  int64_t gathers_from_output;
+  // The kernel calls another library's loop. That may use the host, so it stays on the calling
+  // thread.
+  int64_t calls_foreign_loop;
+  // The kernel adds rows into a contiguous vector, which the runtime clears first. The rows may be
+  // summed in any grouping.
   int64_t regroups;
   Combiner combiner;
   int64_t output_dtype;

@@ -15,7 +15,7 @@ constexpr int64_t kStridedWorkToBeginBatch = tuning::kWorkOfSmallKernel;
 
 int64_t BytesWritten(const Nest& nest) { return nest.Elements() * nest.Array(0).item_size; }
 
-// Whether the first loop can be cut into pieces of that many iterations, such that no piece writes
+// Whether the first loop can be cut into pieces of `length` iterations, such that no piece writes
 // what a later one reads.
 bool CanRunInPieces(const Nest& nest, absl::Span<const int> operands, int64_t length,
                     bool backwards) {
@@ -31,7 +31,7 @@ bool CanRunInPieces(const Nest& nest, absl::Span<const int> operands, int64_t le
   return true;
 }
 
-// Whether it only shifts adjacent elements, as `a[:-1] = a[1:]` does.
+// Whether the kernel only shifts contiguous elements, as `a[:-1] = a[1:]` does.
 bool IsShift(const Nest& nest) {
   const Strided output = nest.Array(0);
   return nest.info().is_vector_copy != 0 && std::abs(output.strides[0]) == output.item_size &&
@@ -70,7 +70,7 @@ class Launcher {
 
   int64_t billed() const { return billed_; }
 
-  // These return false on a failure.
+  // Runs a kernel or defers it. Like the two functions after it, this returns false on a failure.
   bool Submit(const Nest& nest) {
     const bool may_stop = MayStop(nest);
     const int64_t work = nest.Work();
@@ -85,13 +85,14 @@ class Launcher {
     return Accept(nest, RunNow(nest.Tracking(step_errors)), step_errors);
   }
 
+  // Runs a kernel that writes to an existing array, which its inputs may overlap.
   bool Overwrite(const Nest& nest) {
     const KernelInfo& info = nest.info();
     absl::InlinedVector<int, 4> overlapping;
     bool overlaps_much = false;
     for (int array = 1; info.may_overlap != 0 && array < info.array_count; ++array) {
       if (!Clobbers(nest, array)) continue;
-      // Such a result is an accident of NumPy's loop, so it is NumPy that has to make it.
+      // The result then depends on the order of NumPy's copy loop, so NumPy has to compute it.
       if (info.is_vector_copy != 0 && NumpyCopyReadsItsOwnWrites(nest.Array(0), nest.Array(array)))
         return false;
       overlapping.push_back(array);
@@ -108,7 +109,7 @@ class Launcher {
     return overlapping.empty() ? Submit(nest) : SaveOperands(nest, overlapping);
   }
 
-  // For a kernel that has been called directly, and has had these errors.
+  // Handles the errors of a kernel that has been called directly.
   bool Report(const Nest& nest, uint32_t errors, const KernelReport& report) {
     StepErrors step_errors;
     context_.Track(site_, step_errors);
@@ -123,7 +124,7 @@ class Launcher {
   }
 
  private:
-  // The layout of a contiguous copy, in which what was broadcast stays so.
+  // The layout of a contiguous copy of an array. Broadcast axes stay broadcast.
   struct Packed {
     explicit Packed(const Strided& array) : extents(array.rank, 1), strides(array.rank, 0) {
       for (int loop = array.rank - 1; loop >= 0; --loop) {
@@ -143,7 +144,8 @@ class Launcher {
     return (nest.info().possible_errors & context_.stopping_errors) != 0;
   }
 
-  // Computing the elements twice takes no memory, and about as long as copying them would.
+  // Looks for stopping errors by a dry run. Computing the elements twice takes no memory, and about
+  // as long as copying them from scratch memory would.
   bool WouldStop(const Nest& nest) {
     Flush();
     Bill(nest.Work());
@@ -193,7 +195,7 @@ class Launcher {
     return true;
   }
 
-  // Points one of the arrays at new memory. Returns null if there is none.
+  // Points one of the arrays at a new buffer, and returns it. Returns null if memory has run out.
   Buffer* Redirect(const Nest& nest, int array, const Packed& packed, Arguments& arguments) {
     Buffer* scratch = context_.AllocateBytes(packed.elements * nest.Array(array).item_size, false);
     if (scratch == nullptr) return nullptr;
@@ -209,9 +211,10 @@ class Launcher {
     return scratch;
   }
 
-  // NumPy needs no temporary for a vector that is shifted one way or for other columns of the same
-  // rows, and at most a mask for a masked store. It does need one for other stencils, which gain
-  // more from being tiled with their batch.
+  // Handles an output that overlaps large operands. NumPy needs no temporary for a vector that is
+  // shifted one way or for other columns of the same rows, and at most a mask for a masked store,
+  // so those run in pieces here. Other stencils need a whole temporary in NumPy too, and gain more
+  // from being tiled with their batch.
   bool WriteOverOperands(const Nest& nest, absl::Span<const int> operands) {
     const bool is_large = BytesWritten(nest) > tuning::kMostScratchBytes;
     if (IsShift(nest) && (is_large || !context_.has_batch())) {
@@ -288,6 +291,7 @@ class Launcher {
     return accepted;
   }
 
+  // Copies the operands that overlap the output, and runs the kernel on the copies.
   bool SaveOperands(const Nest& nest, absl::Span<const int> operands) {
     if (operands.empty()) return Submit(nest);
     Flush();
@@ -317,7 +321,7 @@ class Launcher {
   bool accepted = true;
   if (nest.Elements() != 0) {
     accepted = info->writes != Writes::kNew ? launcher.Overwrite(nest) : launcher.Submit(nest);
-  } else if (info->reduced_loops != 0) {  // The result of reducing nothing.
+  } else if (info->reduced_loops != 0) {  // An empty reduction still has to store its result.
     context->Flush();
     if (info->regroups != 0) Launcher::Clear(nest);
     kernel(arguments, 0, nullptr);

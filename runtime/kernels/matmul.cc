@@ -21,7 +21,7 @@ namespace {
 constexpr int kArrays = 3;
 using Operands = std::array<char*, kArrays>;
 
-// If so, its result is also contiguous.
+// Whether the product is small and its result contiguous, so that `IsFinite` is a cheap test of it.
 bool IsSmall(const MatrixProduct& product) {
   const auto& [dtype, rows, depth, columns, left, right, result] = product;
   return IsInexact(dtype) && dtype != DType::kFloat16 &&
@@ -63,7 +63,8 @@ struct Products {
     return {dtype, core[0], core[1], core[2], matrix(0), matrix(1), matrix(2)};
   }
 
-  // Does that many along the last batch axis. Like the next ones, it returns the arithmetic errors.
+  // Computes `count` products along the last batch axis. Like the other `Run` functions, it returns
+  // the arithmetic errors.
   uint32_t RunRow(const Operands& pointers, int64_t count) const {
     MatrixProduct product = At(pointers);
     std::array<int64_t, kArrays> steps = {};
@@ -110,7 +111,8 @@ struct Products {
     return count;
   }
 
-  // NumPy's loop copies other matrices, and needs the host if that fails.
+  // Whether BLAS can take this factor as it is. Otherwise NumPy's loop copies it, and needs the
+  // host if that allocation fails, so the loop must not run on a worker thread.
   bool SuitsBlas(int side) const {
     const int64_t* own = strides[side] + batch_rank;
     const int64_t* core = extents + batch_rank + side;
@@ -136,7 +138,8 @@ struct Products {
     return errors;
   }
 
-  // BLAS packs a copy of all the rows that it is given, where NumPy would give it a few at a time.
+  // Runs a stacked product in slabs of rows. BLAS packs a copy of all the rows that it is given,
+  // and NumPy would have given it only a few at a time.
   uint32_t RunInSlabs(Operands pointers) const {
     const int64_t slabs = (extents[0] + tuning::kRowsOfSlab - 1) / tuning::kRowsOfSlab;
     uint32_t errors = 0;
@@ -149,7 +152,8 @@ struct Products {
     return errors;
   }
 
-  // Batches that share their right operand are more rows of one product, if any order will do.
+  // Products that share their right factor can be stacked into one taller product. That may change
+  // the order of summation.
   bool CanStack() const {
     if (batch_rank == 0) return false;
     const int64_t last = batch_rank - 1;
@@ -216,8 +220,8 @@ bool CopyFactors(Products& products, Operands& pointers, bool is_dot,
   return true;
 }
 
-// `np.dot` takes a single element as a scalar. Two are simply multiplied, and otherwise BLAS skips
-// the work if the scalar is 0. Returns whether that has settled the result.
+// `np.dot` treats a single element as a scalar. Two such are simply multiplied, and otherwise BLAS
+// skips the work if the scalar is 0. Returns whether this has already produced the result.
 template <typename T>
 bool TakeAsScalars(const MatrixProduct& product) {
   const T left = *reinterpret_cast<T*>(product.left.data);
@@ -258,7 +262,7 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   if (!CopyFactors(products, pointers, kKind == DotKind::kOfCopies, copies)) return -1;
   const MatrixProduct first = products.At(pointers);
   if (kKind == DotKind::kOfCopies && first.depth == 1) {
-    // The routines for that round complex numbers in other ways, so it is left to NumPy.
+    // NumPy's routines for a single term round complex numbers differently, so NumPy must do it.
     if (IsComplex(first.dtype)) return -1;
     if (first.dtype == DType::kFloat32 ? TakeAsScalars<float>(first) : TakeAsScalars<double>(first))
       return work;

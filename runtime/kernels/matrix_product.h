@@ -1,5 +1,7 @@
-// One product of two matrices, and the host's loop that computes it with the BLAS that it has
-// loaded.
+// Describes one product of two matrices, and calls the host's loop to compute it.
+//
+// The runtime links no BLAS. The host registers a loop for each dtype instead, so that under Python
+// a product uses the very BLAS that NumPy has loaded.
 #pragma once
 
 #include <array>
@@ -37,7 +39,8 @@ using MatmulLoop = void (*)(char** arrays, const intptr_t* extents, const intptr
 void SetMatmulLoop(DType dtype, MatmulLoop loop, void* data);
 bool HasMatmulLoop(DType dtype);
 
-// Computes `count` such products, whose three matrices lie `steps` bytes apart.
+// Computes `count` products of this shape. `steps` has the bytes from one left factor, right factor
+// and result to the next.
 void CallMatmulLoop(const MatrixProduct& product, int64_t count = 1,
                     const std::array<int64_t, 3>& steps = {});
 

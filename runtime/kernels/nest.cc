@@ -86,7 +86,8 @@ uint32_t Nest::FinishChecked(const KernelReport& stopped) const {
   return errors;
 }
 
-// A map stores the same elements again. A reduction may add to its output, so it gets another.
+// Repeating a map only stores the same elements again. A reduction may add to its output, so it is
+// repeated into a throwaway one.
 void Nest::RepeatChecked() const {
   Arguments arguments = CopyArguments();
   std::unique_ptr<char, decltype(&std::free)> other_output(nullptr, std::free);
@@ -137,8 +138,8 @@ uint32_t Nest::DryRunHere() const {
   return errors;
 }
 
-// Whether some array is walked across its rows, and the next trip of an outer loop needs the same
-// cache lines again.
+// Whether some array is walked across its rows, and the next iteration of an outer loop needs the
+// same cache lines again.
 bool Nest::Transposes() const {
   const int inner = static_cast<int>(info_->rank) - 1;
   if (extent(inner) < 4 * tuning::kStripWidth || (info_->reduced_loops >> inner & 1) != 0)
@@ -194,8 +195,8 @@ uint32_t Nest::RunInParts(int threads) const {
   return errors;
 }
 
-// Like NumPy, `any` and `all` stop at the first element that settles them. They look at
-// stretches that grow fourfold, which costs at most a tenth more if there is none.
+// Like NumPy's, our `any` and `all` stop early once an element decides them. They try prefixes that
+// grow fourfold, which costs at most a tenth more if no element does.
 bool Nest::IsDecidedEarly() const {
   if (info_->output_dtype != static_cast<int>(DType::kBool) || info_->possible_errors != 0)
     return false;
@@ -225,7 +226,8 @@ uint32_t Nest::RunReduction(int threads) const {
   return errors | TakeFpErrors();
 }
 
-// The outermost loop that divides evenly enough, or else the longest. No reduced loop is cut.
+// Chooses the outermost loop that divides evenly enough among the threads, or else the longest. A
+// reduced loop is never cut. Returns -1 if no loop can be.
 int Nest::LoopToCut(int64_t threads) const {
   int longest = -1;
   for (int loop = 0; loop < info_->rank; ++loop) {

@@ -1,4 +1,8 @@
-// A compiled loop nest with its arguments, and the ways to run it by itself.
+// Pairs a kernel with its arguments, and runs it outside a batch.
+//
+// A kernel is a compiled loop nest, and any box of its iterations can be run by changing only its
+// pointers and extents. `Nest` is a cheap view that does this slicing. Threads, strips, dry runs
+// and the tracking of arithmetic errors are all built on it.
 #pragma once
 
 #include <array>
@@ -14,14 +18,14 @@
 
 namespace stillframe::runtime {
 
-// Cuts along the inner loop fall between cache lines and vectors.
+// The inner loop is cut only at multiples of this, so that no cache line or vector is split.
 inline constexpr int64_t kInnerGranule = 64;
 
 using Arguments = absl::InlinedVector<int64_t, 96>;
 
 class Nest {
  public:
-  // Without a kernel, it copies its second array to its first.
+  // With a null kernel, the nest copies its second array to its first.
   Nest(KernelFunction kernel, const KernelInfo& info, const int64_t* arguments)
       : kernel_(kernel), info_(&info), arguments_(arguments) {}
 
@@ -31,7 +35,7 @@ class Nest {
     return other;
   }
 
-  // The same nest, which also finds out from which steps its arithmetic errors come.
+  // Returns the same nest, set to record which steps its arithmetic errors come from.
   Nest Tracking(StepErrors& step_errors) const {
     Nest other = *this;
     other.step_errors_ = step_errors.kernel() != nullptr ? &step_errors : nullptr;
@@ -49,6 +53,7 @@ class Nest {
   }
   int64_t Work() const { return Elements() * info_->cost; }
 
+  // For the layout of the arguments, see `KernelFunction`.
   int64_t PointerSlot(int64_t array) const { return info_->rank + (array * (info_->rank + 1)); }
   int64_t EndOfScalars() const { return PointerSlot(info_->array_count) + info_->scalar_count; }
   int64_t outermost_axis() const { return arguments_[EndOfScalars()]; }
@@ -66,16 +71,16 @@ class Nest {
     return {arguments_, static_cast<size_t>(EndOfScalars() + 1)};
   }
   Arguments CopyArguments() const { return {arguments().begin(), arguments().end()}; }
-  // The arguments for a stretch of one loop.
+  // Returns the arguments that run only the iterations [begin, end) of one loop.
   Arguments Slice(int loop, int64_t begin, int64_t end) const;
 
-  // These return the arithmetic errors.
+  // These return the arithmetic errors. `RunHere` stays on the calling thread.
   uint32_t RunHere() const;
   uint32_t Run(int threads) const;
   // Computes the elements of a map, but stores none.
   uint32_t DryRun(int threads) const;
-  // After a call of the kernel has had these errors, it finds out from which steps, and does
-  // whatever the kernel has left undone.
+  // Follows up a call of the kernel that has had these errors. It finds the steps that have raised
+  // them, and computes whatever the kernel has left undone.
   uint32_t Diagnose(uint32_t errors, const KernelReport& report) const;
 
  private:
@@ -92,7 +97,7 @@ class Nest {
   bool Transposes() const;
   bool IsDecidedEarly() const;
   uint32_t RunReduction(int threads) const;
-  // split_sums.cc
+  // These two are defined in split_sums.cc.
   uint32_t RunExactSum(int threads) const;
   uint32_t SumRange(int64_t begin, int64_t end, int64_t& total) const;
   int64_t GranuleOf(int loop) const { return loop == info_->rank - 1 ? kInnerGranule : 1; }
@@ -112,7 +117,8 @@ class Nest {
   bool is_dry_run_ = false;
 };
 
-// A `Nest` that copies between arrays of the same extents.
+// Owns the description and the arguments of a `Nest` that copies between arrays of the same
+// extents.
 class Copying {
  public:
   Copying(const Strided& target, const Strided& source, int64_t outermost_axis);
@@ -120,7 +126,8 @@ class Copying {
 
  private:
   KernelInfo info_;
-  [[maybe_unused]] std::array<KernelInfo::ArrayInfo, 2> arrays_;  // Where `info_` looks for them.
+  // This must directly follow `info_`, where `KernelInfo::arrays` looks for it.
+  [[maybe_unused]] std::array<KernelInfo::ArrayInfo, 2> arrays_;
   Arguments arguments_;
 };
 

@@ -82,7 +82,8 @@ PairwiseSum<T>::Total PairwiseSum<T>::AddLeaf(const char* terms) const {
   return total;
 }
 
-// Returns how many it has taken. `after_tree_` counts those that are still to come.
+// Returns how many terms it has consumed. Here `after_tree_` counts the terms that are still to
+// come.
 template <typename T>
 int64_t PairwiseSum<T>::AddInLanes(const char* terms, int64_t count) {
   using Vector [[gnu::vector_size(kEinsumBytes)]] = T;

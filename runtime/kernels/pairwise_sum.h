@@ -1,4 +1,4 @@
-// Adds floats in the order that NumPy does, and so with its bits.
+// Adds floats in the same order as NumPy, so that a sum has NumPy's bits.
 //
 // NumPy halves a run of terms, at a multiple of 8, until at most 128 are left. Such a leaf is added
 // up in 8 partial sums. The tree follows from the length alone, so the terms can come in any
@@ -15,40 +15,43 @@ namespace stillframe::runtime {
 enum class SumOrder : int64_t {
   kAny,
   kPairwise,
-  // NumPy has taken the terms through its buffer. Each bufferful is a tree, and they are added in
-  // turn.
+  // NumPy would pass the terms through its buffer. Each bufferful is summed as a tree, and the
+  // trees' totals are added from first to last.
   kBuffered,
-  // These are `einsum`'s. It adds contiguous terms in one vector of `kEinsumBytes`, four vectors at
-  // a time and from the last of those to the first. Other terms go from first to last.
+  // The last two orders are those of `einsum`. It adds contiguous terms into one vector of
+  // `kEinsumBytes`, in groups of four vectors and backwards within a group. Other terms are added
+  // from first to last.
   kInLanes,
   kSequential,
 };
 
 inline constexpr int kEinsumBytes = 16;
 inline constexpr int kEinsumUnrolling = 4;
-// So many terms are added from first to last in the first three orders.
+// With up to this many terms, the first three orders all add from first to last.
 inline constexpr int64_t kFewTerms = 7;
 
 inline constexpr int64_t kTermsInLeaf = 128;
-// NumPy's default, in elements.
+// The default size of NumPy's buffer, in elements.
 inline constexpr int64_t kNumpyBufferSize = 8192;
 
 constexpr int64_t FirstHalf(int64_t terms) { return terms / 2 / 8 * 8; }
 
-// It lives on a kernel's stack, and has no constructor.
+// The state of a sum in progress. It lives on a kernel's stack, so `Begin` stands in for a
+// constructor.
 template <typename T>
 class PairwiseSum {
  public:
   // `parts` is 2 for complex terms. A report, if there is one, may narrow the sum to a range.
   static void Begin(PairwiseSum* sum, int64_t count, int64_t parts, SumOrder order,
                     const KernelReport* report);
-  // Takes the whole leaves at the start of `terms`. Moves the rest there, and returns their number.
+  // Consumes the whole leaves at the start of `terms`. Moves the remaining terms to the start, and
+  // returns how many they are.
   static int64_t Add(PairwiseSum* sum, char* terms, int64_t count);
 
  private:
   using Total = std::array<T, 2>;
   struct Node {
-    int64_t right_size;  // 0 once its left half is in `left`.
+    int64_t right_size;  // This becomes 0 once the left half's total is in `left`.
     Total left;
   };
 
@@ -58,12 +61,12 @@ class PairwiseSum {
   void BeginTree();
   int64_t AddInLanes(const char* terms, int64_t count);
 
-  Total total_;  // It comes first, where the kernel reads it.
-  // These count real numbers.
+  Total total_;  // This must come first, because the kernel reads it there.
+  // These sizes count real numbers, so a complex term counts as two.
   int64_t to_skip_;
   int64_t after_tree_;
   int64_t tree_size_;
-  int64_t leaf_size_;  // 0 at the end.
+  int64_t leaf_size_;  // This is 0 once the sum is complete.
   int64_t parts_;
   int depth_;
   bool is_in_lanes_;

@@ -82,7 +82,7 @@ class Prober {
 
   void ProbePairs() {
     constexpr T kHuge = 0x1p100;
-    // Its square has to be rounded.
+    // The square of this number is inexact, so a fused multiply-add leaves a trace.
     constexpr T kLong = 1 + (3 * std::numeric_limits<T>::epsilon());
     for (int first = 0; first < depth_; ++first) {
       for (int second = 0; second < depth_; ++second) {
@@ -138,7 +138,7 @@ class Prober {
     };
     const auto any = [&] { return static_cast<T>(static_cast<int64_t>(bits())) * T{0x1p-62}; };
     for (int trial = 0; trial < tuning::kRandomTrialsOfBlas; ++trial) draw(any, any);
-    // These products are -0, or too small for anything else.
+    // Products that are -0 or underflow to it show where BLAS adds a +0.
     constexpr T kTiny = std::numeric_limits<T>::min();
     const auto tiny = [] { return kTiny; };
     draw(tiny, [] { return -T{0}; });
@@ -165,9 +165,10 @@ class Prober {
   int depth_;
   Numbers left_;
   Numbers right_;
+  // For each pair of terms, how many terms are added after the two have met.
   ByPair later_terms_;
-  ByPair
-      rounding_errors_;  // Not zero where the first term is fused with a sum that has the second.
+  // This is not zero where the first term is fused with a sum that contains the second.
+  ByPair rounding_errors_;
   std::vector<Sample> samples_;
 };
 
@@ -181,7 +182,7 @@ std::vector<TermOrder> Probe(const ProductLayout& layout) {
   return layout.dtype == DType::kFloat64 ? Prober<double>(layout).Run() : std::vector<TermOrder>();
 }
 
-// A list that only grows, and so needs no lock that a fork could leave taken.
+// The cache is a list that only grows, so it needs no lock that a fork could leave held.
 struct Finding {
   ProductLayout layout;
   std::vector<TermOrder> orders;

@@ -1,5 +1,5 @@
-// Finds the order in which the host's BLAS adds the terms of a small product, so that code in line
-// can have its bits.
+// Finds the order in which the host's BLAS adds the terms of a small product, so that inline code
+// can follow that order and give the same bits.
 //
 // The order follows from the shape and the strides, and never from the data. If two terms are huge
 // and opposite and the others are 1, the result counts the terms that were added after those two
@@ -25,7 +25,8 @@ struct ProductLayout {
   int64_t columns;
   std::array<int64_t, 2> left_strides;
   std::array<int64_t, 2> right_strides;
-  // The factors may start at one address. A matrix times its own transpose is another routine.
+  // The factors may start at the same address. BLAS has a separate routine for a matrix times its
+  // own transpose, so that case is tried too.
   bool may_alias;
 
   auto operator<=>(const ProductLayout&) const = default;
@@ -33,7 +34,8 @@ struct ProductLayout {
 
 // How one element of the result is summed.
 struct TermOrder {
-  // An operand below the depth is that term. The others count the additions from there on.
+  // An operand below the product's depth names that term. The operand `depth + i` names the result
+  // of addition `i`.
   struct Addition {
     int first;
     int second;
@@ -44,7 +46,7 @@ struct TermOrder {
   // Where a +0 is added, which decides the sign of a result that is zero.
   enum class Zero : uint8_t { kNowhere, kFusedWithTerms, kLast };
 
-  // From the first term to the last, beginning with +0.
+  // The order that starts from +0 and adds the terms from first to last.
   static TermOrder Sequential(int depth, bool is_fused);
 
   // `multiply(term)`, `multiply_add(term, sum)` and `add(sum, sum)` do the arithmetic.
@@ -71,8 +73,8 @@ struct TermOrder {
   Zero zero = Zero::kLast;
 };
 
-// For each element of the result, or empty if no order reproduces the host's results. It is
-// remembered, and the reference stays valid.
+// Returns the order for each element of the result, or none at all if no order reproduces the
+// host's results. The answer is cached, and the reference stays valid for the life of the process.
 const std::vector<TermOrder>& FindProductOrder(const ProductLayout& layout);
 
 }  // namespace stillframe::runtime

@@ -1,5 +1,7 @@
-// Shares a sum in NumPy's order among threads, where its tree allows: by subtrees, or by
-// bufferfuls.
+// Runs a sum in NumPy's order on several threads.
+//
+// The sum is cut only where NumPy's own order has a boundary, between subtrees or between
+// bufferfuls (see pairwise_sum.h), so the threads do not change its bits.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -14,7 +16,8 @@
 namespace stillframe::runtime {
 namespace {
 
-// The bounds of all the subtrees at one depth. Each has more terms than a leaf.
+// Returns the bounds of all the subtrees at one depth. There are at most `most` of them, and each
+// has more terms than a leaf.
 std::vector<int64_t> Subtrees(int64_t terms, int64_t most) {
   std::vector<int64_t> bounds = {0, terms};
   for (int64_t count = 2; count <= most && terms / count > 2 * kTermsInLeaf; count *= 2) {

@@ -9,7 +9,9 @@
 namespace stillframe::runtime {
 namespace {
 
-// All addresses of each are equal modulo the strides' common divisor, as for two columns.
+// Whether the arrays interleave without touching, as two columns of a matrix do. Modulo the
+// greatest common divisor of all the strides, each array has a single address, so only those two
+// are compared.
 bool Interleave(const Strided& first, const Strided& second) {
   int64_t period = 0;
   for (int axis = first.rank - 1; axis >= 0; --axis) {

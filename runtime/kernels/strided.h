@@ -1,4 +1,7 @@
-// Overlap tests and copies for strided memory.
+// Provides overlap tests and copies for strided memory.
+//
+// NumPy behaves as if an operation read all its inputs before it wrote its output. The launcher
+// uses these functions to find where a kernel would not, and to go through a copy there.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +10,7 @@
 
 namespace stillframe::runtime {
 
-// Has at least one axis and one element.
+// A view of an array, which owns nothing. It has at least one axis and one element.
 struct Strided {
   char* data;
   const int64_t* extents;
@@ -16,6 +19,7 @@ struct Strided {
   int64_t item_size;
 };
 
+// A half-open range of addresses.
 struct Span {
   intptr_t begin;
   intptr_t end;
@@ -27,6 +31,7 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+// The smallest range that contains all of the array's elements.
 inline Span BytesOf(const Strided& array) {
   const auto start = std::bit_cast<intptr_t>(array.data);
   Span span = {start, start + array.item_size};
@@ -42,12 +47,12 @@ inline Span BytesOf(const Strided& array) {
 // be read. May answer true for arrays that only interleave.
 bool Interferes(const Strided& output, const Strided& input);
 
-// NumPy copies between vectors whose strides have one sign without a temporary, choosing only the
-// direction. If the strides differ, that can read an element that it has already written. Returns
+// NumPy copies between vectors whose strides have the same sign without a temporary, choosing only
+// the direction. If the strides differ, it can read an element that it has already written. Returns
 // whether it would.
 bool NumpyCopyReadsItsOwnWrites(const Strided& target, const Strided& source);
 
-// The two have the same extents and item size, and do not overlap.
+// The arrays must have the same extents and item size, and must not overlap.
 void Copy(const Strided& target, const Strided& source);
 
 // Copies only the elements of `source` whose bits differ from those of `reference`, so that the

@@ -25,7 +25,7 @@ T Read(const char* address) {
 template <typename T, Terms kTerms, int kDepth>
 [[gnu::always_inline]] inline bool Multiply(const MatrixProduct& product) {
   const auto [dtype, rows, depth, columns, left, right, result] = product;
-  T doubt = 0;  // Stays 0 while all is finite.
+  T doubt = 0;  // This becomes NaN if any element of the result is not finite.
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column) {
       std::array<T, 2> sum = {};

@@ -1,4 +1,7 @@
-// The arithmetic errors that NumPy reports.
+// Defines the bits for the arithmetic errors that NumPy reports.
+//
+// They are kept apart from fp_errors.h, which needs x86, so that the NPU's firmware can use them
+// too.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +13,8 @@ inline constexpr uint32_t kInvalid = 0x1;
 inline constexpr uint32_t kDivideByZero = 0x4;
 inline constexpr uint32_t kOverflow = 0x8;
 inline constexpr uint32_t kAllFpErrors = kInvalid | kDivideByZero | kOverflow;
-// Beside other errors: they have not occurred yet, but the region must leave if they would stop it.
+// Combined with other bits, this says that those errors have not occurred but may. The region
+// leaves if any of them is a stopping error, and no warning is recorded.
 inline constexpr uint32_t kForeseen = 0x100;
 
 }  // namespace stillframe

@@ -1,4 +1,7 @@
-// The hardware flags that reveal arithmetic errors.
+// Reads and clears the processor's floating-point exception flags.
+//
+// Kernels do not test each result. The runtime reads the flags after a kernel or a library's loop
+// has run, as NumPy does, to learn which warnings are due.
 #pragma once
 
 #include <xmmintrin.h>
@@ -11,7 +14,8 @@ namespace stillframe {
 
 inline void RaiseFpErrors(uint32_t errors) { _mm_setcsr(_mm_getcsr() | errors); }
 
-// Returns this thread's sticky flags and clears them. Writing the register is slow, and rare.
+// Returns this thread's sticky flags and clears them. Writing MXCSR is slow, so that is done only
+// if a flag is set.
 inline uint32_t TakeFpErrors() {
   const uint32_t status = _mm_getcsr();
   const uint32_t errors = status & kAllFpErrors;
@@ -29,6 +33,7 @@ inline uint32_t TakeX87Errors() {
   return errors;
 }
 
+// Takes the flags of both kinds, as is needed around a call of another library.
 inline uint32_t TakeLibraryFpErrors() { return TakeFpErrors() | TakeX87Errors(); }
 
 }  // namespace stillframe

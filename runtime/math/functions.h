@@ -1,4 +1,5 @@
-// The maths functions that compiled code imports: the C library's for scalars, SLEEF's for vectors.
+// Lists the maths functions that compiled code imports: the C library's for scalars, and SLEEF's
+// for vectors. They are X-macros, so that the compiler and the import table use the same lists.
 #pragma once
 
 // clang-format off

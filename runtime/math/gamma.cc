@@ -10,14 +10,14 @@ namespace stillframe::runtime {
 namespace {
 
 constexpr double kShift = 6.024680040776729583740234375;
-// Up to its factorial, every product is exact.
+// Up to the factorial of this number, every product is exact in a double.
 constexpr double kLargestExactFactor = 22;
 
 struct Coefficient {
   double numerator;
   double denominator;
 };
-// Of a quotient of two polynomials, from the constant term up.
+// The coefficients of a quotient of two polynomials, from the constant term up.
 constexpr std::array<Coefficient, 13> kCoefficients = {{{23531376880.410759688572, 0},
                                                         {42919803642.649098768958, 39916800},
                                                         {35711959237.355668049440, 120543840},
@@ -56,7 +56,7 @@ double Gamma(double number) {
   }
   constexpr double kOffset = kShift - 0.5;
   const double base = number + kOffset;
-  // The rounding of that sum is made up for to first order.
+  // The rounding error of that sum is compensated to first order.
   const double excess = number > kOffset ? (base - number) - kOffset : (base - kOffset) - number;
   const double scale = LanczosSum(number) / std::exp(base);
   return (scale + (excess * kShift / base * scale)) * std::pow(base, number - 0.5);

@@ -1,4 +1,6 @@
-// `math.gamma` and `math.lgamma`. CPython does not take these from the C library.
+// Implements `math.gamma` and `math.lgamma`.
+//
+// CPython does not take these from the C library, so getting its bits means following its method.
 #pragma once
 
 namespace stillframe::runtime {

@@ -1,5 +1,7 @@
-// The host's own loops for the maths functions, which are what give compiled code NumPy's bits.
-// Compiled code names a loop by its slot, and so holds no address.
+// Keeps the table of the host's own loops for the maths functions.
+//
+// Calling NumPy's loops is what gives compiled code NumPy's bits. The code names a loop by its slot
+// in this table, so that it holds no address of the process.
 #pragma once
 
 #include <array>
@@ -12,16 +14,17 @@ namespace stillframe::runtime {
 
 inline constexpr int kHostLoopSlots = 256;
 
-// The loop must live for good.
+// The loop must stay valid until the process ends.
 void SetHostLoop(int64_t slot, const InnerLoop* loop);
-// Null if the host has not set one.
+// Returns null if the host has not set a loop for the slot.
 const InnerLoop* HostLoop(int64_t slot);
 
-// Whether a float64 loop merely calls the GNU C library's function of that name, whose error is
-// known. Only `exp`, `log`, `sin`, `cos` and `pow` are recognised.
+// Tests by trial whether a float64 loop merely calls the GNU C library's function of that name,
+// whose error bound is known. Only `exp`, `log`, `sin`, `cos` and `pow` are recognised.
 bool CallsCLibrary(int64_t slot, std::string_view function);
 
-// For a function of one argument, `second` is ignored. These two leave the flags undefined.
+// These two call a slot's loop on a vector and on one element. A function of one argument ignores
+// `second`. Both leave the floating-point flags undefined.
 template <typename T>
 void CallHostLoop(int64_t slot, T* first, T* second, T* results, int64_t count) {
   const InnerLoop& loop = *HostLoop(slot);
@@ -31,7 +34,7 @@ void CallHostLoop(int64_t slot, T* first, T* second, T* results, int64_t count) 
 
 template <typename T>
 T CallHostFunction(int64_t slot, T first, T second) {
-  // With gaps, since NumPy's loops may take arrays that touch as overlapping.
+  // The operands are spaced out, since NumPy's loops may treat adjacent arrays as overlapping.
   std::array<T, 5> numbers = {first, 0, second};
   CallHostLoop(slot, numbers.data(), &numbers[2], &numbers[4], 1);
   return numbers[4];

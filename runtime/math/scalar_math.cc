@@ -69,7 +69,8 @@ namespace {
 
 bool IsModerate(double size) { return size >= 0x1p-400 && size <= 0x1p400; }
 
-// A root, and what it lacks. The squares and their rounding errors have to be in range.
+// Returns the rounded norm and a small correction to it. The squares and their rounding errors must
+// neither overflow nor underflow.
 std::pair<double, double> NormInTwoParts(double x, double y, double z) {
   double sum = 0;
   double error = 0;

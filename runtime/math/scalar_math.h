@@ -1,4 +1,5 @@
-// Scalar functions that compiled code calls because they are too long to emit.
+// Provides the scalar functions that are too long to emit inline, so that compiled code calls them
+// through the import table. They follow Python and NumPy where C's rules differ.
 #pragma once
 
 #include <cmath>
@@ -27,7 +28,7 @@ T FloorDivide(T dividend, T divisor) {
   return std::isgreater(quotient - floored, T{0.5}) ? floored + 1 : floored;
 }
 
-// Returns 0 or 1.
+// Returns 1 if the power does not fit in 64 bits, and otherwise 0.
 int64_t IntegerPowerOverflows(int64_t base, int64_t exponent);
 
 // Python's `math` functions. Each returns -1 where Python raises, or the result does not fit.
@@ -37,12 +38,12 @@ int64_t Gcd(int64_t first, int64_t second);
 int64_t Lcm(int64_t first, int64_t second);
 int64_t Combinations(int64_t total, int64_t chosen);
 
-// The exponent is a whole number.
+// This is `math.ldexp`. The exponent must be a whole number.
 double TimesPowerOfTwo(double number, double exponent);
 
-// The error of an operation whose result is not finite. `pole` says what an infinity from finite
-// operands means.
+// Says when an infinite result from finite operands is a division by zero, and not an overflow.
 enum class Pole : int64_t { kNever, kAlways, kIfFirstIsZero, kDivision, kFloorDivision };
+// Returns the errors that NumPy would report for an operation whose result is not finite.
 uint32_t ClassifyFpError(double first, double second, double result, Pole pole);
 
 // Recomputes the lanes whose bit is set with a scalar function of one argument, or of two if
@@ -59,7 +60,8 @@ void PatchLanes(void* function, const T* first, const T* second, T* results, uin
 
 // The length of a vector, rounded correctly in all but the rarest cases, as `math.hypot` is.
 double Norm(double x, double y, double z);
-// Likewise, but -1 where CPython's method might round the other way: next to a tie, or far from 1.
+// The same, but returns -1 where CPython's method might round the other way: next to a tie, or at a
+// very large or very small magnitude.
 double CertainNorm(double x, double y, double z);
 
 }  // namespace stillframe::runtime

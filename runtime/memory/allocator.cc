@@ -12,7 +12,7 @@
 namespace stillframe::runtime {
 namespace {
 
-// Stands just below the aligned data.
+// This is stored just below the aligned data.
 struct Header {
   Block block;
   size_t bytes;

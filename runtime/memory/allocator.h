@@ -1,5 +1,7 @@
-// Memory for array data. A block can outlive the call that made it: arrays that are returned to the
-// host own their block, and free or resize it through these functions.
+// Allocates aligned memory for array data.
+//
+// A block can outlive the call that made it: an array that is returned to the host owns its block,
+// and frees or resizes it through these functions.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +11,8 @@ namespace stillframe::runtime {
 
 inline constexpr size_t kDataAlignment = 64;
 
-// Each returns null when there is not enough memory. See pool.h.
+// These return null if there is not enough memory. With `is_pooled`, a large block comes from the
+// pool and goes back to it when it is freed (see pool.h).
 void* AllocateData(size_t bytes, bool zeroed, bool is_pooled = false);
 void* ResizeData(void* data, size_t bytes);
 

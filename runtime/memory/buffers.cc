@@ -116,7 +116,7 @@ void BufferSet::Detach(Buffer* buffer) {
   buffer->capacity = 0;
 }
 
-// One of the very size is likely to have the shape too.
+// A buffer of exactly the right size is preferred, since it is likely to have the right shape too.
 Buffer* BufferSet::FindIdle(size_t bytes) {
   Buffer* fitting = nullptr;
   for (Buffer* buffer : buffers_) {

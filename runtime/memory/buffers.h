@@ -1,4 +1,7 @@
-// The arrays that compiled code allocates during one call.
+// Manages the memory of the arrays that compiled code allocates during one call.
+//
+// Compiled code counts references to each buffer, so that a dead temporary's memory can be reused
+// at once. The memory of an array that leaves the region passes to the host without a copy.
 #pragma once
 
 #include <cstddef>
@@ -13,20 +16,22 @@
 
 namespace stillframe::runtime {
 
-// Compiled code reads `data`, which therefore comes first, `capacity`, `references` and `start`.
+// Compiled code accesses `data`, `capacity`, `references` and `start` directly, and expects `data`
+// to come first.
 struct Buffer {
   char* data = nullptr;
   size_t capacity = 0;
   int64_t references = 0;
-  // These two stay when the memory passes to the host, since a shadow has the same offsets.
+  // These two keep their values when the memory passes to the host, because offsets into the shadow
+  // are still measured from them.
   char* start = nullptr;
   size_t bytes = 0;
-  void* owner = nullptr;     // The host's array, if the memory is that one's.
-  Buffer* shadow = nullptr;  // See `ShadowOf`. This has a reference to it.
-  int64_t holds = 0;         // How many of its references are a tape's.
+  void* owner = nullptr;     // The host's array, if that owns the memory.
+  Buffer* shadow = nullptr;  // See `ShadowOf`. This buffer holds a reference to it.
+  int64_t holds = 0;         // How many of the references belong to the tape.
   bool is_reserved = false;  // See `Reserve`.
   DType dtype = DType::kFloat64;
-  // Of the array that was allocated, which is the `base` of its views.
+  // The layout of the array that was allocated, which becomes the `base` of its views.
   absl::InlinedVector<int64_t, 4> shape;
   absl::InlinedVector<int64_t, 4> strides;
 
@@ -50,12 +55,13 @@ class BufferSet {
   BufferSet& operator=(const BufferSet&) = delete;
   ~BufferSet();
 
-  // Returns a buffer with one reference, or null if it is too large. `flush_batch` is called before
-  // the memory of a dead buffer is cleared or freed.
+  // Returns a buffer with one reference, or null if there is not enough memory. A deferred kernel
+  // may still use a dead buffer, so `flush_batch` is called before one is cleared or freed.
   Buffer* AllocateBytes(size_t bytes, bool zeroed, bool reuses,
                         absl::FunctionRef<void()> flush_batch);
-  // Likewise, one that serves a single place in the code, which takes it again by itself whenever
-  // it is idle and has its memory. `buffer` is that place's, and must be null or idle.
+  // Allocates a buffer that is dedicated to one allocation site. Compiled code reuses it without a
+  // call whenever it is idle and still has its memory. `buffer` is the site's variable, and must be
+  // null or idle.
   Buffer* Reserve(Buffer*& buffer, size_t bytes);
   // Gives back the memory of large buffers that nothing uses.
   void FreeLargeIdle();
@@ -64,6 +70,7 @@ class BufferSet {
   // A buffer with one reference that stands for an array of the host's.
   Buffer* Wrap(void* owner);
 
+  // An array of the host's is in use while a buffer that stands for it has references.
   bool IsInUse(const void* owner) const;
   void ForEachOwnerInUse(absl::FunctionRef<void(void*)> visit) const;
 
@@ -73,8 +80,8 @@ class BufferSet {
       Release(std::exchange(buffer->shadow, nullptr));
   }
 
-  // A tape may hold a great many, which each allocation would otherwise look through. As they come
-  // back, those that are idle are freed now and then; for `flush_batch`, see above.
+  // The tape may hold a great many buffers, so they are taken out of the list that each allocation
+  // searches. As they come back, idle ones are freed now and then, after a call of `flush_batch`.
   void SetAside(Buffer* buffer);
   void TakeBack(Buffer* buffer, absl::FunctionRef<void()> flush_batch);
 

@@ -30,8 +30,9 @@ struct Pool {
     }
   }
 
-  // Idle blocks must not raise the peak. But those of two sizes would push each other out on every
-  // call, so a size that is wanted again earns its room.
+  // Idle blocks must not raise the peak. But blocks of two sizes would then evict each other on
+  // every call, so a request for a size that was recently evicted adds to the slack that is
+  // allowed.
   void MakeRoomFor(size_t size) {
     if (std::ranges::count(freed_sizes, size) != 0)
       slack = std::min(slack + size, tuning::kMostPoolSlackBytes);
@@ -66,7 +67,8 @@ void Block::Advise(int advice) const {
 Block TakeFromPool(size_t size, bool may_be_used) {
   Pool& pool = ThePool();
   const std::scoped_lock lock(pool.mutex);
-  // The array may live long, so it does not get a much larger block. The newest is the warmest.
+  // The array may live long, so it does not get a much larger block. The newest block is the most
+  // likely to be in the cache.
   const auto found = std::find_if(
       pool.blocks.rbegin(), pool.blocks.rend(),
       [size](const Block& block) { return block.size >= size && block.size <= size + (size / 4); });

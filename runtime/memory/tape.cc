@@ -9,7 +9,7 @@
 namespace stillframe::runtime {
 namespace {
 
-// What a buffer takes beside its elements.
+// An estimate of the memory that a buffer takes in addition to its elements.
 constexpr int64_t kBytesOfBuffer = sizeof(Buffer) + 160;
 
 }  // namespace

@@ -1,4 +1,8 @@
-// The stack on which a gradient's forward sweep leaves what its backward sweep needs.
+// Implements the tape of reverse-mode differentiation: a stack on which the forward sweep leaves
+// the primal values that the backward sweep needs.
+//
+// The tape counts the memory that it keeps alive. A gradient that passes its budget fails, and can
+// then be compiled again with checkpoints.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +16,12 @@ class CallContext;
 
 // The attribute of a `kTape` operation.
 enum class TapeAction : int64_t {
-  kLimit,   // A push that passes so many bytes fails.
-  kPush,    // Its operands. An array is not copied, but kept alive.
-  kPop,     // Its results.
-  kBytes,   // Gives all that the tape keeps.
-  kMark,    // Gives the place of the top.
-  kRewind,  // Drops all that is above such a place.
+  kLimit,   // Sets the budget in bytes. A push that passes it fails.
+  kPush,    // Pushes the operands. An array is not copied, but kept alive.
+  kPop,     // Pops the results.
+  kBytes,   // Returns how many bytes the tape keeps alive.
+  kMark,    // Returns the position of the top.
+  kRewind,  // Drops everything above such a position.
 };
 
 class Tape {
@@ -27,9 +31,12 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
   ~Tape();
 
-  // Of the slots, the first `buffers` are handles. Returns a negative number on a failure.
+  // The first `buffers` slots are buffer handles. Returns a negative number if memory has run out
+  // or the budget is passed.
   int64_t Push(const int64_t* slots, int64_t count, int64_t buffers);
+  // The tape's references to the popped buffers pass to the caller.
   void Pop(CallContext& context, int64_t* slots, int64_t count);
+  // Carries out any action other than a push or a pop.
   int64_t Act(CallContext& context, TapeAction action, int64_t operand);
 
  private:
@@ -49,8 +56,9 @@ class Tape {
   int64_t limit_ = INT64_MAX;
 };
 
-// The buffer that has the derivatives for this one's elements, at the same offsets. It starts as
-// zeros, and lives as long. Returns a new reference, or null if there is no memory.
+// Returns the buffer that holds the derivatives for this one's elements, at the same offsets. It
+// starts as zeros, and lives as long as `buffer`. The result is a new reference, or null if memory
+// has run out.
 Buffer* ShadowOf(CallContext* context, Buffer* buffer);
 
 }  // namespace stillframe::runtime

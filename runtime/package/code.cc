@@ -5,8 +5,8 @@
 
 namespace stillframe::runtime {
 
-// NOLINTBEGIN(misc-use-internal-linkage,readability-identifier-naming): the library finds them by
-// their arguments.
+// NOLINTBEGIN(misc-use-internal-linkage,readability-identifier-naming): the JSON library finds
+// these by argument-dependent lookup.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffloadPlan::Input, slot, is_used, is_written)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffloadPlan::Operand::Axis, extent, stride)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffloadPlan::Operand, pointer, handle, is_written, item_size,

@@ -10,7 +10,7 @@ constexpr std::array<std::string_view, kDTypeCount> kNumpyNames = {
     "bool",   "int8",   "int16",   "int32",   "int64",   "uint8",     "uint16",
     "uint32", "uint64", "float32", "float64", "float16", "complex64", "complex128"};
 
-// Before parsing, since an open bracket takes the parser a hundred times its size.
+// This runs before parsing, since each open bracket costs the parser about a hundred bytes.
 void RequireShallow(std::string_view text, int deepest) {
   int64_t depth = 0;
   bool is_quoted = false;

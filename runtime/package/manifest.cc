@@ -118,7 +118,8 @@ absl::StatusOr<Manifest> Manifest::Parse(std::string_view text) {
       TextOf(document.at(key));
     TableAt(document, "extras");
     manifest.members = ReadMembers(document);
-    std::set<std::string> used;  // Or a small archive could fill any memory.
+    // If a member could be used many times, a small archive could fill any amount of memory.
+    std::set<std::string> used;
     for (const auto& [name, entry] : TableAt(document, "parameters")) {
       manifest.parameters[name] = ReadParameter(manifest, name, entry);
       Require(used.insert(manifest.parameters[name].member).second,

@@ -1,5 +1,6 @@
-// A package's manifest, as docs/packages.md specifies it. Python and the C library both check it
-// here.
+// Parses and validates a package's manifest, as docs/packages.md specifies it.
+//
+// Python and the C library both use this code, so they accept exactly the same manifests.
 #pragma once
 
 #include <map>
@@ -12,11 +13,13 @@
 namespace stillframe::runtime {
 
 inline constexpr int64_t kLargestManifest = 4 << 20;
-// Beyond so many bytes, an archive may unpack to so many times its size.
+// As a defence against zip bombs, an archive may unpack to at most `kUnpackedAnyway` bytes plus
+// `kMostExpansion` times its own size.
 inline constexpr int64_t kUnpackedAnyway = 64 << 20;
 inline constexpr int64_t kMostExpansion = 100;
 
 struct TensorSpec {
+  // In a shape, this marks an axis whose length may differ from call to call.
   static constexpr int64_t kOpen = -1;
 
   std::string name;
@@ -33,12 +36,12 @@ struct Manifest {
   struct Parameter {
     TensorSpec spec;
     std::string member;
-    std::vector<int> order;
+    std::vector<int> order;  // The axes, from the largest stride to the smallest.
   };
   struct Signature {
     std::vector<TensorSpec> inputs;
     std::vector<TensorSpec> outputs;
-    std::map<std::string, std::string> code;  // For each target, the member that describes it.
+    std::map<std::string, std::string> code;  // For each target, the member with its machine code.
   };
 
   static absl::StatusOr<Manifest> Parse(std::string_view text);

@@ -1,15 +1,15 @@
-// Address space that is set aside for when memory runs out.
+// Sets some address space aside for when memory runs out.
 //
-// Compiled code needs a little memory in order to stop and hand its state to the interpreter, which
-// can then raise `MemoryError` where the program expects it. A failed `operator new` gets the
-// reserve too, unless the program has a new-handler of its own.
+// Compiled code needs a little memory in order to deoptimise, so that the interpreter can raise
+// `MemoryError` where the program expects it. A failed `operator new` releases the reserve too,
+// unless the program has a new-handler of its own.
 #pragma once
 
 #include <cstdint>
 
 namespace stillframe::runtime {
 
-// Sets the reserve aside if it has been released. Returns whether there is one.
+// Maps the reserve if it is not held. Returns whether it is held now.
 bool HoldReserve();
 void ReleaseReserve();
 bool HasReserve();

@@ -35,7 +35,8 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
     return absl::UnavailableError(
         absl::StrCat(command[0], " cannot be started: ", std::strerror(error)));
   };
-  // Moved out of the way, since one may have the number that another is to get.
+  // The descriptors are first copied to higher numbers, since one may have the number that another
+  // is to get.
   std::vector<Descriptor> copies;
   for (const int file : files) {
     if (copies.emplace_back(fcntl(file, F_DUPFD_CLOEXEC, static_cast<int>(files.size()))).number() <
@@ -55,7 +56,7 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
   std::vector<char*> arguments;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
-  // What is preloaded or set for this process is not meant for them.
+  // This process's preloaded libraries and QEMU settings are not meant for the child.
   std::vector<char*> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;

@@ -1,4 +1,6 @@
-// Runs other programs on files that live in memory, so that nothing is left behind.
+// Runs other programs, such as the NPU's linker and its emulator.
+//
+// Their inputs and outputs are files that live only in memory, so nothing is left behind on disk.
 #pragma once
 
 #include <sys/types.h>
@@ -22,6 +24,7 @@
 
 namespace stillframe::runtime {
 
+// Owns a file descriptor.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
@@ -32,22 +35,23 @@ class Descriptor {
   }
   ~Descriptor();
 
-  // It is negative if it could not be made.
+  // This is negative if the file could not be opened.
   int number() const { return number_; }
 
  private:
   int number_;
 };
 
+// Creates an anonymous file in memory with these contents.
 Descriptor MemoryFile(std::string_view bytes = {});
 std::string ContentsOf(const Descriptor& file);
 
-// The child has `files` as its descriptors from 0. It has a process group of its
-// own, so that Ctrl-C is left to this process.
+// Starts a program, which gets `files[i]` as its descriptor `i`. The child has a process group of
+// its own, so that Ctrl-C reaches only this process.
 absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command, const std::vector<int>& files);
-// What the child calls one of them.
+// The path by which the child can open `files[index]`.
 std::string PathOfFile(int index);
-// Returns whether it has succeeded, as far as can be known.
+// Returns whether the child has succeeded. If its status cannot be had, that counts as success.
 bool WaitFor(pid_t child);
 
 }  // namespace stillframe::runtime

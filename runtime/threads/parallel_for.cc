@@ -12,6 +12,8 @@
 namespace stillframe::runtime {
 namespace {
 
+// The context for one thread's part of a round. It cannot reach the host, so a part that polls for
+// too long gives up, and the round is run again in order.
 class PartContext final : public CallContext {
  public:
   PartContext(const CallContext& caller, const std::atomic<bool>& failed, bool is_certain)
@@ -69,18 +71,18 @@ class ParallelLoop {
     while (outcome_.exit == kNoExit && done_ < iterations_) {
       const int64_t left = iterations_ - done_;
       if (!Pays(left)) {
-        // Later trips may be longer.
+        // Later iterations may be longer, so the question is asked again after these.
         RunInOrder(std::max(7 * done_, tuning::kLoopWorkForThreads / 4 / work_of_iteration_));
         continue;
       }
       int64_t count = std::min(tuning::kWorkOfRound * threads / work_of_iteration_,
                                tuning::kMostSavedBytes / std::max<int64_t>(bytes_of_iteration_, 1));
-      // What a failure wastes stays in proportion to what has been done.
+      // This keeps the work that a failed round wastes in proportion to the work already done.
       count = std::min(count,
                        std::max(15 * done_, 8 * tuning::kLoopWorkForThreads / work_of_iteration_));
       const int64_t least = threads * granule_;
       count = count + least >= left ? left : std::max(count / least * least, least);
-      // With no trips, it only polls.
+      // A round that has failed is run again in order. After one that has not, this only polls.
       RunInOrder(RunRound(threads, count) ? 0 : count);
     }
     return outcome_;
@@ -120,7 +122,8 @@ class ParallelLoop {
       array.data += part.begin * array.strides[0];
       array.extents = extents.data();
       const Strided packed = {next, extents.data(), strides.data(), array.rank, array.item_size};
-      // The trips may have left some elements alone, and those may not even be writeable.
+      // Elements that the iterations have left alone may not even be writeable, so they are
+      // skipped.
       restores ? CopyChanged(array, packed, array) : Copy(packed, array);
       next += bytes;
     }
@@ -139,7 +142,7 @@ class ParallelLoop {
     return outcome.exit == kNoExit;
   }
 
-  // Returns false, having changed nothing, if a trip fails.
+  // Returns false, having changed nothing, if an iteration fails.
   bool RunRound(int threads, int64_t count) {
     const int64_t granules = (count + granule_ - 1) / granule_;
     const int64_t each = std::clamp<int64_t>(
@@ -183,7 +186,7 @@ class ParallelLoop {
 
   RegionOutcome outcome_;
   int64_t done_ = 0;
-  int64_t work_of_iteration_ = 1;  // Of the latest.
+  int64_t work_of_iteration_ = 1;  // The average over the latest iterations.
   bool keeps_to_one_thread_ = false;
 };
 

@@ -1,7 +1,9 @@
-// Runs a loop whose trips are independent, on several threads if they turn out to be long enough.
+// Runs a user's loop whose iterations are independent, on several threads if they turn out to be
+// long enough.
 //
-// Any trip may fail a check, and then no later one may have left a trace. So a round of trips first
-// saves what it can write. If one fails, that is put back and the round is run in order.
+// Any iteration may fail a check, and then no later one may have had any effect. So the loop runs
+// in rounds, each of which first saves the memory that it can write. If an iteration fails, that
+// memory is restored and the round is run again in order.
 #pragma once
 
 #include <cstdint>
@@ -12,15 +14,20 @@ namespace stillframe::runtime {
 
 inline constexpr int64_t kNoExit = -1;
 
-// Polls, and runs the trips from `begin` up to `end`. It leaves as a region does, or with
-// `kNoExit`. `work` is what has been done since the last poll.
+// The compiled body of a loop. It polls, and runs the iterations [begin, end). It returns one of
+// the region's exits, or `kNoExit` if it has finished them. `work` is the work since the last poll.
 using LoopFunction = RegionOutcome (*)(CallContext* context, const int64_t* captured,
                                        int64_t* outputs, int64_t begin, int64_t end, int64_t work);
 
-// The description has: how many trips are best run together; the slots that `outputs` needs; the
-// number of trips; whether they are independent; whether they are alike and only the first can
-// fail; and the number of arrays that they write. Each of those has its item size, rank, pointer,
-// extents and strides, and the trips run along its first axis.
+// `description` holds, in this order:
+//   - how many iterations are best run together, as in one vector;
+//   - how many slots `outputs` needs;
+//   - the number of iterations;
+//   - whether they are independent;
+//   - whether they all take about as long and only the first can fail, so that nothing need be
+//   saved;
+//   - the number of arrays that they write, and for each its item size, rank, pointer, extents and
+//     strides. The iterations run along the first axis of each.
 RegionOutcome RunParallelLoop(CallContext* context, LoopFunction body, const int64_t* captured,
                               int64_t* outputs, const int64_t* description, int64_t work);
 

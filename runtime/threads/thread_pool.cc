@@ -71,7 +71,7 @@ class Pool {
   };
 
   // While BLAS's threads spin, no CPU seems idle, and the system would wake a worker on the
-  // caller's.
+  // caller's own CPU.
   void KeepWorkersOffThisCpu() {
     const int here = sched_getcpu();
     cpu_set_t others;
@@ -84,7 +84,7 @@ class Pool {
 
   void StartWorkers(int count) {
     if (workers_ >= count) return;
-    // Signals are for the host's threads.
+    // Workers inherit a mask that blocks all signals, so that those go to the host's threads.
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
@@ -100,7 +100,8 @@ class Pool {
         worker.detach();
       }
     } catch (const std::exception&) {
-      workers_ = kMaxThreads;  // The system has no more; those that run take all the parts.
+      // No more threads can be started. Those that are running take all the parts.
+      workers_ = kMaxThreads;
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }

@@ -1,4 +1,7 @@
-// The threads that share large kernels. They start on first use, and again in a forked child.
+// Provides the worker threads that run large kernels and loops in parallel.
+//
+// There is one pool for the process. Its threads start on first use, and again in a forked child.
+// They spin briefly between jobs, because waking a thread can take as long as a kernel does.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -8,7 +11,7 @@ namespace stillframe::runtime {
 inline constexpr int kMaxThreads = 256;
 inline constexpr int kMaxParts = 1024;
 
-// The caller counts as one. The default is `AvailableCpus`, as it is when it is first needed.
+// The count includes the calling thread. Its default is the value of `AvailableCpus` at first use.
 int ThreadCount();
 void SetThreadCount(int count);
 
@@ -17,8 +20,8 @@ void SetThreadCount(int count);
 // takes what others have not begun. While the pool serves another caller, this one works alone.
 void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task);
 
-// Makes the threads that wait for the next job sleep at once, since others are about to need the
-// CPUs.
+// Makes idle workers stop spinning and sleep, because another library's threads are about to need
+// the CPUs.
 void RestThreads();
 
 }  // namespace stillframe::runtime
