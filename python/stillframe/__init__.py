@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from stillframe import _interpreter
 
-# This settles what `from stillframe import _native` gives the other modules.
+# This decides what `from stillframe import _native` gives the other modules: the extension, or a
+# stand-in for it that compiles nothing.
 if _interpreter.why_unsupported:
     from stillframe._jit import plain as _native  # noqa: F401
 else:
@@ -73,7 +74,7 @@ __all__ = [
 
 
 def load_ipython_extension(shell: object) -> None:
-    """For `%load_ext stillframe`."""
+    """Register the `%%stillframe` cell magic. IPython calls this on `%load_ext stillframe`."""
     from stillframe._cli import magic
 
     magic.register(shell)
@@ -91,7 +92,7 @@ if TYPE_CHECKING:
     from stillframe._parallel.api import broadcast, data_parallel
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
-    # What few programs use is imported when it is first named.
+    # These are imported on first use, which keeps `import stillframe` fast.
     _LATE_MODULES = {"callbacks", "checkpoint", "summary", "testing"}
     _LATE_NAMES = {
         **dict.fromkeys(("Acceleration", "accelerate"), "_acceleration.api"),

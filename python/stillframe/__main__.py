@@ -1,3 +1,5 @@
+"""Runs the `stillframe` command as `python -m stillframe`."""
+
 import sys
 
 from stillframe.cli import main

@@ -1,4 +1,8 @@
-"""`try_ast` and `to_static`, and switching them off."""
+"""Implements the decorators `try_ast` and `to_static`, and `disabled`, which switches them off.
+
+A decorator only checks its options and hands the function to the extension. Nothing is compiled
+until the function is called.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _NO_FUNCTION: Any = object()
 
 forced_device: str | None = None
-"""Set by `stillframe explain --device`, for all of the program."""
+"""Overrides the device of every decorator. It is set by `stillframe explain --device`."""
 
 
 @overload
@@ -53,10 +57,16 @@ def try_ast(
     build_strategy: BuildStrategy | None = None,
     execution_strategy: ExecutionStrategy | None = None,
 ) -> Any:
-    """Compile a function on its first call. Whatever cannot be compiled runs in the interpreter.
+    """Compile a function to native code on its first call.
 
-    `device` is "cpu" or "npu". `fastmath=True` permits results that differ from NumPy's. The
-    strategies choose how it uses memory and threads.
+    Use it as `@try_ast`, as `@try_ast(...)` with options, or as `try_ast(function)`. Whatever
+    cannot be compiled runs as ordinary Python, and the code around it is still compiled.
+
+    `device` is "cpu" or "npu". `fastmath=True` allows faster arithmetic, whose results may differ
+    from NumPy's. `build_strategy` controls how memory is reused. `execution_strategy` limits the
+    threads, and sets when unused memory is released.
+
+    `explain` shows what was compiled, and `stats` counts what happened to the calls.
     """
     return _decorator(False, function, device, fastmath, build_strategy, execution_strategy)
 
@@ -88,13 +98,17 @@ def to_static(
     build_strategy: BuildStrategy | None = None,
     execution_strategy: ExecutionStrategy | None = None,
 ) -> Any:
-    """Like `try_ast`, but a call raises `CaptureError` if some part cannot be compiled."""
+    """Compile a whole function to native code on its first call.
+
+    It is used like `try_ast` and has the same options, but a call raises `CaptureError` if some
+    part of the function cannot be compiled.
+    """
     return _decorator(True, function, device, fastmath, build_strategy, execution_strategy)
 
 
 @contextlib.contextmanager
 def disabled() -> Iterator[None]:
-    """Inside the block, this thread's decorated functions run in the interpreter."""
+    """Run decorated functions as plain Python inside a `with` block, on this thread only."""
     _native.pause(True)
     try:
         yield
@@ -105,9 +119,9 @@ def disabled() -> Iterator[None]:
 def reduce_wrapper(wrapper: Any, options: Options) -> str | tuple[Any, ...]:
     """Pickle by name if the name leads to the wrapper, and otherwise as what it wraps.
 
-    cloudpickle sends a script's functions by value, since a worker cannot import them, and those of
-    the modules that are registered with it. Only its frame shows that it is asking: several
-    packages have copies of it under other names.
+    cloudpickle sends by value the functions of a script, which a worker cannot import, and those of
+    the modules that are registered with it. It is recognised by its caller's frame and not by its
+    name, because several packages have their own copies of it.
     """
     asker = sys._getframe().f_back
     registry = asker and asker.f_globals.get("list_registry_pickle_by_value")
@@ -156,7 +170,7 @@ def _apply(options: Options, target: Any) -> Any:
 def make_options(
     name: str, device: str, fastmath: bool, build: object, execution: object
 ) -> Options:
-    """`name` is that of the function that was given them."""
+    """Check and combine the options. `name` is the public function to name in error messages."""
     if device not in DEVICES:
         raise ValueError(f"{name}: unknown device {device!r}; choose 'cpu' or 'npu'")
     require_switch(name, "fastmath", fastmath)
@@ -183,7 +197,7 @@ def make_options(
 
 
 def decorate(options: Options, target: Any, *, in_place: bool = False) -> Any:
-    options.prepare_device()  # It may have been unpickled.
+    options.prepare_device()  # The options may have been unpickled in another process.
     if isinstance(target, staticmethod | classmethod):
         return type(target)(decorate(options, target.__func__, in_place=in_place))
     if isinstance(target, MethodType):
@@ -203,7 +217,7 @@ def decorate(options: Options, target: Any, *, in_place: bool = False) -> Any:
         return decorate_in_place(target, options)
     wrapper = _native.wrap(target, compiled_functions(target), options)
     functools.update_wrapper(wrapper, target, updated=())
-    # The wrapper answers to `__wrapped__` by itself, and reads through to another callable's state.
+    # The wrapper provides `__wrapped__` itself, and forwards other attributes to its target.
     del vars(wrapper)["__wrapped__"]
     if type(target) is FunctionType and not _interpreter.why_unsupported:
         wrapper.__dict__ = vars(target)

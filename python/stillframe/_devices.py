@@ -1,4 +1,4 @@
-"""The processors that functions can run on, and arrays that stay on the NPU."""
+"""Lists the devices that functions can run on, finds the NPU's tools, and keeps arrays on it."""
 
 import os
 from typing import Any, NamedTuple, TypeVar
@@ -14,16 +14,20 @@ _LINKERS = ("ld.lld", *(f"ld.lld-{version}" for version in range(30, 13, -1)))
 
 
 class Device(NamedTuple):
-    """One of the values of `device=`."""
+    """A processor that compiled functions can run on, as `devices` lists it.
+
+    `name` is the value to pass as `device=`. `problem` says why the device cannot be used here and
+    what to install, or is None if it can be used.
+    """
 
     name: str
     description: str
     is_emulated: bool
     problem: str | None
-    """Why it cannot be used, and what to install. None if it can."""
 
     @property
     def is_available(self) -> bool:
+        """Whether the device can be used here."""
         return self.problem is None
 
 
@@ -40,19 +44,19 @@ def _find(names: tuple[str, ...], what: str, package: str) -> str:
 
 
 def npu_tools() -> tuple[str, str]:
-    """The paths of the emulator and the linker."""
+    """Return the paths of the emulator and the linker, or raise `DeviceError`."""
     return _find(_EMULATORS, "emulator", "qemu-user"), _find(_LINKERS, "linker", "lld")
 
 
 def prepare_npu() -> None:
-    """Nothing is started until it is used."""
+    """Tell the extension where the NPU's tools are. The emulator starts only on first use."""
     if not _interpreter.why_unsupported and not settings.get("disable"):
         emulator, linker = map(os.fsencode, npu_tools())
         _native.set_npu(emulator, linker, settings.get("device_timeout"))
 
 
 def prepare_linker() -> None:
-    """For code that is not run here."""
+    """Prepare to compile for the NPU without running the code, so the emulator may be missing."""
     linker = _find(_LINKERS, "linker", "lld")
     try:
         emulator = npu_tools()[0]
@@ -62,7 +66,7 @@ def prepare_linker() -> None:
 
 
 def devices() -> list[Device]:
-    """The CPU and the NPU, whether or not they can be used here."""
+    """Return a `Device` for the CPU and one for the NPU, whether or not they can be used here."""
     problem = _interpreter.why_unsupported or None
     cpu = Device("cpu", _native.target_info().get("CPU", "unknown"), False, problem)
     try:
@@ -73,9 +77,10 @@ def devices() -> list[Device]:
 
 
 def to_device(array: Array, /) -> Array:
-    """A read-only copy of the array that also lies on the NPU, for as long as it or a view lives.
+    """Return a read-only copy of an array that is also kept in the NPU's memory.
 
-    It is an ordinary `ndarray`, and a function on the NPU that is given it copies nothing.
+    The result is an ordinary `ndarray`, but passing it to a function on the NPU copies nothing. It
+    stays on the NPU for as long as it, or a view of it, is alive.
     """
     import numpy as np
 

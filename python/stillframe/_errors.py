@@ -1,10 +1,10 @@
-"""The exceptions that Stillframe raises itself."""
+"""Defines the exceptions that Stillframe itself raises."""
 
 DEFAULT_REMEDY = "Move it out of the function."
 
 
 class _SourceError(Exception):
-    """Is about a line of the user's code."""
+    """An error about one line of the user's code, with a reason and a suggested remedy."""
 
     def __init__(self, file: str, line: int, reason: str, remedy: str = "") -> None:
         super().__init__(file, line, reason, remedy)
@@ -18,7 +18,10 @@ class _SourceError(Exception):
 
 
 class CaptureError(_SourceError):
-    """A function under `to_static` uses something that cannot be part of its graph."""
+    """Raised when a function under `to_static` uses something that cannot be compiled.
+
+    Its attributes `file`, `line`, `reason` and `remedy` say where, why and what to do about it.
+    """
 
     __module__ = "stillframe"
 
@@ -30,7 +33,10 @@ class CaptureError(_SourceError):
 
 
 class GradientError(_SourceError):
-    """A function cannot be differentiated."""
+    """Raised when a function cannot be differentiated.
+
+    Its attributes `file`, `line`, `reason` and `remedy` say where, why and what to do about it.
+    """
 
     __module__ = "stillframe"
 
@@ -39,7 +45,10 @@ class GradientError(_SourceError):
 
 
 class ExportError(_SourceError):
-    """A function cannot be exported."""
+    """Raised when `export` cannot turn a function into a package or an ONNX model.
+
+    Its attributes `file`, `line`, `reason` and `remedy` say where, why and what to do about it.
+    """
 
     __module__ = "stillframe"
 
@@ -51,40 +60,40 @@ class ExportError(_SourceError):
 
 
 class PackageError(ValueError):
-    """A file is not a whole package that this release can read."""
+    """Raised when a package cannot be loaded, written or used, such as a damaged or too new one."""
 
     __module__ = "stillframe"
 
 
 class RunError(RuntimeError):
-    """A package's function has failed where the original would have raised."""
+    """Raised when a loaded package's function fails, as where the original would have raised."""
 
     __module__ = "stillframe"
 
 
 class CallbackError(RuntimeError):
-    """A callback has returned `False`."""
+    """Raised when a summary or checkpoint callback returns `False`."""
 
     __module__ = "stillframe"
 
 
 class CheckpointError(ValueError):
-    """A file is not a whole checkpoint that this release can read."""
+    """Raised when a checkpoint is damaged or unreadable, or the latest one is ambiguous."""
 
     __module__ = "stillframe"
 
 
 class UsageError(Exception):
-    """A command was asked for what it cannot do. The text is all that the user sees."""
+    """Raised when a command cannot do as asked. The user sees the message, with no traceback."""
 
 
 class SettingsError(UsageError, ValueError):
-    """A setting has an unknown name or a bad value."""
+    """Raised when a setting has an unknown name or a bad value."""
 
     __module__ = "stillframe"
 
 
 class DeviceError(RuntimeError):
-    """The NPU cannot be used, or has failed during a call."""
+    """Raised when the NPU cannot be used, or fails during a call."""
 
     __module__ = "stillframe"

@@ -1,4 +1,8 @@
-"""Derivatives of plain NumPy functions. The compiler knows these functions, and does their work."""
+"""Implements `grad`, `value_and_grad`, `jacobian` and `stop_gradient`.
+
+Nothing here computes a derivative. These functions build wrappers around `differentiate`, which
+capture recognises and replaces (see frame_eval/capture/transforms/gradients.cc).
+"""
 
 import copy
 import functools
@@ -21,13 +25,13 @@ _Function = Callable[..., Any]
 _Request = tuple[int, int | tuple[int, ...], bool, int]
 
 MEMORY_BUDGET = 256 << 20
-# `_TANGENT` gives a result, its tangent, and whether the function has effects, which it drops.
-# `_EFFECTS` takes the same arguments, and only has the effects.
+# `_TANGENT` asks for a result, its tangent and whether the function has side effects, which are not
+# carried out. `_EFFECTS` takes the same arguments, and carries out only the side effects.
 _GRADIENT, _VALUE_AND_GRADIENT, _TANGENT, _EFFECTS = range(4)
 _NAMES = ("grad", "value_and_grad", "jacobian", "jacobian")
 _OPTIONS = Options(False, False, has_no_fallback=True)
 
-# What is compiled hangs on a code object, so each function's derivatives need one of their own.
+# Compiled variants are stored on a code object, so each function's derivatives need their own.
 _codes: weakref.WeakKeyDictionary[object, dict[object, CodeType]] = weakref.WeakKeyDictionary()
 
 
@@ -38,11 +42,19 @@ def grad(
     *,
     memory_budget: int = MEMORY_BUDGET,
 ) -> _Function:
-    """Return a function that gives the gradient of `function`'s real scalar result.
+    """Return a function that computes the gradient of `function`, which must return a real scalar.
 
-    It is by the positional argument `argnums`, and nested as that is; for several, it is a tuple.
-    With `has_aux`, `function` returns `(result, aux)`, and this gives `(gradient, aux)`. Loops are
-    run again from checkpoints if what they keep would pass `memory_budget` bytes.
+    The new function takes the same arguments. `argnums` is the position of the argument to
+    differentiate with respect to. That argument may be a nest of containers, and its gradient then
+    has the same structure. With a sequence of positions, the result is a tuple of gradients.
+
+    With `has_aux=True`, `function` must return `(result, aux)`, and the new function returns
+    `(gradient, aux)`.
+
+    `memory_budget` limits the bytes that loops keep for the backward pass. A loop that would exceed
+    it saves its state only at intervals, and recomputes the iterations in between.
+
+    A call raises `GradientError` if `function` cannot be differentiated.
     """
     return _compiled(function, _request(_GRADIENT, function, argnums, has_aux, memory_budget))
 
@@ -54,16 +66,21 @@ def value_and_grad(
     *,
     memory_budget: int = MEMORY_BUDGET,
 ) -> _Function:
-    """Like `grad`, but it gives `(result, gradient)`, or `((result, aux), gradient)`."""
+    """Return a function that computes both the result of `function` and its gradient.
+
+    The new function returns `(result, gradient)`, or `((result, aux), gradient)` with
+    `has_aux=True`. The arguments mean the same as for `grad`.
+    """
     request = _request(_VALUE_AND_GRADIENT, function, argnums, has_aux, memory_budget)
     return _compiled(function, request)
 
 
 def jacobian(function: _Function, argnums: int = 0) -> _Function:
-    """Return a function that gives the derivative of each element of the result by each of `x`.
+    """Return a function that computes the Jacobian of `function`.
 
-    `x` is the positional argument `argnums`, and the shape is the result's followed by its own.
-    The function is run once for each element of `x`, but its effects happen only once.
+    `argnums` is the position of the argument `x` to differentiate with respect to. The Jacobian has
+    the shape of the result followed by the shape of `x`. The function is run once for each element
+    of `x`, but its side effects happen only once.
     """
     if not isinstance(argnums, int | np.integer):
         raise TypeError(f"jacobian: argnums must be one int, not {argnums!r}")
@@ -104,19 +121,24 @@ def jacobian(function: _Function, argnums: int = 0) -> _Function:
 
 
 def stop_gradient(x: _Tree, /) -> _Tree:
-    """Return `x`, which may be nested, as a constant: no derivative passes through it."""
+    """Return `x` as a constant, so that no derivative passes through it. It may be nested."""
     return x
 
 
 def constant(number: int, /) -> int:
-    """Code is compiled for its very value."""
+    """Return the number. Capture treats it as a constant, and specialises the code to its value."""
     return number
 
 
 def differentiate(
     function: _Function, request: _Request, /, *arguments: Any, **keywords: Any
 ) -> Any:
-    """What the interpreter does in place of the compiler."""
+    """Compute a derivative. Capture replaces this call, so the body runs only outside a graph.
+
+    If no attempt has failed, it makes the call through a compiled wrapper. After a failure that may
+    be the program's own error, it runs the function plainly so that this error is raised. Any other
+    failure becomes a `GradientError`.
+    """
     failure = _native.take_last_failure()
     if failure is None:
         request = _request(request[0], function, *request[1:])
@@ -173,7 +195,7 @@ def _code_of(function: Any) -> CodeType | None:
 def _specialize(own: Any, function: _Function, purpose: tuple[object, ...]) -> None:
     name = f"{purpose[0]}({getattr(function, '__name__', type(function).__name__)})"
     owner = _code_of(function) or type(function)
-    # Equal code objects need not be one.
+    # The key includes the identity, since distinct code objects can compare equal.
     key = (id(owner), name, *purpose)
     own.__code__ = _codes.setdefault(owner, {}).setdefault(
         key, own.__code__.replace(co_name=name, co_qualname=name)

@@ -1,4 +1,8 @@
-"""Loads the extension, or says why there is none. `pyproject.toml` has the rule for the build."""
+"""Loads the extension, or records in `why_unsupported` why it cannot be used.
+
+On an unsupported interpreter the package still imports, and decorated functions run as plain
+Python. `pyproject.toml` has the matching rule for when the extension is built.
+"""
 
 import os
 import sys
@@ -34,7 +38,10 @@ def _is_pure_wheel() -> bool:
 
 
 def _load_extension() -> str | None:
-    """Where one was installed, a missing or broken extension is an error."""
+    """Import the extension, and return the reason if it cannot be used.
+
+    Unless the pure-Python wheel is installed, a missing or broken extension is an error.
+    """
     try:
         __import__("stillframe._native")
     except ModuleNotFoundError:
@@ -54,7 +61,7 @@ _has_warned = False
 
 
 def warn_once(stacklevel: int) -> None:
-    """The level is that of the user's line."""
+    """Warn, once only, that nothing is compiled. `stacklevel` must point at the user's line."""
     global _has_warned
     if _has_warned:
         return

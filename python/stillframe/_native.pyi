@@ -1,3 +1,5 @@
+"""Declares the types of the C++ extension's functions, for type checkers."""
+
 from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
@@ -10,7 +12,8 @@ _Place = tuple[str, str, int]
 _Note = tuple[_Place, str, str, str, int]
 # Name, notes, each part's loop and sources, the graph, and what `list_code` takes.
 _Region = tuple[str, list[_Note], list[tuple[int, list[int]]], str, object]
-# Regions, seconds, where the interpreter took over, and the seconds of compiling and of the rest.
+# Regions, the seconds spent at each place, the places where CPython took over, the seconds spent
+# compiling, and the seconds spent elsewhere.
 _Recording = tuple[list[_Region], list[tuple[_Place, float]], list[_Place], float, float]
 
 def wrap(

@@ -1,4 +1,4 @@
-"""What the decorators can be asked for."""
+"""Defines the options that the decorators and their relatives pass to the extension."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ MOST_THREADS = 256
 CALLS_BETWEEN_DROPS = 100
 DEVICES = ("cpu", "npu")
 SCALAR_NPU = len(DEVICES)
-"""The NPU without its vector unit, which `stillframe bench` compares it with."""
+"""The device number of the NPU with its vector unit off, which `stillframe bench` compares with."""
 
 
 def require_switch(owner: str, name: str, value: object) -> None:
@@ -15,18 +15,19 @@ def require_switch(owner: str, name: str, value: object) -> None:
 
 
 class Options(NamedTuple):
-    """In the order in which the extension reads them."""
+    """How one function is compiled and run. The extension reads the fields by position."""
 
     whole_graph: bool
     fastmath: bool
     memory_optimize: bool = True
     enable_inplace: bool = True
     num_threads: int = 0
-    """0 for the process's number."""
+    """With 0, the process's number of threads applies."""
     num_iteration_per_drop_scope: int = CALLS_BETWEEN_DROPS
     device: int = 0
-    """Among `DEVICES`, or `SCALAR_NPU`."""
+    """An index into `DEVICES`, or `SCALAR_NPU`."""
     has_no_fallback: bool = False
+    """The function cannot run as plain Python, as with a gradient or a package's signature."""
 
     def prepare_device(self) -> None:
         if self.device:

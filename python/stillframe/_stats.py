@@ -1,4 +1,4 @@
-"""What happened to the calls of a decorated function."""
+"""Implements `stats`, which counts what has happened to the calls of a compiled function."""
 
 from types import FunctionType, MethodType
 from typing import NamedTuple
@@ -7,29 +7,34 @@ from stillframe import _native
 
 
 class Stats(NamedTuple):
-    """Counts for one decorated function, up to the moment that `stats` was called."""
+    """The counts for one function, up to the moment when `stats` was called.
+
+    - `calls`: all calls.
+    - `compiled_calls`: calls that ran compiled code and finished without a hand-back.
+    - `hand_backs`: calls in which a check failed, so that Python and NumPy redid some of the work.
+    - `graph_breaks`: times that an operation which cannot be compiled was run as Python.
+    - `compilations`: regions of the function that were compiled.
+    - `disk_hits`: regions that were loaded from the disk cache instead of being compiled.
+    - `device_launches`: times that a region ran on the NPU.
+    - `bytes_to_device`: bytes of arrays that were copied to the NPU.
+    - `device_packets`: packets of instructions that the NPU executed. These are not cycles.
+    - `device_vector_instructions`: vector instructions that the NPU executed.
+    """
 
     calls: int = 0
     compiled_calls: int = 0
-    """Calls that computed natively and finished without a hand-back."""
     hand_backs: int = 0
-    """Calls in which a check failed, so that Python and NumPy did some of the work again."""
     graph_breaks: int = 0
-    """Times that an operation that cannot be compiled was done on real objects."""
     compilations: int = 0
     disk_hits: int = 0
-    """Regions that were loaded from the disk cache instead of being compiled."""
     device_launches: int = 0
-    """Regions that ran on the NPU."""
     bytes_to_device: int = 0
-    """Of the arrays that were copied to it."""
     device_packets: int = 0
-    """Packets of instructions that it executed. They are not cycles."""
     device_vector_instructions: int = 0
 
 
 def stats(function: object) -> Stats:
-    """The counts of a function or method that is decorated or accelerated."""
+    """Return the `Stats` of a decorated or accelerated function or method, or a loaded package."""
     if isinstance(function, MethodType | staticmethod | classmethod):
         function = function.__func__
     if type(function).__module__ == "stillframe":  # A package's module, or a method of one.

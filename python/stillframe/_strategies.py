@@ -1,4 +1,7 @@
-"""The choices of memory and threads. It is imported late, since dataclasses are slow to make."""
+"""Defines the strategies, by which a user chooses how a function uses memory and threads.
+
+This module is imported only on first use, since dataclasses are slow to create.
+"""
 
 from dataclasses import dataclass
 
@@ -14,12 +17,16 @@ def _require_count(name: str, value: object, most: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class BuildStrategy:
-    """How a function uses memory. No choice changes its results."""
+    """Controls how a compiled function reuses memory. No choice changes its results.
+
+    With `memory_optimize`, the memory of dead arrays is kept for new ones, both within a call and
+    between calls. With `enable_inplace`, a result may overwrite a temporary that it is made from.
+
+    Pass it to a decorator or to `accelerate` as `build_strategy`.
+    """
 
     memory_optimize: bool = True
-    """Whether the memory of dead arrays is kept for new ones, within a call and between calls."""
     enable_inplace: bool = True
-    """Whether a result may be computed in the place of a temporary that it is made from."""
 
     def __post_init__(self) -> None:
         require_switch("BuildStrategy", "memory_optimize", self.memory_optimize)
@@ -28,12 +35,17 @@ class BuildStrategy:
 
 @dataclass(frozen=True, kw_only=True)
 class ExecutionStrategy:
-    """How a function runs. No choice changes its results."""
+    """Controls how a compiled function runs. No choice changes its results.
+
+    `num_threads` limits the threads for its kernels and loops. With None, the process's number
+    applies. After `num_iteration_per_drop_scope` calls that have made large arrays, the memory that
+    was kept for reuse is released.
+
+    Pass it to a decorator or to `accelerate` as `execution_strategy`.
+    """
 
     num_threads: int | None = None
-    """The most threads for its kernels and loops, or None for the process's number."""
     num_iteration_per_drop_scope: int = CALLS_BETWEEN_DROPS
-    """After so many calls that made large arrays, the memory kept for reuse is given back."""
 
     def __post_init__(self) -> None:
         if self.num_threads is not None:

@@ -1,7 +1,7 @@
-"""Hears of summaries and checkpoints.
+"""Registers functions to be called when summaries are reported or checkpoints are saved.
 
-A callback runs in the thread that made them. What it raises is raised there, and so is
-`CallbackError` if it returns `False`.
+A callback runs in the thread that made the summary or the checkpoint. An exception from the
+callback is raised in that thread, and so is `CallbackError` if the callback returns `False`.
 """
 
 from collections.abc import Callable
@@ -24,17 +24,23 @@ def _register(callbacks: list[listeners.Callback], callback: _Callback) -> _Call
 
 
 def on_summary(callback: _Callback) -> _Callback:
-    """Have it called with each batch: a list of dicts with "name", "data", "kind" and "step"."""
+    """Register a callback for summaries, and return it, so that this can be used as a decorator.
+
+    It is called with each batch: a list of dicts with the keys "name", "data", "kind" and "step".
+    """
     return _register(listeners.of_summaries, callback)
 
 
 def on_checkpoint(callback: _Callback) -> _Callback:
-    """Have it called with the `Path` of each checkpoint, once that is whole."""
+    """Register a callback for checkpoints, and return it, so that this can be used as a decorator.
+
+    It is called with the `Path` of each checkpoint, once the file is complete.
+    """
     return _register(listeners.of_checkpoints, callback)
 
 
 def remove(callback: Callable[[Any], object]) -> None:
-    """Stop calling it, if it is registered."""
+    """Unregister a callback. Nothing happens if it is not registered."""
     for callbacks in (listeners.of_summaries, listeners.of_checkpoints):
         if callback in callbacks:
             callbacks.remove(callback)

@@ -1,4 +1,4 @@
-"""Saves and loads the state of a computation, as `.npz` with no pickle."""
+"""Saves and loads the state of a computation, as `.npz` files that use no pickle."""
 
 import contextlib
 import operator
@@ -19,15 +19,18 @@ from stillframe._training import checkpoint_format, listeners, summaries
 __all__ = ["latest", "load", "save"]
 
 _PARTIAL = ".stillframe-partial-"
-_SECONDS_OF_A_SAVE = 3600  # A partial file that is older was left by a process that was killed.
+_SECONDS_OF_A_SAVE = 3600  # An older partial file must have been left by a killed process.
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
 
 
 def save(path: str | os.PathLike[str], state: Any, *, keep: int | None = None) -> None:
-    """Write nested arrays, scalars and random generators. The file is whole, or as it was.
+    """Save `state`, a nest of arrays, scalars and random generators, as a checkpoint.
 
-    With `keep`, only so many remain of this one and the checkpoints beside it whose names have a
-    lower number in place of its last.
+    The file is either written completely or left as it was.
+
+    With `keep=N`, older checkpoints are deleted so that only this one and the `N - 1` before it
+    remain. The older ones are those in the same folder whose names differ only in having a lower
+    last number, as `step-100.npz` does from `step-200.npz`.
     """
     target = Path(path)
     numbered = _NUMBERED.fullmatch(target.name)
@@ -45,7 +48,7 @@ def save(path: str | os.PathLike[str], state: Any, *, keep: int | None = None) -
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return the state that was saved, or raise `CheckpointError`."""
+    """Return the state saved in a checkpoint, or raise `CheckpointError` if it is unreadable."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -64,11 +67,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def latest(folder: str | os.PathLike[str]) -> Path | None:
-    """Return the checkpoint to resume from, among those with a number in their names, or None.
+    """Return the path of the checkpoint in `folder` to resume from, or None if there is none.
 
-    If the names differ only in their last number, it is the one with the highest. Otherwise it is
-    the one that was saved last, and `CheckpointError` is raised if that is in doubt. A damaged
-    `.npz` counts as a checkpoint, so that `load` says what is wrong with it.
+    Only files with a number in their names are considered. If the names differ only in their last
+    number, the highest number wins. Otherwise the checkpoint that was saved last wins, and
+    `CheckpointError` is raised if that is ambiguous. A damaged `.npz` file counts as a checkpoint,
+    so that `load` can say what is wrong with it.
     """
     found = sorted(
         _numbered(Path(folder)), key=lambda pair: (int(pair[0][2]), pair[1]), reverse=True
@@ -93,7 +97,7 @@ def latest(folder: str | os.PathLike[str]) -> Path | None:
 
 
 def _time_of_save(path: Path) -> int:
-    """The time in the file survives copying, unlike the file system's."""
+    """Prefer the time recorded in the file, which survives copying, to the file system's."""
     # Damage can make the readers raise nearly anything.
     with contextlib.suppress(Exception), path.open("rb") as file, np.load(file) as arrays:
         return checkpoint_format.time_of_save(arrays)
@@ -119,7 +123,7 @@ def _write(target: Path, arrays: dict[str, Any]) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
-    # Older ones may go only once the new name would outlast a power cut.
+    # Older checkpoints may be deleted only once the new name would survive a power cut.
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""The `stillframe` command."""
+"""Implements the `stillframe` command, which imports and runs the chosen subcommand."""
 
 import argparse
 import importlib
@@ -13,10 +13,10 @@ from stillframe._support.text import printable
 
 class _Command(NamedTuple):
     module: str
-    """It has `configure` and `run`, and is imported only if it is chosen."""
+    """The module has the functions `configure` and `run`, and is imported only if it is chosen."""
     summary: str
     runs_program: bool = False
-    """What that raises, Ctrl-C too, is Python's to report."""
+    """The command runs a user's program, so Python itself reports exceptions and Ctrl-C."""
 
 
 _COMMANDS = {
@@ -31,7 +31,7 @@ _COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
-    """Takes options between positional arguments too. Its subcommands' parsers do likewise."""
+    """Also accepts options between positional arguments, as do the parsers of its subcommands."""
 
     _is_retrying = False
 
@@ -49,7 +49,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _formatter(prog: str) -> argparse.HelpFormatter:
-    """Asking for the terminal's width would import shutil, on every run."""
+    """Use a fixed width, since asking for the terminal's would import shutil on every run."""
     return argparse.HelpFormatter(prog, width=100)
 
 
@@ -65,6 +65,7 @@ def _choose(arguments: Sequence[str]) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or those of the process, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     name = arguments[0] if arguments and arguments[0] in _COMMANDS else _choose(arguments)
     command = _COMMANDS[name]

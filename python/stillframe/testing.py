@@ -20,13 +20,17 @@ __all__ = ["assert_matches", "dump_reproducer"]
 
 
 def assert_matches(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    """Call `function` plainly and compiled, and raise `AssertionError` at the first difference.
+    """Check that `function(*args, **kwargs)` behaves the same compiled as in plain Python.
 
-    Each call gets deep copies of the arguments, and the same states of `random` and `np.random`.
-    Exceptions, results, arguments, warnings and those states are compared. Numbers must
-    have the same bits. If the function is decorated with `fastmath=True` or for the NPU, floats may
-    differ in the last quarter of their digits, counted from an array's largest element. It also
-    fails if no compiled code ran, since nothing would then have been compared.
+    The function is called both ways, and `AssertionError` is raised at the first difference. Each
+    call gets deep copies of the arguments, and the same states of `random` and `np.random`. The
+    exceptions, the results, the arguments afterwards, the warnings and those states are compared.
+
+    Numbers must have the same bits. If the function is decorated with `fastmath=True` or for the
+    NPU, floats may differ in the last quarter of their digits, relative to an array's largest
+    element.
+
+    The check also fails if no compiled code ran, since nothing would then have been compared.
     """
     decorated = function
     options = _native.options(getattr(function, "__func__", function))
@@ -82,7 +86,7 @@ def _parts(value: Any) -> Mapping[str, Any] | None:
         return {".get_state()": value.get_state(legacy=False)}
     if isinstance(value, np.ma.MaskedArray):
         return {".mask": np.ma.getmaskarray(value), ".compressed()": value.compressed()}
-    if hasattr(type(value), "to_numpy"):  # A table or a column.
+    if hasattr(type(value), "to_numpy"):  # This is a data frame or a series, as in pandas.
         labels = [list(axis) for axis in getattr(value, "axes", ())]
         return {".axes": labels, ".to_numpy()": value.to_numpy()}
     state = object.__getstate__(value) if not callable(value) else None

@@ -1,4 +1,4 @@
-"""`accelerate`."""
+"""Implements `accelerate`, which compiles the functions of modules that have no decorators."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _NAME = r"\s*([^\W\d]\w*(?:\.\w+)*)\s*"
 
 
 class Acceleration:
-    """What `accelerate` returns. As a context manager, it is undone when the block ends."""
+    """The handle that `accelerate` returns, for a report or to undo the acceleration.
+
+    When it is used as a context manager, the acceleration is undone at the end of the block.
+    """
 
     __module__ = "stillframe"
 
@@ -34,11 +37,11 @@ class Acceleration:
         self._watcher = watcher
 
     def undo(self) -> None:
-        """From their next calls on, the functions are as they were."""
+        """Restore the functions, so that their later calls run as plain Python."""
         self._watcher.undo()
 
     def report(self) -> str:
-        """What has been compiled so far, what has not, and why."""
+        """Return a report of which functions have been compiled so far, which have not, and why."""
         return report.as_text(report.entries(self._watcher.codes.values()))
 
     def __enter__(self) -> Self:
@@ -56,11 +59,16 @@ def accelerate(
     build_strategy: BuildStrategy | None = None,
     execution_strategy: ExecutionStrategy | None = None,
 ) -> Acceleration:
-    """Compile the functions of modules where that pays, with no edit to their source.
+    """Compile the functions of some modules where that pays, without editing their source.
 
-    A target is a module or a package, such as `"pkg.mod"`, which need not be imported yet, or one
-    function or class, as `"pkg.mod:name"` or `"pkg.mod,name"`. With `eager=True`, functions are
-    compiled on their first call. The other options are those of `try_ast`.
+    A target is a module or a package, or its name, such as `"pkg.mod"`. It need not be imported
+    yet. A target can also be one function or class, as `"pkg.mod:name"` or `"pkg.mod,name"`.
+
+    A function is compiled once it has done enough work to repay compiling, or on its first call
+    with `eager=True`. The other options are those of `try_ast`. `eager` and `fastmath` default to
+    the settings of the same names.
+
+    The result is an `Acceleration`, which can report what was compiled and can undo it.
     """
     eager = settings.get("eager") if eager is None else eager
     require_switch("accelerate", "eager", eager)

@@ -1,4 +1,4 @@
-"""`stillframe run`."""
+"""Implements `stillframe run`, which runs a script or a module with its own code accelerated."""
 
 import argparse
 import atexit
@@ -31,7 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def writable(path: str) -> str:
-    """The program may change its working directory."""
+    """Check that the file can be written, and return its absolute path.
+
+    A relative path would not do, since the program may change its working directory.
+    """
     folder = os.path.dirname(whole := os.path.abspath(path))
     if os.path.isdir(whole) or not os.access(whole if os.path.exists(whole) else folder, os.W_OK):
         raise UsageError(f"cannot write {path}")

@@ -8,7 +8,8 @@ from typing import Any
 
 from stillframe import _native
 
-# Of a list or a dict, such as a table of handlers. A longer one is data.
+# How many items of a container, such as a table of handlers, are searched. A longer one is likely
+# to be data.
 _MOST_ITEMS = 64
 _DEEPEST = 8
 
@@ -45,7 +46,7 @@ def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
         return (value.func,)
     if kind in (list, tuple, dict):
         return list(itertools.islice(value.values() if kind is dict else value, _MOST_ITEMS))
-    # Such as a cache, `np.vectorize`, or a decorator that is a class.
+    # This may be a cache, an `np.vectorize`, or a decorator that is written as a class.
     if callable(value):
         return _attributes(value)
     return ()
@@ -54,9 +55,10 @@ def _inside(value: Any, is_wanted: Callable[[str], bool]) -> Iterable[object]:
 def functions_among(
     values: Iterable[object], is_wanted: Callable[[str], bool]
 ) -> Iterator[FunctionType]:
-    """Those of the modules that are wanted, with methods and what decorators hide.
+    """Yield the functions among `values` whose module's name satisfies `is_wanted`.
 
-    What `try_ast` holds is left to it.
+    Methods, and functions that other decorators have wrapped, are found too. A function that is
+    already under `try_ast` or `to_static` is skipped.
     """
     seen: dict[int, object] = {}
     level = list(values)

@@ -1,4 +1,4 @@
-"""Starts a script or a module as `python` would, with the user's own code under watch."""
+"""Starts a script or a module just as `python` would, but with the user's own code watched."""
 
 import builtins
 import os
@@ -20,7 +20,7 @@ _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must 
 
 
 def watch_users_code(eager_options: Options | None = None) -> Watcher:
-    """With those options, all of it is compiled at once."""
+    """Watch the user's modules. With `eager_options`, compile each function on its first call."""
     included, excluded = settings.get("include"), (*settings.get("exclude"), "stillframe")
 
     def is_wanted(name: str, file: str) -> bool:
@@ -33,7 +33,11 @@ def watch_users_code(eager_options: Options | None = None) -> Watcher:
 
 
 class _Heirloom:
-    """multiprocessing pickles it with each process, and unpickling accelerates that one."""
+    """Carries acceleration into the child processes of multiprocessing.
+
+    It is kept in the configuration that is pickled for each child, where unpickling it starts
+    watching the user's code.
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _start_child, (settings.choices,)
@@ -61,7 +65,7 @@ def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
 
 
 def pass_on(error: BaseException) -> None:
-    """Raises what has ended the program, for Python to report without our frames."""
+    """Raise the program's uncaught exception, so that Python reports it without our frames."""
     hook, traceback = sys.excepthook, without_our_frames(error.__traceback__)
 
     def show(kind: type[BaseException], value: BaseException, _: TracebackType | None) -> None:
@@ -120,7 +124,7 @@ class Program:
         if sys.flags.safe_path and folder == self.folder:
             return
         sys.path[: not sys.flags.safe_path] = [folder]
-        # A file there comes before a module of the same name that we happen to have imported.
+        # A file in that folder must shadow a module of the same name that only we have imported.
         for name, module in list(sys.modules.items()):
             origin = getattr(getattr(module, "__spec__", None), "origin", None) or ""
             is_ordinary = "." not in name and origin.endswith(".py") and name != "stillframe"
@@ -129,7 +133,7 @@ class Program:
 
 
 def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
-    """The interpreter itself calls this function of runpy's, whose `exec` is taken over once."""
+    """Run a module with the function of runpy's that `python -m` uses, replacing `exec` once."""
     import runpy
 
     def execute(code: CodeType, namespace: dict[str, Any]) -> None:

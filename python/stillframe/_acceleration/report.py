@@ -1,4 +1,4 @@
-"""What was compiled, what was not, and why."""
+"""Reports which of the watched functions were compiled, which were not, and why."""
 
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,9 +24,9 @@ class Entry(NamedTuple):
     line: int
     name: str
     outcome: str
-    """One of `_TITLES`, or "not called"."""
+    """A key of `_TITLES`, or "not called"."""
     calls: int = 0
-    """While it was watched."""
+    """The number of calls while the function was watched."""
     regions: int = 0
     remarks: Sequence[str] = ()
 
@@ -56,7 +56,7 @@ def entries(codes: Iterable[tuple[CodeType, int]]) -> list[Entry]:
                 entry = entry._replace(outcome="compiled")
             elif is_retired or counts["calls"]:
                 entry = entry._replace(outcome="no gain" if is_retired else "cold")
-        # Several functions of a file may have one name.
+        # Several functions in a file may have the same name, so their lines are compared too.
         lines = inlined.get((entry.file, entry.name)) if is_function else None
         if entry.outcome != "compiled" and lines and lines & {n for *_, n in code.co_lines()}:
             entry = entry._replace(outcome="inlined", remarks=())

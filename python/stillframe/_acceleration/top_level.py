@@ -1,7 +1,8 @@
 """Runs a script one top-level statement at a time.
 
-The interpreter never gives a frame back, so in one frame the first `import *` or idle loop would
-lose all that follows. It also lets functions be watched as soon as they are defined.
+Once CPython has taken over a frame, it never gives it back. If the whole script ran in one frame,
+nothing after the first `import *` or unprofitable loop could be compiled. Splitting the script also
+lets functions be watched as soon as they are defined.
 """
 
 import __future__
@@ -21,24 +22,31 @@ class _Statement(NamedTuple):
     code: CodeType
     line: int
     arms: "tuple[list[_Statement], list[_Statement]] | None" = None
-    """Of an `if`, whose condition is the code. The one for false is first."""
+    """For an `if`, the false branch and then the true one. `code` evaluates the condition."""
 
 
 def _may_have_work(source: str | bytes) -> bool:
-    """Splitting a long file of data would take several times as long as compiling it."""
+    """Whether the source may have a loop or a function.
+
+    A long file of data is not worth splitting, which takes several times as long as compiling it.
+    """
     text = source if isinstance(source, str) else source.decode("latin-1")
     return any(word in text for word in ("for", "while", "def", "lambda"))
 
 
 class Script:
-    """`whole` is what Python has made of the source, with the errors and warnings that it gave."""
+    """A script that is split into its top-level statements.
+
+    `whole` is the source as Python has compiled it, which has already given any errors and
+    warnings. It is run as it is if the source is not split.
+    """
 
     def __init__(self, whole: CodeType, source: str | bytes | ast.Module) -> None:
         self._file, self._flags = whole.co_filename, whole.co_flags & _FUTURE_FLAGS
         self._body = [_Statement(whole, 1)]
         if not isinstance(source, ast.Module) and not _may_have_work(source):
             return
-        # As objects, a tree may be too deep where its source is not.
+        # Source that compiles may still be nested too deeply for a tree of `ast` objects.
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(RecursionError):
             tree = source if isinstance(source, ast.Module) else ast.parse(source, self._file)
             self._first = tree.body[0] if tree.body else None
@@ -57,7 +65,7 @@ class Script:
                 code = self._compile(test, "eval")
                 arms = self._split(node.body), self._split(node.orelse)
                 statements.append(_Statement(code, node.lineno, (arms[1], arms[0])))
-            # Any other string would become the docstring.
+            # A bare constant is dropped unless it is first: alone, a string would set `__doc__`.
             elif (
                 node is self._first
                 or not isinstance(getattr(node, "value", None), ast.Constant)

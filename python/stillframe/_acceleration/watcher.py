@@ -1,4 +1,7 @@
-"""Puts functions and top-level code under watch, with one set of options."""
+"""Registers functions and top-level code with the extension, which compiles them once that pays.
+
+A `Watcher` has one set of options, and remembers what it watches for reports and for undoing.
+"""
 
 import weakref
 from collections.abc import Callable, Iterable
@@ -22,7 +25,7 @@ class Watcher:
         self.functions: weakref.WeakSet[FunctionType] = weakref.WeakSet()
         self.observer: Callable[[FunctionType], object] | None = None
         self._listeners: list[after_import.Listener] = []
-        # By identity, since equal code may come from two files. Each has its first line.
+        # Each code object and its first line. The key is `id`, as two files may have equal code.
         self.codes: dict[int, tuple[CodeType, int]] = {}
         if settings.get("disable"):
             self.undo()
@@ -47,12 +50,13 @@ class Watcher:
     def watch_modules(
         self, may_want: Callable[[str], bool], wants_file: Callable[[str, str], bool]
     ) -> None:
-        """Those that are imported already, and those to come."""
+        """Watch the functions of the wanted modules, whether they are imported already or later."""
 
         def notify(module: ModuleType) -> None:
             if not issubclass(type(module), ModuleType):
                 return
-            namespace = object.__getattribute__(module, "__dict__")  # A lazy one must not wake.
+            # A plain attribute access would make a lazy module load itself.
+            namespace = object.__getattribute__(module, "__dict__")
             name, file = namespace.get("__name__"), namespace.get("__file__")
             if isinstance(name, str) and wants_file(name, file if isinstance(file, str) else ""):
                 self.watch(functions_among(namespace.values(), name.__eq__))
@@ -61,7 +65,7 @@ class Watcher:
         after_import.listen(self._listeners[-1])
 
     def run(self, code: CodeType, line: int, namespace: dict[str, Any]) -> Any:
-        """Runs top-level code, and watches what it has defined."""
+        """Run top-level code, and watch the functions that it has defined."""
         self.codes[id(code)] = code, line
         result = _native.run_top_level(code, namespace, self._token)
         if any(isinstance(constant, CodeType) for constant in code.co_consts):

@@ -1,1 +1,1 @@
-"""The small commands of `stillframe`, and the IPython magic."""
+"""Holds the small subcommands of `stillframe`, and the IPython magic."""

@@ -1,4 +1,4 @@
-"""`stillframe cache`."""
+"""Implements `stillframe cache`, which shows or clears the disk cache of compiled code."""
 
 import argparse
 import contextlib

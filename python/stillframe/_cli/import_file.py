@@ -1,4 +1,7 @@
-"""Imports a user's file as `python file.py` would find its neighbours, but not as `__main__`."""
+"""Imports a user's file by its path.
+
+The file can import its neighbours, as under `python file.py`, but it does not run as `__main__`.
+"""
 
 import importlib.machinery
 import importlib.util

@@ -1,4 +1,4 @@
-"""`stillframe info`."""
+"""Implements `stillframe info`, which prints the versions, the processor and the settings."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""IPython's `%%stillframe`."""
+"""Implements the IPython cell magic `%%stillframe`, which does for a cell what `run` does."""
 
 import argparse
 import ast
@@ -62,7 +62,7 @@ def _run_cell(shell: Any, line: str, cell: str) -> Any:
     watcher = Watcher(Options(False, options.fastmath), options.eager)
     results: list[Any] = []
     run = _prepare(shell, cell, watcher, results)
-    # Those of other cells are accelerated for this one alone.
+    # Functions that other cells have defined are accelerated only while this cell runs.
     namespace = shell.user_global_ns
     others = functions_among(namespace.values(), str(namespace.get("__name__")).__eq__)
     guests = Watcher(Options(False, options.fastmath), options.eager)

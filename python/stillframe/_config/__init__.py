@@ -1,1 +1,1 @@
-"""Settings, the disk cache, and what is reported about the installation."""
+"""Handles the settings and the disk cache's folder, and describes the installation."""

@@ -1,4 +1,7 @@
-"""The table of settings, and their sources: arguments, the environment and `pyproject.toml`."""
+"""Defines every setting, and reads values from arguments, the environment and `pyproject.toml`.
+
+The command-line flags, the environment variables and the documented table all come from `SETTINGS`.
+"""
 
 import os
 import re
@@ -17,7 +20,7 @@ _LEVELS = ("debug", "info", "warning", "error")
 class Kind(NamedTuple):
     expected: str
     read: Callable[[Any], Any]
-    """Takes text or a value of TOML, and gives None if that is bad."""
+    """Converts a string or a TOML value, and returns None if it is invalid."""
     words: tuple[str, ...] = ()
 
 
@@ -131,7 +134,7 @@ _BY_NAME = {setting.name: setting for setting in SETTINGS}
 class Choice(NamedTuple):
     value: Any
     origin: str
-    """How a message names it. Empty for a default."""
+    """Where the value came from, as messages name it. It is empty for a default."""
 
 
 def _nearest(word: str, words: Iterable[str]) -> str:
@@ -158,7 +161,7 @@ def defaults() -> dict[str, Choice]:
 
 
 def from_arguments(arguments: Mapping[str, object]) -> dict[str, Choice]:
-    """Other names are not its business, and None stands for none."""
+    """Read the settings among parsed arguments. Other names, and values of None, are skipped."""
     return {
         setting.name: _checked(setting, value, setting.flag)
         for setting in SETTINGS
@@ -167,7 +170,10 @@ def from_arguments(arguments: Mapping[str, object]) -> dict[str, Choice]:
 
 
 def from_environment() -> dict[str, Choice]:
-    """A mistake is reported and ignored: every program of that shell must still run."""
+    """Read the `STILLFRAME_` variables.
+
+    A bad one only causes a warning, because every program started from that shell must still run.
+    """
     settings = {setting.variable: setting for setting in SETTINGS}
     choices = {}
     for name in [name for name in os.environ if name.startswith("STILLFRAME_")]:
@@ -185,7 +191,7 @@ def from_environment() -> dict[str, Choice]:
 
 
 def find_project(folder: str) -> str | None:
-    """The nearest `pyproject.toml`, in that folder or above."""
+    """Return the path of the nearest `pyproject.toml` in that folder or above, if there is one."""
     while not os.access(path := os.path.join(folder, "pyproject.toml"), os.R_OK):
         if folder == (folder := os.path.dirname(folder)):
             return None
@@ -195,7 +201,7 @@ def find_project(folder: str) -> str | None:
 def from_project(path: str) -> dict[str, Choice]:
     with open(path, "rb") as file:
         data = file.read()
-    # Importing the parser takes a third as long as all of `import stillframe`.
+    # The parser is imported only if needed, as that takes a third as long as `import stillframe`.
     if b"stillframe" not in data or not re.search(rb"tool\W{1,6}stillframe|tool\W{0,3}[\]=]", data):
         return {}
     import tomllib
@@ -223,7 +229,7 @@ def from_project(path: str) -> dict[str, Choice]:
 
 
 def documentation() -> Iterator[str]:
-    """The lines of a table in Markdown."""
+    """Yield the lines of a Markdown table of all the settings."""
     yield "| Key | Variable | Value | Effect |"
     yield "|---|---|---|---|"
     for setting in SETTINGS:

@@ -1,4 +1,4 @@
-"""The folder of compiled code, as `codegen/llvm/disk_cache.h` lays it out."""
+"""Finds and inspects the disk cache's folder, whose layout `codegen/llvm/disk_cache.h` defines."""
 
 import os
 import re
@@ -9,7 +9,7 @@ DEFAULT_MEBIBYTES = 256
 
 
 def find_folder(chosen: str) -> str | None:
-    """None for a user with no home."""
+    """Return the chosen folder or the default one, or None if that needs a home and has none."""
     if chosen:
         return os.path.abspath(os.path.expanduser(chosen))
     bases = os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")
@@ -39,7 +39,7 @@ def why_unused(folder: str) -> str | None:
 
 
 def entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    """Whatever else is in the folder is the user's."""
+    """Yield only the cache's own files. Anything else in the folder belongs to the user."""
     for shard in _shards(folder):
         for entry in list(os.scandir(shard)):
             if re.fullmatch(r"[0-9a-f]{40}(\.\d+)?", entry.name):

@@ -1,4 +1,4 @@
-"""The versions, the processor and the settings, for `stillframe info` and for reports of faults."""
+"""Gathers the versions, the processor and the settings, for `stillframe info` and bug reports."""
 
 import os
 import platform

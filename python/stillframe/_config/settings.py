@@ -1,4 +1,7 @@
-"""The settings that are in force. They are read on import, and again by the commands."""
+"""Holds the settings that are in force, and passes them to the extension.
+
+They are read on import, and again by the commands, which know the program's folder and flags.
+"""
 
 import contextlib
 import functools
@@ -21,14 +24,20 @@ _mistake: SettingsError | None = None
 
 
 def get(name: str) -> Any:
-    """A mistake in `pyproject.toml` is raised here, so that importing never fails for it."""
+    """Return a setting's value.
+
+    A mistake in `pyproject.toml` is raised here, so that it cannot make the import fail.
+    """
     if _mistake is not None:
         raise _mistake.with_traceback(None)
     return choices[name].value
 
 
 def load(folder: str | None = None, arguments: Mapping[str, object] | None = None) -> None:
-    """The project is that of the folder, or else of the working directory."""
+    """Read and apply all settings.
+
+    `pyproject.toml` is looked for from `folder`, and failing that from the working directory.
+    """
     project = configuration.find_project(folder) if folder else None
     with contextlib.suppress(FileNotFoundError):  # The working directory may be gone.
         project = project or configuration.find_project(os.getcwd())
@@ -56,7 +65,7 @@ def apply(given: Mapping[str, Choice]) -> None:
 
 @functools.cache
 def _logger() -> Any:
-    import logging  # It takes as long as all the rest of `import stillframe`.
+    import logging  # This import takes as long as all the rest of `import stillframe`.
 
     logger = logging.getLogger("stillframe")
     handler = logging.StreamHandler()
@@ -68,13 +77,16 @@ def _logger() -> Any:
 
 
 def _openmp_threads() -> int:
-    """It may list further counts, for nested teams. If it is wrong, that is for OpenMP to say."""
+    """Return the first count in `OMP_NUM_THREADS`, or 0.
+
+    The variable may list further counts, for nested teams. A bad value is for OpenMP to report.
+    """
     found = re.fullmatch(r"\s*0*([1-9][0-9]{0,8})\s*(,.*)?", os.environ.get("OMP_NUM_THREADS", ""))
     return int(found[1]) if found else 0
 
 
 def _set_in_compiler(name: str, setter: Callable[[Any], None]) -> None:
-    """For a setting whose values only the compiler can check."""
+    """Apply a setting whose value only the compiler can check."""
     value, origin = choices[name]
     try:
         setter(value)

@@ -1,4 +1,4 @@
-"""Shows the threads to threadpoolctl, whether that is imported before Stillframe or after."""
+"""Lets threadpoolctl see and limit our threads, whether it is imported before us or after."""
 
 import os
 from typing import Any
@@ -9,7 +9,7 @@ from stillframe._support import after_import
 
 
 def _register(threadpoolctl: Any) -> None:
-    if not hasattr(threadpoolctl, "register"):  # Before 3.2.
+    if not hasattr(threadpoolctl, "register"):  # It was added in version 3.2.
         return
 
     class StillframeController(threadpoolctl.LibController):  # type: ignore[misc]
@@ -18,7 +18,7 @@ def _register(threadpoolctl: Any) -> None:
         check_symbols = ("PyInit__native",)
 
         def set_additional_attributes(self) -> None:
-            # Another package may have an extension of this name, which then has no such symbol.
+            # Another package may have an extension with this file name, which must not match.
             if os.path.realpath(self.filepath) != os.path.realpath(_native.__file__):
                 self.dynlib = None
 
@@ -35,5 +35,8 @@ def _register(threadpoolctl: Any) -> None:
 
 
 def install() -> None:
-    """Importing it ourselves would take time, and set variables in the environment."""
+    """Register with threadpoolctl once the program imports it.
+
+    Importing it ourselves would take time, and would set environment variables.
+    """
     after_import.listen(after_import.Listener(lambda name: name == "threadpoolctl", _register))

@@ -1,4 +1,4 @@
-"""`explain` and `preview`."""
+"""Implements `explain` and `preview`, which report how one call is compiled."""
 
 import functools
 import os
@@ -20,7 +20,11 @@ from stillframe._testing.copying import copy_arguments
 
 
 class Explanation(str):
-    """The report as plain text. It is printed in colour on a terminal, and as HTML in Jupyter."""
+    """The report that `explain` and `preview` return.
+
+    It is a string of plain text, which is printed in colour on a terminal and shown as HTML in
+    Jupyter. `graph`, `ir` and `assembly` give the compiled code, and `write_html` saves a page.
+    """
 
     __module__ = "stillframe"
     _model: Model
@@ -44,7 +48,7 @@ class Explanation(str):
 
     @property
     def graph(self) -> str:
-        """The optimised graph of each region."""
+        """The optimised graph of each compiled region, as text."""
         return "\n".join(f"; {region.name}\n{region.graph}" for region in self._model.regions)
 
     @functools.cached_property
@@ -54,22 +58,26 @@ class Explanation(str):
 
     @property
     def ir(self) -> str:
-        """What is given to LLVM."""
+        """The LLVM IR of each compiled region, before LLVM has optimised it."""
         return "\n".join(f"; {name}\n{listing}" for name, listing, _ in self._code)
 
     @property
     def assembly(self) -> str:
+        """The machine code of each compiled region, as assembly."""
         return "\n".join(f"# {name}\n{listing}" for name, _, listing in self._code)
 
     def listings(self, ir: bool, assembly: bool) -> dict[str, str]:
-        """By their titles."""
+        """Return the chosen listings by title: the graph and the LLVM IR, or the assembly."""
         found = {"Graph IR": self.graph, "LLVM IR": self.ir} if ir else {}
         return found | ({"Assembly": self.assembly} if assembly else {})
 
     def write_html(
         self, path: str | os.PathLike[str], *, ir: bool = False, assembly: bool = False
     ) -> None:
-        """Write one page that needs no other file."""
+        """Write the report as a self-contained HTML page.
+
+        `ir=True` adds the graph and the LLVM IR, and `assembly=True` adds the assembly.
+        """
         whole = page.page(self._model, self.listings(ir, assembly))
         Path(path).write_text(whole, "utf-8", "backslashreplace")
 
@@ -94,14 +102,19 @@ def _preview(
 
 
 def preview(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
-    """As `explain`, without making the call. It has no times, and ends at the first graph break."""
+    """Report how `function(*args, **kwargs)` would be compiled, without making the call.
+
+    Unlike that of `explain`, the report has no timings, and it ends at the first graph break.
+    """
     return _preview(_call_of("preview", function, args, kwargs))
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
-    """Say, line by line, how `function(*args, **kwargs)` is compiled and where its time goes.
+    """Report, line by line, how `function(*args, **kwargs)` is compiled and where its time goes.
 
-    The call is made on deep copies of the arguments, and the global random states are put back.
+    The function need not be decorated. It is really called, but on deep copies of the arguments,
+    and the global states of `random` and `np.random` are restored afterwards. Use `preview` if the
+    call must not be made.
     """
     call = function, args, kwargs, options = _call_of("explain", function, args, kwargs)
     if _interpreter.why_unsupported or settings.get("disable"):
@@ -115,7 +128,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     recording, raised = _native.record(functools.partial(wrapper, *args, **kwargs))
     random.setstate(states[0])
     np.random.set_state(states[1])
-    # With no traceback, the arguments do not fit.
+    # An error with no traceback means that the arguments do not match the function's parameters.
     if raised is not None and (raised.__traceback__ is None or not isinstance(raised, Exception)):
         raise raised
     model = Model(recording, function.__qualname__)

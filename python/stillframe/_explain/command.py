@@ -1,4 +1,4 @@
-"""`stillframe explain`."""
+"""Implements `stillframe explain`, which runs a program and reports how it was compiled."""
 
 import argparse
 import functools
@@ -44,7 +44,8 @@ def run(options: argparse.Namespace) -> int:
         flavor = _decorators.make_options("explain", "cpu", settings.get("fastmath"), None, None)
     except DeviceError as missing:
         raise UsageError(str(missing)) from None
-    # Nothing pays under emulation, so it is all compiled unless a function is named.
+    # Compiling for the emulated NPU never pays, so everything is compiled eagerly there, unless the
+    # user has named one function.
     watcher = program.watch_users_code(flavor if flavor.device and not wanted else None)
     eager = Watcher(flavor, is_eager=True)
 

@@ -1,4 +1,7 @@
-"""Arranges a recording by function and line."""
+"""Arranges the extension's recording of a call by function and line.
+
+The text, the HTML page and the pictures are all rendered from this one model.
+"""
 
 import linecache
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +12,7 @@ from stillframe._errors import DEFAULT_REMEDY
 from stillframe._support import origins
 from stillframe._support.text import short_path
 
-# Unmarked lines between two that are further apart are left out.
+# The lines between two annotated ones are shown only if those are at most this far apart.
 _LONGEST_GAP = 6
 
 
@@ -21,14 +24,14 @@ class Place(NamedTuple):
 
 class Mark(NamedTuple):
     kind: str
-    """kernel, library, array, loop, vectors, threads, scalar, objects, exit, break, interpreter;
-    or npu or cpu, for where a function for the NPU runs it."""
+    """One of kernel, library, array, loop, vectors, threads, scalar, objects, exit, break and
+    interpreter. In a function for the NPU, npu and cpu say where a line runs."""
     text: str
     remedy: str = ""
 
     @property
     def tone(self) -> str:
-        """How it is coloured."""
+        """The name of the colour in which the mark is shown."""
         if self.kind in ("vectors", "threads"):
             return "plain" if self.text.startswith("no ") else "good"
         tones = {
@@ -59,7 +62,7 @@ class Box(NamedTuple):
     mark: Mark
     place: Place
     loop: int
-    """The box that it is in, or -1."""
+    """The index of the enclosing loop's box, or -1."""
     sources: list[int]
 
 
@@ -68,7 +71,7 @@ class Region(NamedTuple):
     boxes: list[Box]
     graph: str
     code: object
-    """For `_native.list_code`, or None."""
+    """The handle to pass to `_native.list_code`, or None."""
 
 
 class Model:
@@ -105,7 +108,7 @@ class Model:
         boxes = {}
         for place, kind, text, remedy, part in notes:
             whole = text
-            if kind == "kernel":  # Several regions may have the same one.
+            if kind == "kernel":  # A kernel that several regions share gets one number.
                 number = self._kernels.setdefault(tuple(by_part[part]), len(self._kernels) + 1)
                 whole = f"kernel {number}: " + ", ".join(text for _, text in by_part[part])
                 text = f"fused kernel {number}: {text}"
@@ -116,7 +119,7 @@ class Model:
         return Region(name, [boxes[part] for part in sorted(boxes)], graph, code)
 
     def keep_only(self, function: str) -> None:
-        """With what is compiled into it."""
+        """Drop everything but that function and the functions that are inlined into it."""
         self.regions = [region for region in self.regions if region.name.split()[0] == function]
         names = {box.place.function for region in self.regions for box in region.boxes} | {function}
         self._lines = {
@@ -124,7 +127,7 @@ class Model:
         }
 
     def sections(self) -> list[Section]:
-        """The outermost function first."""
+        """Return a section for each function, with the outermost one first."""
         grouped: dict[tuple[str, str], list[Line]] = {}
         for place, line in self._lines.items():
             if not origins.is_ours(place.file):
@@ -149,7 +152,11 @@ class Model:
 
 
 def _worth_showing(marks: Sequence[Mark]) -> Iterator[Mark]:
-    """A loop may be compiled several times, as for its first trip or to go on after a break."""
+    """Drop redundant marks.
+
+    A loop may be compiled several times, as for a peeled first iteration or to resume after a graph
+    break. Only the best of its verdicts on vectors and on threads is shown.
+    """
     for mark in marks:
         if mark.kind in ("vectors", "threads"):
             same = [other for other in marks if other.kind == mark.kind]

@@ -1,4 +1,4 @@
-"""An explanation as HTML, with no script and nothing to fetch."""
+"""Renders an explanation as HTML that has no scripts and fetches nothing."""
 
 import html
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,8 @@ from stillframe._explain.model import Line, Model, duration
 from stillframe._support.text import printable
 
 _MOST_PICTURES = 20
-# A notebook shares its page, so every rule is for our own element. Colours suit light and dark.
+# In a notebook the page is shared, so every rule is scoped to our own element. The colours suit
+# both light and dark themes.
 _STYLE = """
 .stillframe{font:14px/1.45 system-ui,sans-serif;--good:#2da44e;--library:#2f81f7;--bad:#e5534b;
 --plain:#848d97}
@@ -61,7 +62,7 @@ def _parts(model: Model, listings: Mapping[str, str]) -> Iterator[str]:
         yield "</table>"
     if not sections:
         yield "<p>Nothing to compute.</p>"
-    # One that goes on after a break often looks the same.
+    # A region that resumes after a graph break often looks like an earlier one, and is not drawn.
     alike = {repr(region.boxes): region for region in reversed(model.regions) if region.boxes}
     regions = [region for region in model.regions if alike.get(repr(region.boxes)) is region]
     for region in regions[:_MOST_PICTURES]:

@@ -1,4 +1,7 @@
-"""A region as SVG: its parts from top to bottom, loops around theirs, and arrows for arrays."""
+"""Draws a region as SVG.
+
+Its parts are boxes from top to bottom. A loop encloses its parts, and arrows show how arrays flow.
+"""
 
 import html
 
@@ -8,7 +11,7 @@ from stillframe._support.text import printable
 MOST_BOXES = 200
 _WIDTH, _ROOM_FOR_ARROWS = 620, 110
 _HEIGHT, _GAP, _INDENT = 26, 8, 14
-_LETTER = 7.3  # Its width, in a fixed font of 12 pixels.
+_LETTER = 7.3  # The width of one letter in a 12-pixel monospaced font.
 
 
 def draw(model: Model, region: Region) -> str:

@@ -1,4 +1,4 @@
-"""An explanation for the terminal."""
+"""Renders an explanation as text for a terminal."""
 
 import os
 import sys

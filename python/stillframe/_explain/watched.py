@@ -13,7 +13,7 @@ _VERDICTS = {"no gain": "it has nothing to gain", "cold": "it did too little to 
 def record(
     run: Callable[[], None], title: str, watchers: Iterable[Watcher]
 ) -> tuple[Model, BaseException | None]:
-    """Also gives what `run` has raised."""
+    """Call `run` under the recorder, and return the model and any exception that it raised."""
     recording, raised = _native.record(run)
     model = Model(recording, title)
     for entry in report.entries(code for watcher in watchers for code in watcher.codes.values()):

@@ -1,1 +1,1 @@
-"""The Python side of the compiler: what decorates a function, and what capture calls or inlines."""
+"""Holds the compiler's Python side: the decorators' helpers, and what capture calls or inlines."""

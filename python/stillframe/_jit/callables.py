@@ -9,22 +9,22 @@ from stillframe._config import settings
 
 
 def unwrap(target: Any) -> Any:
-    """The callable that `try_ast` or `to_static` was given. Anything else is returned as it is."""
+    """Return the callable that `try_ast` or `to_static` was given, or else `target` itself."""
     target = _native.unwrap(target)
     if type(target) is FunctionType and _native.options(target) is not None:
-        # The program may have replaced the `__dict__` that holds it.
+        # The program may have replaced the `__dict__` that holds the undecorated function.
         return getattr(vars(target), "undecorated", None) or _native.copy_function(target)
     return target
 
 
 def _peek(owner: object, name: str) -> Any:
-    import inspect  # NumPy does so too, but `stillframe run` may do without both.
+    import inspect  # NumPy imports it too, but `stillframe run` may never need either.
 
     return inspect.getattr_static(owner, name, None)
 
 
 def python_functions(target: object) -> tuple[FunctionType, ...]:
-    """The functions that a call of `target` goes through, from the outermost."""
+    """Return the functions that a call of `target` goes through, with the outermost first."""
     functions: list[FunctionType] = []
     seen: set[int] = set()
     while target is not None and id(target) not in seen and not isinstance(target, type):
@@ -38,21 +38,21 @@ def python_functions(target: object) -> tuple[FunctionType, ...]:
             function = target if type(target) is FunctionType else _call_method(target)
             if function is not None:
                 functions.append(function)
-            # A ufunc or `np.sum` names an implementation that is NumPy's business.
+            # The `__wrapped__` of `np.sum` or the like is NumPy's own code, and is not followed.
             is_numpy = type(target).__module__ == "numpy"
             target = None if is_numpy else _peek(target, "__wrapped__")
     return tuple(functions)
 
 
 def compiled_functions(target: object) -> tuple[FunctionType, ...]:
-    """Those of `python_functions` that a decorator compiles."""
+    """Return the functions that a decorator compiles, which are none if compiling is disabled."""
     return () if settings.get("disable") else python_functions(target)
 
 
 def first_call(
     target: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[FunctionType, tuple[Any, ...], dict[str, Any]] | None:
-    """The first Python function that a call of `target` reaches, and its arguments there."""
+    """Return the first Python function that a call of `target` reaches, and its arguments."""
     target = unwrap(target)
     if type(target) is FunctionType:
         return target, args, kwargs

@@ -1,4 +1,4 @@
-"""The compiler's imports, which it makes when it first needs them."""
+"""Imports modules for the compiler when it first needs them, in a way that is safe with `fork`."""
 
 import _thread
 import importlib

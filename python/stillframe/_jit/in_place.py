@@ -1,7 +1,7 @@
 """Decorates a function in place, so that it stays the Python function that it was.
 
-That is for the `@` syntax alone. `fast = try_ast(slow)` has to leave `slow` as it is, and a copy
-would not do for `fast`, since pickle refuses a function that its own name does not lead to.
+This is done only for the `@` syntax. `fast = try_ast(slow)` has to leave `slow` as it is, so it
+gets a wrapper. A copy would not do, since pickle refuses a function that its name does not lead to.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class _Attributes(dict[str, Any]):
     def values(self) -> Any:
         return ValuesView(self)
 
-    # Only its frame shows who is asking. cloudpickle lists the items, and dill reduces the dict.
+    # A pickler is recognised by its frame. cloudpickle lists the items, and dill reduces the dict.
     def items(self) -> Any:
         is_sent = sys._getframe(1).f_code.co_name == "_function_getstate"
         return self._to_send().items() if is_sent else ItemsView(self)
@@ -83,7 +83,7 @@ class _Attributes(dict[str, Any]):
 
 
 class _Restoration:
-    """It is unpickled as the value of `__wrapped__`, and decorates the function on the way."""
+    """Unpickles as the value of `__wrapped__`, and decorates the function as a side effect."""
 
     def __init__(self, function: FunctionType, undecorated: FunctionType, wrapped: object) -> None:
         self._arguments = function, undecorated, _native.options(function), wrapped
@@ -111,7 +111,7 @@ def decorate_in_place(function: FunctionType, options: Options) -> FunctionType:
     if _native.options(function) is not None:
         undecorated = unwrap(function)
     else:
-        if sys.version_info < (3, 14):  # Later, that would evaluate them too early.
+        if sys.version_info < (3, 14):  # From 3.14 on, this would evaluate annotations too early.
             function.__annotations__  # noqa: B018 - It makes the dict, which the copy then shares.
         undecorated = _native.copy_function(function)
         vars(undecorated).update(vars(function))
@@ -120,7 +120,7 @@ def decorate_in_place(function: FunctionType, options: Options) -> FunctionType:
 
 
 def applies_decorator(frame: FrameType | None) -> bool:
-    """Whether the frame's present call is that of an `@` line, which counts no argument."""
+    """Whether the frame is applying an `@` decorator, whose `CALL` has an argument count of 0."""
     if frame is None or _interpreter.why_unsupported:
         return False
     code, offset = frame.f_code.co_code, frame.f_lasti

@@ -23,8 +23,8 @@ class PlainFunction:
         self._sf_options = options
         self._sf_calls = 0
 
-    # A property has returned before the call begins. A method's frame would show in tracebacks,
-    # and shift a warning's `stacklevel`.
+    # This is a property, which has returned before the call begins. A method's frame would show in
+    # tracebacks, and shift a warning's `stacklevel`.
     @property
     def __call__(self) -> Callable[..., Any]:
         self._sf_calls += 1
@@ -35,7 +35,7 @@ class PlainFunction:
         return MethodType(self, instance) if binds else self
 
     def __set_name__(self, owner: type, name: str) -> None:
-        """A class does this by itself for a plain function."""
+        """Make the implicit class and static methods, as Python does only for a plain function."""
         if name in ("__init_subclass__", "__class_getitem__"):
             setattr(owner, name, classmethod(self))
         elif name == "__new__":
@@ -43,7 +43,7 @@ class PlainFunction:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """`isinstance` consults this. A pickler is told the truth, and so keeps the decorator."""
+        """Pass for a function in `isinstance`, except to a pickler, which must keep the wrapper."""
         is_pickler = sys._getframe(1).f_code.co_name == "reducer_override"
         is_function = type(self._sf_target) is FunctionType and not is_pickler
         return FunctionType if is_function else PlainFunction
@@ -133,6 +133,6 @@ def _do_nothing(*_: object) -> Any:
 
 pause = set_cache = set_cpu = set_disabled_passes = set_perf_map = set_thread_count = _do_nothing
 begin_acceleration = end_acceleration = watch = unwatch = is_watched = watched = _do_nothing
-# Their callers first make sure of the compiler.
+# These are never reached, because their callers first check that there is a compiler.
 decorate_in_place = copy_function = _do_nothing
 take_last_failure = export_graph = check_manifest = load_signature = compile_ahead = _do_nothing

@@ -1,4 +1,8 @@
-"""Loops that the compiler inlines in place of built-ins such as `sum`, `map` and `sorted`."""
+"""Defines Python versions of built-ins such as `sum`, `map` and `sorted`, for capture to inline.
+
+The real ones are written in C, so capture cannot follow them into the functions and generators
+that they call.
+"""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -6,7 +10,7 @@ from typing import Any, TypeVar
 
 from stillframe._native import original
 
-# The built-ins that these loops stand for do not notice if a program replaces other built-ins.
+# The real built-ins are not affected if a program replaces other built-ins, so these must not be.
 for _name in ("divmod", "float", "getattr", "len", "list", "reversed", "tuple", "type", "zip"):
     globals()[_name] = original("builtins", _name)
 _prod = original("math", "prod")
@@ -20,8 +24,8 @@ def each(items: Iterable[_Item]) -> Iterator[_Item]:
         yield item
 
 
-# A loop makes one of these six anew for each item, from its arguments as they are at the `yield`.
-# So they have one loop, and no other variable than `item`.
+# Capture restarts each of the next six generators for every item, from its arguments as they are at
+# the `yield`. So each must have a single loop, and no local variable other than `item`.
 
 
 def filtered(function: Callable[[_Item], object] | None, items: Iterable[_Item]) -> Iterator[_Item]:
@@ -67,8 +71,8 @@ def mapped(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
         yield function(item)
 
 
-# Likewise these, from the iterators of their loops, so only their first `yield` counts. `others` is
-# a `zip` of the rest.
+# The versions of `zip` are restarted too, from the iterators of their loops, so only their first
+# `yield` ever runs. `others` is a `zip` of the remaining iterables.
 
 strict_zip = original("functools", "partial")(zip, strict=True)
 
@@ -96,7 +100,8 @@ def zipped_strictly(
         raise ValueError
 
 
-# After an exit these three themselves go on, so they keep their frames out of tracebacks.
+# After a deoptimisation the next three generators go on running themselves, in place of the
+# built-ins. So they remove their own frames from tracebacks.
 
 
 def paired(items: Iterable[Any]) -> Iterator[object]:
@@ -138,7 +143,7 @@ def _leave_traceback() -> None:
         error.__traceback__ = error.__traceback__.tb_next
 
 
-# Each look-up makes another object, so this one stands for them all.
+# Each look-up of `chain.from_iterable` makes a new object, so capture uses this one for them all.
 from_iterable = original("itertools", "chain").from_iterable
 
 
@@ -162,8 +167,8 @@ def keyed(key: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[o
         yield key(item), item
 
 
-# Each of these yields the result of a built-in, or nothing to leave the call to the built-in.
-# Only the first `yield` counts.
+# Each of the following yields the result of a built-in, or yields nothing to leave the call to the
+# real built-in. Only the first `yield` ever runs.
 
 
 def summed(items: Iterable[Any], total: Any) -> Iterator[object]:
@@ -207,7 +212,8 @@ def greatest(items: Iterable[Any]) -> Iterator[object]:
 
 def holds(items: Iterable[object], wanted: object, if_found: bool) -> Iterator[bool]:
     for item in items:
-        # Which side CPython asks first depends on its version, and shows only between classes.
+        # Which operand's `__eq__` CPython tries first depends on its version. That matters only if
+        # their classes differ.
         if type(item) is not type(wanted):
             return
         if item is wanted or item == wanted:
@@ -258,9 +264,9 @@ class Positions:
 
 
 def take_turn() -> None:
-    """On entering any function, the interpreter attends to signals, threads and the collector."""
+    """Do nothing. Calling it lets CPython run signal handlers, other threads and the collector."""
 
 
 def applied(function: Callable[..., _Result], /, *arguments: Any, **keywords: Any) -> _Result:
-    """The frame of a gradient."""
+    """Provide the frame in which capture inlines a function that is being differentiated."""
     return function(*arguments, **keywords)

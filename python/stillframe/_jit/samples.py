@@ -1,4 +1,4 @@
-"""Runs a library function on small stand-ins, to learn what kind of result to expect.
+"""Runs a library function on small stand-ins for its arguments, to predict its kind of result.
 
 Compiled code checks each real result, so a wrong guess costs only another compilation.
 """
@@ -23,13 +23,13 @@ _arange, _errstate, _eye, _zeros = (
 _prod = original("math", "prod")
 
 Outline = tuple[Any, Any]
-"""A type and what is known of the value, or `None` and an object to imitate."""
+"""Describes an argument: its type and what is known of it, or `None` and an object to imitate."""
 
 Place = tuple[str, int, dict[str, Any]]
 """A file, a line and the module's globals."""
 
 _LARGEST = 16
-# Arrays of many axes would be huge, as would the outer product of two.
+# These limit the stand-ins. An array of many axes could be huge, as could an outer product of two.
 _MOST_ELEMENTS = 1 << 16
 _MOST_COMBINATIONS = 1 << 24
 _INFINITY = float("inf")
@@ -47,14 +47,14 @@ _EXTREMES: list[tuple[complex, ...]] = [
     (1, -1, 1),
     # The sum of these is finite, and their squares are not.
     (0.01, -0.01),
-    # The squares of its parts are finite, and their sum is not.
+    # The squares of this number's parts are finite, and their sum is not.
     (0.8 + 0.8j,),
     (0, 0, 0, _INFINITY, *[0] * 12),
 ]
 
 
 class _ThisThread:
-    """In a warning filter, it stands for a pattern that only this thread's warnings match."""
+    """Takes the place of a warning filter's pattern, and matches only this thread's warnings."""
 
     def __init__(self) -> None:
         self.thread = threading.get_ident()
@@ -65,7 +65,10 @@ class _ThisThread:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Unlike `catch_warnings`, this is safe among threads, and shows no earlier warning again."""
+    """Silence warnings and pause compiling.
+
+    Unlike `catch_warnings`, this is thread-safe, and does not make earlier warnings show again.
+    """
     filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     entry = ("ignore", _ThisThread(), Warning, None, 0)
     filters.insert(0, entry)
@@ -91,9 +94,8 @@ def _array(dtype: np.dtype[Any], extents: Any, order: Any, size: int) -> np.ndar
     if dtype.kind in "biu":
         array.flat[:] = _arange(array.size) % (2 if dtype.kind == "b" else size)
     elif dtype.kind in "fc" and array.ndim >= 2:
-        array[...] = (
-            _eye(shape[-2], shape[-1]) / 2 + 0.5 / size
-        )  # Positive definite, if it is square.
+        # This is positive definite if it is square.
+        array[...] = _eye(shape[-2], shape[-1]) / 2 + 0.5 / size
     elif dtype.kind in "fc":
         array.flat[:] = _arange(1, array.size + 1) / (array.size * (array.size + 1) / 2)
     return array
@@ -142,7 +144,7 @@ def _stand_in(outline: Outline, size: int, size_of_ints: int | None = None) -> A
 
 
 def _call(function: Callable[..., object], arguments: list[Any], names: tuple[str, ...]) -> object:
-    """`names` are those of the last arguments."""
+    """Call the function, passing the last arguments by the keywords in `names`."""
     sizes = (one.size for one in arguments[:2] if isinstance(one, np.ndarray))
     if _prod(sizes) > _MOST_COMBINATIONS:
         raise MemoryError
@@ -157,7 +159,10 @@ def result_of(
     names: tuple[str, ...],
     size: int,
 ) -> object:
-    """`size` stands for what is not known. `names` are those of the last arguments."""
+    """Return the function's result on stand-ins for the outlined arguments.
+
+    `size` is used for lengths that are not known. `names` are the keywords of the last arguments.
+    """
 
     def call(size_of_first: int) -> object:
         sizes = itertools.chain([size_of_first], itertools.repeat(size))
@@ -165,7 +170,7 @@ def result_of(
 
     with _quiet():
         result = call(size)
-        # A length of 1 may only come of the stand-ins being equally long, as in a convolution.
+        # A length of 1 may be an accident of the stand-ins being equally long, as in a convolution.
         if isinstance(result, np.ndarray) and result.shape == (1,):
             with contextlib.suppress(Exception):
                 return call(2 * size)
@@ -186,7 +191,10 @@ class _ErrorLog:
 
 
 def _fill_with_extremes(value: Any, pattern: tuple[complex, ...]) -> Any:
-    """A real factor is one of the largest finite number, and a complex one of its square root."""
+    """Return a value of the same form, filled with the pattern scaled to extreme magnitudes.
+
+    Real entries are multiplied by the largest finite number, and complex ones by its square root.
+    """
     if isinstance(value, list | tuple):
         return type(value)(_fill_with_extremes(item, pattern) for item in value)
     if not isinstance(value, np.ndarray | np.inexact) or value.dtype.kind not in "fc":
@@ -200,12 +208,16 @@ def _fill_with_extremes(value: Any, pattern: tuple[complex, ...]) -> Any:
 def locate_warning(
     call: tuple[Any, tuple[Outline, ...], tuple[str, ...]], text: str
 ) -> Place | None:
-    """Where in its own Python code the function gives this warning. None if its caller does."""
+    """Find the line of a library function's own Python code that gives this warning.
+
+    It provokes the warning with extreme values. The result is None if that fails, or if the warning
+    is attributed to the function's caller.
+    """
     function, outlines, names = call
     log = _ErrorLog(text)
-    # An int that is not known stands as 3 and then as 0, which is a valid axis or offset.
+    # An unknown int is tried as 3, and then as 0, which is a valid axis or offset.
     for (size, size_of_ints), pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
-        # The stand-ins need not suit the function, and then the caller's line has to do.
+        # The function may reject the stand-ins. The warning then gets the caller's line.
         with _quiet(), contextlib.suppress(Exception):
             arguments = [
                 _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern) for one in outlines
@@ -218,7 +230,7 @@ def locate_warning(
 
 
 def code_at(model: CodeType, line: int) -> CodeType:
-    """A function's code that does nothing, on that line of the model's file."""
+    """Return code that does nothing, with the file and name of `model` and the given line."""
     return (lambda: None).__code__.replace(
         co_filename=model.co_filename,
         co_name=model.co_name,

@@ -1,1 +1,1 @@
-"""Packages: `export`, `load` and their command. docs/packages.md specifies the format."""
+"""Implements `export`, `load` and `stillframe package`. docs/packages.md specifies the format."""

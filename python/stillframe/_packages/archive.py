@@ -1,4 +1,4 @@
-"""A package as a zip file."""
+"""Reads and writes a package's zip file, and checks each member against the manifest's digest."""
 
 import contextlib
 import dataclasses
@@ -18,7 +18,7 @@ from stillframe._packages.specs import Entry
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-# As in runtime/package/manifest.h.
+# These must match the limits in runtime/package/manifest.h.
 _LARGEST_MANIFEST = 4 << 20
 _UNPACKED_ANYWAY = 64 << 20
 _MOST_EXPANSION = 100
@@ -34,7 +34,7 @@ class Archive:
 
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """The file is whole afterwards, or as it was."""
+    """Open a temporary file that replaces `path` atomically if the block succeeds."""
     partial = Path(path).with_name(f".stillframe-partial-{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:
@@ -54,7 +54,7 @@ def _digest(data: bytes) -> str:
 
 
 def write(archive: Archive, path: FilePath) -> None:
-    """Nothing is compressed, so that the bytes depend on no library's version."""
+    """Write the package. It is not compressed, so its bytes depend on no library's version."""
     if Path(path).suffix.lower() == ".onnx":
         raise PackageError(f"{os.fspath(path)} cannot be written: only `export` makes ONNX models")
     members = dict(sorted(archive.members.items()))

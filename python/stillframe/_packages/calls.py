@@ -1,4 +1,8 @@
-"""Calls of a loaded signature. The compiler knows `run`, and builds the graph in its place."""
+"""Makes a loaded signature callable.
+
+Capture recognises a call of `run`, and builds the package's graph in its place (see
+frame_eval/capture/transforms/modules.cc). So a signature can be inlined and differentiated.
+"""
 
 import functools
 import inspect
@@ -16,7 +20,10 @@ _Parameters = dict[str, Any]
 
 
 class Method:
-    """One signature of a module."""
+    """One function of a loaded package, which is called with its inputs by position or by name.
+
+    `inputs` and `outputs` describe them, as the package's manifest does.
+    """
 
     __module__ = "stillframe"
 
@@ -39,7 +46,7 @@ class Method:
         def call(given: _Parameters | None, /, *arguments: Any, **keywords: Any) -> Any:
             return run(self, program, stored, given, *arguments, **keywords)
 
-        # What is compiled hangs on the code object.
+        # Compiled variants are stored on the code object, so each signature needs its own.
         call.__code__ = call.__code__.replace(co_name=name, co_qualname=self._title)
         function: Any = call
         self.compiled = _native.wrap(function, (function,), options)
@@ -48,7 +55,10 @@ class Method:
         return self.compiled(None, *arguments, **keywords)
 
     def apply(self, parameters: Mapping[str, Any], /, *arguments: Any, **keywords: Any) -> Any:
-        """Call it with these in place of some parameters, as a gradient by them needs."""
+        """Call the function with some of its parameters replaced, for this call only.
+
+        `parameters` maps names to arrays. Use it to take a gradient with respect to them.
+        """
         return self.compiled(parameters, *arguments, **keywords)
 
     def __repr__(self) -> str:
@@ -61,7 +71,7 @@ class Method:
             return inspect.Signature(
                 [inspect.Parameter(entry["name"], kind) for entry in self.inputs]
             )
-        except ValueError:  # A name need not be Python's.
+        except ValueError:  # An input's name need not be a Python identifier.
             return None
 
     def _conform_arguments(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
@@ -81,7 +91,7 @@ class Method:
 def conform_parameters(
     title: str, specs: dict[str, Entry], values: Mapping[str, Any]
 ) -> _Parameters:
-    """All of them. One with no axes stays an array."""
+    """Check and convert a full set of parameters. One with no axes stays an array."""
     if odd := set(values) ^ set(specs):
         name = min(odd, key=str)
         raise KeyError(f"{title} {'lacks its' if name in specs else 'has no'} parameter {name!r}")
@@ -100,7 +110,10 @@ def run(
     *arguments: Any,
     **keywords: Any,
 ) -> Any:
-    """What the interpreter does in place of the compiler: it converts, or says what is wrong."""
+    """Call a signature. Capture replaces this call, so the body runs only if that has not worked.
+
+    It converts the arguments and tries again, or raises an error that says what is wrong.
+    """
     failure = _native.take_last_failure()
     if not isinstance(given, Mapping | None):
         raise TypeError(f"{method._title}: apply takes a dict of parameters first")
@@ -130,6 +143,9 @@ def _plain(result: Any) -> Any:
 
 
 def call_library(function: Callable[..., Any], arguments: Any, keywords: Any, /) -> Any:
-    """The arrays may be parameters, and so are read-only here. A view of one becomes a copy."""
+    """Make a library call for a package's graph.
+
+    The arrays may be parameters, so they are passed read-only. A result that views one is copied.
+    """
     with np.errstate(all="ignore"):
         return _plain(function(*arguments, **keywords))

@@ -1,4 +1,4 @@
-"""`stillframe package`."""
+"""Implements `stillframe package`, which creates, shows, verifies and runs packages."""
 
 import argparse
 import io

@@ -1,4 +1,4 @@
-"""`export`."""
+"""Implements `export`, which gathers graphs, parameters, files and machine code in a package."""
 
 import ast
 import fnmatch
@@ -48,12 +48,24 @@ def export(
     static: bool = False,
     progress: Progress | None = None,
 ) -> None:
-    """Write the function as a package, or as an ONNX model if the path ends with `.onnx`.
+    """Write a function as a package, or as an ONNX model if the path ends with `.onnx`.
 
-    It is the default signature, and `signatures` has any others. The arrays that they capture
-    become parameters; those of floats are trainable unless a pattern in `frozen` matches them.
-    `targets` adds machine code for the C library. `static` gives an ONNX model with fixed shapes
-    and no loops. What cannot be exported raises `ExportError`, and then nothing is written.
+    Describe the function's positional arguments either with `inputs`, a list of `InputSpec`, or
+    with `example_inputs`, a list of arrays and numbers whose sizes are then fixed. The arrays that
+    the function reads from globals, closures and attributes become the package's parameters.
+
+    - `outputs` names the results, in order.
+    - `signatures` adds further functions by name. `function` is the default signature.
+    - `name`, `version`, `author`, `email`, `type` and `summary` describe the package, and `extras`
+      holds any other information that can be written as JSON.
+    - `frozen` has glob patterns for the floating-point parameters that should not be trainable.
+    - `assets` adds other files, as `{name: path or bytes}`.
+    - `processor` is a Python file that defines `preprocess` and `postprocess`.
+    - `targets` adds machine code for the C library, for processors such as "x86-64-v3".
+    - `static=True` gives an ONNX model with fixed shapes and no loops.
+    - `progress` is called with a line of text at each step.
+
+    If the function cannot be exported, `ExportError` is raised and nothing is written.
     """
     require_compiler("export")
     require_switch("export", "static", static)
@@ -228,7 +240,10 @@ def add_code(
     report: Progress,
     error: Callable[[str, str, str, str], Exception],
 ) -> None:
-    """`error` takes the signature, a reason, a remedy and a node's place."""
+    """Compile every signature for the targets, and add the code to the package.
+
+    `error` makes the exception to raise, from the signature's name, a reason, a remedy and a place.
+    """
     _check_targets(targets)
     for name, signature in package.manifest["signatures"].items() if targets else ():
         program = load_program(package, signature)

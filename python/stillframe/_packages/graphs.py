@@ -1,4 +1,4 @@
-"""Looks into graphs that have been verified."""
+"""Inspects the JSON form of a package's graphs, which the extension must already have verified."""
 
 import functools
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from stillframe._packages.specs import Entry
 from stillframe._support import extras
 
 NEEDING_NUMPY = ("library", "ufunc", "lapack")
-# The compiler knows them, but they reach beyond their arguments.
+# The compiler supports these, but a package may not call them: they reach beyond their arguments.
 _UNSAFE = ("numpy.random.", "numpy.lib.stride_tricks.as_strided")
 
 
 def walk(nodes: list[Entry]) -> Iterator[Entry]:
-    """In the order of the text, in which a node with no "at" has that of the one before."""
+    """Yield all nodes in textual order, in which a node with no "at" inherits the last place."""
     for node in nodes:
         yield node
         for key in {"block": ["nodes"], "loop": ["nodes"], "if": ["then", "else"]}.get(
@@ -33,7 +33,7 @@ def with_places(graph: Entry) -> Iterator[tuple[str, Entry]]:
 
 
 def outputs_of(graph: Entry) -> list[Entry]:
-    """Their dtypes and shapes, as the manifest has them."""
+    """Return the dtype and shape of each output, in the manifest's form."""
     declared = list(graph["inputs"])
     for node in graph["nodes"]:
         declared += node["receives"] if node["op"] == "block" else [node]
@@ -71,7 +71,7 @@ def _find(node: Entry) -> Any:
 
 
 def functions_of(graph: Entry) -> dict[str, Any]:
-    """Those of NumPy's that it calls, which can only be ones that the compiler knows."""
+    """Look up the library functions that a graph calls. Only those the compiler knows may be."""
     functions = {}
     for node in walk(graph["nodes"]):
         if node["op"] in NEEDING_NUMPY:

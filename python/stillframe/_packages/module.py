@@ -1,4 +1,4 @@
-"""`load`, and the module that it gives."""
+"""Implements `load`, and the `Module` that it returns."""
 
 import json
 import os
@@ -61,7 +61,11 @@ def _parameter(entry: Entry, data: bytes) -> Any:
 
 
 class Module:
-    """A loaded package. Calling it calls the default signature, and each signature is a method."""
+    """A package that `load` has opened.
+
+    Calling the module calls its default signature. Each signature is also a method of the module,
+    and an entry in `signatures`.
+    """
 
     __module__ = "stillframe"
 
@@ -97,11 +101,17 @@ class Module:
         return self._default.compiled(None, *arguments, **keywords)
 
     def apply(self, parameters: Mapping[str, Any], /, *arguments: Any, **keywords: Any) -> Any:
-        """Call it with these in place of some parameters, as a gradient by them needs."""
+        """Call the default signature with some parameters replaced, for this call only.
+
+        `parameters` maps names to arrays. Use it to take a gradient with respect to them.
+        """
         return self._default.compiled(parameters, *arguments, **keywords)
 
     def process(self, /, *arguments: Any, **keywords: Any) -> Any:
-        """Call it between its processor's `preprocess` and `postprocess`."""
+        """Run the processor's `preprocess`, then the default signature, then `postprocess`.
+
+        The package must have a processor, and must have been loaded with `trust=True`.
+        """
         if self._processor is None:
             cause = (
                 "runs only if it is loaded with trust=True"
@@ -117,34 +127,40 @@ class Module:
         )
 
     def save(self, path: FilePath) -> None:
-        """Write the package again, with its parameters as they are now."""
+        """Write the package to `path`, with the present values of its parameters."""
         archive.write(self._current(), path)
 
     @property
     def manifest(self) -> Mapping[str, Any]:
+        """A read-only view of the package's manifest."""
         return MappingProxyType(self._package.manifest)
 
     @property
     def signatures(self) -> Mapping[str, Method]:
+        """The package's functions, by name."""
         return MappingProxyType(self._signatures)
 
     @property
     def compiled(self) -> Any:
-        """What `stats` counts for it."""
+        """The compiled function behind the default signature, whose calls `stats` counts."""
         return self._default.compiled
 
     @property
     def assets(self) -> Mapping[str, bytes]:
+        """The contents of the package's other files, by name."""
         return self._assets
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The arrays by name. Each may be changed, or replaced by one of its dtype and shape."""
+        """The parameter arrays, by name.
+
+        Each may be changed in place, or replaced by an array of the same dtype and shape.
+        """
         return self._parameters
 
     @property
     def trainable_parameters(self) -> dict[str, Any]:
-        """A new dict of those that are marked trainable."""
+        """A new dict of the parameters that are marked as trainable."""
         return {
             name: self._parameters[name]
             for name, entry in self.manifest["parameters"].items()
@@ -189,9 +205,11 @@ def _open(package: Archive, trust: bool, device: str, path: FilePath = "a packag
 
 
 def load(path: FilePath, *, trust: bool = False, device: str = "cpu") -> Module:
-    """Load a package and verify its graphs, or raise `PackageError`.
+    """Load a package that `export` has written, and return it as a callable `Module`.
 
-    No code from the file runs, but for its processor with `trust=True`.
+    The package's graphs are verified, and `PackageError` is raised if it is damaged or invalid. No
+    code from the file is run, except for its Python processor if you pass `trust=True`. `device` is
+    "cpu" or "npu".
     """
     require_compiler("load")
     require_switch("load", "trust", trust)

@@ -1,4 +1,4 @@
-"""The arrays that a package's graphs capture."""
+"""Names the outer arrays that exported functions read, which become a package's parameters."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from stillframe._packages.specs import Entry
 
 
 class Parameters:
-    """Each array has one name, however many ways lead to it."""
+    """Gives each array one name, however many paths lead to it."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
@@ -24,7 +24,7 @@ class Parameters:
         return self._names[id(array)]
 
     def _owner_of(self, view: Any) -> str:
-        """The first of the largest parameters that have all its elements."""
+        """Name the largest parameter that contains the view. A tie goes to the first."""
         low, high = byte_bounds(view)
 
         def holds_it(array: Any) -> bool:
@@ -42,7 +42,7 @@ class Parameters:
         return max(owners, key=lambda name: self.arrays[name].size, default=self._names[id(view)])
 
     def tie_views(self, graph: Entry) -> None:
-        """A parameter that is a view of another, as tied weights are, stays one."""
+        """Rewrite the graph so that a view of another parameter, as in tied weights, stays one."""
         for number, entry in enumerate(graph["inputs"]):
             view = self.arrays.get(entry.get("parameter"))
             if view is None or (name := self._owner_of(view)) == entry["parameter"]:

@@ -1,4 +1,4 @@
-"""What a signature takes."""
+"""Defines `InputSpec` and `Signature`, and checks a call's arguments against a package's specs."""
 
 import dataclasses
 import operator
@@ -10,7 +10,7 @@ import numpy as np
 from stillframe._support.dtypes import is_user_defined
 
 Entry = dict[str, Any]
-"""An object of the manifest's or a graph's JSON."""
+"""A JSON object from a manifest or a graph."""
 
 _PYTHON_TYPES = (bool, int, float)
 _MOST_AXES = 64
@@ -18,10 +18,11 @@ _MOST_AXES = 64
 
 @dataclasses.dataclass(frozen=True)
 class InputSpec:
-    """One input: its sizes, with None for an open one, and its dtype.
+    """Describes one input of a function that is to be exported.
 
-    With the shape `()` it is a scalar, which is Python's if the dtype is `bool`, `int` or `float`.
-    The name is by default that of the function's parameter.
+    `shape` has the length of each axis, or None for one that may differ from call to call. The
+    shape `()` means a scalar: a Python number if `dtype` is `bool`, `int` or `float`, and a NumPy
+    scalar otherwise. `name` defaults to the name of the function's parameter.
     """
 
     __module__ = "stillframe"
@@ -49,12 +50,16 @@ class InputSpec:
 
     @property
     def is_pythons(self) -> bool:
+        """Whether the input is a Python number, and not a NumPy scalar or an array."""
         return not self.shape and any(self.dtype is kind for kind in _PYTHON_TYPES)
 
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
-    """A function of a package, with its inputs as `export` takes them and its outputs' names."""
+    """Describes a further function to include in a package, for the `signatures` of `export`.
+
+    `inputs`, `example_inputs` and `outputs` mean the same as they do for `export`.
+    """
 
     __module__ = "stillframe"
 
@@ -64,6 +69,7 @@ class Signature:
     outputs: Sequence[str] | None = None
 
     def specs(self) -> list[InputSpec]:
+        """Return an `InputSpec` for each input, whether it was given as one or as an example."""
         if not callable(self.function):
             raise TypeError(f"export needs a callable, not {type(self.function).__name__!r}")
         if (self.inputs is None) == (self.example_inputs is None):
@@ -92,7 +98,7 @@ def describe(dtype: object, shape: Sequence[int | None]) -> str:
 
 
 def conform(value: Any, entry: Entry, what: str) -> Any:
-    """Return the value as compiled code takes it. Python's numbers and lists take its dtype."""
+    """Check a value against its spec, and convert it. Python numbers and lists take the dtype."""
     dtype, shape = np.dtype(entry["dtype"]), entry["shape"]
     is_weak = type(value) in (*_PYTHON_TYPES, complex, list, tuple)
     wanted = f"{what} must be {describe(dtype, shape)}"

@@ -1,4 +1,4 @@
-"""Makes a signature's graphs, and gathers the arrays that they capture."""
+"""Captures the graphs of one signature, and gathers the outer arrays that they read."""
 
 import dataclasses
 import inspect
@@ -16,7 +16,7 @@ from stillframe._packages import graphs
 from stillframe._packages.parameters import Parameters
 from stillframe._packages.specs import Entry, InputSpec, Signature
 
-_OPEN_SIZE = 2  # Any but 1, which would be a constant.
+_OPEN_SIZE = 2  # This stands in for an open size. Capture would treat 1 as a constant.
 
 
 def _entry(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,7 +32,7 @@ class Traced:
     graphs: list[Entry]
 
     def error(self, reason: str, remedy: str = "", place: str = "") -> ExportError:
-        """`place` is a node's."""
+        """Make an error at a node's `place`, or else at the function's first line."""
         return _error(self.function, reason, remedy, place)
 
     def warn_of_guesses(self, cause: str) -> None:
@@ -69,7 +69,7 @@ def _inputs(function: Callable[..., Any], specs: list[InputSpec]) -> list[Entry]
         raise TypeError(
             f"export: the function does not take {len(specs)} inputs: {cause}"
         ) from None
-    except ValueError:  # A built-in need not say.
+    except ValueError:  # A built-in may have no signature.
         pass
     for spec, name in zip(specs, names, strict=True):
         if spec.name in names and spec.name != name:
@@ -138,7 +138,7 @@ def _capture(
             reason = f"it may write to `{entry['parameter']}`, an array from outside itself"
             raise _error(function, reason, "Copy it first, or take it as an input.")
         if "parameter" in entry:
-            # It is stored whole, even if it is broadcast.
+            # A parameter is stored with all its elements, so it cannot stay broadcast.
             whole = [axis for axis, size in enumerate(entry["shape"]) if size != 1]
             if sorted(entry["order"]) != whole:
                 raise _error(
@@ -163,7 +163,7 @@ def _kinds(graph: Entry) -> object:
 
 
 def trace(signature: Signature, parameters: Parameters) -> Traced:
-    """If the first graph makes guesses, a second covers the other cases, where that can be made."""
+    """Capture a signature. If its graph speculates, try to add a general one for other cases."""
     function, specs = signature.function, signature.specs()
     inputs = _inputs(function, specs)
     text, graph = _capture(function, specs, parameters, True)
@@ -190,7 +190,7 @@ def trace(signature: Signature, parameters: Parameters) -> Traced:
 
 
 def trace_with_numpy(signature: Signature, traced: Traced, parameters: Parameters) -> bytes | None:
-    """A graph for `load`, if NumPy's bits take calls that the first graph does without."""
+    """Capture a further graph for `load`, if NumPy's bits need calls that the first one avoids."""
 
     def calls(graph: Entry) -> int:
         return sum(node["op"] in graphs.NEEDING_NUMPY for node in graphs.walk(graph["nodes"]))

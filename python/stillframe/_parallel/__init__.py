@@ -1,1 +1,1 @@
-"""Data parallelism: a batch in shards, on threads or on the ranks of MPI."""
+"""Implements data parallelism, which splits a batch among threads or among the ranks of MPI."""

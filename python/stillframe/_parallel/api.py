@@ -1,4 +1,4 @@
-"""`data_parallel` and `broadcast`."""
+"""Implements `data_parallel` and `broadcast`."""
 
 import functools
 import operator
@@ -24,12 +24,18 @@ def data_parallel(
     *,
     workers: int | None = None,
 ) -> Callable[..., Any]:
-    """Return a function that runs `step` on shards of a batch, and combines what they give.
+    """Return a function that runs `step` on shards of a batch in parallel and combines the results.
 
-    `in_axes` has the batch's axis in each positional argument, or None for one that all get whole.
-    `reduce` is "mean", "sum" or "concat", or has one for each output. With a communicator of
-    mpi4py, each rank passes its own shard, and all get the whole batch's result. `workers` is the
-    number of threads: by default the process's, or one under MPI.
+    `in_axes` has an entry for each positional argument: the axis along which to split it, or None
+    for an argument that every shard gets whole. `step` is compiled as if by `try_ast`.
+
+    `reduce` is "mean", "sum" or "concat", or has one of those for each output. A mean is weighted
+    by the sizes of the shards.
+
+    `comm` is an mpi4py communicator. With one, each rank passes its own shard, and every rank gets
+    the result for the whole batch.
+
+    `workers` is the number of threads. It defaults to the process's number, or to 1 under MPI.
     """
     if not callable(step):
         raise TypeError(f"data_parallel needs a callable, not {type(step).__name__!r}")
@@ -64,13 +70,16 @@ def data_parallel(
 
         return compute().result if comm is None else ranks.combine_ranks(comm, compute, reduce)
 
-    # What follows that would take the step for the whole.
+    # A tool that follows `__wrapped__` would mistake the step for the whole parallel function.
     del parallel_step.__wrapped__
     return parallel_step
 
 
 def broadcast(tree: _Tree, comm: Any = None, root: int = 0) -> _Tree:
-    """Give every rank a copy of the root's nested arrays and numbers, if there is a `comm`."""
+    """Return a copy of the root rank's `tree` on every rank of the mpi4py communicator `comm`.
+
+    `tree` is a nest of arrays and numbers. Without `comm`, it is returned unchanged.
+    """
     if comm is None:
         return tree
     ranks.require_communicator("broadcast", comm)

@@ -1,4 +1,8 @@
-"""Combines the shares of MPI's ranks. Whatever may fail on one is settled before data moves."""
+"""Combines the results of MPI's ranks.
+
+Anything that may fail on one rank is done and agreed on before the arrays are sent, so that an
+error cannot leave the other ranks waiting.
+"""
 
 import pickle
 from collections.abc import Callable, Iterator
@@ -28,7 +32,7 @@ def _portable(error: BaseException) -> BaseException:
 
 
 def _pieces(vector: Any) -> list[Any]:
-    """Views that are short enough for one call."""
+    """Split a vector into views that are each short enough for one MPI call."""
     length = max(_PIECE_BYTES // vector.itemsize, 1)
     return [vector[start : start + length] for start in range(0, len(vector), length)]
 
@@ -39,7 +43,7 @@ def _broadcast_bytes(comm: Any, vector: Any, root: int) -> None:
 
 
 def _gather(comm: Any, make: Callable[[], Any]) -> list[Any]:
-    """What each rank has made. If one raises, all do."""
+    """Call `make` on every rank, and return all the results. If one rank raises, all do."""
     try:
         message = pickle.dumps(make())
     except BaseException as error:
@@ -88,7 +92,10 @@ def _add_up(comm: Any, arrays: dict[int, Any]) -> Iterator[tuple[int, Any]]:
 
 
 def combine_ranks(comm: Any, compute: Callable[[], Share], reduce: Any) -> Any:
-    """A share with no samples has no result, and takes its form from the others."""
+    """Compute this rank's share, and combine it with those of all other ranks.
+
+    A rank with no samples has no result of its own, and takes the structure from the others.
+    """
     own = Share(0, None)
 
     def describe() -> tuple[Any, ...]:
@@ -99,7 +106,7 @@ def combine_ranks(comm: Any, compute: Callable[[], Share], reduce: Any) -> Any:
         signature = own.signature(reduce)
         leaves = trees.leaves(own.result)
         pairs = zip(leaves, signature[1], strict=True)
-        # What is concatenated goes whole, and of the rest only the dtypes.
+        # A leaf to be concatenated is sent whole. For the others, only the dtype is sent here.
         sent = [
             leaf if shape is None or way == "concat" else np.asarray(leaf).dtype
             for leaf, (way, shape) in pairs

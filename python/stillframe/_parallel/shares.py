@@ -1,4 +1,4 @@
-"""What a part of a batch has given, and how such parts are combined."""
+"""Defines `Share`, the result for one shard of a batch, and combines several of them."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class Share:
     result: Any
 
     def signature(self, reduce: Any) -> tuple[Any, list[tuple[str, Any]]]:
-        """What all shares must agree in: the outline, and each leaf's way and shape."""
+        """Return what all shares must agree on: the nesting, each leaf's reduction and shape."""
         ways = ways_of(self.result, reduce)
         shapes = map(_shape, trees.leaves(self.result), ways)
         return trees.outline(self.result), list(zip(ways, shapes, strict=True))
@@ -35,7 +35,7 @@ def _shape(leaf: Any, way: str) -> tuple[int, ...] | None:
 
 
 def ways_of(result: Any, reduce: Any) -> list[str]:
-    """One for each leaf."""
+    """Return the reduction that applies to each leaf of the result."""
     if isinstance(reduce, str):
         return [reduce] * len(trees.leaves(result))
     outputs, ways = trees.parts(result), trees.parts(reduce)
@@ -54,14 +54,14 @@ def require_alike(signatures: Sequence[object]) -> None:
 
 
 def term(leaf: Any, way: str, weight: float) -> Any:
-    """What a leaf adds to a sum or a mean."""
+    """Return a leaf's contribution to a sum or a mean."""
     if way == "mean":
         return leaf * weight
     return leaf + 0 if np.asarray(leaf).dtype == bool else leaf
 
 
 def combine(shares: Sequence[Share], reduce: Any) -> Share:
-    """In their order."""
+    """Combine the shares into one, in the order given."""
     signatures = [share.signature(reduce) for share in shares]
     require_alike(signatures)
     if len(shares) == 1:

@@ -35,7 +35,7 @@ def count_samples(arguments: Sequence[Any], axes: Sequence[int | None]) -> int:
 
 
 def _read_only(leaf: Any) -> Any:
-    """Every shard would make the same change, and at once."""
+    """Protect an array that all shards get, since they would all write to it at the same time."""
     if not isinstance(leaf, np.ndarray) or not leaf.flags.writeable:
         return leaf
     view = leaf.view()
@@ -44,7 +44,10 @@ def _read_only(leaf: Any) -> Any:
 
 
 def _bounds(samples: int, count: int) -> list[int]:
-    """If they can, the shards differ in size: the mean of a row for each sample is then refused."""
+    """Return the bounds of the shards, which differ in size where possible.
+
+    A result with a row for each sample then has unequal shapes, so a mistaken mean is refused.
+    """
     bounds = [samples * shard // count for shard in range(count + 1)]
     if count > 1 and samples % count == 0 and samples > count:
         bounds[1] += 1
@@ -59,7 +62,8 @@ def _rows(argument: Any, axis: int | None, rows: slice) -> Any:
 
 class Workers:
     def __init__(self) -> None:
-        self._pools: dict[int, ThreadPoolExecutor] = {}  # A forked child has none of the threads.
+        # The key is the process's id, because a forked child has none of its parent's threads.
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, ()
@@ -72,7 +76,7 @@ class Workers:
         samples: int,
         most: int,
     ) -> list[Share]:
-        """All have ended when it returns, or raises the first one's error."""
+        """Run `step` on each shard. All have finished before the first one's error is raised."""
 
         def share(begin: int, end: int) -> Share:
             rows = itertools.repeat(slice(begin, end))

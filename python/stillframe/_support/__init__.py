@@ -1,1 +1,1 @@
-"""Small helpers that several parts of the package share."""
+"""Holds the small helpers that several parts of the package share."""

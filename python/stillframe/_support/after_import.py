@@ -1,4 +1,8 @@
-"""Calls back when a module has been imported, with no frame of ours below its body."""
+"""Calls a listener once a module has been imported.
+
+It hooks the module's spec and not its loader, so no frame of ours is on the stack while the
+module's body runs.
+"""
 
 import sys
 from collections.abc import Callable
@@ -9,7 +13,7 @@ from typing import Any, NamedTuple
 
 class Listener(NamedTuple):
     may_want: Callable[[str], bool]
-    """Is given the module's name before it is looked for."""
+    """Says from a module's name, before the module is looked for, whether it may be of interest."""
     notify: Callable[[ModuleType], None]
 
 
@@ -28,7 +32,7 @@ class _SpecInUse(ModuleSpec):
 
 
 class _Finder:
-    """It finds what the others would."""
+    """Delegates to the other finders, and hooks the specs of the modules that listeners want."""
 
     def find_spec(self, name: str, *arguments: Any) -> ModuleSpec | None:
         if not any(listener.may_want(name) for listener in _listeners):
@@ -47,9 +51,9 @@ _FINDER = _Finder()
 
 
 def listen(listener: Listener) -> None:
-    """It is also told of the modules that are there already."""
+    """Add a listener, and tell it at once of the modules that are already imported."""
     _listeners.append(listener)
-    # Others may have put finders before it.
+    # Our finder must come first, and other libraries may have put theirs before it.
     sys.meta_path[:] = [_FINDER, *(finder for finder in sys.meta_path if finder is not _FINDER)]
     for name, module in list(sys.modules.items()):
         if module is not None and listener.may_want(name):

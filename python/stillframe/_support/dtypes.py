@@ -8,7 +8,7 @@ _FIRST_USER_TYPE = 256  # NPY_USERDEF
 
 
 def is_user_defined(dtype: np.dtype[Any]) -> bool:
-    """Whether it, or a field of it, is another library's. Its `kind` may look like NumPy's own."""
+    """Whether the dtype or one of its fields is another library's. `kind` does not show that."""
     if dtype.names is not None:
         return any(is_user_defined(dtype[name]) for name in dtype.names)
     if dtype.subdtype is not None:

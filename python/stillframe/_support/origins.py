@@ -7,7 +7,7 @@ _OURS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 
 
 def is_ours(file: str) -> bool:
-    """The programs that are shipped stand for a user's."""
+    """Whether the file is Stillframe's own. The benchmark programs count as a user's code."""
     return file.startswith(_OURS) and not file.startswith(os.path.join(_OURS, "bench", ""))
 
 

@@ -1,11 +1,11 @@
-"""Users' text, made safe to show."""
+"""Prepares text and paths from the user's program for display."""
 
 import contextlib
 import os
 
 
 def printable(text: str) -> str:
-    """Control characters and undecodable bytes are spelt out, so a terminal does not obey them."""
+    """Escape control characters and undecodable bytes, so that a terminal does not obey them."""
     return "".join(
         letter if letter.isprintable() else letter.encode("unicode_escape").decode()
         for letter in text
@@ -13,7 +13,7 @@ def printable(text: str) -> str:
 
 
 def short_path(file: str) -> str:
-    """Relative to the working directory, if it is inside."""
+    """Return the path relative to the working directory, if it lies inside that."""
     with contextlib.suppress(FileNotFoundError):
         return file.removeprefix(os.path.join(os.getcwd(), ""))
     return file

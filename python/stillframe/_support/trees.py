@@ -1,4 +1,4 @@
-"""Nests of tuples, lists, dicts and dataclasses."""
+"""Walks and rebuilds trees, which are nests of tuples, lists, dicts and dataclasses."""
 
 import dataclasses
 from collections import OrderedDict
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def parts(node: Any) -> dict[Any, Any] | None:
-    """By index, key or attribute. None for a leaf."""
+    """Return a node's children by index, key or attribute name, or None for a leaf."""
     if isinstance(node, tuple | list):
         return dict(enumerate(node))
     if isinstance(node, dict):
@@ -49,6 +49,6 @@ def with_leaves(tree: Any, others: Iterable[Any]) -> Any:
 
 
 def outline(tree: Any) -> Any:
-    """Plain data that is equal for trees whose leaves correspond."""
+    """Return a tree's structure as plain data, which is equal for trees whose leaves correspond."""
     items = parts(tree)
     return None if items is None else [(key, outline(item)) for key, item in items.items()]

@@ -1,1 +1,1 @@
-"""What stands behind `stillframe.testing`."""
+"""Holds the helpers of `stillframe.testing`."""

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def have_same_bits(want: Any, got: Any) -> Any:
-    """For each element of two arrays of one shape. All NaNs count as the same."""
+    """Compare two arrays of the same shape element by element. All NaNs count as equal."""
     if want.dtype.kind == "c":
         return have_same_bits(want.real, got.real) & have_same_bits(want.imag, got.imag)
     if want.dtype.kind != "f" or got.dtype.kind != "f":

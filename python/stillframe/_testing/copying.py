@@ -1,4 +1,4 @@
-"""Lets a call be made without changing its arguments."""
+"""Deep-copies a call's arguments, so that the call can be made without changing the originals."""
 
 import copy
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 
 
 def _copy(value: Any, memo: dict[int, Any]) -> Any:
-    """Views among the arguments keep their strides, and the memory that they share."""
+    """Copy a value. Views keep their strides, and arrays that shared memory still share it."""
     if type(value) is not np.ndarray or id(value) in memo:
         return copy.deepcopy(value, memo)
     base = value.base

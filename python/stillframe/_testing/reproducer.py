@@ -43,7 +43,7 @@ print("The call was compiled, and matches plain Python.")
 
 
 def _own_modules() -> list[ModuleType]:
-    """Those that are neither Python's nor installed."""
+    """Return the user's own modules, as opposed to the standard library's and installed ones."""
     return [
         module
         for name, module in list(sys.modules.items())
@@ -57,10 +57,10 @@ def _own_modules() -> list[ModuleType]:
 def dump_reproducer(
     path: str | os.PathLike[str], function: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> None:
-    """Write a new script that makes the call `function(*args, **kwargs)`, for a report of a fault.
+    """Write a script that repeats the call `function(*args, **kwargs)`, to attach to a bug report.
 
-    It holds the code and the data that the call uses, but for installed packages. The call is not
-    made here, and an existing file is not replaced.
+    The script contains the code and the data that the call uses, except for installed packages. The
+    call is not made here, and an existing file is never replaced. This needs cloudpickle.
     """
     cloudpickle = extras.require("cloudpickle", "dump_reproducer")
     if not callable(function):

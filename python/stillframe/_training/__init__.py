@@ -1,1 +1,1 @@
-"""What stands behind `stillframe.checkpoint`, `stillframe.summary` and `stillframe.callbacks`."""
+"""Holds the helpers of `stillframe.checkpoint`, `stillframe.summary` and `stillframe.callbacks`."""

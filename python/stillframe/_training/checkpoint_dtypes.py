@@ -11,7 +11,7 @@ from stillframe._support.dtypes import is_user_defined
 
 
 def _find(module: str, name: str) -> np.dtype[Any] | None:
-    """A file must not choose code to run, so only ml_dtypes is imported for it."""
+    """Look up a dtype. Only ml_dtypes is imported, since a file must not choose code to run."""
     if module == "ml_dtypes":
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
@@ -22,7 +22,7 @@ def _find(module: str, name: str) -> np.dtype[Any] | None:
 
 
 def describe(dtype: np.dtype[Any]) -> Any:
-    """Raise `TypeError` if `rebuild` would not find the dtype again."""
+    """Return a dtype as JSON data, or raise `TypeError` if `rebuild` would not find it again."""
     if dtype.names is not None and dtype.fields is not None:
         # A field without a title gets None.
         fields: list[Any] = [(name, *dtype.fields[name], None) for name in dtype.names]

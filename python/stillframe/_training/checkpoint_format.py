@@ -1,4 +1,4 @@
-"""A checkpoint's state as arrays and JSON. docs/training.md describes it."""
+"""Converts a checkpoint's state to and from arrays and JSON, as docs/training.md describes."""
 
 import dataclasses
 import functools
@@ -27,7 +27,7 @@ def _is_record(kind: object) -> bool:
 
 
 def _find_class(module: str, name: str) -> Any:
-    """Nothing is imported."""
+    """Look up a named tuple or a dataclass among the loaded modules. Nothing is imported."""
     found = functools.reduce(
         lambda owner, part: getattr(owner, "__dict__", {}).get(part),
         name.split("."),
@@ -154,7 +154,7 @@ def _decode(node: Any, arrays: Mapping[str, Any]) -> Any:
 
 
 def time_of_save(arrays: Mapping[str, Any]) -> int:
-    """In nanoseconds. It raises `KeyError` for a file that does not record it."""
+    """Return when the file was saved, in nanoseconds, or raise `KeyError` if it does not say."""
     return int(json.loads(arrays[MANIFEST].tobytes())["saved"])
 
 

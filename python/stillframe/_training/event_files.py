@@ -69,7 +69,11 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], object]]] = {
 
 
 class Writer:
-    """Inside its `with` block, writes all summaries to a new event file in `folder`."""
+    """A context manager that writes summaries for TensorBoard.
+
+    Inside its `with` block, every summary goes to a new event file in `folder`. It needs the extra
+    `stillframe[tensorboard]`.
+    """
 
     __module__ = "stillframe.summary"
 

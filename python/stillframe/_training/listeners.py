@@ -1,4 +1,4 @@
-"""The callbacks that are registered."""
+"""Keeps the lists of registered callbacks, and calls them."""
 
 from collections.abc import Callable
 from typing import Any

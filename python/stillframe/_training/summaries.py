@@ -1,4 +1,8 @@
-"""Gathers summaries into batches. The compiler knows `deliver`, and calls `collect` instead."""
+"""Gathers summaries into batches for the callbacks.
+
+Plain Python calls `deliver`, which passes each record on at once. Capture recognises that function
+and calls `collect` instead, so that compiled code delivers its records in batches.
+"""
 
 import operator
 import threading
@@ -17,7 +21,7 @@ _MOST_BYTES = 16 << 20
 _LONGEST_WAIT = 0.1
 
 sink: Callable[[str, str, Any, int | None], None] | None = None
-"""None while nothing listens, which compiled code finds out on entry."""
+"""This is None while there is no callback. Compiled code checks it once, on entry."""
 
 _steps: dict[str, Iterator[int]] = {}
 
@@ -70,7 +74,7 @@ def collect(kind: str, tag: str, value: Any, step: int | None) -> None:
 
 
 def flush() -> None:
-    """Also called when compiled code that collects has ended."""
+    """Pass this thread's records to the callbacks. Compiled code also calls this when it ends."""
     records, _batch.records, _batch.bytes = _batch.records, [], 0
     if records:
         listeners.notify(listeners.of_summaries, records)

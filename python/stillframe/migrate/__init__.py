@@ -1,1 +1,1 @@
-"""`stillframe migrate`: writes a copy of a tree with the decorators in place."""
+"""Implements `stillframe migrate`, which writes a copy of a source tree with decorators added."""

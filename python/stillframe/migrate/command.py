@@ -1,4 +1,4 @@
-"""The options of `stillframe migrate`, and its way through a tree."""
+"""Parses the options of `stillframe migrate`, and drives its passes over the source tree."""
 
 import argparse
 import difflib
@@ -50,7 +50,7 @@ def _check(source: Path, output: Path | None, report: Path | None) -> None:
 
 
 def _python_files(root: Path) -> Iterator[str]:
-    """Links, hidden folders and virtual environments are only copied."""
+    """Yield the files to convert. Symlinks, hidden folders and virtual environments are skipped."""
     for folder, inner, names in os.walk(root):
         inner[:] = sorted(
             name

@@ -1,4 +1,7 @@
-"""The two passes over one file, which run in worker processes."""
+"""Defines the two passes over a file, which may run in worker processes.
+
+`find_links` gathers what other files need to know, and `convert` then plans and makes the edits.
+"""
 
 import ast
 import warnings

@@ -41,7 +41,7 @@ _WORK_OF_A_BREAK = 3
 
 @functools.cache
 def support_of(path: str) -> str:
-    """Of a name in NumPy: native, library call, break, or unknown."""
+    """Say how a dotted NumPy name is supported: "native", "library call", "break" or "unknown"."""
     found: object = np
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -119,7 +119,7 @@ class _Scale(ast.NodeVisitor):
         self.generic_visit(node)
 
     def visit_Raise(self, node: ast.Raise) -> None:
-        """It costs nothing unless it is reached."""
+        """Skip the statement, which costs nothing unless it is reached."""
 
     def visit_Yield(self, node: ast.AST) -> None:
         self.suspends = True

@@ -1,4 +1,4 @@
-"""Runs a script to see which functions gain."""
+"""Runs a script under `stillframe run`, to see which functions gain from being compiled."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from stillframe._errors import UsageError
 
 
 def _turn_links(root: Path, copy: Path) -> None:
-    """Each leads where it did, but into the copy instead of the input."""
+    """Redirect the copy's symlinks to their original targets, or to the copies of those."""
     for folder, inner, names in os.walk(copy):
         for link in filter(Path.is_symlink, (Path(folder, name) for name in (*inner, *names))):
             target = Path(os.path.realpath(root / link.relative_to(copy)))
@@ -22,7 +22,10 @@ def _turn_links(root: Path, copy: Path) -> None:
 
 
 def functions_that_gain(root: Path, script: Path) -> frozenset[tuple[str, int]]:
-    """It runs in a copy of the tree, which it may write to."""
+    """Return the file and first line of each function that was compiled.
+
+    The script runs in a temporary copy of the tree, since it may write files.
+    """
     with tempfile.TemporaryDirectory() as folder:
         copy, report = Path(folder, root.name or "tree").resolve(), Path(folder, "report.json")
         shutil.copytree(root, copy, symlinks=True)

@@ -1,4 +1,4 @@
-"""What the names in a file stand for, as far as its imports tell."""
+"""Resolves the names in a file, as far as its imports allow."""
 
 import ast
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def dotted(node: ast.AST) -> str:
-    """Such as `np.linalg.solve`, or nothing for another kind of expression."""
+    """Return a dotted name such as `np.linalg.solve`, or "" for any other kind of expression."""
     if isinstance(node, ast.Attribute):
         owner = dotted(node.value)
         return owner and f"{owner}.{node.attr}"
@@ -15,7 +15,7 @@ def dotted(node: ast.AST) -> str:
 
 
 def callee(node: ast.AST) -> ast.AST:
-    """A decorator without its arguments."""
+    """Return a decorator expression without its call arguments."""
     return node.func if isinstance(node, ast.Call) else node
 
 
@@ -24,7 +24,7 @@ def is_within(path: str, package: str) -> bool:
 
 
 def references(node: ast.AST) -> Iterator[ast.Name | ast.Attribute]:
-    """The longest dotted names."""
+    """Yield each whole dotted name under the node, but not its prefixes."""
     pending = [node]
     while pending:
         node = pending.pop()
@@ -35,14 +35,14 @@ def references(node: ast.AST) -> Iterator[ast.Name | ast.Attribute]:
 
 
 def words(*nodes: ast.AST) -> set[str]:
-    """The parts of all names, which is how functions are matched from one file to another."""
+    """Return the parts of all dotted names. Functions are matched across files by these."""
     return {
         part for node in nodes for found in references(node) for part in dotted(found).split(".")
     }
 
 
 class Imports:
-    """Scopes are not told apart: a name that is imported anywhere is taken to mean that."""
+    """Maps imported names to their full paths. Scopes are ignored, so any import counts."""
 
     def __init__(self, nodes: list[ast.AST]) -> None:
         self.paths: dict[str, str] = {}
@@ -59,7 +59,7 @@ class Imports:
                         self.paths |= {name: f"numba.{name}" for name in _STAR_OF_NUMBA}
 
     def resolve(self, node: ast.AST) -> str:
-        """Such as `numpy.linalg.solve`, or nothing if it is not imported."""
+        """Return a full path such as `numpy.linalg.solve`, or "" if the name is not imported."""
         root, dot, rest = dotted(node).partition(".")
         return self.paths[root] + dot + rest if root in self.paths else ""
 

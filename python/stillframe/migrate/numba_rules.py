@@ -1,4 +1,4 @@
-"""Which uses of Numba can be converted, to what, and what a person must then look at."""
+"""Decides which uses of Numba can be converted and to what, and what a person must then check."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ JITS = frozenset(
     f"numba.{module}{name}" for module in ("", "core.decorators.") for name in ("jit", "njit")
 )
 PRANGES = frozenset({"numba.prange", "numba.misc.special.prange"})
-# Of a function under Numba. Ours have nothing like them.
+# These are attributes of Numba's compiled functions that ours do not have.
 DISPATCHER_PARTS = frozenset(
     {
         "signatures",
@@ -23,7 +23,7 @@ DISPATCHER_PARTS = frozenset(
     }
 )
 
-# Stillframe does these unasked, or they do not change results.
+# These options can be dropped: Stillframe does the same by default, or they do not change results.
 _NEEDLESS_OPTIONS = frozenset(
     {
         "nopython",
@@ -74,7 +74,7 @@ def why_kept(path: str) -> str:
 
 
 def convert_options(call: ast.Call, takes_function: bool) -> tuple[list[str], list[str]]:
-    """Our options for those of a call of `jit`, and what is lost."""
+    """Translate the options of a `jit` call. Return ours, and a remark for each that is lost."""
     options, lost = [], []
     if len(call.args) > takes_function:
         lost.append("the signature is dropped, so arguments and results are no longer cast to it")
@@ -94,7 +94,7 @@ def convert_options(call: ast.Call, takes_function: bool) -> tuple[list[str], li
 
 
 def _may_wrap(function: Function, large_names: set[str]) -> int:
-    """The line of what looks like a hash or a generator of random numbers, or 0."""
+    """Return the line of what looks like a hash or a random number generator, or 0."""
     operations = [
         node for node in ast.walk(function) if isinstance(node, ast.BinOp | ast.AugAssign)
     ]
@@ -139,7 +139,7 @@ def names_of_large_ints(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def _sums_elements(function: Function) -> int:
-    """The line on which a variable that starts as a literal int adds up elements, or 0."""
+    """Return the line on which a variable that starts as a literal int adds up elements, or 0."""
     nodes = list(ast.walk(function))
     counters = {
         dotted(target)
@@ -173,7 +173,7 @@ def _sums_elements(function: Function) -> int:
 
 
 def _lowers_count(function: Function) -> ast.BinOp | None:
-    """The first `n - 8` or the like, of a parameter that a `range` shows to be an integer."""
+    """Find the first subtraction like `n - 8` from a parameter that is also given to `range`."""
     nodes = list(ast.walk(function))
     counts = {node.arg for node in nodes if isinstance(node, ast.arg)} & {
         dotted(bound)
@@ -192,7 +192,7 @@ def _lowers_count(function: Function) -> ast.BinOp | None:
 
 
 def _feeds_itself(function: Function, product: ast.AST) -> bool:
-    """As in `h = h * 31 + c` in a loop, with an int for a factor."""
+    """Whether a loop assigns the product to one of its factors, as in `h = h * 31 + c`."""
     if not isinstance(product, ast.BinOp):
         return False
     factors = {dotted(product.left), dotted(product.right)}
@@ -210,7 +210,7 @@ def _feeds_itself(function: Function, product: ast.AST) -> bool:
 
 
 def obstacle(function: Function, imports: Imports, large_names: set[str]) -> tuple[int, str] | None:
-    """The line and the reason, if the function would not work or not agree without Numba."""
+    """Return a line and a reason if the function would fail or differ without Numba."""
     for statement in function.body:
         for node in references(statement):
             path = imports.resolve(node)
@@ -222,7 +222,7 @@ def obstacle(function: Function, imports: Imports, large_names: set[str]) -> tup
 
 
 def differences(function: Function, imports: Imports) -> Iterator[tuple[int, str]]:
-    """Of a function that is converted, with the first line of each kind."""
+    """Yield each way in which a converted function may behave differently, with its first line."""
     calls = sorted(
         (node.lineno, imports.resolve(node.func))
         for node in ast.walk(function)

@@ -1,4 +1,4 @@
-"""Decides what changes in one file."""
+"""Decides which edits to make in one file, and what to report about it."""
 
 import ast
 import functools
@@ -41,7 +41,8 @@ class Planner:
         if self.imports.names_from("numba"):
             self._convert_numba()
         self._note_dispatchers()
-        if self.source.path.rpartition("/")[2] != "setup.py":  # It runs before we are installed.
+        # setup.py runs before Stillframe is installed.
+        if self.source.path.rpartition("/")[2] != "setup.py":
             self._decorate(self.source.tree)
         if self.is_used and self.needed_import:
             self.edits.added_import = self.needed_import
@@ -69,7 +70,7 @@ class Planner:
         return self.decorator + (f"({', '.join(arguments)})" if arguments else "")
 
     def _decorate(self, parent: ast.AST) -> None:
-        """What is nested in a compiled function is inlined, and needs no decorator."""
+        """Add decorators. Nested functions get none, since they would be inlined."""
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.FunctionDef) and self._is_wanted(node):
                 text = self.edits.decorators[self.source.functions.index(node)] = self._ours()
@@ -100,7 +101,7 @@ class Planner:
 
     @functools.cached_property
     def wrapped_names(self) -> set[str]:
-        """Those that a call gives to Numba or to us."""
+        """The names of the functions that are passed to a call of Numba or of Stillframe."""
         return {
             dotted(node.args[0])
             for node in self.source.nodes
@@ -182,7 +183,7 @@ class Planner:
                     )
 
     def _note_dispatchers(self) -> None:
-        """Any file may look into a function that has been converted."""
+        """Handle uses of Numba's attributes on converted functions, which any file may have."""
         for node in self.source.nodes:
             if not isinstance(node, ast.Attribute):
                 continue

@@ -1,4 +1,4 @@
-"""What is found out about each file."""
+"""Defines the records that the passes of `stillframe migrate` exchange about each file."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Remark(NamedTuple):
     line: int
-    """0 for the whole file."""
+    """This is 0 for a remark about the whole file."""
     text: str
 
 
@@ -18,24 +18,27 @@ class NumpyCall(NamedTuple):
 
 @dataclass
 class Links:
-    """How Numba's functions depend on each other, by name. Numba cannot call ours."""
+    """Records by name how Numba's functions depend on each other, across all files.
+
+    Numba cannot call our functions, so a function that stays with Numba keeps its callees there.
+    """
 
     kept: set[str] = field(default_factory=set)
-    """Functions that stay with Numba, and all that its other uses name."""
+    """The functions that stay with Numba, and every name in code that uses Numba in other ways."""
     callees: dict[str, set[str]] = field(default_factory=dict)
-    """Of each function under `jit`."""
+    """For each function under `jit`, the names that its body uses."""
     arguments: dict[str, set[str]] = field(default_factory=dict)
     """The names that are passed to each function."""
     wrappers: set[str] = field(default_factory=set)
     """The project's own names for Numba's decorators."""
     decorated: dict[str, set[str]] = field(default_factory=dict)
-    """What the functions under each other decorator name."""
+    """For each decorator that is not Numba's, the names used by the functions under it."""
     stubs: set[str] = field(default_factory=set)
     """Functions that may have no body outside Numba."""
     imported: set[str] = field(default_factory=set)
-    """From the project's own modules, which must go on offering them."""
+    """The names imported from modules other than Numba, which must go on providing them."""
     converted: set[str] = field(default_factory=set)
-    """Known once all files are added."""
+    """The functions to convert. `settle` fills this in once all files have been added."""
 
     def add(self, other: "Links") -> None:
         self.kept |= other.kept
@@ -70,13 +73,13 @@ class Edits:
     """What `rewrite` is to do. Expressions are identified by their `ast.dump`."""
 
     decorators: dict[int, str] = field(default_factory=dict)
-    """By the number of the function, in the order of the source."""
+    """The decorator to add to each function. Functions are numbered in source order."""
     expressions: dict[str, str] = field(default_factory=dict)
     """`{}` in the new text stands for the first argument, as it is written."""
     untouched: set[int] = field(default_factory=set)
-    """Numbers of functions."""
+    """The numbers of the functions in which no expression may be replaced."""
     roots: set[str] = field(default_factory=set)
-    """The names with which those expressions start."""
+    """The names with which the expressions to be replaced start."""
     added_import: str = ""
     dropped_imports: set[str] = field(default_factory=set)
 

@@ -1,4 +1,7 @@
-"""The summary for the terminal, and the Markdown and JSON files. Lines are those of the input."""
+"""Writes the summary for the terminal, and the Markdown and JSON reports.
+
+Their line numbers refer to the input files, not to the converted ones.
+"""
 
 import collections
 import json

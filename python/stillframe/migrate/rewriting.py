@@ -48,7 +48,7 @@ class _Rewriter(cst.CSTTransformer):
         )
 
     def leave_Decorator(self, old: cst.Decorator, new: cst.Decorator) -> cst.Decorator:
-        """Comments among the options that go are put above."""
+        """Replace a decorator. Comments among its dropped options move to the lines above it."""
         if not isinstance(old.decorator, cst.Call):
             return new.with_changes(decorator=self._replaced(old.decorator, new.decorator))
         if _comments(new.decorator):
@@ -100,7 +100,7 @@ class _Rewriter(cst.CSTTransformer):
         return statement.with_changes(names=kept)
 
     def _drop_imports(self, body: Sequence[cst.BaseStatement]) -> list[cst.BaseStatement]:
-        """The blank lines and comments of a line that goes pass to the next."""
+        """Remove the dropped imports. Their comments and blank lines pass to the next line."""
         result: list[cst.BaseStatement] = []
         above: list[cst.EmptyLine] = []
         for line in body:

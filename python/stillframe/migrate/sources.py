@@ -1,4 +1,7 @@
-"""One parsed file, and what it asks of the others. `ast` is many times faster than LibCST."""
+"""Analyses one parsed file, and finds how its functions are linked to those of other files.
+
+The analysis uses `ast`, which is many times faster than LibCST.
+"""
 
 import ast
 import functools
@@ -16,7 +19,7 @@ from stillframe.migrate.names import (
 )
 from stillframe.migrate.records import Links
 
-# Others may look into the function, or register it.
+# Only these may be combined with our decorator. Any other may inspect the function, or register it.
 HARMLESS_DECORATORS = frozenset(
     ["staticmethod", "classmethod", "property", "cache", "lru_cache", "cached_property"]
 )
@@ -56,7 +59,7 @@ class Source:
                 yield found, path
 
     def wrapped_by_call(self, node: ast.AST) -> ast.expr | None:
-        """`f` in `njit(f)` and in `njit(cache=True)(f)`."""
+        """Return `f` if the node is `njit(f)` or `njit(cache=True)(f)`, and otherwise None."""
         if not isinstance(node, ast.Call) or len(node.args) != 1 or not self.is_jit(node.func):
             return None
         names = {function.name for function in self.functions}

@@ -1,4 +1,7 @@
-"""What depends on how NumPy and SciPy were built, or on the processor. Each trial runs once."""
+"""Tests behaviour that depends on the processor, or on how NumPy and SciPy were built.
+
+Capture asks before it uses a formula whose bits must match theirs. Each trial runs only once.
+"""
 
 import functools
 import importlib
@@ -10,7 +13,7 @@ _core: Any = importlib.import_module("numpy._core._multiarray_umath")
 
 
 def scattered(*shape: int) -> Any:
-    """Numbers between -2 and 2 with full mantissas. They are the same under every NumPy."""
+    """Return irregular numbers from -2 to 2 with full mantissas, the same under every NumPy."""
     count = functools.reduce(operator.mul, shape, 1)
     places = _core.arange(1, count + 1)
     return ((places * places * 7919 + places * 104_729) % 10_007 / 2501.75 - 2).reshape(shape)
@@ -26,7 +29,10 @@ def _in_turn(terms: Any) -> Any:
 
 @functools.cache
 def sum_reuses_temporaries() -> bool:
-    """NumPy looks for the interpreter in the last few C frames, so it depends on the build."""
+    """Whether NumPy computes in place of a temporary inside the built-in `sum`.
+
+    NumPy does so only if it finds CPython in the last few C frames, which depends on the build.
+    """
     rows = _core.zeros((256, 256), "f4")
     return bool(_core.asarray(sum([rows.T, rows])).flags.fnc)
 
@@ -40,14 +46,17 @@ def complex_loops_fuse() -> bool:
 
 @functools.cache
 def scalar_reuses_temporaries() -> bool:
-    """Only the bits of a complex product show it, and only if the loops fuse."""
+    """Whether NumPy computes `scalar * temporary` in place of the temporary.
+
+    That shows only in the bits of a complex product, and only if the loops use fused multiply-adds.
+    """
     numbers, scalar = scattered(64).view(complex).repeat(512), scattered(2).view(complex)[0]
     return not _are_same(scalar * numbers.copy(), _core.multiply(scalar, numbers))
 
 
 @functools.cache
 def einsum_adds_as_known() -> bool:
-    """It is compiled for NumPy's least processor: on x86-64, 16-byte vectors and no FMA."""
+    """Whether `einsum` adds as in NumPy's x86-64 baseline, with 16-byte vectors and no FMA."""
     left, right = scattered(2, 16, 11)
     terms = (left * right).T
     lanes = [_in_turn(terms[order]) for order in ([6, 4, 2, 0, 8, 10], [7, 5, 3, 1, 9])]

@@ -1,4 +1,4 @@
-"""Tries a function of a NumPy that is newer than any we have tested.
+"""Checks that a function still behaves as expected, in a NumPy newer than any we have tested.
 
 `recorded.json` has edge cases for each native function, and a digest of what the newest tested
 release makes of them. A function that now gives something else becomes a library call.
@@ -63,7 +63,7 @@ def _array(shape: tuple[int, ...], dtype: str, is_special: bool, shift: int) -> 
 
 @functools.cache
 def _variables(number: int) -> dict[str, Any]:
-    """tests/python/operations/arguments.py says what the names stand for."""
+    """Return one setting's variables, as tests/python/operations/arguments.py defines them."""
     first, other, shape, x, length, is_special = _SETTINGS[number]
     return {
         "a": _array(shape, first, is_special, 0),
@@ -96,7 +96,7 @@ def _describe(value: Any, is_rough: bool) -> Iterator[object]:
         yield array.dtype.str, array.shape, array.flags.fnc, array.flags.writeable
         if array.dtype.kind in "fc":
             array = np.stack([array.real, array.imag]).astype(float)
-            # No round number lies on the edge of a step.
+            # These odd constants keep round numbers away from the edges of the rounding steps.
             array = np.floor(np.arcsinh(array) * 13.37 + 0.618) if is_rough else array
             array = np.where(np.isnan(array), np.nan, array)
         yield array.tobytes()
@@ -127,7 +127,7 @@ def _outcome(source: str, number: int) -> list[object]:
 
 @functools.cache
 def digest_of(source: str) -> str:
-    """Of what these statements do to their variables and to `result`, in every setting."""
+    """Return a digest of what the statements do to their variables and `result` in each setting."""
     digest = hashlib.sha256()
     for number in range(len(_SETTINGS) - (0 if _SUMS.search(source) else _LARGE_SETTINGS)):
         for part in _outcome(source, number):

@@ -1,1 +1,1 @@
-"""Makes an ONNX model of a package's graph."""
+"""Translates an exported graph into an ONNX model."""

@@ -1,4 +1,8 @@
-"""The elementwise operations. ONNX Runtime lacks many for narrow dtypes and for float64."""
+"""Translates the elementwise operations.
+
+ONNX Runtime lacks many operators for narrow dtypes and for float64. So narrow operands are widened,
+and missing functions are written as formulas.
+"""
 
 import functools
 import math
@@ -65,11 +69,11 @@ _FOLDED = {
     "isnan",
     "isfinite",
 }
-# They would take the high bit of a uint64 for a sign.
+# uint64 is computed as int64, where these operations would take its high bit for a sign.
 _SIGNED = {"floor_divide", "remainder", "fmod"}
 # Their sum is pi to 119 bits, and the first two have only 33 bits each.
 _PARTS_OF_PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
-# The C library's names.
+# These map the C library's names to NumPy's.
 _ALIASES = {
     "pow": "power",
     "asin": "arcsin",
@@ -151,7 +155,7 @@ class Number:
 
 
 def _sine_of_rest(x: Number, half_turns: Number) -> Number:
-    """`sin(x - half_turns * pi)`, with pi in parts whose products are exact."""
+    """Compute `sin(x - half_turns * pi)`, with pi split into parts whose products are exact."""
     for part in _PARTS_OF_PI:
         x = x - half_turns * part
     return x.node("Sin")
@@ -179,7 +183,7 @@ def _arctan(x: Number) -> Number:
     rough = x.to(np.float32).node("Atan").to(x.tensor.dtype)
     if x.tensor.dtype == np.float32:
         return rough
-    # The tangent of what is left, which is so small that it equals its angle.
+    # This adds the tangent of the remaining angle, which is so small that the two are equal.
     x = x("minimum", 1e100)("maximum", -1e100)
     angle = rough + (x * rough("cos") - rough("sin")) / (rough("cos") + x * rough("sin"))
     return x("equal", 0).choose(x, angle)
@@ -199,7 +203,7 @@ def _log1p(x: Number) -> Number:
 
 
 def _logarithm(base: int, x: Number) -> Number:
-    """The nearest power of the base is divided out first, so that its own logarithm is whole."""
+    """Divide out the nearest power of the base first, so that a power gets an exact logarithm."""
     limits = np.finfo(x.tensor.dtype)
     most = math.floor(-math.log(limits.tiny, base))
     whole = (x("log") / math.log(base))("rint")("minimum", most)("maximum", -most)
@@ -221,7 +225,7 @@ def _expm1(x: Number) -> Number:
 
 
 def _half_of_exp(size: Number) -> Number:
-    """It stays finite a little beyond where `exp` overflows."""
+    """Compute `exp(size) / 2` so that it stays finite a little beyond where `exp` overflows."""
     root = (size / 2)("exp")
     return root / 2 * root
 
@@ -248,7 +252,7 @@ def _arcsinh(x: Number) -> Number:
 
 
 def _hypot(*sides: Number) -> Number:
-    """The scale is a power of two, so that a whole length of whole sides is exact."""
+    """Scale by a power of two, so that whole sides with a whole length give an exact result."""
     large = functools.reduce(lambda a, b: a("maximum", b), map(abs, sides))
     exponent = np.finfo(large.tensor.dtype).maxexp
     limit, factor = 2.0 ** (exponent // 4), 2.0 ** (exponent * 11 // 16)
@@ -261,7 +265,7 @@ def _hypot(*sides: Number) -> Number:
 
 
 def _erf(x: Number) -> Number:
-    """In float64, Taylor's series below 1, and then `tanh(x * series(|x|))`, which is smooth."""
+    """In float64, use Taylor's series below 1, and elsewhere `tanh(x * series(|x|))`."""
     if x.tensor.dtype == np.float32:
         return x.node("Erf")
 
@@ -295,7 +299,7 @@ def _remainder(a: Number, b: Number) -> Number:
 
 
 def _floor_divide(a: Number, b: Number) -> Number:
-    """The quotient is nearly whole, and a tie between two whole numbers goes down."""
+    """Round the nearly whole quotient to the nearest whole number, with ties going down."""
     rest = a("fmod", b)
     quotient = (a - rest) / b - _has_wrong_sign(rest, b).to(a.tensor.dtype)
     below = quotient("floor")
@@ -375,7 +379,7 @@ def _integer_power(base: Number, exponent: Number) -> Number:
 
 
 def _shift(direction: str, a: Number, count: Number, is_signed: bool = True) -> Number:
-    # Inverting what is negative, before and after, fills with ones.
+    # To shift in ones, a negative number is inverted before the shift and after it.
     fill = -(a < 0).to(a.tensor.dtype) if direction == "RIGHT" and is_signed else a.like(0)
     bits, by = (own.to(np.uint64) for own in (a("bitwise_xor", fill), count & count.like(63)))
     shifted = bits.node("BitShift", by, direction=direction).to(a.tensor.dtype)
@@ -397,7 +401,7 @@ _INTEGER_FORMULAS: dict[str, Callable[..., Number]] = {
 
 
 def _simplified(emit: Emitter, name: str, operands: tuple[Tensor, ...]) -> Tensor | None:
-    """Sizes and indices are worked out here, which is what gives a static model."""
+    """Fold constants and identities. This is what makes a static model's sizes constant."""
     values = [operand.constant for operand in operands]
     if name == "where" and values[0] is not None:
         return operands[1 if values[0] else 2]
@@ -441,7 +445,7 @@ def _where(condition: Number, a: Number, b: Number) -> Number:
     wide = working_dtype(a.tensor.dtype)
     if wide.kind != "f" or _is_safe_first_choice(a):
         return condition.node("Where", a.to(wide), b.to(wide), dtype=wide).to(a.tensor.dtype)
-    # ONNX Runtime turns -0.0 into 0.0 in the first choice, so only constants go there.
+    # ONNX Runtime turns -0.0 into 0.0 in the first branch of `Where`, so only constants go there.
     opposite = condition("invert")
     if _is_safe_first_choice(b):
         return _where(opposite, b, a)
@@ -449,7 +453,7 @@ def _where(condition: Number, a: Number, b: Number) -> Number:
 
 
 def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
-    """On the bits, as int64."""
+    """Compute on uint64 bits that are held as int64. Return None if the signed operation serves."""
     if name in _SIGNED:
         raise NoForm(f"ONNX Runtime has no `{name}` of uint64")
     if name == "absolute":
@@ -466,7 +470,10 @@ def _of_uint64(name: str, numbers: list[Number]) -> Number | None:
 
 
 def _past_the_optimiser(name: str, a: Number, b: Number) -> Number | None:
-    """ONNX Runtime drops an operand that is 0 or 1 as a float32, and makes `1 / x * y` `y / x`."""
+    """Rewrite an operation that ONNX Runtime's optimiser would make inexact, or return None.
+
+    It drops an operand that rounds to 0 or 1 as a float32, and turns `1 / x * y` into `y / x`.
+    """
     if name == "divide" and a.tensor.constant == 1:
         return a.like(-1) / -b
     neutral = 0 if name in ("add", "subtract") else 1
@@ -496,7 +503,7 @@ def _in_working_dtype(name: str, numbers: list[Number]) -> Number:
 
 
 def apply(emit: Emitter, name: str, *operands: Tensor) -> Tensor:
-    """With ONNX's broadcasting, so the result may have fewer elements than it stands for."""
+    """Emit an elementwise operation. The result is not expanded along axes that all broadcast."""
     name = _ALIASES.get(name, name)
     if (simpler := _simplified(emit, name, operands)) is not None:
         return simpler

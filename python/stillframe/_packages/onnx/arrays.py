@@ -1,6 +1,7 @@
-"""Arrays that can be viewed and written, on tensors that cannot.
+"""Models arrays, which can be viewed and written, with ONNX tensors, which are immutable.
 
-Each allocation is a cell, whose present tensor is in the state. A write makes a new one.
+Each allocation is a `Cell`, and the state maps it to its present tensor. A write makes a new tensor
+for the cell, and a view is a function that selects from whichever tensor is present.
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ from stillframe._packages.onnx.arithmetic import Number, apply, working_dtype
 from stillframe._packages.onnx.emitter import Emitter, NoForm, Tensor
 
 State = dict[object, Tensor | None]
-"""A cell has None once its array has gone on under another name, which may write to it."""
+"""A cell maps to None once its array has been passed on to another name that may write to it."""
 
 _REDUCTIONS = {
     "add": "ReduceSum",
@@ -42,11 +43,11 @@ class Array:
     shape: Sequence[Tensor]
     offset: Number
     strides: Sequence[Number]
-    """In elements of the cell, as they lie in its order."""
+    """These count elements of the cell, flattened in its memory order."""
     select: Callable[[Tensor], Tensor] | None = None
-    """Takes it from the cell's tensor, unless it is all of that."""
+    """Extracts this view from the cell's tensor. It is None for the whole cell."""
     is_broadcast: bool = False
-    """Then `select` gives length 1 along the axes that repeat."""
+    """If this is set, `select` gives length 1 along the axes that repeat."""
 
 
 class Memory:
@@ -212,7 +213,7 @@ class Memory:
         return self.emit("Gather", self._flat(source.cell, self._whole(source.cell)), places)
 
     def write(self, target: Array, value: Tensor, indices: Sequence[Number] | None = None) -> None:
-        """All of the target, or one element."""
+        """Assign to the whole target, or to the one element at `indices`."""
         cell, emit, shape = target.cell, self.emit, target.shape if indices is None else []
         whole, value = self._whole(cell), self.expand(value, shape)
         if target.select is not None or indices is not None:

@@ -1,7 +1,7 @@
-"""Control flow as `If` and `Loop`.
+"""Translates structured control flow into ONNX's `If` and `Loop`.
 
-Those have one way out, so a jump only stores its operands and its label's number in the state. The
-code after a block then runs under a test of that number, if other jumps may have passed by.
+Those have only one way out, so a jump merely stores its operands and its label's number in the
+state. If other jumps may have left a block, the code after it runs under a test of that number.
 """
 
 from collections.abc import Callable, Iterable
@@ -19,10 +19,10 @@ from stillframe._packages.specs import Entry
 
 _JUMP = ("jump",)
 _RETURN, _FAIL = "return", "fail"
-_MOST_UNROLLED = 200_000  # Nodes.
+_MOST_UNROLLED = 200_000  # This counts the graph's nodes.
 
 _Labels = set[str]
-"""Where some code may jump to."""
+"""The labels that a piece of code may jump to."""
 
 
 class Translator(Operations):
@@ -82,7 +82,7 @@ class Translator(Operations):
         raise AssertionError("a region ends with a jump")
 
     skips_numpy = False
-    """What needs it is then a rare case, which fails as the model runs."""
+    """If this is set, a node that needs NumPy is a rare case, and fails only if it is reached."""
 
     def _fail(self) -> _Labels:
         self.check(self.emit.constant(False, bool))
@@ -118,7 +118,7 @@ class Translator(Operations):
         return self._branch(self._has_jumped_to(label), go_on, lambda: reached - {label})
 
     def _slots(self, labels: Iterable[str]) -> dict[object, Tensor]:
-        """With a value for paths that do not jump there."""
+        """Return the state's keys for jumps to these labels, each with a placeholder value."""
         return {
             (label, number): self.emit.constant(
                 np.zeros([0] * len(own.get("shape", []))), own["dtype"]

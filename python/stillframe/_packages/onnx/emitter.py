@@ -13,7 +13,7 @@ OPSET = 21
 
 
 class NoForm(Exception):
-    """Its arguments are what prevents a model, and perhaps a remedy."""
+    """Raised when something has no ONNX form. Its arguments are a reason and perhaps a remedy."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Emitter:
         self._shared: dict[object, Tensor] = {}
         self._constants: dict[object, Tensor] = {}
         self._initializers: list[Any] = []
-        self._fixed: set[str] = set()  # What no input decides.
+        self._fixed: set[str] = set()  # The tensors that depend on no input.
         self._fixed_nodes: list[Any] = []
 
     def fresh(self, dtype: Any, wish: str = "") -> Tensor:
@@ -71,7 +71,7 @@ class Emitter:
         return self._constants[key]
 
     def __call__(self, kind: str, *inputs: Tensor, dtype: Any = None, **attributes: Any) -> Tensor:
-        """The dtype is by default that of the first input."""
+        """Emit a node, or reuse an equal one. The dtype defaults to that of the first input."""
         key = kind, inputs, repr(attributes)
         if key not in self._shared:
             result = self._shared[key] = self.fresh(inputs[0].dtype if dtype is None else dtype)
@@ -82,7 +82,7 @@ class Emitter:
         return self._shared[key]
 
     def value_of(self, scalar: Tensor) -> Any:
-        """None if an input decides it."""
+        """Evaluate a scalar now, or return None if it depends on an input."""
         if scalar.constant is not None or scalar.name not in self._fixed:
             return scalar.constant
         output = scalar, self.fresh(scalar.dtype).declare()
@@ -117,7 +117,7 @@ class Emitter:
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[list[Any]]:
-        """For the nodes of a subgraph."""
+        """Collect the nodes that are emitted inside the block, for a subgraph."""
         outer = self._nodes, self._shared
         self._nodes, self._shared = [], dict(self._shared)
         yield self._nodes
@@ -131,7 +131,7 @@ class Emitter:
         outputs: Sequence[tuple[Tensor, Any]],
         is_main: bool = False,
     ) -> Any:
-        """Each output is a tensor, and the declaration of the name that it is to have."""
+        """Build a graph of the live nodes. Each output is a tensor and its declaration."""
         nodes = nodes + [
             helper.make_node("Identity", [tensor.name], [own.name]) for tensor, own in outputs
         ]

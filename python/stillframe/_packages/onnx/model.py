@@ -1,4 +1,4 @@
-"""A whole model: its inputs, outputs and metadata."""
+"""Assembles a whole ONNX model from the translated graph, its inputs, outputs and metadata."""
 
 from typing import Any
 
@@ -15,11 +15,14 @@ from stillframe._packages.specs import Entry
 from stillframe._packages.tracing import Traced
 
 _IR_VERSION = 10
-_LARGEST = (2 << 30) - (16 << 20)  # Of a protocol buffer, less room for the nodes.
+_LARGEST = (2 << 30) - (16 << 20)  # The limit of a protocol buffer, less room for the nodes.
 
 
 def _needs_general(graph: Entry) -> bool:
-    """Not for broadcasting alone, which would turn each view of an open size into a gather."""
+    """Whether the graph speculates on more than broadcasting, so the general one is worth using.
+
+    Allowing for broadcasting would turn each view of an open size into a gather.
+    """
     guesses = (node for node in graphs.walk(graph["nodes"]) if node["op"] == "guess")
     return any("is broadcast" not in node["reason"] for node in guesses)
 
@@ -52,7 +55,7 @@ def _take_inputs(
 
 
 def _guarded(translator: Translator, output: Tensor, name: str) -> Tensor:
-    """ONNX cannot raise, but an index that is out of range makes a runtime do so."""
+    """Make an output fail if a check has. ONNX cannot raise, so an index out of range is used."""
     emit, ok = translator.emit, translator.known(OK)
     if ok.constant is not None:
         return output
@@ -99,7 +102,7 @@ def _convert(
 def model_of(
     traced: Traced, parameters: dict[str, Any], facts: dict[str, str], is_static: bool
 ) -> Any:
-    # The first graph has no rare cases, so it can say what prevents a model.
+    # The speculative graph has no rare cases, so whatever in it lacks an ONNX form is an error.
     graph = _convert(traced, traced.graphs[0], parameters, facts["name"], is_static)
     if len(traced.graphs) > 1 and _needs_general(traced.graphs[0]):
         try:

@@ -1,4 +1,4 @@
-"""The nodes of a graph that are no control flow."""
+"""Translates the nodes of a graph other than its control flow."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from stillframe._packages.specs import Entry
 
 VIEWS = ("view", "reshape", "restride")
 OK = ("ok",)
-"""The key in the state of whether every check has passed."""
+"""The state's key for the tensor that says whether every check has passed so far."""
 
 
 class Operations(Memory):
@@ -127,7 +127,7 @@ class Operations(Memory):
         result = (
             emit.cast(tensors[0], node["dtype"]) if name == "cast" else apply(emit, name, *tensors)
         )
-        # A choice that is known leaves only one side.
+        # A `where` with a scalar condition may fold to one of its sides, which may be broadcast.
         is_full = any(isinstance(own, Array) and not own.is_broadcast for own in operands) and not (
             name == "where" and isinstance(first, Tensor)
         )

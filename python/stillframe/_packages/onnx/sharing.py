@@ -1,4 +1,7 @@
-"""Where passing an array by value would show."""
+"""Finds the arrays that may be written after a jump has passed them on.
+
+ONNX passes tensors by value, so such a write would not be seen through the array's old name.
+"""
 
 from stillframe._packages import graphs
 from stillframe._packages.onnx.operations import VIEWS
@@ -9,7 +12,8 @@ class Sharing:
     def __init__(self, graph: Entry) -> None:
         nodes = list(graphs.walk(graph["nodes"]))
         self._parents: dict[str, str] = {}
-        self._earliest: dict[int, int] = {}  # The first node that can run after each.
+        # For each node, the number of the first node that can run after it, allowing for loops.
+        self._earliest: dict[int, int] = {}
         receives = {node["label"]: node["receives"] for node in nodes if "receives" in node}
         for number, node in enumerate(nodes):
             if id(node) not in self._earliest:
@@ -33,7 +37,7 @@ class Sharing:
         return name
 
     def may_be_written(self, array: str, jump: Entry) -> bool:
-        """Under any name, after the jump."""
+        """Whether the array may be written after the jump, under any of its names."""
         return (
             id(jump) in self._earliest
             and self._last_writes.get(self._family(array), -1) >= self._earliest[id(jump)]
