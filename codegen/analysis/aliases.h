@@ -1,5 +1,7 @@
-// Which arrays of a graph may have memory in common, and which nodes write to them. An array is
-// named by its root: what it is a view of, or else itself.
+// Alias analysis: finds which arrays of a graph may share memory, and which nodes write to them.
+//
+// Passes need it to move, merge or drop a read. It works on whole arrays and not on their elements.
+// An array is identified by its root, which is the array that it is a view of, or else itself.
 #pragma once
 
 #include "absl/container/flat_hash_set.h"
@@ -14,15 +16,16 @@ AnyValue* RootOf(AnyValue* array) {
   return array;
 }
 
-// Whether its node has made it.
+// Whether the root is a new array that its own node has allocated.
 bool IsFresh(const Value* root);
 
-// Which existing arrays a node may change by itself, without its regions.
+// Which existing arrays a node may change, not counting the nodes in its regions.
 enum class Writes : uint8_t { kNothing, kFirstOperand, kAnything };
 Writes WritesOf(const Node& node);
 
-// Visits the roots that the node may change, its regions included. Null stands for all that are not
-// private, which the host can reach. What other threads may do at a poll is not counted.
+// Visits the roots that the node, or any node in its regions, may change. Null stands for every
+// array that is not private, since the host can reach those. Writes that other threads make during
+// a poll are not counted.
 void ForEachWrite(const Node& node, absl::FunctionRef<void(Value*)> visit);
 
 using ValueSet = absl::flat_hash_set<const Value*>;
@@ -33,9 +36,10 @@ class Aliases {
  public:
   explicit Aliases(const Graph& graph);
 
-  // Whether it is fresh, and no other root can come to stand for it.
+  // Whether the root is fresh and never escapes through a jump, the host, the tape or a shadow. No
+  // other root can then refer to its memory.
   bool IsPrivate(const Value* root) const { return IsFresh(root) && !passed_on_.contains(root); }
-  // The first may be null, as above.
+  // Whether two roots may share memory. `first` may be null, as in `ForEachWrite`.
   bool MayShare(const Value* first, const Value* second) const;
 
  private:

@@ -1,4 +1,7 @@
-// Recognises the loops whose trips can be counted beforehand, in a graph or in its lowered form.
+// Recognises counted loops, which step an induction variable by a constant towards a bound.
+//
+// The loop passes and the vectorising emitter work only on such loops, since they need the number
+// of iterations in advance. The analysis applies both before and after lowering.
 #pragma once
 
 #include <optional>
@@ -8,28 +11,29 @@
 
 namespace stillframe::ir {
 
-// Its region is a poll, if it has one; then scalar code; then an `if` that compares a counter with
-// a bound, and whose first side has the only `continue`.
+// The loop's region has an optional poll, then scalar code, and then an `if` that compares the
+// counter with a bound. The first side of that `if` is the body, and holds the only `continue`.
 struct CountedLoop {
   static std::optional<CountedLoop> Of(Node* loop);
 
   const Values& parameters() const { return loop->regions[0]->parameters; }
   Region* body() const { return test->regions[0]; }
+  // Whether the value is defined inside the loop.
   bool Defines(const Value* value) const;
-  // Whether control can leave the body by a jump, other than to its next trip.
+  // Whether the body has a jump to a label outside the loop.
   bool BreaksOut() const;
-  // Whether a region of the body never gets to the next trip.
+  // Whether control always leaves the loop once it has entered this region of the body.
   bool Leaves(const Region& region) const;
-  // Visits what a trip runs on its way to the next.
+  // Visits the nodes of an iteration, except for the sides of branches that leave the loop.
   void WalkIteration(absl::FunctionRef<void(Node*)> visit) const;
 
   Node* loop;
-  Node* poll;
-  Node* test;
-  Node* next;
-  int counter;  // Among the parameters.
+  Node* poll;   // It may be null.
+  Node* test;   // The `if`.
+  Node* next;   // The `continue`.
+  int counter;  // The counter's index among the parameters.
   Value* bound;
-  // For each parameter, what a trip adds to it, if that is a constant.
+  // For each parameter, what an iteration adds to it, if that is a constant.
   std::vector<std::optional<int64_t>> steps;
 };
 
@@ -39,7 +43,8 @@ const Region* HomeOf(const Value* value);
 // Whether every jump inside the block or loop stays inside it.
 bool IsClosed(const Node& label);
 
-// If the node counts a negative index from the end of its axis, that index; otherwise null.
+// Matches `i < 0 ? i + n : i`, which is how a negative index counts from the end of its axis.
+// Returns `i`, or null if the node is something else.
 Value* WrappedIndex(const Node& node);
 
 }  // namespace stillframe::ir

@@ -9,7 +9,7 @@ bool IsExpensive(const Node& node) {
          (node.IsMap() && Info(node.op).cost >= tuning::kLeastExpensiveCost);
 }
 
-// Another library's loop may have effects.
+// The loop of a ufunc from another library than NumPy may have effects.
 bool ComputesFromOperands(const Node& node) {
   if (node.op == Op::kCallLoop) return !node.CallsForeignLoop();
   return IsExpensive(node) || IsPure(node.op);

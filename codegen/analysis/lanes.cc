@@ -18,7 +18,7 @@ bool LiesInInnerLoop(const Node& node, const Node& outer) {
 Carry CarryOf(const CountedLoop& counted, int parameter) {
   const Value* start = counted.parameters()[parameter];
   if (start->type.kind != TypeKind::kScalar) return Carry::kOther;
-  // The values that follow from it, and the most terms that each has had added.
+  // For each value that derives from the parameter, the most terms that have been added to it.
   absl::flat_hash_map<const Value*, int> terms = {{start, 0}};
   absl::flat_hash_set<const Value*> unrelated;
   bool is_used = false;
@@ -92,7 +92,7 @@ void LaneAnalysis::Raise(const Value* value, Spread spread) {
 Spread LaneAnalysis::OfResult(const Node& node) const {
   int linear = 0;
   if (const Value* index = WrappedIndex(node); index != nullptr && Of(index) == Spread::kLinear)
-    return Spread::kLinear;  // The lanes give up if it is negative.
+    return Spread::kLinear;  // Vector code falls back to scalar code if the index is negative.
   for (const Value* operand : node.operands) {
     if (Of(operand) == Spread::kVarying) return Spread::kVarying;
     linear += Of(operand) == Spread::kLinear ? 1 : 0;
@@ -117,7 +117,7 @@ void LaneAnalysis::Receive(const Node& jump, const Node& label) {
   if (&label == counted_.loop || !Encloses(counted_.loop->regions[0], label.parent)) return;
   bool is_mixed = IsSplit(&label);
   if (label.op == Op::kLoop && is_mixed) {
-    // Those lanes that go round again do so together.
+    // With only one back edge, the lanes that repeat the loop do so together.
     is_mixed = std::ranges::count(jumps_, &label, &Node::target) > 1 ||
                (&jump != &label && LiesInInnerLoop(jump, label));
   }

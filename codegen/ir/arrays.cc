@@ -38,7 +38,7 @@ Value* AppendFresh(Builder& builder, Op op, const Values& operands, Type type, E
   return builder.graph().AddResult(node, std::move(type));
 }
 
-// The fresh array that is left when some axes of a shape are taken away.
+// The type of a new array that has this shape and order, less the `removed` axes.
 Type ArrayWithout(DType dtype, const Values& shape, const Axes& order, AxisSet removed) {
   Values rest;
   Axes renumbered(shape.size());

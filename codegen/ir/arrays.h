@@ -1,6 +1,9 @@
-// Builds the array operations of a graph, and works out the layouts of their results. The caller
-// has checked whatever they require of sizes. `exit` is taken if memory runs out, or on an
-// arithmetic error that the host wants to see for itself.
+// Builds the array operations of a graph, and works out the layouts of their results.
+//
+// Capture, the passes and differentiation all make array nodes through these functions, so NumPy's
+// rules for layouts are applied in one place. They emit no checks: the caller must have checked
+// shapes and indices already. An operation takes its `exit` if memory runs out, or on an arithmetic
+// error that the host has to handle itself.
 #pragma once
 
 #include <optional>
@@ -9,8 +12,10 @@
 
 namespace stillframe::ir {
 
-// Element `i` of a view is the source's element `offsets + Σ i[axis] * step` along `source_axis`.
+// Maps the indices of a view to those of its source. Along each of the source's axes, the index is
+// the offset plus `step` times the index along the view's axis that has that `source_axis`.
 struct ViewMap {
+  // The `source_axis` of a new or a broadcast axis.
   static constexpr int kNewAxis = -1;
   struct Axis {
     int source_axis;
@@ -27,11 +32,12 @@ struct ViewMap {
 
 Value* View(Builder& builder, Value* source, const ViewMap& map);
 Value* Transpose(Builder& builder, Value* source, const Axes& permutation);
-// Adds leading axes and stretches those of length 1. Any other has the wanted length already.
+// Adds leading axes and stretches axes of length 1. The others must have the wanted length already.
 Value* BroadcastTo(Builder& builder, Value* source, const Values& shape);
 Value* Reshape(Builder& builder, Value* contiguous, const Values& shape);
 
-// Nothing checks that it stays within the source.
+// Makes a view with any dtype, and with its offset and strides in bytes. Nothing checks that the
+// view stays within the source.
 Value* Restride(Builder& builder, Value* source, DType dtype, Value* offset, const Values& shape,
                 const Values& strides, const Layout& layout);
 Value* StrideOf(Builder& builder, Value* array, int axis);
@@ -39,23 +45,25 @@ Value* StrideOf(Builder& builder, Value* array, int axis);
 Value* NewArray(Builder& builder, DType dtype, const Values& shape, const Axes& order, bool zeroed,
                 Exit* exit);
 
-// Each operand is a scalar or has the result's shape.
+// Applies an elementwise operation to arrays, which is called a map. Each operand is a scalar or
+// has the result's shape.
 Value* Map(Builder& builder, Op op, const Values& operands, DType dtype, const Values& shape,
            const Axes& order, Exit* exit);
-// The order that NumPy gives the result of a ufunc on these.
+// The order of axes that NumPy gives the result of a ufunc on these operands.
 Axes ResultOrder(int rank, const Values& operands);
 
-// `axes` gives for each of the source's axes the result's axis that runs along it, or `kIndexed` if
-// the next of `indices` chooses there. Those are int64, in bounds, and scalars or of the result's
-// shape.
+// `Gather` indexes an array by arrays. For each of the source's axes, `axes` gives the result's
+// axis that runs along it, or `kIndexed` if the next of `indices` gives the position there. Each
+// index is int64, is in bounds, and is a scalar or has the result's shape.
 inline constexpr int kIndexed = -1;
 Value* Gather(Builder& builder, Value* source, const Axes& axes, const Values& indices,
               const Values& shape, const Axes& order, Exit* exit);
-// `count` is how many elements of the mask are true. With no source, the result has a row of
-// coordinates for each.
+// Selects the elements where the mask is true, of which there must be `count`. With no source, the
+// result has a row of coordinates for each of them.
 Value* Compress(Builder& builder, Value* mask, Value* source, Value* count, Exit* exit);
-// A generalised ufunc with one output, by its `runtime::InnerLoop`. The operands have the same
-// `batch_rank` leading axes as the result. It fails on any of `errors`.
+// Calls a generalised ufunc with one output. `loop` is the address of its `runtime::InnerLoop`. The
+// operands have the same `batch_rank` leading axes as the result. The call takes its exit if it
+// raises any of `errors`.
 Value* CallCoreLoop(Builder& builder, CoreFunction function, Value* loop, const Values& operands,
                     const Values& core_extents, int batch_rank, Type result, uint32_t errors,
                     Exit* exit);
@@ -64,7 +72,8 @@ Value* CallCoreLoop(Builder& builder, CoreFunction function, Value* loop, const 
 Value* Reduce(Builder& builder, Op combine, Value* source, AxisSet axes, bool keep_axes,
               Exit* exit);
 
-// `dropped` holds those of the result's last two axes that stand for a vector's missing one.
+// A vector is passed as a matrix with an axis of length 1. `dropped` says which of the last two
+// axes were added for that reason, and the result lacks them.
 Value* Matmul(Builder& builder, Value* left, Value* right, AxisSet dropped, Exit* exit);
 
 Value* GetElement(Builder& builder, Value* array, const Values& indices);

@@ -18,7 +18,7 @@ DType ResultDType(Op op, const Values& operands) {
   return is_test ? DType::kBool : operands.back()->dtype();
 }
 
-// Where `inner` hangs in `outer`, which encloses it.
+// The index of the node of `outer` that contains `inner`, or the end if the two are the same.
 size_t PositionIn(const Region* outer, const Region* inner) {
   if (inner == outer) return outer->nodes.size();
   while (inner->parent->parent != outer) inner = inner->parent->parent;

@@ -1,4 +1,8 @@
-// Appends nodes to a graph, folding and sharing them as they are made.
+// Appends nodes to the end of a region of a graph.
+//
+// Scalar operations are folded as they are built, and a pure node that already exists is reused
+// (value numbering). Equal sizes thus become the same value, which is how capture and the passes
+// know that two shapes match.
 #pragma once
 
 #include <string>
@@ -28,6 +32,7 @@ class Builder {
   // An elementwise op or a `…Wraps` op on scalars of one dtype.
   Value* Apply(Op op, const Values& operands);
   Value* Cast(Value* scalar, DType dtype);
+  // Narrows the range of an integer. The caller must know that the value lies in it here.
   Value* Assume(Value* integer, Interval range);
 
   Value* Add(Value* left, Value* right) { return Apply(Op::kAdd, {left, right}); }
@@ -44,26 +49,28 @@ class Builder {
   Value* Select(Value* condition, Value* if_true, Value* if_false) {
     return Apply(Op::kSelect, {condition, if_true, if_false});
   }
-  // For a condition that no processor can predict.
+  // A select on a condition that no branch predictor can learn, so it must not become a branch.
   Value* SelectAtRandom(Value* condition, Value* if_true, Value* if_false) {
     return Pure(Op::kSelect, {condition, if_true, if_false}, if_true->type,
                 SelectAttributes{.is_unpredictable = true});
   }
   Value* Product(const Values& factors);
 
-  // Returns the result of an equal node if one is visible here.
+  // Appends a pure node, unless an equal one dominates this point. Returns the result of either.
   Value* Pure(Op op, const Values& operands, Type type, const Attributes& attributes);
   Value* Pure(Op op, const Values& operands, Type type);
+  // Appends a node as it is, with no folding and no results yet.
   Node* Append(Op op, Values operands);
 
-  // Whether the condition is true by itself, or has been checked on the way here.
+  // Whether the condition is the constant true, or a check of it dominates this point.
   bool IsKnown(Value* condition) const;
   void Check(Value* condition, Exit* exit);
 
-  // Ends each of the open regions with a break to a new block, and continues after it. The block
-  // stands in `scope` if that is given, and otherwise in the innermost region that holds them all.
-  // The caller adds the results and the breaks' operands. If the region that now holds the block
-  // was itself open, its end has moved into the block's region.
+  // `JoinRegions` merges paths of control. An open region is one with no terminator yet. Each is
+  // ended with a break to a new block, and the builder continues after that block. The block goes
+  // in `scope` if that is given, and otherwise in the innermost region that holds them all. If that
+  // region was itself open, its end moves into the block. The caller adds the block's results and
+  // the operands of the breaks.
   struct Join {
     Node* block;
     std::vector<Node*> breaks;

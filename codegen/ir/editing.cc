@@ -7,7 +7,7 @@ namespace stillframe::ir {
 void InsertBefore(Builder& builder, const Node& node, absl::FunctionRef<void()> build) {
   Region* region = node.parent;
   const auto split = std::ranges::find(region->nodes, &node);
-  // Out of the builder's sight, or it would share them.
+  // The later nodes are moved out, or the builder could reuse one that does not dominate its user.
   Region later;
   later.SetNodes({split, region->nodes.end()});
   region->nodes.erase(split, region->nodes.end());

@@ -1,6 +1,8 @@
-// The usual case of one of the host's operations, as straight code on 64-bit words that is emitted
-// in line. It writes nothing until all its requirements hold, and the host is called if one fails.
-// So the host's layouts are known to the host alone.
+// Describes the usual case of a host operation as straight-line code on 64-bit words.
+//
+// The host writes these steps and the back end emits them in line, so codegen needs to know nothing
+// of how Python's objects are laid out. A fast path stores nothing until all its requirements hold.
+// If one fails, the next fast path is tried, and in the end the host is called.
 #pragma once
 
 #include <array>
@@ -12,20 +14,20 @@ namespace stillframe::ir {
 struct FastPath {
   enum class Kind : uint8_t {
     kConstant,
-    kOperand,   // The bits of the node's operand with that number.
-    kIsNumber,  // Whether that operand is no NaN.
+    kOperand,   // The bits of the node's operand whose number is `immediate`.
+    kIsNumber,  // Whether that operand is not a NaN.
     kState,     // See `CallContext::host_state`.
     kAdd,
     kMultiply,
     kAnd,
     kOr,
     kXor,
-    kShiftRight,  // With zeros.
+    kShiftRight,  // A logical shift.
     kEqual,
     kLess,
-    kBelow,  // Unsigned.
+    kBelow,  // An unsigned comparison.
     kSelect,
-    kLoad,  // Of so many bytes. Four of them have a sign.
+    kLoad,  // Loads `immediate` bytes. Only a load of 4 bytes is sign-extended.
     kStore,
     kRequire,
   };
@@ -37,12 +39,13 @@ struct FastPath {
   };
 
   std::vector<Step> steps;
-  std::vector<Step> stores;
-  int result = -1;
-  int64_t work = 0;  // What it counts for, in the units of a kernel's cost.
+  std::vector<Step> stores;  // They run after all the steps.
+  int result = -1;           // The step that gives the operation's result, if it has one.
+  int64_t work = 0;          // The fuel that it consumes, in the units of a kernel's cost.
 };
 
-// A step of a shortcut that is being written. A truth is 0 or 1.
+// A handle to a step of a fast path under construction. Its operators append further steps, so that
+// a fast path reads as ordinary expressions. A boolean is 0 or 1.
 class Word {
  public:
   using Kind = FastPath::Kind;
@@ -53,6 +56,7 @@ class Word {
     fast_path.steps.push_back({kind, immediate, operands});
   }
 
+  // Makes a constant in the same fast path, so that operators take either a number or a `Word`.
   Word Beside(int64_t number) const { return {*fast_path_, Kind::kConstant, number}; }
   static Word Beside(Word other) { return other; }
 
@@ -78,7 +82,9 @@ class Word {
     fast_path_->stores.push_back(
         {Kind::kStore, bytes, {(*this + offset).step_, Beside(value).step_, -1}});
   }
+  // Abandons the fast path unless this word is true.
   void Require() const { fast_path_->steps.push_back({Kind::kRequire, 0, {step_, -1, -1}}); }
+  // Makes this word the result.
   void Give() const { fast_path_->result = step_; }
 
  private:

@@ -23,7 +23,7 @@ Int128 FloorQuotient(Int128 dividend, Int128 divisor) {
   return (dividend / divisor) - (dividend % divisor < 0 ? 1 : 0);
 }
 
-// The bounds of the result if it could not wrap.
+// The bounds of the result in arithmetic that does not wrap around.
 std::optional<Interval> Unbounded(Op op, const Interval& a, const Interval& b) {
   switch (op) {
     case Op::kAdd:
@@ -160,7 +160,7 @@ Value* SimplifyInteger(Builder& builder, Op op, Value* a, Value* b) {
   }
 }
 
-// Float arithmetic is left to LLVM; these decide checks.
+// Float arithmetic is left to LLVM. Only what may decide a check is folded here.
 Value* FoldFloat(Builder& builder, Op op, const Value* a, const Value* b) {
   if (!a->is_constant() || !b->is_constant()) return nullptr;
   const double x = a->AsDouble();
@@ -207,7 +207,7 @@ Value* FoldCast(Builder& builder, Value* scalar, DType dtype) {
   if (!scalar->is_constant()) return nullptr;
   if (!IsFloat(scalar->dtype())) {
     const Int128 number = scalar->range.low;
-    // Through a double, a float would be rounded twice.
+    // Converting by way of a double would round twice.
     if (dtype == DType::kFloat32) return builder.Float(dtype, static_cast<float>(number));
     if (IsFloat(dtype)) return builder.Float(dtype, static_cast<double>(number));
     return builder.Integer(dtype, number);

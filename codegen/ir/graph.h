@@ -1,9 +1,11 @@
-// The graph IR: SSA values in a tree of regions. A value is visible to the nodes after its
-// definition in its region, and in the regions nested in those.
+// Defines the graph IR, which capture builds, the passes rewrite and the back ends emit.
 //
-// Array operations mean what they do in NumPy: each reads its operands where it stands and makes a
-// fresh array or a view. Sizes are ordinary values, so two are known to be equal when they are the
-// same value.
+// It has SSA values in a tree of regions, where a region is a list of nodes. A value is visible to
+// the nodes after its definition in its region, and in the regions nested in those.
+//
+// Array operations mean what they do in NumPy: each reads its operands at its own place in the
+// program, and makes a new array or a view. Sizes are ordinary values, so two are known to be equal
+// when they are the same value.
 #pragma once
 
 #include <cstdint>
@@ -49,16 +51,17 @@ struct Type {
   static Type Array(DType dtype, Values shape, const Layout& layout);
 
   int rank() const { return static_cast<int>(shape.size()); }
+  // The axes whose length is the constant 1.
   AxisSet UnitAxes() const;
   bool IsCContiguous() const;
   bool IsFortranContiguous() const;
-  // Whether one can stand for the other where control flow joins: they may differ only in sizes.
+  // Whether the two types differ at most in their sizes, as values that meet at a join must.
   bool SameClassAs(const Type& other) const;
 
   bool operator==(const Type&) const = default;
 };
 
-// Those that are broadcast.
+// The axes along which the array is broadcast, with a stride of 0.
 AxisSet RepeatedAxes(const Type& type);
 
 // The inclusive bounds of an integer or boolean value.
@@ -79,16 +82,18 @@ struct Value {
   Interval range = {0, 0};
   Node* node = nullptr;      // Set if it is a node's result.
   Region* region = nullptr;  // Set if it is a region's parameter.
-  Value* buffer = nullptr;   // Of a pointer: what it points into.
-  int64_t bits = 0;          // Of a constant: the integer, or the bits of a double.
+  Value* buffer = nullptr;   // For a pointer, the buffer that it points into.
+  int64_t bits = 0;          // For a constant, the integer or the bits of a double.
 
   DType dtype() const { return type.dtype; }
   bool is_array() const { return type.kind == TypeKind::kArray; }
   bool is_constant() const { return node == nullptr && region == nullptr; }
+  // Whether it is that integer or boolean constant.
   bool Is(int64_t integer) const { return is_constant() && !IsFloat(dtype()) && bits == integer; }
   double AsDouble() const;
 };
 
+// Whether an axis has a constant length that is too short to fill vectors.
 constexpr bool IsShortAxis(int64_t length) {
   return length >= 2 && length <= tuning::kLongestShortAxis;
 }
@@ -100,46 +105,52 @@ struct SourceLocation {
   std::string file;
   std::string function;
   int line = 0;
-  // If an operation is computed once for several lines: the location of each, where it warns.
+  // If one operation serves several source lines, these are their locations, and each one warns.
   std::vector<int> merged = {};
-  bool fastmath =
-      false;  // It is in a function with that option, or in one that such a function calls.
+  // The code is in a `fastmath` function, or in one that such a function calls.
+  bool fastmath = false;
 
   auto operator<=>(const SourceLocation&) const = default;
 };
 
-// The values that the host needs in order to carry on from some point of the program. Control may
-// go back to that point: no memory has been written between it and a node that refers to it.
+// The values that the host needs in order to resume at some point of the program. No memory is
+// written between that point and a node that refers to the snapshot, so the node can always
+// deoptimise by going back there.
 struct Snapshot {
   int id = 0;
   std::vector<Value*> values;
-  int original = -1;  // If a pass has made it: the snapshot whose values these take the place of.
+  // If a pass has made it, the id of the captured snapshot by which the host interprets the values.
+  int original = -1;
 };
 
+// A way out of compiled code, which returns the exit's id and the values of its snapshot.
 struct Exit {
   int id = 0;
   Cause cause;
   ExitKind kind = cause.Kind();
   Snapshot* snapshot = nullptr;
   int location = 0;
-  int original =
-      -1;  // If a pass has made it: the exit that the host is to take it for, but for its kind.
+  // If a pass has made it, the id of the captured exit that the host treats it as. It keeps its own
+  // kind.
+  int original = -1;
 };
 
-// An operation that can raise arithmetic errors. A fused kernel's site lists several.
+// An operation that can raise arithmetic errors.
 struct ErrorSource {
   std::string name;
   uint32_t errors = 0;
   int location = 0;
-  int position = 0;  // That of its node.
-  int slot = 0;      // In a kernel, that of its step; see `runtime::SlotOfStep`.
+  int position = 0;  // The `Node::position` of its node, which orders the warnings.
+  int slot = 0;      // In a kernel, the slot of its step; see `runtime::SlotOfStep`.
 };
+// A place where compiled code looks for arithmetic errors. A fused kernel has several sources.
 struct ErrorSite {
   std::vector<ErrorSource> sources;
   int snapshot = 0;
-  // It is set if several steps of the kernel can raise the same error.
+  // The kernel, if several of its steps can raise the same error, so that the flags do not say
+  // which step to warn about.
   std::shared_ptr<const Kernel> ambiguous_kernel = nullptr;
-  // It lies in a loop over the elements of one NumPy call, which warns only once.
+  // The site is in a loop over the elements of one NumPy call, which must warn only once.
   bool is_per_element = false;
 };
 
@@ -154,7 +165,7 @@ struct Node {
   absl::InlinedVector<Region*, 2> regions;
   Node* target = nullptr;                // The block or loop that a break or a continue goes to.
   Exit* exit = nullptr;                  // Where control goes if the node fails.
-  int site = -1;                         // Its place in `Graph::error_sites`, if it has one.
+  int site = -1;                         // Its index in `Graph::error_sites`, if it has one.
   std::shared_ptr<const Kernel> kernel;  // What a launch runs.
   std::vector<FastPath> fast_paths;      // For a `kHost`. They are tried in turn before the call.
   // Its arithmetic errors give no warning.
@@ -169,8 +180,8 @@ struct Node {
   bool is_partly_used = false;
   // The array is never stored. Each kernel that needs it computes it.
   bool fused = false;
-  int location = 0;  // Its place in `Graph::locations`.
-  int position = 0;  // In the whole graph, just before it is lowered.
+  int location = 0;  // Its index in `Graph::locations`.
+  int position = 0;  // Its number in program order, which is assigned just before lowering.
 
   Region* parent = nullptr;
   int index = 0;  // Increases along the parent's nodes.
@@ -186,7 +197,7 @@ struct Node {
   const Struct& Get() const {
     return std::get<Struct>(attributes);
   }
-  // The same, but null if the op has another struct.
+  // The attributes, or null if the op has another struct.
   template <typename Struct>
   Struct* Find() {
     return std::get_if<Struct>(&attributes);
@@ -198,6 +209,7 @@ struct Node {
   // Turns the node into another operation with the same results, and with default attributes.
   void Become(Op new_op, Values new_operands);
 
+  // Whether it is a maths function that calls NumPy's own loop, and so gives NumPy's bits.
   bool UsesHostLoop() const;
   // Whether it is a call of `pow` that can nearly always be done in line.
   bool IsSimplePower() const;
@@ -219,16 +231,16 @@ struct Region {
   void SetNodes(const std::vector<Node*>& new_nodes);
 };
 
-// Why a loop was not given vectors or threads. Null where it was.
+// The reasons why a loop was not vectorised or not run in parallel. Each is null if it was.
 struct LoopVerdict {
   const char* against_vectors = nullptr;
   const char* against_threads = nullptr;
 };
 
-// What machine code is to have for the sake of people.
+// The instrumentation that the machine code gets, for profiling.
 struct Probes {
-  bool marks_locations = false;  // See `CallContext::Mark`.
-  bool names_functions = false;  // By their places in the source.
+  bool marks_locations = false;  // It reports each location it reaches; see `CallContext::Mark`.
+  bool names_functions = false;  // Its functions are named after their places in the source.
 };
 
 class Graph {
@@ -237,7 +249,7 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  // Its parameters are the inputs.
+  // The outermost region. Its parameters are the graph's inputs.
   Region* body() const { return body_; }
 
   Region* NewRegion(Node* parent);
@@ -247,6 +259,7 @@ class Graph {
   Value* Constant(DType dtype, int64_t bits);
   Snapshot* NewSnapshot(std::vector<Value*> values);
   Exit* NewExit(Cause cause, Snapshot* snapshot, int location);
+  // Returns the index of a location in `locations`, and adds it if it is new.
   int Locate(const SourceLocation& location);
 
   bool IsFastMath(size_t location) const {
@@ -255,25 +268,29 @@ class Graph {
 
   size_t node_count() const { return nodes_.size(); }
 
-  // Indexed by their ids.
+  // These two are indexed by id.
   std::deque<Snapshot> snapshots;
   std::deque<Exit> exits;
   std::vector<SourceLocation> locations;
   std::vector<ErrorSite> error_sites;
   std::map<const Node*, LoopVerdict> loop_verdicts;
   Probes probes;
-  // For a poll at which the host is to tidy up: the values that stand for its objects there.
+  // For each poll at which the host may collect garbage, the values that refer to its objects.
   std::map<const Node*, Values> roots;
-  // A graph with this has no nodes. Its code returns, in place of an exit, the address of the
-  // kernel's checked form.
+  // If this is set, the graph has no nodes and serves only to compile the kernel's checked form.
+  // Its code returns the address of that form in place of an exit's id.
   std::shared_ptr<const Kernel> checked_kernel;
-  bool gives_warnings = false;   // Its host reports arithmetic errors, which a package's does not.
-  bool has_host_loops = false;   // For its maths functions; see `UsesHostLoop`.
-  bool may_miss_errors = false;  // Some elements of a fused error source may never be computed.
+  // The host reports arithmetic errors. The host of a package does not.
+  bool gives_warnings = false;
+  // The host provides NumPy's loops for the maths functions; see `UsesHostLoop`.
+  bool has_host_loops = false;
+  // Some elements of a fused error source may never be computed, so a warning may be lost.
+  bool may_miss_errors = false;
   bool has_fast_paths = false;
   bool is_for_npu = false;
-  bool is_hot = false;  // Its small arrays are unrolled.
-  // Its small arrays have held an infinity or a NaN, so arithmetic that can raise is not unrolled.
+  // It is worth more compile time: small arrays are unrolled and loop invariants are hoisted.
+  bool is_hot = false;
+  // A small array has held an infinity or a NaN, so arithmetic that can raise is not unrolled.
   bool meets_non_finite = false;
 
  private:
@@ -287,7 +304,7 @@ class Graph {
   Region* body_;
 };
 
-// The slots that these scalars, pointers and buffers take; see `SlotsOf`.
+// How many 64-bit slots these scalars, pointers and buffers take; see `SlotsOf`.
 size_t SlotCount(absl::Span<Value* const> values);
 
 // Visits nodes in program order, each before the nodes of its regions.

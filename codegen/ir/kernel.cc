@@ -53,7 +53,7 @@ std::vector<int> Kernel::MaskedSteps() const {
   for (int select = 0; select < std::ssize(steps); ++select) {
     if (!steps[select].skips_untaken) continue;
     const std::vector<int>& choice = steps[select].operands;
-    // What follows from the mask, less what any other step needs.
+    // Take the steps that depend on the condition, and then drop those that any other step needs.
     std::vector<bool> is_masked(steps.size());
     for (int step = choice[0] + 1; step < select; ++step) {
       is_masked[step] =

@@ -7,7 +7,8 @@
 namespace stillframe::ir {
 namespace {
 
-// Whether `axis` belongs inside `other`. Only operands that move along both have a say.
+// Whether `axis` should have a smaller stride than `other`. Only the operands that move along both
+// axes count, and there is no answer if none does.
 std::optional<bool> BelongsInside(int axis, int other, absl::Span<const Layout* const> operands) {
   std::optional<bool> inside;
   for (const Layout* layout : operands) {

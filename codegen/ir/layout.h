@@ -1,5 +1,7 @@
-// What is known at compile time about how an array lies in memory, and NumPy's rules for the order
-// in which new arrays are laid out.
+// Describes what is known at compile time about how an array lies in memory.
+//
+// It also has NumPy's rules for the order in which a new array's axes are laid out. They must be
+// followed exactly, since a program can see strides, and the order of a sum depends on them.
 #pragma once
 
 #include <cstdint>
@@ -24,8 +26,8 @@ enum class Packing : uint8_t {
 };
 
 struct Layout {
-  // From the largest stride to the smallest. An axis is absent if it is known to have length 1, or
-  // is broadcast, in which case its stride is 0.
+  // The axes, from the largest stride to the smallest. An axis is left out if it is known to have
+  // length 1, or if it is broadcast and so has a stride of 0.
   Axes order;
   Packing packing = Packing::kContiguous;
 
@@ -35,7 +37,8 @@ struct Layout {
 Axes COrder(int rank);
 Axes FortranOrder(int rank);
 
-// The order of a ufunc's result, over all axes: NumPy's 'K', in which C order wins a disagreement.
+// The order of all the axes of a ufunc's result. This is NumPy's order 'K', in which C order wins
+// if the operands disagree.
 Axes ResultOrder(int rank, absl::Span<const Layout* const> operands);
 
 // The order of `copy`, `astype` and the `_like` functions, in which broadcast axes come last.

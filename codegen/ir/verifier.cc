@@ -94,7 +94,7 @@ bool TypesAgree(const Node& node) {
   return true;
 }
 
-// Among the operations that take any number.
+// Whether the operation needs at least one operand, even if it is variadic.
 bool NeedsAnOperand(Op op) {
   return IsPure(op) || op == Op::kGetElement || op == Op::kSetElement || op == Op::kAssign;
 }

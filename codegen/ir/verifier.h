@@ -1,5 +1,7 @@
-// Checks a graph's invariants, so that a fault in capture or in a pass becomes a message instead of
-// wrong machine code.
+// Checks a graph's invariants: dominance, terminators, arities and the types of operands.
+//
+// It runs after capture and after each pass, so that a fault in one of them becomes a message
+// instead of wrong machine code.
 #pragma once
 
 #include "absl/status/status.h"
