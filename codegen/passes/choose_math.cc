@@ -13,7 +13,7 @@ void ApproximateMath(const std::vector<Node*>& nodes) {
 
 void ChooseMath(Graph& graph) {
   if (graph.is_for_npu || !graph.has_host_loops) return ApproximateMath(graph.body()->nodes);
-  // The host has one loop for all powers.
+  // The host has one loop for all powers, so an exact cube or fourth power becomes a `kPower`.
   Walk(*graph.body(), [&](Node* node) {
     if (node->UsesHostLoop() && graph.IsFastMath(node->location))
       node->Get<MathAttributes>().is_approximate = true;

@@ -23,7 +23,8 @@ class CommonSubexpressions {
   explicit CommonSubexpressions(Graph& graph)
       : graph_(graph), aliases_(graph), written_(WrittenRoots(graph)) {
     Walk(*graph.body(), [this](const Node* node) {
-      // BLAS has another routine for a matrix times its own transpose, so the two stay apart.
+      // BLAS has another routine for a matrix times its own transpose, which may give other bits.
+      // So two factors must not become the same array.
       if (node->op == Op::kMatmul && node->Get<MatmulAttributes>().dot != runtime::DotKind::kNone &&
           node->result()->type.rank() >= 2) {
         for (const Value* factor : node->operands) factors_.insert(RootOf(factor));
@@ -49,7 +50,8 @@ class CommonSubexpressions {
   using Key = std::vector<int64_t>;
 
   void NoteWrites(const Node& node) {
-    if (node.op == Op::kLoop) ++versions_[nullptr];  // It may be waiting for another thread.
+    // A loop may be waiting for another thread's write, so it counts as a write itself.
+    if (node.op == Op::kLoop) ++versions_[nullptr];
     ForEachWrite(node, [this](const Value* root) {
       ++versions_[root != nullptr && aliases_.IsPrivate(root) ? root : nullptr];
     });
@@ -88,7 +90,7 @@ class CommonSubexpressions {
     return graph_.gives_warnings && IsErrorSource(node) && node.location != earlier.location;
   }
 
-  // The node and what it is computed from may now be dropped, so their twins warn in their place.
+  // The node and its operands may now become dead, so their earlier twins take over their warnings.
   void MoveWarnings(Node& node) {
     const auto twin = twins_.find(node.result());
     if (twin == twins_.end() || !moved_.insert(&node).second) return;
@@ -110,7 +112,7 @@ class CommonSubexpressions {
     if (earlier->is_array() && shown_.contains(node.result())) return;
     if (!factors_.contains(node.result())) replacements_[node.result()] = earlier;
     MoveWarnings(node);
-    // What is left of it is a copy, which is usually dead or only stands in snapshots and shapes.
+    // The node becomes a copy, which is usually dead or is used only by snapshots and shapes.
     node.Become(Op::kCast, {earlier});
     node.is_repeated = true;
     if (!earlier->is_array()) node.exit = nullptr;
@@ -121,8 +123,10 @@ class CommonSubexpressions {
   ValueSet written_;
   absl::flat_hash_set<const Node*> moved_;
   ValueSet factors_;
-  ValueSet shown_;                                       // To the host, at some exit.
-  absl::flat_hash_map<const Value*, int64_t> versions_;  // Null has that of all but the private.
+  ValueSet shown_;  // The roots that some exit passes to the host.
+  // Each write gives a root a new version. All roots that are not private share the key null.
+  absl::flat_hash_map<const Value*, int64_t> versions_;
+  // For each value, an earlier one that is equal to it, whether or not that replaces it.
   absl::flat_hash_map<const Value*, const Value*> twins_;
   absl::flat_hash_map<const Value*, Value*> replacements_;
   absl::flat_hash_map<Key, std::vector<Node*>> nodes_;

@@ -10,7 +10,7 @@
 namespace stillframe::ir {
 namespace {
 
-// The values that a jump's operands become, or null if the node is no jump.
+// The values that a jump's operands are passed to, or null if the node is not a jump.
 Values* Destinations(Node& node) {
   switch (node.op) {
     case Op::kLoop:
@@ -34,14 +34,15 @@ class DeadCodeRemover {
       if (must_stay(*node)) staying.push_back(node);
     });
     Propagate();
-    // From the last, so that what only another of them uses can still be fused into that.
+    // Going backwards, a node that only another kept node uses is already live. It is then not
+    // marked as required, and can still be fused into its user.
     for (Node* node : std::views::reverse(staying)) {
       if (live_nodes_.contains(node)) continue;
       node->is_required = true;
       MarkNode(node);
       Propagate();
     }
-    // Jumps first: they find their dead operands by their destinations.
+    // The jumps are trimmed first, since they find their dead operands from their destinations.
     Walk(*graph.body(), [this](Node* node) { TrimOperands(*node); });
     Sweep(*graph.body());
   }
@@ -57,7 +58,7 @@ class DeadCodeRemover {
   }
 
   bool IsRoot(const Node& node) const {
-    // A loop that never repeats is a peeled iteration.
+    // A loop that never repeats is a peeled iteration, and needs no poll.
     if (node.op == Op::kPoll) return repeating_loops_.contains(node.parent->parent);
     return node.is_required || (HasEffect(node.op) && !node.is_optional);
   }

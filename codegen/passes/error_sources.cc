@@ -10,7 +10,7 @@
 namespace stillframe::ir {
 namespace {
 
-// Whether it repeats its source a number of times that may be zero.
+// Whether the view broadcasts its source along an axis whose length may be zero.
 bool MayBroadcastToNothing(const Node& view) {
   return std::ranges::any_of(ViewMap::Of(view).axes, [&](const ViewMap::Axis& axis) {
     return axis.source_axis == ViewMap::kNewAxis &&
@@ -37,7 +37,7 @@ bool KeepsEachAxis(const Node& view,
 
 bool CoversItsSource(const Node& view) { return KeepsEachAxis(view, std::equal_to()); }
 
-// Whether the view may take only a row or a few elements, as no part of a stencil does.
+// Whether the view may take only a row or a few elements, which no slice of a stencil does.
 bool IsNarrow(const Node& view) {
   return !KeepsEachAxis(view, [](const Value* taken, const Value* whole) {
     return !taken->is_constant() || (whole->is_constant() && 2 * taken->bits >= whole->bits);
@@ -50,7 +50,7 @@ using Slices = std::vector<const Node*>;
 // How much of a map's result would be computed if it were fused wherever it can be.
 struct Coverage {
   bool is_whole = false;
-  std::vector<Slices> parts;  // Up to two that differ.
+  std::vector<Slices> parts;  // At most two different ones are recorded.
 
   void AddPart(Slices slices) {
     is_whole |= slices.empty();

@@ -1,5 +1,8 @@
-// NumPy computes every element of every operation, and so warns of errors in elements that the
-// program never uses. These passes keep the later ones from losing such warnings.
+// Keeps dead code elimination and fusion from losing NumPy's warnings.
+//
+// NumPy computes every element of every operation, and so warns of arithmetic errors even in
+// elements that the program never uses. An operation that could warn must therefore be computed in
+// full.
 #pragma once
 
 #include "codegen/ir/graph.h"
@@ -17,7 +20,7 @@ bool IsErrorSource(const Node& node);
 // storing them would cost more than the whole stencil.
 void RequireErrorSources(Graph& graph);
 
-// Records the program's order of the nodes, in which their warnings are to be given.
+// Numbers the nodes in program order, so that warnings come in that order even after fusion.
 void NumberErrorSources(Graph& graph);
 
 }  // namespace stillframe::ir

@@ -9,7 +9,8 @@
 namespace stillframe::ir {
 namespace {
 
-// Which operand is the matrix, or -1.
+// If the node is a suitable product of a matrix and a vector, the matrix's index among the
+// operands. Otherwise it is -1.
 int MatrixOf(const Node& node) {
   if (node.op != Op::kMatmul || node.Get<MatmulAttributes>().dot != runtime::DotKind::kNone ||
       node.operands[0]->type.rank() != 2 || node.result()->type.rank() != 1)
@@ -61,7 +62,8 @@ void ExpandIn(Builder& builder, Region& region) {
   }
 }
 
-// Its terms have the batch axes, then the rows, the depth and the columns.
+// Expands a product of any rank. The array of terms has the batch axes, and then the rows, the
+// summed axis and the columns.
 void ExpandWhole(Builder& builder, Node& node) {
   builder.SetLocation(node.location);
   const int rows = node.operands[0]->type.rank() - 2;

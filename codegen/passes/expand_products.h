@@ -1,7 +1,9 @@
-// Spells out a product of a matrix and a vector as a sum of products, where that saves a pass over
-// the matrix: it then fuses with what makes the matrix, or shares a batch with its other users.
-// That gives up BLAS's bits, so it is for `fastmath` and gradients. For the NPU, it is every
-// product of integers that is spelled out.
+// Rewrites a product of a matrix and a vector as a multiplication and a sum, where that saves a
+// pass over the matrix.
+//
+// Unlike a call of BLAS, the resulting kernel can fuse with the matrix's producer, or be tiled in a
+// batch with its other users. It does not give BLAS's bits, so it serves only `fastmath` and
+// gradients. For the NPU, the pass instead expands every matrix product of integers.
 #pragma once
 
 #include "codegen/ir/graph.h"

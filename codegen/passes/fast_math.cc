@@ -39,7 +39,8 @@ class FastMathRewriter {
   void Rewrite(Node& node, const Region* loop) {
     if (node.op == Op::kCallMath && !node.IsSimplePower()) return Inline(node);
     if (node.op == Op::kDivide) return UseReciprocal(node, loop);
-    // A scalar sum would wait longer for each term, and could no longer be regrouped.
+    // Scalars are not contracted. That would add to the latency of each term of a running sum, and
+    // the vectoriser could no longer regroup it.
     if ((node.op == Op::kAdd || node.op == Op::kSubtract) && node.IsMap()) Contract(node);
   }
 
@@ -48,7 +49,7 @@ class FastMathRewriter {
       return info.library == call.Get<MathCallAttributes>().function &&
              std::cmp_equal(info.arity, call.operands.size());
     });
-    // C's `remainder` is another function than NumPy's.
+    // C's `remainder` is not the same function as NumPy's.
     if (known == kOps.end() || known->op == Op::kRemainder) return;
     call.Become(known->op, call.operands);
   }

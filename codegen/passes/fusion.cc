@@ -20,9 +20,9 @@ namespace {
 struct Demand {
   absl::flat_hash_set<size_t> places;
   bool broadcast = false;
-  int depth = 1;               // Of fused maps from here to a kernel's root.
-  const Node* root = nullptr;  // Of one of the kernels.
-  bool is_reduced = false;     // In one of them.
+  int depth = 1;               // The longest chain of fused maps from here to a kernel's root.
+  const Node* root = nullptr;  // The root of one of the kernels that need the value.
+  bool is_reduced = false;     // One of those kernels reduces it.
 };
 
 bool Broadcasts(const Node& view) {
@@ -31,7 +31,7 @@ bool Broadcasts(const Node& view) {
   });
 }
 
-// The NPU's kernels can go on from these, as from a product to its requantisation.
+// On the NPU, such a reduction can be fused into its user, as a product into its requantisation.
 bool ReducesIntegersToArray(const Node& node) {
   return node.op == Op::kReduce && node.result()->is_array() &&
          !IsInexact(node.result()->dtype()) &&
@@ -62,7 +62,7 @@ class Fuser {
   }
 
  private:
-  // The cost of an element if everything that it is made from were fused too.
+  // Records the cost of one element, supposing that everything it is made from is fused too.
   void NoteCost(const Node& map) {
     int cost = Info(map.op).cost;
     for (const Value* operand : map.operands) {
@@ -72,7 +72,7 @@ class Fuser {
       const auto known = costs_.find(source);
       cost += known != costs_.end() ? known->second : tuning::kLoadCost;
     }
-    // Such a cast always fuses, and what is dear behind it is stored.
+    // A widening cast always fuses. If its operand is expensive, that operand is stored instead.
     if (is_for_npu_ && Widens(map))
       cost = cost > tuning::kMostCostToRecompute ? tuning::kLoadCost : cost - 1;
     costs_[&map] = std::min(cost, tuning::kMostCostToRecompute + 1);
@@ -81,7 +81,8 @@ class Fuser {
   bool Pays(const Node& map, const Demand& demand) const {
     if (map.op == Op::kReduce)
       return demand.places.size() == 1 && !demand.broadcast && !demand.is_reduced;
-    // What is stored stays narrow, and the factors of a product stay elements.
+    // On the NPU, a widening cast fuses so that what is stored stays narrow. A broadcast factor of
+    // a product does not, so that the kernel reads it as a plain element.
     if (is_for_npu_ && Widens(map) && demand.depth <= tuning::kLongestFusedChain) return true;
     if (is_for_npu_ && demand.broadcast && demand.is_reduced) return false;
     const int cost = costs_.at(&map);
@@ -93,9 +94,9 @@ class Fuser {
            (cost <= tuning::kMostCostToRecompute && cost * repeats <= tuning::kRecomputeBudget);
   }
 
-  // A map may be put off only as far as its snapshot holds. Nothing has been written until then, so
-  // its operands are unchanged; no loop has begun; and no exit needs its result, since the host
-  // would go back to before it.
+  // A map can be delayed only to a user with the same snapshot. Nothing is written between the two,
+  // so the map's operands are unchanged. No loop begins between them either, and no exit needs the
+  // map's result, since the host would resume from before it.
   bool CanAbsorb(const Node& user, const Value* value, const Node& map) const {
     if (user.op == Op::kGather && user.operands[0] == value) return false;
     const bool reads_elements = user.IsMap() || user.op == Op::kReduce ||
@@ -113,7 +114,7 @@ class Fuser {
            LikelyUnit(user.fused ? *demands_.at(&user).root : user) == Unit::kVector;
   }
 
-  // Returns false if some use needs the array in memory.
+  // Adds the uses of `value` to `demand`. Returns false if some use needs the array in memory.
   bool Collect(const Node& map, const Value* value, size_t views, bool broadcast, Demand& demand) {
     // A fused reduction adds its axes to the nest's.
     if (map.op == Op::kReduce && value->type.rank() + map.operands[0]->type.rank() > kMaxRank)

@@ -9,7 +9,8 @@ namespace {
 
 using UseCounts = absl::flat_hash_map<const Value*, int>;
 
-// A failed check goes back to its snapshot, and so undoes such a node.
+// Whether the check may move past the node. A failed check goes back to its snapshot, which
+// discards the work of such a node.
 bool CanPass(const Node& node, const Node& check) {
   return node.exit != nullptr
              ? node.exit->snapshot == check.exit->snapshot &&
@@ -23,7 +24,7 @@ void SinkIn(Region& region, const UseCounts& uses) {
     const Node& check = **--place;
     for (Region* inner : check.regions) SinkIn(*inner, uses);
     if (check.op != Op::kCheck || !check.Get<CheckAttributes>().can_wait) continue;
-    // Its condition is the end of a chain of nodes just before it, which nothing else needs.
+    // The chain of nodes just before the check moves too, if it only computes the condition.
     auto first = place;
     while (first != nodes.begin() && first[-1]->results.size() == 1 &&
            first[-1]->result() == (*first)->operands.front() && uses.at(first[-1]->result()) == 1 &&

@@ -10,7 +10,7 @@
 namespace stillframe::ir {
 namespace {
 
-// Beyond these an index could wrap round to the same element, or takes too long to take apart.
+// With larger numbers, an index could wrap round to the same element.
 constexpr int64_t kLargestFactor = 1 << 20;
 constexpr int64_t kLargestConstant = int64_t{1} << 40;
 
@@ -68,7 +68,7 @@ class AccessFinder {
     return invariant != nullptr && AddTerm(sum, invariant, factor);
   }
 
-  // An index as the multiples that make it up, from one view to the next.
+  // An index as a sum of values times factors, while it is being translated through views.
   using Parts = std::optional<std::vector<std::pair<Value*, Int128>>>;
 
   static std::vector<Parts> ThroughView(const Node& view, const std::vector<Parts>& indices) {
@@ -98,7 +98,7 @@ class AccessFinder {
       for (size_t axis = 0; axis < indices.size(); ++axis)
         indices[axis] = {{{node.operands[1 + axis], 1}}};
     }
-    // Another kind of view is an array in its own right, if it was made before.
+    // A reshaped or restrided view from before the loop counts as an array in its own right.
     while (array->node != nullptr &&
            (array->node->op == Op::kView || (IsView(array->node->op) && counted_.Defines(array)))) {
       indices = ThroughView(*array->node, indices);
@@ -106,7 +106,7 @@ class AccessFinder {
     }
     if (array->region == counted_.loop->regions[0]) is_known_ = false;
     if (counted_.Defines(array)) return;
-    // What a jump takes may later seem to be the trip's own.
+    // An outer array that passes through a jump could later be mistaken for the iteration's own.
     if (node.op == Op::kLoop || node.target != nullptr) is_known_ = false;
     Access& access = accesses_.emplace_back(Access{&node, array, is_write, {}});
     for (const Parts& parts : indices) {

@@ -1,4 +1,7 @@
-// The elements that a loop reads and writes, in terms of its counters.
+// Finds the elements that a loop reads and writes, with indices that are affine in its counters.
+//
+// This is the input to the dependence analysis in independence.h. Views are looked through, so that
+// accesses by different slices of one array can be compared.
 #pragma once
 
 #include <optional>
@@ -8,7 +11,7 @@
 
 namespace stillframe::ir {
 
-// A constant and multiples of the loop's counters and of values from before it.
+// An affine index: a constant plus multiples of the loop's counters and of loop-invariant values.
 struct Linear {
   struct Term {
     Value* value;
@@ -17,28 +20,29 @@ struct Linear {
     bool operator==(const Term&) const = default;
   };
 
+  // Whether the two differ at most in their constants.
   bool HasTermsOf(const Linear& other) const;
   bool SameAs(const Linear& other) const { return constant == other.constant && HasTermsOf(other); }
 
   absl::InlinedVector<Term, 2> terms;
   int64_t constant = 0;
-  int64_t slope = 0;  // What a trip adds to it.
-  Values wrapped;     // It holds only if these indices are not negative.
+  int64_t slope = 0;  // What one iteration adds to the index.
+  Values wrapped;     // The form is valid only if none of these indices is negative.
 };
 
 struct Access {
   bool SameElementAs(const Access& other) const;
 
   Node* node;
-  Value* array;  // From before the loop, and no view.
+  Value* array;  // It is defined before the loop, and is not a `kView`.
   bool is_write;
-  // For each axis. Nothing for a slice, or for an index that follows from data or from an inner
-  // loop.
+  // The index along each axis. It is absent for a slice, and for an index that depends on data or
+  // on an inner loop.
   std::vector<std::optional<Linear>> indices;
 };
 
-// In program order, leaving out arrays that a trip makes for itself. Nothing if the loop touches
-// memory in other ways, or cannot tell which array it has.
+// Returns the accesses in program order, leaving out arrays that an iteration makes for itself. It
+// returns nothing if the loop touches memory in other ways, or if an array's identity is unknown.
 std::optional<std::vector<Access>> FindAccesses(const CountedLoop& counted, Preheader& before);
 
 }  // namespace stillframe::ir

@@ -58,7 +58,8 @@ class Replacer {
   }
 
   bool TryToReplace(const Value* value, const Node& label) {
-    // A size or a step that then folded to a constant would belie its array's type.
+    // A size or a step is left alone. If it folded to a constant, it could contradict the layout in
+    // its array's type.
     if (replacements_.contains(value) || sizes_.contains(value)) return false;
     Value* only = nullptr;
     for (Value* source : sources_[value]) {

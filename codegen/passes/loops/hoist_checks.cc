@@ -7,7 +7,7 @@
 namespace stillframe::ir {
 namespace {
 
-// The int64 that the value is an unsigned form of, or null.
+// If the value is a cast to uint64, or such a constant, this is its signed original, or else null.
 Value* Signed(Builder& builder, const Value* value) {
   if (value->dtype() != DType::kUInt64) return nullptr;
   if (value->is_constant()) return builder.Int(value->bits);
@@ -15,7 +15,8 @@ Value* Signed(Builder& builder, const Value* value) {
   return cast != nullptr && cast->op == Op::kCast ? cast->operands[0] : nullptr;
 }
 
-// One that can be left early may never mean to get to its last trip.
+// A loop that can be left early may never be meant to reach its last iteration, so its extreme
+// indices say nothing.
 bool MaySpeculate(const CountedLoop& counted) {
   bool may = counted.poll != nullptr && counted.poll->Get<PollAttributes>().may_speculate &&
              !counted.BreaksOut();
@@ -46,7 +47,7 @@ class Hoister {
   }
 
  private:
-  // Goes through what is run on every trip.
+  // Hoists only from the nodes that run on every iteration.
   void Visit(Region& region) {
     std::vector<Node*> kept;
     bool is_certain = true;
@@ -69,7 +70,8 @@ class Hoister {
     region.SetNodes(kept);
   }
 
-  // What is known to be false now is meant, as `a[i - 1]` is on a ring.
+  // A condition that is already known to be false is not assumed. The program means it that way, as
+  // when `a[i - 1]` wraps round at `i == 0`.
   bool Require(Value* holds) {
     if (!holds->Is(0)) before_.Require(holds);
     return !holds->Is(0);

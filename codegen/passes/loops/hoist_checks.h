@@ -1,6 +1,9 @@
-// Replaces the checks of indices and of overflow that every trip of a loop makes by one test of
-// the extreme values. That is a speculation: if it fails, the loop is compiled again as it was, and
-// comes to the error, if there is one, in program order.
+// Loop predication: replaces the bounds checks and overflow checks that every iteration makes by
+// one test of the extreme values.
+//
+// That takes the checks out of the body, and lets more loops be vectorised. It is a speculation. If
+// the test fails, the loop is compiled again with its checks, and so reaches the error, if there is
+// one, in program order.
 #pragma once
 
 #include "codegen/ir/graph.h"

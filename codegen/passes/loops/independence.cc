@@ -34,7 +34,7 @@ Value* Holds(const Linear& index, Preheader& before) {
   return holds;
 }
 
-// Whether the two indices differ between any two different trips.
+// The condition that the two indices differ between any two different iterations.
 Value* StayApart(const Linear& first, const Linear& second, Preheader& before) {
   Builder& builder = before.builder;
   if (first.HasTermsOf(second)) {
@@ -56,7 +56,7 @@ Value* StayApart(const Access& write, const Access& other, Preheader& before) {
     const std::optional<Linear>& first = write.indices[axis];
     const std::optional<Linear>& second = other.indices[axis];
     if (!first.has_value() || !second.has_value()) continue;
-    // For `AreDistinct` too.
+    // `AreDistinct` relies on this requirement too.
     before.Require(builder.And(Holds(*first, before), Holds(*second, before)));
     apart = builder.Or(apart, StayApart(*first, *second, before));
   }
@@ -99,7 +99,7 @@ Value* ViewOfWrites(const std::vector<const Access*>& writes, Preheader& before)
     const Bounds bounds = BoundsOf(*index, before);
     before.Require(builder.And(builder.LessEqual(builder.Int(0), bounds.low),
                                builder.Less(bounds.high, array->type.shape[axis])));
-    // Counters that run against each other have wider bounds than their sum.
+    // If several counters move in opposite directions, the bounds are wider than the index's range.
     const auto moves = [&](const Linear::Term& term) {
       return before.Invariant(term.value) == nullptr;
     };
@@ -151,7 +151,8 @@ bool AreDistinct(const Access& write, const Access& other) {
     if (first->constant != second->constant) return true;
     shares_iteration |= first->slope != 0;
   }
-  // Otherwise the trips are apart only because the two never meet at all.
+  // If no moving index is shared, the iterations are independent only because the two accesses
+  // never meet at all.
   return !shares_iteration;
 }
 

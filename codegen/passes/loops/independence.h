@@ -1,26 +1,36 @@
-// Whether one trip of a loop can touch an element that another writes.
+// Dependence analysis: decides whether one iteration of a loop can touch an element that another
+// writes.
+//
+// Vectors and threads need iterations that are independent. What cannot be proved at compile time,
+// such as that two arrays do not overlap, becomes a condition that is computed before the loop.
 #pragma once
 
 #include "codegen/passes/loops/accesses.h"
 
 namespace stillframe::ir {
 
-// A vector of trips that stores only at its end can bear two kinds of dependence: a read of what a
-// later trip writes, and a read of one fixed element, if it gives up when it comes to write that.
+// Vector code that delays its stores to the end of the iteration tolerates two kinds of dependence.
+// One is a read of what a later iteration writes. The other is a read of one fixed element,
+// provided that the vector falls back to scalar code when it is about to write that element.
 struct Independence {
+  // The condition that the loop has neither kind, which threads and immediate stores need.
   Value* has_neither;
+  // The reads of the second kind.
   std::vector<Node*> fixed_reads;
 };
 
-// Makes the preheader require whatever else keeps the trips apart. Nothing if nothing can.
+// Adds to the preheader's condition whatever rules out all other dependences. Returns nothing if no
+// condition can.
 std::optional<Independence> RequireIndependence(const std::vector<Access>& accesses,
                                                 Preheader& before);
 
-// Whether the two are different elements on every trip, given that the trips are independent.
+// Whether the two accesses are to different elements within each iteration, given that the
+// iterations are independent.
 bool AreDistinct(const Access& write, const Access& other);
 
-// For each array that is written, a view whose first axis runs along the trips and that holds all
-// that they write. The preheader requires that they are within bounds.
+// Returns a view of each written array that covers all the writes, and whose first axis runs along
+// the iterations. The runtime saves these in order to undo a parallel round. The preheader's
+// condition then requires that they are within bounds.
 std::optional<Values> ViewsOfWrites(const std::vector<Access>& accesses, Preheader& before);
 
 }  // namespace stillframe::ir

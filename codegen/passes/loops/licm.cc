@@ -21,7 +21,7 @@ class InvariantHoister {
   void Run() {
     std::vector<Node*> checks;
     for (Node* node : counted_.body()->nodes) {
-      // After that, a node may not be reached.
+      // The nodes after a block that can be jumped out of may not be reached.
       if (node->op == Op::kBlock && !IsClosed(*node)) break;
       if (!IsInvariant(*node)) continue;
       invariant_.insert(node);
@@ -62,7 +62,7 @@ class InvariantHoister {
     }
   }
 
-  // That of the poll, as it is before the first trip.
+  // The poll's snapshot, with the values that it has before the first iteration.
   Snapshot* SnapshotOnEntry() {
     const Snapshot& at_head = *counted_.poll->exit->snapshot;
     Snapshot* snapshot = graph_.NewSnapshot(at_head.values);

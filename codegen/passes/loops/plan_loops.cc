@@ -30,7 +30,7 @@ class LoopPlanner {
 
   void Run() {
     Survey(*graph_.body());
-    Mark(*graph_.body(), 0, /*may_share=*/true, /*may_vectorize=*/true);
+    Mark(*graph_.body(), 0, /*may_be_parallel=*/true, /*may_vectorize=*/true);
   }
 
  private:
@@ -38,7 +38,7 @@ class LoopPlanner {
     Value* iterations;
     Value* is_independent;
     std::optional<Vectorization> vectorization;
-    Values sharing;  // The operands of its mark, if it can have one.
+    Values sharing;  // The operands of its `kParallelFor`, if it can have one.
     bool is_certain;
   };
 
@@ -113,7 +113,8 @@ class LoopPlanner {
     return candidate.vectorization.has_value() ? candidate.vectorization->cost : cost;
   }
 
-  // Any way out but an error would be taken too often to run a round again for it.
+  // Leaving a parallel loop early undoes the round and runs it again in order. Only an error is
+  // rare enough for that.
   static const char* WhyNotParallel(const CountedLoop& counted) {
     if (!std::ranges::all_of(counted.steps, &std::optional<int64_t>::has_value)) return kCarries;
     bool leaves = counted.BreaksOut();
@@ -123,7 +124,7 @@ class LoopPlanner {
     return leaves ? kLeaves : nullptr;
   }
 
-  // Whether, once one trip has been run, the others cannot fail and take no longer than any could.
+  // Whether no iteration can fail once the first has run, and all have inner loops of equal length.
   static bool IsCertain(const CountedLoop& counted) {
     bool is_certain = true;
     Walk(*counted.body(), [&](Node* node) {

@@ -3,7 +3,7 @@
 namespace stillframe::ir {
 namespace {
 
-// No loop gets that far.
+// A longer range is clamped to this, since no loop could run that far.
 constexpr int64_t kLongestRange = int64_t{1} << 62;
 
 }  // namespace
@@ -30,7 +30,7 @@ Value* Preheader::Invariant(Value* value) {
     for (Value* operand : node->operands) {
       if (operands.emplace_back(Invariant(operand)) == nullptr) return nullptr;
     }
-    // What is assumed inside need not hold before.
+    // An assumption inside the loop need not hold before it.
     if (node->op == Op::kAssume) return operands[0];
     if (node->op == Op::kCast) return builder.Cast(operands[0], value->dtype());
     if (operands[0]->is_array())

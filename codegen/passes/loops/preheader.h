@@ -1,4 +1,8 @@
-// Computes, before a counted loop, what is known there of its trips.
+// Builds code in the preheader of a counted loop: its number of iterations, its invariants, and the
+// bounds of its indices.
+//
+// The loop passes use it to turn a fact about all iterations into one condition, which is computed
+// before the loop.
 #pragma once
 
 #include <optional>
@@ -9,7 +13,8 @@
 
 namespace stillframe::ir {
 
-// The loop is out of its region for as long as this lives, and `builder` appends in its place.
+// While a `Preheader` exists, the loop is detached from its region, so that `builder` appends just
+// before it. The destructor puts the loop back.
 class Preheader {
  public:
   struct Bounds {
@@ -22,17 +27,21 @@ class Preheader {
   Preheader& operator=(const Preheader&) = delete;
   ~Preheader();
 
-  // The value as it is on every trip, or null if that may change.
+  // Computes a loop-invariant value before the loop. Returns null if the value may change.
   Value* Invariant(Value* value);
-  // Null if the bound may change.
+  // The number of iterations, or null if the loop's bound may change.
   Value* iterations() const { return iterations_; }
-  // Lets `BoundsOf` know an inner loop's counters, unless they depend on the outer trip.
+  // Makes an inner loop's counters known to `BoundsOf`. Returns false if their range depends on the
+  // outer iteration.
   bool Enter(const CountedLoop& inner) { return CountIterations(inner) != nullptr; }
 
-  // Of an int64 over all trips. They hold if `condition` does, since nothing then wraps.
+  // The bounds of an int64 over all iterations. They are valid if `condition` holds, since nothing
+  // then wraps around.
   std::optional<Bounds> BoundsOf(Value* value);
+  // Bounds a sum, a difference or a product, and requires that it does not wrap around.
   Bounds Combine(Op op, const Bounds& left, const Bounds& right);
 
+  // `condition` is the conjunction of everything that has been required.
   void Require(Value* holds) { condition_ = builder.And(condition_, holds); }
   Value* condition() const { return condition_; }
 

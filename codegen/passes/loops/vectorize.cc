@@ -88,6 +88,8 @@ class Vectorizer {
     return std::ranges::count(nodes_, access.node) != 0;
   }
 
+  // Gives each written element a cell, so that its store can wait for the end of the iteration.
+  // Returns false if it is unknown whether some access refers to a cell's element.
   bool FindCells() {
     std::vector<const Access*> cells;
     for (const Access& access : accesses_) {
@@ -113,7 +115,8 @@ class Vectorizer {
     return true;
   }
 
-  // Once it has stored. An inner loop then cannot poll either, so an array has to limit it.
+  // Whether the vector never has to fall back to scalar code after its first store. An inner loop
+  // then cannot poll either, so its length must be limited by an axis of an array.
   bool CannotGiveUp() const {
     bool has_stored = false;
     for (Node* node : nodes_) {
@@ -144,7 +147,7 @@ class Vectorizer {
     });
   }
 
-  // Whether neighbouring lanes have neighbouring elements, as far as can be told here.
+  // Whether neighbouring lanes access neighbouring elements, as far as is known at compile time.
   bool IsRun(const Node& node, const LaneAnalysis& lanes) const {
     const Value* array = node.operands[0];
     const Layout& layout = array->type.layout;

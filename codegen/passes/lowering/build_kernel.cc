@@ -23,7 +23,7 @@ struct Index {
   Value* offset;
   int nest_axis;
   Value* step;
-  Value* extent;  // The nest axis's length as the nearest view spells it, or null.
+  Value* extent;  // The nest axis's length, as the value that the nearest view has for it, or null.
 
   auto operator<=>(const Index&) const = default;
 };
@@ -44,7 +44,7 @@ struct Access {
 
 class KernelBuilder {
  public:
-  // The axes that a fused reduction takes away become the nest's last.
+  // The axes that a fused reduction removes become the last axes of the nest.
   KernelBuilder(LoweredValues& values, const StoredArray& output, Exit* exit,
                 const Node* fused_reduction = nullptr)
       : values_(values), builder_(values.builder), output_(output), exit_(exit) {
@@ -155,7 +155,7 @@ class KernelBuilder {
                              node.location, node.position, slot});
   }
 
-  // Whether the same error would give one warning from one step, and another or none from a second.
+  // Whether two steps can raise the same error but would not give the same warning for it.
   bool HasAmbiguousErrors() const {
     for (const uint32_t error : {kDivideByZero, kOverflow, kInvalid}) {
       const ErrorSource* first = nullptr;
@@ -299,7 +299,8 @@ class KernelBuilder {
     return Add({Step::Kind::kElement, array.dtype, NumberOf(std::move(access))});
   }
 
-  // The output's own slot is not shared, since the runtime may point it at scratch memory.
+  // Returns the number of an input array, and adds it if it is new. An input never shares the
+  // output's slot, since the runtime may point that at scratch memory.
   int64_t NumberOf(Access access) {
     auto found = std::find_if(accesses_.begin() + 1, accesses_.end(),
                               [&](const Access& other) { return other.SameElements(access); });
@@ -327,6 +328,7 @@ class KernelBuilder {
     return Add({Step::Kind::kScalar, scalar->dtype(), number});
   }
 
+  // Whether one step along `outer` equals the whole of `inner` in every array.
   bool RunsOnInto(int outer, int inner) {
     return std::ranges::all_of(accesses_, [&](const Access& access) {
       return access.strides[outer] ==
@@ -334,7 +336,7 @@ class KernelBuilder {
     });
   }
 
-  // Neighbouring axes that every array walks as one become one loop, named by its innermost axis.
+  // Neighbouring axes that every array traverses as one become one loop. `axis` is the innermost.
   struct Loop {
     int axis;
     Value* extent;
@@ -356,8 +358,8 @@ class KernelBuilder {
     return loops;
   }
 
-  // A short row of cheap work is done in vectors of its own size. Dear work needs full ones, so
-  // they run across the rows.
+  // A short row of cheap work is done in vectors of the row's own size. Expensive work needs full
+  // vectors, so the two inner loops are interchanged and the vectors run across the rows.
   void ArrangeShortRows(std::vector<Loop>& loops) {
     if (loops.size() < 2 || !IsShortAxis(loops.back().extent)) return;
     if (kernel_.Cost() <= tuning::kMostCostInShortRows) {
@@ -377,6 +379,7 @@ class KernelBuilder {
     return steps;
   }
 
+  // The runtime may redirect the output to scratch memory, where only a unit inner stride is kept.
   void ForgetStepsThatScratchChanges() {
     std::vector<int>& steps = kernel_.arrays[0].steps;
     const int innermost = kernel_.rank - kernel_.InnerReducedLoops() - 1;
@@ -450,7 +453,8 @@ class KernelBuilder {
   LoweredValues& values_;
   Builder& builder_;
   StoredArray output_;
-  std::map<int, int> added_axes_;  // From those of a fused reduction's source.
+  // Maps each axis that a fused reduction removes from its source to an axis of the nest.
+  std::map<int, int> added_axes_;
   Exit* exit_;
   Indices identity_;
   Kernel kernel_;
@@ -463,7 +467,7 @@ class KernelBuilder {
   std::map<std::pair<const Value*, Indices>, int> computed_;
 };
 
-// There is at most one.
+// Finds the reduction that is fused into the node, or null. Fusion allows at most one.
 const Node* FusedReduction(const Node& node, absl::flat_hash_set<const Node*>& seen) {
   for (const Value* operand : node.operands) {
     const Node* source = operand->node;

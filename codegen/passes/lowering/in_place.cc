@@ -11,7 +11,8 @@ bool IsAllocated(const Value* buffer) {
   return buffer->node != nullptr && buffer->node->op == Op::kAllocate;
 }
 
-// Nothing is released just before an exit.
+// The buffers whose last use is this launch. Nothing is released just before an exit, so there the
+// snapshot tells which ones live on.
 Values DyingAfter(const Node& launch) {
   Values dying;
   auto next = launch.parent->nodes.begin() + launch.index + 1;

@@ -1,5 +1,8 @@
-// Lets a kernel's result take the place of a temporary that the kernel is the last to read, if it
-// reads each element just where it writes one. It needs the releases of buffer planning.
+// Buffer reuse: lets a kernel write its result over a temporary that it is the last to read.
+//
+// That saves a buffer, and is safe if the kernel reads each element at the very position where it
+// writes one. The pass learns which buffers die from their releases, so it must run after buffer
+// planning.
 #pragma once
 
 #include "codegen/ir/graph.h"

@@ -84,7 +84,8 @@ class Lowering {
     return sent;
   }
 
-  // Spells out the strides that the layout fixes, which lets kernels see them.
+  // Replaces the strides that follow from the layout by expressions in the shape, so that kernels
+  // can see unit strides and merge axes.
   void ImplyStrides(const Type& type, StoredArray& array) {
     const Axes& order = type.layout.order;
     for (const int axis : Without(COrder(type.rank()), type.UnitAxes())) {
@@ -163,7 +164,7 @@ class Lowering {
     values_.arrays[node.result()] = std::move(view);
   }
 
-  // The result's strides, with a 0 put in for each of `missing`.
+  // The result's strides, with a 0 inserted for each axis in `missing`.
   Values SpreadStrides(const StoredArray& result, int rank, AxisSet missing) {
     Values strides;
     const auto* next = result.strides.begin();
@@ -325,7 +326,7 @@ class Lowering {
     if (node.op == Op::kOverlaps) return values_.Overlaps(array(0), array(1));
     const Values operands = values_.Scalars(node.operands);
     const Value* result = node.result();
-    // A size that folded to 1 would lose its axis a loop.
+    // An opaque copy stays opaque. If a size folded to 1 now, its axis would get no loop.
     if (node.op == Op::kCast && node.operands[0]->dtype() == result->dtype() &&
         !IsInexact(result->dtype()))
       return Opaque(builder_, operands[0]);

@@ -1,4 +1,7 @@
-// What the values of a graph have become in its lowered form.
+// Maps the values of a graph to their counterparts in the lowered graph.
+//
+// A scalar stays a scalar, and an array becomes a pointer with a shape and strides. lower.cc fills
+// the map, and build_kernel.cc reads it to find a kernel's operands.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -13,11 +16,12 @@ struct StoredArray {
 
   DType dtype = DType::kFloat64;
   Origin origin = Origin::kUnknown;
-  Value* is_whole = nullptr;  // It is the very array that was allocated or passed in, not a view.
+  // True at run time if this is the very array that was allocated or passed in, and not a view.
+  Value* is_whole = nullptr;
   Value* data = nullptr;
   Values shape;
   Values strides;
-  std::optional<Interval> range;  // Of its elements, if it is narrower than the dtype's.
+  std::optional<Interval> range;  // The elements' bounds, if they are narrower than the dtype's.
 
   Value* buffer() const { return data->buffer; }
 
@@ -56,7 +60,7 @@ class LoweredValues {
     return pointer;
   }
 
-  // Whether the bytes from the first to the last of each meet.
+  // Computes whether the two arrays' ranges of addresses, from lowest to highest, intersect.
   Value* Overlaps(const StoredArray& first, const StoredArray& second) {
     if (!first.MayOverlap(second)) return builder.Bool(false);
     const auto reach = [this](const StoredArray& array, Op direction) {

@@ -45,11 +45,11 @@ void AppendTested(Graph& graph, Region& region, const Reports& reports) {
   append(rare, Op::kBreak, {})->target = block;
 }
 
-// A report may be put off past anything that goes back to its own snapshot if it leaves, since the
-// interpreter then does the operation again.
+// A report may be delayed past any node that exits to the report's own snapshot, since the
+// interpreter then repeats the operation and warns by itself.
 void MergeIn(Graph& graph, Region& region) {
-  absl::flat_hash_map<const Node*, Reports> chains;  // By their last reports.
-  absl::flat_hash_map<const Value*, Node*> open;     // Reports that may still be put off.
+  absl::flat_hash_map<const Node*, Reports> chains;  // The key is each chain's last report.
+  absl::flat_hash_map<const Value*, Node*> open;     // The reports that may still be delayed.
   for (Node* node : region.nodes) {
     for (Region* inner : node->regions) MergeIn(graph, *inner);
     if (!node->regions.empty()) open.clear();

@@ -1,6 +1,8 @@
-// Scalar code looks for arithmetic errors by testing each result for being finite. In a chain such
-// as `a * b + c`, a result that is not finite makes the next one so too, so only the last needs
-// testing: this pass moves the whole chain's reports behind that one test.
+// Merges the tests for arithmetic errors along a chain of scalar operations.
+//
+// Scalar code looks for errors by testing whether each result is finite. In a chain such as
+// `a * b + c`, an infinity or a NaN propagates to the next result, so only the last one needs a
+// test. The pass moves all the chain's reports into a rare branch behind that test.
 #pragma once
 
 #include "codegen/ir/graph.h"

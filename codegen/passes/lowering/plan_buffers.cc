@@ -52,7 +52,7 @@ class Planner {
     }
   }
 
-  // Removes from `owned`, and returns, those that `keep` turns down.
+  // Removes the buffers for which `keep` is false from `owned`, and returns them.
   static Buffers Take(Buffers& owned, absl::FunctionRef<bool(const Value*)> keep) {
     Buffers taken;
     std::ranges::remove_copy_if(owned, std::back_inserter(taken), keep);
@@ -60,7 +60,7 @@ class Planner {
     return taken;
   }
 
-  // A reference that is both passed on and given up simply moves.
+  // A reference that the jump both passes on and gives up is moved, with no retain or release.
   void Jump(Region& region, const Node& jump, Buffers given_up) {
     Buffers passed;
     for (Value* operand : jump.operands) {
@@ -81,7 +81,7 @@ class Planner {
     held_.resize(outer_count);
   }
 
-  // Every path out of the region gives up `owned`.
+  // Every path out of the region must release or pass on the references in `owned`.
   void Plan(Region& region, Buffers owned) {
     const std::vector<Node*> nodes = region.nodes;
     absl::flat_hash_map<const Value*, size_t> end_of_use;

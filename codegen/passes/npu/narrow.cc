@@ -24,7 +24,7 @@ class Narrower {
         if (!operand->is_array()) continue;
         if (!only_reads && (node->op != Op::kAssign || i == 0))
           may_change_.insert(Underlying(operand));
-        // With one reader that is a map, it is stored only if that one is too.
+        // An array whose only reader is a map is likely to fuse, so it is not worth narrowing.
         uses_[operand] += node->IsMap() ? 1 : 2;
       }
     });

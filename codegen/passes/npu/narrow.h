@@ -1,6 +1,9 @@
-// Passes integers from one operation to the next in the narrowest type that holds their range.
-// Where the two fuse, that changes nothing. Where the array is stored, it is a fraction of the
-// size, and its readers still know its range.
+// Integer narrowing for the NPU: passes each intermediate array in the narrowest type that holds
+// its range.
+//
+// The pass inserts a narrowing and a widening cast after the producer. If producer and consumer
+// fuse, the casts change nothing. If the array is stored, it takes a fraction of the memory, and
+// its readers still know its range.
 #pragma once
 
 #include "codegen/ir/graph.h"

@@ -20,7 +20,7 @@ int SlotOf(absl::Span<Value* const> values, size_t index) {
   return static_cast<int>(SlotCount(values.first(index)));
 }
 
-// See `runtime::KernelFunction`.
+// The layout of a launch's operands is described at `runtime::KernelFunction`.
 void DescribeKernel(const Kernel& kernel, Operand& operand) {
   const int array = (operand.pointer - kernel.rank) / (kernel.rank + 1);
   operand.is_written = array == 0;
@@ -35,7 +35,7 @@ void DescribeKernel(const Kernel& kernel, Operand& operand) {
   }
 }
 
-// See `runtime::Matmul`.
+// The layout of the call's operands is described at `runtime::Matmul`.
 void DescribeMatmul(const Node& call, int array, Operand& operand) {
   const auto batch_rank = static_cast<int>(call.operands[1]->bits);
   operand.item_size = SizeOf(static_cast<DType>(call.operands[0]->bits));
@@ -45,7 +45,7 @@ void DescribeMatmul(const Node& call, int array, Operand& operand) {
   operand.axes.push_back({2 + batch_rank + (array == 0 ? 1 : 2), operand.pointer + 2 + batch_rank});
 }
 
-// Their handles are to follow the node's operands.
+// Describes the node's array operands. `SplitForNpu` appends their buffer handles to the operands.
 std::vector<Operand> ArraysOf(const Node& node) {
   std::vector<Operand> arrays;
   const auto count = static_cast<int>(std::ranges::count_if(node.operands, HoldsPointer));
@@ -90,7 +90,7 @@ std::unique_ptr<Graph> GraphOf(const Node& node, const Graph& whole) {
   return piece;
 }
 
-// Finds the inputs that are used and written, through the buffers that may stand for them.
+// Finds which inputs are used and which are written, following their buffers through jumps.
 std::vector<OffloadPlan::Input> InputsOf(const Graph& graph) {
   absl::flat_hash_map<const Value*, Values> sources;
   Values used;

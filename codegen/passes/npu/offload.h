@@ -1,5 +1,7 @@
-// Takes what the NPU cannot run out of a lowered graph. Each such node becomes a graph of its own
-// for the CPU, and a `kHost` operation that asks for it.
+// Partitions a lowered graph between the NPU and the CPU.
+//
+// The whole region runs on the device. Each node that the device cannot run is outlined into a
+// graph of its own for the CPU, called a piece, and is replaced by a `kHost` that requests it.
 #pragma once
 
 #include <memory>
@@ -15,10 +17,10 @@ struct Offload {
   std::vector<std::unique_ptr<Graph>> pieces;
 };
 
-// Whether it has a kernel for the NPU, or a loop that needs no help.
+// Whether the graph has a kernel that the NPU can run, or has a loop and needs nothing of the CPU.
 bool IsWorthOffloading(const Graph& lowered);
 
-// The label of each `kHost` says why it is one.
+// Outlines the pieces. The label of each new `kHost` says why the NPU cannot run the node.
 Offload SplitForNpu(Graph& lowered);
 
 }  // namespace stillframe::ir

@@ -103,8 +103,8 @@ std::string WhyOnCpu(const Node& node) {
     case Op::kLoad:
     case Op::kStore:
     SF_CASES(SF_CONTROL_OPS)
-    SF_CASES(SF_ARRAY_OPS
-    )  // A lowered graph for the NPU has none of these.
+    // A lowered graph for the NPU has no array operations.
+    SF_CASES(SF_ARRAY_OPS)
       break;
   }
   return "";

@@ -31,7 +31,7 @@ Value* PendingFinitenessChecks::Apply(const Node& node, Op op, const Values& ope
   return result;
 }
 
-// Whatever goes back to the same snapshot has the interpreter do the work again.
+// The test can wait past an exit to the same snapshot, since the interpreter then repeats the work.
 void PendingFinitenessChecks::Before(const Node& node) {
   if (values_.empty()) return;
   const bool only_tests =
@@ -42,7 +42,7 @@ void PendingFinitenessChecks::Before(const Node& node) {
   if (!can_wait) Test();
 }
 
-// Going back forgets an array that was made since the snapshot.
+// Deoptimisation discards an array that was made since the snapshot, so writing to one is harmless.
 void PendingFinitenessChecks::BeforeWrite(Value* array) {
   const Value* root = RootOf(array);
   if (values_.empty()) return;

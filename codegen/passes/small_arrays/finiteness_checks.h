@@ -1,5 +1,7 @@
-// The results of unrolled arithmetic that have yet to be tested. An error makes a result infinite
-// or NaN, and most operations pass that on, so a long computation needs one test.
+// Collects the results of unrolled arithmetic that have yet to be tested for errors.
+//
+// An arithmetic error makes a result infinite or NaN, and most operations propagate that. So the
+// tests are delayed and merged, and a long computation needs only one.
 #pragma once
 
 #include "codegen/ir/builder.h"
@@ -10,11 +12,11 @@ class PendingFinitenessChecks {
  public:
   explicit PendingFinitenessChecks(Builder& builder) : builder_(builder) {}
 
-  // Computes a part of `node`.
+  // Emits one scalar operation of the unrolled `node`, and notes its result if it can raise.
   Value* Apply(const Node& node, Op op, const Values& operands, DType dtype);
-  // Tests them, unless that can wait until after the node.
+  // Emits the pending test, unless it can wait until after the node.
   void Before(const Node& node);
-  // Likewise, for a write.
+  // Emits the pending test, unless it can wait until after a write to the array.
   void BeforeWrite(Value* array);
 
  private:
@@ -22,7 +24,7 @@ class PendingFinitenessChecks {
 
   Builder& builder_;
   Values values_;
-  const Exit* exit_ = nullptr;  // Of the first.
+  const Exit* exit_ = nullptr;  // The exit of the node that made the first pending value.
 };
 
 }  // namespace stillframe::ir

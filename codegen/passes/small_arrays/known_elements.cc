@@ -22,7 +22,7 @@ bool KnownElements::Place::IsApartFrom(const Place& other) const {
   return false;
 }
 
-// The same element, as near to the root as its indices can be worked out.
+// Translates the element's indices through views, as far towards the root as possible.
 KnownElements::Place KnownElements::Resolve(Place place) {
   const Values& shape = place.array->type.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -106,7 +106,7 @@ void KnownElements::Pass(const Node& node) {
                    [&](const auto& entry) { return aliases_->MayShare(root, entry.first); });
   };
   ForEachWrite(node, forget);
-  // It may be waiting for another thread.
+  // A loop may be waiting for another thread's write, so it counts as a write itself.
   if (node.op == Op::kLoop) forget(nullptr);
 }
 

@@ -1,5 +1,7 @@
-// What the elements of arrays are known to be at one place in a graph, so that they need not be
-// loaded.
+// Store-to-load forwarding and redundant load elimination for unrolled arrays.
+//
+// It tracks which scalar each element is known to hold at the current point of the graph. An array
+// whose elements are all forwarded is never read, and then needs no memory.
 #pragma once
 
 #include <vector>
@@ -15,12 +17,13 @@ class KnownElements {
   KnownElements(Builder& builder, const Aliases& aliases)
       : builder_(&builder), aliases_(&aliases) {}
 
-  // Null if it is not known.
+  // Returns the element's value, or null if it is not known.
   Value* Find(Value* array, const Values& indices);
-  // A scalar is its own element.
+  // Returns the element's value, and emits a load if it is not known. A scalar is returned as is.
   Value* Read(Value* array, const Values& indices);
+  // Emits a store, and records it.
   void Write(Value* array, const Values& indices, Value* scalar);
-  // For a write that the graph has already.
+  // Records a store that is already in the graph.
   void NoteWrite(Value* array, const Values& indices, Value* scalar);
   // Forgets what the node may change.
   void Pass(const Node& node);

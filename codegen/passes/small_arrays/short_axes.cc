@@ -9,7 +9,7 @@
 namespace stillframe::ir {
 namespace {
 
-// -1 if it is no such reduction.
+// The short axis that the node reduces, or -1 if the pass does not apply to it.
 int ShortAxisOf(const Node& node) {
   if (node.op != Op::kReduce || !node.result()->is_array() || !HasKnownOrder(node)) return -1;
   const Type& source = node.operands[0]->type;

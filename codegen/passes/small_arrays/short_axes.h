@@ -1,5 +1,8 @@
-// Spells out a reduction along a short axis of constant length, such as the 3 of `(n, 3)`, as a
-// chain of maps. It then runs in vectors across the other axes, and fuses with its users.
+// Unrolls a reduction along a short axis of constant length, such as the 3 of `(n, 3)`, into a
+// chain of maps.
+//
+// Such an axis cannot fill a vector. The maps run in vectors across the other axes instead, and
+// fuse with their users. They combine the terms in the same order, so the bits do not change.
 #pragma once
 
 #include "codegen/ir/graph.h"

@@ -11,7 +11,7 @@ AxisSet MovingAxes(const Node& reduction) {
   return reduction.Get<ReduceAttributes>().axes & ~reduction.operands[0]->type.UnitAxes();
 }
 
-// Only the innermost axis is summed in another order than from first to last.
+// Any axis but the innermost is summed from first to last.
 SumOrder OrderOf(const Node& reduction) {
   const Type& source = reduction.operands[0]->type;
   const Axes order =

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kUnknown = -1;
 using Strides = std::array<int64_t, 2>;
 
-// In elements. A negative stride counts as unknown.
+// The axis's stride in elements, or `kUnknown`. A negative stride counts as unknown.
 int64_t ConstantStride(const Value* array, int axis) {
   const auto& [order, packing] = array->type.layout;
   if (array->type.shape[axis]->Is(1)) return 0;
@@ -36,7 +36,7 @@ int64_t ConstantStride(const Value* array, int axis) {
   return stride <= 0 || __builtin_mul_overflow(stride, step->bits, &stride) ? kUnknown : stride;
 }
 
-// A matrix that is not contiguous is copied in C order.
+// `np.dot` copies a matrix that is not contiguous into C order before it calls BLAS.
 Strides AsDotPassesThem(Strides strides, int64_t rows, int64_t columns) {
   if (rows == 1 || columns == 1 || std::ranges::count(strides, kUnknown) != 0) return strides;
   return strides == Strides{1, rows} ? strides : Strides{columns, 1};

@@ -16,7 +16,7 @@
 namespace stillframe::ir {
 namespace {
 
-// -1 unless it is constant and small.
+// The number of elements, or -1 unless the shape is constant and small.
 int64_t SmallSize(const Values& shape) {
   int64_t size = 1;
   for (const Value* extent : shape) {
@@ -121,7 +121,7 @@ class Unroller {
     return positions;
   }
 
-  // Its users stay as they are.
+  // Changes the node in place, so that its users need no update.
   void Become(Node& node, Op op, Values operands) {
     node.Become(op, std::move(operands));
     node.label.clear();
@@ -150,6 +150,7 @@ class Unroller {
     return true;
   }
 
+  // Whether scalar code would notice every error of the operation, or none can happen.
   bool CanShowErrors(Op op, const Value* last_operand, DType dtype) const {
     if (PossibleErrors(op, last_operand->dtype(), dtype) == 0) return true;
     if (IsFloat(dtype)) return !builder_.graph().meets_non_finite;
@@ -250,14 +251,16 @@ class Unroller {
   bool UnrollAssign(const Node& node) {
     Value* target = node.operands[0];
     Value* source = node.operands[1];
-    // NumPy's own loop may read what it has written, which only the runtime can tell.
+    // NumPy's copy between overlapping vectors may read what it has just written. Only the runtime
+    // can tell whether it would.
     if (target->type.rank() == 1 && source->is_array() &&
         aliases_.MayShare(RootOf(target), RootOf(source)))
       return false;
     const std::vector<Values> positions = Positions(target->type.shape);
     Values elements;
     for (const Values& position : positions) elements.push_back(known_.Read(source, position));
-    // Nothing else can tell whether the elements of a private array are written again.
+    // A private array needs no mask, since nobody can see its other elements being rewritten with
+    // their own values.
     const bool is_masked = node.operands.size() > 2 && !aliases_.IsPrivate(RootOf(target));
     Values are_chosen;
     for (size_t i = 0; is_masked && i < positions.size(); ++i)
