@@ -61,7 +61,8 @@ Activity::Activity(const Span& span, const Values& leaves, Value* result)
   for (const Node* node : nodes) MarkActive(*node);
 }
 
-// Other integers, such as indices, are steps whose derivative really is zero.
+// Viewing a float's bits as integers would silently lose its derivative. Other integers that come
+// from floats, such as indices, are step functions whose derivative really is zero.
 void Activity::RefuseReinterpretation(const Node& node) const {
   if (node.op != Op::kHost || std::ranges::none_of(node.operands, [this](const Value* operand) {
         return FamilyOf(operand).is_varied;
@@ -72,8 +73,8 @@ void Activity::RefuseReinterpretation(const Node& node) const {
   }
 }
 
-// A segment is straight code. Those of the span's own region count as one, since each of them has
-// run whenever a later one has.
+// Numbers the nodes and assigns them to segments. The straight-line parts of the span's own region
+// are all segment 0, since each has run whenever a later one has.
 void Activity::Survey(const std::vector<Node*>& nodes, int segment, int outermost_loop) {
   for (Node* node : nodes) {
     const auto number = static_cast<int>(places_.size());
@@ -176,7 +177,8 @@ bool Activity::IsOutside(const Value* value) const {
 }
 
 Value* Activity::RootOf(Value* array) const {
-  // One from before the span has its strides from the memory that it was made on.
+  // A `kRestride` from before the span counts as a root. Its strides refer to the original memory,
+  // so it could not be rebuilt on a copy.
   while (!IsLeaf(array) && array->node != nullptr && IsView(array->node->op) &&
          (array->node->op != Op::kRestride || !IsOutside(array)))
     array = array->node->operands[0];
@@ -192,7 +194,7 @@ bool Activity::MayOverlapItself(Value* array) const {
 
 bool Activity::MayChangeAfter(const Value* array, const Node& node) const {
   const Family& family = FamilyOf(array);
-  // What the host gives may be a view of anything.
+  // An array that the host returns may be a view of any other, so every write counts.
   const bool is_hosts = std::ranges::any_of(family.roots, [this](const Value* root) {
     return root->node != nullptr && root->node->op == Op::kHost && !IsOutside(root);
   });

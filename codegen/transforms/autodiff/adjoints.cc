@@ -70,7 +70,7 @@ Adjoints::Pending& Adjoints::PendingFor(Value* root) {
   return *pending;
 }
 
-// Null unless the view has all of its source.
+// Turns the adjoint of a view into one of its source. Returns null unless the view covers it all.
 Value* Adjoints::ThroughView(const Node& view, Value* adjoint) {
   Builder& builder = writer_.builder;
   const Value* source = view.operands[0];
@@ -157,11 +157,12 @@ void Adjoints::AddInto(Value* mirror, Value* adjoint, bool may_overlap) {
   writer_.Assign(mirror, writer_.Add(mirror, adjoint));
 }
 
-// One pass takes the box that all the slices have. What is left of each is thin.
+// Adds the adjoints of shifted slices. One fused pass covers the box that all the slices have in
+// common, and the thin rim that is left of each slice is added separately.
 void Adjoints::AddStencil(const std::vector<Part>& parts) {
   Builder& builder = writer_.builder;
   const int rank = parts[0].view->type.rank();
-  std::vector<std::pair<Value*, Value*>> boxes;  // The mirror and the adjoint of each.
+  std::vector<std::pair<Value*, Value*>> boxes;  // The mirror and the adjoint of each slice.
   for (const auto& [view, adjoint] : parts) boxes.emplace_back(Mirror(view), adjoint);
   std::vector<std::pair<Value*, Value*>> rims;
   for (int axis = 0; axis < rank; ++axis) {
@@ -243,7 +244,7 @@ Value* Adjoints::Take(Value* value) {
     return writer_.Add(std::exchange(pending.whole, nullptr),
                        sweep_.cells.Has(value) ? sweep_.cells.Take(value) : nullptr);
   const Activity::Family& family = sweep_.activity.FamilyOf(value);
-  // Another name for it may have derivatives that are still to be added.
+  // An alias of the array may still have pending contributions.
   for (size_t i = 0; family.is_joined && i < pending_.size(); ++i) {
     if (&pending_[i] != &pending && &sweep_.activity.FamilyOf(pending_[i].root) == &family)
       FlushToShadow(pending_[i]);

@@ -1,22 +1,24 @@
-// The derivatives of the result, as one segment of the backward sweep gathers them.
+// Accumulates adjoints, the derivatives of the result by each value, during the backward sweep.
 //
-// They are values for as long as they can be, so that they fuse. Those that outlive the segment go
-// to memory: a scalar's to a cell, and an array's to the shadow of its buffer, which has them
-// whatever view or variable leads there.
+// Each segment of straight-line code has its own `Adjoints`. They stay SSA values for as long as
+// they can, so that they fuse. An adjoint that outlives its segment goes to memory. A scalar's goes
+// to a cell. An array's goes to the shadow of its buffer, which has the same offsets as the buffer
+// and so serves every view of it.
 #pragma once
 
 #include "codegen/transforms/autodiff/primal_values.h"
 
 namespace stillframe::ir {
 
+// Holds the adjoints of scalars between segments, in one float64 array with a cell for each.
 class Cells {
  public:
-  // They are allocated where the writer is.
+  // The array is allocated at the writer's current position.
   explicit Cells(Writer& writer);
 
   bool Has(const Value* scalar) const { return numbers_.contains(scalar); }
   void Add(const Value* scalar, Value* adjoint);
-  // Leaves it zero.
+  // Returns the adjoint, and resets its cell to zero.
   Value* Take(const Value* scalar);
 
  private:
@@ -27,16 +29,17 @@ class Cells {
   absl::flat_hash_map<const Value*, int64_t> numbers_;
 };
 
-// What the segments share.
+// The state that all the segments of one backward sweep share.
 struct Sweep {
   Writer& writer;
   const Activity& activity;
   Cells cells;
+  // The shadows of arrays that are visible throughout the sweep. Each is made once, before `start`.
   absl::flat_hash_map<const Value*, Value*> shadows_at_hand;
-  Node* start;  // Of the backward sweep.
+  Node* start;  // The first node of the backward sweep.
 };
 
-// The view of the array's shadow that lies as the array does.
+// Returns the view of the shadow buffer that has the same offset and strides as the array.
 Value* ShadowOf(Writer& writer, Value* array);
 
 class Adjoints {
@@ -46,24 +49,28 @@ class Adjoints {
 
   PrimalValues primal;
 
-  // For a scalar, `adjoint` may be an array, which is summed. For an array, it may be a scalar.
+  // Adds to a value's adjoint. For a scalar value, `adjoint` may be an array, which is summed. For
+  // an array, it may be a scalar, which is broadcast.
   void Add(Value* value, Value* adjoint);
-  // Where the value is made. Null for zero.
+  // Returns the complete adjoint, or null for zero. It is called at the value's definition.
   Value* Take(Value* value);
 
-  // Where the array's derivatives lie in memory. Values that are still to be added are not there.
+  // The view of memory that holds the array's adjoint. It lacks the contributions that are pending.
   Value* Mirror(Value* array);
-  // Adds them for all that may share its memory.
+  // Adds the pending contributions to memory, for all the arrays that may alias this one.
   void FlushToShadow(const Value* array);
+  // Does so for every family that is written or joined.
   void FlushWrittenToShadow();
-  // The forward segment ends before `end`.
+  // Flushes everything, and saves the primal values. The forward segment ends just before `end`.
   void Finish(const Node* end);
 
  private:
+  // A contribution to a view that covers only a part of its root.
   struct Part {
     Value* view;
     Value* adjoint;
   };
+  // The contributions to one root that have not been added to its `memory` yet.
   struct Pending {
     Value* root;
     Value* whole = nullptr;

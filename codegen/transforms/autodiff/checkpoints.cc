@@ -12,6 +12,7 @@ namespace {
 
 using runtime::TapeAction;
 
+// Marks a checkpoint on the tape, in the place of a jump's number.
 constexpr int64_t kCheckpoint = -2;
 
 class Checkpointer {
@@ -48,7 +49,8 @@ class Checkpointer {
   struct Record {
     Values state;
     Values contents;
-    Value* iterations;  // Since the checkpoint before, if their records were dropped.
+    // The iterations since the previous checkpoint, or 0 if their records are still on the tape.
+    Value* iterations;
   };
 
   void Keep(Value* value) {
@@ -134,7 +136,8 @@ class Checkpointer {
     }
   }
 
-  // The arrays that the trips have made again are others than those that later trips were given.
+  // The replay allocates new arrays, but the later iterations have left their adjoints in the
+  // shadows of the original ones.
   void MoveDerivatives(Value* from, Value* to) {
     writer_.Fence();
     Value* source = WithoutRepeats(writer_, ShadowOf(writer_, from));
@@ -163,7 +166,7 @@ class Checkpointer {
       set(kBytesAtFirst, bytes());
     });
     InsertBefore(builder_, *body_.nodes[body_.nodes[0]->op == Op::kPoll ? 1 : 0], [&] {
-      // Once the checkpoints themselves outgrow a share, the stretches grow with them.
+      // Once the checkpoints themselves outgrow their part of the budget, the stretches grow too.
       Value* share = builder_.Apply(
           Op::kFloorDivide, {writer_.request.budget, builder_.Int(tuning::kPartsOfTapeBudget)});
       Value* most =
@@ -191,8 +194,9 @@ class Checkpointer {
   Node& loop_;
   const Region& body_;
   absl::flat_hash_set<const Value*> seen_;
-  Values state_;     // What a trip uses, but for what is at hand.
-  Values changing_;  // The arrays among that whose elements must be saved.
+  Values state_;  // The values that an iteration uses and the backward sweep cannot see.
+  Values
+      changing_;  // The arrays that it uses and that may be written, so their contents are saved.
 };
 
 }  // namespace
@@ -201,7 +205,7 @@ bool SuitsCheckpoints(const Sweep& sweep, const Node& loop, int depth) {
   bool may_be_long = depth == 1 || (depth <= tuning::kDeepestCheckpoints &&
                                     loop.regions[0]->nodes[0]->op == Op::kPoll);
   Walk(*loop.regions[0], [&](const Node* node) {
-    // Others may change an object, which must not be done twice.
+    // Any other host operation may change an object, which must not happen twice.
     may_be_long &= node->op != Op::kHost || node->IsHost(HostRole::kLibraryCall) ||
                    node->IsHost(HostRole::kLookup);
   });

@@ -43,7 +43,8 @@ Values Differentiate(Builder& builder, GradientRequest request, Values& kept) {
   }
   const Activity activity(request.span, request.leaves, request.result);
   builder.SetLocation(location);
-  // To run a loop again puts back what its arrays held before.
+  // Replaying a loop from a checkpoint restores its arrays' old contents, so the final contents of
+  // a kept array are copied first.
   for (Value*& value : kept) {
     if (request.uses_checkpoints && value->is_array() && !activity.FamilyOf(value).writes.empty())
       value = writer.Copy(value, value->type);

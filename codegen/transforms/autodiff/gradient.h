@@ -1,5 +1,8 @@
-// Reverse-mode differentiation. The nodes that compute a scalar become the forward sweep, and a
-// backward sweep is appended, in the same operations, for the later passes to fuse like any others.
+// The entry points of automatic differentiation, which capture calls before any pass has run.
+//
+// In reverse mode, the nodes that compute a scalar become the forward sweep, and a backward sweep
+// is appended. It consists of the graph's ordinary operations, so the later passes fuse it like any
+// other code. Forward mode is in tangents.cc.
 #pragma once
 
 #include <string>
@@ -8,8 +11,8 @@
 
 namespace stillframe::ir {
 
-// The nodes from `begin` to the end of a region. No jump leaves them, and each of their exits goes
-// back to before them.
+// The code to differentiate: the nodes from `begin` to the end of a region. No jump leaves the
+// span, and each of its exits goes back to before it.
 struct Span {
   Region* region;
   size_t begin;
@@ -19,40 +22,43 @@ struct Span {
 
 struct GradientRequest {
   Span span;
-  Values leaves;  // From `MarkLeaf`, before the span.
+  Values leaves;  // The inputs to differentiate by. `MarkLeaf` has made them before the span.
   Value* result;  // A real scalar, which the last node makes.
-  Value* budget;  // For the tape, in bytes.
+  Value* budget;  // The most bytes that the tape should hold.
   // Without checkpoints, a tape that passes the budget is a failed speculation.
   bool uses_checkpoints;
   // See `ExpectNoNanFromProducts`.
   bool expects_no_nan;
-  // One with a snapshot of its own, since nothing is fused from one snapshot to another.
+  // Makes an exit with a new snapshot. Nothing is fused across two snapshots.
   absl::FunctionRef<Exit*(const Cause&)> new_exit;
-  // The `runtime::InnerLoop` of a float64 matrix's inverse.
+  // Gives the address of the `runtime::InnerLoop` that inverts a float64 matrix.
   absl::FunctionRef<Value*()> inverse;
 };
 
-// Thrown for what has a part in the result, but no derivative.
+// Thrown for an operation that the result depends on, but that has no derivative.
 struct NoDerivative {
   int location;
   Cause cause;
 };
 
-// The same array or scalar, as a value that nothing else uses.
+// Returns a new value for the same array or scalar, so that its uses as a leaf can be told from any
+// other uses.
 Value* MarkLeaf(Builder& builder, Value* value);
-// A copy that counts as a constant.
+// Returns a copy that differentiation treats as a constant.
 Value* StopGradient(Builder& builder, Value* value, Exit* exit);
 
-// NumPy might have given a view in place of this copy, so neither may be written afterwards.
+// Notes that NumPy might have made a view in place of this copy. Neither the copy nor its source
+// may be written afterwards, since that would show the difference.
 void MarkAsMaybeView(Node& copy);
 
-// Returns the derivative for each leaf. The span's writes to older arrays go to copies instead, so
-// that it can be run again. `kept` are what is used after it, and may be replaced.
+// Returns the derivative by each leaf. The span's writes to arrays from before it are redirected to
+// copies, so that it can be run again. `kept` holds the values that are used after the span, and
+// its entries may be replaced by such copies.
 Values Differentiate(Builder& builder, GradientRequest request, Values& kept);
-// For a span that always ends in an exit: it only gets those copies.
+// Only redirects the writes to copies. It is for a span that always exits, and so has no result.
 void Isolate(Builder& builder, GradientRequest request);
-// Like `Differentiate`, in forward mode: how the result changes as the leaves do in these
-// directions. The leaves are packed, and the result may be an array.
+// The forward-mode counterpart of `Differentiate`. Returns the derivative of the result as the
+// leaves move in these directions. The leaves must be contiguous, and the result may be an array.
 Value* PushForward(Builder& builder, GradientRequest request, const Values& directions,
                    Values& kept);
 

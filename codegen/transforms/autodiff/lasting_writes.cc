@@ -11,7 +11,8 @@
 namespace stillframe::ir {
 namespace {
 
-// The caller may pass a view of an array that the function also reaches in another way.
+// An argument may be a view of an array that the function also reaches in another way. Then either
+// all the writes must go through the argument, or none.
 bool HasLastingWrites(const Activity& activity, const Values& arguments, const Value* root) {
   const std::vector<const Node*>& writes = activity.FamilyOf(root).writes;
   const auto is_part = [&](Value* array) { return activity.RootOf(array) == root; };

@@ -1,5 +1,8 @@
-// A span writes to copies of the older arrays, so that it can be run again. Its writes to arguments
-// are then dropped, but those to any other older array are carried out once it has finished.
+// Carries out the writes that a differentiated function makes to arrays other than its arguments.
+//
+// A span writes to copies of the arrays from before it, so that it can be run again (see
+// private_copies.h). Its writes to arguments are dropped. Writes to any other array, such as a
+// global, must last, so they are copied back once the derivative is complete.
 #pragma once
 
 #include "codegen/transforms/autodiff/gradient.h"
@@ -8,31 +11,31 @@ namespace stillframe::ir {
 
 class LastingWrites {
  public:
-  // Comes before the span is differentiated, and may put nodes before it. `arguments` are the
-  // arrays that the function was given, with the leaves among them. The arrays whose writes last
-  // are appended to `kept`, where differentiation replaces them by their copies.
+  // Must be constructed before the span is differentiated, and may insert nodes before the span.
+  // `arguments` are the arrays that the function was given, including the leaves. The arrays whose
+  // writes last are appended to `kept`, where differentiation replaces them by their copies.
   LastingWrites(Builder& builder, GradientRequest& request, const Values& arguments, Values& kept);
 
   bool empty() const { return arrays_.empty(); }
 
-  // Nothing may go back to before the span after this. What was `kept` of the arrays becomes a view
-  // of the arrays themselves again.
+  // Copies the writes back. After this, no exit may go back to before the span. The entries of
+  // `kept` that were views of the copies become views of the original arrays again.
   //
   // Only the elements that have changed are stored, since another thread may be using the others.
-  // If the span `is_nested` in another, all are, since an element may keep its value and yet have
-  // another derivative.
+  // If the span `is_nested` in another, all are stored, since an element may keep its value and yet
+  // have a different derivative.
   void CarryOut(Values& kept, bool is_nested) const;
 
  private:
   struct Written {
     Value* array;
     Value* before;  // Its elements when the span began.
-    size_t place;   // Of its copy, in `kept`.
+    size_t place;   // The index of its copy in `kept`.
   };
   struct KeptView {
-    size_t place;
-    Value* base;                     // From before the span.
-    std::vector<const Node*> views;  // Those that the span has made of it, from the last.
+    size_t place;                    // Its index in `kept`.
+    Value* base;                     // The array from before the span that it is a view of.
+    std::vector<const Node*> views;  // The views that lead from `base` to it, last first.
   };
 
   Builder& builder_;

@@ -1,6 +1,8 @@
-// A row of a matrix product that the result leaves out must add nothing to the gradient, even if it
-// has a NaN. Clearing such rows costs a pass over each factor, so it is done only after a gradient
-// has turned out to have a NaN.
+// Keeps the NaNs in unused rows of a matrix product out of the gradient.
+//
+// A row that the result does not depend on has a zero adjoint and must contribute nothing, but zero
+// times NaN is NaN. Clearing such rows costs a pass over each factor, so that is compiled only
+// after a gradient has turned out to have a NaN.
 #pragma once
 
 #include "codegen/transforms/autodiff/writer.h"
@@ -12,8 +14,9 @@ namespace stillframe::ir {
 void ExpectNoNanFromProducts(Builder& builder, const GradientRequest& request,
                              const Values& gradients);
 
-// The factor of a product, with zeros for the NaNs and infinities that meet only zeros of the
-// product's adjoint. A row of the left factor, or a column of the right one, lies along `axis`.
+// Returns a factor of a product, with its NaNs and infinities replaced by zero wherever they would
+// be multiplied only by zeros of the product's adjoint. `axis` runs along a row of the left factor,
+// or along a column of the right one.
 Value* WithoutLeftOutRows(Writer& writer, Value* factor, Value* adjoint, int axis);
 
 }  // namespace stillframe::ir

@@ -8,8 +8,8 @@
 namespace stillframe::ir {
 namespace {
 
-// For each element, the product of those before it times that of those after it. Dividing the whole
-// product by the element would fail for zeros, and wherever that product is out of range.
+// Gives each element the product of all the others, as a prefix product times a suffix product.
+// Dividing the whole product by the element would fail for zeros, and wherever it is out of range.
 Value* ProductsOfOthers(Writer& writer, Value* source, AxisSet axes) {
   Builder& builder = writer.builder;
   const Values& shape = source->type.shape;
@@ -46,7 +46,7 @@ Value* ProductsOfOthers(Writer& writer, Value* source, AxisSet axes) {
 void RequireDerivative(const Node& node) {
   const auto refuse = [&](const Cause& cause) { throw NoDerivative{node.location, cause}; };
   const auto is_complex = [](const Value* value) { return IsComplex(value->dtype()); };
-  // An item of a call's result is that call's business.
+  // If the node only takes an item from a call's result, the message names that call.
   const Node* source =
       node.op == Op::kHost && !node.operands.empty() ? node.operands[0]->node : nullptr;
   const bool takes_from_host = source != nullptr && source->op == Op::kHost &&

@@ -13,6 +13,7 @@ using std::numbers::ln10;
 using std::numbers::ln2;
 constexpr double kTwoOverRootPi = 2 * std::numbers::inv_sqrtpi;
 
+// The arguments of a rule: the seed `g`, and the primal values at which the derivative is taken.
 class Point {
  public:
   Point(Writer& writer, const Node& node, size_t index, Value* seed,
@@ -32,7 +33,7 @@ class Point {
   Formula x() const { return operand(index_); }
   Formula other() const { return operand(1 - index_); }
   Formula result() const { return {writer_, primal_(node_.result())}; }
-  // Of a ufunc that has two.
+  // For a ufunc with two outputs, whether the node computes the first.
   bool is_first_result() const {
     return std::cmp_equal(node_.Get<UfuncLoopAttributes>().output, node_.operands.size() - 1);
   }
@@ -53,7 +54,7 @@ class Point {
 
 using Rule = Formula (*)(const Point&);
 
-// Each of two that are equal gets half.
+// If the operands are equal, each gets half of the derivative.
 template <Op kBeats>
 Formula Extremum(const Point& p) {
   return p.x()(kBeats, p.other())
@@ -75,7 +76,7 @@ Formula Power(const Point& p) {
   return p.g * ZeroWhereAbsorbed(exponent * lower, {exponent});
 }
 
-// At the origin it is 0, as for `abs`.
+// At the origin the derivative is taken to be 0, as for `abs`.
 Formula Length(const Point& p) {
   return p.result()(Op::kEqual, 0.0).Choose(p.zero(), p.g * (p.x() / p.result()));
 }
@@ -91,11 +92,11 @@ Formula Arctan(const Point& p) {
   return p.g / length / length;
 }
 
-// The value of `-abs(x)`. At 0 it has the slope of one side, where `abs` has none, so a smooth
-// function that is written in terms of it keeps its higher derivatives there.
+// Computes `-abs(x)`. At 0 it has the slope of one side, whereas the slope of `abs` is 0 there. A
+// smooth function that is written in terms of it thus keeps its higher derivatives at 0.
 Formula MinusMagnitude(const Formula& x) { return x(Op::kLess, 0.0).Choose(x, -x); }
 
-// The factors keep the digits near 1, and the square keeps those of the derivative near 0.
+// The factored form is accurate near 1, and the plain form has an accurate derivative near 0.
 Formula OneMinusSquare(const Formula& x) {
   return x(Op::kAbsolute)(Op::kLess, 0.5).Choose(1.0 - (x * x), (1.0 - x) * (1.0 + x));
 }
@@ -108,14 +109,14 @@ Formula Tanh(const Point& p) {
   return p.g * magnitude(Op::kLess, 0.5).Choose(1.0 - (p.result() * p.result()), far);
 }
 
-// Likewise, `1 - expit(x)` is `exp(-x) expit(x)`.
+// For large `x` the result rounds to 1, so `1 - expit(x)` is taken as `exp(-x) expit(x)`.
 Formula Expit(const Point& p) {
   const Formula small = MinusMagnitude(p.x())(Op::kExp) * p.result();
   return p.g * p.result() * p.x()(Op::kGreater, 1.0).Choose(small, 1.0 - p.result());
 }
 
-// The logistic function of the operands' difference. The result is of no use here, since large
-// operands round away what has been added to them. Equal infinities count as a tie.
+// The derivative is the logistic function of the operands' difference. It cannot be taken from the
+// result, since large operands round away what has been added to them. Equal infinities are a tie.
 template <Op kExponential>
 Formula LogOfSum(const Point& p) {
   const Formula is_tie = p.x()(Op::kIsInf)(Op::kAnd, p.x()(Op::kEqual, p.other()));
@@ -139,7 +140,7 @@ Formula Bell(const Point& p) { return p.g * kTwoOverRootPi * (-(p.x() * p.x()))(
 Formula Flat(const Point& p) { return p.zero(); }
 
 // The rule gives the incoming derivative `p.g` times the partial derivative by the operand `p.x()`.
-// It is null for an operation that has none.
+// It is null if the operation has no rule here.
 Rule RuleOf(Op op) {
   // clang-format off
   switch (op) {

@@ -1,4 +1,7 @@
-// The derivatives of the elementwise operations.
+// Defines the partial derivatives of the elementwise operations.
+//
+// Each rule multiplies a seed by one partial derivative, so the same rules serve forward mode and
+// reverse mode.
 #pragma once
 
 #include <initializer_list>
@@ -7,16 +10,17 @@
 
 namespace stillframe::ir {
 
-// The product, but 0 where one of these factors is 0 and another is infinite or NaN. This is how an
-// element that the result leaves out adds nothing, whatever its own steps gave.
+// Returns the product, but 0 wherever it is NaN and one of these factors is 0. An element that the
+// result does not depend on thus contributes nothing, even if its own derivative is not finite.
 Formula ZeroWhereAbsorbed(const Formula& product, std::initializer_list<Formula> factors);
 
-// `seed` times the derivative of the node for one of its operands, or null if that is zero.
-// `primal` gives an operand or the result, and is asked only for those that are needed.
+// Returns `seed` times the node's derivative by one of its operands, or null if that is zero.
+// `primal` gives the forward value of an operand or of the result, and is called only as needed.
 Value* TimesPartial(Writer& writer, const Node& node, size_t operand, Value* seed,
                     absl::FunctionRef<Value*(Value*)> primal);
 
-// Whether the node is constant wherever it is continuous, or has been told to count as that.
+// Whether no derivative passes through the node, because it is piecewise constant or is a
+// `StopGradient`.
 bool CutsGradient(const Node& node);
 
 }  // namespace stillframe::ir

@@ -48,7 +48,7 @@ Value* PrimalValues::operator()(Value* value) {
     Value* made = Remake(*value->node);
     return known_[value] = made;
   }
-  // Its sizes must be there before it is.
+  // An array's sizes must be popped before the array, since its type refers to them.
   Type type = value->type;
   for (Value*& extent : type.shape) {
     if (IsAtHand(extent, writer_.request.span)) continue;
@@ -82,7 +82,7 @@ Value* PrimalValues::Contents(Value* value, const Node& node) {
     }
     return (*this)(copy);
   }
-  // A cheap map of one array need not be stored as well as that one.
+  // A cheap map of one array is computed again from that array, so that both need not be stored.
   const Node* map = value->node;
   const bool is_cheap = map != nullptr && map->IsMap() && !activity_.IsOutside(value) &&
                         Info(map->op).cost <= 2 && activity_.FamilyOf(value).writes.empty() &&

@@ -1,4 +1,8 @@
-// Gives one segment of the backward sweep the values that its forward twin had.
+// Gives a segment of the backward sweep the primal values that its forward segment computed.
+//
+// A value that is still in scope is used directly, and a cheap one is computed again. Any other is
+// pushed on the tape at the end of the forward segment, and popped at the start of the backward
+// one.
 #pragma once
 
 #include "codegen/transforms/autodiff/activity.h"
@@ -6,24 +10,25 @@
 
 namespace stillframe::ir {
 
-// Whether the backward sweep can simply use it.
+// Whether the value is in scope throughout the backward sweep, and so needs no saving.
 bool IsAtHand(const Value* value, const Span& span);
 
 class PrimalValues {
  public:
-  // The backward segment begins where the writer is.
+  // The backward segment begins at the writer's current position.
   PrimalValues(Writer& writer, const Activity& activity)
       : writer_(writer), activity_(activity), pop_(writer.Pop()) {}
 
-  // The very value: of an array, its memory, whatever is in that by now. What is cheap is computed
-  // again, and the rest comes from the tape.
+  // Returns the forward sweep's value. For an array that is the same memory, whose elements may
+  // have been overwritten since.
   Value* operator()(Value* value);
   Values operator()(absl::Span<Value* const> values);
   Type operator()(Type type);
-  // With the elements that it had at the node, of which it is an operand or the result.
+  // Returns an operand or the result of `node` with the elements that it had at that node. If the
+  // array may be overwritten later, the forward sweep saves a copy.
   Value* Contents(Value* value, const Node& node);
 
-  // The forward segment ends before `end`.
+  // Inserts the push of the saved values before `end`, where the forward segment ends.
   void Finish(const Node* end);
 
  private:

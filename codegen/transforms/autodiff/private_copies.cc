@@ -69,7 +69,8 @@ class Privatizer {
     }
   }
 
-  // The host may give a view of its operands, or an array whose writes go to a copy.
+  // The host may return a view of its operands, or an array whose writes go to a copy. Either would
+  // make the copies visible, so both are checked for.
   void RequireNoAlias(Value* result, const Values& older) {
     Builder& builder = writer_.builder;
     const Node& call = *result->node;

@@ -12,6 +12,7 @@
 namespace stillframe::ir {
 namespace {
 
+// The number that the entry into a loop pushes, at which the reversed loop stops.
 constexpr int64_t kEntryOfLoop = -1;
 
 class ControlReverser {
@@ -62,7 +63,7 @@ class ControlReverser {
     InsertBefore(builder_, before, [&] { writer_.Push({builder_.Int(number)}); });
   }
 
-  // The jump by which a block has ended.
+  // Returns the number of the jump that ended the block, and pops it if it is not known statically.
   Value* Arrival(const Node& block) {
     const std::vector<Node*>& jumps = arrivals_[&block];
     if (!sweep_.activity.IsActive(block) || jumps.size() == 1)
@@ -83,13 +84,13 @@ class ControlReverser {
         builder_, condition, [&] { return Values{body()}; }, [&] { return Values{otherwise}; })[0];
   }
 
-  // `nodes` are straight code, and then what ends it.
+  // `nodes` are straight-line code, followed by the block or the terminator that ends it.
   void ReverseSegment(absl::Span<Node* const> nodes) {
     const Node& end = *nodes.back();
     writer_.Fence();
     Adjoints adjoints(sweep_);
     if (const Node* label = end.op == Op::kLoop ? &end : end.target) {
-      // All are taken first, since one may be passed on as another.
+      // All the adjoints are taken first, since a jump may pass one parameter on as another.
       Values taken;
       for (const Value* received : Received(*label))
         taken.push_back(!received->is_array() && sweep_.activity.IsActive(received)
@@ -146,7 +147,7 @@ class ControlReverser {
   void Reverse(const Region& region, Value* jump) {
     const std::vector<Node*> nodes = region.nodes;
     Node& last = *nodes.back();
-    // A jump out of a block may have passed over all that follows it.
+    // A jump out of a block may have skipped all the nodes after that block.
     const auto is_left = [](const Node* node) {
       return node->op == Op::kBlock && !IsClosed(*node);
     };
@@ -159,7 +160,7 @@ class ControlReverser {
       auto begin = end;
       while (begin != nodes.begin() && begin[-1]->op != Op::kBlock) --begin;
       const Node* block = begin != nodes.begin() ? begin[-1] : nullptr;
-      // With no jump of its own or after it, it can only have ended in an exit.
+      // If there is no jump at or after the segment's end, it can only have ended in an exit.
       const bool is_left_by_jump = ranges_[*end].begin < ends_[&region];
       const auto straight = [&] {
         const bool is_inside_active = *end == &last && sweep_.activity.IsActive(last);

@@ -1,15 +1,15 @@
-// Runs the forward sweep's control flow backwards.
+// Builds the control flow of the backward sweep, which retraces the forward sweep's path.
 //
-// Its jumps are numbered in the order of the program, so those inside any node are a range. Each
-// leaves its number on the tape, if its label has others. The twin of a region is given the number
-// of the jump that left it, which says where in it to begin.
+// The forward jumps are numbered in program order, so the jumps inside any node form a range. If a
+// label can be reached in several ways, each jump to it pushes its number on the tape. The reversed
+// form of a region is given the number of the jump that left the region, which says where to begin.
 #pragma once
 
 #include "codegen/transforms/autodiff/adjoints.h"
 
 namespace stillframe::ir {
 
-// For the nodes of the span's own region, whose derivatives `adjoints` gathers.
+// Reverses the nodes of the span's own region, and accumulates their adjoints in `adjoints`.
 void ReverseSpan(Sweep& sweep, Adjoints& adjoints, const std::vector<Node*>& nodes);
 
 }  // namespace stillframe::ir

@@ -87,7 +87,8 @@ class NodeReverser {
     return primal_(absl::MakeConstSpan(node_.operands).subspan(1, node_.operands[0]->type.rank()));
   }
 
-  // What stands for a whole array adds up to more than itself.
+  // Adds to an operand's adjoint. A scalar operand of a map gets the sum over all the elements, so
+  // a scalar `adjoint` that stands for a whole array is expanded first.
   void Give(Value* operand, Value* adjoint, const Value* like) {
     if (adjoint == nullptr || !activity_.IsActive(operand)) return;
     adjoint = writer_.Cast(adjoint, operand->dtype());
@@ -121,7 +122,7 @@ class NodeReverser {
     Value* source = node_.operands[1];
     adjoints_.FlushToShadow(target);
     Value* mirror = adjoints_.Mirror(target);
-    // In `a += b`, what `a` has stays where it is.
+    // In `a += b`, the adjoint of `a` passes through unchanged, so it is left in place.
     const Node* sum = source->node;
     const bool accumulates = sum != nullptr && sum->IsMap() &&
                              (sum->op == Op::kAdd || sum->op == Op::kSubtract) &&
@@ -216,7 +217,7 @@ class NodeReverser {
                       writer_.Transposed(WithAxes(builder_, Old(node_.result()), rank, missing))));
   }
 
-  // Only the lower triangle is read, so that gets the upper one's share too.
+  // Only the lower triangle of the input is read, so it gets the upper triangle's adjoint too.
   Value* Cholesky(Value* g) {
     Value* factor = Old(node_.result());
     Value* inverse = Inverse(writer_, node_, factor);

@@ -81,7 +81,7 @@ class SquareSmoother {
     return computed;
   }
 
-  // The square of a length, or null if the value is none.
+  // Computes the square of a length without taking a root. Returns null for any other value.
   Value* SquareWithoutRoot(const Value* value, int scalings) {
     if (!IsUnwritten(value)) return nullptr;
     const Node& node = *value->node;

@@ -1,4 +1,7 @@
-// Forward mode. Each active value gets a twin of the same type, which goes wherever it does.
+// Implements forward-mode differentiation, which is `PushForward` in gradient.h.
+//
+// Each active value gets a tangent of the same type, which follows it through views, writes and
+// jumps. The tangent is computed right beside the value, so no tape is needed.
 #include "codegen/ir/editing.h"
 #include "codegen/transforms/autodiff/activity.h"
 #include "codegen/transforms/autodiff/cofactors.h"
@@ -29,7 +32,7 @@ class Tangents {
     Visit(nodes);
   }
 
-  // Zero, as a scalar, if it is not active.
+  // Returns the value's tangent, which is a scalar zero if the value is not active.
   Value* Of(Value* value) {
     if (!activity_.IsActive(value)) return builder_.Float(value->dtype(), 0);
     if (!value->is_array() || value == activity_.RootOf(value)) return tangents_.at(value);
@@ -63,7 +66,7 @@ class Tangents {
     }
   }
 
-  // The twins come last, and count as inactive.
+  // Appends the tangents to a jump's operands. They are unknown to `activity_`, and so inactive.
   void PassOn(Node& jump, const Node& label) {
     InsertBefore(builder_, jump, [&] {
       for (size_t i = 0, count = jump.operands.size(); i < count; ++i) {
@@ -91,7 +94,7 @@ class Tangents {
     twin->exit = node.exit;
   }
 
-  // The same operation on another operand, in which it is linear.
+  // Repeats the operation with one operand replaced. It must be linear in that operand.
   Value* With(const Node& node, size_t index, Value* operand) {
     Node* twin = Cloner(builder_, [](const Node&) { return false; }).Clone(node);
     twin->operands[index] = operand;
@@ -103,7 +106,7 @@ class Tangents {
                                                     : nullptr;
   }
 
-  // Null for zero.
+  // Computes the tangent of the node's result. Null stands for zero.
   Value* Compute(const Node& node) {
     if (CutsGradient(node)) return nullptr;
     switch (node.op) {

@@ -32,7 +32,8 @@ Exit* Writer::exit() {
 Value* Writer::Apply(Op op, const Values& operands) {
   const auto* array = std::ranges::find_if(operands, &Value::is_array);
   if (array == operands.end()) return builder.Apply(op, operands);
-  // Multiplying by a seed of 1 is exact. But a loop that is run again may overwrite the factor.
+  // A multiplication by a seed of 1 can be skipped. With checkpoints it is kept as a copy, since
+  // replaying a loop may overwrite the factor.
   const Value* first = operands.front();
   if (op == Op::kMultiply && first->is_constant() && first->AsDouble() == 1 &&
       !request.uses_checkpoints)
@@ -95,7 +96,7 @@ Value* Writer::Product(Value* left, Value* right) {
     return Quietly(Map(builder, Op::kMultiply, {spread(left, rank - 1), spread(right, rank - 2)},
                        left->dtype(), shape, COrder(rank), exit()));
   }
-  // BLAS takes neither what is broadcast nor what is strided.
+  // BLAS accepts neither a broadcast matrix nor one without a unit stride.
   for (Value** factor : {&left, &right}) {
     const Type& type = (*factor)->type;
     if (RepeatedAxes(type) >> (rank - 2) != 0 || type.layout.packing == Packing::kStrided)

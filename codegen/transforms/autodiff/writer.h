@@ -1,4 +1,7 @@
-// Appends the arithmetic of derivatives. A scalar may stand for an array that is full of it.
+// Emits the arithmetic of derivatives, on scalars and arrays alike.
+//
+// It spares the derivative rules from handling shapes, layouts and exits. A scalar may stand for an
+// array that is filled with it, and the arithmetic gives no warnings.
 #pragma once
 
 #include "codegen/ir/arrays.h"
@@ -14,25 +17,28 @@ class Writer {
   Builder& builder;
   const GradientRequest& request;
 
+  // The exit for the next operation. Operations that share it can be fused.
   Exit* exit();
-  // What has been written so far is computed before anything that follows.
+  // Starts a new snapshot, so that nothing emitted so far is fused into what follows.
   void Fence() { exit_ = nullptr; }
-  // What follows may be fused with the node.
+  // Adopts the node's exit, so that what follows may be fused with the node.
   void StandBy(const Node& node) { exit_ = node.exit; }
 
   // The result has the shape and the order of the first operand that is an array.
   Value* Apply(Op op, const Values& operands);
   Value* Cast(Value* value, DType dtype);
-  // Either may be null, for zero.
+  // Either operand may be null, which stands for zero.
   Value* Add(Value* first, Value* second);
-  // A new array, like one of that type.
+  // Copies the value into a new array with the shape and the order of `like`.
   Value* Copy(Value* value, const Type& like);
-  // Likewise, with the very type, though its memory is packed. `value` has no repeats.
+  // Copies it into contiguous memory, but gives the copy exactly this type, with its layout and its
+  // broadcast axes. `value` must have length 1 along those axes.
   Value* Twin(Value* value, const Type& type);
   Value* AsArray(Value* value, const Type& like) {
     return value->is_array() ? value : Copy(value, like);
   }
   Value* Sum(Value* array, AxisSet axes, bool keeps_axes);
+  // A matrix product.
   Value* Product(Value* left, Value* right);
   Value* Transposed(Value* matrices);
   Value* Slice(Value* array, int axis, Value* start, Value* length);
@@ -40,7 +46,7 @@ class Writer {
 
   bool has_tape() const { return overflow_ != nullptr; }
   void Push(const Values& values);
-  // The caller adds the results.
+  // Appends a pop from the tape. The caller adds the results.
   Node* Pop();
   Value* OnTape(runtime::TapeAction action, Value* operand = nullptr);
 
@@ -49,16 +55,19 @@ class Writer {
   Exit* overflow_ = nullptr;
 };
 
+// The order of axes that NumPy gives a copy of such an array.
 Axes OrderLike(const Type& type);
-// The view with one place along each of the `RepeatedAxes`.
+// Returns a view in which each broadcast axis has length 1.
 Value* WithoutRepeats(Writer& writer, Value* array);
 
-// So that rules read as formulas.
+// Wraps a value with operators, so that derivative rules read as formulas. `x(Op::kExp)` applies an
+// operation to `x`.
 class Formula {
  public:
   Formula(Writer& writer, Value* value) : writer_(&writer), value_(value) {}
 
   Value* value() const { return value_; }
+  // Makes a constant of the same dtype.
   Formula Beside(double number) const {
     return {*writer_, writer_->builder.Float(value_->dtype(), number)};
   }
@@ -68,7 +77,7 @@ class Formula {
   Formula operator()(Op op, const Other& other) const {
     return {*writer_, writer_->Apply(op, {value_, Beside(other).value_})};
   }
-  // Of a condition.
+  // Selects between two values, with this one as the condition.
   Formula Choose(const Formula& if_true, const Formula& if_false) const {
     return {*writer_, writer_->Apply(Op::kSelect, {value_, if_true.value_, if_false.value_})};
   }
