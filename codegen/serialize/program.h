@@ -1,5 +1,7 @@
-// A graph from a package. Nothing that it says is taken on trust: as its nodes are built, so are
-// the checks that keep them within their arrays.
+// Loads a graph from a package, and builds it into IR.
+//
+// The same `Program` can be inlined into a caller's graph or compiled as a region of its own. The
+// file is not trusted: each node is built together with the checks that keep it within its arrays.
 #pragma once
 
 #include <memory>
@@ -13,10 +15,11 @@ namespace stillframe::serialize {
 
 using runtime::Json;
 
-inline constexpr size_t kLargestGraph = 16 << 20;
+inline constexpr size_t kLargestGraph = 16 << 20;  // In bytes of JSON.
 
-// What a graph is built into. Every exit goes back to before the graph, which works on copies of
-// the arguments that it writes. By itself this is a region with no host, where NumPy's part fails.
+// The context that a program is built into, which supplies its exits and its access to NumPy. Every
+// exit goes back to before the program, which therefore works on copies of the arguments that it
+// writes. This base class serves a region with no host, where any node that needs NumPy fails.
 class Surroundings {
  public:
   explicit Surroundings(ir::Builder& builder) : builder(builder) {}
@@ -26,26 +29,28 @@ class Surroundings {
   virtual ir::Exit* NewExit(const Cause& cause, ir::Snapshot* snapshot) {
     return builder.graph().NewExit(cause, snapshot, builder.location());
   }
-  // The `runtime::InnerLoop` of a ufunc with so many inputs, or null.
+  // Returns the address of the `runtime::InnerLoop` of a ufunc with that many inputs, or null.
   virtual ir::Value* Loop(const std::string& /*function*/, const std::vector<DType>& /*dtypes*/,
                           size_t /*inputs*/, bool /*is_generalized*/) {
     return nullptr;
   }
-  // The result of a "library" or an "item" node, or null. With no `type` it is a tuple. A shape
-  // that is not 1 is open.
+  // Has the host run a "library" or an "item" node. Returns the result, or null if the host cannot.
+  // A null `type` means that the result is a tuple. Any size in `type` but 1 is only a placeholder.
   virtual ir::Value* Ask(const Json& /*node*/, const ir::Values& /*operands*/,
                          const ir::Type* /*type*/, ir::Exit* /*exit*/) {
     return nullptr;
   }
 
   ir::Builder& builder;
-  bool speculates = false;  // A wrong guess is no error, since there is a more general way.
-  bool is_trusted = false;  // It has just been written, so it needs no checks but its own.
+  // A wrong guess is a failed speculation and not an error, since a general graph can take over.
+  bool speculates = false;
+  // We have just written the graph ourselves, so the reader need add no checks of its own.
+  bool is_trusted = false;
 };
 
 class Program {
  public:
-  // It is verified.
+  // Parses the text, and validates it by building and verifying the graph once.
   static absl::StatusOr<std::shared_ptr<const Program>> Parse(std::string_view text);
 
   const Json& document() const { return document_; }
@@ -54,8 +59,8 @@ class Program {
   // `runtime::Malformed` if the host lacks a function.
   ir::Values Build(Surroundings& surroundings, const ir::Values& inputs) const;
 
-  // As a whole region. Its parameters are each input's open sizes and then the input, which is
-  // packed.
+  // Builds the program as a whole region. For each input, the parameters are its variable sizes and
+  // then the input itself, which must be contiguous.
   std::unique_ptr<ir::Graph> AsRegion(bool speculates, bool is_trusted) const;
 
  private:

@@ -1,4 +1,4 @@
-// Elementwise operations, reductions and products.
+// Reads the elementwise operations, reductions and products of a package's graph. See reader.h.
 #include <algorithm>
 
 #include "codegen/ir/editing.h"

@@ -1,4 +1,5 @@
-// Making arrays and views, and reading and writing their elements.
+// Reads the nodes of a package's graph that make arrays and views, or that read and write their
+// elements. Most of the code builds the bounds checks that reader.h promises.
 #include <algorithm>
 #include <ranges>
 
@@ -14,7 +15,7 @@ int RankOfFirst(const Values& operands) {
   return operands[0]->type.rank();
 }
 
-// For each of `count` axes, one of `rank` others or -1.
+// Reads the node's "axes", which must be `count` numbers, each an axis below `rank` or -1.
 ir::Axes MapOfAxes(const Json& node, size_t count, int rank) {
   ir::Axes axes;
   Require(ListAt(node, "axes").size() == count, "an operation has the wrong number of axes");
@@ -72,7 +73,8 @@ Value* Reader::ReadReshape(const Json& node, const Values& operands) {
   return ir::Reshape(builder_, operands[0], shape);
 }
 
-// All from the source's first byte to its last is in one buffer.
+// Every byte between the source's lowest and highest is in one buffer, so it is enough that the
+// view stays within that range.
 Value* Reader::ReadRestride(const Json& node, const Values& operands) {
   const ir::Type type = DeclaredType(node, ShapeOf(node));
   RequireOperands(operands, 1, 1 + type.shape.size());
@@ -99,7 +101,7 @@ Value* Reader::ReadRestride(const Json& node, const Values& operands) {
     holds = builder_.And(holds, way == Op::kMinimum ? builder_.LessEqual(limit, own)
                                                     : builder_.LessEqual(own, limit));
   }
-  // The strides that the layout implies are used in place of these.
+  // Lowering uses the strides that the layout implies, so the given ones must agree with them.
   const auto imply = [&](int axis, Value* stride) {
     holds = builder_.And(holds, builder_.Or(builder_.Equal(type.shape[axis], builder_.Int(1)),
                                             builder_.Equal(strides[axis], stride)));

@@ -1,4 +1,4 @@
-// Blocks, loops, branches and checks.
+// Reads the blocks, loops, branches and checks of a package's graph. See reader.h.
 #include <algorithm>
 
 #include "codegen/analysis/ranges.h"
@@ -28,8 +28,8 @@ void Reader::ReadRegion(const Json::array_t& nodes, ir::Region* region) {
   builder_.SetRegion(region->parent->parent);
 }
 
-// A size that is received beside its array is in range, since `Send` compares it with the array's
-// own.
+// A size that is received together with its array is known to be in range, since `Send` checks it
+// against the array's real size.
 void Reader::Receive(const Json::array_t& receives, absl::FunctionRef<Value*(ir::Type)> add) {
   absl::flat_hash_set<const Value*> own;
   for (const Json& declared : receives) {
@@ -77,7 +77,8 @@ Values Reader::Send(const Json::array_t& receives, Values operands) {
 
 void Reader::ReadBlock(const Json& node) {
   const Json::array_t& receives = ListAt(node, "receives");
-  // A size from outside must be defined already, or a jump could find something else by its name.
+  // A size from outside the block must be defined already. Otherwise a jump could resolve its name
+  // to another value inside the block.
   absl::flat_hash_set<std::string> earlier;
   for (const Json& declared : receives) {
     for (size_t axis = 0; declared.contains("shape") && axis < ListAt(declared, "shape").size();

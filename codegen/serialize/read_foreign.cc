@@ -1,11 +1,13 @@
-// The operations that NumPy does: inner loops of ufuncs, LAPACK, and library calls.
+// Reads the nodes of a package's graph that need NumPy: the inner loops of ufuncs, LAPACK, and
+// library calls. The `Surroundings` supply these, and without a host they fail at run time.
 #include "codegen/ir/editing.h"
 #include "codegen/serialize/reader.h"
 #include "runtime/kernels/inner_loops.h"
 
 namespace stillframe::serialize {
 
-// Something of the type, behind a check that fails.
+// Emits a check that always fails, and then a dummy value of the type, so that the rest of the
+// graph can still be built.
 Value* Reader::InPlaceOfNumpy(const Json& node, const ir::Type& type) {
   builder_.Check(Opaque(builder_, builder_.Bool(false)),
                  NewExit({Reason::kPackageNeedsNumpy, node.value("function", "a tuple")}));
@@ -77,7 +79,7 @@ Value* Reader::ReadLapack(const Json& node, const Values& operands) {
   return result;
 }
 
-// The names of its result's sizes are defined by it, as an input's are.
+// The node defines the names of its result's sizes, as the declaration of an input does.
 void Reader::ReadCall(const Json& node) {
   Values operands;
   if (node.at("op") == "item") {

@@ -123,7 +123,7 @@ Values Reader::Run(const Json& document, const Values& inputs) {
   return outputs;
 }
 
-// What follows must be the same wherever the graph is built, so it gets no constants from outside.
+// The graph must come out the same wherever it is built, so the caller's constants are made opaque.
 Value* Reader::TakeInput(const Json& input, Value* given) {
   const bool is_written = input.value("written", false);
   Require(!input.contains("parameter") ||
@@ -255,7 +255,8 @@ void Reader::DeriveShape(const Value* array, absl::Span<Value* const> shape) {
     DeriveEqual(array->type.shape[axis], shape[axis]);
 }
 
-// In the form that capture gives its own, which is then shared and hoisted.
+// The condition has the form of capture's own bounds checks, so that it is merged with them and
+// hoisted as they are.
 void Reader::DeriveIndex(Value* index, Value* extent) {
   Derive(builder_.Less(builder_.Cast(index, DType::kUInt64), builder_.Cast(extent, DType::kUInt64)),
          "an index or a size is out of range");

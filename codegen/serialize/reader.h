@@ -1,5 +1,11 @@
-// Builds the nodes of a `Program`. `reader.cc` has the values, `read_control.cc` the control flow,
-// `read_arithmetic.cc` and `read_arrays.cc` the operations, and `read_foreign.cc` those of NumPy's.
+// Builds the nodes of a `Program` from its JSON. It is internal to codegen/serialize.
+//
+// A package may be corrupt, so the reader validates all that a node assumes. `Require` rejects at
+// once what can be seen in the text. `Derive` emits a run-time check for what depends on values,
+// such as shapes and indices.
+//
+// reader.cc has the values and the checks, read_control.cc the control flow, read_arithmetic.cc and
+// read_arrays.cc the operations, and read_foreign.cc the operations that need NumPy.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -19,10 +25,10 @@ using runtime::Require;
 using runtime::TextOf;
 
 DType DTypeOf(const Json& declaration);
-// Different axes below `rank`.
+// Reads a list of distinct axes, each below `rank`.
 ir::Axes AxesAt(const Json& object, const char* key, int rank);
 ir::Type DeclaredType(const Json& declaration, const Values& shape);
-// Likewise, for a new array.
+// The declared type of a new array, which must be contiguous and not broadcast.
 ir::Type PackedType(const Json& declaration, const Values& shape);
 int IndexAmong(absl::Span<const std::string_view> names, const std::string& name);
 
@@ -49,29 +55,31 @@ class Reader {
   Values ShapeOf(const Json& node);
   Value* TakeInput(const Json& input, Value* given);
   Value* Copy(Value* array, const ir::Type& type);
-  // The same array, as one of a class that includes its own.
+  // Makes a view of the same array with a declared type, whose layout must be no more specific.
   Value* Widen(Value* array, const ir::Type& type);
 
   // Checks.
   ir::Exit* NewExit(const Cause& cause);
   ir::Exit* MemoryExit() { return NewExit(Reason::kPackageOutOfMemory); }
-  // Nothing is fused across it.
+  // Starts a new snapshot, so that nothing is fused across this point.
   void Fence();
+  // These emit a check, unless the graph is trusted or the condition is known to hold.
   void Derive(Value* condition, const char* reason);
   void DeriveEqual(Value* first, Value* second);
   void DeriveShape(const Value* array, absl::Span<Value* const> shape);
   void DeriveIndex(Value* index, Value* extent);
-  // These derive that the operation does not wrap, unless `is_idle`.
+  // Adds or multiplies, and checks that the result does not wrap around unless `is_idle` is true.
   Value* Exactly(Op op, Value* first, Value* second, Value* is_idle);
   Value* SizeOfShape(const Values& shape);
   Value* IsEmpty(const Values& shape);
 
-  // Control flow. These return whether the node ends its region.
+  // Control flow. The first two return whether the node ends its region.
   bool ReadNode(const Json& node);
   bool ReadControl(const std::string& op, const Json& node, const Values& operands);
   void ReadRegion(const Json::array_t& nodes, ir::Region* region);
   void ReadBlock(const Json& node);
   void ReadLoop(const Json& node, const Values& operands);
+  // `Receive` defines the values that a label declares, and `Send` fits a jump's operands to them.
   void Receive(const Json::array_t& receives, absl::FunctionRef<Value*(ir::Type)> add);
   Values Send(const Json::array_t& receives, Values operands);
 
@@ -102,16 +110,17 @@ class Reader {
   Surroundings& around_;
   ir::Builder& builder_;
   absl::flat_hash_map<std::string, Value*> values_;
-  absl::flat_hash_set<const Value*> tuples_;  // The addresses of objects, which are no operands.
-  std::vector<std::string> visible_;          // The names of values, as they were defined.
+  absl::flat_hash_set<const Value*> tuples_;  // Addresses of objects, which only "item" may use.
+  std::vector<std::string> visible_;          // The names in scope, in order of definition.
   std::map<std::string, Label> labels_;
   ir::Snapshot* snapshot_ = nullptr;
   int fences_ = 0;
   std::string place_;
 };
 
-// Of an operation that takes so many arrays, and then int64 scalars.
+// Requires that the operands are that many arrays, followed by that many int64 scalars.
 void RequireOperands(const Values& operands, size_t arrays, size_t integers);
+// Validates a tree, which describes a Python object made of `leaves`; see docs/packages.md.
 void RequireTree(const Json& tree, const Values& leaves);
 
 }  // namespace stillframe::serialize

@@ -43,8 +43,8 @@ class ReturnMerger {
  private:
   static bool IsLeaf(const Json& tree) { return tree.contains("value") || tree.contains("python"); }
 
-  // Of a Python number. An int that varies is rounded to a float, as a sum that began with it would
-  // be.
+  // Whether a Python number can be converted to the dtype. An int that is not constant may be
+  // rounded to a float, as it would be if a sum began with it.
   bool Fits(Value& number, DType dtype) {
     if (!IsInexact(dtype)) return number.range.Within(ir::Interval::Of(dtype));
     if (!number.is_constant())
@@ -101,7 +101,7 @@ class ReturnMerger {
     return {{leaves[leader]->begin().key(), values_.size() - 1}};
   }
 
-  // A copy in C order. Its axes count as having length 1 only where that holds on all paths.
+  // Makes a copy in C order. An axis keeps the constant length 1 only if it has that on all paths.
   Value* Packed(Value* array, const ir::Values& all) {
     ir::Values shape = array->type.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {

@@ -1,4 +1,6 @@
-// The names in a package's graphs, which docs/packages.md specifies. They stay as they are when
+// Lists the names that a package's graph uses, which docs/packages.md specifies.
+//
+// They are kept apart from the names in ir/ops.h, because the file format must stay the same when
 // the compiler's own operations change.
 #pragma once
 
@@ -13,7 +15,7 @@ namespace stillframe::serialize {
 struct Arithmetic {
   std::string_view name;
   ir::Op op;
-  std::string_view kinds;  // Of the operands' dtype, as in `numpy.dtype.kind`.
+  std::string_view kinds;  // The kinds of dtype that it accepts, as in `numpy.dtype.kind`.
 };
 
 // clang-format off
@@ -56,10 +58,10 @@ static_assert(std::ranges::all_of(ir::kOps,
                                   }),
               "A ufunc must be listed here if and only if its row in ops.h says `kInPackages`.");
 
-// In the order of `ir::Packing` and of `runtime::DotKind`.
+// These are indexed by `ir::Packing` and by `runtime::DotKind`.
 inline constexpr std::array<std::string_view, 3> kPackings = {"contiguous", "rows", "strided"};
 inline constexpr std::array<std::string_view, 3> kDots = {"none", "in_place", "copies"};
-// In the order of `runtime::SumOrder`.
+// This is indexed by `runtime::SumOrder`.
 inline constexpr std::array<std::string_view, 5> kSumOrders = {"any", "pairwise", "buffered",
                                                                "lanes", "sequential"};
 

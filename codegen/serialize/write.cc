@@ -37,7 +37,7 @@ bool OnlyFails(const ir::Region& region) {
          region.nodes[0]->exit->kind != ir::ExitKind::kReturn;
 }
 
-// Nothing goes back to an interpreter, and nothing warns.
+// Drops the snapshots' values and the reports, since a package neither deoptimises nor warns.
 void Strip(ir::Graph& graph) {
   std::vector<ir::Region*> regions = {graph.body()};
   Walk(*graph.body(), [&](const Node* node) {
@@ -56,6 +56,7 @@ void Strip(ir::Graph& graph) {
   RemoveDeadCode(graph);
 }
 
+// Refuses a graph whose writes could reveal that we made a copy where NumPy may make a view.
 void RequireCopiesToServe(ir::Graph& graph) {
   const ir::Activity activity({graph.body(), 0}, {}, graph.Constant(DType::kInt64, 0));
   try {

@@ -1,4 +1,8 @@
-// Writes a captured graph in a package's format.
+// Serialises a captured graph as the JSON that a package holds; see docs/packages.md.
+//
+// The graph is written before fusion and lowering, so that it can later be compiled for any target,
+// inlined or differentiated. Snapshots and warnings are dropped, since a package has no interpreter
+// to deoptimise to.
 #pragma once
 
 #include <map>
@@ -18,20 +22,21 @@ struct Unportable {
   std::string remedy = {};
 };
 
-// What the host knows about its graph.
+// What the writer needs to know about a graph, and only the host can tell it.
 struct Description {
   struct Input {
     ir::Value* value;
-    std::string parameter;  // Empty for an argument.
+    std::string parameter;  // The name of a stored parameter. It is empty for an argument.
   };
   std::vector<Input> inputs;
-  // For each return, by its exit's id: the tree over its snapshot's values.
+  // For each return, by its exit's id, the tree that arranges its snapshot's values into an object.
   std::map<int, Json> results;
-  // The fields of a node that needs the host, "op" among them.
+  // Gives the JSON fields, including "op", of a node that needs the host.
   absl::FunctionRef<Json(const ir::Node&)> foreign;
 };
 
-// Every exit but a return is a failure, or leads on to a more general graph. The graph is changed.
+// Each exit other than a return becomes a failure, or a guess that a more general graph backs up.
+// The graph is modified in the process.
 Json Write(ir::Graph& graph, const Description& description);
 
 }  // namespace stillframe::serialize
