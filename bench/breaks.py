@@ -180,17 +180,17 @@ def simulations(repeats: int) -> None:
 opaque = itertools.repeat(None).__next__
 
 
-def with_break(trips: int) -> float:
+def with_break(iterations: int) -> float:
     total = 0.0
-    for i in range(trips):
+    for i in range(iterations):
         total = total * 0.5 + i
         opaque()
     return total
 
 
-def without_break(trips: int) -> float:
+def without_break(iterations: int) -> float:
     total = 0.0
-    for i in range(trips):
+    for i in range(iterations):
         total = total * 0.5 + i
     return total
 
@@ -201,26 +201,26 @@ def breaking_callee(total: float, i: int) -> float:
     return half + i
 
 
-def with_break_in_callee(trips: int) -> float:
+def with_break_in_callee(iterations: int) -> float:
     total = 0.0
-    for i in range(trips):
+    for i in range(iterations):
         total = breaking_callee(total, i)
     return total
 
 
 def one_break(repeats: int) -> None:
-    trips = 100_000
+    iterations = 100_000
     print("One break, in nanoseconds")
-    print("place            trip  without  the call  beyond the call")
+    print("place       iteration  without  the call  beyond the call")
     _native.set_retiring(False)
     try:
         for place, function in (("loop", with_break), ("callee", with_break_in_callee)):
             decorated = sf.try_ast(function)
-            if decorated(trips) != function(trips):
+            if decorated(iterations) != function(iterations):
                 raise SystemExit(f"{function.__name__} disagrees")
             loops = (decorated, sf.try_ast(without_break), with_break, without_break)
-            times = best_times([functools.partial(loop, trips) for loop in loops], repeats)
-            broken, whole, plain_with, plain_without = (each / trips * 1e9 for each in times)
+            times = best_times([functools.partial(loop, iterations) for loop in loops], repeats)
+            broken, whole, plain_with, plain_without = (each / iterations * 1e9 for each in times)
             call = plain_with - plain_without
             print(
                 f"{place:12} {broken:8.1f} {whole:8.1f} {call:9.1f} {broken - whole - call:16.1f}"

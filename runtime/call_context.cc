@@ -11,9 +11,9 @@ int CallContext::threads() const {
 
 void CallContext::NoteWorkOfLibrary(int64_t work) {
   keeps_to_one_thread = true;
-  if (work < tuning::kBlasWorkToRestThreads) return;
+  if (work < tuning::kBlasWorkToSleepWorkers) return;
   NoteWork(work);
-  RestThreads();
+  PutWorkersToSleep();
 }
 
 bool CallContext::NoteFpErrors(int64_t site, uint32_t errors, const StepErrors& step_errors) {

@@ -64,7 +64,7 @@ class CallContext {
   // way.
   bool NoteFpErrors(int64_t site, uint32_t errors) {
     if ((errors & stopping_errors) != 0) return false;
-    errors &= (errors & kForeseen) != 0 ? 0 : warning_errors;
+    errors &= (errors & kMayOccur) != 0 ? 0 : warning_errors;
     if (errors == 0) return true;
     AddWarning({site, errors});
     return true;
@@ -83,7 +83,7 @@ class CallContext {
   // Stamps the warnings from index `first` on with the present count of polls. If there are any, it
   // returns enough work to make the next iteration of a loop poll. An exit can then tell whether
   // they come from the iteration that it rolls back.
-  int64_t DateWarnings(size_t first) {
+  int64_t StampWarnings(size_t first) {
     for (size_t i = first; i < warnings.size(); ++i) warnings[i].first_poll = polls;
     return first < warnings.size() ? tuning::kWorkBetweenPolls : 0;
   }

@@ -62,6 +62,7 @@ constexpr bool IsUnsigned(DType dtype) { return Info(dtype).kind == 'u'; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
 constexpr bool IsComplex(DType dtype) { return Info(dtype).kind == 'c'; }
 constexpr bool IsInexact(DType dtype) { return IsFloat(dtype) || IsComplex(dtype); }
+constexpr bool IsHalfOrComplex(DType dtype) { return dtype == DType::kFloat16 || IsComplex(dtype); }
 // The dtype of the real and imaginary parts of a complex dtype. Any other is returned unchanged.
 constexpr DType PartOf(DType dtype) {
   if (!IsComplex(dtype)) return dtype;

@@ -137,7 +137,7 @@ void Mark(CallContext* context, int64_t location) {
 int64_t NoteErrors(CallContext* context, int64_t site, int64_t errors) {
   context->Flush();  // The warnings of deferred kernels must come first.
   const size_t known = context->warnings.size();
-  return context->NoteFpErrors(site, errors) ? context->DateWarnings(known) : -1;
+  return context->NoteFpErrors(site, errors) ? context->StampWarnings(known) : -1;
 }
 
 int64_t NoteResult(CallContext* context, int64_t site, Pole pole, double first, double second,

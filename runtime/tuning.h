@@ -134,6 +134,11 @@ inline constexpr int kMostBooleansToSearch = 2048;
 inline constexpr int64_t kMostElementsOfForeignUpdate = 1 << 17;
 // A scatter computes an expression of up to this many steps element by element, without storing it.
 inline constexpr size_t kMostStepsPerScatteredElement = 16;
+// NumPy's `convolve` is faster for a short filter over a long signal.
+inline constexpr int kShortFilter = 11;
+inline constexpr int kLongSignal = 20'000;
+// How many operations back capture compares two masks, to find that they are the same.
+inline constexpr int kDeepestComparisonOfMasks = 8;
 // How many operations back capture looks for a source of `-0.0`.
 inline constexpr int kDeepestSearchForNegativeZero = 6;
 
@@ -414,6 +419,8 @@ inline constexpr int64_t kWorkBetweenPolls = 100'000'000;
 inline constexpr int64_t kWorkOfIteration = 1000;
 // an iteration of a loop over the elements of one NumPy call,
 inline constexpr int64_t kWorkOfElementLoop = 100;
+// a sample of a histogram,
+inline constexpr int64_t kWorkOfHistogramSample = 200;
 // a term of a sparse product,
 inline constexpr int64_t kWorkOfSparseTerm = 100;
 // a term of a dot product,
@@ -471,7 +478,7 @@ inline constexpr int kSumPartsPerThread = 4;
 // part must therefore span at least this many.
 inline constexpr int64_t kLeastIterationsInRange = 4;
 // Before a call of BLAS with this much work, our idle threads stop spinning and leave it the cores.
-inline constexpr int64_t kBlasWorkToRestThreads = 500'000;
+inline constexpr int64_t kBlasWorkToSleepWorkers = 500'000;
 // The rows of an FFT are worth threads from this much work on.
 inline constexpr int64_t kLeastFourierWorkForThreads = 150'000;
 // BLAS does a product of up to this many terms on one thread, so our threads may share a batch of
@@ -541,7 +548,7 @@ inline constexpr int64_t kRowsOfSlab = 2048;
 inline constexpr int64_t kLeastBatchToProbe = 16;
 // If a product has at most this many elements, and as few terms in each, testing its result for
 // being finite is faster than reading the floating-point flags.
-inline constexpr int64_t kMostElementsOfProbedProduct = 36;
+inline constexpr int64_t kMostElementsToTestForFinite = 36;
 // A dot product copies operands of up to this length to the stack.
 inline constexpr int64_t kLongestDotOnStack = 256;
 
@@ -569,7 +576,7 @@ inline constexpr size_t kLazyZeroBytes = size_t{32} << 20;
 // Idle buffers are given back before one of this size is taken, so that they never raise the peak.
 inline constexpr size_t kLargeBufferBytes = size_t{256} << 10;
 // While the tape is popped, idle buffers are freed each time that it has given back this many.
-inline constexpr size_t kMostIdleBuffers = 16;
+inline constexpr size_t kBuffersBetweenTrims = 16;
 // Before a recursive call, idle buffers of at least this size are freed.
 inline constexpr size_t kLeastFreedBytes = size_t{4} << 10;
 

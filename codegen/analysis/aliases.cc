@@ -67,7 +67,7 @@ Aliases::Aliases(const Graph& graph) {
                            node->op == Op::kHost || node->op == Op::kTape ||
                            node->op == Op::kShadow;
     for (Value* operand : node->operands) {
-      if (passes_on && operand->is_array()) passed_on_.insert(RootOf(operand));
+      if (passes_on && operand->is_array()) escaping_.insert(RootOf(operand));
     }
   });
 }

@@ -38,12 +38,12 @@ class Aliases {
 
   // Whether the root is fresh and never escapes through a jump, the host, the tape or a shadow. No
   // other root can then refer to its memory.
-  bool IsPrivate(const Value* root) const { return IsFresh(root) && !passed_on_.contains(root); }
+  bool IsPrivate(const Value* root) const { return IsFresh(root) && !escaping_.contains(root); }
   // Whether two roots may share memory. `first` may be null, as in `ForEachWrite`.
   bool MayShare(const Value* first, const Value* second) const;
 
  private:
-  absl::flat_hash_set<const Value*> passed_on_;
+  absl::flat_hash_set<const Value*> escaping_;
 };
 
 }  // namespace stillframe::ir

@@ -74,7 +74,7 @@ std::optional<CountedLoop> CountedLoop::Of(Node* loop) {
 }
 
 bool CountedLoop::Defines(const Value* value) const {
-  return !value->is_constant() && Encloses(loop->regions[0], HomeOf(value));
+  return !value->is_constant() && Encloses(loop->regions[0], DefiningRegion(value));
 }
 
 bool CountedLoop::BreaksOut() const {
@@ -98,7 +98,7 @@ void CountedLoop::WalkIteration(absl::FunctionRef<void(Node*)> visit) const {
   WalkOn(*this, *loop->regions[0], visit);
 }
 
-const Region* HomeOf(const Value* value) {
+const Region* DefiningRegion(const Value* value) {
   return value->node != nullptr ? value->node->parent : value->region;
 }
 

@@ -38,7 +38,7 @@ struct CountedLoop {
 };
 
 // The region in which the value is defined, or null for a constant.
-const Region* HomeOf(const Value* value);
+const Region* DefiningRegion(const Value* value);
 
 // Whether every jump inside the block or loop stays inside it.
 bool IsClosed(const Node& label);

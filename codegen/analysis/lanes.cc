@@ -75,7 +75,7 @@ bool LaneAnalysis::Diverges(const Node& branch) const {
          !counted_.Leaves(*branch.regions[0]) && !counted_.Leaves(*branch.regions[1]);
 }
 
-bool LaneAnalysis::Reunites(const Node& label) const {
+bool LaneAnalysis::Reconverges(const Node& label) const {
   return std::ranges::all_of(jumps_, [&](const Node* jump) {
     return !Encloses(label.regions[0], jump->parent) ||
            Encloses(label.regions[0], jump->target->regions[0]) ||
@@ -134,7 +134,7 @@ void LaneAnalysis::Visit(const Node& node) {
     for (const Node* holder = node.parent->parent;; holder = holder->parent->parent) {
       if (holder->op == Op::kIf) continue;
       changed_ |= split_.insert(holder).second;
-      if (Reunites(*holder)) break;
+      if (Reconverges(*holder)) break;
     }
   } else if (node.op != Op::kBlock && !node.results.empty()) {
     Raise(node.result(), OfResult(node));

@@ -31,7 +31,7 @@ class LaneAnalysis {
   bool Diverges(const Node& branch) const;
   // Whether all the lanes that stay in the loop reconverge at this block or inner loop, because no
   // jump goes from inside it to an outer label.
-  bool Reunites(const Node& label) const;
+  bool Reconverges(const Node& label) const;
 
  private:
   void Visit(const Node& node);

@@ -50,7 +50,7 @@ class Builder {
     return Apply(Op::kSelect, {condition, if_true, if_false});
   }
   // A select on a condition that no branch predictor can learn, so it must not become a branch.
-  Value* SelectAtRandom(Value* condition, Value* if_true, Value* if_false) {
+  Value* UnpredictableSelect(Value* condition, Value* if_true, Value* if_false) {
     return Pure(Op::kSelect, {condition, if_true, if_false}, if_true->type,
                 SelectAttributes{.is_unpredictable = true});
   }

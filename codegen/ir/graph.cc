@@ -36,7 +36,7 @@ bool Type::SameClassAs(const Type& other) const {
          UnitAxes() == other.UnitAxes() && layout == other.layout;
 }
 
-AxisSet RepeatedAxes(const Type& type) {
+AxisSet BroadcastAxes(const Type& type) {
   AxisSet axes = AllAxes(type.rank()) & ~type.UnitAxes();
   for (const int axis : type.layout.order) axes &= ~AxisBit(axis);
   return axes;

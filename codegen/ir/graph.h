@@ -62,7 +62,7 @@ struct Type {
 };
 
 // The axes along which the array is broadcast, with a stride of 0.
-AxisSet RepeatedAxes(const Type& type);
+AxisSet BroadcastAxes(const Type& type);
 
 // The inclusive bounds of an integer or boolean value.
 struct Interval {

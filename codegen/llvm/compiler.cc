@@ -38,7 +38,7 @@ absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, con
   std::optional<std::string> stored;
   std::optional<Partition> partition;
   absl::StatusOr<std::string> bytes;
-  absl::Status status = Contain([&](llvm::LLVMContext& context) {
+  absl::Status status = ContainFailures([&](llvm::LLVMContext& context) {
     llvm::Module& module = NewModule(context);
     const EmittedKernels kernels = Emit(module, lowered);
     if (cache.is_on()) {
@@ -72,7 +72,7 @@ absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, i
   const auto take_parts = [&] {
     absl::Status status;
     for (size_t i = next++; i < parts.size() && status.ok(); i = next++) {
-      status = Contain([&](llvm::LLVMContext& context) -> absl::Status {
+      status = ContainFailures([&](llvm::LLVMContext& context) -> absl::Status {
         SF_LET(module, partition.Open(parts[i], context));
         SF_LET(object, ToObject(*module, parts[i].is_glue));
         objects[i] = std::make_shared<const std::string>(std::move(object));
@@ -96,7 +96,7 @@ absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, i
 absl::StatusOr<Compiler::Listing> Compiler::List(const ir::Graph& lowered) {
   const auto use = UseLlvm();
   Listing listing;
-  absl::Status status = Contain([&](llvm::LLVMContext& context) {
+  absl::Status status = ContainFailures([&](llvm::LLVMContext& context) {
     llvm::Module& module = NewModule(context);
     Emit(module, lowered);
     llvm::raw_string_ostream(listing.llvm_ir) << module;

@@ -65,7 +65,7 @@ class Compiler {
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::vector<std::unique_ptr<llvm::TargetMachine>> idle_machines_;
   std::mutex mutex_;
-  KernelStore kernels_;
+  KernelCache kernels_;
 };
 
 }  // namespace stillframe::codegen

@@ -42,7 +42,7 @@ void Diagnose(const llvm::DiagnosticInfo* diagnostic, void* /*unused*/) {
 
 }  // namespace
 
-absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
+absl::Status ContainFailures(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
   // LLVM is linked statically, so no other user of it in the process is affected.
   static std::once_flag once;
   std::call_once(once, [] {

@@ -16,7 +16,7 @@ namespace stillframe::codegen {
 // Runs `work` with a new context. A fatal error in LLVM, or an exception, is returned as a status.
 // LLVM's stack cannot be unwound, so the context and everything on the stack of `work` are then
 // leaked. For that reason `work` must hold no lock while it calls LLVM.
-absl::Status Contain(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work);
+absl::Status ContainFailures(absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work);
 
 // Returns `ResourceExhausted` unless a fixed amount of memory is free, and `bytes` more. LLVM does
 // not reliably survive a failed allocation, so this is checked before it is entered.

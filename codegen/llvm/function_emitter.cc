@@ -60,7 +60,7 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
       emit_.BeginFunction(name, llvm::StructType::get(integer, integer), parameters);
   context_ = function->getArg(0);
   outputs_ = function->getArg(2);
-  budget_ = emit_.Variable(emit_.getInt64(tuning::kWorkBetweenPolls));
+  fuel_ = emit_.Variable(emit_.getInt64(tuning::kWorkBetweenPolls));
   has_batch_ = emit_.Variable(emit_.getFalse());
   size_t most_operands = 0;
   Walk(code, [&](const Node* node) {
@@ -82,8 +82,8 @@ void FunctionEmitter::EmitRegion() {
   });
   if (graph_.has_fast_paths)
     host_state_ = emit_.CallImport("sf.host_state", emit_.getInt64Ty(), {context_});
-  emits_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
-  if (emits_marks_) EmitMark(body.nodes.front()->location);
+  emits_timing_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
+  if (emits_timing_marks_) EmitTimingMark(body.nodes.front()->location);
   EmitNodes(body);
 }
 
@@ -118,7 +118,7 @@ void FunctionEmitter::LoadSlots(absl::Span<ir::Value* const> values, Value* slot
 }
 
 Value* FunctionEmitter::WorkDone() {
-  return emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls), emit_.Read(budget_));
+  return emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls), emit_.Read(fuel_));
 }
 
 void FunctionEmitter::Return(Value* exit) {
@@ -153,8 +153,8 @@ Value* FunctionEmitter::CallOrLeave(const std::string& name, Values arguments, c
 }
 
 Value* FunctionEmitter::ConsumeFuel(Value* work) {
-  Value* rest = emit_.CreateSub(emit_.Read(budget_), work);
-  emit_.CreateStore(rest, budget_);
+  Value* rest = emit_.CreateSub(emit_.Read(fuel_), work);
+  emit_.CreateStore(rest, fuel_);
   return rest;
 }
 
@@ -325,7 +325,7 @@ void FunctionEmitter::EmitReport(const Node& node) {
 
 void FunctionEmitter::EmitPoll(const Node& node) {
   const auto poll = [&] {
-    emit_.CreateStore(emit_.getInt64(tuning::kWorkBetweenPolls), budget_);
+    emit_.CreateStore(emit_.getInt64(tuning::kWorkBetweenPolls), fuel_);
     if (const auto roots = graph_.roots.find(&node); roots != graph_.roots.end()) {
       emit_.CallImport("sf.tidy", emit_.getVoidTy(),
                        {context_, StoreSlots(Get(roots->second), outputs_),
@@ -457,8 +457,8 @@ void FunctionEmitter::EmitNode(Node& node) {
 
 void FunctionEmitter::EmitNodes(const ir::Region& region) {
   for (Node* node : region.nodes) {
-    if (emits_marks_) {
-      EmitMarkedNode(*node);
+    if (emits_timing_marks_) {
+      EmitTimedNode(*node);
     } else {
       EmitNode(*node);
     }

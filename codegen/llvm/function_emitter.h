@@ -69,8 +69,8 @@ class FunctionEmitter {
   // A symbol for a kernel or a loop. It includes the source location if that is wanted for `perf`.
   std::string NameAt(const char* what, const ir::Node& node) const;
   // Tells the runtime that the time from here on belongs to this location.
-  void EmitMark(int location);
-  void EmitMarkedNode(ir::Node& node);
+  void EmitTimingMark(int location);
+  void EmitTimedNode(ir::Node& node);
 
   // loop_emitter.cc
   void EmitLoop(ir::Node& loop);
@@ -87,16 +87,16 @@ class FunctionEmitter {
   Emitter emit_;
   KernelTable& kernels_;
   const ir::Graph& graph_;
-  bool emits_marks_ = false;
+  bool emits_timing_marks_ = false;
   bool reserves_buffers_ = false;
-  const ir::Node* marked_loop_ = nullptr;  // The innermost timed loop around the present node.
+  const ir::Node* timed_loop_ = nullptr;  // The innermost timed loop around the present node.
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;
   Value* host_state_ = nullptr;
   // Scratch slots for arguments that are passed to the runtime in memory.
   Value* arguments_ = nullptr;
   // The fuel, which is the work that is left until the next poll.
-  llvm::AllocaInst* budget_ = nullptr;
+  llvm::AllocaInst* fuel_ = nullptr;
   // Whether the runtime has put off kernels in a batch; see runtime/kernels/batch.h.
   llvm::AllocaInst* has_batch_ = nullptr;
   // Whether `has_batch_` can be true at this point. If not, loads and stores need not test it.

@@ -75,7 +75,7 @@ absl::Status ToStatus(llvm::Error error) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<runtime::CpuProgram>> LoadedRegion::Load(std::string_view object) {
-  // The linker holds locks, so `Contain` could not recover from a failure inside it.
+  // The linker holds locks, so `ContainFailures` could not recover from a failure inside it.
   if (absl::Status room = RequireHeadroom(8 * object.size()); !room.ok()) return room;
   const auto use = UseLlvm();
   Session& jit = TheSession();

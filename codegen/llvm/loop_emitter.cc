@@ -98,8 +98,7 @@ FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& count
                                                         Value* end) {
   const auto outer = [this](const ir::Value* value) { return Get(value); };
   std::optional<VectorLoop> vectors;
-  if (vector_mark != nullptr)
-    vectors.emplace(emit_, counted, *vector_mark, outer, context_, budget_);
+  if (vector_mark != nullptr) vectors.emplace(emit_, counted, *vector_mark, outer, context_, fuel_);
   llvm::AllocaInst* iteration = emit_.Variable(begin);
   llvm::AllocaInst* next_try =
       emit_.Variable(vectors ? emit_.CreateSelect(vectors->MayRun(), begin, end) : end);
@@ -210,7 +209,7 @@ FunctionEmitter::Values FunctionEmitter::EmitParallelFor(const CountedLoop& coun
                                      StoreSlots(description, arguments_), WorkDone()});
   emit_.CreateStore(emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls),
                                     emit_.CreateExtractValue(outcome, 1)),
-                    budget_);
+                    fuel_);
   llvm::BasicBlock* leaves = emit_.NewBlock();
   emit_.GoOnIf(emit_.CreateIsNeg(emit_.CreateExtractValue(outcome, 0)), leaves);
   llvm::IRBuilder<>(leaves).CreateRet(outcome);

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 5> kLongCalls = {"sf.launch", "sf.perform
 constexpr std::string_view kBundleMark = "bundle\n";
 
 // Whether the blocks have so many long calls that their other instructions take little of the time.
-bool WaitsForCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
+bool IsDominatedByCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
   size_t size = 0;
   size_t calls = 0;
   for (const llvm::BasicBlock* block : blocks) {
@@ -41,20 +41,21 @@ bool IsGlue(llvm::Function& function) {
   const llvm::LoopInfo loops(dominators);
   const auto blocks =
       llvm::to_vector_of<const llvm::BasicBlock*>(llvm::make_pointer_range(function));
-  return WaitsForCalls(blocks) && llvm::all_of(loops.getLoopsInPreorder(), [](llvm::Loop* loop) {
-           return WaitsForCalls(llvm::to_vector_of<const llvm::BasicBlock*>(loop->blocks()));
+  return IsDominatedByCalls(blocks) &&
+         llvm::all_of(loops.getLoopsInPreorder(), [](llvm::Loop* loop) {
+           return IsDominatedByCalls(llvm::to_vector_of<const llvm::BasicBlock*>(loop->blocks()));
          });
 }
 
 }  // namespace
 
-KernelStore::Entry KernelStore::Find(const ir::Kernel& kernel) {
+KernelCache::Entry KernelCache::Find(const ir::Kernel& kernel) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(kernel);
   return found != entries_.end() ? found->second : Entry{absl::StrCat("sf.kernel.", ++symbols_)};
 }
 
-void KernelStore::Add(const std::map<std::string, ir::Kernel>& kernels,
+void KernelCache::Add(const std::map<std::string, ir::Kernel>& kernels,
                       const SharedObject& object) {
   const std::scoped_lock lock(mutex_);
   bytes_ += object->size();
@@ -66,7 +67,7 @@ void KernelStore::Add(const std::map<std::string, ir::Kernel>& kernels,
 }
 
 std::optional<Partition> Partition::Of(llvm::Module& module, const EmittedKernels& kernels,
-                                       KernelStore& store, int threads) {
+                                       KernelCache& store, int threads) {
   if (module.getInstructionCount() < tuning::kLeastModuleToCut) return std::nullopt;
   Partition partition;
   std::map<const llvm::Function*, const ir::Kernel*> wanted;

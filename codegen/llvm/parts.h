@@ -29,7 +29,7 @@ using SharedObject = std::shared_ptr<const std::string>;
 
 // A cache of the machine code of recent kernels. A region that is compiled again has mostly the
 // same ones.
-class KernelStore {
+class KernelCache {
  public:
   struct Entry {
     std::string symbol;
@@ -61,7 +61,7 @@ struct Partition {
   // Returns nothing if the module is too small to gain from being cut. Otherwise the module has
   // been changed, and must not be compiled.
   static std::optional<Partition> Of(llvm::Module& module, const EmittedKernels& kernels,
-                                     KernelStore& store, int threads);
+                                     KernelCache& store, int threads);
   // Reads one part into a new module, which the context owns.
   absl::StatusOr<llvm::Module*> Open(const Part& part, llvm::LLVMContext& context) const;
 

@@ -23,27 +23,27 @@ std::string FunctionEmitter::NameAt(const char* what, const Node& node) const {
   return absl::StrCat(place.function, ":", what, ":", place.file, ":", place.line);
 }
 
-void FunctionEmitter::EmitMark(int location) {
+void FunctionEmitter::EmitTimingMark(int location) {
   emit_.CallImport("sf.mark", emit_.getVoidTy(), {context_, emit_.getInt64(location)});
 }
 
 // Reading the clock takes longer than an iteration of scalar code, so a loop that has only scalar
 // code is timed as a whole.
-void FunctionEmitter::EmitMarkedNode(Node& node) {
+void FunctionEmitter::EmitTimedNode(Node& node) {
   if (IsBulkWork(node)) {
-    EmitMark(node.location);
+    EmitTimingMark(node.location);
     EmitNode(node);
-    if (marked_loop_ != nullptr) EmitMark(marked_loop_->location);
+    if (timed_loop_ != nullptr) EmitTimingMark(timed_loop_->location);
     return;
   }
   if (node.op != Op::kLoop) return EmitNode(node);
-  EmitMark(node.location);
-  const Node* outer = std::exchange(marked_loop_, &node);
-  emits_marks_ = false;
-  Walk(*node.regions[0], [&](const Node* inner) { emits_marks_ |= IsBulkWork(*inner); });
+  EmitTimingMark(node.location);
+  const Node* outer = std::exchange(timed_loop_, &node);
+  emits_timing_marks_ = false;
+  Walk(*node.regions[0], [&](const Node* inner) { emits_timing_marks_ |= IsBulkWork(*inner); });
   EmitNode(node);
-  emits_marks_ = true;
-  marked_loop_ = outer;
+  emits_timing_marks_ = true;
+  timed_loop_ = outer;
 }
 
 }  // namespace stillframe::codegen

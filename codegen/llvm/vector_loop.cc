@@ -17,8 +17,8 @@ using llvm::Value;
 constexpr int64_t kLargestTerm = int64_t{1} << 48;
 constexpr int64_t kLargestSum = int64_t{1} << 62;
 
-bool Foresees(const Node& node) {
-  return node.op == Op::kReportIf && (node.Get<ir::ReportIfAttributes>().errors & kForeseen) != 0;
+bool AssumesNoStoppingErrors(const Node& node) {
+  return node.op == Op::kReportIf && (node.Get<ir::ReportIfAttributes>().errors & kMayOccur) != 0;
 }
 
 }  // namespace
@@ -54,19 +54,19 @@ int VectorLoop::LanesFor(const ir::CountedLoop& counted, const Node& mark, Vecto
 }
 
 VectorLoop::VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const Node& mark,
-                       Lookup outer, Value* context, llvm::AllocaInst* budget)
+                       Lookup outer, Value* context, llvm::AllocaInst* fuel)
     : emit_(emit),
       counted_(counted),
       mark_(mark),
       plan_(mark.Get<ir::VectorizeAttributes>()),
       outer_(outer),
       context_(context),
-      budget_(budget),
+      fuel_(fuel),
       lanes_(LanesFor(counted, mark, emit.unit())),
       analysis_(counted) {
   counted.WalkIteration([this](const Node* node) {
     has_inner_loop_ |= node->op == Op::kContinue && node != counted_.next;
-    foresees_errors_ |= Foresees(*node);
+    assumes_no_stopping_errors_ |= AssumesNoStoppingErrors(*node);
   });
 }
 
@@ -76,7 +76,7 @@ int VectorLoop::least_iterations() const {
 
 Value* VectorLoop::MayRun() {
   Value* is_independent = outer_(mark_.operands[1]);
-  if (!plan_.stores_at_once && !foresees_errors_) return is_independent;
+  if (!plan_.stores_at_once && !assumes_no_stopping_errors_) return is_independent;
   return emit_.CreateAnd(
       is_independent,
       emit_.CreateIsNull(emit_.CallImport("sf.stopping_errors", emit_.getInt64Ty(), {context_})));
@@ -92,7 +92,7 @@ VectorLoop::Lanes VectorLoop::Get(const ir::Value* value) {
   return counted_.Defines(value) ? values_.at(value) : Lanes{outer_(value)};
 }
 
-Value* VectorLoop::Widen(Lanes lanes) {
+Value* VectorLoop::ToVector(Lanes lanes) {
   if (lanes.value->getType()->isVectorTy()) return lanes.value;
   Value* first = emit_.Splat(lanes.value, lanes_);
   if (lanes.step == nullptr) return first;
@@ -115,7 +115,7 @@ Value* VectorLoop::Any(Value* condition) {
 
 void VectorLoop::ForEachLane(Value* mask, llvm::function_ref<void(Value*)> body) {
   llvm::AllocaInst* rest =
-      emit_.Variable(emit_.LaneBits(mask != nullptr ? mask : Widen({emit_.getTrue()})));
+      emit_.Variable(emit_.LaneBits(mask != nullptr ? mask : ToVector({emit_.getTrue()})));
   emit_.While([&] { return emit_.CreateIsNotNull(emit_.Read(rest)); },
               [&] {
                 Value* bits = emit_.Read(rest);
@@ -179,7 +179,7 @@ VectorLoop::Lanes VectorLoop::EmitValue(const Node& node, Value* mask) {
 }
 
 void VectorLoop::EmitReport(const Node& node, Value* mask) {
-  if (Foresees(node)) return;
+  if (AssumesNoStoppingErrors(node)) return;
   Value* is_due = Get(node.operands.back()).value;
   if (node.op == Op::kReportResult)
     is_due = emit_.CreateNot(
@@ -187,7 +187,7 @@ void VectorLoop::EmitReport(const Node& node, Value* mask) {
   if (!plan_.stores_at_once) return GiveUpIf(is_due, mask);
   // `MayRun` has checked that no error stops the region, so errors only have to be noted.
   const auto consume_fuel = [&](Value* work) {
-    emit_.CreateStore(emit_.CreateSub(emit_.Read(budget_), work), budget_);
+    emit_.CreateStore(emit_.CreateSub(emit_.Read(fuel_), work), fuel_);
   };
   const auto note = [&](Value* lane) {
     if (node.op == Op::kReportIf) {
@@ -201,7 +201,7 @@ void VectorLoop::EmitReport(const Node& node, Value* mask) {
       scalars.push_back(emit_.CreateExtractElement(Vector(operand), lane));
     consume_fuel(NoteResult(emit_, context_, node, scalars));
   };
-  is_due = Masked(Widen({is_due}), mask);
+  is_due = Masked(ToVector({is_due}), mask);
   emit_.If(Any(is_due), [&] { ForEachLane(is_due, note); }, /*rarely=*/true);
 }
 
@@ -213,7 +213,7 @@ VectorLoop::Label& VectorLoop::NewLabel(const Node& node, const ir::Values& valu
         analysis_.Of(value) == Spread::kUniform ? type : VectorOf(type))));
   }
   if (analysis_.IsSplit(&node)) {
-    label.arrived = emit_.Variable(Widen({emit_.getFalse()}));
+    label.arrived = emit_.Variable(ToVector({emit_.getFalse()}));
   } else {
     label.block = emit_.NewBlock();
   }
@@ -231,9 +231,9 @@ void VectorLoop::Arrive(const Node& target, const ir::Values& operands, Value* m
     emit_.CreateStore(value, variable);
   }
   if (label.arrived == nullptr) return;
-  emit_.CreateStore(
-      mask != nullptr ? emit_.CreateOr(emit_.Read(label.arrived), mask) : Widen({emit_.getTrue()}),
-      label.arrived);
+  emit_.CreateStore(mask != nullptr ? emit_.CreateOr(emit_.Read(label.arrived), mask)
+                                    : ToVector({emit_.getTrue()}),
+                    label.arrived);
 }
 
 void VectorLoop::Receive(const Label& label, const ir::Values& values) {
@@ -246,7 +246,7 @@ void VectorLoop::EmitBlock(const Node& node, Scope& scope) {
   EmitNodes(*node.regions[0], {scope.mask, label.block != nullptr ? scope.end : after});
   emit_.SetInsertPoint(after);
   Receive(label, node.results);
-  if (label.block != nullptr || analysis_.Reunites(node)) return;
+  if (label.block != nullptr || analysis_.Reconverges(node)) return;
   scope.mask = emit_.Read(label.arrived);
   emit_.GoOnIf(Any(scope.mask), scope.end);
 }
@@ -260,7 +260,7 @@ void VectorLoop::EmitLoop(const Node& node, Scope scope) {
   if (label.arrived != nullptr) {
     scope.mask = emit_.Read(label.arrived);
     emit_.GoOnIf(Any(scope.mask), std::exchange(scope.end, head));
-    emit_.CreateStore(Widen({emit_.getFalse()}), label.arrived);
+    emit_.CreateStore(ToVector({emit_.getFalse()}), label.arrived);
   }
   Receive(label, node.regions[0]->parameters);
   EmitNodes(*node.regions[0], scope);
@@ -323,9 +323,9 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
         break;
       case Op::kPoll: {
         if (node == counted_.poll) break;
-        Value* rest = emit_.CreateSub(emit_.Read(budget_),
+        Value* rest = emit_.CreateSub(emit_.Read(fuel_),
                                       emit_.getInt64(tuning::kWorkOfIteration * plan_.vectors));
-        emit_.CreateStore(rest, budget_);
+        emit_.CreateStore(rest, fuel_);
         if (!plan_.stores_at_once)
           GiveUpIf(emit_.CreateICmpSLT(rest, emit_.getInt64(-tuning::kMostOverduePoll)), nullptr);
         break;
@@ -400,7 +400,7 @@ llvm::SmallVector<Value*> VectorLoop::Emit(llvm::ArrayRef<Value*> parameters, Va
   give_up_ = give_up;
   // A sum starts as zero in each lane, so that the lane ends up with its own term for `AddUp`.
   const auto nothing = [&](size_t i) {
-    return Widen({llvm::ConstantExpr::getBinOpIdentity(
+    return ToVector({llvm::ConstantExpr::getBinOpIdentity(
         parameters[i]->getType()->isIntegerTy() ? llvm::Instruction::Add : llvm::Instruction::FAdd,
         parameters[i]->getType())});
   };
@@ -413,9 +413,9 @@ llvm::SmallVector<Value*> VectorLoop::Emit(llvm::ArrayRef<Value*> parameters, Va
   if (has_inner_loop_) {
     llvm::Type* narrow = emit_.getInt8Ty();
     mask = emit_.CreateICmpULT(emit_.CreateStepVector(VectorOf(narrow)),
-                               Widen({emit_.CreateTrunc(count, narrow)}));
+                               ToVector({emit_.CreateTrunc(count, narrow)}));
   }
-  MakeCells();
+  MakeDelayedStores();
   const Label& label = NewLabel(*counted_.loop, counted_.parameters());
   llvm::BasicBlock* end = label.block != nullptr ? label.block : emit_.NewBlock();
   EmitNodes(*counted_.loop->regions[0], {mask, end});
@@ -430,7 +430,7 @@ llvm::SmallVector<Value*> VectorLoop::Emit(llvm::ArrayRef<Value*> parameters, Va
                   : AddUp(parameters[i],
                           mask != nullptr ? emit_.CreateSelect(mask, lanes, nothing(i)) : lanes);
   }
-  WriteCells();
+  FlushDelayedStores();
   return next;
 }
 

@@ -24,9 +24,9 @@ class VectorLoop {
   // `mark` is the loop's `kVectorize` node.
   static int LanesFor(const ir::CountedLoop& counted, const ir::Node& mark, VectorUnit unit);
 
-  // `outer` looks up the values that are defined before the loop. `budget` holds the fuel.
+  // `outer` looks up the values that are defined before the loop. `fuel` holds the fuel.
   VectorLoop(Emitter& emit, const ir::CountedLoop& counted, const ir::Node& mark, Lookup outer,
-             Value* context, llvm::AllocaInst* budget);
+             Value* context, llvm::AllocaInst* fuel);
 
   int lanes() const { return lanes_; }
   // With fewer iterations left than this, scalar code runs them.
@@ -55,7 +55,7 @@ class VectorLoop {
     llvm::SmallVector<llvm::AllocaInst*> variables;
   };
   // A delayed store. Until it is written to memory, loads of the same element take its value.
-  struct Cell {
+  struct DelayedStore {
     DType dtype;
     llvm::AllocaInst* value;
     llvm::AllocaInst* is_written;
@@ -72,8 +72,8 @@ class VectorLoop {
 
   // vector_loop.cc
   Lanes Get(const ir::Value* value);
-  Value* Vector(const ir::Value* value) { return Widen(Get(value)); }
-  Value* Widen(Lanes lanes);
+  Value* Vector(const ir::Value* value) { return ToVector(Get(value)); }
+  Value* ToVector(Lanes lanes);
   llvm::Type* VectorOf(llvm::Type* type) const { return llvm::FixedVectorType::get(type, lanes_); }
   Value* Masked(Value* condition, Value* mask);
   Value* Any(Value* condition);
@@ -97,9 +97,9 @@ class VectorLoop {
   // vector_memory.cc
   Value* Load(DType dtype, Lanes address, Value* mask);
   void Store(Value* vector, Lanes address, Value* mask);
-  void MakeCells();
+  void MakeDelayedStores();
   void EmitAccess(const ir::Node& node, Value* mask);
-  void WriteCells();
+  void FlushDelayedStores();
 
   Emitter& emit_;
   const ir::CountedLoop& counted_;
@@ -107,17 +107,17 @@ class VectorLoop {
   ir::VectorizeAttributes plan_;
   Lookup outer_;
   Value* context_;
-  llvm::AllocaInst* budget_;
+  llvm::AllocaInst* fuel_;
   int lanes_;
   ir::LaneAnalysis analysis_;
   bool has_inner_loop_ = false;
   // The loop has been captured on the guess that no arithmetic error would raise an exception.
-  bool foresees_errors_ = false;
+  bool assumes_no_stopping_errors_ = false;
 
   llvm::BasicBlock* give_up_ = nullptr;
   absl::flat_hash_map<const ir::Value*, Lanes> values_;
   absl::node_hash_map<const ir::Node*, Label> labels_;
-  std::map<int64_t, Cell> cells_;
+  std::map<int64_t, DelayedStore> delayed_stores_;
   // The loads of one fixed element, with their addresses. A store to one of them gives up.
   std::vector<std::pair<const ir::Node*, llvm::AllocaInst*>> watched_;
 };

@@ -41,7 +41,7 @@ Value* VectorLoop::Load(DType dtype, Lanes address, Value* mask) {
   }
   if (mask != nullptr)
     return emit_.FromMemory(
-        emit_.CreateMaskedGather(type, Widen(address), llvm::Align(1), mask, loaded), dtype);
+        emit_.CreateMaskedGather(type, ToVector(address), llvm::Align(1), mask, loaded), dtype);
   for (int lane = 0; lane < lanes_; ++lane) {
     Value* pointer =
         address.step != nullptr
@@ -55,7 +55,7 @@ Value* VectorLoop::Load(DType dtype, Lanes address, Value* mask) {
 
 void VectorLoop::Store(Value* vector, Lanes address, Value* mask) {
   vector = emit_.ToMemory(vector);
-  if (mask == nullptr) mask = Widen({emit_.getTrue()});
+  if (mask == nullptr) mask = ToVector({emit_.getTrue()});
   const int64_t item_size = vector->getType()->getScalarSizeInBits() / 8;
   const int direction = DirectionOf(address.step, item_size);
   if (direction > 0) {
@@ -66,21 +66,22 @@ void VectorLoop::Store(Value* vector, Lanes address, Value* mask) {
         emit_.CreatePtrAdd(address.value, emit_.getInt64((1 - lanes_) * item_size)), llvm::Align(1),
         emit_.CreateVectorReverse(mask));
   } else {
-    emit_.CreateMaskedScatter(vector, Widen(address), llvm::Align(1), mask);
+    emit_.CreateMaskedScatter(vector, ToVector(address), llvm::Align(1), mask);
   }
 }
 
-void VectorLoop::MakeCells() {
+void VectorLoop::MakeDelayedStores() {
   const auto zero = [&](llvm::Type* type) {
     return emit_.Variable(llvm::Constant::getNullValue(type));
   };
   counted_.WalkIteration([&](const ir::Node* node) {
     if (IsWatched(*node)) watched_.emplace_back(node, zero(emit_.getPtrTy()));
-    if (node->op != ir::Op::kStore || !HasCell(*node) || cells_.contains(CellOf(*node))) return;
+    if (node->op != ir::Op::kStore || !HasCell(*node) || delayed_stores_.contains(CellOf(*node)))
+      return;
     const DType dtype = node->operands[1]->dtype();
     // The address starts as that of a dummy on the stack. Some processors take hundreds of cycles
     // for a masked store to an unmapped address, even if no lane is stored.
-    cells_[CellOf(*node)] = {
+    delayed_stores_[CellOf(*node)] = {
         dtype, zero(VectorOf(emit_.TypeOf(dtype))), zero(VectorOf(emit_.getInt1Ty())),
         emit_.Variable(emit_.NewVariable(emit_.getInt8Ty())), zero(emit_.getInt64Ty())};
   });
@@ -91,7 +92,7 @@ void VectorLoop::EmitAccess(const ir::Node& node, Value* mask) {
   for (const auto& [load, variable] : watched_) {
     if (load == &node) emit_.CreateStore(address.value, variable);
   }
-  Cell* cell = HasCell(node) ? &cells_.at(CellOf(node)) : nullptr;
+  DelayedStore* cell = HasCell(node) ? &delayed_stores_.at(CellOf(node)) : nullptr;
   if (node.op == ir::Op::kLoad) {
     const DType dtype = node.result()->dtype();
     Value* loaded = analysis_.Of(node.result()) == ir::Spread::kUniform
@@ -104,7 +105,7 @@ void VectorLoop::EmitAccess(const ir::Node& node, Value* mask) {
   }
   Value* value = Vector(node.operands[1]);
   if (cell == nullptr) return Store(value, address, mask);
-  if (mask == nullptr) mask = Widen({emit_.getTrue()});
+  if (mask == nullptr) mask = ToVector({emit_.getTrue()});
   emit_.CreateStore(emit_.CreateSelect(mask, value, emit_.Read(cell->value)), cell->value);
   emit_.CreateStore(emit_.CreateOr(emit_.Read(cell->is_written), mask), cell->is_written);
   emit_.CreateStore(address.value, cell->address);
@@ -112,17 +113,17 @@ void VectorLoop::EmitAccess(const ir::Node& node, Value* mask) {
   if (llvm::isa<llvm::Constant>(address.step)) cell->constant_step = address.step;
 }
 
-void VectorLoop::WriteCells() {
-  const auto address_of = [&](const Cell& cell) {
+void VectorLoop::FlushDelayedStores() {
+  const auto address_of = [&](const DelayedStore& cell) {
     return Lanes{emit_.Read(cell.address),
                  cell.constant_step != nullptr ? cell.constant_step : emit_.Read(cell.step)};
   };
-  for (const auto& [number, cell] : cells_) {
+  for (const auto& [number, cell] : delayed_stores_) {
     for (const auto& [load, address] : watched_)
-      GiveUpIf(emit_.CreateICmpEQ(Widen(address_of(cell)), Widen({emit_.Read(address)})),
+      GiveUpIf(emit_.CreateICmpEQ(ToVector(address_of(cell)), ToVector({emit_.Read(address)})),
                emit_.Read(cell.is_written));
   }
-  for (const auto& [number, cell] : cells_)
+  for (const auto& [number, cell] : delayed_stores_)
     Store(emit_.Read(cell.value), address_of(cell), emit_.Read(cell.is_written));
 }
 

@@ -30,7 +30,7 @@ class CommonSubexpressions {
         for (const Value* factor : node->operands) factors_.insert(RootOf(factor));
       }
       if (node->exit == nullptr) return;
-      for (const Value* value : node->exit->snapshot->values) shown_.insert(RootOf(value));
+      for (const Value* value : node->exit->snapshot->values) in_snapshots_.insert(RootOf(value));
     });
   }
 
@@ -109,7 +109,7 @@ class CommonSubexpressions {
   }
 
   void ReplaceWithEarlier(Node& node, Value* earlier) {
-    if (earlier->is_array() && shown_.contains(node.result())) return;
+    if (earlier->is_array() && in_snapshots_.contains(node.result())) return;
     if (!factors_.contains(node.result())) replacements_[node.result()] = earlier;
     MoveWarnings(node);
     // The node becomes a copy, which is usually dead or is used only by snapshots and shapes.
@@ -123,7 +123,7 @@ class CommonSubexpressions {
   ValueSet written_;
   absl::flat_hash_set<const Node*> moved_;
   ValueSet factors_;
-  ValueSet shown_;  // The roots that some exit passes to the host.
+  ValueSet in_snapshots_;  // The roots that some exit passes to the host.
   // Each write gives a root a new version. All roots that are not private share the key null.
   absl::flat_hash_map<const Value*, int64_t> versions_;
   // For each value, an earlier one that is equal to it, whether or not that replaces it.

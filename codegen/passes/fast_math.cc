@@ -57,7 +57,7 @@ class FastMathRewriter {
   void UseReciprocal(Node& division, const Region* loop) {
     Value* divisor = division.operands[1];
     const bool is_reused = division.IsMap() || divisor->is_constant() ||
-                           (loop != nullptr && !Encloses(loop, HomeOf(divisor)));
+                           (loop != nullptr && !Encloses(loop, DefiningRegion(divisor)));
     if (divisor->is_array() || !is_reused) return;
     division.Become(Op::kMultiply, division.operands);
     division.operands[1] =

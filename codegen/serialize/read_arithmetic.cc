@@ -51,7 +51,7 @@ ir::AxisSet SetOf(const ir::Axes& axes) {
 
 Value* Reader::Elementwise(Op op, const Json& node, const Values& operands) {
   const ir::Type type = PackedType(node, ShapeOf(node));
-  for (const Value* operand : operands) DeriveShape(operand, type.shape);
+  for (const Value* operand : operands) CheckShape(operand, type.shape);
   return ir::Map(builder_, op, operands, type.dtype, type.shape, type.layout.order, MemoryExit());
 }
 
@@ -81,7 +81,7 @@ Value* Reader::ReadArithmetic(const Arithmetic& arithmetic, const Json& node,
     return dtype == DTypeOf(node) ? Opaque(builder_, operands[0])
                                   : builder_.Cast(operands[0], DTypeOf(node));
   if (op == Op::kSelect && node.value("random", false))
-    return builder_.SelectAtRandom(operands[0], operands[1], operands[2]);
+    return builder_.UnpredictableSelect(operands[0], operands[1], operands[2]);
   return builder_.Apply(op, operands);
 }
 
@@ -99,7 +99,7 @@ Value* Reader::ReadMath(const Json& node, const Values& operands) {
 
 Value* Reader::ReadAssume(const Json& node, const Values& operands) {
   Require(operands.size() == 1 && !operands[0]->is_array(), "`assume` takes a number");
-  if (!around_.is_trusted) return operands[0];
+  if (!surroundings_.is_trusted) return operands[0];
   const Json& range = node.at("range");
   return builder_.Assume(operands[0], {IntegerOf(range.at(0)), IntegerOf(range.at(1))});
 }
@@ -150,7 +150,7 @@ Value* Reader::ReadMatmul(const Json& node, const Values& operands) {
   Values shape = left.shape;
   shape.end()[-2] = left.shape.back();
   shape.back() = operands[1]->type.shape.back();
-  DeriveShape(operands[1], shape);
+  CheckShape(operands[1], shape);
   const ir::Axes dropped = AxesAt(node, "axes", rank);
   for (const int axis : dropped)
     Require(axis >= rank - 2 && operands[axis - rank + 2]->type.shape[axis]->Is(1),

@@ -55,11 +55,12 @@ Value* Reader::ReadView(const Json& node, const Values& operands) {
     Value* is_empty = IsEmpty(shape);
     Value* last = first;
     if (own != map.axes.end())
-      last = Exactly(Op::kAdd, first,
-                     Exactly(Op::kMultiply, builder_.Subtract(own->extent, builder_.Int(1)),
-                             own->step, is_empty),
-                     is_empty);
-    Derive(builder_.Or(is_empty, builder_.And(is_inside(first), is_inside(last))), kOutside);
+      last = ApplyWithoutWrapping(
+          Op::kAdd, first,
+          ApplyWithoutWrapping(Op::kMultiply, builder_.Subtract(own->extent, builder_.Int(1)),
+                               own->step, is_empty),
+          is_empty);
+    EmitCheck(builder_.Or(is_empty, builder_.And(is_inside(first), is_inside(last))), kOutside);
   }
   return ir::View(builder_, operands[0], map);
 }
@@ -69,7 +70,7 @@ Value* Reader::ReadReshape(const Json& node, const Values& operands) {
   Require(operands[0]->type.IsCContiguous(), "`reshape` needs an array in C order");
   const Values shape = ShapeOf(node);
   Value* size = SizeOfShape(shape);
-  DeriveEqual(size, builder_.Product(operands[0]->type.shape));
+  CheckEqual(size, builder_.Product(operands[0]->type.shape));
   return ir::Reshape(builder_, operands[0], shape);
 }
 
@@ -85,12 +86,13 @@ Value* Reader::ReadRestride(const Json& node, const Values& operands) {
     outer.push_back(ir::StrideOf(builder_, source, axis));
   Value* is_empty = IsEmpty(type.shape);
   const auto reach = [&](const ir::Type& of, const Values& steps, Value* start, Op way) {
-    Value* bytes = Exactly(Op::kAdd, start,
-                           builder_.Int(way == Op::kMaximum ? SizeOf(of.dtype) : 0), is_empty);
+    Value* bytes = ApplyWithoutWrapping(
+        Op::kAdd, start, builder_.Int(way == Op::kMaximum ? SizeOf(of.dtype) : 0), is_empty);
     for (size_t axis = 0; axis < steps.size(); ++axis) {
-      Value* span = Exactly(Op::kMultiply, builder_.Subtract(of.shape[axis], builder_.Int(1)),
-                            steps[axis], is_empty);
-      bytes = Exactly(Op::kAdd, bytes, builder_.Apply(way, {span, builder_.Int(0)}), is_empty);
+      Value* span = ApplyWithoutWrapping(
+          Op::kMultiply, builder_.Subtract(of.shape[axis], builder_.Int(1)), steps[axis], is_empty);
+      bytes = ApplyWithoutWrapping(Op::kAdd, bytes, builder_.Apply(way, {span, builder_.Int(0)}),
+                                   is_empty);
     }
     return bytes;
   };
@@ -111,11 +113,11 @@ Value* Reader::ReadRestride(const Json& node, const Values& operands) {
     if (type.layout.packing == ir::Packing::kStrided) break;
     imply(axis, packed);
     if (type.layout.packing == ir::Packing::kUnitInner) break;
-    packed = Exactly(Op::kMultiply, packed, type.shape[axis], is_empty);
+    packed = ApplyWithoutWrapping(Op::kMultiply, packed, type.shape[axis], is_empty);
   }
-  for (const int axis : ir::Without(ir::COrder(type.rank()), ~ir::RepeatedAxes(type)))
+  for (const int axis : ir::Without(ir::COrder(type.rank()), ~ir::BroadcastAxes(type)))
     imply(axis, builder_.Int(0));
-  Derive(builder_.Or(is_empty, holds), kOutside);
+  EmitCheck(builder_.Or(is_empty, holds), kOutside);
   return ir::Restride(builder_, source, type.dtype, operands[1], type.shape, strides, type.layout);
 }
 
@@ -130,7 +132,7 @@ Value* Reader::ReadOverlaps(const Json& /*node*/, const Values& operands) {
   return builder_.Pure(Op::kOverlaps, operands, ir::Type::Scalar(DType::kBool));
 }
 
-void Reader::DeriveIndices(Value* indices, Value* extent) {
+void Reader::CheckIndices(Value* indices, Value* extent) {
   if (indices->node != nullptr && indices->node->op == Op::kView) {
     ir::ViewMap once = ir::ViewMap::Of(*indices->node);
     for (ir::ViewMap::Axis& axis : once.axes) {
@@ -148,9 +150,9 @@ void Reader::DeriveIndices(Value* indices, Value* extent) {
       map(Op::kGreaterEqual,
           {map(Op::kCast, {indices}, DType::kUInt64), builder_.Cast(extent, DType::kUInt64)},
           DType::kBool);
-  Derive(builder_.Not(
-             ir::Reduce(builder_, Op::kOr, outside, ir::AllAxes(type.rank()), false, MemoryExit())),
-         "an index is out of range");
+  EmitCheck(builder_.Not(ir::Reduce(builder_, Op::kOr, outside, ir::AllAxes(type.rank()), false,
+                                    MemoryExit())),
+            "an index is out of range");
 }
 
 Value* Reader::ReadGather(const Json& node, const Values& operands) {
@@ -165,17 +167,17 @@ Value* Reader::ReadGather(const Json& node, const Values& operands) {
   for (int axis = 0; axis < rank; ++axis) {
     Value* extent = operands[0]->type.shape[axis];
     if (axes[axis] != ir::kIndexed) {
-      DeriveEqual(extent, type.shape[axes[axis]]);
+      CheckEqual(extent, type.shape[axes[axis]]);
       continue;
     }
     Require((*index)->dtype() == DType::kInt64, "an index is no int64");
-    DeriveShape(*index, type.shape);
+    CheckShape(*index, type.shape);
     if (!(*index)->is_array()) {
       Value* is_inside = builder_.Less(builder_.Cast(*index, DType::kUInt64),
                                        builder_.Cast(extent, DType::kUInt64));
-      Derive(builder_.Or(is_inside, IsEmpty(type.shape)), "an index is out of range");
-    } else if (!around_.is_trusted) {
-      DeriveIndices(*index, extent);
+      EmitCheck(builder_.Or(is_inside, IsEmpty(type.shape)), "an index is out of range");
+    } else if (!surroundings_.is_trusted) {
+      CheckIndices(*index, extent);
     }
     ++index;
   }
@@ -190,12 +192,12 @@ Value* Reader::ReadCompress(const Json& node, const Values& operands) {
   const Values shape = ShapeOf(node);
   Require(type.dtype == DType::kBool && type.rank() > 0 && !shape.empty(),
           "`compress` needs a mask");
-  DeriveShape(operands.back(), type.shape);
-  if (!around_.is_trusted) {
+  CheckShape(operands.back(), type.shape);
+  if (!surroundings_.is_trusted) {
     Value* ones = ir::Map(builder_, Op::kCast, {mask}, DType::kInt64, type.shape,
                           ir::ResultOrder(type.rank(), Values{mask}), MemoryExit());
-    DeriveEqual(ir::Reduce(builder_, Op::kAdd, ones, ir::AllAxes(type.rank()), false, MemoryExit()),
-                shape[0]);
+    CheckEqual(ir::Reduce(builder_, Op::kAdd, ones, ir::AllAxes(type.rank()), false, MemoryExit()),
+               shape[0]);
   }
   return ir::Compress(builder_, mask, operands.size() == 2 ? operands[1] : nullptr, shape[0],
                       MemoryExit());
@@ -206,7 +208,7 @@ Value* Reader::ReadElement(const Json& node, const Values& operands) {
   const bool writes = node.at("op") == "set";
   RequireOperands({operands.begin(), operands.end() - (writes ? 1 : 0)}, 1, rank);
   const Values indices(operands.begin() + 1, operands.begin() + 1 + rank);
-  for (int axis = 0; axis < rank; ++axis) DeriveIndex(indices[axis], operands[0]->type.shape[axis]);
+  for (int axis = 0; axis < rank; ++axis) CheckIndex(indices[axis], operands[0]->type.shape[axis]);
   if (!writes) return ir::GetElement(builder_, operands[0], indices);
   Require(operands.back()->type == ir::Type::Scalar(operands[0]->dtype()),
           "`set` has a value of the wrong type");
@@ -219,7 +221,7 @@ Value* Reader::ReadAssign(const Json& /*node*/, const Values& operands) {
   Require(operands.size() == 2 && operands[0]->is_array() &&
               operands[0]->dtype() == operands[1]->dtype(),
           "`assign` has the wrong operands");
-  DeriveShape(operands[1], operands[0]->type.shape);
+  CheckShape(operands[1], operands[0]->type.shape);
   ir::Assign(builder_, operands[0], operands[1], NewExit(Reason::kPackageCopyFails));
   builder_.region()->nodes.back()->is_quiet = true;
   Fence();

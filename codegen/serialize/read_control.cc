@@ -66,7 +66,7 @@ Values Reader::Send(const Json::array_t& receives, Values operands) {
         RequireOperands({shape.back()}, 0, 1);
         if (is_sent && shape.back()->Is(1)) shape.back() = Opaque(builder_, shape.back());
       }
-      DeriveShape(operand, shape);
+      CheckShape(operand, shape);
       const ir::Type type = DeclaredType(declared, shape);
       if (!operand->type.SameClassAs(type)) operand = Widen(operand, type);
     }
@@ -126,7 +126,7 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
   if (op == "fence") {
     Fence();
   } else if (op == "check" || op == "guess") {
-    const bool may_be_wrong = op == "guess" && around_.speculates;
+    const bool may_be_wrong = op == "guess" && surroundings_.speculates;
     const std::string& reason = TextOf(node.at("reason"));
     if (!builder_.IsKnown(ConditionOf(operands))) {
       ir::Exit* exit =
@@ -140,7 +140,7 @@ bool Reader::ReadControl(const std::string& op, const Json& node, const Values& 
   } else if (op == "poll") {
     ir::Node* poll = builder_.Append(Op::kPoll, {});
     poll->exit = NewExit(Reason::kPackageInterrupted);
-    poll->attributes = ir::PollAttributes{.may_speculate = around_.speculates};
+    poll->attributes = ir::PollAttributes{.may_speculate = surroundings_.speculates};
   } else if (op == "block") {
     ReadBlock(node);
   } else if (op == "loop") {

@@ -30,7 +30,7 @@ Value* Reader::ReadUfunc(const Json& node, const Values& operands) {
   for (size_t i = 0; i < operands.size(); ++i)
     Require(operands[i]->dtype() == dtypes[i], "`ufunc` has operands of the wrong type");
   const std::string& function = TextOf(node.at("function"));
-  Value* loop = around_.Loop(function, dtypes, operands.size(), /*is_generalized=*/false);
+  Value* loop = surroundings_.Loop(function, dtypes, operands.size(), /*is_generalized=*/false);
   Values all = operands;
   all.insert(all.begin(), loop != nullptr ? loop : builder_.Int(0));
   Value* result = Elementwise(Op::kCallLoop, node, all);
@@ -61,12 +61,12 @@ Value* Reader::ReadLapack(const Json& node, const Values& operands) {
   Value* order = operands[0]->type.shape.back();
   Values square(type.shape.begin(), type.shape.begin() + batch_rank);
   square.insert(square.end(), 2, order);
-  DeriveShape(operands[0], square);
-  if (core_rank > 0) DeriveShape(operands.back(), type.shape);
-  if (solves) DeriveEqual(type.shape[batch_rank], order);
-  Derive(builder_.Less(builder_.Int(0), order), "a matrix is empty");
-  Value* loop = around_.Loop(function, std::vector(operands.size() + 1, type.dtype),
-                             operands.size(), /*is_generalized=*/true);
+  CheckShape(operands[0], square);
+  if (core_rank > 0) CheckShape(operands.back(), type.shape);
+  if (solves) CheckEqual(type.shape[batch_rank], order);
+  EmitCheck(builder_.Less(builder_.Int(0), order), "a matrix is empty");
+  Value* loop = surroundings_.Loop(function, std::vector(operands.size() + 1, type.dtype),
+                                   operands.size(), /*is_generalized=*/true);
   if (loop == nullptr) return InPlaceOfNumpy(node, type);
   const Values extents =
       solves ? Values(type.shape.begin() + batch_rank, type.shape.end()) : Values{order};
@@ -106,8 +106,8 @@ void Reader::ReadCall(const Json& node) {
   }
   const std::string failure = "`" + node.value("function", "a library call") +
                               "` raises, or gives another type than when it was exported";
-  Value* result = around_.Ask(node, operands, node.contains("dtype") ? &type : nullptr,
-                              NewExit({Reason::kStoredFailure, failure}));
+  Value* result = surroundings_.Ask(node, operands, node.contains("dtype") ? &type : nullptr,
+                                    NewExit({Reason::kStoredFailure, failure}));
   if (result == nullptr) result = InPlaceOfNumpy(node, type);
   for (int axis = 0; axis < type.rank(); ++axis) {
     if (!type.shape[axis]->Is(1)) Define(node.at("shape")[axis], result->type.shape[axis]);

@@ -50,7 +50,7 @@ ir::Type DeclaredType(const Json& declaration, const Values& shape) {
 
 ir::Type PackedType(const Json& declaration, const Values& shape) {
   ir::Type type = DeclaredType(declaration, shape);
-  Require(type.layout.packing == ir::Packing::kContiguous && ir::RepeatedAxes(type) == 0,
+  Require(type.layout.packing == ir::Packing::kContiguous && ir::BroadcastAxes(type) == 0,
           "an array is not packed");
   return type;
 }
@@ -215,7 +215,7 @@ Value* Reader::AsExtent(Value* number) {
   Require(number->range.high >= 0 && number->range.low <= ir::kExtentRange.high,
           "a size is out of range");
   if (!number->range.Within(ir::kExtentRange))
-    DeriveIndex(number, builder_.Int(ir::kExtentRange.high + 1));
+    CheckIndex(number, builder_.Int(ir::kExtentRange.high + 1));
   return builder_.Assume(number, ir::kExtentRange);
 }
 
@@ -227,8 +227,8 @@ Values Reader::ShapeOf(const Json& node) {
 }
 
 ir::Exit* Reader::NewExit(const Cause& cause) {
-  if (snapshot_ == nullptr) snapshot_ = around_.NewSnapshot();
-  return around_.NewExit(
+  if (snapshot_ == nullptr) snapshot_ = surroundings_.NewSnapshot();
+  return surroundings_.NewExit(
       place_.empty() ? cause : Cause(Reason::kAtPlaceInPackage, place_, cause.Message()),
       snapshot_);
 }
@@ -238,43 +238,45 @@ void Reader::Fence() {
   ++fences_;
 }
 
-void Reader::Derive(Value* condition, const char* reason) {
-  if (!around_.is_trusted && !builder_.IsKnown(condition))
+void Reader::EmitCheck(Value* condition, const char* reason) {
+  if (!surroundings_.is_trusted && !builder_.IsKnown(condition))
     builder_.Check(condition, NewExit({Reason::kFaultyPackageGraph, reason}));
 }
 
-void Reader::DeriveEqual(Value* first, Value* second) {
+void Reader::CheckEqual(Value* first, Value* second) {
   if (!builder_.IsKnown(builder_.Equal(second, first)))
-    Derive(builder_.Equal(first, second), "shapes do not match");
+    EmitCheck(builder_.Equal(first, second), "shapes do not match");
 }
 
-void Reader::DeriveShape(const Value* array, absl::Span<Value* const> shape) {
+void Reader::CheckShape(const Value* array, absl::Span<Value* const> shape) {
   if (!array->is_array()) return;
   Require(array->type.shape.size() == shape.size(), "an operand has the wrong number of axes");
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    DeriveEqual(array->type.shape[axis], shape[axis]);
+    CheckEqual(array->type.shape[axis], shape[axis]);
 }
 
 // The condition has the form of capture's own bounds checks, so that it is merged with them and
 // hoisted as they are.
-void Reader::DeriveIndex(Value* index, Value* extent) {
-  Derive(builder_.Less(builder_.Cast(index, DType::kUInt64), builder_.Cast(extent, DType::kUInt64)),
-         "an index or a size is out of range");
+void Reader::CheckIndex(Value* index, Value* extent) {
+  EmitCheck(
+      builder_.Less(builder_.Cast(index, DType::kUInt64), builder_.Cast(extent, DType::kUInt64)),
+      "an index or a size is out of range");
 }
 
-Value* Reader::Exactly(Op op, Value* first, Value* second, Value* is_idle) {
+Value* Reader::ApplyWithoutWrapping(Op op, Value* first, Value* second, Value* is_idle) {
   Value* result = builder_.Apply(op, {first, second});
   if (result != first && result != second) {
     Value* wraps =
         builder_.Apply(op == Op::kAdd ? Op::kAddWraps : Op::kMultiplyWraps, {first, second});
-    Derive(builder_.Or(is_idle, builder_.Not(wraps)), "a size or a step is too large");
+    EmitCheck(builder_.Or(is_idle, builder_.Not(wraps)), "a size or a step is too large");
   }
   return result;
 }
 
 Value* Reader::SizeOfShape(const Values& shape) {
   Value* size = builder_.Int(1);
-  for (Value* extent : shape) size = Exactly(Op::kMultiply, size, extent, builder_.Bool(false));
+  for (Value* extent : shape)
+    size = ApplyWithoutWrapping(Op::kMultiply, size, extent, builder_.Bool(false));
   return size;
 }
 

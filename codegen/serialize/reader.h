@@ -1,7 +1,7 @@
 // Builds the nodes of a `Program` from its JSON. It is internal to codegen/serialize.
 //
 // A package may be corrupt, so the reader validates all that a node assumes. `Require` rejects at
-// once what can be seen in the text. `Derive` emits a run-time check for what depends on values,
+// once what can be seen in the text. `EmitCheck` emits a run-time check for what depends on values,
 // such as shapes and indices.
 //
 // reader.cc has the values and the checks, read_control.cc the control flow, read_arithmetic.cc and
@@ -35,7 +35,7 @@ int IndexAmong(absl::Span<const std::string_view> names, const std::string& name
 class Reader {
  public:
   explicit Reader(Surroundings& surroundings)
-      : around_(surroundings), builder_(surroundings.builder) {}
+      : surroundings_(surroundings), builder_(surroundings.builder) {}
 
   Values Run(const Json& document, const Values& inputs);
 
@@ -64,12 +64,12 @@ class Reader {
   // Starts a new snapshot, so that nothing is fused across this point.
   void Fence();
   // These emit a check, unless the graph is trusted or the condition is known to hold.
-  void Derive(Value* condition, const char* reason);
-  void DeriveEqual(Value* first, Value* second);
-  void DeriveShape(const Value* array, absl::Span<Value* const> shape);
-  void DeriveIndex(Value* index, Value* extent);
+  void EmitCheck(Value* condition, const char* reason);
+  void CheckEqual(Value* first, Value* second);
+  void CheckShape(const Value* array, absl::Span<Value* const> shape);
+  void CheckIndex(Value* index, Value* extent);
   // Adds or multiplies, and checks that the result does not wrap around unless `is_idle` is true.
-  Value* Exactly(Op op, Value* first, Value* second, Value* is_idle);
+  Value* ApplyWithoutWrapping(Op op, Value* first, Value* second, Value* is_idle);
   Value* SizeOfShape(const Values& shape);
   Value* IsEmpty(const Values& shape);
 
@@ -98,7 +98,7 @@ class Reader {
   Value* ReadStride(const Json& node, const Values& operands);
   Value* ReadOverlaps(const Json& node, const Values& operands);
   Value* ReadGather(const Json& node, const Values& operands);
-  void DeriveIndices(Value* indices, Value* extent);
+  void CheckIndices(Value* indices, Value* extent);
   Value* ReadCompress(const Json& node, const Values& operands);
   Value* ReadElement(const Json& node, const Values& operands);
   Value* ReadAssign(const Json& node, const Values& operands);
@@ -107,7 +107,7 @@ class Reader {
   void ReadCall(const Json& node);
   Value* InPlaceOfNumpy(const Json& node, const ir::Type& type);
 
-  Surroundings& around_;
+  Surroundings& surroundings_;
   ir::Builder& builder_;
   absl::flat_hash_map<std::string, Value*> values_;
   absl::flat_hash_set<const Value*> tuples_;  // Addresses of objects, which only "item" may use.

@@ -30,7 +30,7 @@ class ReturnMerger {
     Json tree = Merge(trees);
     ir::Exit* exit = returns_[0]->exit;
     for (Node* node : returns_) {
-      node->Become(Op::kBreak, {});
+      node->Become(Op::kBreak, node->operands);
       node->target = block_;
       node->exit = nullptr;
     }

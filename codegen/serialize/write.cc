@@ -57,7 +57,7 @@ void Strip(ir::Graph& graph) {
 }
 
 // Refuses a graph whose writes could reveal that we made a copy where NumPy may make a view.
-void RequireCopiesToServe(ir::Graph& graph) {
+void RefuseWritesToMaybeViews(ir::Graph& graph) {
   const ir::Activity activity({graph.body(), 0}, {}, graph.Constant(DType::kInt64, 0));
   try {
     Walk(*graph.body(), [&](const Node* node) { activity.RequireUnchangedIfMaybeView(*node); });
@@ -306,7 +306,7 @@ class GraphWriter {
 }  // namespace
 
 Json Write(ir::Graph& graph, const Description& description) {
-  RequireCopiesToServe(graph);
+  RefuseWritesToMaybeViews(graph);
   Strip(graph);
   ir::Builder builder(&graph);
   Flatten(builder, *graph.body());

@@ -56,9 +56,7 @@ Json DescribeLoop(const ir::Node& node) {
 Json DescribeOperation(const ir::Node& node, const objects::Operation& operation) {
   const bool is_call = !operation.portable.empty();
   const Guard& expected = operation.expected;
-  const bool gives_value = expected.kind >= Guard::Kind::kBool &&
-                           expected.kind <= Guard::Kind::kArray &&
-                           expected.kind != Guard::Kind::kComplex;
+  const bool gives_value = expected.is_numeric() && expected.kind != Guard::Kind::kComplex;
   const bool gives_tuple = expected.type == &PyTuple_Type || operation.instance_of >= 0;
   if (is_call ? !gives_value && !gives_tuple : !gives_value || !node.operands.back()->is_constant())
     throw Unportable{node.location,

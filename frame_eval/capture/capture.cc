@@ -53,7 +53,7 @@ std::vector<States> Group(Context& context, States states, bool tagging) {
 
 // The sort key that decides which state runs next. A state that has entered a loop in the middle
 // and now jumps back to its head waits until the rest of that loop's body has been captured.
-std::pair<int, int> Turn(const State& state) {
+std::pair<int, int> SchedulingKey(const State& state) {
   const int position = state.frame().position;
   if (!state.jumped_back) return {2 * position, 0};
   return {(2 * state.frame().bytecode().LoopEnd(position)) - 1, -position};
@@ -92,12 +92,12 @@ class Scheduler {
                      return state.frame().position <= begin || state.frame().position >= end;
                    }));
       if (pending.empty()) return left;
-      const std::pair turn = Turn(std::ranges::min(pending, {}, Turn));
-      for (State& state :
-           Meet(Extract(pending, [&](const State& other) { return Turn(other) == turn; }))) {
+      const std::pair turn = SchedulingKey(std::ranges::min(pending, {}, SchedulingKey));
+      for (State& state : Meet(Extract(
+               pending, [&](const State& other) { return SchedulingKey(other) == turn; }))) {
         // The loop is too long for one region. If this region ran on into the next iteration, each
         // later one would start at a different position.
-        if (state.jumped_back && state.frame().profile->was_cut_short &&
+        if (state.jumped_back && state.frame().profile->hit_size_limit &&
             state.transaction == nullptr) {
           Postpone(std::move(state), Reason::kLoopVeryLong);
           continue;
@@ -244,7 +244,7 @@ class Scheduler {
           throw core::Restart{};
         }
         for (const core::Frame& frame : state.frame_state.frames)
-          frame.profile->was_cut_short = true;
+          frame.profile->hit_size_limit = true;
         Postpone(std::move(state), Reason::kFunctionVeryLong);
         return {};
       }
@@ -387,7 +387,7 @@ class Scheduler {
     for (const State& state : repeating)
       Widen(context_, entry, state.frame_state, Widening::kLikeOthers);
     varies = AssignedRoots(entry);
-    if (Anticipate(context_, entry, repeating, varies)) return true;
+    if (WidenEntryForLaterIterations(context_, entry, repeating, varies)) return true;
     scope->Append(loop);
     return false;
   }
@@ -468,7 +468,7 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
     context.builder.graph().is_hot = hints.is_hot;
     context.builder.graph().meets_non_finite = profile.meets_non_finite;
     core::CapturedRegion capture = context.Finish();
-    capture.runs_plainly = profile.compares_numbers_by_identity;
+    capture.is_left_to_interpreter = profile.compares_numbers_by_identity;
     return capture;
   }
   throw std::runtime_error("capture keeps starting again");

@@ -38,7 +38,8 @@ bool HasExpectedFrames(PyObject* function, PyObject* argument) {
     }
     return Evaluate(nullptr, thread, raw, throwing);
   });
-  Insist([&] { return PyObject_CallFunctionObjArgs(function, Py_None, argument, nullptr); });
+  RetryIfInterrupted(
+      [&] { return PyObject_CallFunctionObjArgs(function, Py_None, argument, nullptr); });
   InstallEvaluator(current, before);
   return seen_frame.code == CodeOf(function) && seen_frame.second_local == argument;
 }
@@ -85,7 +86,8 @@ const char* CheckLayouts() {
   if (const char* unconfirmed = LocateThreadState()) return unconfirmed;
   const PyRef names = PyRef::Steal(Py_BuildValue("{ss}", "__name__", "stillframe"));
   const auto run = [&] { return PyRun_String(kSamples, Py_file_input, names.get(), names.get()); };
-  const char* unconfirmed = names && Insist(run) ? CheckSamples(names.get()) : "objects";
+  const char* unconfirmed =
+      names && RetryIfInterrupted(run) ? CheckSamples(names.get()) : "objects";
   DropError();
   return unconfirmed;
 }

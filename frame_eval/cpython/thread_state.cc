@@ -67,7 +67,7 @@ bool LocateFiltersVersion(PyInterpreterState* interpreter) {
   for (const uintptr_t changes : {5, 7, 11}) {
     const std::vector<uintptr_t> before(words.begin(), words.end());
     for (uintptr_t i = 0; report && i < changes; ++i)
-      Insist([&] { return PyObject_CallNoArgs(report.get()); });
+      RetryIfInterrupted([&] { return PyObject_CallNoArgs(report.get()); });
     std::vector<uintptr_t*> counters;
     for (size_t i = 0; i < words.size(); ++i) {
       if (words[i] - before[i] == changes) counters.push_back(&words[i]);
@@ -77,7 +77,7 @@ bool LocateFiltersVersion(PyInterpreterState* interpreter) {
     // The word is known to be the right one only if it counts the next change too. The count is
     // then restored, or else warnings that have been shown once would be shown again.
     const uintptr_t counted = *counters[0];
-    Insist([&] { return PyObject_CallNoArgs(report.get()); });
+    RetryIfInterrupted([&] { return PyObject_CallNoArgs(report.get()); });
     if (*counters[0] != counted + 1) continue;
     *counters[0] -= changes + 1;
     return true;
@@ -109,7 +109,8 @@ bool HasGlobalMonitor(PyThreadState* thread) {
   const uint64_t version = MonitoringVersion(thread);
   if (version == known_version) return has_monitor;
   PyObject* raised = PyErr_GetRaisedException();
-  const PyRef events = Insist([] { return PyObject_CallNoArgs(list_monitored_events); });
+  const PyRef events =
+      RetryIfInterrupted([] { return PyObject_CallNoArgs(list_monitored_events); });
   PyErr_SetRaisedException(raised);
   if (!events) return true;
   known_version = version;

@@ -56,6 +56,27 @@ enum class Form : uint8_t {
   kFunction,
 };
 
+// Whether the value is a real object that exists whether or not compiled code needs it.
+constexpr bool IsRealObject(Form form) {
+  return form == Form::kConstant || form == Form::kInput || form == Form::kObject;
+}
+constexpr bool IsMutableContainer(Form form) {
+  return form == Form::kList || form == Form::kDict || form == Form::kInstance;
+}
+// Whether it is an iterator whose first item is its position.
+constexpr bool IsIndexingIterator(Form form) {
+  return form == Form::kRangeIterator || form == Form::kSequenceIterator || form == Form::kReversed;
+}
+constexpr bool IsIterator(Form form) {
+  return IsIndexingIterator(form) || form == Form::kEnumerate || form == Form::kZip ||
+         form == Form::kGenerator;
+}
+constexpr bool HasNoValue(Form form) { return form == Form::kEmpty || form == Form::kUntouched; }
+// Whether materialising it makes at most a Python number.
+constexpr bool IsCheapToBox(Form form) {
+  return HasNoValue(form) || IsRealObject(form) || form == Form::kPythonScalar;
+}
+
 // What the caller of an inlined function does with its result.
 enum class ResultUse : uint8_t {
   kPush,

@@ -98,14 +98,15 @@ bool WarningMayRaise(PyObject* context) {
 
 std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
   const PyRef geterr = FindInModule("numpy", "geterr");
-  const PyRef modes = geterr ? Insist([&] { return PyObject_CallNoArgs(geterr.get()); }) : PyRef();
+  const PyRef modes =
+      geterr ? RetryIfInterrupted([&] { return PyObject_CallNoArgs(geterr.get()); }) : PyRef();
   if (!modes) return std::nullopt;
   const auto mode_of = [&](const char* name) {
     return ToString(PyDict_GetItemString(modes.get(), name));
   };
   const bool can_wait = !WarningMayRaise(context) && !IsUsersHook(hook);
   const PyRef getbufsize = FindInModule("numpy", "getbufsize");
-  const PyRef size = Insist([&] { return PyObject_CallNoArgs(getbufsize.get()); });
+  const PyRef size = RetryIfInterrupted([&] { return PyObject_CallNoArgs(getbufsize.get()); });
   if (!size) return std::nullopt;
   ErrorPolicy policy = {.needs_cpython = mode_of("under") != "ignore" ||
                                          PyLong_AsLong(size.get()) != runtime::kNumpyBufferSize};
@@ -272,7 +273,7 @@ PyObject* LibraryLocations::Find(int location, const std::string& text) {
   const std::pair key(location, text);
   if (!found_.contains(key)) {
     const PyRef locate = FindInModule("stillframe._jit.samples", "locate_warning");
-    PyRef place = Insist([&] {
+    PyRef place = RetryIfInterrupted([&] {
       return PyObject_CallFunction(locate.get(), "Os", call->second.get(), text.c_str());
     });
     found_.emplace(key, place.get() != Py_None ? std::move(place) : PyRef());

@@ -46,7 +46,8 @@ class Materializer {
   PyObject* Get(int number) {
     const DeoptValue& deopt_value = plan_.deopt_values[number];
     if (deopt_value.form == Form::kInput) return inputs_.objects[deopt_value.index];
-    if (deopt_value.form <= Form::kConstant) return deopt_value.object.get();
+    if (HasNoValue(deopt_value.form) || deopt_value.form == Form::kConstant)
+      return deopt_value.object.get();
     return made_[number] != nullptr || failed_ ? made_[number] : MakeOnce(number);
   }
   // Whether the value is a local that still has what it had on entry.
@@ -69,7 +70,7 @@ class Materializer {
   PyObject* MakeArray(const DeoptValue& deopt_value);
   PyObject* MakeIterator(const DeoptValue& deopt_value, std::span<PyObject* const> items);
   PyObject* FindOriginal(const DeoptValue& deopt_value) const;
-  int64_t Integer(int deopt_value);
+  int64_t Integer(int value_number);
 
   const SnapshotPlan& plan_;
   const LoadedInputs& inputs_;

@@ -61,9 +61,9 @@ PyObject* CallWatched(PyObject* function, PyObject* const* arguments, size_t cou
   }
   if (FrameInterceptor::Expects(code) && FrameInterceptor::IsInstalled()) return plainly();
   const LentArguments lent(function, function, arguments, count, keywords);
-  if (MustRunPlainly() || IsShortOfStack() ||
+  if (MustRunInCPython() || IsShortOfStack() ||
       (watch->stats.calls++ == 0 && !IsSteppedAtOnce(code, *watch->acceleration()))) {
-    PlainFrame frame(code);  // NOLINT(misc-const-correctness): the hook changes it.
+    CPythonFrameInterceptor frame(code);  // NOLINT(misc-const-correctness): the hook changes it.
     return plainly();
   }
   WatchedCall call(code, *watch);  // NOLINT(misc-const-correctness): the hook changes it.
@@ -80,7 +80,7 @@ std::shared_ptr<Acceleration> NewAcceleration(const Options& options, bool is_ea
 PyObject* RunTopLevel(PyCodeObject* code, PyObject* globals,
                       const std::shared_ptr<Acceleration>& acceleration) {
   std::optional<WatchedCall> call;
-  if (!MustRunPlainly() && !acceleration->is_over &&
+  if (!MustRunInCPython() && !acceleration->is_over &&
       (cpython::HasInnerCode(code) || cpython::HasLoop(code))) {
     Watch::Begin(code, acceleration);
     Watch& watch = Watch::Of(code);

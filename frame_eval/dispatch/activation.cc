@@ -52,7 +52,7 @@ int64_t ForceDeopt(int64_t count, bool for_good) {
 
 PyObject* Activation::Callee::Run(cpython::Frame frame) {
   Disarm();
-  return CallWithRoom([&] {
+  return CallWithEnoughStack([&] {
     const PyRef code = PyRef::Borrow(AsObject(code_));
     Activation activation(frame, Manager().EntryFor(code_), call_);
     return activation.Start(activation.FindVariant().get());
@@ -131,7 +131,7 @@ PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_po
   }
   position = frames[0].position;
   frame.Link();
-  return Finish(GoOn(frames.subspan(1), resume_point));
+  return Finish(ContinueAfterExit(frames.subspan(1), resume_point));
 }
 
 PyObject* Activation::Finish(Result result) {
@@ -225,7 +225,7 @@ Result Activation::Enter(Variant* variant) {
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||
-        (!policy.needs_cpython && (policy.stopping_errors == 0 || !variant->drops_errors));
+        (!policy.needs_cpython && (policy.stopping_errors == 0 || !variant->may_miss_fp_errors));
     call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
     if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
       return RunRegion(*variant, policy);
@@ -249,7 +249,7 @@ Result Activation::Enter(Variant* variant) {
   } else if (!is_earning_) {
     resume_point = Deoptimize();
   }
-  return GoOn({}, resume_point);
+  return ContinueAfterExit({}, resume_point);
 }
 
 Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
@@ -261,7 +261,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     run.strategy = call_.options.strategy;
     run.must_finish = call_.options.has_no_fallback;
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
-    if (!taken.ok()) return GoOnWithoutNpu(taken.status(), std::move(run.exception));
+    if (!taken.ok()) return ContinueWithoutNpu(taken.status(), std::move(run.exception));
     VariantExit& exit = **taken;
     call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
@@ -287,7 +287,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
       inner.push_back(made.MakeFrame(planned));
     // The frames of a recursion that was in progress lie inside those of the snapshot.
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
-    if (!Adopt(plan, made)) return RaiseOutOfMemory();
+    if (!WriteOutermostFrame(plan, made)) return RaiseOutOfMemory();
     // An exit needs memory of its own, so it would no longer be safe to enter compiled code.
     call_.has_given_up |= run.is_short_of_memory();
     book();
@@ -298,23 +298,23 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     resume_point.exception = std::move(run.exception);
   }
   inputs_.objects.Clear();
-  return GoOn({inner.data(), inner.size()}, resume_point);
+  return ContinueAfterExit({inner.data(), inner.size()}, resume_point);
 }
 
 // If the NPU has declined the work, the steps do it with NumPy. If it has failed, that is raised.
-Result Activation::GoOnWithoutNpu(const absl::Status& cause, PyRef exception) {
+Result Activation::ContinueWithoutNpu(const absl::Status& cause, PyRef exception) {
   const bool is_declined = absl::IsFailedPrecondition(cause) || absl::IsResourceExhausted(cause);
   if (is_declined)
     Log(LogLevel::kInfo, absl::StrCat(ToString(frame.code()->co_qualname),
                                       " handed back to the interpreter: ", cause.message()));
   ResumePoint resume_point = Deoptimize();
   resume_point.exception = exception || is_declined ? std::move(exception) : DeviceErrorOf(cause);
-  return GoOn({}, resume_point);
+  return ContinueAfterExit({}, resume_point);
 }
 
 // The old values are released only once the whole frame is written, so that a finaliser sees the
 // new state.
-bool Activation::Adopt(const SnapshotPlan& plan, Materializer& made) {
+bool Activation::WriteOutermostFrame(const SnapshotPlan& plan, Materializer& made) {
   const std::vector<int>& slots = plan.frames[0].slots;
   const cpython::Locals locals = frame.locals();
   References<32> replaced;
@@ -369,7 +369,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
       NoteExit(variant, exit, "left a region at ");
       return {};
     case ExitKind::kHost:
-      if (run.is_cluttered) return {};
+      if (run.keeps_too_much) return {};
       if (run.meets_finalizer) {
         exit.cause = Reason::kFinalizerMayRun;
         NoteExit(variant, exit, "left a region at ");
@@ -383,7 +383,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
         variant.superseded = true;
         return {};
       }
-      if (run.disturbed && !std::exchange(variant.superseded, true)) {
+      if (run.met_hoisted_container && !std::exchange(variant.superseded, true)) {
         entry_.profile.has_aliased_containers = true;
         return {};
       }
@@ -394,7 +394,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
   }
 }
 
-Result Activation::GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point) {
+Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& resume_point) {
   if (inner.empty()) {
     steps_until_ = resume_point.steps_until;
     ends_in_break_ = resume_point.ends_in_break;
@@ -404,12 +404,14 @@ Result Activation::GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point) {
   frame.MoveTo(instruction());
   LiveFrame& callee = inner[0];
   // With no function, the call has returned already, and compiled code could not use its result.
-  if (!callee.function)
+  if (!callee.function) {
+    if (resume_point.exception) return Raise(std::move(resume_point.exception));
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
+  }
   call_.gain -= kCostOfFreshFrame;
   const int waits = bytecode.HasLoopAfter(position) ? 1 : 0;
   call_.frames_before_loop += waits;
-  PyRef result = PyRef::Steal(CallWithRoom([&] {
+  PyRef result = PyRef::Steal(CallWithEnoughStack([&] {
     return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
       return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, resume_point);
     });

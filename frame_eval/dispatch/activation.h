@@ -11,13 +11,15 @@
 //    number of the exit (`RegionRun::Run`). The snapshot lists the frames that Python would have at
 //    that point: the real frame first, and then one for each inlined call that is in progress.
 // 2. `RunRegion` has a `Materializer` turn those values into real objects, and carry out the
-//    assignments that compiled code has put off. `Adopt` writes the outermost frame's locals, stack
-//    and position into the real frame. Each inlined frame becomes a `LiveFrame`, a plain record.
+//    assignments that compiled code has put off. `WriteOutermostFrame` writes the outermost frame's
+//    locals, stack and position into the real frame. Each inlined frame becomes a `LiveFrame`, a
+//    plain record.
 // 3. `ResumePointOf` chooses, from the kind of exit, what the innermost frame does next. It takes
 //    no steps after a poll or a wrong guess, and one for a graph break. After a failed check it
 //    replays, which means that it steps until the next loop head or the end of a handler. A wrong
 //    guess is also recorded, so that later variants do without it.
-// 4. `GoOn` gets a real frame for the first inlined call (hook/fresh_frame.h), and a new
+// 4. `ContinueAfterExit` gets a real frame for the first inlined call (hook/fresh_frame.h), and a
+// new
 //    `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which takes
 //    the resume point. Each caller waits on the C stack, and continues with its callee's result.
 // 5. `Finish` calls `Advance` in a loop. That takes the steps that are due, on real objects, so the
@@ -142,16 +144,16 @@ class Activation final : private interpreter::Interpreter {
   // Runs the machine code, and rebuilds the frames from the exit that it takes.
   interpreter::Result RunRegion(Variant& variant, const ErrorPolicy& policy);
   // Continues from the start of a region that the NPU has declined, or has failed to run.
-  interpreter::Result GoOnWithoutNpu(const absl::Status& cause, PyRef exception);
+  interpreter::Result ContinueWithoutNpu(const absl::Status& cause, PyRef exception);
   // Decides how to continue after an exit, and records any feedback for later compilations.
   ResumePoint ResumePointOf(Variant& variant, VariantExit& exit, const RegionRun& run);
   // Marks the call as deoptimised, and returns the resume point for a replay.
   ResumePoint Deoptimize();
   // Continues this frame after an exit. `inner` are its inlined callees, from the outermost. If
   // there are any, they are run to their end first. Otherwise the resume point applies here.
-  interpreter::Result GoOn(std::span<LiveFrame> inner, ResumePoint& resume_point);
+  interpreter::Result ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& resume_point);
   // Writes the snapshot's outermost frame into the real one. Returns false if memory ran out.
-  bool Adopt(const SnapshotPlan& plan, Materializer& made);
+  bool WriteOutermostFrame(const SnapshotPlan& plan, Materializer& made);
   interpreter::Result RaiseOutOfMemory();
   // Ends the frame with the exception, skipping its handlers, which would have no state to run on.
   interpreter::Result Abort(PyRef exception);

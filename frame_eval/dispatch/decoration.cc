@@ -107,9 +107,9 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
   ++decoration.stats.calls;
   const LentArguments lent(self, callable, arguments, count, keywords);
   if (decoration.calls_to_skip > 0 || PyTuple_GET_SIZE(decoration.functions.get()) == 0 ||
-      ((MustRunPlainly() || IsShortOfStack()) && !decoration.options.has_no_fallback)) {
+      ((MustRunInCPython() || IsShortOfStack()) && !decoration.options.has_no_fallback)) {
     decoration.calls_to_skip = std::max(decoration.calls_to_skip - 1, 0);
-    std::optional<PlainFrame> frame;
+    std::optional<CPythonFrameInterceptor> frame;
     if (is_diverted) frame.emplace(CodeOf(callable));
     return call_on();
   }

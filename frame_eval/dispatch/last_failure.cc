@@ -14,8 +14,8 @@ thread_local std::optional<Failure> pending_failure;
 
 }  // namespace
 
-SoleAttempt::SoleAttempt() { pending_failure = Failure{}; }
-SoleAttempt::~SoleAttempt() { pending_failure.reset(); }
+StandaloneCallScope::StandaloneCallScope() { pending_failure = Failure{}; }
+StandaloneCallScope::~StandaloneCallScope() { pending_failure.reset(); }
 
 void NoteLastFailure(const Variant& variant, const VariantExit& exit) {
   pending_failure = {variant.locations[exit.location], exit.cause.Message(), exit.cause.Remedy(),

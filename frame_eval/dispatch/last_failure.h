@@ -12,12 +12,12 @@ namespace stillframe {
 
 // Lives while such a function runs as a call of its own. It records a general failure at the start,
 // so that the stand-in raises, and does not try again, even if nothing could be compiled.
-class SoleAttempt {
+class StandaloneCallScope {
  public:
-  SoleAttempt();
-  SoleAttempt(const SoleAttempt&) = delete;
-  SoleAttempt& operator=(const SoleAttempt&) = delete;
-  ~SoleAttempt();
+  StandaloneCallScope();
+  StandaloneCallScope(const StandaloneCallScope&) = delete;
+  StandaloneCallScope& operator=(const StandaloneCallScope&) = delete;
+  ~StandaloneCallScope();
 };
 
 void NoteLastFailure(const Variant& variant, const VariantExit& exit);

@@ -20,7 +20,7 @@ class LentArguments {
                 PyObject* keywords) {
     const std::span all(arguments,
                         PyVectorcall_NARGS(count) + (keywords != nullptr ? Py_SIZE(keywords) : 0));
-    if (!std::ranges::any_of(all, IsLastOfNote) || !PyFunction_Check(function)) return;
+    if (!std::ranges::any_of(all, IsNoticeableLastReference) || !PyFunction_Check(function)) return;
     const std::span<uintptr_t> slots =
         cpython::FindLentArguments(PyThreadState_Get(), callable, all);
     if (!slots.empty())

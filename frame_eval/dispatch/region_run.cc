@@ -84,8 +84,8 @@ VariantExit& RegionRun::RunWith(const int64_t* slots) {
 
 absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
   const runtime::NpuSettings settings = NpuSettings();
-  runtime::NpuTurn turn;
-  while (!turn.has_come()) {
+  runtime::NpuLock turn;
+  while (!turn.is_acquired()) {
     exception = LetOthersRun(thread_);
     if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
       return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
@@ -116,7 +116,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
 // A region that puts off assignments keeps the GIL. Otherwise its older assignment could overwrite
 // one that another thread has made meanwhile.
 void RegionRun::BeginLongWork() {
-  if (variant_.puts_off_writes || std::exchange(has_released_gil_, true)) return;
+  if (variant_.defers_writes || std::exchange(has_released_gil_, true)) return;
   if (heap_ != nullptr) heap_->state().holds_gil = 0;
   PyEval_SaveThread();
   released_at_ = std::chrono::steady_clock::now();
@@ -151,16 +151,16 @@ bool RegionRun::IsPollOverdue() {
 void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
   if (!heap_->IsWorthCollecting(kept_bytes_)) return;
   TakeGil();
-  if (runtime::HasReserve()) LetGoOfDead(roots);
+  if (runtime::HasReserve()) CollectHeap(roots);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
   CountWork(tuning::kWorkBetweenPolls);
-  if (IsCluttered(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
+  if (KeepsTooMuch(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see the pending assignments, which takes an exit.
-  if (variant_.puts_off_writes && !must_finish)
+  if (variant_.defers_writes && !must_finish)
     return !cpython::IsInterrupted(thread_) &&
            (!keeps_work || ++polls_ < tuning::kPollsBetweenWrites);
   if (has_released_gil_ &&
@@ -193,7 +193,7 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
   saving_of_operations_ += operation.saving;
   ++operations_;
-  if (operation.kind == objects::Operation::Kind::kDescend) return Descend(operation);
+  if (operation.kind == objects::Operation::Kind::kDescend) return CheckRecursiveCall(operation);
   if (operation.kind != objects::Operation::Kind::kRecurse) {
     const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
     if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
@@ -223,7 +223,7 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
   return work;
 }
 
-int64_t RegionRun::Descend(const objects::Operation& operation) {
+int64_t RegionRun::CheckRecursiveCall(const objects::Operation& operation) {
   if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
   lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
   if (lacks_stack_) return objects::kFailed;
@@ -276,7 +276,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
     exception = TakeException();
     return objects::kFailed;
   }
-  if (Py_REFCNT(result) <= 2) Weigh(result);
+  if (Py_REFCNT(result) <= 2) CountKeptBytes(result);
   if (Deliver(operation, result, slots) != objects::kFailed)
     return (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
   unwound.push_back({.slots = {PyRef::Borrow(result)}});
@@ -291,9 +291,9 @@ int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
     unwound.push_back(made.MakeFrame(planned));
   inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
   unexpected = std::move(callee.unexpected);
-  disturbed = callee.disturbed;
+  met_hoisted_container = callee.met_hoisted_container;
   meets_finalizer = callee.meets_finalizer;
-  is_cluttered = callee.is_cluttered;
+  keeps_too_much = callee.keeps_too_much;
   lacks_stack_ = callee.lacks_stack_;
   exception = std::move(callee.exception);
   if (made.failed()) {

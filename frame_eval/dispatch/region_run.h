@@ -87,7 +87,7 @@ class RegionRun final : public objects::ObjectRuntime {
   // Whether a signal or another thread has waited so long that the next iteration should poll.
   bool IsPollOverdue();
   // Checks, before a recursive call, that the recursion limit and the stack allow it, and polls.
-  int64_t Descend(const objects::Operation& operation);
+  int64_t CheckRecursiveCall(const objects::Operation& operation);
   int64_t Recurse(const objects::Operation& operation, int64_t* slots);
   // Materialises the frames of a recursive run that has left early, and makes this run leave too.
   int64_t Unwind(RegionRun& callee, VariantExit& exit);

@@ -48,8 +48,8 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
                      retires && !options.whole_graph && !options.has_no_fallback &&
                          !options.code_options.is_for_npu(),
                      watch};
-  const KeptAccount kept;
-  std::optional<SoleAttempt> attempt;
+  const AccountScope kept;
+  std::optional<StandaloneCallScope> attempt;
   if (options.has_no_fallback) attempt.emplace();
   Activation activation(frame, entry, call);
   const PinnedVariant pinned = activation.FindVariant();

@@ -48,7 +48,7 @@ bool IsPermanent(PyObject* object) {
 
 ValueClass ValueClass::Of(PyObject* object) {
   Guard guard = Guard::Of(object);
-  if (guard.kind > Guard::Kind::kOther) return {guard};
+  if (guard.is_unboxed()) return {guard};
   if (IsPermanent(object)) return {{Guard::Kind::kIdentity, guard.type, PyRef::Borrow(object)}};
   if (IsFunction(object) || PyType_Check(object) || PyModule_CheckExact(object)) {
     return {{Guard::Kind::kWeakIdentity}, WeakReference(object)};

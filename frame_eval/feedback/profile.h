@@ -76,7 +76,7 @@ struct CodeProfile {
   // from an equal number.
   bool compares_numbers_by_identity = false;
   // A region has ended in this code because it grew too large.
-  bool was_cut_short = false;
+  bool hit_size_limit = false;
 };
 
 }  // namespace stillframe

@@ -75,7 +75,7 @@ bool MakesPlainly(PyTypeObject* type) {
          type->tp_finalize == nullptr && PyType_HasFeature(type, Py_TPFLAGS_IS_ABSTRACT) == 0;
 }
 
-bool IsTupleAlone(PyTypeObject* type) {
+bool IsPlainTuple(PyTypeObject* type) {
   const std::array names = {Name<"__iter__">(), Name<"__getitem__">(),  Name<"__len__">(),
                             Name<"__bool__">(), Name<"__contains__">(), Name<"__reversed__">(),
                             Name<"__index__">()};
@@ -219,8 +219,8 @@ bool HasTrait(PyObject* object, Trait trait, PyObject* name) {
       return Py_TYPE(type)->tp_call == PyType_Type.tp_call;
     case Trait::kMakesPlainly:
       return MakesPlainly(type);
-    case Trait::kIsTupleAlone:
-      return IsTupleAlone(type);
+    case Trait::kIsPlainTuple:
+      return IsPlainTuple(type);
     case Trait::kIsSequence:
       return PyType_HasFeature(type, Py_TPFLAGS_SEQUENCE) != 0;
     case Trait::kIsMapping:

@@ -64,7 +64,7 @@ enum class Trait : uint8_t {
   kHasRoomFor,       // `object.__setattr__` would simply store a value under the given name.
   kIsCalledPlainly,  // Its metaclass does not override `__call__`.
   kMakesPlainly,     // A new instance has no state but its attributes, and no finaliser.
-  kIsTupleAlone,     // It is a subclass of `tuple` that overrides none of the sequence methods.
+  kIsPlainTuple,     // It is a subclass of `tuple` that overrides none of the sequence methods.
   kIsSequence,       // A `match` statement treats its instances as sequences.
   kIsMapping,        // A `match` statement treats its instances as mappings.
 };

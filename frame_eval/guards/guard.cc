@@ -22,7 +22,7 @@ bool FitsInt64(PyObject* integer) {
 Py_ssize_t CountedLength(PyObject* container) {
   const bool is_sequence =
       PyTuple_CheckExact(container) || PyList_CheckExact(container) ||
-      (PyTuple_Check(container) && HasTrait(AsObject(Py_TYPE(container)), Trait::kIsTupleAlone));
+      (PyTuple_Check(container) && HasTrait(AsObject(Py_TYPE(container)), Trait::kIsPlainTuple));
   if (!is_sequence && !PyDict_CheckExact(container)) return -1;
   return std::min(is_sequence ? Py_SIZE(container) : PyDict_GET_SIZE(container),
                   tuning::kMostUnrolledItems + 1);

@@ -40,6 +40,11 @@ struct Guard {
     kHandle,  // Any object, by its address.
   };
 
+  bool is_unboxed() const { return kind >= Kind::kBool; }
+  bool is_python_number() const { return is_unboxed() && kind <= Kind::kComplex; }
+  bool is_scalar() const { return is_python_number() || kind == Kind::kNumpyScalar; }
+  bool is_numeric() const { return is_scalar() || kind == Kind::kArray; }
+
   Kind kind = Kind::kAnything;
   // The type is not owned, since a class would keep its methods' code alive. That is safe because
   // nothing is assumed about a class that can be freed.

@@ -27,9 +27,9 @@ PyObject* Item(PyObject* sequence, Py_ssize_t index) {
 }
 
 PyObject* ArgumentsOfGetter(PyObject* getter) {
-  const PyRef deopt_value = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
+  const PyRef reduced = PyRef::Steal(PyObject_CallMethodNoArgs(getter, Name<"__reduce__">()));
   DropError();
-  return deopt_value ? Py_NewRef(PyTuple_GET_ITEM(deopt_value.get(), 1)) : nullptr;
+  return reduced ? Py_NewRef(PyTuple_GET_ITEM(reduced.get(), 1)) : nullptr;
 }
 
 PyObject* FieldOf(PyObject* array, PyObject* name) {
@@ -63,7 +63,6 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   switch (source.kind) {
     case kConstant:        return key;
     case kReferent:        return cpython::Referent(key);
-    case kSame:            return parent;
     case kIsSameAs:        return Answer(parent == other());
     case kGlobal:          return cpython::GlobalOf(parent, key);
     case kCode:            return source.index == 0 && cpython::IsMonitored(CodeOf(parent)) ? nullptr : AsObject(CodeOf(parent));
@@ -139,7 +138,7 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
     PyObject* object = FetchNew(source, frame, loaded);
     loaded.objects.Push(object);
     if (!guard.Holds(object)) return index;
-    if (guard.kind >= Guard::Kind::kBool) {
+    if (guard.is_unboxed()) {
       const int64_t handle = runtime::BorrowedHandle(index);
       slots = guard.Unbox(object, {&handle, 1}, slots);
     }
@@ -183,12 +182,12 @@ bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameV
                              absl::FunctionRef<int64_t(PyObject*)> other_references) {
   // Limits on how many references are searched and how many bytes may be freed late. Beyond either,
   // the region should leave.
-  struct Patience {
+  struct TrialLimits {
     int64_t visits;
     int64_t bytes;
   };
-  constexpr Patience kOutsideLoop = {128, int64_t{16} << 20};
-  constexpr Patience kInLoop = {250'000, int64_t{64} << 20};
+  constexpr TrialLimits kOutsideLoop = {128, int64_t{16} << 20};
+  constexpr TrialLimits kInLoop = {250'000, int64_t{64} << 20};
 
   const auto object_of = [&](const Reference& reference) {
     return reference.slot >= 0 ? frame[reference.slot] : loaded.objects[reference.input];
@@ -208,9 +207,9 @@ bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameV
   for (const Reference& reference : std::span(rest, references.end())) {
     const int64_t bytes_before = trial.freed_bytes();
     trial.ignores_generators = reference.has_inlined_generators;
-    const Patience patience = reference.is_in_loop ? kInLoop : kOutsideLoop;
-    trial.Release(object_of(reference), borrowed, patience.visits);
-    is_too_large |= trial.freed_bytes() > std::max(bytes_before, patience.bytes);
+    const TrialLimits limits = reference.is_in_loop ? kInLoop : kOutsideLoop;
+    trial.Release(object_of(reference), borrowed, limits.visits);
+    is_too_large |= trial.freed_bytes() > std::max(bytes_before, limits.bytes);
   }
   loaded.cost_of_trials += trial.cost();
   return is_too_large || trial.may_run_code();
@@ -244,11 +243,10 @@ bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) co
     const auto& [source, guard] = inputs[i];
     // Each load may make a new object for these. Either they cannot have changed, or their values
     // and parts have been compared already.
-    const bool is_made_anew =
-        source.kind == Source::Kind::kFixedAttribute ||
-        source.kind == Source::Kind::kArgumentsOfGetter || source.kind == Source::Kind::kField ||
-        guard.type == &PyMethod_Type ||
-        (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar);
+    const bool is_made_anew = source.kind == Source::Kind::kFixedAttribute ||
+                              source.kind == Source::Kind::kArgumentsOfGetter ||
+                              source.kind == Source::Kind::kField || guard.type == &PyMethod_Type ||
+                              guard.is_scalar();
     if (!is_made_anew && again.objects[i] != loaded.objects[i]) return false;
   }
   return true;

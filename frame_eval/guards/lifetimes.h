@@ -32,7 +32,7 @@ bool IsPlainArray(PyObject* object);
 bool IsNegligible(PyObject* object);
 
 // Whether the object has only one reference, and releasing that might be noticed.
-inline bool IsLastOfNote(PyObject* object) {
+inline bool IsNoticeableLastReference(PyObject* object) {
   return object != nullptr && Py_REFCNT(object) == 1 && !IsNegligible(object);
 }
 

@@ -48,9 +48,9 @@ class FrameInterceptor {
 
 // Has CPython run the next frame of `code`. A diverted function needs the hook even then, to give
 // its frame the real code; see `cpython::CallUndiverted`.
-class PlainFrame final : public FrameInterceptor {
+class CPythonFrameInterceptor final : public FrameInterceptor {
  public:
-  explicit PlainFrame(PyCodeObject* code) : code_(code) {}
+  explicit CPythonFrameInterceptor(PyCodeObject* code) : code_(code) {}
 
  private:
   bool Wants(PyCodeObject* code) const override { return code == code_; }

@@ -8,9 +8,9 @@
 namespace stillframe {
 namespace {
 
-class Taker final : public FrameInterceptor {
+class FreshFrameInterceptor final : public FrameInterceptor {
  public:
-  Taker(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body)
+  FreshFrameInterceptor(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body)
       : code_(code), body_(body) {}
 
  private:
@@ -40,13 +40,13 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
   }
   const absl::InlinedVector<PyObject*, 8> placeholders(code->co_argcount + code->co_kwonlyargcount,
                                                        Py_None);
-  Taker taker(code, body);  // NOLINT(misc-const-correctness): the hook changes it.
+  FreshFrameInterceptor taker(code, body);  // NOLINT(misc-const-correctness): the hook changes it.
   return cpython::CallUndiverted(function, placeholders.data(), code->co_argcount, keywords.get());
 }
 
 PyRef NewPlaceholderCode(const PyCodeObject* model, int line) {
   const PyRef make = FindInModule("stillframe._jit.samples", "code_at");
-  return Insist([&] { return PyObject_CallFunction(make.get(), "Oi", model, line); });
+  return RetryIfInterrupted([&] { return PyObject_CallFunction(make.get(), "Oi", model, line); });
 }
 
 PyObject* CallFromPlace(PyObject* code, PyObject* globals, absl::FunctionRef<PyObject*()> call) {

@@ -19,7 +19,7 @@ void AddPauses(int count) {
   own_pauses += count;
 }
 
-bool MustRunPlainly() {
+bool MustRunInCPython() {
   // Finalisers still run during shutdown, when the modules that we need can no longer be imported.
   if ((all_pauses > 0 && own_pauses > 0) || Py_IsInitialized() == 0) return true;
   if (!cpython::IsTraced(PyThreadState_Get())) return false;

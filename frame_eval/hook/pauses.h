@@ -9,6 +9,6 @@ namespace stillframe {
 // Adds to this thread's count of pauses. A negative number takes pauses away.
 void AddPauses(int count);
 // Whether this thread is paused or traced, or Python is shutting down.
-bool MustRunPlainly();
+bool MustRunInCPython();
 
 }  // namespace stillframe

@@ -121,7 +121,7 @@ PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
   return job.result;
 }
 
-PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call) {
+PyObject* CallWithEnoughStack(absl::FunctionRef<PyObject*()> call) {
   const cpython::CallAllowance allowance(PyThreadState_Get());
   return StackBytesLeft() < tuning::kStackForCall ? CallOnNewStack(call) : call();
 }

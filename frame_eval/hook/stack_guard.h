@@ -20,6 +20,6 @@ bool IsShortOfStack();
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
 
 // Makes the call, on a new stack if this one is low, and under a `cpython::CallAllowance`.
-PyObject* CallWithRoom(absl::FunctionRef<PyObject*()> call);
+PyObject* CallWithEnoughStack(absl::FunctionRef<PyObject*()> call);
 
 }  // namespace stillframe

@@ -11,7 +11,7 @@ namespace {
 using enum cpython::Opcode;
 
 // Whether this is an exception class that is sure to return an instance of itself when called.
-bool IsOrdinaryClass(PyObject* object) {
+bool IsPlainExceptionClass(PyObject* object) {
   if (!PyExceptionClass_Check(object) || Py_TYPE(object)->tp_call != PyType_Type.tp_call) {
     return false;
   }
@@ -20,7 +20,7 @@ bool IsOrdinaryClass(PyObject* object) {
 }
 
 bool CanBeRaised(PyObject* object) {
-  return PyExceptionInstance_Check(object) || IsOrdinaryClass(object);
+  return PyExceptionInstance_Check(object) || IsPlainExceptionClass(object);
 }
 
 PyRef Instantiate(PyObject* object) {

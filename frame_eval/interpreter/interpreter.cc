@@ -89,7 +89,7 @@ Result Interpreter::Call(const Instruction& instruction) {
   }
   // A temporary argument must die as soon as the callee releases it; see hook/argument_handover.h.
   std::optional<ArgumentHandover> handover;
-  if (std::ranges::any_of(operands, IsLastOfNote)) {
+  if (std::ranges::any_of(operands, IsNoticeableLastReference)) {
     if (PyObject* function = FunctionBehind(operands[0])) {
       handover.emplace(function, [this, count = operands.size()] {
         for (PyRef& argument : std::span(stack).last(count - 1)) argument = PyRef::Borrow(Py_None);

@@ -15,7 +15,7 @@ using enum cpython::Opcode;
 
 // If this is `text += more` on a local, unbinds the local and returns true. CPython does the same,
 // so that the string can grow in place and a loop of such statements takes linear time.
-bool GrowsString(Interpreter& interpreter) {
+bool UnbindStringToGrow(Interpreter& interpreter) {
   const Instruction& next = interpreter.bytecode[interpreter.position + 1];
   if (!PyUnicode_CheckExact(interpreter.Peek(2)) || !PyUnicode_CheckExact(interpreter.Peek(1)) ||
       next.opcode != kStoreLocal ||
@@ -27,7 +27,7 @@ bool GrowsString(Interpreter& interpreter) {
 }
 
 Result Apply(Interpreter& interpreter, Operator op, bool in_place) {
-  if (op == Operator::kAdd && GrowsString(interpreter)) {
+  if (op == Operator::kAdd && UnbindStringToGrow(interpreter)) {
     const PyRef more = interpreter.Pop();
     PyObject* text = interpreter.Pop().release();
     PyUnicode_Append(&text, more.get());

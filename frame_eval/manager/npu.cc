@@ -33,7 +33,7 @@ struct ResidentArray {
 absl::Status Upload(runtime::Resident& resident, const char* data) {
   const runtime::NpuSettings settings = NpuSettings();
   const ReleasedGil released;
-  runtime::NpuTurn turn;
+  runtime::NpuLock turn;
   turn.Await();
   SF_LET(device, turn.Device(settings));
   return resident.AddressOn(*device, data).status();
@@ -105,7 +105,7 @@ PyObject* MakeResident(PyObject* array) {
 
 int NpuProcess() {
   const ReleasedGil released;
-  runtime::NpuTurn turn;
+  runtime::NpuLock turn;
   turn.Await();
   const runtime::NpuDevice* device = turn.RunningDevice();
   return device != nullptr ? device->process() : 0;

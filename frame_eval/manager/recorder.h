@@ -59,14 +59,14 @@ class Recorder {
 
 // If the thread is recording, this restores the present account at the end of the scope. Until
 // another account is chosen, the time goes to `elsewhere`.
-class KeptAccount {
+class AccountScope {
  public:
-  KeptAccount() : recorder_(Recorder::Active()) {
+  AccountScope() : recorder_(Recorder::Active()) {
     if (recorder_ != nullptr) account_ = &recorder_->Charge(recorder_->elsewhere);
   }
-  KeptAccount(const KeptAccount&) = delete;
-  KeptAccount& operator=(const KeptAccount&) = delete;
-  ~KeptAccount() {
+  AccountScope(const AccountScope&) = delete;
+  AccountScope& operator=(const AccountScope&) = delete;
+  ~AccountScope() {
     if (recorder_ != nullptr) recorder_->Charge(*account_);
   }
 

@@ -236,7 +236,7 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     return PinnedVariant();
   }
   try {
-    const KeptAccount kept;
+    const AccountScope kept;
     Recorder* recorder = Recorder::Active();
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
     const int64_t interruptions = CountOfInterruptions();

@@ -41,7 +41,7 @@ absl::StatusOr<Target*> TheTarget() {
 
 // Derives the variant's flags from its graph. `may_finish` is set if some path ends in an exit
 // other than a deoptimisation.
-void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_finish) {
+void DeriveFlags(const ir::Region& region, bool in_loop, Variant& variant, bool& may_finish) {
   for (const ir::Node* node : region.nodes) {
     // Every node counts, except for exits, control structure and operations on objects.
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
@@ -51,7 +51,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
         variant.operations[node->Get<ir::HostAttributes>().operation].delivers_summaries;
     if (node->exit != nullptr) {
       const ir::ExitKind kind = node->exit->kind;
-      variant.puts_off_writes |= !variant.snapshots[node->exit->snapshot->id].writes.empty();
+      variant.defers_writes |= !variant.snapshots[node->exit->snapshot->id].writes.empty();
       if (in_loop) variant.snapshot_is_in_loop[node->exit->snapshot->id] = true;
       if (kind == ir::ExitKind::kUnsupported) {
         variant.unsupported_exit =
@@ -61,7 +61,7 @@ void Survey(const ir::Region& region, bool in_loop, Variant& variant, bool& may_
       if (node->op == Op::kExit) variant.only_exit = node->exit->id;
     }
     for (const ir::Region* inner : node->regions)
-      Survey(*inner, in_loop || node->op == Op::kLoop, variant, may_finish);
+      DeriveFlags(*inner, in_loop || node->op == Op::kLoop, variant, may_finish);
   }
 }
 
@@ -106,15 +106,15 @@ absl::Status Compilation::RunPasses() {
   }
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
-  Survey(*graph.body(), false, variant, may_finish);
+  DeriveFlags(*graph.body(), false, variant, may_finish);
   const ir::ExitKind last = variant.exits[variant.only_exit.value_or(0)].kind;
   // A region that ends for lack of type feedback needs code, since only running it gathers any.
   const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
-  if (is_trivial || capture_.runs_plainly || (!may_finish && !HasBulkWork(**lowered)))
+  if (is_trivial || capture_.is_left_to_interpreter || (!may_finish && !HasBulkWork(**lowered)))
     return absl::OkStatus();
   variant.only_exit.reset();
-  variant.drops_errors = graph.may_miss_errors;
+  variant.may_miss_fp_errors = graph.may_miss_errors;
 
   objects::FindRepeatedCalls(graph, variant.operations);
   variant.error_sites = (*lowered)->error_sites;

@@ -51,14 +51,14 @@ struct Variant {
   bool only_returns = false;  // It has nothing to compute, and no exit before the return.
   // It may skip elements in which NumPy would meet an arithmetic error, so it must not run while
   // such errors are set to raise.
-  bool drops_errors = false;
+  bool may_miss_fp_errors = false;
   // The source can meet an arithmetic error, so NumPy's error state must be read on entry.
   bool can_raise = false;
   // Work on arrays was hoisted out of a loop, and would go stale if a signal handler wrote to them.
   bool hoists_work = false;
   bool collects_summaries = false;  // It has training summaries to deliver when it exits.
   // It puts off assignments to attributes, globals or cells until it exits.
-  bool puts_off_writes = false;
+  bool defers_writes = false;
   size_t output_count = 0;  // The number of output slots that the largest snapshot needs.
   int pins = 0;             // See `PinnedVariant`.
   // Counts down for a variant that has short axes and is not hot yet. Otherwise it is 0.

@@ -12,7 +12,7 @@ namespace stillframe {
 
 // Returns the `shared_ptr` inside the capsule, or null with an error set.
 template <typename T>
-std::shared_ptr<T>* ShareIn(PyObject* capsule) {
+std::shared_ptr<T>* SharedPtrIn(PyObject* capsule) {
   return static_cast<std::shared_ptr<T>*>(PyCapsule_GetPointer(capsule, typeid(T).name()));
 }
 
@@ -20,7 +20,7 @@ template <typename T>
 PyObject* NewCapsule(std::shared_ptr<T> object) {
   auto* share = new std::shared_ptr<T>(std::move(object));
   PyObject* capsule =
-      PyCapsule_New(share, typeid(T).name(), [](PyObject* dying) { delete ShareIn<T>(dying); });
+      PyCapsule_New(share, typeid(T).name(), [](PyObject* dying) { delete SharedPtrIn<T>(dying); });
   if (capsule == nullptr) delete share;
   return capsule;
 }
@@ -28,7 +28,7 @@ PyObject* NewCapsule(std::shared_ptr<T> object) {
 // Returns null, with an error set, if the capsule holds another type.
 template <typename T>
 std::shared_ptr<T> FromCapsule(PyObject* capsule) {
-  const std::shared_ptr<T>* share = ShareIn<T>(capsule);
+  const std::shared_ptr<T>* share = SharedPtrIn<T>(capsule);
   return share != nullptr ? *share : nullptr;
 }
 

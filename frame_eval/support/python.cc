@@ -69,11 +69,11 @@ PyRef FindAttribute(PyObject* object, const char* name) {
     DropError();
     return {};
   }
-  return Insist([&] { return PyObject_GetAttrString(object, name); });
+  return RetryIfInterrupted([&] { return PyObject_GetAttrString(object, name); });
 }
 
 PyRef FindModule(const char* module) {
-  return Insist([&] {
+  return RetryIfInterrupted([&] {
     PyObject* imported = PyImport_GetModule(ToPython(module).get());
     if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
     const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._jit.imports"));
@@ -98,7 +98,7 @@ bool IsImported(const char* module) {
 std::string ToString(PyObject* object) {
   const PyRef text = object != nullptr && PyUnicode_CheckExact(object)
                          ? PyRef::Borrow(object)
-                         : Insist([&] { return PyObject_Str(object); });
+                         : RetryIfInterrupted([&] { return PyObject_Str(object); });
   const PyRef bytes = PyRef::Steal(
       text ? PyUnicode_AsEncodedString(text.get(), "utf-8", "surrogatepass") : nullptr);
   if (bytes) return PyBytes_AS_STRING(bytes.get());
@@ -151,7 +151,7 @@ std::string TakeErrorText() {
   return text;
 }
 
-PyRef Insist(absl::FunctionRef<PyObject*()> call) {
+PyRef RetryIfInterrupted(absl::FunctionRef<PyObject*()> call) {
   PyRef result;
   PyRef last;
   for (int tries = 0; tries <= tuning::kMostInterruptions; ++tries) {

@@ -111,7 +111,7 @@ void DropError();
 std::string TakeErrorText();
 // Makes a call that is safe to repeat, and repeats it if it is interrupted. Returns null if it
 // fails, with the error dropped.
-PyRef Insist(absl::FunctionRef<PyObject*()> call);
+PyRef RetryIfInterrupted(absl::FunctionRef<PyObject*()> call);
 // Returns how many interruptions this thread has put off so far.
 int64_t CountOfInterruptions();
 

@@ -20,8 +20,8 @@ constexpr int kMostThreadsOfLibrary = 256;
 thread_local std::string last_error;
 
 // Runs `act`, records the message of a failure and returns its code. `InvalidArgument` is reported
-// as `usually`, since only the caller knows whether an argument or the package is at fault.
-sf_status Guarded(sf_status usually, absl::FunctionRef<absl::Status()> act) {
+// as `if_invalid`, since only the caller knows whether an argument or the package is at fault.
+sf_status Guarded(sf_status if_invalid, absl::FunctionRef<absl::Status()> act) {
   absl::Status status;
   try {
     status = act();
@@ -32,7 +32,7 @@ sf_status Guarded(sf_status usually, absl::FunctionRef<absl::Status()> act) {
   }
   if (status.ok()) return SF_OK;
   last_error = std::string(status.message());
-  if (absl::IsInvalidArgument(status)) return usually;
+  if (absl::IsInvalidArgument(status)) return if_invalid;
   if (absl::IsUnimplemented(status)) return SF_UNSUPPORTED;
   if (absl::IsResourceExhausted(status)) return SF_NO_MEMORY;
   return absl::IsAborted(status) ? SF_FAILED : SF_DEVICE_ERROR;

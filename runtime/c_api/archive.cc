@@ -41,7 +41,7 @@ absl::StatusOr<Archive> Archive::Open(const std::string& path) {
   int64_t total = 0;
   for (const auto& member : members) total += member.second.size;
   std::error_code ignored;
-  if (std::cmp_greater((total - kUnpackedAnyway) / kMostExpansion,
+  if (std::cmp_greater((total - kUnpackedAllowance) / kMostExpansion,
                        std::filesystem::file_size(path, ignored)))
     return absl::InvalidArgumentError(
         absl::StrCat("it would unpack to more than ", kMostExpansion, " times its size"));

@@ -9,18 +9,18 @@
 namespace stillframe::runtime {
 namespace {
 
-constexpr Seconds kPatienceWithNpu{60};
+constexpr Seconds kNpuTimeout{60};
 
 using Slots = absl::InlinedVector<int64_t, 64>;
 
 // Whether two arguments may overlap while one of them is written. This is tested before they are
 // packed, because the compiled code's own check would see only the copies.
-bool MayClash(const HostArray& first, const HostArray& second) {
+bool MayOverlapWritten(const HostArray& first, const HostArray& second) {
   const auto has_elements = [](const HostArray& array) {
     return array.extents.size() > 1 && !array.empty();
   };
   return (first.is_writeable || second.is_writeable) && has_elements(first) &&
-         has_elements(second) && BytesOf(first.strided()).Meets(BytesOf(second.strided()));
+         has_elements(second) && BytesOf(first.strided()).Overlaps(BytesOf(second.strided()));
 }
 
 void AddArray(const HostArray& array, size_t number, Slots& slots) {
@@ -66,8 +66,8 @@ absl::StatusOr<std::vector<OwnedTensor>> PackagedFunction::Run(
   std::vector<Copied> copies;
   for (const TensorSpec& spec : signature_.inputs) {
     SF_LET(given, ArrayOf(inputs[arguments.size()], spec));
-    if (std::ranges::any_of(arguments,
-                            [&](const HostArray& other) { return MayClash(given, other); }))
+    if (std::ranges::any_of(
+            arguments, [&](const HostArray& other) { return MayOverlapWritten(given, other); }))
       return absl::AbortedError("an argument that it writes to may share memory with another");
     arguments.push_back(given);
   }
@@ -123,10 +123,10 @@ absl::StatusOr<int64_t> PackagedFunction::RunRegion(const Region& region,
     arrays.push_back(number < arguments.size() ? arguments[number]
                                                : region.parameters[number - arguments.size()]);
   }
-  NpuTurn turn;
+  NpuLock turn;
   turn.Await();
   const absl::StatusOr<std::shared_ptr<NpuDevice>> device =
-      turn.Device({"qemu-hexagon", kPatienceWithNpu});
+      turn.Device({"qemu-hexagon", kNpuTimeout});
   if (!device.ok())
     return absl::UnavailableError("the NPU needs qemu-hexagon, from the package qemu-user: " +
                                   std::string(device.status().message()));

@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Package>> Package::Open(const std::string& path,
 
 Package::~Package() {
   if (target != kNpu) return;
-  NpuTurn turn;  // Memory on the device may be freed only while the NPU is held.
+  NpuLock turn;  // Memory on the device may be freed only while the NPU is held.
   turn.Await();
   functions.clear();
   parameters_.clear();
@@ -79,7 +79,7 @@ absl::Status Package::LoadParameters(const Archive& archive) {
     array = PackedLike(array, parameter.order);
     array.data = memory.get();
     if (target != kNpu || array.empty()) continue;
-    NpuTurn turn;
+    NpuLock turn;
     turn.Await();
     resident = std::make_unique<Resident>(BytesOf(array.strided()));
     array.resident = resident.get();

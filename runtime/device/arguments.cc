@@ -110,7 +110,7 @@ absl::Status DeviceArguments::CopyIn(NpuDevice& device, Address owner, int64_t* 
                     [](const Argument* any) { return std::pair(SpanOf(any).begin, any); });
   for (size_t first = 0, end = 0; first < copied.size(); first = end) {
     Span span = SpanOf(copied[first]);
-    for (; end < copied.size() && span.Meets(SpanOf(copied[end])); ++end)
+    for (; end < copied.size() && span.Overlaps(SpanOf(copied[end])); ++end)
       span.Cover(SpanOf(copied[end]));
     SF_TRY(CopyGroup(device, owner, absl::MakeSpan(copied).subspan(first, end - first), span));
   }

@@ -26,22 +26,22 @@ Npu*& TheNpu() {
 
 }  // namespace
 
-NpuTurn::NpuTurn() : lock_(TheNpu()->mutex, std::try_to_lock) {}
+NpuLock::NpuLock() : lock_(TheNpu()->mutex, std::try_to_lock) {}
 
-void NpuTurn::Await() {
-  if (!has_come()) lock_.lock();
+void NpuLock::Await() {
+  if (!is_acquired()) lock_.lock();
 }
 
-void NpuTurn::Await(std::chrono::milliseconds longest) {
-  if (!has_come()) std::ignore = lock_.try_lock_for(longest);
+void NpuLock::Await(std::chrono::milliseconds longest) {
+  if (!is_acquired()) std::ignore = lock_.try_lock_for(longest);
 }
 
-NpuDevice* NpuTurn::RunningDevice() {
+NpuDevice* NpuLock::RunningDevice() {
   NpuDevice* device = TheNpu()->device.get();
   return device != nullptr && device->IsUsable() ? device : nullptr;
 }
 
-absl::StatusOr<std::shared_ptr<NpuDevice>> NpuTurn::Device(const NpuSettings& settings) {
+absl::StatusOr<std::shared_ptr<NpuDevice>> NpuLock::Device(const NpuSettings& settings) {
   std::shared_ptr<NpuDevice>& device = TheNpu()->device;
   if (RunningDevice() == nullptr) {
     device.reset();

@@ -19,11 +19,11 @@ struct NpuSettings {
 };
 
 // A lock on the NPU. It is recursive, since a signal handler may make a call during another.
-class NpuTurn {
+class NpuLock {
  public:
   // Takes the lock if it is free. Otherwise the caller must `Await` it before using the device.
-  NpuTurn();
-  bool has_come() const { return lock_.owns_lock(); }
+  NpuLock();
+  bool is_acquired() const { return lock_.owns_lock(); }
   void Await();
   void Await(std::chrono::milliseconds longest);
 

@@ -34,7 +34,7 @@ class OffloadedRegion::Call {
     SF_TRY(arguments_.CopyIn(device_, frame, slots.data()));
     SF_TRY(device_.Write(frame, slots.data(), kSlotBytes * plan.input_slots));
     SF_TRY(device_.Launch(program, context_, frame, results));
-    SF_LET(exit, Attend());
+    SF_LET(exit, ServeRequests());
     SF_TRY(device_.Read(outputs, results, kSlotBytes * plan.output_slots));
     for (const int slot : plan.outputs[exit]) SF_TRY(Fetch(outputs + slot));
     SF_TRY(arguments_.CopyBack(device_));
@@ -43,7 +43,7 @@ class OffloadedRegion::Call {
 
  private:
   // Answers the program's requests, and returns its exit.
-  absl::StatusOr<int64_t> Attend() {
+  absl::StatusOr<int64_t> ServeRequests() {
     for (bool goes_on = true;;) {
       SF_LET(event, device_.Wait(goes_on ? 0 : -1));
       if (event.topic == Topic::kFinished) return event.values[0];

@@ -34,7 +34,9 @@ Footprints FootprintsOf(const Nest& nest, int64_t rows) {
 
 }  // namespace
 
-bool Batch::Suits(const Nest& nest) { return nest.info().runs_alone == 0 || BlocksOf(nest) > 1; }
+bool Batch::CanRunByRows(const Nest& nest) {
+  return nest.info().runs_alone == 0 || BlocksOf(nest) > 1;
+}
 
 int Batch::BlocksOf(const Nest& nest) {
   if (nest.info().regroups == 0) return 0;
@@ -45,7 +47,7 @@ int Batch::BlocksOf(const Nest& nest) {
 
 bool Batch::TryToAdd(const Nest& nest, int64_t site, int threads) {
   const int64_t iterations = nest.extent(0);
-  const int64_t axis = nest.outermost_axis();
+  const int64_t axis = nest.outermost_extent();
   if (empty()) {
     rows_ = nest.info().rank == 1 && axis >= tuning::kLeastRowsToTile ? axis : iterations;
     return TryToAddAs(nest, site, rows_, threads);
@@ -79,7 +81,7 @@ bool Batch::TryToAddAs(const Nest& nest, int64_t site, int64_t rows, int threads
   dependences_.Add(footprints, *lag);
   const Nest kept =
       nest.is_copy()
-          ? copies_.emplace_back(nest.Array(0), nest.Array(1), nest.outermost_axis()).nest()
+          ? copies_.emplace_back(nest.Array(0), nest.Array(1), nest.outermost_extent()).nest()
           : nest;
   Job& job =
       jobs_.emplace_back(Job{kept, arguments_.size(), site, rows, nest.extent(0) / rows, *lag});

@@ -29,7 +29,7 @@ class Batch {
   }
 
   // Whether the kernel can run a few rows at a time.
-  static bool Suits(const Nest& nest);
+  static bool CanRunByRows(const Nest& nest);
   // How many blocks of rows a regrouping reduction sums separately, or 0 for any other kernel. The
   // count depends only on the shape, so the number of threads cannot change the result.
   static int BlocksOf(const Nest& nest);
@@ -64,7 +64,7 @@ class Batch {
 
   std::vector<Job> jobs_;
   std::vector<int64_t> arguments_;
-  std::deque<Copying> copies_;
+  std::deque<CopyNest> copies_;
   Dependences dependences_;
   int64_t rows_ = 0;   // The first kernel's number of rows.
   int64_t width_ = 0;  // The widest wedge, which is the largest `Lag::width`.

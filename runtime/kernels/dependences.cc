@@ -24,7 +24,7 @@ std::optional<Lag> Dependences::LagOf(absl::Span<const Footprint> footprints) co
   Lag lag = {kUnconstrained, kUnconstrained};
   for (const Footprint& later : footprints) {
     for (const auto& [earlier, own] : areas_) {
-      if ((!earlier.is_write && !later.is_write) || !earlier.all_rows.Meets(later.all_rows))
+      if ((!earlier.is_write && !later.is_write) || !earlier.all_rows.Overlaps(later.all_rows))
         continue;
       const int64_t stride = std::max(earlier.stride, later.stride);
       const int64_t other = std::min(earlier.stride, later.stride);
@@ -56,7 +56,7 @@ void Dependences::Add(absl::Span<const Footprint> footprints, Lag lag) {
       const Footprint& known = area.footprint;
       return known.stride == footprint.stride && known.is_write == footprint.is_write &&
              (known.stride == Footprint::kOneRow ? known.all_rows == footprint.all_rows
-                                                 : known.all_rows.Meets(footprint.all_rows));
+                                                 : known.all_rows.Overlaps(footprint.all_rows));
     });
     if (same == areas_.end()) {
       areas_.push_back(added);
@@ -70,7 +70,7 @@ void Dependences::Add(absl::Span<const Footprint> footprints, Lag lag) {
 
 bool Dependences::Conflicts(Span bytes, bool is_write) const {
   return std::ranges::any_of(areas_, [&](const Area& area) {
-    return (is_write || area.footprint.is_write) && area.footprint.all_rows.Meets(bytes);
+    return (is_write || area.footprint.is_write) && area.footprint.all_rows.Overlaps(bytes);
   });
 }
 

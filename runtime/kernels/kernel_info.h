@@ -50,7 +50,8 @@ struct KernelInfo {
   int64_t is_vector_copy;
   // Some array has an arbitrary stride along the inner loop.
   int64_t is_strided;
-  // The kernel cannot be part of a batch, unless it is summed in blocks (see `Batch::Suits`).
+  // The kernel cannot be part of a batch, unless it is summed in blocks (see
+  // `Batch::CanRunByRows`).
   int64_t runs_alone;
   // A gather may read the output's memory. The last scalar says whether it may in this launch.
   int64_t gathers_from_output;

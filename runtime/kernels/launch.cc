@@ -25,7 +25,7 @@ bool CanRunInPieces(const Nest& nest, absl::Span<const int> operands, int64_t le
     const Span written = BytesOf(nest.With((backwards ? after : before).data()).Array(0));
     const Nest later = nest.With((backwards ? before : after).data());
     for (const int operand : operands) {
-      if (written.Meets(BytesOf(later.Array(operand)))) return false;
+      if (written.Overlaps(BytesOf(later.Array(operand)))) return false;
     }
   }
   return true;
@@ -46,7 +46,7 @@ bool BeginsBatch(const Nest& nest, int64_t work) {
 // Whether the kernel would overwrite elements of that operand which it still needs.
 bool Clobbers(const Nest& nest, int array) {
   const int64_t overlap = nest.info().arrays()[array].may_overlap_output;
-  if (overlap == 0 || !BytesOf(nest.Array(0)).Meets(BytesOf(nest.Array(array)))) return false;
+  if (overlap == 0 || !BytesOf(nest.Array(0)).Overlaps(BytesOf(nest.Array(array)))) return false;
   return Interferes(nest.Array(0), nest.Array(array)) ||
          (overlap == KernelInfo::kEvenInPlace && nest.Array(array).data == nest.Array(0).data);
 }
@@ -68,14 +68,15 @@ class Launcher {
  public:
   Launcher(CallContext& context, int64_t site) : context_(context), site_(site) {}
 
-  int64_t billed() const { return billed_; }
+  int64_t fuel_consumed() const { return fuel_consumed_; }
 
   // Runs a kernel or defers it. Like the two functions after it, this returns false on a failure.
   bool Submit(const Nest& nest) {
     const bool may_stop = MayStop(nest);
     const int64_t work = nest.Work();
     if (context_.has_batch() || BeginsBatch(nest, work) || nest.info().regroups != 0) {
-      if (Batch::Suits(nest) && (!may_stop || nest.info().regroups != 0) && PutOff(nest, work))
+      if (Batch::CanRunByRows(nest) && (!may_stop || nest.info().regroups != 0) &&
+          TryToDefer(nest, work))
         return !may_stop || Flush();
       Flush();
     }
@@ -113,7 +114,7 @@ class Launcher {
   bool Report(const Nest& nest, uint32_t errors, const KernelReport& report) {
     StepErrors step_errors;
     context_.Track(site_, step_errors);
-    Bill(nest.Work());
+    ConsumeFuel(nest.Work());
     return Accept(nest,
                   nest.Tracking(step_errors).Diagnose(errors, report) & nest.info().possible_errors,
                   step_errors);
@@ -148,19 +149,19 @@ class Launcher {
   // as long as copying them from scratch memory would.
   bool WouldStop(const Nest& nest) {
     Flush();
-    Bill(nest.Work());
+    ConsumeFuel(nest.Work());
     return (nest.DryRun(context_.threads()) & nest.info().possible_errors &
             context_.stopping_errors) != 0;
   }
 
-  void Bill(int64_t work) {
-    billed_ += work;
+  void ConsumeFuel(int64_t work) {
+    fuel_consumed_ += work;
     context_.NoteWork(work);
   }
 
   uint32_t RunNow(const Nest& nest) {
     const int64_t work = nest.Work();
-    Bill(work);
+    ConsumeFuel(work);
     return (work < tuning::kWorkPerThread ? nest.RunHere() : nest.Run(context_.threads())) &
            nest.info().possible_errors;
   }
@@ -175,23 +176,24 @@ class Launcher {
     if (errors == 0 && !step_errors.starts_checked()) return true;
     const size_t known = context_.warnings.size();
     context_.NoteFpErrors(site_, errors, step_errors);
-    billed_ += context_.DateWarnings(known);
+    fuel_consumed_ += context_.StampWarnings(known);
     return true;
   }
 
   bool Flush() {
     if (!context_.has_batch()) return true;
-    billed_ += context_.batch().work() - (context_.batch().work() / tuning::kDiscountOfBatch);
+    fuel_consumed_ +=
+        context_.batch().work() - (context_.batch().work() / tuning::kDiscountOfBatch);
     return context_.Flush();
   }
 
-  bool PutOff(const Nest& nest, int64_t work) {
+  bool TryToDefer(const Nest& nest, int64_t work) {
     if (!context_.has_batch() || !context_.batch().TryToAdd(nest, site_, context_.threads())) {
       if (!BeginsBatch(nest, work) && Batch::BlocksOf(nest) == 0) return false;
       Flush();
       context_.batch().TryToAdd(nest, site_, context_.threads());
     }
-    billed_ += work / tuning::kDiscountOfBatch;
+    fuel_consumed_ += work / tuning::kDiscountOfBatch;
     return true;
   }
 
@@ -219,7 +221,7 @@ class Launcher {
     const bool is_large = BytesWritten(nest) > tuning::kMostScratchBytes;
     if (IsShift(nest) && (is_large || !context_.has_batch())) {
       Flush();
-      Bill(nest.Work());
+      ConsumeFuel(nest.Work());
       std::memmove(std::bit_cast<char*>(BytesOf(nest.Array(0)).begin),
                    std::bit_cast<char*>(BytesOf(nest.Array(1)).begin), BytesWritten(nest));
       return true;
@@ -285,7 +287,7 @@ class Launcher {
     if (accepted && !context_.has_batch() && nest.Work() < tuning::kWorkPerThread) {
       Copy(nest.Array(0), redirected.Array(0));
     } else if (accepted) {
-      Submit(Copying(nest.Array(0), redirected.Array(0), nest.outermost_axis()).nest());
+      Submit(CopyNest(nest.Array(0), redirected.Array(0), nest.outermost_extent()).nest());
     }
     BufferSet::Release(scratch);
     return accepted;
@@ -310,7 +312,7 @@ class Launcher {
 
   CallContext& context_;
   int64_t site_;
-  int64_t billed_ = tuning::kWorkOfLaunch;
+  int64_t fuel_consumed_ = tuning::kWorkOfLaunch;
 };
 
 [[gnu::noinline]] Launched LaunchInFull(CallContext* context, KernelFunction kernel,
@@ -326,7 +328,7 @@ class Launcher {
     if (info->regroups != 0) Launcher::Clear(nest);
     kernel(arguments, 0, nullptr);
   }
-  return {accepted ? launcher.billed() : -1, context->has_batch() ? 1 : 0};
+  return {accepted ? launcher.fuel_consumed() : -1, context->has_batch() ? 1 : 0};
 }
 
 }  // namespace
@@ -347,7 +349,9 @@ Launched Launch(CallContext* context, KernelFunction kernel, const KernelInfo* i
   if (info->possible_errors != 0) errors |= TakeFpErrors();
   if (errors == 0) return {tuning::kWorkOfLaunch + work, 0};
   Launcher launcher(*context, site);
-  return {launcher.Report({kernel, *info, arguments}, errors, report) ? launcher.billed() : -1, 0};
+  return {
+      launcher.Report({kernel, *info, arguments}, errors, report) ? launcher.fuel_consumed() : -1,
+      0};
 }
 
 int64_t FlushBatchIfTouched(CallContext* context, const char* address, int64_t size,

@@ -25,8 +25,8 @@ using Operands = std::array<char*, kArrays>;
 bool IsSmall(const MatrixProduct& product) {
   const auto& [dtype, rows, depth, columns, left, right, result] = product;
   return IsInexact(dtype) && dtype != DType::kFloat16 &&
-         rows * columns <= tuning::kMostElementsOfProbedProduct &&
-         depth <= tuning::kMostElementsOfProbedProduct &&
+         rows * columns <= tuning::kMostElementsToTestForFinite &&
+         depth <= tuning::kMostElementsToTestForFinite &&
          (rows == 1 || result.row_stride == columns * SizeOf(dtype)) &&
          (columns == 1 || result.column_stride == SizeOf(dtype));
 }

@@ -250,7 +250,7 @@ Arguments Nest::Cut(int loop, int part, int parts) const {
   return Slice(loop, boundary(part), boundary(part + 1));
 }
 
-Copying::Copying(const Strided& target, const Strided& source, int64_t outermost_axis)
+CopyNest::CopyNest(const Strided& target, const Strided& source, int64_t outermost_extent)
     : info_{.rank = target.rank, .array_count = 2, .cost = target.item_size},
       arrays_{{{target.item_size, 0}, {target.item_size, 0}}},
       arguments_(target.extents, target.extents + target.rank) {
@@ -258,7 +258,7 @@ Copying::Copying(const Strided& target, const Strided& source, int64_t outermost
     arguments_.push_back(std::bit_cast<int64_t>(array->data));
     arguments_.insert(arguments_.end(), array->strides, array->strides + array->rank);
   }
-  arguments_.push_back(outermost_axis);
+  arguments_.push_back(outermost_extent);
 }
 
 }  // namespace stillframe::runtime

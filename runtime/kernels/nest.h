@@ -56,7 +56,7 @@ class Nest {
   // For the layout of the arguments, see `KernelFunction`.
   int64_t PointerSlot(int64_t array) const { return info_->rank + (array * (info_->rank + 1)); }
   int64_t EndOfScalars() const { return PointerSlot(info_->array_count) + info_->scalar_count; }
-  int64_t outermost_axis() const { return arguments_[EndOfScalars()]; }
+  int64_t outermost_extent() const { return arguments_[EndOfScalars()]; }
   bool GathersFromOutput() const {
     return info_->gathers_from_output != 0 && (arguments_[EndOfScalars() - 1] & 1) != 0;
   }
@@ -119,9 +119,9 @@ class Nest {
 
 // Owns the description and the arguments of a `Nest` that copies between arrays of the same
 // extents.
-class Copying {
+class CopyNest {
  public:
-  Copying(const Strided& target, const Strided& source, int64_t outermost_axis);
+  CopyNest(const Strided& target, const Strided& source, int64_t outermost_extent);
   Nest nest() const { return {nullptr, info_, arguments_.data()}; }
 
  private:

@@ -64,7 +64,7 @@ void CopyChangedFrom(int axis, Strided target, Strided source, Strided reference
 }  // namespace
 
 bool Interferes(const Strided& output, const Strided& input) {
-  if (!BytesOf(output).Meets(BytesOf(input))) return false;
+  if (!BytesOf(output).Overlaps(BytesOf(input))) return false;
   const bool same_elements =
       output.data == input.data && output.item_size == input.item_size &&
       std::equal(output.strides, output.strides + output.rank, input.strides);

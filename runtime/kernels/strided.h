@@ -24,7 +24,7 @@ struct Span {
   intptr_t begin;
   intptr_t end;
 
-  bool Meets(const Span& other) const { return begin < other.end && other.begin < end; }
+  bool Overlaps(const Span& other) const { return begin < other.end && other.begin < end; }
   void Cover(const Span& other) {
     *this = {std::min(begin, other.begin), std::max(end, other.end)};
   }

@@ -25,7 +25,7 @@ T Read(const char* address) {
 template <typename T, Terms kTerms, int kDepth>
 [[gnu::always_inline]] inline bool Multiply(const MatrixProduct& product) {
   const auto [dtype, rows, depth, columns, left, right, result] = product;
-  T doubt = 0;  // This becomes NaN if any element of the result is not finite.
+  T nan_if_not_finite = 0;  // This becomes NaN if any element of the result is not finite.
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column) {
       std::array<T, 2> sum = {};
@@ -42,12 +42,12 @@ template <typename T, Terms kTerms, int kDepth>
           sum[0] += Read<T>(a) * Read<T>(b);
         }
       }
-      doubt += (sum[0] + sum[1]) * 0;
+      nan_if_not_finite += (sum[0] + sum[1]) * 0;
       std::memcpy(result.At(row, column), sum.data(),
                   sizeof(T) * (kTerms == Terms::kComplex ? 2 : 1));
     }
   }
-  return doubt == 0;
+  return nan_if_not_finite == 0;
 }
 
 template <typename T, int kDepth>

@@ -15,6 +15,6 @@ inline constexpr uint32_t kOverflow = 0x8;
 inline constexpr uint32_t kAllFpErrors = kInvalid | kDivideByZero | kOverflow;
 // Combined with other bits, this says that those errors have not occurred but may. The region
 // leaves if any of them is a stopping error, and no warning is recorded.
-inline constexpr uint32_t kForeseen = 0x100;
+inline constexpr uint32_t kMayOccur = 0x100;
 
 }  // namespace stillframe

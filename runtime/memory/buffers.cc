@@ -108,7 +108,7 @@ void BufferSet::TakeBack(Buffer* buffer, absl::FunctionRef<void()> flush_batch) 
     return true;
   };
   buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), drop), buffers_.end());
-  count_to_trim_at_ = buffers_.size() + tuning::kMostIdleBuffers;
+  count_to_trim_at_ = buffers_.size() + tuning::kBuffersBetweenTrims;
 }
 
 void BufferSet::Detach(Buffer* buffer) {

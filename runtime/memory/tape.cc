@@ -16,7 +16,7 @@ constexpr int64_t kBytesOfBuffer = sizeof(Buffer) + 160;
 
 Tape::~Tape() {
   top_ = 0;
-  LetGoAbove(/*releases=*/true, [] {});
+  DropHeldAboveTop(/*releases=*/true, [] {});
 }
 
 int64_t Tape::Push(const int64_t* slots, int64_t count, int64_t buffers) {
@@ -39,7 +39,7 @@ int64_t Tape::Push(const int64_t* slots, int64_t count, int64_t buffers) {
   return Bytes() > limit_ ? -1 : 0;
 }
 
-void Tape::LetGoAbove(bool releases, absl::FunctionRef<void()> flush_batch) {
+void Tape::DropHeldAboveTop(bool releases, absl::FunctionRef<void()> flush_batch) {
   for (; !held_.empty() && held_.back().slot >= top_; held_.pop_back()) {
     Buffer* buffer = held_.back().buffer;
     if (--buffer->holds == 0) {
@@ -53,14 +53,14 @@ void Tape::LetGoAbove(bool releases, absl::FunctionRef<void()> flush_batch) {
 void Tape::Pop(CallContext& context, int64_t* slots, int64_t count) {
   top_ -= count;
   for (int64_t i = 0; i < count; ++i) slots[i] = slots_[top_ + i];
-  LetGoAbove(/*releases=*/false, [&] { context.Flush(); });
+  DropHeldAboveTop(/*releases=*/false, [&] { context.Flush(); });
 }
 
 int64_t Tape::Act(CallContext& context, TapeAction action, int64_t operand) {
   if (action == TapeAction::kLimit) limit_ = operand;
   if (action == TapeAction::kRewind) {
     top_ = operand;
-    LetGoAbove(/*releases=*/true, [&] { context.Flush(); });
+    DropHeldAboveTop(/*releases=*/true, [&] { context.Flush(); });
   }
   return action == TapeAction::kMark ? static_cast<int64_t>(top_) : Bytes();
 }

@@ -46,7 +46,7 @@ class Tape {
   };
 
   int64_t Bytes() const { return array_bytes_ + static_cast<int64_t>(sizeof(int64_t) * top_); }
-  void LetGoAbove(bool releases, absl::FunctionRef<void()> flush_batch);
+  void DropHeldAboveTop(bool releases, absl::FunctionRef<void()> flush_batch);
 
   BufferSet& buffers_;
   std::vector<int64_t> slots_;

@@ -13,9 +13,9 @@
 namespace stillframe::runtime {
 
 inline constexpr int64_t kLargestManifest = 4 << 20;
-// As a defence against zip bombs, an archive may unpack to at most `kUnpackedAnyway` bytes plus
+// As a defence against zip bombs, an archive may unpack to at most `kUnpackedAllowance` bytes plus
 // `kMostExpansion` times its own size.
-inline constexpr int64_t kUnpackedAnyway = 64 << 20;
+inline constexpr int64_t kUnpackedAllowance = 64 << 20;
 inline constexpr int64_t kMostExpansion = 100;
 
 struct TensorSpec {

@@ -182,6 +182,6 @@ void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task) {
   for (int part = 0; part < parts; ++part) task(part);
 }
 
-void RestThreads() { ThePool().Rest(); }
+void PutWorkersToSleep() { ThePool().Rest(); }
 
 }  // namespace stillframe::runtime

@@ -22,6 +22,6 @@ void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task);
 
 // Makes idle workers stop spinning and sleep, because another library's threads are about to need
 // the CPUs.
-void RestThreads();
+void PutWorkersToSleep();
 
 }  // namespace stillframe::runtime

@@ -26,12 +26,11 @@ class AccessFinder {
   }
 
  private:
-  static bool AddTerm(Linear& sum, Value* value, int64_t factor) {
+  static void AddTerm(Linear& sum, Value* value, int64_t factor) {
     auto* same = std::ranges::find(sum.terms, value, &Linear::Term::value);
     if (same == sum.terms.end()) same = &sum.terms.emplace_back(Linear::Term{value, 0});
     same->factor += factor;
     if (same->factor == 0) sum.terms.erase(same);
-    return true;
   }
 
   bool Add(Linear& sum, Value* value, Int128 wide_factor) {
@@ -48,7 +47,8 @@ class AccessFinder {
           counted_.steps[std::ranges::find(counted_.parameters(), value) -
                          counted_.parameters().begin()];
       sum.slope += factor * step.value_or(0);
-      return step.has_value() && AddTerm(sum, value, factor);
+      if (step.has_value()) AddTerm(sum, value, factor);
+      return step.has_value();
     }
     if (const Node* node = value->node; node != nullptr && !node->operands.empty()) {
       Value* first = node->operands.front();
@@ -65,7 +65,8 @@ class AccessFinder {
     }
     Value* invariant = before_.Invariant(value);
     if (invariant != nullptr && invariant->is_constant()) return Add(sum, invariant, factor);
-    return invariant != nullptr && AddTerm(sum, invariant, factor);
+    if (invariant != nullptr) AddTerm(sum, invariant, factor);
+    return invariant != nullptr;
   }
 
   // An index as a sum of values times factors, while it is being translated through views.

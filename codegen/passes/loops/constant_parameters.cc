@@ -68,7 +68,8 @@ class Replacer {
       if (only != nullptr && only != source) return false;
       only = source;
     }
-    if (only == nullptr || (!only->is_constant() && Encloses(label.regions[0], HomeOf(only))))
+    if (only == nullptr ||
+        (!only->is_constant() && Encloses(label.regions[0], DefiningRegion(only))))
       return false;
     replacements_[value] = only;
     return true;

@@ -12,15 +12,15 @@ namespace {
 constexpr const char* kTooLarge = "its body is too large";
 constexpr const char* kUsesHost =
     "it works on Python objects, draws random numbers or calls a library";
-constexpr const char* kUsesTape = "a gradient keeps its trips in order";
-constexpr const char* kUncounted = "the number of its trips is not known when it starts";
-constexpr const char* kShort = "it has too few trips";
-constexpr const char* kPassesArrays = "one trip passes an array on to the next";
-constexpr const char* kDependent = "one trip may touch what another writes";
+constexpr const char* kUsesTape = "a gradient keeps its iterations in order";
+constexpr const char* kUncounted = "the number of its iterations is not known when it starts";
+constexpr const char* kShort = "it has too few iterations";
+constexpr const char* kPassesArrays = "one iteration passes an array on to the next";
+constexpr const char* kDependent = "one iteration may touch what another writes";
 constexpr const char* kNoGain = "vectors would gain too little";
-constexpr const char* kCarries = "a variable passes from trip to trip, and must keep its order";
+constexpr const char* kCarries = "a variable passes between iterations, and must keep its order";
 constexpr const char* kLeaves = "it can be left early";
-constexpr const char* kNoOwnPart = "its trips do not each write their own part of an array";
+constexpr const char* kNoOwnPart = "its iterations do not each write their own part of an array";
 constexpr const char* kOuterHasIt = "a loop around it is";
 constexpr const char* kTooDeep = "it does too little for a loop so deep in a nest";
 
@@ -38,7 +38,7 @@ class LoopPlanner {
     Value* iterations;
     Value* is_independent;
     std::optional<Vectorization> vectorization;
-    Values sharing;  // The operands of its `kParallelFor`, if it can have one.
+    Values parallel_operands;  // The operands of its `kParallelFor`, if it can have one.
     bool is_certain;
   };
 
@@ -90,7 +90,7 @@ class LoopPlanner {
                              IsCertain(*counted)};
     before.Require(independence->has_neither);
     if (std::optional<Vectorization>& vectors = candidate.vectorization) {
-      if (vectors->plan.stores_at_once != 0) {
+      if (vectors->plan.stores_at_once) {
         candidate.is_independent = before.condition();
       } else {
         for (Node* read : independence->fixed_reads)
@@ -104,8 +104,9 @@ class LoopPlanner {
     if (verdict.against_threads == nullptr) {
       if (const std::optional<Values> views = ViewsOfWrites(*accesses, before);
           views.has_value() && !views->empty()) {
-        candidate.sharing = {before.iterations(), before.condition()};
-        candidate.sharing.insert(candidate.sharing.end(), views->begin(), views->end());
+        candidate.parallel_operands = {before.iterations(), before.condition()};
+        candidate.parallel_operands.insert(candidate.parallel_operands.end(), views->begin(),
+                                           views->end());
       } else {
         verdict.against_threads = kNoOwnPart;
       }
@@ -192,7 +193,7 @@ class LoopPlanner {
             !HasBulkWork(*node))
           against_threads = kTooDeep;
         if (against_threads == nullptr) {
-          Insert(*node, Op::kParallelFor, candidate.sharing,
+          Insert(*node, Op::kParallelFor, candidate.parallel_operands,
                  ParallelForAttributes{candidate.is_certain});
           may_be_parallel = false;
         }

@@ -44,7 +44,7 @@ class Vectorizer {
       const Carry carry = CarryOf(counted_, i);
       if (carry == Carry::kOther || counted_.parameters()[i]->dtype() == DType::kFloat16 ||
           IsComplex(counted_.parameters()[i]->dtype()))
-        return refuse("each trip needs a variable from the one before");
+        return refuse("each iteration needs a variable from the one before");
       sums += carry == Carry::kSum ? 1 : 0;
       if (carry == Carry::kSum && IsFloat(counted_.parameters()[i]->dtype()))
         result_.cost += tuning::kCostOfTermInOrder;
@@ -84,7 +84,7 @@ class Vectorizer {
     return loops;
   }
 
-  bool IsOnTheWay(const Access& access) const {
+  bool IsInIteration(const Access& access) const {
     return std::ranges::count(nodes_, access.node) != 0;
   }
 
@@ -93,14 +93,14 @@ class Vectorizer {
   bool FindCells() {
     std::vector<const Access*> cells;
     for (const Access& access : accesses_) {
-      if (!access.is_write || !IsOnTheWay(access)) continue;
+      if (!access.is_write || !IsInIteration(access)) continue;
       if (!access.SameElementAs(access)) return false;
       if (std::ranges::none_of(cells,
                                [&](const Access* cell) { return cell->SameElementAs(access); }))
         cells.push_back(&access);
     }
     for (const Access& access : accesses_) {
-      for (int number = 0; number < std::ssize(cells) && IsOnTheWay(access); ++number) {
+      for (int number = 0; number < std::ssize(cells) && IsInIteration(access); ++number) {
         const Access& cell = *cells[number];
         const bool is_read_first =
             !access.is_write && &access < &cell && LoopsAround(*access.node).empty();
@@ -148,7 +148,7 @@ class Vectorizer {
   }
 
   // Whether neighbouring lanes access neighbouring elements, as far as is known at compile time.
-  bool IsRun(const Node& node, const LaneAnalysis& lanes) const {
+  bool IsConsecutive(const Node& node, const LaneAnalysis& lanes) const {
     const Value* array = node.operands[0];
     const Layout& layout = array->type.layout;
     if (lanes.Of(array) != Spread::kUniform || layout.order.empty() ||
@@ -170,7 +170,7 @@ class Vectorizer {
     const double scalar = ScalarCost(node);
     if (std::ranges::all_of(node.operands, is_uniform)) return scalar / tuning::kUsualLanes;
     if (node.op == Op::kGetElement || node.op == Op::kSetElement) {
-      if (IsRun(node, lanes)) return 1.5 * scalar / tuning::kUsualLanes;
+      if (IsConsecutive(node, lanes)) return 1.5 * scalar / tuning::kUsualLanes;
       is_scattered_ = true;
       return tuning::kCostOfScatteredLane;
     }

@@ -329,7 +329,7 @@ class KernelBuilder {
   }
 
   // Whether one step along `outer` equals the whole of `inner` in every array.
-  bool RunsOnInto(int outer, int inner) {
+  bool CanMergeAxes(int outer, int inner) {
     return std::ranges::all_of(accesses_, [&](const Access& access) {
       return access.strides[outer] ==
              builder_.Multiply(access.strides[inner], access.extents[inner]);
@@ -348,7 +348,7 @@ class KernelBuilder {
       Value* extent = output_.shape[axis];
       if (extent->Is(1)) continue;
       if (!loops.empty() && Contains(reduced, axis) == Contains(reduced, loops.back().axis) &&
-          RunsOnInto(loops.back().axis, axis)) {
+          CanMergeAxes(loops.back().axis, axis)) {
         loops.back() = {axis, builder_.Multiply(loops.back().extent, extent),
                         loops.back().outermost_extent};
       } else {

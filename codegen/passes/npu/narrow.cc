@@ -1,4 +1,5 @@
 #include "codegen/passes/npu/narrow.h"
+#include "codegen/analysis/aliases.h"
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -9,11 +10,6 @@
 namespace stillframe::ir {
 namespace {
 
-const Value* Underlying(const Value* array) {
-  while (array->node != nullptr && IsView(array->node->op)) array = array->node->operands[0];
-  return array;
-}
-
 class Narrower {
  public:
   explicit Narrower(Graph& graph) : builder_(&graph) {
@@ -22,8 +18,7 @@ class Narrower {
       for (size_t i = 0; i < node->operands.size(); ++i) {
         const Value* operand = node->operands[i];
         if (!operand->is_array()) continue;
-        if (!only_reads && (node->op != Op::kAssign || i == 0))
-          may_change_.insert(Underlying(operand));
+        if (!only_reads && (node->op != Op::kAssign || i == 0)) may_change_.insert(RootOf(operand));
         // An array whose only reader is a map is likely to fuse, so it is not worth narrowing.
         uses_[operand] += node->IsMap() ? 1 : 2;
       }
@@ -44,7 +39,7 @@ class Narrower {
  private:
   Interval RangeOfOperand(const Value* operand) const {
     if (!operand->is_array()) return operand->range;
-    const Value* array = Underlying(operand);
+    const Value* array = RootOf(operand);
     const auto known = ranges_.find(array);
     return known != ranges_.end() && array->dtype() == operand->dtype()
                ? known->second

@@ -244,7 +244,7 @@ class KernelEmitter {
   }
 
   // A gather whose offset is the same in all lanes, as when whole rows are gathered.
-  Value* LoadFurther(Pointers row, size_t array, const Span& span, Value* offsets) {
+  Value* LoadAtOffset(Pointers row, size_t array, const Span& span, Value* offsets) {
     row[array] = emit_.CreatePtrAdd(row[array], emit_.CreateExtractElement(offsets, uint64_t{0}));
     return Load(row, array, span);
   }
@@ -347,14 +347,14 @@ class KernelEmitter {
 
   // Whether the form in rounded_math.h computes most lanes, so that the loop is called only for the
   // doubtful ones. It is not used under a mask, where that could be more work than NumPy does.
-  bool RoundsFirst(const TilePlan::Stage& stage) const {
+  bool UsesRoundedForm(const TilePlan::Stage& stage) const {
     const Kernel::Step& call = kernel_.steps[stage.call];
     return call.UsesHostLoop() && stage.mask < 0 &&
            HasRoundedForm(emit_.unit(), call.op, call.dtype, ConstantExponent(call));
   }
 
   bool WritesOutput(const TilePlan::Stage& stage) const {
-    return tiles_.writes_output && stage.call == kernel_.result && !RoundsFirst(stage);
+    return tiles_.writes_output && stage.call == kernel_.result && !UsesRoundedForm(stage);
   }
 
   // The elements [begin, end) of consecutive rows. If there are several rows, they are whole.
@@ -371,9 +371,9 @@ class KernelEmitter {
     const Kernel::Step& call = kernel_.steps[stage.call];
     const std::vector<Value*> values = EvaluateSteps(row, span, wanted);
     for (const int step : stage.stored) emit_.StoreScalar(values[step], InTile(step, span));
-    if (!RoundsFirst(stage) && stage.mask < 0) return;
+    if (!UsesRoundedForm(stage) && stage.mask < 0) return;
     const auto [results, is_due] =
-        RoundsFirst(stage)
+        UsesRoundedForm(stage)
             ? EmitRounded(emit_, call.op, values[stage.operands[0]], ConstantExponent(call))
             : Rounded{emit_.Splat(emit_.ConstantOf(call.dtype, 0), lanes_), values[stage.mask]};
     emit_.StoreScalar(results, InTile(stage.call, span));
@@ -383,7 +383,7 @@ class KernelEmitter {
   void RunStage(const TilePlan::Stage& stage, const Tile& tile) {
     const Kernel::Step& call = kernel_.steps[stage.call];
     std::vector<int> wanted = stage.stored;
-    if (RoundsFirst(stage)) wanted.push_back(stage.operands[0]);
+    if (UsesRoundedForm(stage)) wanted.push_back(stage.operands[0]);
     if (stage.mask >= 0) wanted.push_back(stage.mask);
     Value* length = emit_.CreateSub(tile.end, tile.begin);
     const auto prepare_row = [&](Value* index) {
@@ -406,7 +406,7 @@ class KernelEmitter {
     calls_->Call(call, AddressOfLoop(call), arrays,
                  WritesOutput(stage) ? in_place(0) : calls_->Buffer(tiles_.buffers[stage.call]),
                  emit_.CreateMul(tile.rows, length),
-                 RoundsFirst(stage) || stage.mask >= 0 ? calls_->MaskBuffer() : nullptr);
+                 UsesRoundedForm(stage) || stage.mask >= 0 ? calls_->MaskBuffer() : nullptr);
     is_buffered_[stage.call] = true;
   }
 
@@ -462,7 +462,7 @@ class KernelEmitter {
         if (step.operands.empty()) return Load(row, step.immediate, span);
         if (!is_uniform_[step.operands[0]] || lanes_ == 1)
           return Gather(row, step.immediate, span, earlier[step.operands[0]]);
-        return LoadFurther(row, step.immediate, span, earlier[step.operands[0]]);
+        return LoadAtOffset(row, step.immediate, span, earlier[step.operands[0]]);
       default: {
         llvm::SmallVector<Value*> operands;
         for (const int operand : step.operands) operands.push_back(earlier[operand]);
@@ -716,6 +716,7 @@ class KernelEmitter {
       if (stride > 1) emit_.For(rest, to, lanes_, [&](Value* at) { take({PartialSpan(at, to)}); });
     });
     if (sums.size() == 1) return Read(sums[0]);
+    static_assert(tuning::kAccumulators == 4);
     return Combine(Combine(Read(sums[0]), Read(sums[1])), Combine(Read(sums[2]), Read(sums[3])));
   }
 

@@ -16,7 +16,7 @@ bool IsByte(const StepFacts& facts, int step) {
 }
 
 std::optional<std::pair<int, int>> FactorsOf(const StepFacts& facts, int term) {
-  const auto product = facts.Exactly(Op::kMultiply, term);
+  const auto product = facts.MatchExact(Op::kMultiply, term);
   if (product.has_value() && IsByte(facts, product->first) && IsByte(facts, product->second))
     return facts.Range(product->first).low < 0 ? std::pair(product->second, product->first)
                                                : *product;

@@ -67,7 +67,7 @@ int StepFacts::Uncast(int step) const {
   return keeps_numbers ? Uncast(own.operands[0]) : step;
 }
 
-std::optional<std::pair<int, int>> StepFacts::Exactly(Op op, int step) const {
+std::optional<std::pair<int, int>> StepFacts::MatchExact(Op op, int step) const {
   const Step& own = (*this)[step = Uncast(step)];
   if (own.kind != Step::Kind::kApply || own.op != op || MayWrap(step)) return std::nullopt;
   return std::pair(Uncast(own.operands.front()), Uncast(own.operands.back()));
@@ -76,7 +76,7 @@ std::optional<std::pair<int, int>> StepFacts::Exactly(Op op, int step) const {
 int StepFacts::TableIndex(int step) const {
   const Step& gather = (*this)[step];
   const std::vector<int>& steps = kernel_.arrays[gather.immediate].steps;
-  const auto offset = Exactly(Op::kMultiply, gather.operands[0]);
+  const auto offset = MatchExact(Op::kMultiply, gather.operands[0]);
   const bool is_table = std::ranges::count(steps, 0) == kernel_.rank && offset.has_value() &&
                         Constant(offset->second) == SizeOf(gather.dtype) &&
                         Fits(offset->first, {1, false});

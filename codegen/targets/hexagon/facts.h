@@ -45,7 +45,7 @@ class StepFacts {
   // Looks through the casts that change no value, and returns the step beneath them.
   int Uncast(int step) const;
   // Matches a step that applies `op` without wrapping, and returns its operands after `Uncast`.
-  std::optional<std::pair<int, int>> Exactly(ir::Op op, int step) const;
+  std::optional<std::pair<int, int>> MatchExact(ir::Op op, int step) const;
   // If a gather reads among the first 256 items of a contiguous table, returns the step that is its
   // index. Otherwise it returns -1.
   int TableIndex(int step) const;

@@ -48,8 +48,8 @@ std::string Letters(Container container) {
 }
 
 // If the step `sum` adds that constant to another step, returns the other step.
-std::optional<int> Besides(const StepFacts& facts, int sum, ir::Int128 constant) {
-  const auto terms = facts.Exactly(Op::kAdd, sum);
+std::optional<int> OtherAddend(const StepFacts& facts, int sum, ir::Int128 constant) {
+  const auto terms = facts.MatchExact(Op::kAdd, sum);
   if (terms.has_value() && facts.Constant(terms->second) == constant) return terms->first;
   if (terms.has_value() && facts.Constant(terms->first) == constant) return terms->second;
   return std::nullopt;
@@ -119,14 +119,15 @@ std::optional<Lanes> VectorSteps::Widening(int step, int bytes, const Lanes* sum
 }
 
 // Matches an average or an absolute difference, which needs no wider lanes than its operands do.
-std::optional<Lanes> VectorSteps::Pairwise(int step) {
+std::optional<Lanes> VectorSteps::AverageOrDistance(int step) {
   const ir::Kernel::Step& own = facts_[step];
   const bool halves = (own.op == Op::kRightShift && facts_.Constant(own.operands[1]) == 1) ||
                       (own.op == Op::kFloorDivide && facts_.Constant(own.operands[1]) == 2);
   if (!halves && (own.op != Op::kAbsolute || facts_.MayWrap(step))) return std::nullopt;
-  const std::optional<int> rounded = halves ? Besides(facts_, own.operands[0], 1) : std::nullopt;
+  const std::optional<int> rounded =
+      halves ? OtherAddend(facts_, own.operands[0], 1) : std::nullopt;
   const auto pair =
-      facts_.Exactly(halves ? Op::kAdd : Op::kSubtract, rounded.value_or(own.operands[0]));
+      facts_.MatchExact(halves ? Op::kAdd : Op::kSubtract, rounded.value_or(own.operands[0]));
   if (!pair.has_value()) return std::nullopt;
   const Container container =
       ContainerOf(Hull(facts_.Range(pair->first), facts_.Range(pair->second)));
@@ -165,7 +166,7 @@ Lanes VectorSteps::Saturated(int step, Container container) {
       (own.op == Op::kMinimum || own.op == Op::kMaximum))
     return known_[key] = Extremum(step, container);
   for (const auto& [op, name] : {std::pair(Op::kAdd, "vadd"), std::pair(Op::kSubtract, "vsub")}) {
-    const auto pair = facts_.Exactly(op, step);
+    const auto pair = facts_.MatchExact(op, step);
     if (pair.has_value() && container.bytes < 8 && facts_.Fits(pair->first, container) &&
         facts_.Fits(pair->second, container))
       return known_[key] = OnEach(absl::StrCat(name, Letters(container), "sat"), pair->first,
@@ -192,11 +193,11 @@ Lanes VectorSteps::SaturatedShift(int step, Container container) {
   const auto wide_for = [&](int any) {
     return Container{2 * container.bytes, container.is_signed || facts_.Range(any).low < 0};
   };
-  const auto shift = facts_.Exactly(Op::kRightShift, step);
+  const auto shift = facts_.MatchExact(Op::kRightShift, step);
   const ir::Int128 count = shift.has_value() ? facts_.Constant(shift->second).value_or(0) : 0;
   if (count > 0 && count < ir::Int128{8} * container.bytes) {
     const std::optional<int> unrounded =
-        Besides(facts_, shift->first, ir::Int128{1} << (count - 1));
+        OtherAddend(facts_, shift->first, ir::Int128{1} << (count - 1));
     const int shifted = unrounded.value_or(shift->first);
     if (facts_.Fits(shifted, wide_for(shifted))) {
       source = shifted;

@@ -71,7 +71,7 @@ Lanes VectorSteps::Compute(int step, int bytes) {
         false);
   }
   if (std::optional<Lanes> widened = Widening(step, bytes)) return *widened;
-  if (std::optional<Lanes> paired = Pairwise(step))
+  if (std::optional<Lanes> paired = AverageOrDistance(step))
     return hvx_.Resize(*paired, bytes, facts_.Range(step).low < 0);
   return Apply(step, bytes);
 }

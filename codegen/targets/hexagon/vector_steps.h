@@ -53,7 +53,7 @@ class VectorSteps {
 
   // vector_idioms.cc. These use one instruction for several steps.
   std::optional<Lanes> Widening(int step, int bytes, const Lanes* sum = nullptr);
-  std::optional<Lanes> Pairwise(int step);
+  std::optional<Lanes> AverageOrDistance(int step);
   Lanes Extremum(int step, Container container);
   Lanes Saturated(int step, Container container);
   Lanes SaturatedShift(int step, Container container);

@@ -55,8 +55,8 @@ Activity::Activity(const Span& span, const Values& leaves, Value* result)
     family.last_write = places_[write].number;
     family.writes.push_back(write);
   }
-  for (const Value* leaf : leaves) Spread(leaf, true, &Family::is_varied);
-  Spread(result, false, &Family::is_useful);
+  for (const Value* leaf : leaves) Propagate(leaf, true, &Family::is_varied);
+  Propagate(result, false, &Family::is_useful);
   for (const auto& [node, place] : places_) RefuseReinterpretation(*node);
   for (const Node* node : nodes) MarkActive(*node);
 }
@@ -137,7 +137,7 @@ const Value* Activity::Find(const Value* value) const {
   return parents_[value] = root;
 }
 
-void Activity::Spread(const Value* start, bool forwards, bool Family::* flag) {
+void Activity::Propagate(const Value* start, bool forwards, bool Family::* flag) {
   absl::flat_hash_map<const Value*, std::vector<const Value*>> next;
   for (const auto& [from, to] : flows_)
     next[Find(forwards ? from : to)].push_back(forwards ? to : from);

@@ -64,7 +64,7 @@ class Activity {
   void Connect(const Node& node);
   bool MayChangeAfterUse(const Node& copy) const;
   const Value* Find(const Value* value) const;
-  void Spread(const Value* start, bool forwards, bool Family::* flag);
+  void Propagate(const Value* start, bool forwards, bool Family::* flag);
   bool MarkActive(const Node& node);
 
   absl::flat_hash_set<const Value*> leaves_;

@@ -14,7 +14,7 @@ bool AreNeighbours(const Value* first, const Value* second) {
   const auto is_plain = [](const Value* slice) {
     if (slice->node == nullptr || slice->node->op != Op::kView) return false;
     const ViewMap map = ViewMap::Of(*slice->node);
-    bool plain = map.axes.size() == map.offsets.size() && RepeatedAxes(slice->type) == 0;
+    bool plain = map.axes.size() == map.offsets.size() && BroadcastAxes(slice->type) == 0;
     for (int axis = 0; plain && axis < std::ssize(map.axes); ++axis)
       plain = map.axes[axis].source_axis == axis && map.axes[axis].step->Is(1);
     return plain;
@@ -127,8 +127,9 @@ Value* Adjoints::MemoryOf(Value* root) {
     return memory = NewArray(writer_.builder, type.dtype, type.shape, OrderLike(type),
                              /*zeroed=*/true, writer_.exit());
   }
-  if (!IsAtHand(root, writer_.request.span)) return memory = ShadowOf(writer_, primal(root));
-  Value*& shared = sweep_.shadows_at_hand[root];
+  if (!IsInScopeOfBackwardSweep(root, writer_.request.span))
+    return memory = ShadowOf(writer_, primal(root));
+  Value*& shared = sweep_.shared_shadows[root];
   if (shared == nullptr)
     InsertBefore(writer_.builder, *sweep_.start, [&] { shared = ShadowOf(writer_, root); });
   return memory = shared;
@@ -150,9 +151,9 @@ void Adjoints::AddInto(Value* mirror, Value* adjoint, bool may_overlap) {
       SetElement(builder, mirror, at, builder.Add(GetElement(builder, mirror, at), term));
     });
   }
-  if (const AxisSet repeated = RepeatedAxes(mirror->type); repeated != 0) {
+  if (const AxisSet repeated = BroadcastAxes(mirror->type); repeated != 0) {
     adjoint = writer_.Sum(writer_.AsArray(adjoint, mirror->type), repeated, /*keeps_axes=*/true);
-    mirror = WithoutRepeats(writer_, mirror);
+    mirror = WithoutBroadcast(writer_, mirror);
   }
   writer_.Assign(mirror, writer_.Add(mirror, adjoint));
 }

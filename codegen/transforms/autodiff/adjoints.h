@@ -35,7 +35,7 @@ struct Sweep {
   const Activity& activity;
   Cells cells;
   // The shadows of arrays that are visible throughout the sweep. Each is made once, before `start`.
-  absl::flat_hash_map<const Value*, Value*> shadows_at_hand;
+  absl::flat_hash_map<const Value*, Value*> shared_shadows;
   Node* start;  // The first node of the backward sweep.
 };
 

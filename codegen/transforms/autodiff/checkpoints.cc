@@ -26,7 +26,7 @@ class Checkpointer {
     for (Value* parameter : body_.parameters) Keep(parameter);
     Walk(body_, [this](const Node* node) {
       ForEachUse(*node, [this](Value* value) {
-        if (!value->is_constant() && !Encloses(&body_, HomeOf(value))) Keep(value);
+        if (!value->is_constant() && !Encloses(&body_, DefiningRegion(value))) Keep(value);
       });
     });
   }
@@ -41,7 +41,7 @@ class Checkpointer {
           return Values{PopNumber()};
         },
         [&] { return Values{popped}; })[0];
-    SaveNowAndThen();
+    InsertCheckpointSaves();
     return jump;
   }
 
@@ -56,7 +56,7 @@ class Checkpointer {
   void Keep(Value* value) {
     if (!seen_.insert(value).second) return;
     for (Value* extent : value->type.shape) Keep(extent);
-    if (!IsAtHand(value, writer_.request.span)) state_.push_back(value);
+    if (!IsInScopeOfBackwardSweep(value, writer_.request.span)) state_.push_back(value);
     if (!value->is_array() || !activity_.MayChangeAfter(value, loop_)) return;
     Value* root = activity_.RootOf(value);
     root == value ? changing_.push_back(root) : Keep(root);
@@ -140,17 +140,17 @@ class Checkpointer {
   // shadows of the original ones.
   void MoveDerivatives(Value* from, Value* to) {
     writer_.Fence();
-    Value* source = WithoutRepeats(writer_, ShadowOf(writer_, from));
+    Value* source = WithoutBroadcast(writer_, ShadowOf(writer_, from));
     Value* moved = writer_.Copy(source, source->type);
     writer_.Fence();
     writer_.Assign(source, builder_.Float(source->dtype(), 0));
     writer_.Fence();
-    Value* target = WithoutRepeats(writer_, ShadowOf(writer_, to));
+    Value* target = WithoutBroadcast(writer_, ShadowOf(writer_, to));
     writer_.Assign(target, writer_.Add(target, moved));
     writer_.Fence();
   }
 
-  void SaveNowAndThen() {
+  void InsertCheckpointSaves() {
     enum Note : uint8_t { kMark, kIterations, kBytesBefore, kBytesAtFirst, kNoteCount };
     Value* notes = nullptr;
     const auto get = [&](Note note) { return GetElement(builder_, notes, {builder_.Int(note)}); };

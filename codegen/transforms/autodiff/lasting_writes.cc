@@ -56,7 +56,7 @@ void StoreChanges(Builder& builder, Value* array, Value* before, Value* after) {
 }
 
 void StoreAll(Writer& writer, Value* array, Value* after) {
-  Value* target = WithoutRepeats(writer, array);
+  Value* target = WithoutBroadcast(writer, array);
   ViewMap same_elements = ViewMap::Identity(writer.builder, after);
   for (int axis = 0; axis < target->type.rank(); ++axis)
     same_elements.axes[axis].extent = target->type.shape[axis];

@@ -7,8 +7,8 @@
 
 namespace stillframe::ir {
 
-bool IsAtHand(const Value* value, const Span& span) {
-  return value->is_constant() || Encloses(HomeOf(value), span.region);
+bool IsInScopeOfBackwardSweep(const Value* value, const Span& span) {
+  return value->is_constant() || Encloses(DefiningRegion(value), span.region);
 }
 
 Values PrimalValues::operator()(absl::Span<Value* const> values) {
@@ -26,8 +26,8 @@ bool PrimalValues::IsCheap(const Node& node) const {
   if (IsView(node.op)) return true;
   if (!IsPure(node.op) || node.op == Op::kStride || node.op == Op::kOverlaps) return false;
   const auto is_free = [this](const Value* operand) {
-    return !operand->is_array() &&
-           (!IsInexact(operand->dtype()) || IsAtHand(operand, writer_.request.span));
+    return !operand->is_array() && (!IsInexact(operand->dtype()) ||
+                                    IsInScopeOfBackwardSweep(operand, writer_.request.span));
   };
   const auto expensive = std::ssize(node.operands) - std::ranges::count_if(node.operands, is_free);
   return Info(node.op).cost <= 2 && node.op != Op::kCallMath && expensive == 0;
@@ -42,7 +42,7 @@ Value* PrimalValues::Remake(const Node& node) {
 }
 
 Value* PrimalValues::operator()(Value* value) {
-  if (IsAtHand(value, writer_.request.span)) return value;
+  if (IsInScopeOfBackwardSweep(value, writer_.request.span)) return value;
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
   if (value->node != nullptr && !value->node->IsMap() && IsCheap(*value->node)) {
     Value* made = Remake(*value->node);
@@ -51,7 +51,7 @@ Value* PrimalValues::operator()(Value* value) {
   // An array's sizes must be popped before the array, since its type refers to them.
   Type type = value->type;
   for (Value*& extent : type.shape) {
-    if (IsAtHand(extent, writer_.request.span)) continue;
+    if (IsInScopeOfBackwardSweep(extent, writer_.request.span)) continue;
     Value*& popped = popped_[extent];
     if (popped == nullptr) popped = Save(extent, extent->type);
     extent = popped;

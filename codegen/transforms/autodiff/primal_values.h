@@ -11,7 +11,7 @@
 namespace stillframe::ir {
 
 // Whether the value is in scope throughout the backward sweep, and so needs no saving.
-bool IsAtHand(const Value* value, const Span& span);
+bool IsInScopeOfBackwardSweep(const Value* value, const Span& span);
 
 class PrimalValues {
  public:

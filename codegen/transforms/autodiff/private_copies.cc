@@ -10,7 +10,7 @@ namespace {
 
 Value* PrivateCopy(Writer& writer, Value* array) {
   writer.Fence();
-  Value* copy = writer.Twin(WithoutRepeats(writer, array), array->type);
+  Value* copy = writer.Twin(WithoutBroadcast(writer, array), array->type);
   writer.Fence();
   return copy;
 }

@@ -78,7 +78,7 @@ class ControlReverser {
     for (const Node* arrival : arrivals_[&block]) PushNumber(*arrival, ranges_[arrival].begin);
   }
 
-  Value* Provided(Value* condition, absl::FunctionRef<Value*()> body, Value* otherwise) {
+  Value* EmitIf(Value* condition, absl::FunctionRef<Value*()> body, Value* otherwise) {
     if (condition->is_constant()) return condition->Is(1) ? body() : otherwise;
     return Branch(
         builder_, condition, [&] { return Values{body()}; }, [&] { return Values{otherwise}; })[0];
@@ -171,12 +171,11 @@ class ControlReverser {
           PushNumber(last, kEntryOfLoop);
         return block != nullptr ? Arrival(*block) : jump;
       };
-      Value* inside = is_left_by_jump
-                          ? Provided(has_reached(begin, ranges_[*end].begin), straight, jump)
-                          : jump;
+      Value* inside =
+          is_left_by_jump ? EmitIf(has_reached(begin, ranges_[*end].begin), straight, jump) : jump;
       if (block == nullptr) return;
       end = begin - 1;
-      Provided(
+      EmitIf(
           has_reached(end, ranges_[block].begin),
           [&] {
             Enter(*block, inside);

@@ -48,7 +48,7 @@ class SquareSmoother {
     Values choice;
     InsertBefore(builder_, square, [&] {
       builder_.SetLocation(square.location);
-      writer_.StandBy(square);
+      writer_.AdoptExitOf(square);
       Node* plain = Cloner(builder_, [](const Node&) { return false; }).Clone(square);
       plain->is_quiet = square.is_quiet;
       plain->is_repeated = square.is_repeated;
@@ -75,7 +75,7 @@ class SquareSmoother {
     Value* computed = nullptr;
     InsertBefore(builder_, NodeAfter(node), [&] {
       builder_.SetLocation(node.location);
-      writer_.StandBy(node);
+      writer_.AdoptExitOf(node);
       computed = compute().value();
     });
     return computed;

@@ -50,7 +50,7 @@ class Tangents {
   void Visit(const std::vector<Node*>& nodes) {
     for (Node* node : nodes) {
       builder_.SetLocation(node->location);
-      writer_.StandBy(*node);
+      writer_.AdoptExitOf(*node);
       if (const Node* label = node->op == Op::kLoop ? node : node->target) PassOn(*node, *label);
       if (node->op == Op::kLoop || node->op == Op::kBlock) Receive(*node);
       for (const Region* region : node->regions) Visit(std::vector(region->nodes));

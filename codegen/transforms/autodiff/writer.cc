@@ -14,8 +14,8 @@ Value* Quietly(Value* made) {
 
 Axes OrderLike(const Type& type) { return LikeOrder(type.rank(), type.layout, type.UnitAxes()); }
 
-Value* WithoutRepeats(Writer& writer, Value* array) {
-  const AxisSet repeated = RepeatedAxes(array->type);
+Value* WithoutBroadcast(Writer& writer, Value* array) {
+  const AxisSet repeated = BroadcastAxes(array->type);
   if (repeated == 0) return array;
   ViewMap map = ViewMap::Identity(writer.builder, array);
   for (int axis = 0; axis < array->type.rank(); ++axis) {
@@ -64,7 +64,7 @@ Value* Writer::Copy(Value* value, const Type& like) {
 Value* Writer::Twin(Value* value, const Type& type) {
   Values shape = type.shape;
   for (int axis = 0; axis < type.rank(); ++axis) {
-    if (Contains(RepeatedAxes(type), axis)) shape[axis] = builder.Int(1);
+    if (Contains(BroadcastAxes(type), axis)) shape[axis] = builder.Int(1);
   }
   Value* copy = Copy(value, Type::Array(type.dtype, shape, type.layout));
   if (copy->type == type) return copy;
@@ -99,7 +99,7 @@ Value* Writer::Product(Value* left, Value* right) {
   // BLAS accepts neither a broadcast matrix nor one without a unit stride.
   for (Value** factor : {&left, &right}) {
     const Type& type = (*factor)->type;
-    if (RepeatedAxes(type) >> (rank - 2) != 0 || type.layout.packing == Packing::kStrided)
+    if (BroadcastAxes(type) >> (rank - 2) != 0 || type.layout.packing == Packing::kStrided)
       *factor = Copy(*factor, Type::Array(type.dtype, type.shape, {COrder(rank)}));
   }
   Value* product = Quietly(Matmul(builder, left, right, 0, exit()));

@@ -22,7 +22,7 @@ class Writer {
   // Starts a new snapshot, so that nothing emitted so far is fused into what follows.
   void Fence() { exit_ = nullptr; }
   // Adopts the node's exit, so that what follows may be fused with the node.
-  void StandBy(const Node& node) { exit_ = node.exit; }
+  void AdoptExitOf(const Node& node) { exit_ = node.exit; }
 
   // The result has the shape and the order of the first operand that is an array.
   Value* Apply(Op op, const Values& operands);
@@ -58,7 +58,7 @@ class Writer {
 // The order of axes that NumPy gives a copy of such an array.
 Axes OrderLike(const Type& type);
 // Returns a view in which each broadcast axis has length 1.
-Value* WithoutRepeats(Writer& writer, Value* array);
+Value* WithoutBroadcast(Writer& writer, Value* array);
 
 // Wraps a value with operators, so that derivative rules read as formulas. `x(Op::kExp)` applies an
 // operation to `x`.

@@ -154,8 +154,8 @@ void AddBuiltins(FunctionTable& table) {
     return context.values.Python(numpy::TruncateToInt(context, ScalarOrZero(context, call)));
   });
   add("float", [](Context& context, const Call& call) {
-    if (call.positional.size() == 1 && call.keywords.empty() && HasUsersClass(call.positional[0])) {
-      const AbstractValue* method = InClass(context, call.positional[0], Name<"__float__">());
+    if (call.positional.size() == 1 && call.keywords.empty() && HasUserClass(call.positional[0])) {
+      const AbstractValue* method = LookUpInClass(context, call.positional[0], Name<"__float__">());
       if (IsPythonFunction(method))
         return Delegate(context, "as_float", {method, call.positional[0]});
     }

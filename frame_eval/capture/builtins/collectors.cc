@@ -108,7 +108,7 @@ const AbstractValue* AsOlderObject(Context& context, const AbstractValue* list) 
   context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
   const AbstractValue* real = context.objects.Materialize(list);
   AbstractValue older = *real;
-  older.born = 0;
+  older.created_at = 0;
   context.path.Replace(real, context.values.Make(std::move(older)));
   return context.path.Latest(real);
 }
@@ -146,7 +146,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
   // Keys and items go into one list in turn, since an instruction can make only one change.
   const auto take = [](Context& context, const AbstractValue*& list,
                        const AbstractValue* pair) -> const AbstractValue* {
-    Require(context, 'k', core::Resolve(context, pair->items[0]), "`sorted` by");
+    RequireNeed(context, 'k', core::Resolve(context, pair->items[0]), "`sorted` by");
     Extend(context, list, pair);
     context.objects.predictor.NoteValue(list, pair->items[1]);
     return nullptr;
@@ -207,11 +207,11 @@ const AbstractValue* Deque(Context& context, const Call& call) {
 
 }  // namespace
 
-bool ListFirst(Context& context) {
+bool ConvertTopToList(Context& context) {
   const AbstractValue* top = core::Resolve(context, context.path.Peek(1));
   // Gathering an endless iterator would never finish, and a generator function may be endless.
   const bool is_finite = top->is_iterator()
-                             ? top->form != Form::kGenerator || IsFinite(top)
+                             ? top->form != Form::kGenerator || IsFiniteGenerator(top)
                              : top->is_array() ||
                                    (objects::IsPlainIterator(TypeOf(top)) &&
                                     TypeOf(top)->tp_name != std::string_view("itertools.count") &&

@@ -27,8 +27,8 @@ bool IsLibraryFunction(Context& context, const AbstractValue* function, const st
 const AbstractValue* ReplaceInDataclass(Context& context, const Call& call) {
   const AbstractValue* object = call.positional.size() == 1 ? call.positional[0] : nullptr;
   const std::optional<AbstractValues> fields =
-      object != nullptr && HasUsersClass(object) && !IsClass(object)
-          ? context.inputs.Entries(InClass(context, object, Name<"__dataclass_fields__">()))
+      object != nullptr && HasUserClass(object) && !IsClass(object)
+          ? context.inputs.Entries(LookUpInClass(context, object, Name<"__dataclass_fields__">()))
           : std::nullopt;
   if (!fields.has_value()) core::BailOut(Reason::kDataclassesReplaceWithArguments);
   AbstractValues entries;
@@ -89,7 +89,7 @@ bool MustDelegate(Context& context) {
 }
 
 void DelegateIfInstance(Context& context, const AbstractValue* item, PyObject* method) {
-  if (!HasUsersClass(item) || !IsPythonFunction(InClass(context, item, method))) return;
+  if (!HasUserClass(item) || !IsPythonFunction(LookUpInClass(context, item, method))) return;
   const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
   const bool is_consuming = context.path.frame().instruction().opcode == cpython::Opcode::kYield;
   if (context.hints.delegated.insert(PlaceOf(frames.end()[is_consuming ? -2 : -1])).second)
@@ -130,8 +130,9 @@ const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* 
       !IsLibraryFunction(context, function, "namedtuple.<locals>._replace"))
     return nullptr;
   const AbstractValue* self = core::Resolve(context, call.positional[0]);
-  const AbstractValue* make =
-      IsSequence(context, self) ? InClass(context, self, Name<"_make">()) : context.values.Empty();
+  const AbstractValue* make = IsSequence(context, self)
+                                  ? LookUpInClass(context, self, Name<"_make">())
+                                  : context.values.Empty();
   if (!make->IsObjectOf(&PyClassMethod_Type) ||
       !IsLibraryFunction(context, FixedAttribute(context, make, Name<"__func__">()),
                          "namedtuple.<locals>._make"))

@@ -29,10 +29,7 @@ const AbstractValue* PlainItemOf(Context& context, const AbstractValue* iterable
     return nullptr;
   const AbstractValue* item = context.objects.predictor.Item(iterable);
   const std::optional<ValueClass> likely = core::TypePredictor::ClassOf(item);
-  return likely.has_value() && likely->guard.kind >= Guard::Kind::kBool &&
-                 likely->guard.kind <= Guard::Kind::kComplex
-             ? item
-             : nullptr;
+  return likely.has_value() && likely->guard.is_python_number() ? item : nullptr;
 }
 
 const AbstractValue* CallBuiltIn(Context& context, const Call& call, const AbstractValue* likely) {

@@ -197,8 +197,8 @@ std::pair<Operation, AbstractValues> Prepare(Context& context, const PlainCall& 
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
   const std::string_view needs = plain.needs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    Require(context, needs[std::min(i, needs.size() - 1)], operands[i],
-            "`" + plain.call.name + "` with");
+    RequireNeed(context, needs[std::min(i, needs.size() - 1)], operands[i],
+                "`" + plain.call.name + "` with");
   }
   return {std::move(operation), operands};
 }
@@ -245,7 +245,7 @@ const AbstractValue* PlainCall::Text(Context& context) const {
   const PyRef arguments = context.policy.needs_virtual_objects && call.keywords.empty()
                               ? KnownText(context, context.values.Tuple(call.positional))
                               : PyRef();
-  if (const PyRef text = arguments ? Insist([&] {
+  if (const PyRef text = arguments ? RetryIfInterrupted([&] {
         return PyObject_Call(function.get(), arguments.get(), nullptr);
       })
                                    : PyRef())
@@ -259,7 +259,7 @@ ir::Value* PlainCall::Test(Context& context) const {
   return context.objects.Ask(std::move(operation), operands, DType::kBool);
 }
 
-void Require(Context& context, char need, const AbstractValue* value, const std::string& use) {
+void RequireNeed(Context& context, char need, const AbstractValue* value, const std::string& use) {
   if (MayMeet(context, need, value)) return;
   const bool is_container = TypeOf(value) != nullptr && objects::IsPlainContainer(TypeOf(value));
   core::BailOut(

@@ -35,7 +35,7 @@ struct PlainCall {
 
 // Makes a graph break if the value visibly does not meet the need, since the run-time check would
 // always fail. `use` names the operation for the message.
-void Require(Context& context, char need, const AbstractValue* value, const std::string& use);
+void RequireNeed(Context& context, char need, const AbstractValue* value, const std::string& use);
 
 // Turns `likely` into a prediction that is neither null nor the constant `None`. Given that
 // constant, `RealObjects::Change` would drop the result.

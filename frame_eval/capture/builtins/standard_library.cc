@@ -13,7 +13,7 @@ const AbstractValue* HeapOf(Context& context, const Call& call, const AbstractVa
                             const AbstractValue* item) {
   if (!IsList(heap)) core::BailOutOn({Reason::kFunctionOfValue, call.name}, heap);
   const bool is_record = item != nullptr && (IsTuple(item) || IsList(item));
-  Require(context, 'k', is_record ? context.objects.predictor.Item(item) : item, "a heap of");
+  RequireNeed(context, 'k', is_record ? context.objects.predictor.Item(item) : item, "a heap of");
   return heap;
 }
 
@@ -32,7 +32,7 @@ const AbstractValue* HeapPop(Context& context, const Call& call) {
 
 // Hoists `dict[key]`. Gives an empty value if the key is missing or cannot be hoisted.
 const AbstractValue* EntryIn(Context& context, PyObject* dict, const std::string& key) {
-  const AbstractValue* entry = LookUpEarly(
+  const AbstractValue* entry = LookUpAtCapture(
       context, context.inputs.Read({Source::Kind::kConstant, -1, 0, PyRef::Borrow(dict)}),
       context.values.Constant(ToPython(key).get()));
   return entry != nullptr ? entry : context.values.Empty();
@@ -68,7 +68,7 @@ bool IsEnabled(Context& context, const Call& call, const AbstractValue* logger,
   const int64_t number = core::StaticInt(context, level, "a level");
   if (!PyRef::Steal(PyObject_CallFunction(usual.get(), "OL", logger->object, number))) DropError();
   const AbstractValue* answer =
-      LookUpEarly(context, load(Name<"_cache">()), context.values.Int(number));
+      LookUpAtCapture(context, load(Name<"_cache">()), context.values.Int(number));
   if (answer == nullptr || answer->form == Form::kEmpty)
     core::BailOut({Reason::kUncachedLoggingLevel, call.name});
   return core::StaticInt(context, answer, "a level") != 0;

@@ -76,7 +76,7 @@ const AbstractValue* AttributeOfBuiltIn(Context& context, const AbstractValue* o
 }
 
 // Whether this attribute of a class is a kind of method that `Bind` can bind without a call.
-bool IsBound(const AbstractValue* found) {
+bool IsBindableMethod(const AbstractValue* found) {
   return IsPythonFunction(found) || found->IsObjectOf(&PyClassMethod_Type) ||
          found->IsObjectOf(&PyStaticMethod_Type) ||
          (found->form == Form::kConstant &&
@@ -101,8 +101,8 @@ const AbstractValue* Bind(Context& context, const AbstractValue* found, const Ab
     return Method(context, name,
                   {IsClass(owner) ? owner : context.objects.ClassOf(owner), function});
   }
-  if (IsBound(found)) return Method(context, name, {owner, found});
-  if (!IsPresent(found) || IsPresent(InClass(context, found, Name<"__get__">())))
+  if (IsBindableMethod(found)) return Method(context, name, {owner, found});
+  if (!IsPresent(found) || IsPresent(LookUpInClass(context, found, Name<"__get__">())))
     UnsupportedAttribute(owner, name);
   return IsClassVariable(context, name) ? LoadVariable(context, Holder::Kind::kAttributes,
                                                        context.objects.ClassOf(owner), name)
@@ -126,7 +126,8 @@ const AbstractValue* AttributeOfSuper(Context& context, const AbstractValue* sup
 
 // Loads an attribute that is simply stored. Gives an empty value if an input is known to lack it,
 // or if reading it would run the user's code.
-const AbstractValue* Stored(Context& context, const AbstractValue* owner, PyObject* name) {
+const AbstractValue* LoadStoredAttribute(Context& context, const AbstractValue* owner,
+                                         PyObject* name) {
   if (IsClass(owner)) {
     owner = context.inputs.AsInput(owner);
     if (!IsClassVariable(context, name))
@@ -147,12 +148,12 @@ bool LooksHidden(const AbstractValue* owner, PyObject* name) {
 
 const AbstractValue* AttributeOfNamedTuple(Context& context, const AbstractValue* owner,
                                            PyObject* name) {
-  const AbstractValue* found = InClass(context, owner, name);
+  const AbstractValue* found = LookUpInClass(context, owner, name);
   const Py_ssize_t index = FieldIndex(found->object);
   if (index < 0) return Bind(context, found, owner, name);
   // No guard covers the index inside the descriptor, so the guarded `_fields` must confirm it.
   const AbstractValues names =
-      ItemsOf(context, InClass(context, owner, Name<"_fields">()), "`_fields` as");
+      ItemsOf(context, LookUpInClass(context, owner, Name<"_fields">()), "`_fields` as");
   if (index >= std::ssize(owner->items) || index >= std::ssize(names) ||
       ToString(context.inputs.AsConstant(names[index])) != ToString(name))
     UnsupportedAttribute(owner, name);
@@ -166,7 +167,7 @@ const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* 
       likely != nullptr &&
       (IsFunction(likely) || IsLibraryMethod(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
        Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type));
-  if (owner->form == Form::kInput && !looks_bound) return Stored(context, owner, name);
+  if (owner->form == Form::kInput && !looks_bound) return LoadStoredAttribute(context, owner, name);
   // An ordinary method of an input needs only one guard.
   if (owner->form == Form::kInput && Attribute(name).Method(owner->object) != nullptr &&
       LacksAttribute(context, owner, name)) {
@@ -175,17 +176,18 @@ const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* 
   if (!HasTrait(context, owner, Trait::kLooksUpPlainly)) UnsupportedAttribute(owner, name);
   if (owner->form == Form::kInstance) {
     const size_t own = FindOwn(owner, name);
-    return own < owner->items.size() ? owner->items[own + 1]
-                                     : Bind(context, InClass(context, owner, name), owner, name);
+    return own < owner->items.size()
+               ? owner->items[own + 1]
+               : Bind(context, LookUpInClass(context, owner, name), owner, name);
   }
   if (owner->form == Form::kTuple) return AttributeOfNamedTuple(context, owner, name);
   if (looks_bound) {
-    const AbstractValue* found = InClass(context, owner, name);
-    if (!IsBound(found) || LacksAttribute(context, owner, name))
+    const AbstractValue* found = LookUpInClass(context, owner, name);
+    if (!IsBindableMethod(found) || LacksAttribute(context, owner, name))
       return Bind(context, found, owner, name);
   }
   if (LooksHidden(owner, name)) UnsupportedAttribute(owner, name);
-  return Stored(context, owner, name);
+  return LoadStoredAttribute(context, owner, name);
 }
 
 // Captures `object.__setattr__`. Returns false if that would do more than store the value.
@@ -220,10 +222,10 @@ PyObject* NameFrom(Context& context, const Call& call, const AbstractValue* valu
 
 bool IsSurelyMissing(Context& context, const AbstractValue* owner, PyObject* name) {
   if (TypeOf(owner) == nullptr || !HasTrait(context, owner, Trait::kHasNoFallback) ||
-      IsPresent(InClass(context, owner, name)))
+      IsPresent(LookUpInClass(context, owner, name)))
     return false;
   if (owner->form == Form::kInstance) return FindOwn(owner, name) == owner->items.size();
-  if (!HasUsersClass(owner)) return TypeOf(owner)->tp_dictoffset == 0;
+  if (!HasUserClass(owner)) return TypeOf(owner)->tp_dictoffset == 0;
   return LacksAttribute(context, owner, name);
 }
 
@@ -246,12 +248,12 @@ const AbstractValue* HasAttr(Context& context, const Call& call) {
 }
 
 // `object.__setattr__` passes over any `__setattr__` of the class, and `setattr` does not.
-core::Handler SetAttr(bool passes_over_class) {
-  return [passes_over_class](Context& context, const Call& call) {
+core::Handler SetAttr(bool bypasses_setattr) {
+  return [bypasses_setattr](Context& context, const Call& call) {
     const auto [owner, text, value] = call.Bind(3, {"/object", "/name", "/value"});
     PyObject* name = NameFrom(context, call, text);
-    const bool is_plain = HasUsersClass(owner) &&
-                          (passes_over_class || HasTrait(context, owner, Trait::kSetsPlainly));
+    const bool is_plain =
+        HasUserClass(owner) && (bypasses_setattr || HasTrait(context, owner, Trait::kSetsPlainly));
     if (!is_plain || !TryToStore(context, owner, name, core::MaterializeIfIterator(context, value)))
       UnsupportedAttribute(owner, name, "assignment to ");
     return context.values.None();
@@ -275,14 +277,14 @@ const AbstractValue* LoadAttribute(Context& context, const AbstractValue* owner,
       IsInstance(context, owner, context.values.Constant(AsObject(&PyBaseObject_Type))))
     return context.objects.ClassOf(owner);
   const AbstractValue* found = nullptr;
-  if (HasUsersClass(owner) && !IsClass(owner)) {
+  if (HasUserClass(owner) && !IsClass(owner)) {
     found = AttributeOfInstance(context, owner, name);
   } else {
     if (!IsClass(owner)) found = AttributeOfBuiltIn(context, owner, name);
     if (found == nullptr && owner->form == Form::kObject &&
         !HasTrait(context, owner, Trait::kHasRoomFor, name))
       UnsupportedAttribute(owner, name);
-    if (found == nullptr) found = Stored(context, owner, name);
+    if (found == nullptr) found = LoadStoredAttribute(context, owner, name);
   }
   if (found != nullptr && !IsPresent(found)) UnsupportedAttribute(owner, name);
   return found;
@@ -302,18 +304,18 @@ const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner
     core::BailOut({Reason::kAssignmentToArrayAttribute, ToString(name)});
   }
   if (owner->form == Form::kInput && IsClass(owner) && IsReplaceableInClass(owner->object, name) &&
-      !HasUsersClass(value) && value->form != Form::kFunction) {
+      !HasUserClass(value) && value->form != Form::kFunction) {
     StoreInClass(context, owner, name, value);
     return value;
   }
   const bool may_be_plain =
       owner->form != Form::kInstance || HasTrait(context, owner, Trait::kSetsPlainly);
   if (may_be_plain && TryToStore(context, owner, name, value)) return value;
-  if (HasUsersClass(owner) && !IsClass(owner)) {
+  if (HasUserClass(owner) && !IsClass(owner)) {
     if (CallSpecial(context, Name<"__setattr__">(), {owner, context.values.Constant(name), value},
                     ResultUse::kDrop))
       return nullptr;
-    const AbstractValue* found = InClass(context, owner, name);
+    const AbstractValue* found = LookUpInClass(context, owner, name);
     if (found->IsObjectOf(&PyProperty_Type) && HasTrait(context, owner, Trait::kSetsPlainly)) {
       const AbstractValue* setter = FixedAttribute(context, found, Name<"fset">());
       if (IsPythonFunction(setter))
@@ -324,7 +326,8 @@ const AbstractValue* StoreAttribute(Context& context, const AbstractValue* owner
 }
 
 const AbstractValue* LoadSpecial(Context& context, const AbstractValue* owner, PyObject* name) {
-  const AbstractValue* found = TypeOf(owner) != nullptr ? InClass(context, owner, name) : nullptr;
+  const AbstractValue* found =
+      TypeOf(owner) != nullptr ? LookUpInClass(context, owner, name) : nullptr;
   if (found == nullptr || !IsPythonFunction(found)) core::BailOutOn(Reason::kWithStatement, owner);
   return Method(context, name, {owner, found});
 }

@@ -158,7 +158,7 @@ bool Build(Context& context, const Instruction& instruction) {
       (opcode == Opcode::kUnpack && !core::Resolve(context, context.path.Peek(1))->is_array());
   if (opcode == Opcode::kExtendList)
     context.path.Peek(1) = RowsIfFew(context, context.path.Peek(1));
-  if (spreads && ListFirst(context)) return false;
+  if (spreads && ConvertTopToList(context)) return false;
   if (opcode == Opcode::kUnpack) {
     Unpack(context, core::Pop(context), instruction.argument, -1);
   } else if (opcode == Opcode::kUnpackStar) {

@@ -66,9 +66,10 @@ const AbstractValue* InvokePartial(Context& context, const AbstractValue* partia
 const AbstractValue* Partial(Context& context, const Call& call) {
   const AbstractValue* function =
       call.positional.empty() ? context.values.None() : call.positional[0];
-  const bool is_callable = function->form == Form::kMethod || function->form == Form::kPartial ||
-                           (TypeOf(function) != nullptr &&
-                            InClass(context, function, Name<"__call__">())->form != Form::kEmpty);
+  const bool is_callable =
+      function->form == Form::kMethod || function->form == Form::kPartial ||
+      (TypeOf(function) != nullptr &&
+       LookUpInClass(context, function, Name<"__call__">())->form != Form::kEmpty);
   if (!is_callable) core::BailOutOn(Reason::kPartialOf, function);
   AbstractValues positional;
   AbstractValues keywords;
@@ -113,15 +114,15 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
   PyObject* method = likely_self != nullptr
                          ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get())
                          : nullptr;
-  const bool is_draw = method != nullptr && IsLibraryMethod(method);
-  if (method == nullptr || (!is_draw && !IsPermanent(AsObject(Py_TYPE(likely_self)))))
+  const bool is_library_method = method != nullptr && IsLibraryMethod(method);
+  if (method == nullptr || (!is_library_method && !IsPermanent(AsObject(Py_TYPE(likely_self)))))
     return nullptr;
   if (KnownFunctions().Find(method) == nullptr &&
       KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr)
     return nullptr;
   const AbstractValue* self = FixedAttribute(context, callable, Name<"__self__">());
   PyObject* name = context.inputs.AsConstant(FixedAttribute(context, callable, Name<"__name__">()));
-  if (is_draw)
+  if (is_library_method)
     return context.values.Compound(Form::kMethod, {self, context.values.Constant(method)});
   return context.values.Make({.form = Form::kMethod, .object = name, .items = {self}});
 }
@@ -130,7 +131,7 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
 
 const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Call call) {
   callable = core::Resolve(context, callable);
-  if (++call.detours > tuning::kMostCallForwardings) UnsupportedCall(callable);
+  if (++call.forwardings > tuning::kMostCallForwardings) UnsupportedCall(callable);
   if (callable->form == Form::kMethod) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
     if (callable->items.size() == 2) return Invoke(context, callable->items[1], std::move(call));
@@ -163,7 +164,7 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
     core::BailOut(Reason::kUnknownFunction);
   }
   const AbstractValue* method =
-      HasUsersClass(callable) ? InClass(context, callable, Name<"__call__">()) : nullptr;
+      HasUserClass(callable) ? LookUpInClass(context, callable, Name<"__call__">()) : nullptr;
   if (method == nullptr || !IsPythonFunction(method)) UnsupportedCall(callable);
   call.positional.insert(call.positional.begin(), callable);
   return Invoke(context, method, std::move(call));

@@ -34,7 +34,7 @@ const AbstractValue* Super(Context& context, const Call& call) {
 // Returns the class's `__new__` if it is the one that `namedtuple` generates, and otherwise null.
 // That one always gives an instance of exactly this class, so inlining it is the whole call.
 const AbstractValue* ConstructorOfNamedTuple(Context& context, const AbstractValue* type) {
-  if (!context.inputs.Has(type, Trait::kIsTupleAlone)) return nullptr;
+  if (!context.inputs.Has(type, Trait::kIsPlainTuple)) return nullptr;
   const AbstractValue* function = context.inputs.Read(Kind::kAttribute, type, 0, Name<"__new__">());
   if (!function->IsObjectOf(&PyFunction_Type)) return nullptr;
   const auto* code =
@@ -44,7 +44,7 @@ const AbstractValue* ConstructorOfNamedTuple(Context& context, const AbstractVal
 
 }  // namespace
 
-bool HasUsersClass(const AbstractValue* value) {
+bool HasUserClass(const AbstractValue* value) {
   return TypeOf(value) != nullptr && !IsPermanent(AsObject(TypeOf(value)));
 }
 
@@ -57,8 +57,8 @@ bool IsPythonFunction(const AbstractValue* value) {
   return value->form == Form::kInput && IsFunction(value->object);
 }
 
-const AbstractValue* InClass(Context& context, const AbstractValue* value, PyObject* name) {
-  if (!HasUsersClass(value) && cpython::FindInType(TypeOf(value), name) == nullptr)
+const AbstractValue* LookUpInClass(Context& context, const AbstractValue* value, PyObject* name) {
+  if (!HasUserClass(value) && cpython::FindInType(TypeOf(value), name) == nullptr)
     return context.values.Empty();
   return context.inputs.Read(Kind::kInClass, context.objects.ClassOf(value), 0, name);
 }
@@ -66,12 +66,12 @@ const AbstractValue* InClass(Context& context, const AbstractValue* value, PyObj
 bool InheritsFrom(Context& context, const AbstractValue* value, PyTypeObject* type,
                   PyObject* name) {
   PyObject* wanted = cpython::FindInType(type, name);
-  return wanted != nullptr && InClass(context, value, name)->Is(wanted);
+  return wanted != nullptr && LookUpInClass(context, value, name)->Is(wanted);
 }
 
 bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObject* name) {
-  return HasUsersClass(value) ? context.inputs.Has(context.objects.ClassOf(value), trait, name)
-                              : stillframe::HasTrait(AsObject(TypeOf(value)), trait, name);
+  return HasUserClass(value) ? context.inputs.Has(context.objects.ClassOf(value), trait, name)
+                             : stillframe::HasTrait(AsObject(TypeOf(value)), trait, name);
 }
 
 bool IsInstance(Context& context, const AbstractValue* value, const AbstractValue* classes) {
@@ -87,7 +87,7 @@ bool IsInstance(Context& context, const AbstractValue* value, const AbstractValu
   }
   if (!IsClass(classes)) core::BailOutOn(Reason::kIsinstanceWith, classes);
   const PyObject* answer = nullptr;
-  if (!HasUsersClass(value) && classes->form == Form::kConstant) {
+  if (!HasUserClass(value) && classes->form == Form::kConstant) {
     answer = InstanceTest(AsObject(TypeOf(value)), classes->object);
     if (answer != nullptr) return answer == Py_True;
   } else {
@@ -100,7 +100,7 @@ bool IsInstance(Context& context, const AbstractValue* value, const AbstractValu
 }
 
 const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method) {
-  if (!HasUsersClass(value)) return value;
+  if (!HasUserClass(value)) return value;
   if (PyType_IsSubtype(TypeOf(value), &PyLong_Type) != 0 &&
       InheritsFrom(context, value, &PyLong_Type, method)) {
     return core::Resolve(context, PlainCall::Of(&PyLong_Type, "__index__", "a", {value})
@@ -141,7 +141,7 @@ const AbstractValue* Construct(Context& context, const AbstractValue* type, Call
 
 const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
                                const AbstractValue* instance) {
-  const bool is_known = IsClass(type) && (IsClass(instance) || HasUsersClass(instance));
+  const bool is_known = IsClass(type) && (IsClass(instance) || HasUserClass(instance));
   const AbstractValue* derived = !is_known           ? nullptr
                                  : IsClass(instance) ? context.inputs.AsInput(instance)
                                                      : context.objects.ClassOf(instance);
@@ -156,20 +156,20 @@ const AbstractValue* MakeSuper(Context& context, const AbstractValue* type,
 const AbstractValue* NewNamedTuple(Context& context, const AbstractValue* type,
                                    const AbstractValue* items) {
   if (type->form != Form::kInput || items->form != Form::kTuple ||
-      !context.inputs.Has(type, Trait::kIsTupleAlone)) {
+      !context.inputs.Has(type, Trait::kIsPlainTuple)) {
     core::BailOut(Reason::kTupleNewWithArguments);
   }
   const AbstractValue* named = context.values.Make({.form = Form::kTuple,
                                                     .items = items->items,
                                                     .type = AsType(type->object),
-                                                    .owner_class = context.inputs.Canonical(type)});
+                                                    .class_input = context.inputs.Canonical(type)});
   // Outside a gradient the tuple is made real at once. A virtual one might be materialised twice,
   // and `is` could tell.
   if (context.policy.is_differentiated) return named;
   const AbstractValue* prediction =
       context.values.Make({.form = Form::kObject,
                            .type = AsType(type->object),
-                           .owner_class = context.inputs.Canonical(type),
+                           .class_input = context.inputs.Canonical(type),
                            .prediction = items,
                            .length = static_cast<int>(items->items.size())});
   return context.objects.Create({Operation::Kind::kTake}, {named}, prediction);
@@ -192,7 +192,8 @@ void AddClassFunctions(FunctionTable& table) {
     if (object->form == Form::kMethod || object->form == Form::kPartial)
       return context.values.Bool(true);
     if (TypeOf(object) == nullptr) core::BailOutOn(Reason::kCallableOf, object);
-    return context.values.Bool(InClass(context, object, Name<"__call__">())->form != Form::kEmpty);
+    return context.values.Bool(LookUpInClass(context, object, Name<"__call__">())->form !=
+                               Form::kEmpty);
   });
   table.AddMethod(&PyTuple_Type, "__new__", [](Context& context, const Call& call) {
     const auto [type, items] = call.Bind(2, {"/type", "/iterable"});

@@ -17,10 +17,10 @@ bool IsSingleton(const AbstractValue* value) {
   return value->Is(Py_None) || value->Is(Py_Ellipsis) || value->Is(Py_NotImplemented);
 }
 // Whether the value is anything but a real object whose class is still unknown.
-bool IsOpen(const AbstractValue* value) {
+bool HasKnownClass(const AbstractValue* value) {
   return value->form != Form::kObject || value->type != nullptr;
 }
-bool IsFixed(const AbstractValue* value) {
+bool IsConstantOrInput(const AbstractValue* value) {
   return value->form == Form::kConstant || value->form == Form::kInput;
 }
 
@@ -118,7 +118,7 @@ Value* AreSameObjects(Context& context, const AbstractValue* left, const Abstrac
 }
 
 bool IsSurelyView(const AbstractValue* value) {
-  return value->has_identity_only_here() && value->ir_value->node != nullptr &&
+  return value->has_virtual_identity() && value->ir_value->node != nullptr &&
          IsView(value->ir_value->node->op);
 }
 
@@ -146,7 +146,7 @@ Value* AreSameValues(Context& context, const AbstractValue* left, const Abstract
       return builder.Bool(false);
     return context.objects.Ask({Operation::Kind::kAreSame}, {left, right}, DType::kBool);
   }
-  if (!left->has_identity_only_here()) return nullptr;
+  if (!left->has_virtual_identity()) return nullptr;
   if (left->literal != nullptr && !right->is_real())
     return builder.Bool(left->literal == right->literal);
   if (right->is_real() && (left->literal != nullptr || left->input >= 0))
@@ -175,9 +175,9 @@ Value* Truth(Context& context, const AbstractValue* value) {
       TypeOf(value) == &PyLong_Type)
     return builder.Bool(true);
   if (TypeOf(value) == nullptr ||
-      InClass(context, value, Name<"__bool__">())->form != Form::kEmpty) {
+      LookUpInClass(context, value, Name<"__bool__">())->form != Form::kEmpty) {
     if (value->form != Form::kRange) core::BailOutOn(Reason::kTruthOf, value);
-  } else if (InClass(context, value, Name<"__len__">())->form == Form::kEmpty) {
+  } else if (LookUpInClass(context, value, Name<"__len__">())->form == Form::kEmpty) {
     return builder.Bool(true);
   }
   return builder.Less(builder.Int(0), Length(context, value));
@@ -188,15 +188,16 @@ Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* 
   left = context.path.Latest(left);
   right = context.path.Latest(right);
   if (left == right) return builder.Bool(true);
-  if (!IsOpen(left) && !right->is_real()) left = core::Resolve(context, left);
-  if (!IsOpen(right) && !left->is_real()) right = core::Resolve(context, right);
-  if (IsOpen(left) && IsOpen(right)) {
+  if (!HasKnownClass(left) && !right->is_real()) left = core::Resolve(context, left);
+  if (!HasKnownClass(right) && !left->is_real()) right = core::Resolve(context, right);
+  if (HasKnownClass(left) && HasKnownClass(right)) {
     if (IsSingleton(left) || IsSingleton(right))
-      return builder.Bool(IsFixed(left) && IsFixed(right) && left->object == right->object);
+      return builder.Bool(IsConstantOrInput(left) && IsConstantOrInput(right) &&
+                          left->object == right->object);
     if (TypeOf(left) == &PyBool_Type && TypeOf(right) == &PyBool_Type)
       return builder.Equal(left->ir_value, right->ir_value);
     const bool are_built_in = TypeOf(left) != nullptr && TypeOf(right) != nullptr &&
-                              !(HasUsersClass(left) && HasUsersClass(right));
+                              !(HasUserClass(left) && HasUserClass(right));
     if (are_built_in && TypeOf(left) != TypeOf(right)) return builder.Bool(false);
   }
   // A mutable object that is still virtual has exactly one abstract value.
@@ -237,12 +238,12 @@ Value* Contains(Context& context, const AbstractValue* container, const Abstract
     return found;
   }
   if (const AbstractValue* value =
-          IsDict(container) ? LookUpEarly(context, container, item) : nullptr)
+          IsDict(container) ? LookUpAtCapture(context, container, item) : nullptr)
     return builder.Bool(value->form != Form::kEmpty);
   const bool is_hashed = IsDict(container) || TypeOf(container) == &PySet_Type ||
                          TypeOf(container) == &PyFrozenSet_Type ||
                          TypeOf(container) == &PyDictKeys_Type;
-  Require(context, 'i', container, "`in` on");
+  RequireNeed(context, 'i', container, "`in` on");
   PlainCall test =
       PlainCall::Of("operator", "contains", is_hashed ? "ik" : "sk", {container, item});
   test.call.name = "in";

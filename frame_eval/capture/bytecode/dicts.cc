@@ -11,12 +11,13 @@ namespace stillframe::capture {
 namespace {
 
 // Returns the key if it is a string or an int that is known at capture, and otherwise null. With
-// `insists`, a string input is guarded as a constant even in a region that generalises.
-PyRef ConstantKey(Context& context, const AbstractValue* key, bool insists = false) {
+// `force_constant`, a string input is guarded as a constant even in a region that generalises.
+PyRef ConstantKey(Context& context, const AbstractValue* key, bool force_constant = false) {
   if (TypeOf(key) == &PyLong_Type && key->is_numeric() && key->ir_value->is_constant())
     return PyRef::Steal(PyLong_FromLongLong(key->ir_value->bits));
-  const bool is_known = key->IsObjectOf(&PyUnicode_Type) &&
-                        (key->form == Form::kConstant || insists || !context.request.generalizes);
+  const bool is_known =
+      key->IsObjectOf(&PyUnicode_Type) &&
+      (key->form == Form::kConstant || force_constant || !context.request.generalizes);
   return PyRef::Borrow(is_known ? context.inputs.AsConstant(key) : nullptr);
 }
 
@@ -31,8 +32,8 @@ size_t FindKey(Context& context, const AbstractValues& entries, PyObject* key) {
 
 // Sets a key among a virtual dict's entries. Returns false unless the key is a constant.
 bool Put(Context& context, AbstractValues& entries, const AbstractValue* key,
-         const AbstractValue* value, bool insists = false) {
-  const PyRef constant = ConstantKey(context, key, insists);
+         const AbstractValue* value, bool force_constant = false) {
+  const PyRef constant = ConstantKey(context, key, force_constant);
   if (!constant) return false;
   const size_t index = FindKey(context, entries, constant.get());
   if (index == entries.size())
@@ -43,7 +44,7 @@ bool Put(Context& context, AbstractValues& entries, const AbstractValue* key,
 
 const AbstractValue* Get(Context& context, const Call& call) {
   const auto [dict, key, otherwise] = call.Bind(2, {"/self", "/key", "/default"});
-  const AbstractValue* value = LookUpEarly(context, dict, key);
+  const AbstractValue* value = LookUpAtCapture(context, dict, key);
   if (value == nullptr) return CallPlainMethod(context, "get", call);
   if (value->form != Form::kEmpty) return value;
   return otherwise != nullptr ? otherwise : context.values.None();
@@ -71,8 +72,8 @@ bool IsDict(const AbstractValue* value) {
   return TypeOf(value) == &PyDict_Type || TypeOf(value) == objects::DefaultDictType();
 }
 
-const AbstractValue* LookUpEarly(Context& context, const AbstractValue* dict,
-                                 const AbstractValue* key) {
+const AbstractValue* LookUpAtCapture(Context& context, const AbstractValue* dict,
+                                     const AbstractValue* key) {
   const bool is_input = dict->form == Form::kInput && dict->IsObjectOf(&PyDict_Type);
   const PyRef constant = dict->form == Form::kDict || (is_input && key->input < 0)
                              ? ConstantKey(context, key)
@@ -107,11 +108,11 @@ const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std:
 
 const AbstractValue* GetEntry(Context& context, const AbstractValue* dict,
                               const AbstractValue* key) {
-  if (const AbstractValue* value = LookUpEarly(context, dict, key)) {
+  if (const AbstractValue* value = LookUpAtCapture(context, dict, key)) {
     if (value->form == Form::kEmpty) core::BailOut(Reason::kKeyMissing);
     return value;
   }
-  Require(context, 'k', key, "a dict whose key is");
+  RequireNeed(context, 'k', key, "a dict whose key is");
   // A `defaultdict` may add the key. Repeating that is harmless, but earlier work must not be
   // repeated with the key present, so the deoptimisation point moves here.
   const bool may_add = TypeOf(dict) != &PyDict_Type;
@@ -127,7 +128,7 @@ void SetEntry(Context& context, const AbstractValue* dict, const AbstractValue* 
   if (dict->form == Form::kDict && Put(context, entries, key, value) &&
       TryToChange(context, dict, std::move(entries)))
     return;
-  Require(context, 'k', key, "a dict whose key is");
+  RequireNeed(context, 'k', key, "a dict whose key is");
   context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(dict));
   context.objects.predictor.NoteItem(dict, key);
   context.objects.predictor.NoteValue(dict, value);
@@ -141,7 +142,7 @@ const AbstractValue* BuildDict(Context& context, const AbstractValues& given) {
   for (size_t i = 0; i < given.size(); i += 2) {
     const AbstractValue* key = core::Resolve(context, given[i]);
     is_virtual = is_virtual && Put(context, entries, key, given[i + 1]);
-    Require(context, 'k', key, "a dict whose key is");
+    RequireNeed(context, 'k', key, "a dict whose key is");
     pairs.push_back(context.values.Tuple({key, given[i + 1]}));
   }
   if (is_virtual) return context.values.Compound(Form::kDict, entries);

@@ -10,7 +10,7 @@ bool IsEnum(Context& context, const AbstractValue* type, PyObject* name) {
   if (type->form != Form::kInput || !IsClass(type)) return false;
   const PyRef meta = FindInModule("enum", "EnumType");
   if (!meta || !type->IsObjectOf(AsType(meta.get()))) return false;
-  const AbstractValue* method = InClass(context, type, name);
+  const AbstractValue* method = LookUpInClass(context, type, name);
   if (!method->IsObjectOf(&PyFunction_Type)) return false;
   auto* code =
       reinterpret_cast<PyCodeObject*>(context.inputs.Read(Source::Kind::kCode, method)->object);
@@ -29,8 +29,8 @@ const AbstractValue* MemberByValue(Context& context, const AbstractValue* type, 
       !IsEnum(context, type, Name<"__call__">()))
     return nullptr;
   const AbstractValue* value = core::Resolve(context, call.positional[0]);
-  return HasUsersClass(value) ? nullptr
-                              : LookUpIn(context, type, Name<"_value2member_map_">(), value);
+  return HasUserClass(value) ? nullptr
+                             : LookUpIn(context, type, Name<"_value2member_map_">(), value);
 }
 
 const AbstractValue* MemberByName(Context& context, const AbstractValue* type,

@@ -279,14 +279,14 @@ const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
   return nullptr;
 }
 
-bool IsFinite(const AbstractValue* generator) {
+bool IsFiniteGenerator(const AbstractValue* generator) {
   const AbstractValue* maker = generator->items[0];
   if (maker->Is(FindInModule("itertools", "islice").get()) && !generator->items[3]->Is(Py_None))
     return true;
   // The iterables that it chains are not known yet.
   if (maker->Is(FindInModule("stillframe._jit.prelude", "from_iterable").get())) return false;
   const auto is_finite = [](const AbstractValue* item) {
-    return item->form != Form::kGenerator || IsFinite(item);
+    return item->form != Form::kGenerator || IsFiniteGenerator(item);
   };
   if (IsZip(generator))
     return std::ranges::any_of(generator->items | std::views::drop(1), is_finite);

@@ -15,8 +15,8 @@ namespace stillframe::capture {
 namespace {
 
 // The bits of `HeapState::attribute_uses`.
-constexpr unsigned kReadEarly = 1;
-constexpr unsigned kWrittenLate = 2;
+constexpr unsigned kReadOnEntry = 1;
+constexpr unsigned kWrittenOnExit = 2;
 constexpr unsigned kReadInPlace = 4;
 constexpr unsigned kWrittenInPlace = 8;
 
@@ -42,10 +42,10 @@ bool IsUsedInPlace(Context& context, Holder::Kind kind, const AbstractValue* own
   // always hoisted.
   if (!assigns && owner->IsObjectOf(&PyModule_Type) && !context.hints.recurses) return false;
   unsigned& uses = context.heap.attribute_uses[name];
-  uses |=
-      in_place ? (assigns ? kWrittenInPlace : kReadInPlace) : (assigns ? kWrittenLate : kReadEarly);
-  const bool is_assigned = (uses & (kWrittenLate | kWrittenInPlace)) != 0;
-  if (is_assigned && (uses & (kReadEarly | kWrittenLate)) != 0 &&
+  uses |= in_place ? (assigns ? kWrittenInPlace : kReadInPlace)
+                   : (assigns ? kWrittenOnExit : kReadOnEntry);
+  const bool is_assigned = (uses & (kWrittenOnExit | kWrittenInPlace)) != 0;
+  if (is_assigned && (uses & (kReadOnEntry | kWrittenOnExit)) != 0 &&
       (uses & (kReadInPlace | kWrittenInPlace)) != 0)
     AccessInPlace(context, kind, name);
   return in_place;

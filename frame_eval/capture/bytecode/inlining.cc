@@ -88,12 +88,13 @@ class Binder {
 
 PyCodeObject* CodeOf(Context& context, const AbstractValue* function) {
   // A gradient or a package cannot be left to the interpreter, so it ignores a debugger.
-  const bool is_unwatched = !context.policy.is_observable;
-  PyObject* code = function->form == Form::kFunction
-                       ? function->object
-                       : context.inputs.Read(Kind::kCode, function, is_unwatched ? 1 : 0)->object;
+  const bool ignores_debugger = !context.policy.is_observable;
+  PyObject* code =
+      function->form == Form::kFunction
+          ? function->object
+          : context.inputs.Read(Kind::kCode, function, ignores_debugger ? 1 : 0)->object;
   if (code == nullptr ||
-      (!is_unwatched && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
+      (!ignores_debugger && cpython::IsMonitored(reinterpret_cast<PyCodeObject*>(code))))
     core::BailOut(Reason::kCalleeUnderDebugger);
   return reinterpret_cast<PyCodeObject*>(code);
 }

@@ -17,7 +17,7 @@ FunctionTable* MakeKnownFunctions() {
        {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
         AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
         AddComplex, AddMathModule, AddPlainCalls, AddGradients, AddItertools, AddStandardLibrary,
-        AddServices, AddModules, numpy::AddNumpy}) {
+        AddTrainingCalls, AddModules, numpy::AddNumpy}) {
     add(*table);
   }
   return table;
@@ -125,7 +125,7 @@ const AbstractValue* EvaluateItem(Context& context) {
                      {.positional = {pair[1]}});
   if (CallSpecial(context, Name<"__getitem__">(), pair)) return nullptr;
   const auto native = [&] { return GetItem(context, pair[0], pair[1]); };
-  return IsNumpys(pair[0])
+  return IsNumpyObject(pair[0])
              ? OperateOrLibraryCall(context, native, "operator", "getitem", Effect::kReads, pair)
              : native();
 }
@@ -139,7 +139,7 @@ bool PerformSetItem(Context& context) {
     SetItem(context, operands[0], operands[1], operands[2]);
     return nullptr;
   };
-  if (IsNumpys(operands[0])) {
+  if (IsNumpyObject(operands[0])) {
     operands[2] = core::Resolve(context, operands[2]);
     OperateOrLibraryCall(context, native, "operator", "setitem", Effect::kOnlyWrites, operands);
   } else {
@@ -161,8 +161,9 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     case Opcode::kLoadConstant:
       return context.values.Constant(instruction.object);
     case Opcode::kLoadGlobal:
-      return Bound(context, LoadVariable(context, Holder::Kind::kGlobals,
-                                         context.path.frame().globals_owner(), instruction.object));
+      return RequireBound(context,
+                          LoadVariable(context, Holder::Kind::kGlobals,
+                                       context.path.frame().globals_owner(), instruction.object));
     case Opcode::kLoadAttribute:
       return EvaluateAttribute(context, instruction.object);
     case Opcode::kLoadSpecial:
@@ -190,8 +191,8 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
       const AbstractValues pair = core::Pop(context, 2);
       if (CallSpecial(context, Name<"__contains__">(), {pair[1], pair[0]}, ResultUse::kMembership))
         return nullptr;
-      if (IsSequence(context, pair[1]) && HasUsersClass(pair[0]) &&
-          IsPythonFunction(InClass(context, pair[0], Name<"__eq__">()))) {
+      if (IsSequence(context, pair[1]) && HasUserClass(pair[0]) &&
+          IsPythonFunction(LookUpInClass(context, pair[0], Name<"__eq__">()))) {
         return Delegate(context, "holds",
                         {pair[1], pair[0], context.values.Bool(!instruction.flag)});
       }
@@ -255,7 +256,7 @@ bool Perform(Context& context, const Instruction& instruction) {
           std::exchange(slots[instruction.argument], context.path.PopAsItIs()));
       break;
     case Opcode::kDeleteLocal:
-      Bound(context, std::exchange(slots[instruction.argument], context.values.Empty()));
+      RequireBound(context, std::exchange(slots[instruction.argument], context.values.Empty()));
       break;
     case Opcode::kMakeCell:
       MakeCell(context, instruction.argument);
@@ -316,7 +317,7 @@ const FunctionTable& KnownFunctions() {
     FunctionTable* made = MakeKnownFunctions();
     table = made;
   }
-  table->CatchUp();
+  table->AddNewlyImported();
   return *table;
 }
 

@@ -44,7 +44,7 @@ void ResumeCaller(core::State& state);
 // bytecode/variables.cc
 
 // Returns a variable's value, and bails out on the paths where the variable is unbound.
-const AbstractValue* Bound(Context& context, const AbstractValue* value);
+const AbstractValue* RequireBound(Context& context, const AbstractValue* value);
 const AbstractValue* LoadLocal(Context& context, int slot);
 void MakeCell(Context& context, int slot);
 void CopyClosure(Context& context, int count);
@@ -92,11 +92,11 @@ void AddAttributeFunctions(FunctionTable& table);
 // bytecode/classes.cc
 
 // Whether the value's class is known and mutable, as any class from a `class` statement is.
-bool HasUsersClass(const AbstractValue* value);
+bool HasUserClass(const AbstractValue* value);
 bool IsClass(const AbstractValue* value);
 bool IsPythonFunction(const AbstractValue* value);
 // Looks a name up in the value's class without binding it. Gives an empty value if it is missing.
-const AbstractValue* InClass(Context& context, const AbstractValue* value, PyObject* name);
+const AbstractValue* LookUpInClass(Context& context, const AbstractValue* value, PyObject* name);
 // Whether the value's class has the same attribute under `name` as the built-in `type` does.
 bool InheritsFrom(Context& context, const AbstractValue* value, PyTypeObject* type, PyObject* name);
 bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObject* name = nullptr);
@@ -198,8 +198,8 @@ void AddListMethods(FunctionTable& table);
 bool IsDict(const AbstractValue* value);
 // Looks a key up at capture. Gives an empty value if the key is missing, and null if the real dict
 // has to be searched at run time.
-const AbstractValue* LookUpEarly(Context& context, const AbstractValue* dict,
-                                 const AbstractValue* key);
+const AbstractValue* LookUpAtCapture(Context& context, const AbstractValue* dict,
+                                     const AbstractValue* key);
 // Returns the dict's "keys", "values" or "items" as a tuple, if the policy needs virtual objects
 // and the entries are known. Otherwise it returns null.
 const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std::string_view kind);
@@ -257,7 +257,7 @@ void Yield(Context& context);
 // Like `InputReader::ExpandIterator`, but it also makes a suspended generator virtual.
 const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* input);
 // Whether a virtual generator is sure to end. One from a generator function never counts as such.
-bool IsFinite(const AbstractValue* generator);
+bool IsFiniteGenerator(const AbstractValue* generator);
 // These make a virtual `zip` or `enumerate`. If an operand is a generator, so is the result.
 const AbstractValue* Zipped(Context& context, AbstractValues iterators, bool is_strict);
 const AbstractValue* Enumerated(Context& context, const AbstractValue* iterator,
@@ -304,7 +304,7 @@ void AddFolds(FunctionTable& table);
 void AddCollectors(FunctionTable& table);
 // If the top of the stack is a finite iterable but not a sequence, this pushes a frame that turns
 // it into a list, after which the instruction runs again. Returns whether it has done so.
-bool ListFirst(Context& context);
+bool ConvertTopToList(Context& context);
 
 // bytecode/calls.cc
 
@@ -327,11 +327,11 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
 const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& known,
                                PyObject* function, Call call);
 // Adds the functions that deliver training summaries and save checkpoints.
-void AddServices(FunctionTable& table);
+void AddTrainingCalls(FunctionTable& table);
 // Must be called before emitting a library call, since no assignment may be deferred across one.
 void NoteLibraryCall(Context& context);
 // Whether the value is an array, its `.flat` or a NumPy scalar, even of an unsupported dtype.
-bool IsNumpys(const AbstractValue* value);
+bool IsNumpyObject(const AbstractValue* value);
 // Whether `found`, an attribute of a class, is a known method that may become a library call.
 bool IsLibraryMethod(PyObject* found);
 // Captures an operator, a subscript or the like with `native`. If an operand is a NumPy object, it

@@ -163,7 +163,7 @@ const AbstractValue* OverPositions(Context& context, const AbstractValue* shape)
 
 // Makes a virtual iterator for `np.ndindex`, `np.ndenumerate` or a `.flat` that nothing else can
 // advance. Returns null for any other iterable.
-const AbstractValue* OverNumpys(Context& context, const AbstractValue* iterable) {
+const AbstractValue* OverNumpyIterable(Context& context, const AbstractValue* iterable) {
   const auto over_elements = [&](const AbstractValue* flat) {
     return OverSequence(context, Form::kSequenceIterator, numpy::FlatView(context, flat));
   };
@@ -272,7 +272,7 @@ void AddIterators(FunctionTable& table) {
 }
 
 const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable) {
-  if (const AbstractValue* iterator = OverNumpys(context, iterable)) return iterator;
+  if (const AbstractValue* iterator = OverNumpyIterable(context, iterable)) return iterator;
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const AbstractValue* members = Members(context, iterable)) iterable = members;
   if (const AbstractValue* keys = KnownView(context, iterable, "keys")) iterable = keys;

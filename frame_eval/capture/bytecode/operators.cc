@@ -105,7 +105,7 @@ const AbstractValue* Compare(Context& context, Operator op, const AbstractValues
     if (ir::Value* equal = AreEqual(context, operands[0], operands[1]))
       return context.values.Python(op == Operator::kEqual ? equal : context.builder.Not(equal));
   }
-  Require(context, 'k', operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
+  RequireNeed(context, 'k', operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
   return CallOf(op, false, "ca", operands).Load(context, context.values.Bool(false));
 }
 
@@ -154,7 +154,7 @@ const AbstractValue* ApplyOperator(Context& context, Operator op, const Abstract
   for (const AbstractValue*& operand : operands) operand = core::Resolve(context, operand);
   // An enum's member is not converted beside a NumPy operand. NumPy promotes it as an `int64`, and
   // not as a Python int.
-  if (!in_place || !HasUsersClass(operands[0])) {
+  if (!in_place || !HasUserClass(operands[0])) {
     const bool has_numpy = std::ranges::any_of(operands, IsNumpy);
     if (!has_numpy) operands[0] = AsBuiltIn(context, operands[0], cpython::MethodOf(op));
     if (!has_numpy && operands.size() == 2)

@@ -9,13 +9,13 @@ namespace stillframe::capture {
 namespace {
 
 bool Has(Context& context, const AbstractValue* value, PyObject* name) {
-  return InClass(context, value, name)->form != Form::kEmpty;
+  return LookUpInClass(context, value, name)->form != Form::kEmpty;
 }
 
 bool CallBinary(Context& context, PyObject* name, const AbstractValues& operands, ResultUse use) {
   const AbstractValues arguments =
       use == ResultUse::kRightOperand ? AbstractValues{operands[1], operands[0]} : operands;
-  if (!HasUsersClass(arguments[0]) || !IsPythonFunction(InClass(context, arguments[0], name)))
+  if (!HasUserClass(arguments[0]) || !IsPythonFunction(LookUpInClass(context, arguments[0], name)))
     return false;
   for (const AbstractValue* operand : operands) context.path.Push(operand);
   return CallSpecial(context, name, arguments, use);
@@ -24,7 +24,7 @@ bool CallBinary(Context& context, PyObject* name, const AbstractValues& operands
 // Whether the class of `right` may be a proper subclass of that of `left`. Python would then try
 // the reflected method first.
 bool IsOfSubclass(Context& context, const AbstractValue* right, const AbstractValue* left) {
-  if (!HasUsersClass(right)) return false;
+  if (!HasUserClass(right)) return false;
   const AbstractValue* base = context.inputs.Canonical(context.objects.ClassOf(left));
   const AbstractValue* derived = context.inputs.Canonical(context.objects.ClassOf(right));
   return base != derived &&
@@ -34,8 +34,8 @@ bool IsOfSubclass(Context& context, const AbstractValue* right, const AbstractVa
 }  // namespace
 
 bool CallSpecial(Context& context, PyObject* name, const AbstractValues& operands, ResultUse use) {
-  if (!HasUsersClass(operands[0])) return false;
-  const AbstractValue* method = InClass(context, operands[0], name);
+  if (!HasUserClass(operands[0])) return false;
+  const AbstractValue* method = LookUpInClass(context, operands[0], name);
   if (!IsPythonFunction(method)) return false;
   Invoke(context, method, {.positional = operands, .use = use, .needs_frame = true});
   return true;
@@ -46,7 +46,7 @@ bool CallOverload(Context& context, Operator op, const AbstractValues& operands,
   const AbstractValue* left = operands[0];
   const AbstractValue* right = operands[1];
   PyObject* method = cpython::MethodOf(op);
-  if (HasUsersClass(left)) {
+  if (HasUserClass(left)) {
     if (in_place && Has(context, left, cpython::MethodOf(op, true))) {
       return CallBinary(context, cpython::MethodOf(op, true), operands, ResultUse::kLeftOperand);
     }
@@ -65,15 +65,15 @@ bool CallOverload(Context& context, Operator op, const AbstractValues& operands,
   }
   // The reflected method runs only if the left operand refuses. A Python number accepts instances
   // of subclasses of numbers, which these two traits rule out.
-  const bool is_refused = HasUsersClass(right) && (HasTrait(context, right, Trait::kMakesPlainly) ||
-                                                   HasTrait(context, right, Trait::kIsTupleAlone));
+  const bool is_refused = HasUserClass(right) && (HasTrait(context, right, Trait::kMakesPlainly) ||
+                                                  HasTrait(context, right, Trait::kIsPlainTuple));
   return is_refused &&
          CallBinary(context, cpython::ReflectedMethodOf(op), operands, ResultUse::kRightOperand);
 }
 
 bool CallTruthMethod(Context& context, const AbstractValue* value) {
-  if (!HasUsersClass(value)) return false;
-  const AbstractValue* method = InClass(context, value, Name<"__bool__">());
+  if (!HasUserClass(value)) return false;
+  const AbstractValue* method = LookUpInClass(context, value, Name<"__bool__">());
   if (method->form == Form::kEmpty)
     return CallSpecial(context, Name<"__len__">(), {value}, ResultUse::kTruthOfLength);
   if (!IsPythonFunction(method)) return false;

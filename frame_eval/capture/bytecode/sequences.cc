@@ -111,7 +111,7 @@ bool IsList(const AbstractValue* value) { return TypeOf(value) == &PyList_Type; 
 
 bool IsSequence(Context& context, const AbstractValue* value) {
   return IsTuple(value) || IsList(value) ||
-         (HasUsersClass(value) && HasTrait(context, value, Trait::kIsTupleAlone));
+         (HasUserClass(value) && HasTrait(context, value, Trait::kIsPlainTuple));
 }
 
 AbstractValues ItemsOf(Context& context, const AbstractValue* sequence, const std::string& use) {

@@ -129,8 +129,8 @@ bool SwapsFactors(Context& context, const AbstractValues& factors,
   if (!context.policy.needs_exact_bits || !factors[1]->is_array() || factors[1]->rank() == 0 ||
       !IsComplex(factors[1]->dtype()))
     return false;
-  const AbstractValues numbers = {numpy::AsOneValue(context, factors[0]), factors[1]};
-  if (!numbers[0]->is_numeric() || !numpy::DependsOnFusing(context, numbers) ||
+  const AbstractValues numbers = {numpy::PackComplex(context, factors[0]), factors[1]};
+  if (!numbers[0]->is_numeric() || !numpy::DependsOnFma(context, numbers) ||
       (factors[0]->form == Form::kNumpyScalar && !interpreter::ScalarReusesTemporaries()))
     return false;
   const auto is_reusable = [&](int side) {
@@ -213,7 +213,7 @@ const AbstractValue* ApplyOperatorOfInstruction(Context& context, Operator op,
     return in_place ? ApplyOperator(context, op, operands, /*in_place=*/true)
                     : ApplyToPopped(context, op, operands);
   };
-  if (std::ranges::none_of(operands, IsNumpys)) return native();
+  if (std::ranges::none_of(operands, IsNumpyObject)) return native();
   return NativeOrLibraryCall(
       context, native, FunctionForLibraryCall(context, op, operands, in_place).get(),
       in_place ? FunctionTable::Effect::kWrites : FunctionTable::Effect::kReads,

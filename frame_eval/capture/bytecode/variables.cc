@@ -5,7 +5,7 @@
 
 namespace stillframe::capture {
 
-const AbstractValue* Bound(Context& context, const AbstractValue* value) {
+const AbstractValue* RequireBound(Context& context, const AbstractValue* value) {
   value = core::ResolveIfMaybeEmpty(context, value);
   if (value->form == Form::kEmpty) core::BailOut(Reason::kVariableHasNoValue);
   return value;
@@ -14,7 +14,7 @@ const AbstractValue* Bound(Context& context, const AbstractValue* value) {
 // An iterator stays virtual only if this is the last use of the variable, which then gives it up.
 const AbstractValue* LoadLocal(Context& context, int slot) {
   core::Frame& frame = context.path.frame();
-  const AbstractValue* value = Bound(context, frame.slots[slot]);
+  const AbstractValue* value = RequireBound(context, frame.slots[slot]);
   if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
     return core::MaterializeIfIterator(context, value);
   frame.slots[slot] = context.values.Empty();
@@ -40,9 +40,9 @@ void CopyClosure(Context& context, int count) {
 
 const AbstractValue* LoadFromCell(Context& context, int slot) {
   const AbstractValue* cell = context.path.frame().slots[slot];
-  return Bound(context, cell->form == Form::kCell
-                            ? context.path.state().frame_state.cells.at(cell->cell)
-                            : LoadVariable(context, Holder::Kind::kCell, cell, nullptr));
+  return RequireBound(context, cell->form == Form::kCell
+                                   ? context.path.state().frame_state.cells.at(cell->cell)
+                                   : LoadVariable(context, Holder::Kind::kCell, cell, nullptr));
 }
 
 void StoreInCell(Context& context, int slot, const AbstractValue* value) {

@@ -36,7 +36,7 @@ struct AbstractValue {
   int cell = -1;
   bool writeable = false;  // The array's `writeable` flag.
   bool is_locked = false;  // The array is a view that is read-only even if its base is not.
-  // The array may be a view for which no object exists yet; see `has_identity_only_here`.
+  // The array may be a view for which no object exists yet; see `has_virtual_identity`.
   bool may_be_view = false;
   // The value is a float input that its bits do not identify, such as a NaN. At a join it gets its
   // own case in a tagged union, so that it leaves the region as the object that it came in as.
@@ -54,24 +54,24 @@ struct AbstractValue {
   // The class of a named tuple or a `kObject`. The latter's is null until it has been checked.
   PyTypeObject* type = nullptr;
   // The same class as an input of the region, if it is one that can be garbage collected.
-  const AbstractValue* owner_class = nullptr;
+  const AbstractValue* class_input = nullptr;
   // A value that a `kObject` is likely to resemble; see `TypePredictor`.
   const AbstractValue* prediction = nullptr;
   // The length of a `kObject` that is a tuple, or -1 if it is not known.
   int length = -1;
   // The time, by `HeapState::Now`, at which the region created this real object, or else 0.
-  int born = 0;
+  int created_at = 0;
 
   bool is_python_scalar() const { return form == Form::kPythonScalar; }
   bool is_scalar() const { return is_python_scalar() || form == Form::kNumpyScalar; }
   bool is_array() const { return form == Form::kArray; }
   bool is_numeric() const { return is_scalar() || is_array(); }
-  bool is_iterator() const { return form >= Form::kRangeIterator && form <= Form::kGenerator; }
+  bool is_iterator() const { return IsIterator(form); }
   // Whether it is a mutable virtual object, so that a change is seen through every reference to it.
-  bool has_identity() const { return form >= Form::kList && form <= Form::kInstance; }
+  bool has_identity() const { return IsMutableContainer(form); }
   // Whether it is a view or an immutable virtual object. `is` can tell it from an equal object, and
   // nothing at run time records which one it is: only the address of this abstract value does.
-  bool has_identity_only_here() const {
+  bool has_virtual_identity() const {
     if (form == Form::kArray) return may_be_view && items.empty();
     return (form == Form::kTuple && !items.empty()) || form == Form::kSlice ||
            form == Form::kRange || form == Form::kFunction || form == Form::kPartial;
@@ -84,7 +84,7 @@ struct AbstractValue {
     return !is_computed && (node == nullptr || node->op == ir::Op::kHost ||
                             node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
   }
-  bool is_real() const { return form >= Form::kConstant && form <= Form::kObject; }
+  bool is_real() const { return IsRealObject(form); }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
   // Whether it is a constant or an input of exactly this type.
   bool IsObjectOf(const PyTypeObject* type) const {

@@ -32,7 +32,7 @@ struct CapturedRegion {
   std::unique_ptr<ir::Graph> graph = std::make_unique<ir::Graph>();
   bool has_arithmetic = false;  // This is true even if the arithmetic was folded away.
   // No machine code is to be generated; see `CodeProfile::compares_numbers_by_identity`.
-  bool runs_plainly = false;
+  bool is_left_to_interpreter = false;
   InputPlan inputs;
   std::vector<SnapshotPlan> snapshots;         // By the ids of the graph's snapshots.
   std::vector<ExitDetails> exits;              // By the ids of the graph's exits.

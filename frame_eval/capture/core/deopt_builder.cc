@@ -31,7 +31,7 @@ bool DeoptBuilder::Speculate(ir::Value* condition, const Cause& cause) {
 bool DeoptBuilder::SpeculateOnErrorPolicy() {
   if (!policy_.reports_arithmetic_errors) return true;
   if (!MaySpeculateHere()) return false;
-  ReportIf(builder_.Bool(true), kForeseen | kAllFpErrors, "", 0);
+  ReportIf(builder_.Bool(true), kMayOccur | kAllFpErrors, "", 0);
   builder_.region()->nodes.back()->exit = RollBack({Reason::kArithmeticErrorWouldRaise});
   return true;
 }

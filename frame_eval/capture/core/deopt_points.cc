@@ -54,7 +54,7 @@ void DeoptPoints::NoteWriteToArray() {
 
 void DeoptPoints::NoteChangeOf(const AbstractValue* object) {
   const DeoptPoint* transaction = path_.state().transaction.get();
-  if (transaction == nullptr || object->born < transaction->time) NoteWrite();
+  if (transaction == nullptr || object->created_at < transaction->time) NoteWrite();
 }
 
 void DeoptPoints::Renew() {

@@ -17,7 +17,7 @@ bool MakesException(const cpython::Bytecode& bytecode, int position) {
 }
 
 // Whether the instruction is a call that could reach arbitrary code.
-bool IsOpenCall(const cpython::Bytecode& bytecode, int position) {
+bool MayCallAnything(const cpython::Bytecode& bytecode, int position) {
   const cpython::Opcode opcode = bytecode[position].opcode;
   return (opcode == cpython::Opcode::kCall || opcode == cpython::Opcode::kCallUnpacked) &&
          !MakesException(bytecode, position);
@@ -48,7 +48,7 @@ bool CallsUnknownCode(const Frame& frame, const Bailout& bailout) {
   const cpython::Instruction& instruction = frame.instruction();
   if (instruction.opcode != cpython::Opcode::kCall) return true;
   const auto first = frame.slots.end() - instruction.argument - 2;
-  return IsOpenCall(frame.bytecode(), frame.position) &&
+  return MayCallAnything(frame.bytecode(), frame.position) &&
          !IgnoresCallersLocals(first[0]->form != Form::kEmpty ? first[0] : first[1]);
 }
 
@@ -87,7 +87,7 @@ std::set<int> FrameReaderSurvey::UnknownCallsFrom(const CodeProfile* profile,
     if (position == cpython::kNoPosition || reached[position]) continue;
     reached[position] = true;
     if ((captured == captured_.end() || !captured->second[position]) &&
-        IsOpenCall(bytecode, position))
+        MayCallAnything(bytecode, position))
       calls.insert(position);
     starts.push_back(bytecode[position].handler);
     std::ranges::copy(bytecode.Successors(position), std::back_inserter(starts));
@@ -130,7 +130,7 @@ bool FrameReaderSurvey::UpdateHints(RetryHints& hints) const {
 
   bool repeats = false;
   for (const auto& [profile, positions] : found) {
-    if (positions.empty() || !forgetful_.contains(profile)) continue;
+    if (positions.empty() || !with_forgotten_locals_.contains(profile)) continue;
     FrameReaders& known = hints.frame_readers[profile];
     if (std::ranges::includes(known.positions, positions)) continue;
     known.positions.insert(positions.begin(), positions.end());

@@ -26,7 +26,7 @@ class FrameReaderSurvey {
   // Notes that the region guesses the class of an object. A miss can lead to uncaptured code.
   void NoteGuessedClass() { guesses_classes_ = true; }
   // Only a function in which a local has been forgotten can need another capture.
-  void NoteForgottenLocal(const Frame& frame) { forgetful_.insert(frame.profile); }
+  void NoteForgottenLocal(const Frame& frame) { with_forgotten_locals_.insert(frame.profile); }
 
   // Adds the findings to the retry hints. Returns whether the capture has to be repeated.
   bool UpdateHints(RetryHints& hints) const;
@@ -49,7 +49,7 @@ class FrameReaderSurvey {
   std::map<const CodeProfile*, std::vector<bool>> captured_;
   std::vector<Exit> exits_;
   std::vector<Stack> recursions_;
-  std::set<const CodeProfile*> forgetful_;
+  std::set<const CodeProfile*> with_forgotten_locals_;
   bool guesses_classes_ = false;
 };
 

@@ -34,7 +34,7 @@ void FunctionTable::WhenImported(const std::string& module, std::function<void()
   waiting_[module].push_back(std::move(add));
 }
 
-void FunctionTable::CatchUp() {
+void FunctionTable::AddNewlyImported() {
   for (auto& [module, additions] : waiting_) {
     if (additions.empty() || !IsImported(module.c_str())) continue;
     // An addition can release the GIL. The list is cleared only afterwards, so another thread

@@ -25,7 +25,7 @@ struct Call {
   std::vector<std::pair<std::string, const AbstractValue*>> keywords;
 
   // How many callables, such as partials and bound methods, have forwarded the call.
-  int detours = 0;
+  int forwardings = 0;
   ResultUse use = ResultUse::kPush;
   bool is_decorated = false;  // The callee has Stillframe's decorator.
   bool fastmath = false;      // The callee is decorated with that option.
@@ -69,7 +69,7 @@ class FunctionTable {
   // importing every known module would take longer than loading a function from the disk cache.
   void WhenImported(const std::string& module, std::function<void()> add);
   // Runs the waiting additions of the modules that have been imported since.
-  void CatchUp();
+  void AddNewlyImported();
 
   // Does nothing if this version of the module has no such function. The entry is for the module's
   // own function, whatever the program has bound to its name.

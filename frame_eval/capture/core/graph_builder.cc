@@ -14,7 +14,7 @@ int64_t CostOf(const objects::Operation& operation) {
   using enum objects::Operation::Kind;
   const int64_t made = std::ranges::count_if(
       operation.operands.deopt_values,
-      [](const DeoptValue& deopt_value) { return deopt_value.form > Form::kPythonScalar; });
+      [](const DeoptValue& deopt_value) { return !IsCheapToBox(deopt_value.form); });
   if (operation.draw != nullptr) return -tuning::kTimeOfNumpy;
   if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
     return 90 + (tuning::kTimeOfBoxing * made);

@@ -15,9 +15,8 @@ const AbstractValue* InputReader::ExpandRange(const AbstractValue* iterator) {
   const int input = iterator->input;
   // Argument slots are in the order of the inputs, so the iterator can get slots only if no later
   // input has any.
-  if (std::ranges::any_of(std::span(plan_.inputs).subspan(input), [](const Input& later) {
-        return later.guard.kind >= Guard::Kind::kBool;
-      })) {
+  if (std::ranges::any_of(std::span(plan_.inputs).subspan(input),
+                          [](const Input& later) { return later.guard.is_unboxed(); })) {
     return iterator;
   }
   plan_.inputs[input].guard.kind = Guard::Kind::kRangeIterator;

@@ -47,7 +47,7 @@ ir::Value* InputReader::AddParameter(ir::Type type, int slot) {
 
 AbstractValue InputReader::ValueFor(int input, int slot) {
   const Guard& guard = plan_.inputs[input].guard;
-  if (guard.kind < Guard::Kind::kBool) {
+  if (!guard.is_unboxed()) {
     return {.form = guard.kind == Guard::Kind::kIdentity ? Form::kConstant : Form::kInput,
             .object = loaded_.objects[input],
             .input = input};
@@ -155,13 +155,13 @@ void InputReader::AccessInPlace(const PyObject* container) {
     throw Restart{};
 }
 
-bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
+bool InputReader::Unrolls(const AbstractValue* sequence, bool only_if_unlike) {
   const Py_ssize_t length = sequence->form == Form::kInput ? CountedLength(sequence->object) : -1;
   if (length < 0 || length > tuning::kMostUnrolledItems || PyDict_Check(sequence->object))
     return false;
   const std::span<PyObject* const> items = ItemsOfSequence(sequence->object);
   const auto is_data = [](PyObject* item) {
-    return Guard::Of(item).kind >= Guard::Kind::kBool || PyUnicode_CheckExact(item);
+    return Guard::Of(item).is_unboxed() || PyUnicode_CheckExact(item);
   };
   const bool are_data = std::ranges::all_of(items, is_data);
   const bool are_alike = std::ranges::all_of(items, [&](PyObject* item) {
@@ -171,7 +171,7 @@ bool InputReader::Unrolls(const AbstractValue* sequence, bool is_resumed) {
   const bool is_record =
       PyTuple_Check(sequence->object) && (length <= tuning::kMostUnrolledObjects || are_data);
   const bool is_few = is_record || (!are_data && length <= tuning::kMostUnrolledObjects);
-  const bool gains = are_alike ? is_few && !is_resumed
+  const bool gains = are_alike ? is_few && !only_if_unlike
                                : !are_data || length <= tuning::kMostUnrolledObjects || is_record;
   return (gains || !PolicyFor(request_).can_use_real_objects) && !request_.generalizes &&
          FixLength(sequence);

@@ -73,8 +73,9 @@ class InputReader {
   // The items of a tuple or a list, or the values of a dict, that have been read as inputs so far.
   AbstractValues ItemsReadSoFar(const AbstractValue* container) const;
   // Whether to unroll a loop over an input, as is best when its items need different code. If so,
-  // its length is guarded. `is_resumed` means that the region starts inside the loop.
-  bool Unrolls(const AbstractValue* sequence, bool is_resumed = false);
+  // its length is guarded. With `only_if_unlike`, items that can share their code are never
+  // unrolled.
+  bool Unrolls(const AbstractValue* sequence, bool only_if_unlike = false);
   // Whether the contents of a real tuple, list or dict may be hoisted, that is, read once on entry.
   // The region must not then change the container.
   bool TryToHoist(const AbstractValue* container);

@@ -23,8 +23,8 @@ bool IsBeingPassed(const AbstractValue* array, const FrameState& frame_state, co
 bool HoldsObject(const AbstractValue* value) {
   if (value->form == Form::kInput || value->form == Form::kObject)
     return TypeOf(value) != &PyUnicode_Type;
-  const bool is_container = value->form == Form::kUnion ||
-                            (value->form >= Form::kTuple && value->form <= Form::kInstance);
+  const bool is_container =
+      value->form == Form::kUnion || value->form == Form::kTuple || value->has_identity();
   return value->form == Form::kUntouched ||
          (is_container && std::ranges::any_of(value->items, HoldsObject));
 }

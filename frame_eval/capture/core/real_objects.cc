@@ -44,7 +44,7 @@ bool MayBeView(const ir::Value* array) {
 }
 
 // The class that accepts any object, and gives just its address.
-ValueClass Unopened() { return {{Guard::Kind::kHandle}}; }
+ValueClass AnyObject() { return {{Guard::Kind::kHandle}}; }
 
 Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& operation,
                              const AbstractValue* value) {
@@ -97,7 +97,7 @@ const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
       context_.deopt.Speculate(builder.Not(builder.Apply(ir::Op::kIsNan, {number->ir_value})),
                                Reason::kNanStoredWhileInUse))
     return number;
-  ir::Node* node = Emit({.expected = Unopened().guard}, {number});
+  ir::Node* node = Emit({.expected = AnyObject().guard}, {number});
   const AbstractValue* boxed = context_.values.Make(
       {.form = Form::kObject,
        .ir_value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
@@ -119,7 +119,7 @@ const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, b
   if (value->is_array() && value->items.empty() && MayBeView(value->ir_value)) return Box(value);
   const bool is_float = value->is_scalar() && IsFloat(value->dtype());
   const bool is_shared =
-      use != Use::kCompares && (is_float || value->has_identity_only_here()) &&
+      use != Use::kCompares && (is_float || value->has_virtual_identity()) &&
       (is_held || context_.locals.IsShared(value, context_.path.state().frame_state, operands));
   if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(value) : Materialize(value);
   if (value->literal != nullptr || value->items.empty() || value->form == Form::kUnion)
@@ -133,7 +133,7 @@ const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, b
 }
 
 const AbstractValue* RealObjects::Box(const AbstractValue* view) {
-  ir::Node* node = Emit({.expected = Unopened().guard}, {view});
+  ir::Node* node = Emit({.expected = AnyObject().guard}, {view});
   AbstractValue boxed = *view;
   boxed.items = {context_.values.Make(
       {Form::kObject, context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64))})};
@@ -153,7 +153,7 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
           : Use::kCompares;
   for (const AbstractValue*& item : contents.items) item = Prepare(item, use, false, {value});
   ir::Node* node =
-      Emit({.expected = Unopened().guard}, {context_.values.Make(std::move(contents))});
+      Emit({.expected = AnyObject().guard}, {context_.values.Make(std::move(contents))});
   AbstractValue real = {
       .form = Form::kObject,
       .ir_value = context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
@@ -161,10 +161,10 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
       .prediction = value,
       .length = value->form == Form::kTuple ? static_cast<int>(value->items.size()) : -1};
   if (real.type != nullptr && !IsPermanent(AsObject(real.type))) {
-    real.owner_class = context_.inputs.Canonical(ClassOf(value));
+    real.class_input = context_.inputs.Canonical(ClassOf(value));
   }
   const bool is_new = value->input < 0 && value->form != Form::kConstant;
-  real.born = is_new ? context_.heap.Now() : 0;
+  real.created_at = is_new ? context_.heap.Now() : 0;
   const AbstractValue* made = context_.values.Make(std::move(real));
   if (is_new) context_.path.Replace(value, made);
   return made;
@@ -222,7 +222,7 @@ const AbstractValue* RealObjects::Expect(Operation& operation, const ValueClass&
     operation.same_as = input->input;
   } else {
     operation.instance_of = input->input;
-    operation.expected = Unopened().guard;
+    operation.expected = AnyObject().guard;
   }
   return input;
 }
@@ -239,13 +239,13 @@ const AbstractValue* RealObjects::Receive(Operation operation, const AbstractVal
   if (guard.kind == Guard::Kind::kWeakIdentity) return input;
   if (guard.kind == Guard::Kind::kIdentity) return context_.values.Constant(guard.object.get());
   if (guard.kind == Guard::Kind::kAnything) return context_.values.None();
-  if (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kArray) {
+  if (guard.is_numeric()) {
     return context_.values.Make(context_.values.Unboxed(guard, add_result));
   }
   return context_.values.Make({.form = Form::kObject,
                                .ir_value = add_result(ir::Type::Scalar(DType::kInt64)),
                                .type = guard.type,
-                               .owner_class = input,
+                               .class_input = input,
                                .prediction = likely != nullptr ? likely : predictor.Like(nullptr),
                                .length = static_cast<int>(guard.length)});
 }
@@ -294,7 +294,7 @@ const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues
     return Receive(std::move(operation), prepared, classes[0], likely,
                    context_.deopt.OperationExit(feedback_slot));
   }
-  const AbstractValue* object = Receive(std::move(operation), prepared, Unopened(), likely);
+  const AbstractValue* object = Receive(std::move(operation), prepared, AnyObject(), likely);
   return classes.empty() || !context_.path.CanDecide() ? object
                                                        : Choose(object, classes, feedback_slot);
 }
@@ -306,11 +306,11 @@ const AbstractValue* RealObjects::Create(Operation operation, const AbstractValu
   if (TypeOf(prediction) == &PyList_Type && TypeOf(prepared[0]) == &PyList_Type &&
       !predictor.IsLikelyUnboxed(prepared[0]))
     predictor.NoteReal(prediction);
-  AbstractValue made = *Receive(std::move(operation), prepared, Unopened(), prediction);
+  AbstractValue made = *Receive(std::move(operation), prepared, AnyObject(), prediction);
   made.type = TypeOf(prediction);
-  made.owner_class = prediction->owner_class;
+  made.class_input = prediction->class_input;
   made.length = prediction->length;
-  made.born = context_.heap.Now();
+  made.created_at = context_.heap.Now();
   return context_.values.Make(std::move(made));
 }
 
@@ -329,7 +329,7 @@ const AbstractValue* RealObjects::Change(Operation operation, const AbstractValu
   context_.deopt_points.NoteChangeOf(prepared[0]);
   return context_.heap.ChangeOnce([&] {
     const bool drops = likely != nullptr && likely->Is(Py_None);
-    return Receive(std::move(operation), prepared, drops ? ValueClass{} : Unopened(), likely,
+    return Receive(std::move(operation), prepared, drops ? ValueClass{} : AnyObject(), likely,
                    may_raise_once ? context_.deopt.ExitBeforeInstruction() : nullptr);
   });
 }
@@ -341,7 +341,7 @@ const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractVal
   const std::vector<ValueClass> classes = Predict(feedback_slot, likely);
   context_.deopt_points.NoteChangeOf(prepared[0]);
   return context_.heap.ChangeOnce([&] {
-    return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : Unopened(),
+    return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : AnyObject(),
                    likely, context_.deopt.ExitInCall(feedback_slot));
   });
 }
@@ -374,7 +374,7 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
   }
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
                               : classes.size() == 1                    ? classes[0]
-                                                                       : Unopened();
+                                                                       : AnyObject();
   const AbstractValue* result = Receive(std::move(operation), operands, expected, likely,
                                         is_repeated ? context_.deopt.OperationExit(feedback_slot)
                                                     : context_.deopt.ExitInCall(feedback_slot));
@@ -426,7 +426,7 @@ const AbstractValue* RealObjects::Element(const AbstractValue* sequence, ir::Val
 
 const AbstractValue* RealObjects::ClassOf(const AbstractValue* value) {
   if (value->form == Form::kInstance) return value->items[0];
-  if (value->owner_class != nullptr) return value->owner_class;
+  if (value->class_input != nullptr) return value->class_input;
   PyObject* type = AsObject(TypeOf(value));
   return IsPermanent(type)
              ? context_.inputs.AsInput(context_.values.Constant(type))

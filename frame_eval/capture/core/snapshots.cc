@@ -46,8 +46,8 @@ class Planner {
     deopt_value.suspended = value.suspended;
     if (value.suspended != nullptr) deopt_value.index = value.cell;
     if (value.form == Form::kCell) deopt_value.items = {Add(frame_state_.cells.at(value.cell))};
-    deopt_value.is_named = value.form == Form::kTuple && value.owner_class != nullptr;
-    if (deopt_value.is_named) deopt_value.items = {Add(value.owner_class)};
+    deopt_value.is_named = value.form == Form::kTuple && value.class_input != nullptr;
+    if (deopt_value.is_named) deopt_value.items = {Add(value.class_input)};
     for (const AbstractValue* item : value.items) deopt_value.items.push_back(Add(item));
     return deopt_value;
   }

@@ -97,7 +97,7 @@ struct FrameState {
 // deopt_points.h.
 struct DeoptPoint {
   FrameState frame_state;
-  int time = 0;                      // See `AbstractValue::born`.
+  int time = 0;                      // See `AbstractValue::created_at`.
   ir::Snapshot* snapshot = nullptr;  // Made on first use.
   ir::Exit* failure = nullptr;       // The latest result of `DeoptBuilder::FailureExit`.
   bool is_new = true;                // For tests: no `kForcedDeopt` has been emitted for it yet.

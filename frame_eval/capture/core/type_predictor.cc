@@ -50,7 +50,7 @@ Guard GuardOfNumeric(const AbstractValue* value) {
 PyObject* TypePredictor::ExampleOf(const AbstractValue* value) {
   const AbstractValue* root = Root(value);
   if (root->literal != nullptr) return root->literal;
-  return root->form >= Form::kConstant && root->form <= Form::kObject ? root->object : nullptr;
+  return root->is_real() ? root->object : nullptr;
 }
 
 bool TypePredictor::IsLikelyUnboxed(const AbstractValue* value) const {
@@ -163,8 +163,7 @@ std::optional<ValueClass> TypePredictor::ClassOf(const AbstractValue* value) {
   if (value->is_numeric()) return ValueClass{GuardOfNumeric(value)};
   if (value->form == Form::kUnion) return ClassOf(value->items.back());
   if (value->form == Form::kComplex) return ValueClass{{Guard::Kind::kComplex, &PyComplex_Type}};
-  if (value->form <= Form::kObject && value->object != nullptr)
-    return ValueClass::Of(value->object);
+  if (value->is_real() && value->object != nullptr) return ValueClass::Of(value->object);
   if (TypeOf(value) == nullptr) return ClassOf(value->prediction);
   ValueClass result = ValueClass::OfType(TypeOf(value));
   result.guard.length = value->form == Form::kTuple ? std::ssize(value->items) : value->length;

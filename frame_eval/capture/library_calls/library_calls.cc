@@ -44,7 +44,7 @@ bool LooksLikeData(Context& context, const AbstractValue* value, AbstractValues*
            (known != nullptr && known->effect == Effect::kReads);
   }
   PyTypeObject* type = TypeOf(value);
-  if (type != nullptr && !HasUsersClass(value) && objects::IsDataType(type)) return true;
+  if (type != nullptr && !HasUserClass(value) && objects::IsDataType(type)) return true;
   if (doubtful != nullptr) doubtful->push_back(value);
   PyObject* example = core::TypePredictor::ExampleOf(value);
   if (example != nullptr && !objects::IsData(example)) return false;
@@ -114,13 +114,13 @@ bool IsInfallible(const Call& call) {
 }
 
 // A package cannot hold objects, so the items of a tuple that a call returns are loaded at once.
-const AbstractValue* TakenApart(Context& context, const AbstractValue* result) {
+const AbstractValue* UnpackTuple(Context& context, const AbstractValue* result) {
   PyObject* example =
       result->form == Form::kObject ? core::TypePredictor::ExampleOf(result) : nullptr;
   if (example == nullptr || !PyTuple_Check(example)) return result;
   AbstractValue tuple = {.form = Form::kTuple,
-                         .type = result->owner_class != nullptr ? result->type : nullptr,
-                         .owner_class = result->owner_class};
+                         .type = result->class_input != nullptr ? result->type : nullptr,
+                         .class_input = result->class_input};
   for (int i = 0; i < Py_SIZE(example); ++i)
     tuple.items.push_back(context.objects.Element(result, context.builder.Int(i),
                                                   context.objects.predictor.Item(result, i)));
@@ -153,8 +153,8 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
                            !MayWrite(function, effect, call);
   if (context.policy.is_serialized && is_portable) {
     const AbstractValues leaves = DescribeForExport(context, call, operation);
-    return TakenApart(context, context.objects.CallLibrary(std::move(operation), leaves, likely,
-                                                           /*writes=*/false));
+    return UnpackTuple(context, context.objects.CallLibrary(std::move(operation), leaves, likely,
+                                                            /*writes=*/false));
   }
   operation.is_expensive = IsExpensive(call.name) && !MayWrite(function, effect, call);
   operation.is_repeated = IsInfallible(call) && !context.policy.needs_virtual_objects;
@@ -228,7 +228,7 @@ const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& kno
 
 // Delivering summaries and saving checkpoints are library calls too. They run the user's callbacks,
 // and a region treats the changes that those make like changes by another thread.
-void AddServices(FunctionTable& table) {
+void AddTrainingCalls(FunctionTable& table) {
   const auto add = [&table](const char* module, const char* name, const char* callee) {
     table.Add(module, name, [module, callee](Context& context, const Call& call) {
       return CallLibrary(context, FindInModule(module, callee).get(), Effect::kOnlyWrites, call,
@@ -239,10 +239,10 @@ void AddServices(FunctionTable& table) {
   add("stillframe.checkpoint", "save", "save");
 }
 
-bool IsNumpys(const AbstractValue* value) {
+bool IsNumpyObject(const AbstractValue* value) {
   PyTypeObject* type = TypeOf(value);
   return type == &PyArray_Type || type == &PyArrayIter_Type ||
-         (type != nullptr && !HasUsersClass(value) &&
+         (type != nullptr && !HasUserClass(value) &&
           PyType_IsSubtype(type, &PyGenericArrType_Type) != 0);
 }
 
@@ -255,7 +255,7 @@ const AbstractValue* OperateOrLibraryCall(Context& context,
                                           absl::FunctionRef<const AbstractValue*()> native,
                                           const char* module, const std::string& name,
                                           Effect effect, const AbstractValues& operands) {
-  if (std::ranges::none_of(operands, IsNumpys)) return native();
+  if (std::ranges::none_of(operands, IsNumpyObject)) return native();
   return NativeOrLibraryCall(context, native, FindInModule(module, name.c_str()).get(), effect,
                              {name, operands});
 }

@@ -97,7 +97,7 @@ const AbstractValue* SampleResult(core::Context& context, PyObject* function,
                     PyRef::Steal(PyLong_FromLong(size))});
     if (!arguments || !sample) break;
     if (const PyRef result =
-            Insist([&] { return PyObject_CallObject(sample.get(), arguments.get()); }))
+            RetryIfInterrupted([&] { return PyObject_CallObject(sample.get(), arguments.get()); }))
       return result.get() != Py_None ? context.objects.predictor.Example(result.get()) : nullptr;
   }
   DropError();

@@ -35,8 +35,8 @@ struct Csr {
     Value* count = builder.Minimum(data.extent(0), indices.extent(0));
     ir::ForEachPosition(builder, {rows}, [&](const Values& row) {
       const auto pointer = [&](int offset) {
-        return Below(starts.Get({builder.Add(row[0], builder.Int(offset))}),
-                     builder.Add(count, builder.Int(1)));
+        return CheckedIndex(starts.Get({builder.Add(row[0], builder.Int(offset))}),
+                            builder.Add(count, builder.Int(1)));
       };
       Value* begin = pointer(0);
       Value* end = pointer(1);
@@ -47,7 +47,7 @@ struct Csr {
       const Values sum = ir::For(
           builder, begin, end, {builder.Float(dense.dtype(), 0)},
           [&](Value* term, const Values& so_far) -> Values {
-            Value* column = Below(indices.Get({term}), dense.extent(0));
+            Value* column = CheckedIndex(indices.Get({term}), dense.extent(0));
             Value* weight = builder.Cast(data.Get({term}), dense.dtype());
             if (dense.rank() == 1)
               return {builder.Add(so_far[0], builder.Multiply(weight, dense.Get({column})))};
@@ -65,7 +65,7 @@ struct Csr {
 
   // Checks that an index is in bounds. Only the new product has been written so far, so it is still
   // safe to deoptimise.
-  Value* Below(Value* index, Value* limit) const {
+  Value* CheckedIndex(Value* index, Value* limit) const {
     ir::Builder& builder = data.builder();
     index = builder.Cast(index, DType::kInt64);
     data.context().deopt.Check(
@@ -83,7 +83,7 @@ struct Csr {
 }  // namespace
 
 const AbstractValue* SparseProduct(Context& context, Operator op, const AbstractValues& operands) {
-  if ((op != Operator::kMatmul && op != Operator::kMultiply) || !HasUsersClass(operands[0]))
+  if ((op != Operator::kMatmul && op != Operator::kMultiply) || !HasUserClass(operands[0]))
     return nullptr;
   const AbstractValue* matrix = operands[0];
   const AbstractValue* dense = operands[1];
@@ -96,7 +96,8 @@ const AbstractValue* SparseProduct(Context& context, Operator op, const Abstract
   context.inputs.Pin(context.objects.ClassOf(matrix));
   const auto part = [&](PyObject* name) {
     return core::Resolve(
-        context, Bound(context, LoadVariable(context, Holder::Kind::kAttributes, matrix, name)));
+        context,
+        RequireBound(context, LoadVariable(context, Holder::Kind::kAttributes, matrix, name)));
   };
   const AbstractValue* data = part(Name<"data">());
   const AbstractValue* indices = part(Name<"indices">());

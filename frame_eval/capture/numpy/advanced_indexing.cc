@@ -17,7 +17,7 @@ bool IsIndexArray(const AbstractValue* item) {
 
 // Returns `read`, or a copy if it may overlap the target, so that it cannot change while the target
 // is being written.
-Nd Apart(const Nd& read, const Nd& target) {
+Nd CopyIfOverlapping(const Nd& read, const Nd& target) {
   if (read.rank() == 0) return {read.context(), read.Get({})};
   ir::Builder& builder = read.builder();
   Value* overlaps =
@@ -147,14 +147,14 @@ Nd Picks::Gather(const ir::Axes& order) const {
 
 void Picks::Scatter(const Nd& values, const std::function<Value*(Value*, Value*)>& combine) const {
   Context& context = source_.context();
-  const auto apart = [this](const Nd& read) { return Apart(read, source_); };
+  const auto apart = [this](const Nd& read) { return CopyIfOverlapping(read, source_); };
   // Only `ufunc.at` has made sure that no arithmetic error can stop the loop half way, so only it
   // may compute the values inside the loop.
   const Elements given = combine && values.rank() > 0
                              ? Elements(values.Broadcast(shape_), apart)
                              : Elements::Stored(apart(values).Broadcast(shape_));
   Nds indices;
-  for (Value* index : indices_) indices.push_back(Apart(Nd(context, index), source_));
+  for (Value* index : indices_) indices.push_back(CopyIfOverlapping(Nd(context, index), source_));
   // If an index is repeated, the last write wins, so the loops must run in NumPy's order.
   Values walked = indices_;
   walked.push_back(given.array().value());

@@ -38,7 +38,7 @@ void ExpectFewTerms(Context& context, const Values& extents) {
 
 void RefuseIfBroadcast(const Nds& operands) {
   for (const Nd& operand : operands) {
-    if (operand.rank() > 0 && ir::RepeatedAxes(operand.value()->type) != 0)
+    if (operand.rank() > 0 && ir::BroadcastAxes(operand.value()->type) != 0)
       RefuseIfExact(operand.context());
   }
 }

@@ -25,7 +25,7 @@ Value* Product(Expression& e, Parts x, Parts y) {
   const auto times = [&](Value* left, Value* right) {
     return e.Apply(Op::kMultiply, {left, right});
   };
-  const bool is_fused = e.is_array() && LoopsFuse(e.context());
+  const bool is_fused = e.is_array() && ComplexLoopsUseFma(e.context());
   const auto add = [&](Value* factor, Value* term) {
     return is_fused ? e.Apply(Op::kMultiplyAdd, {x.real, factor, term})
                     : e.Apply(Op::kAdd, {times(x.real, factor), term});
@@ -49,7 +49,7 @@ Value* Modulus(Expression& e, Parts x) {
   Value* smaller = select(is_infinite, number(0), e.Apply(Op::kMinimum, sides));
   Value* ratio = e.Apply(
       Op::kDivide, {smaller, select(e.Apply(Op::kEqual, {larger, number(0)}), number(1), larger)});
-  Value* square = LoopsFuse(e.context())
+  Value* square = ComplexLoopsUseFma(e.context())
                       ? e.Apply(Op::kMultiplyAdd, {ratio, ratio, number(1)})
                       : e.Apply(Op::kAdd, {e.Apply(Op::kMultiply, {ratio, ratio}), number(1)});
   return e.Apply(Op::kMultiply, {e.Apply(Op::kSqrt, {square}), larger});

@@ -80,7 +80,7 @@ void RequireCast(DType from, DType to) {
     core::BailOut(Reason::kCastOfComplexNumbersToRealOnes);
 }
 
-const AbstractValue* AsOneValue(Context& context, const AbstractValue* value) {
+const AbstractValue* PackComplex(Context& context, const AbstractValue* value) {
   if (value->form != Form::kComplex) return value;
   return context.values.Python(
       context.builder.Apply(Op::kComplex, {value->items[0]->ir_value, value->items[1]->ir_value}));

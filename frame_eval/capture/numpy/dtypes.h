@@ -45,7 +45,7 @@ DType ParseDType(Context& context, const AbstractValue* argument, DType if_absen
 void RequireNumeric(const std::string& function, const AbstractValue* value);
 // Capture holds a Python complex as a pair of floats. This packs the pair into one Python scalar of
 // dtype complex128, a form that only the NumPy layer understands. Other values are unchanged.
-const AbstractValue* AsOneValue(Context& context, const AbstractValue* value);
+const AbstractValue* PackComplex(Context& context, const AbstractValue* value);
 // Converts a scalar to a Python complex, in its usual form as a pair of floats.
 const AbstractValue* PythonComplex(Context& context, ir::Value* scalar);
 // Returns the element of a 0-d array. Other values are unchanged.

@@ -9,7 +9,7 @@ namespace {
 
 bool IsCheapMap(const ir::Node& node) {
   const DType dtype = node.result()->dtype();
-  const auto is_plain = [](const Value* value) { return value->dtype() < DType::kFloat16; };
+  const auto is_plain = [](const Value* value) { return !IsHalfOrComplex(value->dtype()); };
   if (!is_plain(node.result()) || !std::ranges::all_of(node.operands, is_plain)) return false;
   if (node.op == Op::kGather) return true;
   const bool is_silent = PossibleErrors(node.op, node.operands.back()->dtype(), dtype) == 0;
@@ -25,7 +25,7 @@ Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : 
   std::vector<ir::Node*> computed;
   Values read;
   const bool pays = !context.policy.needs_virtual_objects && context.policy.has_fast_gather &&
-                    array.rank() > 0 && Survey(array.value(), computed, read) &&
+                    array.rank() > 0 && CollectExpression(array.value(), computed, read) &&
                     std::ranges::count(computed, Op::kGather, &ir::Node::op) > 0;
   if (!pays) {
     array_ = prepare(array);
@@ -37,7 +37,8 @@ Elements::Elements(const Nd& array, absl::FunctionRef<Nd(const Nd&)> prepare) : 
 
 // Sorts the expression into the nodes to compute for each element and the arrays to read from
 // memory. Returns false if there are too many nodes.
-bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& read) const {
+bool Elements::CollectExpression(Value* value, std::vector<ir::Node*>& computed,
+                                 Values& read) const {
   if (!value->is_array()) return true;
   ir::Node* node = value->node;
   const Value* source = value;
@@ -53,7 +54,7 @@ bool Elements::Survey(Value* value, std::vector<ir::Node*>& computed, Values& re
   return computed.size() <= tuning::kMostStepsPerScatteredElement &&
          std::all_of(node->operands.begin() + (node->op == Op::kGather ? 1 : 0),
                      node->operands.end(),
-                     [&](Value* operand) { return Survey(operand, computed, read); });
+                     [&](Value* operand) { return CollectExpression(operand, computed, read); });
 }
 
 Value* Elements::Get(const Values& position) const {

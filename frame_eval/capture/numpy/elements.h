@@ -28,7 +28,7 @@ class Elements {
   using Read = std::map<const Value*, Value*>;
 
   Elements(const Nd& array, Read read) : array_(array), read_(std::move(read)) {}
-  bool Survey(Value* value, std::vector<ir::Node*>& computed, Values& read) const;
+  bool CollectExpression(Value* value, std::vector<ir::Node*>& computed, Values& read) const;
   Value* Compute(Value* value, const Values& position) const;
 
   Nd array_;

@@ -37,7 +37,7 @@ bool AreApart(const Value* first, const Value* second) {
   return RootOf(first) != RootOf(second) && (IsFresh(RootOf(first)) || IsFresh(RootOf(second)));
 }
 
-void ExpectForwards(Context& context, AbstractValues arrays, const AbstractValue* target) {
+void ExpectNoNegativeStrides(Context& context, AbstractValues arrays, const AbstractValue* target) {
   if (target != nullptr) arrays.push_back(target);
   for (const AbstractValue* value : arrays) {
     if (value->rank() > 0) Expect(context, HasNoNegativeStride(context.builder, value->ir_value));
@@ -57,7 +57,7 @@ void ExpectSameOrApart(Context& context, const AbstractValues& operands,
 }
 
 // Whether the real or the imaginary part is known to be zero.
-bool IsOnAxis(const Value* number) {
+bool IsRealOrImaginary(const Value* number) {
   if (!IsComplex(number->dtype())) return true;
   const ir::Node* maker = number->node;
   return !number->is_array() && maker != nullptr && maker->op == Op::kComplex &&
@@ -88,25 +88,26 @@ void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues&
   if (dtype == DType::kFloat16 &&
       (std::ranges::any_of(operands, is_scattered) || is_scattered(target)))
     core::BailOut(Reason::kMathsOfStridedFloat16);
-  ExpectForwards(context, operands, target);
+  ExpectNoNegativeStrides(context, operands, target);
   ExpectSameOrApart(context, operands, target);
 }
 
-bool LoopsFuse(const Context& context) {
+bool ComplexLoopsUseFma(const Context& context) {
   return !context.policy.needs_exact_bits || PassesTrial("complex_loops_fuse");
 }
 
-bool DependsOnFusing(const Context& context, const AbstractValues& factors) {
-  return std::ranges::none_of(factors, IsOnAxis, &AbstractValue::ir_value) && LoopsFuse(context);
+bool DependsOnFma(const Context& context, const AbstractValues& factors) {
+  return std::ranges::none_of(factors, IsRealOrImaginary, &AbstractValue::ir_value) &&
+         ComplexLoopsUseFma(context);
 }
 
 void ExpectUsualComplexPath(Context& context, const std::string& ufunc, DType dtype,
                             const AbstractValues& operands, const AbstractValue* target) {
   const bool is_modulus = ufunc == "absolute";
   if (!is_modulus &&
-      !((ufunc == "multiply" || ufunc == "square") && DependsOnFusing(context, operands)))
+      !((ufunc == "multiply" || ufunc == "square") && DependsOnFma(context, operands)))
     return;
-  if (is_modulus || dtype == DType::kComplex64) ExpectForwards(context, operands, target);
+  if (is_modulus || dtype == DType::kComplex64) ExpectNoNegativeStrides(context, operands, target);
   ExpectSameOrApart(context, operands, target);
   if (is_modulus) return;
   // For a single element, NumPy takes the usual path only in the simplest calls.
@@ -132,7 +133,7 @@ bool HasOtherBitsInMethods(const std::string& ufunc, DType dtype) {
                             ufunc == "fmin" || ufunc == "fmax");
 }
 
-Value* FixIfSpecial(Context& context, Value* exponent) {
+Value* SpecializeExponent(Context& context, Value* exponent) {
   ir::Builder& builder = context.builder;
   const auto constant = [&](double number) { return builder.Float(exponent->dtype(), number); };
   Value* is_special = builder.Bool(false);

@@ -20,10 +20,10 @@ void ExpectUsualPath(Context& context, Op op, DType dtype, const AbstractValues&
                      const AbstractValue* target);
 
 // Whether NumPy's loops for complex products and moduli use fused multiply-adds.
-bool LoopsFuse(const Context& context);
+bool ComplexLoopsUseFma(const Context& context);
 // Whether fused multiply-adds affect the product of these complex factors, in which case the order
 // of the factors matters too. They have no effect if a factor is purely real or purely imaginary.
-bool DependsOnFusing(const Context& context, const AbstractValues& factors);
+bool DependsOnFma(const Context& context, const AbstractValues& factors);
 // Like `ExpectUsualPath`, for complex products and moduli. Their loops use a second algorithm for
 // some strides and for single elements.
 void ExpectUsualComplexPath(Context& context, const std::string& ufunc, DType dtype,
@@ -38,7 +38,7 @@ inline constexpr std::array kSpecialExponents = {2.0, 0.5, -1.0, 1.0, 0.0};
 
 // Returns a constant if the real scalar equals one of `kSpecialExponents` on this path, and
 // otherwise the scalar itself.
-Value* FixIfSpecial(Context& context, Value* exponent);
+Value* SpecializeExponent(Context& context, Value* exponent);
 
 // Expects that NumPy would not use those exact formulas for an array of exponents. `exponents` has
 // been broadcast to the result's shape, and `order` is the result's memory order.

@@ -179,8 +179,8 @@ void Write(Context& context, Value* target, Value* source, Value* mask) {
   context.deopt_points.NoteWriteToArray();
 }
 
-const AbstractValue* Deliver(Context& context, const AbstractValue* result,
-                             const AbstractValue* out) {
+const AbstractValue* WriteToOut(Context& context, const AbstractValue* result,
+                                const AbstractValue* out) {
   if (IsAbsent(out)) return result;
   RequireWriteable(out);
   if (out->dtype() != result->dtype() || out->rank() != result->rank())

@@ -74,8 +74,8 @@ void Write(Context& context, ir::Value* target, ir::Value* source, ir::Value* ma
 
 // Copies a result into the `out=` argument, which must have the same dtype and shape, and returns
 // that argument. If it is absent, this returns the result.
-const AbstractValue* Deliver(Context& context, const AbstractValue* result,
-                             const AbstractValue* out);
+const AbstractValue* WriteToOut(Context& context, const AbstractValue* result,
+                                const AbstractValue* out);
 
 // Returns a new array that holds the source, which must be a scalar or have the given shape.
 ir::Value* CopyAs(Context& context, ir::Value* source, DType dtype, const ir::Values& shape,

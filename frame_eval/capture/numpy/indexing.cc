@@ -257,7 +257,7 @@ const AbstractValue* Row(Context& context, const AbstractValue* array, Value* in
 void SetItem(Context& context, const AbstractValue* array, const AbstractValue* key,
              const AbstractValue* value) {
   RequireWriteable(array);
-  value = AsOneValue(context, value);
+  value = PackComplex(context, value);
   if (IsAdvanced(context, key)) return SetPicks(context, array, key, value);
   const Selection selection = Select(context, array, key);
   const DType dtype = array->dtype();

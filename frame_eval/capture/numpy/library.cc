@@ -41,7 +41,7 @@ constexpr std::array kLibrary = {
     Functions{
         "",
         "polyfit polyval polyder polyint polyadd polysub polymul polydiv poly roots vander kron "
-        "sinc i0 bartlett blackman hamming hanning kaiser  geomspace real_if_close"},
+        "sinc i0 bartlett blackman hamming hanning kaiser geomspace real_if_close"},
     Functions{
         "",
         "insert delete resize trim_zeros block hsplit vsplit dsplit unstack rot90 rollaxis "
@@ -49,11 +49,11 @@ constexpr std::array kLibrary = {
         "broadcast_arrays broadcast_shapes matrix_transpose diagflat choose compress extract ix_ "
         "triu_indices tril_indices triu_indices_from tril_indices_from diag_indices "
         "diag_indices_from "
-        "ravel_multi_index packbits unpackbits astype require asarray_chkfinite  "
+        "ravel_multi_index packbits unpackbits astype require asarray_chkfinite "
         "apply_along_axis apply_over_axes piecewise"},
     Functions{
         "",
-        "isreal iscomplex  isfortran iterable array_equiv min_scalar_type isdtype "
+        "isreal iscomplex isfortran iterable array_equiv min_scalar_type isdtype "
         "common_type may_share_memory shares_memory einsum_path longdouble clongdouble longlong "
         "ulonglong"},
     Functions{"", "fix isposinf isneginf fromiter", kWrites},

@@ -6,6 +6,7 @@
 #include "codegen/analysis/aliases.h"
 #include "frame_eval/capture/numpy/arguments.h"
 #include "frame_eval/capture/numpy/expression.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -16,7 +17,7 @@ bool IsMask(const AbstractValue* key) {
 
 // Whether the node's exit uses the current snapshot, which means that nothing has been written
 // since the node ran.
-bool IsRecent(const ir::Node* node, const ir::Snapshot* now) {
+bool HasNoWriteSince(const ir::Node* node, const ir::Snapshot* now) {
   return node != nullptr && node->exit != nullptr && node->exit->snapshot == now;
 }
 
@@ -25,9 +26,10 @@ bool AreSame(const Value* first, const Value* second, const ir::Snapshot* now, i
   if (first == second) return true;
   const ir::Node* left = first->node;
   const ir::Node* right = second->node;
-  if (left == nullptr || right == nullptr || depth == 8 || first->type != second->type)
+  if (left == nullptr || right == nullptr || depth == tuning::kDeepestComparisonOfMasks ||
+      first->type != second->type)
     return false;
-  const bool are_maps = IsRecent(left, now) && IsRecent(right, now) && left->IsMap();
+  const bool are_maps = HasNoWriteSince(left, now) && HasNoWriteSince(right, now) && left->IsMap();
   return (are_maps || left->op == Op::kView) && left->op == right->op &&
          left->attributes == right->attributes &&
          std::ranges::equal(left->operands, right->operands, [&](const Value* a, const Value* b) {
@@ -53,24 +55,25 @@ bool CannotShareMemory(const Nd& mask, const Nd& target) {
   const Value* computed = ir::RootOf(mask.value());
   const Value* written = ir::RootOf(target.value());
   if (!ir::IsFresh(computed) || computed == written) return false;
-  const bool is_older = written->node == nullptr &&
-                        IsRecent(computed->node, mask.context().deopt.FailureExit()->snapshot);
+  const bool is_older =
+      written->node == nullptr &&
+      HasNoWriteSince(computed->node, mask.context().deopt.FailureExit()->snapshot);
   return is_older || ir::IsFresh(written) || SizeOf(written->dtype()) > 1 ||
          written->region == mask.builder().graph().body();
 }
 
 // Rebuilds an elementwise expression of `a[mask]` as the same expression of the whole of `a`.
-class Widener {
+class Unmasker {
  public:
-  explicit Widener(Context& context)
+  explicit Unmasker(Context& context)
       : context_(context), now_(context.deopt.FailureExit()->snapshot) {}
 
   Value* mask() const { return mask_; }
 
-  bool CanWiden(const Value* value) {
+  bool CanUnmask(const Value* value) {
     const ir::Node* node = value->node;
     if (!value->is_array() || !wide_.emplace(value, nullptr).second) return true;
-    if (!IsRecent(node, now_)) return false;
+    if (!HasNoWriteSince(node, now_)) return false;
     if (node->op == Op::kCompress && node->operands.size() == 2) {
       if (mask_ == nullptr) mask_ = node->operands[0];
       return AreSame(mask_, node->operands[0], now_);
@@ -78,16 +81,16 @@ class Widener {
     return node->IsMap() && node->op != Op::kCount && node->op != Op::kGather &&
            node->op != Op::kCallLoop &&
            std::ranges::all_of(node->operands,
-                               [this](const Value* operand) { return CanWiden(operand); });
+                               [this](const Value* operand) { return CanUnmask(operand); });
   }
 
-  Value* Widen(Value* value) {
+  Value* AtFullSize(Value* value) {
     if (!value->is_array()) return value;
     const ir::Node& node = *value->node;
     if (node.op == Op::kCompress) return node.operands[1];
     if (Value* known = wide_[value]) return known;
     Values operands;
-    for (Value* operand : node.operands) operands.push_back(Widen(operand));
+    for (Value* operand : node.operands) operands.push_back(AtFullSize(operand));
     Value* wide = MapUnderMask(context_, mask_, node.op, operands, value->dtype(),
                                mask_->type.shape, ir::ResultOrder(mask_->type.rank(), operands));
     wide->node->label = node.label;
@@ -158,11 +161,11 @@ bool TryToSetMasked(const Nd& array, const AbstractValue* key, const Nd& source)
 }
 
 std::optional<Unmasked> Unmask(const Nd& vector) {
-  Widener widener(vector.context());
-  if (vector.rank() != 1 || !widener.CanWiden(vector.value()) || widener.mask() == nullptr)
+  Unmasker widener(vector.context());
+  if (vector.rank() != 1 || !widener.CanUnmask(vector.value()) || widener.mask() == nullptr)
     return std::nullopt;
   return Unmasked{{vector.context(), widener.mask()},
-                  {vector.context(), widener.Widen(vector.value())}};
+                  {vector.context(), widener.AtFullSize(vector.value())}};
 }
 
 }  // namespace stillframe::capture::numpy

@@ -14,7 +14,7 @@ ir::Axes OrC(const ir::Axes& order, const Values& shape) {
 }  // namespace
 
 Nd::Nd(Context& context, const AbstractValue* value)
-    : context_(&context), abstract_value_(AsOneValue(context, context.path.Latest(value))) {
+    : context_(&context), abstract_value_(PackComplex(context, context.path.Latest(value))) {
   if (!abstract_value_->is_numeric())
     abstract_value_ = ArrayOfItems(context, abstract_value_, std::nullopt);
 }
@@ -110,7 +110,7 @@ Nd Nd::Restride(DType new_dtype, Value* offset, const Values& new_shape, const V
                                                           new_shape, strides, layout))};
 }
 
-Nd Nd::Locked() const {
+Nd Nd::ReadOnly() const {
   return {*context_,
           context_->values.Make({.form = Form::kArray, .ir_value = value(), .is_locked = true})};
 }

@@ -41,10 +41,10 @@ class Nd {
   ir::Axes order() const;
 
   // These wrap a number as a weak Python scalar, to be used as an operand along with this one.
-  Nd Beside(double number) const { return {*context_, context_->values.Float(number)}; }
-  Nd Beside(int number) const { return {*context_, context_->values.Int(number)}; }
-  Nd Beside(Value* scalar) const { return {*context_, context_->values.Python(scalar)}; }
-  static Nd Beside(const Nd& other) { return other; }
+  Nd AsOperand(double number) const { return {*context_, context_->values.Float(number)}; }
+  Nd AsOperand(int number) const { return {*context_, context_->values.Int(number)}; }
+  Nd AsOperand(Value* scalar) const { return {*context_, context_->values.Python(scalar)}; }
+  static Nd AsOperand(const Nd& other) { return other; }
 
   // These return views. The caller must make sure that they are in bounds.
   Nd View(const ir::ViewMap& map) const;
@@ -67,7 +67,7 @@ class Nd {
   Nd Restride(DType new_dtype, Value* offset, const Values& new_shape, const Values& strides,
               const ir::Layout& layout) const;
   // Returns a read-only view.
-  Nd Locked() const;
+  Nd ReadOnly() const;
   // Marks a new array for which NumPy would return a view. NumPy never reuses a view as a
   // temporary.
   Nd MarkedAsView() const;
@@ -114,7 +114,7 @@ Nd Where(const Nd& condition, const Nd& if_true, const Nd& if_false);
 #define SF_OPERATOR(symbol, ufunc)                         \
   template <typename Right>                                \
   Nd operator symbol(const Nd& left, const Right& right) { \
-    return Apply(ufunc, {left, left.Beside(right)});       \
+    return Apply(ufunc, {left, left.AsOperand(right)});    \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 SF_OPERATOR(+, "add")
@@ -131,7 +131,7 @@ SF_OPERATOR(>=, "greater_equal")
 
 template <typename Right>
 Nd Equal(const Nd& left, const Right& right) {
-  return Apply("equal", {left, left.Beside(right)});
+  return Apply("equal", {left, left.AsOperand(right)});
 }
 inline Nd Not(const Nd& operand) { return Apply("logical_not", {operand}); }
 inline Nd IsNan(const Nd& operand) { return Apply("isnan", {operand}); }

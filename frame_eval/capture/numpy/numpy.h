@@ -84,11 +84,11 @@ void AddProducts(FunctionTable& table);
 const AbstractValue* Matmul(Context& context, const AbstractValue* left, const AbstractValue* right,
                             const std::string& name);
 // Writes a product to its `out=` argument, if there is one.
-const AbstractValue* DeliverProduct(Context& context, const AbstractValue* product,
-                                    const AbstractValue* out);
+const AbstractValue* WriteProductToOut(Context& context, const AbstractValue* product,
+                                       const AbstractValue* out);
 // Casts the factors to the `dtype=` argument of a product. The call is left to NumPy unless that is
 // an integer dtype which can hold all of them.
-Nds Widened(const Call& call, Nds factors, const AbstractValue* dtype);
+Nds CastFactors(const Call& call, Nds factors, const AbstractValue* dtype);
 // Multiplies the factors with broadcasting, and sums along `axes`. Along outer axes, the terms are
 // added from first to last. Warnings use `name`, and `is_quiet` suppresses them.
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name,
@@ -113,11 +113,11 @@ Value* CheckedCount(const Nd& source, ir::AxisSet axes);
 void AddShapes(FunctionTable& table);
 // Whether the array's static layout is contiguous in that order. If it is not, but the array turns
 // out to be contiguous or empty at run time, the call is left to NumPy.
-bool IsPackedIn(const Nd& array, const ir::Axes& order);
+bool IsContiguousIn(const Nd& array, const ir::Axes& order);
 // For methods such as `reshape`, which take either a sequence or separate numbers. Removes the
 // positional arguments after `self` from the call, and returns them as one value, or null if there
 // are none.
-const AbstractValue* GatherArguments(Context& context, Call& call);
+const AbstractValue* TakeVariadicArguments(Context& context, Call& call);
 
 // joining.cc
 void AddJoining(FunctionTable& table);

@@ -29,7 +29,7 @@ std::string PowerFastPath(Context& context, const AbstractValue* base,
   if (IsComplex(exponent->dtype())) return "";
   // For float32 and float64, the code for `power` looks for these exponents itself. For float16 and
   // complex numbers they are left to NumPy.
-  if (!exponent->ir_value->is_constant() && base->dtype() >= DType::kFloat16) {
+  if (!exponent->ir_value->is_constant() && IsHalfOrComplex(base->dtype())) {
     ir::Builder& builder = context.builder;
     for (const double special : {2.0, -1.0, 0.5, 1.0, 0.0})
       Expect(context, builder.Not(builder.Equal(builder.Cast(exponent->ir_value, DType::kFloat64),
@@ -59,7 +59,7 @@ const AbstractValue* OldPowerFastPath(Context& context, const AbstractValue* bas
                       {widens ? Nd(context, base).As(DType::kFloat64).abstract_value() : base},
                       target);
   }
-  number = FixIfSpecial(context, number);
+  number = SpecializeExponent(context, number);
   if (!number->is_constant()) return nullptr;
   if (number->AsDouble() == 0)
     return ApplyUfunc(context, "power", {base, context.values.Int(0)}, target);
@@ -106,7 +106,7 @@ const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& 
 // Handles `<` and the like on complex numbers. Whether NumPy warns of a NaN depends on which side
 // it is on, and the warning names the ufunc that ran, so a reflected comparison must be imitated.
 // Returns null if the operation needs no special handling.
-const AbstractValue* OrderComplex(Context& context, Op op, const AbstractValues& operands) {
+const AbstractValue* CompareComplex(Context& context, Op op, const AbstractValues& operands) {
   constexpr std::array kOrders = {Op::kLess, Op::kLessEqual, Op::kGreaterEqual, Op::kGreater};
   const auto place = std::ranges::find(kOrders, op) - kOrders.begin();
   if (place == std::ssize(kOrders) || context.policy.is_final ||
@@ -139,14 +139,14 @@ const AbstractValue* ApplyOperator(Context& context, cpython::Operator op, Abstr
   for (const AbstractValue*& operand : operands) {
     operand = has_array && ShortItems(context, operand).has_value()
                   ? Nd(context, operand).abstract_value()
-                  : AsOneValue(context, operand);
+                  : PackComplex(context, operand);
     RequireNumeric(cpython::SymbolOf(op), operand);
   }
   const AbstractValue* target = in_place && operands[0]->is_array() ? operands[0] : nullptr;
   if (primitive == Op::kMatmul) {
-    return DeliverProduct(context, Matmul(context, operands[0], operands[1], "matmul"), target);
+    return WriteProductToOut(context, Matmul(context, operands[0], operands[1], "matmul"), target);
   }
-  if (const AbstractValue* order = OrderComplex(context, primitive, operands)) return order;
+  if (const AbstractValue* order = CompareComplex(context, primitive, operands)) return order;
   const std::string name(primitive == Op::kCast ? "positive" : Info(primitive).name);
   if (std::ranges::none_of(operands, &AbstractValue::is_array) &&
       Info(primitive).op_class != ir::OpClass::kPredicate) {

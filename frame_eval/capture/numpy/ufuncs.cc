@@ -59,7 +59,7 @@ Value* Power(Expression& e, Values x) {
   Value* base = x[0];
   if (IsFloat(base->dtype()) && !x[1]->is_array() && !x[1]->is_constant() &&
       e.context().policy.calls_host_for_exact_bits)
-    x[1] = FixIfSpecial(e.context(), x[1]);
+    x[1] = SpecializeExponent(e.context(), x[1]);
   if (!IsFloat(base->dtype())) {
     RequireNoNegative(e, x[1]);
   } else if (x[1]->is_constant()) {
@@ -164,7 +164,7 @@ void AdaptComparedInt(Context& context, AbstractValues& operands) {
   }
 }
 
-bool IsNumpys(PyObject* ufunc) { return UfuncNamed(AsUfunc(ufunc).name) == ufunc; }
+bool IsNumpyObject(PyObject* ufunc) { return UfuncNamed(AsUfunc(ufunc).name) == ufunc; }
 
 Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>& loop,
                int output) {
@@ -183,7 +183,7 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
         return quotient;
     }
     return expression.CallLoop(AddressOfLoop(expression.context(), ufunc, loop), operands,
-                               arity + output, loop[arity + output], !IsNumpys(ufunc));
+                               arity + output, loop[arity + output], !IsNumpyObject(ufunc));
   }
   if (IsComplex(loop[0]) && !name.starts_with("logical_"))
     return ComputeComplex(expression, name, operands);
@@ -201,16 +201,16 @@ struct Options {
 const AbstractValue* ApplyWith(Context& context, PyObject* ufunc, AbstractValues operands,
                                const Options& options) {
   const std::string name = AsUfunc(ufunc).name;
-  if (IsNumpys(ufunc) && IsComparison(name)) AdaptComparedInt(context, operands);
+  if (IsNumpyObject(ufunc) && IsComparison(name)) AdaptComparedInt(context, operands);
   const std::vector<DType> loop = ResolveLoop(ufunc, operands, options.dtype);
-  if (!IsNumpys(ufunc) && options.target != nullptr && options.target->is_array() &&
+  if (!IsNumpyObject(ufunc) && options.target != nullptr && options.target->is_array() &&
       !context.policy.writes_to_copies) {
     Expect(context,
            context.builder.LessEqual(context.builder.Product(options.target->shape()),
                                      context.builder.Int(tuning::kMostElementsOfForeignUpdate)));
   }
   Expression expression(context, name, operands, options.target, options.mask);
-  if (const std::optional<Op> op = IsNumpys(ufunc) ? MathFunctionNamed(name) : std::nullopt;
+  if (const std::optional<Op> op = IsNumpyObject(ufunc) ? MathFunctionNamed(name) : std::nullopt;
       op.has_value() && IsFloat(loop[0]) && context.policy.calls_host_for_exact_bits) {
     ExpectUsualPath(context, *op, loop[0], operands, options.target);
     if (op == Op::kPower && operands[1]->rank() > 0) {
@@ -218,7 +218,7 @@ const AbstractValue* ApplyWith(Context& context, PyObject* ufunc, AbstractValues
       ExpectUsualPathOfPower(context, exponents, expression.order());
     }
   }
-  if (IsNumpys(ufunc) && IsComplex(loop[0]) && context.policy.calls_host_for_exact_bits)
+  if (IsNumpyObject(ufunc) && IsComplex(loop[0]) && context.policy.calls_host_for_exact_bits)
     ExpectUsualComplexPath(context, name, loop[0], operands, options.target);
   AbstractValues results;
   for (int output = 0; output < AsUfunc(ufunc).nout; ++output)
@@ -261,7 +261,7 @@ const AbstractValue* CallUfunc(Context& context, PyObject* ufunc, const Call& ca
 
 bool HasPrimitives(PyObject* ufunc, DType dtype) {
   const std::string name = AsUfunc(ufunc).name;
-  if (!IsNumpys(ufunc) || !Ufuncs().contains(name)) return false;
+  if (!IsNumpyObject(ufunc) || !Ufuncs().contains(name)) return false;
   if (name.starts_with("logical_")) return true;
   if (IsComplex(dtype)) return HasComplexForm(name);
   // For float16, these either have their own rules for signed zeros or would be rounded twice.
@@ -284,13 +284,13 @@ const AbstractValue* ApplyUfunc(Context& context, const std::string& name,
 bool IsCompiledUfunc(PyObject* object) {
   if (object == nullptr || !IsUfunc(object)) return false;
   const PyUFuncObject& info = AsUfunc(object);
-  return IsNumpys(object) ||
+  return IsNumpyObject(object) ||
          std::any_of(info.types, info.types + (ptrdiff_t{info.ntypes} * info.nargs),
                      [](char type) { return type != NPY_OBJECT; });
 }
 
 FunctionTable::Entry EntryOfUfunc(PyObject* ufunc) {
-  return {(IsNumpys(ufunc) ? "np." : "") + std::string(AsUfunc(ufunc).name),
+  return {(IsNumpyObject(ufunc) ? "np." : "") + std::string(AsUfunc(ufunc).name),
           [ufunc](Context& context, const Call& call) { return CallUfunc(context, ufunc, call); },
           FunctionTable::Effect::kReads};
 }

@@ -46,7 +46,7 @@ void MakeTaggable(Context& context, State& state, int slot) {
     local() = context.values.Untouched();
   } else if (!local()->is_real() && !local()->is_array()) {
     if (!CanBeReal(local()) || !context.policy.can_use_real_objects) return;
-    Amend(context, state, [&](core::FrameState& frame_state) {
+    EmitBetweenInstructions(context, state, [&](core::FrameState& frame_state) {
       const AbstractValue*& value = frame_state.frames.back().slots[slot];
       value = context.objects.Materialize(value);
     });
@@ -89,7 +89,7 @@ void ReconcileDeadLocals(Context& context, core::States& states) {
       const auto agrees = [&](const State& state) {
         const AbstractValue* value = state.frame().slots[slot];
         return value == first ||
-               (may_be_read && !first->has_identity_only_here() && SameType(first, value));
+               (may_be_read && !first->has_virtual_identity() && SameType(first, value));
       };
       if (std::ranges::all_of(here, agrees)) continue;
       for (State& state : here) Reconcile(context, state, slot);

@@ -19,7 +19,7 @@ bool TracksIdentity(const Context& context, const core::FrameState& frame_state)
   return PolicyFor(context.request, frame_state).is_observable;
 }
 
-bool IsBlank(const AbstractValue* prediction) {
+bool IsPlaceholder(const AbstractValue* prediction) {
   return prediction == nullptr || prediction->Is(Py_None);
 }
 
@@ -46,11 +46,11 @@ class Merger {
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
     result.is_computed = result.is_scalar();
     for (const AbstractValue* operand : operands) {
-      result.born = std::min(result.born, operand->born);
+      result.created_at = std::min(result.created_at, operand->created_at);
       result.may_be_view |= operand->may_be_view;
       result.is_computed &= !operand->is_scalar() || !operand->may_be_loaded();
       if (operand->literal != first->literal) result.literal = nullptr;
-      if (result.form == Form::kObject && IsBlank(result.prediction))
+      if (result.form == Form::kObject && IsPlaceholder(result.prediction))
         result.prediction = operand->prediction;
     }
     return merged = context_.values.Make(std::move(result));
@@ -102,7 +102,7 @@ bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   if (whole->has_identity()) return false;
   if (whole->form == Form::kUnion) return whole->items[item]->sentinel() < 0;
   // The position of an unrolled loop is a constant, and counts as part of the iterator's type.
-  if (inside && item == 0 && whole->form < Form::kEnumerate && IteratesOverKnownItems(whole))
+  if (inside && item == 0 && IsIndexingIterator(whole->form) && IteratesOverKnownItems(whole))
     return false;
   if (inside || !whole->is_iterator()) return true;
   const AbstractValue* part = whole->items[item];
@@ -113,7 +113,7 @@ bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   }
   if (whole->form == Form::kGenerator) return part->is_iterator() || part->is_python_scalar();
   // A real iterator is the same object in each iteration.
-  return whole->form < Form::kEnumerate ? item == 0 : part->form != Form::kObject;
+  return IsIndexingIterator(whole->form) ? item == 0 : part->form != Form::kObject;
 }
 
 void AppendVaryingValues(const AbstractValue* value, Values& values, bool inside = false) {
@@ -146,7 +146,7 @@ class Parameterizer {
   void NoteFixed(const AbstractValue* value, bool varies, bool inside = false) {
     if (value->has_identity()) return;
     // A back edge checks the sharing only of tuples, views and the like, and not of whole arrays.
-    if (!varies && tracks_ && value->has_identity_only_here()) successors_.emplace(value, value);
+    if (!varies && tracks_ && value->has_virtual_identity()) successors_.emplace(value, value);
     for (size_t i = 0; i < value->items.size(); ++i)
       NoteFixed(value->items[i], varies && Varies(value, i, inside),
                 inside || value->suspended != nullptr);
@@ -157,7 +157,7 @@ class Parameterizer {
     AbstractValue result = *value;
     result.input = -1;
     result.literal = nullptr;
-    result.born = 0;
+    result.created_at = 0;
     result.is_computed = false;
     result.may_be_view |= has_views_ && value->is_array();
     if (value->ir_value != nullptr) result.ir_value = AddParameters(value->ir_value->type);
@@ -171,7 +171,7 @@ class Parameterizer {
 
  private:
   bool IsTracked(const AbstractValue* value) const {
-    return tracks_ && (value->has_identity_only_here() ||
+    return tracks_ && (value->has_virtual_identity() ||
                        (has_views_ && value->is_array() && value->items.empty()));
   }
 
@@ -197,7 +197,7 @@ class Parameterizer {
 
 // Whether an iteration puts a view in a variable that the loop's head assumes to be a whole array.
 bool BringsView(const AbstractValue* at_head, const AbstractValue* now) {
-  if (at_head->is_array()) return now->has_identity_only_here() && !at_head->may_be_view;
+  if (at_head->is_array()) return now->has_virtual_identity() && !at_head->may_be_view;
   if (at_head->has_identity() || at_head->form == Form::kUnion) return false;
   for (size_t i = 0; i < std::min(at_head->items.size(), now->items.size()); ++i) {
     if (BringsView(at_head->items[i], now->items[i])) return true;
@@ -216,8 +216,8 @@ class Matcher {
 
   bool Match(const AbstractValue* first, const AbstractValue* second) {
     if (first->form != second->form || first->is_fixed != second->is_fixed) return false;
-    if (first->has_identity() || (tracks_identity_ && (first->has_identity_only_here() ||
-                                                       second->has_identity_only_here()))) {
+    if (first->has_identity() ||
+        (tracks_identity_ && (first->has_virtual_identity() || second->has_virtual_identity()))) {
       const auto [partner, is_new] = partners_.emplace(first, second);
       if (!is_new) return partner->second == second;
       if (!taken_.insert(second).second) return false;
@@ -240,7 +240,7 @@ class Matcher {
       return std::ranges::equal(first->items, second->items, {}, &AbstractValue::sentinel,
                                 &AbstractValue::sentinel);
     if (first->form == Form::kObject) {
-      return first->type == second->type && first->owner_class == second->owner_class &&
+      return first->type == second->type && first->class_input == second->class_input &&
              first->length == second->length;
     }
     if (first->is_numeric()) {
@@ -248,11 +248,11 @@ class Matcher {
              first->writeable == second->writeable && first->is_locked == second->is_locked &&
              first->items.size() == second->items.size();
     }
-    if (IteratesOverKnownItems(first) && first->form < Form::kEnumerate &&
+    if (IteratesOverKnownItems(first) && IsIndexingIterator(first->form) &&
         first->items[0]->ir_value != second->items[0]->ir_value)
       return false;
     return first->object == second->object && first->cell == second->cell &&
-           first->suspended == second->suspended && first->owner_class == second->owner_class;
+           first->suspended == second->suspended && first->class_input == second->class_input;
   }
 
   bool tags_attributes_;
@@ -468,7 +468,8 @@ void LoopVersion::WidenWithTags(Context& context, core::State& state) {
     TagLike(context, state, {Variables(head_.frame_state)});
 }
 
-bool Anticipate(Context& context, core::State& entry, core::States& later, Varying& varies) {
+bool WidenEntryForLaterIterations(Context& context, core::State& entry, core::States& later,
+                                  Varying& varies) {
   std::vector<AbstractValues> variables;
   for (core::State& state : later) {
     if (!SameTypes(context, entry.frame_state, state.frame_state, /*tagging=*/true)) return false;
@@ -481,7 +482,7 @@ bool Anticipate(Context& context, core::State& entry, core::States& later, Varyi
   for (const AbstractValues& now : variables) {
     for (size_t i = 0; i < first.size(); ++i) {
       // An object that the region has materialised is likely to stay the same in every iteration.
-      if (!IsUnchanged(first[i], now[i]) && first[i]->born == 0)
+      if (!IsUnchanged(first[i], now[i]) && first[i]->created_at == 0)
         (i < roots ? varies.roots[i] : varies.items[i - roots]) = true;
     }
   }

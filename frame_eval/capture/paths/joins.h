@@ -31,7 +31,8 @@ struct Varying {
 // Adds tags to a loop's entry state so that it can also hold the states of later iterations, and
 // marks the values that those change. Returns false, with nothing done, if the types are too
 // different.
-bool Anticipate(core::Context& context, core::State& entry, core::States& later, Varying& varies);
+bool WidenEntryForLaterIterations(core::Context& context, core::State& entry, core::States& later,
+                                  Varying& varies);
 
 // A loop, compiled for the types that it was entered with.
 class LoopVersion {

@@ -30,7 +30,7 @@ ir::Value* PlaceholderArray(core::Context& context) {
 }
 
 // Makes a dummy value of the wanted case, for a path on which the tag selects another case.
-const AbstractValue* Unused(core::Context& context, const AbstractValue* wanted) {
+const AbstractValue* DummyOfCase(core::Context& context, const AbstractValue* wanted) {
   if (wanted->ir_value == nullptr || wanted->sentinel() >= 0) return wanted;
   ir::Builder& builder = context.builder;
   if (!wanted->is_array())
@@ -77,7 +77,7 @@ const AbstractValue* Tag(core::Context& context, const AbstractValue* value,
   for (const AbstractValue* wanted : cases) {
     const auto found = std::ranges::find(own, CaseOf(wanted), CaseOf);
     if (found == own.end()) {
-      tagged.items.push_back(Unused(context, wanted));
+      tagged.items.push_back(DummyOfCase(context, wanted));
       continue;
     }
     ir::Value* tag = builder.Int(std::ssize(tagged.items));

@@ -71,7 +71,7 @@ const AbstractValue* Widened(Context* context, const AbstractValue* value,
   if (!changes || context == nullptr) return changes ? value : nullptr;
   copy.literal = nullptr;
   const AbstractValue* wide = context->values.Make(std::move(copy));
-  if (stays_virtual || value->has_identity_only_here()) context->path.Replace(value, wide);
+  if (stays_virtual || value->has_virtual_identity()) context->path.Replace(value, wide);
   return wide;
 }
 
@@ -90,7 +90,8 @@ bool CanBeReal(const AbstractValue* value) {
   return value->form != Form::kCell && std::ranges::all_of(value->items, CanBeReal);
 }
 
-void Amend(Context& context, State& state, absl::FunctionRef<void(core::FrameState&)> change) {
+void EmitBetweenInstructions(Context& context, State& state,
+                             absl::FunctionRef<void(core::FrameState&)> change) {
   const bool jumped_back = state.jumped_back;
   context.Begin(std::move(state));
   change(context.path.state().frame_state);
@@ -117,7 +118,8 @@ bool Widen(Context& context, State& state, core::FrameState other, Widening how)
     return changes;
   };
   if (!visit(state.frame_state, nullptr)) return false;
-  Amend(context, state, [&](core::FrameState& frame_state) { visit(frame_state, &context); });
+  EmitBetweenInstructions(context, state,
+                          [&](core::FrameState& frame_state) { visit(frame_state, &context); });
   return true;
 }
 
@@ -144,7 +146,7 @@ void PrepareForLoop(Context& context, State& state) {
   if (frame.consumer != nullptr)
     FindEmptyContainers(state.frame_state.frames.end()[-2].slots.back(), changing);
   if (changing.empty() || !context.policy.can_use_real_objects) return;
-  Amend(context, state, [&](core::FrameState&) {
+  EmitBetweenInstructions(context, state, [&](core::FrameState&) {
     for (const AbstractValue* value : changing) context.objects.Materialize(value);
   });
 }

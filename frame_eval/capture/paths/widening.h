@@ -21,8 +21,8 @@ enum class Widening : uint8_t {
 bool CanBeReal(const core::AbstractValue* value);
 
 // Runs `change` on the state as if it were an instruction, so that it can emit code.
-void Amend(core::Context& context, core::State& state,
-           absl::FunctionRef<void(core::FrameState&)> change);
+void EmitBetweenInstructions(core::Context& context, core::State& state,
+                             absl::FunctionRef<void(core::FrameState&)> change);
 
 // These widen a state towards `other`, or each state towards all the others. They return whether
 // anything has changed.

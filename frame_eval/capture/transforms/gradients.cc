@@ -29,11 +29,13 @@ constexpr const char* kModule = "stillframe._gradients";
 // `kEffects`, carries them out.
 enum class Wanted : uint8_t { kGradient, kValueAndGradient, kTangent, kEffects };
 
-bool IsReal(const AbstractValue* value) { return value->is_numeric() && IsFloat(value->dtype()); }
+bool IsRealFloat(const AbstractValue* value) {
+  return value->is_numeric() && IsFloat(value->dtype());
+}
 
 // Whether the type is a container that `MapLeaves` cannot look into, such as a deque or a
 // `SimpleNamespace`.
-bool HoldsItsOwnWay(PyTypeObject* type) {
+bool IsOpaqueContainer(PyTypeObject* type) {
   return type != nullptr && type->tp_call == nullptr && type != &PyModule_Type &&
          type != &PySlice_Type && PyType_IS_GC(type);
 }
@@ -164,14 +166,14 @@ class Gradient {
     const bool takes_arrays = is_forward_mode();
     // An int is accepted on some paths, since one branch may have `return 0`.
     const bool is_whole = result->is_python_scalar() && result->dtype() == DType::kInt64;
-    if (!is_whole && (!IsReal(result) || (result->rank() != 0 && !takes_arrays))) {
-      RefuseGradient({takes_arrays     ? Reason::kResultNotReal
-                      : IsReal(result) ? Reason::kResultIsArray
-                                       : Reason::kResultNotScalar,
+    if (!is_whole && (!IsRealFloat(result) || (result->rank() != 0 && !takes_arrays))) {
+      RefuseGradient({takes_arrays          ? Reason::kResultNotReal
+                      : IsRealFloat(result) ? Reason::kResultIsArray
+                                            : Reason::kResultNotScalar,
                       Describe(result)});
     }
     has_real_result_ |= !is_whole;
-    if (is_whole && !whole_at_.has_value()) whole_at_ = builder.location();
+    if (is_whole && !int_result_at_.has_value()) int_result_at_ = builder.location();
     Value* value = result->ir_value;
     if (result->rank() == 0)
       value = result->is_array() ? ir::GetElement(builder, value, {})
@@ -183,7 +185,7 @@ class Gradient {
   const AbstractValue* Finish(Context& context, const AbstractValues& parts) const {
     try {
       if (!has_real_result_ && !parts.empty())
-        throw ir::NoDerivative{whole_at_.value_or(0), {Reason::kResultNotScalar, "an int"}};
+        throw ir::NoDerivative{int_result_at_.value_or(0), {Reason::kResultNotScalar, "an int"}};
       const AbstractValue* derived = Derive(context, parts);
       ir::ApproximateMath(span_.nodes());
       return derived;
@@ -202,12 +204,12 @@ class Gradient {
     const bool holds_other_numbers =
         leaf->is_numeric() ? IsComplex(leaf->dtype())
                            : leaf->form == Form::kComplex || TypeOf(leaf) == &PyArray_Type ||
-                                 (HasUsersClass(leaf) && !IsClass(leaf)) || IsDict(leaf) ||
-                                 HoldsItsOwnWay(TypeOf(leaf));
+                                 (HasUserClass(leaf) && !IsClass(leaf)) || IsDict(leaf) ||
+                                 IsOpaqueContainer(TypeOf(leaf));
     if (holds_other_numbers) RefuseGradient({Reason::kGradientByValue, Describe(leaf)});
-    if (!IsReal(leaf)) return leaf;
+    if (!IsRealFloat(leaf)) return leaf;
     const bool needs_copy =
-        leaf->is_array() && (direction_ != nullptr || ir::RepeatedAxes(leaf->ir_value->type) != 0);
+        leaf->is_array() && (direction_ != nullptr || ir::BroadcastAxes(leaf->ir_value->type) != 0);
     AbstractValue marked = {.form = leaf->form, .writeable = leaf->writeable};
     marked.ir_value = leaves_.emplace_back(ir::MarkLeaf(
         context.builder, needs_copy ? PackedCopy(context, leaf->ir_value) : leaf->ir_value));
@@ -308,7 +310,7 @@ class Gradient {
     next = derivatives.begin();
     for (const AbstractValue*& tree : trees)
       tree = MapLeaves(context, tree, [&](const AbstractValue* leaf) {
-        return IsReal(leaf) ? WithValue(context, leaf, *next++) : values.None();
+        return IsRealFloat(leaf) ? WithValue(context, leaf, *next++) : values.None();
       });
     const AbstractValue* gradient = is_single_ ? trees[0] : values.Tuple(trees);
     if (wanted_ == Wanted::kGradient) return has_aux_ ? values.Tuple({gradient, aux}) : gradient;
@@ -328,7 +330,7 @@ class Gradient {
   ir::Values leaves_;
   ir::Span span_ = {};
   bool has_real_result_ = false;
-  std::optional<int> whole_at_;  // The source location of the first `return` of an int.
+  std::optional<int> int_result_at_;  // The source location of the first `return` of an int.
 };
 
 const AbstractValue* Differentiate(Context& context, const Call& call) {

@@ -13,8 +13,8 @@ using serialize::Json;
 constexpr const char* kCallsModule = "stillframe._packages.calls";
 
 // Rebuilds a value from a JSON tree that exports.cc has written.
-const AbstractValue* TermOfTree(Context& context, const Json& tree, const ir::Values& leaves,
-                                bool is_locked) {
+const AbstractValue* ValueOfTree(Context& context, const Json& tree, const ir::Values& leaves,
+                                 bool is_locked) {
   core::AbstractValueFactory& values = context.values;
   if (tree.is_null()) return values.None();
   const std::string& kind = tree.begin().key();
@@ -24,7 +24,7 @@ const AbstractValue* TermOfTree(Context& context, const Json& tree, const ir::Va
   if (tree.front().is_array()) {
     AbstractValues items;
     for (const Json& item : tree.front())
-      items.push_back(TermOfTree(context, item, leaves, is_locked));
+      items.push_back(ValueOfTree(context, item, leaves, is_locked));
     return values.Compound(kind == "dict"   ? Form::kDict
                            : kind == "list" ? Form::kList
                                             : Form::kTuple,
@@ -92,8 +92,8 @@ class Caller final : public serialize::Surroundings {
                    .place = &context_.path.state().frame_state.frames[0].instruction(),
                    .is_repeated = true};
       given = {values.Constant(Function(name)),
-               TermOfTree(context_, node.at("arguments"), operands, true),
-               TermOfTree(context_, node.at("keywords"), operands, true)};
+               ValueOfTree(context_, node.at("arguments"), operands, true),
+               ValueOfTree(context_, node.at("keywords"), operands, true)};
       if (context_.policy.is_serialized) {
         operation.portable = runtime::Dump({{"op", "library"},
                                             {"function", name},
@@ -130,16 +130,16 @@ class Caller final : public serialize::Surroundings {
 
 // Arguments that do not fit the signature exactly are left to Python, which converts them or
 // reports what is wrong.
-[[noreturn]] void Misfit() { core::BailOut(Reason::kArgumentsNotAsPackageHasThem); }
+[[noreturn]] void BailOutOnMismatch() { core::BailOut(Reason::kArgumentsNotAsPackageHasThem); }
 
 AbstractValues ArgumentsOf(const LoadedSignature& signature, const Call& call, size_t skipped) {
   AbstractValues arguments(call.positional.begin() + static_cast<ptrdiff_t>(skipped),
                            call.positional.end());
-  if (arguments.size() + call.keywords.size() != signature.inputs.size()) Misfit();
+  if (arguments.size() + call.keywords.size() != signature.inputs.size()) BailOutOnMismatch();
   while (arguments.size() < signature.inputs.size()) {
     const auto keyword = std::ranges::find(call.keywords, signature.inputs[arguments.size()],
                                            [](const auto& any) { return any.first; });
-    if (keyword == call.keywords.end()) Misfit();
+    if (keyword == call.keywords.end()) BailOutOnMismatch();
     arguments.push_back(keyword->second);
   }
   return arguments;
@@ -150,11 +150,11 @@ const AbstractValue* ParameterNamed(Context& context, const AbstractValue* store
   const AbstractValue* key = context.values.Constant(context.values.Keep(ToPython(name).get()));
   for (const AbstractValue* dict : {given, stored}) {
     if (dict->Is(Py_None)) continue;
-    const AbstractValue* found = IsDict(dict) ? LookUpEarly(context, dict, key) : nullptr;
-    if (found == nullptr) Misfit();
+    const AbstractValue* found = IsDict(dict) ? LookUpAtCapture(context, dict, key) : nullptr;
+    if (found == nullptr) BailOutOnMismatch();
     if (found->form != Form::kEmpty) return core::Resolve(context, found);
   }
-  Misfit();
+  BailOutOnMismatch();
 }
 
 ir::Value* InputFrom(Context& context, const AbstractValue* value, const Json& declared) {
@@ -163,10 +163,10 @@ ir::Value* InputFrom(Context& context, const AbstractValue* value, const Json& d
     return context.builder.Cast(value->ir_value, dtype);
   if (!value->is_numeric() || value->dtype() != dtype ||
       value->is_array() != declared.contains("shape"))
-    Misfit();
+    BailOutOnMismatch();
   if (value->is_array() && (std::cmp_not_equal(value->rank(), declared.at("shape").size()) ||
                             (declared.value("written", false) && !value->writeable)))
-    Misfit();
+    BailOutOnMismatch();
   return value->ir_value;
 }
 
@@ -185,8 +185,8 @@ const AbstractValue* CallModule(Context& context, const Call& call) {
   for (size_t i = 0; entries.has_value() && i < entries->size(); i += 2) {
     PyObject* name = context.inputs.AsConstant((*entries)[i]);
     const AbstractValue* known =
-        name != nullptr ? LookUpEarly(context, stored, context.values.Constant(name)) : nullptr;
-    if (known == nullptr || known->form == Form::kEmpty) Misfit();
+        name != nullptr ? LookUpAtCapture(context, stored, context.values.Constant(name)) : nullptr;
+    if (known == nullptr || known->form == Form::kEmpty) BailOutOnMismatch();
   }
   AbstractValues values = ArgumentsOf(*signature, call, kOwnArguments);
   while (values.size() < declared.size())
@@ -200,7 +200,7 @@ const AbstractValue* CallModule(Context& context, const Call& call) {
     context.deopt_points.NoteWriteToArray();
   context.graph.NoteArithmetic();
   const ir::Values outputs = program.Build(caller, inputs);
-  return TermOfTree(context, program.document().at("result"), outputs, false);
+  return ValueOfTree(context, program.document().at("result"), outputs, false);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace stillframe::capture {
 namespace {
 
-AbstractValues Opened(std::optional<AbstractValues> items) {
+AbstractValues RequireItems(std::optional<AbstractValues> items) {
   if (items.has_value()) return *std::move(items);
   core::RefuseGradient({Reason::kGradientByLongSequence, tuning::kMostUnrolledItems});
 }
@@ -18,8 +18,8 @@ AbstractValues Opened(std::optional<AbstractValues> items) {
 AbstractValues FieldsOf(Context& context, const AbstractValue* object) {
   if (object->form == Form::kInstance) return object->items;
   const std::optional<AbstractValues> fields =
-      HasUsersClass(object) && !IsClass(object) && HasTrait(context, object, Trait::kMakesPlainly)
-          ? context.inputs.Entries(InClass(context, object, Name<"__dataclass_fields__">()))
+      HasUserClass(object) && !IsClass(object) && HasTrait(context, object, Trait::kMakesPlainly)
+          ? context.inputs.Entries(LookUpInClass(context, object, Name<"__dataclass_fields__">()))
           : std::nullopt;
   if (!fields.has_value()) return {};
   AbstractValues items = {context.inputs.Canonical(context.objects.ClassOf(object))};
@@ -65,13 +65,13 @@ const AbstractValue* MapLeaves(Context& context, const AbstractValue* tree,
   };
   if (IsSequence(context, tree)) {
     const AbstractValue* items = mapped(IsList(tree) ? Form::kList : Form::kTuple,
-                                        Opened(context.objects.Items(tree)), 0, 1);
-    return HasUsersClass(tree) ? NewNamedTuple(context, context.objects.ClassOf(tree), items)
-                               : items;
+                                        RequireItems(context.objects.Items(tree)), 0, 1);
+    return HasUserClass(tree) ? NewNamedTuple(context, context.objects.ClassOf(tree), items)
+                              : items;
   }
   if (TypeOf(tree) == &PyDict_Type)
     return BuildDict(context,
-                     mapped(Form::kDict, Opened(context.inputs.Entries(tree)), 1, 2)->items);
+                     mapped(Form::kDict, RequireItems(context.inputs.Entries(tree)), 1, 2)->items);
   AbstractValues fields = FieldsOf(context, tree);
   return fields.empty() ? map(tree) : mapped(Form::kInstance, std::move(fields), 2, 2);
 }

@@ -115,26 +115,24 @@ Order OfOthers(const UnboxedHeap& heap, TaggedValue left, TaggedValue right, int
   return is_inert(left, first) && is_inert(right, second) ? Order::kUnequal : Order::kUnknown;
 }
 
-uint64_t Mix(uint64_t bits) { return HashOfBits(bits); }
-
 std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth) {
   key = Plain(key);
-  if (const std::optional<int64_t> integer = IntegerOf(key)) return Mix(*integer);
+  if (const std::optional<int64_t> integer = IntegerOf(key)) return HashOfBits(*integer);
   if (const std::optional<double> real = DoubleOf(key)) {
     const bool is_whole = std::abs(*real) < 0x1p63 && std::trunc(*real) == *real;
     if (*real == -0x1p63) return std::nullopt;
-    return Mix(is_whole ? static_cast<int64_t>(*real) : key.bits);
+    return HashOfBits(is_whole ? static_cast<int64_t>(*real) : key.bits);
   }
-  if (key.IsReal(&PyUnicode_Type)) return Mix(PyObject_Hash(key.handle()));
+  if (key.IsReal(&PyUnicode_Type)) return HashOfBits(PyObject_Hash(key.handle()));
   const Fields fields(heap, key);
   // An unboxed object cannot be hashed by its address, which changes when it escapes.
   if (fields.size() < 0)
-    return key.unboxed() == nullptr && GoesByAddress(key) ? std::optional(Mix(key.bits))
+    return key.unboxed() == nullptr && GoesByAddress(key) ? std::optional(HashOfBits(key.bits))
                                                           : std::nullopt;
   uint64_t hash = fields.size();
   for (int64_t i = 0; i < fields.size(); ++i) {
     const TaggedValue field = fields[i];
-    const std::optional<uint64_t> part = field.tag == Tag::kInt ? Mix(field.bits)
+    const std::optional<uint64_t> part = field.tag == Tag::kInt ? HashOfBits(field.bits)
                                          : depth < tuning::kDeepestUnboxedKey
                                              ? Hash(heap, field, depth + 1)
                                              : std::nullopt;
@@ -188,7 +186,8 @@ std::optional<int64_t> IntegerOf(TaggedValue tagged_value) {
 }
 
 std::optional<uint32_t> HashOf(const UnboxedHeap& heap, TaggedValue key) {
-  const std::optional<uint64_t> hash = key.tag == Tag::kInt ? Mix(key.bits) : Hash(heap, key, 0);
+  const std::optional<uint64_t> hash =
+      key.tag == Tag::kInt ? HashOfBits(key.bits) : Hash(heap, key, 0);
   return hash.has_value() ? std::optional(static_cast<uint32_t>(*hash)) : std::nullopt;
 }
 

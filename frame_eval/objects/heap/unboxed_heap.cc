@@ -43,7 +43,7 @@ UnboxedObject* UnboxedHeap::Chunk::at(int index) const {
   return reinterpret_cast<UnboxedObject*>(memory.get() + (index * BytesOfClass(size_class)));
 }
 
-// NOLINTNEXTLINE(*-member-init): no entry of `loans_` is read before it is written.
+// NOLINTNEXTLINE(*-member-init): no entry of `reference_buffer_` is read before it is written.
 UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObjects& kept,
                          std::span<PyObject* const> inputs)
     : shapes_(shapes),
@@ -55,8 +55,9 @@ UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObj
     for (int tag = 0; tag < kTagCount; ++tag) all[tag] = TypeOf(static_cast<Tag>(tag));
     return all;
   }();
-  state() = {
-      .next_loan = loans_.data(), .end_of_loans = loans_.data() + loans_.size(), .types = types};
+  state() = {.next_reference = reference_buffer_.data(),
+             .end_of_references = reference_buffer_.data() + reference_buffer_.size(),
+             .types = types};
 }
 
 UnboxedHeap::~UnboxedHeap() {
@@ -192,7 +193,8 @@ void UnboxedHeap::FreeMemoryOf(UnboxedObject* unboxed) {
 }
 
 void UnboxedHeap::FlushBorrowedReferences() {
-  for (PyObject* loan : std::span(loans_.data(), std::exchange(state().next_loan, loans_.data())))
+  for (PyObject* loan : std::span(reference_buffer_.data(),
+                                  std::exchange(state().next_reference, reference_buffer_.data())))
     kept_.push_back(PyRef::Steal(loan));
 }
 

@@ -44,8 +44,8 @@ struct State {
   int64_t has_seen_infinity = 0;
   // The free part of a buffer in which a fast path records each reference that it takes to a real
   // object.
-  PyObject** next_loan = nullptr;
-  PyObject** end_of_loans = nullptr;
+  PyObject** next_reference = nullptr;
+  PyObject** end_of_references = nullptr;
   std::array<UnboxedObject*, kSizeClasses> free = {};
   std::array<PyTypeObject*, kTagCount> types = {};  // The class of a number, by its tag.
 };
@@ -134,7 +134,7 @@ class UnboxedHeap {
   KeptObjects& kept_;
   std::span<PyObject* const> inputs_;
   std::vector<int64_t> state_;
-  std::array<PyObject*, 256> loans_;
+  std::array<PyObject*, 256> reference_buffer_;
   std::vector<Chunk> chunks_;
   std::array<uint8_t, kSizeClasses> chunks_made_ = {};
   // For each size class, the free list of each swept chunk and its size in bytes.

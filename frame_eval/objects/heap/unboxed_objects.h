@@ -114,7 +114,7 @@ struct Cursor;
 // Statistics for an operation that makes tables or copies of lists. An unboxed one that escapes
 // after little use has cost more than a real one would have. If that happens to most of them, the
 // operation makes real ones instead.
-struct Origin {
+struct AllocationSite {
   int64_t made = 0;
   int64_t wasted = 0;
 
@@ -130,7 +130,7 @@ struct Sequence {
   Cursor* cursors;
   TaggedValue* memory;  // The start of the allocation, which may lie before `items`.
   int64_t limit;        // A deque's `maxlen`, or -1.
-  Origin* origin;
+  AllocationSite* origin;
 
   std::span<TaggedValue> tagged_values() const { return {items, static_cast<size_t>(head.size)}; }
 };
@@ -152,7 +152,7 @@ struct Table {
   // The unfinished iterators. While there are any, adding or removing a key makes the table escape.
   Cursor* cursors;
   PyObject* factory;  // The factory of a `defaultdict`, which is a built-in class.
-  Origin* origin;
+  AllocationSite* origin;
   int64_t lookups;
 
   std::span<Entry> all() const { return {entries, static_cast<size_t>(used)}; }

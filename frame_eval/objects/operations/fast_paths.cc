@@ -183,11 +183,11 @@ class FastPathWriter {
 
   void GiveReal(Word object) {
     if (!GiveObject(object)) return;
-    const Word loan = state_.Load(offsetof(State, next_loan));
-    loan.IsNot(state_.Load(offsetof(State, end_of_loans))).Require();
+    const Word loan = state_.Load(offsetof(State, next_reference));
+    loan.IsNot(state_.Load(offsetof(State, end_of_references))).Require();
     AddToCount(object, loan.Beside(1));
     loan.Store(0, object);
-    state_.Store(offsetof(State, next_loan), loan + sizeof(PyObject*));
+    state_.Store(offsetof(State, next_reference), loan + sizeof(PyObject*));
   }
 
   static Item Read(Word tagged_value) {

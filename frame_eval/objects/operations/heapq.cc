@@ -23,7 +23,7 @@ std::optional<bool> IsBefore(PyObject* left, PyObject* right) {
   // No dict may be read, since the region may have deferred assignments to it.
   const auto permits = [](PyObject* /*dict*/, bool /*changes*/) { return false; };
   const int is_before =
-      Meets('c', left, permits, right) ? PyObject_RichCompareBool(left, right, Py_LT) : -1;
+      MeetsNeed('c', left, permits, right) ? PyObject_RichCompareBool(left, right, Py_LT) : -1;
   return is_before >= 0 ? std::optional(is_before != 0) : std::nullopt;
 }
 

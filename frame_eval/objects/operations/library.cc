@@ -100,13 +100,13 @@ int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
   }
   if (!result && !operation.is_repeated) exception = TakeException();
   if (result && !operation.is_repeated && kept_bytes_ > tuning::kMostKeptBytesWithoutPoll) {
-    is_cluttered = true;
+    keeps_too_much = true;
     unexpected = std::move(result);
     return kFailed;
   }
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
   if (operation.expected.kind == Guard::Kind::kArray) return work + WorkOn(result.get());
-  Weigh(result.get());
+  CountKeptBytes(result.get());
   return work;
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = Operation::Kind;
 
-int64_t iterations_left = 0;
+int64_t forced_deopt_countdown = 0;
 bool is_forcing = false;
 
 const DeoptValue& DeoptValueOf(const Operation& operation, int index) {
@@ -23,10 +23,10 @@ const DeoptValue& DeoptValueOf(const Operation& operation, int index) {
 }
 
 // Whether the value can be made a real object without running Python's garbage collector.
-bool IsAtHand(const DeoptValue& deopt_value, const int64_t* slots) {
+bool BoxesWithoutGc(const DeoptValue& deopt_value, const int64_t* slots) {
   return deopt_value.form == Form::kObject
              ? !heap::IsUnboxed(std::bit_cast<PyObject*>(slots[deopt_value.index]))
-             : deopt_value.form <= Form::kNumpyScalar;
+             : IsCheapToBox(deopt_value.form) || deopt_value.form == Form::kNumpyScalar;
 }
 
 // `list`, `int` and the like make their values without the user's code.
@@ -46,12 +46,12 @@ int64_t BytesHeldBy(PyObject* array) {
 
 int64_t ForceDeopt(int64_t count) {
   is_forcing = count > 0;
-  return std::exchange(iterations_left, count);
+  return std::exchange(forced_deopt_countdown, count);
 }
 
 bool IsForcingDeopts() { return is_forcing; }
 
-bool ObjectRuntime::IsCluttered(bool keeps_work) const {
+bool ObjectRuntime::KeepsTooMuch(bool keeps_work) const {
   if (keeps_work && heap_ != nullptr) return false;
   return keeps_work
              ? kept_.size() > tuning::kMostKeptObjects || kept_bytes_ > tuning::kMostKeptBytes
@@ -105,11 +105,11 @@ PyRef ObjectRuntime::MakeObject(const Operation& operation, int number, const in
   kept_.erase(std::remove_if(kept_.begin() + static_cast<ptrdiff_t>(kept_before), kept_.end(),
                              std::logical_not()),
               kept_.end());
-  if (made) Weigh(made.get());
+  if (made) CountKeptBytes(made.get());
   return made;
 }
 
-void ObjectRuntime::Weigh(PyObject* fresh) {
+void ObjectRuntime::CountKeptBytes(PyObject* fresh) {
   int64_t bytes = 0;
   if (PyArray_CheckExact(fresh)) {
     bytes = BytesHeldBy(fresh);
@@ -175,8 +175,8 @@ int64_t ObjectRuntime::Deliver(const Operation& operation, PyObject* result, int
 bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
   const auto input = [this](int index) { return inputs_.objects[index]; };
   if (!PyDict_Check(container)) {
-    disturbed = std::ranges::count(plan_.hoisted_lists, container, input) != 0;
-    return !disturbed;
+    met_hoisted_container = std::ranges::count(plan_.hoisted_lists, container, input) != 0;
+    return !met_hoisted_container;
   }
   const auto storage_of = [&](const HeapAccess& access) {
     return StorageOf(access.holder.kind, input(access.holder.input));
@@ -193,7 +193,7 @@ bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
   return std::ranges::none_of(plan_.accesses, [&](const HeapAccess& access) {
     const bool clashes = (changes || access.assigns) && storage_of(access) == container &&
                          (name == nullptr || access.name == nullptr || name == access.name);
-    disturbed = clashes && access.holder.kind == Holder::Kind::kEntries;
+    met_hoisted_container = clashes && access.holder.kind == Holder::Kind::kEntries;
     return clashes;
   });
 }
@@ -237,7 +237,8 @@ int64_t ObjectRuntime::OnElement(const Operation& operation, PyObject* sequence,
   PyObject*& place = PySequence_Fast_ITEMS(sequence)[index];
   if (operation.kind == Kind::kGetElement) return Deliver(operation, place, slots);
   if (!plan_.hoisted_lists.empty() && !Permits(sequence, true)) return kFailed;
-  if (IsAtHand(DeoptValueOf(operation, 2), slots)) return Overwrite(operation, 2, slots, place);
+  if (BoxesWithoutGc(DeoptValueOf(operation, 2), slots))
+    return Overwrite(operation, 2, slots, place);
   // Making the value can run the collector, and so change the list.
   PyRef made;
   PyObject* value = Operand(operation, 2, slots, made);
@@ -256,7 +257,7 @@ int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64
   };
   std::array<PyRef, 2> made;
   PyObject* key = Operand(operation, 1, slots, made[0]);
-  if (key == nullptr || !Meets('k', key, permits) || !Permits(dict, sets)) return Fail();
+  if (key == nullptr || !MeetsNeed('k', key, permits) || !Permits(dict, sets)) return Fail();
   PyObject* value = sets ? Operand(operation, 2, slots, made[1]) : nullptr;
   if (sets && value == nullptr) return Fail();
   PyObject* old = LookUpPlainly(dict, key);
@@ -312,7 +313,7 @@ int64_t ObjectRuntime::SetVariable(const Operation& operation, PyObject* owner,
   if (operation.holder == Holder::Kind::kAttributes) {
     PyObject** place = operation.attribute.Place(owner);
     if (place != nullptr) NoteRealAttribute(operation, owner, place);
-    if (place != nullptr && IsAtHand(DeoptValueOf(operation, 1), slots))
+    if (place != nullptr && BoxesWithoutGc(DeoptValueOf(operation, 1), slots))
       return Overwrite(operation, 1, slots, *place);
     if (!operation.attribute.IsStored(owner)) return kFailed;
   }
@@ -396,14 +397,14 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
   const auto after = [&](size_t i) { return i + 1 < count ? arguments[i + 1] : nullptr; };
   const char* need = operation.needs;
   for (size_t i = 0; i < count; ++i) {
-    if (!Meets(*need, arguments[i], permits, after(i))) return Fail();
+    if (!MeetsNeed(*need, arguments[i], permits, after(i))) return Fail();
     if (need[1] != '\0') ++need;
   }
   const PyRef result = CallPlainly(operation, arguments);
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
 
   const int64_t bytes_before = kept_bytes_;
-  if (Py_REFCNT(result.get()) <= 2) Weigh(result.get());
+  if (Py_REFCNT(result.get()) <= 2) CountKeptBytes(result.get());
   ChargeForKeeping(kept_bytes_ - bytes_before);
   return 0;
 }
@@ -417,7 +418,8 @@ void ObjectRuntime::ChargeForKeeping(int64_t bytes) {
 
 int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
   if (heap_ == nullptr) return OnReal(operation, slots);
-  if (heap_->state().next_loan == heap_->state().end_of_loans) heap_->FlushBorrowedReferences();
+  if (heap_->state().next_reference == heap_->state().end_of_references)
+    heap_->FlushBorrowedReferences();
   try {
     // Boxing the result must not fail once the operation has had its effect.
     heap_->ReserveBox();
@@ -439,8 +441,10 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kReveal) return Reveal();
   if (operation.kind == Kind::kForcedDeopt)
-    return std::exchange(iterations_left, std::max<int64_t>(iterations_left - 1, 0)) == 1 ? kFailed
-                                                                                          : 0;
+    return std::exchange(forced_deopt_countdown,
+                         std::max<int64_t>(forced_deopt_countdown - 1, 0)) == 1
+               ? kFailed
+               : 0;
   PyRef made;
   PyObject* first = Operand(operation, 0, slots, made);
   if (first == nullptr) return Fail();

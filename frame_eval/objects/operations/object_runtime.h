@@ -42,11 +42,11 @@ class ObjectRuntime : public runtime::CallContext {
   // The operation's result, if that is not of the class that the code was compiled for.
   PyRef unexpected;
   // The operation met a list or a dict whose contents the region has hoisted.
-  bool disturbed = false;
+  bool met_hoisted_container = false;
   // The operation would have released the last reference to an object with a finaliser.
   bool meets_finalizer = false;
   // The region leaves in order to release the results of earlier library calls.
-  bool is_cluttered = false;
+  bool keeps_too_much = false;
   // The exception to raise where the region leaves.
   PyRef exception;
 
@@ -57,7 +57,7 @@ class ObjectRuntime : public runtime::CallContext {
 
   // These two are in unboxed_operations.cc. The second collects garbage at a poll.
   void OpenHeap(const HeapPlan& plan);
-  void LetGoOfDead(absl::Span<const int64_t> roots);
+  void CollectHeap(absl::Span<const int64_t> roots);
   // These two are in releases.cc. An array is kept while compiled code refers to its buffer.
   void KeepArray(PyRef array);
   void ReleaseUnusedArrays();
@@ -80,7 +80,7 @@ class ObjectRuntime : public runtime::CallContext {
 
   // Whether the run keeps so much alive that the region should leave in order to release it. The
   // limits are higher if leaving would lose the loop's work.
-  bool IsCluttered(bool keeps_work) const;
+  bool KeepsTooMuch(bool keeps_work) const;
   // If it fails after the call, the caller must carry on with `unexpected` or `exception`, since
   // the call has had its effects. An operation that `is_repeated` is exempt.
   int64_t CallLibrary(const Operation& operation, int64_t* slots);
@@ -90,8 +90,8 @@ class ObjectRuntime : public runtime::CallContext {
   void RevealAll() {
     while (!hidden_.empty()) Reveal();
   }
-  // Adds the size of a new object to `kept_bytes_`, which `IsCluttered` tests.
-  void Weigh(PyObject* fresh);
+  // Adds the size of a new object to `kept_bytes_`, which `KeepsTooMuch` tests.
+  void CountKeptBytes(PyObject* fresh);
 
   const InputPlan& plan_;
   const LoadedInputs& inputs_;

@@ -121,7 +121,7 @@ struct Operation {
   // operation, and the time that this operation takes on real objects.
   int64_t saving = 0;
   int64_t cost = 0;
-  mutable heap::Origin origin = {};
+  mutable heap::AllocationSite origin = {};
   mutable Attribute attribute{object.get()};
 };
 

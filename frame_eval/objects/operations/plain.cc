@@ -111,7 +111,7 @@ bool IsDataWithin(PyObject* object, int depth) {
     return depth > 0 && IsDataWithin(item, depth - 1);
   };
   if (PyList_CheckExact(object) ||
-      (PyTuple_Check(object) && HasTrait(AsObject(Py_TYPE(object)), Trait::kIsTupleAlone) &&
+      (PyTuple_Check(object) && HasTrait(AsObject(Py_TYPE(object)), Trait::kIsPlainTuple) &&
        cpython::FindInType(Py_TYPE(object), Name<"__array__">()) == nullptr))
     return std::ranges::all_of(ItemsOfSequence(object), is_data);
   if (PySlice_Check(object)) {
@@ -148,7 +148,7 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 
 }  // namespace
 
-bool Meets(char need, PyObject* object, Permission permits, PyObject* next) {
+bool MeetsNeed(char need, PyObject* object, Permission permits, PyObject* next) {
   const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
   switch (need) {
     case 'a':

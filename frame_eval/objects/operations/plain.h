@@ -30,7 +30,7 @@ constexpr bool Changes(char need) {
 
 // Whether the object meets the need. `next` is the following argument. A search or a comparison is
 // checked only as far as the built-in itself would go.
-bool Meets(char need, PyObject* object, Permission permits, PyObject* next = nullptr);
+bool MeetsNeed(char need, PyObject* object, Permission permits, PyObject* next = nullptr);
 
 // Whether NumPy can work on the object without running the user's code. That holds for numbers,
 // strings, arrays that hold no objects, dtypes, random generators, and tuples, lists, slices and

@@ -18,8 +18,8 @@ class CallFinder {
     if (node.op != ir::Op::kHost || !OperationOf(node).is_expensive) return;
     const ir::Node* loop = &node;
     while (loop != nullptr && loop->op != ir::Op::kLoop) loop = loop->parent->parent;
-    steady_.clear();
-    OperationOf(node).may_recur = loop != nullptr && IsSteady(node, *loop);
+    invariant_.clear();
+    OperationOf(node).may_recur = loop != nullptr && IsLoopInvariant(node, *loop);
     for (const ir::Node* earlier : calls_) {
       budget_ = tuning::kDeepestRepeatedArgument * tuning::kDeepestRepeatedArgument;
       if (AreAlike(*earlier, node))
@@ -42,16 +42,16 @@ class CallFinder {
   }
 
   // Whether the node is likely to give the same value on each iteration of the loop.
-  bool IsSteady(const ir::Node& node, const ir::Node& loop) {
-    if (const auto known = steady_.find(&node); known != steady_.end()) return known->second;
-    const bool is_steady = FollowsFromOperands(node) &&
-                           std::ranges::all_of(node.operands, [&](const ir::Value* value) {
-                             const ir::Region* home =
-                                 value->node != nullptr ? value->node->parent : value->region;
-                             return home == nullptr || !Encloses(loop.regions[0], home) ||
-                                    (value->node != nullptr && IsSteady(*value->node, loop));
-                           });
-    return steady_[&node] = is_steady;
+  bool IsLoopInvariant(const ir::Node& node, const ir::Node& loop) {
+    if (const auto known = invariant_.find(&node); known != invariant_.end()) return known->second;
+    const bool is_invariant =
+        FollowsFromOperands(node) &&
+        std::ranges::all_of(node.operands, [&](const ir::Value* value) {
+          const ir::Region* home = value->node != nullptr ? value->node->parent : value->region;
+          return home == nullptr || !Encloses(loop.regions[0], home) ||
+                 (value->node != nullptr && IsLoopInvariant(*value->node, loop));
+        });
+    return invariant_[&node] = is_invariant;
   }
 
   bool AreAlike(const ir::Node& first, const ir::Node& second) {
@@ -77,7 +77,7 @@ class CallFinder {
 
   std::vector<Operation>& operations_;
   std::vector<const ir::Node*> calls_;
-  absl::flat_hash_map<const ir::Node*, bool> steady_;
+  absl::flat_hash_map<const ir::Node*, bool> invariant_;
   int budget_ = 0;
 };
 
@@ -120,7 +120,7 @@ bool Describe(PyObject* object, std::string& text) {
   }
   const Guard guard = Guard::Of(object);
   std::array<int64_t, 2> slots = {};
-  if (guard.kind >= Guard::Kind::kBool && guard.kind <= Guard::Kind::kNumpyScalar) {
+  if (guard.is_scalar()) {
     guard.Unbox(object, {}, slots.data());
   } else if (object == Py_None || (PyType_Check(object) && IsData(object))) {
     slots[0] = std::bit_cast<int64_t>(object);
@@ -170,8 +170,8 @@ void FindRepeatedCalls(const ir::Graph& graph, std::vector<Operation>& operation
 
 PyRef RepeatedCalls::Call(const Operation& operation, std::span<PyObject* const> arguments,
                           absl::FunctionRef<PyRef()> call) {
-  Luck& luck = luck_[&operation];
-  if (std::exchange(luck.calls_to_skip, std::max<int64_t>(luck.calls_to_skip - 1, 0)) > 0)
+  Backoff& backoff = backoffs_[&operation];
+  if (std::exchange(backoff.calls_to_skip, std::max<int64_t>(backoff.calls_to_skip - 1, 0)) > 0)
     return call();
   std::string text;
   const auto function = std::bit_cast<intptr_t>(operation.object.get());
@@ -182,14 +182,14 @@ PyRef RepeatedCalls::Call(const Operation& operation, std::span<PyObject* const>
   size_t bytes = 0;
   if (const auto found = std::ranges::find(known_, text, &Known::call);
       is_plain && found != known_.end()) {
-    luck.misses = 0;
+    backoff.misses = 0;
     std::rotate(found, found + 1, known_.end());
     ++runtime::tally.shared_calls;
     return CopyOfResult(known_.back().result.get(), bytes);
   }
   DropError();
   // Back off only after every second miss, since a hit takes two consecutive tries.
-  if (++luck.misses % 2 == 0) luck.calls_to_skip = int64_t{1} << std::min(luck.misses, 20);
+  if (++backoff.misses % 2 == 0) backoff.calls_to_skip = int64_t{1} << std::min(backoff.misses, 20);
   PyRef result = call();
   if (!result || !is_plain) return result;
   if (PyRef copy = CopyOfResult(result.get(), bytes)) {

@@ -30,13 +30,13 @@ class RepeatedCalls {
     size_t bytes;
   };
   // An operation that keeps missing consults the cache less and less often.
-  struct Luck {
+  struct Backoff {
     int misses = 0;
     int64_t calls_to_skip = 0;
   };
 
   std::vector<Known> known_;  // The least recently used is first.
-  absl::flat_hash_map<const Operation*, Luck> luck_;
+  absl::flat_hash_map<const Operation*, Backoff> backoffs_;
 };
 
 }  // namespace stillframe::objects

@@ -24,7 +24,7 @@ bool HasTag(const Guard& guard, Tag tag) {
          tag < Tag::kNumpy;
 }
 
-UnboxedResult NoteOrigin(const Operation& operation, const UnboxedResult& made) {
+UnboxedResult NoteAllocationSite(const Operation& operation, const UnboxedResult& made) {
   const heap::Kind kind = made.has_value() ? made->kind() : heap::Kind::kFree;
   if (kind == heap::Kind::kDict || kind == heap::Kind::kSet) {
     heap::As<heap::Table>(made->unboxed()).origin = &operation.origin;
@@ -60,7 +60,7 @@ void ObjectRuntime::OpenHeap(const HeapPlan& plan) {
   host_state = &heap_->state();
 }
 
-void ObjectRuntime::LetGoOfDead(absl::Span<const int64_t> roots) {
+void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
   const KeptObjects dead = heap_->Collect(roots);
   // Compiled code may still hold the bits of the last NaN and the last infinity that it has loaded.
   for (const int kind : {FP_INFINITE, FP_NAN}) {
@@ -292,11 +292,11 @@ std::optional<int64_t> ObjectRuntime::OnUnboxed(const Operation& operation, int6
     if (call->makes == UnboxedCall::Makes::kNothing)
       return deliver(CallOnUnboxed(operation, slots));
     if (!operation.origin.pays()) return std::nullopt;
-    return deliver(NoteOrigin(operation, CallOnUnboxed(operation, slots)));
+    return deliver(NoteAllocationSite(operation, CallOnUnboxed(operation, slots)));
   }
   if (operation.kind == kTake && (self != nullptr || form != Form::kObject)) {
     if (form != Form::kDict) return deliver(Take(operation, slots));
-    return operation.origin.pays() ? deliver(NoteOrigin(operation, Take(operation, slots)))
+    return operation.origin.pays() ? deliver(NoteAllocationSite(operation, Take(operation, slots)))
                                    : std::nullopt;
   }
   if (self == nullptr) return std::nullopt;

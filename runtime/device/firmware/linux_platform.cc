@@ -88,7 +88,7 @@ char* Reserve(uint32_t bytes, bool is_executable) {
 }
 
 // The emulator notices writes to code by itself.
-void ForgetInstructions() {}
+void InvalidateInstructionCache() {}
 
 // The assembler does not know the counter registers c20 and c22, so the instructions are encoded by
 // hand.

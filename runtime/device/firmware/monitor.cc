@@ -39,7 +39,7 @@ void RunProgram(const Command& command) {
       [](uint32_t bytes, Context* own) { return data_heap.Allocate(bytes, own->inputs); },
       [](void* data) { data_heap.Free(data); }, Ask, reinterpret_cast<void*>(command.first),
       command.third};
-  ForgetInstructions();
+  InvalidateInstructionCache();
   resumed = ReadCounters();
   Report report;
   report.topic = Topic::kFinished;

@@ -17,7 +17,7 @@ void Flush();
 // Returns page-aligned memory.
 char* Reserve(uint32_t bytes, bool is_executable);
 // Invalidates the instruction cache. It is called between writing code and running it.
-void ForgetInstructions();
+void InvalidateInstructionCache();
 
 // The processor's running counts, which may wrap around.
 struct Counters {

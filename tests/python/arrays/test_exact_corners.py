@@ -80,7 +80,7 @@ def test_extrema_without_a_tie_are_native():
 
     a = np.floor(noise((9, 70))) - 1
     check(shifted, a)
-    assert "library call" not in sf.preview(sf.to_static(shifted), a).graph
+    assert "role=library_call" not in sf.preview(sf.to_static(shifted), a).graph
 
 
 def test_hypot_at_ties_and_extremes():

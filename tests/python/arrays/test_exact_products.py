@@ -137,7 +137,7 @@ def test_einsum_along_rows_and_columns(length, dtype):
 
     pair = terms((5, length), dtype), terms((6, length), dtype)[1:]
     check(sums, *pair, owners=False)
-    assert "library call" not in graph_of(sums, *pair)
+    assert "role=library_call" not in graph_of(sums, *pair)
     with forced_heat():
         check(lambda a, b: sums(a, b), *pair, owners=False)
 
@@ -156,9 +156,9 @@ def filtered(signal, taps):
 def test_what_only_numpy_can_do_is_native_under_fastmath():
     arguments = terms(500), terms(40)
     check(filtered, *arguments)
-    assert "library call" in graph_of(filtered, *arguments)
+    assert "role=library_call" in graph_of(filtered, *arguments)
     relaxed = sf.to_static(filtered, fastmath=True)
-    assert "library call" not in sf.preview(relaxed, *arguments).graph
+    assert "role=library_call" not in sf.preview(relaxed, *arguments).graph
     sf.testing.assert_matches(relaxed, *arguments)
 
 

@@ -56,7 +56,7 @@ def function(a):
 a, decorated = np.arange(9.0) / 7 + 1, sf.to_static(function)
 assert decorated(a).tobytes() == function(a).tobytes()
 lines = sf.preview(decorated, a).graph.splitlines()
-print(*[line.partition("library call: ")[2].split()[0] for line in lines if "library call" in line])
+print(*[line.split('"')[1] for line in lines if "role=library_call" in line])
 """
 
 

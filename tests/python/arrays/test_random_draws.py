@@ -31,7 +31,7 @@ def loop_of(draw):
 
 def assert_native(function, *arguments):
     graph = sf.preview(function, *arguments).graph
-    assert (graph.count("<random draw"), graph.count("<library call")) == (1, 1)
+    assert (graph.count("role=random_draw"), graph.count("role=library_call")) == (1, 1)
 
 
 @pytest.mark.parametrize("size", ["None", "(n, 2)"])

@@ -43,7 +43,7 @@ NATIVE = [
 def test_native_functions(function, dtype, odd):
     x = scores(dtype)
     x[2] = x[3, 1] = odd
-    assert "library call" not in compare(function, x)
+    assert "role=library_call" not in compare(function, x)
 
 
 def test_they_have_gradients():

@@ -233,7 +233,7 @@ def test_signal_handler_interrupts_a_loop(interrupt_soon):
 def test_clearing_memory_counts_towards_a_poll(interrupt_soon):
     @sf.to_static
     def clear(progress):
-        for i in range(50_000):  # Too few trips for a poll by themselves.
+        for i in range(50_000):  # Too few iterations for a poll by themselves.
             progress[0] += np.zeros(3_000_000)[i] + 1
 
     progress = np.zeros(1)

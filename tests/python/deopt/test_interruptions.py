@@ -70,7 +70,7 @@ def test_interrupted_first_call(handler, error):
     ],
 )
 def test_loop_of_slow_builtins_is_interrupted(statement):
-    trips = 100_000  # Too few for a poll by themselves.
+    iterations = 100_000  # Too few for a poll by themselves.
     namespace = {}
     exec(f"def f(a, n, items, text):\n for i in range(n):\n  a[1] = i\n  {statement}", namespace)
     f, a = sf.to_static(namespace["f"]), noise(2)
@@ -78,6 +78,6 @@ def test_loop_of_slow_builtins_is_interrupted(statement):
     with retiring_off(), handling(time_out):
         f(a, 1, *operands)
         with pytest.raises(TimeoutError):
-            call_and_wait(0.05, f, a, trips, *operands)
-    assert a[1] < trips / 2
+            call_and_wait(0.05, f, a, iterations, *operands)
+    assert a[1] < iterations / 2
     assert sf.stats(f).compiled_calls > 0

@@ -322,10 +322,10 @@ class Writer:
             head = f"{name} = 0\nwhile {name} < {rng.randint(1, 4)}:\n    {name} += 1"
             del self.scope[name]
             return f"{head}\n{self.block(depth, True)}"
-        trips = self.attempt(self.integer, "n", lambda count: count < 40)
+        iterations = self.attempt(self.integer, "n", lambda count: count < 40)
         iterable = rng.choice(
             [
-                f"range({trips})",
+                f"range({iterations})",
                 "range(1, 4)",
                 "range(5, n, -2)",
                 f"{self.array_name()}[:3]",

@@ -64,4 +64,4 @@ def test_sharing_is_kept(function):
 
 @pytest.mark.parametrize("function", [instance, shared])
 def test_they_need_no_real_objects(function):
-    assert "host" not in sf.preview(function, np.arange(8.0), 7).graph
+    assert "host<" not in sf.preview(function, np.arange(8.0), 7).graph

@@ -76,7 +76,7 @@ def run_case(case, examples):
         elif stats.hand_backs or stats.graph_breaks or not stats.compiled_calls:
             ways["break" if stats.graph_breaks else "hand-back"] += 1
         else:
-            is_native = "library call" not in sf.preview(decorated, *make()).graph
+            is_native = "role=library_call" not in sf.preview(decorated, *make()).graph
             ways["native" if is_native else "library"] += 1
 
     compare_in_turn()

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("cpu")
 
 
 def work_of(function, *arguments):
-    """A vector of trips counts as one trip."""
+    """A vector of iterations counts as one iteration."""
     with tally() as counted:
         check(function, *arguments)
     return counted.work

@@ -50,7 +50,7 @@ def test_a_compiled_loop_reports_what_the_plain_one_does_in_batches():
 def test_with_nothing_listening_no_call_is_left_of_them(listen):
     compiled = sf.to_static(decay)
     graph = sf.preview(compiled, np.eye(3), 3).graph
-    assert "library call" not in graph
+    assert "role=library_call" not in graph
     compiled(np.eye(3), 3)
     assert len(heard(compiled, np.eye(3), 1)) == 1
 

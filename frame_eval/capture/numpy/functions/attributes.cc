@@ -135,7 +135,7 @@ void AddAttributes(FunctionTable& table) {
   table.AddNumpy("angle", [](Context& context, const Call& call) {
     const Nd z = Nd::Strong(context, call.Bind(1, {"z"})[0]);
     return Apply("arctan2",
-                 {IsComplex(z.dtype()) ? Nd(context, Part(z, true)) : z.Beside(0), z.Real()})
+                 {IsComplex(z.dtype()) ? Nd(context, Part(z, true)) : z.AsOperand(0), z.Real()})
         .abstract_value();
   });
 }

@@ -86,7 +86,7 @@ const AbstractValue* BroadcastTo(Context& context, const Call& call) {
   for (Value* extent : wanted) size = ProductOfExtents(context, size, extent);
   return source.View(ir::ViewMap::Identity(context.builder, source.value()))
       .Broadcast(wanted)
-      .Locked()
+      .ReadOnly()
       .abstract_value();
 }
 
@@ -121,7 +121,7 @@ const AbstractValue* SlidingWindowView(Context& context, const Call& call) {
                         Reason::kWindowLargerThanArray);
     array = Windows(array, axes[i], widths[i]);
   }
-  return array.Locked().abstract_value();
+  return array.ReadOnly().abstract_value();
 }
 
 }  // namespace
@@ -151,7 +151,7 @@ void AddAxes(FunctionTable& table) {
     return Transpose(call, ArrayOf(context, call, a), axes);
   });
   table.AddArrayMethod("transpose", [](Context& context, Call call) {
-    const AbstractValue* axes = GatherArguments(context, call);
+    const AbstractValue* axes = TakeVariadicArguments(context, call);
     const auto [self] = call.Bind(1, {"/self"});
     return self->is_scalar() && axes == nullptr
                ? self

@@ -133,7 +133,7 @@ struct Leaf {
 // `value` has as an array.
 Values FindLeaves(Context& context, const AbstractValue* value, Values position,
                   std::vector<Leaf>& leaves) {
-  value = AsOneValue(context, value);
+  value = PackComplex(context, value);
   if (value->is_numeric())
     return leaves.emplace_back(position, Unwrap(context, value)).element->shape();
   const std::optional<AbstractValues> items = ShortItems(context, value);
@@ -157,7 +157,7 @@ Values FindLeaves(Context& context, const AbstractValue* value, Values position,
 // order is returned itself.
 const AbstractValue* MakeArray(Context& context, const Call& call, const AbstractValue* given,
                                const AbstractValue* dtype, char order, bool copies) {
-  const AbstractValue* source = AsOneValue(context, given);
+  const AbstractValue* source = PackComplex(context, given);
   if (!source->is_numeric()) {
     source =
         ArrayOfItems(context, source,
@@ -168,7 +168,7 @@ const AbstractValue* MakeArray(Context& context, const Call& call, const Abstrac
   const Blueprint plan = FromPrototype(context, call, source, dtype, order);
   if (copies || !source->is_array() || source->dtype() != plan.dtype)
     return Convert(context, plan, source);
-  if (order == 'K' || IsPackedIn(Nd(context, source), plan.order)) return source;
+  if (order == 'K' || IsContiguousIn(Nd(context, source), plan.order)) return source;
   return Convert(context, plan, source);
 }
 
@@ -244,7 +244,7 @@ core::Handler ScalarType(DType dtype) {
     const auto [given] = call.Bind(0, {"/value"});
     const AbstractValue* value = given != nullptr ? given : context.values.Int(0);
     if (dtype == DType::kUInt64) value = AsUInt64Constant(context, value);
-    value = AsOneValue(context, value);
+    value = PackComplex(context, value);
     RequireNumeric(call.name, value);
     if (value->is_python_scalar()) return context.values.Numpy(ConvertItem(context, value, dtype));
     if (value->rank() == 0)

@@ -3,6 +3,7 @@
 
 #include "frame_eval/capture/numpy/broadcast.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -26,9 +27,11 @@ Nd GradientAlong(const Nd& f, int axis, const Nd& spacing, int edge_order) {
                       Reason::kArrayTooSmallForGradient);
   // What is computed from a Python number must stay weak, so that it does not change the dtype.
   const auto like_spacing = [&](const Nd& number) {
-    return spacing.abstract_value()->is_python_scalar() ? f.Beside(number.value()) : number;
+    return spacing.abstract_value()->is_python_scalar() ? f.AsOperand(number.value()) : number;
   };
-  const auto weight = [&](double numerator) { return like_spacing(f.Beside(numerator) / spacing); };
+  const auto weight = [&](double numerator) {
+    return like_spacing(f.AsOperand(numerator) / spacing);
+  };
   const Nd result = Nd::Empty(context, f.dtype(), f.shape(), f.order());
   result.Trim(axis, 1, 1)
       .Fill((f.Trim(axis, 2, 0) - f.Trim(axis, 0, 2)) / like_spacing(spacing * 2.0));
@@ -98,7 +101,7 @@ core::Handler Correlation(bool flips) {
     const Nds given = {Nd::Strong(context, a), Nd::Strong(context, v)};
     const DType dtype = CommonDType(given);
     const std::string mode = ParseText(context, given_mode, flips ? "full" : "valid");
-    if (given[0].rank() != 1 || given[1].rank() != 1 || dtype >= DType::kFloat16 ||
+    if (given[0].rank() != 1 || given[1].rank() != 1 || IsHalfOrComplex(dtype) ||
         (mode != "full" && mode != "same" && mode != "valid"))
       Refuse(call);
     // NumPy calls BLAS for each result, which adds the terms in another order.
@@ -110,8 +113,8 @@ core::Handler Correlation(bool flips) {
 
     // NumPy unrolls short filters into a single pass, which is faster if the signal does not fit in
     // the cache.
-    Expect(context, builder.Or(builder.Less(length, builder.Int(20'000)),
-                               builder.Less(builder.Int(11), width)));
+    Expect(context, builder.Or(builder.Less(length, builder.Int(tuning::kLongSignal)),
+                               builder.Less(builder.Int(tuning::kShortFilter), width)));
     const Nd taps = flips ? given[1].As(dtype).Flip(0) : given[1].As(dtype);
     Nd signal = given[0].As(dtype);
     if (mode != "valid") {

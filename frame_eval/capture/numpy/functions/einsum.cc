@@ -16,7 +16,7 @@ namespace {
 
 // Replaces an ellipsis by labels for the `hidden` axes that it covers. They are the characters with
 // codes 1, 2 and so on, counted from the last axis.
-std::string Spell(const Call& call, const std::string& given, int hidden) {
+std::string ExpandEllipsis(const Call& call, const std::string& given, int hidden) {
   std::string labels;
   for (int label = hidden; label > 0; --label) labels += static_cast<char>(label);
   const std::vector<std::string> parts = absl::StrSplit(given, "...");
@@ -142,12 +142,12 @@ const AbstractValue* Einsum(Context& context, const Call& call) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const int hidden = operands[i].rank() -
                        static_cast<int>(inputs[i].size() - std::ranges::count(inputs[i], '.'));
-    inputs[i] = Spell(call, inputs[i], hidden);
+    inputs[i] = ExpandEllipsis(call, inputs[i], hidden);
     labels.insert(inputs[i].begin(), inputs[i].end());
     most_hidden = std::max(most_hidden, hidden);
   }
   const std::string output =
-      Spell(call, sides.size() == 2 ? sides[1] : ImpliedOutput(inputs), most_hidden);
+      ExpandEllipsis(call, sides.size() == 2 ? sides[1] : ImpliedOutput(inputs), most_hidden);
   std::string all = output;
   for (const char label : output) {
     if (labels.erase(label) == 0) Refuse(call);
@@ -157,7 +157,7 @@ const AbstractValue* Einsum(Context& context, const Call& call) {
   for (size_t i = 0; i < inputs.size(); ++i)
     operands[i] = Align(operands[i].AsArray(), inputs[i], all);
   if (has_dtype && operands.size() == 1) Refuse(call);
-  if (has_dtype) operands = Widened(call, operands, call.keywords[0].second);
+  if (has_dtype) operands = CastFactors(call, operands, call.keywords[0].second);
   if (operands.size() == 1 && labels.empty()) return operands[0].abstract_value();
   // An empty operand has no memory order for the result to inherit.
   for (const Nd& operand : operands) {

@@ -131,7 +131,8 @@ Nd Tally(const Nd& samples, const Nd& edges, const Nd& weights, bool are_even) {
     });
   };
   Value* bits = builder.Int(kBlockBits);
-  builder.Append(Op::kConsumeFuel, {builder.Multiply(samples.size(), builder.Int(200))});
+  builder.Append(Op::kConsumeFuel,
+                 {builder.Multiply(samples.size(), builder.Int(tuning::kWorkOfHistogramSample))});
   ir::ForEachPosition(
       builder,
       {builder.Add(builder.Apply(Op::kRightShift, {samples.size(), bits}), builder.Int(1))},
@@ -155,7 +156,7 @@ const AbstractValue* Histogram(Context& context, const Call& call) {
   const Nd weights = IsAbsent(given_weights) ? Nd(context, context.builder.Int(1))
                                              : Nd::Strong(context, given_weights);
   const bool are_even = bins->is_scalar();
-  if (source.dtype() == DType::kBool || source.dtype() >= DType::kFloat16 || source.rank() == 0)
+  if (source.dtype() == DType::kBool || IsHalfOrComplex(source.dtype()) || source.rank() == 0)
     Refuse(call);
   if (!IsAbsent(given_weights) &&
       (!are_even || weights.rank() != source.rank() || !IsFloat(weights.dtype())))

@@ -19,7 +19,7 @@ DType ResultDType(const Call& call, Nds operands) {
   return CommonDType(operands);
 }
 
-Value* OrderOfSquare(const Call& call, const Nd& matrix) {
+Value* SizeOfSquareMatrix(const Call& call, const Nd& matrix) {
   if (matrix.rank() < 2) Refuse(call);
   RequireEqual(matrix.context(), matrix.extent(-1), matrix.extent(-2));
   Expect(matrix.context(), matrix.builder().Less(matrix.builder().Int(0), matrix.extent(-1)));
@@ -62,7 +62,7 @@ const AbstractValue* CallLapack(const Call& call, ir::CoreFunction function, con
 core::Handler OfOneMatrix(ir::CoreFunction function, const char* name) {
   return [function, name](Context& context, const Call& call) {
     const Nd matrix = Nd::Strong(context, call.Bind(1, {"/a"})[0]);
-    Value* order = OrderOfSquare(call, matrix);
+    Value* order = SizeOfSquareMatrix(call, matrix);
     return CallLapack(call, function, name, {matrix}, {order},
                       function == ir::CoreFunction::kDeterminant ? Values{} : Values{order, order});
   };
@@ -71,7 +71,7 @@ core::Handler OfOneMatrix(ir::CoreFunction function, const char* name) {
 const AbstractValue* Solve(Context& context, const Call& call) {
   const auto [a, b] = call.Bind(2, {"a", "b"});
   Nds sides = {Nd::Strong(context, a), Nd::Strong(context, b)};
-  Value* order = OrderOfSquare(call, sides[0]);
+  Value* order = SizeOfSquareMatrix(call, sides[0]);
   if (sides[1].rank() == 0) Refuse(call);
   const bool is_vector = sides[1].rank() == 1;
   const Values core(sides[1].shape().end() - (is_vector ? 1 : 2), sides[1].shape().end());

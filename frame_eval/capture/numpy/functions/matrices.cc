@@ -36,7 +36,7 @@ core::Handler Triangle(const char* ufunc) {
     if (matrix.rank() == 0) Refuse(call);
     const Nd is_kept = Compare(context, ufunc, matrix.extent(matrix.rank() == 1 ? 0 : -2),
                                matrix.extent(-1), ParseOffset(context, k));
-    return Where(is_kept, matrix, matrix.Beside(0).As(matrix.dtype())).abstract_value();
+    return Where(is_kept, matrix, matrix.AsOperand(0).As(matrix.dtype())).abstract_value();
   };
 }
 
@@ -45,7 +45,7 @@ const AbstractValue* Diag(Context& context, const Call& call) {
   ir::Builder& builder = context.builder;
   const Nd source = Nd::Strong(context, v);
   Value* offset = ParseOffset(context, k);
-  if (source.rank() == 2) return Diagonal(source, 0, 1, offset).Locked().abstract_value();
+  if (source.rank() == 2) return Diagonal(source, 0, 1, offset).ReadOnly().abstract_value();
   if (source.rank() != 1) Refuse(call);
   Value* size =
       NewShape(context, context.values.Python(builder.Add(
@@ -114,7 +114,7 @@ void AddMatrices(FunctionTable& table) {
   table.AddNumpy("triu", Triangle("less_equal"));
   table.AddNumpy("diag", Diag);
   table.AddNumpyAndMethod("diagonal", [](Context& context, const Call& call) {
-    return DiagonalOf(context, call).Locked().abstract_value();
+    return DiagonalOf(context, call).ReadOnly().abstract_value();
   });
   table.AddNumpyAndMethod("trace", [](Context& context, const Call& call) {
     const Nd diagonal = DiagonalOf(context, call);

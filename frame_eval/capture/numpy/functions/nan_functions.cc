@@ -14,7 +14,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Nd Replaced(const Nd& source, double filler) {
   RefuseIfBroadcast({source});
-  return IsInexact(source.dtype()) ? Where(IsNan(source), source.Beside(filler), source) : source;
+  return IsInexact(source.dtype()) ? Where(IsNan(source), source.AsOperand(filler), source)
+                                   : source;
 }
 
 // Counts the elements other than NaN that go into each result, and expects more than `least`.
@@ -81,7 +82,7 @@ core::Handler NanVariance(bool takes_root) {
     const bool keeps_axes = ParseFlag(context, keepdims);
     Value* lost = ddof != nullptr ? ParseInt(context, ddof) : context.builder.Int(0);
     const Nd deviation =
-        Where(IsNan(source), source.Beside(0), source - MeanOfNumbers(source, axes, true));
+        Where(IsNan(source), source.AsOperand(0), source - MeanOfNumbers(source, axes, true));
     const Nd variance = MeanOf(Sum(deviation * deviation, axes, keeps_axes),
                                CountOfNumbers(source, axes, keeps_axes, lost) - lost);
     return (takes_root ? Apply("sqrt", {variance}) : variance).abstract_value();
@@ -96,7 +97,7 @@ const AbstractValue* NanToNum(Context& context, const Call& call) {
                                                            : std::numeric_limits<double>::max();
   const auto filler = [&](const AbstractValue* given, double otherwise) {
     if (!IsAbsent(given) && !given->is_scalar()) Refuse(call);
-    return (IsAbsent(given) ? source.Beside(otherwise) : Nd(context, given)).As(source.dtype());
+    return (IsAbsent(given) ? source.AsOperand(otherwise) : Nd(context, given)).As(source.dtype());
   };
   const Nd infinite = Where(source > 0, filler(posinf, largest), filler(neginf, -largest));
   return Where(IsNan(source), filler(nan, 0), Where(Apply("isinf", {source}), infinite, source))

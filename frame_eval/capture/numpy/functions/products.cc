@@ -81,7 +81,7 @@ const AbstractValue* Dot(Context& context, const Call& call) {
       (!is_product || !out->is_array() || out->rank() == 0 || !out->ir_value->type.IsCContiguous()))
     core::BailOut({Reason::kProductWithOut, call.name});
   if (!is_product) Refuse(call);
-  return Deliver(context, Matmul(context, a, b, "dot"), out);
+  return WriteToOut(context, Matmul(context, a, b, "dot"), out);
 }
 
 const AbstractValue* Outer(Context& context, const Call& call) {
@@ -182,7 +182,7 @@ const AbstractValue* Inner(Context& context, const Call& call) {
 
 }  // namespace
 
-Nds Widened(const Call& call, Nds factors, const AbstractValue* dtype) {
+Nds CastFactors(const Call& call, Nds factors, const AbstractValue* dtype) {
   if (IsAbsent(dtype)) return factors;
   const DType wide = ParseDType(factors[0].context(), dtype, DType::kInt64);
   for (Nd& factor : factors) {
@@ -196,13 +196,13 @@ Nds Widened(const Call& call, Nds factors, const AbstractValue* dtype) {
 
 bool IsDotQuiet() { return NumpyRelease() < Release{2, 3}; }
 
-const AbstractValue* DeliverProduct(Context& context, const AbstractValue* product,
-                                    const AbstractValue* out) {
+const AbstractValue* WriteProductToOut(Context& context, const AbstractValue* product,
+                                       const AbstractValue* out) {
   // NumPy would pass the output's strides to BLAS, which can change the last bits.
   if (!IsAbsent(out) && out->is_array() && IsInexact(product->dtype()) &&
       !out->ir_value->type.IsCContiguous())
     RefuseIfExact(context);
-  return Deliver(context, product, out);
+  return WriteToOut(context, product, out);
 }
 
 Nd SumOfProducts(const Nds& factors, ir::AxisSet axes, const std::string& name, bool is_quiet) {
@@ -295,11 +295,11 @@ void AddProducts(FunctionTable& table) {
     auto [left, right, out, dtype] = call.Bind(2, {"/x1", "/x2", "out", "*dtype"});
     if (!IsAbsent(dtype)) {
       const Nds wide =
-          Widened(call, {Nd::Strong(context, left), Nd::Strong(context, right)}, dtype);
+          CastFactors(call, {Nd::Strong(context, left), Nd::Strong(context, right)}, dtype);
       left = wide[0].abstract_value();
       right = wide[1].abstract_value();
     }
-    return DeliverProduct(
+    return WriteProductToOut(
         context, ApplyOperator(context, cpython::Operator::kMatmul, {left, right}, false), out);
   });
 }

@@ -46,7 +46,7 @@ Nd Arange(const Nd& start, const Nd& stop, const Nd& step, std::optional<DType> 
   ir::Builder& builder = context.builder;
   const DType own = IsFloat(CommonDType({start, stop, step})) ? DType::kFloat64 : DType::kInt64;
   const DType dtype = wanted.value_or(own);
-  if (dtype == DType::kBool || dtype >= DType::kFloat16 || (IsFloat(own) && !IsFloat(dtype)))
+  if (dtype == DType::kBool || IsHalfOrComplex(dtype) || (IsFloat(own) && !IsFloat(dtype)))
     core::BailOut(Reason::kArangeInDtype);
   const Nd index = Nd::Count(
       context, builder.Assume(builder.Maximum(StepsBetween(start, stop, step), builder.Int(0)),
@@ -100,7 +100,8 @@ const AbstractValue* LogspaceFunction(Context& context, const Call& call) {
       call.Bind(2, {"start", "stop", "num", "endpoint", "base"});
   if (base != nullptr && !base->is_python_scalar()) Refuse(call);
   const Nd exponents = Spaced(context, start, stop, num, endpoint);
-  return Apply("power", {base != nullptr ? Nd(context, base) : exponents.Beside(10.0), exponents})
+  return Apply("power",
+               {base != nullptr ? Nd(context, base) : exponents.AsOperand(10.0), exponents})
       .abstract_value();
 }
 

@@ -133,18 +133,18 @@ Values ParseWidths(Context& context, const Call& call, const AbstractValue* give
 
 // Maps an index in the padding to the index that it copies from. Except in "edge" mode, `index`
 // must be less than `length` outside the axis.
-Nd Inside(const std::string& mode, const Nd& index, Value* length) {
+Nd SourceIndexOfPadding(const std::string& mode, const Nd& index, Value* length) {
   ir::Builder& builder = index.builder();
   Value* last = builder.Subtract(length, builder.Int(1));
   if (mode == "edge")
-    return Apply("minimum", {Apply("maximum", {index, index.Beside(0)}), index.Beside(last)});
+    return Apply("minimum", {Apply("maximum", {index, index.AsOperand(0)}), index.AsOperand(last)});
   if (mode == "wrap")
     return Where(index < 0, index + length, Where(index > last, index - length, index));
   const int repeats = mode == "symmetric" ? 1 : 0;
   return Where(
-      index < 0, index.Beside(-repeats) - index,
+      index < 0, index.AsOperand(-repeats) - index,
       Where(index > last,
-            index.Beside(builder.Add(builder.Add(last, last), builder.Int(repeats))) - index,
+            index.AsOperand(builder.Add(builder.Add(last, last), builder.Int(repeats))) - index,
             index));
 }
 
@@ -205,8 +205,9 @@ const AbstractValue* Pad(Context& context, const Call& call) {
   if (mode != "constant" && context.policy.has_fast_gather) {
     std::map<int, Nd> indices;
     for (int axis = 0; axis < source.rank(); ++axis)
-      indices.emplace(axis, Inside(mode, Nd::Count(context, shape[axis]) - widths[size_t{2} * axis],
-                                   source.extent(axis)));
+      indices.emplace(axis, SourceIndexOfPadding(
+                                mode, Nd::Count(context, shape[axis]) - widths[size_t{2} * axis],
+                                source.extent(axis)));
     return Pick(source, indices, order).abstract_value();
   }
   const Nd filler(

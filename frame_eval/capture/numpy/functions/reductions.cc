@@ -51,11 +51,12 @@ core::Handler SumOrProduct(Op combine) {
         call.Bind(1, {"a", "axis", "dtype", "out", "keepdims"});
     const Nd source = Nd::Strong(context, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
-    return Deliver(context,
-                   ReduceAs(combine, source, ParseDType(context, dtype, WideDType(source.dtype())),
-                            axes, ParseFlag(context, keepdims))
-                       .abstract_value(),
-                   out);
+    return WriteToOut(
+        context,
+        ReduceAs(combine, source, ParseDType(context, dtype, WideDType(source.dtype())), axes,
+                 ParseFlag(context, keepdims))
+            .abstract_value(),
+        out);
   };
 }
 
@@ -66,11 +67,11 @@ core::Handler ExtremumFunction(Op combine, bool of_truth) {
     const Nd source = Nd::Strong(context, a);
     const ir::AxisSet axes = ReducedAxes(source, axis);
     if (!of_truth) CheckedCount(source, axes);
-    return Deliver(context,
-                   Extremum(combine, of_truth ? source.As(DType::kBool) : source, axes,
-                            ParseFlag(context, keepdims))
-                       .abstract_value(),
-                   out);
+    return WriteToOut(context,
+                      Extremum(combine, of_truth ? source.As(DType::kBool) : source, axes,
+                               ParseFlag(context, keepdims))
+                          .abstract_value(),
+                      out);
   };
 }
 
@@ -80,10 +81,10 @@ const AbstractValue* MeanFunction(Context& context, const Call& call) {
   const Nd source = Nd::Strong(context, a);
   const std::optional<DType> wanted =
       IsAbsent(dtype) ? std::nullopt : std::optional(ParseDType(context, dtype, DType::kFloat64));
-  return Deliver(context,
-                 Mean(source, ReducedAxes(source, axis), ParseFlag(context, keepdims), wanted)
-                     .abstract_value(),
-                 out);
+  return WriteToOut(context,
+                    Mean(source, ReducedAxes(source, axis), ParseFlag(context, keepdims), wanted)
+                        .abstract_value(),
+                    out);
 }
 
 const AbstractValue* PeakToPeak(Context& context, const Call& call) {
@@ -92,11 +93,11 @@ const AbstractValue* PeakToPeak(Context& context, const Call& call) {
   const ir::AxisSet axes = ReducedAxes(source, axis);
   CheckedCount(source, axes);
   const bool keeps_axes = ParseFlag(context, keepdims);
-  return Deliver(context,
-                 (Extremum(Op::kMaximum, source, axes, keeps_axes) -
-                  Extremum(Op::kMinimum, source, axes, keeps_axes))
-                     .abstract_value(),
-                 out);
+  return WriteToOut(context,
+                    (Extremum(Op::kMaximum, source, axes, keeps_axes) -
+                     Extremum(Op::kMinimum, source, axes, keeps_axes))
+                        .abstract_value(),
+                    out);
 }
 
 const AbstractValue* CountNonzero(Context& context, const Call& call) {

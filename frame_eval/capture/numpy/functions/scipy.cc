@@ -46,7 +46,7 @@ Nd ScoresOf(Context& context, const Call& call, const AbstractValue* given) {
 }
 
 Nd FiniteOrZero(const Nd& numbers) {
-  return Where(Apply("isfinite", {numbers}), numbers, numbers.Beside(0));
+  return Where(Apply("isfinite", {numbers}), numbers, numbers.AsOperand(0));
 }
 
 // Calls `compute`, and suppresses the warnings of the array operations that it emits.
@@ -73,9 +73,9 @@ const AbstractValue* LogSumExp(Context& context, const Call& call) {
     const Nd weights = Apply("exp", {scores - FiniteOrZero(top)});
     // The largest terms have a weight of exactly 1. Subtracting 1 gives 0 but, unlike a constant 0,
     // keeps their derivatives.
-    const Nd rest =
-        Sum(Where(is_top, Where(Apply("isfinite", {top}), weights - 1, scores.Beside(0)), weights),
-            axes, true);
+    const Nd rest = Sum(
+        Where(is_top, Where(Apply("isfinite", {top}), weights - 1, scores.AsOperand(0)), weights),
+        axes, true);
     const Nd count = Sum(is_top.As(scores.dtype()), axes, true);
     return Apply("log1p", {rest / count}) + Apply("log", {count}) + top;
   });

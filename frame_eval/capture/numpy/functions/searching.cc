@@ -37,7 +37,7 @@ Nd ArgExtremumByElements(Op extremum, const Nd& source, int axis) {
                                     {best[1], element});
                                 if (IsFloat(source.dtype()))
                                   holds = builder.Or(holds, builder.Apply(Op::kIsNan, {best[1]}));
-                                return Values{builder.SelectAtRandom(holds, best[0], index),
+                                return Values{builder.UnpredictableSelect(holds, best[0], index),
                                               builder.Apply(extremum, {best[1], element})};
                               })[0]);
   });
@@ -181,9 +181,9 @@ Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bo
   }
   const Nd is_extreme =
       Equal(source, Reduce(extremum, source, ir::AxisBit(axis), source.rank() > 1));
-  const Nd places =
-      Where(IsFloat(source.dtype()) ? is_extreme | IsNan(source) : is_extreme,
-            Nd::Count(source.context(), length, source.rank() - 1 - axis), source.Beside(length));
+  const Nd places = Where(IsFloat(source.dtype()) ? is_extreme | IsNan(source) : is_extreme,
+                          Nd::Count(source.context(), length, source.rank() - 1 - axis),
+                          source.AsOperand(length));
   const Nd first =
       Reduce(Op::kMinimum, places, ir::AxisBit(axis), keeps_axes && given.rank() > 0).InCOrder();
   return keeps_axes ? first.AtLeast(given.rank()) : first;
@@ -202,7 +202,7 @@ Value* Search(const Nd& sorted, Value* key, bool is_right, Value* guess) {
   const auto halve = [&](const Values& range) {
     Value* half = builder.Apply(Op::kRightShift, {range[1], one});
     Value* middle = builder.Add(range[0], half);
-    return Values{builder.SelectAtRandom(is_passed(middle), middle, range[0]),
+    return Values{builder.UnpredictableSelect(is_passed(middle), middle, range[0]),
                   builder.Subtract(range[1], half)};
   };
   // Sorted keys tend to belong at the same place as the previous key, or at the next one.

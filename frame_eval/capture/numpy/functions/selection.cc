@@ -27,7 +27,7 @@ const AbstractValue* SelectByConditions(Context& context, const Call& call) {
   for (const AbstractValue* choice : ShortItems(context, choicelist).value_or(AbstractValues{}))
     choices.emplace_back(context, choice);
   if (choices.size() != conditions.size() || CommonDType(conditions) != DType::kBool) Refuse(call);
-  choices.push_back(otherwise != nullptr ? Nd(context, otherwise) : choices[0].Beside(0));
+  choices.push_back(otherwise != nullptr ? Nd(context, otherwise) : choices[0].AsOperand(0));
   const DType dtype = CommonDType(choices);
   Nd result = choices.back().As(dtype);
   for (size_t i = conditions.size(); i-- > 0;)
@@ -41,7 +41,7 @@ const AbstractValue* TakeAtIndices(Context& context, const Call& call) {
   const Nd given = Nd::Strong(context, indices);
   if (given.dtype() == DType::kUInt64) Refuse(call);
   const Picks picks(source, {along}, {NormalizeIndices(given, source.extent(along))}, along);
-  return Deliver(
+  return WriteToOut(
       context,
       Unwrap(context,
              picks.Gather(ir::COrder(static_cast<int>(picks.shape().size()))).abstract_value()),
@@ -67,19 +67,19 @@ const AbstractValue* Round(Context& context, const Call& call) {
   const Nd source = Nd::Strong(context, a);
   const int digits = ParseSmallInt(context, decimals, 0);
   if (!IsFloat(source.dtype()) || std::abs(digits) > 15) Refuse(call);
-  if (digits == 0) return Deliver(context, Apply("rint", {source}).abstract_value(), out);
+  if (digits == 0) return WriteToOut(context, Apply("rint", {source}).abstract_value(), out);
   const double scale = std::pow(10.0, std::abs(digits));
   const Nd rounded = digits > 0 ? Apply("rint", {source * scale}) / scale
                                 : Apply("rint", {source / scale}) * scale;
   const bool is_fortran =
       source.value()->type.IsFortranContiguous() && !source.value()->type.IsCContiguous();
-  return Deliver(context, (is_fortran ? rounded : rounded.InCOrder()).abstract_value(), out);
+  return WriteToOut(context, (is_fortran ? rounded : rounded.InCOrder()).abstract_value(), out);
 }
 
 // From NumPy 2.1, `clip` ignores a Python int bound that is beyond the range of an integer array.
 // Clamping the bound to that range has the same effect.
-const AbstractValue* Widen(Context& context, const AbstractValue* array, const AbstractValue* bound,
-                           Op inwards) {
+const AbstractValue* ClampBound(Context& context, const AbstractValue* array,
+                                const AbstractValue* bound, Op inwards) {
   if (!IsInteger(array->dtype()) || !bound->is_python_scalar() || !IsInteger(bound->dtype()))
     return bound;
   if (NumpyRelease() < Release{2, 1}) return bound;
@@ -100,13 +100,13 @@ const AbstractValue* Clip(Context& context, const AbstractValue* array, const Ab
   if (IsAbsent(low) && IsAbsent(high) && NumpyRelease() < Release{2, 1})
     core::BailOut(Reason::kClipHasNoBounds);
   if (IsAbsent(low) && IsAbsent(high)) return ApplyUfunc(context, "positive", {array}, target);
-  if (!IsAbsent(low)) low = Widen(context, array, low, Op::kMaximum);
-  if (!IsAbsent(high)) high = Widen(context, array, high, Op::kMinimum);
+  if (!IsAbsent(low)) low = ClampBound(context, array, low, Op::kMaximum);
+  if (!IsAbsent(high)) high = ClampBound(context, array, high, Op::kMinimum);
   if (IsAbsent(low)) return ApplyUfunc(context, "minimum", {array, high}, target);
   if (IsAbsent(high)) return ApplyUfunc(context, "maximum", {array, low}, target);
 
   const DType dtype = ResolveLoop("clip", {array, low, high})[0];
-  if (dtype >= DType::kFloat16) core::BailOut(Reason::kClipInDtype);
+  if (IsHalfOrComplex(dtype)) core::BailOut(Reason::kClipInDtype);
   Expression clip(context, "clip", {array, low, high}, target);
   // From NumPy 2.1, if an element and a bound are both zeros, the element's sign is kept, provided
   // that the bounds are scalars.

@@ -123,7 +123,7 @@ const AbstractValue* Reshape(Context& context, const Call& call, const AbstractV
 }
 
 const AbstractValue* ReshapeMethod(Context& context, Call call) {
-  const AbstractValue* shape = GatherArguments(context, call);
+  const AbstractValue* shape = TakeVariadicArguments(context, call);
   if (shape == nullptr) core::BailOut(Reason::kShapeMissing);
   const auto [self, order] = call.Bind(1, {"/self", "*order"});
   return Reshape(context, call, self, shape, order);
@@ -148,14 +148,14 @@ const AbstractValue* Ravel(Context& context, const Call& call) {
   const Nd array = InIndexOrder(context, call);
   if (context.policy.needs_virtual_objects && !array.value()->type.IsCContiguous())
     return ReshapeByCopy(array, {array.size()});
-  return IsPackedIn(array, ir::COrder(array.rank()))
+  return IsContiguousIn(array, ir::COrder(array.rank()))
              ? array.Reshape({array.size()}).abstract_value()
              : FlatCopy(array);
 }
 
 }  // namespace
 
-bool IsPackedIn(const Nd& array, const ir::Axes& order) {
+bool IsContiguousIn(const Nd& array, const ir::Axes& order) {
   const ir::Type& type = array.value()->type;
   if (type.layout == ir::Layout{ir::Without(order, type.UnitAxes())}) return true;
   ir::Builder& builder = array.builder();
@@ -171,7 +171,7 @@ bool IsPackedIn(const Nd& array, const ir::Axes& order) {
   return false;
 }
 
-const AbstractValue* GatherArguments(Context& context, Call& call) {
+const AbstractValue* TakeVariadicArguments(Context& context, Call& call) {
   const AbstractValues rest(call.positional.begin() + 1, call.positional.end());
   call.positional.resize(1);
   if (rest.empty()) return nullptr;

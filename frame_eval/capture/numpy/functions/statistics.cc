@@ -24,8 +24,8 @@ core::Handler Variance(bool takes_root) {
         Sum((source - Mean(source, axes, true)).SquaredModulus(NumpyRelease() >= Release{2, 4}),
             axes, ParseFlag(context, keepdims)),
         Nd(context, freedom));
-    return Deliver(context, (takes_root ? Apply("sqrt", {variance}) : variance).abstract_value(),
-                   out);
+    return WriteToOut(context, (takes_root ? Apply("sqrt", {variance}) : variance).abstract_value(),
+                      out);
   };
 }
 
@@ -86,7 +86,7 @@ const AbstractValue* Covariance(Context& context, const Call& call) {
       (IsComplex(dtype) ? Apply("conjugate", {centred}) : centred).Transpose({1, 0});
   const Nd result =
       Nd(context, Matmul(context, centred.abstract_value(), transposed.abstract_value(), "dot")) *
-      (data.Beside(1) / Nd(context, freedom));
+      (data.AsOperand(1) / Nd(context, freedom));
   return (is_single ? result.Reshape({}) : result).abstract_value();
 }
 
@@ -96,18 +96,19 @@ Nd AreClose(Context& context, const Call& call) {
   const Nd x(context, a);
   Nd y(context, b);
   if (!IsInexact(y.dtype()))
-    y = y.abstract_value()->is_python_scalar() ? y.Beside(y.As(DType::kFloat64).value())
+    y = y.abstract_value()->is_python_scalar() ? y.AsOperand(y.As(DType::kFloat64).value())
                                                : y.As(DType::kFloat64);
-  const Nd rtol = given_rtol != nullptr ? Nd(context, given_rtol) : x.Beside(1e-5);
-  const Nd atol = given_atol != nullptr ? Nd(context, given_atol) : x.Beside(1e-8);
+  const Nd rtol = given_rtol != nullptr ? Nd(context, given_rtol) : x.AsOperand(1e-5);
+  const Nd atol = given_atol != nullptr ? Nd(context, given_atol) : x.AsOperand(1e-8);
   Expect(context, All(Apply("isfinite", {rtol}) & Apply("isfinite", {atol})));
   // NumPy suppresses invalid-value warnings here. Replacing a `y` that is not finite avoids them.
   const Nd is_finite = Apply("isfinite", {y});
   const auto like_y = [&](const Nd& result) {
-    return y.abstract_value()->is_python_scalar() && result.rank() == 0 ? y.Beside(result.value())
-                                                                        : result;
+    return y.abstract_value()->is_python_scalar() && result.rank() == 0
+               ? y.AsOperand(result.value())
+               : result;
   };
-  const Nd finite = like_y(Where(is_finite, y, y.Beside(0)));
+  const Nd finite = like_y(Where(is_finite, y, y.AsOperand(0)));
   const bool is_weak = y.abstract_value()->is_python_scalar() &&
                        rtol.abstract_value()->is_python_scalar() &&
                        atol.abstract_value()->is_python_scalar();

@@ -10,6 +10,7 @@
 #include "frame_eval/capture/numpy/ufuncs.h"
 #include "frame_eval/capture/numpy/zeros.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::numpy {
 namespace {
@@ -126,7 +127,7 @@ const AbstractValue* ReduceMethod(Context& context, const Call& call) {
                           ? Extremum(combine, source, SetOf(axes), keeps_axes)
                           : ReduceAs(combine, Nd::Strong(context, array), source.dtype(),
                                      SetOf(axes), keeps_axes);
-    return Deliver(context, result.abstract_value(), out);
+    return WriteToOut(context, result.abstract_value(), out);
   }
   if (axes.size() != 1) Refuse(call);
   const int axis = axes[0];
@@ -139,7 +140,7 @@ const AbstractValue* ReduceMethod(Context& context, const Call& call) {
                Fold(name, Elements::Stored(source), axis, position, source.extent(axis), "reduce"));
   });
   const Nd result = keeps_axes ? folded : folded.At(axis, 0);
-  return Deliver(
+  return WriteToOut(
       context,
       (keeps_axes || result.rank() == 0 ? result : result.Copy(result.order())).abstract_value(),
       out);
@@ -149,11 +150,11 @@ const AbstractValue* AccumulateMethod(Context& context, const Call& call) {
   const auto [self, array, axis, dtype, out] =
       call.Bind(2, {"/self", "array", "axis", "dtype", "out"});
   const Nd source = Prepare(context, call, self, array, dtype);
-  return Deliver(context,
-                 Accumulate(NameOf(context, call, self, source.dtype()), source,
-                            ParseAxis(context, axis, source.rank(), 0))
-                     .abstract_value(),
-                 out);
+  return WriteToOut(context,
+                    Accumulate(NameOf(context, call, self, source.dtype()), source,
+                               ParseAxis(context, axis, source.rank(), 0))
+                        .abstract_value(),
+                    out);
 }
 
 const AbstractValue* ReduceAt(Context& context, const Call& call) {
@@ -260,7 +261,7 @@ core::Handler Cumulative(const char* ufunc) {
   return [ufunc](Context& context, const Call& call) {
     const auto [a, axis, dtype, out] = call.Bind(1, {"a", "axis", "dtype", "out"});
     const auto [source, along] = AlongAxis(Nd::Strong(context, a), axis);
-    return Deliver(
+    return WriteToOut(
         context,
         Accumulate(ufunc, source.As(ParseDType(context, dtype, WideDType(source.dtype()))), along)
             .abstract_value(),
@@ -282,7 +283,8 @@ Nd Accumulate(const std::string& ufunc, const Nd& source, int axis) {
       ir::Without(order, source.value()->type.UnitAxes() & ~ir::AxisBit(axis)).back() == axis;
   // Along the innermost axis, the total stays in a register.
   builder.Append(Op::kConsumeFuel,
-                 {builder.Multiply(source.size(), builder.Int(is_innermost ? 100 : 0))});
+                 {builder.Multiply(source.size(),
+                                   builder.Int(is_innermost ? tuning::kWorkOfElementLoop : 0))});
   ir::Nest(builder, is_innermost ? firsts : source.shape(), order, {},
            [&](const Values& start, const Values&) {
              Values position = start;

@@ -248,7 +248,7 @@ class Translator(Operations):
             if reached != {label}:
                 raise NoForm(
                     "how often this loop runs depends on the inputs, so it needs `Loop`",
-                    "Give it a constant number of trips, or leave out `static`.",
+                    "Give it a constant number of iterations, or leave out `static`.",
                 )
             if self._steps > _MOST_UNROLLED:
                 raise NoForm(

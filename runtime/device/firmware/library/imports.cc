@@ -87,7 +87,7 @@ int64_t Perform(Context* context, int64_t piece, int64_t* slots) {
 
 int64_t NoteErrors(Context* context, int64_t site, int64_t errors) {
   if ((errors & context->stopping_errors) != 0) return -1;
-  return (errors & kForeseen) != 0 ? 0 : Request(context, Topic::kErrors, site, errors);
+  return (errors & kMayOccur) != 0 ? 0 : Request(context, Topic::kErrors, site, errors);
 }
 
 int64_t NoteResult(Context* context, int64_t site, int64_t pole, double first, double second,
