@@ -250,7 +250,7 @@ def break_on_every_line(lines: list[str]) -> int:
     return total
 
 
-def exception_on_every_trip(lines: list[str]) -> int:
+def exception_on_every_iteration(lines: list[str]) -> int:
     counts: dict[int, int] = {}
     for i in range(len(lines)):
         try:
@@ -273,7 +273,7 @@ def no_gain(repeats: int) -> None:
         (one_library_call, {"size": 3}),
         (string_handling, lines),
         (break_on_every_line, lines),
-        (exception_on_every_trip, lines),
+        (exception_on_every_iteration, lines),
         (big_integers, 100),
     ]
     print("Code that cannot gain, in nanoseconds a call; the bound is 5% + 100 ns over plain")

@@ -32,7 +32,7 @@ test_under_sanitizers() {
   LD_LIBRARY_PATH=${runtime%/*} run_google_tests || status=1
   # CPython leaks by design as it ends.
   ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 LD_PRELOAD="$runtime libstdc++.so.6" PYTHONMALLOC=malloc \
-    pytest --numprocesses auto --maxprocesses 8 "$@" || status=1
+    run_pytest "$@" || status=1
   # Those of child processes too.
   ! grep -r -A 25 -E 'ERROR|runtime error' "$reports" && return "$status"
 }

@@ -36,7 +36,7 @@ test_wheel() {
   build_wheels
   try_install wheel "$ROOT"/dist/*-"cp${version/./}"-*.whl --group "$ROOT/pyproject.toml:test"
   cd "$ROOT"
-  pytest --numprocesses auto --maxprocesses 8 -o testpaths="tests/wheels tests/python" "$@"
+  run_pytest -o testpaths="tests/wheels tests/python" "$@"
 }
 
 # Each builds afresh with the default compiler, so this takes long.

@@ -12,6 +12,7 @@
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 #include <mutex>
+
 #include "codegen/llvm/split_function.h"
 
 namespace stillframe::codegen {

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <future>
+
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/contain.h"
 #include "codegen/llvm/llvm_use.h"

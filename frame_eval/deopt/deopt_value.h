@@ -5,12 +5,12 @@
 // at run time. The operands of an operation on objects are described in the same way.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <ranges>
 #include <vector>
 
-#include <bit>
-#include <cmath>
 #include "frame_eval/cpython/bytecode.h"
 #include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"

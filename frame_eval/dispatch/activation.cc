@@ -1,8 +1,8 @@
 #include "frame_eval/dispatch/activation.h"
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"

@@ -19,9 +19,9 @@
 //    replays, which means that it steps until the next loop head or the end of a handler. A wrong
 //    guess is also recorded, so that later variants do without it.
 // 4. `ContinueAfterExit` gets a real frame for the first inlined call (hook/fresh_frame.h), and a
-// new
-//    `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which takes
-//    the resume point. Each caller waits on the C stack, and continues with its callee's result.
+//    new `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which
+//    takes the resume point. Each caller waits on the C stack, and continues with its callee's
+//    result.
 // 5. `Finish` calls `Advance` in a loop. That takes the steps that are due, on real objects, so the
 //    operation at which compiled code gave up now has Python's own result or exception.
 // 6. When no steps are due, `Advance` asks the manager for a variant that starts at the present

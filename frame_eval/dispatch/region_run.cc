@@ -1,6 +1,7 @@
 #include "frame_eval/dispatch/region_run.h"
 
 #include <ranges>
+
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/pending_error.h"
 #include "frame_eval/hook/stack_guard.h"

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstdint>
+
 #include "frame_eval/cpython/frame.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/tuning.h"

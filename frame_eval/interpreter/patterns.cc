@@ -1,6 +1,7 @@
 // Interprets the instructions of a `match` statement that test a subject against a sequence, a
 // mapping or a class pattern.
 #include <algorithm>
+
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/interpreter/interpreter.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <exception>
-
 #include <thread>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"

@@ -5,12 +5,12 @@
 // captured graph. The process-wide settings of the compiler are here too.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <chrono>
 #include "codegen/llvm/compiler.h"
 #include "codegen/llvm/jit.h"
 #include "codegen/passes/npu/offload.h"

@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "runtime/platform/cpu_count.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/tally.h"

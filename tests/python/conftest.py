@@ -1,6 +1,8 @@
 import logging
 import os
 import signal
+import zlib
+from collections import defaultdict
 
 import pytest
 
@@ -15,6 +17,21 @@ os.environ["STILLFRAME_CACHE_SIZE"] = "0"
 _native.set_cache(b"", 0)
 # A shell starts a background job with Ctrl-C ignored.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # It has to run before `-m` selects the tests.
+def pytest_collection_modifyitems(items):
+    """Mark as long all but `count` cases of each test that is marked `sampled(count)`.
+
+    The sample goes by a hash of the names, so it is the same in every run and every process.
+    """
+    cases = defaultdict(list)
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            cases[item.function, *marker.args].append(item)
+    for (_, count), group in cases.items():
+        for item in sorted(group, key=lambda item: zlib.crc32(item.name.encode()))[count:]:
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(autouse=True)

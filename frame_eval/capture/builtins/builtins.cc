@@ -58,7 +58,8 @@ const AbstractValue* Round(Context& context, const Call& call) {
                   IsAbsent(digits) ? AbstractValues{number} : AbstractValues{number, digits}))
     return nullptr;
   if (!IsAbsent(digits))
-    return PlainCall::Of("builtins", "round", "t", {number, digits}).Load(context, number);
+    return PlainCall::Of("builtins", "round", Need::kPrintable, {number, digits})
+        .Load(context, number);
   if (!number->is_numeric() || IsComplex(number->dtype()))
     core::BailOutOn(Reason::kRoundOf, number);
   if (!number->is_python_scalar() && (number->is_array() || number->dtype() == DType::kBool))
@@ -99,7 +100,8 @@ const AbstractValue* Parse(Context& context, const Call& call, const AbstractVal
   const AbstractValue* text = call.positional[0];
   if (text->form != Form::kConstant || call.name != "float" || call.positional.size() != 1 ||
       !call.keywords.empty()) {
-    return PlainCall{FindInModule("builtins", call.name.c_str()), "n", call}.Load(context, likely);
+    return PlainCall{FindInModule("builtins", call.name.c_str()), Need::kAtom, call}.Load(context,
+                                                                                          likely);
   }
   const PyRef number = PyRef::Steal(PyFloat_FromString(text->object));
   if (!number) core::BailOut({Reason::kPythonError, TakeErrorText()});
@@ -140,7 +142,7 @@ void AddBuiltins(FunctionTable& table) {
   add("pow", [](Context& context, const Call& call) {
     const auto [base, exp, mod] = call.Bind(2, {"base", "exp", "mod"});
     if (!IsAbsent(mod))
-      return PlainCall::Of("builtins", "pow", "n", {base, exp, mod})
+      return PlainCall::Of("builtins", "pow", Need::kAtom, {base, exp, mod})
           .Load(context, context.values.Int(0));
     return ApplyOperatorOfBuiltin(context, Operator::kPower, {base, exp});
   });

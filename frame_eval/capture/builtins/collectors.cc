@@ -40,7 +40,7 @@ const AbstractValue* Collect(Context& context, const AbstractValue* iterable,
                                         : Gather(context, iterable, finish);
 }
 
-const AbstractValue* Convert(Context& context, PyTypeObject* type, const char* needs,
+const AbstractValue* Convert(Context& context, PyTypeObject* type, Needs needs,
                              const AbstractValue* container) {
   core::TypePredictor& predictor = context.objects.predictor;
   return PlainCall{PyRef::Borrow(AsObject(type)), needs, {type->tp_name, {container}}}.Create(
@@ -54,28 +54,28 @@ const AbstractValue* List(Context& context, const Call& call) {
     return Gather(context, iterable, [](Context&, const AbstractValue* list) { return list; });
   const std::optional<AbstractValues> items = UnrolledItems(context, iterable);
   return items.has_value() ? context.values.Compound(Form::kList, *items)
-                           : Convert(context, &PyList_Type, "i", iterable);
+                           : Convert(context, &PyList_Type, Need::kContainer, iterable);
 }
 
 const AbstractValue* Tuple(Context& context, const Call& call) {
-  return Collect(context, call.Bind(0, {"/iterable"})[0],
-                 [](Context& context, const AbstractValue* container) {
-                   if (IsTuple(container)) return container;
-                   const bool may_be_known =
-                       IsSequence(context, container) &&
-                       (container->form != Form::kInput || !context.request.generalizes);
-                   const std::optional<AbstractValues> items =
-                       may_be_known ? context.objects.Items(container) : std::nullopt;
-                   return items.has_value() ? context.values.Tuple(*items)
-                                            : Convert(context, &PyTuple_Type, "i", container);
-                 });
+  return Collect(
+      context, call.Bind(0, {"/iterable"})[0],
+      [](Context& context, const AbstractValue* container) {
+        if (IsTuple(container)) return container;
+        const bool may_be_known = IsSequence(context, container) &&
+                                  (container->form != Form::kInput || !context.request.generalizes);
+        const std::optional<AbstractValues> items =
+            may_be_known ? context.objects.Items(container) : std::nullopt;
+        return items.has_value() ? context.values.Tuple(*items)
+                                 : Convert(context, &PyTuple_Type, Need::kContainer, container);
+      });
 }
 
 core::Handler Set(PyTypeObject* type) {
   return [type](Context& context, const Call& call) {
     return Collect(context, call.Bind(0, {"/iterable"})[0],
                    [type](Context& context, const AbstractValue* container) {
-                     return Convert(context, type, "k", container);
+                     return Convert(context, type, Need::kKey, container);
                    });
   };
 }
@@ -88,19 +88,20 @@ const AbstractValue* Dict(Context& context, const Call& call) {
                                      core::MaterializeIfIterator(context, value)});
     return BuildDict(context, entries);
   }
-  return Collect(
-      context, call.Bind(1, {"/iterable"})[0],
-      [](Context& context, const AbstractValue* container) {
-        if (container->form == Form::kDict)
-          return context.values.Compound(Form::kDict, container->items);
-        core::TypePredictor& predictor = context.objects.predictor;
-        const AbstractValue* pair = AnyLike(context, predictor.Item(container));
-        const AbstractValue* prediction =
-            IsDict(container)
-                ? predictor.Like(&PyDict_Type, pair, predictor.Value(container))
-                : predictor.Like(&PyDict_Type, predictor.Item(pair, 0), predictor.Item(pair, 1));
-        return PlainCall::Of("builtins", "dict", "e", {container}).Create(context, prediction);
-      });
+  return Collect(context, call.Bind(1, {"/iterable"})[0],
+                 [](Context& context, const AbstractValue* container) {
+                   if (container->form == Form::kDict)
+                     return context.values.Compound(Form::kDict, container->items);
+                   core::TypePredictor& predictor = context.objects.predictor;
+                   const AbstractValue* pair = AnyLike(context, predictor.Item(container));
+                   const AbstractValue* prediction =
+                       IsDict(container)
+                           ? predictor.Like(&PyDict_Type, pair, predictor.Value(container))
+                           : predictor.Like(&PyDict_Type, predictor.Item(pair, 0),
+                                            predictor.Item(pair, 1));
+                   return PlainCall::Of("builtins", "dict", Need::kEntries, {container})
+                       .Create(context, prediction);
+                 });
 }
 
 // Materialises a list and marks it as older than any transaction, so that none may change it.
@@ -136,17 +137,18 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
     return context.objects.predictor.Like(&PyList_Type, context.objects.predictor.Item(items));
   };
   if (IsAbsent(key)) {
-    return Collect(
-        context, iterable, [reverse, like](Context& context, const AbstractValue* items) {
-          return PlainCall{
-              FindInModule("builtins", "sorted"), "k", {"sorted", {items}, {{"reverse", reverse}}}}
-              .Create(context, like(context, items));
-        });
+    return Collect(context, iterable,
+                   [reverse, like](Context& context, const AbstractValue* items) {
+                     return PlainCall{FindInModule("builtins", "sorted"),
+                                      Need::kKey,
+                                      {"sorted", {items}, {{"reverse", reverse}}}}
+                         .Create(context, like(context, items));
+                   });
   }
   // Keys and items go into one list in turn, since an instruction can make only one change.
   const auto take = [](Context& context, const AbstractValue*& list,
                        const AbstractValue* pair) -> const AbstractValue* {
-    RequireNeed(context, 'k', core::Resolve(context, pair->items[0]), "`sorted` by");
+    RequireNeed(context, Need::kKey, core::Resolve(context, pair->items[0]), "`sorted` by");
     Extend(context, list, pair);
     context.objects.predictor.NoteValue(list, pair->items[1]);
     return nullptr;
@@ -162,7 +164,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
     const AbstractValue* prediction =
         predictor.Like(&PyList_Type, list->items.empty() ? predictor.Value(list) : list->items[1]);
     const AbstractValue* sorted = PlainCall{PyRef::Borrow(objects::SortedByFunction()),
-                                            "ka",
+                                            {Need::kKey, Need::kAnything},
                                             {"sorted", {alternate(0), alternate(1), reverse}}}
                                       .Create(context, prediction);
     return target != nullptr ? SortInPlace(context, target, sorted) : sorted;
@@ -191,7 +193,7 @@ const AbstractValue* DefaultDict(Context& context, const Call& call) {
   const AbstractValue* value = !is_number ? predictor.Like(AsType(factory->object))
                                : factory->Is(AsObject(&PyLong_Type)) ? context.values.Int(0)
                                                                      : context.values.Float(0);
-  return PlainCall::Of("collections", "defaultdict", "a", {factory})
+  return PlainCall::Of("collections", "defaultdict", Need::kAnything, {factory})
       .Create(context, predictor.Like(objects::DefaultDictType(), nullptr, value));
 }
 
@@ -200,7 +202,7 @@ const AbstractValue* Deque(Context& context, const Call& call) {
   const AbstractValue* limit = given_limit != nullptr ? given_limit : context.values.None();
   return Collect(context, iterable, [limit](Context& context, const AbstractValue* items) {
     core::TypePredictor& predictor = context.objects.predictor;
-    return PlainCall::Of("collections", "deque", "in", {items, limit})
+    return PlainCall::Of("collections", "deque", {Need::kContainer, Need::kAtom}, {items, limit})
         .Create(context, predictor.Like(objects::DequeType(), predictor.Item(items)));
   });
 }

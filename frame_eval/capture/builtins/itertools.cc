@@ -80,8 +80,8 @@ const AbstractValue* Accumulate(Context& context, const Call& call) {
                                             function != nullptr ? function : values.None()});
 }
 
-const AbstractValue* NewIterator(Context& context, const Call& call, const char* name,
-                                 const char* needs, const AbstractValue* item) {
+const AbstractValue* NewIterator(Context& context, const Call& call, const char* name, Needs needs,
+                                 const AbstractValue* item) {
   context.deopt_points.PrepareForTransaction();
   const PyRef type = FindInModule("itertools", name);
   return PlainCall{type, needs, call}.Create(
@@ -107,7 +107,8 @@ const AbstractValue* TupleFrom(Context& context, const AbstractValues& pools,
 core::Handler Selections(const char* name) {
   return [name](Context& context, const Call& call) {
     const auto [pool, length] = call.Bind(1, {"/iterable", "r"});
-    return NewIterator(context, call, name, "in", TupleFrom(context, {pool}, length));
+    return NewIterator(context, call, name, {Need::kContainer, Need::kAtom},
+                       TupleFrom(context, {pool}, length));
   };
 }
 
@@ -116,18 +117,20 @@ const AbstractValue* CartesianProduct(Context& context, const Call& call) {
   if (call.positional.empty() || (repeat != nullptr && call.positional.size() > 1))
     core::BailOut(Reason::kProductWithArguments);
   return NewIterator(
-      context, call, "product", repeat != nullptr ? "in" : "i",
+      context, call, "product",
+      repeat != nullptr ? Needs(Need::kContainer, Need::kAtom) : Need::kContainer,
       TupleFrom(context, call.positional, repeat != nullptr ? repeat : context.values.Int(1)));
 }
 
 const AbstractValue* Counting(Context& context, const Call& call) {
   const auto [start, step] = call.Bind(0, {"start", "step"});
-  return NewIterator(context, call, "count", "n", start != nullptr ? start : context.values.Int(0));
+  return NewIterator(context, call, "count", Need::kAtom,
+                     start != nullptr ? start : context.values.Int(0));
 }
 
 const AbstractValue* Repeating(Context& context, const Call& call) {
   const auto [item, times] = call.Bind(1, {"/object", "times"});
-  return NewIterator(context, call, "repeat", "an", item);
+  return NewIterator(context, call, "repeat", {Need::kAnything, Need::kAtom}, item);
 }
 
 const AbstractValue* Reduction(Context& context, const Call& call) {

@@ -68,8 +68,9 @@ core::Handler OfGammaKind(const char* name, const char* import, double most) {
         context.deopt.Speculate(is_usual, Reason::kExtremeGammaArgument))
       return Library(import, 1)(context, call);
     context.graph.NoteArithmetic();
-    return PlainCall{FindInModule("math", name), "n", {call.name, {context.values.Python(x)}}}.Load(
-        context, context.values.Float(0));
+    return PlainCall{
+        FindInModule("math", name), Need::kAtom, {call.name, {context.values.Python(x)}}}
+        .Load(context, context.values.Float(0));
   };
 }
 
@@ -133,7 +134,7 @@ const AbstractValue* Hypot(Context& context, const Call& call) {
   for (size_t i = 0; i < call.positional.size(); ++i)
     numbers.push_back(context.values.Python(parts[i]));
   context.graph.NoteArithmetic();
-  return PlainCall{FindInModule("math", "hypot"), "n", {call.name, numbers}}.Load(
+  return PlainCall{FindInModule("math", "hypot"), Need::kAtom, {call.name, numbers}}.Load(
       context, context.values.Float(0));
 }
 

@@ -30,7 +30,7 @@ enum class Gives : uint8_t {
 struct Methods {
   PyTypeObject* type;
   const char* names;
-  const char* needs;
+  Needs needs;
   Gives gives;
 };
 
@@ -41,44 +41,50 @@ std::vector<Methods> AllMethods() {
       {&PyUnicode_Type,
        "lower upper title capitalize strip lstrip rstrip replace zfill ljust rjust center "
        "removeprefix removesuffix",
-       "n", kText},
-      {&PyUnicode_Type, "format join", "t", kText},
-      {&PyUnicode_Type, "startswith endswith isdigit isalpha isalnum isspace islower isupper", "t",
-       kBool},
-      {&PyUnicode_Type, "find rfind index count", "n", kInt},
-      {&PyUnicode_Type, "split rsplit splitlines", "n", kTexts},
-      {&PyLong_Type, "bit_length bit_count", "n", kInt},
-      {&PyFloat_Type, "is_integer", "n", kBool},
-      {&PyTuple_Type, "index count", "k", kInt},
-      {&PyList_Type, "index", "sk", kInt},
-      {&PyList_Type, "count", "k", kInt},
-      {&PyList_Type, "insert", "mna", kNone},
-      {&PyList_Type, "clear", "m", kNone},
-      {&PyList_Type, "reverse", "m", kNone},
-      {&PyList_Type, "extend", "mi", kNone},
-      {&PyList_Type, "remove", "Sk", kNone},
-      {&PyList_Type, "sort", "Mn", kNone},
-      {&PyList_Type, "pop", "mk", kItem},
-      {&PyList_Type, "copy", "i", kCopy},
-      {&PyDict_Type, "get", "ika", kValue},
-      {&PyDict_Type, "pop setdefault", "mka", kValue},
-      {&PyDict_Type, "popitem", "m", kPair},
-      {&PyDict_Type, "update", "me", kNone},
-      {&PyDict_Type, "clear", "m", kNone},
-      {&PyDict_Type, "copy", "i", kCopy},
-      {&PyDict_Type, "keys", "i", kKeys},
-      {&PyDict_Type, "values", "i", kValues},
-      {&PyDict_Type, "items", "i", kPairs},
-      {&PySet_Type, "add discard remove update difference_update", "mk", kNone},
-      {&PySet_Type, "clear intersection_update", "mk", kNone},
-      {&PySet_Type, "pop", "m", kItem},
-      {&PySet_Type, "copy union intersection difference symmetric_difference", "ik", kCopy},
-      {&PySet_Type, "issubset issuperset isdisjoint", "ik", kBool},
-      {deque, "append appendleft", "ma", kNone},
-      {deque, "extend extendleft", "mi", kNone},
-      {deque, "clear", "m", kNone},
-      {deque, "rotate reverse", "mn", kNone},
-      {deque, "pop popleft", "m", kItem},
+       Need::kAtom, kText},
+      {&PyUnicode_Type, "format join", Need::kPrintable, kText},
+      {&PyUnicode_Type, "startswith endswith isdigit isalpha isalnum isspace islower isupper",
+       Need::kPrintable, kBool},
+      {&PyUnicode_Type, "find rfind index count", Need::kAtom, kInt},
+      {&PyUnicode_Type, "split rsplit splitlines", Need::kAtom, kTexts},
+      {&PyLong_Type, "bit_length bit_count", Need::kAtom, kInt},
+      {&PyFloat_Type, "is_integer", Need::kAtom, kBool},
+      {&PyTuple_Type, "index count", Need::kKey, kInt},
+      {&PyList_Type, "index", {Need::kSearched, Need::kKey}, kInt},
+      {&PyList_Type, "count", Need::kKey, kInt},
+      {&PyList_Type, "insert", {Need::kChanged, Need::kAtom, Need::kAnything}, kNone},
+      {&PyList_Type, "clear", Need::kChanged, kNone},
+      {&PyList_Type, "reverse", Need::kChanged, kNone},
+      {&PyList_Type, "extend", {Need::kChanged, Need::kContainer}, kNone},
+      {&PyList_Type, "remove", {Need::kSearchedAndChanged, Need::kKey}, kNone},
+      {&PyList_Type, "sort", {Need::kSorted, Need::kAtom}, kNone},
+      {&PyList_Type, "pop", {Need::kChanged, Need::kKey}, kItem},
+      {&PyList_Type, "copy", Need::kContainer, kCopy},
+      {&PyDict_Type, "get", {Need::kContainer, Need::kKey, Need::kAnything}, kValue},
+      {&PyDict_Type, "pop setdefault", {Need::kChanged, Need::kKey, Need::kAnything}, kValue},
+      {&PyDict_Type, "popitem", Need::kChanged, kPair},
+      {&PyDict_Type, "update", {Need::kChanged, Need::kEntries}, kNone},
+      {&PyDict_Type, "clear", Need::kChanged, kNone},
+      {&PyDict_Type, "copy", Need::kContainer, kCopy},
+      {&PyDict_Type, "keys", Need::kContainer, kKeys},
+      {&PyDict_Type, "values", Need::kContainer, kValues},
+      {&PyDict_Type, "items", Need::kContainer, kPairs},
+      {&PySet_Type,
+       "add discard remove update difference_update",
+       {Need::kChanged, Need::kKey},
+       kNone},
+      {&PySet_Type, "clear intersection_update", {Need::kChanged, Need::kKey}, kNone},
+      {&PySet_Type, "pop", Need::kChanged, kItem},
+      {&PySet_Type,
+       "copy union intersection difference symmetric_difference",
+       {Need::kContainer, Need::kKey},
+       kCopy},
+      {&PySet_Type, "issubset issuperset isdisjoint", {Need::kContainer, Need::kKey}, kBool},
+      {deque, "append appendleft", {Need::kChanged, Need::kAnything}, kNone},
+      {deque, "extend extendleft", {Need::kChanged, Need::kContainer}, kNone},
+      {deque, "clear", Need::kChanged, kNone},
+      {deque, "rotate reverse", {Need::kChanged, Need::kAtom}, kNone},
+      {deque, "pop popleft", Need::kChanged, kItem},
   };
 }
 
@@ -159,8 +165,8 @@ const AbstractValue* CallMethod(Context& context, const Methods& methods, const 
 
 // Returns false only if the value is sure, or predicted, not to meet the need. `depth` bounds the
 // search, since a prediction may contain itself.
-bool MayMeet(Context& context, char need, const AbstractValue* value, int depth = 0) {
-  if (value == nullptr || need == 'a' || depth == 3) return true;
+bool MayMeet(Context& context, Need need, const AbstractValue* value, int depth = 0) {
+  if (value == nullptr || need == Need::kAnything || depth == 3) return true;
   PyTypeObject* type = TypeOf(value);
   // The prediction of a container's item may have only an example object, and no type.
   if (type == nullptr && value->object != nullptr && value->form == Form::kObject)
@@ -168,16 +174,17 @@ bool MayMeet(Context& context, char need, const AbstractValue* value, int depth 
   if (type == nullptr) return value->form == Form::kObject || value->form == Form::kUnion;
   const bool is_container =
       objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
-  if (need == 'i' || need == 'e' || need == 'r' ||
-      (objects::Changes(need) && need != 'M' && need != 'S'))
+  if (need == Need::kContainer || need == Need::kEntries || need == Need::kRows ||
+      need == Need::kChanged)
     return is_container;
   const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
                          type == &PyComplex_Type;
   if (is_number || type == &PyUnicode_Type || type == Py_TYPE(Py_None)) return true;
-  if (need == 'n') return false;
+  if (need == Need::kAtom) return false;
   if (DTypeOfScalarType(type).has_value() || type == &PySlice_Type) return true;
-  if (!is_container) return need != 't' && type->tp_richcompare == PyBaseObject_Type.tp_richcompare;
-  if (need == 't' && !objects::IsPlainContainer(type)) return false;
+  if (!is_container)
+    return need != Need::kPrintable && type->tp_richcompare == PyBaseObject_Type.tp_richcompare;
+  if (need == Need::kPrintable && !objects::IsPlainContainer(type)) return false;
   const auto may_meet = [&](const AbstractValue* item) {
     return MayMeet(context, need, item, depth + 1);
   };
@@ -195,10 +202,8 @@ std::pair<Operation, AbstractValues> Prepare(Context& context, const PlainCall& 
     operands.push_back(value);
   }
   if (!names.empty()) operation.keywords = NewTuple(Borrowed(names));
-  const std::string_view needs = plain.needs;
   for (size_t i = 0; i < operands.size(); ++i) {
-    RequireNeed(context, needs[std::min(i, needs.size() - 1)], operands[i],
-                "`" + plain.call.name + "` with");
+    RequireNeed(context, plain.needs[i], operands[i], "`" + plain.call.name + "` with");
   }
   return {std::move(operation), operands};
 }
@@ -213,12 +218,12 @@ const AbstractValue* ChangeWith(Context& context, const PlainCall& plain,
 
 }  // namespace
 
-PlainCall PlainCall::Of(const char* module, const char* function, const char* needs,
+PlainCall PlainCall::Of(const char* module, const char* function, Needs needs,
                         AbstractValues arguments) {
   return {FindInModule(module, function), needs, {function, std::move(arguments)}};
 }
 
-PlainCall PlainCall::Of(PyTypeObject* type, const char* method, const char* needs,
+PlainCall PlainCall::Of(PyTypeObject* type, const char* method, Needs needs,
                         AbstractValues arguments) {
   return {FindAttribute(AsObject(type), method), needs, {method, std::move(arguments)}};
 }
@@ -259,12 +264,12 @@ ir::Value* PlainCall::Test(Context& context) const {
   return context.objects.Ask(std::move(operation), operands, DType::kBool);
 }
 
-void RequireNeed(Context& context, char need, const AbstractValue* value, const std::string& use) {
+void RequireNeed(Context& context, Need need, const AbstractValue* value, const std::string& use) {
   if (MayMeet(context, need, value)) return;
   const bool is_container = TypeOf(value) != nullptr && objects::IsPlainContainer(TypeOf(value));
   core::BailOut(
-      {is_container && need != 'n' ? Reason::kUseOfNonPlainValue : Reason::kUnsupportedUse, use,
-       Describe(value)});
+      {is_container && need != Need::kAtom ? Reason::kUseOfNonPlainValue : Reason::kUnsupportedUse,
+       use, Describe(value)});
 }
 
 const AbstractValue* AnyLike(Context& context, const AbstractValue* likely) {
@@ -293,12 +298,12 @@ void AddPlainCalls(FunctionTable& table) {
   }
   for (const char* name : {"str", "repr", "ascii", "format", "chr", "bin", "hex", "oct"}) {
     table.Add("builtins", name, [name](Context& context, const Call& call) {
-      return PlainCall{FindInModule("builtins", name), "t", call}.Text(context);
+      return PlainCall{FindInModule("builtins", name), Need::kPrintable, call}.Text(context);
     });
   }
   table.Add("builtins", "ord", [](Context& context, const Call& call) {
-    return PlainCall{FindInModule("builtins", "ord"), "n", call}.Load(context,
-                                                                      context.values.Int(0));
+    return PlainCall{FindInModule("builtins", "ord"), Need::kAtom, call}.Load(
+        context, context.values.Int(0));
   });
 }
 

@@ -9,15 +9,17 @@
 
 namespace stillframe::capture {
 
+using objects::Need;
+using objects::Needs;
+
 struct PlainCall {
   PyRef function;
-  // One letter for each argument; objects/operations/plain.h lists them.
-  const char* needs;
+  Needs needs;
   Call call;
 
-  static PlainCall Of(const char* module, const char* function, const char* needs,
+  static PlainCall Of(const char* module, const char* function, Needs needs,
                       AbstractValues arguments);
-  static PlainCall Of(PyTypeObject* type, const char* method, const char* needs,
+  static PlainCall Of(PyTypeObject* type, const char* method, Needs needs,
                       AbstractValues arguments);
 
   // These three emit the call as the functions of `RealObjects` with the same names do.
@@ -35,7 +37,7 @@ struct PlainCall {
 
 // Makes a graph break if the value visibly does not meet the need, since the run-time check would
 // always fail. `use` names the operation for the message.
-void RequireNeed(Context& context, char need, const AbstractValue* value, const std::string& use);
+void RequireNeed(Context& context, Need need, const AbstractValue* value, const std::string& use);
 
 // Turns `likely` into a prediction that is neither null nor the constant `None`. Given that
 // constant, `RealObjects::Change` would drop the result.

@@ -13,21 +13,23 @@ const AbstractValue* HeapOf(Context& context, const Call& call, const AbstractVa
                             const AbstractValue* item) {
   if (!IsList(heap)) core::BailOutOn({Reason::kFunctionOfValue, call.name}, heap);
   const bool is_record = item != nullptr && (IsTuple(item) || IsList(item));
-  RequireNeed(context, 'k', is_record ? context.objects.predictor.Item(item) : item, "a heap of");
+  RequireNeed(context, Need::kKey, is_record ? context.objects.predictor.Item(item) : item,
+              "a heap of");
   return heap;
 }
 
 const AbstractValue* HeapPush(Context& context, const Call& call) {
   const auto [heap, item] = call.Bind(2, {"/heap", "/item"});
   context.objects.predictor.NoteItem(HeapOf(context, call, heap, item), item);
-  return PlainCall{objects::HeapPushFunction(), "ma", call}.Perform(context);
+  return PlainCall{objects::HeapPushFunction(), {Need::kChanged, Need::kAnything}, call}.Perform(
+      context);
 }
 
 const AbstractValue* HeapPop(Context& context, const Call& call) {
   const auto [heap] = call.Bind(1, {"/heap"});
   const AbstractValue* item = context.objects.predictor.Item(heap);
   HeapOf(context, call, heap, item);
-  return PlainCall{objects::HeapPopFunction(), "m", call}.Change(context, item);
+  return PlainCall{objects::HeapPopFunction(), Need::kChanged, call}.Change(context, item);
 }
 
 // Hoists `dict[key]`. Gives an empty value if the key is missing or cannot be hoisted.
@@ -140,7 +142,7 @@ void AddStandardLibrary(FunctionTable& table) {
   table.Add("heapq", "heappop", HeapPop);
   table.Add("heapq", "heapify", [](Context& context, const Call& call) {
     const auto [heap] = call.Bind(1, {"/heap"});
-    return PlainCall::Of("heapq", "heapify", "M", {HeapOf(context, call, heap, nullptr)})
+    return PlainCall::Of("heapq", "heapify", Need::kSorted, {HeapOf(context, call, heap, nullptr)})
         .Perform(context);
   });
   table.WhenImported("logging", [&table] { AddLogging(table); });

@@ -53,7 +53,7 @@ void Unpack(Context& context, const AbstractValue* sequence, int before, int aft
             {values.Int(before), after > 0 ? values.Int(-after) : values.None(), values.None()}));
     context.path.Push(
         rest->form == Form::kObject
-            ? PlainCall::Of("builtins", "list", "i", {rest})
+            ? PlainCall::Of("builtins", "list", Need::kContainer, {rest})
                   .Create(context, context.objects.predictor.Like(
                                        &PyList_Type, context.objects.predictor.Item(rest)))
             : values.Compound(Form::kList, rest->items));
@@ -65,12 +65,13 @@ void Unpack(Context& context, const AbstractValue* sequence, int before, int aft
 const AbstractValue* Format(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kConvert) {
     constexpr std::array kNames = {"str", "repr", "ascii"};
-    return PlainCall::Of("builtins", kNames[instruction.argument - 1], "t", {core::Pop(context)})
+    return PlainCall::Of("builtins", kNames[instruction.argument - 1], Need::kPrintable,
+                         {core::Pop(context)})
         .Text(context);
   }
   const AbstractValues operands = core::Pop(context, instruction.flag ? 2 : 1);
   if (!instruction.flag && TypeOf(operands[0]) == &PyUnicode_Type) return operands[0];
-  return PlainCall::Of("builtins", "format", "t", operands).Text(context);
+  return PlainCall::Of("builtins", "format", Need::kPrintable, operands).Text(context);
 }
 
 const AbstractValue* Display(Context& context, const Instruction& instruction) {
@@ -84,7 +85,7 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
       return operands.Compound(Form::kList, PopItems(context, count));
     case Opcode::kBuildSet: {
       const AbstractValue* items = operands.Tuple(PopItems(context, count));
-      return PlainCall::Of("builtins", "set", "k", {items})
+      return PlainCall::Of("builtins", "set", Need::kKey, {items})
           .Create(context, predictor.Like(&PySet_Type, predictor.Item(items)));
     }
     case Opcode::kBuildSlice:
@@ -92,7 +93,7 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
       return operands.Compound(Form::kSlice, core::Pop(context, 3));
     case Opcode::kBuildString:
       return PlainCall::Of(
-                 &PyUnicode_Type, "join", "a",
+                 &PyUnicode_Type, "join", Need::kAnything,
                  {operands.Constant(Name<"">()), operands.Tuple(PopItems(context, count))})
           .Text(context);
     case Opcode::kBuildDict:
@@ -112,7 +113,7 @@ const AbstractValue* Display(Context& context, const Instruction& instruction) {
       const AbstractValue* list = core::Pop(context);
       if (const std::optional<AbstractValues> items = context.objects.Items(list))
         return operands.Tuple(*items);
-      return PlainCall::Of("builtins", "tuple", "i", {list})
+      return PlainCall::Of("builtins", "tuple", Need::kContainer, {list})
           .Create(context, predictor.Like(&PyTuple_Type, predictor.Item(list)));
     }
     default:

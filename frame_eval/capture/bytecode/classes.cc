@@ -103,12 +103,12 @@ const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyO
   if (!HasUserClass(value)) return value;
   if (PyType_IsSubtype(TypeOf(value), &PyLong_Type) != 0 &&
       InheritsFrom(context, value, &PyLong_Type, method)) {
-    return core::Resolve(context, PlainCall::Of(&PyLong_Type, "__index__", "a", {value})
+    return core::Resolve(context, PlainCall::Of(&PyLong_Type, "__index__", Need::kAnything, {value})
                                       .Load(context, context.values.Int(0)));
   }
   if (PyType_IsSubtype(TypeOf(value), &PyUnicode_Type) != 0 &&
       InheritsFrom(context, value, &PyUnicode_Type, method)) {
-    return PlainCall::Of(&PyUnicode_Type, "__str__", "a", {value}).Text(context);
+    return PlainCall::Of(&PyUnicode_Type, "__str__", Need::kAnything, {value}).Text(context);
   }
   return value;
 }

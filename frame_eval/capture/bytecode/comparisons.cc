@@ -243,9 +243,11 @@ Value* Contains(Context& context, const AbstractValue* container, const Abstract
   const bool is_hashed = IsDict(container) || TypeOf(container) == &PySet_Type ||
                          TypeOf(container) == &PyFrozenSet_Type ||
                          TypeOf(container) == &PyDictKeys_Type;
-  RequireNeed(context, 'i', container, "`in` on");
-  PlainCall test =
-      PlainCall::Of("operator", "contains", is_hashed ? "ik" : "sk", {container, item});
+  RequireNeed(context, Need::kContainer, container, "`in` on");
+  PlainCall test = PlainCall::Of(
+      "operator", "contains",
+      is_hashed ? Needs(Need::kContainer, Need::kKey) : Needs(Need::kSearched, Need::kKey),
+      {container, item});
   test.call.name = "in";
   return test.Test(context);
 }

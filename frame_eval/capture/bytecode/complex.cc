@@ -116,7 +116,7 @@ const AbstractValue* ApplyToComplex(Context& context, Operator op, const Abstrac
   const Parts y = PartsOf(context, right, cpython::kMixesRealAndComplex);
   const auto call = [&](const AbstractValue* likely) {
     return PlainCall{FindInModule("operator", ToString(cpython::MethodOf(op)).c_str()),
-                     "n",
+                     Need::kAtom,
                      {cpython::SymbolOf(op), {left, right}}}
         .Load(context, likely);
   };
@@ -167,7 +167,7 @@ void AddComplex(FunctionTable& table) {
     table.Add("cmath", name, [name](Context& context, Call call) {
       for (const AbstractValue*& argument : call.positional) argument = AsPython(context, argument);
       context.graph.NoteArithmetic();
-      return PlainCall{FindInModule("cmath", name), "n", call}.Load(
+      return PlainCall{FindInModule("cmath", name), Need::kAtom, call}.Load(
           context, std::string_view(name) == "phase" ? context.values.Float(0) : Zero(context));
     });
   }

@@ -59,8 +59,8 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
   const PyTypeObject* type = TypeOf(container);
   if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType())
     core::BailOutOn(Reason::kIndexing, container);
-  const PlainCall get =
-      PlainCall::Of("operator", "getitem", "it", {container, PlainIndex(context, key)});
+  const PlainCall get = PlainCall::Of("operator", "getitem", {Need::kContainer, Need::kPrintable},
+                                      {container, PlainIndex(context, key)});
   return type == &PyUnicode_Type
              ? get.Text(context)
              : get.Load(context, key->form == Form::kSlice
@@ -81,13 +81,16 @@ void SetItem(Context& context, const AbstractValue* container, const AbstractVal
   if (IsList(container)) return SetInList(context, container, PlainIndex(context, key), value);
   if (TypeOf(container) != objects::DequeType())
     core::BailOutOn(Reason::kAssignmentToItemOf, container);
-  PlainCall::Of("operator", "setitem", "mta", {container, key, value}).Perform(context);
+  PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable, Need::kAnything},
+                {container, key, value})
+      .Perform(context);
 }
 
 void DeleteItem(Context& context, const AbstractValue* container, const AbstractValue* key) {
   if (!IsDict(container) && !IsList(container)) core::BailOutOn(Reason::kDelOfItemOf, container);
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "delitem", "mt", {container, key}).Perform(context);
+    PlainCall::Of("operator", "delitem", {Need::kChanged, Need::kPrintable}, {container, key})
+        .Perform(context);
   } else {
     CallPlainMethod(context, "pop", {"del", {container, key}});
   }

@@ -112,7 +112,7 @@ const AbstractValue* GetEntry(Context& context, const AbstractValue* dict,
     if (value->form == Form::kEmpty) core::BailOut(Reason::kKeyMissing);
     return value;
   }
-  RequireNeed(context, 'k', key, "a dict whose key is");
+  RequireNeed(context, Need::kKey, key, "a dict whose key is");
   // A `defaultdict` may add the key. Repeating that is harmless, but earlier work must not be
   // repeated with the key present, so the deoptimisation point moves here.
   const bool may_add = TypeOf(dict) != &PyDict_Type;
@@ -128,7 +128,7 @@ void SetEntry(Context& context, const AbstractValue* dict, const AbstractValue* 
   if (dict->form == Form::kDict && Put(context, entries, key, value) &&
       TryToChange(context, dict, std::move(entries)))
     return;
-  RequireNeed(context, 'k', key, "a dict whose key is");
+  RequireNeed(context, Need::kKey, key, "a dict whose key is");
   context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(dict));
   context.objects.predictor.NoteItem(dict, key);
   context.objects.predictor.NoteValue(dict, value);
@@ -142,11 +142,11 @@ const AbstractValue* BuildDict(Context& context, const AbstractValues& given) {
   for (size_t i = 0; i < given.size(); i += 2) {
     const AbstractValue* key = core::Resolve(context, given[i]);
     is_virtual = is_virtual && Put(context, entries, key, given[i + 1]);
-    RequireNeed(context, 'k', key, "a dict whose key is");
+    RequireNeed(context, Need::kKey, key, "a dict whose key is");
     pairs.push_back(context.values.Tuple({key, given[i + 1]}));
   }
   if (is_virtual) return context.values.Compound(Form::kDict, entries);
-  return PlainCall::Of("builtins", "dict", "e", {context.values.Tuple(pairs)})
+  return PlainCall::Of("builtins", "dict", Need::kEntries, {context.values.Tuple(pairs)})
       .Create(context, context.objects.predictor.Like(&PyDict_Type, given[0], given[1]));
 }
 

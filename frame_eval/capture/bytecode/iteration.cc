@@ -151,7 +151,8 @@ const AbstractValue* OverContainer(Context& context, const AbstractValue* contai
   // The iterator's exact type does not matter. Any type that passes `IsPlainIterator` will do.
   const AbstractValue* prediction =
       context.objects.predictor.Like(&PySetIter_Type, context.objects.predictor.Item(container));
-  return PlainCall::Of("builtins", maker, "i", {container}).Create(context, prediction);
+  return PlainCall::Of("builtins", maker, Need::kContainer, {container})
+      .Create(context, prediction);
 }
 
 const AbstractValue* OverPositions(Context& context, const AbstractValue* shape) {
@@ -251,7 +252,7 @@ const AbstractValue* ZipRows(Context& context, const AbstractValue* rows) {
   context.deopt_points.PrepareForTransaction();
   const AbstractValue* column =
       predictor.Like(&PyTuple_Type, row != nullptr ? predictor.Item(row) : nullptr);
-  return PlainCall{PyRef::Borrow(objects::ZipRowsFunction()), "r", {"zip", {rows}}}.Create(
+  return PlainCall{PyRef::Borrow(objects::ZipRowsFunction()), Need::kRows, {"zip", {rows}}}.Create(
       context, predictor.Like(&PySetIter_Type, column));
 }
 
@@ -265,7 +266,7 @@ void AddIterators(FunctionTable& table) {
     const auto [iterable] = call.Bind(1, {"/iterable"});
     // A deque's iterator notices a change even at its end, so the deque must be real, not unboxed.
     if (TypeOf(iterable) != objects::DequeType()) return GetIterator(context, iterable);
-    return PlainCall::Of(objects::DequeType(), "__iter__", "i", {iterable})
+    return PlainCall::Of(objects::DequeType(), "__iter__", Need::kContainer, {iterable})
         .Create(context, context.objects.predictor.Like(&PySetIter_Type,
                                                         context.objects.predictor.Item(iterable)));
   });

@@ -20,7 +20,7 @@ bool IsInt(const AbstractValue* value) {
   return value->is_python_scalar() && !IsFloat(value->dtype());
 }
 
-PlainCall CallOf(Operator op, bool in_place, const char* needs, const AbstractValues& operands) {
+PlainCall CallOf(Operator op, bool in_place, Needs needs, const AbstractValues& operands) {
   return {FindInModule("operator", ToString(cpython::MethodOf(op, in_place)).c_str()),
           needs,
           {cpython::SymbolOf(op), operands}};
@@ -70,7 +70,8 @@ const AbstractValue* ApplyToSequences(Context& context, Operator op, const Abstr
     Extend(context, sequence, other);
     return sequence;
   }
-  if (is_text && op == Operator::kRemainder) return CallOf(op, false, "t", operands).Text(context);
+  if (is_text && op == Operator::kRemainder)
+    return CallOf(op, false, Need::kPrintable, operands).Text(context);
   const bool applies = op == Operator::kAdd ? TypeOf(other) == TypeOf(sequence)
                                             : op == Operator::kMultiply && IsInt(other);
   if (!applies) return nullptr;
@@ -78,7 +79,7 @@ const AbstractValue* ApplyToSequences(Context& context, Operator op, const Abstr
     return known;
   core::TypePredictor& predictor = context.objects.predictor;
   const AbstractValue* item = predictor.Item(sequence);
-  return CallOf(op, false, "a", operands)
+  return CallOf(op, false, Need::kAnything, operands)
       .Create(context,
               predictor.Like(TypeOf(sequence), item != nullptr ? item : predictor.Item(other)));
 }
@@ -92,11 +93,11 @@ const AbstractValue* ApplyToSets(Context& context, Operator op, const AbstractVa
                        op == Operator::kSubtract;
   if (!applies || !std::ranges::all_of(operands, is_set)) return nullptr;
   if (in_place && TypeOf(operands[0]) == &PySet_Type) {
-    CallOf(op, true, "mk", operands).Perform(context);
+    CallOf(op, true, {Need::kChanged, Need::kKey}, operands).Perform(context);
     return operands[0];
   }
   core::TypePredictor& predictor = context.objects.predictor;
-  return CallOf(op, false, "k", operands)
+  return CallOf(op, false, Need::kKey, operands)
       .Create(context, predictor.Like(TypeOf(operands[0]), predictor.Item(operands[0])));
 }
 
@@ -105,8 +106,9 @@ const AbstractValue* Compare(Context& context, Operator op, const AbstractValues
     if (ir::Value* equal = AreEqual(context, operands[0], operands[1]))
       return context.values.Python(op == Operator::kEqual ? equal : context.builder.Not(equal));
   }
-  RequireNeed(context, 'k', operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
-  return CallOf(op, false, "ca", operands).Load(context, context.values.Bool(false));
+  RequireNeed(context, Need::kKey, operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
+  return CallOf(op, false, {Need::kCompared, Need::kAnything}, operands)
+      .Load(context, context.values.Bool(false));
 }
 
 // Evaluates a union of types such as `int | float` at capture, for the sake of `isinstance`.
@@ -141,7 +143,7 @@ const AbstractValue* ApplyToObjects(Context& context, Operator op, const Abstrac
     return operands[0];
   }
   core::TypePredictor& predictor = context.objects.predictor;
-  return CallOf(op, false, "i", operands)
+  return CallOf(op, false, Need::kContainer, operands)
       .Create(context, predictor.Like(&PyDict_Type, predictor.Item(operands[1]),
                                       predictor.Value(operands[1])));
 }

@@ -147,7 +147,8 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
   core::TypePredictor& predictor = context.objects.predictor;
   if (key->form == Form::kSlice) {
     if (const AbstractValue* known = SliceOfItems(context, sequence, key)) return known;
-    return PlainCall::Of("operator", "getitem", "at", {sequence, key})
+    return PlainCall::Of("operator", "getitem", {Need::kAnything, Need::kPrintable},
+                         {sequence, key})
         .Create(context, predictor.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type,
                                         predictor.Item(sequence)));
   }
@@ -170,7 +171,8 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
 void SetInList(Context& context, const AbstractValue* list, const AbstractValue* key,
                const AbstractValue* value) {
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", "mti", {list, key, core::Resolve(context, value)})
+    PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable, Need::kContainer},
+                  {list, key, core::Resolve(context, value)})
         .Perform(context);
     return;
   }
@@ -207,7 +209,8 @@ void Extend(Context& context, const AbstractValue* list, const AbstractValue* it
   if (iterable->is_array() && iterable->rank() == 1) {
     context.objects.predictor.NoteItem(list, context.values.Numpy(context.builder.Cast(
                                                  context.builder.Int(0), iterable->dtype())));
-    PlainCall::Of(&PyList_Type, "extend", "ma", {list, iterable}).Perform(context);
+    PlainCall::Of(&PyList_Type, "extend", {Need::kChanged, Need::kAnything}, {list, iterable})
+        .Perform(context);
     return;
   }
   CallPlainMethod(context, "extend", {"list.extend", {list, iterable}});

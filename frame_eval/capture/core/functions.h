@@ -7,11 +7,11 @@
 
 #include <array>
 #include <functional>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <map>
-#include <set>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "frame_eval/capture/core/operands.h"

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <string_view>
+
 #include "frame_eval/cpython/layouts.h"
 #include "runtime/tuning.h"
 

@@ -73,15 +73,18 @@ bool HoldsIterator(const AbstractValue* value) {
 
 AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractValues& operands,
                                     bool changes) {
-  const std::string_view needs = operation.needs;
+  using objects::Need;
+  const bool has_needs =
+      operation.kind == Operation::Kind::kCall || operation.kind == Operation::Kind::kRequireData;
   AbstractValues prepared;
   for (const AbstractValue* operand : operands) {
     const bool is_first = prepared.empty();
-    const char need = needs.empty() ? ' ' : needs[std::min(prepared.size(), needs.size() - 1)];
-    Use use = !is_first && (changes || need == 'a') ? Use::kKeeps : Use::kKeepsItems;
-    if (!changes &&
-        (operation.kind == Operation::Kind::kGetEntry ||
-         std::string_view("kcst").find(need) != std::string_view::npos || needs == "ca"))
+    const Need need = operation.needs[prepared.size()];
+    const bool is_stored = has_needs && need == Need::kAnything;
+    Use use = !is_first && (changes || is_stored) ? Use::kKeeps : Use::kKeepsItems;
+    if (!changes && (operation.kind == Operation::Kind::kGetEntry || need == Need::kKey ||
+                     need == Need::kSearched || need == Need::kPrintable ||
+                     operation.needs[0] == Need::kCompared))
       use = Use::kCompares;
     prepared.push_back(Prepare(
         operand, context_.policy.needs_virtual_objects ? Use::kCompares : use, false, operands));

@@ -198,8 +198,10 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
   if (context.policy.is_serialized) doubtful.clear();
   for (const AbstractValue* part : doubtful) {
     if (changes_lists) context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(part));
-    context.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = changes_lists ? "m" : "a"},
-                        {part}, std::nullopt);
+    context.objects.Ask(
+        {.kind = Operation::Kind::kRequireData,
+         .needs = changes_lists ? objects::Need::kChanged : objects::Need::kAnything},
+        {part}, std::nullopt);
   }
   return CallLibrary(context, function, effect, call, operands);
 }

@@ -1,8 +1,8 @@
 #include "frame_eval/capture/paths/widening.h"
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "frame_eval/capture/paths/joins.h"
 
 namespace stillframe::capture {

@@ -26,7 +26,7 @@ int64_t WorkOn(PyObject* object) {
 int64_t ObjectRuntime::RequireData(const Operation& operation, const int64_t* slots) {
   PyRef made;
   PyObject* object = Operand(operation, 0, slots, made);
-  const bool changes = *operation.needs == 'm';
+  const bool changes = Changes(operation.needs[0]);
   return object != nullptr && IsData(object) &&
                  (!changes || !PyList_Check(object) || Permits(object, true))
              ? 0

@@ -257,7 +257,7 @@ int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64
   };
   std::array<PyRef, 2> made;
   PyObject* key = Operand(operation, 1, slots, made[0]);
-  if (key == nullptr || !MeetsNeed('k', key, permits) || !Permits(dict, sets)) return Fail();
+  if (key == nullptr || !MeetsNeed(Need::kKey, key, permits) || !Permits(dict, sets)) return Fail();
   PyObject* value = sets ? Operand(operation, 2, slots, made[1]) : nullptr;
   if (sets && value == nullptr) return Fail();
   PyObject* old = LookUpPlainly(dict, key);
@@ -395,10 +395,8 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
     if (arguments[i] == nullptr) return Fail();
   }
   const auto after = [&](size_t i) { return i + 1 < count ? arguments[i + 1] : nullptr; };
-  const char* need = operation.needs;
   for (size_t i = 0; i < count; ++i) {
-    if (!MeetsNeed(*need, arguments[i], permits, after(i))) return Fail();
-    if (need[1] != '\0') ++need;
+    if (!MeetsNeed(operation.needs[i], arguments[i], permits, after(i))) return Fail();
   }
   const PyRef result = CallPlainly(operation, arguments);
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;

@@ -6,14 +6,15 @@
 // would raise, the operation has no effect and the region leaves.
 #pragma once
 
+#include <array>
 #include <string>
 
-#include <array>
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/deopt/deopt_value.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/guard.h"
 #include "frame_eval/objects/heap/unboxed_objects.h"
+#include "frame_eval/objects/operations/needs.h"
 #include "frame_eval/objects/operations/removals.h"
 
 namespace stillframe::objects {
@@ -60,8 +61,8 @@ struct Operation {
   };
   PyRef object = {};
   Holder::Kind holder = Holder::Kind::kAttributes;
-  PyRef keywords = {};     // The names of a call's keyword arguments, as a tuple.
-  const char* needs = "";  // What a `kCall` requires of its operands; see plain.h.
+  PyRef keywords = {};  // The names of a call's keyword arguments, as a tuple.
+  Needs needs = {};     // What a `kCall` or a `kRequireData` requires of its operands.
 
   Removal removal = Removal::kNothing;
   std::array<Place, 3> places = {};

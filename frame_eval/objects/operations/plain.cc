@@ -148,35 +148,39 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 
 }  // namespace
 
-bool MeetsNeed(char need, PyObject* object, Permission permits, PyObject* next) {
+bool MeetsNeed(Need need, PyObject* object, Permission permits, PyObject* next) {
   const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
   switch (need) {
-    case 'a':
+    case Need::kAnything:
       return true;
-    case 'k':
-    case 't':
-      return IsPlain(object, need == 'k', permits);
-    case 'n':
+    case Need::kKey:
+    case Need::kPrintable:
+      return IsPlain(object, need == Need::kKey, permits);
+    case Need::kAtom:
       return IsNumberOrText(object);
-    case 'i':
+    case Need::kContainer:
       return IsContainer(object, permits) || ComparesAsTuple(object);
-    case 'e':
+    case Need::kEntries:
       if (!IsContainer(object, permits)) return false;
       return IsDict(object) || AllItems(object, [&](PyObject* pair) {
                return PyTuple_CheckExact(pair) && Py_SIZE(pair) == 2 &&
                       is_key(PyTuple_GET_ITEM(pair, 0));
              });
-    case 'r':
+    case Need::kRows:
       return AllItems(
           object, [](PyObject* row) { return PyTuple_CheckExact(row) || PyList_CheckExact(row); });
-    case 's':
+    case Need::kSearched:
       return IsPlainUpTo(object, next, permits);
-    case 'c':
+    case Need::kCompared:
       return ArePlainWhileEqual(object, next, permits);
-    default:
-      return permits(object, true) && (need != 'M' || is_key(object)) &&
-             (need != 'S' || IsPlainUpTo(object, next, permits));
+    case Need::kChanged:
+      return permits(object, true);
+    case Need::kSorted:
+      return permits(object, true) && is_key(object);
+    case Need::kSearchedAndChanged:
+      return permits(object, true) && IsPlainUpTo(object, next, permits);
   }
+  return false;
 }
 
 bool IsDataType(PyTypeObject* type) {

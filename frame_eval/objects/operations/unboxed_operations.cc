@@ -316,7 +316,7 @@ std::optional<int64_t> ObjectRuntime::OnUnboxed(const Operation& operation, int6
     hidden_.emplace_back(AsObject(self), AsObject(&heap_->NewSequence(&PyList_Type, {})));
     SwapItems(hidden_.back().first, hidden_.back().second);
     slots[0] = std::bit_cast<int64_t>(hidden_.back().second);
-  } else if (operation.kind != kRequireData || *operation.needs != 'a' || !IsArrayLike(first)) {
+  } else if (operation.kind != kRequireData || Changes(operation.needs[0]) || !IsArrayLike(first)) {
     return std::nullopt;
   }
   return 0;

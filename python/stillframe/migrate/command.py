@@ -132,7 +132,7 @@ def run(options: argparse.Namespace) -> int:
     links = Links()
     for found in _each("reading", functools.partial(files.find_links, root), paths):
         links.add(found)
-    links.settle()
+    links.resolve()
     choices = planning.Choices(options.device, measured)
     done = list(_each("converting", functools.partial(files.convert, root, links, choices), paths))
 

@@ -38,7 +38,7 @@ class Links:
     imported: set[str] = field(default_factory=set)
     """The names imported from modules other than Numba, which must go on providing them."""
     converted: set[str] = field(default_factory=set)
-    """The functions to convert. `settle` fills this in once all files have been added."""
+    """The functions to convert. `resolve` fills this in once all files have been added."""
 
     def add(self, other: "Links") -> None:
         self.kept |= other.kept
@@ -53,7 +53,7 @@ class Links:
             for name, words in others.items():
                 own.setdefault(name, set()).update(words)
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         for wrapper in self.wrappers & self.decorated.keys():
             self.kept |= self.decorated[wrapper]
         self.kept |= {name for name, words in self.callees.items() if words & self.stubs}

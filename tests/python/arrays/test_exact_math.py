@@ -44,7 +44,7 @@ def test_each_function_of_scalars(dtype):
         assert stats.compiled_calls == 1, name
 
 
-def in_trips(x, out):
+def in_iterations(x, out):
     for i in range(len(x)):
         out[i] = np.sin(x[i]) + np.exp(x[i]) * np.log(x[i]) - np.tanh(x[i]) + x[i] ** 2
 
@@ -83,14 +83,22 @@ def in_short_rows(x, out):
     out[:3000].reshape(-1, 3)[:, :2] = np.exp(x[:3000].reshape(-1, 3)[:, 1:])
 
 
-PLACES = [in_trips, in_small_arrays, in_stages, in_place, under_mask, in_reductions, in_short_rows]
+PLACES = [
+    in_iterations,
+    in_small_arrays,
+    in_stages,
+    in_place,
+    under_mask,
+    in_reductions,
+    in_short_rows,
+]
 
 
 @pytest.mark.usefixtures("cpu")
 @pytest.mark.parametrize("function", PLACES)
 def test_wherever_they_are_compiled(function):
     check(function, noise(3001), np.zeros(3001))
-    assert function is not in_trips or is_vectorised(function, noise(30), np.zeros(30))
+    assert function is not in_iterations or is_vectorised(function, noise(30), np.zeros(30))
 
 
 def test_on_threads():

@@ -76,7 +76,7 @@ def test_arguments_that_could_run_users_code_are_a_break():
     check_breaks(lambda a: np.frompyfunc(abs, 1, 1).reduce is None or a * 2, noise(3))
 
 
-def test_result_may_change_its_class_from_trip_to_trip():
+def test_result_may_change_its_class_from_iteration_to_iteration():
     def f(matrices):
         total = 0
         for matrix in matrices:

@@ -64,6 +64,7 @@ def samples(name, dtype):
 @each_precision
 @pytest.mark.usefixtures("cpu")
 @np.errstate(all="ignore")
+@pytest.mark.sampled(40)
 def test_accuracy(name, dtype):
     operands = samples(name, dtype)
     function = compiled(name)

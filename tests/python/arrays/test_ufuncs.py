@@ -86,6 +86,7 @@ def agree(function, argument_lists):
 
 
 @pytest.mark.parametrize("name", UNARY)
+@pytest.mark.sampled(8)
 def test_unary(name):
     arrays = [np.tile(edge_values(dtype), 9) for dtype in DTYPES]
     scalars = [value for dtype in DTYPES for value in edge_values(dtype)]
@@ -93,6 +94,7 @@ def test_unary(name):
 
 
 @pytest.mark.parametrize("name", BINARY)
+@pytest.mark.sampled(8)
 def test_binary(name):
     pairs = [(dtype, dtype) for dtype in DTYPES]
     pairs += [("int64", "uint64"), ("uint64", "int8"), ("int32", "float32"), ("bool", "uint8")]
@@ -111,6 +113,7 @@ def test_numpy_scalars_wrap_and_warn(symbol):
 
 
 @pytest.mark.parametrize("symbol", OPERATORS)
+@pytest.mark.sampled(4)
 def test_python_scalars_are_weak(symbol):
     arrays = [edge_values(dtype) for dtype in ("bool", "int8", "uint64", "float32")]
     numbers = [True, 3, -3, 300, 2**40, 0.1, 1e300]

@@ -18,7 +18,7 @@ from support.modes import retiring_off
 from support.oracle import check, check_breaks, check_hands_back, compare, noise
 
 
-def test_break_in_a_loop_compiles_nothing_after_the_first_trips():
+def test_break_in_a_loop_compiles_nothing_after_the_first_iterations():
     def f(n):
         total = 0
         for i in range(n):

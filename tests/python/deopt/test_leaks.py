@@ -269,6 +269,7 @@ def assert_no_leak(function):
 
 
 @pytest.mark.parametrize("function", [breaks_in_a_loop, logs, breaks_in_a_callee])
+@pytest.mark.sampled(1)
 def test_breaks(function):
     growth = assert_no_leak(function)
     assert growth.compiled_calls == CALLS
@@ -282,11 +283,13 @@ def test_exception_from_a_break():
 @pytest.mark.parametrize(
     "function", [catches_a_failed_check, catches_a_missing_key, swallows_in_a_with, outgrows_an_int]
 )
+@pytest.mark.sampled(2)
 def test_hand_backs_that_the_call_survives(function):
     assert assert_no_leak(function).hand_backs == CALLS
 
 
 @pytest.mark.parametrize("function", [fails_a_check, raises])
+@pytest.mark.sampled(1)
 def test_uncaught_exceptions(function):
     assert assert_no_leak(function).hand_backs == CALLS
 
@@ -294,5 +297,6 @@ def test_uncaught_exceptions(function):
 @pytest.mark.parametrize(
     "function", [builds_containers, changes_containers, changes_attributes, makes_closures]
 )
+@pytest.mark.sampled(2)
 def test_containers_attributes_and_closures(function):
     assert assert_no_leak(function).compiled_calls == CALLS

@@ -27,6 +27,7 @@ def tally(cases, dtype, check, excuses):
 
 
 @pytest.mark.parametrize(("part", "dtype"), list(enumerate(["f8", "f8", "f4", "i2"])))
+@pytest.mark.sampled(1)
 def test_packages(part, dtype, tmp_path):
     def check(function, arguments):
         check_package(function, tmp_path / "it.sfm", arguments, ulps=64)
@@ -37,6 +38,7 @@ def test_packages(part, dtype, tmp_path):
 @pytest.mark.parametrize(
     ("part", "dtype"), [(half, own) for own in ("f8", "i1", "u8") for half in range(2)]
 )
+@pytest.mark.sampled(2)
 def test_models(part, dtype, tmp_path):
     def check(function, arguments):
         check_onnx(function, tmp_path / "it.onnx", arguments, ulps=256)

@@ -249,7 +249,11 @@ def run_nest(seed):
                 key: vars(writer)[key] for key in ("shape", "dtype", "layouts", "alias", "errors")
             }
             raise AssertionError(f"seed {seed}: {difference}\n{source}\n{facts}") from None
-    fired = [key for key in ("tiled_kernels", "shared_trips") if _native.tally()[key] > before[key]]
+    fired = [
+        key
+        for key in ("tiled_kernels", "parallel_iterations")
+        if _native.tally()[key] > before[key]
+    ]
     if is_vectorised(decorated, *writer.arguments()):
         fired.append("vectorised")
     if want.error:

@@ -215,6 +215,7 @@ def test_division_by_what_is_not_constant(dtype):
 
 
 @pytest.mark.parametrize("first", range(0, 100, 20))
+@pytest.mark.sampled(1)
 def test_random_integer_programs(first):
     outcomes = [run_integer_program(seed) for seed in range(first, first + 20)]
     assert [outcome.kind for outcome in outcomes] == ["compiled"] * 20

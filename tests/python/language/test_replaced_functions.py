@@ -71,6 +71,7 @@ for (text, _, _), function in zip(cases, by_name):
     "replacement",
     ["other", "disguised(original)", "named_alike(original)", "mock.Mock(return_value=-7.0)"],
 )
+@pytest.mark.sampled(2)
 def test_replaced_before_the_first_compilation_and_restored(replacement):
     run_python("-c", PROGRAM.replace("REPLACEMENT", replacement))
 

@@ -15,6 +15,7 @@ from support.paths import ROOT
 from support.processes import HEAVY, STILLFRAME
 
 PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+SLOW_PAGES = ("training.md", "development.md")
 SET_UP = re.compile(r"\./dev |pip install |source |cmake ")
 SIMULATION = HEAVY + "def step(n):\n    return heavy(n)\nprint(step(100))\n"
 MODEL = """
@@ -97,7 +98,11 @@ def test_what_sets_up_or_builds_exists():
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in PAGES if p != "packages.md" and not all(map(SET_UP.match, commands(p)))],
+    [
+        pytest.param(page, marks=[pytest.mark.long] if page in SLOW_PAGES else [])
+        for page in PAGES
+        if page != "packages.md" and not all(map(SET_UP.match, commands(page)))
+    ],
 )
 def test_the_commands_run(page, folder):
     if "mpiexec" in PAGES[page]:

@@ -95,7 +95,7 @@ def squares(a):
         (down_columns, (noise((30, 45)),)),
     ],
 )
-def test_independent_trips_are_vectorised(function, arguments):
+def test_independent_iterations_are_vectorised(function, arguments):
     assert is_vectorised(function, *arguments)
     check(function, *arguments)
 
@@ -162,14 +162,16 @@ def rows(out, a, picks):
 
 
 @pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.sampled(2)
 def test_outer_loop_is_threaded_with_the_same_bits(threads):
     with tally() as counted, on_threads(threads):
         check(rows, np.zeros(400), noise((400, 3000)), np.arange(400)[::-1].copy())
-    assert counted.shared_trips > 200
+    assert counted.parallel_iterations > 200
 
 
 @pytest.mark.parametrize("bad", [-1, 400])
-def test_error_in_a_threaded_loop_leaves_later_trips_undone(bad):
+@pytest.mark.sampled(2)
+def test_error_in_a_threaded_loop_leaves_later_iterations_undone(bad):
     picks = np.arange(400)
     picks[290] = bad
     with tally() as counted, on_threads(3):
@@ -193,6 +195,6 @@ def test_interrupted_threaded_loop_has_done_a_prefix():
     with tally() as counted, pytest.raises(KeyboardInterrupt):
         f(out, 100_000)
     done = np.count_nonzero(out)
-    assert counted.shared_trips > 0
+    assert counted.parallel_iterations > 0
     assert 0 < done < len(out)
     assert out[:done].all()

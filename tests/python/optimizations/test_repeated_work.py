@@ -1,4 +1,4 @@
-"""Dear work on arrays is done once, unless something could tell."""
+"""Expensive work on arrays is done once, unless something could tell."""
 
 import signal
 
@@ -139,7 +139,7 @@ def test_invariant_work_leaves_a_hot_loop():
 
 @pytest.mark.parametrize("steps", [0, 3])
 @pytest.mark.parametrize(("rate", "pick"), [(-1e4, 0), (1, 99)])
-def test_hoisted_work_fails_only_if_there_is_a_trip(steps, rate, pick):
+def test_hoisted_work_fails_only_if_there_is_an_iteration(steps, rate, pick):
     def run(u, rates, picks, steps):
         return relax(u, rates, picks, steps)
 
@@ -148,7 +148,7 @@ def test_hoisted_work_fails_only_if_there_is_a_trip(steps, rate, pick):
     assert stats.hand_backs == (steps > 0 and pick > 0)
 
 
-def test_each_trip_gets_its_own_array_if_it_keeps_it():
+def test_each_iteration_gets_its_own_array_if_it_keeps_it():
     def collect(a):
         return [np.exp(a) for _ in range(120)]
 
@@ -175,7 +175,7 @@ def test_a_signal_handlers_write_is_seen():
     assert count_in_loop(wait, "reduce", flags, 200) == 0
 
 
-def test_a_library_call_that_no_trip_changes_is_made_once():
+def test_a_library_call_that_no_iteration_changes_is_made_once():
     def f(a, m):
         total = 0.0
         for i in range(50):

@@ -49,6 +49,7 @@ USES = {
 
 @pytest.mark.parametrize("order", ["{}, stillframe", "stillframe, {}"])
 @pytest.mark.parametrize("peer", USES)
+@pytest.mark.sampled(3)
 def test_other_compilers_work_in_the_same_process(peer, order):
     if importlib.util.find_spec(peer) is None:
         pytest.skip(f"{peer} is not installed")

@@ -139,6 +139,7 @@ def build_wheel(folder: Path, disguise: str) -> subprocess.CompletedProcess[str]
 
 
 @causes
+@pytest.mark.sampled(2)
 def test_wheel_is_built_without_a_compiler(tmp_path: Path, cause: str) -> None:
     done = build_wheel(tmp_path, DISGUISES[cause])
     assert done.returncode == 0, done.stderr

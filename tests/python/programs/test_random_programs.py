@@ -13,9 +13,8 @@ HAND_BACK_BATCH = 12
 LEFT_TO_NUMPY = {196: "handed back"}
 
 
-@pytest.mark.parametrize(
-    "first", [0, BATCH, *(pytest.param(n * BATCH, marks=pytest.mark.long) for n in (2, 3, 4))]
-)
+@pytest.mark.parametrize("first", range(0, 5 * BATCH, BATCH))
+@pytest.mark.sampled(1)
 def test_random_programs_agree_and_compile(first):
     outcomes = {seed: run_program(seed) for seed in range(first, first + BATCH)}
     tidy = {seed: outcome.kind for seed, outcome in outcomes.items() if not outcome.families}
@@ -28,6 +27,7 @@ def test_random_programs_agree_and_compile(first):
 
 
 @pytest.mark.parametrize("first", range(1000, 1000 + 3 * HAND_BACK_BATCH, HAND_BACK_BATCH))
+@pytest.mark.sampled(1)
 def test_a_hand_back_at_any_snapshot_changes_nothing(first):
     outcomes = [run_with_hand_backs(seed) for seed in range(first, first + HAND_BACK_BATCH)]
     assert sum(outcome.forced_hand_backs > 0 for outcome in outcomes) >= 0.75 * HAND_BACK_BATCH
@@ -44,13 +44,16 @@ def test_random_nests_agree_and_are_reordered(cpu, first):
 
 
 @pytest.mark.parametrize(("cpu", "first"), [("x86-64-v3", 300), ("x86-64", 330)], indirect=["cpu"])
+@pytest.mark.sampled(1)
 def test_random_programs_on_lesser_processors(cpu, first):
     assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 30)) >= 15
 
 
-def test_random_programs_in_hot_regions():
+@pytest.mark.parametrize("first", [400, 425])
+@pytest.mark.sampled(1)
+def test_random_programs_in_hot_regions(first):
     with forced_heat():
-        assert sum(run_program(seed).kind == "compiled" for seed in range(400, 450)) >= 30
+        assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 25)) >= 15
 
 
 def test_random_rebinding_keeps_identities():

@@ -32,7 +32,7 @@ def forced_heat():
 def forced_hand_back(count, for_good):
     """Hand back at the `count`-th snapshot passed. Afterwards, `.tripped` says if there was one.
 
-    Only code that was compiled inside such a block has the trip points.
+    Only code that was compiled inside such a block can be made to hand back.
     """
     trial = SimpleNamespace(tripped=False)
     _native.force_deopt(count, for_good)

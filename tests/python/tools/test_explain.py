@@ -99,7 +99,11 @@ def test_lines_after_a_break_and_their_times():
     ("body", "vectors", "threads"),
     [
         ("a[i] = a[i] * 2 + 1", "vectorised", "threaded if it is long"),
-        ("a[i] = a[i - 1] * 2", "no vectors: one iteration may touch", "no threads: one iteration may touch"),
+        (
+            "a[i] = a[i - 1] * 2",
+            "no vectors: one iteration may touch",
+            "no threads: one iteration may touch",
+        ),
         ("s = s * a[i] + 1", "no vectors: each iteration needs", "no threads: a variable passes"),
         ("out.append(a[i])", "no vectors: it works on Python", "no threads: it works on Python"),
     ],

@@ -22,6 +22,7 @@ SURROUNDINGS = """
     "command",
     [["sub/a.py"], ["./sub/../sub/a.py"], ["-m", "sub.a"], ["-m", "sub"], ["sub"], ["app.zip"]],
 )
+@pytest.mark.sampled(3)
 def test_program_sees_what_it_would_under_python(folder, command):
     for name in "sub/a.py", "sub/__main__.py":
         folder.write(name, SURROUNDINGS, LOOP, "print(total)")
@@ -53,6 +54,7 @@ def test_program_sees_what_it_would_under_python(folder, command):
     ],
 )
 @pytest.mark.parametrize("command", [["a.py"], ["-m", "a"]])
+@pytest.mark.sampled(8)
 def test_endings(folder, command, ending, status):
     folder.write("a.py", LOOP, ending)
     folder.write("broken.py", "1 / 0")

@@ -4,6 +4,7 @@
 // records NumPy's grouping, and is left to NumPy if that depends on the details of its iterator.
 
 #include <ranges>
+
 #include "codegen/ir/kernel.h"
 #include "frame_eval/capture/numpy/arguments.h"
 #include "frame_eval/capture/numpy/expression.h"
