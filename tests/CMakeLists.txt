@@ -7,6 +7,8 @@ foreach(layer runtime codegen)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cc)
   add_executable(stillframe_${layer}_tests ${sources})
   stillframe_compile_together(stillframe_${layer}_tests ${sources})
+  # Optimising the tests themselves would take far longer than running them.
+  target_compile_options(stillframe_${layer}_tests PRIVATE -O0)
   target_link_libraries(stillframe_${layer}_tests PRIVATE GTest::gmock GTest::gtest_main)
 endforeach()
 target_link_libraries(stillframe_runtime_tests PRIVATE stillframe_runtime)

@@ -99,7 +99,7 @@ set_up() {
   if ! cmp -s pyproject.toml "$venv/installed-pyproject.toml"; then
     say "installing the Python tools into ${venv#"$ROOT/"}"
     pip install -qq --upgrade 'pip>=25.1'
-    pip install -qq --group "$group"
+    pip install -qq --no-compile --group "$group"
     rm -f "$folder/installed"
     cp pyproject.toml "$venv/installed-pyproject.toml"
   fi

@@ -2,7 +2,7 @@
 
 # Each is a command of `dev`. `test` with a version includes the tests that are marked as long.
 readonly LONG_CHECKS=(
-  "test all" "old-numpy" "same-bits" "sanitize" "language"
+  "test all" "test-wheel 3.15" "old-numpy" "same-bits" "sanitize" "language"
   "fuzz --count 5000" "fuzz --hand-backs --count 500" "fuzz --hot --count 500"
   "fuzz --nests --count 500" "fuzz --stores --count 500" "fuzz --aliases --count 500"
   "fuzz --gradients --count 500" "fuzz --npu --count 200"

@@ -142,7 +142,7 @@ class Annotator {
   void Visit(const Node& node) {
     if (!node.fused && (node.IsMap() || node.op == Op::kReduce || node.op == Op::kAssign)) {
       AddKernel(node);
-    } else if (node.op == Op::kMatmul) {
+    } else if (node.op == Op::kMatmul || node.IsHost(ir::HostRole::kLibraryCall)) {
       AddCall(node, "library", "library call: " + node.label);
     } else if (node.op == Op::kCallCoreLoop) {
       AddCall(
@@ -154,8 +154,6 @@ class Annotator {
       AddCall(node, "array", "selected elements");
     } else if (node.op == Op::kNew) {
       Add(node.location, "array", "new array");
-    } else if (node.IsHost(ir::HostRole::kLibraryCall)) {
-      AddCall(node, "library", "library call: " + node.label);
     } else if (node.IsHost(ir::HostRole::kRandomDraw)) {
       AddCall(node, "library", "random draw: " + node.label);
     } else if (node.op == Op::kHost) {

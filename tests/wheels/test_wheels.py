@@ -1,5 +1,6 @@
 """The files that `./dev wheel` leaves in `dist`."""
 
+import os
 import re
 import subprocess
 import sys
@@ -12,11 +13,12 @@ import stillframe as sf
 from support.processes import environment_with
 
 ROOT = Path(__file__).parents[2]
+WHEELS = ROOT / os.environ.get("WHEELS", "dist")
 
 
 @pytest.fixture
 def wheel():
-    (found,) = ROOT.glob("dist/*-cp{}{}-*.whl".format(*sys.version_info))
+    (found,) = WHEELS.glob("*-cp{}{}-*.whl".format(*sys.version_info))
     return found
 
 
@@ -54,7 +56,7 @@ def test_types_and_licences_are_shipped(wheel):
 
 
 def test_pure_wheel_warns_once_and_runs_plainly(tmp_path):
-    (pure,) = ROOT.glob("dist/*-py3-none-any.whl")
+    (pure,) = WHEELS.glob("*-py3-none-any.whl")
     zipfile.ZipFile(pure).extractall(tmp_path)
     program = "import stillframe as sf\nfor k in 1, 2: print(sf.try_ast(lambda x: x + k)(1))"
     done = subprocess.run(

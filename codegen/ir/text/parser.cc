@@ -9,6 +9,7 @@
 #include "codegen/ir/text/printer.h"
 #include "codegen/ir/text/scanner.h"
 #include "codegen/ir/verifier.h"
+#include "runtime/status.h"
 
 namespace stillframe::ir {
 namespace {
@@ -287,7 +288,7 @@ absl::StatusOr<std::unique_ptr<Graph>> Parse(std::string_view text) {
   } catch (const SyntaxError& error) {
     return absl::InvalidArgumentError(absl::StrCat("line ", error.line, ": ", error.message));
   }
-  if (const absl::Status status = Verify(*graph); !status.ok()) return status;
+  SF_TRY(Verify(*graph));
   return graph;
 }
 

@@ -212,7 +212,8 @@ class GraphPrinter {
       if (node.*flag) text_ += std::string(word) + " ";
     }
     text_ += PrintField(node.op);
-    text_ += InAngles(std::visit([](auto own) { return PrintFields(own); }, node.attributes));
+    text_ +=
+        InAngles(std::visit([](const auto& own) { return PrintFields(own); }, node.attributes));
     if (!node.label.empty()) text_ += " " + PrintField(node.label);
     if (node.kernel != nullptr) {
       absl::StrAppend(&text_, " kernel", kernels_.size());

@@ -184,11 +184,11 @@ Rule RuleOf(Op op) {
     case Op::kArccosh:      return [](const Point& p) { return OverRoot(p, p.x() - 1.0) / (p.x() + 1.0)(Op::kSqrt); };
     case Op::kArctanh:      return [](const Point& p) { return p.g / OneMinusSquare(p.x()); };
     case Op::kHypot:        return Length;
-    case Op::kSign:         return Flat;
-    case Op::kFloor:        return Flat;
-    case Op::kCeil:         return Flat;
-    case Op::kTrunc:        return Flat;
-    case Op::kRint:         return Flat;
+    case Op::kSign:
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kTrunc:
+    case Op::kRint:
     case Op::kFloorDivide:  return Flat;
     // These take or give no real floats, or get their rules elsewhere.
     case Op::kAnd:

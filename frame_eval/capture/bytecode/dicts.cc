@@ -97,7 +97,7 @@ const AbstractValue* KnownView(Context& context, const AbstractValue* dict, std:
   if (!entries.has_value()) return nullptr;
   AbstractValues items;
   for (size_t i = 0; i < entries->size(); i += 2) {
-    const PyRef constant = ConstantKey(context, (*entries)[i], /*insists=*/true);
+    const PyRef constant = ConstantKey(context, (*entries)[i], /*force_constant=*/true);
     const AbstractValue* key = constant ? context.values.Constant(constant.get()) : (*entries)[i];
     items.push_back(kind == "keys"     ? key
                     : kind == "values" ? (*entries)[i + 1]
@@ -159,7 +159,7 @@ void UpdateDict(Context& context, const AbstractValue* dict, const AbstractValue
     AbstractValues entries = dict->items;
     bool is_virtual = true;
     for (size_t i = 0; i < added->size() && is_virtual; i += 2)
-      is_virtual = Put(context, entries, (*added)[i], (*added)[i + 1], /*insists=*/true);
+      is_virtual = Put(context, entries, (*added)[i], (*added)[i + 1], /*force_constant=*/true);
     if (is_virtual && !may_overwrite && entries.size() != dict->items.size() + added->size())
       core::BailOut(Reason::kKeyGivenTwice);
     if (is_virtual && TryToChange(context, dict, std::move(entries))) return;

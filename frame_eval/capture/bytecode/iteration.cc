@@ -130,8 +130,9 @@ const AbstractValue* OverSequence(Context& context, Form form, const AbstractVal
                  : is_large && sequence->literal != nullptr &&
                        std::ranges::all_of(sequence->items, &AbstractValue::is_scalar))
     sequence = context.objects.Materialize(sequence);
-  const bool is_fixed = !feeds_loop && (sequence->length >= 0 ||
-                                        context.inputs.Unrolls(sequence, /*is_resumed=*/is_large));
+  const bool is_fixed =
+      !feeds_loop &&
+      (sequence->length >= 0 || context.inputs.Unrolls(sequence, /*only_if_unlike=*/is_large));
   Value* first = context.builder.Int(0);
   if (sequence->is_numeric() || form == Form::kReversed) {
     Value* length = is_fixed && sequence->form == Form::kInput

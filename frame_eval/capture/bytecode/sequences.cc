@@ -160,7 +160,8 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
     if (item->form == Form::kEmpty) core::BailOut(Reason::kIndexOutOfRange);
     return item;
   }
-  if (IsVirtual(sequence) || context.inputs.Unrolls(sequence, /*is_resumed=*/!IsTuple(sequence))) {
+  if (IsVirtual(sequence) ||
+      context.inputs.Unrolls(sequence, /*only_if_unlike=*/!IsTuple(sequence))) {
     if (const AbstractValue* item = ItemAt(context, *context.inputs.Items(sequence), index))
       return item;  // NOLINT(bugprone-unchecked-optional-access)
   }

@@ -40,7 +40,7 @@ const AbstractValue* InputReader::ExpandPosition(const AbstractValue* iterator,
   if (!is_sequence && !sequence->is_array() && !IsPositions(sequence)) return iterator;
   const bool is_reversed =
       iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
-  const bool unrolls = is_sequence && Unrolls(sequence, /*is_resumed=*/true);
+  const bool unrolls = is_sequence && Unrolls(sequence, /*only_if_unlike=*/true);
   return values_.Make(
       {.form = is_reversed ? Form::kReversed : Form::kSequenceIterator,
        .items = {unrolls ? values_.Python(Specialize(index->ir_value)) : index, sequence},

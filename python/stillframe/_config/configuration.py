@@ -75,7 +75,9 @@ class Setting(NamedTuple):
 
 
 SETTINGS = (
-    Setting("disable", SWITCH, False, "Nothing is compiled, not even under `to_static`."),
+    Setting(
+        "disable", SWITCH, False, "Decorated functions run as plain Python, even under `to_static`."
+    ),
     Setting(
         "num_threads",
         _count(1, MOST_THREADS),

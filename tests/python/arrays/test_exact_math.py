@@ -30,6 +30,7 @@ def function_of(source, name):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+@pytest.mark.sampled(2)
 def test_each_function_in_a_kernel(dtype):
     for name in UNARY + BINARY:
         check(function_of("lambda *x: f(*x) * 2", name), *operands_of(name, 1003, dtype))
@@ -96,6 +97,7 @@ PLACES = [
 
 @pytest.mark.usefixtures("cpu")
 @pytest.mark.parametrize("function", PLACES)
+@pytest.mark.sampled(14)
 def test_wherever_they_are_compiled(function):
     check(function, noise(3001), np.zeros(3001))
     assert function is not in_iterations or is_vectorised(function, noise(30), np.zeros(30))

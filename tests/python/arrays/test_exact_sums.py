@@ -56,6 +56,7 @@ def test_views_whose_rows_are_apart(shape):
         lambda a: (a.mean(), a.var(), a.std(axis=1)),
     ],
 )
+@pytest.mark.sampled(11)
 def test_on_threads(function, threads):
     with on_threads(threads), tally() as counted:
         check(function, terms((1001, 777)))

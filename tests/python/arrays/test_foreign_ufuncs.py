@@ -21,6 +21,7 @@ special = pytest.importorskip("scipy.special")
         "special.wofz(a / 30 + 1j)",
     ],
 )
+@pytest.mark.sampled(25)
 def test_has_the_loops_own_bits(expression, shape, dtype):
     function = eval(f"lambda a: {expression}", {"special": special})
     check(function, noise(shape, dtype))

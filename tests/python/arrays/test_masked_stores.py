@@ -35,6 +35,7 @@ def every_form(a, m):
 
 @pytest.mark.usefixtures("cpu")
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "f2", "f4", "f8", "c8", "c16"])
+@pytest.mark.sampled(12)
 def test_each_item_size(dtype):
     check(every_form, make=protected(dtype))
 

@@ -64,7 +64,7 @@ def samples(name, dtype):
 @each_precision
 @pytest.mark.usefixtures("cpu")
 @np.errstate(all="ignore")
-@pytest.mark.sampled(40)
+@pytest.mark.sampled(24)
 def test_accuracy(name, dtype):
     operands = samples(name, dtype)
     function = compiled(name)
@@ -82,6 +82,7 @@ def test_accuracy(name, dtype):
 @each_function
 @each_precision
 @np.errstate(all="ignore")
+@pytest.mark.sampled(19)
 def test_same_bits_in_body_tail_strided_loop_and_scalar(name, dtype):
     operands = samples(name, dtype)
     function = compiled(name)
@@ -105,6 +106,7 @@ def test_logarithms_of_powers_are_whole(dtype):
 
 @each_precision
 @pytest.mark.usefixtures("cpu")
+@pytest.mark.sampled(4)
 def test_modulo_is_exact(dtype):
     rng = np.random.default_rng(2)
     b = (rng.normal(size=30_000) * 2.0 ** rng.integers(-140, 60, 30_000)).astype(dtype)

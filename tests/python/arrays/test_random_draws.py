@@ -40,6 +40,7 @@ def assert_native(function, *arguments):
     [(draw, np.random.default_rng) for draw in GENERATOR]
     + [(draw, np.random.RandomState) for draw in LEGACY],
 )
+@pytest.mark.sampled(40)
 def test_stream_is_numpys(draw, make, size):
     function = loop_of("rng." + draw.replace("SIZE", size))
     check(function, make=lambda: (make(7), 0.7, 3))

@@ -26,7 +26,7 @@ def threads():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(3)
 def test_every_dtype(dtype):
     calls = ", ".join(f"a.{name}(), np.{name}(a, 0), a.{name}(axis=-1)" for name in NAMES)
     check(eval(f"lambda a: ({calls})"), exact_values((3, 37), dtype))
@@ -34,7 +34,7 @@ def test_every_dtype(dtype):
 
 @pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 1), (0, 2), (1, 2), ()], ids=str)
 @pytest.mark.parametrize("keepdims", [False, True])
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(4)
 def test_axes_and_layouts(axis, keepdims):
     f = eval("lambda a, axis, keep: (a.sum(axis, keepdims=keep), np.max(a, axis, keepdims=keep))")
     a = exact_values((5, 6, 19), float)

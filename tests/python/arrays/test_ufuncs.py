@@ -86,7 +86,7 @@ def agree(function, argument_lists):
 
 
 @pytest.mark.parametrize("name", UNARY)
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(5)
 def test_unary(name):
     arrays = [np.tile(edge_values(dtype), 9) for dtype in DTYPES]
     scalars = [value for dtype in DTYPES for value in edge_values(dtype)]
@@ -94,7 +94,7 @@ def test_unary(name):
 
 
 @pytest.mark.parametrize("name", BINARY)
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(5)
 def test_binary(name):
     pairs = [(dtype, dtype) for dtype in DTYPES]
     pairs += [("int64", "uint64"), ("uint64", "int8"), ("int32", "float32"), ("bool", "uint8")]
@@ -103,6 +103,7 @@ def test_binary(name):
 
 
 @pytest.mark.parametrize("symbol", OPERATORS)
+@pytest.mark.sampled(11)
 def test_numpy_scalars_wrap_and_warn(symbol):
     pairs = [(dtype, dtype) for dtype in ("bool", "int8", "uint16", "int64", "uint64", "float32")]
     pairs += [("int8", "uint8"), ("uint64", "int64"), ("bool", "int8"), ("int32", "float64")]
@@ -113,7 +114,7 @@ def test_numpy_scalars_wrap_and_warn(symbol):
 
 
 @pytest.mark.parametrize("symbol", OPERATORS)
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(3)
 def test_python_scalars_are_weak(symbol):
     arrays = [edge_values(dtype) for dtype in ("bool", "int8", "uint64", "float32")]
     numbers = [True, 3, -3, 300, 2**40, 0.1, 1e300]
@@ -140,6 +141,7 @@ def test_integer_powers():
 
 
 @pytest.mark.parametrize("source", DTYPES)
+@pytest.mark.sampled(9)
 def test_astype(source):
     casts = ", ".join(f"a.astype(np.{dtype})" for dtype in DTYPES)
     values = (

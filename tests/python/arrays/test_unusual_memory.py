@@ -39,6 +39,7 @@ def many_kernels(a, m):
 @pytest.mark.usefixtures("cpu")
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
 @np.errstate(over="ignore")
+@pytest.mark.sampled(4)
 def test_nothing_is_touched_past_either_end(dtype):
     f = sf.to_static(many_kernels)
     for length in *range(2, 70), 1027:

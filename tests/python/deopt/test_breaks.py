@@ -195,6 +195,7 @@ def test_other_arrays_are_themselves(make):
             a[1:2] = a[1:2]
         return a, len(a) * n
 
+    f.__code__ = f.__code__.replace()  # Otherwise the cases would share their variants.
     with warnings.catch_warnings(action="ignore"):
         decorated = sf.try_ast(f)
         want, got = f(make(), 2), decorated(make(), 2)

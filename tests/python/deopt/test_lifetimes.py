@@ -159,6 +159,7 @@ def overwrites_attribute(items):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("function", [overwrites_items, overwrites_loaded_items, pops_into_local])
+@pytest.mark.sampled(20)
 def test_each_kind_of_object_dies_on_time(function, kind):
     _, deaths = check_history(function, lambda: ([KINDS[kind]() for _ in range(12)],))
     assert len(deaths) == 12

@@ -277,6 +277,7 @@ def test_its_code_comes_from_the_disk_cache(folder):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.sampled(2)
 def test_the_examples_run_wholly_on_the_device(name):
     example = importlib.import_module(f"stillframe.bench.npu.{name}")
     arguments = example.inputs()

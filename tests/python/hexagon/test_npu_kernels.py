@@ -42,6 +42,7 @@ IDIOMS = [
 @pytest.mark.parametrize(
     ("dtype", "function", "instruction"), IDIOMS, ids=[row[2] for row in IDIOMS]
 )
+@pytest.mark.sampled(9)
 def test_ordinary_numpy_becomes_the_instruction_for_it(dtype, function, instruction):
     arguments = integers(1003, dtype), integers(1003, dtype, seed=1)
     assert check_on_npu(function, *arguments).device_vector_instructions > 0

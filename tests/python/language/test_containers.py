@@ -52,6 +52,7 @@ ITERABLES = {
         "sum(sum(x * i for x in xs) for i in range(n))",
     ],
 )
+@pytest.mark.sampled(52)
 def test_consumers(expression, kind):
     check(function_of(expression, "xs, n"), ITERABLES[kind], 3)
 

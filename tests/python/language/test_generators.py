@@ -176,6 +176,7 @@ def test_is_no_break(function):
 
 @pytest.mark.parametrize("function", LOOPS)
 @pytest.mark.parametrize("for_good", [False, True])
+@pytest.mark.sampled(10)
 def test_the_interpreter_can_take_over_anywhere(function, for_good):
     arguments = noise((3, 3)), [3, 5, 2, 6]
     want = observe(function, copy.deepcopy(arguments))
@@ -378,6 +379,7 @@ PARTS = [
 
 
 @pytest.mark.parametrize(("first", "second"), list(it.product(PARTS, repeat=2)))
+@pytest.mark.sampled(15)
 def test_any_two_iterables_can_be_combined(first, second):
     def run(a, xs, ys):
         for x in it.chain(first(xs), second(ys)):

@@ -38,6 +38,7 @@ def agree_on_all(function, argument_lists):
 @pytest.mark.parametrize(
     "symbol", ["+", "-", "*", "/", "//", "%", "&", "|", "^", ">>", "<", "<=", "==", "!=", ">", ">="]
 )
+@pytest.mark.sampled(11)
 def test_binary_operators(symbol):
     agree_on_all(eval(f"lambda a, b: a {symbol} b"), [(a, b) for a in NUMBERS for b in NUMBERS])
 

@@ -15,7 +15,7 @@ from support.paths import ROOT
 from support.processes import HEAVY, STILLFRAME
 
 PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
-SLOW_PAGES = ("training.md", "development.md")
+SLOW_PAGES = ("training.md", "tutorial.md", "development.md")
 SET_UP = re.compile(r"\./dev |pip install |source |cmake ")
 SIMULATION = HEAVY + "def step(n):\n    return heavy(n)\nprint(step(100))\n"
 MODEL = """

@@ -19,6 +19,7 @@ def test_every_recipe_is_tested():
 
 
 @pytest.mark.parametrize("title", TITLES)
+@pytest.mark.sampled(3)
 def test_it_compiles_once_and_agrees(title):
     source = recipes()[title]
     if "xarray" in source:

@@ -179,6 +179,7 @@ def test_error_in_a_threaded_loop_leaves_later_iterations_undone(bad):
     assert (stats.hand_backs, counted.parallel_jobs > 0) == (1, True)
 
 
+@pytest.mark.sampled(2)
 def test_interrupted_threaded_loop_has_done_a_prefix():
     @sf.to_static(execution_strategy=sf.ExecutionStrategy(num_threads=2))
     def f(out, steps):

@@ -142,6 +142,6 @@ print(ours - numpys)
         "drop_bytes",
     ],
 )
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(3)
 def test_peak_is_numpys(name):
     assert int(run_python("-c", PROGRAM, name)) < 12

@@ -72,7 +72,7 @@ GROUPED = ["(v - w) @ w, (a + b) @ b", "m @ a, b @ m, m @ n.T @ m"]
 
 @pytest.mark.parametrize("source", [*EXACT, *GROUPED, "np.exp(-a) * np.sin(b)"])
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
-@pytest.mark.sampled(30)
+@pytest.mark.sampled(18)
 def test_unrolled_arrays_have_the_general_bits(source, dtype, cpu):
     function, arguments = small_case(source, dtype)
     hot = compare_with_general(function, arguments)
@@ -82,6 +82,7 @@ def test_unrolled_arrays_have_the_general_bits(source, dtype, cpu):
 
 @pytest.mark.parametrize("source", EXACT)
 @pytest.mark.parametrize("dtype", ["i1", "u8"])
+@pytest.mark.sampled(18)
 def test_integers(source, dtype):
     compare_with_general(*small_case(source, dtype))
 
@@ -104,7 +105,7 @@ ROWS = [
 
 @pytest.mark.parametrize("source", ROWS)
 @pytest.mark.parametrize(("length", "rows"), [(2, 21), (3, 40_001), (5, 21), (9, 21)])
-@pytest.mark.sampled(30)
+@pytest.mark.sampled(18)
 def test_short_rows_have_the_general_bits(source, length, rows, cpu):
     names = [name for name in "pqi" if re.search(rf"(?<![\w.]){name}\b", source)]
     values = {"p": 20 * noise((rows, length)), "q": noise(rows), "i": noise(rows, int) % rows}

@@ -42,6 +42,7 @@ def test_threads_compile_and_fork_at_once():
     "work",
     ["endless(np.ones(9))", "endless(np.ones(10**6))", "compile_anew()", "pausing(np.ones(9))"],
 )
+@pytest.mark.sampled(2)
 def test_exit_with_daemon_threads(work):
     program = f"""
 import itertools, threading, time, numpy as np, stillframe as sf

@@ -62,6 +62,6 @@ print(function(int(sys.argv[2])))
         ("depth", 100_000, "done"),
     ],
 )
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(4)
 def test_it_ends_as_in_python(name, n, outcome, spare_mib):
     assert run_python("-c", PROGRAM, name, n, spare_mib) == outcome

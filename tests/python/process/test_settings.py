@@ -104,6 +104,7 @@ def test_arguments_then_environment_then_project(folder):
         ("log = ", "is not TOML"),
     ],
 )
+@pytest.mark.sampled(5)
 def test_mistake_in_the_project_is_an_error(folder, line, message):
     folder.write("pyproject.toml", f"[tool.stillframe]\n{line}")
     folder.write("a.py", "import stillframe as sf\nprint('imported')\nsf.try_ast(lambda: 1)")

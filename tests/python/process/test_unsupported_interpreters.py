@@ -50,6 +50,7 @@ def run(
 
 
 @causes
+@pytest.mark.sampled(4)
 def test_functions_run_plainly_after_one_warning(folder: Path, cause: str) -> None:
     program = """
         import stillframe as sf
@@ -72,6 +73,7 @@ def test_functions_run_plainly_after_one_warning(folder: Path, cause: str) -> No
 
 
 @causes
+@pytest.mark.sampled(4)
 def test_info_names_the_cause_and_does_not_warn(folder: Path, cause: str) -> None:
     done = run(folder, DISGUISES[cause], "from stillframe.cli import main; main(['info'])")
     assert (done.returncode, done.stderr) == (0, "")

@@ -36,6 +36,7 @@ def test_a_hand_back_at_any_snapshot_changes_nothing(first):
 @pytest.mark.parametrize(
     ("cpu", "first"), [("", 0), ("x86-64-v3", 30), ("x86-64", 60)], indirect=["cpu"]
 )
+@pytest.mark.sampled(2)
 def test_random_nests_agree_and_are_reordered(cpu, first):
     outcomes = [run_nest(seed) for seed in range(first, first + 30)]
     assert {"vectorised", "tiled_kernels"} <= {
@@ -49,11 +50,12 @@ def test_random_programs_on_lesser_processors(cpu, first):
     assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 30)) >= 15
 
 
-@pytest.mark.parametrize("first", [400, 425])
-@pytest.mark.sampled(1)
-def test_random_programs_in_hot_regions(first):
+@pytest.mark.parametrize(
+    "seeds", [range(425, 450), pytest.param(range(400, 450), marks=pytest.mark.long)]
+)
+def test_random_programs_in_hot_regions(seeds):
     with forced_heat():
-        assert sum(run_program(seed).kind == "compiled" for seed in range(first, first + 25)) >= 15
+        assert sum(run_program(seed).kind == "compiled" for seed in seeds) >= 0.6 * len(seeds)
 
 
 def test_random_rebinding_keeps_identities():

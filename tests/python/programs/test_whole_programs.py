@@ -37,7 +37,7 @@ def run_and_compare(name, caplog):
 
 
 @pytest.mark.parametrize("name", WITH_BREAKS + WITH_HAND_BACKS)
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(3)
 def test_is_right_across_its_breaks(name, caplog):
     run_and_compare(name, caplog)
 
@@ -45,7 +45,7 @@ def test_is_right_across_its_breaks(name, caplog):
 @pytest.mark.parametrize(
     "name", [name for name in FIELDS if name not in WITH_BREAKS + WITH_HAND_BACKS]
 )
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(6)
 def test_is_right_and_has_no_break(name, caplog):
     run_and_compare(name, caplog)
     assert [text for text in caplog.messages if text.startswith("graph break")] == []

@@ -92,6 +92,7 @@ def package(folder, monkeypatch):
 
 @pytest.mark.parametrize("is_imported", [False, True])
 @pytest.mark.parametrize("target", ["pkg", "pkg.mod", "pkg.mod:heavy", "pkg.mod,heavy"])
+@pytest.mark.sampled(4)
 def test_one_long_call_is_compiled_and_it_can_be_undone(package, target, is_imported):
     if is_imported:
         heavy = package("mod").heavy

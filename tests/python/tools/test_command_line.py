@@ -42,6 +42,7 @@ def test_info(capsys):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.sampled(5)
 def test_shipped_program_compiles_whole(name):
     function, make_arguments = PROGRAMS[name]
     decorated = sf.to_static(function)

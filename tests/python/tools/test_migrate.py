@@ -70,6 +70,7 @@ def migrate(folder, monkeypatch):
         lambda text: ("#!/bin/python\n# coding: latin-1\n" + text).encode("latin-1"),
     ],
 )
+@pytest.mark.sampled(4)
 def test_other_bytes_and_modes_stay(folder, migrate, encode):
     folder.write("src/data/notes.txt", "kept")
     script = folder.path / "src/a.py"

@@ -22,7 +22,7 @@ SURROUNDINGS = """
     "command",
     [["sub/a.py"], ["./sub/../sub/a.py"], ["-m", "sub.a"], ["-m", "sub"], ["sub"], ["app.zip"]],
 )
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 def test_program_sees_what_it_would_under_python(folder, command):
     for name in "sub/a.py", "sub/__main__.py":
         folder.write(name, SURROUNDINGS, LOOP, "print(total)")
@@ -54,7 +54,7 @@ def test_program_sees_what_it_would_under_python(folder, command):
     ],
 )
 @pytest.mark.parametrize("command", [["a.py"], ["-m", "a"]])
-@pytest.mark.sampled(8)
+@pytest.mark.sampled(5)
 def test_endings(folder, command, ending, status):
     folder.write("a.py", LOOP, ending)
     folder.write("broken.py", "1 / 0")
@@ -85,6 +85,7 @@ def test_syntax_error_comes_before_any_effect(folder, source):
         lambda text: ("# coding: latin-1\n" + text).encode("latin-1"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_script_as_people_save_it(folder, encode):
     (folder.path / "a.py").write_bytes(encode(LOOP + "print(ascii('é'), total)\n"))
     assert folder.compare("a.py") == ((0, "'\\xe9' 4499997.0\n", ""), {"<module>": "compiled"})
@@ -174,6 +175,7 @@ def test_numpy_itself_can_be_included(folder):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.sampled(2)
 def test_children_are_accelerated(folder, method):
     program = f"""
         import multiprocessing

@@ -46,7 +46,7 @@ CASES = [*LINES, *map(ufunc_case, UFUNCS), "a**3 + a**4 * c", "np.linalg.solve(s
 
 
 @pytest.mark.parametrize("case", list(filter(is_for_floats, CASES)))
-@pytest.mark.sampled(75)
+@pytest.mark.sampled(45)
 def test_agrees_with_central_differences(case):
     source = MARKS.fullmatch(case)["source"]
     names = names_in(source)

@@ -529,6 +529,7 @@ def spreads_its_argument(p):
         spreads_its_argument,
     ],
 )
+@pytest.mark.sampled(4)
 def test_functions_that_use_objects(function):
     check_gradient(function, uniform(3))
 
