@@ -36,7 +36,7 @@ inline constexpr int kVariadic = -1;
 // Which of the back ends that may decline an elementwise operation have taken it on. The CPU and
 // the NPU's scalar unit compute them all.
 enum Support : uint8_t {
-  kCpuOnly = 0,
+  kNeither = 0,
   kOnHvx = 1,       // The NPU's vector unit computes it for integers; see hexagon/vector_steps.cc.
   kInPackages = 2,  // The format of packages has a name for it; see serialize/vocabulary.h.
 };
@@ -259,7 +259,7 @@ struct OpInfo {
   // The rest are for elementwise operations only.
   int cost = 0;
   std::string_view library = {};
-  uint8_t support = kCpuOnly;
+  uint8_t support = kNeither;
 };
 
 inline constexpr std::array kOps = {

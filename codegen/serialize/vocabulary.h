@@ -8,6 +8,8 @@
 #include <array>
 #include <string_view>
 
+#include "codegen/ir/attributes.h"
+#include "codegen/ir/layout.h"
 #include "codegen/ir/ops.h"
 
 namespace stillframe::serialize {
@@ -64,5 +66,17 @@ inline constexpr std::array<std::string_view, 3> kDots = {"none", "in_place", "c
 // This is indexed by `runtime::SumOrder`.
 inline constexpr std::array<std::string_view, 5> kSumOrders = {"any", "pairwise", "buffered",
                                                                "lanes", "sequential"};
+
+// Stored packages hold these names, so each must stay with its enumerator.
+constexpr bool AreInOrder(auto... enumerators) {
+  int expected = 0;
+  return ((static_cast<int>(enumerators) == expected++) && ...);
+}
+static_assert(AreInOrder(ir::Packing::kContiguous, ir::Packing::kUnitInner, ir::Packing::kStrided));
+static_assert(AreInOrder(runtime::DotKind::kNone, runtime::DotKind::kInPlace,
+                         runtime::DotKind::kOfCopies));
+static_assert(AreInOrder(runtime::SumOrder::kAny, runtime::SumOrder::kPairwise,
+                         runtime::SumOrder::kBuffered, runtime::SumOrder::kInLanes,
+                         runtime::SumOrder::kSequential));
 
 }  // namespace stillframe::serialize

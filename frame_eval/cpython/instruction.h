@@ -119,6 +119,14 @@ enum class Opcode : uint8_t {
   kExitWithException,  // Calls `__exit__`, which lies at depth `argument` in the stack.
 };
 
+// Each of these groups stands together in the enumeration.
+constexpr bool AddsToContainer(Opcode opcode) {
+  return opcode >= Opcode::kAppendToList && opcode <= Opcode::kMergeDict;
+}
+constexpr bool BuildsOrUnpacks(Opcode opcode) {
+  return opcode >= Opcode::kConvert && opcode <= Opcode::kListToTuple;
+}
+
 enum class FunctionPart : uint8_t {
   kDefaults,
   kKeywordDefaults,

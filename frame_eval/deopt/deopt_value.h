@@ -101,9 +101,14 @@ enum class ResultUse : uint8_t {
 // How many operands stay on the caller's stack during the call.
 constexpr int KeptOperands(ResultUse use) {
   if (use == ResultUse::kTruth) return 1;
-  return use >= ResultUse::kLeftOperand && use <= ResultUse::kInequality ? 2 : 0;
+  return use == ResultUse::kLeftOperand || use == ResultUse::kRightOperand ||
+                 use == ResultUse::kInequality
+             ? 2
+             : 0;
 }
-constexpr bool RepeatsInstruction(ResultUse use) { return use >= ResultUse::kTruth; }
+constexpr bool RepeatsInstruction(ResultUse use) {
+  return use == ResultUse::kTruth || use == ResultUse::kTruthOfLength || use == ResultUse::kOperand;
+}
 
 // Says how to build one Python value. `Form` tells which of the members apply.
 struct DeoptValue {

@@ -387,11 +387,13 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
         entry_.profile.has_aliased_containers = true;
         return {};
       }
-      [[fallthrough]];
-    default:
-      NoteExit(variant, exit, "handed back to the interpreter at ");
-      return Deoptimize();
+      break;
+    case ExitKind::kError:
+    case ExitKind::kReturn:  // `RunRegion` has dealt with a return.
+      break;
   }
+  NoteExit(variant, exit, "handed back to the interpreter at ");
+  return Deoptimize();
 }
 
 Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& resume_point) {

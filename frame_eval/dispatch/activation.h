@@ -17,7 +17,9 @@
 // 3. `ResumePointOf` chooses, from the kind of exit, what the innermost frame does next. It takes
 //    no steps after a poll or a wrong guess, and one for a graph break. After a failed check it
 //    replays, which means that it steps until the next loop head or the end of a handler. A wrong
-//    guess is also recorded, so that later variants do without it.
+//    guess is also recorded, so that later variants do without it. If an operation on objects has
+//    met an unexpected class or an alias, the rest is compiled again. If the run keeps too much
+//    alive, a new one starts. Any other failure of an operation is replayed.
 // 4. `ContinueAfterExit` gets a real frame for the first inlined call (hook/fresh_frame.h), and a
 //    new `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which
 //    takes the resume point. Each caller waits on the C stack, and continues with its callee's

@@ -132,7 +132,9 @@ std::optional<Lanes> VectorSteps::AverageOrDistance(int step) {
   const Container container =
       ContainerOf(Hull(facts_.Range(pair->first), facts_.Range(pair->second)));
   const std::string letters = Letters(container);
-  if (container.bytes == 8 || (!halves && (letters == "b" || letters == "uw"))) return std::nullopt;
+  // HVX has no absolute difference of signed bytes or of unsigned words.
+  const bool lacks_difference = container.bytes == (container.is_signed ? 1 : 4);
+  if (container.bytes == 8 || (!halves && lacks_difference)) return std::nullopt;
   return OnEach(
       absl::StrCat(halves ? "vavg" : "vabsdiff", letters, rounded.has_value() ? "rnd" : ""),
       pair->first, pair->second, container.bytes);

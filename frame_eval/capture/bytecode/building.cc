@@ -164,7 +164,7 @@ bool Build(Context& context, const Instruction& instruction) {
     Unpack(context, core::Pop(context), instruction.argument, -1);
   } else if (opcode == Opcode::kUnpackStar) {
     Unpack(context, core::Pop(context), instruction.argument & 0xff, instruction.argument >> 8);
-  } else if (opcode >= Opcode::kAppendToList && opcode <= Opcode::kMergeDict) {
+  } else if (cpython::AddsToContainer(opcode)) {
     AddToContainer(context, instruction);
   } else {
     context.path.Push(Display(context, instruction));

@@ -298,8 +298,7 @@ bool Perform(Context& context, const Instruction& instruction) {
       break;
     }
     default:
-      if (instruction.opcode >= Opcode::kConvert && instruction.opcode <= Opcode::kListToTuple)
-        return Build(context, instruction);
+      if (cpython::BuildsOrUnpacks(instruction.opcode)) return Build(context, instruction);
       const AbstractValue* result = Evaluate(context, instruction);
       if (result == nullptr) return false;
       context.path.Push(result);

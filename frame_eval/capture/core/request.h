@@ -1,8 +1,8 @@
 // Describes what a capture is for, and what follows from that.
 //
 // The same code captures regions for the CPU, for the NPU, for packages and inside gradients. It
-// does not ask which of those it is serving. It asks a `CapturePolicy` what it may do, and
-// `PolicyFor` is the one place that derives the answers.
+// asks a `CapturePolicy` what it may do, and `PolicyFor` derives the answers. Only the code that
+// reads a package's inputs and builds its exits looks at the request itself.
 #pragma once
 
 #include <bitset>

@@ -23,9 +23,9 @@ class Expression {
   Context& context() const { return context_; }
   bool is_array() const { return !shape_.empty(); }
   // Whether this is the arithmetic of NumPy's scalar types, whose rules differ from the ufuncs'.
-  bool is_scalar_math() const { return name_.starts_with("scalar "); }
+  bool is_scalar_math() const { return is_scalar_math_; }
+  void UseScalarMath() { is_scalar_math_ = true; }
   const ir::Axes& order() const { return order_; }
-  void Rename(std::string name) { name_ = std::move(name); }
 
   // Returns an operand, broadcast and cast to `dtype`.
   ir::Value* Operand(int index, DType dtype);
@@ -47,6 +47,7 @@ class Expression {
 
   Context& context_;
   std::string name_;
+  bool is_scalar_math_ = false;
   AbstractValues operands_;
   ir::Values values_;  // The operands, broadcast.
   const AbstractValue* target_;

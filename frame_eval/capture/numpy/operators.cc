@@ -86,6 +86,7 @@ const AbstractValue* ApplyToScalars(Context& context, Op op, const std::string& 
 
   const std::string scalar_name = "scalar " + name;
   Expression expression(context, scalar_name, operands);
+  expression.UseScalarMath();
   ir::Values values;
   for (int i = 0; i < std::ssize(operands); ++i) {
     values.push_back(expression.Operand(i, loop[0]));

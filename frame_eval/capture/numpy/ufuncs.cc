@@ -177,7 +177,12 @@ Value* Compute(Expression& expression, PyObject* ufunc, const std::vector<DType>
   const bool has_other_bits =
       expression.context().policy.calls_host_for_exact_bits &&
       (name == "float_power" || (loop[0] == DType::kFloat16 && MathFunctionNamed(name)));
-  if (!HasPrimitives(ufunc, loop[0]) || has_other_bits) {
+  // A package can call a ufunc's loop, even if its format has no name for our operation.
+  const auto* primitive = std::ranges::find(ir::kOps, name, &ir::OpInfo::name);
+  const bool is_unnamed = expression.context().policy.is_serialized &&
+                          primitive != ir::kOps.end() && ir::IsUfunc(primitive->op) &&
+                          (primitive->support & ir::kInPackages) == 0;
+  if (!HasPrimitives(ufunc, loop[0]) || has_other_bits || is_unnamed) {
     if (ufunc == UfuncNamed("divide") && !operands[1]->is_array()) {
       if (Value* quotient = TryToDivideComplex(expression, operands[0], operands[1]))
         return quotient;

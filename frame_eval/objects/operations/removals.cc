@@ -80,7 +80,11 @@ Removal RemovalOf(PyObject* function, const PyTypeObject* container) {
   if (is({"difference_update", "isub", "ixor"})) return Removal::kItemsOfArgument;
   if (container == DequeType() && (name.starts_with("append") || name.starts_with("extend")))
     return name.starts_with("append") ? Removal::kOverflowByOne : Removal::kOverflow;
-  return Removal::kNothing;
+  if (is({"append", "appendleft", "extend", "extendleft", "insert", "add", "update", "ior",
+          "setdefault", "heappush", "heapify", "reverse", "rotate", "sort"}))
+    return Removal::kNothing;
+  // It is always safe to assume that everything goes.
+  return Removal::kAll;
 }
 
 absl::InlinedVector<PyObject*, 2> FindRemoved(Removal removal,

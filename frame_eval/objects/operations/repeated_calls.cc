@@ -145,9 +145,8 @@ PyRef CopyOfResult(PyObject* result, size_t& bytes) {
     return PyRef::Steal(PyArray_NewCopy(array, NPY_KEEPORDER));
   }
   if (!PyTuple_Check(result)) {
-    const Guard::Kind kind = Guard::Of(result).kind;
-    return PyRef::Borrow(kind > Guard::Kind::kBool && kind <= Guard::Kind::kNumpyScalar ? result
-                                                                                        : nullptr);
+    const Guard guard = Guard::Of(result);
+    return PyRef::Borrow(guard.is_scalar() && guard.kind != Guard::Kind::kBool ? result : nullptr);
   }
   std::vector<PyRef> items;
   for (PyObject* item : ItemsOfSequence(result)) {

@@ -4,6 +4,7 @@
 // exact bits are needed, the operands are therefore cast and copied just as NumPy would do it.
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "codegen/ir/arrays.h"
 #include "frame_eval/capture/numpy/broadcast.h"
 #include "frame_eval/capture/numpy/expression.h"
@@ -17,14 +18,19 @@ using runtime::DotKind;
 
 // Makes the maps that compute `value` from the factors report their errors under `name`.
 void Label(Value* value, const Nds& factors, const std::string& name, bool is_quiet) {
-  ir::Node* node = value->node;
-  if (!value->is_array() || node == nullptr || node->label == name ||
-      std::ranges::count(factors, value, &Nd::value) != 0)
-    return;
-  if (node->op == Op::kView) return Label(node->operands[0], factors, name, is_quiet);
-  node->label = name;
-  node->is_quiet = is_quiet;
-  for (Value* operand : node->operands) Label(operand, factors, name, is_quiet);
+  absl::flat_hash_set<const Value*> seen;
+  for (const Nd& factor : factors) seen.insert(factor.value());
+  for (std::vector<Value*> pending = {value}; !pending.empty();) {
+    const Value* next = pending.back();
+    pending.pop_back();
+    ir::Node* node = next->node;
+    if (!next->is_array() || node == nullptr || !seen.insert(next).second) continue;
+    if (node->op != Op::kView) {
+      node->label = name;
+      node->is_quiet = is_quiet;
+    }
+    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+  }
 }
 
 Value* AsMatrix(ir::Builder& builder, Value* vector, int new_axis) {

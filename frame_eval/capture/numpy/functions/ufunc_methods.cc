@@ -118,7 +118,7 @@ const AbstractValue* ReduceMethod(Context& context, const Call& call) {
       {"maximum", Op::kMaximum}, {"logical_and", Op::kMinimum}, {"logical_or", Op::kMaximum}};
   const auto kernel = kernels.find(name);
   for (const int axis : axes) {
-    if (kernel == kernels.end() || name.ends_with("mum"))
+    if (kernel == kernels.end() || name == "minimum" || name == "maximum")
       Expect(context, context.builder.Less(context.builder.Int(0), source.extent(axis)));
   }
   if (kernel != kernels.end()) {
