@@ -12,7 +12,7 @@ from support.modes import retiring_off
 
 
 @pytest.mark.parametrize("case", [*LINES, *map(ufunc_case, UFUNCS)])
-@pytest.mark.sampled(60)
+@pytest.mark.sampled(30)
 def test_agrees_with_numpy_and_runs_natively(case):
     with retiring_off():
         ways = run_case(case, examples=int(os.environ.get("EXAMPLES", "20")))

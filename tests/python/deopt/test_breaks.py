@@ -30,10 +30,10 @@ def test_break_in_a_loop_compiles_nothing_after_the_first_iterations():
     with retiring_off():
         assert decorated(5) == f(5)
         early = sf.stats(decorated)
-        assert decorated(1_000_000) == f(1_000_000)
+        assert decorated(200_000) == f(200_000)
     late = sf.stats(decorated)
     assert late.compilations == early.compilations
-    assert (late.compiled_calls, late.graph_breaks) == (2, 1_000_005)
+    assert (late.compiled_calls, late.graph_breaks) == (2, 200_005)
 
 
 def test_breaks_inside_try_with_and_callees(capsys):

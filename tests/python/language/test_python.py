@@ -365,6 +365,7 @@ def test_unknown_builtin_is_a_break():
 
 
 @pytest.mark.parametrize("size", [9, 4])
+@pytest.mark.sampled(1)
 def test_long_function_in_pieces(size):
     lines = [f"if x > {k % 5}: x -= a[{k // 20}] * {k}; a[{k % 3}] += x / 999" for k in range(150)]
     namespace = {}

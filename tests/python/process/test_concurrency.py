@@ -115,6 +115,7 @@ def test_functions_of_a_script_run_in_other_processes(tmp_path):
     assert output.splitlines() == ["[(2000000.0, True)] 2.0"] * 3 + ["(6.0, True) 2.0"]
 
 
+@pytest.mark.long
 def test_functions_run_on_the_workers_of_dask():
     program = """
 import logging, distributed, numpy as np, stillframe as sf

@@ -70,6 +70,7 @@ def test_users_function_as_json(capsys, script):
     assert min(measured[key] for key in ("speed_up", "compile_seconds", "peak_bytes")) > 0
 
 
+@pytest.mark.long
 def test_fastmath_is_reported_apart_and_plotted(capsys, script, tmp_path):
     plot = tmp_path / "speed.svg"
     arguments = "--args", "np.ones(9), 1.0001", "--fastmath", "--plot", plot

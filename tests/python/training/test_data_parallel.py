@@ -147,6 +147,7 @@ def test_what_would_depend_on_the_number_of_shards_is_refused():
         sf.data_parallel(lambda w, x: np.add(w, 1, out=w), [None, 0])(np.ones(2), np.ones(4))
 
 
+@pytest.mark.long
 def test_no_message_is_longer_than_mpi_can_count(folder):
     pytest.importorskip("ml_dtypes")
     folder.write(
