@@ -103,10 +103,11 @@ set_source_files_properties(
 # and link-time optimisation, a graph break takes about half the time.
 target_compile_options(stillframe_frame_eval PRIVATE -fno-jump-tables)
 
-Python_add_library(_native MODULE WITH_SOABI python/native.cc python/daemon_threads.cc)
+Python_add_library(_native MODULE WITH_SOABI python/native.cc python/shutdown.cc)
 # Numba and PyTorch bring other versions of LLVM and abseil into the process, so nothing may show.
 target_link_options(_native PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/exports.map
-                                    LINKER:--exclude-libs,ALL LINKER:--wrap=__gxx_personality_v0)
+                                    LINKER:--exclude-libs,ALL LINKER:--wrap=__gxx_personality_v0
+                                    LINKER:--wrap=__cxa_atexit)
 target_link_libraries(_native PRIVATE stillframe_frame_eval)
 # This lowers the compiler's share of a program's memory; see tools/symbol_order.sh.
 if(CMAKE_LINKER_TYPE STREQUAL "LLD")

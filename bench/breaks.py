@@ -280,7 +280,7 @@ def no_gain(repeats: int) -> None:
     print("function                     plain  decorated  ratio")
     for function, argument in cases:
         decorated = sf.try_ast(function)
-        # What is retired depends on counts, so the warm-up is a number of calls.
+        # A decorated function has its first trial only after many calls.
         if any(decorated(argument) != function(argument) for _ in range(2000)):
             raise SystemExit(f"{function.__name__} disagrees")
         contenders = [functools.partial(each, argument) for each in (function, decorated)]

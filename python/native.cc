@@ -4,15 +4,15 @@
 // runtime. `_native.pyi` gives their types.
 #include <array>
 
-#include "codegen/llvm/llvm_use.h"
-
 #include "frame_eval/api/explain.h"
 #include "frame_eval/api/packages.h"
+#include "frame_eval/api/report.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/self_check.h"
 #include "frame_eval/dispatch/accelerate.h"
 #include "frame_eval/dispatch/activation.h"
 #include "frame_eval/dispatch/last_failure.h"
+#include "frame_eval/dispatch/loop_entry.h"
 #include "frame_eval/dispatch/run_frame.h"
 #include "frame_eval/dispatch/static_function.h"
 #include "frame_eval/hook/frame_hook.h"
@@ -20,6 +20,8 @@
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/support/capsule.h"
 #include "frame_eval/support/numpy.h"
+#include "frame_eval/tiering/budget.h"
+#include "frame_eval/tiering/process.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/memory/pool.h"
 #include "runtime/tally.h"
@@ -85,31 +87,33 @@ int ReadAcceleration(PyObject* given, std::shared_ptr<Acceleration>* acceleratio
   return *acceleration != nullptr ? 1 : 0;
 }
 
-// Reads the arguments of `wrap` and of `decorate_in_place`.
-PyRef ReadDecoration(PyObject* arguments, PyObject** callable) {
-  PyObject* functions = nullptr;
-  PyObject* given = nullptr;
+// `functions` is a tuple, and `given` an `_options.Options`.
+PyRef ReadDecoration(PyObject* functions, PyObject* given) {
   Options options;
-  if (PyArg_ParseTuple(arguments, "OO!O!", callable, &PyTuple_Type, &functions, &PyTuple_Type,
-                       &given) == 0 ||
-      ReadOptions(given, &options) == 0 || !ImportNumpy())
-    return {};
-  return NewDecoration(functions, options, given);
+  return ReadOptions(given, &options) != 0 ? NewDecoration(functions, options, given) : PyRef();
 }
 
 PyObject* Wrap(PyObject* /*module*/, PyObject* arguments) {
   PyObject* callable = nullptr;
-  const PyRef decoration = ReadDecoration(arguments, &callable);
+  PyObject* functions = nullptr;
+  PyObject* options = nullptr;
+  if (PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &functions, &PyTuple_Type,
+                       &options) == 0)
+    return nullptr;
+  const PyRef decoration = ReadDecoration(functions, options);
   return decoration ? NewWrapper(callable, decoration.get()) : nullptr;
 }
 
 PyObject* DecorateFunction(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
-  const PyRef decoration = ReadDecoration(arguments, &function);
-  if (!decoration || ReadFunction(function, &function) == 0 ||
-      !DecorateInPlace(function, decoration.get()))
+  PyObject* undecorated = nullptr;
+  PyObject* functions = nullptr;
+  PyObject* options = nullptr;
+  if (PyArg_ParseTuple(arguments, "O&O&O!O!", ReadFunction, &function, ReadFunction, &undecorated,
+                       &PyTuple_Type, &functions, &PyTuple_Type, &options) == 0)
     return nullptr;
-
+  const PyRef decoration = ReadDecoration(functions, options);
+  if (!decoration || !DecorateInPlace(function, undecorated, decoration.get())) return nullptr;
   Py_RETURN_NONE;
 }
 
@@ -117,49 +121,80 @@ PyObject* CopyFunction(PyObject* /*module*/, PyObject* function) {
   return ReadFunction(function, &function) != 0 ? cpython::CopyFunction(function) : nullptr;
 }
 
-PyObject* BeginAcceleration(PyObject* /*module*/, PyObject* arguments) {
-  Options options;
+std::vector<std::string> ReadNames(PyObject* tuple) {
+  std::vector<std::string> names;
+  for (PyObject* name : ItemsOfSequence(tuple)) names.push_back(ToString(name));
+  return names;
+}
+
+PyObject* NewAcceleration(PyObject* /*module*/, PyObject* arguments) {
+  auto acceleration = std::make_shared<Acceleration>();
   int is_eager = 0;
-  if (PyArg_ParseTuple(arguments, "O&p", ReadOptions, &options, &is_eager) == 0) return nullptr;
-  return NewCapsule(NewAcceleration(options, is_eager != 0));
+  int has_all = 0;
+  PyObject* included = nullptr;
+  PyObject* excluded = nullptr;
+  if (PyArg_ParseTuple(arguments, "O&ppO!O!", ReadOptions, &acceleration->options, &is_eager,
+                       &has_all, &PyTuple_Type, &included, &PyTuple_Type, &excluded) == 0)
+    return nullptr;
+  acceleration->options.code_options.origin = is_eager != 0 ? Origin::kEager : Origin::kSampled;
+  acceleration->scope = {has_all != 0, ReadNames(included), ReadNames(excluded)};
+  BeginAcceleration(acceleration);
+  return NewCapsule(std::move(acceleration));
 }
 
 PyObject* EndAcceleration(PyObject* /*module*/, PyObject* capsule) {
   std::shared_ptr<Acceleration> acceleration;
   if (ReadAcceleration(capsule, &acceleration) == 0) return nullptr;
-  acceleration->is_over = true;
+  acceleration->End();
   Py_RETURN_NONE;
 }
 
-PyObject* WatchFunction(PyObject* /*module*/, PyObject* arguments) {
+PyObject* Describe(PyObject* /*module*/, PyObject* capsule) {
+  std::shared_ptr<Acceleration> acceleration;
+  return ReadAcceleration(capsule, &acceleration) != 0 ? DescribeAcceleration(*acceleration)
+                                                       : nullptr;
+}
+
+PyObject* AddFunction(PyObject* /*module*/, PyObject* arguments) {
   PyObject* function = nullptr;
   std::shared_ptr<Acceleration> acceleration;
   if (PyArg_ParseTuple(arguments, "O&O&", ReadFunction, &function, ReadAcceleration,
                        &acceleration) == 0)
     return nullptr;
-  Watch::Begin(CodeOf(function), acceleration);
-  Watch::Attach(function);
+  Watch::Join(CodeOf(function), PyFunction_GET_GLOBALS(function), acceleration);
+  UpdateDiversion(function);
   Py_RETURN_NONE;
 }
 
-// Ends the function's diversion, unless another acceleration still watches it.
-PyObject* UnwatchFunction(PyObject* /*module*/, PyObject* function) {
+PyObject* UpdateFunction(PyObject* /*module*/, PyObject* function) {
   if (ReadFunction(function, &function) == 0) return nullptr;
-  const Watch* watch = Watch::Find(CodeOf(function));
-  if (watch == nullptr || !watch->is_on()) cpython::EndDiversion(function);
+  UpdateDiversion(function);
   Py_RETURN_NONE;
 }
 
-PyObject* IsWatched(PyObject* /*module*/, PyObject* function) {
+// Returns `None` for a function that is not accelerated, and has not been while it ran.
+PyObject* CountersOfAccelerated(PyObject* /*module*/, PyObject* function) {
   if (ReadFunction(function, &function) == 0) return nullptr;
-  const Watch* watch = Watch::Find(CodeOf(function));
-  return PyBool_FromLong(watch != nullptr && watch->is_on() ? 1 : 0);
+  Watch& watch = Watch::Of(CodeOf(function), PyFunction_GET_GLOBALS(function));
+  watch.acceleration();
+  return watch.has_been_accelerated() ? AsDict(watch.stats).release() : Py_NewRef(Py_None);
 }
 
-PyObject* Watched(PyObject* /*module*/, PyObject* arguments) {
-  PyCodeObject* code = nullptr;
-  if (PyArg_ParseTuple(arguments, "O!", &PyCode_Type, &code) == 0) return nullptr;
-  return DescribeWatch(code);
+PyObject* ForceEntries(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* function = nullptr;
+  long long visit = 0;
+  long long stay = 0;
+  Options options;
+  // The function's own arguments follow these four.
+  const PyRef own = PyRef::Steal(PyTuple_GetSlice(arguments, 0, 4));
+  const PyRef positional =
+      PyRef::Steal(own ? PyTuple_GetSlice(arguments, 4, PY_SSIZE_T_MAX) : nullptr);
+  if (!positional || PyArg_ParseTuple(own.get(), "O&LLO&", ReadFunction, &function, &visit, &stay,
+                                      ReadOptions, &options) == 0)
+    return nullptr;
+  options.code_options.origin = Origin::kSampled;
+  options.code_options.polls_always = true;
+  return CallWithForcedEntries(function, positional.get(), std::max(visit, 1LL), stay, options);
 }
 
 PyObject* RunStatement(PyObject* /*module*/, PyObject* arguments) {
@@ -290,7 +325,12 @@ PyObject* EntryCount(PyObject* /*module*/, PyObject* /*unused*/) {
 }
 
 PyObject* SwitchRetiring(PyObject* /*module*/, PyObject* on) {
-  SetRetiring(on == Py_True);
+  retires = on == Py_True;
+  Py_RETURN_NONE;
+}
+
+PyObject* SwitchBudget(PyObject* /*module*/, PyObject* on) {
+  spares_no_effort = on != Py_True;
   Py_RETURN_NONE;
 }
 
@@ -300,9 +340,7 @@ PyObject* SwitchPerfMap(PyObject* /*module*/, PyObject* on) {
 }
 
 PyObject* SetDisabledPasses(PyObject* /*module*/, PyObject* tuple) {
-  std::vector<std::string> names;
-  for (PyObject* name : ItemsOfSequence(tuple)) names.push_back(ToString(name));
-  const absl::Status status = DisablePasses(names);
+  const absl::Status status = DisablePasses(ReadNames(tuple));
   if (status.ok()) Py_RETURN_NONE;
   return PyErr_Format(PyExc_ValueError, "%s", std::string(status.message()).c_str());
 }
@@ -368,12 +406,12 @@ auto methods = std::to_array<PyMethodDef>({
     {"counters", Counters, METH_O},
     {"record", [](PyObject*, PyObject* callable) { return Record(callable); }, METH_O},
     {"list_code", [](PyObject*, PyObject* capsule) { return ListRegion(capsule); }, METH_O},
-    {"begin_acceleration", BeginAcceleration, METH_VARARGS},
+    {"begin_acceleration", NewAcceleration, METH_VARARGS},
     {"end_acceleration", EndAcceleration, METH_O},
-    {"watch", WatchFunction, METH_VARARGS},
-    {"unwatch", UnwatchFunction, METH_O},
-    {"is_watched", IsWatched, METH_O},
-    {"watched", Watched, METH_VARARGS},
+    {"describe_acceleration", Describe, METH_O},
+    {"add_function", AddFunction, METH_VARARGS},
+    {"update_function", UpdateFunction, METH_O},
+    {"counters_of_accelerated", CountersOfAccelerated, METH_O},
     {"run_top_level", RunStatement, METH_VARARGS},
     {"set_perf_map", SwitchPerfMap, METH_O},
     {"preview", PreviewCall, METH_VARARGS},
@@ -385,6 +423,10 @@ auto methods = std::to_array<PyMethodDef>({
     {"allocation_count", AllocationCount, METH_NOARGS},
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
+    {"set_budgeting", SwitchBudget, METH_O},
+    {"force_entries", ForceEntries, METH_VARARGS},
+    {"forced_entry_count",
+     [](PyObject*, PyObject*) { return PyLong_FromLong(CountOfForcedEntries()); }, METH_NOARGS},
     {"force_deopt", ArmDeopt, METH_VARARGS},
     {"check_text_forms", SwitchTextFormChecks, METH_O},
     {"force_heat", SwitchHeat, METH_O},
@@ -400,7 +442,6 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "stillframe._native", nullptr, 
 // CPython dictates this name.
 // NOLINTNEXTLINE(readability-identifier-naming,clang-diagnostic-reserved-identifier)
 PyMODINIT_FUNC PyInit__native() {
-  if (!stillframe::CreateWrapperTypes()) return nullptr;
-  Py_AtExit(stillframe::codegen::StopUsingLlvm);
+  if (!stillframe::CreateWrapperTypes() || !stillframe::WatchProcess()) return nullptr;
   return PyModule_Create(&stillframe::definition);
 }

@@ -5,6 +5,7 @@
 // which lets the runtime call back into Python without depending on it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -34,6 +35,9 @@ struct FpWarning {
   // the site runs again.
   int64_t first_poll = kUnknown;
 };
+
+// The counters of a region's loops; see `ir::PollAttributes::counter`.
+using IterationCounts = std::array<int64_t, 4>;
 
 class CallContext {
  public:
@@ -125,6 +129,7 @@ class CallContext {
 
   Strategy strategy;
   int64_t polls = 0;
+  IterationCounts iterations = {};
   // The data that the fast paths of the host's operations work on.
   void* host_state = nullptr;
   // Set by work that has threads of its own or takes a lock. A loop around such work gains nothing

@@ -129,6 +129,8 @@ void CollectGarbage(CallContext* context, const int64_t* roots, int64_t count) {
 
 void* HostState(CallContext* context) { return context->host_state; }
 
+int64_t* IterationCounters(CallContext* context) { return context->iterations.data(); }
+
 void Mark(CallContext* context, int64_t location) {
   context->Flush();
   context->Mark(location);
@@ -198,8 +200,8 @@ std::vector<Import> Imports() {
       Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
       Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
       Named("sf.mark", Mark), Named("sf.tidy", CollectGarbage), Named("sf.host_state", HostState),
-      Named("sf.tape_push", PushOnTape), Named("sf.tape_pop", PopFromTape),
-      Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
+      Named("sf.iteration_counters", IterationCounters), Named("sf.tape_push", PushOnTape),
+      Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
       Named("sf.integer_power_overflows", IntegerPowerOverflows),
       Named("sf.isqrt.i64", IntegerSqrt), Named("sf.factorial.i64", Factorial),
       Named("sf.gcd.i64", Gcd), Named("sf.lcm.i64", Lcm), Named("sf.comb.i64", Combinations),

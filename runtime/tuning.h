@@ -3,7 +3,7 @@
 // Each number here is a trade between speed, compile time and memory. A different value may make
 // code slower or leave more to NumPy, but must not change a result. Numbers that are facts stay
 // beside the code that depends on them: those of NumPy, of CPython, of the processor and of the
-// file formats. So do the prices of frame_eval/tiering, which only make sense together.
+// file formats.
 //
 // The table lives in the lowest layer so that every layer can read it.
 #pragma once
@@ -31,9 +31,6 @@ inline constexpr int kCallsToBeHot = 20'000;
 inline constexpr double kHotIterations = 100;
 // The forecast for a loop whose length is not known.
 inline constexpr double kUnknownIterations = 32;
-// A retired function has its guards checked only once in this many calls, since even that takes
-// time.
-inline constexpr int kCallsBetweenRetiredChecks = 16;
 // A feedback slot that sees more classes is megamorphic. Each class has a copy of the code that
 // follows.
 inline constexpr size_t kMostClassesInFeedback = 4;
@@ -61,9 +58,9 @@ inline constexpr size_t kDeepestInlining = 32;
 // Code with no decorator always inlines a function this short.
 inline constexpr int kShortFunction = 60;
 // It inlines longer ones while the region stays this small,
-inline constexpr int kLargestFrugalRegion = 1000;
-// or this small if a region that does not pay will be refused as a whole.
-inline constexpr int kLargestWeighedRegion = 16'000;
+inline constexpr int kLargestEagerRegion = 1000;
+// or this small if sampling has found it hot.
+inline constexpr int kLargestSampledRegion = 16'000;
 
 // -------------------------------------------------------------------------------------------------
 // Paths and versions in capture
@@ -143,41 +140,21 @@ inline constexpr int kDeepestComparisonOfMasks = 8;
 inline constexpr int kDeepestSearchForNegativeZero = 6;
 
 // -------------------------------------------------------------------------------------------------
-// Estimates of the time that compiled code saves, in nanoseconds
+// The search for finalisers, in nanoseconds
 // -------------------------------------------------------------------------------------------------
 
-// What CPython takes for any instruction,
-inline constexpr int64_t kTimeOfInstruction = 4;
-// for an operator,
-inline constexpr int64_t kTimeOfArithmetic = 12;
-// for a call of a Python function,
-inline constexpr int64_t kTimeOfCall = 50;
-// and for each step of an operation of NumPy's.
-inline constexpr int64_t kTimeOfNumpy = 150;
-// What compiled code loses for each operand that it has to make an object of.
-inline constexpr int64_t kTimeOfBoxing = 40;
-// A fast path counts this much work for each nanosecond that the code before it has saved.
-inline constexpr int64_t kWorkPerNanosecond = 30;
-// Keeping an object alive costs nothing up to this size,
-inline constexpr int64_t kKeptBytesForFree = 1024;
-// and a nanosecond for each this many bytes beyond it.
-inline constexpr int64_t kKeptBytesPerNanosecond = 3;
 // Trial deletion takes this long for each reference that it follows,
 inline constexpr int64_t kTimeOfTrialVisit = 2;
 // and this long for each object that would die.
 inline constexpr int64_t kTimeOfTrialObject = 15;
-// What an operation loses, fast path included, if it has to look at an object that it releases,
+// What an operation takes, fast path included, if it has to look at an object that it releases,
 inline constexpr int64_t kTimeOfReleaseCheck = 150;
-// if it has to start a trial deletion,
+// and if it has to start a trial deletion.
 inline constexpr int64_t kTimeOfTrialDeletion = 200;
-// and when it lets go of the object.
-inline constexpr int64_t kTimeOfDiscard = 60;
 // Once trial deletions have cost this much, and again whenever that has grown fourfold, a search
 // tries to show that no object has a finaliser. It may follow one reference for each nanosecond
 // that they took.
 inline constexpr int64_t kTrialTimeBeforeSearch = 4096;
-// What that search takes for each reference.
-inline constexpr int64_t kTimeOfSearchVisit = 12;
 
 // -------------------------------------------------------------------------------------------------
 // Objects at run time
@@ -433,6 +410,8 @@ inline constexpr int64_t kWorkOfBlasCall = 2000;
 inline constexpr int64_t kWorkOfMaskElement = 50;
 // a call of a kernel, however small,
 inline constexpr int64_t kWorkOfLaunch = 1000;
+// a fast path, together with the code that leads to it,
+inline constexpr int64_t kWorkOfFastPath = 500;
 // a recursive call,
 inline constexpr int64_t kWorkOfRecursiveCall = 1000;
 // a library call,
@@ -452,8 +431,7 @@ inline constexpr int64_t kLongWork = 20'000'000;
 // How long to wait before taking the GIL back. From a busy thread, that costs a switch interval,
 // which is 5 ms by default.
 inline constexpr std::chrono::milliseconds kTimeBetweenTurns{20};
-// Pending assignments are carried out after this many polls. It goes by count and not by time,
-// since leaving compiles the region that goes on.
+// Pending assignments are carried out after this many polls, unless sampling has found the code.
 inline constexpr int kPollsBetweenWrites = 8;
 // How often a call that a signal handler has interrupted is tried again. An interruption that was
 // put off may come before a new one.

@@ -5,7 +5,7 @@ readonly LONG_CHECKS=(
   "test all" "test-wheel 3.15" "old-numpy" "same-bits" "sanitize" "language"
   "fuzz --count 5000" "fuzz --hand-backs --count 500" "fuzz --hot --count 500"
   "fuzz --nests --count 500" "fuzz --stores --count 500" "fuzz --aliases --count 500"
-  "fuzz --gradients --count 500" "fuzz --npu --count 200"
+  "fuzz --gradients --count 500" "fuzz --npu --count 200" "fuzz --entries --count 2000"
 )
 
 # With arguments, it runs only the checks that have those commands. One failure stops no other check.

@@ -254,8 +254,14 @@ struct HostAttributes {
 struct PollAttributes {
   // Passes may add guesses about the loop, which leave by this poll's snapshot.
   bool may_speculate = false;
+  // Unless it is negative, the loop counts its iterations in this element of
+  // `CallContext::iterations`, so that the host can time them.
+  int counter = -1;
 
-  void Fields(auto& visit) { visit("may_speculate", may_speculate); }
+  void Fields(auto& visit) {
+    visit("may_speculate", may_speculate);
+    visit("counter", counter);
+  }
   bool operator==(const PollAttributes&) const = default;
 };
 

@@ -217,6 +217,10 @@ struct Node {
   bool CallsForeignLoop() const {
     return op == Op::kCallLoop && Get<UfuncLoopAttributes>().is_foreign;
   }
+  bool CountsIterations() const {
+    const auto* poll = Find<PollAttributes>();
+    return poll != nullptr && poll->counter >= 0;
+  }
   bool IsHost(HostRole role) const { return op == Op::kHost && Get<HostAttributes>().role == role; }
   // Whether it is an elementwise operation on arrays.
   bool IsMap() const { return IsElementwise(op) && result()->is_array(); }
@@ -241,6 +245,7 @@ struct LoopVerdict {
 struct Probes {
   bool marks_locations = false;  // It reports each location it reaches; see `CallContext::Mark`.
   bool names_functions = false;  // Its functions are named after their places in the source.
+  bool polls_always = false;     // For tests: the host can stop it at every iteration of a loop.
 };
 
 class Graph {

@@ -131,6 +131,8 @@ std::string DiskCache::KeyOf(const llvm::Module& module, const llvm::TargetMachi
                  {bitcode.data(), bitcode.size()}});
 }
 
+std::string DiskCache::KeyOf(const std::string& name) { return HashOf({OwnNotes(), name}); }
+
 std::optional<std::string> DiskCache::Find(const std::string& key) const {
   const PrivateFile file(OpenShard(folder, key, /*creates=*/false).get(), key,
                          O_RDONLY | O_NOFOLLOW);

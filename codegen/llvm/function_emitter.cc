@@ -66,6 +66,8 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
   Walk(code, [&](const Node* node) {
     most_operands =
         std::max({most_operands, SlotCount(node->operands) + 2, SlotCount(node->results)});
+    if (node->CountsIterations() && counters_ == nullptr)
+      counters_ = emit_.CallImport("sf.iteration_counters", emit_.getPtrTy(), {context_});
   });
   arguments_ = emit_.NewVariable(llvm::ArrayType::get(integer, most_operands));
   return function;
@@ -333,8 +335,15 @@ void FunctionEmitter::EmitPoll(const Node& node) {
     }
     CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
   };
+  if (graph_.probes.polls_always) return poll();
   emit_.If(emit_.CreateIsNeg(ConsumeFuel(emit_.getInt64(tuning::kWorkOfIteration))), poll,
            /*rarely=*/true);
+}
+
+void FunctionEmitter::CountIterations(const Node* poll, Value* count) {
+  if (poll == nullptr || !poll->CountsIterations()) return;
+  Value* counter = emit_.SlotAt(counters_, poll->Get<ir::PollAttributes>().counter);
+  emit_.CreateStore(emit_.CreateAdd(emit_.CreateLoad(emit_.getInt64Ty(), counter), count), counter);
 }
 
 llvm::BasicBlock* FunctionEmitter::NewLabel(const Node& node, const ir::Values& parameters) {
@@ -375,6 +384,7 @@ void FunctionEmitter::EmitNode(Node& node) {
     case Op::kReportResult:
       return EmitReport(node);
     case Op::kPoll:
+      CountIterations(&node, emit_.getInt64(1));
       return EmitPoll(node);
     case Op::kHost:
       return EmitHost(node);

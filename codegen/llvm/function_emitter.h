@@ -56,6 +56,8 @@ class FunctionEmitter {
   void EmitTape(const ir::Node& node);
   void EmitReport(const ir::Node& node);
   void EmitPoll(const ir::Node& node);
+  // Adds to the counter of the poll's loop, if it has one. `poll` may be null.
+  void CountIterations(const ir::Node* poll, Value* count);
   llvm::BasicBlock* NewLabel(const ir::Node& node, const ir::Values& parameters);
   void Jump(const ir::Node* target, llvm::ArrayRef<Value*> operands);
   void EmitIf(const ir::Node& node);
@@ -93,6 +95,7 @@ class FunctionEmitter {
   Value* context_ = nullptr;
   Value* outputs_ = nullptr;
   Value* host_state_ = nullptr;
+  Value* counters_ = nullptr;  // `CallContext::iterations`, if a loop counts its iterations.
   // Scratch slots for arguments that are passed to the runtime in memory.
   Value* arguments_ = nullptr;
   // The fuel, which is the work that is left until the next poll.

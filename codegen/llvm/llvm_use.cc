@@ -17,6 +17,4 @@ std::shared_mutex* mutex = [] {
 
 std::shared_lock<std::shared_mutex> UseLlvm() { return std::shared_lock(*mutex); }
 
-void StopUsingLlvm() { mutex->lock(); }
-
 }  // namespace stillframe::codegen

@@ -116,6 +116,7 @@ FunctionEmitter::Values FunctionEmitter::EmitIterations(const CountedLoop& count
       if (!counted.steps[i].has_value()) emit_.CreateStore(values[i], carried[i]);
     }
     emit_.CreateStore(emit_.CreateAdd(emit_.Read(iteration), iterations), iteration);
+    CountIterations(counted.poll, iterations);
   };
   const auto left = [&] { return emit_.CreateSub(end, emit_.Read(iteration)); };
 

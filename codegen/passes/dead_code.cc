@@ -58,8 +58,9 @@ class DeadCodeRemover {
   }
 
   bool IsRoot(const Node& node) const {
-    // A loop that never repeats is a peeled iteration, and needs no poll.
-    if (node.op == Op::kPoll) return repeating_loops_.contains(node.parent->parent);
+    // A loop that never repeats is a peeled iteration, and needs no poll unless it is counted.
+    if (node.op == Op::kPoll)
+      return node.CountsIterations() || repeating_loops_.contains(node.parent->parent);
     return node.is_required || (HasEffect(node.op) && !node.is_optional);
   }
 

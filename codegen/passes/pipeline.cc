@@ -92,6 +92,7 @@ absl::StatusOr<std::unique_ptr<Graph>> RunPasses(Graph& graph, const PipelineOpt
   for (SourceLocation& location : graph.locations) location.fastmath |= options.fastmath;
   const auto check = [&](std::string_view name, const Graph& result) {
     observer(name, result);
+    if (!options.verifies) return absl::OkStatus();
     absl::Status status = Verify(result);
     if (status.ok() && options.checks_text_form) status = CheckRoundTrip(result);
     if (status.ok()) return status;

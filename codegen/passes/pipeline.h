@@ -30,6 +30,8 @@ struct Pass {
 absl::Span<const Pass> Passes();
 
 struct PipelineOptions {
+  // If the graph is not verified after each pass, the caller must verify the result.
+  bool verifies = true;
   bool fastmath = false;
   // The names of passes to leave out, in order to find the one that causes a fault.
   std::set<std::string, std::less<>> disabled_passes = {};

@@ -13,6 +13,7 @@
 #include "frame_eval/capture/paths/widening.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
+#include "runtime/call_context.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::capture {
@@ -70,17 +71,23 @@ class Scheduler {
     return RunSpan(std::move(states), kNoPosition, core::kReturned);
   }
 
+  // In code with no decorator, a region that starts in a loop ends with that loop. In sampled code,
+  // one that starts after the head also ends at the head, which saves a copy of the loop.
   void RunRegion(State entry) {
     const cpython::Bytecode& bytecode = entry.frame().bytecode();
-    const int head = bytecode.LoopAround(entry.frame().position);
-    if (head <= 0 || !entry.frame().profile->is_frugal) {
+    start_ = entry.frame().position;
+    const int head = bytecode.LoopAround(start_);
+    if (head <= 0 || context_.request.origin == Origin::kDecorated) {
       RunFrame(std::move(entry));
       return;
     }
+    const bool ends_at_head = context_.request.origin == Origin::kSampled && head != start_;
     States states;
     states.push_back(std::move(entry));
-    for (State& state : RunSpan(std::move(states), head - 1, bytecode.LoopEnd(head)))
-      Postpone(std::move(state), Reason::kLoopAboveWasCompiledAlone);
+    for (State& state :
+         RunSpan(std::move(states), ends_at_head ? head : bytecode.FirstHeadOf(head) - 1,
+                 bytecode.LoopEnd(head)))
+      Postpone(std::move(state), Reason::kLoopIsCompiledAlone);
   }
 
  private:
@@ -236,6 +243,9 @@ class Scheduler {
 
   // Runs up to the next instruction at which paths may fork or join.
   States RunStraight(State state) {
+    const auto& limits = context_.request.limits;
+    if (limits.has_value() && std::chrono::steady_clock::now() > limits->deadline)
+      throw core::OverLimit{.is_too_large = false};
     while (true) {
       if (context_.graph.size() >=
           (state.transaction != nullptr ? 2 : 1) * tuning::kLargestRegion) {
@@ -328,7 +338,7 @@ class Scheduler {
     // Otherwise the loop would have the source line of the instruction that led to it.
     if (context_.path.state().frame().instruction().opcode == cpython::Opcode::kForNext)
       versions.enclosing.back().SetLocation(context_.builder.location());
-    context_.deopt.Poll();
+    context_.deopt.Poll(CounterOfLoop());
     States repeating;
     AppendStates(leaving, RunBody(std::move(context_.End().front()), repeating));
     repeating = Meet(std::move(repeating));
@@ -366,6 +376,16 @@ class Scheduler {
       }
     }
     versions.enclosing.pop_back();
+  }
+
+  // The loops that the region starts inside count their iterations, so that tiering can time them.
+  int CounterOfLoop() const {
+    const std::vector<core::Frame>& frames = context_.path.state().frame_state.frames;
+    const cpython::Bytecode& bytecode = frames[0].bytecode();
+    const int head = frames[0].position;
+    const bool counts = frames.size() == 1 && !context_.policy.runs_on_device &&
+                        bytecode.IsMainHead(head) && bytecode.IsInLoop(start_, head);
+    return counts ? CounterOf(bytecode, head) : -1;
   }
 
   // Removes the first version from the graph, if `entry` can be widened to serve the later
@@ -417,6 +437,7 @@ class Scheduler {
   }
 
   Context& context_;
+  int start_ = 0;          // The position at which the region starts.
   double iterations_ = 1;  // The product of the forecast iteration counts of the enclosing loops.
 };
 
@@ -449,6 +470,11 @@ State EntryState(Context& context, CodeProfile& profile, int position, const Fra
 
 }  // namespace
 
+int CounterOf(const cpython::Bytecode& bytecode, int head) {
+  return static_cast<int>((bytecode.LoopsAround(head).size() - 1) %
+                          runtime::IterationCounts().size());
+}
+
 bool IsKnown(PyObject* function) { return KnownFunctions().Find(function) != nullptr; }
 
 core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
@@ -457,6 +483,9 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
   core::RetryHints hints;
   hints.is_hot = request.is_hot && PolicyFor(request).can_use_real_objects;
   hints.keeps_containers_in_place = profile.has_aliased_containers;
+  if (const int head = profile.bytecode.LoopAround(position);
+      request.origin == Origin::kSampled && head != kNoPosition)
+    core::ExpectFrameReaders(profile, head, hints);
   for (int attempt = 0; attempt < tuning::kMostRestarts; ++attempt) {
     Context context(frame, request, hints, find_profile, IsKnown);
     try {

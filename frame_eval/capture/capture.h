@@ -15,6 +15,10 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
                                    const core::CaptureRequest& request,
                                    core::ProfileFinder find_profile);
 
+// The element of `CallContext::iterations` in which a region counts the iterations of the loop with
+// this main head, if it starts inside that loop.
+int CounterOf(const cpython::Bytecode& bytecode, int head);
+
 // Whether the function is in the `FunctionTable`, so that capture never needs its bytecode.
 bool IsKnown(PyObject* function);
 

@@ -51,29 +51,24 @@ int Bytecode::LoopAround(int position) const {
   return kNoPosition;
 }
 
-bool Bytecode::HasArithmeticLoopAfter(int position) const {
-  int end = 0;
-  int count = 0;
-  for (int next = position + 1; next < size() && count < 2; ++next) {
-    end = std::max(end, LoopEnd(next));
-    const Instruction& instruction = instructions_[next];
-    const auto op = static_cast<Operator>(instruction.argument);
-    count += int{next < end && instruction.opcode == Opcode::kOperator && op > Operator::kAdd &&
-                 op < Operator::kLess && op != Operator::kRemainder};
-  }
-  return count == 2;
+bool Bytecode::IsMainHead(int position) const {
+  return LoopEnd(position) != kNoPosition && std::ranges::binary_search(loops_, position);
 }
 
-bool Bytecode::CanLeaveEarly(int head) const {
-  for (int position = head + 1; position < LoopEnd(head); ++position) {
-    const auto is_outside = [&](int next) {
-      return (next < head || next >= LoopEnd(head)) && !AlwaysRaises(next) && !IsInHandler(next);
-    };
-    if (instructions_[position].opcode == Opcode::kReturn ||
-        std::ranges::any_of(Successors(position), is_outside))
-      return true;
+std::vector<int> Bytecode::LoopsAround(int position) const {
+  std::vector<int> heads;
+  std::ranges::copy_if(loops_, std::back_inserter(heads),
+                       [&](int head) { return IsInLoop(position, head); });
+  return heads;
+}
+
+int Bytecode::PositionOfUnit(int unit) const {
+  auto found = std::ranges::upper_bound(instructions_, unit, {}, &Instruction::first_unit);
+  while (found != instructions_.begin()) {
+    --found;
+    if (found->is_resumable) break;
   }
-  return false;
+  return static_cast<int>(found - instructions_.begin());
 }
 
 bool Bytecode::MayCatch(int position) const {
@@ -122,7 +117,6 @@ void Bytecode::FindLoops() {
     if (target == kNoPosition || target > position || in_handler_[position] != in_handler_[target])
       continue;
     loop_ends_[target] = position + 1;
-    last_loop_ = std::max(last_loop_, target);
   }
   // A `while` loop repeats its test at the bottom, but `continue` goes to the one at the top. That
   // makes two loops which overlap, and the outer is stretched around the inner.
@@ -130,6 +124,17 @@ void Bytecode::FindLoops() {
     for (int inner = start + 1; inner < loop_ends_[start]; ++inner) {
       loop_ends_[start] = std::max(loop_ends_[start], loop_ends_[inner]);
     }
+  }
+  // A `for` loop has one head, so another loop that ends with it is a different one.
+  first_heads_.resize(size());
+  for (int head = 0; head < size(); ++head) {
+    if (loop_ends_[head] == kNoPosition) continue;
+    const bool is_second = !loops_.empty() && loop_ends_[loops_.back()] == loop_ends_[head] &&
+                           instructions_[loops_.back()].opcode != Opcode::kForNext &&
+                           instructions_[head].opcode != Opcode::kForNext;
+    first_heads_[head] = is_second ? first_heads_[loops_.back()] : head;
+    if (is_second) loops_.pop_back();
+    loops_.push_back(head);
   }
 }
 

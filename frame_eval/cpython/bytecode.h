@@ -42,14 +42,22 @@ class Bytecode {
   int LoopEnd(int position) const { return loop_ends_[position]; }
   // The head of the innermost loop that contains the position, or `kNoPosition`.
   int LoopAround(int position) const;
-  // Whether the loop that starts here can end elsewhere than at its head, exceptions aside.
-  bool CanLeaveEarly(int head) const;
+  // A `while` loop may have two heads, which count as nested loops with the same end. The first is
+  // its test, to which only `continue` goes back. The main one is passed in every iteration.
+  int FirstHeadOf(int head) const { return first_heads_[head]; }
+  bool IsMainHead(int position) const;
+  // Whether the position is in the loop with this head, from its first head on.
+  bool IsInLoop(int position, int head) const {
+    return position < LoopEnd(head) && position >= FirstHeadOf(head);
+  }
+  // The main heads of the loops that contain the position, from the outermost.
+  std::vector<int> LoopsAround(int position) const;
   // Whether the position can be reached only by way of an exception.
   bool IsInHandler(int position) const { return in_handler_[position]; }
   // Whether a loop starts after this position.
-  bool HasLoopAfter(int position) const { return last_loop_ > position; }
-  // Whether the loops that start after this position do more arithmetic than counting needs.
-  bool HasArithmeticLoopAfter(int position) const;
+  bool HasLoopAfter(int position) const { return !loops_.empty() && loops_.back() > position; }
+  // The position of the instruction that a code unit is part of.
+  int PositionOfUnit(int unit) const;
 
   // Whether every path from here ends in `raise`.
   bool AlwaysRaises(int position) const { return always_raises_[position]; }
@@ -80,7 +88,8 @@ class Bytecode {
   std::vector<bool> is_target_;
   std::vector<bool> in_handler_;
   std::vector<int> loop_ends_;
-  int last_loop_ = kNoPosition;
+  std::vector<int> first_heads_;
+  std::vector<int> loops_;  // The main heads, in ascending order.
   std::vector<bool> always_raises_;
   std::vector<bool> pinned_;  // The slots that count as live everywhere.
   Liveness live_;

@@ -105,7 +105,7 @@ PyObject* EnterFromStub(PyObject* /*entry*/) {
     PyErr_NoMemory();
   }
   PyRef raised = result == nullptr ? TakeException() : PyRef();
-  if (IsTraced(thread) && raw->f_locals == nullptr) HideEndFromTracers(thread, raw);
+  if (thread->cframe->use_tracing != 0 && raw->f_locals == nullptr) HideEndFromTracers(thread, raw);
   raised_in_stub = raised.release();
   frame.Link();
   return result;
@@ -118,7 +118,7 @@ void AddEntryPoints(PyTypeObject& type) {
   type.tp_iternext = EnterFromStub;
 }
 
-// The code object is built by hand, because each comprehension of a watched function needs a stub,
+// The code object is built by hand, because each comprehension of an eager function needs a stub,
 // and `code.replace` takes microseconds.
 PyObject* MakeStub(PyCodeObject* code, PyRef constants) {
   PyRef no_handlers = PyRef::Steal(PyBytes_FromStringAndSize("", 0));
@@ -130,9 +130,11 @@ PyObject* MakeStub(PyCodeObject* code, PyRef constants) {
   *stub = *code;
   stub->ob_base = head;
   for (PyObject* shared : {code->co_names, code->co_localsplusnames, code->co_localspluskinds,
-                           code->co_filename, code->co_name, code->co_qualname, code->co_linetable})
+                           code->co_filename, code->co_name, code->co_qualname})
     Py_INCREF(shared);
   stub->co_consts = constants.release();
+  // CPython would write past the end of an array if the lines were those of longer code.
+  stub->co_linetable = Py_NewRef(no_handlers.get());
   stub->co_exceptiontable = no_handlers.release();
   stub->co_stacksize = std::max(code->co_stacksize, 2);
   stub->co_warmup = -1;

@@ -24,9 +24,9 @@ vectorcallfunc FindUsualCall(PyObject* model) {
   return made ? FieldsOf(made.get()).vectorcall : nullptr;
 }
 
-// Whether a watched function gets a stub. On 3.14 a specialised read of a property looks only at
-// the getter's code, so what could be a getter needs one. A specialised call of `__init__` does not
-// check the code at all, and would run the stub.
+// Whether an accelerated function gets a stub. On 3.14 a specialised read of a property looks only
+// at the getter's code, so what could be a getter needs one. A specialised call of `__init__` does
+// not check the code at all, and would run the stub.
 bool NeedsStub(const PyCodeObject* code) {
   return PY_MINOR_VERSION == 11 ||
          (PY_MINOR_VERSION == 14 && code->co_argcount == 1 && (code->co_flags & CO_NESTED) == 0 &&
@@ -63,7 +63,8 @@ void Divert(PyObject* function, vectorcallfunc target) {
 }
 
 void EndDiversion(PyObject* function) {
-  if (FieldsOf(function).vectorcall == our_call) SetCall(function, usual_call, nullptr);
+  if (our_call != nullptr && FieldsOf(function).vectorcall == our_call)
+    SetCall(function, usual_call, nullptr);
 }
 
 bool DivertWithState(PyObject* function, vectorcallfunc target, PyObject* state) {
@@ -121,17 +122,26 @@ PyObject* CallUndiverted(PyObject* function, PyObject* const* arguments, size_t 
   return result;
 }
 
-bool HasLoop(PyCodeObject* code) {
+std::pair<int, int> SpanOfLoops(PyCodeObject* code) {
   const PyRef bytes = PyRef::Steal(PyCode_GetCode(code));
   if (!bytes) PyErr_Clear();
-  for (Py_ssize_t i = 0; bytes && i < PyBytes_GET_SIZE(bytes.get()); i += 2) {
-    const int opcode = static_cast<unsigned char>(PyBytes_AS_STRING(bytes.get())[i]);
+  std::pair<int, int> span = {-1, -1};
+  int argument = 0;
+  for (int unit = 0; bytes && unit < PyBytes_GET_SIZE(bytes.get()) / 2; ++unit) {
+    const auto* word =
+        reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(bytes.get())) + (ptrdiff_t{2} * unit);
+    argument |= word[1];
 #if PY_MINOR_VERSION == 11
-    if (opcode >= POP_JUMP_BACKWARD_IF_NOT_NONE && opcode <= POP_JUMP_BACKWARD_IF_TRUE) return true;
+    const bool jumps_back = word[0] == JUMP_BACKWARD || (word[0] >= POP_JUMP_BACKWARD_IF_NOT_NONE &&
+                                                         word[0] <= POP_JUMP_BACKWARD_IF_TRUE);
+#else
+    const bool jumps_back = word[0] == JUMP_BACKWARD;
 #endif
-    if (opcode == JUMP_BACKWARD) return true;
+    const int target = std::max(unit - argument, 0);
+    if (jumps_back) span = {span.first < 0 ? target : std::min(span.first, target), unit + 1};
+    argument = word[0] == EXTENDED_ARG ? argument << 8 : 0;
   }
-  return false;
+  return span;
 }
 
 bool HasInnerCode(PyCodeObject* code) {

@@ -13,8 +13,8 @@
 
 namespace stillframe::cpython {
 
-// These are for watched functions. They leave alone a function that someone else has diverted, and
-// use a stub only where it helps.
+// These are for accelerated functions. They leave alone a function that someone else has diverted,
+// and use a stub only where it helps.
 void Divert(PyObject* function, vectorcallfunc target);
 void EndDiversion(PyObject* function);
 
@@ -35,7 +35,9 @@ PyObject* CallUndiverted(PyObject* function, PyObject* const* arguments, size_t 
                          PyObject* keywords);
 
 // These scan the code object directly, which is quicker than decoding it.
-bool HasLoop(PyCodeObject* code);
+// The first returns the first and the last code unit that lie under a backward jump, or -1 for
+// both.
+std::pair<int, int> SpanOfLoops(PyCodeObject* code);
 bool HasInnerCode(PyCodeObject* code);
 
 }  // namespace stillframe::cpython

@@ -178,6 +178,29 @@ PyRef GeneratorPart(PyObject* generator, int part) {
   return PyRef::Borrow(part < count ? frame.locals()[part] : nullptr);
 }
 
+std::vector<Frame> FramesOf(PyThreadState* thread, size_t most) {
+  std::vector<Frame> frames;
+  for (RawFrame* raw = CurrentFrame(thread); raw != nullptr && frames.size() < most;
+       raw = raw->previous) {
+    if (!_PyFrame_IsIncomplete(raw)) frames.emplace_back(thread, raw);
+  }
+  std::ranges::reverse(frames);
+  return frames;
+}
+
+Frame Frame::Current(PyThreadState* thread) { return {thread, CurrentFrame(thread)}; }
+
+Frame Frame::Of(PyThreadState* thread, PyFrameObject* object) { return {thread, object->f_frame}; }
+
+bool Frame::HasUsualScope() const {
+  return (code()->co_flags & CO_OPTIMIZED) != 0 ||
+         (frame_->f_locals == frame_->f_globals && PyDict_CheckExact(frame_->f_globals));
+}
+
+int Frame::unit() const {
+  return static_cast<int>(InstructionPointer(frame_) - _PyCode_CODE(code()));
+}
+
 PyObject* Frame::function() const {
 #if PY_MINOR_VERSION == 11
   return AsObject(frame_->f_func);
@@ -278,6 +301,55 @@ PyObject* Frame::Suspend(const Instruction& start, const Instruction& next, bool
   reinterpret_cast<PyGenObject*>(generator)->gi_frame_state =
       delegates ? kSuspendedInYieldFrom : int8_t{FRAME_SUSPENDED};
   return generator;
+}
+
+std::optional<std::vector<PyRef>> Frame::TakeStack() {
+  Slot* base = frame_->localsplus + code()->co_nlocalsplus;
+#if PY_MINOR_VERSION <= 13
+  const std::span slots(base, frame_->localsplus + frame_->stacktop);
+#else
+  const std::span slots(base, frame_->stackpointer);
+#endif
+#if PY_MINOR_VERSION >= 15
+  // CPython goes through some sequences by an index in the next slot. They get iterators here.
+  for (size_t i = 1; i < slots.size(); ++i) {
+    if (!PyStackRef_IsTaggedInt(slots[i])) continue;
+    PyRef iterator = PyRef::Steal(PyObject_GetIter(PyStackRef_AsPyObjectBorrow(slots[i - 1])));
+    if (!iterator || !PyRef::Steal(PyObject_CallMethod(iterator.get(), "__setstate__", "n",
+                                                       PyStackRef_UntagInt(slots[i])))) {
+      PyErr_Clear();
+      return std::nullopt;
+    }
+    FromSlot(std::exchange(slots[i - 1], ToSlot(std::move(iterator))));
+    slots[i] = PyStackRef_NULL;
+  }
+#endif
+  std::vector<PyRef> stack;
+  stack.reserve(slots.size());
+  for (const Slot slot : slots) stack.push_back(FromSlot(slot));
+#if PY_MINOR_VERSION <= 13
+  frame_->stacktop = code()->co_nlocalsplus;
+#else
+  frame_->stackpointer = base;
+#endif
+  return stack;
+}
+
+void Frame::ContinueAt(const Instruction& instruction, std::span<PyRef> stack) {
+  PrepareToResume(instruction, stack);
+  InstructionPointer(frame_) += kUnitsBehind;
+}
+
+void Frame::ForgetTracedLine() { frame_->frame_obj->f_lineno = 0; }
+
+void Frame::RemoveFromTraceback() {
+  PyRef exception = TakeException();
+  const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()));
+  const auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get());
+  if (entry != nullptr && entry->tb_frame == frame_->frame_obj)
+    PyException_SetTraceback(exception.get(),
+                             entry->tb_next != nullptr ? AsObject(entry->tb_next) : Py_None);
+  RestoreException(std::move(exception));
 }
 
 // On 3.11 the hook's caller pops the frame.

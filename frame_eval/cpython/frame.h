@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "frame_eval/cpython/instruction.h"
 #include "frame_eval/cpython/thread_state.h"
@@ -44,14 +46,23 @@ void ReleaseLentArguments(std::span<uintptr_t> slots);
 
 // A frame that the hook was given. At first its arguments are bound, it is not linked, and its
 // stack is empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` must end it.
+// It can also be a frame that CPython is running, which must not be ended.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}
+
+  static Frame Current(PyThreadState* thread);
+  static Frame Of(PyThreadState* thread, PyFrameObject* object);
+  bool operator==(const Frame&) const = default;
 
   PyThreadState* thread() const { return thread_; }
   PyObject* function() const;
   PyCodeObject* code() const;
   bool BelongsToGenerator() const;
+  // Whether its variables are its slots and its globals, unlike those of the body of a class.
+  bool HasUsualScope() const;
+  // The code unit that the instruction pointer is at.
+  int unit() const;
   // If the frame was made for the stub of a diverted function, makes it a frame of the real code.
   void ReplaceStub();
 
@@ -84,11 +95,24 @@ class Frame {
   // Ends a frame that has finished outside CPython. Returns `result`, which is null for an error.
   PyObject* Finish(PyObject* result);
 
+  // These are for the handler of a trap (loop_trap.h). The first empties the frame's stack and
+  // returns its values, or nothing if memory runs out. The second takes over the references in
+  // `stack`, and has CPython go on at a resumable instruction once the handler has returned.
+  std::optional<std::vector<PyRef>> TakeStack();
+  void ContinueAt(const Instruction& instruction, std::span<PyRef> stack);
+  // Makes the frame's line follow its instruction pointer again, inside a trace function.
+  void ForgetTracedLine();
+  // Undoes `AddToTraceback`.
+  void RemoveFromTraceback();
+
  private:
   void PrepareToResume(const Instruction& instruction, std::span<PyRef> stack);
 
   PyThreadState* thread_;
   RawFrame* frame_;
 };
+
+// Returns up to `most` of the thread's innermost frames that have begun to run, from the outermost.
+std::vector<Frame> FramesOf(PyThreadState* thread, size_t most);
 
 }  // namespace stillframe::cpython

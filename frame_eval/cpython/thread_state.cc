@@ -1,6 +1,9 @@
 #define Py_BUILD_CORE_MODULE
 #include "frame_eval/cpython/thread_state.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <vector>
@@ -8,9 +11,11 @@
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
-#if PY_MINOR_VERSION >= 13
+#if PY_MINOR_VERSION != 12
 #include <internal/pycore_ceval.h>
 #endif
+
+#include "frame_eval/cpython/loop_trap.h"
 
 namespace stillframe::cpython {
 namespace {
@@ -203,8 +208,8 @@ PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* fr
 }
 
 bool IsTraced(PyThreadState* thread) {
-  return thread->c_tracefunc != nullptr || thread->c_profilefunc != nullptr ||
-         HasGlobalMonitor(thread);
+  return (thread->c_tracefunc != nullptr && !IsTrap(thread->c_tracefunc)) ||
+         thread->c_profilefunc != nullptr || HasGlobalMonitor(thread);
 }
 
 bool IsMonitored([[maybe_unused]] PyCodeObject* code) {
@@ -225,6 +230,24 @@ bool IsInterrupted(PyThreadState* thread) {
   return (__atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED) & _PY_EVAL_EVENTS_MASK) != 0;
 #endif
 }
+
+// `Py_AddPendingCall` would read the state of whichever thread has the GIL on 3.11.
+bool AskMainThread([[maybe_unused]] PyInterpreterState* interpreter, int (*callback)(void*)) {
+#if PY_MINOR_VERSION == 11
+  return _PyEval_AddPendingCall(interpreter, callback, nullptr) == 0;
+#else
+  return Py_AddPendingCall(callback, nullptr) == 0;
+#endif
+}
+
+bool AlertMainThread([[maybe_unused]] PyInterpreterState* interpreter) {
+#if PY_MINOR_VERSION <= 12
+  __atomic_store_n(&interpreter->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
+#endif
+  return PY_MINOR_VERSION <= 12;
+}
+
+bool IsMainThread() { return syscall(SYS_gettid) == getpid(); }
 
 long WarningFiltersVersion(PyThreadState* thread) {
   return FieldAt<long>(thread->interp, filters_version_offset);

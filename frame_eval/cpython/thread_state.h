@@ -29,8 +29,18 @@ PyObject* Evaluate(FrameEvaluator evaluator, PyThreadState* thread, RawFrame* fr
 bool IsTraced(PyThreadState* thread);
 bool IsMonitored(PyCodeObject* code);
 
+bool IsMainThread();
+
 // Whether a signal, another thread or the collector is waiting for its turn.
 bool IsInterrupted(PyThreadState* thread);
+
+// Has the main thread call `callback` with the GIL, when it next checks for signals. Returns false
+// if too many calls are waiting. This and the next can be used without the GIL.
+bool AskMainThread(PyInterpreterState* interpreter, int (*callback)(void*));
+// Before 3.13, a request from another thread is noticed only after this call. If the request has
+// been served meanwhile, the main thread keeps looking for one, so another must be made. Returns
+// whether this version has that need.
+bool AlertMainThread(PyInterpreterState* interpreter);
 
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);

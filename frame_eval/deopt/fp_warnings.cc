@@ -236,6 +236,7 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   static const PyObject* known_hook = nullptr;
   static const PyObject* known_record = nullptr;
   constexpr ErrorPolicy kUnknown = {.needs_cpython = true};
+  if (!HasNumpy()) return {};
   if (variable == nullptr) {
     variable = FindInModule("numpy._core._multiarray_umath", "_extobj_contextvar").release();
   }

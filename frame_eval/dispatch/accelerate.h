@@ -1,23 +1,24 @@
-// The entry points for code with no decorator: the functions that `sf.accelerate` watches, and a
-// script's top-level statements.
+// The entry points for the calls of functions that have no decorator.
 //
-// A permanent frame hook would slow every call, so each watched function is diverted instead (see
-// cpython/diversion.h). Its calls then reach `RunFrame` with a `Watch`, which decides when
-// compiling will pay (see tiering/watch.h).
+// A permanent frame hook would slow every call, so single functions are diverted instead (see
+// cpython/diversion.h). An eager acceleration diverts all of its functions. Otherwise the sampler
+// diverts those that are hot, and the first call after a site has lost ends the diversion.
 #pragma once
 
 #include "frame_eval/tiering/watch.h"
 
 namespace stillframe {
 
-// With `is_eager`, regions are compiled at once, without having to show that they pay.
-std::shared_ptr<Acceleration> NewAcceleration(const Options& options, bool is_eager);
+void BeginAcceleration(const std::shared_ptr<Acceleration>& acceleration);
 
-// Does what `exec(code, globals)` does, and watches the code if it has a loop or defines functions.
+// Has the function's calls go to the sites in its code that are chosen.
+void DivertToSites(PyObject* function);
+// Diverts the function if an eager acceleration applies to it, and ends a diversion if none does.
+void UpdateDiversion(PyObject* function);
+
+// Does what `exec(code, globals)` does. If the acceleration is eager, it compiles the code,
+// provided that the code has a loop or defines functions.
 PyObject* RunTopLevel(PyCodeObject* code, PyObject* globals,
                       const std::shared_ptr<Acceleration>& acceleration);
-
-// Returns (stats, is retired, remarks, compiled lines), or `None` for code that is not watched.
-PyObject* DescribeWatch(PyCodeObject* code);
 
 }  // namespace stillframe

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <ranges>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
+#include "frame_eval/dispatch/hot_code.h"
 #include "frame_eval/dispatch/last_failure.h"
+#include "frame_eval/dispatch/run_frame.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/interpreter/results.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/log.h"
-#include "frame_eval/support/numpy.h"
-#include "frame_eval/tiering/ledger.h"
-#include "frame_eval/tiering/savings.h"
 #include "runtime/platform/reserve.h"
 
 namespace stillframe {
@@ -27,11 +27,6 @@ using ir::ExitKind;
 bool deopts_for_good = false;
 
 StaticFunctionManager& Manager() { return StaticFunctionManager::Instance(); }
-
-// Only CPython can make a generator, and the generator then owns the frame.
-bool MakesGenerator(const PyCodeObject* code) {
-  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
-}
 
 // Passes the training summaries that a region has collected to their callbacks. If there is an
 // exception already, it takes precedence over one that a callback raises.
@@ -61,63 +56,46 @@ PyObject* Activation::Callee::Run(cpython::Frame frame) {
 
 void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char* what) const {
   if (std::exchange(exit.logged, true)) return;
-  const std::string remark = what + variant.Describe(exit);
-  if (call_.watch != nullptr && exit.kind == ExitKind::kUnsupported &&
-      std::ranges::count(call_.watch->remarks, remark) == 0)
+  const std::pair remark(what + variant.Describe(exit), exit.cause.Remedy());
+  if (call_.watch != nullptr && exit.kind != ExitKind::kContinue &&
+      exit.kind != ExitKind::kSpeculation && std::ranges::count(call_.watch->remarks, remark) == 0)
     call_.watch->remarks.push_back(remark);
-  Log(LogLevel::kInfo, remark);
+  Log(LogLevel::kInfo, remark.first);
 }
 
 PinnedVariant Activation::FindVariant() {
-  is_earning_ = false;
-  const auto may_capture = [this] {
-    is_earning_ = watch_ != nullptr &&
-                  !watch_->Buy(bytecode, position, [this] { return IterationsLeft(*this); });
-    entry_.profile.is_frugal |= call_.watch != nullptr;
-    entry_.profile.is_weighed = watch_ != nullptr;
-    call_.has_given_up |= !is_earning_ && !TryToImportNumpy();
-    return !is_earning_ && HasNumpy();
-  };
-  const auto may_generate = [this](const Compilation& compilation) {
-    if (watch_ == nullptr) return true;
-    const auto [kernels, nodes] = compilation.size();
-    is_earning_ = !watch_->ConfirmPrice(position, kernels, nodes);
-    return !is_earning_;
-  };
-  const int64_t regions = call_.stats.compilations + call_.stats.disk_hits;
-  PinnedVariant found =
-      Manager().VariantFor(entry_, position, View(), call_.options.code_options, inputs_,
-                           call_.stats, {may_capture, may_generate, call_.options.has_no_fallback});
-  if (call_.watch != nullptr && found.get() != nullptr &&
-      call_.stats.compilations + call_.stats.disk_hits != regions) {
-    for (const ir::SourceLocation& place : found.get()->locations)
-      call_.watch->parts.emplace(place.file, place.function, place.line);
-  }
-  return found;
+  if (supervisor_.is_walking()) return PinnedVariant();
+  return Manager().VariantFor(entry_, position, View(), call_.options, inputs_, call_.stats,
+                              supervisor_);
 }
 
 PyObject* Activation::RunInCPython() {
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), frame.code()->co_firstlineno);
   inputs_.objects.Clear();
+  supervisor_.Release();
   return FrameInterceptor::RunInCPython(frame);
 }
 
 PyObject* Activation::Start(Variant* variant) {
-  // A watched frame that defines functions must not go to CPython, which would not divert them.
+  // An eager frame that defines functions must not go to CPython, which would not divert them.
   const bool has_work =
-      is_earning_ ||
-      (variant != nullptr && (variant->has_code() || !variant->only_returns ||
-                              (call_.watch != nullptr && cpython::HasInnerCode(frame.code()))));
+      supervisor_.is_walking() || (variant != nullptr && variant->job == nullptr &&
+                                   (variant->has_code() || !variant->only_returns ||
+                                    (call_.options.code_options.origin == Origin::kEager &&
+                                     cpython::HasInnerCode(frame.code()))));
   // At the recursion limit, CPython is left to decide when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
       MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
       (cpython::IsMonitored(frame.code()) && !call_.options.has_no_fallback)) {
-    call_.has_deoptimized |= variant == nullptr;
+    call_.has_deoptimized |= variant == nullptr && !call_.is_sampled();
+    if (!supervisor_.is_walking()) supervisor_.NoteCallInCPython(variant);
     return RunInCPython();
   }
   frame.Link();
-  return Finish(Enter(variant));
+  // A sample that is due must be taken first, or the region would exit for it.
+  const bool goes_in = !supervisor_.is_walking() && !(variant->defers_writes && IsSampleDue());
+  return Finish(goes_in ? Enter(variant) : Result::kDone);
 }
 
 PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_point) {
@@ -134,7 +112,7 @@ PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_po
   return Finish(ContinueAfterExit(frames.subspan(1), resume_point));
 }
 
-PyObject* Activation::Finish(Result result) {
+Result Activation::RunOn(Result result) {
   while (result != Result::kReturned && result != Result::kNeedsCPython) {
     if (result == Result::kDone) {
       result = Advance();
@@ -147,36 +125,82 @@ PyObject* Activation::Finish(Result result) {
     }
   }
   inputs_.objects.Clear();
-  frame.Unlink();
-  if (result == Result::kNeedsCPython) {
-    if (Recorder* recorder = Recorder::Active())
-      recorder->NoteRunInCPython(frame.code(), instruction().line);
-    call_.has_deoptimized |= !call_.has_given_up;
-    return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
-  }
-  return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
+  if (Recorder* recorder = Recorder::Active();
+      recorder != nullptr && result == Result::kNeedsCPython && !supervisor_.is_walking())
+    recorder->NoteRunInCPython(frame.code(), instruction().line);
+  return result;
 }
 
-bool Activation::IsLosing() const {
-  if (watch_ != nullptr && watch_->IsLosing(bytecode, position, call_.gain)) return true;
-  if (call_.gain > -kMostLossOfCall || !call_.may_give_up) return false;
-  return call_.gain < -kMostLossBeforeLoop ||
-         (call_.frames_before_loop == 0 && !bytecode.HasLoopAfter(position));
+PyObject* Activation::Finish(Result result) {
+  result = RunOn(result);
+  // Logging a verdict may run Python code, so that is done while no error is set.
+  PyRef raised = PyErr_Occurred() != nullptr ? TakeException() : PyRef();
+  HandedBackCall handed_back = {call_, supervisor_.Release()};
+  if (raised) RestoreException(std::move(raised));
+  frame.Unlink();
+  if (result != Result::kNeedsCPython)
+    return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
+  std::optional<HeldFrameScope> held;
+  if (handed_back.site != nullptr) {
+    held.emplace(frame, &handed_back);
+    LookForHotCode();
+  }
+  return frame.ResumeAt(instruction(), {stack.data(), stack.size()});
+}
+
+bool Activation::Adopt(int trapped_at, std::span<PyRef> values, Site*& site) {
+  is_adopted_ = true;
+  position = trapped_at;
+  std::ranges::move(values, std::back_inserter(stack));
+  const bool begins = site == nullptr || call_.is_sampled() || supervisor_.BeginLoop(*site);
+  const Result result = RunOn(begins ? Result::kDone : Result::kNeedsCPython);
+  PyRef raised = PyErr_Occurred() != nullptr ? TakeException() : PyRef();
+  site = supervisor_.Release();
+  if (raised) {
+    RestoreException(std::move(raised));
+    return LeaveWithError();
+  }
+  // A bytecode that returns a constant is two instructions, and pushes the constant itself.
+  if (!instruction().is_resumable) stack.clear();
+  if (result == Result::kReturned) site = nullptr;
+  frame.ContinueAt(instruction(), {stack.data(), stack.size()});
+  return true;
+}
+
+// If the trap itself raised, CPython would look for a handler around the loop's head. But code that
+// has any handler also has an instruction outside them all that raises an exception again.
+bool Activation::LeaveWithError() {
+  stack.clear();
+  for (int place = 0; place < bytecode.size(); ++place) {
+    const cpython::Instruction& reraise = bytecode[place];
+    if (reraise.opcode != cpython::Opcode::kReraise || reraise.handler != cpython::kNoPosition)
+      continue;
+    PyRef exception = TakeException();
+    stack.resize(reraise.argument, PyRef::Borrow(Py_None));
+    if (!stack.empty()) {
+      stack.front() = frame.Place();
+      if (!stack.front()) return false;
+    }
+    stack.push_back(std::move(exception));
+    frame.ContinueAt(reraise, {stack.data(), stack.size()});
+    return true;
+  }
+  frame.RemoveFromTraceback();  // CPython adds the frame itself.
+  return false;
 }
 
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
   // CPython cannot take over in the middle of one of its bytecodes.
   if (!instruction().is_resumable)
-    return steps_until_ != kNoSteps ? TakeStep() : Enter(FindVariant().get());
-  if (!call_.has_given_up && IsLosing()) {
-    call_.has_given_up = true;
-    Log(is_earning_ ? LogLevel::kDebug : LogLevel::kInfo,
-        ToString(frame.code()->co_qualname) +
-            " goes on in the interpreter, since too little of it is compiled");
-  }
-  if (call_.has_given_up) return Result::kNeedsCPython;
-  if (steps_until_ != kNoSteps) return TakeStep();
+    return steps_until_ != kNoSteps || supervisor_.is_walking() ? TakeStep()
+                                                                : Enter(FindVariant().get());
+  if (call_.has_given_up || !supervisor_.MayGoOn()) return Result::kNeedsCPython;
+  // A bare `raise` adds nothing to the traceback, which `LeaveWithError` could not prevent.
+  if (is_adopted_ && instruction().opcode == cpython::Opcode::kRaise &&
+      instruction().handler == cpython::kNoPosition)
+    return Result::kNeedsCPython;
+  if (steps_until_ != kNoSteps || supervisor_.is_walking()) return TakeStep();
   if (cpython::IsInterrupted(thread)) {
     frame.MoveTo(instruction());
     if (PyRef exception = LetOthersRun(thread)) return Raise(std::move(exception));
@@ -184,28 +208,14 @@ Result Activation::Advance() {
   return Enter(FindVariant().get());
 }
 
-Result Activation::TakeWatchedStep() {
-  const int from = position;
-  const std::optional<Saving> known = watch_->KnownSaving(from);
-  std::optional<SavingEstimate> estimate;
-  if (!known.has_value()) estimate = SavingEstimate(*this);
-  const Result result = Step();
-  if (result != Result::kDone && result != Result::kReturned) return result;
-  const Saving saving = known.has_value() ? *known : estimate->Finish(*this);
-  call_.saving += saving.time;
-  watch_->NoteStep(bytecode, from, saving);
-  return result;
-}
-
 Result Activation::TakeStep() {
   const int from = position;
   const bool is_last = steps_until_ == kOneStep || steps_until_ == from;
   call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
-  call_.gain -= is_earning_ ? 0 : kCostOfStep;
-  call_.has_left_region = true;
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), instruction().line);
-  const Result result = is_earning_ ? TakeWatchedStep() : Step();
+  const Result result = Step();
+  call_.has_deoptimized |= result == Result::kNeedsCPython && !supervisor_.is_walking();
   // A debugger or a frame hook that the step has installed must see the rest of the call.
   call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
                         FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
@@ -216,12 +226,15 @@ Result Activation::TakeStep() {
 }
 
 Result Activation::Enter(Variant* variant) {
-  if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable)
+  if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable) {
+    call_.has_deoptimized = true;
+    supervisor_.MayStepInstead(nullptr);
     return Result::kNeedsCPython;
+  }
+  const bool is_ready = variant != nullptr && variant->job == nullptr;
+  if (!is_ready && !supervisor_.MayStepInstead(variant)) return Result::kNeedsCPython;
   ErrorPolicy policy;
-  if (variant != nullptr) {
-    call_.gain -= (kCostOfInput * std::ssize(variant->inputs.inputs)) +
-                  std::exchange(inputs_.cost_of_trials, 0);
+  if (is_ready) {
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
     const bool may_run =
         call_.options.has_no_fallback ||
@@ -232,8 +245,9 @@ Result Activation::Enter(Variant* variant) {
   }
   // No code is run. A variant that has none is stepped as far as the exit at which it would end.
   inputs_.objects.Clear();
+  supervisor_.NoteNoRegion();
   ResumePoint resume_point = {kReplay};
-  if (variant != nullptr && variant->only_exit.has_value()) {
+  if (is_ready && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
     if (call_.options.has_no_fallback) NoteLastFailure(*variant, exit);
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
@@ -246,7 +260,7 @@ Result Activation::Enter(Variant* variant) {
       if (resume_point.ends_in_break) NoteExit(*variant, exit, "graph break at ");
       call_.has_computed |= exit.kind == ExitKind::kLibraryCall;
     }
-  } else if (!is_earning_) {
+  } else if (is_ready || !call_.is_sampled()) {
     resume_point = Deoptimize();
   }
   return ContinueAfterExit({}, resume_point);
@@ -260,24 +274,24 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     RegionRun run(variant, frame, view, inputs_, policy);
     run.strategy = call_.options.strategy;
     run.must_finish = call_.options.has_no_fallback;
+    run.supervisor = &supervisor_;
+    run.account = call_.watch != nullptr ? &call_.watch->times : &times_of_decorated_code;
+    supervisor_.NoteRegion(variant);
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
+    // Materialising adds to the count, by making objects escape.
+    const absl::Cleanup count = [&] { call_.host_events += run.host_events(); };
+    if (position != 0) supervisor_.NoteIterations(run.iterations);
     if (!taken.ok()) return ContinueWithoutNpu(taken.status(), std::move(run.exception));
     VariantExit& exit = **taken;
     call_.has_used_pool |= run.buffers.has_used_pool();
     const SnapshotPlan& plan = variant.snapshots[exit.snapshot];
     call_.has_computed |= variant.computes;
-    // This must be called after materialising, which adds to the cost by making objects escape.
-    const auto book = [&] {
-      const int64_t gain = exit.details.saved_time + run.gain_of_work() + run.gain_of_operations();
-      call_.gain += gain - kCostOfRegion - (kCostOfDeoptValue * std::ssize(plan.deopt_values));
-      call_.gain_of_last_region = gain;
-    };
     Materializer made = run.Materialize(exit);
     if (!plan.writes.empty()) made.CarryOutWrites();
     if (variant.collects_summaries) DeliverSummaries(run.exception);
     if (exit.kind == ExitKind::kReturn) {
       PyObject* result = made.Get(plan.values[0]);
-      book();
+      position = exit.details.position;
       stack.clear();
       stack.push_back(PyRef::Borrow(result));
       if (!made.failed() && !run.exception) return Result::kReturned;
@@ -290,11 +304,7 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     if (!WriteOutermostFrame(plan, made)) return RaiseOutOfMemory();
     // An exit needs memory of its own, so it would no longer be safe to enter compiled code.
     call_.has_given_up |= run.is_short_of_memory();
-    book();
-    call_.has_left_region = true;
     resume_point = ResumePointOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
-    if (watch_ != nullptr && (variant.superseded || exit.kind == ExitKind::kPoll))
-      watch_->Renew(bytecode, position);
     resume_point.exception = std::move(run.exception);
   }
   inputs_.objects.Clear();
@@ -344,6 +354,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
                                                   const RegionRun& run) {
   const capture::core::ExitDetails& details = exit.details;
   if (run.exception) return Deoptimize();
+  if (call_.is_stopped && exit.kind == ExitKind::kHost && !run.unexpected) return {};
   if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
@@ -410,15 +421,11 @@ Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& re
     if (resume_point.exception) return Raise(std::move(resume_point.exception));
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   }
-  call_.gain -= kCostOfFreshFrame;
-  const int waits = bytecode.HasLoopAfter(position) ? 1 : 0;
-  call_.frames_before_loop += waits;
   PyRef result = PyRef::Steal(CallWithEnoughStack([&] {
     return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
       return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, resume_point);
     });
   }));
-  call_.frames_before_loop -= waits;
   return result ? interpreter::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
 }
 
@@ -437,7 +444,7 @@ Result Activation::RaiseOutOfMemory() {
   return std::ranges::count(kept, nullptr) == 0 ? Raise(TakeException()) : Abort(TakeException());
 }
 
-// A null result on the stack makes `Finish` end the frame with the error set.
+// A null result on the stack makes `Finish` or `Adopt` end the frame with the error set.
 Result Activation::Abort(PyRef exception) {
   stack.clear();
   stack.emplace_back();
@@ -446,7 +453,7 @@ Result Activation::Abort(PyRef exception) {
 }
 
 void Activation::BeforeCall(PyObject* callable) {
-  // In a watched call, the callee either has its own watch or was not chosen for acceleration.
+  // In accelerated code, the callee is accelerated by itself if it is to be.
   if (call_.watch != nullptr) return;
   // A call that is itself the graph break is left to CPython.
   if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;

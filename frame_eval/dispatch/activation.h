@@ -1,9 +1,9 @@
 // Runs one real Python frame to its end, switching between compiled regions and our interpreter.
 //
-// CPython never gives a frame back once it has it, so deoptimising to CPython would leave the rest
-// of the call slow. Instead, our own interpreter (frame_eval/interpreter) runs single instructions,
-// called steps, until compiled code can be entered again. CPython gets the frame only when an
-// instruction needs it, when a debugger starts, or when switching costs more than it saves.
+// Getting a frame back from CPython takes a millisecond, and works only at the head of a loop. So
+// after an exit our own interpreter (frame_eval/interpreter) runs single instructions, called
+// steps, until compiled code can be entered again. CPython gets the frame only when an instruction
+// needs it, when a debugger starts, or when the `Supervisor` says so.
 //
 // A deoptimisation, like any exit other than a return, goes as follows.
 //
@@ -24,7 +24,7 @@
 //    new `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which
 //    takes the resume point. Each caller waits on the C stack, and continues with its callee's
 //    result.
-// 5. `Finish` calls `Advance` in a loop. That takes the steps that are due, on real objects, so the
+// 5. `RunOn` calls `Advance` in a loop. That takes the steps that are due, on real objects, so the
 //    operation at which compiled code gave up now has Python's own result or exception.
 // 6. When no steps are due, `Advance` asks the manager for a variant that starts at the present
 //    position, compiling one if need be, and `Enter` runs it. That leads back to 1.
@@ -42,43 +42,13 @@
 #include <span>
 
 #include "frame_eval/dispatch/region_run.h"
+#include "frame_eval/dispatch/supervisor.h"
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/interpreter/interpreter.h"
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/support/options.h"
-#include "frame_eval/tiering/watch.h"
 
 namespace stillframe {
-
-// The state that all the activations of one call of a decorated or watched function share.
-struct CallRecord {
-  const Options& options;
-  Stats& stats;
-  // The function that was called. It decides which callees are foreign, and so left to CPython.
-  const CodeProfile& root;
-  // Another tool's frame hook at the start of the call, kept in order to notice a change.
-  cpython::FrameEvaluator other_hook;
-  // Whether the call may be left to CPython just because that is faster or needs less memory.
-  bool may_give_up = true;
-  Watch* watch = nullptr;     // Null for a decorated function.
-  bool has_computed = false;  // Compiled code has done arithmetic, a loop or a library call.
-  bool has_deoptimized = false;
-  // Once this is set, each frame goes to CPython at its next resumable instruction.
-  bool has_given_up = false;
-  // The call has been more than one region that ran from the start to the return.
-  bool has_left_region = false;
-  bool has_used_pool = false;
-  // How many frames are waiting for a resumed callee, and have a loop still to come.
-  int frames_before_loop = 0;
-  // Estimates of the time saved against CPython, in nanoseconds; see tiering/ledger.h.
-  int64_t gain_of_last_region = 0;
-  int64_t gain = 0;
-  // The further time that compiling the steps of a watched call would have saved.
-  int64_t saving = 0;
-
-  // Whether a region is compiled only once it has been shown to pay; see tiering/watch.h.
-  bool MustEarn() const { return watch != nullptr && !watch->acceleration()->is_eager; }
-};
 
 // For tests. Forces a deoptimisation at the `count`th snapshot that compiled code passes; see
 // `objects::ForceDeopt`. With `for_good`, a call that deoptimises then finishes in CPython. Returns
@@ -87,11 +57,12 @@ int64_t ForceDeopt(int64_t count, bool for_good);
 
 class Activation final : private interpreter::Interpreter {
  public:
-  Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call)
+  Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call,
+             bool is_root = false)
       : Interpreter(real_frame, entry.profile.bytecode),
         entry_(entry),
         call_(call),
-        watch_(call.MustEarn() ? &Watch::Of(real_frame.code()) : nullptr) {}
+        supervisor_(*this, call, is_root) {}
 
   // Finds or compiles a variant for the frame's position, and loads its inputs. It may be null.
   PinnedVariant FindVariant();
@@ -100,6 +71,11 @@ class Activation final : private interpreter::Interpreter {
   // an error set. `Start` takes what `FindVariant` has returned.
   PyObject* Start(Variant* variant);
   PyObject* RunInCPython();
+
+  // Runs a frame that a trap has stopped at this position, and prepares it for CPython to go on
+  // with. `site` is the loop to put on trial, or null, and becomes what `Supervisor::Release`
+  // returns. Returns false if CPython is to raise the error that is set.
+  bool Adopt(int trapped_at, std::span<PyRef> values, Site*& site);
 
  private:
   // Says how the innermost frame of a snapshot continues after an exit.
@@ -129,16 +105,18 @@ class Activation final : private interpreter::Interpreter {
     CallRecord& call_;
   };
 
-  // The main loop. It runs until the frame returns, raises or goes to CPython, and ends the frame.
-  // `result` is the outcome of the region or the step that has just run.
+  // The main loop. It runs until the frame returns, raises or is to go to CPython. `result` is the
+  // outcome of the region or the step that has just run.
+  interpreter::Result RunOn(interpreter::Result result);
+  // Does the same, and ends the frame.
   PyObject* Finish(interpreter::Result result);
   // Fills in this fresh frame from `frames[0]`, and runs it to its end. The others are its callees.
   PyObject* Resume(std::span<LiveFrame> frames, ResumePoint& resume_point);
   // Takes one step, or runs one region, or says that CPython is to have the frame.
   interpreter::Result Advance();
   interpreter::Result TakeStep();
-  // Takes a step, and tells the watch how much time compiling it would have saved.
-  interpreter::Result TakeWatchedStep();
+  // Has CPython leave an adopted frame with the error that is set. Returns what `Adopt` does.
+  bool LeaveWithError();
   // Logs an exit the first time that it is taken.
   void NoteExit(const Variant& variant, VariantExit& exit, const char* what) const;
   // Runs the variant. If it is null, has no code or cannot run now, arranges for steps instead.
@@ -161,8 +139,6 @@ class Activation final : private interpreter::Interpreter {
   interpreter::Result Abort(PyRef exception);
   // Raises the exception at the present instruction.
   interpreter::Result Raise(PyRef exception);
-  // Whether the call has lost so much time that CPython should finish it.
-  bool IsLosing() const;
   FrameView View() const { return {frame.function(), frame.locals(), Borrowed(stack)}; }
 
   // These install and remove `callee_` around a call that a step makes.
@@ -171,9 +147,8 @@ class Activation final : private interpreter::Interpreter {
 
   StaticFunctionManager::Entry& entry_;
   CallRecord& call_;
-  Watch* watch_;  // Null unless `call_.MustEarn()`.
-  // No variant was found, and the watch does not allow one yet, so it is told of each step.
-  bool is_earning_ = false;
+  Supervisor supervisor_;
+  bool is_adopted_ = false;
   LoadedInputs inputs_;  // The inputs of the variant that was found last.
   // These two come from the last resume point.
   int steps_until_ = kNoSteps;

@@ -14,8 +14,9 @@ namespace {
 
 class DecoratedCall final : public FrameInterceptor {
  public:
-  DecoratedCall(Decoration& decoration, PyObject* callable)
+  DecoratedCall(Decoration& decoration, PyObject* callable, TimedCall* timed)
       : decoration_(decoration),
+        timed_(timed),
         callable_(callable),
         only_code_(FunctionCount() == 1 && PyFunction_Check(callable) ? CodeOf(callable)
                                                                       : nullptr) {}
@@ -43,7 +44,7 @@ class DecoratedCall final : public FrameInterceptor {
     if (depth == FunctionCount() - 1) Disarm();
     Outcome outcome = Outcome::kPlain;
     const bool may_be_called_again = callable_ != frame.function();
-    PyObject* result = RunFrame(frame, decoration_.options, decoration_.stats, outcome);
+    PyObject* result = RunFrame(frame, decoration_.options, decoration_.stats, outcome, {timed_});
     if (depth > deepest_ || (depth == deepest_ && outcome == Outcome::kDeoptimized))
       outcome_ = outcome;
     deepest_ = std::max(deepest_, depth);
@@ -52,6 +53,7 @@ class DecoratedCall final : public FrameInterceptor {
   }
 
   Decoration& decoration_;
+  TimedCall* timed_;
   PyObject* callable_;
   const PyCodeObject* only_code_;  // Set for a lone function, so that `DepthOf` need not search.
   Outcome outcome_ = Outcome::kPlain;
@@ -65,6 +67,21 @@ PyObject* CallFunctionInPlace(PyObject* function, PyObject* const* arguments, si
   if (!decoration) return cpython::CallUndiverted(function, arguments, count, keywords);
   return CallDecorated(AsDecoration(decoration.get()), function, function, arguments, count,
                        keywords);
+}
+
+// Returns null unless a call of the copy would do just what one of the function does.
+PyObject* UndecoratedCopy(const Decoration& decoration, PyObject* function) {
+  PyObject* copy =
+      decoration.undecorated ? cpython::Referent(decoration.undecorated.get()) : nullptr;
+  if (copy == nullptr || !PyFunction_Check(function)) return nullptr;
+  const auto& ours = *reinterpret_cast<PyFunctionObject*>(copy);
+  const auto& theirs = *reinterpret_cast<PyFunctionObject*>(function);
+  const bool is_same =
+      CodeOf(copy) == CodeOf(function) && ours.func_defaults == theirs.func_defaults &&
+      ours.func_kwdefaults == theirs.func_kwdefaults && ours.func_closure == theirs.func_closure &&
+      ours.func_globals == theirs.func_globals && ours.func_name == theirs.func_name &&
+      ours.func_qualname == theirs.func_qualname;
+  return is_same ? copy : nullptr;
 }
 
 }  // namespace
@@ -98,32 +115,43 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
         [&] { return CallDecorated(decoration, self, callable, arguments, count, keywords); });
   }
   const cpython::CallAllowance allowance(PyThreadState_Get());
+  ++decoration.stats.calls;
+  const bool may_compile = PyTuple_GET_SIZE(decoration.functions.get()) != 0;
+  std::optional<TimedCall> timed;
+  if (may_compile && IsCompared(decoration.options))
+    timed.emplace(decoration.calls, std::span(arguments, PyVectorcall_NARGS(count)));
+  const bool is_retired = timed.has_value() && timed->side() == Side::kPlain;
+  if (PyObject* copy = is_retired ? UndecoratedCopy(decoration, callable) : nullptr) {
+    const PyRef kept = PyRef::Borrow(copy);
+    const LentArguments lent(self, copy, arguments, count, keywords);
+    return reinterpret_cast<PyFunctionObject*>(copy)->vectorcall(copy, arguments, count, keywords);
+  }
   // A wrapper's options override those of a function that is also decorated in place.
   const bool is_diverted = IsDecoratedFunction(callable);
   const auto call_on = [&] {
     return is_diverted ? cpython::CallUndiverted(callable, arguments, count, keywords)
                        : PyObject_Vectorcall(callable, arguments, count, keywords);
   };
-  ++decoration.stats.calls;
   const LentArguments lent(self, callable, arguments, count, keywords);
-  if (decoration.calls_to_skip > 0 || PyTuple_GET_SIZE(decoration.functions.get()) == 0 ||
+  if (is_retired || !may_compile ||
       ((MustRunInCPython() || IsShortOfStack()) && !decoration.options.has_no_fallback)) {
-    decoration.calls_to_skip = std::max(decoration.calls_to_skip - 1, 0);
+    if (timed.has_value() && !is_retired) timed->Discard();
     std::optional<CPythonFrameInterceptor> frame;
     if (is_diverted) frame.emplace(CodeOf(callable));
     return call_on();
   }
-  DecoratedCall call(decoration, callable);  // NOLINT(misc-const-correctness): the hook changes it.
+  // NOLINTNEXTLINE(misc-const-correctness): the hook changes it.
+  DecoratedCall call(decoration, callable, timed.has_value() ? &*timed : nullptr);
   PyObject* result = call_on();
   decoration.stats.compiled_calls += call.outcome() == Outcome::kCompiled ? 1 : 0;
-  if (call.outcome() == Outcome::kRetired)
-    decoration.calls_to_skip = tuning::kCallsBetweenRetiredChecks - 1;
   decoration.stats.hand_backs += call.outcome() == Outcome::kDeoptimized ? 1 : 0;
   return result;
 }
 
-bool DecorateInPlace(PyObject* function, PyObject* decoration) {
-  return cpython::DivertWithState(function, CallFunctionInPlace, decoration);
+bool DecorateInPlace(PyObject* function, PyObject* undecorated, PyObject* decoration) {
+  AsDecoration(decoration).undecorated = PyRef::Steal(PyWeakref_NewRef(undecorated, nullptr));
+  return AsDecoration(decoration).undecorated &&
+         cpython::DivertWithState(function, CallFunctionInPlace, decoration);
 }
 
 }  // namespace stillframe

@@ -9,6 +9,7 @@
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/support/options.h"
 #include "frame_eval/support/python.h"
+#include "frame_eval/tiering/timed_calls.h"
 
 namespace stillframe {
 
@@ -20,8 +21,10 @@ struct Decoration {
   PyRef functions;
   PyRef arguments;  // The decorator's options as a Python object, an `_options.Options`.
   Options options;
-  // How many calls of a retired function go straight to CPython, with no check of the guards.
-  int calls_to_skip = 0;
+  // A weak reference to a copy of a function that is decorated in place, or null. Calling that is
+  // the quickest way to CPython.
+  PyRef undecorated;
+  CallComparisons calls{/*is_favoured=*/true};
   Stats stats;
 };
 
@@ -35,6 +38,6 @@ PyObject* CallDecorated(Decoration& decoration, PyObject* self, PyObject* callab
                         PyObject* const* arguments, size_t count, PyObject* keywords);
 
 // Has all later calls of this function object compiled. Returns false with an error set on failure.
-bool DecorateInPlace(PyObject* function, PyObject* decoration);
+bool DecorateInPlace(PyObject* function, PyObject* undecorated, PyObject* decoration);
 
 }  // namespace stillframe

@@ -54,9 +54,13 @@ RegionRun::RegionRun(RegionRun* caller)
     : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
                 {caller->warning_errors, caller->stopping_errors}, caller) {
   strategy = caller->strategy;
+  supervisor = caller->supervisor;
+  account = caller->account;
 }
 
 absl::StatusOr<VariantExit*> RegionRun::Run(runtime::DeviceCounts& counts) {
+  const ActivityScope activity(thread_, ActivityScope::kCompiled, *account,
+                               variant_.defers_writes || variant_.hoists_work);
   VariantExit* exit = nullptr;
   if (variant_.offloaded == nullptr) {
     exit = &RunWith(inputs_.slots.data());
@@ -159,15 +163,20 @@ bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
   CountWork(tuning::kWorkBetweenPolls);
   if (KeepsTooMuch(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
+  // The supervisor needs the GIL, so a region that has released it asks less often.
+  if (!has_released_gil_ && keeps_work && !supervisor->MayRegionGoOn(iterations)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see the pending assignments, which takes an exit.
   if (variant_.defers_writes && !must_finish)
     return !cpython::IsInterrupted(thread_) &&
-           (!keeps_work || ++polls_ < tuning::kPollsBetweenWrites);
-  if (has_released_gil_ &&
+           (!keeps_work || variant_.code_options.origin == Origin::kSampled ||
+            ++polls_ < tuning::kPollsBetweenWrites);
+  if (has_released_gil_ && !variant_.code_options.polls_always &&
       std::chrono::steady_clock::now() - released_at_ < tuning::kTimeBetweenTurns)
     return true;
+  const bool was_unsupervised = has_released_gil_ && keeps_work;
   TakeGil();
+  if (was_unsupervised && !supervisor->MayRegionGoOn(iterations)) return false;
   ForgetGenerator();
   GiveWarnings();
   // A signal handler may write to an array from which hoisted work has already been computed.
@@ -192,7 +201,6 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 }
 
 int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
-  saving_of_operations_ += operation.saving;
   ++operations_;
   if (operation.kind == objects::Operation::Kind::kDescend) return CheckRecursiveCall(operation);
   if (operation.kind != objects::Operation::Kind::kRecurse) {
@@ -204,10 +212,19 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
       if (exception) return objects::kFailed;
     }
     const int64_t bytes_before = kept_bytes_;
-    int64_t work = calls_library ? CallLibrary(operation, slots) : Execute(operation, slots);
+    const auto call_library = [&] {
+      const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
+      return CallLibrary(operation, slots);
+    };
+    int64_t work = calls_library ? call_library() : Execute(operation, slots);
     if (work != objects::kFailed) {
+      constexpr int64_t kCacheLine = 64;
+      if (!calls_library)
+        further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
       work += (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
-      if (IsPollOverdue()) work += tuning::kWorkBetweenPolls;
+      const bool is_reading_due =
+          operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
+      if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
     }
     if (calls_library && unexpected && !operation.is_repeated)
       unwound.push_back({.slots = {unexpected}});
@@ -227,7 +244,7 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
 int64_t RegionRun::CheckRecursiveCall(const objects::Operation& operation) {
   if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
   lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
-  if (lacks_stack_) return objects::kFailed;
+  if (lacks_stack_ || !supervisor->MayRecurse()) return objects::kFailed;
   if (!cpython::IsInterrupted(thread_)) return 0;
   ForgetGenerator();
   exception = LetOthersRun(thread_);
@@ -259,7 +276,7 @@ int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) 
   VariantExit& exit = callee.RunWith(arguments.data());
   TakeWarnings(callee);
   work_ += callee.work_ + tuning::kWorkOfRecursiveCall;
-  saving_of_operations_ += callee.gain_of_operations() - operation.cost;
+  further_events_ += callee.host_events();
   if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
   const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
   const DeoptValue& deopt_value = plan.deopt_values[plan.values[0]];

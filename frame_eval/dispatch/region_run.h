@@ -16,6 +16,7 @@
 
 #include "frame_eval/deopt/fp_warnings.h"
 #include "frame_eval/deopt/materialize.h"
+#include "frame_eval/dispatch/supervisor.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/objects/operations/object_runtime.h"
 #include "runtime/platform/reserve.h"
@@ -40,21 +41,19 @@ class RegionRun final : public objects::ObjectRuntime {
     return {variant_.snapshots[exit.snapshot], inputs_, outputs_.data(), kept_, heap_.get()};
   }
 
-  // Estimates of the time saved against CPython, in nanoseconds; see tiering/ledger.h.
-  int64_t gain_of_work() const { return work_ / kWorkPerSaving; }
-  int64_t gain_of_operations() const {
-    const int64_t of_heap = heap_ != nullptr
-                                ? kCostOfUnboxedHeap + (kCostOfEscape * heap_->escapes()) +
-                                      (kCostOfEscapedItem * heap_->escaped_items())
-                                : 0;
-    return saving_of_operations_ - cost_of_operations_ - (kCostOfOperation * operations_) - of_heap;
+  // How many operations on objects have taken no fast path. Each item that has escaped counts as
+  // one more, and so does each cache line of the objects that they have made.
+  int64_t host_events() const {
+    return operations_ + further_events_ + (heap_ != nullptr ? heap_->escaped_items() : 0);
   }
-
   bool is_short_of_memory() const { return lacks_stack_ || !runtime::HasReserve(); }
 
   // Keeps a poll from leaving the region, unless it raises. The region then goes on with the inputs
   // that it has read, even if another thread has changed them.
   bool must_finish = false;
+  // It may stop the region at a poll.
+  Supervisor* supervisor = nullptr;
+  Times* account = nullptr;  // For the sampler.
 
   // The frames that lie inside those of the exit's snapshot, from the innermost. They belong to
   // recursive calls that were in progress. If a recursive call or a library call has returned an
@@ -105,10 +104,10 @@ class RegionRun final : public objects::ObjectRuntime {
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
   // The fuel that operations on objects have consumed since the last poll. It brings the next poll
-  // nearer, but does not count as time saved.
+  // nearer, but does not count as the work of compiled code.
   int64_t work_of_operations_ = 0;
-  int64_t saving_of_operations_ = 0;
   int64_t operations_ = 0;
+  int64_t further_events_ = 0;  // See `host_events`. It includes those of recursive runs.
   int polls_ = 0;
   // An operation on objects has run since the last poll, so the next poll keeps the GIL.
   bool has_performed_ = false;

@@ -3,13 +3,10 @@
 #include "frame_eval/dispatch/activation.h"
 #include "frame_eval/dispatch/last_failure.h"
 #include "frame_eval/manager/recorder.h"
-#include "frame_eval/support/log.h"
 #include "runtime/memory/pool.h"
 
 namespace stillframe {
 namespace {
-
-bool retires = true;
 
 PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
   const ir::SourceLocation& location = variant.locations[exit.location];
@@ -23,8 +20,6 @@ PyObject* RaiseCaptureError(const Variant& variant, const VariantExit& exit) {
 
 }  // namespace
 
-void SetRetiring(bool on) { retires = on; }
-
 PyRef AsDict(const Stats& stats) {
   return PyRef::Steal(Py_BuildValue(
       "{slslslslslslslslslsl}", "calls", stats.calls, "compiled_calls", stats.compiled_calls,
@@ -35,51 +30,48 @@ PyRef AsDict(const Stats& stats) {
 }
 
 PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
-                   Watch* watch) {
+                   const CallTiering& tiering) {
   // The frame may be all that keeps its code, and so its variants, alive.
   const PyRef code = PyRef::Borrow(AsObject(frame.code()));
   StaticFunctionManager::Entry* found = StaticFunctionManager::Instance().TryEntryFor(frame.code());
   if (found == nullptr) return FrameInterceptor::RunInCPython(frame);
   StaticFunctionManager::Entry& entry = *found;
-  CallRecord call = {options,
-                     stats,
-                     entry.profile,
-                     FrameInterceptor::OtherHook(frame.thread()),
-                     retires && !options.whole_graph && !options.has_no_fallback &&
-                         !options.code_options.is_for_npu(),
-                     watch};
+  CallRecord call(frame, entry.profile, options, stats, tiering.watch);
+  // This stops a call of sampled code that takes far too long.
+  std::optional<TimedRun> run;
+  if (tiering.site != nullptr) {
+    call.site = tiering.site;
+    call.timed = &run.emplace(tiering.timed != nullptr ? &tiering.timed->comparison() : nullptr,
+                              Side::kCompiled);
+  }
   const AccountScope kept;
   std::optional<StandaloneCallScope> attempt;
   if (options.has_no_fallback) attempt.emplace();
-  Activation activation(frame, entry, call);
+  Activation activation(frame, entry, call, /*is_root=*/true);
   const PinnedVariant pinned = activation.FindVariant();
   Variant* variant = pinned.get();
   if (variant != nullptr && options.whole_graph && variant->unsupported_exit.has_value()) {
     return frame.Finish(RaiseCaptureError(*variant, variant->exits[*variant->unsupported_exit]));
   }
-  if (variant != nullptr && call.may_give_up && variant->ledger.SkipsCall()) {
-    if (entry.by_position[0].all.size() == 1) outcome = Outcome::kRetired;
-    if (watch != nullptr) watch->NoteCall(0, 0);
-    return activation.RunInCPython();
-  }
+  const bool is_missing =
+      tiering.site != nullptr && (variant == nullptr || variant->job != nullptr);
   PyObject* result = activation.Start(variant);
-  if (call.has_used_pool && ++stats.calls_with_pool % options.calls_between_releases == 0)
-    runtime::ReleasePool();
-  if (call.MustEarn()) watch->NoteCall(call.gain, call.saving);
+  FinishCall(call);
   if (call.has_deoptimized) {
     outcome = Outcome::kDeoptimized;
   } else if (call.has_computed) {
     outcome = Outcome::kCompiled;
   }
-  // A call that is a single region is not charged for entering it, since CPython's own call would
-  // cost about as much.
-  const int64_t gain = call.has_left_region ? call.gain : call.gain_of_last_region + kCostOfRegion;
-  if (variant != nullptr && call.may_give_up && variant->ledger.Book(gain) && result != nullptr) {
-    Log(LogLevel::kInfo,
-        ToString(entry.profile.bytecode.code()->co_qualname) +
-            " runs in the interpreter for a while, since too little of it is compiled");
-  }
+  if (tiering.timed == nullptr) return result;
+  tiering.timed->host_events += call.host_events;
+  tiering.timed->has_loop |= call.has_looped;
+  if (is_missing || call.is_stopped) tiering.timed->Discard();
   return result;
+}
+
+void FinishCall(const CallRecord& call) {
+  if (call.has_used_pool && ++call.stats.calls_with_pool % call.options.calls_between_releases == 0)
+    runtime::ReleasePool();
 }
 
 }  // namespace stillframe

@@ -1,16 +1,12 @@
-// Runs the frame of a decorated or watched function, once the frame hook has intercepted it.
+// Runs the frame of a decorated or accelerated function, once the frame hook has intercepted it.
 //
 // Both ways in, decoration.h and accelerate.h, meet here. `RunFrame` finds the variant for the
-// start of the function, and has an `Activation` run the frame. Afterwards it books the time that
-// the call saved or lost, so that a variant which keeps losing is left to CPython for a while.
-//
-// activation.h explains how a frame moves between compiled code and our interpreter.
+// start of the function, and has an `Activation` run the frame. activation.h explains how a frame
+// moves between compiled code and our interpreter.
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
-#include "frame_eval/manager/static_function_manager.h"
-#include "frame_eval/support/options.h"
-#include "frame_eval/tiering/watch.h"
+#include "frame_eval/dispatch/call_record.h"
 
 namespace stillframe {
 
@@ -19,17 +15,27 @@ enum class Outcome : uint8_t {
   kPlain,  // No compiled code ran, or it had nothing to compute.
   kCompiled,
   kDeoptimized,
-  kRetired,  // CPython ran it because compiled code does not pay, and is likely to run the next.
 };
 
-// For tests. Sets whether code that gains nothing from compilation is left to CPython.
-void SetRetiring(bool on);
+// What tiering has to do with a call. Each part may be null.
+struct CallTiering {
+  TimedCall* timed = nullptr;
+  Watch* watch = nullptr;  // For an accelerated function.
+  Site* site = nullptr;    // For a sampled function, if its start is on trial.
+};
 
 // Returns the function's result, or null with an error set. With `options.whole_graph`, a function
-// with a graph break raises `CaptureError` before it runs. `watch` is null for a decorated
-// function.
+// with a graph break raises `CaptureError` before it runs.
 PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, Outcome& outcome,
-                   Watch* watch = nullptr);
+                   const CallTiering& tiering);
+
+// Does what is due after a call, or after a stay in a frame that CPython has begun.
+void FinishCall(const CallRecord& call);
+
+// Only CPython can make a generator, and the generator then owns the frame.
+inline bool MakesGenerator(const PyCodeObject* code) {
+  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
 
 PyRef AsDict(const Stats& stats);
 

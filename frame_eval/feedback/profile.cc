@@ -16,11 +16,6 @@ PyRef WeakReference(PyObject* object) {
   return weak;
 }
 
-std::string FolderOf(const char* module) {
-  const std::string file = ToString(FindInModule(module, "__file__").get());
-  return file.substr(0, file.rfind('/') + 1);
-}
-
 }  // namespace
 
 bool IsPermanent(PyObject* object) {
@@ -85,6 +80,11 @@ void FeedbackSlot::NoteMiss(PyObject* object) {
   Add(ValueClass::Of(object));
 }
 
+void FeedbackSlot::Recall(const ValueClass& seen, int misses) {
+  misses_ = std::max(misses_, misses);
+  Add(seen);
+}
+
 // Classes and functions that keep being collected count too, since each new one would have the
 // region compiled again.
 bool FeedbackSlot::IsMegamorphic() const {
@@ -119,7 +119,7 @@ CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {
   if (is_prelude) package.clear();
   is_library = (IsImported("numpy") && file.starts_with(FolderOf("numpy"))) ||
                file.starts_with("<frozen ") ||
-               (file.starts_with(FolderOf("functools")) && package.empty() && !is_prelude);
+               (file.starts_with(FolderOf("os")) && package.empty() && !is_prelude);
 }
 
 }  // namespace stillframe

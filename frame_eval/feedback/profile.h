@@ -38,6 +38,11 @@ class FeedbackSlot {
   void NoteMiss(PyObject* object);
   bool IsMegamorphic() const;
 
+  // These serve to carry the feedback over to a later run of the program.
+  const std::vector<ValueClass>& seen() const { return seen_; }
+  int misses() const { return misses_; }
+  void Recall(const ValueClass& seen, int misses);
+
  private:
   void Add(const ValueClass& added);
 
@@ -63,11 +68,6 @@ struct CodeProfile {
   std::set<int> failed_speculations;
   // The key is a position and the number of the slot within that instruction.
   std::map<std::pair<int, int>, FeedbackSlot> feedback_slots;
-  // The code is compiled without a decorator, so it may not be hot. A region that starts in a loop
-  // ends with that loop, and less is inlined.
-  bool is_frugal = false;
-  // The tiering policy will refuse a region that is too large to pay, so capture may inline more.
-  bool is_weighed = false;
   // A run has reached a hoisted container through another reference, so none is hoisted any more.
   bool has_aliased_containers = false;
   // A small array has held an infinity or a NaN; see `ir::Graph::meets_non_finite`.

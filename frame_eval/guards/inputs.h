@@ -97,8 +97,6 @@ struct LoadedInputs {
   absl::InlinedVector<int64_t, 64> slots;
   // How many `LoadedInputs` hold references to these objects, including this one.
   int loads = 1;
-  // The time that `IsLateReleaseNoticeable` has taken, which the caller charges to tiering.
-  mutable int64_t cost_of_trials = 0;
 
   // Adds an object for which the guard holds, and its slots.
   void Add(PyRef object, const Guard& guard);

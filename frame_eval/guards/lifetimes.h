@@ -59,7 +59,7 @@ class TrialRelease {
 
   bool may_run_code() const { return may_run_code_; }
   int64_t freed_bytes() const { return freed_bytes_; }
-  int64_t cost() const { return cost_; }  // In nanoseconds; see tiering/ledger.h.
+  int64_t cost() const { return cost_; }  // Roughly, in nanoseconds.
 
   // The caller sets this if it knows that the generators have no clean-up to run.
   bool ignores_generators = false;

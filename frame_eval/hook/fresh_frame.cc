@@ -45,7 +45,7 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
 }
 
 PyRef NewPlaceholderCode(const PyCodeObject* model, int line) {
-  const PyRef make = FindInModule("stillframe._jit.samples", "code_at");
+  const PyRef make = FindInModule("stillframe._jit.placeholders", "code_at");
   return RetryIfInterrupted([&] { return PyObject_CallFunction(make.get(), "Oi", model, line); });
 }
 

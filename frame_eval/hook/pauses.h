@@ -4,10 +4,13 @@
 // too. A debugger, a profiler or coverage has the same effect, since it must see every line.
 #pragma once
 
+#include "frame_eval/support/python.h"
+
 namespace stillframe {
 
 // Adds to this thread's count of pauses. A negative number takes pauses away.
 void AddPauses(int count);
+bool IsPaused(const PyThreadState* thread);
 // Whether this thread is paused or traced, or Python is shutting down.
 bool MustRunInCPython();
 

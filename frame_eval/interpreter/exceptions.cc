@@ -63,8 +63,12 @@ Result Match(Interpreter& interpreter) {
 Result CallExit(Interpreter& interpreter, int depth) {
   PyObject* exception = interpreter.Peek(1);
   const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception));
-  const std::array arguments = {AsObject(Py_TYPE(exception)), exception,
-                                traceback ? traceback.get() : Py_None};
+  // From 3.14 on, CPython may keep the context manager in the slot above its unbound `__exit__`.
+  constexpr int kDepthOfSelf = 4;
+  PyObject* self = depth > kDepthOfSelf ? interpreter.Peek(kDepthOfSelf) : nullptr;
+  const std::array all = {self, AsObject(Py_TYPE(exception)), exception,
+                          traceback ? traceback.get() : Py_None};
+  const auto arguments = std::span(all).subspan(self != nullptr ? 0 : 1);
   return interpreter.Replace(
       0, PyObject_Vectorcall(interpreter.Peek(depth), arguments.data(), arguments.size(), nullptr));
 }

@@ -1,7 +1,8 @@
 // Our own interpreter, which runs single instructions on real objects through the C API.
 //
-// Once CPython has a frame, it never gives it back. So this interpreter runs the instruction at a
-// graph break, and takes a call from a failed check to a place where compiled code can go on.
+// CPython gives a frame back only at a loop head, and slowly. So this interpreter runs the
+// instruction at a graph break, and takes a call from a failed check to a place where compiled code
+// can go on.
 //
 // It does not reproduce the error messages of CPython's evaluation loop. An instruction that would
 // raise such an error has no effect here, and is left to CPython.

@@ -15,7 +15,7 @@ using OperandPair = std::array<PyObject*, 2>;
 bool IsLargeArray(PyObject* object) {
   // NumPy's C API is loaded lazily, so the name of the type is tested first.
   if (!HasNumpy() &&
-      (std::string_view(Py_TYPE(object)->tp_name) != "numpy.ndarray" || !TryToImportNumpy()))
+      (std::string_view(Py_TYPE(object)->tp_name) != "numpy.ndarray" || !NoticeNumpy()))
     return false;
   return PyArray_CheckExact(object) && PyArray_NBYTES(AsArray(object)) >= kLeastReusedBytes;
 }

@@ -6,14 +6,17 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/hook/pauses.h"
 #include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/manager/recorder.h"
+#include "frame_eval/manager/stored_feedback.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
+#include "frame_eval/support/numpy.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/tuning.h"
 
@@ -118,6 +121,23 @@ void LogFault(StaticFunctionManager::Entry& entry, const std::string& name,
                    "*args) writes a script that shows it."));
 }
 
+// Counts and logs the end of a compilation.
+void NoteOutcome(StaticFunctionManager::Entry& entry, const Variant& variant,
+                 const absl::Status& status, Stats& stats) {
+  if (variant.has_code()) {
+    ++(variant.is_from_disk ? stats.disk_hits : stats.compilations);
+    const std::chrono::duration<double, std::milli> time = variant.compile_time;
+    Log(LogLevel::kInfo,
+        absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled",
+                        variant.name, time.count()));
+  } else if (absl::IsResourceExhausted(status)) {
+    Log(LogLevel::kInfo,
+        variant.name + " runs in the interpreter, since too little memory is left");
+  } else if (!status.ok()) {
+    LogFault(entry, variant.name, std::string(status.message()));
+  }
+}
+
 }  // namespace
 
 StaticFunctionManager::StaticFunctionManager()
@@ -157,15 +177,28 @@ capture::core::CapturedRegion StaticFunctionManager::Capture(
   // Capture calls NumPy's Python code, which must not be captured in turn under `--include numpy`.
   AddPauses(1);
   const absl::Cleanup resume = [] { AddPauses(-1); };
-  return capture::CaptureRegion(
-      ProfileOf(code), position, frame, request,
-      [this](PyCodeObject* callee) -> CodeProfile& { return ProfileOf(callee); });
+  NoticeNumpy();
+  std::set<Entry*> consulted;
+  std::vector<PyRef> kept;
+  const auto find_profile = [&](PyCodeObject* wanted) -> CodeProfile& {
+    Entry& entry = EntryFor(wanted);
+    if (request.origin == Origin::kSampled && consulted.insert(&entry).second) {
+      kept.push_back(PyRef::Borrow(AsObject(wanted)));
+      RecallFeedback(entry);
+    }
+    return entry.profile;
+  };
+  capture::core::CapturedRegion region =
+      capture::CaptureRegion(find_profile(code), position, frame, request, find_profile);
+  for (Entry* entry : consulted) RememberFeedback(*entry);
+  return region;
 }
 
 PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, const FrameView& frame,
-                                                CodeOptions code_options, LoadedInputs& inputs,
-                                                Stats& stats, const Permits& permits) {
-  if (!permits.is_needed && IsShortOfStack()) return PinnedVariant();
+                                                const Options& options, LoadedInputs& inputs,
+                                                Stats& stats, Policy& policy) {
+  // Code with no fallback must be compiled, so the usual limits are waived for it.
+  if (!options.has_no_fallback && IsShortOfStack()) return PinnedVariant();
   Recorder* recorder = Recorder::Active();
   Variants& variants =
       recorder != nullptr ? recorder->VariantsAt(entry, position) : entry.by_position[position];
@@ -175,7 +208,7 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
        ++tried, ++index) {
     if (index >= variants.all.size()) index = 0;
     PinnedVariant variant(variants.all[index].get());
-    if (variant.get()->IsStale() || variant.get()->code_options != code_options) continue;
+    if (variant.get()->IsStale() || variant.get()->code_options != options.code_options) continue;
     const InputPlan& plan = variant.get()->inputs;
     if (plan.FailingInput(frame, inputs) >= 0) continue;
     if (!plan.AdmitsValues(inputs)) {
@@ -185,37 +218,43 @@ PinnedVariant StaticFunctionManager::VariantFor(Entry& entry, int position, cons
     if (!plan.AdmitsLifetimes(frame, inputs)) continue;
     if (variant.get()->calls_until_hot > 0) NoteCall(variants, *variant.get(), inputs);
     variants.last_used = index;
-    return variant;
+    if (variant.get()->job == nullptr || !variant.get()->job->is_done()) return variant;
+    // Logging may run any code, so the guards are checked again.
+    NoteOutcome(entry, *variant.get(), variant.get()->TakeCode(), stats);
+    return VariantFor(entry, position, frame, options, inputs, stats, policy);
   }
   inputs.objects.Clear();
-  if (variants.closed && !permits.is_needed) return PinnedVariant();
+  if (variants.closed && !options.has_no_fallback) return PinnedVariant();
   if (was_compiling) {
     WaitForCompiler(variants);
-    return VariantFor(entry, position, frame, code_options, inputs, stats, permits);
+    return VariantFor(entry, position, frame, options, inputs, stats, policy);
   }
-  if (!permits.to_capture() ||
-      (!permits.is_needed && !runtime::HasHeadroom(tuning::kHeadroomForCompiler)))
+  if (options.code_options.origin == Origin::kSampled) RecallFeedback(entry);
+  std::optional<capture::core::CaptureLimits> limits;
+  if (!policy.MayCapture(variants, limits) ||
+      (!options.has_no_fallback && !runtime::HasHeadroom(tuning::kHeadroomForCompiler)))
     return PinnedVariant();
+  const Time start = Clock::now();
   PinnedVariant added = AddVariant(variants, entry.profile.bytecode.code(), position, frame,
-                                   code_options, begun, permits);
+                                   options, begun, limits, stats, policy);
+  time_in_compiler += Clock::now() - start;
   if (added.get() == nullptr) {
     return variants.compilations_begun != begun
-               ? VariantFor(entry, position, frame, code_options, inputs, stats, permits)
+               ? VariantFor(entry, position, frame, options, inputs, stats, policy)
                : PinnedVariant();
   }
-  if (added.get()->has_code()) ++(added.get()->is_from_disk ? stats.disk_hits : stats.compilations);
   // Another thread may have changed a global in the meantime.
   return added.get()->inputs.Load(frame, inputs) ? std::move(added) : PinnedVariant();
 }
 
-PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject* code,
-                                                int position, const FrameView& frame,
-                                                CodeOptions code_options, int64_t begun,
-                                                const Permits& permits) {
+PinnedVariant StaticFunctionManager::AddVariant(
+    Variants& variants, PyCodeObject* code, int position, const FrameView& frame,
+    const Options& options, int64_t begun,
+    const std::optional<capture::core::CaptureLimits>& limits, Stats& stats, Policy& policy) {
   if (StackBytesLeft() < tuning::kStackForCompiler) {
     PinnedVariant added;
     CallOnNewStack([&] {
-      added = AddVariant(variants, code, position, frame, code_options, begun, permits);
+      added = AddVariant(variants, code, position, frame, options, begun, limits, stats, policy);
       return nullptr;
     });
     DropError();
@@ -224,8 +263,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
   std::string name = ToString(code->co_qualname);
   if (position != 0) absl::StrAppend(&name, " from line ", ProfileOf(code).bytecode[position].line);
   variants.outlived += DropUseless(variants.all);
-  if (!permits.is_needed && IsTooSoon(variants, position)) return PinnedVariant();
-  if (variants.all.size() >= tuning::kMostVariants && permits.is_needed) {
+  if (!options.has_no_fallback && IsTooSoon(variants, position)) return PinnedVariant();
+  if (variants.all.size() >= tuning::kMostVariants && options.has_no_fallback) {
     variants.all.front()->superseded = true;
   } else if (variants.all.size() >= tuning::kMostVariants) {
     variants.closed = true;
@@ -235,6 +274,8 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
                      " kept changing; calls with others run in the interpreter"));
     return PinnedVariant();
   }
+  const Time start = Clock::now();
+  const CodeOptions code_options = options.code_options;
   try {
     const AccountScope kept;
     Recorder* recorder = Recorder::Active();
@@ -242,32 +283,40 @@ PinnedVariant StaticFunctionManager::AddVariant(Variants& variants, PyCodeObject
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
         Capture(code, position, frame,
-                {.generalizes =
-                     !permits.is_needed && variants.all.size() >= tuning::kMostSpecialVariants,
+                {.origin = code_options.origin,
+                 .generalizes = !options.has_no_fallback &&
+                                variants.all.size() >= tuning::kMostSpecialVariants,
                  .is_for_npu = code_options.is_for_npu(),
                  .fastmath = code_options.fastmath,
-                 .is_hot = variants.is_hot,
-                 .changing_lengths = variants.changing_lengths}),
+                 .is_hot = variants.is_hot || code_options.origin == Origin::kSampled,
+                 .changing_lengths = variants.changing_lengths,
+                 .limits = limits}),
         name, code_options);
+    const Duration taken = Clock::now() - start;
+    const std::optional<Schedule> schedule = policy.ScheduleOf(compilation.variant(), taken);
     // An interrupted capture is discarded: it may have mistaken the interruption for a failure.
     if (CountOfInterruptions() != interruptions || variants.compilations_begun != begun ||
-        !permits.to_generate(compilation))
+        !schedule.has_value())
       return PinnedVariant();
     if (recorder != nullptr && compilation.status().ok()) recorder->Add(compilation);
     ++variants.compilations_begun;
     variants.compiling_process = getpid();
     absl::Cleanup finish = [&] { variants.compiling_process = 0; };
-    std::unique_ptr<Variant> variant = compilation.Finish();
+    std::unique_ptr<Variant> variant =
+        schedule == Schedule::kAtOnce
+            ? compilation.Finish()
+            : compilation.FinishLater(schedule == Schedule::kWhenIdle ? Priority::kIdle
+                                                                      : Priority::kUsual);
     std::move(finish).Invoke();
+    variant->compile_time = Clock::now() - start;
     variants.last_used = variants.all.size();
     PinnedVariant added(variants.all.emplace_back(std::move(variant)).get());
-    compilation.LogOutcome(*added.get());
-    if (absl::IsResourceExhausted(compilation.status())) {
-      Log(LogLevel::kInfo, name + " runs in the interpreter, since too little memory is left");
-    } else if (!compilation.status().ok()) {
-      LogFault(EntryFor(code), name, std::string(compilation.status().message()));
-    }
+    policy.NoteAdded(*added.get());
+    NoteOutcome(EntryFor(code), *added.get(), compilation.status(), stats);
     return added;
+  } catch (const capture::core::OverLimit& limit) {
+    policy.NoteOverLimit(limit, Clock::now() - start);
+    return PinnedVariant();
   } catch (const std::bad_alloc&) {
     variants.closed = true;
     DropError();

@@ -10,10 +10,11 @@
 #include <memory>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "frame_eval/capture/core/request.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/support/options.h"
+#include "frame_eval/tiering/clock.h"
+#include "frame_eval/tiering/profile_store.h"
 #include "runtime/tuning.h"
 
 namespace stillframe {
@@ -35,6 +36,10 @@ class StaticFunctionManager {
     int64_t compilations_begun = 0;
     // The process that is compiling, or 0. A forked child must not wait for its parent's thread.
     pid_t compiling_process = 0;
+    // For sampled code: how long our interpreter has stood in for a region here, and how
+    // much budget its next capture needs, if one has been given up.
+    Duration time_stepped = {};
+    Duration needed_budget = {};
   };
 
   // All that is kept for one code object.
@@ -44,14 +49,23 @@ class StaticFunctionManager {
     std::vector<Variants> by_position;
     bool has_been_called = false;  // A replay has called it; see `Activation::BeforeCall`.
     bool has_logged_fault = false;
+    std::optional<StoredProfile> stored;  // See stored_feedback.h.
   };
 
-  // Lets the caller refuse a compilation: before capture, and again before LLVM generates code.
-  struct Permits {
-    absl::FunctionRef<bool()> to_capture;
-    absl::FunctionRef<bool(const Compilation&)> to_generate;
-    // The code has no fallback, so the usual limits are waived and old variants make room.
-    bool is_needed = false;
+  enum class Schedule : uint8_t { kAtOnce, kInBackground, kWhenIdle };
+
+  // Decides whether and when a variant that is missing gets compiled.
+  class Policy {
+   public:
+    virtual ~Policy() = default;
+
+    // Returns whether the region is to be captured now, and sets the limits if there are any.
+    virtual bool MayCapture(Variants& variants,
+                            std::optional<capture::core::CaptureLimits>& limits) = 0;
+    // One of these two follows the capture, and is told how long it and the passes have taken.
+    virtual void NoteOverLimit(capture::core::OverLimit limit, Duration taken) = 0;
+    virtual std::optional<Schedule> ScheduleOf(const Variant& variant, Duration taken) = 0;
+    virtual void NoteAdded(const Variant& variant) = 0;
   };
 
   static StaticFunctionManager& Instance();
@@ -64,10 +78,11 @@ class StaticFunctionManager {
   CodeProfile& ProfileOf(PyCodeObject* code) { return EntryFor(code).profile; }
 
   // Finds or compiles the variant for a frame at this position, and loads its inputs. Returns null
-  // if none fits and none may be compiled, as when `permits` refuses or the position is closed.
+  // if none fits and none may be compiled, as when the policy refuses or the position is closed.
+  // The variant may still be waiting for its job.
   PinnedVariant VariantFor(Entry& entry, int position, const FrameView& frame,
-                           CodeOptions code_options, LoadedInputs& inputs, Stats& stats,
-                           const Permits& permits);
+                           const Options& options, LoadedInputs& inputs, Stats& stats,
+                           Policy& policy);
 
   // Captures a region, without compiling it or keeping it.
   capture::core::CapturedRegion Capture(PyCodeObject* code, int position, const FrameView& frame,
@@ -85,8 +100,9 @@ class StaticFunctionManager {
   // `begun` is `compilations_begun` as the lookup saw it. If another thread has begun a compilation
   // since then, this returns null, and the lookup is repeated.
   PinnedVariant AddVariant(Variants& variants, PyCodeObject* code, int position,
-                           const FrameView& frame, CodeOptions code_options, int64_t begun,
-                           const Permits& permits);
+                           const FrameView& frame, const Options& options, int64_t begun,
+                           const std::optional<capture::core::CaptureLimits>& limits, Stats& stats,
+                           Policy& policy);
 
   Py_ssize_t extra_index_;  // The extra slot in which a code object holds its entry.
   int64_t entry_count_ = 0;

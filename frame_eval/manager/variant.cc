@@ -4,12 +4,9 @@
 #include <chrono>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "codegen/ir/text/printer.h"
-#include "codegen/llvm/perf_map.h"
 #include "codegen/passes/error_sources.h"
 #include "codegen/passes/pipeline.h"
-#include "codegen/targets/cpu/checked_kernel.h"
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/capture/numpy/inner_loops.h"
 #include "frame_eval/manager/npu.h"
@@ -26,18 +23,9 @@ namespace {
 using codegen::cpu::Target;
 using ir::Op;
 
-// The GIL guards these. A target is never destroyed, since a thread may be using it.
-Target* target = nullptr;
-codegen::DiskCache disk_cache;
-bool has_perf_map = false;
+// The GIL guards these.
 ir::PipelineOptions pipeline_options;
 int64_t checked_text_forms = 0;
-
-absl::StatusOr<Target*> TheTarget() {
-  if (target == nullptr && !SelectCpu("").ok())
-    return absl::InternalError("LLVM does not know this processor");
-  return target;
-}
 
 // Derives the variant's flags from its graph. `may_finish` is set if some path ends in an exit
 // other than a deoptimisation.
@@ -46,6 +34,8 @@ void DeriveFlags(const ir::Region& region, bool in_loop, Variant& variant, bool&
     // Every node counts, except for exits, control structure and operations on objects.
     variant.computes |= node->op != Op::kExit && node->op != Op::kBlock && node->op != Op::kBreak &&
                         node->op != Op::kLoop && node->op != Op::kHost;
+    variant.has_loop |= node->op == Op::kContinue;
+    variant.calls_library |= node->op == Op::kMatmul || node->op == Op::kCallCoreLoop;
     variant.collects_summaries |=
         node->op == Op::kHost &&
         variant.operations[node->Get<ir::HostAttributes>().operation].delivers_summaries;
@@ -89,11 +79,14 @@ absl::Status Compilation::RunPasses() {
   const bool has_error_sources = HasErrorSources(graph);
   ir::PipelineOptions options = pipeline_options;
   options.fastmath = variant.code_options.fastmath;
+  // Verifying takes as long as the passes do, and sampled code keeps the program waiting for them.
+  options.verifies =
+      variant.code_options.origin != Origin::kSampled || variant.code_options.polls_always;
   auto lowered = ir::RunPasses(graph, options, [&](std::string_view pass, const ir::Graph& result) {
     checked_text_forms += options.checks_text_form ? 1 : 0;
     if (dumps)
       Log(LogLevel::kDebug,
-          absl::StrCat(name_, " after ", std::string(pass), ":\n", Print(result)));
+          absl::StrCat(variant.name, " after ", std::string(pass), ":\n", Print(result)));
   });
   variant.locations = graph.locations;
   variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
@@ -116,6 +109,17 @@ absl::Status Compilation::RunPasses() {
   variant.only_exit.reset();
   variant.may_miss_fp_errors = graph.may_miss_errors;
 
+  const auto is_on_objects = [](const objects::Operation& operation) {
+    return operation.kind != objects::Operation::Kind::kLibraryCall;
+  };
+  const bool always_breaks =
+      !variant.has_loop && std::ranges::none_of(variant.exits, [](const VariantExit& exit) {
+        return exit.kind == ir::ExitKind::kReturn;
+      });
+  variant.may_lose = always_breaks || std::ranges::any_of(variant.operations, is_on_objects);
+  variant.calls_library |= std::ranges::any_of(variant.operations, [&](const auto& operation) {
+    return !is_on_objects(operation) && operation.draw == nullptr;
+  });
   objects::FindRepeatedCalls(graph, variant.operations);
   variant.error_sites = (*lowered)->error_sites;
   variant.can_raise = has_error_sources || !variant.error_sites.empty();
@@ -123,6 +127,7 @@ absl::Status Compilation::RunPasses() {
     variant.output_count = std::max(variant.output_count, ir::SlotCount(snapshot.values));
   }
   lowered_ = *std::move(lowered);
+  lowered_->probes.polls_always = variant.code_options.polls_always;
   lowered_->is_for_npu = lowered_->is_for_npu && ir::IsWorthOffloading(*lowered_);
   if (lowered_->is_for_npu) {
     offload_ = ir::SplitForNpu(*lowered_);
@@ -133,46 +138,18 @@ absl::Status Compilation::RunPasses() {
   return absl::OkStatus();
 }
 
-absl::Status Compilation::Generate() {
-  const absl::StatusOr<Target*> cpu = TheTarget();
-  if (!cpu.ok()) return cpu.status();
-  for (const ir::ErrorSite& site : variant_->error_sites) {
-    variant_->checked_kernels.push_back(
-        site.ambiguous_kernel != nullptr
-            ? codegen::cpu::CheckOnDemand(**cpu, disk_cache, site.ambiguous_kernel)
-            : nullptr);
-  }
-  if (offload_.has_value()) return GenerateForNpu(**cpu);
-  const codegen::DiskCache cache = disk_cache;
-  lowered_->probes.names_functions = has_perf_map;
-  // The perf map is made from a single object file, so the compilation is not split among threads.
-  const int threads =
-      has_perf_map ? 0 : std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads);
-  const ReleasedGil released;
-  const absl::StatusOr<Target::Object> object = (*cpu)->Compile(*lowered_, cache, threads);
-  if (!object.ok()) return object.status();
-  auto loaded = codegen::LoadedRegion::Load(object->bytes);
-  if (!loaded.ok()) return loaded.status();
-  variant_->code = *std::move(loaded);
-  variant_->is_from_disk = object->is_from_disk;
-  if (lowered_->probes.names_functions) {
-    const auto& [file, function, line, merged, fastmath] =
-        lowered_->locations[lowered_->body()->nodes[0]->location];
-    codegen::AddToPerfMap(object->bytes, reinterpret_cast<const void*>(variant_->code->function()),
-                          absl::StrCat(function, ":region:", file, ":", line));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Compilation::GenerateForNpu(codegen::Compiler& cpu) {
+absl::Status Compilation::GenerateForNpu() {
+  SF_LET(cpu, TheTarget());
   SF_LET(npu, NpuCompiler(variant_->code_options.processor));
-  const codegen::DiskCache cache = disk_cache;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it is used without the GIL.
+  const codegen::DiskCache cache = TheDiskCache();
+  variant_->checked_kernels = CheckedKernelsOf(*lowered_, *cpu, cache);
   const ReleasedGil released;
   SF_LET(object, npu->Compile(*lowered_, cache));
   variant_->is_from_disk = object.is_from_disk;
   std::vector<std::string> pieces;
   for (const std::unique_ptr<ir::Graph>& graph : offload_->pieces) {
-    SF_LET(piece, cpu.Compile(*graph, cache));
+    SF_LET(piece, cpu->Compile(*graph, cache));
     pieces.push_back(std::move(piece.bytes));
   }
   SF_LET(region,
@@ -189,7 +166,8 @@ std::string Variant::Describe(const VariantExit& exit) const {
 
 Compilation::Compilation(capture::core::CapturedRegion capture, std::string name,
                          CodeOptions code_options)
-    : capture_(std::move(capture)), name_(std::move(name)) {
+    : capture_(std::move(capture)) {
+  variant_->name = std::move(name);
   variant_->code_options = code_options;
   capture_.graph->is_for_npu = code_options.is_for_npu();
   capture_.graph->gives_warnings = true;
@@ -206,22 +184,12 @@ Compilation::Compilation(capture::core::CapturedRegion capture, std::string name
   status_ = RunPasses();
 }
 
-Compilation::Size Compilation::size() const {
-  Size size;
-  if (lowered_ == nullptr) return size;
-  Walk(*lowered_->body(), [&](const ir::Node* node) {
-    size.kernels += node->op == Op::kLaunch ? 1 : 0;
-    ++size.nodes;
-  });
-  return size;
-}
-
 RegionReport Compilation::Report() const {
   const absl::StatusOr<Target*> cpu = TheTarget();
   Annotation annotation = Annotate(*capture_.graph, cpu.ok() && (*cpu)->vector_bits() > 128);
   if (variant_->code_options.is_for_npu() && lowered_ != nullptr)
     AddPlacement(*lowered_, annotation);
-  return {name_, std::move(annotation), Print(*capture_.graph), lowered_};
+  return {variant_->name, std::move(annotation), Print(*capture_.graph), lowered_};
 }
 
 void Compilation::AddMarks(
@@ -233,26 +201,38 @@ void Compilation::AddMarks(
 }
 
 std::unique_ptr<Variant> Compilation::Finish() {
-  if (lowered_ != nullptr) status_ = Generate();
+  if (offload_.has_value()) {
+    status_ = GenerateForNpu();
+  } else if (lowered_ != nullptr) {
+    // LLVM is started under the GIL, so that no other thread can fork meanwhile.
+    TheTarget().IgnoreError();
+    variant_->job = std::make_shared<CodeJob>(
+        lowered_, std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads));
+    {
+      const ReleasedGil released;
+      variant_->job->Run();
+    }
+    status_ = variant_->TakeCode();
+  }
   return std::move(variant_);
 }
 
-void Compilation::LogOutcome(const Variant& variant) const {
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start_;
-  if (variant.has_code()) {
-    Log(LogLevel::kInfo,
-        absl::StrFormat("%s %s in %.1f ms", variant.is_from_disk ? "loaded" : "compiled", name_,
-                        time.count()));
+std::unique_ptr<Variant> Compilation::FinishLater(Priority priority) {
+  if (lowered_ != nullptr) {
+    variant_->job = std::make_shared<CodeJob>(std::move(lowered_), /*threads=*/1);
+    RunInBackground(variant_->job, priority);
   }
+  return std::move(variant_);
 }
 
-void ForceFaults(bool on) {
-  if (const absl::StatusOr<Target*> cpu = TheTarget(); cpu.ok()) (*cpu)->is_faulty = on;
+absl::Status Variant::TakeCode() {
+  const std::shared_ptr<CodeJob> done = std::move(job);
+  code = std::move(done->code);
+  checked_kernels = std::move(done->checked_kernels);
+  is_from_disk = done->is_from_disk;
+  compile_time += done->time;
+  return done->status;
 }
-
-void SetDiskCache(codegen::DiskCache cache) { disk_cache = std::move(cache); }
-
-void SetPerfMap(bool on) { has_perf_map = on; }
 
 absl::Status DisablePasses(const std::vector<std::string>& names) {
   for (const std::string& name : names) SF_TRY(ir::CheckCanDisable(name));
@@ -271,22 +251,6 @@ absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered)
   lowered.probes = {.names_functions = true};
   SF_LET(listing, compiler->List(lowered));
   return std::pair(listing.llvm_ir, listing.assembly);
-}
-
-std::vector<std::pair<std::string, std::string>> DescribeTarget() {
-  const absl::StatusOr<Target*> cpu = TheTarget();
-  if (!cpu.ok()) return {{"LLVM", Target::LlvmVersion()}, {"CPU", "unknown"}};
-  return {{"LLVM", Target::LlvmVersion()},
-          {"CPU", (*cpu)->cpu()},
-          {"vector bits", std::to_string((*cpu)->vector_bits())}};
-}
-
-absl::Status SelectCpu(const std::string& cpu) {
-  auto created = Target::Create(cpu);
-  if (!created.ok()) return created.status();
-  if (target != nullptr && target->cpu() != (*created)->cpu()) ++cpu_changes;
-  target = created->release();
-  return absl::OkStatus();
 }
 
 }  // namespace stillframe

@@ -2,7 +2,7 @@
 //
 // A variant holds the machine code and all that frame_eval/dispatch needs around it: how to check
 // and load the inputs, and how to rebuild the frames at each exit. `Compilation` makes one from a
-// captured graph. The process-wide settings of the compiler are here too.
+// captured graph. The process-wide settings of the passes are here too.
 #pragma once
 
 #include <chrono>
@@ -11,14 +11,12 @@
 #include <string>
 #include <vector>
 
-#include "codegen/llvm/compiler.h"
-#include "codegen/llvm/jit.h"
 #include "codegen/passes/npu/offload.h"
 #include "frame_eval/capture/core/captured_region.h"
 #include "frame_eval/manager/annotate.h"
+#include "frame_eval/manager/code_job.h"
 #include "frame_eval/objects/operations/heap_plan.h"
 #include "frame_eval/support/options.h"
-#include "frame_eval/tiering/ledger.h"
 #include "runtime/device/offload.h"
 
 namespace stillframe {
@@ -33,19 +31,24 @@ struct VariantExit {
   bool logged = false;
 };
 
-// How often `SelectCpu` has changed the processor. The GIL guards it.
-inline int cpu_changes = 0;
-
 struct Variant {
   InputPlan inputs;
   // The code for the CPU or for the NPU. Both are null if the region would gain nothing, or could
   // not be compiled. Our interpreter then runs it.
   std::unique_ptr<runtime::CpuProgram> code;
   std::unique_ptr<runtime::OffloadedRegion> offloaded;
+  // Until this has been taken by `TakeCode`, the code is still being generated in the background.
+  std::shared_ptr<CodeJob> job;
+  std::string name;  // For messages.
+  std::chrono::steady_clock::duration compile_time = {};
   bool is_from_disk = false;
   CodeOptions code_options;
   int cpu_changes_before = cpu_changes;
   bool computes = false;  // It has arithmetic or a loop.
+  bool has_loop = false;
+  bool calls_library = false;  // It calls BLAS, LAPACK or one of NumPy's functions.
+  // It works on objects, or always ends in a graph break, and so may be much slower than CPython.
+  bool may_lose = true;
   // It must be compiled again, because a guess has failed, say, or because it has become hot.
   bool superseded = false;
   bool only_returns = false;  // It has nothing to compute, and no exit before the return.
@@ -63,7 +66,6 @@ struct Variant {
   int pins = 0;             // See `PinnedVariant`.
   // Counts down for a variant that has short axes and is not hot yet. Otherwise it is 0.
   int calls_until_hot = 0;
-  Ledger ledger;
 
   std::vector<VariantExit> exits;
   std::optional<int> unsupported_exit;  // The first graph break, which `to_static` reports.
@@ -73,8 +75,7 @@ struct Variant {
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;
-  // For each error site, the kernel that finds out which step has raised an error, or null.
-  std::vector<std::unique_ptr<runtime::CheckedKernel>> checked_kernels;
+  CheckedKernels checked_kernels;
   std::vector<ir::SourceLocation> locations;
   std::vector<int> location_functions;  // See `capture::core::CapturedRegion`.
   LibraryLocations library_locations;
@@ -83,6 +84,8 @@ struct Variant {
 
   bool has_code() const { return code != nullptr || offloaded != nullptr; }
   bool IsStale() const { return superseded || cpu_changes_before != cpu_changes; }
+  // Takes the results of the job, which must be done. If they are not OK, there is no code.
+  absl::Status TakeCode();
   // Returns "file:line: reason".
   std::string Describe(const VariantExit& exit) const;
 };
@@ -118,19 +121,14 @@ struct RegionReport {
 };
 
 // Turns a captured region into a variant. The passes and code generation are separate steps, so
-// that the caller can see the size before paying for LLVM. A fault leaves a variant with no code.
+// that the caller can see the variant before paying for LLVM. A fault leaves a variant with no
+// code.
 class Compilation {
  public:
   // Runs the passes. It may run Python code too.
   Compilation(capture::core::CapturedRegion capture, std::string name, CodeOptions code_options);
 
-  struct Size {
-    int64_t kernels = 0;
-    int64_t nodes = 0;
-  };
-  // The size of the graph that LLVM would be given.
-  Size size() const;
-
+  const Variant& variant() const { return *variant_; }
   RegionReport Report() const;
   // Makes the code report each location that it reaches, so that its time goes to these accounts.
   void AddMarks(absl::FunctionRef<std::chrono::steady_clock::duration*(const ir::SourceLocation&)>
@@ -138,26 +136,22 @@ class Compilation {
 
   // Generates the machine code. It runs no Python code, and releases the GIL meanwhile.
   std::unique_ptr<Variant> Finish();
-  void LogOutcome(const Variant& variant) const;
+  // Does the same in the background, so the variant has a job in place of its code at first.
+  std::unique_ptr<Variant> FinishLater(Priority priority);
   // If it is not OK, the variant has no code.
   const absl::Status& status() const { return status_; }
 
  private:
   absl::Status RunPasses();
-  absl::Status Generate();
-  absl::Status GenerateForNpu(codegen::Compiler& cpu);
+  absl::Status GenerateForNpu();
 
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   capture::core::CapturedRegion capture_;
-  std::string name_;
   std::unique_ptr<Variant> variant_ = std::make_unique<Variant>();
   std::shared_ptr<ir::Graph> lowered_;  // Null if the region gets no code.
   std::optional<ir::Offload> offload_;
   absl::Status status_;
 };
 
-void SetDiskCache(codegen::DiskCache cache);
-void SetPerfMap(bool on);
 // Leaves these passes out of later compilations, and no others.
 absl::Status DisablePasses(const std::vector<std::string>& names);
 // For tests; see `ir::PipelineOptions`. Returns how many graphs were checked since the last call.
@@ -165,14 +159,5 @@ int64_t CheckTextForms(bool on);
 
 // Returns the LLVM IR and the assembly for a graph.
 absl::StatusOr<std::pair<std::string, std::string>> ListCode(ir::Graph& lowered);
-
-// Describes the processor that code is compiled for, and the compiler, as (name, value) pairs.
-std::vector<std::pair<std::string, std::string>> DescribeTarget();
-
-// Has later compilations target the processor that LLVM knows by this name. An empty name means the
-// processor of this machine.
-absl::Status SelectCpu(const std::string& cpu);
-// For tests: makes LLVM fail.
-void ForceFaults(bool on);
 
 }  // namespace stillframe

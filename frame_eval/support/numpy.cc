@@ -21,6 +21,18 @@ std::array<PyArray_Descr*, kDTypeCount> descrs;
 bool has_numpy = false;
 Release release;
 
+void UseStandInApi() {
+  constexpr size_t kMostEntries = 512;
+  static PyTypeObject stand_in = {};
+  static std::array<void*, kMostEntries> entries;
+  static PyArray_Descr descr = {.typeobj = &stand_in};
+  entries.fill(&stand_in);
+  descrs.fill(&descr);
+  PyArray_API = entries.data();
+}
+
+[[maybe_unused]] const bool kHasStandIns = (UseStandInApi(), true);
+
 std::optional<DType> DTypeOfNumber(int type_number) {
   const auto* found = std::ranges::find(kTypeNumbers, type_number);
   if (found == kTypeNumbers.end()) return std::nullopt;
@@ -31,20 +43,21 @@ std::optional<DType> DTypeOfNumber(int type_number) {
 
 bool HasNumpy() { return has_numpy; }
 
-bool TryToImportNumpy() {
-  static bool has_tried = false;
-  if (has_numpy) return true;
-  const bool is_begun = LookUp(PyImport_GetModuleDict(), Name<"numpy">()) != nullptr;
-  if (is_begun ? !IsImported("numpy") : std::exchange(has_tried, true)) return false;
-  // The import is tried here first, since NumPy's own loader would print any error.
-  if (FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy()) DropError();
+bool NoticeNumpy() {
+  // NumPy's own loader would print an error if the API were missing.
+  if (!has_numpy && IsImported("numpy") &&
+      FindInModule("numpy._core._multiarray_umath", "_ARRAY_API") && !ImportNumpy())
+    DropError();
   return has_numpy;
 }
 
 bool ImportNumpy() {
   if (has_numpy) return true;
-  FindInModule("numpy", "__name__");  // This imports NumPy under the lock that a fork waits for.
-  if (PyArray_ImportNumPyAPI() < 0) return false;
+  ImportModule("numpy");
+  if (_import_array() < 0) {
+    UseStandInApi();
+    return false;
+  }
   std::ranges::transform(kTypeNumbers, descrs.begin(), PyArray_DescrFromType);
   const PyRef matmul = FindInModule("numpy._core._multiarray_umath", "matmul");
   if (!matmul) {
@@ -81,6 +94,7 @@ std::optional<DType> DTypeOf(const PyArray_Descr* descr) {
 }
 
 std::optional<DType> DTypeOfScalarType(const PyTypeObject* type) {
+  if (!has_numpy) return std::nullopt;
   const auto* found = std::ranges::find(descrs, type, &PyArray_Descr::typeobj);
   if (found == descrs.end()) return std::nullopt;
   return static_cast<DType>(found - descrs.begin());

@@ -24,8 +24,9 @@
 
 namespace stillframe {
 
-// Loads the C API and gives the runtime NumPy's matrix products. Sets an error if it fails. It is
-// put off until something is to be compiled, so that a script with no use for NumPy never loads it.
+// Imports NumPy, loads its C API and gives the runtime its matrix products. Sets an error if it
+// fails. Until then the API's types are stand-ins that no object has, so tests such as
+// `PyArray_Check` are safe, and code that has no use for NumPy is compiled without it.
 bool ImportNumpy();
 
 // The major and minor version of the loaded NumPy, or zeros if there is none.
@@ -34,9 +35,8 @@ Release NumpyRelease();
 // docs/development.md says how to test a newer release and raise this.
 inline constexpr Release kNewestTestedNumpy = {2, 6};
 bool HasNumpy();
-// Does what `ImportNumpy` does, but sets no error. It fails while an import of NumPy is under way,
-// during which the user's import hooks may run.
-bool TryToImportNumpy();
+// Loads the C API if the program has finished importing NumPy. Returns `HasNumpy()`.
+bool NoticeNumpy();
 
 inline PyArrayObject* AsArray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 

@@ -14,10 +14,19 @@ namespace stillframe {
 // unit, which serves to measure what that unit gains.
 enum class Processor : uint8_t { kCpu, kNpu, kScalarNpu };
 
+// Why code is compiled. Code with no decorator gets smaller regions, which are quicker to compile.
+enum class Origin : uint8_t {
+  kDecorated,
+  kEager,    // It is accelerated, and compiled on its first call, so it may not be hot.
+  kSampled,  // It is accelerated, and sampling has found it hot.
+};
+
 // The options that change a region's code.
 struct CodeOptions {
   bool fastmath = false;
   Processor processor = Processor::kCpu;
+  Origin origin = Origin::kDecorated;
+  bool polls_always = false;  // For tests; see `ir::Probes`.
 
   bool is_for_npu() const { return processor != Processor::kCpu; }
   bool operator==(const CodeOptions&) const = default;

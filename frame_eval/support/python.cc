@@ -72,7 +72,7 @@ PyRef FindAttribute(PyObject* object, const char* name) {
   return RetryIfInterrupted([&] { return PyObject_GetAttrString(object, name); });
 }
 
-PyRef FindModule(const char* module) {
+PyRef ImportModule(const char* module) {
   return RetryIfInterrupted([&] {
     PyObject* imported = PyImport_GetModule(ToPython(module).get());
     if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
@@ -81,11 +81,21 @@ PyRef FindModule(const char* module) {
   });
 }
 
+PyRef FindModule(const char* module) {
+  if (std::string_view(module).starts_with("numpy") && !IsImported("numpy")) return {};
+  return ImportModule(module);
+}
+
 PyRef FindInModule(const char* module, const char* name) {
   PyRef bound = FindAttribute(FindModule(module).get(), name);
   if (!bound || PyCallable_Check(bound.get()) == 0) return bound;
   PyObject* original = FindOriginal(module, name, bound.get());
   return original != nullptr ? PyRef::Borrow(original) : bound;
+}
+
+std::string FolderOf(const char* module) {
+  const std::string file = ToString(FindInModule(module, "__file__").get());
+  return file.substr(0, file.rfind('/') + 1);
 }
 
 bool IsImported(const char* module) {

@@ -70,7 +70,8 @@ inline PyCodeObject* BehindStub(PyCodeObject* code) {
   return real != nullptr ? reinterpret_cast<PyCodeObject*>(real) : code;
 }
 
-// Returns the decoration's capsule, `None` for a watched function, or null if there is no stub.
+// Returns the decoration's capsule, `None` for an accelerated function, or null if there is no
+// stub.
 inline PyObject* StateOfStub(PyObject* function) {
   return ConstantOfStub(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function)), 2);
 }
@@ -146,7 +147,12 @@ PyRef FindAttribute(PyObject* object, const char* name);
 PyRef FindInModule(const char* module, const char* name);
 
 // Imports the module if it has to. Returns null if that fails, with no error set.
+PyRef ImportModule(const char* module);
+// Does the same, except that NumPy is missing until the program has imported it.
 PyRef FindModule(const char* module);
+
+// The folder that holds the module's file, with a slash at the end.
+std::string FolderOf(const char* module);
 
 // Whether the module is imported, and no thread is still running its body. It imports nothing.
 bool IsImported(const char* module);

@@ -1,229 +1,179 @@
 #include "frame_eval/tiering/watch.h"
 
 #include <algorithm>
+#include <bit>
 #include <new>
+#include <ranges>
+#include <sstream>
 
+#include "absl/strings/str_cat.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/support/numpy.h"
+#include "frame_eval/tiering/tuning.h"
 
 namespace stillframe {
 namespace {
 
-using cpython::Bytecode;
-using cpython::kNoPosition;
-
-constexpr int64_t kEffortOfStep = 30;
-constexpr int64_t kEffortOfCall = 100;
-constexpr int64_t kCostOfCompiledCall = 400;
-// Code must save more than this on each instruction, so that little is not taken for enough.
-constexpr int64_t kLeastSavingOfStep = 1;
-constexpr int64_t kMostDebt = 50'000;
-constexpr int64_t kLeastEvidence = 1'000'000;
-constexpr int64_t kRunsBetweenLooks = 16;
-// Each frame that is stepped or compiled takes ten times the memory of the interpreter's.
-constexpr int kDeepest = 500;
-
-constexpr int64_t kPriceOfRegion = 12'000'000;
-constexpr int64_t kPriceOfInstruction = 30'000;
-constexpr int64_t kPriceOfKernel = 3'000'000;
-constexpr int64_t kPriceOfNode = 80'000;
-constexpr int64_t kPriceOfImportingNumpy = 80'000'000;
-
-constexpr int64_t kMostWaste = 600'000;
-// The interpreter never gives a frame back, so one with a further loop to come has more patience.
-constexpr int64_t kMostWasteBeforeLoop = 6'000'000;
-constexpr int64_t kMostWasteBeforeArithmetic = 150'000'000;
+using SharedWatch = std::shared_ptr<Watch>;
 
 Py_ssize_t ExtraIndex() {
-  static const Py_ssize_t index =
-      cpython::NewCodeExtra([](void* watch) { delete static_cast<Watch*>(watch); });
+  static const Py_ssize_t index = cpython::NewCodeExtra([](void* extra) {
+    const std::unique_ptr<SharedWatch> watch(static_cast<SharedWatch*>(extra));
+    if (watch != nullptr) (*watch)->NoteDeathOfCode();
+  });
   return index;
+}
+
+// A program may make code objects without end. Those that have died are dropped from the report if
+// they took little time.
+void ForgetMinorWatches(Acceleration& acceleration) {
+  std::erase_if(acceleration.watches, [&](const SharedWatch& watch) {
+    if (watch.use_count() > 1 || watch->times.total() > tuning::kFirstRest ||
+        watch->stats.compiled_calls > 0)
+      return false;
+    acceleration.other_times.in_libraries += watch->times.in_libraries;
+    acceleration.other_times.in_interpreter += watch->times.in_interpreter;
+    return true;
+  });
 }
 
 }  // namespace
 
+Watch::Watch(PyCodeObject* code, PyObject* globals)
+    : file(ToString(code->co_filename)),
+      name(ToString(code->co_qualname)),
+      first_line(code->co_firstlineno),
+      flags(code->co_flags),
+      owner(OwnerOf(file)),
+      loops_(cpython::SpanOfLoops(code)) {
+  // The last instruction is often a return, which has the line of the last statement or near it.
+  last_line =
+      std::max(first_line, PyCode_Addr2Line(code, (static_cast<int>(Py_SIZE(code)) - 1) * 2));
+  PyObject* found = cpython::NameIn(globals, Name<"__name__">());
+  if (found != nullptr && PyUnicode_CheckExact(found)) module = ToString(found);
+}
+
 Watch* Watch::Find(PyCodeObject* code) {
-  return static_cast<Watch*>(cpython::CodeExtra(code, ExtraIndex()));
+  auto* found = static_cast<SharedWatch*>(cpython::CodeExtra(code, ExtraIndex()));
+  return found != nullptr ? found->get() : nullptr;
 }
 
-Watch& Watch::Of(PyCodeObject* code) {
+Watch& Watch::Of(PyCodeObject* code, PyObject* globals) {
   if (Watch* found = Find(code)) return *found;
-  auto watch = std::make_unique<Watch>();
+  auto watch = std::make_unique<SharedWatch>(std::make_shared<Watch>(code, globals));
   if (!cpython::SetCodeExtra(code, ExtraIndex(), watch.get())) throw std::bad_alloc();
-  return *watch.release();
+  return **watch.release();
 }
 
-void Watch::Begin(PyCodeObject* code, const std::shared_ptr<Acceleration>& acceleration) {
-  if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0 ||
-      acceleration->is_over)
-    return;
-  Of(code).Join(acceleration);
+void Watch::Join(PyCodeObject* code, PyObject* globals,
+                 const std::shared_ptr<Acceleration>& acceleration) {
+  Watch& watch = Of(code, globals);
+  std::erase_if(watch.joined_, [&](const std::weak_ptr<Acceleration>& older) {
+    return older.expired() || older.lock() == acceleration;
+  });
+  watch.joined_.push_back(acceleration);
+  watch.FindAcceleration();
   for (PyObject* constant : ItemsOfSequence(code->co_consts)) {
-    auto* inner = reinterpret_cast<PyCodeObject*>(constant);
-    if (PyCode_Check(constant) && (inner->co_flags & CO_OPTIMIZED) != 0) Begin(inner, acceleration);
+    if (PyCode_Check(constant))
+      Join(reinterpret_cast<PyCodeObject*>(constant), globals, acceleration);
   }
 }
 
-void Watch::Attach(PyObject* function) {
-  const Watch* watch = Find(CodeOf(function));
-  if (watch != nullptr && watch->is_on() && !watch->is_retired_)
-    cpython::Divert(function, watch->acceleration()->entry_point);
-}
-
-const std::shared_ptr<Acceleration>& Watch::acceleration() const {
-  auto newest = accelerations_.rbegin();
-  while ((*newest)->is_over && newest + 1 != accelerations_.rend()) ++newest;
-  return *newest;
-}
-
-void Watch::BeginCall() { is_retired_ |= ++depth_ > kDeepest && !acceleration()->is_eager; }
-
-void Watch::Join(const std::shared_ptr<Acceleration>& given) {
-  if (std::ranges::count(accelerations_, given) != 0) return;
-  std::erase_if(accelerations_, [](const auto& older) { return older->is_over; });
-  accelerations_.push_back(given);
-  is_retired_ = false;
-  waste_ = 0;
-}
-
-std::optional<Saving> Watch::KnownSaving(int position) const {
-  if (places_.empty()) return std::nullopt;
-  const Place& place = places_[position];
-  if (place.runs < kRunsBetweenLooks || place.runs % kRunsBetweenLooks == 0 || place.last.varies)
-    return std::nullopt;
-  return place.last;
-}
-
-void Watch::NoteStep(const Bytecode& bytecode, int position, Saving saving) {
-  places_.resize(bytecode.size());
-  Place& place = places_[position];
-  place.last = saving;
-  const bool is_first = place.price == 0;
-  const int64_t price = std::max(place.price, saving.price + kPriceOfInstruction);
-  price_ += price - std::exchange(place.price, price);
-  // What runs once is over before it could be compiled.
-  if (is_first) return;
-  ++place.runs;
-  place.saving += saving.time;
-  credit_ += saving.time - kLeastSavingOfStep;
-  effort_ += kEffortOfStep;
-  if (credit_ > -kMostDebt) return;
-  credit_ = 0;
-  waste_ += std::exchange(effort_, 0);
-}
-
-// Starting inside a loop makes another copy of its body, so waiting for an outer head is cheaper.
-int64_t Watch::PriceOfRegion(const Bytecode& bytecode, int position) const {
-  int depth = 0;
-  std::span<const Place> covered = std::span(places_).subspan(position);
-  for (int head = position; head >= 0; --head) {
-    if (bytecode.LoopEnd(head) <= position) continue;
-    ++depth;
-    covered = std::span(places_).subspan(head, bytecode.LoopEnd(head) - head);
-  }
-  int64_t price = kPriceOfRegion;
-  for (const Place& place : covered) price += place.price;
-  return (price * (2 + depth) / 2) +
-         (HasNumpy() || IsImported("numpy") ? 0 : kPriceOfImportingNumpy);
-}
-
-// The trips so far stand for those to come. It is made again whenever they have doubled.
-void Watch::Forecast(const Bytecode& bytecode, int head,
-                     absl::FunctionRef<int64_t()> iterations_left) {
-  Place& start = places_[head];
-  const int end = bytecode.LoopEnd(head);
-  if (end == kNoPosition || start.runs < 2 * start.runs_at_forecast || credit_ <= 0 ||
-      credit_ + effort_ < kLeastEvidence)
+void Watch::FindAcceleration() {
+  generation_ = Acceleration::generation;
+  const std::shared_ptr<Acceleration> before = std::exchange(acceleration_, nullptr);
+  for (const std::shared_ptr<Acceleration>& each : std::views::reverse(Acceleration::All())) {
+    if (!each->scope.Contains(module, owner) &&
+        std::ranges::count(joined_, each, &std::weak_ptr<Acceleration>::lock) == 0)
+      continue;
+    acceleration_ = each;
+    has_been_accelerated_ = true;
+    if (each == before) return;
+    if (std::has_single_bit(each->watches.size())) ForgetMinorWatches(*each);
+    each->watches.push_back(shared_from_this());
     return;
-  start.runs_at_forecast = start.runs;
-  const int64_t iterations = iterations_left();
-  if (iterations == 0 || bytecode.CanLeaveEarly(head)) return;
-  const std::span<Place> body = std::span(places_).first(end).subspan(head);
-  const auto rest = [&](auto part) {
-    double sum = 0;
-    for (const Place& place : body) sum += static_cast<double>(part(place));
-    return static_cast<int64_t>(std::clamp(sum / start.runs * iterations, -1e15, 1e15));
-  };
-  const int64_t saving =
-      rest([](const Place& place) { return place.saving - (kLeastSavingOfStep * place.runs); });
-  // If the frame has no other loop, the choice is the interpreter. Else it is more stepping.
-  const bool is_last =
-      bytecode.LoopAround(head - 1) == kNoPosition && !bytecode.HasLoopAfter(end - 1);
-  const int64_t effort = rest([](const Place& place) { return kEffortOfStep * place.runs; });
-  const int64_t worth = saving + (is_last ? saving / 2 : std::min(effort, 2 * saving));
-  if (worth > PriceOfRegion(bytecode, head) && saving > start.least_price) {
-    advance_ = saving;
-    for (Place& place : body) place.is_promised = 2 * place.runs > start.runs;
-  } else if (is_last && start.runs >= kRunsBetweenLooks) {
-    is_loop_too_short_ = true;
-    credit_ += saving;  // The next call may afford it.
   }
 }
 
-bool Watch::Buy(const Bytecode& bytecode, int position,
-                absl::FunctionRef<int64_t()> iterations_left) {
-  if (places_.empty() || places_[position].price == 0) return false;
-  Forecast(bytecode, position, iterations_left);
-  paid_ = 0;
-  if (std::exchange(places_[position].is_promised, false) && advance_ > 0) return true;
-  if (credit_ <= 0 || is_loop_too_short_) return false;
-  // It only grows, so it need not be found again until it has been reached.
-  int64_t& price = places_[position].region_price;
-  if (credit_ + effort_ < price) return false;
-  price = std::max(PriceOfRegion(bytecode, position), places_[position].least_price);
-  if (credit_ + effort_ < price) return false;
-  paid_ = credit_ + std::exchange(effort_, 0);
-  credit_ = (paid_ - price) / 2;
-  return true;
+Site& Watch::SiteAt(int head, int line, bool is_favoured) {
+  const auto [entry, is_new] = sites_.try_emplace(head, head, line, is_favoured);
+  if (const auto finding = findings_.find(head); is_new && finding != findings_.end())
+    Apply(finding->second, entry->second);
+  return entry->second;
 }
 
-bool Watch::ConfirmPrice(int position, int64_t kernels, int64_t nodes) {
-  const int64_t price = (kernels * kPriceOfKernel) + (nodes * kPriceOfNode);
-  if (price <= kPriceOfRegion + advance_ + (2 * paid_)) {
-    advance_ = std::max<int64_t>(advance_ - price, 0);
-    last_price_ = price;
-    waste_ = 0;
-    return true;
+Site* Watch::FindSite(int head) {
+  const auto found = sites_.find(head);
+  return found != sites_.end() ? &found->second : nullptr;
+}
+
+bool Watch::HasWinningLoop() const {
+  return std::ranges::any_of(sites_, [](const auto& entry) {
+    const Site& site = entry.second;
+    return site.is_loop() && site.is_chosen && site.has_won() && !site.IsWaiting();
+  });
+}
+
+// A site that has lost leaves its turn to the others at first.
+void Watch::Apply(const Finding& finding, Site& site) const {
+  site.was_hot = finding.verdict != Finding::kLost;
+  site.has_won_before = finding.verdict == Finding::kWon;
+  if (finding.verdict == Finding::kLost) {
+    site.obstacle = Obstacle::kSlower;
+    site.rests_until = Clock::now() + tuning::kRestAfterEarlierLoss;
+  } else if (finding.plain_nanoseconds > 0) {
+    (site.is_loop() ? site.loop : site.calls.At(finding.size_class).comparison)
+        .Recall(Comparison::UnitTime(finding.plain_nanoseconds));
   }
-  places_[position].least_price = price;
-  credit_ = std::max(credit_, paid_);
-  advance_ = 0;
-  return false;
 }
 
-void Watch::Renew(const Bytecode& bytecode, int position) {
-  if (places_.empty()) return;
-  places_[std::max(bytecode.LoopAround(position), 0)].is_promised = true;
-  advance_ = std::max(advance_, last_price_);
+// Each line has the head of a site, and the fields of its finding.
+void Watch::Recall(PyCodeObject* code) {
+  if (stored_.has_value()) return;
+  std::istringstream lines(stored_.emplace("sites", code).text());
+  int head = 0;
+  int verdict = 0;
+  int size_class = 0;
+  int64_t plain = 0;
+  while (lines >> head >> verdict >> size_class >> plain) {
+    if (verdict < 0 || verdict > Finding::kLost || size_class < 0 ||
+        size_class >= CallComparisons::kClassCount)
+      break;
+    findings_[head] = {static_cast<Finding::Verdict>(verdict), size_class,
+                       static_cast<double>(plain)};
+  }
 }
 
-bool Watch::IsLosing(const Bytecode& bytecode, int position, int64_t gain) {
-  if (std::exchange(is_loop_too_short_, false)) return true;
-  if (credit_ > 0 || effort_ != 0 || waste_ - gain <= kMostWaste) return false;
-  if (!bytecode.HasLoopAfter(position)) return true;
-  return waste_ - gain > (bytecode.HasArithmeticLoopAfter(position) ? kMostWasteBeforeArithmetic
-                                                                    : kMostWasteBeforeLoop);
-}
-
-void Watch::NoteCall(int64_t gain, int64_t saving) {
-  // A caller would still gain by inlining what is compiled.
-  saving_of_call_ = saving + (gain > 0 ? kCostOfCompiledCall : 0);
-  credit_ -= kEffortOfCall;
-  waste_ = std::max<int64_t>(waste_ + kEffortOfCall - gain, 0);
-  is_retired_ |= waste_ > kMostWaste + std::max<int64_t>(credit_, 0);
-}
-
-Saving Watch::Lend() {
-  if (saving_of_call_ > 2 * kEffortOfCall && stats.compilations + stats.disk_hits == 0)
-    credit_ -= (saving_of_call_ - 2 * kEffortOfCall) * 2 / 3;
-  return {saving_of_call_, price_, true};
-}
-
-int Watch::WorstPosition() const {
-  const auto worst = std::ranges::min_element(places_, {}, &Place::saving);
-  return worst != places_.end() && worst->saving < 0 ? static_cast<int>(worst - places_.begin())
-                                                     : kNoPosition;
+void Watch::Remember(const Site& site) {
+  if (!stored_.has_value()) return;
+  const Comparison& best = site.best();
+  const Obstacle obstacle = site.obstacle;
+  if (obstacle == Obstacle::kNoReturn || obstacle == Obstacle::kEndsSoon ||
+      (obstacle == Obstacle::kNoBudget && site.needed_budget < tuning::kBudgetForLargeRegion))
+    return;
+  const bool is_undecided = !best.winner().has_value();
+  if (obstacle == Obstacle::kNone && is_undecided && site.surrounds_compiled_code) return;
+  const Finding::Verdict verdict = obstacle != Obstacle::kNone                    ? Finding::kLost
+                                   : is_undecided                                 ? Finding::kHot
+                                   : best.SpeedUp() >= tuning::kRememberedSpeedUp ? Finding::kWon
+                                                                                  : Finding::kLost;
+  const auto known = findings_.find(site.head);
+  if (known != findings_.end() &&
+      (known->second.verdict == verdict ||
+       (known->second.verdict == Finding::kWon && (verdict == Finding::kHot || site.has_won()))))
+    return;
+  Finding& finding = findings_[site.head] = {verdict, 0, 0};
+  if (verdict == Finding::kWon) finding.plain_nanoseconds = best.unit_time(Side::kPlain).count();
+  for (int index = 0; index < CallComparisons::kClassCount; ++index) {
+    if (const auto* size = site.calls.Find(index); size != nullptr && &size->comparison == &best)
+      finding.size_class = index;
+  }
+  std::string text;
+  for (const auto& [head, each] : findings_) {
+    absl::StrAppend(&text, head, " ", int{each.verdict}, " ", each.size_class, " ",
+                    static_cast<int64_t>(each.plain_nanoseconds), "\n");
+  }
+  stored_->Replace(std::move(text));
 }
 
 }  // namespace stillframe

@@ -7,7 +7,7 @@ from stillframe import _interpreter
 
 # This decides what `from stillframe import _native` gives the other modules: the extension, or a
 # stand-in for it that compiles nothing.
-if _interpreter.why_unsupported:
+if not TYPE_CHECKING and _interpreter.why_unsupported:
     from stillframe._jit import plain as _native  # noqa: F401
 else:
     from stillframe._config import threadpoolctl
@@ -15,7 +15,7 @@ else:
 
     threadpoolctl.install()
 
-from stillframe._decorators import disabled, to_static, try_ast
+from stillframe._config import settings  # noqa: F401 - Importing it applies the settings.
 from stillframe._errors import (
     CallbackError,
     CaptureError,
@@ -27,7 +27,6 @@ from stillframe._errors import (
     RunError,
     SettingsError,
 )
-from stillframe._stats import Stats, stats
 
 __version__ = "0.1.0"
 __all__ = [
@@ -74,7 +73,7 @@ __all__ = [
 
 
 def load_ipython_extension(shell: object) -> None:
-    """Register the `%%stillframe` cell magic. IPython calls this on `%load_ext stillframe`."""
+    """Register the `%stillframe` and `%%stillframe` magics. IPython calls this on `%load_ext`."""
     from stillframe._cli import magic
 
     magic.register(shell)
@@ -83,6 +82,7 @@ def load_ipython_extension(shell: object) -> None:
 if TYPE_CHECKING:
     from stillframe import callbacks, checkpoint, summary, testing
     from stillframe._acceleration.api import Acceleration, accelerate
+    from stillframe._decorators import disabled, to_static, try_ast
     from stillframe._devices import Device, devices, to_device
     from stillframe._explain.api import Explanation, explain, preview
     from stillframe._gradients import grad, jacobian, stop_gradient, value_and_grad
@@ -90,12 +90,14 @@ if TYPE_CHECKING:
     from stillframe._packages.module import Module, load
     from stillframe._packages.specs import InputSpec, Signature
     from stillframe._parallel.api import broadcast, data_parallel
+    from stillframe._stats import Stats, stats
     from stillframe._strategies import BuildStrategy, ExecutionStrategy
 else:
     # These are imported on first use, which keeps `import stillframe` fast.
     _LATE_MODULES = {"callbacks", "checkpoint", "summary", "testing"}
     _LATE_NAMES = {
         **dict.fromkeys(("Acceleration", "accelerate"), "_acceleration.api"),
+        **dict.fromkeys(("disabled", "to_static", "try_ast"), "_decorators"),
         **dict.fromkeys(("Device", "devices", "to_device"), "_devices"),
         **dict.fromkeys(("Explanation", "explain", "preview"), "_explain.api"),
         **dict.fromkeys(("grad", "jacobian", "stop_gradient", "value_and_grad"), "_gradients"),
@@ -103,6 +105,7 @@ else:
         **dict.fromkeys(("Module", "load"), "_packages.module"),
         **dict.fromkeys(("InputSpec", "Signature"), "_packages.specs"),
         **dict.fromkeys(("broadcast", "data_parallel"), "_parallel.api"),
+        **dict.fromkeys(("Stats", "stats"), "_stats"),
         **dict.fromkeys(("BuildStrategy", "ExecutionStrategy"), "_strategies"),
     }
 

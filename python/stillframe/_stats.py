@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from stillframe import _native
 
+accelerated_modules: set[str] = set()
+"""All that were ever given to `accelerate`. The extension knows only the functions that it saw."""
+
 
 class Stats(NamedTuple):
     """The counts for one function, up to the moment when `stats` was called.
 
-    - `calls`: all calls.
+    - `calls`: all calls. For a function with no decorator, only those that were intercepted.
     - `compiled_calls`: calls that ran compiled code and finished without a hand-back.
     - `hand_backs`: calls in which a check failed, so that Python and NumPy redid some of the work.
     - `graph_breaks`: times that an operation which cannot be compiled was run as Python.
@@ -41,7 +44,10 @@ def stats(function: object) -> Stats:
         function = getattr(function, "compiled", function)
     counters = _native.counters(function)
     if counters is None and type(function) is FunctionType:
-        counters = (_native.watched(function.__code__) or (None,))[0]
+        counters = _native.counters_of_accelerated(function)
+        module = f"{function.__globals__.get('__name__')}."
+        if counters is None and any(module.startswith(f"{name}.") for name in accelerated_modules):
+            return Stats()
     if counters is None:
         raise TypeError(
             f"{function!r} is not a Python function under try_ast, to_static or accelerate"

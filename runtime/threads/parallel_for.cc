@@ -163,6 +163,8 @@ class ParallelLoop {
     for (const PartContext& part : parts) {
       if (failed && part.saved != nullptr) CopyWritten(part, /*restores=*/true);
       if (!failed) context_.TakeWarnings(part);
+      for (size_t i = 0; !failed && i < part.iterations.size(); ++i)
+        context_.iterations[i] += part.iterations[i];
       work += part.work;
     }
     if (failed) return false;

@@ -8,15 +8,12 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdint>
-#include <exception>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "runtime/platform/cpu_count.h"
-#include "runtime/platform/headroom.h"
+#include "runtime/platform/helper_thread.h"
 #include "runtime/tally.h"
 #include "runtime/tuning.h"
 
@@ -65,6 +62,16 @@ class Pool {
 
   void Rest() { rests_.store(true, std::memory_order_relaxed); }
 
+  void Stop() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    stops_.store(true);
+    job_.fetch_add(2);
+    job_.notify_all();
+    for (; worker_count_ > 0; --worker_count_) workers_[worker_count_ - 1].Join();
+    stops_.store(false);
+    busy_.store(false, std::memory_order_release);
+  }
+
  private:
   // Holds the job's number until a thread claims the part. Numbers are odd, and 0 means claimed.
   struct alignas(64) Part {
@@ -80,36 +87,23 @@ class Pool {
         sched_getaffinity(0, sizeof(others), &others) != 0)
       return;
     if (CPU_COUNT(&others) > 1) CPU_CLR(here, &others);
-    for (const pthread_t worker : handles_) pthread_setaffinity_np(worker, sizeof(others), &others);
+    for (int i = 0; i < worker_count_; ++i)
+      pthread_setaffinity_np(workers_[i].handle(), sizeof(others), &others);
   }
 
+  // If no more threads can be started, those that are running take all the parts.
   void StartWorkers(int count) {
-    if (workers_ >= count) return;
-    // Workers inherit a mask that blocks all signals, so that those go to the host's threads.
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    try {
-      // A thread that is joinable when an exception passes would end the process.
-      handles_.reserve(count);
-      for (; workers_ < count && HasHeadroom(tuning::kHeadroomForThread); ++workers_) {
-        std::thread worker(&Pool::Serve, this, workers_ + 1);
-        pthread_setname_np(worker.native_handle(), "stillframe");
-        handles_.push_back(worker.native_handle());
-        avoided_cpu_ = -1;
-        worker.detach();
-      }
-    } catch (const std::exception&) {
-      // No more threads can be started. Those that are running take all the parts.
-      workers_ = kMaxThreads;
+    for (; worker_count_ < count; ++worker_count_) {
+      const auto serve = [this, thread = worker_count_ + 1] { Serve(thread); };
+      if (!workers_[worker_count_].Start("stillframe", serve)) return;
+      avoided_cpu_ = -1;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
-  [[noreturn]] void Serve(int thread) {
+  void Serve(int thread) {
     while (true) {
-      const uint32_t job = job_.load(std::memory_order_acquire);
+      const uint32_t job = job_.load();
+      if (stops_.load()) return;
       if (thread < threads_.load(std::memory_order_relaxed)) Work(thread, job);
       const auto is_new = [&] { return job_.load(std::memory_order_relaxed) != job; };
       const bool is_needed = thread < threads_.load(std::memory_order_relaxed);
@@ -149,8 +143,9 @@ class Pool {
   alignas(64) std::atomic<int> unfinished_{0};
   alignas(64) std::atomic<bool> busy_{false};
   std::atomic<int> sleepers_{0};
-  int workers_ = 0;
-  std::vector<pthread_t> handles_;
+  std::atomic<bool> stops_{false};
+  int worker_count_ = 0;
+  std::array<HelperThread, kMaxThreads> workers_;
   int avoided_cpu_ = -1;
   std::array<Part, kMaxParts> open_;
 };
@@ -184,5 +179,7 @@ void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task) {
 }
 
 void PutWorkersToSleep() { ThePool().Rest(); }
+
+void StopWorkers() { ThePool().Stop(); }
 
 }  // namespace stillframe::runtime

@@ -24,4 +24,7 @@ void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task);
 // the CPUs.
 void PutWorkersToSleep();
 
+// Ends the workers, unless the pool is serving a caller. The next job starts them again.
+void StopWorkers();
+
 }  // namespace stillframe::runtime

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import traceback
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -39,6 +40,29 @@ def try_out(function, rng):
     assert sf.stats(function).compiled_calls > 0
 
 
+SAMPLED = """
+def f(a, count):
+    total = 0.0
+    for i in range(count):
+        total += a[i % 7] * {k}
+        a[i % 5] = total % 3
+    return total
+"""
+
+
+def make_sampled(number):
+    """Returns a function that is accelerated, and its result in plain Python."""
+    plain, sampled = {}, {"__name__": "sampled"}
+    for namespace in plain, sampled:
+        exec(SAMPLED.format(k=number), namespace)
+    return sampled["f"], plain["f"](np.arange(7.0), 30_000)
+
+
+def try_sampled(function, expected):
+    assert function(np.arange(7.0), 30_000) == expected
+    return sf.stats(function).compiled_calls > 0
+
+
 def in_child(action):
     if (child := os.fork()) == 0:
         try:
@@ -53,27 +77,45 @@ def in_child(action):
 
 
 def threads(seconds):
-    """Sixteen threads call, replace and drop shared functions, and fork."""
+    """Sixteen threads call, replace and drop shared functions, and fork, with the sampler on."""
     faulthandler.dump_traceback_later(seconds + 200, exit=True)
     warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
     faults, shared, end = record_faults(), list(map(make, range(6))), time.monotonic() + seconds
+    sys.modules["sampled"] = types.ModuleType("sampled")
+    sf.accelerate("sampled")
+    sf._native.set_budgeting(False)
+    sampled = list(map(make_sampled, range(2)))
 
     def work(seed):
-        rng, counts = random.Random(seed), np.zeros(3, int)
+        rng, counts = random.Random(seed), np.zeros(5, int)
         while time.monotonic() < end:
-            kind, slot = rng.choices(range(3), [12, 2, 1])[0], rng.randrange(len(shared))
+            kind, slot = rng.choices(range(4), [12, 2, 1, 6])[0], rng.randrange(len(shared))
+            hot = sampled[slot % 2]
             if kind == 1:
                 shared[slot] = make(rng.randrange(10**6))
             if kind == 2:
-                in_child(lambda f=shared[slot]: (try_out(f, rng), try_out(make(7), rng)))
+                in_child(
+                    lambda f=shared[slot], hot=hot: (
+                        try_out(f, rng),
+                        try_sampled(*hot),
+                        try_out(make(7), rng),
+                    )
+                )
+            if kind == 3 and try_sampled(*hot):
+                counts[4] += 1
+                if rng.random() < 0.1:
+                    sampled[slot % 2] = make_sampled(rng.randrange(10**6))
             try_out(shared[slot], rng)
             counts[kind] += 1
         return counts
 
     with ThreadPoolExecutor(16) as pool:
-        calls, new, forks = sum(pool.map(work, range(16)))
+        calls, new, forks, plain, entered = sum(pool.map(work, range(16)))
     assert not faults, faults
+    # A short soak may end before anything has turned hot.
+    assert entered > 0 or seconds < 20
     print(f"{calls + new + forks} calls, {new} new functions, {forks} forks")
+    print(f"{plain} calls of accelerated functions, {entered} of them after compiling")
 
 
 def functions(count):

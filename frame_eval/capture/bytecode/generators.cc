@@ -44,40 +44,28 @@ struct StandIn {
   const char* module;
   const char* maker;
   const char* name;
-  bool restarts;        // See `Restarted`.
-  bool only_passes_on;  // See `OnlyPassesOn`.
+  bool restarts;  // See `Restarted`.
 };
 
 const StandIn* StandInFor(const AbstractValue* maker) {
   static constexpr auto kStandIns = std::to_array<StandIn>({
-      {"builtins", "map", "mapped", true, false},
-      {"builtins", "filter", "filtered", true, false},
-      {"builtins", "enumerate", "numbered", true, true},
-      {"itertools", "islice", "sliced", true, true},
-      {"itertools", "takewhile", "taken", true, false},
-      {"itertools", "starmap", "starmapped", true, false},
-      {"itertools", "pairwise", "paired", false, true},
-      {"itertools", "chain", "chained", false, true},
-      {"stillframe._jit.prelude", "from_iterable", "flattened", false, true},
+      {"builtins", "map", "mapped", true},
+      {"builtins", "filter", "filtered", true},
+      {"builtins", "enumerate", "numbered", true},
+      {"itertools", "islice", "sliced", true},
+      {"itertools", "takewhile", "taken", true},
+      {"itertools", "starmap", "starmapped", true},
+      {"itertools", "pairwise", "paired", false},
+      {"itertools", "chain", "chained", false},
+      {"stillframe._jit.prelude", "from_iterable", "flattened", false},
   });
-  static constexpr StandIn kOfPartial = {"itertools", "accumulate", "accumulated", false, false};
+  static constexpr StandIn kOfPartial = {"itertools", "accumulate", "accumulated", false};
   if (maker->form == Form::kPartial) return &kOfPartial;
   if (maker->form != Form::kConstant) return nullptr;
   const auto* found = std::ranges::find_if(kStandIns, [maker](const StandIn& stand_in) {
     return maker->Is(FindInModule(stand_in.module, stand_in.maker).get());
   });
   return found != kStandIns.end() ? found : nullptr;
-}
-
-// Whether CPython would get the items in a C loop, with no arithmetic and nothing to box. Compiled
-// code then saves nothing.
-bool OnlyPassesOn(const AbstractValue* iterable) {
-  if (iterable->is_array()) return false;
-  if (iterable->form == Form::kGenerator) {
-    const StandIn* stand_in = StandInFor(iterable->items[0]);
-    if (stand_in == nullptr || !stand_in->only_passes_on) return false;
-  }
-  return std::ranges::all_of(iterable->items, OnlyPassesOn);
 }
 
 // Whether closing the generator at this `yield` would run any of the user's code.
@@ -263,10 +251,6 @@ const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
   context.deopt_points.PrepareForTransaction();
   if (iterable->form == Form::kGenerator) iterable = GetIterator(context, iterable);
   const bool is_generator = iterable->form == Form::kGenerator;
-  consumer.saves_nothing =
-      key == nullptr &&
-      (is_generator ? OnlyPassesOn(iterable)
-                    : objects::IsPlainIterator(TypeOf(iterable)) && iterable->is_real());
   if (key != nullptr) {
     iterable = context.values.Compound(Form::kGenerator,
                                        {FromPrelude(context, "keyed"), key,

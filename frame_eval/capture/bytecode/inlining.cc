@@ -124,13 +124,16 @@ core::Frame NewFrame(Context& context, const AbstractValue* function, const Call
   if (context.path.state().frame_state.frames.size() == tuning::kDeepestInlining)
     core::BailOut(Reason::kCallsNestedDeeply);
   RefuseIfTooLong(context.find_profile(code).bytecode);
-  const CodeProfile& root = *context.path.state().frame_state.frames[0].profile;
-  const int room =
-      (root.is_weighed ? tuning::kLargestWeighedRegion : tuning::kLargestFrugalRegion) -
-      context.graph.size();
-  const int longest = root.is_frugal
-                          ? std::clamp(room, tuning::kShortFunction, tuning::kLongestInlined)
-                          : tuning::kLongestInlined;
+  if (const auto& limits = context.request.limits;
+      limits.has_value() && context.graph.size() > limits->most_size &&
+      context.find_profile(code).bytecode.size() > tuning::kShortFunction)
+    throw core::OverLimit{.is_too_large = true};
+  const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
+                                                              : tuning::kLargestEagerRegion;
+  const int longest = context.request.origin == Origin::kDecorated
+                          ? tuning::kLongestInlined
+                          : std::clamp(room - context.graph.size(), tuning::kShortFunction,
+                                       tuning::kLongestInlined);
   if (context.find_profile(code).bytecode.size() > longest &&
       context.path.state().transaction == nullptr && !context.policy.is_final)
     core::BailOut(Reason::kCallOfLongFunction);
@@ -164,7 +167,6 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
     if (call.needs_frame) core::BailOut(Reason::kRecursiveCallOfSpecialMethod);
     return Recurse(context, frame);
   }
-  context.path.state().saved_time += tuning::kTimeOfCall;
   frames.push_back(std::move(frame));
   return nullptr;
 }

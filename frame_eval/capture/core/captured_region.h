@@ -22,7 +22,6 @@ struct ExitDetails {
   int position;
   // If an object of an unexpected class leads here, the instruction's feedback slot for it.
   int feedback_slot = -1;
-  int64_t saved_time = 0;         // See `State::saved_time`.
   bool refuses_gradient = false;  // See `Bailout::refuses_gradient`.
   // What an exported function returns, as JSON over the snapshot's values.
   std::string tree = {};

@@ -59,15 +59,12 @@ void DeoptBuilder::ReportResult(ir::Op op, const ir::Values& operands, const std
       ir::ReportResultAttributes{op};
 }
 
-void DeoptBuilder::Poll() {
+void DeoptBuilder::Poll(int counter) {
   const bool keeps_work = path_.state().transaction == nullptr;
   ir::Node* poll = builder_.Append(ir::Op::kPoll, {});
-  poll->attributes = ir::PollAttributes{.may_speculate = keeps_work && MaySpeculateHere()};
+  poll->attributes =
+      ir::PollAttributes{.may_speculate = keeps_work && MaySpeculateHere(), .counter = counter};
   poll->exit = RollBack({keeps_work ? Reason::kPoll : Reason::kTransactionInterrupted});
-  // The fuel that a loop consumes counts as time saved. A loop that saves nothing gives most of it
-  // back, and consumes just enough to reach the next poll.
-  if (path_.frame().saves_nothing() && !policy_.needs_virtual_objects)
-    builder_.Append(ir::Op::kConsumeFuel, {builder_.Int(-tuning::kWorkOfIteration * 9 / 10)});
 }
 
 ir::Exit* DeoptBuilder::Return(const AbstractValue* result) {
@@ -120,7 +117,13 @@ ir::Exit* DeoptBuilder::BreakExit(const Bailout& bailout) {
     if (frames[depth].is_decorated) break;
     if (!frames[depth].profile->IsForeignTo(*frames[own].profile)) continue;
     const std::string name = ToString(frames[depth].bytecode().code()->co_name);
-    points_.BailOutInFrame(depth - 1, {{Reason::kCallOfLibraryFunction, name}});
+    const Frame& inner = path_.UsersFrame();
+    const std::string file = ToString(inner.bytecode().code()->co_filename);
+    const std::string place =
+        absl::StrCat(file.substr(file.rfind('/') + 1), ":", inner.instruction().line);
+    points_.BailOutInFrame(depth - 1, {{Reason::kCallOfLibraryFunction, name,
+                                        ToString(inner.bytecode().code()->co_qualname), place,
+                                        bailout.cause.Message()}});
   }
   if (before.transaction != nullptr) points_.BailOutOfTransaction(bailout.cause);
   locals_.ForgetDeadValues(before.frame_state);

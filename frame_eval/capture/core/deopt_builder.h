@@ -42,7 +42,8 @@ class DeoptBuilder {
   void ReportResult(ir::Op op, const ir::Values& operands, const std::string& name,
                     uint32_t possible);
   // Lets signal handlers and other threads run, at the head of a loop.
-  void Poll();
+  // For `counter`, see `ir::PollAttributes`.
+  void Poll(int counter = -1);
 
   // These end the path.
   ir::Exit* Return(const AbstractValue* result);

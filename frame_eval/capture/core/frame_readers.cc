@@ -140,4 +140,17 @@ bool FrameReaderSurvey::UpdateHints(RetryHints& hints) const {
   return repeats;
 }
 
+void ExpectFrameReaders(const CodeProfile& profile, int head, RetryHints& hints) {
+  const cpython::Bytecode& bytecode = profile.bytecode;
+  const bool is_nested = bytecode.LoopsAround(head).size() > 1;
+  std::set<int> all;
+  bool has_call_after = false;
+  for (int position = 0; position < bytecode.size(); ++position) {
+    all.insert(all.end(), position);
+    has_call_after |= MayCallAnything(bytecode, position) && !bytecode.IsInLoop(position, head) &&
+                      (is_nested || position > head);
+  }
+  if (has_call_after) hints.frame_readers[&profile] = {all, bytecode.FindLiveness(all)};
+}
+
 }  // namespace stillframe::capture::core

@@ -53,4 +53,8 @@ class FrameReaderSurvey {
   bool guesses_classes_ = false;
 };
 
+// Spares a region that ends with this loop its second capture. If a call follows the loop, the
+// locals have to be kept anyway, so every instruction of the function is taken to read them.
+void ExpectFrameReaders(const CodeProfile& profile, int head, RetryHints& hints);
+
 }  // namespace stillframe::capture::core

@@ -35,13 +35,21 @@ void FunctionTable::WhenImported(const std::string& module, std::function<void()
 }
 
 void FunctionTable::AddNewlyImported() {
+  const Py_ssize_t module_count = PyDict_GET_SIZE(PyImport_GetModuleDict());
+  if (module_count == module_count_) return;
+  bool is_complete = true;
   for (auto& [module, additions] : waiting_) {
-    if (additions.empty() || !IsImported(module.c_str())) continue;
+    if (additions.empty() ||
+        PyDict_GetItemString(PyImport_GetModuleDict(), module.c_str()) == nullptr)
+      continue;
+    is_complete &= IsImported(module.c_str());
+    if (!IsImported(module.c_str())) continue;
     // An addition can release the GIL. The list is cleared only afterwards, so another thread
     // repeats the additions, which does no harm, instead of going on with half of them.
     for (const auto& add : std::vector(additions)) add();
     additions.clear();
   }
+  if (is_complete) module_count_ = module_count;
 }
 
 void FunctionTable::Add(const char* module, const std::string& name, const Handler& handler,

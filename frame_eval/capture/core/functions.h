@@ -101,6 +101,8 @@ class FunctionTable {
   absl::node_hash_map<std::string, Entry> array_methods_;
   std::set<std::string> imported_;
   std::map<std::string, std::vector<std::function<void()>>> waiting_;
+  // The size of `sys.modules` when no addition was last found to be due.
+  Py_ssize_t module_count_ = -1;
 };
 
 }  // namespace stillframe::capture::core

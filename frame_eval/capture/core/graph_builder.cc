@@ -1,33 +1,13 @@
 #include "frame_eval/capture/core/graph_builder.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "frame_eval/capture/core/snapshots.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
-namespace {
-
-// The overhead of an operation in nanoseconds. The work itself is left out, as CPython does it too.
-int64_t CostOf(const objects::Operation& operation) {
-  using enum objects::Operation::Kind;
-  const int64_t made = std::ranges::count_if(
-      operation.operands.deopt_values,
-      [](const DeoptValue& deopt_value) { return !IsCheapToBox(deopt_value.form); });
-  if (operation.draw != nullptr) return -tuning::kTimeOfNumpy;
-  if (operation.kind == kCall || operation.kind == kLibraryCall || operation.kind == kRecurse)
-    return 90 + (tuning::kTimeOfBoxing * made);
-  return (operation.kind == kSetEntry   ? 80
-          : operation.kind == kGetEntry ? 45
-                                        : 15) +
-         (tuning::kTimeOfBoxing * made);
-}
-
-}  // namespace
 
 void GraphBuilder::BeginInstruction() {
-  path_.state().saved_time += tuning::kTimeOfInstruction;
   ++size_;
   Locate(path_.UsersFrame());
 }
@@ -72,7 +52,6 @@ ir::Snapshot* GraphBuilder::NewSnapshot(const FrameState& frame_state,
 ir::Exit* GraphBuilder::NewExit(const Bailout& bailout, ir::Snapshot* snapshot) {
   region_.exits.push_back({.profile = path_.UsersFrame().profile,
                            .position = path_.UsersFrame().position,
-                           .saved_time = path_.before().saved_time,
                            .refuses_gradient = bailout.refuses_gradient});
   ir::Exit* exit = region_.graph->NewExit(bailout.cause, snapshot, builder_.location());
   exit->kind = bailout.kind;
@@ -80,28 +59,11 @@ ir::Exit* GraphBuilder::NewExit(const Bailout& bailout, ir::Snapshot* snapshot) 
 }
 
 int GraphBuilder::AddOperation(objects::Operation operation) {
-  State& state = path_.state();
   size_ += tuning::kSizeOfCall;
-  if (state.frame().saves_nothing()) state.saved_time = 0;
-  operation.saving = std::exchange(state.saved_time, 0);
-  operation.cost = CostOf(operation);
   region_.operations.push_back(std::move(operation));
-  return state.last_operation = static_cast<int>(region_.operations.size()) - 1;
+  return static_cast<int>(region_.operations.size()) - 1;
 }
 
-void GraphBuilder::NoteArithmetic() {
-  region_.has_arithmetic = true;
-  path_.state().saved_time += tuning::kTimeOfArithmetic;
-}
-
-void GraphBuilder::NoteNumpyOperation() {
-  path_.state().saved_time += tuning::kTimeOfNumpy;
-  size_ += tuning::kSizeOfCall;
-}
-
-void GraphBuilder::CreditRestOfIteration(const State& state) {
-  if (state.last_operation >= 0 && !state.frame().saves_nothing())
-    region_.operations[state.last_operation].saving += state.saved_time;
-}
+void GraphBuilder::NoteNumpyOperation() { size_ += tuning::kSizeOfCall; }
 
 }  // namespace stillframe::capture::core

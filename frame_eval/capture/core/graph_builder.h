@@ -1,8 +1,7 @@
 // Builds the parts of a captured region that lie beside its nodes.
 //
 // `ir::Builder` appends the nodes. This class adds what ties them to Python: source locations,
-// snapshots of frames, exits and operations on objects. It also keeps count of the region's size,
-// and of the time that compiled code is likely to save.
+// snapshots of frames, exits and operations on objects. It also keeps count of the region's size.
 #pragma once
 
 #include <tuple>
@@ -41,12 +40,9 @@ class GraphBuilder {
   // Returns the operation's number, for its `kHost` node.
   int AddOperation(objects::Operation operation);
 
-  // These keep the counts by which tiering/ledger.h judges whether the region pays.
-  void NoteArithmetic();
+  // The region computes something, even if the builder folds it away.
+  void NoteArithmetic() { region_.has_arithmetic = true; }
   void NoteNumpyOperation();
-  // Savings are counted when an operation runs, so the last operation of a loop's body is also
-  // credited with what is saved after it.
-  void CreditRestOfIteration(const State& state);
 
  private:
   CapturedRegion& region_;

@@ -6,11 +6,13 @@
 #pragma once
 
 #include <bitset>
+#include <chrono>
 #include <optional>
 #include <vector>
 
 #include "codegen/ir/graph.h"
 #include "frame_eval/capture/core/state.h"
+#include "frame_eval/support/options.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
@@ -27,7 +29,20 @@ struct ExportRequest {
   bool has_numpy = false;
 };
 
+// For sampled code, whose capture keeps a program waiting that may gain nothing.
+struct CaptureLimits {
+  std::chrono::steady_clock::time_point deadline;
+  // From this size of the region on, a function that is not short must not be inlined.
+  int most_size;
+};
+
+// Capture throws it on reaching one of those limits.
+struct OverLimit {
+  bool is_too_large;
+};
+
 struct CaptureRequest {
+  Origin origin = Origin::kDecorated;
   // The position has several variants already, so lengths and strings stay run-time values.
   bool generalizes = false;
   bool is_for_npu = false;
@@ -37,6 +52,7 @@ struct CaptureRequest {
   // The lengths of short axes that have changed between calls, and so must not become constants.
   std::bitset<tuning::kLongestShortAxis + 1> changing_lengths = {};
   std::optional<ExportRequest> exports = {};
+  std::optional<CaptureLimits> limits = {};
 };
 
 struct CapturePolicy {

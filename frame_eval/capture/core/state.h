@@ -30,8 +30,6 @@ struct Consumer {
       take;
   // Gives the result when the generator is exhausted.
   std::function<const AbstractValue*(Context&, const AbstractValue* total)> finish;
-  // The built-in's own loop is as fast, so compiling it saves no time; see tiering/ledger.h.
-  bool saves_nothing = false;
 };
 
 // The callbacks that differentiate an inlined call. On each path that returns, `split` divides the
@@ -58,7 +56,6 @@ struct Frame {
   int local_count() const;
   // Whether an exit can build a real frame for it. It cannot for a generator or a gradient.
   bool can_be_real() const { return consumer == nullptr && differentiation == nullptr; }
-  bool saves_nothing() const { return consumer != nullptr && consumer->saves_nothing; }
   // The real function whose globals the frame uses.
   const AbstractValue* globals_owner() const {
     return function->form == Form::kFunction ? function->items[0] : function;
@@ -116,10 +113,6 @@ struct State {
   std::shared_ptr<DeoptPoint> transaction;
   // The last instruction was a backward jump.
   bool jumped_back = false;
-  // Roughly how many nanoseconds CPython would have taken since the last operation on real objects.
-  int64_t saved_time = 0;
-  // The number of that operation if it is in the present iteration of a loop, or else -1.
-  int last_operation = -1;
 
   // These are set in a fork, which runs its instruction again from the start. They hold the sides
   // that `CurrentPath::Decide` is to take, and the results of the changes to real objects that were

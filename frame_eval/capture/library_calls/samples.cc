@@ -87,6 +87,7 @@ PyRef OutlineCall(core::Context& context, PyObject* function, const core::Call& 
 
 const AbstractValue* SampleResult(core::Context& context, PyObject* function,
                                   const core::AbstractValues& operands, PyObject* keywords) {
+  if (!HasNumpy()) return nullptr;  // The samples need it. Type feedback will tell instead.
   std::vector<PyRef> outlines;
   for (const AbstractValue* operand : operands) outlines.push_back(Outline(context, operand));
   const PyRef sample = FindInModule("stillframe._jit.samples", "result_of");

@@ -47,7 +47,12 @@ DType OperandDType(PyObject* descr) {
 }  // namespace
 
 PyObject* UfuncNamed(const std::string& name) {
-  return FindInModule("numpy._core.umath", name.c_str()).get();
+  // Capture asks several times for each operation. The references are never released.
+  static auto* const known = new absl::flat_hash_map<std::string, PyObject*>;
+  if (const auto found = known->find(name); found != known->end()) return found->second;
+  PyObject* ufunc = FindInModule("numpy._core.umath", name.c_str()).release();
+  if (ufunc != nullptr) known->emplace(name, ufunc);
+  return ufunc;
 }
 
 std::vector<DType> ResolveLoop(PyObject* ufunc, const AbstractValues& operands,

@@ -56,7 +56,7 @@ Value* FindLoop(Context& context, PyObject* ufunc, const std::vector<DType>& dty
 bool ProvideMathLoops() {
   static_assert(2 * ir::kOps.size() <= runtime::kHostLoopSlots);
   static bool has_all = false;
-  if (has_all) return true;
+  if (has_all || !HasNumpy()) return true;
   for (const ir::OpInfo& info : ir::kOps) {
     if (!IsMathFunction(info.op) || !ir::IsUfunc(info.op)) continue;
     PyObject* ufunc = UfuncNamed(std::string(info.name));

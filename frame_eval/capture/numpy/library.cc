@@ -79,14 +79,18 @@ constexpr std::array kLibrary = {
     Functions{"Generator", "shuffle", kOnlyWrites},
     Functions{"RandomState", kDraws, kWrites},
     Functions{"RandomState", "shuffle seed", kOnlyWrites},
-    // The other methods of `random.Random` are inlined, and end up calling these or `random`.
-    Functions{"Random", "getrandbits sample choices", kWrites},
-    Functions{"Random", "seed", kOnlyWrites},
 };
 
-}  // namespace
+void AddMethods(FunctionTable& table, const char* module, const Functions& methods) {
+  table.WhenImported(module, [&table, module, methods] {
+    const auto& [owner, names, effect] = methods;
+    const PyRef type = FindInModule(module, std::string(owner).c_str());
+    for (const auto name : absl::StrSplit(names, ' '))
+      table.AddMethod(AsType(type.get()), std::string(name).c_str(), {}, effect);
+  });
+}
 
-void AddNumpy(FunctionTable& table) {
+void AddImportedNumpy(FunctionTable& table) {
   for (const auto add :
        {AddUfuncMethods, AddSelection,  AddReductions, AddNanFunctions,  AddStatistics,
         AddSearching,    AddHistograms, AddCreation,   AddRanges,        AddMatrices,
@@ -94,22 +98,33 @@ void AddNumpy(FunctionTable& table) {
         AddDifferences,  AddProducts,   AddEinsum,     AddLinearAlgebra, AddRandom,
         AddFourier,      AddSciPy})
     add(table);
-  for (const auto& [owner, names, effect] : kLibrary) {
+  for (const Functions& functions : kLibrary) {
+    const auto& [owner, names, effect] = functions;
+    if (owner != "ndarray" && !owner.ends_with('.') && !owner.empty()) {
+      AddMethods(table, "numpy.random", functions);
+      continue;
+    }
     for (const auto piece : absl::StrSplit(names, ' ')) {
       const std::string name(piece);
       if (owner == "ndarray") {
         table.AddArrayMethod(name, {}, effect);
-      } else if (owner.ends_with('.') || owner.empty()) {
-        table.AddNumpy(std::string(owner) + name, {}, effect);
       } else {
-        const char* module = owner == "Random" ? "random" : "numpy.random";
-        table.WhenImported(module, [&table, module, owner, name, effect] {
-          const PyRef type = FindInModule(module, std::string(owner).c_str());
-          table.AddMethod(AsType(type.get()), name.c_str(), {}, effect);
-        });
+        table.AddNumpy(std::string(owner) + name, {}, effect);
       }
     }
   }
+}
+
+}  // namespace
+
+void AddNumpy(FunctionTable& table) {
+  table.WhenImported("numpy", [&table] {
+    if (NoticeNumpy()) AddImportedNumpy(table);
+  });
+  AddPythonsRandom(table);
+  // The other methods of `random.Random` are inlined, and end up calling these or `random`.
+  AddMethods(table, "random", {"Random", "getrandbits sample choices", kWrites});
+  AddMethods(table, "random", {"Random", "seed", kOnlyWrites});
 }
 
 }  // namespace stillframe::capture::numpy

@@ -155,6 +155,7 @@ void AddEinsum(FunctionTable& table);
 void AddLinearAlgebra(FunctionTable& table);
 void AddFourier(FunctionTable& table);
 void AddRandom(FunctionTable& table);
+void AddPythonsRandom(FunctionTable& table);
 void AddSciPy(FunctionTable& table);
 
 }  // namespace stillframe::capture::numpy

@@ -345,8 +345,6 @@ core::State Join(Context& context, core::States states, ir::Region* scope) {
   for (core::State& state : states) {
     roots.push_back(state.frame_state.Roots());
     if (scope != nullptr || state.deopt_point != joined.deopt_point) joined.deopt_point = nullptr;
-    joined.saved_time = std::min(joined.saved_time, state.saved_time);
-    if (joined.last_operation < 0) joined.last_operation = state.last_operation;
   }
   size_t index = 0;
   for (const AbstractValue** root : joined.frame_state.Roots()) {
@@ -410,7 +408,6 @@ LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
   head_.frame_state.Replace(carried, context.values);
   head_.cursor = context.path.NewCursor(body);
   head_.deopt_point = nullptr;
-  head_.last_operation = -1;
 }
 
 bool LoopVersion::Fits(Context& context, core::State& state, Varying& must_vary) {
@@ -440,7 +437,6 @@ bool LoopVersion::TryToContinue(Context& context, core::State& state, Varying& m
                           std::not_fn(BringsView)) &&
       context.hints.loops_with_views.emplace(state.frame().profile, state.frame().position).second)
     throw core::Restart{};
-  context.graph.CreditRestOfIteration(state);
   WidenWithTags(context, state);
   const std::vector<const AbstractValue**> roots = state.frame_state.Roots();
   const AbstractValues items = ItemsOfObjects(state.frame_state);

@@ -1,10 +1,11 @@
 #include "frame_eval/objects/heap/unboxed_heap.h"
-#include "runtime/platform/headroom.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "frame_eval/support/numpy.h"
+#include "runtime/platform/headroom.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::heap {
@@ -50,11 +51,12 @@ UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObj
       kept_(kept),
       inputs_(inputs),
       state_((sizeof(State) / sizeof(int64_t)) + words) {
-  static const auto types = [] {
-    std::array<PyTypeObject*, kTagCount> all = {};
-    for (int tag = 0; tag < kTagCount; ++tag) all[tag] = TypeOf(static_cast<Tag>(tag));
-    return all;
-  }();
+  // The types of NumPy's scalars are stand-ins until it is loaded.
+  static std::array<PyTypeObject*, kTagCount> types = {};
+  static std::optional<bool> had_numpy;
+  if (std::exchange(had_numpy, HasNumpy()) != HasNumpy()) {
+    for (int tag = 0; tag < kTagCount; ++tag) types[tag] = TypeOf(static_cast<Tag>(tag));
+  }
   state() = {.next_reference = reference_buffer_.data(),
              .end_of_references = reference_buffer_.data() + reference_buffer_.size(),
              .types = types};

@@ -55,7 +55,7 @@ class FastPathWriter {
     } else {
       is_unboxed_ ? OnUnboxedSequence() : OnRealSequence();
     }
-    fast_path_.work = operation_.saving * tuning::kWorkPerNanosecond;
+    fast_path_.work = tuning::kWorkOfFastPath;
     return fast_path_;
   }
 

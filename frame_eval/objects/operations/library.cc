@@ -66,7 +66,6 @@ bool ObjectRuntime::TryToDraw(const Operation& operation, int64_t* slots, PyRef&
 }
 
 int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
-  cost_of_operations_ += operation.cost;
   PyRef result;
   const bool has_drawn = operation.draw != nullptr && TryToDraw(operation, slots, result);
   if (has_drawn && !result) return 0;

@@ -401,17 +401,8 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
   const PyRef result = CallPlainly(operation, arguments);
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
 
-  const int64_t bytes_before = kept_bytes_;
   if (Py_REFCNT(result.get()) <= 2) CountKeptBytes(result.get());
-  ChargeForKeeping(kept_bytes_ - bytes_before);
   return 0;
-}
-
-// Keeping a large temporary has a cost. CPython would free it at once, and the next one would reuse
-// memory that is still in the cache.
-void ObjectRuntime::ChargeForKeeping(int64_t bytes) {
-  cost_of_operations_ +=
-      std::max<int64_t>(bytes - tuning::kKeptBytesForFree, 0) / tuning::kKeptBytesPerNanosecond;
 }
 
 int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
@@ -425,8 +416,6 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
     if (!work.has_value()) return OnReal(operation, slots);
     const int64_t bytes = heap_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
-    if (operation.origin.made > 0 && operation.subject.type == &PyDict_Type)
-      ChargeForKeeping(bytes);
     return *work;
   } catch (const heap::TooLargeToEscape&) {
     return kFailed;
@@ -434,7 +423,6 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
 }
 
 int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
-  cost_of_operations_ += operation.cost;
   if (operation.kind == Kind::kCall) return Call(operation, slots);
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kReveal) return Reveal();

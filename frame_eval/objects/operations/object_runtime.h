@@ -99,8 +99,6 @@ class ObjectRuntime : public runtime::CallContext {
   KeptObjects kept_;
   int64_t kept_bytes_ = 0;
   std::unique_ptr<heap::UnboxedHeap> heap_;  // Null unless the region has a `HeapPlan`.
-  // The estimated time spent on real objects; see `Operation::cost`.
-  int64_t cost_of_operations_ = 0;
 
  private:
   // Whether the run can reach an object with a finaliser.
@@ -133,7 +131,6 @@ class ObjectRuntime : public runtime::CallContext {
   int64_t Fail();
   void KeepSentinel(PyObject* number);
   bool MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const;
-  void ChargeForKeeping(int64_t bytes);
   bool IsExpected(const Operation& operation, PyObject* result) const;
   // Whether a real list or dict may be read or changed without invalidating a hoisted value or
   // missing a deferred assignment. `name` narrows the access to one variable.

@@ -118,10 +118,6 @@ struct Operation {
   const UnboxedCall* unboxed_call = nullptr;
   int inline_cache = -1;  // The index of the cache's first word in `HeapPlan::words`.
 
-  // Estimates for tiering, in nanoseconds: the time that compiled code has saved since the previous
-  // operation, and the time that this operation takes on real objects.
-  int64_t saving = 0;
-  int64_t cost = 0;
   mutable heap::AllocationSite origin = {};
   mutable Attribute attribute{object.get()};
 };

@@ -42,7 +42,6 @@ void ObjectRuntime::SearchForFinalizers() {
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
   int64_t visits_left = root_->cost_of_trials_;
   if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
-  cost_of_operations_ += (root_->cost_of_trials_ - visits_left) * tuning::kTimeOfSearchVisit;
 }
 
 void ObjectRuntime::SetFinalizers(Finalizers known) {
@@ -52,7 +51,6 @@ void ObjectRuntime::SetFinalizers(Finalizers known) {
 
 // The search for finalisers is tried again each time that the total cost of trials quadruples.
 void ObjectRuntime::ChargeForTrial(int64_t cost) {
-  cost_of_operations_ += cost;
   const int64_t before = std::exchange(root_->cost_of_trials_, root_->cost_of_trials_ + cost);
   const auto stage = [](int64_t total) {
     return (std::bit_width(static_cast<uint64_t>(total / tuning::kTrialTimeBeforeSearch)) + 1) / 2;
@@ -76,10 +74,7 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
   };
   for (PyObject* object : objects) trial.Release(object, count_in_arrays);
   meets_finalizer = trial.may_run_code();
-  if (meets_finalizer) {
-    cost_of_operations_ += trial.cost() - cost_before;
-    return false;
-  }
+  if (meets_finalizer) return false;
   for (PyObject* object : objects) trial.Confirm(object);
   ChargeForTrial(tuning::kTimeOfTrialDeletion + trial.cost() - cost_before);
   return true;
@@ -90,7 +85,6 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
 void ObjectRuntime::Discard(PyRef object) {
   if (!object || Py_REFCNT(object.get()) > 1 || IsAtom(object.get())) return;
   if (PyArray_CheckExact(object.get())) return KeepArray(std::move(object));
-  cost_of_operations_ += tuning::kTimeOfDiscard;
   kept_bytes_ += BytesOwnedBy(object.get());
   kept_.push_back(std::move(object));
 }

@@ -1,5 +1,5 @@
-"""Compiles code that has no decorator, for `accelerate`, `stillframe run` and `%%stillframe`.
+"""Compiles code that has no decorator, for `accelerate`, `stillframe run` and the notebook magics.
 
-The chosen functions are watched: the extension estimates what compiling each would save, and
-compiles it only once that pays. The modules here find the functions and report on them.
+The extension finds the hot code by sampling, so the modules here only say which code it may take,
+start the program, and report. An eager acceleration also has to find its functions.
 """

@@ -7,13 +7,13 @@ import importlib
 import importlib.util
 import re
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Self
 
-from stillframe import _interpreter
+from stillframe import _interpreter, _stats
 from stillframe._acceleration import report
 from stillframe._acceleration.functions import functions_among
-from stillframe._acceleration.watcher import Watcher, is_within
+from stillframe._acceleration.watcher import Scope, Watcher, is_within, new_watcher
 from stillframe._config import settings
 from stillframe._decorators import make_options
 from stillframe._jit.callables import python_functions
@@ -41,8 +41,8 @@ class Acceleration:
         self._watcher.undo()
 
     def report(self) -> str:
-        """Return a report of which functions have been compiled so far, which have not, and why."""
-        return report.as_text(report.entries(self._watcher.codes.values()))
+        """Return a report of where the time has gone so far, and why it was not less."""
+        return report.as_text(report.of_watchers([self._watcher]))
 
     def __enter__(self) -> Self:
         return self
@@ -64,9 +64,9 @@ def accelerate(
     A target is a module or a package, or its name, such as `"pkg.mod"`. It need not be imported
     yet. A target can also be one function or class, as `"pkg.mod:name"` or `"pkg.mod,name"`.
 
-    A function is compiled once it has done enough work to repay compiling, or on its first call
-    with `eager=True`. The other options are those of `try_ast`. `eager` and `fastmath` default to
-    the settings of the same names.
+    A function or a loop is compiled in the background once it turns out to be hot, or on its first
+    call with `eager=True`. The other options are those of `try_ast`. `eager` and `fastmath` default
+    to the settings of the same names.
 
     The result is an `Acceleration`, which can report what was compiled and can undo it.
     """
@@ -78,17 +78,19 @@ def accelerate(
         raise TypeError("accelerate needs the name of a module")
     if _interpreter.why_unsupported and not settings.get("disable"):
         _interpreter.warn_once(3)
-    watcher = Watcher(options, eager)
-    try:
-        for target in targets:
-            _add(watcher, target.__name__ if isinstance(target, ModuleType) else target)
-    except BaseException:
-        watcher.undo()
-        raise
+    found = [_find(each.__name__ if isinstance(each, ModuleType) else each) for each in targets]
+    excluded = settings.get("exclude")
+    modules = tuple(
+        each for each in found if isinstance(each, str) and not is_within(each, excluded)
+    )
+    _stats.accelerated_modules.update(modules)
+    watcher = new_watcher(options, Scope(False, modules, excluded), eager)
+    watcher.add(function for each in found if isinstance(each, list) for function in each)
     return Acceleration(watcher)
 
 
-def _add(watcher: Watcher, target: object) -> None:
+def _find(target: object) -> str | list[FunctionType]:
+    """Return the name of the module that is the target, or else the target's functions."""
     if not isinstance(target, str):
         raise TypeError(f"accelerate needs a module or a name, not {target!r}; see try_ast")
     parts = re.fullmatch(f"{_NAME}(?:[:,]{_NAME})?", target)
@@ -103,13 +105,7 @@ def _add(watcher: Watcher, target: object) -> None:
             functions = list(python_functions(found))
         if not functions:
             raise TypeError(f"accelerate: {target!r} has no Python code")
-        watcher.watch(functions)
-        return
+        return functions
     if module not in sys.modules and importlib.util.find_spec(module) is None:
         raise ModuleNotFoundError(f"accelerate: there is no module {module!r}", name=module)
-    excluded = settings.get("exclude")
-
-    def is_wanted(name: str, _file: str = "") -> bool:
-        return is_within(name, [module]) and not is_within(name, excluded)
-
-    watcher.watch_modules(is_wanted, is_wanted)
+    return module

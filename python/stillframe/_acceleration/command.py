@@ -1,4 +1,4 @@
-"""Implements `stillframe run`, which runs a script or a module with its own code accelerated."""
+"""Implements `stillframe run`, which runs a script or a module with its hot code compiled."""
 
 import argparse
 import atexit
@@ -53,23 +53,24 @@ def report_at_exit(watcher: Watcher, json_file: str | None) -> None:
     def write() -> None:
         if os.getpid() != process:
             return
-        entries = report.entries(watcher.codes.values())
+        found = report.of_watchers([watcher])
         if settings.get("report"):
-            print(report.as_text(entries), file=sys.__stderr__)
+            print(report.as_text(found), file=sys.__stderr__)
         if json_file is not None:
             with open(json_file, "w", encoding="utf-8") as file:
-                json.dump([entry._asdict() for entry in entries], file, indent=1)
+                json.dump(report.as_json(found), file, indent=1)
 
 
 def run(options: argparse.Namespace) -> int:
     chosen = program.Program(options.command, options.is_module)
     settings.load(chosen.folder, vars(options))
+    chosen.check_names(vars(options))
     json_file = options.json and writable(options.json)
     watcher = program.watch_users_code()
     if settings.get("report") or json_file:
         report_at_exit(watcher, json_file)
     try:
-        chosen.run(watcher.run)
+        chosen.run(watcher)
     except BaseException as error:
         program.pass_on(error)
     return 0

@@ -1,15 +1,14 @@
-"""Starts a script or a module just as `python` would, but with the user's own code watched."""
+"""Starts a script or a module just as `python` would, but with its code accelerated."""
 
 import builtins
 import os
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import SourceFileLoader
+from collections.abc import Callable, Mapping, Sequence
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
-from stillframe._acceleration.top_level import Runner, Script
-from stillframe._acceleration.watcher import Watcher, is_within
+from stillframe._acceleration.watcher import Watcher, new_watcher, scope_of_run
 from stillframe._config import settings
 from stillframe._config.configuration import Choice
 from stillframe._errors import UsageError
@@ -19,24 +18,17 @@ from stillframe._support import after_import, origins
 _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must live.
 
 
-def watch_users_code(eager_options: Options | None = None) -> Watcher:
-    """Watch the user's modules. With `eager_options`, compile each function on its first call."""
-    included, excluded = settings.get("include"), (*settings.get("exclude"), "stillframe")
-
-    def is_wanted(name: str, file: str) -> bool:
-        return is_within(name, included) or (bool(file) and origins.is_users(file))
-
-    options = eager_options or Options(False, settings.get("fastmath"))
-    watcher = Watcher(options, eager_options is not None or settings.get("eager"))
-    watcher.watch_modules(lambda name: not is_within(name, excluded), is_wanted)
-    return watcher
+def watch_users_code() -> Watcher:
+    """Accelerate what the settings of `stillframe run` say."""
+    options = Options(False, settings.get("fastmath"))
+    return new_watcher(options, scope_of_run(), settings.get("eager"))
 
 
 class _Heirloom:
     """Carries acceleration into the child processes of multiprocessing.
 
-    It is kept in the configuration that is pickled for each child, where unpickling it starts
-    watching the user's code.
+    It is kept in the configuration that is pickled for each child, where unpickling it begins an
+    acceleration.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,7 +81,7 @@ class Program:
             raise UsageError(f"cannot open {command[0]}: {reason}")
         self.folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(self._path))
 
-    def run(self, runner: Runner) -> None:
+    def run(self, watcher: Watcher) -> None:
         main = sys.modules["__main__"] = ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         if sys.version_info < (3, 14):
@@ -99,10 +91,10 @@ class Program:
         after_import.listen(after_import.Listener("multiprocessing.process".__eq__, _bequeath))
         if self._is_module:
             self._search_first(self.folder)
-            _run_module(self._command[0], True, runner)
+            _run_module(self._command[0], True, watcher)
         elif self._is_archive_or_folder():
             self._search_first(self._path)
-            _run_module("__main__", False, runner)
+            _run_module("__main__", False, watcher)
         else:
             self._search_first(self.folder)
             main.__file__, main.__loader__ = self._path, SourceFileLoader("__main__", self._path)
@@ -111,7 +103,13 @@ class Program:
             with open(self._path, "rb") as file:
                 source = file.read()
             whole = compile(source, self._path, "exec", dont_inherit=True)
-            Script(whole, source).run(vars(main), runner)
+            _execute(whole, lambda: source, vars(main), watcher)
+
+    def check_names(self, arguments: Mapping[str, Any]) -> None:
+        """Refuse a name after `--include` that the program could not import."""
+        for name in settings.get("include") if arguments.get("include") else ():
+            if name != "__main__" and not _can_be_found(name, [self.folder, self._path]):
+                raise UsageError(f"--include {name}: there is no such module or package")
 
     def _is_archive_or_folder(self) -> bool:
         if os.path.isfile(self._path) and self._path.endswith(".py"):
@@ -132,7 +130,43 @@ class Program:
                 del sys.modules[name]
 
 
-def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
+def _can_be_found(name: str, folders: list[str]) -> bool:
+    """Look for the module as `import` would, but without running the packages above it."""
+    if name in sys.modules:
+        return True
+    parts = name.split(".")
+    searches: list[list[str] | None] = [folders, None]
+    for count in range(1, len(parts) + 1):
+        # A finder takes the last part of a name alone, if it is told where to look.
+        specs = [
+            spec
+            for places in searches
+            for finder in (sys.meta_path if places is None else [PathFinder])
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(parts[count - 1], places))
+        ]
+        if not specs:
+            return False
+        searches = [list(spec.submodule_search_locations or ()) for spec in specs]
+    return True
+
+
+def _execute(
+    code: CodeType,
+    get_source: Callable[[], str | bytes | None],
+    namespace: dict[str, Any],
+    watcher: Watcher,
+) -> None:
+    if not watcher.is_eager:
+        exec(code, namespace)
+    elif (source := get_source()) is None:
+        watcher.run(code, namespace)
+    else:
+        from stillframe._acceleration.top_level import Script
+
+        Script(code, source).run(namespace, watcher.run)
+
+
+def _run_module(name: str, sets_argv: bool, watcher: Watcher) -> None:
     """Run a module with the function of runpy's that `python -m` uses, replacing `exec` once."""
     import runpy
 
@@ -140,10 +174,7 @@ def _run_module(name: str, sets_argv: bool, runner: Runner) -> None:
         del vars(runpy)["exec"]
         spec = namespace["__spec__"]
         get_source: Callable[[str], str | None] = getattr(spec.loader, "get_source", lambda _: None)
-        if (source := get_source(spec.name)) is None:
-            runner(code, 1, namespace)
-        else:
-            Script(code, source).run(namespace, runner)
+        _execute(code, lambda: get_source(spec.name), namespace, watcher)
 
     vars(runpy)["exec"] = execute
     vars(runpy)["_run_module_as_main"](name, sets_argv)

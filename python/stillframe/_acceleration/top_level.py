@@ -1,8 +1,7 @@
-"""Runs a script one top-level statement at a time.
+"""Runs a script one top-level statement at a time, for an eager acceleration.
 
-Once CPython has taken over a frame, it never gives it back. If the whole script ran in one frame,
-nothing after the first `import *` or unprofitable loop could be compiled. Splitting the script also
-lets functions be watched as soon as they are defined.
+That lets functions be found as soon as they are defined. It also keeps a statement that only
+CPython can run, such as `import *`, from taking the rest of the script with it.
 """
 
 import __future__
@@ -14,13 +13,12 @@ from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-Runner = Callable[[CodeType, int, dict[str, Any]], Any]
+Runner = Callable[[CodeType, dict[str, Any]], Any]
 _FUTURE_FLAGS = __future__.annotations.compiler_flag | __future__.barry_as_FLUFL.compiler_flag
 
 
 class _Statement(NamedTuple):
     code: CodeType
-    line: int
     arms: "tuple[list[_Statement], list[_Statement]] | None" = None
     """For an `if`, the false branch and then the true one. `code` evaluates the condition."""
 
@@ -43,7 +41,7 @@ class Script:
 
     def __init__(self, whole: CodeType, source: str | bytes | ast.Module) -> None:
         self._file, self._flags = whole.co_filename, whole.co_flags & _FUTURE_FLAGS
-        self._body = [_Statement(whole, 1)]
+        self._body = [_Statement(whole)]
         if not isinstance(source, ast.Module) and not _may_have_work(source):
             return
         # Source that compiles may still be nested too deeply for a tree of `ast` objects.
@@ -64,7 +62,7 @@ class Script:
                 test = ast.fix_missing_locations(ast.Expression(ast.copy_location(truth, node)))
                 code = self._compile(test, "eval")
                 arms = self._split(node.body), self._split(node.orelse)
-                statements.append(_Statement(code, node.lineno, (arms[1], arms[0])))
+                statements.append(_Statement(code, (arms[1], arms[0])))
             # A bare constant is dropped unless it is first: alone, a string would set `__doc__`.
             elif (
                 node is self._first
@@ -72,13 +70,13 @@ class Script:
                 or not isinstance(node, ast.Expr)
             ):
                 code = self._compile(ast.Module([node], []), "exec")
-                statements.append(_Statement(code, node.lineno))
+                statements.append(_Statement(code))
         return statements
 
     def run(self, namespace: dict[str, Any], runner: Runner) -> None:
         pending = self._body[::-1]
         while pending:
-            code, line, arms = pending.pop()
-            result = runner(code, line, namespace)
+            code, arms = pending.pop()
+            result = runner(code, namespace)
             if arms is not None:
                 pending += reversed(arms[result])

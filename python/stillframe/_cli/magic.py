@@ -1,4 +1,4 @@
-"""Implements the IPython cell magic `%%stillframe`, which does for a cell what `run` does."""
+"""Implements IPython's magics, which do for a cell or a session what `stillframe run` does."""
 
 import argparse
 import ast
@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from stillframe import _native
 from stillframe._acceleration import report
+from stillframe._acceleration.eager import EagerWatcher
 from stillframe._acceleration.functions import functions_among
 from stillframe._acceleration.program import without_our_frames
 from stillframe._acceleration.top_level import Script
-from stillframe._acceleration.watcher import Watcher
+from stillframe._acceleration.watcher import NO_MODULES, Watcher, new_watcher, scope_of_run
 from stillframe._config import settings
 from stillframe._explain.api import Explanation
 from stillframe._explain.watched import record
@@ -48,7 +48,7 @@ def _prepare(shell: Any, cell: str, watcher: Watcher, results: list[Any]) -> Cal
     def run() -> None:
         script.run(shell.user_global_ns, watcher.run)
         if shown and last:
-            results.append(watcher.run(last, shown.lineno, shell.user_global_ns))
+            results.append(watcher.run(last, shell.user_global_ns))
 
     return run
 
@@ -59,15 +59,16 @@ def _run_cell(shell: Any, line: str, cell: str) -> Any:
     %%stillframe [--eager] [--fastmath] [--report] [--explain]
     """
     options = _parse(line)
-    watcher = Watcher(Options(False, options.fastmath), options.eager)
+    flavor = Options(False, options.fastmath)
+    # Code from elsewhere is accelerated only while this cell runs.
+    guests = EagerWatcher(flavor) if options.eager else Watcher(flavor, scope_of_run())
+    if options.eager:
+        namespace = shell.user_global_ns
+        guests.add(functions_among(namespace.values(), str(namespace.get("__name__")).__eq__))
+    watcher = new_watcher(flavor, NO_MODULES, options.eager)
     results: list[Any] = []
-    run = _prepare(shell, cell, watcher, results)
-    # Functions that other cells have defined are accelerated only while this cell runs.
-    namespace = shell.user_global_ns
-    others = functions_among(namespace.values(), str(namespace.get("__name__")).__eq__)
-    guests = Watcher(Options(False, options.fastmath), options.eager)
-    guests.watch([function for function in others if not _native.is_watched(function)])
     try:
+        run = _prepare(shell, cell, watcher, results)
         if options.explain:
             model, raised = record(run, "cell", [watcher])
             extras.require("IPython.display", "%%stillframe").display(Explanation(model))
@@ -78,8 +79,32 @@ def _run_cell(shell: Any, line: str, cell: str) -> Any:
     finally:
         guests.undo()
     if options.report:
-        print(report.as_text(report.entries((guests.codes | watcher.codes).values())))
+        print(report.as_text(report.of_watchers([guests, watcher])))
     return results.pop() if results else None
+
+
+class _Session:
+    def __init__(self) -> None:
+        self._watcher: Watcher | None = None
+
+    def switch(self, line: str) -> None:
+        """Accelerate all the cells that follow, stop doing so, or report on them.
+
+        %stillframe on [--fastmath] | off | report
+        """
+        parser = _Parser(prog="%stillframe", add_help=False)
+        parser.add_argument("action", choices=("on", "off", "report"))
+        parser.add_argument("--fastmath", action="store_true", default=settings.get("fastmath"))
+        options = parser.parse_args(shlex.split(line, comments=True))
+        if options.action == "report":
+            if self._watcher is None:
+                parser.error("there is nothing to report before `%stillframe on`")
+            print(report.as_text(report.of_watchers([self._watcher])))
+            return
+        if self._watcher is not None:
+            self._watcher.undo()
+        if options.action == "on":
+            self._watcher = Watcher(Options(False, options.fastmath), scope_of_run())
 
 
 def register(shell: Any) -> None:
@@ -94,3 +119,4 @@ def register(shell: Any) -> None:
 
     magics = extras.require("IPython.core.magic", "%%stillframe")
     shell.register_magic_function(magics.output_can_be_silenced(magic), "cell", "stillframe")
+    shell.register_magic_function(_Session().switch, "line", "stillframe")

@@ -120,9 +120,15 @@ SETTINGS = (
         (),
         "The compiler leaves out these optimisations, which helps to find the cause of a fault.",
     ),
-    Setting("include", MODULES, (), "`stillframe run` also accelerates these installed packages."),
+    Setting(
+        "include",
+        MODULES,
+        (),
+        "`stillframe run` accelerates these even if they are excluded or in the standard library. "
+        "With `eager`, it compiles no other installed package.",
+    ),
     Setting("exclude", MODULES, (), "`stillframe run` and `accelerate` leave these alone."),
-    Setting("report", SWITCH, False, "`stillframe run` says at the end what it compiled."),
+    Setting("report", SWITCH, False, "`stillframe run` says at the end where the time went."),
     Setting(
         "eager", SWITCH, False, "Accelerated code is compiled at once, even if that is slower."
     ),

@@ -3,12 +3,12 @@
 import argparse
 import functools
 import os
-from types import FunctionType
 
 from stillframe import _decorators
 from stillframe._acceleration import program
 from stillframe._acceleration.command import add_program_arguments, report_at_exit, writable
-from stillframe._acceleration.watcher import Watcher
+from stillframe._acceleration.eager import EagerWatcher
+from stillframe._acceleration.watcher import Watcher, scope_of_run
 from stillframe._config import settings
 from stillframe._errors import DeviceError, UsageError
 from stillframe._explain.watched import record
@@ -37,6 +37,7 @@ def run(options: argparse.Namespace) -> int:
     command, wanted = _split_off_function(options.command)
     chosen = program.Program(command, options.is_module)
     settings.load(chosen.folder, vars(options))
+    chosen.check_names(vars(options))
     html_file = options.html and writable(options.html)
     _decorators.forced_device = options.device
     options.assembly |= options.device == "npu"
@@ -46,23 +47,18 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError(str(missing)) from None
     # Compiling for the emulated NPU never pays, so everything is compiled eagerly there, unless the
     # user has named one function.
-    watcher = program.watch_users_code(flavor if flavor.device and not wanted else None)
-    eager = Watcher(flavor, is_eager=True)
-
-    def compile_at_once(function: FunctionType) -> None:
-        if function.__qualname__ == wanted:
-            eager.watch([function])
-
-    watcher.observer = compile_at_once
-    for function in list(watcher.functions):
-        compile_at_once(function)
+    watcher: Watcher
+    if wanted or flavor.device:
+        watcher = EagerWatcher(flavor, scope_of_run(), only=wanted)
+    else:
+        watcher = program.watch_users_code()
     if settings.get("report"):
         report_at_exit(watcher, None)
 
     from stillframe._explain.api import Explanation
 
     process = os.getpid()
-    model, raised = record(functools.partial(chosen.run, watcher.run), command[0], [watcher])
+    model, raised = record(functools.partial(chosen.run, watcher), command[0], [watcher])
     if os.getpid() == process:
         if wanted:
             model.keep_only(wanted)

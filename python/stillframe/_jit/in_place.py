@@ -104,7 +104,7 @@ def _restore(
 def _divert(function: FunctionType, undecorated: FunctionType, options: Options) -> None:
     function.__dict__ = _Attributes(function, undecorated)
     reached = (function if f is undecorated else f for f in compiled_functions(undecorated))
-    _native.decorate_in_place(function, tuple(reached), options)
+    _native.decorate_in_place(function, undecorated, tuple(reached), options)
 
 
 def decorate_in_place(function: FunctionType, options: Options) -> FunctionType:

@@ -132,7 +132,8 @@ def _do_nothing(*_: object) -> Any:
 
 
 pause = set_cache = set_cpu = set_disabled_passes = set_perf_map = set_thread_count = _do_nothing
-begin_acceleration = end_acceleration = watch = unwatch = is_watched = watched = _do_nothing
+begin_acceleration = end_acceleration = describe_acceleration = _do_nothing
+add_function = update_function = counters_of_accelerated = _do_nothing
 # These are never reached, because their callers first check that there is a compiler.
 decorate_in_place = copy_function = _do_nothing
 take_last_failure = export_graph = check_manifest = load_signature = compile_ahead = _do_nothing

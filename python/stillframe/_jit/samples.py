@@ -9,7 +9,6 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -227,13 +226,3 @@ def locate_warning(
         if log.place is not None:
             return log.place if log.place[2] is not globals() else None
     return None
-
-
-def code_at(model: CodeType, line: int) -> CodeType:
-    """Return code that does nothing, with the file and name of `model` and the given line."""
-    return (lambda: None).__code__.replace(
-        co_filename=model.co_filename,
-        co_name=model.co_name,
-        co_qualname=model.co_qualname,
-        co_firstlineno=line,
-    )

@@ -61,4 +61,5 @@ def listen(listener: Listener) -> None:
 
 
 def stop(listener: Listener) -> None:
-    _listeners.remove(listener)
+    if listener in _listeners:
+        _listeners.remove(listener)

@@ -227,61 +227,6 @@ def test_generators_and_coroutines_inside_compiled_code():
     check_breaks(f, 9, [])
 
 
-def test_function_that_only_breaks_is_retired_and_still_right():
-    def f(n):
-        total = 0
-        for i in range(n):
-            total += id(i) & 0
-        return total + n
-
-    decorated = sf.try_ast(f)
-    assert decorated(200_000) == 200_000
-    assert 0 < sf.stats(decorated).graph_breaks < 50_000
-    before = sf.stats(decorated).graph_breaks
-    assert decorated(100) == 100
-    assert sf.stats(decorated).graph_breaks == before
-
-
-@pytest.mark.parametrize("kind", [list, dict])
-def test_function_that_only_copies_large_containers_is_retired(kind):
-    def f(source, n):
-        own = {i: i for i in range(len(source))} if kind is dict else source
-        total = 0
-        for _ in range(n):
-            total += len(own.copy())
-        return total
-
-    decorated = sf.try_ast(f)
-    assert [decorated([0] * 2000, 200) for _ in range(4)] == [400_000] * 4
-    assert sf.stats(decorated).compiled_calls == 1
-
-
-def test_loop_that_gains_is_not_retired():
-    def f(a, n):
-        for i in range(n):
-            a[:] = a * 0.5 + 1
-            id(i)
-        return a
-
-    assert compare(f, noise(8), 50_000).graph_breaks == 50_000
-
-
-def test_loop_that_gains_after_its_last_string_operation_is_not_retired():
-    def f(table, first, second):
-        for i in range(1, len(first)):
-            for j in range(1, len(second)):
-                score = 2 if first[i] == second[j] else -1
-                table[i][j] = max(0, table[i - 1][j - 1] + score, table[i][j - 1] - 2)
-
-    decorated, texts = sf.try_ast(f), ("ACGT" * 20, "GATTACA" * 40)
-    want, got = np.zeros((2, 80, 280), int)
-    for _ in range(5):
-        f(want, *texts)
-        decorated(got, *texts)
-    assert np.array_equal(got, want)
-    assert sf.stats(decorated).compiled_calls == 5
-
-
 def test_tracer_that_a_break_starts_sees_the_rest():
     lines = []
 

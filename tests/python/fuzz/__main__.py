@@ -26,6 +26,9 @@ def parse_options():
     parser.add_argument(
         "--hand-backs", action="store_true", help="force a hand-back at each snapshot in turn"
     )
+    parser.add_argument(
+        "--entries", action="store_true", help="enter and retire running loops at each head in turn"
+    )
     parser.add_argument("--hot", action="store_true", help="compile every region as a hot one")
     parser.add_argument(
         "--exact", action="store_true", help="use only exact operations on small arrays"
@@ -77,6 +80,8 @@ def main():
         print(dict(collections.Counter(name for outcome in outcomes for name in outcome.families)))
     if options.hand_backs:
         print(f"{sum(outcome.forced_hand_backs for outcome in outcomes)} hand-backs forced")
+    if options.entries:
+        print(f"{sum(outcome.forced_entries for outcome in outcomes)} entries forced")
     return 1 if kinds["differed"] or kinds["crashed"] else 0
 
 

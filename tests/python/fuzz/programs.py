@@ -24,6 +24,7 @@ _OPERATORS = ["+", "-", "*"] * 3 + ["/", "//", "%", "&", "|", "^", "<<", ">>"]
 _COMPARISONS = ["<", "<=", "==", "!=", ">", ">="]
 _UNARY = ["negative", "abs", "sign", "square", "sqrt", "floor", "ceil", "rint", "isnan", "isfinite"]
 _BINARY = ["minimum", "maximum", "logical_and", "logical_xor", "fmod", "subtract"]
+_LOOP = re.compile(r"^ *(for|while) ", re.MULTILINE)
 _EARLY_RETURN = re.compile(r"return (?=.*, a \+ a$)", re.MULTILINE)
 
 
@@ -43,14 +44,16 @@ class Writer:
         self.counter = 0
         self.nesting = 0
 
-    def program(self, statements=None):
+    def program(self, statements=None, has_loop=False):
         """The source of a function `f`, to be run among the names of `library`."""
         rng = self.rng
         with warnings.catch_warnings(), bounded_memory():
             warnings.simplefilter("ignore")
             self.replay()
-            for _ in range(statements or rng.randint(2, 5 if self.families else 7)):
-                self.try_statement()
+            count = statements or rng.randint(2, 5 if self.families else 7)
+            loop_at = rng.randrange(count) if has_loop else None
+            for number in range(count):
+                self.try_statement(is_loop=number == loop_at)
             names = self.names(lambda value: not callable(value))
             results = {*names[-2:], *rng.sample(names, 2)}
             lines = [*self.lines, f"return {', '.join(sorted(results))}, a + a"]
@@ -71,10 +74,12 @@ class Writer:
         source = _EARLY_RETURN.sub("_ = ", "\n".join(lines))
         self.sandbox.run(source.replace("nonlocal ", "global "))
 
-    def try_statement(self):
-        for _ in range(20):
+    def try_statement(self, is_loop=False):
+        for _ in range(200 if is_loop else 20):
             try:
                 statement = self.statement(depth=0, in_loop=False)
+                if is_loop and not _LOOP.search(statement):
+                    raise Invalid
                 self.replay(statement)
             except Exception:
                 self.replay()

@@ -1,6 +1,7 @@
 """Runs one random program both ways."""
 
 import dataclasses
+import itertools
 import linecache
 import random
 import warnings
@@ -10,10 +11,13 @@ from fuzz.families import random_families
 from fuzz.inputs import random_arguments
 from fuzz.programs import Writer
 from fuzz.sandbox import load_library
-from support.modes import forced_hand_back, retiring_off
+from support.modes import forced_entry_count, forced_hand_back, retiring_off, with_forced_entries
 from support.oracle import assert_same_behaviour, observe
 
 _EVERY_SNAPSHOT_UP_TO = 60
+# Entries repeat, so these reach every head, and every poll or step after it.
+_VISITS = (1, 2, 3)
+_STAYS = (0, 2, 3, 4, 7)
 # Only CPython or NumPy itself gives these.
 _WARNINGS_THAT_HAND_BACK = ("Bitwise inversion", "Mean of empty", "Degrees of freedom")
 
@@ -24,17 +28,20 @@ class Outcome:
     families: list
     graph_breaks: int = 0
     forced_hand_backs: int = 0
+    forced_entries: int = 0
 
 
 class Program:
-    def __init__(self, seed, statements=None, source=None, device="cpu", is_exact=False):
+    def __init__(
+        self, seed, statements=None, source=None, device="cpu", is_exact=False, has_loop=False
+    ):
         rng = random.Random(seed)
         self.seed = seed
         self.families = random_families(rng)
         is_exact |= device == "npu"  # It has maths of its own.
         self.make_arguments = random_arguments(rng, self.families, is_exact)
         self.source = source or Writer(rng, self.make_arguments, self.families, is_exact).program(
-            statements
+            statements, has_loop
         )
         self.library = load_library()
         file = f"<program {seed}>"
@@ -118,3 +125,16 @@ def run_with_hand_backs(seed, statements=None):
                     break
                 forced += 1
     return program.outcome(forced)
+
+
+def run_with_entries(seed, statements=None):
+    """Enter a running program at each head of a loop in turn, and hand it back after each stay."""
+    program = Program(seed, statements, has_loop=True)
+    entries = 0
+    for visit, stay in itertools.product(_VISITS, _STAYS):
+        forced = with_forced_entries(program.library.f, visit, stay)
+        program.assert_agrees(program.observe(forced), f"entry at head {visit}, {stay=}")
+        entries += forced_entry_count()
+    return Outcome(
+        "entered" if entries else "not entered", program.families, forced_entries=entries
+    )

@@ -8,7 +8,7 @@ import traceback
 from fuzz.aliases import run_alias_program
 from fuzz.integers import run_integer_program
 from fuzz.nests import run_nest
-from fuzz.runner import Outcome, run_program, run_with_hand_backs
+from fuzz.runner import Outcome, run_program, run_with_entries, run_with_hand_backs
 from fuzz.smooth import run_smooth_program
 from fuzz.stores import run_store_program
 from stillframe import _native
@@ -28,6 +28,7 @@ def _work(seeds, options, connection):
         if options.hand_backs
         else functools.partial(run_program, device=options.device, is_exact=options.exact)
     )
+    run = run_with_entries if options.entries else run
     run = run_nest if options.nests else functools.partial(run, statements=options.statements)
     run = run_integer_program if options.npu else run
     run = run_smooth_program if options.gradients else run

@@ -392,20 +392,6 @@ def test_any_two_iterables_can_be_combined(first, second):
     check(run, noise(2), [3, 5, 2], [7, 1, 4])
 
 
-@pytest.mark.parametrize(
-    "plumbing",
-    [
-        lambda xs, table: list(it.islice(xs, 1, None)),
-        lambda xs, table: list(it.chain.from_iterable((xs, xs))),
-        lambda xs, table: sum(it.islice(table, 5, None)),
-    ],
-)
-def test_what_only_passes_items_on_is_retired(plumbing):
-    decorated, arguments = sf.try_ast(plumbing), ([1] * 100_000, dict.fromkeys(range(100_000)))
-    assert [decorated(*arguments) for _ in range(4)] == [plumbing(*arguments)] * 4
-    assert sf.stats(decorated).compiled_calls == 1
-
-
 def test_zip_asks_for_no_more_items_than_python():
     def run(a, b):
         return sum(x * y for x, y in zip(a, (1 / y for y in b), strict=False))

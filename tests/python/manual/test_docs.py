@@ -16,7 +16,7 @@ SHOWN = {
     "docs/explain.md": "fused kernel 1",
     "docs/from-numba-and-jax.md": "22.11",
     "docs/guarantees.md": "True",
-    "docs/no-edits.md": "function",
+    "docs/no-edits.md": "in compiled code",
     "docs/npu.md": "device_launches=1",
     "docs/packages.md": "0.99505475",
     "docs/supported.md": "159",

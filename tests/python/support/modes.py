@@ -1,21 +1,35 @@
 """Switches and counts of the compiler that only tests use."""
 
 import contextlib
+import functools
 import os
 from types import SimpleNamespace
 
 import stillframe as sf
 from stillframe import _native
+from stillframe._options import Options
 
 
 @contextlib.contextmanager
 def retiring_off():
-    """Compiled code stays in use even where it loses to the interpreter."""
+    """Compiled code stays in use even where it loses to the interpreter.
+
+    Hot code with no decorator is then also compiled at once, whatever that takes.
+    """
     _native.set_retiring(False)
     try:
         yield
     finally:
         _native.set_retiring(True)
+
+
+def share_compiled(function, *arguments, calls):
+    """Make so many calls twice, and return the share of the second lot that ran compiled code."""
+    for _ in range(2):
+        before = sf.stats(function).compiled_calls
+        for _ in range(calls):
+            function(*arguments)
+    return (sf.stats(function).compiled_calls - before) / calls
 
 
 @contextlib.contextmanager
@@ -40,6 +54,19 @@ def forced_hand_back(count, for_good):
         yield trial
     finally:
         trial.tripped = _native.force_deopt(0, False) == 0
+
+
+def with_forced_entries(function, visit=1, stay=0):
+    """The result calls the function in CPython, and enters it at each `visit`-th head of a loop.
+
+    The frame is handed back after `stay` polls and steps, unless that is 0.
+    """
+    return functools.partial(_native.force_entries, function, visit, stay, Options(False, False))
+
+
+def forced_entry_count():
+    """How many entries of the last such call have run compiled code."""
+    return _native.forced_entry_count()
 
 
 @contextlib.contextmanager

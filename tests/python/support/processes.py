@@ -7,8 +7,10 @@ import sys
 import textwrap
 
 STILLFRAME = os.path.join(os.path.dirname(sys.executable), "stillframe")
+# The same command, but it compiles hot code at once and keeps it, so that no clock has a say.
+STILLFRAME_AT_ONCE = sys.executable, os.path.join(os.path.dirname(__file__), "run_at_once.py")
 
-# Long enough to be compiled with no decorator.
+# Long enough for the sampler to find it.
 LOOP = """
 total = 0.0
 for i in range(3_000_000):
@@ -62,11 +64,12 @@ class Folder:
         return done.returncode, done.stdout.decode(), done.stderr.decode()
 
     def compare(self, *command, options=()):
-        """Returns what both gave, and the outcome for each name."""
+        """Returns what both gave, and the outcome for each name that had some of the time."""
         want = self.start(sys.executable, *command)
         report = self.path / "report.json"
-        assert self.start(STILLFRAME, "run", "--json", report, *options, *command) == want
+        assert self.start(*STILLFRAME_AT_ONCE, "--json", report, *options, *command) == want
         outcomes = {}
         for entry in json.loads(report.read_text()):
-            outcomes.setdefault(entry["name"], entry["outcome"])
+            if entry["name"] not in outcomes or entry["outcome"] == "compiled":
+                outcomes[entry["name"]] = entry["outcome"]
         return want, outcomes

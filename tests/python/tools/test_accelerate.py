@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from stillframe import _stats
+from support.modes import retiring_off
 from support.processes import HEAVY
 
 LONG = 3_000_000
@@ -86,6 +88,7 @@ def package(folder, monkeypatch):
     folder.write("pkg/shapes.py", SHAPES)
     monkeypatch.syspath_prepend(folder.path)
     yield lambda name: importlib.import_module(f"pkg.{name}")
+    _stats.accelerated_modules.clear()
     for name in [name for name in sys.modules if name.partition(".")[0] == "pkg"]:
         del sys.modules[name]
 
@@ -96,28 +99,30 @@ def package(folder, monkeypatch):
 def test_one_long_call_is_compiled_and_it_can_be_undone(package, target, is_imported):
     if is_imported:
         heavy = package("mod").heavy
-    with sf.accelerate(target) as acceleration:
+    with retiring_off(), sf.accelerate(target) as acceleration:
         if not is_imported:
             heavy = package("mod").heavy
         assert (heavy(100), sf.stats(heavy).compilations) == (147.5, 0)
         assert (heavy(LONG), sf.stats(heavy).compiled_calls) == (4499997, 1)
-        assert ("Never called: 1" in acceleration.report()) == ("heavy" not in target)
-    assert (heavy(LONG), sf.stats(heavy).calls, type(heavy)) == (4499997, 2, FunctionType)
+        assert "mod.py:2 heavy: compiled" in acceleration.report()
+        other = package("mod").other
+        other(LONG)
+        assert ("other: compiled" in acceleration.report()) == ("heavy" not in target)
+    calls = sf.stats(heavy).calls
+    assert (heavy(LONG), sf.stats(heavy).calls, type(heavy)) == (4499997, calls, FunctionType)
 
 
 def test_undone_before_the_import(package):
     sf.accelerate("pkg").undo()
-    with pytest.raises(TypeError, match="not a Python function under"):
-        sf.stats(package("mod").heavy)
+    heavy = package("mod").heavy
+    assert (heavy(LONG), sf.stats(heavy)) == (4499997, sf.Stats())
 
 
 def test_many_short_calls_add_up(package):
-    with sf.accelerate("pkg"):
-        grid = package("shapes").Grid(np.arange(5000.0))
-        want = grid.smooth()
-        for _ in range(30_000):
-            got = grid.smooth()
-        assert (np.array_equal(got, want), sf.stats(grid.smooth).compilations) == (True, 1)
+    with retiring_off(), sf.accelerate("pkg"):
+        distance, p = package("shapes").distance, np.array([3.0, 4.0])
+        assert {distance(p, 0 * p) for _ in range(60_000)} == {5}
+        assert sf.stats(distance).compiled_calls > 5000
 
 
 def test_every_kind_of_function_is_found(package):
@@ -140,7 +145,7 @@ def test_every_kind_of_function_is_found(package):
         np.testing.assert_equal([call() for call in calls.values()], want)
         assert [sf.stats(function).compiled_calls for function in calls] == [1] * len(calls)
         assert list(shapes.count(2)) == [0, 1]
-        assert "generators and coroutines are:\n" in acceleration.report()
+        assert "Grid.smooth: compiled" in acceleration.report()
 
 
 def test_closure_that_is_made_later(package):
@@ -192,7 +197,8 @@ def test_newer_request_outlives_the_undoing_of_an_older(package):
 def test_bad_target_leaves_nothing_accelerated(package, target, error, message):
     with pytest.raises(error, match=message):
         sf.accelerate("pkg.mod:other", target)
-    assert (package("mod").other(8), sf.stats(package("mod").other).calls) == (10.5, 0)
+    with pytest.raises(TypeError, match="not a Python function under"):
+        sf.stats(package("mod").other)
 
 
 def test_older_request_outlives_the_undoing_of_a_newer(package):
@@ -201,16 +207,3 @@ def test_older_request_outlives_the_undoing_of_a_newer(package):
         sf.accelerate("pkg.mod:heavy").undo()
         assert (heavy(8), sf.stats(heavy).compiled_calls) == (10.5, 1)
     assert type(heavy) is FunctionType
-
-
-def test_short_function_stays_compiled_once_it_has_earned_that(package):
-    with sf.accelerate("pkg"):
-        distance, p = package("shapes").distance, np.array([3.0, 4.0])
-        assert {distance(p, 0 * p) for _ in range(30_000)} == {5}
-        assert sf.stats(distance).compiled_calls > 5000
-
-
-def test_deep_recursion_is_left_to_the_interpreter(package):
-    with sf.accelerate("pkg"):
-        depth = package("shapes").depth
-        assert (depth(700), 500 < sf.stats(depth).calls < 510) == (350, True)

@@ -187,7 +187,6 @@ def test_command_explains_a_script_or_one_function(folder):
     status, whole, _ = folder.start(STILLFRAME, "explain", "a.py")
     assert (status, whole[:5]) == (4, "11.0\n")
     assert notes_after(whole, "in range(3_000_000):") == "-> native loop"
-    assert "not compiled: it did too little" in notes_after(whole, "def heavy(n):")
     one = folder.start(STILLFRAME, "explain", "a.py:heavy")[1]
     assert (notes_after(one, "in range(n):"), "3_000_000" in one) == ("-> native loop", False)
     folder.write("a.py", HEAVY)
@@ -221,4 +220,4 @@ def test_command_finds_a_function_that_is_imported_late(folder):
     folder.write("work.py", "def double(x):\n    return x * 2.5\n")
     folder.write("a.py", "def main():\n    import work\n    work.double(2)\nmain()")
     status, output, errors = folder.start(STILLFRAME, "explain", "--report", "a.py:double")
-    assert (status, "scalar code" in output, errors.startswith("Compiled:")) == (0, True, True)
+    assert (status, "scalar code" in output, "double: compiled" in errors) == (0, True, True)

@@ -27,6 +27,7 @@ def execute(tmp_path_factory):
         return seen
 
     assert "error" not in run("%load_ext stillframe\nimport numpy as np, stillframe as sf")
+    assert "error" not in run("sf._native.set_retiring(False)")  # No clock has a say then.
     yield run
     client.stop_channels()
     manager.shutdown_kernel(now=True)
@@ -35,7 +36,7 @@ def execute(tmp_path_factory):
 def test_loops_of_a_cell_are_compiled_and_its_last_value_shown(execute):
     seen = execute(f"%%stillframe --report\n{LOOP}total")
     assert seen["execute_result"]["data"]["text/plain"] == "4499997.0"
-    assert seen["text"].startswith("Compiled:")
+    assert "<module>: compiled" in seen["text"]
     assert "execute_result" not in execute("%%stillframe\ntotal;  # Quiet.")
     assert execute("print(i)")["text"] == "2999999\n"
 
@@ -43,8 +44,22 @@ def test_loops_of_a_cell_are_compiled_and_its_last_value_shown(execute):
 def test_only_its_own_functions_stay_accelerated(execute):
     execute(HEAVY.replace("heavy", "earlier"))
     execute(f"%%stillframe\n{HEAVY}earlier(3_000_000);")
-    cell = "for f in earlier, heavy: print(f(3_000_000), sf.stats(f)[:2])"
-    assert execute(cell)["text"] == "4499997.0 (1, 1)\n" * 2
+    cell = "for f in earlier, heavy: print(f(3_000_000), sf.stats(f).compiled_calls)"
+    assert execute(cell)["text"] == "4499997.0 1\n" * 2
+
+
+def test_whole_session_can_be_accelerated(execute):
+    assert "nothing to report" in execute("%stillframe report")["text"]
+    define, call = HEAVY.replace("heavy", "again"), "again(3_000_000); print(sf.stats(again)[1])"
+    execute("%stillframe on")
+    for _ in range(2):
+        execute(define)
+        assert execute(call)["text"] == "1\n"
+    execute(LOOP)
+    report = execute("%stillframe report")["text"]
+    assert (report.count("again: compiled"), report.count("<module>: compiled")) == (2, 1)
+    execute("%stillframe off")
+    assert execute(call)["text"] == "1\n"
 
 
 def test_explanations_are_pages(execute):

@@ -29,7 +29,7 @@ def test_program_sees_what_it_would_under_python(folder, command):
     with zipfile.ZipFile(folder.path / "app.zip", "w") as archive:
         archive.write(folder.path / "sub/a.py", "__main__.py")
     (status, *_), outcomes = folder.compare(*command, "--report", "--", "-m", "two words", "-h")
-    assert (status, outcomes) == (0, {"<module>": "compiled"})
+    assert (status, outcomes["<module>"]) == (0, "compiled")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,11 @@ def test_script_as_people_save_it(folder, encode):
     assert folder.compare("a.py") == ((0, "'\\xe9' 4499997.0\n", ""), {"<module>": "compiled"})
 
 
-def test_only_what_pays_is_compiled(folder):
+def compiled(outcomes):
+    return {name for name, outcome in outcomes.items() if outcome == "compiled"}
+
+
+def test_only_hot_code_is_compiled(folder):
     program = """
         from __future__ import annotations
         from math import *
@@ -100,12 +104,6 @@ def test_only_what_pays_is_compiled(folder):
         def cold(x: Undefined):
             return x * 2 + 1
 
-        def words(n):
-            for i in range(n):
-                str(i).upper().split()
-
-        def unused(): ...
-
         class Spring:
             def pull(self, x):
                 return -sqrt(x) * 0.5 + x * x
@@ -113,53 +111,86 @@ def test_only_what_pays_is_compiled(folder):
             @staticmethod
             def settle(spring):
                 x = 0.0
-                for i in range(1_000_000):
-                    x += spring.pull(i)
+                for i in range(2_000_000):
+                    x += spring.pull(i) * 0.5 + (i % 3) * 0.25 - (i % 5) * 0.125
                 return x
 
         if __name__ == "__main__":
-            print(cold(1), cold(2), words(300_000), heavy(3_000_000), Spring.settle(Spring()))
+            print(cold(1), cold(2), heavy(3_000_000), Spring.settle(Spring()))
     """
     folder.write("a.py", program)
     folder.write("helper.py", HEAVY)
-    assert folder.compare("a.py")[1] == {
-        "cold": "cold",
-        "words": "no gain",
-        "unused": "not called",
-        "Spring.pull": "inlined",
-        "Spring.settle": "compiled",
-        "heavy": "compiled",
-    }
-    report = folder.start(STILLFRAME, "run", "--report", "a.py")[2]
-    assert "helper.py:2 heavy (1 call, 1 region)" in report
-    assert "nothing to gain:\n  a.py:9 words\n      line 11: it calls what is not" in report
+    outcomes = folder.compare("a.py")[1]
+    assert compiled(outcomes) - {"Spring.pull"} == {"Spring.settle", "heavy"}
 
 
-def test_script_with_nothing_to_gain_does_not_import_numpy(folder):
-    folder.write("a.py", "import sys\nfor i in range(99): x = i * i\nprint('numpy' in sys.modules)")
-    assert folder.compare("a.py") == ((0, "False\n", ""), {})
+@pytest.mark.parametrize("options", [[], ["--eager"]])
+def test_numpy_is_not_imported_for_a_program_that_has_no_use_for_it(folder, options):
+    program = """
+        import math, random, sys
+
+        def pick(items):
+            return random.choices(items)[0]
+
+        def main():
+            random.seed(1)
+            counts, total = {}, 0.0
+            for i in range(200_000):
+                counts[i % 9] = counts.get(i % 9, 0) + pick([1, 2, 3])
+                total += math.sin(i) ** 3 + math.exp(-i) + random.random() + abs(1j * i)
+            print(counts, total, "numpy" in sys.modules)
+
+        main()
+    """
+    folder.write("a.py", program)
+    (_, output, _), outcomes = folder.compare("a.py", options=options)
+    assert (output.split()[-1], outcomes["main"]) == ("False", "compiled")
+
+
+def test_numpy_can_be_imported_after_something_was_compiled(folder):
+    program = """
+        def total_of(items):
+            return sum([2 * item for item in items])
+
+        print(total_of([1.5, 2]))
+        import numpy as np
+        print(repr(total_of([np.float32(1.5), 2])), total_of([np.ones(2), 1]))
+    """
+    folder.write("a.py", program)
+    assert folder.compare("a.py", options=["--eager"])[1]["total_of"] == "compiled"
 
 
 def test_own_module_hides_one_that_the_command_has_imported(folder):
     folder.write("argparse.py", HEAVY)
     folder.write("a.py", "import argparse; print(argparse.heavy(3_000_000))")
-    assert folder.compare("a.py")[1] == {"heavy": "compiled"}
+    assert compiled(folder.compare("a.py")[1]) == {"heavy"}
 
 
-def test_include_and_exclude(folder):
+def test_include_and_exclude(folder, monkeypatch):
     folder.write("site-packages/theirs/__init__.py", HEAVY.replace("heavy", "installed"))
+    folder.write("site-packages/theirs/part.py", HEAVY.replace("heavy", "of_part"))
     folder.write("mine.py", HEAVY)
     program = """
-        import sys; sys.path.append("site-packages")
-        import mine, theirs
-        print(mine.heavy(3_000_000), theirs.installed(3_000_000))
+        import mine, theirs.part
+        print(mine.heavy(2_000_000), theirs.installed(3_000_000), theirs.part.of_part(3_000_000))
     """
     folder.write("a.py", program)
-    assert folder.compare("a.py")[1] == {"heavy": "compiled"}
-    swapped = ["--include", "theirs", "--exclude", "mine,other"]
-    assert folder.compare("a.py", options=swapped)[1] == {"installed": "compiled"}
+    monkeypatch.setenv("PYTHONPATH", str(folder.path / "site-packages"))
+
+    def compiled_with(*options):
+        return compiled(folder.compare("a.py", options=options)[1])
+
+    assert compiled_with() == {"heavy", "installed", "of_part"}
+    assert compiled_with("--exclude", "mine,theirs", "--include", "theirs.part") == {"of_part"}
+    assert compiled_with("--eager") == {"heavy"}
     folder.write("pyproject.toml", "[tool.stillframe]\ninclude = ['theirs']")
-    assert folder.compare("a.py")[1] == {"heavy": "compiled", "installed": "compiled"}
+    assert compiled_with("--eager") == {"heavy", "installed", "of_part"}
+
+
+def test_standard_library_is_accelerated_only_if_it_is_included(folder):
+    folder.write("a.py", "import random; random.seed(1); random.shuffle(list(range(1_000_000)))")
+    assert not compiled(folder.compare("a.py")[1])
+    assert "Random.shuffle" in compiled(folder.compare("a.py", options=["--include", "random"])[1])
 
 
 def test_numpy_itself_can_be_included(folder):
@@ -174,22 +205,6 @@ def test_numpy_itself_can_be_included(folder):
     )
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-@pytest.mark.sampled(2)
-def test_children_are_accelerated(folder, method):
-    program = f"""
-        import multiprocessing
-
-        if __name__ == "__main__":
-            with multiprocessing.get_context("{method}").Pool(1) as pool:
-                print(pool.map(heavy, [3_000_000]))
-    """
-    folder.write("a.py", HEAVY, program)
-    status, output, log = folder.start(STILLFRAME, "run", "--log", "info", "a.py")
-    assert (status, output) == (0, "[4499997.0]\n")
-    assert "compiled heavy from line 4" in log
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -197,6 +212,8 @@ def test_children_are_accelerated(folder, method):
         (["missing.py"], "cannot open missing.py: there is no such file"),
         (["--num-threads", "many", "a.py"], "--num-threads cannot be 'many'"),
         (["--include", "a/b", "a.py"], "--include cannot be"),
+        (["--include", "nowhere", "a.py"], "--include nowhere: there is no such module"),
+        (["--include", "a,json.nowhere", "a.py"], "--include json.nowhere: there is no such"),
         (["--json", "no/folder.json", "a.py"], "cannot write no/folder.json"),
     ],
 )
@@ -223,12 +240,14 @@ def test_import_hook_runs_while_numpy_is_imported(folder, ending):
 
 def test_programs_own_logging_shows_nothing_of_ours(folder):
     folder.write("a.py", "import logging; logging.basicConfig(level=logging.DEBUG)", LOOP)
-    assert folder.compare("a.py") == ((0, "", ""), {"<module>": "compiled"})
+    want, outcomes = folder.compare("a.py")
+    assert (want, outcomes["<module>"]) == ((0, "", ""), "compiled")
 
 
-def test_source_that_is_too_deep_as_a_tree(folder):
+@pytest.mark.parametrize("options", [[], ["--eager"]])
+def test_source_that_is_too_deep_as_a_tree(folder, options):
     folder.write("a.py", HEAVY, "x = 1\nprint(heavy(9), " + "x + " * 1500 + "x)")
-    assert folder.compare("--", "a.py")[0] == (0, "11.0 1501\n", "")
+    assert folder.compare("--", "a.py", options=options)[0] == (0, "11.0 1501\n", "")
 
 
 def test_numeric_loop_after_one_with_nothing_to_gain(folder):
@@ -244,10 +263,10 @@ def test_numeric_loop_after_one_with_nothing_to_gain(folder):
         main()
     """
     folder.write("a.py", source)
-    assert folder.compare("a.py")[1] == {"main": "compiled"}
+    assert compiled(folder.compare("a.py")[1]) == {"main"}
 
 
 def test_warning_of_the_parser_is_given_once(folder):
     folder.write("a.py", LOOP, "print(total is 1)")
     (_, _, errors), outcomes = folder.compare("a.py")
-    assert (errors.count("SyntaxWarning"), outcomes) == (1, {"<module>": "compiled"})
+    assert (errors.count("SyntaxWarning"), outcomes["<module>"]) == (1, "compiled")

@@ -102,6 +102,9 @@ void AddDraws(FunctionTable& table, std::span<const Distribution> distributions)
 
 void AddRandom(FunctionTable& table) {
   table.WhenImported("numpy.random", [&table] { AddDraws(table, objects::NumpysDistributions()); });
+}
+
+void AddPythonsRandom(FunctionTable& table) {
   table.WhenImported("_random",
                      [&table] { AddDraws(table, {&objects::PythonsDistribution(), 1}); });
 }

@@ -1,4 +1,7 @@
-// Keeps daemon threads from running our destructors while Python shuts down.
+// Keeps our destructors from running while the process shuts down.
+//
+// A thread may still be inside LLVM then, and nothing waits for it. So the linker wraps
+// `__cxa_atexit`, and the static objects of this library, with LLVM's, are never destroyed.
 //
 // During shutdown, CPython before 3.14 ends a daemon thread that asks for the GIL by unwinding its
 // stack. That can begin in any call of Python, and would run destructors of ours that need the GIL.
@@ -12,6 +15,11 @@
 // NOLINTBEGIN(readability-identifier-naming,clang-diagnostic-reserved-identifier): the linker's
 // names.
 extern "C" {
+
+[[gnu::used]] int __wrap___cxa_atexit(void (* /*destroy*/)(void*), void* /*object*/,
+                                      void* /*library*/) {
+  return 0;
+}
 
 _Unwind_Reason_Code __real___gxx_personality_v0(int, _Unwind_Action, _Unwind_Exception_Class,
                                                 _Unwind_Exception*, _Unwind_Context*);

@@ -1,0 +1,293 @@
+#include "frame_eval/dispatch/supervisor.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "absl/strings/str_cat.h"
+#include "frame_eval/capture/capture.h"
+#include "frame_eval/support/log.h"
+#include "frame_eval/support/numpy.h"
+#include "frame_eval/tiering/budget.h"
+#include "frame_eval/tiering/loop_meter.h"
+
+namespace stillframe {
+
+using Schedule = StaticFunctionManager::Schedule;
+
+PyRef* Supervisor::IteratorAt(const cpython::Instruction& head, std::span<PyRef> stack) {
+  return head.opcode == cpython::Opcode::kForNext ? &stack.end()[-head.argument] : nullptr;
+}
+
+bool Supervisor::IsAtSite() const {
+  return is_root_ && call_.site != nullptr && interpreter_.position == call_.site->head;
+}
+
+bool Supervisor::CompilesAtOnce() const { return !call_.is_sampled() || !call_.is_compared; }
+
+bool Supervisor::Supervise() {
+  const cpython::Bytecode& bytecode = interpreter_.bytecode;
+  const int position = interpreter_.position;
+  // The handlers of a loop's body lie outside the loop, but lead back into it.
+  if (run_.has_value() && !call_.is_stopped && !bytecode.IsInLoop(position, call_.site->head) &&
+      !bytecode.IsInHandler(position))
+    EndLoop();
+  if (call_.timed == nullptr) return !call_.is_sampled() || Walk();
+  if (call_.is_stopped || !Heed(call_.timed->GoesOn())) return false;
+  if (CompilesAtOnce() || ++steps_ <= tuning::kMostStepsWithoutRegion) return true;
+  // Our interpreter is slower than CPython, so it does not stand in for much code.
+  if (stepped_for_ != nullptr) stepped_for_->time_stepped += tuning::kSteppingBeforeCapture;
+  if (is_root_) call_.site->is_blocked = true;
+  if (is_root_ && stepped_for_ != nullptr && !call_.site->CanAfford(stepped_for_->needed_budget))
+    call_.site->Rest(Obstacle::kNoBudget);
+  return false;
+}
+
+bool Supervisor::Walk() {
+  const cpython::Bytecode& bytecode = interpreter_.bytecode;
+  Site* site = bytecode.IsMainHead(interpreter_.position)
+                   ? call_.watch->FindSite(interpreter_.position)
+                   : nullptr;
+  if (site != nullptr && site->is_chosen) {
+    PyRef* iterator = IteratorAt(interpreter_.instruction(),
+                                 {interpreter_.stack.data(), interpreter_.stack.size()});
+    // A loop that is being timed as it is may go on with the loops inside it compiled.
+    if (!site->IsWaiting() && (iterator == nullptr || !IsMeasuring(iterator->get()))) {
+      if (iterator != nullptr) RemoveMeter(*iterator);
+      return BeginLoop(*site);
+    }
+  }
+  return ++steps_ <= tuning::kMostStepsToLoop;
+}
+
+bool Supervisor::BeginLoop(Site& site) {
+  if (call_.is_compared && site.loop.Next(Clock::now()) == Side::kPlain) {
+    stopped_site_ = &site;
+    if (site.loop.IsHeld(Clock::now())) site.Retire(site.loop);
+    SampleSoon();
+    return false;
+  }
+  site.is_blocked = false;
+  site.awaited = {};
+  counter_ = capture::CounterOf(interpreter_.bytecode, site.head);
+  steps_ = 0;
+  call_.site = &site;
+  call_.timed = &run_.emplace(call_.is_compared ? &site.loop : nullptr, Side::kCompiled);
+  call_.timed->Start(interpreter_.position == site.head ? -1 : 0);
+  if (!held_.has_value()) held_.emplace(interpreter_.frame);
+  return true;
+}
+
+bool Supervisor::Heed(bool goes_on) {
+  Site& site = *call_.site;
+  if (std::exchange(site.remembered_trials, site.loop.trials()) != site.loop.trials() &&
+      call_.is_sampled())
+    call_.watch->Remember(site);
+  call_.is_stopped |= !goes_on;
+  return goes_on;
+}
+
+void Supervisor::EndLoop() {
+  Site& site = *call_.site;
+  TimedRun& run = *call_.timed;
+  if (!call_.is_stopped) Heed(run.Read());
+  const bool was_stopped = std::exchange(call_.is_stopped, false);
+  const Duration plain_time = run.plain_time();
+  call_.timed = nullptr;
+  call_.site = nullptr;
+  run_.reset();
+  if (stepped_for_ != nullptr) EndStepping();
+  if (call_.is_sampled()) held_.reset();
+  if (!call_.is_compared) {
+    steps_ = was_stopped ? tuning::kMostStepsToLoop : 0;
+    return;
+  }
+  if (site.loop.winner() == Side::kPlain && site.loop.IsHeld(Clock::now()) && site.is_chosen) {
+    site.Retire(site.loop);
+    Log(LogLevel::kInfo,
+        absl::StrCat(ToString(interpreter_.frame.code()->co_qualname), " from line ", site.line,
+                     " runs in the interpreter for a while, which is faster"));
+  } else if (call_.is_sampled() && !was_stopped &&
+             !(site.is_blocked && site.job != nullptr && site.has_new_code)) {
+    site.NoteRun(plain_time);
+  }
+  // Walking on is worth it only after a long run, and if it can lead to another.
+  const auto lies_ahead = [&](const auto& entry) {
+    return entry.second.is_loop() && entry.second.is_chosen && entry.first > site.head;
+  };
+  const bool may_repeat = interpreter_.bytecode.LoopsAround(site.head).size() > 1;
+  steps_ = call_.is_sampled() && plain_time >= tuning::kShortRunOfLoop &&
+                   (may_repeat || std::ranges::any_of(call_.watch->sites(), lies_ahead))
+               ? 0
+               : tuning::kMostStepsToLoop;
+  SampleSoon();
+}
+
+// The loop to time is the outermost that has repeated a few times meanwhile.
+bool Supervisor::LookForSlowLoop() {
+  constexpr int64_t kFewIterations = 4;
+  events_until_look_ = tuning::kEventsBetweenLooks;
+  if (!call_.is_compared) return true;
+  const Duration time = look_.has_value() ? look_->Lap(Clock::now()) : Duration();
+  if (look_.has_value() && time < tuning::kTimeBeforeTrial) return true;
+  const int64_t events = call_.host_events - std::exchange(events_before_look_, call_.host_events);
+  const runtime::IterationCounts iterations = std::exchange(iterations_, {});
+  look_.emplace(nullptr, Side::kCompiled).Start(0);
+  const cpython::Bytecode& bytecode = interpreter_.bytecode;
+  if (time == Duration() || bytecode.IsInHandler(interpreter_.position) ||
+      Ratio(events * tuning::kTimeOfHostEvent, time) < tuning::kShareOfHostWorkForTrial)
+    return true;
+  for (const int head : bytecode.LoopsAround(interpreter_.position)) {
+    if (iterations[capture::CounterOf(bytecode, head)] < kFewIterations) continue;
+    const cpython::Frame frame = interpreter_.frame;
+    Site& site = Watch::Of(frame.code(), PyFunction_GET_GLOBALS(frame.function()))
+                     .SiteAt(head, bytecode[head].line);
+    if (site.loop.unit_time(Side::kCompiled).count() == 0) site.loop.FavourCompiled({});
+    site.Choose();
+    look_.reset();
+    return BeginLoop(site);
+  }
+  return true;
+}
+
+void Supervisor::NoteIterations(runtime::IterationCounts& iterations) {
+  if (run_.has_value()) run_->Count(iterations[counter_]);
+  for (size_t i = 0; i < iterations.size(); ++i) iterations_[i] += std::exchange(iterations[i], 0);
+}
+
+bool Supervisor::MayRegionGoOn(runtime::IterationCounts& iterations) {
+  NoteIterations(iterations);
+  return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->Read()));
+}
+
+void Supervisor::NoteNoRegion() {
+  const cpython::Bytecode& bytecode = interpreter_.bytecode;
+  if (!bytecode.IsMainHead(interpreter_.position)) return;
+  runtime::IterationCounts one = {};
+  one[capture::CounterOf(bytecode, interpreter_.position)] = 1;
+  NoteIterations(one);
+}
+
+bool Supervisor::MayStepInstead(const Variant* variant) {
+  if (CompilesAtOnce() || !IsAtSite()) return true;
+  Site& site = *call_.site;
+  site.is_blocked = true;
+  if (variant != nullptr) {
+    site.job = variant->job;
+  } else if (site.is_chosen) {
+    site.Rest(Obstacle::kCannotCompile);
+  }
+  return false;
+}
+
+void Supervisor::NoteCallInCPython(const Variant* variant) {
+  MayStepInstead(variant != nullptr && variant->job != nullptr ? variant : nullptr);
+}
+
+void Supervisor::EndStepping() {
+  std::exchange(stepped_for_, nullptr)->time_stepped += Clock::now() - stepping_since_;
+}
+
+void Supervisor::End() {
+  if (run_.has_value()) EndLoop();
+  if (stepped_for_ != nullptr) EndStepping();
+}
+
+Site* Supervisor::Release() {
+  if (run_.has_value() && call_.is_stopped) stopped_site_ = call_.site;
+  End();
+  held_.reset();
+  return call_.is_sampled() || call_.has_given_up ? nullptr : stopped_site_;
+}
+
+bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
+                            std::optional<capture::core::CaptureLimits>& limits) {
+  // While NumPy is being imported, there may be arrays that we could not recognise.
+  if (!NoticeNumpy() && LookUp(PyImport_GetModuleDict(), Name<"numpy">()) != nullptr) {
+    call_.has_given_up = true;
+    return false;
+  }
+  if (CompilesAtOnce()) return true;
+  Site& site = *call_.site;
+  const bool is_due = IsAtSite() || variants.time_stepped >= tuning::kSteppingBeforeCapture;
+  if (is_due) capturing_ = &variants;
+  if (is_due && spares_no_effort) return true;
+  if (is_due && site.CanAfford(variants.needed_budget)) {
+    // The first capture would spend much of its time on this.
+    const Time start = Clock::now();
+    capture::IsKnown(Py_None);
+    const Duration preparation = Clock::now() - start;
+    time_in_compiler += preparation;
+    Spend(preparation);
+    const Duration funds = site.Funds();
+    limits = {start + std::min<Duration>(preparation + Scaled(funds, tuning::kOverrunOfCapture),
+                                         tuning::kLongestCapture),
+              funds >= tuning::kBudgetForLargeRegion ? INT_MAX : tuning::kLargestFirstRegion};
+    return true;
+  }
+  if (IsAtSite()) {
+    site.needed_budget = variants.needed_budget;
+    site.Rest(Obstacle::kNoBudget, Clock::now() + tuning::kFirstRest);
+  } else if (stepped_for_ == nullptr) {
+    stepped_for_ = &variants;
+    stepping_since_ = Clock::now();
+  }
+  return false;
+}
+
+void Supervisor::SpendOnCapture(Duration taken) const {
+  // The next capture here is likely to take as long.
+  capturing_->needed_budget = std::min<Duration>(taken, tuning::kFirstBudget * 3 / 4);
+  const bool is_doubtful = call_.watch->owner != Owner::kUser && !call_.site->has_won_before;
+  Spend(taken * (is_doubtful ? tuning::kPriceFactorOfInstalledCode : 1));
+}
+
+void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
+  Site& site = *call_.site;
+  SpendOnCapture(taken);
+  const bool is_too_long = !limit.is_too_large && 8 * taken >= 7 * tuning::kLongestCapture;
+  if (limit.is_too_large) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
+  // It is tried again all the same, since the machine may only have been busy.
+  const Duration pause = tuning::kHoldOfPlain * taken;
+  if (is_too_long) capturing_->time_stepped = -pause;
+  if (!IsAtSite()) return;
+  site.needed_budget = capturing_->needed_budget;
+  is_too_long ? site.Rest(Obstacle::kCaptureTooLong, Clock::now() + pause)
+              : site.Rest(Obstacle::kNoBudget);
+  call_.watch->Remember(site);
+}
+
+std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration taken) {
+  if (CompilesAtOnce()) return Schedule::kAtOnce;
+  Site& site = *call_.site;
+  SpendOnCapture(taken);
+  // A trial of such code could lose as much as its first units take.
+  if (IsAtSite() && variant.may_lose && !site.has_won_before &&
+      site.best().unit_time(Side::kPlain) >
+          std::max<Duration>(Budget(), tuning::kPatienceForLoop)) {
+    site.needed_budget = std::chrono::duration_cast<Duration>(site.best().unit_time(Side::kPlain));
+    site.Rest(Obstacle::kNoReturn);
+    return std::nullopt;
+  }
+  const bool is_likely_to_win =
+      (!variant.may_lose &&
+       (!variant.calls_library || Ratio(site.times.in_interpreter, site.times.total()) >=
+                                      tuning::kShareOfInterpreterForPriority));
+  // Compiled code may be using all the processors, and has less left to gain.
+  return site.has_won_before || (!site.surrounds_compiled_code &&
+                                 (is_likely_to_win || Budget() >= tuning::kBudgetForPriority))
+             ? Schedule::kInBackground
+             : Schedule::kWhenIdle;
+}
+
+void Supervisor::NoteAdded(const Variant& variant) {
+  if (call_.watch == nullptr) return;
+  for (const ir::SourceLocation& place : variant.locations)
+    call_.watch->parts.emplace(place.file, place.function, place.line);
+  if (!call_.is_sampled()) return;
+  Site& site = *call_.site;
+  site.has_code = site.has_new_code = true;
+  if (variant.job != nullptr) site.job = variant.job;
+  call_.watch->Remember(site);
+}
+
+}  // namespace stillframe

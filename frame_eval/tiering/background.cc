@@ -1,0 +1,118 @@
+#include "frame_eval/tiering/background.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "frame_eval/tiering/budget.h"
+#include "frame_eval/tiering/process.h"
+#include "frame_eval/tiering/sampler.h"
+#include "runtime/platform/helper_thread.h"
+
+namespace stillframe {
+namespace {
+
+class JobQueue {
+ public:
+  explicit JobQueue(Priority priority) : priority_(priority) {}
+
+  void Add(std::shared_ptr<BackgroundJob> job) {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+    changed_.notify_one();
+  }
+
+  // If the thread cannot be started, the jobs wait, and their code stays in CPython meanwhile.
+  void Resume() {
+    if (!MayStartThreads() || thread_.is_started()) return;
+    if (!jobs_.empty()) thread_.Start("stillframe-llvm", [this] { Serve(); });
+  }
+
+  // A job that gets clearly less than a whole processor is sharing one with the program.
+  void ChargeForSharing() {
+    clockid_t clock = 0;
+    if (!thread_.is_started() || pthread_getcpuclockid(thread_.handle(), &clock) != 0) return;
+    const Time now = Clock::now();
+    const Duration used = ProcessorTime(clock);
+    const Duration passed = now - std::exchange(charged_at_, now);
+    const Duration more = used - std::exchange(charged_for_, used);
+    if (std::exchange(was_working_, is_working_) && is_working_ && more > Duration() &&
+        3 * more < 2 * passed)
+      Spend(more);
+  }
+
+  void AskToStop() {
+    const std::scoped_lock lock(mutex_);
+    stops_ = true;
+    changed_.notify_one();
+  }
+
+  void Join() {
+    thread_.Join();
+    stops_ = false;
+  }
+
+ private:
+  void Serve() {
+    if (priority_ == Priority::kIdle) runtime::YieldToOtherThreads();
+    while (const std::shared_ptr<BackgroundJob> job = Take()) {
+      is_working_ = true;
+      job->Run();
+      is_working_ = false;
+      SampleNow();
+    }
+  }
+
+  std::shared_ptr<BackgroundJob> Take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return stops_ || !jobs_.empty(); });
+    if (stops_) return nullptr;
+    std::shared_ptr<BackgroundJob> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    return job;
+  }
+
+  Priority priority_;
+  runtime::HelperThread thread_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<BackgroundJob>> jobs_;
+  bool stops_ = false;
+  std::atomic<bool> is_working_ = false;
+  // These three are from the last call of `ChargeForSharing`.
+  bool was_working_ = false;
+  Time charged_at_;
+  Duration charged_for_ = {};
+};
+
+std::array<JobQueue, 2>& Queues() {
+  static auto* const queues =
+      new std::array<JobQueue, 2>{JobQueue(Priority::kUsual), JobQueue(Priority::kIdle)};
+  return *queues;
+}
+
+}  // namespace
+
+void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority) {
+  Queues()[spares_no_effort ? 0 : static_cast<int>(priority)].Add(std::move(job));
+  ResumeBackground();
+}
+
+void ResumeBackground() {
+  for (JobQueue& queue : Queues()) queue.Resume();
+}
+
+void ChargeForBackground() {
+  for (JobQueue& queue : Queues()) queue.ChargeForSharing();
+}
+
+void StopBackground() {
+  for (JobQueue& queue : Queues()) queue.AskToStop();
+  for (JobQueue& queue : Queues()) queue.Join();
+}
+
+}  // namespace stillframe

@@ -1,0 +1,43 @@
+// Runs LLVM on threads of our own, while the program goes on.
+//
+// One thread has the usual priority, for code that is likely to gain. The other runs only while a
+// processor is free, so that a program which keeps them all busy loses nothing to a doubtful
+// compilation. Each starts when it is first needed. Nothing waits for them at exit.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace stillframe {
+
+// It must hold no Python object, since it may be destroyed without the GIL.
+class BackgroundJob {
+ public:
+  virtual ~BackgroundJob() = default;
+
+  bool is_done() const { return is_done_.load(std::memory_order_acquire); }
+  void Run() {
+    Work();
+    is_done_.store(true, std::memory_order_release);
+  }
+
+ private:
+  virtual void Work() = 0;
+
+  std::atomic<bool> is_done_ = false;
+};
+
+enum class Priority : uint8_t { kUsual, kIdle };
+
+// These three need the GIL. The second starts the threads that have jobs waiting. The third takes
+// from the budget the time that jobs have taken from the program since it was last called.
+void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority);
+void ResumeBackground();
+void ChargeForBackground();
+
+// Waits for the jobs that are running, and ends the threads. The other jobs stay in their queues.
+// It must be called without the GIL, while no other thread calls the functions above.
+void StopBackground();
+
+}  // namespace stillframe

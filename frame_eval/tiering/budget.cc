@@ -1,0 +1,59 @@
+#include "frame_eval/tiering/budget.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+#include "frame_eval/tiering/tuning.h"
+
+namespace stillframe {
+namespace {
+
+struct Account {
+  const Time opened_at = Clock::now();
+  std::atomic<Time> balanced_at = opened_at;
+  std::atomic<Duration> balance = Duration(tuning::kFirstBudget);
+};
+// A lock would stay locked if a process were killed while holding it.
+static_assert(std::atomic<Duration>::is_always_lock_free && std::atomic<Time>::is_always_lock_free);
+
+Account* OpenAccount() noexcept {
+  static Account unshared;
+  void* page =
+      mmap(nullptr, sizeof(Account), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return page != MAP_FAILED ? new (page) Account : &unshared;
+}
+
+Account* const kAccount = OpenAccount();
+
+// Adds to the balance, but not so as to take it beyond `most`. Returns the new balance.
+Duration Add(Duration time, Duration most) {
+  Duration old = kAccount->balance;
+  Duration sum = {};
+  do {
+    sum = std::min(old + time, std::max(old, most));
+  } while (!kAccount->balance.compare_exchange_weak(old, sum));
+  return sum;
+}
+
+}  // namespace
+
+Duration Budget() {
+  if (spares_no_effort) return tuning::kMostBudget;
+  const Time now = Clock::now();
+  return Add(
+      Scaled(now - kAccount->balanced_at.exchange(now), tuning::kShareOfTimeForBudget),
+      std::clamp<Duration>(Scaled(now - kAccount->opened_at, tuning::kShareOfTimeForBudget / 2),
+                           tuning::kFirstBudget, tuning::kMostBudget));
+}
+
+void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
+
+void AddSaving(Duration time) {
+  Add(time > Duration() ? Scaled(time, tuning::kShareOfSavingsForBudget) : time,
+      tuning::kMostBudget);
+}
+
+}  // namespace stillframe

@@ -1,0 +1,23 @@
+// Keeps account of the time that the process may lose on code that might not gain.
+//
+// Capture, traps and trials all stop the program for an uncertain reward. They are paid from one
+// budget, which grows by a small share of the time that passes, and by a part of what compiled code
+// has saved. So a program in which nothing gains loses only that share. Forked processes share the
+// account, or else each short-lived worker of a pool would lose as much as the whole program may.
+#pragma once
+
+#include "frame_eval/tiering/clock.h"
+
+namespace stillframe {
+
+// For tests, which must compile on a slow or busy machine too. The budget is always full, capture
+// has no limits, and LLVM's thread has the usual priority.
+inline bool spares_no_effort = false;
+
+// It is negative while it is overdrawn.
+Duration Budget();
+void Spend(Duration time);
+// A negative saving is spent.
+void AddSaving(Duration time);
+
+}  // namespace stillframe

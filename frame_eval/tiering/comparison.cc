@@ -1,0 +1,119 @@
+#include "frame_eval/tiering/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "frame_eval/tiering/budget.h"
+#include "frame_eval/tiering/tuning.h"
+
+namespace stillframe {
+namespace {
+
+Side Other(Side side) { return side == Side::kPlain ? Side::kCompiled : Side::kPlain; }
+
+Duration TimeOf(int64_t units, Comparison::UnitTime each) {
+  return std::chrono::duration_cast<Duration>(each * units);
+}
+
+}  // namespace
+
+bool Comparison::Window::IsFull() const {
+  return time >= (units > 1 ? tuning::kTimeOfTrial : tuning::kTimeOfLongUnit);
+}
+
+Comparison::UnitTime Comparison::Window::PerUnit() const {
+  return laps < 4 ? UnitTime(time) / units
+                  : UnitTime(time - slowest_time) / (units - slowest_units);
+}
+
+Side Comparison::Next(Time now) const {
+  return IsHeld(now) || !windows_[static_cast<int>(first_)].IsFull() ? first_ : Other(first_);
+}
+
+double Comparison::SpeedUp() const {
+  return unit_time(Side::kCompiled) > UnitTime()
+             ? unit_time(Side::kPlain) / unit_time(Side::kCompiled)
+             : 0;
+}
+
+void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
+  if (side == Side::kCompiled && unit_time(Side::kPlain) > UnitTime())
+    AddSaving(
+        std::min(TimeOf(units, unit_time(Side::kPlain)), tuning::kMostBelievedSpeedUp * time) -
+        time);
+  Window& window = WindowOf(side);
+  if (IsHeld(now) || window.IsFull()) return;
+  window.time += time;
+  window.units += units;
+  ++window.laps;
+  if (UnitTime(time) / units > UnitTime(window.slowest_time) / window.slowest_units) {
+    window.slowest_time = time;
+    window.slowest_units = units;
+  }
+  if (!window.IsFull()) return;
+  unit_times_[static_cast<int>(side)] = window.PerUnit();
+  if (!WindowOf(Other(side)).IsFull()) return;
+
+  const Side faster =
+      unit_time(Side::kCompiled) < unit_time(Side::kPlain) ? Side::kCompiled : Side::kPlain;
+  const Window& lost = WindowOf(Other(faster));
+  const Duration loss = TimeOf(lost.units, unit_time(Other(faster)) - unit_time(faster));
+  const bool is_clear =
+      WindowOf(Side::kPlain).time >= tuning::kTimeOfClearTrial &&
+      SpeedUp() >= (may_lose ? tuning::kClearSpeedUp : tuning::kClearSpeedUpOfSafeCode);
+  Decide(faster, loss, is_clear, now);
+}
+
+void Comparison::AddOverrun(Duration time, Time now) {
+  const Duration loss = time - TimeOf(1, unit_time(Side::kPlain));
+  Spend(loss);
+  if (winner_ != Side::kCompiled || is_contested_)
+    unit_times_[static_cast<int>(Side::kCompiled)] = time;
+  Decide(Side::kPlain, loss, /*is_clear=*/false, now);
+  first_ = Side::kPlain;
+}
+
+// Compiled code counts as the winner before the first trial, since its first units are slow.
+void Comparison::Decide(Side faster, Duration loss, bool is_clear, Time now) {
+  ++trials_;
+  const Side last = Other(first_);
+  windows_ = {};
+  held_until_ = now;
+  const bool differs = faster != winner_.value_or(Side::kCompiled);
+  if (differs && !is_clear && !std::exchange(is_contested_, true)) {
+    first_ = last;
+    return;
+  }
+  is_contested_ = false;
+  wins_ = faster == winner_ ? std::min(wins_ + 1, tuning::kMostDoublings) : 0;
+  winner_ = first_ = faster;
+  const int factor = is_clear                 ? tuning::kHoldOfClearWinner
+                     : faster == Side::kPlain ? tuning::kHoldOfPlain
+                                              : tuning::kHoldOfCompiled;
+  held_until_ +=
+      std::min(Scaled(std::max<Duration>(factor * loss, tuning::kShortestHold),
+                      std::pow(tuning::kGrowthOfHold, wins_)),
+               std::max<Duration>(tuning::kHoldOfClearWinner * loss, tuning::kLongestHold));
+}
+
+void Comparison::FavourCompiled(Time until) {
+  first_ = Side::kCompiled;
+  held_until_ = until;
+}
+
+void Comparison::Recall(UnitTime plain) {
+  const auto units = static_cast<int64_t>(tuning::kTimeOfTrial / plain) + 2;
+  WindowOf(Side::kPlain) = {.time = TimeOf(units, plain), .units = units, .laps = 1};
+  unit_times_[static_cast<int>(Side::kPlain)] = plain;
+  first_ = Side::kCompiled;
+}
+
+void Comparison::Reopen() {
+  windows_ = {};
+  winner_.reset();
+  is_contested_ = false;
+  FavourCompiled({});
+}
+
+}  // namespace stillframe

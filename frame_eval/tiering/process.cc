@@ -1,0 +1,111 @@
+#include "frame_eval/tiering/process.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "frame_eval/cpython/frame.h"
+#include "frame_eval/support/gil.h"
+#include "frame_eval/tiering/background.h"
+#include "frame_eval/tiering/held_frames.h"
+#include "frame_eval/tiering/profile_store.h"
+#include "frame_eval/tiering/sampler.h"
+#include "frame_eval/tiering/tuning.h"
+#include "runtime/threads/thread_pool.h"
+
+namespace stillframe {
+namespace {
+
+// The GIL guards these.
+int forks_under_way = 0;
+bool is_exiting = false;
+// The frame in which the main thread has called `os.fork`, until that call has returned.
+std::optional<cpython::Frame> forking_frame;
+Time forked_at;
+
+// Two threads may fork at once.
+std::mutex* stopping = new std::mutex;
+
+// Python counts the threads after it has run the handlers of `register_at_fork`, so ours must not
+// start again until the frame that has called `os.fork` goes on.
+int RestartAfterFork(void* /*unused*/) {
+  const std::vector<cpython::Frame> frames =
+      cpython::FramesOf(PyThreadState_Get(), tuning::kMostSampledFrames);
+  const bool is_in_handler = std::ranges::count(frames, forking_frame) != 0 &&
+                             frames.back() != forking_frame &&
+                             Clock::now() - forked_at < tuning::kFirstRest;
+  if (is_in_handler && Py_AddPendingCall(RestartAfterFork, nullptr) == 0) return 0;
+  forking_frame.reset();
+  ResumeSampler();
+  return 0;
+}
+
+PyObject* BeforeFork(PyObject* /*self*/, PyObject* /*unused*/) {
+  ++forks_under_way;
+  {
+    const ReleasedGil released;
+    const std::scoped_lock lock(*stopping);
+    StopBackground();
+    StopSampler();
+    runtime::StopWorkers();
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* AfterFork(PyObject* /*self*/, PyObject* /*unused*/) {
+  --forks_under_way;
+  if (!IsSampling()) Py_RETURN_NONE;
+  PyThreadState* thread = PyThreadState_Get();
+  forked_at = Clock::now();
+  if (cpython::IsMainThread() &&
+      (forking_frame.has_value() || Py_AddPendingCall(RestartAfterFork, nullptr) == 0)) {
+    forking_frame = cpython::Frame::Current(thread);
+  } else {
+    ResumeSampler();
+  }
+  Py_RETURN_NONE;
+}
+
+PyObject* AfterForkInChild(PyObject* self, PyObject* unused) {
+  forks_under_way = 1;
+  stopping = new std::mutex;
+  ForgetFramesOfOtherThreads();
+  ResetSamplerInChild();
+  return AfterFork(self, unused);
+}
+
+PyObject* AtExit(PyObject* /*self*/, PyObject* /*unused*/) {
+  is_exiting = true;
+  {
+    const ReleasedGil released;
+    const std::scoped_lock lock(*stopping);
+    StopSampler();
+  }
+  WriteProfiles();
+  Py_RETURN_NONE;
+}
+
+}  // namespace
+
+bool WatchProcess() {
+  static std::array<PyMethodDef, 4> handlers = {{{"before_fork", BeforeFork, METH_NOARGS},
+                                                 {"after_fork", AfterFork, METH_NOARGS},
+                                                 {"in_child", AfterForkInChild, METH_NOARGS},
+                                                 {"at_exit", AtExit, METH_NOARGS}}};
+  const auto handler = [](int index) { return PyCFunction_New(&handlers[index], nullptr); };
+  const PyRef posix = PyRef::Steal(PyImport_ImportModule("posix"));
+  const PyRef atexit = PyRef::Steal(posix ? PyImport_ImportModule("atexit") : nullptr);
+  const PyRef at_fork =
+      PyRef::Steal(atexit ? PyObject_GetAttrString(posix.get(), "register_at_fork") : nullptr);
+  const PyRef keywords =
+      PyRef::Steal(at_fork ? Py_BuildValue("{sNsNsN}", "before", handler(0), "after_in_parent",
+                                           handler(1), "after_in_child", handler(2))
+                           : nullptr);
+  return keywords &&
+         PyRef::Steal(PyObject_VectorcallDict(at_fork.get(), nullptr, 0, keywords.get())) &&
+         PyRef::Steal(PyObject_CallMethod(atexit.get(), "register", "N", handler(3)));
+}
+
+bool MayStartThreads() { return forks_under_way == 0 && !is_exiting; }
+
+}  // namespace stillframe

@@ -1,0 +1,252 @@
+#include "frame_eval/tiering/sampler.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "frame_eval/cpython/frame.h"
+#include "frame_eval/tiering/budget.h"
+#include "frame_eval/tiering/process.h"
+#include "frame_eval/tiering/profile_store.h"
+#include "frame_eval/tiering/tuning.h"
+#include "runtime/platform/helper_thread.h"
+
+namespace stillframe {
+
+class Sampler {
+ public:
+  static Sampler& Instance() {
+    static auto* const instance = new Sampler;
+    return *instance;
+  }
+
+  void Start(bool (*handler)(std::span<const Sample>)) {
+    handler_ = handler;
+    if (!is_wanted_.exchange(true)) {
+      threads_.clear();
+      counted_until_ = Clock::now();
+      Wake(tuning::kShortestSampleInterval);
+    }
+    Resume();
+  }
+
+  void Resume() {
+    if (!is_wanted_ || !MayStartThreads() || thread_.is_started()) return;
+    interpreter_ = PyInterpreterState_Get();
+    // New threads go to the head of the list.
+    main_ = PyInterpreterState_ThreadHead(interpreter_);
+    while (PyThreadState* older = PyThreadState_Next(main_)) main_ = older;
+    ActivityScope::main_thread_ = main_;
+    thread_.Start("stillframe-tick", [this] { Run(); });
+  }
+
+  void Stop() {
+    {
+      const std::scoped_lock lock(mutex_);
+      stops_ = true;
+      changed_.notify_one();
+    }
+    thread_.Join();
+    stops_ = false;
+  }
+
+  // Regions of this thread may be running, so the count of those can only err on the low side.
+  void ResetInChild() {
+    if (ActivityScope::main_thread_ != PyThreadState_Get())
+      ActivityScope::activity_of_main_ = ActivityScope::kInterpreter;
+    ActivityScope::delicate_regions_ = 0;
+    threads_.clear();
+    interval_ = tuning::kShortestSampleInterval;
+  }
+
+  // Shortens the interval, and the present wait too if that is much longer.
+  void Hasten(Duration interval) {
+    const Duration before = interval_;
+    interval_ = std::min(before, interval);
+    if (before > 2 * interval) Wake(interval);
+  }
+
+  void Wake(Duration delay) {
+    const std::scoped_lock lock(mutex_);
+    interval_ =
+        std::min(interval_.load(), std::max<Duration>(delay, tuning::kShortestSampleInterval));
+    next_ = std::min(next_, Clock::now() + delay);
+    changed_.notify_one();
+  }
+
+  Duration TakeTimeOf(ActivityScope::Activity activity) {
+    return Duration(unbooked_[activity].exchange(0));
+  }
+
+  bool is_wanted() const { return is_wanted_; }
+  bool has_asked() const { return has_asked_; }
+
+ private:
+  struct ThreadClocks {
+    Duration processor;
+    Time at;
+  };
+
+  void Run() {
+    std::unique_lock lock(mutex_);
+    next_ = Clock::now() + interval_.load();
+    while (!stops_) {
+      if (!is_wanted_) {
+        changed_.wait(lock);
+      } else if (Clock::now() < next_) {
+        changed_.wait_until(lock, next_);
+      } else {
+        next_ = Time::max();
+        lock.unlock();
+        Tick();
+        WriteProfiles();
+        lock.lock();
+        next_ = std::min(next_, Clock::now() + std::max(interval_.load(), least_interval_.load()));
+      }
+    }
+  }
+
+  void Tick() {
+    const Time now = Clock::now();
+    const Time last = std::exchange(ticked_at_, now);
+    const ActivityScope::Activity activity = ActivityScope::activity_of_main_;
+    const bool is_main_silent = has_asked_ || activity != ActivityScope::kInterpreter;
+    bool is_busy = !has_asked_ || activity != ActivityScope::kInterpreter;
+    if (activity != ActivityScope::kInterpreter) {
+      unbooked_[activity] += (now - std::max(last, counted_until_.exchange(now))).count();
+      ActivityScope::has_unbooked_time_ = true;
+    } else if (!has_asked_) {
+      Ask(now);
+    }
+    if (is_main_silent && PyInterpreterState_ThreadHead(interpreter_) != main_)
+      is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
+    const Duration longest = is_busy ? tuning::kLongestSampleInterval : tuning::kIdleSampleInterval;
+    interval_ = std::min(interval_.load() * 9 / 8, longest);
+  }
+
+  void Ask(Time now) {
+    asked_at_ = now;
+    // If the answer comes before the alert, the main thread has to be asked again.
+    do {
+      has_asked_ = true;
+      if (!cpython::AskMainThread(interpreter_, Answer)) {
+        has_asked_ = false;
+        return;
+      }
+    } while (cpython::AlertMainThread(interpreter_) && !has_asked_);
+  }
+
+  static int Answer(void* /*unused*/) {
+    Sampler& self = Instance();
+    const bool is_late = Clock::now() - self.asked_at_.load() > tuning::kDelayOfLibrary;
+    self.has_asked_ = false;
+    if (!MayStartThreads()) return 0;
+    self.Hasten(tuning::kLongestSampleInterval);
+    self.TakeSamples(PyThreadState_Get(), is_late);
+    return 0;
+  }
+
+  // A thread that is running Python code keeps the GIL for at least a millisecond more.
+  bool Visit() {
+    const Time start = Clock::now();
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool is_in_library = Clock::now() - start < tuning::kShortestSampleInterval;
+    const bool has_found = MayStartThreads() && TakeSamples(nullptr, is_in_library);
+    PyGILState_Release(state);
+    return has_found;
+  }
+
+  // Returns the processor time of the thread since its last sample, or zero if it has mostly slept.
+  Duration TimeSinceLastSample(const PyThreadState* thread, Time now,
+                               std::map<uint64_t, ThreadClocks>& clocks) {
+    clockid_t clock = 0;
+    if (pthread_getcpuclockid(thread->thread_id, &clock) != 0) return {};
+    const Duration processor = ProcessorTime(clock);
+    clocks[thread->id] = {processor, now};
+    const auto last = threads_.find(thread->id);
+    if (last == threads_.end()) return {};
+    const Duration passed =
+        now -
+        (thread == main_ ? std::max(last->second.at, counted_until_.load()) : last->second.at);
+    const Duration time = std::min(processor - last->second.processor, passed);
+    return 10 * time < passed ? Duration() : time;
+  }
+
+  // `answering` is the main thread if it takes the samples, and null otherwise. Returns whether any
+  // thread has been running.
+  bool TakeSamples(const PyThreadState* answering, bool is_in_library) {
+    if (!is_wanted_ || std::exchange(is_taking_samples_, true)) return false;
+    const Time now = Clock::now();
+    const bool collects = PyGC_Disable() != 0;  // No finaliser may run meanwhile.
+    std::vector<Sample> samples;
+    try {
+      std::map<uint64_t, ThreadClocks> clocks;
+      for (PyThreadState* thread = PyInterpreterState_ThreadHead(interpreter_); thread != nullptr;
+           thread = PyThreadState_Next(thread)) {
+        if (thread == main_ && answering == nullptr) {
+          clocks.insert(threads_.extract(thread->id));
+        } else if (!cpython::FramesOf(thread, 1).empty()) {
+          if (const Duration time = TimeSinceLastSample(thread, now, clocks); time > Duration())
+            samples.push_back({thread, time, is_in_library, thread == main_});
+        }
+      }
+      threads_ = std::move(clocks);
+      is_wanted_ = handler_(samples);
+    } catch (const std::bad_alloc&) {
+      DropError();
+    }
+    if (collects) PyGC_Enable();
+    is_taking_samples_ = false;
+    // A single slow sample, as when a long function is decoded, should not stop the sampling.
+    usual_time_ = std::min(Clock::now() - now, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
+    Spend(usual_time_);
+    least_interval_ = usual_time_ * tuning::kIntervalPerSampleTime;
+    return !samples.empty();
+  }
+
+  // The GIL guards these.
+  bool (*handler_)(std::span<const Sample>) = nullptr;
+  runtime::HelperThread thread_;
+  std::map<uint64_t, ThreadClocks> threads_;
+  bool is_taking_samples_ = false;
+  Duration usual_time_ = {};
+  // These change only while the thread is not running.
+  PyInterpreterState* interpreter_ = nullptr;
+  PyThreadState* main_ = nullptr;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool stops_ = false;
+  Time next_;
+
+  Time ticked_at_;
+  std::atomic<bool> is_wanted_ = false;
+  std::atomic<bool> has_asked_ = false;
+  std::atomic<Time> asked_at_;
+  std::atomic<Time> counted_until_;  // The main thread's time before then has been counted.
+  std::atomic<Duration> interval_ = Duration(tuning::kShortestSampleInterval);
+  std::atomic<Duration> least_interval_ = Duration();
+  std::array<std::atomic<Duration::rep>, 3> unbooked_ = {};
+};
+
+void StartSampling(bool (*handler)(std::span<const Sample>)) { Sampler::Instance().Start(handler); }
+bool IsSampling() { return Sampler::Instance().is_wanted(); }
+void SampleSoon() { Sampler::Instance().Hasten(tuning::kShortestSampleInterval); }
+void SampleNow() { Sampler::Instance().Wake({}); }
+bool IsSampleDue() { return Sampler::Instance().has_asked(); }
+void StopSampler() { Sampler::Instance().Stop(); }
+void ResumeSampler() { Sampler::Instance().Resume(); }
+void ResetSamplerInChild() { Sampler::Instance().ResetInChild(); }
+
+void ActivityScope::Book() {
+  has_unbooked_time_ = false;
+  account_->compiled += Sampler::Instance().TakeTimeOf(kCompiled);
+  account_->in_libraries += Sampler::Instance().TakeTimeOf(kLibrary);
+}
+
+}  // namespace stillframe

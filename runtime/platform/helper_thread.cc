@@ -1,0 +1,50 @@
+#include "runtime/platform/helper_thread.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <exception>
+
+#include "runtime/platform/headroom.h"
+#include "runtime/tuning.h"
+
+namespace stillframe::runtime {
+
+bool HelperThread::Start(const char* name, std::function<void()> work) {
+  if (!HasHeadroom(tuning::kHeadroomForThread)) return false;
+  // A thread inherits its creator's mask.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &previous);
+  try {
+    thread_.emplace([this, work = std::move(work)] {
+      id_ = static_cast<pid_t>(syscall(SYS_gettid));
+      work();
+    });
+    pthread_setname_np(thread_->native_handle(), name);
+  } catch (const std::exception&) {
+    thread_.reset();
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return is_started();
+}
+
+void HelperThread::Join() {
+  if (!thread_.has_value()) return;
+  thread_->join();
+  thread_.reset();
+  // The kernel wakes the joining thread a moment before it removes the other from the process.
+  while (syscall(SYS_tgkill, getpid(), id_, 0) == 0) std::this_thread::yield();
+}
+
+// On Linux the nice value belongs to a thread, and not to the whole process.
+void YieldToOtherThreads() {
+  constexpr int kLowestPriority = 19;
+  setpriority(PRIO_PROCESS, 0, kLowestPriority);
+}
+
+}  // namespace stillframe::runtime

@@ -1,0 +1,325 @@
+"""`stillframe run` finds hot code by sampling, compiles it in the background and remembers it.
+
+These programs go on until compiled code has run, so they do not depend on the machine's speed.
+"""
+
+import json
+import signal
+import sys
+import textwrap
+
+import pytest
+
+from support.processes import HEAVY, STILLFRAME, STILLFRAME_AT_ONCE
+
+# `is_done` raises if nothing has been compiled after half a minute.
+PRELUDE = """
+    import time
+    from stillframe import _native
+
+    _native.set_budgeting(False)
+    deadline = time.monotonic() + 30
+
+    def is_done(work=2e8):
+        assert time.monotonic() < deadline
+        return _native.tally()["work"] > work
+"""
+BODY = """
+total += (i % 7) * 0.5 + (i % 5) * 0.25 - (i % 3) * 0.125 + (i % 11) * (i % 13) - (i % 17) * 2.0
+if i % 100_000 == 0 and is_done():
+    break
+"""
+ENDLESS = "range(10**15)"
+
+
+def loop(head=f"for i in {ENDLESS}:", first="", depth=0):
+    body = textwrap.indent(f"{first}{BODY}", "    ")
+    return textwrap.indent(f"total, i = 0.0, 0\n{head}\n{body}", "    " * depth)
+
+
+def run(folder, *options, **settings):
+    """Returns the output, and the report's entries by their names."""
+    command = STILLFRAME, "run", "--json", "report.json", *options, "a.py"
+    status, output, errors = folder.start(*command, **settings)
+    assert (status, errors) == (0, "")
+    entries = json.loads((folder.path / "report.json").read_text())
+    return output, {entry["name"]: entry for entry in reversed(entries)}
+
+
+PROGRAMS = {
+    "top level": (loop(), "<module>"),
+    "main": (f"def main():\n{loop(depth=1)}\nmain()", "main"),
+    "while": (loop("while True:", "i += 1"), "<module>"),
+    "try": (f"try:\n{loop(depth=1)}\nfinally:\n    pass", "<module>"),
+    "with": (f"def main():\n    with open(__file__):\n{loop(depth=2)}\nmain()", "main"),
+    "generator": (
+        f"def numbers():\n    for i in {ENDLESS}:\n        yield i\n"
+        f"def main():\n{loop('for i in numbers():', depth=1)}\nmain()",
+        "main",
+    ),
+    "tqdm": (
+        f"from tqdm import tqdm\ndef main():\n    total = 0.0\n"
+        f"    for _ in tqdm({ENDLESS}, file=open('/dev/null', 'w')):\n"
+        f"        for i in range(1000):\n            total += (i % 7) * 0.5 + (i % 5) * 0.25\n"
+        f"        if is_done():\n            break\nmain()",
+        "main",
+    ),
+    "thread": (
+        f"import threading\ndef work():\n{loop(depth=1)}\n"
+        "thread = threading.Thread(target=work)\nthread.start()\nthread.join()",
+        "work",
+    ),
+    "import": ("import library", "<module>"),
+    "callback": (
+        f"import itertools\nENDLESS = {ENDLESS}\n"
+        "def work(x):\n    for i in range(3000):\n        x += (i % 7) * 0.5\n    return x\n"
+        "until_done = itertools.takewhile(lambda _: not is_done(), ENDLESS)\n"
+        "next(itertools.filterfalse(work, until_done), 0)",
+        "work",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", PROGRAMS)
+def test_running_code_is_entered(folder, kind):
+    source, name = PROGRAMS[kind]
+    folder.write("a.py", PRELUDE, source)
+    folder.write("library.py", PRELUDE, loop())
+    assert run(folder)[1][name]["outcome"] == "compiled"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.sampled(2)
+def test_children_are_accelerated(folder, method):
+    ending = f"""
+        if __name__ == "__main__":
+            import multiprocessing
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                print(pool.apply(main))
+    """
+    folder.write("a.py", PRELUDE, f"def main():\n{loop(depth=1)}    return 7\n", ending)
+    assert run(folder)[0] == "7\n"
+
+
+def test_fork_finds_no_thread_of_ours_and_both_sides_go_on(folder):
+    program = """
+        import os, warnings
+        import numpy as np, stillframe as sf
+
+        warnings.simplefilter("error")
+        sf.try_ast(lambda a: a * 2 + 1)(np.ones(2_000_000))
+        counts = []
+        os.register_at_fork(after_in_parent=lambda: counts.extend(map(count, range(99))))
+
+        def count(_):
+            return len(os.listdir("/proc/self/task"))
+
+        first()
+        had_threads = count(0) > 1
+        if os.fork() == 0:
+            second()
+            os._exit(0)
+        second()
+        print(had_threads, set(counts), os.wait()[1])
+    """
+    functions = (
+        f"def {name}():\n{loop(depth=1).replace('is_done()', f'is_done({work})')}\n"
+        for name, work in [("first", "base + 2e8"), ("second", "base + 2e8")]
+    )
+    starts = "    base = _native.tally()['work']\n    total,"
+    folder.write(
+        "a.py", PRELUDE, *(each.replace("    total,", starts, 1) for each in functions), program
+    )
+    assert run(folder)[0] == "True {1} 0\n"
+
+
+def test_exit_does_not_wait_for_llvm_and_saves_the_profile(folder):
+    # The program ends as soon as LLVM's thread has begun on a function that takes it seconds.
+    lines = "".join(f"        b = b * {n}.5 + np.roll(b, 1)[::-1].sum()\n" for n in range(12))
+    program = f"""
+import os, numpy as np
+
+def names():
+    return [open(f"/proc/self/task/{{n}}/comm").read() for n in os.listdir("/proc/self/task")]
+
+def main():
+    b = np.zeros(50)
+    for i in {ENDLESS}:
+{lines}
+        if i % 10 == 0 and "stillframe-llvm\\n" in names():
+            break
+        assert not is_done()
+
+main()
+"""
+    folder.write("a.py", PRELUDE, program)
+    entry = run(folder, CACHE_DIR=folder.path / "cache")[1]["main"]
+    assert (entry["regions"], "being compiled" in str(entry["remarks"])) == (0, True)
+    assert len(list((folder.path / "cache").glob("*/*"))) == 1
+
+
+POLYMORPHIC = f"""
+class Square:
+    def area(self, x):
+        return x * x
+
+class Circle:
+    def area(self, x):
+        return x * x * 3.0
+
+def main(shapes):
+    total = 0.0
+    for i in {ENDLESS}:
+        for j in range(20):
+            total += (i % 7) * 0.5 + j * 0.25
+        total += shapes[i % 100].area(1.5)
+        if i % 10_000 == 9999 and is_done(2e9):
+            break
+
+main([Square(), Circle()] * 50)
+"""
+
+
+def test_second_run_starts_from_what_the_first_has_found(folder):
+    folder.write("a.py", PRELUDE, POLYMORPHIC)
+
+    def log_of_run():
+        command = STILLFRAME, "run", "--log", "info", "a.py"
+        status, _, log = folder.start(*command, CACHE_DIR=folder.path / "cache")
+        assert status == 0, log
+        return log
+
+    assert "is not as was guessed" in log_of_run()
+    second = log_of_run()
+    assert ("loaded main from line" in second, "is not as was guessed" in second) == (True, False)
+
+    for entry in (folder.path / "cache").glob("*/*"):
+        entry.write_bytes(entry.read_bytes()[:-1] + b"\xff")
+    assert "is not as was guessed" in log_of_run()
+
+    # The same names now stand for other things.
+    changed = POLYMORPHIC.replace("class Circle:", "Square = Circle = None\nclass Oval:")
+    folder.write("a.py", PRELUDE, changed.replace("[Square(), Circle()]", "[Oval(), Oval()]"))
+    assert "main from line" in log_of_run()
+
+
+def test_loop_that_loses_is_retired_and_reported(folder):
+    program = """
+        import time
+
+        def main():
+            total, start = 0, time.process_time()
+            while time.process_time() - start < 1.5:
+                for i in range(100_000):
+                    total += id(i) & 0
+
+        main()
+    """
+    folder.write("a.py", PRELUDE, program)
+    entry = run(folder)[1]["main"]
+    assert (entry["outcome"], entry["compiled_seconds"] < 0.1) == ("no gain", True)
+    assert any("ran faster in CPython" in remark for remark in entry["remarks"])
+    assert any("a call of `id` cannot be compiled" in remark for remark in entry["remarks"])
+
+
+def test_report_says_where_the_time_went_and_what_would_help(folder):
+    program = """
+        import fractions, numpy as np
+
+        def exact():
+            return sum(fractions.Fraction(1, i % 50 + 1) for i in range(100_000))
+
+        def solve():
+            return np.linalg.svd(np.arange(360_000.0).reshape(600, 600) % 7 + np.eye(600))
+
+        def stream():
+            total = 0.0
+            for i in range(3_000_000):
+                total += i * 0.5
+            yield total
+
+        heavy(3_000_000), exact(), solve(), list(stream())
+    """
+    folder.write("a.py", HEAVY, program)
+    report = folder.start(*STILLFRAME_AT_ONCE, "--report", "a.py")[2]
+    assert report.startswith("Time: ")
+    seconds = [float(line.split()[0]) for line in report.splitlines() if " s  a.py" in line]
+    assert seconds == sorted(seconds, reverse=True)
+    for part in (
+        "a.py:2 heavy: compiled",
+        "Pass `--include fractions`",
+        "solve: not compiled\n             most of its time is inside",
+        "stream: not compiled\n             a generator",
+    ):
+        assert part in report
+
+
+def test_break_inside_a_library_names_the_innermost_cause(folder):
+    library = "def inner(x):\n    return id(x)\n\ndef outer(x):\n    return inner(x) * 0 + x\n"
+    folder.write("site-packages/theirs.py", library)
+    start = "import sys; sys.path.append('site-packages'); import theirs\n"
+    folder.write("a.py", start, HEAVY.replace("0.5", "theirs.outer(0.5)"), "heavy(1_000_000)")
+    assert (
+        "a call of `outer` cannot be compiled, since in `inner`, at theirs.py:2, a call of `id`"
+        in folder.start(*STILLFRAME_AT_ONCE, "--report", "a.py")[2]
+    )
+
+
+def test_signals_and_timers_are_the_programs_own(folder):
+    program = """
+        import os, signal
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        main()
+        os.kill(os.getpid(), signal.SIGUSR1)
+        print(signal.sigwait([signal.SIGUSR1]).name, signal.getitimer(signal.ITIMER_PROF))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        heavy(10**15)
+    """
+    folder.write("a.py", PRELUDE, HEAVY, f"def main():\n{loop(depth=1)}", program)
+    status, output, errors = folder.start(STILLFRAME, "run", "a.py")
+    assert (status, output) == (-signal.SIGINT, "SIGUSR1 (0.0, 0.0)\n")
+    assert (errors.count("File "), errors.splitlines()[-1]) == (2, "KeyboardInterrupt")
+
+
+@pytest.mark.parametrize("install", ["sys.settrace", "sys.setprofile"])
+def test_tracer_that_starts_later_sees_every_event(folder, install):
+    program = f"""
+        import sys
+
+        def half(x):
+            return x * 0.5
+
+        def work(n):
+            total = 0.0
+            for i in range(n):
+                total += half(i)
+
+        def note(frame, event, _):
+            events[event] = events.get(event, 0) + 1
+            return note
+
+        events = {{}}
+        work(1_500_000)
+        {install}(note)
+        work(100_000)
+        {install}(None)
+        print(events)
+    """
+    folder.write("a.py", program)
+    assert folder.compare("a.py")[1]["work"] == "compiled"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="it has no sys.monitoring")
+def test_program_can_take_every_number_of_sys_monitoring(folder):
+    program = """
+        import sys
+
+        heavy(3_000_000)
+        for number in range(6):
+            sys.monitoring.use_tool_id(number, "mine")
+        print(other(3_000_000), set(map(sys.monitoring.get_tool, range(6))))
+    """
+    folder.write("a.py", HEAVY, HEAVY.replace("heavy", "other"), program)
+    assert folder.compare("a.py")[1]["heavy"] == "compiled"
