@@ -77,10 +77,9 @@ class PublicScript:
 class Pyperformance:
     """One of its benchmarks, as `name` or `name:argument`, repeated for about two seconds."""
 
-    needs = ("pyperformance",)
-
     def __init__(self, name: str) -> None:
         self.name = name
+        self.needs = ["pyperformance", *["pyaes"] * (name == "crypto_pyaes")]
 
     def prepare(self, folder: Path, checkouts: Path | None) -> timing.Command:
         name, *arguments = self.name.split(":")
@@ -89,7 +88,7 @@ class Pyperformance:
         (folder / "job").symlink_to(str(source))
         variables = {"PYTHONPATH": str(STAND_INS / "runner")}
         command = timing.Command([f"{folder}/job/run_benchmark.py", *arguments], folder, variables)
-        repeats = timing.run(command)[1][-1]
+        repeats = " ".join(timing.run(command)[1])
         return command._replace(environment=variables | {"REPEATS": repeats})
 
 

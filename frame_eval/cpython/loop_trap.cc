@@ -72,6 +72,7 @@ void StepOverCallees(PyThreadState* thread, PyFrameObject* innermost, const PyOb
     auto* object = reinterpret_cast<PyFrameObject*>(next.get());
     const Frame frame = Frame::Of(thread, object);
     if (AsObject(frame.code()) == code) break;
+    time_lost_to_traps += kTimeOfTracedLine;
     if (!frame.BelongsToGenerator()) callee = next;
     next = PyRef::Steal(AsObject(PyFrame_GetBack(object)));
   }

@@ -172,8 +172,15 @@ bool HasExpectedFields(PyThreadState* thread) {
       thread->thread_id != PyThread_get_thread_ident() || RecursionLeft(thread) > limit)
     return false;
 #if PY_MINOR_VERSION <= 12
-  // This vouches for the eval breaker, which is beside it, and the monitoring version before it.
+  // This vouches for the eval breaker and the request for the GIL, which are beside it, and for the
+  // monitoring version before it.
   if (thread->interp->ceval.recursion_limit != limit) return false;
+#else
+  // The pointer to the GIL follows this limit.
+  const auto& evaluation = thread->interp->ceval;
+  if (evaluation.recursion_limit != limit || evaluation.gil->last_holder != thread ||
+      evaluation.gil->locked != 1)
+    return false;
 #endif
 #if PY_MINOR_VERSION == 11
   return thread->recursion_limit == limit;
@@ -245,6 +252,20 @@ bool AlertMainThread([[maybe_unused]] PyInterpreterState* interpreter) {
   __atomic_store_n(&interpreter->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
 #endif
   return PY_MINOR_VERSION <= 12;
+}
+
+// It does what a thread does whose wait for the GIL has timed out.
+void AskForGil(PyInterpreterState* interpreter) {
+#if PY_MINOR_VERSION <= 12
+  __atomic_store_n(&interpreter->ceval.gil_drop_request._value, 1, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&interpreter->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
+#else
+  _gil_runtime_state& gil = *interpreter->ceval.gil;
+  pthread_mutex_lock(&gil.mutex);
+  if (gil.locked != 0)
+    __atomic_fetch_or(&gil.last_holder->eval_breaker, _PY_GIL_DROP_REQUEST_BIT, __ATOMIC_SEQ_CST);
+  pthread_mutex_unlock(&gil.mutex);
+#endif
 }
 
 bool IsMainThread() { return syscall(SYS_gettid) == getpid(); }

@@ -41,6 +41,10 @@ bool AskMainThread(PyInterpreterState* interpreter, int (*callback)(void*));
 // been served meanwhile, the main thread keeps looking for one, so another must be made. Returns
 // whether this version has that need.
 bool AlertMainThread(PyInterpreterState* interpreter);
+// Has the thread that holds the GIL hand it over at once. The caller must go on to take it. Without
+// this, a holder that lets go for a moment every few microseconds wakes the caller each time in
+// vain.
+void AskForGil(PyInterpreterState* interpreter);
 
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);

@@ -7,7 +7,7 @@
 #include "frame_eval/hook/frame_hook.h"
 #include "frame_eval/hook/pauses.h"
 #include "frame_eval/hook/stack_guard.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -17,12 +17,11 @@ namespace {
 class AcceleratedCall final : public FrameInterceptor {
  public:
   AcceleratedCall(PyCodeObject* code, Watch& watch, Site* site = nullptr,
-                  TimedCall* timed = nullptr)
+                  TimedCall* timed = nullptr, TimedRun* recursion = nullptr)
       : code_(code),
         watch_(watch),
         acceleration_(watch.acceleration()),
-        site_(site),
-        timed_(timed) {}
+        tiering_{timed, &watch, site, recursion} {}
 
   Outcome outcome() const { return outcome_; }
 
@@ -31,8 +30,7 @@ class AcceleratedCall final : public FrameInterceptor {
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
-    PyObject* result =
-        RunFrame(frame, acceleration_->options, watch_.stats, outcome_, {timed_, &watch_, site_});
+    PyObject* result = RunFrame(frame, acceleration_->options, watch_.stats, outcome_, tiering_);
     watch_.stats.compiled_calls += outcome_ == Outcome::kCompiled ? 1 : 0;
     watch_.stats.hand_backs += outcome_ == Outcome::kDeoptimized ? 1 : 0;
     return result;
@@ -42,8 +40,7 @@ class AcceleratedCall final : public FrameInterceptor {
   Watch& watch_;
   // This is a copy, since the call may end the acceleration or replace it.
   std::shared_ptr<Acceleration> acceleration_;
-  Site* site_;
-  TimedCall* timed_;
+  CallTiering tiering_;
   Outcome outcome_ = Outcome::kPlain;
 };
 
@@ -74,8 +71,8 @@ class DivertedCall {
     }
     ++site.depth;
     PyObject* result =
-        site.is_chosen && !site.IsWaiting() ? RunChosen(*watch, site) : WalkToLoop(*watch);
-    --site.depth;
+        site.is_chosen && !site.IsWaiting() ? RunChosen(*watch, site) : WalkToLoop(*watch, site);
+    if (--site.depth == 0) site.recursion.End();
     return result;
   }
 
@@ -109,18 +106,31 @@ class DivertedCall {
                            timed.has_value() ? &*timed : nullptr);
       result = Call();
     } else {
-      // Intercepting the inner calls of a recursion would make CPython seem slower than it is. The
-      // next sample diverts the function again.
-      result = watch.is_sampled() && site.depth > 1 ? RunUndiverted() : RunInCPython();
+      result = RunInCPython();
     }
     if (timed.has_value() && result == nullptr) timed->Discard();
     return result;
+  }
+
+  PyObject* RunRecursive(Watch& watch, Site& site) const {
+    TimedRun& run = site.recursion.CountCall(site.loop);
+    if (run.side() == Side::kCompiled) {
+      // NOLINTNEXTLINE(misc-const-correctness): the hook changes it.
+      AcceleratedCall call(code_, watch, &site, nullptr, &run);
+      return Call();
+    }
+    if (run.is_in_trial()) return RunInCPython();
+    site.recursion.Interrupt();
+    site.Retire(site.loop);
+    return RunUndiverted();
   }
 
   PyObject* RunChosen(Watch& watch, Site& site) {
     site.awaited = {};
     site.is_blocked = false;
     site.has_been_reached = true;
+    if (site.is_recursive && IsCompared(watch.acceleration()->options))
+      return RunRecursive(watch, site);
     PyObject* result = RunAtSite(watch, site);
     site.awaited = {};
     if (comparison_ == nullptr || !site.is_chosen) return result;
@@ -139,7 +149,8 @@ class DivertedCall {
     return result;
   }
 
-  PyObject* WalkToLoop(Watch& watch) const {
+  PyObject* WalkToLoop(Watch& watch, Site& site) const {
+    site.recursion.Interrupt();
     if (!watch.HasWinningLoop()) return RunUndiverted();
     AcceleratedCall call(code_, watch);  // NOLINT(misc-const-correctness): the hook changes it.
     PyObject* result = Call();

@@ -11,7 +11,7 @@
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/held_frames.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -71,10 +71,12 @@ void BookTime(const Sample& sample, std::span<const Frame> frames) {
 // Acts on the sample of one thread.
 class StackVisit {
  public:
-  explicit StackVisit(const Sample& sample) : sample_(sample) {}
+  StackVisit(const Sample& sample, Duration lost_to_traps)
+      : sample_(sample), lost_to_traps_(lost_to_traps) {}
 
   void Run(std::span<const Frame> frames) {
     for (const Frame frame : frames) AddSites(frame);
+    PassSizeOutwards();
     ChooseRemembered();
     // The sites inside a chosen one are left to it. Those around it have a turn once it has won.
     std::span<const Link> open = chain_;
@@ -84,8 +86,7 @@ class StackVisit {
       if (site.is_chosen) Pursue(link, &link != &chain_.back());
       if (site.obstacle != Obstacle::kNone) link.watch->Remember(site);
       if (!site.is_chosen || is_decided) continue;
-      // A function may never be called again.
-      if (!site.is_loop() && !site.has_been_reached && site.awaited > tuning::kHeadStartOfCall) {
+      if (site.MayNeverReturn()) {
         open = std::span<const Link>(chain_).subspan(&link + 1 - chain_.data());
         continue;
       }
@@ -137,8 +138,11 @@ class StackVisit {
     const bool is_function = (watch.flags & CO_OPTIMIZED) != 0;
     if (!is_function && heads.empty()) return;
     watch.Recall(frame.code());
-    if (is_function)
-      chain_.push_back({frame, &watch, &watch.SiteAt(Site::kCalls, watch.first_line)});
+    if (is_function) {
+      Site& site = watch.SiteAt(Site::kCalls, watch.first_line);
+      site.is_recursive = site.is_recursive || std::ranges::count(chain_, &site, &Link::site) != 0;
+      chain_.push_back({frame, &watch, &site});
+    }
     for (const int head : heads) {
       const int line =
           StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode[head].line;
@@ -163,13 +167,22 @@ class StackVisit {
     }
   }
 
+  // A site would inline all that is inside it, so it need not find out for itself that it is large.
+  void PassSizeOutwards() const {
+    const Site* large = nullptr;
+    for (const Link& link : std::views::reverse(chain_)) {
+      Site& site = *link.site;
+      if (large != nullptr && !site.has_code) site.needed_budget = large->needed_budget;
+      if (site.is_large()) large = &site;
+    }
+  }
+
   // What has won in an earlier run is chosen at once. Failing that, so is what was being tried.
   void ChooseRemembered() const {
     const Link* found = nullptr;
     for (const Link& link : chain_) {
       const Site& site = *link.site;
-      if (site.is_chosen &&
-          (site.is_loop() || site.has_been_reached || site.awaited <= tuning::kHeadStartOfCall)) {
+      if (site.is_chosen && !site.MayNeverReturn()) {
         if (found == nullptr || !found->site->has_won_before) return;
         break;
       }
@@ -184,8 +197,11 @@ class StackVisit {
   void Pursue(const Link& link, bool has_alternative) {
     Site& site = *link.site;
     if (site.IsWaiting() || std::exchange(site.pursued_at, sample_number) == sample_number) return;
-    SampleSoon();
-    if (has_alternative || !site.is_loop()) site.awaited += sample_.time;
+    if (!site.MayNeverReturn()) SampleSoon();
+    // A loop with no site inside it can wait for as long as that is free.
+    site.awaited += has_alternative || !site.is_loop()
+                        ? sample_.time
+                        : tuning::kPatiencePerTrapTime * lost_to_traps_;
     if (site.awaited > site.Patience()) return site.Rest(Obstacle::kNoReturn);
     if (!site.is_loop()) {
       DivertToSites(link.frame.function());
@@ -214,7 +230,9 @@ class StackVisit {
   // The user's own code goes first, since it is the likelier to compile, and inlines what it calls.
   const Link* FindHot(std::span<const Link> links) const {
     const auto heat_of = [&](const Link& link) {
-      return link.site->IsResting(now_) ? 0 : link.site->heat;
+      const Site& site = *link.site;
+      const bool waits_for_savings = site.is_large() && !site.CanAfford(site.needed_budget);
+      return site.IsResting(now_) || waits_for_savings ? 0 : site.heat;
     };
     if (links.empty()) return nullptr;
     const double least = tuning::kShareOfHeat * heat_of(std::ranges::max(links, {}, heat_of));
@@ -251,6 +269,7 @@ class StackVisit {
   }
 
   const Sample& sample_;
+  Duration lost_to_traps_;  // Since the last sample.
   Time now_ = Clock::now();
   std::vector<Link> chain_;     // The sites on the stack, from the outermost.
   std::optional<Loop> wanted_;  // The loop that gets the thread's trap.
@@ -262,13 +281,15 @@ bool HandleSamples(std::span<const Sample> samples) {
   ResumeBackground();
   ChargeForBackground();
   cpython::RemoveOrphanedTraps();
-  Spend(cpython::TimeLostToTraps() - std::exchange(paid_for_traps, cpython::TimeLostToTraps()));
+  const Duration lost_to_traps = cpython::TimeLostToTraps() - paid_for_traps;
+  paid_for_traps += lost_to_traps;
+  Spend(lost_to_traps);
   for (const Sample& sample : samples) {
     if (IsPaused(sample.thread)) continue;
     ++sample_number;
     const std::vector<Frame> frames = cpython::FramesOf(sample.thread, tuning::kMostSampledFrames);
     BookTime(sample, frames);
-    if (!cpython::IsTraced(sample.thread)) StackVisit(sample).Run(frames);
+    if (!cpython::IsTraced(sample.thread)) StackVisit(sample, lost_to_traps).Run(frames);
   }
   return HasHandedBackFrames() ||
          !std::ranges::all_of(Acceleration::All(), &Acceleration::is_eager);

@@ -41,8 +41,11 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   std::optional<TimedRun> run;
   if (tiering.site != nullptr) {
     call.site = tiering.site;
-    call.timed = &run.emplace(tiering.timed != nullptr ? &tiering.timed->comparison() : nullptr,
-                              Side::kCompiled);
+    call.timed =
+        tiering.recursion != nullptr
+            ? tiering.recursion
+            : &run.emplace(tiering.timed != nullptr ? &tiering.timed->comparison() : nullptr,
+                           Side::kCompiled);
   }
   const AccountScope kept;
   std::optional<StandaloneCallScope> attempt;
@@ -55,6 +58,7 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   }
   const bool is_missing =
       tiering.site != nullptr && (variant == nullptr || variant->job != nullptr);
+  if (is_missing) tiering.site->recursion.Interrupt();
   PyObject* result = activation.Start(variant);
   FinishCall(call);
   if (call.has_deoptimized) {

@@ -20,8 +20,9 @@ enum class Outcome : uint8_t {
 // What tiering has to do with a call. Each part may be null.
 struct CallTiering {
   TimedCall* timed = nullptr;
-  Watch* watch = nullptr;  // For an accelerated function.
-  Site* site = nullptr;    // For a sampled function, if its start is on trial.
+  Watch* watch = nullptr;         // For an accelerated function.
+  Site* site = nullptr;           // For a sampled function, if its start is on trial.
+  TimedRun* recursion = nullptr;  // It takes the place of `timed` if that site is recursive.
 };
 
 // Returns the function's result, or null with an error set. With `options.whole_graph`, a function

@@ -12,7 +12,17 @@
 
 namespace stillframe {
 
+namespace {
+
 using Schedule = StaticFunctionManager::Schedule;
+
+// The long functions of packages mostly check their arguments, and seldom compile whole. One that
+// is hot becomes a site of its own.
+bool IsInstalled(PyCodeObject* code) {
+  return OwnerOf(ToString(code->co_filename)) == Owner::kPackage;
+}
+
+}  // namespace
 
 PyRef* Supervisor::IteratorAt(const cpython::Instruction& head, std::span<PyRef> stack) {
   return head.opcode == cpython::Opcode::kForNext ? &stack.end()[-head.argument] : nullptr;
@@ -82,8 +92,9 @@ bool Supervisor::Heed(bool goes_on) {
   if (std::exchange(site.remembered_trials, site.loop.trials()) != site.loop.trials() &&
       call_.is_sampled())
     call_.watch->Remember(site);
-  call_.is_stopped |= !goes_on;
-  return goes_on;
+  // An inner call of a recursion may have begun to time CPython.
+  call_.is_stopped |= !goes_on || call_.timed->side() == Side::kPlain;
+  return !call_.is_stopped;
 }
 
 void Supervisor::EndLoop() {
@@ -219,9 +230,13 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     time_in_compiler += preparation;
     Spend(preparation);
     const Duration funds = site.Funds();
-    limits = {start + std::min<Duration>(preparation + Scaled(funds, tuning::kOverrunOfCapture),
-                                         tuning::kLongestCapture),
-              funds >= tuning::kBudgetForLargeRegion ? INT_MAX : tuning::kLargestFirstRegion};
+    limits = {
+        start + std::min<Duration>(preparation + Scaled(funds, call_.watch->owner == Owner::kUser
+                                                                   ? tuning::kOverrunOfCapture
+                                                                   : 1),
+                                   tuning::kLongestCapture),
+        funds >= tuning::kBudgetForLargeRegion ? INT_MAX : tuning::kLargestFirstRegion,
+        call_.watch->owner == Owner::kUser ? IsInstalled : nullptr};
     return true;
   }
   if (IsAtSite()) {
@@ -272,11 +287,14 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
       (!variant.may_lose &&
        (!variant.calls_library || Ratio(site.times.in_interpreter, site.times.total()) >=
                                       tuning::kShareOfInterpreterForPriority));
-  // Compiled code may be using all the processors, and has less left to gain.
-  return site.has_won_before || (!site.surrounds_compiled_code &&
-                                 (is_likely_to_win || Budget() >= tuning::kBudgetForPriority))
-             ? Schedule::kInBackground
-             : Schedule::kWhenIdle;
+  // Compiled code inside the site may be using all the processors, and has left less to gain.
+  const bool has_priority =
+      is_likely_to_win || (!site.surrounds_compiled_code && Budget() >= tuning::kBudgetForPriority);
+  // The code of an earlier winner is in the disk cache, and loads sooner than a loop comes round.
+  patience_ = site.has_won_before
+                  ? std::min<Duration>(tuning::kPatienceForDiskCache, tuning::kLongestPause - taken)
+                  : Duration();
+  return site.has_won_before || has_priority ? Schedule::kInBackground : Schedule::kWhenIdle;
 }
 
 void Supervisor::NoteAdded(const Variant& variant) {
@@ -286,7 +304,11 @@ void Supervisor::NoteAdded(const Variant& variant) {
   if (!call_.is_sampled()) return;
   Site& site = *call_.site;
   site.has_code = site.has_new_code = true;
-  if (variant.job != nullptr) site.job = variant.job;
+  if (variant.job != nullptr) {
+    const bool is_queue_empty = site.job == nullptr || site.job->is_done();
+    site.job = variant.job;
+    if (is_queue_empty) Spend(WaitFor(*variant.job, patience_));
+  }
   call_.watch->Remember(site);
 }
 

@@ -14,7 +14,7 @@
 #include "frame_eval/interpreter/interpreter.h"
 #include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/tiering/held_frames.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -26,6 +26,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
       : interpreter_(interpreter), call_(call), is_root_(is_root) {
     if (IsSampling() && !is_walking()) [[unlikely]]
       held_.emplace(interpreter.frame);
+    if (!is_root && call.timed != nullptr && interpreter.position == 0) CountRecursiveCall();
   }
   ~Supervisor() override {
     if (run_.has_value() || stepped_for_ != nullptr) [[unlikely]]
@@ -44,7 +45,9 @@ class Supervisor final : public StaticFunctionManager::Policy {
   bool MayRegionGoOn(runtime::IterationCounts& iterations);
   bool is_in_trial() const { return call_.timed != nullptr && call_.timed->is_in_trial(); }
   bool MayRecurse() {
-    return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->GoesOn()));
+    if (call_.timed == nullptr) return true;
+    CountRecursiveCall();
+    return !call_.is_stopped && Heed(call_.timed->GoesOn());
   }
   // The same where no region is ready, although one was looked for. `variant` may be null.
   bool MayStepInstead(const Variant* variant);
@@ -79,6 +82,10 @@ class Supervisor final : public StaticFunctionManager::Policy {
                                                             Duration taken) override;
   void NoteAdded(const Variant& variant) override;
 
+  void CountRecursiveCall() {
+    if (call_.site->is_recursive && &interpreter_.bytecode == &call_.root.bytecode)
+      call_.timed->Count(1);
+  }
   bool Supervise();
   bool Walk();
   bool LookForSlowLoop();
@@ -105,6 +112,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
   StaticFunctionManager::Variants* stepped_for_ = nullptr;
   Time stepping_since_;
   StaticFunctionManager::Variants* capturing_ = nullptr;
+  Duration patience_ = {};  // How long to wait for the code of the region that has been captured.
 
   // These find a slow loop in code that is not sampled.
   int events_until_look_ = tuning::kEventsBetweenLooks;

@@ -312,7 +312,9 @@ PinnedVariant StaticFunctionManager::AddVariant(
     variants.last_used = variants.all.size();
     PinnedVariant added(variants.all.emplace_back(std::move(variant)).get());
     policy.NoteAdded(*added.get());
-    NoteOutcome(EntryFor(code), *added.get(), compilation.status(), stats);
+    const bool is_ready = added.get()->job != nullptr && added.get()->job->is_done();
+    NoteOutcome(EntryFor(code), *added.get(),
+                is_ready ? added.get()->TakeCode() : compilation.status(), stats);
     return added;
   } catch (const capture::core::OverLimit& limit) {
     policy.NoteOverLimit(limit, Clock::now() - start);

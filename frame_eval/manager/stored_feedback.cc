@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {

@@ -6,12 +6,14 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/process.h"
 #include "frame_eval/tiering/sampler.h"
 #include "runtime/platform/helper_thread.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -108,6 +110,13 @@ void ResumeBackground() {
 
 void ChargeForBackground() {
   for (JobQueue& queue : Queues()) queue.ChargeForSharing();
+}
+
+Duration WaitFor(const BackgroundJob& job, Duration most) {
+  const Time start = Clock::now();
+  while (!job.is_done() && Clock::now() - start < most)
+    std::this_thread::sleep_for(tuning::kTimeBetweenReadings);
+  return Clock::now() - start;
 }
 
 void StopBackground() {

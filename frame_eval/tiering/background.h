@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "frame_eval/tiering/clock.h"
+
 namespace stillframe {
 
 // It must hold no Python object, since it may be destroyed without the GIL.
@@ -35,6 +37,9 @@ enum class Priority : uint8_t { kUsual, kIdle };
 void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority);
 void ResumeBackground();
 void ChargeForBackground();
+
+// Returns how long it has waited for the job to be done, which is not much longer than `most`.
+Duration WaitFor(const BackgroundJob& job, Duration most);
 
 // Waits for the jobs that are running, and ends the threads. The other jobs stay in their queues.
 // It must be called without the GIL, while no other thread calls the functions above.

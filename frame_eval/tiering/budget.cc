@@ -6,7 +6,7 @@
 #include <atomic>
 #include <new>
 
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {

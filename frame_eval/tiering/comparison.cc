@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frame_eval/tiering/budget.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -55,10 +55,12 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
   unit_times_[static_cast<int>(side)] = window.PerUnit();
   if (!WindowOf(Other(side)).IsFull()) return;
 
-  const Side faster =
-      unit_time(Side::kCompiled) < unit_time(Side::kPlain) ? Side::kCompiled : Side::kPlain;
+  const Side faster = SpeedUp() > (may_lose ? tuning::kLeastSpeedUpOfUnsafeCode : 1)
+                          ? Side::kCompiled
+                          : Side::kPlain;
   const Window& lost = WindowOf(Other(faster));
-  const Duration loss = TimeOf(lost.units, unit_time(Other(faster)) - unit_time(faster));
+  const Duration loss =
+      TimeOf(lost.units, std::chrono::abs(unit_time(Other(faster)) - unit_time(faster)));
   const bool is_clear =
       WindowOf(Side::kPlain).time >= tuning::kTimeOfClearTrial &&
       SpeedUp() >= (may_lose ? tuning::kClearSpeedUp : tuning::kClearSpeedUpOfSafeCode);

@@ -10,8 +10,8 @@
 #include "frame_eval/tiering/held_frames.h"
 #include "frame_eval/tiering/profile_store.h"
 #include "frame_eval/tiering/sampler.h"
-#include "frame_eval/tiering/tuning.h"
 #include "runtime/threads/thread_pool.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {

@@ -13,8 +13,8 @@
 #include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/process.h"
 #include "frame_eval/tiering/profile_store.h"
-#include "frame_eval/tiering/tuning.h"
 #include "runtime/platform/helper_thread.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -88,6 +88,7 @@ class Sampler {
 
  private:
   struct ThreadClocks {
+    clockid_t clock;
     Duration processor;
     Time at;
   };
@@ -123,10 +124,22 @@ class Sampler {
     } else if (!has_asked_) {
       Ask(now);
     }
-    if (is_main_silent && PyInterpreterState_ThreadHead(interpreter_) != main_)
+    if (is_main_silent && MayOthersBeRunning())
       is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
     const Duration longest = is_busy ? tuning::kLongestSampleInterval : tuning::kIdleSampleInterval;
     interval_ = std::min(interval_.load() * 9 / 8, longest);
+  }
+
+  // A visit stops the program for a while, so a thread that only sleeps, such as tqdm's, must not
+  // cause one.
+  bool MayOthersBeRunning() {
+    const PyThreadState* newest = PyInterpreterState_ThreadHead(interpreter_);
+    if (newest == main_) return false;
+    const std::scoped_lock lock(mutex_);
+    return newest != newest_ || std::ranges::any_of(others_, [](const ThreadClocks& other) {
+             const Duration used = ProcessorTime(other.clock) - other.processor;
+             return used < Duration() || used > tuning::kShortestSampleInterval;
+           });
   }
 
   void Ask(Time now) {
@@ -147,16 +160,21 @@ class Sampler {
     self.has_asked_ = false;
     if (!MayStartThreads()) return 0;
     self.Hasten(tuning::kLongestSampleInterval);
-    self.TakeSamples(PyThreadState_Get(), is_late);
+    self.TakeSamples(PyThreadState_Get(), is_late, {});
     return 0;
   }
 
-  // A thread that is running Python code keeps the GIL for at least a millisecond more.
+  // A thread that is in a library has either released the GIL, or is slow to hand it over.
   bool Visit() {
     const Time start = Clock::now();
+    cpython::AskForGil(interpreter_);
     const PyGILState_STATE state = PyGILState_Ensure();
-    const bool is_in_library = Clock::now() - start < tuning::kShortestSampleInterval;
-    const bool has_found = MayStartThreads() && TakeSamples(nullptr, is_in_library);
+    const Duration wait = Clock::now() - start;
+    const bool is_in_library =
+        wait < tuning::kDelayOfLibrary || wait > 2 * tuning::kTimeToWakeThread;
+    // The thread that has handed it over must be woken in turn.
+    const Duration waking = 2 * std::min<Duration>(wait, tuning::kTimeToWakeThread);
+    const bool has_found = MayStartThreads() && TakeSamples(nullptr, is_in_library, waking);
     PyGILState_Release(state);
     return has_found;
   }
@@ -167,7 +185,7 @@ class Sampler {
     clockid_t clock = 0;
     if (pthread_getcpuclockid(thread->thread_id, &clock) != 0) return {};
     const Duration processor = ProcessorTime(clock);
-    clocks[thread->id] = {processor, now};
+    clocks[thread->id] = {clock, processor, now};
     const auto last = threads_.find(thread->id);
     if (last == threads_.end()) return {};
     const Duration passed =
@@ -177,9 +195,9 @@ class Sampler {
     return 10 * time < passed ? Duration() : time;
   }
 
-  // `answering` is the main thread if it takes the samples, and null otherwise. Returns whether any
-  // thread has been running.
-  bool TakeSamples(const PyThreadState* answering, bool is_in_library) {
+  // `answering` is the main thread if it takes the samples, and null otherwise. `waking` is about
+  // what the program has lost in handing over the GIL. Returns whether any thread has been running.
+  bool TakeSamples(const PyThreadState* answering, bool is_in_library, Duration waking) {
     if (!is_wanted_ || std::exchange(is_taking_samples_, true)) return false;
     const Time now = Clock::now();
     const bool collects = PyGC_Disable() != 0;  // No finaliser may run meanwhile.
@@ -196,6 +214,7 @@ class Sampler {
         }
       }
       threads_ = std::move(clocks);
+      PublishOthers(/*is_visiting=*/answering == nullptr);
       is_wanted_ = handler_(samples);
     } catch (const std::bad_alloc&) {
       DropError();
@@ -203,10 +222,27 @@ class Sampler {
     if (collects) PyGC_Enable();
     is_taking_samples_ = false;
     // A single slow sample, as when a long function is decoded, should not stop the sampling.
-    usual_time_ = std::min(Clock::now() - now, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
+    usual_time_ =
+        std::min(Clock::now() - now + waking, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
     Spend(usual_time_);
     least_interval_ = usual_time_ * tuning::kIntervalPerSampleTime;
     return !samples.empty();
+  }
+
+  void PublishOthers(bool is_visiting) {
+    const std::scoped_lock lock(mutex_);
+    PyThreadState* thread = PyInterpreterState_ThreadHead(interpreter_);
+    // The state that this thread has for a visit lasts no longer than that.
+    if (is_visiting && thread == PyThreadState_Get()) thread = PyThreadState_Next(thread);
+    newest_ = thread;
+    others_.clear();
+    for (; thread != main_ && thread != nullptr; thread = PyThreadState_Next(thread)) {
+      if (const auto found = threads_.find(thread->id); found != threads_.end()) {
+        others_.push_back(found->second);
+      } else {
+        newest_ = nullptr;  // This thread is only starting, so it needs a visit later.
+      }
+    }
   }
 
   // The GIL guards these.
@@ -223,6 +259,9 @@ class Sampler {
   std::condition_variable changed_;
   bool stops_ = false;
   Time next_;
+  // The Python threads at the last sample. The first is only compared, since it may have ended.
+  const PyThreadState* newest_ = nullptr;
+  std::vector<ThreadClocks> others_;
 
   Time ticked_at_;
   std::atomic<bool> is_wanted_ = false;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frame_eval/tiering/budget.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -20,7 +20,8 @@ std::pair<std::optional<Side>, Comparison::UnitTime> MeritOf(const Comparison& c
 
 const Comparison& Site::best() const {
   const Comparison* found = &loop;
-  for (int index = 0; !is_loop() && index < CallComparisons::kClassCount; ++index) {
+  for (int index = 0; !is_loop() && !is_recursive && index < CallComparisons::kClassCount;
+       ++index) {
     const CallComparisons::SizeClass* size = calls.Find(index);
     if (size != nullptr && MeritOf(size->comparison) > MeritOf(*found)) found = &size->comparison;
   }
@@ -51,6 +52,7 @@ void Site::Rest(Obstacle why, std::optional<Time> until) {
   rests_until = until.value_or(Clock::now() + tuning::kFirstRest * (1 << rests));
   if (!until.has_value()) rests = std::min(rests + 1, tuning::kMostDoublings);
   trapped_run.reset();
+  recursion.Interrupt();
   SampleSoon();
 }
 

@@ -13,6 +13,8 @@
 #include "frame_eval/tiering/background.h"
 #include "frame_eval/tiering/sampler.h"
 #include "frame_eval/tiering/timed_calls.h"
+#include "frame_eval/tiering/timed_recursion.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -39,7 +41,8 @@ struct Site {
   bool IsResting(Time now) const { return now < rests_until; }
   // Whether it has been handed back to CPython until its code is ready.
   bool IsWaiting() const { return is_blocked && job != nullptr && !job->is_done(); }
-  // The loop's comparison, or that of the size of call which has gained the most.
+  // The comparison of the loop or the recursion, or that of the size of call which has gained the
+  // most.
   const Comparison& best() const;
   bool has_won() const { return best().winner() == Side::kCompiled; }
 
@@ -54,17 +57,25 @@ struct Site {
   void Retire(Comparison& lost);
   // Notes that a run of the loop has ended, which would take this long in CPython.
   void NoteRun(Duration plain_time);
+  // Whether it is a function that has been chosen for a while, and may never be called again.
+  bool MayNeverReturn() const {
+    return !is_loop() && !has_been_reached && awaited > tuning::kHeadStartOfCall;
+  }
   // How long it may take to come to this site again.
   Duration Patience() const;
 
   // The part of the budget that it may use, and whether that is enough for a capture.
   Duration Funds() const;
   bool CanAfford(Duration needed) const;
+  // Whether its region inlines so much that it must wait until other sites have saved some time.
+  bool is_large() const { return needed_budget >= tuning::kBudgetForLargeRegion; }
 
   int head;  // A position in the bytecode.
   int line;
-  Comparison loop;
+  Comparison loop;  // It also serves a recursion.
   CallComparisons calls;
+  bool is_recursive = false;  // A sample has found the function on a stack twice.
+  TimedRecursion recursion;
 
   bool is_chosen = false;
   Obstacle obstacle = Obstacle::kNone;

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "frame_eval/support/numpy.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -29,8 +29,13 @@ int TimedCall::SizeClassOf(std::span<PyObject* const> arguments) {
       for (int axis = 0; axis < PyArray_NDIM(AsArray(argument)); ++axis)
         count *= PyArray_DIM(AsArray(argument), axis);
       elements |= count | 1;
-    } else if (PyList_CheckExact(argument)) {
+    } else if (PyList_CheckExact(argument) || PyTuple_CheckExact(argument) ||
+               PyBytes_CheckExact(argument)) {
       size |= Py_SIZE(argument);
+    } else if (PyUnicode_CheckExact(argument)) {
+      size |= PyUnicode_GET_LENGTH(argument);
+    } else if (PyDict_CheckExact(argument)) {
+      size |= PyDict_GET_SIZE(argument);
     } else if (PyLong_CheckExact(argument)) {
       int overflow = 0;
       size |= std::max(PyLong_AsLongAndOverflow(argument, &overflow), 0L);

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frame_eval/cpython/loop_trap.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -40,12 +40,12 @@ void TimedRun::BeginLap() {
   since_ = Clock::now();
 }
 
-// The loss to traps is only an estimate, and they never make CPython five times as slow.
+// What is left out is only an estimate, and it never makes CPython five times as slow.
 Duration TimedRun::Lap(Time now) const {
   Duration whole = now - since_.value_or(now);
   if (is_in_trial_ && whole > tuning::kLongestUncheckedLap)
     whole -= std::clamp(TimeOffProcessor(now) - off_processor_before_, Duration(), whole);
-  return std::max(whole - (TimeLeftOut() - left_out_before_),
+  return std::max(whole - (TimeLeftOut() - left_out_before_) - units_ * overhead_,
                   side_ == Side::kPlain ? whole / 5 : Duration());
 }
 

@@ -14,8 +14,11 @@ namespace stillframe {
 class TimedRun {
  public:
   // With no comparison, nothing is timed, and the run goes on. Unless `Start` is called, timing
-  // starts only if the run lasts a while.
-  TimedRun(Comparison* comparison, Side side) : comparison_(comparison), side_(side) {}
+  // starts only if the run lasts a while. `overhead` is what counting adds to each unit.
+  TimedRun(Comparison* comparison, Side side, Duration overhead = {})
+      : comparison_(comparison), side_(side), overhead_(overhead) {}
+
+  Side side() const { return side_; }
 
   // `units` is -1 if the start of the first unit is going to be counted.
   void Start(int64_t units);
@@ -48,6 +51,7 @@ class TimedRun {
 
   Comparison* comparison_;
   Side side_;
+  Duration overhead_;
   int64_t units_ = 0;
   // The clock is read when the units reach the first, or the second runs out.
   int64_t next_reading_ = 1;

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/tiering/tuning.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
@@ -149,7 +149,7 @@ void Watch::Remember(const Site& site) {
   const Comparison& best = site.best();
   const Obstacle obstacle = site.obstacle;
   if (obstacle == Obstacle::kNoReturn || obstacle == Obstacle::kEndsSoon ||
-      (obstacle == Obstacle::kNoBudget && site.needed_budget < tuning::kBudgetForLargeRegion))
+      (obstacle == Obstacle::kNoBudget && !site.is_large()))
     return;
   const bool is_undecided = !best.winner().has_value();
   if (obstacle == Obstacle::kNone && is_undecided && site.surrounds_compiled_code) return;

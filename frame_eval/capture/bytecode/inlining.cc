@@ -111,6 +111,25 @@ void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject
   core::BailOut({Reason::kUnsupportedCallee, Describe(function)});
 }
 
+// Stops the inlining of a function that would make the region too slow to capture or to compile.
+void CheckSize(Context& context, PyCodeObject* code) {
+  const int size = context.find_profile(code).bytecode.size();
+  if (size <= tuning::kShortFunction) return;
+  const std::optional<core::CaptureLimits>& limits = context.request.limits;
+  const bool may_call = context.path.state().transaction == nullptr && !context.policy.is_final;
+  if (may_call && limits.has_value() && limits->is_kept_apart != nullptr &&
+      limits->is_kept_apart(code))
+    core::BailOut(Reason::kCallOfLongFunction);
+  if (limits.has_value() && context.graph.size() > limits->most_size)
+    throw core::OverLimit{.is_too_large = true};
+  const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
+                                                              : tuning::kLargestEagerRegion;
+  const int longest = context.request.origin == Origin::kDecorated
+                          ? tuning::kLongestInlined
+                          : std::min(room - context.graph.size(), tuning::kLongestInlined);
+  if (may_call && size > longest) core::BailOut(Reason::kCallOfLongFunction);
+}
+
 }  // namespace
 
 void RefuseIfTooLong(const cpython::Bytecode& bytecode) {
@@ -124,19 +143,7 @@ core::Frame NewFrame(Context& context, const AbstractValue* function, const Call
   if (context.path.state().frame_state.frames.size() == tuning::kDeepestInlining)
     core::BailOut(Reason::kCallsNestedDeeply);
   RefuseIfTooLong(context.find_profile(code).bytecode);
-  if (const auto& limits = context.request.limits;
-      limits.has_value() && context.graph.size() > limits->most_size &&
-      context.find_profile(code).bytecode.size() > tuning::kShortFunction)
-    throw core::OverLimit{.is_too_large = true};
-  const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
-                                                              : tuning::kLargestEagerRegion;
-  const int longest = context.request.origin == Origin::kDecorated
-                          ? tuning::kLongestInlined
-                          : std::clamp(room - context.graph.size(), tuning::kShortFunction,
-                                       tuning::kLongestInlined);
-  if (context.find_profile(code).bytecode.size() > longest &&
-      context.path.state().transaction == nullptr && !context.policy.is_final)
-    core::BailOut(Reason::kCallOfLongFunction);
+  CheckSize(context, code);
   return {&context.find_profile(code),
           function,
           0,

@@ -34,6 +34,8 @@ struct CaptureLimits {
   std::chrono::steady_clock::time_point deadline;
   // From this size of the region on, a function that is not short must not be inlined.
   int most_size;
+  // Unless it is null, it says of a function that is not short whether it must be called instead.
+  bool (*is_kept_apart)(PyCodeObject* code) = nullptr;
 };
 
 // Capture throws it on reaching one of those limits.

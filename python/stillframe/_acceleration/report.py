@@ -113,6 +113,9 @@ def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[R
     is_compiled = outcome == "compiled"
     # The obstacles of other sites no longer matter once one has won.
     winners = [site for site in sites if site.is_chosen and site.speed_up > 1]
+    # Nor does it matter that a function was not timed, if a loop in it was.
+    if any(site.is_loop and site.speed_up for site in sites):
+        sites = [site for site in sites if site.is_loop or site.speed_up]
     about_sites = [
         remark
         for site in (winners if is_compiled and winners else sites)

@@ -88,6 +88,44 @@ def test_running_code_is_entered(folder, kind):
     assert run(folder)[1][name]["outcome"] == "compiled"
 
 
+def test_a_recursion_changes_sides_at_any_depth(folder):
+    program = """
+        import stillframe as sf
+
+        def paths(n, seen):
+            seen[n] += 1
+            return 1 if n < 2 else paths(n - 1, seen) + paths(n - 2, seen)
+
+        later = 0
+        while later < 20:
+            seen = [0] * 23
+            assert (paths(22, seen), seen[1], sum(seen)) == (28657, 17711, 57313)
+            later += sf.stats(paths).compiled_calls > 0
+            assert time.monotonic() < deadline
+    """
+    folder.write("a.py", PRELUDE, program)
+    assert run(folder)[1]["paths"]["regions"] > 0
+
+
+def test_a_thread_that_keeps_releasing_the_gil_is_sampled(folder):
+    program = """
+        import threading
+        import numpy as np
+
+        def work():
+            a, total = np.arange(600.0), 0.0
+            while not is_done(2e7):
+                for _ in range(200):
+                    total += (a * 2 + 1 - a * a + 3).max()
+
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    """
+    folder.write("a.py", PRELUDE, program)
+    assert run(folder)[1]["work"]["outcome"] == "compiled"
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 @pytest.mark.sampled(2)
 def test_children_are_accelerated(folder, method):
