@@ -701,6 +701,12 @@ inline constexpr std::chrono::milliseconds kBudgetForPriority{200};
 // It also may for a region with no objects. If that calls a library, the interpreter must have had
 // this share of the site's time.
 inline constexpr double kShareOfInterpreterForPriority = 0.4;
+// Any other region waits until the processors have together been idle for this share of some time,
+inline constexpr double kIdleShareOfFreeProcessor = 0.7;
+// which is this long at first,
+inline constexpr std::chrono::milliseconds kShortestLookForFreeProcessor{22};
+// and doubles up to this. The answer holds for as long.
+inline constexpr std::chrono::milliseconds kLongestLookForFreeProcessor{100};
 
 // -------------------------------------------------------------------------------------------------
 // Comparing compiled code with CPython
@@ -728,6 +734,15 @@ inline constexpr std::chrono::milliseconds kShortestHold{10};
 inline constexpr std::chrono::milliseconds kLongestHold{1000};
 // Each further win makes the hold this many times as long.
 inline constexpr int kGrowthOfHold = 4;
+// Work is of another kind if a unit takes this many times as long as in the trial, or as short.
+inline constexpr double kFactorOfOtherWork = 6;
+// A hold of compiled code ends after so much of that as CPython would need for this many units,
+inline constexpr int kUnitsOfOtherWork = 10;
+// but at least this much.
+inline constexpr std::chrono::milliseconds kLeastOtherWork{30};
+// An earlier run's time for CPython is not believed if the speed-up would be this many times what
+// it was.
+inline constexpr double kMostGrowthOfRecalledSpeedUp = 3;
 // Compiled code that works on objects is stopped if one iteration or call takes twice as long as in
 // CPython, and this much more.
 inline constexpr std::chrono::milliseconds kMostOverrun{3};

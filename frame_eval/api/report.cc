@@ -1,5 +1,8 @@
 #include "frame_eval/api/report.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "frame_eval/dispatch/run_frame.h"
 
 namespace stillframe {
@@ -25,7 +28,9 @@ PyObject* DescribeEach(const Items& items, auto describe) {
 PyObject* DescribeSite(const std::pair<const int, Site>& entry) {
   const Site& site = entry.second;
   const Comparison& best = site.best();
-  const double speed_up = best.winner().has_value() ? best.SpeedUp() : 0;
+  // A speed-up that is too small to count is reported as none.
+  const double most = site.has_won() ? HUGE_VAL : 1;
+  const double speed_up = best.winner().has_value() ? std::min(best.speed_up(), most) : 0;
   return Py_BuildValue("NiNiNd", PyBool_FromLong(site.is_loop() ? 1 : 0), site.line,
                        PyBool_FromLong(site.is_chosen ? 1 : 0), static_cast<int>(site.obstacle),
                        PyBool_FromLong(site.job != nullptr && !site.job->is_done() ? 1 : 0),

@@ -212,10 +212,14 @@ const LoopTrap* TrapOf(const PyThreadState* thread) {
 
 void RemoveOrphanedTraps() {
   std::vector<ThreadId> orphans;
-  for (const auto& entry : Traps()) orphans.push_back(entry.first);
-  for (PyThreadState* thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-       thread != nullptr; thread = PyThreadState_Next(thread))
-    std::erase(orphans, thread->id);
+  if (!Traps().empty()) {
+    const LockedThreads locked;
+    const std::vector<PyThreadState*> threads = locked.List();
+    for (const auto& [id, trap] : Traps()) {
+      if (!threads.empty() && std::ranges::count(threads, id, &PyThreadState::id) == 0)
+        orphans.push_back(id);
+    }
+  }
   for (const ThreadId orphan : orphans) Remove(orphan, nullptr);
 }
 

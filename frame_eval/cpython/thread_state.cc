@@ -165,16 +165,43 @@ bool LocateStackLimits(PyThreadState* thread) {
 bool LocateStackLimits(PyThreadState* /*thread*/) { return true; }
 #endif
 
+using InterpreterList = decltype(_PyRuntime.interpreters);
+
+InterpreterList& Interpreters() {
+#if PY_MINOR_VERSION <= 12
+  return _PyRuntime.interpreters;
+#else
+  const uint64_t head = _PyRuntime.debug_offsets.runtime_state.interpreters_head;
+  return FieldAt<InterpreterList>(&_PyRuntime, head - offsetof(InterpreterList, head));
+#endif
+}
+
+#if PY_MINOR_VERSION <= 12
+// It can be called without the GIL, so the result may be out of date, and must only be compared.
+const void* HolderOfGil([[maybe_unused]] PyInterpreterState* interpreter) {
+#if PY_MINOR_VERSION == 11
+  return _PyThreadState_UncheckedGet();
+#else
+  const _gil_runtime_state& gil = *interpreter->ceval.gil;
+  return __atomic_load_n(&gil.locked._value, __ATOMIC_SEQ_CST) != 0
+             ? std::bit_cast<void*>(__atomic_load_n(&gil.last_holder._value, __ATOMIC_SEQ_CST))
+             : nullptr;
+#endif
+}
+#endif
+
 // Checks the fields that are taken from the headers, or their neighbours, against known values.
 bool HasExpectedFields(PyThreadState* thread) {
   const int limit = Py_GetRecursionLimit();
   if (thread->interp != PyInterpreterState_Get() || thread->id != PyThreadState_GetID(thread) ||
-      thread->thread_id != PyThread_get_thread_ident() || RecursionLeft(thread) > limit)
+      thread->thread_id != PyThread_get_thread_ident() || RecursionLeft(thread) > limit ||
+      Interpreters().main != PyInterpreterState_Main())
     return false;
 #if PY_MINOR_VERSION <= 12
   // This vouches for the eval breaker and the request for the GIL, which are beside it, and for the
   // monitoring version before it.
-  if (thread->interp->ceval.recursion_limit != limit) return false;
+  if (thread->interp->ceval.recursion_limit != limit || HolderOfGil(thread->interp) != thread)
+    return false;
 #else
   // The pointer to the GIL follows this limit.
   const auto& evaluation = thread->interp->ceval;
@@ -247,25 +274,55 @@ bool AskMainThread([[maybe_unused]] PyInterpreterState* interpreter, int (*callb
 #endif
 }
 
-bool AlertMainThread([[maybe_unused]] PyInterpreterState* interpreter) {
+// Any other thread would find the eval breaker set at each check, and could never clear it.
+bool AlertMainThread([[maybe_unused]] const PyThreadState* main) {
 #if PY_MINOR_VERSION <= 12
-  __atomic_store_n(&interpreter->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
+  if (HolderOfGil(main->interp) != main) return false;
+  __atomic_store_n(&main->interp->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
 #endif
   return PY_MINOR_VERSION <= 12;
 }
 
 // It does what a thread does whose wait for the GIL has timed out.
-void AskForGil(PyInterpreterState* interpreter) {
+bool AskForGil(PyInterpreterState* interpreter) {
 #if PY_MINOR_VERSION <= 12
+  const bool is_held = HolderOfGil(interpreter) != nullptr;
   __atomic_store_n(&interpreter->ceval.gil_drop_request._value, 1, __ATOMIC_SEQ_CST);
   __atomic_store_n(&interpreter->ceval.eval_breaker._value, 1, __ATOMIC_SEQ_CST);
 #else
   _gil_runtime_state& gil = *interpreter->ceval.gil;
   pthread_mutex_lock(&gil.mutex);
-  if (gil.locked != 0)
+  const bool is_held = gil.locked != 0;
+  if (is_held)
     __atomic_fetch_or(&gil.last_holder->eval_breaker, _PY_GIL_DROP_REQUEST_BIT, __ATOMIC_SEQ_CST);
   pthread_mutex_unlock(&gil.mutex);
 #endif
+  return is_held;
+}
+
+#if PY_MINOR_VERSION <= 12
+LockedThreads::LockedThreads()
+    : is_locked_(PyThread_acquire_lock(Interpreters().mutex, NOWAIT_LOCK) != 0) {}
+
+LockedThreads::~LockedThreads() {
+  if (is_locked_) PyThread_release_lock(Interpreters().mutex);
+}
+#else
+LockedThreads::LockedThreads()
+    : is_locked_(
+          __sync_bool_compare_and_swap(&Interpreters().mutex._bits, _Py_UNLOCKED, _Py_LOCKED)) {}
+
+LockedThreads::~LockedThreads() {
+  if (is_locked_) PyMutex_Unlock(&Interpreters().mutex);
+}
+#endif
+
+std::vector<PyThreadState*> LockedThreads::List() const {
+  std::vector<PyThreadState*> threads;
+  for (PyThreadState* thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+       is_locked_ && thread != nullptr; thread = PyThreadState_Next(thread))
+    threads.push_back(thread);
+  return threads;
 }
 
 bool IsMainThread() { return syscall(SYS_gettid) == getpid(); }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "frame_eval/support/python.h"
 
@@ -37,14 +38,30 @@ bool IsInterrupted(PyThreadState* thread);
 // Has the main thread call `callback` with the GIL, when it next checks for signals. Returns false
 // if too many calls are waiting. This and the next can be used without the GIL.
 bool AskMainThread(PyInterpreterState* interpreter, int (*callback)(void*));
-// Before 3.13, a request from another thread is noticed only after this call. If the request has
-// been served meanwhile, the main thread keeps looking for one, so another must be made. Returns
-// whether this version has that need.
-bool AlertMainThread(PyInterpreterState* interpreter);
-// Has the thread that holds the GIL hand it over at once. The caller must go on to take it. Without
-// this, a holder that lets go for a moment every few microseconds wakes the caller each time in
-// vain.
-void AskForGil(PyInterpreterState* interpreter);
+// Before 3.13, a main thread that holds the GIL notices such a request only after this call.
+// Returns whether it has been alerted. If the request was served meanwhile, it then keeps looking
+// for one, so another must be made.
+bool AlertMainThread(const PyThreadState* main);
+// Has the thread that holds the GIL hand it over at once, and returns whether there was one. The
+// caller must go on to take it. Without this, a holder that lets go for a moment every few
+// microseconds wakes the caller each time in vain.
+bool AskForGil(PyInterpreterState* interpreter);
+
+// Holds CPython's lock of its list of threads, if that is free. The GIL does not guard that list,
+// and on 3.11 a state is put in it before it is filled in. No Python code may run meanwhile.
+class LockedThreads {
+ public:
+  LockedThreads();
+  LockedThreads(const LockedThreads&) = delete;
+  LockedThreads& operator=(const LockedThreads&) = delete;
+  ~LockedThreads();
+
+  // The newest is first. It is empty if the lock was not free.
+  std::vector<PyThreadState*> List() const;
+
+ private:
+  bool is_locked_;
+};
 
 // Changes whenever the warning filters do.
 long WarningFiltersVersion(PyThreadState* thread);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <deque>
@@ -13,6 +14,7 @@
 #include "frame_eval/tiering/process.h"
 #include "frame_eval/tiering/sampler.h"
 #include "runtime/platform/helper_thread.h"
+#include "runtime/platform/idle_time.h"
 #include "runtime/tuning.h"
 
 namespace stillframe {
@@ -47,7 +49,9 @@ class JobQueue {
       Spend(more);
   }
 
+  // It takes no lock if the thread has been stopped, since another may be forking by now.
   void AskToStop() {
+    if (!thread_.is_started()) return;
     const std::scoped_lock lock(mutex_);
     stops_ = true;
     changed_.notify_one();
@@ -56,11 +60,11 @@ class JobQueue {
   void Join() {
     thread_.Join();
     stops_ = false;
+    seen_free_at_ = {};
   }
 
  private:
   void Serve() {
-    if (priority_ == Priority::kIdle) runtime::YieldToOtherThreads();
     while (const std::shared_ptr<BackgroundJob> job = Take()) {
       is_working_ = true;
       job->Run();
@@ -72,13 +76,34 @@ class JobQueue {
   std::shared_ptr<BackgroundJob> Take() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return stops_ || !jobs_.empty(); });
+    if (priority_ == Priority::kIdle) WaitForFreeProcessor(lock);
     if (stops_) return nullptr;
     std::shared_ptr<BackgroundJob> job = std::move(jobs_.front());
     jobs_.pop_front();
     return job;
   }
 
+  void WaitForFreeProcessor(std::unique_lock<std::mutex>& lock) {
+    const auto idle_time = [&] {
+      lock.unlock();
+      const std::optional<Duration> time = runtime::IdleTime();
+      lock.lock();
+      return time;
+    };
+    Duration window = tuning::kShortestLookForFreeProcessor;
+    while (!stops_ && Clock::now() - seen_free_at_ > tuning::kLongestLookForFreeProcessor) {
+      const Time start = Clock::now();
+      const std::optional<Duration> before = idle_time();
+      if (!before.has_value() || changed_.wait_for(lock, window, [this] { return stops_; })) return;
+      if (Ratio(idle_time().value_or(*before) - *before, Clock::now() - start) >=
+          tuning::kIdleShareOfFreeProcessor)
+        seen_free_at_ = Clock::now();
+      window = std::min<Duration>(2 * window, tuning::kLongestLookForFreeProcessor);
+    }
+  }
+
   Priority priority_;
+  Time seen_free_at_;
   runtime::HelperThread thread_;
   std::mutex mutex_;
   std::condition_variable changed_;

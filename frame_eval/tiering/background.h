@@ -1,8 +1,9 @@
 // Runs LLVM on threads of our own, while the program goes on.
 //
-// One thread has the usual priority, for code that is likely to gain. The other runs only while a
-// processor is free, so that a program which keeps them all busy loses nothing to a doubtful
-// compilation. Each starts when it is first needed. Nothing waits for them at exit.
+// One thread is for code that is likely to gain. The other begins a job only while a processor is
+// free, so that a program which keeps them all busy loses nothing to a doubtful compilation. A low
+// priority would not do instead: `fork` waits for the job, and the priority cannot be raised again.
+// Each thread starts when it is first needed. Nothing waits for them at exit.
 #pragma once
 
 #include <atomic>

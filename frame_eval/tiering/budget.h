@@ -11,7 +11,7 @@
 namespace stillframe {
 
 // For tests, which must compile on a slow or busy machine too. The budget is always full, capture
-// has no limits, and LLVM's thread has the usual priority.
+// has no limits, and LLVM does not wait for a free processor.
 inline bool spares_no_effort = false;
 
 // It is negative while it is overdrawn.

@@ -31,17 +31,32 @@ Side Comparison::Next(Time now) const {
   return IsHeld(now) || !windows_[static_cast<int>(first_)].IsFull() ? first_ : Other(first_);
 }
 
-double Comparison::SpeedUp() const {
+double Comparison::RatioOfUnitTimes() const {
   return unit_time(Side::kCompiled) > UnitTime()
              ? unit_time(Side::kPlain) / unit_time(Side::kCompiled)
              : 0;
 }
 
+void Comparison::BookCompiledUnits(Duration time, int64_t units, Time now) {
+  const double change = UnitTime(time) / units / unit_time(Side::kCompiled);
+  const bool is_other_work = IsHeld(now) && winner_ == Side::kCompiled &&
+                             std::max(change, 1 / change) > tuning::kFactorOfOtherWork;
+  const Duration plain =
+      std::min(TimeOf(units, unit_time(Side::kPlain)), tuning::kMostBelievedSpeedUp * time);
+  if (!is_other_work) AddSaving(plain - time);
+  other_work_ = is_other_work ? other_work_ + time : std::max(other_work_ - time, Duration());
+  if (is_other_work &&
+      other_work_ >
+          std::max<Duration>(tuning::kLeastOtherWork,
+                             Scaled(time / units, tuning::kUnitsOfOtherWork * speed_up_))) {
+    held_until_ = now;
+    wins_ = 0;
+  }
+}
+
 void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
   if (side == Side::kCompiled && unit_time(Side::kPlain) > UnitTime())
-    AddSaving(
-        std::min(TimeOf(units, unit_time(Side::kPlain)), tuning::kMostBelievedSpeedUp * time) -
-        time);
+    BookCompiledUnits(time, units, now);
   Window& window = WindowOf(side);
   if (IsHeld(now) || window.IsFull()) return;
   window.time += time;
@@ -54,8 +69,13 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
   if (!window.IsFull()) return;
   unit_times_[static_cast<int>(side)] = window.PerUnit();
   if (!WindowOf(Other(side)).IsFull()) return;
+  const double recalled = std::exchange(recalled_speed_up_, 0);
+  if (recalled > 0 && RatioOfUnitTimes() > tuning::kMostGrowthOfRecalledSpeedUp * recalled) {
+    WindowOf(Side::kPlain) = {};
+    return;
+  }
 
-  const Side faster = SpeedUp() > (may_lose ? tuning::kLeastSpeedUpOfUnsafeCode : 1)
+  const Side faster = RatioOfUnitTimes() > (may_lose ? tuning::kLeastSpeedUpOfUnsafeCode : 1)
                           ? Side::kCompiled
                           : Side::kPlain;
   const Window& lost = WindowOf(Other(faster));
@@ -63,7 +83,7 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
       TimeOf(lost.units, std::chrono::abs(unit_time(Other(faster)) - unit_time(faster)));
   const bool is_clear =
       WindowOf(Side::kPlain).time >= tuning::kTimeOfClearTrial &&
-      SpeedUp() >= (may_lose ? tuning::kClearSpeedUp : tuning::kClearSpeedUpOfSafeCode);
+      RatioOfUnitTimes() >= (may_lose ? tuning::kClearSpeedUp : tuning::kClearSpeedUpOfSafeCode);
   Decide(faster, loss, is_clear, now);
 }
 
@@ -79,6 +99,9 @@ void Comparison::AddOverrun(Duration time, Time now) {
 // Compiled code counts as the winner before the first trial, since its first units are slow.
 void Comparison::Decide(Side faster, Duration loss, bool is_clear, Time now) {
   ++trials_;
+  speed_up_ = RatioOfUnitTimes();
+  recalled_speed_up_ = 0;
+  other_work_ = {};
   const Side last = Other(first_);
   windows_ = {};
   held_until_ = now;
@@ -104,7 +127,8 @@ void Comparison::FavourCompiled(Time until) {
   held_until_ = until;
 }
 
-void Comparison::Recall(UnitTime plain) {
+void Comparison::Recall(UnitTime plain, double speed_up) {
+  recalled_speed_up_ = speed_up;
   const auto units = static_cast<int64_t>(tuning::kTimeOfTrial / plain) + 2;
   WindowOf(Side::kPlain) = {.time = TimeOf(units, plain), .units = units, .laps = 1};
   unit_times_[static_cast<int>(Side::kPlain)] = plain;

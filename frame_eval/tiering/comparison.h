@@ -28,8 +28,8 @@ class Comparison {
   std::optional<Side> winner() const { return winner_; }
   // What a unit took in the last trial that timed this side, or zero.
   UnitTime unit_time(Side side) const { return unit_times_[static_cast<int>(side)]; }
-  // It is 0 until both sides have been timed.
-  double SpeedUp() const;
+  // That of the last trial, or 0.
+  double speed_up() const { return speed_up_; }
   int64_t trials() const { return trials_; }
 
   // Books some units that have just run.
@@ -40,7 +40,7 @@ class Comparison {
   // Has compiled code run until then without a trial, and first in the trial that follows.
   void FavourCompiled(Time until);
   // Takes the plain side of the first trial from an earlier run of the program.
-  void Recall(UnitTime plain);
+  void Recall(UnitTime plain, double speed_up);
   // Begins a new trial, because the compiled code has changed.
   void Reopen();
 
@@ -62,6 +62,9 @@ class Comparison {
   };
 
   Window& WindowOf(Side side) { return windows_[static_cast<int>(side)]; }
+  // Books what they have saved, and ends a hold if the work is no longer like that of its trial.
+  void BookCompiledUnits(Duration time, int64_t units, Time now);
+  double RatioOfUnitTimes() const;
   void Decide(Side faster, Duration loss, bool is_clear, Time now);
 
   std::array<Window, 2> windows_;
@@ -72,6 +75,9 @@ class Comparison {
   int wins_ = 0;               // In a row, after the first.
   int64_t trials_ = 0;
   Time held_until_;
+  double speed_up_ = 0;
+  double recalled_speed_up_ = 0;  // It is 0 unless the plain side of this trial has been recalled.
+  Duration other_work_ = {};
 };
 
 }  // namespace stillframe

@@ -39,13 +39,15 @@ class Sampler {
     if (!is_wanted_ || !MayStartThreads() || thread_.is_started()) return;
     interpreter_ = PyInterpreterState_Get();
     // New threads go to the head of the list.
-    main_ = PyInterpreterState_ThreadHead(interpreter_);
+    main_ = PyThreadState_Get();
     while (PyThreadState* older = PyThreadState_Next(main_)) main_ = older;
     ActivityScope::main_thread_ = main_;
     thread_.Start("stillframe-tick", [this] { Run(); });
   }
 
+  // It takes no lock if the thread has been stopped, since another may be forking by now.
   void Stop() {
+    if (!thread_.is_started()) return;
     {
       const std::scoped_lock lock(mutex_);
       stops_ = true;
@@ -123,6 +125,9 @@ class Sampler {
       ActivityScope::has_unbooked_time_ = true;
     } else if (!has_asked_) {
       Ask(now);
+    } else if (cpython::AlertMainThread(main_) && !has_asked_) {
+      // The first alert is lost if the main thread takes the GIL just as it is asked.
+      Ask(now);
     }
     if (is_main_silent && MayOthersBeRunning())
       is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
@@ -151,7 +156,7 @@ class Sampler {
         has_asked_ = false;
         return;
       }
-    } while (cpython::AlertMainThread(interpreter_) && !has_asked_);
+    } while (cpython::AlertMainThread(main_) && !has_asked_);
   }
 
   static int Answer(void* /*unused*/) {
@@ -167,11 +172,10 @@ class Sampler {
   // A thread that is in a library has either released the GIL, or is slow to hand it over.
   bool Visit() {
     const Time start = Clock::now();
-    cpython::AskForGil(interpreter_);
+    const bool is_held = cpython::AskForGil(interpreter_);
     const PyGILState_STATE state = PyGILState_Ensure();
     const Duration wait = Clock::now() - start;
-    const bool is_in_library =
-        wait < tuning::kDelayOfLibrary || wait > 2 * tuning::kTimeToWakeThread;
+    const bool is_in_library = !is_held || wait > tuning::kShortestSampleInterval;
     // The thread that has handed it over must be woken in turn.
     const Duration waking = 2 * std::min<Duration>(wait, tuning::kTimeToWakeThread);
     const bool has_found = MayStartThreads() && TakeSamples(nullptr, is_in_library, waking);
@@ -203,18 +207,9 @@ class Sampler {
     const bool collects = PyGC_Disable() != 0;  // No finaliser may run meanwhile.
     std::vector<Sample> samples;
     try {
-      std::map<uint64_t, ThreadClocks> clocks;
-      for (PyThreadState* thread = PyInterpreterState_ThreadHead(interpreter_); thread != nullptr;
-           thread = PyThreadState_Next(thread)) {
-        if (thread == main_ && answering == nullptr) {
-          clocks.insert(threads_.extract(thread->id));
-        } else if (!cpython::FramesOf(thread, 1).empty()) {
-          if (const Duration time = TimeSinceLastSample(thread, now, clocks); time > Duration())
-            samples.push_back({thread, time, is_in_library, thread == main_});
-        }
-      }
-      threads_ = std::move(clocks);
-      PublishOthers(/*is_visiting=*/answering == nullptr);
+      samples = ReadClocks(answering, now);
+      // With several threads at work, a delay says only that they are competing for the GIL.
+      if (samples.size() == 1) samples[0].is_in_library = is_in_library;
       is_wanted_ = handler_(samples);
     } catch (const std::bad_alloc&) {
       DropError();
@@ -229,20 +224,31 @@ class Sampler {
     return !samples.empty();
   }
 
-  void PublishOthers(bool is_visiting) {
+  // Returns a sample for each thread that has been running.
+  std::vector<Sample> ReadClocks(const PyThreadState* answering, Time now) {
+    const cpython::LockedThreads locked;
+    std::vector<PyThreadState*> threads = locked.List();
+    // The state that the sampler has for a visit lasts no longer than that.
+    if (answering == nullptr) std::erase(threads, PyThreadState_Get());
+    std::vector<Sample> samples;
+    if (threads.empty()) return samples;
+    std::map<uint64_t, ThreadClocks> clocks;
     const std::scoped_lock lock(mutex_);
-    PyThreadState* thread = PyInterpreterState_ThreadHead(interpreter_);
-    // The state that this thread has for a visit lasts no longer than that.
-    if (is_visiting && thread == PyThreadState_Get()) thread = PyThreadState_Next(thread);
-    newest_ = thread;
+    newest_ = threads.front();
     others_.clear();
-    for (; thread != main_ && thread != nullptr; thread = PyThreadState_Next(thread)) {
-      if (const auto found = threads_.find(thread->id); found != threads_.end()) {
-        others_.push_back(found->second);
-      } else {
+    for (PyThreadState* thread : threads) {
+      if (thread == main_ && answering == nullptr) {
+        clocks.insert(threads_.extract(thread->id));
+      } else if (cpython::FramesOf(thread, 1).empty()) {
         newest_ = nullptr;  // This thread is only starting, so it needs a visit later.
+      } else {
+        if (const Duration time = TimeSinceLastSample(thread, now, clocks); time > Duration())
+          samples.push_back({thread, time, false, thread == main_});
+        if (thread != main_ && clocks.contains(thread->id)) others_.push_back(clocks[thread->id]);
       }
     }
+    threads_ = std::move(clocks);
+    return samples;
   }
 
   // The GIL guards these.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <new>
 #include <ranges>
 #include <sstream>
@@ -123,7 +124,7 @@ void Watch::Apply(const Finding& finding, Site& site) const {
     site.rests_until = Clock::now() + tuning::kRestAfterEarlierLoss;
   } else if (finding.plain_nanoseconds > 0) {
     (site.is_loop() ? site.loop : site.calls.At(finding.size_class).comparison)
-        .Recall(Comparison::UnitTime(finding.plain_nanoseconds));
+        .Recall(Comparison::UnitTime(finding.plain_nanoseconds), finding.speed_up);
   }
 }
 
@@ -135,12 +136,13 @@ void Watch::Recall(PyCodeObject* code) {
   int verdict = 0;
   int size_class = 0;
   int64_t plain = 0;
-  while (lines >> head >> verdict >> size_class >> plain) {
+  int speed_up = 0;
+  while (lines >> head >> verdict >> size_class >> plain >> speed_up) {
     if (verdict < 0 || verdict > Finding::kLost || size_class < 0 ||
         size_class >= CallComparisons::kClassCount)
       break;
     findings_[head] = {static_cast<Finding::Verdict>(verdict), size_class,
-                       static_cast<double>(plain)};
+                       static_cast<double>(plain), std::max(speed_up, 1)};
   }
 }
 
@@ -153,16 +155,17 @@ void Watch::Remember(const Site& site) {
     return;
   const bool is_undecided = !best.winner().has_value();
   if (obstacle == Obstacle::kNone && is_undecided && site.surrounds_compiled_code) return;
-  const Finding::Verdict verdict = obstacle != Obstacle::kNone                    ? Finding::kLost
-                                   : is_undecided                                 ? Finding::kHot
-                                   : best.SpeedUp() >= tuning::kRememberedSpeedUp ? Finding::kWon
-                                                                                  : Finding::kLost;
+  const Finding::Verdict verdict = obstacle != Obstacle::kNone                     ? Finding::kLost
+                                   : is_undecided                                  ? Finding::kHot
+                                   : best.speed_up() >= tuning::kRememberedSpeedUp ? Finding::kWon
+                                                                                   : Finding::kLost;
   const auto known = findings_.find(site.head);
   if (known != findings_.end() &&
       (known->second.verdict == verdict ||
        (known->second.verdict == Finding::kWon && (verdict == Finding::kHot || site.has_won()))))
     return;
-  Finding& finding = findings_[site.head] = {verdict, 0, 0};
+  Finding& finding = findings_[site.head] = {
+      verdict, 0, 0, static_cast<int>(std::min(std::ceil(best.speed_up()), 1e6))};
   if (verdict == Finding::kWon) finding.plain_nanoseconds = best.unit_time(Side::kPlain).count();
   for (int index = 0; index < CallComparisons::kClassCount; ++index) {
     if (const auto* size = site.calls.Find(index); size != nullptr && &size->comparison == &best)
@@ -171,7 +174,7 @@ void Watch::Remember(const Site& site) {
   std::string text;
   for (const auto& [head, each] : findings_) {
     absl::StrAppend(&text, head, " ", int{each.verdict}, " ", each.size_class, " ",
-                    static_cast<int64_t>(each.plain_nanoseconds), "\n");
+                    static_cast<int64_t>(each.plain_nanoseconds), " ", each.speed_up, "\n");
   }
   stored_->Replace(std::move(text));
 }

@@ -76,6 +76,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
     enum Verdict : uint8_t { kHot, kWon, kLost } verdict;
     int size_class;
     double plain_nanoseconds;
+    int speed_up;  // It is rounded up.
   };
 
   void FindAcceleration();

@@ -1,7 +1,6 @@
 #include "runtime/platform/helper_thread.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,12 +38,6 @@ void HelperThread::Join() {
   thread_.reset();
   // The kernel wakes the joining thread a moment before it removes the other from the process.
   while (syscall(SYS_tgkill, getpid(), id_, 0) == 0) std::this_thread::yield();
-}
-
-// On Linux the nice value belongs to a thread, and not to the whole process.
-void YieldToOtherThreads() {
-  constexpr int kLowestPriority = 19;
-  setpriority(PRIO_PROCESS, 0, kLowestPriority);
 }
 
 }  // namespace stillframe::runtime

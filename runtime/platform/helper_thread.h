@@ -28,7 +28,4 @@ class HelperThread {
   pid_t id_ = 0;
 };
 
-// From now on, the calling thread gets a processor only while other threads leave it nearly idle.
-void YieldToOtherThreads();
-
 }  // namespace stillframe::runtime

@@ -80,8 +80,9 @@ RandomGenerator::SpareNormal* FindSpareNormal(PyObject* state, const PyObject* b
 
 // Whether no other thread holds the bit generator's lock.
 bool IsFree(PyObject* bit_generator) {
-  PyThreadState* first = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-  if (PyThreadState_Next(first) == nullptr) return true;
+  PyThreadState* own = PyThreadState_Get();
+  if (PyInterpreterState_ThreadHead(own->interp) == own && PyThreadState_Next(own) == nullptr)
+    return true;
   const PyRef lock = PyRef::Steal(PyObject_GetAttr(bit_generator, Name<"lock">()));
   return lock &&
          PyRef::Steal(PyObject_CallMethodOneArg(lock.get(), Name<"acquire">(), Py_False)).get() ==

@@ -122,12 +122,17 @@ class Program:
         if sys.flags.safe_path and folder == self.folder:
             return
         sys.path[: not sys.flags.safe_path] = [folder]
-        # A file in that folder must shadow a module of the same name that only we have imported.
-        for name, module in list(sys.modules.items()):
-            origin = getattr(getattr(module, "__spec__", None), "origin", None) or ""
-            is_ordinary = "." not in name and origin.endswith(".py") and name != "stillframe"
-            if is_ordinary and os.path.isfile(os.path.join(folder, f"{name}.py")):
-                del sys.modules[name]
+        # What is in that folder must shadow a module of the same name that only we have imported.
+        shadowed = {
+            name
+            for name, module in sys.modules.items()
+            if "." not in name
+            and name != "stillframe"
+            and (getattr(getattr(module, "__spec__", None), "origin", None) or "").endswith(".py")
+            and any(os.path.isfile(f"{folder}/{name}{end}") for end in (".py", "/__init__.py"))
+        }
+        for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+            del sys.modules[name]
 
 
 def _can_be_found(name: str, folders: list[str]) -> bool:

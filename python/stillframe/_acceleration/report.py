@@ -21,7 +21,7 @@ class Remark(NamedTuple):
 
 
 _RUN_AGAIN = "Run it again, or for longer. A later run goes on from what this one has found."
-_DECORATE = "Put @sf.try_ast on the function, which compiles it whatever that takes."
+_DECORATE = "Have it in a function with @sf.try_ast, which compiles it whatever that takes."
 
 # They are in the order of `Obstacle` in frame_eval/tiering/site.h.
 _OBSTACLES = (
@@ -31,7 +31,7 @@ _OBSTACLES = (
         "`stillframe explain` shows which of its lines work on Python objects.",
     ),
     Remark("is too short to be compiled by itself"),
-    Remark("did not repeat soon enough to be timed", _DECORATE),
+    Remark("was not reached again soon enough to be timed", _DECORATE),
     Remark("was about to end when it was found"),
     Remark("was not compiled, to keep the program from losing more time", _RUN_AGAIN),
     Remark("would have stopped the program for too long to compile", _DECORATE),
@@ -126,7 +126,8 @@ def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[R
         yield from (Remark(*remark) for remark in watch["remarks"])
     seconds, in_libraries = sum(watch["times"]), watch["times"][1]
     module, in_module = max(watch["callees"], key=lambda callee: callee[1], default=("", 0))
-    if 2 * in_libraries > seconds and (outcome != "inlined" or not is_hot):
+    # A few samples say little, and an inlined function has them only from before it was compiled.
+    if 2 * in_libraries > seconds and is_hot and outcome != "inlined":
         yield _about_callee(module) if 2 * in_module > seconds else _IN_LIBRARIES
     elif outcome == "generator":
         yield Remark(

@@ -12,12 +12,34 @@ from stillframe._acceleration.eager import EagerWatcher
 from stillframe._acceleration.functions import functions_among
 from stillframe._acceleration.program import without_our_frames
 from stillframe._acceleration.top_level import Script
-from stillframe._acceleration.watcher import NO_MODULES, Watcher, new_watcher, scope_of_run
+from stillframe._acceleration.watcher import NO_MODULES, Scope, Watcher, new_watcher, scope_of_run
 from stillframe._config import settings
 from stillframe._explain.api import Explanation
 from stillframe._explain.watched import record
 from stillframe._options import Options
 from stillframe._support import extras
+
+_OF_THE_SHELL = (
+    "IPython",
+    "asttokens",
+    "executing",
+    "ipykernel",
+    "jedi",
+    "jupyter_client",
+    "parso",
+    "prompt_toolkit",
+    "pure_eval",
+    "pygments",
+    "stack_data",
+    "tornado",
+    "traitlets",
+    "zmq",
+)
+
+
+def _scope() -> Scope:
+    scope = scope_of_run()
+    return scope._replace(excluded=scope.excluded + _OF_THE_SHELL)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -61,7 +83,7 @@ def _run_cell(shell: Any, line: str, cell: str) -> Any:
     options = _parse(line)
     flavor = Options(False, options.fastmath)
     # Code from elsewhere is accelerated only while this cell runs.
-    guests = EagerWatcher(flavor) if options.eager else Watcher(flavor, scope_of_run())
+    guests = EagerWatcher(flavor) if options.eager else Watcher(flavor, _scope())
     if options.eager:
         namespace = shell.user_global_ns
         guests.add(functions_among(namespace.values(), str(namespace.get("__name__")).__eq__))
@@ -104,7 +126,7 @@ class _Session:
         if self._watcher is not None:
             self._watcher.undo()
         if options.action == "on":
-            self._watcher = Watcher(Options(False, options.fastmath), scope_of_run())
+            self._watcher = Watcher(Options(False, options.fastmath), _scope())
 
 
 def register(shell: Any) -> None:

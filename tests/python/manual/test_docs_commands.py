@@ -113,7 +113,7 @@ def test_the_commands_run(page, folder):
 
 def test_the_settings_are_read(folder):
     folder.write("pyproject.toml", *blocks("settings.md", "toml"))
-    assert "our_solver" in folder.start(STILLFRAME, "info")[1]
+    assert "plots" in folder.start(STILLFRAME, "info")[1]
 
 
 def test_the_commands_for_packages_run(folder):
