@@ -740,8 +740,10 @@ inline constexpr double kFactorOfOtherWork = 6;
 inline constexpr int kUnitsOfOtherWork = 10;
 // but at least this much.
 inline constexpr std::chrono::milliseconds kLeastOtherWork{30};
-// An earlier run's time for CPython is not believed if the speed-up would be this many times what
-// it was.
+// CPython is timed again if the first trial makes code that works on objects this many times as
+// fast,
+inline constexpr double kMostFirstSpeedUp = 30;
+// or this many times what an earlier run has found.
 inline constexpr double kMostGrowthOfRecalledSpeedUp = 3;
 // Compiled code that works on objects is stopped if one iteration or call takes twice as long as in
 // CPython, and this much more.

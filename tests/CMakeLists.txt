@@ -11,6 +11,12 @@ foreach(layer runtime codegen)
   target_compile_options(stillframe_${layer}_tests PRIVATE -O0)
   target_link_libraries(stillframe_${layer}_tests PRIVATE GTest::gmock GTest::gtest_main)
 endforeach()
+# The policy of tiering needs no Python, and is tested here with a clock that the tests move.
+add_executable(stillframe_tiering_tests tiering/comparison_test.cc
+  ../frame_eval/tiering/budget.cc ../frame_eval/tiering/comparison.cc)
+target_include_directories(stillframe_tiering_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(stillframe_tiering_tests PRIVATE -O0)
+target_link_libraries(stillframe_tiering_tests PRIVATE GTest::gtest_main)
 target_link_libraries(stillframe_runtime_tests PRIVATE stillframe_runtime)
 target_link_libraries(stillframe_codegen_tests PRIVATE stillframe_test_support)
 target_compile_definitions(stillframe_codegen_tests PRIVATE SF_TEXT_TESTS="${CMAKE_CURRENT_LIST_DIR}/ir")

@@ -20,7 +20,7 @@ test_under_sanitizers() {
     -C cmake.define.CMAKE_CXX_FLAGS="-fsanitize=address,undefined -fno-sanitize=vptr,function \
       -fno-sanitize-recover=all -shared-libsan -gline-tables-only -fno-omit-frame-pointer"
     -C cmake.define.CMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG")
-  build stillframe_runtime_tests stillframe_codegen_tests
+  build stillframe_{runtime,codegen,tiering}_tests
   test_under_thread_sanitizer
 
   local runtime reports=$ROOT/$folder/reports status=0

@@ -126,7 +126,9 @@ PyRef TakeException() {
   PyObject* traceback = nullptr;
   PyErr_Fetch(&type, &value, &traceback);
   PyErr_NormalizeException(&type, &value, &traceback);
-  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
+  // A failed import leaves none, although the exception still has the frames of importlib.
+  if (value != nullptr && PyExceptionInstance_Check(value))
+    Py_XSETREF(reinterpret_cast<PyBaseExceptionObject*>(value)->traceback, Py_XNewRef(traceback));
   Py_XDECREF(type);
   Py_XDECREF(traceback);
   return PyRef::Steal(value);

@@ -69,8 +69,10 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
   if (!window.IsFull()) return;
   unit_times_[static_cast<int>(side)] = window.PerUnit();
   if (!WindowOf(Other(side)).IsFull()) return;
-  const double recalled = std::exchange(recalled_speed_up_, 0);
-  if (recalled > 0 && RatioOfUnitTimes() > tuning::kMostGrowthOfRecalledSpeedUp * recalled) {
+  // Before the first trial, CPython was timed ahead of compiling or in an earlier run. The work may
+  // have changed since.
+  const double most_believed = std::exchange(most_believed_speed_up_, HUGE_VAL);
+  if (may_lose && RatioOfUnitTimes() > most_believed) {
     WindowOf(Side::kPlain) = {};
     return;
   }
@@ -100,7 +102,6 @@ void Comparison::AddOverrun(Duration time, Time now) {
 void Comparison::Decide(Side faster, Duration loss, bool is_clear, Time now) {
   ++trials_;
   speed_up_ = RatioOfUnitTimes();
-  recalled_speed_up_ = 0;
   other_work_ = {};
   const Side last = Other(first_);
   windows_ = {};
@@ -128,7 +129,7 @@ void Comparison::FavourCompiled(Time until) {
 }
 
 void Comparison::Recall(UnitTime plain, double speed_up) {
-  recalled_speed_up_ = speed_up;
+  most_believed_speed_up_ = tuning::kMostGrowthOfRecalledSpeedUp * speed_up;
   const auto units = static_cast<int64_t>(tuning::kTimeOfTrial / plain) + 2;
   WindowOf(Side::kPlain) = {.time = TimeOf(units, plain), .units = units, .laps = 1};
   unit_times_[static_cast<int>(Side::kPlain)] = plain;

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "frame_eval/tiering/clock.h"
+#include "runtime/tuning.h"
 
 namespace stillframe {
 
@@ -76,7 +77,7 @@ class Comparison {
   int64_t trials_ = 0;
   Time held_until_;
   double speed_up_ = 0;
-  double recalled_speed_up_ = 0;  // It is 0 unless the plain side of this trial has been recalled.
+  double most_believed_speed_up_ = tuning::kMostFirstSpeedUp;
   Duration other_work_ = {};
 };
 

@@ -150,12 +150,15 @@ class Pool {
   std::array<Part, kMaxParts> open_;
 };
 
+std::atomic<bool> has_pool = false;
+
 // Never destroyed, since its workers run until the process ends. A forked child has none of them,
 // so it abandons its copy. The storage is static, so that making the pool cannot fail.
 Pool& ThePool() {
   static Pool* pool = [] {
     alignas(Pool) static std::array<std::byte, sizeof(Pool)> storage;
     pthread_atfork(nullptr, nullptr, [] { pool = new (storage.data()) Pool; });
+    has_pool = true;
     return new (storage.data()) Pool;
   }();
   return *pool;
@@ -180,6 +183,8 @@ void ParallelFor(int threads, int parts, absl::FunctionRef<void(int)> task) {
 
 void PutWorkersToSleep() { ThePool().Rest(); }
 
-void StopWorkers() { ThePool().Stop(); }
+void StopWorkers() {
+  if (has_pool) ThePool().Stop();
+}
 
 }  // namespace stillframe::runtime

@@ -1,10 +1,13 @@
 #include "runtime/platform/cpu_count.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+
+#include "runtime/platform/idle_time.h"
 
 namespace stillframe::runtime {
 namespace {
@@ -38,6 +41,13 @@ TEST_F(ControlGroups, FirstVersionInAContainer) {
   EXPECT_EQ(CpuQuota(root), std::nullopt);
   Write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000");
   EXPECT_EQ(CpuQuota(root), 1);
+}
+
+TEST_F(ControlGroups, IdleTimeIsThatOfTheAllowedProcessors) {
+  EXPECT_EQ(IdleTime(root), std::nullopt);
+  Write("/proc/stat", "cpu  9 9 9 999 9\ncpu" + std::to_string(sched_getcpu()) +
+                          " 1 2 3 40 2 0\ncpu99999 1 2 3 500 0 0\nintr 7");
+  EXPECT_EQ(IdleTime(root), std::chrono::milliseconds(420));
 }
 
 }  // namespace

@@ -317,6 +317,21 @@ def test_the_first_import_is_made_for_real(monkeypatch):
     assert sf.stats(run).graph_breaks == 1
 
 
+def test_a_failed_import_shows_no_frames_of_importlib():
+    def run(a):
+        a += 1
+        import there_is_no_such_module  # noqa: F401
+
+    def files_of_traceback(function):
+        with pytest.raises(ModuleNotFoundError) as caught:
+            function(np.ones(3))
+        return [entry.path for entry in caught.traceback]
+
+    compiled = sf.try_ast(run)
+    assert files_of_traceback(compiled) == files_of_traceback(run)
+    assert sf.stats(compiled).compilations == 1
+
+
 def test_logging_follows_the_level(caplog):
     logger = logging.getLogger("simulation")
 

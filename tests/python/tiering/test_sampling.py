@@ -126,6 +126,26 @@ def test_a_thread_that_keeps_releasing_the_gil_is_sampled(folder):
     assert run(folder)[1]["work"]["outcome"] == "compiled"
 
 
+def test_threads_may_come_and_go_while_they_are_sampled(folder):
+    program = """
+        import threading
+
+        def churn():
+            while not is_done():
+                thread = threading.Thread(target=time.sleep, args=[0.0002])
+                thread.start()
+                thread.join()
+
+        others = [threading.Thread(target=target) for target in (churn, churn, work)]
+        for other in others:
+            other.start()
+        while any(other.is_alive() for other in others):
+            time.sleep(0.001)
+    """
+    folder.write("a.py", PRELUDE, f"def work():\n{loop(depth=1)}\n", program)
+    assert run(folder)[1]["work"]["outcome"] == "compiled"
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 @pytest.mark.sampled(2)
 def test_children_are_accelerated(folder, method):

@@ -160,8 +160,10 @@ def test_numpy_can_be_imported_after_something_was_compiled(folder):
     assert folder.compare("a.py", options=["--eager"])[1]["total_of"] == "compiled"
 
 
-def test_own_module_hides_one_that_the_command_has_imported(folder):
-    folder.write("argparse.py", HEAVY)
+@pytest.mark.parametrize("file", ["argparse.py", "argparse/__init__.py"])
+@pytest.mark.sampled(1)
+def test_own_module_hides_one_that_the_command_has_imported(folder, file):
+    folder.write(file, HEAVY)
     folder.write("a.py", "import argparse; print(argparse.heavy(3_000_000))")
     assert compiled(folder.compare("a.py")[1]) == {"heavy"}
 
