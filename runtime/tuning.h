@@ -604,6 +604,8 @@ inline constexpr size_t kHeadroomForProgram = size_t{16} << 20;
 inline constexpr std::chrono::microseconds kShortestSampleInterval{1000};
 // up to this,
 inline constexpr std::chrono::microseconds kLongestSampleInterval{8000};
+// or to this while less than half of the first budget is left,
+inline constexpr std::chrono::microseconds kFrugalSampleInterval{20'000};
 // or to this while no thread runs Python code.
 inline constexpr std::chrono::microseconds kIdleSampleInterval{100'000};
 // The interval is also at least this many times what the last sample has taken.
@@ -681,6 +683,9 @@ inline constexpr double kShareOfMajorSite = 0.25;
 inline constexpr double kShareOfBudgetForMinorSite = 0.6;
 // and the capture of installed code is charged this many times over.
 inline constexpr int kPriceFactorOfInstalledCode = 3;
+// A site that loses is charged this too, for what is not measured, such as the caches it has
+// emptied.
+inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};
 // and none takes longer than this. The passes add up to a half.

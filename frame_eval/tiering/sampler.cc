@@ -131,7 +131,7 @@ class Sampler {
     }
     if (is_main_silent && MayOthersBeRunning())
       is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
-    const Duration longest = is_busy ? tuning::kLongestSampleInterval : tuning::kIdleSampleInterval;
+    const Duration longest = is_busy ? longest_interval_.load() : tuning::kIdleSampleInterval;
     interval_ = std::min(interval_.load() * 9 / 8, longest);
   }
 
@@ -164,7 +164,7 @@ class Sampler {
     const bool is_late = Clock::now() - self.asked_at_.load() > tuning::kDelayOfLibrary;
     self.has_asked_ = false;
     if (!MayStartThreads()) return 0;
-    self.Hasten(tuning::kLongestSampleInterval);
+    self.Hasten(self.longest_interval_);
     self.TakeSamples(PyThreadState_Get(), is_late, {});
     return 0;
   }
@@ -220,6 +220,8 @@ class Sampler {
     usual_time_ =
         std::min(Clock::now() - now + waking, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
     Spend(usual_time_);
+    longest_interval_ = 2 * Budget() < tuning::kFirstBudget ? tuning::kFrugalSampleInterval
+                                                            : tuning::kLongestSampleInterval;
     least_interval_ = usual_time_ * tuning::kIntervalPerSampleTime;
     return !samples.empty();
   }
@@ -275,6 +277,7 @@ class Sampler {
   std::atomic<Time> asked_at_;
   std::atomic<Time> counted_until_;  // The main thread's time before then has been counted.
   std::atomic<Duration> interval_ = Duration(tuning::kShortestSampleInterval);
+  std::atomic<Duration> longest_interval_ = Duration(tuning::kLongestSampleInterval);
   std::atomic<Duration> least_interval_ = Duration();
   std::array<std::atomic<Duration::rep>, 3> unbooked_ = {};
 };

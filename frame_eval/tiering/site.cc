@@ -63,6 +63,7 @@ void Site::Retire(Comparison& lost) {
     return;
   }
   has_won_before = false;
+  Spend(tuning::kPriceOfLoss);
   Rest(Obstacle::kSlower, lost.held_until());
 }
 
