@@ -75,10 +75,10 @@ bool HasFewerItems(PyObject* iterator, double count) {
 // The first run of a loop is not worth compiling if it is about to end, and may be its only one.
 bool EndsSoon(Trapped& trapped, Site& site) {
   const PyRef* iterator = trapped.iterator();
-  return !site.has_code && !site.has_won_before && iterator != nullptr &&
+  const Comparison::UnitTime iteration = site.loop.unit_time(Side::kPlain);  // Zero if unknown.
+  return !site.has_code && !site.has_won_before && iterator != nullptr && iteration.count() > 0 &&
          trapped.bytecode().LoopsAround(site.head).size() == 1 &&
-         HasFewerItems(iterator->get(),
-                       tuning::kLeastTimeLeftInLoop / site.loop.unit_time(Side::kPlain)) &&
+         HasFewerItems(iterator->get(), tuning::kLeastTimeLeftInLoop / iteration) &&
          !std::exchange(site.has_been_passed_over, true);
 }
 

@@ -10,8 +10,8 @@
 
 namespace stillframe {
 
-// For tests, which must compile on a slow or busy machine too. The budget is always full, capture
-// has no limits, and LLVM does not wait for a free processor.
+// For tests, which must compile on a slow or busy machine too. The budget is always full, slow
+// samples do not become rarer, capture has no limits, and LLVM does not wait for a free processor.
 inline bool spares_no_effort = false;
 
 // It is negative while it is overdrawn.

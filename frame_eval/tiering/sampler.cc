@@ -123,10 +123,8 @@ class Sampler {
     if (activity != ActivityScope::kInterpreter) {
       unbooked_[activity] += (now - std::max(last, counted_until_.exchange(now))).count();
       ActivityScope::has_unbooked_time_ = true;
-    } else if (!has_asked_) {
-      Ask(now);
-    } else if (cpython::AlertMainThread(main_) && !has_asked_) {
-      // The first alert is lost if the main thread takes the GIL just as it is asked.
+    } else if (!has_asked_ || IsAnsweredDuringAlert()) {
+      // An alert is repeated, since it is lost if the main thread takes the GIL just as it comes.
       Ask(now);
     }
     if (is_main_silent && MayOthersBeRunning())
@@ -149,15 +147,17 @@ class Sampler {
 
   void Ask(Time now) {
     asked_at_ = now;
-    // If the answer comes before the alert, the main thread has to be asked again.
     do {
       has_asked_ = true;
       if (!cpython::AskMainThread(interpreter_, Answer)) {
         has_asked_ = false;
         return;
       }
-    } while (cpython::AlertMainThread(main_) && !has_asked_);
+    } while (IsAnsweredDuringAlert());
   }
+
+  // Alerts the main thread. If its answer comes before the alert, it has to be asked again.
+  bool IsAnsweredDuringAlert() const { return cpython::AlertMainThread(main_) && !has_asked_; }
 
   static int Answer(void* /*unused*/) {
     Sampler& self = Instance();
@@ -222,7 +222,7 @@ class Sampler {
     Spend(usual_time_);
     longest_interval_ = 2 * Budget() < tuning::kFirstBudget ? tuning::kFrugalSampleInterval
                                                             : tuning::kLongestSampleInterval;
-    least_interval_ = usual_time_ * tuning::kIntervalPerSampleTime;
+    least_interval_ = spares_no_effort ? Duration() : usual_time_ * tuning::kIntervalPerSampleTime;
     return !samples.empty();
   }
 

@@ -17,10 +17,12 @@ def retiring_off():
     Hot code with no decorator is then also compiled at once, whatever that takes.
     """
     _native.set_retiring(False)
+    _native.set_budgeting(False)
     try:
         yield
     finally:
         _native.set_retiring(True)
+        _native.set_budgeting(True)
 
 
 def share_compiled(function, *arguments, calls):

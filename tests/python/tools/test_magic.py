@@ -27,7 +27,8 @@ def execute(tmp_path_factory):
         return seen
 
     assert "error" not in run("%load_ext stillframe\nimport numpy as np, stillframe as sf")
-    assert "error" not in run("sf._native.set_retiring(False)")  # No clock has a say then.
+    # No clock has a say then.
+    assert "error" not in run("sf._native.set_retiring(False); sf._native.set_budgeting(False)")
     yield run
     client.stop_channels()
     manager.shutdown_kernel(now=True)
