@@ -130,7 +130,7 @@ bool SwapsFactors(Context& context, const AbstractValues& factors,
       !IsComplex(factors[1]->dtype()))
     return false;
   const AbstractValues numbers = {numpy::PackComplex(context, factors[0]), factors[1]};
-  if (!numbers[0]->is_numeric() || !numpy::DependsOnFma(context, numbers) ||
+  if (!numbers[0]->is_numeric() || !numpy::ComplexLoopsUseFma(context) ||
       (factors[0]->form == Form::kNumpyScalar && !interpreter::ScalarReusesTemporaries()))
     return false;
   const auto is_reusable = [&](int side) {
@@ -147,8 +147,11 @@ bool SwapsFactors(Context& context, const AbstractValues& factors,
   const IsTemporary left = is_reusable(0);
   const IsTemporary right = is_reusable(1);
   const bool is_unknown = left == IsTemporary::kUnknown || right == IsTemporary::kUnknown;
+  // With a real factor, the order decides only whether an infinity beside a NaN gives a warning.
+  const bool changes_bits = numpy::DependsOnFma(context, numbers);
   if (left == IsTemporary::kYes || right == IsTemporary::kNo ||
-      (is_unknown && context.policy.needs_virtual_objects))
+      (changes_bits ? is_unknown && context.policy.needs_virtual_objects
+                    : is_unknown || context.policy.needs_virtual_objects))
     return false;
   const numpy::Nd own(context, factors[1]);
   ir::Value* is_large = IsLargeAndOfShape(context.builder, own, numbers[0]);

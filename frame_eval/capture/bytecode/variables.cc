@@ -1,9 +1,25 @@
 // Captures the instructions on locals and cells. Locals and the cells that the region makes live in
 // the frame state and cost no code. Cells that exist on entry are real, and go through heap.cc.
+#include <algorithm>
+
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/cpython/layouts.h"
 
 namespace stillframe::capture {
+namespace {
+
+// Whether the iterator only counts or reads containers, so that it compiles as a real object too.
+bool RunsNoCode(const AbstractValue* iterator) {
+  if (iterator->form == Form::kEnumerate || iterator->form == Form::kZip) {
+    return std::ranges::all_of(iterator->items, [](const AbstractValue* part) {
+      return !part->is_iterator() || RunsNoCode(part);
+    });
+  }
+  return iterator->form == Form::kRangeIterator || iterator->form == Form::kSequenceIterator ||
+         iterator->form == Form::kReversed;
+}
+
+}  // namespace
 
 const AbstractValue* RequireBound(Context& context, const AbstractValue* value) {
   value = core::ResolveIfMaybeEmpty(context, value);
@@ -15,9 +31,11 @@ const AbstractValue* RequireBound(Context& context, const AbstractValue* value) 
 const AbstractValue* LoadLocal(Context& context, int slot) {
   core::Frame& frame = context.path.frame();
   const AbstractValue* value = RequireBound(context, frame.slots[slot]);
-  if (!value->is_iterator() || frame.bytecode().IsLive(frame.position + 1, slot))
+  const int next = frame.position + 1;
+  if (!value->is_iterator() || frame.bytecode().IsLive(next, slot) ||
+      (context.locals.MayBeInspected(frame, next, slot) && RunsNoCode(value)))
     return core::MaterializeIfIterator(context, value);
-  frame.slots[slot] = context.values.Empty();
+  context.locals.Forget(frame, slot);
   return value;
 }
 

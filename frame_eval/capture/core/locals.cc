@@ -30,10 +30,14 @@ bool HoldsObject(const AbstractValue* value) {
 }
 
 bool LocalsPolicy::MayBeRead(const Frame& frame, int slot) const {
-  if (frame.bytecode().IsLive(frame.position, slot)) return true;
+  return frame.bytecode().IsLive(frame.position, slot) ||
+         MayBeInspected(frame, frame.position, slot);
+}
+
+bool LocalsPolicy::MayBeInspected(const Frame& frame, int position, int slot) const {
   const auto readers = hints_.frame_readers.find(frame.profile);
   return readers != hints_.frame_readers.end() && frame.can_be_real() &&
-         readers->second.liveness.Contains(frame.position, slot);
+         readers->second.liveness.Contains(position, slot);
 }
 
 void LocalsPolicy::Forget(Frame& frame, int slot) {

@@ -20,6 +20,8 @@ class LocalsPolicy {
 
   // Whether the function, or unknown code that it calls, may read the slot from now on.
   bool MayBeRead(const Frame& frame, int slot) const;
+  // Whether unknown code may read the slot from that position on.
+  bool MayBeInspected(const Frame& frame, int position, int slot) const;
   // Unbinds a local that nothing will read.
   void Forget(Frame& frame, int slot);
   // Forgets the dead locals that cost something to keep. An array, for one, would have to be

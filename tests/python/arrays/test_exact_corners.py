@@ -54,6 +54,12 @@ def test_a_large_temporary_on_the_right_comes_first_in_a_complex_product(size):
     ).compiled_calls
 
 
+@pytest.mark.parametrize("size", [100, 40_000])
+def test_the_order_of_a_real_and_a_complex_factor_decides_the_warning(size):
+    stats = compare(lambda a, b: (a + 1) * (b + 0.3j), np.full(size, np.nan), np.full(size, np.inf))
+    assert stats.compilations > 0
+
+
 def test_the_unused_part_of_a_small_product_warns():
     with forced_heat():
         check(lambda z: (z.conj() * z).real.sum(), np.array([complex(-np.inf, 3), 1j, 2]))

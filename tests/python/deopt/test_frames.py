@@ -178,3 +178,23 @@ def test_a_loop_before_unknown_code_keeps_its_vectors():
 
     check_breaks(fills, noise(100), np.zeros(100))
     assert is_vectorised(fills, noise(100), np.zeros(100))
+
+
+def callers_names(depth):
+    return sorted(sys._getframe(depth).f_locals)
+
+
+PEEK_AT_NAMES = np.frompyfunc(callers_names, 1, 1)
+
+
+@pytest.mark.parametrize("iterator", ["iter(range(n))", "iter(a)", "zip(a, range(n))"])
+def test_variable_keeps_the_iterator_that_a_loop_is_using(iterator):
+    source = f"""def f(a, n):
+        items, seen = {iterator}, []
+        for _ in items:
+            seen.append(peek(1))
+            break
+        return seen, [peek(1) for i in range(n) if i == 0 for _ in range(2)]"""
+    exec(source, names := {"peek": PEEK_AT_NAMES})
+    assert "items" in names["f"](noise(50), 50)[0][0]
+    check_breaks(names["f"], noise(50), 50)
