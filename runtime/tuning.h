@@ -610,6 +610,8 @@ inline constexpr std::chrono::microseconds kFrugalSampleInterval{20'000};
 inline constexpr std::chrono::microseconds kIdleSampleInterval{100'000};
 // The interval is also at least this many times what the last sample has taken.
 inline constexpr int kIntervalPerSampleTime = 150;
+// While less than half of the first budget is left, it is this many times instead.
+inline constexpr int kFrugalIntervalPerSampleTime = 400;
 // A thread that takes longer to answer was in a function of a library, and not in the interpreter.
 inline constexpr std::chrono::microseconds kDelayOfLibrary{20};
 // About the most that it takes to wake a thread which waits for the GIL.
@@ -668,7 +670,7 @@ inline constexpr int kDeepestSampledRecursion = 200;
 // It starts at this, and time alone never fills it beyond this,
 inline constexpr std::chrono::milliseconds kFirstBudget{20};
 // or beyond half of what all the time so far has added. It grows by this share of the time,
-inline constexpr double kShareOfTimeForBudget = 0.009;
+inline constexpr double kShareOfTimeForBudget = 0.007;
 // and by this share of the time that compiled code saves,
 inline constexpr double kShareOfSavingsForBudget = 0.5;
 // which is believed up to this many times the time that it takes,
@@ -686,6 +688,8 @@ inline constexpr int kPriceFactorOfInstalledCode = 3;
 // A site that loses is charged this too, for what is not measured, such as the caches it has
 // emptied.
 inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
+// Until the first budget has been won back, each loss costs that much more than the last, up to this.
+inline constexpr std::chrono::milliseconds kHighestPriceOfLoss{10};
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};
 // and none takes longer than this. The passes add up to a half.

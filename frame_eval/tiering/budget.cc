@@ -15,6 +15,8 @@ struct Account {
   const Time opened_at = Clock::now();
   std::atomic<Time> balanced_at = opened_at;
   std::atomic<Duration> balance = Duration(tuning::kFirstBudget);
+  std::atomic<Duration::rep> saved = 0;  // The sum of all savings, less what trials have lost.
+  std::atomic<int64_t> losses = 0;
 };
 // A lock would stay locked if a process were killed while holding it.
 static_assert(std::atomic<Duration>::is_always_lock_free && std::atomic<Time>::is_always_lock_free);
@@ -51,7 +53,14 @@ Duration Budget() {
 
 void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
 
+void ChargeForLoss() {
+  const bool has_gained = Duration(kAccount->saved) >= tuning::kFirstBudget;
+  Spend(has_gained ? tuning::kPriceOfLoss
+                   : std::min(++kAccount->losses * tuning::kPriceOfLoss, tuning::kHighestPriceOfLoss));
+}
+
 void AddSaving(Duration time) {
+  kAccount->saved += time.count();
   Add(time > Duration() ? Scaled(time, tuning::kShareOfSavingsForBudget) : time,
       tuning::kMostBudget);
 }

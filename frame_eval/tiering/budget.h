@@ -17,6 +17,9 @@ inline bool spares_no_effort = false;
 // It is negative while it is overdrawn.
 Duration Budget();
 void Spend(Duration time);
+// Pays for a site that has lost its trial. Where several have lost and none has gained, the next is
+// likely to lose too, so the price rises.
+void ChargeForLoss();
 // A negative saving is spent.
 void AddSaving(Duration time);
 

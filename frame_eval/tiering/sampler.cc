@@ -220,9 +220,10 @@ class Sampler {
     usual_time_ =
         std::min(Clock::now() - now + waking, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
     Spend(usual_time_);
-    longest_interval_ = 2 * Budget() < tuning::kFirstBudget ? tuning::kFrugalSampleInterval
-                                                            : tuning::kLongestSampleInterval;
-    least_interval_ = spares_no_effort ? Duration() : usual_time_ * tuning::kIntervalPerSampleTime;
+    const bool is_frugal = 2 * Budget() < tuning::kFirstBudget;
+    longest_interval_ = is_frugal ? tuning::kFrugalSampleInterval : tuning::kLongestSampleInterval;
+    const int factor = is_frugal ? tuning::kFrugalIntervalPerSampleTime : tuning::kIntervalPerSampleTime;
+    least_interval_ = spares_no_effort ? Duration() : usual_time_ * factor;
     return !samples.empty();
   }
 

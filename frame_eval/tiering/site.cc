@@ -63,7 +63,7 @@ void Site::Retire(Comparison& lost) {
     return;
   }
   has_won_before = false;
-  Spend(tuning::kPriceOfLoss);
+  ChargeForLoss();
   Rest(Obstacle::kSlower, lost.held_until());
 }
 
