@@ -688,7 +688,8 @@ inline constexpr int kPriceFactorOfInstalledCode = 3;
 // A site that loses is charged this too, for what is not measured, such as the caches it has
 // emptied.
 inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
-// Until the first budget has been won back, each loss costs that much more than the last, up to this.
+// Until the first budget has been won back, each loss costs that much more than the last, up to
+// this.
 inline constexpr std::chrono::milliseconds kHighestPriceOfLoss{10};
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};

@@ -33,6 +33,10 @@ bool FiresAt(const LoopTrap& trap, int unit) { return std::ranges::count(trap.un
 constexpr std::chrono::nanoseconds kTimeOfTracedLine{90};
 constexpr std::chrono::nanoseconds kTimeOfTracedCall{250};
 
+// How many lines in a row may be traced outside the loop, in case the frame comes back to it.
+constexpr int kMostLinesOutsideLoop = 1000;
+int lines_outside_loop = 0;
+
 int TraceUntilHead(PyObject* unused, PyFrameObject* object, int event, PyObject* argument);
 
 // It leaves the program's own trace function alone.
@@ -100,6 +104,13 @@ int TraceUntilHead(PyObject* /*unused*/, PyFrameObject* object, int event, PyObj
       StepOverCallees(thread, object, trap->code.get());
   } else if (event == PyTrace_LINE) {
     time_lost_to_traps += kTimeOfTracedLine;
+    const bool is_in_loop = frame.unit() >= trap->first_unit && frame.unit() <= trap->last_unit;
+    lines_outside_loop = is_in_loop ? 0 : lines_outside_loop + 1;
+    if (lines_outside_loop > kMostLinesOutsideLoop) {
+      lines_outside_loop = 0;
+      RemoveTrap(thread);
+      return 0;
+    }
     if (!FiresAt(*trap, frame.unit())) return 0;
     frame.ForgetTracedLine();
     return Fire(*trap, frame, frame.unit()) ? 0 : -1;

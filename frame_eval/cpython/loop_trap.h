@@ -9,6 +9,7 @@
 #pragma once
 
 #include <chrono>
+#include <climits>
 #include <vector>
 
 #include "frame_eval/cpython/frame.h"
@@ -25,6 +26,9 @@ struct LoopTrap {
   // It is called with the frame at such a unit. It returns false to have CPython raise the error
   // that it has set. The trap stays set unless it is removed.
   bool (*handler)(Frame frame, int unit);
+  // The extent of the loop. A trap that slows the code outside it is soon removed.
+  int first_unit = 0;
+  int last_unit = INT_MAX;
 };
 
 // A thread has one trap at most, which a new one replaces. Nothing is set in a thread that is being

@@ -198,10 +198,15 @@ class StackVisit {
     Site& site = *link.site;
     if (site.IsWaiting() || std::exchange(site.pursued_at, sample_number) == sample_number) return;
     if (!site.MayNeverReturn()) SampleSoon();
-    // A loop with no site inside it can wait for as long as that is free.
-    site.awaited += has_alternative || !site.is_loop()
-                        ? sample_.time
-                        : tuning::kPatiencePerTrapTime * lost_to_traps_;
+    if (site.awaited == Duration()) {
+      // It has been chosen or reached since the last sample, however long ago that was.
+      site.awaited = std::min<Duration>(sample_.time, tuning::kShortestSampleInterval);
+    } else if (has_alternative || !site.is_loop()) {
+      site.awaited += sample_.time;
+    } else {
+      // A loop with no site inside it can wait for as long as that is free.
+      site.awaited += tuning::kPatiencePerTrapTime * lost_to_traps_;
+    }
     if (site.awaited > site.Patience()) return site.Rest(Obstacle::kNoReturn);
     if (!site.is_loop()) {
       DivertToSites(link.frame.function());

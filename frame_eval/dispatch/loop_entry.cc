@@ -108,7 +108,7 @@ bool TimeInTrap(Site& site) {
     return true;
   }
   site.trapped_run->Count(1);
-  if (site.trapped_run->GoesOn()) return true;
+  if (site.trapped_run->GoesOn() && site.trapped_run->is_in_trial()) return true;
   site.trapped_run.reset();
   return false;
 }
@@ -205,8 +205,9 @@ void SetTrapAtLoop(Frame frame, int head) {
     site->NoteRun(site->trapped_run->plain_time());
     site->trapped_run.reset();
   }
-  cpython::SetTrap(frame.thread(),
-                   {PyRef::Borrow(AsObject(frame.code())), std::move(units), OnLoopHead});
+  cpython::SetTrap(frame.thread(), {PyRef::Borrow(AsObject(frame.code())), std::move(units),
+                                    OnLoopHead, bytecode[bytecode.FirstHeadOf(head)].first_unit,
+                                    bytecode[bytecode.LoopEnd(head) - 1].first_unit});
 }
 
 void RemoveTrapAtLoop(PyThreadState* thread) {

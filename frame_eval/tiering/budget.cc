@@ -55,8 +55,9 @@ void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
 
 void ChargeForLoss() {
   const bool has_gained = Duration(kAccount->saved) >= tuning::kFirstBudget;
-  Spend(has_gained ? tuning::kPriceOfLoss
-                   : std::min(++kAccount->losses * tuning::kPriceOfLoss, tuning::kHighestPriceOfLoss));
+  Spend(has_gained
+            ? tuning::kPriceOfLoss
+            : std::min(++kAccount->losses * tuning::kPriceOfLoss, tuning::kHighestPriceOfLoss));
 }
 
 void AddSaving(Duration time) {

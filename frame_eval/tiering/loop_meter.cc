@@ -23,7 +23,7 @@ PyObject* NextOfMeter(PyObject* self) {
   meter.site->awaited = {};
   if (!meter.is_done) {
     meter.run.Count(1);
-    meter.is_done = !meter.run.GoesOn() || !meter.site->is_chosen;
+    meter.is_done = !meter.run.GoesOn() || !meter.run.is_in_trial() || !meter.site->is_chosen;
     if (meter.is_done) {
       --meter.site->meters;
       meter.set_trap(meter.frame, *meter.site);

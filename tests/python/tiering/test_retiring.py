@@ -4,6 +4,7 @@ Every case here is several times as fast on one side as on the other, so noise d
 """
 
 import itertools
+import sys
 import time
 
 import numpy as np
@@ -24,6 +25,20 @@ def test_loop_that_only_breaks_goes_on_in_cpython():
     decorated = sf.try_ast(only_breaks)
     assert decorated(2_000_000) == 2_000_000
     assert 0 < sf.stats(decorated).graph_breaks < 500_000
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Only on 3.11 does a trap show in a frame.")
+def test_while_loop_that_has_lost_is_seldom_timed():
+    def is_under_trap():
+        return sys._getframe().f_trace is not None
+
+    def f(n):
+        i = trapped = 0
+        while i < n:
+            i, trapped = i + 1, trapped + is_under_trap()
+        return trapped
+
+    assert 0 < sf.try_ast(f)(3_000_000) < 150_000
 
 
 def test_short_calls_that_only_break_are_retired():
