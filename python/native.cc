@@ -312,6 +312,12 @@ PyObject* Pause(PyObject* /*module*/, PyObject* begins) {
   Py_RETURN_NONE;
 }
 
+// Returns None if the call fails. Unlike `except`, this keeps what a signal handler has raised.
+PyObject* Attempt(PyObject* /*module*/, PyObject* call) {
+  PyRef result = RetryIfInterrupted([&] { return PyObject_CallNoArgs(call); });
+  return result ? result.release() : Py_NewRef(Py_None);
+}
+
 PyObject* ThreadCount(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyLong_FromLong(runtime::ThreadCount());
 }
@@ -403,6 +409,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"decorate_in_place", DecorateFunction, METH_VARARGS},
     {"copy_function", CopyFunction, METH_O},
     {"pause", Pause, METH_O},
+    {"attempt", Attempt, METH_O},
     {"counters", Counters, METH_O},
     {"record", [](PyObject*, PyObject* callable) { return Record(callable); }, METH_O},
     {"list_code", [](PyObject*, PyObject* capsule) { return ListRegion(capsule); }, METH_O},

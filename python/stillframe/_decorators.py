@@ -109,8 +109,8 @@ def to_static(
 @contextlib.contextmanager
 def disabled() -> Iterator[None]:
     """Run decorated functions as plain Python inside a `with` block, on this thread only."""
-    _native.pause(True)
     try:
+        _native.pause(True)  # A signal handler may raise as soon as this has returned.
         yield
     finally:
         _native.pause(False)

@@ -146,8 +146,8 @@ def differentiate(
     file, line, reason, remedy, may_be_programs = failure
     if may_be_programs:
         given = arguments[request[0] in (_TANGENT, _EFFECTS) :]
-        _native.pause(True)
         try:
+            _native.pause(True)
             function(*map(_copied, given), **{key: _copied(keywords[key]) for key in keywords})
         finally:
             _native.pause(False)

@@ -3,17 +3,18 @@
 Compiled code checks each real result, so a wrong guess costs only another compilation.
 """
 
-import contextlib
+import contextvars
+import functools
 import itertools
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from stillframe._native import original, pause
+from stillframe._native import attempt, original, pause
 
 # A program that has replaced one of these must not see calls that it did not make.
 _arange, _errstate, _eye, _zeros = (
@@ -62,21 +63,23 @@ class _ThisThread:
         return threading.get_ident() == self.thread
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Silence warnings and pause compiling.
+def _quietly(call: Callable[[], object]) -> object:
+    """Make the call with warnings silenced and compiling paused.
 
     Unlike `catch_warnings`, this is thread-safe, and does not make earlier warnings show again.
+    A signal handler may raise after any call here, so each change is made inside the `try` that
+    undoes it. NumPy's error state is changed only in a copy of the context.
     """
     filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     entry = ("ignore", _ThisThread(), Warning, None, 0)
-    filters.insert(0, entry)
-    pause(True)
     try:
-        with _errstate(all="ignore"):
-            yield
+        filters.insert(0, entry)
+        try:
+            pause(True)
+            return contextvars.copy_context().run(_errstate(all="ignore")(call))
+        finally:
+            pause(False)
     finally:
-        pause(False)
         filters.remove(entry)
 
 
@@ -167,13 +170,15 @@ def result_of(
         sizes = itertools.chain([size_of_first], itertools.repeat(size))
         return _call(function, list(map(_stand_in, outlines, sizes)), names)
 
-    with _quiet():
+    def predict() -> object:
         result = call(size)
         # A length of 1 may be an accident of the stand-ins being equally long, as in a convolution.
         if isinstance(result, np.ndarray) and result.shape == (1,):
-            with contextlib.suppress(Exception):
-                return call(2 * size)
+            longer = attempt(lambda: call(2 * size))
+            return result if longer is None else longer
         return result
+
+    return _quietly(predict)
 
 
 class _ErrorLog:
@@ -214,15 +219,18 @@ def locate_warning(
     """
     function, outlines, names = call
     log = _ErrorLog(text)
+
+    def provoke(size: int, size_of_ints: int, pattern: tuple[complex, ...]) -> None:
+        arguments = [
+            _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern) for one in outlines
+        ]
+        with _errstate(all="log", call=log):
+            _call(function, arguments, names)
+
     # An unknown int is tried as 3, and then as 0, which is a valid axis or offset.
-    for (size, size_of_ints), pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
+    for sizes, pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
         # The function may reject the stand-ins. The warning then gets the caller's line.
-        with _quiet(), contextlib.suppress(Exception):
-            arguments = [
-                _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern) for one in outlines
-            ]
-            with _errstate(all="log", call=log):
-                _call(function, arguments, names)
+        attempt(functools.partial(_quietly, functools.partial(provoke, *sizes, pattern)))
         if log.place is not None:
             return log.place if log.place[2] is not globals() else None
     return None

@@ -1,13 +1,17 @@
 """What a signal handler raises reaches the program, and leaves the compiler sound."""
 
 import contextlib
+import itertools
 import signal
+import sys
 import time
+import warnings
 
 import numpy as np
 import pytest
 
 import stillframe as sf
+from stillframe._jit import samples
 from support.modes import retiring_off
 from support.oracle import noise
 
@@ -58,6 +62,42 @@ def test_interrupted_first_call(handler, error):
                     call_and_wait(delay, f, x)
                 before = sf.stats(f).compiled_calls
                 assert (f(x), sf.stats(f).compiled_calls - before) == (24, 1)
+
+
+def is_interrupted_at(count, call):
+    """Raise at one of the places where CPython may run a handler: as a call starts or returns."""
+    places = itertools.count()
+
+    def profile(frame, event, _):
+        if event in ("call", "c_return") and frame is not here and next(places) == count:
+            time_out(int(signal.SIGALRM), sys._getframe())
+
+    here = sys._getframe()
+    try:
+        sys.setprofile(profile)
+        call()
+        sys.setprofile(None)
+        assert next(places) <= count, "the interruption was lost"
+    except TimeoutError:
+        return True
+    return False
+
+
+def test_interrupted_prediction_leaves_no_setting_changed():
+    def predict():
+        samples.result_of(np.convolve, ((None, x), (None, x), (None, "valid")), (), 4)
+
+    x = np.ones(2)
+    f = sf.try_ast(lambda x: x + 1)
+    before = list(warnings.filters), np.geterr()
+    for count in itertools.count():
+        if not is_interrupted_at(count, predict):
+            break
+        assert (warnings.filters, np.geterr()) == before
+        with retiring_off():
+            f(x)
+        assert sf.stats(f).compiled_calls == count + 1
+    assert count > 20
 
 
 @pytest.mark.parametrize(

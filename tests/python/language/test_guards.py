@@ -126,6 +126,7 @@ def test_variants_for_replaced_definitions_do_not_count():
     assert sf.stats(f).compiled_calls == 80
 
 
+@retiring_off()
 def test_references_are_not_leaked():
     def f(a, token, i):
         view = a[1:]
