@@ -1,6 +1,7 @@
 """What a signal handler raises reaches the program, and leaves the compiler sound."""
 
 import contextlib
+import gc
 import itertools
 import signal
 import sys
@@ -28,9 +29,11 @@ def time_out(*_):
 @contextlib.contextmanager
 def handling(handler):
     previous = signal.signal(signal.SIGALRM, handler)
+    gc.disable()  # CPython drops what is raised in a collector's callback, such as Hypothesis's.
     try:
         yield
     finally:
+        gc.enable()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
 
