@@ -660,6 +660,9 @@ inline constexpr int kMostStepsToLoop = 400;
 inline constexpr int kMostStepsWithoutRegion = 1000;
 // Such a region is captured once our interpreter has spent this long in its place.
 inline constexpr std::chrono::microseconds kSteppingBeforeCapture{300};
+// After a fork, the stack is searched for the frame that has forked once in this many pending
+// calls.
+inline constexpr int kLooksPerWalkAfterFork = 32;
 // A call that we intercept takes ten times the memory of CPython's, so a deeper one is left alone.
 inline constexpr int kDeepestSampledRecursion = 200;
 
@@ -677,7 +680,9 @@ inline constexpr double kShareOfSavingsForBudget = 0.5;
 inline constexpr int kMostBelievedSpeedUp = 4;
 // up to this.
 inline constexpr std::chrono::milliseconds kMostBudget{300};
-// A site that has gained in an earlier run may overdraw it by this much.
+// A forked child has none for twice the time since the program's first fork, up to this.
+inline constexpr std::chrono::milliseconds kLongestWaitOfChild{300};
+// A site that has gained in an earlier run may overdraw the budget by this much.
 inline constexpr std::chrono::milliseconds kMostOverdraft{80};
 // A site in an installed package, or with less than this share of the time, is less likely to repay
 // its capture. It is tried only while this share of the first budget is there,

@@ -17,6 +17,7 @@ struct Account {
   std::atomic<Duration> balance = Duration(tuning::kFirstBudget);
   std::atomic<Duration::rep> saved = 0;  // The sum of all savings, less what trials have lost.
   std::atomic<int64_t> losses = 0;
+  std::atomic<Time> first_forked_at = Time::max();
 };
 // A lock would stay locked if a process were killed while holding it.
 static_assert(std::atomic<Duration>::is_always_lock_free && std::atomic<Time>::is_always_lock_free);
@@ -29,6 +30,7 @@ Account* OpenAccount() noexcept {
 }
 
 Account* const kAccount = OpenAccount();
+Time empty_until;  // For this process alone.
 
 // Adds to the balance, but not so as to take it beyond `most`. Returns the new balance.
 Duration Add(Duration time, Duration most) {
@@ -42,13 +44,21 @@ Duration Add(Duration time, Duration most) {
 
 }  // namespace
 
+void OpenBudgetInChild() {
+  const Time now = Clock::now();
+  Time first = Time::max();
+  if (!kAccount->first_forked_at.compare_exchange_strong(first, now))
+    empty_until = now + std::min<Duration>(2 * (now - first), tuning::kLongestWaitOfChild);
+}
+
 Duration Budget() {
   if (spares_no_effort) return tuning::kMostBudget;
   const Time now = Clock::now();
-  return Add(
-      Scaled(now - kAccount->balanced_at.exchange(now), tuning::kShareOfTimeForBudget),
-      std::clamp<Duration>(Scaled(now - kAccount->opened_at, tuning::kShareOfTimeForBudget / 2),
-                           tuning::kFirstBudget, tuning::kMostBudget));
+  const Duration balance =
+      Add(Scaled(now - kAccount->balanced_at.exchange(now), tuning::kShareOfTimeForBudget),
+          std::clamp<Duration>(Scaled(now - kAccount->opened_at, tuning::kShareOfTimeForBudget / 2),
+                               tuning::kFirstBudget, tuning::kMostBudget));
+  return now < empty_until ? std::min(balance, Duration()) : balance;
 }
 
 void Spend(Duration time) { Add(-time, tuning::kMostBudget); }

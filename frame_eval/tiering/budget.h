@@ -14,6 +14,11 @@ namespace stillframe {
 // samples do not become rarer, capture has no limits, and LLVM does not wait for a free processor.
 inline bool spares_no_effort = false;
 
+// A forked child calls this first. What it compiles ends with it, and a program that keeps forking
+// is likely to replace it soon. So unless it is among the first children, its budget is empty until
+// it has lived for a while.
+void OpenBudgetInChild();
+
 // It is negative while it is overdrawn.
 Duration Budget();
 void Spend(Duration time);

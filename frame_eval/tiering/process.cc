@@ -7,6 +7,7 @@
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/tiering/background.h"
+#include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/held_frames.h"
 #include "frame_eval/tiering/profile_store.h"
 #include "frame_eval/tiering/sampler.h"
@@ -22,19 +23,27 @@ bool is_exiting = false;
 // The frame in which the main thread has called `os.fork`, until that call has returned.
 std::optional<cpython::Frame> forking_frame;
 Time forked_at;
+int64_t looks_at_handlers = 0;
 
 // Two threads may fork at once.
 std::mutex* stopping = new std::mutex;
 
+// CPython repeats a pending call that adds itself dozens of times in a row, so most calls are
+// spared the walk over the stack.
+bool IsInForkHandler() {
+  PyThreadState* thread = PyThreadState_Get();
+  const std::optional<cpython::Frame> current = cpython::Frame::Current(thread);
+  if (current == forking_frame) return false;
+  if (++looks_at_handlers % tuning::kLooksPerWalkAfterFork != 0) return true;
+  return Clock::now() - forked_at < tuning::kFirstRest &&
+         std::ranges::count(cpython::FramesOf(thread, tuning::kMostSampledFrames), forking_frame) !=
+             0;
+}
+
 // Python counts the threads after it has run the handlers of `register_at_fork`, so ours must not
 // start again until the frame that has called `os.fork` goes on.
 int RestartAfterFork(void* /*unused*/) {
-  const std::vector<cpython::Frame> frames =
-      cpython::FramesOf(PyThreadState_Get(), tuning::kMostSampledFrames);
-  const bool is_in_handler = std::ranges::count(frames, forking_frame) != 0 &&
-                             frames.back() != forking_frame &&
-                             Clock::now() - forked_at < tuning::kFirstRest;
-  if (is_in_handler && Py_AddPendingCall(RestartAfterFork, nullptr) == 0) return 0;
+  if (IsInForkHandler() && Py_AddPendingCall(RestartAfterFork, nullptr) == 0) return 0;
   forking_frame.reset();
   ResumeSampler();
   return 0;
@@ -71,6 +80,7 @@ PyObject* AfterForkInChild(PyObject* self, PyObject* unused) {
   stopping = new std::mutex;
   ForgetFramesOfOtherThreads();
   ResetSamplerInChild();
+  OpenBudgetInChild();
   return AfterFork(self, unused);
 }
 

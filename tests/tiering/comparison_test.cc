@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "frame_eval/tiering/budget.h"
 
 namespace stillframe {
@@ -74,6 +76,23 @@ TEST_F(Trials, AnEarlierRunSparesTimingCPython) {
 TEST_F(Trials, AnEarlierRunWithOtherWorkIsNotBelieved) {
   comparison.Recall(milliseconds(20), 2);
   EXPECT_LT(Run(1'000, milliseconds(1), milliseconds(2)), 1.05);
+}
+
+TEST(Budget, IsEmptyAtFirstInALaterChild) {
+  const auto child_has_budget = [] {
+    if (fork() == 0) {
+      OpenBudgetInChild();
+      _exit(Budget() > Duration() ? 1 : 0);
+    }
+    int status = 0;
+    wait(&status);
+    return WEXITSTATUS(status) == 1;
+  };
+  AddSaving(std::chrono::hours(24));
+  EXPECT_TRUE(child_has_budget());
+  std::this_thread::sleep_for(tuning::kLongestWaitOfChild);
+  EXPECT_FALSE(child_has_budget());
+  EXPECT_GT(Budget(), Duration());
 }
 
 TEST(Budget, IsSharedWithAForkedChild) {
