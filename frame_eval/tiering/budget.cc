@@ -44,11 +44,12 @@ Duration Add(Duration time, Duration most) {
 
 }  // namespace
 
-void OpenBudgetInChild() {
+Time OpenBudgetInChild() {
   const Time now = Clock::now();
   Time first = Time::max();
   if (!kAccount->first_forked_at.compare_exchange_strong(first, now))
     empty_until = now + std::min<Duration>(2 * (now - first), tuning::kLongestWaitOfChild);
+  return empty_until;
 }
 
 Duration Budget() {

@@ -16,8 +16,8 @@ inline bool spares_no_effort = false;
 
 // A forked child calls this first. What it compiles ends with it, and a program that keeps forking
 // is likely to replace it soon. So unless it is among the first children, its budget is empty until
-// it has lived for a while.
-void OpenBudgetInChild();
+// it has lived for a while. Returns the time at which that ends, which may have passed.
+Time OpenBudgetInChild();
 
 // It is negative while it is overdrawn.
 Duration Budget();

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/loop_trap.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/tiering/background.h"
 #include "frame_eval/tiering/budget.h"
@@ -75,13 +76,17 @@ PyObject* AfterFork(PyObject* /*self*/, PyObject* /*unused*/) {
   Py_RETURN_NONE;
 }
 
-PyObject* AfterForkInChild(PyObject* self, PyObject* unused) {
-  forks_under_way = 1;
+// Python counts only the parent's threads, so the child's can start at once.
+PyObject* AfterForkInChild(PyObject* /*self*/, PyObject* /*unused*/) {
+  forks_under_way = 0;
   stopping = new std::mutex;
   ForgetFramesOfOtherThreads();
-  ResetSamplerInChild();
-  OpenBudgetInChild();
-  return AfterFork(self, unused);
+  // Nothing can be compiled without a budget, so samples would only slow the child. Without them,
+  // nothing would remove the parent's trap.
+  cpython::RemoveTrap(PyThreadState_Get());
+  ResetSamplerInChild(OpenBudgetInChild());
+  ResumeSampler();
+  Py_RETURN_NONE;
 }
 
 PyObject* AtExit(PyObject* /*self*/, PyObject* /*unused*/) {

@@ -48,6 +48,7 @@ class Sampler {
   // It takes no lock if the thread has been stopped, since another may be forking by now.
   void Stop() {
     if (!thread_.is_started()) return;
+    thread_.MoveToThisProcessor();
     {
       const std::scoped_lock lock(mutex_);
       stops_ = true;
@@ -58,7 +59,8 @@ class Sampler {
   }
 
   // Regions of this thread may be running, so the count of those can only err on the low side.
-  void ResetInChild() {
+  void ResetInChild(Time silent_until) {
+    silent_until_ = silent_until;
     if (ActivityScope::main_thread_ != PyThreadState_Get())
       ActivityScope::activity_of_main_ = ActivityScope::kInterpreter;
     ActivityScope::delicate_regions_ = 0;
@@ -97,7 +99,7 @@ class Sampler {
 
   void Run() {
     std::unique_lock lock(mutex_);
-    next_ = Clock::now() + interval_.load();
+    next_ = std::max(Clock::now() + interval_.load(), silent_until_);
     while (!stops_) {
       if (!is_wanted_) {
         changed_.wait(lock);
@@ -264,6 +266,7 @@ class Sampler {
   // These change only while the thread is not running.
   PyInterpreterState* interpreter_ = nullptr;
   PyThreadState* main_ = nullptr;
+  Time silent_until_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -291,7 +294,7 @@ void SampleNow() { Sampler::Instance().Wake({}); }
 bool IsSampleDue() { return Sampler::Instance().has_asked(); }
 void StopSampler() { Sampler::Instance().Stop(); }
 void ResumeSampler() { Sampler::Instance().Resume(); }
-void ResetSamplerInChild() { Sampler::Instance().ResetInChild(); }
+void ResetSamplerInChild(Time silent_until) { Sampler::Instance().ResetInChild(silent_until); }
 
 void ActivityScope::Book() {
   has_unbooked_time_ = false;

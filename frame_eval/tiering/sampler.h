@@ -35,7 +35,8 @@ bool IsSampleDue();
 // These serve process.h. The first must be called without the GIL, and waits for the thread to end.
 void StopSampler();
 void ResumeSampler();
-void ResetSamplerInChild();
+// The child's first sample is taken no sooner than `silent_until`, unless one is asked for.
+void ResetSamplerInChild(Time silent_until);
 
 // Where some code has spent its time.
 struct Times {

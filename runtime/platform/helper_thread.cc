@@ -1,6 +1,7 @@
 #include "runtime/platform/helper_thread.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,16 +21,23 @@ bool HelperThread::Start(const char* name, std::function<void()> work) {
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &previous);
   try {
-    thread_.emplace([this, work = std::move(work)] {
+    thread_.emplace([this, name, work = std::move(work)] {
+      // Naming another thread would go through /proc, which slows every fork.
+      pthread_setname_np(pthread_self(), name);
       id_ = static_cast<pid_t>(syscall(SYS_gettid));
       work();
     });
-    pthread_setname_np(thread_->native_handle(), name);
   } catch (const std::exception&) {
     thread_.reset();
   }
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return is_started();
+}
+
+void HelperThread::MoveToThisProcessor() {
+  cpu_set_t here = {};
+  CPU_SET(sched_getcpu(), &here);
+  pthread_setaffinity_np(handle(), sizeof here, &here);
 }
 
 void HelperThread::Join() {

@@ -20,6 +20,10 @@ class HelperThread {
 
   // Returns false if there is no room for another thread. The object must then stay where it is.
   bool Start(const char* name, std::function<void()> work);
+  // For a thread that is about to be joined, and might otherwise queue behind a busy one while the
+  // caller's processor is idle. Its work must not be able to return yet, since glibc applies the
+  // affinity of a thread that has ended to the caller.
+  void MoveToThisProcessor();
   // Waits for the work to return, if the thread was started.
   void Join();
 

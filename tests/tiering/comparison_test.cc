@@ -81,11 +81,12 @@ TEST_F(Trials, AnEarlierRunWithOtherWorkIsNotBelieved) {
 TEST(Budget, IsEmptyAtFirstInALaterChild) {
   const auto child_has_budget = [] {
     if (fork() == 0) {
-      OpenBudgetInChild();
-      _exit(Budget() > Duration() ? 1 : 0);
+      const bool is_open = OpenBudgetInChild() <= Clock::now();
+      _exit(is_open != (Budget() > Duration()) ? 2 : static_cast<int>(is_open));
     }
     int status = 0;
     wait(&status);
+    EXPECT_NE(WEXITSTATUS(status), 2) << "The time that was returned contradicts the budget.";
     return WEXITSTATUS(status) == 1;
   };
   AddSaving(std::chrono::hours(24));

@@ -159,6 +159,18 @@ def test_children_are_accelerated(folder, method):
     assert run(folder)[0] == "7\n"
 
 
+def test_a_worker_of_a_later_pool_is_accelerated_once_it_has_lived_for_a_while(folder):
+    ending = """
+        import multiprocessing
+        for task in (int, main):
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                print(pool.apply(task))
+                time.sleep(0.1)
+    """
+    folder.write("a.py", PRELUDE, f"def main():\n{loop(depth=1)}    return 7\n", ending)
+    assert run(folder)[0] == "0\n7\n"
+
+
 def test_fork_finds_no_thread_of_ours_and_both_sides_go_on(folder):
     program = """
         import os, warnings
@@ -173,12 +185,12 @@ def test_fork_finds_no_thread_of_ours_and_both_sides_go_on(folder):
             return len(os.listdir("/proc/self/task"))
 
         first()
-        had_threads = count(0) > 1
+        had_threads, processors = count(0) > 1, os.sched_getaffinity(0)
         if os.fork() == 0:
             second()
             os._exit(0)
         second()
-        print(had_threads, set(counts), os.wait()[1])
+        print(had_threads, set(counts), os.wait()[1], os.sched_getaffinity(0) == processors)
     """
     functions = (
         f"def {name}():\n{loop(depth=1).replace('is_done()', f'is_done({work})')}\n"
@@ -188,7 +200,7 @@ def test_fork_finds_no_thread_of_ours_and_both_sides_go_on(folder):
     folder.write(
         "a.py", PRELUDE, *(each.replace("    total,", starts, 1) for each in functions), program
     )
-    assert run(folder)[0] == "True {1} 0\n"
+    assert run(folder)[0] == "True {1} 0 True\n"
 
 
 def test_exit_does_not_wait_for_llvm_and_saves_the_profile(folder):
