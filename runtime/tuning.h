@@ -696,6 +696,8 @@ inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
 // Until the first budget has been won back, each loss costs that much more than the last, up to
 // this.
 inline constexpr std::chrono::milliseconds kHighestPriceOfLoss{10};
+// While LLVM runs on another processor, the program loses about this share of that time.
+inline constexpr double kShareOfBackgroundTimeLost = 0.1;
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};
 // and none takes longer than this. The passes add up to a half.

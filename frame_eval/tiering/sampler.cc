@@ -127,7 +127,7 @@ class Sampler {
       ActivityScope::has_unbooked_time_ = true;
     } else if (!has_asked_ || IsAnsweredDuringAlert()) {
       // An alert is repeated, since it is lost if the main thread takes the GIL just as it comes.
-      Ask(now);
+      Ask();
     }
     if (is_main_silent && MayOthersBeRunning())
       is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
@@ -147,8 +147,9 @@ class Sampler {
            });
   }
 
-  void Ask(Time now) {
-    asked_at_ = now;
+  // Asking is slow after a sleep, and that must not count as a delay of the main thread's.
+  void Ask() {
+    asked_at_ = Time::max();
     do {
       has_asked_ = true;
       if (!cpython::AskMainThread(interpreter_, Answer)) {
@@ -156,6 +157,7 @@ class Sampler {
         return;
       }
     } while (IsAnsweredDuringAlert());
+    asked_at_ = Clock::now();
   }
 
   // Alerts the main thread. If its answer comes before the alert, it has to be asked again.
@@ -163,7 +165,7 @@ class Sampler {
 
   static int Answer(void* /*unused*/) {
     Sampler& self = Instance();
-    const bool is_late = Clock::now() - self.asked_at_.load() > tuning::kDelayOfLibrary;
+    const bool is_late = Clock::now() - tuning::kDelayOfLibrary > self.asked_at_.load();
     self.has_asked_ = false;
     if (!MayStartThreads()) return 0;
     self.Hasten(self.longest_interval_);
