@@ -53,6 +53,11 @@ class CallContext {
   // Carries out one of the host's own operations. `slots` holds the operands and takes the results.
   // Returns the work done, or a negative number to make the region leave.
   virtual int64_t Perform(int64_t /*operation*/, int64_t* /*slots*/) { return -1; }
+  // Deals with an exit that a direct call has taken, other than a simple return. Its results are
+  // those of `Perform`. See direct_calls.h.
+  virtual int64_t FinishCall(int64_t /*operation*/, int64_t /*exit*/, int64_t* /*slots*/) {
+    return -1;
+  }
   // Called before some polls, with all of the host's objects that are still live in the region.
   virtual void CollectGarbage(absl::Span<const int64_t> /*roots*/) {}
   // Called before work that is long enough to let the host's other threads run.

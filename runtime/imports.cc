@@ -117,6 +117,10 @@ int64_t Poll(CallContext* context, int64_t keeps_work) {
   return context->Poll(keeps_work != 0) ? 0 : -1;
 }
 
+int64_t FinishCall(CallContext* context, int64_t operation, int64_t exit, int64_t* slots) {
+  return context->FinishCall(operation, exit, slots);
+}
+
 int64_t Perform(CallContext* context, int64_t operation, int64_t* slots) {
   context->Flush();
   return context->Perform(operation, slots);
@@ -197,9 +201,10 @@ std::vector<Import> Imports() {
       Named("sf.host_function.f64", CallHostFunction<double>),
       Named("sf.host_vector.f32", CallHostLoop<float>),
       Named("sf.host_vector.f64", CallHostLoop<double>), Named("sf.call_core_loop", CallCoreLoop),
-      Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.note_errors", NoteErrors),
-      Named("sf.note_result", NoteResult), Named("sf.allocate_reserved", AllocateReserved),
-      Named("sf.mark", Mark), Named("sf.tidy", CollectGarbage), Named("sf.host_state", HostState),
+      Named("sf.poll", Poll), Named("sf.perform", Perform), Named("sf.finish_call", FinishCall),
+      Named("sf.note_errors", NoteErrors), Named("sf.note_result", NoteResult),
+      Named("sf.allocate_reserved", AllocateReserved), Named("sf.mark", Mark),
+      Named("sf.tidy", CollectGarbage), Named("sf.host_state", HostState),
       Named("sf.iteration_counters", IterationCounters), Named("sf.tape_push", PushOnTape),
       Named("sf.tape_pop", PopFromTape), Named("sf.tape", ActOnTape), Named("sf.shadow", ShadowOf),
       Named("sf.integer_power_overflows", IntegerPowerOverflows),

@@ -53,6 +53,8 @@ inline constexpr int kLargestPeeledLoop = 400;
 // A longer function is not inlined. A real call costs little beside it, and each copy would take
 // long to compile.
 inline constexpr int kLongestInlined = 2000;
+// A recursive function this short may be inlined into itself once.
+inline constexpr int kLongestInlinedIntoItself = 40;
 // How many frames may be inlined in one another.
 inline constexpr size_t kDeepestInlining = 32;
 // Code with no decorator always inlines a function this short.
@@ -177,6 +179,14 @@ inline constexpr size_t kMostKeptObjects = 4096;
 inline constexpr int64_t kMostKeptBytes = int64_t{4} << 20;
 // Straight code has no poll, so it leaves its region once library calls have returned this much.
 inline constexpr int64_t kMostKeptBytesWithoutPoll = int64_t{16} << 20;
+// A run grows up to this many strings in place,
+inline constexpr size_t kMostGrowingStrings = 8;
+// once they have this many characters.
+inline constexpr int64_t kShortestGrowingString = 64;
+// An append may copy this many characters that CPython might have left in place,
+inline constexpr int64_t kFirstAllowanceOfAppend = int64_t{1} << 20;
+// and this many more each time that it runs. Copying them takes less time than an exit does.
+inline constexpr int64_t kAllowancePerAppend = 2048;
 // Arrays from library calls are checked for being unused after this many have been added,
 inline constexpr size_t kArraysBetweenReleases = 8;
 // or at once for one of this size.
@@ -412,7 +422,9 @@ inline constexpr int64_t kWorkOfMaskElement = 50;
 inline constexpr int64_t kWorkOfLaunch = 1000;
 // a fast path, together with the code that leads to it,
 inline constexpr int64_t kWorkOfFastPath = 500;
-// a recursive call,
+// a direct call,
+inline constexpr int64_t kWorkOfDirectCall = 300;
+// a recursive call that the host makes,
 inline constexpr int64_t kWorkOfRecursiveCall = 1000;
 // a library call,
 inline constexpr int64_t kWorkOfLibraryCall = 100'000;
@@ -593,6 +605,10 @@ inline constexpr size_t kNewStackBytes = size_t{16} << 20;
 inline constexpr size_t kStackBytesBetweenChecks = size_t{256} << 10;
 // Leaving a compiled recursion makes real frames, which take this many times the stack.
 inline constexpr size_t kStackGrowthOnLeaving = 6;
+// For direct calls, which take little stack, each frame is reckoned at this.
+inline constexpr size_t kBytesOfFrameOnLeaving = size_t{8} << 10;
+// Direct calls have the host look at the stack whenever it has grown by this much.
+inline constexpr size_t kStackBytesBetweenHostChecks = size_t{32} << 10;
 // What the program must have left beyond those frames.
 inline constexpr size_t kHeadroomForProgram = size_t{16} << 20;
 

@@ -18,6 +18,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "codegen/ir/attributes.h"
+#include "codegen/ir/direct_call.h"
 #include "codegen/ir/fast_path.h"
 #include "codegen/ir/layout.h"
 #include "codegen/ir/ops.h"
@@ -280,8 +281,10 @@ class Graph {
   std::vector<ErrorSite> error_sites;
   std::map<const Node*, LoopVerdict> loop_verdicts;
   Probes probes;
-  // For each poll at which the host may collect garbage, the values that refer to its objects.
+  // For each poll or direct call at which the host may collect garbage, the values that refer to
+  // its objects.
   std::map<const Node*, Values> roots;
+  std::map<const Node*, DirectCall> direct_calls;
   // If this is set, the graph has no nodes and serves only to compile the kernel's checked form.
   // Its code returns the address of that form in place of an exit's id.
   std::shared_ptr<const Kernel> checked_kernel;

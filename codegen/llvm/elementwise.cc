@@ -141,6 +141,26 @@ Value* Cast(Emitter& emit, Value* value, DType from, DType to) {
   return emit.CreateSIToFP(value, type);
 }
 
+// The CPU cannot divide vectors of integers, so narrow ones are divided as floats. Truncation gives
+// the exact quotient: one that is not whole lies at least `1 / a` of its size from the next whole
+// number, and the float's rounding error is smaller than that.
+Value* TruncatedQuotient(Emitter& emit, DType dtype, Value* a, Value* b, bool is_by_constant) {
+  if (is_by_constant || emit.unit().is_npu || !a->getType()->isVectorTy() || SizeOf(dtype) > 4)
+    return IsSigned(dtype) ? emit.CreateSDiv(a, b) : emit.CreateUDiv(a, b);
+  llvm::Type* whole = a->getType()->getWithNewBitWidth(32);
+  llvm::Type* real =
+      a->getType()->getWithNewType(SizeOf(dtype) == 4 ? emit.getDoubleTy() : emit.getFloatTy());
+  if (dtype == DType::kUInt32) {
+    return emit.CreateFPToUI(
+        emit.CreateFDiv(emit.CreateUIToFP(a, real), emit.CreateUIToFP(b, real)), whole);
+  }
+  const auto as_real = [&](Value* value) {
+    return emit.CreateSIToFP(emit.CreateIntCast(value, whole, IsSigned(dtype)), real);
+  };
+  return emit.CreateTrunc(emit.CreateFPToSI(emit.CreateFDiv(as_real(a), as_real(b)), whole),
+                          a->getType());
+}
+
 // The hardware traps on a zero divisor and on the smallest integer divided by -1, so those lanes
 // divide by 1 instead.
 Value* IntegerDivision(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
@@ -160,7 +180,8 @@ Value* IntegerDivision(Emitter& emit, Op op, DType dtype, Value* a, Value* b) {
     }
   }
   Value* divisor = emit.CreateSelect(unsafe, IntLike(b, 1), b);
-  Value* quotient = IsSigned(dtype) ? emit.CreateSDiv(a, divisor) : emit.CreateUDiv(a, divisor);
+  Value* quotient =
+      TruncatedQuotient(emit, dtype, a, divisor, llvm::isa_and_present<llvm::Constant>(Uniform(b)));
   Value* remainder = emit.CreateSub(a, emit.CreateMul(quotient, divisor));
   if (IsSigned(dtype) && op != Op::kFmod) {
     Value* rounded_up = emit.CreateAnd(emit.CreateIsNotNull(remainder),

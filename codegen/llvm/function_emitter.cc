@@ -59,6 +59,7 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
   llvm::Function* function =
       emit_.BeginFunction(name, llvm::StructType::get(integer, integer), parameters);
   context_ = function->getArg(0);
+  inputs_ = function->getArg(1);
   outputs_ = function->getArg(2);
   fuel_ = emit_.Variable(emit_.getInt64(tuning::kWorkBetweenPolls));
   has_batch_ = emit_.Variable(emit_.getFalse());
@@ -77,13 +78,16 @@ void FunctionEmitter::EmitRegion() {
   const ir::Region& body = *graph_.body();
   llvm::Function* function = Begin(kRegionSymbol, 0, body);
   function->setLinkage(llvm::Function::ExternalLinkage);
-  LoadSlots(body.parameters, function->getArg(1));
+  LoadSlots(body.parameters, inputs_);
   reserves_buffers_ = graph_.is_hot && !emit_.unit().is_npu;
   Walk(body, [this](const Node* node) {
     reserves_buffers_ &= node->op != Op::kTape && node->op != Op::kShadow;
   });
-  if (graph_.has_fast_paths)
+  if (!graph_.direct_calls.empty()) {
+    BeginCallee();
+  } else if (graph_.has_fast_paths) {
     host_state_ = emit_.CallImport("sf.host_state", emit_.getInt64Ty(), {context_});
+  }
   emits_timing_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
   if (emits_timing_marks_) EmitTimingMark(body.nodes.front()->location);
   EmitNodes(body);

@@ -2,7 +2,7 @@
 //
 // The function is either a whole region or the body of a parallel loop. It holds the control flow,
 // the scalar code and the exits, and calls kernels and the runtime for work on arrays. Both targets
-// use this class. Its methods are spread over the four files that are named below.
+// use this class. Its methods are spread over the five files that are named below.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -66,6 +66,20 @@ class FunctionEmitter {
 
   // host_emitter.cc
   void EmitHost(const ir::Node& node);
+  // Has the host carry out the node's operation.
+  void Perform(const ir::Node& node);
+
+  // call_emitter.cc
+  // These take the offset of a field of `runtime::DirectCalls`.
+  Value* CallField(size_t offset);
+  Value* LoadCallField(size_t offset);
+  void BeginCallee();
+  // Whether the fuel or the stack has run low.
+  Value* NeedsHostBeforeCall();
+  // Shows the objects to the collector until the call returns. Returns the caller's own record.
+  Value* PushRoots(const ir::Values& roots);
+  void EmitCallCheck(const ir::Node& node, const ir::DirectCall& call);
+  void EmitCall(const ir::Node& node, const ir::DirectCall& call);
 
   // probes.cc
   // A symbol for a kernel or a loop. It includes the source location if that is wanted for `perf`.
@@ -93,7 +107,9 @@ class FunctionEmitter {
   bool reserves_buffers_ = false;
   const ir::Node* timed_loop_ = nullptr;  // The innermost timed loop around the present node.
   Value* context_ = nullptr;
+  Value* inputs_ = nullptr;
   Value* outputs_ = nullptr;
+  Value* caller_roots_ = nullptr;  // Room for a `runtime::CallerRoots` and its objects.
   Value* host_state_ = nullptr;
   Value* counters_ = nullptr;  // `CallContext::iterations`, if a loop counts its iterations.
   // Scratch slots for arguments that are passed to the runtime in memory.

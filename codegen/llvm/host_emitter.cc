@@ -101,17 +101,20 @@ class FastPathEmitter {
 
 }  // namespace
 
-void FunctionEmitter::EmitHost(const ir::Node& node) {
-  const Values operands = Get(node.operands);
-  const auto perform = [&] {
-    ConsumeFuel(CallOrLeave("sf.perform",
-                            {emit_.getInt64(node.Get<ir::HostAttributes>().operation),
-                             StoreSlots(operands, arguments_)},
-                            node));
-    LoadSlots(node.results, arguments_);
-  };
-  if (node.fast_paths.empty()) return perform();
+void FunctionEmitter::Perform(const ir::Node& node) {
+  ConsumeFuel(CallOrLeave("sf.perform",
+                          {emit_.getInt64(node.Get<ir::HostAttributes>().operation),
+                           StoreSlots(Get(node.operands), arguments_)},
+                          node));
+  LoadSlots(node.results, arguments_);
+}
 
+void FunctionEmitter::EmitHost(const ir::Node& node) {
+  if (const auto call = graph_.direct_calls.find(&node); call != graph_.direct_calls.end())
+    return call->second.is_check ? EmitCallCheck(node, call->second) : EmitCall(node, call->second);
+  if (node.fast_paths.empty()) return Perform(node);
+
+  const Values operands = Get(node.operands);
   llvm::Type* type = node.results.empty() ? nullptr : emit_.TypeOf(node.result()->dtype());
   llvm::AllocaInst* result = type != nullptr ? emit_.NewVariable(type) : nullptr;
   llvm::BasicBlock* done = emit_.NewBlock();
@@ -126,7 +129,7 @@ void FunctionEmitter::EmitHost(const ir::Node& node) {
     finish(value);
     emit_.SetInsertPoint(emitter.declined());
   }
-  perform();
+  Perform(node);
   finish(result != nullptr ? Get(node.result()) : nullptr);
   emit_.SetInsertPoint(done);
   if (result != nullptr) values_[node.result()] = emit_.Read(result);

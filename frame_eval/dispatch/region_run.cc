@@ -1,10 +1,7 @@
 #include "frame_eval/dispatch/region_run.h"
 
-#include <ranges>
-
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/pending_error.h"
-#include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/gil.h"
@@ -50,20 +47,12 @@ RegionRun::~RegionRun() {
   if (heap_ != nullptr) runtime::tally.escaped_objects += heap_->escapes();
 }
 
-RegionRun::RegionRun(RegionRun* caller)
-    : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
-                {caller->warning_errors, caller->stopping_errors}, caller) {
-  strategy = caller->strategy;
-  supervisor = caller->supervisor;
-  account = caller->account;
-}
-
 absl::StatusOr<VariantExit*> RegionRun::Run(runtime::DeviceCounts& counts) {
   const ActivityScope activity(thread_, ActivityScope::kCompiled, *account,
                                variant_.defers_writes || variant_.hoists_work);
   VariantExit* exit = nullptr;
   if (variant_.offloaded == nullptr) {
-    exit = &RunWith(inputs_.slots.data());
+    exit = &RunWith(variant_.has_direct_calls ? OpenDirectCalls() : inputs_.slots.data());
   } else {
     runtime::DeviceCounts own;
     const absl::StatusOr<int64_t> number = RunOnNpu(own);
@@ -113,6 +102,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
   VariantExit& exit = variant_.exits[outcome.exit];
   CountWork(outcome.work);
   TakeGil();
+  CountDirectCalls();
   RevealAll();
   if (!warnings.empty()) DropRepeatedWarnings(exit);
   return exit;
@@ -156,7 +146,10 @@ bool RegionRun::IsPollOverdue() {
 void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
   if (!heap_->IsWorthCollecting(kept_bytes_)) return;
   TakeGil();
-  if (runtime::HasReserve()) CollectHeap(roots);
+  if (!runtime::HasReserve()) return;
+  std::vector<int64_t> all(roots.begin(), roots.end());
+  if (calls_ != nullptr) AddRootsOfCallers(all);
+  CollectHeap(all);
 }
 
 bool RegionRun::Poll(bool keeps_work) {
@@ -164,6 +157,7 @@ bool RegionRun::Poll(bool keeps_work) {
   CountWork(tuning::kWorkBetweenPolls);
   if (KeepsTooMuch(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   // The supervisor needs the GIL, so a region that has released it asks less often.
+  if (!has_released_gil_) CountDirectCalls();
   if (!has_released_gil_ && keeps_work && !supervisor->MayRegionGoOn(iterations)) return false;
   const bool needs_gil = std::exchange(has_performed_, false);
   // Signal handlers and other threads must see the pending assignments, which takes an exit.
@@ -176,6 +170,7 @@ bool RegionRun::Poll(bool keeps_work) {
     return true;
   const bool was_unsupervised = has_released_gil_ && keeps_work;
   TakeGil();
+  CountDirectCalls();
   if (was_unsupervised && !supervisor->MayRegionGoOn(iterations)) return false;
   ForgetGenerator();
   GiveWarnings();
@@ -203,122 +198,33 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
   ++operations_;
   if (operation.kind == objects::Operation::Kind::kDescend) return CheckRecursiveCall(operation);
-  if (operation.kind != objects::Operation::Kind::kRecurse) {
-    const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
-    if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
-    // The call issues its own warnings at once, so those of the earlier work must go out first.
-    if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
-      GiveWarnings();
-      if (exception) return objects::kFailed;
-    }
-    const int64_t bytes_before = kept_bytes_;
-    const auto call_library = [&] {
-      const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
-      return CallLibrary(operation, slots);
-    };
-    int64_t work = calls_library ? call_library() : Execute(operation, slots);
-    if (work != objects::kFailed) {
-      constexpr int64_t kCacheLine = 64;
-      if (!calls_library)
-        further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
-      work += (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
-      const bool is_reading_due =
-          operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
-      if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
-    }
-    if (calls_library && unexpected && !operation.is_repeated)
-      unwound.push_back({.slots = {unexpected}});
-    work_of_operations_ += std::max<int64_t>(work, 0);
-    return work;
-  }
-  if (StackBytesLeft() >= tuning::kStackForCall) return Recurse(operation, slots);
-  int64_t work = objects::kFailed;
-  CallOnNewStack([&] {
-    work = Recurse(operation, slots);
-    return nullptr;
-  });
-  if (PyErr_Occurred() != nullptr) exception = TakeException();
-  return work;
-}
-
-int64_t RegionRun::CheckRecursiveCall(const objects::Operation& operation) {
-  if (cpython::RecursionLeft(thread_) <= depth_ + operation.frames) return objects::kFailed;
-  lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
-  if (lacks_stack_ || !supervisor->MayRecurse()) return objects::kFailed;
-  if (!cpython::IsInterrupted(thread_)) return 0;
-  ForgetGenerator();
-  exception = LetOthersRun(thread_);
-  return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? objects::kFailed : 0;
-}
-
-int64_t RegionRun::Recurse(const objects::Operation& operation, int64_t* slots) {
-  absl::InlinedVector<int64_t, 16> arguments(input_slots_, input_slots_ + inputs_.slots.size());
-  RegionRun callee(this);
-  callee.depth_ = depth_ + operation.frames;
-  int operand = 0;
-  for (const auto& [slot, by_address] : operation.passed) {
-    ++operand;
-    if (!by_address) {
-      arguments[slot] =
-          slots[operation.operands.deopt_values[operation.operands.values[operand]].index];
-      continue;
-    }
-    PyRef made;
-    PyObject* object = Operand(operation, operand, slots, made);
-    if (object == nullptr) {
-      exception = TakeException();
-      return objects::kFailed;
-    }
-    if (made) callee.kept_.push_back(std::move(made));
-    arguments[slot] = std::bit_cast<int64_t>(object);
-  }
-  PrepareForCall();
-  VariantExit& exit = callee.RunWith(arguments.data());
-  TakeWarnings(callee);
-  work_ += callee.work_ + tuning::kWorkOfRecursiveCall;
-  further_events_ += callee.host_events();
-  if (exit.kind != ir::ExitKind::kReturn) return Unwind(callee, exit);
-  const SnapshotPlan& plan = variant_.snapshots[exit.snapshot];
-  const DeoptValue& deopt_value = plan.deopt_values[plan.values[0]];
-  const Guard::Kind wanted = operation.expected.kind;
-  if (deopt_value.form == Form::kPythonScalar &&
-      ((wanted == Guard::Kind::kInt && deopt_value.dtype == DType::kInt64) ||
-       (wanted == Guard::Kind::kFloat && deopt_value.dtype == DType::kFloat64))) {
-    slots[0] = callee.outputs_[deopt_value.index];
-    return 0;
+  if (operation.kind == objects::Operation::Kind::kRecurse) return Recurse(operation, slots);
+  const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
+  if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+  // The call issues its own warnings at once, so those of the earlier work must go out first.
+  if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
+    GiveWarnings();
+    if (exception) return objects::kFailed;
   }
   const int64_t bytes_before = kept_bytes_;
-  Materializer made = callee.Materialize(exit);
-  PyObject* result = made.Get(plan.values[0]);
-  if (result == nullptr) {
-    exception = TakeException();
-    return objects::kFailed;
+  const auto call_library = [&] {
+    const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
+    return CallLibrary(operation, slots);
+  };
+  int64_t work = calls_library ? call_library() : Execute(operation, slots);
+  if (work != objects::kFailed) {
+    constexpr int64_t kCacheLine = 64;
+    if (!calls_library)
+      further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
+    work += (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
+    const bool is_reading_due =
+        operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
+    if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
   }
-  if (Py_REFCNT(result) <= 2) CountKeptBytes(result);
-  if (Deliver(operation, result, slots) != objects::kFailed)
-    return (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
-  unwound.push_back({.slots = {PyRef::Borrow(result)}});
-  return objects::kFailed;
-}
-
-int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
-  Materializer made = callee.Materialize(exit);
-  unwound = std::move(callee.unwound);
-  for (const SnapshotPlan::Frame& planned :
-       std::views::reverse(variant_.snapshots[exit.snapshot].frames))
-    unwound.push_back(made.MakeFrame(planned));
-  inner_exit = callee.inner_exit != nullptr ? callee.inner_exit : &exit;
-  unexpected = std::move(callee.unexpected);
-  met_hoisted_container = callee.met_hoisted_container;
-  meets_finalizer = callee.meets_finalizer;
-  keeps_too_much = callee.keeps_too_much;
-  lacks_stack_ = callee.lacks_stack_;
-  exception = std::move(callee.exception);
-  if (made.failed()) {
-    exception = TakeException();
-    unwound.clear();
-  }
-  return objects::kFailed;
+  if (calls_library && unexpected && !operation.is_repeated)
+    unwound.push_back({.slots = {unexpected}});
+  work_of_operations_ += std::max<int64_t>(work, 0);
+  return work;
 }
 
 void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {

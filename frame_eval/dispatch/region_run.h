@@ -4,9 +4,6 @@
 // work on objects and to announce long work, and this class answers with the GIL in the right
 // state. A callback that fails makes the region take an exit. The `Activation` then reads the
 // reason from this object, and rebuilds the frames from its output slots; see activation.h.
-//
-// A recursive call runs the same code under a nested `RegionRun`. If that run takes any exit but a
-// return, each outer run must leave too, and adds its own frames to `unwound` on the way out.
 #pragma once
 
 #include <chrono>
@@ -19,6 +16,7 @@
 #include "frame_eval/dispatch/supervisor.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/objects/operations/object_runtime.h"
+#include "runtime/direct_calls.h"
 #include "runtime/platform/reserve.h"
 
 namespace stillframe {
@@ -64,9 +62,6 @@ class RegionRun final : public objects::ObjectRuntime {
   VariantExit* inner_exit = nullptr;
 
  private:
-  // Makes the run for a recursive call.
-  explicit RegionRun(RegionRun* caller);
-
   VariantExit& RunWith(const int64_t* slots);
   absl::StatusOr<int64_t> RunOnNpu(runtime::DeviceCounts& counts);
   // Finishes any batched kernels, takes the GIL back, and returns the exit.
@@ -85,14 +80,34 @@ class RegionRun final : public objects::ObjectRuntime {
   }
   // Whether a signal or another thread has waited so long that the next iteration should poll.
   bool IsPollOverdue();
-  // Checks, before a recursive call, that the recursion limit and the stack allow it, and polls.
-  int64_t CheckRecursiveCall(const objects::Operation& operation);
-  int64_t Recurse(const objects::Operation& operation, int64_t* slots);
-  // Materialises the frames of a recursive run that has left early, and makes this run leave too.
-  int64_t Unwind(RegionRun& callee, VariantExit& exit);
   // Drops the warnings from work since the exit's snapshot, because that work will be repeated.
   void DropRepeatedWarnings(const VariantExit& exit);
   void GiveWarnings();
+
+  // This group is in recursive_calls.cc. The first makes a nested run.
+  explicit RegionRun(RegionRun* caller);
+  // Returns the input slots for a region that calls itself directly.
+  int64_t* OpenDirectCalls();
+  // How many Python frames the recursive calls in progress stand for.
+  int64_t depth() const;
+  void CountDirectCalls();
+  void AddRootsOfCallers(std::vector<int64_t>& roots) const;
+  // Checks that the recursion limit and the stack allow a call, and polls.
+  int64_t CheckRecursiveCall(const objects::Operation& operation);
+  int64_t Recurse(const objects::Operation& operation, int64_t* slots);
+  bool PassArguments(const objects::Operation& operation, const int64_t* slots, RegionRun& callee,
+                     int64_t* arguments);
+  int64_t CallInThisRun(const objects::Operation& operation, int64_t* slots);
+  int64_t CallInNestedRun(const objects::Operation& operation, int64_t* slots);
+  int64_t FinishCall(int64_t number, int64_t exit, int64_t* slots) override;
+  // Delivers what the call has returned. After any other exit, it unwinds.
+  int64_t TakeResult(const objects::Operation& operation, RegionRun& callee, VariantExit& exit,
+                     int64_t* slots);
+  // Materialises the frames of a call that has left early, and makes its caller leave too.
+  int64_t Unwind(RegionRun& callee, VariantExit& exit);
+  // Gives up those frames, and has the caller raise the error that is set.
+  int64_t Abandon();
+  int64_t AbandonIfOutOfMemory(absl::FunctionRef<int64_t()> work);
 
   Variant& variant_;
   cpython::Frame real_frame_;
@@ -101,6 +116,9 @@ class RegionRun final : public objects::ObjectRuntime {
   // How many Python frames the outer runs of a recursion stand for. It is 0 in the outermost run.
   int depth_ = 0;
   const int64_t* input_slots_ = nullptr;
+  // These two are set if the region calls itself directly. The first holds the second.
+  std::vector<int64_t> direct_memory_;
+  runtime::DirectCalls* calls_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
   int64_t work_ = 0;
   // The fuel that operations on objects have consumed since the last poll. It brings the next poll

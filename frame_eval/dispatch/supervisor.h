@@ -26,7 +26,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
       : interpreter_(interpreter), call_(call), is_root_(is_root) {
     if (IsSampling() && !is_walking()) [[unlikely]]
       held_.emplace(interpreter.frame);
-    if (!is_root && call.timed != nullptr && interpreter.position == 0) CountRecursiveCall();
+    if (!is_root && interpreter.position == 0) CountRecursiveCalls(1);
   }
   ~Supervisor() override {
     if (run_.has_value() || stepped_for_ != nullptr) [[unlikely]]
@@ -45,9 +45,12 @@ class Supervisor final : public StaticFunctionManager::Policy {
   bool MayRegionGoOn(runtime::IterationCounts& iterations);
   bool is_in_trial() const { return call_.timed != nullptr && call_.timed->is_in_trial(); }
   bool MayRecurse() {
-    if (call_.timed == nullptr) return true;
-    CountRecursiveCall();
-    return !call_.is_stopped && Heed(call_.timed->GoesOn());
+    return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->GoesOn()));
+  }
+  void CountRecursiveCalls(int64_t count) {
+    if (call_.timed != nullptr && call_.site->is_recursive &&
+        &interpreter_.bytecode == &call_.root.bytecode)
+      call_.timed->Count(count);
   }
   // The same where no region is ready, although one was looked for. `variant` may be null.
   bool MayStepInstead(const Variant* variant);
@@ -82,10 +85,6 @@ class Supervisor final : public StaticFunctionManager::Policy {
                                                             Duration taken) override;
   void NoteAdded(const Variant& variant) override;
 
-  void CountRecursiveCall() {
-    if (call_.site->is_recursive && &interpreter_.bytecode == &call_.root.bytecode)
-      call_.timed->Count(1);
-  }
   bool Supervise();
   bool Walk();
   bool LookForSlowLoop();

@@ -86,6 +86,13 @@ bool IsShortOfStack() {
              short_from;
 }
 
+uintptr_t StackLimitForCalls() {
+  const size_t left = StackBytesLeft();
+  if (left == 0) return UINTPTR_MAX;
+  return StackPointer() + tuning::kStackForCall -
+         std::min(left, tuning::kStackForCall + tuning::kStackBytesBetweenHostChecks);
+}
+
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call) {
   void* stack = mmap(nullptr, tuning::kNewStackBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);

@@ -16,6 +16,9 @@ size_t StackBytesLeft();
 // left to CPython, whose frames are much smaller.
 bool IsShortOfStack();
 
+// The address to which compiled code may let the stack grow before it asks the two above again.
+uintptr_t StackLimitForCalls();
+
 // `call` must not throw. If there is no memory for a stack, this raises `MemoryError`.
 PyObject* CallOnNewStack(absl::FunctionRef<PyObject*()> call);
 

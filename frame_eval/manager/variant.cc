@@ -10,6 +10,7 @@
 #include "codegen/targets/cpu/cpu_target.h"
 #include "frame_eval/capture/numpy/inner_loops.h"
 #include "frame_eval/manager/npu.h"
+#include "frame_eval/objects/operations/direct_calls.h"
 #include "frame_eval/objects/operations/repeated_calls.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
@@ -132,6 +133,13 @@ absl::Status Compilation::RunPasses() {
   if (lowered_->is_for_npu) {
     offload_ = ir::SplitForNpu(*lowered_);
   } else {
+    objects::PlanDirectCalls(*lowered_, variant.operations, variant.snapshots);
+    variant.has_direct_calls = !lowered_->direct_calls.empty();
+    // The result of a call passes through the output slots, and may be a complex number.
+    variant.output_count = std::max<size_t>(variant.output_count, SlotsOf(DType::kComplex128));
+    if (variant.has_direct_calls &&
+        std::ranges::all_of(variant.operations, &objects::Operation::is_part_of_call))
+      variant.may_lose = always_breaks;
     variant.heap_plan =
         objects::PlanUnboxedHeap(*lowered_, variant.operations, variant.snapshots, variant.inputs);
   }

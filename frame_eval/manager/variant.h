@@ -72,6 +72,7 @@ struct Variant {
   std::optional<int> only_exit;         // The exit at which it ends, if it was not worth compiling.
   std::vector<objects::Operation> operations;
   std::optional<objects::HeapPlan> heap_plan;
+  bool has_direct_calls = false;  // See runtime/direct_calls.h.
   std::vector<SnapshotPlan> snapshots;
   std::vector<bool> snapshot_is_in_loop;
   std::vector<ir::ErrorSite> error_sites;

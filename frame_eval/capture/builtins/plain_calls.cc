@@ -49,7 +49,8 @@ std::vector<Methods> AllMethods() {
       {&PyUnicode_Type, "split rsplit splitlines", Need::kAtom, kTexts},
       {&PyLong_Type, "bit_length bit_count", Need::kAtom, kInt},
       {&PyFloat_Type, "is_integer", Need::kAtom, kBool},
-      {&PyTuple_Type, "index count", Need::kKey, kInt},
+      {&PyTuple_Type, "index", {Need::kSearched, Need::kKey}, kInt},
+      {&PyTuple_Type, "count", Need::kKey, kInt},
       {&PyList_Type, "index", {Need::kSearched, Need::kKey}, kInt},
       {&PyList_Type, "count", Need::kKey, kInt},
       {&PyList_Type, "insert", {Need::kChanged, Need::kAtom, Need::kAnything}, kNone},
@@ -112,9 +113,6 @@ const AbstractValue* CallMethod(Context& context, const Methods& methods, const 
   core::TypePredictor& predictor = context.objects.predictor;
   const AbstractValue* self = call.positional[0];
   const AbstractValue* last = call.positional.back();
-  // With bounds, the search may go past the first equal item, where the check of its need stops.
-  if (name == "index" && IsList(self) && call.positional.size() > 2)
-    core::BailOut(Reason::kListIndexWithBounds);
   const PlainCall plain = {FindAttribute(AsObject(methods.type), name.c_str()), methods.needs,
                            call};
   const bool changes = objects::Changes(methods.needs[0]);
@@ -261,6 +259,7 @@ const AbstractValue* PlainCall::Text(Context& context) const {
 ir::Value* PlainCall::Test(Context& context) const {
   auto [operation, operands] = Prepare(context, *this);
   operation.expected = {Guard::Kind::kBool, &PyBool_Type};
+  operation.searches_items = searches_items;
   return context.objects.Ask(std::move(operation), operands, DType::kBool);
 }
 

@@ -16,6 +16,7 @@ struct PlainCall {
   PyRef function;
   Needs needs;
   Call call;
+  bool searches_items = false;  // See `Operation::searches_items`.
 
   static PlainCall Of(const char* module, const char* function, Needs needs,
                       AbstractValues arguments);

@@ -249,6 +249,9 @@ Value* Contains(Context& context, const AbstractValue* container, const Abstract
       is_hashed ? Needs(Need::kContainer, Need::kKey) : Needs(Need::kSearched, Need::kKey),
       {container, item});
   test.call.name = "in";
+  test.searches_items = std::ranges::count(std::array{&PyList_Type, &PyTuple_Type,
+                                                      &PyDictValues_Type, objects::DequeType()},
+                                           TypeOf(container)) != 0;
   return test.Test(context);
 }
 

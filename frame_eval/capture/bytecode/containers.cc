@@ -59,8 +59,12 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
   const PyTypeObject* type = TypeOf(container);
   if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType())
     core::BailOutOn(Reason::kIndexing, container);
-  const PlainCall get = PlainCall::Of("operator", "getitem", {Need::kContainer, Need::kPrintable},
-                                      {container, PlainIndex(context, key)});
+  key = PlainIndex(context, key);
+  if (const AbstractValue* part =
+          type == &PyUnicode_Type ? GetSubstring(context, container, key) : nullptr)
+    return part;
+  const PlainCall get =
+      PlainCall::Of("operator", "getitem", {Need::kContainer, Need::kPrintable}, {container, key});
   return type == &PyUnicode_Type
              ? get.Text(context)
              : get.Load(context, key->form == Form::kSlice

@@ -170,7 +170,8 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
     return outer.profile == frame.profile &&
            (function->form == Form::kFunction || outer.function->object == function->object);
   };
-  if (context.hints.recursive.contains(frame.profile) || std::ranges::any_of(frames, is_same)) {
+  if (context.hints.recursive.contains(frame.profile) ||
+      (std::ranges::any_of(frames, is_same) && !InlinesIntoItself(context, frame))) {
     if (call.needs_frame) core::BailOut(Reason::kRecursiveCallOfSpecialMethod);
     return Recurse(context, frame);
   }

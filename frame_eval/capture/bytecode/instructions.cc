@@ -95,15 +95,9 @@ const AbstractValue* EvaluateOperator(Context& context, const Instruction& instr
           instruction.flag ? nullptr : SparseProduct(context, op, operands))
     return product;
   if (CallOverload(context, op, operands, instruction.flag)) return nullptr;
-  // A loop of `text += more` takes linear time only if the string grows in place, which only the
-  // interpreter does.
-  const bool is_stored =
-      context.path.frame().bytecode()[context.path.frame().position + 1].opcode ==
-      Opcode::kStoreLocal;
-  if (op == Operator::kAdd && instruction.flag && is_stored &&
-      TypeOf(operands[0]) == &PyUnicode_Type) {
-    core::BailOut(Reason::kStringAppend);
-  }
+  if (const AbstractValue* text =
+          op == Operator::kAdd ? AppendToString(context, operands) : nullptr)
+    return text;
   return ApplyOperatorOfInstruction(context, op, operands, instruction.flag);
 }
 

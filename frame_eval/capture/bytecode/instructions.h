@@ -130,6 +130,14 @@ bool CallSpecial(Context& context, PyObject* name, const AbstractValues& operand
 bool CallOverload(Context& context, Operator op, const AbstractValues& operands, bool in_place);
 bool CallTruthMethod(Context& context, const AbstractValue* value);
 
+// bytecode/strings.cc
+
+// Captures `text[key]` for an int, or for a slice of ints with no step. Otherwise it returns null.
+const AbstractValue* GetSubstring(Context& context, const AbstractValue* text,
+                                  const AbstractValue* key);
+// Captures the `+` of a statement that appends to a string in a local. Otherwise it returns null.
+const AbstractValue* AppendToString(Context& context, AbstractValues operands);
+
 // bytecode/operators.cc
 
 // Applies an operator to numbers, arrays or built-in containers.
@@ -382,6 +390,8 @@ void AddModules(FunctionTable& table);
 
 // Captures a call of a function that is already being captured further out.
 const AbstractValue* Recurse(Context& context, const core::Frame& callee);
+// Whether a recursive call is to be inlined all the same.
+bool InlinesIntoItself(Context& context, const core::Frame& callee);
 
 // builtins/builtins.cc and builtins/math_module.cc
 

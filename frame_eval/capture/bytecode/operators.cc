@@ -102,12 +102,13 @@ const AbstractValue* ApplyToSets(Context& context, Operator op, const AbstractVa
 }
 
 const AbstractValue* Compare(Context& context, Operator op, const AbstractValues& operands) {
-  if (op == Operator::kEqual || op == Operator::kNotEqual) {
+  const bool equates = op == Operator::kEqual || op == Operator::kNotEqual;
+  if (equates) {
     if (ir::Value* equal = AreEqual(context, operands[0], operands[1]))
       return context.values.Python(op == Operator::kEqual ? equal : context.builder.Not(equal));
   }
   RequireNeed(context, Need::kKey, operands[1], absl::StrCat("`", cpython::SymbolOf(op), "` with"));
-  return CallOf(op, false, {Need::kCompared, Need::kAnything}, operands)
+  return CallOf(op, false, {equates ? Need::kEquated : Need::kCompared, Need::kAnything}, operands)
       .Load(context, context.values.Bool(false));
 }
 

@@ -1,9 +1,10 @@
-// Captures recursive calls, which cannot be inlined.
+// Captures recursive calls, which cannot be inlined to their full depth.
 //
 // If the region starts at the top of the recursive function, it calls itself directly, with new
 // values for the arguments that change and the same other inputs. Any other recursive call is a
 // graph break, and the real call then enters such a region.
 #include "frame_eval/capture/bytecode/instructions.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -29,6 +30,19 @@ void LearnArguments(Context& context, const AbstractValues& given) {
 }
 
 }  // namespace
+
+// In a short function of numbers the calls take most of the time, and inlining one level removes
+// more than half of them.
+bool InlinesIntoItself(Context& context, const core::Frame& callee) {
+  const auto is_number_or_unbound = [](const AbstractValue* value) {
+    return value->is_python_scalar() || value->form == Form::kEmpty;
+  };
+  return context.path.state().frame_state.frames.size() == 1 && context.entry.starts_function &&
+         context.policy.can_use_real_objects && !context.policy.needs_virtual_objects &&
+         callee.bytecode().size() <= tuning::kLongestInlinedIntoItself &&
+         !callee.bytecode().HasLoopAfter(-1) &&
+         std::ranges::all_of(callee.slots, is_number_or_unbound);
+}
 
 const AbstractValue* Recurse(Context& context, const core::Frame& callee) {
   const std::vector<core::Frame>& frames = context.path.state().frame_state.frames;

@@ -68,6 +68,10 @@ void Return(Context& context) {
   if (frames.size() == 1 && !context.policy.is_serialized) {
     CheckReleaseOfFrame(context);
     if (context.entry.first_result == nullptr) context.entry.first_result = result;
+    // A direct call takes an object by its address, which also lets it stay unboxed.
+    if (context.hints.recurses && result->input < 0 &&
+        (result->has_identity() || result->form == Form::kTuple))
+      result = context.objects.Materialize(result);
     context.deopt.Return(result);
     return;
   }

@@ -14,10 +14,10 @@ namespace {
 
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
-    "take",    "test",      "are_same",    "length",       "get_element",  "set_element",
-    "append",  "get_entry", "set_entry",   "get_variable", "set_variable", "lacks_attribute",
-    "hide",    "reveal",    "next",        "call",         "require_data", "library_call",
-    "descend", "recurse",   "forced_deopt"};
+    "take",         "test",         "are_same",  "length",       "get_element",   "set_element",
+    "append",       "get_entry",    "set_entry", "get_variable", "set_variable",  "lacks_attribute",
+    "hide",         "reveal",       "next",      "call",         "get_substring", "append_string",
+    "require_data", "library_call", "descend",   "recurse",      "forced_deopt"};
 
 ir::HostRole RoleOf(const Operation& operation) {
   using enum Operation::Kind;
@@ -84,7 +84,7 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
     Use use = !is_first && (changes || is_stored) ? Use::kKeeps : Use::kKeepsItems;
     if (!changes && (operation.kind == Operation::Kind::kGetEntry || need == Need::kKey ||
                      need == Need::kSearched || need == Need::kPrintable ||
-                     operation.needs[0] == Need::kCompared))
+                     operation.needs[0] == Need::kCompared || operation.needs[0] == Need::kEquated))
       use = Use::kCompares;
     prepared.push_back(Prepare(
         operand, context_.policy.needs_virtual_objects ? Use::kCompares : use, false, operands));
@@ -339,13 +339,26 @@ const AbstractValue* RealObjects::Change(Operation operation, const AbstractValu
 
 const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractValues& operands,
                                           const AbstractValue* likely) {
-  const AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
+  AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
+  // A direct call can pass only numbers and addresses, and check only for numbers and constants.
+  for (const AbstractValue*& argument : std::span(prepared).subspan(1)) {
+    if (!argument->is_numeric() && argument->form != Form::kUnion &&
+        argument->form != Form::kComplex)
+      argument = Materialize(argument);
+  }
   const int feedback_slot = NewFeedbackSlot();
-  const std::vector<ValueClass> classes = Predict(feedback_slot, likely);
+  std::vector<ValueClass> classes = Predict(feedback_slot, likely);
+  // Only a check can miss, and so find out that the result is a number which needs no box.
+  const Frame& frame = context_.path.before().frame();
+  if (classes.empty() && !FeedbackSlotAt(feedback_slot).IsMegamorphic() &&
+      frame.bytecode()[frame.position + 1].opcode != cpython::Opcode::kPop)
+    classes = {{{Guard::Kind::kInt, &PyLong_Type}}};
+  const bool is_checked = classes.size() == 1 && (classes[0].guard.is_numeric() ||
+                                                  classes[0].guard.kind == Guard::Kind::kIdentity);
   context_.deopt_points.NoteChangeOf(prepared[0]);
   return context_.heap.ChangeOnce([&] {
-    return Receive(std::move(operation), prepared, classes.size() == 1 ? classes[0] : AnyObject(),
-                   likely, context_.deopt.ExitInCall(feedback_slot));
+    return Receive(std::move(operation), prepared, is_checked ? classes[0] : AnyObject(), likely,
+                   context_.deopt.ExitInCall(feedback_slot));
   });
 }
 

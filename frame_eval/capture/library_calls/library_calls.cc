@@ -133,6 +133,15 @@ AbstractValues OperandsOf(const Call& call) {
   return operands;
 }
 
+// Returns the argument from which the call only picks items, if there is one that has no other use.
+const AbstractValue* PopulationOf(const Call& call) {
+  const bool picks = call.name.ends_with("Random.sample") || call.name.ends_with("Random.choices");
+  return picks && call.positional.size() > 1 &&
+                 std::ranges::count(OperandsOf(call), call.positional[1]) == 1
+             ? call.positional[1]
+             : nullptr;
+}
+
 const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect effect,
                                  const Call& call, const AbstractValues& operands) {
   NoteLibraryCall(context);
@@ -198,10 +207,11 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
   if (context.policy.is_serialized) doubtful.clear();
   for (const AbstractValue* part : doubtful) {
     if (changes_lists) context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(part));
-    context.objects.Ask(
-        {.kind = Operation::Kind::kRequireData,
-         .needs = changes_lists ? objects::Need::kChanged : objects::Need::kAnything},
-        {part}, std::nullopt);
+    const objects::Need need = changes_lists                ? objects::Need::kChanged
+                               : part == PopulationOf(call) ? objects::Need::kSequence
+                                                            : objects::Need::kAnything;
+    context.objects.Ask({.kind = Operation::Kind::kRequireData, .needs = need}, {part},
+                        std::nullopt);
   }
   return CallLibrary(context, function, effect, call, operands);
 }

@@ -265,6 +265,9 @@ class FastPathWriter {
 
   void Put(Word tagged_value, const DeoptValue& deopt_value) {
     const Item item = ItemOf(deopt_value);
+    // Only the slow path takes the reference that keeps a stored string from growing.
+    if (plan_.grows_strings && deopt_value.form == Form::kObject)
+      ClassOf(item.bits).IsNot(Address(&PyUnicode_Type)).Require();
     tagged_value.Store(offsetof(TaggedValue, bits), item.bits);
     tagged_value.Store(offsetof(TaggedValue, tag), item.tag, 1);
   }

@@ -64,7 +64,7 @@ ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
 }
 
 // The operations that are inside loops, deepest first, and those loops. A loop counts only if it
-// has a back edge.
+// has a back edge. A recursion counts as a loop around the whole region.
 struct Repetition {
   std::multimap<int, ir::Node*, std::greater<>> operations;
   absl::flat_hash_set<const ir::Node*> loops;
@@ -80,7 +80,7 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
     if (node->op != ir::Op::kHost ||
         operations[node->Get<ir::HostAttributes>().operation].draw != nullptr)
       return;
-    int depth = 0;
+    int depth = graph.direct_calls.empty() ? 0 : 1;
     for (const ir::Node* outer = node; outer != nullptr; outer = outer->parent->parent) {
       if (!repeating.contains(outer)) continue;
       ++depth;
@@ -96,8 +96,8 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
 std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
                                         const std::vector<SnapshotPlan>& snapshots,
                                         const InputPlan& inputs) {
-  // Each level of a recursion is a separate run, so whatever it passes on would escape at once.
-  if (std::ranges::count(operations, Operation::Kind::kRecurse, &Operation::kind) != 0)
+  // If each level of a recursion is a separate run, whatever it passes on would escape at once.
+  if (lowered.direct_calls.empty() && std::ranges::any_of(operations, &Operation::is_part_of_call))
     return std::nullopt;
   const Repetition repetition = FindRepetition(lowered, operations);
   if (repetition.operations.empty()) return std::nullopt;
@@ -105,11 +105,18 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
   for (Operation& operation : operations) {
     AssignShapes(operation.operands.deopt_values, plan.shapes);
     operation.unboxed_call = UnboxedCallOf(operation);
+    plan.grows_strings |= operation.may_grow;
   }
   const bool doubles = repetition.operations.size() <= tuning::kMostDoubledFastPaths;
   size_t count = 0;
   for (const auto& [depth, node] : repetition.operations) {
     Operation& operation = operations[node->Get<ir::HostAttributes>().operation];
+    if (operation.kind == Operation::Kind::kDescend) continue;
+    if (operation.kind == Operation::Kind::kRecurse) {
+      lowered.roots[node] = RootsAt(*node->exit->snapshot, snapshots[node->exit->snapshot->id]);
+      continue;
+    }
+    if (count >= tuning::kMostFastPaths) continue;
     const auto add = [&, &all = node->fast_paths](bool is_unboxed) {
       if (std::optional<ir::FastPath> fast_path = FastPathFor(operation, is_unboxed, plan, inputs))
         all.push_back(*std::move(fast_path));
@@ -117,7 +124,6 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
     if (operation.subject.is_likely_unboxed) add(true);
     if (!operation.subject.is_likely_unboxed || doubles) add(false);
     count += node->fast_paths.size();
-    if (count >= tuning::kMostFastPaths) break;
   }
   lowered.has_fast_paths = count > 0;
   for (const ir::Node* loop : repetition.loops) {

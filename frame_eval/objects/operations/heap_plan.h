@@ -32,6 +32,7 @@ struct HeapPlan {
   // The initial values of the words that follow `heap::State`: addresses, inputs and inline caches.
   std::vector<int64_t> words;
   std::map<int, int> input_words;  // Maps an input to the index of its first word.
+  bool grows_strings = false;      // See growing_strings.h.
 };
 
 // Returns nothing for a region that would not benefit. `snapshots` is indexed by snapshot id.

@@ -22,7 +22,7 @@ std::optional<bool> IsBefore(PyObject* left, PyObject* right) {
     return PyFloat_AS_DOUBLE(first) < PyFloat_AS_DOUBLE(second);
   // No dict may be read, since the region may have deferred assignments to it.
   const auto permits = [](PyObject* /*dict*/, bool /*changes*/) { return false; };
-  const int is_before = MeetsNeed(Need::kCompared, left, permits, right)
+  const int is_before = MeetsNeed(Need::kCompared, left, permits, {&right, 1})
                             ? PyObject_RichCompareBool(left, right, Py_LT)
                             : -1;
   return is_before >= 0 ? std::optional(is_before != 0) : std::nullopt;

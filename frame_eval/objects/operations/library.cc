@@ -26,9 +26,11 @@ int64_t WorkOn(PyObject* object) {
 int64_t ObjectRuntime::RequireData(const Operation& operation, const int64_t* slots) {
   PyRef made;
   PyObject* object = Operand(operation, 0, slots, made);
-  const bool changes = Changes(operation.needs[0]);
-  return object != nullptr && IsData(object) &&
-                 (!changes || !PyList_Check(object) || Permits(object, true))
+  if (object == nullptr) return Fail();
+  const Need need = operation.needs[0];
+  if (need == Need::kSequence && (PyList_CheckExact(object) || PyTuple_CheckExact(object)))
+    return 0;
+  return IsData(object) && (!Changes(need) || !PyList_Check(object) || Permits(object, true))
              ? 0
              : Fail();
 }

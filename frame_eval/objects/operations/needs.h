@@ -17,8 +17,10 @@ enum class Need : uint8_t {
   kContainer,  // A built-in container, whose items are only passed on.
   kEntries,    // A dict, or a built-in container of pairs that start with a key.
   kRows,       // A list or a tuple of lists and tuples.
-  kSearched,   // A sequence that is searched for the next argument.
-  kCompared,   // A key that is compared with the next argument, which must be a key too.
+  kSequence,   // A list or a tuple, whose items are only passed on.
+  kSearched,   // A container that is searched for the next argument, perhaps between bounds.
+  kCompared,   // A key that is ordered against the next argument, which must be a key too.
+  kEquated,    // The same for `==` and `!=`, which can often tell from the lengths.
   kChanged,    // A container that is changed.
   kSorted,     // A container that is changed, and whose items are compared with each other.
   kSearchedAndChanged,

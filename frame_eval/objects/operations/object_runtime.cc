@@ -364,8 +364,9 @@ int64_t ObjectRuntime::Next(const Operation& operation, PyObject* iterator, int6
 // Returns null if the call is declined or raises.
 PyRef ObjectRuntime::CallPlainly(const Operation& operation, std::span<PyObject* const> arguments) {
   std::optional<RefusedCalls> refused;
-  if (!arguments.empty() && (PyDict_Check(arguments[0]) ? !cpython::HasOnlyStringKeys(arguments[0])
-                                                        : PyAnySet_Check(arguments[0])))
+  PyObject* table = arguments.empty() ? Py_None : arguments[0];
+  if (Py_IS_TYPE(table, &PyDictKeys_Type)) table = cpython::FirstFieldOf(table);
+  if (PyDict_Check(table) ? !cpython::HasOnlyStringKeys(table) : PyAnySet_Check(table))
     refused.emplace();
   absl::InlinedVector<PyRef, 2> removed;
   if (operation.removal != Removal::kNothing) {
@@ -394,9 +395,14 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
     arguments[i] = Operand(operation, static_cast<int>(i), slots, made[i]);
     if (arguments[i] == nullptr) return Fail();
   }
-  const auto after = [&](size_t i) { return i + 1 < count ? arguments[i + 1] : nullptr; };
+  if (operation.searches_items) {
+    const std::optional<bool> is_found = ContainsPlainly(arguments[0], arguments[1], permits);
+    return is_found.has_value() ? Deliver(operation, *is_found ? Py_True : Py_False, slots)
+                                : Fail();
+  }
   for (size_t i = 0; i < count; ++i) {
-    if (!MeetsNeed(operation.needs[i], arguments[i], permits, after(i))) return Fail();
+    if (!MeetsNeed(operation.needs[i], arguments[i], permits, std::span(arguments).subspan(i + 1)))
+      return Fail();
   }
   const PyRef result = CallPlainly(operation, arguments);
   if (Deliver(operation, result.get(), slots) == kFailed) return kFailed;
@@ -424,6 +430,7 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
 
 int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
   if (operation.kind == Kind::kCall) return Call(operation, slots);
+  if (operation.kind == Kind::kAppendString) return AppendString(operation, slots);
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);
   if (operation.kind == Kind::kReveal) return Reveal();
   if (operation.kind == Kind::kForcedDeopt)
@@ -472,6 +479,8 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
       if (operation.attribute.Own(first) != nullptr) return kFailed;
       NoteRealAttribute(operation, first, nullptr);
       return 0;
+    case Kind::kGetSubstring:
+      return GetSubstring(operation, first, slots);
     case Kind::kHide:
       return Hide(operation, first, slots);
     case Kind::kNext:

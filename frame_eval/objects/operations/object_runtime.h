@@ -10,6 +10,7 @@
 #include "frame_eval/deopt/materialize.h"
 #include "frame_eval/guards/lifetimes.h"
 #include "frame_eval/objects/operations/draws.h"
+#include "frame_eval/objects/operations/growing_strings.h"
 #include "frame_eval/objects/operations/heap_plan.h"
 #include "frame_eval/objects/operations/operation.h"
 #include "frame_eval/objects/operations/repeated_calls.h"
@@ -149,6 +150,9 @@ class ObjectRuntime : public runtime::CallContext {
   int64_t Reveal();
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
+  // These two are in strings.cc.
+  int64_t GetSubstring(const Operation& operation, PyObject* text, int64_t* slots);
+  int64_t AppendString(const Operation& operation, int64_t* slots);
 
   // This group is in unboxed_operations.cc. The functions may throw `std::bad_alloc`. An empty
   // optional means that the operation has to be done on real objects.
@@ -179,6 +183,7 @@ class ObjectRuntime : public runtime::CallContext {
   std::unique_ptr<TrialRelease> trial_;
   int64_t cost_of_trials_ = 0;
   Finalizers finalizers_ = Finalizers::kUnknown;
+  GrowingStrings growing_strings_;
   RandomGenerator generator_;
   std::unique_ptr<RepeatedCalls> repeated_calls_;
   // Each list that a `kHide` has emptied, paired with the list that now has its items.

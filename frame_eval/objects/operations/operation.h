@@ -16,6 +16,7 @@
 #include "frame_eval/objects/heap/unboxed_objects.h"
 #include "frame_eval/objects/operations/needs.h"
 #include "frame_eval/objects/operations/removals.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 
@@ -40,8 +41,11 @@ struct Operation {
     // function. The items go back at the next `kReveal`, or when the region leaves.
     kHide,
     kReveal,
-    kNext,         // Advances a built-in iterator. It gives the address 0 at the end.
-    kCall,         // Calls the built-in `object`, if the operands meet `needs`.
+    kNext,          // Advances a built-in iterator. It gives the address 0 at the end.
+    kCall,          // Calls the built-in `object`, if the operands meet `needs`.
+    kGetSubstring,  // Indexes a string by one int, or slices it between two.
+    // Joins two strings. Any further operands are the other strings that compiled code still has.
+    kAppendString,
     kRequireData,  // Fails unless the operand is fit for a library call; see `IsData`.
     // Calls the function `object`. NumPy's own code runs, so an exception is propagated as it is,
     // and the call is not repeated to raise it.
@@ -51,6 +55,8 @@ struct Operation {
     kRecurse,
     kForcedDeopt,  // For tests; see `ForceDeopt`.
   };
+
+  bool is_part_of_call() const { return kind == Kind::kDescend || kind == Kind::kRecurse; }
 
   Kind kind = Kind::kTake;
   // A copy of the form and index of a leading operand. It saves following the pointers to the
@@ -114,6 +120,12 @@ struct Operation {
   bool stores_iterator = false;
   // The library call would convert its first operand to an array, so we may do that for it.
   bool takes_array = false;
+  // The call is an `in` that compares the items in turn, so checking them also gives its result.
+  bool searches_items = false;
+  // A `kAppendString` may change its first operand; see growing_strings.h.
+  bool may_grow = false;
+  // How many characters it may still copy where CPython might not.
+  mutable int64_t allowance = tuning::kFirstAllowanceOfAppend;
   // These are set once the region is complete; see heap_plan.h.
   const UnboxedCall* unboxed_call = nullptr;
   int inline_cache = -1;  // The index of the cache's first word in `HeapPlan::words`.

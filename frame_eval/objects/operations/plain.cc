@@ -5,6 +5,7 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
+#include "frame_eval/guards/plain_lookups.h"
 #include "frame_eval/objects/heap/unboxed_objects.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
@@ -74,31 +75,153 @@ bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
   return entries && (is_key || PyDict_CheckExact(object)) && AllItems(entries.get(), is_plain);
 }
 
-bool IsPlainUpTo(PyObject* sequence, PyObject* wanted, Permission permits) {
-  if (!PyList_CheckExact(sequence) || wanted == nullptr) return IsPlain(sequence, true, permits);
-  if (!IsPlain(wanted, true, permits)) return false;
-  for (PyObject* item : ItemsOfSequence(sequence)) {
-    if (!IsPlain(item, true, permits)) return false;
-    if (const int equal = PyObject_RichCompareBool(item, wanted, Py_EQ)) return equal > 0;
-  }
-  return true;
-}
+// What a comparison of two objects would find, unless it may run the user's code or raise.
+enum class Match : uint8_t { kEqual, kDifferent, kNotPlain };
 
-bool ArePlainWhileEqual(PyObject* left, PyObject* right, Permission permits) {
-  const auto are_plain = [&](PyObject* first, PyObject* second) {
-    return IsPlain(first, true, permits) && IsPlain(second, true, permits);
-  };
-  if (Py_TYPE(left) != Py_TYPE(right) || (!PyList_CheckExact(left) && !PyTuple_CheckExact(left)))
-    return are_plain(left, right);
-  for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
-    if (ItemsOfSequence(left)[i] == ItemsOfSequence(right)[i]) continue;
-    if (!are_plain(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i])) return false;
-    const int equal =
-        PyObject_RichCompareBool(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i], Py_EQ);
-    if (equal != 1) return equal == 0;
+// Compares objects in the order in which CPython would, and stops where CPython would.
+class Matcher {
+ public:
+  explicit Matcher(Permission permits) : permits_(permits) {}
+
+  // Whether `left` can be ordered against `right`. Only the first items that differ are ordered.
+  bool MayOrder(PyObject* left, PyObject* right, int depth = 0) const {
+    if (!AreSequencesOfOneClass(left, right) || depth == tuning::kDeepestPlainContainer)
+      return IsKey(left) && IsKey(right);
+    for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
+      PyObject* first = ItemsOfSequence(left)[i];
+      PyObject* second = ItemsOfSequence(right)[i];
+      const Match match = OfItems(first, second, depth + 1);
+      if (match != Match::kEqual)
+        return match == Match::kDifferent && MayOrder(first, second, depth + 1);
+    }
+    return true;
   }
-  return true;
-}
+
+  Match Of(PyObject* left, PyObject* right, int depth = 0) const {
+    if (IsNumberOrText(left) && IsNumberOrText(right)) return OfPlain(left, right);
+    if (depth == tuning::kDeepestPlainContainer) return Match::kNotPlain;
+    if (AreSequencesOfOneClass(left, right)) return OfSequences(left, right, depth + 1);
+    if (IsDict(left) && IsDict(right)) return OfDicts(left, right, depth + 1);
+    if (EqualsOnlyItsKind(left) && EqualsOnlyItsKind(right) && Py_TYPE(left) != Py_TYPE(right))
+      return Match::kDifferent;
+    if (Py_IS_TYPE(left, DequeType()) && Py_IS_TYPE(right, DequeType()))
+      return OfDeques(left, right, depth + 1);
+    return IsKey(left) && IsKey(right) ? OfPlain(left, right) : Match::kNotPlain;
+  }
+
+  // The arguments are those of `index`: the wanted item, and perhaps a start and a stop.
+  bool MaySearch(PyObject* container, std::span<PyObject* const> arguments) const {
+    if (arguments.empty() || arguments.size() > 3) return false;
+    PyObject* wanted = arguments[0];
+    if (PyTuple_CheckExact(container) || PyList_CheckExact(container)) {
+      const auto items = Between(ItemsOfSequence(container), arguments.subspan(1));
+      return items.has_value() && Find(*items, wanted) != Match::kNotPlain;
+    }
+    if (!IsContainer(container, permits_)) return IsKey(container);
+    if (Py_IS_TYPE(container, &PyDictItems_Type)) {
+      if (!PyTuple_Check(wanted) || Py_SIZE(wanted) != 2) return true;
+      return OfEntry(cpython::FirstFieldOf(container), PyTuple_GET_ITEM(wanted, 0),
+                     PyTuple_GET_ITEM(wanted, 1), 0) != Match::kNotPlain;
+    }
+    return Find(container, wanted) != Match::kNotPlain;
+  }
+
+  // These give `kDifferent` if no item is equal.
+  Match Find(std::span<PyObject* const> items, PyObject* wanted) const {
+    for (PyObject* item : items) {
+      if (const Match match = OfItems(item, wanted, 0); match != Match::kDifferent) return match;
+    }
+    return Match::kDifferent;
+  }
+
+  Match Find(PyObject* container, PyObject* wanted) const {
+    if (!IsContainer(container, permits_)) return Match::kNotPlain;
+    Match match = Match::kDifferent;
+    const bool is_missing = AllItems(container, [&](PyObject* item) {
+      return (match = OfItems(item, wanted, 0)) == Match::kDifferent;
+    });
+    return is_missing || match == Match::kEqual ? match : Match::kNotPlain;
+  }
+
+ private:
+  static bool AreSequencesOfOneClass(PyObject* left, PyObject* right) {
+    return Py_TYPE(left) == Py_TYPE(right) && (PyList_CheckExact(left) || PyTuple_CheckExact(left));
+  }
+
+  // It is asked of two objects of which at least one is a container, and at most one is a dict.
+  static bool EqualsOnlyItsKind(PyObject* object) {
+    return IsNumberOrText(object) || PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
+           IsDict(object) || Py_IS_TYPE(object, DequeType());
+  }
+
+  static Match OfPlain(PyObject* left, PyObject* right) {
+    const int equal = PyObject_RichCompareBool(left, right, Py_EQ);
+    return equal < 0 ? Match::kNotPlain : equal > 0 ? Match::kEqual : Match::kDifferent;
+  }
+
+  static std::optional<std::span<PyObject* const>> Between(std::span<PyObject* const> items,
+                                                           std::span<PyObject* const> bounds) {
+    std::array<Py_ssize_t, 2> ends = {0, PY_SSIZE_T_MAX};
+    for (size_t i = 0; i < bounds.size(); ++i) {
+      if (!IsNumberOrText(bounds[i]) && !DTypeOfScalarType(Py_TYPE(bounds[i])).has_value())
+        return std::nullopt;
+      ends[i] = PyNumber_AsSsize_t(bounds[i], nullptr);
+      if (PyErr_Occurred() != nullptr) return std::nullopt;
+    }
+    const Py_ssize_t count = PySlice_AdjustIndices(std::ssize(items), ends.data(), &ends[1], 1);
+    return items.subspan(ends[0], count);
+  }
+
+  bool IsKey(PyObject* object) const { return IsPlain(object, true, permits_); }
+
+  // A container takes an item to be equal to itself.
+  Match OfItems(PyObject* left, PyObject* right, int depth) const {
+    return left == right ? Match::kEqual : Of(left, right, depth);
+  }
+
+  // Unlike lists, tuples compare their items even if their lengths differ.
+  Match OfSequences(PyObject* left, PyObject* right, int depth) const {
+    const Match of_lengths = Py_SIZE(left) == Py_SIZE(right) ? Match::kEqual : Match::kDifferent;
+    if (of_lengths == Match::kDifferent && PyList_CheckExact(left)) return of_lengths;
+    for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
+      const Match match = OfItems(ItemsOfSequence(left)[i], ItemsOfSequence(right)[i], depth);
+      if (match != Match::kEqual) return match;
+    }
+    return of_lengths;
+  }
+
+  Match OfDeques(PyObject* left, PyObject* right, int depth) const {
+    if (PyObject_Length(left) != PyObject_Length(right)) return Match::kDifferent;
+    const PyRef others = PyRef::Steal(PyObject_GetIter(right));
+    Match match = Match::kEqual;
+    const bool are_equal = others && AllItems(left, [&](PyObject* item) {
+                             const PyRef other = PyRef::Steal(PyIter_Next(others.get()));
+                             match = other ? OfItems(item, other.get(), depth) : Match::kNotPlain;
+                             return match == Match::kEqual;
+                           });
+    return are_equal || match != Match::kEqual ? match : Match::kNotPlain;
+  }
+
+  Match OfDicts(PyObject* left, PyObject* right, int depth) const {
+    if (!IsContainer(left, permits_) || !IsContainer(right, permits_)) return Match::kNotPlain;
+    if (PyDict_GET_SIZE(left) != PyDict_GET_SIZE(right)) return Match::kDifferent;
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t position = 0; PyDict_Next(left, &position, &key, &value) != 0;) {
+      const Match match = OfEntry(right, key, value, depth);
+      if (match != Match::kEqual) return match;
+    }
+    return Match::kEqual;
+  }
+
+  Match OfEntry(PyObject* dict, PyObject* key, PyObject* value, int depth) const {
+    if (!IsKey(key)) return Match::kNotPlain;
+    if (PyObject* found = LookUpPlainly(dict, key)) return OfItems(found, value, depth);
+    return PyErr_Occurred() != nullptr ? Match::kNotPlain : Match::kDifferent;
+  }
+
+  Permission permits_;
+};
 
 bool IsDataWithin(PyObject* object, int depth) {
   if (IsNumberOrText(object)) return true;
@@ -148,7 +271,13 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 
 }  // namespace
 
-bool MeetsNeed(Need need, PyObject* object, Permission permits, PyObject* next) {
+std::optional<bool> ContainsPlainly(PyObject* container, PyObject* wanted, Permission permits) {
+  if (!IsPlain(wanted, true, permits)) return std::nullopt;
+  const Match match = Matcher(permits).Find(container, wanted);
+  return match != Match::kNotPlain ? std::optional(match == Match::kEqual) : std::nullopt;
+}
+
+bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObject* const> rest) {
   const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
   switch (need) {
     case Need::kAnything:
@@ -169,16 +298,20 @@ bool MeetsNeed(Need need, PyObject* object, Permission permits, PyObject* next) 
     case Need::kRows:
       return AllItems(
           object, [](PyObject* row) { return PyTuple_CheckExact(row) || PyList_CheckExact(row); });
+    case Need::kSequence:
+      return PyList_CheckExact(object) || PyTuple_CheckExact(object);
     case Need::kSearched:
-      return IsPlainUpTo(object, next, permits);
+      return Matcher(permits).MaySearch(object, rest);
     case Need::kCompared:
-      return ArePlainWhileEqual(object, next, permits);
+      return Matcher(permits).MayOrder(object, rest[0]);
+    case Need::kEquated:
+      return Matcher(permits).Of(object, rest[0]) != Match::kNotPlain;
     case Need::kChanged:
       return permits(object, true);
     case Need::kSorted:
       return permits(object, true) && is_key(object);
     case Need::kSearchedAndChanged:
-      return permits(object, true) && IsPlainUpTo(object, next, permits);
+      return permits(object, true) && Matcher(permits).MaySearch(object, rest);
   }
   return false;
 }

@@ -2,6 +2,9 @@
 // Such objects are called plain. An operation checks its arguments before it makes the call.
 #pragma once
 
+#include <optional>
+#include <span>
+
 #include "absl/functional/function_ref.h"
 #include "frame_eval/objects/operations/needs.h"
 #include "frame_eval/support/python.h"
@@ -11,9 +14,14 @@ namespace stillframe::objects {
 // Says whether a list or a dict may be read, or changed.
 using Permission = absl::FunctionRef<bool(PyObject* container, bool changes)>;
 
-// Whether the object meets the need. `next` is the following argument. A search or a comparison is
-// checked only as far as the built-in itself would go.
-bool MeetsNeed(Need need, PyObject* object, Permission permits, PyObject* next = nullptr);
+// Whether the object meets the need. `rest` are the arguments that follow it. A search or a
+// comparison is checked only as far as the built-in itself would go.
+bool MeetsNeed(Need need, PyObject* object, Permission permits,
+               std::span<PyObject* const> rest = {});
+
+// Computes `wanted in container`, where that compares the items in turn. Returns nothing, perhaps
+// with an error set, if it would run the user's code or raise.
+std::optional<bool> ContainsPlainly(PyObject* container, PyObject* wanted, Permission permits);
 
 // Whether NumPy can work on the object without running the user's code. That holds for numbers,
 // strings, arrays that hold no objects, dtypes, random generators, and tuples, lists, slices and

@@ -61,11 +61,14 @@ void ObjectRuntime::OpenHeap(const HeapPlan& plan) {
 }
 
 void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
-  const KeptObjects dead = heap_->Collect(roots);
+  KeptObjects dead_strings;
+  const KeptObjects dead = heap_->Collect(growing_strings_.TakeOutOf(roots, dead_strings));
   // Compiled code may still hold the bits of the last NaN and the last infinity that it has loaded.
+  const PyTypeObject* numpy_float =
+      heap_->state().types[static_cast<int>(heap::TagOfNumpy(DType::kFloat64))];
   for (const int kind : {FP_INFINITE, FP_NAN}) {
-    const auto last = std::find_if(dead.rbegin(), dead.rend(), [kind](const PyRef& object) {
-      return object && PyFloat_Check(object.get()) &&
+    const auto last = std::find_if(dead.rbegin(), dead.rend(), [&](const PyRef& object) {
+      return object && (PyFloat_CheckExact(object.get()) || Py_TYPE(object.get()) == numpy_float) &&
              std::fpclassify(PyFloat_AS_DOUBLE(object.get())) == kind;
     });
     if (last != dead.rend()) kept_.push_back(*last);
@@ -79,8 +82,11 @@ void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
 inline TaggedValue ObjectRuntime::TaggedValueOf(const Operation& operation, int number,
                                                 const int64_t* slots) {
   const DeoptValue& deopt_value = operation.operands.deopt_values[number];
-  if (deopt_value.form == Form::kObject)
+  if (deopt_value.form == Form::kObject) {
+    auto* object = std::bit_cast<PyObject*>(slots[deopt_value.index]);
+    if (growing_strings_.Contains(object)) kept_.push_back(PyRef::Borrow(object));
     return heap::Plain({slots[deopt_value.index], Tag::kObject});
+  }
   if (deopt_value.form == Form::kPythonScalar && deopt_value.dtype == DType::kInt64)
     return TaggedValue::Int(slots[deopt_value.index]);
   return MakeTaggedValue(operation, number, slots);

@@ -8,7 +8,7 @@ import pytest
 
 import stillframe as sf
 from support.modes import retiring_off
-from support.oracle import assert_same_behaviour, noise, observe
+from support.oracle import assert_same_behaviour, check, noise, observe
 
 each = pytest.mark.parametrize
 
@@ -552,3 +552,14 @@ def test_random_streams_are_the_callers(function, is_global):
 
     stats = run(then_draws, seeded)
     assert stats.compiled_calls == stats.calls
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4"])
+def test_division_of_narrow_integers_is_exact_beside_each_multiple(dtype):
+    limits = np.iinfo(dtype)
+    rng = np.random.default_rng(0)
+    b = rng.integers(limits.min, limits.max, 20_000, endpoint=True) >> rng.integers(0, 31, 20_000)
+    b[(b == 0) | (b == -1)] = 1
+    multiples = rng.choice([limits.min, limits.max], len(b)) // b * b
+    a = np.clip(multiples + rng.integers(-1, 2, len(b)), limits.min, limits.max)
+    check(lambda a, b: (a // b, a % b, np.fmod(a, b)), a.astype(dtype), b.astype(dtype))

@@ -1,12 +1,18 @@
 """Recursive functions compile with no break, and leave correctly from any depth."""
 
+import copy
+import itertools
+import signal
 import sys
+import tracemalloc
+import types
 
 import numpy as np
 import pytest
 
 import stillframe as sf
-from support.modes import retiring_off
+from stillframe import _native
+from support.modes import forced_hand_back, retiring_off
 from support.oracle import check, check_hands_back, compare, noise
 
 
@@ -153,3 +159,128 @@ def test_recursion_as_deep_as_the_limit_allows():
         check(depth, 150_000)
     finally:
         sys.setrecursionlimit(limit)
+
+
+def host_operations(function, *arguments):
+    """How many operations of a call, recursive calls included, have needed the host."""
+    decorated = sf.to_static(function)
+    decorated(*copy.deepcopy(arguments))
+    before = _native.tally()["host_operations"]
+    decorated(*copy.deepcopy(arguments))
+    return _native.tally()["host_operations"] - before
+
+
+def ackermann(m, n):
+    if m == 0:
+        return n + 1
+    return ackermann(m - 1, 1 if n == 0 else ackermann(m, n - 1))
+
+
+def area(low, high, depth):
+    middle = (low + high) / 2
+    if depth == 0:
+        return (high - low) * middle * middle
+    return area(low, middle, depth - 1) + area(middle, high, depth - 1)
+
+
+def build(depth):
+    return (None, None) if depth == 0 else (build(depth - 1), build(depth - 1))
+
+
+def count_nodes(tree):
+    left, right = tree
+    return 1 if left is None else 1 + count_nodes(left) + count_nodes(right)
+
+
+def queens(columns, n):
+    if len(columns) == n:
+        return 1
+    found = 0
+    for column in range(n):
+        for row in range(len(columns)):
+            if columns[row] == column or abs(columns[row] - column) == len(columns) - row:
+                break
+        else:
+            found += queens([*columns, column], n)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (fibonacci, (18,)),
+        (is_even, (801,)),
+        (ackermann, (2, 60)),
+        (area, (0.0, 1.0, 12)),
+        (quicksort, (noise(3000), 0, 2999)),
+        (count_nodes, (build(11),)),
+    ],
+)
+def test_calls_are_direct(function, arguments):
+    check(function, *arguments)
+    assert host_operations(function, *arguments) < 100
+
+
+def test_objects_of_callers_survive_collections():
+    def f(depth):
+        own = [depth, str(depth) * 3, (depth, [depth])]
+        if depth == 0:
+            return sum(len([i] * 30) for i in range(40)), own
+        pair = f(depth - 1), f(depth - 1)
+        return pair[0][0] + pair[1][0] + own[2][1][0], [own, pair[0][1][1], pair[1][1][0]]
+
+    check(f, 12)
+    check(queens, [], 8)
+
+
+def test_garbage_is_collected_with_no_loop():
+    def f(depth):
+        if depth == 0:
+            return len(str(depth) * 1000)
+        return f(depth - 1) + f(depth - 1)
+
+    decorated = sf.to_static(f)
+    decorated(2)
+    tracemalloc.start()
+    try:
+        assert decorated(17) == 1000 << 17
+        assert tracemalloc.get_traced_memory()[1] < 30 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"), [(fibonacci, (4,)), (build, (2,)), (permutations, ([1, 2],))]
+)
+def test_leaving_at_each_point(function, arguments):
+    function = types.FunctionType(function.__code__.replace(), {})
+    function.__globals__[function.__name__] = function
+    for count in itertools.count(1):
+        with forced_hand_back(count, for_good=False) as trial:
+            compare(function, *arguments)
+        if not trial.tripped:
+            break
+    assert count > 4
+
+
+@pytest.mark.parametrize("last", ["None", "0.5", "'text'", "(n,)", "1j", "True", "np.int8(3)"])
+def test_results_of_several_classes(last):
+    namespace = {"np": np}
+    exec(f"def f(n):\n    return n if n > 50 else {last} if n == 0 else f(n - 1)", namespace)
+    stats = compare(namespace["f"], 9)
+    assert (stats.compiled_calls, stats.graph_breaks) == (1, 0)
+
+
+def test_signal_handler_stops_a_recursion_with_no_loop():
+    def interrupt(*_):
+        raise TimeoutError
+
+    decorated = sf.to_static(fibonacci)
+    decorated(3)
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        with pytest.raises(TimeoutError):
+            decorated(80)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
