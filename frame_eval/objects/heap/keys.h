@@ -5,6 +5,7 @@
 // escape and leaves the work to CPython.
 #pragma once
 
+#include <concepts>
 #include <optional>
 
 #include "frame_eval/objects/heap/unboxed_heap.h"
@@ -14,11 +15,15 @@ namespace stillframe::heap {
 // Equal keys have equal hashes, but these differ from Python's. The two templates work on integers
 // and on `ir::Word`s, so that fast paths compute the same hashes. `HashOfBits` takes an integer or
 // a string's own hash. A tuple starts from its length and applies `HashWithField` for each field.
+// A word is unsigned, and shifting a signed integer would give another hash.
 template <typename Bits>
+  requires(!std::signed_integral<Bits>)
 Bits HashOfBits(Bits bits) {
   return ((bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15) >> 32;
 }
+inline uint64_t HashOfBits(int64_t bits) { return HashOfBits(static_cast<uint64_t>(bits)); }
 template <typename Bits>
+  requires(!std::signed_integral<Bits>)
 Bits HashWithField(Bits so_far, Bits of_field) {
   return HashOfBits((so_far * 0x100000001b3) + of_field);
 }

@@ -358,3 +358,23 @@ def test_a_place_whose_containers_only_escape_makes_real_ones():
     with tally() as counted:
         check(fill, [], 100)
     assert 0 < counted.escaped_objects < 10
+
+
+@pytest.mark.parametrize(
+    "key", ["-(i % 50) - 1", "(i % 7, -(i % 9))", "(i % 50 - 25) << 40", "words[i % 64]"]
+)
+def test_keys_with_hashes_of_either_sign_are_found(key):
+    source = f"""
+def f(n, words):
+    counts, seen, repeats = {{}}, set(), 0
+    for i in range(n):
+        counts[{key}] = counts.get({key}, 0) + 1
+        repeats += ({key}) in seen
+        seen.add({key})
+    return counts, repeats
+"""
+    namespace = {}
+    exec(source, namespace)
+    words = [f"word {i}" for i in range(64)]
+    assert min(map(hash, words)) < 0 < max(map(hash, words))
+    check(namespace["f"], 1000, words)

@@ -19,7 +19,7 @@ class Containers(Family):
         return self.name(_of_type(kind))
 
     def key(self):
-        return self.one_of("'p'", "'q'", "'z'", self.count(), self.count())
+        return self.one_of("'p'", "'q'", "'z'", self.count(), f"~({self.count()})")
 
     def item(self):
         return self.choose(
