@@ -42,6 +42,7 @@ class Sampler {
     main_ = PyThreadState_Get();
     while (PyThreadState* older = PyThreadState_Next(main_)) main_ = older;
     ActivityScope::main_thread_ = main_;
+    pthread_getcpuclockid(main_->thread_id, &main_clock_);
     thread_.Start("stillframe-tick", [this] { Run(); });
   }
 
@@ -147,7 +148,7 @@ class Sampler {
            });
   }
 
-  // Asking is slow after a sleep, and that must not count as a delay of the main thread's.
+  // Asking is slow after a sleep, so the delay of the answer counts only from the end of that.
   void Ask() {
     asked_at_ = Time::max();
     do {
@@ -157,15 +158,27 @@ class Sampler {
         return;
       }
     } while (IsAnsweredDuringAlert());
+    used_when_asked_ = ProcessorTime(main_clock_);
     asked_at_ = Clock::now();
   }
 
   // Alerts the main thread. If its answer comes before the alert, it has to be asked again.
   bool IsAnsweredDuringAlert() const { return cpython::AlertMainThread(main_) && !has_asked_; }
 
+  // On a busy machine the thread may have been off its processor, and is then slow to start again.
+  // Neither must look like a call of a library.
+  bool IsAnswerLate() const {
+    const Time now = Clock::now();
+    const Time asked_at = asked_at_;
+    if (now - tuning::kDelayOfLibrary <= asked_at) return false;
+    const Duration used = ProcessorTime() - used_when_asked_.load();
+    const bool has_waited = now - asked_at - used > tuning::kDelayOfLibrary / 10;
+    return used > tuning::kDelayOfLibrary + (has_waited ? tuning::kTimeToWakeThread : Duration());
+  }
+
   static int Answer(void* /*unused*/) {
     Sampler& self = Instance();
-    const bool is_late = Clock::now() - tuning::kDelayOfLibrary > self.asked_at_.load();
+    const bool is_late = self.IsAnswerLate();
     self.has_asked_ = false;
     if (!MayStartThreads()) return 0;
     self.Hasten(self.longest_interval_);
@@ -268,6 +281,7 @@ class Sampler {
   // These change only while the thread is not running.
   PyInterpreterState* interpreter_ = nullptr;
   PyThreadState* main_ = nullptr;
+  clockid_t main_clock_ = 0;
   Time silent_until_;
 
   std::mutex mutex_;
@@ -282,7 +296,8 @@ class Sampler {
   std::atomic<bool> is_wanted_ = false;
   std::atomic<bool> has_asked_ = false;
   std::atomic<Time> asked_at_;
-  std::atomic<Time> counted_until_;  // The main thread's time before then has been counted.
+  std::atomic<Duration> used_when_asked_;  // The main thread's processor time.
+  std::atomic<Time> counted_until_;        // The main thread's time before then has been counted.
   std::atomic<Duration> interval_ = Duration(tuning::kShortestSampleInterval);
   std::atomic<Duration> longest_interval_ = Duration(tuning::kLongestSampleInterval);
   std::atomic<Duration> least_interval_ = Duration();

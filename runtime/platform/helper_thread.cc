@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <exception>
 
@@ -15,15 +16,17 @@ namespace stillframe::runtime {
 
 bool HelperThread::Start(const char* name, std::function<void()> work) {
   if (!HasHeadroom(tuning::kHeadroomForThread)) return false;
-  // A thread inherits its creator's mask.
+  // A thread inherits its creator's mask and name. Naming it afterwards would go through /proc,
+  // which slows every fork.
+  std::array<char, 16> own_name = {};
+  pthread_getname_np(pthread_self(), own_name.data(), own_name.size());
+  pthread_setname_np(pthread_self(), name);
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &previous);
   try {
-    thread_.emplace([this, name, work = std::move(work)] {
-      // Naming another thread would go through /proc, which slows every fork.
-      pthread_setname_np(pthread_self(), name);
+    thread_.emplace([this, work = std::move(work)] {
       id_ = static_cast<pid_t>(syscall(SYS_gettid));
       work();
     });
@@ -31,6 +34,7 @@ bool HelperThread::Start(const char* name, std::function<void()> work) {
     thread_.reset();
   }
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  pthread_setname_np(pthread_self(), own_name.data());
   return is_started();
 }
 

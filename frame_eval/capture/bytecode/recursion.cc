@@ -31,8 +31,8 @@ void LearnArguments(Context& context, const AbstractValues& given) {
 
 }  // namespace
 
-// In a short function of numbers the calls take most of the time, and inlining one level removes
-// more than half of them.
+// In a short function of numbers that uses no name but its own, the calls take most of the time.
+// Inlining one level removes more than half of them.
 bool InlinesIntoItself(Context& context, const core::Frame& callee) {
   const auto is_number_or_unbound = [](const AbstractValue* value) {
     return value->is_python_scalar() || value->form == Form::kEmpty;
@@ -41,6 +41,7 @@ bool InlinesIntoItself(Context& context, const core::Frame& callee) {
          context.policy.can_use_real_objects && !context.policy.needs_virtual_objects &&
          callee.bytecode().size() <= tuning::kLongestInlinedIntoItself &&
          !callee.bytecode().HasLoopAfter(-1) &&
+         PyTuple_GET_SIZE(callee.bytecode().code()->co_names) <= 1 &&
          std::ranges::all_of(callee.slots, is_number_or_unbound);
 }
 
