@@ -171,6 +171,13 @@ def _execute(
         Script(code, source).run(namespace, watcher.run)
 
 
+# CPython keeps frames in blocks of 16 KiB, and maps and unmaps a block whenever a call crosses into
+# it. Our own frames would move those boundaries, perhaps into the program's hot calls. A frame
+# of 512 KiB gets a block of twice that size, whose second half is left for the program. The first
+# half is never touched, and so takes no memory.
+_execute.__code__ = _execute.__code__.replace(co_stacksize=1 << 16)
+
+
 def _run_module(name: str, sets_argv: bool, watcher: Watcher) -> None:
     """Run a module with the function of runpy's that `python -m` uses, replacing `exec` once."""
     import runpy

@@ -203,6 +203,22 @@ def test_fork_finds_no_thread_of_ours_and_both_sides_go_on(folder):
     assert run(folder)[0] == "True {1} 0 True\n"
 
 
+def test_calls_map_no_memory_at_any_usual_depth(folder):
+    program = """
+        import resource
+
+        def descend(depth):
+            return depth and descend(depth - 1)
+
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(2000):
+            descend(500)
+        print(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before)
+    """
+    folder.write("a.py", program)
+    assert int(run(folder, "--exclude", "__main__")[0]) < 1000
+
+
 def test_exit_does_not_wait_for_llvm_and_saves_the_profile(folder):
     # The program ends as soon as LLVM's thread has begun on a function that takes it seconds.
     lines = "".join(f"        b = b * {n}.5 + np.roll(b, 1)[::-1].sum()\n" for n in range(12))
