@@ -696,7 +696,8 @@ inline constexpr double kShareOfSavingsForBudget = 0.5;
 inline constexpr int kMostBelievedSpeedUp = 4;
 // up to this.
 inline constexpr std::chrono::milliseconds kMostBudget{300};
-// A forked child has none for twice the time since the program's first fork, up to this.
+// A forked child has none for twice the time since the program's first fork, but for between half
+// of this and all of it.
 inline constexpr std::chrono::milliseconds kLongestWaitOfChild{300};
 // A site that has gained in an earlier run may overdraw the budget by this much.
 inline constexpr std::chrono::milliseconds kMostOverdraft{80};
@@ -712,8 +713,6 @@ inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
 // Until the first budget has been won back, each loss costs that much more than the last, up to
 // this.
 inline constexpr std::chrono::milliseconds kHighestPriceOfLoss{10};
-// While LLVM runs on another processor, the program loses about this share of that time.
-inline constexpr double kShareOfBackgroundTimeLost = 0.1;
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};
 // and none takes longer than this. The passes add up to a half.

@@ -36,8 +36,7 @@ class JobQueue {
     if (!jobs_.empty()) thread_.Start("stillframe-llvm", [this] { Serve(); });
   }
 
-  // A job that gets clearly less than a whole processor is sharing one with the program. Any other
-  // still shares its caches and perhaps its core, which matters for code that is unlikely to gain.
+  // A job that gets clearly less than a whole processor is sharing one with the program.
   void ChargeForSharing() {
     clockid_t clock = 0;
     if (!thread_.is_started() || pthread_getcpuclockid(thread_.handle(), &clock) != 0) return;
@@ -46,11 +45,8 @@ class JobQueue {
     const Duration passed = now - std::exchange(charged_at_, now);
     const Duration more = used - std::exchange(charged_for_, used);
     if (std::exchange(was_working_, is_working_) && is_working_ && more > Duration() &&
-        3 * more < 2 * passed) {
+        3 * more < 2 * passed)
       Spend(more);
-    } else if (priority_ == Priority::kIdle && more > Duration()) {
-      Spend(Scaled(more, tuning::kShareOfBackgroundTimeLost));
-    }
   }
 
   // It takes no lock if the thread has been stopped, since another may be forking by now.

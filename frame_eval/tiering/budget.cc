@@ -47,8 +47,9 @@ Duration Add(Duration time, Duration most) {
 Time OpenBudgetInChild() {
   const Time now = Clock::now();
   Time first = Time::max();
-  if (!kAccount->first_forked_at.compare_exchange_strong(first, now))
-    empty_until = now + std::min<Duration>(2 * (now - first), tuning::kLongestWaitOfChild);
+  if (kAccount->first_forked_at.compare_exchange_strong(first, now)) first = now;
+  empty_until = now + std::clamp<Duration>(2 * (now - first), tuning::kLongestWaitOfChild / 2,
+                                           tuning::kLongestWaitOfChild);
   return empty_until;
 }
 

@@ -15,8 +15,8 @@ namespace stillframe {
 inline bool spares_no_effort = false;
 
 // A forked child calls this first. What it compiles ends with it, and a program that keeps forking
-// is likely to replace it soon. So unless it is among the first children, its budget is empty until
-// it has lived for a while. Returns the time at which that ends, which may have passed.
+// is likely to replace it soon. So its budget is empty until it has lived for a while. Returns the
+// time at which that ends.
 Time OpenBudgetInChild();
 
 // It is negative while it is overdrawn.

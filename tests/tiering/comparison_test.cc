@@ -78,21 +78,17 @@ TEST_F(Trials, AnEarlierRunWithOtherWorkIsNotBelieved) {
   EXPECT_LT(Run(1'000, milliseconds(1), milliseconds(2)), 1.05);
 }
 
-TEST(Budget, IsEmptyAtFirstInALaterChild) {
-  const auto child_has_budget = [] {
-    if (fork() == 0) {
-      const bool is_open = OpenBudgetInChild() <= Clock::now();
-      _exit(is_open != (Budget() > Duration()) ? 2 : static_cast<int>(is_open));
-    }
-    int status = 0;
-    wait(&status);
-    EXPECT_NE(WEXITSTATUS(status), 2) << "The time that was returned contradicts the budget.";
-    return WEXITSTATUS(status) == 1;
-  };
+TEST(Budget, IsEmptyAtFirstInAChild) {
   AddSaving(std::chrono::hours(24));
-  EXPECT_TRUE(child_has_budget());
-  std::this_thread::sleep_for(tuning::kLongestWaitOfChild);
-  EXPECT_FALSE(child_has_budget());
+  if (fork() == 0) {
+    const Time opening = OpenBudgetInChild();
+    const bool was_empty = Budget() <= Duration();
+    std::this_thread::sleep_until(opening);
+    _exit(was_empty && Budget() > Duration() ? 0 : 1);
+  }
+  int status = 1;
+  wait(&status);
+  EXPECT_EQ(status, 0);
   EXPECT_GT(Budget(), Duration());
 }
 

@@ -159,7 +159,7 @@ def test_children_are_accelerated(folder, method):
     assert run(folder)[0] == "7\n"
 
 
-def test_a_worker_of_a_later_pool_is_accelerated_once_it_has_lived_for_a_while(folder):
+def test_a_worker_of_a_second_pool_is_accelerated_once_it_has_lived_for_a_while(folder):
     ending = """
         import multiprocessing
         for task in (int, main):
