@@ -247,6 +247,7 @@ def test_garbage_is_collected_with_no_loop():
         assert tracemalloc.get_traced_memory()[1] < 30 << 20
     finally:
         tracemalloc.stop()
+    assert sf.stats(decorated)[:4] == (2, 2, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -276,7 +277,8 @@ def test_signal_handler_stops_a_recursion_with_no_loop():
         raise TimeoutError
 
     decorated = sf.to_static(fibonacci)
-    decorated(3)
+    decorated(10)
+    work = _native.tally()["work"]
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.02)
@@ -284,3 +286,4 @@ def test_signal_handler_stops_a_recursion_with_no_loop():
             decorated(80)
     finally:
         signal.signal(signal.SIGALRM, previous)
+    assert _native.tally()["work"] > work
