@@ -121,15 +121,20 @@ def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[R
         for site in (winners if is_compiled and winners else sites)
         if (remark := _about_site(site, is_compiled)) is not None
     ]
-    if outcome != "inlined":
-        yield from about_sites
-        yield from (Remark(*remark) for remark in watch["remarks"])
+    # An inlined function has samples only from before it was compiled, so they say nothing.
+    if outcome == "inlined":
+        return
     seconds, in_libraries = sum(watch["times"]), watch["times"][1]
-    module, in_module = max(watch["callees"], key=lambda callee: callee[1], default=("", 0))
-    # A few samples say little, and an inlined function has them only from before it was compiled.
-    if 2 * in_libraries > seconds and is_hot and outcome != "inlined":
+    # A few samples say little. If there are enough, this is the main reason, so it comes first.
+    is_in_libraries = is_hot and 2 * in_libraries > seconds
+    if is_in_libraries:
+        module, in_module = max(watch["callees"], key=lambda callee: callee[1], default=("", 0))
         yield _about_callee(module) if 2 * in_module > seconds else _IN_LIBRARIES
-    elif outcome == "generator":
+    yield from about_sites
+    yield from (Remark(*remark) for remark in watch["remarks"])
+    if is_in_libraries:
+        return
+    if outcome == "generator":
         yield Remark(
             "a generator or a coroutine is compiled only as a part of a loop that uses it",
             "Move its numerical work into an ordinary function.",

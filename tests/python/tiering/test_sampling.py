@@ -316,7 +316,8 @@ def test_report_says_where_the_time_went_and_what_would_help(folder):
             return sum(fractions.Fraction(1, i % 50 + 1) for i in range(100_000))
 
         def solve():
-            return np.linalg.svd(np.arange(360_000.0).reshape(600, 600) % 7 + np.eye(600))
+            x = np.arange(160_000.0).reshape(400, 400) % 7 + np.eye(400)
+            return np.linalg.svd(x), np.linalg.svd(x + 1), np.linalg.svd(-x), np.linalg.svd(x.T)
 
         def stream():
             total = 0.0
