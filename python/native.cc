@@ -340,6 +340,11 @@ PyObject* SwitchBudget(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SwitchPuttingOff(PyObject* /*module*/, PyObject* on) {
+  puts_off_compiling = on == Py_True;
+  Py_RETURN_NONE;
+}
+
 PyObject* SwitchPerfMap(PyObject* /*module*/, PyObject* on) {
   SetPerfMap(on == Py_True);
   Py_RETURN_NONE;
@@ -431,6 +436,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"entry_count", EntryCount, METH_NOARGS},
     {"set_retiring", SwitchRetiring, METH_O},
     {"set_budgeting", SwitchBudget, METH_O},
+    {"set_putting_off", SwitchPuttingOff, METH_O},
     {"force_entries", ForceEntries, METH_VARARGS},
     {"forced_entry_count",
      [](PyObject*, PyObject*) { return PyLong_FromLong(CountOfForcedEntries()); }, METH_NOARGS},

@@ -33,9 +33,23 @@ inline constexpr double kHotIterations = 100;
 inline constexpr double kUnknownIterations = 32;
 // A feedback slot that sees more classes is megamorphic. Each class has a copy of the code that
 // follows.
-inline constexpr size_t kMostClassesInFeedback = 4;
-// So is a slot that has missed more often, since each miss compiles the region again.
+inline constexpr size_t kMostClassesInFeedback = 8;
+// So is a slot at which more variants have missed, since the region is compiled again for each.
 inline constexpr int kMostFeedbackMisses = 16;
+// An object that may have more classes is checked only where it is used, and not where it is
+// loaded.
+inline constexpr size_t kMostClassesAtLoad = 4;
+// A variant is compiled again once the interpreter has worked for this long after its misses,
+inline constexpr std::chrono::milliseconds kMostTimeAfterMisses{1};
+// or has taken this many steps after one of them without reaching the head of a loop.
+inline constexpr int kMostStepsAfterMiss = 500;
+// One call of a function with `try_ast` waits this long for the compiler. The interpreter then runs
+// the rest of it,
+inline constexpr std::chrono::seconds kLongestWaitOfCall{2};
+// unless that takes longer than this. Such a call is likely to gain from waiting.
+inline constexpr std::chrono::milliseconds kLongestSlowPath{500};
+// A graph with fewer nodes compiles quickly, so that is done on the caller's own thread.
+inline constexpr int kFewestNodesForBackground = 200;
 
 // -------------------------------------------------------------------------------------------------
 // The size of a region, in instructions or in what takes as long to compile
@@ -195,7 +209,7 @@ inline constexpr int64_t kBytesToReleaseAtOnce = int64_t{256} << 10;
 inline constexpr int64_t kLeastNoticeableBytes = int64_t{256} << 10;
 // The search for finalisers remembers an object that took more visits than this.
 inline constexpr int64_t kVisitsWorthRemembering = 8;
-// How many recently kept objects are searched for the NaN or infinity that a number came from.
+// How many recently kept objects are searched for the infinity that a number came from.
 inline constexpr size_t kMostObjectsSearchedForSentinel = 64;
 // Containers may hold themselves, so one that is nested more deeply does not count as plain data.
 inline constexpr int kDeepestPlainContainer = 8;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "frame_eval/cpython/bytecode.h"
+#include "frame_eval/guards/guard.h"
 #include "frame_eval/guards/holder.h"
 #include "frame_eval/support/python.h"
 #include "runtime/dtype.h"
@@ -128,28 +129,19 @@ struct DeoptValue {
   const cpython::Bytecode* suspended = nullptr;
 };
 
-constexpr int64_t BitsOfInfinity(DType dtype) {
-  return dtype == DType::kFloat64   ? 0x7ff0000000000000
-         : dtype == DType::kFloat32 ? 0x7f800000
-                                    : 0x7c00;
-}
-
-// The bits of a float without its sign. Any bits of `slot` above the float are ignored.
-constexpr int64_t MagnitudeOfFloat(DType dtype, int64_t slot) {
-  return slot & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
-}
-
-constexpr bool IsNan(DType dtype, int64_t slot) {
-  return IsFloat(dtype) && MagnitudeOfFloat(dtype, slot) > BitsOfInfinity(dtype);
-}
-
-// Whether the value is a NaN or an infinity that may have been loaded from an object. Tests such as
-// `x is math.inf` and `nan in values` compare identities, so such a float has to leave compiled
-// code as the object that it came in as.
+// Whether the value is an infinity that may have been loaded from an object. A test such as
+// `x is math.inf` compares identities, so it has to leave compiled code as that object.
 inline bool MayBeSentinel(const DeoptValue& deopt_value, const int64_t* slots) {
   return deopt_value.may_be_loaded && IsFloat(deopt_value.dtype) &&
-         MagnitudeOfFloat(deopt_value.dtype, slots[deopt_value.index]) >=
+         MagnitudeOfFloat(deopt_value.dtype, slots[deopt_value.index]) ==
              BitsOfInfinity(deopt_value.dtype);
+}
+
+// Whether the value is a float whose only item is the object that it was loaded from, if any. A NaN
+// keeps its identity only in this way, since arithmetic on one gives the same bits again.
+inline bool HasBox(const DeoptValue& deopt_value) {
+  return (deopt_value.form == Form::kPythonScalar || deopt_value.form == Form::kNumpyScalar) &&
+         !deopt_value.items.empty();
 }
 
 // The indices of the values that make up a tuple's items or an instance's attributes.
@@ -186,5 +178,13 @@ struct SnapshotPlan {
   std::vector<Frame> frames;  // The outermost is first. A return has none.
   std::vector<int> values;    // The result of a return, or the operands of an operation.
 };
+
+// Returns the handle in the box of a NaN or an infinity, or else null.
+inline PyObject* BoxOf(const SnapshotPlan& plan, const DeoptValue& number, const int64_t* slots) {
+  if (!HasBox(number) ||
+      MagnitudeOfFloat(number.dtype, slots[number.index]) < BitsOfInfinity(number.dtype))
+    return nullptr;
+  return std::bit_cast<PyObject*>(slots[plan.deopt_values[number.items[0]].index]);
+}
 
 }  // namespace stillframe

@@ -121,6 +121,7 @@ PyObject* Materializer::MakeOnce(int number) {
       return Get(deopt_value.items[outputs_[deopt_value.index]]);
     case Form::kPythonScalar:
     case Form::kNumpyScalar:
+      if (BoxOf(plan_, deopt_value, outputs_) != nullptr) return Get(deopt_value.items[0]);
       if (PyObject* original = deopt_value.may_be_loaded ? FindOriginal(deopt_value) : nullptr)
         return Keep(number, Py_NewRef(original));
       return Keep(number, deopt_value.form == Form::kPythonScalar
@@ -143,9 +144,11 @@ PyObject* Materializer::MakeOnce(int number) {
   }
 }
 
-// Looks for the object that a number was loaded from, so that it keeps its identity. A NaN or an
-// infinity is sought among the most recently kept objects first, and any number among the inputs.
+// Looks for the object that a number was loaded from, so that it keeps its identity. An infinity
+// is sought among the most recently kept objects first, and any number among the inputs. A NaN is
+// not sought, since one that was loaded has a box.
 PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
+  if (IsNan(deopt_value.dtype, outputs_[deopt_value.index])) return nullptr;
   const bool is_python = deopt_value.form == Form::kPythonScalar;
   const PyTypeObject* type = heap::TypeOf(is_python ? heap::TagOfPython(deopt_value.dtype)
                                                     : heap::TagOfNumpy(deopt_value.dtype));

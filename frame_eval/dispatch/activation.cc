@@ -64,9 +64,15 @@ void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char*
 }
 
 PinnedVariant Activation::FindVariant() {
-  if (supervisor_.is_walking()) return PinnedVariant();
-  return Manager().VariantFor(entry_, position, View(), call_.options, inputs_, call_.stats,
-                              supervisor_);
+  while (!OnlySteps()) {
+    PinnedVariant found = Manager().VariantFor(entry_, position, View(), call_.options, inputs_,
+                                               call_.stats, supervisor_);
+    const bool has_waited = found.get() != nullptr && found.get()->job != nullptr &&
+                            supervisor_.WaitForCode(*found.get());
+    if (!has_waited && !call_.slow_path.is_taken()) return found;
+    inputs_.objects.Clear();
+  }
+  return PinnedVariant();
 }
 
 PyObject* Activation::RunInCPython() {
@@ -79,11 +85,10 @@ PyObject* Activation::RunInCPython() {
 
 PyObject* Activation::Start(Variant* variant) {
   // An eager frame that defines functions must not go to CPython, which would not divert them.
-  const bool has_work =
-      supervisor_.is_walking() || (variant != nullptr && variant->job == nullptr &&
-                                   (variant->has_code() || !variant->only_returns ||
-                                    (call_.options.code_options.origin == Origin::kEager &&
-                                     cpython::HasInnerCode(frame.code()))));
+  const bool has_work = OnlySteps() || (variant != nullptr && variant->job == nullptr &&
+                                        (variant->has_code() || !variant->only_returns ||
+                                         (call_.options.code_options.origin == Origin::kEager &&
+                                          cpython::HasInnerCode(frame.code()))));
   // At the recursion limit, CPython is left to decide when to raise `RecursionError`.
   if (!has_work || bytecode.is_too_long() || entry_.profile.compares_numbers_by_identity ||
       MakesGenerator(frame.code()) || cpython::RecursionLeft(frame.thread()) <= 1 ||
@@ -94,7 +99,7 @@ PyObject* Activation::Start(Variant* variant) {
   }
   frame.Link();
   // A sample that is due must be taken first, or the region would exit for it.
-  const bool goes_in = !supervisor_.is_walking() && !(variant->defers_writes && IsSampleDue());
+  const bool goes_in = !OnlySteps() && !(variant->defers_writes && IsSampleDue());
   return Finish(goes_in ? Enter(variant) : Result::kDone);
 }
 
@@ -191,16 +196,17 @@ bool Activation::LeaveWithError() {
 
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
+  if (call_.slow_path.is_taken()) [[unlikely]]
+    call_.slow_path.Advance(bytecode.LoopEnd(position) != cpython::kNoPosition);
   // CPython cannot take over in the middle of one of its bytecodes.
   if (!instruction().is_resumable)
-    return steps_until_ != kNoSteps || supervisor_.is_walking() ? TakeStep()
-                                                                : Enter(FindVariant().get());
+    return steps_until_ != kNoSteps || OnlySteps() ? TakeStep() : Enter(FindVariant().get());
   if (call_.has_given_up || !supervisor_.MayGoOn()) return Result::kNeedsCPython;
   // A bare `raise` adds nothing to the traceback, which `LeaveWithError` could not prevent.
   if (is_adopted_ && instruction().opcode == cpython::Opcode::kRaise &&
       instruction().handler == cpython::kNoPosition)
     return Result::kNeedsCPython;
-  if (steps_until_ != kNoSteps || supervisor_.is_walking()) return TakeStep();
+  if (steps_until_ != kNoSteps || OnlySteps()) return TakeStep();
   if (cpython::IsInterrupted(thread)) {
     frame.MoveTo(instruction());
     if (PyRef exception = LetOthersRun(thread)) return Raise(std::move(exception));
@@ -215,6 +221,10 @@ Result Activation::TakeStep() {
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), instruction().line);
   const Result result = Step();
+  if (call_.slow_path.follows_miss() && result == Result::kDone &&
+      (bytecode[from].opcode == cpython::Opcode::kLoadAttribute ||
+       bytecode[from].opcode == cpython::Opcode::kGetItem))
+    entry_.profile.feedback_slots[{from, CodeProfile::kSlotOfResults}].Note(stack.back().get());
   call_.has_deoptimized |= result == Result::kNeedsCPython && !supervisor_.is_walking();
   // A debugger or a frame hook that the step has installed must see the rest of the call.
   call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
@@ -226,6 +236,7 @@ Result Activation::TakeStep() {
 }
 
 Result Activation::Enter(Variant* variant) {
+  if (call_.slow_path.is_taken()) return Result::kDone;
   if (entry_.profile.compares_numbers_by_identity && instruction().is_resumable) {
     call_.has_deoptimized = true;
     supervisor_.MayStepInstead(nullptr);
@@ -279,7 +290,10 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     supervisor_.NoteRegion(variant);
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
     // Materialising adds to the count, by making objects escape.
-    const absl::Cleanup count = [&] { call_.host_events += run.host_events(); };
+    const absl::Cleanup count = [&] {
+      call_.host_events += run.host_events();
+      variant.has_run = true;
+    };
     if (position != 0) supervisor_.NoteIterations(run.iterations);
     if (!taken.ok()) return ContinueWithoutNpu(taken.status(), std::move(run.exception));
     VariantExit& exit = **taken;
@@ -350,6 +364,25 @@ Activation::ResumePoint Activation::Deoptimize() {
   return {kReplay};
 }
 
+void Activation::NoteMiss(Variant& variant, VariantExit& exit, PyObject* object) {
+  const capture::core::ExitDetails& details = exit.details;
+  FeedbackSlot& slot = details.profile->feedback_slots[{details.position, details.feedback_slot}];
+  slot.Note(object);
+  if (!std::exchange(exit.has_missed, true)) {
+    slot.CountMiss();
+    exit.cause = {Reason::kUnexpectedClass, Py_TYPE(object)->tp_name};
+    NoteExit(variant, exit, "left a region at ");
+  }
+  // Code that runs for the first time, and has no loop to come back to, may hold all the call's
+  // work.
+  if (supervisor_.MayTakeSlowPath(variant) &&
+      (variant.has_run || variant.snapshot_is_in_loop[exit.snapshot])) {
+    call_.slow_path.BeginAfterMiss(variant, frame.code());
+  } else {
+    variant.superseded = true;
+  }
+}
+
 Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit& exit,
                                                   const RegionRun& run) {
   const capture::core::ExitDetails& details = exit.details;
@@ -387,11 +420,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
         return {kReplay};
       }
       if (run.unexpected && details.feedback_slot >= 0) {
-        details.profile->feedback_slots[{details.position, details.feedback_slot}].NoteMiss(
-            run.unexpected.get());
-        exit.cause = {Reason::kUnexpectedClass, Py_TYPE(run.unexpected.get())->tp_name};
-        NoteExit(variant, exit, "left a region at ");
-        variant.superseded = true;
+        NoteMiss(variant, exit, run.unexpected.get());
         return {};
       }
       if (run.met_hoisted_container && !std::exchange(variant.superseded, true)) {
@@ -464,7 +493,8 @@ void Activation::BeforeCall(PyObject* callable) {
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
   if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;
   // A callee with no loop may never be called again, so a replay compiles it only on a second call.
-  const bool is_cold = steps_until_ == kReplay && !entry.profile.bytecode.HasLoopAfter(-1) &&
+  const bool is_cold = steps_until_ == kReplay && !call_.slow_path.is_taken() &&
+                       !entry.profile.bytecode.HasLoopAfter(-1) &&
                        !std::exchange(entry.has_been_called, true);
   if (!is_cold) callee_.emplace(code, call_);
 }

@@ -18,8 +18,9 @@
 //    no steps after a poll or a wrong guess, and one for a graph break. After a failed check it
 //    replays, which means that it steps until the next loop head or the end of a handler. A wrong
 //    guess is also recorded, so that later variants do without it. If an operation on objects has
-//    met an unexpected class or an alias, the rest is compiled again. If the run keeps too much
-//    alive, a new one starts. Any other failure of an operation is replayed.
+//    met an unexpected class, the slow path begins (slow_path.h). After an alias, the rest is
+//    compiled again. If the run keeps too much alive, a new one starts. Any other failure of an
+//    operation is replayed.
 // 4. `ContinueAfterExit` gets a real frame for the first inlined call (hook/fresh_frame.h), and a
 //    new `Activation` fills it in (`Resume`). This recurses down to the innermost frame, which
 //    takes the resume point. Each caller waits on the C stack, and continues with its callee's
@@ -112,6 +113,8 @@ class Activation final : private interpreter::Interpreter {
   PyObject* Finish(interpreter::Result result);
   // Fills in this fresh frame from `frames[0]`, and runs it to its end. The others are its callees.
   PyObject* Resume(std::span<LiveFrame> frames, ResumePoint& resume_point);
+  // Whether steps are taken without looking for a variant.
+  bool OnlySteps() const { return supervisor_.is_walking() || call_.slow_path.is_taken(); }
   // Takes one step, or runs one region, or says that CPython is to have the frame.
   interpreter::Result Advance();
   interpreter::Result TakeStep();
@@ -127,6 +130,8 @@ class Activation final : private interpreter::Interpreter {
   interpreter::Result ContinueWithoutNpu(const absl::Status& cause, PyRef exception);
   // Decides how to continue after an exit, and records any feedback for later compilations.
   ResumePoint ResumePointOf(Variant& variant, VariantExit& exit, const RegionRun& run);
+  // Records an object of an unexpected class, and begins the slow path or drops the variant.
+  void NoteMiss(Variant& variant, VariantExit& exit, PyObject* object);
   // Marks the call as deoptimised, and returns the resume point for a replay.
   ResumePoint Deoptimize();
   // Continues this frame after an exit. `inner` are its inlined callees, from the outermost. If

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/dispatch/slow_path.h"
 #include "frame_eval/feedback/profile.h"
 #include "frame_eval/support/options.h"
 #include "frame_eval/tiering/watch.h"
@@ -36,6 +37,8 @@ struct CallRecord {
   bool is_stopped = false;  // That run has ended, and the frames inside it go to CPython.
   // How many exits, steps and operations without a fast path there have been.
   int64_t host_events = 0;
+
+  SlowPath slow_path;
 
   bool has_computed = false;  // Compiled code has done arithmetic, a loop or a library call.
   bool has_looped = false;    // A region with a loop has run.

@@ -69,7 +69,7 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
   if (tiering.timed == nullptr) return result;
   tiering.timed->host_events += call.host_events;
   tiering.timed->has_loop |= call.has_looped;
-  if (is_missing || call.is_stopped) tiering.timed->Discard();
+  if (is_missing || call.is_stopped || call.slow_path.is_taken()) tiering.timed->Discard();
   return result;
 }
 

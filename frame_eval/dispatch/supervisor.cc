@@ -5,10 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
+#include "frame_eval/manager/recorder.h"
+#include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
 #include "frame_eval/support/numpy.h"
 #include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/loop_meter.h"
+#include "frame_eval/tiering/process.h"
 
 namespace stillframe {
 
@@ -22,6 +25,12 @@ bool IsInstalled(PyCodeObject* code) {
   return OwnerOf(ToString(code->co_filename)) == Owner::kPackage;
 }
 
+// The job is passed by value, since another thread may take it from its variant meanwhile.
+Duration WaitWithoutGil(std::shared_ptr<CodeJob> job, Duration most) {  // NOLINT(*-value-param)
+  const ReleasedGil released;
+  return WaitFor(*job, most);
+}
+
 }  // namespace
 
 PyRef* Supervisor::IteratorAt(const cpython::Instruction& head, std::span<PyRef> stack) {
@@ -33,6 +42,32 @@ bool Supervisor::IsAtSite() const {
 }
 
 bool Supervisor::CompilesAtOnce() const { return !call_.is_sampled() || !call_.is_compared; }
+
+std::optional<Duration> Supervisor::PatienceOfCall() const {
+  if (!call_.is_compared || call_.options.code_options.origin != Origin::kDecorated)
+    return std::nullopt;
+  return call_.slow_path.Patience();
+}
+
+void Supervisor::StopWaiting() {
+  call_.slow_path.BeginInsteadOfWaiting();
+  call_.has_deoptimized = true;
+}
+
+bool Supervisor::MayTakeSlowPath(const Variant& variant) const {
+  return !call_.options.has_no_fallback && !call_.options.code_options.is_for_npu() &&
+         !variant.has_fastmath && Recorder::Active() == nullptr;
+}
+
+bool Supervisor::WaitForCode(const Variant& variant) {
+  if (variant.code_options.origin != Origin::kDecorated || !ResumeBackground()) return false;
+  if (PatienceOfCall().has_value()) {
+    StopWaiting();
+    return false;
+  }
+  time_in_compiler += WaitWithoutGil(variant.job, tuning::kLongestSlowPath);
+  return true;
+}
 
 bool Supervisor::Supervise() {
   const cpython::Bytecode& bytecode = interpreter_.bytecode;
@@ -217,6 +252,11 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     call_.has_given_up = true;
     return false;
   }
+  if (const std::optional<Duration> left = PatienceOfCall();
+      left.has_value() && *left <= Duration()) {
+    StopWaiting();
+    return false;
+  }
   if (CompilesAtOnce()) return true;
   Site& site = *call_.site;
   const bool is_due = IsAtSite() || variants.time_stepped >= tuning::kSteppingBeforeCapture;
@@ -272,6 +312,11 @@ void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
 }
 
 std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration taken) {
+  if (const std::optional<Duration> left = PatienceOfCall();
+      left.has_value() && variant.is_large && MayTakeSlowPath(variant) && MayStartThreads()) {
+    patience_ = *left - taken;
+    return Schedule::kAwaited;
+  }
   if (CompilesAtOnce()) return Schedule::kAtOnce;
   Site& site = *call_.site;
   SpendOnCapture(taken);
@@ -283,10 +328,17 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
     site.Rest(Obstacle::kNoReturn);
     return std::nullopt;
   }
-  const bool is_likely_to_win =
-      (!variant.may_lose &&
-       (!variant.calls_library || Ratio(site.times.in_interpreter, site.times.total()) >=
-                                      tuning::kShareOfInterpreterForPriority));
+  const bool is_in_interpreter = Ratio(site.times.in_interpreter, site.times.total()) >=
+                                 tuning::kShareOfInterpreterForPriority;
+  // Plain Python that leaves compiled code in every iteration seldom gains, so it is tried only by
+  // a program that has time to spare.
+  if (IsAtSite() && variant.always_breaks && is_in_interpreter && !site.has_won_before &&
+      !site.CanAfford(tuning::kBudgetForLargeRegion)) {
+    site.needed_budget = capturing_->needed_budget = tuning::kBudgetForLargeRegion;
+    site.Rest(Obstacle::kNoBudget);
+    return std::nullopt;
+  }
+  const bool is_likely_to_win = !variant.may_lose && (!variant.calls_library || is_in_interpreter);
   // Compiled code inside the site may be using all the processors, and has left less to gain.
   const bool has_priority =
       is_likely_to_win || (!site.surrounds_compiled_code && Budget() >= tuning::kBudgetForPriority);
@@ -298,6 +350,7 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
 }
 
 void Supervisor::NoteAdded(const Variant& variant) {
+  if (variant.job != nullptr && !call_.is_sampled()) WaitWithoutGil(variant.job, patience_);
   if (call_.watch == nullptr) return;
   for (const ir::SourceLocation& place : variant.locations)
     call_.watch->parts.emplace(place.file, place.function, place.line);

@@ -4,8 +4,9 @@
 // our interpreter takes a few steps in search of the next, which is called walking. A region that
 // is missing is compiled in the background, and steps stand in for it meanwhile.
 //
-// Any other code is compiled at once. A loop in it is put on trial only if it keeps leaving
-// compiled code, since the calls as a whole have trials of their own (tiering/timed_calls.h).
+// Any other code is compiled at once, within the limits of slow_path.h. A loop in it is put on
+// trial only if it keeps leaving compiled code, since the calls as a whole have trials of their own
+// (tiering/timed_calls.h).
 #pragma once
 
 #include <optional>
@@ -34,6 +35,11 @@ class Supervisor final : public StaticFunctionManager::Policy {
   }
 
   bool is_walking() const { return call_.timed == nullptr && call_.is_sampled(); }
+
+  // Whether the interpreter may stand in for this variant for a time that the clock decides.
+  bool MayTakeSlowPath(const Variant& variant) const;
+  // The variant that has been found has no code yet. Returns whether this has waited for it.
+  bool WaitForCode(const Variant& variant);
 
   // It is asked before each step or region at which CPython could take over.
   bool MayGoOn() {
@@ -97,6 +103,9 @@ class Supervisor final : public StaticFunctionManager::Policy {
   // Whether the frame is where the site that is on trial is entered.
   bool IsAtSite() const;
   bool CompilesAtOnce() const;
+  // How much longer a decorated call may stop for the compiler, if there is a limit.
+  std::optional<Duration> PatienceOfCall() const;
+  void StopWaiting();
 
   interpreter::Interpreter& interpreter_;
   CallRecord& call_;

@@ -43,7 +43,7 @@ bool IsPermanent(PyObject* object) {
 
 ValueClass ValueClass::Of(PyObject* object) {
   Guard guard = Guard::Of(object);
-  if (guard.is_unboxed()) return {guard};
+  if (guard.is_unboxed()) return {.guard = guard, .may_be_nan = IsNanObject(object)};
   if (IsPermanent(object)) return {{Guard::Kind::kIdentity, guard.type, PyRef::Borrow(object)}};
   if (IsFunction(object) || PyType_Check(object) || PyModule_CheckExact(object)) {
     return {{Guard::Kind::kWeakIdentity}, WeakReference(object)};
@@ -61,7 +61,7 @@ ValueClass ValueClass::OfType(PyTypeObject* type) {
 
 bool ValueClass::IsDead() const { return weak && cpython::Referent(weak.get()) == nullptr; }
 
-void FeedbackSlot::Add(const ValueClass& added) {
+bool FeedbackSlot::Add(const ValueClass& added) {
   const Guard& guard = added.guard;
   for (ValueClass& known : seen_) {
     if (known.guard.kind != guard.kind || known.guard.type != guard.type ||
@@ -69,15 +69,14 @@ void FeedbackSlot::Add(const ValueClass& added) {
         known.weak.get() != added.weak.get()) {
       continue;
     }
+    const std::pair before(known.guard.length, known.may_be_nan);
     if (known.guard.length != guard.length) known.guard.length = -1;
-    return;
+    known.may_be_nan |= added.may_be_nan;
+    return before != std::pair(known.guard.length, known.may_be_nan);
   }
-  if (seen_.size() <= tuning::kMostClassesInFeedback) seen_.push_back(added);
-}
-
-void FeedbackSlot::NoteMiss(PyObject* object) {
-  ++misses_;
-  Add(ValueClass::Of(object));
+  if (seen_.size() > tuning::kMostClassesInFeedback) return false;
+  seen_.push_back(added);
+  return true;
 }
 
 void FeedbackSlot::Recall(const ValueClass& seen, int misses) {
@@ -93,8 +92,14 @@ bool FeedbackSlot::IsMegamorphic() const {
          (misses_ > 0 || std::ranges::count_if(seen_, &ValueClass::IsDead) > 2);
 }
 
-std::vector<ValueClass> FeedbackSlot::Predict(const ValueClass* likeliest) {
+std::vector<ValueClass> FeedbackSlot::Predict(const ValueClass* likeliest,
+                                              const FeedbackSlot* other) {
   if (likeliest != nullptr) Add(*likeliest);
+  if (other != nullptr && other != this) {
+    for (const ValueClass& seen : other->seen_) {
+      if (Add(seen)) misses_ = std::max(misses_, 1);
+    }
+  }
   if (IsMegamorphic()) return {};
   if (likeliest != nullptr && misses_ == 0) return {*likeliest};
   std::vector<ValueClass> classes = seen_;

@@ -23,6 +23,8 @@ struct ValueClass {
   Guard guard;
   // A weak reference to that function, class or module, or to a type that can be collected.
   PyRef weak = {};
+  // A float may be a NaN, so compiled code has to keep the object too.
+  bool may_be_nan = false;
 
   static ValueClass Of(PyObject* object);
   static ValueClass OfType(PyTypeObject* type);
@@ -32,10 +34,12 @@ struct ValueClass {
 // The classes that have been seen at one place where compiled code checks such an object.
 class FeedbackSlot {
  public:
-  // Returns the classes to compile for, given capture's own guess, which may be null. The list is
-  // empty if nothing is known or the slot is megamorphic.
-  std::vector<ValueClass> Predict(const ValueClass* likeliest);
-  void NoteMiss(PyObject* object);
+  // Returns the classes to compile for, given capture's own guess and another slot that has seen
+  // the same objects, either of which may be null. The list is empty if nothing is known or the
+  // slot is megamorphic.
+  std::vector<ValueClass> Predict(const ValueClass* likeliest, const FeedbackSlot* other);
+  void Note(PyObject* object) { Add(ValueClass::Of(object)); }
+  void CountMiss() { ++misses_; }
   bool IsMegamorphic() const;
 
   // These serve to carry the feedback over to a later run of the program.
@@ -44,7 +48,8 @@ class FeedbackSlot {
   void Recall(const ValueClass& seen, int misses);
 
  private:
-  void Add(const ValueClass& added);
+  // Returns whether that has changed anything.
+  bool Add(const ValueClass& added);
 
   std::vector<ValueClass> seen_;
   int misses_ = 0;
@@ -66,7 +71,9 @@ struct CodeProfile {
 
   // The positions at which a speculation has failed.
   std::set<int> failed_speculations;
-  // The key is a position and the number of the slot within that instruction.
+  // The key is a position and the number of the slot within that instruction. The slot with this
+  // number has the results that our interpreter has seen for the instruction as a whole.
+  static constexpr int kSlotOfResults = -1;
   std::map<std::pair<int, int>, FeedbackSlot> feedback_slots;
   // A run has reached a hoisted container through another reference, so none is hoisted any more.
   bool has_aliased_containers = false;

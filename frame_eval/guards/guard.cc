@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "frame_eval/cpython/layouts.h"
@@ -26,6 +27,16 @@ Py_ssize_t CountedLength(PyObject* container) {
   if (!is_sequence && !PyDict_CheckExact(container)) return -1;
   return std::min(is_sequence ? Py_SIZE(container) : PyDict_GET_SIZE(container),
                   tuning::kMostUnrolledItems + 1);
+}
+
+bool IsNanObject(PyObject* object) {
+  if (PyFloat_CheckExact(object)) return std::isnan(PyFloat_AS_DOUBLE(object));
+  if (PyLong_Check(object)) return false;
+  const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object));
+  if (!dtype.has_value() || !IsFloat(*dtype)) return false;
+  int64_t bits = 0;
+  std::memcpy(&bits, ScalarData(object), SizeOf(*dtype));
+  return IsNan(*dtype, bits);
 }
 
 Guard Guard::Of(PyObject* object) {

@@ -16,6 +16,24 @@ namespace stillframe {
 // to unroll count as the same.
 Py_ssize_t CountedLength(PyObject* container);
 
+constexpr int64_t BitsOfInfinity(DType dtype) {
+  return dtype == DType::kFloat64   ? 0x7ff0000000000000
+         : dtype == DType::kFloat32 ? 0x7f800000
+                                    : 0x7c00;
+}
+
+// The bits of a float without its sign. Any bits of `slot` above the float are ignored.
+constexpr int64_t MagnitudeOfFloat(DType dtype, int64_t slot) {
+  return slot & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
+}
+
+constexpr bool IsNan(DType dtype, int64_t slot) {
+  return IsFloat(dtype) && MagnitudeOfFloat(dtype, slot) > BitsOfInfinity(dtype);
+}
+
+// Whether the object is a float of Python or NumPy that is a NaN.
+bool IsNanObject(PyObject* object);
+
 struct Guard {
   enum class Kind : uint8_t {
     kAnything,

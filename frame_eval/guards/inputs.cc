@@ -162,9 +162,14 @@ bool HasTwinSentinel(std::span<PyObject* const> inputs) {
          });
 }
 
+bool NeedsBox(std::span<PyObject* const> inputs) {
+  return IsNanObject(inputs.back()) ||
+         (PyFloat_CheckExact(inputs.back()) && HasTwinSentinel(inputs));
+}
+
 bool InputPlan::AdmitsValues(const LoadedInputs& loaded) const {
-  for (const int input : untagged_floats) {
-    if (HasTwinSentinel(loaded.objects.all().first(input + 1))) return false;
+  for (const int input : floats_without_box) {
+    if (NeedsBox(loaded.objects.all().first(input + 1))) return false;
   }
   const auto storage = [&](const Holder& holder) {
     return StorageOf(holder.kind, loaded.objects[holder.input]);

@@ -129,6 +129,8 @@ bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameV
 // Whether the last of the inputs, a float, is a NaN or an infinity that has the same bits as an
 // earlier input but is a different object. Its bits then do not identify it.
 bool HasTwinSentinel(std::span<PyObject* const> inputs);
+// Whether the last of the inputs, a float of Python or NumPy, is any NaN or such an infinity.
+bool NeedsBox(std::span<PyObject* const> inputs);
 
 // The inputs of a variant, and the further conditions under which it may run.
 struct InputPlan {
@@ -139,8 +141,8 @@ struct InputPlan {
   std::vector<std::pair<int, int64_t>> constant_slots;
   // The slot of each short axis, and its length at capture. In a hot region these are constants.
   std::vector<std::pair<int, int64_t>> short_axes;
-  // Float inputs that the region identifies by their bits alone; see `HasTwinSentinel`.
-  std::vector<int> untagged_floats;
+  // Float inputs that the region identifies by their bits alone; see `NeedsBox`.
+  std::vector<int> floats_without_box;
   // Pairs of holders that could share an assigned variable, and whether they must be the same.
   std::vector<std::pair<std::pair<Holder, Holder>, bool>> aliases;
   // The variables and lists that are hoisted. Operations on real objects must not interfere with
@@ -155,7 +157,7 @@ struct InputPlan {
 
   // Loads inputs until a guard fails. Returns the index of that input, or -1 if all guards hold.
   int FailingInput(const FrameView& frame, LoadedInputs& loaded) const;
-  // Whether the loaded inputs meet `untagged_floats`, `aliases` and `constant_slots`.
+  // Whether the loaded inputs meet `floats_without_box`, `aliases` and `constant_slots`.
   bool AdmitsValues(const LoadedInputs& loaded) const;
   // Whether the conditions on `references` hold.
   bool AdmitsLifetimes(const FrameView& frame, const LoadedInputs& loaded) const;

@@ -305,8 +305,9 @@ PinnedVariant StaticFunctionManager::AddVariant(
     std::unique_ptr<Variant> variant =
         schedule == Schedule::kAtOnce
             ? compilation.Finish()
-            : compilation.FinishLater(schedule == Schedule::kWhenIdle ? Priority::kIdle
-                                                                      : Priority::kUsual);
+            : compilation.FinishLater(
+                  schedule == Schedule::kWhenIdle ? Priority::kIdle : Priority::kUsual,
+                  schedule == Schedule::kAwaited);
     std::move(finish).Invoke();
     variant->compile_time = Clock::now() - start;
     variants.last_used = variants.all.size();

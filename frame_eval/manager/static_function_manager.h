@@ -52,7 +52,12 @@ class StaticFunctionManager {
     std::optional<StoredProfile> stored;  // See stored_feedback.h.
   };
 
-  enum class Schedule : uint8_t { kAtOnce, kInBackground, kWhenIdle };
+  enum class Schedule : uint8_t {
+    kAtOnce,
+    kAwaited,  // In the background, while the caller waits for a limited time.
+    kInBackground,
+    kWhenIdle,
+  };
 
   // Decides whether and when a variant that is missing gets compiled.
   class Policy {

@@ -60,9 +60,10 @@ std::string TextOf(const ValueClass& seen) {
                                                         : AsObject(guard.type));
   if (path.empty()) return "";
   const ArrayClass& array = guard.array;
-  return absl::StrCat(static_cast<int>(guard.kind), " ", path, " ", guard.length, " ",
-                      static_cast<int>(array.dtype), " ", array.rank, " ", array.unit_axes, " ",
-                      int{array.writeable}, " ", static_cast<int>(array.layout.packing), " ",
+  return absl::StrCat(static_cast<int>(guard.kind), " ", path, " ", int{seen.may_be_nan}, " ",
+                      guard.length, " ", static_cast<int>(array.dtype), " ", array.rank, " ",
+                      array.unit_axes, " ", int{array.writeable}, " ",
+                      static_cast<int>(array.layout.packing), " ",
                       absl::StrJoin(array.layout.order, " "));
 }
 
@@ -72,8 +73,9 @@ std::optional<ValueClass> ReadValueClass(std::istream& words) {
   Guard guard;
   int dtype = 0;
   int packing = 0;
+  bool may_be_nan = false;
   ArrayClass& array = guard.array;
-  words >> kind >> path >> guard.length >> dtype >> array.rank >> array.unit_axes >>
+  words >> kind >> path >> may_be_nan >> guard.length >> dtype >> array.rank >> array.unit_axes >>
       array.writeable >> packing;
   PyObject* object = words ? ObjectNamed(path) : nullptr;
   if (object == nullptr) return std::nullopt;
@@ -98,7 +100,10 @@ std::optional<ValueClass> ReadValueClass(std::istream& words) {
                         : guard.kind == Guard::Kind::kArray
                             ? guard.type == &PyArray_Type
                             : DTypeOfScalarType(guard.type) == array.dtype;
-  return is_right ? std::optional(ValueClass{guard}) : std::nullopt;
+  if (!is_right) return std::nullopt;
+  may_be_nan &= guard.kind == Guard::Kind::kFloat ||
+                (guard.kind == Guard::Kind::kNumpyScalar && IsFloat(array.dtype));
+  return ValueClass{.guard = guard, .may_be_nan = may_be_nan};
 }
 
 }  // namespace

@@ -65,6 +65,10 @@ bool HasBulkWork(const ir::Graph& lowered) {
   return found;
 }
 
+int ThreadsForCompiling() {
+  return std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads);
+}
+
 bool HasErrorSources(const ir::Graph& graph) {
   bool found = false;
   Walk(*graph.body(), [&](const ir::Node* node) { found |= IsErrorSource(*node); });
@@ -90,6 +94,8 @@ absl::Status Compilation::RunPasses() {
           absl::StrCat(variant.name, " after ", std::string(pass), ":\n", Print(result)));
   });
   variant.locations = graph.locations;
+  variant.has_fastmath = variant.code_options.fastmath ||
+                         std::ranges::any_of(graph.locations, &ir::SourceLocation::fastmath);
   variant.hoists_work = graph.snapshots.size() > variant.snapshots.size();
   for (size_t id = variant.snapshots.size(); id < graph.snapshots.size(); ++id)
     variant.snapshots.push_back(variant.snapshots[graph.snapshots[id].original]);
@@ -105,19 +111,23 @@ absl::Status Compilation::RunPasses() {
   // A region that ends for lack of type feedback needs code, since only running it gathers any.
   const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;
   variant.only_returns = is_trivial && last == ir::ExitKind::kReturn;
+  const bool never_returns =
+      !variant.has_loop && std::ranges::none_of(variant.exits, [](const VariantExit& exit) {
+        return exit.kind == ir::ExitKind::kReturn;
+      });
+  variant.always_breaks = never_returns && variant.unsupported_exit.has_value();
   if (is_trivial || capture_.is_left_to_interpreter || (!may_finish && !HasBulkWork(**lowered)))
     return absl::OkStatus();
   variant.only_exit.reset();
+  int nodes = 0;
+  Walk(*graph.body(), [&](const ir::Node*) { ++nodes; });
+  variant.is_large = nodes >= tuning::kFewestNodesForBackground;
   variant.may_miss_fp_errors = graph.may_miss_errors;
 
   const auto is_on_objects = [](const objects::Operation& operation) {
     return operation.kind != objects::Operation::Kind::kLibraryCall;
   };
-  const bool always_breaks =
-      !variant.has_loop && std::ranges::none_of(variant.exits, [](const VariantExit& exit) {
-        return exit.kind == ir::ExitKind::kReturn;
-      });
-  variant.may_lose = always_breaks || std::ranges::any_of(variant.operations, is_on_objects);
+  variant.may_lose = never_returns || std::ranges::any_of(variant.operations, is_on_objects);
   variant.calls_library |= std::ranges::any_of(variant.operations, [&](const auto& operation) {
     return !is_on_objects(operation) && operation.draw == nullptr;
   });
@@ -139,7 +149,7 @@ absl::Status Compilation::RunPasses() {
     variant.output_count = std::max<size_t>(variant.output_count, SlotsOf(DType::kComplex128));
     if (variant.has_direct_calls &&
         std::ranges::all_of(variant.operations, &objects::Operation::is_part_of_call))
-      variant.may_lose = always_breaks;
+      variant.may_lose = never_returns;
     variant.heap_plan =
         objects::PlanUnboxedHeap(*lowered_, variant.operations, variant.snapshots, variant.inputs);
   }
@@ -214,8 +224,7 @@ std::unique_ptr<Variant> Compilation::Finish() {
   } else if (lowered_ != nullptr) {
     // LLVM is started under the GIL, so that no other thread can fork meanwhile.
     TheTarget().IgnoreError();
-    variant_->job = std::make_shared<CodeJob>(
-        lowered_, std::min(runtime::ThreadCount(), tuning::kMostCompilingThreads));
+    variant_->job = std::make_shared<CodeJob>(lowered_, ThreadsForCompiling());
     {
       const ReleasedGil released;
       variant_->job->Run();
@@ -225,9 +234,10 @@ std::unique_ptr<Variant> Compilation::Finish() {
   return std::move(variant_);
 }
 
-std::unique_ptr<Variant> Compilation::FinishLater(Priority priority) {
+std::unique_ptr<Variant> Compilation::FinishLater(Priority priority, bool is_awaited) {
   if (lowered_ != nullptr) {
-    variant_->job = std::make_shared<CodeJob>(std::move(lowered_), /*threads=*/1);
+    variant_->job =
+        std::make_shared<CodeJob>(std::move(lowered_), is_awaited ? ThreadsForCompiling() : 1);
     RunInBackground(variant_->job, priority);
   }
   return std::move(variant_);

@@ -29,6 +29,7 @@ struct VariantExit {
   int snapshot;  // An index into `Variant::snapshots`.
   capture::core::ExitDetails details;
   bool logged = false;
+  bool has_missed = false;  // It has been taken for an object of an unexpected class.
 };
 
 struct Variant {
@@ -49,8 +50,15 @@ struct Variant {
   bool calls_library = false;  // It calls BLAS, LAPACK or one of NumPy's functions.
   // It works on objects, or always ends in a graph break, and so may be much slower than CPython.
   bool may_lose = true;
+  bool always_breaks = false;  // It meets a graph break before any loop repeats or it returns.
   // It must be compiled again, because a guess has failed, say, or because it has become hot.
   bool superseded = false;
+  // How long the interpreter has worked after its misses; see dispatch/slow_path.h.
+  std::chrono::steady_clock::duration time_after_misses = {};
+  bool has_run = false;
+  bool is_large = false;  // Generating its code may take seconds.
+  // Some of it has `fastmath`, so the interpreter would give other results.
+  bool has_fastmath = false;
   bool only_returns = false;  // It has nothing to compute, and no exit before the return.
   // It may skip elements in which NumPy would meet an arithmetic error, so it must not run while
   // such errors are set to raise.
@@ -137,8 +145,9 @@ class Compilation {
 
   // Generates the machine code. It runs no Python code, and releases the GIL meanwhile.
   std::unique_ptr<Variant> Finish();
-  // Does the same in the background, so the variant has a job in place of its code at first.
-  std::unique_ptr<Variant> FinishLater(Priority priority);
+  // Does the same in the background, so the variant has a job in place of its code at first. If
+  // the caller is going to wait for it, LLVM may use several threads.
+  std::unique_ptr<Variant> FinishLater(Priority priority, bool is_awaited);
   // If it is not OK, the variant has no code.
   const absl::Status& status() const { return status_; }
 

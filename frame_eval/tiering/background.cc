@@ -31,9 +31,11 @@ class JobQueue {
   }
 
   // If the thread cannot be started, the jobs wait, and their code stays in CPython meanwhile.
-  void Resume() {
-    if (!MayStartThreads() || thread_.is_started()) return;
-    if (!jobs_.empty()) thread_.Start("stillframe-llvm", [this] { Serve(); });
+  bool Resume() {
+    if (!MayStartThreads()) return false;
+    if (thread_.is_started() || jobs_.empty()) return true;
+    thread_.Start("stillframe-llvm", [this] { Serve(); });
+    return thread_.is_started();
   }
 
   // A job that gets clearly less than a whole processor is sharing one with the program.
@@ -129,8 +131,10 @@ void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority) {
   ResumeBackground();
 }
 
-void ResumeBackground() {
-  for (JobQueue& queue : Queues()) queue.Resume();
+bool ResumeBackground() {
+  bool has_worked = true;
+  for (JobQueue& queue : Queues()) has_worked &= queue.Resume();
+  return has_worked;
 }
 
 void ChargeForBackground() {

@@ -33,10 +33,11 @@ class BackgroundJob {
 
 enum class Priority : uint8_t { kUsual, kIdle };
 
-// These three need the GIL. The second starts the threads that have jobs waiting. The third takes
+// These three need the GIL. The second starts the threads that have jobs waiting, and returns
+// whether that has worked. The third takes
 // from the budget the time that jobs have taken from the program since it was last called.
 void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority);
-void ResumeBackground();
+bool ResumeBackground();
 void ChargeForBackground();
 
 // Returns how long it has waited for the job to be done, which is not much longer than `most`.

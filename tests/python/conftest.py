@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("support.oracle")
 # Tests count compilations, here and in the processes that they start.
 os.environ["STILLFRAME_CACHE_SIZE"] = "0"
 _native.set_cache(b"", 0)
+_native.set_putting_off(False)
 # A shell starts a background job with Ctrl-C ignored.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -181,8 +181,15 @@ const AbstractValue* ApplyOperator(Context& context, Operator op, const Abstract
 const AbstractValue* Choose(Context& context, ir::Value* condition, const AbstractValue* first,
                             const AbstractValue* second) {
   if (first->is_scalar() && first->form == second->form && first->dtype() == second->dtype()) {
-    return context.values.Make(
-        {first->form, context.builder.Select(condition, first->ir_value, second->ir_value)});
+    ir::Builder& builder = context.builder;
+    AbstractValue chosen = {first->form,
+                            builder.Select(condition, first->ir_value, second->ir_value)};
+    std::array boxes = {context.inputs.BoxOf(first), context.inputs.BoxOf(second)};
+    if (boxes[0] != nullptr || boxes[1] != nullptr) {
+      std::ranges::replace(boxes, nullptr, builder.Int(0));
+      chosen.box = builder.Select(condition, boxes[0], boxes[1]);
+    }
+    return context.values.Make(std::move(chosen));
   }
   return context.path.Decide(condition) ? first : second;
 }

@@ -9,9 +9,10 @@
 namespace stillframe::capture {
 namespace {
 
-bool IsPassedAsNumber(const AbstractValue* own, const AbstractValue* given) {
+bool IsPassedAsNumber(Context& context, const AbstractValue* own, const AbstractValue* given) {
   return own->is_scalar() && SlotsOf(own->dtype()) == 1 && own->form == given->form &&
-         own->dtype() == given->dtype();
+         own->dtype() == given->dtype() && context.inputs.BoxOf(own) == nullptr &&
+         context.inputs.BoxOf(given) == nullptr;
 }
 
 // Starts again unless the region takes each argument that this call changes, in a way that fits.
@@ -22,7 +23,7 @@ void LearnArguments(Context& context, const AbstractValues& given) {
     const AbstractValue* own = context.entry.arguments[slot];
     if (own == given[slot] || own->form == Form::kUntouched || own->form == Form::kEmpty) continue;
     const auto [way, is_new] = hints.passed_by_address.emplace(slot, false);
-    const bool needs_address = !way->second && !IsPassedAsNumber(own, given[slot]);
+    const bool needs_address = !way->second && !IsPassedAsNumber(context, own, given[slot]);
     way->second |= needs_address;
     has_learnt |= is_new || needs_address;
   }

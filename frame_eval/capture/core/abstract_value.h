@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "codegen/ir/builder.h"
 #include "frame_eval/deopt/deopt_value.h"
+#include "frame_eval/feedback/profile.h"
 #include "frame_eval/guards/guard.h"
 
 namespace stillframe::capture::core {
@@ -38,9 +39,6 @@ struct AbstractValue {
   bool is_locked = false;  // The array is a view that is read-only even if its base is not.
   // The array may be a view for which no object exists yet; see `has_virtual_identity`.
   bool may_be_view = false;
-  // The value is a float input that its bits do not identify, such as a NaN. At a join it gets its
-  // own case in a tagged union, so that it leaves the region as the object that it came in as.
-  bool is_sentinel = false;
   // The number comes from a join, and is the result of arithmetic on every incoming path.
   bool is_computed = false;
   // For an iterator, its loop is unrolled. For a dict, it holds keyword arguments and so is
@@ -48,6 +46,10 @@ struct AbstractValue {
   bool is_fixed = false;
   // The constant object that a virtual tuple was made from, if any.
   PyObject* literal = nullptr;
+  // For a float, the address of the object that it was loaded from, which is 0 at run time if it
+  // was computed. It is there only if the float may be a NaN or an infinity that its bits do not
+  // identify, and lets that leave the region as the object that it came in as.
+  ir::Value* box = nullptr;
 
   // The code of a generator that has started. `cell` is then the position after its `yield`.
   const cpython::Bytecode* suspended = nullptr;
@@ -57,6 +59,8 @@ struct AbstractValue {
   const AbstractValue* class_input = nullptr;
   // A value that a `kObject` is likely to resemble; see `TypePredictor`.
   const AbstractValue* prediction = nullptr;
+  // The classes that were seen where a `kObject` was loaded, if it has not been checked there.
+  const FeedbackSlot* feedback = nullptr;
   // The length of a `kObject` that is a tuple, or -1 if it is not known.
   int length = -1;
   // The time, by `HeapState::Now`, at which the region created this real object, or else 0.
@@ -76,8 +80,7 @@ struct AbstractValue {
     return (form == Form::kTuple && !items.empty()) || form == Form::kSlice ||
            form == Form::kRange || form == Form::kFunction || form == Form::kPartial;
   }
-  // The input number if this is a sentinel, or else -1.
-  int sentinel() const { return is_sentinel ? input : -1; }
+  bool is_float() const { return is_scalar() && IsFloat(dtype()); }
   // Whether a number may have been unboxed from an existing object, rather than computed.
   bool may_be_loaded() const {
     const ir::Node* node = ir_value->node;

@@ -66,12 +66,25 @@ AbstractValue InputReader::ValueFor(int input, int slot) {
     return hints_.is_hot ? Specialize(parameter) : parameter;
   });
   value.input = input;
-  if (guard.kind == Guard::Kind::kFloat) {
-    value.is_sentinel = std::isnan(PyFloat_AS_DOUBLE(loaded_.objects[input])) ||
-                        HasTwinSentinel(loaded_.objects.all().first(input + 1));
-    if (!value.is_sentinel) plan_.untagged_floats.push_back(input);
-  }
   return value;
+}
+
+ir::Value* InputReader::AddHandle(const Source& source, PyObject* object) {
+  Add(source, PyRef::Borrow(object), {Guard::Kind::kHandle});
+  return AddParameter(ir::Type::Scalar(DType::kInt64), static_cast<int>(loaded_.slots.size()) - 1);
+}
+
+ir::Value* InputReader::BoxOf(const AbstractValue* value) {
+  const int input = value->input;
+  if (input < 0 || !value->is_float() || request_.exports.has_value()) return value->box;
+  const auto [box, is_new] = boxes_.emplace(input, nullptr);
+  if (!is_new) return box->second;
+  if (request_.generalizes || NeedsBox(loaded_.objects.all().first(input + 1))) {
+    box->second = AddHandle(Source(SourceOf(value)), loaded_.objects[input]);
+  } else {
+    plan_.floats_without_box.push_back(input);
+  }
+  return box->second;
 }
 
 const AbstractValue* InputReader::Read(Source source) {
@@ -92,13 +105,12 @@ const AbstractValue* InputReader::ReadVarying(int slot, bool by_address) {
   const Source source = {Kind::kSlot, -1, slot};
   AbstractValue value;
   if (by_address) {
-    Add(source, PyRef::Borrow(frame_[slot]), {Guard::Kind::kHandle});
     value = {.form = Form::kObject,
-             .ir_value = AddParameter(ir::Type::Scalar(DType::kInt64),
-                                      static_cast<int>(loaded_.slots.size()) - 1),
+             .ir_value = AddHandle(source, frame_[slot]),
              .prediction = values_.Make({.form = Form::kObject, .object = frame_[slot]})};
   } else {
     value = *Read(source);
+    value.box = BoxOf(&value);
     value.input = -1;
   }
   varying_slots_.insert(parameter_slots_.extract(value.ir_value));

@@ -98,6 +98,9 @@ class InputReader {
   const Source& SourceOf(const AbstractValue* input) const {
     return plan_.inputs[input->input].source;
   }
+  // Returns the `box` that a value needs where it is merged with others, or null. An input gets one
+  // only now, and only if its bits do not identify it. Otherwise a guard checks that they do.
+  ir::Value* BoxOf(const AbstractValue* value);
   bool has_short_axes() const { return !plan_.short_axes.empty(); }
   // These undo the guards of calls of `Specialize` whose results were not used.
   size_t constant_count() const { return plan_.constant_slots.size(); }
@@ -136,6 +139,8 @@ class InputReader {
   AbstractValue ExportedValue(int input, int slot, const ExportRequest& request);
   std::string PathOf(int input) const;
   ir::Value* AddParameter(ir::Type type, int slot);
+  // Adds an input that may be any object, and returns its address.
+  ir::Value* AddHandle(const Source& source, PyObject* object);
 
   // Makes a range or a slice virtual, and returns anything else as it is.
   const AbstractValue* Expand(const AbstractValue* object);
@@ -160,6 +165,7 @@ class InputReader {
   LoadedInputs loaded_;
   std::map<std::tuple<Source::Kind, int, int, PyObject*>, const AbstractValue*> read_;
   std::map<const PyObject*, const AbstractValue*> first_reads_;
+  std::map<int, ir::Value*> boxes_;
   absl::flat_hash_map<const ir::Value*, int> parameter_slots_;
   absl::flat_hash_map<const ir::Value*, int> varying_slots_;
   absl::flat_hash_map<const ir::Value*, const AbstractValue*> lengths_;

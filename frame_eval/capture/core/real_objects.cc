@@ -46,6 +46,11 @@ bool MayBeView(const ir::Value* array) {
 // The class that accepts any object, and gives just its address.
 ValueClass AnyObject() { return {{Guard::Kind::kHandle}}; }
 
+// Whether the operation that gives an object can check and unbox it too.
+bool IsOneClassWithoutBox(const std::vector<ValueClass>& classes) {
+  return classes.size() == 1 && !classes[0].may_be_nan;
+}
+
 Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& operation,
                              const AbstractValue* value) {
   Operation::Subject subject = {.is_likely_unboxed = predictor.IsLikelyUnboxed(value)};
@@ -101,10 +106,10 @@ const AbstractValue* RealObjects::PrepareFloat(const AbstractValue* number) {
                                Reason::kNanStoredWhileInUse))
     return number;
   ir::Node* node = Emit({.expected = AnyObject().guard}, {number});
+  AbstractValue likely = *number;
+  likely.box = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64));
   const AbstractValue* boxed = context_.values.Make(
-      {.form = Form::kObject,
-       .ir_value = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
-       .prediction = number});
+      {.form = Form::kObject, .ir_value = likely.box, .prediction = context_.values.Make(likely)});
   context_.path.Replace(number, boxed);
   return boxed;
 }
@@ -120,7 +125,7 @@ const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, b
     return Materialize(value);
   if (value->input >= 0) return value;
   if (value->is_array() && value->items.empty() && MayBeView(value->ir_value)) return Box(value);
-  const bool is_float = value->is_scalar() && IsFloat(value->dtype());
+  const bool is_float = value->is_float();
   const bool is_shared =
       use != Use::kCompares && (is_float || value->has_virtual_identity()) &&
       (is_held || context_.locals.IsShared(value, context_.path.state().frame_state, operands));
@@ -235,6 +240,8 @@ const AbstractValue* RealObjects::Receive(Operation operation, const AbstractVal
                                           ir::Exit* exit) {
   const Guard& guard = expected.guard;
   const AbstractValue* input = Expect(operation, expected);
+  operation.refuses_nan =
+      guard.is_scalar() && !expected.may_be_nan && context_.policy.is_observable;
   ir::Node* node = Emit(std::move(operation), operands, exit);
   const auto add_result = [&](ir::Type type) {
     return context_.builder.graph().AddResult(node, std::move(type));
@@ -267,9 +274,25 @@ FeedbackSlot& RealObjects::FeedbackSlotAt(int number) {
   return frame.profile->feedback_slots[{frame.position, number}];
 }
 
-std::vector<ValueClass> RealObjects::Predict(int feedback_slot, const AbstractValue* likely) {
+std::vector<ValueClass> RealObjects::Predict(int feedback_slot, const AbstractValue* likely,
+                                             const FeedbackSlot* other) {
   const std::optional<ValueClass> likeliest = TypePredictor::ClassOf(likely);
-  return FeedbackSlotAt(feedback_slot).Predict(likeliest.has_value() ? &*likeliest : nullptr);
+  std::vector<ValueClass> classes =
+      FeedbackSlotAt(feedback_slot).Predict(likeliest.has_value() ? &*likeliest : nullptr, other);
+  for (ValueClass& predicted : classes) predicted.may_be_nan &= context_.policy.is_observable;
+  return classes;
+}
+
+const FeedbackSlot* RealObjects::ObservedResults(const Operation& operation) const {
+  using enum Operation::Kind;
+  const Frame& frame = context_.path.before().frame();
+  const bool is_whole_instruction =
+      frame.instruction().opcode == cpython::Opcode::kLoadAttribute
+          ? operation.kind == kGetVariable
+          : operation.kind == kGetElement || operation.kind == kGetEntry;
+  const auto& slots = frame.profile->feedback_slots;
+  const auto found = slots.find({frame.position, CodeProfile::kSlotOfResults});
+  return is_whole_instruction && found != slots.end() ? &found->second : nullptr;
 }
 
 const AbstractValue* RealObjects::Choose(const AbstractValue* object,
@@ -281,8 +304,12 @@ const AbstractValue* RealObjects::Choose(const AbstractValue* object,
     Expect(test, classes[chosen]);
     if (context_.path.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
   }
-  return Receive({}, {object}, classes[chosen], object->prediction,
-                 context_.deopt.OperationExit(feedback_slot));
+  const AbstractValue* opened = Receive({}, {object}, classes[chosen], object->prediction,
+                                        context_.deopt.OperationExit(feedback_slot));
+  if (!classes[chosen].may_be_nan) return opened;
+  AbstractValue number = *opened;
+  number.box = object->ir_value;
+  return context_.values.Make(std::move(number));
 }
 
 const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues& operands,
@@ -290,16 +317,21 @@ const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues
   const AbstractValues prepared = Prepare(operation, operands, /*changes=*/false);
   context_.locals.survey.NoteGuessedClass();
   const int feedback_slot = NewFeedbackSlot();
-  const std::vector<ValueClass> classes = context_.heap.HasChangedObjects()
-                                              ? std::vector<ValueClass>()
-                                              : Predict(feedback_slot, likely);
-  if (classes.size() == 1) {
+  const std::vector<ValueClass> classes =
+      context_.heap.HasChangedObjects()
+          ? std::vector<ValueClass>()
+          : Predict(feedback_slot, likely, ObservedResults(operation));
+  if (IsOneClassWithoutBox(classes)) {
     return Receive(std::move(operation), prepared, classes[0], likely,
                    context_.deopt.OperationExit(feedback_slot));
   }
   const AbstractValue* object = Receive(std::move(operation), prepared, AnyObject(), likely);
-  return classes.empty() || !context_.path.CanDecide() ? object
-                                                       : Choose(object, classes, feedback_slot);
+  if (classes.empty()) return object;
+  if (classes.size() <= tuning::kMostClassesAtLoad && context_.path.CanDecide())
+    return Choose(object, classes, feedback_slot);
+  AbstractValue unchecked = *object;
+  unchecked.feedback = &FeedbackSlotAt(feedback_slot);
+  return context_.values.Make(std::move(unchecked));
 }
 
 const AbstractValue* RealObjects::Create(Operation operation, const AbstractValues& operands,
@@ -353,8 +385,9 @@ const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractVal
   if (classes.empty() && !FeedbackSlotAt(feedback_slot).IsMegamorphic() &&
       frame.bytecode()[frame.position + 1].opcode != cpython::Opcode::kPop)
     classes = {{{Guard::Kind::kInt, &PyLong_Type}}};
-  const bool is_checked = classes.size() == 1 && (classes[0].guard.is_numeric() ||
-                                                  classes[0].guard.kind == Guard::Kind::kIdentity);
+  const bool is_checked =
+      IsOneClassWithoutBox(classes) &&
+      (classes[0].guard.is_numeric() || classes[0].guard.kind == Guard::Kind::kIdentity);
   context_.deopt_points.NoteChangeOf(prepared[0]);
   return context_.heap.ChangeOnce([&] {
     return Receive(std::move(operation), prepared, is_checked ? classes[0] : AnyObject(), likely,
@@ -372,7 +405,7 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
   std::vector<ValueClass> classes = Predict(feedback_slot, nullptr);
   const std::optional<ValueClass> guess = TypePredictor::ClassOf(likely);
   if (classes.empty() && guess.has_value() && !FeedbackSlotAt(feedback_slot).IsMegamorphic())
-    classes = {*guess};
+    classes = {{guess->guard, guess->weak}};
   const bool is_optional = operation.is_repeated;
   const bool is_repeated = is_optional || context_.path.state().transaction != nullptr;
   if (writes || !is_repeated) context_.deopt_points.NoteWrite();
@@ -389,7 +422,7 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
     operation.caller_function = caller.globals_owner()->input;
   }
   const ValueClass expected = likely != nullptr && likely->Is(Py_None) ? ValueClass{}
-                              : classes.size() == 1                    ? classes[0]
+                              : IsOneClassWithoutBox(classes)          ? classes[0]
                                                                        : AnyObject();
   const AbstractValue* result = Receive(std::move(operation), operands, expected, likely,
                                         is_repeated ? context_.deopt.OperationExit(feedback_slot)
@@ -404,7 +437,8 @@ const AbstractValue* RealObjects::Open(const AbstractValue* value) {
   const int feedback_slot = NewFeedbackSlot();
   if (value->form != Form::kObject || value->type != nullptr) return value;
   context_.locals.survey.NoteGuessedClass();
-  const std::vector<ValueClass> classes = Predict(feedback_slot, value->prediction);
+  const std::vector<ValueClass> classes =
+      Predict(feedback_slot, value->prediction, value->feedback);
   if (FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
   if (classes.empty()) {
     // This check always fails. Its exit records the object's class, and the region is then compiled

@@ -84,7 +84,10 @@ class RealObjects {
   // Forks the path on which of the classes the object has. If it has none, the region exits.
   const AbstractValue* Choose(const AbstractValue* object, const std::vector<ValueClass>& classes,
                               int feedback_slot);
-  std::vector<ValueClass> Predict(int feedback_slot, const AbstractValue* likely);
+  std::vector<ValueClass> Predict(int feedback_slot, const AbstractValue* likely,
+                                  const FeedbackSlot* other = nullptr);
+  // What our interpreter has seen of the operation's results, or null.
+  const FeedbackSlot* ObservedResults(const Operation& operation) const;
   // Each place in an instruction that looks at an object's class has a feedback slot of its own.
   int NewFeedbackSlot();
   FeedbackSlot& FeedbackSlotAt(int number);

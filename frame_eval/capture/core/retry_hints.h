@@ -45,6 +45,8 @@ struct RetryHints {
   std::map<const CodeProfile*, FrameReaders> frame_readers;
   // Loops, by their heads, in which a variable starts as a whole array and comes to hold a view.
   std::set<std::pair<const CodeProfile*, int>> loops_with_views;
+  // Those in which a variable comes to hold a float with a box; see `AbstractValue::box`.
+  std::set<std::pair<const CodeProfile*, int>> loops_with_boxes;
   // Slots whose values on entry have to be released by the interpreter; see guards/lifetimes.h.
   std::set<int> retained_slots;
 

@@ -43,6 +43,10 @@ class Planner {
           value.is_array() ? 3 + (2 * value.rank()) : SlotsOf(value.dtype());  // See `ir::Lower`.
       snapshot.values.push_back(value.ir_value);
     }
+    if (value.box != nullptr) {
+      deopt_value.items = {static_cast<int>(snapshot.plan.deopt_values.size())};
+      snapshot.plan.deopt_values.push_back(DeoptValueFor({Form::kObject, value.box}));
+    }
     deopt_value.suspended = value.suspended;
     if (value.suspended != nullptr) deopt_value.index = value.cell;
     if (value.form == Form::kCell) deopt_value.items = {Add(frame_state_.cells.at(value.cell))};

@@ -160,7 +160,8 @@ void TypePredictor::NoteAttribute(const AbstractValue* owner, PyObject* name,
 
 std::optional<ValueClass> TypePredictor::ClassOf(const AbstractValue* value) {
   if (value == nullptr) return std::nullopt;
-  if (value->is_numeric()) return ValueClass{GuardOfNumeric(value)};
+  if (value->is_numeric())
+    return ValueClass{.guard = GuardOfNumeric(value), .may_be_nan = value->box != nullptr};
   if (value->form == Form::kUnion) return ClassOf(value->items.back());
   if (value->form == Form::kComplex) return ValueClass{{Guard::Kind::kComplex, &PyComplex_Type}};
   if (value->is_real() && value->object != nullptr) return ValueClass::Of(value->object);

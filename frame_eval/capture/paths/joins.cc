@@ -41,8 +41,11 @@ class Merger {
           operands, [i](const AbstractValue* operand) { return operand->items[i]; }));
     }
     const bool is_one_value = std::ranges::count(operands, first) == std::ssize(operands);
-    if (is_one_value && result.ir_value == first->ir_value && result.items == first->items)
+    if (is_one_value && first->box != nullptr) result.box = MergeBoxes(operands);
+    if (is_one_value && result.ir_value == first->ir_value && result.items == first->items &&
+        result.box == first->box)
       return merged = first;
+    if (first->is_float()) result.box = MergeBoxes(operands);
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
     result.is_computed = result.is_scalar();
     for (const AbstractValue* operand : operands) {
@@ -68,6 +71,14 @@ class Merger {
     const ir::Region* scope = join_.block->parent;
     if (value->node != nullptr) return DominatesEnd(*value->node, scope);
     return value->region == nullptr || Encloses(value->region, scope);
+  }
+
+  Value* MergeBoxes(const AbstractValues& floats) {
+    auto boxes = Collect<Values>(
+        floats, [&](const AbstractValue* number) { return context_.inputs.BoxOf(number); });
+    if (std::ranges::count(boxes, nullptr) == std::ssize(boxes)) return nullptr;
+    std::ranges::replace(boxes, nullptr, context_.builder.Int(0));
+    return MergeValues(boxes);
   }
 
   Value* MergeValues(const Values& values) {
@@ -100,7 +111,7 @@ class Merger {
 // position does, unless it is `inside` a generator, which may have replaced the whole iterator.
 bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   if (whole->has_identity()) return false;
-  if (whole->form == Form::kUnion) return whole->items[item]->sentinel() < 0;
+  if (whole->form == Form::kUnion) return true;
   // The position of an unrolled loop is a constant, and counts as part of the iterator's type.
   if (inside && item == 0 && IsIndexingIterator(whole->form) && IteratesOverKnownItems(whole))
     return false;
@@ -116,15 +127,32 @@ bool Varies(const AbstractValue* whole, size_t item, bool inside) {
   return IsIndexingIterator(whole->form) ? item == 0 : part->form != Form::kObject;
 }
 
-void AppendVaryingValues(const AbstractValue* value, Values& values, bool inside = false) {
+// Whether each float that the loop at the frame's position carries has a box.
+bool CarriesBoxes(const Context& context, const core::Frame& frame) {
+  return context.hints.loops_with_boxes.contains({frame.profile, frame.position});
+}
+
+// Appends what the loop at the frame's position carries of a value. If that needs a box and the
+// loop has none, capture starts again.
+void AppendVaryingValues(Context& context, const core::Frame& frame, const AbstractValue* value,
+                         Values& values, bool inside = false) {
   if (value->ir_value != nullptr) {
     std::ranges::copy_if(value->shape(), std::back_inserter(values),
                          [](const Value* extent) { return !extent->Is(1); });
     values.push_back(value->ir_value);
   }
+  if (value->is_float()) {
+    Value* box = context.inputs.BoxOf(value);
+    if (box != nullptr &&
+        context.hints.loops_with_boxes.emplace(frame.profile, frame.position).second)
+      throw core::Restart{};
+    if (CarriesBoxes(context, frame))
+      values.push_back(box != nullptr ? box : context.builder.Int(0));
+  }
   for (size_t i = 0; i < value->items.size(); ++i) {
     if (Varies(value, i, inside))
-      AppendVaryingValues(value->items[i], values, inside || value->suspended != nullptr);
+      AppendVaryingValues(context, frame, value->items[i], values,
+                          inside || value->suspended != nullptr);
   }
 }
 
@@ -134,12 +162,13 @@ void AppendVaryingValues(const AbstractValue* value, Values& values, bool inside
 class Parameterizer {
  public:
   // `may_keep` says whether the length of a short axis may stay a constant inside the loop.
-  Parameterizer(Context& context, ir::Region* body, bool tracks, bool has_views,
+  Parameterizer(Context& context, ir::Region* body, bool tracks, bool has_views, bool has_boxes,
                 absl::FunctionRef<bool(const Value* length)> may_keep)
       : context_(context),
         body_(body),
         tracks_(tracks),
         has_views_(has_views),
+        has_boxes_(has_boxes),
         may_keep_(may_keep) {}
 
   // Notes the parts of a variable that no iteration changes.
@@ -161,6 +190,8 @@ class Parameterizer {
     result.is_computed = false;
     result.may_be_view |= has_views_ && value->is_array();
     if (value->ir_value != nullptr) result.ir_value = AddParameters(value->ir_value->type);
+    if (has_boxes_ && value->is_float())
+      result.box = AddParameters(ir::Type::Scalar(DType::kInt64));
     for (size_t i = 0; i < value->items.size(); ++i) {
       if (Varies(value, i, inside))
         result.items[i] = Parameterize(value->items[i], inside || value->suspended != nullptr);
@@ -191,6 +222,7 @@ class Parameterizer {
   ir::Region* body_;
   bool tracks_;
   bool has_views_;
+  bool has_boxes_;
   absl::FunctionRef<bool(const Value* length)> may_keep_;
   absl::flat_hash_map<const AbstractValue*, const AbstractValue*> successors_;
 };
@@ -236,9 +268,7 @@ class Matcher {
  private:
   static bool HaveOneClass(const AbstractValue* first, const AbstractValue* second) {
     if (first->form == Form::kInput) return first->input == second->input;
-    if (first->form == Form::kUnion)
-      return std::ranges::equal(first->items, second->items, {}, &AbstractValue::sentinel,
-                                &AbstractValue::sentinel);
+    if (first->form == Form::kUnion) return true;
     if (first->form == Form::kObject) {
       return first->type == second->type && first->class_input == second->class_input &&
              first->length == second->length;
@@ -379,7 +409,7 @@ LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
   Parameterizer parameterizer(
       context, body, TracksIdentity(context, head_.frame_state),
       context.hints.loops_with_views.contains({head_.frame().profile, head_.frame().position}),
-      may_keep);
+      CarriesBoxes(context, head_.frame()), may_keep);
   for (size_t i = 0; i < variables.size(); ++i) {
     auto is_varying = i < roots.size() ? varies_.roots[i] : varies_.items[i - roots.size()];
     // Using a tagged union replaces it by one of its cases, so it always comes back changed.
@@ -387,10 +417,7 @@ LoopVersion::LoopVersion(Context& context, core::State entry, Varying varies)
     parameterizer.NoteFixed(variables[i], is_varying);
   }
   const auto carry = [&](const AbstractValue*& value) {
-    if (value->sentinel() >= 0)
-      value = Tag(context, value,
-                  CasesOf({value, context.values.Make({value->form, value->ir_value})}));
-    AppendVaryingValues(value, loop_->operands);
+    AppendVaryingValues(context, head_.frame(), value, loop_->operands);
     value = parameterizer.Parameterize(value);
   };
   for (size_t i = 0; i < roots.size(); ++i) {
@@ -442,10 +469,10 @@ bool LoopVersion::TryToContinue(Context& context, core::State& state, Varying& m
   const AbstractValues items = ItemsOfObjects(state.frame_state);
   Values values;
   for (size_t i = 0; i < roots.size(); ++i) {
-    if (varies_.roots[i]) AppendVaryingValues(*roots[i], values);
+    if (varies_.roots[i]) AppendVaryingValues(context, head_.frame(), *roots[i], values);
   }
   for (size_t i = 0; i < items.size(); ++i) {
-    if (varies_.items[i]) AppendVaryingValues(items[i], values);
+    if (varies_.items[i]) AppendVaryingValues(context, head_.frame(), items[i], values);
   }
   bool keeps_lengths = true;
   for (const size_t i : kept_lengths_) {

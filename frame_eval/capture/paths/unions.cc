@@ -16,7 +16,7 @@ auto CaseOf(const AbstractValue* value) {
   const bool is_input = value->form == Form::kInput;
   return std::tuple(value->form, type.dtype, type.rank(), type.UnitAxes(), type.layout.order,
                     type.layout.packing, value->writeable, value->is_locked,
-                    is_input ? value->input : value->sentinel(),
+                    is_input ? value->input : -1,
                     value->form == Form::kConstant ? value->object : nullptr);
 }
 
@@ -31,7 +31,7 @@ ir::Value* PlaceholderArray(core::Context& context) {
 
 // Makes a dummy value of the wanted case, for a path on which the tag selects another case.
 const AbstractValue* DummyOfCase(core::Context& context, const AbstractValue* wanted) {
-  if (wanted->ir_value == nullptr || wanted->sentinel() >= 0) return wanted;
+  if (wanted->ir_value == nullptr) return wanted;
   ir::Builder& builder = context.builder;
   if (!wanted->is_array())
     return context.values.Make({.form = wanted->form,

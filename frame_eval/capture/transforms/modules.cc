@@ -103,7 +103,9 @@ class Caller final : public serialize::Surroundings {
         for (ir::Value* operand : operands) given.push_back(values.Numpy(operand));
       }
     }
-    return context_.objects.Receive(std::move(operation), given, {GuardOf(type)}, nullptr, exit)
+    return context_.objects
+        .Receive(std::move(operation), given, {.guard = GuardOf(type), .may_be_nan = true}, nullptr,
+                 exit)
         ->ir_value;
   }
 

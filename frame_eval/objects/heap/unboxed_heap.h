@@ -40,7 +40,7 @@ struct State {
   int64_t holds_gil = 1;
   // It is known that no object which the run can reach has a finaliser.
   int64_t may_release_anything = 0;
-  // An infinite float object has been kept; see `ObjectRuntime::KeepSentinel`.
+  // An infinite float object has been kept; see `ObjectRuntime::KeepInfinity`.
   int64_t has_seen_infinity = 0;
   // The free part of a buffer in which a fast path records each reference that it takes to a real
   // object.

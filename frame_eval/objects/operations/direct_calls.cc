@@ -42,7 +42,7 @@ ir::DirectCall DirectCallFor(const Operation& operation, const ir::Graph& lowere
 
 bool IsSimpleResult(const Operation& call, const DeoptValue& value) {
   const Guard& expected = call.expected;
-  if (call.same_as >= 0 || call.instance_of >= 0) return false;
+  if (call.same_as >= 0 || call.instance_of >= 0 || HasBox(value)) return false;
   if (expected.kind == Guard::Kind::kIdentity)
     return value.form == Form::kConstant && value.object.get() == expected.object.get();
   if (expected.kind == Guard::Kind::kHandle) return value.form == Form::kObject;

@@ -145,7 +145,7 @@ class FastPathWriter {
     return {is_box | is_small, is_box.Choose(LengthOf(object), value)};
   }
 
-  // A NaN and the first infinity have to take the slow path; see `ObjectRuntime::KeepSentinel`.
+  // A NaN and the first infinity have to take the slow path; see `ObjectRuntime::Deliver`.
   Word NeedsNoIdentity(Word bits, Tag tag) const {
     const DType dtype = heap::DTypeOf(tag);
     const Word magnitude = bits & (INT64_MAX >> (64 - (8 * SizeOf(dtype))));
@@ -248,6 +248,10 @@ class FastPathWriter {
     return record;
   }
 
+  void RequireFinite(const DeoptValue& number) {
+    (Slot(number) & INT64_MAX).IsLess(BitsOfInfinity(DType::kFloat64)).Require();
+  }
+
   Item ItemOf(const DeoptValue& deopt_value) {
     const auto tagged = [](Tag tag, Word bits) { return Item{bits.Beside(Number(tag)), bits}; };
     if (deopt_value.form == Form::kInput)
@@ -258,6 +262,7 @@ class FastPathWriter {
     if (IsComplex(deopt_value.dtype)) throw NoFastPath{};
     if (IsFloat(deopt_value.dtype))
       Word(fast_path_, Word::Kind::kIsNumber, deopt_value.index).Require();
+    if (HasBox(deopt_value) && deopt_value.form == Form::kPythonScalar) RequireFinite(deopt_value);
     return tagged(deopt_value.form == Form::kPythonScalar ? heap::TagOfPython(deopt_value.dtype)
                                                           : heap::TagOfNumpy(deopt_value.dtype),
                   Slot(deopt_value));
@@ -280,8 +285,7 @@ class FastPathWriter {
       const Item item = ItemOf(deopt_value);
       const Tag tag = is_python ? Tag::kFloat : heap::TagOfNumpy(deopt_value.dtype);
       (CountOf(old).Is(1) & ClassOf(old).Is(Address(TypeOf(tag)))).Require();
-      if (is_python && deopt_value.may_be_loaded)
-        (item.bits & INT64_MAX).IsLess(BitsOfInfinity(deopt_value.dtype)).Require();
+      if (is_python && deopt_value.may_be_loaded) RequireFinite(deopt_value);
       return old.Store(sizeof(PyObject), item.bits);
     }
     const Word value = is_python && deopt_value.dtype == DType::kBool

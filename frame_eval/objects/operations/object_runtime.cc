@@ -147,12 +147,15 @@ bool ObjectRuntime::IsExpected(const Operation& operation, PyObject* result) con
 int64_t ObjectRuntime::Deliver(const Operation& operation, PyObject* result, int64_t* slots) {
   const Guard& expected = operation.expected;
   if (result == nullptr) return Fail();
-  if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result)) {
+  if (expected.kind == Guard::Kind::kFloat && PyFloat_CheckExact(result) &&
+      !std::isnan(PyFloat_AS_DOUBLE(result))) {
     slots[0] = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(result));
-    if (!std::isfinite(PyFloat_AS_DOUBLE(result))) KeepSentinel(result);
+    if (std::isinf(PyFloat_AS_DOUBLE(result))) KeepInfinity(result);
     return 0;
   }
-  if (!IsExpected(operation, result)) {
+  // A library call's result that nothing else refers to has no identity to lose.
+  const bool is_new = operation.kind == Kind::kLibraryCall && Py_REFCNT(result) == 1;
+  if (!IsExpected(operation, result) || (operation.refuses_nan && !is_new && IsNanObject(result))) {
     unexpected = PyRef::Borrow(result);
     return kFailed;
   }
@@ -166,8 +169,6 @@ int64_t ObjectRuntime::Deliver(const Operation& operation, PyObject* result, int
     slots[0] = std::bit_cast<int64_t>(result);
   } else {
     expected.Unbox(result, {}, slots);
-    if (expected.kind == Guard::Kind::kNumpyScalar && IsNan(expected.array.dtype, slots[0]))
-      KeepSentinel(result);
   }
   return 0;
 }
@@ -198,17 +199,16 @@ bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
   });
 }
 
-// Keeps a NaN or an infinity, so that the same object is found when compiled code boxes its bits;
-// see `MayBeSentinel`.
-void ObjectRuntime::KeepSentinel(PyObject* number) {
+// Keeps the object, so that it is found when compiled code boxes its bits; see `MayBeSentinel`.
+void ObjectRuntime::KeepInfinity(PyObject* number) {
   if (kept_.empty() || kept_.back().get() != number) kept_.push_back(PyRef::Borrow(number));
-  if (heap_ != nullptr && PyFloat_CheckExact(number) && std::isinf(PyFloat_AS_DOUBLE(number)))
-    heap_->state().has_seen_infinity = 1;
+  if (heap_ != nullptr) heap_->state().has_seen_infinity = 1;
 }
 
 // Whether a float may have entered the region as an object, and so has to leave as that object.
 bool ObjectRuntime::MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const {
   return MayBeSentinel(deopt_value, slots) ||
+         (HasBox(deopt_value) && !std::isfinite(std::bit_cast<double>(slots[deopt_value.index]))) ||
          (deopt_value.may_be_loaded && deopt_value.dtype == DType::kFloat64 &&
           std::ranges::count(inputs_.slots, slots[deopt_value.index]) != 0);
 }

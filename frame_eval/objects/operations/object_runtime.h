@@ -130,7 +130,7 @@ class ObjectRuntime : public runtime::CallContext {
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
   int64_t OnReal(const Operation& operation, int64_t* slots);
   int64_t Fail();
-  void KeepSentinel(PyObject* number);
+  void KeepInfinity(PyObject* number);
   bool MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const;
   bool IsExpected(const Operation& operation, PyObject* result) const;
   // Whether a real list or dict may be read or changed without invalidating a hoisted value or

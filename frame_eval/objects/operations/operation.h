@@ -107,6 +107,8 @@ struct Operation {
   Guard expected = {};
   int same_as = -1;
   int instance_of = -1;
+  // A NaN counts as a result of an unexpected class, since unboxing it would lose its identity.
+  bool refuses_nan = false;
 
   // What is known of the first operand.
   struct Subject {

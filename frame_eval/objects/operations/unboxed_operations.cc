@@ -63,16 +63,12 @@ void ObjectRuntime::OpenHeap(const HeapPlan& plan) {
 void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
   KeptObjects dead_strings;
   const KeptObjects dead = heap_->Collect(growing_strings_.TakeOutOf(roots, dead_strings));
-  // Compiled code may still hold the bits of the last NaN and the last infinity that it has loaded.
-  const PyTypeObject* numpy_float =
-      heap_->state().types[static_cast<int>(heap::TagOfNumpy(DType::kFloat64))];
-  for (const int kind : {FP_INFINITE, FP_NAN}) {
-    const auto last = std::find_if(dead.rbegin(), dead.rend(), [&](const PyRef& object) {
-      return object && (PyFloat_CheckExact(object.get()) || Py_TYPE(object.get()) == numpy_float) &&
-             std::fpclassify(PyFloat_AS_DOUBLE(object.get())) == kind;
-    });
-    if (last != dead.rend()) kept_.push_back(*last);
-  }
+  // Compiled code may still hold the bits of the last infinity that it has loaded.
+  const auto last = std::find_if(dead.rbegin(), dead.rend(), [](const PyRef& object) {
+    return object && PyFloat_CheckExact(object.get()) &&
+           std::isinf(PyFloat_AS_DOUBLE(object.get()));
+  });
+  if (last != dead.rend()) kept_.push_back(*last);
   kept_bytes_ = 0;
   trial_.reset();
   discounted_ = 0;
@@ -97,6 +93,8 @@ TaggedValue ObjectRuntime::MakeTaggedValue(const Operation& operation, int numbe
   const DeoptValue& deopt_value = operation.operands.deopt_values[number];
   if (deopt_value.form == Form::kInput) return TaggedValueOfInput(inputs_, deopt_value.index);
   if (deopt_value.form == Form::kConstant) return heap::PlainObject(deopt_value.object.get());
+  if (PyObject* box = BoxOf(operation.operands, deopt_value, slots))
+    return heap::IsUnboxed(box) ? heap::PlainObject(box) : TaggedValue::Of(box);
   if (deopt_value.form == Form::kPythonScalar || deopt_value.form == Form::kNumpyScalar) {
     const Tag tag = deopt_value.form == Form::kPythonScalar ? heap::TagOfPython(deopt_value.dtype)
                                                             : heap::TagOfNumpy(deopt_value.dtype);

@@ -238,6 +238,69 @@ def test_containers_find_a_nan_by_its_identity(convert):
     assert stats.compiled_calls + stats.hand_backs == 1
 
 
+def adds_to_argument(items, x):
+    for _ in range(len(items)):
+        x = x + 1
+    return [x]
+
+
+def adds_to_item(items, x):
+    total = items[len(items) // 2]
+    for item in items:
+        total += item
+    return [total]
+
+
+def adds_on_one_path(items, x):
+    return [item + 1 if i % 3 else item for i, item in enumerate(items)]
+
+
+def rotates(items, x):
+    found, first, second = [], x, x + 1
+    for item in items:
+        found.append(first)
+        first, second = second, item
+    return [*found, first, second]
+
+
+def carries_pair(items, x):
+    pair = (x, 0)
+    for i, item in enumerate(items):
+        if i == 100:
+            pair = (item, i)
+    return [pair[0], max(x, items[0]), max(x + 1, x)]
+
+
+@pytest.mark.parametrize("convert", [float, np.float32])
+@pytest.mark.parametrize(
+    "function", [adds_to_argument, adds_to_item, adds_on_one_path, rotates, carries_pair]
+)
+def test_each_nan_is_the_object_that_it_is_in_python(function, convert):
+    def origins(values):
+        return [[value is known for known in (*items, x)] for value in values]
+
+    decorated = sf.to_static(function)
+    # The first call has the function compiled without a NaN.
+    decorated([convert(i) for i in range(40)], convert(1))
+    items, x = [convert("nan") for _ in range(40)], convert("nan")
+    for _ in range(2):
+        assert origins(decorated(items, x)) == origins(function(items, x))
+    assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (3, 0)
+
+
+def descend(value, depth, step):
+    if depth == 0:
+        return value
+    return descend(value + 1 if depth == step else value, depth - 1, step)
+
+
+def test_a_nan_keeps_its_identity_through_a_recursion():
+    decorated, nan = sf.to_static(descend), float("nan")
+    assert decorated(1.5, 6, 2) == 2.5
+    assert [decorated(nan, 6, step) is nan for step in (-1, 2, -1)] == [True, False, True]
+    assert sf.stats(decorated).compiled_calls == 4
+
+
 def test_finite_sentinel_is_stored_as_itself():
     missing = float("-999")
 

@@ -256,6 +256,9 @@ def test_garbage_is_collected_with_no_loop():
 def test_leaving_at_each_point(function, arguments):
     function = types.FunctionType(function.__code__.replace(), {})
     function.__globals__[function.__name__] = function
+    with forced_hand_back(10**9, for_good=False):  # This gathers the type feedback.
+        for _ in range(3):
+            compare(function, *arguments)
     for count in itertools.count(1):
         with forced_hand_back(count, for_good=False) as trial:
             compare(function, *arguments)

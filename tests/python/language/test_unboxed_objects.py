@@ -167,7 +167,8 @@ def test_a_sort_is_stable_whatever_is_in_order_already(key_of, reverse):
 
     keys = [key_of(i) for i in range(160)]
     with retiring_off():
-        check(run, keys, reverse, [])  # It may leave once, to learn the class of the keys.
+        for _ in range(2):  # Each of its loops may leave once, to learn the class of the keys.
+            check(run, keys, reverse, [])
         with tally() as counted:
             check(run, keys, reverse, [])
     assert counted.escaped_objects == 0  # Python's own sort would need real lists.

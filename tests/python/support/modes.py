@@ -25,6 +25,16 @@ def retiring_off():
         _native.set_budgeting(True)
 
 
+@contextlib.contextmanager
+def putting_off():
+    """As for users, the clock decides when to compile again and how long to wait for LLVM."""
+    _native.set_putting_off(True)
+    try:
+        yield
+    finally:
+        _native.set_putting_off(False)
+
+
 def share_compiled(function, *arguments, calls):
     """Make so many calls twice, and return the share of the second lot that ran compiled code."""
     for _ in range(2):
