@@ -634,14 +634,17 @@ inline constexpr size_t kHeadroomForProgram = size_t{16} << 20;
 inline constexpr std::chrono::microseconds kShortestSampleInterval{1000};
 // up to this,
 inline constexpr std::chrono::microseconds kLongestSampleInterval{8000};
-// or to this while less than half of the first budget is left,
+// or to this while sampling is frugal,
 inline constexpr std::chrono::microseconds kFrugalSampleInterval{20'000};
 // or to this while no thread runs Python code.
 inline constexpr std::chrono::microseconds kIdleSampleInterval{100'000};
 // The interval is also at least this many times what the last sample has taken.
 inline constexpr int kIntervalPerSampleTime = 150;
-// While less than half of the first budget is left, it is this many times instead.
+// While sampling is frugal, it is this many times instead.
 inline constexpr int kFrugalIntervalPerSampleTime = 400;
+// That is so while less than half of the first budget is left, and after this many sites have been
+// tried in vain by a program that has gained nothing yet.
+inline constexpr int kFailuresBeforeFrugality = 3;
 // A thread that takes longer to answer was in a function of a library, and not in the interpreter.
 inline constexpr std::chrono::microseconds kDelayOfLibrary{20};
 // About the most that it takes to wake a thread which waits for the GIL.
@@ -719,8 +722,8 @@ inline constexpr std::chrono::milliseconds kMostOverdraft{80};
 // its capture. It is tried only while this share of the first budget is there,
 inline constexpr double kShareOfMajorSite = 0.25;
 inline constexpr double kShareOfBudgetForMinorSite = 0.6;
-// and the capture of installed code is charged this many times over.
-inline constexpr int kPriceFactorOfInstalledCode = 3;
+// and the capture of installed code, like any that is unpromising, is charged this many times over.
+inline constexpr int kPriceFactorOfDoubtfulCode = 3;
 // A site that loses is charged this too, for what is not measured, such as the caches it has
 // emptied.
 inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
@@ -806,8 +809,11 @@ inline constexpr std::chrono::microseconds kLongestUncheckedLap{250};
 inline constexpr std::chrono::nanoseconds kTimeOfDiversion{100};
 // What a call in CPython loses if we intercept it to count it. It errs on the high side.
 inline constexpr std::chrono::nanoseconds kTimeOfCountedCall{200};
-// A function whose calls are quicker than this cannot gain by being compiled alone.
-inline constexpr std::chrono::nanoseconds kShortCall{600};
+// A function whose calls are quicker than this cannot gain by being compiled alone. Intercepting
+// and timing a call account for about a third of it.
+inline constexpr std::chrono::nanoseconds kShortCall{1500};
+// This many laps are enough to tell that.
+inline constexpr int kLapsForRoughTime = 48;
 // One is no longer intercepted after this many calls in a row were left to CPython.
 inline constexpr int kPlainCallsBeforeRetiring = 32;
 // Roughly what an exit, a step, or an operation that takes no fast path adds to compiled code.

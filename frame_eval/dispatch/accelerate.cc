@@ -137,7 +137,7 @@ class DivertedCall {
     site.plain_calls =
         is_plain_ && comparison_->winner() == Side::kPlain ? site.plain_calls + 1 : 0;
     if (!is_timed_) return result;
-    const Comparison::UnitTime plain = comparison_->unit_time(Side::kPlain);
+    const Comparison::UnitTime plain = comparison_->PlainTimeSoFar();
     if (!site.has_code && plain.count() > 0 && plain < tuning::kShortCall)
       site.Rest(Obstacle::kShortRuns);
     if (std::exchange(site.remembered_trials, comparison_->trials()) != comparison_->trials())

@@ -289,16 +289,17 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
   return false;
 }
 
-void Supervisor::SpendOnCapture(Duration taken) const {
+void Supervisor::SpendOnCapture(Duration taken, bool is_unpromising) const {
   // The next capture here is likely to take as long.
   capturing_->needed_budget = std::min<Duration>(taken, tuning::kFirstBudget * 3 / 4);
-  const bool is_doubtful = call_.watch->owner != Owner::kUser && !call_.site->has_won_before;
-  Spend(taken * (is_doubtful ? tuning::kPriceFactorOfInstalledCode : 1));
+  const bool is_doubtful =
+      (is_unpromising || call_.watch->owner != Owner::kUser) && !call_.site->has_won_before;
+  Spend(taken * (is_doubtful ? tuning::kPriceFactorOfDoubtfulCode : 1));
 }
 
 void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
   Site& site = *call_.site;
-  SpendOnCapture(taken);
+  SpendOnCapture(taken, /*is_unpromising=*/false);
   const bool is_too_long = !limit.is_too_large && 8 * taken >= 7 * tuning::kLongestCapture;
   if (limit.is_too_large) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
   // It is tried again all the same, since the machine may only have been busy.
@@ -319,7 +320,11 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
   }
   if (CompilesAtOnce()) return Schedule::kAtOnce;
   Site& site = *call_.site;
-  SpendOnCapture(taken);
+  const bool is_in_interpreter = Ratio(site.times.in_interpreter, site.times.total()) >=
+                                 tuning::kShareOfInterpreterForPriority;
+  // Plain Python that needs several regions seldom gains, and LLVM's work on each slows the program
+  // where the two share a core.
+  SpendOnCapture(taken, is_in_interpreter && variant.may_lose && !IsAtSite());
   // A trial of such code could lose as much as its first units take.
   if (IsAtSite() && variant.may_lose && !site.has_won_before &&
       site.best().unit_time(Side::kPlain) >
@@ -328,8 +333,6 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
     site.Rest(Obstacle::kNoReturn);
     return std::nullopt;
   }
-  const bool is_in_interpreter = Ratio(site.times.in_interpreter, site.times.total()) >=
-                                 tuning::kShareOfInterpreterForPriority;
   // Plain Python that leaves compiled code in every iteration seldom gains, so it is tried only by
   // a program that has time to spare.
   if (IsAtSite() && variant.always_breaks && is_in_interpreter && !site.has_won_before &&

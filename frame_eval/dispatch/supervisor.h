@@ -96,7 +96,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
   bool LookForSlowLoop();
   // Acts on the answer of the timed run, and returns it.
   bool Heed(bool goes_on);
-  void SpendOnCapture(Duration taken) const;
+  void SpendOnCapture(Duration taken, bool is_unpromising) const;
   void EndLoop();
   void EndStepping();
   void End();

@@ -17,6 +17,7 @@ struct Account {
   std::atomic<Duration> balance = Duration(tuning::kFirstBudget);
   std::atomic<Duration::rep> saved = 0;  // The sum of all savings, less what trials have lost.
   std::atomic<int64_t> losses = 0;
+  std::atomic<int64_t> failures = 0;
   std::atomic<Time> first_forked_at = Time::max();
 };
 // A lock would stay locked if a process were killed while holding it.
@@ -42,6 +43,8 @@ Duration Add(Duration time, Duration most) {
   return sum;
 }
 
+bool HasGained() { return Duration(kAccount->saved) >= tuning::kFirstBudget; }
+
 }  // namespace
 
 Time OpenBudgetInChild() {
@@ -66,10 +69,15 @@ Duration Budget() {
 void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
 
 void ChargeForLoss() {
-  const bool has_gained = Duration(kAccount->saved) >= tuning::kFirstBudget;
-  Spend(has_gained
+  Spend(HasGained()
             ? tuning::kPriceOfLoss
             : std::min(++kAccount->losses * tuning::kPriceOfLoss, tuning::kHighestPriceOfLoss));
+}
+
+void NoteFailure() { ++kAccount->failures; }
+
+bool HasOnlyFailed() {
+  return kAccount->failures >= tuning::kFailuresBeforeFrugality && !HasGained();
 }
 
 void AddSaving(Duration time) {

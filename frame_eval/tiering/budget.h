@@ -25,6 +25,10 @@ void Spend(Duration time);
 // Pays for a site that has lost its trial. Where several have lost and none has gained, the next is
 // likely to lose too, so the price rises.
 void ChargeForLoss();
+// Counts a site that was chosen, and has then lost or been given up.
+void NoteFailure();
+// Whether there have been several of those, and compiled code has yet to win back the first budget.
+bool HasOnlyFailed();
 // A negative saving is spent.
 void AddSaving(Duration time);
 

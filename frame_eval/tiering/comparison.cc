@@ -31,6 +31,11 @@ Side Comparison::Next(Time now) const {
   return IsHeld(now) || !windows_[static_cast<int>(first_)].IsFull() ? first_ : Other(first_);
 }
 
+Comparison::UnitTime Comparison::PlainTimeSoFar() const {
+  const Window& window = windows_[static_cast<int>(Side::kPlain)];
+  return window.laps >= tuning::kLapsForRoughTime ? window.PerUnit() : unit_time(Side::kPlain);
+}
+
 double Comparison::RatioOfUnitTimes() const {
   return unit_time(Side::kCompiled) > UnitTime()
              ? unit_time(Side::kPlain) / unit_time(Side::kCompiled)

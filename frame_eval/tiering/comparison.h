@@ -29,6 +29,8 @@ class Comparison {
   std::optional<Side> winner() const { return winner_; }
   // What a unit took in the last trial that timed this side, or zero.
   UnitTime unit_time(Side side) const { return unit_times_[static_cast<int>(side)]; }
+  // The same for CPython, but it does not wait for the end of the trial if there are enough laps.
+  UnitTime PlainTimeSoFar() const;
   // That of the last trial, or 0.
   double speed_up() const { return speed_up_; }
   int64_t trials() const { return trials_; }

@@ -49,6 +49,9 @@ void Site::Choose() {
 void Site::Rest(Obstacle why, std::optional<Time> until) {
   is_chosen = was_hot = false;
   obstacle = why;
+  if (why != Obstacle::kNoReturn && why != Obstacle::kEndsSoon) NoteFailure();
+  // Timing the site has slowed the program, and nothing else has been charged for that.
+  if (why == Obstacle::kShortRuns && HasOnlyFailed()) Spend(tuning::kPriceOfLoss);
   rests_until = until.value_or(Clock::now() + tuning::kFirstRest * (1 << rests));
   if (!until.has_value()) rests = std::min(rests + 1, tuning::kMostDoublings);
   trapped_run.reset();
