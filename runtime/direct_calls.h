@@ -1,14 +1,18 @@
-// Defines what compiled code and its host share so that a region can call itself directly.
+// Defines what compiled code and its host share so that a region can call its functions directly.
 //
-// Such a call is a machine call under the same `CallContext`. It overwrites the input slots that
-// change, which is safe because a region reads its inputs first of all, and it uses the same output
-// slots. The host is called only to poll, to check the limits again, or to deal with an exit other
-// than a simple return.
+// Such a call is a machine call with the same `CallContext`, input slots and output slots. The
+// output slots also carry the arguments and the result. The host is called only to poll, to check
+// the limits again, or to deal with an exit other than a simple return.
 #pragma once
 
 #include <cstdint>
 
 namespace stillframe::runtime {
+
+// On entry to a region that has functions, this output slot says which of them is to run,
+inline constexpr int kSlotOfFunction = 0;
+// and its arguments begin at this one.
+inline constexpr int kSlotOfArguments = 1;
 
 // It lies in the frame of a call in progress, and is followed by the host's objects that the caller
 // still needs. Its words are as wide as slots.
@@ -22,7 +26,7 @@ struct CallerRoots {
 // It lies just before the input slots.
 struct DirectCalls {
   int64_t fuel;   // It is passed to the callee here.
-  int64_t count;  // The calls since the host last looked.
+  int64_t count;  // The calls of the region's own Python function since the host last looked.
   // The Python frames that the calls in progress stand for, and the limit on them.
   int64_t depth;
   int64_t most_depth;

@@ -43,6 +43,13 @@ inline constexpr size_t kMostClassesAtLoad = 4;
 inline constexpr std::chrono::milliseconds kMostTimeAfterMisses{1};
 // or has taken this many steps after one of them without reaching the head of a loop.
 inline constexpr int kMostStepsAfterMiss = 500;
+// Sampled code has to get back to the place where its region begins, and may take this many.
+inline constexpr int kMostStepsBackToSite = 10'000;
+// Before sampled code that works on objects is captured, our interpreter runs it for this long to
+// gather type feedback. The time grows with each further capture. An iteration or a call that has
+// begun is finished, but neither goes beyond the second figure.
+inline constexpr std::chrono::microseconds kFirstTimeOfProfiling{1500};
+inline constexpr std::chrono::microseconds kLongestTimeOfProfiling{6000};
 // One call of a function with `try_ast` waits this long for the compiler. The interpreter then runs
 // the rest of it,
 inline constexpr std::chrono::seconds kLongestWaitOfCall{2};
@@ -69,6 +76,13 @@ inline constexpr int kLargestPeeledLoop = 400;
 inline constexpr int kLongestInlined = 2000;
 // A recursive function this short may be inlined into itself once.
 inline constexpr int kLongestInlinedIntoItself = 40;
+// A function with this many operations on objects is called, if it would be inlined a second time
+inline constexpr int kOperationsWorthCall = 10;
+// in a region that already has this many.
+inline constexpr int kOperationsBeforeSharing = 80;
+// A function that is called has up to this many versions for different classes of arguments. Any
+// further call passes all its arguments by address.
+inline constexpr int kMostVersionsOfFunction = 8;
 // How many frames may be inlined in one another.
 inline constexpr size_t kDeepestInlining = 32;
 // Code with no decorator always inlines a function this short.
@@ -176,12 +190,22 @@ inline constexpr int64_t kTrialTimeBeforeSearch = 4096;
 // Objects at run time
 // -------------------------------------------------------------------------------------------------
 
-// LLVM takes about a millisecond for each fast path, so a region gets no more than this, innermost
-// loops first.
-inline constexpr size_t kMostFastPaths = 160;
-// With this few operations, one that is predicted to meet an unboxed object also gets a fast path
-// for a real one.
-inline constexpr size_t kMostDoubledFastPaths = 24;
+// LLVM takes about a millisecond for each fast path in line. So only the operations of innermost
+// loops get one, while there are no more of them than this,
+inline constexpr size_t kMostInlineOperations = 64;
+// unless the whole region has this few operations.
+inline constexpr size_t kMostOperationsWhollyInline = 12;
+// A region with more operations has none in line, and LLVM optimises only its loops over numbers.
+inline constexpr size_t kMostOperationsToOptimize = 200;
+// A float that has been loaded keeps its identity if it equals an input. A fast path that stores it
+// compares it with up to this many.
+inline constexpr size_t kMostFloatInputsInFastPath = 12;
+// An attribute in an instance's dict gets an inline cache if the dict has no more entries.
+inline constexpr int64_t kMostAttributesToLocate = 100;
+// A global gets an inline cache once an operation on it has called the host this often in one run.
+inline constexpr int kVisitsBeforeLocatingGlobal = 16;
+// The host makes up to this many ints or floats at a time, for fast paths to store.
+inline constexpr int kMostSpareNumbers = 64;
 // A fast path that stores into a list compares it with each list that was read on entry, up to this
 // many.
 inline constexpr size_t kMostHoistedLists = 4;
@@ -718,6 +742,8 @@ inline constexpr std::chrono::milliseconds kMostBudget{300};
 inline constexpr std::chrono::milliseconds kLongestWaitOfChild{300};
 // A site that has gained in an earlier run may overdraw the budget by this much.
 inline constexpr std::chrono::milliseconds kMostOverdraft{80};
+// One whose code has no graph break, and has only met new classes, may overdraw it by this much.
+inline constexpr std::chrono::milliseconds kOverdraftAfterMiss{30};
 // A site in an installed package, or with less than this share of the time, is less likely to repay
 // its capture. It is tried only while this share of the first budget is there,
 inline constexpr double kShareOfMajorSite = 0.25;
@@ -745,6 +771,8 @@ inline constexpr double kOverrunOfCapture = 1.5;
 inline constexpr std::chrono::milliseconds kBudgetForLargeRegion{80};
 // once it has this size. Those functions are then compiled one by one, which gains sooner.
 inline constexpr int kLargestFirstRegion = 3'500;
+// The functions of plain Python are too short for that, so its limit is higher.
+inline constexpr int kLargestFirstPlainRegion = 10'000;
 // With this much, LLVM may take a processor from the program, whatever it compiles.
 inline constexpr std::chrono::milliseconds kBudgetForPriority{200};
 // It also may for a region with no objects. If that calls a library, the interpreter must have had
@@ -812,6 +840,11 @@ inline constexpr std::chrono::nanoseconds kTimeOfCountedCall{200};
 // A function whose calls are quicker than this cannot gain by being compiled alone. Intercepting
 // and timing a call account for about a third of it.
 inline constexpr std::chrono::nanoseconds kShortCall{1500};
+// One in plain Python that is quicker than this gains little, since entering its code takes a few
+// microseconds. So the code around it is tried first.
+inline constexpr std::chrono::microseconds kShortCallAtFirst{25};
+// A recursion is taken to be that quick once this many of its outermost calls in a row have been.
+inline constexpr int kMostShortRecursions = 64;
 // This many laps are enough to tell that.
 inline constexpr int kLapsForRoughTime = 48;
 // One is no longer intercepted after this many calls in a row were left to CPython.

@@ -34,6 +34,8 @@ Writes WritesOf(const Node& node) {
     case Op::kCheck:
     case Op::kReportIf:
     case Op::kReportResult:
+    case Op::kIsFunction:
+    case Op::kArguments:
     case Op::kConsumeFuel:
     case Op::kPoll:
     case Op::kVectorize:

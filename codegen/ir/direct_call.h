@@ -9,16 +9,10 @@
 namespace stillframe::ir {
 
 struct DirectCall {
-  struct Argument {
-    int operand;
-    int input_slot;
-  };
-
   bool is_check = false;
-  int frames = 0;  // How many Python frames the call adds.
-  // Some argument has to be boxed, so the host always makes the call.
-  bool needs_host = false;
-  std::vector<Argument> arguments = {};
+  int frames = 0;           // How many Python frames the call adds.
+  int function = 0;         // The callee; see functions.h. The node's operands are its arguments.
+  bool is_counted = false;  // See `DirectCalls::count`.
   // The exits that leave the node's result, if it has one, in the first output slot.
   std::vector<int> simple_returns = {};
 };

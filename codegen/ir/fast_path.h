@@ -5,6 +5,7 @@
 // If one fails, the next fast path is tried, and in the end the host is called.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -14,6 +15,9 @@ namespace stillframe::ir {
 struct FastPath {
   enum class Kind : uint8_t {
     kConstant,
+    // A constant that differs between operations whose fast paths are otherwise the same, so that
+    // it need not keep them from sharing their code.
+    kSiteConstant,
     kOperand,   // The bits of the node's operand whose number is `immediate`.
     kIsNumber,  // Whether that operand is not a NaN.
     kState,     // See `CallContext::host_state`.
@@ -36,12 +40,18 @@ struct FastPath {
     Kind kind;
     int64_t immediate = 0;
     std::array<int, 3> operands = {-1, -1, -1};  // Earlier steps.
+
+    auto operator<=>(const Step&) const = default;
   };
 
   std::vector<Step> steps;
   std::vector<Step> stores;  // They run after all the steps.
   int result = -1;           // The step that gives the operation's result, if it has one.
   int64_t work = 0;          // The fuel that it consumes, in the units of a kernel's cost.
+
+  // Whether it has no requirement, so that nothing is tried after it.
+  bool AlwaysApplies() const { return std::ranges::count(steps, Kind::kRequire, &Step::kind) == 0; }
+  auto operator<=>(const FastPath&) const = default;
 };
 
 // A handle to a step of a fast path under construction. Its operators append further steps, so that

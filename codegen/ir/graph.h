@@ -169,6 +169,8 @@ struct Node {
   int site = -1;                         // Its index in `Graph::error_sites`, if it has one.
   std::shared_ptr<const Kernel> kernel;  // What a launch runs.
   std::vector<FastPath> fast_paths;      // For a `kHost`. They are tried in turn before the call.
+  // So many of those are emitted in line. The rest are in a function that similar nodes share.
+  int inline_fast_paths = 0;
   // Its arithmetic errors give no warning.
   bool is_quiet = false;
   // Another node raises the same errors, so dropping this one loses no warning.

@@ -194,6 +194,10 @@ enum Support : uint8_t {
   X(ReportResult, "report_result", 3,         kEffect, ReportResult, 0) \
   /* Asks the host for one of its own operations. The operands are passed as a snapshot's values are. */ \
   X(Host,         "host",          kVariadic, kEffect, Host,         0) \
+  /* Whether the function with that constant number is the one being run; see functions.h. */ \
+  X(IsFunction,   "is_function",   1,         kEffect, None,         0) \
+  /* Its results are the arguments of that function. It must be the function's first node. */ \
+  X(Arguments,    "arguments",     0,         kEffect, None,         0) \
   /* Counts its operand as work done by a loop that has no poll. */ \
   X(ConsumeFuel,  "consume_fuel",  1,         kEffect, None,         0) \
   /* Lets the host run, if enough work has been done since the last time. */ \

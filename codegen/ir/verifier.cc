@@ -81,6 +81,8 @@ bool TypesAgree(const Node& node) {
     case Op::kShadow:
     case Op::kReportResult:
     case Op::kHost:
+    case Op::kIsFunction:
+    case Op::kArguments:
     case Op::kConsumeFuel:
     case Op::kPoll:
     case Op::kVectorize:

@@ -13,6 +13,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 #include <mutex>
 
+#include "absl/cleanup/cleanup.h"
 #include "codegen/llvm/split_function.h"
 
 namespace stillframe::codegen {
@@ -82,13 +83,21 @@ void Prepare(llvm::Module& module) {
 }
 
 absl::StatusOr<std::string> Generate(llvm::Module& module, llvm::TargetMachine& machine,
-                                     Output output) {
+                                     Output output, Effort effort) {
   static std::once_flag once;
   std::call_once(once, SetOptions);
   std::string problem;
   llvm::raw_string_ostream problem_stream(problem);
   if (llvm::verifyModule(module, &problem_stream)) return absl::InternalError(problem);
-  Optimize(module, machine);
+  const absl::Cleanup restore = [&machine, level = machine.getOptLevel()] {
+    machine.setOptLevel(level);
+  };
+  machine.setFastISel(effort != Effort::kFull);
+  if (effort == Effort::kLeast) {
+    machine.setOptLevel(llvm::CodeGenOptLevel::None);
+  } else {
+    Optimize(module, machine);
+  }
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream object_stream(object);

@@ -1,4 +1,4 @@
-// Emits the calls that a region makes of itself; see runtime/direct_calls.h.
+// Emits the calls between the functions of a region; see runtime/direct_calls.h.
 #include "codegen/llvm/function_emitter.h"
 #include "runtime/direct_calls.h"
 #include "runtime/tuning.h"
@@ -37,8 +37,10 @@ void FunctionEmitter::EmitCallCheck(const ir::Node& node, const ir::DirectCall& 
   Value* depth =
       emit_.CreateAdd(LoadCallField(offsetof(DirectCalls, depth)), emit_.getInt64(call.frames));
   Value* is_too_deep = emit_.CreateICmpSGE(depth, LoadCallField(offsetof(DirectCalls, most_depth)));
-  emit_.If(
-      emit_.CreateOr(is_too_deep, NeedsHostBeforeCall()), [&] { Perform(node); }, /*rarely=*/true);
+  Value* needs_host = emit_.CreateOr(is_too_deep, NeedsHostBeforeCall());
+  // The callee knows nothing of the kernels that have been put off, and the host runs them.
+  if (may_have_batch_) needs_host = emit_.CreateOr(needs_host, emit_.Read(has_batch_));
+  emit_.If(needs_host, [&] { Perform(node); }, /*rarely=*/true);
 }
 
 Value* FunctionEmitter::PushRoots(const ir::Values& roots) {
@@ -57,7 +59,7 @@ void FunctionEmitter::EmitCall(const ir::Node& node, const ir::DirectCall& call)
   // An exit in between pops nothing, since it is followed only by the exits of all the callers.
   const ir::Values& roots = graph_.roots.at(&node);
   Value* outer_roots = roots.empty() ? nullptr : PushRoots(roots);
-  Value* needs_host = call.needs_host ? emit_.getTrue() : NeedsHostBeforeCall();
+  Value* needs_host = NeedsHostBeforeCall();
   emit_.CreateStore(ConsumeFuel(emit_.getInt64(tuning::kWorkOfDirectCall)),
                     CallField(offsetof(DirectCalls, fuel)));
   llvm::BasicBlock* by_host = emit_.NewBlock();
@@ -74,12 +76,12 @@ void FunctionEmitter::EmitCall(const ir::Node& node, const ir::DirectCall& call)
   emit_.CreateBr(done);
 
   emit_.SetInsertPoint(direct);
-  for (const auto& [operand, slot] : call.arguments)
-    emit_.StoreScalar(Get(node.operands[operand]), emit_.SlotAt(inputs_, slot));
-  add_to(offsetof(DirectCalls, count), 1);
+  StoreSlots(Get(node.operands), emit_.SlotAt(outputs_, runtime::kSlotOfArguments));
+  if (call.is_counted) add_to(offsetof(DirectCalls, count), 1);
   add_to(offsetof(DirectCalls, depth), call.frames);
-  Value* outcome =
-      emit_.CreateCall(emit_.GetInsertBlock()->getParent(), {context_, inputs_, outputs_});
+  const llvm::FunctionCallee callee = emit_.module().getOrInsertFunction(
+      DeclaredName(call.function), emit_.GetInsertBlock()->getParent()->getFunctionType());
+  Value* outcome = emit_.CreateCall(callee, {context_, inputs_, outputs_});
   add_to(offsetof(DirectCalls, depth), -call.frames);
   emit_.CreateStore(emit_.CreateSub(emit_.getInt64(tuning::kWorkBetweenPolls),
                                     emit_.CreateExtractValue(outcome, 1)),

@@ -51,10 +51,10 @@ absl::StatusOr<Compiler::Object> Compiler::Compile(const ir::Graph& lowered, con
             RequireHeadroom(module.getInstructionCount() * tuning::kHeadroomPerLlvmInstruction);
         !room.ok())
       return room;
-    if (threads > 0) partition = Partition::Of(module, kernels, kernels_, threads);
+    if (threads > 0) partition = Partition::Of(module, kernels, functions_, threads);
     if (partition.has_value()) return absl::OkStatus();
     Prepare(module);
-    bytes = ToObject(module, /*is_glue=*/false);
+    bytes = ToObject(module, Effort::kFull);
     if (bytes.ok()) bytes = Finish(*std::move(bytes));
     return absl::OkStatus();
   });
@@ -75,9 +75,9 @@ absl::StatusOr<std::string> Compiler::CompileParts(const Partition& partition, i
     for (size_t i = next++; i < parts.size() && status.ok(); i = next++) {
       status = ContainFailures([&](llvm::LLVMContext& context) -> absl::Status {
         SF_LET(module, partition.Open(parts[i], context));
-        SF_LET(object, ToObject(*module, parts[i].is_glue));
+        SF_LET(object, ToObject(*module, parts[i].effort));
         objects[i] = std::make_shared<const std::string>(std::move(object));
-        if (!parts[i].kernels.empty()) kernels_.Add(parts[i].kernels, objects[i]);
+        if (!parts[i].keys.empty()) functions_.Add(parts[i].keys, objects[i]);
         return absl::OkStatus();
       });
     }
@@ -119,10 +119,9 @@ llvm::Module& Compiler::NewModule(llvm::LLVMContext& context) const {
   return module;
 }
 
-absl::StatusOr<std::string> Compiler::ToObject(llvm::Module& module, bool is_glue) {
+absl::StatusOr<std::string> Compiler::ToObject(llvm::Module& module, Effort effort) {
   std::unique_ptr<llvm::TargetMachine> machine = TakeMachine();
-  machine->setFastISel(is_glue);
-  SF_LET(bytes, Generate(module, *machine, Output::kObject));
+  SF_LET(bytes, Generate(module, *machine, Output::kObject, effort));
   const std::scoped_lock lock(mutex_);
   idle_machines_.push_back(std::move(machine));
   return bytes;

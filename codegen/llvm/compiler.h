@@ -56,7 +56,7 @@ class Compiler {
 
  private:
   llvm::Module& NewModule(llvm::LLVMContext& context) const;
-  absl::StatusOr<std::string> ToObject(llvm::Module& module, bool is_glue);
+  absl::StatusOr<std::string> ToObject(llvm::Module& module, Effort effort);
   absl::StatusOr<std::string> CompileParts(const Partition& partition, int threads);
   std::unique_ptr<llvm::TargetMachine> TakeMachine();
 
@@ -65,7 +65,7 @@ class Compiler {
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::vector<std::unique_ptr<llvm::TargetMachine>> idle_machines_;
   std::mutex mutex_;
-  KernelCache kernels_;
+  FunctionCache functions_;
 };
 
 }  // namespace stillframe::codegen

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "codegen/ir/functions.h"
 #include "codegen/llvm/elementwise.h"
 #include "codegen/llvm/pure_ops.h"
 #include "runtime/call_context.h"
+#include "runtime/direct_calls.h"
 #include "runtime/kernels/launch.h"
 #include "runtime/tuning.h"
 
@@ -74,11 +76,12 @@ llvm::Function* FunctionEmitter::Begin(const llvm::Twine& name, int integers,
   return function;
 }
 
-void FunctionEmitter::EmitRegion() {
-  const ir::Region& body = *graph_.body();
-  llvm::Function* function = Begin(kRegionSymbol, 0, body);
-  function->setLinkage(llvm::Function::ExternalLinkage);
-  LoadSlots(body.parameters, inputs_);
+llvm::Function* FunctionEmitter::EmitFunction(int number, const ir::Region& body,
+                                              SharedFastPaths& shared) {
+  function_ = number;
+  shared_ = &shared;
+  llvm::Function* function = Begin("sf.function", 0, body);
+  LoadSlots(graph_.body()->parameters, inputs_);
   reserves_buffers_ = graph_.is_hot && !emit_.unit().is_npu;
   Walk(body, [this](const Node* node) {
     reserves_buffers_ &= node->op != Op::kTape && node->op != Op::kShadow;
@@ -90,7 +93,8 @@ void FunctionEmitter::EmitRegion() {
   }
   emits_timing_marks_ = graph_.probes.marks_locations && !emit_.unit().is_npu;
   if (emits_timing_marks_) EmitTimingMark(body.nodes.front()->location);
-  EmitNodes(body);
+  EmitNodes(*graph_.body());
+  return function;
 }
 
 Value* FunctionEmitter::Get(const ir::Value* value) {
@@ -368,6 +372,8 @@ void FunctionEmitter::Jump(const Node* target, llvm::ArrayRef<Value*> operands) 
 }
 
 void FunctionEmitter::EmitIf(const Node& node) {
+  if (const int tested = FunctionTestedBy(node); tested != 0)
+    return EmitNodes(*node.regions[tested == function_ ? 0 : 1]);
   const std::array blocks = {emit_.NewBlock(), emit_.NewBlock()};
   if (!node.Get<ir::IfAttributes>().is_else_rare) {
     emit_.CreateCondBr(Get(node.operands[0]), blocks[0], blocks[1]);
@@ -392,6 +398,10 @@ void FunctionEmitter::EmitNode(Node& node) {
       return EmitPoll(node);
     case Op::kHost:
       return EmitHost(node);
+    case Op::kIsFunction:
+      return;
+    case Op::kArguments:
+      return LoadSlots(node.results, emit_.SlotAt(outputs_, runtime::kSlotOfArguments));
     case Op::kLoad:
     case Op::kStore:
       return EmitAccess(node);

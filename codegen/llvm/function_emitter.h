@@ -1,12 +1,13 @@
 // Translates the nodes of a lowered graph into one LLVM function.
 //
-// The function is either a whole region or the body of a parallel loop. It holds the control flow,
-// the scalar code and the exits, and calls kernels and the runtime for work on arrays. Both targets
-// use this class. Its methods are spread over the five files that are named below.
+// The function is one of the graph's functions or the body of a parallel loop. It holds the control
+// flow, the scalar code and the exits, and calls kernels and the runtime for work on arrays. Both
+// targets use this class. Its methods are spread over the five files that are named below.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
 #include "codegen/analysis/counted_loop.h"
+#include "codegen/llvm/fast_path_emitter.h"
 #include "codegen/llvm/kernel_table.h"
 
 namespace stillframe::codegen {
@@ -17,7 +18,10 @@ class FunctionEmitter {
                   const ir::Graph& graph)
       : emit_(module, unit), kernels_(kernels), graph_(graph) {}
 
-  void EmitRegion();
+  // Emits the graph's function with this number, whose own nodes are in `body`; see ir/functions.h.
+  llvm::Function* EmitFunction(int number, const ir::Region& body, SharedFastPaths& shared);
+  // The name under which calls of that function declare it.
+  static std::string DeclaredName(int number) { return "sf.callee." + std::to_string(number); }
 
  private:
   using Value = llvm::Value;
@@ -68,6 +72,8 @@ class FunctionEmitter {
   void EmitHost(const ir::Node& node);
   // Has the host carry out the node's operation.
   void Perform(const ir::Node& node);
+  // Does the same, after trying the fast paths that are not emitted in line.
+  void PerformOutOfLine(const ir::Node& node);
 
   // call_emitter.cc
   // These take the offset of a field of `runtime::DirectCalls`.
@@ -103,6 +109,8 @@ class FunctionEmitter {
   Emitter emit_;
   KernelTable& kernels_;
   const ir::Graph& graph_;
+  int function_ = 0;
+  SharedFastPaths* shared_ = nullptr;
   bool emits_timing_marks_ = false;
   bool reserves_buffers_ = false;
   const ir::Node* timed_loop_ = nullptr;  // The innermost timed loop around the present node.

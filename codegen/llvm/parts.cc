@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "codegen/llvm/backend.h"
+#include "codegen/llvm/fast_path_emitter.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::codegen {
@@ -21,60 +22,85 @@ constexpr std::array<std::string_view, 5> kLongCalls = {"sf.launch", "sf.perform
                                                         "sf.matmul", "sf.call_core_loop"};
 constexpr std::string_view kBundleMark = "bundle\n";
 
-// Whether the blocks have so many long calls that their other instructions take little of the time.
-bool IsDominatedByCalls(llvm::ArrayRef<const llvm::BasicBlock*> blocks) {
-  size_t size = 0;
-  size_t calls = 0;
-  for (const llvm::BasicBlock* block : blocks) {
-    size += block->size();
-    calls += llvm::count_if(*block, [](const llvm::Instruction& instruction) {
-      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-      return call != nullptr &&
-             llvm::is_contained(kLongCalls, std::string_view(call->getCalledOperand()->getName()));
-    });
-  }
-  return size <= calls * tuning::kInstructionsPerLongCall;
+bool IsLongCall(std::string_view callee) { return llvm::is_contained(kLongCalls, callee); }
+bool IsSharedFastPath(std::string_view callee) {
+  return callee.starts_with(SharedFastPaths::kSymbol);
+}
+bool IsEitherCall(std::string_view callee) {
+  return IsLongCall(callee) || IsSharedFastPath(callee);
 }
 
-bool IsGlue(llvm::Function& function) {
+size_t CountCalls(llvm::ArrayRef<llvm::BasicBlock*> blocks, bool (*counts)(std::string_view)) {
+  size_t calls = 0;
+  for (const llvm::BasicBlock* block : blocks) {
+    calls += llvm::count_if(*block, [&](const llvm::Instruction& instruction) {
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      return call != nullptr && counts(call->getCalledOperand()->getName());
+    });
+  }
+  return calls;
+}
+
+// Whether the blocks have so many calls that their other instructions take little of the time.
+bool IsDominatedByCalls(llvm::ArrayRef<llvm::BasicBlock*> blocks) {
+  size_t size = 0;
+  for (const llvm::BasicBlock* block : blocks) size += block->size();
+  return size <= CountCalls(blocks, IsEitherCall) * tuning::kInstructionsPerLongCall;
+}
+
+Effort EffortFor(llvm::Function& function, bool is_hurried) {
   const llvm::DominatorTree dominators(function);
   const llvm::LoopInfo loops(dominators);
-  const auto blocks =
-      llvm::to_vector_of<const llvm::BasicBlock*>(llvm::make_pointer_range(function));
-  return IsDominatedByCalls(blocks) &&
-         llvm::all_of(loops.getLoopsInPreorder(), [](llvm::Loop* loop) {
-           return IsDominatedByCalls(llvm::to_vector_of<const llvm::BasicBlock*>(loop->blocks()));
-         });
+  const auto blocks = llvm::to_vector(llvm::make_pointer_range(function));
+  const bool has_busy_loop = !llvm::all_of(loops.getLoopsInPreorder(), [](llvm::Loop* loop) {
+    return IsDominatedByCalls(loop->getBlocks());
+  });
+  if (has_busy_loop) return Effort::kFull;
+  // A function with few long calls of its own has few fast paths in line that could gain.
+  if (is_hurried || CountCalls(blocks, IsSharedFastPath) >
+                        (4 * CountCalls(blocks, IsLongCall)) + tuning::kMostOperationsWhollyInline)
+    return Effort::kLeast;
+  return IsDominatedByCalls(blocks) ? Effort::kFastSelection : Effort::kFull;
 }
 
 }  // namespace
 
-KernelCache::Entry KernelCache::Find(const ir::Kernel& kernel) {
+FunctionCache::Entry FunctionCache::Find(const Key& key) {
   const std::scoped_lock lock(mutex_);
-  const auto found = entries_.find(kernel);
-  return found != entries_.end() ? found->second : Entry{absl::StrCat("sf.kernel.", ++symbols_)};
+  const auto found = entries_.find(key);
+  if (found != entries_.end()) return found->second;
+  const std::string_view kind =
+      std::holds_alternative<ir::Kernel>(key) ? "sf.kernel" : SharedFastPaths::kSymbol;
+  return {absl::StrCat(std::string(kind), ".", ++symbols_)};
 }
 
-void KernelCache::Add(const std::map<std::string, ir::Kernel>& kernels,
-                      const SharedObject& object) {
+void FunctionCache::Add(const std::map<std::string, Key>& functions, const SharedObject& object) {
   const std::scoped_lock lock(mutex_);
   bytes_ += object->size();
   if (bytes_ > tuning::kMostStoredKernelBytes) {
     entries_.clear();
     bytes_ = object->size();
   }
-  for (const auto& [symbol, kernel] : kernels) entries_.emplace(kernel, Entry{symbol, object});
+  for (const auto& [symbol, key] : functions) entries_.emplace(key, Entry{symbol, object});
 }
 
 std::optional<Partition> Partition::Of(llvm::Module& module, const EmittedKernels& kernels,
-                                       KernelCache& store, int threads) {
+                                       FunctionCache& store, int threads) {
   if (module.getInstructionCount() < tuning::kLeastModuleToCut) return std::nullopt;
+  std::vector<std::pair<FunctionCache::Key, llvm::Function*>> cached(kernels.begin(),
+                                                                     kernels.end());
+  size_t shared_calls = 0;
+  for (llvm::Function& function : module) {
+    if (!IsSharedFastPath(function.getName())) continue;
+    cached.emplace_back(function.getName().str(), &function);
+    shared_calls += function.getNumUses();
+  }
   Partition partition;
-  std::map<const llvm::Function*, const ir::Kernel*> wanted;
-  for (const auto& [kernel, function] : kernels) {
-    const auto [symbol, object] = store.Find(kernel);
+  std::map<const llvm::Function*, const FunctionCache::Key*> keys;
+  for (const auto& [key, function] : cached) {
+    const auto [symbol, object] = store.Find(key);
     function->setName(symbol);
-    wanted[function] = &kernel;
+    keys[function] = &key;
     if (object == nullptr) continue;
     function->deleteBody();
     if (!llvm::is_contained(partition.stored, object)) partition.stored.push_back(object);
@@ -88,17 +114,19 @@ std::optional<Partition> Partition::Of(llvm::Module& module, const EmittedKernel
     if (function.isDeclaration()) continue;
     function.setLinkage(llvm::Function::ExternalLinkage);
     function.setDSOLocal(false);
-    const bool is_kernel = wanted.contains(&function);
-    const bool is_glue = !is_kernel && IsGlue(function);
+    const bool is_cached = keys.contains(&function);
+    const Effort effort =
+        is_cached ? Effort::kFull
+                  : EffortFor(function, shared_calls > tuning::kMostOperationsToOptimize);
     const auto open = std::ranges::find_if(parts, [&](const Part& part) {
-      return part.size < enough && part.is_glue == is_glue && part.kernels.empty() != is_kernel;
+      return part.size < enough && part.effort == effort && part.keys.empty() != is_cached;
     });
-    Part& part = open != parts.end() ? *open : parts.emplace_back(Part{.is_glue = is_glue});
+    Part& part = open != parts.end() ? *open : parts.emplace_back(Part{.effort = effort});
     part.functions.push_back(function.getName().str());
-    if (is_kernel) part.kernels.emplace(part.functions.back(), *wanted[&function]);
+    if (is_cached) part.keys.emplace(part.functions.back(), *keys[&function]);
     part.size += function.getInstructionCount();
   }
-  for (const auto& [kernel, function] : kernels) function->setDSOLocal(false);
+  for (const auto& [key, function] : cached) function->setDSOLocal(false);
   std::ranges::sort(parts, std::greater(), &Part::size);
   llvm::raw_string_ostream stream(partition.bitcode);
   llvm::WriteBitcodeToFile(module, stream);

@@ -359,6 +359,8 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
         break;
       }
       case Op::kHost:
+      case Op::kIsFunction:
+      case Op::kArguments:
       case Op::kVectorize:
       case Op::kParallelFor:
       case Op::kAllocate:

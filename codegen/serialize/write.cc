@@ -241,6 +241,8 @@ class GraphWriter {
       case Op::kCallLoop:
       case Op::kCallCoreLoop:
       case Op::kHost:
+      case Op::kIsFunction:
+      case Op::kArguments:
       case Op::kReportIf:
       case Op::kReportResult:
       case Op::kVectorize:

@@ -6,7 +6,9 @@
 #include <list>
 #include <ranges>
 
+#include "absl/cleanup/cleanup.h"
 #include "frame_eval/capture/bytecode/instructions.h"
+#include "frame_eval/capture/paths/classes.h"
 #include "frame_eval/capture/paths/dead_locals.h"
 #include "frame_eval/capture/paths/iteration_counts.h"
 #include "frame_eval/capture/paths/joins.h"
@@ -50,6 +52,12 @@ std::vector<States> Group(Context& context, States states, bool tagging) {
     (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(state));
   }
   return groups;
+}
+
+std::vector<core::FrameState*> FrameStatesOf(States& states) {
+  std::vector<core::FrameState*> frame_states;
+  for (State& state : states) frame_states.push_back(&state.frame_state);
+  return frame_states;
 }
 
 // The sort key that decides which state runs next. A state that has entered a loop in the middle
@@ -123,9 +131,13 @@ class Scheduler {
     if (states.size() == 1 && scope == nullptr) return states;
     for (State& state : states) context_.locals.ForgetDeadValues(state.frame_state);
     ReconcileDeadLocals(context_, states);
-    // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse.
-    std::vector<States> groups =
-        Group(context_, states, scope != nullptr || AreAtJumpTarget(states));
+    // Within a stretch of straight code a few paths stay apart, which lets their expressions fuse
+    // and spares checking a class again.
+    const bool is_join = scope != nullptr || AreAtJumpTarget(states);
+    if (!states.empty() && (is_join || states[0].frame().position == core::kReturned ||
+                            states.size() > tuning::kMostClassesAtLoad))
+      ForgetDifferentClasses(context_, FrameStatesOf(states), states.size());
+    std::vector<States> groups = Group(context_, states, is_join);
     if (groups.size() > tuning::kMostUntaggedPaths)
       groups = Group(context_, states, /*tagging=*/true);
     if (groups.size() > 1) {
@@ -156,8 +168,11 @@ class Scheduler {
     if (policy.is_final) return tuning::kMostVersionsWithoutFallback;
     if (policy.runs_on_device && state.transaction == nullptr) usually = tuning::kMostVersionsOnNpu;
     if (policy.is_differentiated) usually = tuning::kMostVersionsWithoutFallback;
-    return context_.graph.size() < tuning::kLargeRegion || state.transaction != nullptr ? usually
-                                                                                        : 2;
+    const bool is_large = context_.graph.size() - size_before_ >= tuning::kLargeRegion;
+    // The versions of straight code, as for the classes of a method's receiver, soon meet again.
+    const bool may_multiply = state.frame().position == core::kReturned ||
+                              state.frame().bytecode().IsJumpTarget(state.frame().position);
+    return is_large && may_multiply && state.transaction == nullptr ? 2 : usually;
   }
 
   // Ends the path with an exit. What follows is compiled as a region of its own if it is reached.
@@ -185,6 +200,8 @@ class Scheduler {
         Execute(context_);
         CheckReleases(context_);
         context_.locals.survey.NoteCaptured(context_.path.before().frame());
+        const AbstractValues& slots = context_.path.frame().slots;
+        if (!slots.empty() && slots.back()->is_array()) context_.graph.NoteNeedForInlining();
         outcomes = context_.End();
       } catch (const core::Bailout& bailout) {
         outcomes = context_.Abandon(bailout);
@@ -203,8 +220,14 @@ class Scheduler {
   }
 
   States RunCallee(State entry) {
+    const CodeProfile* profile = entry.frame().profile;
+    const int operations = context_.graph.operation_count();
+    const int needs = context_.graph.needs_for_inlining();
     States returned =
         entry.frame().differentiation != nullptr ? RunGradient(entry) : RunFrame(std::move(entry));
+    core::InliningCost& cost = context_.hints.inlining_costs[profile];
+    cost.operations = std::max(cost.operations, context_.graph.operation_count() - operations);
+    cost.needs_inlining |= context_.graph.needs_for_inlining() != needs;
     for (State& state : returned) ResumeCaller(state);
     return returned;
   }
@@ -344,9 +367,11 @@ class Scheduler {
     repeating = Meet(std::move(repeating));
     for (State& state : repeating) {
       PrepareForIteration(state);
+      core::FrameState at_head = versions.enclosing.back().head().frame_state;
+      ForgetDifferentClasses(context_, std::array{&state.frame_state, &at_head}, 1);
       // After the first version only virtual objects are widened. Changed inputs and constants get
       // a second version instead, which is enough for a loop that swaps two of them.
-      Widen(context_, state, versions.enclosing.back().head().frame_state,
+      Widen(context_, state, std::move(at_head),
             versions.enclosing.size() > 1 ? Widening::kAll : Widening::kVirtual);
     }
     const auto has_new_dead_case = [&](const State& state) {
@@ -383,8 +408,9 @@ class Scheduler {
     const std::vector<core::Frame>& frames = context_.path.state().frame_state.frames;
     const cpython::Bytecode& bytecode = frames[0].bytecode();
     const int head = frames[0].position;
-    const bool counts = frames.size() == 1 && !context_.policy.runs_on_device &&
-                        bytecode.IsMainHead(head) && bytecode.IsInLoop(start_, head);
+    const bool counts = frames.size() == 1 && context_.entry.function == nullptr &&
+                        !context_.policy.runs_on_device && bytecode.IsMainHead(head) &&
+                        bytecode.IsInLoop(start_, head);
     return counts ? CounterOf(bytecode, head) : -1;
   }
 
@@ -404,6 +430,9 @@ class Scheduler {
     ir::Node* loop = scope->nodes.back();
     scope->nodes.pop_back();
     context_.heap.AddMissingRoots(entry.frame_state);
+    std::vector<core::FrameState*> all = FrameStatesOf(repeating);
+    all.push_back(&entry.frame_state);
+    ForgetDifferentClasses(context_, all, all.size());
     for (const State& state : repeating)
       Widen(context_, entry, state.frame_state, Widening::kLikeOthers);
     varies = AssignedRoots(entry);
@@ -437,33 +466,42 @@ class Scheduler {
   }
 
   Context& context_;
-  int start_ = 0;          // The position at which the region starts.
+  int size_before_ = context_.graph.size();  // That of the functions that have been captured.
+  int start_ = 0;                            // The position at which the region starts.
   double iterations_ = 1;  // The product of the forecast iteration counts of the enclosing loops.
 };
+
+// Whether the slot has an instance that differs from one iteration or recursive call to the next.
+// Making that an input would take a variant for each class, and for each class of its attributes.
+bool IsVaryingInstance(const Context& context, const core::Frame& frame, PyObject* object,
+                       int slot) {
+  const cpython::Bytecode& bytecode = frame.bytecode();
+  if (object == nullptr || !IsOrdinaryClass(Py_TYPE(object)) ||
+      !context.policy.can_use_real_objects || !bytecode.IsLive(frame.position, slot))
+    return false;
+  const int end = bytecode.LoopEnd(frame.position);
+  return end != kNoPosition ? bytecode.IsAssignedIn(frame.position, end, slot)
+                            : frame.profile->is_recursive && context.request.has_other_variant;
+}
 
 State EntryState(Context& context, CodeProfile& profile, int position, const FrameView& view) {
   core::Frame frame = {&profile, context.inputs.Read({Source::Kind::kFunction}), position, {}};
   const int locals = cpython::LocalSlotCount(profile.bytecode.code());
   for (int slot = 0; slot < view.size(); ++slot) {
-    const auto varying = context.hints.passed_by_address.find(slot);
     if (slot >= locals) {
       frame.slots.push_back(ReadStackSlot(context, slot));
     } else if (position == 0 && view[slot] == nullptr) {
       // The slot is not an argument, so it is never bound on entry.
       frame.slots.push_back(context.values.Empty());
-    } else if (varying != context.hints.passed_by_address.end()) {
-      frame.slots.push_back(context.inputs.ReadVarying(slot, varying->second));
-    } else if (profile.bytecode.IsLive(position, slot) ||
-               // An exit builds the frames of recursive calls from the inputs, so a local that
-               // unknown code may read has to be one.
-               (context.hints.recurses && context.locals.MayBeRead(frame, slot))) {
+    } else if (IsVaryingInstance(context, frame, view[slot], slot)) {
+      frame.slots.push_back(context.inputs.ReadUnchecked(slot));
+    } else if (profile.bytecode.IsLive(position, slot)) {
       frame.slots.push_back(context.inputs.Read({Source::Kind::kSlot, -1, slot}));
     } else {
       frame.slots.push_back(context.values.Untouched());
     }
   }
-  context.entry.starts_function = position == 0;
-  context.entry.arguments = frame.slots;
+  context.entry = {.root = &profile, .arguments = frame.slots};
   return {.frame_state = {.frames = {frame}},
           .cursor = context.path.NewCursor(context.builder.region())};
 }
@@ -480,20 +518,29 @@ bool IsKnown(PyObject* function) { return KnownFunctions().Find(function) != nul
 core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const FrameView& frame,
                                    const core::CaptureRequest& request,
                                    core::ProfileFinder find_profile) {
-  core::RetryHints hints;
+  core::RetryHints hints = {request.hints != nullptr ? *request.hints : core::LastingHints()};
+  const absl::Cleanup pass_on = [&] {
+    if (request.hints != nullptr) *request.hints = hints;
+  };
   hints.is_hot = request.is_hot && PolicyFor(request).can_use_real_objects;
   hints.keeps_containers_in_place = profile.has_aliased_containers;
   if (const int head = profile.bytecode.LoopAround(position);
       request.origin == Origin::kSampled && head != kNoPosition)
     core::ExpectFrameReaders(profile, head, hints);
   for (int attempt = 0; attempt < tuning::kMostRestarts; ++attempt) {
+    hints.is_outdated = false;
     Context context(frame, request, hints, find_profile, IsKnown);
     try {
       Scheduler(context).RunRegion(EntryState(context, profile, position, frame));
+      // NOLINTNEXTLINE(modernize-loop-convert): a function may add further ones to the list.
+      for (size_t i = 0; i < context.functions.size(); ++i)
+        Scheduler(context).RunFrame(BeginFunction(context, context.functions[i]));
     } catch (const core::Restart&) {
       continue;
     }
-    if (context.policy.has_python_frame && context.locals.survey.UpdateHints(hints)) continue;
+    hints.is_outdated |=
+        context.policy.has_python_frame && context.locals.survey.UpdateHints(hints);
+    if (hints.is_outdated) continue;
     context.builder.graph().is_hot = hints.is_hot;
     context.builder.graph().meets_non_finite = profile.meets_non_finite;
     core::CapturedRegion capture = context.Finish();

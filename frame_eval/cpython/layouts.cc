@@ -1,6 +1,9 @@
 #define Py_BUILD_CORE_MODULE
 #include "frame_eval/cpython/layouts.h"
 
+#include <bit>
+#include <cstring>
+
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <internal/pycore_code.h>
 #if PY_MINOR_VERSION >= 12
@@ -81,6 +84,17 @@ PyObject* Resolved(PyObject* global) {
 
 bool HasManagedDict(PyObject* object) {
   return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MANAGED_DICT) != 0;
+}
+
+ir::Word MagnitudeOf(ir::Word value) { return value.IsLess(0).Choose(value * -1, value); }
+
+ir::Word DigitCountOf(ir::Word integer) {
+  static_assert(sizeof(digit) == 4);
+#if PY_MINOR_VERSION == 11
+  return MagnitudeOf(integer.Load(sizeof(PyObject)));
+#else
+  return integer.Load(sizeof(PyObject)) >> _PyLong_NON_SIZE_BITS;
+#endif
 }
 
 }  // namespace
@@ -197,16 +211,111 @@ ir::Word InlineValuesOf(ir::Word object) {
 #endif
 }
 
-std::pair<ir::Word, ir::Word> ValueOfSmallInt(ir::Word integer) {
-  static_assert(sizeof(digit) == 4);
+std::pair<ir::Word, ir::Word> ValueOfShortInt(ir::Word integer) {
   const ir::Word size = integer.Load(sizeof(PyObject));
-  const ir::Word first = integer.Load(sizeof(PyVarObject), 4);
+  const ir::Word digits = DigitCountOf(integer);
+  const ir::Word has_two = digits.Is(2);
+  const ir::Word last = (integer + (has_two * sizeof(digit))).Load(sizeof(PyVarObject), 4);
+  const ir::Word magnitude = has_two.Choose(
+      (last * kIntOfTwoDigits) + integer.Load(sizeof(PyVarObject), 4), last * digits);
+  const ir::Word is_negative = PY_MINOR_VERSION == 11 ? size.IsLess(0) : (size & 2).IsNot(0);
+  return {digits.IsBelow(3), is_negative.Choose(magnitude * -1, magnitude)};
+}
+
+ir::Word HasRoomFor(ir::Word integer, ir::Word value) {
+  return MagnitudeOf(value).IsBelow(kIntOfTwoDigits) | DigitCountOf(integer).IsAtLeast(2);
+}
+
+void OverwriteInt(ir::Word integer, ir::Word value) {
+  const ir::Word magnitude = MagnitudeOf(value);
+  magnitude.IsBelow(kIntOfTwoDigits * kIntOfTwoDigits).Require();
+  const ir::Word high = magnitude >> PyLong_SHIFT;
+  const ir::Word has_two = high.IsNot(0);
+  const ir::Word digits = has_two + 1;
 #if PY_MINOR_VERSION == 11
-  return {(size + 1).IsBelow(3), size * first};
+  integer.Store(sizeof(PyObject), value.IsLess(0).Choose(digits * -1, digits));
 #else
-  return {size.IsBelow(2 << _PyLong_NON_SIZE_BITS),
-          (((size & _PyLong_SIGN_MASK) * -1) + 1) * first};
+  integer.Store(sizeof(PyObject), (digits * (1 << _PyLong_NON_SIZE_BITS)) + (value.IsLess(0) * 2));
 #endif
+  // With one digit there may be no room for a second, so this then goes where the first does.
+  (integer + (has_two * sizeof(digit))).Store(sizeof(PyVarObject), high, 4);
+  integer.Store(sizeof(PyVarObject), magnitude & PyLong_MASK, 4);
+}
+
+ir::Word IsCompactAscii(ir::Word text) {
+  PyASCIIObject sample;
+  std::memset(&sample, 0, sizeof(sample));
+  sample.state.compact = sample.state.ascii = 1;
+  const int64_t flags = std::bit_cast<int32_t>(sample.state);
+  return (text.Load(offsetof(PyASCIIObject, state), 4) & flags).Is(flags);
+}
+
+bool HasNoRoomForNames(PyTypeObject* type) {
+  return PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) != 0 &&
+         reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys != nullptr &&
+         KeysOf(type).usable <= 0;
+}
+
+std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name) {
+  if (!PyDict_CheckExact(names) || !HasOnlyStringKeys(names)) return std::nullopt;
+  const auto* dict = reinterpret_cast<PyDictObject*>(names);
+  const auto* keys = reinterpret_cast<SharedKeys*>(dict->ma_keys);
+  for (int64_t index = 0; dict->ma_values == nullptr && index < keys->entry_count; ++index) {
+    const SharedKeys::Entry* entry = keys->entries() + index;
+    if (entry->key != name) continue;
+    return std::array{keys->log2_size + (int64_t{keys->log2_index_bytes} << 8) + (keys->kind << 16),
+                      std::bit_cast<int64_t>(entry) - std::bit_cast<int64_t>(keys), index};
+  }
+  return std::nullopt;
+}
+
+ir::Word UnsharedDictOf(ir::Word instance) {
+  const ir::Word dict = instance.Load(-24);
+  (dict.IsNot(0) & (dict & 1).Is(0)).Require();
+  dict.Load(0, 4).Is(1).Require();
+  return dict;
+}
+
+void RequireTracked(ir::Word dict) { dict.Load(-16).Require(); }
+
+void RequireAbsence(ir::Word dict, ir::Word name) {
+  constexpr int kProbes = 5;
+  constexpr int64_t kEmpty = 0xff;
+  constexpr int kBitsPerProbe = 5;
+  const ir::Word keys = dict.Load(offsetof(PyDictObject, ma_keys));
+  const ir::Word log2_size = keys.Load(offsetof(SharedKeys, log2_size), 1);
+  // Its keys must be strings, and its indices single bytes, of which there are 8 to 64.
+  (keys.Load(offsetof(SharedKeys, kind), 1).IsNot(0) & (log2_size + -3).IsBelow(4)).Require();
+  const ir::Word size = log2_size.IsLess(5).Choose((log2_size + -2) * 8, (log2_size + -4) * 32);
+  const ir::Word hash = name.Load(offsetof(PyASCIIObject, hash));
+  ir::Word probe = hash;
+  ir::Word is_absent = hash.Is(hash + 1);
+  ir::Word may_go_on = is_absent.Is(0);
+  for (int number = 1; number <= kProbes; ++number) {
+    const ir::Word index = (keys + (probe & (size + -1))).Load(sizeof(SharedKeys), 1);
+    is_absent = is_absent | (may_go_on & index.Is(kEmpty));
+    const ir::Word is_used = index.IsBelow(size);
+    const ir::Word key = (keys + size + (is_used.Choose(index, 0) * sizeof(SharedKeys::Entry)))
+                             .Load(sizeof(SharedKeys));
+    may_go_on =
+        may_go_on & is_used.Choose(key, name).Load(offsetof(PyASCIIObject, hash)).IsNot(hash);
+    probe = (probe * 5) + (hash >> (number * kBitsPerProbe)) + 1;
+  }
+  is_absent.Require();
+}
+
+ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>& location) {
+  const auto& [sizes_and_kind, offset, index] = location;
+#if PY_MINOR_VERSION >= 12
+  // The low byte has a bit for each watcher. CPython's own optimiser may assume a watched value.
+  dict.Load(offsetof(PyDictObject, ma_used) + sizeof(Py_ssize_t), 1).Is(0).Require();
+#endif
+  const ir::Word keys = dict.Load(offsetof(PyDictObject, ma_keys));
+  ((keys.Load(offsetof(SharedKeys, log2_size), 4) & 0xffffff).Is(sizes_and_kind) &
+   index.IsLess(keys.Load(offsetof(SharedKeys, entry_count))))
+      .Require();
+  (keys + offset).Load(offsetof(SharedKeys::Entry, key)).Is(name).Require();
+  return keys + offset + offsetof(SharedKeys::Entry, value);
 }
 
 const Py_ssize_t& InlineNameCount(PyTypeObject* type) { return KeysOf(type).entry_count; }
@@ -218,6 +327,12 @@ int InlineIndexOf(PyTypeObject* type, PyObject* name) {
     if (key == name || PyUnicode_Compare(key, name) == 0) return index;
   }
   return -1;
+}
+
+bool InstancesHaveHad(PyTypeObject* type, PyObject* name) {
+  return PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) != 0 &&
+         reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys != nullptr &&
+         InlineIndexOf(type, name) >= 0;
 }
 
 std::array<int64_t, 3> RangeIteratorState(PyObject* iterator) {

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "codegen/ir/fast_path.h"
 #include "frame_eval/cpython/instruction.h"
@@ -69,12 +70,54 @@ PyObject* ExistingDictOf(PyObject* object);
 PyObject** InlineValuesOf(PyObject* object);
 const Py_ssize_t& InlineNameCount(PyTypeObject* type);
 int InlineIndexOf(PyTypeObject* type, PyObject* name);
-// Emits the same for a fast path, which fails if the instance has no such array. The class must be
-// one whose instances have had inline values.
+// Whether that list has the name. It takes any class.
+bool InstancesHaveHad(PyTypeObject* type, PyObject* name);
+// Emits `InlineValuesOf` for a fast path, which fails if the instance has no such array. The class
+// must be one whose instances have had inline values.
 ir::Word InlineValuesOf(ir::Word object);
 
-// Emits, for a fast path, whether an int has at most one digit, and its value if so.
-std::pair<ir::Word, ir::Word> ValueOfSmallInt(ir::Word integer);
+// CPython has a single object for each of these ints.
+inline constexpr int kLeastSmallInt = -5;
+inline constexpr int kSmallIntCount = PY_MINOR_VERSION >= 15 ? 1030 : 262;
+// Making an int of this value gives one with room for any short int, which has at most two digits.
+inline constexpr int64_t kIntOfTwoDigits = int64_t{1} << PyLong_SHIFT;
+
+// These emit parts of fast paths. The first gives whether an int is short, and its value if so.
+std::pair<ir::Word, ir::Word> ValueOfShortInt(ir::Word integer);
+ir::Word HasRoomFor(ir::Word integer, ir::Word value);
+// The fast path fails unless the value is short. The object is no valid int if the value is 0.
+void OverwriteInt(ir::Word integer, ir::Word value);
+ir::Word IsCompactAscii(ir::Word text);
+
+// Whether the list of names that the class's instances share is full, so that some may have a dict.
+bool HasNoRoomForNames(PyTypeObject* type);
+
+// Returns three words that say where a dict keeps a name, if it has it and fast paths can read it.
+std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name);
+// These emit parts of fast paths. The first fails unless the instance has a dict that nothing else
+// refers to. Its class must have a managed dict.
+ir::Word UnsharedDictOf(ir::Word instance);
+// Gives the address of the name's value, and fails unless the name is still at that location.
+ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>& location);
+// Fails unless a few probes show that the dict lacks the name.
+void RequireAbsence(ir::Word dict, ir::Word name);
+// Fails unless the garbage collector knows of the dict, which may then hold any object.
+void RequireTracked(ir::Word dict);
+
+// While it exists, making an object does not start the garbage collector, and so runs no finaliser.
+class CollectorPause {
+ public:
+  CollectorPause() : was_enabled_(kCollectsOnAllocation && PyGC_Disable() != 0) {}
+  CollectorPause(const CollectorPause&) = delete;
+  CollectorPause& operator=(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  static constexpr bool kCollectsOnAllocation = PY_MINOR_VERSION == 11;
+  bool was_enabled_;
+};
 
 // Returns the next item, the bound and the step of an iterator over a range of 64-bit ints.
 std::array<int64_t, 3> RangeIteratorState(PyObject* iterator);

@@ -112,6 +112,15 @@ class DivertedCall {
     return result;
   }
 
+  PyObject* TimeOutermostCall(Site& site) const {
+    const Time start = Clock::now();
+    PyObject* result = RunInCPython();
+    site.short_runs = site.IsShortCall(Clock::now() - start) ? site.short_runs + 1 : 0;
+    if (site.is_chosen && site.short_runs >= tuning::kMostShortRecursions)
+      site.Rest(Obstacle::kShortRuns);
+    return result;
+  }
+
   PyObject* RunRecursive(Watch& watch, Site& site) const {
     TimedRun& run = site.recursion.CountCall(site.loop);
     if (run.side() == Side::kCompiled) {
@@ -119,7 +128,7 @@ class DivertedCall {
       AcceleratedCall call(code_, watch, &site, nullptr, &run);
       return Call();
     }
-    if (run.is_in_trial()) return RunInCPython();
+    if (run.is_in_trial()) return site.depth == 1 ? TimeOutermostCall(site) : RunInCPython();
     site.recursion.Interrupt();
     site.Retire(site.loop);
     return RunUndiverted();
@@ -138,8 +147,7 @@ class DivertedCall {
         is_plain_ && comparison_->winner() == Side::kPlain ? site.plain_calls + 1 : 0;
     if (!is_timed_) return result;
     const Comparison::UnitTime plain = comparison_->PlainTimeSoFar();
-    if (!site.has_code && plain.count() > 0 && plain < tuning::kShortCall)
-      site.Rest(Obstacle::kShortRuns);
+    if (plain.count() > 0 && site.IsShortCall(plain)) site.Rest(Obstacle::kShortRuns);
     if (std::exchange(site.remembered_trials, comparison_->trials()) != comparison_->trials())
       watch.Remember(site);
     // The function stays diverted while calls of some other size may gain.

@@ -7,12 +7,15 @@
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/dispatch/hot_code.h"
 #include "frame_eval/dispatch/last_failure.h"
 #include "frame_eval/dispatch/run_frame.h"
+#include "frame_eval/feedback/observations.h"
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/interpreter/results.h"
+#include "frame_eval/interpreter/special_methods.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/log.h"
@@ -196,8 +199,8 @@ bool Activation::LeaveWithError() {
 
 Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
-  if (call_.slow_path.is_taken()) [[unlikely]]
-    call_.slow_path.Advance(bytecode.LoopEnd(position) != cpython::kNoPosition);
+  if (call_.slow_path.is_taken() && instruction().is_resumable) [[unlikely]]
+    supervisor_.AdvanceSlowPath();
   // CPython cannot take over in the middle of one of its bytecodes.
   if (!instruction().is_resumable)
     return steps_until_ != kNoSteps || OnlySteps() ? TakeStep() : Enter(FindVariant().get());
@@ -220,11 +223,7 @@ Result Activation::TakeStep() {
   call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), instruction().line);
-  const Result result = Step();
-  if (call_.slow_path.follows_miss() && result == Result::kDone &&
-      (bytecode[from].opcode == cpython::Opcode::kLoadAttribute ||
-       bytecode[from].opcode == cpython::Opcode::kGetItem))
-    entry_.profile.feedback_slots[{from, CodeProfile::kSlotOfResults}].Note(stack.back().get());
+  const Result result = call_.slow_path.gathers_feedback() ? StepAndObserve() : Step();
   call_.has_deoptimized |= result == Result::kNeedsCPython && !supervisor_.is_walking();
   // A debugger or a frame hook that the step has installed must see the rest of the call.
   call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
@@ -232,6 +231,18 @@ Result Activation::TakeStep() {
   const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
                            (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
   if (is_last || ends_replay) steps_until_ = kNoSteps;
+  return result;
+}
+
+Result Activation::StepAndObserve() {
+  const int from = position;
+  ObserveOperands(entry_.profile, from, Borrowed(stack));
+  if (PyObject* method = interpreter::SpecialMethodOf(instruction(), Borrowed(stack)))
+    BeforeCall(method);
+  const Result result = Step();
+  AfterCall();
+  if (result == Result::kDone && position == from + 1)
+    ObserveResult(entry_.profile, from, Borrowed(stack));
   return result;
 }
 
@@ -375,9 +386,11 @@ void Activation::NoteMiss(Variant& variant, VariantExit& exit, PyObject* object)
   }
   // Code that runs for the first time, and has no loop to come back to, may hold all the call's
   // work.
-  if (supervisor_.MayTakeSlowPath(variant) &&
-      (variant.has_run || variant.snapshot_is_in_loop[exit.snapshot])) {
-    call_.slow_path.BeginAfterMiss(variant, frame.code());
+  if (!supervisor_.ProfilesAfterMiss(entry_) && supervisor_.MayTakeSlowPath(variant) &&
+      (variant.has_run || call_.is_sampled() || variant.snapshot_is_in_loop[exit.snapshot])) {
+    call_.slow_path.BeginAfterMiss(
+        variant, frame.code(),
+        call_.is_sampled() ? tuning::kMostStepsBackToSite : tuning::kMostStepsAfterMiss);
   } else {
     variant.superseded = true;
   }
@@ -483,15 +496,20 @@ Result Activation::Abort(PyRef exception) {
 
 void Activation::BeforeCall(PyObject* callable) {
   // In accelerated code, the callee is accelerated by itself if it is to be.
-  if (call_.watch != nullptr) return;
+  if (call_.watch != nullptr && !call_.slow_path.gathers_feedback()) return;
   // A call that is itself the graph break is left to CPython.
   if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
+  if (PyType_Check(callable) && call_.slow_path.gathers_feedback())
+    callable = cpython::FindInType(AsType(callable), Name<"__init__">());
   // If capture has its own form of a function and yet it is called, only its real code will do.
   if (!IsUndecoratedFunction(callable) || call_.has_given_up || capture::IsKnown(callable)) return;
   PyCodeObject* code = CodeOf(callable);
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
-  if (MakesGenerator(code) || entry.profile.IsForeignTo(call_.root)) return;
+  // Sampled code inlines the functions of installed packages too.
+  if (MakesGenerator(code) ||
+      (call_.is_sampled() ? entry.profile.is_library : entry.profile.IsForeignTo(call_.root)))
+    return;
   // A callee with no loop may never be called again, so a replay compiles it only on a second call.
   const bool is_cold = steps_until_ == kReplay && !call_.slow_path.is_taken() &&
                        !entry.profile.bytecode.HasLoopAfter(-1) &&

@@ -118,6 +118,8 @@ class Activation final : private interpreter::Interpreter {
   // Takes one step, or runs one region, or says that CPython is to have the frame.
   interpreter::Result Advance();
   interpreter::Result TakeStep();
+  // Runs the instruction, and gathers type feedback from it and from the function that it calls.
+  interpreter::Result StepAndObserve();
   // Has CPython leave an adopted frame with the error that is set. Returns what `Adopt` does.
   bool LeaveWithError();
   // Logs an exit the first time that it is taken.

@@ -141,6 +141,8 @@ class StackVisit {
     if (is_function) {
       Site& site = watch.SiteAt(Site::kCalls, watch.first_line);
       site.is_recursive = site.is_recursive || std::ranges::count(chain_, &site, &Link::site) != 0;
+      if (site.is_recursive)
+        StaticFunctionManager::Instance().ProfileOf(frame.code()).is_recursive = true;
       chain_.push_back({frame, &watch, &site});
     }
     for (const int head : heads) {

@@ -38,7 +38,7 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
   warning_errors = policy.warning_errors;
   stopping_errors = policy.stopping_errors;
   checked_kernels = variant.checked_kernels;
-  if (variant.heap_plan.has_value()) OpenHeap(*variant.heap_plan);
+  if (variant.heap_plan.has_value() && caller == nullptr) OpenHeap(*variant.heap_plan);
 }
 
 RegionRun::~RegionRun() {
@@ -102,6 +102,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
   VariantExit& exit = variant_.exits[outcome.exit];
   CountWork(outcome.work);
   TakeGil();
+  KeepBorrowed(variant_.snapshots[exit.snapshot], outputs_.data());
   CountDirectCalls();
   RevealAll();
   if (!warnings.empty()) DropRepeatedWarnings(exit);
@@ -111,7 +112,9 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
 // A region that puts off assignments keeps the GIL. Otherwise its older assignment could overwrite
 // one that another thread has made meanwhile.
 void RegionRun::BeginLongWork() {
-  if (variant_.defers_writes || std::exchange(has_released_gil_, true)) return;
+  const bool keeps_gil =
+      variant_.defers_writes || (variant_.heap_plan.has_value() && variant_.heap_plan->keeps_gil);
+  if (keeps_gil || std::exchange(has_released_gil_, true)) return;
   if (heap_ != nullptr) heap_->state().holds_gil = 0;
   PyEval_SaveThread();
   released_at_ = std::chrono::steady_clock::now();
@@ -197,10 +200,11 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
 
 int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
   ++operations_;
-  if (operation.kind == objects::Operation::Kind::kDescend) return CheckRecursiveCall(operation);
-  if (operation.kind == objects::Operation::Kind::kRecurse) return Recurse(operation, slots);
+  if (operation.kind == objects::Operation::Kind::kCheckCall) return CheckCall(operation);
+  if (operation.kind == objects::Operation::Kind::kCallFunction)
+    return CallFunction(operation, slots);
   const bool calls_library = operation.kind == objects::Operation::Kind::kLibraryCall;
-  if (calls_library && depth_ == 0) real_frame_.MoveTo(*operation.place);
+  if (calls_library && depth() == 0) real_frame_.MoveTo(*operation.place);
   // The call issues its own warnings at once, so those of the earlier work must go out first.
   if (calls_library && depth_ == 0 && !operation.is_repeated && !warnings.empty()) {
     GiveWarnings();

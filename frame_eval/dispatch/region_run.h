@@ -54,10 +54,10 @@ class RegionRun final : public objects::ObjectRuntime {
   Times* account = nullptr;  // For the sampler.
 
   // The frames that lie inside those of the exit's snapshot, from the innermost. They belong to
-  // recursive calls that were in progress. If a recursive call or a library call has returned an
+  // calls that were in progress. If a function or a library call has returned an
   // object of an unexpected class, the first entry has no function and holds that result.
   std::vector<LiveFrame> unwound;
-  // The exit of the innermost recursive run that did not return, if there is one. It takes the
+  // The exit of the innermost call that did not return, if there is one. It takes the
   // place of this run's exit in deciding how to resume.
   VariantExit* inner_exit = nullptr;
 
@@ -84,19 +84,19 @@ class RegionRun final : public objects::ObjectRuntime {
   void DropRepeatedWarnings(const VariantExit& exit);
   void GiveWarnings();
 
-  // This group is in recursive_calls.cc. The first makes a nested run.
+  // This group is in function_calls.cc. The first makes a nested run.
   explicit RegionRun(RegionRun* caller);
-  // Returns the input slots for a region that calls itself directly.
+  // Returns the input slots for a region that makes direct calls.
   int64_t* OpenDirectCalls();
-  // How many Python frames the recursive calls in progress stand for.
+  // How many Python frames the calls in progress stand for.
   int64_t depth() const;
   void CountDirectCalls();
   void AddRootsOfCallers(std::vector<int64_t>& roots) const;
   // Checks that the recursion limit and the stack allow a call, and polls.
-  int64_t CheckRecursiveCall(const objects::Operation& operation);
-  int64_t Recurse(const objects::Operation& operation, int64_t* slots);
-  bool PassArguments(const objects::Operation& operation, const int64_t* slots, RegionRun& callee,
-                     int64_t* arguments);
+  int64_t CheckCall(const objects::Operation& operation);
+  int64_t CallFunction(const objects::Operation& operation, int64_t* slots);
+  // Returns false if memory ran out.
+  bool PassArguments(const objects::Operation& operation, const int64_t* slots, RegionRun& callee);
   int64_t CallInThisRun(const objects::Operation& operation, int64_t* slots);
   int64_t CallInNestedRun(const objects::Operation& operation, int64_t* slots);
   int64_t FinishCall(int64_t number, int64_t exit, int64_t* slots) override;
@@ -113,10 +113,10 @@ class RegionRun final : public objects::ObjectRuntime {
   cpython::Frame real_frame_;
   PyThreadState* thread_;
 
-  // How many Python frames the outer runs of a recursion stand for. It is 0 in the outermost run.
+  // How many Python frames the outer runs stand for. It is 0 in the outermost run.
   int depth_ = 0;
   const int64_t* input_slots_ = nullptr;
-  // These two are set if the region calls itself directly. The first holds the second.
+  // These two are set if the region makes direct calls. The first holds the second.
   std::vector<int64_t> direct_memory_;
   runtime::DirectCalls* calls_ = nullptr;
   absl::InlinedVector<int64_t, 32> outputs_;
@@ -125,7 +125,7 @@ class RegionRun final : public objects::ObjectRuntime {
   // nearer, but does not count as the work of compiled code.
   int64_t work_of_operations_ = 0;
   int64_t operations_ = 0;
-  int64_t further_events_ = 0;  // See `host_events`. It includes those of recursive runs.
+  int64_t further_events_ = 0;  // See `host_events`. It includes those of nested runs.
   int polls_ = 0;
   // An operation on objects has run since the last poll, so the next poll keeps the GIL.
   bool has_performed_ = false;

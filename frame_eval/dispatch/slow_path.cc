@@ -8,46 +8,67 @@ namespace {
 
 bool PutsOffCompiling() { return puts_off_compiling && !spares_no_effort; }
 
+// A region that has to be captured again has more paths than the last profile has seen.
+Duration TimeLeftToProfile(const StaticFunctionManager::Variants& variants) {
+  return std::min<Duration>(tuning::kFirstTimeOfProfiling * (1 + variants.compilations_begun),
+                            tuning::kLongestTimeOfProfiling) -
+         variants.time_profiled;
+}
+
 }  // namespace
 
-void SlowPath::Begin() {
+void SlowPath::Begin(Cause cause) {
+  cause_ = cause;
   since_ = Clock::now();
   steps_ = 0;
 }
 
-void SlowPath::BeginAfterMiss(Variant& variant, PyCodeObject* code) {
-  code_ = PyRef::Borrow(AsObject(code));
-  missed_ = PinnedVariant(&variant);
-  variant.superseded |= !PutsOffCompiling();
-  Begin();
+bool SlowPath::BeginProfiling(StaticFunctionManager::Variants& variants) {
+  if (TimeLeftToProfile(variants) <= Duration()) return false;
+  profiled_ = &variants;
+  Begin(Cause::kProfiling);
+  return true;
 }
 
-std::optional<Duration> SlowPath::Patience() const {
+void SlowPath::BeginAfterMiss(Variant& variant, PyCodeObject* code, int most_steps) {
+  code_ = PyRef::Borrow(AsObject(code));
+  missed_ = PinnedVariant(&variant);
+  most_steps_ = most_steps;
+  variant.superseded |= !PutsOffCompiling();
+  Begin(Cause::kMiss);
+}
+
+std::optional<Duration> SlowPath::TimeLeftToWait() const {
   if (is_long_call_ || !PutsOffCompiling()) return std::nullopt;
   return tuning::kLongestWaitOfCall - (time_in_compiler - in_compiler_before_);
 }
 
-void SlowPath::BeginInsteadOfWaiting() { Begin(); }
-
-void SlowPath::Advance(bool is_at_loop_head) {
-  // The miss may be at the head itself, so one step is always taken.
+void SlowPath::Advance(bool may_enter) {
+  // A miss may be at the head of a loop itself, so one step is always taken.
   if (++steps_ == 1) return;
-  if (follows_miss()) {
-    missed_.get()->superseded |= steps_ > tuning::kMostStepsAfterMiss;
-    if (is_at_loop_head || steps_ > tuning::kMostStepsAfterMiss) End();
-  } else if (is_at_loop_head || steps_ % tuning::kMostStepsAfterMiss == 0) {
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the slow path is taken.
-    is_long_call_ = Clock::now() - *since_ > tuning::kLongestSlowPath;
-    if (is_long_call_) End();
+  if (cause_ == Cause::kMiss) {
+    missed_.get()->superseded |= steps_ > most_steps_;
+    if (may_enter || steps_ > most_steps_) End();
+  } else if (may_enter || steps_ % tuning::kMostUnitsBetweenReadings == 0) {
+    const Duration time = Clock::now() - since_;
+    is_long_call_ |= cause_ == Cause::kLongWait && time > tuning::kLongestSlowPath;
+    const bool has_profile =
+        cause_ == Cause::kProfiling && (may_enter ? time >= TimeLeftToProfile(*profiled_)
+                                                  : time >= tuning::kLongestTimeOfProfiling);
+    if (has_profile || (cause_ == Cause::kLongWait && is_long_call_)) End();
   }
 }
 
 void SlowPath::End() {
-  if (Variant* variant = missed_.get(); variant != nullptr && since_.has_value()) {
-    variant->time_after_misses += Clock::now() - *since_;
+  const Duration time = Clock::now() - since_;
+  if (cause_ == Cause::kProfiling) {
+    profiled_->time_profiled += time;
+    Spend(std::min<Duration>(time, tuning::kLongestTimeOfProfiling));
+  } else if (Variant* variant = missed_.get()) {
+    variant->time_after_misses += time;
     variant->superseded |= variant->time_after_misses >= tuning::kMostTimeAfterMisses;
   }
-  since_.reset();
+  cause_ = Cause::kNone;
   missed_ = PinnedVariant();
   code_ = {};
 }

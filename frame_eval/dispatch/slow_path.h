@@ -1,18 +1,13 @@
-// Has our interpreter stand in for a compilation that is not worth waiting for.
+// Has our interpreter run for a while in place of compiled code, and the functions that it calls.
 //
-// There are two such cases. When compiled code meets an object of an unexpected class, the
-// interpreter finishes the iteration, and records the classes that it meets. The variant is
-// compiled again only once its misses have cost some time, and then with all that has been learnt.
-// And when a call has waited long enough for the compiler, the interpreter finishes it, unless that
-// takes long too.
-//
-// Meanwhile no variant is looked for, and the interpreter also runs the functions that are called.
-// CPython would be faster, but could not be stopped if one of them turned out to be long.
+// CPython would be faster, but records no types, and could not be stopped if one of those functions
+// turned out to be long. There are three reasons to do it, which `SlowPath::Cause` lists. Meanwhile
+// no variant is looked for.
 #pragma once
 
 #include <optional>
 
-#include "frame_eval/manager/variant.h"
+#include "frame_eval/manager/static_function_manager.h"
 #include "frame_eval/tiering/clock.h"
 
 namespace stillframe {
@@ -23,36 +18,56 @@ inline bool puts_off_compiling = true;
 
 class SlowPath {
  public:
+  enum class Cause : uint8_t {
+    kNone,
+    // Sampled code is about to be captured, and first gathers type feedback.
+    kProfiling,
+    // Compiled code has met an object of an unexpected class. The interpreter finishes the
+    // iteration, and gathers type feedback. The variant is compiled again only once its misses have
+    // cost some time, and then with all that has been learnt.
+    kMiss,
+    // The call has waited long enough for the compiler. The interpreter finishes it, unless that
+    // takes long too.
+    kLongWait,
+  };
+
   SlowPath() = default;
   SlowPath(const SlowPath&) = delete;
   SlowPath& operator=(const SlowPath&) = delete;
   ~SlowPath() {
-    if (follows_miss()) [[unlikely]]
+    if (is_taken()) [[unlikely]]
       End();
   }
 
-  bool is_taken() const { return since_.has_value(); }
-  bool follows_miss() const { return missed_.get() != nullptr; }
+  Cause cause() const { return cause_; }
+  bool is_taken() const { return cause_ != Cause::kNone; }
+  bool gathers_feedback() const { return cause_ == Cause::kProfiling || cause_ == Cause::kMiss; }
 
+  // Returns false, and does not begin, if the region at that position has been profiled enough.
+  bool BeginProfiling(StaticFunctionManager::Variants& variants);
   // `code` is the owner of the variant.
-  void BeginAfterMiss(Variant& variant, PyCodeObject* code);
+  void BeginAfterMiss(Variant& variant, PyCodeObject* code, int most_steps);
 
   // How much longer the call may stop for the compiler, or nothing if there is no limit any more.
-  std::optional<Duration> Patience() const;
+  std::optional<Duration> TimeLeftToWait() const;
   // This may be called only while there is such a limit.
-  void BeginInsteadOfWaiting();
+  void BeginInsteadOfWaiting() { Begin(Cause::kLongWait); }
 
-  // It is called before each step, and ends the slow path if that is due.
-  void Advance(bool is_at_loop_head);
-
- private:
-  void Begin();
+  // It is called before each step, and ends the slow path if that is due. `may_enter` says that
+  // this is a good place to go back to compiled code.
+  void Advance(bool may_enter);
   void End();
 
-  std::optional<Time> since_;
+ private:
+  void Begin(Cause cause);
+
+  Cause cause_ = Cause::kNone;
+  Time since_;
   int64_t steps_ = 0;
+  int most_steps_ = 0;
   PyRef code_;
   PinnedVariant missed_;
+  StaticFunctionManager::Variants* profiled_ = nullptr;
   Duration in_compiler_before_ = time_in_compiler;
   bool is_long_call_ = false;
 };

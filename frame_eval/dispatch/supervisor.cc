@@ -43,10 +43,10 @@ bool Supervisor::IsAtSite() const {
 
 bool Supervisor::CompilesAtOnce() const { return !call_.is_sampled() || !call_.is_compared; }
 
-std::optional<Duration> Supervisor::PatienceOfCall() const {
+std::optional<Duration> Supervisor::TimeLeftToWait() const {
   if (!call_.is_compared || call_.options.code_options.origin != Origin::kDecorated)
     return std::nullopt;
-  return call_.slow_path.Patience();
+  return call_.slow_path.TimeLeftToWait();
 }
 
 void Supervisor::StopWaiting() {
@@ -61,7 +61,7 @@ bool Supervisor::MayTakeSlowPath(const Variant& variant) const {
 
 bool Supervisor::WaitForCode(const Variant& variant) {
   if (variant.code_options.origin != Origin::kDecorated || !ResumeBackground()) return false;
-  if (PatienceOfCall().has_value()) {
+  if (TimeLeftToWait().has_value()) {
     StopWaiting();
     return false;
   }
@@ -69,16 +69,42 @@ bool Supervisor::WaitForCode(const Variant& variant) {
   return true;
 }
 
+// A miss so early is likely to be a common one, and would decide the trial against the old code.
+bool Supervisor::ProfilesAfterMiss(StaticFunctionManager::Entry& entry) {
+  return !CompilesAtOnce() && is_root_ && !call_.site->has_won() &&
+         call_.slow_path.BeginProfiling(entry.by_position[call_.site->head]);
+}
+
+// Sampled code goes back only to its site's region. Any other would have to be compiled first.
+void Supervisor::AdvanceSlowPath() {
+  if (CompilesAtOnce())
+    return call_.slow_path.Advance(interpreter_.bytecode.LoopEnd(interpreter_.position) !=
+                                   cpython::kNoPosition);
+  // The time of a profile must not count in the trial, which begins anew at the next entry.
+  const bool may_go_on = IsAtSite() && !is_profiling();
+  call_.slow_path.Advance(IsAtSite());
+  call_.is_stopped |= !call_.slow_path.is_taken() && !may_go_on;
+}
+
+void Supervisor::StopProfiling() {
+  if (!is_profiling()) return;
+  call_.slow_path.End();
+  call_.is_stopped = true;
+}
+
 bool Supervisor::Supervise() {
   const cpython::Bytecode& bytecode = interpreter_.bytecode;
   const int position = interpreter_.position;
   // The handlers of a loop's body lie outside the loop, but lead back into it.
-  if (run_.has_value() && !call_.is_stopped && !bytecode.IsInLoop(position, call_.site->head) &&
-      !bytecode.IsInHandler(position))
-    EndLoop();
+  const bool has_left_loop = run_.has_value() && !bytecode.IsInLoop(position, call_.site->head) &&
+                             !bytecode.IsInHandler(position);
+  if (has_left_loop) StopProfiling();
+  if (has_left_loop && !call_.is_stopped) EndLoop();
+  if (is_profiling()) return true;
   if (call_.timed == nullptr) return !call_.is_sampled() || Walk();
   if (call_.is_stopped || !Heed(call_.timed->GoesOn())) return false;
-  if (CompilesAtOnce() || ++steps_ <= tuning::kMostStepsWithoutRegion) return true;
+  if (CompilesAtOnce() || call_.slow_path.is_taken() || ++steps_ <= tuning::kMostStepsWithoutRegion)
+    return true;
   // Our interpreter is slower than CPython, so it does not stand in for much code.
   if (stepped_for_ != nullptr) stepped_for_->time_stepped += tuning::kSteppingBeforeCapture;
   if (is_root_) call_.site->is_blocked = true;
@@ -239,6 +265,7 @@ void Supervisor::End() {
 }
 
 Site* Supervisor::Release() {
+  if (is_root_) StopProfiling();
   if (run_.has_value() && call_.is_stopped) stopped_site_ = call_.site;
   End();
   held_.reset();
@@ -252,7 +279,7 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     call_.has_given_up = true;
     return false;
   }
-  if (const std::optional<Duration> left = PatienceOfCall();
+  if (const std::optional<Duration> left = TimeLeftToWait();
       left.has_value() && *left <= Duration()) {
     StopWaiting();
     return false;
@@ -261,6 +288,10 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
   Site& site = *call_.site;
   const bool is_due = IsAtSite() || variants.time_stepped >= tuning::kSteppingBeforeCapture;
   if (is_due) capturing_ = &variants;
+  // The feedback of an earlier run serves for the first capture.
+  if (IsAtSite() && site.IsPlainPython() && (site.has_code || !site.has_won_before) &&
+      site.CanAfford(variants.needed_budget) && call_.slow_path.BeginProfiling(variants))
+    return false;
   if (is_due && spares_no_effort) return true;
   if (is_due && site.CanAfford(variants.needed_budget)) {
     // The first capture would spend much of its time on this.
@@ -269,13 +300,17 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     const Duration preparation = Clock::now() - start;
     time_in_compiler += preparation;
     Spend(preparation);
-    const Duration funds = site.Funds();
+    // The profile would be wasted too if the capture were given up.
+    const Duration funds =
+        site.Funds() + std::min<Duration>(variants.time_profiled, tuning::kLongestTimeOfProfiling);
     limits = {
         start + std::min<Duration>(preparation + Scaled(funds, call_.watch->owner == Owner::kUser
                                                                    ? tuning::kOverrunOfCapture
                                                                    : 1),
                                    tuning::kLongestCapture),
-        funds >= tuning::kBudgetForLargeRegion ? INT_MAX : tuning::kLargestFirstRegion,
+        funds >= tuning::kBudgetForLargeRegion ? INT_MAX
+        : site.IsPlainPython()                 ? tuning::kLargestFirstPlainRegion
+                                               : tuning::kLargestFirstRegion,
         call_.watch->owner == Owner::kUser ? IsInstalled : nullptr};
     return true;
   }
@@ -313,15 +348,14 @@ void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
 }
 
 std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration taken) {
-  if (const std::optional<Duration> left = PatienceOfCall();
+  if (const std::optional<Duration> left = TimeLeftToWait();
       left.has_value() && variant.is_large && MayTakeSlowPath(variant) && MayStartThreads()) {
     patience_ = *left - taken;
     return Schedule::kAwaited;
   }
   if (CompilesAtOnce()) return Schedule::kAtOnce;
   Site& site = *call_.site;
-  const bool is_in_interpreter = Ratio(site.times.in_interpreter, site.times.total()) >=
-                                 tuning::kShareOfInterpreterForPriority;
+  const bool is_in_interpreter = site.IsPlainPython();
   // Plain Python that needs several regions seldom gains, and LLVM's work on each slows the program
   // where the two share a core.
   SpendOnCapture(taken, is_in_interpreter && variant.may_lose && !IsAtSite());
@@ -360,6 +394,7 @@ void Supervisor::NoteAdded(const Variant& variant) {
   if (!call_.is_sampled()) return;
   Site& site = *call_.site;
   site.has_code = site.has_new_code = true;
+  if (IsAtSite()) site.is_whole = !variant.unsupported_exit.has_value();
   if (variant.job != nullptr) {
     const bool is_queue_empty = site.job == nullptr || site.job->is_done();
     site.job = variant.job;

@@ -27,7 +27,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
       : interpreter_(interpreter), call_(call), is_root_(is_root) {
     if (IsSampling() && !is_walking()) [[unlikely]]
       held_.emplace(interpreter.frame);
-    if (!is_root && interpreter.position == 0) CountRecursiveCalls(1);
+    if (!is_root && interpreter.position == 0 && !is_profiling()) CountRecursiveCalls(1);
   }
   ~Supervisor() override {
     if (run_.has_value() || stepped_for_ != nullptr) [[unlikely]]
@@ -41,6 +41,11 @@ class Supervisor final : public StaticFunctionManager::Policy {
   // The variant that has been found has no code yet. Returns whether this has waited for it.
   bool WaitForCode(const Variant& variant);
 
+  // A region of this frame has met an unexpected class. Returns whether profiling has begun, after
+  // which the region is to be compiled again.
+  bool ProfilesAfterMiss(StaticFunctionManager::Entry& entry);
+  // It is called before each step of the slow path.
+  void AdvanceSlowPath();
   // It is asked before each step or region at which CPython could take over.
   bool MayGoOn() {
     ++call_.host_events;
@@ -103,8 +108,11 @@ class Supervisor final : public StaticFunctionManager::Policy {
   // Whether the frame is where the site that is on trial is entered.
   bool IsAtSite() const;
   bool CompilesAtOnce() const;
+  bool is_profiling() const { return call_.slow_path.cause() == SlowPath::Cause::kProfiling; }
+  // Ends the profile, if one is being taken, and has CPython go on.
+  void StopProfiling();
   // How much longer a decorated call may stop for the compiler, if there is a limit.
-  std::optional<Duration> PatienceOfCall() const;
+  std::optional<Duration> TimeLeftToWait() const;
   void StopWaiting();
 
   interpreter::Interpreter& interpreter_;

@@ -79,6 +79,15 @@ bool FeedbackSlot::Add(const ValueClass& added) {
   return true;
 }
 
+void FeedbackSlot::Note(PyObject* object) {
+  // Our interpreter calls this for most steps, so the usual cases make no `ValueClass`.
+  const auto is_known = [object](const ValueClass& known) {
+    return known.guard.type == Py_TYPE(object) && !known.IsDead() && known.guard.Holds(object) &&
+           !IsNanObject(object) && !PyType_Check(object);
+  };
+  if (std::ranges::none_of(seen_, is_known)) Add(ValueClass::Of(object));
+}
+
 void FeedbackSlot::Recall(const ValueClass& seen, int misses) {
   misses_ = std::max(misses_, misses);
   Add(seen);
@@ -107,6 +116,11 @@ std::vector<ValueClass> FeedbackSlot::Predict(const ValueClass* likeliest,
   if (classes.size() > tuning::kMostClassesInFeedback)
     classes.resize(tuning::kMostClassesInFeedback);
   return classes;
+}
+
+const FeedbackSlot* CodeProfile::FindSlot(int position, int number) const {
+  const auto found = feedback_slots.find({position, number});
+  return found != feedback_slots.end() ? &found->second : nullptr;
 }
 
 CodeProfile::CodeProfile(PyCodeObject* code) : bytecode(code) {

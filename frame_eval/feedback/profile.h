@@ -38,7 +38,9 @@ class FeedbackSlot {
   // the same objects, either of which may be null. The list is empty if nothing is known or the
   // slot is megamorphic.
   std::vector<ValueClass> Predict(const ValueClass* likeliest, const FeedbackSlot* other);
-  void Note(PyObject* object) { Add(ValueClass::Of(object)); }
+  void Note(PyObject* object);
+  // Returns whether that has changed anything.
+  bool Add(const ValueClass& added);
   void CountMiss() { ++misses_; }
   bool IsMegamorphic() const;
 
@@ -48,9 +50,6 @@ class FeedbackSlot {
   void Recall(const ValueClass& seen, int misses);
 
  private:
-  // Returns whether that has changed anything.
-  bool Add(const ValueClass& added);
-
   std::vector<ValueClass> seen_;
   int misses_ = 0;
 };
@@ -64,6 +63,10 @@ struct CodeProfile {
     return is_library || (!package.empty() && package != root.package);
   }
 
+  // Returns null if there is no such feedback slot.
+  const FeedbackSlot* FindSlot(int position, int number) const;
+  FeedbackSlot& returns() { return feedback_slots[{0, kSlotOfReturns}]; }
+
   cpython::Bytecode bytecode;
   bool is_library = false;  // It is part of NumPy or of Python's standard library.
   bool is_prelude = false;  // It is part of _jit/prelude.py.
@@ -71,10 +74,15 @@ struct CodeProfile {
 
   // The positions at which a speculation has failed.
   std::set<int> failed_speculations;
-  // The key is a position and the number of the slot within that instruction. The slot with this
-  // number has the results that our interpreter has seen for the instruction as a whole.
-  static constexpr int kSlotOfResults = -1;
+  // The key is a position and the number of the slot within that instruction. Negative numbers are
+  // for what our interpreter has seen: the operands and the results, by their depth on the stack.
+  // One more slot, at position 0, has the classes that the function returns.
+  static constexpr int kSlotOfReturns = -1;
+  static constexpr int SlotOfOperand(int depth) { return -2 * depth; }
+  static constexpr int SlotOfResult(int depth) { return (-2 * depth) - 1; }
   std::map<std::pair<int, int>, FeedbackSlot> feedback_slots;
+  // A sample has found the function on a stack twice.
+  bool is_recursive = false;
   // A run has reached a hoisted container through another reference, so none is hoisted any more.
   bool has_aliased_containers = false;
   // A small array has held an infinity or a NaN; see `ir::Graph::meets_non_finite`.

@@ -23,6 +23,11 @@ class Attribute {
   PyObject* Own(PyObject* object);
   // Whether `object.name = value` simply stores the value.
   bool IsStored(PyObject* object);
+  // Whether a value that the instance itself holds under the name is what a look-up gives.
+  bool IsInInstance(PyObject* object) {
+    Refresh(Py_TYPE(object));
+    return kind_ == Kind::kInstance;
+  }
   // The address of the value in a slot or among the instance's inline values. It is null if the
   // value is unset or in a dict, or if assigning it would do more than store it.
   PyObject** Place(PyObject* object);

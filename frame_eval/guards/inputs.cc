@@ -63,6 +63,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   switch (source.kind) {
     case kConstant:        return key;
     case kReferent:        return cpython::Referent(key);
+    case kItself:          return parent;
     case kIsSameAs:        return Answer(parent == other());
     case kGlobal:          return cpython::GlobalOf(parent, key);
     case kCode:            return source.index == 0 && cpython::IsMonitored(CodeOf(parent)) ? nullptr : AsObject(CodeOf(parent));

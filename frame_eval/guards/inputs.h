@@ -43,6 +43,7 @@ struct Source {
     kReferent,  // The target of the weak reference `key`.
 
     // The rest are derived from an earlier input, the parent.
+    kItself,    // The parent again, for a guard that gives its address.
     kIsSameAs,  // Asks whether the parent is the same object as the input `index`.
     kGlobal,    // The global `key` of a function.
     kCode,      // A function's code. If `index` is 0, it is missing while a debugger watches it.

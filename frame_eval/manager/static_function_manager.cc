@@ -280,17 +280,21 @@ PinnedVariant StaticFunctionManager::AddVariant(
     const AccountScope kept;
     Recorder* recorder = Recorder::Active();
     if (recorder != nullptr) recorder->Charge(recorder->compiling);
+    if (variants.hints == nullptr) variants.hints = std::make_unique<capture::core::LastingHints>();
     const int64_t interruptions = CountOfInterruptions();
     Compilation compilation(
-        Capture(code, position, frame,
-                {.origin = code_options.origin,
-                 .generalizes = !options.has_no_fallback &&
-                                variants.all.size() >= tuning::kMostSpecialVariants,
-                 .is_for_npu = code_options.is_for_npu(),
-                 .fastmath = code_options.fastmath,
-                 .is_hot = variants.is_hot || code_options.origin == Origin::kSampled,
-                 .changing_lengths = variants.changing_lengths,
-                 .limits = limits}),
+        Capture(
+            code, position, frame,
+            {.origin = code_options.origin,
+             .generalizes =
+                 !options.has_no_fallback && variants.all.size() >= tuning::kMostSpecialVariants,
+             .has_other_variant = !variants.all.empty(),
+             .is_for_npu = code_options.is_for_npu(),
+             .fastmath = code_options.fastmath,
+             .is_hot = variants.is_hot || code_options.origin == Origin::kSampled,
+             .changing_lengths = variants.changing_lengths,
+             .limits = limits,
+             .hints = code_options.origin == Origin::kSampled ? variants.hints.get() : nullptr}),
         name, code_options);
     const Duration taken = Clock::now() - start;
     const std::optional<Schedule> schedule = policy.ScheduleOf(compilation.variant(), taken);
@@ -300,6 +304,7 @@ PinnedVariant StaticFunctionManager::AddVariant(
       return PinnedVariant();
     if (recorder != nullptr && compilation.status().ok()) recorder->Add(compilation);
     ++variants.compilations_begun;
+    variants.time_profiled = {};
     variants.compiling_process = getpid();
     absl::Cleanup finish = [&] { variants.compiling_process = 0; };
     std::unique_ptr<Variant> variant =

@@ -40,6 +40,9 @@ class StaticFunctionManager {
     // much budget its next capture needs, if one has been given up.
     Duration time_stepped = {};
     Duration needed_budget = {};
+    // Its captures keep the program waiting, so each goes on from what the last has found out.
+    std::unique_ptr<capture::core::LastingHints> hints;
+    Duration time_profiled = {};  // Since the last capture; see dispatch/slow_path.h.
   };
 
   // All that is kept for one code object.

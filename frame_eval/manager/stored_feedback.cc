@@ -148,7 +148,8 @@ void RememberFeedback(StaticFunctionManager::Entry& entry) {
   }
   for (const auto& [place, slot] : profile.feedback_slots) {
     for (const ValueClass& seen : slot.seen()) {
-      if (const std::string words = slot.misses() > 0 ? TextOf(seen) : ""; !words.empty())
+      if (const std::string words = slot.misses() > 0 || place.second < 0 ? TextOf(seen) : "";
+          !words.empty())
         absl::StrAppend(&text, "class ", place.first, " ", place.second, " ", slot.misses(), " ",
                         words, "\n");
     }

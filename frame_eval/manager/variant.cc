@@ -14,6 +14,7 @@
 #include "frame_eval/objects/operations/repeated_calls.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
+#include "runtime/direct_calls.h"
 #include "runtime/status.h"
 #include "runtime/threads/thread_pool.h"
 #include "runtime/tuning.h"
@@ -147,6 +148,11 @@ absl::Status Compilation::RunPasses() {
     variant.has_direct_calls = !lowered_->direct_calls.empty();
     // The result of a call passes through the output slots, and may be a complex number.
     variant.output_count = std::max<size_t>(variant.output_count, SlotsOf(DType::kComplex128));
+    for (const objects::Operation& operation : variant.operations) {
+      if (operation.is_part_of_call())
+        variant.output_count = std::max(
+            variant.output_count, runtime::kSlotOfArguments + operation.operands.values.size());
+    }
     if (variant.has_direct_calls &&
         std::ranges::all_of(variant.operations, &objects::Operation::is_part_of_call))
       variant.may_lose = never_returns;

@@ -65,7 +65,7 @@ void Site::Retire(Comparison& lost) {
     lost.Reopen();
     return;
   }
-  has_won_before = false;
+  has_won_before = is_whole = false;
   ChargeForLoss();
   Rest(Obstacle::kSlower, lost.held_until());
 }
@@ -75,6 +75,15 @@ void Site::NoteRun(Duration plain_time) {
   if (is_chosen && short_runs >= tuning::kMostShortRuns) Rest(Obstacle::kShortRuns);
 }
 
+bool Site::IsPlainPython() const {
+  return Ratio(times.in_interpreter, times.total()) >= tuning::kShareOfInterpreterForPriority;
+}
+
+bool Site::IsShortCall(Comparison::UnitTime time) const {
+  const bool yields_to_caller = rests == 0 && !has_won_before && IsPlainPython();
+  return !has_code && time < (yields_to_caller ? tuning::kShortCallAtFirst : tuning::kShortCall);
+}
+
 Duration Site::Patience() const {
   return std::max<Duration>(
       (is_loop() ? tuning::kPatienceForLoop : tuning::kPatienceForCall) * (1 << rests),
@@ -82,7 +91,9 @@ Duration Site::Patience() const {
 }
 
 Duration Site::Funds() const {
-  return Budget() + (has_won_before ? tuning::kMostOverdraft : Duration());
+  return Budget() + (has_won_before ? tuning::kMostOverdraft
+                     : is_whole     ? tuning::kOverdraftAfterMiss
+                                    : std::chrono::milliseconds());
 }
 
 bool Site::CanAfford(Duration needed) const {

@@ -61,6 +61,10 @@ struct Site {
   bool MayNeverReturn() const {
     return !is_loop() && !has_been_reached && awaited > tuning::kHeadStartOfCall;
   }
+  // Whether most of its time has gone to the interpreter, and not to libraries.
+  bool IsPlainPython() const;
+  // Whether a call of the function that takes so long in CPython is too short to compile.
+  bool IsShortCall(Comparison::UnitTime time) const;
   // How long it may take to come to this site again.
   Duration Patience() const;
 
@@ -95,6 +99,8 @@ struct Site {
   bool is_blocked = false;
   bool has_new_code = false;  // Something has been captured since the last verdict for CPython.
   bool has_code = false;
+  bool is_whole =
+      false;  // Its region has no graph break, and has not lost a trial since its capture.
   Duration needed_budget = {};  // For its next capture, if one has been given up.
   // A site inside it has won.
   bool surrounds_compiled_code = false;

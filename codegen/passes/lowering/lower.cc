@@ -398,6 +398,8 @@ class Lowering {
       case Op::kReportIf:
       case Op::kReportResult:
       case Op::kHost:
+      case Op::kIsFunction:
+      case Op::kArguments:
       case Op::kConsumeFuel:
       case Op::kPoll:
       case Op::kVectorize:

@@ -90,6 +90,8 @@ std::string WhyOnCpu(const Node& node) {
     case Op::kCheck:
     case Op::kReportIf:
     case Op::kHost:
+    case Op::kIsFunction:
+    case Op::kArguments:
     case Op::kConsumeFuel:
     case Op::kPoll:
     case Op::kVectorize:

@@ -134,6 +134,7 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
   if (++call.forwardings > tuning::kMostCallForwardings) UnsupportedCall(callable);
   if (callable->form == Form::kMethod) {
     call.positional.insert(call.positional.begin(), callable->items[0]);
+    call.has_receiver = true;
     if (callable->items.size() == 2) return Invoke(context, callable->items[1], std::move(call));
   }
   if (const FunctionTable::Entry* known = FindKnown(callable))

@@ -208,7 +208,7 @@ Value* IsSame(Context& context, const AbstractValue* left, const AbstractValue* 
     return value->is_scalar() || value->form == Form::kComplex;
   };
   if ((is_number(left) || is_number(right)) && !context.policy.needs_virtual_objects) {
-    context.path.state().frame_state.frames[0].profile->compares_numbers_by_identity = true;
+    context.entry.root->compares_numbers_by_identity = true;
     core::BailOut(Reason::kIdentityOfNumbers);
   }
   core::BailOut({Reason::kIdentityTest, Describe(left), Describe(right)});

@@ -5,6 +5,7 @@
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
@@ -57,6 +58,8 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
   if (IsSequence(context, container))
     return GetFromSequence(context, container, PlainIndex(context, key));
   const PyTypeObject* type = TypeOf(container);
+  if (objects::IsPackedSequence(type))
+    return GetFromPacked(context, container, PlainIndex(context, key));
   if (type != &PyUnicode_Type && type != &PyRange_Type && type != objects::DequeType())
     core::BailOutOn(Reason::kIndexing, container);
   key = PlainIndex(context, key);
@@ -83,6 +86,8 @@ void SetItem(Context& context, const AbstractValue* container, const AbstractVal
                           core::Resolve(context, value));
   if (IsDict(container)) return SetEntry(context, container, key, value);
   if (IsList(container)) return SetInList(context, container, PlainIndex(context, key), value);
+  if (objects::IsPackedSequence(TypeOf(container)))
+    return SetInPacked(context, container, PlainIndex(context, key), value);
   if (TypeOf(container) != objects::DequeType())
     core::BailOutOn(Reason::kAssignmentToItemOf, container);
   PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable, Need::kAnything},

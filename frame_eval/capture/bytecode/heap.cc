@@ -20,35 +20,35 @@ constexpr unsigned kWrittenOnExit = 2;
 constexpr unsigned kReadInPlace = 4;
 constexpr unsigned kWrittenInPlace = 8;
 
-// Restarts the capture with a hint that variables of this name are to be accessed in place.
-[[noreturn]] void AccessInPlace(Context& context, Holder::Kind kind, PyObject* name) {
-  context.hints.names_in_place.emplace(kind, name);
-  // The attribute may be a module's, which a recursive call must then not read on entry.
-  if (kind == Holder::Kind::kAttributes && context.hints.recurses)
-    context.hints.names_in_place.emplace(Holder::Kind::kGlobals, name);
-  throw core::Restart{};
+// Adds the hint that variables of this name are to be accessed in place.
+void AccessInPlace(Context& context, Holder::Kind kind, PyObject* name) {
+  if (context.hints.names_in_place.emplace(kind, name).second)
+    context.hints.is_outdated |= context.heap.hoisted_names.contains({kind, name});
 }
 
 // Records a load or a store of the name, and returns whether it is to be done in place.
 bool IsUsedInPlace(Context& context, Holder::Kind kind, const AbstractValue* owner, PyObject* name,
                    bool assigns) {
-  const bool in_place = owner->input < 0 || context.hints.names_in_place.contains({kind, name});
-  // A recursive call reuses what was read on entry, and a library call lets other code run. Neither
-  // would see a deferred assignment.
-  if (!in_place && assigns && (context.hints.recurses || context.hints.calls_library))
+  const bool is_module = owner->IsObjectOf(&PyModule_Type);
+  if (assigns && context.hints.makes_calls && owner->input >= 0) {
     AccessInPlace(context, kind, name);
+    if (is_module) AccessInPlace(context, Holder::Kind::kGlobals, name);
+  }
+  const bool in_place = owner->input < 0 || context.hints.names_in_place.contains({kind, name});
+  if (!in_place) context.heap.hoisted_names.emplace(kind, name);
   if (kind != Holder::Kind::kAttributes) return in_place;
   // A module's attribute is also a global. Only guards can detect that aliasing, so the load is
-  // always hoisted.
-  if (!assigns && owner->IsObjectOf(&PyModule_Type) && !context.hints.recurses) return false;
+  // hoisted if assignments can be put off.
+  if (!assigns && is_module && !(in_place && context.hints.makes_calls)) return false;
   unsigned& uses = context.heap.attribute_uses[name];
   uses |= in_place ? (assigns ? kWrittenInPlace : kReadInPlace)
                    : (assigns ? kWrittenOnExit : kReadOnEntry);
   const bool is_assigned = (uses & (kWrittenOnExit | kWrittenInPlace)) != 0;
-  if (is_assigned && (uses & (kReadOnEntry | kWrittenOnExit)) != 0 &&
-      (uses & (kReadInPlace | kWrittenInPlace)) != 0)
-    AccessInPlace(context, kind, name);
-  return in_place;
+  if (!is_assigned || (uses & (kReadOnEntry | kWrittenOnExit)) == 0 ||
+      (uses & (kReadInPlace | kWrittenInPlace)) == 0)
+    return in_place;
+  AccessInPlace(context, kind, name);
+  return true;
 }
 
 size_t FindVariable(const Context& context, const void* storage, PyObject* name) {
@@ -163,14 +163,20 @@ void StoreVariable(Context& context, Holder::Kind kind, const AbstractValue* own
   pending = value;
 }
 
+void NoteCall(Context& context) {
+  if (std::exchange(context.hints.makes_calls, true)) return;
+  for (const core::HeapVariable& variable : context.heap.variables)
+    AccessInPlace(context, variable.holder.kind, variable.name);
+}
+
 bool IsClassVariable(const Context& context, PyObject* name) {
   return context.hints.class_variables.contains(name);
 }
 
 void StoreInClass(Context& context, const AbstractValue* type, PyObject* name,
                   const AbstractValue* value) {
-  if (context.hints.class_variables.insert(name).second)
-    AccessInPlace(context, Holder::Kind::kAttributes, name);
+  context.hints.is_outdated |= context.hints.class_variables.insert(name).second;
+  AccessInPlace(context, Holder::Kind::kAttributes, name);
   StoreVariable(context, Holder::Kind::kAttributes, type, name, value);
 }
 

@@ -114,7 +114,9 @@ void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject
 // Stops the inlining of a function that would make the region too slow to capture or to compile.
 void CheckSize(Context& context, PyCodeObject* code) {
   const int size = context.find_profile(code).bytecode.size();
-  if (size <= tuning::kShortFunction) return;
+  if (size <= tuning::kShortFunction ||
+      context.hints.recursive.contains(&context.find_profile(code)))
+    return;
   const std::optional<core::CaptureLimits>& limits = context.request.limits;
   const bool may_call = context.path.state().transaction == nullptr && !context.policy.is_final;
   if (may_call && limits.has_value() && limits->is_kept_apart != nullptr &&
@@ -164,18 +166,8 @@ const AbstractValue* CallFunction(Context& context, const AbstractValue* functio
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
     return MakeGenerator(context, function, call);
   core::Frame frame = NewFrame(context, function, call);
-  std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
-  // Sharing code is not enough for recursion: one decorator may have wrapped several functions.
-  const auto is_same = [&](const core::Frame& outer) {
-    return outer.profile == frame.profile &&
-           (function->form == Form::kFunction || outer.function->object == function->object);
-  };
-  if (context.hints.recursive.contains(frame.profile) ||
-      (std::ranges::any_of(frames, is_same) && !InlinesIntoItself(context, frame))) {
-    if (call.needs_frame) core::BailOut(Reason::kRecursiveCallOfSpecialMethod);
-    return Recurse(context, frame);
-  }
-  frames.push_back(std::move(frame));
+  if (const AbstractValue* result = TryToCall(context, frame, call)) return result;
+  context.path.state().frame_state.frames.push_back(std::move(frame));
   return nullptr;
 }
 

@@ -14,10 +14,11 @@ using Effect = FunctionTable::Effect;
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
   for (const auto add :
-       {AddBuiltins, AddIterators, AddFolds, AddCollectors, AddClassFunctions,
-        AddAttributeFunctions, AddCallables, AddDelegates, AddListMethods, AddDictMethods,
-        AddComplex, AddMathModule, AddPlainCalls, AddGradients, AddItertools, AddStandardLibrary,
-        AddTrainingCalls, AddModules, numpy::AddNumpy}) {
+       {AddBuiltins,        AddIterators,          AddFolds,     AddCollectors,
+        AddClassFunctions,  AddAttributeFunctions, AddCallables, AddDelegates,
+        AddListMethods,     AddDictMethods,        AddComplex,   AddMathModule,
+        AddPlainCalls,      AddGradients,          AddItertools, AddStandardLibrary,
+        AddPackedSequences, AddTrainingCalls,      AddModules,   numpy::AddNumpy}) {
     add(*table);
   }
   return table;
@@ -44,6 +45,31 @@ const AbstractValue* PopToIdentify(Context& context) {
   return value->form == Form::kUnion ? core::Resolve(context, value) : value;
 }
 
+// Forks the path on whether the value is `None`.
+bool IsNone(Context& context, const AbstractValue* value) {
+  const bool is_none = context.path.Decide(IsSame(context, value, context.values.None()));
+  if (!is_none && value->is_unchecked() && !value->is_not_none) {
+    AbstractValue tested = *value;
+    tested.is_not_none = true;
+    context.path.Replace(value, context.values.Make(std::move(tested)));
+  }
+  return is_none;
+}
+
+// Pops the operand of a test such as `if node:` and returns its truth, if that needs no check of
+// its class. Otherwise it leaves the operand alone.
+std::optional<bool> PopOptionalInstance(Context& context) {
+  const AbstractValue* value = context.path.Peek(1);
+  if (!context.objects.IsLikelyOptionalInstance(value)) return std::nullopt;
+  const bool is_true = !IsNone(context, value);
+  if (is_true && !context.deopt.Speculate(
+                     context.objects.Ask({Operation::Kind::kIsTrueInstance}, {value}, DType::kBool),
+                     Reason::kObjectHasOwnTruth))
+    return std::nullopt;
+  context.path.PopAsItIs();
+  return is_true;
+}
+
 // Returns whether the jump is taken on this path, or nothing if a frame has been pushed.
 std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
   switch (instruction.opcode) {
@@ -53,13 +79,14 @@ std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
       AskForItem(context, context.path.Peek(instruction.argument));
       return std::nullopt;
     case Opcode::kJumpIfTruth: {
+      if (const std::optional<bool> truth = PopOptionalInstance(context))
+        return *truth == instruction.flag;
       const AbstractValue* value = core::Pop(context);
       if (CallTruthMethod(context, value)) return std::nullopt;
       return context.path.Decide(Truth(context, value)) == instruction.flag;
     }
     case Opcode::kJumpIfNone:
-      return context.path.Decide(IsSame(context, PopToIdentify(context), context.values.None())) ==
-             instruction.flag;
+      return IsNone(context, PopToIdentify(context)) == instruction.flag;
     case Opcode::kJumpOrPop: {
       const AbstractValue* value = core::Pop(context);
       if (context.path.Decide(Truth(context, value)) != instruction.flag) return false;
@@ -172,6 +199,8 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     case Opcode::kOperator:
       return EvaluateOperator(context, instruction);
     case Opcode::kToBool: {
+      if (const std::optional<bool> truth = PopOptionalInstance(context))
+        return context.values.Bool(*truth != instruction.flag);
       const AbstractValue* value = core::Pop(context);
       return CallTruthMethod(context, value)
                  ? nullptr
@@ -179,7 +208,10 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     }
     case Opcode::kIs: {
       const AbstractValue* right = PopToIdentify(context);
-      return Test(context, IsSame(context, PopToIdentify(context), right), instruction.flag);
+      const AbstractValue* left = PopToIdentify(context);
+      // The paths that this forks remember the answer, which a later use of the object may rely on.
+      if (right->Is(Py_None) && left->feedback != nullptr) left = core::Resolve(context, left);
+      return Test(context, IsSame(context, left, right), instruction.flag);
     }
     case Opcode::kContains: {
       const AbstractValues pair = core::Pop(context, 2);

@@ -61,6 +61,9 @@ void StoreVariable(Context& context, Holder::Kind kind, const AbstractValue* own
                    const AbstractValue* value);
 // Whether an instance has no attribute of its own by that name.
 bool LacksAttribute(Context& context, const AbstractValue* owner, PyObject* name);
+// Must precede a library call or a call of a function, since no assignment may be put off across
+// one.
+void NoteCall(Context& context);
 // Whether the region assigns to an attribute of that name on some class.
 bool IsClassVariable(const Context& context, PyObject* name);
 void StoreInClass(Context& context, const AbstractValue* type, PyObject* name,
@@ -137,6 +140,15 @@ const AbstractValue* GetSubstring(Context& context, const AbstractValue* text,
                                   const AbstractValue* key);
 // Captures the `+` of a statement that appends to a string in a local. Otherwise it returns null.
 const AbstractValue* AppendToString(Context& context, AbstractValues operands);
+
+// bytecode/packed_sequences.cc
+
+// These capture subscripts of `bytes`, `bytearray` and `array.array`.
+const AbstractValue* GetFromPacked(Context& context, const AbstractValue* sequence,
+                                   const AbstractValue* key);
+void SetInPacked(Context& context, const AbstractValue* sequence, const AbstractValue* key,
+                 const AbstractValue* value);
+void AddPackedSequences(FunctionTable& table);
 
 // bytecode/operators.cc
 
@@ -336,8 +348,6 @@ const AbstractValue* CallKnown(Context& context, const FunctionTable::Entry& kno
                                PyObject* function, Call call);
 // Adds the functions that deliver training summaries and save checkpoints.
 void AddTrainingCalls(FunctionTable& table);
-// Must be called before emitting a library call, since no assignment may be deferred across one.
-void NoteLibraryCall(Context& context);
 // Whether the value is an array, its `.flat` or a NumPy scalar, even of an unsupported dtype.
 bool IsNumpyObject(const AbstractValue* value);
 // Whether `found`, an attribute of a class, is a known method that may become a library call.
@@ -386,12 +396,13 @@ AbstractValues DescribeForExport(Context& context, const Call& call, Operation& 
 
 void AddModules(FunctionTable& table);
 
-// bytecode/recursion.cc
+// bytecode/function_calls.cc
 
-// Captures a call of a function that is already being captured further out.
-const AbstractValue* Recurse(Context& context, const core::Frame& callee);
-// Whether a recursive call is to be inlined all the same.
-bool InlinesIntoItself(Context& context, const core::Frame& callee);
+// Captures the call as one of a function of the region. Returns null if the frame is to be inlined.
+const AbstractValue* TryToCall(Context& context, const core::Frame& callee, const Call& call);
+// Begins the graph's function for a version, and returns the state in which it starts.
+core::State BeginFunction(Context& context, const core::CalledFunction& function);
+void ReturnFromFunction(Context& context, const AbstractValue* result);
 
 // builtins/builtins.cc and builtins/math_module.cc
 

@@ -9,6 +9,7 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/capture/numpy/numpy.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "runtime/tuning.h"
 
@@ -17,6 +18,10 @@ namespace {
 
 using ir::Op;
 using ir::Value;
+
+bool IsPackedOrText(const AbstractValue* value) {
+  return TypeOf(value) == &PyUnicode_Type || objects::IsPackedSequence(TypeOf(value));
+}
 
 // The `Next...` functions return the next item and update the iterator's parts. On the path where
 // the iterator has ended, they return null.
@@ -80,11 +85,13 @@ const AbstractValue* NextOfSequence(Context& context, AbstractValues& parts, int
                       : Length(context, sequence);
   Value* remains = builder.Less(index, length);
   if (step < 0)
-    remains = builder.And(builder.LessEqual(builder.Int(0), index),
-                          IsList(sequence) ? remains : builder.Bool(true));
+    remains =
+        builder.And(builder.LessEqual(builder.Int(0), index),
+                    IsList(sequence) || IsPackedOrText(sequence) ? remains : builder.Bool(true));
   if (!context.path.Decide(remains)) return nullptr;
   parts[0] = context.values.Python(builder.Add(index, builder.Int(step)));
   if (sequence->is_array()) return numpy::Row(context, sequence, index);
+  if (IsPackedOrText(sequence)) return GetItem(context, sequence, context.values.Python(index));
   if (is_fixed || !sequence->is_real())
     return GetFromSequence(context, sequence, context.values.Python(index));
   return context.objects.Element(sequence, index, context.objects.predictor.Item(sequence));
@@ -278,7 +285,7 @@ const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const AbstractValue* members = Members(context, iterable)) iterable = members;
   if (const AbstractValue* keys = KnownView(context, iterable, "keys")) iterable = keys;
-  if (iterable->is_numeric() || IsSequence(context, iterable))
+  if (iterable->is_numeric() || IsSequence(context, iterable) || IsPackedOrText(iterable))
     return OverSequence(context, Form::kSequenceIterator, iterable);
   if (iterable->form != Form::kRange) return OverContainer(context, iterable);
   const AbstractValues& range = iterable->items;

@@ -7,6 +7,7 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/cpython/operators.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "runtime/tuning.h"
 
@@ -64,7 +65,8 @@ const AbstractValue* ApplyToSequences(Context& context, Operator op, const Abstr
   const AbstractValue* sequence = operands[is_swapped ? 1 : 0];
   const AbstractValue* other = operands[is_swapped ? 0 : 1];
   const bool is_text = TypeOf(sequence) == &PyUnicode_Type;
-  if (!IsTuple(sequence) && !IsList(sequence) && !is_text) return nullptr;
+  const bool is_packed = objects::IsPackedSequence(TypeOf(sequence));
+  if (!IsTuple(sequence) && !IsList(sequence) && !is_text && !is_packed) return nullptr;
   if (in_place && IsList(operands[0])) {
     if (op != Operator::kAdd) return nullptr;
     Extend(context, sequence, other);
@@ -75,6 +77,11 @@ const AbstractValue* ApplyToSequences(Context& context, Operator op, const Abstr
   const bool applies = op == Operator::kAdd ? TypeOf(other) == TypeOf(sequence)
                                             : op == Operator::kMultiply && IsInt(other);
   if (!applies) return nullptr;
+  if (is_packed && in_place && !is_swapped && TypeOf(sequence) != &PyBytes_Type) {
+    CallOf(op, true, {Need::kChanged, Need::kAnything}, operands).Perform(context);
+    return sequence;
+  }
+  if (is_packed) return CallOf(op, false, Need::kAnything, operands).Create(context, sequence);
   if (const AbstractValue* known = is_text ? nullptr : ApplyToItems(context, op, sequence, other))
     return known;
   core::TypePredictor& predictor = context.objects.predictor;

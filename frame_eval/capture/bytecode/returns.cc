@@ -65,13 +65,11 @@ void ResumeLoop(core::Frame& frame, const AbstractValues& results) {
 void Return(Context& context) {
   const AbstractValue* result = context.path.PopAsItIs();
   std::vector<core::Frame>& frames = context.path.state().frame_state.frames;
+  if (!context.policy.is_serialized) context.first_results.emplace(frames.back().profile, result);
+  if (frames.size() == 1 && context.entry.function != nullptr)
+    return ReturnFromFunction(context, result);
   if (frames.size() == 1 && !context.policy.is_serialized) {
     CheckReleaseOfFrame(context);
-    if (context.entry.first_result == nullptr) context.entry.first_result = result;
-    // A direct call takes an object by its address, which also lets it stay unboxed.
-    if (context.hints.recurses && result->input < 0 &&
-        (result->has_identity() || result->form == Form::kTuple))
-      result = context.objects.Materialize(result);
     context.deopt.Return(result);
     return;
   }

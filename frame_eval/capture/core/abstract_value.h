@@ -59,8 +59,9 @@ struct AbstractValue {
   const AbstractValue* class_input = nullptr;
   // A value that a `kObject` is likely to resemble; see `TypePredictor`.
   const AbstractValue* prediction = nullptr;
-  // The classes that were seen where a `kObject` was loaded, if it has not been checked there.
+  // The classes that a `kObject` is likely to have, if it has not been checked yet.
   const FeedbackSlot* feedback = nullptr;
+  bool is_not_none = false;  // Such an object has been tested, and is not `None`.
   // The length of a `kObject` that is a tuple, or -1 if it is not known.
   int length = -1;
   // The time, by `HeapState::Now`, at which the region created this real object, or else 0.
@@ -84,9 +85,12 @@ struct AbstractValue {
   // Whether a number may have been unboxed from an existing object, rather than computed.
   bool may_be_loaded() const {
     const ir::Node* node = ir_value->node;
-    return !is_computed && (node == nullptr || node->op == ir::Op::kHost ||
-                            node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
+    return !is_computed &&
+           (node == nullptr || node->op == ir::Op::kHost || node->op == ir::Op::kArguments ||
+            node->op == ir::Op::kBlock || node->op == ir::Op::kSelect);
   }
+  // Whether it is an object of which only the address is known.
+  bool is_unchecked() const { return form == Form::kObject && type == nullptr; }
   bool is_real() const { return IsRealObject(form); }
   bool Is(const PyObject* constant) const { return form == Form::kConstant && object == constant; }
   // Whether it is a constant or an input of exactly this type.

@@ -14,13 +14,22 @@ namespace stillframe::capture::core {
 
 using ProfileFinder = absl::FunctionRef<CodeProfile&(PyCodeObject*)>;
 
-// What a recursive call needs to know of the region that it is in.
-struct RegionEntry {
-  bool starts_function = false;
-  // The locals on entry.
+// One version of a Python function that the region calls instead of inlining it.
+struct CalledFunction {
+  // The frame of its first call. The numbers and the `kObject`s in it stand for the arguments that
+  // each call passes. Any other value is the same in all calls.
+  Frame frame;
+  ValueClass result;
+  int number;  // See codegen/ir/functions.h.
+};
+
+// Where the paths that are being captured have begun.
+struct Entry {
+  CodeProfile* root = nullptr;  // The code that the region starts in.
+  // Null in the region's own code, whose outermost frame is the real one.
+  const CalledFunction* function = nullptr;
+  // The slots of the real frame on entry. It is empty in a function that is called.
   AbstractValues arguments;
-  // The result of the first `return` that was captured. It predicts that of a recursive call.
-  const AbstractValue* first_result = nullptr;
 };
 
 class Context {
@@ -46,7 +55,10 @@ class Context {
   CapturePolicy policy;
   RetryHints& hints;
   ProfileFinder find_profile;
-  RegionEntry entry;
+  Entry entry;
+  std::deque<CalledFunction> functions;
+  // The result of the first `return` that was captured in each function. It predicts the others.
+  std::map<const CodeProfile*, const AbstractValue*> first_results;
 
   ir::Builder builder;
   AbstractValueFactory values;

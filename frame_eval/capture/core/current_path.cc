@@ -52,10 +52,7 @@ FrameState CurrentPath::LatestFrameState() const {
 
 bool CurrentPath::Decide(ir::Value* condition) {
   if (condition->is_constant()) return condition->Is(1);
-  if (decided_.size() < before_.decisions.size()) {
-    decided_.push_back(before_.decisions[decided_.size()]);
-    return decided_.back();
-  }
+  if (IsDecided()) return RepeatDecision();
   ir::Node* branch = builder_.Append(ir::Op::kIf, {condition});
   state_.cursor = NewCursor(builder_.graph().NewRegion(branch));
   State& other = forks_.emplace_back(before_);

@@ -55,6 +55,9 @@ class CurrentPath {
   bool Decide(ir::Value* condition);
   // Each decision can double the code of an instruction, so their number is limited.
   bool CanDecide() const;
+  // Whether the next decision was made before this fork, so that its condition is not needed.
+  bool IsDecided() const { return decided_.size() < before_.decisions.size(); }
+  bool RepeatDecision() { return decided_.emplace_back(before_.decisions[decided_.size()]); }
   // Bails out unless `CanDecide`.
   void RequireDecisions() const;
 

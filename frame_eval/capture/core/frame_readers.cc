@@ -112,9 +112,12 @@ bool FrameReaderSurvey::UpdateHints(RetryHints& hints) const {
       is_read = !found[place.profile].empty();
     }
   }
-  for (const Stack& stack : recursions_) {
-    if (found[stack.front().profile].empty()) continue;
-    for (const Place& place : stack) found[place.profile].insert(place.position);
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (const auto& [stack, callee] : calls_) {
+      if (found[callee].empty()) continue;
+      for (const Place& place : stack)
+        has_grown |= found[place.profile].insert(place.position).second;
+    }
   }
 
   // A failed check can lead into a handler, or past a test of a class to a branch that was skipped.

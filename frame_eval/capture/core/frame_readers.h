@@ -21,8 +21,10 @@ class FrameReaderSurvey {
   void NoteCaptured(const Frame& frame);
   // Notes that the region ends before the innermost frame's instruction.
   void NoteExit(const FrameState& frame_state, const Bailout& bailout);
-  // Notes that the innermost frame calls the region's own function.
-  void NoteRecursion(const FrameState& frame_state) { recursions_.push_back(StackOf(frame_state)); }
+  // Notes that the innermost frame calls a function that is not inlined.
+  void NoteCall(const FrameState& frame_state, const CodeProfile* callee) {
+    calls_.emplace_back(StackOf(frame_state), callee);
+  }
   // Notes that the region guesses the class of an object. A miss can lead to uncaptured code.
   void NoteGuessedClass() { guesses_classes_ = true; }
   // Only a function in which a local has been forgotten can need another capture.
@@ -48,7 +50,7 @@ class FrameReaderSurvey {
 
   std::map<const CodeProfile*, std::vector<bool>> captured_;
   std::vector<Exit> exits_;
-  std::vector<Stack> recursions_;
+  std::vector<std::pair<Stack, const CodeProfile*>> calls_;
   std::set<const CodeProfile*> with_forgotten_locals_;
   bool guesses_classes_ = false;
 };

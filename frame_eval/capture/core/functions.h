@@ -32,6 +32,7 @@ struct Call {
   // The callee has to be inlined as an ordinary frame, since its result is taken only through
   // `use`. Calls of special methods are like that.
   bool needs_frame = false;
+  bool has_receiver = false;  // The first argument is the object that a method is bound to.
 
   // Returns the argument for each of the named parameters, or null where there is none. It bails
   // out unless the first `required` are given. A name that starts with `*` is keyword-only, and one

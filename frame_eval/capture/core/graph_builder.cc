@@ -60,10 +60,14 @@ ir::Exit* GraphBuilder::NewExit(const Bailout& bailout, ir::Snapshot* snapshot) 
 
 int GraphBuilder::AddOperation(objects::Operation operation) {
   size_ += tuning::kSizeOfCall;
+  if (operation.may_grow) NoteNeedForInlining();
   region_.operations.push_back(std::move(operation));
   return static_cast<int>(region_.operations.size()) - 1;
 }
 
-void GraphBuilder::NoteNumpyOperation() { size_ += tuning::kSizeOfCall; }
+void GraphBuilder::NoteNumpyOperation() {
+  size_ += tuning::kSizeOfCall;
+  NoteNeedForInlining();
+}
 
 }  // namespace stillframe::capture::core

@@ -44,12 +44,18 @@ class GraphBuilder {
   void NoteArithmetic() { region_.has_arithmetic = true; }
   void NoteNumpyOperation();
 
+  int operation_count() const { return static_cast<int>(region_.operations.size()); }
+  // These count what a function must not have if it is to be called directly.
+  void NoteNeedForInlining() { ++needs_for_inlining_; }
+  int needs_for_inlining() const { return needs_for_inlining_; }
+
  private:
   CapturedRegion& region_;
   ir::Builder& builder_;
   const HeapState& heap_;
   CurrentPath& path_;
   int size_ = 0;
+  int needs_for_inlining_ = 0;
   absl::flat_hash_map<std::tuple<CodeProfile*, int, bool>, int> locations_;
 };
 

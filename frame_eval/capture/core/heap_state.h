@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -48,6 +49,8 @@ class HeapState {
   std::vector<HeapVariable> variables;
   // How each attribute's name has been used, as bits that bytecode/heap.cc defines.
   std::map<PyObject*, unsigned> attribute_uses;
+  // The variables that have been read on entry or are assigned on exit.
+  std::set<std::pair<Holder::Kind, const PyObject*>> hoisted_names;
   // How many virtual cells have been made.
   int cell_count = 0;
 

@@ -6,6 +6,7 @@
 
 #include "frame_eval/capture/core/input_reader.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 
 namespace stillframe::capture::core {
 
@@ -37,7 +38,9 @@ const AbstractValue* InputReader::ExpandPosition(const AbstractValue* iterator,
                                                  const AbstractValue* sequence) {
   const bool is_sequence =
       sequence->IsObjectOf(&PyList_Type) || sequence->IsObjectOf(&PyTuple_Type);
-  if (!is_sequence && !sequence->is_array() && !IsPositions(sequence)) return iterator;
+  const bool is_flat =
+      sequence->IsObjectOf(&PyUnicode_Type) || objects::IsPackedSequence(TypeOf(sequence));
+  if (!is_sequence && !is_flat && !sequence->is_array() && !IsPositions(sequence)) return iterator;
   const bool is_reversed =
       iterator->IsObjectOf(&PyReversed_Type) || iterator->IsObjectOf(&PyListRevIter_Type);
   const bool unrolls = is_sequence && Unrolls(sequence, /*only_if_unlike=*/true);
@@ -51,10 +54,10 @@ const AbstractValue* InputReader::ExpandIterator(const AbstractValue* iterator) 
   const std::array types = {&PyRangeIter_Type, &PySeqIter_Type,  &PyTupleIter_Type,
                             &PyListIter_Type,  &PyReversed_Type, &PyListRevIter_Type,
                             &PyEnum_Type,      &PyZip_Type};
-  if (std::ranges::none_of(types, [&](PyTypeObject* type) { return iterator->IsObjectOf(type); }) ||
-      !Ask(Kind::kIsUnshared, iterator)) {
-    return iterator;
-  }
+  const bool is_known =
+      iterator->form == Form::kInput && (std::ranges::count(types, TypeOf(iterator)) != 0 ||
+                                         objects::IsIteratorOfPackedOrText(TypeOf(iterator)));
+  if (!is_known || !Ask(Kind::kIsUnshared, iterator)) return iterator;
   if (iterator->IsObjectOf(&PyRangeIter_Type)) return ExpandRange(iterator);
   const AbstractValue* first = Read(Kind::kIteratorPart, iterator, 0);
   if (first->form == Form::kEmpty) return iterator;

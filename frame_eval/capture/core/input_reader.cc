@@ -101,20 +101,23 @@ const AbstractValue* InputReader::Read(Source source) {
   return read_[key] = value;
 }
 
-const AbstractValue* InputReader::ReadVarying(int slot, bool by_address) {
-  const Source source = {Kind::kSlot, -1, slot};
-  AbstractValue value;
-  if (by_address) {
-    value = {.form = Form::kObject,
-             .ir_value = AddHandle(source, frame_[slot]),
-             .prediction = values_.Make({.form = Form::kObject, .object = frame_[slot]})};
-  } else {
-    value = *Read(source);
-    value.box = BoxOf(&value);
-    value.input = -1;
-  }
-  varying_slots_.insert(parameter_slots_.extract(value.ir_value));
-  return values_.Make(std::move(value));
+const AbstractValue* InputReader::ReadUnchecked(int slot) {
+  ir::Value* address = AddHandle({Kind::kSlot, -1, slot}, frame_[slot]);
+  parameter_slots_.erase(address);
+  return values_.Make(
+      {.form = Form::kObject,
+       .ir_value = address,
+       .prediction = values_.Make({.form = Form::kObject, .object = frame_[slot]})});
+}
+
+ir::Value* InputReader::AddressOf(const AbstractValue* value) {
+  const int input = AsInput(value)->input;
+  ir::Value*& address = addresses_[input];
+  if (address != nullptr) return address;
+  address = AddHandle({Kind::kItself, input}, loaded_.objects[input]);
+  // No guard may fix it, since machine code holds no address.
+  parameter_slots_.erase(address);
+  return address;
 }
 
 const AbstractValue* InputReader::ReadReferent(PyObject* weak_reference) {
@@ -165,7 +168,7 @@ bool InputReader::TryToHoist(const AbstractValue* container) {
 void InputReader::AccessInPlace(const PyObject* container) {
   if (container != nullptr && hints_.objects_in_place.insert(container).second &&
       hoisted_.contains(container))
-    throw Restart{};
+    hints_.is_outdated = true;
 }
 
 bool InputReader::Unrolls(const AbstractValue* sequence, bool only_if_unlike) {

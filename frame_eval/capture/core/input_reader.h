@@ -55,10 +55,10 @@ class InputReader {
   }
   // Makes an iterator virtual if it can. It must have just been read from the frame's stack.
   const AbstractValue* ExpandIterator(const AbstractValue* iterator);
-  // Reads an argument that a recursive call replaces. `SlotOf` then gives the argument slot that
-  // such a call has to overwrite.
-  const AbstractValue* ReadVarying(int slot, bool by_address);
-  int SlotOf(const ir::Value* parameter) const { return varying_slots_.at(parameter); }
+  // Reads a slot of the frame as an object of any class.
+  const AbstractValue* ReadUnchecked(int slot);
+  // Returns the address of a constant or an input, as a parameter of the graph.
+  ir::Value* AddressOf(const AbstractValue* value);
   // Reads the target of a weak reference. For a class, an earlier input is reused if there is one.
   const AbstractValue* ReadReferent(PyObject* weak_reference);
   // Returns the first input that is the same class, and guards that the two stay the same.
@@ -166,8 +166,8 @@ class InputReader {
   std::map<std::tuple<Source::Kind, int, int, PyObject*>, const AbstractValue*> read_;
   std::map<const PyObject*, const AbstractValue*> first_reads_;
   std::map<int, ir::Value*> boxes_;
+  std::map<int, ir::Value*> addresses_;
   absl::flat_hash_map<const ir::Value*, int> parameter_slots_;
-  absl::flat_hash_map<const ir::Value*, int> varying_slots_;
   absl::flat_hash_map<const ir::Value*, const AbstractValue*> lengths_;
 };
 

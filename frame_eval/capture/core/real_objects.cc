@@ -6,7 +6,9 @@
 #include "frame_eval/capture/core/snapshots.h"
 #include "frame_eval/capture/core/unrolling.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/feedback/observations.h"
 #include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 
 namespace stillframe::capture::core {
@@ -14,10 +16,11 @@ namespace {
 
 // In the order of `Operation::Kind`.
 constexpr std::array kNames = {
-    "take",         "test",         "are_same",  "length",       "get_element",   "set_element",
-    "append",       "get_entry",    "set_entry", "get_variable", "set_variable",  "lacks_attribute",
-    "hide",         "reveal",       "next",      "call",         "get_substring", "append_string",
-    "require_data", "library_call", "descend",   "recurse",      "forced_deopt"};
+    "take",         "test",         "is_true_instance", "are_same",      "length",
+    "get_element",  "set_element",  "append",           "get_entry",     "set_entry",
+    "get_variable", "set_variable", "lacks_attribute",  "hide",          "reveal",
+    "next",         "call",         "get_substring",    "append_string", "require_data",
+    "library_call", "check_call",   "call_function",    "forced_deopt"};
 
 ir::HostRole RoleOf(const Operation& operation) {
   using enum Operation::Kind;
@@ -31,7 +34,10 @@ ir::HostRole RoleOf(const Operation& operation) {
 bool KeepsArrays(const Operation& operation) {
   using enum Operation::Kind;
   if (operation.kind == kLibraryCall) return operation.draw != nullptr || operation.is_expensive;
-  return operation.kind != kDescend && operation.kind != kRecurse && operation.kind != kForcedDeopt;
+  // An array may share its memory with a packed sequence.
+  if (objects::IsPackedSequence(operation.subject.type))
+    return operation.kind != kSetElement && !Changes(operation.needs[0]);
+  return !operation.is_part_of_call() && operation.kind != kForcedDeopt;
 }
 
 std::string DescribeCall(const Operation& call) {
@@ -51,6 +57,15 @@ bool IsOneClassWithoutBox(const std::vector<ValueClass>& classes) {
   return classes.size() == 1 && !classes[0].may_be_nan;
 }
 
+// What has only been `None` so far is likely to be something else one day. And an instance may be
+// `None` the next time, unless the program goes on to use one of its attributes.
+bool MayBeOptional(const ValueClass& seen, const Frame& frame) {
+  if (seen.guard.object.get() == Py_None) return true;
+  if (seen.guard.kind != Guard::Kind::kInstance) return false;
+  const cpython::Opcode next = frame.bytecode()[frame.position + 1].opcode;
+  return next != cpython::Opcode::kLoadAttribute && next != cpython::Opcode::kStoreAttribute;
+}
+
 Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& operation,
                              const AbstractValue* value) {
   Operation::Subject subject = {.is_likely_unboxed = predictor.IsLikelyUnboxed(value)};
@@ -58,12 +73,23 @@ Operation::Subject SubjectOf(const TypePredictor& predictor, const Operation& op
   if (type == nullptr) return subject;
   if (IsPermanent(AsObject(type))) subject.type = type;
   if (PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) != 0) subject.type = &PyTuple_Type;
+  if (objects::IsPackedSequence(type) && type != &PyBytes_Type && type != &PyByteArray_Type) {
+    subject.typecode = objects::TypecodeOf(TypePredictor::ExampleOf(value));
+    if (subject.typecode == 0)
+      subject.typecode = operation.expected.kind == Guard::Kind::kInt ? 'i' : 'd';
+  }
   if (operation.kind == Operation::Kind::kLacksAttribute) {
     subject.has_no_dict =
         type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT);
   } else if (operation.object && PyUnicode_Check(operation.object.get())) {
     const PyObject* found = cpython::FindInType(type, operation.object.get());
     subject.has_no_dict = found != nullptr && found->ob_type->tp_descr_set != nullptr;
+  }
+  if (operation.object && !subject.has_no_dict && IsOrdinaryClass(type)) {
+    PyObject* example = TypePredictor::ExampleOf(value);
+    subject.is_likely_to_have_dict =
+        example != nullptr && cpython::ExistingDictOf(example) != nullptr;
+    subject.may_have_dict = subject.is_likely_to_have_dict || cpython::HasNoRoomForNames(type);
   }
   return subject;
 }
@@ -160,11 +186,12 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
           ? Use::kKeeps
           : Use::kCompares;
   for (const AbstractValue*& item : contents.items) item = Prepare(item, use, false, {value});
-  ir::Node* node =
-      Emit({.expected = AnyObject().guard}, {context_.values.Make(std::move(contents))});
   AbstractValue real = {
       .form = Form::kObject,
-      .ir_value = context_.builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64)),
+      .ir_value = value->is_real() && HasAddresses()
+                      ? context_.inputs.AddressOf(value)
+                      : Receive({}, {context_.values.Make(std::move(contents))}, AnyObject(), value)
+                            ->ir_value,
       .type = TypeOf(value),
       .prediction = value,
       .length = value->form == Form::kTuple ? static_cast<int>(value->items.size()) : -1};
@@ -176,6 +203,27 @@ const AbstractValue* RealObjects::Materialize(const AbstractValue* value) {
   const AbstractValue* made = context_.values.Make(std::move(real));
   if (is_new) context_.path.Replace(value, made);
   return made;
+}
+
+const AbstractValue* RealObjects::Unchecked(const AbstractValue* value) {
+  value = context_.path.Latest(value);
+  if (value->is_unchecked()) return value;
+  const bool has_no_identity =
+      value->is_numeric() || value->form == Form::kUnion || value->form == Form::kComplex;
+  const AbstractValue* real =
+      has_no_identity ? Receive({}, Prepare({}, {value}, /*changes=*/false), AnyObject(), value)
+                      : Materialize(Prepare(value, Use::kCompares, false, {value}));
+  return context_.values.Make(
+      {.form = Form::kObject,
+       .ir_value = real->ir_value,
+       .prediction = real->prediction,
+       .feedback =
+           predictor.ClassesOf(value->form == Form::kUnion ? value->items : AbstractValues{value}),
+       .created_at = real->created_at});
+}
+
+bool RealObjects::HasAddresses() const {
+  return context_.policy.can_use_real_objects && !context_.policy.needs_virtual_objects;
 }
 
 ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit) {
@@ -225,6 +273,7 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
 const AbstractValue* RealObjects::Expect(Operation& operation, const ValueClass& expected) {
   operation.expected = expected.guard;
   if (!expected.weak) return nullptr;
+  if (expected.guard.kind == Guard::Kind::kInstance) predictor.NoteClass(expected.guard.type);
   const AbstractValue* input = context_.inputs.ReadReferent(expected.weak.get());
   if (expected.guard.kind == Guard::Kind::kWeakIdentity) {
     operation.same_as = input->input;
@@ -246,14 +295,19 @@ const AbstractValue* RealObjects::Receive(Operation operation, const AbstractVal
   const auto add_result = [&](ir::Type type) {
     return context_.builder.graph().AddResult(node, std::move(type));
   };
+  return Checked(expected, input, add_result, likely);
+}
+
+const AbstractValue* RealObjects::Checked(const ValueClass& known, const AbstractValue* input,
+                                          absl::FunctionRef<ir::Value*(ir::Type)> new_value,
+                                          const AbstractValue* likely) {
+  const Guard& guard = known.guard;
   if (guard.kind == Guard::Kind::kWeakIdentity) return input;
   if (guard.kind == Guard::Kind::kIdentity) return context_.values.Constant(guard.object.get());
   if (guard.kind == Guard::Kind::kAnything) return context_.values.None();
-  if (guard.is_numeric()) {
-    return context_.values.Make(context_.values.Unboxed(guard, add_result));
-  }
+  if (guard.is_numeric()) return context_.values.Make(context_.values.Unboxed(guard, new_value));
   return context_.values.Make({.form = Form::kObject,
-                               .ir_value = add_result(ir::Type::Scalar(DType::kInt64)),
+                               .ir_value = new_value(ir::Type::Scalar(DType::kInt64)),
                                .type = guard.type,
                                .class_input = input,
                                .prediction = likely != nullptr ? likely : predictor.Like(nullptr),
@@ -283,16 +337,36 @@ std::vector<ValueClass> RealObjects::Predict(int feedback_slot, const AbstractVa
   return classes;
 }
 
-const FeedbackSlot* RealObjects::ObservedResults(const Operation& operation) const {
+const FeedbackSlot* RealObjects::ObservedResults(const Operation& operation,
+                                                 const AbstractValues& operands) const {
   using enum Operation::Kind;
   const Frame& frame = context_.path.before().frame();
-  const bool is_whole_instruction =
-      frame.instruction().opcode == cpython::Opcode::kLoadAttribute
-          ? operation.kind == kGetVariable
-          : operation.kind == kGetElement || operation.kind == kGetEntry;
-  const auto& slots = frame.profile->feedback_slots;
-  const auto found = slots.find({frame.position, CodeProfile::kSlotOfResults});
-  return is_whole_instruction && found != slots.end() ? &found->second : nullptr;
+  const cpython::Instruction& instruction = frame.instruction();
+  const auto at_depth = [&](bool applies, int64_t depth = 1) {
+    return applies ? frame.profile->FindSlot(frame.position,
+                                             CodeProfile::SlotOfResult(static_cast<int>(depth)))
+                   : nullptr;
+  };
+  if (instruction.opcode == cpython::Opcode::kLoadAttribute)
+    return at_depth(operation.kind == kGetVariable);
+  if (instruction.opcode == cpython::Opcode::kGetItem)
+    return at_depth(operation.kind == kGetElement || operation.kind == kGetEntry);
+  if (operation.kind == kLibraryCall) return at_depth(instruction.opcode == cpython::Opcode::kCall);
+  if (operation.kind != kGetElement) return nullptr;
+  if (instruction.opcode == cpython::Opcode::kUnpack)
+    return at_depth(operands[1]->ir_value->is_constant(), operands[1]->ir_value->bits + 1);
+  return at_depth(instruction.opcode == cpython::Opcode::kForNext &&
+                  IsIndexingIterator(frame.slots.end()[-instruction.argument]->form));
+}
+
+const FeedbackSlot* RealObjects::ObservedOperands(const AbstractValue* value) const {
+  const Frame& frame = context_.path.before().frame();
+  if (frame.position == kReturned) return nullptr;
+  for (int depth = ObservedOperandCount(frame.instruction()); depth > 0; --depth) {
+    if (frame.slots.end()[-depth] == value)
+      return frame.profile->FindSlot(frame.position, CodeProfile::SlotOfOperand(depth));
+  }
+  return nullptr;
 }
 
 const AbstractValue* RealObjects::Choose(const AbstractValue* object,
@@ -300,9 +374,21 @@ const AbstractValue* RealObjects::Choose(const AbstractValue* object,
                                          int feedback_slot) {
   size_t chosen = 0;
   for (; chosen + 1 < classes.size(); ++chosen) {
+    const Guard& guard = classes[chosen].guard;
     Operation test = {Operation::Kind::kTest};
-    Expect(test, classes[chosen]);
-    if (context_.path.Decide(Ask(std::move(test), {object}, DType::kBool))) break;
+    const AbstractValue* input = Expect(test, classes[chosen]);
+    CurrentPath& path = context_.path;
+    const auto ask = [&] {
+      if (guard.kind == Guard::Kind::kWeakIdentity) return IsSame(object, input);
+      return guard.kind == Guard::Kind::kIdentity
+                 ? IsSame(object, context_.values.Constant(guard.object.get()))
+                 : Ask(std::move(test), {object}, DType::kBool);
+    };
+    if (!(path.IsDecided() ? path.RepeatDecision() : path.Decide(ask()))) continue;
+    if (guard.is_numeric()) break;
+    return Checked(
+        classes[chosen], input, [object](const ir::Type&) { return object->ir_value; },
+        object->prediction);
   }
   const AbstractValue* opened = Receive({}, {object}, classes[chosen], object->prediction,
                                         context_.deopt.OperationExit(feedback_slot));
@@ -320,14 +406,18 @@ const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues
   const std::vector<ValueClass> classes =
       context_.heap.HasChangedObjects()
           ? std::vector<ValueClass>()
-          : Predict(feedback_slot, likely, ObservedResults(operation));
-  if (IsOneClassWithoutBox(classes)) {
+          : Predict(feedback_slot, likely, ObservedResults(operation, operands));
+  if (IsOneClassWithoutBox(classes) &&
+      !(HasAddresses() && MayBeOptional(classes[0], context_.path.before().frame()))) {
     return Receive(std::move(operation), prepared, classes[0], likely,
                    context_.deopt.OperationExit(feedback_slot));
   }
   const AbstractValue* object = Receive(std::move(operation), prepared, AnyObject(), likely);
   if (classes.empty()) return object;
-  if (classes.size() <= tuning::kMostClassesAtLoad && context_.path.CanDecide())
+  // A number is unboxed at once. Anything else is checked where its class matters, if it ever does.
+  const auto is_number = [](const ValueClass& any) { return any.guard.is_numeric(); };
+  if (classes.size() <= tuning::kMostClassesAtLoad && context_.path.CanDecide() &&
+      (std::ranges::any_of(classes, is_number) || !HasAddresses()))
     return Choose(object, classes, feedback_slot);
   AbstractValue unchecked = *object;
   unchecked.feedback = &FeedbackSlotAt(feedback_slot);
@@ -369,29 +459,17 @@ const AbstractValue* RealObjects::Change(Operation operation, const AbstractValu
   });
 }
 
-const AbstractValue* RealObjects::Recurse(Operation operation, const AbstractValues& operands,
-                                          const AbstractValue* likely) {
-  AbstractValues prepared = Prepare(operation, operands, /*changes=*/true);
-  // A direct call can pass only numbers and addresses, and check only for numbers and constants.
-  for (const AbstractValue*& argument : std::span(prepared).subspan(1)) {
-    if (!argument->is_numeric() && argument->form != Form::kUnion &&
-        argument->form != Form::kComplex)
-      argument = Materialize(argument);
-  }
-  const int feedback_slot = NewFeedbackSlot();
-  std::vector<ValueClass> classes = Predict(feedback_slot, likely);
-  // Only a check can miss, and so find out that the result is a number which needs no box.
-  const Frame& frame = context_.path.before().frame();
-  if (classes.empty() && !FeedbackSlotAt(feedback_slot).IsMegamorphic() &&
-      frame.bytecode()[frame.position + 1].opcode != cpython::Opcode::kPop)
-    classes = {{{Guard::Kind::kInt, &PyLong_Type}}};
-  const bool is_checked =
-      IsOneClassWithoutBox(classes) &&
-      (classes[0].guard.is_numeric() || classes[0].guard.kind == Guard::Kind::kIdentity);
-  context_.deopt_points.NoteChangeOf(prepared[0]);
+const AbstractValue* RealObjects::CallFunction(Operation operation, const AbstractValues& arguments,
+                                               const ValueClass& expected,
+                                               const AbstractValue* likely) {
+  // Each argument gets a slot of its own, even if it is the same value as another.
+  AbstractValues bare;
+  for (const AbstractValue* argument : arguments)
+    bare.push_back(context_.values.Make({argument->form, argument->ir_value}));
+  Ask({.kind = Operation::Kind::kCheckCall, .frames = operation.frames}, {}, std::nullopt);
+  context_.deopt_points.NoteWrite();
   return context_.heap.ChangeOnce([&] {
-    return Receive(std::move(operation), prepared, is_checked ? classes[0] : AnyObject(), likely,
-                   context_.deopt.ExitInCall(feedback_slot));
+    return Receive(std::move(operation), bare, expected, likely, context_.deopt.ExitInCall(-1));
   });
 }
 
@@ -402,7 +480,8 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
         writes && operand->has_identity() ? Materialize(operand) : context_.path.Latest(operand);
   const int feedback_slot = NewFeedbackSlot();
   // The classes that the call has returned at run time take precedence over the guess.
-  std::vector<ValueClass> classes = Predict(feedback_slot, nullptr);
+  std::vector<ValueClass> classes =
+      Predict(feedback_slot, nullptr, ObservedResults(operation, operands));
   const std::optional<ValueClass> guess = TypePredictor::ClassOf(likely);
   if (classes.empty() && guess.has_value() && !FeedbackSlotAt(feedback_slot).IsMegamorphic())
     classes = {{guess->guard, guess->weak}};
@@ -414,8 +493,8 @@ const AbstractValue* RealObjects::CallLibrary(Operation operation, AbstractValue
   operation.is_repeated = is_repeated;
   operation.place = &context_.path.state().frame_state.frames[0].instruction();
   const Frame& caller = context_.path.UsersFrame();
-  const bool is_inlined =
-      context_.hints.recurses || &caller != context_.path.before().frame_state.frames.data();
+  const bool is_inlined = context_.entry.function != nullptr ||
+                          &caller != context_.path.before().frame_state.frames.data();
   if (is_inlined && !is_optional && operation.draw == nullptr &&
       !context_.policy.needs_virtual_objects) {
     operation.caller_code = NewPlaceholderCode(caller.bytecode().code(), caller.instruction().line);
@@ -437,9 +516,23 @@ const AbstractValue* RealObjects::Open(const AbstractValue* value) {
   const int feedback_slot = NewFeedbackSlot();
   if (value->form != Form::kObject || value->type != nullptr) return value;
   context_.locals.survey.NoteGuessedClass();
-  const std::vector<ValueClass> classes =
-      Predict(feedback_slot, value->prediction, value->feedback);
+  const FeedbackSlot* observed = ObservedOperands(value);
+  const FeedbackSlot* known = observed != nullptr ? observed : value->feedback;
+  std::vector<ValueClass> classes =
+      Predict(feedback_slot, known == nullptr ? value->prediction : nullptr, known);
+  if (value->is_not_none)
+    std::erase_if(classes, [](const ValueClass& any) { return any.guard.object.get() == Py_None; });
   if (FeedbackSlotAt(feedback_slot).IsMegamorphic()) return value;
+  const cpython::Instruction& instruction = context_.path.before().frame().instruction();
+  if (instruction.opcode == cpython::Opcode::kLoadAttribute ||
+      instruction.opcode == cpython::Opcode::kStoreAttribute) {
+    // A variable that has only been `None` so far is not going to be that here.
+    std::erase_if(classes, [&](const ValueClass& any) {
+      return any.guard.object.get() == Py_None && observed == nullptr &&
+             cpython::FindInType(Py_TYPE(Py_None), instruction.object) == nullptr;
+    });
+    if (classes.empty()) classes = predictor.ClassesWith(instruction.object);
+  }
   if (classes.empty()) {
     // This check always fails. Its exit records the object's class, and the region is then compiled
     // again.
@@ -451,6 +544,17 @@ const AbstractValue* RealObjects::Open(const AbstractValue* value) {
   const AbstractValue* opened = Choose(value, classes, feedback_slot);
   context_.path.Replace(value, opened);
   return opened;
+}
+
+bool RealObjects::IsLikelyOptionalInstance(const AbstractValue* value) {
+  if (!value->is_unchecked() || !HasAddresses()) return false;
+  const FeedbackSlot* known = ObservedOperands(value);
+  if (known == nullptr) known = predictor.ClassesOf({value});
+  return known != nullptr && std::ranges::all_of(known->seen(), [](const ValueClass& any) {
+           return !any.IsDead() && (any.guard.object.get() == Py_None ||
+                                    (any.guard.kind == Guard::Kind::kInstance &&
+                                     objects::AreInstancesTrue(any.guard.type)));
+         });
 }
 
 std::optional<AbstractValues> RealObjects::Items(const AbstractValue* sequence) {
@@ -477,13 +581,21 @@ const AbstractValue* RealObjects::Element(const AbstractValue* sequence, ir::Val
 const AbstractValue* RealObjects::ClassOf(const AbstractValue* value) {
   if (value->form == Form::kInstance) return value->items[0];
   if (value->class_input != nullptr) return value->class_input;
+  predictor.NoteClass(TypeOf(value));
   PyObject* type = AsObject(TypeOf(value));
   return IsPermanent(type)
              ? context_.inputs.AsInput(context_.values.Constant(type))
              : context_.inputs.Read(Source::Kind::kClass, context_.inputs.AsInput(value));
 }
 
+// An object that exists on entry is no unboxed one that has escaped, so the addresses tell.
 ir::Value* RealObjects::IsSame(const AbstractValue* object, const AbstractValue* fixed) {
+  if (object->is_not_none && fixed->Is(Py_None)) return context_.builder.Bool(false);
+  if (HasAddresses()) {
+    return context_.builder.Equal(
+        object->form == Form::kObject ? object->ir_value : context_.inputs.AddressOf(object),
+        context_.inputs.AddressOf(fixed));
+  }
   return Ask({.kind = Operation::Kind::kTest, .same_as = context_.inputs.AsInput(fixed)->input},
              {object}, DType::kBool);
 }

@@ -32,9 +32,10 @@ class RealObjects {
   // that, so the result's class is not checked yet. If `likely` is `None`, so is the result.
   const AbstractValue* Change(Operation operation, const AbstractValues& operands,
                               const AbstractValue* likely);
-  // Emits a recursive call of the region. The call's operands must have been popped.
-  const AbstractValue* Recurse(Operation operation, const AbstractValues& operands,
-                               const AbstractValue* likely);
+  // Emits a call of one of the region's functions. Its operands must have been popped, and each
+  // argument must be a number or a `kObject`.
+  const AbstractValue* CallFunction(Operation operation, const AbstractValues& arguments,
+                                    const ValueClass& expected, const AbstractValue* likely);
 
   // Emits a library call that is the whole of the instruction, whose operands have been popped. A
   // call that `writes` cannot be repeated after an exit. If the caller has set
@@ -51,9 +52,15 @@ class RealObjects {
   // Checks the class of an object whose class is not known yet, and forks the path if several are
   // predicted. If the feedback slot is megamorphic, the value is returned as it is.
   const AbstractValue* Open(const AbstractValue* value);
+  // Whether the object is unchecked, and has only been seen to be `None` or an instance that is
+  // always true.
+  bool IsLikelyOptionalInstance(const AbstractValue* value);
   // Builds the real object for a value, and returns it as a `kObject`. Unless the value is an input
   // or a constant, the result takes its place throughout the state.
   const AbstractValue* Materialize(const AbstractValue* value);
+  // Returns any value as an object of which only the address is known. A number is boxed for that,
+  // and stays as it is in the state.
+  const AbstractValue* Unchecked(const AbstractValue* value);
 
   // Like `InputReader::Items`, but it also loads the items of a real tuple whose length is known.
   std::optional<AbstractValues> Items(const AbstractValue* sequence);
@@ -81,13 +88,22 @@ class RealObjects {
   const AbstractValue* Box(const AbstractValue* view);
   ir::Node* Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit = nullptr);
   const AbstractValue* Expect(Operation& operation, const ValueClass& expected);
+  // Returns a value for an object that is known to be of the class. `input` is from `Expect`.
+  const AbstractValue* Checked(const ValueClass& known, const AbstractValue* input,
+                               absl::FunctionRef<ir::Value*(ir::Type)> new_value,
+                               const AbstractValue* likely);
+  // Whether constants and inputs may be used by their addresses.
+  bool HasAddresses() const;
   // Forks the path on which of the classes the object has. If it has none, the region exits.
   const AbstractValue* Choose(const AbstractValue* object, const std::vector<ValueClass>& classes,
                               int feedback_slot);
   std::vector<ValueClass> Predict(int feedback_slot, const AbstractValue* likely,
                                   const FeedbackSlot* other = nullptr);
   // What our interpreter has seen of the operation's results, or null.
-  const FeedbackSlot* ObservedResults(const Operation& operation) const;
+  const FeedbackSlot* ObservedResults(const Operation& operation,
+                                      const AbstractValues& operands) const;
+  // The same for a value that is an operand of the present instruction.
+  const FeedbackSlot* ObservedOperands(const AbstractValue* value) const;
   // Each place in an instruction that looks at an object's class has a feedback slot of its own.
   int NewFeedbackSlot();
   FeedbackSlot& FeedbackSlotAt(int number);

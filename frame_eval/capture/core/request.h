@@ -43,10 +43,14 @@ struct OverLimit {
   bool is_too_large;
 };
 
+struct LastingHints;
+
 struct CaptureRequest {
   Origin origin = Origin::kDecorated;
   // The position has several variants already, so lengths and strings stay run-time values.
   bool generalizes = false;
+  // It has a variant already, whose guards have failed.
+  bool has_other_variant = false;
   bool is_for_npu = false;
   bool fastmath = false;
   // The region is known to be hot; see `RetryHints::is_hot`.
@@ -55,6 +59,8 @@ struct CaptureRequest {
   std::bitset<tuning::kLongestShortAxis + 1> changing_lengths = {};
   std::optional<ExportRequest> exports = {};
   std::optional<CaptureLimits> limits = {};
+  // Unless it is null, the capture starts with these hints, and adds its own.
+  LastingHints* hints = nullptr;
 };
 
 struct CapturePolicy {

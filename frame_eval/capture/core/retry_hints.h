@@ -23,7 +23,35 @@ struct FrameReaders {
   cpython::Liveness liveness;
 };
 
-struct RetryHints {
+// What inlining a function has taken; see bytecode/function_calls.cc.
+struct InliningCost {
+  int operations = 0;
+  // It has met something that only inlined code does well, such as an array.
+  bool needs_inlining = false;
+};
+
+// The hints that can also serve a later capture of the region. Their pointers are only compared, so
+// one that has outlived its object costs at most some speed.
+struct LastingHints {
+  // Functions that call themselves, and so are not inlined.
+  std::set<const CodeProfile*> recursive;
+  // Those that are called because inlining them at each place would take too long to compile.
+  std::set<const CodeProfile*> shared;
+  std::map<const CodeProfile*, InliningCost> inlining_costs;
+  // The parameters, by slot, for which different calls have different objects.
+  std::set<std::pair<const CodeProfile*, int>> varying_parameters;
+  // The variables that are accessed in place, rather than read on entry and written on exit.
+  std::set<std::pair<Holder::Kind, const PyObject*>> names_in_place;
+  // The region makes a library call, which lets signal handlers and other threads run, or calls one
+  // of its own functions. Neither would see an assignment that is put off until an exit.
+  bool makes_calls = false;
+};
+
+struct RetryHints : LastingHints {
+  // A hint has been added that this attempt has not followed throughout. It goes on all the same,
+  // since it may find further hints, and is thrown away at its end.
+  bool is_outdated = false;
+
   // The region runs often enough to pay for constant lengths of short axes and unrolled arrays.
   bool is_hot = false;
   // The lengths of short axes that change within a loop, each with the position of the loop's head.
@@ -37,8 +65,6 @@ struct RetryHints {
   std::map<std::pair<const CodeProfile*, int>, int> range_sites;
   std::set<int> unrolled_ranges;
   bool may_unroll = true;  // This is cleared if unrolling has made the region too large.
-  // Functions that call themselves, and so are not inlined.
-  std::set<const CodeProfile*> recursive;
   // Calls of built-ins that would run the user's operators; see builtins/delegates.cc.
   std::set<std::pair<const CodeProfile*, int>> delegated;
 
@@ -50,21 +76,11 @@ struct RetryHints {
   // Slots whose values on entry have to be released by the interpreter; see guards/lifetimes.h.
   std::set<int> retained_slots;
 
-  // These are accessed in place, rather than read on entry and written on exit. Variables are
-  // listed by name, and lists, dicts and cells by address.
-  std::set<std::pair<Holder::Kind, const PyObject*>> names_in_place;
-  std::set<const PyObject*> class_variables;  // The names among those that are assigned in a class.
+  // The names among `names_in_place` that are assigned in a class.
+  std::set<const PyObject*> class_variables;
+  // The lists, dicts and cells that are accessed in place.
   std::set<const PyObject*> objects_in_place;
   bool keeps_containers_in_place = false;  // No list or dict is hoisted at all.
-
-  // The region makes a library call. That lets signal handlers and other threads run, so no
-  // assignment is put off until an exit.
-  bool calls_library = false;
-
-  // The region calls itself.
-  bool recurses = false;
-  // For each slot that a recursive call changes, whether it is passed by address and not unboxed.
-  std::map<int, bool> passed_by_address;
 };
 
 }  // namespace stillframe::capture::core

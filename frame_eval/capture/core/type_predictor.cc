@@ -3,6 +3,7 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/objects/operations/plain.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
@@ -84,9 +85,11 @@ const AbstractValue* TypePredictor::Value(const AbstractValue* dict, PyObject* k
 }
 
 const AbstractValue* TypePredictor::Attribute(const AbstractValue* owner, PyObject* name) {
-  if (const AbstractValue* own =
-          Either(AttributeAtFirst(owner, name), stored_[Root(owner)].attributes[name]))
-    return own;
+  const AbstractValue* own =
+      Either(AttributeAtFirst(owner, name), stored_[Root(owner)].attributes[name]);
+  const AbstractValue*& of_others = attributes_of_classes_[{TypeOf(owner), name}];
+  of_others = Either(of_others, own);
+  if (own != nullptr || of_others != nullptr) return own != nullptr ? own : of_others;
   PyObject* in_class =
       TypeOf(owner) != nullptr ? cpython::FindInType(TypeOf(owner), name) : nullptr;
   if (FieldIndex(in_class) >= 0) return Item(owner, FieldIndex(in_class));
@@ -156,6 +159,21 @@ void TypePredictor::NoteValue(const AbstractValue* dict, const AbstractValue* va
 void TypePredictor::NoteAttribute(const AbstractValue* owner, PyObject* name,
                                   const AbstractValue* value) {
   SetOnce(stored_[Root(owner)].attributes[name], value);
+  SetOnce(attributes_of_classes_[{TypeOf(owner), name}], value);
+}
+
+void TypePredictor::NoteClass(PyTypeObject* type) {
+  if (IsOrdinaryClass(type) && std::ranges::count(classes_, type) == 0) classes_.push_back(type);
+}
+
+std::vector<ValueClass> TypePredictor::ClassesWith(PyObject* name) const {
+  std::vector<ValueClass> found;
+  for (PyTypeObject* type : classes_) {
+    if (cpython::FindInType(type, name) != nullptr || cpython::InstancesHaveHad(type, name))
+      found.push_back(ValueClass::OfType(type));
+  }
+  if (found.size() > tuning::kMostClassesAtLoad) found.clear();
+  return found;
 }
 
 std::optional<ValueClass> TypePredictor::ClassOf(const AbstractValue* value) {
@@ -169,6 +187,18 @@ std::optional<ValueClass> TypePredictor::ClassOf(const AbstractValue* value) {
   ValueClass result = ValueClass::OfType(TypeOf(value));
   result.guard.length = value->form == Form::kTuple ? std::ssize(value->items) : value->length;
   return result;
+}
+
+const FeedbackSlot* TypePredictor::ClassesOf(const AbstractValues& values) {
+  FeedbackSlot& all = merged_classes_.emplace_back();
+  for (const AbstractValue* value : values) {
+    if (value->is_unchecked() && value->feedback != nullptr) {
+      for (const ValueClass& seen : value->feedback->seen()) all.Add(seen);
+    } else if (const std::optional<ValueClass> own = ClassOf(value)) {
+      all.Add(*own);
+    }
+  }
+  return all.seen().empty() ? nullptr : &all;
 }
 
 }  // namespace stillframe::capture::core

@@ -5,6 +5,7 @@
 // Compiled code checks every prediction, so a wrong one costs only time.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -31,6 +32,11 @@ class TypePredictor {
   void NoteGlobal(PyObject* name, const AbstractValue* value) { globals_[name] = value; }
   const AbstractValue* Global(PyObject* name) { return globals_[name]; }
 
+  // Code that has not run yet is likely to work on the classes that the rest does. The second gives
+  // those of them whose instances have an attribute of that name.
+  void NoteClass(PyTypeObject* type);
+  std::vector<ValueClass> ClassesWith(PyObject* name) const;
+
   // Makes a prediction from a live object.
   const AbstractValue* Example(PyObject* object);
   // Predicts a new object of a type, or of any type if that is null, with such items and values.
@@ -46,6 +52,8 @@ class TypePredictor {
   void NoteView(const ir::Value* array) { views_.insert(array); }
   bool IsViewInNumpy(const ir::Value* array) const { return views_.contains(array); }
   static std::optional<ValueClass> ClassOf(const AbstractValue* value);
+  // The classes that any of the values has, or is likely to have.
+  const FeedbackSlot* ClassesOf(const AbstractValues& values);
 
  private:
   struct Contents {
@@ -60,6 +68,10 @@ class TypePredictor {
 
   AbstractValueFactory& values_;
   std::map<const AbstractValue*, Contents> stored_;
+  std::deque<FeedbackSlot> merged_classes_;
+  std::vector<PyTypeObject*> classes_;
+  // For a class and a name, the first prediction of that attribute which was not `None`.
+  std::map<std::pair<PyTypeObject*, PyObject*>, const AbstractValue*> attributes_of_classes_;
   std::set<const AbstractValue*> real_;
   std::set<const ir::Value*> views_;
   std::map<PyObject*, const AbstractValue*> examples_;

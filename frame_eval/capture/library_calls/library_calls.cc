@@ -144,7 +144,7 @@ const AbstractValue* PopulationOf(const Call& call) {
 
 const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect effect,
                                  const Call& call, const AbstractValues& operands) {
-  NoteLibraryCall(context);
+  NoteCall(context);
   Operation operation = {.kind = Operation::Kind::kLibraryCall, .object = PyRef::Borrow(function)};
   std::vector<PyRef> names;
   for (const auto& keyword : call.keywords) names.push_back(ToPython(keyword.first));
@@ -175,11 +175,6 @@ const AbstractValue* CallLibrary(Context& context, PyObject* function, Effect ef
 }
 
 }  // namespace
-
-void NoteLibraryCall(Context& context) {
-  if (!std::exchange(context.hints.calls_library, true) && !context.heap.variables.empty())
-    throw core::Restart{};
-}
 
 const AbstractValue* NativeOrLibraryCall(Context& context,
                                          absl::FunctionRef<const AbstractValue*()> native,

@@ -20,8 +20,8 @@ using core::State;
 bool IsOnEntry(const Context& context, const State& state, int slot) {
   const AbstractValue* value = state.frame().slots[slot];
   return value->form == Form::kUntouched ||
-         (state.frame_state.frames.size() == 1 && value->input >= 0 &&
-          value == context.entry.arguments[slot]);
+         (state.frame_state.frames.size() == 1 && context.entry.function == nullptr &&
+          value->input >= 0 && value == context.entry.arguments[slot]);
 }
 
 // Whether a local that nothing reads still has to keep its object alive.

@@ -48,9 +48,14 @@ class Merger {
     if (first->is_float()) result.box = MergeBoxes(operands);
     if (result.form != Form::kInput && result.form != Form::kConstant) result.input = -1;
     result.is_computed = result.is_scalar();
+    if (result.is_unchecked() &&
+        std::ranges::count(operands, first->feedback, &AbstractValue::feedback) !=
+            std::ssize(operands))
+      result.feedback = context_.objects.predictor.ClassesOf(operands);
     for (const AbstractValue* operand : operands) {
       result.created_at = std::min(result.created_at, operand->created_at);
       result.may_be_view |= operand->may_be_view;
+      result.is_not_none &= operand->is_not_none;
       result.is_computed &= !operand->is_scalar() || !operand->may_be_loaded();
       if (operand->literal != first->literal) result.literal = nullptr;
       if (result.form == Form::kObject && IsPlaceholder(result.prediction))
@@ -187,7 +192,7 @@ class Parameterizer {
     result.input = -1;
     result.literal = nullptr;
     result.created_at = 0;
-    result.is_computed = false;
+    result.is_computed = result.is_not_none = false;
     result.may_be_view |= has_views_ && value->is_array();
     if (value->ir_value != nullptr) result.ir_value = AddParameters(value->ir_value->type);
     if (has_boxes_ && value->is_float())
@@ -344,6 +349,7 @@ void TagLike(Context& context, core::State& state, const std::vector<AbstractVal
 // they count as variables of their own.
 bool IsUnchanged(const AbstractValue* before, const AbstractValue* now) {
   if (before == now || before->has_identity()) return true;
+  if (before->form == Form::kObject) return before->ir_value == now->ir_value;
   return before->form == now->form && before->ir_value == nullptr && !before->items.empty() &&
          before->input == now->input && before->literal == now->literal &&
          std::ranges::equal(before->items, now->items, IsUnchanged);

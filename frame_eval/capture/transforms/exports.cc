@@ -82,7 +82,6 @@ void ReturnFromExport(Context& context, const AbstractValue* result) {
   Flattener flattener(context, Reason::kExportedResult);
   const Json tree = flattener.TreeOf(result);
   const AbstractValue* leaves = context.values.Tuple(flattener.leaves);
-  if (context.entry.first_result == nullptr) context.entry.first_result = leaves;
   context.graph.DetailsOf(context.deopt.Return(leaves)).tree = runtime::Dump(tree);
 }
 

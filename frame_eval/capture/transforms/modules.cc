@@ -176,7 +176,7 @@ const AbstractValue* CallModule(Context& context, const Call& call) {
   constexpr size_t kOwnArguments = 4;  // The method, its capsule, and two dicts of parameters.
   const std::shared_ptr<LoadedSignature> signature =
       FromCapsule<LoadedSignature>(context.inputs.Pin(call.positional[1]));
-  if (PyDict_GET_SIZE(signature->functions.get()) != 0) NoteLibraryCall(context);
+  if (PyDict_GET_SIZE(signature->functions.get()) != 0) NoteCall(context);
   Caller caller(context, *signature);
   const serialize::Program& program = caller.ChooseGraph();
   const Json::array_t& declared = runtime::ListAt(program.document(), "inputs");

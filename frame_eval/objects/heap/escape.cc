@@ -140,7 +140,7 @@ class UnboxedHeap::Escaper {
       for (Cursor* cursor = CursorsOf(unboxed); cursor != nullptr; cursor = cursor->next)
         MakeCursor(*cursor);
     }
-    FreeMemoryOf(unboxed);
+    heap_.FreeMemoryOf(unboxed);
     unboxed->kind = Kind::kEscaped;
   }
 

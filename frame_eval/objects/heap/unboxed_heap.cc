@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/platform/headroom.h"
 #include "runtime/tuning.h"
@@ -36,6 +37,10 @@ void DropDeadCursors(UnboxedObject* container) {
   }
 }
 
+PyObject*& NextSpare(PyObject* spare) {
+  return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(spare) + kOffsetOfNextSpare);
+}
+
 }  // namespace
 
 size_t UnboxedHeap::Chunk::bytes() const { return count * BytesOfClass(size_class); }
@@ -64,10 +69,17 @@ UnboxedHeap::UnboxedHeap(const std::vector<Shape>& shapes, size_t words, KeptObj
 
 UnboxedHeap::~UnboxedHeap() {
   FlushBorrowedReferences();
+  for (PyObject* spare : {state().spare_ints, state().spare_floats}) {
+    while (const PyRef dead = PyRef::Steal(spare)) {
+      // This word gives an int more than one digit, so that CPython does not take it for small.
+      spare = std::exchange(NextSpare(spare), std::bit_cast<PyObject*>(int64_t{16}));
+    }
+  }
   for (const Chunk& chunk : chunks_) {
     for (int i = 0; chunk.size_class <= kClassOfTables && i < chunk.count; ++i)
       FreeMemoryOf(chunk.at(i));
   }
+  FreeIdleItems();
 }
 
 const Shape* UnboxedHeap::ShapeOf(const UnboxedObject* unboxed) const {
@@ -160,6 +172,18 @@ PyObject* UnboxedHeap::HandleOf(TaggedValue tagged_value) {
   return AsObject(box);
 }
 
+void UnboxedHeap::AddSpareNumbers(DType dtype) {
+  PyObject*& first = dtype == DType::kInt64 ? state().spare_ints : state().spare_floats;
+  if (first != nullptr) return;
+  for (int i = 0; i < spares_per_batch_; ++i) {
+    PyObject* spare = dtype == DType::kInt64 ? PyLong_FromLongLong(cpython::kIntOfTwoDigits)
+                                             : PyFloat_FromDouble(0);
+    if (spare == nullptr) return DropError();
+    NextSpare(spare) = std::exchange(first, spare);
+  }
+  spares_per_batch_ = std::min(2 * spares_per_batch_, tuning::kMostSpareNumbers);
+}
+
 TaggedValue UnboxedHeap::Keep(PyObject* real) {
   const TaggedValue tagged_value = PlainObject(real);
   if (tagged_value.tag == Tag::kObject) kept_.push_back(PyRef::Borrow(real));
@@ -177,7 +201,11 @@ void UnboxedHeap::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t capacity = std::max(front + size + after + slack, in_front + sequence.room);
   if (capacity > in_front + sequence.room) {
     Grow(static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(TaggedValue)));
-    void* memory = std::realloc(sequence.memory, capacity * sizeof(TaggedValue));
+    const bool reuses = sequence.memory == nullptr && capacity < std::ssize(idle_items_) &&
+                        idle_items_[capacity] != nullptr;
+    void* memory =
+        reuses ? std::exchange(idle_items_[capacity], *static_cast<void**>(idle_items_[capacity]))
+               : std::realloc(sequence.memory, capacity * sizeof(TaggedValue));
     if (memory == nullptr) throw std::bad_alloc();
     sequence.memory = static_cast<TaggedValue*>(memory);
   }
@@ -188,10 +216,24 @@ void UnboxedHeap::Reserve(Sequence& sequence, int64_t before, int64_t after) {
 }
 
 void UnboxedHeap::FreeMemoryOf(UnboxedObject* unboxed) {
-  if (unboxed->kind == Kind::kList || unboxed->kind == Kind::kDeque)
-    std::free(As<Sequence>(unboxed).memory);
+  if (unboxed->kind == Kind::kList || unboxed->kind == Kind::kDeque) {
+    const auto& sequence = As<Sequence>(unboxed);
+    const int64_t capacity = sequence.items - sequence.memory + sequence.room;
+    if (capacity == 0 || capacity >= std::ssize(idle_items_) || sequence.head.real != nullptr) {
+      std::free(sequence.memory);
+    } else {
+      *reinterpret_cast<void**>(sequence.memory) =
+          std::exchange(idle_items_[capacity], sequence.memory);
+    }
+  }
   if (unboxed->kind == Kind::kDict || unboxed->kind == Kind::kSet)
     std::free(As<Table>(unboxed).index());
+}
+
+void UnboxedHeap::FreeIdleItems() {
+  for (void*& first : idle_items_) {
+    while (first != nullptr) std::free(std::exchange(first, *static_cast<void**>(first)));
+  }
 }
 
 void UnboxedHeap::FlushBorrowedReferences() {
@@ -239,6 +281,7 @@ void UnboxedHeap::MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>&
 }
 
 void UnboxedHeap::Sweep() {
+  FreeIdleItems();
   state().free = {};
   spare_.assign(kSizeClasses, {});
   std::erase_if(chunks_, [this](const Chunk& chunk) {
@@ -265,6 +308,7 @@ void UnboxedHeap::Sweep() {
 KeptObjects UnboxedHeap::Collect(absl::Span<const int64_t> roots) {
   FlushBorrowedReferences();
   KeptObjects before = std::exchange(kept_, {});
+  kept_.reserve(before.size());
   live_bytes_ = 0;
   std::vector<UnboxedObject*> pending;
   std::vector<UnboxedObject*> iterated;

@@ -35,6 +35,9 @@ constexpr int SizeClassOfRecord(size_t fields) {
 }
 inline constexpr int kSizeClasses = SizeClassOfRecord(kMostFields) + 1;
 
+// A spare number holds the link to the next one here, in place of its value.
+inline constexpr size_t kOffsetOfNextSpare = sizeof(PyObject);
+
 // The part of the heap that fast paths access. The words of the `HeapPlan` follow it in memory.
 struct State {
   int64_t holds_gil = 1;
@@ -46,6 +49,9 @@ struct State {
   // object.
   PyObject** next_reference = nullptr;
   PyObject** end_of_references = nullptr;
+  // Lists of real numbers that nothing refers to, which a fast path can fill in and store.
+  PyObject* spare_ints = nullptr;
+  PyObject* spare_floats = nullptr;
   std::array<UnboxedObject*, kSizeClasses> free = {};
   std::array<PyTypeObject*, kTagCount> types = {};  // The class of a number, by its tag.
 };
@@ -82,6 +88,8 @@ class UnboxedHeap {
   void ReserveBox() {
     if (state().free[SizeClassOfRecord(0)] == nullptr) Refill(SizeClassOfRecord(0));
   }
+  // Makes some spare ints or floats, if there are none left and memory allows.
+  void AddSpareNumbers(DType dtype);
   // Returns the tagged value of a real object, and keeps the object alive unless it was unboxed.
   TaggedValue Keep(PyObject* real);
 
@@ -126,7 +134,8 @@ class UnboxedHeap {
   void Mark(PyObject* handle, std::vector<UnboxedObject*>& pending);
   void MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>& pending);
   void Sweep();
-  static void FreeMemoryOf(UnboxedObject* unboxed);
+  void FreeMemoryOf(UnboxedObject* unboxed);
+  void FreeIdleItems();
   PyObject* EscapeUnboxed(PyObject* handle);
   PyRef Box(TaggedValue number);
 
@@ -139,6 +148,11 @@ class UnboxedHeap {
   std::array<uint8_t, kSizeClasses> chunks_made_ = {};
   // For each size class, the free list of each swept chunk and its size in bytes.
   std::vector<std::vector<std::pair<UnboxedObject*, int64_t>>> spare_;
+  // For each small capacity, a list of the item arrays of dead sequences. Each begins with a
+  // pointer to the next. A collection frees so many at once that `malloc` would not reuse them
+  // quickly.
+  std::array<void*, 17> idle_items_ = {};
+  int spares_per_batch_ = 1;
   int64_t growth_ = 0;
   int64_t fresh_bytes_ = 0;      // Allocated since the last collection.
   int64_t live_bytes_ = 0;       // Found alive by the last collection.

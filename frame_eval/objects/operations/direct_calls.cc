@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "codegen/ir/functions.h"
+
 namespace stillframe::objects {
 namespace {
 
 bool NeedsRunOfItsOwn(const ir::Node& node, const std::vector<Operation>& operations) {
   using enum ir::Op;
+  if (node.site >= 0) return true;
   if (node.op != kHost) {
     return std::ranges::count(std::array{kAllocate, kRetain, kRelease, kLaunch, kCallRoutine, kTape,
                                          kShadow, kParallelFor},
@@ -14,22 +17,15 @@ bool NeedsRunOfItsOwn(const ir::Node& node, const std::vector<Operation>& operat
   }
   // A callee could not tell whether its callers still have a string that it wants to grow.
   const Operation& operation = operations[node.Get<ir::HostAttributes>().operation];
-  return operation.kind == Operation::Kind::kLibraryCall || operation.may_grow ||
-         operation.expected.kind == Guard::Kind::kArray;
+  return operation.may_grow || operation.expected.kind == Guard::Kind::kArray;
 }
 
-ir::DirectCall DirectCallFor(const Operation& operation, const ir::Graph& lowered,
+ir::DirectCall DirectCallFor(const Operation& operation, const ir::Region& callee,
                              const std::vector<SnapshotPlan>& snapshots) {
-  ir::DirectCall call = {operation.kind == Operation::Kind::kDescend, operation.frames};
+  ir::DirectCall call = {operation.kind == Operation::Kind::kCheckCall, operation.frames,
+                         operation.function, operation.calls_root};
   if (call.is_check) return call;
-  int number = 0;
-  for (const auto& [slot, by_address] : operation.passed) {
-    const DeoptValue& value = operation.operands.deopt_values[operation.operands.values[++number]];
-    call.needs_host |= by_address && value.form != Form::kObject;
-    call.arguments.push_back({value.index, slot});
-  }
-  if (call.needs_host) call.arguments.clear();
-  Walk(*lowered.body(), [&](const ir::Node* node) {
+  Walk(callee, [&](const ir::Node* node) {
     if (node->op != ir::Op::kExit || node->exit->kind != ir::ExitKind::kReturn) return;
     const SnapshotPlan& plan = snapshots[node->exit->snapshot->id];
     if (IsSimpleResult(operation, plan.deopt_values[plan.values[0]]))
@@ -56,15 +52,18 @@ bool IsSimpleResult(const Operation& call, const DeoptValue& value) {
 
 void PlanDirectCalls(ir::Graph& lowered, const std::vector<Operation>& operations,
                      const std::vector<SnapshotPlan>& snapshots) {
-  bool can_share_run = lowered.error_sites.empty();
-  Walk(*lowered.body(),
-       [&](const ir::Node* node) { can_share_run &= !NeedsRunOfItsOwn(*node, operations); });
+  const std::vector<const ir::Region*> functions = FunctionsOf(lowered);
+  bool can_share_run = functions.size() > 1;
+  for (const ir::Region* callee : std::span(functions).subspan(1))
+    Walk(*callee,
+         [&](const ir::Node* node) { can_share_run &= !NeedsRunOfItsOwn(*node, operations); });
   if (!can_share_run) return;
   Walk(*lowered.body(), [&](const ir::Node* node) {
     if (node->op != ir::Op::kHost) return;
     const Operation& operation = operations[node->Get<ir::HostAttributes>().operation];
     if (operation.is_part_of_call())
-      lowered.direct_calls[node] = DirectCallFor(operation, lowered, snapshots);
+      lowered.direct_calls[node] =
+          DirectCallFor(operation, *functions[operation.function], snapshots);
   });
 }
 

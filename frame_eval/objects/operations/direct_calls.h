@@ -1,6 +1,6 @@
-// Decides whether the calls of a recursive region can be direct; see runtime/direct_calls.h.
+// Decides whether the calls in a region can be direct; see runtime/direct_calls.h.
 //
-// All the levels then share one run, with its unboxed heap. That is not possible for a region that
+// All its functions then share one run, with its unboxed heap. That is not possible if a callee
 // owns arrays or gives warnings, because a run releases and reports those only when it ends.
 #pragma once
 

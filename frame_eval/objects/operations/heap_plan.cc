@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "codegen/ir/functions.h"
+#include "frame_eval/objects/operations/borrowed_results.h"
+#include "frame_eval/objects/operations/fast_paths/writer.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
 #include "runtime/tuning.h"
@@ -63,32 +66,100 @@ ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
   return roots;
 }
 
-// The operations that are inside loops, deepest first, and those loops. A loop counts only if it
-// has a back edge. A recursion counts as a loop around the whole region.
-struct Repetition {
-  std::multimap<int, ir::Node*, std::greater<>> operations;
+// The operations that run in the region's own run, and so can use its heap.
+struct Survey {
+  std::vector<ir::Node*> operations;
+  // The loops with a back edge around any of them. Those with no further loop and no call inside
+  // come with their operations, by the number of those.
   absl::flat_hash_set<const ir::Node*> loops;
+  std::multimap<size_t, std::vector<ir::Node*>> innermost;
+  // Some operation is in a loop or in a function that is called, and one such is on a real object.
+  bool repeats = false;
+  bool repeats_real_access = false;
+  bool uses_arrays = false;
 };
 
-Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& operations) {
-  absl::flat_hash_set<const ir::Node*> repeating;
-  Walk(*graph.body(), [&](const ir::Node* node) {
-    if (node->op == ir::Op::kContinue) repeating.insert(node->target);
-  });
-  Repetition found;
-  Walk(*graph.body(), [&](ir::Node* node) {
-    if (node->op != ir::Op::kHost ||
-        operations[node->Get<ir::HostAttributes>().operation].draw != nullptr)
-      return;
-    int depth = graph.direct_calls.empty() ? 0 : 1;
-    for (const ir::Node* outer = node; outer != nullptr; outer = outer->parent->parent) {
-      if (!repeating.contains(outer)) continue;
-      ++depth;
-      found.loops.insert(outer);
+class Surveyor {
+ public:
+  Surveyor(const ir::Graph& graph, const std::vector<Operation>& operations)
+      : operations_(operations) {
+    Walk(*graph.body(), [&](const ir::Node* node) {
+      if (node->op == ir::Op::kContinue) repeating_.insert(node->target);
+    });
+  }
+
+  // Returns whether the region has a loop or a call.
+  bool Visit(const ir::Region& region, bool is_repeated) {
+    bool has_loop_or_call = false;
+    for (ir::Node* node : region.nodes) {
+      if (node->op == ir::Op::kHost) {
+        const Operation& operation = operations_[node->Get<ir::HostAttributes>().operation];
+        has_loop_or_call |= operation.is_part_of_call();
+        if (operation.draw != nullptr) continue;
+        survey.operations.push_back(node);
+        survey.repeats |= is_repeated;
+        survey.repeats_real_access |= is_repeated && !operation.subject.is_likely_unboxed &&
+                                      operation.kind >= Operation::Kind::kGetElement &&
+                                      operation.kind <= Operation::Kind::kLacksAttribute;
+      }
+      survey.uses_arrays |= node->op == ir::Op::kLoad || node->op == ir::Op::kStore ||
+                            node->op == ir::Op::kLaunch || node->op == ir::Op::kCallRoutine;
+      const bool is_loop = repeating_.contains(node);
+      const ptrdiff_t first = std::ssize(survey.operations);
+      bool has_more = false;
+      for (const ir::Region* inner : node->regions)
+        has_more |= Visit(*inner, is_repeated || is_loop);
+      has_loop_or_call |= has_more || is_loop;
+      if (!is_loop || first == std::ssize(survey.operations)) continue;
+      survey.loops.insert(node);
+      const std::vector inside(survey.operations.begin() + first, survey.operations.end());
+      if (!has_more) survey.innermost.emplace(inside.size(), inside);
     }
-    if (depth > 0) found.operations.emplace(depth, node);
-  });
-  return found;
+    return has_loop_or_call;
+  }
+
+  Survey survey;
+
+ private:
+  const std::vector<Operation>& operations_;
+  absl::flat_hash_set<const ir::Node*> repeating_;
+};
+
+// The shortest loops gain the most for what LLVM spends on them.
+absl::flat_hash_set<const ir::Node*> ChooseInline(const Survey& survey) {
+  if (survey.operations.size() <= tuning::kMostOperationsWhollyInline)
+    return {survey.operations.begin(), survey.operations.end()};
+  absl::flat_hash_set<const ir::Node*> chosen;
+  if (survey.operations.size() > tuning::kMostOperationsToOptimize) return chosen;
+  for (const auto& [size, nodes] : survey.innermost) {
+    if (chosen.size() + size <= tuning::kMostInlineOperations)
+      chosen.insert(nodes.begin(), nodes.end());
+  }
+  return chosen;
+}
+
+// A shared function tries the cases in a fixed order, so that more operations can use it.
+void AddFastPaths(ir::Node& node, Operation& operation, bool is_in_line, HeapPlan& plan,
+                  const InputPlan& inputs) {
+  const auto add = [&](FastCase which) {
+    std::optional<ir::FastPath> fast_path = FastPathWriter::Write(operation, which, plan, inputs);
+    if (fast_path.has_value()) node.fast_paths.push_back(*std::move(fast_path));
+    return fast_path.has_value();
+  };
+  const bool is_unboxed_first =
+      is_in_line && operation.subject.is_likely_unboxed && add({.is_unboxed = true});
+  for (const bool has_dict : {true, false}) {
+    if (has_dict ? !operation.subject.may_have_dict : operation.subject.is_likely_to_have_dict)
+      continue;
+    add({.has_dict = has_dict});
+    operation.has_new_number |= add({.has_dict = has_dict, .has_new_number = true});
+  }
+  const int likely = is_unboxed_first ? 1 : static_cast<int>(node.fast_paths.size());
+  if (!is_unboxed_first && operation.places[0].form == Form::kObject) add({.is_unboxed = true});
+  const bool only_tests_class =
+      operation.kind == Operation::Kind::kTake && operation.instance_of >= 0;
+  if (is_in_line || only_tests_class || (likely > 0 && node.fast_paths[0].AlwaysApplies()))
+    node.inline_fast_paths = likely;
 }
 
 }  // namespace
@@ -96,40 +167,36 @@ Repetition FindRepetition(const ir::Graph& graph, const std::vector<Operation>& 
 std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
                                         const std::vector<SnapshotPlan>& snapshots,
                                         const InputPlan& inputs) {
-  // If each level of a recursion is a separate run, whatever it passes on would escape at once.
-  if (lowered.direct_calls.empty() && std::ranges::any_of(operations, &Operation::is_part_of_call))
-    return std::nullopt;
-  const Repetition repetition = FindRepetition(lowered, operations);
-  if (repetition.operations.empty()) return std::nullopt;
+  std::vector<const ir::Region*> functions = FunctionsOf(lowered);
+  // A function that is called under a run of its own has no heap.
+  if (lowered.direct_calls.empty()) functions.resize(1);
+  Surveyor surveyor(lowered, operations);
+  for (const ir::Region* body : functions) surveyor.Visit(*body, body != functions[0]);
+  Survey& survey = surveyor.survey;
+  if (!survey.repeats && functions.size() == 1) return std::nullopt;
   HeapPlan plan;
+  std::ranges::copy(FastPathWriter::CommonAddresses(), std::back_inserter(plan.words));
+  plan.keeps_gil = survey.repeats_real_access && !survey.uses_arrays;
   for (Operation& operation : operations) {
     AssignShapes(operation.operands.deopt_values, plan.shapes);
     operation.unboxed_call = UnboxedCallOf(operation);
     plan.grows_strings |= operation.may_grow;
   }
-  const bool doubles = repetition.operations.size() <= tuning::kMostDoubledFastPaths;
-  size_t count = 0;
-  for (const auto& [depth, node] : repetition.operations) {
+  for (const ir::Region* body : functions) plan.borrows |= MarkBorrowedResults(*body, operations);
+  const absl::flat_hash_set<const ir::Node*> in_line = ChooseInline(survey);
+  const auto note_roots = [&](const ir::Node* node) {
+    lowered.roots[node] = RootsAt(*node->exit->snapshot, snapshots[node->exit->snapshot->id]);
+  };
+  for (ir::Node* node : survey.operations) {
     Operation& operation = operations[node->Get<ir::HostAttributes>().operation];
-    if (operation.kind == Operation::Kind::kDescend) continue;
-    if (operation.kind == Operation::Kind::kRecurse) {
-      lowered.roots[node] = RootsAt(*node->exit->snapshot, snapshots[node->exit->snapshot->id]);
-      continue;
-    }
-    if (count >= tuning::kMostFastPaths) continue;
-    const auto add = [&, &all = node->fast_paths](bool is_unboxed) {
-      if (std::optional<ir::FastPath> fast_path = FastPathFor(operation, is_unboxed, plan, inputs))
-        all.push_back(*std::move(fast_path));
-    };
-    if (operation.subject.is_likely_unboxed) add(true);
-    if (!operation.subject.is_likely_unboxed || doubles) add(false);
-    count += node->fast_paths.size();
+    if (operation.kind == Operation::Kind::kCallFunction) note_roots(node);
+    if (operation.is_part_of_call()) continue;
+    AddFastPaths(*node, operation, in_line.contains(node), plan, inputs);
+    lowered.has_fast_paths |= !node->fast_paths.empty();
   }
-  lowered.has_fast_paths = count > 0;
-  for (const ir::Node* loop : repetition.loops) {
+  for (const ir::Node* loop : survey.loops) {
     const ir::Node* poll = loop->regions[0]->nodes[0];
-    if (poll->op == ir::Op::kPoll && poll->exit->kind == ir::ExitKind::kPoll)
-      lowered.roots[poll] = RootsAt(*poll->exit->snapshot, snapshots[poll->exit->snapshot->id]);
+    if (poll->op == ir::Op::kPoll && poll->exit->kind == ir::ExitKind::kPoll) note_roots(poll);
   }
   return plan;
 }

@@ -13,16 +13,23 @@
 
 namespace stillframe::objects {
 
-// The words of an inline cache, in which an operation records where it last found an attribute. The
-// first two are for an unboxed owner, and the rest for a real one.
+// The words of an inline cache, in which an operation records where it last found a variable.
 enum InlineCacheWord : uint8_t {
+  // For an unboxed instance.
   kUnboxedKind,
   kUnboxedOffset,
+  // For a real instance with no dict.
   kVersion,
   kOffset,
   kNameCount,
-  kInlineCacheWords
+  // For one with a dict, or for a global. The location is three words from `cpython::LocateName`.
+  kVersionWithDict,
+  kLocation,
+  kInlineCacheWords = kLocation + 3,
+  kVisits = kUnboxedKind,  // A global counts the calls of the host here.
 };
+// No kind and no version tag has this value, so an empty inline cache never matches.
+inline constexpr int64_t kEmptyCacheWord = int64_t{1} << 40;
 
 struct HeapPlan {
   // An input that fast paths use has three words: its address, and its tagged value's tag and bits.
@@ -30,19 +37,18 @@ struct HeapPlan {
 
   std::vector<heap::Shape> shapes;
   // The initial values of the words that follow `heap::State`: addresses, inputs and inline caches.
-  std::vector<int64_t> words;
+  // A run also fills in the caches here, so that later runs start with them.
+  mutable std::vector<int64_t> words;
   std::map<int, int> input_words;  // Maps an input to the index of its first word.
   bool grows_strings = false;      // See growing_strings.h.
+  // Loops work on real objects, and nothing on arrays, so the run never releases the GIL for long.
+  bool keeps_gil = false;
+  bool borrows = false;  // See borrowed_results.h.
 };
 
 // Returns nothing for a region that would not benefit. `snapshots` is indexed by snapshot id.
 std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operation>& operations,
                                         const std::vector<SnapshotPlan>& snapshots,
-                                        const InputPlan& inputs);
-
-// Writes the fast path of an operation for an unboxed or a real subject, if it has one. It is in
-// fast_paths.cc.
-std::optional<ir::FastPath> FastPathFor(Operation& operation, bool is_unboxed, HeapPlan& plan,
                                         const InputPlan& inputs);
 
 }  // namespace stillframe::objects

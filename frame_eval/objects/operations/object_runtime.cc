@@ -5,6 +5,7 @@
 
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/plain_lookups.h"
+#include "frame_eval/objects/operations/borrowed_results.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/platform/reserve.h"
@@ -153,8 +154,9 @@ int64_t ObjectRuntime::Deliver(const Operation& operation, PyObject* result, int
     if (std::isinf(PyFloat_AS_DOUBLE(result))) KeepInfinity(result);
     return 0;
   }
-  // A library call's result that nothing else refers to has no identity to lose.
-  const bool is_new = operation.kind == Kind::kLibraryCall && Py_REFCNT(result) == 1;
+  // A number that a library or an `array.array` has just made has no identity to lose.
+  const bool is_new = Py_REFCNT(result) == 1 &&
+                      (operation.kind == Kind::kLibraryCall || operation.subject.typecode != 0);
   if (!IsExpected(operation, result) || (operation.refuses_nan && !is_new && IsNanObject(result))) {
     unexpected = PyRef::Borrow(result);
     return kFailed;
@@ -249,6 +251,16 @@ int64_t ObjectRuntime::OnElement(const Operation& operation, PyObject* sequence,
   return 0;
 }
 
+int64_t ObjectRuntime::OnPackedElement(const Operation& operation, PyObject* sequence,
+                                       int64_t* slots) {
+  const int64_t index = slots[operation.places[1].index];
+  if (operation.kind == Kind::kGetElement)
+    return Deliver(operation, PyRef::Steal(PySequence_GetItem(sequence, index)).get(), slots);
+  PyRef made;
+  PyObject* value = Operand(operation, 2, slots, made);
+  return value == nullptr || PySequence_SetItem(sequence, index, value) < 0 ? Fail() : 0;
+}
+
 int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
   const bool has_default = !PyDict_CheckExact(dict);
   const bool sets = operation.kind == Kind::kSetEntry;
@@ -280,14 +292,17 @@ int64_t ObjectRuntime::GetVariable(const Operation& operation, PyObject* owner, 
   if (operation.holder == Holder::Kind::kGlobals || PyModule_Check(owner))
     NoteGlobal(operation.holder == Holder::Kind::kGlobals ? cpython::GlobalOf(owner, name)
                                                           : operation.attribute.Own(owner));
-  if (operation.holder == Holder::Kind::kGlobals)
+  if (operation.holder == Holder::Kind::kGlobals) {
+    NoteGlobalPlace(operation, owner);
     return Deliver(operation, cpython::GlobalOf(owner, name), slots);
+  }
   if (PyObject** place = operation.attribute.PlaceToRead(owner)) {
     NoteRealAttribute(operation, owner, place);
     return Deliver(operation, *place, slots);
   }
   PyObject* dict = cpython::ExistingDictOf(owner);
   if (dict != nullptr && !Permits(dict, false, name)) return kFailed;
+  NoteAttributeInDict(operation, owner);
   return Deliver(operation, operation.attribute.Load(owner).get(), slots);
 }
 
@@ -316,9 +331,11 @@ int64_t ObjectRuntime::SetVariable(const Operation& operation, PyObject* owner,
     if (place != nullptr && BoxesWithoutGc(DeoptValueOf(operation, 1), slots))
       return Overwrite(operation, 1, slots, *place);
     if (!operation.attribute.IsStored(owner)) return kFailed;
+    NoteAttributeInDict(operation, owner);
   }
   auto* storage = static_cast<PyObject*>(const_cast<void*>(StorageOf(operation.holder, owner)));
   if (storage != owner && !Permits(storage, true, name)) return kFailed;
+  if (operation.holder == Holder::Kind::kGlobals) NoteGlobalPlace(operation, owner);
   PyRef made;
   PyRef before;
   PyObject* value = Operand(operation, 1, slots, made);
@@ -412,13 +429,22 @@ int64_t ObjectRuntime::Call(const Operation& operation, int64_t* slots) {
 }
 
 int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
+  if (operation.kind == Kind::kIsTrueInstance) {
+    slots[0] = AreInstancesTrue(Py_TYPE(std::bit_cast<PyObject*>(slots[0]))) ? 1 : 0;
+    return 0;
+  }
   if (heap_ == nullptr) return OnReal(operation, slots);
   if (heap_->state().next_reference == heap_->state().end_of_references)
     heap_->FlushBorrowedReferences();
+  std::optional<cpython::CollectorPause> pause;
+  if (heap_plan_->borrows && LeavesObjectsAlive(operation)) pause.emplace();
   try {
     // Boxing the result must not fail once the operation has had its effect.
     heap_->ReserveBox();
     const std::optional<int64_t> work = OnUnboxed(operation, slots);
+    if (!work.has_value() && operation.has_new_number)
+      heap_->AddSpareNumbers(
+          DeoptValueOf(operation, operation.kind == Kind::kSetElement ? 2 : 1).dtype);
     if (!work.has_value()) return OnReal(operation, slots);
     const int64_t bytes = heap_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;
@@ -461,7 +487,9 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
       return slots[0] < 0 ? Fail() : 0;
     case Kind::kGetElement:
     case Kind::kSetElement:
-      return OnElement(operation, first, slots);
+      return PyList_CheckExact(first) || PyTuple_Check(first)
+                 ? OnElement(operation, first, slots)
+                 : OnPackedElement(operation, first, slots);
     case Kind::kAppend: {
       if (!plan_.hoisted_lists.empty() && !Permits(first, true)) return kFailed;
       PyRef made_item;
@@ -478,6 +506,7 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
     case Kind::kLacksAttribute:
       if (operation.attribute.Own(first) != nullptr) return kFailed;
       NoteRealAttribute(operation, first, nullptr);
+      NoteAttributeInDict(operation, first);
       return 0;
     case Kind::kGetSubstring:
       return GetSubstring(operation, first, slots);

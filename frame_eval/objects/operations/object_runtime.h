@@ -27,7 +27,7 @@ int64_t BytesHeldBy(PyObject* array);
 
 class ObjectRuntime : public runtime::CallContext {
  public:
-  // `caller` is the run that has called this one, in a recursion.
+  // `caller` is the run that has called this one; see dispatch/function_calls.cc.
   ObjectRuntime(const InputPlan& plan, const LoadedInputs& inputs, const FrameView& frame,
                 ObjectRuntime* caller)
       : plan_(plan),
@@ -59,11 +59,13 @@ class ObjectRuntime : public runtime::CallContext {
   // These two are in unboxed_operations.cc. The second collects garbage at a poll.
   void OpenHeap(const HeapPlan& plan);
   void CollectHeap(absl::Span<const int64_t> roots);
+  // Takes a reference to each real object in the snapshot; see borrowed_results.h.
+  void KeepBorrowed(const SnapshotPlan& snapshot, const int64_t* slots);
   // These two are in releases.cc. An array is kept while compiled code refers to its buffer.
   void KeepArray(PyRef array);
   void ReleaseUnusedArrays();
-  // Must precede a recursive call. The callee's trial releases have to discount the references that
-  // this run keeps.
+  // Must precede a call under a run of its own. The callee's trial releases have to discount the
+  // references that this run keeps.
   void PrepareForCall() {
     ReleaseUnusedArrays();
     buffers.FreeLargeIdle();
@@ -140,6 +142,7 @@ class ObjectRuntime : public runtime::CallContext {
   PyRef CallPlainly(const Operation& operation, std::span<PyObject* const> arguments);
 
   int64_t OnElement(const Operation& operation, PyObject* sequence, int64_t* slots);
+  int64_t OnPackedElement(const Operation& operation, PyObject* sequence, int64_t* slots);
   int64_t OnEntry(const Operation& operation, PyObject* dict, int64_t* slots);
   int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
   int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
@@ -170,12 +173,17 @@ class ObjectRuntime : public runtime::CallContext {
   // Fills the inline cache of the operation's fast path. A null `place` records that the owner
   // lacks the attribute.
   void NoteRealAttribute(const Operation& operation, PyObject* owner, PyObject** place);
+  void NoteAttributeInDict(const Operation& operation, PyObject* owner);
+  void NoteGlobalPlace(const Operation& operation, PyObject* function);
+  void FillCache(const Operation& operation, InlineCacheWord first, std::span<const int64_t> words,
+                 bool outlasts_run);
   void SwapItems(PyObject* first, PyObject* second);
 
   // The built-ins, followed by the storage behind `InputPlan::accesses`. It is filled on first use.
   absl::InlinedVector<const void*, 4> namespaces_;
   KeptObjects arrays_;  // See `KeepArray`.
   size_t most_arrays_ = tuning::kArraysBetweenReleases;
+  const HeapPlan* heap_plan_ = nullptr;
   ObjectRuntime* caller_;
   ObjectRuntime* root_;
   size_t discounted_ = 0;  // How many objects of `kept_` the trial has discounted.

@@ -25,11 +25,13 @@ struct UnboxedCall;
 
 struct Operation {
   enum class Kind : uint8_t {
-    kTake,     // Gives the operand itself, and materialises it if it is virtual.
-    kTest,     // Gives whether the operand matches `expected`.
+    kTake,  // Gives the operand itself, and materialises it if it is virtual.
+    kTest,  // Gives whether the operand matches `expected`.
+    // Gives whether the operand is an instance with no `__bool__` or `__len__`, and so is true.
+    kIsTrueInstance,
     kAreSame,  // Computes `is`. Addresses are not enough, since an object may have escaped.
     kLength,
-    kGetElement,  // Indexes a list or a tuple by an int.
+    kGetElement,  // Indexes a list, a tuple or a packed sequence by an int.
     kSetElement,
     kAppend,
     kGetEntry,  // Indexes a dict.
@@ -50,13 +52,14 @@ struct Operation {
     // Calls the function `object`. NumPy's own code runs, so an exception is propagated as it is,
     // and the call is not repeated to raise it.
     kLibraryCall,
-    kDescend,  // Fails if a recursive call would exceed the recursion limit.
-    // Runs the region again. The operands after the first replace the inputs that `passed` lists.
-    kRecurse,
+    kCheckCall,  // Fails if the call that follows would exceed the recursion limit.
+    // Calls the region's function with the number `function`. Each operand is a bare number or an
+    // address.
+    kCallFunction,
     kForcedDeopt,  // For tests; see `ForceDeopt`.
   };
 
-  bool is_part_of_call() const { return kind == Kind::kDescend || kind == Kind::kRecurse; }
+  bool is_part_of_call() const { return kind == Kind::kCheckCall || kind == Kind::kCallFunction; }
 
   Kind kind = Kind::kTake;
   // A copy of the form and index of a leading operand. It saves following the pointers to the
@@ -73,14 +76,11 @@ struct Operation {
   Removal removal = Removal::kNothing;
   std::array<Place, 3> places = {};
   SnapshotPlan operands = {};
-  // An argument of a recursive call: the input slot that it replaces, and whether it is passed as
-  // an object or as a bare number.
-  struct Argument {
-    int slot;
-    bool by_address;
-  };
-  std::vector<Argument> passed = {};
-  int frames = 0;  // How many frames deep a recursive call is made, counting inlined ones.
+
+  // These describe a call of one of the region's functions.
+  int function = 0;
+  int frames = 0;           // How many frames the caller has, counting inlined ones.
+  bool calls_root = false;  // The callee has the code that the region starts in.
 
   // These describe a library call.
   std::string name = {};  // The function's name, as `explain` shows it.
@@ -116,6 +116,9 @@ struct Operation {
     bool is_likely_unboxed = false;
     // It has no dict, or at least does not keep the attribute `object` there.
     bool has_no_dict = false;
+    bool may_have_dict = false;
+    bool is_likely_to_have_dict = false;
+    char typecode = 0;  // The likely one, if it is an `array.array`.
   };
   Subject subject = {};
   // The operation may store an iterator or a dict's view, which then has to be a real object.
@@ -130,7 +133,9 @@ struct Operation {
   mutable int64_t allowance = tuning::kFirstAllowanceOfAppend;
   // These are set once the region is complete; see heap_plan.h.
   const UnboxedCall* unboxed_call = nullptr;
-  int inline_cache = -1;  // The index of the cache's first word in `HeapPlan::words`.
+  int inline_cache = -1;        // The index of the cache's first word in `HeapPlan::words`.
+  bool borrows_result = false;  // See borrowed_results.h.
+  bool has_new_number = false;  // A fast path stores one of the heap's spare numbers.
 
   mutable heap::AllocationSite origin = {};
   mutable Attribute attribute{object.get()};

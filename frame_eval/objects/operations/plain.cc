@@ -7,6 +7,7 @@
 #include "frame_eval/guards/attributes.h"
 #include "frame_eval/guards/plain_lookups.h"
 #include "frame_eval/objects/heap/unboxed_objects.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
 
@@ -47,7 +48,9 @@ bool AllItems(PyObject* container, absl::FunctionRef<bool(PyObject*)> holds) {
   if (PyTuple_Check(container) || PyList_CheckExact(container)) {
     return std::ranges::all_of(ItemsOfSequence(container), holds);
   }
-  if (PyUnicode_CheckExact(container) || PyRange_Check(container)) return true;
+  if (PyUnicode_CheckExact(container) || PyRange_Check(container) ||
+      IsPackedSequence(Py_TYPE(container)))
+    return true;
   const PyRef iterator = PyRef::Steal(PyObject_GetIter(container));
   while (const PyRef item = PyRef::Steal(iterator ? PyIter_Next(iterator.get()) : nullptr)) {
     if (!holds(item.get())) return false;
@@ -336,13 +339,18 @@ bool IsPlainIterator(const PyTypeObject* type) {
       &PyDictIterKey_Type,    &PyDictIterValue_Type,    &PyDictIterItem_Type,
       &PyDictRevIterKey_Type, &PyDictRevIterValue_Type, &PyDictRevIterItem_Type,
       &PySetIter_Type,        &PyListIter_Type,         &PyListRevIter_Type,
-      &PyTupleIter_Type,      &PyRangeIter_Type,        &PyUnicodeIter_Type};
+      &PyTupleIter_Type,      &PyRangeIter_Type};
   if (type == nullptr || IsOrdinaryClass(const_cast<PyTypeObject*>(type))) return false;
   const std::string_view name = type->tp_name;
-  return std::ranges::count(types, type) != 0 || name == "str_ascii_iterator" ||
+  return std::ranges::count(types, type) != 0 || IsIteratorOfPackedOrText(type) ||
          name.ends_with("collections._deque_iterator") || name == "itertools.count" ||
          name == "itertools.repeat" || name == "itertools.product" ||
          name == "itertools.permutations" || name.starts_with("itertools.combinations");
+}
+
+bool AreInstancesTrue(const PyTypeObject* type) {
+  return (type->tp_flags & Py_TPFLAGS_HEAPTYPE) != 0 && type->tp_as_number->nb_bool == nullptr &&
+         type->tp_as_mapping->mp_length == nullptr && type->tp_as_sequence->sq_length == nullptr;
 }
 
 bool IsDictView(const PyTypeObject* type) {
@@ -353,7 +361,7 @@ bool IsPlainContainer(const PyTypeObject* type) {
   return type == &PyList_Type || type == &PyTuple_Type || type == &PyDict_Type ||
          type == &PySet_Type || type == &PyFrozenSet_Type || type == &PyUnicode_Type ||
          type == &PyRange_Type || IsDictView(type) || type == DequeType() ||
-         type == DefaultDictType();
+         type == DefaultDictType() || IsPackedSequence(type);
 }
 
 PyTypeObject* DequeType() {

@@ -32,6 +32,8 @@ bool IsDataType(PyTypeObject* type);
 
 // Whether such an iterator takes its items straight from a built-in container, or just counts.
 bool IsPlainIterator(const PyTypeObject* type);
+// Whether the class is one of the user's, and has neither `__bool__` nor `__len__`.
+bool AreInstancesTrue(const PyTypeObject* type);
 bool IsPlainContainer(const PyTypeObject* type);
 bool IsDictView(const PyTypeObject* type);
 

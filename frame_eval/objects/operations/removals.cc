@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "frame_eval/guards/lifetimes.h"
+#include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 
 namespace stillframe::objects {
@@ -65,6 +66,7 @@ class RemovedObjects {
 }  // namespace
 
 Removal RemovalOf(PyObject* function, const PyTypeObject* container) {
+  if (IsPackedSequence(container)) return Removal::kNothing;
   const std::string name = ToString(FindAttribute(function, "__name__").get());
   const auto is = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, name) != 0;

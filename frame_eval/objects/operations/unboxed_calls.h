@@ -16,6 +16,13 @@ using UnboxedResult = std::optional<heap::TaggedValue>;
 // The arguments are in canonical form; see `heap::Plain`.
 using UnboxedArguments = std::span<const heap::TaggedValue>;
 
+// A slice of a list, which exists only as the second argument of a call that gets, sets or deletes
+// items.
+struct UnboxedSlice {
+  heap::UnboxedObject head;
+  std::array<heap::TaggedValue, 3> parts;
+};
+
 struct UnboxedCall {
   std::string_view name;  // The built-in's `__qualname__`.
   UnboxedResult (*function)(heap::UnboxedHeap&, UnboxedArguments);

@@ -8,6 +8,7 @@
 #include "frame_eval/objects/heap/keys.h"
 #include "frame_eval/objects/operations/object_runtime.h"
 #include "frame_eval/support/numpy.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::objects {
 namespace {
@@ -49,6 +50,7 @@ TaggedValue TaggedValueOfInput(const LoadedInputs& inputs, int input) {
 void ObjectRuntime::OpenHeap(const HeapPlan& plan) {
   heap_ = std::make_unique<heap::UnboxedHeap>(plan.shapes, plan.words.size(), kept_,
                                               inputs_.objects.all());
+  heap_plan_ = &plan;
   int64_t* words = heap_->words();
   std::ranges::copy(plan.words, words);
   for (const auto& [input, first] : plan.input_words) {
@@ -58,6 +60,15 @@ void ObjectRuntime::OpenHeap(const HeapPlan& plan) {
     words[first + HeapPlan::kBits] = tagged_value.bits;
   }
   host_state = &heap_->state();
+}
+
+void ObjectRuntime::KeepBorrowed(const SnapshotPlan& snapshot, const int64_t* slots) {
+  if (heap_plan_ == nullptr || !heap_plan_->borrows) return;
+  for (const DeoptValue& deopt_value : snapshot.deopt_values) {
+    if (deopt_value.form != Form::kObject) continue;
+    auto* handle = std::bit_cast<PyObject*>(slots[deopt_value.index]);
+    if (handle != nullptr && !heap::IsUnboxed(handle)) kept_.push_back(PyRef::Borrow(handle));
+  }
 }
 
 void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
@@ -212,10 +223,11 @@ std::optional<int64_t> ObjectRuntime::OnUnboxedAttribute(const Operation& operat
     if (field < 0 || field >= self->size) return std::nullopt;
   }
   if (operation.inline_cache >= 0) {
-    int64_t* inline_cache = heap_->words() + operation.inline_cache;
-    inline_cache[kUnboxedKind] = static_cast<int64_t>(self->kind);
-    inline_cache[kUnboxedOffset] =
-        static_cast<int64_t>(sizeof(UnboxedObject) + (field * sizeof(TaggedValue)));
+    const std::array words = {
+        static_cast<int64_t>(self->kind),
+        static_cast<int64_t>(sizeof(UnboxedObject) + (field * sizeof(TaggedValue)))};
+    // In a later run, the same shape may stand for a named tuple with other fields.
+    FillCache(operation, kUnboxedKind, words, /*outlasts_run=*/!heap_->IsTuple(self));
   }
   if (operation.kind == Operation::Kind::kLacksAttribute) return 0;
   TaggedValue& place = FieldsOf(self)[field];
@@ -226,37 +238,88 @@ std::optional<int64_t> ObjectRuntime::OnUnboxedAttribute(const Operation& operat
   return 0;
 }
 
+void ObjectRuntime::FillCache(const Operation& operation, InlineCacheWord first,
+                              std::span<const int64_t> words, bool outlasts_run) {
+  const int index = operation.inline_cache + first;
+  std::ranges::copy(words, heap_->words() + index);
+  if (outlasts_run) std::ranges::copy(words, heap_plan_->words.begin() + index);
+}
+
 void ObjectRuntime::NoteRealAttribute(const Operation& operation, PyObject* owner,
                                       PyObject** place) {
   PyTypeObject* type = Py_TYPE(owner);
   if (operation.inline_cache < 0 || type->tp_version_tag == 0) return;
   PyObject** values = cpython::InlineValuesOf(owner);
   const bool is_outside = operation.subject.has_no_dict;
-  int64_t* inline_cache = heap_->words() + operation.inline_cache;
+  int64_t offset = 0;
+  int64_t name_count = 0;
   if (place != nullptr) {
     const PyObject* in_class = cpython::FindInType(type, operation.object.get());
     if (is_outside != (in_class != nullptr && in_class->ob_type->tp_descr_set != nullptr) ||
         (PyTuple_Check(owner) != 0) != (operation.subject.type == &PyTuple_Type))
       return;
-    inline_cache[kOffset] =
-        std::bit_cast<int64_t>(place) -
-        (is_outside ? std::bit_cast<int64_t>(owner) : std::bit_cast<int64_t>(values));
+    offset = std::bit_cast<int64_t>(place) -
+             (is_outside ? std::bit_cast<int64_t>(owner) : std::bit_cast<int64_t>(values));
   } else if (is_outside) {
     if (type->tp_dictoffset != 0 || PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) != 0) return;
   } else {
     if (values == nullptr || cpython::InlineIndexOf(type, operation.object.get()) >= 0) return;
-    inline_cache[kOffset] = std::bit_cast<int64_t>(&cpython::InlineNameCount(type));
-    inline_cache[kNameCount] = cpython::InlineNameCount(type);
+    offset = std::bit_cast<int64_t>(&cpython::InlineNameCount(type));
+    name_count = cpython::InlineNameCount(type);
   }
-  inline_cache[kVersion] = static_cast<int32_t>(type->tp_version_tag);
+  FillCache(operation, kVersion,
+            std::array<int64_t, 3>{static_cast<int32_t>(type->tp_version_tag), offset, name_count},
+            /*outlasts_run=*/true);
+}
+
+void ObjectRuntime::NoteAttributeInDict(const Operation& operation, PyObject* owner) {
+  PyTypeObject* type = Py_TYPE(owner);
+  PyObject* dict = cpython::ExistingDictOf(owner);
+  if (operation.inline_cache < 0 || !operation.subject.may_have_dict || dict == nullptr ||
+      PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) == 0 ||
+      PyDict_GET_SIZE(dict) > tuning::kMostAttributesToLocate ||
+      !operation.attribute.IsInInstance(owner))
+    return;
+  const auto version = static_cast<int32_t>(type->tp_version_tag);
+  const int64_t* cache = heap_->words() + operation.inline_cache;
+  // Searching takes long, so the first instance of the class decides the location.
+  if (version == 0 || cache[kVersionWithDict] == version) return;
+  if (operation.kind != Operation::Kind::kLacksAttribute) {
+    const auto location = cpython::LocateName(dict, operation.object.get());
+    if (!location.has_value()) return;
+    FillCache(operation, kLocation, *location, /*outlasts_run=*/true);
+  }
+  FillCache(operation, kVersionWithDict, std::array<int64_t, 1>{version}, /*outlasts_run=*/true);
+}
+
+// Searching the globals takes long, so it is done once in a run, and only for an operation that
+// keeps coming here. A later run has to ask again whether it `Permits` the access.
+void ObjectRuntime::NoteGlobalPlace(const Operation& operation, PyObject* function) {
+  if (operation.inline_cache < 0) return;
+  int64_t& visits = heap_->words()[operation.inline_cache + kVisits];
+  if (++visits != kEmptyCacheWord + tuning::kVisitsBeforeLocatingGlobal) return;
+  if (const auto location =
+          cpython::LocateName(PyFunction_GET_GLOBALS(function), operation.object.get()))
+    FillCache(operation, kLocation, *location, /*outlasts_run=*/false);
 }
 
 UnboxedResult ObjectRuntime::CallOnUnboxed(const Operation& operation, const int64_t* slots) {
   const std::vector<int>& values = operation.operands.values;
   std::array<TaggedValue, 3> arguments;  // NOLINT(*-member-init)
   const int64_t escapes = heap_->escapes();
-  for (size_t i = 0; i < values.size(); ++i)
-    arguments[i] = TaggedValueOf(operation, values[i], slots);
+  UnboxedSlice slice;  // NOLINT(*-member-init)
+  for (size_t i = 0; i < values.size(); ++i) {
+    const DeoptValue& deopt_value = operation.operands.deopt_values[values[i]];
+    if (i != 1 || deopt_value.form != Form::kSlice || arguments[0].kind() != heap::Kind::kList ||
+        operation.unboxed_call == nullptr || !operation.unboxed_call->name.ends_with("item")) {
+      arguments[i] = TaggedValueOf(operation, values[i], slots);
+      continue;
+    }
+    slice.head = {.kind = heap::Kind::kTuple, .type = &PySlice_Type};
+    for (size_t part = 0; part < slice.parts.size(); ++part)
+      slice.parts[part] = TaggedValueOf(operation, deopt_value.items[part], slots);
+    arguments[i] = TaggedValue::Of(&slice);
+  }
   if (heap_->escapes() != escapes) return std::nullopt;
   if (operation.kind == Operation::Kind::kGetEntry)
     return GetEntry(*heap_, arguments[0], arguments[1]);

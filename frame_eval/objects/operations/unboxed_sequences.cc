@@ -160,17 +160,22 @@ struct Slice {
 };
 
 std::optional<Slice> SliceOf(TaggedValue key, int64_t size) {
-  if (!key.IsReal(&PySlice_Type)) return std::nullopt;
-  const auto* given = reinterpret_cast<const PySliceObject*>(key.handle());
-  for (PyObject* part : {given->start, given->stop, given->step}) {
-    if (part != Py_None && !heap::IntegerOf(heap::PlainObject(part))) return std::nullopt;
-  }
-  Slice slice = {};
-  Py_ssize_t stop = 0;
-  if (PySlice_Unpack(key.handle(), &slice.start, &stop, &slice.step) < 0) {
-    DropError();
-    return std::nullopt;
-  }
+  if (key.handle() == nullptr || key.handle()->ob_type != &PySlice_Type) return std::nullopt;
+  const auto* real = reinterpret_cast<const PySliceObject*>(key.handle());
+  const std::array parts = key.unboxed() != nullptr ? heap::As<UnboxedSlice>(key.unboxed()).parts
+                                                    : std::array{heap::PlainObject(real->start),
+                                                                 heap::PlainObject(real->stop),
+                                                                 heap::PlainObject(real->step)};
+  const auto value_of = [&](int part, int64_t otherwise) {
+    if (parts[part].tag == heap::TagOfNumpy(DType::kBool)) return std::optional<int64_t>();
+    return parts[part].handle() == Py_None ? otherwise : heap::IntegerOf(parts[part]);
+  };
+  const int64_t step = value_of(2, 1).value_or(0);
+  const std::optional<int64_t> start = value_of(0, step < 0 ? INT64_MAX : 0);
+  const std::optional<int64_t> end = value_of(1, step < 0 ? INT64_MIN : INT64_MAX);
+  if (step == 0 || step == INT64_MIN || !start.has_value() || !end.has_value()) return std::nullopt;
+  Slice slice = {.start = *start, .step = step};
+  Py_ssize_t stop = *end;
   slice.count = PySlice_AdjustIndices(size, &slice.start, &stop, slice.step);
   return slice;
 }

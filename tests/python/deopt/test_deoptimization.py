@@ -1,5 +1,6 @@
 """Failed checks, and what capture does not know."""
 
+import fractions
 import os
 import signal
 import sys
@@ -164,7 +165,12 @@ def test_read_only_array_is_not_written():
 
 @pytest.mark.parametrize(
     "argument",
-    [noise(3).astype(object), b"ab", np.array(["a"], object), np.ma.masked_less(noise(3), 1)],
+    [
+        noise(3).astype(object),
+        fractions.Fraction(1, 3),
+        np.array(["a"], object),
+        np.ma.masked_less(noise(3), 1),
+    ],
     ids=repr,
 )
 def test_other_types_are_breaks(argument):

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from fuzz.aliases import write_alias_program
+from fuzz.calls import write_call_program
 from fuzz.integers import write_integer_program
 from fuzz.nests import write_nest
 from fuzz.runner import Program
@@ -35,6 +36,7 @@ def parse_options():
     )
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")
     parser.add_argument("--stores", action="store_true", help="write loops over containers")
+    parser.add_argument("--calls", action="store_true", help="write functions on shared objects")
     parser.add_argument("--aliases", action="store_true", help="write loops that rebind variables")
     parser.add_argument("--npu", action="store_true", help="write integer programs for the NPU")
     parser.add_argument("--gradients", action="store_true", help="check derivatives instead")
@@ -57,6 +59,8 @@ def main():
             print(write_smooth_program(options.show))
         elif options.stores:
             print(write_store_program(options.show))
+        elif options.calls:
+            print(write_call_program(options.show))
         elif options.aliases:
             print(write_alias_program(options.show))
         elif options.npu:

@@ -6,6 +6,7 @@ import multiprocessing
 import traceback
 
 from fuzz.aliases import run_alias_program
+from fuzz.calls import run_call_program
 from fuzz.integers import run_integer_program
 from fuzz.nests import run_nest
 from fuzz.runner import Outcome, run_program, run_with_entries, run_with_hand_backs
@@ -33,6 +34,7 @@ def _work(seeds, options, connection):
     run = run_integer_program if options.npu else run
     run = run_smooth_program if options.gradients else run
     run = run_store_program if options.stores else run
+    run = run_call_program if options.calls else run
     run = run_alias_program if options.aliases else run
     for seed in seeds:
         faulthandler.dump_traceback_later(_SECONDS_FOR_A_HANG, exit=True)

@@ -241,7 +241,9 @@ main()
     folder.write("a.py", PRELUDE, program)
     entry = run(folder, CACHE_DIR=folder.path / "cache")[1]["main"]
     assert (entry["regions"], "being compiled" in str(entry["remarks"])) == (0, True)
-    assert len(list((folder.path / "cache").glob("*/*"))) == 1
+    entries = [entry.read_bytes() for entry in (folder.path / "cache").glob("*/*")]
+    assert entries
+    assert not any(b"\x7fELF" in entry for entry in entries)
 
 
 POLYMORPHIC = f"""
@@ -253,16 +255,18 @@ class Circle:
     def area(self, x):
         return x * x * 3.0
 
-def main(shapes):
-    total = 0.0
+def main(both):
+    total, shapes = 0.0, both[:1] * 100
     for i in {ENDLESS}:
         for j in range(20):
             total += (i % 7) * 0.5 + j * 0.25
         total += shapes[i % 100].area(1.5)
-        if i % 10_000 == 9999 and is_done(2e9):
-            break
+        if i % 10_000 == 9999 and is_done():
+            shapes[:] = both * 50  # The second class appears after compiled code has run.
+            if is_done(2e9):
+                break
 
-main([Square(), Circle()] * 50)
+main([Square(), Circle()])
 """
 
 

@@ -1,6 +1,6 @@
-// Implements the part of `RegionRun` that serves a region's calls of itself.
+// Implements the part of `RegionRun` that serves the calls between a region's functions.
 //
-// Where it can, compiled code makes those calls directly, and all levels share the run; see
+// Where it can, compiled code makes those calls directly, and all functions share the run; see
 // runtime/direct_calls.h. Otherwise each call is made here, under a nested run. If a call takes any
 // exit but a return, each caller must leave too, and adds its frames to `unwound` on the way out.
 #include <ranges>
@@ -49,7 +49,7 @@ void RegionRun::AddRootsOfCallers(std::vector<int64_t>& roots) const {
     roots.insert(roots.end(), caller->objects(), caller->objects() + caller->count);
 }
 
-int64_t RegionRun::CheckRecursiveCall(const Operation& operation) {
+int64_t RegionRun::CheckCall(const Operation& operation) {
   const int most_depth = cpython::RecursionLeft(thread_);
   if (most_depth <= depth() + operation.frames) return kFailed;
   lacks_stack_ = StackBytesLeft() == 0 || IsShortOfStack();
@@ -71,8 +71,8 @@ int64_t RegionRun::CheckRecursiveCall(const Operation& operation) {
   return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? kFailed : 0;
 }
 
-int64_t RegionRun::Recurse(const Operation& operation, int64_t* slots) {
-  supervisor->CountRecursiveCalls(1);
+int64_t RegionRun::CallFunction(const Operation& operation, int64_t* slots) {
+  if (operation.calls_root) supervisor->CountRecursiveCalls(1);
   const auto call = [&] {
     return AbandonIfOutOfMemory([&] {
       return calls_ != nullptr ? CallInThisRun(operation, slots)
@@ -92,23 +92,15 @@ int64_t RegionRun::Recurse(const Operation& operation, int64_t* slots) {
   return work;
 }
 
-bool RegionRun::PassArguments(const Operation& operation, const int64_t* slots, RegionRun& callee,
-                              int64_t* arguments) {
-  int operand = 0;
-  for (const auto& [slot, by_address] : operation.passed) {
-    const DeoptValue& value = operation.operands.deopt_values[operation.operands.values[++operand]];
-    if (!by_address || value.form == Form::kObject) {
-      arguments[slot] = slots[value.index];
-      continue;
-    }
-    PyRef made;
-    PyObject* object = Operand(operation, operand, slots, made);
-    if (object == nullptr) {
-      exception = TakeException();
-      return false;
-    }
-    if (made) callee.kept_.push_back(std::move(made));
-    arguments[slot] = std::bit_cast<int64_t>(object);
+bool RegionRun::PassArguments(const Operation& operation, const int64_t* slots, RegionRun& callee) {
+  callee.outputs_[runtime::kSlotOfFunction] = operation.function;
+  for (int i = 0; i < std::ssize(operation.operands.values); ++i) {
+    int64_t& argument = callee.outputs_[runtime::kSlotOfArguments + i] = slots[i];
+    // A nested run knows nothing of this run's unboxed objects.
+    if (&callee == this || operation.operands.deopt_values[i].form != Form::kObject) continue;
+    PyRef unused;
+    argument = std::bit_cast<int64_t>(Operand(operation, i, slots, unused));
+    if (argument == 0) return false;
   }
   return true;
 }
@@ -123,10 +115,9 @@ int64_t RegionRun::CallInThisRun(const Operation& operation, int64_t* slots) {
     }
     CollectGarbage(roots);
   }
-  auto* arguments = reinterpret_cast<int64_t*>(calls_ + 1);
-  if (!PassArguments(operation, slots, *this, arguments)) return kFailed;
+  PassArguments(operation, slots, *this);
   calls_->depth += operation.frames;
-  const auto [exit, work] = variant_.code->function()(this, arguments, outputs_.data());
+  const auto [exit, work] = variant_.code->function()(this, input_slots_, outputs_.data());
   calls_->depth -= operation.frames;
   calls_->fuel = tuning::kWorkBetweenPolls - work;
   TakeGil();
@@ -136,12 +127,11 @@ int64_t RegionRun::CallInThisRun(const Operation& operation, int64_t* slots) {
 }
 
 int64_t RegionRun::CallInNestedRun(const Operation& operation, int64_t* slots) {
-  absl::InlinedVector<int64_t, 16> arguments(input_slots_, input_slots_ + inputs_.slots.size());
   RegionRun callee(this);
   callee.depth_ = depth_ + operation.frames;
-  if (!PassArguments(operation, slots, callee, arguments.data())) return kFailed;
+  if (!PassArguments(operation, slots, callee)) return Abandon();
   PrepareForCall();
-  VariantExit& exit = callee.RunWith(arguments.data());
+  VariantExit& exit = callee.RunWith(input_slots_);
   TakeWarnings(callee);
   work_ += callee.work_ + tuning::kWorkOfRecursiveCall;
   further_events_ += callee.host_events();
@@ -189,6 +179,7 @@ int64_t RegionRun::TakeResult(const Operation& operation, RegionRun& callee, Var
 }
 
 int64_t RegionRun::Unwind(RegionRun& callee, VariantExit& exit) {
+  callee.KeepBorrowed(variant_.snapshots[exit.snapshot], callee.outputs_.data());
   Materializer made = callee.Materialize(exit);
   for (const SnapshotPlan::Frame& planned :
        std::views::reverse(variant_.snapshots[exit.snapshot].frames))

@@ -1,0 +1,50 @@
+#include "frame_eval/feedback/observations.h"
+
+#include "frame_eval/cpython/operators.h"
+
+namespace stillframe {
+
+using enum cpython::Opcode;
+
+int ObservedOperandCount(const cpython::Instruction& instruction) {
+  switch (instruction.opcode) {
+    case kLoadAttribute:
+    case kStoreAttribute:
+    case kToBool:
+    case kJumpIfTruth:
+    case kJumpOrPop:
+    case kGetIterator:
+    case kUnpack:
+      return 1;
+    case kOperator:
+      return cpython::IsUnary(static_cast<cpython::Operator>(instruction.argument)) ? 1 : 2;
+    case kContains:
+    case kGetItem:
+    case kSetItem:
+      return 2;
+    case kCall:
+      return instruction.argument;
+    default:
+      return 0;
+  }
+}
+
+void ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* const> stack) {
+  const cpython::Instruction& instruction = profile.bytecode[position];
+  if (instruction.opcode == kReturn) profile.returns().Note(stack.back());
+  for (int depth = ObservedOperandCount(instruction); depth > 0; --depth)
+    profile.feedback_slots[{position, CodeProfile::SlotOfOperand(depth)}].Note(stack.end()[-depth]);
+}
+
+void ObserveResult(CodeProfile& profile, int position, std::span<PyObject* const> stack) {
+  const cpython::Instruction& instruction = profile.bytecode[position];
+  const cpython::Opcode opcode = instruction.opcode;
+  int depth =
+      opcode == kLoadAttribute || opcode == kGetItem || opcode == kForNext || opcode == kCall ? 1
+                                                                                              : 0;
+  if (opcode == kUnpack) depth = instruction.argument;
+  for (; depth > 0; --depth)
+    profile.feedback_slots[{position, CodeProfile::SlotOfResult(depth)}].Note(stack.end()[-depth]);
+}
+
+}  // namespace stillframe
