@@ -45,10 +45,10 @@ inline constexpr std::chrono::milliseconds kMostTimeAfterMisses{1};
 inline constexpr int kMostStepsAfterMiss = 500;
 // Sampled code has to get back to the place where its region begins, and may take this many.
 inline constexpr int kMostStepsBackToSite = 10'000;
-// Before sampled code that works on objects is captured, our interpreter runs it for this long to
-// gather type feedback. The time grows with each further capture. An iteration or a call that has
-// begun is finished, but neither goes beyond the second figure.
-inline constexpr std::chrono::microseconds kFirstTimeOfProfiling{1500};
+// Before sampled code that works on objects is captured, our interpreter runs it until it has met
+// no new class for this long. The time grows with each further capture. An iteration or a call that
+// has begun is finished, but no profile goes beyond the second figure.
+inline constexpr std::chrono::microseconds kFirstTimeOfProfiling{1200};
 inline constexpr std::chrono::microseconds kLongestTimeOfProfiling{6000};
 // One call of a function with `try_ast` waits this long for the compiler. The interpreter then runs
 // the rest of it,
@@ -707,6 +707,8 @@ inline constexpr double kRememberedSpeedUp = 1.2;
 inline constexpr std::chrono::milliseconds kRestAfterEarlierLoss{300};
 // A loop is passed over once, if it has less time left to run than this.
 inline constexpr std::chrono::milliseconds kLeastTimeLeftInLoop{15};
+// A comprehension is passed over this often for that reason.
+inline constexpr int kRestsOfComprehension = 3;
 // A loop whose runs take less in CPython is too short to be entered by itself,
 inline constexpr std::chrono::microseconds kShortRunOfLoop{200};
 // once that has happened this many times in a row.
@@ -731,6 +733,10 @@ inline constexpr int kDeepestSampledRecursion = 200;
 inline constexpr std::chrono::milliseconds kFirstBudget{20};
 // or beyond half of what all the time so far has added. It grows by this share of the time,
 inline constexpr double kShareOfTimeForBudget = 0.007;
+// by this share of the time that the user's own code spends in the interpreter, where most is to be
+// gained, until that has added the second figure,
+inline constexpr double kShareOfInterpretedTimeForBudget = 0.016;
+inline constexpr std::chrono::milliseconds kMostBudgetFromInterpretedTime{60};
 // and by this share of the time that compiled code saves,
 inline constexpr double kShareOfSavingsForBudget = 0.5;
 // which is believed up to this many times the time that it takes,
@@ -791,7 +797,8 @@ inline constexpr std::chrono::milliseconds kLongestLookForFreeProcessor{100};
 
 // Each side of a trial runs for at least this long,
 inline constexpr std::chrono::microseconds kTimeOfTrial{600};
-// and for two iterations or calls, unless one takes this long.
+// and for two iterations or calls, unless one takes this long. Code that works on objects also
+// runs for this long in its second trial, if it has lost the first.
 inline constexpr std::chrono::milliseconds kTimeOfLongUnit{3};
 // CPython's side starts with cold caches, so code that works on objects must be this much faster.
 inline constexpr double kLeastSpeedUpOfUnsafeCode = 1.12;

@@ -29,9 +29,28 @@ bool Fire(const LoopTrap& trap, Frame frame, int unit) {
 bool FiresAt(const LoopTrap& trap, int unit) { return std::ranges::count(trap.units, unit) != 0; }
 
 #if PY_MINOR_VERSION == 11
-// What a line loses by being traced and so not specialised, and what a call loses.
-constexpr std::chrono::nanoseconds kTimeOfTracedLine{90};
-constexpr std::chrono::nanoseconds kTimeOfTracedCall{250};
+// What a line loses by being traced and so not specialised, what a call loses, and what it costs to
+// fire. The unit is the time of a lookup, so that the figures hold on faster and slower machines.
+constexpr double kCostOfTracedLine = 4;
+constexpr double kCostOfTracedCall = 8;
+constexpr double kCostOfFiring = 7;
+std::chrono::duration<double, std::nano> time_of_lookup;
+
+void TimeLookups() {
+  constexpr int kLookups = 64;
+  time_of_lookup = std::chrono::microseconds(1);
+  // The thread may be held up in one of the rounds.
+  for (int round = 0; round < 3; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < kLookups; ++i) Py_XDECREF(PyObject_GetAttr(Py_None, Name<"__class__">()));
+    time_of_lookup = std::min<decltype(time_of_lookup)>(
+        time_of_lookup, (std::chrono::steady_clock::now() - start) / double{kLookups});
+  }
+}
+
+void Charge(double cost) {
+  time_lost_to_traps += std::chrono::duration_cast<std::chrono::nanoseconds>(cost * time_of_lookup);
+}
 
 // How many lines in a row may be traced outside the loop, in case the frame comes back to it.
 constexpr int kMostLinesOutsideLoop = 1000;
@@ -69,14 +88,14 @@ PyObject* NewReturnSignal() {
 // Lets the callees of the trap's frame run at full speed, until the outermost of them returns. A
 // generator's frame outlives its turn, so it cannot give that signal.
 void StepOverCallees(PyThreadState* thread, PyFrameObject* innermost, const PyObject* code) {
-  time_lost_to_traps += kTimeOfTracedCall;
+  Charge(kCostOfTracedCall);
   PyRef callee;
   PyRef next = PyRef::Borrow(AsObject(innermost));
   while (next) {
     auto* object = reinterpret_cast<PyFrameObject*>(next.get());
     const Frame frame = Frame::Of(thread, object);
     if (AsObject(frame.code()) == code) break;
-    time_lost_to_traps += kTimeOfTracedLine;
+    Charge(kCostOfTracedLine);
     if (!frame.BelongsToGenerator()) callee = next;
     next = PyRef::Steal(AsObject(PyFrame_GetBack(object)));
   }
@@ -103,7 +122,7 @@ int TraceUntilHead(PyObject* /*unused*/, PyFrameObject* object, int event, PyObj
     if (event == PyTrace_CALL || event == PyTrace_LINE)
       StepOverCallees(thread, object, trap->code.get());
   } else if (event == PyTrace_LINE) {
-    time_lost_to_traps += kTimeOfTracedLine;
+    Charge(kCostOfTracedLine);
     const bool is_in_loop = frame.unit() >= trap->first_unit && frame.unit() <= trap->last_unit;
     lines_outside_loop = is_in_loop ? 0 : lines_outside_loop + 1;
     if (lines_outside_loop > kMostLinesOutsideLoop) {
@@ -112,6 +131,7 @@ int TraceUntilHead(PyObject* /*unused*/, PyFrameObject* object, int event, PyObj
       return 0;
     }
     if (!FiresAt(*trap, frame.unit())) return 0;
+    Charge(kCostOfFiring);
     frame.ForgetTracedLine();
     return Fire(*trap, frame, frame.unit()) ? 0 : -1;
   }
@@ -119,6 +139,7 @@ int TraceUntilHead(PyObject* /*unused*/, PyFrameObject* object, int event, PyObj
 }
 
 bool StartWatching(PyThreadState* thread, PyObject* /*code*/) {
+  TimeLookups();
   SwitchTracing(thread, true);
   return true;
 }

@@ -236,7 +236,7 @@ Result Activation::TakeStep() {
 
 Result Activation::StepAndObserve() {
   const int from = position;
-  ObserveOperands(entry_.profile, from, Borrowed(stack));
+  if (ObserveOperands(entry_.profile, from, Borrowed(stack))) call_.slow_path.NoteNewFeedback();
   if (PyObject* method = interpreter::SpecialMethodOf(instruction(), Borrowed(stack)))
     BeforeCall(method);
   const Result result = Step();

@@ -62,10 +62,13 @@ void BookTime(const Sample& sample, std::span<const Frame> frames) {
   const HeldFrame* held = FindHeldFrame(frames.back());
   // The sampler counts the main thread's time in regions by itself, but not that of the others.
   const bool is_in_region = held != nullptr && held->handed_back == nullptr && !sample.is_of_main;
+  const bool is_in_library = sample.is_in_library || callee != nullptr;
   Times& times = payer->times;
-  (is_in_region                                ? times.compiled
-   : sample.is_in_library || callee != nullptr ? times.in_libraries
-                                               : times.in_interpreter) += sample.time;
+  (is_in_region    ? times.compiled
+   : is_in_library ? times.in_libraries
+                   : times.in_interpreter) += sample.time;
+  if (sample.is_of_main && !is_in_library && payer->owner == Owner::kUser)
+    AddInterpretedTime(sample.time);
 }
 
 // Acts on the sample of one thread.
@@ -135,7 +138,7 @@ class StackVisit {
     is_importing_ |= IsOfImportSystem(watch);
     if (!watch.is_sampled() || !IsEnterable(frame)) return;
     const std::vector<int> heads = LoopsOf(frame, watch);
-    const bool is_function = (watch.flags & CO_OPTIMIZED) != 0;
+    const bool is_function = (watch.flags & CO_OPTIMIZED) != 0 && !watch.IsComprehension();
     if (!is_function && heads.empty()) return;
     watch.Recall(frame.code());
     if (is_function) {

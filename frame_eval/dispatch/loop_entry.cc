@@ -73,13 +73,15 @@ bool HasFewerItems(PyObject* iterator, double count) {
 }
 
 // The first run of a loop is not worth compiling if it is about to end, and may be its only one.
-bool EndsSoon(Trapped& trapped, Site& site) {
+// A short comprehension is passed over for longer, since it gains more as a part of its caller.
+bool EndsSoon(Trapped& trapped, const Watch& watch, Site& site) {
   const PyRef* iterator = trapped.iterator();
   const Comparison::UnitTime iteration = site.loop.unit_time(Side::kPlain);  // Zero if unknown.
   return !site.has_code && !site.has_won_before && iterator != nullptr && iteration.count() > 0 &&
          trapped.bytecode().LoopsAround(site.head).size() == 1 &&
          HasFewerItems(iterator->get(), tuning::kLeastTimeLeftInLoop / iteration) &&
-         !std::exchange(site.has_been_passed_over, true);
+         (watch.IsComprehension() ? site.rests < tuning::kRestsOfComprehension
+                                  : !std::exchange(site.has_been_passed_over, true));
 }
 
 bool EnterSampledLoop(Frame frame, Trapped& trapped, Watch& watch, Site& site,
@@ -152,9 +154,11 @@ bool OnLoopHead(Frame frame, int unit) try {
     decorated->site = site;
     return is_fine;
   }
-  if (!EndsSoon(trapped, *site))
+  if (!EndsSoon(trapped, watch, *site))
     return EnterSampledLoop(frame, trapped, watch, *site, acceleration->options);
-  site->Rest(Obstacle::kEndsSoon, Clock::now() + tuning::kLeastTimeLeftInLoop);
+  site->Rest(Obstacle::kEndsSoon, watch.IsComprehension()
+                                      ? std::nullopt
+                                      : std::optional(Clock::now() + tuning::kLeastTimeLeftInLoop));
   return true;
 } catch (const std::bad_alloc&) {
   DropError();

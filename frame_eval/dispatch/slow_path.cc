@@ -19,7 +19,7 @@ Duration TimeLeftToProfile(const StaticFunctionManager::Variants& variants) {
 
 void SlowPath::Begin(Cause cause) {
   cause_ = cause;
-  since_ = Clock::now();
+  since_ = learnt_at_ = Clock::now();
   steps_ = 0;
 }
 
@@ -50,11 +50,12 @@ void SlowPath::Advance(bool may_enter) {
     missed_.get()->superseded |= steps_ > most_steps_;
     if (may_enter || steps_ > most_steps_) End();
   } else if (may_enter || steps_ % tuning::kMostUnitsBetweenReadings == 0) {
-    const Duration time = Clock::now() - since_;
+    const Time now = Clock::now();
+    const Duration time = now - since_;
     is_long_call_ |= cause_ == Cause::kLongWait && time > tuning::kLongestSlowPath;
-    const bool has_profile =
-        cause_ == Cause::kProfiling && (may_enter ? time >= TimeLeftToProfile(*profiled_)
-                                                  : time >= tuning::kLongestTimeOfProfiling);
+    const bool has_profile = cause_ == Cause::kProfiling &&
+                             (time >= tuning::kLongestTimeOfProfiling ||
+                              (may_enter && now - learnt_at_ >= TimeLeftToProfile(*profiled_)));
     if (has_profile || (cause_ == Cause::kLongWait && is_long_call_)) End();
   }
 }

@@ -56,6 +56,7 @@ class SlowPath {
   // It is called before each step, and ends the slow path if that is due. `may_enter` says that
   // this is a good place to go back to compiled code.
   void Advance(bool may_enter);
+  void NoteNewFeedback() { learnt_at_ = Clock::now(); }
   void End();
 
  private:
@@ -63,6 +64,7 @@ class SlowPath {
 
   Cause cause_ = Cause::kNone;
   Time since_;
+  Time learnt_at_;
   int64_t steps_ = 0;
   int most_steps_ = 0;
   PyRef code_;

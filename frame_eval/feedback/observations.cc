@@ -29,11 +29,13 @@ int ObservedOperandCount(const cpython::Instruction& instruction) {
   }
 }
 
-void ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* const> stack) {
+bool ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* const> stack) {
   const cpython::Instruction& instruction = profile.bytecode[position];
-  if (instruction.opcode == kReturn) profile.returns().Note(stack.back());
+  bool is_new = instruction.opcode == kReturn && profile.returns().Note(stack.back());
   for (int depth = ObservedOperandCount(instruction); depth > 0; --depth)
-    profile.feedback_slots[{position, CodeProfile::SlotOfOperand(depth)}].Note(stack.end()[-depth]);
+    is_new |= profile.feedback_slots[{position, CodeProfile::SlotOfOperand(depth)}].Note(
+        stack.end()[-depth]);
+  return is_new;
 }
 
 void ObserveResult(CodeProfile& profile, int position, std::span<PyObject* const> stack) {

@@ -9,7 +9,8 @@ namespace stillframe {
 
 // These are called before and after the instruction at `position`, with the frame's stack. The
 // second is left out if the instruction has jumped.
-void ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* const> stack);
+// Returns whether one of their classes is new there.
+bool ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* const> stack);
 void ObserveResult(CodeProfile& profile, int position, std::span<PyObject* const> stack);
 
 // How many values on top of the stack the first of those records.

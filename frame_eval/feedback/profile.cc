@@ -79,13 +79,13 @@ bool FeedbackSlot::Add(const ValueClass& added) {
   return true;
 }
 
-void FeedbackSlot::Note(PyObject* object) {
+bool FeedbackSlot::Note(PyObject* object) {
   // Our interpreter calls this for most steps, so the usual cases make no `ValueClass`.
   const auto is_known = [object](const ValueClass& known) {
     return known.guard.type == Py_TYPE(object) && !known.IsDead() && known.guard.Holds(object) &&
            !IsNanObject(object) && !PyType_Check(object);
   };
-  if (std::ranges::none_of(seen_, is_known)) Add(ValueClass::Of(object));
+  return std::ranges::none_of(seen_, is_known) && Add(ValueClass::Of(object));
 }
 
 void FeedbackSlot::Recall(const ValueClass& seen, int misses) {

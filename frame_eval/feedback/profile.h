@@ -38,7 +38,8 @@ class FeedbackSlot {
   // the same objects, either of which may be null. The list is empty if nothing is known or the
   // slot is megamorphic.
   std::vector<ValueClass> Predict(const ValueClass* likeliest, const FeedbackSlot* other);
-  void Note(PyObject* object);
+  // Returns whether its class is new here.
+  bool Note(PyObject* object);
   // Returns whether that has changed anything.
   bool Add(const ValueClass& added);
   void CountMiss() { ++misses_; }

@@ -16,6 +16,7 @@ struct Account {
   std::atomic<Time> balanced_at = opened_at;
   std::atomic<Duration> balance = Duration(tuning::kFirstBudget);
   std::atomic<Duration::rep> saved = 0;  // The sum of all savings, less what trials have lost.
+  std::atomic<Duration::rep> from_interpreted_time = 0;
   std::atomic<int64_t> losses = 0;
   std::atomic<int64_t> failures = 0;
   std::atomic<Time> first_forked_at = Time::max();
@@ -78,6 +79,13 @@ void NoteFailure() { ++kAccount->failures; }
 
 bool HasOnlyFailed() {
   return kAccount->failures >= tuning::kFailuresBeforeFrugality && !HasGained();
+}
+
+void AddInterpretedTime(Duration time) {
+  const Duration share = Scaled(time, tuning::kShareOfInterpretedTimeForBudget);
+  if (Duration(kAccount->from_interpreted_time += share.count()) <=
+      tuning::kMostBudgetFromInterpretedTime)
+    Add(share, tuning::kMostBudget);
 }
 
 void AddSaving(Duration time) {

@@ -18,8 +18,12 @@ Duration TimeOf(int64_t units, Comparison::UnitTime each) {
 
 }  // namespace
 
-bool Comparison::Window::IsFull() const {
-  return time >= (units > 1 ? tuning::kTimeOfTrial : tuning::kTimeOfLongUnit);
+// Code that works on objects fills its caches at first, and its iterations often differ widely.
+bool Comparison::IsFull(const Window& window) const {
+  const bool is_second_chance = may_lose && is_contested_ && !winner_.has_value() &&
+                                &window == &windows_[static_cast<int>(Side::kCompiled)];
+  const bool is_long = window.units <= 1 || is_second_chance;
+  return window.time >= (is_long ? tuning::kTimeOfLongUnit : tuning::kTimeOfTrial);
 }
 
 Comparison::UnitTime Comparison::Window::PerUnit() const {
@@ -28,7 +32,7 @@ Comparison::UnitTime Comparison::Window::PerUnit() const {
 }
 
 Side Comparison::Next(Time now) const {
-  return IsHeld(now) || !windows_[static_cast<int>(first_)].IsFull() ? first_ : Other(first_);
+  return IsHeld(now) || !IsFull(windows_[static_cast<int>(first_)]) ? first_ : Other(first_);
 }
 
 Comparison::UnitTime Comparison::PlainTimeSoFar() const {
@@ -63,7 +67,7 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
   if (side == Side::kCompiled && unit_time(Side::kPlain) > UnitTime())
     BookCompiledUnits(time, units, now);
   Window& window = WindowOf(side);
-  if (IsHeld(now) || window.IsFull()) return;
+  if (IsHeld(now) || IsFull(window)) return;
   window.time += time;
   window.units += units;
   ++window.laps;
@@ -71,9 +75,9 @@ void Comparison::Add(Side side, Duration time, int64_t units, Time now) {
     window.slowest_time = time;
     window.slowest_units = units;
   }
-  if (!window.IsFull()) return;
+  if (!IsFull(window)) return;
   unit_times_[static_cast<int>(side)] = window.PerUnit();
-  if (!WindowOf(Other(side)).IsFull()) return;
+  if (!IsFull(WindowOf(Other(side)))) return;
   // Before the first trial, CPython was timed ahead of compiling or in an earlier run. The work may
   // have changed since.
   const double most_believed = std::exchange(most_believed_speed_up_, HUGE_VAL);

@@ -53,7 +53,6 @@ class Comparison {
 
  private:
   struct Window {
-    bool IsFull() const;
     // Leaves out the slowest of several laps, in which the thread may have been held up.
     UnitTime PerUnit() const;
 
@@ -68,6 +67,7 @@ class Comparison {
   // Books what they have saved, and ends a hold if the work is no longer like that of its trial.
   void BookCompiledUnits(Duration time, int64_t units, Time now);
   double RatioOfUnitTimes() const;
+  bool IsFull(const Window& window) const;
   void Decide(Side faster, Duration loss, bool is_clear, Time now);
 
   std::array<Window, 2> windows_;

@@ -41,6 +41,13 @@ class Watch : public std::enable_shared_from_this<Watch> {
   // Whether the code unit may be in a loop. It spares decoding code that is not running one.
   bool MayBeInLoop(int unit) const { return unit >= loops_.first && unit <= loops_.second; }
 
+  // On 3.11 a comprehension is a function, and a new one for each run. So its calls cannot be
+  // intercepted, and each run of its loop has to wait for a sample.
+  bool IsComprehension() const {
+    return name.ends_with("<listcomp>") || name.ends_with("<setcomp>") ||
+           name.ends_with("<dictcomp>");
+  }
+
   Site& SiteAt(int head, int line, bool is_favoured = false);
   Site* FindSite(int head);
   bool HasWinningLoop() const;

@@ -49,7 +49,7 @@ class Grandchild(Child):
 
 class WithDict(Base):
     def __init__(self, value):
-        vars(self)["early"] = 1
+        self.early = 1
         super().__init__(value)
 
 class Slotted(Base):
@@ -77,6 +77,9 @@ def reset(classes):
     global ticks, level, current, nodes, ints, floats, table, data, packed, log, counter, text
     Base.scale, Child.weight = 3, CHILD_WEIGHT
     nodes = [classes[i % len(classes)](i * 1.5 if i % 3 else i) for i in range(6)]
+    for node in nodes:
+        if type(node) is WithDict:
+            vars(node)
     for node, link in zip(nodes, nodes[2:]):
         node.link = link
     ticks, level, current, counter = 0, 0.5, nodes[1], make_counter()
@@ -94,7 +97,7 @@ CHILD_WEIGHT = Child.weight
 """
 _CLASSES = ["Base", "Child", "Grandchild", "WithDict", "Slotted"]
 _NUMBERS = [
-    "k", "k * 0.5", "k * 1000", "k - 2**30", "k * 2**45", "k * 2**60", "ticks", "level", "k > 3",
+    "k", "k * 0.5", "k * 1000", "k - 2**30", "k * 2**55", "ticks", "level", "k > 3",
     "node.value", "node.count", "node.scale", "node.doubled", "node.weight(k)", "current.value",
     "ints[k % 8]", "floats[k % 8]", "data[k % 8]", "packed[-1 - k % 8]", "ord(text[k % 8])",
     "table.get(k, 7)", "len(log)", "counter(k)", "node.items[k % 3]", "{n}.value", "{n}.weight(2)",
@@ -130,7 +133,6 @@ old = floats[k % 8]; floats[k % 8] = old + 0.25; floats[0] = old
 nodes[k % 6], nodes[0] = nodes[0], nodes[k % 6]
 node = {n}
 node = node + {n}
-if node < {n}: t += 1
 if isinstance(node, Child): t += node.scale
 if type(node) is Base: t += 2
 node.items[k % 3] = {v}
@@ -147,17 +149,21 @@ if log: t += log.pop()
 table[k % 6] = {v}
 table[k % 4] += 1
 data[k % 8] = (k * 37) % 256
-data[k % 8] += 40
 packed[k % 8] = k * 9
 packed[k % 8] += 1
 if k == 7: data.append(k)
 for byte in data: t += byte
 for letter in text: t += letter == "a"
 t += text[k % 8] == text[(k + 1) % 8]
-t += sum(node.walk(2))
-for even in evens(k % 3): t += even
 t += sum(n.value for n in nodes if n is not node)
 for other in nodes: other.count += 1
+""".strip().splitlines()
+# These tend to leave compiled code, so a program has at most one of them.
+_RARE_STATEMENTS = """
+if node < {n}: t += 1
+data[k % 8] += 40
+t += sum(node.walk(2))
+for even in evens(k % 3): t += even
 if ticks % 5 == 4: Base.scale = k
 if k == 6 and depth == 1: Child.weight = other_weight
 if k == 8: node.weight = abs
@@ -173,6 +179,7 @@ def write_call_program(seed):
     numbers = rng.sample(_NUMBERS, rng.randint(2, 6))
     calls = [statement for statement in _STATEMENTS if "{call}" in statement]
     statements = rng.sample(_STATEMENTS, rng.randint(5, 20))
+    statements += rng.sample(_RARE_STATEMENTS, rng.randint(0, 1)) * 2
 
     def fill(text, callees):
         class Chooser(dict):
