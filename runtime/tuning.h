@@ -748,8 +748,6 @@ inline constexpr std::chrono::milliseconds kMostBudget{300};
 inline constexpr std::chrono::milliseconds kLongestWaitOfChild{300};
 // A site that has gained in an earlier run may overdraw the budget by this much.
 inline constexpr std::chrono::milliseconds kMostOverdraft{80};
-// One whose code has no graph break, and has only met new classes, may overdraw it by this much.
-inline constexpr std::chrono::milliseconds kOverdraftAfterMiss{30};
 // A site in an installed package, or with less than this share of the time, is less likely to repay
 // its capture. It is tried only while this share of the first budget is there,
 inline constexpr double kShareOfMajorSite = 0.25;

@@ -394,7 +394,7 @@ void Supervisor::NoteAdded(const Variant& variant) {
   if (!call_.is_sampled()) return;
   Site& site = *call_.site;
   site.has_code = site.has_new_code = true;
-  if (IsAtSite()) site.is_whole = !variant.unsupported_exit.has_value();
+
   if (variant.job != nullptr) {
     const bool is_queue_empty = site.job == nullptr || site.job->is_done();
     site.job = variant.job;

@@ -65,7 +65,7 @@ void Site::Retire(Comparison& lost) {
     lost.Reopen();
     return;
   }
-  has_won_before = is_whole = false;
+  has_won_before = false;
   ChargeForLoss();
   Rest(Obstacle::kSlower, lost.held_until());
 }
@@ -91,9 +91,7 @@ Duration Site::Patience() const {
 }
 
 Duration Site::Funds() const {
-  return Budget() + (has_won_before ? tuning::kMostOverdraft
-                     : is_whole     ? tuning::kOverdraftAfterMiss
-                                    : std::chrono::milliseconds());
+  return Budget() + (has_won_before ? tuning::kMostOverdraft : Duration());
 }
 
 bool Site::CanAfford(Duration needed) const {

@@ -99,8 +99,6 @@ struct Site {
   bool is_blocked = false;
   bool has_new_code = false;  // Something has been captured since the last verdict for CPython.
   bool has_code = false;
-  bool is_whole =
-      false;  // Its region has no graph break, and has not lost a trial since its capture.
   Duration needed_budget = {};  // For its next capture, if one has been given up.
   // A site inside it has won.
   bool surrounds_compiled_code = false;

@@ -1,6 +1,5 @@
 """Recursive functions compile with no break, and leave correctly from any depth."""
 
-import copy
 import itertools
 import signal
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 import stillframe as sf
 from stillframe import _native
-from support.modes import forced_hand_back, retiring_off
+from support.modes import forced_hand_back, host_operations, retiring_off
 from support.oracle import check, check_hands_back, compare, noise
 
 
@@ -161,15 +160,6 @@ def test_recursion_as_deep_as_the_limit_allows():
         sys.setrecursionlimit(limit)
 
 
-def host_operations(function, *arguments):
-    """How many operations of a call, recursive calls included, have needed the host."""
-    decorated = sf.to_static(function)
-    decorated(*copy.deepcopy(arguments))
-    before = _native.tally()["host_operations"]
-    decorated(*copy.deepcopy(arguments))
-    return _native.tally()["host_operations"] - before
-
-
 def ackermann(m, n):
     if m == 0:
         return n + 1
@@ -290,3 +280,47 @@ def test_signal_handler_stops_a_recursion_with_no_loop():
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert _native.tally()["work"] > work
+
+
+def sum_expression(tokens, at):
+    total, at = product_expression(tokens, at)
+    while at < len(tokens) and tokens[at] == "+":
+        term, at = product_expression(tokens, at + 1)
+        total += term
+    return total, at
+
+
+def product_expression(tokens, at):
+    total, at = atom_expression(tokens, at)
+    while at < len(tokens) and tokens[at] == "*":
+        factor, at = atom_expression(tokens, at + 1)
+        total = total * factor % 1009
+    return total, at
+
+
+def atom_expression(tokens, at):
+    if tokens[at] == "(":
+        value, at = sum_expression(tokens, at + 1)
+        return value, at + 1
+    return ord(tokens[at]) - 48, at + 1
+
+
+def test_recursion_below_the_decorated_function_is_direct():
+    def f(count):
+        return sum([fibonacci(n % 12) + is_even(n) for n in range(count)])
+
+    check(f, 60)
+    assert host_operations(f, 60) < 100
+
+
+def test_three_functions_call_each_other():
+    text = "(1+2*(3+4*(5+6)))*" * 40 + "7"
+    check(lambda tokens: sum_expression(tokens, 0), text)
+    check_hands_back(lambda tokens: sum_expression(tokens, 0), text + "*((")
+
+
+def test_function_is_called_with_ints_and_with_floats():
+    def halve(x, times):
+        return x if times == 0 else halve(x // 2, times - 1) + x
+
+    check(lambda n: (halve(n, 5), halve(n * 0.5, 5)), 1001)

@@ -3,6 +3,7 @@
 import pytest
 
 from fuzz.aliases import run_alias_program
+from fuzz.calls import run_call_program
 from fuzz.nests import run_nest
 from fuzz.runner import run_program, run_with_hand_backs
 from support.modes import forced_heat
@@ -62,3 +63,9 @@ def test_random_programs_in_hot_regions(seeds):
 @pytest.mark.sampled(1)
 def test_random_rebinding_keeps_identities(first):
     assert {run_alias_program(seed).kind for seed in range(first, first + 10)} == {"compiled"}
+
+
+@pytest.mark.parametrize("first", [0, 8, 16])
+@pytest.mark.sampled(1)
+def test_random_functions_on_shared_objects(first):
+    assert sum(run_call_program(seed).kind == "compiled" for seed in range(first, first + 8)) >= 5

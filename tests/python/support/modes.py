@@ -1,6 +1,7 @@
 """Switches and counts of the compiler that only tests use."""
 
 import contextlib
+import copy
 import functools
 import os
 from types import SimpleNamespace
@@ -143,6 +144,15 @@ def tally():
         yield counted
     finally:
         vars(counted).update({name: count - before[name] for name, count in read().items()})
+
+
+def host_operations(function, *arguments):
+    """How many operations of a second call have taken no fast path. It gets copies."""
+    decorated = sf.to_static(function)
+    decorated(*copy.deepcopy(arguments))
+    with tally() as counted:
+        decorated(*copy.deepcopy(arguments))
+    return counted.host_operations
 
 
 def is_vectorised(function, *arguments):

@@ -414,3 +414,10 @@ def test_program_can_take_every_number_of_sys_monitoring(folder):
     """
     folder.write("a.py", HEAVY, HEAVY.replace("heavy", "other"), program)
     assert folder.compare("a.py")[1]["heavy"] == "compiled"
+
+
+def test_classes_are_profiled_before_the_first_capture(folder):
+    program = POLYMORPHIC.replace("both[:1] * 100", "both * 50").replace("is_done(2e9)", "True")
+    folder.write("a.py", PRELUDE, program)
+    status, _, log = folder.start(STILLFRAME, "run", "--log", "info", "a.py")
+    assert (status, "main from line" in log, "is not as was guessed" in log) == (0, True, False)
