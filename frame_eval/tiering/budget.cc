@@ -83,9 +83,8 @@ bool HasOnlyFailed() {
 
 void AddInterpretedTime(Duration time) {
   const Duration share = Scaled(time, tuning::kShareOfInterpretedTimeForBudget);
-  if (Duration(kAccount->from_interpreted_time += share.count()) <=
-      tuning::kMostBudgetFromInterpretedTime)
-    Add(share, tuning::kMostBudget);
+  const Duration sum(kAccount->from_interpreted_time += share.count());
+  if (sum <= tuning::kMostBudgetFromInterpretedTime) Add(share, tuning::kMostBudget);
 }
 
 void AddSaving(Duration time) {

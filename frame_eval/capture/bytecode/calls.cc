@@ -114,9 +114,13 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
   PyObject* method = likely_self != nullptr
                          ? cpython::FindInType(Py_TYPE(likely_self), likely_name.get())
                          : nullptr;
-  const bool is_library_method = method != nullptr && IsLibraryMethod(method);
-  if (method == nullptr || (!is_library_method && !IsPermanent(AsObject(Py_TYPE(likely_self)))))
+  // The class may override the method, if it was bound by `super` or by its descriptor.
+  if (method == nullptr || !Py_IS_TYPE(method, &PyMethodDescr_Type) ||
+      reinterpret_cast<PyMethodDescrObject*>(method)->d_method !=
+          reinterpret_cast<PyCFunctionObject*>(callable->object)->m_ml)
     return nullptr;
+  const bool is_library_method = IsLibraryMethod(method);
+  if (!is_library_method && !IsPermanent(AsObject(Py_TYPE(likely_self)))) return nullptr;
   if (KnownFunctions().Find(method) == nullptr &&
       KnownFunctions().FindArrayMethod(ToString(likely_name.get())) == nullptr)
     return nullptr;

@@ -108,6 +108,12 @@ const CalledFunction& VersionFor(Context& context, Frame& callee, bool has_recei
   };
   const bool is_generic =
       std::ranges::count_if(context.functions, is_version) >= tuning::kMostVersionsOfFunction;
+  // The callee cannot know what else has the float, so a NaN must get its identity here.
+  for (const AbstractValue*& argument : callee.slots) {
+    argument = context.path.Latest(argument);
+    if (argument->is_float() && argument->input < 0 && argument->box == nullptr)
+      argument = context.objects.PrepareFloat(argument);
+  }
   for (int slot = 0; slot < std::ssize(callee.slots); ++slot)
     callee.slots[slot] = AsParameter(context, callee, slot, has_receiver && slot == 0, is_generic);
   for (const CalledFunction& known : context.functions) {

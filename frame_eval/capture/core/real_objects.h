@@ -74,6 +74,9 @@ class RealObjects {
 
   TypePredictor predictor;
 
+  // Returns the float itself if it can be assumed not to be a NaN, and otherwise its one box.
+  const AbstractValue* PrepareFloat(const AbstractValue* number);
+
  private:
   // Whether an operation only looks at an operand, may keep its items, or may keep the operand.
   enum class Use : uint8_t { kCompares, kKeepsItems, kKeeps };
@@ -83,7 +86,6 @@ class RealObjects {
   // `is_held` says that the program can reach the value through a container that stays virtual.
   const AbstractValue* Prepare(const AbstractValue* value, Use use, bool is_held,
                                const AbstractValues& operands);
-  const AbstractValue* PrepareFloat(const AbstractValue* number);
   // Builds the object for a view and attaches it. Otherwise each escape would make a new object.
   const AbstractValue* Box(const AbstractValue* view);
   ir::Node* Emit(Operation operation, const AbstractValues& operands, ir::Exit* exit = nullptr);

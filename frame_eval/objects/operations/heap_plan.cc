@@ -143,8 +143,9 @@ void AddFastPaths(ir::Node& node, Operation& operation, bool is_in_line, HeapPla
                   const InputPlan& inputs) {
   const auto add = [&](FastCase which) {
     std::optional<ir::FastPath> fast_path = FastPathWriter::Write(operation, which, plan, inputs);
-    if (fast_path.has_value()) node.fast_paths.push_back(*std::move(fast_path));
-    return fast_path.has_value();
+    if (!fast_path.has_value()) return false;
+    node.fast_paths.push_back(*std::move(fast_path));
+    return true;
   };
   const bool is_unboxed_first =
       is_in_line && operation.subject.is_likely_unboxed && add({.is_unboxed = true});

@@ -254,6 +254,8 @@ int64_t ObjectRuntime::OnElement(const Operation& operation, PyObject* sequence,
 int64_t ObjectRuntime::OnPackedElement(const Operation& operation, PyObject* sequence,
                                        int64_t* slots) {
   const int64_t index = slots[operation.places[1].index];
+  // A `bytearray` would add its length to a negative index a second time.
+  if (index < -Py_SIZE(sequence)) return Fail();
   if (operation.kind == Kind::kGetElement)
     return Deliver(operation, PyRef::Steal(PySequence_GetItem(sequence, index)).get(), slots);
   PyRef made;

@@ -204,7 +204,8 @@ def test_packed_sequences_are_read_and_written(items):
 
     check(f, items)  # The code may have been compiled for another type of item.
     f.__code__ = f.__code__.replace()
-    check_in_machine_code(f, items)
+    is_converted = getattr(items, "typecode", "") == "f"  # That takes the host.
+    (check if is_converted else check_in_machine_code)(f, items)
 
 
 def test_loops_over_bytes_and_strings():
@@ -220,19 +221,24 @@ def test_loops_over_bytes_and_strings():
 
 
 @pytest.mark.parametrize(
-    ("items", "index", "value"),
-    [
-        (bytearray(4), 1, 256),
-        (bytearray(4), 1, -1),
-        (bytearray(4), 4, 0),
-        (array.array("b", [0]), 0, 128),
-        (array.array("H", [0]), 0, -1),
-        (array.array("i", [0]), -2, 0),
-    ],
+    "items", [bytes(8), *PACKED], ids=lambda items: getattr(items, "typecode", type(items))
 )
-def test_bad_store_in_a_packed_sequence_raises(items, index, value):
-    def f(items, index, value):
+def test_packed_sequences_at_their_limits(items):
+    def store(items, index, value):
         for i in range(10):
             items[index if i == 9 else 0] = value if i == 9 else i
 
-    check_hands_back(f, items, index, value)
+    def load(items, index):
+        return [items[index if i == 9 else 0] for i in range(len(items) + 2)]
+
+    store.__code__, load.__code__ = store.__code__.replace(), load.__code__.replace()
+    with retiring_off():
+        for index in (-17, -16, -9, -8, -1, 7, 8):
+            is_inside = -8 <= index < 8
+            (check if is_inside else check_hands_back)(load, items, index)
+            may_store = is_inside and type(items) is not bytes
+            (check if may_store else check_hands_back)(store, items, index, 1)
+        for bits in (7, 8, 15, 16, 31, 32, 62):
+            for value in (2**bits - 1, 2**bits, -(2**bits), -(2**bits) - 1):
+                stats = compare(store, items, 1, value)
+                assert stats.compiled_calls + stats.hand_backs == 1

@@ -324,3 +324,22 @@ def test_function_is_called_with_ints_and_with_floats():
         return x if times == 0 else halve(x // 2, times - 1) + x
 
     check(lambda n: (halve(n, 5), halve(n * 0.5, 5)), 1001)
+
+
+@pytest.mark.parametrize("x", [1.0, float("inf")])
+def test_computed_nan_keeps_its_identity_in_calls(x):
+    def find(depth, items, item):
+        return (item in items, item) if depth == 0 else find(depth - 1, items, item)
+
+    def f(x):
+        difference = x - x
+        is_found, returned = find(3, [difference], difference)
+        return is_found, [returned].count(difference)
+
+    def only_passes(x):
+        difference = x - x
+        return find(3, [difference], difference)[0]
+
+    assert (f(x), only_passes(x)) == ((True, 1), True)
+    compare(f, x)
+    assert compare(only_passes, x).compiled_calls == 1

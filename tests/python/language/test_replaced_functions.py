@@ -1,6 +1,7 @@
 """A program may bind something else to the name of a library's function, at any time."""
 
 import math
+import random
 from unittest import mock
 
 import numpy as np
@@ -142,3 +143,16 @@ def test_replacement_that_numpy_itself_calls():
     with mock.patch("numpy.sum", return_value=np.float64(6)):
         assert compiled(a) == function(a) != 3
     assert (compiled(a), sf.stats(compiled).compiled_calls) == (3, 2)
+
+
+def test_method_that_super_has_bound_is_not_taken_for_its_override():
+    def f(seed):
+        for _ in range(3):
+            seed(5)
+
+    generator = random.Random(1)
+    generator.gauss(0, 1)
+    pending = generator.gauss_next
+    decorated = sf.try_ast(f)
+    decorated(super(random.Random, generator).seed)  # The override would reset `gauss_next`.
+    assert (generator.gauss_next, sf.stats(decorated).graph_breaks) == (pending, 3)

@@ -27,7 +27,8 @@ void FastPathWriter::OnPackedSequence() {
   const bool sets = operation_.kind == Operation::Kind::kSetElement;
   const std::optional<PackedLayout> layout =
       LayoutOf(operation_.subject.type, operation_.subject.typecode);
-  if (!layout.has_value() || (!sets && operation_.kind != Operation::Kind::kGetElement))
+  if (!layout.has_value() ||
+      (sets ? !layout->is_mutable : operation_.kind != Operation::Kind::kGetElement))
     throw NoFastPath{};
   const Word self = Handle(Operand(0));
   if (layout->is_mutable) {
@@ -67,7 +68,9 @@ void FastPathWriter::OnString() {
   if (operation_.kind == Operation::Kind::kGetSubstring && operand_count() == 2) {
     const Word text = Ascii(Operand(0));
     const Word code = CharacterAt(text, Position(LengthOf(text)));
-    return (Address(Characters()) + (code * sizeof(PyObject*))).Load(0).Give();
+    return (Address(static_cast<const void*>(Characters())) + (code * sizeof(PyObject*)))
+        .Load(0)
+        .Give();
   }
   const auto calls = [&](const char* module, const char* name) {
     return operation_.object.get() == FindInModule(module, name).get();

@@ -108,7 +108,8 @@ FastPathWriter::Reference FastPathWriter::NewReference(const DeoptValue& deopt_v
   // Where the spare is not needed, this puts its link back.
   is_small.Choose(spare + heap::kOffsetOfNextSpare, state_ + list).Store(0, next);
   const Word index = is_small.Choose(bits + -cpython::kLeastSmallInt, 0);
-  const Word small = (Address(SmallInts()) + (index * sizeof(PyObject*))).Load(0);
+  const Word small =
+      (Address(static_cast<const void*>(SmallInts())) + (index * sizeof(PyObject*))).Load(0);
   return {is_small.Choose(small, spare), is_small};
 }
 

@@ -15,8 +15,9 @@ using heap::Tag;
 using ir::Word;
 
 std::array<int64_t, 6> FastPathWriter::CommonAddresses() {
-  return std::bit_cast<std::array<int64_t, 6>>(std::array<const void*, 6>{
-      Py_True, Py_False, &PyLong_Type, &PyFloat_Type, &PyBool_Type, SmallInts()});
+  return std::bit_cast<std::array<int64_t, 6>>(
+      std::array<const void*, 6>{Py_True, Py_False, &PyLong_Type, &PyFloat_Type, &PyBool_Type,
+                                 static_cast<const void*>(SmallInts())});
 }
 
 std::optional<ir::FastPath> FastPathWriter::Write(Operation& operation, FastCase which,
