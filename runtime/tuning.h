@@ -50,6 +50,8 @@ inline constexpr int kMostStepsBackToSite = 10'000;
 // has begun is finished, but no profile goes beyond the second figure.
 inline constexpr std::chrono::microseconds kFirstTimeOfProfiling{1200};
 inline constexpr std::chrono::microseconds kLongestTimeOfProfiling{6000};
+// Profiling takes about this many times as long as CPython, which tells what can be finished.
+inline constexpr int kSlownessOfProfiling = 8;
 // One call of a function with `try_ast` waits this long for the compiler. The interpreter then runs
 // the rest of it,
 inline constexpr std::chrono::seconds kLongestWaitOfCall{2};

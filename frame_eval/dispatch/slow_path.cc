@@ -23,9 +23,11 @@ void SlowPath::Begin(Cause cause) {
   steps_ = 0;
 }
 
-bool SlowPath::BeginProfiling(StaticFunctionManager::Variants& variants) {
+bool SlowPath::BeginProfiling(StaticFunctionManager::Variants& variants,
+                              std::chrono::duration<double, std::nano> unit) {
   if (TimeLeftToProfile(variants) <= Duration()) return false;
   profiled_ = &variants;
+  profiles_whole_units_ = unit * tuning::kSlownessOfProfiling < tuning::kLongestTimeOfProfiling;
   Begin(Cause::kProfiling);
   return true;
 }
@@ -53,9 +55,10 @@ void SlowPath::Advance(bool may_enter) {
     const Time now = Clock::now();
     const Duration time = now - since_;
     is_long_call_ |= cause_ == Cause::kLongWait && time > tuning::kLongestSlowPath;
-    const bool has_profile = cause_ == Cause::kProfiling &&
-                             (time >= tuning::kLongestTimeOfProfiling ||
-                              (may_enter && now - learnt_at_ >= TimeLeftToProfile(*profiled_)));
+    const bool has_profile =
+        cause_ == Cause::kProfiling && (time >= tuning::kLongestTimeOfProfiling ||
+                                        ((may_enter || !profiles_whole_units_) &&
+                                         now - learnt_at_ >= TimeLeftToProfile(*profiled_)));
     if (has_profile || (cause_ == Cause::kLongWait && is_long_call_)) End();
   }
 }

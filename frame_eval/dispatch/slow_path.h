@@ -44,7 +44,9 @@ class SlowPath {
   bool gathers_feedback() const { return cause_ == Cause::kProfiling || cause_ == Cause::kMiss; }
 
   // Returns false, and does not begin, if the region at that position has been profiled enough.
-  bool BeginProfiling(StaticFunctionManager::Variants& variants);
+  // `unit` is the time of one iteration or call in CPython.
+  bool BeginProfiling(StaticFunctionManager::Variants& variants,
+                      std::chrono::duration<double, std::nano> unit);
   // `code` is the owner of the variant.
   void BeginAfterMiss(Variant& variant, PyCodeObject* code, int most_steps);
 
@@ -72,6 +74,7 @@ class SlowPath {
   StaticFunctionManager::Variants* profiled_ = nullptr;
   Duration in_compiler_before_ = time_in_compiler;
   bool is_long_call_ = false;
+  bool profiles_whole_units_ = false;
 };
 
 }  // namespace stillframe

@@ -72,7 +72,8 @@ bool Supervisor::WaitForCode(const Variant& variant) {
 // A miss so early is likely to be a common one, and would decide the trial against the old code.
 bool Supervisor::ProfilesAfterMiss(StaticFunctionManager::Entry& entry) {
   return !CompilesAtOnce() && is_root_ && !call_.site->has_won() &&
-         call_.slow_path.BeginProfiling(entry.by_position[call_.site->head]);
+         call_.slow_path.BeginProfiling(entry.by_position[call_.site->head],
+                                        call_.site->best().unit_time(Side::kPlain));
 }
 
 // Sampled code goes back only to its site's region. Any other would have to be compiled first.
@@ -290,19 +291,21 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
   if (is_due) capturing_ = &variants;
   // The feedback of an earlier run serves for the first capture.
   if (IsAtSite() && site.IsPlainPython() && (site.has_code || !site.has_won_before) &&
-      site.CanAfford(variants.needed_budget) && call_.slow_path.BeginProfiling(variants))
+      site.CanAfford(variants.needed_budget) &&
+      call_.slow_path.BeginProfiling(variants, site.best().unit_time(Side::kPlain)))
     return false;
   if (is_due && spares_no_effort) return true;
-  if (is_due && site.CanAfford(variants.needed_budget)) {
+  // The profile would be wasted too if the capture were put off or given up.
+  const Duration credit =
+      std::min<Duration>(variants.time_profiled, tuning::kLongestTimeOfProfiling);
+  if (is_due && site.CanAfford(variants.needed_budget, credit)) {
     // The first capture would spend much of its time on this.
     const Time start = Clock::now();
     capture::IsKnown(Py_None);
     const Duration preparation = Clock::now() - start;
     time_in_compiler += preparation;
     Spend(preparation);
-    // The profile would be wasted too if the capture were given up.
-    const Duration funds =
-        site.Funds() + std::min<Duration>(variants.time_profiled, tuning::kLongestTimeOfProfiling);
+    const Duration funds = site.Funds() + credit;
     limits = {
         start + std::min<Duration>(preparation + Scaled(funds, call_.watch->owner == Owner::kUser
                                                                    ? tuning::kOverrunOfCapture

@@ -94,8 +94,8 @@ Duration Site::Funds() const {
   return Budget() + (has_won_before ? tuning::kMostOverdraft : Duration());
 }
 
-bool Site::CanAfford(Duration needed) const {
-  return Funds() >= std::max<Duration>(needed, tuning::kLeastBudgetForCapture);
+bool Site::CanAfford(Duration needed, Duration credit) const {
+  return Funds() + credit >= std::max<Duration>(needed, tuning::kLeastBudgetForCapture);
 }
 
 }  // namespace stillframe

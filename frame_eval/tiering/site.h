@@ -70,7 +70,7 @@ struct Site {
 
   // The part of the budget that it may use, and whether that is enough for a capture.
   Duration Funds() const;
-  bool CanAfford(Duration needed) const;
+  bool CanAfford(Duration needed, Duration credit = {}) const;
   // Whether its region inlines so much that it must wait until other sites have saved some time.
   bool is_large() const { return needed_budget >= tuning::kBudgetForLargeRegion; }
 
