@@ -156,8 +156,9 @@ inline constexpr int64_t kLongestTransform = 1 << 18;
 inline constexpr int kMostSamplesToSearch = 2048;
 // From this length on, two vectorised passes are faster than one pass that carries an index.
 inline constexpr int kLongAxisForArgmax = 8;
-// NumPy stops at the first hit in an array of booleans, so a longer search is left to it.
-inline constexpr int kMostBooleansToSearch = 2048;
+// It is left to NumPy for more booleans than this, or for a longer vector that is in memory
+// already.
+inline constexpr int kMostElementsToSearch = 2048;
 // Another library's loop may raise half way, so a kernel computes all of an in-place call into
 // scratch memory. For a larger array the library call is as fast, and needs none.
 inline constexpr int64_t kMostElementsOfForeignUpdate = 1 << 17;

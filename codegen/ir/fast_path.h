@@ -75,7 +75,7 @@ class Word {
   Word operator&(auto other) const { return With(Kind::kAnd, Beside(other)); }
   Word operator|(auto other) const { return With(Kind::kOr, Beside(other)); }
   Word operator^(auto other) const { return With(Kind::kXor, Beside(other)); }
-  Word operator>>(int bits) const { return With(Kind::kShiftRight, Beside(bits)); }
+  Word operator>>(auto bits) const { return With(Kind::kShiftRight, Beside(bits)); }
   Word Is(auto other) const { return With(Kind::kEqual, Beside(other)); }
   Word IsNot(auto other) const { return Is(other).Is(0); }
   Word IsLess(auto other) const { return With(Kind::kLess, Beside(other)); }

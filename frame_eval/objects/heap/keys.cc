@@ -142,6 +142,15 @@ std::optional<uint64_t> Hash(const UnboxedHeap& heap, TaggedValue key, int depth
   return hash;
 }
 
+bool AreSameAscii(PyObject* left, PyObject* right) {
+  const auto text = [](PyObject* ascii) {
+    return std::string_view(static_cast<const char*>(PyUnicode_DATA(ascii)),
+                            PyUnicode_GET_LENGTH(ascii));
+  };
+  return PyUnicode_IS_COMPACT_ASCII(left) && PyUnicode_IS_COMPACT_ASCII(right) &&
+         text(left) == text(right);
+}
+
 // Adds an entry to the index. A bucket holds the entry's number plus one, or 0 if it is empty.
 void Link(const Table& table, int32_t number) {
   const uint32_t mask = (2 * static_cast<uint32_t>(table.capacity)) - 1;
@@ -186,6 +195,7 @@ std::optional<int64_t> IntegerOf(TaggedValue tagged_value) {
 }
 
 std::optional<uint32_t> HashOf(const UnboxedHeap& heap, TaggedValue key) {
+  if (key.IsReal(&PyUnicode_Type)) return HashOfBits(PyObject_Hash(key.handle()));
   const std::optional<uint64_t> hash =
       key.tag == Tag::kInt ? HashOfBits(key.bits) : Hash(heap, key, 0);
   return hash.has_value() ? std::optional(static_cast<uint32_t>(*hash)) : std::nullopt;
@@ -215,6 +225,9 @@ std::optional<Table::Entry*> Find(const UnboxedHeap& heap, const Table& table, T
   for (uint32_t place = hash & mask; table.index()[place] != 0; place = (place + 1) & mask) {
     Table::Entry* entry = table.entries + table.index()[place] - 1;
     if (entry->hash != hash || entry->key.tag == Tag::kRemoved) continue;
+    if (key.IsReal(&PyUnicode_Type) && entry->key.IsReal(&PyUnicode_Type) &&
+        AreSameAscii(key.handle(), entry->key.handle()))
+      return entry;
     const Order order = Compare(heap, entry->key, key);
     if (order == Order::kUnknown) return std::nullopt;
     if (order == Order::kEqual) return entry;

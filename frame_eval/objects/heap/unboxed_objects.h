@@ -201,7 +201,8 @@ PyObject* MakeNumber(TaggedValue number);
 // replaced by the real one.
 TaggedValue PlainObject(PyObject* handle);
 inline TaggedValue Plain(TaggedValue tagged_value) {
-  return tagged_value.tag == Tag::kObject && tagged_value.kind() < Kind::kTuple
+  return tagged_value.tag == Tag::kObject && tagged_value.kind() < Kind::kTuple &&
+                 !tagged_value.IsReal(&PyUnicode_Type)
              ? PlainObject(tagged_value.handle())
              : tagged_value;
 }

@@ -242,3 +242,35 @@ def test_packed_sequences_at_their_limits(items):
             for value in (2**bits - 1, 2**bits, -(2**bits), -(2**bits) - 1):
                 stats = compare(store, items, 1, value)
                 assert stats.compiled_calls + stats.hand_backs == 1
+
+
+def words_that_differ_in_one_place():
+    words = ["", "\u00e9", "\u00e9\u00e9"]
+    for length in range(1, 19):
+        words += ["a" * length, *("a" * i + "b" + "a" * (length - i - 1) for i in range(length))]
+    return words
+
+
+def copy_of(word):
+    return "".join(list(word))
+
+
+def test_strings_at_other_addresses_are_compared():
+    def f(first, second):
+        return [i for i in range(len(first)) for other in second if first[i] == other]
+
+    words = words_that_differ_in_one_place()
+    check(f, words, [copy_of(word) for word in words])
+
+
+def test_strings_at_other_addresses_are_found_in_a_dict():
+    def f(words):
+        counts = {}
+        for word in words:
+            counts[word] = counts.get(word, 0) + 1
+        return counts
+
+    check(f, [copy_of(word) for word in words_that_differ_in_one_place() * 3])
+    repeated = [copy_of("abcdefghijkl") for _ in range(STEPS)]
+    assert len(set(repeated)) == 1  # This computes their hashes.
+    check_in_machine_code(f, repeated)

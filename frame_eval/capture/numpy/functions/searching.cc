@@ -168,10 +168,16 @@ const AbstractValue* Nonzero(const Nd& source) {
 Nd ArgExtremum(Op extremum, const Nd& given, const AbstractValue* given_axis, bool keeps_axes) {
   const auto [source, axis] = AlongAxis(given, given_axis);
   Value* length = CheckedCount(source, ir::AxisBit(axis));
-  // NumPy stops at the first match among booleans, so it is faster on a long axis.
-  if (source.dtype() == DType::kBool)
+  // On a long axis NumPy is faster, unless it would have to compute the elements first. It reads
+  // them once and not twice, and stops at the first match among booleans.
+  const core::CapturePolicy& policy = source.context().policy;
+  const ir::Node* origin = given.value()->node;
+  const bool is_stored_vector = source.rank() == 1 && (origin == nullptr || !origin->IsMap()) &&
+                                !policy.is_final && !policy.runs_on_device &&
+                                !policy.is_differentiated;
+  if (source.dtype() == DType::kBool || is_stored_vector)
     Expect(source.context(),
-           source.builder().LessEqual(length, source.builder().Int(tuning::kMostBooleansToSearch)));
+           source.builder().LessEqual(length, source.builder().Int(tuning::kMostElementsToSearch)));
   if (source.rank() > 1 && !keeps_axes && !IsComplex(source.dtype()) &&
       source.order().back() == axis && !source.context().policy.is_final &&
       !source.context().deopt.Speculate(

@@ -64,6 +64,25 @@ Word FastPathWriter::Ascii(const DeoptValue& deopt_value) {
   return text;
 }
 
+Word FastPathWriter::IsSameShortText(Word text, Word object) {
+  const Word is_string = ClassOf(object).Is(Address(&PyUnicode_Type));
+  const Word other = is_string.Choose(object, text);
+  const Word can_compare = is_string & cpython::IsCompactAscii(text) &
+                           cpython::IsCompactAscii(other) & LengthOf(text).Is(LengthOf(other)) &
+                           LengthOf(text).IsLess(16);
+  // One word ends with the terminating zero, and the other has the first characters. In a shorter
+  // string, both begin in the header, which is shifted out.
+  const Word length = can_compare.Choose(LengthOf(text), 0);
+  const Word is_short = length.IsLess(8);
+  const Word last = length + -7;
+  const auto difference = [&](Word offset) {
+    return (text + offset).Load(sizeof(PyASCIIObject)) ^
+           (other + offset).Load(sizeof(PyASCIIObject));
+  };
+  const Word both = difference(last) | difference(is_short.Choose(last, 0));
+  return can_compare & (both >> is_short.Choose(last * -8, 0)).Is(0);
+}
+
 void FastPathWriter::OnString() {
   if (operation_.kind == Operation::Kind::kGetSubstring && operand_count() == 2) {
     const Word text = Ascii(Operand(0));
@@ -88,8 +107,8 @@ void FastPathWriter::OnString() {
   const Word right = Ascii(Operand(1));
   const Word begin_alike =
       LengthOf(left).Is(LengthOf(right)) & CharacterAt(left, 0).Is(CharacterAt(right, 0));
-  (begin_alike.Is(0) | left.Is(right) | LengthOf(left).IsLess(2)).Require();
-  begin_alike.Is(is_negated ? 0 : 1).Give();
+  (begin_alike.Is(0) | left.Is(right) | LengthOf(left).IsLess(16)).Require();
+  (left.Is(right) | IsSameShortText(left, right)).Is(is_negated ? 0 : 1).Give();
 }
 
 }  // namespace stillframe::objects

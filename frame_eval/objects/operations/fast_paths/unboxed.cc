@@ -123,13 +123,17 @@ Word FastPathWriter::HashOfKey(const DeoptValue& key, bool is_field) {
   return heap::HashOfBits(hash);
 }
 
-// Compares tags and bits only, so it misses an equal number of another class, or an equal string
-// at another address. The slow path handles those.
-Word FastPathWriter::IsKey(Word tagged_value, const DeoptValue& key) {
+// It misses an equal number of another class, and an equal string at another address unless that is
+// the whole key, and short. The slow path handles those.
+Word FastPathWriter::IsKey(Word tagged_value, const DeoptValue& key, bool is_field) {
   const auto [tag, bits] = Read(tagged_value);
   if (key.form != Form::kTuple) {
     const Item wanted = ItemOf(key);
-    return tag.Is(wanted.tag) & bits.Is(wanted.bits);
+    const Word has_tag = tag.Is(wanted.tag);
+    if (is_field || !IsRealObject(key.form)) return has_tag & bits.Is(wanted.bits);
+    // `HashOfKey` has required a string.
+    return has_tag &
+           (bits.Is(wanted.bits) | IsSameShortText(Handle(key), has_tag.Choose(bits, Handle(key))));
   }
   // Loads from a value that is not a tuple go to the state instead. That is long enough to be
   // read safely, and does not look like an unboxed object.
@@ -138,7 +142,7 @@ Word FastPathWriter::IsKey(Word tagged_value, const DeoptValue& key) {
   Word matches = is_tuple & LengthOf(is_tuple.Choose(object, state_)).Is(std::ssize(key.items));
   const Word fields = matches.Choose(object, state_) + sizeof(UnboxedObject);
   for (size_t i = 0; i < key.items.size(); ++i)
-    matches = matches & IsKey(fields + (i * sizeof(TaggedValue)), Part(key.items[i]));
+    matches = matches & IsKey(fields + (i * sizeof(TaggedValue)), Part(key.items[i]), true);
   return matches;
 }
 

@@ -89,7 +89,7 @@ class FastPathWriter {
   Item ItemOf(const DeoptValue& deopt_value);
   void Put(Word tagged_value, const DeoptValue& deopt_value);
   Word HashOfKey(const DeoptValue& key, bool is_field = false);
-  Word IsKey(Word tagged_value, const DeoptValue& key);
+  Word IsKey(Word tagged_value, const DeoptValue& key, bool is_field = false);
   void OnTable();
   void OnUnboxedSequence();
   void OnUnboxedAttribute();
@@ -116,6 +116,8 @@ class FastPathWriter {
   void OnPackedSequence();
   // Requires that the operand is a string of ASCII characters, and returns it.
   Word Ascii(const DeoptValue& deopt_value);
+  // Whether the string and the other object are equal ASCII strings of up to 15 characters.
+  Word IsSameShortText(Word text, Word object);
   void OnString();
 
   Operation& operation_;
