@@ -739,7 +739,7 @@ inline constexpr double kShareOfTimeForBudget = 0.007;
 // by this share of the time that the user's own code spends in the interpreter, where most is to be
 // gained, until that has added the second figure,
 inline constexpr double kShareOfInterpretedTimeForBudget = 0.016;
-inline constexpr std::chrono::milliseconds kMostBudgetFromInterpretedTime{60};
+inline constexpr std::chrono::milliseconds kMostBudgetFromInterpretedTime{20};
 // and by this share of the time that compiled code saves,
 inline constexpr double kShareOfSavingsForBudget = 0.5;
 // which is believed up to this many times the time that it takes,

@@ -13,12 +13,12 @@ using Effect = FunctionTable::Effect;
 
 FunctionTable* MakeKnownFunctions() {
   auto* table = new FunctionTable;
-  for (const auto add :
-       {AddBuiltins,        AddIterators,          AddFolds,     AddCollectors,
-        AddClassFunctions,  AddAttributeFunctions, AddCallables, AddDelegates,
-        AddListMethods,     AddDictMethods,        AddComplex,   AddMathModule,
-        AddPlainCalls,      AddGradients,          AddItertools, AddStandardLibrary,
-        AddPackedSequences, AddTrainingCalls,      AddModules,   numpy::AddNumpy}) {
+  for (const auto add : {AddBuiltins,        AddIterators,          AddFolds,         AddCollectors,
+                         AddClassFunctions,  AddAttributeFunctions, AddCallables,     AddCopyModule,
+                         AddDelegates,       AddListMethods,        AddDictMethods,   AddComplex,
+                         AddMathModule,      AddPlainCalls,         AddGradients,     AddItertools,
+                         AddStandardLibrary, AddPackedSequences,    AddTrainingCalls, AddModules,
+                         numpy::AddNumpy}) {
     add(*table);
   }
   return table;

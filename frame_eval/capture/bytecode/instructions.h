@@ -316,6 +316,7 @@ const AbstractValue* InvokeGetter(Context& context, const AbstractValue* getter,
 // Captures a call of a named tuple's `_replace`. Returns null for any other function.
 const AbstractValue* ReplaceInNamedTuple(Context& context, const AbstractValue* function,
                                          const Call& call);
+void AddCopyModule(FunctionTable& table);
 void AddDelegates(FunctionTable& table);
 
 // builtins/folds.cc and builtins/collectors.cc
