@@ -260,7 +260,7 @@ std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name
   if (!PyDict_CheckExact(names) || !HasOnlyStringKeys(names)) return std::nullopt;
   const auto* dict = reinterpret_cast<PyDictObject*>(names);
   const auto* keys = reinterpret_cast<SharedKeys*>(dict->ma_keys);
-  for (int64_t index = 0; dict->ma_values == nullptr && index < keys->entry_count; ++index) {
+  for (int64_t index = 0; index < keys->entry_count; ++index) {
     const SharedKeys::Entry* entry = keys->entries() + index;
     if (entry->key != name) continue;
     return std::array{keys->log2_size + (int64_t{keys->log2_index_bytes} << 8) + (keys->kind << 16),
@@ -315,7 +315,17 @@ ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>
    index.IsLess(keys.Load(offsetof(SharedKeys, entry_count))))
       .Require();
   (keys + offset).Load(offsetof(SharedKeys::Entry, key)).Is(name).Require();
-  return keys + offset + offsetof(SharedKeys::Entry, value);
+#if PY_MINOR_VERSION >= 13
+  constexpr int64_t kFirstValue = offsetof(PyDictValues, values);
+#else
+  constexpr int64_t kFirstValue = 0;
+#endif
+  // A dict that shares its keys has its values apart, and may lack any of them.
+  const ir::Word values = dict.Load(offsetof(PyDictObject, ma_values));
+  const ir::Word place = values.Is(0).Choose(keys + offset + offsetof(SharedKeys::Entry, value),
+                                             values + (index * sizeof(PyObject*)) + kFirstValue);
+  place.Load(0).Require();
+  return place;
 }
 
 const Py_ssize_t& InlineNameCount(PyTypeObject* type) { return KeysOf(type).entry_count; }

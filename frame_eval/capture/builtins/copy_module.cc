@@ -8,8 +8,8 @@ namespace {
 const AbstractValue* Copy(Context& context, const Call& call, bool is_deep) {
   const AbstractValue* value = core::Resolve(context, call.Bind(1, {"/x"})[0]);
   const PyTypeObject* type = TypeOf(value);
-  if (value->is_python_scalar() || value->Is(Py_None) || type == &PyUnicode_Type ||
-      (type == &PyTuple_Type && !is_deep))
+  if (value->is_python_scalar() || value->form == Form::kComplex || value->Is(Py_None) ||
+      type == &PyUnicode_Type || (type == &PyTuple_Type && !is_deep))
     return value;
   if (value->is_scalar()) return context.values.Numpy(value->ir_value);
   Call method = {.name = call.name};

@@ -18,7 +18,7 @@ def test_arrays_and_numbers(function, value):
     if isinstance(value, np.generic):
         check(lambda x: function(x) * 2, value)
     else:
-        check(lambda x: function(x), make=lambda: (value,))
+        check(lambda x, n: (function(x), n + 1), make=lambda: (value, 1))
 
 
 def test_writing_to_a_copy_leaves_the_original():

@@ -9,7 +9,7 @@ import weakref
 import pytest
 
 import stillframe as sf
-from support.modes import host_operations, retiring_off
+from support.modes import host_operations, retiring_off, tally
 from support.oracle import check, check_hands_back, compare
 
 STEPS = 3000
@@ -94,7 +94,17 @@ def test_instances_whose_dicts_have_been_made():
         return (nodes,)
 
     check(f, make=make)
-    assert host_operations(f, *make()) < STEPS / 10
+    decorated = sf.to_static(f)
+    with tally() as counted:
+        decorated(*make())
+    assert counted.host_operations < STEPS / 10
+
+    def with_a_gap():
+        (nodes,) = make()
+        del nodes[5].value
+        return (nodes,)
+
+    check_hands_back(f, make=with_a_gap)
 
 
 def test_link_that_may_be_none():

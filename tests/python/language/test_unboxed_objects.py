@@ -284,7 +284,7 @@ def test_a_break_in_a_loop_over_a_dict_goes_on_where_it_was():
         for key, value in squares.items():
             seen.append((key, value))
             if key == 5:
-                seen.append(copy.copy(key))
+                seen.append(copy.deepcopy([key]))
         return seen
 
     with retiring_off():
