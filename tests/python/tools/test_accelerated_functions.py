@@ -63,7 +63,8 @@ def test_type_and_code_stay_as_they_are():
 def test_closure_is_sent_by_value_and_freed():
     with accelerated("make_adder"):
         function = make_adder(3)
-        assert (list(function(np.ones(1))), sf.stats(function).compiled_calls) == ([4], 1)
+        before = sf.stats(function).compiled_calls  # Another test runs the same code.
+        assert (list(function(np.ones(1))), sf.stats(function).compiled_calls) == ([4], before + 1)
         assert pickle.loads(cloudpickle.dumps(function))(1) == 4
         reference = weakref.ref(function)
         del function
