@@ -156,8 +156,8 @@ inline constexpr int64_t kLongestTransform = 1 << 18;
 inline constexpr int kMostSamplesToSearch = 2048;
 // From this length on, two vectorised passes are faster than one pass that carries an index.
 inline constexpr int kLongAxisForArgmax = 8;
-// It is left to NumPy for more booleans than this, or for a longer vector that is in memory
-// already.
+// NumPy's `argmax` and `argmin` are faster than ours for more booleans than this, and for a longer
+// vector that is in memory already.
 inline constexpr int kMostElementsToSearch = 2048;
 // Another library's loop may raise half way, so a kernel computes all of an in-place call into
 // scratch memory. For a larger array the library call is as fast, and needs none.
@@ -710,7 +710,7 @@ inline constexpr double kRememberedSpeedUp = 1.2;
 inline constexpr std::chrono::milliseconds kRestAfterEarlierLoss{300};
 // A loop is passed over once, if it has less time left to run than this.
 inline constexpr std::chrono::milliseconds kLeastTimeLeftInLoop{15};
-// A comprehension is passed over this often for that reason.
+// A comprehension that is about to end is passed over this many times, in favour of its caller.
 inline constexpr int kRestsOfComprehension = 3;
 // A loop whose runs take less in CPython is too short to be entered by itself,
 inline constexpr std::chrono::microseconds kShortRunOfLoop{200};

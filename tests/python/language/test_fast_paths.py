@@ -97,6 +97,7 @@ def test_instances_whose_dicts_have_been_made():
     decorated = sf.to_static(f)
     with tally() as counted:
         decorated(*make())
+    assert sf.stats(decorated).compiled_calls == 1
     assert counted.host_operations < STEPS / 10
 
     def with_a_gap():
@@ -188,8 +189,8 @@ def test_loads_and_stores_leave_reference_counts_as_they_were():
         for i in range(STEPS):
             nodes[i % 8].link, nodes[(i + 3) % 8].link = nodes[(i + 3) % 8].link, nodes[i % 8].link
 
-    counts = []
-    for function in (f, sf.to_static(f)):
+    counts, decorated = [], sf.to_static(f)
+    for function in (f, decorated):
         nodes = [Cell(0, Cell(i)) for i in range(8)]
         function(nodes)
         counts.append([(sys.getrefcount(node), sys.getrefcount(node.link)) for node in nodes])
@@ -198,6 +199,7 @@ def test_loads_and_stores_leave_reference_counts_as_they_were():
         gc.collect()
         assert watched() is None
     assert counts[0] == counts[1]
+    assert sf.stats(decorated)[:4] == (1, 1, 0, 0)
 
 
 PACKED = [bytearray(range(8)), *(array.array(code, range(8)) for code in "bBhHiIlqfd")]

@@ -341,5 +341,6 @@ def test_computed_nan_keeps_its_identity_in_calls(x):
         return find(3, [difference], difference)[0]
 
     assert (f(x), only_passes(x)) == ((True, 1), True)
-    compare(f, x)
+    stats = compare(f, x)
+    assert stats.compiled_calls + stats.hand_backs == 1
     assert compare(only_passes, x).compiled_calls == 1
